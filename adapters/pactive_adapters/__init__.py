@@ -1,0 +1,1 @@
+"""One module for each host. The library finds them through entry points."""

@@ -1,0 +1,35 @@
+"""Any command as a target: the prompt on stdin, exit 0 as the receipt, stdout as the answer."""
+
+from pactive_core.model.receipts import Answer, Ended, NotSent, Receipt
+from pactive_core.model.slices.assistants import Binding
+from pactive_core.runtime.runner import OUTPUT_BYTES, Finished
+from pactive_core.runtime.stored_commands import obstacle
+from pactive_core.runtime.target import Handover, NotReady, Target
+
+
+class CommandTarget(Target):
+    home_variables = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "DSH_HOME", "PI_CODING_AGENT_DIR")
+
+    def ready(self, binding: Binding) -> NotReady | None:
+        detail = obstacle(binding.command) if binding.command else "it has no command"
+        return NotReady(detail) if detail else None
+
+    def deliver(self, handover: Handover) -> list[Receipt]:
+        assert handover.binding.command
+        return [_receipt(handover.run_command(handover.binding.command, handover.prompt))]
+
+
+def _receipt(finished: Finished) -> Receipt:
+    # Some agents print their errors on stdout.
+    said = finished.stderr.strip() or finished.stdout.strip() or None
+    if finished.cut == "not-started":
+        return NotSent(finished.stderr)
+    if finished.cut == "output-limit":
+        return Ended("failed", finished.cut, f"it printed over {OUTPUT_BYTES >> 20} MiB")
+    if finished.cut or finished.exit_code is None:
+        return Ended("failed", finished.cut, said)
+    if finished.exit_code < 0:
+        return Ended("failed", f"signal-{-finished.exit_code}", said)
+    if finished.exit_code > 0:
+        return Ended("failed", f"exit-{finished.exit_code}", said)
+    return Answer(finished.stdout.rstrip("\r\n"))

@@ -1,0 +1,3 @@
+from pactive_cli import main
+
+main()

@@ -1,0 +1,162 @@
+"""`assistant`."""
+
+import shlex
+from collections.abc import Callable
+
+import click
+
+from pactive_cli import output
+from pactive_cli.dates import Dates
+from pactive_cli.invocation import confirm_option, json_option, library, receipt
+from pactive_core.model.text import command_line, counted
+from pactive_core.model.views import AssistantView
+
+
+@click.group()
+def assistant() -> None:
+    """Add assistants, and bind them to their agents.
+
+    \b
+    pactive assistant add ops --role 'You look after the build.' --confirm
+    pactive assistant bind ops --command 'claude -p' --cwd ~/project --confirm
+    """
+
+
+def _change(command: Callable[..., None]) -> click.Command:
+    return assistant.command()(click.argument("name")(confirm_option(json_option(command))))
+
+
+@_change
+@click.option("--title", help="A longer name, for people.")
+@click.option("--role", help="Text that is put before each of its prompts.")
+@click.option("--scope", metavar="GLOB", help="The folders whose sessions are its own.")
+def add(name: str, confirm: bool, as_json: bool, **fields: str | None) -> None:
+    """Add an assistant. It starts disabled, with no target."""
+    added = library().assistants.add(name, confirm=confirm, **fields)
+    bind = command_line("assistant", "bind", added.name, "--command", "claude -p", "--confirm")
+    receipt(as_json, added, lambda: f"Added {added.id}. Give it a target, as in:\n  {bind}")
+
+
+@_change
+def enable(name: str, confirm: bool, as_json: bool) -> None:
+    """Let it speak also for reasons that no person gave.
+
+    Tasks that a person made run either way. Follow-ups that an agent schedules in a turn that
+    pactive started run only while their assistant is enabled.
+    """
+    enabled = library().assistants.enable(name, confirm=confirm)
+    receipt(as_json, enabled, lambda: f"Enabled {enabled.name}.")
+
+
+@_change
+def disable(name: str, confirm: bool, as_json: bool) -> None:
+    """Let it speak only for the tasks that a person asked for."""
+    disabled = library().assistants.disable(name, confirm=confirm)
+    receipt(as_json, disabled, lambda: f"Disabled {disabled.name}.")
+
+
+@assistant.command()
+@click.argument("name")
+@click.argument("new_name")
+@confirm_option
+@json_option
+def rename(name: str, new_name: str, confirm: bool, as_json: bool) -> None:
+    """Rename it. It keeps its id, tasks, limits and history."""
+    renamed = library().assistants.rename(name, new_name, confirm=confirm)
+    receipt(as_json, renamed, lambda: f"{renamed.id} is now named {renamed.name}.")
+
+
+@_change
+def rm(name: str, confirm: bool, as_json: bool) -> None:
+    """Remove it and cancel its tasks. Its history is kept."""
+    gone = library().assistants.remove(name, confirm=confirm)
+    text = f"Removed {gone.name}, and cancelled {counted(gone.tasks, 'task')}."
+    receipt(as_json, gone, lambda: text)
+
+
+@_change
+@click.option("--command", metavar="COMMAND", help="Gets the prompt on stdin. No shell runs it.")
+@click.option("--cwd", metavar="DIR", help="Where it runs; else here.")
+@click.option("--env-file", metavar="FILE", help="NAME=value lines, read at each start.")
+@click.option("--adapter", default="command", metavar="NAME", help="Another installed adapter.")
+@click.option("--option", "pairs", multiple=True, metavar="KEY=VALUE", help="For that adapter.")
+def bind(
+    name: str, adapter: str, pairs: list[str], confirm: bool, as_json: bool, **where: str | None
+) -> None:
+    """Give it a target, which carries its runs.
+
+    The command runs the same whoever ticks: in this folder, with today's PATH, HOME, user,
+    locale and XDG variables, and what its --env-file holds. It gets no other variable.
+    """
+    if not all("=" in pair for pair in pairs):
+        raise click.UsageError("--option takes KEY=VALUE.")
+    options = dict(pair.split("=", 1) for pair in pairs)
+    bound = library().assistants.bind(
+        name, adapter=adapter, options=options, confirm=confirm, **where
+    )
+    receipt(as_json, bound, lambda: f"Bound {bound.name} to {_target(bound)}")
+
+
+@_change
+def unbind(name: str, confirm: bool, as_json: bool) -> None:
+    """Take its target away, so that its runs wait in the outbox."""
+    unbound = library().assistants.unbind(name, confirm=confirm)
+    receipt(as_json, unbound, lambda: f"Unbound {unbound.name}; its runs wait in the outbox.")
+
+
+@assistant.command()
+@json_option
+def ls(as_json: bool) -> None:
+    """List the assistants."""
+    pactive = library()
+    found = pactive.assistants.list()
+    if as_json:
+        output.answer_json(found)
+        return
+    dates = Dates.of(pactive)
+    rows = [
+        (a.name, _switch(a), str(a.tasks), str(a.triggered), dates.show(a.next_due_at), _target(a))
+        for a in found
+    ]
+    header = ("ASSISTANT", "SWITCH", "TASKS", "RUNS", "NEXT", "TARGET")
+    output.table(header, rows, "No assistants. Add one with: pactive assistant add ops --confirm")
+
+
+@assistant.command()
+@click.argument("name")
+@json_option
+def show(name: str, as_json: bool) -> None:
+    """Show one assistant and its target."""
+    pactive = library()
+    found = pactive.assistants.get(name)
+    if as_json:
+        output.answer_json(found)
+        return
+    command = found.target.command if found.target else None
+    output.fields(
+        [
+            ("assistant", found.name),
+            ("id", found.id),
+            ("title", found.title),
+            ("role", found.role),
+            ("scope", found.scope),
+            ("switch", _switch(found)),
+            ("tasks", found.tasks),
+            ("runs", found.triggered),
+            ("next", Dates.of(pactive).show(found.next_due_at)),
+            ("target", _target(found)),
+            ("folder", command and command.cwd),
+            ("env file", command and command.env_file),
+            ("PATH", command and command.env.get("PATH")),
+        ]
+    )
+
+
+def _switch(found: AssistantView) -> str:
+    return ("enabled" if found.enabled else "disabled") + (", paused" if found.paused else "")
+
+
+def _target(found: AssistantView) -> str:
+    if found.target is None:
+        return "none (outbox)"
+    return shlex.join(found.target.command.argv) if found.target.command else found.target.adapter

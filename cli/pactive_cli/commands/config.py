@@ -1,0 +1,73 @@
+"""`config`."""
+
+import click
+
+from pactive_cli import output
+from pactive_cli.invocation import TAKES_TEXT, confirm_option, json_option, library, receipt
+from pactive_core.model.slices.assistants import ConfigValue
+from pactive_core.model.views import Setting
+
+_assistant = click.option("--assistant", metavar="NAME", help="This assistant's own value.")
+
+
+@click.group()
+def config() -> None:
+    """Read and change the guards' limits and other settings.
+
+    \b
+    pactive config get
+    pactive config set policy.quietHours 22:00-07:00 --confirm
+    pactive config set policy.hourlyLimit 6 --assistant ops --confirm
+    """
+
+
+@config.command()
+@click.argument("key", required=False)
+@_assistant
+@json_option
+def get(key: str | None, assistant: str | None, as_json: bool) -> None:
+    """Print one value, or list every key."""
+    settings = library().config
+    if key is not None:
+        found = settings.get(key, assistant=assistant)
+        output.answer_json(found) if as_json else output.answer(_typed(found.value))
+        return
+    every = settings.list(assistant=assistant)
+    if as_json:
+        output.answer_json(every)
+        return
+    rows = [(s.key, output.cut(_typed(s.value), 24), s.set_on or "default", s.help) for s in every]
+    output.table(("KEY", "VALUE", "SET ON", "MEANING"), rows)
+
+
+@config.command("set", context_settings=TAKES_TEXT)
+@click.argument("key")
+@click.argument("value")
+@_assistant
+@confirm_option
+@json_option
+def set_key(key: str, value: str, assistant: str | None, confirm: bool, as_json: bool) -> None:
+    """Set a key. A limit of 0 allows nothing, and none lifts it."""
+    _report(
+        library().config.set(key, value, assistant=assistant, confirm=confirm), assistant, as_json
+    )
+
+
+@config.command()
+@click.argument("key")
+@_assistant
+@confirm_option
+@json_option
+def unset(key: str, assistant: str | None, confirm: bool, as_json: bool) -> None:
+    """Go back to the state root's value, or to the default."""
+    _report(library().config.unset(key, assistant=assistant, confirm=confirm), assistant, as_json)
+
+
+def _report(setting: Setting, assistant: str | None, as_json: bool) -> None:
+    scope = f" for {assistant}" if assistant else ""
+    receipt(as_json, setting, lambda: f"{setting.key} is now {_typed(setting.value)}{scope}.")
+
+
+def _typed(value: ConfigValue) -> str:
+    """As `config set` takes it."""
+    return value if isinstance(value, str) else str(value).lower()

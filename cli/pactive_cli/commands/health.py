@@ -1,0 +1,58 @@
+"""`status` and `doctor`."""
+
+import sys
+
+import click
+
+from pactive_cli import output
+from pactive_cli.dates import Dates
+from pactive_cli.invocation import json_option, library
+from pactive_core.errors import LedgerError
+from pactive_core.model.health import Health
+from pactive_core.runtime.pactive import Pactive
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Say whether all is working, and what to do next.
+
+    It exits 1 when the infrastructure is not healthy.
+    """
+    pactive = library()
+    _show(pactive, pactive.status(), as_json)
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Like status, with permissions, the whole ledger and targets.
+
+    It exits 1 on a FAIL.
+    """
+    pactive = library()
+    _show(pactive, pactive.doctor(), as_json)
+
+
+def _show(pactive: Pactive, health: Health, as_json: bool) -> None:
+    if as_json:
+        output.answer_json(health)
+    else:
+        try:
+            dates = Dates.of(pactive)
+        except LedgerError:
+            dates = Dates(pactive.now(), "UTC")
+        output.fields(
+            [
+                ("state root", health.state_dir),
+                ("infrastructure", "healthy" if health.infrastructure_healthy else "NOT healthy"),
+                ("ready for you", "yes" if health.user_ready else "no"),
+                ("last tick", dates.show(health.last_tick_at) if health.last_tick_at else "never"),
+            ]
+        )
+        if health.findings:
+            output.answer("")
+        output.table((), [(f.level.upper(), f.reason, f.detail) for f in health.findings])
+        if health.next_action:
+            output.answer(f"\nNext: {health.next_action}")
+    sys.exit(0 if health.infrastructure_healthy else 1)

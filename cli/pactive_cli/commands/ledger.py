@@ -1,0 +1,91 @@
+"""`log`, `ledger verify` and `ledger repair`."""
+
+import sys
+from itertools import islice
+
+import click
+
+from pactive_cli import output, wording
+from pactive_cli.dates import Dates
+from pactive_cli.invocation import confirm_option, json_option, library, only_assistant
+from pactive_core.ledger.recovery import Fault
+from pactive_core.model.text import counted
+
+_LINES_PER_WRITE = 500
+
+
+@click.command()
+@only_assistant
+@click.option("--since", metavar="WHEN", help="A duration such as 2h, or an instant.")
+@click.option("--follow", "-f", is_flag=True, help="Go on printing events as they come.")
+@json_option
+def log(assistant: str | None, since: str | None, follow: bool, as_json: bool) -> None:
+    """Print the ledger's events, oldest first.
+
+    With --json, each line is the ledger's own.
+    """
+    pactive = library()
+    events = pactive.ledger.events(assistant=assistant, since=since, follow=follow)
+    dates = Dates.of(pactive)
+    try:
+        while batch := list(islice(events, 1 if follow else _LINES_PER_WRITE)):
+            if as_json:
+                output.answer_json(*batch)
+            else:
+                output.answer("\n".join(wording.event_line(event, dates) for event in batch))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+@click.group()
+def ledger() -> None:
+    """Check the ledger, or repair it."""
+
+
+@ledger.command()
+@json_option
+def verify(as_json: bool) -> None:
+    """Read every line, and exit 1 on any fault."""
+    result = library().ledger.verify()
+    if as_json:
+        output.answer_json(result)
+    elif result.ok:
+        output.answer(
+            f"The ledger is sound: {counted(result.events, 'event')};"
+            f" {result.triggered} triggered = {result.outcomes} closed + {result.open_runs} open."
+        )
+    else:
+        output.answer("\n".join(map(_fault, result.findings)))
+        output.tell("The ledger is damaged. To go on from it: pactive ledger repair --confirm")
+    if result.torn_bytes:
+        output.warn(["the last line is torn; the next write sets it aside"])
+    sys.exit(0 if result.ok else 1)
+
+
+@ledger.command()
+@confirm_option
+@json_option
+def repair(confirm: bool, as_json: bool) -> None:
+    """Rebuild a damaged ledger, and pause everything.
+
+    The original is kept whole. Whatever may have been sent is closed as unknown.
+    """
+    result = library().ledger.repair(confirm=confirm)
+    if as_json:
+        output.answer_json(result)
+    elif not result.repaired:
+        output.tell("The ledger is sound, so nothing was changed.")
+    else:
+        for fault in result.dropped:
+            output.answer(f"dropped {_fault(fault)}")
+        output.tell(
+            f"Repaired: {counted(len(result.dropped), 'line')} dropped, and"
+            f" {counted(len(result.closed_runs), 'run')} closed that may have been sent.\n"
+            f"The original is {result.original}\n"
+            "Everything is paused. Look over `pactive tasks` and `pactive runs --status unknown`,"
+            " then: pactive resume --all"
+        )
+
+
+def _fault(fault: Fault) -> str:
+    return f"line {fault.line}: {fault.detail}" if fault.line else fault.detail

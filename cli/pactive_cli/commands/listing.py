@@ -1,0 +1,59 @@
+"""`tasks` and `when`: what is to come."""
+
+import click
+
+from pactive_cli import output, wording
+from pactive_cli.dates import Dates
+from pactive_cli.invocation import json_option, library, only_assistant
+
+
+@click.command()
+@only_assistant
+@json_option
+def tasks(assistant: str | None, as_json: bool) -> None:
+    """List the live tasks."""
+    pactive = library()
+    found = pactive.tasks.list(assistant)
+    if as_json:
+        output.answer_json(found)
+        return
+    dates = Dates.of(pactive)
+    rows = [
+        (
+            task.id,
+            task.name or "-",
+            task.assistant,
+            task.when,
+            wording.task_timing(task, dates),
+            wording.preview(task.prompt),
+        )
+        for task in found
+    ]
+    header = ("TASK", "NAME", "ASSISTANT", "WHEN", "NEXT", "PROMPT")
+    output.table(header, rows, "No tasks. Make one with: pactive schedule 'Say hello' --when 10m")
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("expr")
+@click.option("--from", "start", metavar="ISO", help="As if it were scheduled then.")
+@click.option("--count", default=5, metavar="N", help="How many to show (5).")
+@click.option("--tz", metavar="ZONE", help="The zone of its wall times.")
+@json_option
+def when(expr: str, start: str | None, count: int, tz: str | None, as_json: bool) -> None:
+    """Show when a --when expression would fire.
+
+    \b
+    pactive when 'every weekday at 9:00' --tz Europe/Berlin
+    pactive when '30 2 * * *' --from 2027-03-13T12:00Z --count 2
+    """
+    from pactive_core.model.walltime import checked_zone, zone_named
+
+    pactive = library()
+    instants = pactive.when(expr, start=start, count=count, tz=tz)
+    if as_json:
+        output.answer_json(instants)
+        return
+    zone = checked_zone(tz) if tz else pactive.timezone()
+    dates = Dates(pactive.now(), zone)
+    days = (f"{instant.astimezone(zone_named(zone)):%a}" for instant in instants)
+    output.table((), list(zip(days, map(dates.show, instants), strict=True)))

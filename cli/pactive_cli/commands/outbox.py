@@ -1,0 +1,98 @@
+"""`outbox`: for a script that carries prompts itself."""
+
+from collections.abc import Callable
+
+import click
+import msgspec
+
+from pactive_cli import output, wording
+from pactive_cli.dates import Dates
+from pactive_cli.invocation import (
+    TAKES_TEXT,
+    json_option,
+    library,
+    only_assistant,
+    receipt,
+    text_or_stdin,
+)
+from pactive_core.errors import InvalidValue
+from pactive_core.model.views import RunView
+from pactive_core.runtime.runner import OUTPUT_BYTES
+
+_usage = click.option("--usage", metavar="JSON", help='Such as {"totalTokens": 900, "cost": 0.01}.')
+
+
+@click.group()
+def outbox() -> None:
+    """Take and answer the runs of assistants with no target.
+
+    \b
+    pactive outbox take --json
+    pactive outbox answer RUN 'The build is green'
+    """
+
+
+@outbox.command()
+@only_assistant
+@json_option
+def ls(assistant: str | None, as_json: bool) -> None:
+    """List the runs that were taken, and those that wait."""
+    pactive = library()
+    found = pactive.outbox.list(assistant)
+    if as_json:
+        output.answer_json(found)
+    else:
+        wording.show_runs(found, Dates.of(pactive), "The outbox is empty.")
+
+
+@outbox.command()
+@only_assistant
+@json_option
+def take(assistant: str | None, as_json: bool) -> None:
+    """Claim the next run, and print its prompt.
+
+    It fires what is due, and obeys the guards. A run is handed out only once.
+    """
+    pactive = library()
+    delivery = pactive.outbox.take(assistant)
+    if as_json:
+        output.answer_json(delivery)
+    elif delivery is None:
+        output.tell("Nothing to take.")
+    else:
+        output.answer(delivery.prompt)
+        by = Dates.of(pactive).show(delivery.deadline)
+        output.tell(f"Took {delivery.id}. By {by}, run: pactive outbox answer {delivery.id} TEXT")
+
+
+@outbox.command(context_settings=TAKES_TEXT)
+@click.argument("run")
+@click.argument("text")
+@_usage
+@json_option
+def answer(run: str, text: str, usage: str | None, as_json: bool) -> None:
+    """Close a taken run with its answer; - reads stdin."""
+    _close(library().outbox.answer, run, text, usage, as_json)
+
+
+@outbox.command(context_settings=TAKES_TEXT)
+@click.argument("run")
+@click.argument("text")
+@_usage
+@json_option
+def fail(run: str, text: str, usage: str | None, as_json: bool) -> None:
+    """Close a taken run as failed, with what went wrong."""
+    _close(library().outbox.fail, run, text, usage, as_json)
+
+
+def _close(
+    call: Callable[..., RunView], run: str, text: str, usage: str | None, as_json: bool
+) -> None:
+    try:
+        numbers = msgspec.json.decode(usage, type=dict) if usage else None
+    except msgspec.DecodeError as error:
+        raise InvalidValue(f"--usage takes a JSON object: {error}") from None
+    closed = call(run, text_or_stdin(text, "answer", OUTPUT_BYTES, "replace"), usage=numbers)
+    receipt(as_json, closed, lambda: f"{closed.id} closed as {wording.run_result(closed)}.")
+    if closed.steps[-1].type == "late":
+        output.warn(["it had closed before, so this is kept as late evidence and changes nothing"])

@@ -1,0 +1,83 @@
+"""`runs`, `retry` and `why`."""
+
+import click
+
+from pactive_cli import output, wording
+from pactive_cli.dates import Dates
+from pactive_cli.invocation import json_option, library, only_assistant, receipt
+
+
+@click.group(invoke_without_command=True)
+@only_assistant
+@click.option("--task", metavar="TASK", help="Only this task, also if it has ended.")
+@click.option("--status", metavar="S", help="ok, noop, failed, unknown, ..., waiting or in-flight.")
+@click.option("--since", metavar="WHEN", help="A duration such as 2h, or an instant.")
+@click.option("--limit", default=20, metavar="N", help="At most this many (20).")
+@json_option
+@click.pass_context
+def runs(ctx: click.Context, /, limit: int, as_json: bool, **filters: str | None) -> None:
+    """List the latest runs, newest first.
+
+    \b
+    pactive runs --status failed --since 7d
+    pactive runs show RUN
+    """
+    if ctx.invoked_subcommand:
+        ctx.obj = as_json
+        return
+    pactive = library()
+    found = pactive.runs.list(limit=limit, **filters)
+    if as_json:
+        output.answer_json(found)
+    else:
+        wording.show_runs(found, Dates.of(pactive), "No runs.")
+
+
+@runs.command()
+@click.argument("run")
+@json_option
+@click.pass_obj
+def show(json_came_first: bool, /, run: str, as_json: bool) -> None:
+    """Show one run step by step, with its whole answer."""
+    pactive = library()
+    found = pactive.runs.get(run)
+    if as_json or json_came_first:
+        output.answer_json(found)
+    else:
+        wording.show_run(found, Dates.of(pactive))
+
+
+@click.command()
+@click.argument("run")
+@json_option
+def retry(run: str, as_json: bool) -> None:
+    """Send a closed run's prompt again, as a new run.
+
+    The new run waits for the guards and the next tick, like any other.
+    """
+    new = library().runs.retry(run)
+    receipt(as_json, new, lambda: f"{new.id} repeats {run}, and is {wording.run_result(new)}.")
+
+
+@click.command()
+@click.argument("ref", metavar="ID")
+@json_option
+def why(ref: str, as_json: bool) -> None:
+    """Explain what holds a task, a run or an assistant."""
+    pactive = library()
+    found = pactive.why(ref)
+    if as_json:
+        output.answer_json(found)
+        return
+    dates = Dates.of(pactive)
+    output.fields(
+        [
+            (found.kind, found.id),
+            ("now", f"{found.reason}: {found.detail}" if found.reason else found.detail),
+            ("until", found.retry_at and dates.show(found.retry_at)),
+            ("next", found.next_action),
+        ]
+    )
+    if found.last_run:
+        output.answer("")
+        wording.show_run(found.last_run, dates)

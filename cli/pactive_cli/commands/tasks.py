@@ -1,0 +1,136 @@
+"""`schedule`, `edit`, `cancel` and `approve`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from pactive_cli import wording
+from pactive_cli.dates import Dates
+from pactive_cli.invocation import (
+    TAKES_TEXT,
+    confirm_option,
+    json_option,
+    library,
+    receipt,
+    text_or_stdin,
+)
+from pactive_core.model.text import TEXT_BYTES, is_run_id
+from pactive_core.model.views import TaskView
+from pactive_core.runtime.pactive import Pactive
+
+_OPTIONS = (
+    click.option("--name", metavar="KEY", help="A name that works wherever its id does."),
+    click.option("--tz", metavar="ZONE", help="The IANA zone of its wall times."),
+    click.option("--grace", metavar="D", help="Drop a run as stale once it is this late."),
+    click.option("--until", metavar="WHEN", help="End a recurring task then."),
+    click.option("--times", metavar="N", help="End a recurring task after N hand-overs."),
+    click.option("--timeout", metavar="D", help="Stop a turn that lasts longer."),
+    click.option(
+        "--priority", type=int, metavar="N", help="In the same minute, higher goes first."
+    ),
+    click.option("--urgent/--no-urgent", default=None, help="Let it pass quiet hours."),
+    json_option,
+)
+_CLEARABLE = ("name", "grace", "until", "times", "timeout")
+
+
+def _task_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.command(context_settings=TAKES_TEXT)
+@click.argument("prompt")
+@click.option("--when", required=True, metavar="WHEN", help="One of the forms above.")
+@click.option("--assistant", metavar="NAME", help="Else $PACTIVE_ASSISTANT, else default.")
+@_task_options
+def schedule(prompt: str, as_json: bool, **options: Any) -> None:
+    """Schedule a prompt, once or again and again.
+
+    A PROMPT of - is read from stdin. With the --name of a live task, that task is redefined.
+
+    \b
+    WHEN is one of:
+      now | 10m | in 2 hours | 18:30 | tomorrow 9:00 | 2027-07-01T09:00[+08:00]
+      every 1h | every 90 minutes
+      every day at 9:00 | every mon,thu at 18:30 | 0 9 * * 1-5 | @daily
+
+    \b
+    pactive schedule 'Check the deploy' --when 10m
+    pactive schedule - --when 'every weekday at 9:00' --name report < report.md
+    """
+    pactive = library()
+    task = pactive.tasks.schedule(text_or_stdin(prompt, "prompt", TEXT_BYTES), **_given(options))
+    _report(pactive, task, "Proposed" if task.proposed else "Scheduled", as_json)
+
+
+@click.command()
+@click.argument("task")
+@click.option("--prompt", metavar="TEXT", help="Its new prompt; - reads stdin.")
+@click.option("--when", metavar="WHEN", help="As for schedule.")
+@_task_options
+def edit(task: str, as_json: bool, **options: Any) -> None:
+    """Change a task; what is not given stays as it is.
+
+    The value none clears --name, --grace, --until, --times or --timeout.
+
+    \b
+    pactive edit report --when 'every weekday at 8:30' --grace none
+    """
+    given = _given(options)
+    if not given:
+        raise click.UsageError("Give at least one option to change.")
+    if "prompt" in given:
+        given["prompt"] = text_or_stdin(given["prompt"], "prompt", TEXT_BYTES)
+    pactive = library()
+    _report(pactive, pactive.tasks.edit(task, **given), "Edited", as_json)
+
+
+@click.command()
+@click.argument("ref", metavar="ID")
+@json_option
+def cancel(ref: str, as_json: bool) -> None:
+    """End a task, or stop one run.
+
+    A task's run that is already in flight finishes; give that run's id to stop it too.
+    """
+    pactive = library()
+    if is_run_id(ref):
+        run = pactive.runs.cancel(ref)
+        receipt(as_json, run, lambda: f"{run.id} closed as {run.status}.")
+        return
+    task = pactive.tasks.cancel(ref)
+    run_id = task.open_run_id
+    rest = f" Its run is in flight, and will finish unless you run: pactive cancel {run_id}"
+    receipt(as_json, task, lambda: f"Cancelled {wording.task_label(task)}.{rest if run_id else ''}")
+
+
+@click.command()
+@click.argument("task")
+@confirm_option
+@json_option
+def approve(task: str, confirm: bool, as_json: bool) -> None:
+    """Let a recurring task that an agent proposed run."""
+    pactive = library()
+    _report(pactive, pactive.tasks.approve(task, confirm=confirm), "Approved", as_json)
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: None if name in _CLEARABLE and value.strip().lower() == "none" else value
+        for name, value in options.items()
+        if value is not None
+    }
+
+
+def _report(pactive: Pactive, task: TaskView, verb: str, as_json: bool) -> None:
+    def text() -> str:
+        timing = wording.task_timing(task, Dates.of(pactive))
+        rule = "" if task.kind == "once" else f"{task.when}, next "
+        if task.paused or task.proposed:
+            rule = f"{task.when}, "
+        return f"{verb} {wording.task_label(task)} for {task.assistant}: {rule}{timing}"
+
+    receipt(as_json, task, text)

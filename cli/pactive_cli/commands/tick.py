@@ -1,0 +1,111 @@
+"""`tick` and `run`: the commands that hand prompts over."""
+
+import signal
+import sys
+
+import click
+
+from pactive_cli import output
+from pactive_cli.invocation import json_option, library, only_assistant
+from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.runs import Answered, Outcome, Released, RunEvent, Unreachable
+from pactive_core.runtime.pactive import Pactive
+
+
+@click.command()
+@only_assistant
+@click.option("--dry-run", is_flag=True, help="Show what it would do, and do nothing.")
+@json_option
+def tick(assistant: str | None, dry_run: bool, as_json: bool) -> None:
+    """Fire what is due and carry it to its target.
+
+    It exits 0 when the round ran, whatever the outcomes, and reports answers and failures on
+    stderr. Put it in your crontab:
+
+    \b
+    * * * * * /path/to/pactive tick
+    """
+
+    def report(event: Event) -> None:
+        if isinstance(event, RunEvent) and (news := _news(event)):
+            name = pactive.name_of(event.assistant_id)
+            output.tell(f"{name} {event.run_id} {news}")
+
+    pactive = library(report)
+    _unwind_on_signals()
+    result = pactive.tick(assistant, dry_run=dry_run)
+    if as_json:
+        output.answer_json(result)
+    elif dry_run or sys.stderr.isatty():
+        _sum_up(pactive, result.events, dry_run)
+
+
+@click.command()
+@click.argument("task")
+@json_option
+def run(task: str, as_json: bool) -> None:
+    """Run a task now, wait, and print the answer.
+
+    Only a pause or a limit holds it. It exits 1 unless the run went well. A recurring task keeps
+    its schedule; a one-off goes now instead of later.
+    """
+    from pactive_cli import wording
+
+    pactive = library()
+    _unwind_on_signals()
+    result = pactive.tasks.run(task)
+    if as_json:
+        output.answer_json(result)
+    elif result.status == "ok":
+        output.answer(result.answer or "")
+    if result.status is None:
+        why = pactive.why(result.id)
+        output.tell(f"{result.id} is {wording.run_result(result)}: {why.detail}")
+        if why.next_action:
+            output.tell(f"Next: {why.next_action}")
+    elif result.status != "ok":
+        detail = f": {result.detail}" if result.detail else ""
+        output.tell(f"{result.id} closed as {wording.run_result(result)}{detail}")
+    sys.exit(0 if result.status in ("ok", "noop", "ended") else 1)
+
+
+def _news(event: RunEvent) -> str | None:
+    if isinstance(event, Answered) and not event.silent:
+        rest = f"… (all of it: pactive runs show {event.run_id})" if event.file else ""
+        return f"answered: {event.text}{rest}"
+    if isinstance(event, Outcome) and event.status not in ("ok", "noop", "ended"):
+        detail = f": {event.detail}" if event.detail else ""
+        return f"{event.status} ({event.reason}){detail}"
+    if isinstance(event, Unreachable | Released):
+        return f"waits, since its target is unreachable: {event.detail}"
+    return None
+
+
+def _sum_up(pactive: Pactive, events: tuple[Event, ...], dry_run: bool) -> None:
+    from pactive_cli import wording
+    from pactive_cli.dates import Dates
+    from pactive_core.model.text import counted
+
+    dates = Dates.of(pactive)
+    if dry_run and events:
+        output.table((), [(wording.event_line(event, dates),) for event in events])
+        return
+    closed = sum(isinstance(event, Outcome) for event in events)
+    waiting = len(pactive.runs.list(status="waiting", limit=None))
+    parts = [f"{counted(closed, 'run')} closed" if closed else "Nothing was handed over"]
+    if waiting:
+        parts.append(f"{waiting} waiting (pactive runs --status waiting)")
+    elif wake := pactive.next_wake():
+        parts.append(f"next: {dates.show(wake)}")
+    output.tell("; ".join(parts))
+
+
+def _unwind_on_signals() -> None:
+    """Unwinding lets the library stop the turns that it carries, and record that."""
+
+    def unwind(number: int, frame: object) -> None:
+        raise SystemExit(128 + number)
+
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, unwind)

@@ -1,0 +1,85 @@
+"""Tasks, runs and events in a few words."""
+
+import msgspec
+
+from pactive_cli import output
+from pactive_cli.dates import Dates
+from pactive_core.model.slices.event import Event
+from pactive_core.model.views import RunView, TaskView
+
+PREVIEW_CHARACTERS = 120
+_SAID_ELSEWHERE = ("type", "seq", "at", "actor", "runId", "taskId", "assistantId")
+
+
+def task_label(task: TaskView) -> str:
+    return f"{task.id} ({task.name})" if task.name else task.id
+
+
+def task_timing(task: TaskView, dates: Dates) -> str:
+    if task.proposed or task.paused:
+        return "proposed" if task.proposed else "paused"
+    if task.next_due_at is None:
+        return f"fired as {task.open_run_id}" if task.open_run_id else "ended"
+    return dates.show(task.next_due_at)
+
+
+def run_result(run: RunView) -> str:
+    result = run.status or run.state
+    return f"{result} ({run.reason})" if run.reason not in (None, result) else result
+
+
+def preview(text: str | None) -> str:
+    text = text or ""
+    return text if len(text) <= PREVIEW_CHARACTERS else f"{text[: PREVIEW_CHARACTERS - 1]}…"
+
+
+def event_fields(event: Event) -> str:
+    fields = msgspec.to_builtins(event)
+    return " ".join(
+        f"{key}={preview(output.as_json(value))}"
+        for key, value in fields.items()
+        if key not in _SAID_ELSEWHERE and value is not None
+    )
+
+
+def event_line(event: Event, dates: Dates) -> str:
+    ids = (getattr(event, name, None) for name in ("assistant_id", "task_id", "run_id"))
+    words = (*ids, event_fields(event))
+    return f"{dates.exact(event.at)}  {event.type:<10} {' '.join(filter(None, words))}".rstrip()
+
+
+def show_runs(runs: list[RunView], dates: Dates, empty: str) -> None:
+    rows = [
+        (
+            run.id,
+            run.assistant,
+            run.task_id or run.source,
+            dates.show(run.due_at),
+            run_result(run),
+            preview(run.answer or run.detail),
+        )
+        for run in runs
+    ]
+    output.table(("RUN", "ASSISTANT", "TASK", "DUE", "RESULT", "ANSWER"), rows, empty)
+
+
+def show_run(run: RunView, dates: Dates) -> None:
+    usage = run.usage
+    cost = f", cost {usage.cost:g}" if usage and usage.cost is not None else ""
+    steps = (f"{dates.exact(s.at)}  {s.type:<11} {event_fields(s)}".rstrip() for s in run.steps)
+    output.fields(
+        [
+            ("run", run.id),
+            ("assistant", run.assistant),
+            ("task", run.task_id),
+            ("retry of", run.retry_of),
+            ("due", dates.show(run.due_at)),
+            ("missed", run.missed or None),
+            ("tick before", run.previous_tick_at and dates.show(run.previous_tick_at)),
+            ("result", run_result(run)),
+            ("detail", run.detail),
+            ("usage", usage and f"{usage.total_tokens} tokens{cost}"),
+            ("steps", "\n".join(steps)),
+            ("answer", run.answer),
+        ]
+    )

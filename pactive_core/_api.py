@@ -1,0 +1,40 @@
+"""The names that `pactive_core` exports."""
+
+from pactive_core.errors import (
+    AmbiguousName,
+    ConfirmationRequired,
+    DuplicateName,
+    InvalidValue,
+    LedgerBusy,
+    LedgerDamaged,
+    LedgerError,
+    LedgerUnsupported,
+    LimitExceeded,
+    NotFound,
+    PactiveError,
+    PersonRequired,
+    UnknownAssistant,
+    UnknownKey,
+    WrongState,
+)
+from pactive_core.ledger.recovery import Repair, Verification
+from pactive_core.model.health import Finding, Health
+from pactive_core.model.receipts import Answer, Arrived, Ended, MaybeSent, NotSent, Receipt
+from pactive_core.model.round import Delivery
+from pactive_core.model.slices.assistants import Binding, StoredCommand
+from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.runs import Usage
+from pactive_core.model.views import AssistantView, RunView, Setting, TaskView
+from pactive_core.model.why import Why
+from pactive_core.runtime.pactive import Pactive
+from pactive_core.runtime.target import Handover, NotReady, Target
+from pactive_core.runtime.ticking import Tick
+
+__all__ = [
+    "AmbiguousName", "Answer", "Arrived", "AssistantView", "Binding", "ConfirmationRequired",
+    "Delivery", "DuplicateName", "Ended", "Event", "Finding", "Handover", "Health", "InvalidValue",
+    "LedgerBusy", "LedgerDamaged", "LedgerError", "LedgerUnsupported", "LimitExceeded",
+    "MaybeSent", "NotFound", "NotReady", "NotSent", "Pactive", "PactiveError", "PersonRequired",
+    "Receipt", "Repair", "RunView", "Setting", "StoredCommand", "Target", "TaskView", "Tick",
+    "UnknownAssistant", "UnknownKey", "Usage", "Verification", "Why", "WrongState",
+]  # fmt: skip

@@ -1,0 +1,93 @@
+"""Every way in which pactive refuses. An error knows its cause, the next step and its exit code."""
+
+
+class PactiveError(Exception):
+    """The base of every refusal."""
+
+    code = "error"
+    exit_code = 1
+
+    def __init__(self, cause: str, next_step: str | None = None) -> None:
+        super().__init__(cause, next_step)
+        self.cause = cause
+        self.next_step = next_step
+
+    def __str__(self) -> str:
+        return f"{self.cause}. {self.next_step}" if self.next_step else self.cause
+
+
+class InvalidValue(PactiveError):
+    """An argument cannot be understood, or is out of range."""
+
+    code = "invalid_value"
+    exit_code = 2
+
+
+class UnknownAssistant(InvalidValue):
+    code = "unknown_assistant"
+
+
+class UnknownKey(InvalidValue):
+    code = "unknown_key"
+
+
+class DuplicateName(InvalidValue):
+    code = "duplicate_name"
+
+
+class AmbiguousName(InvalidValue):
+    code = "ambiguous_name"
+
+
+class LimitExceeded(InvalidValue):
+    code = "limit_exceeded"
+
+
+class ConfirmationRequired(PactiveError):
+    """A person has to confirm this change."""
+
+    code = "need_human_confirmation"
+    exit_code = 2
+
+    def __init__(
+        self, cause: str, next_step: str | None = None, needs_confirm: bool = True
+    ) -> None:
+        super().__init__(cause, next_step)
+        self.needs_confirm = needs_confirm
+        """Whether a person, too, has to confirm it."""
+
+
+class PersonRequired(ConfirmationRequired):
+    """An agent asked for what only a person may do."""
+
+
+class NotFound(PactiveError):
+    """There is no such task or run."""
+
+    code = "not_found"
+
+
+class WrongState(PactiveError):
+    """The task or run exists, but what was asked does not apply to it now."""
+
+    code = "wrong_state"
+
+
+class LedgerError(PactiveError):
+    """The state root cannot be read or written."""
+
+    code = "ledger_error"
+
+
+class LedgerBusy(LedgerError):
+    code = "ledger_busy"
+
+
+class LedgerDamaged(LedgerError):
+    code = "ledger_damaged"
+
+
+class LedgerUnsupported(LedgerError):
+    """The file is not pactive's, or a newer pactive wrote it."""
+
+    code = "ledger_unsupported"

@@ -1,0 +1,1 @@
+"""The JSONL file, its lock, its caches, and who is alive."""

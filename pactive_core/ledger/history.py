@@ -1,0 +1,92 @@
+"""Reads what the state no longer holds, from the ledger's end backwards."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import BinaryIO, TypeVar
+
+import msgspec
+
+from pactive_core.ledger import lines
+from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.runs import RunEvent, Triggered
+from pactive_core.model.slices.tasks import Scheduled
+
+E = TypeVar("E", bound=Event)
+
+_FIRST_BLOCK_BYTES = 16 * 1024
+_LARGEST_BLOCK_BYTES = 1024 * 1024
+
+
+class History:
+    """The ledger up to the byte `end`, which is the end of a line."""
+
+    def __init__(self, path: str, end: int) -> None:
+        self.path = path
+        self.end = end
+
+    def mentioning(self, word: str) -> Iterator[Event]:
+        """Newest first, the events with `word` as a key or a value. Other lines are not decoded."""
+        return (event for _, event in self._search(msgspec.json.encode(word)))
+
+    def last(self, kind: type[E], word: str, **fields: object) -> E | None:
+        for event in self.mentioning(word):
+            if isinstance(event, kind) and all(getattr(event, k) == v for k, v in fields.items()):
+                return event
+        return None
+
+    def runs(
+        self, word: str = "runId", since: datetime | None = None
+    ) -> Iterator[tuple[Triggered, list[RunEvent]]]:
+        """Newest first, each run whose events mention `word`, with those events in order."""
+        steps: dict[str, list[RunEvent]] = {}
+        for event in self.mentioning(word):
+            if since and event.at < since:
+                return
+            if isinstance(event, RunEvent):
+                steps.setdefault(event.run_id, []).append(event)
+            if isinstance(event, Triggered):
+                yield event, steps.pop(event.run_id)[::-1]
+            elif isinstance(event, Scheduled) and event.task_id == word and event.new:
+                return
+
+    def run(self, run_id: str) -> tuple[Triggered, list[RunEvent]] | None:
+        return next((run for run in self.runs(run_id) if run[0].run_id == run_id), None)
+
+    def offset_of(self, since: datetime) -> int:
+        """Where the events from `since` on begin."""
+        return next((end for end, event in self._search(b"") if event.at < since), 0)
+
+    def _search(self, needle: bytes) -> Iterator[tuple[int, Event]]:
+        """Newest first, each line that holds the needle: where it ends, and its event."""
+        if not self.end:
+            return
+        with open(self.path, "rb") as file:
+            for start, block in _blocks_backward(file, self.end):
+                end = len(block)
+                while end and (found := block.rfind(needle, 0, end - 1)) >= 0:
+                    line_end = block.index(b"\n", found) + 1
+                    end = block.rfind(b"\n", 0, found) + 1
+                    yield start + line_end, decode_at(self.path, start + end, block[end:line_end])
+
+
+def decode_at(path: str, offset: int, line: bytes) -> Event:
+    """Decode a line whose number is counted only if it has to be named."""
+    try:
+        return lines.decode(line)
+    except lines.BadLine as bad:
+        with open(path, "rb") as file:
+            before = sum(block.count(b"\n") for _, block in _blocks_backward(file, offset))
+        raise bad.at(path, before + 1) from None
+
+
+def _blocks_backward(file: BinaryIO, end: int) -> Iterator[tuple[int, bytes]]:
+    size = _FIRST_BLOCK_BYTES
+    while end:
+        start = file.seek(max(0, end - size))
+        if start:
+            start += len(file.readline())
+        if start < end:
+            yield start, file.read(end - start)
+            end = start
+            size = min(size, _LARGEST_BLOCK_BYTES // 2)
+        size *= 2

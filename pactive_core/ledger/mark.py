@@ -1,0 +1,77 @@
+"""The mark: the last claim, kept beside the ledger so that an older backup is noticed."""
+
+import os
+from datetime import datetime
+from typing import BinaryIO
+
+import msgspec
+
+from pactive_core.errors import LedgerDamaged
+from pactive_core.ledger import lines, posix
+from pactive_core.ledger.history import History
+from pactive_core.ledger.root import Root, open_private, write_all
+from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.root import Repaired
+from pactive_core.model.slices.runs import Claimed
+
+# One size, within one disk sector: the mark is overwritten in place, whole or not at all.
+_SIZE = 256
+
+
+class Mark(msgspec.Struct):
+    """A line that the ledger must have, and the time by which anything was last sent."""
+
+    id: str
+    seq: int
+    at: datetime
+    offset: int
+
+
+def write(root: Root, event: Claimed | Repaired, offset: int, at: datetime) -> None:
+    """A repair stands in for the claims that it closed."""
+    content = msgspec.json.encode(Mark(_id_of(event), event.seq, at, offset))
+    is_new = not os.path.exists(root.mark)
+    with open_private(root.mark, "wb" if is_new else "r+b") as file:
+        write_all(file, content.ljust(_SIZE - 1) + b"\n")
+        posix.sync(file.fileno())
+    if is_new:
+        posix.sync_folder(root.path)
+
+
+def read(root: Root) -> Mark | None:
+    try:
+        with open(root.mark, "rb") as file:
+            return msgspec.json.decode(file.read(_SIZE), type=Mark)
+    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+        return None
+
+
+def check(root: Root, mark: Mark | None, ledger: BinaryIO | None, end: int) -> None:
+    """`mark` must have been read before the ledger was, up to `end`."""
+    if mark is None or (ledger and _is_in_place(mark, ledger)):
+        return
+    if any(_is_marked(mark, event) for event in History(root.ledger, end).mentioning(mark.id)):
+        return
+    raise LedgerDamaged(
+        f"{root.ledger} lacks line {mark.seq} ({mark.id}), and prompts were sent up to"
+        f" {mark.at:%Y-%m-%d %H:%M:%S} UTC: it is an older backup, or was cut short",
+        "Put the newer ledger back, or go on from this one with: pactive ledger repair --confirm",
+    )
+
+
+def _is_in_place(mark: Mark, ledger: BinaryIO) -> bool:
+    ledger.seek(max(0, mark.offset))
+    line = ledger.readline()
+    events = lines.decode_block(line) if line.endswith(b"\n") else None
+    return any(_is_marked(mark, event) for event in events or ())
+
+
+def _is_marked(mark: Mark, event: Event) -> bool:
+    return isinstance(event, Claimed | Repaired) and (_id_of(event), event.seq) == (
+        mark.id,
+        mark.seq,
+    )
+
+
+def _id_of(event: Claimed | Repaired) -> str:
+    return event.run_id if isinstance(event, Claimed) else event.original

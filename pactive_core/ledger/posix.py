@@ -1,0 +1,98 @@
+"""The calls that only POSIX has: locks, syncing, and process groups."""
+
+import fcntl
+import os
+import sys
+import time
+from collections.abc import Callable
+
+_SIGKILL, _SIGTERM = 9, 15
+_STOP_GRACE_SECONDS = 2.0
+_held: set["Lock"] = set()
+
+
+class Lock:
+    """An OS lock on a file or a folder. It goes when its process does, however that ends."""
+
+    def __init__(self, path: str, *, create: bool = False) -> None:
+        self.fd = os.open(path, os.O_RDWR | os.O_CREAT if create else os.O_RDONLY, 0o600)
+        _held.add(self)
+
+    def try_acquire(self, *, shared: bool = False) -> bool:
+        try:
+            fcntl.flock(self.fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def acquire(self, timeout: float) -> bool:
+        return self.try_acquire() or wait_until(self.try_acquire, timeout)
+
+    def close(self) -> None:
+        if self in _held:
+            # A child between its fork and its exec has a copy of the descriptor.
+            fcntl.flock(self.fd, fcntl.LOCK_UN)
+            _held.discard(self)
+            os.close(self.fd)
+
+
+def _leave_locks_to_the_parent() -> None:
+    while _held:
+        os.close(_held.pop().fd)
+
+
+os.register_at_fork(after_in_child=_leave_locks_to_the_parent)
+
+
+def is_locked(path: str) -> bool:
+    try:
+        probe = Lock(path)
+    except FileNotFoundError:
+        return False
+    try:
+        return not probe.try_acquire(shared=True)
+    finally:
+        probe.close()
+
+
+def wait_until(condition: Callable[[], bool], timeout: float) -> bool:
+    deadline, pause = time.monotonic() + timeout, 0.0002
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.01)
+    return True
+
+
+def sync(fd: int) -> None:
+    if sys.platform == "darwin":
+        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)  # There, fsync leaves data in the drive's cache.
+    else:
+        os.fsync(fd)
+
+
+def sync_folder(path: str) -> None:
+    """A new file survives power loss only once its folder is synced too."""
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        sync(fd)
+    finally:
+        os.close(fd)
+
+
+def group_of(pid: int) -> int | None:
+    try:
+        return os.getpgid(pid)
+    except OSError:
+        return None
+
+
+def stop_group(group: int, has_ended: Callable[[], bool]) -> None:
+    """Ask a process group to end, and kill whatever is left of it a moment later."""
+    for number in (_SIGTERM, _SIGKILL):
+        try:
+            os.killpg(group, number)
+        except (ProcessLookupError, PermissionError):
+            return
+        wait_until(has_ended, _STOP_GRACE_SECONDS)

@@ -1,0 +1,174 @@
+"""`ledger verify` and `ledger repair`: the only readers that go on past a bad line."""
+
+import os
+from collections.abc import Iterator
+from datetime import datetime
+
+from pactive_core.errors import LedgerDamaged, LedgerUnsupported
+from pactive_core.ledger import custody, files, lines, mark, posix
+from pactive_core.ledger.root import Root
+from pactive_core.ledger.store import Store, begin_ledger, random_text
+from pactive_core.model.audit import fold_checked
+from pactive_core.model.change import Change
+from pactive_core.model.record import View
+from pactive_core.model.salvage import Salvage
+from pactive_core.model.slices.event import Actor, Event
+from pactive_core.model.slices.root import Created, Repaired
+from pactive_core.model.slices.runs import Claimed, Outcome, Triggered
+from pactive_core.model.state import State
+
+
+class Fault(View, frozen=True):
+    line: int | None
+    detail: str
+
+
+class Verification(View, frozen=True):
+    ok: bool
+    events: int
+    triggered: int
+    outcomes: int
+    open_runs: int
+    torn_bytes: int
+    """A last line without its LF. It is no fault: the next writer sets it aside."""
+    findings: tuple[Fault, ...]
+
+
+class Repair(View, frozen=True):
+    repaired: bool
+    original: str | None = None
+    findings: tuple[Fault, ...] = ()
+    dropped: tuple[Fault, ...] = ()
+    closed_runs: tuple[str, ...] = ()
+
+
+def verify(root: Root) -> Verification:
+    """Read every line, with no cache."""
+    last_claim = mark.read(root)
+    state, faults = State(), list[Fault]()
+    seen: set[str] = set()
+    number = end = outcomes = 0
+    for number, line in enumerate(_whole_lines(root), 1):
+        end += len(line) + 1
+        try:
+            event = lines.decode(line)
+        except lines.BadLine as bad:
+            faults.append(Fault(number, bad.fault))
+            state.seq += 1
+            continue
+        if event.seq != state.seq + 1:
+            faults.append(Fault(number, f"its seq is {event.seq} where {state.seq + 1} is due"))
+        if fault := _fault_in_turn(state, event, seen):
+            faults.append(Fault(number, fault))
+        else:
+            outcomes += isinstance(event, Outcome)
+        state.seq = event.seq
+    faults += _faults_of_the_whole(root, last_claim, end, has_faults=bool(faults))
+    torn = os.path.getsize(root.ledger) - end if os.path.exists(root.ledger) else 0
+    return Verification(
+        not faults, number, len(seen), outcomes, len(state.runs), max(torn, 0), tuple(faults)
+    )
+
+
+def repair(store: Store, actor: Actor) -> Repair:
+    root = store.root
+    if verify(root).ok:
+        return Repair(repaired=False)
+    with store.lock(), store.writing():
+        findings = verify(root).findings
+        if not findings:
+            return Repair(repaired=False)
+        change = Change(State(), store.now(), random_text)
+        salvage = Salvage(change)
+        dropped = list(_salvage_lines(root, change, salvage))
+        in_flight = [run.claim for run in change.state.runs.values() if run.claim]
+        original = f"ledger-{change.now:%Y%m%dT%H%M%SZ}-{random_text(4)}.damaged"
+        last_claim = mark.read(root)
+        change.actor = actor
+        sent_by = salvage.sent_by(last_claim.at if last_claim else None)
+        closed = salvage.close_all(sent_by)
+        numbers = tuple(fault.line for fault in dropped if fault.line)
+        repaired = change.record(Repaired, original=original, dropped=numbers)
+        content = lines.encode(change.events)
+        _replace_ledger(root, content, original)
+        mark.write(root, repaired, len(content) - len(lines.encode([repaired])), sent_by)
+    _stop_orphans(root, in_flight)
+    return Repair(True, root.file(original), findings, tuple(dropped), tuple(closed))
+
+
+def _whole_lines(root: Root) -> Iterator[bytes]:
+    if os.path.exists(root.ledger):
+        with open(root.ledger, "rb") as file:
+            for block in lines.blocks(file):
+                yield from lines.split(block)
+
+
+def _fault_in_turn(state: State, event: Event, triggered: set[str]) -> str | None:
+    if isinstance(event, Triggered):
+        if event.run_id in triggered:
+            return f"{event.run_id} was triggered before"
+        triggered.add(event.run_id)
+    return fold_checked(state, event)
+
+
+def _faults_of_the_whole(
+    root: Root, last_claim: mark.Mark | None, end: int, has_faults: bool
+) -> Iterator[Fault]:
+    try:
+        if not os.path.exists(root.ledger):
+            mark.check(root, last_claim, None, 0)
+            return
+        with open(root.ledger, "rb") as file:
+            try:
+                lines.check_first_line(root.ledger, file.readline(64 * 1024))
+            except LedgerDamaged as damage:
+                if not has_faults:
+                    yield Fault(1, damage.cause)
+            mark.check(root, last_claim, file, end)
+    except LedgerDamaged as damage:
+        yield Fault(None, damage.cause)
+
+
+def _salvage_lines(root: Root, change: Change, salvage: Salvage) -> Iterator[Fault]:
+    """Feed the salvage, and yield the lines that it has to do without."""
+    kept: set[tuple[int, datetime]] = set()
+    number = 0
+    for number, line in enumerate(_whole_lines(root), 1):
+        try:
+            event = lines.decode(line)
+        except lines.BadLine as bad:
+            yield Fault(number, bad.fault)
+            continue
+        if change.state.seq == 0 and not isinstance(event, Created):
+            now, change.now = change.now, event.at
+            begin_ledger(change)
+            change.now = now
+        doubled = (event.seq, event.at) in kept
+        kept.add((event.seq, event.at))
+        if fault := "it repeats an earlier line" if doubled else salvage.keep(event):
+            yield Fault(number, fault)
+    if change.state.seq == 0:
+        if not os.path.exists(root.mark) and os.path.getsize(root.ledger):
+            raise LedgerUnsupported(
+                f"no line of {root.ledger} is pactive's, so it is left as it is",
+                "Move it away, or choose another PACTIVE_STATE_DIR.",
+            )
+        begin_ledger(change)
+
+
+def _replace_ledger(root: Root, content: bytes, original: str) -> None:
+    """A crash at any step leaves a state root that is still damaged, or is repaired."""
+    files.keep(root, "ledger.new", content)
+    if os.path.exists(root.ledger):
+        os.link(root.ledger, root.file(original))
+    else:
+        files.keep(root, original, b"")
+    posix.sync_folder(root.path)
+    os.replace(root.file("ledger.new"), root.ledger)
+    posix.sync_folder(root.path)
+
+
+def _stop_orphans(root: Root, claims: list[Claimed]) -> None:
+    for claim in claims:
+        if not custody.is_carried(root, claim):
+            custody.stop_command(root, claim)

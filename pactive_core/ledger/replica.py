@@ -1,0 +1,151 @@
+"""A process's copy of the state, kept level with the ledger."""
+
+import os
+from functools import cache as once
+from typing import BinaryIO
+
+import msgspec
+
+from pactive_core.ledger import cache, hint, lines, mark
+from pactive_core.ledger.root import Root
+from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.tasks import Task
+from pactive_core.model.state import State
+
+_TAIL_BYTES = 1024
+_LEAST_BYTES_BETWEEN_SNAPSHOTS = 64 * 1024
+
+
+class _Snapshot(msgspec.Struct):
+    end: int
+    tail: bytes
+    state: State
+
+
+@once
+def _layout() -> str:
+    return str([kind.__struct_fields__ for kind in (State, Assistant, Task, Run)])
+
+
+class Replica:
+    """The fold of the ledger up to the byte `end`.
+
+    The ledger only grows, so if the last bytes that were read are still in their place, all
+    before them are too. If they are not, the file was replaced, and reading starts again.
+    """
+
+    def __init__(self, root: Root) -> None:
+        self._root = root
+        self.forget()
+
+    def forget(self) -> None:
+        self.state = State()
+        self.end = 0
+        self.size = 0
+        """The file's size. What lies past `end` is a torn line."""
+        self.identity = ""
+        self._tail = b""
+        self._snapshot_end = self._snapshot_size = 0
+
+    def catch_up(self) -> None:
+        try:
+            if not self._is_level():
+                self._read()
+        except BaseException:
+            self.forget()
+            raise
+
+    def appended(self, data: bytes, stat: os.stat_result) -> None:
+        """The events in `data`, which the state already has, are now in the ledger."""
+        self._advance(data)
+        self.size, self.identity = stat.st_size, hint.identity(stat)
+
+    def save_snapshot_if_due(self) -> None:
+        """Each one is paid for by the lines since the last, so a write's cost stays flat."""
+        due = max(_LEAST_BYTES_BETWEEN_SNAPSHOTS, self._snapshot_size // 8)
+        if self.end - self._snapshot_end >= due:
+            content = msgspec.msgpack.encode(_Snapshot(self.end, self._tail, self.state))
+            cache.save(self._root, "snapshot", content, _layout())
+            self._snapshot_end, self._snapshot_size = self.end, len(content)
+
+    def _is_level(self) -> bool:
+        try:
+            fd = os.open(self._root.ledger, os.O_RDONLY)
+        except FileNotFoundError:
+            return False
+        try:
+            return (
+                hint.identity(os.fstat(fd)) == self.identity
+                and self.size == self.end
+                and _ends_with(fd, self.end, self._tail)
+            )
+        finally:
+            os.close(fd)
+
+    def _read(self) -> None:
+        last_claim = mark.read(self._root)
+        if not os.path.lexists(self._root.ledger):
+            self.forget()
+            self.identity = hint.NO_LEDGER
+            mark.check(self._root, last_claim, None, 0)
+            return
+        with open(self._root.ledger, "rb") as file:
+            stat = os.fstat(file.fileno())
+            if not (self.end and _ends_with(file.fileno(), self.end, self._tail)):
+                self._start(file)
+            file.seek(self.end)
+            for block in lines.blocks(file):
+                self._fold(block)
+            mark.check(self._root, last_claim, file, self.end)
+        self.size, self.identity = stat.st_size, hint.identity(stat)
+
+    def _start(self, file: BinaryIO) -> None:
+        self.forget()
+        lines.check_first_line(self._root.ledger, file.readline(64 * 1024))
+        content = cache.load(self._root, "snapshot", _layout())
+        if content is None:
+            return
+        try:
+            snapshot = msgspec.msgpack.decode(content, type=_Snapshot)
+        except msgspec.DecodeError:
+            return
+        if _ends_with(file.fileno(), snapshot.end, snapshot.tail):
+            self.state, self.end, self._tail = snapshot.state, snapshot.end, snapshot.tail
+            self._snapshot_end, self._snapshot_size = snapshot.end, len(content)
+
+    def _fold(self, block: bytes) -> None:
+        state = self.state
+        events = lines.decode_block(block) or self._decode_singly(block)
+        seq = state.seq
+        try:
+            for event in events:
+                seq += 1
+                if event.seq != seq:
+                    raise lines.BadLine(f"its seq is {event.seq}, so lines are missing or doubled")
+                event.apply(state)
+        except KeyError as missing:
+            from pactive_core.model.audit import dangling
+
+            raise lines.BadLine(dangling(missing)).at(self._root.ledger, seq) from None
+        except lines.BadLine as bad:
+            raise bad.at(self._root.ledger, seq) from None
+        state.seq, state.clock = seq, events[-1].at
+        self._advance(block)
+
+    def _decode_singly(self, block: bytes) -> list[Event]:
+        events: list[Event] = []
+        try:
+            events.extend(map(lines.decode, lines.split(block)))
+        except lines.BadLine as bad:
+            raise bad.at(self._root.ledger, self.state.seq + len(events) + 1) from None
+        return events
+
+    def _advance(self, data: bytes) -> None:
+        self.end += len(data)
+        self._tail = (self._tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+
+
+def _ends_with(fd: int, end: int, tail: bytes) -> bool:
+    return os.pread(fd, len(tail), end - len(tail)) == tail

@@ -1,0 +1,216 @@
+"""The one shape of change: lock, catch up, read the clock, decide, append, sync, release."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import msgspec
+
+from pactive_core.errors import InvalidValue, LedgerBusy, LedgerError
+from pactive_core.ledger import files, hint, lines, mark, posix
+from pactive_core.ledger.history import History
+from pactive_core.ledger.replica import Replica
+from pactive_core.ledger.root import Root, open_private, write_all
+from pactive_core.model.change import Change
+from pactive_core.model.clock import follow_clock, stepped_back_from
+from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.root import FORMAT, PROTOCOL, Created, SetAside
+from pactive_core.model.slices.runs import Claimed
+from pactive_core.model.state import State
+
+T = TypeVar("T")
+Clock = Callable[[], datetime]
+Listener = Callable[[Event], object]
+
+LOCK_WAIT_SECONDS = 10.0
+
+_ID_CHARACTERS = b"0123456789abcdefghjkmnpqrstvwxyz" * 8
+
+
+def random_text(length: int) -> str:
+    return os.urandom(length).translate(_ID_CHARACTERS).decode()
+
+
+def begin_ledger(change: Change) -> None:
+    from pactive_core.ledger.machine import machine_zone
+
+    change.record(Created, protocol=PROTOCOL, format=FORMAT, timezone=machine_zone())
+
+
+class Store:
+    """Safe to share between threads, and to go on using in a forked child."""
+
+    def __init__(self, root: Root, clock: Clock | None, listener: Listener | None) -> None:
+        self.root = root
+        self._clock = clock
+        self._listener = listener
+        self._start_in_this_process()
+
+    def now(self) -> datetime:
+        if self._clock is None:
+            return datetime.now(UTC)
+        now = self._clock()
+        if now.tzinfo is None:
+            raise InvalidValue("the clock must return an aware datetime")
+        return now.astimezone(UTC)
+
+    def last_tick_at(self) -> datetime | None:
+        stamp = self.root.last_tick()
+        return None if stamp is None else datetime.fromtimestamp(stamp, UTC)
+
+    @property
+    def history(self) -> History:
+        """For use inside `read`, `rehearse` or `change`."""
+        return History(self.root.ledger, self._replica.end)
+
+    @contextmanager
+    def read(self) -> Iterator[tuple[State, datetime]]:
+        """The state and the time, to look at. This takes no lock and creates nothing."""
+        with self._level() as replica:
+            state, now = replica.state, self.now()
+            if state.seq == 0 or stepped_back_from(state, now):
+                state = self._begin(_copy(state), now).state
+            yield state, now
+
+    def rehearse(self, decide: Callable[[Change], T]) -> T:
+        """Decide on a copy of the state, and write nothing."""
+        with self._level() as replica:
+            return decide(self._begin(_copy(replica.state), self.now()))
+
+    def change(self, decide: Callable[[Change], T]) -> T:
+        """`decide` runs under the lock, so it starts no program. It may be called twice."""
+        if self._pid != os.getpid() or not self._replica.end:
+            with self._level() as replica:  # A long replay is done before others have to wait.
+                is_new = replica.identity == hint.NO_LEDGER
+            if is_new:
+                result, news = self.rehearse(lambda change: (decide(change), change.news))
+                if not news:
+                    return result
+                with self.writing():
+                    self.root.create()
+        with self.lock(), self._level() as replica:
+            change = self._begin(replica.state, self.now())
+            try:
+                torn = self._note_torn_line(change, replica)
+                result = decide(change)
+                self._commit(change, replica, torn)
+            except BaseException:
+                if change.events:
+                    replica.forget()
+                raise
+        if self._listener:
+            for event in change.news:
+                self._listener(event)
+        return result
+
+    def leave_hint(self, wake: Callable[[State, datetime], float]) -> None:
+        with self._level() as replica:
+            now = self.now()
+            if replica.size == replica.end and not stepped_back_from(replica.state, now):
+                hint.leave(self.root, replica.identity, now.timestamp(), wake(replica.state, now))
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """The lock is on the folder itself, so there is no lock file to lose."""
+        with self.writing():
+            try:
+                lock = posix.Lock(self.root.path)
+            except FileNotFoundError:
+                self.root.create()
+                lock = posix.Lock(self.root.path)
+        try:
+            if not lock.acquire(LOCK_WAIT_SECONDS):
+                raise LedgerBusy(
+                    f"another process has held the lock on {self.root.path}"
+                    f" for {LOCK_WAIT_SECONDS:.0f} s",
+                    "It may be frozen: resume or end it, and try again. Nothing was written.",
+                )
+            yield
+        finally:
+            lock.close()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise LedgerError(
+                f"cannot write to {self.root.path}: {error.strerror or error}",
+                "The ledger is as it was. Free some space or mend the permissions, and try again.",
+            ) from error
+
+    @contextmanager
+    def _level(self) -> Iterator[Replica]:
+        if self._pid != os.getpid():
+            self._start_in_this_process()
+        with self._mutex:
+            try:
+                self._replica.catch_up()
+            except OSError as error:
+                raise LedgerError(
+                    f"cannot read {error.filename or self.root.ledger}: {error.strerror or error}",
+                    "Check PACTIVE_STATE_DIR, and that the folder is yours.",
+                ) from error
+            yield self._replica
+
+    def _start_in_this_process(self) -> None:
+        """A fork may have come in the middle of another thread's change."""
+        self._mutex = threading.RLock()
+        self._replica = Replica(self.root)
+        self._pid = os.getpid()
+
+    def _begin(self, state: State, now: datetime) -> Change:
+        change = Change(state, now, random_text)
+        if state.seq == 0:
+            begin_ledger(change)
+        follow_clock(change)
+        return change
+
+    def _note_torn_line(self, change: Change, replica: Replica) -> SetAside | None:
+        if replica.size <= replica.end:
+            return None
+        name = f"torn-{change.state.seq}-{random_text(6)}"
+        return change.record(SetAside, file=name, size=replica.size - replica.end)
+
+    def _commit(self, change: Change, replica: Replica, torn: SetAside | None) -> None:
+        if change.news:
+            with self.writing():
+                self._append(change.events, replica, torn)
+        elif change.events:
+            replica.forget()
+        replica.save_snapshot_if_due()
+
+    def _append(self, events: list[Event], replica: Replica, torn: SetAside | None) -> None:
+        data, end = lines.encode(events), replica.end
+        with open_private(self.root.ledger, "a+b") as file:
+            if torn:
+                files.keep(self.root, torn.file, os.pread(file.fileno(), torn.size, end))
+                file.truncate(end)
+            try:
+                write_all(file, data)
+                posix.sync(file.fileno())
+                if end == 0:
+                    posix.sync_folder(self.root.path)
+                    posix.sync_folder(os.path.dirname(self.root.path))
+                self._mark_last_claim(events, end + len(data))
+            except OSError:
+                with suppress(OSError):
+                    file.truncate(end)
+                    posix.sync(file.fileno())
+                raise
+            replica.appended(data, os.fstat(file.fileno()))
+
+    def _mark_last_claim(self, events: list[Event], end: int) -> None:
+        for index in reversed(range(len(events))):
+            if isinstance(claim := events[index], Claimed):
+                mark.write(self.root, claim, end - len(lines.encode(events[index:])), claim.at)
+                return
+
+
+def _copy(state: State) -> State:
+    if state.seq == 0:
+        return State()
+    return msgspec.msgpack.decode(msgspec.msgpack.encode(state), type=State)

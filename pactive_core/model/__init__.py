@@ -1,0 +1,1 @@
+"""Events, state and decisions. Nothing here does I/O, reads a clock or draws a random number."""

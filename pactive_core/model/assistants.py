@@ -1,0 +1,93 @@
+"""Decisions about assistants and their config."""
+
+from pactive_core.errors import DuplicateName
+from pactive_core.model import config
+from pactive_core.model.change import Change
+from pactive_core.model.closing import withdraw
+from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_named
+from pactive_core.model.slices import assistants as events
+from pactive_core.model.slices.assistants import Assistant, Binding
+from pactive_core.model.slices.root import ConfigSet, ConfigUnset
+from pactive_core.model.text import checked_name, checked_text, command_line, name_key
+
+
+def add(
+    change: Change,
+    name: str,
+    title: str | None = None,
+    role: str | None = None,
+    scope: str | None = None,
+) -> Assistant:
+    name = _free_name(change, name)
+    added = change.record(
+        events.AssistantAdded,
+        assistant_id=f"{name}#{change.random_text(6)}",
+        name=name,
+        title=checked_text(title, "title") if title else None,
+        role=checked_text(role, "role") if role else None,
+        scope=checked_text(scope, "scope") if scope else None,
+    )
+    return change.state.assistants[added.assistant_id]
+
+
+def assignee(change: Change, ref: str) -> Assistant:
+    """The assistant to which something is being assigned. `default` is made on first use."""
+    if name_key(ref) == DEFAULT_ASSISTANT and DEFAULT_ASSISTANT not in change.state.assistant_ids:
+        return add(change, DEFAULT_ASSISTANT)
+    return assistant_named(change.state, ref)
+
+
+def rename(change: Change, ref: str, name: str) -> Assistant:
+    assistant = assistant_named(change.state, ref)
+    if name_key(name) != assistant.name:
+        name = _free_name(change, name)
+        change.record(events.AssistantRenamed, assistant_id=assistant.id, name=name)
+    return assistant
+
+
+def switch(change: Change, ref: str, enabled: bool) -> Assistant:
+    assistant = assignee(change, ref)
+    if assistant.enabled != enabled:
+        change.record(events.AssistantSwitched, assistant_id=assistant.id, enabled=enabled)
+    return assistant
+
+
+def bind(change: Change, ref: str, target: Binding | None) -> Assistant:
+    assistant = assignee(change, ref)
+    if assistant.target != target:
+        change.record(events.AssistantBound, assistant_id=assistant.id, target=target)
+    return assistant
+
+
+def remove(change: Change, ref: str) -> Assistant:
+    assistant = assistant_named(change.state, ref)
+    for run in change.state.runs_of(assistant.id):
+        if run.phase == "waiting":
+            withdraw(change, run, "cancelled", "assistant-removed")
+    change.record(events.AssistantRemoved, assistant_id=assistant.id, name=assistant.name)
+    return assistant
+
+
+def set_config(change: Change, name: str, value: object, ref: str | None) -> None:
+    key = config.key_named(name, per_assistant=ref is not None)
+    parsed = key.parse(value)
+    assistant_id = None if ref is None else assignee(change, ref).id
+    if (key.name, parsed) not in change.state.config_of(assistant_id).items():
+        change.record(ConfigSet, key=key.name, value=parsed, assistant_id=assistant_id)
+
+
+def unset_config(change: Change, name: str, ref: str | None) -> None:
+    key = config.key_named(name, per_assistant=ref is not None)
+    assistant_id = None if ref is None else assignee(change, ref).id
+    if key.name in change.state.config_of(assistant_id):
+        change.record(ConfigUnset, key=key.name, assistant_id=assistant_id)
+
+
+def _free_name(change: Change, text: str) -> str:
+    name = checked_name(text)
+    if name in change.state.assistant_ids:
+        raise DuplicateName(
+            f"there is already an assistant {name!r}",
+            f"Choose another name, or see it with: {command_line('assistant', 'show', name)}",
+        )
+    return name

@@ -1,0 +1,89 @@
+"""What a person should hear about a change that went through."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from pactive_core.model import config
+from pactive_core.model.durations import MINUTE, spoken
+from pactive_core.model.guards import Ask, Hold, first_hold
+from pactive_core.model.rules import Interval
+from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.tasks import Task
+from pactive_core.model.state import State
+from pactive_core.model.text import command_line, counted
+from pactive_core.model.waiting import NO_TARGET
+from pactive_core.model.why import in_words
+
+TICK_OVERDUE = 10 * MINUTE
+"""How long a state root may go without a tick before that is reported."""
+
+_TASKS_NAMED = 5
+
+
+def about_task(
+    state: State, task: Task, now: datetime, last_tick_at: datetime | None
+) -> Iterator[str]:
+    ask = Ask.for_task(state, task, max(now, task.next_due_at or now))
+    if task.spec.by_agent and task.spec.frequent and task.spec.until:
+        left = spoken((task.spec.until.at - now).total_seconds())
+        yield f"it recurs more than hourly, and ends in {left} unless it is given another end"
+    if task.spec.proposed:
+        yield f"it is only proposed: {_advice(state, Hold('proposed'), ask.assistant, task)}"
+    elif hold := first_hold(ask):
+        yield f"it will be held ({hold.reason}): {_advice(state, hold, ask.assistant, task)}"
+    yield from _rate_over_limits(ask, task)
+    if ask.assistant.target is None:
+        yield f"it has nowhere to go: {_advice(state, NO_TARGET, ask.assistant, task)}"
+    if silence := tick_silence(now, last_tick_at):
+        yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
+
+
+def tick_silence(now: datetime, last_tick_at: datetime | None) -> str | None:
+    if last_tick_at is None:
+        return "nothing has ticked this state root yet"
+    if abs(now - last_tick_at) > TICK_OVERDUE:
+        ago = spoken(abs(now - last_tick_at).total_seconds())
+        return f"nothing has ticked this state root for {ago}"
+    return None
+
+
+def about_budget(state: State, assistant: Assistant) -> Iterator[str]:
+    target = assistant.target
+    if target and not target.reports_usage and config.TOKEN_LIMIT.of(state, assistant):
+        yield (
+            f"the {target.adapter} target of {assistant.name} reports no usage,"
+            f" so {config.TOKEN_LIMIT.name} cannot hold it"
+        )
+
+
+def about_disabling(state: State, assistant: Assistant) -> Iterator[str]:
+    running = [
+        task.spec.name or task.id
+        for task in state.tasks_of(assistant.id)
+        if not (task.spec.chain_id or task.spec.proposed or state.is_paused(task))
+    ]
+    if running:
+        named = ", ".join(running[:_TASKS_NAMED]) + (", ..." if running[_TASKS_NAMED:] else "")
+        pause = command_line("pause", "--assistant", assistant.name)
+        yield f"{counted(len(running), 'task')} will still run ({named}). To stop that: {pause}"
+
+
+def _advice(state: State, hold: Hold, assistant: Assistant, task: Task) -> str:
+    detail, action = in_words(state, hold, assistant, task)
+    return f"{detail}. Next: {action}" if action else detail
+
+
+def _rate_over_limits(ask: Ask, task: Task) -> Iterator[str]:
+    rule = task.spec.rule
+    if not task.spec.frequent:
+        return
+    most = min(rule.per_hour, task.spec.times or rule.per_hour)
+    for key, reason in (config.GLOBAL_LIMIT, "global-limit"), (config.HOURLY_LIMIT, "hourly-limit"):
+        if (share := ask.share_of(key)) and most > share:
+            yield (
+                f"it is due {rule.per_hour:.0f} times an hour, and {key.name} allows it {share}"
+                f" ({reason}); the rest will be merged"
+            )
+    gap = config.MIN_INTERVAL.of(ask.state, ask.assistant)
+    if (rule.seconds if isinstance(rule, Interval) else 3600 / rule.per_hour) < gap:
+        yield f"{config.MIN_INTERVAL.name} keeps its runs {spoken(gap)} apart (min-interval)"

@@ -1,0 +1,146 @@
+"""The one table of config keys: each key's type, range, default and help."""
+
+import re
+from collections.abc import Callable
+from typing import Generic, TypeVar, cast
+
+from pactive_core.errors import InvalidValue, UnknownKey
+from pactive_core.model.durations import whole_seconds
+from pactive_core.model.slices.assistants import Assistant, ConfigValue
+from pactive_core.model.state import State
+from pactive_core.model.text import checked_number, checked_text, did_you_mean, tidy
+from pactive_core.model.walltime import checked_zone
+
+T = TypeVar("T", covariant=True)
+Parser = Callable[[object, str], T]
+KEYS: "dict[str, Key[ConfigValue]]" = {}
+
+LONGEST_WAIT = 7 * 86400
+_SWITCH = dict.fromkeys(("true", "on", "yes", "1"), True) | dict.fromkeys(
+    ("false", "off", "no", "0"), False
+)
+
+
+class Key(Generic[T]):
+    def __init__(self, name: str, parser: Parser[T], default: T, help: str) -> None:
+        self.name = name
+        self.help = help
+        self._parser = parser
+        self._default = default
+        KEYS[name] = cast("Key[ConfigValue]", self)
+
+    @property
+    def per_assistant(self) -> bool:
+        return self.name.startswith("policy.")
+
+    def parse(self, value: object) -> T:
+        return self._parser(value, self.name)
+
+    def default(self, state: State) -> T:
+        return cast(T, state.machine_zone) if self is TIMEZONE else self._default
+
+    def of(self, state: State, assistant: Assistant | None = None) -> T:
+        """The assistant's own value, else the state root's, else the default."""
+        if assistant and self.name in assistant.config:
+            return cast(T, assistant.config[self.name])
+        if self.name in state.config:
+            return cast(T, state.config[self.name])
+        return self.default(state)
+
+
+def key_named(name: str, *, per_assistant: bool = False) -> Key[ConfigValue]:
+    key = next((k for k in KEYS.values() if k.name.lower() == tidy(name).lower()), None)
+    if key is None:
+        raise UnknownKey(
+            f"unknown config key {name!r}",
+            did_you_mean(name, KEYS) or "`pactive config get` lists the keys.",
+        )
+    if per_assistant and not key.per_assistant:
+        raise InvalidValue(
+            f"{key.name} holds for the whole state root; only policy.* keys are per assistant",
+            "Leave out --assistant.",
+        )
+    return key
+
+
+def _word(value: object) -> str:
+    return tidy(str(value)).lower()
+
+
+def _number(low: int, high: int) -> Parser[int]:
+    return lambda value, name: checked_number(value, name, low, high)
+
+
+def _seconds(low: int, high: int) -> Parser[int]:
+    def parse(value: object, name: str) -> int:
+        if isinstance(value, str) and value.strip()[:1].isdigit() and value.strip()[-1].isalpha():
+            value = whole_seconds(value, name, low=0)
+        return checked_number(value, name, low, high)
+
+    return parse
+
+
+def _or_none(parser: Parser[T]) -> Parser[T | None]:
+    return lambda value, name: None if _word(value) in ("none", "null") else parser(value, name)
+
+
+def _switch(value: object, name: str) -> bool:
+    if _word(value) not in _SWITCH:
+        raise InvalidValue(f"{name} takes true or false, not {value!r}")
+    return _SWITCH[_word(value)]
+
+
+def _text(value: object, name: str) -> str:
+    if not isinstance(value, str):
+        raise InvalidValue(f"{name} takes text, not {value!r}")
+    return checked_text(value, name)
+
+
+def _zone(value: object, name: str) -> str:
+    return checked_zone(_text(value, name))
+
+
+def _window(value: object, name: str) -> str:
+    from pactive_core.model.when import time_of_day
+
+    ends = re.split("[-~–—]| to ", _word(value))
+    if len(ends) != 2:
+        raise InvalidValue(f"{name} takes two times, as in 22:00-07:00, or none; not {value!r}")
+    start, end = (time_of_day(each.replace("24:00", "00:00")) for each in ends)
+    if start == end:
+        raise InvalidValue(f"{name} cannot start and end at the same time", "Use `pactive pause`.")
+    return f"{start:%H:%M}-{end:%H:%M}"
+
+
+_limit = _or_none(_number(0, 10**12))
+
+TIMEZONE: Key[str] = Key("timezone", _zone, "UTC", "zone of new tasks and of quiet hours")
+GLOBAL_LIMIT: Key[int | None] = Key(
+    "globalGuard.hourlyLimit", _limit, 24, "hand-overs in any hour, all assistants together"
+)
+HOURLY_LIMIT: Key[int | None] = Key("policy.hourlyLimit", _limit, 15, "hand-overs in any hour")
+MIN_INTERVAL = Key(
+    "policy.minIntervalSeconds", _seconds(0, LONGEST_WAIT), 30, "gap between two hand-overs"
+)
+COOLDOWN = Key(
+    "policy.cooldownSeconds", _seconds(0, LONGEST_WAIT), 60, "wait after a run that failed"
+)
+QUIET_HOURS = Key("policy.quietHours", _or_none(_window), None, "a daily span with no hand-overs")
+TOKEN_LIMIT: Key[int | None] = Key(
+    "policy.dailyTokenLimit", _limit, None, "reported tokens in any 24 hours"
+)
+TIMEOUT = Key("policy.timeoutSeconds", _seconds(1, LONGEST_WAIT), 1800, "how long a turn may last")
+MAX_CHAIN_RUNS: Key[int | None] = Key(
+    "policy.maxChainRuns", _limit, 10, "a run and all that agents schedule from it"
+)
+IDLE_ENABLED = Key("idle.enabled", _switch, False, "let an idle session be woken")
+IDLE_SECONDS = Key("policy.idleSeconds", _seconds(30, 86400), 300, "silence that counts as idle")
+IDLE_PROMPT = Key(
+    "policy.idlePrompt",
+    _text,
+    "The person has been quiet for a while. If there is a useful next step, say it briefly.",
+    "what an idle session is asked",
+)
+MAX_PER_EPOCH: Key[int | None] = Key(
+    "policy.maxPerEpoch", _limit, 1, "idle runs between a person's prompts"
+)

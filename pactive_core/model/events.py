@@ -1,0 +1,34 @@
+"""Every type of event that a ledger can hold."""
+
+from pactive_core.model.slices import assistants, root, runs, tasks
+
+AnyEvent = (
+    root.Created
+    | root.ConfigSet
+    | root.ConfigUnset
+    | root.Paused
+    | root.Resumed
+    | root.ClockStepped
+    | root.SetAside
+    | root.Repaired
+    | assistants.AssistantAdded
+    | assistants.AssistantRenamed
+    | assistants.AssistantSwitched
+    | assistants.AssistantBound
+    | assistants.AssistantRemoved
+    | assistants.Remembered
+    | tasks.Scheduled
+    | tasks.Unscheduled
+    | runs.Triggered
+    | runs.Merged
+    | runs.Blocked
+    | runs.Queued
+    | runs.Unreachable
+    | runs.Claimed
+    | runs.Released
+    | runs.Stopping
+    | runs.Delivered
+    | runs.Answered
+    | runs.Outcome
+    | runs.Late
+)

@@ -1,0 +1,100 @@
+"""How a run comes to be: its task falls due, or a person asks for it."""
+
+from datetime import datetime, timedelta
+
+from pactive_core.errors import WrongState
+from pactive_core.model.change import Change
+from pactive_core.model.occurrences import Due, due_by
+from pactive_core.model.slices.runs import Run, Triggered
+from pactive_core.model.slices.tasks import Scheduled, Task
+
+LATE = timedelta(seconds=90)
+"""Cron ticks once a minute, so a run is not late before this."""
+
+
+def fire_due(change: Change, assistant_id: str | None, previous_tick_at: datetime | None) -> None:
+    state, now = change.state, change.now
+    for task in [t for t in state.tasks.values() if t.next_due_at and t.next_due_at <= now]:
+        if assistant_id in (None, task.assistant_id) and state.can_fire(task):
+            fire(change, task, now, previous_tick_at)
+
+
+def fire(
+    change: Change, task: Task, by: datetime, previous_tick_at: datetime | None = None
+) -> Run | None:
+    """One run for all that the task has due `by` then."""
+    first, due = task.next_due_at, due_by(task, by)
+    if first is None or due is None:
+        return None
+    return _trigger(change, task, first, due, previous_tick_at if by - first > LATE else None)
+
+
+def fire_by_hand(change: Change, task: Task) -> Run:
+    """The task's waiting run, or else a new one. A one-off goes now instead of later."""
+    if task.spec.proposed:
+        raise WrongState(f"{task.id} is only proposed", f"pactive approve {task.id} --confirm")
+    if run := change.state.runs.get(task.run_id or ""):
+        if run.phase != "waiting":
+            raise _still_open(run)
+        return run
+    now = change.now
+    if run := None if change.state.is_paused(task) else fire(change, task, now):
+        return run
+    return _trigger(change, task, now, Due(1, now, task.next_due_at if task.spec.recurs else None))
+
+
+def retry(change: Change, closed: Triggered, last_definition: Scheduled | None) -> Run:
+    """A new run of the same task, also if that task has ended."""
+    state, now = change.state, change.now
+    for run in state.runs.values():
+        if run.id == closed.run_id or (run.task_id and run.task_id == closed.task_id):
+            raise _still_open(run)
+    if closed.assistant_id not in state.assistants:
+        raise WrongState(f"the assistant of {closed.run_id} was removed", "Schedule it anew.")
+    if task := state.tasks.get(closed.task_id or ""):
+        return _trigger(change, task, now, Due(1, now, task.next_due_at), retry_of=closed.run_id)
+    if last_definition is None:
+        raise WrongState(f"the ledger no longer has the prompt of {closed.run_id}")
+    triggered = change.record(
+        Triggered,
+        run_id=change.new_id("r"),
+        assistant_id=closed.assistant_id,
+        task_id=closed.task_id,
+        source=closed.source,
+        due_at=now,
+        retry_of=closed.run_id,
+        prompt=last_definition.task.prompt,
+        timeout_seconds=last_definition.task.timeout_seconds,
+    )
+    return state.runs[triggered.run_id]
+
+
+def _trigger(
+    change: Change,
+    task: Task,
+    first: datetime,
+    due: Due,
+    previous_tick_at: datetime | None = None,
+    retry_of: str | None = None,
+) -> Run:
+    triggered = change.record(
+        Triggered,
+        run_id=change.new_id("r"),
+        assistant_id=task.assistant_id,
+        task_id=task.id,
+        source="task",
+        due_at=first,
+        next_due_at=due.next,
+        latest_due_at=due.latest if due.latest != first else None,
+        missed=due.number - 1,
+        previous_tick_at=previous_tick_at,
+        chain_id=task.spec.chain_id,
+        retry_of=retry_of,
+    )
+    return change.state.runs[triggered.run_id]
+
+
+def _still_open(run: Run) -> WrongState:
+    return WrongState(
+        f"{run.id} is still open, and a task has one run at a time", f"pactive why {run.id}"
+    )

@@ -1,0 +1,163 @@
+"""What may hold a run back. Ticks, `why` and warnings all ask this one table, in its order."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, time, timedelta
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from pactive_core.model import config
+from pactive_core.model.durations import DAY, HOUR
+from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.tasks import Task
+from pactive_core.model.state import State
+from pactive_core.model.walltime import next_time_of_day, wall_at, zone_named
+
+FOREVER = datetime.max.replace(tzinfo=UTC)
+"""Held until a person changes something."""
+
+_LONGEST_BACK_OFF = 6 * 3600
+
+
+class Hold(Struct, frozen=True):
+    """Why a run waits, and until when, if time alone will free it."""
+
+    reason: str
+    retry_at: datetime | None = None
+    detail: str | None = None
+
+
+class Ask(Struct):
+    """May this assistant be handed a prompt now?"""
+
+    state: State
+    assistant: Assistant
+    task: Task | None
+    now: datetime
+    descends: bool = False
+    """An agent asked for it, in a turn that pactive started."""
+    by_hand: bool = False
+    """A person is waiting for it, in `pactive run`."""
+
+    @classmethod
+    def for_task(cls, state: State, task: Task, now: datetime) -> "Ask":
+        return cls(state, state.assistants[task.assistant_id], task, now, bool(task.spec.chain_id))
+
+    @classmethod
+    def for_run(cls, state: State, run: Run, now: datetime, by_hand: bool = False) -> "Ask":
+        assistant = state.assistants[run.assistant_id]
+        descends = run.trigger.source != "task" or bool(run.trigger.chain_id)
+        return cls(state, assistant, state.task_of(run), now, descends, by_hand)
+
+    def share_of(self, key: config.Key[int | None]) -> int | None:
+        """A poller leaves the last tenth of a limit to other runs, so that it starves none."""
+        limit = key.of(self.state, self.assistant)
+        if limit and self.task and self.task.spec.frequent and not self.by_hand:
+            return limit - limit // 10
+        return limit
+
+    def quiet_window(self) -> tuple[time, time] | None:
+        window = config.QUIET_HOURS.of(self.state, self.assistant)
+        if window is None or (self.task and self.task.spec.urgent):
+            return None
+        return time.fromisoformat(window[:5]), time.fromisoformat(window[6:])
+
+
+def back_off(seconds: int, failures: int) -> timedelta:
+    """Doubles with each failure in a row, up to six hours."""
+    doubled = min(seconds << min(failures - 1, 32), _LONGEST_BACK_OFF)
+    return timedelta(seconds=max(seconds, doubled))
+
+
+# Each guard returns the instant until which it holds. None, or an instant gone by, lets pass.
+
+
+def paused(ask: Ask) -> datetime | None:
+    task = ask.task
+    if ask.state.paused or ask.assistant.paused or (task and (task.paused or task.spec.proposed)):
+        return FOREVER
+    return None
+
+
+def assistant_disabled(ask: Ask) -> datetime | None:
+    return FOREVER if ask.descends and not ask.assistant.enabled else None
+
+
+def global_limit(ask: Ask) -> datetime | None:
+    return _window_opens(ask.state.claims, ask.share_of(config.GLOBAL_LIMIT))
+
+
+def quiet_hours(ask: Ask) -> datetime | None:
+    if not (window := ask.quiet_window()):
+        return None
+    start, end = window
+    zone = zone_named(config.TIMEZONE.of(ask.state))
+    clock = wall_at(ask.now, zone).time()
+    inside = start <= clock < end if start < end else not end <= clock < start
+    return next_time_of_day(end, ask.now, zone) if inside else None
+
+
+def cooldown(ask: Ask) -> datetime | None:
+    seconds = config.COOLDOWN.of(ask.state, ask.assistant)
+    ends = []
+    if seconds and ask.assistant.failed_at:
+        ends.append(ask.assistant.failed_at + timedelta(seconds=seconds))
+    if seconds and ask.task and ask.task.failed_at:
+        ends.append(ask.task.failed_at + back_off(seconds, ask.task.failures))
+    return max(ends, default=None)
+
+
+def min_interval(ask: Ask) -> datetime | None:
+    seconds, claims = config.MIN_INTERVAL.of(ask.state, ask.assistant), ask.assistant.claims
+    return claims[-1] + timedelta(seconds=seconds) if seconds and claims else None
+
+
+def hourly_limit(ask: Ask) -> datetime | None:
+    return _window_opens(ask.assistant.claims, ask.share_of(config.HOURLY_LIMIT))
+
+
+def token_limit(ask: Ask) -> datetime | None:
+    left = config.TOKEN_LIMIT.of(ask.state, ask.assistant)
+    if left is None:
+        return None
+    if left == 0:
+        return FOREVER
+    for at, tokens in reversed(ask.assistant.spent):
+        left -= tokens
+        if left <= 0:
+            return at + DAY
+    return None
+
+
+def _window_opens(claims: list[datetime], limit: int | None) -> datetime | None:
+    if limit is None or len(claims) < limit:
+        return None
+    return claims[-limit] + HOUR if limit else FOREVER
+
+
+class Guard(NamedTuple):
+    reason: str
+    holds_until: Callable[[Ask], datetime | None]
+    holds_run_by_hand: bool
+    key: config.Key[object] | None
+
+
+GUARDS = (
+    Guard("paused", paused, True, None),
+    Guard("assistant-disabled", assistant_disabled, False, None),
+    Guard("global-limit", global_limit, True, config.GLOBAL_LIMIT),
+    Guard("quiet-hours", quiet_hours, False, config.QUIET_HOURS),
+    Guard("cooldown", cooldown, False, config.COOLDOWN),
+    Guard("min-interval", min_interval, False, config.MIN_INTERVAL),
+    Guard("hourly-limit", hourly_limit, True, config.HOURLY_LIMIT),
+    Guard("token-limit", token_limit, True, config.TOKEN_LIMIT),
+)
+
+
+def first_hold(ask: Ask) -> Hold | None:
+    for reason, holds_until, holds_run_by_hand, _ in GUARDS:
+        until = holds_until(ask) if holds_run_by_hand or not ask.by_hand else None
+        if until and until > ask.now:
+            return Hold(reason, None if until is FOREVER else until)
+    return None

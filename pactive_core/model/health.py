@@ -1,0 +1,130 @@
+"""The two verdicts of `status`: does the machinery work, and will the user get what they asked?"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Literal
+
+from pactive_core.model import cautions
+from pactive_core.model.guards import Ask, Hold, first_hold
+from pactive_core.model.record import View
+from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.tasks import Task
+from pactive_core.model.state import State
+from pactive_core.model.text import command_line, counted
+from pactive_core.model.waiting import AWAITING_TICK, NO_TARGET, busy_assistants, reason_now
+from pactive_core.model.why import in_words
+
+Level = Literal["fail", "warn", "note", "ok"]
+_LEVELS = ("fail", "warn", "note", "ok")
+
+
+class Finding(View, frozen=True):
+    """A `fail` makes the infrastructure unhealthy. A `warn` means not ready for the user."""
+
+    level: Level
+    reason: str
+    detail: str
+    next_action: str | None = None
+
+
+class Health(View, frozen=True):
+    infrastructure_healthy: bool
+    user_ready: bool
+    reasons: tuple[str, ...]
+    next_action: str | None
+    last_tick_at: datetime | None
+    state_dir: str
+    findings: tuple[Finding, ...]
+
+    @classmethod
+    def of(cls, found: Iterable[Finding], last_tick_at: datetime | None, root: str) -> "Health":
+        findings = sorted(dict.fromkeys(found), key=lambda finding: _LEVELS.index(finding.level))
+        faults = [finding for finding in findings if finding.level in ("fail", "warn")]
+        return cls(
+            infrastructure_healthy=all(finding.level != "fail" for finding in faults),
+            user_ready=not faults,
+            reasons=tuple(dict.fromkeys(finding.reason for finding in faults)),
+            next_action=next((each.next_action for each in faults if each.next_action), None),
+            last_tick_at=last_tick_at,
+            state_dir=root,
+            findings=tuple(findings),
+        )
+
+
+def examine(
+    state: State, now: datetime, last_tick_at: datetime | None, start_cron: str
+) -> Iterator[Finding]:
+    has_work = bool(state.tasks or state.runs)
+    if not has_work:
+        example = command_line("schedule", "Check the build", "--when", "10m")
+        yield Finding("warn", "no-tasks", "nothing is scheduled", example)
+    if silence := cautions.tick_silence(now, last_tick_at):
+        reason = "tick-stopped" if last_tick_at else "never-ticked"
+        yield Finding("fail" if has_work else "warn", reason, silence, start_cron)
+    else:
+        yield from _overdue(state, now)
+    yield from _holds(state, now)
+    for assistant in state.assistants.values():
+        for caution in cautions.about_budget(state, assistant):
+            yield Finding("warn", "budget-not-enforced", caution)
+        if assistant.failed_at:
+            detail = f"the last run of {assistant.name} failed, or its end is not known"
+            yield Finding("warn", "failing", detail, command_line("why", assistant.name))
+
+
+def _overdue(state: State, now: datetime) -> Iterator[Finding]:
+    """Something ticks, but passes this work by."""
+    then, busy = now - cautions.TICK_OVERDUE, busy_assistants(state)
+    late = {
+        task.assistant_id
+        for task in state.tasks.values()
+        if task.next_due_at and task.next_due_at < then and state.can_fire(task)
+    } | {
+        run.assistant_id
+        for run in state.runs.values()
+        if run.due_at < then and reason_now(state, run, then, busy) is AWAITING_TICK
+    }
+    for assistant in state.assistants.values():
+        if assistant.id in late and not (assistant.claims and assistant.claims[-1] > then):
+            detail = f"{assistant.name} has overdue work that the ticks pass by (tick --assistant?)"
+            yield Finding("fail", "overdue", detail, command_line("tick"))
+
+
+def _holds(state: State, now: datetime) -> Iterator[Finding]:
+    """One finding for each assistant and reason that time alone will not lift."""
+    first: dict[tuple[str, str], tuple[Hold, Assistant, Task | None]] = {}
+    numbers: Counter[tuple[str, str]] = Counter()
+    for hold, assistant_id, task in _each_hold(state, now):
+        key = assistant_id, "task-paused" if task and task.paused else hold.reason
+        first.setdefault(key, (hold, state.assistants[assistant_id], task))
+        numbers[key] += 1
+    if state.paused:
+        yield Finding("warn", "paused", "everything is paused", command_line("resume", "--all"))
+    for key, (hold, assistant, task) in first.items():
+        detail, action = in_words(state, hold, assistant, task)
+        if key[1] == "task-paused":
+            detail = f"{assistant.name} has {counted(numbers[key], 'paused task')}"
+            yield Finding("note", "task-paused", detail, action)
+        elif not (hold.reason == "paused" and state.paused):
+            level: Level = "fail" if hold.reason == "unreachable" else "warn"
+            detail = f"{detail} ({counted(numbers[key], 'task')} of {assistant.name})"
+            yield Finding(level, hold.reason, detail, action)
+
+
+def _each_hold(state: State, now: datetime) -> Iterator[tuple[Hold, str, Task | None]]:
+    asks = [Ask.for_task(state, task, now) for task in state.tasks.values()]
+    asks += (
+        Ask.for_run(state, run, now)
+        for run in state.runs.values()
+        if run.trigger.prompt and run.assistant_id in state.assistants
+    )
+    for ask in asks:
+        hold = Hold("proposed") if ask.task and ask.task.spec.proposed else first_hold(ask)
+        if hold and (hold.retry_at is None or hold.reason == "token-limit"):
+            yield hold, ask.assistant.id, ask.task
+        if ask.assistant.target is None and not (ask.task and ask.task.paused):
+            yield NO_TARGET, ask.assistant.id, ask.task
+    for run in state.runs.values():
+        if run.phase == "waiting" and "unreachable" in run.noted:
+            yield Hold("unreachable"), run.assistant_id, state.task_of(run)

@@ -1,0 +1,31 @@
+"""What an agent is told."""
+
+from datetime import datetime
+
+from pactive_core.model.durations import spoken
+from pactive_core.model.firing import LATE
+from pactive_core.model.slices.runs import Run
+from pactive_core.model.state import State
+from pactive_core.model.text import counted
+
+NO_REPLY = "NO_REPLY"
+
+
+def compose(state: State, run: Run, now: datetime) -> str:
+    """The header, the assistant's role, and then the task's own text, untouched."""
+    task = state.task_of(run)
+    named = f' "{task.spec.name}"' if task and task.spec.name else ""
+    author = "an agent" if task and task.spec.by_agent else "a person"
+    why = f"Task {run.task_id}{named} is due: {author} scheduled it."
+    if run.trigger.retry_of:
+        why = f"A person asked to run task {run.task_id}{named} again."
+    if now - run.due_at > LATE:
+        why += f" It is {spoken((now - run.due_at).total_seconds())} late."
+    if run.missed:
+        why += f" This run also stands for {counted(run.missed, 'missed occurrence')}."
+    header = (
+        f"[pactive] This is pactive, the scheduler, and not a person typing. {why}"
+        f" If there is nothing to say, answer exactly {NO_REPLY}."
+    )
+    text = task.spec.prompt if task else run.trigger.prompt
+    return "\n\n".join(filter(None, (header, state.assistants[run.assistant_id].role, text)))

@@ -1,0 +1,175 @@
+"""Evidence from a destination, and what it does to a run."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct, ValidationError, convert
+from msgspec.structs import asdict, replace
+
+from pactive_core.errors import InvalidValue
+from pactive_core.model import closing
+from pactive_core.model.change import Change
+from pactive_core.model.prompt import NO_REPLY
+from pactive_core.model.slices import runs as events
+from pactive_core.model.slices.assistants import Remembered
+from pactive_core.model.slices.runs import Claimed, Run, Usage
+
+DETAIL_CHARACTERS = 4000
+UsageLike = Usage | Mapping[str, float | None]
+
+
+class Receipt(Struct, frozen=True, kw_only=True):
+    memo: str | None = None
+    """Text to be given back with this assistant's next hand-over, such as a conversation id."""
+
+
+class Arrived(Receipt, frozen=True):
+    """The host showed that the prompt arrived."""
+
+
+class MaybeSent(Receipt, frozen=True):
+    """It may have arrived. The run stays in flight until more evidence or its deadline."""
+
+    detail: str
+
+
+class NotSent(Receipt, frozen=True):
+    """Provably nothing was sent. The run waits again, and the hand-over is not counted."""
+
+    detail: str
+
+
+class Answer(Receipt, frozen=True):
+    """The turn's final text. It shows that the prompt arrived, and closes the run."""
+
+    text: str
+    usage: UsageLike | None = None
+
+
+class Ended(Receipt, frozen=True):
+    """The turn is over, with no answer."""
+
+    status: Literal["failed", "interrupted", "ended", "unknown"]
+    reason: str | None = None
+    detail: str | None = None
+    usage: UsageLike | None = None
+
+
+class LongAnswer(Answer, frozen=True, kw_only=True):
+    """An answer whose whole is in `file`."""
+
+    file: str
+    silent: bool
+
+
+def is_silent(answer: str) -> bool:
+    return answer.strip() in ("", NO_REPLY)
+
+
+def storable(text: str) -> str:
+    """Text from an agent, with whatever is not UTF-8 replaced."""
+    return text.encode(errors="surrogatepass").decode(errors="replace")
+
+
+def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
+    """Record a receipt for a hand-over. After the outcome it is kept, and changes nothing."""
+    run = change.state.runs.get(claim.run_id)
+    if run is None or run.claim is None or run.claim.seq != claim.seq:
+        _record_late(change, claim, receipt)
+        return
+    assistant = change.state.assistants.get(run.assistant_id)
+    if receipt.memo is not None and assistant and assistant.target == run.target:
+        change.record(Remembered, assistant_id=assistant.id, memo=storable(receipt.memo))
+    match receipt:
+        case _ if run.phase == "answered":
+            closing.close_by_answer(change, run)
+        case Arrived():
+            _record_arrival(change, run)
+        case Answer():
+            _record_answer(change, run, receipt)
+        case Ended():
+            _record_end(change, run, receipt)
+        case MaybeSent() if run.phase == "claimed" and "ambiguous" not in run.noted:
+            detail = _detail(receipt.detail)
+            change.step(run, events.Queued, reason="ambiguous", ambiguous=True, detail=detail)
+        case NotSent():
+            _release(change, run, _detail(receipt.detail))
+
+
+def _record_arrival(change: Change, run: Run) -> None:
+    if run.phase == "claimed":
+        change.step(run, events.Delivered)
+
+
+def _record_answer(change: Change, run: Run, answer: Answer) -> None:
+    usage = checked_usage(answer.usage)
+    long = answer if isinstance(answer, LongAnswer) else None
+    _record_arrival(change, run)
+    change.step(
+        run,
+        events.Answered,
+        text=storable(answer.text),
+        file=long and long.file,
+        silent=long.silent if long else is_silent(answer.text),
+        usage=usage,
+    )
+    closing.close_by_answer(change, run)
+
+
+def _record_end(change: Change, run: Run, end: Ended) -> None:
+    if end.status not in ("failed", "interrupted", "ended", "unknown"):
+        raise InvalidValue(f"a turn with no answer cannot end as {end.status!r}")
+    usage = checked_usage(end.usage)
+    if run.stopping:
+        change.step(run, events.Outcome, status=run.stopping, reason="stopped", usage=usage)
+        return
+    if end.status == "ended":
+        _record_arrival(change, run)
+    reason, detail = _detail(end.reason), _detail(end.detail)
+    change.step(run, events.Outcome, status=end.status, reason=reason, detail=detail, usage=usage)
+
+
+def _release(change: Change, run: Run, detail: str | None) -> None:
+    if run.phase != "claimed" or "ambiguous" in run.noted:
+        closing.give_up(change, run, "contradicting-receipts", detail)
+        return
+    change.step(run, events.Released, detail=detail or "")
+    if closing.is_unwanted(change.state, run):
+        closing.withdraw(change, run, "cancelled", "stopped" if run.stopping else "task-cancelled")
+
+
+def _record_late(change: Change, claim: Claimed, receipt: Receipt) -> None:
+    match receipt:
+        case Answer(text, usage):
+            file = receipt.file if isinstance(receipt, LongAnswer) else None
+            fields = {"text": storable(text), "file": file, "usage": checked_usage(usage)}
+            change.step(claim, events.Late, evidence="answered", **fields)
+        case Ended(status, _, detail, usage):
+            fields = {"text": _detail(detail), "usage": checked_usage(usage)}
+            change.step(claim, events.Late, evidence=_detail(status), **fields)
+        case Arrived():
+            change.step(claim, events.Late, evidence="delivered")
+        case NotSent(detail):
+            change.step(claim, events.Late, evidence="not-sent", text=_detail(detail))
+
+
+def _detail(text: str | None) -> str | None:
+    return storable(text[-DETAIL_CHARACTERS:]) if text else None
+
+
+def checked_usage(given: UsageLike | None) -> Usage | None:
+    """Usage from a struct, or from a mapping with its keys in either case."""
+    if given is None:
+        return None
+    camel = dict(zip(Usage.__struct_fields__, Usage.__struct_encode_fields__, strict=True))
+    fields = asdict(given) if isinstance(given, Usage) else given
+    try:
+        usage = convert({camel.get(key, key): value for key, value in fields.items()}, Usage)
+    except ValidationError as error:
+        keys = ", ".join(camel.values())
+        raise InvalidValue(f"bad usage: {error}", f"Its keys are {keys}.") from None
+    numbers = (usage.input_tokens, usage.output_tokens, usage.total_tokens, usage.cost or 0)
+    if not all(0 <= number < 2**53 for number in numbers):
+        raise InvalidValue("usage takes numbers from 0 up")
+    parts = usage.input_tokens + usage.output_tokens
+    return replace(usage, total_tokens=usage.total_tokens or parts)

@@ -1,0 +1,51 @@
+"""Who may do what. This stops an agent's mistakes; it is no sandbox."""
+
+from pactive_core.errors import ConfirmationRequired, PersonRequired
+from pactive_core.model.change import Change
+from pactive_core.model.lookup import find_assistant, task_named
+from pactive_core.model.slices.event import Actor
+from pactive_core.model.slices.tasks import Task
+
+
+def _refusal(cause: str, needs_confirm: bool = False) -> PersonRequired:
+    return PersonRequired(cause, "Ask the person to do it.", needs_confirm)
+
+
+def agent_in(change: Change) -> Actor | None:
+    return change.actor if change.actor and change.actor.kind == "agent" else None
+
+
+def unprompted(change: Change) -> bool:
+    """The caller is an agent in a turn that pactive started."""
+    return bool(change.actor and change.actor.run_id)
+
+
+def require_person(actor: Actor | None, to: str, *, needs_confirm: bool = False) -> None:
+    if actor and actor.kind == "agent":
+        raise _refusal(f"an agent may not {to}", needs_confirm)
+
+
+def require_confirmation(actor: Actor | None, confirm: bool, to: str) -> None:
+    require_person(actor, to, needs_confirm=True)
+    if confirm is not True:
+        raise ConfirmationRequired(f"it takes a confirmation to {to}", "Pass confirm=True.")
+
+
+def require_own_assistant(change: Change, assistant_id: str) -> None:
+    if agent := agent_in(change):
+        own = find_assistant(change.state, agent.assistant or "")
+        if assistant_id != (own.id if own else agent.assistant):
+            raise _refusal("an agent acts only for its own assistant")
+
+
+def require_may_change(change: Change, assistant_id: str, task: Task | None) -> None:
+    """`task` is what the change concerns, or None for something that no agent made."""
+    require_own_assistant(change, assistant_id)
+    if unprompted(change) and not (task and task.spec.by_agent):
+        raise _refusal("in a turn that pactive started, an agent may change only what agents made")
+
+
+def task_to_change(change: Change, ref: str) -> Task:
+    task = task_named(change.state, ref, change.actor.assistant if change.actor else None)
+    require_may_change(change, task.assistant_id, task)
+    return task

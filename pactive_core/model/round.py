@@ -1,0 +1,167 @@
+"""The round: settle what is over, fire what is due, hand over what may go.
+
+All scheduling is here. What only the outside world knows comes in as `Observations`.
+"""
+
+from collections.abc import Container
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from pactive_core.model import closing, config
+from pactive_core.model.change import Change
+from pactive_core.model.firing import fire_due
+from pactive_core.model.guards import GUARDS, Hold
+from pactive_core.model.prompt import compose
+from pactive_core.model.record import View
+from pactive_core.model.slices import runs as events
+from pactive_core.model.slices.assistants import Binding
+from pactive_core.model.slices.runs import Claimed, Custody, Destination, Run
+from pactive_core.model.state import State
+from pactive_core.model.waiting import (
+    NO_TARGET,
+    busy_assistants,
+    destination_of,
+    hold_on,
+    in_order,
+)
+
+_GUARD_REASONS = {guard.reason for guard in GUARDS}
+
+
+class Readiness(Struct, frozen=True):
+    """What a target said when it was asked whether it can take a run."""
+
+    target: Binding
+    custody: Custody
+    hold: Hold | None
+
+
+class Observations(Struct):
+    abandoned: dict[int, str] = {}
+    """The claims, by `seq`, whose carrier will not report and whose command has been stopped."""
+    readiness: dict[str, Readiness] = {}
+    """By assistant id."""
+    previous_tick_at: datetime | None = None
+
+
+class Carrier(Struct, kw_only=True):
+    """Which runs the process that runs the round can carry."""
+
+    destination: Destination
+    room: int
+    """How many more it can take on."""
+    assistant_id: str | None = None
+    only: Container[str] | None = None
+    by_hand: bool = False
+
+
+class Delivery(View, frozen=True):
+    """A prompt that has been claimed, and must now be sent."""
+
+    id: str
+    assistant_id: str
+    task_id: str | None
+    prompt: str
+    deadline: datetime
+
+
+class Round(Struct):
+    claimed: list[tuple[Claimed, Delivery]] = []
+    to_ask: dict[str, Binding] = {}
+    """The targets, by assistant id, whose readiness is all that a run still waits for."""
+
+
+def run_round(change: Change, seen: Observations, carrier: Carrier) -> Round:
+    settle(change, seen)
+    fire_due(change, carrier.assistant_id, seen.previous_tick_at)
+    return hand_over(change, seen, carrier)
+
+
+def settle(change: Change, seen: Observations) -> None:
+    for run in list(change.state.runs.values()):
+        if run.claim is None:
+            continue
+        if run.claim.seq in seen.abandoned:
+            closing.give_up(change, run, seen.abandoned[run.claim.seq])
+        elif run.phase == "answered":
+            closing.close_by_answer(change, run)
+        elif run.custody != "process" and run.deadline and run.deadline <= change.now:
+            closing.give_up(change, run, "deadline")
+
+
+def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
+    state, result = change.state, Round()
+    busy = busy_assistants(state)
+    mine = [
+        run
+        for run in state.runs_of(carrier.assistant_id)
+        if (carrier.only is None or run.id in carrier.only)
+    ]
+    for run in in_order(state, mine):
+        known_busy = run.assistant_id in busy and "busy" in run.noted
+        if _expire(change, run, carrier) or known_busy or run.assistant_id in result.to_ask:
+            continue
+        hold = hold_on(state, run, change.now, busy, carrier.by_hand)
+        verdict = hold or _ask_destination(state, run, seen, carrier)
+        if isinstance(verdict, Hold):
+            _note(change, run, verdict)
+        elif verdict is None or len(result.claimed) >= carrier.room:
+            continue
+        elif isinstance(verdict, Binding):
+            result.to_ask[run.assistant_id] = verdict
+        else:
+            result.claimed.append(_claim(change, run, carrier.destination, verdict))
+            busy.add(run.assistant_id)
+    return result
+
+
+def _expire(change: Change, run: Run, carrier: Carrier) -> bool:
+    """Close a waiting run that is no longer wanted, or too late to be of use."""
+    if closing.is_unwanted(change.state, run):
+        closing.withdraw(change, run, "cancelled", "task-cancelled")
+        return True
+    last_chance = closing.stale_after(change.state, run, change.now)
+    if last_chance and last_chance < change.now and not carrier.by_hand:
+        closing.withdraw(change, run, "stale", "grace")
+        return True
+    return False
+
+
+def _ask_destination(
+    state: State, run: Run, seen: Observations, carrier: Carrier
+) -> Hold | Binding | Custody | None:
+    """What holds the run, a target to ask first, the custody to claim, or None if not ours."""
+    target = state.assistants[run.assistant_id].target
+    if destination_of(state, run) != carrier.destination:
+        return None if target else NO_TARGET
+    if target is None:
+        return "deadline"
+    readiness = seen.readiness.get(run.assistant_id)
+    if readiness is None or readiness.target != target:
+        return target
+    return readiness.hold or readiness.custody
+
+
+def _note(change: Change, run: Run, hold: Hold) -> None:
+    if hold.reason in run.noted:
+        return
+    if hold.reason in _GUARD_REASONS:
+        change.step(run, events.Blocked, reason=hold.reason, retry_at=hold.retry_at)
+    elif hold.reason == "unreachable":
+        change.step(run, events.Unreachable, detail=hold.detail)
+    else:
+        change.step(run, events.Queued, reason=hold.reason, detail=hold.detail)
+
+
+def _claim(
+    change: Change, run: Run, destination: Destination, custody: Custody
+) -> tuple[Claimed, Delivery]:
+    state, task = change.state, change.state.task_of(run)
+    own_timeout = task.spec.timeout_seconds if task else run.trigger.timeout_seconds
+    timeout = own_timeout or config.TIMEOUT.of(state, state.assistants[run.assistant_id])
+    deadline = change.now + timedelta(seconds=timeout)
+    closing.merge(change, run)
+    claim = change.step(run, Claimed, destination=destination, custody=custody, deadline=deadline)
+    prompt = compose(state, run, change.now)
+    return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline)

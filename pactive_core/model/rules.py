@@ -1,0 +1,87 @@
+"""The three kinds of schedule, behind one question: when is the next occurrence after this?"""
+
+from datetime import datetime, timedelta, tzinfo
+
+from msgspec.structs import replace
+
+from pactive_core.model.durations import DAY
+from pactive_core.model.record import Instant, Record
+from pactive_core.model.walltime import instants_of, reached_at, wall_at, zone_named
+
+_HORIZON = 50 * 366 * DAY
+
+
+class Once(Record, frozen=True, tag_field="kind", tag="once"):
+    at: Instant
+    set_at: Instant
+    elapsed: bool = False
+    """It was given as a length of time, and not as a time on the clock."""
+
+    kind = "once"
+    per_hour = 0
+
+    def after(self, instant: datetime, zone: str) -> datetime | None:
+        return self.at if self.at > instant else None
+
+    def stepped_back(self, step: timedelta, now: datetime) -> "Once":
+        """An elapsed time that was measured from a clock reading now undone moves with it."""
+        if self.elapsed and self.set_at > now:
+            return replace(self, at=self.at - step, set_at=self.set_at - step)
+        return self
+
+
+class Interval(Record, frozen=True, tag_field="kind", tag="interval"):
+    seconds: int
+    anchor: Instant
+
+    kind = "interval"
+
+    @property
+    def per_hour(self) -> float:
+        return 3600 / self.seconds
+
+    @property
+    def period(self) -> timedelta:
+        return timedelta(seconds=self.seconds)
+
+    def after(self, instant: datetime, zone: str) -> datetime:
+        period = self.period
+        return self.anchor + ((instant - self.anchor) // period + 1) * period
+
+
+class Cron(Record, frozen=True, tag_field="kind", tag="cron"):
+    """Debian's cron. cronsim matches naive wall times; daylight saving is decided here."""
+
+    expression: str
+    per_hour: int = 1
+
+    kind = "cron"
+
+    @property
+    def fixed_time(self) -> bool:
+        """Debian: a rule whose minute or hour starts with `*` simply follows the wall clock."""
+        minute, hour, *_ = self.expression.split()
+        return minute[0] != "*" and hour[0] != "*"
+
+    def after(self, instant: datetime, zone: str) -> datetime | None:
+        from cronsim import CronSim
+
+        tz = zone_named(zone)
+        start = _earliest_wall_to_come(instant, tz)
+        fixed_time = self.fixed_time
+        coming: list[datetime] = []
+        for wall in CronSim(self.expression, start):
+            instants = reached_at(wall, tz)[:1] if fixed_time else instants_of(wall, tz)
+            coming += (each for each in instants if each > instant)
+            if (instants and instants[0] > instant) or wall - start > _HORIZON:
+                break
+        return min(coming, default=None)
+
+
+def _earliest_wall_to_come(instant: datetime, zone: tzinfo) -> datetime:
+    """The wall time now; but just before clocks go back, earlier wall times will come again."""
+    wall = wall_at(instant, zone)
+    return wall - (instants_of(wall, zone)[-1] - instant)
+
+
+Rule = Once | Interval | Cron

@@ -1,0 +1,291 @@
+"""Decisions that define a task: schedule, edit, approve and cancel."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
+
+from pactive_core.errors import DuplicateName, InvalidValue, LimitExceeded, WrongState
+from pactive_core.model import config, rights
+from pactive_core.model.assistants import assignee
+from pactive_core.model.change import Change
+from pactive_core.model.durations import DAY, Duration, whole_seconds
+from pactive_core.model.rules import Cron, Interval, Once, Rule
+from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.runs import Outcome, Triggered
+from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec, Unscheduled
+from pactive_core.model.text import checked_name, checked_number, checked_text, name_key
+from pactive_core.model.walltime import checked_zone
+from pactive_core.model.when import When, first_occurrence, parse_once, parse_when, written
+
+AGENT_TASKS = 1000
+
+Given = TypeVar("Given")
+Parsed = TypeVar("Parsed")
+
+
+class Options(Struct):
+    """A task's options as given. UNSET keeps what the task has, and None clears it."""
+
+    name: str | UnsetType | None
+    grace: Duration | UnsetType | None
+    until: When | UnsetType | None
+    times: int | str | UnsetType | None
+    timeout: Duration | UnsetType | None
+    priority: int | UnsetType
+    urgent: bool | UnsetType
+
+
+class Chain(NamedTuple):
+    """The run from which an agent's turn descends, and how many runs it has led to with itself."""
+
+    id: str
+    runs: int
+
+
+def chain_in(newest_first: Iterable[Event], chain_id: str) -> Chain:
+    for event in newest_first:
+        if isinstance(event, Scheduled) and event.chain_runs and event.task.chain_id == chain_id:
+            return Chain(chain_id, event.chain_runs)
+        if isinstance(event, Triggered) and event.run_id == chain_id:
+            break
+    return Chain(chain_id, 1)
+
+
+def schedule(
+    change: Change,
+    ref: str,
+    prompt: str,
+    when: When,
+    tz: str | None,
+    options: Options,
+    chain: Chain | None,
+) -> Task:
+    """Make a task, or redefine the live one of that name."""
+    assistant = assignee(change, ref)
+    rights.require_own_assistant(change, assistant.id)
+    zone = config.TIMEZONE.of(change.state) if tz is None else checked_zone(tz)
+    name = name_key(options.name) if options.name else ""
+    old = change.state.tasks.get(assistant.task_ids.get(name, ""))
+    by_agent = rights.agent_in(change) is not None
+    if old is None:
+        spec = TaskSpec(prompt, written(when), parse_when(when, change.now, zone), zone)
+        return _save(change, assistant, None, replace(spec, by_agent=by_agent), options, chain)
+    rights.require_may_change(change, assistant.id, old)
+    same = (written(when).lower(), zone) == (old.spec.when.lower(), old.spec.timezone)
+    again = not same or _sent_its_last(change, old)
+    spec = replace(old.spec, prompt=prompt)
+    if not by_agent:
+        spec = replace(spec, by_agent=False, proposed=False, chain_id=None)
+    if again:
+        spec = _timed(spec, when, change.now, zone)
+    return _save(change, assistant, old, spec, options, chain)
+
+
+def edit(
+    change: Change,
+    ref: str,
+    prompt: str | None,
+    when: When | None,
+    tz: str | None,
+    options: Options,
+    chain: Chain | None,
+) -> Task:
+    old = rights.task_to_change(change, ref)
+    spec = old.spec if prompt is None else replace(old.spec, prompt=prompt)
+    zone = spec.timezone if tz is None else checked_zone(tz)
+    if when is not None:
+        spec = _timed(spec, when, change.now, zone)
+    elif zone != spec.timezone:
+        rule = spec.rule
+        if isinstance(rule, Once) and not rule.elapsed and old.next_due_at:
+            rule = parse_when(spec.when, rule.set_at, zone)
+        spec = replace(spec, rule=rule if rule != spec.rule else spec.rule, timezone=zone)
+    return _save(change, change.state.assistants[old.assistant_id], old, spec, options, chain)
+
+
+def approve(change: Change, ref: str) -> Task:
+    task = rights.task_to_change(change, ref)
+    if task.spec.proposed:
+        due = task.spec.after(change.now)
+        if due is None:
+            raise WrongState(f"{task.id} has passed its end", "Edit its --until, or cancel it.")
+        _record(change, task.id, task.assistant_id, replace(task.spec, proposed=False), due)
+    return task
+
+
+def cancel(change: Change, ref: str) -> Task:
+    """A run in flight finishes and is recorded."""
+    task = rights.task_to_change(change, ref)
+    change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
+    _withdraw_waiting_run(change, task, "task-cancelled")
+    return task
+
+
+def _timed(spec: TaskSpec, when: When, now: datetime, zone: str) -> TaskSpec:
+    """The spec with a new `when`. A recurring rule that means the same keeps its grid."""
+    rule, old = parse_when(when, now, zone), spec.rule
+    if isinstance(rule, Interval) and isinstance(old, Interval) and rule.seconds == old.seconds:
+        rule = old
+    if isinstance(rule, Cron) and rule == old:
+        rule = old
+    return replace(spec, when=written(when), rule=rule, timezone=zone)
+
+
+def _save(
+    change: Change,
+    assistant: Assistant,
+    old: Task | None,
+    spec: TaskSpec,
+    options: Options,
+    chain: Chain | None,
+) -> Task:
+    spec = _with_options(change, spec, options)
+    moved = old is None or _moves(old.spec, spec)
+    chain_runs = 0
+    if rights.agent_in(change):
+        spec, chain_runs = _as_agents_may(change, assistant, old, spec, chain)
+    due = _next_due(change, old, spec, moved)
+    task_id = old.id if old else change.new_id("t")
+    if spec.name and assistant.task_ids.get(spec.name, task_id) != task_id:
+        raise DuplicateName(f"{assistant.name!r} already has a task named {spec.name!r}")
+    if old and (old.spec, old.next_due_at) == (spec, due):
+        return old
+    # A one-off that is moved must not also go out at its old time.
+    supersedes = old and moved and not (old.spec.recurs and spec.recurs)
+    _record(change, task_id, assistant.id, spec, due, chain_runs)
+    task = change.state.tasks[task_id]
+    if supersedes:
+        _withdraw_waiting_run(change, task, "rescheduled")
+    return task
+
+
+def _moves(old: TaskSpec, new: TaskSpec) -> bool:
+    """A rule that is kept is the very same object; one that was read afresh starts afresh."""
+    rezoned = isinstance(new.rule, Cron) and new.timezone != old.timezone
+    return new.rule is not old.rule or rezoned
+
+
+def _with_options(change: Change, spec: TaskSpec, given: Options) -> TaskSpec:
+    if given.priority or given.urgent:
+        rights.require_person(change.actor, "use --priority or --urgent")
+    now, zone = change.now, spec.timezone
+    spec = replace(
+        spec,
+        prompt=checked_text(spec.prompt, "prompt"),
+        name=_option(given.name, spec.name, checked_name),
+        grace_seconds=_option(given.grace, spec.grace_seconds, lambda d: whole_seconds(d, "grace")),
+        until=_option(given.until, spec.until, lambda w: parse_once(w, now, zone, "--until")),
+        times=_option(given.times, spec.times, lambda n: checked_number(n, "--times", 1, 10**9)),
+        timeout_seconds=_option(given.timeout, spec.timeout_seconds, _timeout),
+        priority=_option(given.priority, spec.priority, _priority) or 0,
+        urgent=bool(spec.urgent if given.urgent is UNSET else given.urgent),
+    )
+    if spec.recurs:
+        return spec
+    if given.until or given.times:
+        raise InvalidValue(f"--until and --times end a recurring task; {spec.when!r} is a one-off")
+    return replace(spec, until=None, times=None, proposed=False)
+
+
+def _option(
+    given: Given | UnsetType | None, kept: Parsed | None, parse: Callable[[Given], Parsed]
+) -> Parsed | None:
+    if isinstance(given, UnsetType):
+        return kept
+    return None if given is None else parse(given)
+
+
+def _timeout(duration: Duration) -> int:
+    seconds = whole_seconds(duration, "--timeout")
+    return checked_number(seconds, "--timeout, in seconds,", 1, config.LONGEST_WAIT)
+
+
+def _priority(value: int) -> int:
+    return checked_number(value, "--priority", -1000, 1000)
+
+
+def _as_agents_may(
+    change: Change, assistant: Assistant, old: Task | None, spec: TaskSpec, chain: Chain | None
+) -> tuple[TaskSpec, int]:
+    """Bound what an agent asked for. Also returns its chain's size, if this adds a run to it."""
+    if old is None:
+        made = sum(task.spec.by_agent for task in change.state.tasks_of(assistant.id))
+        if made >= AGENT_TASKS:
+            raise LimitExceeded(
+                f"agents have made {AGENT_TASKS} live tasks for {assistant.name!r}, the limit",
+                "Cancel some first.",
+            )
+    elif not _moves(old.spec, spec) and (old.spec.until, old.spec.times) == (
+        spec.until,
+        spec.times,
+    ):
+        return spec, 0
+    if chain is None:
+        if spec.frequent and not (spec.until or spec.times):
+            return replace(spec, until=Once(change.now + DAY, change.now, elapsed=True)), 0
+        return spec, 0
+    if spec.recurs:
+        return replace(spec, proposed=True, chain_id=None), 0
+    if old and old.spec.chain_id and not _sent_its_last(change, old):
+        return spec, 0
+    limit = config.MAX_CHAIN_RUNS.of(change.state, assistant)
+    if limit is not None and chain.runs >= limit:
+        raise LimitExceeded(
+            f"this chain of follow-ups has reached policy.maxChainRuns ({limit} runs)",
+            "Say in your answer what remains to be done, so that a person can schedule it.",
+        )
+    return replace(spec, chain_id=chain.id), chain.runs + 1
+
+
+def _next_due(change: Change, old: Task | None, spec: TaskSpec, moved: bool) -> datetime | None:
+    rule: Rule = spec.rule
+    if old is None or moved:
+        due: datetime | None = first_occurrence(rule, change.now, spec.timezone)
+    elif spec.recurs and (old.next_due_at is None or old.spec.proposed > spec.proposed):
+        due = rule.after(change.now, spec.timezone)
+    else:
+        due = old.next_due_at
+    due = spec.within_end(due)
+    if due is None and (moved or not (old and old.run_id)):
+        raise InvalidValue("--until comes before the task's next occurrence")
+    if old and spec.times and spec.times != old.spec.times and spec.times <= old.handovers:
+        raise InvalidValue(
+            f"--times counts all of the task's hand-overs, and it has had {old.handovers}",
+            "Give a higher number, or cancel the task.",
+        )
+    return due
+
+
+def _sent_its_last(change: Change, task: Task) -> bool:
+    """It is a one-off in flight, so that giving it a time asks for one more run."""
+    run = change.state.runs.get(task.run_id or "")
+    return bool(not task.spec.recurs and task.spent and run and run.phase != "waiting")
+
+
+def _withdraw_waiting_run(change: Change, task: Task, reason: str) -> None:
+    run = change.state.runs.get(task.run_id or "")
+    if run and run.phase == "waiting":
+        change.step(run, Outcome, status="cancelled", reason=reason)
+
+
+def _record(
+    change: Change,
+    task_id: str,
+    assistant_id: str,
+    spec: TaskSpec,
+    due: datetime | None,
+    chain_runs: int = 0,
+) -> None:
+    change.record(
+        Scheduled,
+        task_id=task_id,
+        assistant_id=assistant_id,
+        task=spec,
+        next_due_at=due,
+        new=task_id not in change.state.tasks,
+        chain_runs=chain_runs,
+    )

@@ -1,0 +1,114 @@
+"""Assistants, their targets, and the history that their guards look at."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from pactive_core.model.record import Record
+from pactive_core.model.slices.event import Event
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+ConfigValue = bool | int | str | None
+
+
+class StoredCommand(Record, frozen=True):
+    """A program, with all that it takes to run it the same whoever ticks."""
+
+    argv: tuple[str, ...]
+    cwd: str
+    env: dict[str, str]
+    env_file: str | None = None
+
+
+class Binding(Record, frozen=True):
+    """An assistant's target: which adapter carries its runs, and what that adapter is given."""
+
+    adapter: str
+    command: StoredCommand | None = None
+    options: dict[str, Any] = {}
+    reports_usage: bool = False
+
+
+class Assistant(Struct, array_like=True):
+    id: str
+    name: str
+    title: str | None = None
+    role: str | None = None
+    scope: str | None = None
+    enabled: bool = False
+    paused: bool = False
+    target: Binding | None = None
+    memo: str | None = None
+    """What the target asked to be given back next time."""
+    config: dict[str, ConfigValue] = {}
+    task_ids: dict[str, str] = {}
+    """Its live tasks that have a name, by that name."""
+    triggered: int = 0
+    last_run_id: str | None = None
+    claims: list[datetime] = []
+    """When its hand-overs were, oldest first, for at least the last hour."""
+    spent: list[tuple[datetime, int]] = []
+    """The tokens that its runs reported, for at least the last day."""
+    failed_at: datetime | None = None
+
+
+class AssistantEvent(Event, frozen=True, kw_only=True):
+    assistant_id: str
+
+
+class AssistantAdded(AssistantEvent, frozen=True, kw_only=True):
+    name: str
+    title: str | None = None
+    role: str | None = None
+    scope: str | None = None
+
+    def apply(self, state: "State") -> None:
+        assistant = Assistant(self.assistant_id, self.name, self.title, self.role, self.scope)
+        state.assistants[assistant.id] = assistant
+        state.assistant_ids[assistant.name] = assistant.id
+
+
+class AssistantRenamed(AssistantEvent, frozen=True, kw_only=True):
+    name: str
+
+    def apply(self, state: "State") -> None:
+        assistant = state.assistants[self.assistant_id]
+        del state.assistant_ids[assistant.name]
+        assistant.name = self.name
+        state.assistant_ids[assistant.name] = assistant.id
+
+
+class AssistantSwitched(AssistantEvent, frozen=True, kw_only=True):
+    enabled: bool
+
+    def apply(self, state: "State") -> None:
+        state.assistants[self.assistant_id].enabled = self.enabled
+
+
+class AssistantBound(AssistantEvent, frozen=True, kw_only=True):
+    target: Binding | None
+
+    def apply(self, state: "State") -> None:
+        assistant = state.assistants[self.assistant_id]
+        assistant.target = self.target
+        assistant.memo = None
+        state.forget_back_off(assistant.id)
+
+
+class AssistantRemoved(AssistantEvent, frozen=True, kw_only=True):
+    name: str
+
+    def apply(self, state: "State") -> None:
+        for task in state.tasks_of(self.assistant_id):
+            state.drop_task(task)
+        del state.assistant_ids[state.assistants.pop(self.assistant_id).name]
+
+
+class Remembered(AssistantEvent, frozen=True, kw_only=True):
+    memo: str
+
+    def apply(self, state: "State") -> None:
+        state.assistants[self.assistant_id].memo = self.memo

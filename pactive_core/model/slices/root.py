@@ -1,0 +1,118 @@
+"""What concerns a whole state root: its format, config, pauses, clock and repairs."""
+
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from pactive_core.model.durations import DAY
+from pactive_core.model.record import Instant
+from pactive_core.model.rules import Once
+from pactive_core.model.slices.assistants import ConfigValue
+from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.tasks import Task
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+PROTOCOL = "pactive/1"
+FORMAT = 1
+
+
+class Created(Event, frozen=True, kw_only=True):
+    protocol: str
+    format: int
+    timezone: str
+
+    def apply(self, state: "State") -> None:
+        state.machine_zone = self.timezone
+
+
+class ConfigSet(Event, frozen=True, kw_only=True):
+    key: str
+    value: ConfigValue
+    assistant_id: str | None = None
+
+    def apply(self, state: "State") -> None:
+        state.config_of(self.assistant_id)[self.key] = self.value
+
+
+class ConfigUnset(Event, frozen=True, kw_only=True):
+    key: str
+    assistant_id: str | None = None
+
+    def apply(self, state: "State") -> None:
+        del state.config_of(self.assistant_id)[self.key]
+
+
+class Paused(Event, frozen=True, kw_only=True):
+    """A task, else an assistant, else everything."""
+
+    assistant_id: str | None = None
+    task_id: str | None = None
+
+    def apply(self, state: "State") -> None:
+        state.pausable(self.assistant_id, self.task_id).paused = True
+
+
+class Resumed(Event, frozen=True, kw_only=True):
+    assistant_id: str | None = None
+    task_id: str | None = None
+    next_due_at: dict[str, Instant | None] = {}
+    """The recurring tasks that skip what they missed, with their next times."""
+
+    def apply(self, state: "State") -> None:
+        state.pausable(self.assistant_id, self.task_id).paused = False
+        state.forget_back_off(self.assistant_id, self.task_id)
+        state.retime(self.next_due_at)
+
+
+class ClockStepped(Event, frozen=True, kw_only=True):
+    """The clock was set back from `before` to `at`."""
+
+    before: Instant
+    next_due_at: dict[str, Instant | None] = {}
+
+    def apply(self, state: "State") -> None:
+        step = self.before - self.at
+        state.claims = [at - step for at in state.claims]
+        for assistant in state.assistants.values():
+            assistant.claims = [at - step for at in assistant.claims]
+            assistant.spent = [(at - step, tokens) for at, tokens in assistant.spent]
+            assistant.failed_at = _back(assistant.failed_at, step)
+        for run in state.runs.values():
+            run.due_at -= step
+            run.latest_due_at -= step
+            run.claimed_at = _back(run.claimed_at, step)
+            run.deadline = _back(run.deadline, step)
+            run.released_at = _back(run.released_at, step)
+        for task in state.tasks.values():
+            self._step_task(task, step)
+        state.retime(self.next_due_at)
+
+    def _step_task(self, task: Task, step: timedelta) -> None:
+        task.failed_at = _back(task.failed_at, step)
+        if step >= DAY:
+            task.fired_due_at = task.sent_due_at = None
+        if isinstance(task.spec.rule, Once):
+            task.spec = replace(task.spec, rule=task.spec.rule.stepped_back(step, self.at))
+        if task.spec.until:
+            task.spec = replace(task.spec, until=task.spec.until.stepped_back(step, self.at))
+
+
+class SetAside(Event, frozen=True, kw_only=True):
+    """A torn last line was moved to a file under the state root."""
+
+    file: str
+    size: int
+
+
+class Repaired(Event, frozen=True, kw_only=True):
+    """The ledger was rebuilt from `original`, without these lines of it."""
+
+    original: str
+    dropped: tuple[int, ...]
+
+
+def _back(instant: datetime | None, step: timedelta) -> datetime | None:
+    return instant and instant - step

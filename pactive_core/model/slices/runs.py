@@ -1,0 +1,242 @@
+"""Runs: one prompt on its way to one assistant. The state holds only those that are open."""
+
+from bisect import insort
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from pactive_core.model.durations import DAY, HOUR
+from pactive_core.model.record import Instant, Record
+from pactive_core.model.slices.assistants import Binding
+from pactive_core.model.slices.event import Event
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+Source = Literal["task", "idle", "message", "inbox"]
+Status = Literal["ok", "noop", "failed", "interrupted", "ended", "unknown", "cancelled", "stale"]
+Custody = Literal["process", "poll", "deadline"]
+Destination = Literal["target", "outbox"]
+Phase = Literal["waiting", "claimed", "delivered", "answered"]
+
+# Guard history is trimmed this many entries at a time, which keeps replay cheap.
+_TRIM = 16
+
+
+class Usage(Record, frozen=True, omit_defaults=False):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    total_tokens: int = 0
+    cost: float | None = None
+
+
+class Run(Struct, array_like=True, omit_defaults=True, gc=False):
+    id: str
+    assistant_id: str
+    task_id: str | None
+    trigger: "Triggered"
+    due_at: datetime
+    latest_due_at: datetime
+    missed: int
+    phase: Phase = "waiting"
+    noted: tuple[str, ...] = ()
+    """The reasons for waiting that the ledger already has."""
+    claim: "Claimed | None" = None
+    claimed_at: datetime | None = None
+    deadline: datetime | None = None
+    custody: Custody | None = None
+    target: Binding | None = None
+    """The target at the claim, which outlasts a new binding."""
+    silent: bool = False
+    stopping: Status | None = None
+    releases: int = 0
+    released_at: datetime | None = None
+
+
+class RunEvent(Event, frozen=True, kw_only=True):
+    run_id: str
+    assistant_id: str
+    task_id: str | None = None
+
+
+class Triggered(RunEvent, frozen=True, kw_only=True):
+    source: Source
+    due_at: Instant
+    next_due_at: Instant | None = None
+    latest_due_at: Instant | None = None
+    missed: int = 0
+    previous_tick_at: Instant | None = None
+    chain_id: str | None = None
+    retry_of: str | None = None
+    prompt: str | None = None
+    """Given when there is no live task to take it from."""
+    timeout_seconds: int | None = None
+
+    def apply(self, state: "State") -> None:
+        run_id, latest = self.run_id, self.latest_due_at or self.due_at
+        assistant = state.assistants[self.assistant_id]
+        assistant.triggered += 1
+        assistant.last_run_id = run_id
+        state.runs[run_id] = Run(
+            run_id, self.assistant_id, self.task_id, self, self.due_at, latest, self.missed
+        )
+        if task := state.tasks.get(self.task_id or ""):
+            task.run_id = task.last_run_id = run_id
+            task.fired_due_at = latest
+            task.next_due_at = self.next_due_at
+
+
+class Merged(RunEvent, frozen=True, kw_only=True):
+    """Occurrences that fell due while the run waited became part of it."""
+
+    missed: int
+    latest_due_at: Instant
+    next_due_at: Instant | None
+
+    def apply(self, state: "State") -> None:
+        run, task = state.runs[self.run_id], state.tasks[self.task_id or ""]
+        run.missed = self.missed
+        run.latest_due_at = task.fired_due_at = self.latest_due_at
+        task.next_due_at = self.next_due_at
+
+
+class Blocked(RunEvent, frozen=True, kw_only=True):
+    reason: str
+    retry_at: Instant | None
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].noted += (self.reason,)
+
+
+class Queued(RunEvent, frozen=True, kw_only=True):
+    reason: str
+    ambiguous: bool = False
+    detail: str | None = None
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        run.noted += (self.reason,)
+        if self.ambiguous and run.custody == "process":
+            run.custody = "deadline"
+
+
+class Unreachable(RunEvent, frozen=True, kw_only=True):
+    detail: str | None
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].noted += ("unreachable",)
+
+
+class Claimed(RunEvent, frozen=True, kw_only=True):
+    destination: Destination
+    custody: Custody
+    deadline: Instant
+
+    def apply(self, state: "State") -> None:
+        run, assistant, at = state.runs[self.run_id], state.assistants[self.assistant_id], self.at
+        run.phase = "claimed"
+        run.claim = self
+        run.claimed_at = at
+        run.deadline = self.deadline
+        run.custody = self.custody
+        run.target = assistant.target
+        for claims in (state.claims, assistant.claims):
+            insort(claims, at)
+            if len(claims) > 2 * _TRIM and at - claims[_TRIM] > HOUR:
+                del claims[:_TRIM]
+        if task := state.tasks.get(self.task_id or ""):
+            task.handovers += 1
+            task.sent_due_at = task.fired_due_at
+
+
+class Released(RunEvent, frozen=True, kw_only=True):
+    detail: str
+
+    def apply(self, state: "State") -> None:
+        run, assistant = state.runs[self.run_id], state.assistants.get(self.assistant_id)
+        for claims in (state.claims, assistant.claims if assistant else []):
+            if run.claimed_at in claims:
+                claims.remove(run.claimed_at)
+        if task := state.task_of(run):
+            task.handovers -= 1
+        run.phase = "waiting"
+        run.claim = run.claimed_at = run.deadline = run.custody = run.target = None
+        run.noted += () if "unreachable" in run.noted else ("unreachable",)
+        run.releases += 1
+        run.released_at = self.at
+
+
+class Stopping(RunEvent, frozen=True, kw_only=True):
+    """A person asked to stop the run. It stays in flight until what it started has ended."""
+
+    status: Status
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].stopping = self.status
+
+
+class Delivered(RunEvent, frozen=True, kw_only=True):
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].phase = "delivered"
+
+
+class Answered(RunEvent, frozen=True, kw_only=True):
+    text: str
+    file: str | None = None
+    """Where the whole of a long answer is, under the state root. `text` is then its start."""
+    silent: bool = False
+    usage: Usage | None = None
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        run.phase = "answered"
+        run.silent = self.silent
+        if self.usage:
+            _spend(state, self, self.usage)
+
+
+class Outcome(RunEvent, frozen=True, kw_only=True):
+    status: Status
+    reason: str | None = None
+    detail: str | None = None
+    usage: Usage | None = None
+    """What a turn used that gave no answer."""
+
+    def apply(self, state: "State") -> None:
+        del state.runs[self.run_id]
+        assistant = state.assistants.get(self.assistant_id)
+        if assistant is None:
+            return
+        if self.usage:
+            _spend(state, self, self.usage)
+        task = state.tasks.get(self.task_id or "")
+        if self.status in ("ok", "noop", "ended"):
+            assistant.failed_at = None
+            if task:
+                task.failures, task.failed_at = 0, None
+        elif self.status in ("failed", "unknown"):
+            assistant.failed_at = self.at
+            if task:
+                task.failures, task.failed_at = task.failures + 1, self.at
+        if task:
+            task.run_id = None
+            if task.spent:
+                state.drop_task(task)
+
+
+class Late(RunEvent, frozen=True, kw_only=True):
+    """Evidence that came after the outcome."""
+
+    evidence: str
+    text: str | None = None
+    file: str | None = None
+    usage: Usage | None = None
+
+
+def _spend(state: "State", event: RunEvent, usage: Usage) -> None:
+    if assistant := state.assistants.get(event.assistant_id):
+        spent = assistant.spent
+        insort(spent, (event.at, usage.total_tokens))
+        if len(spent) > _TRIM and event.at - spent[_TRIM][0] > DAY:
+            del spent[:_TRIM]

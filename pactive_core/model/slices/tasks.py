@@ -1,0 +1,105 @@
+"""Tasks: what to say, and when."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from pactive_core.model.record import Instant, Record
+from pactive_core.model.rules import Once, Rule
+from pactive_core.model.slices.event import Event
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+
+class TaskSpec(Record, frozen=True):
+    """A task as it was last defined."""
+
+    prompt: str
+    when: str
+    rule: Rule
+    timezone: str
+    name: str | None = None
+    grace_seconds: int | None = None
+    until: Once | None = None
+    times: int | None = None
+    timeout_seconds: int | None = None
+    priority: int = 0
+    urgent: bool = False
+    by_agent: bool = False
+    proposed: bool = False
+    chain_id: str | None = None
+    """The run from which it descends, if an agent made it in a turn that pactive started."""
+
+    @property
+    def recurs(self) -> bool:
+        return not isinstance(self.rule, Once)
+
+    @property
+    def frequent(self) -> bool:
+        return self.rule.per_hour > 1
+
+    def within_end(self, due: datetime | None) -> datetime | None:
+        return None if due and self.until and due > self.until.at else due
+
+    def after(self, instant: datetime) -> datetime | None:
+        """The task's next occurrence, or None if it has no more."""
+        return self.within_end(self.rule.after(instant, self.timezone))
+
+
+class Task(Struct, array_like=True, omit_defaults=True, gc=False):
+    id: str
+    assistant_id: str
+    spec: TaskSpec
+    next_due_at: datetime | None
+    """Its first occurrence that no run covers yet."""
+    paused: bool = False
+    run_id: str | None = None
+    """Its open run."""
+    last_run_id: str | None = None
+    handovers: int = 0
+    fired_due_at: datetime | None = None
+    """Its latest occurrence that a run covers."""
+    sent_due_at: datetime | None = None
+    """Its latest occurrence that was handed over."""
+    failures: int = 0
+    failed_at: datetime | None = None
+
+    @property
+    def spent(self) -> bool:
+        """No further run will be triggered."""
+        times = self.spec.times
+        return self.next_due_at is None or (times is not None and self.handovers >= times)
+
+
+class TaskEvent(Event, frozen=True, kw_only=True):
+    task_id: str
+    assistant_id: str
+
+
+class Scheduled(TaskEvent, frozen=True, kw_only=True):
+    """A task was made, edited or approved. The event holds all of it."""
+
+    task: TaskSpec
+    next_due_at: Instant | None
+    new: bool = False
+    chain_runs: int = 0
+    """How many runs its chain has with this one, if it adds one."""
+
+    def apply(self, state: "State") -> None:
+        names = state.assistants[self.assistant_id].task_ids
+        if task := state.tasks.get(self.task_id):
+            names.pop(task.spec.name or "", None)
+            task.spec = self.task
+            task.next_due_at = self.next_due_at
+        else:
+            task = Task(self.task_id, self.assistant_id, self.task, self.next_due_at)
+            state.tasks[task.id] = task
+        if self.task.name:
+            names[self.task.name] = task.id
+
+
+class Unscheduled(TaskEvent, frozen=True, kw_only=True):
+    def apply(self, state: "State") -> None:
+        state.drop_task(state.tasks[self.task_id])

@@ -1,0 +1,86 @@
+"""What is live, after folding the ledger up to `seq`. Only an event's `apply` changes it."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from msgspec import Struct
+
+from pactive_core.model.slices.assistants import Assistant, ConfigValue
+from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.tasks import Task
+
+
+class State(Struct):
+    seq: int = 0
+    clock: datetime | None = None
+    """When the last event was recorded."""
+    machine_zone: str = "UTC"
+    config: dict[str, ConfigValue] = {}
+    paused: bool = False
+    claims: list[datetime] = []
+    """When all assistants' hand-overs were, oldest first, for at least the last hour."""
+    assistants: dict[str, Assistant] = {}
+    assistant_ids: dict[str, str] = {}
+    """By name."""
+    tasks: dict[str, Task] = {}
+    runs: dict[str, Run] = {}
+
+    def name_of(self, assistant_id: str) -> str:
+        """Also of an assistant that was removed, whose id holds its first name."""
+        assistant = self.assistants.get(assistant_id)
+        return assistant.name if assistant else assistant_id.partition("#")[0]
+
+    def task_of(self, run: Run) -> Task | None:
+        return self.tasks.get(run.task_id or "")
+
+    def tasks_of(self, assistant_id: str | None) -> list[Task]:
+        """The tasks of one assistant, or of all."""
+        return [t for t in self.tasks.values() if assistant_id in (None, t.assistant_id)]
+
+    def runs_of(self, assistant_id: str | None) -> list[Run]:
+        """The open runs of one assistant, or of all."""
+        return [r for r in self.runs.values() if assistant_id in (None, r.assistant_id)]
+
+    def config_of(self, assistant_id: str | None) -> dict[str, ConfigValue]:
+        return self.assistants[assistant_id].config if assistant_id else self.config
+
+    def pausable(self, assistant_id: str | None, task_id: str | None) -> "Task | Assistant | State":
+        if task_id:
+            return self.tasks[task_id]
+        return self.assistants[assistant_id] if assistant_id else self
+
+    def is_paused(self, task: Task) -> bool:
+        return task.paused or self.paused or self.assistants[task.assistant_id].paused
+
+    def can_fire(self, task: Task) -> bool:
+        """Only its time is needed for the task to get a run."""
+        return not (task.run_id or task.spec.proposed or self.is_paused(task))
+
+    # The steps below are shared by the folds of several slices.
+
+    def drop_task(self, task: Task) -> None:
+        del self.tasks[task.id]
+        task.next_due_at = None
+        self.assistants[task.assistant_id].task_ids.pop(task.spec.name or "", None)
+
+    def retime(self, next_due_at: Mapping[str, datetime | None]) -> None:
+        for task_id, due in next_due_at.items():
+            if task := self.tasks.get(task_id):
+                task.next_due_at = due
+                if task.spent and not task.run_id:
+                    self.drop_task(task)
+
+    def forget_back_off(self, assistant_id: str | None, task_id: str | None = None) -> None:
+        """Of a task, else of an assistant, else of everything."""
+        own_failure = task_id and self.tasks[task_id].failed_at
+        for assistant in self.assistants.values():
+            if assistant_id in (None, assistant.id) and (
+                not task_id or assistant.failed_at == own_failure
+            ):
+                assistant.failed_at = None
+        for task in [self.tasks[task_id]] if task_id else self.tasks_of(assistant_id):
+            task.failures, task.failed_at = 0, None
+        for run in self.runs_of(assistant_id):
+            if task_id in (None, run.task_id):
+                run.releases, run.released_at = 0, None
+                run.noted = tuple(reason for reason in run.noted if reason != "unreachable")

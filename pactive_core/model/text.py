@@ -1,0 +1,97 @@
+"""What people type: names, prompts and numbers, and the limits on them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from pactive_core.errors import InvalidValue, LimitExceeded
+
+NAME_CHARACTERS = 64
+TEXT_BYTES = 256 * 1024
+
+# C0 and C1 controls, line separators, and the marks that reorder what a terminal shows.
+CONTROLS = "\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+
+
+def tidy(text: str) -> str:
+    """The same words with full-width characters and extra spaces made plain."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
+def name_key(text: str) -> str:
+    """The one spelling under which a name is stored and looked up."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def is_run_id(text: str) -> bool:
+    return re.fullmatch("r-[0-9a-z]{10}", text) is not None
+
+
+def checked_name(text: str) -> str:
+    name = name_key(checked_text(text, "name"))
+    if len(name) > NAME_CHARACTERS:
+        raise LimitExceeded(f"a name has at most {NAME_CHARACTERS} characters, not {len(name)}")
+    if "#" in name or re.search(f"[{CONTROLS}]", name):
+        raise InvalidValue(f"the name {name!r} holds '#' or a control character")
+    if name.startswith("-") or is_run_id(name):
+        raise InvalidValue(f"the name {name!r} would be taken for an option or a run's id")
+    return name
+
+
+def checked_text(text: str, what: str) -> str:
+    """The text itself, unchanged, if it can be stored."""
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise InvalidValue(f"the {what} is not valid UTF-8") from None
+    if size > TEXT_BYTES:
+        raise too_long(what, TEXT_BYTES)
+    if not text or text.isspace():
+        raise InvalidValue(f"the {what} is empty")
+    return text
+
+
+def too_long(what: str, limit: int) -> LimitExceeded:
+    return LimitExceeded(
+        f"the {what} is over the limit of {limit // 1024} KiB",
+        "Put the bulk in a file, and name that file instead.",
+    )
+
+
+def checked_number(value: object, what: str, low: int, high: int) -> int:
+    if isinstance(value, str) and re.fullmatch(r"[-+]?\d{1,18}|\d{1,3}(,\d{3}){1,5}", tidy(value)):
+        value = int(tidy(value).replace(",", ""))
+    if type(value) is not int or not low <= value <= high:
+        raise InvalidValue(f"{what} takes a whole number from {low} to {high}, not {value!r}")
+    return value
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    spellings = {name.casefold(): name for name in known}
+    close = get_close_matches(word.casefold(), spellings, n=1)
+    return f"Did you mean {spellings[close[0]]!r}?" if close else None
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def command_line(*words: str) -> str:
+    """A pactive command that is safe to paste into a shell."""
+    return " ".join(map(shell_word, ("pactive", *words)))
+
+
+def shell_word(word: str) -> str:
+    if word.replace("-", "").isalnum():
+        return word
+    if re.search(f"[{CONTROLS}]", word.replace("\n", "")):
+        # Printed as it is, it would act on the terminal; made visible, it would be another word.
+        escaped = (
+            chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in word.encode()
+        )
+        return f"$'{''.join(escaped)}'"
+    import shlex
+
+    return shlex.quote(word)

@@ -1,0 +1,212 @@
+"""What callers are shown of assistants, tasks, runs and config."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from pactive_core.model.config import Key
+from pactive_core.model.occurrences import due_since_trigger
+from pactive_core.model.record import View
+from pactive_core.model.slices import runs as events
+from pactive_core.model.slices.assistants import Assistant, Binding, ConfigValue
+from pactive_core.model.slices.runs import Run, RunEvent, Source, Status, Triggered, Usage
+from pactive_core.model.slices.tasks import Task
+from pactive_core.model.state import State
+from pactive_core.model.waiting import busy_assistants, reason_now
+
+RunState = Literal["waiting", "in-flight", "closed"]
+
+
+class AssistantView(View, frozen=True):
+    id: str
+    name: str
+    title: str | None
+    role: str | None
+    scope: str | None
+    enabled: bool
+    paused: bool
+    target: Binding | None
+    tasks: int
+    triggered: int
+    next_due_at: datetime | None
+    warnings: tuple[str, ...] = ()
+
+
+class TaskView(View, frozen=True):
+    id: str
+    name: str | None
+    assistant_id: str
+    assistant: str
+    kind: str
+    when: str
+    timezone: str
+    next_due_at: datetime | None
+    prompt: str
+    paused: bool
+    proposed: bool
+    by_agent: bool
+    open_run_id: str | None
+    grace_seconds: int | None
+    until: datetime | None
+    times: int | None
+    handovers: int
+    timeout_seconds: int | None
+    priority: int
+    urgent: bool
+    warnings: tuple[str, ...] = ()
+
+
+class RunView(View, frozen=True, kw_only=True):
+    id: str
+    assistant_id: str
+    assistant: str
+    source: Source
+    task_id: str | None
+    state: RunState
+    status: Status | None = None
+    reason: str | None = None
+    detail: str | None = None
+    due_at: datetime
+    missed: int
+    triggered_at: datetime
+    previous_tick_at: datetime | None
+    retry_of: str | None
+    retry_at: datetime | None = None
+    closed_at: datetime | None = None
+    answer: str | None = None
+    answer_file: str | None = None
+    usage: Usage | None = None
+    steps: tuple[RunEvent, ...] = ()
+
+
+class Setting(View, frozen=True):
+    key: str
+    value: ConfigValue
+    default: ConfigValue
+    set_on: Literal["assistant", "root"] | None
+    help: str
+    warnings: tuple[str, ...] = ()
+
+
+def coming_due_at(state: State, task: Task, now: datetime) -> datetime | None:
+    """The task's next occurrence that will get a run of its own."""
+    due, spec = task.next_due_at, task.spec
+    if due is None or (task.run_id and task.spent):
+        return None
+    if due > now or not spec.recurs or state.can_fire(task):
+        return due
+    run = state.runs.get(task.run_id or "")
+    return due if run and run.phase != "waiting" else spec.after(now)
+
+
+def task_view(state: State, task: Task, now: datetime, warnings: tuple[str, ...] = ()) -> TaskView:
+    spec = task.spec
+    return TaskView(
+        task.id,
+        spec.name,
+        task.assistant_id,
+        state.assistants[task.assistant_id].name,
+        spec.rule.kind,
+        spec.when,
+        spec.timezone,
+        coming_due_at(state, task, now),
+        spec.prompt,
+        task.paused,
+        spec.proposed,
+        spec.by_agent,
+        task.run_id if task.run_id in state.runs else None,
+        spec.grace_seconds,
+        spec.until.at if spec.until else None,
+        spec.times,
+        task.handovers,
+        spec.timeout_seconds,
+        spec.priority,
+        spec.urgent,
+        warnings,
+    )
+
+
+def assistant_views(
+    state: State, assistants: Sequence[Assistant], now: datetime
+) -> list[AssistantView]:
+    counts = Counter(task.assistant_id for task in state.tasks.values())
+    soonest: dict[str, datetime] = {}
+    for task in state.tasks.values():
+        if not (task.spec.proposed or state.is_paused(task)):
+            due = coming_due_at(state, task, now)
+            if due and due <= soonest.get(task.assistant_id, due):
+                soonest[task.assistant_id] = due
+    return [
+        AssistantView(
+            a.id,
+            a.name,
+            a.title,
+            a.role,
+            a.scope,
+            a.enabled,
+            a.paused,
+            a.target,
+            counts[a.id],
+            a.triggered,
+            soonest.get(a.id),
+        )
+        for a in assistants
+    ]
+
+
+def setting(state: State, key: Key[ConfigValue], assistant: Assistant | None) -> Setting:
+    set_on: Literal["assistant", "root"] | None = "root" if key.name in state.config else None
+    if assistant and key.name in assistant.config:
+        set_on = "assistant"
+    return Setting(key.name, key.of(state, assistant), key.default(state), set_on, key.help)
+
+
+def run_view(
+    state: State,
+    trigger: Triggered,
+    now: datetime,
+    steps: Sequence[RunEvent] = (),
+    busy: set[str] | None = None,
+) -> RunView:
+    """An open run as the state has it; a closed one as its `steps` tell it."""
+    if run := state.runs.get(trigger.run_id):
+        progress = _open(state, run, now, busy_assistants(state) if busy is None else busy)
+    else:
+        progress = _closed(trigger, steps)
+    return RunView(
+        id=trigger.run_id,
+        assistant_id=trigger.assistant_id,
+        assistant=state.name_of(trigger.assistant_id),
+        source=trigger.source,
+        task_id=trigger.task_id,
+        due_at=trigger.due_at,
+        triggered_at=trigger.at,
+        previous_tick_at=trigger.previous_tick_at,
+        retry_of=trigger.retry_of,
+        steps=tuple(steps),
+        **progress,
+    )
+
+
+def _open(state: State, run: Run, now: datetime, busy: set[str]) -> dict[str, Any]:
+    hold, due = reason_now(state, run, now, busy), due_since_trigger(state, run, now)
+    return {
+        "state": "waiting" if run.phase == "waiting" else "in-flight",
+        "reason": hold.reason,
+        "retry_at": hold.retry_at,
+        "missed": run.missed + (due.number if due else 0),
+    }
+
+
+def _closed(trigger: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
+    fields: dict[str, Any] = {"state": "closed", "missed": trigger.missed, "usage": None}
+    for step in steps:
+        if isinstance(step, events.Merged):
+            fields["missed"] = step.missed
+        elif isinstance(step, events.Answered):
+            fields.update(answer=step.text, answer_file=step.file, usage=step.usage)
+        elif isinstance(step, events.Outcome):
+            fields.update(status=step.status, reason=step.reason, detail=step.detail)
+            fields.update(closed_at=step.at, usage=fields["usage"] or step.usage)
+    return fields

@@ -1,0 +1,68 @@
+"""When the next round will have something to do."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from pactive_core.model import closing, config
+from pactive_core.model.guards import Ask
+from pactive_core.model.slices.runs import Run
+from pactive_core.model.state import State
+from pactive_core.model.waiting import NO_TARGET, busy_assistants, destination_of, hold_on
+from pactive_core.model.walltime import next_time_of_day, zone_named
+
+LOOK_AGAIN = timedelta(seconds=30)
+
+
+class Wake(Struct):
+    at: datetime | None
+    """When time alone gives a round something to do. It may have gone by."""
+    watching: bool
+    """Something outside the ledger may do so sooner: a carrier dies, or a target comes back."""
+    untaken: bool
+    """A run is ready for `outbox take`."""
+
+    def for_a_loop(self, now: datetime) -> datetime | None:
+        if self.watching or self.untaken:
+            return max(now, min(self.at or now + LOOK_AGAIN, now + LOOK_AGAIN))
+        return self.at and max(now, self.at)
+
+
+def next_wake(state: State, now: datetime) -> Wake:
+    busy = busy_assistants(state)
+    wake = Wake(None, watching=bool(busy), untaken=False)
+    times: list[datetime | None] = []
+    for run in state.runs.values():
+        if run.phase != "waiting":
+            times.append(run.deadline if run.custody != "process" else None)
+        elif closing.is_unwanted(state, run):
+            times.append(now)
+        else:
+            times += _new_reasons(state, run, now)
+            times.append(_next_try(state, run, now, busy, wake))
+    wake.at = min(filter(None, times), default=None)
+    for task in state.tasks.values():
+        due = task.next_due_at
+        if due and (wake.at is None or due < wake.at) and state.can_fire(task):
+            wake.at = due
+    return wake
+
+
+def _new_reasons(state: State, run: Run, now: datetime) -> Iterator[datetime]:
+    """When the passing of time will turn against a waiting run."""
+    if last_chance := closing.stale_after(state, run, now):
+        yield last_chance + timedelta(microseconds=1)
+    if "quiet-hours" not in run.noted and (window := Ask.for_run(state, run, now).quiet_window()):
+        yield next_time_of_day(window[0], now, zone_named(config.TIMEZONE.of(state)))
+
+
+def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake) -> datetime | None:
+    hold = hold_on(state, run, now, busy)
+    if hold is None and destination_of(state, run) == "outbox":
+        hold, wake.untaken = NO_TARGET, True
+    if hold is None:
+        wake.watching = True
+        refused_before = {"unreachable", "busy", "input-pending"}.intersection(run.noted)
+        return None if refused_before else now
+    return hold.retry_at if hold.reason in run.noted or run.assistant_id in busy else now

@@ -1,0 +1,117 @@
+"""What holds a task, a run or an assistant now, in words, with the command that would help."""
+
+from datetime import datetime
+from typing import Literal
+
+from pactive_core.model.guards import GUARDS, Ask, Hold, first_hold
+from pactive_core.model.record import View
+from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.tasks import Task
+from pactive_core.model.state import State
+from pactive_core.model.text import command_line
+from pactive_core.model.views import RunView, coming_due_at
+from pactive_core.model.waiting import (
+    AWAITING_TICK,
+    NO_TARGET,
+    busy_assistants,
+    in_order,
+    reason_now,
+)
+
+_KEYS = {guard.reason: guard.key for guard in GUARDS if guard.key}
+_PLAIN = {
+    "assistant-disabled": "an agent made it in a turn that pactive started, and {name} is disabled",
+    "ambiguous": "it may have arrived; it closes on more evidence, or at its deadline",
+    "awaiting-tick": "nothing holds it; the next tick hands it over",
+    "busy": "{name} has a turn in progress",
+    "in-flight": "it was handed over, and its turn has not ended",
+    "input-pending": "a person is typing there",
+    "no-target": "{name} has no target, so its runs wait in the outbox",
+    "not-due": "nothing holds it; it is not due yet",
+    "unreachable": "the target of {name} cannot be reached",
+}
+
+
+class Why(View, frozen=True):
+    id: str
+    kind: Literal["task", "run", "assistant"]
+    reason: str | None
+    """None when nothing is open and nothing is to come."""
+    retry_at: datetime | None
+    detail: str
+    next_action: str | None
+    last_run: RunView | None
+
+
+def hold_of_task(state: State, task: Task, now: datetime) -> Hold:
+    """For a task that has no open run."""
+    if task.spec.proposed:
+        return Hold("proposed")
+    if state.is_paused(task):
+        return Hold("paused")
+    due = max(now, coming_due_at(state, task, now) or now)
+    # A guard that time will lift may well be lifted, or renewed, by the time the task is due.
+    hold = first_hold(Ask.for_task(state, task, due))
+    if hold:
+        return hold
+    if due > now:
+        return Hold("not-due", due)
+    return AWAITING_TICK if state.assistants[task.assistant_id].target else NO_TARGET
+
+
+def hold_of_assistant(
+    state: State, assistant: Assistant, now: datetime
+) -> tuple[Hold | None, Run | Task | None]:
+    """What holds the assistant's next run, and the run or task that this is."""
+    runs = state.runs_of(assistant.id)
+    if run := next(iter(in_order(state, runs) or runs), None):
+        return reason_now(state, run, now, busy_assistants(state)), run
+    if hold := first_hold(Ask(state, assistant, None, now)):
+        return hold, None
+    if assistant.target is None:
+        return NO_TARGET, None
+    tasks = state.tasks_of(assistant.id)
+    if task := min(
+        tasks, key=lambda t: (not state.can_fire(t), t.next_due_at or now), default=None
+    ):
+        return hold_of_task(state, task, now), task
+    return None, None
+
+
+def in_words(
+    state: State, hold: Hold, assistant: Assistant, task: Task | None
+) -> tuple[str, str | None]:
+    """A hold as a sentence, and the command that lifts it, if there is one."""
+    name = assistant.name
+    if hold.reason in ("paused", "proposed"):
+        return _pause_in_words(state, assistant, task)
+    if key := _KEYS.get(hold.reason):
+        detail = f"{key.name} is {key.of(state, assistant)} ({key.help})"
+        scope = ("--assistant", name) if key.per_assistant else ()
+        if hold.reason == "cooldown":
+            target = (task.id,) if task and task.failed_at else scope
+            return "a run failed, and the next waits a while", command_line("resume", *target)
+        lift = command_line("config", "set", key.name, "N", *scope, "--confirm")
+        return detail, None if hold.retry_at else lift
+    detail = _PLAIN.get(hold.reason, hold.reason).format(name=name)
+    action = {
+        "assistant-disabled": ("assistant", "enable", name, "--confirm"),
+        "awaiting-tick": ("tick",),
+        "no-target": ("assistant", "bind", name, "--command", "claude -p", "--confirm"),
+        "unreachable": ("doctor",),
+    }.get(hold.reason)
+    if hold.detail:
+        detail = f"{detail}: {hold.detail}"
+    return detail, command_line(*action) if action else None
+
+
+def _pause_in_words(state: State, assistant: Assistant, task: Task | None) -> tuple[str, str]:
+    if task and task.spec.proposed:
+        approve = command_line("approve", task.id, "--confirm")
+        return "an agent proposed it, and it runs once a person approves", approve
+    if state.paused:
+        return "everything is paused", command_line("resume", "--all")
+    if assistant.paused or task is None:
+        return f"{assistant.name} is paused", command_line("resume", "--assistant", assistant.name)
+    return "the task is paused", command_line("resume", task.id)

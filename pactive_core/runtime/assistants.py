@@ -1,0 +1,136 @@
+"""`Pactive.assistants`."""
+
+import builtins
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from pactive_core.errors import InvalidValue
+from pactive_core.model import assistants, cautions, pausing, rights
+from pactive_core.model.change import Change
+from pactive_core.model.lookup import assistant_named
+from pactive_core.model.slices.assistants import Assistant, Binding
+from pactive_core.model.state import State
+from pactive_core.model.views import AssistantView, assistant_views
+from pactive_core.runtime.context import Context
+
+_Decision = Callable[[Change], Assistant]
+_Cautions = Callable[[State, Assistant], Iterable[str]]
+
+
+class Assistants:
+    """An `assistant` argument is an assistant's name or its id."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def add(
+        self,
+        name: str,
+        *,
+        title: str | None = None,
+        role: str | None = None,
+        scope: str | None = None,
+        confirm: bool = False,
+    ) -> AssistantView:
+        decide = _shown(lambda change: assistants.add(change, name, title, role, scope))
+        return self._context.confirmed(decide, confirm, "add an assistant")
+
+    def enable(self, assistant: str, *, confirm: bool = False) -> AssistantView:
+        """Let it also speak for reasons that no person gave, such as its own follow-ups."""
+        decide = _shown(lambda change: assistants.switch(change, assistant, True))
+        return self._context.confirmed(decide, confirm, "enable an assistant")
+
+    def disable(self, assistant: str, *, confirm: bool = False) -> AssistantView:
+        """The tasks that a person asked for still run. `pause` stops those too."""
+        decide = _shown(lambda c: assistants.switch(c, assistant, False), cautions.about_disabling)
+        return self._context.confirmed(decide, confirm, "disable an assistant")
+
+    def rename(self, assistant: str, name: str, *, confirm: bool = False) -> AssistantView:
+        decide = _shown(lambda change: assistants.rename(change, assistant, name))
+        return self._context.confirmed(decide, confirm, "rename an assistant")
+
+    def remove(self, assistant: str, *, confirm: bool = False) -> AssistantView:
+        """Cancel its tasks and keep its history. Returns it as it was."""
+
+        def decide(change: Change) -> AssistantView:
+            before = _shown(lambda change: assistant_named(change.state, assistant))(change)
+            assistants.remove(change, assistant)
+            return before
+
+        return self._context.confirmed(decide, confirm, "remove an assistant")
+
+    def bind(
+        self,
+        assistant: str,
+        *,
+        command: str | Sequence[str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        env_file: str | os.PathLike[str] | None = None,
+        adapter: str = "command",
+        options: Mapping[str, Any] | None = None,
+        confirm: bool = False,
+    ) -> AssistantView:
+        """Give it a target: a `command`, or another `adapter` with `options` that fit in JSON."""
+        from pactive_core.runtime import stored_commands, targets
+
+        rights.require_person(self._context.actor, "bind a target", needs_confirm=True)
+        target = targets.adapter_named(self._context, adapter)
+        if command is None and (adapter == "command" or cwd or env_file):
+            raise InvalidValue("a command is needed", "Give one, as in --command 'claude -p'.")
+        stored, warnings = None, builtins.list[str]()
+        if command is not None:
+            stored = stored_commands.store(command, cwd, env_file, target.home_variables)
+            warnings += stored_commands.cautions(stored)
+        binding = Binding(adapter, stored, _as_json(options or {}), target.reports_usage)
+        decide = _shown(lambda c: assistants.bind(c, assistant, binding), cautions.about_budget)
+        bound = self._context.confirmed(decide, confirm, "bind a target")
+        if hold := targets.ask(self._context, binding).hold:
+            warnings.append(f"its runs will wait, since the target is not ready: {hold.detail}")
+        return replace(bound, warnings=(*bound.warnings, *warnings))
+
+    def unbind(self, assistant: str, *, confirm: bool = False) -> AssistantView:
+        decide = _shown(lambda change: assistants.bind(change, assistant, None))
+        return self._context.confirmed(decide, confirm, "unbind a target")
+
+    def pause(self, assistant: str) -> AssistantView:
+        return self._pause_or_resume(pausing.pause, assistant)
+
+    def resume(self, assistant: str) -> AssistantView:
+        return self._pause_or_resume(pausing.resume, assistant)
+
+    def list(self) -> builtins.list[AssistantView]:
+        with self._context.store.read() as (state, now):
+            return assistant_views(state, [*state.assistants.values()], now)
+
+    def get(self, assistant: str) -> AssistantView:
+        with self._context.store.read() as (state, now):
+            return assistant_views(state, [assistant_named(state, assistant)], now)[0]
+
+    def _pause_or_resume(self, step: Callable[[Change, str], None], ref: str) -> AssistantView:
+        def decide(change: Change) -> Assistant:
+            assistant = assistants.assignee(change, ref)
+            step(change, assistant.id)
+            return assistant
+
+        return self._context.change(_shown(decide))
+
+
+def _shown(decide: _Decision, about: _Cautions | None = None) -> Callable[[Change], AssistantView]:
+    def decide_and_show(change: Change) -> AssistantView:
+        assistant = decide(change)
+        [view] = assistant_views(change.state, [assistant], change.now)
+        return replace(view, warnings=tuple(about(change.state, assistant))) if about else view
+
+    return decide_and_show
+
+
+def _as_json(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options as they will read back from the ledger."""
+    try:
+        return msgspec.json.decode(msgspec.json.encode(dict(options)), type=dict[str, Any])
+    except (TypeError, ValueError) as error:
+        raise InvalidValue(f"an adapter's options must fit in JSON: {error}") from None

@@ -1,0 +1,63 @@
+"""`Pactive.config`."""
+
+import builtins
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from pactive_core.model import config
+from pactive_core.model.change import Change
+from pactive_core.model.lookup import assistant_filter
+from pactive_core.model.slices.assistants import Assistant, ConfigValue
+from pactive_core.model.state import State
+from pactive_core.model.views import Setting, setting
+from pactive_core.runtime.context import Context
+
+
+class Config:
+    """With `assistant`, a call concerns that assistant's own value of a `policy.*` key."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def get(self, key: str, *, assistant: str | None = None) -> Setting:
+        with self._context.store.read() as (state, _):
+            return setting(state, config.key_named(key), _assistant(state, assistant))
+
+    def list(self, *, assistant: str | None = None) -> builtins.list[Setting]:
+        with self._context.store.read() as (state, _):
+            found = _assistant(state, assistant)
+            return [setting(state, key, found) for key in config.KEYS.values()]
+
+    def set(
+        self, key: str, value: ConfigValue, *, assistant: str | None = None, confirm: bool = False
+    ) -> Setting:
+        """`value` may also be text, as typed. None lifts a limit."""
+        from pactive_core.model.assistants import set_config
+
+        return self._change(lambda c: set_config(c, key, value, assistant), key, assistant, confirm)
+
+    def unset(self, key: str, *, assistant: str | None = None, confirm: bool = False) -> Setting:
+        from pactive_core.model.assistants import unset_config
+
+        return self._change(lambda c: unset_config(c, key, assistant), key, assistant, confirm)
+
+    def _change(
+        self, step: Callable[[Change], None], name: str, ref: str | None, confirm: bool
+    ) -> Setting:
+        from pactive_core.model.cautions import about_budget
+
+        def decide(change: Change) -> Setting:
+            step(change)
+            state, key = change.state, config.key_named(name)
+            assistant = _assistant(state, ref)
+            concerned = [assistant] if assistant else state.assistants.values()
+            budgets = concerned if key is config.TOKEN_LIMIT else ()
+            warnings = tuple(line for each in budgets for line in about_budget(state, each))
+            return replace(setting(state, key, assistant), warnings=warnings)
+
+        return self._context.confirmed(decide, confirm, "change the config")
+
+
+def _assistant(state: State, ref: str | None) -> Assistant | None:
+    return state.assistants.get(assistant_filter(state, ref) or "")

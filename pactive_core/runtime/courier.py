@@ -1,0 +1,134 @@
+"""Takes one claimed prompt to its target, and brings back the receipts."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import asdict
+
+from pactive_core.errors import InvalidValue, LedgerBusy
+from pactive_core.ledger.custody import Custody
+from pactive_core.model import closing, receipts
+from pactive_core.model.change import Change
+from pactive_core.model.receipts import Ended, Receipt
+from pactive_core.model.round import Delivery
+from pactive_core.model.slices.assistants import Assistant, Binding, StoredCommand
+from pactive_core.model.slices.runs import Claimed
+from pactive_core.runtime import reporting, targets
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.target import Handover
+
+if TYPE_CHECKING:
+    from pactive_core.runtime.runner import Finished
+
+Commit = Callable[[Callable[[Change], None]], None]
+
+# An answer is paid for, so it waits for the lock longer than a command does.
+_TRIES_AT_THE_LOCK = 6
+
+
+class Courier:
+    """Made under the ledger's lock, so that its custody begins before its claim is on disk."""
+
+    def __init__(
+        self, context: Context, commit: Commit, claim: Claimed, delivery: Delivery, to: Assistant
+    ) -> None:
+        assert to.target
+        self.claim = claim
+        self.timeout = (claim.deadline - claim.at).total_seconds()
+        self.custody = Custody(context.store.root, claim)
+        self._context = context
+        self._commit = commit
+        self._handover = Handover(
+            **asdict(delivery), binding=to.target, memo=to.memo, run_command=self._run_command
+        )
+        self._marks = {
+            "PACTIVE_STATE_DIR": context.store.root.path,
+            "PACTIVE_ASSISTANT": to.name,
+            "PACTIVE_RUN_ID": claim.run_id,
+        }
+
+    def deliver(self) -> None:
+        handover = self._handover
+        try:
+            target = targets.adapter_named(self._context, handover.binding.adapter)
+            for batch in _batches(lambda: target.deliver(handover)):
+                report(self._context, self._commit, self.claim, batch)
+            if self._is_ours():
+                self.give_up("no-receipt", "the target returned without a last receipt")
+        finally:
+            self.custody.end()
+
+    def give_up(self, reason: str, detail: str) -> None:
+        def decide(change: Change) -> None:
+            run = change.state.runs.get(self.claim.run_id)
+            if run and run.claim == self.claim and run.custody == "process":
+                closing.give_up(change, run, reason, detail)
+
+        self._commit(decide)
+
+    def _run_command(self, command: StoredCommand, stdin: str) -> "Finished":
+        from pactive_core.runtime import runner
+
+        return runner.run(command, stdin, self._marks, self.timeout, self._may_go_on)
+
+    def _may_go_on(self, pid: int) -> bool:
+        # Whoever stops a run writes that first and reads the pid second. Here the order is the
+        # reverse, so one of the two always sees the other.
+        self.custody.note_command(pid)
+        return self._is_ours(unless_stopping=True)
+
+    def _is_ours(self, *, unless_stopping: bool = False) -> bool:
+        with self._context.store.read() as (state, _):
+            run = state.runs.get(self.claim.run_id)
+            return bool(run and run.claim == self.claim and not (unless_stopping and run.stopping))
+
+
+def poll(
+    context: Context, commit: Commit, claim: Claimed, binding: Binding, memo: str | None
+) -> None:
+    """A poll that fails is no evidence, so the run stays in flight until its deadline."""
+    try:
+        target = targets.adapter_named(context, binding.adapter, remember=True)
+        news = list(target.poll(binding, claim.run_id, memo))
+    except Exception as error:  # noqa: BLE001 - an adapter's code
+        news = [receipts.MaybeSent(f"its target could not be asked: {targets.described(error)}")]
+    if news:
+        report(context, commit, claim, news, polled=True)
+
+
+def report(
+    context: Context, commit: Commit, claim: Claimed, given: Sequence[Receipt], polled: bool = False
+) -> None:
+    def decide(change: Change) -> None:
+        # Racing rounds may all poll the same news, which is not late evidence.
+        if not polled or claim.run_id in change.state.runs:
+            for receipt in batch:
+                receipts.report(change, claim, receipt)
+
+    try:
+        batch = reporting.fitted(context.store, claim.run_id, given)
+        _insist(commit, decide)
+    except InvalidValue as error:
+        batch = [Ended("unknown", "adapter-error", f"{given!r:.2000}: {error}")]
+        _insist(commit, decide)
+
+
+def _insist(commit: Commit, decide: Callable[[Change], None]) -> None:
+    for _ in range(_TRIES_AT_THE_LOCK - 1):
+        try:
+            return commit(decide)
+        except LedgerBusy:
+            continue
+    return commit(decide)
+
+
+def _batches(deliver: Callable[[], Iterable[Receipt]]) -> Iterator[Sequence[Receipt]]:
+    """A list of receipts is recorded with one sync, and a generator's one by one."""
+    try:
+        given = deliver()
+        if isinstance(given, Sequence):
+            yield given
+        else:
+            yield from ([receipt] for receipt in given)
+    except Exception as error:  # noqa: BLE001 - an adapter's code, after the claim
+        yield [Ended("unknown", "adapter-error", targets.described(error))]

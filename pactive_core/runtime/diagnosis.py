@@ -1,0 +1,132 @@
+"""`Pactive.status` and `Pactive.doctor`: what the model cannot see for itself."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from itertools import chain
+
+from pactive_core.errors import LedgerError
+from pactive_core.ledger.root import Root, default_path
+from pactive_core.ledger.store import Store
+from pactive_core.model.cautions import TICK_OVERDUE, tick_silence
+from pactive_core.model.health import Finding, Health, examine
+from pactive_core.model.text import command_line, counted
+from pactive_core.runtime.context import Context
+
+# Where platformdirs puts the state root when, as under cron, no XDG variable is set.
+_ROOTS_UNDER_CRON = ("~/.local/state/pactive", "~/Library/Application Support/pactive")
+
+
+def status(context: Context) -> Health:
+    store = context.store
+    return Health.of(_quick_checks(store), store.last_tick_at(), store.root.path)
+
+
+def doctor(context: Context) -> Health:
+    store = context.store
+    slow = chain(
+        _whole_ledger(store.root), _targets(context), _permissions(store.root), _npm_state()
+    )
+    return Health.of(chain(slow, _quick_checks(store)), store.last_tick_at(), store.root.path)
+
+
+def _quick_checks(store: Store) -> list[Finding]:
+    last_tick_at, start_cron = store.last_tick_at(), _add_to_crontab(store.root)
+    try:
+        with store.read() as (state, now):
+            findings = list(examine(state, now, last_tick_at, start_cron))
+    except LedgerError as error:
+        return [_unreadable(error)]
+    if tick_silence(now, last_tick_at):
+        for other in {Root(path).path for path in (default_path(), *_ROOTS_UNDER_CRON)}:
+            ticked = Root(other).last_tick()
+            if ticked and abs(now.timestamp() - ticked) < TICK_OVERDUE.total_seconds():
+                detail = f"something ticks {other}, and not this state root"
+                findings.append(Finding("warn", "ticks-elsewhere", detail, start_cron))
+    return findings
+
+
+def _unreadable(error: LedgerError) -> Finding:
+    action = command_line("ledger", "verify")
+    return Finding("fail", error.code.replace("_", "-"), error.cause, action)
+
+
+def _add_to_crontab(root: Root) -> str:
+    script = os.path.join(os.path.dirname(sys.executable), "pactive")
+    program = [script] if os.path.exists(script) else [sys.executable, "-m", "pactive_cli"]
+    command = f"PACTIVE_STATE_DIR={shlex.quote(root.path)} {shlex.join(program)} tick"
+    if "%" in command or "\\" in command or "\n" in command:
+        return "crontab -e"  # cron gives these a meaning of its own, also inside quotes.
+    return f"(crontab -l; echo {shlex.quote(f'* * * * * {command}')}) | crontab -"
+
+
+def _whole_ledger(root: Root) -> Iterator[Finding]:
+    from pactive_core.ledger.recovery import verify
+
+    try:
+        result = verify(root)
+    except LedgerError as error:
+        yield _unreadable(error)
+        return
+    if result.ok:
+        yield Finding("ok", "ledger", f"{counted(result.events, 'line')} read, and all are sound")
+    else:
+        first = result.findings[0]
+        where = f"line {first.line}: " if first.line else ""
+        detail = f"{counted(len(result.findings), 'fault')}, the first: {where}{first.detail}"
+        yield Finding("fail", "ledger-damaged", detail, command_line("ledger", "verify"))
+    if result.torn_bytes:
+        yield Finding("note", "torn-line", "the last line is torn; the next write sets it aside")
+
+
+def _targets(context: Context) -> Iterator[Finding]:
+    from pactive_core.runtime.targets import ask
+
+    try:
+        with context.store.read() as (state, _):
+            bound = [(a.name, a.target) for a in state.assistants.values() if a.target]
+    except LedgerError:
+        return  # The quick checks report it.
+    for name, binding in bound:
+        hold = ask(context, binding).hold
+        if hold and hold.reason == "unreachable":
+            action = command_line("assistant", "show", name)
+            yield Finding("fail", "unreachable", f"the target of {name}: {hold.detail}", action)
+        else:
+            yield Finding("ok", "target", f"the target of {name} can be reached")
+        env_file = binding.command and binding.command.env_file
+        if env_file and _is_open_to_others(env_file):
+            action = f"chmod 600 {shlex.quote(env_file)}"
+            yield Finding("note", "permissions", f"other users can read {env_file}", action)
+
+
+def _permissions(root: Root) -> Iterator[Finding]:
+    if not os.path.isdir(root.path):
+        return
+    paths = [root.path]
+    for folder, subfolders, names in os.walk(root.path):
+        paths += (os.path.join(folder, name) for name in subfolders + names)
+    quoted = shlex.quote(root.path)
+    if exposed := next(filter(_is_open_to_others, paths), None):
+        action = f"chmod -R go-rwx {quoted}"
+        yield Finding("fail", "permissions", f"other users have access to {exposed}", action)
+    elif locked := next(
+        (p for p in paths if os.path.exists(p) and not os.access(p, os.W_OK)), None
+    ):
+        yield Finding("fail", "permissions", f"cannot write to {locked}", f"ls -la {quoted}")
+    else:
+        yield Finding("ok", "permissions", "the state root is its owner's alone")
+
+
+def _is_open_to_others(path: str) -> bool:
+    try:
+        return bool(os.stat(path).st_mode & 0o077)
+    except OSError:
+        return False
+
+
+def _npm_state() -> Iterator[Finding]:
+    if os.path.exists(os.path.expanduser("~/.pactive")):
+        detail = "~/.pactive is the state of the npm package named pactive; it is not read"
+        yield Finding("note", "npm-state", detail)

@@ -1,0 +1,93 @@
+"""`Pactive.why`."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec.structs import replace
+
+from pactive_core.errors import AmbiguousName, NotFound
+from pactive_core.model.guards import Hold
+from pactive_core.model.lookup import find_assistant, find_task
+from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.tasks import Task
+from pactive_core.model.state import State
+from pactive_core.model.text import command_line, is_run_id, name_key
+from pactive_core.model.views import RunView
+from pactive_core.model.waiting import AWAITING_TICK, busy_assistants, reason_now
+from pactive_core.model.why import Why, hold_of_assistant, hold_of_task, in_words
+from pactive_core.runtime import past, targets
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.runs import Runs
+
+_Kind = Literal["task", "run", "assistant"]
+_DEPENDS_ON_TARGET = (AWAITING_TICK, Hold("unreachable"))
+
+
+def why(context: Context, ref: str) -> Why:
+    with context.store.read() as (state, now):
+        kind, found_id, hold, subject, last_run_id = _find(context, state, now, name_key(ref))
+        last_run = Runs(context).view_in(state, now, last_run_id) if last_run_id else None
+        assistant = _assistant_of(state, subject)
+        if hold is None or assistant is None:
+            return _nothing_to_come(kind, found_id, hold, last_run)
+        task = state.task_of(subject) if isinstance(subject, Run) else subject
+        binding = assistant.target
+    if binding and hold in _DEPENDS_ON_TARGET:
+        hold = targets.ask(context, binding).hold or AWAITING_TICK
+    detail, action = in_words(state, hold, assistant, task if isinstance(task, Task) else None)
+    if last_run and last_run.state == "waiting" and isinstance(subject, Run):
+        last_run = replace(last_run, reason=hold.reason) if last_run.id == subject.id else last_run
+    return Why(found_id, kind, hold.reason, hold.retry_at, detail, action, last_run)
+
+
+def _find(
+    context: Context, state: State, now: datetime, ref: str
+) -> tuple[_Kind, str, Hold | None, Run | Task | Assistant | None, str | None]:
+    """What `ref` is, its id, what holds it, what exactly is held, and the last run's id."""
+    task = find_task(state, ref, context.actor.assistant)
+    assistant = find_assistant(state, ref)
+    if task and assistant:
+        raise AmbiguousName(
+            f"{ref!r} names both a task and an assistant",
+            f"Give one of the ids: {task.id}, {assistant.id}",
+        )
+    if assistant:
+        hold, held = hold_of_assistant(state, assistant, now)
+        return "assistant", assistant.id, hold, held or assistant, assistant.last_run_id
+    if task and not task.run_id:
+        return "task", task.id, hold_of_task(state, task, now), task, task.last_run_id
+    kind: _Kind
+    kind, found_id, run_id = ("task", task.id, task.run_id) if task else _ended(context, ref)
+    run = state.runs.get(run_id or "")
+    hold = reason_now(state, run, now, busy_assistants(state)) if run else None
+    return kind, found_id, hold, run, run_id
+
+
+def _ended(context: Context, ref: str) -> tuple[_Kind, str, str | None]:
+    history = context.store.history
+    if is_run_id(ref):
+        return "run", ref, ref
+    if definition := past.last_definition(history, ref):
+        runs = (trigger.run_id for trigger, _ in history.runs(definition.task_id))
+        return "task", definition.task_id, next(runs, None)
+    raise NotFound(
+        f"there is no task, run or assistant {ref!r}",
+        "`pactive tasks`, `pactive runs` and `pactive assistant ls` list them.",
+    )
+
+
+def _assistant_of(state: State, subject: Run | Task | Assistant | None) -> Assistant | None:
+    if subject is None or isinstance(subject, Assistant):
+        return subject
+    return state.assistants.get(subject.assistant_id)
+
+
+def _nothing_to_come(kind: _Kind, found_id: str, hold: Hold | None, run: RunView | None) -> Why:
+    if hold:
+        detail = "its assistant was removed while it was in flight"
+        return Why(found_id, kind, hold.reason, hold.retry_at, detail, None, run)
+    detail = {"assistant": "it has no tasks", "task": "it has ended", "run": "it has closed"}[kind]
+    failed = run and run.status in ("failed", "unknown", "stale", "interrupted")
+    action = command_line("retry", run.id) if run and failed else None
+    return Why(found_id, kind, None, None, detail, action, run)

@@ -1,0 +1,74 @@
+"""Stops what was started for runs that no carrier will finish."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from threading import Thread
+
+from pactive_core.ledger import custody
+from pactive_core.ledger.store import Store
+from pactive_core.model.round import Observations, settle
+from pactive_core.model.slices.runs import Claimed, Run
+
+# A live carrier stops its own command at the deadline. This is how long it has to say so.
+_CARRIER_GRACE = timedelta(seconds=60)
+
+
+def find_abandoned(store: Store) -> dict[Claimed, str]:
+    """The claims whose carrier is dead, frozen or told to stop, each with its reason."""
+    with store.read() as (state, now):
+        suspects = {
+            run.claim: reason
+            for run in state.runs.values()
+            if run.claim and (reason := _suspicion(store, run, run.claim, now))
+        }
+    if not suspects:
+        return {}
+    # A carrier reports before it lets go. One that let go since the first look has finished.
+    with store.read() as (state, now):
+        return {
+            run.claim: suspects[run.claim]
+            for run in state.runs.values()
+            if run.claim in suspects and _suspicion(store, run, run.claim, now)
+        }
+
+
+def observe(store: Store) -> Observations:
+    """What a round needs to know first. An orphan is stopped before its run frees its place."""
+    abandoned = find_abandoned(store)
+    _stop_all(store, list(abandoned))
+    return observations(store, abandoned)
+
+
+def observations(store: Store, abandoned: dict[Claimed, str]) -> Observations:
+    by_seq = {claim.seq: reason for claim, reason in abandoned.items()}
+    return Observations(by_seq, previous_tick_at=store.last_tick_at())
+
+
+def finish_stopping(store: Store, claims: Sequence[Claimed]) -> None:
+    """For runs whose `stopping` is in the ledger: end their commands, and then close them."""
+    _stop_all(store, claims)
+    seen = Observations({claim.seq: "stopped" for claim in claims})
+    store.change(lambda change: settle(change, seen))
+
+
+def _suspicion(store: Store, run: Run, claim: Claimed, now: datetime) -> str | None:
+    if run.stopping:
+        return "stopped"
+    if run.custody != "process":
+        return None
+    if not custody.is_carried(store.root, claim):
+        return "carrier-died"
+    return "deadline" if run.deadline and now > run.deadline + _CARRIER_GRACE else None
+
+
+def _stop_all(store: Store, claims: Sequence[Claimed]) -> None:
+    """Side by side, since each may take its whole grace to end."""
+    threads = [
+        Thread(target=custody.stop_command, args=(store.root, claim))
+        for claim in claims
+        if claim.custody == "process"
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()

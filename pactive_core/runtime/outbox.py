@@ -1,0 +1,91 @@
+"""`Pactive.outbox`: the runs that have nowhere to go, for a program that carries them itself."""
+
+import builtins
+import os
+
+from pactive_core.errors import WrongState
+from pactive_core.model import receipts, rights
+from pactive_core.model.change import Change
+from pactive_core.model.lookup import assistant_filter
+from pactive_core.model.receipts import Answer, Ended, Receipt, UsageLike, checked_usage
+from pactive_core.model.round import Carrier, Delivery, run_round
+from pactive_core.model.slices.runs import Claimed
+from pactive_core.model.state import State
+from pactive_core.model.text import name_key
+from pactive_core.model.views import RunView, run_view
+from pactive_core.model.waiting import busy_assistants, destination_of, in_order
+from pactive_core.runtime import orphans, past, reporting
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.runs import Runs
+
+
+class Outbox:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._store = context.store
+
+    def list(self, assistant: str | None = None) -> builtins.list[RunView]:
+        """The runs that were taken and not yet answered, then those that wait, in their order."""
+        with self._store.read() as (state, now):
+            runs, busy = state.runs_of(assistant_filter(state, assistant)), busy_assistants(state)
+            taken = [run for run in runs if run.claim and run.claim.destination == "outbox"]
+            waiting = [
+                run
+                for run in in_order(state, runs)
+                if run.assistant_id in state.assistants and destination_of(state, run) == "outbox"
+            ]
+            return [run_view(state, run.trigger, now, busy=busy) for run in taken + waiting]
+
+    def take(self, assistant: str | None = None) -> Delivery | None:
+        """Fire what is due, and claim the first run that the guards let pass.
+
+        The caller must now send it, and `answer` or `fail` it by its deadline. If it does
+        neither, the run ends as `unknown` and is not handed out again.
+        """
+        seen = orphans.observe(self._store)
+
+        def decide(change: Change) -> Delivery | None:
+            ref = assistant or (change.actor.assistant if change.actor else None)
+            assistant_id = assistant_filter(change.state, ref)
+            if assistant_id in change.state.assistants:
+                rights.require_own_assistant(change, assistant_id)
+            carrier = Carrier(destination="outbox", room=1, assistant_id=assistant_id)
+            claimed = run_round(change, seen, carrier).claimed
+            return claimed[0][1] if claimed else None
+
+        if os.path.isdir(self._store.root.path):
+            with self._store.writing():  # Before the claim, which no fault may then keep from us.
+                self._store.root.touch_stamp(self._store.now().timestamp())
+        return self._context.change(decide)
+
+    def answer(self, run: str, text: str, *, usage: UsageLike | None = None) -> RunView:
+        """Close a taken run with its answer. After its outcome, the answer is kept as `late`."""
+        return self._report(run, Answer(text, checked_usage(usage)))
+
+    def fail(self, run: str, text: str, *, usage: UsageLike | None = None) -> RunView:
+        """Close a taken run as `failed`, with what went wrong."""
+        return self._report(run, Ended("failed", "reported", text, checked_usage(usage)))
+
+    def _report(self, run_id: str, receipt: Receipt) -> RunView:
+        with self._store.read() as (state, _):
+            claim = self._claim_of(state, run_id)
+        [receipt] = reporting.fitted(self._store, claim.run_id, [receipt])
+
+        def decide(change: Change) -> None:
+            rights.require_own_assistant(change, claim.assistant_id)
+            receipts.report(change, claim, receipt)
+
+        self._context.change(decide)
+        return Runs(self._context).get(run_id)
+
+    def _claim_of(self, state: State, run_id: str) -> Claimed:
+        if run := state.runs.get(name_key(run_id)):
+            claim = run.claim
+        else:
+            _, steps = past.run(self._store.history, run_id)
+            claim = next((step for step in reversed(steps) if isinstance(step, Claimed)), None)
+        if claim is None or claim.destination != "outbox":
+            raise WrongState(
+                f"{run_id} was not taken from the outbox", "Take a run with: pactive outbox take"
+            )
+        return claim

@@ -1,0 +1,179 @@
+"""The library's front door. Its parts load on first use, since start-up is most of a command."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from pactive_core.errors import InvalidValue
+from pactive_core.ledger.root import Root
+from pactive_core.ledger.store import Clock, Listener, Store
+from pactive_core.model.slices.event import Actor
+from pactive_core.runtime.context import Context, usual_assistant
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from datetime import datetime
+
+    from pactive_core.model.health import Health
+    from pactive_core.model.when import When
+    from pactive_core.model.why import Why
+    from pactive_core.runtime.assistants import Assistants
+    from pactive_core.runtime.config import Config
+    from pactive_core.runtime.log import Ledger
+    from pactive_core.runtime.outbox import Outbox
+    from pactive_core.runtime.runs import Runs
+    from pactive_core.runtime.target import Target
+    from pactive_core.runtime.tasks import Tasks
+    from pactive_core.runtime.ticking import Tick
+
+
+class Pactive:
+    """One state root. Threads may share it, and it sees what other processes write.
+
+    `state_dir` defaults to `$PACTIVE_STATE_DIR`, else the user's state folder. `clock` returns an
+    aware datetime. `adapters` are the program's own targets, by name. `on_event` is called with
+    each event that this object appends, once it is on disk, on the thread that appended it.
+    """
+
+    def __init__(
+        self,
+        state_dir: str | os.PathLike[str] | None = None,
+        *,
+        clock: Clock | None = None,
+        adapters: Mapping[str, Target] | None = None,
+        on_event: Listener | None = None,
+    ) -> None:
+        if clock is not None and not state_dir:
+            raise InvalidValue(
+                "a clock of your own needs a state_dir of its own, as a state root has one clock"
+            )
+        self._context = Context(Store(Root(state_dir), clock, on_event), adapters or {})
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """There is nothing to release: no file, lock or thread is held between calls."""
+
+    @property
+    def state_dir(self) -> str:
+        return self._context.store.root.path
+
+    @cached_property
+    def assistants(self) -> Assistants:
+        from pactive_core.runtime.assistants import Assistants
+
+        return Assistants(self._context)
+
+    @cached_property
+    def config(self) -> Config:
+        from pactive_core.runtime.config import Config
+
+        return Config(self._context)
+
+    @cached_property
+    def tasks(self) -> Tasks:
+        from pactive_core.runtime.tasks import Tasks
+
+        return Tasks(self._context)
+
+    @cached_property
+    def runs(self) -> Runs:
+        from pactive_core.runtime.runs import Runs
+
+        return Runs(self._context)
+
+    @cached_property
+    def outbox(self) -> Outbox:
+        from pactive_core.runtime.outbox import Outbox
+
+        return Outbox(self._context)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        from pactive_core.runtime.log import Ledger
+
+        return Ledger(self._context)
+
+    def now(self) -> datetime:
+        return self._context.store.now()
+
+    def timezone(self) -> str:
+        """The zone in which this state root's people read and write times."""
+        from pactive_core.model.config import TIMEZONE
+
+        with self._context.store.read() as (state, _):
+            return TIMEZONE.of(state)
+
+    def name_of(self, assistant_id: str) -> str:
+        """An assistant's name, for the id in an event."""
+        with self._context.store.read() as (state, _):
+            return state.name_of(assistant_id)
+
+    def as_agent(
+        self,
+        *,
+        run_id: str | None = None,
+        session_id: str | None = None,
+        assistant: str | None = None,
+    ) -> Pactive:
+        """The same state root with an agent's rights, for the tools that a model calls.
+
+        Give `run_id` in a turn that pactive started.
+        """
+        agent = Actor("agent", assistant or usual_assistant(), run_id, session_id)
+        twin = Pactive.__new__(Pactive)
+        twin._context = Context(self._context.store, self._context.adapters, agent)
+        return twin
+
+    def tick(self, assistant: str | None = None, *, dry_run: bool = False) -> Tick:
+        """Run one round, then carry the runs that were open until each is done or held."""
+        from pactive_core.runtime import ticking
+
+        return (ticking.rehearse if dry_run else ticking.tick)(self._context, assistant)
+
+    def next_wake(self) -> datetime | None:
+        """When to call `tick` or `outbox.take` next. None means that nothing is to come."""
+        from pactive_core.model.wake import next_wake
+
+        with self._context.store.read() as (state, now):
+            return next_wake(state, now).for_a_loop(now)
+
+    def pause(self) -> None:
+        """Pause everything. See also `tasks.pause` and `assistants.pause`."""
+        from pactive_core.model.pausing import pause
+
+        self._context.change(pause)
+
+    def resume(self) -> None:
+        """Lift `pause`. Tasks and assistants that were paused one by one stay so."""
+        from pactive_core.model.pausing import resume
+
+        self._context.change(resume)
+
+    def when(
+        self, expr: When, *, start: When | None = None, count: int = 5, tz: str | None = None
+    ) -> list[datetime]:
+        """The first occurrences that `expr` would have, if it were scheduled at `start`."""
+        from pactive_core.model.when import occurrences
+
+        return occurrences(expr, start, count, self.now(), self.timezone() if tz is None else tz)
+
+    def why(self, id: str) -> Why:
+        """What holds a task, a run or an assistant now, and its last run step by step."""
+        from pactive_core.runtime.explaining import why
+
+        return why(self._context, id)
+
+    def status(self) -> Health:
+        from pactive_core.runtime.diagnosis import status
+
+        return status(self._context)
+
+    def doctor(self) -> Health:
+        """`status`, and also the permissions, every line of the ledger, and the targets."""
+        from pactive_core.runtime.diagnosis import doctor
+
+        return doctor(self._context)

@@ -1,0 +1,36 @@
+"""Puts receipts into the ledger."""
+
+from collections.abc import Sequence
+
+from pactive_core.errors import InvalidValue
+from pactive_core.ledger import files
+from pactive_core.ledger.store import Store, random_text
+from pactive_core.model import receipts
+from pactive_core.model.receipts import Answer, LongAnswer, Receipt
+
+INLINE_ANSWER_BYTES = 64 * 1024
+_HEAD_CHARACTERS = 2000
+
+
+def fitted(store: Store, run_id: str, given: Sequence[Receipt]) -> list[Receipt]:
+    """The receipts, with each long answer moved to a file of its own."""
+    for receipt in given:
+        if not isinstance(receipt, Receipt):
+            raise InvalidValue(f"{receipt!r:.200} is not a receipt")
+    return [_fit(store, run_id, each) if isinstance(each, Answer) else each for each in given]
+
+
+def _fit(store: Store, run_id: str, answer: Answer) -> Answer:
+    if not isinstance(answer.text, str):
+        raise InvalidValue(f"an answer is text, not {answer.text!r:.200}")
+    text = receipts.storable(answer.text)
+    content = text.encode()
+    if len(content) <= INLINE_ANSWER_BYTES:
+        return answer
+    name = f"answers/{run_id}-{random_text(4)}.txt"
+    with store.writing():
+        files.keep(store.root, name, content)
+    silent = receipts.is_silent(text)
+    return LongAnswer(
+        text[:_HEAD_CHARACTERS], answer.usage, file=name, silent=silent, memo=answer.memo
+    )

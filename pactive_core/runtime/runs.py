@@ -1,0 +1,112 @@
+"""`Pactive.runs`."""
+
+import builtins
+from datetime import datetime
+from itertools import islice
+from typing import get_args
+
+from msgspec.structs import replace
+
+from pactive_core.errors import InvalidValue, WrongState
+from pactive_core.ledger.files import read_answer
+from pactive_core.model import closing, firing, rights
+from pactive_core.model.change import Change
+from pactive_core.model.config import TIMEZONE
+from pactive_core.model.slices.runs import Claimed, Status, Stopping
+from pactive_core.model.state import State
+from pactive_core.model.text import checked_number, name_key, tidy
+from pactive_core.model.views import RunState, RunView, run_view
+from pactive_core.model.waiting import busy_assistants
+from pactive_core.model.when import When, parse_since
+from pactive_core.runtime import past
+from pactive_core.runtime.context import Context
+
+_STATUSES = (*get_args(Status), *get_args(RunState))
+
+
+class Runs:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._store = context.store
+
+    def list(
+        self,
+        *,
+        assistant: str | None = None,
+        task: str | None = None,
+        status: str | None = None,
+        since: When | None = None,
+        limit: int | None = 20,
+    ) -> builtins.list[RunView]:
+        """Newest first. `status` is an outcome's status, `waiting`, `in-flight` or `closed`."""
+        wanted = status and tidy(status).lower()
+        if wanted is not None and wanted not in _STATUSES:
+            raise InvalidValue(f"{status!r} is no status", f"Choose from {', '.join(_STATUSES)}.")
+        if limit is not None:
+            limit = checked_number(limit, "--limit", 0, 10**9)
+        with self._store.read() as (state, now):
+            history, busy = self._store.history, busy_assistants(state)
+            assistant_id = past.assistant_id(state, history, assistant)
+            own = assistant or self._context.actor.assistant
+            task_id = None if task is None else past.task_id(state, history, task, own)
+            start = None if since is None else parse_since(since, now, TIMEZONE.of(state))
+            found = history.runs(task_id or assistant_id or "runId", start)
+            if wanted in ("waiting", "in-flight"):
+                found = ((run.trigger, []) for run in reversed(state.runs.values()))
+            views = (
+                run_view(state, trigger, now, steps, busy)
+                for trigger, steps in found
+                if assistant_id in (None, trigger.assistant_id)
+                and task_id in (None, trigger.task_id)
+                and (start is None or trigger.at >= start)
+            )
+            matching = (view for view in views if wanted in (None, view.status, view.state))
+            return [self._whole(replace(view, steps=())) for view in islice(matching, limit)]
+
+    def get(self, run: str) -> RunView:
+        """One run, with its steps."""
+        with self._store.read() as (state, now):
+            return self.view_in(state, now, run)
+
+    def view_in(self, state: State, now: datetime, run: str) -> RunView:
+        trigger, steps = past.run(self._store.history, run)
+        return self._whole(run_view(state, trigger, now, steps))
+
+    def retry(self, run: str) -> RunView:
+        """Send a closed run's task again, as a new run that waits for the next tick."""
+        rights.require_person(self._context.actor, "retry a run")
+
+        def decide(change: Change) -> RunView:
+            closed, _ = past.run(self._store.history, run)
+            ended = closed.task_id not in change.state.tasks
+            last = (
+                past.last_definition(self._store.history, closed.task_id or "") if ended else None
+            )
+            return run_view(change.state, firing.retry(change, closed, last).trigger, change.now)
+
+        return self._context.change(decide)
+
+    def cancel(self, run: str) -> RunView:
+        """Stop that run, and what it started. Its task goes on."""
+
+        def decide(change: Change) -> Claimed | None:
+            found = change.state.runs.get(name_key(run))
+            if found is None:
+                trigger, _ = past.run(self._store.history, run)
+                raise WrongState(f"{trigger.run_id} has closed already", f"pactive why {run}")
+            rights.require_may_change(change, found.assistant_id, change.state.task_of(found))
+            if found.claim:
+                change.step(found, Stopping, status="cancelled")
+            else:
+                closing.withdraw(change, found, "cancelled", "stopped")
+            return found.claim
+
+        if claim := self._context.change(decide):
+            from pactive_core.runtime.orphans import finish_stopping
+
+            finish_stopping(self._store, [claim])
+        return self.get(run)
+
+    def _whole(self, view: RunView) -> RunView:
+        whole = view.answer_file and read_answer(self._store.root, view.answer_file)
+        return replace(view, answer=whole) if whole else view

@@ -1,0 +1,126 @@
+"""Stores a command with its surroundings, so that it runs the same whoever ticks."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from pactive_core.errors import InvalidValue
+from pactive_core.model.slices.assistants import StoredCommand
+from pactive_core.model.text import checked_text
+
+_BASICS = r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|LC_\w+|XDG_\w+"
+_SECRET = r"(?i)(\w+_)?(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_\w+)?"
+_ROUTE = r"(?i)\w*(_PROXY|_BASE_URL)"
+_SHELL_WORD = r"\||\|\||&|&&|;|<|\d?>>?(&\d|/.*)?|\$\w+|\$\{\w+\}|\$\(.*"
+
+
+def store(
+    command: str | Sequence[str],
+    cwd: str | os.PathLike[str] | None,
+    env_file: str | os.PathLike[str] | None,
+    home_variables: Iterable[str] = (),
+) -> StoredCommand:
+    env = {
+        name: value
+        for name, value in sorted(os.environ.items())
+        if (re.fullmatch(_BASICS, name) or name in home_variables) and not is_secret(name)
+    }
+    stored = StoredCommand(
+        argv=_split(command),
+        cwd=_absolute(cwd or "."),
+        env={"PATH": os.defpath} | env,
+        env_file=_absolute(env_file) if env_file else None,
+    )
+    if not os.path.isdir(stored.cwd):
+        raise InvalidValue(f"{stored.cwd} is not a folder")
+    read_env_file(stored)
+    return stored
+
+
+def cautions(command: StoredCommand) -> Iterator[str]:
+    if word := next((w for w in command.argv if re.fullmatch(_SHELL_WORD, w)), None):
+        yield f"it runs without a shell, so {word!r} is plain text. For a shell, use sh -c '...'"
+    given = read_env_file(command)
+    withheld = [
+        name
+        for name in sorted(os.environ)
+        if (is_secret(name) or re.fullmatch(_ROUTE, name)) and name not in given
+    ]
+    if withheld:
+        yield (
+            f"it will not get these from your shell: {', '.join(withheld)}."
+            " Put those that it needs in a file, and bind with --env-file"
+        )
+
+
+def obstacle(command: StoredCommand) -> str | None:
+    """What would keep the command from starting now."""
+    try:
+        path = (command.env | read_env_file(command)).get("PATH", "")
+    except InvalidValue as error:
+        return error.cause
+    if not os.path.isdir(command.cwd):
+        return f"its folder {command.cwd} is missing"
+    program = command.argv[0]
+    folders = [""] if os.sep in program else path.split(os.pathsep)
+    places = (os.path.join(command.cwd, folder, program) for folder in folders)
+    if any(os.path.isfile(place) and os.access(place, os.X_OK) for place in places):
+        return None
+    where = "" if os.sep in program else " on the PATH that it was bound with"
+    return f"there is no executable {program}{where}"
+
+
+def read_env_file(command: StoredCommand) -> dict[str, str]:
+    """Values are taken as written: expanding `$NAME` would make them depend on who ticks."""
+    if command.env_file is None:
+        return {}
+    from dotenv.parser import parse_stream
+
+    try:
+        with open(command.env_file, encoding="utf-8-sig") as file:
+            entries = list(parse_stream(file))
+    except OSError as error:
+        raise InvalidValue(
+            f"cannot read the env file {command.env_file}: {error.strerror}"
+        ) from None
+    except UnicodeDecodeError:
+        raise InvalidValue(f"the env file {command.env_file} is not saved as UTF-8") from None
+    for key, value, (text, line), error_in_line in entries:
+        if error_in_line or "\0" in text or (key and (value is None or not key.isidentifier())):
+            line += text[: len(text) - len(text.lstrip())].count("\n")
+            raise InvalidValue(f"line {line} of the env file {command.env_file} is not NAME=value")
+    return {entry.key: entry.value for entry in entries if entry.key and entry.value is not None}
+
+
+def is_secret(name: str) -> bool:
+    return re.fullmatch(_SECRET, name) is not None
+
+
+def _split(command: str | Sequence[str]) -> tuple[str, ...]:
+    import shlex
+
+    try:
+        words = (
+            shlex.split(checked_text(command, "command")) if isinstance(command, str) else command
+        )
+    except ValueError as error:
+        raise InvalidValue(f"cannot split the command: {str(error).lower()}") from None
+    argv = tuple(os.path.expanduser(w) if w.startswith("~/") else w for w in map(os.fspath, words))
+    if not argv or not argv[0] or any("\0" in word for word in argv):
+        raise InvalidValue("the command is empty, or holds a NUL")
+    for name in re.findall(r"(?:^|\s)(\w+)=['\"]?[^\s$'\"]", " ".join(argv)):
+        if name.isupper() and is_secret(name):
+            raise InvalidValue(
+                f"the command sets {name}, whose value would be stored in the ledger",
+                f"Put {name}=... in a file, and bind with --env-file.",
+            )
+    if re.match(r"\w+=", argv[0]):
+        raise InvalidValue(
+            "the command runs without a shell, so it cannot start with NAME=value",
+            "Put that in a file, and bind with --env-file.",
+        )
+    return argv
+
+
+def _absolute(path: str | os.PathLike[str]) -> str:
+    return os.path.abspath(os.path.expanduser(path))

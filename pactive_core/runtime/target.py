@@ -1,0 +1,59 @@
+"""What an adapter implements, and what it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from pactive_core.model.receipts import Receipt
+from pactive_core.model.round import Delivery
+from pactive_core.model.slices.assistants import Binding, StoredCommand
+from pactive_core.model.slices.runs import Custody
+
+if TYPE_CHECKING:
+    from pactive_core.runtime.runner import Finished
+
+
+class NotReady(Struct, frozen=True):
+    detail: str
+    reason: Literal["unreachable", "busy", "input-pending"] = "unreachable"
+
+
+class Handover(Delivery, frozen=True):
+    """A claimed prompt, with what a target needs to send it."""
+
+    binding: Binding
+    memo: str | None
+    """What this target's last receipt with a `memo` said."""
+    run_command: "Callable[[StoredCommand, str], Finished]"
+    """Runs a command with the text on its stdin. It is stopped at the deadline, when the run is
+    cancelled, and by the next round if this process dies."""
+
+
+class Target(ABC):
+    """Carries prompts to one kind of agent. It never touches the ledger.
+
+    Its methods are called on threads of their own, with no lock held.
+    """
+
+    custody: Custody = "process"
+    """Who ends a turn: `deliver` itself, a later `poll`, or its deadline."""
+    reports_usage = False
+    home_variables: tuple[str, ...] = ()
+    """The variables that name its host's home, which a stored command keeps."""
+
+    def ready(self, binding: Binding) -> NotReady | None:
+        """Asked after the guards and before the claim. It must send nothing."""
+        return None
+
+    @abstractmethod
+    def deliver(self, handover: Handover) -> Iterable[Receipt]:
+        """Send the prompt, once. Receipts that a generator yields are recorded as they come.
+
+        An exception closes the run as `unknown`.
+        """
+
+    def poll(self, binding: Binding, run_id: str, memo: str | None) -> Iterable[Receipt]:
+        """Under `poll` custody, each round asks for news of a turn until its deadline."""
+        return ()

@@ -1,0 +1,155 @@
+"""`Pactive.tasks`."""
+
+from __future__ import annotations
+
+import builtins
+from typing import TYPE_CHECKING
+
+from msgspec import UNSET, UnsetType
+
+from pactive_core.model import rights
+from pactive_core.model.lookup import assistant_filter, task_named
+from pactive_core.model.views import TaskView, task_view
+from pactive_core.runtime.context import Context, usual_assistant
+
+if TYPE_CHECKING:
+    from pactive_core.model.change import Change
+    from pactive_core.model.durations import Duration
+    from pactive_core.model.scheduling import Chain
+    from pactive_core.model.slices.tasks import Task
+    from pactive_core.model.views import RunView
+    from pactive_core.model.when import When
+
+
+class Tasks:
+    """A `task` argument is a task's id or its name."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def schedule(
+        self,
+        prompt: str,
+        when: When,
+        *,
+        assistant: str | None = None,
+        name: str | None = None,
+        tz: str | None = None,
+        grace: Duration | None = None,
+        until: When | None = None,
+        times: int | None = None,
+        timeout: Duration | None = None,
+        priority: int = 0,
+        urgent: bool = False,
+    ) -> TaskView:
+        """Make a task. With the `name` of a live task of that assistant, redefine that one."""
+        from pactive_core.model import scheduling
+
+        options = scheduling.Options(name, grace, until, times, timeout, priority, urgent)
+
+        def decide(change: Change) -> TaskView:
+            own = change.actor.assistant if change.actor else None
+            ref = assistant if assistant is not None else own or usual_assistant()
+            task = scheduling.schedule(change, ref, prompt, when, tz, options, self._chain(change))
+            return self._with_cautions(change, task)
+
+        return self._context.change(decide)
+
+    def edit(
+        self,
+        task: str,
+        *,
+        prompt: str | None = None,
+        when: When | None = None,
+        tz: str | None = None,
+        name: str | UnsetType | None = UNSET,
+        grace: Duration | UnsetType | None = UNSET,
+        until: When | UnsetType | None = UNSET,
+        times: int | UnsetType | None = UNSET,
+        timeout: Duration | UnsetType | None = UNSET,
+        priority: int | UnsetType = UNSET,
+        urgent: bool | UnsetType = UNSET,
+    ) -> TaskView:
+        """Change only what is given. None clears a name, grace, until, times or timeout."""
+        from pactive_core.model import scheduling
+
+        options = scheduling.Options(name, grace, until, times, timeout, priority, urgent)
+
+        def decide(change: Change) -> TaskView:
+            edited = scheduling.edit(change, task, prompt, when, tz, options, self._chain(change))
+            return self._with_cautions(change, edited)
+
+        return self._context.change(decide)
+
+    def list(self, assistant: str | None = None) -> builtins.list[TaskView]:
+        """The live tasks, in the order in which they were made."""
+        with self._context.store.read() as (state, now):
+            tasks = state.tasks_of(assistant_filter(state, assistant))
+            return [task_view(state, task, now) for task in tasks]
+
+    def get(self, task: str) -> TaskView:
+        with self._context.store.read() as (state, now):
+            return task_view(state, task_named(state, task, self._context.actor.assistant), now)
+
+    def cancel(self, task: str) -> TaskView:
+        """End the task and close its waiting run. A run in flight finishes and is recorded."""
+        from pactive_core.model import scheduling
+
+        def decide(change: Change) -> TaskView:
+            cancelled = scheduling.cancel(change, task)
+            return task_view(change.state, cancelled, change.now)
+
+        return self._context.change(decide)
+
+    def approve(self, task: str, *, confirm: bool = False) -> TaskView:
+        """Let a recurring task that an agent proposed run."""
+        from pactive_core.model import scheduling
+
+        def decide(change: Change) -> TaskView:
+            return self._with_cautions(change, scheduling.approve(change, task))
+
+        return self._context.confirmed(decide, confirm, "approve a task")
+
+    def pause(self, task: str) -> TaskView:
+        from pactive_core.model import pausing
+
+        def decide(change: Change) -> TaskView:
+            found = rights.task_to_change(change, task)
+            pausing.pause(change, found.assistant_id, found.id)
+            return task_view(change.state, found, change.now)
+
+        return self._context.change(decide)
+
+    def resume(self, task: str) -> TaskView:
+        """Go on from the next occurrence, and forget any back-off."""
+        from pactive_core.model import pausing
+
+        def decide(change: Change) -> TaskView:
+            found = rights.task_to_change(change, task)
+            pausing.resume(change, found.assistant_id, found.id)
+            return self._with_cautions(change, found)
+
+        return self._context.change(decide)
+
+    def run(self, task: str) -> RunView:
+        """Run the task now and wait for it. Only a pause or a limit holds it back."""
+        from pactive_core.runtime.runs import Runs
+        from pactive_core.runtime.ticking import run_by_hand
+
+        return Runs(self._context).get(run_by_hand(self._context, task))
+
+    def _with_cautions(self, change: Change, task: Task) -> TaskView:
+        from pactive_core.model.cautions import about_task
+
+        cautions = about_task(change.state, task, change.now, self._context.store.last_tick_at())
+        return task_view(change.state, task, change.now, tuple(cautions))
+
+    def _chain(self, change: Change) -> Chain | None:
+        """The count is read from the ledger, so it holds also once the caller's run has closed."""
+        if not (change.actor and (run_id := change.actor.run_id)):
+            return None
+        from pactive_core.model.scheduling import chain_in
+
+        trigger = self._context.trigger_of(change.state, run_id)
+        chain_id = (trigger and trigger.chain_id) or run_id
+        return chain_in(self._context.store.history.mentioning(chain_id), chain_id)

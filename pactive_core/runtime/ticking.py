@@ -1,0 +1,94 @@
+"""`tick`, its dry run, and `run TASK`."""
+
+from datetime import datetime
+
+from pactive_core.ledger import custody, hint
+from pactive_core.model import rights
+from pactive_core.model.change import Change
+from pactive_core.model.firing import fire_by_hand, fire_due
+from pactive_core.model.lookup import assistant_filter, task_named
+from pactive_core.model.record import View
+from pactive_core.model.round import Carrier, run_round, settle
+from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.root import PROTOCOL
+from pactive_core.model.state import State
+from pactive_core.model.wake import next_wake
+from pactive_core.runtime import orphans, targets
+from pactive_core.runtime.carrying import TURNS_AT_ONCE, Carrying
+from pactive_core.runtime.context import Context
+
+
+class Tick(View, frozen=True):
+    protocol: str
+    events: tuple[Event, ...]
+    """What it appended, or in a dry run would append first."""
+
+
+def tick(context: Context, assistant: str | None) -> Tick:
+    store = context.store
+    if assistant is None and hint.skip_tick(store.root, store.now().timestamp()):
+        return Tick(PROTOCOL, ())
+    carrier, seen = _carrier(context, assistant), orphans.observe(store)
+
+    def opening(change: Change) -> None:
+        settle(change, seen)
+        fire_due(change, carrier.assistant_id, seen.previous_tick_at)
+        carrier.only = set(change.state.runs)
+        custody.sweep(store.root, [run.claim for run in change.state.runs.values() if run.claim])
+
+    carrying = Carrying(context, seen, carrier)
+    carrying.poll()
+    carrying.begin(opening)
+    with store.writing():
+        store.root.create()
+        store.root.touch_stamp(store.now().timestamp())
+    carrying.finish()
+    store.leave_hint(_quiet_until)
+    return Tick(PROTOCOL, tuple(sorted(carrying.events, key=lambda event: event.seq)))
+
+
+def rehearse(context: Context, assistant: str | None) -> Tick:
+    """The round that a tick would run now. It writes nothing, and starts and stops nothing."""
+    store, carrier = context.store, _carrier(context, assistant)
+    seen = orphans.observations(store, orphans.find_abandoned(store))
+    first = store.rehearse(lambda change: run_round(change, seen, carrier))
+    seen.readiness = {key: targets.ask(context, target) for key, target in first.to_ask.items()}
+
+    def decide(change: Change) -> list[Event]:
+        run_round(change, seen, carrier)
+        return change.news
+
+    return Tick(PROTOCOL, tuple(store.rehearse(decide)))
+
+
+def run_by_hand(context: Context, ref: str) -> str:
+    """Returns the run's id, once it is done or held."""
+    actor = context.actor
+    rights.require_person(actor, "run a task by hand")
+    only: set[str] = set()
+    seen = orphans.observe(context.store)
+
+    def opening(change: Change) -> None:
+        settle(change, seen)
+        change.actor = actor
+        only.add(fire_by_hand(change, task_named(change.state, ref)).id)
+
+    carrying = Carrying(
+        context, seen, Carrier(destination="target", room=1, only=only, by_hand=True)
+    )
+    carrying.begin(opening)
+    carrying.finish()
+    return only.pop()
+
+
+def _carrier(context: Context, assistant: str | None) -> Carrier:
+    with context.store.read() as (state, _):
+        assistant_id = assistant_filter(state, assistant)
+    return Carrier(destination="target", room=TURNS_AT_ONCE, assistant_id=assistant_id)
+
+
+def _quiet_until(state: State, now: datetime) -> float:
+    wake = next_wake(state, now)
+    if wake.watching:
+        return now.timestamp()
+    return wake.at.timestamp() if wake.at else float("inf")
