@@ -1,0 +1,29 @@
+"""Prints the table of ratios: python3 benchmarks/run.py [--rounds N] [SUITE ...]"""
+
+import argparse
+import shutil
+import sys
+
+import spine
+import table
+from environments import WORK
+
+SUITES = {"spine": spine.measure}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; else all")
+parser.add_argument("--rounds", type=int, default=21, help="timings of each command (21)")
+parser.add_argument("--keep", action="store_true", help="keep the state roots, to profile on them")
+arguments = parser.parse_args()
+if unknown := set(arguments.suites) - set(SUITES):
+    parser.error(f"there is no suite {unknown.pop()}")
+
+print("Installing each side and making its data; this takes a few minutes.", file=sys.stderr)
+table.header()
+for name in arguments.suites or SUITES:
+    scratch = WORK / name
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    SUITES[name](scratch, arguments.rounds)
+    if not arguments.keep:
+        shutil.rmtree(scratch)

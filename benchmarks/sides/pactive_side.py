@@ -1,0 +1,88 @@
+"""pactive's side: makes state roots to measure, and times what happens in one process."""
+
+import shutil
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+
+from pactive_core import Answer, Pactive
+from pactive_core.ledger.root import Root
+from pactive_core.ledger.store import Store
+from pactive_core.model import receipts
+from pactive_core.model.round import Carrier, Observations, run_round
+from pactive_core.testing import ManualClock
+
+LIMITS = ("globalGuard.hourlyLimit", "policy.hourlyLimit")
+RULES = ("every 30d", "0 9 1 1 *", "in 40 days", "every 5w")
+
+
+def prompt(number):
+    return f"{number} Look at the build, and say what has changed since the last time. ".ljust(
+        200, "x"
+    )
+
+
+def lift_limits(pactive):
+    for key in LIMITS:
+        pactive.config.set(key, None, confirm=True)
+    pactive.config.set("policy.minIntervalSeconds", 0, confirm=True)
+
+
+def history(folder, events):
+    """Twenty assistants with an hourly task each, run by the real model on a clock in the past."""
+    hours = int(events) // 100
+    clock = ManualClock(datetime.now(UTC) - timedelta(hours=hours + 48))
+    pactive, store = Pactive(folder, clock=clock), Store(Root(folder), clock, None)
+    lift_limits(pactive)
+    tasks = []
+    for number in range(20):
+        name = pactive.assistants.add(f"assistant-{number}", confirm=True).name
+        tasks.append(pactive.tasks.schedule(prompt(number), "every 1h", assistant=name))
+    answer = Answer("The build is green. " * 5, {"inputTokens": 900, "outputTokens": 40})
+
+    def a_hundred_hours(change):
+        for _ in range(100):
+            clock.advance("1h")
+            change.now = clock()
+            carrier = Carrier(destination="outbox", room=20)
+            for claim, _ in run_round(change, Observations(), carrier).claimed:
+                receipts.report(change, claim, answer)
+
+    for _ in range(hours // 100):
+        store.change(a_hundred_hours)
+    for task in tasks:
+        pactive.tasks.cancel(task.id)
+
+
+def fill(folder, tasks):
+    """Tasks that are not due, and a target that echoes its prompt."""
+    pactive = Pactive(folder)
+    lift_limits(pactive)
+    pactive.assistants.bind("default", command="cat", cwd="/", confirm=True)
+    for number in range(int(tasks)):
+        pactive.tasks.schedule(prompt(number), RULES[number % len(RULES)])
+    pactive.tick()
+
+
+def answered(folder):
+    print(len(Pactive(folder).runs.list(assistant="default", status="ok", limit=None)))
+
+
+def schedule_rate(folder, tasks):
+    pactive = Pactive(folder)
+    pactive.tasks.schedule(prompt(0), "every 1h")
+    start = time.perf_counter()
+    for number in range(int(tasks)):
+        pactive.tasks.schedule(prompt(number), "every 1h")
+    print(int(tasks) / (time.perf_counter() - start))
+
+
+def replay_rate(folder):
+    shutil.rmtree(f"{folder}/cache", ignore_errors=True)
+    store = Store(Root(folder), None, None)
+    start = time.perf_counter()
+    with store.read() as (state, _):
+        print(state.seq / (time.perf_counter() - start))
+
+
+globals()[sys.argv[1]](*sys.argv[2:])

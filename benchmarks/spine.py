@@ -1,0 +1,78 @@
+"""Ticks, scheduling, listing and replay, against APScheduler and eventsourcing."""
+
+import shutil
+
+import table
+from environments import bin_of, side
+from timing import Job, rates, side_by_side
+
+HISTORY_EVENTS = 1_000_000
+PROMPT = "Look at the deploy. " * 10
+
+
+def measure(scratch, rounds):
+    history = scratch / "history"
+    Job(side("pactive", "history", history, HISTORY_EVENTS)).run()
+    for tasks in (10, 10_000):
+        _commands(scratch / str(tasks), history, tasks, rounds)
+    _in_process(scratch, history, max(3, rounds // 4))
+
+
+def _commands(folder, history, tasks, rounds):
+    new, old, jobs = folder / "xdg" / "pactive", folder / "old", folder / "jobs.sqlite"
+    shutil.copytree(history, old)
+    for root in new, old:
+        Job(side("pactive", "fill", root, tasks)).run()
+    Job(side("apscheduler", "add", jobs, tasks)).run()
+
+    def ours(root, *args):
+        return Job([str(bin_of("pactive") / "pactive"), *args], {"PACTIVE_STATE_DIR": str(root)})
+
+    def peer(action):
+        return Job(side("apscheduler", action, jobs))
+
+    def compare(work, make, theirs, target):
+        fresh, aged, other = side_by_side([make(new), make(old), theirs], rounds)
+        table.at_least(f"{work}, {tasks:,} tasks", fresh.ms, other.ms, "ms", target)
+        table.at_most(
+            "  after 1,000,000 events (peer: itself, with none)", aged.ms, fresh.ms, "ms", 1.2
+        )
+        return fresh, other
+
+    def delivering(root):
+        tick = ours(root, "tick")
+        tick.before = ours(root, "schedule", PROMPT, "--when", "now", "--json").run
+        return tick
+
+    idle, idle_peer = compare("tick, nothing due", lambda root: ours(root, "tick"), peer("idle"), 4)
+    table.at_least("  memory", idle.mib, idle_peer.mib, "MiB", 2)
+    by_default = ours(new, "tick")
+    by_default.env = {"XDG_STATE_HOME": str(new.parent), "HOME": str(folder)}
+    found, other = side_by_side([by_default, peer("idle")], rounds)
+    table.at_least("  without PACTIVE_STATE_DIR", found.ms, other.ms, "ms", 4)
+    table.at_least("  without PACTIVE_STATE_DIR, memory", found.mib, other.mib, "MiB", 2)
+
+    compare("tasks", lambda root: ours(root, "tasks"), peer("list_jobs"), 3)
+    deliver = peer("deliver")
+    deliver.before = peer("add_due").run
+    compare("tick that delivers", delivering, deliver, 2)
+    for root in new, old:
+        assert int(Job(side("pactive", "answered", root)).run()) == rounds + 1
+    compare(
+        "schedule", lambda r: ours(r, "schedule", PROMPT, "--when", "every 30d"), peer("add"), 2
+    )
+
+
+def _in_process(scratch, history, rounds):
+    adding = [
+        Job(side("pactive", "schedule_rate", scratch / "adds", 2000)),
+        Job(side("apscheduler", "add_rate", scratch / "adds.sqlite", 2000)),
+    ]
+    table.at_least("tasks.schedule() in process, synced", *rates(adding, rounds), "/s", 2.5)
+    events = scratch / "events.sqlite"
+    Job(side("eventsourcing", "fill", events, 100_000)).run()
+    replaying = [
+        Job(side("pactive", "replay_rate", history)),
+        Job(side("eventsourcing", "replay_rate", events)),
+    ]
+    table.at_least("full replay, events", *rates(replaying, rounds), "/s", 15)
