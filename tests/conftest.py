@@ -1,0 +1,50 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from pactive_core import Pactive
+from pactive_core.testing import ManualClock
+from support.cli import Cli
+
+# Seeded and quick. HYPOTHESIS_PROFILE=explore searches afresh, and for longer.
+_common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("seeded", derandomize=True, max_examples=60, **_common)
+settings.register_profile("explore", max_examples=1000, **_common)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _away_from_the_users_own_state(tmp_path_factory):
+    """No test, and no process that a test starts, sees the user's home, keys or state root."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in set(os.environ) - {"PATH", "TMPDIR"}:
+            patch.delenv(name)
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("TZ", "UTC")
+        patch.setenv("LANG", "C.UTF-8")
+        yield
+
+
+@pytest.fixture
+def root(tmp_path):
+    """A state root that does not exist yet."""
+    return tmp_path / "state"
+
+
+@pytest.fixture
+def clock():
+    return ManualClock("2027-01-01T00:00:00Z")
+
+
+@pytest.fixture
+def p(root, clock):
+    """The library on a clock that moves only when told to."""
+    return Pactive(root, clock=clock)
+
+
+@pytest.fixture
+def cli(root, tmp_path):
+    """The installed command, on the real clock."""
+    with Cli(root, tmp_path) as command:
+        yield command

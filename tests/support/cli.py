@@ -1,0 +1,49 @@
+"""Runs the installed `pactive` command as a user would."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+PACTIVE = str(Path(sys.executable).with_name("pactive"))
+
+
+class Cli:
+    def __init__(self, root, folder):
+        self.root = root
+        self.folder = folder
+        self.env = {**os.environ, "PACTIVE_STATE_DIR": str(root), "HOME": str(folder / "home")}
+        self._started = []
+        (folder / "home").mkdir(exist_ok=True)
+
+    def __call__(self, *args, code=0, env=None, input="", **options):
+        """Run it, and check its exit code unless `code` is None. A None in `env` unsets."""
+        options = {"cwd": self.folder, "timeout": 60, "encoding": "utf-8", **options}
+        done = subprocess.run(
+            [PACTIVE, *args], env=self._env(env), input=input, capture_output=True, **options
+        )
+        assert code in (None, done.returncode), done
+        assert "Traceback" not in str(done.stderr), done.stderr
+        return done
+
+    def json(self, *args, **options):
+        return json.loads(self(*args, "--json", **options).stdout)
+
+    def start(self, *args, env=None, **options):
+        """Start it without waiting. It is killed when the test ends, if it still runs."""
+        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        options = {"cwd": self.folder, **quiet, **options}
+        self._started.append(subprocess.Popen([PACTIVE, *args], env=self._env(env), **options))
+        return self._started[-1]
+
+    def _env(self, changes):
+        return {k: v for k, v in {**self.env, **(changes or {})}.items() if v is not None}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for process in self._started:
+            with process:
+                process.kill()
