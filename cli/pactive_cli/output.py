@@ -9,9 +9,13 @@ from unicodedata import category, east_asian_width
 
 import click
 
+from pactive_core.errors import PactiveError
 from pactive_core.model.text import CONTROLS
 
 _CONTROL = f"[{CONTROLS}]"
+_GAP = 2
+_NARROWEST = 4
+_LEAST_OF_THE_LAST = 12
 
 
 def visible(text: str, keep: str = "") -> str:
@@ -62,23 +66,50 @@ def fields(pairs: Iterable[tuple[str, object]]) -> None:
         answer(label.ljust(column) + value.replace("\n", "\n" + " " * column))
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]], empty: str = "") -> None:
-    """One line for each row. A terminal also gets a header, and its last column cut to fit."""
-    on_terminal = sys.stdout.isatty()
+def terminal_width() -> int | None:
+    """None when stdout is no terminal."""
+    return (os.get_terminal_size().columns or 80) if sys.stdout.isatty() else None
+
+
+def table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], empty: str = "", spare: str = ""
+) -> None:
+    """One line for each row. On a terminal, a table with a header gets it and is made to fit.
+
+    `spare` is the title of the column to leave out where there is no room for it.
+    """
+    room = terminal_width()
     if not rows:
-        if on_terminal and empty:
+        if room and empty:
             tell(empty)
         return
-    *columns, last = zip(*([header, *rows] if on_terminal and header else rows), strict=True)
-    padded = [_padded(column) for column in columns]
-    tails = list(map(visible, last))
-    if on_terminal:
-        room = (os.get_terminal_size().columns or 80) - sum(width(each[0]) for each in padded)
-        tails = [cut(tail, max(room, 24)) for tail in tails] if header else tails
-    lines = ["".join(cells).rstrip() for cells in zip(*padded, tails, strict=True)]
-    if on_terminal and header and not os.environ.get("NO_COLOR"):
+    columns: list[Sequence[str]] = list(zip(*rows, strict=True))
+    if room and header:
+        titled = [[title, *map(visible, each)] for title, each in zip(header, columns, strict=True)]
+        columns = _fitted(titled, room, spare)
+    cells = zip(*map(_padded, columns[:-1]), map(visible, columns[-1]), strict=True)
+    lines = ["".join(row).rstrip() for row in cells]
+    if room and header and not os.environ.get("NO_COLOR"):
         lines[0] = click.style(lines[0], bold=True)
     _write("\n".join(lines) + "\n")
+
+
+def _fitted(columns: list[list[str]], room: int, spare: str) -> list[Sequence[str]]:
+    """The first column is never cut, since it is what people copy into the next command."""
+    widths = {column[0]: max(map(width, set(column))) for column in columns}
+    first, *_, last = widths
+
+    def excess() -> int:
+        return sum(widths.values()) + _GAP * (len(widths) - 1) - room
+
+    longest_last, widths[last] = widths[last], min(widths[last], _LEAST_OF_THE_LAST)
+    if excess() > 0:
+        widths.pop(spare, None)
+    for _ in range(excess()):
+        widest = max((title for title in widths if title != first), key=widths.__getitem__)
+        widths[widest] = max(widths[widest] - 1, _NARROWEST)
+    widths[last] = min(longest_last, widths[last] - min(excess(), 0))
+    return [[cut(cell, widths[each[0]]) for cell in each] for each in columns if each[0] in widths]
 
 
 def width(text: str) -> int:
@@ -102,7 +133,7 @@ def cut(text: str, cells: int) -> str:
 def _padded(column: Sequence[str]) -> list[str]:
     shown = {cell: visible(cell) for cell in set(column)}
     widths = {cell: width(text) for cell, text in shown.items()}
-    widest = max(widths.values()) + 2
+    widest = max(widths.values()) + _GAP
     padded = {cell: text + " " * (widest - widths[cell]) for cell, text in shown.items()}
     return [padded[cell] for cell in column]
 
@@ -114,3 +145,5 @@ def _write(text: str, encoding: str | None = None) -> None:
             rest = rest[os.write(sys.stdout.fileno(), rest) :]
     except BrokenPipeError:
         raise SystemExit(0) from None  # The reader has what it wanted, as with `| head -1`.
+    except OSError as error:
+        raise PactiveError(f"cannot write to stdout: {error.strerror}") from None

@@ -37,7 +37,7 @@ _SECTIONS = {
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 _EXAMPLES = """\
 pactive assistant bind default --command 'claude -p' --confirm
-pactive schedule 'Summarise the commits since yesterday' --when 'every weekday at 9:00'
+pactive schedule 'Review new commits' --when 'every weekday at 9:00'
 pactive schedule 'Check the deploy' --when 10m
 pactive tick          # cron runs this once a minute
 pactive runs"""
@@ -91,7 +91,13 @@ def run(args: list[str]) -> None:
             stream.reconfigure(errors="backslashreplace")
     try:
         _require_utf8(args)
-        pactive.main(args, prog_name="pactive")
+        pactive.main(args, prog_name="pactive", standalone_mode="--json" not in args)
+    except click.UsageError as misuse:
+        command = misuse.ctx.command_path if misuse.ctx else "pactive"
+        _print(InvalidValue(misuse.format_message(), f"{command} --help"), args)
+        sys.exit(misuse.exit_code)
+    except click.Abort:
+        sys.exit(1)
     except PactiveError as error:
         _print(error, args)
         sys.exit(error.exit_code)
@@ -124,12 +130,20 @@ def _print(error: PactiveError, args: list[str]) -> None:
 
 
 def _command_for_a_person(error: ConfirmationRequired, args: list[str]) -> str:
+    from pactive_core.ledger.root import Root
     from pactive_core.model.text import command_line, shell_word
 
     words = list(args)
     if error.needs_confirm and "--confirm" not in words:
         words.insert(words.index("--") if "--" in words else len(words), "--confirm")
-    # The person's terminal has none of an agent's environment.
-    kept = ("PACTIVE_STATE_DIR", "PACTIVE_ASSISTANT") if isinstance(error, PersonRequired) else ()
-    marks = [f"{name}={shell_word(os.environ[name])}" for name in kept if os.environ.get(name)]
-    return " ".join([*marks, command_line(*words)])
+    if not isinstance(error, PersonRequired):
+        return command_line(*words)
+    # The person's terminal has neither an agent's environment nor its folder.
+    before = []
+    if args[:2] == ["assistant", "bind"]:
+        before.append(f"cd {shell_word(os.getcwd())} &&")
+    if os.environ.get("PACTIVE_STATE_DIR"):
+        before.append(f"PACTIVE_STATE_DIR={shell_word(Root().path)}")
+    if assistant := os.environ.get("PACTIVE_ASSISTANT"):
+        before.append(f"PACTIVE_ASSISTANT={shell_word(assistant)}")
+    return " ".join([*before, command_line(*words)])

@@ -1,5 +1,7 @@
 """Tasks, runs and events in a few words."""
 
+from datetime import datetime
+
 import msgspec
 
 from pactive_cli import output
@@ -8,6 +10,7 @@ from pactive_core.model.slices.event import Event
 from pactive_core.model.views import RunView, TaskView
 
 PREVIEW_CHARACTERS = 120
+_LONGEST_TYPE = len("assistantSwitched")
 _SAID_ELSEWHERE = ("type", "seq", "at", "actor", "runId", "taskId", "assistantId")
 
 
@@ -15,12 +18,12 @@ def task_label(task: TaskView) -> str:
     return f"{task.id} ({task.name})" if task.name else task.id
 
 
-def task_timing(task: TaskView, dates: Dates) -> str:
+def task_timing(task: TaskView, dates: Dates, in_list: bool = False) -> str:
     if task.proposed or task.paused:
         return "proposed" if task.proposed else "paused"
     if task.next_due_at is None:
         return f"fired as {task.open_run_id}" if task.open_run_id else "ended"
-    return dates.show(task.next_due_at)
+    return (dates.in_list if in_list else dates.show)(task.next_due_at)
 
 
 def run_result(run: RunView) -> str:
@@ -33,10 +36,17 @@ def preview(text: str | None) -> str:
     return text if len(text) <= PREVIEW_CHARACTERS else f"{text[: PREVIEW_CHARACTERS - 1]}…"
 
 
-def event_fields(event: Event) -> str:
-    fields = msgspec.to_builtins(event)
+def event_fields(event: Event, dates: Dates) -> str:
+    def word(value: object) -> str:
+        if isinstance(value, datetime):
+            return dates.beside(value, event.at)
+        if isinstance(value, str) and value.replace("-", "").isalnum():
+            return value
+        return output.as_json(value)
+
+    fields = msgspec.to_builtins(event, builtin_types=(datetime,))
     return " ".join(
-        f"{key}={preview(output.as_json(value))}"
+        f"{key}={preview(word(value))}"
         for key, value in fields.items()
         if key not in _SAID_ELSEWHERE and value is not None
     )
@@ -44,8 +54,8 @@ def event_fields(event: Event) -> str:
 
 def event_line(event: Event, dates: Dates) -> str:
     ids = (getattr(event, name, None) for name in ("assistant_id", "task_id", "run_id"))
-    words = (*ids, event_fields(event))
-    return f"{dates.exact(event.at)}  {event.type:<10} {' '.join(filter(None, words))}".rstrip()
+    words = " ".join(filter(None, (*ids, event_fields(event, dates))))
+    return f"{dates.exact(event.at)}  {event.type:<{_LONGEST_TYPE}} {words}".rstrip()
 
 
 def show_runs(runs: list[RunView], dates: Dates, empty: str) -> None:
@@ -54,19 +64,22 @@ def show_runs(runs: list[RunView], dates: Dates, empty: str) -> None:
             run.id,
             run.assistant,
             run.task_id or run.source,
-            dates.show(run.due_at),
+            dates.in_list(run.due_at),
             run_result(run),
             preview(run.answer or run.detail),
         )
         for run in runs
     ]
-    output.table(("RUN", "ASSISTANT", "TASK", "DUE", "RESULT", "ANSWER"), rows, empty)
+    output.table(("RUN", "ASSISTANT", "TASK", "DUE", "RESULT", "ANSWER"), rows, empty, "TASK")
 
 
 def show_run(run: RunView, dates: Dates) -> None:
     usage = run.usage
     cost = f", cost {usage.cost:g}" if usage and usage.cost is not None else ""
-    steps = (f"{dates.exact(s.at)}  {s.type:<11} {event_fields(s)}".rstrip() for s in run.steps)
+    steps = (
+        f"{dates.beside(step.at, run.due_at)}  {step.type:<11} {event_fields(step, dates)}".rstrip()
+        for step in run.steps
+    )
     output.fields(
         [
             ("run", run.id),

@@ -108,7 +108,8 @@ def _holds(state: State, now: datetime) -> Iterator[Finding]:
             yield Finding("note", "task-paused", detail, action)
         elif not (hold.reason == "paused" and state.paused):
             level: Level = "fail" if hold.reason == "unreachable" else "warn"
-            detail = f"{detail} ({counted(numbers[key], 'task')} of {assistant.name})"
+            whose = "" if assistant.name in detail.split() else f" of {assistant.name}"
+            detail = f"{detail}; this holds {counted(numbers[key], 'task')}{whose}"
             yield Finding(level, hold.reason, detail, action)
 
 

@@ -92,7 +92,8 @@ def in_words(
         if hold.reason == "cooldown":
             target = (task.id,) if task and task.failed_at else scope
             return "a run failed, and the next waits a while", command_line("resume", *target)
-        lift = command_line("config", "set", key.name, "N", *scope, "--confirm")
+        set_on = scope if key.name in assistant.config else ()
+        lift = command_line("config", "unset", key.name, *set_on, "--confirm")
         return detail, None if hold.retry_at else lift
     detail = _PLAIN.get(hold.reason, hold.reason).format(name=name)
     action = {

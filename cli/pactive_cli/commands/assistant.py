@@ -115,11 +115,19 @@ def ls(as_json: bool) -> None:
         return
     dates = Dates.of(pactive)
     rows = [
-        (a.name, _switch(a), str(a.tasks), str(a.triggered), dates.show(a.next_due_at), _target(a))
+        (
+            a.name,
+            _switch(a),
+            str(a.tasks),
+            str(a.triggered),
+            dates.in_list(a.next_due_at),
+            _target(a),
+        )
         for a in found
     ]
     header = ("ASSISTANT", "SWITCH", "TASKS", "RUNS", "NEXT", "TARGET")
-    output.table(header, rows, "No assistants. Add one with: pactive assistant add ops --confirm")
+    empty = "No assistants. Add one with: pactive assistant add ops --confirm"
+    output.table(header, rows, empty, spare="RUNS")
 
 
 @assistant.command()

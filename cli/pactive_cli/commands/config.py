@@ -36,7 +36,7 @@ def get(key: str | None, assistant: str | None, as_json: bool) -> None:
     if as_json:
         output.answer_json(every)
         return
-    rows = [(s.key, output.cut(_typed(s.value), 24), s.set_on or "default", s.help) for s in every]
+    rows = [(s.key, output.cut(_typed(s.value), 20), s.set_on or "default", s.help) for s in every]
     output.table(("KEY", "VALUE", "SET ON", "MEANING"), rows)
 
 

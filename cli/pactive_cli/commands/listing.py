@@ -24,13 +24,14 @@ def tasks(assistant: str | None, as_json: bool) -> None:
             task.name or "-",
             task.assistant,
             task.when,
-            wording.task_timing(task, dates),
+            wording.task_timing(task, dates, in_list=True),
             wording.preview(task.prompt),
         )
         for task in found
     ]
     header = ("TASK", "NAME", "ASSISTANT", "WHEN", "NEXT", "PROMPT")
-    output.table(header, rows, "No tasks. Make one with: pactive schedule 'Say hello' --when 10m")
+    empty = "No tasks. Make one with: pactive schedule 'Say hello' --when 10m"
+    output.table(header, rows, empty, spare="WHEN")
 
 
 @click.command(context_settings={"ignore_unknown_options": True})

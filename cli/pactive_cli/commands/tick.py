@@ -89,6 +89,7 @@ def _sum_up(pactive: Pactive, events: tuple[Event, ...], dry_run: bool) -> None:
     dates = Dates.of(pactive)
     if dry_run and events:
         output.table((), [(wording.event_line(event, dates),) for event in events])
+        output.tell("This was a dry run: nothing was written or sent.")
         return
     closed = sum(isinstance(event, Outcome) for event in events)
     waiting = len(pactive.runs.list(status="waiting", limit=None))

@@ -1,0 +1,157 @@
+"""`status` and `doctor`."""
+
+import shlex
+import subprocess
+
+import pytest
+
+from pactive_core import Ended
+from support.agents import with_recorder
+
+
+def verdict(health):
+    return health.infrastructure_healthy, health.user_ready, set(health.reasons)
+
+
+@pytest.fixture
+def working(root, clock):
+    p, _ = with_recorder(root, clock)
+    p.tasks.schedule("x", "every 1h", name="n")
+    p.tick()
+    return p
+
+
+def test_a_fresh_state_root_is_healthy_but_not_ready(cli):
+    health = cli.json("status")
+    assert (health["infrastructureHealthy"], health["userReady"]) == (True, False)
+    assert (set(health["reasons"]), health["lastTickAt"]) == ({"no-tasks", "never-ticked"}, None)
+    assert health["nextAction"].startswith("pactive schedule ")
+
+
+def test_a_bound_task_and_a_recent_tick_are_healthy_and_ready(cli, ops):
+    ops.tasks.schedule("x", "1h", assistant="ops")
+    ops.tick()
+    health = cli.json("doctor")
+    assert (health["infrastructureHealthy"], health["userReady"]) == (True, True)
+    assert (health["reasons"], health["nextAction"]) == ([], None)
+    assert health["lastTickAt"].endswith("Z")
+    assert "infrastructure  healthy\nready for you   yes\n" in cli("status").stdout
+
+
+def test_work_that_nothing_ticks_is_unhealthy_and_the_suggested_cron_line_mends_it(cli, ops):
+    ops.tasks.schedule("x", "1h", assistant="ops")
+    shown = cli("status", code=1).stdout
+    assert "FAIL  never-ticked" in shown
+    [line] = [word for word in shlex.split(shown.partition("Next: ")[2]) if "* * *" in word]
+
+    command = line.removeprefix("* * * * * ").removesuffix(")")
+    subprocess.run(["/bin/sh", "-c", command], env={"HOME": cli.env["HOME"]}, cwd="/", check=True)
+
+    assert verdict(ops.status()) == (True, True, set())
+
+
+def test_a_quiet_day_is_told_from_a_cron_that_has_stopped(working, clock):
+    clock.advance("9m")
+    working.tick()
+    ticked = clock.now
+    clock.advance("10m")
+    assert verdict(working.status()) == (True, True, set())
+    clock.advance("1m")
+    assert verdict(working.status()) == (False, False, {"tick-stopped"})
+    assert working.status().last_tick_at == ticked
+
+
+def test_ticks_that_pass_an_assistant_by_are_unhealthy(working, clock):
+    working.assistants.add("other", confirm=True)
+    clock.advance("75m")
+    working.tick("other")
+    assert verdict(working.status()) == (False, False, {"overdue"})
+
+
+def set_to(key, value):
+    return lambda p: p.config.set(key, value, confirm=True)
+
+
+def by_an_agent(when):
+    return lambda p: p.as_agent(run_id="r-0000000000").tasks.schedule("x", when)
+
+
+@pytest.mark.parametrize(
+    ("reason", "change"),
+    [
+        ("paused", lambda p: p.pause()),
+        ("paused", lambda p: p.assistants.pause("default")),
+        ("no-target", lambda p: p.assistants.unbind("default", confirm=True)),
+        ("no-tasks", lambda p: p.tasks.cancel("n")),
+        ("global-limit", set_to("globalGuard.hourlyLimit", 0)),
+        ("hourly-limit", set_to("policy.hourlyLimit", 0)),
+        ("token-limit", set_to("policy.dailyTokenLimit", 0)),
+        ("assistant-disabled", by_an_agent("1h")),
+        ("proposed", by_an_agent("@daily")),
+    ],
+)
+def test_what_only_a_person_can_lift_is_healthy_but_not_ready(working, reason, change):
+    change(working)
+    assert verdict(working.status()) == (True, False, {reason})
+    assert working.status().next_action.startswith("pactive ")
+
+
+def test_a_task_paused_on_purpose_is_only_noted(working):
+    working.tasks.pause("n")
+    assert verdict(working.status()) == (True, True, set())
+    assert [finding.reason for finding in working.status().findings] == ["task-paused"]
+
+
+def test_a_failed_run_shows_until_one_goes_well(root, clock):
+    p, agent = with_recorder(root, clock, reply=lambda handover: [Ended("failed")])
+    p.tasks.schedule("x", "every 1h", name="n")
+    p.tick()
+    p.tasks.run("n")
+    assert verdict(p.status()) == (True, False, {"failing"})
+    agent.reply = lambda handover: [Ended("ended")]
+    p.tasks.run("n")
+    assert verdict(p.status()) == (True, True, set())
+
+
+def test_every_reason_is_listed_and_a_failure_gives_the_next_action(ops):
+    ops.tasks.schedule("x", "1h")
+    ops.config.set("policy.dailyTokenLimit", 1000, confirm=True)
+    ops.pause()
+    reasons = {"never-ticked", "no-target", "paused", "budget-not-enforced"}
+    assert verdict(ops.status()) == (False, False, reasons)
+    assert "crontab" in ops.status().next_action
+
+
+def test_doctor_finds_a_missing_program_before_a_run_does(cli, ops):
+    ops.assistants.bind("ops", command="./gone", confirm=True)
+    ops.tasks.schedule("x", "1h", assistant="ops")
+    ops.tick()
+    shown = cli("doctor", code=1).stdout
+    assert "FAIL  unreachable" in shown
+    assert "./gone" in shown
+    ops.tasks.schedule("x", "now", assistant="ops")
+    ops.tick()
+    assert verdict(ops.status()) == (False, False, {"unreachable"})
+
+
+def test_doctor_fails_a_ledger_that_others_can_read_and_its_command_mends_it(working, root, paste):
+    (root / "ledger.jsonl").chmod(0o644)
+    assert verdict(working.doctor()) == (False, False, {"permissions"})
+    paste(working.doctor().next_action)
+    assert verdict(working.doctor()) == (True, True, set())
+
+
+def test_a_damaged_ledger_is_a_verdict_and_not_a_crash(cli, ops, root):
+    ledger = root / "ledger.jsonl"
+    ledger.write_bytes(ledger.read_bytes().replace(b'"assistantAdded"', b"assistantAdded"))
+    assert cli.json("status", code=1)["reasons"] == ["ledger-damaged"]
+    shown = cli("doctor", code=1).stdout
+    assert "line 2" in shown
+    assert "Next: pactive ledger verify" in shown
+
+
+def test_doctor_notes_the_npm_packages_state_without_failing(cli, tmp_path):
+    assert "~/.pactive" not in cli("doctor").stdout
+    (tmp_path / "home" / ".pactive").mkdir()
+    [line] = [line for line in cli("doctor").stdout.splitlines() if "~/.pactive" in line]
+    assert line.startswith("NOTE")
