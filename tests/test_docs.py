@@ -1,0 +1,72 @@
+"""The manual's examples run, and its tables name all that there is."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from pactive_core.model.config import KEYS
+from pactive_core.model.events import AnyEvent
+from pactive_core.model.guards import GUARDS
+
+CHECKOUT = Path(__file__).parent.parent
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+EXAMPLES = {
+    f"{page.stem}-{number}": source
+    for page in PAGES
+    for number, source in enumerate(
+        re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
+    )
+}
+
+
+def rows(page):
+    """The cells of each table row that starts with a name in backticks."""
+    lines = (CHECKOUT / "docs" / page).read_text("utf-8").splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line[:3] == "| `"]
+
+
+def names(cell):
+    return re.findall("`(.+?)`", cell)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_python_example_runs(name, tmp_path):
+    (tmp_path / "example.py").write_text(EXAMPLES[name], encoding="utf-8")
+    runner = ["-m", "pytest", "--basetemp=tmp"] if "def test_" in EXAMPLES[name] else []
+    command = [sys.executable, *runner, "example.py"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+
+
+def test_the_config_page_has_every_key_with_its_default(p):
+    defaults = {names(row[0])[0]: row[1] for row in rows("config.md") if len(row) == 4}
+    assert defaults.keys() == KEYS.keys()
+    for setting in p.config.list():
+        if not isinstance(setting.default, str):
+            assert defaults[setting.key] == str(setting.default).lower()
+
+
+def test_the_config_page_has_the_guards_in_their_order():
+    listed = [(names(row[0])[0], row[2]) for row in rows("config.md") if len(row) == 3]
+    assert listed == [(g.reason, "yes" if g.holds_run_by_hand else "no") for g in GUARDS]
+
+
+def test_the_ledger_page_has_every_event_type_with_its_fields():
+    shared = {"seq", "at", "actor", "runId", "assistantId", "taskId"}
+    listed = {names(row[0])[0]: set(names(row[1])) - shared for row in rows("ledger.md")}
+    actual = {
+        event.__struct_config__.tag: set(event.__struct_encode_fields__) - shared
+        for event in get_args(AnyEvent)
+    }
+    assert {tag: listed.get(tag) for tag in actual} == actual
+
+
+def test_each_form_of_when_on_the_scheduling_page_has_the_kind_it_says(p):
+    forms = [row for row in rows("scheduling.md") if row[0] in ("`once`", "`interval`", "`cron`")]
+    assert forms
+    for kind, examples, _ in forms:
+        assert {p.tasks.schedule("x", when).kind for when in names(examples)} == {*names(kind)}
