@@ -169,6 +169,8 @@ def _dated(match: re.Match[str], zone: str) -> datetime:
     try:
         wall = datetime.combine(date(*map(int, match.groups()[:3])), _time(rest[1]))
         if offset := rest[2]:
+            if int(offset[3:].lstrip(":") or 0) > 59:
+                raise ValueError(offset)  # fromisoformat would carry the minutes over.
             suffix = offset if offset[0] in "+-" else "Z"
             instant = datetime.fromisoformat(wall.isoformat() + suffix).astimezone(UTC)
         else:
