@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from pactive_core.model import config
+from pactive_core.model import config, rights
 from pactive_core.model.durations import MINUTE, spoken
 from pactive_core.model.guards import Ask, Hold, first_hold
 from pactive_core.model.rules import Interval
@@ -18,13 +18,16 @@ TICK_OVERDUE = 10 * MINUTE
 """How long a state root may go without a tick before that is reported."""
 
 _TASKS_NAMED = 5
+_OCCURRENCES_COMPARED = 60
 
 
 def about_task(
     state: State, task: Task, now: datetime, last_tick_at: datetime | None
 ) -> Iterator[str]:
     ask = Ask.for_task(state, task, max(now, task.next_due_at or now))
-    if task.spec.by_agent and task.spec.frequent and task.spec.until:
+    # An agent that edits a person's task gives it that end too.
+    bounded = task.spec.by_agent or task.spec.until == rights.pollers_end(now)
+    if bounded and task.spec.frequent and task.spec.until:
         left = spoken((task.spec.until.at - now).total_seconds())
         yield f"it recurs more than hourly, and ends in {left} unless it is given another end"
     if task.spec.proposed:
@@ -32,6 +35,9 @@ def about_task(
     elif hold := first_hold(ask):
         yield f"it will be held ({hold.reason}): {_advice(state, hold, ask.assistant, task)}"
     yield from _rate_over_limits(ask, task)
+    gap = config.MIN_INTERVAL.of(state, ask.assistant)
+    if _recurs_within(task, gap):
+        yield f"{config.MIN_INTERVAL.name} keeps its runs {spoken(gap)} apart (min-interval)"
     if ask.assistant.target is None:
         yield f"it has nowhere to go: {_advice(state, NO_TARGET, ask.assistant, task)}"
     if silence := tick_silence(now, last_tick_at):
@@ -84,6 +90,15 @@ def _rate_over_limits(ask: Ask, task: Task) -> Iterator[str]:
                 f"it is due {rule.per_hour:.0f} times an hour, and {key.name} allows it {share}"
                 f" ({reason}); the rest will be merged"
             )
-    gap = config.MIN_INTERVAL.of(ask.state, ask.assistant)
-    if (rule.seconds if isinstance(rule, Interval) else 3600 / rule.per_hour) < gap:
-        yield f"{config.MIN_INTERVAL.name} keeps its runs {spoken(gap)} apart (min-interval)"
+
+
+def _recurs_within(task: Task, seconds: int) -> bool:
+    """Two of its coming occurrences are less than that far apart."""
+    rule, due = task.spec.rule, task.next_due_at
+    if isinstance(rule, Interval):
+        return rule.seconds < seconds
+    for _ in range(_OCCURRENCES_COMPARED if seconds > 60 else 0):  # Cron's finest step.
+        previous, due = due, due and task.spec.after(due)
+        if previous and due and (due - previous).total_seconds() < seconds:
+            return True
+    return False

@@ -1,8 +1,12 @@
 """Who may do what. This stops an agent's mistakes; it is no sandbox."""
 
+from datetime import datetime
+
 from pactive_core.errors import ConfirmationRequired, PersonRequired
 from pactive_core.model.change import Change
+from pactive_core.model.durations import DAY
 from pactive_core.model.lookup import find_assistant, task_named
+from pactive_core.model.rules import Once
 from pactive_core.model.slices.event import Actor
 from pactive_core.model.slices.tasks import Task
 
@@ -18,6 +22,11 @@ def agent_in(change: Change) -> Actor | None:
 def unprompted(change: Change) -> bool:
     """The caller is an agent in a turn that pactive started."""
     return bool(change.actor and change.actor.run_id)
+
+
+def pollers_end(now: datetime) -> Once:
+    """When a task ends that an agent makes recur more than hourly, unless it is given an end."""
+    return Once(now + DAY, now, elapsed=True)
 
 
 def require_person(actor: Actor | None, to: str, *, needs_confirm: bool = False) -> None:

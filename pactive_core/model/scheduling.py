@@ -11,7 +11,7 @@ from pactive_core.errors import DuplicateName, InvalidValue, LimitExceeded, Wron
 from pactive_core.model import config, rights
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
-from pactive_core.model.durations import DAY, Duration, whole_seconds
+from pactive_core.model.durations import Duration, whole_seconds
 from pactive_core.model.rules import Cron, Interval, Once, Rule
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.event import Event
@@ -185,7 +185,7 @@ def _with_options(change: Change, spec: TaskSpec, given: Options) -> TaskSpec:
         urgent=bool(spec.urgent if given.urgent is UNSET else given.urgent),
     )
     if spec.recurs:
-        return spec
+        return replace(spec, chain_id=None)  # Each of its runs starts a chain of its own.
     if given.until or given.times:
         raise InvalidValue(f"--until and --times end a recurring task; {spec.when!r} is a one-off")
     return replace(spec, until=None, times=None, proposed=False)
@@ -226,10 +226,10 @@ def _as_agents_may(
         return spec, 0
     if chain is None:
         if spec.frequent and not (spec.until or spec.times):
-            return replace(spec, until=Once(change.now + DAY, change.now, elapsed=True)), 0
+            return replace(spec, until=rights.pollers_end(change.now)), 0
         return spec, 0
     if spec.recurs:
-        return replace(spec, proposed=True, chain_id=None), 0
+        return replace(spec, proposed=True), 0
     if old and old.spec.chain_id and not _sent_its_last(change, old):
         return spec, 0
     limit = config.MAX_CHAIN_RUNS.of(change.state, assistant)
