@@ -11,7 +11,7 @@ from pactive_core.model import closing
 from pactive_core.model.change import Change
 from pactive_core.model.prompt import NO_REPLY
 from pactive_core.model.slices import runs as events
-from pactive_core.model.slices.assistants import Remembered
+from pactive_core.model.slices.assistants import Assistant, Remembered
 from pactive_core.model.slices.runs import Claimed, Run, Usage
 
 DETAIL_CHARACTERS = 4000
@@ -79,12 +79,16 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
         return
     assistant = change.state.assistants.get(run.assistant_id)
     if receipt.memo is not None and assistant and assistant.target == run.target:
-        change.record(Remembered, assistant_id=assistant.id, memo=storable(receipt.memo))
+        _remember(change, assistant, storable(receipt.memo))
     match receipt:
         case _ if run.phase == "answered":
             closing.close_by_answer(change, run)
         case Arrived():
             _record_arrival(change, run)
+        case Answer() if run.stopping:
+            # Many programs exit 0 when they are told to stop, with whatever they had so far.
+            _record_end(change, run, Ended("interrupted", usage=receipt.usage))
+            _record_late(change, claim, receipt)
         case Answer():
             _record_answer(change, run, receipt)
         case Ended():
@@ -94,6 +98,12 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
             change.step(run, events.Queued, reason="ambiguous", ambiguous=True, detail=detail)
         case NotSent():
             _release(change, run, _detail(receipt.detail))
+
+
+def _remember(change: Change, assistant: Assistant, memo: str) -> None:
+    """Each poll may repeat the memo, and waiting must not grow the ledger."""
+    if memo != assistant.memo:
+        change.record(Remembered, assistant_id=assistant.id, memo=memo)
 
 
 def _record_arrival(change: Change, run: Run) -> None:
@@ -163,6 +173,8 @@ def checked_usage(given: UsageLike | None) -> Usage | None:
         return None
     camel = dict(zip(Usage.__struct_fields__, Usage.__struct_encode_fields__, strict=True))
     fields = asdict(given) if isinstance(given, Usage) else given
+    if not isinstance(fields, Mapping):
+        raise InvalidValue(f"usage is a Usage or a mapping, not {given!r:.200}")
     try:
         usage = convert({camel.get(key, key): value for key, value in fields.items()}, Usage)
     except ValidationError as error:

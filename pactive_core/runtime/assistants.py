@@ -85,7 +85,7 @@ class Assistants:
         if command is not None:
             stored = stored_commands.store(command, cwd, env_file, target.home_variables)
             warnings += stored_commands.cautions(stored)
-        binding = Binding(adapter, stored, _as_json(options or {}), target.reports_usage)
+        binding = Binding(adapter, stored, _as_json(options or {}), bool(target.reports_usage))
         decide = _shown(lambda c: assistants.bind(c, assistant, binding), cautions.about_budget)
         bound = self._context.confirmed(decide, confirm, "bind a target")
         if hold := targets.ask(self._context, binding).hold:

@@ -90,7 +90,7 @@ def poll(
     try:
         target = targets.adapter_named(context, binding.adapter, remember=True)
         news = list(target.poll(binding, claim.run_id, memo))
-    except Exception as error:  # noqa: BLE001 - an adapter's code
+    except targets.FAULTS as error:
         news = [receipts.MaybeSent(f"its target could not be asked: {targets.described(error)}")]
     if news:
         report(context, commit, claim, news, polled=True)
@@ -130,5 +130,5 @@ def _batches(deliver: Callable[[], Iterable[Receipt]]) -> Iterator[Sequence[Rece
             yield given
         else:
             yield from ([receipt] for receipt in given)
-    except Exception as error:  # noqa: BLE001 - an adapter's code, after the claim
+    except targets.FAULTS as error:
         yield [Ended("unknown", "adapter-error", targets.described(error))]

@@ -6,8 +6,6 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import NamedTuple
 
-from pactive_core.errors import PactiveError
-
 
 class _Errand(NamedTuple):
     expires: float
@@ -18,8 +16,8 @@ class Errands:
     """For use by one thread."""
 
     def __init__(self) -> None:
-        self.faults: list[PactiveError] = []
-        """What kept errands from reaching the ledger."""
+        self.faults: list[BaseException] = []
+        """What errands raised: a fault of the ledger, or of the caller's `on_event`."""
         self.open: dict[Hashable, _Errand] = {}
         self._done: SimpleQueue[Hashable] = SimpleQueue()
 
@@ -34,7 +32,9 @@ class Errands:
 
         def run() -> None:
             try:
-                self.attempt(work)
+                work()
+            except BaseException as fault:  # noqa: BLE001 - raised on the caller's thread
+                self.faults.append(fault)
             finally:
                 self._done.put(key)
 
@@ -44,7 +44,7 @@ class Errands:
     def attempt(self, work: Callable[[], object]) -> None:
         try:
             work()
-        except PactiveError as fault:
+        except Exception as fault:  # noqa: BLE001 - raised once the other errands have ended
             self.faults.append(fault)
 
     def wait(self, at_most: float = float("inf")) -> None:

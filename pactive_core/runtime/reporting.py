@@ -15,14 +15,22 @@ _HEAD_CHARACTERS = 2000
 def fitted(store: Store, run_id: str, given: Sequence[Receipt]) -> list[Receipt]:
     """The receipts, with each long answer moved to a file of its own."""
     for receipt in given:
-        if not isinstance(receipt, Receipt):
-            raise InvalidValue(f"{receipt!r:.200} is not a receipt")
+        _check(receipt)
     return [_fit(store, run_id, each) if isinstance(each, Answer) else each for each in given]
 
 
+def _check(receipt: object) -> None:
+    """Receipts come from foreign code, and a struct does not check its fields when it is made."""
+    if not isinstance(receipt, Receipt):
+        raise InvalidValue(f"{receipt!r:.200} is not a receipt")
+    if isinstance(receipt, Answer) and not isinstance(receipt.text, str):
+        raise InvalidValue(f"an answer is text, not {receipt.text!r:.200}")
+    for field in ("reason", "detail", "memo"):
+        if not isinstance(value := getattr(receipt, field, None), str | None):
+            raise InvalidValue(f"a {field} is text, not {value!r:.200}")
+
+
 def _fit(store: Store, run_id: str, answer: Answer) -> Answer:
-    if not isinstance(answer.text, str):
-        raise InvalidValue(f"an answer is text, not {answer.text!r:.200}")
     text = receipts.storable(answer.text)
     content = text.encode()
     if len(content) <= INLINE_ANSWER_BYTES:

@@ -52,7 +52,7 @@ def run(
             bufsize=0,
             start_new_session=True,
         )
-    except (OSError, InvalidValue) as error:
+    except (OSError, UnicodeEncodeError, InvalidValue) as error:
         return Finished(None, stderr=str(error), cut="not-started")
     with process:
         try:

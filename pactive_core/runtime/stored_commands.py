@@ -9,7 +9,7 @@ from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.text import checked_text
 
 _BASICS = r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|LC_\w+|XDG_\w+"
-_SECRET = r"(?i)(\w+_)?(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_\w+)?"
+_SECRET = r"(?i)(\w+_)?(API_?KEY|KEY|TOKEN|SECRET|\w*PASSWORD|PASSWD|CREDENTIALS?)(_\w+)?"
 _ROUTE = r"(?i)\w*(_PROXY|_BASE_URL)"
 _SHELL_WORD = r"\||\|\||&|&&|;|<|\d?>>?(&\d|/.*)?|\$\w+|\$\{\w+\}|\$\(.*"
 
@@ -31,6 +31,10 @@ def store(
         env={"PATH": os.defpath} | env,
         env_file=_absolute(env_file) if env_file else None,
     )
+    texts = {"command": " ".join(stored.argv), "folder": stored.cwd, "env file": stored.env_file}
+    for what, text in (texts | {f"variable {name}": env[name] for name in env}).items():
+        if text and not text.isspace():
+            checked_text(text, what)
     if not os.path.isdir(stored.cwd):
         raise InvalidValue(f"{stored.cwd} is not a folder")
     read_env_file(stored)
@@ -64,8 +68,8 @@ def obstacle(command: StoredCommand) -> str | None:
     program = command.argv[0]
     folders = [""] if os.sep in program else path.split(os.pathsep)
     places = (os.path.join(command.cwd, folder, program) for folder in folders)
-    if any(os.path.isfile(place) and os.access(place, os.X_OK) for place in places):
-        return None
+    if found := next(filter(_is_executable, places), None):
+        return _missing_interpreter(found, command.cwd)
     where = "" if os.sep in program else " on the PATH that it was bound with"
     return f"there is no executable {program}{where}"
 
@@ -94,6 +98,23 @@ def read_env_file(command: StoredCommand) -> dict[str, str]:
 
 def is_secret(name: str) -> bool:
     return re.fullmatch(_SECRET, name) is not None
+
+
+def _is_executable(path: str) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
+
+
+def _missing_interpreter(program: str, cwd: str) -> str | None:
+    """For a script whose venv is gone, the OS would say that the script itself is missing."""
+    try:
+        with open(program, "rb") as file:
+            named = re.match(rb"#![ \t]*([^ \t\n\0]+)", file.read(1024))
+    except OSError:
+        return None  # A program need not be readable.
+    interpreter = os.fsdecode(named[1]) if named else None
+    if interpreter is None or _is_executable(os.path.join(cwd, interpreter)):
+        return None
+    return f"the first line of {program} names {interpreter!r}, which is missing"
 
 
 def _split(command: str | Sequence[str]) -> tuple[str, ...]:

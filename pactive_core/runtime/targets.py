@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from typing import get_args
 
 import msgspec
 
@@ -13,11 +14,15 @@ from pactive_core.model.guards import Hold
 from pactive_core.model.receipts import storable
 from pactive_core.model.round import Readiness
 from pactive_core.model.slices.assistants import Binding
+from pactive_core.model.slices.runs import Custody
 from pactive_core.model.text import did_you_mean
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.target import Target
 
 ENTRY_POINT_GROUP = "pactive.targets"
+
+FAULTS = (Exception, SystemExit)
+"""What an adapter's code may raise. It is recorded, and touches only that adapter's runs."""
 
 
 def adapter_named(context: Context, name: str, *, remember: bool = False) -> Target:
@@ -30,18 +35,27 @@ def adapter_named(context: Context, name: str, *, remember: bool = False) -> Tar
                 did_you_mean(name, known) or f"There are: {', '.join(known)}.",
             )
         module, attribute = installed[name]
-        context.adapters.setdefault(name, getattr(import_module(module), attribute)())
+        try:
+            context.adapters.setdefault(name, getattr(import_module(module), attribute)())
+        except FAULTS as error:
+            raise InvalidValue(
+                f"the adapter {name!r} cannot be loaded: {described(error)}",
+                f"Reinstall the package that holds {module}.",
+            ) from error
     return context.adapters[name]
 
 
 def ask(context: Context, binding: Binding, *, remember: bool = False) -> Readiness:
     try:
         target = adapter_named(context, binding.adapter, remember=remember)
+        # Both go into the ledger, which could not be read back with a value of another type.
+        if target.custody not in get_args(Custody):
+            raise InvalidValue(f"its adapter's custody {target.custody!r} is not known")
         if not_ready := target.ready(binding):
-            hold = Hold(not_ready.reason, None, storable(not_ready.detail))
+            hold = Hold(storable(not_ready.reason), None, storable(not_ready.detail))
             return Readiness(binding, target.custody, hold)
         return Readiness(binding, target.custody, None)
-    except Exception as error:  # noqa: BLE001 - an adapter's code, whose fault holds only its runs
+    except FAULTS as error:
         return unreachable(binding, described(error))
 
 
@@ -49,7 +63,7 @@ def unreachable(binding: Binding, detail: str) -> Readiness:
     return Readiness(binding, "process", Hold("unreachable", None, detail))
 
 
-def described(error: Exception) -> str:
+def described(error: BaseException) -> str:
     text = str(error) if isinstance(error, InvalidValue) else f"{type(error).__name__}: {error}"
     return storable(text)
 
