@@ -1,0 +1,170 @@
+"""A stored command runs the same whoever ticks, and no key leaks into it or into the state."""
+
+import json
+import os
+
+import pytest
+
+from pactive_core import InvalidValue
+from support.agents import program
+from support.turns import bind_shell
+
+KEY = "sk-test-0123456789abcdef"
+
+
+def stored_bytes(root):
+    return b"".join(path.read_bytes() for path in root.rglob("*") if path.is_file())
+
+
+def test_a_command_gets_the_basics_of_the_moment_of_binding_and_nothing_else(cli, root, tmp_path):
+    basics = {"USER": "ann", "XDG_CONFIG_HOME": "/c", "LC_TIME": "C", "CODEX_HOME": "/codex"}
+    others = {"OPENAI_API_KEY": KEY, "XDG_ACTIVATION_TOKEN": KEY, "EDITOR": "vi"}
+    cli("assistant", "add", "运维", "--confirm")
+    cli("assistant", "bind", "运维", "--command", "env", "--confirm", env=basics | others)
+    cli("schedule", "go", "--when", "now", "--assistant", "运维")
+
+    crons = {"PATH": "/nowhere", "HOME": "/", "LC_ALL": "C", "USER": "cron", "GH_TOKEN": KEY}
+    cli("tick", env=crons, cwd="/")
+
+    [run] = cli.json("runs")
+    assert dict(line.split("=", 1) for line in run["answer"].splitlines()) == {
+        **basics,
+        **{name: cli.env[name] for name in ("PATH", "HOME", "LANG")},
+        "PACTIVE_STATE_DIR": str(root.resolve()),
+        "PACTIVE_ASSISTANT": "运维",
+        "PACTIVE_RUN_ID": run["id"],
+    }
+    assert KEY.encode() not in stored_bytes(root)
+
+
+def test_a_command_is_split_once_and_runs_in_the_folder_of_binding(p, tmp_path, monkeypatch):
+    argv = program(
+        tmp_path, "import json, os, sys; print(json.dumps([os.getcwd(), *sys.argv[1:]]))"
+    )
+    monkeypatch.chdir(tmp_path)
+    command = f"'{argv[0]}' -S agent.py 'two words' $HOME * >out"
+    bound = p.assistants.bind("default", command=command, confirm=True)
+    monkeypatch.chdir("/")
+
+    run = p.tasks.run(p.tasks.schedule("go", "now").id)
+
+    assert json.loads(run.answer) == [str(tmp_path.resolve()), "two words", "$HOME", "*", ">out"]
+    assert any("without a shell" in warning for warning in bound.warnings)
+
+
+def test_bind_names_the_keys_and_proxies_that_it_withholds(p, tmp_path, monkeypatch):
+    withheld = ["ANTHROPIC_API_KEY", "GH_TOKEN", "APP_SECRET", "PGPASSWORD", "https_proxy"]
+    for name in (*withheld, "GIVEN_API_KEY", "KEYBOARD"):
+        monkeypatch.setenv(name, KEY)
+    (tmp_path / "env").write_text(f"GIVEN_API_KEY={KEY}\n")
+
+    [warning] = bind_shell(p, tmp_path, "true", env_file=tmp_path / "env").warnings
+
+    assert f": {', '.join(sorted(withheld))}." in warning
+    assert KEY not in warning
+
+
+def test_the_env_file_is_read_at_each_start(p, tmp_path):
+    file = tmp_path / "env"
+    file.write_text("MODEL=small\n")
+    bind_shell(p, tmp_path, "echo $MODEL", env_file=file)
+    task = p.tasks.schedule("go", "every 1h")
+
+    assert p.tasks.run(task.id).answer == "small"
+    file.write_text("MODEL=large\n")
+    assert p.tasks.run(task.id).answer == "large"
+
+
+def test_a_run_waits_while_its_env_file_is_missing(p, tmp_path):
+    file = tmp_path / "env"
+    file.write_text("MODEL=small\n")
+    bind_shell(p, tmp_path, "echo $MODEL", env_file=file)
+    file.rename(tmp_path / "away")
+
+    run = p.tasks.run(p.tasks.schedule("go", "now").id)
+    assert (run.state, run.reason) == ("waiting", "unreachable")
+
+    (tmp_path / "away").rename(file)
+    p.tick()
+    assert p.runs.get(run.id).answer == "small"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'echo "key: $MY_API_KEY"',
+        'echo "key: $MY_API_KEY" >&2; exit 1',
+        'echo "key: $MY_API_KEY"; seq 100000',
+    ],
+    ids=["answer", "error", "long answer"],
+)
+def test_a_key_that_the_command_prints_is_stored_nowhere(turn, root, tmp_path, script):
+    (tmp_path / "env").write_text(f"MY_API_KEY={KEY}\n")
+
+    run = turn(script, env_file=tmp_path / "env")
+
+    assert (run.answer or run.detail).splitlines()[0] == "key: [MY_API_KEY]"
+    assert KEY.encode() not in stored_bytes(root)
+
+
+def test_an_env_file_cannot_unmark_an_agent(turn, tmp_path):
+    (tmp_path / "env").write_text("PACTIVE_RUN_ID=\n")
+
+    run = turn("echo $PACTIVE_RUN_ID", env_file=tmp_path / "env")
+
+    assert run.answer == run.id
+
+
+@pytest.mark.parametrize(
+    ("content", "value"),
+    [
+        (b"\xef\xbb\xbfV=a\r\nW=b\r\n", "a"),
+        (b"# note\n\nexport V = 'a b'  # note", "a b"),
+        (b'V="one\ntwo"\n', "one\ntwo"),
+        (b"V=a#b=c==\n", "a#b=c=="),
+        (b"V=pa$$word${HOME}\n", "pa$$word${HOME}"),
+        ("V=模型  \n".encode(), "模型"),
+    ],
+)
+def test_an_env_file_is_read_as_people_write_it(turn, tmp_path, content, value):
+    (tmp_path / "env").write_bytes(content)
+
+    assert turn('printf "<%s>" "$V"', env_file=tmp_path / "env").answer == f"<{value}>"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (f"A=1\n\n{KEY}\n".encode(), "line 3 "),
+        (f"A=1\nMY_KEY: {KEY}\n".encode(), "line 2 "),
+        (f'MY_KEY="{KEY}\n'.encode(), "line 1 "),
+        (f"MY_KEY={KEY}\n".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_bad_env_file_is_refused_by_line_without_showing_it(p, root, tmp_path, content, cause):
+    (tmp_path / "env").write_bytes(content)
+
+    with pytest.raises(InvalidValue, match=cause) as refusal:
+        bind_shell(p, tmp_path, "true", env_file=tmp_path / "env")
+
+    assert KEY not in str(refusal.value)
+    assert not root.exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["", "claude 'open", "MODEL=x claude", f"env MY_API_KEY={KEY} claude", ["claude", "\udcff"]],
+    ids=ascii,
+)
+def test_a_command_that_cannot_work_or_holds_a_key_is_refused(p, root, command):
+    with pytest.raises(InvalidValue):
+        p.assistants.bind("default", command=command, confirm=True)
+
+    assert not root.exists()
+
+
+def test_a_variable_that_is_not_utf8_is_refused_by_name(p, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_DIRS", os.fsdecode(b"/caf\xe9"))
+
+    with pytest.raises(InvalidValue, match="XDG_DATA_DIRS"):
+        p.assistants.bind("default", command="true", confirm=True)
