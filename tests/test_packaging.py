@@ -1,0 +1,92 @@
+"""The installed package runs the main job, with no checkout in reach."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+# Taken before the session's fixture clears it: pip needs the user's index, proxy and certificates.
+PIP_ENV = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+CHECKOUT = Path(__file__).parents[1]
+
+pytestmark = [
+    pytest.mark.packaging,
+    pytest.mark.skipif(
+        PIP_ENV.get("PACTIVE_TEST_PACKAGING") != "1",
+        reason="needs the package index: PACTIVE_TEST_PACKAGING=1 scripts/test -m packaging",
+    ),
+]
+
+
+def call(*argv, **options):
+    done = subprocess.run(argv, capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def source(tmp_path):
+    """The checkout as it is now, with what is not yet committed, in a repository of its own."""
+    copy = tmp_path / "source"
+    shutil.copytree(CHECKOUT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))
+    shutil.copy(CHECKOUT / ".gitignore", copy)
+    author = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
+    for command in (("init",), ("add", "."), (*author, "commit", "--message", "Everything")):
+        call("git", *command, cwd=copy)
+    return copy
+
+
+@pytest.fixture
+def venv(tmp_path):
+    call(sys.executable, "-m", "venv", tmp_path / "venv")
+    return tmp_path / "venv"
+
+
+def pip(venv, *args):
+    call(venv / "bin/python", "-m", "pip", "--quiet", *args, env=PIP_ENV, cwd=venv)
+
+
+def assert_runs_the_main_job(venv, folder):
+    env = {"PATH": os.defpath, "HOME": str(folder), "PACTIVE_STATE_DIR": str(folder / "state")}
+
+    def pactive(*args):
+        return call(venv / "bin/pactive", *args, env=env, cwd=folder)
+
+    pactive("assistant", "add", "ops", "--confirm")
+    pactive("assistant", "bind", "ops", "--command", "tail -n 1", "--confirm")
+    pactive("schedule", "Is it green?", "--when", "now", "--assistant", "ops")
+    pactive("schedule", "Report", "--when", "every weekday at 9:00", "--tz", "Asia/Shanghai")
+    pactive("tick", "--assistant", "ops")
+    pactive("ledger", "verify")
+
+    [run] = json.loads(pactive("runs", "--json"))
+    assert (run["status"], run["answer"]) == ("ok", "Is it green?")
+    script = "import pactive_core as c; print(c.Pactive().runs.list()[0].id, c.__file__)"
+    run_id, module = call(venv / "bin/python", "-c", script, env=env, cwd=folder).split(" ", 1)
+    assert run_id == run["id"]
+    assert Path(module).is_relative_to(venv)
+
+
+def test_a_wheel_is_typed_and_runs_the_main_job(source, venv, tmp_path):
+    pip(venv, "wheel", "--no-deps", "--wheel-dir", tmp_path / "wheels", source)
+    shutil.rmtree(source)
+    [wheel] = (tmp_path / "wheels").iterdir()
+    with zipfile.ZipFile(wheel) as archive:
+        typed = {name for name in archive.namelist() if name.endswith("/py.typed")}
+    assert typed == {f"pactive_{name}/py.typed" for name in ("core", "adapters", "cli")}
+
+    pip(venv, "install", wheel)
+
+    assert_runs_the_main_job(venv, tmp_path)
+
+
+def test_an_install_from_git_runs_the_main_job(source, venv, tmp_path):
+    pip(venv, "install", f"git+{source.as_uri()}")
+    shutil.rmtree(source)
+
+    assert_runs_the_main_job(venv, tmp_path)
