@@ -1,6 +1,6 @@
 """Reads what the state no longer holds, from the ledger's end backwards."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import datetime
 from typing import BinaryIO, TypeVar
 
@@ -8,7 +8,7 @@ import msgspec
 
 from pactive_core.ledger import lines
 from pactive_core.model.slices.event import Event
-from pactive_core.model.slices.runs import RunEvent, Triggered
+from pactive_core.model.slices.runs import Outcome, RunEvent, Triggered
 from pactive_core.model.slices.tasks import Scheduled
 
 E = TypeVar("E", bound=Event)
@@ -20,9 +20,10 @@ _LARGEST_BLOCK_BYTES = 1024 * 1024
 class History:
     """The ledger up to the byte `end`, which is the end of a line."""
 
-    def __init__(self, path: str, end: int) -> None:
+    def __init__(self, path: str, end: int, open_runs: Container[str] = ()) -> None:
         self.path = path
         self.end = end
+        self._open_runs = open_runs
 
     def mentioning(self, word: str) -> Iterator[Event]:
         """Newest first, the events with `word` as a key or a value. Other lines are not decoded."""
@@ -45,7 +46,10 @@ class History:
             if isinstance(event, RunEvent):
                 steps.setdefault(event.run_id, []).append(event)
             if isinstance(event, Triggered):
-                yield event, steps.pop(event.run_id)[::-1]
+                own = steps.pop(event.run_id)[::-1]
+                if word in ("runId", event.run_id, event.task_id, event.assistant_id):
+                    self._miss_no_outcome(event, own)
+                yield event, own
             elif isinstance(event, Scheduled) and event.task_id == word and event.new:
                 return
 
@@ -55,6 +59,14 @@ class History:
     def offset_of(self, since: datetime) -> int:
         """Where the events from `since` on begin."""
         return next((end for end, event in self._search(b"") if event.at < since), 0)
+
+    def _miss_no_outcome(self, trigger: Triggered, steps: list[RunEvent]) -> None:
+        """A search passes over a line that is damaged past knowing. Decoding all will name it."""
+        if trigger.run_id in self._open_runs or any(isinstance(step, Outcome) for step in steps):
+            return
+        for _, event in self._search(b""):
+            if event.seq <= trigger.seq:
+                return
 
     def _search(self, needle: bytes) -> Iterator[tuple[int, Event]]:
         """Newest first, each line that holds the needle: where it ends, and its event."""

@@ -94,7 +94,7 @@ def check_first_line(path: str, line: bytes) -> None:
     header = _peek(line)
     if header.protocol == PROTOCOL and header.format == FORMAT:
         return
-    if str(header.protocol).startswith("pactive/"):
+    if _is_newer(header):
         raise LedgerUnsupported(
             f"{path} has the protocol {header.protocol} and format {header.format},"
             f" and this pactive reads {PROTOCOL} format {FORMAT}",
@@ -105,9 +105,17 @@ def check_first_line(path: str, line: bytes) -> None:
     )
     if not torn:
         raise LedgerDamaged(
-            f"line 1 of {path} does not name {PROTOCOL}: the file is foreign or damaged",
+            f"line 1 of {path} does not name {PROTOCOL} format {FORMAT}:"
+            " the file is foreign or damaged",
             f"If it is not pactive's, choose another PACTIVE_STATE_DIR. Else: {REPAIR}",
         )
+
+
+def _is_newer(header: _Header) -> bool:
+    if header.protocol == PROTOCOL:
+        return isinstance(header.format, int) and header.format > FORMAT
+    name, _, version = str(header.protocol).partition("/")
+    return name == "pactive" and version[:1].isdigit()
 
 
 def _peek(line: bytes) -> _Header:

@@ -1,6 +1,7 @@
 """The mark: the last claim, kept beside the ledger so that an older backup is noticed."""
 
 import os
+from contextlib import suppress
 from datetime import datetime
 from typing import BinaryIO
 
@@ -30,12 +31,19 @@ class Mark(msgspec.Struct):
 def write(root: Root, event: Claimed | Repaired, offset: int, at: datetime) -> None:
     """A repair stands in for the claims that it closed."""
     content = msgspec.json.encode(Mark(_id_of(event), event.seq, at, offset))
-    is_new = not os.path.exists(root.mark)
-    with open_private(root.mark, "wb" if is_new else "r+b") as file:
-        write_all(file, content.ljust(_SIZE - 1) + b"\n")
-        posix.sync(file.fileno())
-    if is_new:
-        posix.sync_folder(root.path)
+    with open_private(root.mark, "r+b" if os.path.exists(root.mark) else "w+b") as file:
+        before = os.pread(file.fileno(), _SIZE, 0)
+        try:
+            write_all(file, content.ljust(_SIZE - 1) + b"\n")
+            posix.sync(file.fileno())
+            if not before:
+                posix.sync_folder(root.path)
+        except OSError:
+            # The claim is about to be taken back, and a mark that outlived it would be damage.
+            with suppress(OSError):
+                os.pwrite(file.fileno(), before, 0)
+                file.truncate(len(before))
+            raise
 
 
 def read(root: Root) -> Mark | None:

@@ -3,17 +3,18 @@
 import os
 from collections.abc import Iterator
 from datetime import datetime
+from typing import BinaryIO
 
-from pactive_core.errors import LedgerDamaged, LedgerUnsupported
+from pactive_core.errors import LedgerDamaged, LedgerError, LedgerUnsupported
 from pactive_core.ledger import custody, files, lines, mark, posix
 from pactive_core.ledger.root import Root
-from pactive_core.ledger.store import Store, begin_ledger, random_text
+from pactive_core.ledger.store import Store, begin_ledger, random_text, unreadable
 from pactive_core.model.audit import fold_checked
 from pactive_core.model.change import Change
 from pactive_core.model.record import View
 from pactive_core.model.salvage import Salvage
 from pactive_core.model.slices.event import Actor, Event
-from pactive_core.model.slices.root import Created, Repaired
+from pactive_core.model.slices.root import FORMAT, PROTOCOL, Created, Repaired
 from pactive_core.model.slices.runs import Claimed, Outcome, Triggered
 from pactive_core.model.state import State
 
@@ -44,6 +45,13 @@ class Repair(View, frozen=True):
 
 def verify(root: Root) -> Verification:
     """Read every line, with no cache."""
+    try:
+        return _verify(root)
+    except OSError as error:
+        raise unreadable(root, error) from error
+
+
+def _verify(root: Root) -> Verification:
     last_claim = mark.read(root)
     state, faults = State(), list[Fault]()
     seen: set[str] = set()
@@ -114,18 +122,24 @@ def _fault_in_turn(state: State, event: Event, triggered: set[str]) -> str | Non
 def _faults_of_the_whole(
     root: Root, last_claim: mark.Mark | None, end: int, has_faults: bool
 ) -> Iterator[Fault]:
+    if not os.path.exists(root.ledger):
+        yield from _fault_of_the_mark(root, last_claim, None, 0)
+        return
+    with open(root.ledger, "rb") as file:
+        try:
+            lines.check_first_line(root.ledger, file.readline(64 * 1024))
+        except LedgerDamaged as damage:
+            if not has_faults:
+                yield Fault(1, damage.cause)
+        yield from _fault_of_the_mark(root, last_claim, file, end)
+
+
+def _fault_of_the_mark(
+    root: Root, last_claim: mark.Mark | None, ledger: BinaryIO | None, end: int
+) -> Iterator[Fault]:
     try:
-        if not os.path.exists(root.ledger):
-            mark.check(root, last_claim, None, 0)
-            return
-        with open(root.ledger, "rb") as file:
-            try:
-                lines.check_first_line(root.ledger, file.readline(64 * 1024))
-            except LedgerDamaged as damage:
-                if not has_faults:
-                    yield Fault(1, damage.cause)
-            mark.check(root, last_claim, file, end)
-    except LedgerDamaged as damage:
+        mark.check(root, last_claim, ledger, end)
+    except LedgerError as damage:
         yield Fault(None, damage.cause)
 
 
@@ -138,6 +152,9 @@ def _salvage_lines(root: Root, change: Change, salvage: Salvage) -> Iterator[Fau
             event = lines.decode(line)
         except lines.BadLine as bad:
             yield Fault(number, bad.fault)
+            continue
+        if isinstance(event, Created) and (event.protocol, event.format) != (PROTOCOL, FORMAT):
+            yield Fault(number, f"it does not name {PROTOCOL} format {FORMAT}")
             continue
         if change.state.seq == 0 and not isinstance(event, Created):
             now, change.now = change.now, event.at

@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 import msgspec
 
+from pactive_core.errors import LedgerDamaged
 from pactive_core.ledger import cache, hint, lines, mark
 from pactive_core.ledger.root import Root
 from pactive_core.model.slices.assistants import Assistant
@@ -52,7 +53,12 @@ class Replica:
     def catch_up(self) -> None:
         try:
             if not self._is_level():
-                self._read()
+                try:
+                    self._read()
+                except LedgerDamaged:
+                    # A reader holds no lock, so a writer may have replaced a torn line under it.
+                    self.forget()
+                    self._read()
         except BaseException:
             self.forget()
             raise
@@ -66,7 +72,10 @@ class Replica:
         """Each one is paid for by the lines since the last, so a write's cost stays flat."""
         due = max(_LEAST_BYTES_BETWEEN_SNAPSHOTS, self._snapshot_size // 8)
         if self.end - self._snapshot_end >= due:
-            content = msgspec.msgpack.encode(_Snapshot(self.end, self._tail, self.state))
+            try:
+                content = msgspec.msgpack.encode(_Snapshot(self.end, self._tail, self.state))
+            except OverflowError:
+                return  # MessagePack has no integers over 64 bits, and an adapter's options may.
             cache.save(self._root, "snapshot", content, _layout())
             self._snapshot_end, self._snapshot_size = self.end, len(content)
 

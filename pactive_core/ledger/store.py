@@ -40,6 +40,13 @@ def begin_ledger(change: Change) -> None:
     change.record(Created, protocol=PROTOCOL, format=FORMAT, timezone=machine_zone())
 
 
+def unreadable(root: Root, error: OSError) -> LedgerError:
+    return LedgerError(
+        f"cannot read {error.filename or root.ledger}: {error.strerror or error}",
+        "Check PACTIVE_STATE_DIR, and that the folder is yours.",
+    )
+
+
 class Store:
     """Safe to share between threads, and to go on using in a forked child."""
 
@@ -64,7 +71,7 @@ class Store:
     @property
     def history(self) -> History:
         """For use inside `read`, `rehearse` or `change`."""
-        return History(self.root.ledger, self._replica.end)
+        return History(self.root.ledger, self._replica.end, self._replica.state.runs)
 
     @contextmanager
     def read(self) -> Iterator[tuple[State, datetime]]:
@@ -89,6 +96,7 @@ class Store:
                 result, news = self.rehearse(lambda change: (decide(change), change.news))
                 if not news:
                     return result
+                lines.encode(news)  # This too may refuse, and a refusal creates nothing.
                 with self.writing():
                     self.root.create()
         with self.lock(), self._level() as replica:
@@ -150,10 +158,7 @@ class Store:
             try:
                 self._replica.catch_up()
             except OSError as error:
-                raise LedgerError(
-                    f"cannot read {error.filename or self.root.ledger}: {error.strerror or error}",
-                    "Check PACTIVE_STATE_DIR, and that the folder is yours.",
-                ) from error
+                raise unreadable(self.root, error) from error
             yield self._replica
 
     def _start_in_this_process(self) -> None:
@@ -213,4 +218,4 @@ class Store:
 def _copy(state: State) -> State:
     if state.seq == 0:
         return State()
-    return msgspec.msgpack.decode(msgspec.msgpack.encode(state), type=State)
+    return msgspec.json.decode(msgspec.json.encode(state), type=State)

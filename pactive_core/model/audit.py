@@ -46,12 +46,13 @@ def dangling(missing: KeyError) -> str:
 def _fault_in(state: State, event: Event) -> str | None:
     if isinstance(event, Created) and state.seq:
         return "it starts a ledger, in the middle of one"
-    if not isinstance(event, RunEvent):
+    # Evidence is late for one hand-over, whose run may have been released and still be open.
+    if not isinstance(event, RunEvent) or isinstance(event, runs.Late):
         return None
     run = state.runs.get(event.run_id)
-    if isinstance(event, runs.Triggered | runs.Late):
+    if isinstance(event, runs.Triggered):
         task = state.tasks.get(event.task_id or "")
-        if isinstance(event, runs.Triggered) and task and task.run_id:
+        if task and task.run_id:
             return f"{task.id} already has the open run {task.run_id}"
         return f"{event.run_id} is still open" if run else None
     if run is None:

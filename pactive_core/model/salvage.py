@@ -9,6 +9,7 @@ from pactive_core.model.audit import fold_checked
 from pactive_core.model.change import Change
 from pactive_core.model.clock import follow_clock
 from pactive_core.model.durations import DAY
+from pactive_core.model.occurrences import due_by
 from pactive_core.model.slices.assistants import AssistantAdded, AssistantRenamed
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.root import Paused
@@ -23,6 +24,7 @@ class Salvage:
     def __init__(self, change: Change) -> None:
         self._change = change
         self._ever_added: set[str] = set()
+        self._ever_triggered: set[str] = set()
         self._last_claim_at: datetime | None = None
 
     def keep(self, event: Event) -> str | None:
@@ -31,7 +33,10 @@ class Salvage:
         if isinstance(event, Claimed):
             self._last_claim_at = event.at
         now, change.now = change.now, event.at
-        self._fill_gap_before(event)
+        self._fill_gap_in_assistants(event)
+        if isinstance(event, Triggered | Claimed) and event.run_id not in self._ever_triggered:
+            self._ever_triggered.add(event.run_id)
+            self._fill_gap_in_runs(event)
         change.now = now
         event = replace(event, seq=change.state.seq + 1)
         if fault := fold_checked(change.state, event):
@@ -66,7 +71,7 @@ class Salvage:
                 closed.append(self._close(run))
         return closed
 
-    def _fill_gap_before(self, event: Event) -> None:
+    def _fill_gap_in_assistants(self, event: Event) -> None:
         """Stand in for a lost line on which much else depends."""
         change, state = self._change, self._change.state
         assistant_id = getattr(event, "assistant_id", None)
@@ -76,14 +81,34 @@ class Salvage:
             if not isinstance(event, AssistantAdded):
                 name = name if name not in state.assistant_ids else assistant_id.replace("#", "-")
                 change.record(AssistantAdded, assistant_id=assistant_id, name=name)
-        if isinstance(event, AssistantAdded) and event.name in state.assistant_ids:
+        if (
+            isinstance(event, AssistantAdded | AssistantRenamed)
+            and event.name in state.assistant_ids
+        ):
             holder = state.assistant_ids[event.name]
             if holder != event.assistant_id:
                 name = holder.replace("#", "-")
                 change.record(AssistantRenamed, assistant_id=holder, name=name)
-        task = state.tasks.get(event.task_id or "") if isinstance(event, Triggered) else None
-        if task and task.run_id and task.run_id != getattr(event, "run_id", None):
+
+    def _fill_gap_in_runs(self, first: Triggered | Claimed) -> None:
+        """Stand in for the last run's outcome, and for this run's trigger.
+
+        Without its trigger, a task that was run ahead of its time would be due once more.
+        """
+        change, state = self._change, self._change.state
+        task = state.tasks.get(first.task_id or "")
+        if task and task.run_id:
             self._close(state.runs[task.run_id])
+        if task and isinstance(first, Claimed):
+            due = due_by(task, first.at)
+            unmoved = task.next_due_at if task.spec.recurs else None
+            change.step(
+                first,
+                Triggered,
+                source="task",
+                due_at=due.latest if due else first.at,
+                next_due_at=due.next if due else unmoved,
+            )
 
     def _close(self, run: Run) -> str:
         if run.phase == "waiting":
