@@ -98,12 +98,11 @@ class Carrying:
 
         try:
             self._commit(decide)
-        except BaseException:
+            while fresh:
+                self._send(fresh.pop(0))
+        finally:
             for each in fresh:
-                each.custody.end()
-            raise
-        for each in fresh:
-            self._send(each)
+                each.take_back()
         for assistant_id, binding in to_ask.items():
             if assistant_id not in self._errands.open:
                 self._ask(assistant_id, binding)

@@ -1,6 +1,7 @@
 """Takes one claimed prompt to its target, and brings back the receipts."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
@@ -9,7 +10,7 @@ from pactive_core.errors import InvalidValue, LedgerBusy
 from pactive_core.ledger.custody import Custody
 from pactive_core.model import closing, receipts
 from pactive_core.model.change import Change
-from pactive_core.model.receipts import Ended, Receipt
+from pactive_core.model.receipts import Ended, NotSent, Receipt
 from pactive_core.model.round import Delivery
 from pactive_core.model.slices.assistants import Assistant, Binding, StoredCommand
 from pactive_core.model.slices.runs import Claimed
@@ -55,6 +56,20 @@ class Courier:
                 report(self._context, self._commit, self.claim, batch)
             if self._is_ours():
                 self.give_up("no-receipt", "the target returned without a last receipt")
+        finally:
+            self.custody.end()
+
+    def take_back(self) -> None:
+        """In place of `deliver`, when a signal or a fault came first. The claim may be on disk."""
+
+        def decide(change: Change) -> None:
+            run = change.state.runs.get(self.claim.run_id)
+            if run and run.claim == self.claim:
+                receipts.report(change, self.claim, NotSent("its tick ended before it was sent"))
+
+        try:
+            with suppress(Exception):  # The caller is already raising the first fault.
+                self._commit(decide)
         finally:
             self.custody.end()
 

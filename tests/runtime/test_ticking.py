@@ -182,3 +182,22 @@ def test_a_listener_that_raises_is_heard_by_the_caller_and_the_answer_is_kept(ro
         Pactive(root, clock=clock, adapters={"recorder": agent}, on_event=listener).tick()
 
     assert [run.answer for run in p.runs.list()] == ["done"]
+
+
+@pytest.mark.parametrize("error", [BrokenPipeError, KeyboardInterrupt])
+def test_a_tick_that_ends_between_a_claim_and_its_sending_loses_no_prompt(root, clock, error):
+    def listener(event):
+        if type(event).__name__ == "Claimed":
+            raise error
+
+    p, agent = with_recorder(root, clock)
+    p.tasks.schedule("go", "now")
+    with pytest.raises(error):
+        Pactive(root, clock=clock, adapters={"recorder": agent}, on_event=listener).tick()
+    assert agent.received == []
+
+    clock.advance("1m")
+    p.tick()
+
+    assert agent.texts == ["go"]
+    assert [run.status for run in p.runs.list()] == ["ok"]
