@@ -1,0 +1,155 @@
+"""The promises, judged from a ledger's raw lines with none of pactive's own code."""
+
+from collections import Counter, defaultdict
+from datetime import datetime, timedelta
+
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+DEFAULTS = {
+    "globalGuard.hourlyLimit": 24,
+    "policy.hourlyLimit": 15,
+    "policy.minIntervalSeconds": 30,
+    "policy.cooldownSeconds": 60,
+    "policy.dailyTokenLimit": None,
+    "policy.maxChainRuns": 10,
+}
+
+
+class Auditor:
+    """Give it each event in turn. It fails on the first that breaks a promise."""
+
+    def __init__(self):
+        self.seq = 0
+        self.steps = {}
+        self.open = {}
+        self.in_flight = {}
+        self.outcomes = {}
+        self.triggered = Counter()
+        self.tasks = {}
+        self._config = defaultdict(dict)
+        self._paused = set()
+        self._enabled = set()
+        self._claims = {}
+        self._spent = []
+        self._owed = Counter()
+        self._last_step_seq = 0
+        self._occurrences_sent = defaultdict(dict)
+        # Time as the guards must count it: a clock that is set back takes none of it away.
+        self._set_back = timedelta()
+
+    def read(self, event, by_hand=False):
+        self.seq += 1
+        assert event["seq"] == self.seq
+        self._by_hand = by_hand
+        if "runId" in event and event["type"] not in ("triggered", "late"):
+            assert event["runId"] in self.open, event
+            self.steps[event["runId"]].append(event["type"])
+        getattr(self, f"_on_{event['type'].lower()}", lambda event: None)(event)
+
+    def _now(self, event):
+        return datetime.fromisoformat(event["at"]) + self._set_back
+
+    def _setting(self, key, assistant):
+        return {**DEFAULTS, **self._config[None], **self._config[assistant]}[key]
+
+    def _on_clockstepped(self, event):
+        before, at = (datetime.fromisoformat(event[key]) for key in ("before", "at"))
+        self._set_back += before - at
+        self._last_step_seq = event["seq"]
+        for task_id, task in self.tasks.items():
+            fixed_time = task and task["rule"].get("expression", "*")[0] != "*"
+            if before - at >= DAY or not fixed_time:
+                self._occurrences_sent[task_id].clear()
+
+    def _on_configset(self, event):
+        self._config[event.get("assistantId")][event["key"]] = event["value"]
+
+    def _on_configunset(self, event):
+        del self._config[event.get("assistantId")][event["key"]]
+
+    def _on_paused(self, event):
+        self._paused.add(event.get("taskId") or event.get("assistantId"))
+
+    def _on_resumed(self, event):
+        self._paused.discard(event.get("taskId") or event.get("assistantId"))
+
+    def _on_assistantswitched(self, event):
+        (self._enabled.add if event["enabled"] else self._enabled.discard)(event["assistantId"])
+
+    def _on_scheduled(self, event):
+        old, task = self.tasks.get(event["taskId"]), event["task"]
+        if old is None or old["rule"] != task["rule"] or event["nextDueAt"]:
+            self._owed[event["taskId"]] = 1
+        if old and (old["rule"], old["timezone"]) != (task["rule"], task["timezone"]):
+            self._occurrences_sent[event["taskId"]].clear()
+        self.tasks[event["taskId"]] = task
+
+    def _on_unscheduled(self, event):
+        self.tasks[event["taskId"]] = None
+
+    def _on_triggered(self, event):
+        task_id = event["taskId"]
+        assert event["runId"] not in self.steps
+        assert task_id not in [run["taskId"] for run in self.open.values()], "two open runs"
+        if "actor" in event:
+            assert event["actor"]["kind"] == "person"
+        else:
+            task = self.tasks[task_id]
+            assert task, "a cancelled task fired"
+            assert not task.get("proposed"), "a task fired that nobody approved"
+            assert not self._paused & {None, event["assistantId"], task_id}
+            assert datetime.fromisoformat(event["dueAt"]) <= datetime.fromisoformat(event["at"])
+            if task["rule"]["kind"] == "once":
+                assert self._owed[task_id], "a one-off fired twice"
+            else:
+                assert event["dueAt"] not in self._occurrences_sent[task_id].values(), "a repeat"
+        if "retryOf" not in event:
+            self._owed[task_id] = 0
+        self.open[event["runId"]] = event
+        self.steps[event["runId"]] = ["triggered"]
+        self.triggered[event["assistantId"]] += 1
+
+    def _on_claimed(self, event):
+        assistant, now, trigger = event["assistantId"], self._now(event), self.open[event["runId"]]
+        assert assistant not in self.in_flight.values(), "two runs in flight"
+        assert not self._paused & {None, assistant, event["taskId"]}
+        assert self.tasks[event["taskId"]] or "retryOf" in trigger, "a cancelled task was sent"
+        recent = [who for who, at in self._claims.values() if now - at < HOUR]
+        used = sum(n for who, at, n in self._spent if who == assistant and now - at < DAY)
+        for key, count in [
+            ("globalGuard.hourlyLimit", len(recent)),
+            ("policy.hourlyLimit", recent.count(assistant)),
+            ("policy.dailyTokenLimit", used),
+        ]:
+            limit = self._setting(key, assistant)
+            assert limit is None or count < limit, f"over {key}"
+        if not self._by_hand:
+            assert "chainId" not in trigger or assistant in self._enabled
+            gap = timedelta(seconds=self._setting("policy.minIntervalSeconds", assistant))
+            own = [at for who, at in self._claims.values() if who == assistant]
+            assert not gap or all(now - at >= gap for at in own), "under the interval"
+        if "actor" not in trigger and trigger["seq"] > self._last_step_seq:
+            self._occurrences_sent[event["taskId"]][event["runId"]] = trigger["dueAt"]
+        self._claims[event["runId"]] = assistant, now
+        self.in_flight[event["runId"]] = assistant
+
+    def _on_released(self, event):
+        del self._claims[event["runId"]], self.in_flight[event["runId"]]
+        self._occurrences_sent[event["taskId"]].pop(event["runId"], None)
+
+    def _on_delivered(self, event):
+        assert event["runId"] in self.in_flight
+
+    def _on_answered(self, event):
+        if usage := event.get("usage"):
+            self._spent.append((event["assistantId"], self._now(event), usage["totalTokens"]))
+
+    def _on_outcome(self, event):
+        run_id = event["runId"]
+        if event["status"] == "ok":
+            story = [s for s in self.steps[run_id] if s in ("delivered", "answered", "outcome")]
+            assert story == ["delivered", "answered", "outcome"]
+        if event["status"] == "stale":
+            assert self.tasks[event["taskId"]].get("graceSeconds"), "a run was dropped"
+        self.outcomes[run_id] = event["status"]
+        self.in_flight.pop(run_id, None)
+        del self.open[run_id]

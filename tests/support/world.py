@@ -1,0 +1,160 @@
+"""A state root with its agents, and all that must be true of it between any two calls."""
+
+import json
+import shutil
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+
+from pactive_core import (
+    Answer,
+    Arrived,
+    Ended,
+    LedgerError,
+    MaybeSent,
+    NotReady,
+    NotSent,
+    Pactive,
+    PactiveError,
+    Target,
+)
+from pactive_core.ledger import hint
+from pactive_core.ledger.root import Root
+from pactive_core.testing import ManualClock
+from support.histories import lay_out, lines_of, state_of
+from support.promises import Auditor
+
+REPLIES = {
+    "answers": [Answer("done", {"totalTokens": 40}, memo="chat")],
+    "is silent": [Arrived(), Answer("NO_REPLY")],
+    "fails": [Ended("failed", "exit", "it broke")],
+    "is unsure": [MaybeSent("the line dropped")],
+    "says nothing": [],
+}
+MOODS = [*REPLIES, "raises", "refuses", "is away"]
+
+
+class Agent(Target):
+    reports_usage = True
+
+    def __init__(self, world):
+        self.world = world
+        self.mood = "answers"
+
+    def ready(self, binding):
+        return NotReady("away") if self.mood == "is away" else None
+
+    def deliver(self, handover):
+        if self.mood == "refuses":
+            return [NotSent("the door is shut")]
+        self.world.receive(handover)
+        if self.mood == "raises":
+            raise RuntimeError("it broke")
+        if self.mood in ("answers", "is silent"):
+            self.world.evidence.add(handover.id)
+        return REPLIES[self.mood]
+
+
+class World:
+    def __init__(self):
+        self._folder = Path(tempfile.mkdtemp())
+        self.root = self._folder / "state"
+        self.clock = ManualClock("2027-01-01T08:50:00.123457Z")
+        self.agents = {"first": Agent(self), "second": Agent(self)}
+        self.auditor = Auditor()
+        self.received = []
+        self.evidence = set()
+        self._unrecorded = []
+        self._lines = []
+        self.restart()
+
+    def close(self):
+        shutil.rmtree(self._folder)
+
+    def restart(self):
+        self.p = Pactive(self.root, clock=self.clock, adapters=self.agents)
+
+    def receive(self, delivery):
+        """An agent's thread calls this, so what is wrong is noted for `check` to raise."""
+        self.received.append(delivery.id)
+        if not any(
+            b'"claimed"' in line and delivery.id.encode() in line for line in lines_of(self.root)
+        ):
+            self._unrecorded.append(delivery.id)
+
+    def attempt(self, call, *args, by_hand=False, **options):
+        """The call's result, or None if it was refused, and then it wrote nothing."""
+        try:
+            return call(*args, **options)
+        except PactiveError as refusal:
+            if isinstance(refusal, LedgerError):
+                raise
+            assert lines_of(self.root) == self._lines
+            return None
+        finally:
+            self._read_on(by_hand)
+
+    def _read_on(self, by_hand):
+        lines = lines_of(self.root)
+        assert lines[: len(self._lines)] == self._lines, "the ledger only grows"
+        for line in lines[len(self._lines) :]:
+            self.auditor.read(json.loads(line), by_hand)
+        self._lines = lines
+
+    def tick(self):
+        """Tick, and tick again until one finds nothing to do, as a loop would without sleeping."""
+        for _ in range(4):
+            self.attempt(self.p.tick)
+            wake = self.p.next_wake()
+            if wake is None or wake > self.clock.now:
+                break
+            assert self.attempt(self.p.tick, dry_run=True).events, "a loop would spin"
+        else:
+            raise AssertionError("a loop would spin")
+        for run in self.p.runs.list(status="waiting", limit=None):
+            adapter = self.p.assistants.get(run.assistant_id).target
+            if adapter and self.agents[adapter.adapter].mood != "is away":
+                assert self.p.why(run.id).reason != "awaiting-tick", "a free run was left behind"
+
+    def check(self):
+        self._read_on(by_hand=False)
+        self._check_what_agents_received()
+        self._check_what_the_library_shows()
+        self._check_the_caches()
+
+    def _check_what_agents_received(self):
+        auditor = self.auditor
+        assert self._unrecorded == []
+        assert len(self.received) == len(set(self.received)), "a run was sent twice"
+        for run_id, steps in auditor.steps.items():
+            assert steps.count("claimed") - steps.count("released") == (run_id in self.received)
+            assert "delivered" not in steps or run_id in self.evidence
+            assert auditor.outcomes.get(run_id) not in ("ok", "noop") or run_id in self.evidence
+
+    def _check_what_the_library_shows(self):
+        p, auditor = self.p, self.auditor
+        runs = p.runs.list(limit=None)
+        assert {run.id: run.status for run in runs} == {
+            run_id: auditor.outcomes.get(run_id) for run_id in auditor.steps
+        }
+        assert {run.id for run in runs if run.state != "closed"} == set(auditor.open)
+        assert all(p.why(run_id).reason for run_id in auditor.open)
+        assert all(p.why(task.id).reason for task in p.tasks.list())
+        assert all(each.triggered == auditor.triggered[each.id] for each in p.assistants.list())
+
+    def _check_the_caches(self):
+        replayed = state_of(lay_out(self._folder / "copy", b"".join(self._lines)))
+        assert state_of(self.root) == replayed
+        store = self.p._context.store
+        with store._level() as replica:
+            assert replica.state == replayed
+        wake = self.p.next_wake()
+        now = self.clock.now
+        just_before = (wake or now + timedelta(days=400)) - timedelta(milliseconds=1)
+        for instant in {now, max(now, just_before)}:
+            self._check_the_hint_at(instant)
+
+    def _check_the_hint_at(self, instant):
+        if hint.skip_tick(Root(self.root), instant.timestamp()):
+            later = Pactive(self.root, clock=lambda: instant, adapters=self.agents)
+            assert later.tick(dry_run=True).events == (), "the hint hides work"

@@ -1,0 +1,227 @@
+"""Whatever is asked, in whatever order, and however the clock moves, the promises hold."""
+
+import shutil
+from datetime import timedelta
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from pactive_core.ledger import posix, replica
+from support.histories import append
+from support.world import MOODS, World
+
+one_of = st.sampled_from
+index = st.integers(0, 5)
+whens = one_of(["now", "10m", "9:00", "every 1m", "every 1h", "*/5 * * * *", "every day at 9:00"])
+task_options = one_of(
+    [
+        {},
+        {"name": "job"},
+        {"grace": "2m"},
+        {"times": 2},
+        {"until": "90m"},
+        {"timeout": "1m"},
+        {"priority": 5},
+        {"urgent": True},
+        {"tz": "Asia/Kolkata"},
+    ]
+)
+config_values = one_of(
+    [
+        (key, value)
+        for key, values in {
+            "globalGuard.hourlyLimit": [0, 3, None],
+            "policy.hourlyLimit": [0, 1, 2, None],
+            "policy.minIntervalSeconds": [0, 600],
+            "policy.cooldownSeconds": [0, 600],
+            "policy.dailyTokenLimit": [25, 50, None],
+            "policy.quietHours": ["09:00-11:00", "22:00-07:00"],
+            "timezone": ["America/New_York"],
+        }.items()
+        for value in values
+    ]
+)
+tight_limits = one_of(
+    [("policy.hourlyLimit", 2), ("globalGuard.hourlyLimit", 3), ("policy.dailyTokenLimit", 50)]
+)
+adapters = one_of(["first", "second"])
+forwards = one_of([0.001, 30, 61, 600, 3599, 3600, 86_400, 40 * 86_400])
+backwards = one_of([-5, -61, -300, -4 * 3600, -3 * 86_400])
+
+
+def pick(items, number):
+    """Counted from the newest. With none to pick from, something that does not exist."""
+    ids = [getattr(item, "id", item) for item in items]
+    return ids[-1 - number % len(ids)] if ids else "r-0000000000"
+
+
+class Promises(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.world = World()
+        self.do = self.world.attempt
+        self.taken = []
+
+    def teardown(self):
+        self.world.close()
+
+    @property
+    def p(self):
+        return self.world.p
+
+    def assistant(self, number):
+        return pick(self.p.assistants.list(), number)
+
+    def task(self, number):
+        return pick(self.p.tasks.list(), number)
+
+    @initialize(tasks=st.tuples(whens, whens, whens), mood=one_of(MOODS), limit=tight_limits)
+    def begin(self, tasks, mood, limit):
+        self.p.config.set(*limit, confirm=True)
+        self.world.agents["second"].mood = mood
+        for name, when in zip(("first", "second", "outbox"), tasks, strict=True):
+            self.p.assistants.add(name, confirm=True)
+            if name in self.world.agents:
+                self.p.assistants.bind(name, adapter=name, confirm=True)
+            self.p.tasks.schedule("check", when, assistant=name)
+
+    @invariant()
+    def the_promises_hold(self):
+        self.world.check()
+
+    @rule(seconds=forwards | backwards)
+    def move_the_clock(self, seconds):
+        self.world.clock.now += timedelta(seconds=seconds)
+
+    @rule(seconds=st.just(0) | forwards | backwards)
+    def tick(self, seconds):
+        self.move_the_clock(seconds)
+        self.world.tick()
+
+    @rule(times=st.integers(1, 6))
+    def sleep_and_wake_as_a_loop_does(self, times):
+        for _ in range(times):
+            self.world.clock.set(self.p.next_wake() or self.p.now())
+            self.world.tick()
+
+    @rule(who=index, gap=one_of([31, 601, -300]))
+    def press_on_the_limits(self, who, gap):
+        for _ in range(4):
+            self.schedule("now", who, {})
+            self.world.tick()
+            self.move_the_clock(gap)
+
+    @rule(who=index, step=backwards)
+    def live_through_nine_oclock_twice(self, who, step):
+        self.schedule("every day at 9:00", who, {"name": "report"})
+        [nine] = self.p.when("9:00")
+        self.world.clock.set(nine)
+        for seconds in (0, step, -step):
+            self.tick(seconds)
+
+    @rule(who=index)
+    def tick_one_assistant(self, who):
+        self.do(self.p.tick, self.assistant(who))
+
+    @rule(when=whens, who=index, options=task_options)
+    def schedule(self, when, who, options):
+        self.do(self.p.tasks.schedule, "check", when, assistant=self.assistant(who), **options)
+
+    @rule(task=index, when=st.none() | whens, options=task_options)
+    def edit(self, task, when, options):
+        self.do(self.p.tasks.edit, self.task(task), when=when, **options)
+
+    @rule(task=index, verb=one_of(["cancel", "pause", "resume", "run"]))
+    def act_on_a_task(self, task, verb):
+        if verb == "run" and any(agent.mood == "refuses" for agent in self.world.agents.values()):
+            return  # A run by hand has no back-off, so it would be offered without end.
+        self.do(getattr(self.p.tasks, verb), self.task(task), by_hand=verb == "run")
+
+    @rule(task=index)
+    def approve(self, task):
+        self.do(self.p.tasks.approve, self.task(task), confirm=True)
+
+    @rule(run=index, verb=one_of(["retry", "cancel"]))
+    def act_on_a_run(self, run, verb):
+        among = self.world.auditor.outcomes if verb == "retry" else self.world.auditor.open
+        self.do(getattr(self.p.runs, verb), pick(among, run))
+
+    @rule(who=st.none() | index, verb=one_of(["resume", "pause", "resume"]))
+    def pause_or_resume(self, who, verb):
+        if who is None:
+            self.do(getattr(self.p, verb))
+        else:
+            self.do(getattr(self.p.assistants, verb), self.assistant(who))
+
+    @rule(setting=config_values, who=st.none() | index, unset=one_of([False, False, True]))
+    def configure(self, setting, who, unset):
+        scope = {"assistant": None if who is None else self.assistant(who), "confirm": True}
+        if unset:
+            self.do(self.p.config.unset, setting[0], **scope)
+        else:
+            self.do(self.p.config.set, *setting, **scope)
+
+    @rule(who=index, verb=one_of(["enable", "disable", "unbind", "remove"]))
+    def act_on_an_assistant(self, who, verb):
+        self.do(getattr(self.p.assistants, verb), self.assistant(who), confirm=True)
+
+    @rule(who=st.none() | index, name=one_of(["first", "default", "运维"]))
+    def add_or_rename(self, who, name):
+        if who is None:
+            self.do(self.p.assistants.add, name, confirm=True)
+        else:
+            self.do(self.p.assistants.rename, self.assistant(who), name, confirm=True)
+
+    @rule(who=index, adapter=adapters)
+    def bind(self, who, adapter):
+        self.do(self.p.assistants.bind, self.assistant(who), adapter=adapter, confirm=True)
+
+    @rule(adapter=adapters, mood=one_of(MOODS))
+    def change_a_mood(self, adapter, mood):
+        self.world.agents[adapter].mood = mood
+
+    @rule(seconds=st.just(0) | forwards)
+    def take(self, seconds):
+        self.move_the_clock(seconds)
+        if delivery := self.do(self.p.outbox.take):
+            self.world.receive(delivery)
+            self.taken.append(delivery.id)
+
+    @rule(run=one_of([0, 0, 1]), verb=one_of(["answer", "fail"]))
+    def report(self, run, verb):
+        run_id = pick(self.taken, run)
+        if verb == "answer":
+            self.world.evidence.add(run_id)
+        self.do(getattr(self.p.outbox, verb), run_id, "so it went", usage={"inputTokens": 30})
+
+    @rule(run=index, when=whens, task=index, verb=one_of(["schedule", "edit", "cancel"]))
+    def call_as_an_agent(self, run, when, task, verb):
+        """In a turn that pactive started, or before there is any, in one that a person did."""
+        turn = {"run_id": pick(self.world.received, run)} if self.world.received else {}
+        tasks = self.p.as_agent(assistant="first", session_id="s-1", **turn).tasks
+        subject = "follow up" if verb == "schedule" else self.task(task)
+        self.do(getattr(tasks, verb), subject, **({} if verb == "cancel" else {"when": when}))
+
+    @rule(loss=one_of(["nothing", "caches", "mark", "half a line"]))
+    def restart(self, loss):
+        root = self.world.root
+        if loss == "caches":
+            shutil.rmtree(root / "cache", ignore_errors=True)
+        elif loss == "mark":
+            (root / "mark").unlink(missing_ok=True)
+        elif loss == "half a line":
+            append(root, b'{"type":"clai')
+        self.world.restart()
+        assert self.p.ledger.verify().findings == ()
+
+
+@pytest.fixture(autouse=True)
+def _frequent_snapshots_and_no_syncing(monkeypatch):
+    monkeypatch.setattr(replica, "_LEAST_BYTES_BETWEEN_SNAPSHOTS", 700)
+    monkeypatch.setattr(posix, "sync", lambda fd: None)
+
+
+TestThePromisesHoldAfterEveryStep = Promises.TestCase
+TestThePromisesHoldAfterEveryStep.settings = settings(stateful_step_count=40)
