@@ -4,6 +4,8 @@ from pactive_core.errors import (
     AmbiguousName,
     ConfirmationRequired,
     DuplicateName,
+    HostError,
+    HostMissing,
     InvalidValue,
     LedgerBusy,
     LedgerDamaged,
@@ -26,15 +28,63 @@ from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Usage
 from pactive_core.model.views import AssistantView, RunView, Setting, TaskView
 from pactive_core.model.why import Why
+from pactive_core.runtime.host import Host, Plan
 from pactive_core.runtime.pactive import Pactive
+from pactive_core.runtime.session import Session
+from pactive_core.runtime.sessions import Idleness, SessionView
 from pactive_core.runtime.target import Handover, NotReady, Target
 from pactive_core.runtime.ticking import Tick
+from pactive_core.runtime.tool_table import Tool
+from pactive_core.runtime.tools import ToolReply
 
 __all__ = [
-    "AmbiguousName", "Answer", "Arrived", "AssistantView", "Binding", "ConfirmationRequired",
-    "Delivery", "DuplicateName", "Ended", "Event", "Finding", "Handover", "Health", "InvalidValue",
-    "LedgerBusy", "LedgerDamaged", "LedgerError", "LedgerUnsupported", "LimitExceeded",
-    "MaybeSent", "NotFound", "NotReady", "NotSent", "Pactive", "PactiveError", "PersonRequired",
-    "Receipt", "Repair", "RunView", "Setting", "StoredCommand", "Target", "TaskView", "Tick",
-    "UnknownAssistant", "UnknownKey", "Usage", "Verification", "Why", "WrongState",
-]  # fmt: skip
+    "AmbiguousName",
+    "Answer",
+    "Arrived",
+    "AssistantView",
+    "Binding",
+    "ConfirmationRequired",
+    "Delivery",
+    "DuplicateName",
+    "Ended",
+    "Event",
+    "Finding",
+    "Handover",
+    "Health",
+    "Host",
+    "HostError",
+    "HostMissing",
+    "Idleness",
+    "InvalidValue",
+    "LedgerBusy",
+    "LedgerDamaged",
+    "LedgerError",
+    "LedgerUnsupported",
+    "LimitExceeded",
+    "MaybeSent",
+    "NotFound",
+    "NotReady",
+    "NotSent",
+    "Pactive",
+    "PactiveError",
+    "PersonRequired",
+    "Plan",
+    "Receipt",
+    "Repair",
+    "RunView",
+    "Session",
+    "SessionView",
+    "Setting",
+    "StoredCommand",
+    "Target",
+    "TaskView",
+    "Tick",
+    "Tool",
+    "ToolReply",
+    "UnknownAssistant",
+    "UnknownKey",
+    "Usage",
+    "Verification",
+    "Why",
+    "WrongState",
+]

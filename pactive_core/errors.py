@@ -73,6 +73,19 @@ class WrongState(PactiveError):
     code = "wrong_state"
 
 
+class HostMissing(PactiveError):
+    """A host's program is not installed, or not where it was looked for."""
+
+    code = "host_missing"
+    exit_code = 127
+
+
+class HostError(PactiveError):
+    """A host's plugin could not be put in place, or taken away."""
+
+    code = "host_error"
+
+
 class LedgerError(PactiveError):
     """The state root cannot be read or written."""
 

@@ -135,8 +135,6 @@ class Promises(RuleBasedStateMachine):
 
     @rule(task=index, verb=one_of(["cancel", "pause", "resume", "run"]))
     def act_on_a_task(self, task, verb):
-        if verb == "run" and any(agent.mood == "refuses" for agent in self.world.agents.values()):
-            return  # A run by hand has no back-off, so it would be offered without end.
         self.do(getattr(self.p.tasks, verb), self.task(task), by_hand=verb == "run")
 
     @rule(task=index)

@@ -8,7 +8,12 @@ from pactive_core.runtime.target import Handover, NotReady, Target
 
 
 class CommandTarget(Target):
-    home_variables = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "DSH_HOME", "PI_CODING_AGENT_DIR")
+    home_variables: tuple[str, ...] = (
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
+        "DSH_HOME",
+        "PI_CODING_AGENT_DIR",
+    )
 
     def ready(self, binding: Binding) -> NotReady | None:
         detail = obstacle(binding.command) if binding.command else "it has no command"
@@ -16,12 +21,13 @@ class CommandTarget(Target):
 
     def deliver(self, handover: Handover) -> list[Receipt]:
         assert handover.binding.command
-        return [_receipt(handover.run_command(handover.binding.command, handover.prompt))]
+        finished = handover.run_command(handover.binding.command, handover.prompt)
+        # Some agents print their errors on stdout.
+        said = finished.stderr.strip() or finished.stdout.strip()
+        return [failure_of(finished, said) or Answer(finished.stdout.rstrip("\r\n"))]
 
 
-def _receipt(finished: Finished) -> Receipt:
-    # Some agents print their errors on stdout.
-    said = finished.stderr.strip() or finished.stdout.strip() or None
+def failure_of(finished: Finished, said: str) -> NotSent | Ended | None:
     if finished.cut == "not-started":
         return NotSent(finished.stderr)
     if finished.cut == "output-limit":
@@ -30,6 +36,4 @@ def _receipt(finished: Finished) -> Receipt:
         return Ended("failed", finished.cut, said)
     if finished.exit_code < 0:
         return Ended("failed", f"signal-{-finished.exit_code}", said)
-    if finished.exit_code > 0:
-        return Ended("failed", f"exit-{finished.exit_code}", said)
-    return Answer(finished.stdout.rstrip("\r\n"))
+    return Ended("failed", f"exit-{finished.exit_code}", said) if finished.exit_code else None

@@ -6,14 +6,32 @@ import time
 
 
 def main() -> None:
-    """Cron's usual tick has nothing to do, and ends here, before anything costly is imported."""
-    if sys.argv[1:] == ["tick"] and not (sys.stderr and sys.stderr.isatty()):
+    """Three ways in go without click: cron's idle tick, a host's launch, and a plugin's bridge."""
+    args = sys.argv[1:]
+    if args == ["tick"] and not (sys.stderr and sys.stderr.isatty()):
         from pactive_core.ledger import hint
         from pactive_core.ledger.root import Root
 
         if hint.skip_tick(Root(), time.time()):
             return
-    gc.disable()  # Imports make many objects and no garbage. `program` turns it on again.
-    from pactive_cli.program import run
+    if args == ["bridge"]:
+        from pactive_adapters.bridge.serve import serve
 
-    run(sys.argv[1:])
+        serve()
+    elif args and _starts_a_host(args[0]):
+        from pactive_cli.launcher import launch
+
+        launch(args)
+    else:
+        gc.disable()  # Imports make many objects and no garbage. `program` turns it on again.
+        from pactive_cli.program import run
+
+        run(args)
+
+
+def _starts_a_host(first: str) -> bool:
+    from pactive_cli.commands import MODULES
+
+    if first.startswith("-"):
+        return first.partition("=")[0] in ("--assistant", "--print-plan")
+    return first not in MODULES

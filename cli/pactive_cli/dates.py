@@ -1,31 +1,23 @@
-"""Instants for people: in their zone, with how far off they are."""
+"""The shorter forms of a date that lists and terminals need."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from pactive_cli import output
-from pactive_core.model.durations import spoken
-from pactive_core.model.walltime import zone_named
+from pactive_core.model import dates
+from pactive_core.model.dates import distance
 from pactive_core.runtime.pactive import Pactive
 
 _ROOM_FOR_WHOLE_DATES = 120
 
 
-class Dates:
+class Dates(dates.Dates):
     def __init__(self, now: datetime, zone: str) -> None:
-        self._now = now
-        self._zone = zone_named(zone)
+        super().__init__(now, zone)
         self._brief = (output.terminal_width() or _ROOM_FOR_WHOLE_DATES) < _ROOM_FOR_WHOLE_DATES
 
     @classmethod
     def of(cls, pactive: Pactive) -> "Dates":
         return cls(pactive.now(), pactive.timezone())
-
-    def show(self, instant: datetime | None) -> str:
-        """`2027-01-02 17:12 CST (in 12 min)`."""
-        if instant is None:
-            return "-"
-        local = instant.astimezone(self._zone)
-        return f"{local.isoformat(' ')[:16]} {local.tzname()} ({distance(instant - self._now)})"
 
     def in_list(self, instant: datetime | None) -> str:
         """A narrow terminal gets `17:12 (in 12 min)` for today, and `Jan 4 09:00 (in 2 d)`."""
@@ -40,14 +32,3 @@ class Dates:
         local = instant.astimezone(self._zone)
         same_day = local.date() == other.astimezone(self._zone).date()
         return local.isoformat()[11 if same_day else 0 : 19]
-
-    def exact(self, instant: datetime) -> str:
-        local = instant.astimezone(self._zone)
-        return f"{local.isoformat(' ')[:19]} {local.tzname()}"
-
-
-def distance(ahead: timedelta) -> str:
-    seconds = ahead.total_seconds()
-    if abs(seconds) < 1:
-        return "now"
-    return f"in {spoken(seconds)}" if seconds > 0 else f"{spoken(-seconds)} ago"

@@ -13,21 +13,22 @@ if TYPE_CHECKING:
     import psutil
 
 _FOLDER = "carriers"
+_NOTE_BYTES = 128
 _START_TIME_SLACK_SECONDS = 3
 
 
-class Custody:
-    """Held from before a claim is on disk until its carrier has nothing more to report."""
+class LiveFile:
+    """A file whose lock shows that this process is alive, and which can hold a short note."""
 
-    def __init__(self, root: Root, claim: Claimed) -> None:
+    def __init__(self, root: Root, name: str) -> None:
         root.folder(_FOLDER)
-        self._path = _path(root, claim)
+        self._path = live_path(root, name)
         self._lock = posix.Lock(self._path, create=True)
         self._lock.try_acquire()
 
-    def note_command(self, pid: int) -> None:
-        """Not synced, since a power loss ends the command too."""
-        os.pwrite(self._lock.fd, f"{pid} {time.time()}".ljust(40).encode(), 0)
+    def note(self, text: bytes) -> None:
+        """Not synced, since it means nothing after a power loss."""
+        os.pwrite(self._lock.fd, text.ljust(_NOTE_BYTES), 0)
 
     def end(self) -> None:
         with suppress(OSError):
@@ -35,17 +36,35 @@ class Custody:
         self._lock.close()
 
 
+class Custody(LiveFile):
+    """Held from before a claim is on disk until its carrier has nothing more to report."""
+
+    def __init__(self, root: Root, claim: Claimed) -> None:
+        super().__init__(root, _name(claim))
+
+    def note_command(self, pid: int) -> None:
+        self.note(f"{pid} {time.time()}".encode())
+
+
 def is_carried(root: Root, claim: Claimed) -> bool:
-    return posix.is_locked(_path(root, claim))
+    return is_held(root, _name(claim))
+
+
+def is_held(root: Root, name: str) -> bool:
+    return posix.is_locked(live_path(root, name))
+
+
+def live_path(root: Root, name: str) -> str:
+    return root.file(_FOLDER, name)
 
 
 def sweep(root: Root, in_flight: list[Claimed]) -> None:
-    """Remove what killed carriers left. Call it under the ledger's lock."""
-    keep = {_path(root, claim) for claim in in_flight}
+    """Remove what killed processes left. Like making a live file, it takes the ledger's lock."""
+    keep = {_name(claim) for claim in in_flight}
     with suppress(OSError):
-        for entry in os.scandir(root.file(_FOLDER)):
-            if entry.path not in keep and not posix.is_locked(entry.path):
-                os.unlink(entry.path)
+        for name in os.listdir(root.file(_FOLDER)):
+            if name not in keep and not is_held(root, name):
+                os.unlink(live_path(root, name))
 
 
 def stop_command(root: Root, claim: Claimed) -> None:
@@ -65,7 +84,7 @@ def stop_command(root: Root, claim: Claimed) -> None:
 
 def _noted_command(root: Root, claim: Claimed) -> tuple[int | None, float]:
     try:
-        with open(_path(root, claim), "rb") as file:
+        with open(live_path(root, _name(claim)), "rb") as file:
             pid, started_at = file.read().split()
             return int(pid), float(started_at)
     except (OSError, ValueError):
@@ -103,5 +122,5 @@ def _stop(group: int, members: "list[psutil.Process]") -> None:
     posix.stop_group(group, lambda: all(map(has_ended, members)))
 
 
-def _path(root: Root, claim: Claimed) -> str:
-    return root.file(_FOLDER, f"{os.path.basename(claim.run_id)}-{claim.at.timestamp()}")
+def _name(claim: Claimed) -> str:
+    return f"{os.path.basename(claim.run_id)}-{claim.at.timestamp()}"

@@ -12,6 +12,7 @@ from pactive_core.ledger.root import Root
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 
@@ -27,7 +28,7 @@ class _Snapshot(msgspec.Struct):
 
 @once
 def _layout() -> str:
-    return str([kind.__struct_fields__ for kind in (State, Assistant, Task, Run)])
+    return str([kind.__struct_fields__ for kind in (State, Assistant, Task, Run, Session)])
 
 
 class Replica:

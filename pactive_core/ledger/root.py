@@ -23,7 +23,9 @@ class Root:
 
     def folder(self, name: str) -> str:
         path = self.file(name)
-        os.makedirs(path, mode=0o700, exist_ok=True)
+        if not os.path.isdir(path):
+            self.create()
+            os.makedirs(path, mode=0o700, exist_ok=True)
         return path
 
     def touch_stamp(self, now: float) -> None:

@@ -19,6 +19,7 @@ from pactive_core.model.clock import follow_clock, stepped_back_from
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.root import FORMAT, PROTOCOL, Created, SetAside
 from pactive_core.model.slices.runs import Claimed
+from pactive_core.model.slices.sessions import Session
 from pactive_core.model.state import State
 
 T = TypeVar("T")
@@ -78,7 +79,7 @@ class Store:
         """The state and the time, to look at. This takes no lock and creates nothing."""
         with self._level() as replica:
             state, now = replica.state, self.now()
-            if state.seq == 0 or stepped_back_from(state, now):
+            if state.seq == 0 or stepped_back_from(state, now) or self._dead_sessions(state):
                 state = self._begin(_copy(state), now).state
             yield state, now
 
@@ -168,11 +169,23 @@ class Store:
         self._pid = os.getpid()
 
     def _begin(self, state: State, now: datetime) -> Change:
+        """Every decision starts from a state that knows what has happened behind its back."""
         change = Change(state, now, random_text)
         if state.seq == 0:
             begin_ledger(change)
         follow_clock(change)
+        if dead := self._dead_sessions(state):
+            from pactive_core.model.sessions import close_sessions
+
+            close_sessions(change, dead, "host-died")
         return change
+
+    def _dead_sessions(self, state: State) -> list[Session]:
+        if not state.sessions:
+            return []
+        from pactive_core.ledger.holders import is_alive
+
+        return [each for each in state.sessions.values() if not is_alive(self.root, each.holder)]
 
     def _note_torn_line(self, change: Change, replica: Replica) -> SetAside | None:
         if replica.size <= replica.end:

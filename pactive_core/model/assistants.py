@@ -8,6 +8,7 @@ from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_named
 from pactive_core.model.slices import assistants as events
 from pactive_core.model.slices.assistants import Assistant, Binding
 from pactive_core.model.slices.root import ConfigSet, ConfigUnset
+from pactive_core.model.slices.sessions import SessionClosed
 from pactive_core.model.text import checked_name, checked_text, command_line, name_key
 
 
@@ -64,6 +65,14 @@ def remove(change: Change, ref: str) -> Assistant:
     for run in change.state.runs_of(assistant.id):
         if run.phase == "waiting":
             withdraw(change, run, "cancelled", "assistant-removed")
+    for session in list(change.state.sessions.values()):
+        if session.assistant_id == assistant.id:
+            change.record(
+                SessionClosed,
+                session_id=session.id,
+                assistant_id=assistant.id,
+                reason="assistant-removed",
+            )
     change.record(events.AssistantRemoved, assistant_id=assistant.id, name=assistant.name)
     return assistant
 

@@ -6,12 +6,13 @@ from datetime import datetime
 from pactive_core.model import config, rights
 from pactive_core.model.durations import MINUTE, spoken
 from pactive_core.model.guards import Ask, Hold, first_hold
+from pactive_core.model.places import NO_SESSION, Place, place_for
 from pactive_core.model.rules import Interval
 from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 from pactive_core.model.text import command_line, counted
-from pactive_core.model.waiting import NO_TARGET
 from pactive_core.model.why import in_words
 
 TICK_OVERDUE = 10 * MINUTE
@@ -38,10 +39,16 @@ def about_task(
     gap = config.MIN_INTERVAL.of(state, ask.assistant)
     if _recurs_within(task, gap):
         yield f"{config.MIN_INTERVAL.name} keeps its runs {spoken(gap)} apart (min-interval)"
-    if ask.assistant.target is None:
-        yield f"it has nowhere to go: {_advice(state, NO_TARGET, ask.assistant, task)}"
-    if silence := tick_silence(now, last_tick_at):
+    place = place_for(state, task.assistant_id, task.spec.origin)
+    if isinstance(place, Hold):
+        yield f"it has nowhere to go: {_advice(state, place, ask.assistant, task)}"
+    if needs_ticks(place) and (silence := tick_silence(now, last_tick_at)):
         yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
+
+
+def needs_ticks(place: Place) -> bool:
+    """A session runs its own rounds, and so will the one that a task waits for."""
+    return not (isinstance(place, Session) or place is NO_SESSION)
 
 
 def tick_silence(now: datetime, last_tick_at: datetime | None) -> str | None:

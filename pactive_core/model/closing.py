@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.occurrences import due_since_trigger
 from pactive_core.model.slices.runs import Merged, Outcome, Run, Status
@@ -38,10 +39,21 @@ def close_by_answer(change: Change, run: Run) -> None:
         change.step(run, Outcome, status="ok")
 
 
-def is_unwanted(state: State, run: Run) -> bool:
-    """Its task or its assistant went, or a person stopped it, while it was claimed."""
-    has_prompt = run.trigger.prompt is not None or state.task_of(run) is not None
-    return not has_prompt or run.assistant_id not in state.assistants or bool(run.stopping)
+def unwanted(state: State, run: Run) -> tuple[Status, str] | None:
+    """The status and reason with which a waiting run closes, if what it was for has gone."""
+    trigger = run.trigger
+    if run.stopping:
+        return "cancelled", "stopped"
+    if run.assistant_id not in state.assistants:
+        return "cancelled", "assistant-removed"
+    if trigger.source == "idle" and trigger.origin:
+        session = state.sessions.get(trigger.origin.session_id)
+        if session is None or session.used > trigger.seq:
+            return "stale", "person-returned" if session else "session-closed"
+        return None if config.IDLE_ENABLED.of(state) else ("cancelled", "disabled")
+    if trigger.prompt is None and state.task_of(run) is None:
+        return "cancelled", "task-cancelled"
+    return None
 
 
 def stale_after(state: State, run: Run, now: datetime) -> datetime | None:

@@ -1,6 +1,6 @@
 """Every type of event that a ledger can hold."""
 
-from pactive_core.model.slices import assistants, root, runs, tasks
+from pactive_core.model.slices import assistants, root, runs, sessions, tasks
 
 AnyEvent = (
     root.Created
@@ -31,4 +31,8 @@ AnyEvent = (
     | runs.Answered
     | runs.Outcome
     | runs.Late
+    | sessions.SessionOpened
+    | sessions.Prompted
+    | sessions.Settled
+    | sessions.SessionClosed
 )

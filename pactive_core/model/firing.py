@@ -46,6 +46,8 @@ def fire_by_hand(change: Change, task: Task) -> Run:
 def retry(change: Change, closed: Triggered, last_definition: Scheduled | None) -> Run:
     """A new run of the same task, also if that task has ended."""
     state, now = change.state, change.now
+    if closed.source == "idle":
+        raise WrongState(f"{closed.run_id} was an idle run, which has no task to repeat")
     for run in state.runs.values():
         if run.id == closed.run_id or (run.task_id and run.task_id == closed.task_id):
             raise _still_open(run)
@@ -65,6 +67,7 @@ def retry(change: Change, closed: Triggered, last_definition: Scheduled | None) 
         retry_of=closed.run_id,
         prompt=last_definition.task.prompt,
         timeout_seconds=last_definition.task.timeout_seconds,
+        origin=last_definition.task.origin,
     )
     return state.runs[triggered.run_id]
 

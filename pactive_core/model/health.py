@@ -7,12 +7,13 @@ from typing import Literal
 
 from pactive_core.model import cautions
 from pactive_core.model.guards import Ask, Hold, first_hold
+from pactive_core.model.places import busy_lanes, origin_of, place_for
 from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 from pactive_core.model.text import command_line, counted
-from pactive_core.model.waiting import AWAITING_TICK, NO_TARGET, busy_assistants, reason_now
+from pactive_core.model.waiting import AWAITING_TICK, reason_now
 from pactive_core.model.why import in_words
 
 Level = Literal["fail", "warn", "note", "ok"]
@@ -55,14 +56,18 @@ class Health(View, frozen=True):
 def examine(
     state: State, now: datetime, last_tick_at: datetime | None, start_cron: str
 ) -> Iterator[Finding]:
-    has_work = bool(state.tasks or state.runs)
-    if not has_work:
+    owners = {(task.assistant_id, task.spec.origin) for task in state.tasks.values()}
+    owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
+    places = [place_for(state, *each) for each in owners if each[0] in state.assistants]
+    has_work = any(map(cautions.needs_ticks, places))
+    if not owners:
         example = command_line("schedule", "Check the build", "--when", "10m")
         yield Finding("warn", "no-tasks", "nothing is scheduled", example)
-    if silence := cautions.tick_silence(now, last_tick_at):
+    silence = cautions.tick_silence(now, last_tick_at)
+    if silence and (has_work or not (owners or state.sessions)):
         reason = "tick-stopped" if last_tick_at else "never-ticked"
         yield Finding("fail" if has_work else "warn", reason, silence, start_cron)
-    else:
+    elif not silence:
         yield from _overdue(state, now)
     yield from _holds(state, now)
     for assistant in state.assistants.values():
@@ -75,7 +80,7 @@ def examine(
 
 def _overdue(state: State, now: datetime) -> Iterator[Finding]:
     """Something ticks, but passes this work by."""
-    then, busy = now - cautions.TICK_OVERDUE, busy_assistants(state)
+    then, busy = now - cautions.TICK_OVERDUE, busy_lanes(state)
     late = {
         task.assistant_id
         for task in state.tasks.values()
@@ -124,8 +129,9 @@ def _each_hold(state: State, now: datetime) -> Iterator[tuple[Hold, str, Task | 
         hold = Hold("proposed") if ask.task and ask.task.spec.proposed else first_hold(ask)
         if hold and (hold.retry_at is None or hold.reason == "token-limit"):
             yield hold, ask.assistant.id, ask.task
-        if ask.assistant.target is None and not (ask.task and ask.task.paused):
-            yield NO_TARGET, ask.assistant.id, ask.task
+        place = place_for(state, ask.assistant.id, ask.task.spec.origin if ask.task else None)
+        if isinstance(place, Hold) and not (ask.task and ask.task.paused):
+            yield place, ask.assistant.id, ask.task
     for run in state.runs.values():
         if run.phase == "waiting" and "unreachable" in run.noted:
             yield Hold("unreachable"), run.assistant_id, state.task_of(run)

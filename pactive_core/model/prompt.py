@@ -2,9 +2,11 @@
 
 from datetime import datetime
 
+from pactive_core.model import config
 from pactive_core.model.durations import spoken
 from pactive_core.model.firing import LATE
 from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 from pactive_core.model.text import counted
 
@@ -12,8 +14,20 @@ NO_REPLY = "NO_REPLY"
 
 
 def compose(state: State, run: Run, now: datetime) -> str:
-    """The header, the assistant's role, and then the task's own text, untouched."""
-    task = state.task_of(run)
+    """The header, the assistant's role, and then the run's own text, untouched."""
+    assistant, task = state.assistants[run.assistant_id], state.task_of(run)
+    if run.trigger.source == "idle":
+        why, text = "This session has been idle.", config.IDLE_PROMPT.of(state, assistant)
+    else:
+        why, text = _why_due(run, task, now), task.spec.prompt if task else run.trigger.prompt or ""
+    header = (
+        f"[pactive] This is pactive, the scheduler, and not a person typing. {why}"
+        f" If there is nothing to say, answer exactly {NO_REPLY}."
+    )
+    return "\n\n".join(filter(None, (header, assistant.role, text)))
+
+
+def _why_due(run: Run, task: Task | None, now: datetime) -> str:
     named = f' "{task.spec.name}"' if task and task.spec.name else ""
     author = "an agent" if task and task.spec.by_agent else "a person"
     why = f"Task {run.task_id}{named} is due: {author} scheduled it."
@@ -23,9 +37,4 @@ def compose(state: State, run: Run, now: datetime) -> str:
         why += f" It is {spoken((now - run.due_at).total_seconds())} late."
     if run.missed:
         why += f" This run also stands for {counted(run.missed, 'missed occurrence')}."
-    header = (
-        f"[pactive] This is pactive, the scheduler, and not a person typing. {why}"
-        f" If there is nothing to say, answer exactly {NO_REPLY}."
-    )
-    text = task.spec.prompt if task else run.trigger.prompt
-    return "\n\n".join(filter(None, (header, state.assistants[run.assistant_id].role, text)))
+    return why

@@ -12,7 +12,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.prompt import NO_REPLY
 from pactive_core.model.slices import runs as events
 from pactive_core.model.slices.assistants import Assistant, Remembered
-from pactive_core.model.slices.runs import Claimed, Run, Usage
+from pactive_core.model.slices.runs import Claimed, Refusal, Run, Usage
 
 DETAIL_CHARACTERS = 4000
 UsageLike = Usage | Mapping[str, float | None]
@@ -37,6 +37,7 @@ class NotSent(Receipt, frozen=True):
     """Provably nothing was sent. The run waits again, and the hand-over is not counted."""
 
     detail: str
+    reason: Refusal = "unreachable"
 
 
 class Answer(Receipt, frozen=True):
@@ -75,6 +76,8 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
     """Record a receipt for a hand-over. After the outcome it is kept, and changes nothing."""
     run = change.state.runs.get(claim.run_id)
     if run is None or run.claim is None or run.claim.seq != claim.seq:
+        if run and run.phase == "waiting" and not isinstance(receipt, NotSent):
+            closing.withdraw(change, run, "unknown", "contradicting-receipts")
         _record_late(change, claim, receipt)
         return
     assistant = change.state.assistants.get(run.assistant_id)
@@ -97,7 +100,7 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
             detail = _detail(receipt.detail)
             change.step(run, events.Queued, reason="ambiguous", ambiguous=True, detail=detail)
         case NotSent():
-            _release(change, run, _detail(receipt.detail))
+            _release(change, run, receipt.reason, _detail(receipt.detail))
 
 
 def _remember(change: Change, assistant: Assistant, memo: str) -> None:
@@ -139,13 +142,13 @@ def _record_end(change: Change, run: Run, end: Ended) -> None:
     change.step(run, events.Outcome, status=end.status, reason=reason, detail=detail, usage=usage)
 
 
-def _release(change: Change, run: Run, detail: str | None) -> None:
+def _release(change: Change, run: Run, reason: Refusal, detail: str | None) -> None:
     if run.phase != "claimed" or "ambiguous" in run.noted:
         closing.give_up(change, run, "contradicting-receipts", detail)
         return
-    change.step(run, events.Released, detail=detail or "")
-    if closing.is_unwanted(change.state, run):
-        closing.withdraw(change, run, "cancelled", "stopped" if run.stopping else "task-cancelled")
+    change.step(run, events.Released, reason=reason, detail=detail or "")
+    if ending := closing.unwanted(change.state, run):
+        closing.withdraw(change, run, *ending)
 
 
 def _record_late(change: Change, claim: Claimed, receipt: Receipt) -> None:

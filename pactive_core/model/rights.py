@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from pactive_core.errors import ConfirmationRequired, PersonRequired
 from pactive_core.model.change import Change
 from pactive_core.model.durations import DAY
@@ -9,6 +11,7 @@ from pactive_core.model.lookup import find_assistant, task_named
 from pactive_core.model.rules import Once
 from pactive_core.model.slices.event import Actor
 from pactive_core.model.slices.tasks import Task
+from pactive_core.model.state import State
 
 
 def _refusal(cause: str, needs_confirm: bool = False) -> PersonRequired:
@@ -27,6 +30,17 @@ def unprompted(change: Change) -> bool:
 def pollers_end(now: datetime) -> Once:
     """When a task ends that an agent makes recur more than hourly, unless it is given an end."""
     return Once(now + DAY, now, elapsed=True)
+
+
+def in_session(state: State, agent: Actor) -> Actor:
+    """The agent is in a turn that pactive started if pactive spoke there after the person did."""
+    if session := state.sessions.get(agent.session_id or ""):
+        return replace(agent, assistant=session.assistant_id, run_id=session.run_id)
+    # It may be the sub-agent of any session, so the stricter rules hold while any has our turn.
+    for run in state.runs.values():
+        if run.claim and run.claim.session_id:
+            return replace(agent, run_id=run.id)
+    return agent
 
 
 def require_person(actor: Actor | None, to: str, *, needs_confirm: bool = False) -> None:

@@ -12,19 +12,15 @@ from pactive_core.model import closing, config
 from pactive_core.model.change import Change
 from pactive_core.model.firing import fire_due
 from pactive_core.model.guards import GUARDS, Hold
+from pactive_core.model.idle import Presence, judge_idleness
+from pactive_core.model.places import Place, busy_lanes, lane_of, place_of
 from pactive_core.model.prompt import compose
 from pactive_core.model.record import View
 from pactive_core.model.slices import runs as events
 from pactive_core.model.slices.assistants import Binding
 from pactive_core.model.slices.runs import Claimed, Custody, Destination, Run
-from pactive_core.model.state import State
-from pactive_core.model.waiting import (
-    NO_TARGET,
-    busy_assistants,
-    destination_of,
-    hold_on,
-    in_order,
-)
+from pactive_core.model.slices.sessions import Session
+from pactive_core.model.waiting import hold_on, in_order
 
 _GUARD_REASONS = {guard.reason for guard in GUARDS}
 
@@ -54,6 +50,9 @@ class Carrier(Struct, kw_only=True):
     assistant_id: str | None = None
     only: Container[str] | None = None
     by_hand: bool = False
+    session_id: str | None = None
+    presence: Presence = Presence()
+    """Of that session."""
 
 
 class Delivery(View, frozen=True):
@@ -70,12 +69,18 @@ class Round(Struct):
     claimed: list[tuple[Claimed, Delivery]] = []
     to_ask: dict[str, Binding] = {}
     """The targets, by assistant id, whose readiness is all that a run still waits for."""
+    idle_at: datetime | None = None
+    """When the carrier's session will be idle, if nothing happens in it."""
 
 
 def run_round(change: Change, seen: Observations, carrier: Carrier) -> Round:
     settle(change, seen)
     fire_due(change, carrier.assistant_id, seen.previous_tick_at)
-    return hand_over(change, seen, carrier)
+    session = change.state.sessions.get(carrier.session_id or "")
+    idle_at = judge_idleness(change, session, carrier.presence) if session else None
+    result = hand_over(change, seen, carrier)
+    result.idle_at = idle_at
+    return result
 
 
 def settle(change: Change, seen: Observations) -> None:
@@ -92,34 +97,37 @@ def settle(change: Change, seen: Observations) -> None:
 
 def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
     state, result = change.state, Round()
-    busy = busy_assistants(state)
+    busy = busy_lanes(state)
     mine = [
         run
         for run in state.runs_of(carrier.assistant_id)
         if (carrier.only is None or run.id in carrier.only)
     ]
     for run in in_order(state, mine):
-        known_busy = run.assistant_id in busy and "busy" in run.noted
-        if _expire(change, run, carrier) or known_busy or run.assistant_id in result.to_ask:
+        if _expire(change, run, carrier):
             continue
-        hold = hold_on(state, run, change.now, busy, carrier.by_hand)
-        verdict = hold or _ask_destination(state, run, seen, carrier)
+        place = place_of(state, run)
+        lane = lane_of(run, place)
+        if (lane in busy and "busy" in run.noted) or lane in result.to_ask:
+            continue
+        hold = hold_on(state, run, place, change.now, busy, carrier.by_hand)
+        verdict = hold or _ask_destination(run, place, seen, carrier)
         if isinstance(verdict, Hold):
             _note(change, run, verdict)
         elif verdict is None or len(result.claimed) >= carrier.room:
             continue
         elif isinstance(verdict, Binding):
-            result.to_ask[run.assistant_id] = verdict
+            result.to_ask[lane] = verdict
         else:
-            result.claimed.append(_claim(change, run, carrier.destination, verdict))
-            busy.add(run.assistant_id)
+            result.claimed.append(_claim(change, run, carrier, verdict))
+            busy.add(lane)
     return result
 
 
 def _expire(change: Change, run: Run, carrier: Carrier) -> bool:
     """Close a waiting run that is no longer wanted, or too late to be of use."""
-    if closing.is_unwanted(change.state, run):
-        closing.withdraw(change, run, "cancelled", "task-cancelled")
+    if ending := closing.unwanted(change.state, run):
+        closing.withdraw(change, run, *ending)
         return True
     last_chance = closing.stale_after(change.state, run, change.now)
     if last_chance and last_chance < change.now and not carrier.by_hand:
@@ -129,17 +137,18 @@ def _expire(change: Change, run: Run, carrier: Carrier) -> bool:
 
 
 def _ask_destination(
-    state: State, run: Run, seen: Observations, carrier: Carrier
+    run: Run, place: Place, seen: Observations, carrier: Carrier
 ) -> Hold | Binding | Custody | None:
     """What holds the run, a target to ask first, the custody to claim, or None if not ours."""
-    target = state.assistants[run.assistant_id].target
-    if destination_of(state, run) != carrier.destination:
-        return None if target else NO_TARGET
-    if target is None:
-        return "deadline"
+    if isinstance(place, Hold):
+        return "deadline" if carrier.destination == "outbox" else place
+    if isinstance(place, Session):
+        return carrier.presence.hold or "process" if place.id == carrier.session_id else None
+    if carrier.destination != "target":
+        return None
     readiness = seen.readiness.get(run.assistant_id)
-    if readiness is None or readiness.target != target:
-        return target
+    if readiness is None or readiness.target != place:
+        return place
     return readiness.hold or readiness.custody
 
 
@@ -155,13 +164,20 @@ def _note(change: Change, run: Run, hold: Hold) -> None:
 
 
 def _claim(
-    change: Change, run: Run, destination: Destination, custody: Custody
+    change: Change, run: Run, carrier: Carrier, custody: Custody
 ) -> tuple[Claimed, Delivery]:
     state, task = change.state, change.state.task_of(run)
     own_timeout = task.spec.timeout_seconds if task else run.trigger.timeout_seconds
     timeout = own_timeout or config.TIMEOUT.of(state, state.assistants[run.assistant_id])
     deadline = change.now + timedelta(seconds=timeout)
     closing.merge(change, run)
-    claim = change.step(run, Claimed, destination=destination, custody=custody, deadline=deadline)
+    claim = change.step(
+        run,
+        Claimed,
+        destination=carrier.destination,
+        custody=custody,
+        deadline=deadline,
+        session_id=carrier.session_id,
+    )
     prompt = compose(state, run, change.now)
     return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline)

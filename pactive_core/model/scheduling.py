@@ -16,6 +16,7 @@ from pactive_core.model.rules import Cron, Interval, Once, Rule
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Outcome, Triggered
+from pactive_core.model.slices.sessions import Origin
 from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec, Unscheduled
 from pactive_core.model.text import checked_name, checked_number, checked_text, name_key
 from pactive_core.model.walltime import checked_zone
@@ -71,13 +72,15 @@ def schedule(
     name = name_key(options.name) if options.name else ""
     old = change.state.tasks.get(assistant.task_ids.get(name, ""))
     by_agent = rights.agent_in(change) is not None
+    origin = _origin(change)
     if old is None:
-        spec = TaskSpec(prompt, written(when), parse_when(when, change.now, zone), zone)
-        return _save(change, assistant, None, replace(spec, by_agent=by_agent), options, chain)
+        rule = parse_when(when, change.now, zone)
+        spec = TaskSpec(prompt, written(when), rule, zone, by_agent=by_agent, origin=origin)
+        return _save(change, assistant, None, spec, options, chain)
     rights.require_may_change(change, assistant.id, old)
     same = (written(when).lower(), zone) == (old.spec.when.lower(), old.spec.timezone)
     again = not same or _sent_its_last(change, old)
-    spec = replace(old.spec, prompt=prompt)
+    spec = replace(old.spec, prompt=prompt, origin=_origin_after(change, old, origin))
     if not by_agent:
         spec = replace(spec, by_agent=False, proposed=False, chain_id=None)
     if again:
@@ -123,6 +126,23 @@ def cancel(change: Change, ref: str) -> Task:
     change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
     _withdraw_waiting_run(change, task, "task-cancelled")
     return task
+
+
+def _origin(change: Change) -> Origin | None:
+    session = change.state.sessions.get((change.actor and change.actor.session_id) or "")
+    return session.origin if session else None
+
+
+def _origin_after(change: Change, old: Task, new: Origin | None) -> Origin | None:
+    """Two conversations easily pick the same name, and neither may lose its task to the other."""
+    theirs = old.spec.origin
+    if theirs is None or new is None or theirs == new:
+        return theirs
+    if theirs.folder != new.folder or theirs.session_id in change.state.sessions:
+        raise DuplicateName(
+            f"another session has a task named {old.spec.name!r}", "Choose another name."
+        )
+    return new
 
 
 def _timed(spec: TaskSpec, when: When, now: datetime, zone: str) -> TaskSpec:

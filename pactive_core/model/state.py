@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from pactive_core.model.slices.assistants import Assistant, ConfigValue
 from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Task
 
 
@@ -24,6 +25,7 @@ class State(Struct):
     """By name."""
     tasks: dict[str, Task] = {}
     runs: dict[str, Run] = {}
+    sessions: dict[str, Session] = {}
 
     def name_of(self, assistant_id: str) -> str:
         """Also of an assistant that was removed, whose id holds its first name."""

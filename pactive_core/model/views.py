@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 from pactive_core.model.config import Key
 from pactive_core.model.occurrences import due_since_trigger
+from pactive_core.model.places import busy_lanes
 from pactive_core.model.record import View
 from pactive_core.model.slices import runs as events
 from pactive_core.model.slices.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.slices.runs import Run, RunEvent, Source, Status, Triggered, Usage
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
-from pactive_core.model.waiting import busy_assistants, reason_now
+from pactive_core.model.waiting import reason_now
 
 RunState = Literal["waiting", "in-flight", "closed"]
 
@@ -54,6 +55,8 @@ class TaskView(View, frozen=True):
     timeout_seconds: int | None
     priority: int
     urgent: bool
+    session_id: str | None
+    folder: str | None
     warnings: tuple[str, ...] = ()
 
 
@@ -123,6 +126,8 @@ def task_view(state: State, task: Task, now: datetime, warnings: tuple[str, ...]
         spec.timeout_seconds,
         spec.priority,
         spec.urgent,
+        spec.origin.session_id if spec.origin else None,
+        spec.origin.folder if spec.origin else None,
         warnings,
     )
 
@@ -171,7 +176,7 @@ def run_view(
 ) -> RunView:
     """An open run as the state has it; a closed one as its `steps` tell it."""
     if run := state.runs.get(trigger.run_id):
-        progress = _open(state, run, now, busy_assistants(state) if busy is None else busy)
+        progress = _open(state, run, now, busy_lanes(state) if busy is None else busy)
     else:
         progress = _closed(trigger, steps)
     return RunView(

@@ -2,24 +2,19 @@
 
 from datetime import datetime
 
-from pactive_core.model.closing import is_unwanted
+from pactive_core.model.closing import unwanted
 from pactive_core.model.guards import Ask, Hold, back_off, first_hold
-from pactive_core.model.slices.runs import Destination, Run
+from pactive_core.model.places import Place, lane_of, place_of
+from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.sessions import Session
 from pactive_core.model.state import State
 
 BUSY = Hold("busy")
-NO_TARGET = Hold("no-target")
 AWAITING_TICK = Hold("awaiting-tick")
-_RELEASE_BACK_OFF_SECONDS = 30
+AWAITING_SESSION = Hold("awaiting-session")
 
-
-def destination_of(state: State, run: Run) -> Destination:
-    return "target" if state.assistants[run.assistant_id].target else "outbox"
-
-
-def busy_assistants(state: State) -> set[str]:
-    """An assistant's target and its outbox are one destination: one run is in flight there."""
-    return {run.assistant_id for run in state.runs.values() if run.phase != "waiting"}
+# The first wait after a claim that sent nothing. A person's keystroke is soon over.
+_BACK_OFF_SECONDS = {"unreachable": 30, "busy": 1, "input-pending": 1}
 
 
 def in_order(state: State, runs: list[Run]) -> list[Run]:
@@ -35,28 +30,38 @@ def in_order(state: State, runs: list[Run]) -> list[Run]:
 
 
 def hold_on(
-    state: State, run: Run, now: datetime, busy: set[str], by_hand: bool = False
+    state: State, run: Run, place: Place, now: datetime, busy: set[str], by_hand: bool = False
 ) -> Hold | None:
     """Guards first, then what the ledger knows of the destination."""
     if hold := first_hold(Ask.for_run(state, run, now, by_hand)):
         return hold
-    if run.assistant_id in busy:
+    if lane_of(run, place) in busy:
         return BUSY
     if run.released_at and not by_hand:
-        retry_at = run.released_at + back_off(_RELEASE_BACK_OFF_SECONDS, run.releases)
+        retry_at = run.released_at + back_off(_BACK_OFF_SECONDS[run.refusal], run.releases)
         if retry_at > now:
-            return Hold("unreachable", retry_at)
+            return Hold(run.refusal, retry_at)
     return None
 
 
-def reason_now(state: State, run: Run, now: datetime, busy: set[str]) -> Hold:
+def reason_now(
+    state: State, run: Run, now: datetime, busy: set[str], by_hand: bool = False
+) -> Hold:
     """Why an open run is open, as far as the ledger can tell. There is always a reason."""
     if run.phase != "waiting":
         return Hold("ambiguous" if "ambiguous" in run.noted else "in-flight", run.deadline)
-    if is_unwanted(state, run):
+    if unwanted(state, run):
         return AWAITING_TICK
-    if hold := hold_on(state, run, now, busy):
+    place = place_of(state, run)
+    if hold := hold_on(state, run, place, now, busy, by_hand):
         return hold
-    if destination_of(state, run) == "outbox":
-        return NO_TARGET
-    return Hold("unreachable") if "unreachable" in run.noted else AWAITING_TICK
+    if isinstance(place, Session) or "unreachable" not in run.noted:
+        return reason_at(place)
+    return place if isinstance(place, Hold) else Hold("unreachable")
+
+
+def reason_at(place: Place) -> Hold:
+    """What a run that no guard holds still waits for there."""
+    if isinstance(place, Session):
+        return BUSY if place.in_turn else AWAITING_SESSION
+    return place if isinstance(place, Hold) else AWAITING_TICK

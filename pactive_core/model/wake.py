@@ -6,10 +6,12 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from pactive_core.model import closing, config
-from pactive_core.model.guards import Ask
+from pactive_core.model.guards import Ask, Hold
+from pactive_core.model.places import busy_lanes, lane_of, place_of
 from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.sessions import Session
 from pactive_core.model.state import State
-from pactive_core.model.waiting import NO_TARGET, busy_assistants, destination_of, hold_on
+from pactive_core.model.waiting import hold_on
 from pactive_core.model.walltime import next_time_of_day, zone_named
 
 LOOK_AGAIN = timedelta(seconds=30)
@@ -29,19 +31,20 @@ class Wake(Struct):
         return self.at and max(now, self.at)
 
 
-def next_wake(state: State, now: datetime) -> Wake:
-    busy = busy_assistants(state)
-    wake = Wake(None, watching=bool(busy), untaken=False)
+def next_wake(state: State, now: datetime, *, after_round: bool = False) -> Wake:
+    """What is still due `after_round` is for another carrier, so it wakes no one here."""
+    busy = busy_lanes(state)
+    wake = Wake(None, watching=bool(busy or state.sessions), untaken=False)
     times: list[datetime | None] = []
     for run in state.runs.values():
         if run.phase != "waiting":
             times.append(run.deadline if run.custody != "process" else None)
-        elif closing.is_unwanted(state, run):
+        elif closing.unwanted(state, run):
             times.append(now)
         else:
             times += _new_reasons(state, run, now)
             times.append(_next_try(state, run, now, busy, wake))
-    wake.at = min(filter(None, times), default=None)
+    wake.at = min((at for at in times if at and (at > now or not after_round)), default=None)
     for task in state.tasks.values():
         due = task.next_due_at
         if due and (wake.at is None or due < wake.at) and state.can_fire(task):
@@ -58,11 +61,12 @@ def _new_reasons(state: State, run: Run, now: datetime) -> Iterator[datetime]:
 
 
 def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake) -> datetime | None:
-    hold = hold_on(state, run, now, busy)
-    if hold is None and destination_of(state, run) == "outbox":
-        hold, wake.untaken = NO_TARGET, True
+    place = place_of(state, run)
+    hold = hold_on(state, run, place, now, busy)
+    if hold is None and isinstance(place, Hold):
+        hold, wake.untaken = place, True
     if hold is None:
         wake.watching = True
         refused_before = {"unreachable", "busy", "input-pending"}.intersection(run.noted)
-        return None if refused_before else now
-    return hold.retry_at if hold.reason in run.noted or run.assistant_id in busy else now
+        return None if refused_before or isinstance(place, Session) else now
+    return hold.retry_at if hold.reason in run.noted or lane_of(run, place) in busy else now

@@ -4,30 +4,28 @@ from datetime import datetime
 from typing import Literal
 
 from pactive_core.model.guards import GUARDS, Ask, Hold, first_hold
+from pactive_core.model.places import NO_TARGET, busy_lanes, place_for
 from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
-from pactive_core.model.text import command_line
+from pactive_core.model.text import command_line, shell_word
 from pactive_core.model.views import RunView, coming_due_at
-from pactive_core.model.waiting import (
-    AWAITING_TICK,
-    NO_TARGET,
-    busy_assistants,
-    in_order,
-    reason_now,
-)
+from pactive_core.model.waiting import in_order, reason_at, reason_now
 
 _KEYS = {guard.reason: guard.key for guard in GUARDS if guard.key}
 _PLAIN = {
     "assistant-disabled": "an agent made it in a turn that pactive started, and {name} is disabled",
     "ambiguous": "it may have arrived; it closes on more evidence, or at its deadline",
+    "awaiting-session": "nothing holds it; its session takes it next",
+    "no-session": "its session has closed, and {name} has no session or target in that folder",
     "awaiting-tick": "nothing holds it; the next tick hands it over",
     "busy": "{name} has a turn in progress",
     "in-flight": "it was handed over, and its turn has not ended",
     "input-pending": "a person is typing there",
-    "no-target": "{name} has no target, so its runs wait in the outbox",
+    "no-target": "{name} has no target and no open session, so its runs wait in the outbox",
     "not-due": "nothing holds it; it is not due yet",
     "unreachable": "the target of {name} cannot be reached",
 }
@@ -57,7 +55,7 @@ def hold_of_task(state: State, task: Task, now: datetime) -> Hold:
         return hold
     if due > now:
         return Hold("not-due", due)
-    return AWAITING_TICK if state.assistants[task.assistant_id].target else NO_TARGET
+    return reason_at(place_for(state, task.assistant_id, task.spec.origin))
 
 
 def hold_of_assistant(
@@ -66,10 +64,10 @@ def hold_of_assistant(
     """What holds the assistant's next run, and the run or task that this is."""
     runs = state.runs_of(assistant.id)
     if run := next(iter(in_order(state, runs) or runs), None):
-        return reason_now(state, run, now, busy_assistants(state)), run
+        return reason_now(state, run, now, busy_lanes(state)), run
     if hold := first_hold(Ask(state, assistant, None, now)):
         return hold, None
-    if assistant.target is None:
+    if place_for(state, assistant.id, None) is NO_TARGET and not state.tasks_of(assistant.id):
         return NO_TARGET, None
     tasks = state.tasks_of(assistant.id)
     if task := min(
@@ -96,6 +94,10 @@ def in_words(
         lift = command_line("config", "unset", key.name, *set_on, "--confirm")
         return detail, None if hold.retry_at else lift
     detail = _PLAIN.get(hold.reason, hold.reason).format(name=name)
+    if hold.reason == "no-session" and task and task.spec.origin:
+        folder, host = task.spec.origin.folder, task.spec.origin.host
+        launch = command_line("--assistant", name, host)
+        return f"{detail} ({folder})", f"cd {shell_word(folder)} && {launch}"
     action = {
         "assistant-disabled": ("assistant", "enable", name, "--confirm"),
         "awaiting-tick": ("tick",),
@@ -105,6 +107,24 @@ def in_words(
     if hold.detail:
         detail = f"{detail}: {hold.detail}"
     return detail, command_line(*action) if action else None
+
+
+def where_in_words(state: State, task: Task) -> str:
+    """Where the task will run, and while what."""
+    name, origin = state.name_of(task.assistant_id), task.spec.origin
+    place = place_for(state, task.assistant_id, origin)
+    whose = f"{name} in {origin.folder}" if origin else name
+    if isinstance(place, Hold):
+        return f"It has nowhere to run until there is a session or a target of {whose}."
+    if not isinstance(place, Session):
+        return f"It will run in the {place.adapter} target of {name}, while `pactive tick` runs."
+    if origin is None or origin.session_id != place.id:
+        return f"It will run in the session of {whose} that was used last, while one is open."
+    return (
+        "It will run in the conversation in which it was made, while that is open, and never"
+        " during a turn or while the person types. Once that is closed, it goes to another"
+        f" session or a target of {whose}, and waits if there is none."
+    )
 
 
 def _pause_in_words(state: State, assistant: Assistant, task: Task | None) -> tuple[str, str]:

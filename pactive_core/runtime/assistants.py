@@ -36,6 +36,8 @@ class Assistants:
         scope: str | None = None,
         confirm: bool = False,
     ) -> AssistantView:
+        if scope and not scope.startswith("*"):
+            scope = os.path.realpath(os.path.expanduser(scope))
         decide = _shown(lambda change: assistants.add(change, name, title, role, scope))
         return self._context.confirmed(decide, confirm, "add an assistant")
 
@@ -72,20 +74,35 @@ class Assistants:
         env_file: str | os.PathLike[str] | None = None,
         adapter: str = "command",
         options: Mapping[str, Any] | None = None,
+        host: str | None = None,
+        args: Sequence[str] = (),
+        continue_: bool = False,
         confirm: bool = False,
     ) -> AssistantView:
-        """Give it a target: a `command`, or another `adapter` with `options` that fit in JSON."""
+        """Give it a target: a `command`, a `host`, or another `adapter`.
+
+        A host is started headless with `args`, and with `continue_` keeps one conversation.
+        An adapter's `options` must fit in JSON.
+        """
         from pactive_core.runtime import stored_commands, targets
 
         rights.require_person(self._context.actor, "bind a target", needs_confirm=True)
+        adapter = host or adapter
         target = targets.adapter_named(self._context, adapter)
+        own = target.command(args)
+        if own is None and (args or continue_):
+            raise InvalidValue(f"the {adapter} adapter takes neither arguments nor --continue")
+        if own and command is not None:
+            raise InvalidValue(f"{adapter} starts its own program", "Give its arguments after --.")
+        command = own or command
+        options = {**(options or {}), **({"continue": True} if continue_ else {})}
         if command is None and (adapter == "command" or cwd or env_file):
             raise InvalidValue("a command is needed", "Give one, as in --command 'claude -p'.")
         stored, warnings = None, builtins.list[str]()
         if command is not None:
             stored = stored_commands.store(command, cwd, env_file, target.home_variables)
             warnings += stored_commands.cautions(stored)
-        binding = Binding(adapter, stored, _as_json(options or {}), bool(target.reports_usage))
+        binding = Binding(adapter, stored, _as_json(options), bool(target.reports_usage))
         decide = _shown(lambda c: assistants.bind(c, assistant, binding), cautions.about_budget)
         bound = self._context.confirmed(decide, confirm, "bind a target")
         if hold := targets.ask(self._context, binding).hold:

@@ -109,6 +109,7 @@ class Carrying:
 
     def _send(self, each: Courier) -> None:
         del self._answers[each.claim.assistant_id]
+        self._carrier.by_hand = False  # If it is released, it backs off like any other run.
         self._couriers.append(each)
         hung = partial(each.give_up, "deadline", "the target did not return by the deadline")
         self._errands.start(each, each.deliver, each.timeout + _STOP_PATIENCE_SECONDS, hung)

@@ -30,13 +30,10 @@ class Context:
 
     @property
     def actor(self) -> Actor:
-        """A person, unless our runner, a launcher or a plugin has marked this process."""
-        if self._agent:
-            return self._agent
-        run_id, session_id = os.environ.get("PACTIVE_RUN_ID"), os.environ.get("PACTIVE_SESSION_ID")
-        if run_id or session_id:
-            return Actor("agent", usual_assistant(), run_id or None, session_id or None)
-        return PERSON
+        return self._agent or actor_of_process()
+
+    def acting_as(self, agent: Actor) -> "Context":
+        return Context(self.store, self.adapters, agent)
 
     def change(self, decide: Callable[[Change], T]) -> T:
         """A change that the caller asks for."""
@@ -56,8 +53,10 @@ class Context:
         return self.change(decide)
 
     def actor_in(self, state: State) -> Actor:
-        """An agent in a run belongs to that run's assistant, whatever its environment says."""
+        """An agent's assistant is its session's or its run's, whatever its environment says."""
         actor = self.actor
+        if actor.session_id and not actor.run_id:
+            actor = rights.in_session(state, actor)
         trigger = self.trigger_of(state, actor.run_id) if actor.run_id else None
         return replace(actor, assistant=trigger.assistant_id) if trigger else actor
 
@@ -65,6 +64,17 @@ class Context:
         if run := state.runs.get(run_id):
             return run.trigger
         return self.store.history.last(Triggered, run_id, run_id=run_id)
+
+
+def actor_of_process() -> Actor:
+    """A person, unless our runner, a launcher or a plugin has marked this process."""
+    run_id, session_id = os.environ.get("PACTIVE_RUN_ID"), os.environ.get("PACTIVE_SESSION_ID")
+    if session_id and session_id.startswith("$"):
+        # A host with many sessions in one process names the variable that it sets for each.
+        session_id = os.environ.get(session_id[1:]) or session_id
+    if run_id or session_id:
+        return Actor("agent", usual_assistant(), run_id or None, session_id or None)
+    return PERSON
 
 
 def usual_assistant() -> str:

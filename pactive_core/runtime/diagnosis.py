@@ -24,9 +24,15 @@ def status(context: Context) -> Health:
 
 
 def doctor(context: Context) -> Health:
+    from pactive_core.runtime.host_checks import check_hosts
+
     store = context.store
     slow = chain(
-        _whole_ledger(store.root), _targets(context), _permissions(store.root), _npm_state()
+        _whole_ledger(store.root),
+        _targets(context),
+        _permissions(store.root),
+        check_hosts(),
+        _npm_state(),
     )
     return Health.of(chain(slow, _quick_checks(store)), store.last_tick_at(), store.root.path)
 

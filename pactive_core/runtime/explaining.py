@@ -8,20 +8,23 @@ from msgspec.structs import replace
 from pactive_core.errors import AmbiguousName, NotFound
 from pactive_core.model.guards import Hold
 from pactive_core.model.lookup import find_assistant, find_task
-from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.places import busy_lanes, place_for, place_of
+from pactive_core.model.slices.assistants import Assistant, Binding
 from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 from pactive_core.model.text import command_line, is_run_id, name_key
 from pactive_core.model.views import RunView
-from pactive_core.model.waiting import AWAITING_TICK, busy_assistants, reason_now
+from pactive_core.model.waiting import AWAITING_SESSION, AWAITING_TICK, reason_now
 from pactive_core.model.why import Why, hold_of_assistant, hold_of_task, in_words
 from pactive_core.runtime import past, targets
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.runs import Runs
+from pactive_core.runtime.sessions import presence_of
 
 _Kind = Literal["task", "run", "assistant"]
-_DEPENDS_ON_TARGET = (AWAITING_TICK, Hold("unreachable"))
+_FOR_PLACE_TO_SAY = (AWAITING_TICK, AWAITING_SESSION, Hold("unreachable"))
 
 
 def why(context: Context, ref: str) -> Why:
@@ -32,9 +35,17 @@ def why(context: Context, ref: str) -> Why:
         if hold is None or assistant is None:
             return _nothing_to_come(kind, found_id, hold, last_run)
         task = state.task_of(subject) if isinstance(subject, Run) else subject
-        binding = assistant.target
-    if binding and hold in _DEPENDS_ON_TARGET:
-        hold = targets.ask(context, binding).hold or AWAITING_TICK
+        place = (
+            place_of(state, subject)
+            if isinstance(subject, Run) and hold in _FOR_PLACE_TO_SAY
+            else None
+        )
+        if isinstance(subject, Task) and hold in _FOR_PLACE_TO_SAY:
+            place = place_for(state, assistant.id, subject.spec.origin)
+    if isinstance(place, Binding):
+        hold = targets.ask(context, place).hold or AWAITING_TICK
+    elif isinstance(place, Session):
+        hold = presence_of(context.store.root, place).hold or hold
     detail, action = in_words(state, hold, assistant, task if isinstance(task, Task) else None)
     if last_run and last_run.state == "waiting" and isinstance(subject, Run):
         last_run = replace(last_run, reason=hold.reason) if last_run.id == subject.id else last_run
@@ -60,7 +71,7 @@ def _find(
     kind: _Kind
     kind, found_id, run_id = ("task", task.id, task.run_id) if task else _ended(context, ref)
     run = state.runs.get(run_id or "")
-    hold = reason_now(state, run, now, busy_assistants(state)) if run else None
+    hold = reason_now(state, run, now, busy_lanes(state)) if run else None
     return kind, found_id, hold, run, run_id
 
 
@@ -88,6 +99,6 @@ def _nothing_to_come(kind: _Kind, found_id: str, hold: Hold | None, run: RunView
         detail = "its assistant was removed while it was in flight"
         return Why(found_id, kind, hold.reason, hold.retry_at, detail, None, run)
     detail = {"assistant": "it has no tasks", "task": "it has ended", "run": "it has closed"}[kind]
-    failed = run and run.status in ("failed", "unknown", "stale", "interrupted")
+    failed = run and run.task_id and run.status in ("failed", "unknown", "stale", "interrupted")
     action = command_line("retry", run.id) if run and failed else None
     return Why(found_id, kind, None, None, detail, action, run)

@@ -66,7 +66,7 @@ def _stop_all(store: Store, claims: Sequence[Claimed]) -> None:
     threads = [
         Thread(target=custody.stop_command, args=(store.root, claim))
         for claim in claims
-        if claim.custody == "process"
+        if claim.custody == "process" and claim.destination == "target"
     ]
     for thread in threads:
         thread.start()

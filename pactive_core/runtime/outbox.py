@@ -6,14 +6,16 @@ import os
 from pactive_core.errors import WrongState
 from pactive_core.model import receipts, rights
 from pactive_core.model.change import Change
+from pactive_core.model.guards import Hold
 from pactive_core.model.lookup import assistant_filter
+from pactive_core.model.places import busy_lanes, place_of
 from pactive_core.model.receipts import Answer, Ended, Receipt, UsageLike, checked_usage
 from pactive_core.model.round import Carrier, Delivery, run_round
 from pactive_core.model.slices.runs import Claimed
 from pactive_core.model.state import State
 from pactive_core.model.text import name_key
 from pactive_core.model.views import RunView, run_view
-from pactive_core.model.waiting import busy_assistants, destination_of, in_order
+from pactive_core.model.waiting import in_order
 from pactive_core.runtime import orphans, past, reporting
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.runs import Runs
@@ -27,12 +29,12 @@ class Outbox:
     def list(self, assistant: str | None = None) -> builtins.list[RunView]:
         """The runs that were taken and not yet answered, then those that wait, in their order."""
         with self._store.read() as (state, now):
-            runs, busy = state.runs_of(assistant_filter(state, assistant)), busy_assistants(state)
+            runs, busy = state.runs_of(assistant_filter(state, assistant)), busy_lanes(state)
             taken = [run for run in runs if run.claim and run.claim.destination == "outbox"]
             waiting = [
                 run
                 for run in in_order(state, runs)
-                if run.assistant_id in state.assistants and destination_of(state, run) == "outbox"
+                if run.assistant_id in state.assistants and isinstance(place_of(state, run), Hold)
             ]
             return [run_view(state, run.trigger, now, busy=busy) for run in taken + waiting]
 

@@ -24,9 +24,11 @@ if TYPE_CHECKING:
     from pactive_core.runtime.log import Ledger
     from pactive_core.runtime.outbox import Outbox
     from pactive_core.runtime.runs import Runs
+    from pactive_core.runtime.sessions import Sessions
     from pactive_core.runtime.target import Target
     from pactive_core.runtime.tasks import Tasks
     from pactive_core.runtime.ticking import Tick
+    from pactive_core.runtime.tools import Tools
 
 
 class Pactive:
@@ -92,6 +94,18 @@ class Pactive:
         return Outbox(self._context)
 
     @cached_property
+    def sessions(self) -> Sessions:
+        from pactive_core.runtime.sessions import Sessions
+
+        return Sessions(self._context)
+
+    @cached_property
+    def tools(self) -> Tools:
+        from pactive_core.runtime.tools import Tools
+
+        return Tools(self._context)
+
+    @cached_property
     def ledger(self) -> Ledger:
         from pactive_core.runtime.log import Ledger
 
@@ -125,7 +139,7 @@ class Pactive:
         """
         agent = Actor("agent", assistant or usual_assistant(), run_id, session_id)
         twin = Pactive.__new__(Pactive)
-        twin._context = Context(self._context.store, self._context.adapters, agent)
+        twin._context = self._context.acting_as(agent)
         return twin
 
     def tick(self, assistant: str | None = None, *, dry_run: bool = False) -> Tick:

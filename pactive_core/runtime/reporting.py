@@ -1,12 +1,14 @@
 """Puts receipts into the ledger."""
 
 from collections.abc import Sequence
+from typing import get_args
 
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger import files
 from pactive_core.ledger.store import Store, random_text
 from pactive_core.model import receipts
-from pactive_core.model.receipts import Answer, LongAnswer, Receipt
+from pactive_core.model.receipts import Answer, LongAnswer, NotSent, Receipt
+from pactive_core.model.slices.runs import Refusal
 
 INLINE_ANSWER_BYTES = 64 * 1024
 _HEAD_CHARACTERS = 2000
@@ -25,6 +27,8 @@ def _check(receipt: object) -> None:
         raise InvalidValue(f"{receipt!r:.200} is not a receipt")
     if isinstance(receipt, Answer) and not isinstance(receipt.text, str):
         raise InvalidValue(f"an answer is text, not {receipt.text!r:.200}")
+    if isinstance(receipt, NotSent) and receipt.reason not in get_args(Refusal):
+        raise InvalidValue(f"{receipt.reason!r:.200} is no reason for sending nothing")
     for field in ("reason", "detail", "memo"):
         if not isinstance(value := getattr(receipt, field, None), str | None):
             raise InvalidValue(f"a {field} is text, not {value!r:.200}")

@@ -1,6 +1,7 @@
 """`Pactive.runs`."""
 
 import builtins
+import time
 from datetime import datetime
 from itertools import islice
 from typing import get_args
@@ -12,15 +13,19 @@ from pactive_core.ledger.files import read_answer
 from pactive_core.model import closing, firing, rights
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
+from pactive_core.model.firing import LATE
+from pactive_core.model.places import busy_lanes, place_of
 from pactive_core.model.slices.runs import Claimed, Status, Stopping
+from pactive_core.model.slices.sessions import Session
 from pactive_core.model.state import State
 from pactive_core.model.text import checked_number, name_key, tidy
 from pactive_core.model.views import RunState, RunView, run_view
-from pactive_core.model.waiting import busy_assistants
+from pactive_core.model.waiting import reason_now
 from pactive_core.model.when import When, parse_since
 from pactive_core.runtime import past
 from pactive_core.runtime.context import Context
 
+_SESSION_PATIENCE_SECONDS = 5
 _STATUSES = (*get_args(Status), *get_args(RunState))
 
 
@@ -45,7 +50,7 @@ class Runs:
         if limit is not None:
             limit = checked_number(limit, "--limit", 0, 10**9)
         with self._store.read() as (state, now):
-            history, busy = self._store.history, busy_assistants(state)
+            history, busy = self._store.history, busy_lanes(state)
             assistant_id = past.assistant_id(state, history, assistant)
             own = assistant or self._context.actor.assistant
             task_id = None if task is None else past.task_id(state, history, task, own)
@@ -67,6 +72,42 @@ class Runs:
         """One run, with its steps."""
         with self._store.read() as (state, now):
             return self.view_in(state, now, run)
+
+    def wait(self, run: str) -> RunView:
+        """A run by hand, once it has closed or is held. A session may be carrying it."""
+        from pactive_core.ledger.watch import Watch
+
+        watch, patience = Watch(self._store.root), time.monotonic() + _SESSION_PATIENCE_SECONDS
+        try:
+            while True:
+                watch.mark()
+                view = self.get(run)
+                expected = view.reason == "awaiting-session" and time.monotonic() < patience
+                if not (expected or self._is_in_a_session(view.id)):
+                    return self._with_hold(view)
+                watch.wait(1)
+        finally:
+            watch.close()
+
+    def _with_hold(self, view: RunView) -> RunView:
+        from pactive_core.model.why import in_words
+
+        with self._store.read() as (state, now):
+            run = state.runs.get(view.id)
+            if run is None or run.assistant_id not in state.assistants:
+                return view
+            by_hand = not isinstance(place_of(state, run), Session)
+            hold = reason_now(state, run, now, busy_lanes(state), by_hand)
+            assistant = state.assistants[run.assistant_id]
+            detail, action = in_words(state, hold, assistant, state.task_of(run))
+        detail = f"{detail}\nNext: {action}" if action else detail
+        return replace(view, reason=hold.reason, retry_at=hold.retry_at, detail=detail)
+
+    def _is_in_a_session(self, run_id: str) -> bool:
+        with self._store.read() as (state, now):
+            run = state.runs.get(run_id)
+            in_time = run and run.deadline and now < run.deadline + LATE
+            return bool(in_time and run and run.claim and run.claim.session_id in state.sessions)
 
     def view_in(self, state: State, now: datetime, run: str) -> RunView:
         trigger, steps = past.run(self._store.history, run)

@@ -27,7 +27,7 @@ def store(
     }
     stored = StoredCommand(
         argv=_split(command),
-        cwd=_absolute(cwd or "."),
+        cwd=os.path.realpath(_absolute(cwd or ".")),
         env={"PATH": os.defpath} | env,
         env_file=_absolute(env_file) if env_file else None,
     )
@@ -134,6 +134,12 @@ def _split(command: str | Sequence[str]) -> tuple[str, ...]:
             raise InvalidValue(
                 f"the command sets {name}, whose value would be stored in the ledger",
                 f"Put {name}=... in a file, and bind with --env-file.",
+            )
+    for word in argv:
+        if flag := re.fullmatch(r"(?s)(--([\w-]+-)?(api-key|token|secret|password))(=.*)?", word):
+            raise InvalidValue(
+                f"the value of {flag[1]} would be stored in the ledger",
+                "Give it as a variable in a file, and bind with --env-file.",
             )
     if re.match(r"\w+=", argv[0]):
         raise InvalidValue(

@@ -1,15 +1,15 @@
 """What an adapter implements, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from pactive_core.model.receipts import Receipt
 from pactive_core.model.round import Delivery
 from pactive_core.model.slices.assistants import Binding, StoredCommand
-from pactive_core.model.slices.runs import Custody
+from pactive_core.model.slices.runs import Custody, Refusal
 
 if TYPE_CHECKING:
     from pactive_core.runtime.runner import Finished
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class NotReady(Struct, frozen=True):
     detail: str
-    reason: Literal["unreachable", "busy", "input-pending"] = "unreachable"
+    reason: Refusal = "unreachable"
 
 
 class Handover(Delivery, frozen=True):
@@ -42,6 +42,10 @@ class Target(ABC):
     reports_usage = False
     home_variables: tuple[str, ...] = ()
     """The variables that name its host's home, which a stored command keeps."""
+
+    def command(self, args: Sequence[str]) -> Sequence[str] | None:
+        """The command to store, for a target that starts its own program with the user's `args`."""
+        return None
 
     def ready(self, binding: Binding) -> NotReady | None:
         """Asked after the guards and before the claim. It must send nothing."""

@@ -1,21 +1,15 @@
 """Finds adapters through their entry points, and asks them whether they are ready."""
 
-import os
-import sys
-from importlib import import_module
 from typing import get_args
 
-import msgspec
-
 from pactive_core.errors import InvalidValue
-from pactive_core.ledger import cache
-from pactive_core.ledger.root import Root
 from pactive_core.model.guards import Hold
 from pactive_core.model.receipts import storable
 from pactive_core.model.round import Readiness
 from pactive_core.model.slices.assistants import Binding
 from pactive_core.model.slices.runs import Custody
 from pactive_core.model.text import did_you_mean
+from pactive_core.runtime import entry_points
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.target import Target
 
@@ -27,21 +21,21 @@ FAULTS = (Exception, SystemExit)
 
 def adapter_named(context: Context, name: str, *, remember: bool = False) -> Target:
     if name not in context.adapters:
-        installed = _entry_points(context.store.root, name, remember)
-        if name not in installed:
-            known = [*context.adapters, *installed]
+        try:
+            kind = entry_points.load(context.store.root, ENTRY_POINT_GROUP, name, remember=remember)
+            target = kind and kind()
+        except FAULTS as error:
+            raise InvalidValue(
+                f"the adapter {name!r} cannot be loaded: {described(error)}",
+                "Reinstall the package that holds it.",
+            ) from error
+        if kind is None:
+            known = [*context.adapters, *entry_points.names(ENTRY_POINT_GROUP)]
             raise InvalidValue(
                 f"no adapter {name!r} is installed, or was given to this Pactive",
                 did_you_mean(name, known) or f"There are: {', '.join(known)}.",
             )
-        module, attribute = installed[name]
-        try:
-            context.adapters.setdefault(name, getattr(import_module(module), attribute)())
-        except FAULTS as error:
-            raise InvalidValue(
-                f"the adapter {name!r} cannot be loaded: {described(error)}",
-                f"Reinstall the package that holds {module}.",
-            ) from error
+        context.adapters.setdefault(name, target)
     return context.adapters[name]
 
 
@@ -66,18 +60,3 @@ def unreachable(binding: Binding, detail: str) -> Readiness:
 def described(error: BaseException) -> str:
     text = str(error) if isinstance(error, InvalidValue) else f"{type(error).__name__}: {error}"
     return storable(text)
-
-
-def _entry_points(root: Root, wanted: str, remember: bool) -> dict[str, tuple[str, str]]:
-    """Scanning takes a quarter of a tick, so its result is kept until a package comes or goes."""
-    folders = str([(path, os.stat(path).st_mtime_ns) for path in sys.path if os.path.isdir(path)])
-    if kept := cache.load(root, "adapters", folders):
-        installed = msgspec.json.decode(kept, type=dict[str, tuple[str, str]])
-        if wanted in installed:
-            return installed
-    from importlib.metadata import entry_points
-
-    installed = {e.name: (e.module, e.attr) for e in entry_points(group=ENTRY_POINT_GROUP)}
-    if remember:
-        cache.save(root, "adapters", msgspec.json.encode(installed), folders)
-    return installed

@@ -136,7 +136,7 @@ class Tasks:
         from pactive_core.runtime.runs import Runs
         from pactive_core.runtime.ticking import run_by_hand
 
-        return Runs(self._context).get(run_by_hand(self._context, task))
+        return Runs(self._context).wait(run_by_hand(self._context, task))
 
     def _with_cautions(self, change: Change, task: Task) -> TaskView:
         from pactive_core.model.cautions import about_task

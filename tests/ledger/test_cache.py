@@ -21,7 +21,7 @@ def with_all_caches(root, clock, text):
     p.tasks.schedule(text, "now")
     p = Pactive(root, clock=clock)
     p.tick()
-    assert set(files_in(root / "cache")) == {"snapshot", "hint", "adapters"}
+    assert set(files_in(root / "cache")) == {"snapshot", "hint", "pactive.targets"}
     return p
 
 

@@ -51,6 +51,7 @@ def test_running_by_hand_passes_quiet_hours_and_the_interval_but_no_limit(root, 
     task = p.tasks.schedule("x", "every 1d")
     runs = [p.tasks.run(task.id) for _ in range(3)]
     assert [run.status for run in runs] == ["ok", "ok", None]
+    assert runs[2].reason == "hourly-limit"
     assert [event["reason"] for event in events(root, "blocked")] == ["hourly-limit"]
 
 

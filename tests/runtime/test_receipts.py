@@ -224,3 +224,17 @@ def test_a_process_without_the_adapter_leaves_the_run_to_one_that_has_it(root, c
     p.tick()
 
     assert agent.texts == ["go"]
+
+
+def test_a_run_by_hand_that_was_not_sent_is_offered_once(root, clock):
+    p, agent = with_recorder(root, clock, reply=lambda _: [NotSent("no")])
+    assert p.tasks.run(p.tasks.schedule("x", "1h").id).state == "waiting"
+    assert len(agent.received) == 1
+
+
+@pytest.mark.parametrize("evidence", [Arrived(), Answer("done"), MaybeSent("reset")], ids=repr)
+def test_a_released_prompt_that_may_have_arrived_after_all_is_not_sent_again(root, clock, evidence):
+    p, agent, run = ticked(root, clock, lambda _: [NotSent("no"), evidence])
+    clock.advance("1d")
+    p.tick()
+    assert (run.status, run.reason, agent.texts) == ("unknown", "contradicting-receipts", ["go"])

@@ -1,1 +1,28 @@
 """One module for each group of commands."""
+
+# Each command's module, by purpose. Only the one that is asked for is imported.
+SECTIONS = {
+    "Schedule prompts": {
+        "schedule": "tasks",
+        "tasks": "listing",
+        "edit": "tasks",
+        "cancel": "tasks",
+        "approve": "tasks",
+        "pause": "pausing",
+        "resume": "pausing",
+        "when": "listing",
+    },
+    "Deliver them": {"tick": "tick", "run": "tick", "retry": "runs", "outbox": "outbox"},
+    "See what happened": {
+        "runs": "runs",
+        "why": "runs",
+        "log": "ledger",
+        "status": "health",
+        "doctor": "health",
+    },
+    "Work in a live session": dict.fromkeys(
+        ("sessions", "install", "uninstall", "bridge"), "hosts"
+    ),
+    "Set up": {"assistant": "assistant", "config": "config", "ledger": "ledger"},
+}
+MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable
+from typing import Any
 
 import click
 
@@ -74,26 +75,32 @@ def rm(name: str, confirm: bool, as_json: bool) -> None:
     receipt(as_json, gone, lambda: text)
 
 
-@_change
+@assistant.command()
+@click.argument("name")
+@click.argument("args", nargs=-1, metavar="[-- HOST ARGS]")
 @click.option("--command", metavar="COMMAND", help="Gets the prompt on stdin. No shell runs it.")
+@click.option("--host", metavar="HOST", help="Start this host headless, with pactive's tools.")
+@click.option("--continue", "continue_", is_flag=True, help="Keep one conversation in that host.")
 @click.option("--cwd", metavar="DIR", help="Where it runs; else here.")
 @click.option("--env-file", metavar="FILE", help="NAME=value lines, read at each start.")
 @click.option("--adapter", default="command", metavar="NAME", help="Another installed adapter.")
 @click.option("--option", "pairs", multiple=True, metavar="KEY=VALUE", help="For that adapter.")
-def bind(
-    name: str, adapter: str, pairs: list[str], confirm: bool, as_json: bool, **where: str | None
-) -> None:
+@confirm_option
+@json_option
+def bind(name: str, pairs: list[str], as_json: bool, **given: Any) -> None:
     """Give it a target, which carries its runs.
 
     The command runs the same whoever ticks: in this folder, with today's PATH, HOME, user,
     locale and XDG variables, and what its --env-file holds. It gets no other variable.
+
+    \b
+    pactive assistant bind ops --command 'claude -p' --confirm
+    pactive assistant bind ops --host pi --confirm -- --model sonnet
     """
     if not all("=" in pair for pair in pairs):
         raise click.UsageError("--option takes KEY=VALUE.")
     options = dict(pair.split("=", 1) for pair in pairs)
-    bound = library().assistants.bind(
-        name, adapter=adapter, options=options, confirm=confirm, **where
-    )
+    bound = library().assistants.bind(name, options=options, **given)
     receipt(as_json, bound, lambda: f"Bound {bound.name} to {_target(bound)}")
 
 

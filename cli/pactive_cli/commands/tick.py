@@ -59,10 +59,7 @@ def run(task: str, as_json: bool) -> None:
     elif result.status == "ok":
         output.answer(result.answer or "")
     if result.status is None:
-        why = pactive.why(result.id)
-        output.tell(f"{result.id} is {wording.run_result(result)}: {why.detail}")
-        if why.next_action:
-            output.tell(f"Next: {why.next_action}")
+        output.tell(f"{result.id} is {wording.run_result(result)}: {result.detail}")
     elif result.status != "ok":
         detail = f": {result.detail}" if result.detail else ""
         output.tell(f"{result.id} closed as {wording.run_result(result)}{detail}")

@@ -86,6 +86,8 @@ class ClockStepped(Event, frozen=True, kw_only=True):
             run.claimed_at = _back(run.claimed_at, step)
             run.deadline = _back(run.deadline, step)
             run.released_at = _back(run.released_at, step)
+        for session in state.sessions.values():
+            session.active_at -= step
         for task in state.tasks.values():
             self._step_task(task, step)
         state.retime(self.next_due_at)

@@ -10,6 +10,7 @@ from pactive_core.model.durations import DAY, HOUR
 from pactive_core.model.record import Instant, Record
 from pactive_core.model.slices.assistants import Binding
 from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.sessions import Origin
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 Source = Literal["task", "idle", "message", "inbox"]
 Status = Literal["ok", "noop", "failed", "interrupted", "ended", "unknown", "cancelled", "stale"]
 Custody = Literal["process", "poll", "deadline"]
-Destination = Literal["target", "outbox"]
+Destination = Literal["target", "session", "outbox"]
+Refusal = Literal["unreachable", "busy", "input-pending"]
 Phase = Literal["waiting", "claimed", "delivered", "answered"]
 
 # Guard history is trimmed this many entries at a time, which keeps replay cheap.
@@ -52,6 +54,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     stopping: Status | None = None
     releases: int = 0
     released_at: datetime | None = None
+    refusal: Refusal = "unreachable"
 
 
 class RunEvent(Event, frozen=True, kw_only=True):
@@ -70,8 +73,9 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     chain_id: str | None = None
     retry_of: str | None = None
     prompt: str | None = None
-    """Given when there is no live task to take it from."""
+    """This and the next two are given when there is no live task to take them from."""
     timeout_seconds: int | None = None
+    origin: Origin | None = None
 
     def apply(self, state: "State") -> None:
         run_id, latest = self.run_id, self.latest_due_at or self.due_at
@@ -85,6 +89,8 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
             task.run_id = task.last_run_id = run_id
             task.fired_due_at = latest
             task.next_due_at = self.next_due_at
+        elif self.source == "idle" and self.origin and self.origin.session_id in state.sessions:
+            state.sessions[self.origin.session_id].idle_runs += 1
 
 
 class Merged(RunEvent, frozen=True, kw_only=True):
@@ -132,6 +138,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     destination: Destination
     custody: Custody
     deadline: Instant
+    session_id: str | None = None
 
     def apply(self, state: "State") -> None:
         run, assistant, at = state.runs[self.run_id], state.assistants[self.assistant_id], self.at
@@ -148,10 +155,13 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         if task := state.tasks.get(self.task_id or ""):
             task.handovers += 1
             task.sent_due_at = task.fired_due_at
+        if self.session_id and (session := state.sessions.get(self.session_id)):
+            session.run_id = self.run_id
 
 
 class Released(RunEvent, frozen=True, kw_only=True):
     detail: str
+    reason: Refusal = "unreachable"
 
     def apply(self, state: "State") -> None:
         run, assistant = state.runs[self.run_id], state.assistants.get(self.assistant_id)
@@ -160,11 +170,13 @@ class Released(RunEvent, frozen=True, kw_only=True):
                 claims.remove(run.claimed_at)
         if task := state.task_of(run):
             task.handovers -= 1
+        if session := state.sessions.get((run.claim and run.claim.session_id) or ""):
+            session.run_id = None if session.run_id == run.id else session.run_id
         run.phase = "waiting"
         run.claim = run.claimed_at = run.deadline = run.custody = run.target = None
-        run.noted += () if "unreachable" in run.noted else ("unreachable",)
+        run.noted += () if self.reason in run.noted else (self.reason,)
         run.releases += 1
-        run.released_at = self.at
+        run.released_at, run.refusal = self.at, self.reason
 
 
 class Stopping(RunEvent, frozen=True, kw_only=True):

@@ -8,6 +8,7 @@ from msgspec import Struct
 from pactive_core.model.record import Instant, Record
 from pactive_core.model.rules import Once, Rule
 from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.sessions import Origin
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -31,6 +32,7 @@ class TaskSpec(Record, frozen=True):
     proposed: bool = False
     chain_id: str | None = None
     """The run from which it descends, if an agent made it in a turn that pactive started."""
+    origin: Origin | None = None
 
     @property
     def recurs(self) -> bool:

@@ -1,0 +1,1 @@
+"""`pactive bridge`: serves the sessions of a host in any language, over JSON lines."""

@@ -1,0 +1,157 @@
+"""Turns a host's messages into calls on its sessions, and their prompts into messages."""
+
+import os
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from pactive_adapters.bridge import protocol as said
+from pactive_core.errors import LedgerError, PactiveError, WrongState
+from pactive_core.runtime.pactive import Pactive
+from pactive_core.runtime.session import Session
+
+_RETRY_SECONDS = 5.0
+_LONGEST_BACKLOG = 10_000
+_USAGE = "[pactive] usage: /pactive status | tasks"
+
+
+class Bridge:
+    """While the ledger cannot be used, what the host says waits in order, and nothing is sent."""
+
+    def __init__(self, pactive: Pactive, send: Callable[[dict[str, object]], None]) -> None:
+        self._pactive = pactive
+        self._send = send
+        self._host = "unknown"
+        self._run_id = os.environ.get("PACTIVE_RUN_ID") or None
+        self._sessions: dict[str, Session] = {}
+        self._backlog: deque[said.InSession] = deque(maxlen=_LONGEST_BACKLOG)
+        self._fault: str | None = None
+
+    def receive(self, line: bytes) -> None:
+        try:
+            message = said.decoder.decode(line)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            self._send({"type": "error", "message": f"bad line: {error}"})
+            return
+        if isinstance(message, said.Hello):
+            self._greet(message)
+        elif isinstance(message, said.InSession):
+            if not self._run_id:  # A host that was started for a run has tools, and no sessions.
+                self._backlog.append(message)
+        else:
+            self._guarded(self._catch_up)
+            text, is_error = self._answer(message)
+            self._send({"type": "result", "id": message.id, "text": text, "isError": is_error})
+
+    def step(self) -> float:
+        """Do all that can be done now. Returns how long to sleep, unless something happens."""
+        if not self._guarded(self._serve):
+            return _RETRY_SECONDS
+        self._fault = None
+        return min((each.seconds_to_wake() for each in self._sessions.values()), default=3600)
+
+    def close(self) -> None:
+        self._guarded(self._catch_up)
+        for session in self._sessions.values():
+            with suppress(PactiveError):  # The next round finds it closed.
+                session.close()
+
+    def _greet(self, hello: said.Hello) -> None:
+        self._host = hello.host
+        if hello.protocol != said.PROTOCOL:
+            self._notice(f"this plugin is from another version. Run: pactive install {hello.host}")
+        tools = self._pactive.tools.list() if hello.protocol == said.PROTOCOL else []
+        self._send({"type": "hello", "id": hello.id, "protocol": said.PROTOCOL, "tools": tools})
+
+    def _serve(self) -> None:
+        self._catch_up()
+        for session in list(self._sessions.values()):
+            try:
+                if run_id := session.run_to_stop():
+                    self._send({"type": "stop", "session": session.id, "run": run_id})
+                if delivery := session.take():
+                    fields = {"session": session.id, "run": delivery.id, "text": delivery.prompt}
+                    self._send({"type": "deliver", **fields})
+            except LedgerError:
+                raise
+            except PactiveError as error:  # Such as that its assistant was removed.
+                self._notice(f"this session gets no more prompts: {error}")
+                self._sessions.pop(session.id).close()
+
+    def _catch_up(self) -> None:
+        while self._backlog:
+            try:
+                self._apply(self._backlog[0])
+            except LedgerError:
+                raise
+            except WrongState:
+                pass  # News of a run that was stopped meanwhile.
+            except PactiveError as error:
+                self._notice(str(error))
+            self._backlog.popleft()
+
+    def _apply(self, message: said.InSession) -> None:
+        session = self._sessions.get(message.session)
+        if session is None:
+            if isinstance(message, said.Open):
+                opened = self._pactive.sessions.open(
+                    message.session, host=self._host, cwd=message.cwd
+                )
+                self._sessions[message.session] = opened
+        elif isinstance(message, said.Close):
+            self._sessions.pop(message.session).close()
+        else:
+            _tell(session, message)
+
+    def _answer(self, request: said.CallTool | said.Command) -> tuple[str, bool]:
+        session = self._sessions.get(request.session or "")
+        agent = self._pactive.as_agent(
+            run_id=self._run_id, session_id=request.session or self._host
+        )
+        tools = session.tools if session else agent.tools
+        if isinstance(request, said.CallTool):
+            reply = tools.call(request.name, request.arguments)
+            return reply.text, reply.is_error
+        word = request.text.strip().lower() or "status"
+        if word == "tasks":
+            reply = tools.call("pactive_list")
+            return f"[pactive] {reply.text}", reply.is_error
+        if word != "status":
+            return _USAGE, True
+        try:
+            return self._pactive.sessions.idleness(request.session).line, False
+        except PactiveError as error:
+            return f"[pactive] {error}", True
+
+    def _guarded(self, work: Callable[[], None]) -> bool:
+        try:
+            work()
+        except LedgerError as error:
+            if error.code != self._fault:
+                self._fault = error.code
+                self._notice(f"nothing is sent for now: {error}")
+            return False
+        return True
+
+    def _notice(self, text: str) -> None:
+        self._send({"type": "notice", "text": f"[pactive] {text}"})
+
+
+def _tell(session: Session, message: said.InSession) -> None:
+    match message:
+        case said.State():
+            session.show(busy=message.busy, input_pending=message.input_pending)
+        case said.Prompted():
+            session.prompted(by_person=message.by_person)
+        case said.Sent():
+            session.sent(message.run)
+        case said.Refused():
+            session.refused(message.run, message.reason)
+        case said.Delivered():
+            session.arrived(message.run)
+        case said.Replied():
+            session.replied(message.text, message.usage)
+        case said.Settled():
+            session.settled(message.stop, message.detail)

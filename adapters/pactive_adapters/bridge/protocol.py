@@ -1,0 +1,91 @@
+"""What a host may say to the bridge. Keys that are not known here are ignored."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from pactive_core.model.turn import Stop
+
+PROTOCOL = "pactive-bridge/1"
+
+
+class _Message(msgspec.Struct, tag_field="type", tag=str.lower, rename="camel", kw_only=True):
+    id: int | str | None = None
+    """The reply, if there is one, carries it too."""
+
+
+class Hello(_Message):
+    protocol: str
+    host: str
+
+
+class CallTool(_Message, tag="tool"):
+    name: str
+    arguments: Any = None
+    session: str | None = None
+
+
+class Command(_Message):
+    text: str = ""
+    session: str | None = None
+
+
+class InSession(_Message):
+    session: str
+
+
+class Open(InSession):
+    cwd: str
+
+
+class Close(InSession):
+    pass
+
+
+class State(InSession):
+    busy: bool = False
+    input_pending: bool = False
+
+
+class Prompted(InSession):
+    by_person: bool = True
+
+
+class Sent(InSession):
+    run: str
+
+
+class Refused(InSession):
+    run: str
+    reason: Literal["busy", "input-pending"] = "busy"
+
+
+class Delivered(InSession):
+    run: str
+
+
+class Replied(InSession):
+    text: str = ""
+    usage: dict[str, Any] | None = None
+
+
+class Settled(InSession):
+    stop: Stop = "completed"
+    detail: str | None = None
+
+
+Message = (
+    Hello
+    | CallTool
+    | Command
+    | Open
+    | Close
+    | State
+    | Prompted
+    | Sent
+    | Refused
+    | Delivered
+    | Replied
+    | Settled
+)
+decoder: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)

@@ -1,0 +1,194 @@
+// What every JavaScript plugin shares: the `pactive bridge` child and its JSON lines.
+// Nothing here may throw or reject into the host, since that would end it.
+
+import { spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
+
+const PROTOCOL = "pactive-bridge/1";
+const REPLY_WAIT_MS = 30_000;
+const HELLO_WAIT_MS = 10_000;
+const EXIT_WAIT_MS = 2_000;
+const RESTART_WAIT_MS = 5_000;
+const SENSE_MS = 250;
+const PASSED_ON = /^(PATH|HOME|TZ|TMPDIR|LANG|LC_\w+|XDG_\w+_HOME|PACTIVE_(STATE_DIR|ASSISTANT|RUN_ID))$/;
+const SECRET = /KEY|TOKEN|SECRET|PASSWORD/i;
+const SHORTEST_SECRET = 8;
+
+/** The launcher names the command in the environment, and an install in a file beside this one. */
+function bridgeCommand() {
+  const text = process.env.PACTIVE_BRIDGE ?? readFileSync(new URL("bridge.json", import.meta.url));
+  return JSON.parse(text);
+}
+
+/** Answers and errors go into the ledger, and the host's keys must not. */
+export function redacted(text) {
+  for (const [name, value] of Object.entries(process.env)) {
+    if (SECRET.test(name) && value.length >= SHORTEST_SECRET) {
+      text = text.replaceAll(value, `[${name}]`);
+    }
+  }
+  return text;
+}
+
+export function textOf(content) {
+  const parts = Array.isArray(content) ? content.filter((part) => part.type === "text") : [];
+  return redacted(parts.map((part) => part.text).join("\n"));
+}
+
+/**
+ * `host` has `name` and `notice(text)`. A session given to `open` has `id`, `cwd`,
+ * `sense()` -> {busy, inputPending}, `inject(run, text)` and `abort(run)`.
+ */
+export class Bridge {
+  #host;
+  #child;
+  #timer;
+  #stopped = false;
+  #lastId = 0;
+  #requests = new Map();
+  #sessions = new Map();
+  #states = new Map();
+
+  constructor(host) {
+    this.#host = host;
+  }
+
+  /** Resolves to the model's tools, which are none if the bridge did not answer. */
+  async start() {
+    this.#timer = setInterval(this.guard(() => this.senseAll()), SENSE_MS).unref();
+    const hello = await this.#connect();
+    if (!hello.tools) this.guard(() => this.#host.notice(`${hello.text} Run: pactive doctor`))();
+    return hello.tools ?? [];
+  }
+
+  stop() {
+    this.#stopped = true;
+    clearInterval(this.#timer);
+    const child = this.#child;
+    if (!child) return Promise.resolve();
+    child.stdin.end();
+    return new Promise((resolve) => {
+      const lingering = setTimeout(() => resolve(child.kill("SIGKILL")), EXIT_WAIT_MS);
+      child.once("close", () => resolve(clearTimeout(lingering)));
+    });
+  }
+
+  open(session) {
+    this.#sessions.set(session.id, session);
+    this.#states.delete(session.id);
+    this.send({ type: "open", session: session.id, cwd: session.cwd });
+    this.sense(session);
+  }
+
+  close(id) {
+    this.#states.delete(id);
+    if (this.#sessions.delete(id)) this.send({ type: "close", session: id });
+  }
+
+  sense(session) {
+    const state = session.sense();
+    const key = JSON.stringify(state);
+    if (this.#states.get(session.id) !== key) {
+      this.#states.set(session.id, key);
+      this.send({ type: "state", session: session.id, ...state });
+    }
+    return state;
+  }
+
+  senseAll() {
+    for (const session of this.#sessions.values()) this.sense(session);
+  }
+
+  send(message) {
+    const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
+    if (this.#child?.stdin.writable) this.#child.stdin.write(`${JSON.stringify(message, wellFormed)}\n`);
+  }
+
+  /** Resolves to the reply. It never rejects. */
+  request(message, waitMs = REPLY_WAIT_MS) {
+    if (!this.#child) return Promise.resolve(failure("the bridge is not running."));
+    return new Promise((resolve) => {
+      const id = ++this.#lastId;
+      const timer = setTimeout(() => finish(failure("the bridge did not answer.")), waitMs);
+      const finish = (reply) => {
+        clearTimeout(timer);
+        this.#requests.delete(id);
+        resolve(reply);
+      };
+      this.#requests.set(id, finish);
+      this.send({ ...message, id });
+    });
+  }
+
+  /** The callback, made safe for a host to call. */
+  guard(callback) {
+    return (...args) => {
+      try {
+        if (!this.#stopped) callback(...args);
+      } catch {
+        // A run whose news is lost here ends as unknown.
+      }
+    };
+  }
+
+  async #connect() {
+    try {
+      const [program, ...args] = bridgeCommand();
+      const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => PASSED_ON.test(name)));
+      // Detached, so that it hears how the session ends when the terminal is closed.
+      this.#listen(spawn(program, args, { env, detached: true, stdio: ["pipe", "pipe", "ignore"] }));
+    } catch (error) {
+      return failure(`the bridge cannot start: ${error.message}.`);
+    }
+    const hello = this.request({ type: "hello", protocol: PROTOCOL, host: this.#host.name }, HELLO_WAIT_MS);
+    this.guard(() => [...this.#sessions.values()].forEach((session) => this.open(session)))();
+    return hello;
+  }
+
+  #listen(child) {
+    this.#child = child;
+    let unfinished = "";
+    let greeted = false;
+    child.on("error", () => {});
+    child.stdin.on("error", () => {});
+    child.stdout.on("error", () => {});
+    child.stdout.setEncoding("utf8").on("data", (chunk) => {
+      const lines = (unfinished + chunk).split("\n");
+      unfinished = lines.pop();
+      greeted = true;
+      for (const line of lines) this.guard(() => this.#receive(JSON.parse(line)))();
+    });
+    child.on("close", () => {
+      this.#child = undefined;
+      for (const finish of [...this.#requests.values()]) finish(failure("the bridge has ended."));
+      if (greeted) setTimeout(this.guard(() => this.#connect()), RESTART_WAIT_MS).unref();
+    });
+  }
+
+  #receive(message) {
+    const session = this.#sessions.get(message.session);
+    if (message.type === "deliver") this.#deliver(session, message);
+    else if (message.type === "stop") session?.abort(message.run);
+    else if (message.type === "notice") this.#host.notice(message.text);
+    else this.#requests.get(message.id)?.(message);
+  }
+
+  /** The last look and the injection share one tick of the event loop, so nothing comes between. */
+  #deliver(session, { session: id, run, text }) {
+    const state = session ? this.sense(session) : { busy: true };
+    if (state.busy || state.inputPending) {
+      this.send({ type: "refused", session: id, run, reason: state.busy ? "busy" : "input-pending" });
+      return;
+    }
+    this.send({ type: "sent", session: id, run });
+    try {
+      session.inject(run, text);
+    } catch (error) {
+      this.send({ type: "settled", session: id, stop: "error", detail: redacted(String(error)) });
+    }
+  }
+}
+
+function failure(text) {
+  return { text: `[pactive] ${text}`, isError: true };
+}

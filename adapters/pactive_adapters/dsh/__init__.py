@@ -1,0 +1,1 @@
+"""DSH: its plugin, its profile, and its headless target."""

@@ -1,0 +1,138 @@
+// DSH's plugin. It has no rules: it tells the bridge what happens, and injects what comes back.
+
+import { Bridge, redacted, textOf } from "../client.mjs";
+
+export const name = "pactive";
+export const inject = ["agents", "sessions", "tools", "commands"];
+
+const STOPS = { completed: "completed", aborted: "aborted", "max-tokens": "cut-off" };
+
+export async function apply(ctx) {
+  // One process holds many sessions, and DSH names the right one to each shell command.
+  process.env.PACTIVE_SESSION_ID = "$DSH_SESSION_ID";
+  const bridge = new Bridge({ name: "dsh", notice: (text) => process.stderr.write(`${text}\n`) });
+  ctx.effect(() => () => bridge.stop());
+  const tools = await bridge.start();
+
+  const sessions = new Map();
+  const on = (event, listener) => ctx.on(event, bridge.guard(listener));
+  const open = (agent) => {
+    if (agent.session.header.origin === "subagent" || ctx.get("headlessStartup")) return;
+    sessions.set(agent.id, new Session(ctx, bridge, agent));
+    bridge.open(sessions.get(agent.id));
+  };
+
+  on("agent/created", ({ agent }) => open(agent));
+  on("agent/disposed", ({ agent }) => sessions.delete(agent.id) && bridge.close(agent.id));
+  on("agent/status", () => bridge.senseAll());
+  on("agent/inbox/claimed", ({ agent, message, turn }) => sessions.get(agent.id)?.claimed(message, turn));
+  on("agent/inbox/discarded", ({ agent, message }) => sessions.get(agent.id)?.discarded(message));
+  on("session/event", (session, event) => sessions.get(session.header.id)?.event(event));
+  // After a live reload of the profile, sessions are open already.
+  bridge.guard(() => ctx.agents.list().forEach(open))();
+
+  for (const { name, description, parameters } of tools) {
+    ctx.tools.register({
+      name,
+      description,
+      parameters,
+      output: { schema: { type: "string" }, render: (_, text) => [{ type: "text", text }] },
+      async execute(args, { agent }) {
+        const session = agent && rootOf(ctx, agent).id;
+        const reply = await bridge.request({ type: "tool", session, name, arguments: args });
+        if (reply.isError) throw new Error(reply.text);
+        return reply.text;
+      },
+    });
+  }
+
+  ctx.commands.register({
+    name: "pactive",
+    description: "pactive: status | tasks",
+    input: { hint: "status | tasks" },
+    async handler({ agent, rawInput }) {
+      const reply = await bridge.request({ type: "command", session: agent.id, text: rawInput });
+      return { kind: reply.isError ? "error" : "success", text: reply.text };
+    },
+  });
+}
+
+/** A sub-agent works for the session that started it. */
+function rootOf(ctx, agent) {
+  const { origin, parentSession } = agent.session.header;
+  const parent = origin === "subagent" && ctx.agents.get(parentSession);
+  return parent ? rootOf(ctx, parent) : agent;
+}
+
+class Session {
+  #ctx;
+  #bridge;
+  #agent;
+  #compacting = false;
+  #sent;
+  #ours;
+
+  constructor(ctx, bridge, agent) {
+    [this.#ctx, this.#bridge, this.#agent, this.id] = [ctx, bridge, agent, agent.id];
+    this.cwd = agent.session.header.cwd ?? process.cwd();
+    // A crash can strand a prompt whose run has closed since. It must not go out with the next turn.
+    const stranded = agent.inbox.nextTurn.filter((message) => message.source.kind === "pactive");
+    setImmediate(bridge.guard(() => stranded.forEach((message) => agent.inbox.remove(message.id))));
+  }
+
+  /** DSH stays `running` through an approval or a question, but is `idle` while it compacts. */
+  sense() {
+    const agents = this.#ctx.agents.list();
+    const working = agents.some((each) => each.status !== "idle" && rootOf(this.#ctx, each) === this.#agent);
+    return { busy: working || this.#compacting, inputPending: this.#agent.inbox.hasPending };
+  }
+
+  inject(run, text) {
+    this.#sent = run;
+    const content = [{ type: "text", text }];
+    this.#agent.followup({ id: run, role: "user", content, source: { kind: "pactive" } });
+  }
+
+  abort(run) {
+    if (this.#ours?.run === run) this.#agent.cancel({ kind: "user" }, { keepInbox: true });
+    else this.#agent.inbox.remove(run);
+  }
+
+  claimed(message, turn) {
+    if (message.source.kind === "pactive") {
+      this.#ours = { run: message.id, turn };
+      this.#send("delivered", { run: message.id });
+    } else if (message.source.kind === "user") {
+      this.#ours = undefined;
+      this.#send("prompted");
+    }
+  }
+
+  discarded(message) {
+    if (message.id === this.#sent && !this.#ours) this.#send("refused", { run: message.id });
+  }
+
+  event({ type, data }) {
+    const ours = this.#ours && this.#ours.turn === data.turn;
+    if (type === "compaction/start" || type === "compaction/end") {
+      this.#compacting = type === "compaction/start";
+    } else if (type === "assistant/message" && ours) {
+      this.#send("replied", { text: textOf(data.message.content), usage: usageOf(data.usage) });
+    } else if (type === "turn/end") {
+      const { kind, error } = data.reason;
+      const detail = ours && kind !== "completed" ? redacted(error?.message ?? kind) : undefined;
+      this.#ours = undefined;
+      this.#send("settled", { stop: STOPS[kind] ?? "error", detail });
+    }
+  }
+
+  #send(type, fields) {
+    this.#bridge.send({ type, session: this.id, ...fields });
+  }
+}
+
+function usageOf(usage) {
+  if (!usage) return undefined;
+  const { inputTokens, cacheReadTokens = 0, cacheWriteTokens = 0, outputTokens, totalTokens } = usage;
+  return { inputTokens: inputTokens + cacheReadTokens + cacheWriteTokens, outputTokens, totalTokens };
+}

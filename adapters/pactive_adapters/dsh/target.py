@@ -1,0 +1,74 @@
+"""DSH as a headless target."""
+
+import os
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pactive_adapters.dsh.host import HOME_VARIABLE, OVERLAY, Dsh
+from pactive_adapters.headless import HeadlessTarget, Transcript, events_in
+from pactive_adapters.plugin_files import packaged
+from pactive_core.model.slices.assistants import StoredCommand
+from pactive_core.model.slices.runs import Usage
+from pactive_core.model.turn import Stop
+from pactive_core.runtime.target import Handover
+
+_STOPS: dict[str, Stop] = {"completed": "completed", "aborted": "aborted", "max-tokens": "cut-off"}
+
+
+class _Usage(Struct, rename="camel"):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    total_tokens: int = 0
+
+
+class _Error(Struct):
+    message: str | None = None
+
+
+class _Reason(Struct):
+    kind: str
+    error: _Error | None = None
+
+
+class _Event(Struct, rename="camel"):
+    type: str
+    phase: str | None = None
+    session_id: str | None = None
+    text: str = ""
+    usage: _Usage | None = None
+    reason: _Reason | None = None
+
+
+class DshTarget(HeadlessTarget):
+    host = Dsh()
+    home_variables = (HOME_VARIABLE,)
+
+    def invocation(
+        self, stored: StoredCommand, handover: Handover, continues: bool
+    ) -> StoredCommand:
+        program, *args = stored.argv
+        conversation = ("--session-id", handover.memo) if continues and handover.memo else ()
+        ours = ("--profile", "headless", "--patch", packaged(OVERLAY))
+        home = {HOME_VARIABLE: os.path.join(stored.env.get("HOME", stored.cwd), ".dsh")}
+        argv = (program, *ours, *args, "--json", *conversation, "-")
+        return replace(stored, argv=argv, env=home | stored.env)
+
+    def transcript(self, stdout: str) -> Transcript:
+        seen = Transcript()
+        for event in events_in(stdout, _Event):
+            if event.type == "session":
+                seen.conversation = event.session_id
+            elif event.type == "final":
+                seen.text = event.text  # The `text` events before it are cut at 8 KiB.
+            elif event.phase == "turn_start":
+                seen.arrived, seen.stop = True, None
+            elif usage := event.usage:
+                tokens_in = usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens
+                seen.add_reply("", Usage(tokens_in, usage.output_tokens, usage.total_tokens))
+            elif reason := event.reason:
+                seen.stop = _STOPS.get(reason.kind, "error")
+                seen.detail = reason.error.message if reason.error else None
+        return seen

@@ -1,0 +1,179 @@
+// Pi's extension. It has no rules: it tells the bridge what happens, and injects what comes back.
+
+import { writeSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { Bridge, redacted, textOf } from "../client.mjs";
+
+const TYPING_MS = 2000;
+const STOPS = { stop: "completed", length: "cut-off", aborted: "aborted" };
+const LOADED = Symbol.for("pactive.pi");
+
+export default function (pi) {
+  // An installed copy beside a launched one would register each tool twice, which stops Pi.
+  if ((globalThis[LOADED] ??= import.meta.url) !== import.meta.url) return;
+
+  let bridge;
+  let session;
+  const on = (name, handler) =>
+    pi.on(name, (event) => void (session && bridge.guard(() => handler(event))()));
+
+  pi.on("resources_discover", () => ({
+    skillPaths: [fileURLToPath(new URL("skills/pactive", import.meta.url))],
+  }));
+
+  pi.on("session_start", async (_, ctx) => {
+    const id = ctx.sessionManager.getSessionId();
+    process.env.PACTIVE_SESSION_ID = id;
+    bridge = new Bridge({ name: "pi", notice: (text) => say(ctx, text, "warning") });
+    const tools = await bridge.start();
+    for (const tool of tools) register(pi, bridge, id, tool);
+    if (tools.length && (ctx.mode === "tui" || ctx.mode === "rpc")) {
+      session = new Session(pi, ctx, bridge, id);
+      bridge.open(session);
+    }
+  });
+
+  pi.on("session_shutdown", async () => {
+    session = undefined;
+    await bridge?.stop();
+  });
+
+  on("input", (event) => session.input(event.source));
+  on("user_bash", () => session.shellLine());
+  on("ui_prompt_start", () => session.dialogs++);
+  on("ui_prompt_end", () => (session.dialogs = Math.max(0, session.dialogs - 1)));
+  on("agent_start", () => bridge.sense(session));
+  on("message_end", (event) => session.message(event.message));
+  on("agent_settled", (event) => session.settled(event.aborted));
+
+  pi.registerCommand("pactive", {
+    description: "pactive: status | tasks",
+    handler: async (text, ctx) => {
+      // The keys that typed this command are not pending input.
+      if (session) bridge.guard(() => session.commandTyped())();
+      const id = ctx.sessionManager.getSessionId();
+      const reply = await bridge.request({ type: "command", session: id, text });
+      say(ctx, reply.text, reply.isError ? "error" : "info");
+    },
+  });
+}
+
+function register(pi, bridge, session, { name, description, parameters }) {
+  const execute = async (_, args) => {
+    const reply = await bridge.request({ type: "tool", session, name, arguments: args });
+    if (reply.isError) throw new Error(reply.text);
+    return { content: [{ type: "text", text: reply.text }], details: {} };
+  };
+  pi.registerTool({ name, label: name, description, parameters, execute });
+}
+
+function say(ctx, text, level) {
+  if (ctx.hasUI) ctx.ui.notify(text, level);
+  else writeSync(ctx.mode === "print" && level === "info" ? 1 : 2, `${text}\n`);
+}
+
+class Session {
+  dialogs = 0;
+  #pi;
+  #ctx;
+  #bridge;
+  #screen;
+  #typedAt = -Infinity;
+  #shellLineAt;
+  #byPerson = [];
+  #ours;
+  #last;
+
+  constructor(pi, ctx, bridge, id) {
+    [this.#pi, this.#ctx, this.#bridge, this.id, this.cwd] = [pi, ctx, bridge, id, ctx.cwd];
+    if (ctx.mode !== "tui") return;
+    ctx.ui.onTerminalInput(bridge.guard(() => this.#typed()));
+    // Pi's own pickers fire no event. A widget is given the screen, which knows what has the focus.
+    ctx.ui.setWidget("pactive", (screen) => {
+      this.#screen = screen;
+      return { render: () => [], invalidate() {} };
+    });
+    ctx.ui.setWidget("pactive", undefined);
+  }
+
+  sense() {
+    const ctx = this.#ctx;
+    const focused = this.#screen?.getFocusedComponent?.();
+    const picking = Boolean(focused && !focused.getText);
+    const typing = performance.now() - this.#typedAt < TYPING_MS;
+    const drafting = ctx.mode === "tui" && ctx.ui.getEditorText().trim() !== "";
+    return {
+      busy: !ctx.isIdle() || this.#shellLineRuns(),
+      inputPending: typing || drafting || picking || this.dialogs > 0 || ctx.hasPendingMessages(),
+    };
+  }
+
+  inject(run, text) {
+    const message = { customType: "pactive", content: text, display: true, details: { id: run } };
+    this.#pi.sendMessage(message, { triggerTurn: true, deliverAs: "followUp" });
+  }
+
+  abort(run) {
+    if (this.#ours === run) this.#ctx.abort();
+  }
+
+  /** Pi is still idle between an input and the start of its run. */
+  input(source) {
+    this.#byPerson.push(source !== "extension");
+    this.#shellLineAt = undefined;
+    this.#typed();
+  }
+
+  commandTyped() {
+    this.#typedAt = -Infinity;
+    this.#bridge.sense(this);
+  }
+
+  shellLine() {
+    this.#shellLineAt = this.#ctx.sessionManager.getEntries().length;
+  }
+
+  message(message) {
+    if (message.role === "custom" && message.customType === "pactive") {
+      this.#ours = message.details.id;
+      this.#send("delivered", { run: this.#ours });
+    } else if (message.role === "user") {
+      this.#ours = undefined;
+      this.#send("prompted", { byPerson: this.#byPerson.shift() ?? true });
+    } else if (message.role === "assistant") {
+      this.#last = message;
+      if (this.#ours) this.#send("replied", { text: textOf(message.content), usage: usageOf(message) });
+    }
+  }
+
+  settled(aborted) {
+    const stop = aborted ? "aborted" : (STOPS[this.#last?.stopReason] ?? "error");
+    const detail = this.#ours && this.#last?.errorMessage;
+    this.#send("settled", { stop, detail: detail ? redacted(detail) : undefined });
+    [this.#ours, this.#last, this.#byPerson] = [undefined, undefined, []];
+    this.#bridge.sense(this);
+  }
+
+  #typed() {
+    this.#typedAt = performance.now();
+    this.#bridge.sense(this);
+  }
+
+  /** A `!` line has no event for its end, but its result is then added to the session. */
+  #shellLineRuns() {
+    if (this.#shellLineAt === undefined) return false;
+    const since = this.#ctx.sessionManager.getEntries().slice(this.#shellLineAt);
+    if (since.some((entry) => entry.message?.role === "bashExecution")) this.#shellLineAt = undefined;
+    return this.#shellLineAt !== undefined;
+  }
+
+  #send(type, fields) {
+    this.#bridge.send({ type, session: this.id, ...fields });
+  }
+}
+
+function usageOf({ usage }) {
+  if (!usage) return undefined;
+  const { input, cacheRead, cacheWrite, output, totalTokens, cost } = usage;
+  return { inputTokens: input + cacheRead + cacheWrite, outputTokens: output, totalTokens, cost: cost?.total };
+}

@@ -1,0 +1,100 @@
+"""The plugins' files: where they are, and how a copy of them is put into a host's own folder."""
+
+import json
+import os
+import sys
+from abc import abstractmethod
+from collections.abc import Mapping
+from contextlib import suppress
+
+from pactive_core.errors import HostError
+from pactive_core.runtime.host import Host
+from pactive_core.runtime.hosts import write_files
+
+
+def packaged(name: str) -> str:
+    """A plugin's file in the package. A target uses this one, so it runs the same whoever ticks."""
+    return os.path.join(os.path.dirname(os.path.abspath(__file__)), name)
+
+
+def source(name: str) -> str:
+    """The same file under `$PACTIVE_HOME`, if that is set."""
+    home = os.environ.get("PACTIVE_HOME")
+    return os.path.abspath(os.path.join(os.path.expanduser(home), name)) if home else packaged(name)
+
+
+def read_source(name: str) -> bytes:
+    try:
+        with open(source(name), "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise HostError(
+            f"cannot read the plugin's file {source(name)}: {error.strerror}",
+            "Unset PACTIVE_HOME, or point it at a copy of the pactive_adapters folder.",
+        ) from None
+
+
+def pactive_command(*args: str) -> list[str]:
+    """This very pactive. `-P` keeps the host's folder off the import path."""
+    return [sys.executable, "-P", "-m", "pactive_cli", *args]
+
+
+def bridge_variable() -> dict[str, str]:
+    return {"PACTIVE_BRIDGE": json.dumps(pactive_command("bridge"))}
+
+
+def as_json(value: object) -> bytes:
+    return f"{json.dumps(value, indent=2)}\n".encode()
+
+
+def content_of(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return None
+
+
+def differing(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    return {path: content for path, content in files.items() if content_of(path) != content}
+
+
+def remove_if_empty(*folders: str) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            os.rmdir(folder)
+
+
+class FolderHost(Host):
+    """A host whose install is one folder of ours, which it finds by itself."""
+
+    shipped: tuple[str, ...]
+    """The plugin's files, which keep their places relative to each other."""
+
+    @abstractmethod
+    def folder(self) -> str: ...
+
+    @abstractmethod
+    def manifests(self) -> dict[str, bytes]:
+        """What makes the folder a package to this host."""
+
+    def files(self) -> dict[str, bytes]:
+        files = {name: read_source(name) for name in self.shipped} | self.manifests()
+        return {os.path.join(self.folder(), name): content for name, content in files.items()}
+
+    def install(self) -> None:
+        write_files(differing(self.files()))
+
+    def uninstall(self) -> list[str]:
+        from shutil import rmtree
+
+        if os.path.lexists(self.folder()):
+            rmtree(self.folder())
+            remove_if_empty(os.path.dirname(self.folder()))
+        return []
+
+    def present(self) -> list[str]:
+        return [self.folder()] if os.path.lexists(self.folder()) else []
+
+    def missing(self) -> list[str]:
+        return list(differing(self.files()))

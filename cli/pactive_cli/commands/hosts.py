@@ -1,0 +1,72 @@
+"""`install`, `uninstall`, `sessions` and `bridge`."""
+
+import click
+
+from pactive_cli import output
+from pactive_cli.dates import Dates
+from pactive_cli.invocation import json_option, library, only_assistant, receipt
+from pactive_core.model.text import counted
+from pactive_core.runtime import hosts
+
+
+@click.command()
+@click.argument("host")
+@json_option
+def install(host: str, as_json: bool) -> None:
+    """Make a host load pactive without the launcher.
+
+    It changes none of the host's settings. Run it again after you upgrade or move pactive.
+    """
+    found = hosts.named(host)
+    done = hosts.install(found)
+    what = f"wrote {counted(len(done.changed), 'file')}" if done.changed else "nothing to change"
+    text = f"Installed for {host} ({what}): {found.present()[0]}\nStart it with: {found.start}"
+    receipt(as_json, done._asdict(), lambda: text)
+
+
+@click.command()
+@click.argument("host")
+@json_option
+def uninstall(host: str, as_json: bool) -> None:
+    """Take pactive's files out of a host.
+
+    It exits 1 if any of them is left. Tasks and the ledger stay.
+    """
+    done = hosts.uninstall(hosts.named(host))
+    text = f"Uninstalled from {host}." if done.changed else f"Nothing was installed for {host}."
+    receipt(as_json, done._asdict(), lambda: text)
+    output.warn(f"{path} is kept, since it holds your own settings" for path in done.kept)
+
+
+@click.command()
+@only_assistant
+@json_option
+def sessions(assistant: str | None, as_json: bool) -> None:
+    """List the open sessions, and whether each is idle."""
+    pactive = library()
+    found = pactive.sessions.list(assistant)
+    if as_json:
+        output.answer_json(found)
+        return
+    dates = Dates.of(pactive)
+    rows = [
+        (
+            each.id,
+            each.host,
+            each.assistant,
+            dates.in_list(each.idle_at) if each.idle_at else each.reason or "now",
+            each.folder,
+        )
+        for each in found
+    ]
+    header = ("SESSION", "HOST", "ASSISTANT", "IDLE", "FOLDER")
+    output.table(header, rows, "No session is open. Start one with: pactive pi", spare="HOST")
+
+
+@click.command()
+@json_option
+def bridge(as_json: bool) -> None:
+    """Serve a host's plugin, in JSON lines on stdin and stdout."""
+    from pactive_adapters.bridge.serve import serve
+
+    serve()

@@ -1,0 +1,88 @@
+"""`pactive [--assistant NAME] [--print-plan] HOST [ARGS]`.
+
+It is parsed by hand, since all after HOST is the host's own, and to start without click.
+"""
+
+import os
+import signal
+import sys
+
+from pactive_cli.commands import MODULES
+from pactive_core.errors import HostError, InvalidValue, PactiveError
+from pactive_core.runtime import hosts
+from pactive_core.runtime.host import Host, Plan
+
+
+def launch(args: list[str]) -> None:
+    try:
+        assistant, print_plan, name, host_args = _parse(args)
+        host = hosts.find(name, remember=not print_plan) or _no_such(name)
+        if assistant is not None:
+            from pactive_core.runtime.pactive import Pactive
+
+            Pactive().sessions.list(assistant)  # A misspelt name is refused now, and not later.
+        plan = hosts.plan(host, host_args, assistant)
+        _print(host, plan) if print_plan else _become(host, plan)
+    except PactiveError as error:
+        from pactive_cli.failure import exit_with
+
+        exit_with(error, [])
+
+
+def _parse(args: list[str]) -> tuple[str | None, bool, str, list[str]]:
+    rest, assistant, print_plan = list(args), None, False
+    while rest and rest[0].startswith("-"):
+        option, has_value, value = rest.pop(0).partition("=")
+        if option == "--assistant" and (has_value or rest):
+            assistant = value if has_value else rest.pop(0)
+        elif option == "--print-plan":
+            print_plan = True
+            rest[:0] = [value] if has_value else []
+        elif option != "--json":
+            break
+    if not rest or rest[0] in MODULES:
+        raise InvalidValue(
+            f"before a command's name, {args[0].partition('=')[0]} is only for starting a host",
+            f"The hosts are: {', '.join(hosts.names())}. A command's options go after its name.",
+        )
+    return assistant, print_plan, rest[0], rest[1:]
+
+
+def _no_such(name: str) -> Host:
+    from pactive_core.model.text import did_you_mean
+
+    known = hosts.names()
+    guess = did_you_mean(name, [*MODULES, *known]) or "See `pactive --help` for the commands."
+    raise InvalidValue(
+        f"there is no command or host {name!r}", f"{guess} The hosts are: {', '.join(known)}."
+    )
+
+
+def _print(host: Host, plan: Plan) -> None:
+    import json
+
+    fields = {
+        "host": host.name,
+        "injection": host.injection,
+        "argv": plan.argv,
+        "env": plan.env,
+        "writes": [{"path": path, "bytes": len(content)} for path, content in plan.files.items()],
+    }
+    sys.stdout.write(json.dumps(fields, indent=2) + "\n")
+
+
+def _become(host: Host, plan: Plan) -> None:
+    """The host takes this process's place, and so has its terminal, signals and exit code."""
+    binary = host.binary()
+    env = {**os.environ, **plan.env}
+    # Undo what Python did at its start: it ignores two signals, and replaces a C locale.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    if sys.version_info < (3, 15) and sys.flags.utf8_mode and "PYTHONUTF8" not in env:
+        if env.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8") and not env.get("LC_ALL"):
+            del env["LC_CTYPE"]
+    try:
+        hosts.write_files(plan.files)
+        os.execve(binary, plan.argv, env)
+    except OSError as error:
+        raise HostError(f"cannot start {host.name}: {error}") from error

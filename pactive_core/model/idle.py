@@ -1,0 +1,98 @@
+"""Whether a session is idle, and the run that it then gets."""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from pactive_core.model import config
+from pactive_core.model.change import Change
+from pactive_core.model.guards import Hold
+from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.runs import Outcome, Run, Triggered
+from pactive_core.model.slices.sessions import Session
+from pactive_core.model.state import State
+
+
+class Presence(Struct, frozen=True):
+    """What only the host knows of a session. It changes too often to go into the ledger."""
+
+    busy: bool = False
+    """A turn, a compaction or a shell line is running."""
+    input_pending: bool = False
+    """A draft, a dialog or a queued message."""
+    active_at: datetime | None = None
+    """When either was last so."""
+
+    @property
+    def hold(self) -> Hold | None:
+        if self.busy or self.input_pending:
+            return Hold("busy" if self.busy else "input-pending")
+        return None
+
+
+def why_not_idle(
+    state: State,
+    assistant: Assistant | None,
+    session: Session | None,
+    host: Presence,
+    now: datetime,
+) -> Hold | None:
+    if not config.IDLE_ENABLED.of(state):
+        return Hold("disabled")
+    if not (assistant and assistant.enabled):
+        return Hold("assistant-disabled")
+    if session is None:
+        return Hold("no-session")
+    if not session.epoch:
+        return Hold("no-turn-yet")
+    if session.in_turn or any(_occupies(run, session) for run in state.runs.values()):
+        return Hold("busy")
+    if host.hold:
+        return host.hold
+    quiet_since = max(session.active_at, host.active_at or session.active_at)
+    idle_at = quiet_since + timedelta(seconds=config.IDLE_SECONDS.of(state, assistant))
+    if idle_at > now:
+        return Hold("too-soon", idle_at)
+    most = config.MAX_PER_EPOCH.of(state, assistant)
+    return Hold("epoch-spent") if most is not None and session.idle_runs >= most else None
+
+
+def judge_idleness(change: Change, session: Session, host: Presence) -> datetime | None:
+    """Trigger an idle run if it is time. Returns when to judge again, if nothing else happens."""
+    state, assistant = change.state, change.state.assistants.get(session.assistant_id)
+    if host.input_pending:
+        drop_idle_runs(change, session.id, "person-returned")
+    hold = why_not_idle(state, assistant, session, host, change.now)
+    if hold:
+        return hold.retry_at
+    assert assistant
+    if not (state.paused or assistant.paused or _waiting_idle_runs(state, session.id)):
+        change.record(
+            Triggered,
+            run_id=change.new_id("r"),
+            assistant_id=assistant.id,
+            source="idle",
+            due_at=change.now,
+            origin=session.origin,
+        )
+    return None
+
+
+def drop_idle_runs(change: Change, session_id: str, reason: str) -> None:
+    for run in _waiting_idle_runs(change.state, session_id):
+        change.step(run, Outcome, status="stale", reason=reason)
+
+
+def _waiting_idle_runs(state: State, session_id: str) -> list[Run]:
+    return [
+        run
+        for run in state.runs.values()
+        if run.trigger.source == "idle"
+        and run.phase == "waiting"
+        and run.trigger.origin
+        and run.trigger.origin.session_id == session_id
+    ]
+
+
+def _occupies(run: Run, session: Session) -> bool:
+    return run.claim is not None and run.claim.session_id == session.id

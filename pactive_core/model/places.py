@@ -1,0 +1,50 @@
+"""Where a run goes: a session, its assistant's target, or, with nowhere else, the outbox."""
+
+from pactive_core.model.guards import Hold
+from pactive_core.model.slices.assistants import Binding
+from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.sessions import Origin, Session
+from pactive_core.model.state import State
+
+NO_TARGET = Hold("no-target")
+NO_SESSION = Hold("no-session")
+
+Place = Session | Binding | Hold
+"""A Hold stands for the outbox, and says why there is nowhere else."""
+
+
+def origin_of(state: State, run: Run) -> Origin | None:
+    task = state.task_of(run)
+    return task.spec.origin if task else run.trigger.origin
+
+
+def place_of(state: State, run: Run) -> Place:
+    return place_for(state, run.assistant_id, origin_of(state, run))
+
+
+def place_for(state: State, assistant_id: str, origin: Origin | None) -> Place:
+    """What was made in a session stays in that session's folder, also once the session is gone."""
+    target = state.assistants[assistant_id].target
+    if origin is None and target:
+        return target
+    sessions = [
+        session
+        for session in state.sessions.values()
+        if session.assistant_id == assistant_id and (not origin or session.folder == origin.folder)
+    ]
+    if sessions:
+        return max(sessions, key=lambda s: (bool(origin and s.id == origin.session_id), s.used))
+    if origin is None:
+        return NO_TARGET
+    return (
+        target if target and target.command and target.command.cwd == origin.folder else NO_SESSION
+    )
+
+
+def lane_of(run: Run, place: Place) -> str:
+    """One run is in flight in each lane. An assistant's target and its outbox share one."""
+    return place.id if isinstance(place, Session) else run.assistant_id
+
+
+def busy_lanes(state: State) -> set[str]:
+    return {run.claim.session_id or run.assistant_id for run in state.runs.values() if run.claim}

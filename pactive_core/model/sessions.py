@@ -1,0 +1,63 @@
+"""Decisions about sessions: whose they are, and what their openings and turns mean."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from pactive_core.model.assistants import assignee
+from pactive_core.model.change import Change
+from pactive_core.model.idle import drop_idle_runs
+from pactive_core.model.lookup import DEFAULT_ASSISTANT
+from pactive_core.model.slices.sessions import (
+    Prompted,
+    Session,
+    SessionClosed,
+    SessionOpened,
+    Settled,
+)
+from pactive_core.model.state import State
+
+
+def assistant_for(state: State, folder: str) -> str:
+    """The assistant whose scope matches the folder, or one above it, in the most detail."""
+    parts = folder.split("/")
+    folders = ["/".join(parts[:depth]) or "/" for depth in range(1, len(parts) + 1)]
+    matches = [
+        (len(scope.replace("*", "")), assistant.id)
+        for assistant in state.assistants.values()
+        if (scope := assistant.scope)
+        and any(fnmatchcase(each, scope) for each in (*folders, f"{folder}/"))
+    ]
+    return max(matches, key=lambda match: match[0])[1] if matches else DEFAULT_ASSISTANT
+
+
+def open_session(
+    change: Change, session_id: str, host: str, folder: str, holder: str, assistant: str | None
+) -> Session:
+    owner = assignee(change, assistant or assistant_for(change.state, folder))
+    drop_idle_runs(change, session_id, "session-closed")
+    change.record(
+        SessionOpened,
+        session_id=session_id,
+        assistant_id=owner.id,
+        host=host,
+        folder=folder,
+        holder=holder,
+    )
+    return change.state.sessions[session_id]
+
+
+def prompted(change: Change, session: Session) -> None:
+    drop_idle_runs(change, session.id, "person-returned")
+    change.record(Prompted, session_id=session.id, assistant_id=session.assistant_id)
+
+
+def settled(change: Change, session: Session) -> None:
+    change.record(Settled, session_id=session.id, assistant_id=session.assistant_id)
+
+
+def close_sessions(change: Change, sessions: Iterable[Session], reason: str) -> None:
+    for session in list(sessions):
+        drop_idle_runs(change, session.id, "session-closed")
+        change.record(
+            SessionClosed, session_id=session.id, assistant_id=session.assistant_id, reason=reason
+        )

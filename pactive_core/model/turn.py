@@ -1,0 +1,41 @@
+"""A turn that pactive started, as a host tells it step by step."""
+
+from typing import Literal
+
+from pactive_core.model.receipts import Answer, Ended, Receipt, UsageLike, checked_usage
+from pactive_core.model.slices.runs import Usage
+
+Stop = Literal["completed", "error", "cut-off", "aborted"]
+
+
+class Turn:
+    def __init__(self) -> None:
+        self.sent = False
+        """The host took the prompt. That proves nothing."""
+        self.arrived = False
+        self.text = ""
+        self.usage: Usage | None = None
+
+    def add_reply(self, text: str, usage: UsageLike | None) -> None:
+        """One reply of the model. The last is the answer, and all are paid for."""
+        self.text = text
+        if more := checked_usage(usage):
+            so_far = self.usage or Usage()
+            costs = [cost for cost in (so_far.cost, more.cost) if cost is not None]
+            self.usage = Usage(
+                so_far.input_tokens + more.input_tokens,
+                so_far.output_tokens + more.output_tokens,
+                so_far.total_tokens + more.total_tokens,
+                round(sum(costs), 12) if costs else None,
+            )
+
+    def ending(self, stop: Stop, detail: str | None = None) -> Receipt:
+        if not self.arrived:
+            detail = detail or "the turn ended, and the prompt was not seen in it"
+            return Ended("unknown", "lost", detail)
+        if stop == "completed":
+            return Answer(self.text, self.usage)
+        if stop == "aborted":
+            return Ended("interrupted", "aborted", detail, self.usage)
+        reason = "model-error" if stop == "error" else stop
+        return Ended("failed", reason, detail or self.text or None, self.usage)

@@ -1,0 +1,38 @@
+"""Finds targets and hosts, so that a new one needs no change here."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+from pactive_core.ledger import cache
+from pactive_core.ledger.root import Root
+
+
+def load(root: Root, group: str, name: str, *, remember: bool = False) -> Any:
+    """What the entry point names, or None.
+
+    Scanning takes a quarter of a tick, so its result is kept until a package comes or goes.
+    """
+    folders = str([(path, os.stat(path).st_mtime_ns) for path in sys.path if os.path.isdir(path)])
+    kept = str(cache.load(root, group, folders) or b"", "utf-8")
+    installed = dict(line.rsplit("=", 1) for line in kept.splitlines())
+    if name not in installed:
+        installed = _scan(group)
+        if remember and name in installed and os.path.isdir(root.path):
+            lines = "\n".join(f"{key}={value}" for key, value in installed.items())
+            cache.save(root, group, lines.encode(), folders)
+    if name not in installed:
+        return None
+    module, _, attribute = installed[name].partition(":")
+    return getattr(import_module(module), attribute)
+
+
+def names(group: str) -> list[str]:
+    return sorted(_scan(group))
+
+
+def _scan(group: str) -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {entry.name: f"{entry.module}:{entry.attr}" for entry in entry_points(group=group)}

@@ -1,0 +1,66 @@
+"""What a host's adapter implements. The launcher loads this, so it imports little."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pactive_core.errors import HostMissing
+
+
+class Plan(NamedTuple):
+    """How a host is started with pactive in it."""
+
+    argv: list[str]
+    env: dict[str, str]
+    """What is added to the environment."""
+    files: dict[str, bytes]
+    """What has to be written first, by path. Only what is not there already."""
+
+
+class Host(ABC):
+    """A program in which people talk to an agent."""
+
+    name: str
+    """Also the name of its program."""
+    injection: str
+    """In a few words, how a prompt gets into its conversation."""
+    start: str
+    """The command that starts it once the plugin is installed."""
+
+    @property
+    def binary_variable(self) -> str:
+        return f"PACTIVE_{self.name.upper()}_BIN"
+
+    def program(self) -> str:
+        return os.environ.get(self.binary_variable) or self.name
+
+    def binary(self) -> str:
+        from shutil import which
+
+        if found := which(os.path.expanduser(self.program())):
+            return os.path.abspath(found)
+        raise HostMissing(
+            f"cannot find the program {self.program()!r}",
+            f"Install {self.name}, or set {self.binary_variable} to its path.",
+        )
+
+    @abstractmethod
+    def plan(self, args: Sequence[str]) -> Plan:
+        """It writes nothing, and works without the host."""
+
+    @abstractmethod
+    def install(self) -> None:
+        """Make the host load the plugin by itself. Doing it twice changes nothing."""
+
+    @abstractmethod
+    def uninstall(self) -> list[str]:
+        """Returns the paths that were left because they hold the user's own settings."""
+
+    @abstractmethod
+    def present(self) -> list[str]:
+        """The paths at which something of ours is there now."""
+
+    @abstractmethod
+    def missing(self) -> list[str]:
+        """The paths that an install would write, since they are absent or differ."""

@@ -1,0 +1,277 @@
+"""One live conversation, served by this process."""
+
+import threading
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import NamedTuple, Self
+
+import msgspec
+
+from pactive_core.errors import WrongState
+from pactive_core.ledger.custody import Custody
+from pactive_core.ledger.holders import Holder
+from pactive_core.ledger.store import random_text
+from pactive_core.ledger.watch import Watch
+from pactive_core.model import receipts, sessions
+from pactive_core.model.change import Change
+from pactive_core.model.idle import Presence
+from pactive_core.model.receipts import Arrived, Ended, NotSent, Receipt, UsageLike
+from pactive_core.model.round import Carrier, Delivery, run_round
+from pactive_core.model.slices import sessions as slice_
+from pactive_core.model.slices.event import Actor
+from pactive_core.model.slices.runs import Claimed, Refusal
+from pactive_core.model.turn import Stop, Turn
+from pactive_core.model.wake import next_wake
+from pactive_core.runtime import orphans, reporting
+from pactive_core.runtime.context import Context, usual_assistant
+from pactive_core.runtime.tools import Tools
+
+_Step = Callable[[Change, slice_.Session], object]
+
+# A change of presence leaves no trace in the ledger, so `wait` has to look for it.
+_PRESENCE_SECONDS = 0.25
+
+
+class _Flight(NamedTuple):
+    claim: Claimed
+    custody: Custody
+    turn: Turn
+
+
+class Session:
+    """Tell it what happens in the conversation, and ask it for what to say.
+
+    Threads may share it. A call that raises has changed nothing, and can be made again.
+    """
+
+    def __init__(
+        self, context: Context, id: str, host: str, folder: str, assistant: str | None
+    ) -> None:
+        self.id = id
+        self.tools = Tools(
+            context.acting_as(Actor("agent", assistant or usual_assistant(), None, id))
+        )
+        """The model's tools, with the rights of an agent in this session."""
+        self.wake_at: datetime | None = None
+        """After `take`: when to call it again, unless the ledger changes first."""
+        self._store = context.store
+        self._host, self._folder, self._assistant = host, folder, assistant
+        self._holder: Holder | None = None
+        self._presence = Presence()
+        self._flight: _Flight | None = None
+        self._closed = False
+        self._mutex = threading.RLock()
+        self._change(lambda change, session: None, take_over=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def prompted(self, *, by_person: bool = True) -> None:
+        """A prompt that is not pactive's entered the conversation. It ends a turn of ours."""
+        with self._mutex:
+            if self._flight and self._flight.turn.arrived:
+                self._land(Ended("interrupted", "typed-into", None, self._flight.turn.usage))
+            if by_person:
+                self._change(sessions.prompted, take_over=True)
+
+    def settled(self, stop: Stop = "completed", detail: str | None = None) -> None:
+        """A turn ended, whoever started it, and control is back with the person."""
+        with self._mutex:
+            if self._flight and (self._flight.turn.sent or self._flight.turn.arrived):
+                self._land(self._flight.turn.ending(stop, detail))
+            self._change(sessions.settled)
+
+    def show(self, *, busy: bool = False, input_pending: bool = False) -> None:
+        """Say what only the host sees: other work (`busy`), or a draft or a dialog."""
+        with self._mutex:
+            if (busy, input_pending) != (self._presence.busy, self._presence.input_pending):
+                self._presence = Presence(busy, input_pending, self._store.now())
+                self._note_presence()
+
+    def take(self) -> Delivery | None:
+        """Run a round, and claim the next prompt if the session is free for it.
+
+        Send it now, and end it with `answer` or `fail`, or tell its turn step by step.
+        """
+        seen, taken = orphans.observe(self._store), list[tuple[_Flight, Delivery]]()
+
+        def decide(change: Change, session: slice_.Session) -> None:
+            host = Presence(busy=True) if session.in_turn else self._presence
+            room = 0 if self._flight else 1
+            carrier = Carrier(destination="session", room=room, session_id=self.id, presence=host)
+            result = run_round(change, seen, carrier)
+            for claim, delivery in result.claimed:
+                with self._store.writing():
+                    taken.append(
+                        (_Flight(claim, Custody(self._store.root, claim), Turn()), delivery)
+                    )
+            wake = next_wake(change.state, change.now, after_round=True).for_a_loop(change.now)
+            run = change.state.runs.get(self._flight.claim.run_id) if self._flight else None
+            deadlines = [run and run.deadline, *(claim.deadline for claim, _ in result.claimed)]
+            coming = (at for at in (result.idle_at, *deadlines) if at and at > change.now)
+            self.wake_at = min([*coming, *filter(None, [wake])], default=None)
+
+        with self._mutex:
+            self.wake_at = None
+            try:
+                self._change(decide)
+            except BaseException:
+                for flight, _ in taken:
+                    flight.custody.end()
+                raise
+            if not taken:
+                return None
+            self._flight, delivery = taken[0]
+            return delivery
+
+    def wait(self, timeout: float | None = None) -> Delivery | None:
+        """`take`, as soon as there is something to take. None after `timeout` seconds."""
+        until, watch = (
+            time.monotonic() + (3e9 if timeout is None else timeout),
+            Watch(self._store.root),
+        )
+        try:
+            while not self._closed:
+                watch.mark()
+                if delivery := self.take():
+                    return delivery
+                left = until - time.monotonic()
+                if left <= 0:
+                    break
+                pause = _PRESENCE_SECONDS if self._presence.hold else self.seconds_to_wake()
+                watch.wait(min(left, pause))
+        finally:
+            watch.close()
+        return None
+
+    def seconds_to_wake(self) -> float:
+        return max(0, (self.wake_at - self._store.now()).total_seconds()) if self.wake_at else 30
+
+    def answer(self, run: str, text: str, *, usage: UsageLike | None = None) -> None:
+        """The whole turn at once: it arrived, this is its answer, and it is over."""
+        with self._mutex:
+            self._turn(run)
+            self._land(receipts.Answer(text, receipts.checked_usage(usage)))
+            self._change(sessions.settled)
+
+    def fail(self, run: str, text: str, *, usage: UsageLike | None = None) -> None:
+        with self._mutex:
+            self._turn(run)
+            self._land(Ended("failed", "reported", text, receipts.checked_usage(usage)))
+            self._change(sessions.settled)
+
+    def refused(self, run: str, reason: Refusal = "busy") -> None:
+        """At the last moment the session was not free, and nothing was sent."""
+        with self._mutex:
+            self._turn(run)
+            self._land(NotSent("the session was not free at the moment of sending", reason))
+
+    def sent(self, run: str) -> None:
+        """The host took the prompt, so the next turn to settle is that prompt's."""
+        self._turn(run).sent = True
+
+    def arrived(self, run: str) -> None:
+        """The prompt is in the conversation."""
+        with self._mutex:
+            turn = self._turn(run)
+            self._report(Arrived())
+            turn.arrived = True
+
+    def replied(self, text: str, usage: UsageLike | None = None) -> None:
+        """One reply of the model. Outside a turn of ours it is ignored, and never stored."""
+        with self._mutex:
+            if self._flight and self._flight.turn.arrived:
+                self._flight.turn.add_reply(text, usage)
+
+    def run_to_stop(self) -> str | None:
+        """Our run, if it was cancelled or has timed out. It is closed; the host stops its turn."""
+        with self._mutex:
+            if (flight := self._flight) is None:
+                return None
+            with self._store.read() as (state, now):
+                run = state.runs.get(flight.claim.run_id)
+                timed_out = bool(run and run.deadline and run.deadline <= now)
+                if run and not (timed_out or run.stopping):
+                    return None
+            reason, turn = "timeout" if timed_out else "stopped", flight.turn
+            self._land(Ended("failed" if turn.arrived else "unknown", reason, None, turn.usage))
+            return flight.claim.run_id
+
+    def close(self) -> None:
+        """A turn of ours that has not ended is closed as `unknown`."""
+        with self._mutex:
+            if self._closed:
+                return
+            try:
+                if self._flight:
+                    self._land(Ended("unknown", "session-closed", None, self._flight.turn.usage))
+                self._store.change(self._close)
+            finally:
+                self._closed = True
+                for live in self._holder, self._flight and self._flight.custody:
+                    if live:
+                        live.end()
+
+    def _close(self, change: Change) -> None:
+        if session := self._own(change):
+            sessions.close_sessions(change, [session], "closed")
+
+    def _turn(self, run: str) -> Turn:
+        if self._flight is None or self._flight.claim.run_id != run:
+            raise WrongState(f"{run} is not in flight in this session")
+        return self._flight.turn
+
+    def _report(self, receipt: Receipt) -> None:
+        assert self._flight
+        claim = self._flight.claim
+        [fitted] = reporting.fitted(self._store, claim.run_id, [receipt])
+        self._store.change(lambda change: receipts.report(change, claim, fitted))
+
+    def _land(self, receipt: Receipt) -> None:
+        assert self._flight
+        self._report(receipt)
+        self._flight.custody.end()
+        self._flight = None
+
+    def _change(self, step: _Step, *, take_over: bool = False) -> None:
+        """A conversation that is open twice is served where the person last was.
+
+        One that the ledger has lost, to a repair or to the other's closing, is opened again.
+        """
+
+        def decide(change: Change) -> None:
+            session = self._own(change)
+            if session is None and (take_over or self.id not in change.state.sessions):
+                session = self._open(change)
+            if session:
+                step(change, session)
+
+        if not self._closed:
+            self._store.change(decide)
+
+    def _own(self, change: Change) -> slice_.Session | None:
+        session = change.state.sessions.get(self.id)
+        return session if session and self._holder and session.holder == self._holder.name else None
+
+    def _open(self, change: Change) -> slice_.Session:
+        name = random_text(10)
+        session = sessions.open_session(
+            change, self.id, self._host, self._folder, name, self._assistant
+        )
+        if self._assistant:
+            self._assistant = session.assistant_id  # It may be renamed.
+        if self._holder:
+            self._holder.end()
+        with self._store.writing():
+            self._holder = Holder(self._store.root, name)
+        self._note_presence()
+        return session
+
+    def _note_presence(self) -> None:
+        if self._holder:
+            with self._store.writing():
+                self._holder.note(msgspec.json.encode(self._presence))

@@ -1,0 +1,113 @@
+"""`Pactive.sessions`."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from pactive_core.errors import PersonRequired
+from pactive_core.ledger.holders import note_of
+from pactive_core.ledger.root import Root
+from pactive_core.ledger.store import random_text
+from pactive_core.model.idle import Presence, why_not_idle
+from pactive_core.model.lookup import assistant_filter, find_assistant
+from pactive_core.model.record import View
+from pactive_core.model.slices import sessions as slice_
+from pactive_core.model.state import State
+from pactive_core.model.text import checked_text
+from pactive_core.runtime.context import Context, usual_assistant
+
+if TYPE_CHECKING:
+    from pactive_core.runtime.session import Session
+
+
+class Idleness(View, frozen=True):
+    idle: bool
+    reason: str | None
+    idle_at: datetime | None
+    """When it will be idle, if time is all that is lacking."""
+
+    @property
+    def line(self) -> str:
+        """What a host's `/pactive status` prints."""
+        return "[pactive] idle=true" if self.idle else f"[pactive] idle=false reason={self.reason}"
+
+
+class SessionView(Idleness, frozen=True):
+    id: str
+    assistant_id: str
+    assistant: str
+    host: str
+    folder: str
+    epoch: int
+
+
+class Sessions:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def open(
+        self,
+        id: str | None = None,
+        *,
+        host: str = "python",
+        cwd: str | os.PathLike[str] | None = None,
+        assistant: str | None = None,
+    ) -> Session:
+        """Serve a conversation with a person, until it is closed or this process ends.
+
+        Give the `id` by which the host knows it, so that its tasks find it when it is resumed.
+        It belongs to `assistant`, else to `$PACTIVE_ASSISTANT`, else to the assistant whose scope
+        best matches `cwd`, else to `default`.
+        """
+        from pactive_core.runtime.session import Session
+
+        if self._context.actor.run_id:
+            raise PersonRequired("a host that was started for a run is no session", None, False)
+        return Session(
+            self._context,
+            checked_text(id, "session's id") if id else f"s-{random_text(10)}",
+            checked_text(host, "host's name"),
+            os.path.realpath(cwd or "."),
+            assistant or os.environ.get("PACTIVE_ASSISTANT") or None,
+        )
+
+    def list(self, assistant: str | None = None) -> builtins.list[SessionView]:
+        """The open sessions, the one that a person used last first."""
+        with self._context.store.read() as (state, now):
+            wanted = assistant_filter(state, assistant)
+            return [
+                SessionView(
+                    **msgspec.structs.asdict(self._idleness(state, now, each)),
+                    id=each.id,
+                    assistant_id=each.assistant_id,
+                    assistant=state.name_of(each.assistant_id),
+                    host=each.host,
+                    folder=each.folder,
+                    epoch=each.epoch,
+                )
+                for each in sorted(state.sessions.values(), key=lambda each: -each.used)
+                if wanted in (None, each.assistant_id)
+            ]
+
+    def idleness(self, session: str | None = None) -> Idleness:
+        """Whether that session is idle, and if not, the first reason why."""
+        with self._context.store.read() as (state, now):
+            return self._idleness(state, now, state.sessions.get(session or ""))
+
+    def _idleness(self, state: State, now: datetime, session: slice_.Session | None) -> Idleness:
+        assistant = find_assistant(state, session.assistant_id if session else usual_assistant())
+        host = presence_of(self._context.store.root, session) if session else Presence()
+        hold = why_not_idle(state, assistant, session, host, now)
+        return Idleness(False, hold.reason, hold.retry_at) if hold else Idleness(True, None, None)
+
+
+def presence_of(root: Root, session: slice_.Session) -> Presence:
+    try:
+        return msgspec.json.decode(note_of(root, session.holder), type=Presence)
+    except msgspec.DecodeError:
+        return Presence()
