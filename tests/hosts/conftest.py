@@ -1,0 +1,64 @@
+import pytest
+
+from pactive_core import Pactive
+from support import hosts
+from support.agents import lift_limits
+from support.model import Model
+from support.terminal import Terminal
+
+
+@pytest.fixture(autouse=True)
+def _real_hosts(cli, root):
+    if not hosts.INSTALLED:
+        pytest.skip("needs the real hosts; scripts/test-hosts installs them and runs these tests")
+    cli.env["PATH"] = hosts.path()
+    yield
+    leaks = [f for f in root.rglob("*") if f.is_file() and hosts.KEY.encode() in _content(f)]
+    assert not leaks
+
+
+def _content(file):
+    try:
+        return file.read_bytes()
+    except FileNotFoundError:
+        return b""
+
+
+@pytest.fixture
+def p(root):
+    """On the real clock, which the hosts' bridges read too."""
+    pactive = Pactive(root)
+    lift_limits(pactive)
+    return pactive
+
+
+@pytest.fixture
+def model():
+    scripted = Model()
+    yield scripted
+    scripted.close()
+
+
+@pytest.fixture
+def pi_env(cli, model):
+    return hosts.pi_environment(cli.folder / "home", model)
+
+
+@pytest.fixture
+def dsh_env(cli, model):
+    return hosts.dsh_environment(cli.folder / "home", model)
+
+
+@pytest.fixture
+def terminal(cli):
+    """Starts a command in a terminal, in a folder of that name under the test's own."""
+    started = []
+
+    def start(*argv, env, folder="project"):
+        (cli.folder / folder).mkdir(exist_ok=True)
+        started.append(Terminal(argv, cli.folder / folder, {**cli.env, **env}))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.close()

@@ -1,0 +1,53 @@
+"""The real hosts, each with a scratch home, a cleared environment and a made-up key."""
+
+import json
+import os
+from pathlib import Path
+
+from support.cli import PACTIVE
+
+INSTALLED = os.environ.get("PACTIVE_TEST_HOSTS")
+KEY = "sk-made-up-0123456789abcdefghij"
+
+
+def path():
+    return os.pathsep.join([f"{INSTALLED}/bin", str(Path(PACTIVE).parent), "/usr/bin", "/bin"])
+
+
+def pi_environment(home, model):
+    """Pi's settings are written under `home`. A token costs a millionth in, and two out."""
+    folder = home / ".pi" / "agent"
+    folder.mkdir(parents=True)
+    prices = {"input": 1, "output": 2, "cacheRead": 0, "cacheWrite": 0}
+    provider = {
+        "baseUrl": f"{model.url}/v1",
+        "api": "openai-completions",
+        "apiKey": "$SCRIPTED_API_KEY",
+        "models": [{"id": "m", "cost": prices}],
+    }
+    (folder / "models.json").write_text(json.dumps({"providers": {"scripted": provider}}))
+    settings = {"retry": {"enabled": False}, "defaultProvider": "scripted", "defaultModel": "m"}
+    (folder / "settings.json").write_text(json.dumps(settings))
+    return {"PI_OFFLINE": "1", "SCRIPTED_API_KEY": KEY}
+
+
+def dsh_environment(home, model):
+    """Without the rows that make extra requests, or attach the session's log to them."""
+    folder = home / ".dsh"
+    folder.mkdir()
+    rows = ("session-title-llm", "session-log-deepseek", "plugin-package-inventory-deepseek")
+    (folder / "cordis.patch.yml").write_text(
+        json.dumps([{"id": r, "disabled": True} for r in rows])
+    )
+    return {
+        "DSH_HOME": str(folder),
+        "DSH_TELEMETRY_DISABLED": "1",
+        "DEEPSEEK_API_KEY": KEY,
+        "DEEPSEEK_BASE_URL": model.url,
+        "PKG_NATIVE_CACHE_PATH": f"{INSTALLED}/dsh-cache",
+    }
+
+
+def env_file(folder, variables):
+    (file := folder / "agent.env").write_text("".join(f"{k}={v}\n" for k, v in variables.items()))
+    return str(file)
