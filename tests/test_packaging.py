@@ -72,7 +72,24 @@ def assert_runs_the_main_job(venv, folder):
     assert Path(module).is_relative_to(venv)
 
 
-def test_a_wheel_is_typed_and_runs_the_main_job(source, venv, tmp_path):
+def assert_has_the_plugins(venv, folder):
+    env = {"PATH": os.defpath, "HOME": str(folder)}
+
+    def pactive(*args):
+        return json.loads(call(venv / "bin/pactive", *args, env=env, cwd=folder))
+
+    adapters = CHECKOUT / "adapters/pactive_adapters"
+    [installed] = venv.glob("lib/*/site-packages/pactive_adapters")
+    plugins = [path for kind in ("mjs", "json", "md") for path in adapters.rglob(f"*.{kind}")]
+    assert adapters / "dsh/plugin.mjs" in plugins
+    for path in plugins:
+        assert (installed / path.relative_to(adapters)).read_bytes() == path.read_bytes()
+    assert str(installed / "pi/extension.mjs") in pactive("--print-plan", "pi")["argv"]
+    for host in ("pi", "dsh"):
+        assert pactive("install", host, "--json")["changed"]
+
+
+def test_a_wheel_is_typed_has_the_plugins_and_runs_the_main_job(source, venv, tmp_path):
     pip(venv, "wheel", "--no-deps", "--wheel-dir", tmp_path / "wheels", source)
     shutil.rmtree(source)
     [wheel] = (tmp_path / "wheels").iterdir()
@@ -83,6 +100,7 @@ def test_a_wheel_is_typed_and_runs_the_main_job(source, venv, tmp_path):
     pip(venv, "install", wheel)
 
     assert_runs_the_main_job(venv, tmp_path)
+    assert_has_the_plugins(venv, tmp_path)
 
 
 def test_an_install_from_git_runs_the_main_job(source, venv, tmp_path):
@@ -90,3 +108,4 @@ def test_an_install_from_git_runs_the_main_job(source, venv, tmp_path):
     shutil.rmtree(source)
 
     assert_runs_the_main_job(venv, tmp_path)
+    assert_has_the_plugins(venv, tmp_path)

@@ -20,7 +20,12 @@ def packaged(name: str) -> str:
 def source(name: str) -> str:
     """The same file under `$PACTIVE_HOME`, if that is set."""
     home = os.environ.get("PACTIVE_HOME")
-    return os.path.abspath(os.path.join(os.path.expanduser(home), name)) if home else packaged(name)
+    if not home:
+        return packaged(name)
+    path = os.path.abspath(os.path.join(os.path.expanduser(home), name))
+    if not os.path.isfile(path):
+        raise _unreadable(path, "there is no such file")
+    return path
 
 
 def read_source(name: str) -> bytes:
@@ -28,10 +33,14 @@ def read_source(name: str) -> bytes:
         with open(source(name), "rb") as file:
             return file.read()
     except OSError as error:
-        raise HostError(
-            f"cannot read the plugin's file {source(name)}: {error.strerror}",
-            "Unset PACTIVE_HOME, or point it at a copy of the pactive_adapters folder.",
-        ) from None
+        raise _unreadable(source(name), error.strerror) from None
+
+
+def _unreadable(path: str, why: str | None) -> HostError:
+    return HostError(
+        f"cannot read the plugin's file {path}: {why}",
+        "Unset PACTIVE_HOME, or point it at a copy of the pactive_adapters folder.",
+    )
 
 
 def pactive_command(*args: str) -> list[str]:

@@ -38,8 +38,11 @@ def _parse(args: list[str]) -> tuple[str | None, bool, str, list[str]]:
         elif option == "--print-plan":
             print_plan = True
             rest[:0] = [value] if has_value else []
-        elif option != "--json":
-            break
+        elif option not in ("--json", "--assistant"):
+            raise InvalidValue(
+                f"{option} is no option for starting a host",
+                "A host's own options go after its name.",
+            )
     if not rest or rest[0] in MODULES:
         raise InvalidValue(
             f"before a command's name, {args[0].partition('=')[0]} is only for starting a host",
@@ -74,15 +77,29 @@ def _print(host: Host, plan: Plan) -> None:
 def _become(host: Host, plan: Plan) -> None:
     """The host takes this process's place, and so has its terminal, signals and exit code."""
     binary = host.binary()
-    env = {**os.environ, **plan.env}
-    # Undo what Python did at its start: it ignores two signals, and replaces a C locale.
+    env = _given_environment() | plan.env
+    # Python ignores these two from its start, and the host would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    if sys.version_info < (3, 15) and sys.flags.utf8_mode and "PYTHONUTF8" not in env:
-        if env.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8") and not env.get("LC_ALL"):
-            del env["LC_CTYPE"]
     try:
         hosts.write_files(plan.files)
         os.execve(binary, plan.argv, env)
     except OSError as error:
         raise HostError(f"cannot start {host.name}: {error}") from error
+
+
+def _given_environment() -> dict[str, str]:
+    """Under a C locale Python sets LC_CTYPE at its start. Only Linux keeps what it was before."""
+    env = dict(os.environ)
+    if env.get("LC_CTYPE") not in ("C.UTF-8", "C.utf8", "UTF-8") or env.get("LC_ALL"):
+        return env
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            given = os.fsdecode(file.read()).split("\0")
+    except OSError:
+        # A C locale also turns the UTF-8 mode on, until that is the default.
+        if sys.version_info < (3, 15) and sys.flags.utf8_mode and "PYTHONUTF8" not in env:
+            del env["LC_CTYPE"]
+        return env
+    del env["LC_CTYPE"]
+    return env | dict(pair.split("=", 1) for pair in given if pair.startswith("LC_CTYPE="))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from pactive_core.errors import HostError, InvalidValue
@@ -25,8 +26,14 @@ def names() -> list[str]:
 
 
 def find(name: str, *, remember: bool = False) -> Host | None:
-    kind = entry_points.load(Root(), ENTRY_POINT_GROUP, name, remember=remember)
-    return kind() if kind else None
+    try:
+        kind = entry_points.load(Root(), ENTRY_POINT_GROUP, name, remember=remember)
+        return kind() if kind else None
+    except Exception as error:  # Another package's code.
+        raise HostError(
+            f"the adapter for {name} cannot be loaded: {error!r}",
+            "Reinstall or remove the package that provides it.",
+        ) from error
 
 
 def named(name: str) -> Host:
@@ -71,12 +78,20 @@ def uninstall(host: Host) -> Installation:
 
 
 def write_files(files: Mapping[str, bytes]) -> None:
-    """Each appears whole, since a host may be reading it."""
-    for path, content in files.items():
+    """Each appears whole, since a host may be reading it. A user's link and mode are kept."""
+    for named_path, content in files.items():
+        path = os.path.realpath(named_path)
+        draft = f"{path}.{os.getpid()}.new"
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(draft := f"{path}.{os.getpid()}.new", "wb") as file:
-            file.write(content)
-        os.replace(draft, path)
+        try:
+            with open(draft, "wb") as file:
+                with suppress(FileNotFoundError):
+                    os.chmod(draft, os.stat(path).st_mode & 0o777)
+                file.write(content)
+            os.replace(draft, path)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft)
 
 
 def _require_person(to: str) -> None:
