@@ -10,9 +10,10 @@ const HELLO_WAIT_MS = 10_000;
 const EXIT_WAIT_MS = 2_000;
 const RESTART_WAIT_MS = 5_000;
 const SENSE_MS = 250;
-const PASSED_ON = /^(PATH|HOME|TZ|TMPDIR|LANG|LC_\w+|XDG_\w+_HOME|PACTIVE_(STATE_DIR|ASSISTANT|RUN_ID))$/;
+const PASSED_ON =
+  /^(PATH|HOME|TZ|TMPDIR|LANG|LC_\w+|XDG_\w+_HOME|PACTIVE_(STATE_DIR|ASSISTANT|RUN_ID))$/;
 const SECRET = /KEY|TOKEN|SECRET|PASSWORD/i;
-const SHORTEST_SECRET = 8;
+export const SHORTEST_SECRET = 8;
 
 /** The launcher names the command in the environment, and an install in a file beside this one. */
 function bridgeCommand() {
@@ -48,6 +49,7 @@ export class Bridge {
   #requests = new Map();
   #sessions = new Map();
   #states = new Map();
+  #closing = new Set();
 
   constructor(host) {
     this.#host = host;
@@ -61,11 +63,12 @@ export class Bridge {
     return hello.tools ?? [];
   }
 
-  stop() {
+  async stop() {
+    await Promise.all([...this.#sessions.keys(), ...this.#closing].map((id) => this.close(id)));
     this.#stopped = true;
     clearInterval(this.#timer);
     const child = this.#child;
-    if (!child) return Promise.resolve();
+    if (!child) return;
     child.stdin.end();
     return new Promise((resolve) => {
       const lingering = setTimeout(() => resolve(child.kill("SIGKILL")), EXIT_WAIT_MS);
@@ -74,21 +77,30 @@ export class Bridge {
   }
 
   open(session) {
+    this.#finishClosing(session.id);
     this.#sessions.set(session.id, session);
     this.#states.delete(session.id);
     this.send({ type: "open", session: session.id, cwd: session.cwd });
     this.sense(session);
   }
 
-  close(id) {
+  /**
+   * A prompt may be on its way here, and would end as unknown unless it is refused before the
+   * close. The bridge answers in order, so after any reply no more can come.
+   */
+  async close(id) {
     this.#states.delete(id);
-    if (this.#sessions.delete(id)) this.send({ type: "close", session: id });
+    if (this.#sessions.delete(id)) this.#closing.add(id);
+    if (!this.#closing.has(id)) return;
+    this.send({ type: "state", session: id, busy: true });
+    await this.request({ type: "command", session: id, text: "status" }, EXIT_WAIT_MS);
+    this.#finishClosing(id);
   }
 
   sense(session) {
     const state = session.sense();
     const key = JSON.stringify(state);
-    if (this.#states.get(session.id) !== key) {
+    if (this.#sessions.has(session.id) && this.#states.get(session.id) !== key) {
       this.#states.set(session.id, key);
       this.send({ type: "state", session: session.id, ...state });
     }
@@ -101,7 +113,8 @@ export class Bridge {
 
   send(message) {
     const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
-    if (this.#child?.stdin.writable) this.#child.stdin.write(`${JSON.stringify(message, wellFormed)}\n`);
+    const stdin = this.#child?.stdin;
+    if (stdin?.writable) stdin.write(`${JSON.stringify(message, wellFormed)}\n`);
   }
 
   /** Resolves to the reply. It never rejects. */
@@ -131,16 +144,22 @@ export class Bridge {
     };
   }
 
+  #finishClosing(id) {
+    if (this.#closing.delete(id)) this.send({ type: "close", session: id });
+  }
+
   async #connect() {
     try {
       const [program, ...args] = bridgeCommand();
-      const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => PASSED_ON.test(name)));
+      const passedOn = Object.entries(process.env).filter(([name]) => PASSED_ON.test(name));
+      const options = { env: Object.fromEntries(passedOn), stdio: ["pipe", "pipe", "ignore"] };
       // Detached, so that it hears how the session ends when the terminal is closed.
-      this.#listen(spawn(program, args, { env, detached: true, stdio: ["pipe", "pipe", "ignore"] }));
+      this.#listen(spawn(program, args, { ...options, detached: true }));
     } catch (error) {
       return failure(`the bridge cannot start: ${error.message}.`);
     }
-    const hello = this.request({ type: "hello", protocol: PROTOCOL, host: this.#host.name }, HELLO_WAIT_MS);
+    const greeting = { type: "hello", protocol: PROTOCOL, host: this.#host.name };
+    const hello = this.request(greeting, HELLO_WAIT_MS);
     this.guard(() => [...this.#sessions.values()].forEach((session) => this.open(session)))();
     return hello;
   }
@@ -177,7 +196,8 @@ export class Bridge {
   #deliver(session, { session: id, run, text }) {
     const state = session ? this.sense(session) : { busy: true };
     if (state.busy || state.inputPending) {
-      this.send({ type: "refused", session: id, run, reason: state.busy ? "busy" : "input-pending" });
+      const reason = state.busy ? "busy" : "input-pending";
+      this.send({ type: "refused", session: id, run, reason });
       return;
     }
     this.send({ type: "sent", session: id, run });

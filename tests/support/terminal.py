@@ -3,9 +3,36 @@
 import shlex
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from support.ledger import wait_for
+
+
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def family_of(process):
+    try:
+        return [process, *process.children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return []
+
+
+def wait_until_ended(processes):
+    """One that stays is a fault, and is killed."""
+    try:
+        wait_for(lambda: all(map(has_ended, processes)), timeout=15)
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 class Terminal:
@@ -17,6 +44,9 @@ class Terminal:
         size = ("-x", "200", "-y", "60")
         self._tmux("-f", "/dev/null", "new-session", "-d", *size, "-c", str(cwd), command)
         self.pid = int(self._tmux("display-message", "-p", "#{pane_pid}"))
+        self._process = None
+        with suppress(psutil.NoSuchProcess):
+            self._process = psutil.Process(self.pid)
 
     def screen(self):
         return self._tmux("capture-pane", "-p", "-J")
@@ -39,8 +69,11 @@ class Terminal:
         self.press("Enter")
 
     def close(self):
+        """As a person closes the window. What ran in it must then end by itself."""
+        family = family_of(self._process) if self._process else []
         subprocess.run(self._argv("kill-server"), env=self._env, capture_output=True)
         self._folder.cleanup()
+        wait_until_ended(family)
 
     def _argv(self, *args):
         return ["tmux", "-u", "-S", self._socket, *args]

@@ -2,7 +2,7 @@
 
 import { writeSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { Bridge, redacted, textOf } from "../client.mjs";
+import { Bridge, SHORTEST_SECRET, redacted, textOf } from "../client.mjs";
 
 const TYPING_MS = 2000;
 const STOPS = { stop: "completed", length: "cut-off", aborted: "aborted" };
@@ -38,10 +38,20 @@ export default function (pi) {
     await bridge?.stop();
   });
 
+  // A provider's error may quote the key, and a key from Pi's own files is in no variable.
+  // It is replaced in the message itself, which is all that a headless run is judged by.
+  pi.on("message_end", async ({ message }, ctx) => {
+    if (!message.errorMessage || !(session?.inOurTurn || process.env.PACTIVE_RUN_ID)) return;
+    const key = await ctx.modelRegistry.getApiKeyForProvider(message.provider);
+    if (!(key?.length >= SHORTEST_SECRET)) return;
+    const errorMessage = redacted(message.errorMessage).replaceAll(key, "[key]");
+    return { message: { ...message, errorMessage } };
+  });
+
   on("input", (event) => session.input(event.source));
   on("user_bash", () => session.shellLine());
-  on("ui_prompt_start", () => session.dialogs++);
-  on("ui_prompt_end", () => (session.dialogs = Math.max(0, session.dialogs - 1)));
+  on("ui_prompt_start", () => session.dialog(+1));
+  on("ui_prompt_end", () => session.dialog(-1));
   on("agent_start", () => bridge.sense(session));
   on("message_end", (event) => session.message(event.message));
   on("agent_settled", (event) => session.settled(event.aborted));
@@ -73,7 +83,7 @@ function say(ctx, text, level) {
 }
 
 class Session {
-  dialogs = 0;
+  #dialogs = 0;
   #pi;
   #ctx;
   #bridge;
@@ -96,15 +106,20 @@ class Session {
     ctx.ui.setWidget("pactive", undefined);
   }
 
+  get inOurTurn() {
+    return this.#ours !== undefined;
+  }
+
   sense() {
     const ctx = this.#ctx;
     const focused = this.#screen?.getFocusedComponent?.();
     const picking = Boolean(focused && !focused.getText);
     const typing = performance.now() - this.#typedAt < TYPING_MS;
     const drafting = ctx.mode === "tui" && ctx.ui.getEditorText().trim() !== "";
+    const asking = picking || this.#dialogs > 0;
     return {
       busy: !ctx.isIdle() || this.#shellLineRuns(),
-      inputPending: typing || drafting || picking || this.dialogs > 0 || ctx.hasPendingMessages(),
+      inputPending: typing || drafting || asking || ctx.hasPendingMessages(),
     };
   }
 
@@ -129,8 +144,15 @@ class Session {
     this.#bridge.sense(this);
   }
 
+  dialog(change) {
+    this.#dialogs = Math.max(0, this.#dialogs + change);
+    this.#bridge.sense(this);
+  }
+
+  /** A line that fails to start leaves no result, so the person's next prompt ends the wait too. */
   shellLine() {
     this.#shellLineAt = this.#ctx.sessionManager.getEntries().length;
+    this.#bridge.sense(this);
   }
 
   message(message) {
@@ -142,7 +164,8 @@ class Session {
       this.#send("prompted", { byPerson: this.#byPerson.shift() ?? true });
     } else if (message.role === "assistant") {
       this.#last = message;
-      if (this.#ours) this.#send("replied", { text: textOf(message.content), usage: usageOf(message) });
+      if (!this.#ours) return;
+      this.#send("replied", { text: textOf(message.content), usage: usageOf(message) });
     }
   }
 
@@ -163,8 +186,9 @@ class Session {
   #shellLineRuns() {
     if (this.#shellLineAt === undefined) return false;
     const since = this.#ctx.sessionManager.getEntries().slice(this.#shellLineAt);
-    if (since.some((entry) => entry.message?.role === "bashExecution")) this.#shellLineAt = undefined;
-    return this.#shellLineAt !== undefined;
+    const ended = since.some((entry) => entry.message?.role === "bashExecution");
+    if (ended) this.#shellLineAt = undefined;
+    return !ended;
   }
 
   #send(type, fields) {
@@ -175,5 +199,6 @@ class Session {
 function usageOf({ usage }) {
   if (!usage) return undefined;
   const { input, cacheRead, cacheWrite, output, totalTokens, cost } = usage;
-  return { inputTokens: input + cacheRead + cacheWrite, outputTokens: output, totalTokens, cost: cost?.total };
+  const inputTokens = input + cacheRead + cacheWrite;
+  return { inputTokens, outputTokens: output, totalTokens, cost: cost?.total };
 }
