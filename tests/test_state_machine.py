@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from pactive_core.ledger import posix, replica
+from pactive_core.runtime import runs
 from support.histories import append
 from support.world import MOODS, World
 
@@ -38,6 +39,8 @@ config_values = one_of(
             "policy.cooldownSeconds": [0, 600],
             "policy.dailyTokenLimit": [25, 50, None],
             "policy.quietHours": ["09:00-11:00", "22:00-07:00"],
+            "idle.enabled": [True, False],
+            "policy.maxPerEpoch": [2],
             "timezone": ["America/New_York"],
         }.items()
         for value in values
@@ -47,6 +50,8 @@ tight_limits = one_of(
     [("policy.hourlyLimit", 2), ("globalGuard.hourlyLimit", 3), ("policy.dailyTokenLimit", 50)]
 )
 adapters = one_of(["first", "second"])
+chat_ids = one_of(["s-1", "s-2"])
+presences = one_of([{}, {"busy": True}, {"input_pending": True}])
 forwards = one_of([0.001, 30, 61, 600, 3599, 3600, 86_400, 40 * 86_400])
 backwards = one_of([-5, -61, -300, -4 * 3600, -3 * 86_400])
 
@@ -86,6 +91,13 @@ class Promises(RuleBasedStateMachine):
             if name in self.world.agents:
                 self.p.assistants.bind(name, adapter=name, confirm=True)
             self.p.tasks.schedule("check", when, assistant=name)
+        self.p.config.set("idle.enabled", True, confirm=True)
+        self.p.assistants.enable("first", confirm=True)
+        self.world.open_chat("s-1", "here", "first")
+
+    def chats(self, id):
+        """That conversation, if it is open."""
+        return [chat for key, chat in self.world.chats.items() if key == id]
 
     @invariant()
     def the_promises_hold(self):
@@ -164,6 +176,8 @@ class Promises(RuleBasedStateMachine):
     @rule(who=index, verb=one_of(["enable", "disable", "unbind", "remove"]))
     def act_on_an_assistant(self, who, verb):
         self.do(getattr(self.p.assistants, verb), self.assistant(who), confirm=True)
+        for id in set(self.world.chats) - {each.id for each in self.p.sessions.list()}:
+            self.world.leave_chat(id)
 
     @rule(who=st.none() | index, name=one_of(["first", "default", "运维"]))
     def add_or_rename(self, who, name):
@@ -202,6 +216,42 @@ class Promises(RuleBasedStateMachine):
         subject = "follow up" if verb == "schedule" else self.task(task)
         self.do(getattr(tasks, verb), subject, **({} if verb == "cancel" else {"when": when}))
 
+    @rule(id=chat_ids, folder=one_of(["here", "there"]), who=index)
+    def open_a_session(self, id, folder, who):
+        self.world.open_chat(id, folder, self.assistant(who))
+
+    @rule(id=chat_ids, killed=st.booleans())
+    def leave_a_session(self, id, killed):
+        self.world.leave_chat(id, killed)
+
+    @rule(id=chat_ids, when=st.none() | whens, ends=st.booleans())
+    def prompt_in_a_session(self, id, when, ends):
+        for chat in self.chats(id):
+            chat.prompt()
+            if when:
+                self.do(chat.session.tools.call, "pactive_schedule", {"prompt": "x", "when": when})
+            if ends:
+                chat.settle()
+
+    @rule(id=chat_ids, stop=one_of(["completed", "error", "aborted"]))
+    def end_a_turn(self, id, stop):
+        for chat in self.chats(id):
+            chat.settle(stop)
+
+    @rule(id=chat_ids, shown=presences, seconds=st.just(0) | forwards, refuses=st.booleans())
+    def serve_a_session(self, id, shown, seconds, refuses):
+        for chat in self.chats(id):
+            chat.show(shown)
+            self.move_the_clock(seconds)
+            chat.serve(refuses)
+
+    @rule(id=chat_ids, shown=presences, when=st.none() | whens)
+    def talk_and_go_quiet(self, id, shown, when):
+        self.prompt_in_a_session(id, when, ends=True)
+        for presence in (shown, {}, {}):
+            self.serve_a_session(id, presence, 601, refuses=False)
+            self.end_a_turn(id, "completed")
+
     @rule(loss=one_of(["nothing", "caches", "mark", "half a line"]))
     def restart(self, loss):
         root = self.world.root
@@ -219,6 +269,12 @@ class Promises(RuleBasedStateMachine):
 def _frequent_snapshots_and_no_syncing(monkeypatch):
     monkeypatch.setattr(replica, "_LEAST_BYTES_BETWEEN_SNAPSHOTS", 700)
     monkeypatch.setattr(posix, "sync", lambda fd: None)
+
+
+@pytest.fixture(autouse=True)
+def _no_waiting_for_a_session(monkeypatch):
+    """`run` and the sessions share one thread here."""
+    monkeypatch.setattr(runs, "SESSION_PATIENCE", timedelta())
 
 
 TestThePromisesHoldAfterEveryStep = Promises.TestCase

@@ -35,9 +35,12 @@ class Watch:
         until = time.time() + seconds
         bell = [] if self._bell is None else [self._bell]
         step = _LONGEST_SLEEP_SECONDS if bell else _POLL_SECONDS
+        poller = select.poll()  # `select` refuses descriptors above 1023.
+        for fd in (*readable, *bell):
+            poller.register(fd, select.POLLIN)
         while True:
             left = 0 if self._identity() != self._seen else until - time.time()
-            ready, _, _ = select.select([*readable, *bell], [], [], max(0, min(left, step)))
+            ready = [fd for fd, _ in poller.poll(1000 * max(0, min(left, step)))]
             if bell and bell[0] in ready:
                 ready.remove(bell[0])
                 os.read(bell[0], 65536)

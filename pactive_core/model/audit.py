@@ -10,6 +10,7 @@ _IN_FLIGHT: tuple[Phase, ...] = ("claimed", "delivered", "answered")
 
 STEPS: dict[type[RunEvent], tuple[Phase, ...]] = {
     runs.Merged: ("waiting",),
+    runs.Requested: ("waiting",),
     runs.Blocked: ("waiting",),
     runs.Unreachable: ("waiting",),
     runs.Queued: ("waiting", "claimed"),

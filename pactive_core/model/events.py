@@ -21,6 +21,7 @@ AnyEvent = (
     | tasks.Unscheduled
     | runs.Triggered
     | runs.Merged
+    | runs.Requested
     | runs.Blocked
     | runs.Queued
     | runs.Unreachable

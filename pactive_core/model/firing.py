@@ -5,7 +5,9 @@ from datetime import datetime, timedelta
 from pactive_core.errors import WrongState
 from pactive_core.model.change import Change
 from pactive_core.model.occurrences import Due, due_by
-from pactive_core.model.slices.runs import Run, Triggered
+from pactive_core.model.places import place_of
+from pactive_core.model.slices.runs import Requested, Run, Triggered
+from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Scheduled, Task
 
 LATE = timedelta(seconds=90)
@@ -30,6 +32,14 @@ def fire(
 
 
 def fire_by_hand(change: Change, task: Task) -> Run:
+    """Another process carries a session's runs, and learns from the ledger that a person waits."""
+    run = _run_for_now(change, task)
+    if isinstance(place_of(change.state, run), Session):
+        change.step(run, Requested)
+    return run
+
+
+def _run_for_now(change: Change, task: Task) -> Run:
     """The task's waiting run, or else a new one. A one-off goes now instead of later."""
     if task.spec.proposed:
         raise WrongState(f"{task.id} is only proposed", f"pactive approve {task.id} --confirm")

@@ -20,7 +20,7 @@ from pactive_core.model.slices import runs as events
 from pactive_core.model.slices.assistants import Binding
 from pactive_core.model.slices.runs import Claimed, Custody, Destination, Run
 from pactive_core.model.slices.sessions import Session
-from pactive_core.model.waiting import hold_on, in_order
+from pactive_core.model.waiting import hold_on, in_order, is_awaited
 
 _GUARD_REASONS = {guard.reason for guard in GUARDS}
 
@@ -130,7 +130,8 @@ def _expire(change: Change, run: Run, carrier: Carrier) -> bool:
         closing.withdraw(change, run, *ending)
         return True
     last_chance = closing.stale_after(change.state, run, change.now)
-    if last_chance and last_chance < change.now and not carrier.by_hand:
+    by_hand = carrier.by_hand or is_awaited(run, change.now)
+    if last_chance and last_chance < change.now and not by_hand:
         closing.withdraw(change, run, "stale", "grace")
         return True
     return False

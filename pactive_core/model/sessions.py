@@ -56,8 +56,8 @@ def settled(change: Change, session: Session) -> None:
 
 
 def close_sessions(change: Change, sessions: Iterable[Session], reason: str) -> None:
+    """It closes no run, since readers call it too, and a run's outcome is read from the file."""
     for session in list(sessions):
-        drop_idle_runs(change, session.id, "session-closed")
         change.record(
             SessionClosed, session_id=session.id, assistant_id=session.assistant_id, reason=reason
         )

@@ -1,6 +1,6 @@
 """The order in which waiting runs go, and what keeps each of them waiting."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from pactive_core.model.closing import unwanted
 from pactive_core.model.guards import Ask, Hold, back_off, first_hold
@@ -12,6 +12,9 @@ from pactive_core.model.state import State
 BUSY = Hold("busy")
 AWAITING_TICK = Hold("awaiting-tick")
 AWAITING_SESSION = Hold("awaiting-session")
+
+SESSION_PATIENCE = timedelta(seconds=5)
+"""How long `pactive run` waits for a session to take the run. Then it waits like any other."""
 
 # The first wait after a claim that sent nothing. A person's keystroke is soon over.
 _BACK_OFF_SECONDS = {"unreachable": 30, "busy": 1, "input-pending": 1}
@@ -29,10 +32,15 @@ def in_order(state: State, runs: list[Run]) -> list[Run]:
     return sorted((run for run in runs if run.phase == "waiting"), key=place)
 
 
+def is_awaited(run: Run, now: datetime) -> bool:
+    return bool(run.requested_at and run.requested_at <= now < run.requested_at + SESSION_PATIENCE)
+
+
 def hold_on(
     state: State, run: Run, place: Place, now: datetime, busy: set[str], by_hand: bool = False
 ) -> Hold | None:
     """Guards first, then what the ledger knows of the destination."""
+    by_hand = by_hand or is_awaited(run, now)
     if hold := first_hold(Ask.for_run(state, run, now, by_hand)):
         return hold
     if lane_of(run, place) in busy:

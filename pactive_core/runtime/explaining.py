@@ -56,7 +56,7 @@ def _find(
     context: Context, state: State, now: datetime, ref: str
 ) -> tuple[_Kind, str, Hold | None, Run | Task | Assistant | None, str | None]:
     """What `ref` is, its id, what holds it, what exactly is held, and the last run's id."""
-    task = find_task(state, ref, context.actor.assistant)
+    task = find_task(state, ref, context.actor_in(state).assistant)
     assistant = find_assistant(state, ref)
     if task and assistant:
         raise AmbiguousName(

@@ -20,12 +20,11 @@ from pactive_core.model.slices.sessions import Session
 from pactive_core.model.state import State
 from pactive_core.model.text import checked_number, name_key, tidy
 from pactive_core.model.views import RunState, RunView, run_view
-from pactive_core.model.waiting import reason_now
+from pactive_core.model.waiting import AWAITING_SESSION, SESSION_PATIENCE, reason_now
 from pactive_core.model.when import When, parse_since
 from pactive_core.runtime import past
 from pactive_core.runtime.context import Context
 
-_SESSION_PATIENCE_SECONDS = 5
 _STATUSES = (*get_args(Status), *get_args(RunState))
 
 
@@ -52,7 +51,7 @@ class Runs:
         with self._store.read() as (state, now):
             history, busy = self._store.history, busy_lanes(state)
             assistant_id = past.assistant_id(state, history, assistant)
-            own = assistant or self._context.actor.assistant
+            own = assistant or self._context.actor_in(state).assistant
             task_id = None if task is None else past.task_id(state, history, task, own)
             start = None if since is None else parse_since(since, now, TIMEZONE.of(state))
             found = history.runs(task_id or assistant_id or "runId", start)
@@ -77,37 +76,35 @@ class Runs:
         """A run by hand, once it has closed or is held. A session may be carrying it."""
         from pactive_core.ledger.watch import Watch
 
-        watch, patience = Watch(self._store.root), time.monotonic() + _SESSION_PATIENCE_SECONDS
+        watch, patience = Watch(self._store.root), time.monotonic() + SESSION_PATIENCE.seconds
         try:
             while True:
                 watch.mark()
-                view = self.get(run)
+                with self._store.read() as (state, now):
+                    view = self._with_hold(state, now, self.view_in(state, now, run))
+                    is_carried = _is_in_a_session(state, now, view.id)
                 expected = view.reason == "awaiting-session" and time.monotonic() < patience
-                if not (expected or self._is_in_a_session(view.id)):
-                    return self._with_hold(view)
+                if not (expected or is_carried):
+                    return view
                 watch.wait(1)
         finally:
             watch.close()
 
-    def _with_hold(self, view: RunView) -> RunView:
+    def _with_hold(self, state: State, now: datetime, view: RunView) -> RunView:
         from pactive_core.model.why import in_words
+        from pactive_core.runtime.sessions import presence_of
 
-        with self._store.read() as (state, now):
-            run = state.runs.get(view.id)
-            if run is None or run.assistant_id not in state.assistants:
-                return view
-            by_hand = not isinstance(place_of(state, run), Session)
-            hold = reason_now(state, run, now, busy_lanes(state), by_hand)
-            assistant = state.assistants[run.assistant_id]
-            detail, action = in_words(state, hold, assistant, state.task_of(run))
+        run = state.runs.get(view.id)
+        if run is None or run.assistant_id not in state.assistants:
+            return view
+        place = place_of(state, run)
+        hold = reason_now(state, run, now, busy_lanes(state), by_hand=True)
+        if hold is AWAITING_SESSION and isinstance(place, Session):
+            hold = presence_of(self._store.root, place).hold or hold
+        assistant = state.assistants[run.assistant_id]
+        detail, action = in_words(state, hold, assistant, state.task_of(run))
         detail = f"{detail}\nNext: {action}" if action else detail
         return replace(view, reason=hold.reason, retry_at=hold.retry_at, detail=detail)
-
-    def _is_in_a_session(self, run_id: str) -> bool:
-        with self._store.read() as (state, now):
-            run = state.runs.get(run_id)
-            in_time = run and run.deadline and now < run.deadline + LATE
-            return bool(in_time and run and run.claim and run.claim.session_id in state.sessions)
 
     def view_in(self, state: State, now: datetime, run: str) -> RunView:
         trigger, steps = past.run(self._store.history, run)
@@ -151,3 +148,9 @@ class Runs:
     def _whole(self, view: RunView) -> RunView:
         whole = view.answer_file and read_answer(self._store.root, view.answer_file)
         return replace(view, answer=whole) if whole else view
+
+
+def _is_in_a_session(state: State, now: datetime, run_id: str) -> bool:
+    run = state.runs.get(run_id)
+    in_time = run and run.deadline and now < run.deadline + LATE
+    return bool(in_time and run and run.claim and run.claim.session_id in state.sessions)

@@ -15,7 +15,7 @@ from pactive_core.ledger.store import random_text
 from pactive_core.ledger.watch import Watch
 from pactive_core.model import receipts, sessions
 from pactive_core.model.change import Change
-from pactive_core.model.idle import Presence
+from pactive_core.model.idle import Presence, drop_idle_runs
 from pactive_core.model.receipts import Arrived, Ended, NotSent, Receipt, UsageLike
 from pactive_core.model.round import Carrier, Delivery, run_round
 from pactive_core.model.slices import sessions as slice_
@@ -62,7 +62,12 @@ class Session:
         self._flight: _Flight | None = None
         self._closed = False
         self._mutex = threading.RLock()
-        self._change(lambda change, session: None, take_over=True)
+        try:
+            self._change(lambda change, session: None, take_over=True)
+        except BaseException:
+            if self._holder:
+                self._holder.end()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -100,6 +105,7 @@ class Session:
         seen, taken = orphans.observe(self._store), list[tuple[_Flight, Delivery]]()
 
         def decide(change: Change, session: slice_.Session) -> None:
+            self._follow_clock(change.now)
             host = Presence(busy=True) if session.in_turn else self._presence
             room = 0 if self._flight else 1
             carrier = Carrier(destination="session", room=room, session_id=self.id, presence=host)
@@ -135,15 +141,16 @@ class Session:
             Watch(self._store.root),
         )
         try:
-            while not self._closed:
+            while True:
                 watch.mark()
+                presence = self._presence
                 if delivery := self.take():
                     return delivery
                 left = until - time.monotonic()
-                if left <= 0:
+                if left <= 0 or self._closed:
                     break
-                pause = _PRESENCE_SECONDS if self._presence.hold else self.seconds_to_wake()
-                watch.wait(min(left, pause))
+                was_held = presence.hold or presence is not self._presence
+                watch.wait(min(left, _PRESENCE_SECONDS if was_held else self.seconds_to_wake()))
         finally:
             watch.close()
         return None
@@ -198,7 +205,8 @@ class Session:
                 if run and not (timed_out or run.stopping):
                     return None
             reason, turn = "timeout" if timed_out else "stopped", flight.turn
-            self._land(Ended("failed" if turn.arrived else "unknown", reason, None, turn.usage))
+            end = Ended("failed" if timed_out else "interrupted", reason, None, turn.usage)
+            self._land(end if turn.arrived else Ended("unknown", reason))
             return flight.claim.run_id
 
     def close(self) -> None:
@@ -218,6 +226,7 @@ class Session:
 
     def _close(self, change: Change) -> None:
         if session := self._own(change):
+            drop_idle_runs(change, session.id, "session-closed")
             sessions.close_sessions(change, [session], "closed")
 
     def _turn(self, run: str) -> Turn:
@@ -243,15 +252,16 @@ class Session:
         One that the ledger has lost, to a repair or to the other's closing, is opened again.
         """
 
-        def decide(change: Change) -> None:
+        def decide(change: Change) -> str | None:
             session = self._own(change)
             if session is None and (take_over or self.id not in change.state.sessions):
                 session = self._open(change)
             if session:
                 step(change, session)
+            return session.assistant_id if session else None
 
-        if not self._closed:
-            self._store.change(decide)
+        if not self._closed and (assistant_id := self._store.change(decide)) and self._assistant:
+            self._assistant = assistant_id  # It may be renamed.
 
     def _own(self, change: Change) -> slice_.Session | None:
         session = change.state.sessions.get(self.id)
@@ -262,14 +272,18 @@ class Session:
         session = sessions.open_session(
             change, self.id, self._host, self._folder, name, self._assistant
         )
-        if self._assistant:
-            self._assistant = session.assistant_id  # It may be renamed.
         if self._holder:
             self._holder.end()
         with self._store.writing():
             self._holder = Holder(self._store.root, name)
         self._note_presence()
         return session
+
+    def _follow_clock(self, now: datetime) -> None:
+        """Presence is not in the ledger, so a clock that is set back does not move it."""
+        if self._presence.active_at and self._presence.active_at > now:
+            self._presence = msgspec.structs.replace(self._presence, active_at=now)
+            self._note_presence()
 
     def _note_presence(self) -> None:
         if self._holder:

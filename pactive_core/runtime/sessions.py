@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from pactive_core.errors import PersonRequired
+from pactive_core.errors import InvalidValue, PersonRequired
 from pactive_core.ledger.holders import note_of
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import random_text
@@ -68,11 +68,13 @@ class Sessions:
 
         if self._context.actor.run_id:
             raise PersonRequired("a host that was started for a run is no session", None, False)
+        if "\0" in (folder := os.fspath(cwd or ".")):
+            raise InvalidValue(f"{folder!r:.200} cannot be a folder")
         return Session(
             self._context,
-            checked_text(id, "session's id") if id else f"s-{random_text(10)}",
+            f"s-{random_text(10)}" if id is None else checked_text(id, "session's id"),
             checked_text(host, "host's name"),
-            os.path.realpath(cwd or "."),
+            checked_text(os.path.realpath(folder), "session's folder"),
             assistant or os.environ.get("PACTIVE_ASSISTANT") or None,
         )
 

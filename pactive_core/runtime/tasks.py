@@ -89,7 +89,8 @@ class Tasks:
 
     def get(self, task: str) -> TaskView:
         with self._context.store.read() as (state, now):
-            return task_view(state, task_named(state, task, self._context.actor.assistant), now)
+            own = self._context.actor_in(state).assistant
+            return task_view(state, task_named(state, task, own), now)
 
     def cancel(self, task: str) -> TaskView:
         """End the task and close its waiting run. A run in flight finishes and is recorded."""

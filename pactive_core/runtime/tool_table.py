@@ -1,5 +1,6 @@
 """The model's tools: the one table of their names, descriptions and arguments."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pactive_core.errors import InvalidValue
@@ -85,7 +86,7 @@ def checked_arguments(name: str, given: object) -> dict[str, Any]:
     if tool is None:
         known = ", ".join(tool.name for tool in TOOLS)
         raise InvalidValue(f"there is no tool {name!r}", f"There are: {known}.")
-    if not isinstance(given, dict | None):
+    if not isinstance(given, Mapping | None):
         raise InvalidValue(f"the arguments of {name} are an object")
     arguments = {key: value for key, value in (given or {}).items() if value not in (None, "")}
     properties = tool.parameters["properties"]

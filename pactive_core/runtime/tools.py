@@ -46,7 +46,7 @@ class Tools:
             try:
                 return ToolReply(getattr(self, name.replace("pactive", "", 1))(**checked))
             except PersonRequired as refusal:
-                command = self._for_a_person(_command(name, checked))
+                command = self._for_a_person(_command(name, self._from_anywhere(checked)))
                 text = f"{refusal.cause}. The person can run this in another terminal: {command}"
                 return ToolReply(f"{refusal.code}: {text}", is_error=True)
         except PactiveError as error:
@@ -116,6 +116,14 @@ class Tools:
         lines = [f"{verb} {_timing(task, self._dates())}.", where]
         lines += (f"Warning: {warning}" for warning in task.warnings)
         return "\n".join(filter(None, lines))
+
+    def _from_anywhere(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Another terminal does not know this session's assistant."""
+        if "task" in arguments:
+            return {**arguments, "task": self._tasks.get(arguments["task"]).id}
+        with self._context.store.read() as (state, _):
+            own = self._own()
+            return {**arguments, "assistant": state.name_of(own)} if own else arguments
 
     def _own(self) -> str | None:
         with self._context.store.read() as (state, _):

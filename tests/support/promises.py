@@ -11,6 +11,9 @@ DEFAULTS = {
     "policy.cooldownSeconds": 60,
     "policy.dailyTokenLimit": None,
     "policy.maxChainRuns": 10,
+    "idle.enabled": False,
+    "policy.idleSeconds": 300,
+    "policy.maxPerEpoch": 1,
 }
 
 
@@ -25,6 +28,8 @@ class Auditor:
         self.outcomes = {}
         self.triggered = Counter()
         self.tasks = {}
+        self.sessions = {}
+        self._requested = set()
         self._config = defaultdict(dict)
         self._paused = set()
         self._enabled = set()
@@ -39,7 +44,8 @@ class Auditor:
     def read(self, event, by_hand=False):
         self.seq += 1
         assert event["seq"] == self.seq
-        self._by_hand = by_hand
+        self._by_hand = by_hand or event.get("runId") in self._requested
+        event = {"taskId": None, **event}
         if "runId" in event and event["type"] not in ("triggered", "late"):
             assert event["runId"] in self.open, event
             self.steps[event["runId"]].append(event["type"])
@@ -86,9 +92,42 @@ class Auditor:
     def _on_unscheduled(self, event):
         self.tasks[event["taskId"]] = None
 
+    def _on_sessionopened(self, event):
+        self.sessions[event["sessionId"]] = {**event, "inTurn": False, "idleRuns": None}
+
+    def _on_prompted(self, event):
+        self.sessions[event["sessionId"]].update(inTurn=True, idleRuns=0, seq=event["seq"])
+
+    def _on_settled(self, event):
+        self.sessions[event["sessionId"]].update(inTurn=False, settledAt=self._now(event))
+
+    def _on_sessionclosed(self, event):
+        del self.sessions[event["sessionId"]]
+
+    def _on_requested(self, event):
+        self._requested.add(event["runId"])
+
     def _on_triggered(self, event):
-        task_id = event["taskId"]
         assert event["runId"] not in self.steps
+        (self._check_idle if event["source"] == "idle" else self._check_due)(event)
+        self.open[event["runId"]] = event
+        self.steps[event["runId"]] = ["triggered"]
+        self.triggered[event["assistantId"]] += 1
+
+    def _check_idle(self, event):
+        assistant, session = event["assistantId"], self.sessions[event["origin"]["sessionId"]]
+        assert self._setting("idle.enabled", None)
+        assert assistant in self._enabled
+        assert not self._paused & {None, assistant}
+        assert session["idleRuns"] is not None, "idle before any turn"
+        assert not session["inTurn"]
+        silence = (self._now(event) - session["settledAt"]).total_seconds()
+        assert silence >= self._setting("policy.idleSeconds", assistant)
+        session["idleRuns"] += 1
+        assert session["idleRuns"] <= self._setting("policy.maxPerEpoch", assistant)
+
+    def _check_due(self, event):
+        task_id = event["taskId"]
         assert task_id not in [run["taskId"] for run in self.open.values()], "two open runs"
         if "actor" in event:
             assert event["actor"]["kind"] == "person"
@@ -104,15 +143,26 @@ class Auditor:
                 assert event["dueAt"] not in self._occurrences_sent[task_id].values(), "a repeat"
         if "retryOf" not in event:
             self._owed[task_id] = 0
-        self.open[event["runId"]] = event
-        self.steps[event["runId"]] = ["triggered"]
-        self.triggered[event["assistantId"]] += 1
+
+    def _check_the_place(self, claim, trigger):
+        origin = (self.tasks.get(claim["taskId"]) or trigger).get("origin")
+        if claim["destination"] == "session":
+            session = self.sessions[claim["sessionId"]]
+            assert session["assistantId"] == claim["assistantId"]
+            assert not session["inTurn"], "it spoke during a person's turn"
+            assert not origin or origin["folder"] == session["folder"], "another folder"
+        if trigger["source"] == "idle":
+            assert claim["sessionId"] == origin["sessionId"]
+            assert session["seq"] < trigger["seq"], "the person had come back"
 
     def _on_claimed(self, event):
         assistant, now, trigger = event["assistantId"], self._now(event), self.open[event["runId"]]
-        assert assistant not in self.in_flight.values(), "two runs in flight"
+        lane, is_idle = event.get("sessionId", assistant), trigger["source"] == "idle"
+        assert lane not in self.in_flight.values(), "two runs in flight"
+        self._check_the_place(event, trigger)
         assert not self._paused & {None, assistant, event["taskId"]}
-        assert self.tasks[event["taskId"]] or "retryOf" in trigger, "a cancelled task was sent"
+        is_wanted = is_idle or self.tasks[event["taskId"]] or "retryOf" in trigger
+        assert is_wanted, "a cancelled task was sent"
         recent = [who for who, at in self._claims.values() if now - at < HOUR]
         used = sum(n for who, at, n in self._spent if who == assistant and now - at < DAY)
         for key, count in [
@@ -123,14 +173,14 @@ class Auditor:
             limit = self._setting(key, assistant)
             assert limit is None or count < limit, f"over {key}"
         if not self._by_hand:
-            assert "chainId" not in trigger or assistant in self._enabled
+            assert not (is_idle or "chainId" in trigger) or assistant in self._enabled
             gap = timedelta(seconds=self._setting("policy.minIntervalSeconds", assistant))
             own = [at for who, at in self._claims.values() if who == assistant]
             assert not gap or all(now - at >= gap for at in own), "under the interval"
         if "actor" not in trigger and trigger["seq"] > self._last_step_seq:
             self._occurrences_sent[event["taskId"]][event["runId"]] = trigger["dueAt"]
         self._claims[event["runId"]] = assistant, now
-        self.in_flight[event["runId"]] = assistant
+        self.in_flight[event["runId"]] = lane
 
     def _on_released(self, event):
         del self._claims[event["runId"]], self.in_flight[event["runId"]]
@@ -148,7 +198,7 @@ class Auditor:
         if event["status"] == "ok":
             story = [s for s in self.steps[run_id] if s in ("delivered", "answered", "outcome")]
             assert story == ["delivered", "answered", "outcome"]
-        if event["status"] == "stale":
+        if event["status"] == "stale" and event["taskId"]:
             assert self.tasks[event["taskId"]].get("graceSeconds"), "a run was dropped"
         self.outcomes[run_id] = event["status"]
         self.in_flight.pop(run_id, None)

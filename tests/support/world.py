@@ -55,6 +55,51 @@ class Agent(Target):
         return REPLIES[self.mood]
 
 
+class Chat:
+    """A host with one conversation. It knows for itself when it must not be spoken to."""
+
+    def __init__(self, world, session):
+        self.world, self.session = world, session
+        self.shown = {}
+        self.in_turn = False
+        self.run = None
+
+    def prompt(self):
+        self.in_turn = True
+        self.world.attempt(self.session.prompted)
+        self.run = None
+
+    def settle(self, stop="completed"):
+        self.session.replied("done", {"totalTokens": 40})
+        self.world.attempt(self.session.settled, stop)
+        self.in_turn, self.run = False, None
+
+    def show(self, shown):
+        self.shown = shown
+        self.session.show(**shown)
+
+    def serve(self, refuses=False):
+        world, session = self.world, self.session
+        if world.attempt(session.run_to_stop):
+            self.settle("aborted")
+        if delivery := world.attempt(session.take):
+            assert not any((self.in_turn, self.run, self.shown)), "it talked over the person"
+            if refuses:
+                world.attempt(session.refused, delivery.id)
+            else:
+                self.run = delivery.id
+                world.receive(delivery)
+                world.evidence.add(delivery.id)
+                world.attempt(session.arrived, delivery.id)
+        assert session.seconds_to_wake() > 0, "its loop would spin"
+
+    def die(self):
+        """What the system does for a process that is killed."""
+        for live in self.session._holder, self.session._flight and self.session._flight.custody:
+            if live:
+                live._lock.close()
+
+
 class World:
     def __init__(self):
         self._folder = Path(tempfile.mkdtemp())
@@ -62,6 +107,7 @@ class World:
         self.clock = ManualClock("2027-01-01T08:50:00.123457Z")
         self.agents = {"first": Agent(self), "second": Agent(self)}
         self.auditor = Auditor()
+        self.chats = {}
         self.received = []
         self.evidence = set()
         self._unrecorded = []
@@ -69,7 +115,20 @@ class World:
         self.restart()
 
     def close(self):
+        for chat in self.chats.values():
+            chat.die()
         shutil.rmtree(self._folder)
+
+    def open_chat(self, id, folder, assistant):
+        """A conversation that is open is left first, as when its host is killed."""
+        self.leave_chat(id, killed=True)
+        cwd = self._folder / folder
+        if session := self.attempt(self.p.sessions.open, id, cwd=cwd, assistant=assistant):
+            self.chats[id] = Chat(self, session)
+
+    def leave_chat(self, id, killed=False):
+        if chat := self.chats.pop(id, None):
+            self.attempt(chat.die if killed else chat.session.close)
 
     def restart(self):
         self.p = Pactive(self.root, clock=self.clock, adapters=self.agents)

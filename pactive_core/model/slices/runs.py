@@ -55,6 +55,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     releases: int = 0
     released_at: datetime | None = None
     refusal: Refusal = "unreachable"
+    requested_at: datetime | None = None
 
 
 class RunEvent(Event, frozen=True, kw_only=True):
@@ -105,6 +106,13 @@ class Merged(RunEvent, frozen=True, kw_only=True):
         run.missed = self.missed
         run.latest_due_at = task.fired_due_at = self.latest_due_at
         task.next_due_at = self.next_due_at
+
+
+class Requested(RunEvent, frozen=True, kw_only=True):
+    """A person waits for it in `pactive run`, and a session is to carry it."""
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].requested_at = self.at
 
 
 class Blocked(RunEvent, frozen=True, kw_only=True):
@@ -170,10 +178,9 @@ class Released(RunEvent, frozen=True, kw_only=True):
                 claims.remove(run.claimed_at)
         if task := state.task_of(run):
             task.handovers -= 1
-        if session := state.sessions.get((run.claim and run.claim.session_id) or ""):
-            session.run_id = None if session.run_id == run.id else session.run_id
         run.phase = "waiting"
         run.claim = run.claimed_at = run.deadline = run.custody = run.target = None
+        run.requested_at = None
         run.noted += () if self.reason in run.noted else (self.reason,)
         run.releases += 1
         run.released_at, run.refusal = self.at, self.reason
@@ -190,7 +197,11 @@ class Stopping(RunEvent, frozen=True, kw_only=True):
 
 class Delivered(RunEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
-        state.runs[self.run_id].phase = "delivered"
+        run = state.runs[self.run_id]
+        run.phase = "delivered"
+        # A person's prompt may have come between the claim and the arrival.
+        if run.claim and (session := state.sessions.get(run.claim.session_id or "")):
+            session.run_id = run.id
 
 
 class Answered(RunEvent, frozen=True, kw_only=True):

@@ -55,6 +55,7 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
     holder: str
 
     def apply(self, state: "State") -> None:
+        claims = (run.claim for run in state.runs.values() if run.claim)
         state.sessions[self.session_id] = Session(
             self.session_id,
             self.assistant_id,
@@ -63,6 +64,7 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
             self.holder,
             self.seq,
             self.at,
+            run_id=next((c.run_id for c in claims if c.session_id == self.session_id), None),
         )
 
 
