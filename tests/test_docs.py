@@ -8,6 +8,7 @@ from typing import get_args
 
 import pytest
 
+from pactive_adapters.bridge import protocol
 from pactive_core.model.config import KEYS
 from pactive_core.model.events import AnyEvent
 from pactive_core.model.guards import GUARDS
@@ -70,3 +71,16 @@ def test_each_form_of_when_on_the_scheduling_page_has_the_kind_it_says(p):
     assert forms
     for kind, examples, _ in forms:
         assert {p.tasks.schedule("x", when).kind for when in names(examples)} == {*names(kind)}
+
+
+def test_the_sessions_page_has_every_tool_with_its_arguments(p):
+    listed = {names(row[0])[0]: names(row[1]) for row in rows("sessions.md") if len(row) == 3}
+    assert listed == {tool.name: list(tool.parameters["properties"]) for tool in p.tools.list()}
+
+
+def test_the_bridge_page_has_every_message_of_a_host_with_its_fields():
+    shared = {"id", "session"}
+    listed = [(names(row[0])[0], set(names(row[1])) - shared) for row in rows("bridge.md")]
+    for message in get_args(protocol.Message):
+        fields = set(message.__struct_encode_fields__) - shared
+        assert (message.__struct_config__.tag, fields) in listed
