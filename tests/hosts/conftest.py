@@ -3,6 +3,7 @@ import pytest
 from pactive_core import Pactive
 from support import hosts
 from support.agents import lift_limits
+from support.dsh import Web
 from support.model import Model
 from support.terminal import Terminal
 
@@ -58,6 +59,21 @@ def terminal(cli):
         (cli.folder / folder).mkdir(exist_ok=True)
         started.append(Terminal(argv, cli.folder / folder, {**cli.env, **env}))
         return started[-1]
+
+    yield start
+    for each in started:
+        each.close()
+
+
+@pytest.fixture
+def dsh(cli, dsh_env):
+    """Starts DSH's web front end, by the launcher unless another command is given."""
+    started = []
+
+    def start(*argv, env=None):
+        environment = {**cli.env, **dsh_env, **(env or {})}
+        started.append(Web(argv or ("pactive", "dsh"), cli.folder, environment))
+        return started[-1].connect()
 
     yield start
     for each in started:

@@ -25,8 +25,17 @@ export async function apply(ctx) {
   on("agent/created", ({ agent }) => open(agent));
   on("agent/disposed", ({ agent }) => sessions.delete(agent.id) && bridge.close(agent.id));
   on("agent/status", () => bridge.senseAll());
-  on("agent/inbox/claimed", ({ agent, message, turn }) => sessions.get(agent.id)?.claimed(message, turn));
+  on("agent/inbox/claimed", ({ agent, message, turn }) => {
+    sessions.get(agent.id)?.claimed(message, turn);
+  });
   on("agent/inbox/discarded", ({ agent, message }) => sessions.get(agent.id)?.discarded(message));
+  on("subagent/start", ({ id, local }) => {
+    if (local) sessions.get(rootOf(ctx, ctx.agents.get(id)).id)?.subagents.add(id);
+  });
+  on("subagent/end", ({ id }) => {
+    for (const session of sessions.values()) session.subagents.delete(id);
+    bridge.senseAll();
+  });
   on("session/event", (session, event) => sessions.get(session.header.id)?.event(event));
   // After a live reload of the profile, sessions are open already.
   bridge.guard(() => ctx.agents.list().forEach(open))();
@@ -65,6 +74,8 @@ function rootOf(ctx, agent) {
 }
 
 class Session {
+  /** The ids of those that have yet to report. */
+  subagents = new Set();
   #ctx;
   #bridge;
   #agent;
@@ -75,27 +86,43 @@ class Session {
   constructor(ctx, bridge, agent) {
     [this.#ctx, this.#bridge, this.#agent, this.id] = [ctx, bridge, agent, agent.id];
     this.cwd = agent.session.header.cwd ?? process.cwd();
-    // A crash can strand a prompt whose run has closed since. It must not go out with the next turn.
+    // A crash can strand a prompt whose run has closed since. It has to go at once, since the
+    // message that revives a session starts its next turn in this same tick of the event loop.
     const stranded = agent.inbox.nextTurn.filter((message) => message.source.kind === "pactive");
-    setImmediate(bridge.guard(() => stranded.forEach((message) => agent.inbox.remove(message.id))));
+    for (const message of stranded) agent.inbox.remove(message.id);
   }
 
   /** DSH stays `running` through an approval or a question, but is `idle` while it compacts. */
   sense() {
-    const agents = this.#ctx.agents.list();
-    const working = agents.some((each) => each.status !== "idle" && rootOf(this.#ctx, each) === this.#agent);
-    return { busy: working || this.#compacting, inputPending: this.#agent.inbox.hasPending };
+    const running = this.#ctx.agents.list().filter((each) => each.status !== "idle");
+    const working = running.some((each) => rootOf(this.#ctx, each) === this.#agent);
+    // A sub-agent's report comes a moment after its last turn, and would join a turn of ours.
+    // One that was stopped with messages waiting does not report.
+    const reporting = [...this.subagents].some((id) => !this.#ctx.agents.get(id)?.inbox.hasPending);
+    // DSH's own notes, such as that plan mode is on, wait in the inbox for whatever turn is next.
+    const { nextTurn, nextStep } = this.#agent.inbox;
+    const typed = nextStep.some((message) => message.source.kind === "user");
+    const busy = working || reporting || this.#compacting;
+    return { busy, inputPending: nextTurn.length > 0 || typed };
   }
 
   inject(run, text) {
     this.#sent = run;
-    const content = [{ type: "text", text }];
-    this.#agent.followup({ id: run, role: "user", content, source: { kind: "pactive" } });
+    this.#agent.followup(messageOf(run, text));
   }
 
   abort(run) {
-    if (this.#ours?.run === run) this.#agent.cancel({ kind: "user" }, { keepInbox: true });
-    else this.#agent.inbox.remove(run);
+    if (this.#ours?.run !== run) {
+      this.#agent.inbox.remove(run);
+      return;
+    }
+    this.#agent.cancel({ kind: "user" }, { keepInbox: true });
+    if (!this.sense().inputPending) return;
+    // What the person queued would be stranded. After a cancel only a new message wakes DSH, and
+    // it does so even if it is withdrawn.
+    const waker = messageOf(`${run}-waker`, "[pactive]");
+    this.#agent.followup(waker);
+    this.#agent.inbox.remove(waker.id);
   }
 
   claimed(message, turn) {
@@ -116,6 +143,7 @@ class Session {
     const ours = this.#ours && this.#ours.turn === data.turn;
     if (type === "compaction/start" || type === "compaction/end") {
       this.#compacting = type === "compaction/start";
+      this.#bridge.sense(this);
     } else if (type === "assistant/message" && ours) {
       this.#send("replied", { text: textOf(data.message.content), usage: usageOf(data.usage) });
     } else if (type === "turn/end") {
@@ -131,8 +159,13 @@ class Session {
   }
 }
 
+function messageOf(id, text) {
+  return { id, role: "user", content: [{ type: "text", text }], source: { kind: "pactive" } };
+}
+
 function usageOf(usage) {
   if (!usage) return undefined;
-  const { inputTokens, cacheReadTokens = 0, cacheWriteTokens = 0, outputTokens, totalTokens } = usage;
-  return { inputTokens: inputTokens + cacheReadTokens + cacheWriteTokens, outputTokens, totalTokens };
+  const { inputTokens, outputTokens, totalTokens } = usage;
+  const cached = (usage.cacheReadTokens ?? 0) + (usage.cacheWriteTokens ?? 0);
+  return { inputTokens: inputTokens + cached, outputTokens, totalTokens };
 }
