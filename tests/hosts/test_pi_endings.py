@@ -168,7 +168,7 @@ def test_when_pi_goes_its_run_closes_and_its_bridge_ends(
     assert (run_of(p, task).state, p.sessions.list()) == ("closed", [])
     open_pi(p, terminal, pi_env, "--continue")
     assert ending(task) == outcome
-    assert run_of(p, behind).status == "ok"
+    assert closed(p, behind).status == "ok"
 
 
 def test_a_killed_bridge_comes_back_and_our_turn_gains_no_rights(p, model, pi, ending):
@@ -199,5 +199,5 @@ def test_a_run_handed_to_a_conversation_that_is_ending_goes_to_the_next(
         pi.send("new_session")
 
         assert ending(task) == ("interrupted", "aborted")
-        assert run_of(p, behind).status == "ok"
+        assert closed(p, behind).status == "ok"
         assert len(model.turns("next in line")) == 1
