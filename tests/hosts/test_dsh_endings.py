@@ -1,12 +1,11 @@
 """However a turn of ours ends in a real DSH, it has the right outcome and is not sent again."""
 
-import json
 import threading
 
 import pytest
 
 from support import hosts
-from support.dsh import converse, outcome, steps
+from support.dsh import converse, outcome, steps, with_plugin
 from support.ledger import events, wait_for
 from support.model import error, say
 
@@ -149,12 +148,9 @@ def test_a_run_is_unknown_when_dsh_is_killed_in_its_turn(p, root, model, dsh, we
 
 
 def test_a_prompt_that_a_crash_stranded_does_not_go_out_after_the_resume(root, cli, model, dsh):
-    (cli.folder / "strander.mjs").write_text(STRANDER)
-    rows = [{"insert": [{"id": "strander", "name": "./strander.mjs"}]}]
-    (overlay := cli.folder / "strander.json").write_text(json.dumps(rows))
     model.on("think hard", say("Thought", gate=threading.Event()))
     model.on("I am back", say("Welcome"))
-    web = dsh("pactive", "dsh", "--patch", str(overlay))
+    web = dsh(*with_plugin(cli.folder, STRANDER))
     web.prompt(session := web.open(), "think hard")
     wait_for(lambda: model.turns("think hard"))
     assert web.command(session, "/strand")["text"] == "true"

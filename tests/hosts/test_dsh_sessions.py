@@ -7,9 +7,18 @@ import pytest
 
 from pactive_core import Pactive
 from pactive_core.testing import ManualClock
-from support.dsh import converse, outcome, steps
+from support.dsh import converse, outcome, steps, with_plugin
 from support.ledger import events, wait_for
 from support.model import call, say
+
+# Without a browser nothing else shows that DSH is waiting for the person.
+WITNESS = """
+export function apply(ctx) {
+  const tell = () => process.stderr.write("The person is asked\\n");
+  ctx.on("session/event", (_, { type }) => void (type === "approval/asked" && tell()));
+  ctx.on("user-questions/request", (_, next) => (tell(), next()), { prepend: true });
+}
+"""
 
 
 def held(p, root, prompt):
@@ -107,12 +116,12 @@ def test_nothing_is_delivered_during_a_turn_or_the_one_queued_behind_it(p, root,
     ],
     ids=["approval", "question"],
 )
-def test_nothing_is_delivered_while_the_person_is_being_asked(p, root, model, dsh, asking):
+def test_nothing_is_delivered_while_the_person_is_being_asked(p, root, cli, model, dsh, asking):
     model.on("ask me", asking)
     model.on("Check the deploy", say("Fine"))
-    web = dsh()
+    web = dsh(*with_plugin(cli.folder, WITNESS))
     web.prompt(session := web.open(), "ask me")
-    wait_for(lambda: model.turns("ask me"))
+    wait_for(lambda: "The person is asked" in web.output)
     task = held(p, root, "Check the deploy")
     assert len(model.requests) == 1
 

@@ -104,6 +104,14 @@ def _runs(process):
         return False
 
 
+def with_plugin(folder, source):
+    """The command that starts DSH with a test's own plugin beside pactive's."""
+    (folder / "extra.mjs").write_text(source)
+    rows = [{"insert": [{"id": "extra", "name": "./extra.mjs"}]}]
+    (folder / "extra.json").write_text(json.dumps(rows))
+    return "pactive", "dsh", "--patch", str(folder / "extra.json")
+
+
 def outcome(p, task):
     """The task's one run, once it has closed."""
     [run] = wait_for(lambda: [r for r in p.runs.list(task=task.id) if r.status])
