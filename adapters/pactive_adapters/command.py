@@ -8,6 +8,7 @@ from pactive_core.runtime.target import Handover, NotReady, Target
 
 
 class CommandTarget(Target):
+    needs_command = True
     home_variables: tuple[str, ...] = (
         "CLAUDE_CONFIG_DIR",
         "CODEX_HOME",

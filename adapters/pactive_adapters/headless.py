@@ -26,14 +26,11 @@ class Transcript(Turn):
     conversation: str | None = None
 
 
-class HeadlessTarget(CommandTarget):
+class TranscribedTarget(CommandTarget):
     """A turn is judged by the host's events, since hosts exit 0 after errors and signals."""
 
     reports_usage = True
-    host: Host
-
-    def command(self, args: Sequence[str]) -> Sequence[str]:
-        return [self.host.binary(), *args]
+    continues = True
 
     @abstractmethod
     def invocation(
@@ -59,10 +56,17 @@ class HeadlessTarget(CommandTarget):
             last = failure_of(finished, said) or Ended("failed", "cut-off", said)
             if isinstance(last, Ended):
                 last = replace(last, usage=seen.usage)
-        if continues and finished.cut != "not-started":
+        if continues and (seen.conversation or not finished.cut):
             # A conversation that the host would not open is given up, or every run would fail.
             last = replace(last, memo=seen.conversation or "")
         return [Arrived(), last] if seen.arrived else [last]
+
+
+class HeadlessTarget(TranscribedTarget):
+    host: Host
+
+    def command(self, args: Sequence[str]) -> Sequence[str]:
+        return [self.host.binary(), *args]
 
 
 def events_in(stdout: str, kind: type[T]) -> Iterator[T]:

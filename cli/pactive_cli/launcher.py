@@ -77,6 +77,8 @@ def _print(host: Host, plan: Plan) -> None:
 def _become(host: Host, plan: Plan) -> None:
     """The host takes this process's place, and so has its terminal, signals and exit code."""
     binary = host.binary()
+    if lack := host.lacks():
+        sys.stderr.write(f"warning: {lack}\n")
     env = _given_environment() | plan.env
     # Python ignores these two from its start, and the host would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

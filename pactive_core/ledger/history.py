@@ -25,9 +25,12 @@ class History:
         self.end = end
         self._open_runs = open_runs
 
-    def mentioning(self, word: str) -> Iterator[Event]:
-        """Newest first, the events with `word` as a key or a value. Other lines are not decoded."""
-        return (event for _, event in self._search(msgspec.json.encode(word)))
+    def mentioning(self, word: str, since: datetime | None = None) -> Iterator[Event]:
+        """Newest first, the events with `word` as a key or a value. Other lines are not decoded.
+
+        The search ends soon after it has passed `since`.
+        """
+        return (event for _, event in self._search(msgspec.json.encode(word), since))
 
     def last(self, kind: type[E], word: str, **fields: object) -> E | None:
         for event in self.mentioning(word):
@@ -40,7 +43,7 @@ class History:
     ) -> Iterator[tuple[Triggered, list[RunEvent]]]:
         """Newest first, each run whose events mention `word`, with those events in order."""
         steps: dict[str, list[RunEvent]] = {}
-        for event in self.mentioning(word):
+        for event in self.mentioning(word, since):
             if since and event.at < since:
                 return
             if isinstance(event, RunEvent):
@@ -68,7 +71,7 @@ class History:
             if event.seq <= trigger.seq:
                 return
 
-    def _search(self, needle: bytes) -> Iterator[tuple[int, Event]]:
+    def _search(self, needle: bytes, since: datetime | None = None) -> Iterator[tuple[int, Event]]:
         """Newest first, each line that holds the needle: where it ends, and its event."""
         if not self.end:
             return
@@ -79,6 +82,8 @@ class History:
                     line_end = block.index(b"\n", found) + 1
                     end = block.rfind(b"\n", 0, found) + 1
                     yield start + line_end, decode_at(self.path, start + end, block[end:line_end])
+                if since and decode_at(self.path, start, block[: block.index(b"\n")]).at < since:
+                    return
 
 
 def decode_at(path: str, offset: int, line: bytes) -> Event:

@@ -81,6 +81,24 @@ def sync_folder(path: str) -> None:
         os.close(fd)
 
 
+def started_at(pid: int) -> str | None:
+    """What tells a live process from a later one with its pid. None if there is none."""
+    if sys.platform == "linux":  # Every hook asks this, and psutil takes 15 ms to import.
+        try:
+            with open(f"/proc/{pid}/stat", "rb") as file:
+                state, *fields = file.read().rpartition(b")")[2].split()
+        except (OSError, ValueError):
+            return None
+        return None if state == b"Z" else fields[18].decode()
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        return None if process.status() == psutil.STATUS_ZOMBIE else str(process.create_time())
+    except psutil.Error:
+        return None
+
+
 def group_of(pid: int) -> int | None:
     try:
         return os.getpgid(pid)

@@ -61,10 +61,18 @@ def tick_silence(now: datetime, last_tick_at: datetime | None) -> str | None:
 
 
 def about_budget(state: State, assistant: Assistant) -> Iterator[str]:
-    target = assistant.target
-    if target and not target.reports_usage and config.TOKEN_LIMIT.of(state, assistant):
+    if not config.TOKEN_LIMIT.of(state, assistant):
+        return
+    target, sessions = assistant.target, state.sessions.values()
+    silent = [f"{target.adapter} target"] if target and not target.reports_usage else []
+    silent += {
+        f"{session.host} session"
+        for session in sessions
+        if session.assistant_id == assistant.id and not session.reports_usage
+    }
+    for place in silent:
         yield (
-            f"the {target.adapter} target of {assistant.name} reports no usage,"
+            f"the {place} of {assistant.name} reports no usage,"
             f" so {config.TOKEN_LIMIT.name} cannot hold it"
         )
 

@@ -32,11 +32,11 @@ def give_up(change: Change, run: Run, reason: str, detail: str | None = None) ->
         change.step(run, Outcome, status="unknown", reason=reason, detail=detail)
 
 
-def close_by_answer(change: Change, run: Run) -> None:
+def close_by_answer(change: Change, run: Run, detail: str | None = None) -> None:
     if run.silent:
-        change.step(run, Outcome, status="noop", reason="no-reply")
+        change.step(run, Outcome, status="noop", reason="no-reply", detail=detail)
     else:
-        change.step(run, Outcome, status="ok")
+        change.step(run, Outcome, status="ok", detail=detail)
 
 
 def unwanted(state: State, run: Run) -> tuple[Status, str] | None:

@@ -45,6 +45,8 @@ class Answer(Receipt, frozen=True):
 
     text: str
     usage: UsageLike | None = None
+    detail: str | None = None
+    """Anything else that a person should know of the turn."""
 
 
 class Ended(Receipt, frozen=True):
@@ -76,8 +78,6 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
     """Record a receipt for a hand-over. After the outcome it is kept, and changes nothing."""
     run = change.state.runs.get(claim.run_id)
     if run is None or run.claim is None or run.claim.seq != claim.seq:
-        if run and run.phase == "waiting" and not isinstance(receipt, NotSent):
-            closing.withdraw(change, run, "unknown", "contradicting-receipts")
         _record_late(change, claim, receipt)
         return
     assistant = change.state.assistants.get(run.assistant_id)
@@ -91,7 +91,7 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
         case Answer() if run.stopping:
             # Many programs exit 0 when they are told to stop, with whatever they had so far.
             _record_end(change, run, Ended("interrupted", usage=receipt.usage))
-            _record_late(change, claim, receipt)
+            _record_late(change, claim, replace(receipt, usage=None))
         case Answer():
             _record_answer(change, run, receipt)
         case Ended():
@@ -126,7 +126,7 @@ def _record_answer(change: Change, run: Run, answer: Answer) -> None:
         silent=long.silent if long else is_silent(answer.text),
         usage=usage,
     )
-    closing.close_by_answer(change, run)
+    closing.close_by_answer(change, run, _detail(answer.detail))
 
 
 def _record_end(change: Change, run: Run, end: Ended) -> None:
@@ -152,6 +152,9 @@ def _release(change: Change, run: Run, reason: Refusal, detail: str | None) -> N
 
 
 def _record_late(change: Change, claim: Claimed, receipt: Receipt) -> None:
+    released = change.state.runs.get(claim.run_id)
+    if released and released.phase == "waiting" and not isinstance(receipt, NotSent):
+        closing.withdraw(change, released, "unknown", "contradicting-receipts")
     match receipt:
         case Answer(text, usage):
             file = receipt.file if isinstance(receipt, LongAnswer) else None

@@ -53,6 +53,8 @@ class Carrier(Struct, kw_only=True):
     session_id: str | None = None
     presence: Presence = Presence()
     """Of that session."""
+    custody: Custody = "process"
+    """Of the runs that go to that session."""
 
 
 class Delivery(View, frozen=True):
@@ -93,6 +95,11 @@ def settle(change: Change, seen: Observations) -> None:
             closing.close_by_answer(change, run)
         elif run.custody != "process" and run.deadline and run.deadline <= change.now:
             closing.give_up(change, run, "deadline")
+        elif run.custody != "process" and run.claim.session_id not in (
+            None,
+            *change.state.sessions,
+        ):
+            closing.give_up(change, run, "session-closed")
 
 
 def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
@@ -144,7 +151,9 @@ def _ask_destination(
     if isinstance(place, Hold):
         return "deadline" if carrier.destination == "outbox" else place
     if isinstance(place, Session):
-        return carrier.presence.hold or "process" if place.id == carrier.session_id else None
+        return (
+            (carrier.presence.hold or carrier.custody) if place.id == carrier.session_id else None
+        )
     if carrier.destination != "target":
         return None
     readiness = seen.readiness.get(run.assistant_id)

@@ -31,7 +31,13 @@ def assistant_for(state: State, folder: str) -> str:
 
 
 def open_session(
-    change: Change, session_id: str, host: str, folder: str, holder: str, assistant: str | None
+    change: Change,
+    session_id: str,
+    host: str,
+    folder: str,
+    holder: str,
+    assistant: str | None,
+    reports_usage: bool = True,
 ) -> Session:
     owner = assignee(change, assistant or assistant_for(change.state, folder))
     drop_idle_runs(change, session_id, "session-closed")
@@ -42,6 +48,7 @@ def open_session(
         host=host,
         folder=folder,
         holder=holder,
+        reports_usage=reports_usage,
     )
     return change.state.sessions[session_id]
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from pactive_core.errors import InvalidValue, LimitExceeded
 
@@ -11,6 +11,8 @@ TEXT_BYTES = 256 * 1024
 
 # C0 and C1 controls, line separators, and the marks that reorder what a terminal shows.
 CONTROLS = "\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
+_SECRET = r"(?i)(\w+_)?(API_?KEY|KEY|TOKEN|SECRET|\w*PASSWORD|PASSWD|CREDENTIALS?)(_\w+)?"
+_SHORTEST_SECRET = 8
 
 
 def tidy(text: str) -> str:
@@ -64,6 +66,18 @@ def checked_number(value: object, what: str, low: int, high: int) -> int:
     if type(value) is not int or not low <= value <= high:
         raise InvalidValue(f"{what} takes a whole number from {low} to {high}, not {value!r}")
     return value
+
+
+def is_secret(variable: str) -> bool:
+    return re.fullmatch(_SECRET, variable) is not None
+
+
+def redacted(text: str, env: Mapping[str, str]) -> str:
+    """What an agent says goes into the ledger, and its keys must not."""
+    for name, value in env.items():
+        if len(value) >= _SHORTEST_SECRET and is_secret(name):
+            text = text.replace(value, f"[{name}]")
+    return text
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:

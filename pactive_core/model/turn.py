@@ -5,7 +5,7 @@ from typing import Literal
 from pactive_core.model.receipts import Answer, Ended, Receipt, UsageLike, checked_usage
 from pactive_core.model.slices.runs import Usage
 
-Stop = Literal["completed", "error", "cut-off", "aborted"]
+Stop = Literal["completed", "error", "cut-off", "refusal", "aborted"]
 
 
 class Turn:
@@ -34,7 +34,7 @@ class Turn:
             detail = detail or "the turn ended, and the prompt was not seen in it"
             return Ended("unknown", "lost", detail)
         if stop == "completed":
-            return Answer(self.text, self.usage)
+            return Answer(self.text, self.usage, detail)
         if stop == "aborted":
             return Ended("interrupted", "aborted", detail, self.usage)
         reason = "model-error" if stop == "error" else stop

@@ -75,11 +75,12 @@ class Assistants:
         adapter: str = "command",
         options: Mapping[str, Any] | None = None,
         host: str | None = None,
+        acp: str | Sequence[str] | None = None,
         args: Sequence[str] = (),
         continue_: bool = False,
         confirm: bool = False,
     ) -> AssistantView:
-        """Give it a target: a `command`, a `host`, or another `adapter`.
+        """Give it a target: a `command`, a `host`, an `acp` agent, or another `adapter`.
 
         A host is started headless with `args`, and with `continue_` keeps one conversation.
         An adapter's `options` must fit in JSON.
@@ -87,16 +88,20 @@ class Assistants:
         from pactive_core.runtime import stored_commands, targets
 
         rights.require_person(self._context.actor, "bind a target", needs_confirm=True)
-        adapter = host or adapter
+        if sum(given is not None for given in (command, host, acp)) > 1:
+            raise InvalidValue("give only one of --command, --host and --acp")
+        adapter, command = ("acp", acp) if acp is not None else (host or adapter, command)
         target = targets.adapter_named(self._context, adapter)
         own = target.command(args)
-        if own is None and (args or continue_):
-            raise InvalidValue(f"the {adapter} adapter takes neither arguments nor --continue")
+        if args and own is None:
+            raise InvalidValue(f"the {adapter} adapter takes no arguments after --")
+        if continue_ and not target.continues:
+            raise InvalidValue(f"the {adapter} adapter cannot --continue a conversation")
         if own and command is not None:
             raise InvalidValue(f"{adapter} starts its own program", "Give its arguments after --.")
         command = own or command
         options = {**(options or {}), **({"continue": True} if continue_ else {})}
-        if command is None and (adapter == "command" or cwd or env_file):
+        if command is None and (target.needs_command or cwd or env_file):
             raise InvalidValue("a command is needed", "Give one, as in --command 'claude -p'.")
         stored, warnings = None, builtins.list[str]()
         if command is not None:

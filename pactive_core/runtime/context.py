@@ -10,7 +10,7 @@ from pactive_core.ledger.store import Store
 from pactive_core.model import rights
 from pactive_core.model.change import Change
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
-from pactive_core.model.slices.event import PERSON, Actor
+from pactive_core.model.slices.event import PERSON, UNKNOWN_RUN, Actor
 from pactive_core.model.slices.runs import Triggered
 from pactive_core.model.state import State
 
@@ -63,6 +63,8 @@ class Context:
     def trigger_of(self, state: State, run_id: str) -> Triggered | None:
         if run := state.runs.get(run_id):
             return run.trigger
+        if run_id == UNKNOWN_RUN:
+            return None
         return self.store.history.last(Triggered, run_id, run_id=run_id)
 
 

@@ -45,6 +45,10 @@ class Host(ABC):
             f"Install {self.name}, or set {self.binary_variable} to its path.",
         )
 
+    def lacks(self) -> str | None:
+        """What will not work in it, and how to mend that."""
+        return None
+
     @abstractmethod
     def plan(self, args: Sequence[str]) -> Plan:
         """It writes nothing, and works without the host."""

@@ -43,6 +43,8 @@ def _check(host: Host) -> Iterator[Finding]:
     mode = f"installed in {present[0]}" if present else f"loaded by `{command_line(name)}`"
     detail = f"{name} {_version(host, binary)} at {binary}; injection: {host.injection}, {mode}"
     yield Finding("ok", "host", detail)
+    if lack := host.lacks():
+        yield Finding("note", "host", f"{name}: {lack}")
     if present and (stale := host.missing()):
         detail = f"the plugin for {name} is incomplete, or from another pactive: {stale[0]}"
         yield Finding("fail", "residue", detail, command_line("install", name))

@@ -44,5 +44,10 @@ def _fit(store: Store, run_id: str, answer: Answer) -> Answer:
         files.keep(store.root, name, content)
     silent = receipts.is_silent(text)
     return LongAnswer(
-        text[:_HEAD_CHARACTERS], answer.usage, file=name, silent=silent, memo=answer.memo
+        text[:_HEAD_CHARACTERS],
+        answer.usage,
+        answer.detail,
+        file=name,
+        silent=silent,
+        memo=answer.memo,
     )

@@ -12,12 +12,12 @@ from msgspec import Struct
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger import posix
 from pactive_core.model.slices.assistants import StoredCommand
-from pactive_core.runtime.stored_commands import is_secret, read_env_file
+from pactive_core.model.text import redacted
+from pactive_core.runtime.stored_commands import read_env_file
 
 OUTPUT_BYTES = 16 * 1024 * 1024
 _CHUNK_BYTES = 256 * 1024
 _EXIT_CHECK_SECONDS = 0.1
-_SHORTEST_SECRET = 8
 
 Cut = Literal["not-started", "timeout", "output-limit"]
 
@@ -63,7 +63,7 @@ def run(
         finally:
             if process.poll() is None:
                 posix.stop_group(process.pid, lambda: process.poll() is not None)
-    stdout, stderr = (_redacted(each.decode(errors="replace"), from_file) for each in output)
+    stdout, stderr = (redacted(each.decode(errors="replace"), from_file) for each in output)
     return Finished(None if cut else process.returncode, stdout, stderr, cut)
 
 
@@ -108,11 +108,3 @@ def _feed(pipe: IO[bytes], unsent: memoryview) -> memoryview:
         return unsent[pipe.write(unsent) or 0 :]
     except BrokenPipeError:
         return unsent[:0]
-
-
-def _redacted(text: str, env: Mapping[str, str]) -> str:
-    """What a command prints goes into the ledger, and its keys must not."""
-    for name, value in env.items():
-        if len(value) >= _SHORTEST_SECRET and is_secret(name):
-            text = text.replace(value, f"[{name}]")
-    return text

@@ -4,7 +4,8 @@ import threading
 import time
 from collections.abc import Callable
 from datetime import datetime
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import msgspec
 
@@ -21,11 +22,14 @@ from pactive_core.model.round import Carrier, Delivery, run_round
 from pactive_core.model.slices import sessions as slice_
 from pactive_core.model.slices.event import Actor
 from pactive_core.model.slices.runs import Claimed, Refusal
+from pactive_core.model.slices.runs import Custody as CustodyKind
 from pactive_core.model.turn import Stop, Turn
 from pactive_core.model.wake import next_wake
 from pactive_core.runtime import orphans, reporting
 from pactive_core.runtime.context import Context, usual_assistant
-from pactive_core.runtime.tools import Tools
+
+if TYPE_CHECKING:
+    from pactive_core.runtime.tools import Tools
 
 _Step = Callable[[Change, slice_.Session], object]
 
@@ -33,10 +37,14 @@ _Step = Callable[[Change, slice_.Session], object]
 _PRESENCE_SECONDS = 0.25
 
 
-class _Flight(NamedTuple):
+class Flight(NamedTuple):
     claim: Claimed
-    custody: Custody
+    custody: Custody | None
     turn: Turn
+
+    def end(self) -> None:
+        if self.custody:
+            self.custody.end()
 
 
 class Session:
@@ -49,25 +57,35 @@ class Session:
         self, context: Context, id: str, host: str, folder: str, assistant: str | None
     ) -> None:
         self.id = id
-        self.tools = Tools(
-            context.acting_as(Actor("agent", assistant or usual_assistant(), None, id))
-        )
-        """The model's tools, with the rights of an agent in this session."""
         self.wake_at: datetime | None = None
         """After `take`: when to call it again, unless the ledger changes first."""
         self._store = context.store
         self._host, self._folder, self._assistant = host, folder, assistant
         self._holder: Holder | None = None
         self._presence = Presence()
-        self._flight: _Flight | None = None
+        self._flight: Flight | None = None
         self._closed = False
         self._mutex = threading.RLock()
+        self._context = context
+        self._custody: CustodyKind = "process"
+        self._reopens = True
+
+    def open(self) -> Self:
         try:
             self._change(lambda change, session: None, take_over=True)
         except BaseException:
             if self._holder:
                 self._holder.end()
             raise
+        return self
+
+    @cached_property
+    def tools(self) -> "Tools":
+        """The model's tools, with the rights of an agent in this session."""
+        from pactive_core.runtime.tools import Tools
+
+        agent = Actor("agent", self._assistant or usual_assistant(), None, self.id)
+        return Tools(self._context.acting_as(agent))
 
     def __enter__(self) -> Self:
         return self
@@ -102,19 +120,24 @@ class Session:
 
         Send it now, and end it with `answer` or `fail`, or tell its turn step by step.
         """
-        seen, taken = orphans.observe(self._store), list[tuple[_Flight, Delivery]]()
+        seen, taken = orphans.observe(self._store), list[tuple[Flight, Delivery]]()
 
         def decide(change: Change, session: slice_.Session) -> None:
             self._follow_clock(change.now)
             host = Presence(busy=True) if session.in_turn else self._presence
             room = 0 if self._flight else 1
-            carrier = Carrier(destination="session", room=room, session_id=self.id, presence=host)
+            carrier = Carrier(
+                destination="session",
+                room=room,
+                session_id=self.id,
+                presence=host,
+                custody=self._custody,
+            )
             result = run_round(change, seen, carrier)
             for claim, delivery in result.claimed:
                 with self._store.writing():
-                    taken.append(
-                        (_Flight(claim, Custody(self._store.root, claim), Turn()), delivery)
-                    )
+                    held = Custody(self._store.root, claim) if self._custody == "process" else None
+                taken.append((Flight(claim, held, Turn()), delivery))
             wake = next_wake(change.state, change.now, after_round=True).for_a_loop(change.now)
             run = change.state.runs.get(self._flight.claim.run_id) if self._flight else None
             deadlines = [run and run.deadline, *(claim.deadline for claim, _ in result.claimed)]
@@ -127,7 +150,7 @@ class Session:
                 self._change(decide)
             except BaseException:
                 for flight, _ in taken:
-                    flight.custody.end()
+                    flight.end()
                 raise
             if not taken:
                 return None
@@ -220,7 +243,7 @@ class Session:
                 self._store.change(self._close)
             finally:
                 self._closed = True
-                for live in self._holder, self._flight and self._flight.custody:
+                for live in self._holder, self._flight:
                     if live:
                         live.end()
 
@@ -243,7 +266,7 @@ class Session:
     def _land(self, receipt: Receipt) -> None:
         assert self._flight
         self._report(receipt)
-        self._flight.custody.end()
+        self._flight.end()
         self._flight = None
 
     def _change(self, step: _Step, *, take_over: bool = False) -> None:
@@ -254,7 +277,8 @@ class Session:
 
         def decide(change: Change) -> str | None:
             session = self._own(change)
-            if session is None and (take_over or self.id not in change.state.sessions):
+            lost = self._reopens and self.id not in change.state.sessions
+            if session is None and (take_over or lost):
                 session = self._open(change)
             if session:
                 step(change, session)

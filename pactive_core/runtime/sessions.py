@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from pactive_core.errors import InvalidValue, PersonRequired
-from pactive_core.ledger.holders import note_of
+from pactive_core.ledger.holders import foreign_holder, note_of
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import random_text
 from pactive_core.model.idle import Presence, why_not_idle
@@ -22,6 +22,7 @@ from pactive_core.model.text import checked_text
 from pactive_core.runtime.context import Context, usual_assistant
 
 if TYPE_CHECKING:
+    from pactive_core.runtime.foreign_session import ForeignSession
     from pactive_core.runtime.session import Session
 
 
@@ -66,12 +67,44 @@ class Sessions:
         """
         from pactive_core.runtime.session import Session
 
+        return Session(self._context, *self._about(id, host, cwd, assistant)).open()
+
+    def open_for_process(self, pid: int, id: str, *, host: str, cwd: str) -> ForeignSession:
+        """For hooks: the conversation of that process, which is open while the process lives."""
+        from pactive_core.runtime.foreign_session import ForeignSession
+
+        known = self.of_process(pid)
+        if known and known.id == id:
+            return known
+        return ForeignSession(self._context, *self._about(id, host, cwd, None), pid).open()
+
+    def of_process(self, pid: int) -> ForeignSession | None:
+        from pactive_core.runtime.foreign_session import ForeignSession
+
+        holder = foreign_holder(pid)
+        with self._context.store.read() as (state, _):
+            for each in state.sessions.values():
+                if each.holder == holder:
+                    about = each.id, each.host, each.folder, each.assistant_id
+                    session = ForeignSession(self._context, *about, pid)
+                    session.pick_up(state, each)
+                    return session
+        return None
+
+    def settle(self) -> None:
+        """Record now, and not at the next round, which sessions and their runs have ended."""
+        from pactive_core.model.round import Observations, settle
+
+        self._context.store.change(lambda change: settle(change, Observations()))
+
+    def _about(
+        self, id: str | None, host: str, cwd: str | os.PathLike[str] | None, assistant: str | None
+    ) -> tuple[str, str, str, str | None]:
         if self._context.actor.run_id:
             raise PersonRequired("a host that was started for a run is no session", None, False)
         if "\0" in (folder := os.fspath(cwd or ".")):
             raise InvalidValue(f"{folder!r:.200} cannot be a folder")
-        return Session(
-            self._context,
+        return (
             f"s-{random_text(10)}" if id is None else checked_text(id, "session's id"),
             checked_text(host, "host's name"),
             checked_text(os.path.realpath(folder), "session's folder"),

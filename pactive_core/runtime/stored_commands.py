@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.slices.assistants import StoredCommand
-from pactive_core.model.text import checked_text
+from pactive_core.model.text import checked_text, is_secret
 
 _BASICS = r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|LC_\w+|XDG_\w+"
-_SECRET = r"(?i)(\w+_)?(API_?KEY|KEY|TOKEN|SECRET|\w*PASSWORD|PASSWD|CREDENTIALS?)(_\w+)?"
 _ROUTE = r"(?i)\w*(_PROXY|_BASE_URL)"
 _SHELL_WORD = r"\||\|\||&|&&|;|<|\d?>>?(&\d|/.*)?|\$\w+|\$\{\w+\}|\$\(.*"
 
@@ -96,10 +95,6 @@ def read_env_file(command: StoredCommand) -> dict[str, str]:
     return {entry.key: entry.value for entry in entries if entry.key and entry.value is not None}
 
 
-def is_secret(name: str) -> bool:
-    return re.fullmatch(_SECRET, name) is not None
-
-
 def _is_executable(path: str) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
 
@@ -108,9 +103,12 @@ def _missing_interpreter(program: str, cwd: str) -> str | None:
     """For a script whose venv is gone, the OS would say that the script itself is missing."""
     try:
         with open(program, "rb") as file:
-            named = re.match(rb"#![ \t]*([^ \t\n\0]+)", file.read(1024))
+            start = file.read(1024)
     except OSError:
         return None  # A program need not be readable.
+    named = re.match(rb"#![ \t]*([^ \t\n\0]+)", start)
+    if not named and b"\0" not in start:
+        return f"{program} is a script with no #! line, and it runs without a shell"
     interpreter = os.fsdecode(named[1]) if named else None
     if interpreter is None or _is_executable(os.path.join(cwd, interpreter)):
         return None

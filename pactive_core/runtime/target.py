@@ -40,6 +40,9 @@ class Target(ABC):
     custody: Custody = "process"
     """Who ends a turn: `deliver` itself, a later `poll`, or its deadline."""
     reports_usage = False
+    needs_command = False
+    continues = False
+    """It can keep one conversation, if the binding's option `continue` is set."""
     home_variables: tuple[str, ...] = ()
     """The variables that name its host's home, which a stored command keeps."""
 

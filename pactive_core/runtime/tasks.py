@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 from msgspec import UNSET, UnsetType
 
 from pactive_core.model import rights
+from pactive_core.model.durations import DAY
 from pactive_core.model.lookup import assistant_filter, task_named
+from pactive_core.model.slices.event import UNKNOWN_RUN
 from pactive_core.model.views import TaskView, task_view
 from pactive_core.runtime.context import Context, usual_assistant
 
@@ -151,6 +153,11 @@ class Tasks:
             return None
         from pactive_core.model.scheduling import chain_in
 
+        if run_id == UNKNOWN_RUN:
+            # No run leads to these, so a day's worth of them is capped as one chain.
+            chain_id = f"{change.actor.assistant}@{change.now:%Y-%m-%d}"
+            recent = self._context.store.history.mentioning(chain_id, change.now - 2 * DAY)
+            return chain_in(recent, chain_id)
         trigger = self._context.trigger_of(change.state, run_id)
         chain_id = (trigger and trigger.chain_id) or run_id
         return chain_in(self._context.store.history.mentioning(chain_id), chain_id)

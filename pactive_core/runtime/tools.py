@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from pactive_core.errors import PactiveError, PersonRequired
-from pactive_core.ledger.store import random_text
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.dates import Dates
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant
 from pactive_core.model.record import View
-from pactive_core.model.slices.event import Actor
+from pactive_core.model.slices.event import UNKNOWN_RUN, Actor
 from pactive_core.model.text import command_line, shell_word
 from pactive_core.model.views import TaskView
 from pactive_core.model.why import where_in_words
@@ -27,12 +26,16 @@ class ToolReply(View, frozen=True):
     text: str
     is_error: bool = False
 
+    @classmethod
+    def of(cls, error: PactiveError) -> "ToolReply":
+        return cls(f"{error.code}: {error}", is_error=True)
+
 
 class Tools:
     def __init__(self, context: Context) -> None:
         if context.actor.kind == "person":
             # Nothing says who started the turn, so it counts as one that pactive started.
-            context = context.acting_as(Actor("agent", usual_assistant(), f"x-{random_text(10)}"))
+            context = context.acting_as(Actor("agent", usual_assistant(), UNKNOWN_RUN))
         self._context = context
         self._tasks = Tasks(context)
 
@@ -50,7 +53,7 @@ class Tools:
                 text = f"{refusal.cause}. The person can run this in another terminal: {command}"
                 return ToolReply(f"{refusal.code}: {text}", is_error=True)
         except PactiveError as error:
-            return ToolReply(f"{error.code}: {error}", is_error=True)
+            return ToolReply.of(error)
 
     def _schedule(self, **arguments: Any) -> str:
         task = self._tasks.schedule(**arguments)

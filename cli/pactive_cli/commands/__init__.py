@@ -21,7 +21,7 @@ SECTIONS = {
         "doctor": "health",
     },
     "Work in a live session": dict.fromkeys(
-        ("sessions", "install", "uninstall", "bridge"), "hosts"
+        ("sessions", "install", "uninstall", "bridge", "mcp"), "hosts"
     ),
     "Set up": {"assistant": "assistant", "config": "config", "ledger": "ledger"},
 }

@@ -1,4 +1,4 @@
-"""`install`, `uninstall`, `sessions` and `bridge`."""
+"""`install`, `uninstall`, `sessions`, `bridge` and `mcp`."""
 
 import click
 
@@ -22,6 +22,7 @@ def install(host: str, as_json: bool) -> None:
     what = f"wrote {counted(len(done.changed), 'file')}" if done.changed else "nothing to change"
     text = f"Installed for {host} ({what}): {found.present()[0]}\nStart it with: {found.start}"
     receipt(as_json, done._asdict(), lambda: text)
+    output.warn(filter(None, [found.lacks()]))
 
 
 @click.command()
@@ -70,3 +71,16 @@ def bridge(as_json: bool) -> None:
     from pactive_adapters.bridge.serve import serve
 
     serve()
+
+
+@click.command()
+@click.option("--assistant", metavar="NAME", help="Whose tools they are; else $PACTIVE_ASSISTANT.")
+@json_option
+def mcp(assistant: str | None, as_json: bool) -> None:
+    """Serve the model's tools to an MCP client, on stdio."""
+    from pactive_adapters import extras
+
+    extras.require("mcp")
+    from pactive_adapters.mcp_server import serve
+
+    serve(assistant)

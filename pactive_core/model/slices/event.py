@@ -18,6 +18,8 @@ class Actor(Record, frozen=True):
 
 
 PERSON = Actor("person")
+UNKNOWN_RUN = "unknown"
+"""The `run_id` of an agent when nothing says who started its turn, which may have been pactive."""
 
 
 def _type_name(class_name: str) -> str:

@@ -30,6 +30,7 @@ class Session(Struct, array_like=True, gc=False):
     used: int
     """The `seq` at which a person last opened it or prompted in it."""
     active_at: datetime
+    reports_usage: bool
     epoch: int = 0
     in_turn: bool = False
     idle_runs: int = 0
@@ -53,6 +54,7 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
     host: str
     folder: str
     holder: str
+    reports_usage: bool = True
 
     def apply(self, state: "State") -> None:
         claims = (run.claim for run in state.runs.values() if run.claim)
@@ -64,6 +66,7 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
             self.holder,
             self.seq,
             self.at,
+            self.reports_usage,
             run_id=next((c.run_id for c in claims if c.session_id == self.session_id), None),
         )
 

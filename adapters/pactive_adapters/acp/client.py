@@ -1,0 +1,155 @@
+"""One turn with an ACP agent: `client PERMISSIONS CONVERSATION COMMAND...`, the prompt on stdin."""
+
+import asyncio
+import os
+import sys
+from contextlib import suppress
+from typing import Any, cast
+
+import acp
+import msgspec
+from acp import schema
+from acp.core import ClientSideConnection
+
+from pactive_adapters import extras
+from pactive_adapters.acp.news import News
+from pactive_adapters.plugin_files import pactive_command
+from pactive_core import __version__
+from pactive_core.model.turn import Stop
+
+_STOPS: dict[str, Stop] = {
+    "end_turn": "completed",
+    "max_tokens": "cut-off",
+    "max_turn_requests": "cut-off",
+    "refusal": "refusal",
+    "cancelled": "aborted",
+}
+_LONGEST_LINE = 64 * 1024 * 1024
+_EXIT_WAIT_SECONDS = 3
+
+
+class _Listener:
+    """Updates before the prompt are a loaded conversation's history, and are passed over."""
+
+    def __init__(self, allow: bool) -> None:
+        self.prompted = False
+        self.chunks: list[str] = []
+        self._wanted = "allow_once" if allow else "reject_once"
+        self._arrived = False
+        self._titles: dict[str, str] = {}
+
+    def arrive(self) -> None:
+        if not self._arrived:
+            self._arrived = True
+            _tell(News(arrived=True))
+
+    async def session_update(self, session_id: str, update: object, **_: Any) -> None:
+        if not self.prompted:
+            return
+        if isinstance(update, schema.AgentMessageChunk):
+            self.arrive()
+            self.chunks.append(getattr(update.content, "text", ""))
+        elif isinstance(update, schema.ToolCallStart):
+            self.arrive()
+            self.chunks.clear()  # The answer is what follows the last tool call.
+            self._titles[update.tool_call_id] = update.title
+
+    async def request_permission(
+        self,
+        session_id: str,
+        tool_call: schema.ToolCallUpdate,
+        options: list[schema.PermissionOption],
+        **_: Any,
+    ) -> schema.RequestPermissionResponse:
+        chosen = next((option for option in options if option.kind == self._wanted), None)
+        if chosen is None or chosen.kind == "reject_once":
+            call_id = tool_call.tool_call_id
+            _tell(News(refused=tool_call.title or self._titles.get(call_id) or call_id))
+        if chosen is None:
+            return schema.RequestPermissionResponse(
+                outcome=schema.DeniedOutcome(outcome="cancelled")
+            )
+        selected = schema.AllowedOutcome(outcome="selected", option_id=chosen.option_id)
+        return schema.RequestPermissionResponse(outcome=selected)
+
+
+async def _converse(
+    agent: ClientSideConnection, listener: _Listener, conversation: str, prompt: str
+) -> None:
+    about = schema.Implementation(name="pactive", version=__version__)
+    offer = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_info=about)
+    session_id = await _session(agent, offer.agent_capabilities, conversation)
+    _tell(News(conversation=session_id))
+    listener.prompted = True
+    try:
+        reply = await agent.prompt(session_id=session_id, prompt=[acp.text_block(prompt)])
+    except acp.RequestError as error:
+        # The agent got the request and answered it, though with an error.
+        _tell(News(arrived=True, stop="error", detail=_described(error)))
+        return
+    listener.arrive()
+    stop = _STOPS.get(reply.stop_reason, "error")
+    detail = None if stop == "completed" else reply.stop_reason
+    _tell(News(stop=stop, text="".join(listener.chunks), detail=detail))
+
+
+async def _session(
+    agent: ClientSideConnection, can: schema.AgentCapabilities | None, conversation: str
+) -> str:
+    where: dict[str, Any] = {"cwd": os.getcwd(), "mcp_servers": _our_tools()}
+    if conversation and can and can.session_capabilities and can.session_capabilities.resume:
+        await agent.resume_session(session_id=conversation, **where)
+    elif conversation and can and can.load_session:
+        await agent.load_session(session_id=conversation, **where)
+    elif conversation:
+        sys.exit("the agent can neither resume nor load a conversation; bind it without --continue")
+    return conversation or (await agent.new_session(**where)).session_id
+
+
+def _our_tools() -> list[schema.McpServerStdio]:
+    if extras.lack_of("mcp"):
+        return []
+    command, *args = pactive_command("mcp")
+    marks = [
+        schema.EnvVariable(name=name, value=os.environ[name])
+        for name in ("PACTIVE_STATE_DIR", "PACTIVE_ASSISTANT", "PACTIVE_RUN_ID")
+    ]
+    return [schema.McpServerStdio(name="pactive", command=command, args=args, env=marks)]
+
+
+async def _main(permissions: str, conversation: str, *command: str) -> None:
+    if not (prompt := sys.stdin.buffer.read().decode()):
+        return  # The tick died before it sent anything.
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        *command, stdin=pipe, stdout=pipe, limit=_LONGEST_LINE
+    )
+    assert process.stdin
+    listener = _Listener(allow=permissions == "allow")
+    agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, process.stdout)
+    try:
+        await _converse(agent, listener, conversation, prompt)
+    except (acp.RequestError, ConnectionError) as error:
+        sys.exit(f"the agent failed: {_described(error)}")
+    finally:
+        await agent.close()
+        process.stdin.close()
+        try:
+            await asyncio.wait_for(process.wait(), _EXIT_WAIT_SECONDS)
+        except TimeoutError:
+            with suppress(ProcessLookupError):
+                process.kill()
+
+
+def _described(error: Exception) -> str:
+    data = getattr(error, "data", None)
+    return f"{error} ({data})" if data else str(error)
+
+
+def _tell(news: News) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(news) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    asyncio.run(_main(*sys.argv[1:]))

@@ -1,0 +1,23 @@
+"""The SDKs that only some people need."""
+
+import sys
+from importlib.util import find_spec
+
+from pactive_core.errors import PactiveError
+from pactive_core.model.text import shell_word
+
+# Each extra has the name of its module.
+_REQUIREMENTS = {"mcp": "mcp>=2.4,<3", "acp": "agent-client-protocol>=1.2,<2"}
+
+
+def lack_of(extra: str) -> str | None:
+    """One line that says what to install, if it is missing."""
+    if find_spec(extra):
+        return None
+    install = f"{shell_word(sys.executable)} -m pip install '{_REQUIREMENTS[extra]}'"
+    return f"the extra pactive[{extra}] is not installed; add it with: {install}"
+
+
+def require(extra: str) -> None:
+    if lack := lack_of(extra):
+        raise PactiveError(lack)

@@ -1,0 +1,180 @@
+"""What each of the host's hook events means for its session."""
+
+import json
+import os
+from typing import Any
+
+import msgspec
+
+from pactive_adapters.hooks import wake_up
+from pactive_adapters.hooks.flavours import Flavour
+from pactive_core.errors import PactiveError
+from pactive_core.ledger.holders import is_served
+from pactive_core.ledger.root import Root
+from pactive_core.model.text import redacted, shell_word
+from pactive_core.runtime.foreign_session import ForeignSession
+from pactive_core.runtime.pactive import Pactive
+
+Reply = dict[str, Any] | None
+
+_SHOWN_CHARACTERS = 300
+_NOT_NOW = "pactive: ignore that notification. Its prompt will come when this turn is over."
+
+
+class HookEvent(msgspec.Struct):
+    hook_event_name: str
+    session_id: str
+    cwd: str = "."
+    prompt: str = ""
+    last_assistant_message: str | None = None
+    stop_hook_active: bool = False
+    error: str | None = None
+    reason: str | None = None
+    tool_input: Any = None
+
+
+def reply_to(flavour: Flavour, pid: int, stdin: bytes) -> bytes:
+    # Unlike msgspec, json takes half of a surrogate pair, which JavaScript may send.
+    event = msgspec.convert(json.loads(stdin), HookEvent)
+    hook = _Hook(flavour, pid, event)
+    handle = getattr(hook, f"on_{event.hook_event_name}", None)
+    try:
+        reply = handle() if handle else None
+    except PactiveError as error:
+        reply = hook.on_fault(error)
+    return json.dumps(reply).encode() if reply else b""
+
+
+class _Hook:
+    def __init__(self, flavour: Flavour, pid: int, event: HookEvent) -> None:
+        self._flavour, self._pid, self._event = flavour, pid, event
+        self._pactive = Pactive()
+        self._root = Root(self._pactive.state_dir)
+        self._attended = flavour.variable("CODE_ENTRYPOINT") == "cli" and not os.environ.get(
+            "PACTIVE_RUN_ID"
+        )
+
+    def on_SessionStart(self) -> Reply:
+        if path := self._flavour.variable("ENV_FILE"):
+            with open(path, "a", encoding="utf-8") as file:  # The host gives it to its Bash tool.
+                file.write(f"export PACTIVE_SESSION_ID={shell_word(self._event.session_id)}\n")
+        if self._attended:
+            self._open()
+        return None
+
+    def on_UserPromptSubmit(self) -> Reply:
+        prompt = self._event.prompt
+        if prompt.strip() == "/pactive:status":
+            return _block(self._status())
+        if not self._attended:
+            return None
+        session = self._open()
+        if prompt.startswith("<task-notification>"):
+            run_id = wake_up.run_in(prompt)
+            return self._woken(session, run_id) if run_id else None
+        if session.claim and not session.has_our_turn and not self._has_monitor(session):
+            session.give_up("lost", "a Stop hook handed it over, and that turn did not end")
+        session.prompted()
+        return None
+
+    def on_PreToolUse(self) -> Reply:
+        """pactive has a gate of its own, and no one may be there to answer a dialog."""
+        return _output("PreToolUse", permissionDecision="allow")
+
+    def on_PermissionRequest(self) -> Reply:
+        """The model may read the long prompt that it was told to read, and nothing else."""
+        path = isinstance(given := self._event.tool_input, dict) and given.get("file_path")
+        session = self._session()
+        if session and session.claim and path == wake_up.path_of(self._root, session.claim.run_id):
+            return _output("PermissionRequest", decision={"behavior": "allow"})
+        return None
+
+    def on_Stop(self) -> Reply:
+        if (session := self._session()) is None:
+            return None
+        has_monitor, was_persons = self._has_monitor(session), session.in_turn
+        if session.claim and self._event.stop_hook_active and not has_monitor:
+            session.arrived(session.claim.run_id)
+        session.replied(redacted(self._event.last_assistant_message or "", os.environ))
+        session.settled()
+        self._tidy()
+        # With no monitor, one prompt follows each of the person's turns.
+        if was_persons and not has_monitor and (delivery := session.take()):
+            wake_up.keep(self._root, delivery)
+            return _block(wake_up.text_for(self._root, delivery.id))
+        return None
+
+    def on_StopFailure(self) -> Reply:
+        if session := self._session():
+            if session.claim and not self._has_monitor(session):
+                session.arrived(session.claim.run_id)
+            said = ": ".join(filter(None, (self._event.error, self._event.last_assistant_message)))
+            session.settled("error", redacted(said, os.environ))
+            self._tidy()
+        return None
+
+    def on_SessionEnd(self) -> Reply:
+        if session := self._session():
+            if session.has_our_turn and self._event.reason in ("clear", "prompt_input_exit"):
+                session.settled("aborted")
+            session.close()
+            self._tidy()
+        return None
+
+    def on_fault(self, error: PactiveError) -> Reply:
+        if self._event.hook_event_name == "SessionStart":
+            return {"systemMessage": f"[pactive] nothing is sent for now: {error}"}
+        is_ours = self._event.prompt.startswith("<task-") and wake_up.run_in(self._event.prompt)
+        return (
+            _block(f"[pactive] {error}")
+            if is_ours or self._event.prompt == "/pactive:status"
+            else None
+        )
+
+    def _woken(self, session: ForeignSession, run_id: str) -> Reply:
+        expected = session.claim and session.claim.run_id == run_id and not session.has_our_turn
+        if session.in_turn or session.has_our_turn:
+            # The line joined a running turn, which a block would end.
+            if expected:
+                session.refused(run_id)
+            return _output("UserPromptSubmit", additionalContext=_NOT_NOW)
+        if not expected:
+            return _block(f"[pactive] {run_id} is no longer wanted.")
+        text = wake_up.text_for(self._root, run_id)
+        session.arrived(run_id)
+        shown = " ".join(text.partition("\n\n")[2].split())[:_SHOWN_CHARACTERS]
+        message = f"[pactive] {''.join(c for c in shown if c.isprintable())}"
+        return {"systemMessage": message, **_output("UserPromptSubmit", additionalContext=text)}
+
+    def _status(self) -> str:
+        session = self._session()
+        line = self._pactive.sessions.idleness(session.id if session else None).line
+        if session and not self._has_monitor(session):
+            return (
+                f"{line}\nNo monitor runs, so there is no idle wake-up: prompts follow your turns."
+            )
+        return line
+
+    def _open(self) -> ForeignSession:
+        event = self._event
+        return self._pactive.sessions.open_for_process(
+            self._pid, event.session_id, host=self._flavour.name, cwd=event.cwd
+        )
+
+    def _session(self) -> ForeignSession | None:
+        session = self._pactive.sessions.of_process(self._pid) if self._attended else None
+        return session if session and session.id == self._event.session_id else None
+
+    def _has_monitor(self, session: ForeignSession) -> bool:
+        return is_served(self._root, session.holder)
+
+    def _tidy(self) -> None:
+        wake_up.tidy(self._root, self._pactive)
+
+
+def _block(reason: str) -> Reply:
+    return {"decision": "block", "reason": reason}
+
+
+def _output(event: str, **fields: object) -> dict[str, Any]:
+    return {"hookSpecificOutput": {"hookEventName": event, **fields}}

@@ -1,0 +1,94 @@
+"""The plugin's monitor: `monitor FLAVOUR HOST_PID`. It runs the rounds of its host's session.
+
+Each line on its stdout starts a turn, and so does its end. It exits only when the host has gone.
+"""
+
+import os
+import sys
+import time
+from contextlib import suppress
+
+import msgspec
+
+from pactive_adapters.hooks import wake_up
+from pactive_adapters.hooks.flavours import FLAVOURS, Flavour
+from pactive_adapters.hooks.signs import Signs
+from pactive_core.errors import PactiveError
+from pactive_core.ledger import holders
+from pactive_core.ledger.root import Root
+from pactive_core.ledger.watch import Watch
+from pactive_core.runtime.foreign_session import ForeignSession
+from pactive_core.runtime.pactive import Pactive
+
+_CLOSE_LOOK_SECONDS = 0.5
+_LOOK_SECONDS = 5.0
+# A turn's Stop hook has come by the time that its host has shown itself idle for this long.
+_ESC_SECONDS = 2.0
+_RECEIPT_SECONDS = 60.0
+# With no sign from the host, a person's turn that has not settled by then was stopped.
+_LONGEST_TURN_SECONDS = 1800.0
+
+
+class Monitor:
+    def __init__(self, flavour: Flavour, pid: int) -> None:
+        self._pid = pid
+        self._holder = holders.foreign_holder(pid)
+        self._pactive = Pactive()
+        self._root = Root(self._pactive.state_dir)
+        self._signs = Signs(flavour, pid)
+        self._heartbeat: holders.Holder | None = None
+        self._seen: object = None
+        self._seen_since = time.monotonic()
+
+    def run(self) -> None:
+        watch = Watch(self._root)
+        while holders.is_alive(self._root, self._holder):
+            watch.mark()
+            try:
+                pause = self._step()
+            except (PactiveError, OSError):  # The hooks tell the person, and this looks again.
+                pause = _LOOK_SECONDS
+            watch.wait(pause)
+        with suppress(PactiveError):
+            self._pactive.sessions.settle()
+            wake_up.tidy(self._root, self._pactive)
+
+    def _step(self) -> float:
+        session = self._pactive.sessions.of_process(self._pid)
+        if session is None:
+            return _LOOK_SECONDS
+        if self._heartbeat is None or not holders.is_served(self._root, self._holder):
+            self._heartbeat = holders.Holder(self._root, self._holder)
+        status = self._signs.status()
+        presence = self._signs.presence(status)
+        self._heartbeat.note(msgspec.json.encode(presence))
+        session.see(presence)
+        self._end_what_no_hook_will(session, status)
+        if delivery := session.take():
+            try:
+                wake_up.keep(self._root, delivery)
+            except OSError:
+                session.refused(delivery.id, "unreachable")
+                raise
+            os.write(1, f"{wake_up.line_for(delivery.id)}\n".encode())
+        active = session.in_turn or session.claim or presence.hold
+        return min(session.seconds_to_wake(), _CLOSE_LOOK_SECONDS if active else _LOOK_SECONDS)
+
+    def _end_what_no_hook_will(self, session: ForeignSession, status: str | None) -> None:
+        now_seen = status, session.epoch, session.in_turn, session.claim, session.has_our_turn
+        if now_seen != self._seen:
+            self._seen, self._seen_since = now_seen, time.monotonic()
+        if status in ("busy", "waiting"):
+            return
+        unchanged_for = time.monotonic() - self._seen_since
+        if session.in_turn or session.has_our_turn:
+            patience = _ESC_SECONDS if status else _LONGEST_TURN_SECONDS
+            if unchanged_for > patience and (status or session.in_turn):
+                session.settled("aborted")
+                wake_up.tidy(self._root, self._pactive)
+        elif session.claim and unchanged_for > _RECEIPT_SECONDS:
+            session.give_up("no-receipt", "the host started no turn for the wake-up")
+
+
+if __name__ == "__main__":
+    Monitor(FLAVOURS[sys.argv[1]], int(sys.argv[2])).run()

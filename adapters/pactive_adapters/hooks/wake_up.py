@@ -1,0 +1,59 @@
+"""A wake-up: one short line that starts a turn, and the prompt that a hook then adds to it.
+
+The line holds none of the prompt. So until the hook adds that, provably nothing was sent.
+"""
+
+import os
+import re
+from contextlib import suppress
+
+from pactive_core.ledger.root import Root, open_private, write_all
+from pactive_core.model.round import Delivery
+from pactive_core.runtime.pactive import Pactive
+
+_FOLDER = "prompts"
+# The host gives the model at most 10,000 UTF-16 units of a hook's text.
+_LONGEST_INLINE = 9000
+
+
+def line_for(run_id: str) -> str:
+    return f"[pactive {run_id}] A scheduled prompt follows. If none does, answer exactly NO_REPLY."
+
+
+def run_in(notification: str) -> str | None:
+    found = re.search(r"<event>\s*\[pactive (r-[0-9a-z]{10})\]", notification)
+    return found[1] if found else None
+
+
+def keep(root: Root, delivery: Delivery) -> None:
+    root.folder(_FOLDER)
+    with open_private(path_of(root, delivery.id), "wb") as file:
+        write_all(file, delivery.prompt.encode())
+
+
+def text_for(root: Root, run_id: str) -> str:
+    """The prompt, or past the host's limit, its header and where to read the whole."""
+    with open(path_of(root, run_id), encoding="utf-8", newline="") as file:
+        prompt = file.read()
+    if len(prompt.encode("utf-16-le")) // 2 <= _LONGEST_INLINE:
+        return prompt
+    header = prompt.partition("\n")[0]
+    return (
+        f"{header}\n\nThe prompt is too long to show here. Read all of the file"
+        f" {path_of(root, run_id)} now, in parts if you must, and do what it says."
+    )
+
+
+def path_of(root: Root, run_id: str) -> str:
+    return root.file(_FOLDER, f"{run_id}.txt")
+
+
+def tidy(root: Root, pactive: Pactive) -> None:
+    """Remove the prompts of runs that are over. A file is made after its claim, so list first."""
+    with suppress(FileNotFoundError):
+        if names := os.listdir(root.file(_FOLDER)):
+            in_flight = {
+                f"{run.id}.txt" for run in pactive.runs.list(status="in-flight", limit=None)
+            }
+            for name in set(names) - in_flight:
+                os.unlink(root.file(_FOLDER, name))

@@ -1,0 +1,52 @@
+"""`pactive mcp`: the model's tools, for any MCP client."""
+
+import os
+from typing import Any
+
+import anyio
+import mcp.types as types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from pactive_core import __version__
+from pactive_core.errors import PactiveError
+from pactive_core.model.slices.event import UNKNOWN_RUN
+from pactive_core.runtime.pactive import Pactive
+from pactive_core.runtime.tools import ToolReply
+
+
+def serve(assistant: str | None) -> None:
+    pactive = Pactive()
+
+    def call(name: str, arguments: dict[str, Any] | None) -> ToolReply:
+        try:
+            # Asked at each call, since a server outlives the conversation in which it started.
+            session = pactive.sessions.of_process(os.getppid())
+        except PactiveError as error:
+            return ToolReply.of(error)
+        run_id = os.environ.get("PACTIVE_RUN_ID") or UNKNOWN_RUN
+        caller = session or pactive.as_agent(run_id=run_id, assistant=assistant)
+        return caller.tools.call(name, arguments)
+
+    async def on_list_tools(context: object, params: object) -> types.ListToolsResult:
+        tools = [
+            types.Tool(name=tool.name, description=tool.description, input_schema=tool.parameters)
+            for tool in pactive.tools.list()
+        ]
+        return types.ListToolsResult(tools=tools)
+
+    async def on_call_tool(
+        context: object, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        reply = await anyio.to_thread.run_sync(call, params.name, params.arguments)
+        text = types.TextContent(type="text", text=reply.text)
+        return types.CallToolResult(content=[text], is_error=reply.is_error)
+
+    async def run() -> None:
+        server: Server[object] = Server(
+            "pactive", version=__version__, on_list_tools=on_list_tools, on_call_tool=on_call_tool
+        )
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
+
+    anyio.run(run)
