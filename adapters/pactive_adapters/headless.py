@@ -24,6 +24,7 @@ class Transcript(Turn):
     stop: Stop | None = None
     detail: str | None = None
     conversation: str | None = None
+    """The memo with which the next run goes on."""
 
 
 class TranscribedTarget(CommandTarget):
@@ -39,7 +40,7 @@ class TranscribedTarget(CommandTarget):
         """The stored command, with what makes it a headless run with pactive's tools."""
 
     @abstractmethod
-    def transcript(self, stdout: str) -> Transcript: ...
+    def transcript(self, stdout: str, memo: str) -> Transcript: ...
 
     def deliver(self, handover: Handover) -> list[Receipt]:
         stored, continues = handover.binding.command, bool(handover.binding.options.get("continue"))
@@ -48,7 +49,7 @@ class TranscribedTarget(CommandTarget):
         finished = handover.run_command(
             self.invocation(stored, handover, continues), handover.prompt
         )
-        seen = self.transcript(finished.stdout)
+        seen = self.transcript(finished.stdout, (continues and handover.memo) or "")
         if seen.stop and not finished.cut:
             last = seen.ending(seen.stop, seen.detail)
         else:

@@ -12,8 +12,11 @@ def main() -> None:
         from pactive_core.ledger import hint
         from pactive_core.ledger.root import Root
 
-        if hint.skip_tick(Root(), time.time()):
-            return
+        try:
+            if hint.skip_tick(Root(), time.time()):
+                return
+        except OSError:
+            pass  # The full tick meets the same fault, and names it.
     if args == ["bridge"]:
         from pactive_adapters.bridge.serve import serve
 

@@ -38,7 +38,7 @@ def text_or_stdin(argument: str, what: str, limit: int, errors: str = "strict") 
     """`-` stands for stdin, of which no more is read than it takes to see that it is too long."""
     if argument != "-":
         return argument
-    content = sys.stdin.buffer.read(limit + 4)
+    content = sys.stdin.buffer.read(limit + 4) if sys.stdin else b""
     if len(content) > limit + 3:
         from pactive_core.model.text import too_long
 

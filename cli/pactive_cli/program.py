@@ -73,6 +73,10 @@ def run(args: list[str]) -> None:
         sys.exit(1)
     except PactiveError as error:
         exit_with(error, args)
+    except OSError as error:
+        # Python gives no file's name when it is the working folder that has gone.
+        gone = isinstance(error, FileNotFoundError) and not error.filename
+        exit_with(PactiveError("the working folder no longer exists" if gone else str(error)), args)
     finally:
         gc.freeze()  # What is left ends with the process, and needs no last collection.
 

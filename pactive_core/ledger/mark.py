@@ -1,6 +1,7 @@
 """The mark: the last claim, kept beside the ledger so that an older backup is noticed."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import BinaryIO
@@ -11,12 +12,14 @@ from pactive_core.errors import LedgerDamaged
 from pactive_core.ledger import lines, posix
 from pactive_core.ledger.history import History
 from pactive_core.ledger.root import Root, open_private, write_all
+from pactive_core.model.durations import DAY
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.root import Repaired
 from pactive_core.model.slices.runs import Claimed
 
 # One size, within one disk sector: the mark is overwritten in place, whole or not at all.
-_SIZE = 256
+_SIZE = 512
+_EARLY_KEPT = 20
 
 
 class Mark(msgspec.Struct):
@@ -26,11 +29,20 @@ class Mark(msgspec.Struct):
     seq: int
     at: datetime
     offset: int
+    early: tuple[str, ...] = ()
+    """The last one-offs that a person sent before their time, which `at` does not cover."""
 
 
-def write(root: Root, event: Claimed | Repaired, offset: int, at: datetime) -> None:
+def write(
+    root: Root, event: Claimed | Repaired, offset: int, at: datetime, early: Sequence[str] = ()
+) -> None:
     """A repair stands in for the claims that it closed."""
-    content = msgspec.json.encode(Mark(_id_of(event), event.seq, at, offset))
+    if last := read(root):
+        early = (*last.early, *early)
+        if last.at - at < DAY:  # The clock may have been set back since.
+            at = max(at, last.at)
+    mark = Mark(_id_of(event), event.seq, at, offset, tuple(early[-_EARLY_KEPT:]))
+    content = msgspec.json.encode(mark)
     with open_private(root.mark, "r+b" if os.path.exists(root.mark) else "w+b") as file:
         before = os.pread(file.fileno(), _SIZE, 0)
         try:

@@ -94,7 +94,7 @@ def repair(store: Store, actor: Actor) -> Repair:
         last_claim = mark.read(root)
         change.actor = actor
         sent_by = salvage.sent_by(last_claim.at if last_claim else None)
-        closed = salvage.close_all(sent_by)
+        closed = salvage.close_all(sent_by, last_claim.early if last_claim else ())
         numbers = tuple(fault.line for fault in dropped if fault.line)
         repaired = change.record(Repaired, original=original, dropped=numbers)
         content = lines.encode(change.events)

@@ -10,7 +10,6 @@ class Root:
         self.path = os.path.realpath(os.path.expanduser(chosen))
         self.ledger = self.file("ledger.jsonl")
         self.mark = self.file("mark")
-        self.stamp = self.file("last-tick")
 
     def file(self, *parts: str) -> str:
         return os.path.join(self.path, *parts)
@@ -28,13 +27,13 @@ class Root:
             os.makedirs(path, mode=0o700, exist_ok=True)
         return path
 
-    def touch_stamp(self, now: float) -> None:
-        with open_private(self.stamp, "ab"):
-            os.utime(self.stamp, (now, now))
+    def touch_stamp(self, now: float, of: str = "tick") -> None:
+        with open_private(stamp := self.file(f"last-{of}"), "ab"):
+            os.utime(stamp, (now, now))
 
-    def last_tick(self) -> float | None:
+    def stamp(self, of: str = "tick") -> float | None:
         try:
-            return os.stat(self.stamp).st_mtime
+            return os.stat(f"{self.path}/last-{of}").st_mtime
         except OSError:
             return None
 

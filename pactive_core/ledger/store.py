@@ -20,6 +20,7 @@ from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.root import FORMAT, PROTOCOL, Created, SetAside
 from pactive_core.model.slices.runs import Claimed
 from pactive_core.model.slices.sessions import Session
+from pactive_core.model.stamps import Stamps
 from pactive_core.model.state import State
 
 T = TypeVar("T")
@@ -65,9 +66,9 @@ class Store:
             raise InvalidValue("the clock must return an aware datetime")
         return now.astimezone(UTC)
 
-    def last_tick_at(self) -> datetime | None:
-        stamp = self.root.last_tick()
-        return None if stamp is None else datetime.fromtimestamp(stamp, UTC)
+    def stamps(self) -> Stamps:
+        times = self.root.stamp("tick"), self.root.stamp("take")
+        return Stamps(*(None if at is None else datetime.fromtimestamp(at, UTC) for at in times))
 
     @property
     def history(self) -> History:
@@ -213,7 +214,7 @@ class Store:
                 if end == 0:
                     posix.sync_folder(self.root.path)
                     posix.sync_folder(os.path.dirname(self.root.path))
-                self._mark_last_claim(events, end + len(data))
+                self._mark_last_claim(events, replica.state, end + len(data))
             except OSError:
                 with suppress(OSError):
                     file.truncate(end)
@@ -221,11 +222,14 @@ class Store:
                 raise
             replica.appended(data, os.fstat(file.fileno()))
 
-    def _mark_last_claim(self, events: list[Event], end: int) -> None:
-        for index in reversed(range(len(events))):
-            if isinstance(claim := events[index], Claimed):
-                mark.write(self.root, claim, end - len(lines.encode(events[index:])), claim.at)
-                return
+    def _mark_last_claim(self, events: list[Event], state: State, end: int) -> None:
+        claims = [event for event in events if isinstance(event, Claimed)]
+        if claims:
+            last = claims[-1]
+            tasks = (state.tasks.get(claim.task_id or "") for claim in claims)
+            early = [task.id for task in tasks if task and task.spec.is_once_after(last.at)]
+            offset = end - len(lines.encode(events[last.seq - events[0].seq :]))
+            mark.write(self.root, last, offset, last.at, early)
 
 
 def _copy(state: State) -> State:

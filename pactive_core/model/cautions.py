@@ -8,9 +8,10 @@ from pactive_core.model.durations import MINUTE, spoken
 from pactive_core.model.guards import Ask, Hold, first_hold
 from pactive_core.model.places import NO_SESSION, Place, place_for
 from pactive_core.model.rules import Interval
-from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.assistants import Assistant, Binding
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Task
+from pactive_core.model.stamps import Stamps
 from pactive_core.model.state import State
 from pactive_core.model.text import command_line, counted
 from pactive_core.model.why import in_words
@@ -22,9 +23,7 @@ _TASKS_NAMED = 5
 _OCCURRENCES_COMPARED = 60
 
 
-def about_task(
-    state: State, task: Task, now: datetime, last_tick_at: datetime | None
-) -> Iterator[str]:
+def about_task(state: State, task: Task, now: datetime, stamps: Stamps) -> Iterator[str]:
     ask = Ask.for_task(state, task, max(now, task.next_due_at or now))
     # An agent that edits a person's task gives it that end too.
     bounded = task.spec.by_agent or task.spec.until == rights.pollers_end(now)
@@ -42,16 +41,17 @@ def about_task(
     place = place_for(state, task.assistant_id, task.spec.origin)
     if isinstance(place, Hold):
         yield f"it has nowhere to go: {_advice(state, place, ask.assistant, task)}"
-    if needs_ticks(place) and (silence := tick_silence(now, last_tick_at)):
+    if silence := tick_silence(place, now, stamps):
         yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
+    if isinstance(place, Binding) and 0 < (task.spec.grace_seconds or 0) < 60:
+        yield "cron ticks once a minute, so with a --grace under that its runs may all be stale"
 
 
-def needs_ticks(place: Place) -> bool:
-    """A session runs its own rounds, and so will the one that a task waits for."""
-    return not (isinstance(place, Session) or place is NO_SESSION)
-
-
-def tick_silence(now: datetime, last_tick_at: datetime | None) -> str | None:
+def tick_silence(place: Place, now: datetime, stamps: Stamps) -> str | None:
+    """Says so, if nothing runs the rounds that work for this place needs."""
+    if isinstance(place, Session) or place is NO_SESSION:
+        return None  # A session runs its own rounds, and so will the one that a task waits for.
+    last_tick_at = stamps.either if isinstance(place, Hold) else stamps.tick
     if last_tick_at is None:
         return "nothing has ticked this state root yet"
     if abs(now - last_tick_at) > TICK_OVERDUE:

@@ -4,8 +4,9 @@ from datetime import datetime, timedelta
 
 from pactive_core.errors import WrongState
 from pactive_core.model.change import Change
+from pactive_core.model.guards import Ask, Hold, first_hold
 from pactive_core.model.occurrences import Due, due_by
-from pactive_core.model.places import place_of
+from pactive_core.model.places import place_for, place_of
 from pactive_core.model.slices.runs import Requested, Run, Triggered
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Scheduled, Task
@@ -50,6 +51,8 @@ def _run_for_now(change: Change, task: Task) -> Run:
     now = change.now
     if run := None if change.state.is_paused(task) else fire(change, task, now):
         return run
+    if task.spec.is_once_after(now):
+        _require_free_now(change, task)
     return _trigger(change, task, now, Due(1, now, task.next_due_at if task.spec.recurs else None))
 
 
@@ -77,9 +80,23 @@ def retry(change: Change, closed: Triggered, last_definition: Scheduled | None) 
         retry_of=closed.run_id,
         prompt=last_definition.task.prompt,
         timeout_seconds=last_definition.task.timeout_seconds,
+        priority=last_definition.task.priority,
+        urgent=last_definition.task.urgent,
         origin=last_definition.task.origin,
     )
     return state.runs[triggered.run_id]
+
+
+def _require_free_now(change: Change, task: Task) -> None:
+    """A one-off gives up its own time only for a run that goes at once."""
+    state, ask = change.state, Ask.for_task(change.state, task, change.now)
+    place = place_for(state, task.assistant_id, task.spec.origin)
+    ask.by_hand = True
+    if hold := first_hold(ask) or (place if isinstance(place, Hold) else None):
+        raise WrongState(
+            f"{task.id} cannot run now ({hold.reason}), so it keeps its time",
+            f"pactive why {task.id}",
+        )
 
 
 def _trigger(

@@ -39,6 +39,7 @@ class Ask(Struct):
     """An agent asked for it, in a turn that pactive started."""
     by_hand: bool = False
     """A person is waiting for it, in `pactive run`."""
+    urgent: bool = False
 
     @classmethod
     def for_task(cls, state: State, task: Task, now: datetime) -> "Ask":
@@ -48,7 +49,7 @@ class Ask(Struct):
     def for_run(cls, state: State, run: Run, now: datetime, by_hand: bool = False) -> "Ask":
         assistant = state.assistants[run.assistant_id]
         descends = run.trigger.source != "task" or bool(run.trigger.chain_id)
-        return cls(state, assistant, state.task_of(run), now, descends, by_hand)
+        return cls(state, assistant, state.task_of(run), now, descends, by_hand, run.trigger.urgent)
 
     def share_of(self, key: config.Key[int | None]) -> int | None:
         """A poller leaves the last tenth of a limit to other runs, so that it starves none."""
@@ -59,7 +60,7 @@ class Ask(Struct):
 
     def quiet_window(self) -> tuple[time, time] | None:
         window = config.QUIET_HOURS.of(self.state, self.assistant)
-        if window is None or (self.task and self.task.spec.urgent):
+        if window is None or self.urgent or (self.task and self.task.spec.urgent):
             return None
         return time.fromisoformat(window[:5]), time.fromisoformat(window[6:])
 

@@ -6,11 +6,13 @@ from datetime import datetime
 from typing import Literal
 
 from pactive_core.model import cautions
+from pactive_core.model.durations import DAY
 from pactive_core.model.guards import Ask, Hold, first_hold
-from pactive_core.model.places import busy_lanes, origin_of, place_for
+from pactive_core.model.places import NO_TARGET, busy_lanes, origin_of, place_for
 from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.tasks import Task
+from pactive_core.model.stamps import Stamps
 from pactive_core.model.state import State
 from pactive_core.model.text import command_line, counted
 from pactive_core.model.waiting import AWAITING_TICK, reason_now
@@ -53,27 +55,26 @@ class Health(View, frozen=True):
         )
 
 
-def examine(
-    state: State, now: datetime, last_tick_at: datetime | None, start_cron: str
-) -> Iterator[Finding]:
+def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Iterator[Finding]:
     owners = {(task.assistant_id, task.spec.origin) for task in state.tasks.values()}
     owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
     places = [place_for(state, *each) for each in owners if each[0] in state.assistants]
-    has_work = any(map(cautions.needs_ticks, places))
     if not owners:
         example = command_line("schedule", "Check the build", "--when", "10m")
         yield Finding("warn", "no-tasks", "nothing is scheduled", example)
-    silence = cautions.tick_silence(now, last_tick_at)
-    if silence and (has_work or not (owners or state.sessions)):
-        reason = "tick-stopped" if last_tick_at else "never-ticked"
-        yield Finding("fail" if has_work else "warn", reason, silence, start_cron)
-    elif not silence:
-        yield from _overdue(state, now)
+    to_serve = places if owners or state.sessions else [NO_TARGET]
+    silences = (cautions.tick_silence(place, now, stamps) for place in to_serve)
+    if silence := next(filter(None, silences), None):
+        reason = "tick-stopped" if stamps.tick else "never-ticked"
+        yield Finding("fail" if owners else "warn", reason, silence, start_cron)
+    elif stamps.either and state.clock and stamps.either > state.clock:
+        yield from _overdue(state, now)  # Until a round has run since, work may only just be free.
     yield from _holds(state, now)
+    failing = {task.assistant_id for task in state.tasks.values() if task.failures}
     for assistant in state.assistants.values():
         for caution in cautions.about_budget(state, assistant):
             yield Finding("warn", "budget-not-enforced", caution)
-        if assistant.failed_at:
+        if assistant.failed_at and (assistant.id in failing or now - assistant.failed_at < DAY):
             detail = f"the last run of {assistant.name} failed, or its end is not known"
             yield Finding("warn", "failing", detail, command_line("why", assistant.name))
 
@@ -132,6 +133,7 @@ def _each_hold(state: State, now: datetime) -> Iterator[tuple[Hold, str, Task | 
         place = place_for(state, ask.assistant.id, ask.task.spec.origin if ask.task else None)
         if isinstance(place, Hold) and not (ask.task and ask.task.paused):
             yield place, ask.assistant.id, ask.task
+    busy = busy_lanes(state)
     for run in state.runs.values():
-        if run.phase == "waiting" and "unreachable" in run.noted:
+        if "unreachable" in run.noted and reason_now(state, run, now, busy).reason == "unreachable":
             yield Hold("unreachable"), run.assistant_id, state.task_of(run)

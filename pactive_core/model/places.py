@@ -47,4 +47,4 @@ def lane_of(run: Run, place: Place) -> str:
 
 
 def busy_lanes(state: State) -> set[str]:
-    return {run.claim.session_id or run.assistant_id for run in state.runs.values() if run.claim}
+    return {run.claim.session_id or run.assistant_id for run in state.runs_in_flight() if run.claim}

@@ -37,7 +37,7 @@ def in_session(state: State, agent: Actor) -> Actor:
     if session := state.sessions.get(agent.session_id or ""):
         return replace(agent, assistant=session.assistant_id, run_id=session.run_id)
     # It may be the sub-agent of any session, so the stricter rules hold while any has our turn.
-    for run in state.runs.values():
+    for run in state.runs_in_flight():
         if run.claim and run.claim.session_id:
             return replace(agent, run_id=run.id)
     return agent

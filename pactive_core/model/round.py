@@ -3,7 +3,7 @@
 All scheduling is here. What only the outside world knows comes in as `Observations`.
 """
 
-from collections.abc import Container
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -20,7 +20,8 @@ from pactive_core.model.slices import runs as events
 from pactive_core.model.slices.assistants import Binding
 from pactive_core.model.slices.runs import Claimed, Custody, Destination, Run
 from pactive_core.model.slices.sessions import Session
-from pactive_core.model.waiting import hold_on, in_order, is_awaited
+from pactive_core.model.state import State
+from pactive_core.model.waiting import Backlog, hold_on, in_order, is_awaited
 
 _GUARD_REASONS = {guard.reason for guard in GUARDS}
 
@@ -48,7 +49,8 @@ class Carrier(Struct, kw_only=True):
     room: int
     """How many more it can take on."""
     assistant_id: str | None = None
-    only: Container[str] | None = None
+    backlog: Backlog | None = None
+    """If given, it carries only these."""
     by_hand: bool = False
     session_id: str | None = None
     presence: Presence = Presence()
@@ -86,7 +88,7 @@ def run_round(change: Change, seen: Observations, carrier: Carrier) -> Round:
 
 
 def settle(change: Change, seen: Observations) -> None:
-    for run in list(change.state.runs.values()):
+    for run in change.state.runs_in_flight():
         if run.claim is None:
             continue
         if run.claim.seq in seen.abandoned:
@@ -105,12 +107,7 @@ def settle(change: Change, seen: Observations) -> None:
 def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
     state, result = change.state, Round()
     busy = busy_lanes(state)
-    mine = [
-        run
-        for run in state.runs_of(carrier.assistant_id)
-        if (carrier.only is None or run.id in carrier.only)
-    ]
-    for run in in_order(state, mine):
+    for run in _candidates(state, carrier, lambda lane: lane in busy or lane in result.to_ask):
         if _expire(change, run, carrier):
             continue
         place = place_of(state, run)
@@ -128,7 +125,16 @@ def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
         else:
             result.claimed.append(_claim(change, run, carrier, verdict))
             busy.add(lane)
+            if carrier.destination == "outbox":
+                break
     return result
+
+
+def _candidates(state: State, carrier: Carrier, is_taken: Callable[[str], bool]) -> Iterable[Run]:
+    if carrier.backlog:
+        return carrier.backlog.runs(state, is_taken)
+    session = state.sessions.get(carrier.session_id or "")
+    return in_order(state, state.runs_of(session.assistant_id if session else carrier.assistant_id))
 
 
 def _expire(change: Change, run: Run, carrier: Carrier) -> bool:

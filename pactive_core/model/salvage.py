@@ -1,5 +1,6 @@
 """Rebuilds a valid history from what is left of a damaged one."""
 
+from collections.abc import Container
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -55,7 +56,7 @@ class Salvage:
             min(max(marked_at, self._last_claim_at or marked_at), now + DAY) if marked_at else now
         )
 
-    def close_all(self, sent_by: datetime) -> list[str]:
+    def close_all(self, sent_by: datetime, sent_early: Container[str]) -> list[str]:
         """Pause everything, and close what may have been sent. Returns the ids of those runs."""
         change, state = self._change, self._change.state
         follow_clock(change)
@@ -67,7 +68,8 @@ class Salvage:
             if run.phase != "waiting" or run.due_at <= sent_by
         ]
         for task in list(state.tasks.values()):
-            if not task.run_id and (run := firing.fire(change, task, sent_by)):
+            early = task.id in sent_early and not task.spec.recurs and task.next_due_at
+            if not task.run_id and (run := firing.fire(change, task, early or sent_by)):
                 closed.append(self._close(run))
         return closed
 

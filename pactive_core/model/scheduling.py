@@ -12,6 +12,7 @@ from pactive_core.model import config, rights
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.durations import Duration, whole_seconds
+from pactive_core.model.firing import fire
 from pactive_core.model.rules import Cron, Interval, Once, Rule
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.event import Event
@@ -176,6 +177,8 @@ def _save(
         return old
     # A one-off that is moved must not also go out at its old time.
     supersedes = old and moved and not (old.spec.recurs and spec.recurs)
+    if old and moved and not supersedes and not spec.proposed and change.state.can_fire(old):
+        fire(change, old, change.now)  # What fell due under the old rule is not dropped.
     _record(change, task_id, assistant.id, spec, due, chain_runs)
     task = change.state.tasks[task_id]
     if supersedes:
@@ -272,7 +275,12 @@ def _next_due(change: Change, old: Task | None, spec: TaskSpec, moved: bool) -> 
     due = spec.within_end(due)
     if due is None and (moved or not (old and old.run_id)):
         raise InvalidValue("--until comes before the task's next occurrence")
-    if old and spec.times and spec.times != old.spec.times and spec.times <= old.handovers:
+    if (
+        old
+        and spec.times
+        and (moved or spec.times != old.spec.times)
+        and spec.times <= old.handovers
+    ):
         raise InvalidValue(
             f"--times counts all of the task's hand-overs, and it has had {old.handovers}",
             "Give a higher number, or cancel the task.",

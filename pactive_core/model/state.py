@@ -25,6 +25,8 @@ class State(Struct):
     """By name."""
     tasks: dict[str, Task] = {}
     runs: dict[str, Run] = {}
+    in_flight: dict[str, None] = {}
+    """The ids of the runs that have a claim, in its order."""
     sessions: dict[str, Session] = {}
 
     def name_of(self, assistant_id: str) -> str:
@@ -42,6 +44,9 @@ class State(Struct):
     def runs_of(self, assistant_id: str | None) -> list[Run]:
         """The open runs of one assistant, or of all."""
         return [r for r in self.runs.values() if assistant_id in (None, r.assistant_id)]
+
+    def runs_in_flight(self) -> list[Run]:
+        return [self.runs[run_id] for run_id in self.in_flight]
 
     def config_of(self, assistant_id: str | None) -> dict[str, ConfigValue]:
         return self.assistants[assistant_id].config if assistant_id else self.config

@@ -42,6 +42,8 @@ def checked_name(text: str) -> str:
 
 def checked_text(text: str, what: str) -> str:
     """The text itself, unchanged, if it can be stored."""
+    if not isinstance(text, str):
+        raise InvalidValue(f"the {what} must be text, not {text!r:.80}")
     try:
         size = len(text.encode())
     except UnicodeEncodeError:

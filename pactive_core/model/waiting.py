@@ -1,6 +1,10 @@
 """The order in which waiting runs go, and what keeps each of them waiting."""
 
+from collections import deque
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
+from heapq import merge
+from itertools import starmap
 
 from pactive_core.model.closing import unwanted
 from pactive_core.model.guards import Ask, Hold, back_off, first_hold
@@ -27,13 +31,39 @@ def in_order(state: State, runs: list[Run]) -> list[Run]:
         minute = run.due_at.timestamp() // 60
         if task := state.task_of(run):
             return minute, -task.spec.priority, run.due_at, task.spec.frequent
-        return minute, 0, run.due_at, False
+        return minute, -run.trigger.priority, run.due_at, False
 
     return sorted((run for run in runs if run.phase == "waiting"), key=place)
 
 
 def is_awaited(run: Run, now: datetime) -> bool:
     return bool(run.requested_at and run.requested_at <= now < run.requested_at + SESSION_PATIENCE)
+
+
+class Backlog:
+    """The runs that a carrier set out to carry, in the order that they had then.
+
+    A pass through it ends for each assistant at its first run that is taken, so that draining
+    many runs does not look at all of them each time.
+    """
+
+    def __init__(self, state: State, runs: list[Run]) -> None:
+        self._lines: dict[str, deque[tuple[int, str]]] = {}
+        for place, run in enumerate(in_order(state, runs)):
+            self._lines.setdefault(run.assistant_id, deque()).append((place, run.id))
+
+    def runs(self, state: State, is_taken: Callable[[str], bool]) -> Iterator[Run]:
+        def line_of(assistant_id: str, line: deque[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+            while line and line[0][1] not in state.runs:
+                line.popleft()
+            for entry in line:
+                yield entry
+                if is_taken(assistant_id):
+                    return
+
+        for _, run_id in merge(*starmap(line_of, self._lines.items())):
+            if (run := state.runs.get(run_id)) and run.phase == "waiting":
+                yield run
 
 
 def hold_on(

@@ -19,7 +19,7 @@ def zone_named(name: str) -> tzinfo:
 
 def checked_zone(text: str) -> str:
     """The IANA name of the zone that `text` names, in any case."""
-    name = tidy(text).replace(" ", "_")
+    name = tidy(str(text)).replace(" ", "_")
     try:
         # "localtime" loads too, but it is a link to whatever zone the machine is in today.
         if name[:1].isupper():

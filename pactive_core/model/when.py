@@ -45,6 +45,8 @@ def written(when: When) -> str:
         return when.isoformat()
     if isinstance(when, timedelta):
         return f"{round(when.total_seconds())}s"
+    if not isinstance(when, str):
+        raise InvalidValue(f"{when!r:.80} is no text, datetime or timedelta", FORMS)
     if len(when) > _LONGEST_TEXT:
         raise InvalidValue(f"a time or a rule has at most {_LONGEST_TEXT} characters", FORMS)
     return tidy(when)

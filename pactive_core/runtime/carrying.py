@@ -10,6 +10,7 @@ from pactive_core.model.round import Carrier, Observations, Readiness, hand_over
 from pactive_core.model.slices.assistants import Binding
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Claimed, Stopping
+from pactive_core.model.waiting import Backlog
 from pactive_core.runtime import courier, orphans, targets
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.courier import Courier
@@ -57,7 +58,9 @@ class Carrying:
     def poll(self) -> None:
         """Ask for news of each turn that outlived the tick that started it."""
         with self._store.read() as (state, _):
-            for run in state.runs_of(self._carrier.assistant_id):
+            for run in state.runs_in_flight():
+                if self._carrier.assistant_id not in (None, run.assistant_id):
+                    continue
                 claim, assistant = run.claim, state.assistants.get(run.assistant_id)
                 if run.custody != "poll" or not (claim and run.target):
                     continue
@@ -91,6 +94,9 @@ class Carrying:
                 opening(change)
             result = hand_over(change, self._seen, self._carrier)
             to_ask.update(result.to_ask)
+            if result.claimed and self._carrier.backlog is None:
+                waiting = change.state.runs_of(self._carrier.assistant_id)
+                self._carrier.backlog = Backlog(change.state, waiting)
             for claim, delivery in result.claimed:
                 assistant = change.state.assistants[claim.assistant_id]
                 with self._store.writing():
@@ -128,7 +134,7 @@ class Carrying:
         claims = [each.claim for each in self._couriers]
 
         def decide(change: Change) -> None:
-            for run in change.state.runs.values():
+            for run in change.state.runs_in_flight():
                 if run.claim in claims and run.custody == "process" and not run.stopping:
                     change.step(run, Stopping, status="interrupted")
                     stopping.append(run.claim)

@@ -9,7 +9,7 @@ from itertools import chain
 from pactive_core.errors import LedgerError
 from pactive_core.ledger.root import Root, default_path
 from pactive_core.ledger.store import Store
-from pactive_core.model.cautions import TICK_OVERDUE, tick_silence
+from pactive_core.model.cautions import TICK_OVERDUE
 from pactive_core.model.health import Finding, Health, examine
 from pactive_core.model.text import command_line, counted
 from pactive_core.runtime.context import Context
@@ -20,7 +20,7 @@ _ROOTS_UNDER_CRON = ("~/.local/state/pactive", "~/Library/Application Support/pa
 
 def status(context: Context) -> Health:
     store = context.store
-    return Health.of(_quick_checks(store), store.last_tick_at(), store.root.path)
+    return Health.of(_quick_checks(store), store.stamps().tick, store.root.path)
 
 
 def doctor(context: Context) -> Health:
@@ -34,19 +34,21 @@ def doctor(context: Context) -> Health:
         check_hosts(),
         _npm_state(),
     )
-    return Health.of(chain(slow, _quick_checks(store)), store.last_tick_at(), store.root.path)
+    # The targets have just been asked, which says more than what a run once met.
+    quick = [finding for finding in _quick_checks(store) if finding.reason != "unreachable"]
+    return Health.of(chain(slow, quick), store.stamps().tick, store.root.path)
 
 
 def _quick_checks(store: Store) -> list[Finding]:
-    last_tick_at, start_cron = store.last_tick_at(), _add_to_crontab(store.root)
+    stamps, start_cron = store.stamps(), _add_to_crontab(store.root)
     try:
         with store.read() as (state, now):
-            findings = list(examine(state, now, last_tick_at, start_cron))
+            findings = list(examine(state, now, stamps, start_cron))
     except LedgerError as error:
         return [_unreadable(error)]
-    if tick_silence(now, last_tick_at):
+    if any(finding.reason in ("never-ticked", "tick-stopped") for finding in findings):
         for other in {Root(path).path for path in (default_path(), *_ROOTS_UNDER_CRON)}:
-            ticked = Root(other).last_tick()
+            ticked = Root(other).stamp()
             if ticked and abs(now.timestamp() - ticked) < TICK_OVERDUE.total_seconds():
                 detail = f"something ticks {other}, and not this state root"
                 findings.append(Finding("warn", "ticks-elsewhere", detail, start_cron))

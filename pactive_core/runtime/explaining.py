@@ -10,7 +10,7 @@ from pactive_core.model.guards import Hold
 from pactive_core.model.lookup import find_assistant, find_task
 from pactive_core.model.places import busy_lanes, place_for, place_of
 from pactive_core.model.slices.assistants import Assistant, Binding
-from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.runs import Late, Run
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
@@ -100,5 +100,7 @@ def _nothing_to_come(kind: _Kind, found_id: str, hold: Hold | None, run: RunView
         return Why(found_id, kind, hold.reason, hold.retry_at, detail, None, run)
     detail = {"assistant": "it has no tasks", "task": "it has ended", "run": "it has closed"}[kind]
     failed = run and run.task_id and run.status in ("failed", "unknown", "stale", "interrupted")
+    if run and any(isinstance(step, Late) and step.evidence == "answered" for step in run.steps):
+        detail, failed = f"{detail}; its answer came late, and is its last step", False
     action = command_line("retry", run.id) if run and failed else None
     return Why(found_id, kind, None, None, detail, action, run)

@@ -41,7 +41,7 @@ class ForeignSession(Session):
 
     def pick_up(self, state: State, session: slice_.Session) -> None:
         self.in_turn, self.epoch = session.in_turn, session.epoch
-        for run in state.runs.values():
+        for run in state.runs_in_flight():
             if run.claim and run.claim.session_id == self.id:
                 self._flight = Flight(run.claim, None, Turn())
                 self._flight.turn.arrived = run.phase != "claimed"

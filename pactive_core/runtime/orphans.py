@@ -18,7 +18,7 @@ def find_abandoned(store: Store) -> dict[Claimed, str]:
     with store.read() as (state, now):
         suspects = {
             run.claim: reason
-            for run in state.runs.values()
+            for run in state.runs_in_flight()
             if run.claim and (reason := _suspicion(store, run, run.claim, now))
         }
     if not suspects:
@@ -27,7 +27,7 @@ def find_abandoned(store: Store) -> dict[Claimed, str]:
     with store.read() as (state, now):
         return {
             run.claim: suspects[run.claim]
-            for run in state.runs.values()
+            for run in state.runs_in_flight()
             if run.claim in suspects and _suspicion(store, run, run.claim, now)
         }
 
@@ -41,7 +41,7 @@ def observe(store: Store) -> Observations:
 
 def observations(store: Store, abandoned: dict[Claimed, str]) -> Observations:
     by_seq = {claim.seq: reason for claim, reason in abandoned.items()}
-    return Observations(by_seq, previous_tick_at=store.last_tick_at())
+    return Observations(by_seq, previous_tick_at=store.stamps().either)
 
 
 def finish_stopping(store: Store, claims: Sequence[Claimed]) -> None:

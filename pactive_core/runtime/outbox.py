@@ -1,7 +1,10 @@
 """`Pactive.outbox`: the runs that have nowhere to go, for a program that carries them itself."""
 
 import builtins
-import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from pactive_core.errors import WrongState
 from pactive_core.model import receipts, rights
@@ -9,9 +12,9 @@ from pactive_core.model.change import Change
 from pactive_core.model.guards import Hold
 from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.places import busy_lanes, place_of
-from pactive_core.model.receipts import Answer, Ended, Receipt, UsageLike, checked_usage
+from pactive_core.model.receipts import Answer, Ended, UsageLike, checked_usage
 from pactive_core.model.round import Carrier, Delivery, run_round
-from pactive_core.model.slices.runs import Claimed
+from pactive_core.model.slices.runs import Claimed, RunEvent
 from pactive_core.model.state import State
 from pactive_core.model.text import name_key
 from pactive_core.model.views import RunView, run_view
@@ -55,10 +58,10 @@ class Outbox:
             claimed = run_round(change, seen, carrier).claimed
             return claimed[0][1] if claimed else None
 
-        if os.path.isdir(self._store.root.path):
-            with self._store.writing():  # Before the claim, which no fault may then keep from us.
-                self._store.root.touch_stamp(self._store.now().timestamp())
-        return self._context.change(decide)
+        delivery = self._context.change(decide)
+        with suppress(OSError):  # A claim is on disk, and no fault may keep it from the caller.
+            self._store.root.touch_stamp(self._store.now().timestamp(), "take")
+        return delivery
 
     def answer(self, run: str, text: str, *, usage: UsageLike | None = None) -> RunView:
         """Close a taken run with its answer. After its outcome, the answer is kept as `late`."""
@@ -68,19 +71,23 @@ class Outbox:
         """Close a taken run as `failed`, with what went wrong."""
         return self._report(run, Ended("failed", "reported", text, checked_usage(usage)))
 
-    def _report(self, run_id: str, receipt: Receipt) -> RunView:
+    def _report(self, run_id: str, receipt: Answer | Ended) -> RunView:
         with self._store.read() as (state, _):
-            claim = self._claim_of(state, run_id)
-        [receipt] = reporting.fitted(self._store, claim.run_id, [receipt])
+            claim, counted = self._claim_of(state, run_id)
+        if counted:
+            receipt = replace(receipt, usage=None)
+        [fitted] = reporting.fitted(self._store, claim.run_id, [receipt])
 
         def decide(change: Change) -> None:
             rights.require_own_assistant(change, claim.assistant_id)
-            receipts.report(change, claim, receipt)
+            receipts.report(change, claim, fitted)
 
         self._context.change(decide)
         return Runs(self._context).get(run_id)
 
-    def _claim_of(self, state: State, run_id: str) -> Claimed:
+    def _claim_of(self, state: State, run_id: str) -> tuple[Claimed, bool]:
+        """The run's hand-over, and whether its usage has been reported already."""
+        steps: Sequence[RunEvent] = ()
         if run := state.runs.get(name_key(run_id)):
             claim = run.claim
         else:
@@ -90,4 +97,4 @@ class Outbox:
             raise WrongState(
                 f"{run_id} was not taken from the outbox", "Take a run with: pactive outbox take"
             )
-        return claim
+        return claim, any(getattr(step, "usage", None) for step in steps)

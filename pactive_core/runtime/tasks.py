@@ -144,7 +144,7 @@ class Tasks:
     def _with_cautions(self, change: Change, task: Task) -> TaskView:
         from pactive_core.model.cautions import about_task
 
-        cautions = about_task(change.state, task, change.now, self._context.store.last_tick_at())
+        cautions = about_task(change.state, task, change.now, self._context.store.stamps())
         return task_view(change.state, task, change.now, tuple(cautions))
 
     def _chain(self, change: Change) -> Chain | None:

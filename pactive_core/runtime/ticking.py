@@ -12,6 +12,7 @@ from pactive_core.model.round import Carrier, run_round, settle
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.root import PROTOCOL
 from pactive_core.model.state import State
+from pactive_core.model.waiting import Backlog
 from pactive_core.model.wake import next_wake
 from pactive_core.runtime import orphans, targets
 from pactive_core.runtime.carrying import TURNS_AT_ONCE, Carrying
@@ -33,8 +34,7 @@ def tick(context: Context, assistant: str | None) -> Tick:
     def opening(change: Change) -> None:
         settle(change, seen)
         fire_due(change, carrier.assistant_id, seen.previous_tick_at)
-        carrier.only = set(change.state.runs)
-        custody.sweep(store.root, [run.claim for run in change.state.runs.values() if run.claim])
+        custody.sweep(store.root, [run.claim for run in change.state.runs_in_flight() if run.claim])
 
     carrying = Carrying(context, seen, carrier)
     carrying.poll()
@@ -65,20 +65,21 @@ def run_by_hand(context: Context, ref: str) -> str:
     """Returns the run's id, once it is done or held."""
     actor = context.actor
     rights.require_person(actor, "run a task by hand")
-    only: set[str] = set()
+    fired: list[str] = []
+    carrier = Carrier(destination="target", room=1, by_hand=True)
     seen = orphans.observe(context.store)
 
     def opening(change: Change) -> None:
         settle(change, seen)
         change.actor = actor
-        only.add(fire_by_hand(change, task_named(change.state, ref)).id)
+        run = fire_by_hand(change, task_named(change.state, ref))
+        carrier.backlog = Backlog(change.state, [run])
+        fired.append(run.id)
 
-    carrying = Carrying(
-        context, seen, Carrier(destination="target", room=1, only=only, by_hand=True)
-    )
+    carrying = Carrying(context, seen, carrier)
     carrying.begin(opening)
     carrying.finish()
-    return only.pop()
+    return fired.pop()
 
 
 def _carrier(context: Context, assistant: str | None) -> Carrier:

@@ -82,7 +82,9 @@ async def _converse(
     _tell(News(conversation=session_id))
     listener.prompted = True
     try:
-        reply = await agent.prompt(session_id=session_id, prompt=[acp.text_block(prompt)])
+        reply = await agent.prompt(
+            session_id=session_id, prompt=[schema.TextContentBlock(type="text", text=prompt)]
+        )
     except acp.RequestError as error:
         # The agent got the request and answered it, though with an error.
         _tell(News(arrived=True, stop="error", detail=_described(error)))

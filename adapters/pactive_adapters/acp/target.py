@@ -31,7 +31,7 @@ class AcpTarget(TranscribedTarget):
         client = (sys.executable, "-P", "-m", "pactive_adapters.acp.client")
         return replace(stored, argv=(*client, permissions, conversation, *stored.argv))
 
-    def transcript(self, stdout: str) -> Transcript:
+    def transcript(self, stdout: str, memo: str) -> Transcript:
         seen, refused = Transcript(), []
         for news in events_in(stdout, News):
             seen.conversation = news.conversation or seen.conversation

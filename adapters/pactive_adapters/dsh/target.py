@@ -56,7 +56,7 @@ class DshTarget(HeadlessTarget):
         argv = (program, *ours, *args, "--json", *conversation, "-")
         return replace(stored, argv=argv, env=home | stored.env)
 
-    def transcript(self, stdout: str) -> Transcript:
+    def transcript(self, stdout: str, memo: str) -> Transcript:
         seen = Transcript()
         for event in events_in(stdout, _Event):
             if event.type == "session":

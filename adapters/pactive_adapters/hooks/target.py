@@ -48,14 +48,14 @@ class HooksTarget(HeadlessTarget):
         if not continues:
             ours += self.host.flavour.unsaved
         elif handover.memo:
-            ours.append(f"--resume={handover.memo}")
+            ours.append(f"--resume={handover.memo.split()[0]}")
         if not extras.lack_of("mcp"):
             command, *words = pactive_command("mcp")
             servers = json.dumps({"mcpServers": {"pactive": {"command": command, "args": words}}})
             ours += [f"--mcp-config={servers}", "--allowedTools=mcp__pactive"]
         return replace(stored, argv=(program, *ours, *args))
 
-    def transcript(self, stdout: str) -> Transcript:
+    def transcript(self, stdout: str, memo: str) -> Transcript:
         """`subtype` says success also after an error, so it is not read."""
         seen = Transcript()
         # With --verbose, the result is the last of an array of messages.
@@ -63,8 +63,9 @@ class HooksTarget(HeadlessTarget):
         for result in events_in("\n".join([stdout, *lines]), _Result):
             if result.is_error and not result.num_turns:
                 continue  # It stopped before its turn, as for a conversation that is gone.
-            seen.arrived, seen.conversation = True, result.session_id
-            seen.add_reply(result.result or "", _usage(result))
+            seen.arrived = True
+            seen.conversation = f"{result.session_id} {result.total_cost_usd or 0}"
+            seen.add_reply(result.result or "", _usage(result, float(memo.partition(" ")[2] or 0)))
             if result.is_error:
                 seen.stop, seen.detail = (
                     "error",
@@ -75,13 +76,17 @@ class HooksTarget(HeadlessTarget):
         return seen
 
 
-def _usage(result: _Result) -> Usage | None:
+def _usage(result: _Result, cost_before: float) -> Usage | None:
+    """The tokens are this turn's, but the cost is that of the whole conversation."""
     if (usage := result.usage) is None:
         return None
     tokens_in = (
         usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens
     )
-    return Usage(tokens_in, usage.output_tokens, cost=result.total_cost_usd)
+    cost = result.total_cost_usd
+    if cost is not None and cost >= cost_before:
+        cost = round(cost - cost_before, 12)
+    return Usage(tokens_in, usage.output_tokens, cost=cost)
 
 
 class ClaudeTarget(HooksTarget):

@@ -65,7 +65,7 @@ class PiTarget(HeadlessTarget):
         ours = ("--mode", "json", "-e", packaged(EXTENSION), *conversation)
         return replace(stored, argv=(program, *ours, *args))
 
-    def transcript(self, stdout: str) -> Transcript:
+    def transcript(self, stdout: str, memo: str) -> Transcript:
         seen, last = Transcript(), None
         for event in events_in(stdout, _Event):
             message = event.message if event.type == "message_end" else None

@@ -74,8 +74,10 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     chain_id: str | None = None
     retry_of: str | None = None
     prompt: str | None = None
-    """This and the next two are given when there is no live task to take them from."""
+    """This and the rest are given when there is no live task to take them from."""
     timeout_seconds: int | None = None
+    priority: int = 0
+    urgent: bool = False
     origin: Origin | None = None
 
     def apply(self, state: "State") -> None:
@@ -150,6 +152,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         run, assistant, at = state.runs[self.run_id], state.assistants[self.assistant_id], self.at
+        state.in_flight[run.id] = None
         run.phase = "claimed"
         run.claim = self
         run.claimed_at = at
@@ -178,6 +181,7 @@ class Released(RunEvent, frozen=True, kw_only=True):
                 claims.remove(run.claimed_at)
         if task := state.task_of(run):
             task.handovers -= 1
+        state.in_flight.pop(run.id, None)
         run.phase = "waiting"
         run.claim = run.claimed_at = run.deadline = run.custody = run.target = None
         run.requested_at = None
@@ -228,6 +232,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         del state.runs[self.run_id]
+        state.in_flight.pop(self.run_id, None)
         assistant = state.assistants.get(self.assistant_id)
         if assistant is None:
             return
@@ -249,12 +254,16 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
 
 
 class Late(RunEvent, frozen=True, kw_only=True):
-    """Evidence that came after the outcome."""
+    """Evidence that came after the outcome, which stands. What was spent is still spent."""
 
     evidence: str
     text: str | None = None
     file: str | None = None
     usage: Usage | None = None
+
+    def apply(self, state: "State") -> None:
+        if self.usage:
+            _spend(state, self, self.usage)
 
 
 def _spend(state: "State", event: RunEvent, usage: Usage) -> None:

@@ -42,6 +42,9 @@ class TaskSpec(Record, frozen=True):
     def frequent(self) -> bool:
         return self.rule.per_hour > 1
 
+    def is_once_after(self, instant: datetime) -> bool:
+        return isinstance(self.rule, Once) and self.rule.at > instant
+
     def within_end(self, due: datetime | None) -> datetime | None:
         return None if due and self.until and due > self.until.at else due
 
