@@ -150,7 +150,7 @@ def test_an_agent_can_neither_install_nor_uninstall(cli, home, command, mark):
 
 @pytest.mark.parametrize("command", ["install", "uninstall"])
 def test_an_unknown_host_exits_2_and_lists_the_hosts(cli, command):
-    assert "The hosts are: dsh, pi." in cli(command, "emacs", code=2).stderr
+    assert "The hosts are: claude, dsh, opcteam, pi." in cli(command, "emacs", code=2).stderr
 
 
 @each_host

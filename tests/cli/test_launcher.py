@@ -133,9 +133,9 @@ def test_a_relative_state_root_is_the_same_from_any_folder(cli):
 @pytest.mark.parametrize(
     ("args", "named"),
     [
-        (["emacs"], "The hosts are: dsh, pi."),
-        (["--print-plan", "emacs"], "The hosts are: dsh, pi."),
-        (["--print-plan"], "The hosts are: dsh, pi."),
+        (["emacs"], "The hosts are: claude, dsh, opcteam, pi."),
+        (["--print-plan", "emacs"], "The hosts are: claude, dsh, opcteam, pi."),
+        (["--print-plan"], "The hosts are: claude, dsh, opcteam, pi."),
         (["--assistant", "ops", "tasks"], "options go after its name"),
         (["--assistant", "nobody", "pi"], "nobody"),
         (["--print-plan", "--bogus", "pi"], "--bogus"),
