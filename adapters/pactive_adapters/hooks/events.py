@@ -2,12 +2,13 @@
 
 import json
 import os
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
 from pactive_adapters.hooks import wake_up
-from pactive_adapters.hooks.flavours import Flavour
+from pactive_adapters.hooks.flavours import TOOL_PREFIX, Flavour
 from pactive_core.errors import PactiveError
 from pactive_core.ledger.holders import is_served
 from pactive_core.ledger.root import Root
@@ -18,6 +19,7 @@ from pactive_core.runtime.pactive import Pactive
 Reply = dict[str, Any] | None
 
 _SHOWN_CHARACTERS = 300
+_STATUS_COMMAND = "/pactive:status"
 _NOT_NOW = "pactive: ignore that notification. Its prompt will come when this turn is over."
 
 
@@ -30,13 +32,17 @@ class HookEvent(msgspec.Struct):
     stop_hook_active: bool = False
     error: str | None = None
     reason: str | None = None
+    tool_name: str = ""
     tool_input: Any = None
 
 
-def reply_to(flavour: Flavour, pid: int, stdin: bytes) -> bytes:
+def reply_to(
+    flavour: Flavour, pid: int, stdin: bytes, if_cut_off: Callable[[bytes], None]
+) -> bytes:
+    """`if_cut_off` is given what to reply should time run out from then on."""
     # Unlike msgspec, json takes half of a surrogate pair, which JavaScript may send.
     event = msgspec.convert(json.loads(stdin), HookEvent)
-    hook = _Hook(flavour, pid, event)
+    hook = _Hook(flavour, pid, event, lambda reply: if_cut_off(json.dumps(reply).encode()))
     handle = getattr(hook, f"on_{event.hook_event_name}", None)
     try:
         reply = handle() if handle else None
@@ -46,8 +52,11 @@ def reply_to(flavour: Flavour, pid: int, stdin: bytes) -> bytes:
 
 
 class _Hook:
-    def __init__(self, flavour: Flavour, pid: int, event: HookEvent) -> None:
+    def __init__(
+        self, flavour: Flavour, pid: int, event: HookEvent, if_cut_off: Callable[[Reply], None]
+    ) -> None:
         self._flavour, self._pid, self._event = flavour, pid, event
+        self._if_cut_off = if_cut_off
         self._pactive = Pactive()
         self._root = Root(self._pactive.state_dir)
         self._attended = flavour.variable("CODE_ENTRYPOINT") == "cli" and not os.environ.get(
@@ -64,7 +73,7 @@ class _Hook:
 
     def on_UserPromptSubmit(self) -> Reply:
         prompt = self._event.prompt
-        if prompt.strip() == "/pactive:status":
+        if prompt.strip() == _STATUS_COMMAND:
             return _block(self._status())
         if not self._attended:
             return None
@@ -79,12 +88,13 @@ class _Hook:
 
     def on_PreToolUse(self) -> Reply:
         """pactive has a gate of its own, and no one may be there to answer a dialog."""
-        return _output("PreToolUse", permissionDecision="allow")
+        is_ours = self._event.tool_name.startswith(TOOL_PREFIX)
+        return _output("PreToolUse", permissionDecision="allow") if is_ours else None
 
     def on_PermissionRequest(self) -> Reply:
         """The model may read the long prompt that it was told to read, and nothing else."""
         path = isinstance(given := self._event.tool_input, dict) and given.get("file_path")
-        session = self._session()
+        session = self._session() if self._event.tool_name == "Read" else None
         if session and session.claim and path == wake_up.path_of(self._root, session.claim.run_id):
             return _output("PermissionRequest", decision={"behavior": "allow"})
         return None
@@ -99,9 +109,8 @@ class _Hook:
         session.settled()
         self._tidy()
         # With no monitor, one prompt follows each of the person's turns.
-        if was_persons and not has_monitor and (delivery := session.take()):
-            wake_up.keep(self._root, delivery)
-            return _block(wake_up.text_for(self._root, delivery.id))
+        if was_persons and not has_monitor and (run_id := wake_up.take(self._root, session)):
+            return _block(wake_up.text_for(self._root, run_id))
         return None
 
     def on_StopFailure(self) -> Reply:
@@ -125,11 +134,8 @@ class _Hook:
         if self._event.hook_event_name == "SessionStart":
             return {"systemMessage": f"[pactive] nothing is sent for now: {error}"}
         is_ours = self._event.prompt.startswith("<task-") and wake_up.run_in(self._event.prompt)
-        return (
-            _block(f"[pactive] {error}")
-            if is_ours or self._event.prompt == "/pactive:status"
-            else None
-        )
+        asks_status = self._event.prompt.strip() == _STATUS_COMMAND
+        return _block(f"[pactive] {error}") if is_ours or asks_status else None
 
     def _woken(self, session: ForeignSession, run_id: str) -> Reply:
         expected = session.claim and session.claim.run_id == run_id and not session.has_our_turn
@@ -140,11 +146,18 @@ class _Hook:
             return _output("UserPromptSubmit", additionalContext=_NOT_NOW)
         if not expected:
             return _block(f"[pactive] {run_id} is no longer wanted.")
-        text = wake_up.text_for(self._root, run_id)
-        session.arrived(run_id)
+        try:
+            text = wake_up.text_for(self._root, run_id)
+        except OSError as error:
+            session.refused(run_id, "unreachable")
+            return _block(f"[pactive] {run_id} waits again: {error}")
         shown = " ".join(text.partition("\n\n")[2].split())[:_SHOWN_CHARACTERS]
         message = f"[pactive] {''.join(c for c in shown if c.isprintable())}"
-        return {"systemMessage": message, **_output("UserPromptSubmit", additionalContext=text)}
+        reply = {"systemMessage": message, **_output("UserPromptSubmit", additionalContext=text)}
+        # A slow disk must not leave a receipt for a prompt that the model did not get.
+        self._if_cut_off(reply)
+        session.arrived(run_id)
+        return reply
 
     def _status(self) -> str:
         session = self._session()

@@ -3,6 +3,8 @@
 import os
 from typing import NamedTuple
 
+TOOL_PREFIX = "mcp__plugin_pactive_pactive__"
+
 
 class Flavour(NamedTuple):
     name: str

@@ -17,6 +17,7 @@ from pactive_core.errors import PactiveError
 from pactive_core.ledger import holders
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.watch import Watch
+from pactive_core.model.idle import Presence
 from pactive_core.runtime.foreign_session import ForeignSession
 from pactive_core.runtime.pactive import Pactive
 
@@ -57,22 +58,22 @@ class Monitor:
         session = self._pactive.sessions.of_process(self._pid)
         if session is None:
             return _LOOK_SECONDS
-        if self._heartbeat is None or not holders.is_served(self._root, self._holder):
-            self._heartbeat = holders.Holder(self._root, self._holder)
         status = self._signs.status()
         presence = self._signs.presence(status)
-        self._heartbeat.note(msgspec.json.encode(presence))
+        self._beat(session, presence)
         session.see(presence)
         self._end_what_no_hook_will(session, status)
-        if delivery := session.take():
-            try:
-                wake_up.keep(self._root, delivery)
-            except OSError:
-                session.refused(delivery.id, "unreachable")
-                raise
-            os.write(1, f"{wake_up.line_for(delivery.id)}\n".encode())
+        if run_id := wake_up.take(self._root, session):
+            os.write(1, f"{wake_up.line_for(run_id)}\n".encode())
         active = session.in_turn or session.claim or presence.hold
         return min(session.seconds_to_wake(), _CLOSE_LOOK_SECONDS if active else _LOOK_SECONDS)
+
+    def _beat(self, session: ForeignSession, presence: Presence) -> None:
+        if self._heartbeat is None and session.claim and not session.has_our_turn:
+            return  # A Stop hook may have sent it, and takes the receipt only with no monitor.
+        if self._heartbeat is None or not holders.is_served(self._root, self._holder):
+            self._heartbeat = holders.Holder(self._root, self._holder)
+        self._heartbeat.note(msgspec.json.encode(presence))
 
     def _end_what_no_hook_will(self, session: ForeignSession, status: str | None) -> None:
         now_seen = status, session.epoch, session.in_turn, session.claim, session.has_our_turn

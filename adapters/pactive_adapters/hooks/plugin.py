@@ -4,11 +4,9 @@ import shlex
 import sys
 
 from pactive_adapters import extras
-from pactive_adapters.hooks.flavours import Flavour
+from pactive_adapters.hooks.flavours import TOOL_PREFIX, Flavour
 from pactive_adapters.plugin_files import as_json
 from pactive_core.version import __version__
-
-TOOL_PREFIX = "mcp__plugin_pactive_pactive__"
 
 _MATCHERS = {
     "SessionStart": None,
@@ -36,7 +34,8 @@ monitor)
     # The end of a monitor costs a turn, so this lasts as long as its host, whatever happens.
     while kill -0 "$pid" 2>/dev/null; do
         "$python" -P -m pactive_adapters.hooks.monitor {name} "$pid" 2>/dev/null && exit
-        sleep 30
+        waited=0
+        while [ $((waited += 1)) -le 30 ] && kill -0 "$pid" 2>/dev/null; do sleep 1; done
     done
     ;;
 mcp) exec "$python" -P -m pactive_cli mcp ;;

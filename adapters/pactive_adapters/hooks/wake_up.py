@@ -8,7 +8,7 @@ import re
 from contextlib import suppress
 
 from pactive_core.ledger.root import Root, open_private, write_all
-from pactive_core.model.round import Delivery
+from pactive_core.runtime.foreign_session import ForeignSession
 from pactive_core.runtime.pactive import Pactive
 
 _FOLDER = "prompts"
@@ -25,10 +25,18 @@ def run_in(notification: str) -> str | None:
     return found[1] if found else None
 
 
-def keep(root: Root, delivery: Delivery) -> None:
-    root.folder(_FOLDER)
-    with open_private(path_of(root, delivery.id), "wb") as file:
-        write_all(file, delivery.prompt.encode())
+def take(root: Root, session: ForeignSession) -> str | None:
+    """Claim the next run and keep its prompt for `text_for`. Returns the run's id."""
+    if (delivery := session.take()) is None:
+        return None
+    try:
+        root.folder(_FOLDER)
+        with open_private(path_of(root, delivery.id), "wb") as file:
+            write_all(file, delivery.prompt.encode())
+    except OSError:
+        session.refused(delivery.id, "unreachable")
+        raise
+    return delivery.id
 
 
 def text_for(root: Root, run_id: str) -> str:
@@ -50,7 +58,7 @@ def path_of(root: Root, run_id: str) -> str:
 
 def tidy(root: Root, pactive: Pactive) -> None:
     """Remove the prompts of runs that are over. A file is made after its claim, so list first."""
-    with suppress(FileNotFoundError):
+    with suppress(OSError):
         if names := os.listdir(root.file(_FOLDER)):
             in_flight = {
                 f"{run.id}.txt" for run in pactive.runs.list(status="in-flight", limit=None)
