@@ -9,7 +9,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from pactive_core import __version__
-from pactive_core.errors import PactiveError
+from pactive_core.errors import LedgerError, PactiveError
+from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.slices.event import UNKNOWN_RUN
 from pactive_core.runtime.pactive import Pactive
 from pactive_core.runtime.tools import ToolReply
@@ -17,15 +18,17 @@ from pactive_core.runtime.tools import ToolReply
 
 def serve(assistant: str | None) -> None:
     pactive = Pactive()
+    own_id = _id_of(pactive, assistant)
 
     def call(name: str, arguments: dict[str, Any] | None) -> ToolReply:
         try:
             # Asked at each call, since a server outlives the conversation in which it started.
             session = pactive.sessions.of_process(os.getppid())
+            name_now = pactive.name_of(own_id) if own_id else assistant
         except PactiveError as error:
             return ToolReply.of(error)
         run_id = os.environ.get("PACTIVE_RUN_ID") or UNKNOWN_RUN
-        caller = session or pactive.as_agent(run_id=run_id, assistant=assistant)
+        caller = session or pactive.as_agent(run_id=run_id, assistant=name_now)
         return caller.tools.call(name, arguments)
 
     async def on_list_tools(context: object, params: object) -> types.ListToolsResult:
@@ -50,3 +53,13 @@ def serve(assistant: str | None) -> None:
             await server.run(reader, writer, server.create_initialization_options())
 
     anyio.run(run)
+
+
+def _id_of(pactive: Pactive, assistant: str | None) -> str | None:
+    """An unknown name is refused at once. `default` is made when it is first given something."""
+    if assistant is None or assistant == DEFAULT_ASSISTANT:
+        return None
+    try:
+        return pactive.assistants.get(assistant).id
+    except LedgerError:
+        return None  # Each call names the damage, and works again after the repair.

@@ -10,6 +10,7 @@ import acp
 import msgspec
 from acp import schema
 from acp.core import ClientSideConnection
+from pydantic import ValidationError
 
 from pactive_adapters import extras
 from pactive_adapters.acp.news import News
@@ -26,13 +27,15 @@ _STOPS: dict[str, Stop] = {
 }
 _LONGEST_LINE = 64 * 1024 * 1024
 _EXIT_WAIT_SECONDS = 3
+_CANNOT_CONTINUE = "it began a new conversation, since the agent can neither resume nor load one"
 
 
 class _Listener:
-    """Updates before the prompt are a loaded conversation's history, and are passed over."""
+    """Passes over a loaded conversation's history, and what other conversations say."""
 
     def __init__(self, allow: bool) -> None:
-        self.prompted = False
+        self.prompted: str | None = None
+        """The conversation that has the prompt."""
         self.chunks: list[str] = []
         self._wanted = "allow_once" if allow else "reject_once"
         self._arrived = False
@@ -44,9 +47,11 @@ class _Listener:
             _tell(News(arrived=True))
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
-        if not self.prompted:
+        if session_id != self.prompted:
             return
-        if isinstance(update, schema.AgentMessageChunk):
+        if isinstance(update, schema.AgentThoughtChunk | schema.AgentPlanUpdate):
+            self.arrive()
+        elif isinstance(update, schema.AgentMessageChunk):
             self.arrive()
             self.chunks.append(getattr(update.content, "text", ""))
         elif isinstance(update, schema.ToolCallStart):
@@ -78,15 +83,18 @@ async def _converse(
 ) -> None:
     about = schema.Implementation(name="pactive", version=__version__)
     offer = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_info=about)
+    if offer.protocol_version != acp.PROTOCOL_VERSION:
+        theirs, ours = offer.protocol_version, acp.PROTOCOL_VERSION
+        raise ConnectionError(f"it speaks version {theirs} of the protocol, and pactive {ours}")
     session_id = await _session(agent, offer.agent_capabilities, conversation)
     _tell(News(conversation=session_id))
-    listener.prompted = True
+    listener.prompted = session_id
     try:
         reply = await agent.prompt(
             session_id=session_id, prompt=[schema.TextContentBlock(type="text", text=prompt)]
         )
-    except acp.RequestError as error:
-        # The agent got the request and answered it, though with an error.
+    except (acp.RequestError, ValidationError) as error:
+        # The agent got the request and answered it, though with an error or in unknown words.
         _tell(News(arrived=True, stop="error", detail=_described(error)))
         return
     listener.arrive()
@@ -101,11 +109,13 @@ async def _session(
     where: dict[str, Any] = {"cwd": os.getcwd(), "mcp_servers": _our_tools()}
     if conversation and can and can.session_capabilities and can.session_capabilities.resume:
         await agent.resume_session(session_id=conversation, **where)
-    elif conversation and can and can.load_session:
+        return conversation
+    if conversation and can and can.load_session:
         await agent.load_session(session_id=conversation, **where)
-    elif conversation:
-        sys.exit("the agent can neither resume nor load a conversation; bind it without --continue")
-    return conversation or (await agent.new_session(**where)).session_id
+        return conversation
+    if conversation:
+        _tell(News(note=_CANNOT_CONTINUE))
+    return (await agent.new_session(**where)).session_id
 
 
 def _our_tools() -> list[schema.McpServerStdio]:
@@ -126,24 +136,52 @@ async def _main(permissions: str, conversation: str, *command: str) -> None:
     process = await asyncio.create_subprocess_exec(
         *command, stdin=pipe, stdout=pipe, limit=_LONGEST_LINE
     )
-    assert process.stdin
+    assert process.stdin and process.stdout  # noqa: PT018
+    messages = asyncio.StreamReader(_LONGEST_LINE)
+    sifting = asyncio.create_task(_sift(process.stdout, messages))
     listener = _Listener(allow=permissions == "allow")
-    agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, process.stdout)
+    agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, messages)
     try:
         await _converse(agent, listener, conversation, prompt)
-    except (acp.RequestError, ConnectionError) as error:
+    except (acp.RequestError, ConnectionError, ValidationError) as error:
         sys.exit(f"the agent failed: {_described(error)}")
     finally:
         await agent.close()
         process.stdin.close()
-        try:
-            await asyncio.wait_for(process.wait(), _EXIT_WAIT_SECONDS)
-        except TimeoutError:
-            with suppress(ProcessLookupError):
-                process.kill()
+        ends = [sifting, asyncio.create_task(process.wait())]
+        await asyncio.wait(ends, timeout=_EXIT_WAIT_SECONDS)
+        if process.returncode is None:
+            _kill_children()
+            await asyncio.wait(ends, timeout=_EXIT_WAIT_SECONDS)
+
+
+def _kill_children() -> None:
+    """The command is often a wrapper such as npx, and the agent its child."""
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+
+
+async def _sift(output: asyncio.StreamReader, messages: asyncio.StreamReader) -> None:
+    """The SDK drops a line that is no message, and that is often all that says what is wrong."""
+    try:
+        async for line in output:
+            if line.lstrip().startswith(b"{"):
+                messages.feed_data(line)
+            else:
+                sys.stderr.buffer.write(line)
+                sys.stderr.buffer.flush()
+    finally:
+        messages.feed_eof()
 
 
 def _described(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        return f"its reply is not understood at {where}: {first['input']!r:.200}"
     data = getattr(error, "data", None)
     return f"{error} ({data})" if data else str(error)
 

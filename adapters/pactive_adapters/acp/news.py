@@ -10,6 +10,7 @@ class News(Struct, omit_defaults=True, forbid_unknown_fields=True):
     arrived: bool = False
     refused: str | None = None
     """The tool call for which a permission was refused."""
+    note: str | None = None
     stop: Stop | None = None
     text: str = ""
     detail: str | None = None

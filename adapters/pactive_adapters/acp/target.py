@@ -32,15 +32,17 @@ class AcpTarget(TranscribedTarget):
         return replace(stored, argv=(*client, permissions, conversation, *stored.argv))
 
     def transcript(self, stdout: str, memo: str) -> Transcript:
-        seen, refused = Transcript(), []
+        seen, refused, notes = Transcript(), [], []
         for news in events_in(stdout, News):
             seen.conversation = news.conversation or seen.conversation
             seen.arrived |= news.arrived
             if news.refused:
                 refused.append(news.refused)
+            if news.note:
+                notes.append(news.note)
             if news.stop:
                 seen.stop, seen.text, seen.detail = news.stop, news.text, news.detail
         if refused:
-            note = f"pactive refused permission for: {'; '.join(refused)}"
-            seen.detail = f"{seen.detail}; {note}" if seen.detail else note
+            notes.append(f"pactive refused permission for: {'; '.join(refused)}")
+        seen.detail = "; ".join(filter(None, (seen.detail, *notes))) or None
         return seen

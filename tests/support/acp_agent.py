@@ -1,0 +1,88 @@
+"""A stand-in ACP agent. Its arguments are what it offers, and a prompt's last line what it does.
+
+It keeps all that it is sent in `heard`, and its process id in `pids`.
+"""
+
+import atexit
+import json
+import os
+import signal
+import sys
+
+OFFERS = sys.argv[1:]
+
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def hear():
+    line = sys.stdin.readline() or sys.exit()
+    with open("heard", "a") as file:
+        file.write(line)
+    return json.loads(line)
+
+
+def update(session, kind, **fields):
+    change = {"sessionUpdate": kind, **fields}
+    send(method="session/update", params={"sessionId": session, "update": change})
+
+
+def say(session, text, kind="agent_message_chunk"):
+    update(session, kind, content={"type": "text", "text": text})
+
+
+def ask(session, kinds):
+    say(session, "Let me see.")
+    update(session, "tool_call", toolCallId="c1", title="rm build")
+    options = [{"optionId": kind, "name": kind, "kind": kind} for kind in kinds]
+    params = {"sessionId": session, "toolCall": {"toolCallId": "c1"}, "options": options}
+    send(id=0, method="session/request_permission", params=params)
+    outcome = hear()["result"]["outcome"]
+    say(session, outcome.get("optionId", outcome["outcome"]))
+
+
+def turn(session, verb, *words):
+    say(session, "Hmm.", "agent_thought_chunk")
+    if verb == "die":
+        sys.exit("out of memory")
+    if verb == "linger":
+        atexit.register(signal.pause)
+    if verb == "hang":
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        signal.pause()
+    if verb == "ask":
+        ask(session, words)
+    else:
+        if verb == "babble":
+            sys.stdout.buffer.write(b'Loading...\n\xff\xfe\n42\n["a"]\n{"id": [1]}\n')
+            say("a-sub-agent", "Not the answer.")
+        say(session, "All ")
+        say(session, "done")
+    return {"stopReason": words[0] if verb == "stop" else "end_turn"}
+
+
+def result_of(method, params):
+    if method == "initialize":
+        can = {"loadSession": "load" in OFFERS}
+        can["sessionCapabilities"] = {"resume": {}} if "resume" in OFFERS else {}
+        return {"protocolVersion": 99 if "future" in OFFERS else 1, "agentCapabilities": can}
+    if method == "session/new":
+        return {"sessionId": f"s-{os.getpid()}"}
+    if method == "session/prompt":
+        return turn(params["sessionId"], *params["prompt"][0]["text"].splitlines()[-1].split())
+    if method == "session/load":
+        for _ in range(50):
+            say(params["sessionId"], "An old question.", "user_message_chunk")
+            say(params["sessionId"], "An old answer.")
+    return {}
+
+
+if __name__ == "__main__":
+    with open("pids", "a") as pids:
+        print(os.getpid(), file=pids)
+    while request := hear():
+        if request.get("method") == "session/load" and os.path.exists("forgotten"):
+            send(id=request["id"], error={"code": -32002, "message": "no such session"})
+        elif "id" in request and "method" in request:
+            send(id=request["id"], result=result_of(request["method"], request["params"]))
