@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from support.cli import PACTIVE
 from support.ledger import events
 
 AGENT = {"PACTIVE_RUN_ID": "r-0000000000", "PACTIVE_ASSISTANT": "ops"}
@@ -101,3 +102,25 @@ def test_what_an_agent_may_not_schedule_a_person_can_for_the_same_assistant(cli,
 
     [task] = ops.tasks.list()
     assert (task.assistant, task.urgent, task.by_agent) == ("ops", True, False)
+
+
+def in_shell(cli, line):
+    env = {**cli.env, "P": PACTIVE}
+    return subprocess.run(
+        ["sh", "-c", line], env=env, cwd=cli.folder, capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize(
+    "line", ["$P assistant bind default --command cat --confirm", "PACTIVE_STATE_DIR=here $P tick"]
+)
+def test_a_working_folder_that_was_deleted_is_named(cli, line):
+    done = in_shell(cli, f"mkdir gone && cd gone && rmdir ../gone && {line}")
+    assert (done.returncode in (1, 2), "Traceback" in done.stderr) == (True, False)
+    assert "folder" in done.stderr
+
+
+def test_a_closed_stdin_is_an_empty_prompt(cli):
+    done = in_shell(cli, "$P schedule - --when 1h <&-")
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False)
+    assert "empty" in done.stderr

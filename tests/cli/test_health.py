@@ -7,6 +7,7 @@ import pytest
 
 from pactive_core import Ended
 from support.agents import with_recorder
+from support.ledger import events
 
 
 def verdict(health):
@@ -155,3 +156,98 @@ def test_doctor_notes_the_npm_packages_state_without_failing(cli, tmp_path):
     (tmp_path / "home" / ".pactive").mkdir()
     [line] = [line for line in cli("doctor").stdout.splitlines() if "~/.pactive" in line]
     assert line.startswith("NOTE")
+
+
+def test_taking_from_the_outbox_does_not_hide_a_cron_that_has_stopped(working, clock):
+    clock.advance("11m")
+    working.outbox.take()
+    assert verdict(working.status()) == (False, False, {"tick-stopped"})
+
+
+def test_work_in_the_outbox_needs_takes_and_no_ticks(p, clock):
+    p.tasks.schedule("x", "1h")
+    p.outbox.take()
+    assert p.status().infrastructure_healthy
+    clock.advance("11m")
+    assert not p.status().infrastructure_healthy
+
+
+@pytest.fixture
+def once_unreachable(p, tmp_path):
+    """A run has met a missing program, which this puts in its place."""
+    p.assistants.bind("default", command="./agent", cwd=tmp_path, confirm=True)
+    p.tasks.schedule("x", "now")
+    p.tick()
+    assert "unreachable" in p.status().reasons
+
+    def mend():
+        (tmp_path / "agent").write_text("#!/bin/sh\ncat\n")
+        (tmp_path / "agent").chmod(0o755)
+
+    return mend
+
+
+def test_doctor_does_not_call_a_target_unreachable_once_it_is_back(p, once_unreachable):
+    once_unreachable()
+    assert verdict(p.doctor()) == (True, True, set())
+
+
+def test_status_drops_unreachable_when_no_tick_would_try_the_target_again(p, once_unreachable):
+    once_unreachable()
+    p.pause()
+    assert verdict(p.status()) == (True, False, {"paused"})
+
+
+def test_a_script_with_no_interpreter_line_is_named_before_anything_is_claimed(p, root, tmp_path):
+    (tmp_path / "agent").write_text("echo done\n")
+    (tmp_path / "agent").chmod(0o755)
+    bound = p.assistants.bind("default", command="./agent", cwd=tmp_path, confirm=True)
+    p.tasks.schedule("x", "now")
+    p.tick()
+    assert "no #! line" in bound.warnings[-1]
+    assert "no #! line" in p.doctor().findings[0].detail
+    assert events(root, "claimed") == []
+
+
+def test_work_that_fell_due_during_a_long_turn_is_not_overdue(root, clock):
+    def takes_long(handover):
+        clock.advance("20m")
+        p.tick()
+        clock.advance("30s")
+        return [Ended("ended")]
+
+    p, _ = with_recorder(root, clock, reply=takes_long)
+    p.tasks.schedule("long", "now")
+    p.tasks.schedule("behind it", "1m")
+    p.tick()
+    assert [run.state for run in p.runs.list()] == ["waiting", "closed"]
+    assert verdict(p.status()) == (True, True, set())
+
+
+def test_work_that_a_resume_has_just_freed_is_not_overdue(working, clock):
+    working.tasks.schedule("x", "1m")
+    working.pause()
+    clock.advance("30m")
+    working.tick()
+    clock.advance("10s")
+    working.resume()
+    assert verdict(working.status()) == (True, True, set())
+
+
+@pytest.mark.parametrize(("when", "after_a_day"), [("1h", False), ("every 1w", True)])
+def test_a_failure_is_forgotten_after_a_day_unless_its_task_lives(root, clock, when, after_a_day):
+    p, _ = with_recorder(root, clock, reply=lambda handover: [Ended("failed")])
+    p.tasks.run(p.tasks.schedule("x", when).id)
+    clock.advance("23h")
+    assert "failing" in p.status().reasons
+    clock.advance("1h")
+    assert ("failing" in p.status().reasons) == after_a_day
+
+
+def test_ticks_of_another_state_root_matter_only_to_work_that_needs_ticks(cli, live):
+    cli("tick", env={"PACTIVE_STATE_DIR": None})
+    with live.sessions.open("chat", cwd=cli.folder):
+        live.tasks.schedule("x", "1h")
+        assert cli.json("status")["reasons"] == []
+        live.assistants.bind("default", command="cat", confirm=True)
+        assert set(cli.json("status", code=1)["reasons"]) == {"never-ticked", "ticks-elsewhere"}

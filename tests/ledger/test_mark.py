@@ -119,3 +119,44 @@ def test_no_id_comes_back_after_a_restore(p, root, clock):
         ids.add(p.outbox.take().id)
 
     assert len(ids) == 6
+
+
+def restore_and_repair(p, root, backup):
+    (root / "ledger.jsonl").write_bytes(backup)
+    p.ledger.repair(confirm=True)
+    p.resume()
+
+
+def test_a_backup_restored_after_the_clock_went_back_sends_nothing_twice(root, clock):
+    p, agent = with_recorder(root, clock)
+    lift_limits(p)
+    p.tasks.schedule("at five", "2027-01-01T05:00Z")
+    backup = (root / "ledger.jsonl").read_bytes()
+    clock.set("2027-01-01T05:00:00Z")
+    p.tick()
+    clock.set("2027-01-01T02:00:00Z")
+    p.tasks.schedule("after the step", "now")
+    p.tick()
+
+    restore_and_repair(p, root, backup)
+    clock.advance("6h")
+    p.tick()
+
+    assert agent.texts == ["at five", "after the step"]
+
+
+def test_a_restored_backup_does_not_send_a_one_off_that_was_run_early(root, clock):
+    p, agent = with_recorder(root, clock)
+    lift_limits(p)
+    for text, when in [("early", "1d"), ("soon", "1h"), ("untouched", "1d")]:
+        p.tasks.schedule(text, when, name=text)
+    backup = (root / "ledger.jsonl").read_bytes()
+    p.tasks.run("early")
+    clock.advance("1h")
+    p.tick()
+
+    restore_and_repair(p, root, backup)
+    clock.advance("2d")
+    p.tick()
+
+    assert agent.texts == ["early", "soon", "untouched"]

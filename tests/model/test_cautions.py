@@ -77,3 +77,9 @@ def test_disabling_says_which_tasks_still_run_and_how_to_pause_them(p):
     [warning] = p.assistants.disable("default", confirm=True).warnings
     assert "1 task will still run (build)" in warning
     assert "pactive pause --assistant default" in warning
+
+
+def test_a_grace_that_is_shorter_than_crons_minute_gets_a_warning(ready):
+    [warning] = ready.tasks.schedule("x", "1h", grace="59s").warnings
+    assert "--grace" in warning
+    assert ready.tasks.schedule("x", "1h", grace="1m").warnings == ()

@@ -236,3 +236,14 @@ def test_cancelling_a_run_leaves_its_task_going(p, clock):
     clock.set(at("03:30"))
     assert p.runs.cancel(last_run(p).id).status == "cancelled"
     assert (drain(p), drain_at(p, clock, "04:00")) == ([], ["x"])
+
+
+def test_a_new_rule_does_not_drop_an_occurrence_that_is_due(p, clock):
+    task = p.tasks.schedule("x", "every 1h")
+    clock.advance("1h30s")
+
+    p.tasks.edit(task.id, when="every day at 9:00")
+
+    assert [run.due_at for run in p.runs.list()] == [task.next_due_at]
+    assert p.outbox.take().task_id == task.id
+    assert p.tasks.get(task.id).next_due_at.hour == 9

@@ -140,3 +140,32 @@ def test_an_answer_over_64_kib_is_kept_whole_in_a_file(p, taken, size, in_a_file
     run = p.outbox.answer(taken.id, "a" * size)
 
     assert (len(run.answer), run.answer_file is not None) == (size, in_a_file)
+
+
+@pytest.fixture
+def overdue(p, clock, taken):
+    clock.advance("31m")
+    p.tick()
+    assert p.runs.get(taken.id).status == "unknown"
+    clock.advance("5m")
+    return taken
+
+
+@pytest.mark.parametrize(("limit", "is_held"), [(600, True), (601, False)])
+def test_late_usage_counts_once_toward_the_token_limit(p, overdue, limit, is_held):
+    p.config.set("policy.dailyTokenLimit", limit, confirm=True)
+    for _ in range(2):
+        p.outbox.answer(overdue.id, "late", usage={"totalTokens": 600})
+
+    task = p.tasks.schedule("next", "now")
+
+    assert (p.outbox.take() is None, p.why(task.id).reason == "token-limit") == (is_held, is_held)
+
+
+def test_why_offers_no_retry_once_the_answer_has_come_late(p, overdue):
+    assert p.why(overdue.id).next_action == f"pactive retry {overdue.id}"
+
+    p.outbox.answer(overdue.id, "late")
+
+    assert p.why(overdue.id).next_action is None
+    assert "came late" in p.why(overdue.id).detail

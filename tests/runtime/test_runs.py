@@ -144,3 +144,35 @@ def test_cancelling_a_waiting_run_leaves_its_task_going(p, clock):
     assert p.tasks.get(task.id).next_due_at == clock() + timedelta(hours=1)
     with pytest.raises(WrongState):
         p.runs.cancel(run.id)
+
+
+@pytest.mark.parametrize(
+    ("reason", "hold"),
+    [
+        ("paused", lambda p: p.pause()),
+        ("hourly-limit", lambda p: p.config.set("policy.hourlyLimit", 0, confirm=True)),
+        ("no-target", lambda p: p.assistants.unbind("default", confirm=True)),
+    ],
+)
+def test_a_run_by_hand_that_is_held_leaves_a_one_off_its_time(root, clock, reason, hold):
+    p, _ = with_recorder(root, clock)
+    task = p.tasks.schedule("x", "1d")
+    hold(p)
+
+    with pytest.raises(WrongState, match=reason):
+        p.tasks.run(task.id)
+
+    assert (p.tasks.get(task.id).next_due_at, p.runs.list()) == (task.next_due_at, [])
+
+
+def test_a_retry_of_an_urgent_one_off_still_passes_quiet_hours(root, clock):
+    p, agent = with_recorder(root, clock, reply=fails_if_asked)
+    p.config.set("policy.quietHours", "22:00-07:00", confirm=True)
+    p.tasks.schedule("fail", "now", urgent=True)
+    p.tick()
+    clock.advance("5m")
+
+    p.runs.retry(p.runs.list()[0].id)
+    p.tick()
+
+    assert agent.texts == ["fail", "fail"]
