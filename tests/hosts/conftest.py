@@ -3,6 +3,7 @@ import pytest
 from pactive_core import Pactive
 from support import hosts
 from support.agents import lift_limits
+from support.claude import Conversation, claude_environment
 from support.dsh import Web
 from support.model import Model
 from support.terminal import Terminal
@@ -78,3 +79,20 @@ def dsh(cli, dsh_env):
     yield start
     for each in started:
         each.close()
+
+
+@pytest.fixture
+def claude_env(cli, model):
+    return claude_environment(cli.folder / "home", model, cli.folder / "project")
+
+
+@pytest.fixture
+def claude(p, root, model, terminal, claude_env):
+    """Starts Claude Code with its dialogs on, by the launcher unless another command is given."""
+
+    def start(*argv, env=None, monitor=True):
+        argv = (*(argv or ("pactive", "claude")), "--permission-mode", "default")
+        opened = Conversation(terminal(*argv, env={**claude_env, **(env or {})}), p, root, model)
+        return opened.wait_for_monitor() if monitor else opened
+
+    return start
