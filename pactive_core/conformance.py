@@ -1,0 +1,215 @@
+"""The promises that every adapter keeps, as tests for its author to run.
+
+Subclass `Conformance` under a name that starts with `Test`, and give pytest a fixture `rig`.
+"""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from threading import Event
+from unittest import SkipTest
+
+from pactive_core.errors import WrongState
+from pactive_core.model.slices.sessions import SessionOpened
+from pactive_core.model.views import RunView
+from pactive_core.runtime.pactive import Pactive
+
+_AWKWARD = (
+    "--help /clear !ls @nobody $(exit 1) `id` $HOME %s {0} \\n \\ \"a\" 'b' <c>&amp;</c>\n"
+    '\n\t{"type":"result"}  \r\n部署 مرحبا e\u0301 \U0001f680 \u2028 \x1b[31m and its end.'
+)
+_PAUSE_SECONDS = 0.02
+
+
+class Rig(ABC):
+    """One adapter, and an agent behind it that does as it is told.
+
+    Each prompt holds a `marker` of its own, and the agent is scripted just before it is sent.
+    """
+
+    live = False
+    """A session carries the runs, so the suite does not tick."""
+    stops_turns = True
+    """False for a host that cannot be made to stop a turn. Such a rig needs `release`."""
+    prompt_characters = 100_000
+    """How long a prompt to try. The default is more than a pipe holds."""
+    timeout_seconds = 1
+    """The first timeout to try. It grows until the prompt reaches the agent within it."""
+    patience_seconds = 60
+
+    def __init__(self, pactive: Pactive) -> None:
+        """`pactive` has a scratch state root and the real clock. Its limits are lifted."""
+        self.pactive = pactive
+
+    @abstractmethod
+    def connect(self) -> None:
+        """Bind the assistant `default` to the adapter, or open a session for it."""
+
+    @abstractmethod
+    def answer(self, marker: str, text: str) -> None:
+        """The agent is to answer with this text."""
+
+    @abstractmethod
+    def fail(self, marker: str) -> None:
+        """The agent is to take the prompt, and then fail."""
+
+    @abstractmethod
+    def stall(self, marker: str) -> None:
+        """The agent is to take the prompt, and never end its turn."""
+
+    @abstractmethod
+    def received(self, marker: str) -> list[str]:
+        """What the agent really got, once for each time that it got a prompt with the marker."""
+
+    def release(self) -> None:
+        """Let the stalled turn end."""
+        raise NotImplementedError("a rig whose host cannot stop a turn has to release it")
+
+
+class Conformance:
+    def test_a_prompt_arrives_once_and_whole_and_its_answer_is_recorded(self, rig: Rig) -> None:
+        _set_up(rig)
+        rig.answer("marker-whole", answer := f"It is so: {_AWKWARD}")
+        text = f"marker-whole {_AWKWARD}\n".ljust(rig.prompt_characters - len(_AWKWARD), "x")
+        text += _AWKWARD
+
+        run = _carry(rig, text)
+
+        _expect(run, status="ok", answer=answer)
+        steps = [step.__struct_config__.tag for step in run.steps]
+        last = ["claimed", "delivered", "answered", "outcome"]
+        assert [step for step in steps if step != "queued"][-4:] == last, f"its steps: {steps}"
+        got = _received_once(rig, "marker-whole")
+        assert got.count(text) == 1, f"the prompt was changed: {got[:600]!r} ... {got[-200:]!r}"
+        assert "[pactive]" in got.partition(text)[0], "the prompt has lost its header"
+
+    def test_no_reply_is_a_noop(self, rig: Rig) -> None:
+        _set_up(rig)
+        rig.answer("marker-silent", "NO_REPLY")
+
+        _expect(_carry(rig, "marker-silent"), status="noop")
+
+    def test_usage_is_recorded_if_the_adapter_says_that_it_reports_it(self, rig: Rig) -> None:
+        _set_up(rig)
+        if not _reports_usage(rig.pactive):
+            raise SkipTest("the adapter does not say that it reports usage")
+        rig.answer("marker-usage", "done")
+
+        usage = _carry(rig, "marker-usage").usage
+
+        assert usage and usage.total_tokens > 0, f"its usage is {usage}"  # noqa: PT018
+
+    def test_a_failure_is_no_success_and_is_not_sent_again(self, rig: Rig) -> None:
+        _set_up(rig)
+        rig.fail("marker-failure")
+
+        run = _carry(rig, "marker-failure")
+
+        assert run.status in ("failed", "unknown"), f"a failure was recorded as {run.status}"
+        _goes_on_after(rig, run, "marker-failure")
+
+    def test_a_timeout_closes_the_run(self, rig: Rig) -> None:
+        _set_up(rig)
+        for factor in (1, 3, 9):
+            rig.stall(marker := f"marker-timeout-{factor}")
+            run = _carry(rig, marker, timeout=rig.timeout_seconds * factor)
+            if rig.received(marker):
+                break
+
+        if rig.stops_turns:
+            _expect(run, status="failed", reason="timeout")
+        else:
+            assert run.status in ("failed", "unknown"), f"a timeout was recorded as {run.status}"
+            rig.release()
+        _goes_on_after(rig, run, marker)
+
+    def test_cancel_closes_the_run(self, rig: Rig) -> None:
+        _set_up(rig)
+        rig.stall("marker-cancel")
+
+        with _under_way(rig, "marker-cancel") as look:
+            _wait(rig, lambda: rig.received("marker-cancel"), "the prompt to arrive")
+            rig.pactive.runs.cancel(look().id)
+            _wait(rig, lambda: look().status, "the cancelled run to close")
+
+        _expect(run := look(), status="cancelled")
+        if not rig.stops_turns:
+            rig.release()
+        _goes_on_after(rig, run, "marker-cancel")
+
+
+def _set_up(rig: Rig) -> None:
+    for key in ("globalGuard.hourlyLimit", "policy.hourlyLimit"):
+        rig.pactive.config.set(key, None, confirm=True)
+    for key in ("policy.minIntervalSeconds", "policy.cooldownSeconds"):
+        rig.pactive.config.set(key, 0, confirm=True)
+    rig.connect()
+
+
+def _reports_usage(pactive: Pactive) -> bool:
+    if target := pactive.assistants.get("default").target:
+        return target.reports_usage
+    return any(isinstance(e, SessionOpened) and e.reports_usage for e in pactive.ledger.events())
+
+
+def _carry(rig: Rig, prompt: str, timeout: int | None = None) -> RunView:
+    with _under_way(rig, prompt, timeout) as look:
+        _wait(rig, lambda: look().status, "the run to close")
+    return look()
+
+
+@contextmanager
+def _under_way(
+    rig: Rig, prompt: str, timeout: int | None = None
+) -> Iterator[Callable[[], RunView]]:
+    """Schedules the prompt, and gives a way to look at its run while rounds go on."""
+    pactive, over = rig.pactive, Event()
+    task = pactive.tasks.schedule(prompt, "now", timeout=timeout or rig.patience_seconds * 2)
+
+    def keep_ticking() -> None:
+        while not rig.live and not over.wait(_PAUSE_SECONDS):
+            pactive.tick()
+
+    with ThreadPoolExecutor(1) as pool:
+        ticking = pool.submit(keep_ticking)
+        try:
+            _wait(rig, lambda: pactive.runs.list(task=task.id), "the task to fire")
+            run_id = pactive.runs.list(task=task.id)[0].id
+            yield lambda: pactive.runs.get(run_id)
+        finally:
+            over.set()
+            for run in pactive.runs.list(status="in-flight"):
+                with suppress(WrongState):
+                    pactive.runs.cancel(run.id)
+            ticking.result()
+
+
+def _goes_on_after(rig: Rig, run: RunView, marker: str) -> None:
+    """Runs go oldest first and one at a time, so a second sending would come before this one."""
+    rig.answer("marker-next", "the next answer")
+    _expect(_carry(rig, "marker-next"), status="ok", answer="the next answer")
+    _received_once(rig, marker)
+    _expect(rig.pactive.runs.get(run.id), status=run.status, answer=None)
+    faults = rig.pactive.ledger.verify().findings
+    assert not faults, f"the ledger is not sound: {faults}"
+
+
+def _received_once(rig: Rig, marker: str) -> str:
+    got = rig.received(marker)
+    assert len(got) == 1, f"the prompt arrived {len(got)} times"
+    return got[0]
+
+
+def _expect(run: RunView, **wanted: object) -> None:
+    """pytest explains only the assertions in a test's own module, so each here has its words."""
+    found = {name: getattr(run, name) for name in wanted}
+    assert found == wanted, f"expected {wanted}, found {found} ({run.reason}: {run.detail})"
+
+
+def _wait(rig: Rig, condition: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + rig.patience_seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        time.sleep(_PAUSE_SECONDS)

@@ -1,0 +1,84 @@
+"""The conformance suite on each real host, headless and live."""
+
+import threading
+
+import pytest
+
+from pactive_core.conformance import Conformance, Rig
+from support import hosts
+from support.dsh import converse
+from support.ledger import events, wait_for
+from support.model import error, say
+from support.pi import open_pi
+
+
+class Scripted(Rig):
+    """A real host, in front of the scripted model."""
+
+    timeout_seconds = 4
+
+    def __init__(self, pactive, model, connect, **traits):
+        super().__init__(pactive)
+        self._model, self._connect, self._gate = model, connect, threading.Event()
+        vars(self).update(traits)
+
+    def connect(self):
+        self._connect()
+
+    def answer(self, marker, text):
+        self._model.on(marker, say(text))
+
+    def fail(self, marker):
+        # After most other statuses, a host asks the model again by itself.
+        self._model.on(marker, error(401))
+
+    def stall(self, marker):
+        self._model.on(marker, say("too late", gate=self._gate))
+
+    def release(self):
+        self._gate.set()
+
+    def received(self, marker):
+        return [request.prompt for request in self._model.turns(marker)]
+
+
+class TestHeadless(Conformance):
+    @pytest.fixture(params=["pi", "dsh", "claude", "opcteam", "acp"])
+    def rig(self, request, p, cli, model):
+        name = request.param
+        program = {"opcteam": "claude", "acp": "dsh"}.get(name, name)
+        file = hosts.env_file(cli.folder, request.getfixturevalue(f"{program}_env"))
+        target = ("--acp", "dsh --profile acp") if name == "acp" else ("--host", name)
+        cli.env["PACTIVE_OPCTEAM_BIN"] = f"{hosts.INSTALLED}/bin/claude"
+        bind = ("assistant", "bind", "default", *target, "--env-file", file, "--confirm")
+        return Scripted(p, model, lambda: cli(*bind))
+
+
+class TestLivePi(Conformance):
+    @pytest.fixture
+    def rig(self, p, model, terminal, pi_env):
+        def connect():
+            open_pi(p, terminal, pi_env)
+
+        return Scripted(p, model, connect, live=True, timeout_seconds=2)
+
+
+class TestLiveDsh(Conformance):
+    @pytest.fixture
+    def rig(self, p, root, model, dsh):
+        def connect():
+            web = dsh()
+            converse(web, root, web.open(), "hello")
+
+        return Scripted(p, model, connect, live=True, timeout_seconds=2)
+
+
+class TestLiveClaude(Conformance):
+    @pytest.fixture
+    def rig(self, p, root, model, terminal, claude_env):
+        def connect():
+            terminal("pactive", "claude", "--permission-mode", "default", env=claude_env)
+            wait_for(lambda: events(root, "sessionOpened"))
+
+        # A longer prompt goes as a file for the model to read, which has a test of its own.
+        return Scripted(p, model, connect, live=True, stops_turns=False, prompt_characters=8000)
