@@ -15,6 +15,7 @@ from pactive_core.errors import (
     NotFound,
     PactiveError,
     PersonRequired,
+    ServiceError,
     UnknownAssistant,
     UnknownKey,
     WrongState,
@@ -28,8 +29,10 @@ from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Usage
 from pactive_core.model.views import AssistantView, RunView, Setting, TaskView
 from pactive_core.model.why import Why
+from pactive_core.runtime.daemon import Daemon
 from pactive_core.runtime.host import Host, Plan
 from pactive_core.runtime.pactive import Pactive
+from pactive_core.runtime.service.service import ServiceView
 from pactive_core.runtime.session import Session
 from pactive_core.runtime.sessions import Idleness, SessionView
 from pactive_core.runtime.target import Handover, NotReady, Target
@@ -44,6 +47,7 @@ __all__ = [
     "AssistantView",
     "Binding",
     "ConfirmationRequired",
+    "Daemon",
     "Delivery",
     "DuplicateName",
     "Ended",
@@ -72,6 +76,8 @@ __all__ = [
     "Receipt",
     "Repair",
     "RunView",
+    "ServiceError",
+    "ServiceView",
     "Session",
     "SessionView",
     "Setting",

@@ -86,6 +86,12 @@ class HostError(PactiveError):
     code = "host_error"
 
 
+class ServiceError(PactiveError):
+    """cron, systemd or launchd did not do what was asked."""
+
+    code = "service_error"
+
+
 class LedgerError(PactiveError):
     """The state root cannot be read or written."""
 

@@ -55,13 +55,13 @@ def is_locked(path: str) -> bool:
         probe.close()
 
 
-def wait_until(condition: Callable[[], bool], timeout: float) -> bool:
-    deadline, pause = time.monotonic() + timeout, 0.0002
+def wait_until(condition: Callable[[], bool], timeout: float, longest_pause: float = 0.01) -> bool:
+    deadline, pause = time.monotonic() + timeout, longest_pause / 50
     while not condition():
         if time.monotonic() >= deadline:
             return False
         time.sleep(pause)
-        pause = min(pause * 1.5, 0.01)
+        pause = min(pause * 1.5, longest_pause)
     return True
 
 
@@ -79,6 +79,13 @@ def sync_folder(path: str) -> None:
         sync(fd)
     finally:
         os.close(fd)
+
+
+def suspended_seconds() -> float:
+    """Grows by the length of each suspend, and not when the clock is set."""
+    if sys.platform == "linux":
+        return time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()
+    return time.clock_gettime(time.CLOCK_MONOTONIC) - time.monotonic()
 
 
 def started_at(pid: int) -> str | None:

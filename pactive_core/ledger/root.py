@@ -9,6 +9,7 @@ class Root:
         chosen = path or os.environ.get("PACTIVE_STATE_DIR") or default_path()
         self.path = os.path.realpath(os.path.expanduser(chosen))
         self.ledger = self.file("ledger.jsonl")
+        self.daemon_lock = self.file("daemon.lock")
         self.mark = self.file("mark")
 
     def file(self, *parts: str) -> str:

@@ -64,7 +64,9 @@ def about_budget(state: State, assistant: Assistant) -> Iterator[str]:
     if not config.TOKEN_LIMIT.of(state, assistant):
         return
     target, sessions = assistant.target, state.sessions.values()
-    silent = [f"{target.adapter} target"] if target and not target.reports_usage else []
+    silent = (
+        [f"{target.adapter} target"] if target and not (target.reports_usage or target.pane) else []
+    )
     silent += {
         f"{session.host} session"
         for session in sessions

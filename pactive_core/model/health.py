@@ -39,6 +39,8 @@ class Health(View, frozen=True):
     last_tick_at: datetime | None
     state_dir: str
     findings: tuple[Finding, ...]
+    services: tuple[str, ...] = ()
+    daemon_running: bool = False
 
     @classmethod
     def of(cls, found: Iterable[Finding], last_tick_at: datetime | None, root: str) -> "Health":

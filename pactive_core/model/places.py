@@ -26,7 +26,7 @@ def place_for(state: State, assistant_id: str, origin: Origin | None) -> Place:
     """What was made in a session stays in that session's folder, also once the session is gone."""
     target = state.assistants[assistant_id].target
     if origin is None and target:
-        return target
+        return (target.pane and _session_in(state, assistant_id, target.pane)) or target
     sessions = [
         session
         for session in state.sessions.values()
@@ -39,6 +39,13 @@ def place_for(state: State, assistant_id: str, origin: Origin | None) -> Place:
     return (
         target if target and target.command and target.command.cwd == origin.folder else NO_SESSION
     )
+
+
+def _session_in(state: State, assistant_id: str, pane: str) -> Session | None:
+    inside = (
+        s for s in state.sessions.values() if (s.pane, s.assistant_id) == (pane, assistant_id)
+    )
+    return max(inside, key=lambda session: session.used, default=None)
 
 
 def lane_of(run: Run, place: Place) -> str:

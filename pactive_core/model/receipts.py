@@ -26,6 +26,8 @@ class Receipt(Struct, frozen=True, kw_only=True):
 class Arrived(Receipt, frozen=True):
     """The host showed that the prompt arrived."""
 
+    pane_id: str | None = None
+
 
 class MaybeSent(Receipt, frozen=True):
     """It may have arrived. The run stays in flight until more evidence or its deadline."""
@@ -86,8 +88,8 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
     match receipt:
         case _ if run.phase == "answered":
             closing.close_by_answer(change, run)
-        case Arrived():
-            _record_arrival(change, run)
+        case Arrived(pane_id):
+            _record_arrival(change, run, pane_id)
         case Answer() if run.stopping:
             # Many programs exit 0 when they are told to stop, with whatever they had so far.
             _record_end(change, run, Ended("interrupted", usage=receipt.usage))
@@ -109,9 +111,9 @@ def _remember(change: Change, assistant: Assistant, memo: str) -> None:
         change.record(Remembered, assistant_id=assistant.id, memo=memo)
 
 
-def _record_arrival(change: Change, run: Run) -> None:
+def _record_arrival(change: Change, run: Run, pane_id: str | None = None) -> None:
     if run.phase == "claimed":
-        change.step(run, events.Delivered)
+        change.step(run, events.Delivered, pane_id=pane_id)
 
 
 def _record_answer(change: Change, run: Run, answer: Answer) -> None:

@@ -32,6 +32,7 @@ class Readiness(Struct, frozen=True):
     target: Binding
     custody: Custody
     hold: Hold | None
+    patience: float | None = None
 
 
 class Observations(Struct):
@@ -115,7 +116,7 @@ def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
         if (lane in busy and "busy" in run.noted) or lane in result.to_ask:
             continue
         hold = hold_on(state, run, place, change.now, busy, carrier.by_hand)
-        verdict = hold or _ask_destination(run, place, seen, carrier)
+        verdict = hold or _ask_destination(run, place, seen, carrier, change.now)
         if isinstance(verdict, Hold):
             _note(change, run, verdict)
         elif verdict is None or len(result.claimed) >= carrier.room:
@@ -151,7 +152,7 @@ def _expire(change: Change, run: Run, carrier: Carrier) -> bool:
 
 
 def _ask_destination(
-    run: Run, place: Place, seen: Observations, carrier: Carrier
+    run: Run, place: Place, seen: Observations, carrier: Carrier, now: datetime
 ) -> Hold | Binding | Custody | None:
     """What holds the run, a target to ask first, the custody to claim, or None if not ours."""
     if isinstance(place, Hold):
@@ -165,6 +166,9 @@ def _ask_destination(
     readiness = seen.readiness.get(run.assistant_id)
     if readiness is None or readiness.target != place:
         return place
+    patience = readiness.patience
+    if patience is not None and (carrier.by_hand or (now - run.due_at).total_seconds() >= patience):
+        return readiness.custody
     return readiness.hold or readiness.custody
 
 

@@ -38,6 +38,7 @@ def open_session(
     holder: str,
     assistant: str | None,
     reports_usage: bool = True,
+    pane: str | None = None,
 ) -> Session:
     owner = assignee(change, assistant or assistant_for(change.state, folder))
     drop_idle_runs(change, session_id, "session-closed")
@@ -49,6 +50,7 @@ def open_session(
         folder=folder,
         holder=holder,
         reports_usage=reports_usage,
+        pane=pane,
     )
     return change.state.sessions[session_id]
 

@@ -31,6 +31,7 @@ class AssistantView(View, frozen=True):
     tasks: int
     triggered: int
     next_due_at: datetime | None
+    last_delivery_at: datetime | None
     warnings: tuple[str, ...] = ()
 
 
@@ -155,6 +156,7 @@ def assistant_views(
             counts[a.id],
             a.triggered,
             soonest.get(a.id),
+            a.delivered_at,
         )
         for a in assistants
     ]

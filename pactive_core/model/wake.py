@@ -67,6 +67,8 @@ def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake)
         hold, wake.untaken = place, True
     if hold is None:
         wake.watching = True
-        refused_before = {"unreachable", "busy", "input-pending"}.intersection(run.noted)
+        refused_before = {"unreachable", "busy", "input-pending", "no-session"}.intersection(
+            run.noted
+        )
         return None if refused_before or isinstance(place, Session) else now
     return hold.retry_at if hold.reason in run.noted or lane_of(run, place) in busy else now

@@ -94,6 +94,8 @@ def in_words(
         lift = command_line("config", "unset", key.name, *set_on, "--confirm")
         return detail, None if hold.retry_at else lift
     detail = _PLAIN.get(hold.reason, hold.reason).format(name=name)
+    if hold.reason == "no-session" and hold.detail:
+        return hold.detail, command_line("fleet", "ls")
     if hold.reason == "no-session" and task and task.spec.origin:
         folder, host = task.spec.origin.folder, task.spec.origin.host
         launch = command_line("--assistant", name, host)

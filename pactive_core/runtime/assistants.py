@@ -114,6 +114,13 @@ class Assistants:
             warnings.append(f"its runs will wait, since the target is not ready: {hold.detail}")
         return replace(bound, warnings=(*bound.warnings, *warnings))
 
+    def set_target(
+        self, assistant: str, target: Binding, *, confirm: bool = False
+    ) -> AssistantView:
+        """For a program that has made the whole binding itself, as the fleet does."""
+        decide = _shown(lambda change: assistants.bind(change, assistant, target))
+        return self._context.confirmed(decide, confirm, "bind a target")
+
     def unbind(self, assistant: str, *, confirm: bool = False) -> AssistantView:
         decide = _shown(lambda change: assistants.bind(change, assistant, None))
         return self._context.confirmed(decide, confirm, "unbind a target")

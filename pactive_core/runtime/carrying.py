@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 
 from pactive_core.ledger import custody
 from pactive_core.model.change import Change
-from pactive_core.model.round import Carrier, Observations, Readiness, hand_over
+from pactive_core.model.firing import fire_due
+from pactive_core.model.round import Carrier, Observations, Readiness, hand_over, settle
 from pactive_core.model.slices.assistants import Binding
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Claimed, Stopping
@@ -26,16 +28,69 @@ _ORDER_PATIENCE_SECONDS = 0.5
 
 
 class Carrying:
-    def __init__(self, context: Context, seen: Observations, carrier: Carrier) -> None:
+    def __init__(
+        self,
+        context: Context,
+        seen: Observations,
+        carrier: Carrier,
+        on_news: Callable[[], object] = lambda: None,
+    ) -> None:
+        """`on_news` is called, from another thread, whenever there is something to `collect`."""
         self.events: list[Event] = []
         """What was appended on the way."""
+        self.holds_back: Callable[[], bool] = lambda: False
+        """While this is true, nothing is handed over."""
         self._context = context
         self._store = context.store
         self._seen = seen
         self._carrier = carrier
-        self._errands = Errands()
+        self._errands = Errands(on_news)
         self._couriers: list[Courier] = []
         self._answers: dict[str, Readiness] = {}
+        self._asked_at: dict[str, float] = {}
+        self._polled_at = float("-inf")
+
+    def round(self, seen: Observations, answers_last: float = 0) -> datetime:
+        """Settle, fire, start the hand-overs, and stamp. Returns the time that it went by."""
+        self._seen, self._carrier.backlog, times = seen, None, []
+        for assistant_id, asked_at in list(self._asked_at.items()):
+            if (
+                time.monotonic() - asked_at > answers_last
+                and assistant_id not in self._errands.open
+            ):
+                self._answers.pop(assistant_id, None)
+                del self._asked_at[assistant_id]
+
+        def opening(change: Change) -> None:
+            settle(change, seen)
+            fire_due(change, self._carrier.assistant_id, seen.previous_tick_at)
+            in_flight = change.state.runs_in_flight()
+            custody.sweep(self._store.root, [run.claim for run in in_flight if run.claim])
+            times.append(change.now)
+
+        self._hand_over(opening)
+        with self._store.writing():
+            self._store.root.create()
+            self._store.root.touch_stamp(self._store.now().timestamp())
+        return times[-1]
+
+    def collect(self) -> None:
+        """For a loop: take in what has ended, and raise what kept any of it from the ledger."""
+        self._errands.wait(0)
+        self._let_targets_answer()
+        self.events.clear()
+        if self._errands.faults:
+            raise self._errands.faults.pop(0)
+
+    def go_on(self) -> None:
+        """Hand over what the last round left, as far as it has become free."""
+        self._hand_over()
+
+    def wind_down(self, seconds: float) -> None:
+        """Give running turns that long, and stop the rest."""
+        self._wait_for(Courier, time.monotonic() + seconds)
+        if any(each in self._errands.open for each in self._couriers):
+            self._interrupt()
 
     def begin(self, opening: Callable[[Change], None]) -> None:
         """`opening` settles and fires. It shares one change with the first hand-overs."""
@@ -46,7 +101,8 @@ class Carrying:
         errands = self._errands
         try:
             while errands.open:
-                self._wait()
+                errands.wait()
+                self._let_targets_answer()
                 if not errands.faults:
                     errands.attempt(self._hand_over)
         except BaseException:
@@ -55,36 +111,40 @@ class Carrying:
         if errands.faults:
             raise errands.faults[0]
 
-    def poll(self) -> None:
-        """Ask for news of each turn that outlived the tick that started it."""
+    def poll(self, not_within: float = 0) -> None:
+        """Ask for news of each turn that outlived the round that started it."""
+        if time.monotonic() - self._polled_at < not_within:
+            return
+        self._polled_at = time.monotonic()
         with self._store.read() as (state, _):
             for run in state.runs_in_flight():
-                if self._carrier.assistant_id not in (None, run.assistant_id):
-                    continue
                 claim, assistant = run.claim, state.assistants.get(run.assistant_id)
-                if run.custody != "poll" or not (claim and run.target):
+                ours = self._carrier.assistant_id in (None, run.assistant_id)
+                if not (ours and run.custody == "poll" and claim and run.target):
                     continue
-                if not custody.is_carried(self._store.root, claim):
+                if claim not in self._errands.open and not custody.is_carried(
+                    self._store.root, claim
+                ):
                     memo = assistant.memo if assistant else None
                     work = partial(
                         courier.poll, self._context, self._commit, claim, run.target, memo
                     )
                     self._errands.start(claim, work, _ANSWER_PATIENCE_SECONDS)
-        self._wait_for(Claimed, _ANSWER_PATIENCE_SECONDS / 10)
+        if not not_within:
+            self._wait_for(Claimed, time.monotonic() + _ANSWER_PATIENCE_SECONDS / 10)
 
-    def _wait(self) -> None:
-        self._errands.wait()
-        self._wait_for(str, _ORDER_PATIENCE_SECONDS)
+    def _let_targets_answer(self) -> None:
+        asked = (at for key, at in self._asked_at.items() if key in self._errands.open)
+        self._wait_for(str, min(asked, default=0) + _ORDER_PATIENCE_SECONDS)
 
-    def _wait_for(self, kind: type, seconds: float) -> None:
+    def _wait_for(self, kind: type, until: float) -> None:
         """Errands are keyed by a claim (a poll), an assistant's id (readiness), or a courier."""
-        until = time.monotonic() + seconds
         while any(isinstance(key, kind) for key in self._errands.open) and time.monotonic() < until:
             self._errands.wait(until - time.monotonic())
 
     def _hand_over(self, opening: Callable[[Change], None] | None = None) -> None:
         self._couriers = [each for each in self._couriers if each in self._errands.open]
-        self._carrier.room = TURNS_AT_ONCE - len(self._couriers)
+        self._carrier.room = 0 if self.holds_back() else TURNS_AT_ONCE - len(self._couriers)
         self._seen.readiness = self._answers.copy()
         fresh: list[Courier] = []
         to_ask: dict[str, Binding] = {}
@@ -127,6 +187,7 @@ class Carrying:
         def silent() -> None:
             self._answers[assistant_id] = targets.unreachable(binding, "it does not answer")
 
+        self._asked_at[assistant_id] = time.monotonic()
         self._errands.start(assistant_id, ask, _ANSWER_PATIENCE_SECONDS, silent)
 
     def _interrupt(self) -> None:

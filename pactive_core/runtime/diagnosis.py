@@ -2,17 +2,20 @@
 
 import os
 import shlex
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from pactive_core.errors import LedgerError
+from msgspec.structs import replace
+
+from pactive_core.errors import LedgerError, ServiceError
+from pactive_core.ledger import posix
 from pactive_core.ledger.root import Root, default_path
 from pactive_core.ledger.store import Store
 from pactive_core.model.cautions import TICK_OVERDUE
 from pactive_core.model.health import Finding, Health, examine
 from pactive_core.model.text import command_line, counted
 from pactive_core.runtime.context import Context
+from pactive_core.runtime.service.service import Service
 
 # Where platformdirs puts the state root when, as under cron, no XDG variable is set.
 _ROOTS_UNDER_CRON = ("~/.local/state/pactive", "~/Library/Application Support/pactive")
@@ -20,7 +23,7 @@ _ROOTS_UNDER_CRON = ("~/.local/state/pactive", "~/Library/Application Support/pa
 
 def status(context: Context) -> Health:
     store = context.store
-    return Health.of(_quick_checks(store), store.stamps().tick, store.root.path)
+    return _health(context, _quick_checks(store))
 
 
 def doctor(context: Context) -> Health:
@@ -36,11 +39,11 @@ def doctor(context: Context) -> Health:
     )
     # The targets have just been asked, which says more than what a run once met.
     quick = [finding for finding in _quick_checks(store) if finding.reason != "unreachable"]
-    return Health.of(chain(slow, quick), store.stamps().tick, store.root.path)
+    return _health(context, chain(slow, quick))
 
 
 def _quick_checks(store: Store) -> list[Finding]:
-    stamps, start_cron = store.stamps(), _add_to_crontab(store.root)
+    stamps, start_cron = store.stamps(), _keep_ticking(store.root)
     try:
         with store.read() as (state, now):
             findings = list(examine(state, now, stamps, start_cron))
@@ -60,13 +63,27 @@ def _unreadable(error: LedgerError) -> Finding:
     return Finding("fail", error.code.replace("_", "-"), error.cause, action)
 
 
-def _add_to_crontab(root: Root) -> str:
-    script = os.path.join(os.path.dirname(sys.executable), "pactive")
-    program = [script] if os.path.exists(script) else [sys.executable, "-m", "pactive_cli"]
-    command = f"PACTIVE_STATE_DIR={shlex.quote(root.path)} {shlex.join(program)} tick"
-    if "%" in command or "\\" in command or "\n" in command:
-        return "crontab -e"  # cron gives these a meaning of its own, also inside quotes.
-    return f"(crontab -l; echo {shlex.quote(f'* * * * * {command}')}) | crontab -"
+def _keep_ticking(root: Root) -> str:
+    command = command_line("service", "install", "--confirm")
+    return f"PACTIVE_STATE_DIR={shlex.quote(root.path)} {command}"
+
+
+def _health(context: Context, found: Iterable[Finding]) -> Health:
+    root, findings = context.store.root, list(found)
+    try:
+        services = Service(context).list()
+    except ServiceError as error:
+        services, findings = [], [*findings, Finding("warn", "service", error.cause)]
+    for each in services:
+        if not each.installed:
+            detail = f"the {each.kind} service is no longer in {each.where}"
+            again = f"{_keep_ticking(root)} --{each.kind}"
+            findings.append(Finding("warn", "service", detail, again))
+    return replace(
+        Health.of(findings, context.store.stamps().tick, root.path),
+        services=tuple(each.kind for each in services if each.installed),
+        daemon_running=os.access(root.daemon_lock, os.R_OK) and posix.is_locked(root.daemon_lock),
+    )
 
 
 def _whole_ledger(root: Root) -> Iterator[Finding]:

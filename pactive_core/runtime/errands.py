@@ -15,7 +15,8 @@ class _Errand(NamedTuple):
 class Errands:
     """For use by one thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_end: Callable[[], object] = lambda: None) -> None:
+        self._on_end = on_end
         self.faults: list[BaseException] = []
         """What errands raised: a fault of the ledger, or of the caller's `on_event`."""
         self.open: dict[Hashable, _Errand] = {}
@@ -37,6 +38,7 @@ class Errands:
                 self.faults.append(fault)
             finally:
                 self._done.put(key)
+                self._on_end()
 
         self.open[key] = _Errand(time.monotonic() + patience, on_expiry)
         Thread(target=run, name="pactive-errand", daemon=True).start()
@@ -49,7 +51,7 @@ class Errands:
 
     def wait(self, at_most: float = float("inf")) -> None:
         """Until at least one errand has ended or expired."""
-        soonest = min(errand.expires for errand in self.open.values())
+        soonest = min((errand.expires for errand in self.open.values()), default=0)
         try:
             key = self._done.get(timeout=max(0, min(at_most, soonest - time.monotonic())))
             while True:

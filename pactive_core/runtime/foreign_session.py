@@ -62,4 +62,6 @@ class ForeignSession(Session):
         earlier = [each for each in change.state.sessions.values() if each.holder == self.holder]
         sessions.close_sessions(change, earlier, "closed")
         where = self.id, self._host, self._folder
-        return sessions.open_session(change, *where, self.holder, self._assistant, False)
+        return sessions.open_session(
+            change, *where, self.holder, self._assistant, False, self._pane
+        )

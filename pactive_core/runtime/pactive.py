@@ -6,14 +6,14 @@ import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from pactive_core.errors import InvalidValue
+from pactive_core.errors import InvalidValue, PactiveError
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Clock, Listener, Store
 from pactive_core.model.slices.event import Actor
 from pactive_core.runtime.context import Context, usual_assistant
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
     from datetime import datetime
 
     from pactive_core.model.health import Health
@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from pactive_core.model.why import Why
     from pactive_core.runtime.assistants import Assistants
     from pactive_core.runtime.config import Config
+    from pactive_core.runtime.daemon import Daemon
     from pactive_core.runtime.log import Ledger
     from pactive_core.runtime.outbox import Outbox
     from pactive_core.runtime.runs import Runs
+    from pactive_core.runtime.service.service import Service
     from pactive_core.runtime.sessions import Sessions
     from pactive_core.runtime.target import Target
     from pactive_core.runtime.tasks import Tasks
@@ -106,6 +108,12 @@ class Pactive:
         return Tools(self._context)
 
     @cached_property
+    def service(self) -> Service:
+        from pactive_core.runtime.service.service import Service
+
+        return Service(self._context)
+
+    @cached_property
     def ledger(self) -> Ledger:
         from pactive_core.runtime.log import Ledger
 
@@ -125,6 +133,12 @@ class Pactive:
         """An assistant's name, for the id in an event."""
         with self._context.store.read() as (state, _):
             return state.name_of(assistant_id)
+
+    def require_person(self, to: str) -> None:
+        """Raise `PersonRequired` if the caller is an agent. `to` is what it wanted to do."""
+        from pactive_core.model.rights import require_person
+
+        require_person(self._context.actor, to)
 
     def as_agent(
         self,
@@ -147,6 +161,12 @@ class Pactive:
         from pactive_core.runtime import ticking
 
         return (ticking.rehearse if dry_run else ticking.tick)(self._context, assistant)
+
+    def daemon(self, on_fault: Callable[[PactiveError], object] = lambda fault: None) -> Daemon:
+        """The tick's round in a loop, once you call its `run`, and until you call its `stop`."""
+        from pactive_core.runtime.daemon import Daemon
+
+        return Daemon(self._context, on_fault)
 
     def next_wake(self) -> datetime | None:
         """When to call `tick` or `outbox.take` next. None means that nothing is to come."""

@@ -29,7 +29,7 @@ def _check(receipt: object) -> None:
         raise InvalidValue(f"an answer is text, not {receipt.text!r:.200}")
     if isinstance(receipt, NotSent) and receipt.reason not in get_args(Refusal):
         raise InvalidValue(f"{receipt.reason!r:.200} is no reason for sending nothing")
-    for field in ("reason", "detail", "memo"):
+    for field in ("reason", "detail", "memo", "pane_id"):
         if not isinstance(value := getattr(receipt, field, None), str | None):
             raise InvalidValue(f"a {field} is text, not {value!r:.200}")
 

@@ -1,5 +1,6 @@
 """One live conversation, served by this process."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -69,6 +70,7 @@ class Session:
         self._context = context
         self._custody: CustodyKind = "process"
         self._reopens = True
+        self._pane = os.environ.get("PACTIVE_PANE") or None
 
     def open(self) -> Self:
         try:
@@ -294,7 +296,7 @@ class Session:
     def _open(self, change: Change) -> slice_.Session:
         name = random_text(10)
         session = sessions.open_session(
-            change, self.id, self._host, self._folder, name, self._assistant
+            change, self.id, self._host, self._folder, name, self._assistant, pane=self._pane
         )
         if self._holder:
             self._holder.end()

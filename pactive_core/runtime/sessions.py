@@ -45,6 +45,7 @@ class SessionView(Idleness, frozen=True):
     host: str
     folder: str
     epoch: int
+    pane: str | None
 
 
 class Sessions:
@@ -124,6 +125,7 @@ class Sessions:
                     host=each.host,
                     folder=each.folder,
                     epoch=each.epoch,
+                    pane=each.pane,
                 )
                 for each in sorted(state.sessions.values(), key=lambda each: -each.used)
                 if wanted in (None, each.assistant_id)

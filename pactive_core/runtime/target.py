@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 class NotReady(Struct, frozen=True):
     detail: str
-    reason: Refusal = "unreachable"
+    reason: Refusal | Literal["no-session"] = "unreachable"
+    patience: float | None = None
+    """For a mere hint: a run that is this many seconds late goes all the same."""
 
 
 class Handover(Delivery, frozen=True):

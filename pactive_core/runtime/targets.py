@@ -47,7 +47,7 @@ def ask(context: Context, binding: Binding, *, remember: bool = False) -> Readin
             raise InvalidValue(f"its adapter's custody {target.custody!r} is not known")
         if not_ready := target.ready(binding):
             hold = Hold(storable(not_ready.reason), None, storable(not_ready.detail))
-            return Readiness(binding, target.custody, hold)
+            return Readiness(binding, target.custody, hold, not_ready.patience)
         return Readiness(binding, target.custody, None)
     except FAULTS as error:
         return unreachable(binding, described(error))

@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from pactive_core.ledger import custody, hint
+from pactive_core.ledger import hint
 from pactive_core.model import rights
 from pactive_core.model.change import Change
-from pactive_core.model.firing import fire_by_hand, fire_due
+from pactive_core.model.firing import fire_by_hand
 from pactive_core.model.lookup import assistant_filter, task_named
 from pactive_core.model.record import View
 from pactive_core.model.round import Carrier, run_round, settle
@@ -31,17 +31,9 @@ def tick(context: Context, assistant: str | None) -> Tick:
         return Tick(PROTOCOL, ())
     carrier, seen = _carrier(context, assistant), orphans.observe(store)
 
-    def opening(change: Change) -> None:
-        settle(change, seen)
-        fire_due(change, carrier.assistant_id, seen.previous_tick_at)
-        custody.sweep(store.root, [run.claim for run in change.state.runs_in_flight() if run.claim])
-
     carrying = Carrying(context, seen, carrier)
     carrying.poll()
-    carrying.begin(opening)
-    with store.writing():
-        store.root.create()
-        store.root.touch_stamp(store.now().timestamp())
+    carrying.round(seen)
     carrying.finish()
     store.leave_hint(_quiet_until)
     return Tick(PROTOCOL, tuple(sorted(carrying.events, key=lambda event: event.seq)))

@@ -175,4 +175,6 @@ def _switch(found: AssistantView) -> str:
 def _target(found: AssistantView) -> str:
     if found.target is None:
         return "none (outbox)"
+    if pane := found.target.options.get("paneId"):
+        return f"{found.target.options.get('host')} in the herdr pane {pane}"
     return shlex.join(found.target.command.argv) if found.target.command else found.target.adapter

@@ -48,6 +48,8 @@ def _show(pactive: Pactive, health: Health, as_json: bool) -> None:
                 ("infrastructure", "healthy" if health.infrastructure_healthy else "NOT healthy"),
                 ("ready for you", "yes" if health.user_ready else "no"),
                 ("last tick", dates.show(health.last_tick_at) if health.last_tick_at else "never"),
+                ("service", ", ".join(health.services) or "none installed"),
+                ("daemon", "running" if health.daemon_running else None),
             ]
         )
         if health.findings:

@@ -7,31 +7,31 @@ import click
 
 from pactive_cli import output
 from pactive_cli.invocation import json_option, library, only_assistant
+from pactive_core.errors import PactiveError
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Answered, Outcome, Released, RunEvent, Unreachable
 from pactive_core.runtime.pactive import Pactive
+
+ensure_fleet_option = click.option(
+    "--ensure-fleet", is_flag=True, help="Also bring back the fleet's panes that have gone."
+)
 
 
 @click.command()
 @only_assistant
 @click.option("--dry-run", is_flag=True, help="Show what it would do, and do nothing.")
+@ensure_fleet_option
 @json_option
-def tick(assistant: str | None, dry_run: bool, as_json: bool) -> None:
+def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool, as_json: bool) -> None:
     """Fire what is due and carry it to its target.
 
     It exits 0 when the round ran, whatever the outcomes, and reports answers and failures on
-    stderr. Put it in your crontab:
-
-    \b
-    * * * * * /path/to/pactive tick
+    stderr. `pactive service install` has cron run it once a minute.
     """
-
-    def report(event: Event) -> None:
-        if isinstance(event, RunEvent) and (news := _news(event)):
-            name = pactive.name_of(event.assistant_id)
-            output.tell(f"{name} {event.run_id} {news}")
-
-    pactive = library(report)
+    pactive = reporting_library()
+    if ensure_fleet:
+        pactive.require_person("start the fleet")
+        output.warn(() if dry_run else keep_fleet_up(pactive))
     _unwind_on_signals()
     result = pactive.tick(assistant, dry_run=dry_run)
     if as_json:
@@ -64,6 +64,27 @@ def run(task: str, as_json: bool) -> None:
         detail = f": {result.detail}" if result.detail else ""
         output.tell(f"{result.id} closed as {wording.run_result(result)}{detail}")
     sys.exit(0 if result.status in ("ok", "noop", "ended") else 1)
+
+
+def reporting_library() -> Pactive:
+    def report(event: Event) -> None:
+        if isinstance(event, RunEvent) and (news := _news(event)):
+            output.tell(f"{pactive.name_of(event.assistant_id)} {event.run_id} {news}")
+
+    pactive = library(report)
+    return pactive
+
+
+def keep_fleet_up(pactive: Pactive) -> list[str]:
+    """Returns what there is to say. A fleet that cannot come up must not stop the round."""
+    from pactive_adapters.herdr.fleet import Fleet
+    from pactive_cli.commands.fleet import line_for
+
+    try:
+        members = Fleet(pactive).ensure()
+    except PactiveError as error:
+        return [str(error)]
+    return [line_for(member) for member in members if member.status in ("started", "failed")]
 
 
 def _news(event: RunEvent) -> str | None:

@@ -30,6 +30,8 @@ class Binding(Record, frozen=True):
     command: StoredCommand | None = None
     options: dict[str, Any] = {}
     reports_usage: bool = False
+    pane: str | None = None
+    """A session opened with this as `$PACTIVE_PANE` is the target, and carries its runs."""
 
 
 class Assistant(Struct, array_like=True):
@@ -53,6 +55,7 @@ class Assistant(Struct, array_like=True):
     spent: list[tuple[datetime, int]] = []
     """The tokens that its runs reported, for at least the last day."""
     failed_at: datetime | None = None
+    delivered_at: datetime | None = None
 
 
 class AssistantEvent(Event, frozen=True, kw_only=True):

@@ -200,9 +200,13 @@ class Stopping(RunEvent, frozen=True, kw_only=True):
 
 
 class Delivered(RunEvent, frozen=True, kw_only=True):
+    pane_id: str | None = None
+
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
         run.phase = "delivered"
+        if assistant := state.assistants.get(self.assistant_id):
+            assistant.delivered_at = self.at
         # A person's prompt may have come between the claim and the arrival.
         if run.claim and (session := state.sessions.get(run.claim.session_id or "")):
             session.run_id = run.id

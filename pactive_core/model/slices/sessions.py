@@ -31,6 +31,7 @@ class Session(Struct, array_like=True, gc=False):
     """The `seq` at which a person last opened it or prompted in it."""
     active_at: datetime
     reports_usage: bool
+    pane: str | None
     epoch: int = 0
     in_turn: bool = False
     idle_runs: int = 0
@@ -55,6 +56,7 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
     folder: str
     holder: str
     reports_usage: bool = True
+    pane: str | None = None
 
     def apply(self, state: "State") -> None:
         claims = (run.claim for run in state.runs.values() if run.claim)
@@ -67,6 +69,7 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
             self.seq,
             self.at,
             self.reports_usage,
+            self.pane,
             run_id=next((c.run_id for c in claims if c.session_id == self.session_id), None),
         )
 

@@ -1,0 +1,1 @@
+"""herdr: a fleet of assistants in its panes, and delivery into them."""

@@ -1,0 +1,164 @@
+"""herdr's command line. Unknown fields, statuses and error codes are all tolerated."""
+
+import os
+import re
+from collections.abc import Mapping
+from shutil import which
+
+import msgspec
+from msgspec.structs import replace
+
+from pactive_core.errors import PactiveError
+from pactive_core.model.slices.assistants import StoredCommand
+from pactive_core.model.text import checked_number
+from pactive_core.runtime import runner, stored_commands
+
+SOCKET_VARIABLE = "HERDR_SOCKET_PATH"
+_OLDEST = (0, 9, 0)
+_STILL_DELIVERS = "Targets and the outbox still deliver: see `pactive assistant bind --help`."
+
+
+class HerdrError(PactiveError):
+    code = "herdr_error"
+
+    def __init__(self, kind: str, cause: str, next_step: str | None = None) -> None:
+        super().__init__(cause, next_step)
+        self.kind = kind
+        """herdr's own code, or `not-started`, `usage` or `no-reply`."""
+
+
+class Pane(msgspec.Struct):
+    """A pane, or the agent in one."""
+
+    pane_id: str
+    terminal_id: str
+    workspace_id: str
+    tab_id: str
+    focused: bool = False
+    agent_status: str = "unknown"
+    agent: str | None = None
+    name: str | None = None
+    state_change_seq: int | None = None
+    launch_pending: bool | None = None
+
+
+class Process(msgspec.Struct):
+    name: str
+
+
+class ProcessInfo(msgspec.Struct):
+    foreground_processes: list[Process] | None = None
+
+
+class Result(msgspec.Struct):
+    agent: Pane | None = None
+    pane: Pane | None = None
+    root_pane: Pane | None = None
+    panes: list[Pane] = []
+    process_info: ProcessInfo | None = None
+
+
+class _Fault(msgspec.Struct):
+    code: str
+    message: str = ""
+
+
+class _Reply(msgspec.Struct):
+    result: Result | None = None
+    error: _Fault | None = None
+
+
+class _Server(msgspec.Struct):
+    running: bool
+    version: str | None = None
+    compatible: bool | None = None
+    socket: str | None = None
+
+
+class Herdr:
+    """One server. herdr is a stored command, so it gets no secret, whoever calls."""
+
+    def __init__(self, command: StoredCommand, timeout_ms: int) -> None:
+        self.command = command
+        self.timeout_ms = timeout_ms
+
+    @classmethod
+    def from_environment(cls) -> "Herdr":
+        """The server that `herdr` would reach from here, before anything has been asked of it."""
+        named = os.path.expanduser(os.environ.get("PACTIVE_HERDR_BIN") or "herdr")
+        program = os.path.abspath(found) if (found := which(named)) else named
+        folder = os.environ.get("PACTIVE_FLEET_CWD")
+        command = stored_commands.store([program], folder, None, (SOCKET_VARIABLE, "HERDR_SESSION"))
+        timeout = os.environ.get("PACTIVE_HERDR_TIMEOUT_MS") or 120_000
+        return cls(command, checked_number(timeout, "PACTIVE_HERDR_TIMEOUT_MS", 1, 3_600_000))
+
+    @property
+    def socket(self) -> str | None:
+        return self.command.env.get(SOCKET_VARIABLE)
+
+    def connected(self) -> "Herdr":
+        """Pinned to its server's socket. Raises, with exactly why, if that cannot be used."""
+        try:
+            server = msgspec.json.decode(self._run("status", "server", "--json"), type=_Server)
+        except HerdrError as error:
+            raise HerdrError(error.kind, error.cause, _STILL_DELIVERS) from None
+        except msgspec.DecodeError:
+            cause = f"{self.command.argv[0]} does not answer as herdr 0.9 does"
+            raise HerdrError("no-reply", cause, _STILL_DELIVERS) from None
+        version = tuple(map(int, re.findall(r"\d+", server.version or "")[:3]))
+        if not server.running:
+            cause = f"no herdr server is running at {server.socket}; start one with `herdr`"
+        elif server.compatible is False:
+            cause = f"herdr's server ({server.version}) does not fit its command; restart it"
+        elif version and version < _OLDEST:
+            cause = f"herdr {server.version} is too old; pactive needs 0.9.0 or later"
+        else:
+            pinned = {SOCKET_VARIABLE: server.socket} if server.socket else {}
+            return Herdr(replace(self.command, env=self.command.env | pinned), self.timeout_ms)
+        raise HerdrError("server_not_running", cause, _STILL_DELIVERS)
+
+    def call(self, *args: str) -> Result:
+        """`pane run` prints nothing."""
+        stdout = self._run(*args)
+        reply = _decoded(stdout) if stdout.strip() else _Reply(Result())
+        if reply.result is None:
+            raise HerdrError("no-reply", f"herdr's reply cannot be read: {stdout[:200]!r}")
+        return reply.result
+
+    def change(self, *args: str) -> Result:
+        """As `call`, for what a dry run only prints."""
+        return self.call(*args)
+
+    def agent(self, name: str) -> Pane | None:
+        try:
+            return self.call("agent", "get", name).agent
+        except HerdrError as error:
+            if error.kind == "agent_not_found":
+                return None
+            raise
+
+    def panes(self) -> Mapping[str, Pane]:
+        """By terminal id, the one id that herdr never gives to another pane."""
+        return {pane.terminal_id: pane for pane in self.call("pane", "list").panes}
+
+    def _run(self, *args: str) -> str:
+        command = replace(self.command, argv=(*self.command.argv, *args), cwd="/")
+        done = runner.run(command, "", {}, self.timeout_ms / 1000, lambda pid: True)
+        if done.cut == "not-started":
+            cause = f"cannot start {command.argv[0]} ({done.stderr})"
+            raise HerdrError("not-started", f"{cause}; install herdr, or set PACTIVE_HERDR_BIN")
+        if done.cut:
+            raise HerdrError("no-reply", f"herdr did not answer within {self.timeout_ms} ms")
+        if done.exit_code == 0:
+            return done.stdout
+        if fault := _decoded(done.stderr).error:
+            raise HerdrError(fault.code, f"herdr says {fault.code}: {fault.message}")
+        kind = "usage" if done.exit_code == 2 else "no-reply"
+        raise HerdrError(kind, f"herdr exits {done.exit_code}: {done.stderr.strip()[-400:]}")
+
+
+def _decoded(text: str) -> _Reply:
+    try:
+        return msgspec.json.decode(text.strip().rpartition("\n")[2], type=_Reply)
+    except msgspec.DecodeError:
+        return _Reply()

@@ -1,0 +1,110 @@
+"""Delivery into a pane by `agent prompt`, which refuses unless the agent owns the pane.
+
+Nothing is typed by any other way, so no shell ever gets a prompt. The screen is never read.
+"""
+
+import re
+from collections.abc import Iterator
+
+from pactive_adapters.herdr.client import HerdrError, Pane
+from pactive_adapters.herdr.seat import Seat, herdr_of
+from pactive_core.model.receipts import Arrived, Ended, MaybeSent, NotSent, Receipt
+from pactive_core.model.slices.assistants import Binding
+from pactive_core.model.slices.runs import Refusal
+from pactive_core.runtime.target import Handover, NotReady, Target
+
+LONGEST_PROMPT = 120 * 1024  # It travels as one argument, which Linux ends at 128 KiB.
+
+_ACTIVE = ("working", "blocked")
+_FREE = ("idle", "done")
+_UNTIL_ACTIVE = ("--wait", "--until", "working", "--until", "blocked", "--timeout", "15000")
+# A pane can keep the focus with no one attached, so this is no reason to wait for ever.
+_FOCUS_PATIENCE_SECONDS = 120
+
+_TYPED_NOTHING: dict[str, Refusal] = {
+    "not-started": "unreachable",
+    "usage": "unreachable",
+    "empty_agent_prompt": "unreachable",
+    "server_not_running": "unreachable",
+    "protocol_mismatch": "unreachable",
+    "agent_not_found": "unreachable",
+    "agent_target_ambiguous": "unreachable",
+    "agent_blocked": "input-pending",
+    "agent_not_ready": "busy",
+}
+"""After any other error the text may have been typed."""
+
+
+class HerdrTarget(Target):
+    custody = "poll"
+    needs_command = True
+
+    def ready(self, binding: Binding) -> NotReady | None:
+        found = _look(binding)
+        if isinstance(found, NotReady):
+            return found
+        if found.focused:
+            detail = "its pane has the focus, and herdr cannot see a draft"
+            return NotReady(detail, "input-pending", _FOCUS_PATIENCE_SECONDS)
+        return None
+
+    def deliver(self, handover: Handover) -> Iterator[Receipt]:
+        # An escape would end the paste, and what follows would act as keys.
+        text = re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", handover.prompt)
+        if len(text.encode()) > LONGEST_PROMPT:
+            yield Ended("failed", "too-long", f"a pane takes at most {LONGEST_PROMPT >> 10} KiB")
+            return
+        before = _look(handover.binding)
+        if isinstance(before, NotReady):
+            yield NotSent(before.detail, "busy" if before.reason == "no-session" else before.reason)
+            return
+        yield Receipt(memo=f"{handover.id} {before.terminal_id} {before.state_change_seq or 0}")
+        name = Seat.of(handover.binding).agent_name
+        try:
+            after = (
+                herdr_of(handover.binding).call("agent", "prompt", name, text, *_UNTIL_ACTIVE).agent
+            )
+        except HerdrError as error:
+            reason = _TYPED_NOTHING.get(error.kind)
+            yield NotSent(error.cause, reason) if reason else MaybeSent(error.cause)
+            return
+        if after and after.terminal_id == before.terminal_id and after.agent_status in _ACTIVE:
+            yield Arrived(after.pane_id)
+        else:
+            yield MaybeSent("herdr took the text, and showed no turn")
+
+    def poll(self, binding: Binding, run_id: str, memo: str | None) -> Iterator[Receipt]:
+        noted_run, terminal_id, seq = (memo or "- - 0").split()
+        if noted_run != run_id:
+            return
+        try:
+            agent = herdr_of(binding).agent(Seat.of(binding).agent_name)
+        except HerdrError:
+            return  # No news; the deadline still stands.
+        if agent is None or agent.terminal_id != terminal_id:
+            yield Ended("unknown", "pane-gone", "the agent exited, or herdr was restarted")
+        elif (agent.state_change_seq or 0) > int(seq) and agent.agent_status in _ACTIVE + _FREE:
+            yield Arrived(agent.pane_id)
+            if agent.agent_status in _FREE:
+                yield Ended("ended")
+
+
+def _look(binding: Binding) -> Pane | NotReady:
+    """The agent, if it is ours and waits for a prompt."""
+    seat, herdr = Seat.of(binding), herdr_of(binding)
+    gone = NotReady(f"{seat.host} no longer runs in its pane; start it with: pactive fleet up")
+    try:
+        if binding.pane:  # Its session would be carrying the run, if it had one.
+            if seat.terminal_id not in herdr.panes():
+                return gone
+            return NotReady(f"no session of {seat.host} is open in its pane", "no-session")
+        agent = herdr.agent(seat.agent_name)
+    except HerdrError as error:
+        return NotReady(error.cause)
+    if agent is None or not seat.holds(agent):
+        return gone
+    if agent.agent_status == "blocked":
+        return NotReady("a dialog in its pane waits for a person", "input-pending")
+    if agent.launch_pending or agent.agent_status not in _FREE:
+        return NotReady(f"herdr shows it as {agent.agent_status}", "busy")
+    return agent

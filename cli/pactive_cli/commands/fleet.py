@@ -1,0 +1,108 @@
+"""`fleet`."""
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from pactive_adapters.herdr.fleet import DEFAULT_HOST, Fleet, Member
+from pactive_cli import output
+from pactive_cli.dates import Dates
+from pactive_cli.invocation import json_option, library, only_assistant, receipt
+
+
+@click.group()
+def fleet() -> None:
+    """Keep each assistant in a herdr pane, where you can watch it.
+
+    \b
+    pactive fleet up --host claude
+    pactive fleet ls
+    """
+
+
+@fleet.command()
+@click.argument("args", nargs=-1, metavar="[-- HOST ARGS]")
+@only_assistant
+@click.option(
+    "--host", metavar="HOST", help=f"The agent to start; else as before, else {DEFAULT_HOST}."
+)
+@click.option("--tab", is_flag=True, help="Give each a tab, instead of splitting a pane.")
+@click.option("--dry-run", is_flag=True, help="Print the herdr commands, and change nothing.")
+@json_option
+def up(
+    args: tuple[str, ...],
+    assistant: str | None,
+    host: str | None,
+    tab: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Give a pane to each assistant that has no other target.
+
+    It can be run again and again: an agent that already runs is adopted.
+    """
+    members = Fleet(library()).up(assistant, host=host, tab=tab, args=args, dry_run=dry_run)
+    if not as_json:
+        for command in (command for member in members for command in member.commands):
+            output.answer(command)
+    _report(members, as_json, "There are no assistants. Add one with: pactive assistant add")
+    refused = ("failed", "skipped") if assistant else ("failed",)
+    sys.exit(any(member.status in refused for member in members))
+
+
+@fleet.command()
+@only_assistant
+@json_option
+def ls(assistant: str | None, as_json: bool) -> None:
+    """List the panes, as herdr shows them now."""
+    pactive = library()
+    members = Fleet(pactive).list(assistant)
+    if as_json:
+        output.answer_json(members)
+        return
+    dates = Dates.of(pactive)
+    rows = [
+        (
+            m.assistant,
+            m.binding.pane_id,
+            m.binding.agent_name,
+            m.status,
+            dates.in_list(m.last_delivery_at),
+        )
+        for m in members
+        if m.binding
+    ]
+    header = ("ASSISTANT", "PANE", "AGENT", "STATUS", "LAST DELIVERY")
+    output.table(header, rows, "No panes. Make them with: pactive fleet up")
+    output.warn({member.detail for member in members if member.detail})
+
+
+@fleet.command("open")
+@click.argument("name", required=False)
+@only_assistant
+@json_option
+def open_pane(name: str | None, assistant: str | None, as_json: bool) -> None:
+    """Move herdr's view to an assistant's pane."""
+    member = Fleet(library()).open(name or assistant)
+    receipt(as_json, member, lambda: f"herdr now shows {member.assistant}.")
+
+
+@fleet.command()
+@only_assistant
+@json_option
+def down(assistant: str | None, as_json: bool) -> None:
+    """Close the panes. Assistants, tasks and history stay."""
+    members = Fleet(library()).down(assistant)
+    _report(members, as_json, "There are no panes.")
+    sys.exit(any(member.status == "failed" for member in members))
+
+
+def line_for(member: Member) -> str:
+    where = f" {member.binding.host} in {member.binding.pane_id}" if member.binding else ""
+    detail = f": {member.detail}" if member.detail else ""
+    return f"{member.assistant}: {member.status}{where}{detail}"
+
+
+def _report(members: Sequence[Member], as_json: bool, empty: str) -> None:
+    receipt(as_json, members, lambda: "\n".join(map(line_for, members)) or empty)

@@ -1,0 +1,106 @@
+"""`daemon` and `service`: what keeps a state root ticking."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable
+
+import click
+
+from pactive_cli import output
+from pactive_cli.commands.tick import ensure_fleet_option, keep_fleet_up, reporting_library
+from pactive_cli.invocation import confirm_option, json_option, library, receipt
+from pactive_core.runtime.pactive import Pactive
+
+_FLEET_SECONDS = 60
+
+
+@click.command()
+@ensure_fleet_option
+@json_option
+def daemon(ensure_fleet: bool, as_json: bool) -> None:
+    """Run the tick's round in a loop, on time to the moment.
+
+    There is one for each state root, and it is safe beside cron and live sessions. On SIGTERM or
+    Ctrl-C it gives running turns ten seconds, records the rest, and exits 0. With --json it
+    prints each event that it appends.
+    """
+    pactive = library(output.answer_json) if as_json else reporting_library()
+    loop = pactive.daemon(lambda fault: output.tell(f"error: {fault}", colour="red"))
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, frame: loop.stop())
+    if ensure_fleet:
+        pactive.require_person("start the fleet")
+        threading.Thread(target=_watch_over_fleet, args=(pactive,), daemon=True).start()
+    if output.terminal_width():
+        output.tell(f"Running the rounds of {pactive.state_dir}. Ctrl-C stops it.")
+    loop.run()
+
+
+def _watch_over_fleet(pactive: Pactive) -> None:
+    said: list[str] = []
+    while True:
+        time.sleep(1)  # By now a second daemon has been refused.
+        news = keep_fleet_up(pactive)
+        output.warn(line for line in news if line not in said)
+        said = news
+        time.sleep(_FLEET_SECONDS)
+
+
+@click.group()
+def service() -> None:
+    """Have cron, systemd or launchd keep pactive running.
+
+    \b
+    pactive service install --print
+    pactive service install --confirm
+    """
+
+
+def _kinds(command: Callable[..., None]) -> Callable[..., None]:
+    for kind, help in (
+        ("launchd", "A launch agent that runs the daemon (the default on macOS)."),
+        ("systemd", "A user unit that runs the daemon."),
+        ("cron", "A crontab line that ticks each minute (the default elsewhere)."),
+    ):
+        command = click.option(f"--{kind}", is_flag=True, help=help)(command)
+    return command
+
+
+def _chosen(kinds: dict[str, bool]) -> str | None:
+    chosen = [kind for kind, given in kinds.items() if given]
+    if len(chosen) > 1:
+        raise click.UsageError("Give only one of --cron, --systemd and --launchd.")
+    return chosen[0] if chosen else None
+
+
+@service.command()
+@_kinds
+@ensure_fleet_option
+@click.option("--print", "only_print", is_flag=True, help="Show the text, and change nothing.")
+@confirm_option
+@json_option
+def install(
+    ensure_fleet: bool, only_print: bool, confirm: bool, as_json: bool, **kinds: bool
+) -> None:
+    """Install it for this state root. Nothing else of yours is touched."""
+    pactive, kind = library(), _chosen(kinds)
+    if only_print:
+        shown = pactive.service.show(kind, ensure_fleet=ensure_fleet)
+        output.answer_json(shown) if as_json else output.answer(shown.text.rstrip("\n"))
+        return
+    done = pactive.service.install(kind, ensure_fleet=ensure_fleet, confirm=confirm)
+    verb = "Installed" if done.changed else "Already installed"
+    receipt(as_json, done, lambda: f"{verb} in {done.where}. `pactive status` shows when it ticks.")
+
+
+@service.command()
+@_kinds
+@click.option("--confirm", is_flag=True, hidden=True, expose_value=False)
+@json_option
+def uninstall(as_json: bool, **kinds: bool) -> None:
+    """Remove it for this state root."""
+    removed = library().service.uninstall(_chosen(kinds))
+    text = "\n".join(f"Removed from {each.where}." for each in removed)
+    receipt(as_json, removed, lambda: text or "Nothing was installed.")

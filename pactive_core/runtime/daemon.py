@@ -1,0 +1,126 @@
+"""The tick's round in a loop."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+
+from pactive_core.errors import LedgerError, PactiveError, WrongState
+from pactive_core.ledger import posix
+from pactive_core.ledger.watch import Watch
+from pactive_core.model.round import Carrier, Observations
+from pactive_core.model.wake import next_wake
+from pactive_core.runtime import orphans
+from pactive_core.runtime.carrying import TURNS_AT_ONCE, Carrying
+from pactive_core.runtime.context import Context
+
+NETWORK_SECONDS = 30.0
+"""How long after a suspend nothing is handed over."""
+STOP_SECONDS = 10.0
+"""How long running turns have to end by themselves, once the daemon is told to stop."""
+
+_QUIET_SECONDS = 60.0
+_WATCHING_SECONDS = 10.0
+_LEAST_SUSPEND_SECONDS = 5.0
+# After a round, appends wait this many times its length for the next, so rounds never hog a core.
+_REST_FACTOR = 4
+
+
+class Daemon:
+    """One for each state root, safe beside ticks and sessions."""
+
+    def __init__(self, context: Context, on_fault: Callable[[PactiveError], object]) -> None:
+        self._context = context
+        self._store = context.store
+        self._on_fault = on_fault
+        self._fault: str | None = None
+        self._stopping = False
+        self._bell: tuple[int, int] | None = None
+        self._suspended = posix.suspended_seconds()
+        self._offline_until = 0.0
+
+    def run(self) -> None:
+        """Until `stop`. A fault of the ledger goes to `on_fault`, once, and is waited out."""
+        with ExitStack() as on_exit:
+            on_exit.callback(self._only_daemon().close)
+            self._bell = reader, writer = os.pipe()
+            os.set_blocking(writer, False)
+            on_exit.callback(self._close_bell)
+            watch = Watch(self._store.root)
+            on_exit.callback(watch.close)
+            carrier = Carrier(destination="target", room=TURNS_AT_ONCE)
+            carrying = Carrying(self._context, Observations(), carrier, self._ring)
+            carrying.holds_back = lambda: self._stopping or self._offline_seconds() > 0
+            try:
+                self._loop(carrying, watch, reader)
+            finally:
+                carrying.wind_down(STOP_SECONDS)
+
+    def stop(self) -> None:
+        """Hand nothing more over. It may be called from any thread, or from a signal handler."""
+        self._stopping = True
+        self._ring()
+
+    def _loop(self, carrying: Carrying, watch: Watch, bell: int) -> None:
+        rested_at = due_at = 0.0
+        while not self._stopping:
+            watch.mark()
+            started = time.monotonic()
+            try:
+                carrying.collect()
+                if started >= rested_at or time.time() >= due_at:
+                    pause = self._round(carrying)
+                    due_at = time.time() + pause
+                    rested_at = time.monotonic() + _REST_FACTOR * (time.monotonic() - started)
+                    rested_at = min(rested_at, time.monotonic() + 1)
+                else:
+                    carrying.go_on()
+                    pause = min(rested_at - started, due_at - time.time())
+                self._fault = None
+            except LedgerError as fault:
+                if fault.code != self._fault:
+                    self._fault = fault.code
+                    self._on_fault(fault)
+                pause, due_at = _WATCHING_SECONDS, 0
+                watch.mark()  # A write that failed changed the file, and must not wake us at once.
+            if watch.wait(max(0, pause), readable=[bell]):
+                os.read(bell, 65536)
+
+    def _round(self, carrying: Carrying) -> float:
+        """Returns how long it is until the next, unless something happens."""
+        store = self._store
+        carrying.poll(not_within=_WATCHING_SECONDS / 2)
+        at = carrying.round(orphans.observe(store), answers_last=_WATCHING_SECONDS / 2)
+        with store.read() as (state, now):
+            wake = next_wake(state, min(at, now), after_round=True)
+        pauses = [_WATCHING_SECONDS if wake.watching else _QUIET_SECONDS]
+        pauses += [(wake.at - store.now()).total_seconds()] if wake.at else []
+        pauses += [offline] if (offline := self._offline_seconds()) > 0 else []
+        return min(pauses)
+
+    def _offline_seconds(self) -> float:
+        suspended = posix.suspended_seconds()
+        if suspended - self._suspended > _LEAST_SUSPEND_SECONDS:
+            self._offline_until = time.monotonic() + NETWORK_SECONDS
+        self._suspended = suspended
+        return self._offline_until - time.monotonic()
+
+    def _only_daemon(self) -> posix.Lock:
+        root = self._store.root
+        with self._store.writing():
+            root.create()
+            lock = posix.Lock(root.daemon_lock, create=True)
+        if not lock.acquire(0.5):  # `status` holds it for a moment, to see whether one runs.
+            lock.close()
+            raise WrongState(f"a daemon already runs for {root.path}", "One is all that it needs.")
+        return lock
+
+    def _ring(self) -> None:
+        if bell := self._bell:
+            with suppress(OSError):  # If it is full, it has been rung.
+                os.write(bell[1], b".")
+
+    def _close_bell(self) -> None:
+        bell, self._bell = self._bell, None
+        for fd in bell or ():
+            os.close(fd)

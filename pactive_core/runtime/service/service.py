@@ -1,0 +1,94 @@
+"""`Pactive.service`."""
+
+import builtins
+import os
+import sys
+from contextlib import suppress
+
+from pactive_core.errors import InvalidValue, ServiceError
+from pactive_core.ledger.root import Root, open_private
+from pactive_core.model import rights
+from pactive_core.model.record import View
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.service.cron import Cron
+from pactive_core.runtime.service.launchd import Launchd
+from pactive_core.runtime.service.scheduler import Scheduler
+from pactive_core.runtime.service.systemd import Systemd
+
+_SCHEDULERS: dict[str, type[Scheduler]] = {kind.kind: kind for kind in (Cron, Systemd, Launchd)}
+
+
+class ServiceView(View, frozen=True):
+    kind: str
+    where: str
+    text: str
+    installed: bool
+    changed: bool = False
+    warnings: tuple[str, ...] = ()
+
+
+class Service:
+    """`kind` is `cron`, `systemd` or `launchd`: by default launchd on macOS, and else cron."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._root = context.store.root
+
+    def show(self, kind: str | None = None, *, ensure_fleet: bool = False) -> ServiceView:
+        """What `install` would write."""
+        scheduler = self._scheduler(kind, ensure_fleet)
+        return ServiceView(scheduler.kind, scheduler.where, scheduler.text(), installed=False)
+
+    def install(
+        self, kind: str | None = None, *, ensure_fleet: bool = False, confirm: bool = False
+    ) -> ServiceView:
+        scheduler = self._scheduler(kind, ensure_fleet)
+        text = scheduler.text()
+        rights.require_confirmation(self._context.actor, confirm, f"install into {scheduler.where}")
+        if changed := scheduler.installed() != text:
+            scheduler.install()
+            if scheduler.installed() != text:
+                raise ServiceError(f"{scheduler.where} did not read back as written")
+        with self._context.store.writing():
+            self._root.create()
+            open_private(_note(self._root, scheduler.kind), "ab").close()
+        return ServiceView(
+            scheduler.kind, scheduler.where, text, True, changed, (*scheduler.cautions(),)
+        )
+
+    def uninstall(self, kind: str | None = None) -> builtins.list[ServiceView]:
+        """Without a `kind`, all that there is for this state root. Returns what was removed."""
+        rights.require_person(self._context.actor, "uninstall the service")
+        removed = []
+        for scheduler in map(self._scheduler, [kind] if kind else _kinds_here()):
+            if text := scheduler.installed():
+                scheduler.uninstall()
+                removed.append(ServiceView(scheduler.kind, scheduler.where, text, False, True))
+            with suppress(FileNotFoundError):
+                os.unlink(_note(self._root, scheduler.kind))
+        return removed
+
+    def list(self) -> builtins.list[ServiceView]:
+        """What was installed for this state root, and whether it is still there.
+
+        Only that is looked for, so `status` runs no `crontab` for someone who does not use it.
+        """
+        noted = [kind for kind in _SCHEDULERS if os.path.exists(_note(self._root, kind))]
+        found = ((scheduler, scheduler.installed()) for scheduler in map(self._scheduler, noted))
+        return [ServiceView(m.kind, m.where, text or "", text is not None) for m, text in found]
+
+    def _scheduler(self, kind: str | None, ensure_fleet: bool = False) -> Scheduler:
+        kind = kind or ("launchd" if sys.platform == "darwin" else _kinds_here()[0])
+        if kind not in _SCHEDULERS:
+            raise InvalidValue(f"{kind!r} is none of {', '.join(_SCHEDULERS)}")
+        return _SCHEDULERS[kind](self._root, ensure_fleet)
+
+
+def _kinds_here() -> list[str]:
+    from shutil import which
+
+    return [kind for kind in _SCHEDULERS if kind != "cron" or which("crontab")]
+
+
+def _note(root: Root, kind: str) -> str:
+    return root.file(f"service-{kind}")
