@@ -26,6 +26,18 @@ def _away_from_the_users_own_state(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _away_from_the_machines_own_schedulers(tmp_path_factory):
+    """Programs that only refuse come first on the PATH. A test puts its stand-ins before them."""
+    folder = tmp_path_factory.mktemp("refusing")
+    for name in ("crontab", "systemctl", "launchctl"):
+        (folder / name).write_text(f"#!/bin/sh\necho 'a test may not run {name}' >&2\nexit 99\n")
+        (folder / name).chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        yield
+
+
 @pytest.fixture
 def root(tmp_path):
     """A state root that does not exist yet."""

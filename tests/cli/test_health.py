@@ -1,6 +1,5 @@
 """`status` and `doctor`."""
 
-import shlex
 import subprocess
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from pactive_core import Ended
 from support.agents import with_recorder
 from support.ledger import events
+from support.schedulers import Schedulers
 
 
 def verdict(health):
@@ -39,16 +39,20 @@ def test_a_bound_task_and_a_recent_tick_are_healthy_and_ready(cli, ops):
     assert "infrastructure  healthy\nready for you   yes\n" in cli("status").stdout
 
 
-def test_work_that_nothing_ticks_is_unhealthy_and_the_suggested_cron_line_mends_it(cli, ops):
+def test_work_that_nothing_ticks_is_unhealthy_and_the_suggested_install_mends_it(cli, ops, paste):
+    schedulers = Schedulers(cli)
     ops.tasks.schedule("x", "1h", assistant="ops")
     shown = cli("status", code=1).stdout
     assert "FAIL  never-ticked" in shown
-    [line] = [word for word in shlex.split(shown.partition("Next: ")[2]) if "* * *" in word]
 
-    command = line.removeprefix("* * * * * ").removesuffix(")")
+    action = shown.partition("Next: ")[2].strip()
+    paste(f"{action} --cron", env={"PATH": schedulers.path, "PACTIVE_STATE_DIR": None})
+
+    command = schedulers.crontab.read_text().removeprefix("* * * * * ")
     subprocess.run(["/bin/sh", "-c", command], env={"HOME": cli.env["HOME"]}, cwd="/", check=True)
 
-    assert verdict(ops.status()) == (True, True, set())
+    health = cli.json("status")
+    assert (health["userReady"], health["reasons"], health["services"]) == (True, [], ["cron"])
 
 
 def test_a_quiet_day_is_told_from_a_cron_that_has_stopped(working, clock):
@@ -120,7 +124,7 @@ def test_every_reason_is_listed_and_a_failure_gives_the_next_action(ops):
     ops.pause()
     reasons = {"never-ticked", "no-target", "paused", "budget-not-enforced"}
     assert verdict(ops.status()) == (False, False, reasons)
-    assert "crontab" in ops.status().next_action
+    assert ops.status().next_action.endswith(" pactive service install --confirm")
 
 
 def test_doctor_finds_a_missing_program_before_a_run_does(cli, ops):

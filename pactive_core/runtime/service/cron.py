@@ -7,7 +7,7 @@ from pactive_core.errors import InvalidValue
 from pactive_core.runtime.service.scheduler import Scheduler, call
 
 _LONGEST_COMMAND = 990  # Debian's cron refuses more than 999 bytes.
-_NO_CRONTAB = (b"no crontab for", b"No such file or directory")
+_NO_CRONTAB = b"no crontab for|can't open '[^'/]+': No such file"  # The second is BusyBox's.
 
 
 class Cron(Scheduler):
@@ -32,8 +32,12 @@ class Cron(Scheduler):
         self._replace_ours(b"")
 
     def _replace_ours(self, line: bytes) -> None:
-        others = b"".join(each for each in _lines() if not self._is_ours(each))
-        call("crontab", "-", stdin=others + line)
+        """In its place, since a setting such as SHELL holds for the lines below it."""
+        lines = _lines()
+        place = next((n for n, each in enumerate(lines) if self._is_ours(each)), len(lines))
+        lines = [each for each in lines if not self._is_ours(each)]
+        lines.insert(place, line)
+        call("crontab", "-", stdin=b"".join(lines))
 
     def _is_ours(self, line: bytes) -> bool:
         """A line that the user has commented out is theirs now."""

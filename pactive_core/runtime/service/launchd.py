@@ -4,7 +4,7 @@ import os
 
 from pactive_core.runtime.service.scheduler import FileScheduler, call
 
-_NOT_LOADED = (b"No such process", b"Could not find")
+_NOT_LOADED = b"No such process|Could not find"
 
 
 class Launchd(FileScheduler):

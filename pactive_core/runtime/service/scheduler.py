@@ -1,14 +1,19 @@
 """What cron, systemd and launchd have in common."""
 
 import os
+import re
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from zlib import crc32
 
 from pactive_core.errors import InvalidValue, ServiceError
 from pactive_core.ledger.root import Root
 
 _TOOL_WAIT_SECONDS = 60
+# Backslashes, control characters, and bytes that are not UTF-8.
+_UNQUOTABLE = r"[\\\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 
 
 class Scheduler(ABC):
@@ -24,7 +29,7 @@ class Scheduler(ABC):
         script = os.path.join(os.path.dirname(sys.executable), "pactive")
         program = [script] if os.path.exists(script) else [sys.executable, "-m", "pactive_cli"]
         for path in (self.root, program[0]):
-            if "\\" in path or not path.isprintable():
+            if re.search(_UNQUOTABLE, path):
                 raise InvalidValue(f"{self.kind} cannot be given the path {path!r}", "Move it.")
         return [*program, verb, *self._options]
 
@@ -58,32 +63,66 @@ class FileScheduler(Scheduler):
     @abstractmethod
     def stop(self) -> None: ...
 
+    def reload(self) -> None:
+        """Called once the file has gone."""
+
     def installed(self) -> str | None:
-        try:
-            with open(self.where, encoding="utf-8", errors="replace") as file:
-                return file.read()
-        except FileNotFoundError:
-            return None
+        with (
+            self._trying_to("read"),
+            suppress(FileNotFoundError),
+            open(self.where, encoding="utf-8", errors="replace") as file,
+        ):
+            return file.read()
+        return None
 
     def install(self) -> None:
-        from pactive_core.runtime.hosts import write_files
-
         before = self.installed()
-        write_files({self.where: self.text().encode()})
+        self._write(self.text())
         try:
             self.start()
         except ServiceError:
             # Left in place, the file would make the next install think that it has nothing to do.
-            os.unlink(self.where) if before is None else write_files({self.where: before.encode()})
+            with suppress(ServiceError):
+                self._go_back_to(before)
             raise
 
     def uninstall(self) -> None:
         self.stop()
-        os.unlink(self.where)
+        self._remove()
+
+    def _go_back_to(self, text: str | None) -> None:
+        if text is None:
+            with suppress(ServiceError):
+                self.stop()
+            self._remove()
+        else:
+            self._write(text)
+            self.start()
+
+    def _write(self, text: str) -> None:
+        from pactive_core.runtime.hosts import write_files
+
+        with self._trying_to("write"):
+            write_files({self.where: text.encode()})
+
+    def _remove(self) -> None:
+        with self._trying_to("remove"), suppress(FileNotFoundError):  # systemctl removes a link.
+            os.unlink(self.where)
+        self.reload()
+
+    @contextmanager
+    def _trying_to(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise ServiceError(
+                f"cannot {verb} {self.where}: {error.strerror or error}",
+                "Check that it and its folder are yours, and try again.",
+            ) from error
 
 
-def call(*argv: str, stdin: bytes = b"", unless: tuple[bytes, ...] = ()) -> bytes:
-    """The tool's stdout. A failure raises, but one that says a word of `unless` gives nothing."""
+def call(*argv: str, stdin: bytes = b"", unless: bytes | None = None) -> bytes:
+    """The tool's stdout. A failure raises, but one that says the pattern `unless` gives nothing."""
     import subprocess
 
     try:
@@ -99,7 +138,7 @@ def call(*argv: str, stdin: bytes = b"", unless: tuple[bytes, ...] = ()) -> byte
         raise ServiceError(f"cannot run {argv[0]}: {error}", other) from None
     if done.returncode == 0:
         return done.stdout
-    if any(words in done.stderr for words in unless):
+    if unless and re.search(unless, done.stderr):
         return b""
     said = done.stderr.decode(errors="replace").strip()
     raise ServiceError(f"`{' '.join(argv)}` exits {done.returncode}: {said}")

@@ -60,8 +60,9 @@ class Service:
         """Without a `kind`, all that there is for this state root. Returns what was removed."""
         rights.require_person(self._context.actor, "uninstall the service")
         removed = []
-        for scheduler in map(self._scheduler, [kind] if kind else _kinds_here()):
-            if text := scheduler.installed():
+        # cron comes last, so that someone who may not use `crontab` is still rid of the others.
+        for scheduler in map(self._scheduler, [kind] if kind else reversed(_SCHEDULERS)):
+            if scheduler.kind in _kinds_here() and (text := scheduler.installed()):
                 scheduler.uninstall()
                 removed.append(ServiceView(scheduler.kind, scheduler.where, text, False, True))
             with suppress(FileNotFoundError):

@@ -40,8 +40,11 @@ class Systemd(FileScheduler):
             command=" ".join(_quoted(word).replace("$", "$$") for word in command),
         )
 
-    def start(self) -> None:
+    def reload(self) -> None:
         call("systemctl", "--user", "daemon-reload")
+
+    def start(self) -> None:
+        self.reload()
         call("systemctl", "--user", "enable", self._unit)
         call("systemctl", "--user", "restart", self._unit)
 
