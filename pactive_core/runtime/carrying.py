@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 
+from pactive_core.errors import LedgerError
 from pactive_core.ledger import custody
 from pactive_core.model.change import Change
 from pactive_core.model.firing import fire_due
@@ -48,18 +49,26 @@ class Carrying:
         self._couriers: list[Courier] = []
         self._answers: dict[str, Readiness] = {}
         self._asked_at: dict[str, float] = {}
+        self._answered_at: dict[str, float] = {}
         self._polled_at = float("-inf")
+        self._last_polls: set[Claimed] = set()
+
+    @property
+    def is_asking(self) -> bool:
+        """A target has yet to say whether it is ready, or how a turn went."""
+        return any(not isinstance(key, Courier) for key in self._errands.open)
 
     def round(self, seen: Observations, answers_last: float = 0) -> datetime:
         """Settle, fire, start the hand-overs, and stamp. Returns the time that it went by."""
         self._seen, self._carrier.backlog, times = seen, None, []
-        for assistant_id, asked_at in list(self._asked_at.items()):
+        for assistant_id, answered_at in self._answered_at.copy().items():
             if (
-                time.monotonic() - asked_at > answers_last
+                time.monotonic() - answered_at > answers_last
                 and assistant_id not in self._errands.open
             ):
                 self._answers.pop(assistant_id, None)
-                del self._asked_at[assistant_id]
+                self._asked_at.pop(assistant_id, None)
+                del self._answered_at[assistant_id]
 
         def opening(change: Change) -> None:
             settle(change, seen)
@@ -79,8 +88,8 @@ class Carrying:
         self._errands.wait(0)
         self._let_targets_answer()
         self.events.clear()
-        if self._errands.faults:
-            raise self._errands.faults.pop(0)
+        if faults := self._errands.take_faults():
+            raise next((each for each in faults if not isinstance(each, LedgerError)), faults[0])
 
     def go_on(self) -> None:
         """Hand over what the last round left, as far as it has become free."""
@@ -113,7 +122,8 @@ class Carrying:
 
     def poll(self, not_within: float = 0) -> None:
         """Ask for news of each turn that outlived the round that started it."""
-        if time.monotonic() - self._polled_at < not_within:
+        last_chance = bool(not_within) and self._a_deadline_has_come()
+        if time.monotonic() - self._polled_at < not_within and not last_chance:
             return
         self._polled_at = time.monotonic()
         with self._store.read() as (state, _):
@@ -130,8 +140,19 @@ class Carrying:
                         courier.poll, self._context, self._commit, claim, run.target, memo
                     )
                     self._errands.start(claim, work, _ANSWER_PATIENCE_SECONDS)
-        if not not_within:
+        if last_chance or not not_within:
             self._wait_for(Claimed, time.monotonic() + _ANSWER_PATIENCE_SECONDS / 10)
+
+    def _a_deadline_has_come(self) -> bool:
+        """True once for each polled turn that the next round would close as unknown."""
+        with self._store.read() as (state, now):
+            over = {
+                run.claim
+                for run in state.runs_in_flight()
+                if run.custody == "poll" and run.claim and run.deadline and run.deadline <= now
+            }
+        before, self._last_polls = self._last_polls, over
+        return bool(over - before)
 
     def _let_targets_answer(self) -> None:
         asked = (at for key, at in self._asked_at.items() if key in self._errands.open)
@@ -144,7 +165,6 @@ class Carrying:
 
     def _hand_over(self, opening: Callable[[Change], None] | None = None) -> None:
         self._couriers = [each for each in self._couriers if each in self._errands.open]
-        self._carrier.room = 0 if self.holds_back() else TURNS_AT_ONCE - len(self._couriers)
         self._seen.readiness = self._answers.copy()
         fresh: list[Courier] = []
         to_ask: dict[str, Binding] = {}
@@ -152,6 +172,7 @@ class Carrying:
         def decide(change: Change) -> None:
             if opening:
                 opening(change)
+            self._carrier.room = 0 if self.holds_back() else TURNS_AT_ONCE - len(self._couriers)
             result = hand_over(change, self._seen, self._carrier)
             to_ask.update(result.to_ask)
             if result.claimed and self._carrier.backlog is None:
@@ -181,11 +202,15 @@ class Carrying:
         self._errands.start(each, each.deliver, each.timeout + _STOP_PATIENCE_SECONDS, hung)
 
     def _ask(self, assistant_id: str, binding: Binding) -> None:
+        def note(answer: Readiness) -> None:
+            self._answers[assistant_id] = answer
+            self._answered_at[assistant_id] = time.monotonic()
+
         def ask() -> None:
-            self._answers[assistant_id] = targets.ask(self._context, binding, remember=True)
+            note(targets.ask(self._context, binding, remember=True))
 
         def silent() -> None:
-            self._answers[assistant_id] = targets.unreachable(binding, "it does not answer")
+            note(targets.unreachable(binding, "it does not answer"))
 
         self._asked_at[assistant_id] = time.monotonic()
         self._errands.start(assistant_id, ask, _ANSWER_PATIENCE_SECONDS, silent)
@@ -201,7 +226,12 @@ class Carrying:
                     stopping.append(run.claim)
 
         stopping: list[Claimed] = []
-        self._commit(decide)
+        try:
+            self._commit(decide)
+        except LedgerError:
+            # No command may outlive its carrier, even if the ledger cannot be told.
+            orphans.finish_stopping(self._store, [c for c in claims if c.custody == "process"])
+            raise
         orphans.finish_stopping(self._store, stopping)
 
     def _commit(self, decide: Callable[[Change], None]) -> None:

@@ -54,7 +54,10 @@ class Daemon:
             try:
                 self._loop(carrying, watch, reader)
             finally:
-                carrying.wind_down(STOP_SECONDS)
+                try:
+                    carrying.wind_down(STOP_SECONDS)
+                except LedgerError as fault:
+                    self._report(fault)
 
     def stop(self) -> None:
         """Hand nothing more over. It may be called from any thread, or from a signal handler."""
@@ -76,26 +79,31 @@ class Daemon:
                 else:
                     carrying.go_on()
                     pause = min(rested_at - started, due_at - time.time())
-                self._fault = None
+                if not carrying.is_asking:  # Else the write that fails may be still to come.
+                    self._fault = None
             except LedgerError as fault:
-                if fault.code != self._fault:
-                    self._fault = fault.code
-                    self._on_fault(fault)
+                self._report(fault)
                 pause, due_at = _WATCHING_SECONDS, 0
                 watch.mark()  # A write that failed changed the file, and must not wake us at once.
             if watch.wait(max(0, pause), readable=[bell]):
                 os.read(bell, 65536)
 
+    def _report(self, fault: LedgerError) -> None:
+        if fault.code != self._fault:
+            self._fault = fault.code
+            self._on_fault(fault)
+
     def _round(self, carrying: Carrying) -> float:
         """Returns how long it is until the next, unless something happens."""
-        store = self._store
+        store, started = self._store, time.monotonic()
         carrying.poll(not_within=_WATCHING_SECONDS / 2)
         at = carrying.round(orphans.observe(store), answers_last=_WATCHING_SECONDS / 2)
         with store.read() as (state, now):
             wake = next_wake(state, min(at, now), after_round=True)
         pauses = [_WATCHING_SECONDS if wake.watching else _QUIET_SECONDS]
         pauses += [(wake.at - store.now()).total_seconds()] if wake.at else []
-        pauses += [offline] if (offline := self._offline_seconds()) > 0 else []
+        offline = self._offline_seconds()  # It may have ended since the round was held back.
+        pauses += [offline] if self._offline_until > started else []
         return min(pauses)
 
     def _offline_seconds(self) -> float:

@@ -49,6 +49,10 @@ class Errands:
         except Exception as fault:  # noqa: BLE001 - raised once the other errands have ended
             self.faults.append(fault)
 
+    def take_faults(self) -> list[BaseException]:
+        """Those so far. An errand may be adding one."""
+        return [self.faults.pop(0) for _ in range(len(self.faults))]
+
     def wait(self, at_most: float = float("inf")) -> None:
         """Until at least one errand has ended or expired."""
         soonest = min((errand.expires for errand in self.open.values()), default=0)
