@@ -15,6 +15,8 @@ from pactive_core.runtime import runner, stored_commands
 
 SOCKET_VARIABLE = "HERDR_SOCKET_PATH"
 _OLDEST = (0, 9, 0)
+_QUESTION_MS = 10_000  # A question waits for no agent, and a round may be waiting for it.
+_SHELLS = ("sh", "ash", "bash", "dash", "fish", "ksh", "nu", "tcsh", "csh", "zsh")
 _STILL_DELIVERS = "Targets and the outbox still deliver: see `pactive assistant bind --help`."
 
 
@@ -41,13 +43,36 @@ class Pane(msgspec.Struct):
     state_change_seq: int | None = None
     launch_pending: bool | None = None
 
+    @property
+    def address(self) -> str:
+        """For an `agent` command. herdr can lose the name of an agent that still runs."""
+        return self.name or self.pane_id
+
 
 class Process(msgspec.Struct):
     name: str
+    argv: list[str] | None = None
+
+    @property
+    def is_a_shell(self) -> bool:
+        """One that runs a script is a program like any other."""
+        operands = [word for word in (self.argv or [])[1:] if not word.startswith("-")]
+        return self.name.lstrip("-") in _SHELLS and not operands
 
 
-class ProcessInfo(msgspec.Struct):
-    foreground_processes: list[Process] | None = None
+class Foreground(msgspec.Struct):
+    """When herdr cannot tell, it is neither a shell nor a program."""
+
+    group: int | None = msgspec.field(default=None, name="foreground_process_group_id")
+    processes: list[Process] | None = msgspec.field(default=None, name="foreground_processes")
+
+    @property
+    def is_a_shell(self) -> bool:
+        return bool(self.processes) and not self.is_a_program
+
+    @property
+    def is_a_program(self) -> bool:
+        return not all(each.is_a_shell for each in self.processes or ())
 
 
 class Result(msgspec.Struct):
@@ -55,7 +80,7 @@ class Result(msgspec.Struct):
     pane: Pane | None = None
     root_pane: Pane | None = None
     panes: list[Pane] = []
-    process_info: ProcessInfo | None = None
+    process_info: Foreground | None = None
 
 
 class _Fault(msgspec.Struct):
@@ -99,7 +124,8 @@ class Herdr:
     def connected(self) -> "Herdr":
         """Pinned to its server's socket. Raises, with exactly why, if that cannot be used."""
         try:
-            server = msgspec.json.decode(self._run("status", "server", "--json"), type=_Server)
+            stdout = self._run(("status", "server", "--json"), _QUESTION_MS)
+            server = msgspec.json.decode(stdout, type=_Server)
         except HerdrError as error:
             raise HerdrError(error.kind, error.cause, _STILL_DELIVERS) from None
         except msgspec.DecodeError:
@@ -117,21 +143,15 @@ class Herdr:
             return Herdr(replace(self.command, env=self.command.env | pinned), self.timeout_ms)
         raise HerdrError("server_not_running", cause, _STILL_DELIVERS)
 
-    def call(self, *args: str) -> Result:
-        """`pane run` prints nothing."""
-        stdout = self._run(*args)
-        reply = _decoded(stdout) if stdout.strip() else _Reply(Result())
-        if reply.result is None:
-            raise HerdrError("no-reply", f"herdr's reply cannot be read: {stdout[:200]!r}")
-        return reply.result
+    def ask(self, *args: str) -> Result:
+        return _result(self._run(args, _QUESTION_MS))
 
     def change(self, *args: str) -> Result:
-        """As `call`, for what a dry run only prints."""
-        return self.call(*args)
+        return _result(self._run(args, self.timeout_ms))
 
-    def agent(self, name: str) -> Pane | None:
+    def agent(self, target: str) -> Pane | None:
         try:
-            return self.call("agent", "get", name).agent
+            return self.ask("agent", "get", target).agent
         except HerdrError as error:
             if error.kind == "agent_not_found":
                 return None
@@ -139,22 +159,34 @@ class Herdr:
 
     def panes(self) -> Mapping[str, Pane]:
         """By terminal id, the one id that herdr never gives to another pane."""
-        return {pane.terminal_id: pane for pane in self.call("pane", "list").panes}
+        return {pane.terminal_id: pane for pane in self.ask("pane", "list").panes}
 
-    def _run(self, *args: str) -> str:
+    def foreground(self, pane: Pane) -> Foreground:
+        return self.ask("pane", "process-info", "--pane", pane.pane_id).process_info or Foreground()
+
+    def _run(self, args: tuple[str, ...], limit_ms: int) -> str:
         command = replace(self.command, argv=(*self.command.argv, *args), cwd="/")
-        done = runner.run(command, "", {}, self.timeout_ms / 1000, lambda pid: True)
+        limit_ms = min(limit_ms, self.timeout_ms)
+        done = runner.run(command, "", {}, limit_ms / 1000, lambda pid: True)
         if done.cut == "not-started":
             cause = f"cannot start {command.argv[0]} ({done.stderr})"
             raise HerdrError("not-started", f"{cause}; install herdr, or set PACTIVE_HERDR_BIN")
         if done.cut:
-            raise HerdrError("no-reply", f"herdr did not answer within {self.timeout_ms} ms")
+            raise HerdrError("no-reply", f"herdr did not answer within {limit_ms} ms")
         if done.exit_code == 0:
             return done.stdout
         if fault := _decoded(done.stderr).error:
             raise HerdrError(fault.code, f"herdr says {fault.code}: {fault.message}")
         kind = "usage" if done.exit_code == 2 else "no-reply"
         raise HerdrError(kind, f"herdr exits {done.exit_code}: {done.stderr.strip()[-400:]}")
+
+
+def _result(stdout: str) -> Result:
+    """`pane run` prints nothing."""
+    result = _decoded(stdout).result if stdout.strip() else Result()
+    if result is None:
+        raise HerdrError("no-reply", f"herdr's reply cannot be read: {stdout[:200]!r}")
+    return result
 
 
 def _decoded(text: str) -> _Reply:

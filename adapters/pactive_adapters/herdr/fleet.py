@@ -1,40 +1,23 @@
 """The fleet: one herdr pane for each assistant."""
 
-import builtins
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from datetime import datetime
-from typing import Literal
 
 from msgspec.structs import replace
 
-from pactive_adapters.herdr.client import Herdr, HerdrError, Pane
-from pactive_adapters.herdr.launch import KINDS, Launch, has_only_a_shell
+from pactive_adapters.herdr.client import Herdr, HerdrError
+from pactive_adapters.herdr.launch import check_start
 from pactive_adapters.herdr.rehearsal import Rehearsal
-from pactive_adapters.herdr.seat import ADAPTER, Seat, agent_name, herdr_of
+from pactive_adapters.herdr.seat import Member, Seat, herdr_of, seat_of
+from pactive_adapters.herdr.seating import DEFAULT_HOST, Seating, Wish, has_session, runs_in
 from pactive_core.errors import NotFound, PactiveError, WrongState
 from pactive_core.ledger import posix
 from pactive_core.ledger.root import Root
-from pactive_core.model.record import View
 from pactive_core.model.views import AssistantView
-from pactive_core.runtime import hosts
 from pactive_core.runtime.pactive import Pactive
 
-DEFAULT_HOST = "pi"
 _LOCK_WAIT_SECONDS = 600
-
-
-class Member(View, frozen=True):
-    assistant: str
-    assistant_id: str
-    status: str
-    """What was done, or in a listing what herdr shows."""
-    binding: Seat | None = None
-    detail: str | None = None
-    last_delivery_at: datetime | None = None
-    commands: tuple[str, ...] = ()
-    """In a dry run, what would be run."""
 
 
 class Fleet:
@@ -42,8 +25,7 @@ class Fleet:
 
     def __init__(self, pactive: Pactive) -> None:
         self._pactive = pactive
-        self._root = Root(pactive.state_dir)
-        self._beside: Pane | None = None
+        self._lock_file = Root(pactive.state_dir).file("fleet.lock")
 
     def up(
         self,
@@ -56,148 +38,75 @@ class Fleet:
     ) -> Sequence[Member]:
         """Each ends as `started`, `adopted`, `skipped` (it has another target) or `failed`."""
         self._pactive.require_person("start the fleet")
-        names = [each.id for each in self._chosen(assistant)]
-        if host:
-            Launch.of(host, tuple(args), {})
-        return self._up(names, Herdr.from_environment(), host, tab, tuple(args), dry_run)
-
-    def ensure(self) -> Sequence[Member]:
-        """Bring back the members' panes. If no fleet was ever up, this is `up`."""
-        self._pactive.require_person("start the fleet")
-        if members := [each.id for each in self._chosen(None) if _seat(each)]:
-            return self._up(members, None, None, False, (), False)
-        return [] if os.path.exists(self._root.file("fleet.lock")) else self.up()
-
-    def list(self, assistant: str | None = None) -> Sequence[Member]:
-        return [self._describe(each) for each in self._chosen(assistant) if _seat(each)]
-
-    def open(self, assistant: str | None = None) -> Member:
-        """Move herdr's view to that assistant's pane, or to the first."""
-        self._pactive.require_person("move the person's view")
-        for each in self._chosen(assistant):
-            if (seat := _seat(each)) and each.target:
-                herdr = herdr_of(each.target).connected()
-                pane, agent = _locate(herdr, seat)
-                if pane is None:
-                    raise WrongState(f"the pane of {each.name} is gone", "Run: pactive fleet up")
-                herdr.call(
-                    *("agent", "focus", seat.agent_name) if agent else ("tab", "focus", pane.tab_id)
-                )
-                return Member(each.name, each.id, "focused", seat)
-        raise NotFound(f"{assistant or 'no assistant'} has no pane", "Run: pactive fleet up")
-
-    def down(self, assistant: str | None = None) -> Sequence[Member]:
-        """Close the panes and unbind. Assistants, their tasks and their history stay."""
-        self._pactive.require_person("stop the fleet")
-        if not any(map(_seat, self._chosen(assistant))):
-            return []
-        with self._alone():
-            return [self._close(each) for each in self._chosen(assistant) if _seat(each)]
-
-    def _up(
-        self,
-        ids: Sequence[str],
-        here: Herdr | None,
-        host: str | None,
-        tab: bool,
-        args: tuple[str, ...],
-        dry_run: bool,
-    ) -> Sequence[Member]:
-        unreachable = None
+        anyone = bool(self._chosen(assistant))
+        check_start(host or DEFAULT_HOST, args)
+        here, unreachable = Herdr.from_environment(), None
         try:
-            here = here and here.connected()
+            here = here.connected()
         except HerdrError as error:
             if not dry_run:
                 raise
             unreachable = error.cause
+        seating = Seating(self._pactive, Wish(host, tab, tuple(args), dry_run))
         members = []
-        with nullcontext() if dry_run or not ids else self._alone():
-            for each in map(self._pactive.assistants.get, ids):
-                commands = builtins.list[str]()
+        with self._alone() if anyone and not dry_run else nullcontext():
+            for each in self._chosen(assistant):
                 herdr = _server_for(each, here)
-                herdr = Rehearsal(herdr, commands, not unreachable) if dry_run else herdr
-                try:
-                    member = self._seat_one(each, herdr, host, tab, args, dry_run)
-                except PactiveError as error:
-                    seat = _seat(self._pactive.assistants.get(each.id))
-                    member = Member(each.name, each.id, "failed", seat, str(error))
-                members.append(
-                    replace(member, commands=(*commands,), detail=member.detail or unreachable)
-                )
+                if dry_run:
+                    rehearsal = Rehearsal(herdr, unreachable)
+                    members.append(rehearsal.shown(self._seat(seating, each, rehearsal)))
+                else:
+                    members.append(self._seat(seating, each, herdr))
         return members
 
-    def _seat_one(
-        self,
-        assistant: AssistantView,
-        herdr: Herdr,
-        host: str | None,
-        tab: bool,
-        args: tuple[str, ...],
-        dry_run: bool,
-    ) -> Member:
-        old, name = _seat(assistant), agent_name(assistant.id)
-        if assistant.target and not old:
+    def ensure(self) -> Sequence[Member]:
+        """Bring back the members' panes. If no fleet was ever up, this is `up`."""
+        self._pactive.require_person("start the fleet")
+        if not any(self._members(None)):
+            never_up = self._chosen(None) and not os.path.exists(self._lock_file)
+            return self.up() if never_up else []
+        seating = Seating(self._pactive, Wish())
+        with self._alone(wait=0):  # A round is waiting behind this.
+            return [self._seat(seating, each, herdr) for each, _, herdr in self._members(None)]
+
+    def list(self, assistant: str | None = None) -> Sequence[Member]:
+        return [self._describe(*member) for member in self._members(assistant)]
+
+    def open(self, assistant: str | None = None) -> Member:
+        """Move herdr's view to that assistant's pane, or to the first."""
+        self._pactive.require_person("move the person's view")
+        for each, seat, herdr in self._members(assistant):
+            pane = seat.locate(herdr.connected())
+            if pane is None:
+                raise WrongState(f"the pane of {each.name} is gone", "Run: pactive fleet up")
+            kind, target = ("agent", pane.address) if pane.agent else ("tab", pane.tab_id)
+            herdr.change(kind, "focus", target)
+            return Member(each.name, each.id, "focused", seat)
+        who = f"{assistant} has no" if assistant else "no assistant has a"
+        raise NotFound(f"{who} pane", "Run: pactive fleet up")
+
+    def down(self, assistant: str | None = None) -> Sequence[Member]:
+        """Close the panes and unbind. Assistants, their tasks and their history stay."""
+        self._pactive.require_person("stop the fleet")
+        if not any(self._members(assistant)):
+            return []
+        with self._alone():
+            return [self._close(*member) for member in self._members(assistant)]
+
+    def _seat(self, seating: Seating, assistant: AssistantView, herdr: Herdr) -> Member:
+        assistant = self._pactive.assistants.get(assistant.id)  # Those before it took their time.
+        if assistant.target and not seat_of(assistant):
             other = f"it has a {assistant.target.adapter} target; unbind that first"
             return Member(assistant.name, assistant.id, "skipped", None, other)
-        host, args = host or (old.host if old else DEFAULT_HOST), args or (old.args if old else ())
-        marks = {"PACTIVE_STATE_DIR": self._root.path, "PACTIVE_ASSISTANT": assistant.id}
-        launch = Launch.of(host, args, marks | {"PACTIVE_PANE": name})
-        seat = old or Seat(
-            "", name, host, "pane", "", self._pactive.now(), None, "", herdr.timeout_ms
-        )
-        pane, agent = _locate(herdr, seat)
-        if pane and seat.host != host:
-            raise WrongState(f"its pane is for {seat.host}", "Run `pactive fleet down` first.")
-        running = bool(pane and (agent or self._runs_unnamed(herdr, pane, seat)))
-        surface: Literal["pane", "tab"] = seat.surface
-        if pane is None:
-            tab = tab or bool(old and old.surface == "tab")
-            pane, surface = launch.new_pane(herdr, assistant.name, self._neighbour(herdr), tab)
-        self._beside = self._beside or pane
-        if (pane.terminal_id, pane.pane_id) != (seat.terminal_id, seat.pane_id):
-            ids = pane.pane_id, name, host, surface, pane.tab_id
-            seat = Seat(
-                *ids, self._pactive.now(), herdr.socket, pane.terminal_id, herdr.timeout_ms, args
-            )
-            if not dry_run:  # Before the start, so that no failure leaves a pane that no one owns.
-                self._pactive.assistants.set_target(
-                    assistant.id, seat.binding(herdr, launch.has_plugin), confirm=True
-                )
-        if not running:
-            hosts.write_files({} if dry_run else launch.files)
-            launch.start(herdr, pane, name)
-        lacks_session = running and launch.has_plugin and not self._has_session(seat)
-        detail = "no pactive session is open in it yet" if lacks_session else None
-        status = "adopted" if running else "planned" if dry_run else "started"
-        return Member(assistant.name, assistant.id, status, seat, detail)
-
-    def _runs_unnamed(self, herdr: Herdr, pane: Pane, seat: Seat) -> bool:
-        """herdr has no name for a host that it does not know, or whose start timed out."""
-        if self._has_session(seat):
-            return True
-        return seat.host not in KINDS and not has_only_a_shell(herdr, pane)
-
-    def _has_session(self, seat: Seat) -> bool:
-        return any(each.pane == seat.agent_name for each in self._pactive.sessions.list())
-
-    def _neighbour(self, herdr: Herdr) -> Pane | None:
-        """The pane in which the person ran this, else one of the fleet's, else none."""
-        panes = herdr.panes()
-        if os.environ.get("HERDR_SOCKET_PATH") in (None, herdr.socket):
-            for pane in panes.values():
-                if pane.pane_id == os.environ.get("HERDR_PANE_ID"):
-                    return pane
-        seats = filter(None, map(_seat, self._chosen(None)))
-        ours = (panes[seat.terminal_id] for seat in seats if seat.terminal_id in panes)
-        return next(ours, self._beside if isinstance(herdr, Rehearsal) else None)
-
-    def _close(self, assistant: AssistantView) -> Member:
-        seat = _seat(assistant)
-        assert seat and assistant.target  # noqa: PT018
         try:
-            herdr = herdr_of(assistant.target)
-            pane, _ = _locate(herdr, seat)
-            if pane:
+            return seating.seat(assistant, herdr)
+        except PactiveError as error:
+            seat = seat_of(self._pactive.assistants.get(assistant.id))
+            return Member(assistant.name, assistant.id, "failed", seat, str(error))
+
+    def _close(self, assistant: AssistantView, seat: Seat, herdr: Herdr) -> Member:
+        try:
+            if pane := seat.locate(herdr):
                 herdr.change("pane", "close", pane.pane_id)
         except HerdrError as error:
             return Member(assistant.name, assistant.id, "failed", seat, str(error))
@@ -205,53 +114,50 @@ class Fleet:
         detail = None if pane else "its pane was gone, so nothing was closed"
         return Member(assistant.name, assistant.id, "closed" if pane else "unbound", seat, detail)
 
-    def _describe(self, assistant: AssistantView) -> Member:
-        seat, detail = _seat(assistant), None
-        assert seat and assistant.target  # noqa: PT018
+    def _describe(self, assistant: AssistantView, seat: Seat, herdr: Herdr) -> Member:
         try:
-            pane, agent = _locate(herdr_of(assistant.target), seat)
-            status = agent.agent_status if agent else "exited" if pane else "gone"
-            if pane and assistant.target.pane and not self._has_session(seat):
-                status = "no-session"
-            elif pane and assistant.target.pane and not agent:
-                status = "running"
+            status, detail = self._status(seat, herdr), None
         except HerdrError as error:
             status, detail = "unreachable", error.cause
-        return Member(
-            assistant.name, assistant.id, status, seat, detail, assistant.last_delivery_at
-        )
+        last = assistant.last_delivery_at
+        return Member(assistant.name, assistant.id, status, seat, detail, last)
+
+    def _status(self, seat: Seat, herdr: Herdr) -> str:
+        pane = seat.locate(herdr)
+        if pane is None:
+            return "gone"
+        if not runs_in(self._pactive, herdr, pane, seat):
+            return "exited"
+        if seat.has_plugin and not has_session(self._pactive, seat):
+            return "no-session"
+        return pane.agent_status if pane.agent else "running"
 
     def _chosen(self, assistant: str | None) -> Sequence[AssistantView]:
         assistants = self._pactive.assistants
         return assistants.list() if assistant is None else [assistants.get(assistant)]
 
+    def _members(self, assistant: str | None) -> Iterator[tuple[AssistantView, Seat, Herdr]]:
+        for each in self._chosen(assistant):
+            if each.target and (seat := seat_of(each)):
+                yield each, seat, herdr_of(each.target)
+
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _alone(self, wait: float = _LOCK_WAIT_SECONDS) -> Iterator[None]:
         """Two that race take turns. This is not the ledger's lock, so it holds up no one else."""
-        lock = posix.Lock(self._root.file("fleet.lock"), create=True)
+        lock = posix.Lock(self._lock_file, create=True)
         try:
-            if not lock.acquire(_LOCK_WAIT_SECONDS):
-                raise WrongState("another fleet command is still at work", "End it, and try again.")
+            if not lock.acquire(wait):
+                raise WrongState("another fleet command is still at work", "Try again after it.")
             yield
         finally:
             lock.close()
 
 
-def _seat(assistant: AssistantView) -> Seat | None:
-    target = assistant.target
-    return Seat.of(target) if target and target.adapter == ADAPTER else None
-
-
-def _server_for(assistant: AssistantView, here: Herdr | None) -> Herdr:
+def _server_for(assistant: AssistantView, here: Herdr) -> Herdr:
     """A member stays on its own server and in its own folder, wherever this is run from."""
-    if assistant.target and _seat(assistant):
-        return herdr_of(assistant.target)
-    return here or Herdr.from_environment()
-
-
-def _locate(herdr: Herdr, seat: Seat) -> tuple[Pane | None, Pane | None]:
-    """The pane that is provably ours, and the agent with our name in it. A pane id is no proof."""
-    agent = herdr.agent(seat.agent_name)
-    if agent and seat.holds(agent):
-        return agent, agent
-    return herdr.panes().get(seat.terminal_id), None
+    if not (assistant.target and seat_of(assistant)):
+        return here
+    own = herdr_of(assistant.target)
+    if os.path.exists(own.command.argv[0]):
+        return own
+    return Herdr(replace(own.command, argv=here.command.argv), own.timeout_ms)

@@ -1,15 +1,17 @@
 """Makes a pane for an assistant, and starts its agent there."""
 
 import os
+import re
 import shlex
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from pactive_adapters.herdr.client import Herdr, HerdrError, Pane
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger.posix import wait_until
 from pactive_core.model.text import did_you_mean
-from pactive_core.runtime import hosts
+from pactive_core.runtime import hosts, stored_commands
 
 KINDS = (
     *("agy", "amp", "claude", "cline", "codex", "copilot", "cursor", "devin", "droid", "gemini"),
@@ -18,39 +20,49 @@ KINDS = (
 )
 """The agents that herdr 0.9 can start by itself."""
 
-_SHELLS = ("sh", "ash", "bash", "dash", "fish", "ksh", "nu", "tcsh", "csh", "zsh")
 _SHELL_WAIT_SECONDS = 10
+
+
+def check_start(host: str, args: Sequence[str]) -> None:
+    """The arguments will be stored in the ledger, and typed into a shell."""
+    if host not in (known := sorted({*KINDS, *hosts.names()})):
+        raise InvalidValue(
+            f"neither pactive nor herdr knows the host {host!r}",
+            did_you_mean(host, known) or f"There are: {', '.join(known)}.",
+        )
+    if re.search("[\x00-\x1f\x7f-\x9f]", "".join(args)):
+        raise InvalidValue("a host's arguments cannot hold control characters")
+    try:
+        stored_commands.store([host, *args], "/", None)
+    except InvalidValue as error:
+        raise InvalidValue(error.cause, "Put it in the host's own settings.") from None
 
 
 class Launch(NamedTuple):
     host: str
-    has_plugin: bool
     env: dict[str, str]
-    args: list[str]
+    args: Sequence[str]
     files: dict[str, bytes]
+    program: str | None = None
 
     @classmethod
-    def of(cls, host: str, args: tuple[str, ...], marks: dict[str, str]) -> "Launch":
+    def of(
+        cls, host: str, args: Sequence[str], marks: dict[str, str], program: str | None
+    ) -> "Launch":
         """`marks` tell the agent whose it is, and make it an agent to pactive."""
         ours, env = hosts.find(host), {"PACTIVE_SESSION_ID": host, **marks}
-        if ours is None and host not in KINDS:
-            known = sorted({*KINDS, *hosts.names()})
-            raise InvalidValue(
-                f"neither pactive nor herdr knows the host {host!r}",
-                did_you_mean(host, known) or f"There are: {', '.join(known)}.",
-            )
         if ours is None:
-            return cls(host, False, env, list(args), {})
+            return cls(host, env, args, {})
+        plan = ours.plan(args)
         if host in KINDS:
-            plan = ours.plan(args)
-            return cls(host, True, plan.env | env, plan.argv[1:], plan.files)
+            return cls(host, plan.env | env, plan.argv[1:], plan.files)
         if named := os.environ.get(ours.binary_variable):
-            env[ours.binary_variable] = ours.binary() if os.sep in named else named
-        return cls(host, True, env, list(args), {})
+            program = ours.binary() if os.sep in named else named
+        return cls(
+            host, env | ({ours.binary_variable: program} if program else {}), args, {}, program
+        )
 
-    def new_pane(
-        self, herdr: Herdr, label: str, beside: Pane | None, tab: bool
-    ) -> tuple[Pane, Literal["pane", "tab"]]:
+    def new_pane(self, herdr: Herdr, label: str, beside: Pane | None, tab: bool) -> Pane:
         """A pane is always named, since herdr would else split the one that has the focus."""
         variables = (
             word for name, value in self.env.items() for word in ("--env", f"{name}={value}")
@@ -65,20 +77,41 @@ class Launch(NamedTuple):
             made = herdr.change("pane", "split", beside.pane_id, "--direction", "right", *options)
         if not (pane := made.pane or made.root_pane):
             raise HerdrError("no-reply", "herdr did not say which pane it made")
-        return pane, "pane" if made.pane else "tab"
+        return pane
 
-    def start(self, herdr: Herdr, pane: Pane, name: str) -> None:
-        if self.host in KINDS:
+    def start(self, herdr: Herdr, pane: Pane, name: str) -> str | None:
+        """Returns what a person should know of an agent that runs, but may not be ready."""
+        if self.host not in KINDS:
+            self._start_by_shell(herdr, pane)
+            return None
+        try:
             self._start_by_herdr(herdr, pane, name)
-            return
-        # With `exec`, no shell is left behind when the host exits.
-        herdr.change(
-            "pane",
-            "run",
-            pane.pane_id,
-            f"exec {shlex.join(pactive_command(self.host, *self.args))}",
-        )
-        if not wait_until(lambda: not has_only_a_shell(herdr, pane), _SHELL_WAIT_SECONDS, 0.2):
+        except HerdrError as error:
+            if error.kind == "agent_not_ready":
+                return "a dialog in its pane waits for a person"
+            there = herdr.panes().get(pane.terminal_id) if error.kind == "timeout" else None
+            if there and there.agent == self.host:
+                return "it runs, but herdr did not see it get ready"
+            raise
+        return None
+
+    def _start_by_shell(self, herdr: Herdr, pane: Pane) -> None:
+        """With `exec`, no shell is left behind when the host exits."""
+        launcher = pactive_command(self.host, *self.args)
+        herdr.change("pane", "run", pane.pane_id, f"exec {shlex.join(launcher)}")
+
+        def started() -> bool:
+            try:
+                now = herdr.foreground(pane)
+            except HerdrError as error:
+                if error.kind != "pane_not_found":
+                    raise
+                hint = f"See why with: pactive {self.host}"
+                raise HerdrError(error.kind, f"{self.host} exited at once", hint) from None
+            launching = any((each.argv or [])[1:] == launcher[1:] for each in now.processes or ())
+            return not (now.is_a_shell or launching)
+
+        if not _soon(herdr, started):
             raise HerdrError("agent_start_failed", f"{self.host} did not start in {pane.pane_id}")
 
     def _start_by_herdr(self, herdr: Herdr, pane: Pane, name: str) -> None:
@@ -95,12 +128,9 @@ class Launch(NamedTuple):
                 return False
             return True
 
-        if not wait_until(started, _SHELL_WAIT_SECONDS, 0.5):
+        if not _soon(herdr, started):
             raise HerdrError("agent_pane_busy", f"something else is running in {pane.pane_id}")
 
 
-def has_only_a_shell(herdr: Herdr, pane: Pane) -> bool:
-    """False also when herdr cannot tell, so that nothing is typed on a guess."""
-    info = herdr.call("pane", "process-info", "--pane", pane.pane_id).process_info
-    running = info and info.foreground_processes
-    return bool(running and all(each.name.lstrip("-") in _SHELLS for each in running))
+def _soon(herdr: Herdr, condition: Callable[[], bool]) -> bool:
+    return wait_until(condition, min(_SHELL_WAIT_SECONDS, herdr.timeout_ms / 1000), 0.5)

@@ -2,28 +2,28 @@
 
 import shlex
 
-from pactive_adapters.herdr.client import Herdr, HerdrError, Pane, Result
+from msgspec.structs import replace
 
-_NEW = "NEW_PANE"
+from pactive_adapters.herdr.client import Herdr, Pane, Result
+from pactive_adapters.herdr.seat import Member
+
+_NEW = Pane("NEW_PANE", "NEW_TERMINAL", "NEW_WORKSPACE", "NEW_TAB")
 
 
 class Rehearsal(Herdr):
-    def __init__(self, herdr: Herdr, commands: list[str], reachable: bool) -> None:
+    def __init__(self, herdr: Herdr, unreachable: str | None) -> None:
+        """If it is `unreachable`, for that cause, it is taken to have no panes."""
         super().__init__(herdr.command, herdr.timeout_ms)
-        self._commands = commands
-        self._reachable = reachable
-        self._typed_in: set[str] = set()
+        self._commands: list[str] = []
+        self._unreachable = unreachable
 
-    def call(self, *args: str) -> Result:
-        if not self._reachable or self._typed_in.intersection(args):
-            if args[:2] == ("agent", "get"):
-                raise HerdrError("agent_not_found", "there is no agent yet")
-            return Result()
-        return super().call(*args)
+    def ask(self, *args: str) -> Result:
+        return Result() if self._unreachable or _NEW.pane_id in args else super().ask(*args)
 
     def change(self, *args: str) -> Result:
         self._commands.append(shlex.join(["herdr", *args]))
-        if args[:2] == ("pane", "run"):
-            self._typed_in.add(args[2])
-        pane = Pane(_NEW, _NEW, "NEW_WORKSPACE", "NEW_TAB")
-        return Result(pane=pane) if args[1] == "split" else Result(root_pane=pane)
+        return Result(pane=_NEW)
+
+    def shown(self, member: Member) -> Member:
+        detail = member.detail or self._unreachable
+        return replace(member, commands=tuple(self._commands), detail=detail)

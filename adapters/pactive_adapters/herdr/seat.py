@@ -7,7 +7,10 @@ from typing import Literal
 import msgspec
 
 from pactive_adapters.herdr.client import Herdr, Pane
+from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import Binding
+from pactive_core.model.views import AssistantView
+from pactive_core.runtime import hosts
 
 ADAPTER = "herdr"
 
@@ -24,22 +27,54 @@ class Seat(msgspec.Struct, frozen=True, rename="camel"):
     terminal_id: str
     timeout_ms: int
     args: tuple[str, ...] = ()
+    program: str | None = None
+    """Of a host that herdr does not know, if a person named it."""
+    resumed: bool = False
+    """herdr brought the agent back by itself, and so without the plugin and the variables."""
 
     @classmethod
     def of(cls, binding: Binding) -> "Seat":
         return msgspec.convert(binding.options, cls)
 
-    def binding(self, herdr: Herdr, has_plugin: bool) -> Binding:
-        options = msgspec.json.decode(msgspec.json.encode(self))
-        return Binding(
-            ADAPTER, herdr.command, options, pane=self.agent_name if has_plugin else None
-        )
+    @property
+    def has_plugin(self) -> bool:
+        return not self.resumed and self.host in hosts.names()
 
-    def holds(self, agent: Pane) -> bool:
-        """For the agent that has our name: after a restart, only its kind shows that it is ours."""
-        return agent.agent == self.host or (
-            agent.terminal_id == self.terminal_id and not agent.agent
-        )
+    def binding(self, herdr: Herdr) -> Binding:
+        options = msgspec.json.decode(msgspec.json.encode(self))
+        pane = self.agent_name if self.has_plugin else None
+        return Binding(ADAPTER, herdr.command, options, pane=pane)
+
+    def holds(self, pane: Pane) -> bool:
+        """Whether our agent is in it. After a restart, only name and kind together show that."""
+        named, ours = pane.name == self.agent_name, pane.terminal_id == self.terminal_id
+        return (named or ours) if pane.agent == self.host else (named and ours and not pane.agent)
+
+    def locate(self, herdr: Herdr) -> Pane | None:
+        """The pane that is provably ours, with its agent's fields. A pane id is no proof."""
+        named = herdr.agent(self.agent_name)
+        if named and self.holds(named):
+            return named
+        pane = herdr.panes().get(self.terminal_id)
+        agent = herdr.agent(pane.pane_id) if pane and pane.agent else None
+        return agent if agent and agent.terminal_id == self.terminal_id else pane
+
+
+class Member(View, frozen=True):
+    assistant: str
+    assistant_id: str
+    status: str
+    """What was done, or in a listing what herdr shows."""
+    binding: Seat | None = None
+    detail: str | None = None
+    last_delivery_at: datetime | None = None
+    commands: tuple[str, ...] = ()
+    """In a dry run, what would be run."""
+
+
+def seat_of(assistant: AssistantView) -> Seat | None:
+    target = assistant.target
+    return Seat.of(target) if target and target.adapter == ADAPTER else None
 
 
 def herdr_of(binding: Binding) -> Herdr:

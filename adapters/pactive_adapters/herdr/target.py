@@ -5,8 +5,13 @@ Nothing is typed by any other way, so no shell ever gets a prompt. The screen is
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
-from pactive_adapters.herdr.client import HerdrError, Pane
+import msgspec
+from msgspec.structs import replace
+
+from pactive_adapters.herdr.client import Herdr, HerdrError, Pane
+from pactive_adapters.herdr.launch import KINDS
 from pactive_adapters.herdr.seat import Seat, herdr_of
 from pactive_core.model.receipts import Arrived, Ended, MaybeSent, NotSent, Receipt
 from pactive_core.model.slices.assistants import Binding
@@ -35,6 +40,19 @@ _TYPED_NOTHING: dict[str, Refusal] = {
 """After any other error the text may have been typed."""
 
 
+_GONE = Ended("unknown", "pane-gone", "the agent exited, or herdr was restarted")
+
+
+class _Before(msgspec.Struct, frozen=True, array_like=True):
+    """The agent as it was when it got a run's prompt. Later rounds compare with this."""
+
+    run_id: str
+    terminal_id: str
+    seq: int | None
+    group: int | None
+    """A terminal outlives its agent, and the next agent's start moves `seq` too."""
+
+
 class HerdrTarget(Target):
     custody = "poll"
     needs_command = True
@@ -58,12 +76,16 @@ class HerdrTarget(Target):
         if isinstance(before, NotReady):
             yield NotSent(before.detail, "busy" if before.reason == "no-session" else before.reason)
             return
-        yield Receipt(memo=f"{handover.id} {before.terminal_id} {before.state_change_seq or 0}")
-        name = Seat.of(handover.binding).agent_name
+        herdr = herdr_of(handover.binding)
         try:
-            after = (
-                herdr_of(handover.binding).call("agent", "prompt", name, text, *_UNTIL_ACTIVE).agent
-            )
+            group = herdr.foreground(before).group
+        except HerdrError as error:
+            yield NotSent(error.cause)
+            return
+        noted = _Before(handover.id, before.terminal_id, before.state_change_seq or 0, group)
+        yield Receipt(memo=msgspec.json.encode(noted).decode())
+        try:
+            after = herdr.change("agent", "prompt", before.address, text, *_UNTIL_ACTIVE).agent
         except HerdrError as error:
             reason = _TYPED_NOTHING.get(error.kind)
             yield NotSent(error.cause, reason) if reason else MaybeSent(error.cause)
@@ -74,35 +96,45 @@ class HerdrTarget(Target):
             yield MaybeSent("herdr took the text, and showed no turn")
 
     def poll(self, binding: Binding, run_id: str, memo: str | None) -> Iterator[Receipt]:
-        noted_run, terminal_id, seq = (memo or "- - 0").split()
-        if noted_run != run_id:
-            return
-        try:
-            agent = herdr_of(binding).agent(Seat.of(binding).agent_name)
-        except HerdrError:
-            return  # No news; the deadline still stands.
-        if agent is None or agent.terminal_id != terminal_id:
-            yield Ended("unknown", "pane-gone", "the agent exited, or herdr was restarted")
-        elif (agent.state_change_seq or 0) > int(seq) and agent.agent_status in _ACTIVE + _FREE:
-            yield Arrived(agent.pane_id)
-            if agent.agent_status in _FREE:
-                yield Ended("ended")
+        seat = Seat.of(binding)
+        before = _noted(memo, run_id) or _Before(run_id, seat.terminal_id, None, None)
+        with suppress(HerdrError):  # No news; the deadline still stands.
+            yield from _news(herdr_of(binding), seat, before)
+
+
+def _noted(memo: str | None, run_id: str) -> _Before | None:
+    """The memo is the assistant's, so a new binding may have dropped or replaced it."""
+    try:
+        noted = msgspec.json.decode(memo or "", type=_Before)
+    except msgspec.DecodeError:
+        return None
+    return noted if noted.run_id == run_id else None
+
+
+def _news(herdr: Herdr, seat: Seat, before: _Before) -> list[Receipt]:
+    seat = replace(seat, terminal_id=before.terminal_id)
+    agent = seat.locate(herdr)
+    if not (agent and seat.holds(agent) and agent.terminal_id == before.terminal_id):
+        return [_GONE]
+    moved = before.seq is not None and (agent.state_change_seq or 0) > before.seq
+    if not (moved and agent.agent_status in _ACTIVE + _FREE):
+        return []
+    if before.group and herdr.foreground(agent).group not in (None, before.group):
+        return [_GONE]
+    return [Arrived(agent.pane_id), *([Ended("ended")] if agent.agent_status in _FREE else [])]
 
 
 def _look(binding: Binding) -> Pane | NotReady:
     """The agent, if it is ours and waits for a prompt."""
-    seat, herdr = Seat.of(binding), herdr_of(binding)
-    gone = NotReady(f"{seat.host} no longer runs in its pane; start it with: pactive fleet up")
+    seat = Seat.of(binding)
     try:
-        if binding.pane:  # Its session would be carrying the run, if it had one.
-            if seat.terminal_id not in herdr.panes():
-                return gone
-            return NotReady(f"no session of {seat.host} is open in its pane", "no-session")
-        agent = herdr.agent(seat.agent_name)
+        agent = seat.locate(herdr_of(binding))
     except HerdrError as error:
         return NotReady(error.cause)
-    if agent is None or not seat.holds(agent):
-        return gone
+    if agent is None or (seat.host in KINDS and not seat.holds(agent)):
+        return NotReady(f"{seat.host} no longer runs in its pane; start it with: pactive fleet up")
+    if binding.pane:  # Its session would be carrying the run, if it had one.
+        return NotReady(f"no session of {seat.host} is open in its pane", "no-session")
     if agent.agent_status == "blocked":
         return NotReady("a dialog in its pane waits for a person", "input-pending")
     if agent.launch_pending or agent.agent_status not in _FREE:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import click
 
-from pactive_adapters.herdr.fleet import DEFAULT_HOST, Fleet, Member
+from pactive_adapters.herdr.fleet import Fleet
+from pactive_adapters.herdr.seat import Member
+from pactive_adapters.herdr.seating import DEFAULT_HOST
 from pactive_cli import output
 from pactive_cli.dates import Dates
 from pactive_cli.invocation import json_option, library, only_assistant, receipt

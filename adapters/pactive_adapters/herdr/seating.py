@@ -1,0 +1,130 @@
+"""Gives one assistant its seat: finds or makes the pane, binds it, and starts the agent."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pactive_adapters.herdr.client import SOCKET_VARIABLE, Herdr, Pane
+from pactive_adapters.herdr.launch import KINDS, Launch
+from pactive_adapters.herdr.seat import Member, Seat, agent_name, seat_of
+from pactive_core.errors import WrongState
+from pactive_core.model.views import AssistantView
+from pactive_core.runtime import hosts
+from pactive_core.runtime.pactive import Pactive
+
+DEFAULT_HOST = "pi"
+
+
+class Wish(NamedTuple):
+    """What is left out stays as it was."""
+
+    host: str | None = None
+    tab: bool = False
+    args: tuple[str, ...] = ()
+    dry_run: bool = False
+
+
+class Seating:
+    def __init__(self, pactive: Pactive, wish: Wish) -> None:
+        self._pactive = pactive
+        self._wish = wish
+        self._made: Pane | None = None
+
+    def seat(self, assistant: AssistantView, herdr: Herdr) -> Member:
+        seat = self._wanted(assistant, herdr)
+        old = seat_of(assistant) or seat
+        pane = old.locate(herdr)
+        if pane and old.host != seat.host:
+            raise WrongState(f"its pane is for {old.host}", "Run `pactive fleet down` first.")
+        if pane and runs_in(self._pactive, herdr, pane, old):
+            return self._adopt(assistant, herdr, old, pane)
+        if pane and herdr.foreground(pane).is_a_program:
+            raise WrongState(f"something else is running in {pane.pane_id}", "End it first.")
+        return self._start(assistant, herdr, seat, pane)
+
+    def _wanted(self, assistant: AssistantView, herdr: Herdr) -> Seat:
+        wish, old = self._wish, seat_of(assistant)
+        if old and wish.host in (None, old.host):
+            return replace(old, args=wish.args or old.args)
+        return Seat(
+            pane_id="",
+            agent_name=agent_name(assistant.id),
+            host=wish.host or DEFAULT_HOST,
+            surface=old.surface if old else "pane",
+            tab_id="",
+            bound_at=self._pactive.now(),
+            socket=herdr.socket,
+            terminal_id="",
+            timeout_ms=herdr.timeout_ms,
+            args=wish.args,
+        )
+
+    def _adopt(self, assistant: AssistantView, herdr: Herdr, seat: Seat, pane: Pane) -> Member:
+        in_session, detail = has_session(self._pactive, seat), None
+        if seat.terminal_id not in ("", pane.terminal_id):
+            seat = replace(seat, resumed=not in_session)
+        if seat.resumed:
+            detail = "herdr resumed it without pactive's plugin and variables"
+        elif seat.has_plugin and not in_session:
+            detail = "no pactive session is open in it yet"
+        seat = self._bind(assistant, herdr, seat, pane)
+        return Member(assistant.name, assistant.id, "adopted", seat, detail)
+
+    def _start(
+        self, assistant: AssistantView, herdr: Herdr, seat: Seat, pane: Pane | None
+    ) -> Member:
+        marks = {
+            "PACTIVE_STATE_DIR": os.fspath(self._pactive.state_dir),
+            "PACTIVE_ASSISTANT": assistant.id,
+            "PACTIVE_PANE": seat.agent_name,
+        }
+        launch = Launch.of(seat.host, seat.args, marks, seat.program)
+        seat = replace(seat, program=launch.program)
+        # A resumed pane has lost its variables. And a start that was typed may yet be read, so
+        # a second one would reach the host as a prompt.
+        if pane and (seat.resumed or seat.host not in KINDS):
+            herdr.change("pane", "close", pane.pane_id)
+            pane = None
+        if pane is None:
+            beside = next(self._neighbours(herdr), None)
+            as_tab = self._wish.tab or seat.surface == "tab"
+            pane = self._made = launch.new_pane(herdr, assistant.name, beside, as_tab)
+            seat = replace(seat, surface="tab" if as_tab else "pane", resumed=False)
+        # Before the start, so that no failure leaves a pane that no one owns.
+        seat = self._bind(assistant, herdr, seat, pane)
+        hosts.write_files({} if self._wish.dry_run else launch.files)
+        detail = launch.start(herdr, pane, seat.agent_name)
+        status = "planned" if self._wish.dry_run else "started"
+        return Member(assistant.name, assistant.id, status, seat, detail)
+
+    def _bind(self, assistant: AssistantView, herdr: Herdr, seat: Seat, pane: Pane) -> Seat:
+        if pane.terminal_id != seat.terminal_id:
+            seat = replace(seat, terminal_id=pane.terminal_id, bound_at=self._pactive.now())
+        seat = replace(seat, pane_id=pane.pane_id, tab_id=pane.tab_id)
+        if not self._wish.dry_run:
+            self._pactive.assistants.set_target(assistant.id, seat.binding(herdr), confirm=True)
+        return seat
+
+    def _neighbours(self, herdr: Herdr) -> Iterator[Pane]:
+        """The pane in which the person ran this, then the fleet's."""
+        panes = herdr.panes()
+        if os.environ.get(SOCKET_VARIABLE) == herdr.socket:
+            own = os.environ.get("HERDR_PANE_ID")
+            yield from (pane for pane in panes.values() if pane.pane_id == own)
+        seats = filter(None, map(seat_of, self._pactive.assistants.list()))
+        yield from (panes[seat.terminal_id] for seat in seats if seat.terminal_id in panes)
+        if self._wish.dry_run and self._made:
+            yield self._made
+
+
+def runs_in(pactive: Pactive, herdr: Herdr, pane: Pane, seat: Seat) -> bool:
+    """A host that herdr does not know took its shell's place, so any program there is that host."""
+    if seat.holds(pane) or has_session(pactive, seat):
+        return True
+    return seat.host not in KINDS and not herdr.foreground(pane).is_a_shell
+
+
+def has_session(pactive: Pactive, seat: Seat) -> bool:
+    return any(each.pane == seat.agent_name for each in pactive.sessions.list())
