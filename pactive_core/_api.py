@@ -13,6 +13,7 @@ from pactive_core.errors import (
     LedgerUnsupported,
     LimitExceeded,
     NotFound,
+    NotifyError,
     PactiveError,
     PersonRequired,
     ServiceError,
@@ -21,12 +22,15 @@ from pactive_core.errors import (
     WrongState,
 )
 from pactive_core.ledger.recovery import Repair, Verification
+from pactive_core.model.declared.plan import FilePlan
+from pactive_core.model.forecast import Forecast
 from pactive_core.model.health import Finding, Health
 from pactive_core.model.receipts import Answer, Arrived, Ended, MaybeSent, NotSent, Receipt
 from pactive_core.model.round import Delivery
 from pactive_core.model.slices.assistants import Binding, StoredCommand
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Usage
+from pactive_core.model.spending import Spending
 from pactive_core.model.views import AssistantView, RunView, Setting, TaskView
 from pactive_core.model.why import Why
 from pactive_core.runtime.daemon import Daemon
@@ -52,7 +56,9 @@ __all__ = [
     "DuplicateName",
     "Ended",
     "Event",
+    "FilePlan",
     "Finding",
+    "Forecast",
     "Handover",
     "Health",
     "Host",
@@ -69,6 +75,7 @@ __all__ = [
     "NotFound",
     "NotReady",
     "NotSent",
+    "NotifyError",
     "Pactive",
     "PactiveError",
     "PersonRequired",
@@ -81,6 +88,7 @@ __all__ = [
     "Session",
     "SessionView",
     "Setting",
+    "Spending",
     "StoredCommand",
     "Target",
     "TaskView",

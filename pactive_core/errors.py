@@ -92,6 +92,10 @@ class ServiceError(PactiveError):
     code = "service_error"
 
 
+class NotifyError(PactiveError):
+    code = "notify_error"
+
+
 class LedgerError(PactiveError):
     """The state root cannot be read or written."""
 

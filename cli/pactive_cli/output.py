@@ -10,19 +10,12 @@ from unicodedata import category, east_asian_width
 import click
 
 from pactive_core.errors import PactiveError
-from pactive_core.model.text import CONTROLS
+from pactive_core.model.text import CONTROLS, visible
 
 _CONTROL = f"[{CONTROLS}]"
 _GAP = 2
 _NARROWEST = 4
 _LEAST_OF_THE_LAST = 12
-
-
-def visible(text: str, keep: str = "") -> str:
-    """Control characters as their escapes, but for those to `keep`."""
-    if text.isprintable():
-        return text
-    return re.sub(_CONTROL, lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], text)
 
 
 def as_json(value: object) -> str:
@@ -36,6 +29,12 @@ def as_json(value: object) -> str:
 
 def answer_json(*values: object) -> None:
     _write("".join(f"{as_json(value)}\n" for value in values), "utf-8")
+
+
+def answer_file(text: str) -> None:
+    """TOML, in which a control character can only stand inside a string, and has this escape."""
+    escaped = re.sub(_CONTROL, lambda m: m[0] if m[0] in "\n\t" else f"\\u{ord(m[0]):04x}", text)
+    _write(escaped, "utf-8")
 
 
 def answer(text: str) -> None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from pactive_core.ledger import posix
 from pactive_core.ledger.root import Root
-from pactive_core.model.slices.runs import Claimed
+from pactive_core.model.slices.runs import Claimed, Reserved
+from pactive_core.model.state import State
 
 if TYPE_CHECKING:
     import psutil
@@ -39,14 +40,14 @@ class LiveFile:
 class Custody(LiveFile):
     """Held from before a claim is on disk until its carrier has nothing more to report."""
 
-    def __init__(self, root: Root, claim: Claimed) -> None:
+    def __init__(self, root: Root, claim: Claimed | Reserved) -> None:
         super().__init__(root, _name(claim))
 
     def note_command(self, pid: int) -> None:
         self.note(f"{pid} {time.time()}".encode())
 
 
-def is_carried(root: Root, claim: Claimed) -> bool:
+def is_carried(root: Root, claim: Claimed | Reserved) -> bool:
     return is_held(root, _name(claim))
 
 
@@ -58,16 +59,16 @@ def live_path(root: Root, name: str) -> str:
     return root.file(_FOLDER, name)
 
 
-def sweep(root: Root, in_flight: list[Claimed]) -> None:
+def sweep(root: Root, state: State) -> None:
     """Remove what killed processes left. Like making a live file, it takes the ledger's lock."""
-    keep = {_name(claim) for claim in in_flight}
+    keep = set(map(_name, state.holds()))
     with suppress(OSError):
         for name in os.listdir(root.file(_FOLDER)):
             if name not in keep and not is_held(root, name):
                 os.unlink(live_path(root, name))
 
 
-def stop_command(root: Root, claim: Claimed) -> None:
+def stop_command(root: Root, claim: Claimed | Reserved) -> None:
     """Stop the process group that was started for a claim, if any of it is left."""
     import psutil
 
@@ -82,7 +83,7 @@ def stop_command(root: Root, claim: Claimed) -> None:
             _stop(group, members)
 
 
-def _noted_command(root: Root, claim: Claimed) -> tuple[int | None, float]:
+def _noted_command(root: Root, claim: Claimed | Reserved) -> tuple[int | None, float]:
     try:
         with open(live_path(root, _name(claim)), "rb") as file:
             pid, started_at = file.read().split()
@@ -122,5 +123,5 @@ def _stop(group: int, members: "list[psutil.Process]") -> None:
     posix.stop_group(group, lambda: all(map(has_ended, members)))
 
 
-def _name(claim: Claimed) -> str:
-    return f"{os.path.basename(claim.run_id)}-{claim.at.timestamp()}"
+def _name(claim: Claimed | Reserved) -> str:
+    return f"{os.path.basename(claim.run_id)}-{claim.type}-{claim.at.timestamp()}"

@@ -56,6 +56,18 @@ class History:
             elif isinstance(event, Scheduled) and event.task_id == word and event.new:
                 return
 
+    def steps_by_run(self, since: datetime | None) -> Iterator[list[RunEvent]]:
+        """Newest first, the steps that each run took from `since` on."""
+        steps: dict[str, list[RunEvent]] = {}
+        for event in self.mentioning("runId", since):
+            if since and event.at < since:
+                break
+            if isinstance(event, Triggered):
+                yield steps.pop(event.run_id, [])[::-1]
+            elif isinstance(event, RunEvent):
+                steps.setdefault(event.run_id, []).append(event)
+        yield from (own[::-1] for own in steps.values())
+
     def run(self, run_id: str) -> tuple[Triggered, list[RunEvent]] | None:
         return next((run for run in self.runs(run_id) if run[0].run_id == run_id), None)
 

@@ -116,6 +116,11 @@ class Store:
                 self._listener(event)
         return result
 
+    def forget(self) -> None:
+        """Have the next call read the ledger anew."""
+        with self._level() as replica:
+            replica.forget()
+
     def leave_hint(self, wake: Callable[[State, datetime], float]) -> None:
         with self._level() as replica:
             now = self.now()

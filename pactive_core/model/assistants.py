@@ -24,9 +24,7 @@ def add(
         events.AssistantAdded,
         assistant_id=f"{name}#{change.random_text(6)}",
         name=name,
-        title=checked_text(title, "title") if title else None,
-        role=checked_text(role, "role") if role else None,
-        scope=checked_text(scope, "scope") if scope else None,
+        **_checked(title, role, scope),
     )
     return change.state.assistants[added.assistant_id]
 
@@ -44,6 +42,22 @@ def rename(change: Change, ref: str, name: str) -> Assistant:
         name = _free_name(change, name)
         change.record(events.AssistantRenamed, assistant_id=assistant.id, name=name)
     return assistant
+
+
+def describe(
+    change: Change, ref: str, title: str | None, role: str | None, scope: str | None
+) -> Assistant:
+    assistant = assistant_named(change.state, ref)
+    if (title, role, scope) != (assistant.title, assistant.role, assistant.scope):
+        change.record(
+            events.AssistantDescribed, assistant_id=assistant.id, **_checked(title, role, scope)
+        )
+    return assistant
+
+
+def _checked(title: str | None, role: str | None, scope: str | None) -> dict[str, str | None]:
+    given = {"title": title, "role": role, "scope": scope}
+    return {what: checked_text(text, what) if text else None for what, text in given.items()}
 
 
 def switch(change: Change, ref: str, enabled: bool) -> Assistant:

@@ -61,22 +61,22 @@ def tick_silence(place: Place, now: datetime, stamps: Stamps) -> str | None:
 
 
 def about_budget(state: State, assistant: Assistant) -> Iterator[str]:
-    if not config.TOKEN_LIMIT.of(state, assistant):
-        return
     target, sessions = assistant.target, state.sessions.values()
-    silent = (
-        [f"{target.adapter} target"] if target and not (target.reports_usage or target.pane) else []
-    )
-    silent += {
-        f"{session.host} session"
-        for session in sessions
-        if session.assistant_id == assistant.id and not session.reports_usage
-    }
-    for place in silent:
-        yield (
-            f"the {place} of {assistant.name} reports no usage,"
-            f" so {config.TOKEN_LIMIT.name} cannot hold it"
-        )
+    for key, what in (config.TOKEN_LIMIT, "usage"), (config.COST_LIMIT, "cost"):
+        if not key.of(state, assistant):
+            continue
+        hides = target and (target.hides_usage or (what == "cost" and not target.reports_cost))
+        silent = [f"{target.adapter} target"] if target and hides else []
+        silent += {
+            f"{session.host} session"
+            for session in sessions
+            if session.assistant_id == assistant.id and not session.reports_usage
+        }
+        last = assistant.spent[-1] if assistant.spent else None
+        if what == "cost" and not silent and last and last[1] and not last[2]:
+            silent = ["last run"]
+        for place in silent:
+            yield f"the {place} of {assistant.name} reports no {what}, so {key.name} cannot hold it"
 
 
 def about_disabling(state: State, assistant: Assistant) -> Iterator[str]:
@@ -98,7 +98,7 @@ def _advice(state: State, hold: Hold, assistant: Assistant, task: Task) -> str:
 
 def _rate_over_limits(ask: Ask, task: Task) -> Iterator[str]:
     rule = task.spec.rule
-    if not task.spec.frequent:
+    if not task.spec.frequent or task.spec.tests:  # A run that a test ends is not counted.
         return
     most = min(rule.per_hour, task.spec.times or rule.per_hour)
     for key, reason in (config.GLOBAL_LIMIT, "global-limit"), (config.HOURLY_LIMIT, "hourly-limit"):

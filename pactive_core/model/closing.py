@@ -4,8 +4,9 @@ from datetime import datetime, timedelta
 
 from pactive_core.model import config
 from pactive_core.model.change import Change
+from pactive_core.model.firing import fire
 from pactive_core.model.occurrences import due_since_trigger
-from pactive_core.model.slices.runs import Merged, Outcome, Run, Status
+from pactive_core.model.slices.runs import Merged, Outcome, Run, Status, Usage
 from pactive_core.model.state import State
 
 
@@ -16,27 +17,58 @@ def merge(change: Change, run: Run) -> None:
         change.step(run, Merged, missed=missed, latest_due_at=due.latest, next_due_at=due.next)
 
 
-def withdraw(change: Change, run: Run, status: Status, reason: str) -> None:
+def close(
+    change: Change,
+    run: Run,
+    status: Status,
+    reason: str | None = None,
+    detail: str | None = None,
+    usage: Usage | None = None,
+) -> None:
+    """Record the outcome, and what follows from it: a notice, and a retry."""
+    state, task = change.state, change.state.task_of(run)
+    # After a timeout the work may have been done in part, as after `interrupted` and `unknown`.
+    failed = status == "failed" and not (reason or "").endswith("timeout")
+    retry = bool(failed and task and task.attempt < task.spec.retries)
+    outcome = change.step(
+        run, Outcome, status=status, reason=reason, detail=detail, usage=usage, retry=retry
+    )
+    if state.notify and state.notify_command(run.assistant_id):
+        from pactive_core.model.notices import after_outcome
+
+        after_outcome(change, run, task, outcome)
+    if task and retry and state.can_fire(task):
+        fire(change, task, change.now)
+
+
+def withdraw(
+    change: Change, run: Run, status: Status, reason: str, detail: str | None = None
+) -> None:
     """Close a run that is still waiting."""
     merge(change, run)
-    change.step(run, Outcome, status=status, reason=reason)
+    close(change, run, status, reason, detail)
 
 
 def give_up(change: Change, run: Run, reason: str, detail: str | None = None) -> None:
     """Close a run in flight by the evidence that there is."""
-    if run.phase == "answered":
+    if run.phase == "answered" and not run.done:
         close_by_answer(change, run)
     elif run.stopping:
-        change.step(run, Outcome, status=run.stopping, reason="stopped")
+        close(change, run, run.stopping, "stopped")
     else:
-        change.step(run, Outcome, status="unknown", reason=reason, detail=detail)
+        close(change, run, "unknown", reason, detail)
 
 
-def close_by_answer(change: Change, run: Run, detail: str | None = None) -> None:
-    if run.silent:
-        change.step(run, Outcome, status="noop", reason="no-reply", detail=detail)
+def close_by_answer(change: Change, run: Run) -> None:
+    """A run with a done test stays open until that has passed, whatever its agent said."""
+    if run.done:
+        return
+    if run.answerless:
+        close(change, run, "ended")
+    elif run.silent:
+        close(change, run, "noop", "no-reply", run.detail)
     else:
-        change.step(run, Outcome, status="ok", detail=detail)
+        close(change, run, "ok", None, run.detail)
 
 
 def unwanted(state: State, run: Run) -> tuple[Status, str] | None:

@@ -84,6 +84,12 @@ def _or_none(parser: Parser[T]) -> Parser[T | None]:
     return lambda value, name: None if _word(value) in ("none", "null") else parser(value, name)
 
 
+def _money(value: object, name: str) -> float:
+    if not re.fullmatch(r"\$?\d{1,9}(\.\d+)?(e-\d+)?", _word(value)):
+        raise InvalidValue(f"{name} takes an amount such as 2.50, or none; not {value!r}")
+    return float(_word(value).lstrip("$"))
+
+
 def _switch(value: object, name: str) -> bool:
     if _word(value) not in _SWITCH:
         raise InvalidValue(f"{name} takes true or false, not {value!r}")
@@ -128,6 +134,12 @@ COOLDOWN = Key(
 QUIET_HOURS = Key("policy.quietHours", _or_none(_window), None, "a daily span with no hand-overs")
 TOKEN_LIMIT: Key[int | None] = Key(
     "policy.dailyTokenLimit", _limit, None, "reported tokens in any 24 hours"
+)
+COST_LIMIT: Key[float | None] = Key(
+    "policy.dailyCostLimit", _or_none(_money), None, "reported cost in any 24 hours"
+)
+TEST_TIMEOUT = Key(
+    "policy.checkTimeoutSeconds", _seconds(1, 3600), 60, "how long a check or done test may last"
 )
 TIMEOUT = Key("policy.timeoutSeconds", _seconds(1, LONGEST_WAIT), 1800, "how long a turn may last")
 MAX_CHAIN_RUNS: Key[int | None] = Key(

@@ -60,6 +60,14 @@ def whole_seconds(duration: Duration, what: str, low: int = 1) -> int:
     return int(seconds)
 
 
+def typed(seconds: int | None) -> str | None:
+    """Exactly, in the largest unit that divides it: `90m`."""
+    if seconds is None:
+        return None
+    unit = next(unit for unit in "wdhms" if seconds % UNITS[unit] == 0)
+    return f"{seconds // UNITS[unit]}{unit}"
+
+
 def spoken(seconds: float) -> str:
     """A length of time, rounded to what a person wants to know: `12 min`, `3 h 5 min`."""
     if seconds < 59.5:

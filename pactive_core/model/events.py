@@ -1,6 +1,6 @@
 """Every type of event that a ledger can hold."""
 
-from pactive_core.model.slices import assistants, root, runs, sessions, tasks
+from pactive_core.model.slices import assistants, notices, root, runs, sessions, tasks
 
 AnyEvent = (
     root.Created
@@ -32,6 +32,17 @@ AnyEvent = (
     | runs.Answered
     | runs.Outcome
     | runs.Late
+    | runs.Reserved
+    | runs.Checked
+    | runs.Unreserved
+    | runs.TurnEnded
+    | root.Declared
+    | assistants.AssistantDescribed
+    | notices.NotifySet
+    | notices.Noticed
+    | notices.Notified
+    | notices.NotifyFailed
+    | notices.AlertDropped
     | sessions.SessionOpened
     | sessions.Prompted
     | sessions.Settled

@@ -17,7 +17,9 @@ LATE = timedelta(seconds=90)
 
 def fire_due(change: Change, assistant_id: str | None, previous_tick_at: datetime | None) -> None:
     state, now = change.state, change.now
-    for task in [t for t in state.tasks.values() if t.next_due_at and t.next_due_at <= now]:
+    for task in [
+        t for t in state.tasks.values() if t.retry_of or (t.next_due_at and t.next_due_at <= now)
+    ]:
         if assistant_id in (None, task.assistant_id) and state.can_fire(task):
             fire(change, task, now, previous_tick_at)
 
@@ -26,6 +28,9 @@ def fire(
     change: Change, task: Task, by: datetime, previous_tick_at: datetime | None = None
 ) -> Run | None:
     """One run for all that the task has due `by` then."""
+    if task.retry_of:
+        again = Due(1, by, task.next_due_at)
+        return _trigger(change, task, by, again, retry_of=task.retry_of, attempt=task.attempt + 1)
     first, due = task.next_due_at, due_by(task, by)
     if first is None or due is None:
         return None
@@ -82,6 +87,7 @@ def retry(change: Change, closed: Triggered, last_definition: Scheduled | None) 
         timeout_seconds=last_definition.task.timeout_seconds,
         priority=last_definition.task.priority,
         urgent=last_definition.task.urgent,
+        tests=last_definition.task.tests,
         origin=last_definition.task.origin,
     )
     return state.runs[triggered.run_id]
@@ -106,6 +112,7 @@ def _trigger(
     due: Due,
     previous_tick_at: datetime | None = None,
     retry_of: str | None = None,
+    attempt: int = 0,
 ) -> Run:
     triggered = change.record(
         Triggered,
@@ -120,6 +127,7 @@ def _trigger(
         previous_tick_at=previous_tick_at,
         chain_id=task.spec.chain_id,
         retry_of=retry_of,
+        attempt=attempt,
     )
     return change.state.runs[triggered.run_id]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime, time, timedelta
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -119,15 +119,24 @@ def hourly_limit(ask: Ask) -> datetime | None:
 
 
 def token_limit(ask: Ask) -> datetime | None:
-    left = config.TOKEN_LIMIT.of(ask.state, ask.assistant)
+    return _budget_frees(ask.assistant, 1, config.TOKEN_LIMIT.of(ask.state, ask.assistant))
+
+
+def cost_limit(ask: Ask) -> datetime | None:
+    return _budget_frees(ask.assistant, 2, config.COST_LIMIT.of(ask.state, ask.assistant))
+
+
+def _budget_frees(
+    assistant: Assistant, column: Literal[1, 2], left: float | None
+) -> datetime | None:
     if left is None:
         return None
     if left == 0:
         return FOREVER
-    for at, tokens in reversed(ask.assistant.spent):
-        left -= tokens
-        if left <= 0:
-            return at + DAY
+    for entry in reversed(assistant.spent):
+        left -= entry[column]
+        if left < 1e-9:  # Ten costs of 0.1 spend a budget of 1.
+            return entry[0] + DAY
     return None
 
 
@@ -153,6 +162,7 @@ GUARDS = (
     Guard("min-interval", min_interval, False, config.MIN_INTERVAL),
     Guard("hourly-limit", hourly_limit, True, config.HOURLY_LIMIT),
     Guard("token-limit", token_limit, True, config.TOKEN_LIMIT),
+    Guard("cost-limit", cost_limit, True, config.COST_LIMIT),
 )
 
 

@@ -8,12 +8,14 @@ from typing import Literal
 from pactive_core.model import cautions
 from pactive_core.model.durations import DAY
 from pactive_core.model.guards import Ask, Hold, first_hold
+from pactive_core.model.notices import label
 from pactive_core.model.places import NO_TARGET, busy_lanes, origin_of, place_for
 from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.stamps import Stamps
 from pactive_core.model.state import State
+from pactive_core.model.supervision import success_due_by
 from pactive_core.model.text import command_line, counted
 from pactive_core.model.waiting import AWAITING_TICK, reason_now
 from pactive_core.model.why import in_words
@@ -72,6 +74,7 @@ def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Ite
     elif stamps.either and state.clock and stamps.either > state.clock:
         yield from _overdue(state, now)  # Until a round has run since, work may only just be free.
     yield from _holds(state, now)
+    yield from _supervised(state, now)
     failing = {task.assistant_id for task in state.tasks.values() if task.failures}
     for assistant in state.assistants.values():
         for caution in cautions.about_budget(state, assistant):
@@ -79,6 +82,18 @@ def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Ite
         if assistant.failed_at and (assistant.id in failing or now - assistant.failed_at < DAY):
             detail = f"the last run of {assistant.name} failed, or its end is not known"
             yield Finding("warn", "failing", detail, command_line("why", assistant.name))
+
+
+def _supervised(state: State, now: datetime) -> Iterator[Finding]:
+    for task in state.tasks.values():
+        if (due := success_due_by(task)) and due < now and not state.is_paused(task):
+            detail = (
+                f"{label(state, task.assistant_id, task)} has had no success in the time expected"
+            )
+            yield Finding("warn", "no-success", detail, command_line("why", task.id))
+    if stuck := sum(bool(notice.failures) for notice in state.notices.values()):
+        detail = f"the notify command fails, so {counted(stuck, 'notice')} did not go out"
+        yield Finding("fail", "notify-failing", detail, command_line("notify", "test"))
 
 
 def _overdue(state: State, now: datetime) -> Iterator[Finding]:
@@ -130,7 +145,7 @@ def _each_hold(state: State, now: datetime) -> Iterator[tuple[Hold, str, Task | 
     )
     for ask in asks:
         hold = Hold("proposed") if ask.task and ask.task.spec.proposed else first_hold(ask)
-        if hold and (hold.retry_at is None or hold.reason == "token-limit"):
+        if hold and (hold.retry_at is None or hold.reason in ("token-limit", "cost-limit")):
             yield hold, ask.assistant.id, ask.task
         place = place_for(state, ask.assistant.id, ask.task.spec.origin if ask.task else None)
         if isinstance(place, Hold) and not (ask.task and ask.task.paused):

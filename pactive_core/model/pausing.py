@@ -10,6 +10,8 @@ def pause(change: Change, assistant_id: str | None = None, task_id: str | None =
         rights.require_person(change.actor, "pause everything")
     else:
         rights.require_may_change(change, assistant_id, change.state.tasks.get(task_id or ""))
+    if assistant_id and not task_id and change.state.assistants[assistant_id].declared:
+        rights.require_person(change.actor, "pause what a file declares")
     if not change.state.pausable(assistant_id, task_id).paused:
         change.record(Paused, assistant_id=assistant_id, task_id=task_id)
 

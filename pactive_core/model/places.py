@@ -54,4 +54,8 @@ def lane_of(run: Run, place: Place) -> str:
 
 
 def busy_lanes(state: State) -> set[str]:
-    return {run.claim.session_id or run.assistant_id for run in state.runs_in_flight() if run.claim}
+    """A run holds its lane while its tests run too, so that what they found is still fresh."""
+    held = (state.runs[run_id] for run_id in (*state.in_flight, *state.reserved))
+    return {
+        hold.session_id or hold.assistant_id for run in held if (hold := run.claim or run.reserved)
+    }

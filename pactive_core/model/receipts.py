@@ -87,7 +87,7 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
         _remember(change, assistant, storable(receipt.memo))
     match receipt:
         case _ if run.phase == "answered":
-            closing.close_by_answer(change, run)
+            closing.close_by_answer(change, run)  # If it waits for its done test, nothing changes.
         case Arrived(pane_id):
             _record_arrival(change, run, pane_id)
         case Answer() if run.stopping:
@@ -127,8 +127,9 @@ def _record_answer(change: Change, run: Run, answer: Answer) -> None:
         file=long and long.file,
         silent=long.silent if long else is_silent(answer.text),
         usage=usage,
+        detail=_detail(answer.detail),
     )
-    closing.close_by_answer(change, run, _detail(answer.detail))
+    closing.close_by_answer(change, run)
 
 
 def _record_end(change: Change, run: Run, end: Ended) -> None:
@@ -136,12 +137,14 @@ def _record_end(change: Change, run: Run, end: Ended) -> None:
         raise InvalidValue(f"a turn with no answer cannot end as {end.status!r}")
     usage = checked_usage(end.usage)
     if run.stopping:
-        change.step(run, events.Outcome, status=run.stopping, reason="stopped", usage=usage)
+        closing.close(change, run, run.stopping, "stopped", None, usage)
         return
     if end.status == "ended":
         _record_arrival(change, run)
-    reason, detail = _detail(end.reason), _detail(end.detail)
-    change.step(run, events.Outcome, status=end.status, reason=reason, detail=detail, usage=usage)
+    if end.status == "ended" and run.done:
+        change.step(run, events.TurnEnded, usage=usage)
+    else:
+        closing.close(change, run, end.status, _detail(end.reason), _detail(end.detail), usage)
 
 
 def _release(change: Change, run: Run, reason: Refusal, detail: str | None) -> None:

@@ -64,6 +64,8 @@ def require_own_assistant(change: Change, assistant_id: str) -> None:
 def require_may_change(change: Change, assistant_id: str, task: Task | None) -> None:
     """`task` is what the change concerns, or None for something that no agent made."""
     require_own_assistant(change, assistant_id)
+    if agent_in(change) and task and task.spec.declarer:
+        raise _refusal("a file declares this task, so an agent may not change it")
     if unprompted(change) and not (task and task.spec.by_agent):
         raise _refusal("in a turn that pactive started, an agent may change only what agents made")
 

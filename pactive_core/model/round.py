@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from pactive_core.model import closing, config
+from pactive_core.model import checks, closing, config
 from pactive_core.model.change import Change
 from pactive_core.model.firing import fire_due
 from pactive_core.model.guards import GUARDS, Hold
@@ -18,10 +18,14 @@ from pactive_core.model.prompt import compose
 from pactive_core.model.record import View
 from pactive_core.model.slices import runs as events
 from pactive_core.model.slices.assistants import Binding
-from pactive_core.model.slices.runs import Claimed, Custody, Destination, Run
+from pactive_core.model.slices.runs import Claimed, Custody, Destination, Reserved, Run
 from pactive_core.model.slices.sessions import Session
+from pactive_core.model.slices.tasks import Tests
 from pactive_core.model.state import State
 from pactive_core.model.waiting import Backlog, hold_on, in_order, is_awaited
+
+TURNS_AT_ONCE = 48
+"""For one process. Each takes four file descriptors, and macOS gives a process 256."""
 
 _GUARD_REASONS = {guard.reason for guard in GUARDS}
 
@@ -37,7 +41,7 @@ class Readiness(Struct, frozen=True):
 
 class Observations(Struct):
     abandoned: dict[int, str] = {}
-    """The claims, by `seq`, whose carrier will not report and whose command has been stopped."""
+    """By `seq`: claims and reservations whose process is gone, and whose command is stopped."""
     readiness: dict[str, Readiness] = {}
     """By assistant id."""
     previous_tick_at: datetime | None = None
@@ -58,6 +62,9 @@ class Carrier(Struct, kw_only=True):
     """Of that session."""
     custody: Custody = "process"
     """Of the runs that go to that session."""
+    runs_tests: bool = True
+    simulated: bool = False
+    """For a forecast: every destination is ready, and every test passes."""
 
 
 class Delivery(View, frozen=True):
@@ -74,13 +81,21 @@ class Round(Struct):
     claimed: list[tuple[Claimed, Delivery]] = []
     to_ask: dict[str, Binding] = {}
     """The targets, by assistant id, whose readiness is all that a run still waits for."""
+    reserved: list[tuple[Reserved, Tests]] = []
+    retry_at: datetime | None = None
+    """When time first changes anything for a run that this pass left waiting."""
     idle_at: datetime | None = None
     """When the carrier's session will be idle, if nothing happens in it."""
+
+    def look_again(self, at: datetime | None) -> None:
+        if at and (self.retry_at is None or at < self.retry_at):
+            self.retry_at = at
 
 
 def run_round(change: Change, seen: Observations, carrier: Carrier) -> Round:
     settle(change, seen)
     fire_due(change, carrier.assistant_id, seen.previous_tick_at)
+    supervise(change)
     session = change.state.sessions.get(carrier.session_id or "")
     idle_at = judge_idleness(change, session, carrier.presence) if session else None
     result = hand_over(change, seen, carrier)
@@ -88,7 +103,17 @@ def run_round(change: Change, seen: Observations, carrier: Carrier) -> Round:
     return result
 
 
+def supervise(change: Change) -> None:
+    if change.state.notify or change.state.alerts:
+        from pactive_core.model import supervision
+
+        supervision.supervise(change)
+
+
 def settle(change: Change, seen: Observations) -> None:
+    for run in [change.state.runs[run_id] for run_id in change.state.reserved]:
+        if run.reserved and run.reserved.seq in seen.abandoned:
+            change.step(run, events.Unreserved)
     for run in change.state.runs_in_flight():
         if run.claim is None:
             continue
@@ -109,7 +134,7 @@ def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
     state, result = change.state, Round()
     busy = busy_lanes(state)
     for run in _candidates(state, carrier, lambda lane: lane in busy or lane in result.to_ask):
-        if _expire(change, run, carrier):
+        if run.reserved or _expire(change, run, carrier, result):
             continue
         place = place_of(state, run)
         lane = lane_of(run, place)
@@ -119,16 +144,25 @@ def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
         verdict = hold or _ask_destination(run, place, seen, carrier, change.now)
         if isinstance(verdict, Hold):
             _note(change, run, verdict)
-        elif verdict is None or len(result.claimed) >= carrier.room:
+            result.look_again(verdict.retry_at)
+        elif verdict is None or len(result.claimed) + len(result.reserved) >= carrier.room:
             continue
         elif isinstance(verdict, Binding):
             result.to_ask[lane] = verdict
-        else:
-            result.claimed.append(_claim(change, run, carrier, verdict))
+        elif _take(change, run, carrier, verdict, result):
             busy.add(lane)
             if carrier.destination == "outbox":
                 break
     return result
+
+
+def _take(change: Change, run: Run, carrier: Carrier, custody: Custody, result: Round) -> bool:
+    """Claim the run, or reserve it if its tests come first. The guards are then asked again."""
+    if carrier.simulated or not checks.is_untested(change.state, run):
+        result.claimed.append(_claim(change, run, carrier, custody))
+    elif carrier.runs_tests:
+        result.reserved.append(checks.reserve(change, run, carrier.session_id))
+    return bool(run.claim or run.reserved)
 
 
 def _candidates(state: State, carrier: Carrier, is_taken: Callable[[str], bool]) -> Iterable[Run]:
@@ -138,7 +172,7 @@ def _candidates(state: State, carrier: Carrier, is_taken: Callable[[str], bool])
     return in_order(state, state.runs_of(session.assistant_id if session else carrier.assistant_id))
 
 
-def _expire(change: Change, run: Run, carrier: Carrier) -> bool:
+def _expire(change: Change, run: Run, carrier: Carrier, result: Round) -> bool:
     """Close a waiting run that is no longer wanted, or too late to be of use."""
     if ending := closing.unwanted(change.state, run):
         closing.withdraw(change, run, *ending)
@@ -148,6 +182,7 @@ def _expire(change: Change, run: Run, carrier: Carrier) -> bool:
     if last_chance and last_chance < change.now and not by_hand:
         closing.withdraw(change, run, "stale", "grace")
         return True
+    result.look_again(last_chance and last_chance + timedelta.resolution)
     return False
 
 
@@ -155,6 +190,8 @@ def _ask_destination(
     run: Run, place: Place, seen: Observations, carrier: Carrier, now: datetime
 ) -> Hold | Binding | Custody | None:
     """What holds the run, a target to ask first, the custody to claim, or None if not ours."""
+    if carrier.simulated:
+        return "deadline"
     if isinstance(place, Hold):
         return "deadline" if carrier.destination == "outbox" else place
     if isinstance(place, Session):
@@ -198,6 +235,7 @@ def _claim(
         custody=custody,
         deadline=deadline,
         session_id=carrier.session_id,
+        by_hand=carrier.by_hand or is_awaited(run, change.now),
     )
     prompt = compose(state, run, change.now)
     return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline)

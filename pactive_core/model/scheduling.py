@@ -1,17 +1,15 @@
 """Decisions that define a task: schedule, edit, approve and cancel."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from pactive_core.errors import DuplicateName, InvalidValue, LimitExceeded, WrongState
 from pactive_core.model import config, rights
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
-from pactive_core.model.durations import Duration, whole_seconds
 from pactive_core.model.firing import fire
 from pactive_core.model.rules import Cron, Interval, Once, Rule
 from pactive_core.model.slices.assistants import Assistant
@@ -19,26 +17,12 @@ from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Outcome, Triggered
 from pactive_core.model.slices.sessions import Origin
 from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec, Unscheduled
-from pactive_core.model.text import checked_name, checked_number, checked_text, name_key
+from pactive_core.model.task_options import Options, with_options
+from pactive_core.model.text import name_key
 from pactive_core.model.walltime import checked_zone
-from pactive_core.model.when import When, first_occurrence, parse_once, parse_when, written
+from pactive_core.model.when import When, first_occurrence, parse_when, written
 
 AGENT_TASKS = 1000
-
-Given = TypeVar("Given")
-Parsed = TypeVar("Parsed")
-
-
-class Options(Struct):
-    """A task's options as given. UNSET keeps what the task has, and None clears it."""
-
-    name: str | UnsetType | None
-    grace: Duration | UnsetType | None
-    until: When | UnsetType | None
-    times: int | str | UnsetType | None
-    timeout: Duration | UnsetType | None
-    priority: int | UnsetType
-    urgent: bool | UnsetType
 
 
 class Chain(NamedTuple):
@@ -164,7 +148,7 @@ def _save(
     options: Options,
     chain: Chain | None,
 ) -> Task:
-    spec = _with_options(change, spec, options)
+    spec = with_options(change, spec, options)
     moved = old is None or _moves(old.spec, spec)
     chain_runs = 0
     if rights.agent_in(change):
@@ -190,45 +174,6 @@ def _moves(old: TaskSpec, new: TaskSpec) -> bool:
     """A rule that is kept is the very same object; one that was read afresh starts afresh."""
     rezoned = isinstance(new.rule, Cron) and new.timezone != old.timezone
     return new.rule is not old.rule or rezoned
-
-
-def _with_options(change: Change, spec: TaskSpec, given: Options) -> TaskSpec:
-    if given.priority or given.urgent:
-        rights.require_person(change.actor, "use --priority or --urgent")
-    now, zone = change.now, spec.timezone
-    spec = replace(
-        spec,
-        prompt=checked_text(spec.prompt, "prompt"),
-        name=_option(given.name, spec.name, checked_name),
-        grace_seconds=_option(given.grace, spec.grace_seconds, lambda d: whole_seconds(d, "grace")),
-        until=_option(given.until, spec.until, lambda w: parse_once(w, now, zone, "--until")),
-        times=_option(given.times, spec.times, lambda n: checked_number(n, "--times", 1, 10**9)),
-        timeout_seconds=_option(given.timeout, spec.timeout_seconds, _timeout),
-        priority=_option(given.priority, spec.priority, _priority) or 0,
-        urgent=bool(spec.urgent if given.urgent is UNSET else given.urgent),
-    )
-    if spec.recurs:
-        return replace(spec, chain_id=None)  # Each of its runs starts a chain of its own.
-    if given.until or given.times:
-        raise InvalidValue(f"--until and --times end a recurring task; {spec.when!r} is a one-off")
-    return replace(spec, until=None, times=None, proposed=False)
-
-
-def _option(
-    given: Given | UnsetType | None, kept: Parsed | None, parse: Callable[[Given], Parsed]
-) -> Parsed | None:
-    if isinstance(given, UnsetType):
-        return kept
-    return None if given is None else parse(given)
-
-
-def _timeout(duration: Duration) -> int:
-    seconds = whole_seconds(duration, "--timeout")
-    return checked_number(seconds, "--timeout, in seconds,", 1, config.LONGEST_WAIT)
-
-
-def _priority(value: int) -> int:
-    return checked_number(value, "--priority", -1000, 1000)
 
 
 def _as_agents_may(

@@ -5,10 +5,12 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from pactive_core.model.slices.assistants import Assistant, ConfigValue
-from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.assistants import Assistant, ConfigValue, StoredCommand
+from pactive_core.model.slices.notices import Notice, Noticed
+from pactive_core.model.slices.root import Item
+from pactive_core.model.slices.runs import Claimed, Reserved, Run
 from pactive_core.model.slices.sessions import Session
-from pactive_core.model.slices.tasks import Task
+from pactive_core.model.slices.tasks import Task, Tests
 
 
 class State(Struct):
@@ -27,6 +29,15 @@ class State(Struct):
     runs: dict[str, Run] = {}
     in_flight: dict[str, None] = {}
     """The ids of the runs that have a claim, in its order."""
+    reserved: dict[str, None] = {}
+    """The ids of the runs whose tests are running."""
+    notify: dict[str, StoredCommand] = {}
+    """By assistant id, and under "" for all the others."""
+    notices: dict[str, Notice] = {}
+    alerts: dict[str, Noticed] = {}
+    """Those that have had no all-clear, by subject."""
+    declared: dict[str, tuple[Item, ...]] = {}
+    """By file."""
     sessions: dict[str, Session] = {}
 
     def name_of(self, assistant_id: str) -> str:
@@ -47,6 +58,19 @@ class State(Struct):
 
     def runs_in_flight(self) -> list[Run]:
         return [self.runs[run_id] for run_id in self.in_flight]
+
+    def holds(self) -> list[Claimed | Reserved]:
+        """The claims and the reservations of the open runs."""
+        claims = (self.runs[run_id].claim for run_id in self.in_flight)
+        reservations = (self.runs[run_id].reserved for run_id in self.reserved)
+        return [hold for hold in (*claims, *reservations) if hold]
+
+    def tests_of(self, run: Run) -> Tests | None:
+        task = self.task_of(run)
+        return task.spec.tests if task else run.trigger.tests
+
+    def notify_command(self, assistant_id: str) -> StoredCommand | None:
+        return self.notify.get(assistant_id) or self.notify.get("")
 
     def config_of(self, assistant_id: str | None) -> dict[str, ConfigValue]:
         return self.assistants[assistant_id].config if assistant_id else self.config

@@ -20,6 +20,13 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
+def visible(text: str, keep: str = "") -> str:
+    """Control characters as their escapes, but for those to `keep`."""
+    if text.isprintable():
+        return text
+    return re.sub(f"[{CONTROLS}]", lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], text)
+
+
 def name_key(text: str) -> str:
     """The one spelling under which a name is stored and looked up."""
     return unicodedata.normalize("NFC", text).strip()

@@ -58,6 +58,13 @@ class TaskView(View, frozen=True):
     urgent: bool
     session_id: str | None
     folder: str | None
+    check: bool
+    done: bool
+    """Whether it has them. The commands themselves are in `pactive export`."""
+    retries: int
+    expect_seconds: int | None
+    outbound: bool
+    declared_in: str | None
     warnings: tuple[str, ...] = ()
 
 
@@ -129,6 +136,12 @@ def task_view(state: State, task: Task, now: datetime, warnings: tuple[str, ...]
         spec.urgent,
         spec.origin.session_id if spec.origin else None,
         spec.origin.folder if spec.origin else None,
+        spec.tests is not None and spec.tests.check is not None,
+        spec.tests is not None and spec.tests.done is not None,
+        spec.retries,
+        spec.expect_seconds,
+        spec.outbound,
+        spec.declarer.file if spec.declarer else None,
         warnings,
     )
 

@@ -86,6 +86,8 @@ def reason_now(
     state: State, run: Run, now: datetime, busy: set[str], by_hand: bool = False
 ) -> Hold:
     """Why an open run is open, as far as the ledger can tell. There is always a reason."""
+    if run.reserved or run.phase == "answered":
+        return Hold("checking")
     if run.phase != "waiting":
         return Hold("ambiguous" if "ambiguous" in run.noted else "in-flight", run.deadline)
     if unwanted(state, run):

@@ -39,11 +39,24 @@ def next_wake(state: State, now: datetime, *, after_round: bool = False) -> Wake
     for run in state.runs.values():
         if run.phase != "waiting":
             times.append(run.deadline if run.custody != "process" else None)
+            times.append(now if run.phase == "answered" and not run.reserved else None)
+        elif run.reserved:
+            continue
         elif closing.unwanted(state, run):
             times.append(now)
         else:
             times += _new_reasons(state, run, now)
             times.append(_next_try(state, run, now, busy, wake))
+    if state.notify or state.alerts:
+        from pactive_core.model.notices import due_at
+        from pactive_core.model.supervision import supervision_times
+
+        times += supervision_times(state, now)
+        times += (
+            due_at(n, now)
+            for n in state.notices.values()
+            if state.notify_command(n.raised.assistant_id)
+        )
     wake.at = min((at for at in times if at and (at > now or not after_round)), default=None)
     for task in state.tasks.values():
         due = task.next_due_at

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.durations import DAY, UNITS, Duration, whole_seconds
@@ -211,6 +212,7 @@ def _weekday(word: str) -> int:
     raise InvalidValue(f"{word!r} is not a day of the week or a unit of time")
 
 
+@lru_cache(maxsize=1024)
 def _cron(text: str) -> Cron:
     from cronsim import CronSim, CronSimError
 

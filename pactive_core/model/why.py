@@ -23,6 +23,7 @@ _PLAIN = {
     "no-session": "its session has closed, and {name} has no session or target in that folder",
     "awaiting-tick": "nothing holds it; the next tick hands it over",
     "busy": "{name} has a turn in progress",
+    "checking": "its check or its done test is running, or is next",
     "in-flight": "it was handed over, and its turn has not ended",
     "input-pending": "a person is typing there",
     "no-target": "{name} has no target and no open session, so its runs wait in the outbox",
@@ -40,6 +41,8 @@ class Why(View, frozen=True):
     detail: str
     next_action: str | None
     last_run: RunView | None
+    quiet_checks: int | None = None
+    """Of a task with a check: how many in a row have found nothing to do."""
 
 
 def hold_of_task(state: State, task: Task, now: datetime) -> Hold:

@@ -5,10 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
-from pactive_core.errors import InvalidValue
 from pactive_core.model import assistants, cautions, pausing, rights
 from pactive_core.model.change import Change
 from pactive_core.model.lookup import assistant_named
@@ -86,28 +84,13 @@ class Assistants:
         An adapter's `options` must fit in JSON.
         """
         from pactive_core.runtime import stored_commands, targets
+        from pactive_core.runtime.bindings import make_binding
 
         rights.require_person(self._context.actor, "bind a target", needs_confirm=True)
-        if sum(given is not None for given in (command, host, acp)) > 1:
-            raise InvalidValue("give only one of --command, --host and --acp")
-        adapter, command = ("acp", acp) if acp is not None else (host or adapter, command)
-        target = targets.adapter_named(self._context, adapter)
-        own = target.command(args)
-        if args and own is None:
-            raise InvalidValue(f"the {adapter} adapter takes no arguments after --")
-        if continue_ and not target.continues:
-            raise InvalidValue(f"the {adapter} adapter cannot --continue a conversation")
-        if own and command is not None:
-            raise InvalidValue(f"{adapter} starts its own program", "Give its arguments after --.")
-        command = own or command
-        options = {**(options or {}), **({"continue": True} if continue_ else {})}
-        if command is None and (target.needs_command or cwd or env_file):
-            raise InvalidValue("a command is needed", "Give one, as in --command 'claude -p'.")
-        stored, warnings = None, builtins.list[str]()
-        if command is not None:
-            stored = stored_commands.store(command, cwd, env_file, target.home_variables)
-            warnings += stored_commands.cautions(stored)
-        binding = Binding(adapter, stored, _as_json(options), bool(target.reports_usage))
+        binding = make_binding(
+            self._context, command, cwd, env_file, adapter, options, host, acp, args, continue_
+        )
+        warnings = [*stored_commands.cautions(binding.command)] if binding.command else []
         decide = _shown(lambda c: assistants.bind(c, assistant, binding), cautions.about_budget)
         bound = self._context.confirmed(decide, confirm, "bind a target")
         if hold := targets.ask(self._context, binding).hold:
@@ -133,11 +116,19 @@ class Assistants:
 
     def list(self) -> builtins.list[AssistantView]:
         with self._context.store.read() as (state, now):
-            return assistant_views(state, [*state.assistants.values()], now)
+            return self._seen_by_caller(assistant_views(state, [*state.assistants.values()], now))
 
     def get(self, assistant: str) -> AssistantView:
         with self._context.store.read() as (state, now):
-            return assistant_views(state, [assistant_named(state, assistant)], now)[0]
+            return self._seen_by_caller(
+                assistant_views(state, [assistant_named(state, assistant)], now)
+            )[0]
+
+    def _seen_by_caller(self, views: builtins.list[AssistantView]) -> builtins.list[AssistantView]:
+        """Models never see stored commands."""
+        if self._context.actor.kind == "person":
+            return views
+        return [replace(v, target=v.target and Binding(v.target.adapter)) for v in views]
 
     def _pause_or_resume(self, step: Callable[[Change, str], None], ref: str) -> AssistantView:
         def decide(change: Change) -> Assistant:
@@ -145,7 +136,7 @@ class Assistants:
             step(change, assistant.id)
             return assistant
 
-        return self._context.change(_shown(decide))
+        return self._seen_by_caller([self._context.change(_shown(decide))])[0]
 
 
 def _shown(decide: _Decision, about: _Cautions | None = None) -> Callable[[Change], AssistantView]:
@@ -155,11 +146,3 @@ def _shown(decide: _Decision, about: _Cautions | None = None) -> Callable[[Chang
         return replace(view, warnings=tuple(about(change.state, assistant))) if about else view
 
     return decide_and_show
-
-
-def _as_json(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options as they will read back from the ledger."""
-    try:
-        return msgspec.json.decode(msgspec.json.encode(dict(options)), type=dict[str, Any])
-    except (TypeError, ValueError) as error:
-        raise InvalidValue(f"an adapter's options must fit in JSON: {error}") from None

@@ -4,23 +4,30 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
+from types import UnionType
 
 from pactive_core.errors import LedgerError
 from pactive_core.ledger import custody
 from pactive_core.model.change import Change
 from pactive_core.model.firing import fire_due
-from pactive_core.model.round import Carrier, Observations, Readiness, hand_over, settle
+from pactive_core.model.round import (
+    TURNS_AT_ONCE,
+    Carrier,
+    Observations,
+    Readiness,
+    Round,
+    hand_over,
+    settle,
+    supervise,
+)
 from pactive_core.model.slices.assistants import Binding
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Claimed, Stopping
 from pactive_core.model.waiting import Backlog
-from pactive_core.runtime import courier, orphans, targets
+from pactive_core.runtime import chores, courier, orphans, targets
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.courier import Courier
 from pactive_core.runtime.errands import Errands
-
-TURNS_AT_ONCE = 48
-"""Each takes four file descriptors, and macOS gives a process 256."""
 
 _ANSWER_PATIENCE_SECONDS = 30
 _STOP_PATIENCE_SECONDS = 5
@@ -73,8 +80,8 @@ class Carrying:
         def opening(change: Change) -> None:
             settle(change, seen)
             fire_due(change, self._carrier.assistant_id, seen.previous_tick_at)
-            in_flight = change.state.runs_in_flight()
-            custody.sweep(self._store.root, [run.claim for run in in_flight if run.claim])
+            supervise(change)
+            custody.sweep(self._store.root, change.state)
             times.append(change.now)
 
         self._hand_over(opening)
@@ -97,7 +104,7 @@ class Carrying:
 
     def wind_down(self, seconds: float) -> None:
         """Give running turns that long, and stop the rest."""
-        self._wait_for(Courier, time.monotonic() + seconds)
+        self._wait_for(Courier | chores.Chore, time.monotonic() + seconds)
         if any(each in self._errands.open for each in self._couriers):
             self._interrupt()
 
@@ -158,13 +165,14 @@ class Carrying:
         asked = (at for key, at in self._asked_at.items() if key in self._errands.open)
         self._wait_for(str, min(asked, default=0) + _ORDER_PATIENCE_SECONDS)
 
-    def _wait_for(self, kind: type, until: float) -> None:
+    def _wait_for(self, kind: type | UnionType, until: float) -> None:
         """Errands are keyed by a claim (a poll), an assistant's id (readiness), or a courier."""
         while any(isinstance(key, kind) for key in self._errands.open) and time.monotonic() < until:
             self._errands.wait(until - time.monotonic())
 
     def _hand_over(self, opening: Callable[[Change], None] | None = None) -> None:
         self._couriers = [each for each in self._couriers if each in self._errands.open]
+        working = sum(isinstance(key, Courier | chores.Chore) for key in self._errands.open)
         self._seen.readiness = self._answers.copy()
         fresh: list[Courier] = []
         to_ask: dict[str, Binding] = {}
@@ -172,19 +180,22 @@ class Carrying:
         def decide(change: Change) -> None:
             if opening:
                 opening(change)
-            self._carrier.room = 0 if self.holds_back() else TURNS_AT_ONCE - len(self._couriers)
+            self._carrier.room = 0 if self.holds_back() else max(0, TURNS_AT_ONCE - working)
             result = hand_over(change, self._seen, self._carrier)
             to_ask.update(result.to_ask)
-            if result.claimed and self._carrier.backlog is None:
-                waiting = change.state.runs_of(self._carrier.assistant_id)
-                self._carrier.backlog = Backlog(change.state, waiting)
+            self._follow_up(change, result)
             for claim, delivery in result.claimed:
                 assistant = change.state.assistants[claim.assistant_id]
                 with self._store.writing():
                     fresh.append(Courier(self._context, self._commit, claim, delivery, assistant))
+            if self._carrier.room:
+                made.extend(chores.due(self._store, change, result.reserved))
 
         try:
-            self._commit(decide)
+            with chores.gathering() as made:
+                self._commit(decide)
+            for chore in made:
+                self._errands.start(chore, partial(chore.perform, self._commit), chore.patience)
             while fresh:
                 self._send(fresh.pop(0))
         finally:
@@ -193,6 +204,14 @@ class Carrying:
         for assistant_id, binding in to_ask.items():
             if assistant_id not in self._errands.open:
                 self._ask(assistant_id, binding)
+
+    def _follow_up(self, change: Change, result: Round) -> None:
+        if result.claimed or result.reserved:
+            if self._carrier.backlog is None:
+                waiting = change.state.runs_of(self._carrier.assistant_id)
+                self._carrier.backlog = Backlog(change.state, waiting)
+        elif not result.to_ask:
+            supervise(change)  # A turn that has just ended may have spent a budget.
 
     def _send(self, each: Courier) -> None:
         del self._answers[each.claim.assistant_id]

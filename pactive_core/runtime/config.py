@@ -52,7 +52,7 @@ class Config:
             state, key = change.state, config.key_named(name)
             assistant = _assistant(state, ref)
             concerned = [assistant] if assistant else state.assistants.values()
-            budgets = concerned if key is config.TOKEN_LIMIT else ()
+            budgets = concerned if key in (config.TOKEN_LIMIT, config.COST_LIMIT) else ()
             warnings = tuple(line for each in budgets for line in about_budget(state, each))
             return replace(setting(state, key, assistant), warnings=warnings)
 

@@ -8,10 +8,10 @@ from contextlib import ExitStack, suppress
 from pactive_core.errors import LedgerError, PactiveError, WrongState
 from pactive_core.ledger import posix
 from pactive_core.ledger.watch import Watch
-from pactive_core.model.round import Carrier, Observations
+from pactive_core.model.round import TURNS_AT_ONCE, Carrier, Observations
 from pactive_core.model.wake import next_wake
 from pactive_core.runtime import orphans
-from pactive_core.runtime.carrying import TURNS_AT_ONCE, Carrying
+from pactive_core.runtime.carrying import Carrying
 from pactive_core.runtime.context import Context
 
 NETWORK_SECONDS = 30.0

@@ -49,7 +49,9 @@ def why(context: Context, ref: str) -> Why:
     detail, action = in_words(state, hold, assistant, task if isinstance(task, Task) else None)
     if last_run and last_run.state == "waiting" and isinstance(subject, Run):
         last_run = replace(last_run, reason=hold.reason) if last_run.id == subject.id else last_run
-    return Why(found_id, kind, hold.reason, hold.retry_at, detail, action, last_run)
+    checked = isinstance(task, Task) and task.spec.tests and task.spec.tests.check
+    quiet = task.quiet_checks if isinstance(task, Task) and checked else None
+    return Why(found_id, kind, hold.reason, hold.retry_at, detail, action, last_run, quiet)
 
 
 def _find(

@@ -29,6 +29,7 @@ class ForeignSession(Session):
         self.epoch = 0
         self._custody = "deadline"
         self._reopens = False
+        self._does_chores = False
 
     @property
     def claim(self) -> Claimed | None:
@@ -42,12 +43,13 @@ class ForeignSession(Session):
     def pick_up(self, state: State, session: slice_.Session) -> None:
         self.in_turn, self.epoch = session.in_turn, session.epoch
         for run in state.runs_in_flight():
-            if run.claim and run.claim.session_id == self.id:
+            if run.claim and run.claim.session_id == self.id and run.phase != "answered":
                 self._flight = Flight(run.claim, None, Turn())
                 self._flight.turn.arrived = run.phase != "claimed"
 
     def see(self, presence: Presence) -> None:
-        self._presence = presence
+        """For a process that stays, as a monitor does. It also runs tests and notifications."""
+        self._presence, self._does_chores = presence, True
 
     def give_up(self, reason: str, detail: str) -> None:
         """Close our run as `unknown`, since the evidence for it will not come."""

@@ -26,6 +26,7 @@ class Ledger:
         self, *, assistant: str | None = None, since: When | None = None, follow: bool = False
     ) -> Iterator[Event]:
         """Oldest first. With `follow`, it goes on to yield new events as they are appended."""
+        rights.require_person(self._context.actor, "read the ledger, which has stored commands")
         with self._store.read() as (state, now):
             history = self._store.history
             assistant_id = past.assistant_id(state, history, assistant)

@@ -13,13 +13,13 @@ from pactive_core.model.guards import Hold
 from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.places import busy_lanes, place_of
 from pactive_core.model.receipts import Answer, Ended, UsageLike, checked_usage
-from pactive_core.model.round import Carrier, Delivery, run_round
+from pactive_core.model.round import Carrier, Delivery, Round, run_round
 from pactive_core.model.slices.runs import Claimed, RunEvent
 from pactive_core.model.state import State
 from pactive_core.model.text import name_key
 from pactive_core.model.views import RunView, run_view
 from pactive_core.model.waiting import in_order
-from pactive_core.runtime import orphans, past, reporting
+from pactive_core.runtime import chores, orphans, past, reporting
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.runs import Runs
 
@@ -49,16 +49,25 @@ class Outbox:
         """
         seen = orphans.observe(self._store)
 
-        def decide(change: Change) -> Delivery | None:
+        def decide(change: Change) -> Round:
             ref = assistant or (change.actor.assistant if change.actor else None)
             assistant_id = assistant_filter(change.state, ref)
             if assistant_id in change.state.assistants:
                 rights.require_own_assistant(change, assistant_id)
-            carrier = Carrier(destination="outbox", room=1, assistant_id=assistant_id)
-            claimed = run_round(change, seen, carrier).claimed
-            return claimed[0][1] if claimed else None
+            result = run_round(
+                change, seen, Carrier(destination="outbox", room=1, assistant_id=assistant_id)
+            )
+            if not result.claimed:  # A claimed prompt is not kept waiting for anything.
+                made.extend(chores.due(self._store, change, result.reserved))
+            return result
 
-        delivery = self._context.change(decide)
+        while True:
+            with chores.gathering() as made:
+                result = self._context.change(decide)
+            if not made:
+                break
+            chores.work_off(self._store, made)
+        delivery = result.claimed[0][1] if result.claimed else None
         with suppress(OSError):  # A claim is on disk, and no fault may keep it from the caller.
             self._store.root.touch_stamp(self._store.now().timestamp(), "take")
         return delivery
@@ -81,8 +90,11 @@ class Outbox:
         def decide(change: Change) -> None:
             rights.require_own_assistant(change, claim.assistant_id)
             receipts.report(change, claim, fitted)
+            made.extend(chores.due(self._store, change))
 
-        self._context.change(decide)
+        with chores.gathering() as made:
+            self._context.change(decide)
+        chores.work_off(self._store, made)
         return Runs(self._context).get(run_id)
 
     def _claim_of(self, state: State, run_id: str) -> tuple[Claimed, bool]:

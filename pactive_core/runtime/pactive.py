@@ -16,14 +16,20 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from datetime import datetime
 
+    from pactive_core.model.declared.plan import FilePlan
+    from pactive_core.model.durations import Duration
+    from pactive_core.model.forecast import Forecast
     from pactive_core.model.health import Health
+    from pactive_core.model.spending import Spending
     from pactive_core.model.when import When
     from pactive_core.model.why import Why
     from pactive_core.runtime.assistants import Assistants
     from pactive_core.runtime.config import Config
     from pactive_core.runtime.daemon import Daemon
     from pactive_core.runtime.log import Ledger
+    from pactive_core.runtime.notify import Notify
     from pactive_core.runtime.outbox import Outbox
+    from pactive_core.runtime.planning import Export, Path
     from pactive_core.runtime.runs import Runs
     from pactive_core.runtime.service.service import Service
     from pactive_core.runtime.sessions import Sessions
@@ -114,6 +120,12 @@ class Pactive:
         return Service(self._context)
 
     @cached_property
+    def notify(self) -> Notify:
+        from pactive_core.runtime.notify import Notify
+
+        return Notify(self._context)
+
+    @cached_property
     def ledger(self) -> Ledger:
         from pactive_core.runtime.log import Ledger
 
@@ -194,6 +206,47 @@ class Pactive:
         from pactive_core.model.when import occurrences
 
         return occurrences(expr, start, count, self.now(), self.timezone() if tz is None else tz)
+
+    def plan(self, file: Path = "pactive.toml") -> FilePlan:
+        """What applying the file would create, change and remove. It writes nothing."""
+        from pactive_core.runtime import planning
+
+        return planning.plan(self._context, file)
+
+    def apply(
+        self, file: Path = "pactive.toml", *, plan_id: str | None = None, confirm: bool = False
+    ) -> FilePlan:
+        """Apply the file and read it back. With `plan_id`, only if that is still the plan."""
+        from pactive_core.runtime import planning
+
+        return planning.apply(self._context, file, plan_id, confirm)
+
+    def export(self) -> Export:
+        from pactive_core.runtime import planning
+
+        return planning.export(self._context)
+
+    def forecast(
+        self,
+        file: Path | None = None,
+        *,
+        for_: Duration = "7d",
+        every: Duration = "1m",
+        turn: Duration | None = None,
+    ) -> Forecast:
+        """Run the model on a virtual clock, as if `file` had been applied. It writes nothing.
+
+        Rounds come `every` minute as under cron, or with 0 as the daemon's do. A `turn` lasts as
+        long as that task's did, unless it is given.
+        """
+        from pactive_core.runtime import planning
+
+        return planning.forecast(self._context, file, for_, every, turn)
+
+    def usage(self, since: When = "30d") -> Spending:
+        from pactive_core.runtime import planning
+
+        return planning.usage(self._context, since)
 
     def why(self, id: str) -> Why:
         """What holds a task, a run or an assistant now, and its last run step by step."""

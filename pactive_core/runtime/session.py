@@ -26,7 +26,7 @@ from pactive_core.model.slices.runs import Claimed, Refusal
 from pactive_core.model.slices.runs import Custody as CustodyKind
 from pactive_core.model.turn import Stop, Turn
 from pactive_core.model.wake import next_wake
-from pactive_core.runtime import orphans, reporting
+from pactive_core.runtime import chores, orphans, reporting
 from pactive_core.runtime.context import Context, usual_assistant
 
 if TYPE_CHECKING:
@@ -70,6 +70,7 @@ class Session:
         self._context = context
         self._custody: CustodyKind = "process"
         self._reopens = True
+        self._does_chores = True
         self._pane = os.environ.get("PACTIVE_PANE") or None
 
     def open(self) -> Self:
@@ -134,12 +135,15 @@ class Session:
                 session_id=self.id,
                 presence=host,
                 custody=self._custody,
+                runs_tests=self._does_chores,
             )
             result = run_round(change, seen, carrier)
             for claim, delivery in result.claimed:
                 with self._store.writing():
                     held = Custody(self._store.root, claim) if self._custody == "process" else None
                 taken.append((Flight(claim, held, Turn()), delivery))
+            if self._does_chores:
+                made.extend(chores.due(self._store, change, result.reserved))
             wake = next_wake(change.state, change.now, after_round=True).for_a_loop(change.now)
             run = change.state.runs.get(self._flight.claim.run_id) if self._flight else None
             deadlines = [run and run.deadline, *(claim.deadline for claim, _ in result.claimed)]
@@ -149,7 +153,9 @@ class Session:
         with self._mutex:
             self.wake_at = None
             try:
-                self._change(decide)
+                with chores.gathering() as made:
+                    self._change(decide)
+                chores.start(self._store, made)
             except BaseException:
                 for flight, _ in taken:
                     flight.end()
@@ -263,7 +269,15 @@ class Session:
         assert self._flight
         claim = self._flight.claim
         [fitted] = reporting.fitted(self._store, claim.run_id, [receipt])
-        self._store.change(lambda change: receipts.report(change, claim, fitted))
+
+        def decide(change: Change) -> None:
+            receipts.report(change, claim, fitted)
+            if self._does_chores:
+                made.extend(chores.due(self._store, change))
+
+        with chores.gathering() as made:
+            self._store.change(decide)
+        chores.start(self._store, made)
 
     def _land(self, receipt: Receipt) -> None:
         assert self._flight

@@ -40,6 +40,11 @@ def store(
     return stored
 
 
+def with_words(command: StoredCommand, words: str | Sequence[str]) -> StoredCommand:
+    """Another command in the same surroundings."""
+    return StoredCommand(_split(words), command.cwd, command.env, command.env_file)
+
+
 def cautions(command: StoredCommand) -> Iterator[str]:
     if word := next((w for w in command.argv if re.fullmatch(_SHELL_WORD, w)), None):
         yield f"it runs without a shell, so {word!r} is plain text. For a shell, use sh -c '...'"

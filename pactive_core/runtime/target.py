@@ -42,6 +42,8 @@ class Target(ABC):
     custody: Custody = "process"
     """Who ends a turn: `deliver` itself, a later `poll`, or its deadline."""
     reports_usage = False
+    reports_cost = True
+    """Its usage, if it reports any, has a cost."""
     needs_command = False
     continues = False
     """It can keep one conversation, if the binding's option `continue` is set."""

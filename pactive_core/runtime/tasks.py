@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import UNSET, UnsetType
 
+from pactive_core.errors import InvalidValue
 from pactive_core.model import rights
 from pactive_core.model.durations import DAY
 from pactive_core.model.lookup import assistant_filter, task_named
@@ -15,12 +16,19 @@ from pactive_core.model.views import TaskView, task_view
 from pactive_core.runtime.context import Context, usual_assistant
 
 if TYPE_CHECKING:
+    import os
+    from collections.abc import Sequence
+
     from pactive_core.model.change import Change
     from pactive_core.model.durations import Duration
     from pactive_core.model.scheduling import Chain
+    from pactive_core.model.slices.assistants import StoredCommand
     from pactive_core.model.slices.tasks import Task
     from pactive_core.model.views import RunView
     from pactive_core.model.when import When
+
+    Command = str | Sequence[str]
+    Path = str | os.PathLike[str]
 
 
 class Tasks:
@@ -43,17 +51,44 @@ class Tasks:
         timeout: Duration | None = None,
         priority: int = 0,
         urgent: bool = False,
+        check: Command | None = None,
+        done: Command | None = None,
+        cwd: Path | None = None,
+        env_file: Path | None = None,
+        retries: int = 0,
+        expect: Duration | None = None,
+        outbound: bool = False,
+        confirm: bool = False,
     ) -> TaskView:
-        """Make a task. With the `name` of a live task of that assistant, redefine that one."""
-        from pactive_core.model import scheduling
+        """Make a task. With the `name` of a live task of that assistant, redefine that one.
 
-        options = scheduling.Options(name, grace, until, times, timeout, priority, urgent)
+        `check`, `done` and `retries` need `confirm`. `cwd` and `env_file` are for the two commands.
+        """
+        from pactive_core.model import scheduling
+        from pactive_core.model.task_options import Options
+
+        tests, warnings = _stored(check, done, cwd, env_file)
+        options = Options(
+            name,
+            grace,
+            until,
+            times,
+            timeout,
+            priority,
+            urgent,
+            tests[0],
+            tests[1],
+            retries,
+            expect,
+            outbound,
+            confirm=confirm,
+        )
 
         def decide(change: Change) -> TaskView:
             own = change.actor.assistant if change.actor else None
             ref = assistant if assistant is not None else own or usual_assistant()
             task = scheduling.schedule(change, ref, prompt, when, tz, options, self._chain(change))
-            return self._with_cautions(change, task)
+            return self._with_cautions(change, task, warnings)
 
         return self._context.change(decide)
 
@@ -71,15 +106,39 @@ class Tasks:
         timeout: Duration | UnsetType | None = UNSET,
         priority: int | UnsetType = UNSET,
         urgent: bool | UnsetType = UNSET,
+        check: Command | UnsetType | None = UNSET,
+        done: Command | UnsetType | None = UNSET,
+        cwd: Path | None = None,
+        env_file: Path | None = None,
+        retries: int | UnsetType | None = UNSET,
+        expect: Duration | UnsetType | None = UNSET,
+        outbound: bool | UnsetType = UNSET,
+        confirm: bool = False,
     ) -> TaskView:
-        """Change only what is given. None clears a name, grace, until, times or timeout."""
+        """Change only what is given. None clears an option."""
         from pactive_core.model import scheduling
+        from pactive_core.model.task_options import Options
 
-        options = scheduling.Options(name, grace, until, times, timeout, priority, urgent)
+        tests, warnings = _stored(check, done, cwd, env_file)
+        options = Options(
+            name,
+            grace,
+            until,
+            times,
+            timeout,
+            priority,
+            urgent,
+            tests[0],
+            tests[1],
+            retries,
+            expect,
+            outbound,
+            confirm=confirm,
+        )
 
         def decide(change: Change) -> TaskView:
             edited = scheduling.edit(change, task, prompt, when, tz, options, self._chain(change))
-            return self._with_cautions(change, edited)
+            return self._with_cautions(change, edited, warnings)
 
         return self._context.change(decide)
 
@@ -141,23 +200,46 @@ class Tasks:
 
         return Runs(self._context).wait(run_by_hand(self._context, task))
 
-    def _with_cautions(self, change: Change, task: Task) -> TaskView:
+    def _with_cautions(self, change: Change, task: Task, more: Sequence[str] = ()) -> TaskView:
         from pactive_core.model.cautions import about_task
 
         cautions = about_task(change.state, task, change.now, self._context.store.stamps())
-        return task_view(change.state, task, change.now, tuple(cautions))
+        return task_view(change.state, task, change.now, (*cautions, *more))
 
     def _chain(self, change: Change) -> Chain | None:
         """The count is read from the ledger, so it holds also once the caller's run has closed."""
         if not (change.actor and (run_id := change.actor.run_id)):
             return None
+        from pactive_core.model.assistants import assignee
         from pactive_core.model.scheduling import chain_in
 
         if run_id == UNKNOWN_RUN:
             # No run leads to these, so a day's worth of them is capped as one chain.
-            chain_id = f"{change.actor.assistant}@{change.now:%Y-%m-%d}"
+            chain_id = f"{assignee(change, change.actor.assistant or usual_assistant()).id}@{change.now:%Y-%m-%d}"
             recent = self._context.store.history.mentioning(chain_id, change.now - 2 * DAY)
             return chain_in(recent, chain_id)
         trigger = self._context.trigger_of(change.state, run_id)
         chain_id = (trigger and trigger.chain_id) or run_id
         return chain_in(self._context.store.history.mentioning(chain_id), chain_id)
+
+
+def _stored(
+    check: Command | UnsetType | None,
+    done: Command | UnsetType | None,
+    cwd: Path | None,
+    env_file: Path | None,
+) -> tuple[builtins.list[StoredCommand | UnsetType | None], builtins.list[str]]:
+    """The two commands as they will be stored, and what a person should know of them."""
+    tests: builtins.list[StoredCommand | UnsetType | None] = []
+    warnings: builtins.list[str | None] = []
+    for given in check, done:
+        if given is None or isinstance(given, UnsetType):
+            tests.append(given)
+            continue
+        from pactive_core.runtime import stored_commands
+
+        tests.append(stored := stored_commands.store(given, cwd, env_file))
+        warnings += *stored_commands.cautions(stored), stored_commands.obstacle(stored)
+    if (cwd or env_file) and not any(tests):
+        raise InvalidValue("--cwd and --env-file go with --check or --done")
+    return tests, [*dict.fromkeys(filter(None, warnings))]

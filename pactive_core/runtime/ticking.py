@@ -8,14 +8,14 @@ from pactive_core.model.change import Change
 from pactive_core.model.firing import fire_by_hand
 from pactive_core.model.lookup import assistant_filter, task_named
 from pactive_core.model.record import View
-from pactive_core.model.round import Carrier, run_round, settle
+from pactive_core.model.round import TURNS_AT_ONCE, Carrier, run_round, settle
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.root import PROTOCOL
 from pactive_core.model.state import State
 from pactive_core.model.waiting import Backlog
 from pactive_core.model.wake import next_wake
 from pactive_core.runtime import orphans, targets
-from pactive_core.runtime.carrying import TURNS_AT_ONCE, Carrying
+from pactive_core.runtime.carrying import Carrying
 from pactive_core.runtime.context import Context
 
 

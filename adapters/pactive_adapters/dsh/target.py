@@ -44,6 +44,7 @@ class _Event(Struct, rename="camel"):
 
 class DshTarget(HeadlessTarget):
     host = Dsh()
+    reports_cost = False
     home_variables = (HOME_VARIABLE,)
 
     def invocation(

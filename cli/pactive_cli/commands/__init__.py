@@ -23,7 +23,19 @@ SECTIONS = {
     "Work in a live session": dict.fromkeys(
         ("sessions", "install", "uninstall", "bridge", "mcp"), "hosts"
     ),
-    "Keep it running": {"service": "service", "daemon": "service", "fleet": "fleet"},
+    "Declare and foresee": {
+        "plan": "declared",
+        "apply": "declared",
+        "export": "declared",
+        "forecast": "costs",
+        "usage": "costs",
+    },
+    "Keep it running": {
+        "notify": "notify",
+        "service": "service",
+        "daemon": "service",
+        "fleet": "fleet",
+    },
     "Set up": {"assistant": "assistant", "config": "config", "ledger": "ledger"},
 }
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}

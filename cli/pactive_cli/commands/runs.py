@@ -75,6 +75,12 @@ def why(ref: str, as_json: bool) -> None:
             (found.kind, found.id),
             ("now", f"{found.reason}: {found.detail}" if found.reason else found.detail),
             ("until", found.retry_at and dates.show(found.retry_at)),
+            (
+                "checks",
+                None
+                if found.quiet_checks is None
+                else f"{found.quiet_checks} in a row found nothing to do",
+            ),
             ("next", found.next_action),
         ]
     )

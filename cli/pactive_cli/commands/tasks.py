@@ -30,9 +30,19 @@ _OPTIONS = (
         "--priority", type=int, metavar="N", help="In the same minute, higher goes first."
     ),
     click.option("--urgent/--no-urgent", default=None, help="Let it pass quiet hours."),
+    click.option("--check", metavar="COMMAND", help="Run first: exit 0 goes on, 1 skips the run."),
+    click.option("--done", metavar="COMMAND", help="Exits 0 once the work is done."),
+    click.option("--cwd", metavar="DIR", help="Where those two run; else here."),
+    click.option("--env-file", metavar="FILE", help="NAME=value lines for those two."),
+    click.option("--retries", metavar="N", help="Run it again after it failed, up to N times."),
+    click.option("--expect", metavar="D", help="Alert when it has had no success for this long."),
+    click.option("--outbound/--no-outbound", default=None, help="It acts on the outside world."),
+    click.option(
+        "--confirm", is_flag=True, default=None, help="For --check, --done and --retries."
+    ),
     json_option,
 )
-_CLEARABLE = ("name", "grace", "until", "times", "timeout")
+_CLEARABLE = ("name", "grace", "until", "times", "timeout", "check", "done", "retries", "expect")
 
 
 def _task_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -74,7 +84,7 @@ def schedule(prompt: str, as_json: bool, **options: Any) -> None:
 def edit(task: str, as_json: bool, **options: Any) -> None:
     """Change a task; what is not given stays as it is.
 
-    The value none clears --name, --grace, --until, --times or --timeout.
+    The value none clears an option.
 
     \b
     pactive edit report --when 'every weekday at 8:30' --grace none

@@ -9,6 +9,7 @@ from pactive_cli import output
 from pactive_cli.invocation import json_option, library, only_assistant
 from pactive_core.errors import PactiveError
 from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.notices import NotifyFailed
 from pactive_core.model.slices.runs import Answered, Outcome, Released, RunEvent, Unreachable
 from pactive_core.runtime.pactive import Pactive
 
@@ -68,6 +69,8 @@ def run(task: str, as_json: bool) -> None:
 
 def reporting_library() -> Pactive:
     def report(event: Event) -> None:
+        if isinstance(event, NotifyFailed):
+            output.warn([f"a notification failed: {event.detail}"])
         if isinstance(event, RunEvent) and (news := _news(event)):
             output.tell(f"{pactive.name_of(event.assistant_id)} {event.run_id} {news}")
 

@@ -11,7 +11,7 @@ from pactive_core.model.slices.event import Event
 if TYPE_CHECKING:
     from pactive_core.model.state import State
 
-ConfigValue = bool | int | str | None
+ConfigValue = bool | int | float | str | None
 
 
 class StoredCommand(Record, frozen=True):
@@ -30,8 +30,22 @@ class Binding(Record, frozen=True):
     command: StoredCommand | None = None
     options: dict[str, Any] = {}
     reports_usage: bool = False
+    reports_cost: bool = True
+    """If it reports usage."""
     pane: str | None = None
     """A session opened with this as `$PACTIVE_PANE` is the target, and carries its runs."""
+
+    @property
+    def hides_usage(self) -> bool:
+        return not (self.reports_usage or self.pane)
+
+
+class Declarer(Record, frozen=True):
+    """The file that declares a task, the task's name there, and its timing as written."""
+
+    file: str
+    name: str
+    timing: str
 
 
 class Assistant(Struct, array_like=True):
@@ -52,10 +66,12 @@ class Assistant(Struct, array_like=True):
     last_run_id: str | None = None
     claims: list[datetime] = []
     """When its hand-overs were, oldest first, for at least the last hour."""
-    spent: list[tuple[datetime, int]] = []
-    """The tokens that its runs reported, for at least the last day."""
+    spent: list[tuple[datetime, int, float]] = []
+    """The tokens and the cost that its runs reported, for at least the last day."""
     failed_at: datetime | None = None
     delivered_at: datetime | None = None
+    declared: dict[str, Declarer] = {}
+    """By name, the tasks that a file gave it, also those that have run their course."""
 
 
 class AssistantEvent(Event, frozen=True, kw_only=True):
@@ -84,6 +100,16 @@ class AssistantRenamed(AssistantEvent, frozen=True, kw_only=True):
         state.assistant_ids[assistant.name] = assistant.id
 
 
+class AssistantDescribed(AssistantEvent, frozen=True, kw_only=True):
+    title: str | None = None
+    role: str | None = None
+    scope: str | None = None
+
+    def apply(self, state: "State") -> None:
+        assistant = state.assistants[self.assistant_id]
+        assistant.title, assistant.role, assistant.scope = self.title, self.role, self.scope
+
+
 class AssistantSwitched(AssistantEvent, frozen=True, kw_only=True):
     enabled: bool
 
@@ -108,6 +134,7 @@ class AssistantRemoved(AssistantEvent, frozen=True, kw_only=True):
         for task in state.tasks_of(self.assistant_id):
             state.drop_task(task)
         del state.assistant_ids[state.assistants.pop(self.assistant_id).name]
+        state.notify.pop(self.assistant_id, None)
 
 
 class Remembered(AssistantEvent, frozen=True, kw_only=True):

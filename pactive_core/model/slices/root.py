@@ -1,7 +1,7 @@
 """What concerns a whole state root: its format, config, pauses, clock and repairs."""
 
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 PROTOCOL = "pactive/1"
 FORMAT = 1
+
+Kind = Literal["config", "assistant", "target", "task"]
+Item = tuple[Kind, str, str]
 
 
 class Created(Event, frozen=True, kw_only=True):
@@ -78,7 +81,7 @@ class ClockStepped(Event, frozen=True, kw_only=True):
         state.claims = [at - step for at in state.claims]
         for assistant in state.assistants.values():
             assistant.claims = [at - step for at in assistant.claims]
-            assistant.spent = [(at - step, tokens) for at, tokens in assistant.spent]
+            assistant.spent = [(at - step, tokens, cost) for at, tokens, cost in assistant.spent]
             assistant.failed_at = _back(assistant.failed_at, step)
         for run in state.runs.values():
             run.due_at -= step
@@ -86,6 +89,8 @@ class ClockStepped(Event, frozen=True, kw_only=True):
             run.claimed_at = _back(run.claimed_at, step)
             run.deadline = _back(run.deadline, step)
             run.released_at = _back(run.released_at, step)
+        for notice in state.notices.values():
+            notice.failed_at = _back(notice.failed_at, step)
         for session in state.sessions.values():
             session.active_at -= step
         for task in state.tasks.values():
@@ -94,12 +99,28 @@ class ClockStepped(Event, frozen=True, kw_only=True):
 
     def _step_task(self, task: Task, step: timedelta) -> None:
         task.failed_at = _back(task.failed_at, step)
+        task.succeeded_at = _back(task.succeeded_at, step)
         if step >= DAY:
             task.fired_due_at = task.sent_due_at = None
         if isinstance(task.spec.rule, Once):
             task.spec = replace(task.spec, rule=task.spec.rule.stepped_back(step, self.at))
         if task.spec.until:
             task.spec = replace(task.spec, until=task.spec.until.stepped_back(step, self.at))
+
+
+class Declared(Event, frozen=True, kw_only=True):
+    """All that a file answers for: each item's kind, its assistant's name, and its name or key."""
+
+    file: str
+    items: tuple[Item, ...]
+
+    def apply(self, state: "State") -> None:
+        state.declared[self.file] = self.items
+        tasks = {(assistant, name) for kind, assistant, name in self.items if kind == "task"}
+        for assistant in state.assistants.values():
+            for name, declarer in list(assistant.declared.items()):
+                if declarer.file == self.file and (assistant.name, name) not in tasks:
+                    del assistant.declared[name]
 
 
 class SetAside(Event, frozen=True, kw_only=True):

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from pactive_core.model.durations import DAY, HOUR
 from pactive_core.model.record import Instant, Record
-from pactive_core.model.slices.assistants import Binding
+from pactive_core.model.slices.assistants import Binding, StoredCommand
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.sessions import Origin
+from pactive_core.model.slices.tasks import Tests
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -56,6 +57,14 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     released_at: datetime | None = None
     refusal: Refusal = "unreachable"
     requested_at: datetime | None = None
+    reserved: "Reserved | None" = None
+    passed: bool = False
+    """Its tests before the hand-over have let it pass."""
+    check_output: str = ""
+    done: StoredCommand | None = None
+    """From the claim on, the done test that it has yet to pass."""
+    answerless: bool = False
+    detail: str | None = None
 
 
 class RunEvent(Event, frozen=True, kw_only=True):
@@ -73,12 +82,15 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     previous_tick_at: Instant | None = None
     chain_id: str | None = None
     retry_of: str | None = None
+    attempt: int = 0
+    """Which of its task's `--retries` it is."""
     prompt: str | None = None
     """This and the rest are given when there is no live task to take them from."""
     timeout_seconds: int | None = None
     priority: int = 0
     urgent: bool = False
     origin: Origin | None = None
+    tests: Tests | None = None
 
     def apply(self, state: "State") -> None:
         run_id, latest = self.run_id, self.latest_due_at or self.due_at
@@ -92,6 +104,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
             task.run_id = task.last_run_id = run_id
             task.fired_due_at = latest
             task.next_due_at = self.next_due_at
+            task.retry_of, task.attempt = None, self.attempt
         elif self.source == "idle" and self.origin and self.origin.session_id in state.sessions:
             state.sessions[self.origin.session_id].idle_runs += 1
 
@@ -144,11 +157,51 @@ class Unreachable(RunEvent, frozen=True, kw_only=True):
         state.runs[self.run_id].noted += ("unreachable",)
 
 
+class Reserved(RunEvent, frozen=True, kw_only=True):
+    """One process is running its tests, each until `deadline` less `at`. Nothing is counted yet."""
+
+    deadline: Instant
+    session_id: str | None = None
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].reserved = self
+        state.reserved[self.run_id] = None
+
+
+class Unreserved(RunEvent, frozen=True, kw_only=True):
+    """That process went before it reported, so the tests will be run again."""
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].reserved = None
+        state.reserved.pop(self.run_id, None)
+
+
+class Checked(RunEvent, frozen=True, kw_only=True):
+    test: Literal["check", "done"]
+    exit_code: int | None
+    passed: bool = False
+    """With this result, the run may go on."""
+    output: str = ""
+    stderr: str = ""
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        run.reserved = None
+        state.reserved.pop(run.id, None)
+        if self.passed and run.claim:
+            run.done = None
+        elif self.passed:
+            run.passed, run.check_output = True, self.output
+        if self.test == "check" and (task := state.task_of(run)):
+            task.quiet_checks = task.quiet_checks + 1 if self.exit_code == 1 else 0
+
+
 class Claimed(RunEvent, frozen=True, kw_only=True):
     destination: Destination
     custody: Custody
     deadline: Instant
     session_id: str | None = None
+    by_hand: bool = False
 
     def apply(self, state: "State") -> None:
         run, assistant, at = state.runs[self.run_id], state.assistants[self.assistant_id], self.at
@@ -166,6 +219,8 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         if task := state.tasks.get(self.task_id or ""):
             task.handovers += 1
             task.sent_due_at = task.fired_due_at
+        if tests := task.spec.tests if task else run.trigger.tests:
+            run.done = tests.done
         if self.session_id and (session := state.sessions.get(self.session_id)):
             session.run_id = self.run_id
 
@@ -218,11 +273,26 @@ class Answered(RunEvent, frozen=True, kw_only=True):
     """Where the whole of a long answer is, under the state root. `text` is then its start."""
     silent: bool = False
     usage: Usage | None = None
+    detail: str | None = None
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
         run.phase = "answered"
-        run.silent = self.silent
+        run.silent, run.detail = self.silent, self.detail
+        run.custody = run.deadline = None  # Any process may close it now.
+        if self.usage:
+            _spend(state, self, self.usage)
+
+
+class TurnEnded(RunEvent, frozen=True, kw_only=True):
+    """On a host that shows no answer. It is recorded only when a done test is still to come."""
+
+    usage: Usage | None = None
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        run.phase, run.answerless = "answered", True
+        run.custody = run.deadline = None
         if self.usage:
             _spend(state, self, self.usage)
 
@@ -233,9 +303,12 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
     detail: str | None = None
     usage: Usage | None = None
     """What a turn used that gave no answer."""
+    retry: bool = False
+    """Its task's `--retries` asks for another run."""
 
     def apply(self, state: "State") -> None:
-        del state.runs[self.run_id]
+        if state.runs.pop(self.run_id).reserved:
+            del state.reserved[self.run_id]
         state.in_flight.pop(self.run_id, None)
         assistant = state.assistants.get(self.assistant_id)
         if assistant is None:
@@ -247,12 +320,13 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             assistant.failed_at = None
             if task:
                 task.failures, task.failed_at = 0, None
+                task.succeeded_at = task.succeeded_at and self.at
         elif self.status in ("failed", "unknown"):
             assistant.failed_at = self.at
             if task:
                 task.failures, task.failed_at = task.failures + 1, self.at
         if task:
-            task.run_id = None
+            task.run_id, task.retry_of = None, self.run_id if self.retry else None
             if task.spent:
                 state.drop_task(task)
 
@@ -273,6 +347,6 @@ class Late(RunEvent, frozen=True, kw_only=True):
 def _spend(state: "State", event: RunEvent, usage: Usage) -> None:
     if assistant := state.assistants.get(event.assistant_id):
         spent = assistant.spent
-        insort(spent, (event.at, usage.total_tokens))
+        insort(spent, (event.at, usage.total_tokens, usage.cost or 0.0))
         if len(spent) > _TRIM and event.at - spent[_TRIM][0] > DAY:
             del spent[:_TRIM]

@@ -7,11 +7,17 @@ from msgspec import Struct
 
 from pactive_core.model.record import Instant, Record
 from pactive_core.model.rules import Once, Rule
+from pactive_core.model.slices.assistants import Declarer, StoredCommand
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.sessions import Origin
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
+
+
+class Tests(Record, frozen=True):
+    check: StoredCommand | None = None
+    done: StoredCommand | None = None
 
 
 class TaskSpec(Record, frozen=True):
@@ -33,6 +39,11 @@ class TaskSpec(Record, frozen=True):
     chain_id: str | None = None
     """The run from which it descends, if an agent made it in a turn that pactive started."""
     origin: Origin | None = None
+    tests: Tests | None = None
+    retries: int = 0
+    expect_seconds: int | None = None
+    outbound: bool = False
+    declarer: Declarer | None = None
 
     @property
     def recurs(self) -> bool:
@@ -70,10 +81,19 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     """Its latest occurrence that was handed over."""
     failures: int = 0
     failed_at: datetime | None = None
+    succeeded_at: datetime | None = None
+    """Of a task with `--expect`: its last success, or when the expectation began."""
+    quiet_checks: int = 0
+    """How many checks in a row found nothing to do."""
+    retry_of: str | None = None
+    """The failed run that `--retries` is about to repeat."""
+    attempt: int = 0
 
     @property
     def spent(self) -> bool:
         """No further run will be triggered."""
+        if self.retry_of:
+            return False
         times = self.spec.times
         return self.next_due_at is None or (times is not None and self.handovers >= times)
 
@@ -101,10 +121,17 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
         else:
             task = Task(self.task_id, self.assistant_id, self.task, self.next_due_at)
             state.tasks[task.id] = task
+        if self.task.expect_seconds:
+            task.succeeded_at = task.succeeded_at or self.at
+        if declarer := self.task.declarer:
+            state.assistants[self.assistant_id].declared[declarer.name] = declarer
         if self.task.name:
             names[self.task.name] = task.id
 
 
 class Unscheduled(TaskEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
-        state.drop_task(state.tasks[self.task_id])
+        task = state.tasks[self.task_id]
+        state.drop_task(task)
+        if task.spec.declarer:  # It has not run its course, so the next apply brings it back.
+            state.assistants[task.assistant_id].declared.pop(task.spec.declarer.name, None)

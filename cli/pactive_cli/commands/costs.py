@@ -1,0 +1,107 @@
+"""`forecast` and `usage`: what it will cost, and what it did."""
+
+from collections import Counter
+from datetime import timedelta
+
+import click
+
+from pactive_cli import output
+from pactive_cli.invocation import json_option, library
+from pactive_core.model.forecast import Expected, Forecast
+from pactive_core.model.spending import Spent
+from pactive_core.model.walltime import zone_named
+
+_DAYS_DRAWN = 31
+
+
+@click.command()
+@click.argument("file", required=False)
+@click.option("--for", "span", default="7d", metavar="D", help="How far ahead (7d).")
+@click.option("--every", default="1m", metavar="D", help="Between ticks (1m); 0s for the daemon.")
+@click.option("--turn", metavar="D", help="How long a turn takes; else as past ones did.")
+@json_option
+def forecast(file: str | None, span: str, every: str, turn: str | None, as_json: bool) -> None:
+    """Show the runs to come, under the real guards.
+
+    With a FILE, as if that had been applied. It writes nothing, and takes it that every
+    destination is ready, every check finds work and every turn goes well.
+    """
+    pactive = library()
+    found = pactive.forecast(file, for_=span, every=every, turn=turn)
+    if as_json:
+        output.answer_json(found)
+        return
+    rows = []
+    for assistant in found.assistants:
+        rows.append(_expected(assistant.assistant, "(all)", assistant))
+        for task in assistant.tasks:
+            name = task.name or task.task_id or "(other)"
+            rows.append(_expected(assistant.assistant, name, task, "<=" * task.checked))
+    header = ("ASSISTANT", "TASK", "RUNS", "TOKENS", "COST", "DELAYED", "MERGED", "HELD BY")
+    output.table(header, rows, "Nothing is scheduled.", spare="COST")
+    if output.terminal_width() and found.runs:
+        output.answer(f"\n{_picture(found, pactive.timezone())}")
+    output.warn(
+        f"{each.assistant} has no target; its runs are counted as if something took them"
+        for each in found.assistants
+        if each.runs and not each.has_target
+    )
+
+
+@click.command()
+@click.option("--since", default="30d", metavar="WHEN", help="A duration (30d), or an instant.")
+@json_option
+def usage(since: str, as_json: bool) -> None:
+    """Show what runs really used, as their hosts reported it."""
+    found = library().usage(since)
+    if as_json:
+        output.answer_json(found)
+        return
+    rows = []
+    for assistant in found.assistants:
+        rows.append(_spent(assistant.assistant, "(all)", assistant))
+        rows += (
+            _spent(assistant.assistant, t.name or t.task_id or "(other)", t)
+            for t in assistant.tasks
+        )
+    header = ("ASSISTANT", "TASK", "RUNS", "TOKENS", "COST", "UNREPORTED")
+    output.table(header, rows, "Nothing was handed over in that time.")
+    output.warn(f"the target of {name} reports no usage" for name in found.targets_without_usage)
+
+
+def _expected(assistant: str, task: str, of: Expected, bound: str = "") -> tuple[str, ...]:
+    tokens = "-" if of.expected_tokens is None else f"{of.expected_tokens:,}"
+    held = [f"{reason} {runs}" for reason, runs in Counter(of.delayed_by).most_common()]
+    held += [f"stale {of.stale}"] if of.stale else []
+    numbers = f"{bound}{of.runs}", tokens, _money(of.expected_cost), str(of.delayed), str(of.merged)
+    return assistant, task, *numbers, ", ".join(held)
+
+
+def _spent(assistant: str, task: str, of: Spent) -> tuple[str, ...]:
+    return (
+        assistant,
+        task,
+        str(of.runs),
+        f"{of.total_tokens:,}",
+        _money(of.cost),
+        str(of.unreported_runs),
+    )
+
+
+def _money(cost: float | None) -> str:
+    return "-" if cost is None else f"{cost:,.2f}" if cost >= 0.1 else f"{cost:.4f}"
+
+
+def _picture(found: Forecast, zone_name: str) -> str:
+    """Hand-overs by day and hour."""
+    zone = zone_named(zone_name)
+    times = (at.astimezone(zone) for a in found.assistants for task in a.tasks for at in task.at)
+    runs = Counter((at.date(), at.hour) for at in times)
+    first, last = found.start.astimezone(zone).date(), found.end.astimezone(zone).date()
+    lines = [" " * 7 + "".join(f"{hour:3}" for hour in range(24))]
+    for day in (
+        first + timedelta(days) for days in range(min((last - first).days + 1, _DAYS_DRAWN))
+    ):
+        cells = (runs[day, hour] for hour in range(24))
+        lines.append(f"{day:%a %d} " + "".join(f"{'++' if n > 99 else n or '·':>3}" for n in cells))
+    return "\n".join([*lines, f"Runs in each hour, from {first}, in {zone_name}."])

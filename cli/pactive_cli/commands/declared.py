@@ -1,0 +1,82 @@
+"""`plan`, `apply` and `export`."""
+
+import sys
+
+import click
+
+from pactive_cli import output, wording
+from pactive_cli.invocation import confirm_option, json_option, library
+from pactive_core.model.declared.applying import Step
+from pactive_core.model.declared.plan import FilePlan
+from pactive_core.model.text import command_line, counted
+
+_file = click.argument("file", default="pactive.toml")
+_SIGNS = {"create": "+", "change": "~", "remove": "-"}
+
+
+@click.command()
+@_file
+@json_option
+def plan(file: str, as_json: bool) -> None:
+    """Show what applying pactive.toml would change.
+
+    It writes nothing. It exits 2 when two outbound tasks would fire at the same instant, or one
+    has no done test.
+    """
+    found = library().plan(file)
+    _show(found, as_json)
+    for problem in found.problems:
+        output.tell(f"error: {problem.detail}", colour="red")
+    if found.changes and not (as_json or found.problems):
+        command = command_line("apply", file, "--plan-id", found.plan_id, "--confirm")
+        output.tell(f"{counted(len(found.changes), 'change')}. To make them:\n  {command}")
+    sys.exit(2 if found.problems else 0)
+
+
+@click.command()
+@_file
+@click.option("--plan-id", metavar="ID", help="Refuse unless this is still the plan.")
+@confirm_option
+@json_option
+def apply(file: str, plan_id: str | None, confirm: bool, as_json: bool) -> None:
+    """Make the set-up that pactive.toml declares.
+
+    It removes only what that file declared before.
+    """
+    done = library().apply(file, plan_id=plan_id, confirm=confirm)
+    _show(done, as_json)
+    if done.changes and not as_json:
+        output.tell(f"Made {counted(len(done.changes), 'change')}, and read them back.")
+
+
+@click.command()
+@json_option
+def export(as_json: bool) -> None:
+    """Print today's set-up as a pactive.toml."""
+    exported = library().export()
+    output.answer_json(exported) if as_json else output.answer_file(exported.text)
+    output.warn(exported.warnings)
+
+
+def _show(found: FilePlan, as_json: bool) -> None:
+    if as_json:
+        output.answer_json(found)
+    elif found.changes:
+        output.answer("\n".join(map(_line, found.changes)))
+    else:
+        output.tell("Nothing to change.")
+    output.warn(found.warnings)
+
+
+def _line(step: Step) -> str:
+    def shown(value: object) -> str:
+        return wording.preview(output.as_json(value))
+
+    if step.action == "change":
+        fields = [
+            f"{key} {shown(step.before[key])} -> {shown(new)}" for key, new in step.after.items()
+        ]
+    else:
+        fields = [f"{key} {shown(value)}" for key, value in step.after.items()]
+    name = "/".join(filter(None, (step.assistant, step.name)))
+    return f"{_SIGNS[step.action]} {step.kind} {name}{': ' if fields else ''}{', '.join(fields)}"

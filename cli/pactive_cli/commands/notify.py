@@ -1,0 +1,68 @@
+"""`notify`."""
+
+import shlex
+
+import click
+
+from pactive_cli import output
+from pactive_cli.invocation import confirm_option, json_option, library, receipt
+
+_assistant = click.option("--assistant", metavar="NAME", help="For this assistant alone.")
+
+
+@click.group()
+def notify() -> None:
+    """Be told of answers that no one saw, and of trouble.
+
+    \b
+    pactive notify set --command apprise --env-file ~/notify.env --confirm
+    pactive notify test
+    """
+
+
+@notify.command("set")
+@click.option("--command", required=True, metavar="COMMAND", help="Gets each notice on stdin.")
+@_assistant
+@click.option("--cwd", metavar="DIR", help="Where it runs; else here.")
+@click.option("--env-file", metavar="FILE", help="NAME=value lines. Tokens belong here.")
+@confirm_option
+@json_option
+def set_command(command: str, confirm: bool, as_json: bool, **where: str | None) -> None:
+    """Store the command that sends notices."""
+    stored = library().notify.set(command, confirm=confirm, **where)
+    receipt(as_json, stored, lambda: "Stored. Try it with: pactive notify test")
+
+
+@notify.command()
+@_assistant
+@confirm_option
+@json_option
+def unset(assistant: str | None, confirm: bool, as_json: bool) -> None:
+    """Send no more notices."""
+    removed = library().notify.unset(assistant=assistant, confirm=confirm)
+    receipt(as_json, removed, lambda: "Removed.")
+
+
+@notify.command()
+@json_option
+def ls(as_json: bool) -> None:
+    """List the commands, and how many notices wait for each."""
+    found = library().notify.list()
+    if as_json:
+        output.answer_json(found)
+        return
+    rows = [
+        (n.assistant or "(all)", str(n.waiting), shlex.join(n.command.argv))
+        for n in found
+        if n.command
+    ]
+    output.table(("ASSISTANT", "WAITING", "COMMAND"), rows, "No notify command is set.")
+
+
+@notify.command()
+@_assistant
+@json_option
+def test(assistant: str | None, as_json: bool) -> None:
+    """Send a notice now, and exit 1 if the command fails."""
+    library().notify.test(assistant=assistant)
+    receipt(as_json, {"sent": True}, lambda: "The command took the notice.")

@@ -1,0 +1,106 @@
+"""A task's two tests: `--check` before the hand-over, and `--done` before it and after the turn."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from pactive_core.model import closing, config
+from pactive_core.model.change import Change
+from pactive_core.model.slices.runs import Checked, Reserved, Run
+from pactive_core.model.slices.tasks import Tests
+from pactive_core.model.state import State
+
+OUTPUT_CHARACTERS = 32 * 1024
+STDERR_CHARACTERS = 2000
+
+
+class TestResult(NamedTuple):
+    exit_code: int | None
+    """None if it could not start, or was stopped."""
+    stdout: str
+    stderr: str
+    timed_out: bool = False
+
+
+def is_untested(state: State, run: Run) -> bool:
+    return not run.passed and state.tests_of(run) is not None
+
+
+def reserve(change: Change, run: Run, session_id: str | None = None) -> tuple[Reserved, Tests]:
+    """Exactly one process runs a run's tests: the one that records this."""
+    state = change.state
+    tests = Tests(done=run.done) if run.claim else state.tests_of(run)
+    assert tests
+    task, limit = (
+        state.task_of(run),
+        config.TEST_TIMEOUT.of(state, state.assistants.get(run.assistant_id)),
+    )
+    seconds = min(limit, (task and task.spec.timeout_seconds) or limit)
+    deadline = change.now + timedelta(seconds=seconds)
+    return change.step(run, Reserved, deadline=deadline, session_id=session_id), tests
+
+
+def reserve_done_tests(change: Change) -> list[tuple[Reserved, Tests]]:
+    """For the runs whose turn is over."""
+    over = (run for run in change.state.runs_in_flight() if run.phase == "answered")
+    return [reserve(change, run) for run in over if run.done and not (run.reserved or run.stopping)]
+
+
+def record_results(
+    change: Change, reserved: Reserved, done: TestResult | None, check: TestResult | None
+) -> None:
+    run = change.state.runs.get(reserved.run_id)
+    if run is None or run.reserved != reserved:
+        return
+    if run.claim:
+        assert done
+        _judge_turn(change, run, done)
+        return
+    if done:
+        _record(change, run, "done", done, passed=check is None and bool(done.exit_code))
+    if check:
+        _record(change, run, "check", check, passed=check.exit_code == 0)
+    if check and check.exit_code == 1:
+        closing.withdraw(change, run, "noop", "nothing-to-do")
+    elif check and check.exit_code != 0:
+        closing.withdraw(change, run, "failed", *_fault("check", check))
+    elif done and done.exit_code == 0:
+        closing.withdraw(change, run, "noop", "already-done")
+    elif done and done.exit_code is None:
+        closing.withdraw(change, run, "failed", *_fault("done", done))
+
+
+def _judge_turn(change: Change, run: Run, done: TestResult) -> None:
+    _record(change, run, "done", done, passed=done.exit_code == 0)
+    if done.exit_code == 0:
+        closing.close_by_answer(change, run)
+    elif done.exit_code is None:
+        closing.close(change, run, "failed", *_fault("done", done))
+    else:
+        said = done.stderr.strip()[-STDERR_CHARACTERS:]
+        detail = f"its done test exits {done.exit_code}" + (f": {said}" if said else "")
+        closing.close(change, run, "failed", "not-done", detail)
+
+
+def _record(change: Change, run: Run, test: str, result: TestResult, passed: bool) -> None:
+    output = result.stdout if test == "check" and passed else ""
+    if len(output) > OUTPUT_CHARACTERS:
+        left_out = len(output) - OUTPUT_CHARACTERS
+        output = f"{output[:OUTPUT_CHARACTERS]}\n({left_out} more characters are left out)"
+    stderr = result.stderr.strip()[-STDERR_CHARACTERS:]
+    change.step(
+        run,
+        Checked,
+        test=test,
+        exit_code=result.exit_code,
+        passed=passed,
+        output=output,
+        stderr=stderr,
+    )
+
+
+def _fault(test: str, result: TestResult) -> tuple[str, str]:
+    said = result.stderr.strip()[-STDERR_CHARACTERS:]
+    if result.timed_out:
+        return f"{test}-timeout", said or "it was stopped at its time limit"
+    ended = "" if result.exit_code is None else f"it exits {result.exit_code}"
+    return f"{test}-error", ": ".join(filter(None, (ended, said)))

@@ -1,0 +1,174 @@
+"""Finds tasks that fire at the same real instant, across zones, without listing a year of each."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from itertools import chain, combinations, islice, pairwise
+from typing import NamedTuple
+
+from pactive_core.model.durations import DAY, MINUTE
+from pactive_core.model.rules import Cron, Once
+from pactive_core.model.slices.tasks import Task
+from pactive_core.model.walltime import zone_named
+
+YEAR = 366 * DAY
+MOST_REPORTED = 20
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DAY = 1440
+
+Slots = dict[int, int]
+"""For each minute of the UTC day, a bit for each day on which the task fires then."""
+
+
+class Collision(NamedTuple):
+    at: datetime
+    first: Task
+    second: Task
+
+
+def collisions(tasks: Sequence[Task], now: datetime) -> list[Collision]:
+    """Each pair that collides within a year, with the first instant at which it does."""
+    ends = {task.id: _last_instant(task, now) for task in tasks}
+    by_minute = [task for task in tasks if _is_by_the_minute(task)]
+    others = [task for task in tasks if not _is_by_the_minute(task)]
+    found = [
+        *_among_minutes(by_minute, ends, now),
+        *islice(_with_others(others, by_minute, ends, now), MOST_REPORTED),
+    ]
+    return sorted(found, key=lambda collision: collision.at)[:MOST_REPORTED]
+
+
+def _is_by_the_minute(task: Task) -> bool:
+    rule = task.spec.rule
+    return isinstance(rule, Cron) or (isinstance(rule, Once) and not (rule.at - _EPOCH) % MINUTE)
+
+
+def _last_instant(task: Task, now: datetime) -> datetime:
+    spec, last = task.spec, task.next_due_at
+    end = min(now + YEAR, spec.until.at) if spec.until else now + YEAR
+    if last is None or spec.times is None:
+        return end if last else now
+    for _ in range(min(spec.times - task.handovers - 1, 10_000)):
+        last = spec.after(last)
+        if last is None or last > end:
+            return end
+    return last if spec.times - task.handovers <= 10_000 else end
+
+
+def _among_minutes(
+    tasks: Sequence[Task], ends: dict[str, datetime], now: datetime
+) -> Iterator[Collision]:
+    first_day, start = _minutes(now) // _DAY - 1, _minutes(now) + 1
+    taken: Slots = {}
+    holders: dict[int, list[tuple[int, int]]] = {}
+    earliest: dict[tuple[int, int], int] = {}
+    for index, task in enumerate(tasks):
+        for slot, days in _slots(task, start, _minutes(ends[task.id]), first_day).items():
+            for other, theirs in holders[slot] if days & taken.get(slot, 0) else ():
+                if both := days & theirs:
+                    minute = (first_day + (both & -both).bit_length() - 1) * _DAY + slot
+                    earliest[other, index] = min(minute, earliest.get((other, index), minute))
+            taken[slot] = taken.get(slot, 0) | days
+            holders.setdefault(slot, []).append((index, days))
+        if len(earliest) >= MOST_REPORTED:
+            break
+    for (first, second), minute in earliest.items():
+        yield Collision(_EPOCH + minute * MINUTE, tasks[first], tasks[second])
+
+
+def _slots(task: Task, start: int, end: int, first_day: int) -> Slots:
+    slots: Slots = {}
+
+    def add(minute: int) -> None:
+        if start <= minute <= end:
+            slots[minute % _DAY] = slots.get(minute % _DAY, 0) | 1 << (minute // _DAY - first_day)
+
+    rule, zone = task.spec.rule, task.spec.timezone
+    if not isinstance(rule, Cron):
+        add(_minutes(task.next_due_at or _EPOCH))
+        return slots
+    minute_field, hour_field, day_fields = rule.expression.split(" ", 2)
+    times, wall_days = _times_of_day(minute_field, hour_field), _days(day_fields, first_day)
+    for begins, ends, offset, jump in _stretches(zone, first_day):
+        in_gap = any((time - begins - offset + jump) % _DAY < jump for time in times)
+        change = _EPOCH + begins * MINUTE
+        if in_gap and rule.after(change - MINUTE, zone) == change:
+            add(begins)  # A fixed time in the gap fires right after it.
+        low = max(start, begins - min(jump, 0) * rule.fixed_time)  # One that is repeated, once.
+        high = min(end, ends - 1)
+        for time in times:
+            shift, slot = divmod(time - offset, _DAY)
+            first, last = -((slot - low) // _DAY) - first_day, (high - slot) // _DAY - first_day
+            if first <= last:
+                days = wall_days << shift if shift >= 0 else wall_days >> -shift
+                slots[slot] = slots.get(slot, 0) | days & (1 << last + 1) - (1 << first)
+    return slots
+
+
+@lru_cache(maxsize=4096)
+def _times_of_day(minutes: str, hours: str) -> tuple[int, ...]:
+    from cronsim import CronSim
+
+    fields = CronSim(f"{minutes} {hours} * * *", datetime(2000, 1, 1))
+    return tuple(hour * 60 + minute for hour in fields.hours for minute in fields.minutes)
+
+
+@lru_cache(maxsize=1024)
+def _days(fields: str, first_day: int) -> int:
+    from cronsim import CronSim
+
+    first = (_EPOCH + first_day * DAY).replace(tzinfo=None)
+    days = 0
+    for match in CronSim(f"0 0 {fields}", first - MINUTE):
+        if match - first > YEAR + 3 * DAY:
+            break
+        days |= 1 << (match - first).days
+    return days
+
+
+@lru_cache(maxsize=256)
+def _stretches(zone: str, first_day: int) -> list[tuple[int, int, int, int]]:
+    """The spans in which the zone keeps one offset: start, end, offset, and the jump into it."""
+
+    def offset_at(minute: int) -> int:
+        return (
+            (_EPOCH + minute * MINUTE).astimezone(zone_named(zone)).utcoffset() or timedelta()
+        ) // MINUTE
+
+    days = range(first_day * _DAY, (first_day + YEAR.days + 4) * _DAY, _DAY)
+    changes = [days[0]]
+    for low, high in pairwise(days):
+        if offset_at(low) != offset_at(high):
+            minutes = range(low, high + 1)
+            changes.append(
+                minutes[bisect_left(minutes, True, key=lambda m: offset_at(m) != offset_at(low))]
+            )
+    return [
+        (begins, ends, offset_at(begins), offset_at(begins) - offset_at(begins - 1))
+        for begins, ends in pairwise([*changes, days[-1]])
+    ]
+
+
+def _with_others(
+    others: Sequence[Task], by_minute: Sequence[Task], ends: dict[str, datetime], now: datetime
+) -> Iterator[Collision]:
+    """Intervals keep the fraction of a second at which they were made, so few pairs can meet."""
+    by_fraction: dict[int, list[Task]] = {}
+    for task in others:
+        by_fraction.setdefault((task.next_due_at or now).microsecond, []).append(task)
+    pairs = (pair for group in by_fraction.values() for pair in combinations(group, 2))
+    mixed = ((task, other) for task in by_fraction.get(0, ()) for other in by_minute)
+    for first, second in chain(pairs, mixed):
+        end, at = min(ends[first.id], ends[second.id]), first.spec.after(now)
+        while at and at <= end:
+            theirs = second.spec.after(at - timedelta.resolution)
+            if theirs == at:
+                yield Collision(at, first, second)
+                break
+            at = theirs and first.spec.after(theirs - timedelta.resolution)
+
+
+def _minutes(instant: datetime) -> int:
+    return (instant - _EPOCH) // MINUTE

@@ -1,0 +1,105 @@
+"""Reads `pactive.toml`, and stores its commands as from its folder."""
+
+import os
+import tomllib
+from typing import Any
+
+from msgspec.structs import asdict
+
+from pactive_core.errors import InvalidValue, LimitExceeded
+from pactive_core.model.declared.applying import Commands
+from pactive_core.model.declared.file import (
+    Command,
+    Declaration,
+    TargetEntry,
+    TaskEntry,
+    at_key,
+    declaration_in,
+    key_path,
+)
+from pactive_core.model.slices.assistants import Binding, StoredCommand
+from pactive_core.model.slices.tasks import Tests
+from pactive_core.runtime import stored_commands
+from pactive_core.runtime.context import Context
+
+LARGEST_BYTES = 32 * 1024 * 1024
+
+
+def read(context: Context, file: str | os.PathLike[str]) -> tuple[str, Declaration, Commands]:
+    """A file is known by its real path."""
+    path = os.path.realpath(os.path.expanduser(file))
+    with at_key(os.fspath(file)):
+        declaration, maker = declaration_in(_document(path)), _Maker(context, os.path.dirname(path))
+        targets, tests = {}, {}
+        for name, assistant in declaration.assistants.items():
+            if assistant.scope and not assistant.scope.startswith("*"):
+                assistant.scope = os.path.realpath(maker.path(assistant.scope))
+            if assistant.target:
+                with at_key(key_path("assistants", name, "target")):
+                    targets[name] = maker.binding(assistant.target)
+            for task_name, task in assistant.tasks.items():
+                if task.check or task.done or task.cwd or task.env_file:
+                    with at_key(key_path("assistants", name, "tasks", task_name)):
+                        tests[name, task_name] = maker.tests(task)
+    return path, declaration, Commands(targets, tests, _Hosts())
+
+
+def _document(path: str) -> dict[str, object]:
+    try:
+        if os.path.getsize(path) > LARGEST_BYTES:
+            raise LimitExceeded(f"it is over the limit of {LARGEST_BYTES >> 20} MiB")
+        with open(path, encoding="utf-8-sig") as file:
+            return tomllib.loads(file.read())
+    except OSError as error:
+        raise InvalidValue(
+            error.strerror or str(error), "`pactive export` prints such a file."
+        ) from None
+    except UnicodeDecodeError:
+        raise InvalidValue(
+            "it is not saved as UTF-8, as TOML must be", "Save it as UTF-8."
+        ) from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InvalidValue(f"it is not valid TOML: {error}") from None
+
+
+class _Hosts:
+    """Looked up only for the adapters that might be one, since that is slow."""
+
+    def __contains__(self, name: object) -> bool:
+        from pactive_core.runtime import hosts
+
+        return name not in ("command", "acp") and hosts.find(str(name)) is not None
+
+
+class _Maker:
+    def __init__(self, context: Context, folder: str) -> None:
+        self._context, self._folder = context, folder
+        self._surroundings: dict[tuple[str | None, str | None], StoredCommand] = {}
+
+    def path(self, given: str) -> str:
+        return os.path.join(self._folder, os.path.expanduser(given))
+
+    def binding(self, entry: TargetEntry) -> Binding:
+        from pactive_core.runtime.bindings import make_binding
+
+        fields: dict[str, Any] = asdict(entry) | {"adapter": entry.adapter or "command"}
+        if entry.command or entry.host or entry.acp or entry.cwd:
+            fields["cwd"] = self.path(entry.cwd or ".")
+        fields["env_file"] = entry.env_file and self.path(entry.env_file)
+        return make_binding(self._context, **fields)
+
+    def tests(self, task: TaskEntry) -> Tests:
+        if not (task.check or task.done):
+            raise InvalidValue("cwd and envFile are for its check or done command, and it has none")
+        return Tests(self._command(task, task.check), self._command(task, task.done))
+
+    def _command(self, task: TaskEntry, command: Command | None) -> StoredCommand | None:
+        if command is None:
+            return None
+        key = task.cwd, task.env_file
+        if key not in self._surroundings:
+            env_file = task.env_file and self.path(task.env_file)
+            self._surroundings[key] = stored_commands.store(
+                command, self.path(task.cwd or "."), env_file
+            )
+        return stored_commands.with_words(self._surroundings[key], command)
