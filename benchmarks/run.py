@@ -4,11 +4,14 @@ import argparse
 import shutil
 import sys
 
+import daemon
+import foresight
+import live
 import spine
 import table
-from environments import WORK
+from roots import SCRATCH
 
-SUITES = {"spine": spine.measure}
+SUITES = {suite.__name__: suite.measure for suite in (spine, live, daemon, foresight)}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; else all")
@@ -20,10 +23,9 @@ if unknown := set(arguments.suites) - set(SUITES):
 
 print("Installing each side and making its data; this takes a few minutes.", file=sys.stderr)
 table.header()
+shutil.rmtree(SCRATCH, ignore_errors=True)
 for name in arguments.suites or SUITES:
-    scratch = WORK / name
-    shutil.rmtree(scratch, ignore_errors=True)
-    scratch.mkdir(parents=True)
-    SUITES[name](scratch, arguments.rounds)
-    if not arguments.keep:
-        shutil.rmtree(scratch)
+    (SCRATCH / name).mkdir(parents=True)
+    SUITES[name](SCRATCH / name, arguments.rounds)
+if not arguments.keep:
+    shutil.rmtree(SCRATCH)

@@ -1,32 +1,24 @@
 """Ticks, scheduling, listing and replay, against APScheduler and eventsourcing."""
 
-import shutil
-
+import roots
 import table
-from environments import bin_of, side
+from environments import side
 from timing import Job, rates, side_by_side
 
-HISTORY_EVENTS = 1_000_000
 PROMPT = "Look at the deploy. " * 10
 
 
 def measure(scratch, rounds):
-    history = scratch / "history"
-    Job(side("pactive", "history", history, HISTORY_EVENTS)).run()
     for tasks in (10, 10_000):
-        _commands(scratch / str(tasks), history, tasks, rounds)
-    _in_process(scratch, history, max(3, rounds // 4))
+        _commands(scratch / str(tasks), tasks, rounds)
+    _in_process(scratch, max(3, rounds // 4))
 
 
-def _commands(folder, history, tasks, rounds):
-    new, old, jobs = folder / "xdg" / "pactive", folder / "old", folder / "jobs.sqlite"
-    shutil.copytree(history, old)
-    for root in new, old:
-        Job(side("pactive", "fill", root, tasks)).run()
+def _commands(folder, tasks, rounds):
+    new = roots.with_tasks(folder / "xdg" / "pactive", tasks)
+    old = roots.with_tasks(folder / "old", tasks, aged=True)
+    ours, jobs = roots.pactive, folder / "jobs.sqlite"
     Job(side("apscheduler", "add", jobs, tasks)).run()
-
-    def ours(root, *args):
-        return Job([str(bin_of("pactive") / "pactive"), *args], {"PACTIVE_STATE_DIR": str(root)})
 
     def peer(action):
         return Job(side("apscheduler", action, jobs))
@@ -63,7 +55,7 @@ def _commands(folder, history, tasks, rounds):
     )
 
 
-def _in_process(scratch, history, rounds):
+def _in_process(scratch, rounds):
     adding = [
         Job(side("pactive", "schedule_rate", scratch / "adds", 2000)),
         Job(side("apscheduler", "add_rate", scratch / "adds.sqlite", 2000)),
@@ -72,7 +64,7 @@ def _in_process(scratch, history, rounds):
     events = scratch / "events.sqlite"
     Job(side("eventsourcing", "fill", events, 100_000)).run()
     replaying = [
-        Job(side("pactive", "replay_rate", history)),
+        Job(side("pactive", "replay_rate", roots.history())),
         Job(side("eventsourcing", "replay_rate", events)),
     ]
     table.at_least("full replay, events", *rates(replaying, rounds), "/s", 15)

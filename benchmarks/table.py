@@ -1,11 +1,11 @@
 """The table of ratios, printed row by row as they are measured."""
 
-_LINE = "| {:<52} | {:>12} | {:>12} | {:>6} | {:<13} |"
+_LINE = "| {:<56} | {:>12} | {:>12} | {:>6} | {:<14} |"
 
 
 def header():
     print(_LINE.format("work", "pactive", "peer", "ratio", "target"))
-    print(_LINE.format(*("-" * width for width in (52, 12, 12, 6, 13))), flush=True)
+    print(_LINE.format(*("-" * width for width in (56, 12, 12, 6, 14))), flush=True)
 
 
 def at_least(work, ours, theirs, unit, target):
@@ -17,6 +17,12 @@ def at_least(work, ours, theirs, unit, target):
 def at_most(work, ours, base, unit, target):
     """`ratio` is pactive's cost as a multiple of the other."""
     _row(work, ours, base, unit, ours / base, f"<= {target}x", ours / base <= target)
+
+
+def within(work, ours, unit, most):
+    """For work that has no peer, and a target of its own."""
+    verdict = f"<= {most} {unit}" + ("" if ours <= most else " MISS")
+    print(_LINE.format(work, f"{ours:,.1f} {unit}", "", "", verdict), flush=True)
 
 
 def _row(work, ours, theirs, unit, ratio, target, met):

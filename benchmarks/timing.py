@@ -14,6 +14,7 @@ class Job:
     env: dict[str, str] = field(default_factory=dict)
     before: Callable[[], object] = lambda: None
     """Run before each timing, and not timed."""
+    stdin: str | os.PathLike = os.devnull
 
     def run(self):
         env = {"PATH": os.defpath, **self.env}
@@ -24,7 +25,10 @@ class Job:
 
     def measure(self):
         self.before()
-        silent = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)]
+        silent = [
+            (os.POSIX_SPAWN_OPEN, fd, path, os.O_RDWR, 0)
+            for fd, path in enumerate((self.stdin, os.devnull, os.devnull))
+        ]
         env = {"PATH": os.defpath, **self.env}
         start = time.perf_counter()
         pid = os.posix_spawn(self.command[0], self.command, env, file_actions=silent)

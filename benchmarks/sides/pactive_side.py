@@ -54,11 +54,11 @@ def history(folder, events):
         pactive.tasks.cancel(task.id)
 
 
-def fill(folder, tasks):
-    """Tasks that are not due, and a target that echoes its prompt."""
+def fill(folder, tasks, command):
+    """Tasks that are not due, and a target."""
     pactive = Pactive(folder)
     lift_limits(pactive)
-    pactive.assistants.bind("default", command="cat", cwd="/", confirm=True)
+    pactive.assistants.bind("default", command=command, cwd="/", confirm=True)
     for number in range(int(tasks)):
         pactive.tasks.schedule(prompt(number), RULES[number % len(RULES)])
     pactive.tick()
@@ -66,6 +66,29 @@ def fill(folder, tasks):
 
 def answered(folder):
     print(len(Pactive(folder).runs.list(assistant="default", status="ok", limit=None)))
+
+
+def claim_delays(folder, count, ahead_ms):
+    """With a daemon running: the milliseconds from each task's time to its claim."""
+    pactive, ahead, delays = Pactive(folder), timedelta(milliseconds=int(ahead_ms)), []
+    for _ in range(int(count)):
+        task = pactive.tasks.schedule("x", datetime.now(UTC) + ahead if ahead else "now")
+        time.sleep(ahead.total_seconds() + 0.08)
+        while not (runs := pactive.runs.list(task=task.id, status="closed")):
+            time.sleep(0.05)
+        claim = next(step for step in pactive.runs.get(runs[0].id).steps if step.type == "claimed")
+        delays.append((claim.at - task.next_due_at) / timedelta(milliseconds=1))
+    print(delays)
+
+
+def many_runs(folder, count):
+    """With a daemon running: that many runs, a hundred at a time."""
+    pactive = Pactive(folder)
+    for _ in range(int(count) // 100):
+        last = [pactive.tasks.schedule(prompt(number), "now") for number in range(100)][-1]
+        while not pactive.runs.list(task=last.id, status="closed"):
+            time.sleep(0.2)
+    time.sleep(1)
 
 
 def schedule_rate(folder, tasks):

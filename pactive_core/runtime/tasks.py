@@ -215,7 +215,8 @@ class Tasks:
 
         if run_id == UNKNOWN_RUN:
             # No run leads to these, so a day's worth of them is capped as one chain.
-            chain_id = f"{assignee(change, change.actor.assistant or usual_assistant()).id}@{change.now:%Y-%m-%d}"
+            owner = assignee(change, change.actor.assistant or usual_assistant())
+            chain_id = f"{owner.id}@{change.now:%Y-%m-%d}"
             recent = self._context.store.history.mentioning(chain_id, change.now - 2 * DAY)
             return chain_in(recent, chain_id)
         trigger = self._context.trigger_of(change.state, run_id)

@@ -1,0 +1,80 @@
+"""Live sessions: the launcher, a real Pi and its bridge, and a hook."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from datetime import datetime
+from pathlib import Path
+
+import roots
+import table
+import watching
+from environments import HERE
+from timing import Job, side_by_side
+
+sys.path.append(str(HERE.parent / "tests"))
+from support.hosts import pi_environment
+from support.ledger import wait_for
+from support.model import Model
+
+DELIVERIES = 60
+
+
+def measure(scratch, rounds):
+    root = roots.with_tasks(scratch / "root", 10_000, aged=True)
+    nothing = shutil.which("true")
+    launched = roots.pactive(root, "pi", PACTIVE_PI_BIN=nothing)
+    through, direct = side_by_side([launched, Job([nothing])], rounds)
+    table.within("the launcher adds", through.ms - direct.ms, "ms", 100)
+    _hook(scratch, root, rounds)
+    _pi(scratch, root)
+
+
+def _hook(scratch, root, rounds):
+    """This process stands for the host, whose session is open while it lives."""
+    roots.pactive(root, "install", "claude").run()
+    script = roots.SCRATCH / "home/.claude/skills/pactive/pactive.sh"
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "cwd": "/", "prompt": "Hi"}
+    (stdin := scratch / "event.json").write_text(json.dumps(event))
+    env = {"PACTIVE_STATE_DIR": str(root), "CLAUDE_CODE_ENTRYPOINT": "cli"}
+    hook = Job(["/bin/sh", str(script), "hook", str(os.getpid())], env, stdin=stdin)
+    [cost] = side_by_side([hook], rounds)
+    [session] = json.loads(roots.pactive(root, "sessions", "--json").run())
+    assert session["epoch"] == rounds + 1
+    table.within("a hook adds to a prompt, 10,000 tasks, 1,000,000 events", cost.ms, "ms", 100)
+
+
+def _pi(scratch, root):
+    subprocess.run([HERE.parent / "scripts/install-hosts"], check=True, capture_output=True)
+    model, home = Model(), scratch / "home"
+    roots.pactive(root, "assistant", "add", "live", "--confirm").run()
+    job = roots.pactive(root, "--assistant", "live", "pi", "--mode", "rpc", HOME=str(home))
+    path = f"{HERE.parent}/.hosts/bin:{os.defpath}"
+    env = {**job.env, **pi_environment(home, model), "PATH": path}
+    quiet = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+    with subprocess.Popen(job.command, env=env, cwd=scratch, **quiet) as pi:
+        wait_for(lambda: '"pi"' in roots.pactive(root, "sessions", "--json").run())
+        delays = [_delay(root, model, f"delivery {n}.") for n in range(DELIVERIES + 1)][1:]
+        table.within(
+            "Pi: due to the model's request, p95", watching.percentile(delays, 0.95), "ms", 100
+        )
+        [bridge] = Path(f"/proc/{pi.pid}/task/{pi.pid}/children").read_text().split()
+        table.within(
+            "a waiting bridge, 10,000 tasks: CPU a minute",
+            watching.cpu_ms_in_a_minute(bridge),
+            "ms",
+            50,
+        )
+        table.within("  memory", watching.mib(bridge), "MiB", 30)
+    model.close()
+
+
+def _delay(root, model, prompt):
+    model.on(prompt)
+    task = roots.pactive(root, "schedule", prompt, "--when", "1s", "--assistant", "live", "--json")
+    due = datetime.fromisoformat(json.loads(task.run())["nextDueAt"]).timestamp()
+    time.sleep(max(0, due - time.time()) + 0.2)  # Looking for the request would slow it down.
+    return 1000 * (wait_for(lambda: model.turns(prompt))[0].at - due)
