@@ -13,6 +13,17 @@ settings.register_profile("seeded", derandomize=True, max_examples=60, **_common
 settings.register_profile("explore", max_examples=1000, **_common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
+NO_SKIPS = os.environ.get("PACTIVE_TEST_NO_SKIPS")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """In CI a skip is a failure. Only herdr's schema, which is not shipped, may be absent."""
+    report = yield
+    if NO_SKIPS and report.skipped and "schema" not in report.longrepr[2]:
+        report.outcome, report.longrepr = "failed", report.longrepr[2]
+    return report
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _away_from_the_users_own_state(tmp_path_factory):

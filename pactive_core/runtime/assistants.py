@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pactive_core.errors import WrongState
 from pactive_core.model import assistants, cautions, pausing, rights
 from pactive_core.model.change import Change
 from pactive_core.model.lookup import assistant_named
@@ -100,8 +101,18 @@ class Assistants:
     def set_target(
         self, assistant: str, target: Binding, *, confirm: bool = False
     ) -> AssistantView:
-        """For a program that has made the whole binding itself, as the fleet does."""
-        decide = _shown(lambda change: assistants.bind(change, assistant, target))
+        """For a program that has made the whole binding itself, as the fleet does.
+
+        It never takes the place of another adapter's target.
+        """
+
+        def bind(change: Change) -> Assistant:
+            old = assistant_named(change.state, assistant).target
+            if old and old.adapter != target.adapter:
+                raise WrongState(f"it was given a {old.adapter} target meanwhile")
+            return assistants.bind(change, assistant, target)
+
+        decide = _shown(bind)
         return self._context.confirmed(decide, confirm, "bind a target")
 
     def unbind(self, assistant: str, *, confirm: bool = False) -> AssistantView:

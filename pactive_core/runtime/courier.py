@@ -1,12 +1,13 @@
 """Takes one claimed prompt to its target, and brings back the receipts."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
-from pactive_core.errors import InvalidValue, LedgerBusy
+from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, LedgerUnsupported
 from pactive_core.ledger.custody import Custody
 from pactive_core.model import closing, receipts
 from pactive_core.model.change import Change
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 
 Commit = Callable[[Callable[[Change], None]], None]
 
-# An answer is paid for, so it waits for the lock longer than a command does.
-_TRIES_AT_THE_LOCK = 6
+INSIST_SECONDS = 60.0
+"""An answer is paid for, so it waits this long for the lock, or for room on the disk."""
 
 
 class Courier:
@@ -129,12 +130,14 @@ def report(
 
 
 def _insist(commit: Commit, decide: Callable[[Change], None]) -> None:
-    for _ in range(_TRIES_AT_THE_LOCK - 1):
+    until = time.monotonic() + INSIST_SECONDS
+    while True:
         try:
             return commit(decide)
-        except LedgerBusy:
-            continue
-    return commit(decide)
+        except LedgerError as fault:
+            if isinstance(fault, LedgerDamaged | LedgerUnsupported) or time.monotonic() > until:
+                raise
+            time.sleep(INSIST_SECONDS / 120)
 
 
 def _batches(deliver: Callable[[], Iterable[Receipt]]) -> Iterator[Sequence[Receipt]]:

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from pactive_core import Answer
 from pactive_core.ledger import store
 from support.agents import lift_limits, with_recorder
 from support.daemons import (  # noqa: F401
@@ -151,3 +152,16 @@ def test_a_stop_ends_a_long_turns_command_even_if_that_cannot_be_recorded(
 
     assert alive(agents) == []
     assert [fault.code for fault in running.faults] == ["ledger_damaged"]
+
+
+def test_an_answer_that_meets_a_full_disk_waits_for_room(bound, root, start_daemon, monkeypatch):
+    p, agent = bound
+    disks = []
+    agent.reply = lambda _: (disks.append(Disk(monkeypatch)), [Answer("paid for")])[1]
+    p.tasks.schedule("x", "now")
+    start_daemon(p)
+    wait_for(lambda: disks and disks[0].refusals)
+
+    disks[0].full = False
+
+    assert (statuses(root, 1), p.runs.list()[0].answer) == (["ok"], "paid for")

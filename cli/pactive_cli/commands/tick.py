@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +13,9 @@ from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.notices import NotifyFailed
 from pactive_core.model.slices.runs import Answered, Outcome, Released, RunEvent, Unreachable
 from pactive_core.runtime.pactive import Pactive
+
+if TYPE_CHECKING:
+    from pactive_core.runtime.ticking import Tick
 
 ensure_fleet_option = click.option(
     "--ensure-fleet", is_flag=True, help="Also bring back the fleet's panes that have gone."
@@ -32,9 +36,11 @@ def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool, as_json: bool
     pactive = reporting_library()
     if ensure_fleet:
         pactive.require_person("start the fleet")
-        output.warn(() if dry_run else keep_fleet_up(pactive))
     _unwind_on_signals()
-    result = pactive.tick(assistant, dry_run=dry_run)
+    if ensure_fleet and not dry_run:
+        result = _tick_beside_the_fleet(pactive, assistant)
+    else:
+        result = pactive.tick(assistant, dry_run=dry_run)
     if as_json:
         output.answer_json(result)
     elif dry_run or sys.stderr.isatty():
@@ -76,6 +82,20 @@ def reporting_library() -> Pactive:
 
     pactive = library(report)
     return pactive
+
+
+def _tick_beside_the_fleet(pactive: Pactive, assistant: str | None) -> "Tick":
+    """A pane may take minutes to start, and no other assistant waits for that."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from msgspec.structs import replace
+
+    ensuring = ThreadPoolExecutor().submit(keep_fleet_up, pactive)
+    first = pactive.tick(assistant)
+    if not (news := ensuring.result()):
+        return first
+    output.warn(news)
+    return replace(first, events=first.events + pactive.tick(assistant).events)
 
 
 def keep_fleet_up(pactive: Pactive) -> list[str]:

@@ -1,0 +1,21 @@
+"""What the model runs in DSH's shell. DSH's sandbox needs bubblewrap or Landlock."""
+
+from support.dsh import converse
+from support.ledger import events
+from support.model import call
+
+
+def test_the_models_shell_is_an_agent_of_its_own_session(p, root, model, dsh):
+    script = "pactive schedule 'Look again' --when 1h; pactive assistant add more --confirm"
+    model.on("use the shell", call("bash", command=script, description="Schedule"))
+    web = dsh()
+    # The sandbox lets a command write only in its session's folder, and this one holds the root.
+    _, session, _ = web.open("before"), web.open("."), web.open("after")
+
+    converse(web, root, session, "use the shell")
+
+    assert "need_human_confirmation" in model.results("use the shell")[0]
+    [scheduled] = events(root, "scheduled")
+    assert (scheduled["actor"]["kind"], scheduled["actor"]["sessionId"]) == ("agent", session)
+    assert scheduled["task"]["origin"]["sessionId"] == session
+    assert [each.name for each in p.assistants.list()] == ["default"]
