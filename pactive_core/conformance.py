@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from threading import Event
-from unittest import SkipTest
 
 from pactive_core.errors import WrongState
 from pactive_core.model.slices.sessions import SessionOpened
@@ -91,15 +90,14 @@ class Conformance:
 
         _expect(_carry(rig, "marker-silent"), status="noop")
 
-    def test_usage_is_recorded_if_the_adapter_says_that_it_reports_it(self, rig: Rig) -> None:
+    def test_usage_is_recorded_just_if_the_adapter_says_that_it_reports_it(self, rig: Rig) -> None:
         _set_up(rig)
-        if not _reports_usage(rig.pactive):
-            raise SkipTest("the adapter does not say that it reports usage")
         rig.answer("marker-usage", "done")
 
         usage = _carry(rig, "marker-usage").usage
 
-        assert usage and usage.total_tokens > 0, f"its usage is {usage}"  # noqa: PT018
+        reported = bool(usage and usage.total_tokens > 0)
+        assert reported == _reports_usage(rig.pactive), f"its usage is {usage}"
 
     def test_a_failure_is_no_success_and_is_not_sent_again(self, rig: Rig) -> None:
         _set_up(rig)
