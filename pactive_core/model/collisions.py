@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import chain, combinations, islice, pairwise
 from typing import NamedTuple
 
-from pactive_core.model.durations import DAY, MINUTE
-from pactive_core.model.rules import Cron, Once
+from pactive_core.model.durations import DAY, HOUR, MINUTE
+from pactive_core.model.rules import Cron, Once, times_of_day
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.walltime import zone_named
 
@@ -22,6 +22,13 @@ Slots = dict[int, int]
 """For each minute of the UTC day, a bit for each day on which the task fires then."""
 
 
+class Span(NamedTuple):
+    """A task's first occurrence to come, and the instant after which none counts."""
+
+    start: datetime
+    end: datetime
+
+
 class Collision(NamedTuple):
     at: datetime
     first: Task
@@ -30,12 +37,13 @@ class Collision(NamedTuple):
 
 def collisions(tasks: Sequence[Task], now: datetime) -> list[Collision]:
     """Each pair that collides within a year, with the first instant at which it does."""
-    ends = {task.id: _last_instant(task, now) for task in tasks}
+    spans = {task.id: span for task in tasks if (span := _span(task, now))}
+    tasks = [task for task in tasks if task.id in spans]
     by_minute = [task for task in tasks if _is_by_the_minute(task)]
     others = [task for task in tasks if not _is_by_the_minute(task)]
     found = [
-        *_among_minutes(by_minute, ends, now),
-        *islice(_with_others(others, by_minute, ends, now), MOST_REPORTED),
+        *_among_minutes(by_minute, spans, now),
+        *islice(_with_others(others, by_minute, spans), MOST_REPORTED),
     ]
     return sorted(found, key=lambda collision: collision.at)[:MOST_REPORTED]
 
@@ -45,27 +53,38 @@ def _is_by_the_minute(task: Task) -> bool:
     return isinstance(rule, Cron) or (isinstance(rule, Once) and not (rule.at - _EPOCH) % MINUTE)
 
 
-def _last_instant(task: Task, now: datetime) -> datetime:
-    spec, last = task.spec, task.next_due_at
+def _span(task: Task, now: datetime) -> Span | None:
+    spec, due = task.spec, task.next_due_at
+    start = due if due is None or due >= now else spec.after(now)
     end = min(now + YEAR, spec.until.at) if spec.until else now + YEAR
-    if last is None or spec.times is None:
-        return end if last else now
-    for _ in range(min(spec.times - task.handovers - 1, 10_000)):
-        last = spec.after(last)
-        if last is None or last > end:
-            return end
-    return last if spec.times - task.handovers <= 10_000 else end
+    if start is None or start > end:
+        return None
+    if spec.times is None:
+        return Span(start, end if spec.recurs else start)
+    # All that is due already, or waits, goes out as one hand-over.
+    owed = start != due or bool(task.run_id and task.fired_due_at != task.sent_due_at)
+    left = spec.times - task.handovers - owed
+    if left > spec.rule.per_hour * ((end - start) / HOUR + 2) + 1:
+        return Span(start, end)
+    last = start
+    for _ in range(left - 1):
+        following = spec.after(last)
+        if following is None or following > end:
+            break
+        last = following
+    return Span(start, last) if left > 0 else None
 
 
 def _among_minutes(
-    tasks: Sequence[Task], ends: dict[str, datetime], now: datetime
+    tasks: Sequence[Task], spans: dict[str, Span], now: datetime
 ) -> Iterator[Collision]:
-    first_day, start = _minutes(now) // _DAY - 1, _minutes(now) + 1
+    first_day = _minutes(now) // _DAY - 1
     taken: Slots = {}
     holders: dict[int, list[tuple[int, int]]] = {}
     earliest: dict[tuple[int, int], int] = {}
     for index, task in enumerate(tasks):
-        for slot, days in _slots(task, start, _minutes(ends[task.id]), first_day).items():
+        start, end = map(_minutes, spans[task.id])
+        for slot, days in _slots(task, start, end, first_day).items():
             for other, theirs in holders[slot] if days & taken.get(slot, 0) else ():
                 if both := days & theirs:
                     minute = (first_day + (both & -both).bit_length() - 1) * _DAY + slot
@@ -87,10 +106,10 @@ def _slots(task: Task, start: int, end: int, first_day: int) -> Slots:
 
     rule, zone = task.spec.rule, task.spec.timezone
     if not isinstance(rule, Cron):
-        add(_minutes(task.next_due_at or _EPOCH))
+        add(start)
         return slots
     minute_field, hour_field, day_fields = rule.expression.split(" ", 2)
-    times, wall_days = _times_of_day(minute_field, hour_field), _days(day_fields, first_day)
+    times, wall_days = times_of_day(minute_field, hour_field), _days(day_fields, first_day)
     for begins, ends, offset, jump in _stretches(zone, first_day):
         in_gap = any((time - begins - offset + jump) % _DAY < jump for time in times)
         change = _EPOCH + begins * MINUTE
@@ -105,14 +124,6 @@ def _slots(task: Task, start: int, end: int, first_day: int) -> Slots:
                 days = wall_days << shift if shift >= 0 else wall_days >> -shift
                 slots[slot] = slots.get(slot, 0) | days & (1 << last + 1) - (1 << first)
     return slots
-
-
-@lru_cache(maxsize=4096)
-def _times_of_day(minutes: str, hours: str) -> tuple[int, ...]:
-    from cronsim import CronSim
-
-    fields = CronSim(f"{minutes} {hours} * * *", datetime(2000, 1, 1))
-    return tuple(hour * 60 + minute for hour in fields.hours for minute in fields.minutes)
 
 
 @lru_cache(maxsize=1024)
@@ -152,16 +163,18 @@ def _stretches(zone: str, first_day: int) -> list[tuple[int, int, int, int]]:
 
 
 def _with_others(
-    others: Sequence[Task], by_minute: Sequence[Task], ends: dict[str, datetime], now: datetime
+    others: Sequence[Task], by_minute: Sequence[Task], spans: dict[str, Span]
 ) -> Iterator[Collision]:
     """Intervals keep the fraction of a second at which they were made, so few pairs can meet."""
     by_fraction: dict[int, list[Task]] = {}
     for task in others:
-        by_fraction.setdefault((task.next_due_at or now).microsecond, []).append(task)
+        by_fraction.setdefault(spans[task.id].start.microsecond, []).append(task)
     pairs = (pair for group in by_fraction.values() for pair in combinations(group, 2))
     mixed = ((task, other) for task in by_fraction.get(0, ()) for other in by_minute)
     for first, second in chain(pairs, mixed):
-        end, at = min(ends[first.id], ends[second.id]), first.spec.after(now)
+        one, other = spans[first.id], spans[second.id]
+        start, end = max(one.start, other.start), min(one.end, other.end)
+        at = first.spec.after(start - timedelta.resolution) if start <= end else None
         while at and at <= end:
             theirs = second.spec.after(at - timedelta.resolution)
             if theirs == at:

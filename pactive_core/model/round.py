@@ -237,5 +237,5 @@ def _claim(
         session_id=carrier.session_id,
         by_hand=carrier.by_hand or is_awaited(run, change.now),
     )
-    prompt = compose(state, run, change.now)
+    prompt = "" if carrier.simulated else compose(state, run, change.now)
     return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline)

@@ -1,10 +1,13 @@
 """The three kinds of schedule, behind one question: when is the next occurrence after this?"""
 
+from bisect import bisect_right
+from collections.abc import Iterator
 from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
 
 from msgspec.structs import replace
 
-from pactive_core.model.durations import DAY
+from pactive_core.model.durations import DAY, MINUTE
 from pactive_core.model.record import Instant, Record
 from pactive_core.model.walltime import instants_of, reached_at, wall_at, zone_named
 
@@ -64,18 +67,44 @@ class Cron(Record, frozen=True, tag_field="kind", tag="cron"):
         return minute[0] != "*" and hour[0] != "*"
 
     def after(self, instant: datetime, zone: str) -> datetime | None:
-        from cronsim import CronSim
-
         tz = zone_named(zone)
         start = _earliest_wall_to_come(instant, tz)
         fixed_time = self.fixed_time
         coming: list[datetime] = []
-        for wall in CronSim(self.expression, start):
+        for wall in _walls_after(self.expression, start):
             instants = reached_at(wall, tz)[:1] if fixed_time else instants_of(wall, tz)
             coming += (each for each in instants if each > instant)
             if (instants and instants[0] > instant) or wall - start > _HORIZON:
                 break
         return min(coming, default=None)
+
+
+def _walls_after(expression: str, start: datetime) -> Iterator[datetime]:
+    """Times and days are matched apart, since rules share them and cronsim is slow to start."""
+    minute_field, hour_field, day_fields = expression.split(" ", 2)
+    times, today = times_of_day(minute_field, hour_field), start.toordinal()
+    day = _first_day_from(day_fields, today)
+    while day:
+        gone = bisect_right(times, start.hour * 60 + start.minute) if day <= start else 0
+        for index in range(gone, len(times)):
+            yield day + times[index] * MINUTE
+        day = _first_day_from(day_fields, day.toordinal() + 1)
+
+
+@lru_cache(maxsize=4096)
+def times_of_day(minutes: str, hours: str) -> tuple[int, ...]:
+    """The minutes after midnight that cron's first two fields match, in order."""
+    from cronsim import CronSim
+
+    fields = CronSim(f"{minutes} {hours} * * *", datetime(2000, 1, 1))
+    return tuple(sorted(hour * 60 + minute for hour in fields.hours for minute in fields.minutes))
+
+
+@lru_cache(maxsize=4096)
+def _first_day_from(fields: str, ordinal: int) -> datetime | None:
+    from cronsim import CronSim
+
+    return next(CronSim(f"0 0 {fields}", datetime.fromordinal(ordinal) - MINUTE), None)
 
 
 def _earliest_wall_to_come(instant: datetime, zone: tzinfo) -> datetime:

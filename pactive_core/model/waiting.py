@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from heapq import merge
 from itertools import starmap
 
@@ -24,16 +25,16 @@ SESSION_PATIENCE = timedelta(seconds=5)
 _BACK_OFF_SECONDS = {"unreachable": 30, "busy": 1, "input-pending": 1}
 
 
-def in_order(state: State, runs: list[Run]) -> list[Run]:
+def rank(state: State, run: Run) -> tuple[float, int, datetime, bool]:
     """Oldest first; within a minute, by priority; at the same instant, pollers last."""
+    minute = run.due_at.timestamp() // 60
+    if task := state.task_of(run):
+        return minute, -task.spec.priority, run.due_at, task.spec.frequent
+    return minute, -run.trigger.priority, run.due_at, False
 
-    def place(run: Run) -> tuple[float, int, datetime, bool]:
-        minute = run.due_at.timestamp() // 60
-        if task := state.task_of(run):
-            return minute, -task.spec.priority, run.due_at, task.spec.frequent
-        return minute, -run.trigger.priority, run.due_at, False
 
-    return sorted((run for run in runs if run.phase == "waiting"), key=place)
+def in_order(state: State, runs: list[Run]) -> list[Run]:
+    return sorted((run for run in runs if run.phase == "waiting"), key=partial(rank, state))
 
 
 def is_awaited(run: Run, now: datetime) -> bool:

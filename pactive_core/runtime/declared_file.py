@@ -32,15 +32,15 @@ def read(context: Context, file: str | os.PathLike[str]) -> tuple[str, Declarati
         declaration, maker = declaration_in(_document(path)), _Maker(context, os.path.dirname(path))
         targets, tests = {}, {}
         for name, assistant in declaration.assistants.items():
-            if assistant.scope and not assistant.scope.startswith("*"):
-                assistant.scope = os.path.realpath(maker.path(assistant.scope))
+            if (scope := assistant.traits.get("scope")) and not scope.startswith("*"):
+                assistant.traits["scope"] = os.path.realpath(maker.path(scope))
             if assistant.target:
                 with at_key(key_path("assistants", name, "target")):
                     targets[name] = maker.binding(assistant.target)
             for task_name, task in assistant.tasks.items():
-                if task.check or task.done or task.cwd or task.env_file:
-                    with at_key(key_path("assistants", name, "tasks", task_name)):
-                        tests[name, task_name] = maker.tests(task)
+                if (task.check, task.done, task.cwd, task.env_file) != (None,) * 4:
+                    at = key_path("assistants", name, "tasks", task_name)
+                    tests[name, task_name] = maker.tests(task, at)
     return path, declaration, Commands(targets, tests, _Hosts())
 
 
@@ -88,18 +88,24 @@ class _Maker:
         fields["env_file"] = entry.env_file and self.path(entry.env_file)
         return make_binding(self._context, **fields)
 
-    def tests(self, task: TaskEntry) -> Tests:
-        if not (task.check or task.done):
-            raise InvalidValue("cwd and envFile are for its check or done command, and it has none")
-        return Tests(self._command(task, task.check), self._command(task, task.done))
+    def tests(self, task: TaskEntry, path: str) -> Tests:
+        if task.check is None and task.done is None:
+            raise InvalidValue(f"{path}: cwd and envFile are for a check or done, and it has none")
+        with at_key(f"{path}.cwd"):
+            self._around(task.cwd, None)
+        with at_key(f"{path}.envFile"):
+            around = self._around(task.cwd, task.env_file)
 
-    def _command(self, task: TaskEntry, command: Command | None) -> StoredCommand | None:
-        if command is None:
-            return None
-        key = task.cwd, task.env_file
-        if key not in self._surroundings:
-            env_file = task.env_file and self.path(task.env_file)
-            self._surroundings[key] = stored_commands.store(
-                command, self.path(task.cwd or "."), env_file
+        def stored(key: str, command: Command | None) -> StoredCommand | None:
+            with at_key(f"{path}.{key}"):
+                return None if command is None else stored_commands.with_words(around, command)
+
+        return Tests(stored("check", task.check), stored("done", task.done))
+
+    def _around(self, cwd: str | None, env_file: str | None) -> StoredCommand:
+        """Any command in those surroundings. Many tasks share them, and they are slow to check."""
+        if (cwd, env_file) not in self._surroundings:
+            self._surroundings[cwd, env_file] = stored_commands.store(
+                ["true"], self.path(cwd or "."), env_file and self.path(env_file)
             )
-        return stored_commands.with_words(self._surroundings[key], command)
+        return self._surroundings[cwd, env_file]

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from pactive_core.model import config
-from pactive_core.model.declared.file import TargetEntry, TaskEntry
+from pactive_core.model.declared.file import TRAITS, TargetEntry, TaskEntry
 from pactive_core.model.durations import typed
 from pactive_core.model.rules import Once
 from pactive_core.model.slices.assistants import Assistant, Binding, ConfigValue
@@ -22,7 +22,8 @@ def document_of(state: State, hosts: Container[str]) -> tuple[Table, list[str]]:
     """The whole set-up, and a line for each thing that a file cannot hold."""
     zone, left_out = config.TIMEZONE.of(state), []
     tables = {
-        name: _assistant(state.assistants[key], hosts) for name, key in state.assistant_ids.items()
+        name: _assistant(state.assistants[key], hosts)
+        for name, key in sorted(state.assistant_ids.items())
     }
     for task in state.tasks.values():
         if why := _why_left_out(task):
@@ -42,8 +43,7 @@ def document_of(state: State, hosts: Container[str]) -> tuple[Table, list[str]]:
 
 
 def assistant_table(assistant: Assistant) -> Table:
-    fields = ("title", "role", "scope", "enabled")
-    return {name: value for name in fields if (value := getattr(assistant, name))}
+    return {name: value for name in TRAITS if (value := getattr(assistant, name))}
 
 
 def target_table(target: Binding, hosts: Container[str]) -> Table:
@@ -109,6 +109,9 @@ def _why_left_out(task: Task) -> str | None:
     spec = task.spec
     if spec.proposed or spec.chain_id:
         return "no person asked for it"
+    check, done = (spec.tests.check, spec.tests.done) if spec.tests else (None, None)
+    if check and done and (check.cwd, check.env_file) != (done.cwd, done.env_file):
+        return "its check and its done test differ in folder or env file"
     if spec.origin:
         return "it belongs to a session"
     return "it has had its last run" if task.spent else None

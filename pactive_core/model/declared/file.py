@@ -17,6 +17,8 @@ from pactive_core.model.text import checked_name, did_you_mean
 T = TypeVar("T", bound=Struct)
 Command = str | list[str]
 
+TRAITS = ("title", "role", "scope", "enabled")
+
 
 class _Table(Struct, rename="camel", omit_defaults=True):
     pass
@@ -57,17 +59,15 @@ class _AssistantTable(_Table):
     title: str | None = None
     role: str | None = None
     scope: str | None = None
-    enabled: bool = False
+    enabled: bool | None = None
     target: dict[str, Any] | None = None
     policy: dict[str, Any] = {}
     tasks: dict[str, Any] = {}
 
 
 class AssistantEntry(Struct):
-    title: str | None
-    role: str | None
-    scope: str | None
-    enabled: bool
+    traits: dict[str, Any]
+    """Those of `TRAITS` that the file gives. The others are not its to change."""
     target: TargetEntry | None
     config: dict[str, ConfigValue]
     tasks: dict[str, TaskEntry]
@@ -110,10 +110,7 @@ def _assistant(given: object, path: str) -> AssistantEntry:
     target = None if table.target is None else _table(table.target, TargetEntry, f"{path}.target")
     tasks = _named(table.tasks, f"{path}.tasks")
     return AssistantEntry(
-        table.title or None,
-        table.role or None,
-        table.scope or None,
-        table.enabled,
+        {key: value for key in TRAITS if (value := getattr(table, key)) is not None},
         target,
         _config({"policy": table.policy}, path),
         {

@@ -1,0 +1,18 @@
+def test_a_forecast_is_drawn_by_day_and_hour_only_on_a_terminal(ops, cli, terminal):
+    ops.tasks.schedule("x", "0,30 9 * * *", assistant="ops", name="report")
+    lines = terminal("forecast").splitlines()
+    assert "Runs in each hour" in lines[-1]
+    assert lines[-10].split() == [str(hour) for hour in range(24)]
+    assert lines[-4].split()[2:] == [*"·" * 9, "2", *"·" * 14]
+    assert [line.split()[:3] for line in cli("forecast").stdout.splitlines()] == [
+        ["ops", "(all)", "14"],
+        ["ops", "report", "14"],
+    ]
+
+
+def test_usage_says_which_targets_report_none(ops, cli):
+    ops.tasks.schedule("x", "now", assistant="ops")
+    ops.tick()
+    assert "the target of ops reports no usage" in cli("usage").stderr
+    found = cli.json("usage", "--since", "1h")
+    assert (found["unreportedRuns"], found["targetsWithoutUsage"]) == (1, ["ops"])
