@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pactive_core.model import closing, config
 from pactive_core.model.change import Change
-from pactive_core.model.slices.runs import Checked, Reserved, Run
+from pactive_core.model.slices.runs import Checked, Reserved, Run, Unreserved
 from pactive_core.model.slices.tasks import Tests
 from pactive_core.model.state import State
 
@@ -46,7 +46,11 @@ def reserve_done_tests(change: Change) -> list[tuple[Reserved, Tests]]:
 
 
 def record_results(
-    change: Change, reserved: Reserved, done: TestResult | None, check: TestResult | None
+    change: Change,
+    reserved: Reserved,
+    tests: Tests,
+    done: TestResult | None,
+    check: TestResult | None,
 ) -> None:
     run = change.state.runs.get(reserved.run_id)
     if run is None or run.reserved != reserved:
@@ -54,6 +58,9 @@ def record_results(
     if run.claim:
         assert done
         _judge_turn(change, run, done)
+        return
+    if tests != change.state.tests_of(run):  # They were edited as they ran.
+        change.step(run, Unreserved)
         return
     if done:
         _record(change, run, "done", done, passed=check is None and bool(done.exit_code))
@@ -70,6 +77,9 @@ def record_results(
 
 
 def _judge_turn(change: Change, run: Run, done: TestResult) -> None:
+    if run.stopping:  # The test was stopped with its run, so its exit code says nothing.
+        closing.give_up(change, run, "stopped")
+        return
     _record(change, run, "done", done, passed=done.exit_code == 0)
     if done.exit_code == 0:
         closing.close_by_answer(change, run)

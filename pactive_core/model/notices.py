@@ -1,5 +1,6 @@
 """What a closing run makes a person hear of, and when each notice is to be sent."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
@@ -88,6 +89,9 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
         only_checked = outcome.reason == "nothing-to-do"
         if not only_checked or raised.reason in ("check-error", "check-timeout", "grace"):
             all_clear(change, raised, f"{run.id} went well.")
+    overdue = state.alerts.get(f"expect {run.task_id}")
+    if overdue and outcome.status in ("ok", "noop", "ended"):
+        all_clear(change, overdue, "it has had a success.")
 
 
 def _is_unseen(state: State, run: Run) -> bool:
@@ -96,6 +100,15 @@ def _is_unseen(state: State, run: Run) -> bool:
         return False
     session = state.sessions.get(run.claim.session_id or "")
     return run.claim.destination != "session" or bool(session and session.pane)
+
+
+def next_in_line(state: State) -> Iterator[Notice]:
+    """An all-clear waits for its alert, so that the last word on a subject is the true one."""
+    ahead: set[str | None] = set()
+    for notice in state.notices.values():
+        if not notice.raised.subject or notice.raised.subject not in ahead:
+            yield notice
+        ahead.add(notice.raised.subject)
 
 
 def due_at(notice: Notice, now: datetime) -> datetime:

@@ -20,10 +20,11 @@ _BUDGETS = (
     (guards.token_limit, config.TOKEN_LIMIT, "token-limit"),
     (guards.cost_limit, config.COST_LIMIT, "cost-limit"),
 )
+_TASKS_NAMED = 5
 _ALL_CLEAR = {
     "budget": "it is within its budget again",
     "nowhere": "its run no longer waits for somewhere to go",
-    "expect": "it has had a success",
+    "expect": "it is no longer overdue",
 }
 
 
@@ -92,7 +93,7 @@ def _troubles(state: State, now: datetime) -> Iterator[Trouble]:
         for holds_until, key, reason in _BUDGETS:
             until = holds_until(Ask(state, assistant, None, now))
             if until and now < until < FOREVER:
-                what = f"{key.name} is spent, so its runs wait"
+                what = f"{key.name} is spent, so its runs wait{_tasks_of(state, assistant.id)}"
                 yield Trouble(
                     f"budget {assistant.id}", assistant.id, assistant.name, reason, what, now, until
                 )
@@ -103,9 +104,11 @@ def _troubles(state: State, now: datetime) -> Iterator[Trouble]:
                 f"nowhere {run.task_id or run.assistant_id}",
                 f"{run.id} has had nowhere to go for an hour",
             )
-            yield Trouble(
-                subject, run.assistant_id, about, lack, what, min(run.trigger.at, now) + HOUR
-            )
+            # `due_at` moves with a clock that is set back, and the trigger's own time does not.
+            since = run.trigger.at + (run.due_at - run.trigger.due_at)
+            # A hand-over that may yet be released neither begins the trouble nor ends it.
+            if run.phase == "waiting" or subject in state.alerts:
+                yield Trouble(subject, run.assistant_id, about, lack, what, since + HOUR)
     for task in state.tasks.values():
         if (
             (due := success_due_by(task))
@@ -117,9 +120,17 @@ def _troubles(state: State, now: datetime) -> Iterator[Trouble]:
             yield Trouble(f"expect {task.id}", task.assistant_id, about, "expect", what, due)
 
 
+def _tasks_of(state: State, assistant_id: str) -> str:
+    names = [task.spec.name or task.id for task in state.tasks_of(assistant_id)]
+    more = ", ..." if names[_TASKS_NAMED:] else ""
+    return f": {', '.join(names[:_TASKS_NAMED])}{more}" if names else ""
+
+
 def _lack_of(state: State, run: Run) -> str | None:
-    if run.phase != "waiting":
+    if run.phase not in ("waiting", "claimed"):
         return None
     if isinstance(place := place_of(state, run), Hold):
-        return place.reason
+        return None if run.claim else place.reason
+    if isinstance(place, Binding) and place.pane and "no-session" in run.noted:
+        return "no-session"
     return "unreachable" if "unreachable" in run.noted and isinstance(place, Binding) else None

@@ -48,18 +48,14 @@ def next_wake(state: State, now: datetime, *, after_round: bool = False) -> Wake
             times += _new_reasons(state, run, now)
             times.append(_next_try(state, run, now, busy, wake))
     if state.notify or state.alerts:
-        from pactive_core.model.notices import due_at
+        from pactive_core.model.notices import due_at, next_in_line
         from pactive_core.model.supervision import supervision_times
 
         times += supervision_times(state, now)
-        times += (
-            due_at(n, now)
-            for n in state.notices.values()
-            if state.notify_command(n.raised.assistant_id)
-        )
+        times += (due_at(notice, now) for notice in next_in_line(state))
     wake.at = min((at for at in times if at and (at > now or not after_round)), default=None)
     for task in state.tasks.values():
-        due = task.next_due_at
+        due = now if task.retry_of else task.next_due_at
         if due and (wake.at is None or due < wake.at) and state.can_fire(task):
             wake.at = due
     return wake

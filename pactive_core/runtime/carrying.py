@@ -105,7 +105,7 @@ class Carrying:
     def wind_down(self, seconds: float) -> None:
         """Give running turns that long, and stop the rest."""
         self._wait_for(Courier | chores.Chore, time.monotonic() + seconds)
-        if any(each in self._errands.open for each in self._couriers):
+        if any(isinstance(key, Courier | chores.Chore) for key in self._errands.open):
             self._interrupt()
 
     def begin(self, opening: Callable[[Change], None]) -> None:
@@ -237,6 +237,9 @@ class Carrying:
     def _interrupt(self) -> None:
         """The caller was interrupted, so its turns end now, and are recorded as that."""
         claims = [each.claim for each in self._couriers]
+        for key in self._errands.open:
+            if isinstance(key, chores.Chore):
+                key.stop()
 
         def decide(change: Change) -> None:
             for run in change.state.runs_in_flight():

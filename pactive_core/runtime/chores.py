@@ -4,13 +4,14 @@ A chore is made under the ledger's lock, and holds a lock of its own until it ha
 one process does it, however many race.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from threading import Thread
 
 from pactive_core.errors import PactiveError
-from pactive_core.ledger.custody import Custody, LiveFile, is_held
+from pactive_core.ledger.custody import Custody, LiveFile, is_held, stop_command
 from pactive_core.ledger.files import read_answer
 from pactive_core.ledger.store import Store
 from pactive_core.model import checks, notices
@@ -40,6 +41,9 @@ class Chore(ABC):
     def end(self) -> None:
         self._live.end()
 
+    def stop(self) -> None:  # noqa: B027
+        """Its process is about to exit."""
+
     @abstractmethod
     def _perform(self, commit: Commit) -> None: ...
 
@@ -65,7 +69,7 @@ def due(
         for reservation, tests in (*reserved, *checks.reserve_done_tests(change)):
             yield _RunTests(store, reservation, tests, state.name_of(reservation.assistant_id))
         by_command: dict[str, list[Noticed]] = {}
-        for notice in state.notices.values():
+        for notice in notices.next_in_line(state):
             if notices.due_at(notice, change.now) <= change.now:
                 owner = notice.raised.assistant_id
                 by_command.setdefault(owner if owner in state.notify else "", []).append(
@@ -132,7 +136,8 @@ def fault_of(result: TestResult) -> str | None:
 class _RunTests(Chore):
     def __init__(self, store: Store, reserved: Reserved, tests: Tests, assistant: str) -> None:
         self._live = self._custody = Custody(store.root, reserved)
-        self._reserved, self._tests = reserved, tests
+        self._root, self._reserved, self._tests = store.root, reserved, tests
+        self._stopped = False
         self._seconds = (reserved.deadline - reserved.at).total_seconds()
         self.patience = 2 * self._seconds + 15
         self._marks = {
@@ -141,13 +146,23 @@ class _RunTests(Chore):
             "PACTIVE_RUN_ID": reserved.run_id,
         }
 
+    def stop(self) -> None:
+        """Nothing is reported, so a later round runs the tests again."""
+        self._stopped = True
+        stop_command(self._root, self._reserved)
+
     def _perform(self, commit: Commit) -> None:
         done = self._run(self._tests.done)
         check = self._run(self._tests.check) if done is None or done.exit_code else None
-        commit(lambda change: checks.record_results(change, self._reserved, done, check))
+
+        def record(change: Change) -> None:
+            checks.record_results(change, self._reserved, self._tests, done, check)
+
+        if not self._stopped:
+            commit(record)
 
     def _run(self, command: StoredCommand | None) -> TestResult | None:
-        if command is None:
+        if command is None or self._stopped:
             return None
         return run_stored(command, "", self._marks, self._seconds, self._custody.note_command)
 
@@ -190,4 +205,19 @@ class _Notify(Chore):
 def send(store: Store, command: StoredCommand, kind: str, text: str) -> str | None:
     """Returns what went wrong."""
     marks = {"PACTIVE_STATE_DIR": store.root.path, "PACTIVE_NOTICE": kind}
-    return fault_of(run_stored(command, f"{text}\n", marks, NOTIFY_SECONDS))
+    result = run_stored(command, f"{text}\n", marks, NOTIFY_SECONDS)
+    if result.exit_code == 0:
+        return None
+    stdout, stderr = (_without_tokens(each, command) for each in (result.stdout, result.stderr))
+    return fault_of(result._replace(stdout=stdout, stderr=stderr))
+
+
+def _without_tokens(text: str, command: StoredCommand) -> str:
+    """A token is mostly part of a URL under a harmless name, and errors quote parts of URLs."""
+    from pactive_core.runtime.stored_commands import read_env_file
+
+    with suppress(OSError, PactiveError):  # Then the command did not start.
+        for name, value in read_env_file(command).items():
+            for word in sorted(re.findall(r"[\w-]{8,}", value), key=len, reverse=True):
+                text = text.replace(word, f"[{name}]")
+    return text

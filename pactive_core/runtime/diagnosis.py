@@ -117,7 +117,8 @@ def _targets(context: Context) -> Iterator[Finding]:
         hold = ask(context, binding).hold
         if hold and hold.reason == "unreachable":
             action = command_line("assistant", "show", name)
-            yield Finding("fail", "unreachable", f"the target of {name}: {hold.detail}", action)
+            said = hold.detail if context.actor.kind == "person" else "it cannot be reached"
+            yield Finding("fail", "unreachable", f"the target of {name}: {said}", action)
         else:
             yield Finding("ok", "target", f"the target of {name} can be reached")
         env_file = binding.command and binding.command.env_file

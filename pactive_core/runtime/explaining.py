@@ -46,6 +46,8 @@ def why(context: Context, ref: str) -> Why:
         hold = targets.ask(context, place).hold or AWAITING_TICK
     elif isinstance(place, Session):
         hold = presence_of(context.store.root, place).hold or hold
+    if hold.reason == "unreachable" and context.actor.kind == "agent":
+        hold = replace(hold, detail=None)  # It may quote the stored command.
     detail, action = in_words(state, hold, assistant, task if isinstance(task, Task) else None)
     if last_run and last_run.state == "waiting" and isinstance(subject, Run):
         last_run = replace(last_run, reason=hold.reason) if last_run.id == subject.id else last_run

@@ -13,7 +13,7 @@ from pactive_core.model.guards import Hold
 from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.places import busy_lanes, place_of
 from pactive_core.model.receipts import Answer, Ended, UsageLike, checked_usage
-from pactive_core.model.round import Carrier, Delivery, Round, run_round
+from pactive_core.model.round import Carrier, Delivery, Round, hand_over, run_round
 from pactive_core.model.slices.runs import Claimed, RunEvent
 from pactive_core.model.state import State
 from pactive_core.model.text import name_key
@@ -47,14 +47,14 @@ class Outbox:
         The caller must now send it, and `answer` or `fail` it by its deadline. If it does
         neither, the run ends as `unknown` and is not handed out again.
         """
-        seen = orphans.observe(self._store)
+        seen, step = orphans.observe(self._store), run_round
 
         def decide(change: Change) -> Round:
             ref = assistant or (change.actor.assistant if change.actor else None)
             assistant_id = assistant_filter(change.state, ref)
             if assistant_id in change.state.assistants:
                 rights.require_own_assistant(change, assistant_id)
-            result = run_round(
+            result = step(
                 change, seen, Carrier(destination="outbox", room=1, assistant_id=assistant_id)
             )
             if not result.claimed:  # A claimed prompt is not kept waiting for anything.
@@ -67,6 +67,7 @@ class Outbox:
             if not made:
                 break
             chores.work_off(self._store, made)
+            step = hand_over  # Or a check that outlasts its task's interval would never let go.
         delivery = result.claimed[0][1] if result.claimed else None
         with suppress(OSError):  # A claim is on disk, and no fault may keep it from the caller.
             self._store.root.touch_stamp(self._store.now().timestamp(), "take")

@@ -9,13 +9,22 @@ from typing import get_args
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, WrongState
+from pactive_core.ledger import custody
 from pactive_core.ledger.files import read_answer
 from pactive_core.model import closing, firing, rights
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.firing import LATE
 from pactive_core.model.places import busy_lanes, place_of
-from pactive_core.model.slices.runs import Claimed, Status, Stopping
+from pactive_core.model.slices.runs import (
+    Checked,
+    Claimed,
+    Outcome,
+    Reserved,
+    RunEvent,
+    Status,
+    Stopping,
+)
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.state import State
 from pactive_core.model.text import checked_number, name_key, tidy
@@ -26,6 +35,7 @@ from pactive_core.runtime import past
 from pactive_core.runtime.context import Context
 
 _STATUSES = (*get_args(Status), *get_args(RunState))
+_AGENTS_OWN_REASONS = ("model-error", "cut-off", "reported")
 
 
 class Runs:
@@ -83,12 +93,20 @@ class Runs:
                 with self._store.read() as (state, now):
                     view = self._with_hold(state, now, self.view_in(state, now, run))
                     is_carried = _is_in_a_session(state, now, view.id)
-                expected = view.reason == "awaiting-session" and time.monotonic() < patience
+                    if self._is_tested(state, view.id):
+                        is_carried, patience = True, time.monotonic() + SESSION_PATIENCE.seconds
+                is_next = view.reason in ("awaiting-session", "checking")
+                expected = is_next and time.monotonic() < patience
                 if not (expected or is_carried):
                     return view
                 watch.wait(1)
         finally:
             watch.close()
+
+    def _is_tested(self, state: State, run_id: str) -> bool:
+        """A live process is running the run's check or its done test."""
+        run = state.runs.get(run_id)
+        return bool(run and run.reserved and custody.is_carried(self._store.root, run.reserved))
 
     def _with_hold(self, state: State, now: datetime, view: RunView) -> RunView:
         from pactive_core.model.why import in_words
@@ -127,7 +145,7 @@ class Runs:
     def cancel(self, run: str) -> RunView:
         """Stop that run, and what it started. Its task goes on."""
 
-        def decide(change: Change) -> Claimed | None:
+        def decide(change: Change) -> tuple[Claimed | None, Reserved | None]:
             found = change.state.runs.get(name_key(run))
             if found is None:
                 trigger, _ = past.run(self._store.history, run)
@@ -137,17 +155,36 @@ class Runs:
                 change.step(found, Stopping, status="cancelled")
             else:
                 closing.withdraw(change, found, "cancelled", "stopped")
-            return found.claim
+            return found.claim, found.reserved
 
-        if claim := self._context.change(decide):
+        claim, reserved = self._context.change(decide)
+        if reserved:
+            custody.stop_command(self._store.root, reserved)
+        if claim:
             from pactive_core.runtime.orphans import finish_stopping
 
             finish_stopping(self._store, [claim])
         return self.get(run)
 
     def _whole(self, view: RunView) -> RunView:
+        if self._context.actor.kind == "agent":
+            view = _for_a_model(view)
         whole = view.answer_file and read_answer(self._store.root, view.answer_file)
         return replace(view, answer=whole) if whole else view
+
+
+def _for_a_model(view: RunView) -> RunView:
+    """What a stored command printed as it failed may well quote that command."""
+    detail = view.detail if view.reason in _AGENTS_OWN_REASONS else None
+
+    def shown(step: RunEvent) -> RunEvent:
+        if isinstance(step, Checked):
+            return replace(step, stderr="")
+        if isinstance(step, Outcome):
+            return replace(step, detail=detail)
+        return replace(step, detail="") if getattr(step, "detail", None) else step
+
+    return replace(view, detail=detail, steps=tuple(map(shown, view.steps)))
 
 
 def _is_in_a_session(state: State, now: datetime, run_id: str) -> bool:

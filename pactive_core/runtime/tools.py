@@ -11,7 +11,7 @@ from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant
 from pactive_core.model.record import View
 from pactive_core.model.slices.event import UNKNOWN_RUN, Actor
 from pactive_core.model.text import command_line, shell_word
-from pactive_core.model.views import RunView, TaskView
+from pactive_core.model.views import TaskView
 from pactive_core.model.why import where_in_words
 from pactive_core.runtime.context import Context, usual_assistant
 from pactive_core.runtime.tasks import Tasks
@@ -79,15 +79,14 @@ class Tools:
         from pactive_core.runtime.explaining import why
 
         found, dates = why(self._context, id), self._dates()
-        detail = found.detail.partition(": ")[0] if found.reason == "unreachable" else found.detail
-        lines = [f"{found.kind} {found.id}: {found.reason or 'closed'}: {detail}."]
+        lines = [f"{found.kind} {found.id}: {found.reason or 'closed'}: {found.detail}."]
         if found.retry_at:
             lines.append(f"Until {dates.show(found.retry_at)}.")
         if found.next_action:
             lines.append(f"The person can run: {self._for_a_person(found.next_action)}")
         if run := found.last_run:
             result = " ".join(filter(None, (run.status or run.state, run.reason)))
-            said = f": {_short(text)!r}" if (text := run.answer or _detail_for_a_model(run)) else ""
+            said = f": {_short(text)!r}" if (text := run.answer or run.detail) else ""
             lines.append(f"Last run {run.id}, due {dates.show(run.due_at)}: {result}{said}")
         return "\n".join(lines)
 
@@ -169,11 +168,6 @@ def _timing(task: TaskView, dates: Dates) -> str:
     if task.times:
         parts.append(f"{task.handovers} of {task.times} runs done")
     return ", ".join(parts)
-
-
-def _detail_for_a_model(run: RunView) -> str | None:
-    """What a stored command printed as it failed may well quote that command."""
-    return run.detail if run.reason in ("model-error", "cut-off", "reported") else None
 
 
 def _short(text: str) -> str:

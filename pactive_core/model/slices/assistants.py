@@ -134,7 +134,10 @@ class AssistantRemoved(AssistantEvent, frozen=True, kw_only=True):
         for task in state.tasks_of(self.assistant_id):
             state.drop_task(task)
         del state.assistant_ids[state.assistants.pop(self.assistant_id).name]
-        state.notify.pop(self.assistant_id, None)
+        if state.notify.pop(self.assistant_id, None):
+            from pactive_core.model.slices.notices import drop_unheard
+
+            drop_unheard(state)
 
 
 class Remembered(AssistantEvent, frozen=True, kw_only=True):

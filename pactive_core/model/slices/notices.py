@@ -30,10 +30,9 @@ class NotifySet(Event, frozen=True, kw_only=True):
         state.notify.pop(self.assistant_id or "", None)
         if self.command:
             state.notify[self.assistant_id or ""] = self.command
-        for key, notice in list(state.notices.items()):
+        for notice in state.notices.values():
             notice.failures, notice.failed_at = 0, None
-            if not state.notify_command(notice.raised.assistant_id):
-                del state.notices[key]
+        drop_unheard(state)
 
 
 class Noticed(Event, frozen=True, kw_only=True):
@@ -84,3 +83,10 @@ class NotifyFailed(Event, frozen=True, kw_only=True):
             state.notices.pop(self.notice_id, None)
         elif notice := state.notices.get(self.notice_id):
             notice.failures, notice.failed_at = notice.failures + 1, self.at
+
+
+def drop_unheard(state: "State") -> None:
+    """Forget the notices and alerts that no command is left for."""
+    heard = state.notify_command
+    state.notices = {key: n for key, n in state.notices.items() if heard(n.raised.assistant_id)}
+    state.alerts = {key: a for key, a in state.alerts.items() if heard(a.assistant_id)}

@@ -192,6 +192,7 @@ class Checked(RunEvent, frozen=True, kw_only=True):
             run.done = None
         elif self.passed:
             run.passed, run.check_output = True, self.output
+            run.requested_at = run.requested_at and self.at  # The person waited for the tests.
         if self.test == "check" and (task := state.task_of(run)):
             task.quiet_checks = task.quiet_checks + 1 if self.exit_code == 1 else 0
 
@@ -239,7 +240,7 @@ class Released(RunEvent, frozen=True, kw_only=True):
         state.in_flight.pop(run.id, None)
         run.phase = "waiting"
         run.claim = run.claimed_at = run.deadline = run.custody = run.target = None
-        run.requested_at = None
+        run.requested_at = run.done = None
         run.noted += () if self.reason in run.noted else (self.reason,)
         run.releases += 1
         run.released_at, run.refusal = self.at, self.reason

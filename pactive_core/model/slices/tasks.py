@@ -116,6 +116,10 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
         names = state.assistants[self.assistant_id].task_ids
         if task := state.tasks.get(self.task_id):
             names.pop(task.spec.name or "", None)
+            if task.spec.tests != self.task.tests:
+                task.quiet_checks = 0
+                if run := state.runs.get(task.run_id or ""):
+                    run.passed, run.check_output = False, ""
             task.spec = self.task
             task.next_due_at = self.next_due_at
         else:
