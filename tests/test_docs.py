@@ -43,6 +43,11 @@ def test_a_python_example_runs(name, tmp_path):
     assert (done.returncode, done.stderr) == (0, ""), done.stdout
 
 
+def test_the_readmes_table_links_every_page():
+    linked = re.findall(r"^\| \[.+?\]\(docs/(.+?)\)", PAGES[0].read_text("utf-8"), re.M)
+    assert {page.name for page in PAGES[1:]} <= set(linked)
+
+
 def test_the_config_page_has_every_key_with_its_default(p):
     defaults = {names(row[0])[0]: row[1] for row in rows("config.md") if len(row) == 4}
     assert defaults.keys() == KEYS.keys()
