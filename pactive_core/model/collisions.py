@@ -4,18 +4,20 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from itertools import chain, combinations, islice, pairwise
+from itertools import chain, combinations, islice, pairwise, product
+from math import gcd
 from typing import NamedTuple
 
 from pactive_core.model.durations import DAY, HOUR, MINUTE
-from pactive_core.model.rules import Cron, Once, times_of_day
-from pactive_core.model.slices.tasks import Task
+from pactive_core.model.rules import Cron, Interval, Once, times_of_day
+from pactive_core.model.slices.tasks import Task, TaskSpec
 from pactive_core.model.walltime import zone_named
 
 YEAR = 366 * DAY
 MOST_REPORTED = 20
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SECOND = timedelta(seconds=1)
 _DAY = 1440
 
 Slots = dict[int, int]
@@ -37,7 +39,15 @@ class Collision(NamedTuple):
 
 def collisions(tasks: Sequence[Task], now: datetime) -> list[Collision]:
     """Each pair that collides within a year, with the first instant at which it does."""
-    spans = {task.id: span for task in tasks if (span := _span(task, now))}
+    found = _within(tasks, now, count_times=False)
+    # Counting out `times` is slow, and it can only take collisions away.
+    if found and any(task.spec.times for task in tasks):
+        return _within(tasks, now, count_times=True)
+    return found
+
+
+def _within(tasks: Sequence[Task], now: datetime, count_times: bool) -> list[Collision]:
+    spans = {task.id: span for task in tasks if (span := _span(task, now, count_times))}
     tasks = [task for task in tasks if task.id in spans]
     by_minute = [task for task in tasks if _is_by_the_minute(task)]
     others = [task for task in tasks if not _is_by_the_minute(task)]
@@ -53,13 +63,13 @@ def _is_by_the_minute(task: Task) -> bool:
     return isinstance(rule, Cron) or (isinstance(rule, Once) and not (rule.at - _EPOCH) % MINUTE)
 
 
-def _span(task: Task, now: datetime) -> Span | None:
+def _span(task: Task, now: datetime, count_times: bool) -> Span | None:
     spec, due = task.spec, task.next_due_at
     start = due if due is None or due >= now else spec.after(now)
     end = min(now + YEAR, spec.until.at) if spec.until else now + YEAR
     if start is None or start > end:
         return None
-    if spec.times is None:
+    if spec.times is None or not count_times:
         return Span(start, end if spec.recurs else start)
     # All that is due already, or waits, goes out as one hand-over.
     owed = start != due or bool(task.run_id and task.fired_due_at != task.sent_due_at)
@@ -166,21 +176,39 @@ def _with_others(
     others: Sequence[Task], by_minute: Sequence[Task], spans: dict[str, Span]
 ) -> Iterator[Collision]:
     """Intervals keep the fraction of a second at which they were made, so few pairs can meet."""
-    by_fraction: dict[int, list[Task]] = {}
+    one_offs: dict[datetime, list[Task]] = {}
+    intervals: dict[int, list[Task]] = {}
     for task in others:
-        by_fraction.setdefault(spans[task.id].start.microsecond, []).append(task)
-    pairs = (pair for group in by_fraction.values() for pair in combinations(group, 2))
-    mixed = ((task, other) for task in by_fraction.get(0, ()) for other in by_minute)
-    for first, second in chain(pairs, mixed):
-        one, other = spans[first.id], spans[second.id]
-        start, end = max(one.start, other.start), min(one.end, other.end)
-        at = first.spec.after(start - timedelta.resolution) if start <= end else None
-        while at and at <= end:
-            theirs = second.spec.after(at - timedelta.resolution)
-            if theirs == at:
-                yield Collision(at, first, second)
-                break
-            at = theirs and first.spec.after(theirs - timedelta.resolution)
+        start = spans[task.id].start
+        if task.spec.recurs:
+            intervals.setdefault(start.microsecond, []).append(task)
+        else:
+            one_offs.setdefault(start, []).append(task)
+    for first, second in chain(
+        *(combinations(group, 2) for group in (*one_offs.values(), *intervals.values())),
+        *(product(group, intervals.get(at.microsecond, ())) for at, group in one_offs.items()),
+        product(intervals.get(0, ()), by_minute),
+    ):
+        if at := _first_shared(first.spec, spans[first.id], second.spec, spans[second.id]):
+            yield Collision(at, first, second)
+
+
+def _first_shared(one: TaskSpec, its: Span, other: TaskSpec, theirs: Span) -> datetime | None:
+    start, end = max(its.start, theirs.start), min(its.end, theirs.end)
+    at = one.after(start - timedelta.resolution) if start <= end else None
+    if at and isinstance(one.rule, Interval) and isinstance(other.rule, Interval):
+        # The Chinese remainder theorem gives the number of steps to the other's grid.
+        step, period, gap = one.rule.seconds, other.rule.seconds, (theirs.start - at) // _SECOND
+        common = gcd(step, period)
+        steps = gap // common * pow(step // common, -1, period // common) % (period // common)
+        meets = gap % common == 0 and steps * step <= (end - at) // _SECOND
+        return at + steps * step * _SECOND if meets else None
+    while at and at <= end:
+        following = other.after(at - timedelta.resolution)
+        if following == at:
+            return at
+        at = following and one.after(following - timedelta.resolution)
+    return None
 
 
 def _minutes(instant: datetime) -> int:

@@ -99,3 +99,17 @@ def test_collisions_are_those_that_listing_every_occurrence_finds(root, tmp_path
     }
     found = {frozenset(each.tasks): each.at for each in p.plan(outbound(tmp_path, *tasks)).problems}
     assert found == {pair: min(both) for pair, both in shared.items() if both}
+
+
+@pytest.mark.parametrize(
+    ("later", "at"), [("1h", "2027-01-01 16:00"), ("30m", None), ("8h", "2027-01-03 08:00")]
+)
+def test_intervals_made_at_different_times_meet_only_if_their_grids_do(
+    p, clock, tmp_path, later, at
+):
+    first = {"when": "every 8h"}
+    p.apply(outbound(tmp_path, first), confirm=True)
+    clock.advance(later)
+    second = {"when": "every 48h" if later == "8h" else "every 5h"}
+    problems = p.plan(outbound(tmp_path, first, second)).problems
+    assert [f"{each.at:%F %R}" for each in problems] == ([at] if at else [])
