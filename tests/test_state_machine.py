@@ -9,13 +9,23 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from pactive_core.ledger import posix, replica
-from pactive_core.runtime import runs
+from pactive_core.runtime import chores, runs
 from support.histories import append
-from support.world import MOODS, World
+from support.world import MOODS, World, run_stored
 
 one_of = st.sampled_from
 index = st.integers(0, 5)
 whens = one_of(["now", "10m", "9:00", "every 1m", "every 1h", "*/5 * * * *", "every day at 9:00"])
+STANDING_ORDERS = [
+    {**order, "confirm": True}
+    for order in (
+        {"check": "true"},
+        {"done": "true"},
+        {"retries": 1},
+        {"check": "true", "done": "true", "retries": 1},
+    )
+]
+exit_codes = st.lists(one_of([0, 0, 1, 1, 2, None]), min_size=1, max_size=4)
 task_options = one_of(
     [
         {},
@@ -27,6 +37,8 @@ task_options = one_of(
         {"priority": 5},
         {"urgent": True},
         {"tz": "Asia/Kolkata"},
+        {"expect": "1h"},
+        *STANDING_ORDERS,
     ]
 )
 config_values = one_of(
@@ -140,6 +152,17 @@ class Promises(RuleBasedStateMachine):
     @rule(when=whens, who=index, options=task_options)
     def schedule(self, when, who, options):
         self.do(self.p.tasks.schedule, "check", when, assistant=self.assistant(who), **options)
+
+    @rule(who=index, order=one_of(STANDING_ORDERS), codes=exit_codes, notify=st.booleans())
+    def run_under_supervision(self, who, order, codes, notify):
+        self.world.exit_with(codes)
+        if notify:
+            self.do(self.p.notify.set, "true", confirm=True)
+        self.schedule("now", who, order)
+        for seconds in (0, 601):
+            self.tick(seconds)
+            self.take(0)
+            self.report(0, "answer")
 
     @rule(task=index, when=st.none() | whens, options=task_options)
     def edit(self, task, when, options):
@@ -275,6 +298,12 @@ def _frequent_snapshots_and_no_syncing(monkeypatch):
 def _no_waiting_for_a_session(monkeypatch):
     """`run` and the sessions share one thread here."""
     monkeypatch.setattr(runs, "SESSION_PATIENCE", timedelta())
+
+
+@pytest.fixture(autouse=True)
+def _chores_without_processes_or_threads(monkeypatch):
+    monkeypatch.setattr(chores, "run_stored", run_stored)
+    monkeypatch.setattr(chores, "start", chores.work_off)
 
 
 TestThePromisesHoldAfterEveryStep = Promises.TestCase

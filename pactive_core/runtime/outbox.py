@@ -67,7 +67,7 @@ class Outbox:
             if not made:
                 break
             chores.work_off(self._store, made)
-            step = hand_over  # Or a check that outlasts its task's interval would never let go.
+            step = hand_over  # Or slow checks could make each other's tasks due for ever.
         delivery = result.claimed[0][1] if result.claimed else None
         with suppress(OSError):  # A claim is on disk, and no fault may keep it from the caller.
             self._store.root.touch_stamp(self._store.now().timestamp(), "take")

@@ -113,18 +113,19 @@ def test_no_reply_does_not_excuse_work_that_is_not_done(p, agent, commands):
     assert run.detail == "its done test exits 1: no archive"
 
 
-def test_take_returns_though_a_check_outlasts_its_tasks_interval(p, clock, commands):
+def test_take_returns_though_checks_outlast_their_tasks_interval(p, clock, commands):
     def slow():
         clock.advance("2m")
         return 1
 
     commands.give("check", slow, slow, slow, 1)
     p.assistants.unbind("default", confirm=True)
-    p.tasks.schedule("Mend", "every 1m", check="true check", confirm=True)
+    for _ in range(2):
+        p.tasks.schedule("Mend", "every 1m", check="true check", confirm=True)
     clock.advance("1m")
 
     assert p.outbox.take() is None
-    assert commands.ran == ["check"]
+    assert commands.ran == ["check", "check"]
 
 
 def test_run_waits_for_the_tests_that_a_session_runs(p, clock, commands, session):

@@ -30,6 +30,10 @@ class Auditor:
         self.tasks = {}
         self.sessions = {}
         self._requested = set()
+        self._tested = defaultdict(dict)
+        self._owe_a_done_test = set()
+        self._may_be_retried = set()
+        self._alerts = set()
         self._config = defaultdict(dict)
         self._paused = set()
         self._enabled = set()
@@ -129,7 +133,11 @@ class Auditor:
     def _check_due(self, event):
         task_id = event["taskId"]
         assert task_id not in [run["taskId"] for run in self.open.values()], "two open runs"
-        if "actor" in event:
+        if "attempt" in event:
+            assert event["attempt"] <= self.tasks[task_id]["retries"]
+            assert not self._paused & {None, event["assistantId"], task_id}
+            self._may_be_retried.remove(event["retryOf"])
+        elif "actor" in event:
             assert event["actor"]["kind"] == "person"
         else:
             task = self.tasks[task_id]
@@ -177,10 +185,34 @@ class Auditor:
             gap = timedelta(seconds=self._setting("policy.minIntervalSeconds", assistant))
             own = [at for who, at in self._claims.values() if who == assistant]
             assert not gap or all(now - at >= gap for at in own), "under the interval"
-        if "actor" not in trigger and trigger["seq"] > self._last_step_seq:
+        self._check_its_tests(event, trigger)
+        if not {"actor", "attempt"} & trigger.keys() and trigger["seq"] > self._last_step_seq:
             self._occurrences_sent[event["taskId"]][event["runId"]] = trigger["dueAt"]
         self._claims[event["runId"]] = assistant, now
         self.in_flight[event["runId"]] = lane
+
+    def _check_its_tests(self, claim, trigger):
+        tests = (self.tasks.get(claim["taskId"]) or trigger).get("tests", {})
+        codes = self._tested[claim["runId"]]
+        assert "check" not in tests or codes["check"] == 0, "its check did not pass"
+        assert "done" not in tests or codes["done"], "it was done already"
+        owing = self._owe_a_done_test
+        (owing.add if "done" in tests else owing.discard)(claim["runId"])
+
+    def _on_checked(self, event):
+        self._tested[event["runId"]][event["test"]] = event["exitCode"]
+        if event["runId"] in self.in_flight and event["exitCode"] == 0:
+            self._owe_a_done_test.remove(event["runId"])
+
+    def _on_noticed(self, event):
+        if event["kind"] == "alert":
+            assert event["subject"] not in self._alerts, "a second alert"
+            self._alerts.add(event["subject"])
+        elif event["kind"] == "all-clear":
+            self._alerts.remove(event["subject"])
+
+    def _on_alertdropped(self, event):
+        self._alerts.remove(event["subject"])
 
     def _on_released(self, event):
         del self._claims[event["runId"]], self.in_flight[event["runId"]]
@@ -198,6 +230,9 @@ class Auditor:
         if event["status"] == "ok":
             story = [s for s in self.steps[run_id] if s in ("delivered", "answered", "outcome")]
             assert story == ["delivered", "answered", "outcome"]
+            assert run_id not in self._owe_a_done_test, "ok without its done test"
+        if event["status"] == "failed" and "timeout" not in event.get("reason", ""):
+            self._may_be_retried.add(run_id)
         if event["status"] == "stale" and event["taskId"]:
             assert self.tasks[event["taskId"]].get("graceSeconds"), "a run was dropped"
         self.outcomes[run_id] = event["status"]

@@ -4,6 +4,7 @@ import json
 import shutil
 import tempfile
 from datetime import timedelta
+from itertools import cycle
 from pathlib import Path
 
 from pactive_core import (
@@ -20,6 +21,7 @@ from pactive_core import (
 )
 from pactive_core.ledger import hint
 from pactive_core.ledger.root import Root
+from pactive_core.model.checks import TestResult as Result
 from pactive_core.testing import ManualClock
 from support.histories import lay_out, lines_of, state_of
 from support.promises import Auditor
@@ -32,6 +34,14 @@ REPLIES = {
     "says nothing": [],
 }
 MOODS = [*REPLIES, "raises", "refuses", "is away"]
+
+_exit_codes = {}
+
+
+def run_stored(command, stdin, marks, seconds, started=None):
+    """Stands in for every check, done test and notify command of a world."""
+    code = next(_exit_codes[Path(marks["PACTIVE_STATE_DIR"]).resolve()])
+    return Result(code, "found", "", timed_out=code is None)
 
 
 class Agent(Target):
@@ -112,7 +122,11 @@ class World:
         self.evidence = set()
         self._unrecorded = []
         self._lines = []
+        self.exit_with([1, 0, 0])
         self.restart()
+
+    def exit_with(self, codes):
+        _exit_codes[self.root.resolve()] = cycle(codes)
 
     def close(self):
         for chat in self.chats.values():
@@ -188,7 +202,9 @@ class World:
         for run_id, steps in auditor.steps.items():
             assert steps.count("claimed") - steps.count("released") == (run_id in self.received)
             assert "delivered" not in steps or run_id in self.evidence
-            assert auditor.outcomes.get(run_id) not in ("ok", "noop") or run_id in self.evidence
+            ended_by_a_test = "checked" in steps and run_id not in self.received
+            answered = auditor.outcomes.get(run_id) in ("ok", "noop") and not ended_by_a_test
+            assert not answered or run_id in self.evidence
 
     def _check_what_the_library_shows(self):
         p, auditor = self.p, self.auditor
