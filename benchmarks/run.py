@@ -3,15 +3,13 @@
 import argparse
 import shutil
 import sys
+from importlib import import_module
 
-import daemon
-import foresight
-import live
-import spine
 import table
 from roots import SCRATCH
 
-SUITES = {suite.__name__: suite.measure for suite in (spine, live, daemon, foresight)}
+# Each is imported at its turn, since a child's peak memory never reads lower than this process's.
+SUITES = ("spine", "live", "daemon", "foresight")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; else all")
@@ -26,6 +24,6 @@ table.header()
 shutil.rmtree(SCRATCH, ignore_errors=True)
 for name in arguments.suites or SUITES:
     (SCRATCH / name).mkdir(parents=True)
-    SUITES[name](SCRATCH / name, arguments.rounds)
+    import_module(name).measure(SCRATCH / name, arguments.rounds)
 if not arguments.keep:
     shutil.rmtree(SCRATCH)
