@@ -25,7 +25,7 @@ def place_of(state: State, run: Run) -> Place:
 def place_for(state: State, assistant_id: str, origin: Origin | None) -> Place:
     """What was made in a session stays in that session's folder, also once the session is gone."""
     target = state.assistants[assistant_id].target
-    if origin is None and target:
+    if target and (origin is None or (origin.pane and origin.pane == target.pane)):
         return (target.pane and _session_in(state, assistant_id, target.pane)) or target
     sessions = [
         session

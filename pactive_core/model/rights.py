@@ -9,7 +9,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.durations import DAY
 from pactive_core.model.lookup import find_assistant, task_named
 from pactive_core.model.rules import Once
-from pactive_core.model.slices.event import Actor
+from pactive_core.model.slices.event import UNKNOWN_RUN, Actor
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 
@@ -32,10 +32,13 @@ def pollers_end(now: datetime) -> Once:
     return Once(now + DAY, now, elapsed=True)
 
 
-def in_session(state: State, agent: Actor) -> Actor:
+def in_session(state: State, agent: Actor, in_pane: bool = False) -> Actor:
     """The agent is in a turn that pactive started if pactive spoke there after the person did."""
     if session := state.sessions.get(agent.session_id or ""):
         return replace(agent, assistant=session.assistant_id, run_id=session.run_id)
+    if in_pane:  # With no plugin, nothing tells who spoke last. Our turn may outlast its run.
+        own = (run.id for run in state.runs_in_flight() if run.assistant_id == agent.assistant)
+        return replace(agent, run_id=next(own, UNKNOWN_RUN))
     # It may be the sub-agent of any session, so the stricter rules hold while any has our turn.
     for run in state.runs_in_flight():
         if run.claim and run.claim.session_id:

@@ -56,7 +56,7 @@ class Context:
         """An agent's assistant is its session's or its run's, whatever its environment says."""
         actor = self.actor
         if actor.session_id and not actor.run_id:
-            return rights.in_session(state, actor)
+            return rights.in_session(state, actor, in_pane=bool(os.environ.get("PACTIVE_PANE")))
         trigger = self.trigger_of(state, actor.run_id) if actor.run_id else None
         return replace(actor, assistant=trigger.assistant_id) if trigger else actor
 

@@ -246,3 +246,14 @@ def test_a_later_process_with_the_hosts_pid_is_not_the_host(p, host, tmp_path, m
 
     assert Pactive(p.state_dir).sessions.list() == []
     assert p.sessions.of_process(host.process.pid) is None
+
+
+def test_the_hosts_own_timer_is_not_a_person(root, host, session):
+    host.hook("Stop", session_crons=[{"id": "a5a51595", "prompt": "self-wake"}])
+
+    host.hook("UserPromptSubmit", prompt="self-wake")
+    assert events(root, "prompted") == []
+    host.hook("UserPromptSubmit", prompt="hello")
+    assert len(events(root, "prompted")) == 1
+    host.hook("SessionEnd")
+    assert list((root / "timers").iterdir()) == []

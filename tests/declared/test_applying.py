@@ -203,3 +203,10 @@ def test_an_agent_cannot_change_what_a_file_declared(p, apply, monkeypatch):
     ):
         with pytest.raises(PersonRequired):
             attempt()
+
+
+def test_a_one_off_that_was_cancelled_in_flight_is_not_made_again(p, apply):
+    apply(task('when = "now"'))
+    assert p.outbox.take()
+    p.tasks.cancel(p.tasks.list()[0].id)
+    assert apply(task('when = "now"')).changes == ()

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from pactive_core import Pactive
+from pactive_adapters.herdr.fleet import Fleet
+from pactive_core import Pactive, PersonRequired
 from support.ledger import events, wait_for
 from support.stand_ins import tree, without_hosts
 
@@ -234,3 +235,44 @@ def test_a_tick_does_not_wait_for_an_up_that_is_at_work(fake, cli, p):
 
     assert "another fleet command is still at work" in said
     assert up.wait(30) == 1
+
+
+def test_the_agent_in_a_pane_with_no_plugin_has_no_persons_turn(herdr, cli, p, monkeypatch):
+    cli(*UP)
+    p.tasks.schedule("A person's", "@daily", assistant="ops", name="mine")
+    monkeypatch.setenv("PACTIVE_SESSION_ID", "codex")
+    monkeypatch.setenv("PACTIVE_ASSISTANT", p.assistants.list()[0].id)
+    monkeypatch.setenv("PACTIVE_PANE", "ops")
+
+    p.tasks.schedule("Again", "every 2h", name="again")
+    p.tasks.schedule("Follow up", "1m", name="follow")
+
+    again, follow = (event["task"] for event in events(cli.root, "scheduled")[1:])
+    assert again["proposed"]
+    assert follow["chainId"]
+    with pytest.raises(PersonRequired):
+        p.tasks.cancel("mine")
+
+
+def test_a_tick_for_one_assistant_starts_no_others_pane(herdr, cli, p):
+    p.assistants.add("other", confirm=True)
+
+    cli("tick", "--ensure-fleet", "--assistant", "ops")
+
+    assert [each.name for each in p.assistants.list() if each.target] == ["ops"]
+
+
+def test_a_panes_own_task_stays_in_the_pane_when_its_session_is_replaced(herdr, p, monkeypatch):
+    [member] = Fleet(p).up(host="pi")
+    private = p.sessions.open("private", assistant="ops")
+    monkeypatch.setenv("PACTIVE_PANE", member.binding.agent_name)
+    with p.sessions.open("first", assistant="ops") as first:
+        first.prompted()
+        first.tools.call("pactive_schedule", {"prompt": "The pane's", "when": "now"})
+        first.settled()
+
+    with private, p.sessions.open("second", assistant="ops") as second:
+        private.prompted()
+        private.settled()
+        assert private.take() is None
+        assert second.take().prompt.endswith("The pane's")

@@ -49,3 +49,9 @@ def test_no_command_shows_a_stored_command_to_an_agent(cli, run_ids):
 
     assert [words for words, done in replies.items() if WORD in done.stdout + done.stderr] == []
     assert [words for words, done in replies.items() if not done.stdout] == refused
+
+
+@pytest.mark.parametrize("command", [("tick", "--json"), ("daemon", "--json")])
+def test_an_agent_gets_no_rounds_report(cli, command):
+    done = cli(*command, env={"PACTIVE_RUN_ID": "r-0000000000"}, code=2)
+    assert "an agent may not run" in done.stderr

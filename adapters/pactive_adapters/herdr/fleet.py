@@ -59,15 +59,16 @@ class Fleet:
                     members.append(self._seat(seating, each, herdr))
         return members
 
-    def ensure(self) -> Sequence[Member]:
+    def ensure(self, assistant: str | None = None) -> Sequence[Member]:
         """Bring back the members' panes. If no fleet was ever up, this is `up`."""
         self._pactive.require_person("start the fleet")
         if not any(self._members(None)):
             never_up = self._chosen(None) and not os.path.exists(self._lock_file)
-            return self.up() if never_up else []
+            return self.up(assistant) if never_up else []
         seating = Seating(self._pactive, Wish())
         with self._alone(wait=0):  # A round is waiting behind this.
-            return [self._seat(seating, each, herdr) for each, _, herdr in self._members(None)]
+            members = self._members(assistant)
+            return [self._seat(seating, each, herdr) for each, _, herdr in members]
 
     def list(self, assistant: str | None = None) -> Sequence[Member]:
         return [self._describe(*member) for member in self._members(assistant)]

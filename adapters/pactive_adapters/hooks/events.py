@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from pactive_adapters.hooks import wake_up
+from pactive_adapters.hooks import timers, wake_up
 from pactive_adapters.hooks.flavours import TOOL_PREFIX, Flavour
 from pactive_core.errors import PactiveError
 from pactive_core.ledger.holders import is_served
@@ -23,6 +23,10 @@ _STATUS_COMMAND = "/pactive:status"
 _NOT_NOW = "pactive: ignore that notification. Its prompt will come when this turn is over."
 
 
+class _Timer(msgspec.Struct):
+    prompt: str = ""
+
+
 class HookEvent(msgspec.Struct):
     hook_event_name: str
     session_id: str
@@ -34,6 +38,7 @@ class HookEvent(msgspec.Struct):
     reason: str | None = None
     tool_name: str = ""
     tool_input: Any = None
+    session_crons: tuple[_Timer, ...] = ()
 
 
 def reply_to(
@@ -83,7 +88,7 @@ class _Hook:
             return self._woken(session, run_id) if run_id else None
         if session.claim and not session.has_our_turn and not self._has_monitor(session):
             session.give_up("lost", "a Stop hook handed it over, and that turn did not end")
-        session.prompted()
+        session.prompted(by_person=not timers.fired(self._root, self._pid, prompt))
         return None
 
     def on_PreToolUse(self) -> Reply:
@@ -108,6 +113,7 @@ class _Hook:
         session.replied(redacted(self._event.last_assistant_message or "", os.environ))
         session.settled()
         self._tidy()
+        timers.remember(self._root, self._pid, [t.prompt for t in self._event.session_crons])
         # With no monitor, one prompt follows each of the person's turns.
         if was_persons and not has_monitor and (run_id := wake_up.take(self._root, session)):
             return _block(wake_up.text_for(self._root, run_id))
@@ -127,6 +133,7 @@ class _Hook:
             if session.has_our_turn and self._event.reason in ("clear", "prompt_input_exit"):
                 session.settled("aborted")
             session.close()
+            timers.remember(self._root, self._pid, [])
             self._tidy()
         return None
 

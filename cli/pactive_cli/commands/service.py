@@ -26,12 +26,12 @@ def daemon(ensure_fleet: bool, as_json: bool) -> None:
     prints each event that it appends.
     """
     pactive = library(output.answer_json) if as_json else reporting_library()
+    pactive.require_person("run the daemon")
     loop = pactive.daemon(lambda fault: output.tell(f"error: {fault}", colour="red"))
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda number, frame: loop.stop())
     if ensure_fleet:
-        pactive.require_person("start the fleet")
         threading.Thread(target=_watch_over_fleet, args=(pactive,), daemon=True).start()
     if output.terminal_width():
         output.tell(f"Running the rounds of {pactive.state_dir}. Ctrl-C stops it.")

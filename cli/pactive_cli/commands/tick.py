@@ -34,8 +34,7 @@ def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool, as_json: bool
     stderr. `pactive service install` has cron run it once a minute.
     """
     pactive = reporting_library()
-    if ensure_fleet:
-        pactive.require_person("start the fleet")
+    pactive.require_person("run a tick")  # What it reports may quote stored commands.
     _unwind_on_signals()
     if ensure_fleet and not dry_run:
         result = _tick_beside_the_fleet(pactive, assistant)
@@ -90,7 +89,7 @@ def _tick_beside_the_fleet(pactive: Pactive, assistant: str | None) -> "Tick":
 
     from msgspec.structs import replace
 
-    ensuring = ThreadPoolExecutor().submit(keep_fleet_up, pactive)
+    ensuring = ThreadPoolExecutor().submit(keep_fleet_up, pactive, assistant)
     first = pactive.tick(assistant)
     if not (news := ensuring.result()):
         return first
@@ -98,13 +97,13 @@ def _tick_beside_the_fleet(pactive: Pactive, assistant: str | None) -> "Tick":
     return replace(first, events=first.events + pactive.tick(assistant).events)
 
 
-def keep_fleet_up(pactive: Pactive) -> list[str]:
+def keep_fleet_up(pactive: Pactive, assistant: str | None = None) -> list[str]:
     """Returns what there is to say. A fleet that cannot come up must not stop the round."""
     from pactive_adapters.herdr.fleet import Fleet
     from pactive_cli.commands.fleet import line_for
 
     try:
-        members = Fleet(pactive).ensure()
+        members = Fleet(pactive).ensure(assistant)
     except PactiveError as error:
         return [str(error)]
     return [line_for(member) for member in members if member.status in ("started", "failed")]

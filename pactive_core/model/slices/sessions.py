@@ -18,6 +18,7 @@ class Origin(Record, frozen=True):
     session_id: str
     folder: str
     host: str
+    pane: str | None = None
 
 
 class Session(Struct, array_like=True, gc=False):
@@ -41,7 +42,7 @@ class Session(Struct, array_like=True, gc=False):
 
     @property
     def origin(self) -> Origin:
-        return Origin(self.id, self.folder, self.host)
+        return Origin(self.id, self.folder, self.host, self.pane)
 
 
 class SessionEvent(Event, frozen=True, kw_only=True):

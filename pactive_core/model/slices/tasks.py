@@ -136,6 +136,6 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
 class Unscheduled(TaskEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         task = state.tasks[self.task_id]
-        state.drop_task(task)
-        if task.spec.declarer:  # It has not run its course, so the next apply brings it back.
+        if task.spec.declarer and not task.spent:  # The next apply brings it back.
             state.assistants[task.assistant_id].declared.pop(task.spec.declarer.name, None)
+        state.drop_task(task)

@@ -1,0 +1,39 @@
+"""The host's own timers. One fires as a prompt that looks just like a person's.
+
+Each Stop event lists them, so digests of their prompts are kept for the hooks that follow.
+"""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from hashlib import sha256
+
+from pactive_core.ledger.root import Root, open_private, write_all
+
+_FOLDER = "timers"
+
+
+def remember(root: Root, pid: int, prompts: Sequence[str]) -> None:
+    if not prompts:
+        with suppress(FileNotFoundError):
+            os.unlink(_path(root, pid))
+        return
+    root.folder(_FOLDER)
+    with open_private(_path(root, pid), "wb") as file:
+        write_all(file, b"\n".join(map(_digest, prompts)))
+
+
+def fired(root: Root, pid: int, prompt: str) -> bool:
+    try:
+        with open(_path(root, pid), "rb") as file:
+            return _digest(prompt) in file.read().split()
+    except FileNotFoundError:
+        return False
+
+
+def _path(root: Root, pid: int) -> str:
+    return root.file(_FOLDER, str(pid))
+
+
+def _digest(prompt: str) -> bytes:
+    return sha256(prompt.strip().encode(errors="replace")).hexdigest().encode()
