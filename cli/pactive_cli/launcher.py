@@ -8,7 +8,7 @@ import signal
 import sys
 
 from pactive_cli.commands import MODULES
-from pactive_core.errors import HostError, InvalidValue, PactiveError
+from pactive_core.errors import HostError, InvalidValue, PactiveError, UnknownAssistant
 from pactive_core.runtime import hosts
 from pactive_core.runtime.host import Host, Plan
 
@@ -17,11 +17,7 @@ def launch(args: list[str]) -> None:
     try:
         assistant, print_plan, name, host_args = _parse(args)
         host = hosts.find(name, remember=not print_plan) or _no_such(name)
-        if assistant is not None:
-            from pactive_core.runtime.pactive import Pactive
-
-            Pactive().sessions.list(assistant)  # A misspelt name is refused now, and not later.
-        plan = hosts.plan(host, host_args, assistant)
+        plan = hosts.plan(host, host_args, None if assistant is None else _id_of(assistant))
         _print(host, plan) if print_plan else _become(host, plan)
     except PactiveError as error:
         from pactive_cli.failure import exit_with
@@ -49,6 +45,19 @@ def _parse(args: list[str]) -> tuple[str | None, bool, str, list[str]]:
             f"The hosts are: {', '.join(hosts.names())}. A command's options go after its name.",
         )
     return assistant, print_plan, rest[0], rest[1:]
+
+
+def _id_of(assistant: str) -> str:
+    """A misspelt name is refused now, and not later. An id outlasts a rename."""
+    from pactive_core.model.lookup import DEFAULT_ASSISTANT
+    from pactive_core.runtime.pactive import Pactive
+
+    try:
+        return Pactive().assistants.get(assistant).id
+    except UnknownAssistant:
+        if assistant != DEFAULT_ASSISTANT:  # That one is made on first use.
+            raise
+        return assistant
 
 
 def _no_such(name: str) -> Host:

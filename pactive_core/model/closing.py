@@ -29,7 +29,7 @@ def close(
     state, task = change.state, change.state.task_of(run)
     # After a timeout the work may have been done in part, as after `interrupted` and `unknown`.
     failed = status == "failed" and not (reason or "").endswith("timeout")
-    retry = bool(failed and task and task.attempt < task.spec.retries)
+    retry = bool(failed and task and task.attempt < task.spec.retries and not task.out_of_times)
     outcome = change.step(
         run, Outcome, status=status, reason=reason, detail=detail, usage=usage, retry=retry
     )

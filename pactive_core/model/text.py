@@ -86,7 +86,19 @@ def redacted(text: str, env: Mapping[str, str]) -> str:
     for name, value in env.items():
         if len(value) >= _SHORTEST_SECRET and is_secret(name):
             text = text.replace(value, f"[{name}]")
+        elif "://" in value:
+            for secret in _secrets_in_url(value):
+                text = text.replace(secret, f"[{name}]")
     return text
+
+
+def _secrets_in_url(url: str) -> list[str]:
+    """Its password, and the words after its host that look like tokens."""
+    authority, _, rest = url.partition("://")[2].partition("/")
+    login = authority.rpartition("@")[0]
+    words = (word for word in re.findall(r"[\w-]{16,}", rest) if re.search(r"\d", word))
+    secrets = (login.partition(":")[2] or login, *words)
+    return [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:

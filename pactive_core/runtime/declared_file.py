@@ -41,7 +41,7 @@ def read(context: Context, file: str | os.PathLike[str]) -> tuple[str, Declarati
                 if (task.check, task.done, task.cwd, task.env_file) != (None,) * 4:
                     at = key_path("assistants", name, "tasks", task_name)
                     tests[name, task_name] = maker.tests(task, at)
-    return path, declaration, Commands(targets, tests, _Hosts())
+    return path, declaration, Commands(targets, tests, _Hosts(), maker.cautions, os.path.exists)
 
 
 def _document(path: str) -> dict[str, object]:
@@ -75,6 +75,7 @@ class _Maker:
     def __init__(self, context: Context, folder: str) -> None:
         self._context, self._folder = context, folder
         self._surroundings: dict[tuple[str | None, str | None], StoredCommand] = {}
+        self._cautions: dict[object, list[str]] = {}
 
     def path(self, given: str) -> str:
         return os.path.join(self._folder, os.path.expanduser(given))
@@ -101,6 +102,13 @@ class _Maker:
                 return None if command is None else stored_commands.with_words(around, command)
 
         return Tests(stored("check", task.check), stored("done", task.done))
+
+    def cautions(self, command: StoredCommand) -> list[str]:
+        key = *command.argv, command.cwd, command.env_file
+        if key not in self._cautions:
+            found = *stored_commands.cautions(command), stored_commands.obstacle(command)
+            self._cautions[key] = list(filter(None, found))
+        return self._cautions[key]
 
     def _around(self, cwd: str | None, env_file: str | None) -> StoredCommand:
         """Any command in those surroundings. Many tasks share them, and they are slow to check."""

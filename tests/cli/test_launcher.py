@@ -115,12 +115,12 @@ def test_the_environment_gains_only_what_the_plan_lists(cli, host, locale):
 
 @pytest.mark.parametrize("option", [["--assistant", "ops"], ["--assistant=ops"]])
 def test_the_assistant_and_the_mark_of_an_agent_reach_the_host(cli, live, option):
-    live.assistants.add("ops", confirm=True)
+    ops = live.assistants.add("ops", confirm=True)
     stand_in(cli, "pi", f'echo "$PACTIVE_ASSISTANT"; "{PACTIVE}" assistant add more --confirm')
 
     done = cli(*option, "pi", code=2)
 
-    assert done.stdout == "ops\n"
+    assert done.stdout == f"{ops.id}\n"
     assert "need_human_confirmation" in done.stderr
 
 
@@ -166,13 +166,13 @@ def test_a_missing_binary_exits_127_and_names_its_variable(cli, host, chosen):
 
 @each_host
 def test_a_plan_needs_no_host_and_writes_nothing_at_all(cli, live, host):
-    live.assistants.add("ops", confirm=True)
+    ops = live.assistants.add("ops", confirm=True)
     before = tree(cli.folder)
 
     shown = plan(cli, "--assistant", "ops", host, "--help")
 
     assert shown["argv"] == [host, *OWN_ARGS[host], "--help"]
-    assert shown["env"]["PACTIVE_ASSISTANT"] == "ops"
+    assert shown["env"]["PACTIVE_ASSISTANT"] == ops.id
     assert tree(cli.folder) == before
 
 

@@ -210,3 +210,31 @@ def test_a_one_off_that_was_cancelled_in_flight_is_not_made_again(p, apply):
     assert p.outbox.take()
     p.tasks.cancel(p.tasks.list()[0].id)
     assert apply(task('when = "now"')).changes == ()
+
+
+def test_a_file_that_was_moved_still_removes_what_leaves_it(p, apply, tmp_path):
+    apply(REPORT, "old.toml")
+    (tmp_path / "old.toml").unlink()
+    apply(REPORT)
+    apply("[assistants.ops]\n")
+    assert p.tasks.list() == []
+
+
+@pytest.mark.parametrize("timing", ['when = "1h"', 'when = "every 1h"\ntimes = 1\nuntil = "30d"'])
+def test_an_export_does_not_bring_a_finished_task_back(p, apply, timing):
+    apply('[assistants.ops]\ntarget.command = "cat"\n' + task(timing))
+    exported = p.export().text
+    assert p.tasks.run(p.tasks.list()[0].id).status == "ok"
+
+    assert apply(exported).changes == ()
+    assert p.tasks.list() == []
+
+
+def test_a_command_that_cannot_work_is_warned_of_when_it_is_new(apply):
+    text = '[assistants.ops]\ntarget.command = "nosuchprog"\n' + task(
+        'when = "1h"\ncheck = "grep red log | wc"'
+    )
+    warnings = "\n".join(apply(text).warnings)
+    assert "the target of ops: there is no executable nosuchprog" in warnings
+    assert "the task job of ops: it runs without a shell" in warnings
+    assert not [each for each in apply(text).warnings if "shell" in each or "nosuchprog" in each]

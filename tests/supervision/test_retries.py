@@ -139,3 +139,13 @@ def test_a_run_that_reports_tokens_and_no_cost_shows_that_the_limit_cannot_hold(
     p.tick()
 
     assert "budget-not-enforced" in p.status().reasons
+
+
+def test_no_retry_goes_past_times(p, agent, clock):
+    agent.reply = lambda handover: FAILS
+    p.tasks.schedule("Mend", "every 1h", times=2, retries=5, confirm=True)
+
+    drain(p, clock)
+
+    assert len(agent.received) == 2
+    assert p.tasks.list() == []

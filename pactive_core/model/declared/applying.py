@@ -1,6 +1,6 @@
 """Brings the state in line with a file. A plan is this, done to a copy."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any, Literal, NamedTuple
 
 from pactive_core.model import assistants, config, scheduling
@@ -9,7 +9,7 @@ from pactive_core.model.declared import export
 from pactive_core.model.declared.file import TRAITS, AssistantEntry, Declaration, at_key, key_path
 from pactive_core.model.declared.tasks import DeclaredTasks
 from pactive_core.model.record import View
-from pactive_core.model.slices.assistants import Assistant, Binding, ConfigValue
+from pactive_core.model.slices.assistants import Assistant, Binding, ConfigValue, StoredCommand
 from pactive_core.model.slices.root import Declared, Item, Kind
 from pactive_core.model.slices.tasks import TaskSpec, Tests
 
@@ -25,11 +25,13 @@ class Step(View, frozen=True):
 
 
 class Commands(NamedTuple):
-    """The file's commands, stored as from its folder. The model cannot make these."""
+    """The file's commands, stored as from its folder, and what else only the disk can tell."""
 
     targets: Mapping[str, Binding]
     tests: Mapping[tuple[str, str], Tests]
     hosts: Container[str]
+    cautions: Callable[[StoredCommand], list[str]]
+    file_exists: Callable[[str], bool]
 
 
 class Applying:
@@ -42,9 +44,9 @@ class Applying:
         self._file, self._declaration, self._commands = file, declaration, commands
         declared = change.state.declared
         self._before = set(declared.get(file, ()))
-        self._theirs = {
-            item for other, items in declared.items() if other != file for item in items
-        }
+        # A file that was moved or deleted holds nothing in place.
+        others = (other for other in declared if other != file and commands.file_exists(other))
+        self._theirs = {item for other in others for item in declared[other]}
         self._tasks = DeclaredTasks(change, file, self._before, self.warnings)
 
     def run(self) -> None:
@@ -139,6 +141,13 @@ class Applying:
             tests = self._commands.tests.get((name, task_name), Tests())
             if changed := self._tasks.put(assistant, task_name, task, tests):
                 self._note(("task", name, task_name), *_tables(*changed))
+                self._caution(f"the task {task_name} of {name}", tests.check, tests.done)
+
+    def _caution(self, label: str, *commands: StoredCommand | None) -> None:
+        found = (
+            each for command in commands if command for each in self._commands.cautions(command)
+        )
+        self.warnings += (f"{label}: {each}" for each in dict.fromkeys(found))
 
     def _trait(self, assistant: Assistant, entry: AssistantEntry, key: str) -> Any:
         if key in entry.traits:
@@ -155,6 +164,8 @@ class Applying:
         if before != after:  # Another shell's PATH alone is no change.
             assistants.bind(self._change, assistant.id, target)
             self._note(("target", assistant.name, ""), before, after)
+            if target and target.adapter not in hosts:
+                self._caution(f"the target of {assistant.name}", target.command)
 
     def _remove_all(self, gone: list[Item], kind: str) -> None:
         for item in gone:

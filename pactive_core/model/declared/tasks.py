@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Container
 from datetime import datetime
+from operator import eq
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.declared.file import TaskEntry, at_key, key_path
 from pactive_core.model.durations import whole_seconds
 from pactive_core.model.rules import Once
-from pactive_core.model.slices.assistants import Assistant, Declarer, StoredCommand
+from pactive_core.model.slices.assistants import Assistant, DeclaredTask, Declarer, StoredCommand
 from pactive_core.model.slices.root import Item
 from pactive_core.model.slices.tasks import Task, TaskSpec, Tests
 from pactive_core.model.task_options import Options
@@ -64,7 +65,7 @@ class DeclaredTasks:
         known, old = assistant.declared.get(name), live.spec if live else None
         foreign = known is not None and known.file != self._file
         lost = foreign and ("task", assistant.name, name) in self._before
-        if live is None and known and (known.timing == timing or lost):
+        if live is None and known and (lost or self._same_timing(known, timing, entry, zone)):
             return None  # It has run its course, and must not run again.
         when = None if old and self._keeps_time(old, entry, zone) else entry.when
         until = UNSET if old and self._keeps_end(old, entry, known, zone) else entry.until
@@ -95,6 +96,22 @@ class DeclaredTasks:
             return scheduling.edit(change, live.id, entry.prompt, when, zone, options, None)
         return scheduling.schedule(
             change, assistant.id, entry.prompt, entry.when, zone, options, None
+        )
+
+    def _same_timing(self, known: DeclaredTask, timing: str, entry: TaskEntry, zone: str) -> bool:
+        """As it was written, or as an export writes it."""
+
+        def comes_to(text: str | None, instant: datetime | None) -> bool:
+            if text is None or instant is None:
+                return False
+            rule = parse_when(text, self._change.now, zone)
+            return isinstance(rule, Once) and rule.at == instant
+
+        when, until, times = map(eq, known.timing.rsplit("|", 2), timing.rsplit("|", 2))
+        return bool(
+            times
+            and (when or comes_to(entry.when, known.once_at))
+            and (until or comes_to(entry.until, known.until_at))
         )
 
     def _keeps_time(self, old: TaskSpec, entry: TaskEntry, zone: str) -> bool:

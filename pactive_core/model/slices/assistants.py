@@ -48,6 +48,13 @@ class Declarer(Record, frozen=True):
     timing: str
 
 
+class DeclaredTask(Declarer, frozen=True):
+    """What outlasts the task: also the instants that its timing came to, as an export has them."""
+
+    once_at: datetime | None = None
+    until_at: datetime | None = None
+
+
 class Assistant(Struct, array_like=True):
     id: str
     name: str
@@ -70,7 +77,7 @@ class Assistant(Struct, array_like=True):
     """The tokens and the cost that its runs reported, for at least the last day."""
     failed_at: datetime | None = None
     delivered_at: datetime | None = None
-    declared: dict[str, Declarer] = {}
+    declared: dict[str, DeclaredTask] = {}
     """By name, the tasks that a file gave it, also those that have run their course."""
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pactive_core.model.record import Instant, Record
 from pactive_core.model.rules import Once, Rule
-from pactive_core.model.slices.assistants import Declarer, StoredCommand
+from pactive_core.model.slices.assistants import DeclaredTask, Declarer, StoredCommand
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.sessions import Origin
 
@@ -92,10 +92,11 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     @property
     def spent(self) -> bool:
         """No further run will be triggered."""
-        if self.retry_of:
-            return False
-        times = self.spec.times
-        return self.next_due_at is None or (times is not None and self.handovers >= times)
+        return not self.retry_of and (self.next_due_at is None or self.out_of_times)
+
+    @property
+    def out_of_times(self) -> bool:
+        return self.spec.times is not None and self.handovers >= self.spec.times
 
 
 class TaskEvent(Event, frozen=True, kw_only=True):
@@ -128,7 +129,14 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
         if self.task.expect_seconds:
             task.succeeded_at = task.succeeded_at or self.at
         if declarer := self.task.declarer:
-            state.assistants[self.assistant_id].declared[declarer.name] = declarer
+            rule, until = self.task.rule, self.task.until
+            state.assistants[self.assistant_id].declared[declarer.name] = DeclaredTask(
+                declarer.file,
+                declarer.name,
+                declarer.timing,
+                rule.at if isinstance(rule, Once) else None,
+                until.at if until else None,
+            )
         if self.task.name:
             names[self.task.name] = task.id
 
