@@ -164,3 +164,17 @@ def test_with_no_monitor_one_prompt_follows_each_of_the_persons_turns(
     host.chat("another-turn", say("hello again"))
     assert closed_run(p, second).answer == "second answer"
     assert [len(model.turns(marker)) for marker in ("first-task", "second-task")] == [1, 1]
+
+
+def test_a_timer_that_the_model_sets_in_our_turn_gives_it_no_persons_rights(p, root, model, claude):
+    host = claude()
+    p.tasks.schedule("A person's", "@daily", name="mine")
+    model.on("self-wake", *use("pactive_cancel", task="mine"), say("woke"))
+    timer = use("CronCreate", prefix="", cron="* * * * *", prompt="self-wake", recurring=False)
+
+    host.outcome(host.start("our-turn", *timer, say("set")))
+    wait_for(lambda: len(events(root, "settled")) > 1, 150)
+
+    assert "only what agents made" in str(tool_results(model, "self-wake"))
+    assert events(root, "prompted") == []
+    assert [task.name for task in p.tasks.list()] == ["mine"]
