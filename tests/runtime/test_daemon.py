@@ -1,5 +1,6 @@
 """When the daemon wakes, and when it does not."""
 
+import gc
 import threading
 import time
 from datetime import datetime, timedelta
@@ -9,6 +10,7 @@ import pytest
 
 from pactive_core import Answer, Arrived, MaybeSent, NotReady, NotSent, Pactive
 from pactive_core.errors import WrongState
+from pactive_core.runtime.courier import Courier
 from support.agents import lift_limits, with_recorder
 from support.daemons import (  # noqa: F401
     falls_asleep,
@@ -286,3 +288,18 @@ def test_threads_and_open_files_do_not_grow_with_the_runs(p, root, start_daemon,
     held_after(300)
 
     wait_for(lambda: threading.active_count() <= threads and psutil.Process().num_fds() <= files)
+
+
+def test_nothing_of_a_finished_hand_over_stays_in_memory(p):
+    def couriers():
+        gc.collect()
+        return sum(type(each) is Courier for each in gc.get_objects())
+
+    p.assistants.bind("default", command="true", confirm=True)
+    before = couriers()
+    for _ in range(3):
+        p.tasks.schedule("x", "now")
+    p.tick()
+
+    assert len(p.runs.list(status="closed")) == 3
+    wait_for(lambda: couriers() <= before, 5)
