@@ -40,9 +40,7 @@ class Courier:
         self.custody = Custody(context.store.root, claim)
         self._context = context
         self._commit = commit
-        self._handover = Handover(
-            **asdict(delivery), binding=to.target, memo=to.memo, run_command=self._run_command
-        )
+        self._delivery, self._binding, self._memo = delivery, to.target, to.memo
         self._marks = {
             "PACTIVE_STATE_DIR": context.store.root.path,
             "PACTIVE_ASSISTANT": to.name,
@@ -50,7 +48,13 @@ class Courier:
         }
 
     def deliver(self) -> None:
-        handover = self._handover
+        # Not kept on self, to which it refers: the collector does not see through a View.
+        handover = Handover(
+            **asdict(self._delivery),
+            binding=self._binding,
+            memo=self._memo,
+            run_command=self._run_command,
+        )
         try:
             target = targets.adapter_named(self._context, handover.binding.adapter)
             for batch in _batches(lambda: target.deliver(handover)):

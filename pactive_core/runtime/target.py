@@ -22,7 +22,7 @@ class NotReady(Struct, frozen=True):
     """For a mere hint: a run that is this many seconds late goes all the same."""
 
 
-class Handover(Delivery, frozen=True, gc=True):  # `run_command` refers back to its holder.
+class Handover(Delivery, frozen=True):
     """A claimed prompt, with what a target needs to send it."""
 
     binding: Binding
