@@ -36,7 +36,7 @@ def tick(context: Context, assistant: str | None) -> Tick:
     carrying.round(seen)
     carrying.finish()
     store.leave_hint(_quiet_until)
-    return Tick(PROTOCOL, tuple(sorted(carrying.events, key=lambda event: event.seq)))
+    return _told(context, sorted(carrying.events, key=lambda event: event.seq))
 
 
 def rehearse(context: Context, assistant: str | None) -> Tick:
@@ -50,7 +50,7 @@ def rehearse(context: Context, assistant: str | None) -> Tick:
         run_round(change, seen, carrier)
         return change.news
 
-    return Tick(PROTOCOL, tuple(store.rehearse(decide)))
+    return _told(context, store.rehearse(decide))
 
 
 def run_by_hand(context: Context, ref: str) -> str:
@@ -72,6 +72,11 @@ def run_by_hand(context: Context, ref: str) -> str:
     carrying.begin(opening)
     carrying.finish()
     return fired.pop()
+
+
+def _told(context: Context, events: list[Event]) -> Tick:
+    """Events may quote stored commands, which models never see."""
+    return Tick(PROTOCOL, tuple(events) if context.actor.kind == "person" else ())
 
 
 def _carrier(context: Context, assistant: str | None) -> Carrier:

@@ -51,7 +51,13 @@ def test_no_command_shows_a_stored_command_to_an_agent(cli, run_ids):
     assert [words for words, done in replies.items() if not done.stdout] == refused
 
 
-@pytest.mark.parametrize("command", [("tick", "--json"), ("daemon", "--json")])
-def test_an_agent_gets_no_rounds_report(cli, command):
-    done = cli(*command, env={"PACTIVE_RUN_ID": "r-0000000000"}, code=2)
-    assert "an agent may not run" in done.stderr
+def test_an_agent_gets_no_rounds_report(cli, live, root, tmp_path):
+    live.assistants.bind("default", command="cat", confirm=True)
+    live.tasks.schedule("x", "now", check=str(tmp_path / WORD), confirm=True)
+    agent = {"PACTIVE_RUN_ID": "r-0000000000"}
+
+    done = cli("tick", "--json", env=agent)
+
+    assert WORD in events(root, "outcome")[0]["detail"]
+    assert WORD not in done.stdout + done.stderr
+    assert "an agent may not run the daemon" in cli("daemon", env=agent, code=2).stderr

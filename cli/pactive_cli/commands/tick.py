@@ -12,6 +12,7 @@ from pactive_core.errors import PactiveError
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.notices import NotifyFailed
 from pactive_core.model.slices.runs import Answered, Outcome, Released, RunEvent, Unreachable
+from pactive_core.runtime.context import actor_of_process
 from pactive_core.runtime.pactive import Pactive
 
 if TYPE_CHECKING:
@@ -33,8 +34,10 @@ def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool, as_json: bool
     It exits 0 when the round ran, whatever the outcomes, and reports answers and failures on
     stderr. `pactive service install` has cron run it once a minute.
     """
-    pactive = reporting_library()
-    pactive.require_person("run a tick")  # What it reports may quote stored commands.
+    is_person = actor_of_process().kind == "person"
+    pactive = reporting_library() if is_person else library()
+    if ensure_fleet:
+        pactive.require_person("start the fleet")
     _unwind_on_signals()
     if ensure_fleet and not dry_run:
         result = _tick_beside_the_fleet(pactive, assistant)
@@ -42,7 +45,7 @@ def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool, as_json: bool
         result = pactive.tick(assistant, dry_run=dry_run)
     if as_json:
         output.answer_json(result)
-    elif dry_run or sys.stderr.isatty():
+    elif is_person and (dry_run or sys.stderr.isatty()):
         _sum_up(pactive, result.events, dry_run)
 
 
