@@ -1,5 +1,6 @@
 """What the model runs in DSH's shell. DSH's sandbox needs bubblewrap or Landlock."""
 
+from support.cli import PACTIVE
 from support.dsh import converse
 from support.ledger import events
 from support.model import call
@@ -10,7 +11,9 @@ def test_the_models_shell_is_an_agent_of_its_own_session(p, root, model, dsh):
     model.on("use the shell", call("bash", command=script, description="Schedule"))
     web = dsh()
     # The sandbox lets a command write only in its session's folder, and this one holds the root.
-    _, session, _ = web.open("before"), web.open("."), web.open("after")
+    # It also hides the rest of /tmp, where a checkout and its `pactive` may be.
+    folder = "/tmp" if str(PACTIVE).startswith("/tmp/") else "."
+    _, session, _ = web.open("before"), web.open(folder), web.open("after")
 
     converse(web, root, session, "use the shell")
 
