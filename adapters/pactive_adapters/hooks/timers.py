@@ -6,7 +6,6 @@ Each Stop event lists them, so digests of their prompts are kept for the hooks t
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from hashlib import sha256
 
 from pactive_core.ledger.root import Root, open_private, write_all
 
@@ -36,4 +35,6 @@ def _path(root: Root, pid: int) -> str:
 
 
 def _digest(prompt: str) -> bytes:
+    from hashlib import sha256  # Few sessions have a timer, and each hook would pay for it.
+
     return sha256(prompt.strip().encode(errors="replace")).hexdigest().encode()
