@@ -7,7 +7,6 @@ import pytest
 from pactive_core.conformance import Conformance, Rig
 from support import hosts
 from support.dsh import converse
-from support.ledger import events, wait_for
 from support.model import error, say
 from support.pi import open_pi
 
@@ -77,8 +76,8 @@ class TestLiveClaude(Conformance):
     @pytest.fixture
     def rig(self, p, root, model, terminal, claude_env):
         def connect():
-            terminal("pactive", "claude", "--permission-mode", "default", env=claude_env)
-            wait_for(lambda: events(root, "sessionOpened"))
+            host = terminal("pactive", "claude", "--permission-mode", "default", env=claude_env)
+            hosts.wait_for_session(root, host.pid)
 
         # A longer prompt goes as a file for the model to read, which has a test of its own.
         return Scripted(p, model, connect, live=True, stops_turns=False, prompt_characters=8000)

@@ -10,7 +10,6 @@ from support.model import say
 from support.pi import Rpc, drain, open_pi
 
 IDLE_SECONDS = 30
-PATIENCE = IDLE_SECONDS + 20
 
 
 def prepare(p, name, *, enabled):
@@ -47,14 +46,14 @@ def test_idle_fires_once_an_epoch_and_never_while_a_switch_is_off(p, cli, model,
         left_at = time.time()
         away.submit("I am away")
 
-        wait_for(lambda: p.runs.list(assistant="returning", status="ok"), PATIENCE)
+        wait_for(lambda: p.runs.list(assistant="returning", status="ok"))
         pis["returning"].prompt("I am back")
-        [first] = wait_for(lambda: check_ins("away"), PATIENCE)
+        [first] = wait_for(lambda: check_ins("away"))
         assert first.at - left_at >= IDLE_SECONDS
         away.wait_for("Nothing is left")
 
-        wait_for(lambda: reason(p, "away") == "epoch-spent", PATIENCE)
-        wait_for(lambda: len(check_ins("returning")) == 2, PATIENCE)
+        wait_for(lambda: reason(p, "away") == "epoch-spent")
+        wait_for(lambda: len(check_ins("returning")) == 2)
         assert check_ins("returning")[1].texts[2] == "I am back"
         drain(p, model, assistant="away")
         assert len(check_ins("away")) == 1
@@ -65,4 +64,4 @@ def test_idle_fires_once_an_epoch_and_never_while_a_switch_is_off(p, cli, model,
         assert check_ins("off") == check_ins("disabled") == []
         switched_off.config.set("idle.enabled", True, confirm=True)
         p.assistants.enable("disabled", confirm=True)
-        wait_for(lambda: check_ins("off") and check_ins("disabled"), timeout=15)
+        wait_for(lambda: check_ins("off") and check_ins("disabled"))

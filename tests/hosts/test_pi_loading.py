@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.ledger import events, wait_for
+from support.ledger import wait_for
 from support.model import call, say
 from support.pi import FRESH_STATUS, TOOLS, Rpc, agent_folder, drain, open_pi
 
@@ -33,9 +33,8 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def test_status_answers_in_the_terminal_and_over_rpc(cli, model, terminal, pi_env):
-    pi = terminal("pactive", "pi", env=pi_env)
-    wait_for(lambda: events(cli.root))
+def test_status_answers_in_the_terminal_and_over_rpc(p, cli, model, terminal, pi_env):
+    pi = open_pi(p, terminal, pi_env)
     pi.submit("/pactive status")
     pi.wait_for(FRESH_STATUS)
 

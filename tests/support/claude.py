@@ -10,7 +10,7 @@ import psutil
 from pactive_adapters.hooks.flavours import CLAUDE, TOOL_PREFIX
 from pactive_adapters.hooks.plugin import files
 from pactive_core.runtime.hosts import write_files
-from support.hosts import KEY
+from support.hosts import KEY, wait_for_session
 from support.ledger import events, wait_for
 from support.model import call, say
 from support.terminal import family_of
@@ -53,7 +53,7 @@ def run_of(p, task):
 
 
 def closed_run(p, task):
-    return wait_for(lambda: (run := run_of(p, task)) and run.state == "closed" and run, 60)
+    return wait_for(lambda: (run := run_of(p, task)) and run.state == "closed" and run)
 
 
 class Conversation:
@@ -61,12 +61,12 @@ class Conversation:
 
     def __init__(self, terminal, p, root, model):
         self.terminal, self._p, self._root, self._model = terminal, p, root, model
-        wait_for(p.sessions.list, 60)
+        wait_for_session(root, terminal.pid)
         self.process = psutil.Process(terminal.pid)
         terminal.wait_for("❯")
 
     def wait_for_monitor(self):
-        wait_for(lambda: list(self._root.glob(f"carriers/session-pid-{self.process.pid}-*")), 60)
+        wait_for(lambda: list(self._root.glob(f"carriers/session-pid-{self.process.pid}-*")))
         return self
 
     def family(self):
@@ -88,7 +88,7 @@ class Conversation:
     def until(self, condition):
         """The condition's value. Meanwhile, no key counts as recent."""
         try:
-            return wait_for(lambda: self.hands_off() or condition(), 60)
+            return wait_for(lambda: self.hands_off() or condition())
         except AssertionError:
             last = "\n".join(map(str, events(self._root)[-12:]))
             raise AssertionError(f"it did not happen:\n{self.terminal.screen()}\n{last}") from None
@@ -104,7 +104,7 @@ class Conversation:
         self._model.on(prompt, *steps)
         before = len(events(self._root, "settled"))
         self.ask(prompt)
-        wait_for(lambda: len(events(self._root, "settled")) > before, 60)
+        wait_for(lambda: len(events(self._root, "settled")) > before)
 
     def start(self, prompt, *steps):
         """A task for now, once the model has its prompt."""

@@ -38,7 +38,7 @@ class Web:
             assert self.process.poll() is None, self.output
             return re.search(r"(http://127\.0\.0\.1:\d+)\S*(?=\s)", self.output)
 
-        link = wait_for(printed, timeout=90)
+        link = wait_for(printed)
         self._url = link[1]
         self._browser.open(link[0], timeout=30).close()
         return self

@@ -2,9 +2,14 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from support.cli import PACTIVE
+from support.ledger import events, wait_for
+from support.terminal import family_of
 
 INSTALLED = os.environ.get("PACTIVE_TEST_HOSTS")
 KEY = "sk-made-up-0123456789abcdefghij"
@@ -12,6 +17,31 @@ KEY = "sk-made-up-0123456789abcdefghij"
 
 def path():
     return os.pathsep.join([f"{INSTALLED}/bin", str(Path(PACTIVE).parent), "/usr/bin", "/bin"])
+
+
+def wait_for_session(root, pid):
+    """The id of the session that this very host has opened. Others may open theirs meanwhile."""
+    host = psutil.Process(pid)
+
+    def own():
+        opened = events(root, "sessionOpened")
+        files = _open_files(host) if opened else set()
+        for event in opened:
+            # Hooks name the host's process as the holder. A bridge keeps its holder's file open.
+            if event["holder"].startswith(f"pid-{pid}-") or f"session-{event['holder']}" in files:
+                return event["sessionId"]
+        return None
+
+    return wait_for(own)
+
+
+def _open_files(host):
+    """Not those that are only looked at, as each bridge does to see which others are alive."""
+    names = set()
+    for process in family_of(host):
+        with suppress(psutil.Error):
+            names |= {Path(file.path).name for file in process.open_files() if file.mode == "r+"}
+    return names
 
 
 def pi_environment(home, model):

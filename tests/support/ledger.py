@@ -3,6 +3,9 @@
 import json
 import time
 
+PATIENCE = 120
+"""Seconds. Only a test that fails waits so long, so it is enough for the busiest machine."""
+
 
 def events(root, *types):
     """The ledger's whole lines, or only those of the given types."""
@@ -11,10 +14,11 @@ def events(root, *types):
     return [event for event in map(json.loads, lines) if not types or event["type"] in types]
 
 
-def wait_for(condition, timeout=30):
-    """The condition's value, once it is true."""
-    deadline = time.monotonic() + timeout
+def wait_for(condition, timeout=PATIENCE):
+    """The condition's value, once it is true. A long wait looks less often, to spare the CPU."""
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition did not come true in time"
-        time.sleep(0.01)
+        waited = time.monotonic() - began
+        assert waited < timeout, "the condition did not come true in time"
+        time.sleep(min(0.002 + waited / 20, 0.1))
     return value

@@ -3,24 +3,24 @@
 import json
 import subprocess
 import threading
+from pathlib import Path
 
 import psutil
 
+from pactive_core.runtime import tool_table
+from support.hosts import wait_for_session
 from support.ledger import wait_for
 from support.model import say
 from support.terminal import family_of, wait_until_ended
 
-TOOLS = {
-    f"pactive_{name}" for name in ("schedule", "list", "edit", "cancel", "why", "status", "config")
-}
+TOOLS = {tool.name for tool in tool_table.TOOLS}
 FRESH_STATUS = "[pactive] idle=false reason=disabled"
 
 
 def open_pi(p, terminal, env, *args, folder="project"):
     """Pi in a terminal, once its session is open."""
-    before = session_ids(p)
     pi = terminal("pactive", "pi", *args, env=env, folder=folder)
-    wait_for(lambda: session_ids(p) - before)
+    wait_for_session(Path(p.state_dir), pi.pid)
     return pi
 
 
@@ -90,7 +90,7 @@ def drain(p, model, **options):
 
 
 class Rpc:
-    """Pi in its `rpc` mode, under the launcher."""
+    """Pi in its `rpc` mode, under the launcher, once its session is open."""
 
     def __init__(self, cli, env, *args):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -98,6 +98,7 @@ class Rpc:
         self.events = []
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
+        wait_for_session(Path(env.get("PACTIVE_STATE_DIR", cli.root)), self.process.pid)
 
     def send(self, type, **fields):
         self.process.stdin.write(f"{json.dumps({'type': type, **fields})}\n".encode())

@@ -28,7 +28,7 @@ def family_of(process):
 def wait_until_ended(processes):
     """One that stays is a fault, and is killed."""
     try:
-        wait_for(lambda: all(map(has_ended, processes)), timeout=15)
+        wait_for(lambda: all(map(has_ended, processes)))
     finally:
         for process in processes:
             with suppress(psutil.NoSuchProcess):
