@@ -13,6 +13,7 @@ RUNS = 20_000
 
 
 def measure(scratch, rounds):
+    table.header()
     root = roots.with_tasks(scratch / "root", 10_000, target="true")
     job = roots.pactive(root, "daemon")
     with subprocess.Popen(job.command, env=job.env, stderr=subprocess.DEVNULL) as daemon:
@@ -31,14 +32,14 @@ def _measure(root, pid):
         "daemon: due to the claim, p99", watching.percentile(delays(200, 150), 0.99), "ms", 50
     )
     table.within(
-        "  a new task to its claim, p99", watching.percentile(delays(200, 0), 0.99), "ms", 100
+        "… a new task to its claim, p99", watching.percentile(delays(200, 0), 0.99), "ms", 100
     )
-    table.within("  CPU a minute, waiting", watching.cpu_ms_in_a_minute(pid), "ms", 50)
-    table.within("  memory", watching.mib(pid), "MiB", 45)
+    table.within("… CPU a minute, waiting", watching.cpu_ms_in_a_minute(pid), "ms", 50)
+    table.within("… memory", watching.mib(pid), "MiB", 45)
     Job(side("pactive", "many_runs", root, RUNS // 10)).run()
     memory, files = watching.mib(pid), watching.open_files(pid)
     Job(side("pactive", "many_runs", root, RUNS)).run()
     table.at_most(
-        "  memory after 20,000 more runs (peer: before them)", watching.mib(pid), memory, "MiB", 1.1
+        "… memory after 20,000 more runs (peer: before them)", watching.mib(pid), memory, "MiB", 1.1
     )
-    table.at_most("  open files after them", watching.open_files(pid), files, "", 1)
+    table.at_most("… open files after them", watching.open_files(pid), files, "", 1)

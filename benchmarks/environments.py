@@ -9,9 +9,10 @@ HERE = Path(__file__).resolve().parent
 WORK = HERE / ".work"
 
 REQUIREMENTS = {
-    "pactive": [str(HERE.parent)],
+    "pactive": [f"{HERE.parent}[mcp]"],
     "apscheduler": ["apscheduler==3.11.*", "sqlalchemy==2.*"],
     "eventsourcing": ["eventsourcing==9.*"],
+    "hermes": ["hermes-agent==0.19.*"],
 }
 
 

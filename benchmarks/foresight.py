@@ -9,6 +9,7 @@ ZONES = ("UTC", "Europe/Berlin", "Asia/Shanghai", "America/New_York")
 
 
 def measure(scratch, rounds):
+    table.header()
     rounds = max(3, rounds // 3)
     for work, tasks, args in (("plan", 1000, ()), ("forecast", 100, ("--for", "30d"))):
         small, large = (_applied(scratch / f"{work}{n}", n) for n in (tasks, 10 * tasks))
@@ -17,7 +18,7 @@ def measure(scratch, rounds):
         ]
         one, ten, listing = side_by_side([*jobs, roots.pactive(small, "tasks")], rounds)
         table.at_most(f"{work}, {tasks:,} tasks (peer: pactive tasks)", one.ms, listing.ms, "ms", 5)
-        table.at_most("  ten times as many (peer: the row above)", ten.ms, one.ms, "ms", 12)
+        table.at_most("… ten times as many (peer: the row above)", ten.ms, one.ms, "ms", 12)
 
 
 def _applied(root, tasks):

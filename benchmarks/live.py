@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import roots
@@ -21,9 +21,11 @@ from support.ledger import wait_for
 from support.model import Model
 
 DELIVERIES = 60
+SECONDS_APART = 0.3
 
 
 def measure(scratch, rounds):
+    table.header()
     root = roots.with_tasks(scratch / "root", 10_000, aged=True)
     nothing = shutil.which("true")
     launched = roots.pactive(root, "pi", PACTIVE_PI_BIN=nothing)
@@ -57,7 +59,7 @@ def _pi(scratch, root):
     quiet = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
     with subprocess.Popen(job.command, env=env, cwd=scratch, **quiet) as pi:
         wait_for(lambda: '"pi"' in roots.pactive(root, "sessions", "--json").run())
-        delays = [_delay(root, model, f"delivery {n}.") for n in range(DELIVERIES + 1)][1:]
+        delays = _delays(root, model)[1:]
         table.within(
             "Pi: due to the model's request, p95", watching.percentile(delays, 0.95), "ms", 100
         )
@@ -68,13 +70,17 @@ def _pi(scratch, root):
             "ms",
             50,
         )
-        table.within("  memory", watching.mib(bridge), "MiB", 30)
+        table.within("… memory", watching.mib(bridge), "MiB", 30)
     model.close()
 
 
-def _delay(root, model, prompt):
-    model.on(prompt)
-    task = roots.pactive(root, "schedule", prompt, "--when", "1s", "--assistant", "live", "--json")
-    due = datetime.fromisoformat(json.loads(task.run())["nextDueAt"]).timestamp()
-    time.sleep(max(0, due - time.time()) + 0.2)  # Looking for the request would slow it down.
-    return 1000 * (wait_for(lambda: model.turns(prompt))[0].at - due)
+def _delays(root, model):
+    """All are scheduled first, and looked for last, so that neither slows a delivery down."""
+    first = time.time() + DELIVERIES * 0.25
+    dues = {f"delivery {n}.": first + n * SECONDS_APART for n in range(DELIVERIES + 1)}
+    for prompt, due in dues.items():
+        model.on(prompt)
+        when = datetime.fromtimestamp(due, UTC).isoformat()
+        roots.pactive(root, "schedule", prompt, "--when", when, "--assistant", "live").run()
+    time.sleep(max(dues.values()) + 1 - time.time())
+    return [1000 * (model.turns(prompt)[0].at - due) for prompt, due in dues.items()]

@@ -1,5 +1,6 @@
 """The state roots that are measured, and pactive's command on them."""
 
+import json
 import shutil
 from functools import cache
 
@@ -17,10 +18,19 @@ def history():
     return SCRATCH / "history"
 
 
-def with_tasks(root, tasks, *, aged=False, target="cat"):
+@cache
+def year():
+    """A state root after a year of use, and that year's figures."""
+    return SCRATCH / "lived", json.loads(Job(side("pactive", "year", SCRATCH / "lived")).run())
+
+
+def with_tasks(root, tasks, *, aged=False, target="cat", characters=200, when=""):
     if aged:
         shutil.copytree(history(), root)
-    Job(side("pactive", "fill", root, tasks, target)).run()
+    Job(side("pactive", "fill", root, tasks, characters, when)).run()
+    if target:
+        pactive(root, "assistant", "bind", "default", "--command", target, "--confirm").run()
+        pactive(root, "tick").run()
     return root
 
 

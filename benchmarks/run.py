@@ -1,29 +1,31 @@
-"""Prints the table of ratios: python3 benchmarks/run.py [--rounds N] [SUITE ...]"""
+"""Prints the tables of docs/performance.md: python3 benchmarks/run.py [--rounds N] [SUITE ...]"""
 
 import argparse
 import shutil
 import sys
+import time
 from importlib import import_module
 
-import table
 from roots import SCRATCH
 
 # Each is imported at its turn, since a child's peak memory never reads lower than this process's.
-SUITES = ("spine", "live", "daemon", "foresight")
+SUITES = ("spine", "hermes", "live", "daemon", "foresight", "year", "features")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; else all")
-parser.add_argument("--rounds", type=int, default=21, help="timings of each command (21)")
+parser.add_argument("--rounds", type=int, default=9, help="timings of each command (9)")
 parser.add_argument("--keep", action="store_true", help="keep the state roots, to profile on them")
 arguments = parser.parse_args()
 if unknown := set(arguments.suites) - set(SUITES):
     parser.error(f"there is no suite {unknown.pop()}")
 
 print("Installing each side and making its data; this takes a few minutes.", file=sys.stderr)
-table.header()
 shutil.rmtree(SCRATCH, ignore_errors=True)
 for name in arguments.suites or SUITES:
     (SCRATCH / name).mkdir(parents=True)
+    print(f"\n## {name}", flush=True)
+    started = time.monotonic()
     import_module(name).measure(SCRATCH / name, arguments.rounds)
+    print(f"({time.monotonic() - started:.0f} s)", file=sys.stderr)
 if not arguments.keep:
     shutil.rmtree(SCRATCH)

@@ -6,12 +6,15 @@ from environments import side
 from timing import Job, rates, side_by_side
 
 PROMPT = "Look at the deploy. " * 10
+CLOSE = 4
+"""How many times as many rounds it takes to tell two figures apart that are 20% from each other."""
 
 
 def measure(scratch, rounds):
+    table.header()
     for tasks in (10, 10_000):
         _commands(scratch / str(tasks), tasks, rounds)
-    _in_process(scratch, max(3, rounds // 4))
+    _in_process(scratch, max(3, rounds // 3))
 
 
 def _commands(folder, tasks, rounds):
@@ -24,12 +27,13 @@ def _commands(folder, tasks, rounds):
         return Job(side("apscheduler", action, jobs))
 
     def compare(work, make, theirs, target):
-        fresh, aged, other = side_by_side([make(new), make(old), theirs], rounds)
-        table.at_least(f"{work}, {tasks:,} tasks", fresh.ms, other.ms, "ms", target)
+        cost, other = side_by_side([make(new), theirs], rounds)
+        table.at_least(f"{work}, {tasks:,} tasks", cost.ms, other.ms, "ms", target)
+        fresh, aged = side_by_side([make(new), make(old)], CLOSE * rounds)
         table.at_most(
-            "  after 1,000,000 events (peer: itself, with none)", aged.ms, fresh.ms, "ms", 1.2
+            "… after 1,000,000 events (peer: itself, with none)", aged.ms, fresh.ms, "ms", 1.2
         )
-        return fresh, other
+        return cost, other
 
     def delivering(root):
         tick = ours(root, "tick")
@@ -37,19 +41,18 @@ def _commands(folder, tasks, rounds):
         return tick
 
     idle, idle_peer = compare("tick, nothing due", lambda root: ours(root, "tick"), peer("idle"), 4)
-    table.at_least("  memory", idle.mib, idle_peer.mib, "MiB", 2)
+    table.at_least("… memory", idle.mib, idle_peer.mib, "MiB", 2)
     by_default = ours(new, "tick")
     by_default.env = {"XDG_STATE_HOME": str(new.parent), "HOME": str(folder)}
     found, other = side_by_side([by_default, peer("idle")], rounds)
-    table.at_least("  without PACTIVE_STATE_DIR", found.ms, other.ms, "ms", 4)
-    table.at_least("  without PACTIVE_STATE_DIR, memory", found.mib, other.mib, "MiB", 2)
+    table.at_least("… without PACTIVE_STATE_DIR", found.ms, other.ms, "ms", 4)
+    table.at_least("… without PACTIVE_STATE_DIR, memory", found.mib, other.mib, "MiB", 2)
 
     compare("tasks", lambda root: ours(root, "tasks"), peer("list_jobs"), 3)
     deliver = peer("deliver")
     deliver.before = peer("add_due").run
     compare("tick that delivers", delivering, deliver, 2)
-    for root in new, old:
-        assert int(Job(side("pactive", "answered", root)).run()) == rounds + 1
+    assert int(Job(side("pactive", "answered", old)).run()) == CLOSE * rounds + 1
     compare(
         "schedule", lambda r: ours(r, "schedule", PROMPT, "--when", "every 30d"), peer("add"), 2
     )

@@ -1,31 +1,45 @@
-"""The table of ratios, printed row by row as they are measured."""
-
-_LINE = "| {:<56} | {:>12} | {:>12} | {:>6} | {:<14} |"
+"""Markdown tables, printed row by row as they are measured."""
 
 
-def header():
-    print(_LINE.format("work", "pactive", "peer", "ratio", "target"))
-    print(_LINE.format(*("-" * width for width in (56, 12, 12, 6, 14))), flush=True)
+def header(*titles):
+    titles = titles or ("Work", "pactive", "Peer", "Ratio", "Target")
+    print(f"\n| {' | '.join(titles)} |\n|---|{'---:|' * (len(titles) - 1)}")
+
+
+def row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def figure(value, unit=""):
+    digits = 1 if isinstance(value, float) and value < 10 else 0
+    return f"{value:,.{digits}f} {unit}".replace(" /", "/").strip()
 
 
 def at_least(work, ours, theirs, unit, target):
-    """`ratio` is how many times better pactive is."""
+    """The ratio is how many times better pactive is."""
     ratio = ours / theirs if unit == "/s" else theirs / ours
-    _row(work, ours, theirs, unit, ratio, f">= {target}x", ratio >= target)
+    _compared(work, ours, theirs, unit, ratio, _verdict(f"at least {target}x", ratio >= target))
 
 
 def at_most(work, ours, base, unit, target):
-    """`ratio` is pactive's cost as a multiple of the other."""
-    _row(work, ours, base, unit, ours / base, f"<= {target}x", ours / base <= target)
+    """The ratio is pactive's cost as a multiple of the other."""
+    ratio = ours / base
+    _compared(work, ours, base, unit, ratio, _verdict(f"at most {target}x", ratio <= target))
 
 
 def within(work, ours, unit, most):
     """For work that has no peer, and a target of its own."""
-    verdict = f"<= {most} {unit}" + ("" if ours <= most else " MISS")
-    print(_LINE.format(work, f"{ours:,.1f} {unit}", "", "", verdict), flush=True)
+    row(work, figure(ours, unit), "", "", _verdict(f"at most {figure(most, unit)}", ours <= most))
 
 
-def _row(work, ours, theirs, unit, ratio, target, met):
-    figures = (f"{value:,.0f} {unit}".replace(" /", "/") for value in (ours, theirs))
-    verdict = target if met else f"{target} MISS"
-    print(_LINE.format(work, *figures, f"{ratio:.2f}x", verdict), flush=True)
+def reaches(work, ours, unit, least):
+    verdict = _verdict(f"at least {figure(least, unit)}", ours >= least)
+    row(work, figure(ours, unit), "", "", verdict)
+
+
+def _compared(work, ours, theirs, unit, ratio, verdict):
+    row(work, figure(ours, unit), figure(theirs, unit), f"{ratio:.2f}x", verdict)
+
+
+def _verdict(target, met):
+    return target if met else f"{target}, **missed**"

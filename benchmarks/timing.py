@@ -15,6 +15,7 @@ class Job:
     before: Callable[[], object] = lambda: None
     """Run before each timing, and not timed."""
     stdin: str | os.PathLike = os.devnull
+    exit_codes: tuple[int, ...] = (0,)
 
     def run(self):
         env = {"PATH": os.defpath, **self.env}
@@ -34,7 +35,7 @@ class Job:
         pid = os.posix_spawn(self.command[0], self.command, env, file_actions=silent)
         _, status, usage = os.wait4(pid, 0)
         seconds = time.perf_counter() - start
-        if status:
+        if os.waitstatus_to_exitcode(status) not in self.exit_codes:
             raise RuntimeError(f"{self.command} ended with status {status}")
         return seconds, usage.ru_maxrss / (1024**2 if os.uname().sysname == "Darwin" else 1024)
 
@@ -46,11 +47,14 @@ class Cost:
 
 
 def side_by_side(jobs, rounds):
-    """The median cost of each job, after one round to warm up."""
-    samples = [[job.measure() for job in jobs] for _ in range(rounds + 1)][1:]
+    """The median cost of each job, after one round to warm up. Every other round runs backwards."""
+    columns = [(job, []) for job in jobs]
+    for number in range(rounds + 1):
+        for job, samples in columns[:: -1 if number % 2 else 1]:
+            samples.append(job.measure())
     return [
-        Cost(1000 * median(s for s, _ in column), median(m for _, m in column))
-        for column in zip(*samples, strict=True)
+        Cost(1000 * median(s for s, _ in samples[1:]), median(m for _, m in samples[1:]))
+        for _, samples in columns
     ]
 
 

@@ -1,25 +1,29 @@
 """pactive's side: makes state roots to measure, and times what happens in one process."""
 
+import json
 import shutil
 import sys
 import time
+from collections import Counter
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from pactive_core import Answer, Pactive
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
-from pactive_core.model import receipts
+from pactive_core.model import receipts, scheduling
 from pactive_core.model.round import Carrier, Observations, run_round
+from pactive_core.model.slices.event import PERSON
+from pactive_core.model.task_options import Options
 from pactive_core.testing import ManualClock
 
 LIMITS = ("globalGuard.hourlyLimit", "policy.hourlyLimit")
 RULES = ("every 30d", "0 9 1 1 *", "in 40 days", "every 5w")
 
 
-def prompt(number):
-    return f"{number} Look at the build, and say what has changed since the last time. ".ljust(
-        200, "x"
-    )
+def prompt(number, characters=200):
+    text = f"{number} Look at the build, and say what has changed since the last time. "
+    return text.ljust(characters, "x")
 
 
 def lift_limits(pactive):
@@ -54,14 +58,46 @@ def history(folder, events):
         pactive.tasks.cancel(task.id)
 
 
-def fill(folder, tasks, command):
-    """Tasks that are not due, and a target."""
+def fill(folder, tasks, characters, when):
+    """Tasks of `default`, which are not due unless `when` says so, made with one sync."""
     pactive = Pactive(folder)
     lift_limits(pactive)
-    pactive.assistants.bind("default", command=command, cwd="/", confirm=True)
-    for number in range(int(tasks)):
-        pactive.tasks.schedule(prompt(number), RULES[number % len(RULES)])
+
+    options = Options(None, None, None, None, None, 0, False)
+
+    def schedule_all(change):
+        change.actor = PERSON
+        for number in range(int(tasks)):
+            text, rule = prompt(number, int(characters)), when or RULES[number % len(RULES)]
+            scheduling.schedule(change, "default", text, rule, None, options, None)
+
+    Store(Root(folder), None, None).change(schedule_all)
     pactive.tick()
+
+
+def year(folder):
+    """It ends about now, so that commands can go on from it on the real clock."""
+    sys.path.append(str(Path(__file__).parents[2] / "tests"))
+    from support.year import Year
+
+    started = time.perf_counter()
+    life = Year(Path(folder), datetime.now(UTC) - timedelta(days=365), assistants=50, tasks=1000)
+    life.live(days=365, between_mishaps=timedelta(days=2))
+    seconds, auditor = time.perf_counter() - started, life.judge()
+    figures = {
+        "tasks made": len(auditor.tasks),
+        "runs": len(auditor.outcomes),
+        **{f"… {status}": n for status, n in Counter(auditor.outcomes.values()).most_common()},
+        "prompts that agents received": len(life.heard),
+        **{f"times to {name}": count for name, count in sorted(life.mishaps.items())},
+        "events": auditor.seq,
+        "ledger, MiB": Path(folder, "ledger.jsonl").stat().st_size / 2**20,
+        "seconds to live it": seconds,
+    }
+    for assistant in life.p.assistants.list():  # Its agents end with this process.
+        if assistant.target:
+            life.p.assistants.bind(assistant.id, command="cat", cwd="/", confirm=True)
+    print(json.dumps(figures))
 
 
 def answered(folder):

@@ -1,5 +1,6 @@
 """The promises, judged from a ledger's raw lines with none of pactive's own code."""
 
+from bisect import bisect_right, insort
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 
@@ -38,7 +39,8 @@ class Auditor:
         self._paused = set()
         self._enabled = set()
         self._claims = {}
-        self._spent = []
+        self._claim_times = defaultdict(list)  # In order, by assistant, and under None for all.
+        self._spent = defaultdict(list)
         self._owed = Counter()
         self._last_step_seq = 0
         self._occurrences_sent = defaultdict(dict)
@@ -171,24 +173,26 @@ class Auditor:
         assert not self._paused & {None, assistant, event["taskId"]}
         is_wanted = is_idle or self.tasks[event["taskId"]] or "retryOf" in trigger
         assert is_wanted, "a cancelled task was sent"
-        recent = [who for who, at in self._claims.values() if now - at < HOUR]
-        used = sum(n for who, at, n in self._spent if who == assistant and now - at < DAY)
+        everyones, own = self._claim_times[None], self._claim_times[assistant]
+        spent = self._spent[assistant]
+        today = spent[bisect_right(spent, now - DAY, key=lambda entry: entry[0]) :]
         for key, count in [
-            ("globalGuard.hourlyLimit", len(recent)),
-            ("policy.hourlyLimit", recent.count(assistant)),
-            ("policy.dailyTokenLimit", used),
+            ("globalGuard.hourlyLimit", len(everyones) - bisect_right(everyones, now - HOUR)),
+            ("policy.hourlyLimit", len(own) - bisect_right(own, now - HOUR)),
+            ("policy.dailyTokenLimit", sum(tokens for _, tokens in today)),
         ]:
             limit = self._setting(key, assistant)
             assert limit is None or count < limit, f"over {key}"
         if not self._by_hand:
             assert not (is_idle or "chainId" in trigger) or assistant in self._enabled
             gap = timedelta(seconds=self._setting("policy.minIntervalSeconds", assistant))
-            own = [at for who, at in self._claims.values() if who == assistant]
-            assert not gap or all(now - at >= gap for at in own), "under the interval"
+            assert not (gap and own) or now - own[-1] >= gap, "under the interval"
         self._check_its_tests(event, trigger)
         if not {"actor", "attempt"} & trigger.keys() and trigger["seq"] > self._last_step_seq:
             self._occurrences_sent[event["taskId"]][event["runId"]] = trigger["dueAt"]
-        self._claims[event["runId"]] = assistant, now
+        self._claims[event["runId"]] = now
+        insort(everyones, now)
+        insort(own, now)
         self.in_flight[event["runId"]] = lane
 
     def _check_its_tests(self, claim, trigger):
@@ -215,7 +219,10 @@ class Auditor:
         self._alerts.remove(event["subject"])
 
     def _on_released(self, event):
-        del self._claims[event["runId"]], self.in_flight[event["runId"]]
+        at = self._claims.pop(event["runId"])
+        for whose in None, event["assistantId"]:
+            self._claim_times[whose].remove(at)
+        del self.in_flight[event["runId"]]
         self._occurrences_sent[event["taskId"]].pop(event["runId"], None)
 
     def _on_delivered(self, event):
@@ -223,7 +230,7 @@ class Auditor:
 
     def _on_answered(self, event):
         if usage := event.get("usage"):
-            self._spent.append((event["assistantId"], self._now(event), usage["totalTokens"]))
+            insort(self._spent[event["assistantId"]], (self._now(event), usage["totalTokens"]))
 
     def _on_outcome(self, event):
         run_id = event["runId"]

@@ -1,0 +1,1 @@
+"""Each way in which pactive is called. These run in its environment."""
