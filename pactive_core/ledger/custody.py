@@ -31,6 +31,11 @@ class LiveFile:
         """Not synced, since it means nothing after a power loss."""
         os.pwrite(self._lock.fd, text.ljust(_NOTE_BYTES), 0)
 
+    def note_command(self, pid: int) -> None:
+        """A full disk must not cost the turn. Without the note, its run's id finds a command."""
+        with suppress(OSError):
+            self.note(f"{pid} {time.time()}".encode())
+
     def end(self) -> None:
         with suppress(OSError):
             os.unlink(self._path)
@@ -42,9 +47,6 @@ class Custody(LiveFile):
 
     def __init__(self, root: Root, claim: Claimed | Reserved) -> None:
         super().__init__(root, _name(claim))
-
-    def note_command(self, pid: int) -> None:
-        self.note(f"{pid} {time.time()}".encode())
 
 
 def is_carried(root: Root, claim: Claimed | Reserved) -> bool:

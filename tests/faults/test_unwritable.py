@@ -1,0 +1,28 @@
+"""A state root that can be read and not written."""
+
+import errno
+import os
+
+import pytest
+
+from faults.extent import run_module
+from pactive_core.ledger.custody import LiveFile
+from support.turns import RECORDS, bind_shell, lines
+
+
+@pytest.mark.parametrize("bar", ["read-only", "frozen-holder"])
+def test_commands_that_read_work_and_those_that_write_name_the_cause(tmp_path, bar):
+    run_module("barring", tmp_path.resolve(), bar)
+
+
+def test_a_disk_with_no_block_for_the_commands_pid_costs_no_prompt(p, tmp_path, monkeypatch):
+    def note(self, text):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(LiveFile, "note", note)
+    bind_shell(p, tmp_path, RECORDS)
+    p.tasks.schedule("Mend", "now", check="true", cwd=tmp_path, confirm=True)
+
+    p.tick()
+
+    assert (lines(tmp_path / "received"), p.runs.list()[0].status) == (["Mend"], "ok")
