@@ -1,0 +1,96 @@
+"""The processes of a storm. Each runs the command's own `main`."""
+
+import json
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import pactive_cli
+from faults.forking import fork
+
+
+class Command:
+    """`on_report` gets the JSON that it printed, also if it was killed just after."""
+
+    def __init__(self, folder, args, on_report=None, env=()):
+        self._args, self._on_report, self._unread = args, on_report, b""
+        (stdin, self._stdin), (self._stdout, stdout) = os.pipe(), os.pipe()
+
+        def run():
+            stderr = os.open(folder / "stderr", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+            for number, fd in enumerate((stdin, stdout, stderr)):
+                os.dup2(fd, number)
+            os.closerange(3, 1024)
+            os.environ.update(env)
+            sys.argv = ["pactive", *args]
+            pactive_cli.main()
+
+        self._pid, self._code = fork(run), None
+        os.close(stdin)
+        os.close(stdout)
+        os.set_blocking(self._stdout, False)
+
+    def fileno(self):
+        return self._stdout
+
+    def signal(self, number):
+        if self._code is None:
+            os.kill(self._pid, number)
+
+    def has_ended(self, flags=os.WNOHANG):
+        pid, status = os.waitpid(self._pid, flags)
+        with suppress(BlockingIOError):
+            while chunk := os.read(self._stdout, 65536):
+                self._unread += chunk
+        self._read()
+        if pid:
+            self._code = os.waitstatus_to_exitcode(status)
+            os.close(self._stdin)
+            os.close(self._stdout)
+            assert self._code in (0, -signal.SIGKILL), f"{self._args} exits {self._code}"
+            if self._on_report and self._unread.endswith(b"\n"):
+                self._on_report(json.loads(self._unread))
+        return bool(pid)
+
+    def wait(self):
+        if self._code is None:
+            self.has_ended(flags=0)
+        return self._code
+
+    def _read(self):
+        pass
+
+
+class Host(Command):
+    """A bridge, with a conversation that takes most of the prompts that it is given."""
+
+    def __init__(self, storm, assistant):
+        super().__init__(storm.folder, ["bridge"], env={"PACTIVE_ASSISTANT": assistant})
+        self._storm, self._assistant = storm, assistant
+        self._say("hello", id=1, protocol="pactive-bridge/1", host="storm")
+        self._say("open", cwd=str(storm.folder))
+        self._say("prompted")
+        self._say("settled")
+
+    def _read(self):
+        *lines, self._unread = self._unread.split(b"\n")
+        for message in map(json.loads, lines):
+            assert message["type"] in ("hello", "deliver"), message
+            if message["type"] == "deliver":
+                self._take(message["run"], message["text"])
+
+    def _take(self, run, text):
+        if self._storm.chance.random() < 0.1:
+            self._say("refused", run=run, reason="busy")
+            return
+        self._storm.receive(run, self._assistant, text)
+        self._say("sent", run=run)
+        self._say("delivered", run=run)
+        self._say("replied", text=f"answer to {run}")
+        self._say("settled")
+
+    def _say(self, kind, **fields):
+        line = json.dumps({"type": kind, "session": self._assistant, **fields})
+        with suppress(BrokenPipeError):
+            os.write(self._stdin, f"{line}\n".encode())

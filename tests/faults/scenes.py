@@ -1,0 +1,176 @@
+"""Short uses of pactive for a fault to strike, and what must hold after any of them.
+
+The judge is `Case.heard`, a file outside the state root that agents and callers write to.
+"""
+
+import os
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+from pactive_core import LedgerError, Pactive
+from support.agents import lift_limits
+from support.histories import append
+
+START = datetime(2027, 1, 1, tzinfo=UTC)
+LONG_ANSWER = "0" * 70_000
+
+_AGENT = """
+    word=$(grep -o 'word-[a-z]*') && echo "received $word" >>"$PACTIVE_STATE_DIR/../../heard"
+    printf %070000d 0
+"""
+
+
+class Case:
+    def __init__(self, folder):
+        self.folder = folder
+        self.root = folder / "disk" / "state"
+        self.root.parent.mkdir(parents=True)
+
+    def open(self):
+        return Pactive(self.root, clock=self.now)
+
+    def now(self):
+        """Every process reads the same clock."""
+        return START + timedelta(hours=len(self.heard("hour")))
+
+    def note(self, kind, word="-"):
+        with (self.folder / "heard").open("ab") as file:
+            os.writev(file.fileno(), [f"{kind} {word}\n".encode()])  # A call that no fault strikes.
+
+    def heard(self, kind):
+        path = self.folder / "heard"
+        lines = path.read_text().splitlines() if path.exists() else []
+        return [line.split()[1] for line in lines if line.startswith(f"{kind} ")]
+
+    def ask(self, word, call, *args, **options):
+        """A call that is to make `word` reach an agent."""
+        try:
+            call(*args, **options)
+        except LedgerError:
+            self.note("refused", word)
+            raise
+        self.note("accepted", word)
+
+    def schedule(self, p, word, **options):
+        self.ask(word, p.tasks.schedule, word, "now", **options)
+
+    def receive(self, delivery):
+        for word in delivery.prompt.split():
+            if word.startswith("word-"):
+                self.note("received", word)
+
+    def bind(self, p):
+        p.assistants.bind("default", command=["sh", "-c", _AGENT], cwd="/", confirm=True)
+
+    def an_hour_later(self):
+        """Every deadline has passed, and all that may still go out does."""
+        self.note("hour")
+        p = self.open()
+        p.tick()
+        while taken := p.outbox.take():
+            self.receive(taken)
+            p.outbox.answer(taken.id, LONG_ANSWER)
+
+
+def first_write(case):
+    yield
+    case.schedule(case.open(), "word-first")
+
+
+def torn_line_and_snapshot(case):
+    p = case.open()
+    lift_limits(p)
+    case.schedule(p, "word-before")
+    append(case.root, b'{"type":"sched')
+    yield
+    case.ask("word-long", p.tasks.schedule, "long " * 14_000 + "word-long", "now")
+
+
+def tick(case):
+    p = case.open()
+    lift_limits(p)
+    case.bind(p)
+    case.schedule(p, "word-one")
+    case.schedule(p, "word-two")
+    yield
+    p.tick()
+    for run in p.runs.list(status="ok"):
+        case.note("answered", run.id)
+
+
+def supervised_tick(case):
+    p = case.open()
+    case.bind(p)
+    p.notify.set("true", cwd="/", confirm=True)
+    is_done = ["sh", "-c", 'grep -q received "$PACTIVE_STATE_DIR/../../heard"']
+    case.schedule(p, "word-checked", check="true", done=is_done, cwd="/", confirm=True)
+    yield
+    p.tick()
+
+
+def outbox(case):
+    p = case.open()
+    case.schedule(p, "word-taken")
+    yield
+    if taken := p.outbox.take():
+        case.receive(taken)
+        if p.outbox.answer(taken.id, LONG_ANSWER).status == "ok":
+            case.note("answered", taken.id)
+
+
+def session(case):
+    p = case.open()
+    lift_limits(p)
+    yield
+    with p.sessions.open("chat", cwd="/") as chat:
+        chat.prompted()
+        case.schedule(p, "word-spoken")
+        chat.settled()
+        if delivery := chat.take():
+            case.receive(delivery)
+            chat.arrived(delivery.id)
+            chat.answer(delivery.id, LONG_ANSWER)
+
+
+def repair(case):
+    """Of a backup that lacks a prompt's hand-over, and has a line of rubbish."""
+    p, ledger = case.open(), case.root / "ledger.jsonl"
+    case.bind(p)
+    case.schedule(p, "word-sent")
+    backup = ledger.read_bytes()
+    p.tick()
+    ledger.write_bytes(backup + b"rubbish\n")
+    case.note("damaged")
+    yield
+    case.open().ledger.repair(confirm=True)
+    case.note("repaired")
+
+
+SCENES = [first_write, torn_line_and_snapshot, tick, supervised_tick, outbox, session, repair]
+"""Each is a generator. What comes after its `yield` is struck."""
+
+
+def judge(case, may_lose):
+    """With `may_lose`, a prompt may have stopped between its claim and its sending."""
+    p = case.open()
+    if case.heard("damaged"):
+        assert not (p.ledger.repair(confirm=True).repaired and case.heard("repaired"))
+        kept = [path.read_bytes() for path in case.root.glob("*.damaged")]
+        assert any(each.endswith(b"rubbish\n") for each in kept), "the original is gone"
+        p.resume()
+    assert not (findings := p.ledger.verify().findings), findings
+    case.an_hour_later()
+    case.an_hour_later()
+
+    received, runs = Counter(case.heard("received")), p.runs.list(limit=None)
+    assert set(received.values()) <= {1}, f"sent twice: {received}"
+    assert not received.keys() & case.heard("refused"), "a refused prompt was sent"
+    assert all(run.state == "closed" for run in runs), runs
+    unsent = set(case.heard("accepted")) - received.keys()
+    unknown = [run for run in runs if run.status == "unknown"]
+    assert len(unsent) <= (len(unknown) if may_lose else 0), f"lost: {unsent} {runs}"
+    went_well = [run.id for run in runs if run.status == "ok"]
+    assert len(went_well) <= len(received), "a run is ok, and no agent had it"
+    assert set(case.heard("answered")) <= set(went_well), "an answer that was reported is gone"
+    assert all(p.runs.get(run_id).answer == LONG_ANSWER for run_id in went_well)
+    assert p.ledger.verify().ok

@@ -1,0 +1,174 @@
+"""Rounds of `kill -9` among racing ticks, a daemon, bridges, outbox takers and writers.
+
+Each prompt has a word of its own, and the judge is what agents and hosts were really given.
+Arguments: a folder to work in, and the number of rounds.
+"""
+
+import os
+import random
+import select
+import signal
+import sys
+import time
+from collections import Counter
+from itertools import count
+from pathlib import Path
+
+from faults.crowd import Command, Host
+from faults.forking import load_pactive
+from faults.verdict import judge
+from pactive_core import Pactive
+from support.agents import lift_limits
+
+TARGETS, SESSIONS, OUTBOX, LIMITED = ("a", "b", "c", "limited"), ("x", "y"), "desk", "limited"
+LIMIT = 3
+_MOST_WAITING = 20
+
+_AGENT = """
+    while read -r line || [ -n "$line" ]; do
+        echo "$PACTIVE_RUN_ID $PACTIVE_ASSISTANT $line" >>received && prompted=yes
+    done
+    [ "$prompted" ] || exit 1
+    echo "begins $PACTIVE_RUN_ID" >>"turns-$PACTIVE_ASSISTANT"
+    sleep 0.02
+    echo "ends $PACTIVE_RUN_ID" >>"turns-$PACTIVE_ASSISTANT"
+    echo "answer to $PACTIVE_RUN_ID"
+"""
+
+
+class Storm:
+    def __init__(self, folder):
+        self.folder, self.chance = folder, random.Random(9)
+        self.p = Pactive(folder / "state")
+        self.words = (f"word-{number}" for number in count())
+        self.accepted, self.answered = set(), set()
+        """The words and the runs for which a command reported success."""
+        self.taken = []
+        self.kills = Counter()
+        self.crowd = {}
+        self.starters = {
+            "daemon": lambda: self.command("daemon"),
+            "tick 1": lambda: self.command("tick"),
+            "tick 2": lambda: self.command("tick"),
+            "writer 1": self.write,
+            "writer 2": self.write,
+            "outbox": self.work_the_outbox,
+            **{f"bridge {name}": lambda name=name: Host(self, name) for name in SESSIONS},
+        }
+
+    def prepare(self):
+        p, here = self.p, {"cwd": self.folder, "confirm": True}
+        os.environ["PACTIVE_STATE_DIR"] = p.state_dir
+        lift_limits(p)
+        for name in (*TARGETS, *SESSIONS, OUTBOX):
+            p.assistants.add(name, confirm=True)
+            p.assistants.enable(name, confirm=True)
+        for name in TARGETS:
+            p.assistants.bind(name, command=["sh", "-c", _AGENT], **here)
+        p.config.set("policy.hourlyLimit", LIMIT, assistant=LIMITED, confirm=True)
+        p.config.set("policy.timeoutSeconds", 2, assistant=OUTBOX, confirm=True)
+        for _ in range(2 * LIMIT):
+            p.tasks.schedule(next(self.words), "now", assistant=LIMITED)
+
+    def command(self, *args, on_report=None):
+        return Command(self.folder, args, on_report)
+
+    def receive(self, run_id, assistant, prompt):
+        with (self.folder / "received").open("ab", 0) as file:
+            file.write(f"{run_id} {assistant} {' '.join(prompt.split())}\n".encode())
+
+    def write(self):
+        waiting = Counter(run.assistant for run in self.p.runs.list(status="waiting", limit=None))
+        names = [*TARGETS[:-1], *SESSIONS, OUTBOX]
+        to = self.chance.choice(names)
+        if waiting[to] >= _MOST_WAITING:
+            to = min(names, key=lambda name: waiting[name])
+        word = next(self.words)
+        args = "schedule", word, "--when", "now", "--assistant", to
+        return self.command(*args, "--json", on_report=lambda _: self.accepted.add(word))
+
+    def work_the_outbox(self):
+        if self.taken:
+            run_id = self.taken.pop()
+            args = "outbox", "answer", run_id, f"answer to {run_id}", "--json"
+            return self.command(*args, on_report=self.note_answer)
+        return self.command("outbox", "take", "--assistant", OUTBOX, "--json", on_report=self.take)
+
+    def take(self, delivery):
+        if delivery:
+            self.receive(delivery["id"], OUTBOX, delivery["prompt"])
+            self.taken.append(delivery["id"])
+
+    def note_answer(self, run):
+        if run["status"] == "ok":
+            self.answered.add(run["id"])
+
+    def tend(self, places):
+        """Read what the crowd has said, and fill each of these places that is empty."""
+        select.select(list(self.crowd.values()), [], [], 0.002)
+        for place, member in list(self.crowd.items()):
+            if member.has_ended():
+                del self.crowd[place]
+        for place in places:
+            if place not in self.crowd:
+                self.crowd[place] = self.starters[place]()
+
+    def tend_until(self, condition, places):
+        deadline = time.monotonic() + 300
+        while not condition():
+            assert time.monotonic() < deadline, self.p.runs.list(status="waiting", limit=None)
+            self.tend(places)
+
+    def round(self):
+        """Let the ledger grow a little, and then kill one process, or now and then all."""
+        ledger, chance = self.folder / "state" / "ledger.jsonl", self.chance
+        size, killed = ledger.stat().st_size + chance.randrange(1, 3000), self.kills.total()
+        self.tend_until(lambda: ledger.stat().st_size >= size, self.starters)
+        while self.kills.total() == killed:  # One that has just exited is no kill.
+            self.tend(self.starters)
+            time.sleep(chance.uniform(0, 0.005))
+            places = list(self.crowd) if chance.random() < 0.1 else [chance.choice([*self.crowd])]
+            for place in places:
+                self.crowd[place].signal(signal.SIGKILL)
+            for place in places:
+                self.kills[place.split()[0]] += self.crowd.pop(place).wait() == -signal.SIGKILL
+
+    def calm_down(self):
+        """With no more kills and no more writers, every run must close by itself."""
+        carriers = [place for place in self.starters if not place.startswith("writer")]
+        self.tend_until(lambda: not self._is_busy(), carriers)
+
+    def _is_busy(self):
+        """In the order in which a prompt moves on, so that none slips between two looks."""
+        p = self.p
+        return (
+            any(place.startswith("writer") for place in self.crowd)
+            or any(task.assistant != LIMITED for task in p.tasks.list())
+            or any(run.assistant != LIMITED for run in p.runs.list(status="waiting", limit=None))
+            or p.runs.list(status="in-flight")
+        )
+
+    def end(self):
+        for member in self.crowd.values():
+            member.signal(signal.SIGKILL)
+        for member in self.crowd.values():
+            member.wait()
+
+
+def main(folder, rounds):
+    load_pactive()
+    storm, began = Storm(Path(folder)), time.monotonic()
+    storm.prepare()
+    try:
+        for _ in range(int(rounds)):
+            storm.round()
+        storm.calm_down()
+    finally:
+        storm.end()
+    hours = 1 + int(time.monotonic() - began) // 3600
+    print(f"{rounds} rounds, {storm.kills.total()} kills: {dict(storm.kills)}")
+    print(judge(storm, {LIMITED: LIMIT * hours}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

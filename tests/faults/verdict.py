@@ -1,0 +1,53 @@
+"""Holds what the agents of a storm received against what its commands and its ledger said."""
+
+import re
+from collections import Counter
+from itertools import pairwise
+
+from support.ledger import events
+from support.turns import lines
+
+
+def judge(storm, limits):
+    """Returns the counts, in words."""
+    p, folder = storm.p, storm.folder
+    given = [
+        (run_id, assistant, word)
+        for run_id, assistant, text in (line.split(" ", 2) for line in lines(folder / "received"))
+        for word in re.findall(r"word-\d+", text)
+    ]
+    runs = {run.id: run for run in p.runs.list(limit=None)}
+    reached = {run_id for run_id, _, _ in given}
+
+    twice = [word for word, times in Counter(word for _, _, word in given).items() if times > 1]
+    assert not twice, f"sent twice: {twice}"
+    for run_id, assistant, _ in given:
+        assert runs[run_id].assistant == assistant, f"{run_id} went to {assistant}"
+        assert runs[run_id].status in ("ok", "unknown"), runs[run_id]
+    went_well = {run.id for run in runs.values() if run.status == "ok"}
+    assert went_well <= reached, f"ok, and never sent: {went_well - reached}"
+    assert all(runs[run_id].answer == f"answer to {run_id}" for run_id in went_well)
+    assert storm.answered <= went_well, f"answers are gone: {storm.answered - went_well}"
+
+    unsent = storm.accepted - {word for _, _, word in given}
+    unknown = {run.id for run in runs.values() if run.status == "unknown"}
+    lost = unsent - _words_of(folder / "state", unknown)
+    assert not lost, f"lost without a trace: {lost}"
+    for name, limit in limits.items():
+        assert sum(assistant == name for _, assistant, _ in given) <= limit, "over the limit"
+    for path in folder.glob("turns-*"):
+        for before, after in pairwise(line.split() for line in lines(path)):
+            assert after[0] == "begins" or before[1] == after[1], f"{after[1]} met another turn"
+    assert not (findings := p.ledger.verify().findings), findings
+    assert "Traceback" not in (folder / "stderr").read_text()
+    return (
+        f"{len(storm.accepted)} prompts accepted, {len(given)} received, none twice;"
+        f" {len(went_well)} runs ok, {len(unknown)} unknown,"
+        f" of which {len(unknown - reached)} never arrived"
+    )
+
+
+def _words_of(root, run_ids):
+    """The words that these runs were to carry."""
+    tasks = {each["taskId"] for each in events(root, "triggered") if each["runId"] in run_ids}
+    return {each["task"]["prompt"] for each in events(root, "scheduled") if each["taskId"] in tasks}
