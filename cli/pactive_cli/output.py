@@ -9,6 +9,7 @@ from unicodedata import category, east_asian_width
 
 import click
 
+from pactive_cli import progress
 from pactive_core.errors import PactiveError
 from pactive_core.model.text import CONTROLS, visible
 
@@ -44,7 +45,7 @@ def answer(text: str) -> None:
 def tell(text: str, colour: str | None = None) -> None:
     """A receipt, a warning or an error. That no one listens must not stop a delivery."""
     text = visible(text, keep="\n\t")
-    with suppress(OSError):
+    with progress.aside(2), suppress(OSError):
         click.echo(painted(text, colour), err=True)
 
 
@@ -140,8 +141,9 @@ def _padded(column: Sequence[str]) -> list[str]:
 def _write(text: str, encoding: str | None = None) -> None:
     try:
         rest = memoryview(text.encode(encoding or sys.stdout.encoding, "backslashreplace"))
-        while rest:
-            rest = rest[os.write(sys.stdout.fileno(), rest) :]
+        with progress.aside(1):
+            while rest:
+                rest = rest[os.write(sys.stdout.fileno(), rest) :]
     except BrokenPipeError:
         raise SystemExit(0) from None  # The reader has what it wanted, as with `| head -1`.
     except OSError as error:

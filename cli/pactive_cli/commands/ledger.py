@@ -5,7 +5,7 @@ from itertools import islice
 
 import click
 
-from pactive_cli import output, wording
+from pactive_cli import output, progress, wording
 from pactive_cli.dates import Dates
 from pactive_cli.invocation import confirm_option, json_option, library, only_assistant
 from pactive_core.ledger.recovery import Fault
@@ -27,6 +27,8 @@ def log(assistant: str | None, since: str | None, follow: bool, as_json: bool) -
     pactive = library()
     events = pactive.ledger.events(assistant=assistant, since=since, follow=follow)
     dates = Dates.of(pactive)
+    if follow:
+        progress.end()
     try:
         while batch := list(islice(events, 1 if follow else _LINES_PER_WRITE)):
             if as_json:
