@@ -10,8 +10,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-import pactive_cli
-from faults.forking import fork, load_pactive
+from faults.forking import fork, fork_command, load_pactive
 from faults.hazards import obey_file_modes, set_writable
 from pactive_core import Pactive
 from pactive_core.ledger import store
@@ -57,15 +56,9 @@ def frozen_holder(p):
 
 def pactive(folder, command):
     """Its exit code, and all that it printed."""
-
-    def run():
-        output = os.open(folder / "output", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
-        os.dup2(output, 1)
-        os.dup2(output, 2)
-        sys.argv = ["pactive", *shlex.split(command)]
-        pactive_cli.main()
-
-    code = os.waitstatus_to_exitcode(os.waitpid(fork(run), 0)[1])
+    with (folder / "output").open("wb") as output:
+        pid = fork_command(shlex.split(command), 0, output.fileno(), output.fileno())
+    code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     return code, (folder / "output").read_text()
 
 

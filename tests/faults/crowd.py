@@ -3,11 +3,9 @@
 import json
 import os
 import signal
-import sys
 from contextlib import suppress
 
-import pactive_cli
-from faults.forking import fork
+from faults.forking import fork_command
 
 
 class Command:
@@ -16,17 +14,9 @@ class Command:
     def __init__(self, folder, args, on_report=None, env=()):
         self._args, self._on_report, self._unread = args, on_report, b""
         (stdin, self._stdin), (self._stdout, stdout) = os.pipe(), os.pipe()
-
-        def run():
-            stderr = os.open(folder / "stderr", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-            for number, fd in enumerate((stdin, stdout, stderr)):
-                os.dup2(fd, number)
-            os.closerange(3, 1024)
-            os.environ.update(env)
-            sys.argv = ["pactive", *args]
-            pactive_cli.main()
-
-        self._pid, self._code = fork(run), None
+        with (folder / "stderr").open("ab") as stderr:
+            self._pid = fork_command(args, stdin, stdout, stderr.fileno(), env)
+        self._code = None
         os.close(stdin)
         os.close(stdout)
         os.set_blocking(self._stdout, False)

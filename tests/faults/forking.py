@@ -56,3 +56,21 @@ def fork(work):
             sys.stderr.flush()
         finally:
             os._exit(code)
+
+
+def fork_command(args, stdin, stdout, stderr, env=()):
+    """The pid of a child that runs `pactive`, with these descriptors and no others."""
+
+    def run():
+        for number, fd in enumerate((stdin, stdout, stderr)):
+            os.dup2(fd, number)
+        os.closerange(3, 1024)
+        # The old streams remember what kind of file they were opened on.
+        sys.stdin, sys.stdout, sys.stderr = (
+            os.fdopen(fd, mode, closefd=False) for fd, mode in enumerate("rww")
+        )
+        os.environ.update(env)
+        sys.argv = ["pactive", *args]
+        pactive_cli.main()
+
+    return fork(run)
