@@ -4,6 +4,7 @@ from pactive_core.errors import (
     AmbiguousName,
     ConfirmationRequired,
     DuplicateName,
+    EventsRefused,
     HostError,
     HostMissing,
     InvalidValue,
@@ -12,6 +13,7 @@ from pactive_core.errors import (
     LedgerError,
     LedgerUnsupported,
     LimitExceeded,
+    NotAllowed,
     NotFound,
     NotifyError,
     PactiveError,
@@ -19,6 +21,7 @@ from pactive_core.errors import (
     ServiceError,
     UnknownAssistant,
     UnknownKey,
+    UnknownSource,
     WrongState,
 )
 from pactive_core.ledger.recovery import Repair, Verification
@@ -30,15 +33,22 @@ from pactive_core.model.round import Delivery
 from pactive_core.model.slices.assistants import Binding, StoredCommand
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Usage
+from pactive_core.model.sources import Removal
 from pactive_core.model.spending import Spending
 from pactive_core.model.views import AssistantView, RunView, Setting, TaskView
 from pactive_core.model.why import Why
+from pactive_core.runtime.artifacts import ArtifactView
 from pactive_core.runtime.daemon import Daemon
 from pactive_core.runtime.host import Host, Plan
+from pactive_core.runtime.inbox import Intake
+from pactive_core.runtime.memory import MemoryNote
+from pactive_core.runtime.messages import Sent
 from pactive_core.runtime.pactive import Pactive
 from pactive_core.runtime.service.service import ServiceView
 from pactive_core.runtime.session import Session
 from pactive_core.runtime.sessions import Idleness, SessionView
+from pactive_core.runtime.sources import SourceView
+from pactive_core.runtime.summaries import Summary
 from pactive_core.runtime.target import Handover, NotReady, Target
 from pactive_core.runtime.ticking import Tick
 from pactive_core.runtime.tool_table import Tool
@@ -48,6 +58,7 @@ __all__ = [
     "AmbiguousName",
     "Answer",
     "Arrived",
+    "ArtifactView",
     "AssistantView",
     "Binding",
     "ConfirmationRequired",
@@ -56,6 +67,7 @@ __all__ = [
     "DuplicateName",
     "Ended",
     "Event",
+    "EventsRefused",
     "FilePlan",
     "Finding",
     "Forecast",
@@ -65,6 +77,7 @@ __all__ = [
     "HostError",
     "HostMissing",
     "Idleness",
+    "Intake",
     "InvalidValue",
     "LedgerBusy",
     "LedgerDamaged",
@@ -72,6 +85,8 @@ __all__ = [
     "LedgerUnsupported",
     "LimitExceeded",
     "MaybeSent",
+    "MemoryNote",
+    "NotAllowed",
     "NotFound",
     "NotReady",
     "NotSent",
@@ -81,15 +96,19 @@ __all__ = [
     "PersonRequired",
     "Plan",
     "Receipt",
+    "Removal",
     "Repair",
     "RunView",
+    "Sent",
     "ServiceError",
     "ServiceView",
     "Session",
     "SessionView",
     "Setting",
+    "SourceView",
     "Spending",
     "StoredCommand",
+    "Summary",
     "Target",
     "TaskView",
     "Tick",
@@ -97,6 +116,7 @@ __all__ = [
     "ToolReply",
     "UnknownAssistant",
     "UnknownKey",
+    "UnknownSource",
     "Usage",
     "Verification",
     "Why",

@@ -27,6 +27,10 @@ class UnknownAssistant(InvalidValue):
     code = "unknown_assistant"
 
 
+class UnknownSource(InvalidValue):
+    code = "unknown_source"
+
+
 class UnknownKey(InvalidValue):
     code = "unknown_key"
 
@@ -48,6 +52,8 @@ class ConfirmationRequired(PactiveError):
 
     code = "need_human_confirmation"
     exit_code = 2
+    plan_id: str | None = None
+    """What the confirmation has to name."""
 
     def __init__(
         self, cause: str, next_step: str | None = None, needs_confirm: bool = True
@@ -61,6 +67,13 @@ class PersonRequired(ConfirmationRequired):
     """An agent asked for what only a person may do."""
 
 
+class NotAllowed(PactiveError):
+    """A turn that outside text woke asked for what its source does not allow."""
+
+    code = "not_allowed"
+    exit_code = 2
+
+
 class NotFound(PactiveError):
     """There is no such task or run."""
 
@@ -71,6 +84,14 @@ class WrongState(PactiveError):
     """The task or run exists, but what was asked does not apply to it now."""
 
     code = "wrong_state"
+
+
+class EventsRefused(PactiveError):
+    """A source refused some or all of the events that it was given."""
+
+    code = "events_refused"
+    intake: object = None
+    """The `Intake`, with the fate of each."""
 
 
 class HostMissing(PactiveError):

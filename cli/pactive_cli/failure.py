@@ -34,13 +34,15 @@ def _command_for_a_person(error: ConfirmationRequired, args: list[str]) -> str:
     from pactive_core.model.text import command_line, shell_word
 
     words = list(args)
+    if error.plan_id and not any(word.startswith("--plan-id") for word in words):
+        words += ["--plan-id", error.plan_id]
     if error.needs_confirm and "--confirm" not in words:
         words.insert(words.index("--") if "--" in words else len(words), "--confirm")
     if not isinstance(error, PersonRequired):
         return command_line(*words)
     # The person's terminal has neither an agent's environment nor its folder.
     before = []
-    if args[:2] == ["assistant", "bind"]:
+    if args[:2] in (["assistant", "bind"], ["source", "add"], ["source", "edit"]):
         before.append(f"cd {shell_word(os.getcwd())} &&")
     if os.environ.get("PACTIVE_STATE_DIR"):
         before.append(f"PACTIVE_STATE_DIR={shell_word(Root().path)}")

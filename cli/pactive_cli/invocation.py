@@ -15,6 +15,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 confirm_option = click.option("--confirm", is_flag=True, help="Really make this change.")
 only_assistant = click.option("--assistant", metavar="NAME", help="Only this assistant.")
 
+own_assistant = click.option(
+    "--assistant", metavar="NAME", help="Else $PACTIVE_ASSISTANT, else default."
+)
 # For commands that take free text, which may well start with a dash.
 TAKES_TEXT = {"ignore_unknown_options": True}
 

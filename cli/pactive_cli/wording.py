@@ -10,7 +10,8 @@ from pactive_core.model.slices.event import Event
 from pactive_core.model.views import RunView, TaskView
 
 PREVIEW_CHARACTERS = 120
-_LONGEST_TYPE = len("assistantSwitched")
+HASH_CHARACTERS = 12
+_LONGEST_TYPE = len("artifactRegistered")
 _SAID_ELSEWHERE = ("type", "seq", "at", "actor", "runId", "taskId", "assistantId")
 
 
@@ -66,11 +67,17 @@ def show_runs(runs: list[RunView], dates: Dates, empty: str) -> None:
             run.task_id or run.source,
             dates.in_list(run.due_at),
             run_result(run),
-            preview(run.answer or run.detail),
+            _with_artifacts(run),
         )
         for run in runs
     ]
     output.table(("RUN", "ASSISTANT", "TASK", "DUE", "RESULT", "ANSWER"), rows, empty, "TASK")
+
+
+def _with_artifacts(run: RunView) -> str:
+    names = ", ".join(artifact.name for artifact in run.artifacts)
+    said = preview(run.answer or run.detail)
+    return f"[{preview(names)}] {said}" if names else said
 
 
 def show_run(run: RunView, dates: Dates) -> None:
@@ -80,11 +87,16 @@ def show_run(run: RunView, dates: Dates) -> None:
         f"{dates.beside(step.at, run.due_at)}  {step.type:<11} {event_fields(step, dates)}".rstrip()
         for step in run.steps
     )
+    artifacts = (
+        f"{a.sha256[:HASH_CHARACTERS]}  {a.name} ({a.kind}, {a.mime}, {a.size} bytes)"
+        for a in run.artifacts
+    )
     output.fields(
         [
             ("run", run.id),
             ("assistant", run.assistant),
             ("task", run.task_id),
+            ("room", run.room and f"{run.room.source}/{run.room.name}"),
             ("retry of", run.retry_of),
             ("due", dates.show(run.due_at)),
             ("missed", run.missed or None),
@@ -93,6 +105,7 @@ def show_run(run: RunView, dates: Dates) -> None:
             ("detail", run.detail),
             ("usage", usage and f"{usage.total_tokens} tokens{cost}"),
             ("steps", "\n".join(steps)),
+            ("artifacts", "\n".join(artifacts)),
             ("answer", run.answer),
         ]
     )

@@ -11,6 +11,8 @@ from pactive_core.ledger import cache, hint, lines, mark
 from pactive_core.ledger.root import Root
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.inbox import Reply, Source
+from pactive_core.model.slices.memory import Memory
 from pactive_core.model.slices.notices import Notice
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.sessions import Session
@@ -29,7 +31,8 @@ class _Snapshot(msgspec.Struct):
 
 @once
 def _layout() -> str:
-    return str([kind.__struct_fields__ for kind in (State, Assistant, Task, Run, Session, Notice)])
+    kinds = State, Assistant, Task, Run, Session, Notice, Source, Reply, Memory
+    return str([kind.__struct_fields__ for kind in kinds])
 
 
 class Replica:

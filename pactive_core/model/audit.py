@@ -1,6 +1,6 @@
 """The legal steps of a run, and the check that a history keeps to them."""
 
-from pactive_core.model.slices import runs
+from pactive_core.model.slices import artifacts, inbox, runs
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.root import Created
 from pactive_core.model.slices.runs import Phase, RunEvent
@@ -10,6 +10,8 @@ _IN_FLIGHT: tuple[Phase, ...] = ("claimed", "delivered", "answered")
 
 STEPS: dict[type[RunEvent], tuple[Phase, ...]] = {
     runs.Merged: ("waiting",),
+    inbox.Appended: ("waiting",),
+    artifacts.ArtifactRegistered: _IN_FLIGHT,
     runs.Requested: ("waiting",),
     runs.Blocked: ("waiting",),
     runs.Unreachable: ("waiting",),

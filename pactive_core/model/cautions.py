@@ -31,16 +31,16 @@ def about_task(state: State, task: Task, now: datetime, stamps: Stamps) -> Itera
         left = spoken((task.spec.until.at - now).total_seconds())
         yield f"it recurs more than hourly, and ends in {left} unless it is given another end"
     if task.spec.proposed:
-        yield f"it is only proposed: {_advice(state, Hold('proposed'), ask.assistant, task)}"
+        yield f"it is only proposed: {advice(state, Hold('proposed'), ask.assistant, task)}"
     elif hold := first_hold(ask):
-        yield f"it will be held ({hold.reason}): {_advice(state, hold, ask.assistant, task)}"
+        yield f"it will be held ({hold.reason}): {advice(state, hold, ask.assistant, task)}"
     yield from _rate_over_limits(ask, task)
     gap = config.MIN_INTERVAL.of(state, ask.assistant)
     if _recurs_within(task, gap):
         yield f"{config.MIN_INTERVAL.name} keeps its runs {spoken(gap)} apart (min-interval)"
     place = place_for(state, task.assistant_id, task.spec.origin)
     if isinstance(place, Hold):
-        yield f"it has nowhere to go: {_advice(state, place, ask.assistant, task)}"
+        yield f"it has nowhere to go: {advice(state, place, ask.assistant, task)}"
     if silence := tick_silence(place, now, stamps):
         yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
     if isinstance(place, Binding) and 0 < (task.spec.grace_seconds or 0) < 60:
@@ -91,7 +91,7 @@ def about_disabling(state: State, assistant: Assistant) -> Iterator[str]:
         yield f"{counted(len(running), 'task')} will still run ({named}). To stop that: {pause}"
 
 
-def _advice(state: State, hold: Hold, assistant: Assistant, task: Task) -> str:
+def advice(state: State, hold: Hold, assistant: Assistant, task: Task | None) -> str:
     detail, action = in_words(state, hold, assistant, task)
     return f"{detail}. Next: {action}" if action else detail
 

@@ -30,6 +30,10 @@ def close(
     # After a timeout the work may have been done in part, as after `interrupted` and `unknown`.
     failed = status == "failed" and not (reason or "").endswith("timeout")
     retry = bool(failed and task and task.attempt < task.spec.retries and not task.out_of_times)
+    if run.trigger.sender or run.trigger.room:
+        from pactive_core.model.answering import pass_on
+
+        pass_on(change, run, status, reason)  # First, or a torn write could lose it.
     outcome = change.step(
         run, Outcome, status=status, reason=reason, detail=detail, usage=usage, retry=retry
     )
@@ -83,7 +87,7 @@ def unwanted(state: State, run: Run) -> tuple[Status, str] | None:
         if session is None or session.used > trigger.seq:
             return "stale", "person-returned" if session else "session-closed"
         return None if config.IDLE_ENABLED.of(state) else ("cancelled", "disabled")
-    if trigger.prompt is None and state.task_of(run) is None:
+    if trigger.source == "task" and trigger.prompt is None and state.task_of(run) is None:
         return "cancelled", "task-cancelled"
     return None
 

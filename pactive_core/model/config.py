@@ -139,11 +139,20 @@ COST_LIMIT: Key[float | None] = Key(
     "policy.dailyCostLimit", _or_none(_money), None, "reported cost in any 24 hours"
 )
 TEST_TIMEOUT = Key(
-    "policy.checkTimeoutSeconds", _seconds(1, 3600), 60, "how long a check or done test may last"
+    "policy.checkTimeoutSeconds",
+    _seconds(1, 3600),
+    60,
+    "how long a check, a done test or a decider may last",
 )
 TIMEOUT = Key("policy.timeoutSeconds", _seconds(1, LONGEST_WAIT), 1800, "how long a turn may last")
 MAX_CHAIN_RUNS: Key[int | None] = Key(
-    "policy.maxChainRuns", _limit, 10, "a run and all that agents schedule from it"
+    "policy.maxChainRuns", _limit, 10, "a run and all that agents schedule or send from it"
+)
+DECISION_LIMIT: Key[int | None] = Key(
+    "policy.hourlyDecisionLimit", _limit, 240, "calls of a source's decider in any hour"
+)
+MEMORY_SIZE = Key(
+    "policy.memoryCharacters", _number(0, 200_000), 12_000, "summaries and index in a prompt"
 )
 IDLE_ENABLED = Key("idle.enabled", _switch, False, "let an idle session be woken")
 IDLE_SECONDS = Key("policy.idleSeconds", _seconds(30, 86400), 300, "silence that counts as idle")

@@ -1,6 +1,17 @@
 """Every type of event that a ledger can hold."""
 
-from pactive_core.model.slices import assistants, notices, root, runs, sessions, tasks
+from pactive_core.model.slices import (
+    artifacts,
+    assistants,
+    inbox,
+    memory,
+    notes,
+    notices,
+    root,
+    runs,
+    sessions,
+    tasks,
+)
 
 AnyEvent = (
     root.Created
@@ -47,4 +58,20 @@ AnyEvent = (
     | sessions.Prompted
     | sessions.Settled
     | sessions.SessionClosed
+    | inbox.Appended
+    | artifacts.ArtifactRegistered
+    | notes.NoteLeft
+    | inbox.SourceSet
+    | inbox.SourceRemoved
+    | inbox.TurnedAway
+    | inbox.Received
+    | inbox.Decided
+    | inbox.ReplyOwed
+    | inbox.Replying
+    | inbox.Replied
+    | memory.MemoryNoted
+    | memory.MemoryForgotten
+    | memory.NothingToSave
+    | memory.SummarySet
+    | memory.FocusSet
 )

@@ -1,15 +1,20 @@
 """How a run comes to be: its task falls due, or a person asks for it."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from pactive_core.errors import WrongState
+from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.guards import Ask, Hold, first_hold
 from pactive_core.model.occurrences import Due, due_by
 from pactive_core.model.places import place_for, place_of
-from pactive_core.model.slices.runs import Requested, Run, Triggered
+from pactive_core.model.slices.inbox import Appended
+from pactive_core.model.slices.runs import Requested, Run, RunEvent, Triggered
 from pactive_core.model.slices.sessions import Session
-from pactive_core.model.slices.tasks import Scheduled, Task
+from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec, Unscheduled
+from pactive_core.model.state import State
 
 LATE = timedelta(seconds=90)
 """Cron ticks once a minute, so a run is not late before this."""
@@ -34,7 +39,15 @@ def fire(
     first, due = task.next_due_at, due_by(task, by)
     if first is None or due is None:
         return None
+    if task.spec.awaits and _chain_is_spent(change.state, task):
+        change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
+        return None
     return _trigger(change, task, first, due, previous_tick_at if by - first > LATE else None)
+
+
+def _chain_is_spent(state: State, follow_up: Task) -> bool:
+    limit = config.MAX_CHAIN_RUNS.of(state, state.assistants[follow_up.assistant_id])
+    return limit is not None and follow_up.chain_runs >= limit
 
 
 def fire_by_hand(change: Change, task: Task) -> Run:
@@ -61,19 +74,26 @@ def _run_for_now(change: Change, task: Task) -> Run:
     return _trigger(change, task, now, Due(1, now, task.next_due_at if task.spec.recurs else None))
 
 
-def retry(change: Change, closed: Triggered, last_definition: Scheduled | None) -> Run:
-    """A new run of the same task, also if that task has ended."""
+def retry(
+    change: Change, closed: Triggered, steps: Sequence[RunEvent], last_definition: Scheduled | None
+) -> Run:
+    """A new run of the same task, also if that task has ended, or of the same message or events."""
     state, now = change.state, change.now
     if closed.source == "idle":
         raise WrongState(f"{closed.run_id} was an idle run, which has no task to repeat")
     for run in state.runs.values():
-        if run.id == closed.run_id or (run.task_id and run.task_id == closed.task_id):
+        same_task = run.task_id and run.task_id == closed.task_id
+        if same_task or closed.run_id in (run.id, run.trigger.retry_of):
             raise _still_open(run)
     if closed.assistant_id not in state.assistants:
         raise WrongState(f"the assistant of {closed.run_id} was removed", "Schedule it anew.")
     if task := state.tasks.get(closed.task_id or ""):
         return _trigger(change, task, now, Due(1, now, task.next_due_at), retry_of=closed.run_id)
-    if last_definition is None:
+    if closed.source != "task":
+        again = _said_again(closed, steps)
+    elif last_definition:
+        again = _defined_as(last_definition.task)
+    else:
         raise WrongState(f"the ledger no longer has the prompt of {closed.run_id}")
     triggered = change.record(
         Triggered,
@@ -83,14 +103,20 @@ def retry(change: Change, closed: Triggered, last_definition: Scheduled | None) 
         source=closed.source,
         due_at=now,
         retry_of=closed.run_id,
-        prompt=last_definition.task.prompt,
-        timeout_seconds=last_definition.task.timeout_seconds,
-        priority=last_definition.task.priority,
-        urgent=last_definition.task.urgent,
-        tests=last_definition.task.tests,
-        origin=last_definition.task.origin,
+        **again,
     )
     return state.runs[triggered.run_id]
+
+
+def _said_again(closed: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
+    appended = (step.heard for step in steps if isinstance(step, Appended))
+    kept = {name: getattr(closed, name) for name in ("prompt", "origin", "sender", "room")}
+    return kept | {"heard": (*closed.heard, *appended)}
+
+
+def _defined_as(spec: TaskSpec) -> dict[str, Any]:
+    names = "prompt", "timeout_seconds", "priority", "urgent", "tests", "origin", "room"
+    return {name: getattr(spec, name) for name in names}
 
 
 def _require_free_now(change: Change, task: Task) -> None:
@@ -125,7 +151,9 @@ def _trigger(
         latest_due_at=due.latest if due.latest != first else None,
         missed=due.number - 1,
         previous_tick_at=previous_tick_at,
-        chain_id=task.spec.chain_id,
+        chain_id=task.spec.chain,
+        chain_runs=task.chain_runs + 1 if task.spec.awaits else 0,
+        room=task.spec.room,
         retry_of=retry_of,
         attempt=attempt,
     )

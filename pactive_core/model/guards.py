@@ -40,6 +40,8 @@ class Ask(Struct):
     by_hand: bool = False
     """A person is waiting for it, in `pactive run`."""
     urgent: bool = False
+    floods: bool = False
+    """It is one of any number that outside events may bring."""
 
     @classmethod
     def for_task(cls, state: State, task: Task, now: datetime) -> "Ask":
@@ -47,14 +49,19 @@ class Ask(Struct):
 
     @classmethod
     def for_run(cls, state: State, run: Run, now: datetime, by_hand: bool = False) -> "Ask":
-        assistant = state.assistants[run.assistant_id]
-        descends = run.trigger.source != "task" or bool(run.trigger.chain_id)
-        return cls(state, assistant, state.task_of(run), now, descends, by_hand, run.trigger.urgent)
+        assistant, task, trigger = (
+            state.assistants[run.assistant_id],
+            state.task_of(run),
+            run.trigger,
+        )
+        chain_id = task.spec.chain_id if task else trigger.chain_id
+        descends = trigger.source in ("idle", "inbox") or bool(chain_id)
+        return cls(state, assistant, task, now, descends, by_hand, trigger.urgent, trigger.floods)
 
     def share_of(self, key: config.Key[int | None]) -> int | None:
-        """A poller leaves the last tenth of a limit to other runs, so that it starves none."""
+        """A poller or a flood leaves the last tenth of a limit to other runs, to starve none."""
         limit = key.of(self.state, self.assistant)
-        if limit and self.task and self.task.spec.frequent and not self.by_hand:
+        if limit and (self.task.spec.frequent if self.task else self.floods) and not self.by_hand:
             return limit - limit // 10
         return limit
 

@@ -8,6 +8,7 @@ from typing import Literal
 from pactive_core.model import cautions
 from pactive_core.model.durations import DAY
 from pactive_core.model.guards import Ask, Hold, first_hold
+from pactive_core.model.inbox import CHATTERS_SHARE, load_of
 from pactive_core.model.notices import label
 from pactive_core.model.places import NO_TARGET, busy_lanes, origin_of, place_for
 from pactive_core.model.record import View
@@ -62,6 +63,7 @@ class Health(View, frozen=True):
 def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Iterator[Finding]:
     owners = {(task.assistant_id, task.spec.origin) for task in state.tasks.values()}
     owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
+    owners |= {(s.spec.assistant_id, None) for s in state.sources.values() if s.spec.assistant_id}
     places = [place_for(state, *each) for each in owners if each[0] in state.assistants]
     if not owners:
         example = command_line("schedule", "Check the build", "--when", "10m")
@@ -75,6 +77,7 @@ def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Ite
         yield from _overdue(state, now)  # Until a round has run since, work may only just be free.
     yield from _holds(state, now)
     yield from _supervised(state, now)
+    yield from _sources(state)
     failing = {task.assistant_id for task in state.tasks.values() if task.failures}
     for assistant in state.assistants.values():
         for caution in cautions.about_budget(state, assistant):
@@ -94,6 +97,29 @@ def _supervised(state: State, now: datetime) -> Iterator[Finding]:
     if stuck := sum(bool(notice.failures) for notice in state.notices.values()):
         detail = f"the notify command fails, so {counted(stuck, 'notice')} did not go out"
         yield Finding("fail", "notify-failing", detail, command_line("notify", "test"))
+
+
+def _sources(state: State) -> Iterator[Finding]:
+    listing = command_line("source", "ls")
+    for source in state.sources.values():
+        name, assistant = source.name, state.assistants.get(source.spec.assistant_id or "")
+        if assistant is None or source.spec.paused:
+            detail = (
+                f"the source {name} is {'paused' if assistant else 'unbound'}, and refuses events"
+            )
+            yield Finding("note", "source-closed", detail, listing)
+        elif not assistant.enabled:
+            detail = f"{assistant.name} is disabled, so what comes from {name} waits"
+            enable = command_line("assistant", "enable", assistant.name, "--confirm")
+            yield Finding("warn", "assistant-disabled", detail, enable)
+        if load_of(state, source).events >= source.spec.max_waiting * CHATTERS_SHARE:
+            detail = f"the source {name} is full or nearly so, and then refuses events"
+            yield Finding("warn", "source-full", detail, listing)
+        if source.decider_fault is not None:
+            detail = f"the decider of {name} fails, so only mentions wake"
+            yield Finding("warn", "decider-down", detail, listing)
+        if any(reply.failures for reply in source.replies.values()):
+            yield Finding("fail", "reply-failing", f"the reply command of {name} fails", listing)
 
 
 def _overdue(state: State, now: datetime) -> Iterator[Finding]:
@@ -132,7 +158,9 @@ def _holds(state: State, now: datetime) -> Iterator[Finding]:
         elif not (hold.reason == "paused" and state.paused):
             level: Level = "fail" if hold.reason == "unreachable" else "warn"
             whose = "" if assistant.name in detail.split() else f" of {assistant.name}"
-            detail = f"{detail}; this holds {counted(numbers[key], 'task')}{whose}"
+            detail = (
+                f"{detail}; this holds {counted(numbers[key], 'task' if task else 'run')}{whose}"
+            )
             yield Finding(level, hold.reason, detail, action)
 
 
@@ -141,7 +169,7 @@ def _each_hold(state: State, now: datetime) -> Iterator[tuple[Hold, str, Task | 
     asks += (
         Ask.for_run(state, run, now)
         for run in state.runs.values()
-        if run.trigger.prompt and run.assistant_id in state.assistants
+        if (run.trigger.prompt or run.trigger.heard) and run.assistant_id in state.assistants
     )
     for ask in asks:
         hold = Hold("proposed") if ask.task and ask.task.spec.proposed else first_hold(ask)

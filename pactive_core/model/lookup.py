@@ -1,7 +1,8 @@
 """Finds what a name or an id refers to."""
 
-from pactive_core.errors import AmbiguousName, NotFound, UnknownAssistant
+from pactive_core.errors import AmbiguousName, NotFound, UnknownAssistant, UnknownSource
 from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.inbox import Source
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 from pactive_core.model.text import command_line, did_you_mean, name_key
@@ -29,6 +30,18 @@ def assistant_filter(state: State, ref: str | None) -> str | None:
     if ref == DEFAULT_ASSISTANT and ref not in state.assistant_ids:
         return f"{DEFAULT_ASSISTANT}#"
     return None if ref is None else assistant_named(state, ref).id
+
+
+def source_named(state: State, ref: str) -> Source:
+    key = name_key(ref)
+    for source in state.sources.values():
+        if key in (source.id, source.name):
+            return source
+    raise UnknownSource(
+        f"there is no source {ref!r}",
+        did_you_mean(ref, (source.name for source in state.sources.values()))
+        or "`pactive source ls` lists them.",
+    )
 
 
 def find_task(state: State, ref: str, own_assistant: str | None = None) -> Task | None:

@@ -95,8 +95,11 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
 
 
 def _is_unseen(state: State, run: Run) -> bool:
-    """A person sees what they run by hand, and their own sessions; a fleet's pane has no one."""
-    if run.claim is None or run.claim.by_hand:
+    """A person sees what they run by hand, and their own sessions; a fleet's pane has no one.
+
+    An answer that goes back to its sender or its room has its reader there.
+    """
+    if run.claim is None or run.claim.by_hand or run.passed_on:
         return False
     session = state.sessions.get(run.claim.session_id or "")
     return run.claim.destination != "session" or bool(session and session.pane)

@@ -11,7 +11,8 @@ from pactive_core.model import closing
 from pactive_core.model.change import Change
 from pactive_core.model.prompt import NO_REPLY
 from pactive_core.model.slices import runs as events
-from pactive_core.model.slices.assistants import Assistant, Remembered
+from pactive_core.model.slices.assistants import Remembered
+from pactive_core.model.slices.rooms import outside
 from pactive_core.model.slices.runs import Claimed, Refusal, Run, Usage
 
 DETAIL_CHARACTERS = 4000
@@ -84,7 +85,7 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
         return
     assistant = change.state.assistants.get(run.assistant_id)
     if receipt.memo is not None and assistant and assistant.target == run.target:
-        _remember(change, assistant, storable(receipt.memo))
+        _remember(change, run, storable(receipt.memo))
     match receipt:
         case _ if run.phase == "answered":
             closing.close_by_answer(change, run)  # If it waits for its done test, nothing changes.
@@ -105,10 +106,12 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
             _release(change, run, receipt.reason, _detail(receipt.detail))
 
 
-def _remember(change: Change, assistant: Assistant, memo: str) -> None:
+def _remember(change: Change, run: Run, memo: str) -> None:
     """Each poll may repeat the memo, and waiting must not grow the ledger."""
-    if memo != assistant.memo:
-        change.record(Remembered, assistant_id=assistant.id, memo=memo)
+    if memo != change.state.memo_for(run):
+        room = outside(run.trigger.room)
+        thread = room.thread if room else None
+        change.record(Remembered, assistant_id=run.assistant_id, memo=memo, thread=thread)
 
 
 def _record_arrival(change: Change, run: Run, pane_id: str | None = None) -> None:

@@ -4,12 +4,14 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from pactive_core.errors import ConfirmationRequired, PersonRequired
+from pactive_core.errors import ConfirmationRequired, NotAllowed, PersonRequired
 from pactive_core.model.change import Change
 from pactive_core.model.durations import DAY
 from pactive_core.model.lookup import find_assistant, task_named
 from pactive_core.model.rules import Once
 from pactive_core.model.slices.event import UNKNOWN_RUN, Actor
+from pactive_core.model.slices.inbox import Allowance
+from pactive_core.model.slices.rooms import Room, outside
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 
@@ -46,6 +48,13 @@ def in_session(state: State, agent: Actor, in_pane: bool = False) -> Actor:
     return agent
 
 
+def strictest_room(state: State, agent: Actor) -> Room | None:
+    """When nothing says whose turn it is, it may be any that its assistant has in flight."""
+    own = find_assistant(state, agent.assistant or "")
+    runs = (run for run in state.runs_in_flight() if own and run.assistant_id == own.id)
+    return next(filter(None, (outside(run.trigger.room) for run in runs)), None)
+
+
 def require_person(actor: Actor | None, to: str, *, needs_confirm: bool = False) -> None:
     if actor and actor.kind == "agent":
         raise _refusal(f"an agent may not {to}", needs_confirm)
@@ -58,15 +67,51 @@ def require_confirmation(actor: Actor | None, confirm: bool, to: str) -> None:
 
 
 def require_own_assistant(change: Change, assistant_id: str) -> None:
-    if agent := agent_in(change):
-        own = find_assistant(change.state, agent.assistant or "")
-        if assistant_id != (own.id if own else agent.assistant):
+    require_own(change.state, change.actor, assistant_id)
+
+
+def require_own(state: State, actor: Actor | None, assistant_id: str) -> None:
+    if actor and actor.kind == "agent":
+        own = find_assistant(state, actor.assistant or "")
+        if assistant_id != (own.id if own else actor.assistant):
             raise _refusal("an agent acts only for its own assistant")
+
+
+def confined_to(actor: Actor | None) -> Room | None:
+    """The caller's room, if outside text woke its turn. It may see nothing of any other."""
+    return outside(actor.room) if actor else None
+
+
+def may_see(actor: Actor | None, room: Room | None) -> bool:
+    """Whether the caller may know of a task or a run that belongs to that room, or to none."""
+    return confined_to(actor) in (None, room)
+
+
+def require_sight(actor: Actor | None, room: Room | None) -> None:
+    if not may_see(actor, room):
+        require_inside(actor, "see or change what is not its own room's")
+
+
+def require_inside(actor: Actor | None, to: str) -> None:
+    if confined_to(actor):
+        raise NotAllowed(f"a turn that outside text woke may not {to}")
+
+
+def require_allowed(state: State, actor: Actor | None, what: Allowance) -> None:
+    if room := confined_to(actor):
+        source = state.sources.get(room.source_id)
+        if source is None or what not in source.spec.allow:
+            raise NotAllowed(
+                f"outside text woke this turn, and its source does not allow {what!r}",
+                "Say so in your answer. Only the owner can allow it.",
+            )
 
 
 def require_may_change(change: Change, assistant_id: str, task: Task | None) -> None:
     """`task` is what the change concerns, or None for something that no agent made."""
     require_own_assistant(change, assistant_id)
+    require_allowed(change.state, change.actor, "schedule")
+    require_sight(change.actor, task.spec.room if task else None)
     if agent_in(change) and task and task.spec.declarer:
         raise _refusal("a file declares this task, so an agent may not change it")
     if unprompted(change) and not (task and task.spec.by_agent):

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from pactive_core.model import checks, closing, config
+from pactive_core.model import checks, closing, config, notes
 from pactive_core.model.change import Change
 from pactive_core.model.firing import fire_due
 from pactive_core.model.guards import GUARDS, Hold
@@ -236,6 +236,7 @@ def _claim(
         deadline=deadline,
         session_id=carrier.session_id,
         by_hand=carrier.by_hand or is_awaited(run, change.now),
+        notes=notes.to_ride_with(state, run, carrier.session_id),
     )
     prompt = "" if carrier.simulated else compose(state, run, change.now)
     return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline)

@@ -1,20 +1,18 @@
 """Decisions that define a task: schedule, edit, approve and cancel."""
 
-from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pactive_core.errors import DuplicateName, InvalidValue, LimitExceeded, WrongState
 from pactive_core.model import config, rights
 from pactive_core.model.assistants import assignee
+from pactive_core.model.chains import Chain
 from pactive_core.model.change import Change
 from pactive_core.model.firing import fire
 from pactive_core.model.rules import Cron, Interval, Once, Rule
 from pactive_core.model.slices.assistants import Assistant
-from pactive_core.model.slices.event import Event
-from pactive_core.model.slices.runs import Outcome, Triggered
+from pactive_core.model.slices.runs import Outcome
 from pactive_core.model.slices.sessions import Origin
 from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec, Unscheduled
 from pactive_core.model.task_options import Options, with_options
@@ -23,22 +21,6 @@ from pactive_core.model.walltime import checked_zone
 from pactive_core.model.when import When, first_occurrence, parse_when, written
 
 AGENT_TASKS = 1000
-
-
-class Chain(NamedTuple):
-    """The run from which an agent's turn descends, and how many runs it has led to with itself."""
-
-    id: str
-    runs: int
-
-
-def chain_in(newest_first: Iterable[Event], chain_id: str) -> Chain:
-    for event in newest_first:
-        if isinstance(event, Scheduled) and event.chain_runs and event.task.chain_id == chain_id:
-            return Chain(chain_id, event.chain_runs)
-        if isinstance(event, Triggered) and event.run_id == chain_id:
-            break
-    return Chain(chain_id, 1)
 
 
 def schedule(
@@ -53,6 +35,7 @@ def schedule(
     """Make a task, or redefine the live one of that name."""
     assistant = assignee(change, ref)
     rights.require_own_assistant(change, assistant.id)
+    rights.require_allowed(change.state, change.actor, "schedule")
     zone = config.TIMEZONE.of(change.state) if tz is None else checked_zone(tz)
     name = name_key(options.name) if options.name else ""
     old = change.state.tasks.get(assistant.task_ids.get(name, ""))
@@ -60,14 +43,17 @@ def schedule(
     origin = _origin(change)
     if old is None:
         rule = parse_when(when, change.now, zone)
-        spec = TaskSpec(prompt, written(when), rule, zone, by_agent=by_agent, origin=origin)
+        room = change.actor.room if change.actor else None
+        spec = TaskSpec(
+            prompt, written(when), rule, zone, by_agent=by_agent, origin=origin, room=room
+        )
         return _save(change, assistant, None, spec, options, chain)
     rights.require_may_change(change, assistant.id, old)
     same = (written(when).lower(), zone) == (old.spec.when.lower(), old.spec.timezone)
     again = not same or _sent_its_last(change, old)
     spec = replace(old.spec, prompt=prompt, origin=_origin_after(change, old, origin))
     if not by_agent:
-        spec = replace(spec, by_agent=False, proposed=False, chain_id=None)
+        spec = replace(spec, by_agent=False, proposed=False, chain_id=None, room=None)
     if again:
         spec = _timed(spec, when, change.now, zone)
     return _save(change, assistant, old, spec, options, chain)
@@ -200,13 +186,7 @@ def _as_agents_may(
         return replace(spec, proposed=True), 0
     if old and old.spec.chain_id and not _sent_its_last(change, old):
         return spec, 0
-    limit = config.MAX_CHAIN_RUNS.of(change.state, assistant)
-    if limit is not None and chain.runs >= limit:
-        raise LimitExceeded(
-            f"this chain of follow-ups has reached policy.maxChainRuns ({limit} runs)",
-            "Say in your answer what remains to be done, so that a person can schedule it.",
-        )
-    return replace(spec, chain_id=chain.id), chain.runs + 1
+    return replace(spec, chain_id=chain.id), chain.with_one_more(change.state, assistant)
 
 
 def _next_due(change: Change, old: Task | None, spec: TaskSpec, moved: bool) -> datetime | None:

@@ -6,7 +6,11 @@ from datetime import datetime
 from msgspec import Struct
 
 from pactive_core.model.slices.assistants import Assistant, ConfigValue, StoredCommand
+from pactive_core.model.slices.inbox import Source
+from pactive_core.model.slices.memory import Memory
+from pactive_core.model.slices.notes import NoteLeft
 from pactive_core.model.slices.notices import Notice, Noticed
+from pactive_core.model.slices.rooms import outside
 from pactive_core.model.slices.root import Item
 from pactive_core.model.slices.runs import Claimed, Reserved, Run
 from pactive_core.model.slices.sessions import Session
@@ -39,6 +43,13 @@ class State(Struct):
     declared: dict[str, tuple[Item, ...]] = {}
     """By file."""
     sessions: dict[str, Session] = {}
+    sources: dict[str, Source] = {}
+    notes: dict[str, dict[str, NoteLeft]] = {}
+    """By assistant id: those that wait for a prompt, oldest first."""
+    follow_ups: dict[str, str] = {}
+    """Their task ids, by the run id of their message."""
+    memories: dict[str, Memory] = {}
+    """By assistant id."""
 
     def name_of(self, assistant_id: str) -> str:
         """Also of an assistant that was removed, whose id holds its first name."""
@@ -72,6 +83,16 @@ class State(Struct):
     def notify_command(self, assistant_id: str) -> StoredCommand | None:
         return self.notify.get(assistant_id) or self.notify.get("")
 
+    def memory_of(self, assistant_id: str) -> Memory:
+        return self.memories.get(assistant_id) or Memory()
+
+    def memo_for(self, run: Run) -> str | None:
+        """A run from outside has a conversation of its own, apart from the owner's."""
+        if room := outside(run.trigger.room):
+            return self.memory_of(run.assistant_id).memos.get(room.thread)
+        assistant = self.assistants.get(run.assistant_id)
+        return assistant.memo if assistant else None
+
     def config_of(self, assistant_id: str | None) -> dict[str, ConfigValue]:
         return self.assistants[assistant_id].config if assistant_id else self.config
 
@@ -93,6 +114,17 @@ class State(Struct):
         del self.tasks[task.id]
         task.next_due_at = None
         self.assistants[task.assistant_id].task_ids.pop(task.spec.name or "", None)
+        self.follow_ups.pop(task.spec.awaits or "", None)
+        if memory := self.memories.get(task.assistant_id):
+            memory.summaries.pop(f"task:{task.id}", None)
+
+    def memory_to_change(self, assistant_id: str) -> Memory:
+        return self.memories.setdefault(self.assistants[assistant_id].id, Memory())
+
+    def lengthen_chain(self, chain_id: str | None, runs: int) -> None:
+        for task in map(self.tasks.__getitem__, self.follow_ups.values()):
+            if task.spec.chain == chain_id:
+                task.chain_runs = runs
 
     def retime(self, next_due_at: Mapping[str, datetime | None]) -> None:
         for task_id, due in next_due_at.items():

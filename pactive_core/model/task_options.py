@@ -55,7 +55,8 @@ def with_options(change: Change, spec: TaskSpec, given: Options) -> TaskSpec:
     )
     spec = _with_standing_orders(change, spec, given)
     if spec.recurs:
-        return replace(spec, chain_id=None)  # Each of its runs starts a chain of its own.
+        # Each of its runs starts a chain of its own, unless it is a follow-up.
+        return spec if spec.awaits else replace(spec, chain_id=None)
     if given.until or given.times:
         raise InvalidValue(f"--until and --times end a recurring task; {spec.when!r} is a one-off")
     return replace(spec, until=None, times=None, proposed=False)

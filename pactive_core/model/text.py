@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pactive_core.errors import InvalidValue, LimitExceeded
 
 NAME_CHARACTERS = 64
+LABEL_CHARACTERS = 256
 TEXT_BYTES = 256 * 1024
 
 # C0 and C1 controls, line separators, and the marks that reorder what a terminal shows.
@@ -47,7 +48,17 @@ def checked_name(text: str) -> str:
     return name
 
 
-def checked_text(text: str, what: str) -> str:
+def checked_label(text: str, what: str) -> str:
+    """A name that another system gave, which may hold anything that can be stored."""
+    label = name_key(checked_text(text, what))
+    if len(label) > LABEL_CHARACTERS:
+        raise LimitExceeded(f"the {what} has over {LABEL_CHARACTERS} characters")
+    if "\0" in label:
+        raise InvalidValue(f"the {what} holds a NUL")
+    return label
+
+
+def checked_text(text: str, what: str, limit: int = TEXT_BYTES) -> str:
     """The text itself, unchanged, if it can be stored."""
     if not isinstance(text, str):
         raise InvalidValue(f"the {what} must be text, not {text!r:.80}")
@@ -55,8 +66,8 @@ def checked_text(text: str, what: str) -> str:
         size = len(text.encode())
     except UnicodeEncodeError:
         raise InvalidValue(f"the {what} is not valid UTF-8") from None
-    if size > TEXT_BYTES:
-        raise too_long(what, TEXT_BYTES)
+    if size > limit:
+        raise too_long(what, limit)
     if not text or text.isspace():
         raise InvalidValue(f"the {what} is empty")
     return text

@@ -10,8 +10,10 @@ from pactive_core.model.occurrences import due_since_trigger
 from pactive_core.model.places import busy_lanes
 from pactive_core.model.record import View
 from pactive_core.model.slices import runs as events
+from pactive_core.model.slices.artifacts import ArtifactRegistered
 from pactive_core.model.slices.assistants import Assistant, Binding, ConfigValue
-from pactive_core.model.slices.runs import Run, RunEvent, Source, Status, Triggered, Usage
+from pactive_core.model.slices.rooms import Room, Sender
+from pactive_core.model.slices.runs import Artifact, Run, RunEvent, Source, Status, Triggered, Usage
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 from pactive_core.model.waiting import reason_now
@@ -88,6 +90,9 @@ class RunView(View, frozen=True, kw_only=True):
     answer: str | None = None
     answer_file: str | None = None
     usage: Usage | None = None
+    artifacts: tuple[Artifact, ...] = ()
+    sender: Sender | None = None
+    room: Room | None = None
     steps: tuple[RunEvent, ...] = ()
 
 
@@ -204,6 +209,8 @@ def run_view(
         triggered_at=trigger.at,
         previous_tick_at=trigger.previous_tick_at,
         retry_of=trigger.retry_of,
+        sender=trigger.sender,
+        room=trigger.room,
         steps=tuple(steps),
         **progress,
     )
@@ -216,6 +223,7 @@ def _open(state: State, run: Run, now: datetime, busy: set[str]) -> dict[str, An
         "reason": hold.reason,
         "retry_at": hold.retry_at,
         "missed": run.missed + (due.number if due else 0),
+        "artifacts": run.artifacts,
     }
 
 
@@ -224,6 +232,8 @@ def _closed(trigger: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
     for step in steps:
         if isinstance(step, events.Merged):
             fields["missed"] = step.missed
+        elif isinstance(step, ArtifactRegistered):
+            fields["artifacts"] = (*fields.get("artifacts", ()), step.artifact)
         elif isinstance(step, events.Answered):
             fields.update(answer=step.text, answer_file=step.file, usage=step.usage)
         elif isinstance(step, events.Outcome):

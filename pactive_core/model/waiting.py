@@ -26,11 +26,12 @@ _BACK_OFF_SECONDS = {"unreachable": 30, "busy": 1, "input-pending": 1}
 
 
 def rank(state: State, run: Run) -> tuple[float, int, datetime, bool]:
-    """Oldest first; within a minute, by priority; at the same instant, pollers last."""
+    """Those that preempt, then by age; within a minute, by priority; then pollers last."""
     minute = run.due_at.timestamp() // 60
     if task := state.task_of(run):
         return minute, -task.spec.priority, run.due_at, task.spec.frequent
-    return minute, -run.trigger.priority, run.due_at, False
+    trigger = run.trigger
+    return 0 if trigger.preempts else minute, -trigger.priority, run.due_at, trigger.floods
 
 
 def in_order(state: State, runs: list[Run]) -> list[Run]:
@@ -72,6 +73,10 @@ def hold_on(
 ) -> Hold | None:
     """Guards first, then what the ledger knows of the destination."""
     by_hand = by_hand or is_awaited(run, now)
+    if (room := run.trigger.room) and run.trigger.heard:
+        source = state.sources.get(room.source_id)
+        if source and source.spec.paused:
+            return Hold("paused", None, source.name)
     if hold := first_hold(Ask.for_run(state, run, now, by_hand)):
         return hold
     if lane_of(run, place) in busy:

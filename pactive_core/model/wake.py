@@ -53,6 +53,14 @@ def next_wake(state: State, now: datetime, *, after_round: bool = False) -> Wake
 
         times += supervision_times(state, now)
         times += (due_at(notice, now) for notice in next_in_line(state))
+    if state.sources:
+        from pactive_core.model.answering import reply_times
+        from pactive_core.model.deciding import can_decide
+
+        times += reply_times(state, now)
+        if any(can_decide(state, source) for source in state.sources.values()):
+            times.append(now)
+            wake.watching = True
     wake.at = min((at for at in times if at and (at > now or not after_round)), default=None)
     for task in state.tasks.values():
         due = now if task.retry_of else task.next_due_at

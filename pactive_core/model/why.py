@@ -17,7 +17,7 @@ from pactive_core.model.waiting import in_order, reason_at, reason_now
 
 _KEYS = {guard.reason: guard.key for guard in GUARDS if guard.key}
 _PLAIN = {
-    "assistant-disabled": "an agent made it in a turn that pactive started, and {name} is disabled",
+    "assistant-disabled": "no person asked for it, and {name} is disabled",
     "ambiguous": "it may have arrived; it closes on more evidence, or at its deadline",
     "awaiting-session": "nothing holds it; its session takes it next",
     "no-session": "its session has closed, and {name} has no session or target in that folder",
@@ -85,6 +85,9 @@ def in_words(
 ) -> tuple[str, str | None]:
     """A hold as a sentence, and the command that lifts it, if there is one."""
     name = assistant.name
+    if hold.reason == "paused" and hold.detail:
+        resume = command_line("source", "resume", hold.detail, "--confirm")
+        return f"the source {hold.detail} is paused", resume
     if hold.reason in ("paused", "proposed"):
         return _pause_in_words(state, assistant, task)
     if key := _KEYS.get(hold.reason):

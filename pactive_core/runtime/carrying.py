@@ -135,14 +135,14 @@ class Carrying:
         self._polled_at = time.monotonic()
         with self._store.read() as (state, _):
             for run in state.runs_in_flight():
-                claim, assistant = run.claim, state.assistants.get(run.assistant_id)
+                claim = run.claim
                 ours = self._carrier.assistant_id in (None, run.assistant_id)
                 if not (ours and run.custody == "poll" and claim and run.target):
                     continue
                 if claim not in self._errands.open and not custody.is_carried(
                     self._store.root, claim
                 ):
-                    memo = assistant.memo if assistant else None
+                    memo = state.memo_for(run)
                     work = partial(
                         courier.poll, self._context, self._commit, claim, run.target, memo
                     )
@@ -185,9 +185,10 @@ class Carrying:
             to_ask.update(result.to_ask)
             self._follow_up(change, result)
             for claim, delivery in result.claimed:
-                assistant = change.state.assistants[claim.assistant_id]
                 with self._store.writing():
-                    fresh.append(Courier(self._context, self._commit, claim, delivery, assistant))
+                    fresh.append(
+                        Courier(self._context, self._commit, claim, delivery, change.state)
+                    )
             if self._carrier.room:
                 made.extend(chores.due(self._store, change, result.reserved))
 

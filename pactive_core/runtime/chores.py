@@ -63,7 +63,7 @@ def gathering() -> Iterator[list[Chore]]:
 def due(
     store: Store, change: Change, reserved: Iterable[tuple[Reserved, Tests]] = ()
 ) -> Iterator[Chore]:
-    """The tests that the round reserved, those of turns that are over, and notices to send."""
+    """The tests that the round reserved or a turn's end asks for, and all else that is due."""
     state = change.state
     with store.writing():
         for reservation, tests in (*reserved, *checks.reserve_done_tests(change)):
@@ -79,6 +79,10 @@ def due(
             name = f"notify-{owner.rpartition('#')[2]}"
             if owner in state.notify and not is_held(store.root, name):
                 yield _Notify(store, name, state.notify[owner], raised)
+        if any(source.undecided or source.replies for source in state.sources.values()):
+            from pactive_core.runtime import source_chores
+
+            yield from source_chores.due(store, change)
 
 
 def work_off(store: Store, chores: list[Chore]) -> None:
@@ -196,16 +200,23 @@ class _Notify(Chore):
     def _text_of(self, notice: Noticed) -> str:
         if notice.answer_of is None:
             return notice.text
-        with self._store.read():
-            answer = self._store.history.last(Answered, notice.answer_of, run_id=notice.answer_of)
-        whole = answer and answer.file and read_answer(self._store.root, answer.file)
-        return f"{notice.text}\n\n{whole or (answer.text if answer else '')}"
+        return f"{notice.text}\n\n{answer_of(self._store, notice.answer_of)}"
+
+
+def answer_of(store: Store, run_id: str) -> str:
+    with store.read():
+        answer = store.history.last(Answered, run_id, run_id=run_id)
+    whole = answer and answer.file and read_answer(store.root, answer.file)
+    return whole or (answer.text if answer else "")
 
 
 def send(store: Store, command: StoredCommand, kind: str, text: str) -> str | None:
     """Returns what went wrong."""
     marks = {"PACTIVE_STATE_DIR": store.root.path, "PACTIVE_NOTICE": kind}
-    result = run_stored(command, f"{text}\n", marks, NOTIFY_SECONDS)
+    return fault_without_tokens(run_stored(command, f"{text}\n", marks, NOTIFY_SECONDS), command)
+
+
+def fault_without_tokens(result: TestResult, command: StoredCommand) -> str | None:
     if result.exit_code == 0:
         return None
     stdout, stderr = (_without_tokens(each, command) for each in (result.stdout, result.stderr))

@@ -9,12 +9,15 @@ from msgspec.structs import replace
 from pactive_core.ledger.store import Store
 from pactive_core.model import rights
 from pactive_core.model.change import Change
-from pactive_core.model.lookup import DEFAULT_ASSISTANT
-from pactive_core.model.slices.event import PERSON, UNKNOWN_RUN, Actor
+from pactive_core.model.durations import DAY
+from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_filter
+from pactive_core.model.slices.event import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor
+from pactive_core.model.slices.rooms import Room
 from pactive_core.model.slices.runs import Triggered
 from pactive_core.model.state import State
 
 if TYPE_CHECKING:
+    from pactive_core.model.chains import Chain
     from pactive_core.runtime.target import Target
 
 T = TypeVar("T")
@@ -53,17 +56,58 @@ class Context:
         return self.change(decide)
 
     def actor_in(self, state: State) -> Actor:
-        """An agent's assistant is its session's or its run's, whatever its environment says."""
+        """An agent's assistant and room are its session's and its run's, whatever it says."""
         actor = self.actor
-        if actor.session_id and not actor.run_id:
-            return rights.in_session(state, actor, in_pane=bool(os.environ.get("PACTIVE_PANE")))
+        if actor.run_id == DECIDER_RUN:
+            return replace(actor, room=Room("", ""))  # No source allows this room anything.
+        if in_session := bool(actor.session_id and not actor.run_id):
+            actor = rights.in_session(state, actor, in_pane=bool(os.environ.get("PACTIVE_PANE")))
+        if actor.run_id == UNKNOWN_RUN:
+            return replace(actor, room=rights.strictest_room(state, actor))
         trigger = self.trigger_of(state, actor.run_id) if actor.run_id else None
-        return replace(actor, assistant=trigger.assistant_id) if trigger else actor
+        if trigger is None:
+            return actor
+        own = actor.assistant if in_session else trigger.assistant_id
+        return replace(actor, assistant=own, room=trigger.room)
+
+    def assignee(self, change: Change, ref: str | None) -> str:
+        """The id of the assistant that a change is for: `ref`, else the caller's own."""
+        from pactive_core.model.assistants import assignee
+
+        own = change.actor.assistant if change.actor else None
+        found = assignee(change, (own or usual_assistant()) if ref is None else ref)
+        rights.require_own_assistant(change, found.id)
+        return found.id
+
+    def assistant_id(self, state: State, ref: str | None) -> str:
+        """As `assignee`, for a call that only reads."""
+        actor = self.actor_in(state)
+        found = assistant_filter(
+            state, (actor.assistant or usual_assistant()) if ref is None else ref
+        )
+        assert found
+        if found in state.assistants:
+            rights.require_own(state, actor, found)
+        return found
+
+    def chain_of(self, change: Change) -> "Chain | None":
+        """The count is read from the ledger, so it holds also once the caller's run has closed."""
+        if not (change.actor and (run_id := change.actor.run_id)):
+            return None
+        from pactive_core.model.chains import chain_in
+
+        if run_id == UNKNOWN_RUN:
+            # No run leads to these, so a day's worth of them is capped as one chain.
+            chain_id = f"{self.assignee(change, None)}@{change.now:%Y-%m-%d}"
+            return chain_in(self.store.history.mentioning(chain_id, change.now - 2 * DAY), chain_id)
+        trigger = self.trigger_of(change.state, run_id)
+        chain_id = (trigger and trigger.chain_id) or run_id
+        return chain_in(self.store.history.mentioning(chain_id), chain_id)
 
     def trigger_of(self, state: State, run_id: str) -> Triggered | None:
         if run := state.runs.get(run_id):
             return run.trigger
-        if run_id == UNKNOWN_RUN:
+        if run_id in (UNKNOWN_RUN, DECIDER_RUN):
             return None
         return self.store.history.last(Triggered, run_id, run_id=run_id)
 

@@ -13,8 +13,9 @@ from pactive_core.model import closing, receipts
 from pactive_core.model.change import Change
 from pactive_core.model.receipts import Ended, NotSent, Receipt
 from pactive_core.model.round import Delivery
-from pactive_core.model.slices.assistants import Assistant, Binding, StoredCommand
+from pactive_core.model.slices.assistants import Binding, StoredCommand
 from pactive_core.model.slices.runs import Claimed
+from pactive_core.model.state import State
 from pactive_core.runtime import reporting, targets
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.target import Handover
@@ -32,15 +33,16 @@ class Courier:
     """Made under the ledger's lock, so that its custody begins before its claim is on disk."""
 
     def __init__(
-        self, context: Context, commit: Commit, claim: Claimed, delivery: Delivery, to: Assistant
+        self, context: Context, commit: Commit, claim: Claimed, delivery: Delivery, state: State
     ) -> None:
+        to, memo = state.assistants[claim.assistant_id], state.memo_for(state.runs[claim.run_id])
         assert to.target
         self.claim = claim
         self.timeout = (claim.deadline - claim.at).total_seconds()
         self.custody = Custody(context.store.root, claim)
         self._context = context
         self._commit = commit
-        self._delivery, self._binding, self._memo = delivery, to.target, to.memo
+        self._delivery, self._binding, self._memo = delivery, to.target, memo
         self._marks = {
             "PACTIVE_STATE_DIR": context.store.root.path,
             "PACTIVE_ASSISTANT": to.name,

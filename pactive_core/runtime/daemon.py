@@ -13,6 +13,7 @@ from pactive_core.model.wake import next_wake
 from pactive_core.runtime import orphans
 from pactive_core.runtime.carrying import Carrying
 from pactive_core.runtime.context import Context
+from pactive_core.runtime.listeners import Listeners
 
 NETWORK_SECONDS = 30.0
 """How long after a suspend nothing is handed over."""
@@ -38,6 +39,7 @@ class Daemon:
         self._bell: tuple[int, int] | None = None
         self._suspended = posix.suspended_seconds()
         self._offline_until = 0.0
+        self._listeners = Listeners(context)
 
     def run(self) -> None:
         """Until `stop`. A fault of the ledger goes to `on_fault`, once, and is waited out."""
@@ -51,6 +53,8 @@ class Daemon:
             carrier = Carrier(destination="target", room=TURNS_AT_ONCE)
             carrying = Carrying(self._context, Observations(), carrier, self._ring)
             carrying.holds_back = lambda: self._stopping or self._offline_seconds() > 0
+            self._listeners.stop_orphans()
+            on_exit.callback(self._listeners.stop)
             try:
                 self._loop(carrying, watch, reader)
             finally:
@@ -96,6 +100,7 @@ class Daemon:
     def _round(self, carrying: Carrying) -> float:
         """Returns how long it is until the next, unless something happens."""
         store, started = self._store, time.monotonic()
+        self._listeners.follow()
         carrying.poll(not_within=_WATCHING_SECONDS / 2)
         at = carrying.round(orphans.observe(store), answers_last=_WATCHING_SECONDS / 2)
         with store.read() as (state, now):

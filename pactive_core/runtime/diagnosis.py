@@ -8,13 +8,13 @@ from itertools import chain
 from msgspec.structs import replace
 
 from pactive_core.errors import LedgerError, ServiceError
-from pactive_core.ledger import posix
 from pactive_core.ledger.root import Root, default_path
-from pactive_core.ledger.store import Store
+from pactive_core.model import rights
 from pactive_core.model.cautions import TICK_OVERDUE
 from pactive_core.model.health import Finding, Health, examine
 from pactive_core.model.text import command_line, counted
 from pactive_core.runtime.context import Context
+from pactive_core.runtime.listener_health import listener_findings, root_has_daemon
 from pactive_core.runtime.service.service import Service
 
 # Where platformdirs puts the state root when, as under cron, no XDG variable is set.
@@ -22,8 +22,7 @@ _ROOTS_UNDER_CRON = ("~/.local/state/pactive", "~/Library/Application Support/pa
 
 
 def status(context: Context) -> Health:
-    store = context.store
-    return _health(context, _quick_checks(store))
+    return _health(context, _quick_checks(context))
 
 
 def doctor(context: Context) -> Health:
@@ -38,15 +37,18 @@ def doctor(context: Context) -> Health:
         _npm_state(),
     )
     # The targets have just been asked, which says more than what a run once met.
-    quick = [finding for finding in _quick_checks(store) if finding.reason != "unreachable"]
+    quick = [finding for finding in _quick_checks(context) if finding.reason != "unreachable"]
     return _health(context, chain(slow, quick))
 
 
-def _quick_checks(store: Store) -> list[Finding]:
+def _quick_checks(context: Context) -> list[Finding]:
+    store = context.store
     stamps, start_cron = store.stamps(), _keep_ticking(store.root)
     try:
         with store.read() as (state, now):
+            rights.require_inside(context.actor_in(state), "see how pactive is doing")
             findings = list(examine(state, now, stamps, start_cron))
+            findings += listener_findings(store.root, state, context.actor.kind == "person")
     except LedgerError as error:
         return [_unreadable(error)]
     if any(finding.reason in ("never-ticked", "tick-stopped") for finding in findings):
@@ -82,7 +84,7 @@ def _health(context: Context, found: Iterable[Finding]) -> Health:
     return replace(
         Health.of(findings, context.store.stamps().tick, root.path),
         services=tuple(each.kind for each in services if each.installed),
-        daemon_running=os.access(root.daemon_lock, os.R_OK) and posix.is_locked(root.daemon_lock),
+        daemon_running=root_has_daemon(root),
     )
 
 

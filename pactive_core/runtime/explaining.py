@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from pactive_core.errors import AmbiguousName, NotFound
+from pactive_core.model import rights
 from pactive_core.model.guards import Hold
 from pactive_core.model.lookup import find_assistant, find_task
 from pactive_core.model.places import busy_lanes, place_for, place_of
@@ -29,6 +30,8 @@ _FOR_PLACE_TO_SAY = (AWAITING_TICK, AWAITING_SESSION, Hold("unreachable"))
 
 def why(context: Context, ref: str) -> Why:
     with context.store.read() as (state, now):
+        if not is_run_id(name_key(ref)):
+            rights.require_inside(context.actor_in(state), "ask about tasks and assistants")
         kind, found_id, hold, subject, last_run_id = _find(context, state, now, name_key(ref))
         last_run = Runs(context).view_in(state, now, last_run_id) if last_run_id else None
         assistant = _assistant_of(state, subject)
@@ -103,7 +106,9 @@ def _nothing_to_come(kind: _Kind, found_id: str, hold: Hold | None, run: RunView
         detail = "its assistant was removed while it was in flight"
         return Why(found_id, kind, hold.reason, hold.retry_at, detail, None, run)
     detail = {"assistant": "it has no tasks", "task": "it has ended", "run": "it has closed"}[kind]
-    failed = run and run.task_id and run.status in ("failed", "unknown", "stale", "interrupted")
+    failed = (
+        run and run.source != "idle" and run.status in ("failed", "unknown", "stale", "interrupted")
+    )
     if run and any(isinstance(step, Late) and step.evidence == "answered" for step in run.steps):
         detail, failed = f"{detail}; its answer came late, and is its last step", False
     action = command_line("retry", run.id) if run and failed else None

@@ -50,6 +50,7 @@ class Outbox:
         seen, step = orphans.observe(self._store), run_round
 
         def decide(change: Change) -> Round:
+            rights.require_inside(change.actor, "take from the outbox")
             ref = assistant or (change.actor.assistant if change.actor else None)
             assistant_id = assistant_filter(change.state, ref)
             if assistant_id in change.state.assistants:

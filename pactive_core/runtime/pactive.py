@@ -23,16 +23,22 @@ if TYPE_CHECKING:
     from pactive_core.model.spending import Spending
     from pactive_core.model.when import When
     from pactive_core.model.why import Why
+    from pactive_core.runtime.artifacts import Artifacts
     from pactive_core.runtime.assistants import Assistants
     from pactive_core.runtime.config import Config
     from pactive_core.runtime.daemon import Daemon
+    from pactive_core.runtime.inbox import Inbox
     from pactive_core.runtime.log import Ledger
+    from pactive_core.runtime.memory import Memory
+    from pactive_core.runtime.messages import Sent
     from pactive_core.runtime.notify import Notify
     from pactive_core.runtime.outbox import Outbox
     from pactive_core.runtime.planning import Export, Path
     from pactive_core.runtime.runs import Runs
     from pactive_core.runtime.service.service import Service
     from pactive_core.runtime.sessions import Sessions
+    from pactive_core.runtime.sources import Sources
+    from pactive_core.runtime.summaries import Focus, Summaries
     from pactive_core.runtime.target import Target
     from pactive_core.runtime.tasks import Tasks
     from pactive_core.runtime.ticking import Tick
@@ -126,6 +132,42 @@ class Pactive:
         return Notify(self._context)
 
     @cached_property
+    def sources(self) -> Sources:
+        from pactive_core.runtime.sources import Sources
+
+        return Sources(self._context)
+
+    @cached_property
+    def inbox(self) -> Inbox:
+        from pactive_core.runtime.inbox import Inbox
+
+        return Inbox(self._context)
+
+    @cached_property
+    def memory(self) -> Memory:
+        from pactive_core.runtime.memory import Memory
+
+        return Memory(self._context)
+
+    @cached_property
+    def summaries(self) -> Summaries:
+        from pactive_core.runtime.summaries import Summaries
+
+        return Summaries(self._context)
+
+    @cached_property
+    def focus(self) -> Focus:
+        from pactive_core.runtime.summaries import Focus
+
+        return Focus(self._context)
+
+    @cached_property
+    def artifacts(self) -> Artifacts:
+        from pactive_core.runtime.artifacts import Artifacts
+
+        return Artifacts(self._context)
+
+    @cached_property
     def ledger(self) -> Ledger:
         from pactive_core.runtime.log import Ledger
 
@@ -167,6 +209,17 @@ class Pactive:
         twin = Pactive.__new__(Pactive)
         twin._context = self._context.acting_as(agent)
         return twin
+
+    def send(
+        self, to: str, text: str, *, from_: str | None = None, check_every: Duration | None = None
+    ) -> Sent:
+        """Send a message to an assistant or a session. The answer goes to `from_` as a note.
+
+        `check_every` gives the sender a follow-up task, which ends when the answer comes.
+        """
+        from pactive_core.runtime.messages import send
+
+        return send(self._context, to, text, from_, check_every)
 
     def tick(self, assistant: str | None = None, *, dry_run: bool = False) -> Tick:
         """Run one round, then carry the runs that were open until each is done or held."""

@@ -16,6 +16,7 @@ from pactive_core.model.text import redacted
 from pactive_core.runtime.stored_commands import read_env_file
 
 OUTPUT_BYTES = 16 * 1024 * 1024
+START_FAULTS = (OSError, UnicodeEncodeError, InvalidValue)
 _CHUNK_BYTES = 256 * 1024
 _EXIT_CHECK_SECONDS = 0.1
 
@@ -31,6 +32,24 @@ class Finished(Struct, frozen=True):
     """`not-started` means that its stdin was given nothing; `stderr` then says why."""
 
 
+def start(
+    command: StoredCommand, marks: Mapping[str, str]
+) -> "tuple[subprocess.Popen[bytes], dict[str, str]]":
+    """Also returns what its env file held, so that its output can be cleared of those secrets."""
+    from_file = read_env_file(command)
+    process = subprocess.Popen(
+        command.argv,
+        cwd=command.cwd,
+        env=command.env | from_file | dict(marks),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        bufsize=0,
+        start_new_session=True,
+    )
+    return process, from_file
+
+
 def run(
     command: StoredCommand,
     stdin: str,
@@ -41,18 +60,8 @@ def run(
     """`may_go_on` gets the pid before any of `stdin` is sent, so no turn starts unrecorded."""
     deadline = time.monotonic() + timeout
     try:
-        from_file = read_env_file(command)
-        process = subprocess.Popen(
-            command.argv,
-            cwd=command.cwd,
-            env=command.env | from_file | dict(marks),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,
-        )
-    except (OSError, UnicodeEncodeError, InvalidValue) as error:
+        process, from_file = start(command, marks)
+    except START_FAULTS as error:
         return Finished(None, stderr=str(error), cut="not-started")
     with process:
         try:

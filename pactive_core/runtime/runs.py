@@ -61,7 +61,8 @@ class Runs:
         with self._store.read() as (state, now):
             history, busy = self._store.history, busy_lanes(state)
             assistant_id = past.assistant_id(state, history, assistant)
-            own = assistant or self._context.actor_in(state).assistant
+            actor = self._context.actor_in(state)
+            own = assistant or actor.assistant
             task_id = None if task is None else past.task_id(state, history, task, own)
             start = None if since is None else parse_since(since, now, TIMEZONE.of(state))
             found = history.runs(task_id or assistant_id or "runId", start)
@@ -72,6 +73,7 @@ class Runs:
                 for trigger, steps in found
                 if assistant_id in (None, trigger.assistant_id)
                 and task_id in (None, trigger.task_id)
+                and rights.may_see(actor, trigger.room)
                 and (start is None or trigger.at >= start)
             )
             matching = (view for view in views if wanted in (None, view.status, view.state))
@@ -126,19 +128,22 @@ class Runs:
 
     def view_in(self, state: State, now: datetime, run: str) -> RunView:
         trigger, steps = past.run(self._store.history, run)
+        rights.require_sight(self._context.actor_in(state), trigger.room)
         return self._whole(run_view(state, trigger, now, steps))
 
     def retry(self, run: str) -> RunView:
-        """Send a closed run's task again, as a new run that waits for the next tick."""
+        """Send a closed run's prompt again, as a new run that waits for the next tick."""
         rights.require_person(self._context.actor, "retry a run")
 
         def decide(change: Change) -> RunView:
-            closed, _ = past.run(self._store.history, run)
-            ended = closed.task_id not in change.state.tasks
+            closed, steps = past.run(self._store.history, run)
+            ended = closed.task_id and closed.task_id not in change.state.tasks
             last = (
                 past.last_definition(self._store.history, closed.task_id or "") if ended else None
             )
-            return run_view(change.state, firing.retry(change, closed, last).trigger, change.now)
+            return run_view(
+                change.state, firing.retry(change, closed, steps, last).trigger, change.now
+            )
 
         return self._context.change(decide)
 

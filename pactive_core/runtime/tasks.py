@@ -9,9 +9,7 @@ from msgspec import UNSET, UnsetType
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model import rights
-from pactive_core.model.durations import DAY
 from pactive_core.model.lookup import assistant_filter, task_named
-from pactive_core.model.slices.event import UNKNOWN_RUN
 from pactive_core.model.views import TaskView, task_view
 from pactive_core.runtime.context import Context, usual_assistant
 
@@ -21,7 +19,6 @@ if TYPE_CHECKING:
 
     from pactive_core.model.change import Change
     from pactive_core.model.durations import Duration
-    from pactive_core.model.scheduling import Chain
     from pactive_core.model.slices.assistants import StoredCommand
     from pactive_core.model.slices.tasks import Task
     from pactive_core.model.views import RunView
@@ -87,7 +84,9 @@ class Tasks:
         def decide(change: Change) -> TaskView:
             own = change.actor.assistant if change.actor else None
             ref = assistant if assistant is not None else own or usual_assistant()
-            task = scheduling.schedule(change, ref, prompt, when, tz, options, self._chain(change))
+            task = scheduling.schedule(
+                change, ref, prompt, when, tz, options, self._context.chain_of(change)
+            )
             return self._with_cautions(change, task, warnings)
 
         return self._context.change(decide)
@@ -137,7 +136,9 @@ class Tasks:
         )
 
         def decide(change: Change) -> TaskView:
-            edited = scheduling.edit(change, task, prompt, when, tz, options, self._chain(change))
+            edited = scheduling.edit(
+                change, task, prompt, when, tz, options, self._context.chain_of(change)
+            )
             return self._with_cautions(change, edited, warnings)
 
         return self._context.change(decide)
@@ -146,12 +147,16 @@ class Tasks:
         """The live tasks, in the order in which they were made."""
         with self._context.store.read() as (state, now):
             tasks = state.tasks_of(assistant_filter(state, assistant))
+            if room := rights.confined_to(self._context.actor_in(state)):
+                tasks = [task for task in tasks if task.spec.room == room]
             return [task_view(state, task, now) for task in tasks]
 
     def get(self, task: str) -> TaskView:
         with self._context.store.read() as (state, now):
-            own = self._context.actor_in(state).assistant
-            return task_view(state, task_named(state, task, own), now)
+            actor = self._context.actor_in(state)
+            found = task_named(state, task, actor.assistant)
+            rights.require_sight(actor, found.spec.room)
+            return task_view(state, found, now)
 
     def cancel(self, task: str) -> TaskView:
         """End the task and close its waiting run. A run in flight finishes and is recorded."""
@@ -205,23 +210,6 @@ class Tasks:
 
         cautions = about_task(change.state, task, change.now, self._context.store.stamps())
         return task_view(change.state, task, change.now, (*cautions, *more))
-
-    def _chain(self, change: Change) -> Chain | None:
-        """The count is read from the ledger, so it holds also once the caller's run has closed."""
-        if not (change.actor and (run_id := change.actor.run_id)):
-            return None
-        from pactive_core.model.assistants import assignee
-        from pactive_core.model.scheduling import chain_in
-
-        if run_id == UNKNOWN_RUN:
-            # No run leads to these, so a day's worth of them is capped as one chain.
-            owner = assignee(change, change.actor.assistant or usual_assistant())
-            chain_id = f"{owner.id}@{change.now:%Y-%m-%d}"
-            recent = self._context.store.history.mentioning(chain_id, change.now - 2 * DAY)
-            return chain_in(recent, chain_id)
-        trigger = self._context.trigger_of(change.state, run_id)
-        chain_id = (trigger and trigger.chain_id) or run_id
-        return chain_in(self._context.store.history.mentioning(chain_id), chain_id)
 
 
 def _stored(

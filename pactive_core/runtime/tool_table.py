@@ -21,14 +21,14 @@ class _Argument(NamedTuple):
     type: str = "string"
 
 
-def _tool(name: str, description: str, *arguments: _Argument) -> Tool:
+def _tool(name: str, description: str, *arguments: _Argument, prefix: str = "pactive_") -> Tool:
     schema = {
         "type": "object",
         "properties": {a.name: {"type": a.type, "description": a.help} for a in arguments},
         "required": [a.name for a in arguments if a.required],
         "additionalProperties": False,
     }
-    return Tool(f"pactive_{name}", description, schema)
+    return Tool(prefix + name, description, schema)
 
 
 _PROMPT = _Argument(
@@ -45,6 +45,11 @@ _UNTIL = _Argument("until", "When a recurring task ends, such as 2h or tomorrow 
 _TIMES = _Argument("times", "After how many runs a recurring task ends.", type="integer")
 _NAME = _Argument("name", "A short name. Scheduling with the same name again replaces that task.")
 _TASK = _Argument("task", "The task's id or name.", required=True)
+_IF_REV = _Argument(
+    "if_rev",
+    "The rev that you read. If another has written since, nothing is lost.",
+    type="integer",
+)
 
 TOOLS = (
     _tool(
@@ -76,6 +81,59 @@ TOOLS = (
         "config",
         "Read pactive's limits and settings. Only a person can change them.",
         _Argument("key", "One key, such as policy.hourlyLimit. Leave it out for all."),
+    ),
+    _tool(
+        "send",
+        "Send a message to another assistant or session. It costs a turn there. The answer starts"
+        " no turn here: it comes as a note with pactive's next prompt to you. To answer a message"
+        " that you got, just answer; do not send.",
+        _Argument("to", "An assistant's name or a session's id, from pactive_peers.", True),
+        _Argument("text", "The message. Write it to stand on its own.", True),
+        _Argument("check_every", "Be prompted this often, such as 30m, until the answer comes."),
+    ),
+    _tool("peers", "List the assistants and the open sessions that you can send to."),
+    _tool(
+        "memory",
+        "Keep what a later run will need, since that starts with none of this conversation. An"
+        " index of the notes goes with each of pactive's prompts. Keep one fact in a note, and"
+        " correct a note by giving its slug again.",
+        _Argument(
+            "action", "note, nothing (was worth saving), ls, show, forget or consolidate.", True
+        ),
+        _Argument("text", "The note. For consolidate, the merged note."),
+        _Argument("slug", "The note's short name. For consolidate, the merged note's."),
+        _Argument("tags", "Separated by commas. For ls, one to filter by."),
+        _Argument("source", "Where you learned it."),
+        _Argument("confidence", "From 0 to 1.", type="number"),
+        _Argument("scope", "owner, peer:ASSISTANT or room:SOURCE/ROOM. Best left out."),
+        _Argument("slugs", "For consolidate: the notes to merge, separated by commas."),
+    ),
+    _tool(
+        "summary",
+        "Read a thread's running summary, or with text, replace it. It goes with each of pactive's"
+        " prompts in that thread.",
+        _Argument("text", "The whole new summary."),
+        _Argument(
+            "thread", "assistant (the default), task:TASK, peer:ASSISTANT or room:SOURCE/ROOM."
+        ),
+        _Argument("title", "A few words."),
+        _IF_REV,
+    ),
+    _tool(
+        "focus",
+        "Read your focus, or with text, replace it. It is the paragraph by which a decider judges"
+        " which outside events are worth waking you for.",
+        _Argument("text", "The whole new paragraph."),
+        _IF_REV,
+    ),
+    _tool(
+        "register_artifact",
+        "In a turn that pactive started, keep a file that you made, so that it is listed with your"
+        " final answer. It must be in the working folder, and at most 10 MB.",
+        _Argument("path", "The file.", required=True),
+        _Argument("kind", "What it is, such as report, patch or image."),
+        _Argument("mime", "Its MIME type, if its name does not tell."),
+        prefix="",
     ),
 )
 

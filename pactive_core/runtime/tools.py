@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pactive_core.errors import PactiveError, PersonRequired
+from pactive_core.model.answering import ANSWER_CHARACTERS
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.dates import Dates
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant
@@ -46,8 +47,13 @@ class Tools:
         """A refusal comes back as a reply, for the model to read."""
         try:
             checked = checked_arguments(name, arguments)
+            verb = name.removeprefix("pactive_")
+            if not hasattr(self, f"_{verb}"):
+                from pactive_core.runtime.peer_tools import PeerTools
+
+                return ToolReply(getattr(PeerTools(self._context), verb)(**checked))
             try:
-                return ToolReply(getattr(self, name.replace("pactive", "", 1))(**checked))
+                return ToolReply(getattr(self, f"_{verb}")(**checked))
             except PersonRequired as refusal:
                 command = self._for_a_person(_command(name, self._from_anywhere(checked)))
                 text = f"{refusal.cause}. The person can run this in another terminal: {command}"
@@ -86,7 +92,8 @@ class Tools:
             lines.append(f"The person can run: {self._for_a_person(found.next_action)}")
         if run := found.last_run:
             result = " ".join(filter(None, (run.status or run.state, run.reason)))
-            said = f": {_short(text)!r}" if (text := run.answer or run.detail) else ""
+            most = ANSWER_CHARACTERS if run.sender else _CHARACTERS_SHOWN
+            said = f": {_short(text, most)!r}" if (text := run.answer or run.detail) else ""
             lines.append(f"Last run {run.id}, due {dates.show(run.due_at)}: {result}{said}")
         return "\n".join(lines)
 
@@ -170,5 +177,5 @@ def _timing(task: TaskView, dates: Dates) -> str:
     return ", ".join(parts)
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= _CHARACTERS_SHOWN else f"{text[:_CHARACTERS_SHOWN]}…"
+def _short(text: str, most: int = _CHARACTERS_SHOWN) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"

@@ -21,9 +21,9 @@ def call(session):
     return call
 
 
-def test_there_are_seven_tools_and_schedule_asks_for_a_prompt_that_stands_alone(p):
+def test_the_task_tools_come_first_and_schedule_asks_for_a_prompt_that_stands_alone(p):
     tools = {tool.name.removeprefix("pactive_"): tool.parameters for tool in p.tools.list()}
-    assert list(tools) == ["schedule", "list", "edit", "cancel", "why", "status", "config"]
+    assert list(tools)[:7] == ["schedule", "list", "edit", "cancel", "why", "status", "config"]
     assert list(tools["schedule"]["properties"]) == ["prompt", "when", "until", "times", "name"]
     assert tools["schedule"]["required"] == ["prompt", "when"]
     assert "stand on its own" in tools["schedule"]["properties"]["prompt"]["description"]

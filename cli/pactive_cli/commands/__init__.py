@@ -20,6 +20,15 @@ SECTIONS = {
         "status": "health",
         "doctor": "health",
     },
+    "Hear and remember": {
+        "send": "send",
+        "source": "source",
+        "inbox": "inbox",
+        "memory": "memory",
+        "summary": "summary",
+        "focus": "summary",
+        "artifact": "artifact",
+    },
     "Work in a live session": dict.fromkeys(
         ("sessions", "install", "uninstall", "bridge", "mcp"), "hosts"
     ),

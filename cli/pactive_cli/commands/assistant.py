@@ -42,8 +42,8 @@ def add(name: str, confirm: bool, as_json: bool, **fields: str | None) -> None:
 def enable(name: str, confirm: bool, as_json: bool) -> None:
     """Let it speak also for reasons that no person gave.
 
-    Tasks that a person made run either way. Follow-ups that an agent schedules in a turn that
-    pactive started run only while their assistant is enabled.
+    Tasks that a person made run either way. Outside events, and what an agent schedules or sends
+    in a turn that pactive started, run only while their assistant is enabled.
     """
     enabled = library().assistants.enable(name, confirm=confirm)
     receipt(as_json, enabled, lambda: f"Enabled {enabled.name}.")

@@ -107,7 +107,7 @@ def _nested(values: dict[str, ConfigValue]) -> Table:
 
 def _why_left_out(task: Task) -> str | None:
     spec = task.spec
-    if spec.proposed or spec.chain_id:
+    if spec.proposed or spec.chain or spec.room:
         return "no person asked for it"
     check, done = (spec.tests.check, spec.tests.done) if spec.tests else (None, None)
     if check and done and (check.cwd, check.env_file) != (done.cwd, done.env_file):

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pactive_core.model.record import Record
 from pactive_core.model.slices.event import Event
@@ -131,6 +132,7 @@ class AssistantBound(AssistantEvent, frozen=True, kw_only=True):
         assistant = state.assistants[self.assistant_id]
         assistant.target = self.target
         assistant.memo = None
+        state.memory_of(assistant.id).memos.clear()
         state.forget_back_off(assistant.id)
 
 
@@ -141,6 +143,11 @@ class AssistantRemoved(AssistantEvent, frozen=True, kw_only=True):
         for task in state.tasks_of(self.assistant_id):
             state.drop_task(task)
         del state.assistant_ids[state.assistants.pop(self.assistant_id).name]
+        state.notes.pop(self.assistant_id, None)
+        state.memories.pop(self.assistant_id, None)
+        for source in state.sources.values():
+            if source.spec.assistant_id == self.assistant_id:
+                source.spec = replace(source.spec, assistant_id=None)
         if state.notify.pop(self.assistant_id, None):
             from pactive_core.model.slices.notices import drop_unheard
 
@@ -149,6 +156,11 @@ class AssistantRemoved(AssistantEvent, frozen=True, kw_only=True):
 
 class Remembered(AssistantEvent, frozen=True, kw_only=True):
     memo: str
+    thread: str | None = None
+    """The room whose own conversation it is for."""
 
     def apply(self, state: "State") -> None:
-        state.assistants[self.assistant_id].memo = self.memo
+        if self.thread:
+            state.memory_to_change(self.assistant_id).keep_memo(self.thread, self.memo)
+        else:
+            state.assistants[self.assistant_id].memo = self.memo

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Literal
 
 from pactive_core.model.record import Instant, Record
+from pactive_core.model.slices.rooms import Room
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -15,11 +16,15 @@ class Actor(Record, frozen=True):
     assistant: str | None = None
     run_id: str | None = None
     session_id: str | None = None
+    room: Room | None = None
+    """The room to which that turn belongs."""
 
 
 PERSON = Actor("person")
 UNKNOWN_RUN = "unknown"
 """The `run_id` of an agent when nothing says who started its turn, which may have been pactive."""
+DECIDER_RUN = "decider"
+"""The `run_id` of a source's decider, which reads outside text and may do nothing."""
 
 
 def _type_name(class_name: str) -> str:
@@ -36,6 +41,11 @@ class Event(Record, frozen=True, tag_field="type", tag=_type_name):
     @property
     def type(self) -> str:
         return str(self.__struct_config__.tag)
+
+    @property
+    def author(self) -> str | None:
+        """The run in whose turn it was asked for, else `person` or `agent`."""
+        return (self.actor.run_id or self.actor.kind) if self.actor else None
 
     def apply(self, state: "State") -> None:
         """Fold this event into the state. Some events are kept only to be shown."""

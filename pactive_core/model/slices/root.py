@@ -91,6 +91,8 @@ class ClockStepped(Event, frozen=True, kw_only=True):
             run.released_at = _back(run.released_at, step)
         for notice in state.notices.values():
             notice.failed_at = _back(notice.failed_at, step)
+        for source in state.sources.values():
+            source.asked = [at - step for at in source.asked]
         for session in state.sessions.values():
             session.active_at -= step
         for task in state.tasks.values():

@@ -10,8 +10,10 @@ from pactive_core.model.durations import DAY, HOUR
 from pactive_core.model.record import Instant, Record
 from pactive_core.model.slices.assistants import Binding, StoredCommand
 from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.notes import NoteLeft
+from pactive_core.model.slices.rooms import Heard, Room, Sender
 from pactive_core.model.slices.sessions import Origin
-from pactive_core.model.slices.tasks import Tests
+from pactive_core.model.slices.tasks import Task, Tests
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -32,6 +34,15 @@ class Usage(Record, frozen=True, omit_defaults=False):
     output_tokens: int = 0
     total_tokens: int = 0
     cost: float | None = None
+
+
+class Artifact(Record, frozen=True):
+    name: str
+    """Its path under the run's working folder."""
+    sha256: str
+    size: int
+    kind: str
+    mime: str
 
 
 class Run(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -65,6 +76,19 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     """From the claim on, the done test that it has yet to pass."""
     answerless: bool = False
     detail: str | None = None
+    appended: list[Heard] | None = None
+    appended_size: int = 0
+    notes: tuple[NoteLeft, ...] = ()
+    """Those that its claim took."""
+    artifacts: tuple[Artifact, ...] = ()
+    answer: "Answered | None" = None
+    """Of a message, whose sender is to be told."""
+    passed_on: bool = False
+    """Its sender has its note, or its room is owed its reply."""
+
+    @property
+    def heard(self) -> tuple[Heard, ...]:
+        return (*self.trigger.heard, *self.appended) if self.appended else self.trigger.heard
 
 
 class RunEvent(Event, frozen=True, kw_only=True):
@@ -91,10 +115,26 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     urgent: bool = False
     origin: Origin | None = None
     tests: Tests | None = None
+    chain_runs: int = 0
+    """How many runs its chain has with this one, if it adds one."""
+    sender: Sender | None = None
+    room: Room | None = None
+    heard: tuple[Heard, ...] = ()
+    preempts: bool = False
+
+    @property
+    def floods(self) -> bool:
+        return self.source == "inbox" and not self.preempts
 
     def apply(self, state: "State") -> None:
         run_id, latest = self.run_id, self.latest_due_at or self.due_at
         assistant = state.assistants[self.assistant_id]
+        if self.room and self.heard and not self.retry_of:
+            source = state.sources[self.room.source_id]
+            source.take_in(self.heard[0])
+            source.last_runs[self.room.name] = run_id
+        if self.chain_runs:
+            state.lengthen_chain(self.chain_id, self.chain_runs)
         assistant.triggered += 1
         assistant.last_run_id = run_id
         state.runs[run_id] = Run(
@@ -203,6 +243,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     deadline: Instant
     session_id: str | None = None
     by_hand: bool = False
+    notes: tuple[str, ...] = ()
 
     def apply(self, state: "State") -> None:
         run, assistant, at = state.runs[self.run_id], state.assistants[self.assistant_id], self.at
@@ -213,6 +254,9 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         run.deadline = self.deadline
         run.custody = self.custody
         run.target = assistant.target
+        if self.notes:  # A repair may have dropped one, and the claim stands without it.
+            waiting = state.notes.get(self.assistant_id, {})
+            run.notes = tuple(waiting.pop(key) for key in self.notes if key in waiting)
         for claims in (state.claims, assistant.claims):
             insort(claims, at)
             if len(claims) > 2 * _TRIM and at - claims[_TRIM] > HOUR:
@@ -242,6 +286,10 @@ class Released(RunEvent, frozen=True, kw_only=True):
         run.claim = run.claimed_at = run.deadline = run.custody = run.target = None
         run.requested_at = run.done = None
         run.noted += () if self.reason in run.noted else (self.reason,)
+        if run.notes and assistant:
+            back = {note.note_id: note for note in run.notes}
+            state.notes[assistant.id] = back | state.notes[assistant.id]
+        run.notes = ()
         run.releases += 1
         run.released_at, run.refusal = self.at, self.reason
 
@@ -280,6 +328,8 @@ class Answered(RunEvent, frozen=True, kw_only=True):
         run = state.runs[self.run_id]
         run.phase = "answered"
         run.silent, run.detail = self.silent, self.detail
+        if run.trigger.sender:
+            run.answer = self
         run.custody = run.deadline = None  # Any process may close it now.
         if self.usage:
             _spend(state, self, self.usage)
@@ -308,28 +358,33 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
     """Its task's `--retries` asks for another run."""
 
     def apply(self, state: "State") -> None:
-        if state.runs.pop(self.run_id).reserved:
+        run = state.runs.pop(self.run_id)
+        if run.reserved:
             del state.reserved[self.run_id]
+        if run.trigger.room and (source := state.sources.get(run.trigger.room.source_id)):
+            source.forget_run(run)
         state.in_flight.pop(self.run_id, None)
         assistant = state.assistants.get(self.assistant_id)
         if assistant is None:
             return
         if self.usage:
             _spend(state, self, self.usage)
-        task = state.tasks.get(self.task_id or "")
         if self.status in ("ok", "noop", "ended"):
             assistant.failed_at = None
-            if task:
-                task.failures, task.failed_at = 0, None
-                task.succeeded_at = task.succeeded_at and self.at
         elif self.status in ("failed", "unknown"):
             assistant.failed_at = self.at
-            if task:
-                task.failures, task.failed_at = task.failures + 1, self.at
-        if task:
-            task.run_id, task.retry_of = None, self.run_id if self.retry else None
-            if task.spent:
-                state.drop_task(task)
+        if task := state.tasks.get(self.task_id or ""):
+            self._free(state, task)
+
+    def _free(self, state: "State", task: Task) -> None:
+        if self.status in ("ok", "noop", "ended"):
+            task.failures, task.failed_at = 0, None
+            task.succeeded_at = task.succeeded_at and self.at
+        elif self.status in ("failed", "unknown"):
+            task.failures, task.failed_at = task.failures + 1, self.at
+        task.run_id, task.retry_of = None, self.run_id if self.retry else None
+        if task.spent:
+            state.drop_task(task)
 
 
 class Late(RunEvent, frozen=True, kw_only=True):

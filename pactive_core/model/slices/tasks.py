@@ -9,6 +9,7 @@ from pactive_core.model.record import Instant, Record
 from pactive_core.model.rules import Once, Rule
 from pactive_core.model.slices.assistants import DeclaredTask, Declarer, StoredCommand
 from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.rooms import Room
 from pactive_core.model.slices.sessions import Origin
 
 if TYPE_CHECKING:
@@ -44,6 +45,15 @@ class TaskSpec(Record, frozen=True):
     expect_seconds: int | None = None
     outbound: bool = False
     declarer: Declarer | None = None
+    room: Room | None = None
+    """The room of the turn that made it, to which its runs belong too."""
+    awaits: str | None = None
+    """Of a follow-up: the message whose answer ends it."""
+
+    @property
+    def chain(self) -> str | None:
+        """The chain that its runs count toward."""
+        return self.chain_id or self.awaits
 
     @property
     def recurs(self) -> bool:
@@ -88,6 +98,8 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     retry_of: str | None = None
     """The failed run that `--retries` is about to repeat."""
     attempt: int = 0
+    chain_runs: int = 0
+    """Of a follow-up: how many runs its chain has had."""
 
     @property
     def spent(self) -> bool:
@@ -139,6 +151,10 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
             )
         if self.task.name:
             names[self.task.name] = task.id
+        if self.task.awaits:
+            state.follow_ups[self.task.awaits] = task.id
+        if self.chain_runs:
+            state.lengthen_chain(self.task.chain, self.chain_runs)
 
 
 class Unscheduled(TaskEvent, frozen=True, kw_only=True):

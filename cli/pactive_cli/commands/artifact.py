@@ -1,0 +1,69 @@
+"""`artifact`."""
+
+from typing import Any
+
+import click
+
+from pactive_cli import output, wording
+from pactive_cli.invocation import json_option, library, only_assistant, receipt
+
+_only_run = click.option("--run", metavar="RUN", help="Only of this run.")
+
+
+@click.group()
+def artifact() -> None:
+    """Keep and find the files that runs made.
+
+    \b
+    pactive artifact add report.md --kind report    # by an agent, in its turn
+    pactive artifact ls
+    less "$(pactive artifact path report.md)"
+    """
+
+
+@artifact.command()
+@click.argument("file")
+@click.option("--run", metavar="RUN", help="A run in flight; else the caller's own.")
+@click.option("--kind", metavar="KIND", help="Such as report or patch; else by its MIME type.")
+@click.option("--mime", metavar="TYPE", help="Else by its name.")
+@json_option
+def add(file: str, as_json: bool, **more: str | None) -> None:
+    """Keep a copy of a file in the run's working folder, of at most 10 MB."""
+    kept = library().artifacts.add(file, **more)
+    short = kept.sha256[: wording.HASH_CHARACTERS]
+    receipt(as_json, kept, lambda: f"Kept {kept.name} as {short}, for {kept.run_id}.")
+
+
+@artifact.command()
+@_only_run
+@only_assistant
+@click.option("--limit", default=20, metavar="N", help="At most this many (20).")
+@json_option
+def ls(as_json: bool, **filters: Any) -> None:
+    """List them, newest first."""
+    found = library().artifacts.list(**filters)
+    if as_json:
+        output.answer_json(found)
+        return
+    rows = [
+        (
+            each.sha256[: wording.HASH_CHARACTERS],
+            each.run_id,
+            each.kind,
+            each.mime,
+            str(each.size),
+            each.name,
+        )
+        for each in found
+    ]
+    output.table(("HASH", "RUN", "KIND", "MIME", "BYTES", "NAME"), rows, "No artifacts.", "MIME")
+
+
+@artifact.command()
+@click.argument("ref", metavar="HASH|NAME")
+@_only_run
+@json_option
+def path(ref: str, run: str | None, as_json: bool) -> None:
+    """Print where its copy is kept."""
+    found = library().artifacts.path(ref, run=run)
+    output.answer_json({"path": found}) if as_json else output.answer(found)

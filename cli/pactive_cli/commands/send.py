@@ -1,0 +1,32 @@
+"""`send`."""
+
+import click
+
+from pactive_cli.invocation import TAKES_TEXT, json_option, library, receipt, text_or_stdin
+from pactive_core.model.text import TEXT_BYTES
+
+
+@click.command(context_settings=TAKES_TEXT)
+@click.argument("to")
+@click.argument("text")
+@click.option("--from", "from_", metavar="NAME", help="The assistant that gets the answer.")
+@click.option("--check-every", metavar="D", help="Prompt the sender until the answer comes.")
+@json_option
+def send(to: str, text: str, from_: str | None, check_every: str | None, as_json: bool) -> None:
+    """Send a message to an assistant or a session.
+
+    It is a run like any other, and waits for the guards and the next tick. The answer goes to the
+    sending assistant as a note, which starts no turn. A TEXT of - is read from stdin.
+
+    \b
+    pactive send ops 'Is the deploy done?'
+    pactive send ops 'Is the deploy done?' --from lead --check-every 30m
+    """
+    text = text_or_stdin(text, "message", TEXT_BYTES)
+    sent = library().send(to, text, from_=from_, check_every=check_every)
+    lines = [f"{sent.id} waits for {sent.assistant}. See its answer with: pactive why {sent.id}"]
+    if sent.answer_to:
+        lines.append(f"{sent.answer_to} gets that answer with its next prompt.")
+    if sent.follow_up_id:
+        lines.append(f"The follow-up {sent.follow_up_id} ends when it comes.")
+    receipt(as_json, sent, lambda: "\n".join(lines))

@@ -1,0 +1,200 @@
+"""`source`."""
+
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from pactive_cli import output
+from pactive_cli.invocation import confirm_option, json_option, library, receipt
+from pactive_core.model.text import command_line
+from pactive_core.runtime.sources import SourceView
+
+_Command = Callable[..., None]
+_RULES = (
+    click.option("--capture", metavar="all|mention", help="Which events are kept (all)."),
+    click.option("--route", metavar="direct|decision", help="Whether a decider is asked (direct)."),
+    click.option("--policy", metavar="queue|append|preempt", help="How they get turns (queue)."),
+)
+_OPTIONS = (
+    *_RULES,
+    click.option("--sender", "senders", multiple=True, metavar="WHO", help="Accept only these."),
+    click.option(
+        "--owner-room", "owner_rooms", multiple=True, metavar="ROOM", help="It speaks as the owner."
+    ),
+    click.option(
+        "--allow",
+        multiple=True,
+        metavar="WHAT",
+        help="To its turns: memory, focus, schedule, send.",
+    ),
+    click.option("--max-waiting", metavar="N", help="Refuse events while so many wait (10000)."),
+    click.option("--listen", metavar="COMMAND", help="Prints events; the daemon keeps it running."),
+    click.option("--decider", metavar="COMMAND", help="Answers wake, note or ignore."),
+    click.option("--reply", metavar="COMMAND", help="Posts an answer in $PACTIVE_ROOM."),
+    click.option("--cwd", metavar="DIR", help="Where those commands run; else here."),
+    click.option("--env-file", metavar="FILE", help="NAME=value lines for them."),
+)
+
+
+@click.group()
+def source() -> None:
+    """Add sources of outside events, and bind them to assistants.
+
+    \b
+    pactive source add ci --assistant ops --confirm
+    pactive inbox put ci 'The build of main failed'
+    """
+
+
+def _change(*options: Callable[[_Command], _Command]) -> Callable[[_Command], click.Command]:
+    def decorate(command: _Command) -> click.Command:
+        for each in reversed((click.argument("name"), *options, confirm_option, json_option)):
+            command = each(command)
+        return source.command()(command)
+
+    return decorate
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    """An empty value clears what an edit would otherwise keep."""
+    given = {key: value for key, value in options.items() if value not in (None, ())}
+    return {k: () if v == ("",) else None if v == "" else v for k, v in given.items()}
+
+
+@_change(click.option("--assistant", metavar="NAME", help="The one that it feeds."), *_OPTIONS)
+def add(name: str, confirm: bool, as_json: bool, **options: Any) -> None:
+    """Add a source. --sender, --owner-room and --allow can be repeated."""
+    added = library().sources.add(name, confirm=confirm, **_given(options))
+    put = command_line("inbox", "put", added.name, "Hello")
+    receipt(as_json, added, lambda: f"Added {added.name}. Try it with: {put}")
+
+
+@_change(*_OPTIONS)
+def edit(name: str, confirm: bool, as_json: bool, **options: Any) -> None:
+    """Change only what is given. An empty value clears a command or a list."""
+    edited = library().sources.edit(name, confirm=confirm, **_given(options))
+    receipt(as_json, edited, lambda: f"Edited {edited.name}.")
+
+
+@_change(click.argument("room_name", metavar="ROOM"), *_RULES)
+def room(name: str, room_name: str, confirm: bool, as_json: bool, **rules: Any) -> None:
+    """Give one room its own rules. With none, it follows its source again."""
+    edited = library().sources.room(name, room_name, confirm=confirm, **_given(rules))
+    receipt(as_json, edited, lambda: f"Edited the room {room_name} of {edited.name}.")
+
+
+@_change(
+    click.argument("to", required=False, metavar="[ASSISTANT]"),
+    click.option("--assistant", metavar="NAME", help="The same as ASSISTANT."),
+)
+def bind(name: str, to: str | None, assistant: str | None, confirm: bool, as_json: bool) -> None:
+    """Have it feed that assistant."""
+    if (to is None) == (assistant is None):
+        raise click.UsageError("Name one assistant, as in --assistant ops.")
+    bound = library().sources.bind(name, to or assistant or "", confirm=confirm)
+    receipt(as_json, bound, lambda: f"{bound.name} now feeds {bound.assistant}.")
+
+
+@_change()
+def unbind(name: str, confirm: bool, as_json: bool) -> None:
+    """Have it feed no one, and refuse events."""
+    unbound = library().sources.unbind(name, confirm=confirm)
+    receipt(as_json, unbound, lambda: f"Unbound {unbound.name}.")
+
+
+@_change()
+def pause(name: str, confirm: bool, as_json: bool) -> None:
+    """Refuse events, stop its listener, and hold its waiting runs."""
+    paused = library().sources.pause(name, confirm=confirm)
+    receipt(
+        as_json, paused, lambda: f"Paused {paused.name}. It refuses events until it is resumed."
+    )
+
+
+@_change()
+def resume(name: str, confirm: bool, as_json: bool) -> None:
+    """Take events again."""
+    resumed = library().sources.resume(name, confirm=confirm)
+    receipt(as_json, resumed, lambda: f"Resumed {resumed.name}.")
+
+
+@_change(click.option("--plan-id", metavar="ID", help="Only if just that would still go."))
+def rm(name: str, plan_id: str | None, confirm: bool, as_json: bool) -> None:
+    """Remove it. Without --confirm, show what would go with it."""
+    sources = library().sources
+    if as_json and not confirm:
+        output.answer_json(sources.removal(name))
+    gone = sources.remove(name, plan_id=plan_id, confirm=confirm)
+    text = f"Removed {gone.source}, and with it {gone.in_words or 'nothing else'}."
+    receipt(as_json, gone, lambda: text)
+
+
+@source.command()
+@json_option
+def ls(as_json: bool) -> None:
+    """List the sources, with their counts and their listeners' health."""
+    found = library().sources.list()
+    if as_json:
+        output.answer_json(found)
+        return
+    rows = [
+        (
+            each.name,
+            each.assistant or "-",
+            _state(each),
+            *map(str, (each.accepted, each.refused, each.waiting)),
+            _listener(each),
+        )
+        for each in found
+    ]
+    header = ("SOURCE", "ASSISTANT", "STATE", "ACCEPTED", "REFUSED", "WAITING", "LISTENER")
+    empty = "No sources. Add one with: pactive source add ci --assistant default --confirm"
+    output.table(header, rows, empty)
+
+
+@source.command()
+@click.argument("name")
+@json_option
+def show(name: str, as_json: bool) -> None:
+    """Show one source, with all its settings and counts."""
+    found = library().sources.get(name)
+    if as_json:
+        output.answer_json(found)
+        return
+    commands = {"listen": found.listen, "decider": found.decider, "reply": found.reply}
+    rooms = (
+        f"{room}: {', '.join(filter(None, (own.capture, own.route, own.policy)))}"
+        for room, own in found.rooms.items()
+    )
+    output.fields(
+        [
+            ("source", found.name),
+            ("assistant", found.assistant),
+            ("state", _state(found)),
+            ("rules", f"capture {found.capture}, route {found.route}, policy {found.policy}"),
+            ("rooms", "\n".join(rooms)),
+            ("owner rooms", ", ".join(found.owner_rooms)),
+            ("senders", ", ".join(found.senders) or "anyone"),
+            ("allows", ", ".join(found.allow) or "nothing"),
+            *((key, command and shlex.join(command.argv)) for key, command in commands.items()),
+            ("listener", found.listener and _listener(found)),
+            ("decider fault", found.decider_fault),
+            ("reply fault", found.reply_fault),
+            ("unsent replies", found.unsent_replies or None),
+            ("waiting", f"{found.waiting} of at most {found.max_waiting}"),
+            ("counts", ", ".join(f"{number} {what}" for what, number in found.counts.items())),
+        ]
+    )
+
+
+def _state(each: SourceView) -> str:
+    return "unbound" if each.assistant is None else "paused" if each.paused else "open"
+
+
+def _listener(each: SourceView) -> str:
+    if (health := each.listener) is None:
+        return "-"
+    restarts = f", restarts: {health.restarts}" if health.restarts else ""
+    return health.state + restarts + (f" ({health.detail})" if health.detail else "")

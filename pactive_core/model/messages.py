@@ -1,0 +1,118 @@
+"""A message to an assistant or a session, and the follow-up that waits for its answer."""
+
+from datetime import timedelta
+
+from pactive_core.errors import LimitExceeded, UnknownAssistant
+from pactive_core.model import config, rights
+from pactive_core.model.assistants import assignee
+from pactive_core.model.chains import Chain
+from pactive_core.model.change import Change
+from pactive_core.model.durations import Duration, typed, whole_seconds
+from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant
+from pactive_core.model.rules import Interval
+from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.rooms import Sender
+from pactive_core.model.slices.runs import Run, Triggered
+from pactive_core.model.slices.sessions import Origin
+from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec
+from pactive_core.model.state import State
+from pactive_core.model.text import checked_text, did_you_mean, name_key
+
+MOST_WAITING = 1000
+"""Messages for one assistant, and answers that one assistant has not been told."""
+_QUOTED_CHARACTERS = 500
+
+
+def send(change: Change, to: str, text: str, from_: str | None, chain: Chain | None) -> Run:
+    state, actor = change.state, change.actor
+    rights.require_allowed(state, actor, "send")
+    text = checked_text(text, "message")
+    author = None if from_ is None else assignee(change, from_)
+    if author:
+        rights.require_own_assistant(change, author.id)
+    receiver, origin = _receiver(change, to)
+    _require_room(state, receiver, author)
+    triggered = change.record(
+        Triggered,
+        run_id=change.new_id("r"),
+        assistant_id=receiver.id,
+        source="message",
+        due_at=change.now,
+        prompt=text,
+        origin=origin,
+        chain_id=chain.id if chain else None,
+        chain_runs=chain.with_one_more(state, author or receiver) if chain else 0,
+        sender=_sender(change, author),
+        room=rights.confined_to(actor),  # Passing outside text on must not lift its bounds.
+    )
+    return state.runs[triggered.run_id]
+
+
+def follow_up(change: Change, message: Run, every: Duration) -> Task:
+    """Its runs count toward the message's chain, so it needs no approval."""
+    state, trigger = change.state, message.trigger
+    assert trigger.sender and trigger.sender.assistant_id and trigger.prompt  # noqa: PT018
+    rights.require_allowed(state, change.actor, "schedule")
+    seconds = whole_seconds(every, "--check-every")
+    session = state.sessions.get(trigger.sender.session_id or "")
+    asked = " ".join(trigger.prompt[:_QUOTED_CHARACTERS].split())
+    spec = TaskSpec(
+        f"Your message {message.id} to {state.name_of(message.assistant_id)} has had no answer"
+        f" yet. This follow-up ends by itself when the answer comes. The message began: {asked!r}",
+        f"every {typed(seconds)}",
+        Interval(seconds, change.now),
+        config.TIMEZONE.of(state),
+        by_agent=True,
+        chain_id=trigger.chain_id,
+        origin=session.origin if session else None,
+        room=change.actor.room if change.actor else None,
+        awaits=message.id,
+    )
+    scheduled = change.record(
+        Scheduled,
+        task_id=change.new_id("t"),
+        assistant_id=trigger.sender.assistant_id,
+        task=spec,
+        next_due_at=change.now + timedelta(seconds=seconds),
+        new=True,
+        chain_runs=trigger.chain_runs or 1,
+    )
+    return state.tasks[scheduled.task_id]
+
+
+def _receiver(change: Change, to: str) -> tuple[Assistant, Origin | None]:
+    state, key = change.state, name_key(to)
+    if key == DEFAULT_ASSISTANT or find_assistant(state, key):
+        return assignee(change, key), None
+    if session := state.sessions.get(key):
+        return state.assistants[session.assistant_id], session.origin
+    raise UnknownAssistant(
+        f"there is no assistant or open session {to!r}",
+        did_you_mean(to, [*state.assistant_ids, *state.sessions])
+        or "`pactive assistant ls` and `pactive sessions` list them.",
+    )
+
+
+def _sender(change: Change, author: Assistant | None) -> Sender:
+    state, agent = change.state, rights.agent_in(change)
+    if agent is None:
+        return Sender(False, author.id if author else None)
+    session, run = state.sessions.get(agent.session_id or ""), state.runs.get(agent.run_id or "")
+    context = [f"its {session.host} session in {session.folder!r}"] if session else []
+    if room := rights.confined_to(agent):
+        context.append(f"a turn that outside text from the source {room.source} woke")
+    elif run:
+        context.append(f"its {run.trigger.source} run {run.id}")
+        context += [f"task {run.task_id}"] if run.task_id else []
+    elif not agent.run_id:
+        context.append("a turn that a person started")
+    session_id = session.id if session else None
+    return Sender(True, author.id if author else None, session_id, ", ".join(context) or None)
+
+
+def _require_room(state: State, receiver: Assistant, author: Assistant | None) -> None:
+    if sum(bool(run.trigger.sender) for run in state.runs_of(receiver.id)) >= MOST_WAITING:
+        raise LimitExceeded(f"{MOST_WAITING} messages wait for {receiver.name}, the limit")
+    notes = state.notes.get(author.id, {}).values() if author else ()
+    if author and sum(bool(note.answer_of) for note in notes) >= MOST_WAITING:
+        raise LimitExceeded(f"{MOST_WAITING} answers wait for a prompt to {author.name}, the limit")

@@ -1,0 +1,35 @@
+"""Which notes ride with a prompt, and how they read there."""
+
+from collections.abc import Iterator
+
+from pactive_core.model.frames import as_data, as_events
+from pactive_core.model.slices.notes import NoteLeft
+from pactive_core.model.slices.rooms import outside
+from pactive_core.model.slices.runs import Run
+from pactive_core.model.state import State
+
+NOTES_AT_ONCE = 200
+CHARACTERS_AT_ONCE = 64 * 1024
+
+
+def to_ride_with(state: State, run: Run, session_id: str | None) -> tuple[str, ...]:
+    """The oldest that fit, and at least one. The rest wait for the next prompt."""
+    taken: list[str] = []
+    room, size = outside(run.trigger.room), 0
+    for note in state.notes.get(run.assistant_id, {}).values():
+        is_anothers = note.session_id in state.sessions and note.session_id != session_id
+        if is_anothers or (room and note.room != room):
+            continue
+        size += note.size
+        if taken and (size > CHARACTERS_AT_ONCE or len(taken) == NOTES_AT_ONCE):
+            break
+        taken.append(note.note_id)
+    return tuple(taken)
+
+
+def in_prompt(notes: tuple[NoteLeft, ...]) -> Iterator[str]:
+    for note in notes:
+        if note.about:
+            yield as_data(note.about, note.text) if note.text else f"[pactive] {note.about}."
+    if events := [(note.room, note.heard) for note in notes if note.room and note.heard]:
+        yield as_events("earlier events, which were noted and need no answer", events)

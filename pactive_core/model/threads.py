@@ -1,0 +1,64 @@
+"""Threads and scopes: what a summary or a note of memory is about, as typed, stored and shown."""
+
+from pactive_core.errors import InvalidValue
+from pactive_core.model import rights
+from pactive_core.model.lookup import assistant_named, source_named, task_named
+from pactive_core.model.slices.event import Actor
+from pactive_core.model.slices.memory import OWNER, WHOLE
+from pactive_core.model.slices.rooms import Room
+from pactive_core.model.slices.runs import Triggered
+from pactive_core.model.state import State
+from pactive_core.model.text import checked_label
+
+_OTHERS = "peer:ASSISTANT or room:SOURCE/ROOM"
+
+
+def thread_of(trigger: Triggered) -> str | None:
+    """The run's own thread, beside its assistant's."""
+    if trigger.room:
+        return trigger.room.thread
+    if trigger.sender and trigger.sender.assistant_id:
+        return f"peer:{trigger.sender.assistant_id}"
+    return f"task:{trigger.task_id}" if trigger.task_id else None
+
+
+def scope_named(state: State, actor: Actor | None, text: str | None) -> str:
+    return _named(state, actor, text, OWNER, f"A scope is {OWNER}, {_OTHERS}.")
+
+
+def thread_named(state: State, actor: Actor | None, text: str | None, assistant_id: str) -> str:
+    kind, _, ref = (text or "").partition(":")
+    if kind.strip().lower() != "task" or not ref:
+        return _named(state, actor, text, WHOLE, f"A thread is {WHOLE}, task:TASK, {_OTHERS}.")
+    rights.require_inside(actor, "use another thread than its room's")
+    task = task_named(state, ref, assistant_id)
+    if task.assistant_id != assistant_id:
+        owner = state.name_of(task.assistant_id)
+        raise InvalidValue(f"{task.id} is a task of {owner}", f"Give --assistant {owner}.")
+    return f"task:{task.id}"
+
+
+def shown(state: State, thread: str) -> str:
+    """With names for ids, so that it can be typed again."""
+    kind, _, ref = thread.partition(":")
+    if kind == "room":
+        source_id, _, room = ref.partition("/")
+        return f"room:{Room(source_id, room).source}/{room}"
+    return f"peer:{state.name_of(ref)}" if kind == "peer" else thread
+
+
+def _named(state: State, actor: Actor | None, text: str | None, usual: str, forms: str) -> str:
+    if room := rights.confined_to(actor):
+        if text not in (None, "room", shown(state, room.thread)):
+            rights.require_inside(actor, "use another thread or scope than its room's")
+        return room.thread
+    kind, _, ref = (usual if text is None else text).partition(":")
+    kind = kind.strip().lower()
+    if (kind, ref) == (usual, ""):
+        return usual
+    if kind == "peer" and ref:
+        return f"peer:{assistant_named(state, ref).id}"
+    if kind == "room" and "/" in ref:
+        source, _, name = ref.partition("/")
+        return Room(source_named(state, source).id, checked_label(name, "room")).thread
+    raise InvalidValue(f"cannot use {text!r}", forms)

@@ -1,0 +1,137 @@
+"""`Pactive.inbox`: the way in for outside events."""
+
+import os
+import select
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+
+from pactive_core.errors import EventsRefused, InvalidValue
+from pactive_core.ledger.event_ids import taken_before
+from pactive_core.model import inbox, rights
+from pactive_core.model.arrivals import Arrival, Lines, arrival
+from pactive_core.model.change import Change
+from pactive_core.model.inbox import REFUSALS, Fate
+from pactive_core.model.lookup import source_named
+from pactive_core.model.record import View
+from pactive_core.model.slices.inbox import Source
+from pactive_core.model.text import command_line, counted
+from pactive_core.runtime.context import Context
+
+BATCH_BYTES = 1024 * 1024
+_BATCH_EVENTS = 10_000
+_FAULTS_NAMED = 5
+
+
+class Intake(View, frozen=True):
+    source: str
+    accepted: int
+    repeated: int
+    skipped: int
+    """No mention, in a room that captures only those."""
+    refused: int
+    fates: tuple[Fate, ...]
+    """Of each event, in order."""
+
+
+class Inbox:
+    """What is accepted is on disk. If any event is refused, `EventsRefused` has the `intake`."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def put(
+        self,
+        source: str,
+        text: str,
+        *,
+        id: str | int | None = None,
+        sender: str | int | None = None,
+        room: str | int | None = None,
+        mention: bool = False,
+    ) -> Intake:
+        event = {"text": text, "id": id, "sender": sender, "room": room, "mention": mention}
+        return self.put_many(source, [event])
+
+    def put_many(self, source: str, events: Iterable[Mapping[str, object]]) -> Intake:
+        """Each has the keys of `put`. If one is malformed, none is taken."""
+        arrivals, fates = iter([arrival(each) for each in events]), list[Fate]()
+        while batch := list(islice(arrivals, _BATCH_EVENTS)):
+            fates += take(self._context, source, batch)
+        return self._result(source, fates)
+
+    def put_lines(self, source: str, fd: int) -> Intake:
+        """Take JSON lines from a descriptor as they come, until it ends. Bad lines stop nothing."""
+        rights.require_person(self._context.actor, "put events into the inbox")
+        self._result(source, [])
+        lines, fates, faults, bad = Lines(), list[Fate](), list[InvalidValue](), 0
+        while True:
+            found = list(lines.feed(chunk := read_available(fd)))
+            fates += take(self._context, source, [e for e in found if isinstance(e, Arrival)])
+            new_faults = [each for each in found if isinstance(each, InvalidValue)]
+            faults, bad = [*faults, *new_faults][:_FAULTS_NAMED], bad + len(new_faults)
+            if not chunk:
+                return self._result(source, fates, faults, bad)
+
+    def _result(
+        self, ref: str, fates: list[Fate], faults: Sequence[InvalidValue] = (), bad: int = 0
+    ) -> Intake:
+        counts = Counter(fates)
+        with self._context.store.read() as (state, _):
+            source = source_named(state, ref)
+            causes = [(counts[r], *_refusal(source, r)) for r in REFUSALS if counts[r]]
+        taken = counts["accepted"], counts["repeated"], counts["skipped"]
+        intake = Intake(source.name, *taken, len(fates) - sum(taken), tuple(fates))
+        said = [f"{counted(number, 'event')} refused, since {why}" for number, why, _ in causes]
+        if bad:
+            said.append(f"{counted(bad, 'bad line')} ({'; '.join(f.cause for f in faults)})")
+        if not said:
+            return intake
+        said += [f"{intake.accepted} accepted"] if intake.accepted else []
+        refusal = EventsRefused("; ".join(said), causes[0][2] if causes else faults[0].next_step)
+        refusal.intake, refusal.exit_code = intake, 2 if bad or counts["full"] else 1
+        raise refusal
+
+
+def take(
+    context: Context, ref: str, arrivals: Sequence[Arrival], *, until_full: bool = False
+) -> list[Fate]:
+    """An agent that could put events could wake itself for ever, and speak as the owner."""
+    rights.require_person(context.actor, "put events into the inbox")
+    store, ids = context.store, {each.id for each in arrivals if each.id is not None}
+
+    def decide(change: Change) -> list[Fate]:
+        source = source_named(change.state, ref)
+        with store.writing():
+            known = taken_before(store.root, store.history.end, source.id, ids)
+        return inbox.put(change, source, arrivals, known, until_full=until_full)
+
+    return store.change(decide) if arrivals else []
+
+
+def read_available(fd: int) -> bytes:
+    """Waits for the first byte only, so that a flood shares a sync and a trickle is not delayed."""
+    chunks, ready = [os.read(fd, BATCH_BYTES)], select.poll()
+    ready.register(fd, select.POLLIN)
+    size = len(chunks[0])
+    while chunks[-1] and size < BATCH_BYTES and ready.poll(1):
+        chunks.append(os.read(fd, BATCH_BYTES - size))
+        size += len(chunks[-1])
+    return b"".join(chunks)
+
+
+def _refusal(source: Source, reason: Fate) -> tuple[str, str]:
+    name = source.name
+    if reason == "unbound":
+        bind = command_line("source", "bind", name, "--assistant", "NAME", "--confirm")
+        return f"{name} is unbound", f"Bind it with: {bind}"
+    if reason == "paused":
+        resume = command_line("source", "resume", name, "--confirm")
+        return f"{name} is paused", f"Resume it with: {resume}"
+    if reason == "sender":
+        return f"{name} does not accept that sender", "`pactive source ls --json` has its senders."
+    cap = f"{source.spec.max_waiting} events or {inbox.WAITING_CHARACTERS >> 20} Mi characters"
+    return (
+        f"{name} is full: at most {cap} may wait",
+        "Put them again later; those that have an id are never taken twice.",
+    )

@@ -1,0 +1,97 @@
+"""The stored commands that a source asks for: its decider, and its reply command."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Literal
+
+from pactive_core.ledger.custody import LiveFile, is_held
+from pactive_core.ledger.store import Store
+from pactive_core.model import answering, config, deciding
+from pactive_core.model.change import Change
+from pactive_core.model.deciding import Opinion
+from pactive_core.model.slices.event import DECIDER_RUN
+from pactive_core.model.slices.inbox import Received, ReplyOwed, Source
+from pactive_core.runtime import chores
+from pactive_core.runtime.chores import Chore, Commit
+
+REPLY_SECONDS = 60
+
+
+def due(store: Store, change: Change) -> Iterator[Chore]:
+    """One decision and one reply at a time for each source, so that both keep their order."""
+    for source in change.state.sources.values():
+        if (
+            deciding.can_decide(change.state, source)
+            and not is_held(store.root, _lock("decider", source))
+            and (received := deciding.next_to_ask(change, source))
+        ):
+            yield _Decide(store, change, source, received)
+        if (
+            source.replies
+            and not is_held(store.root, _lock("reply", source))
+            and (owed := answering.begin_reply(change, source))
+        ):
+            yield _Reply(store, source, owed)
+
+
+class _Decide(Chore):
+    def __init__(self, store: Store, change: Change, source: Source, received: Received) -> None:
+        assert source.spec.decider
+        state = change.state
+        assistant = state.assistants[source.spec.assistant_id or ""]
+        self._live = LiveFile(store.root, _lock("decider", source))
+        self._command, self._received = source.spec.decider, received
+        self._question = deciding.question(state, source, received)
+        self._seconds = config.TEST_TIMEOUT.of(state, assistant)
+        self._marks = _marks(store, source, assistant.name, DECIDER_RUN)
+        self.patience = self._seconds + 15
+
+    def _perform(self, commit: Commit) -> None:
+        result = chores.run_stored(self._command, self._question, self._marks, self._seconds)
+        fault = chores.fault_of(result)
+        opinion = (
+            deciding.opinion_in(result.stdout) if fault is None else Opinion(None, None, fault)
+        )
+
+        def record(change: Change) -> None:
+            source = deciding.record(change, self._received, opinion)
+            if source and result.timed_out:  # Or each of the others would be held up as long.
+                deciding.decide_the_rest(change, source, "decider-down")
+
+        commit(record)
+
+
+class _Reply(Chore):
+    patience = REPLY_SECONDS + 15
+
+    def __init__(self, store: Store, source: Source, owed: ReplyOwed) -> None:
+        assert source.spec.reply
+        self._live = LiveFile(store.root, _lock("reply", source))
+        self._store, self._command, self._owed = store, source.spec.reply, owed
+        self._marks = _marks(store, source, owed.assistant_id, owed.answer_of) | {
+            "PACTIVE_ROOM": owed.room,
+            "PACTIVE_EVENT_ID": owed.event_id or "",
+            "PACTIVE_SENDER": owed.sender or "",
+        }
+
+    def _perform(self, commit: Commit) -> None:
+        text = chores.answer_of(self._store, self._owed.answer_of)
+        result = chores.run_stored(self._command, text, self._marks, REPLY_SECONDS)
+        fault = chores.fault_without_tokens(result, self._command)
+        was_stopped = result.timed_out or (result.exit_code or 0) < 0
+        status: Literal["sent", "failed", "unknown"]
+        status = "sent" if fault is None else "unknown" if was_stopped else "failed"
+        commit(partial(answering.end_reply, owed=self._owed, status=status, detail=fault))
+
+
+def _marks(store: Store, source: Source, assistant: str, run_id: str) -> dict[str, str]:
+    return {
+        "PACTIVE_STATE_DIR": store.root.path,
+        "PACTIVE_SOURCE": source.name,
+        "PACTIVE_ASSISTANT": assistant,
+        "PACTIVE_RUN_ID": run_id,
+    }
+
+
+def _lock(kind: str, source: Source) -> str:
+    return f"{kind}-{source.id.rpartition('#')[2]}"

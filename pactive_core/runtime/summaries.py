@@ -1,0 +1,132 @@
+"""`Pactive.summaries` and `Pactive.focus`: texts that are replaced whole, with a history."""
+
+import builtins
+from datetime import datetime
+
+from pactive_core.model import memory, rights, threads
+from pactive_core.model.change import Change
+from pactive_core.model.record import View
+from pactive_core.model.slices.memory import FOCUS, SummarySet
+from pactive_core.model.state import State
+from pactive_core.model.text import checked_number
+from pactive_core.runtime.context import Context
+
+
+class Summary(View, frozen=True):
+    assistant_id: str
+    thread: str
+    rev: int = 0
+    """0 until the first is written."""
+    title: str | None = None
+    text: str = ""
+    covers: int | None = None
+    at: datetime | None = None
+    by: str | None = None
+    """`person`, `agent`, or the run whose turn wrote it."""
+
+
+class Summaries:
+    """A `thread` is `assistant`, `task:TASK`, `peer:ASSISTANT` or `room:SOURCE/ROOM`."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def show(self, *, thread: str | None = None, assistant: str | None = None) -> Summary:
+        with self._context.store.read() as (state, _):
+            return _current(state, *self._to_read(state, assistant, thread))
+
+    def set(
+        self,
+        text: str,
+        *,
+        thread: str | None = None,
+        title: str | None = None,
+        covers: int | None = None,
+        if_rev: int | None = None,
+        assistant: str | None = None,
+    ) -> Summary:
+        """With `if_rev`, only if that is still its rev. It `covers` all so far, unless given."""
+
+        def decide(change: Change) -> Summary:
+            state = change.state
+            rights.require_allowed(state, change.actor, "memory")
+            owner = self._context.assignee(change, assistant)
+            key = threads.thread_named(state, change.actor, thread, owner)
+            return _view(state, memory.set_summary(change, owner, key, text, title, covers, if_rev))
+
+        return self._context.change(decide)
+
+    def log(
+        self, *, thread: str | None = None, assistant: str | None = None, limit: int = 20
+    ) -> builtins.list[Summary]:
+        """Its revisions, newest first."""
+        with self._context.store.read() as (state, _):
+            return _log(self._context, state, *self._to_read(state, assistant, thread), limit)
+
+    def _to_read(self, state: State, assistant: str | None, thread: str | None) -> tuple[str, str]:
+        owner = self._context.assistant_id(state, assistant)
+        return owner, threads.thread_named(state, self._context.actor_in(state), thread, owner)
+
+
+class Focus:
+    """The paragraph by which deciders judge what matters to an assistant."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def show(self, *, assistant: str | None = None) -> Summary:
+        with self._context.store.read() as (state, _):
+            return _current(state, self._to_read(state, assistant), FOCUS)
+
+    def set(self, text: str, *, if_rev: int | None = None, assistant: str | None = None) -> Summary:
+        def decide(change: Change) -> Summary:
+            rights.require_allowed(change.state, change.actor, "focus")
+            owner = self._context.assignee(change, assistant)
+            return _view(
+                change.state, memory.set_summary(change, owner, FOCUS, text, if_rev=if_rev)
+            )
+
+        return self._context.change(decide)
+
+    def log(self, *, assistant: str | None = None, limit: int = 20) -> builtins.list[Summary]:
+        with self._context.store.read() as (state, _):
+            return _log(self._context, state, self._to_read(state, assistant), FOCUS, limit)
+
+    def _to_read(self, state: State, assistant: str | None) -> str:
+        rights.require_allowed(state, self._context.actor_in(state), "focus")
+        return self._context.assistant_id(state, assistant)
+
+
+def _current(state: State, assistant_id: str, thread: str) -> Summary:
+    found = state.memory_of(assistant_id).summaries.get(thread)
+    return _view(state, found) if found else Summary(assistant_id, threads.shown(state, thread))
+
+
+def _log(
+    context: Context, state: State, assistant_id: str, thread: str, limit: int
+) -> builtins.list[Summary]:
+    most = min(
+        checked_number(limit, "--limit", 0, 10**9), _current(state, assistant_id, thread).rev
+    )
+    events, found = context.store.history.mentioning(thread), list[Summary]()
+    while len(found) < most and (event := next(events, None)):
+        if isinstance(event, SummarySet) and (event.assistant_id, event.thread) == (
+            assistant_id,
+            thread,
+        ):
+            found.append(_view(state, event))
+    return found
+
+
+def _view(state: State, event: SummarySet) -> Summary:
+    thread = threads.shown(state, event.thread)
+    return Summary(
+        event.assistant_id,
+        thread,
+        event.rev,
+        event.title,
+        event.text,
+        event.covers,
+        event.at,
+        event.author,
+    )
