@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import click
 
-from pactive_cli import output
+from pactive_cli import output, progress
 from pactive_core.errors import InvalidValue
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.root import ClockStepped, SetAside
@@ -41,7 +41,8 @@ def text_or_stdin(argument: str, what: str, limit: int, errors: str = "strict") 
     """`-` stands for stdin, of which no more is read than it takes to see that it is too long."""
     if argument != "-":
         return argument
-    content = sys.stdin.buffer.read(limit + 4) if sys.stdin else b""
+    with progress.aside(0):
+        content = sys.stdin.buffer.read(limit + 4) if sys.stdin else b""
     if len(content) > limit + 3:
         from pactive_core.model.text import too_long
 

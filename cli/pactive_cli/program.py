@@ -7,6 +7,7 @@ from importlib import import_module
 
 import click
 
+from pactive_cli import progress
 from pactive_cli.commands import MODULES, SECTIONS
 from pactive_cli.failure import exit_with
 from pactive_core import __version__
@@ -52,11 +53,13 @@ class _Program(click.Group):
 
 @click.group(cls=_Program, epilog="Every command takes --json, and has a --help of its own.")
 @click.version_option(__version__, message="pactive %(version)s")
-def pactive() -> None:
+@click.pass_context
+def pactive(ctx: click.Context) -> None:
     """Decide when a coding agent should speak unasked, hand it the prompt, and record the rest."""
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
+    ctx.with_resource(progress.shown(ctx.invoked_subcommand or ""))
 
 
 def run(args: list[str]) -> None:
