@@ -26,7 +26,8 @@ UNITS = {
     for spelling in spellings.split()
 }
 _NUMBER = r"[0-9]{1,18}(?:\.[0-9]{1,6})?"
-_PART = rf"({_NUMBER}) ?([a-z]+)"
+# A unit gives no letter back: "hand" could also be "h" and "and", and each would double the work.
+_PART = rf"({_NUMBER}) ?([a-z]++)"
 _UNITS_HELP = "Units are s, m, h, d and w, as in 90s, 10m or 1h30m."
 
 
