@@ -33,7 +33,8 @@ def read(context: Context, file: str | os.PathLike[str]) -> tuple[str, Declarati
         targets, tests = {}, {}
         for name, assistant in declaration.assistants.items():
             if (scope := assistant.traits.get("scope")) and not scope.startswith("*"):
-                assistant.traits["scope"] = os.path.realpath(maker.path(scope))
+                with at_key(key_path("assistants", name, "scope")):
+                    assistant.traits["scope"] = os.path.realpath(maker.path(scope))
             if assistant.target:
                 with at_key(key_path("assistants", name, "target")):
                     targets[name] = maker.binding(assistant.target)
@@ -58,7 +59,7 @@ def _document(path: str) -> dict[str, object]:
         raise InvalidValue(
             "it is not saved as UTF-8, as TOML must be", "Save it as UTF-8."
         ) from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # tomllib lets int() refuse a long number.
         raise InvalidValue(f"it is not valid TOML: {error}") from None
 
 
@@ -78,6 +79,8 @@ class _Maker:
         self._cautions: dict[object, list[str]] = {}
 
     def path(self, given: str) -> str:
+        if "\0" in given:
+            raise InvalidValue("a path cannot hold a NUL")
         return os.path.join(self._folder, os.path.expanduser(given))
 
     def binding(self, entry: TargetEntry) -> Binding:

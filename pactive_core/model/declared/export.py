@@ -35,10 +35,8 @@ def document_of(state: State, hosts: Container[str]) -> tuple[Table, list[str]]:
         tasks = tables[state.name_of(task.assistant_id)].setdefault("tasks", {})
         tasks[task.spec.name or task.id] = table
     for assistant in state.assistants.values():
-        if assistant.target and "target" not in tables[assistant.name]:
-            left_out.append(
-                f"the pane of {assistant.name} is left out; `pactive fleet up` makes it"
-            )
+        if assistant.target and (why := _target_left_out(assistant.name, assistant.target)):
+            left_out.append(why)
     return {**_nested({**state.config, config.TIMEZONE.name: zone}), "assistants": tables}, left_out
 
 
@@ -91,7 +89,7 @@ def task_table(spec: TaskSpec) -> Table:
 
 def _assistant(assistant: Assistant, hosts: Container[str]) -> Table:
     table = assistant_table(assistant) | _nested(assistant.config)
-    if assistant.target and "paneId" not in assistant.target.options:
+    if assistant.target and not _target_left_out(assistant.name, assistant.target):
         table["target"] = target_table(assistant.target, hosts)
     return table
 
@@ -103,6 +101,20 @@ def _nested(values: dict[str, ConfigValue]) -> Table:
         table = tables.setdefault(section, {}) if section else tables
         table[name] = "none" if value is None else value
     return tables
+
+
+def _target_left_out(name: str, target: Binding) -> str | None:
+    if "paneId" in target.options:
+        return f"the pane of {name} is left out; `pactive fleet up` makes it"
+    if _has_null(target.options):
+        return f"the target of {name} is left out, since TOML cannot hold the null in its options"
+    return None
+
+
+def _has_null(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_null, value.values() if isinstance(value, dict) else value))
+    return value is None
 
 
 def _why_left_out(task: Task) -> str | None:

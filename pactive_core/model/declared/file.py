@@ -19,6 +19,8 @@ Command = str | list[str]
 
 TRAITS = ("title", "role", "scope", "enabled")
 
+_DEEPEST = 32
+
 
 class _Table(Struct, rename="camel", omit_defaults=True):
     pass
@@ -80,6 +82,7 @@ class Declaration(Struct):
 
 def declaration_in(document: Mapping[str, Any]) -> Declaration:
     """From what a TOML parser gave."""
+    _require_storable(document, ())
     sections = {name.partition(".")[0] for name in config.KEYS}
     _require_known(document, [*sorted(sections), "assistants"], "")
     assistants = _named(document.get("assistants", {}), "assistants")
@@ -108,6 +111,8 @@ def at_key(path: str) -> Iterator[None]:
 def _assistant(given: object, path: str) -> AssistantEntry:
     table = _table(given, _AssistantTable, path)
     target = None if table.target is None else _table(table.target, TargetEntry, f"{path}.target")
+    if target and "continue" in target.options:
+        raise UnknownKey(f"unknown key {path}.target.options.continue", "It is the target's own.")
     tasks = _named(table.tasks, f"{path}.tasks")
     return AssistantEntry(
         {key: value for key in TRAITS if (value := getattr(table, key)) is not None},
@@ -164,6 +169,17 @@ def _mapping(given: object, path: str) -> Mapping[str, Any]:
     if not isinstance(given, dict):
         raise InvalidValue(f"{path} must be a table, with one pair of brackets: [{path}]")
     return given
+
+
+def _require_storable(value: object, keys: tuple[str, ...]) -> None:
+    """A TOML parser gives more than the ledger's JSON holds, or than a message can quote."""
+    if len(keys) > _DEEPEST:
+        raise InvalidValue(f"{key_path('', *keys)}: it is nested over {_DEEPEST} deep")
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            _require_storable(inner, (*keys, str(key)))
+    elif isinstance(value, int | float) and not abs(value) < 2**63:  # Also nan.
+        raise InvalidValue(f"{key_path('', *keys)}: the number is out of range")
 
 
 def _require_known(table: Mapping[str, Any], known: Sequence[str], path: str) -> None:
