@@ -9,10 +9,10 @@ import msgspec
 
 from pactive_adapters.hooks import timers, wake_up
 from pactive_adapters.hooks.flavours import TOOL_PREFIX, Flavour
-from pactive_core.errors import PactiveError
+from pactive_core.errors import InvalidValue, PactiveError
 from pactive_core.ledger.holders import is_served
 from pactive_core.ledger.root import Root
-from pactive_core.model.text import redacted, shell_word
+from pactive_core.model.text import checked_text, redacted, shell_word
 from pactive_core.runtime.foreign_session import ForeignSession
 from pactive_core.runtime.pactive import Pactive
 
@@ -45,18 +45,27 @@ def reply_to(
     flavour: Flavour, pid: int, stdin: bytes, if_cut_off: Callable[[bytes], None]
 ) -> bytes:
     """`if_cut_off` is given what to reply should time run out from then on."""
-    # Unlike msgspec, json takes half of a surrogate pair, which JavaScript may send.
-    event = msgspec.convert(json.loads(stdin), HookEvent)
+    event = _event_in(stdin)
     hook = _Hook(flavour, pid, event, lambda reply: if_cut_off(json.dumps(reply).encode()))
     handle = getattr(hook, f"on_{event.hook_event_name}", None)
     try:
         reply = handle() if handle else None
     except PactiveError as error:
-        reply = hook.on_fault(error)
+        reply = hook.reply_to_fault(error)
     return json.dumps(reply).encode() if reply else b""
 
 
+def _event_in(stdin: bytes) -> HookEvent:
+    try:
+        # Unlike msgspec, json takes half of a surrogate pair, which JavaScript may send.
+        return msgspec.convert(json.loads(stdin), HookEvent)
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        raise InvalidValue(f"the host's event cannot be read: {error}") from None
+
+
 class _Hook:
+    """An event is handled by the method `on_<its name>`, if there is one."""
+
     def __init__(
         self, flavour: Flavour, pid: int, event: HookEvent, if_cut_off: Callable[[Reply], None]
     ) -> None:
@@ -69,9 +78,10 @@ class _Hook:
         )
 
     def on_SessionStart(self) -> Reply:
+        session_id = checked_text(self._event.session_id, "session's id")
         if path := self._flavour.variable("ENV_FILE"):
             with open(path, "a", encoding="utf-8") as file:  # The host gives it to its Bash tool.
-                file.write(f"export PACTIVE_SESSION_ID={shell_word(self._event.session_id)}\n")
+                file.write(f"export PACTIVE_SESSION_ID={shell_word(session_id)}\n")
         if self._attended:
             self._open()
         return None
@@ -137,7 +147,7 @@ class _Hook:
             self._tidy()
         return None
 
-    def on_fault(self, error: PactiveError) -> Reply:
+    def reply_to_fault(self, error: PactiveError) -> Reply:
         if self._event.hook_event_name == "SessionStart":
             return {"systemMessage": f"[pactive] nothing is sent for now: {error}"}
         is_ours = self._event.prompt.startswith("<task-") and wake_up.run_in(self._event.prompt)
