@@ -1,0 +1,7 @@
+"""Fuzz targets, one module for each parser. `python -m fuzz` and `test_targets.py` share them.
+
+A target has `seeds()`, which are good inputs; `vary(data, random)`, which spoils one in a way that
+suits its format; and `check(data, folder)`, which raises if the product breaks a promise.
+"""
+
+INPUTS_IN_A_TEST = {"when": 1500, "bridge": 60, "hooks": 60, "declared": 100}
