@@ -48,7 +48,7 @@ def history(folder, events):
         for _ in range(100):
             clock.advance("1h")
             change.now = clock()
-            carrier = Carrier(destination="outbox", room=20)
+            carrier = Carrier(destination="target", room=20, simulated=True)
             for claim, _ in run_round(change, Observations(), carrier).claimed:
                 receipts.report(change, claim, answer)
 
@@ -56,6 +56,8 @@ def history(folder, events):
         store.change(a_hundred_hours)
     for task in tasks:
         pactive.tasks.cancel(task.id)
+    with store.read() as (state, _):
+        assert state.seq >= int(events)
 
 
 def fill(folder, tasks, characters, when):
