@@ -12,6 +12,7 @@ from support.agents import lift_limits
 WORDS = [
     *("open", "close", "state", "prompted", "sent", "refused", "delivered", "replied", "settled"),
     *("chat", "other", "RUN", "aborted", "error", "NO_REPLY", "every 1s", "now", "tasks", "mine"),
+    *("ls", "show", "forget", "nothing", "owner", "task:mine", "room:a/b", "default"),
 ]
 KEYS = ["id", "busy", "inputPending", "byPerson", "detail", "usage", "until", "times", "cost"]
 
@@ -38,6 +39,14 @@ def seeds():
             tool("config", key="policy.hourlyLimit"),
             tool("cancel", task="mine"),
         ],
+        [
+            say("prompted"),
+            tool("send", to="ops", text="hello", check_every="30m"),
+            tool("memory", action="note", text="a fact", slug="fact", tags="a,b", confidence=0.5),
+            tool("memory", action="consolidate", text="facts", slug="all", slugs="fact"),
+            tool("summary", text="so far", thread="peer:ops", title="Ops", if_rev=0),
+            tool("focus", text="outages"),
+        ],
     ]
     return [as_lines(start + story) for story in stories]
 
@@ -50,6 +59,7 @@ def check(data, folder):
     clock = ManualClock("2027-01-01T00:00:00Z")
     p = Pactive(folder / "state", clock=clock)
     lift_limits(p)
+    p.assistants.add("ops", confirm=True)
     p.tasks.schedule("poll", "every 1m")
     heard, given, taken = [], [], set()
     bridge = Bridge(p, lambda message: heard.append(_over_the_wire(message)))

@@ -21,7 +21,7 @@ KEYS = ["taskId", "usage", "nextDueAt", "times", "until", "graceSeconds", "origi
 @cache
 def seeds():
     """Short, so that a change is likely to touch what is still live at the end."""
-    return [_history(story) for story in (_waiting, _answered, _in_a_session)]
+    return [_history(story) for story in (_waiting, _answered, _in_a_session, _from_outside)]
 
 
 def vary(data, random):
@@ -67,6 +67,7 @@ def _read_everything(p):
             raise
         except PactiveError:
             pass
+    p.sources.list()
     p.next_wake()
     p.tick(dry_run=True)
 
@@ -79,7 +80,7 @@ def _history(story):
         story(p, clock)
         data = b"".join(lines_of(Path(folder)))
     events = [json.loads(line) for line in data.splitlines()]
-    keys = ("assistantId", "taskId", "runId", "holder")
+    keys = ("assistantId", "taskId", "runId", "holder", "sourceId", "noteId")
     ids = dict.fromkeys(event[key] for event in events for key in keys if key in event)
     for number, id in enumerate(ids):
         plain = re.sub("[0-9a-z]+$", f"{number:010}", id)
@@ -114,3 +115,12 @@ def _in_a_session(p, clock):
         ask_for(session, when="1m")
         clock.advance("1m")
         begin_turn(session)
+
+
+def _from_outside(p, clock):
+    p.sources.add("chat", assistant="default", policy="append", confirm=True)
+    p.assistants.enable("default", confirm=True)
+    p.assistants.add("ops", confirm=True)
+    p.send("ops", "hello", from_="default")
+    p.outbox.answer(p.outbox.take().id, "hi")
+    p.inbox.put_many("chat", [{"id": id, "text": "hi"} for id in "ab"])

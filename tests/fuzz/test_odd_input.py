@@ -59,6 +59,12 @@ def test_a_hook_ignores_an_event_that_it_does_not_know(hook):
     assert hook(json.dumps({"hook_event_name": "fault", "session_id": "chat"})) == b""
 
 
+def test_a_folder_that_is_no_text_is_told(hook, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CODE_ENTRYPOINT", "cli")
+    event = {"hook_event_name": "SessionStart", "session_id": "chat", "cwd": "\ud83d"}
+    assert b"folder is not valid UTF-8" in hook(json.dumps(event))
+
+
 def test_a_session_id_that_is_no_text_is_told_and_not_exported(hook, tmp_path, monkeypatch):
     monkeypatch.setenv("CLAUDE_ENV_FILE", str(tmp_path / "env"))
     reply = hook(json.dumps({"hook_event_name": "SessionStart", "session_id": "\ud83d"}))

@@ -186,9 +186,9 @@ class _Hook:
         return line
 
     def _open(self) -> ForeignSession:
-        event = self._event
+        folder = checked_text(self._event.cwd or ".", "session's folder")
         return self._pactive.sessions.open_for_process(
-            self._pid, event.session_id, host=self._flavour.name, cwd=event.cwd
+            self._pid, self._event.session_id, host=self._flavour.name, cwd=folder
         )
 
     def _session(self) -> ForeignSession | None:
