@@ -50,7 +50,7 @@ class Change:
     def folded(self, event: Event) -> None:
         """Take in an event that the state already has."""
         self.events.append(event)
-        self.state.seq, self.state.clock = event.seq, event.at
+        self.state.passed(event)
 
     def step(self, run: Run | RunEvent, kind: Callable[..., R], **fields: object) -> R:
         """Record a step of an open run, or of the run to which an event belongs."""

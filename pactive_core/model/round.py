@@ -3,8 +3,9 @@
 All scheduling is here. What only the outside world knows comes in as `Observations`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime, timedelta
+from math import inf
 
 from msgspec import Struct
 
@@ -13,6 +14,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.firing import fire_due
 from pactive_core.model.guards import GUARDS, Hold
 from pactive_core.model.idle import Presence, judge_idleness
+from pactive_core.model.lineup import lineup_of
 from pactive_core.model.places import Place, busy_lanes, lane_of, place_of
 from pactive_core.model.prompt import compose
 from pactive_core.model.record import View
@@ -22,7 +24,7 @@ from pactive_core.model.slices.runs import Claimed, Custody, Destination, Reserv
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Tests
 from pactive_core.model.state import State
-from pactive_core.model.waiting import Backlog, hold_on, in_order, is_awaited
+from pactive_core.model.waiting import hold_on, is_awaited
 
 TURNS_AT_ONCE = 48
 """For one process. Each takes four file descriptors, and macOS gives a process 256."""
@@ -54,8 +56,10 @@ class Carrier(Struct, kw_only=True):
     room: int
     """How many more it can take on."""
     assistant_id: str | None = None
-    backlog: Backlog | None = None
-    """If given, it carries only these."""
+    run_id: str | None = None
+    """If given, it carries only this run."""
+    last_seq: float = inf
+    """It carries no run that was triggered later."""
     by_hand: bool = False
     session_id: str | None = None
     presence: Presence = Presence()
@@ -132,9 +136,9 @@ def settle(change: Change, seen: Observations) -> None:
 
 def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
     state, result = change.state, Round()
-    busy = busy_lanes(state)
-    for run in _candidates(state, carrier, lambda lane: lane in busy or lane in result.to_ask):
-        if run.reserved or _expire(change, run, carrier, result):
+    busy, limited = busy_lanes(state), set[str]()
+    for run in _candidates(state, carrier, limited):
+        if _expire(change, run, carrier, result):
             continue
         place = place_of(state, run)
         lane = lane_of(run, place)
@@ -145,6 +149,8 @@ def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
         if isinstance(verdict, Hold):
             _note(change, run, verdict)
             result.look_again(verdict.retry_at)
+            if verdict.reason == "global-limit":
+                limited.add(run.id)
         elif verdict is None or len(result.claimed) + len(result.reserved) >= carrier.room:
             continue
         elif isinstance(verdict, Binding):
@@ -165,11 +171,13 @@ def _take(change: Change, run: Run, carrier: Carrier, custody: Custody, result: 
     return bool(run.claim or run.reserved)
 
 
-def _candidates(state: State, carrier: Carrier, is_taken: Callable[[str], bool]) -> Iterable[Run]:
-    if carrier.backlog:
-        return carrier.backlog.runs(state, is_taken)
+def _candidates(state: State, carrier: Carrier, limited: set[str]) -> Iterable[Run]:
+    if carrier.run_id:
+        run = state.runs.get(carrier.run_id)
+        return [run] if run and run.phase == "waiting" and not run.reserved else []
     session = state.sessions.get(carrier.session_id or "")
-    return in_order(state, state.runs_of(session.assistant_id if session else carrier.assistant_id))
+    assistant_id = session.assistant_id if session else carrier.assistant_id
+    return lineup_of(state).worth_a_look(state, assistant_id, carrier.last_seq, limited)
 
 
 def _expire(change: Change, run: Run, carrier: Carrier, result: Round) -> bool:

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from functools import cached_property
+from typing import Protocol
 
 from msgspec import Struct
 
 from pactive_core.model.slices.assistants import Assistant, ConfigValue, StoredCommand
+from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.inbox import Source
 from pactive_core.model.slices.memory import Memory
 from pactive_core.model.slices.notes import NoteLeft
@@ -17,7 +20,13 @@ from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Task, Tests
 
 
-class State(Struct):
+class Follower(Protocol):
+    """What is worked out from a state, and can keep level with it."""
+
+    def follow(self, state: "State", event: Event) -> bool: ...
+
+
+class State(Struct, dict=True):
     seq: int = 0
     clock: datetime | None = None
     """When the last event was recorded."""
@@ -50,6 +59,17 @@ class State(Struct):
     """Their task ids, by the run id of their message."""
     memories: dict[str, Memory] = {}
     """By assistant id."""
+
+    @cached_property
+    def follower(self) -> Follower | None:
+        """No field, so it is neither stored nor copied."""
+        return None
+
+    def passed(self, event: Event) -> None:
+        """The event has been applied."""
+        self.seq, self.clock = event.seq, event.at
+        if self.follower and not self.follower.follow(self, event):
+            self.follower = None
 
     def name_of(self, assistant_id: str) -> str:
         """Also of an assistant that was removed, whose id holds its first name."""

@@ -1,14 +1,11 @@
 """The order in which waiting runs go, and what keeps each of them waiting."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Hashable
 from datetime import datetime, timedelta
 from functools import partial
-from heapq import merge
-from itertools import starmap
 
 from pactive_core.model.closing import unwanted
-from pactive_core.model.guards import Ask, Hold, back_off, first_hold
+from pactive_core.model.guards import Ask, Hold, assistant_disabled, back_off, first_hold, paused
 from pactive_core.model.places import Place, lane_of, place_of
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.sessions import Session
@@ -42,30 +39,45 @@ def is_awaited(run: Run, now: datetime) -> bool:
     return bool(run.requested_at and run.requested_at <= now < run.requested_at + SESSION_PATIENCE)
 
 
-class Backlog:
-    """The runs that a carrier set out to carry, in the order that they had then.
+def likeness(state: State, run: Run) -> Hashable:
+    """Equal for waiting runs between which no guard, destination or ending tells a difference.
 
-    A pass through it ends for each assistant at its first run that is taken, so that draining
-    many runs does not look at all of them each time.
+    It holds all that a round reads of a run and its task. One that has times of its own is like
+    no other, and this is then its id.
     """
+    trigger, task = run.trigger, state.task_of(run)
+    if run.stopping or run.released_at or run.requested_at or trigger.source == "idle":
+        return run.id
+    facts = run.assistant_id, run.noted, run.passed, trigger.source, trigger.urgent
+    if task is None:
+        if unwanted(state, run):
+            return run.id
+        source = _source_pause(state, run)
+        return (
+            facts,
+            trigger.origin,
+            not trigger.chain_id,
+            not trigger.tests,
+            trigger.floods,
+            source,
+        )
+    spec = task.spec
+    if task.failed_at or spec.grace_seconds is not None:
+        return run.id
+    is_paused, descends = task.paused or spec.proposed, bool(spec.chain_id)
+    return facts, spec.origin, descends, not spec.tests, spec.frequent, spec.urgent, is_paused
 
-    def __init__(self, state: State, runs: list[Run]) -> None:
-        self._lines: dict[str, deque[tuple[int, str]]] = {}
-        for place, run in enumerate(in_order(state, runs)):
-            self._lines.setdefault(run.assistant_id, deque()).append((place, run.id))
 
-    def runs(self, state: State, is_taken: Callable[[str], bool]) -> Iterator[Run]:
-        def line_of(assistant_id: str, line: deque[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-            while line and line[0][1] not in state.runs:
-                line.popleft()
-            for entry in line:
-                yield entry
-                if is_taken(assistant_id):
-                    return
+def is_switched_off(state: State, run: Run) -> bool:
+    """It is held ahead of the global limit, by what only a person can change."""
+    ask = Ask.for_run(state, run, run.due_at)
+    return bool(_source_pause(state, run) or paused(ask) or assistant_disabled(ask))
 
-        for _, run_id in merge(*starmap(line_of, self._lines.items())):
-            if (run := state.runs.get(run_id)) and run.phase == "waiting":
-                yield run
+
+def _source_pause(state: State, run: Run) -> Hold | None:
+    room = run.trigger.room
+    source = state.sources.get(room.source_id) if room and run.trigger.heard else None
+    return Hold("paused", None, source.name) if source and source.spec.paused else None
 
 
 def hold_on(
@@ -73,11 +85,7 @@ def hold_on(
 ) -> Hold | None:
     """Guards first, then what the ledger knows of the destination."""
     by_hand = by_hand or is_awaited(run, now)
-    if (room := run.trigger.room) and run.trigger.heard:
-        source = state.sources.get(room.source_id)
-        if source and source.spec.paused:
-            return Hold("paused", None, source.name)
-    if hold := first_hold(Ask.for_run(state, run, now, by_hand)):
+    if hold := _source_pause(state, run) or first_hold(Ask.for_run(state, run, now, by_hand)):
         return hold
     if lane_of(run, place) in busy:
         return BUSY

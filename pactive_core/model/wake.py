@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from pactive_core.model import closing, config
 from pactive_core.model.guards import Ask, Hold
+from pactive_core.model.lineup import lineup_of
 from pactive_core.model.places import busy_lanes, lane_of, place_of
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.sessions import Session
@@ -36,13 +37,11 @@ def next_wake(state: State, now: datetime, *, after_round: bool = False) -> Wake
     busy = busy_lanes(state)
     wake = Wake(None, watching=bool(busy or state.sessions), untaken=False)
     times: list[datetime | None] = []
-    for run in state.runs.values():
-        if run.phase != "waiting":
-            times.append(run.deadline if run.custody != "process" else None)
-            times.append(now if run.phase == "answered" and not run.reserved else None)
-        elif run.reserved:
-            continue
-        elif closing.unwanted(state, run):
+    for run in state.runs_in_flight():
+        times.append(run.deadline if run.custody != "process" else None)
+        times.append(now if run.phase == "answered" and not run.reserved else None)
+    for run in lineup_of(state).firsts():
+        if closing.unwanted(state, run):
             times.append(now)
         else:
             times += _new_reasons(state, run, now)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
+from math import inf
 from types import UnionType
 
 from pactive_core.errors import LedgerError
@@ -23,7 +24,6 @@ from pactive_core.model.round import (
 from pactive_core.model.slices.assistants import Binding
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Claimed, Stopping
-from pactive_core.model.waiting import Backlog
 from pactive_core.runtime import chores, courier, orphans, targets
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.courier import Courier
@@ -67,7 +67,7 @@ class Carrying:
 
     def round(self, seen: Observations, answers_last: float = 0) -> datetime:
         """Settle, fire, start the hand-overs, and stamp. Returns the time that it went by."""
-        self._seen, self._carrier.backlog, times = seen, None, []
+        self._seen, self._carrier.last_seq, times = seen, inf, []
         for assistant_id, answered_at in self._answered_at.copy().items():
             if (
                 time.monotonic() - answered_at > answers_last
@@ -208,9 +208,7 @@ class Carrying:
 
     def _follow_up(self, change: Change, result: Round) -> None:
         if result.claimed or result.reserved:
-            if self._carrier.backlog is None:
-                waiting = change.state.runs_of(self._carrier.assistant_id)
-                self._carrier.backlog = Backlog(change.state, waiting)
+            self._carrier.last_seq = min(self._carrier.last_seq, change.state.seq)
         elif not result.to_ask:
             supervise(change)  # A turn that has just ended may have spent a budget.
 

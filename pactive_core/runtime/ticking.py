@@ -12,7 +12,6 @@ from pactive_core.model.round import TURNS_AT_ONCE, Carrier, run_round, settle
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.root import PROTOCOL
 from pactive_core.model.state import State
-from pactive_core.model.waiting import Backlog
 from pactive_core.model.wake import next_wake
 from pactive_core.runtime import orphans, targets
 from pactive_core.runtime.carrying import Carrying
@@ -57,7 +56,6 @@ def run_by_hand(context: Context, ref: str) -> str:
     """Returns the run's id, once it is done or held."""
     actor = context.actor
     rights.require_person(actor, "run a task by hand")
-    fired: list[str] = []
     carrier = Carrier(destination="target", room=1, by_hand=True)
     seen = orphans.observe(context.store)
 
@@ -65,13 +63,13 @@ def run_by_hand(context: Context, ref: str) -> str:
         settle(change, seen)
         change.actor = actor
         run = fire_by_hand(change, task_named(change.state, ref))
-        carrier.backlog = Backlog(change.state, [run])
-        fired.append(run.id)
+        carrier.run_id = run.id
 
     carrying = Carrying(context, seen, carrier)
     carrying.begin(opening)
     carrying.finish()
-    return fired.pop()
+    assert carrier.run_id
+    return carrier.run_id
 
 
 def _told(context: Context, events: list[Event]) -> Tick:

@@ -4,7 +4,7 @@ import json
 import shutil
 import tempfile
 from datetime import timedelta
-from itertools import cycle
+from itertools import chain, cycle
 from pathlib import Path
 
 from pactive_core import (
@@ -22,6 +22,9 @@ from pactive_core import (
 from pactive_core.ledger import hint
 from pactive_core.ledger.root import Root
 from pactive_core.model.checks import TestResult as Result
+from pactive_core.model.lineup import Lineup, lineup_of
+from pactive_core.model.places import busy_lanes
+from pactive_core.model.waiting import reason_now
 from pactive_core.testing import ManualClock
 from support.histories import lay_out, lines_of, state_of
 from support.promises import Auditor
@@ -42,6 +45,20 @@ def run_stored(command, stdin, marks, seconds, started=None):
     """Stands in for every check, done test and notify command of a world."""
     code = next(_exit_codes[Path(marks["PACTIVE_STATE_DIR"]).resolve()])
     return Result(code, "found", "", timed_out=code is None)
+
+
+def check_the_lineup(state, now):
+    """The one that followed the events is like a new one, and a line's runs fare alike."""
+
+    def shape(lineup):
+        lineup.catch_up(state)
+        gates = lineup._ungated, *lineup._gates
+        return [[[entry[2].id for entry in first[-1].entries] for first in gate] for gate in gates]
+
+    assert shape(lineup_of(state)) == shape(Lineup(state))
+    busy = busy_lanes(state)
+    for line in chain(*shape(lineup_of(state))):
+        assert len({reason_now(state, state.runs[run_id], now, busy) for run_id in line}) == 1
 
 
 class Agent(Target):
@@ -223,6 +240,7 @@ class World:
         store = self.p._context.store
         with store._level() as replica:
             assert replica.state == replayed
+            check_the_lineup(replica.state, self.clock.now)
         wake = self.p.next_wake()
         now = self.clock.now
         just_before = (wake or now + timedelta(days=400)) - timedelta(milliseconds=1)

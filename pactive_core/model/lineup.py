@@ -1,0 +1,136 @@
+"""The waiting runs in their order, kept so that a round need not look at each of them.
+
+Runs that a round treats alike stand in one line. If the first of a line stays as it is, so would
+the rest. The lineup is made from the state and is never stored.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Container, Hashable, Iterator
+from datetime import datetime
+from heapq import heapify, heappop, heappush
+from typing import NamedTuple
+
+from pactive_core.model.slices.assistants import AssistantBound, AssistantRemoved, AssistantSwitched
+from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.inbox import SourceRemoved, SourceSet
+from pactive_core.model.slices.root import ClockStepped, Paused, Resumed
+from pactive_core.model.slices.runs import Run, RunEvent
+from pactive_core.model.slices.tasks import Scheduled, Unscheduled
+from pactive_core.model.state import State
+from pactive_core.model.waiting import is_switched_off, likeness, rank
+
+# These may change the likeness, the rank or the gate of any number of runs.
+_RESHUFFLES = {AssistantBound, AssistantRemoved, AssistantSwitched, ClockStepped, Paused, Resumed}
+_RESHUFFLES |= {SourceRemoved, SourceSet, Unscheduled}
+
+_Entry = tuple[tuple[float, int, datetime, bool], int, Run, "_Line"]
+"""A run's rank, its trigger's `seq`, which settles ties, the run, and its line."""
+
+
+class _Line(NamedTuple):
+    likeness: Hashable
+    entries: list[_Entry]
+    gate: list[_Entry]
+    """The first entry of this line, and of each other line at its gate, in order."""
+
+
+def lineup_of(state: State) -> "Lineup":
+    lineup = state.follower
+    if not isinstance(lineup, Lineup) or lineup.seq != state.seq:
+        lineup = state.follower = Lineup(state)
+    lineup.catch_up(state)
+    return lineup
+
+
+class Lineup:
+    """Lines that have met the global limit wait at a gate: one for pollers, one for the rest.
+
+    When that limit holds one of them, it holds all behind it. The other lines are at no such gate.
+    """
+
+    def __init__(self, state: State) -> None:
+        self.seq = state.seq
+        self._entries: dict[str, _Entry] = {}
+        self._lines: dict[Hashable, _Line] = {}
+        self._gates: tuple[list[_Entry], list[_Entry]] = ([], [])
+        self._ungated: list[_Entry] = []
+        self._changed = dict.fromkeys(state.runs)
+
+    def follow(self, state: State, event: Event) -> bool:
+        """Note what the event changed. False if a new lineup is called for."""
+        if type(event) in _RESHUFFLES or event.seq != self.seq + 1:
+            return False
+        self.seq += 1
+        if isinstance(event, RunEvent):
+            self._changed[event.run_id] = None
+        elif isinstance(event, Scheduled) and (task := state.tasks.get(event.task_id)):
+            self._changed[task.run_id or ""] = None
+        return len(self._changed) <= 2 * len(state.runs) + 100
+
+    def catch_up(self, state: State) -> None:
+        """Lines change only here, so they stand still while a round goes through them."""
+        for run_id in self._changed:
+            if entry := self._entries.pop(run_id, None):
+                self._remove(entry)
+            if (run := state.runs.get(run_id)) and run.phase == "waiting" and not run.reserved:
+                self._add(state, run)
+        self._changed = {}
+
+    def firsts(self) -> list[Run]:
+        """The first run of each line, in order."""
+        return [entry[2] for entry in sorted(line.entries[0] for line in self._lines.values())]
+
+    def worth_a_look(
+        self, state: State, assistant_id: str | None, last_seq: float, limited: Container[str]
+    ) -> Iterator[Run]:
+        """In order, the runs of one assistant or all, up to `last_seq`, that a round may change.
+
+        The caller adds to `limited` the id of each run that the global limit holds.
+        """
+        # Each is an entry, with its place in its line and its line's place at the gate.
+        ahead = [(gate[0], 0, 0) for gate in (self._ungated, *self._gates) if gate]
+        heapify(ahead)
+        while ahead:
+            (_, triggered, run, line), place, turn = heappop(ahead)
+            seq, is_wanted = state.seq, assistant_id in (None, run.assistant_id)
+            is_passed_over = triggered > last_seq or run.id not in state.runs
+            if is_wanted and not is_passed_over:
+                yield run
+            has_moved = state.seq > seq or is_passed_over
+            if is_wanted and has_moved and place + 1 < len(line.entries):
+                heappush(ahead, (line.entries[place + 1], place + 1, turn))
+            is_shut = run.id in limited and line.gate is not self._ungated
+            if place == 0 and not is_shut and turn + 1 < len(line.gate):
+                heappush(ahead, (line.gate[turn + 1], 0, turn + 1))
+
+    def _add(self, state: State, run: Run) -> None:
+        key, order = likeness(state, run), rank(state, run)
+        if (line := self._lines.get(key)) is None:
+            is_gated = "global-limit" in run.noted and key != run.id
+            is_gated = is_gated and not is_switched_off(state, run)
+            gate = self._gates[order[-1]] if is_gated else self._ungated
+            line = self._lines[key] = _Line(key, [], gate)
+        entry = self._entries[run.id] = order, run.trigger.seq, run, line
+        entries = line.entries
+        if entries and entries[-1] < entry:
+            entries.append(entry)
+            return
+        insort(entries, entry)
+        if entries[0] is entry:
+            if len(entries) > 1:
+                _take_out(line.gate, entries[1])
+            insort(line.gate, entry)
+
+    def _remove(self, entry: _Entry) -> None:
+        line = entry[-1]
+        if _take_out(line.entries, entry) == 0:
+            _take_out(line.gate, entry)
+            if line.entries:
+                insort(line.gate, line.entries[0])
+            else:
+                del self._lines[line.likeness]
+
+
+def _take_out(entries: list[_Entry], entry: _Entry) -> int:
+    del entries[place := bisect_left(entries, entry)]
+    return place
