@@ -8,6 +8,7 @@ from bisect import bisect_left, insort
 from collections.abc import Container, Hashable, Iterator
 from datetime import datetime
 from heapq import heapify, heappop, heappush
+from itertools import chain
 from typing import NamedTuple
 
 from pactive_core.model.slices.assistants import AssistantBound, AssistantRemoved, AssistantSwitched
@@ -78,7 +79,10 @@ class Lineup:
 
     def firsts(self) -> list[Run]:
         """The first run of each line, in order."""
-        return [entry[2] for entry in sorted(line.entries[0] for line in self._lines.values())]
+        return [entry[2] for entry in sorted(chain(self._ungated, *self._gates))]
+
+    def line_of(self, run: Run) -> list[Run]:
+        return [entry[2] for entry in self._entries[run.id][-1].entries]
 
     def worth_a_look(
         self, state: State, assistant_id: str | None, last_seq: float, limited: Container[str]

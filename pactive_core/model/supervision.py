@@ -8,6 +8,7 @@ from pactive_core.model import config, guards
 from pactive_core.model.change import Change
 from pactive_core.model.durations import HOUR, spoken
 from pactive_core.model.guards import FOREVER, Ask, Hold
+from pactive_core.model.lineup import lineup_of
 from pactive_core.model.notices import alert, all_clear, label
 from pactive_core.model.places import place_of
 from pactive_core.model.slices.assistants import Binding
@@ -55,7 +56,8 @@ def supervise(change: Change) -> None:
 
 def supervision_times(state: State, now: datetime) -> Iterator[datetime]:
     """When `supervise` will have something to record."""
-    troubles = {each.subject: each for each in _troubles(state, now)}
+    latest_first = sorted(_troubles(state, now), key=lambda each: each.begins, reverse=True)
+    troubles = {each.subject: each for each in latest_first}
     for trouble in troubles.values():
         if trouble.subject not in state.alerts:
             yield max(now, trouble.begins)
@@ -97,7 +99,7 @@ def _troubles(state: State, now: datetime) -> Iterator[Trouble]:
                 yield Trouble(
                     f"budget {assistant.id}", assistant.id, assistant.name, reason, what, now, until
                 )
-    for run in state.runs.values():
+    for run in _possibly_stranded(state):
         if run.assistant_id in watched and (lack := _lack_of(state, run)):
             about = label(state, run.assistant_id, state.task_of(run), run)
             subject, what = (
@@ -118,6 +120,15 @@ def _troubles(state: State, now: datetime) -> Iterator[Trouble]:
             about = label(state, task.assistant_id, task)
             what = f"no success for {spoken(task.spec.expect_seconds or 0)}"
             yield Trouble(f"expect {task.id}", task.assistant_id, about, "expect", what, due)
+
+
+def _possibly_stranded(state: State) -> Iterator[Run]:
+    """Runs with no task share one alert for their assistant, so the first of a line will do."""
+    yield from (state.runs[run_id] for run_id in state.in_flight | state.reserved)
+    lineup = lineup_of(state)
+    for first in lineup.firsts():
+        if first.assistant_id in state.assistants and _lack_of(state, first):
+            yield from lineup.line_of(first) if first.task_id else [first]
 
 
 def _tasks_of(state: State, assistant_id: str) -> str:
