@@ -6,7 +6,7 @@ from functools import partial
 
 import roots
 import table
-from environments import HERE, bin_of
+from environments import HERE, bin_of, side
 from timing import Job
 
 _made = partial(roots.with_tasks, target=None)
@@ -16,9 +16,15 @@ ROOTS = {
     "100,000": partial(_made, tasks=100_000),
     "History": partial(_made, tasks=10_000, aged=True),
     "Waiting": partial(_made, tasks=10_000, when="now"),
+    "Flood": lambda root: _flooded(_made(root, tasks=10)),
     "Long": partial(_made, tasks=200, characters=256 * 1024),
     "Year": lambda root: shutil.copytree(roots.year()[0], root),
 }
+
+
+def _flooded(root):
+    Job(side("pactive", "flood", root, 10_000)).run()
+    return root
 
 
 def measure(scratch, rounds):

@@ -17,6 +17,12 @@ def measure(scratch, rounds):
     _in_process(scratch, max(3, rounds // 3))
 
 
+def delivering(root):
+    tick = roots.pactive(root, "tick")
+    tick.before = roots.pactive(root, "schedule", PROMPT, "--when", "now", "--json").run
+    return tick
+
+
 def _commands(folder, tasks, rounds):
     new = roots.with_tasks(folder / "xdg" / "pactive", tasks)
     old = roots.with_tasks(folder / "old", tasks, aged=True)
@@ -34,11 +40,6 @@ def _commands(folder, tasks, rounds):
             "… after 1,000,000 events (peer: itself, with none)", aged.ms, fresh.ms, "ms", 1.2
         )
         return cost, other
-
-    def delivering(root):
-        tick = ours(root, "tick")
-        tick.before = ours(root, "schedule", PROMPT, "--when", "now", "--json").run
-        return tick
 
     idle, idle_peer = compare("tick, nothing due", lambda root: ours(root, "tick"), peer("idle"), 4)
     table.at_least("… memory", idle.mib, idle_peer.mib, "MiB", 2)

@@ -32,6 +32,10 @@ def within(work, ours, unit, most):
     row(work, figure(ours, unit), "", "", _verdict(f"at most {figure(most, unit)}", ours <= most))
 
 
+def note(work, ours, unit):
+    row(work, figure(ours, unit), "", "", "")
+
+
 def reaches(work, ours, unit, least):
     verdict = _verdict(f"at least {figure(least, unit)}", ours >= least)
     row(work, figure(ours, unit), "", "", verdict)

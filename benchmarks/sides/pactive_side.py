@@ -138,6 +138,23 @@ def schedule_rate(folder, tasks):
     print(int(tasks) / (time.perf_counter() - start))
 
 
+def put_rate(folder, lines):
+    events = [json.loads(line) for line in Path(lines).read_text().splitlines()]
+    start = time.perf_counter()
+    accepted = Pactive(folder).inbox.put_many("chat", events).accepted
+    print(accepted / (time.perf_counter() - start))
+
+
+def flood(folder, events):
+    """That many events wait for `default`, whose troubles are watched."""
+    pactive = Pactive(folder)
+    pactive.assistants.enable("default", confirm=True)
+    pactive.notify.set(command="true", confirm=True)
+    pactive.sources.add("chat", assistant="default", confirm=True)
+    pactive.inbox.put_many("chat", ({"id": n, "text": prompt(n)} for n in range(int(events))))
+    pactive.tick()
+
+
 def replay_rate(folder):
     shutil.rmtree(f"{folder}/cache", ignore_errors=True)
     store = Store(Root(folder), None, None)

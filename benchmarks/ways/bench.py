@@ -47,10 +47,11 @@ class Bench:
         for key in "globalGuard.hourlyLimit", "policy.hourlyLimit", "policy.maxChainRuns":
             p.config.set(key, None, confirm=True)
         p.config.set("policy.minIntervalSeconds", 0, confirm=True)
-        if "bound" not in {each.name for each in p.assistants.list()}:
-            p.assistants.add("bound", confirm=True)
+        p.assistants.add("bound", confirm=True)
         p.assistants.bind("bound", command="cat", cwd="/", confirm=True)
         p.tasks.schedule(PROMPT, "every 30d", name="own")
+        p.assistants.enable("default", confirm=True)
+        p.sources.add("hook", assistant="default", confirm=True)
         p.tasks.schedule(PROMPT, "every 30d", name="review", assistant="bound")
         self.run = p.tasks.run("review").id
 

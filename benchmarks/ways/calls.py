@@ -2,8 +2,10 @@
 
 import shlex
 from collections import deque
+from contextlib import chdir
 from functools import partial
 from itertools import count
+from secrets import token_hex
 
 from ways.bench import PROMPT, Work
 
@@ -23,7 +25,7 @@ def library(bench):
 
 def _features(bench):
     """Its name, its command, its call, and what comes before each. `{}` is what that returned."""
-    for group in _ticks, _tasks, _outbox, _looking, _declaring:
+    for group in _ticks, _tasks, _outbox, _hearing, _remembering, _looking, _declaring:
         yield from group(bench, bench.p)
 
 
@@ -87,6 +89,36 @@ def _outbox(bench, p):
     yield "outbox take, all held", "outbox take --assistant default", take
     p.config.unset("policy.hourlyLimit", assistant="default", confirm=True)
     yield "outbox ls", "outbox ls", lambda _: p.outbox.list()
+
+
+def _hearing(bench, p):
+    def put(event_id):
+        return p.inbox.put("hook", PROMPT, id=event_id)
+
+    yield "send", f"send default '{PROMPT}'", lambda _: p.send("default", PROMPT)
+    yield "inbox put", f"inbox put hook '{PROMPT}' --id {{}}", put, lambda: token_hex(8)
+    yield "source ls", "source ls", lambda _: p.sources.list()
+
+
+def _remembering(bench, p):
+    file = bench.folder / "report.md"
+
+    def text():
+        return f"{token_hex(8)} {PROMPT}"
+
+    def report():
+        file.write_text(text() * 500)
+
+    yield "memory note", "memory note {}", p.memory.note, text
+    yield "memory ls", "memory ls", lambda _: p.memory.list()
+    yield "summary set", "summary set {}", p.summaries.set, text
+    p.tasks.schedule(PROMPT, "now")
+    run = p.outbox.take("default").id
+    with chdir(bench.folder):
+        add = f"artifact add {file} --run {run}"
+        yield "artifact add, 100 KB", add, lambda _: p.artifacts.add(file, run=run), report
+    yield "artifact ls", "artifact ls", lambda _: p.artifacts.list()
+    bench.end_turns()
 
 
 def _looking(bench, p):

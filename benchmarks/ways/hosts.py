@@ -12,6 +12,8 @@ TOOL_CALLS = {
     "pactive_list": {},
     "pactive_why": {"id": "own"},
     "pactive_status": {},
+    "pactive_send": {"to": "bound", "text": PROMPT},
+    "pactive_memory": {"action": "note", "text": PROMPT},
 }
 
 
