@@ -1,4 +1,4 @@
-"""The mark: the last claim, kept beside the ledger so that an older backup is noticed."""
+"""The mark: the last claim or reply, kept beside the ledger so that an older backup is noticed."""
 
 import os
 from collections.abc import Sequence
@@ -14,12 +14,16 @@ from pactive_core.ledger.history import History
 from pactive_core.ledger.root import Root, open_private, write_all
 from pactive_core.model.durations import DAY
 from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.inbox import Replying
 from pactive_core.model.slices.root import Repaired
 from pactive_core.model.slices.runs import Claimed
 
 # One size, within one disk sector: the mark is overwritten in place, whole or not at all.
 _SIZE = 512
 _EARLY_KEPT = 20
+
+Sending = Claimed | Replying
+"""What is on disk just before something goes out that must not go twice."""
 
 
 class Mark(msgspec.Struct):
@@ -34,7 +38,7 @@ class Mark(msgspec.Struct):
 
 
 def write(
-    root: Root, event: Claimed | Repaired, offset: int, at: datetime, early: Sequence[str] = ()
+    root: Root, event: Sending | Repaired, offset: int, at: datetime, early: Sequence[str] = ()
 ) -> None:
     """A repair stands in for the claims that it closed."""
     if last := read(root):
@@ -87,11 +91,13 @@ def _is_in_place(mark: Mark, ledger: BinaryIO) -> bool:
 
 
 def _is_marked(mark: Mark, event: Event) -> bool:
-    return isinstance(event, Claimed | Repaired) and (_id_of(event), event.seq) == (
+    return isinstance(event, Sending | Repaired) and (_id_of(event), event.seq) == (
         mark.id,
         mark.seq,
     )
 
 
-def _id_of(event: Claimed | Repaired) -> str:
+def _id_of(event: Sending | Repaired) -> str:
+    if isinstance(event, Replying):
+        return event.answer_of
     return event.run_id if isinstance(event, Claimed) else event.original

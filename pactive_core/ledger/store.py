@@ -219,7 +219,7 @@ class Store:
                 if end == 0:
                     posix.sync_folder(self.root.path)
                     posix.sync_folder(os.path.dirname(self.root.path))
-                self._mark_last_claim(events, replica.state, end + len(data))
+                self._mark_last_sending(events, replica.state, end + len(data))
             except OSError:
                 with suppress(OSError):
                     file.truncate(end)
@@ -227,10 +227,11 @@ class Store:
                 raise
             replica.appended(data, os.fstat(file.fileno()))
 
-    def _mark_last_claim(self, events: list[Event], state: State, end: int) -> None:
-        claims = [event for event in events if isinstance(event, Claimed)]
-        if claims:
-            last = claims[-1]
+    def _mark_last_sending(self, events: list[Event], state: State, end: int) -> None:
+        sendings = [event for event in events if isinstance(event, mark.Sending)]
+        if sendings:
+            last = sendings[-1]
+            claims = (each for each in sendings if isinstance(each, Claimed))
             tasks = (state.tasks.get(claim.task_id or "") for claim in claims)
             early = [task.id for task in tasks if task and task.spec.is_once_after(last.at)]
             offset = end - len(lines.encode(events[last.seq - events[0].seq :]))
