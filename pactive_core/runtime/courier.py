@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import asdict
 
@@ -23,6 +23,7 @@ from pactive_core.runtime.target import Handover
 if TYPE_CHECKING:
     from pactive_core.runtime.runner import Finished
 
+T = TypeVar("T")
 Commit = Callable[[Callable[[Change], None]], None]
 
 INSIST_SECONDS = 60.0
@@ -128,18 +129,18 @@ def report(
                 receipts.report(change, claim, receipt)
 
     try:
-        batch = reporting.fitted(context.store, claim.run_id, given)
-        _insist(commit, decide)
+        batch = _insist(lambda: reporting.fitted(context.store, claim.run_id, given))
+        _insist(lambda: commit(decide))
     except InvalidValue as error:
         batch = [Ended("unknown", "adapter-error", f"{given!r:.2000}: {error}")]
-        _insist(commit, decide)
+        _insist(lambda: commit(decide))
 
 
-def _insist(commit: Commit, decide: Callable[[Change], None]) -> None:
+def _insist(write: Callable[[], T]) -> T:
     until = time.monotonic() + INSIST_SECONDS
     while True:
         try:
-            return commit(decide)
+            return write()
         except LedgerError as fault:
             if isinstance(fault, LedgerDamaged | LedgerUnsupported) or time.monotonic() > until:
                 raise

@@ -6,7 +6,10 @@ import os
 import pytest
 
 from faults.extent import run_module
+from pactive_core import Answer
+from pactive_core.ledger import files
 from pactive_core.ledger.custody import LiveFile
+from support.agents import with_recorder
 from support.turns import RECORDS, bind_shell, lines
 
 
@@ -26,3 +29,17 @@ def test_a_disk_with_no_block_for_the_commands_pid_costs_no_prompt(p, tmp_path, 
     p.tick()
 
     assert (lines(tmp_path / "received"), p.runs.list()[0].status) == (["Mend"], "ok")
+
+
+def test_a_long_answer_that_meets_a_full_disk_waits_for_room(root, clock, monkeypatch):
+    def full_once(file, data):
+        monkeypatch.undo()
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    p, _ = with_recorder(root, clock, reply=lambda _: [Answer("paid for " * 10_000)])
+    p.tasks.schedule("Write at length", "now")
+    monkeypatch.setattr(files, "write_all", full_once)
+
+    p.tick()
+
+    assert p.runs.get(p.runs.list()[0].id).answer == "paid for " * 10_000
