@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import psutil
 
 _FOLDER = "carriers"
+_CHORES = ("notify-", "decider-", "reply-")
+"""How the names of the live files begin whose commands belong to no claim or reservation."""
 _NOTE_BYTES = 128
 _START_TIME_SLACK_SECONDS = 3
 
@@ -72,29 +74,47 @@ def sweep(root: Root, state: State) -> None:
 
 def stop_command(root: Root, claim: Claimed | Reserved) -> None:
     """Stop the process group that was started for a claim, if any of it is left."""
+    _stop_noted(claim.run_id, *_noted_command(root, _name(claim)))
+
+
+def stop_strays(root: Root) -> None:
+    """Stop the commands that dead processes had started for their chores, such as a notice."""
+    try:
+        names = [name for name in os.listdir(root.file(_FOLDER)) if name.startswith(_CHORES)]
+    except OSError:
+        return
+    for name in names:
+        # In this order, the note cannot be that of a process that has taken the file over.
+        pid, started_at = _noted_command(root, name)
+        if pid and not is_held(root, name):
+            _stop_noted(None, pid, started_at)
+
+
+def _stop_noted(run_id: str | None, pid: int | None, started_at: float) -> None:
     import psutil
 
-    pid, started_at = _noted_command(root, claim)
     groups: dict[int, list[psutil.Process]] = {}
     for process in psutil.process_iter():
         group = posix.group_of(process.pid)
         if group and (group == pid if pid else group != os.getpgrp()):
             groups.setdefault(group, []).append(process)
     for group, members in groups.items():
-        if any(_is_ours(member, claim.run_id, pid, started_at) for member in members):
+        if any(_is_ours(member, run_id, pid, started_at) for member in members):
             _stop(group, members)
 
 
-def _noted_command(root: Root, claim: Claimed | Reserved) -> tuple[int | None, float]:
+def _noted_command(root: Root, name: str) -> tuple[int | None, float]:
     try:
-        with open(live_path(root, _name(claim)), "rb") as file:
+        with open(live_path(root, name), "rb") as file:
             pid, started_at = file.read().split()
             return int(pid), float(started_at)
     except (OSError, ValueError):
         return None, 0
 
 
-def _is_ours(process: "psutil.Process", run_id: str, pid: int | None, started_at: float) -> bool:
+def _is_ours(
+    process: "psutil.Process", run_id: str | None, pid: int | None, started_at: float
+) -> bool:
     """A pid may have been reused, so it counts only with its start time or our run's id.
 
     With no pid, the carrier died as it started the command, which leads its own group.
@@ -108,7 +128,7 @@ def _is_ours(process: "psutil.Process", run_id: str, pid: int | None, started_at
         ):
             return True
         is_candidate = pid is not None or posix.group_of(process.pid) == process.pid
-        return is_candidate and process.environ().get("PACTIVE_RUN_ID") == run_id
+        return is_candidate and process.environ().get("PACTIVE_RUN_ID", "") == run_id
     except psutil.Error:
         return False
 

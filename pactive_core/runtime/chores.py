@@ -183,7 +183,8 @@ class _Notify(Chore):
 
     def _perform(self, commit: Commit) -> None:
         for index, notice in enumerate(self._raised):
-            fault = send(self._store, self._command, notice.kind, self._text_of(notice))
+            text = self._text_of(notice)
+            fault = send(self._store, self._command, notice.kind, text, self._live.note_command)
             # After a time-out the rest count as tried too, or each would hold this process as long.
             tried = self._raised[index:] if fault and fault.startswith("it timed out") else [notice]
 
@@ -210,10 +211,17 @@ def answer_of(store: Store, run_id: str) -> str:
     return whole or (answer.text if answer else "")
 
 
-def send(store: Store, command: StoredCommand, kind: str, text: str) -> str | None:
+def send(
+    store: Store,
+    command: StoredCommand,
+    kind: str,
+    text: str,
+    started: Callable[[int], None] = lambda pid: None,
+) -> str | None:
     """Returns what went wrong."""
     marks = {"PACTIVE_STATE_DIR": store.root.path, "PACTIVE_NOTICE": kind}
-    return fault_without_tokens(run_stored(command, f"{text}\n", marks, NOTIFY_SECONDS), command)
+    result = run_stored(command, f"{text}\n", marks, NOTIFY_SECONDS, started)
+    return fault_without_tokens(result, command)
 
 
 def fault_without_tokens(result: TestResult, command: StoredCommand) -> str | None:

@@ -35,6 +35,7 @@ def observe(store: Store) -> Observations:
     """What a round needs to know first. An orphan is stopped before its run frees its place."""
     abandoned = find_abandoned(store)
     _stop_all(store, list(abandoned))
+    custody.stop_strays(store.root)
     return observations(store, abandoned)
 
 
