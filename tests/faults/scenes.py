@@ -15,9 +15,10 @@ START = datetime(2027, 1, 1, tzinfo=UTC)
 LONG_ANSWER = "0" * 70_000
 
 _AGENT = """
-    word=$(grep -o 'word-[a-z]*') && echo "received $word" >>"$PACTIVE_STATE_DIR/../../heard"
+    grep -o 'word-[a-z]*' | sed 's/^/received /' >>"$PACTIVE_STATE_DIR/../../heard"
     printf %070000d 0
 """
+_REPLY = 'echo "posted $PACTIVE_EVENT_ID" >>"$PACTIVE_STATE_DIR/../../heard"'
 
 
 class Case:
@@ -132,6 +133,28 @@ def session(case):
             chat.answer(delivery.id, LONG_ANSWER)
 
 
+def message(case):
+    p = case.open()
+    lift_limits(p)
+    case.bind(p)
+    yield
+    case.ask("word-asked", p.send, "default", "word-asked", from_="default")
+    p.tick()
+
+
+def inbox(case):
+    """An event is put, decided on, answered and replied to."""
+    p = case.open()
+    case.bind(p)
+    p.assistants.enable("default", confirm=True)
+    commands = {"decider": "echo wake 1", "reply": ["sh", "-c", _REPLY], "cwd": "/"}
+    p.sources.add("chat", assistant="default", route="decision", confirm=True, **commands)
+    yield
+    case.ask("word-heard", p.inbox.put, "chat", "word-heard", id="1", mention=True)
+    p.tick()
+    p.tick()
+
+
 def repair(case):
     """Of a backup that lacks a prompt's hand-over, and has a line of rubbish."""
     p, ledger = case.open(), case.root / "ledger.jsonl"
@@ -146,7 +169,17 @@ def repair(case):
     case.note("repaired")
 
 
-SCENES = [first_write, torn_line_and_snapshot, tick, supervised_tick, outbox, session, repair]
+SCENES = [
+    first_write,
+    torn_line_and_snapshot,
+    tick,
+    supervised_tick,
+    outbox,
+    session,
+    message,
+    inbox,
+    repair,
+]
 """Each is a generator. What comes after its `yield` is struck."""
 
 
@@ -159,11 +192,12 @@ def judge(case, may_lose):
         assert any(each.endswith(b"rubbish\n") for each in kept), "the original is gone"
         p.resume()
     assert not (findings := p.ledger.verify().findings), findings
-    case.an_hour_later()
-    case.an_hour_later()
+    for _ in range(3):
+        case.an_hour_later()
 
     received, runs = Counter(case.heard("received")), p.runs.list(limit=None)
     assert set(received.values()) <= {1}, f"sent twice: {received}"
+    assert len(case.heard("posted")) <= 1, "a reply was posted twice"
     assert not received.keys() & case.heard("refused"), "a refused prompt was sent"
     assert all(run.state == "closed" for run in runs), runs
     unsent = set(case.heard("accepted")) - received.keys()

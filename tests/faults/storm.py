@@ -24,6 +24,7 @@ TARGETS, SESSIONS, OUTBOX, LIMITED = ("a", "b", "c", "limited"), ("x", "y"), "de
 LIMIT = 3
 _MOST_WAITING = 20
 
+_REPLY = 'echo "$PACTIVE_EVENT_ID" >>posted'
 _AGENT = """
     while read -r line || [ -n "$line" ]; do
         echo "$PACTIVE_RUN_ID $PACTIVE_ASSISTANT $line" >>received && prompted=yes
@@ -44,6 +45,7 @@ class Storm:
         self.accepted, self.answered = set(), set()
         """The words and the runs for which a command reported success."""
         self.taken = []
+        self.last_put = "inbox", "put", OUTBOX, (word := next(self.words)), "--id", word
         self.kills = Counter()
         self.crowd = {}
         self.starters = {
@@ -63,6 +65,7 @@ class Storm:
         for name in (*TARGETS, *SESSIONS, OUTBOX):
             p.assistants.add(name, confirm=True)
             p.assistants.enable(name, confirm=True)
+            p.sources.add(name, assistant=name, reply=["sh", "-c", _REPLY], **here)
         for name in TARGETS:
             p.assistants.bind(name, command=["sh", "-c", _AGENT], **here)
         p.config.set("policy.hourlyLimit", LIMIT, assistant=LIMITED, confirm=True)
@@ -83,8 +86,17 @@ class Storm:
         to = self.chance.choice(names)
         if waiting[to] >= _MOST_WAITING:
             to = min(names, key=lambda name: waiting[name])
-        word = next(self.words)
-        args = "schedule", word, "--when", "now", "--assistant", to
+        word, author = next(self.words), self.chance.choice(names)
+        args = self.chance.choice(
+            [
+                ("schedule", word, "--when", "now", "--assistant", to),
+                ("send", to, word, "--from", author),
+                ("inbox", "put", to, word, "--id", word),
+                self.last_put,  # As by a producer that cannot tell whether it got through.
+            ]
+        )
+        if args[0] == "inbox":
+            self.last_put, word = args, args[-1]
         return self.command(*args, "--json", on_report=lambda _: self.accepted.add(word))
 
     def work_the_outbox(self):

@@ -11,9 +11,10 @@ from support.turns import lines
 def judge(storm, limits):
     """Returns the counts, in words."""
     p, folder = storm.p, storm.folder
+    received = (folder / "received").read_text()
     given = [
         (run_id, assistant, word)
-        for run_id, assistant, text in (line.split(" ", 2) for line in lines(folder / "received"))
+        for run_id, assistant, text in (line.split(" ", 2) for line in received.splitlines())
         for word in re.findall(r"word-\d+", text)
     ]
     runs = {run.id: run for run in p.runs.list(limit=None)}
@@ -33,6 +34,9 @@ def judge(storm, limits):
     unknown = {run.id for run in runs.values() if run.status == "unknown"}
     lost = unsent - _words_of(folder / "state", unknown)
     assert not lost, f"lost without a trace: {lost}"
+    posted, notes = lines(folder / "posted"), re.findall(r"to your message (r-\w+)", received)
+    assert len(posted) == len(set(posted)), "a reply was posted twice"
+    assert len(notes) == len(set(notes)), "the answer to a message was told twice"
     for name, limit in limits.items():
         assert sum(assistant == name for _, assistant, _ in given) <= limit, "over the limit"
     for path in folder.glob("turns-*"):
@@ -43,11 +47,14 @@ def judge(storm, limits):
     return (
         f"{len(storm.accepted)} prompts accepted, {len(given)} received, none twice;"
         f" {len(went_well)} runs ok, {len(unknown)} unknown,"
-        f" of which {len(unknown - reached)} never arrived"
+        f" of which {len(unknown - reached)} never arrived;"
+        f" {len(posted)} replies posted and {len(notes)} answers told, none twice"
     )
 
 
 def _words_of(root, run_ids):
     """The words that these runs were to carry."""
-    tasks = {each["taskId"] for each in events(root, "triggered") if each["runId"] in run_ids}
-    return {each["task"]["prompt"] for each in events(root, "scheduled") if each["taskId"] in tasks}
+    triggers = [each for each in events(root, "triggered") if each["runId"] in run_ids]
+    tasks = {each.get("taskId") for each in triggers}
+    scheduled = [each for each in events(root, "scheduled") if each["taskId"] in tasks]
+    return set(re.findall(r"word-\d+", str([*triggers, *scheduled])))
