@@ -1,0 +1,58 @@
+"""A listener that takes events by HTTP on loopback: python3 webhook.py PORT
+
+The body of a POST is the event's text, and its path is the room. It answers 200 only once pactive
+has the event on disk, so a caller that tries again until then loses nothing.
+"""
+
+import hmac
+import json
+import os
+import select
+import sys
+import uuid
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+TOKEN = os.environ["WEBHOOK_TOKEN"]
+LARGEST_BYTES = 256 * 1024
+RECEIPT_SECONDS = 10
+STATUS = {"accepted": 200, "repeated": 200, "skipped": 200, "sender": 403}
+
+receipts = open(0, "rb", buffering=0)  # noqa: SIM115
+
+
+class Handler(BaseHTTPRequestHandler):
+    timeout = 10
+
+    def do_POST(self) -> None:
+        self.send_response(self.take())
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    def take(self) -> int:
+        given = self.headers.get("Authorization", "")
+        if not hmac.compare_digest(given.encode(), f"Bearer {TOKEN}".encode()):
+            return 401
+        length = self.headers.get("Content-Length", "")
+        if not length.isdecimal() or int(length) > LARGEST_BYTES:
+            return 413
+        body = self.rfile.read(int(length))
+        event = {
+            "id": self.headers.get("Idempotency-Key", "").strip() or str(uuid.uuid4()),
+            "room": self.path.strip("/") or None,
+            "text": body.decode(errors="replace"),
+        }
+        if len(body) < int(length) or not event["text"].strip():
+            return 400
+        sys.stdout.write(json.dumps(event) + "\n")
+        sys.stdout.flush()
+        while select.select([receipts], [], [], RECEIPT_SECONDS)[0]:
+            receipt = json.loads(receipts.readline() or sys.exit("the daemon has gone"))
+            if receipt["id"] == event["id"]:
+                return STATUS.get(receipt["fate"], 503)
+        return 503
+
+    def log_message(self, format: str, *args: object) -> None:
+        pass
+
+
+HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
