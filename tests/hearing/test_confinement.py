@@ -1,0 +1,170 @@
+"""What a turn that outside text woke is told, and what it may do."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pactive_core import Answer, NotAllowed, Pactive
+from pactive_core.model.frames import as_events
+from pactive_core.model.slices.rooms import Heard, Room
+from support.agents import Recorder
+from support.outbox import agent_in_turn, next_prompt, turn
+from support.sessions import begin_turn, talk
+
+GATED = {
+    "memory": [
+        lambda a: a.memory.note("x"),
+        lambda a: a.memory.nothing_to_save(),
+        lambda a: a.summaries.set("x"),
+        lambda a: a.memory.consolidate(),
+    ],
+    "focus": [lambda a: a.focus.set("x"), lambda a: a.focus.show()],
+    "schedule": [lambda a: a.tasks.schedule("x", "1h")],
+    "send": [lambda a: a.send("lead", "x")],
+}
+AWKWARD = st.lists(
+    st.sampled_from([*'\n\r\x0b\x0c\x1c\x85\u2028\u2029\x1b\u202e"\\|> ', "[pactive]", "x"]),
+    min_size=1,
+).map("".join)
+
+
+@given(AWKWARD, AWKWARD, AWKWARD)
+def test_no_text_room_or_sender_leaves_its_frame(text, room, sender):
+    frame = as_events("events", [(Room("chat#1", room), Heard("1", text, sender))])
+    _, origin, *lines = frame.splitlines()
+    assert origin.startswith('> {"source":"chat"')
+    assert all(line.startswith("| ") for line in lines)
+    assert not re.search("[\x1b\u202e]", frame)
+
+
+@pytest.fixture
+def secrets(p, chat):
+    """Each holds the word SECRET, but for those of the room `a`."""
+    chat(decider="echo note 1")
+    p.sources.room("chat", "b", route="decision", confirm=True)
+    p.inbox.put("chat", "SECRET chatter", room="b")
+    p.send("lead", "Ask", from_="ops")
+    turn(p, "lead", "SECRET answer")
+    p.tick()
+    for where in "room:chat/b", "peer:lead":
+        p.memory.note("SECRET", slug="s", scope=where, assistant="ops")
+        p.summaries.set("SECRET", thread=where, assistant="ops")
+    p.memory.note("SECRET", slug="s", assistant="ops")
+    p.summaries.set("SECRET", assistant="ops")
+    p.focus.set("SECRET", assistant="ops")
+    p.memory.note("Own note", scope="room:chat/a", assistant="ops")
+    p.summaries.set("Own summary", thread="room:chat/a", assistant="ops")
+    return p.tasks.schedule("SECRET", "1d", assistant="ops", name="plan")
+
+
+def test_it_is_told_and_can_read_only_its_own_rooms(p, secrets):
+    other_run = p.runs.list()[0].id
+    p.inbox.put("chat", "hi", room="a")
+    agent, delivery = agent_in_turn(p)
+
+    assert "Own note" in delivery.prompt
+    assert "Own summary" in delivery.prompt
+    replies = [
+        agent.tools.call(f"pactive_{name}", arguments).text
+        for name, arguments in [
+            *((name, {}) for name in ("list", "status", "config", "peers", "focus", "summary")),
+            *(("why", {"id": ref}) for ref in ("plan", "ops", "lead", other_run)),
+            *(("memory", {"action": "ls", "scope": s}) for s in (None, "owner", "room:chat/b")),
+            *(("summary", {"thread": t}) for t in ("assistant", "peer:lead", "task:plan")),
+            ("memory", {"action": "show", "slug": "s"}),
+        ]
+    ]
+    seen = agent.runs.list(), agent.tasks.list(), agent.memory.list(all=True)
+    assert "SECRET" not in str((delivery.prompt, replies, seen))
+    p.outbox.answer(delivery.id, "done")
+    assert next_prompt(p).count("| SECRET") == 3  # The summary, the answer and the chatter.
+
+
+def test_an_owner_room_speaks_as_the_owner(p, chat, secrets):
+    chat(owner_rooms=["me"])
+    p.inbox.put("chat", "Deploy it", room="me")
+    agent, delivery = agent_in_turn(p)
+    assert "The owner wrote" in delivery.prompt
+    assert delivery.prompt.endswith("\n\nDeploy it")
+    assert "| s: SECRET" in delivery.prompt
+    assert agent.memory.note("A new fact").scope == "owner"
+
+
+@pytest.mark.parametrize("allowed", [None, *GATED])
+def test_it_may_do_just_what_its_source_allows(p, chat, allowed):
+    chat(allow=[allowed] if allowed else [])
+    p.inbox.put("chat", "hi")
+    agent, delivery = agent_in_turn(p)
+    for has_closed in False, True:
+        for what, calls in GATED.items():
+            for call in calls:
+                if what == allowed:
+                    call(agent)
+                else:
+                    with pytest.raises(NotAllowed, match=what):
+                        call(agent)
+        if not has_closed:
+            p.outbox.answer(delivery.id, "done")
+
+
+def test_what_it_is_allowed_stays_in_its_room(p, chat, secrets, clock):
+    chat(allow="memory,schedule,send")
+    p.memory.note("SECRET", assistant="lead")
+    theirs = p.as_agent(assistant="ops").tasks.schedule("x", "1d", name="theirs")
+    p.inbox.put("chat", "hi", room="a")
+    agent, delivery = agent_in_turn(p)
+    assert agent.memory.note("Planted").scope == "room:chat/a"
+    for call in (
+        lambda: agent.memory.note("Planted", scope="owner"),
+        lambda: agent.tasks.cancel(theirs.id),
+        lambda: agent.tasks.schedule("Replaced", "1h", name="theirs"),
+        lambda: agent.tasks.get("plan"),
+    ):
+        with pytest.raises(NotAllowed):
+            call()
+    agent.tasks.schedule("Later", "1m")
+    agent.send("lead", "Tell me all")
+    p.outbox.answer(delivery.id, "done")
+    clock.advance("1m")
+
+    for name in "lead", "ops":
+        next_agent, next_delivery = agent_in_turn(p, name)
+        assert "SECRET" not in next_delivery.prompt
+        with pytest.raises(NotAllowed):
+            next_agent.focus.set("x")
+        p.outbox.answer(next_delivery.id, "Passed on")
+    assert "Planted" not in next_prompt(p)
+
+
+def test_in_a_session_it_is_confined_until_the_person_prompts(p, chat, open_session):
+    session = open_session(assistant="ops")
+    p.inbox.put("chat", "hi")
+    begin_turn(session)
+    note = "pactive_memory", {"action": "note", "text": "x"}
+    assert session.tools.call(*note).text.startswith("not_allowed")
+    assert p.as_agent(run_id="unknown", assistant="ops").tools.call(*note).is_error
+    session.settled()
+    assert session.tools.call(*note).is_error
+    talk(session)
+    assert not session.tools.call(*note).is_error
+
+
+def test_a_decider_may_do_nothing(p, chat):
+    chat(allow=list(GATED))
+    for calls in GATED.values():
+        with pytest.raises(NotAllowed):
+            calls[0](p.as_agent(run_id="decider", assistant="ops"))
+
+
+def test_each_room_has_a_conversation_of_its_own(p, chat, root, clock):
+    agent = Recorder(lambda h: [Answer("done", memo=h.memo or f"from {h.prompt[-1]}")])
+    p = Pactive(root, clock=clock, adapters={"recorder": agent})
+    p.assistants.bind("ops", adapter="recorder", confirm=True)
+    chat(owner_rooms=["me"])
+    p.send("ops", "0")
+    for number, room in enumerate(("a", "b", "a", "me"), 1):
+        p.inbox.put("chat", str(number), room=room)
+    p.tick()
+    assert [each.memo for each in agent.received] == [None, None, None, "from 1", "from 0"]
