@@ -32,6 +32,8 @@ class Rig(ABC):
     """A session carries the runs, so the suite does not tick."""
     stops_turns = True
     """False for a host that cannot be made to stop a turn. Such a rig needs `release`."""
+    shows_answers = True
+    """False for a host that shows only that a turn is over. Its runs must close as `ended`."""
     prompt_characters = 100_000
     """How long a prompt to try. The default is more than a pipe holds."""
     timeout_seconds = 1
@@ -66,6 +68,10 @@ class Rig(ABC):
         """Let the stalled turn end."""
         raise NotImplementedError("a rig whose host cannot stop a turn has to release it")
 
+    def as_received(self, text: str) -> str:
+        """What is left of a text, if the adapter has to remove what its host cannot take."""
+        return text
+
 
 class Conformance:
     def test_a_prompt_arrives_once_and_whole_and_its_answer_is_recorded(self, rig: Rig) -> None:
@@ -76,11 +82,12 @@ class Conformance:
 
         run = _carry(rig, text)
 
-        _expect(run, status="ok", answer=answer)
+        _expect_answered(rig, run, answer)
         steps = [step.__struct_config__.tag for step in run.steps]
-        last = ["claimed", "delivered", "answered", "outcome"]
-        assert [step for step in steps if step != "queued"][-4:] == last, f"its steps: {steps}"
-        got = _received_once(rig, "marker-whole")
+        last = ["claimed", "delivered", *["answered"] * rig.shows_answers, "outcome"]
+        taken = [step for step in steps if step != "queued"]
+        assert taken[-len(last) :] == last, f"its steps: {steps}"
+        got, text = _received_once(rig, "marker-whole"), rig.as_received(text)
         assert got.count(text) == 1, f"the prompt was changed: {got[:600]!r} ... {got[-200:]!r}"
         assert "[pactive]" in got.partition(text)[0], "the prompt has lost its header"
 
@@ -88,7 +95,7 @@ class Conformance:
         _set_up(rig)
         rig.answer("marker-silent", "NO_REPLY")
 
-        _expect(_carry(rig, "marker-silent"), status="noop")
+        _expect(_carry(rig, "marker-silent"), status="noop" if rig.shows_answers else "ended")
 
     def test_usage_is_recorded_just_if_the_adapter_says_that_it_reports_it(self, rig: Rig) -> None:
         _set_up(rig)
@@ -105,7 +112,8 @@ class Conformance:
 
         run = _carry(rig, "marker-failure")
 
-        assert run.status in ("failed", "unknown"), f"a failure was recorded as {run.status}"
+        fitting = ("failed", "unknown", *["ended"] * (not rig.shows_answers))
+        assert run.status in fitting, f"a failure was recorded as {run.status}"
         _goes_on_after(rig, run, "marker-failure")
 
     def test_a_timeout_closes_the_run(self, rig: Rig) -> None:
@@ -115,6 +123,8 @@ class Conformance:
             run = _carry(rig, marker, timeout=rig.timeout_seconds * factor)
             if rig.received(marker):
                 break
+            if not rig.stops_turns:
+                rig.release()  # The prompt may yet arrive, and its turn would hold up the next try.
 
         if rig.stops_turns:
             _expect(run, status="failed", reason="timeout")
@@ -187,7 +197,7 @@ def _under_way(
 def _goes_on_after(rig: Rig, run: RunView, marker: str) -> None:
     """Runs go oldest first and one at a time, so a second sending would come before this one."""
     rig.answer("marker-next", "the next answer")
-    _expect(_carry(rig, "marker-next"), status="ok", answer="the next answer")
+    _expect_answered(rig, _carry(rig, "marker-next"), "the next answer")
     _received_once(rig, marker)
     _expect(rig.pactive.runs.get(run.id), status=run.status, answer=None)
     faults = rig.pactive.ledger.verify().findings
@@ -198,6 +208,13 @@ def _received_once(rig: Rig, marker: str) -> str:
     got = rig.received(marker)
     assert len(got) == 1, f"the prompt arrived {len(got)} times"
     return got[0]
+
+
+def _expect_answered(rig: Rig, run: RunView, answer: str) -> None:
+    if rig.shows_answers:
+        _expect(run, status="ok", answer=answer)
+    else:
+        _expect(run, status="ended", answer=None)
 
 
 def _expect(run: RunView, **wanted: object) -> None:

@@ -143,7 +143,9 @@ class Commands:
         self.panes.set_status(pane, self.panes.fault.get("status", "working"))
         if options and "working" not in options.get("--until", ()):
             self.panes.set_status(pane, "done")
-        return {"type": "agent_prompted", "agent": _shown(pane, agent=True)}
+        reply = {"type": "agent_prompted", "agent": _shown(pane, agent=True)}
+        self.panes.set_status(pane, self.panes.fault.get("then", pane["agent_status"]))
+        return reply
 
     def _pane(self, pane_id):
         return self.panes.find("pane_id", pane_id, "pane_not_found")
