@@ -11,6 +11,7 @@ from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store, begin_ledger, random_text, unreadable
 from pactive_core.model.audit import fold_checked
 from pactive_core.model.change import Change
+from pactive_core.model.plausibility import implausible
 from pactive_core.model.record import View
 from pactive_core.model.salvage import Salvage
 from pactive_core.model.slices.event import Actor, Event
@@ -59,7 +60,7 @@ def _verify(root: Root) -> Verification:
     for number, line in enumerate(_whole_lines(root), 1):
         end += len(line) + 1
         try:
-            event = lines.decode(line)
+            event = _plausible_event(line)
         except lines.BadLine as bad:
             faults.append(Fault(number, bad.fault))
             state.seq += 1
@@ -111,6 +112,13 @@ def _whole_lines(root: Root) -> Iterator[bytes]:
                 yield from lines.split(block)
 
 
+def _plausible_event(line: bytes) -> Event:
+    event = lines.decode(line)
+    if fault := implausible(event):
+        raise lines.BadLine(fault)
+    return event
+
+
 def _fault_in_turn(state: State, event: Event, triggered: set[str]) -> str | None:
     if isinstance(event, Triggered):
         if event.run_id in triggered:
@@ -149,7 +157,7 @@ def _salvage_lines(root: Root, change: Change, salvage: Salvage) -> Iterator[Fau
     number = 0
     for number, line in enumerate(_whole_lines(root), 1):
         try:
-            event = lines.decode(line)
+            event = _plausible_event(line)
         except lines.BadLine as bad:
             yield Fault(number, bad.fault)
             continue

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
-from pactive_core.errors import InvalidValue, LedgerBusy, LedgerError
+from pactive_core.errors import InvalidValue, LedgerBusy, LedgerError, PactiveError
 from pactive_core.ledger import files, hint, lines, mark, posix
 from pactive_core.ledger.history import History
 from pactive_core.ledger.replica import Replica
@@ -163,10 +163,27 @@ class Store:
             self._start_in_this_process()
         with self._mutex:
             try:
-                self._replica.catch_up()
-            except OSError as error:
-                raise unreadable(self.root, error) from error
-            yield self._replica
+                self._catch_up()
+                yield self._replica
+            except PactiveError:
+                raise
+            except Exception:
+                self._blame_a_damaged_line()
+                raise
+
+    def _catch_up(self) -> None:
+        try:
+            self._replica.catch_up()
+        except OSError as error:
+            raise unreadable(self.root, error) from error
+
+    def _blame_a_damaged_line(self) -> None:
+        """Reading checks only types, for speed, so an impossible value shows when it is used."""
+        from pactive_core.ledger.recovery import verify
+
+        for fault in verify(self.root).findings:
+            if fault.line:
+                raise lines.BadLine(fault.detail).at(self.root.ledger, fault.line)
 
     def _start_in_this_process(self) -> None:
         """A fork may have come in the middle of another thread's change."""

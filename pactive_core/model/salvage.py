@@ -39,6 +39,8 @@ class Salvage:
     def keep(self, event: Event) -> str | None:
         """Add the event to the new history, or say why it cannot be kept."""
         change = self._change
+        if isinstance(event, Triggered) and event.run_id in self._ever_triggered:
+            return f"{event.run_id} was triggered before"
         if isinstance(event, Claimed):
             self._last_claim_at = event.at
         now, change.now = change.now, event.at

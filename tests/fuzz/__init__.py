@@ -4,4 +4,11 @@ A target has `seeds()`, which are good inputs; `vary(data, random)`, which spoil
 suits its format; and `check(data, folder)`, which raises if the product breaks a promise.
 """
 
-INPUTS_IN_A_TEST = {"when": 1500, "bridge": 60, "hooks": 60, "declared": 100, "inbox": 60}
+INPUTS_IN_A_TEST = {
+    "when": 1500,
+    "bridge": 60,
+    "hooks": 60,
+    "declared": 100,
+    "inbox": 60,
+    "ledger": 100,
+}
