@@ -24,15 +24,19 @@ pactive pi            # then say: remind me in ten minutes to check the deploy""
 
 class _Program(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(MODULES)
+        from pactive_core.runtime.hosts import names
+
+        return [*MODULES, *names()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in MODULES:
-            return None
-        command: click.Command = getattr(
-            import_module(f"pactive_cli.commands.{MODULES[cmd_name]}"), cmd_name
-        )
-        return command
+        command: click.Command | None = None
+        if module := MODULES.get(cmd_name):
+            command = getattr(import_module(f"pactive_cli.commands.{module}"), cmd_name)
+        if not ctx.resilient_parsing:  # Which is so only when a shell asks for completions.
+            return command
+        from pactive_cli import completion
+
+        return completion.with_values(command) if command else completion.launcher(cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, MODULES))

@@ -1,0 +1,88 @@
+"""What the Tab key offers for a parameter's value. click itself knows commands and options."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+
+import click
+from click.shell_completion import CompletionItem
+
+from pactive_core.errors import PactiveError
+from pactive_core.model.config import KEYS
+from pactive_core.runtime import hosts
+from pactive_core.runtime.pactive import Pactive
+
+
+def _word_for(name: str | None, id: str) -> str:
+    """bash puts a completion on the line unquoted, and an agent may have chosen the name."""
+    return name if name and re.fullmatch(r"\w[\w.-]*", name) else id
+
+
+def _assistants() -> list[str]:
+    return [each.name for each in Pactive().assistants.list() if _word_for(each.name, "")]
+
+
+def _tasks() -> list[str]:
+    return [_word_for(task.name, task.id) for task in Pactive().tasks.list()]
+
+
+def _runs() -> list[str]:
+    return [run.id for run in Pactive().runs.list()]
+
+
+def _zones() -> set[str]:
+    from zoneinfo import available_timezones
+
+    return available_timezones()
+
+
+class _OneOf(click.types.StringParamType):
+    def __init__(self, *sources: Callable[[], Iterable[str]]) -> None:
+        self._sources = sources
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem[str]]:
+        try:
+            words = {word for source in self._sources for word in source()}
+        except (PactiveError, OSError):  # The command itself will name the fault.
+            return []
+        return [CompletionItem(word) for word in sorted(words) if word.startswith(incomplete)]
+
+
+# An option goes by its flag, and an argument by its name.
+_VALUES: dict[str, click.ParamType[object]] = {
+    **dict.fromkeys(("--assistant", "name"), _OneOf(_assistants)),
+    **dict.fromkeys(("--task", "task"), _OneOf(_tasks)),
+    **dict.fromkeys(("--host", "host"), _OneOf(hosts.names)),
+    **dict.fromkeys(("--env-file", "file"), click.Path()),
+    "--cwd": click.Path(file_okay=False),
+    "--tz": _OneOf(_zones),
+    "key": _OneOf(KEYS.keys),
+    "ref": _OneOf(_tasks, _runs),
+    "run": _OneOf(_runs),
+}
+
+
+def with_values(command: click.Command) -> click.Command:
+    """Done only while completing, so that no command pays for it at its start."""
+    for param in command.params:
+        param.type = _VALUES.get(param.opts[0], param.type)
+    if isinstance(command, click.Group):
+        for each in command.commands.values():
+            with_values(each)
+    return command
+
+
+def launcher(name: str) -> click.Command | None:
+    """What follows a host's name is the host's own, so only files are offered there."""
+    if name not in hosts.names():
+        return None
+    return click.Command(
+        name,
+        params=[click.Argument(["args"], nargs=-1, type=click.Path())],
+        help=f"Start {name} with pactive in it.",
+        add_help_option=False,
+        context_settings={"ignore_unknown_options": True},
+    )
