@@ -1,4 +1,4 @@
-"""One turn with an ACP agent: `client PERMISSIONS CONVERSATION COMMAND...`, the prompt on stdin."""
+"""One turn with an ACP agent: `PERMISSIONS CONVERSATION COMMAND...`, the prompt on stdin."""
 
 import asyncio
 import os
@@ -129,7 +129,7 @@ def _our_tools() -> list[schema.McpServerStdio]:
     return [schema.McpServerStdio(name="pactive", command=command, args=args, env=marks)]
 
 
-async def _main(permissions: str, conversation: str, *command: str) -> None:
+async def main(permissions: str, conversation: str, *command: str) -> None:
     if not (prompt := sys.stdin.buffer.read().decode()):
         return  # The tick died before it sent anything.
     pipe = asyncio.subprocess.PIPE
@@ -189,7 +189,3 @@ def _described(error: Exception) -> str:
 def _tell(news: News) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(news) + b"\n")
     sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    asyncio.run(_main(*sys.argv[1:]))

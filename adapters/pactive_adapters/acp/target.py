@@ -28,7 +28,7 @@ class AcpTarget(TranscribedTarget):
     ) -> StoredCommand:
         permissions = handover.binding.options.get("permissions", "refuse")
         conversation = (continues and handover.memo) or ""
-        client = (sys.executable, "-P", "-m", "pactive_adapters.acp.client")
+        client = (sys.executable, "-P", "-m", "pactive_adapters.acp")
         return replace(stored, argv=(*client, permissions, conversation, *stored.argv))
 
     def transcript(self, stdout: str, memo: str) -> Transcript:
