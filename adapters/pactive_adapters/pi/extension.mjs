@@ -92,6 +92,7 @@ class Session {
   #shellLineAt;
   #byPerson = [];
   #ours;
+  #unwanted;
   #last;
 
   constructor(pi, ctx, bridge, id) {
@@ -128,7 +129,9 @@ class Session {
     this.#pi.sendMessage(message, { triggerTurn: true, deliverAs: "followUp" });
   }
 
+  /** A stop can come between the injection and the start of its turn. */
   abort(run) {
+    this.#unwanted = run;
     if (this.#ours === run) this.#ctx.abort();
   }
 
@@ -159,6 +162,7 @@ class Session {
     if (message.role === "custom" && message.customType === "pactive") {
       this.#ours = message.details.id;
       this.#send("delivered", { run: this.#ours });
+      if (this.#ours === this.#unwanted) this.#ctx.abort();
     } else if (message.role === "user") {
       this.#ours = undefined;
       this.#send("prompted", { byPerson: this.#byPerson.shift() ?? true });
