@@ -131,7 +131,7 @@ def test_an_agent_that_dies_in_its_turn_fails_the_run_with_its_last_words(p, roo
 def test_garbage_and_another_conversations_words_are_passed_over(p, bind):
     bind()
 
-    run = turn(p, "babble", timeout="20s")
+    run = turn(p, "babble")
 
     assert (run.status, run.answer) == ("ok", "All done")
 
@@ -164,7 +164,7 @@ def test_a_timeout_stops_an_agent_that_ignores_the_request_to_end(p, tmp_path, b
             break
 
     assert (run.status, run.reason) == ("failed", "timeout")
-    wait_for(lambda: not agents_alive(tmp_path), timeout=5)
+    wait_for(lambda: not agents_alive(tmp_path))
 
 
 def test_an_agent_that_stays_after_its_turn_is_stopped_also_behind_a_wrapper(p, tmp_path):
@@ -172,7 +172,7 @@ def test_an_agent_that_stays_after_its_turn_is_stopped_also_behind_a_wrapper(p, 
     p.assistants.bind("default", acp=wrapped, cwd=tmp_path, confirm=True)
 
     assert turn(p, "linger").answer == "All done"
-    wait_for(lambda: not agents_alive(tmp_path), timeout=5)
+    wait_for(lambda: not agents_alive(tmp_path))
 
 
 def test_runs_wait_while_the_option_is_wrong_or_the_extra_is_missing(p, bind, monkeypatch):

@@ -4,6 +4,7 @@ import json
 import select
 import signal
 import subprocess
+import time
 
 import psutil
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from pactive_core import Pactive, Usage
 from support.agents import lift_limits
 from support.histories import append
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 from support.sessions import outcome
 
 PROTOCOL = "pactive-bridge/1"
@@ -50,7 +51,7 @@ class Host:
 
     def end(self):
         self.process.stdin.close()
-        assert (self.process.wait(30), self.process.stderr.read()) == (0, b"")
+        assert (self.process.wait(PATIENCE), self.process.stderr.read()) == (0, b"")
 
 
 @pytest.fixture
@@ -158,7 +159,7 @@ def test_at_its_end_it_closes_its_sessions_and_their_turns(p, root, host, how):
     run = host.begin_turn()
     if how == "SIGTERM":
         host.process.terminate()
-        host.process.wait(30)
+        host.process.wait(PATIENCE)
     host.end()
     assert outcome(p, run) == ("unknown", "session-closed")
     assert [each["reason"] for each in events(root, "sessionClosed")] == ["closed"]
@@ -215,10 +216,12 @@ def test_with_a_run_held_it_goes_to_sleep(p, root, host):
     host.ask()
     p.tasks.schedule("Check", "now")
     wait_for(lambda: events(root, "queued"))
-    bridge, seen = psutil.Process(host.process.pid), []
+    bridge, seen = psutil.Process(host.process.pid), {}
 
-    def has_not_woken_for_twenty_looks():
-        seen.append((bridge.num_ctx_switches(), bridge.status()))
-        return seen[-20:] == [(seen[-1][0], psutil.STATUS_SLEEPING)] * 20
+    def has_slept_for_a_while():
+        now = bridge.num_ctx_switches(), bridge.status()
+        return now[1] == psutil.STATUS_SLEEPING and (
+            time.monotonic() - seen.setdefault(now, time.monotonic()) > 0.3
+        )
 
-    wait_for(has_not_woken_for_twenty_looks, timeout=10)
+    wait_for(has_slept_for_a_while)

@@ -10,8 +10,8 @@ from pactive_adapters.hooks import wake_up
 from pactive_core import Pactive
 from support.agents import lift_limits
 from support.claude import StandIn, closed_run, run_of
-from support.ledger import events, wait_for
-from support.terminal import family_of, wait_until_ended
+from support.ledger import PATIENCE, events, wait_for
+from support.terminal import children_with, family_of, wait_until_ended
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_it_prints_one_line_for_a_run_and_ends_with_its_host(p, root, host):
     assert next_line(monitor) == wake_up.line_for(run_of(p, second).id)
     host.kill()
 
-    assert monitor.communicate(timeout=15) == (b"", b"")
+    assert monitor.communicate(timeout=PATIENCE) == (b"", b"")
     assert [event["status"] for event in events(root, "outcome")] == ["ok", "unknown"]
     assert list((root / "prompts").iterdir()) == []
 
@@ -80,8 +80,8 @@ def test_it_outlives_a_fault_in_silence_and_then_delivers(p, root, host):
     wait_for(lambda: events(root, "released"))
     family = family_of(psutil.Process(monitor.pid))
 
-    (root / "prompts").unlink()
     p.tasks.cancel(task.id)
+    (root / "prompts").unlink()
     later = p.tasks.schedule("text", "now")
 
     assert next_line(monitor) == wake_up.line_for(run_of(p, later).id)
@@ -106,7 +106,7 @@ def test_with_python_gone_it_stays_silent_and_still_ends_with_its_host(host):
     host.script.write_text(host.script.read_text().replace(sys.executable, "/no/such/python"))
     monitor = host.start("monitor")
     shell = psutil.Process(monitor.pid)
-    wait_for(lambda: any(child.name() == "sleep" for child in shell.children()))
+    wait_for(lambda: children_with(shell.pid, "sleep"))
     family = family_of(shell)
 
     host.kill()

@@ -12,6 +12,7 @@ import pytest
 
 import pactive_adapters
 from support.cli import PACTIVE
+from support.ledger import PATIENCE
 from support.stand_ins import stand_in, tree, without_hosts
 
 PACKAGED = Path(pactive_adapters.__file__).parent
@@ -81,7 +82,7 @@ def test_a_signal_to_the_launcher_is_the_hosts_to_handle(cli):
     process.terminate()
     process.stdin.close()
 
-    assert process.wait(30) == 7
+    assert process.wait(PATIENCE) == 7
 
 
 @each_host

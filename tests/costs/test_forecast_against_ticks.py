@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pactive_core import Answer, Ended, Pactive, Target
 from pactive_core.runtime.errands import Errands
 from pactive_core.testing import ManualClock
-from support.ledger import events
+from support.ledger import PATIENCE, events
 
 USAGE = {"totalTokens": 100, "cost": 0.25}
 WHENS = ["now", "3m", "12:10", "every 45s", "every 2m", "every 7m", "*/5 * * * *", "4,9 * * * *"]
@@ -54,7 +54,7 @@ class Ticks(Target):
     def deliver(self, handover):
         ends, over = self.clock.now + self.length, threading.Event()
         self._turns[handover.id] = min(ends, handover.deadline), over, threading.current_thread()
-        assert over.wait(60)
+        assert over.wait(PATIENCE)
         return [Ended("failed", "timeout") if ends > handover.deadline else Answer("done", USAGE)]
 
     def run(self, every, end, is_resting):

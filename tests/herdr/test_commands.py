@@ -8,8 +8,9 @@ import pytest
 
 from pactive_adapters.herdr.fleet import Fleet
 from pactive_core import Pactive, PersonRequired
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 from support.stand_ins import tree, without_hosts
+from support.terminal import children_with
 
 UP = ("fleet", "up", "--host", "codex")
 
@@ -50,7 +51,7 @@ def test_three_assistants_get_a_pane_each_and_a_second_up_adopts_them(herdr, cli
 def test_two_ups_that_race_make_one_pane(herdr, cli, p):
     both = [cli.start(*UP, "--json", stdout=subprocess.PIPE) for _ in range(2)]
 
-    seen = [json.loads(each.communicate(timeout=60)[0])[0]["status"] for each in both]
+    seen = [json.loads(each.communicate(timeout=PATIENCE)[0])[0]["status"] for each in both]
 
     assert sorted(seen) == ["adopted", "started"]
     assert herdr.changes() == ["workspace create", "agent start"]
@@ -228,13 +229,15 @@ def test_a_fleet_that_cannot_come_up_does_not_stop_the_round(fake, cli, p):
 
 def test_a_tick_does_not_wait_for_an_up_that_is_at_work(fake, cli, p):
     fake.fail("agent start", hang=True)
-    up = cli.start(*UP, env={"PACTIVE_HERDR_TIMEOUT_MS": "2000"})
+    up = cli.start(*UP)
     wait_for(lambda: "agent start" in fake.changes())
 
     said = cli("tick", "--ensure-fleet").stderr
 
     assert "another fleet command is still at work" in said
-    assert up.wait(30) == 1
+    [hung] = children_with(up.pid, "start")
+    hung.kill()
+    assert up.wait(PATIENCE) == 1
 
 
 def test_the_agent_in_a_pane_with_no_plugin_has_no_persons_turn(herdr, cli, p, monkeypatch):

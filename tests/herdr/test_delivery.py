@@ -105,7 +105,7 @@ def test_a_prompt_that_was_not_typed_goes_out_later(ops, fake, p, clock, root, f
 def test_what_may_have_been_typed_is_never_sent_again(
     fake, fleet, p, clock, root, monkeypatch, fault
 ):
-    monkeypatch.setenv("PACTIVE_HERDR_TIMEOUT_MS", "1000" if "hang" in fault else "")
+    monkeypatch.setenv("PACTIVE_HERDR_TIMEOUT_MS", "3000" if "hang" in fault else "")
     fleet.up(host="codex")
     fake.fail("agent prompt", done=True, status="idle", **fault)
 

@@ -144,7 +144,7 @@ def test_a_dialog_at_the_start_is_left_to_a_person(fake, fleet):
 
 
 def test_a_start_is_never_typed_twice_into_one_pane(fake, fleet, monkeypatch):
-    monkeypatch.setenv("PACTIVE_HERDR_TIMEOUT_MS", "1000")
+    monkeypatch.setattr("pactive_adapters.herdr.launch._SHELL_WAIT_SECONDS", 0.1)
     fake.fail("pane run", done=True, unread=True, once=True)
     assert "did not start" in fleet.up(host="dsh")[0].detail
 

@@ -18,9 +18,9 @@ def test_esc_frees_the_session_in_the_persons_turn_and_interrupts_ours(root, mod
     model.on("stalled-person", never())
     host = claude()
     host.ask("stalled-person")
-    host.terminal.press("Escape")
+    host.interrupt()
     task = host.start("stalled-task", never())
-    host.terminal.press("Escape")
+    host.interrupt()
 
     run = host.outcome(task)
 
@@ -61,7 +61,7 @@ def test_clear_opens_a_new_session_that_gets_the_next_run(p, root, model, claude
     host = claude()
     [before] = p.sessions.list()
     task = host.start("stalled-task", never())
-    host.terminal.press("Escape")
+    host.interrupt()
     host.terminal.submit("/clear")
 
     run = host.outcome(task)

@@ -8,9 +8,9 @@ import pytest
 
 from support import hosts
 from support.claude import history, run_of, tool_results, use
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 from support.model import call, error, say
-from support.terminal import family_of, wait_until_ended
+from support.terminal import family_of, has_ended, wait_until_ended
 
 
 @pytest.fixture
@@ -98,14 +98,18 @@ def test_the_answer_is_found_in_verbose_output(bind, tick):
 def test_a_run_is_stopped_at_its_timeout_with_all_its_processes(p, cli, model, bind):
     model.on("stalled-run", say("too late", gate=threading.Event()))
     bind()
-    task = p.tasks.schedule("stalled-run", "now", timeout="15s")
 
-    ticking = cli.start("tick")
-    wait_for(lambda: model.turns("stalled-run"))
-    family = family_of(psutil.Process(ticking.pid))
+    def attempt(timeout):
+        model.requests.clear()
+        task = p.tasks.schedule("stalled-run", "now", timeout=timeout)
+        process = psutil.Process((ticking := cli.start("tick")).pid)
+        wait_for(lambda: model.turns("stalled-run") or has_ended(process))
+        family = family_of(process)
+        assert ticking.wait(PATIENCE) == 0
+        wait_until_ended(family)
+        return model.turns("stalled-run") and family[1:] and run_of(p, task)
 
-    assert ticking.wait(60) == 0
-    wait_until_ended(family)
-    run = run_of(p, task)
+    run = hosts.with_growing_timeout(attempt)
+
     assert (run.status, run.reason) == ("failed", "timeout")
     assert len(model.turns("stalled-run")) == 1

@@ -1,9 +1,12 @@
 """pactive speaks in an open Claude Code, and only when it is free."""
 
 import threading
+import time
+from datetime import timedelta
 
+from pactive_core import Pactive
 from support.claude import closed_run, history, run_of, tool_results, use
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 from support.model import call, say
 
 
@@ -14,7 +17,7 @@ def test_a_task_that_the_model_schedules_wakes_the_session(p, root, model, claud
 
     host.chat("my-private-words", *use("pactive_schedule", prompt=prompt, when="1s"), say("noted"))
 
-    [run] = wait_for(lambda: p.runs.list(status="ok"), 60)
+    [run] = wait_for(lambda: p.runs.list(status="ok"))
     assert run.answer == "The deploy is fine"
     assert history(root, run) == ["claimed", "delivered", "answered", "outcome"]
     [turn] = model.turns("deploy-check")
@@ -30,6 +33,8 @@ def test_a_key_holds_a_run_and_the_draft_is_not_sent(p, root, model, claude):
     model.on("waiting-task", say("my turn"))
     host = claude()
     host.hands_off()
+    # A key holds runs until just after its span of eight seconds, so the span's start is safest.
+    wait_for(lambda: time.time() % 8 < 2)
     host.terminal.type("half a thought")
     host.terminal.wait_for("half a thought")
 
@@ -86,13 +91,12 @@ def test_nothing_is_sent_during_a_turn_or_a_dialog(p, cli, root, model, claude):
     assert len(events(root, "claimed")) == 2
 
 
-def test_a_picker_outside_any_turn_holds_a_run(p, cli, root, model, claude):
+def test_a_picker_outside_any_turn_holds_a_run(p, root, model, claude):
     model.on("waiting-task", say("my turn"))
     host = claude()
     host.terminal.submit("/model")
     host.terminal.wait_for("Select model")
-    status = cli.folder / f"home/.claude/sessions/{host.process.pid}.json"
-    wait_for(lambda: "waiting" in status.read_text())  # Until then, the key holds a run.
+    wait_for(lambda: host.status() == "waiting")  # Until then, the key holds a run.
     host.hands_off()
 
     task = p.tasks.schedule("waiting-task", "now")
@@ -135,10 +139,11 @@ def test_idle_fires_once_and_the_status_command_costs_no_turn(p, root, model, cl
 
     host.chat("persons-turn", say("hello"))
 
-    [run] = wait_for(lambda: p.runs.list(status="noop"), 75)
+    [run] = wait_for(lambda: p.runs.list(status="noop"))
     assert run.source == "idle"
     assert model.turns("idle-check-in")[0].at - model.turns("persons-turn")[0].at >= 30
-    wait_for(lambda: p.sessions.list()[0].reason == "epoch-spent", 60)
+    later = Pactive(root, clock=lambda: p.now() + timedelta(minutes=5))
+    wait_for(lambda: later.sessions.list()[0].reason == "epoch-spent")
     host.assert_sent_once("idle-check-in")
     assert [event["source"] for event in events(root, "triggered")] == ["idle", "task"]
 
@@ -173,7 +178,7 @@ def test_a_timer_that_the_model_sets_in_our_turn_gives_it_no_persons_rights(p, r
     timer = use("CronCreate", prefix="", cron="* * * * *", prompt="self-wake", recurring=False)
 
     host.outcome(host.start("our-turn", *timer, say("set")))
-    wait_for(lambda: len(events(root, "settled")) > 1, 150)
+    wait_for(lambda: len(events(root, "settled")) > 1, 60 + PATIENCE)
 
     assert "only what agents made" in str(tool_results(model, "self-wake"))
     assert events(root, "prompted") == []

@@ -7,6 +7,7 @@ import pytest
 from pactive_core.conformance import Conformance, Rig
 from support import hosts
 from support.dsh import converse
+from support.ledger import PATIENCE
 from support.model import error, say
 from support.pi import open_pi
 
@@ -15,6 +16,7 @@ class Scripted(Rig):
     """A real host, in front of the scripted model."""
 
     timeout_seconds = 4
+    patience_seconds = PATIENCE
 
     def __init__(self, pactive, model, connect, **traits):
         super().__init__(pactive)
@@ -32,6 +34,8 @@ class Scripted(Rig):
         self._model.on(marker, error(401))
 
     def stall(self, marker):
+        self.release()  # An earlier try may have reached the model after the suite gave it up.
+        self._gate = threading.Event()
         self._model.on(marker, say("too late", gate=self._gate))
 
     def release(self):
@@ -59,7 +63,7 @@ class TestLivePi(Conformance):
         def connect():
             open_pi(p, terminal, pi_env)
 
-        return Scripted(p, model, connect, live=True, timeout_seconds=2)
+        return Scripted(p, model, connect, live=True)
 
 
 class TestLiveDsh(Conformance):
@@ -69,7 +73,7 @@ class TestLiveDsh(Conformance):
             web = dsh()
             converse(web, root, web.open(), "hello")
 
-        return Scripted(p, model, connect, live=True, timeout_seconds=2)
+        return Scripted(p, model, connect, live=True)
 
 
 class TestLiveClaude(Conformance):

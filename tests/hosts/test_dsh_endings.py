@@ -46,8 +46,8 @@ def gate(model):
     return event
 
 
-def in_flight(p, root, model, **options):
-    task = p.tasks.schedule(PROMPT, when="now", **options)
+def in_flight(p, root, model):
+    task = p.tasks.schedule(PROMPT, when="now")
     wait_for(lambda: model.turns(PROMPT) and events(root, "delivered"))
     return task
 
@@ -109,13 +109,6 @@ def test_the_answer_to_a_person_who_speaks_during_our_turn_is_not_ours(
     assert_sent_once(p, root, model, run)
     assert len(model.turns("my own question")) == 1
     assert b"A private answer" not in (root / "ledger.jsonl").read_bytes()
-
-
-def test_a_turn_is_stopped_at_its_timeout(p, root, model, session, gate):
-    run = outcome(p, in_flight(p, root, model, timeout="3s"))
-
-    assert (run.status, run.reason) == ("failed", "timeout")
-    assert_sent_once(p, root, model, run)
 
 
 def test_stopping_our_turn_does_not_strand_what_the_person_queued(

@@ -104,11 +104,12 @@ def test_a_timeout_fails_although_dsh_exits_0_and_leaves_no_process(root, model,
     model.on("Check the deploy", call("pactive_list"), hanging)
     bind()
 
-    for timeout in ("5s", "15s", "45s"):  # On a busy machine DSH may not even start in time.
+    def attempt(timeout):
         model.requests.clear()
         run = cron("Check the deploy", timeout=timeout)
-        if model.results("Check the deploy"):
-            break
+        return model.results("Check the deploy") and run
+
+    run = hosts.with_growing_timeout(attempt)
 
     assert (run.status, run.reason, run.usage.total_tokens) == ("failed", "timeout", 110)
     assert steps(root, run) == ["triggered", "claimed", "delivered", "outcome"]

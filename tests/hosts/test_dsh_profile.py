@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from support.dsh import converse, outcome
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 from support.model import call, say
 
 
@@ -23,7 +23,7 @@ def test_an_install_works_without_the_launcher_and_leaves_no_residue(
     assert [f["level"] for f in findings if f["detail"].startswith("dsh 0.")] == ["ok"]
     assert [folder.name for folder in (home / "profiles").iterdir()] == ["pactive"]
     web.process.terminate()
-    web.process.wait(30)
+    web.process.wait(PATIENCE)
     wait_for(lambda: events(root, "sessionClosed"))
 
     done = [cli.json("uninstall", "dsh", env=dsh_env) for _ in range(2)]
@@ -64,7 +64,7 @@ def test_dsh_outlives_a_damaged_ledger_and_delivers_after_the_repair(p, root, cl
 
     assert "ledger" in wait_for(lambda: model.results("list them"))[0]
     assert web.command(session, "/pactive status")["kind"] == "error"
-    assert "[pactive] nothing is sent for now" in web.output
+    wait_for(lambda: "[pactive] nothing is sent for now" in web.output)
     cli("ledger", "repair", "--confirm")
     cli("resume", "--all")
     assert outcome(p, p.tasks.schedule("Check the deploy", when="now")).answer == "Fine"
@@ -83,5 +83,5 @@ def test_dsh_works_on_without_its_bridge_and_says_so(root, cli, model, dsh, dsh_
     assert not [tool for tool in request.tools if tool.startswith("pactive")]
     status = web.command(session, "/pactive status")
     assert status == {"kind": "error", "text": "[pactive] the bridge is not running."}
-    assert "Run: pactive doctor" in web.output
+    wait_for(lambda: "Run: pactive doctor" in web.output)
     assert not root.exists()

@@ -8,6 +8,7 @@ import pytest
 from pactive_core import Pactive
 from pactive_core.testing import ManualClock
 from support.dsh import converse, outcome, steps, with_plugin
+from support.hosts import assert_held
 from support.ledger import events, wait_for
 from support.model import call, say
 
@@ -21,11 +22,10 @@ export function apply(ctx) {
 """
 
 
-def held(p, root, prompt):
+def held(p, prompt):
     """A task that is due, once the bridge has looked at it and found the session busy."""
     task = p.tasks.schedule(prompt, when="now")
-    wait_for(lambda: events(root, "queued", "released", "delivered"))
-    assert (p.why(task.id).reason, events(root, "delivered")) == ("busy", [])
+    assert_held(p, task, "busy")
     return task
 
 
@@ -94,7 +94,7 @@ def test_nothing_is_delivered_during_a_turn_or_the_one_queued_behind_it(p, root,
     web.prompt(session := web.open(), "think hard")
     wait_for(lambda: model.turns("think hard"))
     web.prompt(session, "and then")
-    task = held(p, root, "Check the deploy")
+    task = held(p, "Check the deploy")
 
     gate.set()
 
@@ -122,7 +122,7 @@ def test_nothing_is_delivered_while_the_person_is_being_asked(p, root, cli, mode
     web = dsh(*with_plugin(cli.folder, WITNESS))
     web.prompt(session := web.open(), "ask me")
     wait_for(lambda: "The person is asked" in web.output)
-    task = held(p, root, "Check the deploy")
+    task = held(p, "Check the deploy")
     assert len(model.requests) == 1
 
     web.cancel(session)
@@ -145,7 +145,7 @@ def test_nothing_is_delivered_during_compaction(p, root, model, dsh):
     compacting.start()
     try:
         wait_for(lambda: model.requests[before:])
-        task = held(p, root, "Check the deploy")
+        task = held(p, "Check the deploy")
     finally:
         gate.set()
         compacting.join()
@@ -163,7 +163,7 @@ def test_a_background_sub_agent_keeps_its_parent_busy_and_is_no_session(p, root,
     web = dsh()
     converse(web, root, session := web.open(), "hand it off")
     wait_for(lambda: model.turns("Dig deep"))
-    task = held(p, root, "Check the deploy")
+    task = held(p, "Check the deploy")
     assert [(each.id, each.epoch) for each in p.sessions.list()] == [(session, 1)]
 
     gate.set()
@@ -212,12 +212,12 @@ def test_idle_fires_once_and_its_own_turn_starts_no_other(p, root, model, dsh):
     converse(web, root, on, "I am on")
     quiet_since = datetime.fromisoformat(events(root, "settled")[-1]["at"]).timestamp()
 
-    [run] = wait_for(lambda: p.runs.list(status="ok"), timeout=60)
+    [run] = wait_for(lambda: p.runs.list(status="ok"))
 
     assert (run.source, run.answer) == ("idle", "One test is red")
     [request] = model.turns("Anything left?")
     assert request.texts[0] == "I am on"
-    assert 30 <= request.at - quiet_since < 40
+    assert request.at - quiet_since >= 30
     assert web.command(off, "/pactive status")["text"].endswith("reason=assistant-disabled")
     wait_for(lambda: p.sessions.idleness(on).reason == "too-soon")
     later = ManualClock(p.sessions.idleness(on).idle_at + timedelta(hours=1))

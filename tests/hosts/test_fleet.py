@@ -94,7 +94,10 @@ def test_a_host_that_herdr_does_not_know_is_started_once_and_leaves_no_shell(her
 
     assert cli.json("fleet", "up")[0]["status"] == "adopted"
     assert herdr.changes() == ["workspace create", "pane run"]
-    assert heard.read_text() == f"{member['binding']['agentName']} --plugin-dir\n"
+    assert (
+        wait_for(lambda: heard.exists() and heard.read_text())
+        == f"{member['binding']['agentName']} --plugin-dir\n"
+    )
     in_front(herdr, member).kill()
     wait_for(lambda: member["binding"]["paneId"] not in herdr.panes())
 

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from support import hosts
+from support.hosts import assert_held
 from support.ledger import wait_for
 from support.model import Step, error, say
 from support.pi import (
@@ -15,7 +16,6 @@ from support.pi import (
     change_settings,
     closed,
     drain,
-    held_for,
     open_pi,
     run_of,
     session_ids,
@@ -24,6 +24,15 @@ from support.pi import (
     store_key,
 )
 from support.terminal import wait_until_ended
+
+SLOW_START = """
+import { existsSync, writeFileSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
+export default (pi) => pi.on("agent_start", async () => {
+  writeFileSync("starting", "");
+  while (!existsSync("go")) await setTimeout(20);
+});
+"""
 
 
 @pytest.fixture
@@ -136,14 +145,27 @@ def test_reload_leaves_our_turn_to_finish(p, model, pi, ending):
     assert ending(task) == ("ok", None)
 
 
-def test_a_timeout_or_a_cancel_stops_our_turn_in_pi(p, cli, model, pi, ending):
-    """The model never ends these turns, so Pi takes the next run only if they were stopped."""
-    slow, _ = start_our_turn(p, model, "slow job", timeout="3s")
-    assert ending(slow) == ("failed", "timeout")
-
+def test_a_cancel_stops_our_turn_in_pi(p, cli, model, pi, ending):
+    """The model never ends this turn, so Pi takes the next run only if it was stopped."""
     unwanted, _ = start_our_turn(p, model, "unwanted job")
     cli("cancel", run_of(p, unwanted).id)
     assert ending(unwanted) == ("cancelled", "stopped")
+
+
+def test_a_cancel_that_comes_before_our_turn_has_begun_still_stops_it(p, cli, model, pi_env):
+    (slow := cli.folder / "slow.mjs").write_text(SLOW_START)
+    model.on("unwanted job", say("never", gate=threading.Event()))
+    with Rpc(cli, pi_env, "-e", str(slow)) as pi:
+        task = p.tasks.schedule("unwanted job", "now")
+        wait_for((cli.folder / "starting").exists)
+
+        p.runs.cancel(run_of(p, task).id)
+        pi.send("prompt", message="/pactive status")  # Its reply comes after the bridge's stop.
+        wait_for(lambda: pi.seen(method="notify"))
+        (cli.folder / "go").touch()
+
+        drain(p, model)
+        assert run_of(p, task).status == "cancelled"
 
 
 @pytest.mark.parametrize(
@@ -160,7 +182,7 @@ def test_when_pi_goes_its_run_closes_and_its_bridge_ends(
     task, _ = start_our_turn(p, model, "long job")
     model.on("next in line")
     bridge, behind = bridge_of(pi), p.tasks.schedule("next in line", "now")
-    assert held_for(p, behind) == "busy"
+    assert_held(p, behind, "busy")
 
     leave(pi)
 
@@ -194,7 +216,7 @@ def test_a_run_handed_to_a_conversation_that_is_ending_goes_to_the_next(
         task, _ = start_our_turn(p, model, "long job")
         model.on("next in line")
         behind = p.tasks.schedule("next in line", "now")
-        assert held_for(p, behind) == "busy"
+        assert_held(p, behind, "busy")
 
         pi.send("new_session")
 

@@ -9,10 +9,10 @@ import pytest
 from pactive_core import Usage
 from support import hosts
 from support.cli import PACTIVE
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 from support.model import call, error, say
 from support.pi import TOOLS, agent_folder, change_settings, run_of, steps, store_key
-from support.terminal import family_of, wait_until_ended
+from support.terminal import family_of, has_ended, wait_until_ended
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def cron(p, cli, root):
         with subprocess.Popen([PACTIVE, "tick"], env=env, cwd="/", stdin=subprocess.DEVNULL) as t:
             try:
                 meanwhile(psutil.Process(t.pid))
-                assert t.wait(60) == 0
+                assert t.wait(PATIENCE) == 0
             finally:
                 t.kill()
         return run_of(p, task)
@@ -108,14 +108,18 @@ def test_a_timeout_stops_pi_and_its_bridge_and_keeps_the_usage(model, bind, cron
     started = []
 
     def note_processes(ticking):
-        wait_for(lambda: model.results("slow job"))
-        started.extend(family_of(ticking)[1:])
+        wait_for(lambda: model.results("slow job") or has_ended(ticking))
+        started[:] = family_of(ticking)[1:]
 
-    run = cron("slow job", note_processes, timeout="8s")
+    def attempt(timeout):
+        model.requests.clear()
+        run = cron("slow job", note_processes, timeout=timeout)
+        return model.results("slow job") and len(started) >= 2 and run
+
+    run = hosts.with_growing_timeout(attempt)
 
     assert (run.status, run.reason, run.usage.total_tokens) == ("failed", "timeout", 110)
     assert "delivered" in steps(run)
-    assert len(started) >= 2
     wait_until_ended(started)
     assert len(model.turns("slow job")) == 1
 

@@ -47,6 +47,7 @@ def test_idle_fires_once_an_epoch_and_never_while_a_switch_is_off(p, cli, model,
         away.submit("I am away")
 
         wait_for(lambda: p.runs.list(assistant="returning", status="ok"))
+        wait_for(lambda: len(pis["returning"].seen(type="agent_settled")) == 2)
         pis["returning"].prompt("I am back")
         [first] = wait_for(lambda: check_ins("away"))
         assert first.at - left_at >= IDLE_SECONDS

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.ledger import wait_for
+from support.ledger import PATIENCE, wait_for
 from support.model import call, say
 from support.pi import FRESH_STATUS, TOOLS, Rpc, agent_folder, drain, open_pi
 
@@ -17,7 +17,7 @@ def plain_pi(cli, pi_env):
     """Pi without the launcher, for one prompt."""
 
     def run(prompt):
-        options = {"env": cli.env | pi_env, "cwd": cli.folder, "timeout": 60, "text": True}
+        options = {"env": cli.env | pi_env, "cwd": cli.folder, "timeout": PATIENCE, "text": True}
         return subprocess.run(["pi", "-p"], input=prompt, capture_output=True, **options)
 
     return run

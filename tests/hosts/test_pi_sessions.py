@@ -3,9 +3,10 @@
 import re
 
 from pactive_core import Usage
+from support.hosts import assert_held
 from support.ledger import events, wait_for
 from support.model import call, say
-from support.pi import TOOLS, Rpc, closed, drain, held_for, open_pi, session_ids, steps
+from support.pi import TOOLS, Rpc, closed, drain, open_pi, session_ids, steps
 
 
 def test_a_reminder_comes_back_in_the_same_conversation(p, root, model, terminal, pi_env):
@@ -117,7 +118,7 @@ def test_a_reminder_follows_its_conversation_through_reload_and_resume(p, model,
     pi.submit("/resume")
     pi.wait_for("first talk")
     p.tasks.edit(task.id, when="now")
-    assert held_for(p, task) == "input-pending"
+    assert_held(p, task, "input-pending")
     pi.press("Enter")
 
     assert closed(p, task).answer == "Rung"

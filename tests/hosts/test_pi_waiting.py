@@ -4,12 +4,14 @@ import threading
 
 import pytest
 
+from support.hosts import assert_held
 from support.ledger import wait_for
 from support.model import say
-from support.pi import Rpc, change_settings, closed, held_for, open_pi
+from support.pi import Rpc, change_settings, closed, open_pi
 
 # A keystroke alone holds a run for two seconds, and must not be what these tests see.
 AFTER_THE_KEYS = "3s"
+BEFORE_THE_BRIDGES_OWN_LOOK = 25
 DIALOG = """
 export default (pi) => pi.registerCommand("ask", {
   handler: async (_, ctx) => void (await ctx.ui.confirm("Shall we go on", "Really")),
@@ -30,10 +32,10 @@ def waits(p, model):
     def check(marker, reason, release, when=AFTER_THE_KEYS):
         model.on(marker, say(f"seen {marker}"))
         task = p.tasks.schedule(marker, when)
-        assert held_for(p, task) == reason
+        assert_held(p, task, reason)
         assert model.turns(marker) == []
         release()
-        wait_for(lambda: model.turns(marker), timeout=15)
+        wait_for(lambda: model.turns(marker), timeout=BEFORE_THE_BRIDGES_OWN_LOOK)
         assert closed(p, task).answer == f"seen {marker}"
         [turn] = model.turns(marker)
         return turn

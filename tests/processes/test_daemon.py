@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 from support.daemons import statuses
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 from support.sessions import carry, talk
 from support.turns import HANGS, RECORDS, alive, bind_shell, lines, started
 
@@ -40,15 +40,13 @@ def test_beside_racing_ticks_and_a_session_each_prompt_goes_once(p, cli, root, t
     for name in "abc":
         bind_shell(p, tmp_path, RECORDS, assistant=name)
     daemon = start_daemon(p, cli)
-    prompts, ticks = [f"{name}{number}" for number in range(8) for name in "abc"], []
+    prompts = [f"{name}{number}" for number in range(8) for name in "abc"]
     with p.sessions.open(cwd=tmp_path) as session:
         talk(session)
         p.tasks.schedule("for the session", "now")
         for prompt in prompts:
             p.tasks.schedule(prompt, "1s", assistant=prompt[0])
-        while len(events(root, "outcome")) < len(prompts) and len(ticks) < 30:
-            ticks += [cli.start("tick") for _ in range(3)]
-            assert [tick.wait(60) for tick in ticks[-3:]] == [0, 0, 0]
+        wait_for(lambda: len(events(root, "outcome")) >= len(prompts) or cli.race(3, "tick"))
         assert statuses(root, len(prompts)) == ["ok"] * len(prompts)
         assert [carry(session), carry(session)] == ["for the session", None]
 
@@ -68,7 +66,7 @@ def test_sigterm_lets_a_short_turn_end_stops_a_long_one_and_starts_none(p, cli, 
     daemon.terminate()
     (tmp_path / "go").touch()
 
-    assert daemon.wait(60) == 0
+    assert daemon.wait(PATIENCE) == 0
     assert alive(agents) == []
     runs = [p.runs.list(task=task.id)[0] for task in tasks]
     assert [run.status or run.state for run in runs] == ["ok", "interrupted", "waiting"]
@@ -84,7 +82,7 @@ def test_with_json_it_prints_what_it_appends(p, cli, root, tmp_path):
 
     daemon.terminate()
 
-    printed = map(json.loads, daemon.communicate(timeout=30)[0].splitlines())
+    printed = map(json.loads, daemon.communicate(timeout=PATIENCE)[0].splitlines())
     assert sorted(printed, key=lambda event: event["seq"]) == events(root)[before:]
     assert daemon.returncode == 0
 
@@ -103,7 +101,7 @@ def test_started_on_a_damaged_ledger_it_says_so_and_works_after_the_repair(p, cl
 
     assert statuses(root, 1) == ["ok"]
     daemon.send_signal(signal.SIGTERM)
-    assert daemon.wait(30) == 0
+    assert daemon.wait(PATIENCE) == 0
     complaint, answer = lines(log)
     assert complaint.startswith("error: ")
     assert "ledger repair" in complaint

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from pactive_core import Pactive
 from support.cli import PACTIVE
-from support.ledger import wait_for
+from support.ledger import PATIENCE, wait_for
 from support.turns import HANGS, RECORDS, alive, bind_shell, lines, started
 
 
@@ -53,7 +53,7 @@ def test_twenty_hung_targets_do_not_hold_up_another_assistant(p, cli, tmp_path):
     wait_for(lambda: len(p.runs.list(assistant="ops", status="ok")) == 2)
     assert alive(hung) == hung
     tick.terminate()
-    tick.wait(30)
+    tick.wait(PATIENCE)
     assert alive(hung) == []
     assert len(p.runs.list(status="interrupted", limit=None)) == 20
 

@@ -19,15 +19,10 @@ def schedule_across(p, folder, assistants, tasks):
     return prompts
 
 
-def race(cli, count=16):
-    ticks = [cli.start("tick") for _ in range(count)]
-    assert [tick.wait(120) for tick in ticks] == [0] * count
-
-
 def test_sixteen_racing_ticks_deliver_each_of_200_tasks_exactly_once(p, cli, tmp_path):
     prompts = schedule_across(p, tmp_path, assistants=20, tasks=200)
 
-    race(cli)
+    cli.race(16, "tick")
 
     assert Counter(lines(tmp_path / "received")) == Counter(prompts)
     assert Counter(run.status for run in p.runs.list(limit=None)) == {"ok": 200}
@@ -42,7 +37,7 @@ def test_sixteen_racing_ticks_deliver_exactly_the_limit(p, cli, tmp_path, key, a
     p.config.unset(key, confirm=True)
     schedule_across(p, tmp_path, assistants, tasks=200)
 
-    race(cli)
+    cli.race(16, "tick")
 
     received = lines(tmp_path / "received")
     assert len(received) == len(set(received)) == limit
@@ -51,13 +46,18 @@ def test_sixteen_racing_ticks_deliver_exactly_the_limit(p, cli, tmp_path, key, a
 
 
 def test_ticks_killed_at_random_moments_send_nothing_twice_and_lose_no_run(p, cli, root, tmp_path):
-    prompts = schedule_across(p, tmp_path, assistants=3, tasks=120)
-    prompt_of = {task.id: task.prompt for task in p.tasks.list()}
+    schedule_across(p, tmp_path, assistants=3, tasks=0)
+    prompt_of = {}
     ledger, chance = root / "ledger.jsonl", random.Random(7)
     reports = tmp_path / "reports"
 
-    for _ in range(10):
-        size = ledger.stat().st_size + chance.randrange(1, 3000)
+    # On a busy machine a kill may come when all is done, so they go on until one has hit a turn.
+    while len(prompt_of) < 120 or not p.runs.list(status="unknown"):
+        assert len(prompt_of) < 1000
+        for number in range(len(prompt_of), len(prompt_of) + 12):
+            task = p.tasks.schedule(f"prompt {number}", "now", assistant=f"a{number % 3}")
+            prompt_of[task.id] = task.prompt
+        size = ledger.stat().st_size + chance.randrange(1, 6000)
         with reports.open("ab") as stderr:
             tick = cli.start("tick", stderr=stderr)
         wait_for(lambda: ledger.stat().st_size >= size or tick.poll() is not None)  # noqa: B023
@@ -68,12 +68,12 @@ def test_ticks_killed_at_random_moments_send_nothing_twice_and_lose_no_run(p, cl
 
     received, runs = Counter(lines(tmp_path / "received")), p.runs.list(limit=None)
     assert set(received.values()) == {1}
-    assert Counter(prompt_of[run.task_id] for run in runs) == Counter(prompts)
+    assert Counter(prompt_of[run.task_id] for run in runs) == Counter(prompt_of.values())
     assert {(run.status, run.reason) for run in runs} == {("ok", None), ("unknown", "carrier-died")}
     went_well = {run.id: prompt_of[run.task_id] for run in runs if run.status == "ok"}
     assert set(went_well.values()) <= set(received)
     assert {line.split()[1] for line in lines(reports) if "answered:" in line} <= set(went_well)
-    assert len(events(root, "outcome")) == len(prompts)
+    assert len(events(root, "outcome")) == len(prompt_of)
     cli("ledger", "verify")
 
 

@@ -1,12 +1,15 @@
 """How a turn ends when a person stops it, or its carrier dies or freezes."""
 
+import os
 import signal
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
 from pactive_core import Pactive
-from support.ledger import events, wait_for
+from pactive_core.ledger import posix
+from support.ledger import PATIENCE, events, wait_for
 from support.turns import HANGS, RECORDS, alive, bind_shell, lines, started
 
 EXITS_0_WHEN_STOPPED = f"trap 'echo half an answer; exit 0' TERM; {HANGS}"
@@ -22,6 +25,14 @@ def begin_turn(p, cli, folder, script=HANGS, command=("tick",)):
     return carrier, run.id, agents
 
 
+def freeze(carrier, root):
+    """At a moment when it does not hold the ledger's lock."""
+    with closing(posix.Lock(str(root))) as lock:
+        assert lock.acquire(PATIENCE)
+        carrier.send_signal(signal.SIGSTOP)
+        os.waitpid(carrier.pid, os.WUNTRACED)
+
+
 def test_cancelling_a_run_stops_its_command_and_the_children_of_that(p, cli, root, tmp_path):
     tick, run_id, agents = begin_turn(p, cli, tmp_path)
 
@@ -29,7 +40,7 @@ def test_cancelling_a_run_stops_its_command_and_the_children_of_that(p, cli, roo
 
     assert alive(agents) == []
     assert p.runs.get(run_id).status == "cancelled"
-    assert tick.wait(30) == 0
+    assert tick.wait(PATIENCE) == 0
     assert len(events(root, "outcome")) == 1
 
 
@@ -47,7 +58,7 @@ def test_a_cancelled_command_that_exits_0_is_not_shown_as_a_success(p, cli, root
 
     assert p.runs.cancel(run_id).status == "cancelled"
 
-    tick.wait(30)
+    tick.wait(PATIENCE)
     assert [event["text"] for event in events(root, "late")] == ["half an answer"]
 
 
@@ -65,7 +76,7 @@ def test_a_signal_to_the_carrier_stops_the_command_and_is_recorded(
 
     carrier.send_signal(number)
 
-    assert carrier.wait(30) == 128 + number
+    assert carrier.wait(PATIENCE) == 128 + number
     assert alive(agents) == []
     assert p.runs.get(run_id).status == "interrupted"
 
@@ -95,7 +106,7 @@ def test_no_second_turn_starts_beside_the_orphan_of_a_killed_tick(p, cli, root, 
 
 def test_a_frozen_carrier_keeps_its_run_until_the_deadline_and_no_longer(p, cli, root, tmp_path):
     tick, run_id, agents = begin_turn(p, cli, tmp_path)
-    tick.send_signal(signal.SIGSTOP)
+    freeze(tick, root)
 
     p.tick()
     assert p.runs.get(run_id).state == "in-flight"
@@ -106,15 +117,15 @@ def test_a_frozen_carrier_keeps_its_run_until_the_deadline_and_no_longer(p, cli,
     assert alive(agents) == []
 
     tick.send_signal(signal.SIGCONT)
-    assert tick.wait(30) == 0
+    assert tick.wait(PATIENCE) == 0
     [outcome] = events(root, "outcome")
     assert (outcome["status"], outcome["reason"]) == ("unknown", "deadline")
     assert lines(tmp_path / "received") == ["first"]
 
 
-def test_cancelling_a_run_does_not_need_its_frozen_carrier(p, cli, tmp_path):
+def test_cancelling_a_run_does_not_need_its_frozen_carrier(p, cli, root, tmp_path):
     tick, run_id, agents = begin_turn(p, cli, tmp_path)
-    tick.send_signal(signal.SIGSTOP)
+    freeze(tick, root)
 
     assert p.runs.cancel(run_id).status == "cancelled"
     wait_for(lambda: not alive(agents))

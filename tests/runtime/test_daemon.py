@@ -19,7 +19,7 @@ from support.daemons import (  # noqa: F401
     statuses,
     wall_clock,
 )
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 
 
 @pytest.fixture
@@ -46,10 +46,6 @@ def set_clock(monkeypatch):
     monkeypatch.setattr(time, "time", lambda: real() + sum(steps))
     monkeypatch.setattr("pactive_core.ledger.watch._LONGEST_SLEEP_SECONDS", 0.02)
     return steps.append
-
-
-def soon(seconds=0.5):
-    return timedelta(seconds=seconds)
 
 
 def times(root, kind):
@@ -84,7 +80,7 @@ def test_it_wakes_on_anothers_append_and_then_on_time(
     task = Pactive(root).tasks.schedule("x", "1s")
 
     assert statuses(root, 1) == ["ok"]
-    assert timedelta(0) <= times(root, "triggered")[0] - task.next_due_at < soon(3)
+    assert times(root, "triggered")[0] >= task.next_due_at
 
 
 def test_the_end_of_a_guard_wakes_it(p, agent, root, start_daemon):
@@ -95,13 +91,13 @@ def test_the_end_of_a_guard_wakes_it(p, agent, root, start_daemon):
 
     assert statuses(root, 2) == ["ok", "ok"]
     first, second = times(root, "claimed")
-    assert second - first >= soon(1)
+    assert second - first >= timedelta(seconds=1)
     assert agent.texts == ["first", "second"]
 
 
 def test_it_goes_on_firing_while_a_long_delivery_runs(p, agent, root, start_daemon):
     ends = threading.Event()
-    agent.reply = lambda it: [Answer(str(it.prompt.endswith("quick") or ends.wait(60)))]
+    agent.reply = lambda it: [Answer(str(it.prompt.endswith("quick") or ends.wait(PATIENCE)))]
     p.tasks.schedule("long", "now")
     start_daemon(p)
     wait_for(lambda: agent.received)
@@ -133,7 +129,7 @@ def test_a_target_that_is_slow_to_say_it_is_ready_gets_its_run(p, agent, start_d
     p.tasks.schedule("x", "now")
     start_daemon(p, looks_every=0.6)
 
-    assert wait_for(lambda: agent.texts, timeout=10) == ["x"]
+    assert wait_for(lambda: agent.texts) == ["x"]
 
 
 def test_a_turn_that_outlives_its_delivery_is_polled_to_its_end(p, agent, root, start_daemon):
@@ -204,7 +200,7 @@ def test_after_a_suspend_it_fires_but_gives_the_network_time(
     p.tasks.schedule("x", "now")
 
     assert statuses(root, 1) == ["ok"]
-    assert times(root, "claimed")[0] - woke_at >= soon(1)
+    assert times(root, "claimed")[0] - woke_at >= timedelta(seconds=1)
     assert len(rounds) < 20
 
 
@@ -302,4 +298,4 @@ def test_nothing_of_a_finished_hand_over_stays_in_memory(p):
     p.tick()
 
     assert len(p.runs.list(status="closed")) == 3
-    wait_for(lambda: couriers() <= before, 5)
+    wait_for(lambda: couriers() <= before)

@@ -15,7 +15,7 @@ from support.daemons import (  # noqa: F401
     start_daemon_fixture,
     statuses,
 )
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 from support.turns import HANGS, alive, bind_shell, end_agents, started
 
 
@@ -98,7 +98,7 @@ def test_many_turns_that_could_not_be_recorded_do_not_hold_up_the_next(
     root, start_daemon, rounds, monkeypatch
 ):
     names, ends = [f"a{number}" for number in range(12)], threading.Event()
-    p, agent = with_recorder(root, None, *names, reply=lambda it: ends.wait(60) and [])
+    p, agent = with_recorder(root, None, *names, reply=lambda it: ends.wait(PATIENCE) and [])
     lift_limits(p)
     for name in names:
         p.tasks.schedule("x", "now", assistant=name)

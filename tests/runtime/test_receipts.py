@@ -9,7 +9,7 @@ import pytest
 from pactive_core import Answer, Arrived, Ended, MaybeSent, NotReady, NotSent, Pactive, Usage
 from pactive_core.runtime import carrying
 from support.agents import Recorder, lift_limits, with_recorder
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 from support.turns import steps
 
 
@@ -150,7 +150,7 @@ def test_a_hung_target_is_given_up_and_its_answer_is_kept_as_late(root, clock, m
     wake = threading.Event()
 
     def reply(handover):
-        wake.wait(60)
+        wake.wait(PATIENCE)
         return [Answer("sorry")]
 
     p, _, run = ticked(root, clock, reply, timeout="1s")

@@ -13,7 +13,7 @@ from pactive_core import InvalidValue, LedgerDamaged, Pactive, UnknownAssistant
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.watch import Watch
 from support.histories import append
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 from support.sessions import ask_for, begin_turn, carry, outcome, talk
 
 HOLDS_A_TURN = """
@@ -24,6 +24,9 @@ session.arrived(run := session.take().id)
 print(run, flush=True)
 sys.stdin.read()
 """
+
+WOKEN = 25
+"""Seconds, and fewer than the 30 after which a session looks by itself."""
 
 
 @pytest.fixture
@@ -67,24 +70,24 @@ def test_of_threads_that_take_at_once_one_gets_the_run(p, session, start):
 
 def test_wait_returns_a_run_when_its_time_comes(p, session):
     task = p.tasks.schedule("Check", "1s")
-    assert session.wait(10).task_id == task.id
+    assert session.wait(PATIENCE).task_id == task.id
     assert p.now() >= task.next_due_at
 
 
 def test_wait_wakes_for_what_another_writes(root, session, start):
-    waiting = start(session.wait, 10)
+    waiting = start(session.wait, PATIENCE)
     wait_for(lambda: session.wake_at)
     task = Pactive(root).tasks.schedule("Check", "now")
-    assert waiting.result(5).task_id == task.id
+    assert waiting.result(WOKEN).task_id == task.id
 
 
 def test_wait_wakes_when_the_draft_is_gone(p, root, session, start):
     session.show(input_pending=True)
     task = p.tasks.schedule("Check", "now")
-    waiting = start(session.wait, 10)
+    waiting = start(session.wait, PATIENCE)
     wait_for(lambda: events(root, "queued"))
     session.show()
-    assert waiting.result(5).task_id == task.id
+    assert waiting.result(WOKEN).task_id == task.id
 
 
 def test_wait_notices_a_draft_that_goes_just_after_its_look(p, session, monkeypatch):
@@ -93,15 +96,15 @@ def test_wait_notices_a_draft_that_goes_just_after_its_look(p, session, monkeypa
     take, sleeps = session.take, []
     monkeypatch.setattr(session, "take", lambda: (take(), session.show())[0])
     monkeypatch.setattr(Watch, "wait", lambda self, seconds: sleeps.append(seconds))
-    assert session.wait(60)
+    assert session.wait(PATIENCE)
     assert max(sleeps) < 1
 
 
 def test_wait_ends_when_the_session_is_closed(session, start):
-    waiting = start(session.wait, 10)
+    waiting = start(session.wait, PATIENCE)
     wait_for(lambda: session.wake_at)
     session.close()
-    assert waiting.result(5) is None
+    assert waiting.result(WOKEN) is None
 
 
 def test_a_wait_with_nothing_to_do_looks_only_at_its_start_and_its_end(session, monkeypatch):
@@ -166,8 +169,8 @@ def test_a_run_by_hand_goes_into_the_session_past_the_guards_that_it_may_pass(p,
     task = p.tasks.schedule("Check", "every 1h")
     for answer in ("Once", "Within the interval"):
         running = start(p.tasks.run, task.id)
-        session.answer(session.wait(3).id, answer)
-        assert running.result(5).answer == answer
+        session.answer(session.wait(PATIENCE).id, answer)
+        assert running.result(WOKEN).answer == answer
 
 
 def test_a_run_by_hand_says_at_once_what_holds_it(p, session):

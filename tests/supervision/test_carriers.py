@@ -6,7 +6,7 @@ import pytest
 
 from pactive_core import Answer, Arrived, Ended, Target
 from support.chores import TIMES_OUT, Result
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 from support.sessions import talk
 
 
@@ -134,7 +134,7 @@ def test_run_waits_for_the_tests_that_a_session_runs(p, clock, commands, session
         return 0
 
     def serve():
-        delivery = session.wait(10)
+        delivery = session.wait(PATIENCE)
         session.answer(delivery.id, "mended")
 
     commands.give("check", slow)

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support.ledger import events
+from support.ledger import PATIENCE, events
 from support.turns import RECORDS, alive, bind_shell, lines, started
 
 HANGS_ONCE = "[ -e pids ] || { sleep 600 & echo $! >>pids; echo $$ >>pids; wait; }"
@@ -25,9 +25,8 @@ def test_racing_ticks_run_each_test_once_and_send_one_notice(live, cli, root, tm
     schedule(live, tmp_path, check="echo check >>ran", done=done)
     live.notify.set(["sh", "-c", "tail -n 1 >>told"], cwd=tmp_path, confirm=True)
 
-    ticks = [cli.start("tick") for _ in range(6)]
+    cli.race(6, "tick")
 
-    assert [tick.wait(30) for tick in ticks] == [0] * 6
     assert lines(tmp_path / "ran") == ["done", "check", "done"]
     assert (lines(tmp_path / "received"), lines(tmp_path / "told")) == (["Mend"], ["finished"])
     assert [event["status"] for event in events(root, "outcome")] == ["ok"]
@@ -44,7 +43,7 @@ def test_a_notice_that_is_being_sent_is_left_alone_by_other_ticks(live, cli, roo
     live.tick()
     (tmp_path / "go").touch()
 
-    assert tick.wait(30) == 0
+    assert tick.wait(PATIENCE) == 0
     assert (len(lines(tmp_path / "pids")), len(events(root, "notified"))) == (1, 1)
 
 
@@ -62,7 +61,7 @@ def test_a_test_whose_tick_is_killed_is_stopped_and_run_again(
     assert (alive(orphans), live.runs.list()[0].reason) == (orphans, "checking")
 
     tick.send_signal(number)
-    tick.wait(30)
+    tick.wait(PATIENCE)
     assert alive(orphans) == (orphans if number == signal.SIGKILL else [])
     assert events(root, "outcome") == []
     live.tick()
@@ -82,7 +81,7 @@ def test_cancelling_a_run_stops_its_test_and_is_no_failure(live, cli, tmp_path, 
     live.runs.cancel(live.runs.list()[0].id)
 
     assert alive(processes) == []
-    assert tick.wait(30) == 0
+    assert tick.wait(PATIENCE) == 0
     assert [run.status for run in live.runs.list()] == ["cancelled"]
 
 

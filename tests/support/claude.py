@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -13,7 +14,7 @@ from pactive_core.runtime.hosts import write_files
 from support.hosts import KEY, wait_for_session
 from support.ledger import events, wait_for
 from support.model import call, say
-from support.terminal import family_of
+from support.terminal import children_with, family_of
 
 
 def claude_environment(home, model, *folders):
@@ -73,11 +74,22 @@ class Conversation:
         return family_of(self.process)
 
     def monitors(self):
-        found = []
-        for each in self.family():
-            with suppress(psutil.NoSuchProcess):
-                found += [each] * ("pactive_adapters.hooks.monitor" in each.cmdline())
-        return found
+        return children_with(self.process.pid, "pactive_adapters.hooks.monitor")
+
+    def status(self):
+        """What the host says of itself."""
+        file = Path(
+            self.process.environ()["CLAUDE_CONFIG_DIR"], f"sessions/{self.process.pid}.json"
+        )
+        with suppress(FileNotFoundError, ValueError):
+            return json.loads(file.read_text()).get("status")
+        return None
+
+    def interrupt(self):
+        """An Esc that the host reads together with the next key would be that key with Alt."""
+        wait_for(lambda: self.status() == "busy")
+        self.terminal.press("Escape")
+        wait_for(lambda: self.status() not in ("busy", None))
 
     def hands_off(self):
         """As if the last key had been pressed a minute ago."""

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from support.ledger import PATIENCE
+
 PACTIVE = str(Path(sys.executable).with_name("pactive"))
 
 
@@ -19,7 +21,7 @@ class Cli:
 
     def __call__(self, *args, code=0, env=None, input="", **options):
         """Run it, and check its exit code unless `code` is None. A None in `env` unsets."""
-        options = {"cwd": self.folder, "timeout": 60, "encoding": "utf-8", **options}
+        options = {"cwd": self.folder, "timeout": PATIENCE, "encoding": "utf-8", **options}
         done = subprocess.run(
             [PACTIVE, *args], env=self._env(env), input=input, capture_output=True, **options
         )
@@ -36,6 +38,14 @@ class Cli:
         options = {"cwd": self.folder, **quiet, **options}
         self._started.append(subprocess.Popen([PACTIVE, *args], env=self._env(env), **options))
         return self._started[-1]
+
+    def race(self, count, *args):
+        """Run that many at once. They yield the CPU, or they would starve the tests beside them."""
+        crowd = []
+        for _ in range(count):
+            crowd.append(self.start(*args))
+            os.setpriority(os.PRIO_PROCESS, crowd[-1].pid, os.nice(0) + 10)
+        assert [each.wait(PATIENCE) for each in crowd] == [0] * count
 
     def _env(self, changes):
         return {k: v for k, v in {**self.env, **(changes or {})}.items() if v is not None}

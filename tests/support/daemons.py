@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from pactive_core.ledger.watch import Watch
 from pactive_core.runtime.carrying import Carrying
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 
 
 class Running:
@@ -27,7 +28,7 @@ class Running:
 
     def stop(self):
         self.daemon.stop()
-        self.thread.join(30)
+        self.thread.join(PATIENCE)
         assert not self.thread.is_alive()
         crash, self.crash = self.crash, None
         if crash:
@@ -50,29 +51,40 @@ def start_daemon_fixture(monkeypatch):
         yield start
 
 
+class Rounds(list):
+    """Gains an item each time that a daemon wakes."""
+
+    carrying = None
+    asleep_since = None
+
+
 @pytest.fixture(name="rounds")
 def rounds_fixture(monkeypatch):
-    """Gains an item each time that a daemon wakes."""
-    seen, collect = [], Carrying.collect
+    rounds, collect = Rounds(), Carrying.collect
 
     def counted(self):
-        seen.append(None)
+        rounds.append(None)
+        rounds.carrying = self
         collect(self)
 
+    class Observed(Watch):
+        def wait(self, seconds, readable):
+            # A shorter pause is only a rest before a round that is still to come.
+            if seconds > 1 and rounds and not rounds.carrying.is_asking:
+                rounds.asleep_since = time.monotonic()
+            try:
+                return super().wait(seconds, readable)
+            finally:
+                rounds.asleep_since = None
+
     monkeypatch.setattr(Carrying, "collect", counted)
-    return seen
+    monkeypatch.setattr("pactive_core.runtime.daemon.Watch", Observed)
+    return rounds
 
 
 def falls_asleep(rounds):
-    """Returns once the daemon has not woken for a while, which one that spins never does."""
-    last = [0, time.monotonic()]
-
-    def is_quiet():
-        if not rounds or len(rounds) != last[0]:
-            last[:] = len(rounds), time.monotonic()
-        return time.monotonic() - last[1] > 0.2
-
-    wait_for(is_quiet)
+    """Returns once the daemon stays in a long sleep, as one that spins never does."""
+    wait_for(lambda: (since := rounds.asleep_since) and time.monotonic() - since > 0.05)
 
 
 def wall_clock():

@@ -9,7 +9,8 @@ from contextlib import suppress
 
 import psutil
 
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
+from support.terminal import children_with, wait_until_ended
 
 
 class Web:
@@ -40,7 +41,7 @@ class Web:
 
         link = wait_for(printed)
         self._url = link[1]
-        self._browser.open(link[0], timeout=30).close()
+        self._browser.open(link[0], timeout=PATIENCE).close()
         return self
 
     def call(self, method, **args):
@@ -50,7 +51,7 @@ class Web:
             json.dumps({**body, "payload": {"args": args}}).encode(),
             {"Content-Type": "application/json"},
         )
-        with self._browser.open(request, timeout=60) as response:
+        with self._browser.open(request, timeout=PATIENCE) as response:
             result = json.load(response)["result"]
         assert result["ok"], result
         return result.get("value")
@@ -77,14 +78,14 @@ class Web:
         return psutil.Process(self.process.pid).children(recursive=True)
 
     def bridges(self):
-        return [child for child in self.children() if child.cmdline()[-1:] == ["bridge"]]
+        return children_with(self.process.pid, "bridge")
 
     def kill(self):
         """`kill -9` of DSH alone. Its children have to go by themselves."""
         children = self.children()
         self.process.kill()
         self.process.wait()
-        wait_for(lambda: not any(map(_runs, children)))
+        wait_until_ended(children)
 
     def close(self):
         if self.process.poll() is None:
@@ -94,14 +95,7 @@ class Web:
             for child in children:
                 with suppress(psutil.NoSuchProcess):
                     child.kill()
-            wait_for(lambda: not any(map(_runs, children)))
-
-
-def _runs(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+            wait_until_ended(children)
 
 
 def with_plugin(folder, source):

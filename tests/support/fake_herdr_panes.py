@@ -74,7 +74,7 @@ class Panes:
             import shlex
 
             self.type(pane, shlex.join(argv))
-            deadline = time.monotonic() + 20
+            deadline = time.monotonic() + 100
             while self._look_at(pane)["pid"] == pane["shell"]["pid"]:
                 if time.monotonic() > deadline:
                     raise self._refusal("timeout")

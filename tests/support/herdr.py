@@ -14,7 +14,7 @@ import psutil
 
 from support import fake_herdr
 from support.fake_herdr_panes import Panes
-from support.ledger import wait_for
+from support.ledger import PATIENCE, wait_for
 from support.terminal import family_of, wait_until_ended
 
 _NAMED = os.environ.get("PACTIVE_TEST_HERDR")
@@ -65,7 +65,7 @@ class Server:
         return done.stdout and json.loads(done.stdout)["result"]
 
     def run(self, *args):
-        options = {"capture_output": True, "text": True, "timeout": 60}
+        options = {"capture_output": True, "text": True, "timeout": PATIENCE}
         return subprocess.run([self.program, *args], env=self.env, **options)
 
     def panes(self):

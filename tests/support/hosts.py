@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from pactive_core.model.slices.runs import Delivered, Queued, Released
 from support.cli import PACTIVE
 from support.ledger import events, wait_for
 from support.terminal import family_of
@@ -42,6 +43,24 @@ def _open_files(host):
         with suppress(psutil.Error):
             names |= {Path(file.path).name for file in process.open_files() if file.mode == "r+"}
     return names
+
+
+def assert_held(p, task, reason):
+    """Its run waits for this reason. A bridge that lags behind its host may give another first."""
+
+    def verdicts():
+        steps = [step for run in p.runs.list(task=task.id) for step in p.runs.get(run.id).steps]
+        assert not any(isinstance(step, Delivered) for step in steps), steps
+        return [step.reason for step in steps if isinstance(step, Queued | Released)]
+
+    wait_for(lambda: reason in verdicts())
+
+
+def with_growing_timeout(attempt):
+    """The first true result of `attempt(timeout)`. On a busy machine a host may start too late."""
+    result = next(filter(None, map(attempt, ("4s", "12s", "36s", "108s"))), None)
+    assert result, "the host never got so far"
+    return result
 
 
 def pi_environment(home, model):

@@ -11,7 +11,7 @@ from pactive_core.runtime import tool_table
 from support.hosts import wait_for_session
 from support.ledger import wait_for
 from support.model import say
-from support.terminal import family_of, wait_until_ended
+from support.terminal import children_with, family_of, wait_until_ended
 
 TOOLS = {tool.name for tool in tool_table.TOOLS}
 FRESH_STATUS = "[pactive] idle=false reason=disabled"
@@ -29,7 +29,7 @@ def session_ids(p):
 
 
 def bridge_of(pi):
-    [bridge] = [c for c in psutil.Process(pi.pid).children() if c.cmdline()[-1:] == ["bridge"]]
+    [bridge] = children_with(pi.pid, "bridge")
     return bridge
 
 
@@ -60,16 +60,6 @@ def closed(p, task):
 
 def steps(run):
     return [step.__struct_config__.tag for step in run.steps]
-
-
-def held_for(p, task):
-    """Why the task's run was first made to wait, if only at the last look. None if it went out."""
-
-    def verdicts():
-        run, kinds = run_of(p, task), ("queued", "released", "delivered")
-        return [step for step, kind in zip(run.steps, steps(run), strict=True) if kind in kinds]
-
-    return getattr(wait_for(verdicts)[0], "reason", None)
 
 
 def start_our_turn(p, model, marker, **options):

@@ -25,6 +25,15 @@ def family_of(process):
         return []
 
 
+def children_with(pid, word):
+    """The descendants that have this word on their command line. Others come and go."""
+    found = []
+    for each in family_of(psutil.Process(pid))[1:]:
+        with suppress(psutil.NoSuchProcess):
+            found += [each] * (word in each.cmdline())
+    return found
+
+
 def wait_until_ended(processes):
     """One that stays is a fault, and is killed."""
     try:
@@ -64,7 +73,10 @@ class Terminal:
         self._tmux("send-keys", *keys)
 
     def submit(self, text):
+        """An Enter that the program reads together with the text would be part of a paste."""
+        before = self.screen()
         self.type(text)
+        wait_for(lambda: self.screen() != before)
         self.wait_for(text[-20:])
         self.press("Enter")
 

@@ -7,7 +7,7 @@ import psutil
 
 from pactive_core import Pactive
 from support.cli import PACTIVE
-from support.ledger import events, wait_for
+from support.ledger import PATIENCE, events, wait_for
 from support.turns import RECORDS, alive, bind_shell, lines
 
 # Any mount that fails ends the script, before the real programs come onto the PATH.
@@ -50,7 +50,7 @@ def test_real_cron_runs_the_installed_line_and_a_task_is_answered(tmp_path):
     with subprocess.Popen(
         command, cwd=tmp_path, env=os.environ | env, stdin=subprocess.PIPE
     ) as namespace:
-        wait_for(lambda: events(root, "outcome") or namespace.poll() is not None, timeout=150)
+        wait_for(lambda: events(root, "outcome") or namespace.poll() is not None, 60 + PATIENCE)
         assert namespace.poll() is None, "the namespace was refused, or the install failed"
         started = psutil.Process(namespace.pid).children(recursive=True)
     wait_for(lambda: not alive(started))

@@ -8,6 +8,7 @@ import pytest
 
 from pactive_core import Pactive
 from support.cli import PACTIVE
+from support.ledger import PATIENCE
 
 
 def verify(folder, text):
@@ -15,7 +16,7 @@ def verify(folder, text):
     (unit := folder / "pactive.service").write_text(text, encoding="utf-8")
     env = os.environ | {"XDG_RUNTIME_DIR": str(folder / "run")}
     command = ["systemd-analyze", "--user", "verify", str(unit)]
-    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=PATIENCE)
     # It only warns of a line that it ignores.
     return done.returncode, [line for line in done.stderr.splitlines() if unit.name in line]
 
