@@ -1,0 +1,62 @@
+"""A page's shell examples run, one after the other, with stand-ins for other people's programs."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.herdr import Fake
+from support.ledger import PATIENCE
+from support.schedulers import Schedulers
+from support.stand_ins import stand_in
+
+CHECKOUT = Path(__file__).parent.parent
+OPS = "pactive assistant add ops --confirm"
+NEEDS_THE_CHECKOUT = re.compile(r"scripts/|benchmarks/|pip install")
+
+# What a page takes for granted.
+PAGES = {
+    "README.md": "pactive tick",
+    "docs/backup.md": "root=$PACTIVE_STATE_DIR; pactive schedule x --when 1h",
+    "docs/config.md": "",
+    "docs/costs.md": f"{OPS}; pactive export >pactive.toml",
+    "docs/fleet.md": "",
+    "docs/ledger.md": "pactive schedule x --when 1h",
+    "docs/running.md": "",
+    "docs/scheduling.md": "",
+    "docs/sessions.md": OPS,
+    "docs/supervision.md": "touch ~/notify.env; pactive tick",
+    "docs/targets.md": "mkdir -p ~/project",
+}
+
+
+@pytest.fixture
+def shell(cli):
+    Schedulers(cli)
+    for name in ("pi", "dsh", "claude", "apprise"):
+        program = stand_in(cli, name, "cat >/dev/null; echo 9.9.9")
+    for name in ("is-red.sh", "is-green.sh", "has-archive.sh"):
+        shutil.copy(program, cli.folder / name)
+    cli.env["PATH"] = f"{program.parent}{os.pathsep}{cli.env['PATH']}"
+    with Fake(cli.env) as herdr:
+
+        def run(script):
+            options = {"cwd": cli.folder, "env": herdr.env, "input": "", "timeout": PATIENCE}
+            done = subprocess.run(["sh", "-exc", script], capture_output=True, text=True, **options)
+            assert done.returncode == 0, done.stdout + done.stderr
+
+        yield run
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_shell_examples_run(shell, page):
+    blocks = re.findall(r"```sh\n(.*?)```", (CHECKOUT / page).read_text("utf-8"), re.S)
+    examples = [block for block in blocks if not NEEDS_THE_CHECKOUT.search(block)]
+    assert examples
+    if "| jq " in str(examples) and not shutil.which("jq"):
+        pytest.skip("needs jq")
+
+    shell("\n".join([PAGES[page], *(f"(\n{example})" for example in examples)]))
