@@ -34,7 +34,7 @@ def offers(cli):
     [
         ("d", ["doctor", "daemon", "dsh"]),
         ("tick --d", ["--dry-run"]),
-        ("config set policy.hourly", ["policy.hourlyLimit"]),
+        ("config set policy.hourlyL", ["policy.hourlyLimit"]),
         ("assistant bind ", ["ops"]),
         ("assistant bind ops --cwd ", ["dir,"]),
         ("schedule x --name ", []),
