@@ -23,6 +23,10 @@ def _assistants() -> list[str]:
     return [each.name for each in Pactive().assistants.list() if _word_for(each.name, "")]
 
 
+def _sources() -> list[str]:
+    return [each.name for each in Pactive().sources.list() if _word_for(each.name, "")]
+
+
 def _tasks() -> list[str]:
     return [_word_for(task.name, task.id) for task in Pactive().tasks.list()]
 
@@ -51,27 +55,29 @@ class _OneOf(click.types.StringParamType):
         return [CompletionItem(word) for word in sorted(words) if word.startswith(incomplete)]
 
 
-# An option goes by its flag, and an argument by its name.
+# An option goes by its flag, and an argument by its name, or by its command and its name.
 _VALUES: dict[str, click.ParamType[object]] = {
-    **dict.fromkeys(("--assistant", "name"), _OneOf(_assistants)),
+    **dict.fromkeys(("--assistant", "to", "assistant name", "fleet name"), _OneOf(_assistants)),
+    **dict.fromkeys(("source", "source name"), _OneOf(_sources)),
     **dict.fromkeys(("--task", "task"), _OneOf(_tasks)),
     **dict.fromkeys(("--host", "host"), _OneOf(hosts.names)),
     **dict.fromkeys(("--env-file", "file"), click.Path()),
     "--cwd": click.Path(file_okay=False),
     "--tz": _OneOf(_zones),
     "key": _OneOf(KEYS.keys),
-    "ref": _OneOf(_tasks, _runs),
-    "run": _OneOf(_runs),
+    **dict.fromkeys(("cancel ref", "why ref"), _OneOf(_tasks, _runs)),
+    **dict.fromkeys(("--run", "run"), _OneOf(_runs)),
 }
 
 
-def with_values(command: click.Command) -> click.Command:
+def with_values(command: click.Command, top: str) -> click.Command:
     """Done only while completing, so that no command pays for it at its start."""
     for param in command.params:
-        param.type = _VALUES.get(param.opts[0], param.type)
+        name = param.opts[0]
+        param.type = _VALUES.get(f"{top} {name}") or _VALUES.get(name) or param.type
     if isinstance(command, click.Group):
         for each in command.commands.values():
-            with_values(each)
+            with_values(each, top)
     return command
 
 

@@ -36,7 +36,9 @@ class _Program(click.Group):
             return command
         from pactive_cli import completion
 
-        return completion.with_values(command) if command else completion.launcher(cmd_name)
+        return (
+            completion.with_values(command, cmd_name) if command else completion.launcher(cmd_name)
+        )
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, MODULES))

@@ -37,12 +37,14 @@ def offers(cli):
         ("config set policy.hourlyL", ["policy.hourlyLimit"]),
         ("assistant bind ", ["ops"]),
         ("assistant bind ops --cwd ", ["dir,"]),
+        ("source show ", ["mail"]),
         ("schedule x --name ", []),
         ("when 9:00 --tz Asia/Shang", ["Asia/Shanghai"]),
         ("pi --model x ", ["file,"]),
     ],
 )
 def test_each_place_on_the_line_has_its_own_words(offers, ops, line, words):
+    ops.sources.add("mail", assistant="ops", confirm=True)
     assert offers(line) == words
 
 
