@@ -7,8 +7,6 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import TypeVar
 
-import msgspec
-
 from pactive_core.errors import InvalidValue, LedgerBusy, LedgerError, PactiveError
 from pactive_core.ledger import files, hint, lines, mark, posix
 from pactive_core.ledger.history import History
@@ -81,13 +79,13 @@ class Store:
         with self._level() as replica:
             state, now = replica.state, self.now()
             if state.seq == 0 or stepped_back_from(state, now) or self._dead_sessions(state):
-                state = self._begin(_copy(state), now).state
+                state = self._begin(state.copy(), now).state
             yield state, now
 
     def rehearse(self, decide: Callable[[Change], T]) -> T:
         """Decide on a copy of the state, and write nothing."""
         with self._level() as replica:
-            return decide(self._begin(_copy(replica.state), self.now()))
+            return decide(self._begin(replica.state.copy(), self.now()))
 
     def change(self, decide: Callable[[Change], T]) -> T:
         """`decide` runs under the lock, so it starts no program. It may be called twice."""
@@ -253,9 +251,3 @@ class Store:
             early = [task.id for task in tasks if task and task.spec.is_once_after(last.at)]
             offset = end - len(lines.encode(events[last.seq - events[0].seq :]))
             mark.write(self.root, last, offset, last.at, early)
-
-
-def _copy(state: State) -> State:
-    if state.seq == 0:
-        return State()
-    return msgspec.json.decode(msgspec.json.encode(state), type=State)

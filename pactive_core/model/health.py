@@ -1,9 +1,10 @@
 """The two verdicts of `status`: does the machinery work, and will the user get what they asked?"""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
-from typing import Literal
+from functools import partial
+from typing import Literal, TypeVar
 
 from pactive_core.model import cautions
 from pactive_core.model.durations import DAY
@@ -18,9 +19,10 @@ from pactive_core.model.stamps import Stamps
 from pactive_core.model.state import State
 from pactive_core.model.supervision import success_due_by
 from pactive_core.model.text import command_line, counted
-from pactive_core.model.waiting import AWAITING_TICK, reason_now
+from pactive_core.model.waiting import AWAITING_TICK, likeness, reason_now, task_likeness
 from pactive_core.model.why import in_words
 
+T = TypeVar("T")
 Level = Literal["fail", "warn", "note", "ok"]
 _LEVELS = ("fail", "warn", "note", "ok")
 
@@ -144,10 +146,10 @@ def _holds(state: State, now: datetime) -> Iterator[Finding]:
     """One finding for each assistant and reason that time alone will not lift."""
     first: dict[tuple[str, str], tuple[Hold, Assistant, Task | None]] = {}
     numbers: Counter[tuple[str, str]] = Counter()
-    for hold, assistant_id, task in _each_hold(state, now):
+    for hold, assistant_id, task, number in _each_hold(state, now):
         key = assistant_id, "task-paused" if task and task.paused else hold.reason
         first.setdefault(key, (hold, state.assistants[assistant_id], task))
-        numbers[key] += 1
+        numbers[key] += number
     if state.paused:
         yield Finding("warn", "paused", "everything is paused", command_line("resume", "--all"))
     for key, (hold, assistant, task) in first.items():
@@ -164,21 +166,34 @@ def _holds(state: State, now: datetime) -> Iterator[Finding]:
             yield Finding(level, hold.reason, detail, action)
 
 
-def _each_hold(state: State, now: datetime) -> Iterator[tuple[Hold, str, Task | None]]:
-    asks = [Ask.for_task(state, task, now) for task in state.tasks.values()]
+def _each_hold(state: State, now: datetime) -> Iterator[tuple[Hold, str, Task | None, int]]:
+    """With each, how many tasks or runs it holds. One is asked for all that are like it."""
+    asks = [
+        (Ask.for_task(state, task, now), number)
+        for task, number in _one_of_each(state.tasks.values(), task_likeness)
+    ]
+    taskless = (run for run in state.runs.values() if run.trigger.prompt or run.trigger.heard)
     asks += (
-        Ask.for_run(state, run, now)
-        for run in state.runs.values()
-        if (run.trigger.prompt or run.trigger.heard) and run.assistant_id in state.assistants
+        (Ask.for_run(state, run, now), number)
+        for run, number in _one_of_each(taskless, partial(likeness, state))
+        if run.assistant_id in state.assistants
     )
-    for ask in asks:
+    for ask, number in asks:
         hold = Hold("proposed") if ask.task and ask.task.spec.proposed else first_hold(ask)
         if hold and (hold.retry_at is None or hold.reason in ("token-limit", "cost-limit")):
-            yield hold, ask.assistant.id, ask.task
+            yield hold, ask.assistant.id, ask.task, number
         place = place_for(state, ask.assistant.id, ask.task.spec.origin if ask.task else None)
         if isinstance(place, Hold) and not (ask.task and ask.task.paused):
-            yield place, ask.assistant.id, ask.task
+            yield place, ask.assistant.id, ask.task, number
     busy = busy_lanes(state)
     for run in state.runs.values():
         if "unreachable" in run.noted and reason_now(state, run, now, busy).reason == "unreachable":
-            yield Hold("unreachable"), run.assistant_id, state.task_of(run)
+            yield Hold("unreachable"), run.assistant_id, state.task_of(run), 1
+
+
+def _one_of_each(items: Iterable[T], key: Callable[[T], Hashable]) -> Iterator[tuple[T, int]]:
+    """The first of those with the same key, and their number."""
+    groups: defaultdict[Hashable, list[T]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return ((group[0], len(group)) for group in groups.values())

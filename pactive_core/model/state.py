@@ -5,7 +5,8 @@ from datetime import datetime
 from functools import cached_property
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, json
+from msgspec.structs import replace
 
 from pactive_core.model.slices.assistants import Assistant, ConfigValue, StoredCommand
 from pactive_core.model.slices.event import Event
@@ -70,6 +71,18 @@ class State(Struct, dict=True):
         self.seq, self.clock = event.seq, event.at
         if self.follower and not self.follower.follow(self, event):
             self.follower = None
+
+    def copy(self) -> "State":
+        """One that events can change apart from this. Tasks and runs share their frozen parts."""
+        if self.seq == 0:
+            return State()
+        twin = json.decode(json.encode(replace(self, tasks={}, runs={})), type=State)
+        twin.tasks = {key: replace(task) for key, task in self.tasks.items()}
+        twin.runs = {
+            key: replace(run, appended=run.appended and [*run.appended])
+            for key, run in self.runs.items()
+        }
+        return twin
 
     def name_of(self, assistant_id: str) -> str:
         """Also of an assistant that was removed, whose id holds its first name."""

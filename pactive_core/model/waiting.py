@@ -9,6 +9,7 @@ from pactive_core.model.guards import Ask, Hold, assistant_disabled, back_off, f
 from pactive_core.model.places import Place, lane_of, place_of
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.sessions import Session
+from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 
 BUSY = Hold("busy")
@@ -42,30 +43,28 @@ def is_awaited(run: Run, now: datetime) -> bool:
 def likeness(state: State, run: Run) -> Hashable:
     """Equal for waiting runs between which no guard, destination or ending tells a difference.
 
-    It holds all that a round reads of a run and its task. One that has times of its own is like
-    no other, and this is then its id.
+    It holds all that a round reads of a run. One that has times of its own is like no other, and
+    this is then its id.
     """
     trigger, task = run.trigger, state.task_of(run)
     if run.stopping or run.released_at or run.requested_at or trigger.source == "idle":
         return run.id
     facts = run.assistant_id, run.noted, run.passed, trigger.source, trigger.urgent
-    if task is None:
-        if unwanted(state, run):
-            return run.id
-        source = _source_pause(state, run)
-        return (
-            facts,
-            trigger.origin,
-            not trigger.chain_id,
-            not trigger.tests,
-            trigger.floods,
-            source,
-        )
-    spec = task.spec
-    if task.failed_at or spec.grace_seconds is not None:
+    if task:
+        return (facts, task_likeness(task)) if task.spec.grace_seconds is None else run.id
+    if unwanted(state, run):
         return run.id
-    is_paused, descends = task.paused or spec.proposed, bool(spec.chain_id)
-    return facts, spec.origin, descends, not spec.tests, spec.frequent, spec.urgent, is_paused
+    pause = _source_pause(state, run)
+    return facts, trigger.origin, not trigger.chain_id, not trigger.tests, trigger.floods, pause
+
+
+def task_likeness(task: Task) -> Hashable:
+    """Equal for tasks between which no guard or destination tells a difference."""
+    if task.failed_at:
+        return task.id
+    spec = task.spec
+    held = task.paused, spec.proposed, not spec.chain_id, not spec.tests
+    return task.assistant_id, spec.origin, spec.frequent, spec.urgent, held
 
 
 def is_switched_off(state: State, run: Run) -> bool:

@@ -2,6 +2,7 @@
 
 import builtins
 import time
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
 from typing import get_args
@@ -34,7 +35,8 @@ from pactive_core.model.when import When, parse_since
 from pactive_core.runtime import past
 from pactive_core.runtime.context import Context
 
-_STATUSES = (*get_args(Status), *get_args(RunState))
+_OUTCOMES = get_args(Status)
+_STATUSES = (*_OUTCOMES, *get_args(RunState))
 _AGENTS_OWN_REASONS = ("model-error", "cut-off", "reported")
 
 
@@ -75,6 +77,7 @@ class Runs:
                 and task_id in (None, trigger.task_id)
                 and rights.may_see(actor, trigger.room)
                 and (start is None or trigger.at >= start)
+                and (wanted not in _OUTCOMES or _closed_as(wanted, steps))
             )
             matching = (view for view in views if wanted in (None, view.status, view.state))
             return [self._whole(replace(view, steps=())) for view in islice(matching, limit)]
@@ -176,6 +179,11 @@ class Runs:
             view = _for_a_model(view)
         whole = view.answer_file and read_answer(self._store.root, view.answer_file)
         return replace(view, answer=whole) if whole else view
+
+
+def _closed_as(status: str | None, steps: Sequence[RunEvent]) -> bool:
+    """Far cheaper than a view, and a search for a rare status passes every run there ever was."""
+    return any(isinstance(step, Outcome) and step.status == status for step in steps)
 
 
 def _for_a_model(view: RunView) -> RunView:

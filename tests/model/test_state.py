@@ -1,0 +1,37 @@
+from msgspec import Struct
+
+from pactive_core.model.record import Record
+from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.tasks import Task
+from support.histories import state_of, write_rich_history
+
+
+def changeable_parts(value):
+    if isinstance(value, Struct) and not isinstance(value, Record):
+        parts = [getattr(value, field) for field in value.__struct_fields__]
+    elif isinstance(value, dict | list | tuple):
+        parts = value.values() if isinstance(value, dict) else value
+    else:
+        return set()
+    own = set() if isinstance(value, tuple) else {id(value)}
+    return own.union(*map(changeable_parts, parts))
+
+
+def test_a_copy_is_equal_and_shares_nothing_that_an_event_can_change(root, clock, p):
+    write_rich_history(root, clock)
+    p.sources.add("chat", assistant="ops", policy="append", confirm=True)
+    p.inbox.put_many("chat", [{"text": "one"}, {"text": "two"}])
+    state = state_of(root)
+    twin = state.copy()
+    assert twin == state
+    assert not changeable_parts(twin) & changeable_parts(state)
+
+
+def test_no_task_or_run_has_a_container_that_a_copy_would_share():
+    containers = {
+        field
+        for kind in (Task, Run)
+        for field, annotation in kind.__annotations__.items()
+        if any(f"{name}[" in str(annotation) for name in ("list", "dict", "set"))
+    }
+    assert containers == {"appended"}
