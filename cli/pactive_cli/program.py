@@ -13,6 +13,7 @@ from pactive_cli.failure import exit_with
 from pactive_core import __version__
 from pactive_core.errors import InvalidValue, PactiveError
 
+_LIBRARYS_WORDS = {"list": "ls", "remove": "rm"}
 _EXAMPLES = """\
 pactive assistant bind default --command 'claude -p' --confirm
 pactive schedule 'Review new commits' --when 'every weekday at 9:00'
@@ -57,7 +58,11 @@ class _Program(click.Group):
             formatter.write("".join(f"  {line}\n" for line in _EXAMPLES.splitlines()))
 
 
-@click.group(cls=_Program, epilog="Every command takes --json, and has a --help of its own.")
+@click.group(
+    cls=_Program,
+    epilog="Every command takes --json, and has a --help of its own.",
+    context_settings={"token_normalize_func": lambda word: _LIBRARYS_WORDS.get(word, word)},
+)
 @click.version_option(__version__, message="pactive %(version)s")
 @click.pass_context
 def pactive(ctx: click.Context) -> None:
@@ -74,10 +79,13 @@ def run(args: list[str]) -> None:
             stream.reconfigure(errors="backslashreplace")
     try:
         _require_utf8(args)
-        pactive.main(args, prog_name="pactive", standalone_mode="--json" not in args)
+        pactive.main(args, prog_name="pactive", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as bare:
+        bare.show()
+        sys.exit(bare.exit_code)
     except click.UsageError as misuse:
         command = misuse.ctx.command_path if misuse.ctx else "pactive"
-        exit_with(InvalidValue(misuse.format_message(), f"{command} --help"), args)
+        exit_with(InvalidValue(misuse.format_message(), f"See: {command} --help"), args)
     except click.Abort:
         sys.exit(1)
     except PactiveError as error:

@@ -46,6 +46,7 @@ class ArtifactView(View, frozen=True, kw_only=True):
     """Of the copy that is kept."""
     run_id: str
     assistant_id: str
+    assistant: str
     at: datetime
 
 
@@ -78,11 +79,14 @@ class Artifacts:
         def decide(change: Change) -> ArtifactView:
             found = self._in_flight(change.state, run_id)
             if artifact in found.artifacts:
-                return next(each for each in self._ever(run_id) if each.sha256 == artifact.sha256)
+                ever = self._ever(change.state, run_id)
+                return next(e for e in ever if (e.sha256, e.name) == (artifact.sha256, name))
             if len(found.artifacts) >= MOST_IN_A_RUN:
                 raise LimitExceeded(f"a run has at most {MOST_IN_A_RUN} artifacts")
             self._keep(artifact.sha256, content)
-            return self._view(change.step(found, ArtifactRegistered, artifact=artifact))
+            return self._view(
+                change.state, change.step(found, ArtifactRegistered, artifact=artifact)
+            )
 
         return self._context.change(decide)
 
@@ -99,7 +103,7 @@ class Artifacts:
         with self._store.read() as (state, _):
             rights.require_inside(self._context.actor_in(state), "list artifacts")
             wanted = past.assistant_id(state, self._store.history, assistant)
-            found = (each for each in self._ever(run) if wanted in (None, each.assistant_id))
+            found = (each for each in self._ever(state, run) if wanted in (None, each.assistant_id))
             return list(islice(found, limit))
 
     def path(self, artifact: str, *, run: str | None = None) -> str:
@@ -107,7 +111,7 @@ class Artifacts:
         key = name_key(artifact)
         with self._store.read() as (state, _):
             rights.require_inside(self._context.actor_in(state), "read artifacts")
-            for each in self._ever(run):
+            for each in self._ever(state, run):
                 is_its_hash = len(key) >= _LEAST_OF_A_HASH and each.sha256.startswith(key.lower())
                 if not (is_its_hash or key in (each.name, os.path.basename(each.name))):
                     continue
@@ -128,12 +132,14 @@ class Artifacts:
         rights.require_sight(actor, run.trigger.room)
         return run
 
-    def _ever(self, run: str | None) -> Iterator[ArtifactView]:
+    def _ever(self, state: State, run: str | None) -> Iterator[ArtifactView]:
         history = self._store.history
         events = (
             past.run(history, run)[1][::-1] if run else history.mentioning("artifactRegistered")
         )
-        return (self._view(event) for event in events if isinstance(event, ArtifactRegistered))
+        return (
+            self._view(state, event) for event in events if isinstance(event, ArtifactRegistered)
+        )
 
     def _keep(self, sha256: str, content: bytes) -> None:
         """It gets its name only once it is whole, so a file of that name can be trusted."""
@@ -143,11 +149,12 @@ class Artifacts:
             os.replace(root.file(draft), root.file("artifacts", sha256))
             posix.sync_folder(root.file("artifacts"))
 
-    def _view(self, event: ArtifactRegistered) -> ArtifactView:
+    def _view(self, state: State, event: ArtifactRegistered) -> ArtifactView:
         return ArtifactView(
             path=self._store.root.file("artifacts", os.path.basename(event.artifact.sha256)),
             run_id=event.run_id,
             assistant_id=event.assistant_id,
+            assistant=state.name_of(event.assistant_id),
             at=event.at,
             **asdict(event.artifact),
         )

@@ -23,6 +23,7 @@ _OWN_FIELDS = ("slug", "tags", "confidence", "rev", "supersedes")
 class MemoryNote(View, frozen=True, kw_only=True):
     slug: str | None = None
     assistant_id: str
+    assistant: str
     scope: str
     state: NoteState
     text: str
@@ -215,6 +216,7 @@ def _view(
 ) -> MemoryNote:
     view = MemoryNote(
         assistant_id=event.assistant_id,
+        assistant=state.name_of(event.assistant_id),
         scope=threads.shown(state, event.scope),
         state="nothing-to-save",
         text=event.text,

@@ -14,6 +14,7 @@ from pactive_core.runtime.context import Context
 
 class Summary(View, frozen=True):
     assistant_id: str
+    assistant: str
     thread: str
     rev: int = 0
     """0 until the first is written."""
@@ -99,7 +100,9 @@ class Focus:
 
 def _current(state: State, assistant_id: str, thread: str) -> Summary:
     found = state.memory_of(assistant_id).summaries.get(thread)
-    return _view(state, found) if found else Summary(assistant_id, threads.shown(state, thread))
+    if found:
+        return _view(state, found)
+    return Summary(assistant_id, state.name_of(assistant_id), threads.shown(state, thread))
 
 
 def _log(
@@ -119,14 +122,9 @@ def _log(
 
 
 def _view(state: State, event: SummarySet) -> Summary:
-    thread = threads.shown(state, event.thread)
-    return Summary(
+    where = (
         event.assistant_id,
-        thread,
-        event.rev,
-        event.title,
-        event.text,
-        event.covers,
-        event.at,
-        event.author,
+        state.name_of(event.assistant_id),
+        threads.shown(state, event.thread),
     )
+    return Summary(*where, event.rev, event.title, event.text, event.covers, event.at, event.author)

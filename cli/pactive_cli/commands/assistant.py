@@ -28,8 +28,8 @@ def _change(command: Callable[..., None]) -> click.Command:
 
 
 @_change
-@click.option("--title", help="A longer name, for people.")
-@click.option("--role", help="Text that is put before each of its prompts.")
+@click.option("--title", metavar="TEXT", help="A longer name, for people.")
+@click.option("--role", metavar="TEXT", help="Text that is put before each of its prompts.")
 @click.option("--scope", metavar="GLOB", help="The folders whose sessions are its own.")
 def add(name: str, confirm: bool, as_json: bool, **fields: str | None) -> None:
     """Add an assistant. It starts disabled, with no target."""
