@@ -9,6 +9,7 @@ import signal
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from faults.forking import fork, fork_command, load_pactive
 from faults.hazards import obey_file_modes, set_writable
@@ -48,7 +49,8 @@ def frozen_holder(p):
 
     os.waitpid(pid := fork(freeze_under_the_lock), os.WUNTRACED)
     try:
-        yield "It may be frozen"
+        with patch.object(store, "LOCK_WAIT_SECONDS", 0.05):
+            yield "It may be frozen"
     finally:
         os.kill(pid, signal.SIGCONT)
         os.waitpid(pid, 0)
@@ -65,7 +67,6 @@ def pactive(folder, command):
 def main(folder, bar):
     load_pactive()
     obey_file_modes()
-    store.LOCK_WAIT_SECONDS = 0.05
     folder, root = Path(folder), Path(folder, "state")
     os.environ["PACTIVE_STATE_DIR"] = str(root)
     lift_limits(p := Pactive())

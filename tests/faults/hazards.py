@@ -11,7 +11,6 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from pactive_core import LedgerError
 from pactive_core.ledger import posix
 
 
@@ -111,7 +110,7 @@ class Freeze(Hazard):
         if not os.WIFSTOPPED(status):
             return status
         try:
-            with suppress(LedgerError):  # It may hold the lock.
+            if not posix.is_locked(self.case.root):  # Else the other could only be refused.
                 self.case.an_hour_later()
         finally:
             os.kill(pid, signal.SIGCONT)

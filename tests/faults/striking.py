@@ -18,7 +18,7 @@ from faults.forking import fork, join_threads, load_pactive
 from faults.hazards import HAZARDS, Hazard
 from faults.scenes import SCENES, Case, judge
 from pactive_core import LedgerError
-from pactive_core.ledger import posix, store
+from pactive_core.ledger import posix
 from pactive_core.runtime import courier
 
 _CHANGES = {
@@ -51,7 +51,7 @@ def perform(scene, hazard, step):
             file = call.__self__
             before(call.__name__, on_disk=not isinstance(file, io.IOBase) or file.seekable())
 
-    posix.sync = _real_sync
+    posix.sync, courier.INSIST_SECONDS = _real_sync, 0.05
     hazard.in_the_child()
     threading.setprofile(on_call)
     sys.setprofile(on_call)
@@ -83,7 +83,6 @@ def play(folder, make_scene, kind, step):
 
 def main(folder, size, *names):
     load_pactive()
-    store.LOCK_WAIT_SECONDS = courier.INSIST_SECONDS = 0.05
     posix.sync = lambda fd: None  # Only the child that is struck needs it.
     folders = (Path(folder, str(number)) for number in itertools.count())
     cases = [
