@@ -1,6 +1,7 @@
 """A process's copy of the state, kept level with the ledger."""
 
 import os
+import threading
 from functools import cache as once
 from typing import BinaryIO
 
@@ -76,6 +77,8 @@ class Replica:
     def save_snapshot_if_due(self) -> None:
         """Each one is paid for by the lines since the last, so a write's cost stays flat."""
         due = max(_LEAST_BYTES_BETWEEN_SNAPSHOTS, self._snapshot_size // 8)
+        if threading.current_thread() is not threading.main_thread():
+            due *= 2  # glibc keeps what a thread frees for that thread, so the main one goes first.
         if self.end - self._snapshot_end >= due:
             try:
                 content = msgspec.msgpack.encode(_Snapshot(self.end, self._tail, self.state))
@@ -145,7 +148,8 @@ class Replica:
             raise lines.BadLine(dangling(missing)).at(self._root.ledger, seq) from None
         except lines.BadLine as bad:
             raise bad.at(self._root.ledger, seq) from None
-        state.seq, state.clock = seq, events[-1].at
+        for event in events if state.follower else events[-1:]:
+            state.passed(event)
         self._advance(block)
 
     def _decode_singly(self, block: bytes) -> list[Event]:

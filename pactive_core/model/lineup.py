@@ -24,8 +24,8 @@ from pactive_core.model.waiting import is_switched_off, likeness, rank
 _RESHUFFLES = {AssistantBound, AssistantRemoved, AssistantSwitched, ClockStepped, Paused, Resumed}
 _RESHUFFLES |= {SourceRemoved, SourceSet, Unscheduled}
 
-_Entry = tuple[tuple[float, int, datetime, bool], int, Run, "_Line"]
-"""A run's rank, its trigger's `seq`, which settles ties, the run, and its line."""
+_Entry = tuple[tuple[float, int, datetime, bool], int, Run]
+"""A run's rank, its trigger's `seq`, which settles ties, and the run."""
 
 
 class _Line(NamedTuple):
@@ -51,7 +51,7 @@ class Lineup:
 
     def __init__(self, state: State) -> None:
         self.seq = state.seq
-        self._entries: dict[str, _Entry] = {}
+        self._places: dict[str, tuple[_Entry, _Line]] = {}
         self._lines: dict[Hashable, _Line] = {}
         self._gates: tuple[list[_Entry], list[_Entry]] = ([], [])
         self._ungated: list[_Entry] = []
@@ -71,8 +71,8 @@ class Lineup:
     def catch_up(self, state: State) -> None:
         """Lines change only here, so they stand still while a round goes through them."""
         for run_id in self._changed:
-            if entry := self._entries.pop(run_id, None):
-                self._remove(entry)
+            if place := self._places.pop(run_id, None):
+                self._remove(*place)
             if (run := state.runs.get(run_id)) and run.phase == "waiting" and not run.reserved:
                 self._add(state, run)
         self._changed = {}
@@ -82,7 +82,7 @@ class Lineup:
         return [entry[2] for entry in sorted(chain(self._ungated, *self._gates))]
 
     def line_of(self, run: Run) -> list[Run]:
-        return [entry[2] for entry in self._entries[run.id][-1].entries]
+        return [entry[2] for entry in self._places[run.id][1].entries]
 
     def worth_a_look(
         self, state: State, assistant_id: str | None, last_seq: float, limited: Container[str]
@@ -95,7 +95,8 @@ class Lineup:
         ahead = [(gate[0], 0, 0) for gate in (self._ungated, *self._gates) if gate]
         heapify(ahead)
         while ahead:
-            (_, triggered, run, line), place, turn = heappop(ahead)
+            (_, triggered, run), place, turn = heappop(ahead)
+            line = self._places[run.id][1]
             seq, is_wanted = state.seq, assistant_id in (None, run.assistant_id)
             is_passed_over = triggered > last_seq or run.id not in state.runs
             if is_wanted and not is_passed_over:
@@ -114,8 +115,8 @@ class Lineup:
             is_gated = is_gated and not is_switched_off(state, run)
             gate = self._gates[order[-1]] if is_gated else self._ungated
             line = self._lines[key] = _Line(key, [], gate)
-        entry = self._entries[run.id] = order, run.trigger.seq, run, line
-        entries = line.entries
+        entry, entries = (order, run.trigger.seq, run), line.entries
+        self._places[run.id] = entry, line
         if entries and entries[-1] < entry:
             entries.append(entry)
             return
@@ -125,8 +126,7 @@ class Lineup:
                 _take_out(line.gate, entries[1])
             insort(line.gate, entry)
 
-    def _remove(self, entry: _Entry) -> None:
-        line = entry[-1]
+    def _remove(self, entry: _Entry, line: _Line) -> None:
         if _take_out(line.entries, entry) == 0:
             _take_out(line.gate, entry)
             if line.entries:

@@ -53,7 +53,7 @@ def check_the_lineup(state, now):
     def shape(lineup):
         lineup.catch_up(state)
         gates = lineup._ungated, *lineup._gates
-        return [[[entry[2].id for entry in first[-1].entries] for first in gate] for gate in gates]
+        return [[[run.id for run in lineup.line_of(first)] for *_, first in gate] for gate in gates]
 
     assert shape(lineup_of(state)) == shape(Lineup(state))
     busy = busy_lanes(state)
