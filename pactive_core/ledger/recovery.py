@@ -42,6 +42,7 @@ class Repair(View, frozen=True):
     findings: tuple[Fault, ...] = ()
     dropped: tuple[Fault, ...] = ()
     closed_runs: tuple[str, ...] = ()
+    dropped_notes: tuple[str, ...] = ()
 
 
 def verify(root: Root) -> Verification:
@@ -93,16 +94,19 @@ def repair(store: Store, actor: Actor) -> Repair:
         in_flight = [run.claim for run in change.state.runs.values() if run.claim]
         original = f"ledger-{change.now:%Y%m%dT%H%M%SZ}-{random_text(4)}.damaged"
         last_claim = mark.read(root)
+        if last_claim is None or any(fault.line is None for fault in findings):
+            salvage.note_gap()  # Nothing shows that the last hand-over is among the lines.
         change.actor = actor
         sent_by = salvage.sent_by(last_claim.at if last_claim else None)
         closed = salvage.close_all(sent_by, last_claim.early if last_claim else ())
         numbers = tuple(fault.line for fault in dropped if fault.line)
-        repaired = change.record(Repaired, original=original, dropped=numbers)
+        notes = salvage.notes_that_may_have_ridden(sent_by)
+        repaired = change.record(Repaired, original=original, dropped=numbers, notes=notes)
         content = lines.encode(change.events)
         _replace_ledger(root, content, original)
         mark.write(root, repaired, len(content) - len(lines.encode([repaired])), sent_by)
     _stop_orphans(root, in_flight)
-    return Repair(True, root.file(original), findings, tuple(dropped), tuple(closed))
+    return Repair(True, root.file(original), findings, tuple(dropped), tuple(closed), notes)
 
 
 def _whole_lines(root: Root) -> Iterator[bytes]:

@@ -35,10 +35,17 @@ class Salvage:
         self._last_fed: dict[str, str] = {}
         """By source: its assistant, also after it was unbound."""
         self._last_claim_at: datetime | None = None
+        self._last_seq = 0
+        self._gap_after = 0
+        """The `seq` in the new history after which the last line went missing."""
+        self._maybe_passed_on: set[str] = set()
 
     def keep(self, event: Event) -> str | None:
         """Add the event to the new history, or say why it cannot be kept."""
         change = self._change
+        if event.seq > self._last_seq + 1:
+            self.note_gap()
+        self._last_seq = event.seq
         if isinstance(event, Triggered) and event.run_id in self._ever_triggered:
             return f"{event.run_id} was triggered before"
         if isinstance(event, Claimed):
@@ -52,9 +59,15 @@ class Salvage:
         change.now = now
         event = replace(event, seq=change.state.seq + 1)
         if fault := fold_checked(change.state, event):
+            if isinstance(event, Claimed):
+                self.note_gap()
             return fault
         change.folded(event)
         return None
+
+    def note_gap(self) -> None:
+        """A hand-over may be missing after what has been kept so far."""
+        self._gap_after = self._change.state.seq
 
     def sent_by(self, marked_at: datetime | None) -> datetime:
         """The time by which anything was last sent.
@@ -89,6 +102,16 @@ class Salvage:
             for reply in list(source.replies.values()):
                 answering.end_reply(change, reply.owed, "unknown", _DETAIL)
         return closed
+
+    def notes_that_may_have_ridden(self, sent_by: datetime) -> tuple[str, ...]:
+        """After `close_all`, which leaves notes of its own for the answers that it passes on."""
+        return tuple(
+            note.note_id
+            for waiting in self._change.state.notes.values()
+            for note in waiting.values()
+            if (note.seq <= self._gap_after and note.at <= sent_by)
+            or note.answer_of in self._maybe_passed_on
+        )
 
     def _give_runs_to_the_undecided(self, source: Source, sent_by: datetime) -> None:
         """Each may have woken a turn. As a run, it can be closed, seen and retried."""
@@ -169,6 +192,8 @@ class Salvage:
             )
 
     def _close(self, run: Run) -> str:
+        if run.answer and run.answer.seq <= self._gap_after:
+            self._maybe_passed_on.add(run.id)
         if run.phase == "waiting":
             answering.pass_on(self._change, run, "unknown", "repair")
             self._change.step(run, Outcome, status="unknown", reason="repair", detail=_DETAIL)

@@ -166,3 +166,36 @@ def test_events_whose_trigger_is_lost_are_known_by_the_lines_that_name_them(
 
     assert p.inbox.put("chat", "hello", id=2).repeated
     assert len(commands.taken["true"]) == (2 if reply else 0)
+
+
+@pytest.mark.parametrize("cut_after", [None, "answered", "noteLeft"])
+def test_a_note_that_rode_with_a_lost_hand_over_does_not_ride_again(bound, root, cut_after):
+    p, agent = bound
+    p.send("ops", "Is it done?", from_="lead")
+    p.tick()
+    p.tasks.schedule("First", "now", assistant="lead")
+    p.tick()
+    if cut_after:
+        rewrite(root, lines_of(root)[: events(root, cut_after)[0]["seq"]])
+    else:
+        lose(root, "claimed", nth=-1)
+
+    repair = go_on(p)
+    p.tasks.schedule("Second", "now", assistant="lead")
+    p.tick()
+
+    assert ["the answer of ops" in each.prompt for each in agent.received] == [False, True, False]
+    assert len(repair.dropped_notes) == 1
+
+
+def test_a_note_after_which_no_line_is_lost_still_rides(bound, root):
+    p, agent = bound
+    p.send("ops", "Is it done?", from_="lead")
+    p.tick()
+    lose(root, "configSet")
+
+    assert go_on(p).dropped_notes == ()
+    p.tasks.schedule("First", "now", assistant="lead")
+    p.tick()
+
+    assert "the answer of ops" in agent.received[-1].prompt

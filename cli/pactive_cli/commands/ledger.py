@@ -80,6 +80,8 @@ def repair(confirm: bool, as_json: bool) -> None:
     else:
         for fault in result.dropped:
             output.answer(f"dropped {_fault(fault)}")
+        for note_id in result.dropped_notes:
+            output.answer(f"dropped the note {note_id}, which may have gone with a prompt")
         output.tell(
             f"Repaired: {counted(len(result.dropped), 'line')} dropped, and"
             f" {counted(len(result.closed_runs), 'run')} closed that may have been sent.\n"

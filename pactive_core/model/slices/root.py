@@ -137,6 +137,13 @@ class Repaired(Event, frozen=True, kw_only=True):
 
     original: str
     dropped: tuple[int, ...]
+    notes: tuple[str, ...] = ()
+    """Those that may have ridden with a hand-over on a lost line, and so wait no longer."""
+
+    def apply(self, state: "State") -> None:
+        for waiting in state.notes.values():
+            for note_id in waiting.keys() & self.notes:
+                del waiting[note_id]
 
 
 def _back(instant: datetime | None, step: timedelta) -> datetime | None:
