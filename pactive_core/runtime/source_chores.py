@@ -47,7 +47,9 @@ class _Decide(Chore):
         self.patience = self._seconds + 15
 
     def _perform(self, commit: Commit) -> None:
-        result = chores.run_stored(self._command, self._question, self._marks, self._seconds)
+        result = chores.run_stored(
+            self._command, self._question, self._marks, self._seconds, self._live.note_command
+        )
         fault = chores.fault_of(result)
         opinion = (
             deciding.opinion_in(result.stdout) if fault is None else Opinion(None, None, fault)
@@ -76,7 +78,9 @@ class _Reply(Chore):
 
     def _perform(self, commit: Commit) -> None:
         text = chores.answer_of(self._store, self._owed.answer_of)
-        result = chores.run_stored(self._command, text, self._marks, REPLY_SECONDS)
+        result = chores.run_stored(
+            self._command, text, self._marks, REPLY_SECONDS, self._live.note_command
+        )
         fault = chores.fault_without_tokens(result, self._command)
         was_stopped = result.timed_out or (result.exit_code or 0) < 0
         status: Literal["sent", "failed", "unknown"]

@@ -18,7 +18,20 @@ def notify(p, folder):
     p.tasks.schedule("Mend", "now")
 
 
-@pytest.mark.parametrize("arrange", [notify])
+def reply(p, folder):
+    p.assistants.enable("default", confirm=True)
+    p.sources.add("chat", assistant="default", reply=HANGS_ONCE, cwd=folder, confirm=True)
+    p.inbox.put("chat", "Mend")
+
+
+def decider(p, folder):
+    p.assistants.enable("default", confirm=True)
+    decided = {"route": "decision", "decider": HANGS_ONCE, "cwd": folder}
+    p.sources.add("chat", assistant="default", confirm=True, **decided)
+    p.inbox.put("chat", "Mend")
+
+
+@pytest.mark.parametrize("arrange", [notify, reply, decider])
 def test_the_next_round_stops_what_a_killed_tick_left_running(
     cli, root, tmp_path, request, arrange
 ):
