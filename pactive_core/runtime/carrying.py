@@ -231,7 +231,7 @@ class Carrying:
             note(targets.unreachable(binding, "it does not answer"))
 
         self._asked_at[assistant_id] = time.monotonic()
-        self._errands.start(assistant_id, ask, _ANSWER_PATIENCE_SECONDS, silent)
+        self._errands.start(assistant_id, ask, _ANSWER_PATIENCE_SECONDS, silent, about=binding)
 
     def _interrupt(self) -> None:
         """The caller was interrupted, so its turns end now, and are recorded as that."""

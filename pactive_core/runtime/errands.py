@@ -6,10 +6,20 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import NamedTuple
 
+_LONGEST_REST_SECONDS = 6 * 3600
+
+
+class _Call(NamedTuple):
+    key: Hashable
+    about: object
+    started: float
+    thread: Thread
+
 
 class _Errand(NamedTuple):
     expires: float
     on_expiry: Callable[[], object]
+    call: _Call | None
 
 
 class Errands:
@@ -21,6 +31,7 @@ class Errands:
         """What errands raised: a fault of the ledger, or of the caller's `on_event`."""
         self.open: dict[Hashable, _Errand] = {}
         self._done: SimpleQueue[Hashable] = SimpleQueue()
+        self._hung: list[_Call] = []
 
     def start(
         self,
@@ -28,8 +39,13 @@ class Errands:
         work: Callable[[], object],
         patience: float,
         on_expiry: Callable[[], object] = lambda: None,
+        about: object = None,
     ) -> None:
-        """A thread cannot be stopped. After `patience` seconds it is no longer waited for."""
+        """A thread cannot be stopped. After `patience` seconds it is no longer waited for.
+
+        While calls with this key and `about` hang, the wait for another doubles with each, or a
+        daemon would run out of threads. An errand in between just expires.
+        """
 
         def run() -> None:
             try:
@@ -40,8 +56,16 @@ class Errands:
                 self._done.put(key)
                 self._on_end()
 
-        self.open[key] = _Errand(time.monotonic() + patience, on_expiry)
-        Thread(target=run, name="pactive-errand", daemon=True).start()
+        now = time.monotonic()
+        self._hung = [call for call in self._hung if call.thread.is_alive()]
+        hung = [call for call in self._hung if (call.key, call.about) == (key, about)]
+        rest = min(patience * 2 ** min(len(hung), 20), _LONGEST_REST_SECONDS)
+        if hung and now < hung[-1].started + rest:
+            self.open[key] = _Errand(now + patience, on_expiry, None)
+            return
+        thread = Thread(target=run, name="pactive-errand", daemon=True)
+        self.open[key] = _Errand(now + patience, on_expiry, _Call(key, about, now, thread))
+        thread.start()
 
     def attempt(self, work: Callable[[], object]) -> None:
         try:
@@ -64,4 +88,6 @@ class Errands:
         except Empty:
             now = time.monotonic()
         for key in [key for key, errand in self.open.items() if errand.expires <= now]:
-            self.attempt(self.open.pop(key).on_expiry)
+            errand = self.open.pop(key)
+            self._hung += [errand.call] if errand.call else []
+            self.attempt(errand.on_expiry)

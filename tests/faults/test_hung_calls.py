@@ -1,0 +1,64 @@
+"""A daemon asks a target again and again, and each call that hangs keeps its thread."""
+
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from pactive_core.runtime import errands
+from support.ledger import wait_for
+
+PATIENCE, DAY = 30, 86400
+
+
+class Asking:
+    def __init__(self):
+        self.now, self.silences = 0, 0
+        self.errands, self.answers = errands.Errands(), threading.Event()
+        self._before = set(threading.enumerate())
+
+    @property
+    def threads(self):
+        return set(threading.enumerate()) - self._before
+
+    def go_on_for(self, seconds, about="target"):
+        for _ in range(seconds // PATIENCE):
+            self.errands.start("ops", self.answers.wait, PATIENCE, self._silent, about)
+            self.now += PATIENCE
+            self.errands.wait(0)
+
+    def _silent(self):
+        self.silences += 1
+
+
+@pytest.fixture
+def asking(monkeypatch):
+    asking = Asking()
+    monkeypatch.setattr(errands, "time", SimpleNamespace(monotonic=lambda: asking.now))
+    yield asking
+    asking.answers.set()
+
+
+def test_a_day_of_silence_costs_a_dozen_threads_and_each_silence_is_told(asking):
+    asking.go_on_for(DAY)
+
+    assert (len(asking.threads), asking.silences) == (12, DAY // PATIENCE)
+
+
+def test_a_new_target_is_asked_at_once(asking):
+    asking.go_on_for(3600)
+    before = asking.threads
+
+    asking.go_on_for(PATIENCE, about="another target")
+
+    assert len(asking.threads - before) == 1
+
+
+def test_a_target_whose_calls_have_returned_is_asked_at_once(asking):
+    asking.go_on_for(3600)
+    asking.answers.set()
+    wait_for(lambda: not asking.threads)
+
+    asking.errands.start("ops", (asked := threading.Event()).set, PATIENCE, about="target")
+
+    assert asked.wait(30)
