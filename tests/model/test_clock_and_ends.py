@@ -3,13 +3,8 @@
 import pytest
 
 from model.scenes import at, drain, drain_at
+from model.steps_of_the_clock import step_back
 from support.agents import lift_limits
-
-
-def step_back(p, clock, time):
-    """The step is recorded with the next event."""
-    clock.set(at(time))
-    p.assistants.add(f"at {time}", confirm=True)
 
 
 def test_an_end_that_was_given_as_a_length_moves_back_too(p, clock):
@@ -74,3 +69,23 @@ def test_after_a_step_of_a_whole_day_a_fixed_time_comes_again(p, clock):
     step_back(p, clock, "01-01T09:00")
 
     assert drain_at(p, clock, "01-02T09:00") == ["go"]
+
+
+def test_a_delay_moves_back_with_each_step(p, clock):
+    clock.set(at("10:00"))
+    task = p.tasks.schedule("go", "1h")
+    step_back(p, clock, "08:00")
+    step_back(p, clock, "07:00")
+
+    assert p.tasks.get(task.id).next_due_at == at("08:00")
+
+
+def test_a_delay_that_began_before_the_new_time_stays(p, clock):
+    clock.set(at("10:00"))
+    task = p.tasks.schedule("go", "1h")
+    step_back(p, clock, "08:00")
+    clock.set(at("08:30"))
+    p.tasks.edit(task.id, prompt="later")
+    step_back(p, clock, "08:00:00")
+
+    assert p.tasks.get(task.id).next_due_at == at("09:00")

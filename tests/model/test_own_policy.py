@@ -4,6 +4,8 @@ import pytest
 
 from model.scenes import add, at, configure, drain, hold, send
 from support.agents import lift_limits
+from support.chores import TIMES_OUT
+from support.sessions import carry, switch_idle_on, talk
 
 
 @pytest.fixture(autouse=True)
@@ -66,3 +68,31 @@ def test_a_poller_gets_exactly_nine_tenths_of_its_assistants_limit(p, clock):
         sent += drain(p)
 
     assert len(sent) == 9
+
+
+def test_a_session_is_idle_as_soon_and_as_often_as_its_own_assistant_says(p, clock, open_session):
+    switch_idle_on(p, "ops")
+    configure(p, "ops", idleSeconds=30, maxPerEpoch=2, idlePrompt="Well?")
+    talk(session := open_session(assistant="ops"))
+    sent = []
+    for _ in range(3):
+        clock.advance("30s")
+        sent.append(carry(session))
+
+    assert sent == ["Well?", "Well?", None]
+
+
+def test_a_check_has_its_own_assistants_time_limit(p, monkeypatch):
+    limits = []
+
+    def run_stored(command, stdin, marks, seconds, started=None):
+        limits.append(seconds)
+        return TIMES_OUT
+
+    monkeypatch.setattr("pactive_core.runtime.chores.run_stored", run_stored)
+    configure(p, "ops", checkTimeoutSeconds=7)
+    for name in ("ops", "dev"):
+        p.tasks.schedule("go", "now", assistant=name, check="true", confirm=True)
+        drain(p, name)
+
+    assert limits == [7, 60]
