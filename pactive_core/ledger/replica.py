@@ -54,7 +54,7 @@ class Replica:
         """The file's size. What lies past `end` is a torn line."""
         self.identity = ""
         self._tail = b""
-        self._snapshot_end = self._snapshot_size = 0
+        self._note_snapshot(0)
 
     def catch_up(self) -> None:
         try:
@@ -79,13 +79,24 @@ class Replica:
         due = max(_LEAST_BYTES_BETWEEN_SNAPSHOTS, self._snapshot_size // 8)
         if threading.current_thread() is not threading.main_thread():
             due *= 2  # glibc keeps what a thread frees for that thread, so the main one goes first.
-        if self.end - self._snapshot_end >= due:
+        if self.end - self._snapshot_end >= due or self._has_shrunk():
             try:
                 content = msgspec.msgpack.encode(_Snapshot(self.end, self._tail, self.state))
             except OverflowError:
                 return  # MessagePack has no integers over 64 bits, and an adapter's options may.
             cache.save(self._root, "snapshot", content, _layout())
-            self._snapshot_end, self._snapshot_size = self.end, len(content)
+            self._note_snapshot(len(content))
+
+    def _has_shrunk(self) -> bool:
+        """A few lines can end most of a large snapshot, which each command would still load."""
+        return self._snapshot_size > _LEAST_BYTES_BETWEEN_SNAPSHOTS and any(
+            now < then // 4
+            for now, then in zip(self.state.counts(), self._snapshot_counts, strict=True)
+        )
+
+    def _note_snapshot(self, size: int) -> None:
+        self._snapshot_end, self._snapshot_size = self.end, size
+        self._snapshot_counts = self.state.counts()
 
     def _is_level(self) -> bool:
         try:
@@ -130,7 +141,7 @@ class Replica:
             return
         if _ends_with(file.fileno(), snapshot.end, snapshot.tail):
             self.state, self.end, self._tail = snapshot.state, snapshot.end, snapshot.tail
-            self._snapshot_end, self._snapshot_size = snapshot.end, len(content)
+            self._note_snapshot(len(content))
 
     def _fold(self, block: bytes) -> None:
         state = self.state

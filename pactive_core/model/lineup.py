@@ -66,7 +66,7 @@ class Lineup:
             self._changed[event.run_id] = None
         elif isinstance(event, Scheduled) and (task := state.tasks.get(event.task_id)):
             self._changed[task.run_id or ""] = None
-        return len(self._changed) <= 2 * len(state.runs) + 100
+        return len(self._changed) <= len(state.runs) // 4 + 100
 
     def catch_up(self, state: State) -> None:
         """Lines change only here, so they stand still while a round goes through them."""

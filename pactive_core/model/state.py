@@ -84,6 +84,11 @@ class State(Struct, dict=True):
         }
         return twin
 
+    def counts(self) -> tuple[int, ...]:
+        """Of the things that there can be very many of."""
+        undecided = sum(len(source.undecided) for source in self.sources.values())
+        return len(self.tasks), len(self.runs), undecided, sum(map(len, self.notes.values()))
+
     def name_of(self, assistant_id: str) -> str:
         """Also of an assistant that was removed, whose id holds its first name."""
         assistant = self.assistants.get(assistant_id)

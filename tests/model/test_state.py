@@ -35,3 +35,13 @@ def test_no_task_or_run_has_a_container_that_a_copy_would_share():
         if any(f"{name}[" in str(annotation) for name in ("list", "dict", "set"))
     }
     assert containers == {"appended"}
+
+
+def test_the_snapshot_shrinks_once_a_few_lines_have_ended_most_of_it(root, p):
+    p.assistants.add("ops", confirm=True)
+    for _ in range(20):
+        p.tasks.schedule("x" * 50_000, "1h", assistant="ops")
+    snapshot = root / "cache" / "snapshot"
+    assert snapshot.stat().st_size > 500_000
+    p.assistants.remove("ops", confirm=True)
+    assert snapshot.stat().st_size < 5_000
