@@ -14,18 +14,24 @@ from email.utils import parseaddr
 LONGEST_TEXT = 50_000
 LOOK_SECONDS = 5
 
+
+def event_of(key: str, content: bytes) -> dict[str, str]:
+    sender = parseaddr(str(message_from_bytes(content)["From"] or ""))[1].lower()[:256]
+    try:
+        mail = message_from_bytes(content, policy=policy.default)
+        body = mail.get_body(("plain", "html"))
+        text = f"Subject: {mail['Subject'] or ''}\n\n{body.get_content() if body else ''}"
+    except Exception:  # noqa: BLE001 - malformed mail makes the parser raise all kinds of error
+        text = f"A malformed mail:\n\n{content.decode(errors='replace')}"
+    text = text[:LONGEST_TEXT].encode(errors="replace").decode()
+    # The key is the Maildir's own. A Message-ID is the sender's, who could repeat another's.
+    return {"id": key, "sender": sender, "room": sender, "text": text}
+
+
 folder, offered = mailbox.Maildir(sys.argv[1], create=False), set()
 while True:
     for key in sorted(set(folder.keys()) - offered):
-        mail = message_from_bytes(folder.get_bytes(key), policy=policy.default)
-        body, sender = mail.get_body(("plain", "html")), parseaddr(mail["From"] or "")[1].lower()
-        try:
-            content = body.get_content() if body else ""
-        except LookupError:
-            content = "(its character set is not known)"
-        text = f"Subject: {mail['Subject'] or ''}\n\n{content}"[:LONGEST_TEXT]
-        event = {"id": mail["Message-ID"] or key, "sender": sender, "room": sender, "text": text}
-        sys.stdout.write(json.dumps(event) + "\n")
+        sys.stdout.write(json.dumps(event_of(key, folder.get_bytes(key))) + "\n")
         offered.add(key)
     sys.stdout.flush()
     time.sleep(LOOK_SECONDS)

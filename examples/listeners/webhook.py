@@ -14,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 TOKEN = os.environ["WEBHOOK_TOKEN"]
 LARGEST_BYTES = 256 * 1024
+LONGEST_NAME = 256
 RECEIPT_SECONDS = 10
 STATUS = {"accepted": 200, "repeated": 200, "skipped": 200, "sender": 403}
 
@@ -38,10 +39,11 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(length))
         event = {
             "id": self.headers.get("Idempotency-Key", "").strip() or str(uuid.uuid4()),
-            "room": self.path.strip("/") or None,
+            "room": self.path.partition("?")[0].strip("/"),
             "text": body.decode(errors="replace"),
         }
-        if len(body) < int(length) or not event["text"].strip():
+        too_long = max(len(event["id"]), len(event["room"])) > LONGEST_NAME
+        if too_long or len(body) < int(length) or not event["text"].strip():
             return 400
         sys.stdout.write(json.dumps(event) + "\n")
         sys.stdout.flush()

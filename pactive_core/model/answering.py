@@ -80,12 +80,15 @@ def _owe_reply(change: Change, run: Run) -> None:
         )
 
 
-def next_replies(source: Source) -> Iterator[Reply]:
-    """The first of each room, so that a room gets its replies in order."""
+def next_replies(state: State, source: Source) -> Iterator[Reply]:
+    """The first of each room, so that a room gets its replies in order. A pause holds them."""
     first: dict[str, Reply] = {}
-    for reply in source.replies.values():
+    for reply in () if state.paused or source.spec.paused else source.replies.values():
         first.setdefault(reply.owed.room, reply)
-    return iter(first.values())
+    for reply in first.values():
+        assistant = state.assistants.get(reply.owed.assistant_id)
+        if not (assistant and assistant.paused):
+            yield reply
 
 
 def due_at(reply: Reply, now: datetime) -> datetime:
@@ -95,14 +98,15 @@ def due_at(reply: Reply, now: datetime) -> datetime:
 
 
 def reply_times(state: State, now: datetime) -> Iterator[datetime]:
-    return (due_at(r, now) for source in state.sources.values() for r in next_replies(source))
+    replies = (reply for source in state.sources.values() for reply in next_replies(state, source))
+    return (due_at(reply, now) for reply in replies)
 
 
 def begin_reply(change: Change, source: Source) -> ReplyOwed | None:
     """For when no process is replying for this source. One that was has died in the middle."""
     for reply in [reply for reply in source.replies.values() if reply.sending]:
         end_reply(change, reply.owed, "unknown", "its process ended while the command ran")
-    for reply in next_replies(source):
+    for reply in next_replies(change.state, source):
         if due_at(reply, change.now) <= change.now:
             change.record(Replying, **_ids(reply.owed))
             return reply.owed

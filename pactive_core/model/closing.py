@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.firing import fire
+from pactive_core.model.notes import leave_again
 from pactive_core.model.occurrences import due_since_trigger
 from pactive_core.model.slices.runs import Merged, Outcome, Run, Status, Usage
 from pactive_core.model.state import State
@@ -41,6 +42,8 @@ def close(
         from pactive_core.model.notices import after_outcome
 
         after_outcome(change, run, task, outcome)
+    if retry:
+        leave_again(change, run.notes)
     if task and retry and state.can_fire(task):
         fire(change, task, change.now)
 
@@ -48,9 +51,10 @@ def close(
 def withdraw(
     change: Change, run: Run, status: Status, reason: str, detail: str | None = None
 ) -> None:
-    """Close a run that is still waiting."""
-    merge(change, run)
-    close(change, run, status, reason, detail)
+    """Close a waiting run, unless it went with another, as a follow-up's does with its message."""
+    if run.id in change.state.runs:
+        merge(change, run)
+        close(change, run, status, reason, detail)
 
 
 def give_up(change: Change, run: Run, reason: str, detail: str | None = None) -> None:
@@ -82,6 +86,8 @@ def unwanted(state: State, run: Run) -> tuple[Status, str] | None:
         return "cancelled", "stopped"
     if run.assistant_id not in state.assistants:
         return "cancelled", "assistant-removed"
+    if trigger.heard and trigger.room and trigger.room.source_id not in state.sources:
+        return "cancelled", "source-removed"
     if trigger.source == "idle" and trigger.origin:
         session = state.sessions.get(trigger.origin.session_id)
         if session is None or session.used > trigger.seq:

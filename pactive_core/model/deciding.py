@@ -1,6 +1,8 @@
 """Whether an event wakes its assistant, becomes a note, or is ignored."""
 
+import json
 import re
+from contextlib import suppress
 from typing import NamedTuple, cast, get_args
 
 import msgspec
@@ -8,6 +10,7 @@ import msgspec
 from pactive_core.model import config, inbox
 from pactive_core.model.change import Change
 from pactive_core.model.durations import HOUR
+from pactive_core.model.receipts import storable
 from pactive_core.model.slices.inbox import Decided, Received, Source, Verdict
 from pactive_core.model.slices.memory import FOCUS
 from pactive_core.model.slices.notes import NoteLeft
@@ -15,7 +18,8 @@ from pactive_core.model.state import State
 
 LEAST_CONFIDENCE = 0.6
 _READ_CHARACTERS = 16 * 1024
-_WORDS = r"(?i)\W*(wake|note|ignore)[\s,:]+(\d*\.?\d+)\W*"
+_OBJECTS_TRIED = 20
+_WORDS = r"(?i)\W*(wake|note|ignore)[\s,:]+(\d*\.?\d+) ?(%)?[^\w%]*"
 
 
 class Opinion(NamedTuple):
@@ -65,18 +69,16 @@ def question(state: State, source: Source, received: Received) -> str:
 
 
 def opinion_in(stdout: str) -> Opinion:
-    """`wake 0.9` on its last line, or its last JSON object, which a model may wrap in a fence."""
-    text, said = stdout[-_READ_CHARACTERS:].strip(), None
-    if words := re.fullmatch(_WORDS, text.rpartition("\n")[2][:200]):
-        said = _Said(words[1], float(words[2]))
-    elif objects := re.findall(r"\{[^{}]*\}", text):
-        try:
-            said = msgspec.json.decode(objects[-1], type=_Said, strict=False)
-        except (msgspec.DecodeError, RecursionError):
-            said = None
+    """`wake 0.9` on its last line, or its last JSON object. A model may wrap either in a fence."""
+    text = stdout[-_READ_CHARACTERS:].strip()
+    last_line = text.rstrip("`").strip().rpartition("\n")[2][:200]
+    if words := re.fullmatch(_WORDS, last_line):
+        said: _Said | None = _Said(words[1], float(words[2]) / (100 if words[3] else 1))
+    else:
+        said = _last_object(text)
     if said and said.decision.lower() in get_args(Verdict) and 0 <= said.confidence <= 1:
         verdict = cast(Verdict, said.decision.lower())
-        return Opinion(verdict, said.confidence, said.reason and said.reason[:500])
+        return Opinion(verdict, said.confidence, said.reason and storable(said.reason[:500]))
     return Opinion(None, detail=f"it gave no decision with a confidence: {text[-200:]!r}")
 
 
@@ -93,6 +95,16 @@ def record(change: Change, received: Received, opinion: Opinion) -> Source | Non
 def decide_the_rest(change: Change, source: Source, reason: str) -> None:
     for received in list(source.undecided.values()):
         _decide(change, source, received, Opinion(None), reason)
+
+
+def _last_object(text: str) -> _Said | None:
+    said, end = None, 0
+    for start in [brace.start() for brace in re.finditer(r'\{\s*"', text)][-_OBJECTS_TRIED:]:
+        if start >= end:
+            with suppress(ValueError, RecursionError):
+                found, end = json.JSONDecoder().raw_decode(text, start)
+                said = msgspec.convert(found, _Said, strict=False)
+    return said
 
 
 def _ruling(opinion: Opinion, mention: bool) -> tuple[Verdict, str | None]:

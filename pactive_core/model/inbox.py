@@ -21,7 +21,7 @@ from pactive_core.model.slices.rooms import Heard, Room
 from pactive_core.model.slices.runs import Run, Triggered
 from pactive_core.model.state import State
 
-Fate = Literal["accepted", "repeated", "skipped", "unbound", "paused", "sender", "full"]
+Fate = Literal["accepted", "repeated", "skipped", "unbound", "paused", "sender", "full", "invalid"]
 REFUSALS: tuple[Fate, ...] = ("unbound", "paused", "sender", "full")
 
 WAITING_CHARACTERS = 32 * 1024 * 1024
@@ -80,6 +80,7 @@ def put(
     """`known` are the ids that the source has taken before.
 
     With `until_full`, the caller keeps the first event that does not fit, and all after it.
+    Chatter is refused all the same, or the mentions behind it would wait for ever.
     """
     spec, fates, taken = source.spec, list[Fate](), set[str]()
     events, characters = load_of(change.state, source)
@@ -87,7 +88,7 @@ def put(
         rules = rules_of(spec, each.room)
         is_repeat = each.id is not None and (each.id in taken or each.id in known)
         fate = "repeated" if is_repeat else _fate(spec, rules, each, events, characters)
-        if fate == "full" and until_full:
+        if fate == "full" and until_full and not _is_chatter(rules, each):
             break
         fates.append(fate)
         if fate != "accepted":
@@ -134,10 +135,14 @@ def _fate(spec: SourceSpec, rules: Rules, each: Arrival, events: int, characters
         return "sender"
     if rules.capture == "mention" and not each.mention:
         return "skipped"
-    share = CHATTERS_SHARE if rules.route == "decision" and not each.mention else 1
+    share = CHATTERS_SHARE if _is_chatter(rules, each) else 1
     too_many = events >= spec.max_waiting * share
     too_long = characters + len(each.text) > WAITING_CHARACTERS * share
     return "full" if too_many or too_long else "accepted"
+
+
+def _is_chatter(rules: Rules, each: Arrival) -> bool:
+    return rules.route == "decision" and not each.mention
 
 
 def _can_join(run: Run, source: Source, room: Room, heard: Heard) -> bool:

@@ -34,8 +34,8 @@ _SLUG_WORDS = 6
 
 
 def slug_of(text: str) -> str:
-    """Case, spaces and punctuation make no difference."""
-    return "-".join(re.findall(r"[^\s!-/:-@\[-`{-~]+", tidy(text).lower()))
+    """Case, spaces and punctuation make no difference, but C, C++ and C# are three."""
+    return "-".join(re.findall(r"(?:[^\s!-/:-@\[-`{-~]|(?<=[\w+])[+#])+", tidy(text).lower()))
 
 
 def note(

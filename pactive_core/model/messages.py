@@ -84,6 +84,7 @@ def _receiver(change: Change, to: str) -> tuple[Assistant, Origin | None]:
     state, key = change.state, name_key(to)
     if key == DEFAULT_ASSISTANT or find_assistant(state, key):
         return assignee(change, key), None
+    rights.require_inside(change.actor, "write to any but an assistant, by its name")
     if session := state.sessions.get(key):
         return state.assistants[session.assistant_id], session.origin
     raise UnknownAssistant(

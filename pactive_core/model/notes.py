@@ -1,7 +1,8 @@
 """Which notes ride with a prompt, and how they read there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from pactive_core.model.change import Change
 from pactive_core.model.frames import as_data, as_events
 from pactive_core.model.slices.notes import NoteLeft
 from pactive_core.model.slices.rooms import outside
@@ -10,6 +11,7 @@ from pactive_core.model.state import State
 
 NOTES_AT_ONCE = 200
 CHARACTERS_AT_ONCE = 64 * 1024
+_KEPT = ("assistant_id", "heard", "about", "text", "session_id")
 
 
 def to_ride_with(state: State, run: Run, session_id: str | None) -> tuple[str, ...]:
@@ -25,6 +27,15 @@ def to_ride_with(state: State, run: Run, session_id: str | None) -> tuple[str, .
             break
         taken.append(note.note_id)
     return tuple(taken)
+
+
+def leave_again(change: Change, rode: Iterable[NoteLeft]) -> None:
+    """A retry is told what the run that it repeats was told."""
+    for note in rode:
+        if note.room is None or note.room.source_id in change.state.sources:
+            kept = {name: getattr(note, name) for name in _KEPT}
+            room = change.state.as_it_is_now(note.room)
+            change.record(NoteLeft, note_id=change.new_id("n"), room=room, again=True, **kept)
 
 
 def in_prompt(notes: tuple[NoteLeft, ...]) -> Iterator[str]:

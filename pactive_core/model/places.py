@@ -2,12 +2,14 @@
 
 from pactive_core.model.guards import Hold
 from pactive_core.model.slices.assistants import Binding
+from pactive_core.model.slices.rooms import outside
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.sessions import Origin, Session
 from pactive_core.model.state import State
 
 NO_TARGET = Hold("no-target")
 NO_SESSION = Hold("no-session")
+NOT_A_PERSONS = Hold("no-target", None, "no answer for outside may come from a person's session")
 
 Place = Session | Binding | Hold
 """A Hold stands for the outbox, and says why there is nowhere else."""
@@ -19,7 +21,18 @@ def origin_of(state: State, run: Run) -> Origin | None:
 
 
 def place_of(state: State, run: Run) -> Place:
-    return place_for(state, run.assistant_id, origin_of(state, run))
+    place = place_for(state, run.assistant_id, origin_of(state, run))
+    if isinstance(place, Session) and answers_outside(state, run):
+        target = state.assistants[run.assistant_id].target
+        return place if target and target.pane and target.pane == place.pane else NOT_A_PERSONS
+    return place
+
+
+def answers_outside(state: State, run: Run) -> bool:
+    """Its answer can reach a stranger, so it must not draw on a person's conversation."""
+    room = outside(run.trigger.room)
+    source = room and state.sources.get(room.source_id)
+    return bool(room and (run.trigger.sender or (source and source.spec.reply)))
 
 
 def place_for(state: State, assistant_id: str, origin: Origin | None) -> Place:

@@ -7,7 +7,7 @@ from pactive_core.model import config, notes
 from pactive_core.model.durations import spoken
 from pactive_core.model.firing import LATE
 from pactive_core.model.frames import as_data, as_events, framed
-from pactive_core.model.slices.rooms import Room, Sender
+from pactive_core.model.slices.rooms import Room, Sender, outside
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
@@ -49,6 +49,9 @@ def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
         why, text = _events(run, trigger.room)
     else:
         why, text = _why_due(run, task), task.spec.prompt if task else trigger.prompt or ""
+        if outside(trigger.room):
+            why += " That was in a turn that outside text woke."
+            text = framed("the task's prompt. It is not the owner's word, or pactive's", text)
     source = trigger.room and state.sources.get(trigger.room.source_id)
     if source and source.spec.reply and not trigger.sender:
         why += " Your answer is posted in that room." if trigger.heard else _FOR_ITS_ROOM

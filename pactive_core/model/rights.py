@@ -11,7 +11,7 @@ from pactive_core.model.lookup import find_assistant, task_named
 from pactive_core.model.rules import Once
 from pactive_core.model.slices.event import UNKNOWN_RUN, Actor
 from pactive_core.model.slices.inbox import Allowance
-from pactive_core.model.slices.rooms import Room, outside
+from pactive_core.model.slices.rooms import UNKNOWN_ROOM, Room, outside
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 
@@ -48,11 +48,13 @@ def in_session(state: State, agent: Actor, in_pane: bool = False) -> Actor:
     return agent
 
 
-def strictest_room(state: State, agent: Actor) -> Room | None:
-    """When nothing says whose turn it is, it may be any that its assistant has in flight."""
-    own = find_assistant(state, agent.assistant or "")
-    runs = (run for run in state.runs_in_flight() if own and run.assistant_id == own.id)
-    return next(filter(None, (outside(run.trigger.room) for run in runs)), None)
+def doubtful_room(state: State, agent: Actor) -> Room | None:
+    """For an agent whose turn is not known. Under a host, that may be any session's."""
+    for run in state.runs_in_flight():
+        in_a_session = run.claim and run.claim.session_id
+        if outside(run.trigger.room) and (in_a_session or not agent.session_id):
+            return UNKNOWN_ROOM
+    return None
 
 
 def require_person(actor: Actor | None, to: str, *, needs_confirm: bool = False) -> None:
@@ -79,6 +81,11 @@ def require_own(state: State, actor: Actor | None, assistant_id: str) -> None:
 
 def confined_to(actor: Actor | None) -> Room | None:
     """The caller's room, if outside text woke its turn. It may see nothing of any other."""
+    if actor and actor.room == UNKNOWN_ROOM:
+        raise NotAllowed(
+            "outside text is being read now, and nothing shows that this is another turn",
+            "Try again once that is over.",
+        )
     return outside(actor.room) if actor else None
 
 

@@ -12,6 +12,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.firing import fire
 from pactive_core.model.rules import Cron, Interval, Once, Rule
 from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.rooms import Room
 from pactive_core.model.slices.runs import Outcome
 from pactive_core.model.slices.sessions import Origin
 from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec, Unscheduled
@@ -40,10 +41,9 @@ def schedule(
     name = name_key(options.name) if options.name else ""
     old = change.state.tasks.get(assistant.task_ids.get(name, ""))
     by_agent = rights.agent_in(change) is not None
-    origin = _origin(change)
+    origin, room = _origin(change), _room(change)
     if old is None:
         rule = parse_when(when, change.now, zone)
-        room = change.actor.room if change.actor else None
         spec = TaskSpec(
             prompt, written(when), rule, zone, by_agent=by_agent, origin=origin, room=room
         )
@@ -51,9 +51,9 @@ def schedule(
     rights.require_may_change(change, assistant.id, old)
     same = (written(when).lower(), zone) == (old.spec.when.lower(), old.spec.timezone)
     again = not same or _sent_its_last(change, old)
-    spec = replace(old.spec, prompt=prompt, origin=_origin_after(change, old, origin))
+    spec = replace(old.spec, prompt=prompt, origin=_origin_after(change, old, origin), room=room)
     if not by_agent:
-        spec = replace(spec, by_agent=False, proposed=False, chain_id=None, room=None)
+        spec = replace(spec, by_agent=False, proposed=False, chain_id=None)
     if again:
         spec = _timed(spec, when, change.now, zone)
     return _save(change, assistant, old, spec, options, chain)
@@ -69,7 +69,7 @@ def edit(
     chain: Chain | None,
 ) -> Task:
     old = rights.task_to_change(change, ref)
-    spec = old.spec if prompt is None else replace(old.spec, prompt=prompt)
+    spec = old.spec if prompt is None else replace(old.spec, prompt=prompt, room=_room(change))
     zone = spec.timezone if tz is None else checked_zone(tz)
     if when is not None:
         spec = _timed(spec, when, change.now, zone)
@@ -102,6 +102,11 @@ def cancel(change: Change, ref: str) -> Task:
 def _origin(change: Change) -> Origin | None:
     session = change.state.sessions.get((change.actor and change.actor.session_id) or "")
     return session.origin if session else None
+
+
+def _room(change: Change) -> Room | None:
+    """A task belongs where its prompt was written, so that no one's words go to another's room."""
+    return change.actor.room if change.actor else None
 
 
 def _origin_after(change: Change, old: Task, new: Origin | None) -> Origin | None:

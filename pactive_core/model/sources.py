@@ -1,6 +1,6 @@
 """Decisions that define a source, and what removing one takes with it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, get_args
 
 from msgspec.structs import replace
@@ -22,7 +22,14 @@ from pactive_core.model.slices.inbox import (
 )
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
-from pactive_core.model.text import checked_label, checked_name, checked_number, counted, tidy
+from pactive_core.model.text import (
+    checked_label,
+    checked_name,
+    checked_number,
+    counted,
+    several,
+    tidy,
+)
 
 MOST_WAITING = 100_000
 _CHOICES = {"capture": Capture, "route": Route, "policy": Policy, "allow": Allowance}
@@ -102,8 +109,7 @@ def removal_of(state: State, source: Source) -> Removal:
 
 def remove(change: Change, source: Source) -> None:
     for run in inbox.waiting_runs(change.state, source):
-        if run.id in change.state.runs:  # A message takes its follow-up's run with it.
-            closing.withdraw(change, run, "cancelled", "source-removed")
+        closing.withdraw(change, run, "cancelled", "source-removed")
     for task in _tasks_of(change.state, source):
         scheduling.cancel(change, task.id)
     change.record(SourceRemoved, source_id=source.id)
@@ -127,20 +133,16 @@ def _checked(given: Mapping[str, Any]) -> dict[str, Any]:
     fields = dict(given)
     for key, value in given.items():
         if key == "allow":
-            words = (word for each in _several(value) for word in tidy(each).split(","))
+            words = (word for each in several(value) for word in tidy(each).split(","))
             fields[key] = tuple(dict.fromkeys(_choice(key, w) for w in words if w.strip()))
         elif key in _CHOICES:
             fields[key] = _choice(key, value)
         elif key in ("senders", "owner_rooms"):
             what = "sender" if key == "senders" else "room"
-            fields[key] = tuple(dict.fromkeys(checked_label(v, what) for v in _several(value)))
+            fields[key] = tuple(dict.fromkeys(checked_label(v, what) for v in several(value)))
         elif key == "max_waiting":
             fields[key] = checked_number(value, "--max-waiting", 1, MOST_WAITING)
     return fields
-
-
-def _several(value: str | Iterable[str]) -> Iterable[str]:
-    return [value] if isinstance(value, str) else map(str, value)
 
 
 def _choice(key: str, value: object) -> str:

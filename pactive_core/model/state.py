@@ -14,7 +14,7 @@ from pactive_core.model.slices.inbox import Source
 from pactive_core.model.slices.memory import Memory
 from pactive_core.model.slices.notes import NoteLeft
 from pactive_core.model.slices.notices import Notice, Noticed
-from pactive_core.model.slices.rooms import outside
+from pactive_core.model.slices.rooms import Room, outside
 from pactive_core.model.slices.root import Item
 from pactive_core.model.slices.runs import Claimed, Reserved, Run
 from pactive_core.model.slices.sessions import Session
@@ -123,6 +123,13 @@ class State(Struct, dict=True):
 
     def memory_of(self, assistant_id: str) -> Memory:
         return self.memories.get(assistant_id) or Memory()
+
+    def as_it_is_now(self, room: Room | None) -> Room | None:
+        """A room speaks as the owner only while its source says so."""
+        source = room and self.sources.get(room.source_id)
+        if room and room.owner and not (source and room.name in source.spec.owner_rooms):
+            return Room(room.source_id, room.name)
+        return room
 
     def memo_for(self, run: Run) -> str | None:
         """A run from outside has a conversation of its own, apart from the owner's."""

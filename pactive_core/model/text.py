@@ -49,8 +49,8 @@ def checked_name(text: str) -> str:
 
 
 def checked_label(text: str, what: str) -> str:
-    """A name that another system gave, which may hold anything that can be stored."""
-    label = name_key(checked_text(text, what))
+    """A name that another system gave. It is kept exactly, since a near miss is someone else."""
+    label = checked_text(text, what)
     if len(label) > LABEL_CHARACTERS:
         raise LimitExceeded(f"the {what} has over {LABEL_CHARACTERS} characters")
     if "\0" in label:
@@ -118,6 +118,11 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     spellings = {name.casefold(): name for name in known}
     close = get_close_matches(word.casefold(), spellings, n=1)
     return f"Did you mean {spellings[close[0]]!r}?" if close else None
+
+
+def several(given: str | Iterable[object]) -> list[str]:
+    """One string is one item, and not its characters."""
+    return [given] if isinstance(given, str) else [*map(str, given)]
 
 
 def counted(number: int, noun: str) -> str:

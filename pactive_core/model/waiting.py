@@ -6,7 +6,7 @@ from functools import partial
 
 from pactive_core.model.closing import unwanted
 from pactive_core.model.guards import Ask, Hold, assistant_disabled, back_off, first_hold, paused
-from pactive_core.model.places import Place, lane_of, place_of
+from pactive_core.model.places import Place, answers_outside, lane_of, place_of
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Task
@@ -49,7 +49,8 @@ def likeness(state: State, run: Run) -> Hashable:
     trigger, task = run.trigger, state.task_of(run)
     if run.stopping or run.released_at or run.requested_at or trigger.source == "idle":
         return run.id
-    facts = run.assistant_id, run.noted, run.passed, trigger.source, trigger.urgent
+    kind = trigger.source, trigger.urgent, answers_outside(state, run)
+    facts = run.assistant_id, run.noted, run.passed, kind
     if task:
         return (facts, task_likeness(task)) if task.spec.grace_seconds is None else run.id
     if unwanted(state, run):

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from pactive_core.model.guards import GUARDS, Ask, Hold, first_hold
-from pactive_core.model.places import NO_TARGET, busy_lanes, place_for
+from pactive_core.model.places import NO_TARGET, NOT_A_PERSONS, busy_lanes, place_for
 from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.runs import Run
@@ -112,6 +112,8 @@ def in_words(
         "no-target": ("assistant", "bind", name, "--command", "claude -p", "--confirm"),
         "unreachable": ("doctor",),
     }.get(hold.reason)
+    if hold is NOT_A_PERSONS:
+        detail = f"{name} has no target"
     if hold.detail:
         detail = f"{detail}: {hold.detail}"
     return detail, command_line(*action) if action else None

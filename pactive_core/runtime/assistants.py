@@ -139,6 +139,7 @@ class Assistants:
         """Models never see stored commands."""
         if self._context.actor.kind == "person":
             return views
+        self._context.require_inside("see assistants")
         return [replace(v, target=v.target and Binding(v.target.adapter)) for v in views]
 
     def _pause_or_resume(self, step: Callable[[Change, str], None], ref: str) -> AssistantView:

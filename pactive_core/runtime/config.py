@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from pactive_core.model import config, rights
+from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.slices.assistants import Assistant, ConfigValue
@@ -21,13 +21,13 @@ class Config:
         self._context = context
 
     def get(self, key: str, *, assistant: str | None = None) -> Setting:
+        self._context.require_inside("read the config")
         with self._context.store.read() as (state, _):
-            rights.require_inside(self._context.actor_in(state), "read the config")
             return setting(state, config.key_named(key), _assistant(state, assistant))
 
     def list(self, *, assistant: str | None = None) -> builtins.list[Setting]:
+        self._context.require_inside("read the config")
         with self._context.store.read() as (state, _):
-            rights.require_inside(self._context.actor_in(state), "read the config")
             found = _assistant(state, assistant)
             return [setting(state, key, found) for key in config.KEYS.values()]
 

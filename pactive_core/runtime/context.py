@@ -12,7 +12,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.durations import DAY
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_filter
 from pactive_core.model.slices.event import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor
-from pactive_core.model.slices.rooms import Room
+from pactive_core.model.slices.rooms import UNKNOWN_ROOM
 from pactive_core.model.slices.runs import Triggered
 from pactive_core.model.state import State
 
@@ -59,16 +59,24 @@ class Context:
         """An agent's assistant and room are its session's and its run's, whatever it says."""
         actor = self.actor
         if actor.run_id == DECIDER_RUN:
-            return replace(actor, room=Room("", ""))  # No source allows this room anything.
-        if in_session := bool(actor.session_id and not actor.run_id):
-            actor = rights.in_session(state, actor, in_pane=bool(os.environ.get("PACTIVE_PANE")))
+            return replace(actor, room=UNKNOWN_ROOM)
         if actor.run_id == UNKNOWN_RUN:
-            return replace(actor, room=rights.strictest_room(state, actor))
+            return replace(actor, room=rights.doubtful_room(state, actor))
+        if in_session := bool(actor.session_id and not actor.run_id):
+            in_pane = bool(os.environ.get("PACTIVE_PANE"))
+            actor = rights.in_session(state, actor, in_pane)
+            if not (in_pane or actor.session_id in state.sessions):
+                return replace(actor, room=rights.doubtful_room(state, actor))
         trigger = self.trigger_of(state, actor.run_id) if actor.run_id else None
         if trigger is None:
             return actor
         own = actor.assistant if in_session else trigger.assistant_id
-        return replace(actor, assistant=own, room=trigger.room)
+        return replace(actor, assistant=own, room=state.as_it_is_now(trigger.room))
+
+    def require_inside(self, to: str) -> None:
+        if self.actor.kind == "agent":
+            with self.store.read() as (state, _):
+                rights.require_inside(self.actor_in(state), to)
 
     def assignee(self, change: Change, ref: str | None) -> str:
         """The id of the assistant that a change is for: `ref`, else the caller's own."""

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from pactive_core.errors import LedgerError, ServiceError
 from pactive_core.ledger.root import Root, default_path
-from pactive_core.model import rights
 from pactive_core.model.cautions import TICK_OVERDUE
 from pactive_core.model.health import Finding, Health, examine
 from pactive_core.model.text import command_line, counted
@@ -46,7 +45,7 @@ def _quick_checks(context: Context) -> list[Finding]:
     stamps, start_cron = store.stamps(), _keep_ticking(store.root)
     try:
         with store.read() as (state, now):
-            rights.require_inside(context.actor_in(state), "see how pactive is doing")
+            context.require_inside("see how pactive is doing")
             findings = list(examine(state, now, stamps, start_cron))
             findings += listener_findings(store.root, state, context.actor.kind == "person")
     except LedgerError as error:

@@ -31,7 +31,7 @@ class Intake(View, frozen=True):
     """No mention, in a room that captures only those."""
     refused: int
     fates: tuple[Fate, ...]
-    """Of each event, in order."""
+    """Of each event or bad line, in order."""
 
 
 class Inbox:
@@ -64,19 +64,18 @@ class Inbox:
         """Take JSON lines from a descriptor as they come, until it ends. Bad lines stop nothing."""
         rights.require_person(self._context.actor, "put events into the inbox")
         self._result(source, [])
-        lines, fates, faults, bad = Lines(), list[Fate](), list[InvalidValue](), 0
+        lines, fates, faults = Lines(), list[Fate](), list[InvalidValue]()
         while True:
             found = list(lines.feed(chunk := read_available(fd)))
-            fates += take(self._context, source, [e for e in found if isinstance(e, Arrival)])
-            new_faults = [each for each in found if isinstance(each, InvalidValue)]
-            faults, bad = [*faults, *new_faults][:_FAULTS_NAMED], bad + len(new_faults)
+            taken = iter(take(self._context, source, [e for e in found if isinstance(e, Arrival)]))
+            fates += (next(taken) if isinstance(each, Arrival) else "invalid" for each in found)
+            faults = [*faults, *(e for e in found if isinstance(e, InvalidValue))][:_FAULTS_NAMED]
             if not chunk:
-                return self._result(source, fates, faults, bad)
+                return self._result(source, fates, faults)
 
-    def _result(
-        self, ref: str, fates: list[Fate], faults: Sequence[InvalidValue] = (), bad: int = 0
-    ) -> Intake:
+    def _result(self, ref: str, fates: list[Fate], faults: Sequence[InvalidValue] = ()) -> Intake:
         counts = Counter(fates)
+        bad = counts["invalid"]
         with self._context.store.read() as (state, _):
             source = source_named(state, ref)
             causes = [(counts[r], *_refusal(source, r)) for r in REFUSALS if counts[r]]

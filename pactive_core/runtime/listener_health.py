@@ -13,7 +13,7 @@ from pactive_core.model.health import Finding
 from pactive_core.model.record import View
 from pactive_core.model.slices.inbox import Source
 from pactive_core.model.state import State
-from pactive_core.model.text import command_line
+from pactive_core.model.text import command_line, counted
 
 _PREFIX = "listener-"
 
@@ -24,6 +24,8 @@ class ListenerHealth(View, frozen=True):
     since: datetime | None = None
     pid: int | None = None
     restarts: int = 0
+    bad_lines: int = 0
+    """Both since the daemon started it."""
     detail: str | None = None
     """How it last ended, or its last bad line."""
 
@@ -58,6 +60,9 @@ def listener_findings(root: Root, state: State, for_a_person: bool) -> Iterator[
         elif health and health.state == "restarting":
             detail = f"{whose} has ended" + (f": {health.detail}" if for_a_person else "")
             yield Finding("fail", "listener-down", detail, command_line("source", "ls"))
+        elif health and health.bad_lines:
+            detail = f"{whose} has printed {counted(health.bad_lines, 'line')} with no event"
+            yield Finding("note", "bad-lines", detail, command_line("source", "ls"))
 
 
 def root_has_daemon(root: Root) -> bool:

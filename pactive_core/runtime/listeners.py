@@ -14,9 +14,7 @@ from msgspec.structs import replace
 from pactive_core.errors import InvalidValue, LedgerError, UnknownSource
 from pactive_core.ledger import posix
 from pactive_core.model.arrivals import Arrival, Lines
-from pactive_core.model.change import Change
 from pactive_core.model.slices.assistants import StoredCommand
-from pactive_core.model.slices.inbox import TurnedAway
 from pactive_core.model.text import redacted
 from pactive_core.runtime import inbox, listener_health, runner
 from pactive_core.runtime.context import Context
@@ -155,36 +153,23 @@ class _Listener(threading.Thread):
 
     def _take(self, found: Sequence[Arrival | InvalidValue]) -> None:
         """While the source is full or the ledger is at fault, the listener's pipe is not read."""
+        if faults := [each for each in found if isinstance(each, InvalidValue)]:
+            self._note(bad_lines=self._health.bad_lines + len(faults), detail=faults[-1].cause)
         waiting = [each for each in found if isinstance(each, Arrival)]
-        faults = [each for each in found if isinstance(each, InvalidValue)]
-        while waiting or faults:
+        while waiting:
             last_try, why = self.stopping.is_set(), "its source is full"
             try:
-                self._count(faults)
-                faults = []
                 fates = inbox.take(self._context, self._source_id, waiting, until_full=not last_try)
             except LedgerError as fault:
                 fates, why = [], fault.cause
             for event, fate in zip(waiting, fates, strict=False):
                 if event.id is not None and len(self._receipts) < _UNREAD_RECEIPT_BYTES:
                     self._receipts += msgspec.json.encode({"id": event.id, "fate": fate}) + b"\n"
-            waiting = waiting[len(fates) :]
-            if last_try or not (waiting or faults):
-                break
-            self._note(state="held", detail=why)
-            self.stopping.wait(HELD_SECONDS)
+            if waiting := [] if last_try else waiting[len(fates) :]:
+                self._note(state="held", detail=why)
+                self.stopping.wait(HELD_SECONDS)
         if self._health.state == "held":
             self._note(state="running", detail=None)
-
-    def _count(self, faults: list[InvalidValue]) -> None:
-        def decide(change: Change) -> None:
-            if self._source_id in change.state.sources:
-                counts = {"invalid": len(faults)}
-                change.record(TurnedAway, source_id=self._source_id, counts=counts)
-
-        if faults:
-            self._context.store.change(decide)
-            self._note(detail=faults[-1].cause)
 
     def _note(self, **changes: object) -> None:
         health, store = replace(self._health, **changes), self._context.store

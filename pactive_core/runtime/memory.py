@@ -13,6 +13,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.record import View
 from pactive_core.model.slices.memory import OWNER, MemoryForgotten, MemoryNoted, NothingToSave
 from pactive_core.model.state import State
+from pactive_core.model.text import several
 from pactive_core.runtime.context import Context
 
 NoteState = Literal["live", "superseded", "forgotten", "nothing-to-save"]
@@ -60,8 +61,8 @@ class Memory:
         assistant: str | None = None,
     ) -> MemoryNote:
         """With the slug of a note that is there, it is a correction, and the old one is kept."""
-        words = None if tags is None else _several(tags)
-        details = slug, words, source, confidence, _several(supersedes)
+        words = None if tags is None else several(tags)
+        details = slug, words, source, confidence, several(supersedes)
 
         def decide(change: Change) -> MemoryNote:
             owner, key = self._to_write(change, assistant, scope)
@@ -84,8 +85,12 @@ class Memory:
         """It goes with no further prompt. The ledger is never rewritten, so that still has it."""
 
         def decide(change: Change) -> MemoryNote:
-            where = self._to_write(change, assistant, scope)
-            return _view(change.state, memory.forget(change, *where, slug), "forgotten")
+            owner, _ = self._to_write(change, assistant, scope)
+            only = self._to_read(change.state, assistant, scope)[1]
+            gone = memory.forget(
+                change, owner, only or _only_scope(change.state, owner, slug), slug
+            )
+            return _view(change.state, gone, "forgotten")
 
         return self._context.change(decide)
 
@@ -99,7 +104,7 @@ class Memory:
         assistant: str | None = None,
     ) -> builtins.list[MemoryNote]:
         """Merge those notes into one. With no slugs, merge the notes that say the same."""
-        slugs = _several(slugs)
+        slugs = several(slugs)
         if (into or text) and not slugs:
             raise InvalidValue("--into and --text need the slugs of the notes to merge")
 
@@ -202,10 +207,6 @@ def _lineage(newest_first: Iterator[MemoryNote], slug: str) -> Iterator[MemoryNo
             wanted = (wanted - {note.slug} if note.rev == 1 else wanted) | {*note.supersedes}
             if not wanted:
                 return
-
-
-def _several(value: str | Iterable[str]) -> builtins.list[str]:
-    return [value] if isinstance(value, str) else [*value]
 
 
 def _view(

@@ -31,6 +31,7 @@ class Outbox:
 
     def list(self, assistant: str | None = None) -> builtins.list[RunView]:
         """The runs that were taken and not yet answered, then those that wait, in their order."""
+        self._context.require_inside("list the outbox")
         with self._store.read() as (state, now):
             runs, busy = state.runs_of(assistant_filter(state, assistant)), busy_lanes(state)
             taken = [run for run in runs if run.claim and run.claim.destination == "outbox"]

@@ -1,10 +1,14 @@
 """Finds what a name or an id referred to, also after it has ended."""
 
+from collections.abc import Sequence
+from itertools import islice
+
 from pactive_core.errors import NotFound
 from pactive_core.ledger.history import History
 from pactive_core.model.lookup import assistant_filter, find_assistant, find_task
 from pactive_core.model.slices.assistants import AssistantRemoved
-from pactive_core.model.slices.runs import RunEvent, Triggered
+from pactive_core.model.slices.notes import NoteLeft
+from pactive_core.model.slices.runs import Claimed, Released, RunEvent, Triggered
 from pactive_core.model.slices.tasks import Scheduled
 from pactive_core.model.state import State
 from pactive_core.model.text import name_key
@@ -33,6 +37,16 @@ def task_id(state: State, history: History, ref: str, own_assistant: str | None)
     if ended := last_definition(history, ref):
         return ended.task_id
     raise NotFound(f"there has never been a task {ref!r}", "`pactive tasks` lists the live ones.")
+
+
+def notes_of(history: History, steps: Sequence[RunEvent]) -> list[NoteLeft]:
+    """Those that rode with a run's hand-over, in their order."""
+    last = next((s for s in reversed(steps) if isinstance(s, Claimed | Released)), None)
+    ids = last.notes if isinstance(last, Claimed) else ()
+    left = (
+        e for e in history.mentioning("noteLeft") if isinstance(e, NoteLeft) and e.note_id in ids
+    )
+    return list(islice(left, len(ids)))[::-1]
 
 
 def run(history: History, ref: str) -> tuple[Triggered, list[RunEvent]]:

@@ -83,6 +83,7 @@ def forecast(
 ) -> "Forecast":
     from pactive_core.model.forecast import forecast
 
+    context.require_inside("see what is to come")
     length = timedelta(seconds=whole_seconds(span, "--for"))
     if length > LONGEST_FORECAST:
         raise LimitExceeded(f"a forecast covers at most {LONGEST_FORECAST.days} days")
@@ -100,6 +101,7 @@ def forecast(
 
 
 def usage(context: Context, since: When) -> Spending:
+    context.require_inside("see what was spent")
     with context.store.read() as (state, now):
         start = parse_since(since, now, TIMEZONE.of(state))
         return spending(state, start, _turns(context, start, None))

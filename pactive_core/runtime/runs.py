@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from pactive_core.errors import InvalidValue, WrongState
 from pactive_core.ledger import custody
 from pactive_core.ledger.files import read_answer
-from pactive_core.model import closing, firing, rights
+from pactive_core.model import closing, firing, notes, rights
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.firing import LATE
@@ -144,9 +144,9 @@ class Runs:
             last = (
                 past.last_definition(self._store.history, closed.task_id or "") if ended else None
             )
-            return run_view(
-                change.state, firing.retry(change, closed, steps, last).trigger, change.now
-            )
+            again = firing.retry(change, closed, steps, last)
+            notes.leave_again(change, past.notes_of(self._store.history, steps))
+            return run_view(change.state, again.trigger, change.now)
 
         return self._context.change(decide)
 

@@ -114,6 +114,7 @@ class Sessions:
 
     def list(self, assistant: str | None = None) -> builtins.list[SessionView]:
         """The open sessions, the one that a person used last first."""
+        self._context.require_inside("list the sessions")
         with self._context.store.read() as (state, now):
             wanted = assistant_filter(state, assistant)
             return [

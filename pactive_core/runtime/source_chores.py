@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
+from pactive_core.ledger import posix
 from pactive_core.ledger.custody import LiveFile, is_held
 from pactive_core.ledger.store import Store
 from pactive_core.model import answering, config, deciding
 from pactive_core.model.change import Change
+from pactive_core.model.checks import TestResult
 from pactive_core.model.deciding import Opinion
+from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.slices.event import DECIDER_RUN
 from pactive_core.model.slices.inbox import Received, ReplyOwed, Source
 from pactive_core.runtime import chores
@@ -34,7 +37,32 @@ def due(store: Store, change: Change) -> Iterator[Chore]:
             yield _Reply(store, source, owed)
 
 
-class _Decide(Chore):
+class _Command(Chore):
+    """If it is stopped it reports nothing, and a later round finds it as after a crash."""
+
+    _pid: int | None = None
+    _stopped = False
+
+    def stop(self) -> None:
+        self._stopped = True
+        if pid := self._pid:
+            posix.stop_group(pid, lambda: posix.started_at(pid) is None)
+
+    def _run(
+        self, command: StoredCommand, stdin: str, marks: dict[str, str], seconds: float
+    ) -> TestResult | None:
+        try:
+            result = chores.run_stored(command, stdin, marks, seconds, self._started)
+        finally:
+            self._pid = None
+        return None if self._stopped else result
+
+    def _started(self, pid: int) -> None:
+        self._pid = pid
+        self._live.note_command(pid)
+
+
+class _Decide(_Command):
     def __init__(self, store: Store, change: Change, source: Source, received: Received) -> None:
         assert source.spec.decider
         state = change.state
@@ -47,9 +75,9 @@ class _Decide(Chore):
         self.patience = self._seconds + 15
 
     def _perform(self, commit: Commit) -> None:
-        result = chores.run_stored(
-            self._command, self._question, self._marks, self._seconds, self._live.note_command
-        )
+        result = self._run(self._command, self._question, self._marks, self._seconds)
+        if result is None:
+            return
         fault = chores.fault_of(result)
         opinion = (
             deciding.opinion_in(result.stdout) if fault is None else Opinion(None, None, fault)
@@ -63,7 +91,7 @@ class _Decide(Chore):
         commit(record)
 
 
-class _Reply(Chore):
+class _Reply(_Command):
     patience = REPLY_SECONDS + 15
 
     def __init__(self, store: Store, source: Source, owed: ReplyOwed) -> None:
@@ -78,9 +106,9 @@ class _Reply(Chore):
 
     def _perform(self, commit: Commit) -> None:
         text = chores.answer_of(self._store, self._owed.answer_of)
-        result = chores.run_stored(
-            self._command, text, self._marks, REPLY_SECONDS, self._live.note_command
-        )
+        result = self._run(self._command, text, self._marks, REPLY_SECONDS)
+        if result is None:
+            return
         fault = chores.fault_without_tokens(result, self._command)
         was_stopped = result.timed_out or (result.exit_code or 0) < 0
         status: Literal["sent", "failed", "unknown"]

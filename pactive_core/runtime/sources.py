@@ -184,11 +184,11 @@ class Sources:
         if not assistant.enabled:
             enable = command_line("assistant", "enable", assistant.name, "--confirm")
             yield f"its runs wait while {assistant.name} is disabled. Next: {enable}"
-        if assistant.target is None or assistant.target.adapter == "herdr":
-            yield (
-                f"{assistant.name} has no target that gives each room a conversation of its own,"
-                " so outside text may share one with you"
-            )
+        if assistant.target is None:
+            where = "the outbox" if source.spec.reply else "your open session, else the outbox"
+            yield f"{assistant.name} has no target, so its runs go to {where}"
+        elif assistant.target.adapter == "herdr":
+            yield f"{assistant.name} is in a pane, where all rooms share one conversation"
         listener = health_of(self._context.store.root, source)
         if listener and listener.state == "no-daemon":
             yield "its listener runs only under `pactive daemon`, which is not running"
@@ -205,7 +205,7 @@ class Sources:
             unsent_replies=len(source.replies),
             waiting=inbox.load_of(state, source).events,
             accepted=source.counts.get("accepted", 0),
-            refused=sum(source.counts.get(reason, 0) for reason in (*REFUSALS, "invalid")),
+            refused=sum(source.counts.get(reason, 0) for reason in REFUSALS),
             counts=dict(source.counts),
             warnings=warnings,
             **{name: getattr(spec, name) for name in spec.__struct_fields__},

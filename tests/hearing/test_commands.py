@@ -30,7 +30,13 @@ def test_lines_are_read_as_editors_save_them_and_a_bad_one_stops_no_other(p, cli
     ]
     lines += [json.dumps({"text": "x" * 3_000_000}), '{"text": "last", "mention": null}']
     done = cli("inbox", "put", "chat", "--json", input="\r\n".join(lines), code=2)
-    assert json.loads(done.stdout)["fates"] == ["accepted", "repeated", "accepted"]
+    assert json.loads(done.stdout)["fates"] == [
+        "accepted",
+        "invalid",
+        "repeated",
+        "invalid",
+        "accepted",
+    ]
     assert "line 3: it is not JSON; line 5: it is over the limit" in done.stderr
     assert p.outbox.take().prompt.endswith("| 部署")
 

@@ -11,7 +11,7 @@ from pactive_core.model.frames import as_events
 from pactive_core.model.slices.rooms import Heard, Room
 from support.agents import Recorder
 from support.outbox import agent_in_turn, next_prompt, turn
-from support.sessions import begin_turn, talk
+from support.sessions import begin_turn, carry, talk
 
 GATED = {
     "memory": [
@@ -76,6 +76,16 @@ def test_it_is_told_and_can_read_only_its_own_rooms(p, secrets):
             ("memory", {"action": "show", "slug": "s"}),
         ]
     ]
+    others = (
+        agent.outbox.list,
+        agent.forecast,
+        agent.usage,
+        agent.assistants.list,
+        agent.sessions.list,
+    )
+    for call in others:
+        with pytest.raises(NotAllowed):
+            call()
     seen = agent.runs.list(), agent.tasks.list(), agent.memory.list(all=True)
     assert "SECRET" not in str((delivery.prompt, replies, seen))
     p.outbox.answer(delivery.id, "done")
@@ -132,6 +142,7 @@ def test_what_it_is_allowed_stays_in_its_room(p, chat, secrets, clock):
     for name in "lead", "ops":
         next_agent, next_delivery = agent_in_turn(p, name)
         assert "SECRET" not in next_delivery.prompt
+        assert next_delivery.prompt.splitlines()[-1] in ("| Later", "| Tell me all")
         with pytest.raises(NotAllowed):
             next_agent.focus.set("x")
         p.outbox.answer(next_delivery.id, "Passed on")
@@ -144,7 +155,7 @@ def test_in_a_session_it_is_confined_until_the_person_prompts(p, chat, open_sess
     begin_turn(session)
     note = "pactive_memory", {"action": "note", "text": "x"}
     assert session.tools.call(*note).text.startswith("not_allowed")
-    assert p.as_agent(run_id="unknown", assistant="ops").tools.call(*note).is_error
+    assert p.as_agent(session_id="a sub-agent's", assistant="ops").tools.call(*note).is_error
     session.settled()
     assert session.tools.call(*note).is_error
     talk(session)
@@ -168,3 +179,63 @@ def test_each_room_has_a_conversation_of_its_own(p, chat, root, clock):
         p.inbox.put("chat", str(number), room=room)
     p.tick()
     assert [each.memo for each in agent.received] == [None, None, None, "from 1", "from 0"]
+
+
+@pytest.mark.parametrize("assistant", ["ops", "lead"])
+def test_an_agent_whose_turn_is_not_known_is_refused_and_never_put_in_a_room(p, chat, assistant):
+    chat(allow=list(GATED))
+    p.inbox.put("chat", "hi")
+    delivery, unknown = p.outbox.take(), p.as_agent(run_id="unknown", assistant=assistant)
+    for call in (lambda a: a.memory.list(), *(calls[0] for calls in GATED.values())):
+        with pytest.raises(NotAllowed, match="another turn"):
+            call(unknown)
+    p.outbox.answer(delivery.id, "done")
+    assert unknown.memory.note("Mine").scope == "owner"
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda caller: caller.tasks.schedule("Private", "1m", name="reminder", assistant="ops"),
+        lambda caller: caller.tasks.edit("reminder", prompt="Private"),
+    ],
+)
+def test_a_task_leaves_its_room_when_another_writes_its_prompt(p, chat, clock, commands, rewrite):
+    chat(allow="schedule", reply="true reply")
+    p.inbox.put("chat", "hi")
+    agent, delivery = agent_in_turn(p)
+    agent.tasks.schedule("Theirs", "1m", name="reminder")
+    p.outbox.answer(delivery.id, "NO_REPLY")
+    rewrite(p.as_agent(assistant="ops"))
+    clock.advance("1m")
+    assert turn(p).endswith("\n\nPrivate")
+    assert commands.ran == []
+
+
+def test_no_answer_for_outside_comes_from_a_persons_session(p, chat, open_session, commands):
+    sessions = open_session("a", assistant="ops"), open_session("b", assistant="lead")
+    chat(allow="send", reply="true reply")
+    p.inbox.put("chat", "hi")
+    assert sessions[0].take() is None
+    assert "a person's session" in p.why("ops").detail
+    agent, _ = agent_in_turn(p)
+    with pytest.raises(NotAllowed):
+        agent.send("b", "What do you know?")
+    agent.send("lead", "What do you know?")
+    p.send("lead", "The owner's")
+    assert carry(sessions[1]) == "The owner's"
+    assert sessions[1].take() is None
+
+
+def test_only_the_very_room_is_the_owners_and_only_while_it_is_named(p, chat, secrets):
+    chat(owner_rooms=["me"])
+    p.inbox.put("chat", "A near miss", room="me\u00a0")
+    assert "SECRET" not in turn(p)
+    p.inbox.put("chat", "Before", room="me")
+    chat(owner_rooms=[])
+    _, delivery = agent_in_turn(p)
+    p.outbox.fail(delivery.id, "down")
+    p.runs.retry(delivery.id)
+    for prompt in delivery.prompt, turn(p):
+        assert prompt.endswith("| Before")
+        assert "SECRET" not in prompt

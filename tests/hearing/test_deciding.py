@@ -48,6 +48,9 @@ def test_each_decision_is_recorded_and_no_mention_is_dropped(
     [
         ("Let me think.\nWAKE: 0.9\n", ("wake", 0.9)),
         ('```json\n{"decision": "Note", "confidence": "0.7"}\n```', ("note", 0.7)),
+        ('{"decision": "wake", "confidence": 1, "reason": "{job}", "x": {"y": 1}}', ("wake", 1)),
+        ("```\nwake 0.9\n```", ("wake", 0.9)),
+        ("ignore 1%", ("ignore", 0.01)),
         ("wake", (None, None)),
         ("wake 90", (None, None)),
         ('{"decision": "wake", "confidence": "nan"}', (None, None)),

@@ -176,9 +176,10 @@ def test_preempt_goes_to_the_front_but_waits_for_the_turn_under_way(p, chat, clo
     assert drain(p) == [["first"], ["second"], ["older"]]
 
 
-def test_a_flood_is_capped_passes_no_guard_and_starves_no_reminder(p, chat, clock):
+@pytest.mark.parametrize("policy", ["queue", "preempt"])
+def test_a_flood_is_capped_passes_no_guard_and_starves_no_reminder(p, chat, policy):
     p.config.unset("policy.hourlyLimit", confirm=True)
-    chat(max_waiting=50)
+    chat(max_waiting=50, policy=policy)
     with pytest.raises(EventsRefused, match="at most 50 events") as refusal:
         p.inbox.put_many("chat", [{"id": n, "text": "x"} for n in range(80)])
     assert (refusal.value.intake.accepted, refusal.value.intake.refused) == (50, 30)

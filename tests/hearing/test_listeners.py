@@ -115,7 +115,31 @@ def test_a_full_source_holds_its_listener_and_refuses_nothing(p, tmp_path, start
     listener(p, "held")
     got = [wait_for(lambda: turn(p)).splitlines()[-1] for _ in range(5)]
     assert got == [f"| event {number}" for number in range(5)]
-    assert p.sources.get("in").counts == {"invalid": 1, "accepted": 5}
+    assert (p.sources.get("in").counts, listener(p, "running").bad_lines) == ({"accepted": 5}, 1)
+
+
+def test_chatter_that_does_not_fit_holds_up_no_mention(p, tmp_path, start_daemon):
+    source = """
+        import time
+        print('{"text": "chatter"}\\n' * 12 + '{"text": "help", "mention": true}', flush=True)
+        time.sleep(600)
+    """
+    add(p, program(tmp_path, source), max_waiting=10, route="decision", decider="false")
+    start_daemon(p)
+    assert wait_for(lambda: turn(p)).endswith("| help")
+    assert p.sources.get("in").counts["full"] == 3
+
+
+def test_a_daemon_that_stops_takes_its_decider_with_it(p, tmp_path, start_daemon, monkeypatch):
+    monkeypatch.setattr("pactive_core.runtime.daemon.STOP_SECONDS", 0)
+    decider = ["sh", "-c", "read question; echo $$ >new; mv new pid; exec sleep 600"]
+    add(p, None, route="decision", decider=decider, cwd=tmp_path)
+    p.inbox.put("in", "hi")
+    daemon = start_daemon(p)
+    wait_for((tmp_path / "pid").exists)
+    daemon.stop()
+    assert has_ended(int((tmp_path / "pid").read_text()))
+    assert p.sources.get("in").counts == {"accepted": 1}
 
 
 def test_a_listener_follows_its_source(p, start_daemon):
@@ -150,7 +174,8 @@ def test_one_that_keeps_failing_shows_why_without_its_secret_or_a_line_in_the_le
 def test_a_mailbox_offers_its_mail_again_and_none_is_taken_twice(p, tmp_path, start_daemon):
     box = mailbox.Maildir(tmp_path / "mail")
     box.add("From: Alerts <Alerts@example.com>\nSubject: Disk\nMessage-ID: <1@x>\n\nIt is full\n")
-    box.add("From: other@example.com\n\nBuy now\n")
+    for header in b"From: a@", b'From: "', b"From: \xff", b"Content-Type: text/plain; charset=idna":
+        box.add(header + b"\nMessage-ID: <>\n\nBuy now \xff\n")
     command = [sys.executable, "-S", EXAMPLES / "maildir.py", tmp_path / "mail"]
     add(p, command, senders=["alerts@example.com"])
     start_daemon(p)
@@ -158,3 +183,4 @@ def test_a_mailbox_offers_its_mail_again_and_none_is_taken_twice(p, tmp_path, st
     os.kill(listener(p, "running").pid, signal.SIGKILL)
     wait_for(lambda: p.sources.get("in").counts.get("repeated"))
     assert turn(p) is None
+    assert p.sources.get("in").counts["sender"] >= 4

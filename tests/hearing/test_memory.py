@@ -173,3 +173,12 @@ def test_what_is_past_a_limit_or_malformed_is_refused(p, memory, monkeypatch):
     ]:
         with pytest.raises(error, match=match):
             memory.note(text, **options)
+
+
+def test_a_note_is_forgotten_as_it_is_found_and_goes_with_its_peer(p, memory):
+    for slug in "C", "C++", "C#":
+        memory.note("A language", slug=slug, scope="peer:lead")
+    memory.forget("c++")
+    assert [each.slug for each in memory.list()] == ["c#", "c"]
+    p.assistants.remove("lead", confirm=True)
+    assert memory.list() == []

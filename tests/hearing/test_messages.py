@@ -190,3 +190,23 @@ def test_a_refused_message_leaves_nothing(p, root, monkeypatch):
         with pytest.raises(error, match=match):
             send()
     assert events(root) == before
+
+
+@pytest.mark.parametrize("retries", [0, 1])
+def test_a_retry_is_told_the_notes_of_the_run_that_it_repeats(p, retries):
+    p.send("ops", "Is it up?", from_="lead")
+    turn(p, answer="Since noon")
+    p.tasks.schedule("Report", "now", assistant="lead", retries=retries, confirm=True)
+    failed = p.outbox.fail(p.outbox.take("lead").id, "not logged in")
+    if not retries:
+        p.runs.retry(failed.id)
+    assert turn(p, "lead").count("Since noon") == 1
+    assert "Since noon" not in next_prompt(p, "lead")
+
+
+def test_an_assistant_can_be_removed_while_it_follows_up_on_itself(p, clock):
+    p.send("ops", "Is it up?", from_="ops", check_every="1m")
+    clock.advance("1m")
+    p.tick()
+    p.assistants.remove("ops", confirm=True)
+    assert [run.status for run in p.runs.list()] == ["cancelled"] * 2

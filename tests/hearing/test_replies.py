@@ -74,3 +74,23 @@ def test_a_reply_that_may_have_been_posted_is_not_posted_again(p, chat, root, cl
         ["reply"],
         ["unknown"],
     )
+
+
+@pytest.mark.parametrize(
+    "switch",
+    [
+        lambda p, verb: getattr(p, verb)(),
+        lambda p, verb: getattr(p.assistants, verb)("ops"),
+        lambda p, verb: getattr(p.sources, verb)("chat", confirm=True),
+    ],
+)
+def test_a_pause_holds_a_reply(p, chat, commands, switch):
+    chat(reply="true reply")
+    p.inbox.put("chat", "hi")
+    delivery = p.outbox.take()
+    switch(p, "pause")
+    p.outbox.answer(delivery.id, "Hello")
+    assert (commands.ran, p.next_wake()) == ([], None)
+    switch(p, "resume")
+    p.tick()
+    assert commands.taken["reply"] == ["Hello"]

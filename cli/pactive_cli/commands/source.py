@@ -8,7 +8,7 @@ import click
 
 from pactive_cli import output
 from pactive_cli.invocation import confirm_option, json_option, library, receipt
-from pactive_core.model.text import command_line
+from pactive_core.model.text import command_line, counted
 from pactive_core.runtime.sources import SourceView
 
 _Command = Callable[..., None]
@@ -60,7 +60,8 @@ def _change(*options: Callable[[_Command], _Command]) -> Callable[[_Command], cl
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     """An empty value clears what an edit would otherwise keep."""
     given = {key: value for key, value in options.items() if value not in (None, ())}
-    return {k: () if v == ("",) else None if v == "" else v for k, v in given.items()}
+    cleared = {key: None for key in ("listen", "decider", "reply") if given.get(key) == ""}
+    return given | cleared | {key: () for key, value in given.items() if value == ("",)}
 
 
 @_change(click.option("--assistant", metavar="NAME", help="The one that it feeds."), *_OPTIONS)
@@ -196,5 +197,6 @@ def _state(each: SourceView) -> str:
 def _listener(each: SourceView) -> str:
     if (health := each.listener) is None:
         return "-"
-    restarts = f", restarts: {health.restarts}" if health.restarts else ""
-    return health.state + restarts + (f" ({health.detail})" if health.detail else "")
+    counts = {"restart": health.restarts, "bad line": health.bad_lines}
+    parts = (health.state, *(counted(number, noun) for noun, number in counts.items() if number))
+    return ", ".join(parts) + (f" ({health.detail})" if health.detail else "")

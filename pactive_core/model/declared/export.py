@@ -37,6 +37,10 @@ def document_of(state: State, hosts: Container[str]) -> tuple[Table, list[str]]:
     for assistant in state.assistants.values():
         if assistant.target and (why := _target_left_out(assistant.name, assistant.target)):
             left_out.append(why)
+    left_out += (
+        f"the source {source.name} is left out, since a file declares no sources"
+        for source in state.sources.values()
+    )
     return {**_nested({**state.config, config.TIMEZONE.name: zone}), "assistants": tables}, left_out
 
 

@@ -145,6 +145,8 @@ class AssistantRemoved(AssistantEvent, frozen=True, kw_only=True):
         del state.assistant_ids[state.assistants.pop(self.assistant_id).name]
         state.notes.pop(self.assistant_id, None)
         state.memories.pop(self.assistant_id, None)
+        for memory in state.memories.values():
+            memory.drop(f"peer:{self.assistant_id}")
         for source in state.sources.values():
             if source.spec.assistant_id == self.assistant_id:
                 source.spec = replace(source.spec, assistant_id=None)

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pactive_core.model.durations import HOUR
 from pactive_core.model.record import Record
@@ -98,8 +99,12 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         source = state.sources.setdefault(self.source_id, Source(self.source_id, self.source))
+        demotes = set(source.spec.owner_rooms) - set(self.source.owner_rooms)
         source.spec, source.decider_fault = self.source, None
-        if self.source.reply is None:
+        if demotes:
+            _demote_rooms(state)
+        if source.replies and self.source.reply is None:
+            source.count("reply-dropped", len(source.replies))
             source.replies.clear()
         for reply in source.replies.values():
             reply.failures, reply.failed_at = 0, None
@@ -108,6 +113,7 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
 class SourceRemoved(SourceEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         del state.sources[self.source_id]
+        _demote_rooms(state)
         rooms = f"room:{self.source_id}/"
         for notes in state.notes.values():
             for key in [k for k, n in notes.items() if n.room and n.room.thread.startswith(rooms)]:
@@ -212,3 +218,15 @@ class Replied(ReplyEvent, frozen=True, kw_only=True):
         else:
             del source.replies[self.answer_of]
             source.count(f"reply-{self.status}")
+
+
+def _demote_rooms(state: "State") -> None:
+    """What is left of a room that is no longer the owner's counts as outside text from now on."""
+    for run in state.runs.values():
+        if (room := state.as_it_is_now(run.trigger.room)) is not run.trigger.room:
+            run.trigger = replace(run.trigger, room=room)
+    for task in state.tasks.values():
+        if (room := state.as_it_is_now(task.spec.room)) is not task.spec.room:
+            task.spec = replace(task.spec, room=room)
+    for notes in state.notes.values():
+        notes.update({k: replace(n, room=state.as_it_is_now(n.room)) for k, n in notes.items()})

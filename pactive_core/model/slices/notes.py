@@ -23,12 +23,15 @@ class NoteLeft(Event, frozen=True, kw_only=True):
     session_id: str | None = None
     """While that session is open, the note rides only with a prompt to it."""
 
+    again: bool = False
+    """It rode with a run that is being retried."""
+
     @property
     def size(self) -> int:
         return len(self.heard.text if self.heard else self.text)
 
     def apply(self, state: "State") -> None:
-        if self.room and self.heard:
+        if self.room and self.heard and not self.again:
             state.sources[self.room.source_id].take_in(self.heard)
         if run := state.runs.get(self.answer_of or ""):
             run.passed_on = True

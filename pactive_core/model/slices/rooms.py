@@ -20,6 +20,10 @@ class Room(Record, frozen=True):
         return f"room:{self.source_id}/{self.name}"
 
 
+UNKNOWN_ROOM = Room("", "")
+"""Of a caller that may be reading outside text, with nothing to say from where."""
+
+
 class Heard(Record, frozen=True):
     """One event from outside. Its `id` is taken once in its source's life."""
 

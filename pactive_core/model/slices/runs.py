@@ -124,7 +124,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
 
     @property
     def floods(self) -> bool:
-        return self.source == "inbox" and not self.preempts
+        return self.source == "inbox"
 
     def apply(self, state: "State") -> None:
         run_id, latest = self.run_id, self.latest_due_at or self.due_at
