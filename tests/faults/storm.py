@@ -65,7 +65,11 @@ class Storm:
         for name in (*TARGETS, *SESSIONS, OUTBOX):
             p.assistants.add(name, confirm=True)
             p.assistants.enable(name, confirm=True)
-            p.sources.add(name, assistant=name, reply=["sh", "-c", _REPLY], **here)
+            # No answer that is posted outside comes from a session.
+            replies = (
+                {"confirm": True} if name in SESSIONS else {"reply": ["sh", "-c", _REPLY], **here}
+            )
+            p.sources.add(name, assistant=name, **replies)
         for name in TARGETS:
             p.assistants.bind(name, command=["sh", "-c", _AGENT], **here)
         p.config.set("policy.hourlyLimit", LIMIT, assistant=LIMITED, confirm=True)
