@@ -19,11 +19,20 @@ def measure(scratch, rounds):
         one, ten, listing = side_by_side([*jobs, roots.pactive(small, "tasks")], rounds)
         table.at_most(f"{work}, {tasks:,} tasks (peer: pactive tasks)", one.ms, listing.ms, "ms", 5)
         table.at_most("… ten times as many (peer: the row above)", ten.ms, one.ms, "ms", 12)
+    hourly = _hourly(scratch / "hourly")
+    jobs = [roots.pactive(hourly, "forecast", "--for", "30d"), roots.pactive(hourly, "tasks")]
+    month, listing = side_by_side(jobs, rounds)
+    table.at_most("forecast, 100 hourly tasks (peer: pactive tasks)", month.ms, listing.ms, "ms", 5)
+
+
+def _hourly(root):
+    """Ten tasks an assistant, under the default limits, which let 17,000 of their runs through."""
+    task = 'assistants.a{}.tasks.t{} = {{prompt = "Look.", when = "every 1h"}}'
+    return _declared(root, [task.format(n // 10, n) for n in range(100)])
 
 
 def _applied(root, tasks):
     """Ten tasks an assistant, on four kinds of day, in four zones. One in ten is outbound."""
-    root.mkdir()
     lines = ['[globalGuard]\nhourlyLimit = "none"']
     for n in range(tasks):
         outbound = n % 10 == 0
@@ -35,6 +44,11 @@ def _applied(root, tasks):
             f'tz = "{ZONES[1 if outbound else n // 4 % 4]}"',
             'outbound = true\ndone = "true"' if outbound else "",
         ]
+    return _declared(root, lines)
+
+
+def _declared(root, lines):
+    root.mkdir()
     (root / "pactive.toml").write_text("\n".join(lines))
     roots.pactive(root, "apply", root / "pactive.toml", "--confirm").run()
     return root

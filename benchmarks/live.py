@@ -50,11 +50,13 @@ def _hook(scratch, root, rounds):
 
 
 def _pi(scratch, root):
-    subprocess.run([HERE.parent / "scripts/install-hosts"], check=True, capture_output=True)
+    if not (hosts := os.environ.get("PACTIVE_TEST_HOSTS")):
+        subprocess.run([HERE.parent / "scripts/install-hosts"], check=True, capture_output=True)
+        hosts = HERE.parent / ".hosts"
     model, home = Model(), scratch / "home"
     roots.pactive(root, "assistant", "add", "live", "--confirm").run()
     job = roots.pactive(root, "--assistant", "live", "pi", "--mode", "rpc", HOME=str(home))
-    path = f"{HERE.parent}/.hosts/bin:{os.defpath}"
+    path = f"{hosts}/bin:{os.defpath}"
     env = {**job.env, **pi_environment(home, model), "PATH": path}
     quiet = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
     with subprocess.Popen(job.command, env=env, cwd=scratch, **quiet) as pi:

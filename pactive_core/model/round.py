@@ -91,6 +91,10 @@ class Round(Struct):
     idle_at: datetime | None = None
     """When the carrier's session will be idle, if nothing happens in it."""
 
+    @property
+    def taken(self) -> int:
+        return len(self.claimed) + len(self.reserved)
+
     def look_again(self, at: datetime | None) -> None:
         if at and (self.retry_at is None or at < self.retry_at):
             self.retry_at = at
@@ -151,14 +155,14 @@ def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
             result.look_again(verdict.retry_at)
             if verdict.reason == "global-limit":
                 limited.add(run.id)
-        elif verdict is None or len(result.claimed) + len(result.reserved) >= carrier.room:
+        elif verdict is None or result.taken >= carrier.room:
             continue
         elif isinstance(verdict, Binding):
             result.to_ask[lane] = verdict
         elif _take(change, run, carrier, verdict, result):
             busy.add(lane)
-            if carrier.destination == "outbox":
-                break
+            if result.taken == carrier.room and carrier.destination != "session":
+                break  # The pass that follows the end of a turn goes on from here.
     return result
 
 
