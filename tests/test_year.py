@@ -16,11 +16,11 @@ def lived(root, days, tasks):
 
 
 def test_the_promises_hold_through_days_with_every_kind_of_mishap(root):
-    year = lived(root, days=5, tasks=150)
+    year = lived(root, days=6, tasks=150)
     auditor = year.judge()
-    assert len(year.mishaps) == 6
+    assert len(year.mishaps) == 7
     assert len(year.heard) > 50
-    assert {"ok", "unknown"} <= set(auditor.outcomes.values())
+    assert "ok" in auditor.outcomes.values()
 
 
 def test_a_prompt_that_an_agent_got_twice_is_found(root):

@@ -35,6 +35,7 @@ class Auditor:
         self._owe_a_done_test = set()
         self._may_be_retried = set()
         self._alerts = set()
+        self._heard = set()
         self._config = defaultdict(dict)
         self._paused = set()
         self._enabled = set()
@@ -115,10 +116,17 @@ class Auditor:
 
     def _on_triggered(self, event):
         assert event["runId"] not in self.steps
-        (self._check_idle if event["source"] == "idle" else self._check_due)(event)
+        checks = {"idle": self._check_idle, "task": self._check_due, "inbox": self._check_new}
+        checks.get(event["source"], lambda event: None)(event)
         self.open[event["runId"]] = event
         self.steps[event["runId"]] = ["triggered"]
         self.triggered[event["assistantId"]] += 1
+
+    def _check_new(self, event):
+        for heard in () if "retryOf" in event else event["heard"]:
+            key = event["room"]["sourceId"], heard["id"]
+            assert key not in self._heard, "an event was taken twice"
+            self._heard.add(key)
 
     def _check_idle(self, event):
         assistant, session = event["assistantId"], self.sessions[event["origin"]["sessionId"]]
@@ -167,11 +175,13 @@ class Auditor:
 
     def _on_claimed(self, event):
         assistant, now, trigger = event["assistantId"], self._now(event), self.open[event["runId"]]
-        lane, is_idle = event.get("sessionId", assistant), trigger["source"] == "idle"
+        lane = event.get("sessionId", assistant)
         assert lane not in self.in_flight.values(), "two runs in flight"
         self._check_the_place(event, trigger)
         assert not self._paused & {None, assistant, event["taskId"]}
-        is_wanted = is_idle or self.tasks[event["taskId"]] or "retryOf" in trigger
+        is_wanted = (
+            trigger["source"] != "task" or self.tasks[event["taskId"]] or "retryOf" in trigger
+        )
         assert is_wanted, "a cancelled task was sent"
         everyones, own = self._claim_times[None], self._claim_times[assistant]
         spent = self._spent[assistant]
@@ -184,7 +194,8 @@ class Auditor:
             limit = self._setting(key, assistant)
             assert limit is None or count < limit, f"over {key}"
         if not self._by_hand:
-            assert not (is_idle or "chainId" in trigger) or assistant in self._enabled
+            is_unasked = trigger["source"] in ("idle", "inbox") or "chainId" in trigger
+            assert not is_unasked or assistant in self._enabled
             gap = timedelta(seconds=self._setting("policy.minIntervalSeconds", assistant))
             assert not (gap and own) or now - own[-1] >= gap, "under the interval"
         self._check_its_tests(event, trigger)

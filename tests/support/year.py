@@ -5,6 +5,7 @@ against it.
 """
 
 import json
+import re
 import shutil
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
@@ -60,7 +61,8 @@ class Year:
     def __init__(self, root, start, assistants, tasks, seed=0):
         self.root, self.clock = root, ManualClock(start)
         self.heard, self.evidence, self.mishaps = [], set(), Counter()
-        self._random, self._set_back = Random(seed), timedelta()
+        # Racing turns may change which runs go first, and must not change the mishaps.
+        self._random, self._fate, self._set_back = Random(seed), Random(seed), timedelta()
         self._agents = {f"a{number}": Agent(self) for number in range(assistants)}
         self._ids, self._limited, self._tasks = {}, set(), tasks
         self._spans = {}  # By label: when it was made, its period or its one time, and its end.
@@ -77,7 +79,7 @@ class Year:
         return self.clock.now + self._set_back
 
     def receive(self, delivery):
-        label = delivery.prompt.split()[-1]
+        label = re.findall(r"label-\d+", delivery.prompt)[-1]
         self.heard.append(Heard(self.now, delivery.id, delivery.assistant_id, label))
 
     def attempt(self, call, *args):
@@ -88,10 +90,10 @@ class Year:
         end = self.clock.now + days * DAY
         while self.clock.now < end:
             self._next_mishap()
-            self._work_for(self._random.uniform(2, 6) * HOUR)
+            self._work_for(self._fate.uniform(2, 6) * HOUR)
             self._mend()
             self._replace_a_task()
-            self._work_for(min(self._random.random() * 2 * between_mishaps, end - self.clock.now))
+            self._work_for(min(self._fate.random() * 2 * between_mishaps, end - self.clock.now))
         while self.p.runs.list(status="waiting") or self.p.runs.list(status="in-flight"):
             assert self.clock.now < end + LONGEST_DELAY, "a run stays open"
             self._work_for(HOUR)
@@ -141,6 +143,8 @@ class Year:
     def _add_assistant(self, name, kind):
         p = self.p
         self._ids[name] = p.assistants.add(name, confirm=True).id
+        p.assistants.enable(name, confirm=True)
+        p.sources.add(name, assistant=name, confirm=True)
         if kind != 0:
             p.assistants.bind(name, adapter=name, confirm=True)
         if kind == 1:
@@ -151,7 +155,7 @@ class Year:
             p.config.set("policy.quietHours", "22:00-07:00", assistant=name, confirm=True)
 
     def _add_task(self):
-        random, label = self._random, f"task-{len(self._spans)}"
+        random, label = self._random, f"label-{len(self._spans)}"
         [(rule, period, _)] = random.choices(RULES, [share for *_, share in RULES])
         when = rule.format(**{name: random.choice(values) for name, values in FIELDS.items()})
         text = " ".join(random.choices(WORDS, k=int(random.lognormvariate(3.5, 1)) + 1))
@@ -196,8 +200,8 @@ class Year:
         """They are dealt from a deck, so that a short life has one of each too."""
         if not self._deck:
             self._deck = [self._sleep, self._set_the_clock_back, self._have_a_bad_day]
-            self._deck += self._lose_power, self._pause, self._die_in_a_turn
-            self._random.shuffle(self._deck)
+            self._deck += self._lose_power, self._pause, self._die_in_a_turn, self._be_flooded
+            self._fate.shuffle(self._deck)
         mishap, self._mishap_at = self._deck.pop(), self.now
         self.mishaps[mishap.__name__.replace("_", " ").strip()] += 1
         mishap()
@@ -209,10 +213,10 @@ class Year:
             agent.mood = "answers"
 
     def _sleep(self):
-        self.clock.advance(self._random.choice(("20m", "9h", "14h", "22h")))
+        self.clock.advance(self._fate.choice(("20m", "9h", "14h", "22h")))
 
     def _set_the_clock_back(self):
-        step = self._random.choice((MINUTE / 2, 5 * MINUTE, HOUR, 3 * HOUR, 26 * HOUR))
+        step = self._fate.choice((MINUTE / 2, 5 * MINUTE, HOUR, 3 * HOUR, 26 * HOUR))
         self.clock.set(self.clock.now - step)
         self._set_back += step
 
@@ -242,13 +246,23 @@ class Year:
         """A person has a conversation with the first assistant, and its host is killed."""
         chat = Chat(self, self.p.sessions.open("chat", cwd=self.root, assistant="a0"))
         chat.prompt()
-        label = f"task-{len(self._spans)}"
-        self.p.tasks.schedule(label, "now", assistant="a0", name=label)
-        self._spans[label] = self.now, self.now, None
+        self.p.send("a0", self._due_now())
         chat.serve()
         chat.settle()
         chat.serve()
         chat.die()
+
+    def _be_flooded(self):
+        """The sender does not hear that they were taken, and puts them again."""
+        source = self._random.choice(list(self._agents))
+        events = [{"id": (label := self._due_now()), "text": label} for _ in range(20)]
+        for _ in range(2):
+            self.p.inbox.put_many(source, events)
+
+    def _due_now(self):
+        label = f"label-{len(self._spans)}"
+        self._spans[label] = self.now, self.now, None
+        return label
 
     def _restart(self):
         self.p = Pactive(self.root, clock=self.clock, adapters=self._agents)
