@@ -1,4 +1,4 @@
-"""A stand-in for herdr 0.9's command. Its server is a file beside the socket.
+"""A stand-in for herdr 0.9. Its state is a file beside the socket.
 
 With `tmux` in that file, each pane is a real terminal. `faults` there bends a command's reply.
 """
@@ -7,9 +7,9 @@ import fcntl
 import json
 import os
 import re
-import sys
-import time
 from contextlib import contextmanager
+
+from support.fake_herdr_panes import Panes
 
 KINDS = "pi claude codex gemini cursor devin agy cline omp mastracode opencode copilot kimi kiro"
 KINDS += " droid amp grok hermes kilo qodercli qwen maki muse"
@@ -184,8 +184,6 @@ def _status(state, socket):
 
 def _serve(state, argv, fault):
     """A fault is instead of the command, or comes after it if it says `done`."""
-    from fake_herdr_panes import Panes
-
     command = getattr(
         Commands(Panes(state, Refusal, fault)), "_".join(argv[:2]).replace("-", "_"), None
     )
@@ -218,27 +216,16 @@ def _reply(argv, socket):
         return 0, result and {"id": "cli", "result": result}, fault
 
 
-def _note(file, value):
+def note(file, value):
     with open(file, "ab", buffering=0) as log:
         log.write(f"{json.dumps(value)}\n".encode())
 
 
-def main(logs, real=None):
-    """Every call is logged. With `real`, that program then answers it."""
-    argv = sys.argv[1:]
-    _note(f"{logs}/calls", {"argv": argv, "env": dict(os.environ)})
-    if real:
-        os.execv(real, [real, *argv])
-    code, reply, fault = _reply(argv, socket_path(os.environ))
-    if fault.get("hang"):
-        time.sleep(120)
-    if fault.get("killed"):
-        os.kill(os.getpid(), 9)
+def answer(logs, argv, env):
+    """The command's exit code, what it prints, and the fault that applied."""
+    code, reply, fault = _reply(argv, socket_path(env))
     if "text" in fault:
         code, reply = fault["exit"], fault["text"]
     if isinstance(reply, dict) and argv[0] != "status":  # The schema has no shape for `status`.
-        _note(f"{logs}/replies", reply)
-    if reply:
-        text = reply if isinstance(reply, str) else json.dumps(reply)
-        print(text, file=sys.stderr if code else sys.stdout)
-    sys.exit(code)
+        note(logs / "replies", reply)
+    return code, json.dumps(reply) if isinstance(reply, dict) else reply, fault

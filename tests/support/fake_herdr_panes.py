@@ -1,6 +1,8 @@
 """The panes of the stand-in for herdr: records only, or real terminals under tmux."""
 
 import os
+import shlex
+import subprocess
 import time
 
 
@@ -71,8 +73,6 @@ class Panes:
 
     def start(self, pane, name, argv):
         if self.state["tmux"]:
-            import shlex
-
             self.type(pane, shlex.join(argv))
             deadline = time.monotonic() + 100
             while self._look_at(pane)["pid"] == pane["shell"]["pid"]:
@@ -112,8 +112,6 @@ class Panes:
                 self.start(pane, name, argv[:1])
 
     def tmux(self, *args):
-        import subprocess
-
         argv = ["tmux", "-u", "-S", self.state["tmux"], *args]
         return subprocess.run(argv, env=self.state["env"], capture_output=True, text=True).stdout
 

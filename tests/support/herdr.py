@@ -1,14 +1,17 @@
 """A herdr server of a test's own: the stand-in, or the program in `PACTIVE_TEST_HERDR`."""
 
 import json
+import marshal
 import os
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from shutil import which
+from socketserver import StreamRequestHandler, ThreadingUnixStreamServer
+from threading import Thread
 
 import psutil
 
@@ -37,6 +40,15 @@ def check_reply(line):
     _validator("error_response" if "error" in reply else "success_response").validate(reply)
 
 
+class _Call(StreamRequestHandler):
+    def handle(self):
+        with suppress(EOFError, ConnectionError):  # The command may be killed at any time.
+            argv, env = marshal.load(self.rfile)
+            fake_herdr.note(self.server.folder / "calls", {"argv": argv, "env": env})
+            reply = None if REAL else fake_herdr.answer(self.server.folder, argv, env)
+            marshal.dump(reply, self.wfile)
+
+
 class Server:
     """It has a scratch config folder and session, which `variables` lead to."""
 
@@ -52,10 +64,13 @@ class Server:
         self.env = {**env, **self.variables}
         self.socket = fake_herdr.socket_path(self.env)
         Path(self.socket).parent.mkdir(parents=True)
+        self._calls = ThreadingUnixStreamServer(address := str(self.folder / "command"), _Call)
+        self._calls.folder = self.folder
+        Thread(target=self._calls.serve_forever, args=(0.02,), daemon=True).start()
         self.program.parent.mkdir()
         self.program.write_text(
             f"#!{sys.executable} -IS\nimport sys\nsys.path.append({str(Path(__file__).parent)!r})\n"
-            f"import fake_herdr\nfake_herdr.main({str(self.folder)!r}, {REAL!r})\n"
+            f"import herdr_command\nherdr_command.main({address!r}, {REAL!r})\n"
         )
         self.program.chmod(0o755)
 
@@ -91,6 +106,8 @@ class Server:
 
     def __exit__(self, *exception):
         with self._scratch:
+            with self._calls:
+                self._calls.shutdown()
             self._stop()
             assert not {"agent read", "pane read"} & set(self.changes())
             for line in self._log("replies") if SCHEMA.exists() else ():
