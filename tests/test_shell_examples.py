@@ -25,6 +25,8 @@ PAGES = {
     "docs/costs.md": f"{OPS}; pactive export >pactive.toml",
     "docs/fleet.md": "",
     "docs/ledger.md": "pactive schedule x --when 1h",
+    "docs/memory.md": "",
+    "docs/messages.md": f"{OPS}; pactive assistant add lead --confirm",
     "docs/running.md": "",
     "docs/scheduling.md": "",
     "docs/sessions.md": OPS,
@@ -36,7 +38,7 @@ PAGES = {
 @pytest.fixture
 def shell(cli):
     Schedulers(cli)
-    for name in ("pi", "dsh", "claude", "apprise"):
+    for name in ("pi", "dsh", "claude", "apprise", "curl"):
         program = stand_in(cli, name, "cat >/dev/null; echo 9.9.9")
     for name in ("is-red.sh", "is-green.sh", "has-archive.sh"):
         shutil.copy(program, cli.folder / name)

@@ -25,6 +25,8 @@ pactive pi            # then say: remind me in ten minutes to check the deploy""
 
 class _Program(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
+        if not ctx.resilient_parsing:  # Which is so only when a shell asks for completions.
+            return list(MODULES)
         from pactive_core.runtime.hosts import names
 
         return [*MODULES, *names()]
@@ -33,7 +35,7 @@ class _Program(click.Group):
         command: click.Command | None = None
         if module := MODULES.get(cmd_name):
             command = getattr(import_module(f"pactive_cli.commands.{module}"), cmd_name)
-        if not ctx.resilient_parsing:  # Which is so only when a shell asks for completions.
+        if not ctx.resilient_parsing:
             return command
         from pactive_cli import completion
 

@@ -13,8 +13,9 @@ from pactive_core.model.record import View
 
 
 def commands(group=pactive, path=()):
-    for name in group.list_commands(None):
-        command = group.get_command(None, name)
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
         if isinstance(command, click.Group):
             yield from commands(command, (*path, name))
         if getattr(command, "invoke_without_command", True):
