@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import NamedTuple
 
+# A signal that comes just before a wait begins does not end it, and is handled only after it.
+_LONGEST_WAIT_SECONDS = 0.5
 _LONGEST_REST_SECONDS = 6 * 3600
 
 
@@ -81,7 +84,7 @@ class Errands:
         """Until at least one errand has ended or expired."""
         soonest = min((errand.expires for errand in self.open.values()), default=0)
         try:
-            key = self._done.get(timeout=max(0, min(at_most, soonest - time.monotonic())))
+            key = self._next_done(min(time.monotonic() + at_most, soonest))
             while True:
                 self.open.pop(key, None)
                 key = self._done.get_nowait()
@@ -91,3 +94,9 @@ class Errands:
             errand = self.open.pop(key)
             self._hung += [errand.call] if errand.call else []
             self.attempt(errand.on_expiry)
+
+    def _next_done(self, until: float) -> Hashable:
+        while (left := until - time.monotonic()) > _LONGEST_WAIT_SECONDS:
+            with suppress(Empty):
+                return self._done.get(timeout=_LONGEST_WAIT_SECONDS)
+        return self._done.get(timeout=max(0, left))

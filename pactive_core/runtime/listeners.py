@@ -73,7 +73,8 @@ class _Listener(threading.Thread):
     ) -> None:
         super().__init__(name="pactive-listener", daemon=True)
         self.command, self.stopping = command, threading.Event()
-        self._context, self._source_id, self._before = context, source_id, before
+        # Not `_context`, which is Thread's own from Python 3.14 on.
+        self._ours, self._source_id, self._before = context, source_id, before
         self._health = ListenerHealth("starting")
         self._receipts = bytearray()
 
@@ -98,7 +99,7 @@ class _Listener(threading.Thread):
     def _listen(self) -> str:
         """One life of the command. Returns how it ended."""
         name = self._source_id.partition("#")[0]
-        marks = {"PACTIVE_STATE_DIR": self._context.store.root.path, "PACTIVE_SOURCE": name}
+        marks = {"PACTIVE_STATE_DIR": self._ours.store.root.path, "PACTIVE_SOURCE": name}
         try:
             process, secrets = runner.start(self.command, marks)
         except runner.START_FAULTS as error:
@@ -159,7 +160,7 @@ class _Listener(threading.Thread):
         while waiting:
             last_try, why = self.stopping.is_set(), "its source is full"
             try:
-                fates = inbox.take(self._context, self._source_id, waiting, until_full=not last_try)
+                fates = inbox.take(self._ours, self._source_id, waiting, until_full=not last_try)
             except LedgerError as fault:
                 fates, why = [], fault.cause
             for event, fate in zip(waiting, fates, strict=False):
@@ -172,7 +173,7 @@ class _Listener(threading.Thread):
             self._note(state="running", detail=None)
 
     def _note(self, **changes: object) -> None:
-        health, store = replace(self._health, **changes), self._context.store
+        health, store = replace(self._health, **changes), self._ours.store
         if health != self._health:
             is_new = health.state != self._health.state
             self._health = replace(health, since=store.now()) if is_new else health

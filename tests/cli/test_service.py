@@ -271,3 +271,12 @@ def test_uninstall_ends_the_warning_about_a_cron_that_is_gone(live, tmp_path, mo
 
 def test_status_runs_no_program_for_someone_who_installed_nothing(live, schedulers):
     assert (live.status().services, schedulers.calls) == ((), [])
+
+
+def test_a_user_with_no_name_can_install_a_unit(root, monkeypatch):
+    def nameless(uid):
+        raise KeyError(uid)
+
+    monkeypatch.setattr("pwd.getpwuid", nameless)
+
+    assert "enable-linger" in str(Pactive(root).service.install("systemd", confirm=True))

@@ -1,6 +1,7 @@
 """A tick, its dry run and the next wake, as a program that embeds the library sees them."""
 
 import signal
+import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +10,9 @@ from datetime import timedelta
 import pytest
 
 from pactive_core import Answer, Pactive
+from pactive_core.runtime import errands
 from support.agents import lift_limits, with_recorder
-from support.ledger import events
+from support.ledger import PATIENCE, events, wait_for
 from support.turns import bind_shell
 
 
@@ -201,3 +203,26 @@ def test_a_tick_that_ends_between_a_claim_and_its_sending_loses_no_prompt(root, 
 
     assert agent.texts == ["go"]
     assert [run.status for run in p.runs.list()] == ["ok"]
+
+
+def test_a_signal_that_does_not_break_the_ticks_wait_is_still_acted_on(root, clock):
+    """So it is when the signal comes just before that wait begins, or goes to another thread."""
+
+    def reply(handover):
+        ticking = threading.main_thread().ident
+        wait_for(lambda: sys._current_frames()[ticking].f_code.co_filename == errands.__file__)
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+        ended.wait(PATIENCE)
+        return [Answer("done")]
+
+    ended = threading.Event()
+    p, _ = with_recorder(root, clock, reply=reply)
+    p.tasks.schedule("x", "now")
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            p.tick()
+        assert [run.status for run in p.runs.list()] == ["interrupted"]
+    finally:
+        ended.set()
+        signal.signal(signal.SIGUSR1, before)

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+from contextlib import suppress
 
 from pactive_core.runtime.service.scheduler import FileScheduler, call
 
@@ -52,8 +53,9 @@ class Systemd(FileScheduler):
         call("systemctl", "--user", "disable", "--now", self._unit)
 
     def cautions(self) -> list[str]:
-        if os.path.exists(f"/var/lib/systemd/linger/{getpass.getuser()}"):
-            return []
+        with suppress(KeyError, OSError):  # A user may have no name, as in a container.
+            if os.path.exists(f"/var/lib/systemd/linger/{getpass.getuser()}"):
+                return []
         return ["it runs only while you are logged in, until you run: loginctl enable-linger"]
 
     @property
