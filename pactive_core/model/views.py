@@ -236,6 +236,8 @@ def _closed(trigger: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
             fields["artifacts"] = (*fields.get("artifacts", ()), step.artifact)
         elif isinstance(step, events.Answered):
             fields.update(answer=step.text, answer_file=step.file, usage=step.usage)
+        elif isinstance(step, events.TurnEnded):
+            fields["usage"] = step.usage
         elif isinstance(step, events.Outcome):
             fields.update(status=step.status, reason=step.reason, detail=step.detail)
             fields.update(closed_at=step.at, usage=fields["usage"] or step.usage)

@@ -53,7 +53,7 @@ def test_a_turn_that_shows_no_answer_is_judged_by_its_done_test_and_counts_its_u
     p.tasks.schedule("go", "now", done="done", confirm=True)
     p.tick()
 
-    assert last_run(p).status == status
+    assert (last_run(p).status, last_run(p).usage.total_tokens) == (status, 9)
     assert hold(p, p.tasks.schedule("next", "now"))[0] == "token-limit"
 
 
