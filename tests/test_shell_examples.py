@@ -24,6 +24,7 @@ PAGES = {
     "docs/config.md": "",
     "docs/costs.md": f"{OPS}; pactive export >pactive.toml",
     "docs/fleet.md": "",
+    "docs/inbox.md": f"{OPS}; touch ~/model.env hook.env signal.env",
     "docs/ledger.md": "pactive schedule x --when 1h",
     "docs/memory.md": "",
     "docs/messages.md": f"{OPS}; pactive assistant add lead --confirm",
