@@ -65,7 +65,9 @@ def _end_follow_up(change: Change, message: Run) -> None:
 def _owe_reply(change: Change, run: Run) -> None:
     room = run.trigger.room
     source = room and change.state.sources.get(room.source_id)
-    if not (room and source and source.spec.reply):
+    if not (room and source and source.spec.reply and run.is_for_posting):
+        return
+    if change.state.as_it_is_now(room) != room:  # It was written for the owner.
         return
     if run.heard or source.spec.assistant_id == run.assistant_id:
         last = run.heard[-1] if run.heard else None

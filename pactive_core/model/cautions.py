@@ -6,7 +6,7 @@ from datetime import datetime
 from pactive_core.model import config, rights
 from pactive_core.model.durations import MINUTE, spoken
 from pactive_core.model.guards import Ask, Hold, first_hold
-from pactive_core.model.places import NO_SESSION, Place, place_for
+from pactive_core.model.places import NO_SESSION, Place, place_of
 from pactive_core.model.rules import Interval
 from pactive_core.model.slices.assistants import Assistant, Binding
 from pactive_core.model.slices.sessions import Session
@@ -38,7 +38,7 @@ def about_task(state: State, task: Task, now: datetime, stamps: Stamps) -> Itera
     gap = config.MIN_INTERVAL.of(state, ask.assistant)
     if _recurs_within(task, gap):
         yield f"{config.MIN_INTERVAL.name} keeps its runs {spoken(gap)} apart (min-interval)"
-    place = place_for(state, task.assistant_id, task.spec.origin)
+    place = place_of(state, task)
     if isinstance(place, Hold):
         yield f"it has nowhere to go: {advice(state, place, ask.assistant, task)}"
     if silence := tick_silence(place, now, stamps):

@@ -9,7 +9,7 @@ from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.guards import Ask, Hold, first_hold
 from pactive_core.model.occurrences import Due, due_by
-from pactive_core.model.places import place_for, place_of
+from pactive_core.model.places import place_of
 from pactive_core.model.slices.inbox import Appended
 from pactive_core.model.slices.runs import Requested, Run, RunEvent, Triggered
 from pactive_core.model.slices.sessions import Session
@@ -123,7 +123,7 @@ def _defined_as(spec: TaskSpec) -> dict[str, Any]:
 def _require_free_now(change: Change, task: Task) -> None:
     """A one-off gives up its own time only for a run that goes at once."""
     state, ask = change.state, Ask.for_task(change.state, task, change.now)
-    place = place_for(state, task.assistant_id, task.spec.origin)
+    place = place_of(state, task)
     ask.by_hand = True
     if hold := first_hold(ask) or (place if isinstance(place, Hold) else None):
         raise WrongState(

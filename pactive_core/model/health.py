@@ -11,7 +11,7 @@ from pactive_core.model.durations import DAY
 from pactive_core.model.guards import Ask, Hold, first_hold
 from pactive_core.model.inbox import CHATTERS_SHARE, load_of
 from pactive_core.model.notices import label
-from pactive_core.model.places import NO_TARGET, busy_lanes, origin_of, place_for
+from pactive_core.model.places import NO_TARGET, busy_lanes, origin_of, place_for, place_of
 from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.tasks import Task
@@ -169,20 +169,19 @@ def _holds(state: State, now: datetime) -> Iterator[Finding]:
 def _each_hold(state: State, now: datetime) -> Iterator[tuple[Hold, str, Task | None, int]]:
     """With each, how many tasks or runs it holds. One is asked for all that are like it."""
     asks = [
-        (Ask.for_task(state, task, now), number)
+        (Ask.for_task(state, task, now), place_of(state, task), number)
         for task, number in _one_of_each(state.tasks.values(), task_likeness)
     ]
     taskless = (run for run in state.runs.values() if run.trigger.prompt or run.trigger.heard)
     asks += (
-        (Ask.for_run(state, run, now), number)
+        (Ask.for_run(state, run, now), place_of(state, run), number)
         for run, number in _one_of_each(taskless, partial(likeness, state))
         if run.assistant_id in state.assistants
     )
-    for ask, number in asks:
+    for ask, place, number in asks:
         hold = Hold("proposed") if ask.task and ask.task.spec.proposed else first_hold(ask)
         if hold and (hold.retry_at is None or hold.reason in ("token-limit", "cost-limit")):
             yield hold, ask.assistant.id, ask.task, number
-        place = place_for(state, ask.assistant.id, ask.task.spec.origin if ask.task else None)
         if isinstance(place, Hold) and not (ask.task and ask.task.paused):
             yield place, ask.assistant.id, ask.task, number
     busy = busy_lanes(state)

@@ -2,9 +2,10 @@
 
 from pactive_core.model.guards import Hold
 from pactive_core.model.slices.assistants import Binding
-from pactive_core.model.slices.rooms import outside
+from pactive_core.model.slices.rooms import Room, outside
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.sessions import Origin, Session
+from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 
 NO_TARGET = Hold("no-target")
@@ -20,23 +21,32 @@ def origin_of(state: State, run: Run) -> Origin | None:
     return task.spec.origin if task else run.trigger.origin
 
 
-def place_of(state: State, run: Run) -> Place:
-    place = place_for(state, run.assistant_id, origin_of(state, run))
-    if isinstance(place, Session) and answers_outside(state, run):
-        target = state.assistants[run.assistant_id].target
-        return place if target and target.pane and target.pane == place.pane else NOT_A_PERSONS
-    return place
+def place_of(state: State, work: Run | Task) -> Place:
+    if isinstance(work, Task):
+        origin, is_public = work.spec.origin, is_posted_outside(state, work.spec.room)
+    else:
+        origin, is_public = origin_of(state, work), answers_outside(state, work)
+    return place_for(state, work.assistant_id, origin, is_public)
+
+
+def is_posted_outside(state: State, room: Room | None) -> bool:
+    source = room and not room.owner and state.sources.get(room.source_id)
+    return bool(source and source.spec.reply)
 
 
 def answers_outside(state: State, run: Run) -> bool:
-    """Its answer can reach a stranger, so it must not draw on a person's conversation."""
-    room = outside(run.trigger.room)
-    source = room and state.sources.get(room.source_id)
-    return bool(room and (run.trigger.sender or (source and source.spec.reply)))
+    """By a reply, or by the note to a sender whose turn outside text woke."""
+    room = run.trigger.room
+    return bool(run.trigger.sender and outside(room)) or is_posted_outside(state, room)
 
 
-def place_for(state: State, assistant_id: str, origin: Origin | None) -> Place:
-    """What was made in a session stays in that session's folder, also once the session is gone."""
+def place_for(
+    state: State, assistant_id: str, origin: Origin | None = None, is_public: bool = False
+) -> Place:
+    """What was made in a session stays in that session's folder, also once the session is gone.
+
+    An answer that can reach a stranger must not draw on a person's conversation.
+    """
     target = state.assistants[assistant_id].target
     if target and (origin is None or (origin.pane and origin.pane == target.pane)):
         return (target.pane and _session_in(state, assistant_id, target.pane)) or target
@@ -45,13 +55,11 @@ def place_for(state: State, assistant_id: str, origin: Origin | None) -> Place:
         for session in state.sessions.values()
         if session.assistant_id == assistant_id and (not origin or session.folder == origin.folder)
     ]
-    if sessions:
+    if sessions and not is_public:
         return max(sessions, key=lambda s: (bool(origin and s.id == origin.session_id), s.used))
-    if origin is None:
-        return NO_TARGET
-    return (
-        target if target and target.command and target.command.cwd == origin.folder else NO_SESSION
-    )
+    if origin and target and target.command and target.command.cwd == origin.folder:
+        return target
+    return NOT_A_PERSONS if sessions else NO_SESSION if origin else NO_TARGET
 
 
 def _session_in(state: State, assistant_id: str, pane: str) -> Session | None:

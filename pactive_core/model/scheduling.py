@@ -12,7 +12,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.firing import fire
 from pactive_core.model.rules import Cron, Interval, Once, Rule
 from pactive_core.model.slices.assistants import Assistant
-from pactive_core.model.slices.rooms import Room
+from pactive_core.model.slices.rooms import outside
 from pactive_core.model.slices.runs import Outcome
 from pactive_core.model.slices.sessions import Origin
 from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec, Unscheduled
@@ -41,7 +41,7 @@ def schedule(
     name = name_key(options.name) if options.name else ""
     old = change.state.tasks.get(assistant.task_ids.get(name, ""))
     by_agent = rights.agent_in(change) is not None
-    origin, room = _origin(change), _room(change)
+    origin, room = _origin(change), change.actor.room if change.actor else None
     if old is None:
         rule = parse_when(when, change.now, zone)
         spec = TaskSpec(
@@ -51,7 +51,7 @@ def schedule(
     rights.require_may_change(change, assistant.id, old)
     same = (written(when).lower(), zone) == (old.spec.when.lower(), old.spec.timezone)
     again = not same or _sent_its_last(change, old)
-    spec = replace(old.spec, prompt=prompt, origin=_origin_after(change, old, origin), room=room)
+    spec = replace(old.spec, prompt=prompt, origin=_origin_after(change, old, origin))
     if not by_agent:
         spec = replace(spec, by_agent=False, proposed=False, chain_id=None)
     if again:
@@ -69,7 +69,7 @@ def edit(
     chain: Chain | None,
 ) -> Task:
     old = rights.task_to_change(change, ref)
-    spec = old.spec if prompt is None else replace(old.spec, prompt=prompt, room=_room(change))
+    spec = old.spec if prompt is None else replace(old.spec, prompt=prompt)
     zone = spec.timezone if tz is None else checked_zone(tz)
     if when is not None:
         spec = _timed(spec, when, change.now, zone)
@@ -104,9 +104,14 @@ def _origin(change: Change) -> Origin | None:
     return session.origin if session else None
 
 
-def _room(change: Change) -> Room | None:
-    """A task belongs where its prompt was written, so that no one's words go to another's room."""
-    return change.actor.room if change.actor else None
+def _require_its_room(change: Change, task: Task) -> None:
+    """No one else's words may be answered in a stranger's room."""
+    room = outside(task.spec.room)
+    if room and room != rights.confined_to(change.actor):
+        raise WrongState(
+            f"{task.id} was made for a room of {room.source}, and only that room can reword it",
+            "Schedule another task under another name, or cancel this one first.",
+        )
 
 
 def _origin_after(change: Change, old: Task, new: Origin | None) -> Origin | None:
@@ -139,6 +144,8 @@ def _save(
     options: Options,
     chain: Chain | None,
 ) -> Task:
+    if old and spec.prompt != old.spec.prompt:
+        _require_its_room(change, old)
     spec = with_options(change, spec, options)
     moved = old is None or _moves(old.spec, spec)
     chain_runs = 0

@@ -163,6 +163,10 @@ class State(Struct, dict=True):
         if memory := self.memories.get(task.assistant_id):
             memory.summaries.pop(f"task:{task.id}", None)
 
+    def follow_room(self, run: Run) -> None:
+        if (room := self.as_it_is_now(run.trigger.room)) is not run.trigger.room:
+            run.trigger = replace(run.trigger, room=room)
+
     def memory_to_change(self, assistant_id: str) -> Memory:
         return self.memories.setdefault(self.assistants[assistant_id].id, Memory())
 

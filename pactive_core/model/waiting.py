@@ -43,7 +43,8 @@ def is_awaited(run: Run, now: datetime) -> bool:
 def likeness(state: State, run: Run) -> Hashable:
     """Equal for waiting runs between which no guard, destination or ending tells a difference.
 
-    It holds all that a round reads of a run. One that has times of its own is like no other, and
+    It holds all that a round reads of a run but its age, by which a line is ordered.
+    One that has times of its own is like no other, and
     this is then its id.
     """
     trigger, task = run.trigger, state.task_of(run)
@@ -65,7 +66,7 @@ def task_likeness(task: Task) -> Hashable:
         return task.id
     spec = task.spec
     held = task.paused, spec.proposed, not spec.chain_id, not spec.tests
-    return task.assistant_id, spec.origin, spec.frequent, spec.urgent, held
+    return task.assistant_id, spec.origin, spec.room, spec.frequent, spec.urgent, held
 
 
 def is_switched_off(state: State, run: Run) -> bool:

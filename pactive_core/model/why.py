@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from pactive_core.model.guards import GUARDS, Ask, Hold, first_hold
-from pactive_core.model.places import NO_TARGET, NOT_A_PERSONS, busy_lanes, place_for
+from pactive_core.model.places import NO_TARGET, NOT_A_PERSONS, busy_lanes, place_for, place_of
 from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.runs import Run
@@ -58,7 +58,7 @@ def hold_of_task(state: State, task: Task, now: datetime) -> Hold:
         return hold
     if due > now:
         return Hold("not-due", due)
-    return reason_at(place_for(state, task.assistant_id, task.spec.origin))
+    return reason_at(place_of(state, task))
 
 
 def hold_of_assistant(
@@ -70,7 +70,7 @@ def hold_of_assistant(
         return reason_now(state, run, now, busy_lanes(state)), run
     if hold := first_hold(Ask(state, assistant, None, now)):
         return hold, None
-    if place_for(state, assistant.id, None) is NO_TARGET and not state.tasks_of(assistant.id):
+    if place_for(state, assistant.id) is NO_TARGET and not state.tasks_of(assistant.id):
         return NO_TARGET, None
     tasks = state.tasks_of(assistant.id)
     if task := min(
@@ -113,7 +113,7 @@ def in_words(
         "unreachable": ("doctor",),
     }.get(hold.reason)
     if hold is NOT_A_PERSONS:
-        detail = f"{name} has no target"
+        detail = f"{name} has no target for it"
     if hold.detail:
         detail = f"{detail}: {hold.detail}"
     return detail, command_line(*action) if action else None
@@ -122,7 +122,7 @@ def in_words(
 def where_in_words(state: State, task: Task) -> str:
     """Where the task will run, and while what."""
     name, origin = state.name_of(task.assistant_id), task.spec.origin
-    place = place_for(state, task.assistant_id, origin)
+    place = place_of(state, task)
     whose = f"{name} in {origin.folder}" if origin else name
     if isinstance(place, Hold):
         return f"It has nowhere to run until there is a session or a target of {whose}."

@@ -9,7 +9,7 @@ from pactive_core.errors import AmbiguousName, NotFound
 from pactive_core.model import rights
 from pactive_core.model.guards import Hold
 from pactive_core.model.lookup import find_assistant, find_task
-from pactive_core.model.places import busy_lanes, place_for, place_of
+from pactive_core.model.places import busy_lanes, place_of
 from pactive_core.model.slices.assistants import Assistant, Binding
 from pactive_core.model.slices.runs import Late, Run
 from pactive_core.model.slices.sessions import Session
@@ -38,13 +38,9 @@ def why(context: Context, ref: str) -> Why:
         if hold is None or assistant is None:
             return _nothing_to_come(kind, found_id, hold, last_run)
         task = state.task_of(subject) if isinstance(subject, Run) else subject
-        place = (
-            place_of(state, subject)
-            if isinstance(subject, Run) and hold in _FOR_PLACE_TO_SAY
-            else None
-        )
-        if isinstance(subject, Task) and hold in _FOR_PLACE_TO_SAY:
-            place = place_for(state, assistant.id, subject.spec.origin)
+        place = None
+        if isinstance(subject, Run | Task) and hold in _FOR_PLACE_TO_SAY:
+            place = place_of(state, subject)
     if isinstance(place, Binding):
         hold = targets.ask(context, place).hold or AWAITING_TICK
     elif isinstance(place, Session):

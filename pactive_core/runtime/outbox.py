@@ -86,6 +86,8 @@ class Outbox:
     def _report(self, run_id: str, receipt: Answer | Ended) -> RunView:
         with self._store.read() as (state, _):
             claim, counted = self._claim_of(state, run_id)
+            if self._context.actor.kind == "agent":
+                Runs(self._context).get(run_id)  # One that it may not see, it may not close.
         if counted:
             receipt = replace(receipt, usage=None)
         [fitted] = reporting.fitted(self._store, claim.run_id, [receipt])

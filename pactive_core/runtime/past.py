@@ -1,7 +1,6 @@
 """Finds what a name or an id referred to, also after it has ended."""
 
 from collections.abc import Sequence
-from itertools import islice
 
 from pactive_core.errors import NotFound
 from pactive_core.ledger.history import History
@@ -43,10 +42,11 @@ def notes_of(history: History, steps: Sequence[RunEvent]) -> list[NoteLeft]:
     """Those that rode with a run's hand-over, in their order."""
     last = next((s for s in reversed(steps) if isinstance(s, Claimed | Released)), None)
     ids = last.notes if isinstance(last, Claimed) else ()
-    left = (
-        e for e in history.mentioning("noteLeft") if isinstance(e, NoteLeft) and e.note_id in ids
-    )
-    return list(islice(left, len(ids)))[::-1]
+    events, found = history.mentioning("noteLeft"), dict[str, NoteLeft]()
+    while len(found) < len(ids) and (event := next(events, None)):
+        if isinstance(event, NoteLeft) and event.note_id in ids:
+            found[event.note_id] = event
+    return [found[note_id] for note_id in ids if note_id in found]
 
 
 def run(history: History, ref: str) -> tuple[Triggered, list[RunEvent]]:

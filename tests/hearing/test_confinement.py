@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pactive_core import Answer, NotAllowed, Pactive
+from pactive_core import Answer, NotAllowed, Pactive, WrongState
 from pactive_core.model.frames import as_events
 from pactive_core.model.slices.rooms import Heard, Room
 from support.agents import Recorder
+from support.ledger import events
 from support.outbox import agent_in_turn, next_prompt, turn
 from support.sessions import begin_turn, carry, talk
 
@@ -200,16 +201,64 @@ def test_an_agent_whose_turn_is_not_known_is_refused_and_never_put_in_a_room(p, 
         lambda caller: caller.tasks.edit("reminder", prompt="Private"),
     ],
 )
-def test_a_task_leaves_its_room_when_another_writes_its_prompt(p, chat, clock, commands, rewrite):
-    chat(allow="schedule", reply="true reply")
+def test_no_one_elses_words_go_into_a_rooms_task(p, chat, rewrite):
+    chat(allow="schedule")
+    p.inbox.put("chat", "hi")
+    agent, _ = agent_in_turn(p)
+    agent.tasks.schedule("Theirs", "1m", name="reminder")
+    for caller in p, p.as_agent(assistant="ops"):
+        with pytest.raises(WrongState, match="only that room"):
+            rewrite(caller)
+    assert rewrite(agent).prompt == p.tasks.edit("reminder", when="2h").prompt == "Private"
+
+
+def test_a_room_that_is_demoted_in_a_turn_gets_neither_its_answer_nor_its_conversation(
+    p, chat, root, clock, commands
+):
+    def demote(handover):
+        chat(owner_rooms=[])
+        return [Answer("done", memo=handover.memo or f"from {handover.prompt[-1]}")]
+
+    agent = Recorder(demote)
+    p = Pactive(root, clock=clock, adapters={"recorder": agent})
+    p.assistants.bind("ops", adapter="recorder", confirm=True)
+    chat(owner_rooms=["me"], reply="true reply")
+    for number in "123":
+        p.inbox.put("chat", number, room="me")
+    p.tick()
+    assert [each.memo for each in agent.received] == [None, None, "from 2"]
+    assert len(commands.taken["reply"]) == 2
+
+
+def test_a_reply_command_that_comes_in_a_sessions_turn_posts_nothing_of_it(
+    p, chat, open_session, commands, tmp_path, root
+):
+    (tmp_path / "project").mkdir()
+    session = open_session(assistant="ops")
+    chat(allow="schedule")
+    p.inbox.put("chat", "hi")
+    delivery = begin_turn(session)
+    session.tools.call("pactive_schedule", {"prompt": "Later", "when": "now"})
+    chat(reply="true reply")
+    session.answer(delivery.id, "Private")
+    assert events(root, "replyOwed") == []
+
+    assert session.take() is None
+    assert "no-target" in p.status().reasons
+    p.assistants.bind("ops", command="echo Public", cwd=tmp_path / "project", confirm=True)
+    p.tick()
+    assert commands.taken["reply"] == ["Public"]
+
+
+def test_it_cannot_close_another_run(p, chat):
     p.inbox.put("chat", "hi")
     agent, delivery = agent_in_turn(p)
-    agent.tasks.schedule("Theirs", "1m", name="reminder")
-    p.outbox.answer(delivery.id, "NO_REPLY")
-    rewrite(p.as_agent(assistant="ops"))
-    clock.advance("1m")
-    assert turn(p).endswith("\n\nPrivate")
-    assert commands.ran == []
+    p.outbox.answer(delivery.id, "done")
+    p.send("ops", "The owner's")
+    owners = p.outbox.take().id
+    with pytest.raises(NotAllowed):
+        agent.outbox.answer(owners, "forged")
+    assert p.runs.get(owners).state == "in-flight"
 
 
 def test_no_answer_for_outside_comes_from_a_persons_session(p, chat, open_session, commands):

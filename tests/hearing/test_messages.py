@@ -199,6 +199,7 @@ def test_a_retry_is_told_the_notes_of_the_run_that_it_repeats(p, retries):
     p.tasks.schedule("Report", "now", assistant="lead", retries=retries, confirm=True)
     failed = p.outbox.fail(p.outbox.take("lead").id, "not logged in")
     if not retries:
+        p.runs.cancel(p.runs.retry(failed.id).id)
         p.runs.retry(failed.id)
     assert turn(p, "lead").count("Since noon") == 1
     assert "Since noon" not in next_prompt(p, "lead")

@@ -223,8 +223,8 @@ class Replied(ReplyEvent, frozen=True, kw_only=True):
 def _demote_rooms(state: "State") -> None:
     """What is left of a room that is no longer the owner's counts as outside text from now on."""
     for run in state.runs.values():
-        if (room := state.as_it_is_now(run.trigger.room)) is not run.trigger.room:
-            run.trigger = replace(run.trigger, room=room)
+        if run.phase == "waiting":  # One in flight has had the owner's conversation.
+            state.follow_room(run)
     for task in state.tasks.values():
         if (room := state.as_it_is_now(task.spec.room)) is not task.spec.room:
             task.spec = replace(task.spec, room=room)

@@ -83,6 +83,8 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     artifacts: tuple[Artifact, ...] = ()
     answer: "Answered | None" = None
     """Of a message, whose sender is to be told."""
+    is_for_posting: bool = False
+    """At its claim, its room's source had a reply command."""
     passed_on: bool = False
     """Its sender has its note, or its room is owed its reply."""
 
@@ -254,6 +256,8 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         run.deadline = self.deadline
         run.custody = self.custody
         run.target = assistant.target
+        if run.trigger.room and (source := state.sources.get(run.trigger.room.source_id)):
+            run.is_for_posting = source.spec.reply is not None
         if self.notes:  # A repair may have dropped one, and the claim stands without it.
             waiting = state.notes.get(self.assistant_id, {})
             run.notes = tuple(waiting.pop(key) for key in self.notes if key in waiting)
@@ -290,6 +294,7 @@ class Released(RunEvent, frozen=True, kw_only=True):
             back = {note.note_id: note for note in run.notes}
             state.notes[assistant.id] = back | state.notes[assistant.id]
         run.notes = ()
+        state.follow_room(run)
         run.releases += 1
         run.released_at, run.refusal = self.at, self.reason
 
