@@ -42,10 +42,13 @@ class Cli:
     def race(self, count, *args):
         """Run that many at once. They yield the CPU, or they would starve the tests beside them."""
         crowd = []
-        for _ in range(count):
-            crowd.append(self.start(*args))
-            os.setpriority(os.PRIO_PROCESS, crowd[-1].pid, os.nice(0) + 10)
-        assert [each.wait(PATIENCE) for each in crowd] == [0] * count
+        with (self.folder / "said-in-the-race").open("a+") as said:
+            for _ in range(count):
+                crowd.append(self.start(*args, stderr=said))
+                os.setpriority(os.PRIO_PROCESS, crowd[-1].pid, os.nice(0) + 5)
+            codes = [each.wait(PATIENCE) for each in crowd]
+            said.seek(0)
+            assert codes == [0] * count, [line for line in said if "answered" not in line]
 
     def _env(self, changes):
         return {k: v for k, v in {**self.env, **(changes or {})}.items() if v is not None}
