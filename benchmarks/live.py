@@ -12,10 +12,11 @@ from pathlib import Path
 import roots
 import table
 import watching
-from environments import HERE
+from environments import HERE, bin_of
 from timing import Job, side_by_side
 
-sys.path.append(str(HERE.parent / "tests"))
+# The tests' helpers, and the packages that they import, which pactive's environment has.
+sys.path += map(str, [HERE.parent / "tests", *bin_of("pactive").parent.glob("lib/*/site-packages")])
 from support.hosts import pi_environment
 from support.ledger import wait_for
 from support.model import Model

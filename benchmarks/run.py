@@ -21,7 +21,7 @@ if unknown := set(arguments.suites) - set(SUITES):
 
 print("Installing each side and making its data; this takes a few minutes.", file=sys.stderr)
 shutil.rmtree(SCRATCH, ignore_errors=True)
-for name in arguments.suites or SUITES:
+for name in sorted(arguments.suites or SUITES, key=SUITES.index):
     (SCRATCH / name).mkdir(parents=True)
     print(f"\n## {name}", flush=True)
     started = time.monotonic()
