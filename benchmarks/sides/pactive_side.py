@@ -70,6 +70,7 @@ def fill(folder, tasks, characters, when):
     def schedule_all(change):
         change.actor = PERSON
         for number in range(int(tasks)):
+            change.now = datetime.now(UTC)  # Or they would all fall due together.
             text, rule = prompt(number, int(characters)), when or RULES[number % len(RULES)]
             scheduling.schedule(change, "default", text, rule, None, options, None)
 

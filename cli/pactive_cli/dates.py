@@ -14,6 +14,7 @@ class Dates(dates.Dates):
     def __init__(self, now: datetime, zone: str) -> None:
         super().__init__(now, zone)
         self._brief = (output.terminal_width() or _ROOM_FOR_WHOLE_DATES) < _ROOM_FOR_WHOLE_DATES
+        self._listed: dict[datetime | None, str] = {}
 
     @classmethod
     def of(cls, pactive: Pactive) -> "Dates":
@@ -21,6 +22,11 @@ class Dates(dates.Dates):
 
     def in_list(self, instant: datetime | None) -> str:
         """A narrow terminal gets `17:12 (in 12 min)` for today, and `Jan 4 09:00 (in 2 d)`."""
+        if instant not in self._listed:  # Tasks with one rule fall due together.
+            self._listed[instant] = self._for_a_list(instant)
+        return self._listed[instant]
+
+    def _for_a_list(self, instant: datetime | None) -> str:
         if instant is None or not self._brief:
             return self.show(instant)
         local, today = instant.astimezone(self._zone), self._now.astimezone(self._zone).date()

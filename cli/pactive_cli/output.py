@@ -131,6 +131,9 @@ def cut(text: str, cells: int) -> str:
 
 
 def _padded(column: Sequence[str]) -> list[str]:
+    if (whole := "".join(column)).isascii() and whole.isprintable():
+        widest = max(map(len, column)) + _GAP
+        return [cell.ljust(widest) for cell in column]
     shown = {cell: visible(cell) for cell in set(column)}
     widths = {cell: width(text) for cell, text in shown.items()}
     widest = max(widths.values()) + _GAP
