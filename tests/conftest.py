@@ -1,4 +1,3 @@
-import gc
 import os
 
 import pytest
@@ -15,17 +14,6 @@ settings.register_profile("explore", max_examples=1000, **_common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 NO_SKIPS = os.environ.get("PACTIVE_TEST_NO_SKIPS")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_collection():
-    """What is imported now stays. Each sweep of it would stall the threads of some test."""
-    gc.disable()
-    try:
-        return (yield)
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @pytest.hookimpl(wrapper=True)
