@@ -11,7 +11,7 @@ def row(*cells):
 
 
 def figure(value, unit=""):
-    digits = 1 if isinstance(value, float) and value < 10 else 0
+    digits = (value < 10) + (value < 0.1) if isinstance(value, float) else 0
     return f"{value:,.{digits}f} {unit}".replace(" /", "/").strip()
 
 

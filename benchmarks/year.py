@@ -6,6 +6,6 @@ import table
 
 def measure(scratch, rounds):
     _, figures = roots.year()
-    table.header("In one year", "")
+    table.header("In one year", "Number")
     for name, value in figures.items():
         table.row(name, table.figure(value))
