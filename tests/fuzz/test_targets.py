@@ -6,6 +6,13 @@ from random import Random
 import pytest
 
 from fuzz import INPUTS_IN_A_TEST
+from pactive_core.ledger import posix
+
+
+@pytest.fixture(autouse=True)
+def _no_syncing(monkeypatch):
+    """Each input gets a state root of its own, and none has to survive a power loss."""
+    monkeypatch.setattr(posix, "sync", lambda fd: None)
 
 
 @pytest.mark.parametrize(("name", "count"), INPUTS_IN_A_TEST.items())
