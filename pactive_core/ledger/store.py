@@ -135,7 +135,7 @@ class Store:
                 self.root.create()
                 lock = posix.Lock(self.root.path)
         try:
-            if not lock.acquire(LOCK_WAIT_SECONDS):
+            if not (lock.try_acquire() or self._wait_for(lock)):
                 raise LedgerBusy(
                     f"another process has held the lock on {self.root.path}"
                     f" for {LOCK_WAIT_SECONDS:.0f} s",
@@ -144,6 +144,20 @@ class Store:
             yield
         finally:
             lock.close()
+
+    def _wait_for(self, lock: posix.Lock) -> bool:
+        """The lock has no queue, so one may lose often. While the ledger grows, no one is stuck."""
+        seen = None
+        while seen != (seen := self._ledger_size()):
+            if lock.acquire(LOCK_WAIT_SECONDS):
+                return True
+        return False
+
+    def _ledger_size(self) -> int:
+        try:
+            return os.path.getsize(self.root.ledger)
+        except OSError:
+            return 0
 
     @contextmanager
     def writing(self) -> Iterator[None]:
