@@ -28,26 +28,26 @@ from pactive_core.ledger.recovery import Repair, Verification
 from pactive_core.model.declared.plan import FilePlan
 from pactive_core.model.forecast import Forecast
 from pactive_core.model.health import Finding, Health
+from pactive_core.model.inbox.sources import Removal
 from pactive_core.model.receipts import Answer, Arrived, Ended, MaybeSent, NotSent, Receipt
 from pactive_core.model.round import Delivery
 from pactive_core.model.slices.assistants import Binding, StoredCommand
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Usage
-from pactive_core.model.sources import Removal
 from pactive_core.model.spending import Spending
 from pactive_core.model.views import AssistantView, RunView, Setting, TaskView
 from pactive_core.model.why import Why
 from pactive_core.runtime.artifacts import ArtifactView
 from pactive_core.runtime.daemon import Daemon
 from pactive_core.runtime.host import Host, Plan
-from pactive_core.runtime.inbox import Intake
+from pactive_core.runtime.inbox.putting import Intake
+from pactive_core.runtime.inbox.sources import SourceView
 from pactive_core.runtime.memory import MemoryNote
 from pactive_core.runtime.messages import Sent
 from pactive_core.runtime.pactive import Pactive
 from pactive_core.runtime.service.service import ServiceView
 from pactive_core.runtime.session import Session
 from pactive_core.runtime.sessions import Idleness, SessionView
-from pactive_core.runtime.sources import SourceView
 from pactive_core.runtime.summaries import Summary
 from pactive_core.runtime.target import Handover, NotReady, Target
 from pactive_core.runtime.ticking import Tick

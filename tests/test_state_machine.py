@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from pactive_core.ledger import posix, replica
-from pactive_core.runtime import chores, runs
+from pactive_core.runtime import chore, chores, runs
 from support.histories import append
 from support.world import MOODS, World, run_stored
 
@@ -302,7 +302,7 @@ def _no_waiting_for_a_session(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _chores_without_processes_or_threads(monkeypatch):
-    monkeypatch.setattr(chores, "run_stored", run_stored)
+    monkeypatch.setattr(chore, "run_stored", run_stored)
     monkeypatch.setattr(chores, "start", chores.work_off)
 
 

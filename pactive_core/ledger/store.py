@@ -23,6 +23,8 @@ from pactive_core.model.state import State
 
 T = TypeVar("T")
 Clock = Callable[[], datetime]
+Commit = Callable[[Callable[[Change], None]], None]
+"""Makes one change, as `Store.change` does."""
 Listener = Callable[[Event], object]
 
 LOCK_WAIT_SECONDS = 10.0

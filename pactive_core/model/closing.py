@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.firing import fire
-from pactive_core.model.notes import leave_again
+from pactive_core.model.messages.notes import leave_again
 from pactive_core.model.occurrences import due_since_trigger
 from pactive_core.model.slices.runs import Merged, Outcome, Run, Status, Usage
 from pactive_core.model.state import State
@@ -31,10 +31,7 @@ def close(
     # After a timeout the work may have been done in part, as after `interrupted` and `unknown`.
     failed = status == "failed" and not (reason or "").endswith("timeout")
     retry = bool(failed and task and task.attempt < task.spec.retries and not task.out_of_times)
-    if run.trigger.sender or run.trigger.room:
-        from pactive_core.model.answering import pass_on
-
-        pass_on(change, run, status, reason)  # First, or a torn write could lose it.
+    pass_on(change, run, status, reason)
     outcome = change.step(
         run, Outcome, status=status, reason=reason, detail=detail, usage=usage, retry=retry
     )
@@ -46,6 +43,19 @@ def close(
         leave_again(change, run.notes)
     if task and retry and state.can_fire(task):
         fire(change, task, change.now)
+
+
+def pass_on(change: Change, run: Run, status: Status, reason: str | None) -> None:
+    """To its sender or its room. This comes before the outcome, or a torn write could lose it."""
+    if run.trigger.sender:
+        from pactive_core.model.messages import answers
+
+        answers.tell_sender(change, run, status, reason)
+        answers.end_follow_up(change, run)
+    elif run.trigger.room and status == "ok" and not run.passed_on:
+        from pactive_core.model.inbox import replies
+
+        replies.owe(change, run)
 
 
 def withdraw(

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from pactive_core.model import cautions
 from pactive_core.model.durations import DAY
 from pactive_core.model.guards import Ask, Hold, first_hold
-from pactive_core.model.inbox import CHATTERS_SHARE, load_of
+from pactive_core.model.inbox.intake import CHATTERS_SHARE, load_of
 from pactive_core.model.notices import label
 from pactive_core.model.places import NO_TARGET, busy_lanes, origin_of, place_for, place_of
 from pactive_core.model.record import View

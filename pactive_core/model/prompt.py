@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from pactive_core.model import config, notes
+from pactive_core.model import config
 from pactive_core.model.durations import spoken
 from pactive_core.model.firing import LATE
 from pactive_core.model.frames import as_data, as_events, framed
+from pactive_core.model.messages import notes
 from pactive_core.model.slices.rooms import Room, Sender, outside
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.tasks import Task
@@ -31,7 +32,7 @@ def compose(state: State, run: Run, now: datetime) -> str:
 
 def _carried(state: State, run: Run) -> Iterator[str]:
     if run.assistant_id in state.memories:
-        from pactive_core.model import recall
+        from pactive_core.model.memory import recall
 
         yield from recall.in_prompt(state, run)
     yield from notes.in_prompt(run.notes)

@@ -9,12 +9,13 @@ from math import inf
 
 from msgspec import Struct
 
-from pactive_core.model import checks, closing, config, notes
+from pactive_core.model import checks, closing, config
 from pactive_core.model.change import Change
 from pactive_core.model.firing import fire_due
 from pactive_core.model.guards import GUARDS, Hold
 from pactive_core.model.idle import Presence, judge_idleness
 from pactive_core.model.lineup import lineup_of
+from pactive_core.model.messages import notes
 from pactive_core.model.places import Place, busy_lanes, lane_of, place_of
 from pactive_core.model.prompt import compose
 from pactive_core.model.record import View
@@ -101,14 +102,19 @@ class Round(Struct):
 
 
 def run_round(change: Change, seen: Observations, carrier: Carrier) -> Round:
-    settle(change, seen)
-    fire_due(change, carrier.assistant_id, seen.previous_tick_at)
-    supervise(change)
+    open_round(change, seen, carrier)
     session = change.state.sessions.get(carrier.session_id or "")
     idle_at = judge_idleness(change, session, carrier.presence) if session else None
     result = hand_over(change, seen, carrier)
     result.idle_at = idle_at
     return result
+
+
+def open_round(change: Change, seen: Observations, carrier: Carrier) -> None:
+    """All of a round that comes before its hand-overs."""
+    settle(change, seen)
+    fire_due(change, carrier.assistant_id, seen.previous_tick_at)
+    supervise(change)
 
 
 def supervise(change: Change) -> None:

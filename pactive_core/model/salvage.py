@@ -5,12 +5,13 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from pactive_core.model import answering, closing, firing, sources
+from pactive_core.model import closing, firing
 from pactive_core.model.assistants import assignee
 from pactive_core.model.audit import fold_checked
 from pactive_core.model.change import Change
 from pactive_core.model.clock import follow_clock
 from pactive_core.model.durations import DAY
+from pactive_core.model.inbox import replies, sources
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.occurrences import due_by
 from pactive_core.model.slices.assistants import AssistantAdded, AssistantRenamed
@@ -100,7 +101,7 @@ class Salvage:
                 closed.append(self._close(run))
         for source in state.sources.values():
             for reply in list(source.replies.values()):
-                answering.end_reply(change, reply.owed, "unknown", _DETAIL)
+                replies.end_reply(change, reply.owed, "unknown", _DETAIL)
         return closed
 
     def notes_that_may_have_ridden(self, sent_by: datetime) -> tuple[str, ...]:
@@ -195,7 +196,7 @@ class Salvage:
         if run.answer and run.answer.seq <= self._gap_after:
             self._maybe_passed_on.add(run.id)
         if run.phase == "waiting":
-            answering.pass_on(self._change, run, "unknown", "repair")
+            closing.pass_on(self._change, run, "unknown", "repair")
             self._change.step(run, Outcome, status="unknown", reason="repair", detail=_DETAIL)
         else:
             closing.give_up(self._change, run, "repair", _DETAIL)

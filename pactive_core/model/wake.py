@@ -53,8 +53,8 @@ def next_wake(state: State, now: datetime, *, after_round: bool = False) -> Wake
         times += supervision_times(state, now)
         times += (due_at(notice, now) for notice in next_in_line(state))
     if state.sources:
-        from pactive_core.model.answering import reply_times
-        from pactive_core.model.deciding import can_decide
+        from pactive_core.model.inbox.deciding import can_decide
+        from pactive_core.model.inbox.replies import reply_times
 
         times += reply_times(state, now)
         if any(can_decide(state, source) for source in state.sources.values()):

@@ -10,7 +10,6 @@ from types import UnionType
 from pactive_core.errors import LedgerError
 from pactive_core.ledger import custody
 from pactive_core.model.change import Change
-from pactive_core.model.firing import fire_due
 from pactive_core.model.round import (
     TURNS_AT_ONCE,
     Carrier,
@@ -18,13 +17,14 @@ from pactive_core.model.round import (
     Readiness,
     Round,
     hand_over,
-    settle,
+    open_round,
     supervise,
 )
 from pactive_core.model.slices.assistants import Binding
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.runs import Claimed, Stopping
 from pactive_core.runtime import chores, courier, orphans, targets
+from pactive_core.runtime.chore import Chore
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.courier import Courier
 from pactive_core.runtime.errands import Errands
@@ -78,9 +78,7 @@ class Carrying:
                 del self._answered_at[assistant_id]
 
         def opening(change: Change) -> None:
-            settle(change, seen)
-            fire_due(change, self._carrier.assistant_id, seen.previous_tick_at)
-            supervise(change)
+            open_round(change, seen, self._carrier)
             custody.sweep(self._store.root, change.state)
             times.append(change.now)
 
@@ -104,8 +102,8 @@ class Carrying:
 
     def wind_down(self, seconds: float) -> None:
         """Give running turns that long, and stop the rest."""
-        self._wait_for(Courier | chores.Chore, time.monotonic() + seconds)
-        if any(isinstance(key, Courier | chores.Chore) for key in self._errands.open):
+        self._wait_for(Courier | Chore, time.monotonic() + seconds)
+        if any(isinstance(key, Courier | Chore) for key in self._errands.open):
             self._interrupt()
 
     def begin(self, opening: Callable[[Change], None]) -> None:
@@ -172,7 +170,7 @@ class Carrying:
 
     def _hand_over(self, opening: Callable[[Change], None] | None = None) -> None:
         self._couriers = [each for each in self._couriers if each in self._errands.open]
-        working = sum(isinstance(key, Courier | chores.Chore) for key in self._errands.open)
+        working = sum(isinstance(key, Courier | Chore) for key in self._errands.open)
         self._seen.readiness = self._answers.copy()
         fresh: list[Courier] = []
         to_ask: dict[str, Binding] = {}
@@ -237,7 +235,7 @@ class Carrying:
         """The caller was interrupted, so its turns end now, and are recorded as that."""
         claims = [each.claim for each in self._couriers]
         for key in self._errands.open:
-            if isinstance(key, chores.Chore):
+            if isinstance(key, Chore):
                 key.stop()
 
         def decide(change: Change) -> None:

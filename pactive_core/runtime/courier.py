@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, LedgerUnsupported
 from pactive_core.ledger.custody import Custody
+from pactive_core.ledger.store import Commit
 from pactive_core.model import closing, receipts
 from pactive_core.model.change import Change
 from pactive_core.model.receipts import Ended, NotSent, Receipt
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from pactive_core.runtime.runner import Finished
 
 T = TypeVar("T")
-Commit = Callable[[Callable[[Change], None]], None]
 
 INSIST_SECONDS = 60.0
 """An answer is paid for, so it waits this long for the lock, or for room on the disk."""

@@ -13,7 +13,7 @@ from pactive_core.model.wake import next_wake
 from pactive_core.runtime import orphans
 from pactive_core.runtime.carrying import Carrying
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.listeners import Listeners
+from pactive_core.runtime.inbox.listeners import Listeners
 
 NETWORK_SECONDS = 30.0
 """How long after a suspend nothing is handed over."""

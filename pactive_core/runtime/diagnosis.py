@@ -13,7 +13,7 @@ from pactive_core.model.cautions import TICK_OVERDUE
 from pactive_core.model.health import Finding, Health, examine
 from pactive_core.model.text import command_line, counted
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.listener_health import listener_findings, root_has_daemon
+from pactive_core.runtime.inbox.listener_health import listener_findings, root_has_daemon
 from pactive_core.runtime.service.service import Service
 
 # Where platformdirs puts the state root when, as under cron, no XDG variable is set.

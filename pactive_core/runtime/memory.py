@@ -8,8 +8,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, NotFound
-from pactive_core.model import memory, rights, threads
+from pactive_core.model import rights
 from pactive_core.model.change import Change
+from pactive_core.model.memory import keeping, threads
 from pactive_core.model.record import View
 from pactive_core.model.slices.memory import OWNER, MemoryForgotten, MemoryNoted, NothingToSave
 from pactive_core.model.state import State
@@ -66,7 +67,7 @@ class Memory:
 
         def decide(change: Change) -> MemoryNote:
             owner, key = self._to_write(change, assistant, scope)
-            return _view(change.state, memory.note(change, owner, key, text, *details))
+            return _view(change.state, keeping.note(change, owner, key, text, *details))
 
         return self._context.change(decide)
 
@@ -75,7 +76,7 @@ class Memory:
     ) -> MemoryNote:
         def decide(change: Change) -> MemoryNote:
             where = self._to_write(change, assistant, scope)
-            return _view(change.state, memory.nothing_to_save(change, *where, why))
+            return _view(change.state, keeping.nothing_to_save(change, *where, why))
 
         return self._context.change(decide)
 
@@ -87,7 +88,7 @@ class Memory:
         def decide(change: Change) -> MemoryNote:
             owner, _ = self._to_write(change, assistant, scope)
             only = self._to_read(change.state, assistant, scope)[1]
-            gone = memory.forget(
+            gone = keeping.forget(
                 change, owner, only or _only_scope(change.state, owner, slug), slug
             )
             return _view(change.state, gone, "forgotten")
@@ -110,10 +111,10 @@ class Memory:
 
         def decide(change: Change) -> builtins.list[MemoryNote]:
             state, where = change.state, self._to_write(change, assistant, scope)
-            groups = [[memory.note_named(state, *where, slug) for slug in slugs]]
+            groups = [[keeping.note_named(state, *where, slug) for slug in slugs]]
             if not slugs:
-                groups = memory.twins(_live(state, *self._to_read(state, assistant, scope)))
-            return [_view(state, memory.merge(change, group, into, text)) for group in groups]
+                groups = keeping.twins(_live(state, *self._to_read(state, assistant, scope)))
+            return [_view(state, keeping.merge(change, group, into, text)) for group in groups]
 
         return self._context.change(decide)
 
@@ -130,7 +131,7 @@ class Memory:
             where = self._to_read(state, assistant, scope)
             live = (_view(state, note) for note in _live(state, *where))
             notes = self._ever(state, *where) if all else live
-            return [note for note in notes if tag is None or memory.slug_of(tag) in note.tags]
+            return [note for note in notes if tag is None or keeping.slug_of(tag) in note.tags]
 
     def show(
         self, slug: str, *, scope: str | None = None, assistant: str | None = None
@@ -138,13 +139,13 @@ class Memory:
         """With its earlier versions. A note that another superseded can be shown too."""
         with self._context.store.read() as (state, _):
             owner, only = self._to_read(state, assistant, scope)
-            only, key = only or _only_scope(state, owner, slug), memory.slug_of(slug)
+            only, key = only or _only_scope(state, owner, slug), keeping.slug_of(slug)
             live = state.memory_of(owner).scopes.get(only, {}).get(key)
             if live and live.rev == 1 and not live.supersedes:
                 return _view(state, live)
             found = [*_lineage(self._ever(state, owner, only), key)]
             if not found or found[0].state == "forgotten":
-                memory.note_named(state, owner, only, slug)
+                keeping.note_named(state, owner, only, slug)
                 raise NotFound(f"the ledger no longer has the note {slug!r}")
             return replace(found[0], earlier=tuple(found[1:]))
 
@@ -193,7 +194,7 @@ def _live(state: State, assistant_id: str, scope: str | None) -> Sequence[Memory
 
 def _only_scope(state: State, assistant_id: str, slug: str) -> str:
     """The owner's, unless just one other scope has such a note."""
-    scopes, key = state.memory_of(assistant_id).scopes, memory.slug_of(slug)
+    scopes, key = state.memory_of(assistant_id).scopes, keeping.slug_of(slug)
     having = [scope for scope, notes in scopes.items() if key in notes]
     return having[0] if len(having) == 1 else OWNER
 

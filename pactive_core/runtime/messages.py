@@ -3,12 +3,12 @@
 import os
 from collections.abc import Iterator
 
-from pactive_core.model import messages
 from pactive_core.model.cautions import advice, tick_silence
 from pactive_core.model.change import Change
 from pactive_core.model.durations import Duration
 from pactive_core.model.guards import Ask, Hold, first_hold
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
+from pactive_core.model.messages import sending
 from pactive_core.model.places import place_of
 from pactive_core.model.record import View
 from pactive_core.model.slices.runs import Run
@@ -36,8 +36,8 @@ def send(
         author = from_ or own or os.environ.get("PACTIVE_ASSISTANT") or None
         if check_every is not None:  # A task with no assistant goes to this one.
             author = author or DEFAULT_ASSISTANT
-        run = messages.send(change, to, text, author, context.chain_of(change))
-        task = None if check_every is None else messages.follow_up(change, run, check_every)
+        run = sending.send(change, to, text, author, context.chain_of(change))
+        task = None if check_every is None else sending.follow_up(change, run, check_every)
         state, origin, sender = change.state, run.trigger.origin, run.trigger.sender
         return Sent(
             run.id,

@@ -13,7 +13,7 @@ from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.slices.notices import NotifySet
 from pactive_core.model.state import State
-from pactive_core.runtime import chores, stored_commands
+from pactive_core.runtime import notifying, stored_commands
 from pactive_core.runtime.context import Context
 
 
@@ -59,7 +59,7 @@ class Notify:
             command = state.notify_command(assistant_filter(state, assistant) or "")
         if command is None:
             raise NotFound("no notify command is set", "See: pactive notify set --help")
-        if fault := chores.send(self._context.store, command, "test", "[pactive] This is a test."):
+        if fault := notifying.try_out(self._context.store, command):
             raise NotifyError(f"the notify command failed: {fault}")
 
     def _change(

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from pactive_core.runtime.assistants import Assistants
     from pactive_core.runtime.config import Config
     from pactive_core.runtime.daemon import Daemon
-    from pactive_core.runtime.inbox import Inbox
+    from pactive_core.runtime.inbox.putting import Inbox
+    from pactive_core.runtime.inbox.sources import Sources
     from pactive_core.runtime.log import Ledger
     from pactive_core.runtime.memory import Memory
     from pactive_core.runtime.messages import Sent
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
     from pactive_core.runtime.runs import Runs
     from pactive_core.runtime.service.service import Service
     from pactive_core.runtime.sessions import Sessions
-    from pactive_core.runtime.sources import Sources
     from pactive_core.runtime.summaries import Focus, Summaries
     from pactive_core.runtime.target import Target
     from pactive_core.runtime.tasks import Tasks
@@ -133,13 +133,13 @@ class Pactive:
 
     @cached_property
     def sources(self) -> Sources:
-        from pactive_core.runtime.sources import Sources
+        from pactive_core.runtime.inbox.sources import Sources
 
         return Sources(self._context)
 
     @cached_property
     def inbox(self) -> Inbox:
-        from pactive_core.runtime.inbox import Inbox
+        from pactive_core.runtime.inbox.putting import Inbox
 
         return Inbox(self._context)
 

@@ -12,10 +12,11 @@ from msgspec.structs import replace
 from pactive_core.errors import InvalidValue, WrongState
 from pactive_core.ledger import custody
 from pactive_core.ledger.files import read_answer
-from pactive_core.model import closing, firing, notes, rights
+from pactive_core.model import closing, firing, rights
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.firing import LATE
+from pactive_core.model.messages import notes
 from pactive_core.model.places import busy_lanes, place_of
 from pactive_core.model.slices.runs import (
     Checked,

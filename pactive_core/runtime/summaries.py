@@ -3,8 +3,9 @@
 import builtins
 from datetime import datetime
 
-from pactive_core.model import memory, rights, threads
+from pactive_core.model import rights
 from pactive_core.model.change import Change
+from pactive_core.model.memory import keeping, threads
 from pactive_core.model.record import View
 from pactive_core.model.slices.memory import FOCUS, SummarySet
 from pactive_core.model.state import State
@@ -53,7 +54,9 @@ class Summaries:
             rights.require_allowed(state, change.actor, "memory")
             owner = self._context.assignee(change, assistant)
             key = threads.thread_named(state, change.actor, thread, owner)
-            return _view(state, memory.set_summary(change, owner, key, text, title, covers, if_rev))
+            return _view(
+                state, keeping.set_summary(change, owner, key, text, title, covers, if_rev)
+            )
 
         return self._context.change(decide)
 
@@ -84,7 +87,7 @@ class Focus:
             rights.require_allowed(change.state, change.actor, "focus")
             owner = self._context.assignee(change, assistant)
             return _view(
-                change.state, memory.set_summary(change, owner, FOCUS, text, if_rev=if_rev)
+                change.state, keeping.set_summary(change, owner, FOCUS, text, if_rev=if_rev)
             )
 
         return self._context.change(decide)

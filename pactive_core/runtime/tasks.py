@@ -11,7 +11,7 @@ from pactive_core.errors import InvalidValue
 from pactive_core.model import rights
 from pactive_core.model.lookup import assistant_filter, task_named
 from pactive_core.model.views import TaskView, task_view
-from pactive_core.runtime.context import Context, usual_assistant
+from pactive_core.runtime.context import Context
 
 if TYPE_CHECKING:
     import os
@@ -82,8 +82,7 @@ class Tasks:
         )
 
         def decide(change: Change) -> TaskView:
-            own = change.actor.assistant if change.actor else None
-            ref = assistant if assistant is not None else own or usual_assistant()
+            ref = self._context.assignee(change, assistant)
             task = scheduling.schedule(
                 change, ref, prompt, when, tz, options, self._context.chain_of(change)
             )

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from pactive_core.errors import PactiveError, PersonRequired
-from pactive_core.model.answering import ANSWER_CHARACTERS
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.dates import Dates
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant
+from pactive_core.model.messages.answers import ANSWER_CHARACTERS
 from pactive_core.model.record import View
 from pactive_core.model.slices.event import UNKNOWN_RUN, Actor
 from pactive_core.model.text import command_line, shell_word

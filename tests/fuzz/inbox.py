@@ -8,8 +8,8 @@ import msgspec
 
 from fuzz.varying import as_lines, vary_lines, vary_text
 from pactive_core import Pactive
-from pactive_core.model.arrivals import Arrival, Lines
-from pactive_core.model.deciding import opinion_in
+from pactive_core.model.inbox.arrivals import Arrival, Lines
+from pactive_core.model.inbox.deciding import opinion_in
 from pactive_core.model.text import CONTROLS
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits

@@ -24,5 +24,5 @@ def chat(p):
 
 @pytest.fixture
 def commands(monkeypatch):
-    monkeypatch.setattr("pactive_core.runtime.chores.run_stored", stand_ins := Commands())
+    monkeypatch.setattr("pactive_core.runtime.chore.run_stored", stand_ins := Commands())
     return stand_ins

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pactive_core.model.checks import TestResult as Result
-from pactive_core.model.deciding import opinion_in
+from pactive_core.model.inbox.deciding import opinion_in
 from support.chores import TIMES_OUT
 from support.ledger import events
 from support.outbox import next_prompt, turn

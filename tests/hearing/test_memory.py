@@ -159,7 +159,7 @@ def test_an_agent_has_its_own_memory_alone_and_its_notes_name_their_run(p, memor
 
 
 def test_what_is_past_a_limit_or_malformed_is_refused(p, memory, monkeypatch):
-    monkeypatch.setattr("pactive_core.model.memory.MOST_NOTES", 1)
+    monkeypatch.setattr("pactive_core.model.memory.keeping.MOST_NOTES", 1)
     memory.note("First", slug="a")
     memory.note("A correction", slug="a")
     memory.note("Another scope", scope="peer:lead")

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("unsynced")
 
 @pytest.fixture
 def commands(monkeypatch):
-    monkeypatch.setattr("pactive_core.runtime.chores.run_stored", stand_in := Commands())
+    monkeypatch.setattr("pactive_core.runtime.chore.run_stored", stand_in := Commands())
     return stand_in
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from model.scenes import add, configure
 from pactive_core import EventsRefused, LimitExceeded, NotAllowed
-from pactive_core.model import arrivals, inbox
 from pactive_core.model.checks import TestResult as Result
+from pactive_core.model.inbox import arrivals, intake
 from support.agents import lift_limits
 from support.chores import Commands
 from support.outbox import agent_in_turn, next_prompt, turn
@@ -27,13 +27,13 @@ def chat(p):
 
 @pytest.fixture
 def decider_says(chat, monkeypatch):
-    monkeypatch.setattr("pactive_core.runtime.chores.run_stored", commands := Commands())
+    monkeypatch.setattr("pactive_core.runtime.chore.run_stored", commands := Commands())
     chat(route="decision", decider="true decider")
     return lambda said: commands.give("decider", Result(0, said, ""))
 
 
 def test_a_source_is_full_by_its_characters_too(p, chat, monkeypatch):
-    monkeypatch.setattr(inbox, "WAITING_CHARACTERS", 10)
+    monkeypatch.setattr(intake, "WAITING_CHARACTERS", 10)
     with pytest.raises(EventsRefused) as refusal:
         p.inbox.put_many("chat", [{"text": "x" * size} for size in (6, 5, 4, 1)])
 
@@ -41,7 +41,7 @@ def test_a_source_is_full_by_its_characters_too(p, chat, monkeypatch):
 
 
 def test_all_that_has_joined_a_run_counts_toward_its_size(p, chat, monkeypatch):
-    monkeypatch.setattr(inbox, "CHARACTERS_IN_A_RUN", 9)
+    monkeypatch.setattr(intake, "CHARACTERS_IN_A_RUN", 9)
     chat(policy="append")
     p.inbox.put_many("chat", [{"text": "xyz"}] * 4)
 

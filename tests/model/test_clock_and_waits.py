@@ -15,7 +15,7 @@ from support.ledger import events
 @pytest.fixture
 def commands(clock, monkeypatch):
     clock.set(at("10:00"))
-    monkeypatch.setattr("pactive_core.runtime.chores.run_stored", stand_in := Commands())
+    monkeypatch.setattr("pactive_core.runtime.chore.run_stored", stand_in := Commands())
     return stand_in
 
 

@@ -15,7 +15,7 @@ CANNOT_START = Result(None, "", "no such program")
 
 @pytest.fixture
 def commands(monkeypatch):
-    monkeypatch.setattr("pactive_core.runtime.chores.run_stored", stand_in := Commands())
+    monkeypatch.setattr("pactive_core.runtime.chore.run_stored", stand_in := Commands())
     return stand_in
 
 

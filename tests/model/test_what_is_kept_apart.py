@@ -13,7 +13,7 @@ from support.sessions import ask_for, begin_turn, carry, outcome, switch_idle_on
 @pytest.fixture
 def commands(p, monkeypatch):
     lift_limits(p)
-    monkeypatch.setattr("pactive_core.runtime.chores.run_stored", stand_in := Commands())
+    monkeypatch.setattr("pactive_core.runtime.chore.run_stored", stand_in := Commands())
     return stand_in
 
 

@@ -16,7 +16,7 @@ def _no_syncing(monkeypatch):
 
 @pytest.fixture
 def commands(monkeypatch):
-    monkeypatch.setattr("pactive_core.runtime.chores.run_stored", stand_in := Commands())
+    monkeypatch.setattr("pactive_core.runtime.chore.run_stored", stand_in := Commands())
     return stand_in
 
 

@@ -8,7 +8,7 @@ TIMES_OUT = Result(None, "", "", timed_out=True)
 
 
 class Commands:
-    """Takes the place of `chores.run_stored`. A command is known by its last word."""
+    """Takes the place of `chore.run_stored`. A command is known by its last word."""
 
     def __init__(self):
         self.ran = []

@@ -14,7 +14,7 @@ from pactive_cli.invocation import (
     receipt,
     text_or_stdin,
 )
-from pactive_core.model.memory import TEXT_BYTES
+from pactive_core.model.memory.keeping import TEXT_BYTES
 
 _scope = click.option("--scope", metavar="SCOPE", help="owner, peer:NAME or room:SOURCE/ROOM.")
 

@@ -9,7 +9,7 @@ import click
 from pactive_cli import output
 from pactive_cli.invocation import confirm_option, json_option, library, receipt
 from pactive_core.model.text import command_line, counted
-from pactive_core.runtime.sources import SourceView
+from pactive_core.runtime.inbox.sources import SourceView
 
 _Command = Callable[..., None]
 _RULES = (

@@ -7,9 +7,10 @@ from typing import NamedTuple, cast, get_args
 
 import msgspec
 
-from pactive_core.model import config, inbox
+from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.durations import HOUR
+from pactive_core.model.inbox import intake
 from pactive_core.model.receipts import storable
 from pactive_core.model.slices.inbox import Decided, Received, Source, Verdict
 from pactive_core.model.slices.memory import FOCUS
@@ -138,7 +139,7 @@ def _decide(
         asked=unasked is None,
     )
     if decision == "wake":
-        inbox.wake(change, source, room, heard)
+        intake.wake(change, source, room, heard)
     elif decision == "note":
         note_id = change.new_id("n")
         change.record(NoteLeft, note_id=note_id, assistant_id=owner, room=room, heard=heard)

@@ -6,20 +6,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypedDict, Unpack
 
 from pactive_core.errors import ConfirmationRequired, InvalidValue
-from pactive_core.model import inbox, rights, sources
+from pactive_core.model import rights
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
-from pactive_core.model.inbox import REFUSALS
+from pactive_core.model.inbox import intake, sources
+from pactive_core.model.inbox.intake import REFUSALS
+from pactive_core.model.inbox.sources import Removal
 from pactive_core.model.lookup import source_named
 from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.slices.inbox import RoomRules, Source
-from pactive_core.model.sources import Removal
 from pactive_core.model.state import State
 from pactive_core.model.text import command_line
 from pactive_core.runtime import stored_commands
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.listener_health import ListenerHealth, health_of
+from pactive_core.runtime.inbox.listener_health import ListenerHealth, health_of
 
 _COMMANDS = ("listen", "decider", "reply")
 
@@ -203,7 +204,7 @@ class Sources:
             decider_fault=source.decider_fault,
             reply_fault=source.reply_fault,
             unsent_replies=len(source.replies),
-            waiting=inbox.load_of(state, source).events,
+            waiting=intake.load_of(state, source).events,
             accepted=source.counts.get("accepted", 0),
             refused=sum(source.counts.get(reason, 0) for reason in REFUSALS),
             counts=dict(source.counts),

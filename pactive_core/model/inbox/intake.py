@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Container, Iterable
 from typing import Literal, NamedTuple
 
-from pactive_core.model.arrivals import Arrival
 from pactive_core.model.change import Change
+from pactive_core.model.inbox.arrivals import Arrival
 from pactive_core.model.slices.inbox import (
     Appended,
     Capture,

@@ -6,8 +6,9 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from pactive_core.errors import DuplicateName, InvalidValue
-from pactive_core.model import closing, inbox, scheduling
+from pactive_core.model import closing, scheduling
 from pactive_core.model.change import Change
+from pactive_core.model.inbox import intake
 from pactive_core.model.record import View
 from pactive_core.model.slices.inbox import (
     Allowance,
@@ -95,7 +96,7 @@ def removal_of(state: State, source: Source) -> Removal:
     scopes = (own for m in memories for scope, own in m.scopes.items() if scope.startswith(rooms))
     summaries = (s for m in memories for s in m.summaries.values() if s.thread.startswith(rooms))
     going: list[list[object]] = [
-        [(run.id, len(run.heard)) for run in inbox.waiting_runs(state, source)],
+        [(run.id, len(run.heard)) for run in intake.waiting_runs(state, source)],
         [*source.undecided],
         [note.seq for note in notes if note.room and note.room.source_id == source.id],
         [*source.replies],
@@ -108,7 +109,7 @@ def removal_of(state: State, source: Source) -> Removal:
 
 
 def remove(change: Change, source: Source) -> None:
-    for run in inbox.waiting_runs(change.state, source):
+    for run in intake.waiting_runs(change.state, source):
         closing.withdraw(change, run, "cancelled", "source-removed")
     for task in _tasks_of(change.state, source):
         scheduling.cancel(change, task.id)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from pactive_core.model import config, threads
+from pactive_core.model import config
 from pactive_core.model.frames import marked
+from pactive_core.model.memory import threads
 from pactive_core.model.slices.memory import OWNER, WHOLE, MemoryNoted, SummarySet
 from pactive_core.model.slices.rooms import outside
 from pactive_core.model.slices.runs import Run

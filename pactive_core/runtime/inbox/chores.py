@@ -4,18 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
-from pactive_core.ledger import posix
 from pactive_core.ledger.custody import LiveFile, is_held
-from pactive_core.ledger.store import Store
-from pactive_core.model import answering, config, deciding
+from pactive_core.ledger.store import Commit, Store
+from pactive_core.model import config
 from pactive_core.model.change import Change
-from pactive_core.model.checks import TestResult
-from pactive_core.model.deciding import Opinion
-from pactive_core.model.slices.assistants import StoredCommand
+from pactive_core.model.inbox import deciding, replies
+from pactive_core.model.inbox.deciding import Opinion
 from pactive_core.model.slices.event import DECIDER_RUN
 from pactive_core.model.slices.inbox import Received, ReplyOwed, Source
-from pactive_core.runtime import chores
-from pactive_core.runtime.chores import Chore, Commit
+from pactive_core.runtime.chore import Chore, answer_of, fault_of, fault_without_tokens
 
 REPLY_SECONDS = 60
 
@@ -32,37 +29,12 @@ def due(store: Store, change: Change) -> Iterator[Chore]:
         if (
             source.replies
             and not is_held(store.root, _lock("reply", source))
-            and (owed := answering.begin_reply(change, source))
+            and (owed := replies.begin_reply(change, source))
         ):
             yield _Reply(store, source, owed)
 
 
-class _Command(Chore):
-    """If it is stopped it reports nothing, and a later round finds it as after a crash."""
-
-    _pid: int | None = None
-    _stopped = False
-
-    def stop(self) -> None:
-        self._stopped = True
-        if pid := self._pid:
-            posix.stop_group(pid, lambda: posix.started_at(pid) is None)
-
-    def _run(
-        self, command: StoredCommand, stdin: str, marks: dict[str, str], seconds: float
-    ) -> TestResult | None:
-        try:
-            result = chores.run_stored(command, stdin, marks, seconds, self._started)
-        finally:
-            self._pid = None
-        return None if self._stopped else result
-
-    def _started(self, pid: int) -> None:
-        self._pid = pid
-        self._live.note_command(pid)
-
-
-class _Decide(_Command):
+class _Decide(Chore):
     def __init__(self, store: Store, change: Change, source: Source, received: Received) -> None:
         assert source.spec.decider
         state = change.state
@@ -76,9 +48,7 @@ class _Decide(_Command):
 
     def _perform(self, commit: Commit) -> None:
         result = self._run(self._command, self._question, self._marks, self._seconds)
-        if result is None:
-            return
-        fault = chores.fault_of(result)
+        fault = fault_of(result)
         opinion = (
             deciding.opinion_in(result.stdout) if fault is None else Opinion(None, None, fault)
         )
@@ -91,7 +61,7 @@ class _Decide(_Command):
         commit(record)
 
 
-class _Reply(_Command):
+class _Reply(Chore):
     patience = REPLY_SECONDS + 15
 
     def __init__(self, store: Store, source: Source, owed: ReplyOwed) -> None:
@@ -105,15 +75,13 @@ class _Reply(_Command):
         }
 
     def _perform(self, commit: Commit) -> None:
-        text = chores.answer_of(self._store, self._owed.answer_of)
+        text = answer_of(self._store, self._owed.answer_of)
         result = self._run(self._command, text, self._marks, REPLY_SECONDS)
-        if result is None:
-            return
-        fault = chores.fault_without_tokens(result, self._command)
+        fault = fault_without_tokens(result, self._command)
         was_stopped = result.timed_out or (result.exit_code or 0) < 0
         status: Literal["sent", "failed", "unknown"]
         status = "sent" if fault is None else "unknown" if was_stopped else "failed"
-        commit(partial(answering.end_reply, owed=self._owed, status=status, detail=fault))
+        commit(partial(replies.end_reply, owed=self._owed, status=status, detail=fault))
 
 
 def _marks(store: Store, source: Source, assistant: str, run_id: str) -> dict[str, str]:

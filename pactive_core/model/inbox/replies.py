@@ -1,4 +1,4 @@
-"""Where an answer goes on to: back to a message's sender, or to the room that it came from."""
+"""The answers that are owed to rooms. None is posted twice."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -7,62 +7,15 @@ from typing import Any, Literal
 from pactive_core.model.change import Change
 from pactive_core.model.guards import back_off
 from pactive_core.model.slices.inbox import Replied, Reply, Replying, ReplyOwed, Source
-from pactive_core.model.slices.notes import NoteLeft
-from pactive_core.model.slices.runs import Outcome, Run, Status
-from pactive_core.model.slices.tasks import Unscheduled
+from pactive_core.model.slices.runs import Run
 from pactive_core.model.state import State
 
-ANSWER_CHARACTERS = 16 * 1024
 REPLY_TRIES = 10
 """They span about four hours."""
 _FIRST_WAIT_SECONDS = 30
 
 
-def pass_on(change: Change, run: Run, status: Status, reason: str | None) -> None:
-    """For a run that is about to close."""
-    if run.trigger.sender:
-        _tell_sender(change, run, status, reason)
-        _end_follow_up(change, run)
-    elif status == "ok" and not run.passed_on:
-        _owe_reply(change, run)
-
-
-def _tell_sender(change: Change, run: Run, status: Status, reason: str | None) -> None:
-    state, sender = change.state, run.trigger.sender
-    if sender is None or sender.assistant_id not in state.assistants or run.passed_on:
-        return
-    name, text = state.name_of(run.assistant_id), ""
-    if status == "ok" and run.answer:
-        about = f"the answer of {name} to your message {run.id}"
-        text = run.answer.text[:ANSWER_CHARACTERS]
-        if run.answer.file or text != run.answer.text:
-            about = f"the start of {about} (`pactive runs show {run.id}` has it all)"
-    elif status == "noop":
-        about = f"{name} had nothing to say to your message {run.id}"
-    else:
-        ending = f"{status} ({reason})" if reason and reason.replace("-", "").isalnum() else status
-        about = f"Your message {run.id} to {name} will get no answer: it closed as {ending}"
-    change.record(
-        NoteLeft,
-        note_id=change.new_id("n"),
-        assistant_id=sender.assistant_id,
-        room=run.trigger.room,
-        about=about,
-        text=text,
-        answer_of=run.id,
-        session_id=sender.session_id,
-    )
-
-
-def _end_follow_up(change: Change, message: Run) -> None:
-    state = change.state
-    if task := state.tasks.get(state.follow_ups.get(message.id, "")):
-        change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
-        if (run := state.runs.get(task.run_id or "")) and run.phase == "waiting":
-            change.step(run, Outcome, status="cancelled", reason="answered")
-
-
-def _owe_reply(change: Change, run: Run) -> None:
+def owe(change: Change, run: Run) -> None:
     room = run.trigger.room
     source = room and change.state.sources.get(room.source_id)
     if not (room and source and source.spec.reply and run.is_for_posting):

@@ -13,12 +13,13 @@ from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, LedgerError, UnknownSource
 from pactive_core.ledger import posix
-from pactive_core.model.arrivals import Arrival, Lines
+from pactive_core.model.inbox.arrivals import Arrival, Lines
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.text import redacted
-from pactive_core.runtime import inbox, listener_health, runner
+from pactive_core.runtime import runner
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.listener_health import ListenerHealth
+from pactive_core.runtime.inbox import listener_health, putting
+from pactive_core.runtime.inbox.listener_health import ListenerHealth
 
 FIRST_WAIT_SECONDS = 1.0
 LONGEST_WAIT_SECONDS = 60.0
@@ -133,7 +134,7 @@ class _Listener(threading.Thread):
                 for key, _ in pipes.select(
                     0.001 if self._give_receipts(process) else _LOOK_SECONDS
                 ):
-                    if not (chunk := inbox.read_available(key.fd)):
+                    if not (chunk := putting.read_available(key.fd)):
                         pipes.unregister(key.fileobj)
                     elif key.fileobj is process.stdout:
                         self._take(list(lines.feed(chunk)))
@@ -160,7 +161,7 @@ class _Listener(threading.Thread):
         while waiting:
             last_try, why = self.stopping.is_set(), "its source is full"
             try:
-                fates = inbox.take(self._ours, self._source_id, waiting, until_full=not last_try)
+                fates = putting.take(self._ours, self._source_id, waiting, until_full=not last_try)
             except LedgerError as fault:
                 fates, why = [], fault.cause
             for event, fate in zip(waiting, fates, strict=False):

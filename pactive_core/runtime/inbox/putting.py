@@ -8,10 +8,11 @@ from itertools import islice
 
 from pactive_core.errors import EventsRefused, InvalidValue
 from pactive_core.ledger.event_ids import taken_before
-from pactive_core.model import inbox, rights
-from pactive_core.model.arrivals import Arrival, Lines, arrival
+from pactive_core.model import rights
 from pactive_core.model.change import Change
-from pactive_core.model.inbox import REFUSALS, Fate
+from pactive_core.model.inbox import intake
+from pactive_core.model.inbox.arrivals import Arrival, Lines, arrival
+from pactive_core.model.inbox.intake import REFUSALS, Fate
 from pactive_core.model.lookup import source_named
 from pactive_core.model.record import View
 from pactive_core.model.slices.inbox import Source
@@ -103,7 +104,7 @@ def take(
         source = source_named(change.state, ref)
         with store.writing():
             known = taken_before(store.root, store.history.end, source.id, ids)
-        return inbox.put(change, source, arrivals, known, until_full=until_full)
+        return intake.put(change, source, arrivals, known, until_full=until_full)
 
     return store.change(decide) if arrivals else []
 
@@ -129,7 +130,7 @@ def _refusal(source: Source, reason: Fate) -> tuple[str, str]:
         return f"{name} is paused", f"Resume it with: {resume}"
     if reason == "sender":
         return f"{name} does not accept that sender", "`pactive source ls --json` has its senders."
-    cap = f"{source.spec.max_waiting} events or {inbox.WAITING_CHARACTERS >> 20} Mi characters"
+    cap = f"{source.spec.max_waiting} events or {intake.WAITING_CHARACTERS >> 20} Mi characters"
     return (
         f"{name} is full: at most {cap} may wait",
         "Put them again later; those that have an id are never taken twice.",

@@ -1,0 +1,1 @@
+"""Messages, their answers, and the notes that ride with a prompt."""

@@ -1,0 +1,121 @@
+"""A stored command that a round asks for besides turns.
+
+A chore is made under the ledger's lock, and holds a lock of its own until it has reported. So
+one process does it, however many race.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from pactive_core.errors import PactiveError
+from pactive_core.ledger import posix
+from pactive_core.ledger.custody import LiveFile
+from pactive_core.ledger.files import read_answer
+from pactive_core.ledger.store import Commit, Store
+from pactive_core.model import checks
+from pactive_core.model.checks import TestResult
+from pactive_core.model.slices.assistants import StoredCommand
+from pactive_core.model.slices.runs import Answered
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Chore(ABC):
+    patience: float
+    """The longest that it can take."""
+    _live: LiveFile
+    _pid: int | None = None
+    _stopped = False
+
+    def perform(self, commit: Commit) -> None:
+        try:
+            with suppress(_Stopped):
+                self._perform(commit)
+        finally:
+            self.end()
+
+    def end(self) -> None:
+        self._live.end()
+
+    def stop(self) -> None:
+        """Its process is about to exit. It reports nothing, and is found as after a crash."""
+        self._stopped = True
+        if pid := self._pid:
+            posix.stop_group(pid, lambda: posix.started_at(pid) is None)
+
+    @abstractmethod
+    def _perform(self, commit: Commit) -> None: ...
+
+    def _run(
+        self, command: StoredCommand, stdin: str, marks: Mapping[str, str], seconds: float
+    ) -> TestResult:
+        result = (
+            None if self._stopped else run_stored(command, stdin, marks, seconds, self._started)
+        )
+        self._pid = None
+        if result is None or self._stopped:
+            raise _Stopped
+        return result
+
+    def _started(self, pid: int) -> None:
+        self._pid = pid
+        self._live.note_command(pid)
+        if self._stopped:
+            self.stop()
+
+
+def run_stored(
+    command: StoredCommand,
+    stdin: str,
+    marks: Mapping[str, str],
+    seconds: float,
+    started: Callable[[int], None] = lambda pid: None,
+) -> TestResult:
+    from pactive_core.runtime import runner
+
+    def may_go_on(pid: int) -> bool:
+        started(pid)
+        return True
+
+    done = runner.run(command, stdin, marks, seconds, may_go_on)
+    stderr = "it printed too much" if done.cut == "output-limit" else done.stderr
+    return TestResult(done.exit_code, done.stdout, stderr, done.cut == "timeout")
+
+
+def fault_of(result: TestResult) -> str | None:
+    if result.exit_code == 0:
+        return None
+    said = (result.stderr.strip() or result.stdout.strip())[-checks.STDERR_CHARACTERS :]
+    ended = (
+        "it timed out" if result.timed_out else result.exit_code and f"it exits {result.exit_code}"
+    )
+    return ": ".join(filter(None, (ended or "", said)))
+
+
+def fault_without_tokens(result: TestResult, command: StoredCommand) -> str | None:
+    if result.exit_code == 0:
+        return None
+    stdout, stderr = (_without_tokens(each, command) for each in (result.stdout, result.stderr))
+    return fault_of(result._replace(stdout=stdout, stderr=stderr))
+
+
+def _without_tokens(text: str, command: StoredCommand) -> str:
+    """A token is mostly part of a URL under a harmless name, and errors quote parts of URLs."""
+    from pactive_core.runtime.stored_commands import read_env_file
+
+    with suppress(OSError, PactiveError):  # Then the command did not start.
+        for name, value in read_env_file(command).items():
+            for word in sorted(re.findall(r"[\w-]{8,}", value), key=len, reverse=True):
+                text = text.replace(word, f"[{name}]")
+    return text
+
+
+def answer_of(store: Store, run_id: str) -> str:
+    with store.read():
+        answer = store.history.last(Answered, run_id, run_id=run_id)
+    whole = answer and answer.file and read_answer(store.root, answer.file)
+    return whole or (answer.text if answer else "")

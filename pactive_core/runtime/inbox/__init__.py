@@ -1,0 +1,1 @@
+"""`Pactive.inbox` and `Pactive.sources`, and the programs that a source runs."""
