@@ -10,6 +10,7 @@ const HELLO_WAIT_MS = 10_000;
 const EXIT_WAIT_MS = 2_000;
 const RESTART_WAIT_MS = 5_000;
 const SENSE_MS = 250;
+const WAIT_STEP_MS = 250;
 const PASSED_ON =
   /^(PATH|HOME|TZ|TMPDIR|LANG|LC_\w+|XDG_\w+_HOME|PACTIVE_(STATE_DIR|ASSISTANT|RUN_ID|PANE))$/;
 const SECRET = /KEY|TOKEN|SECRET|PASSWORD/i;
@@ -122,9 +123,12 @@ export class Bridge {
     if (!this.#child) return Promise.resolve(failure("the bridge is not running."));
     return new Promise((resolve) => {
       const id = ++this.#lastId;
-      const timer = setTimeout(() => finish(failure("the bridge did not answer.")), waitMs);
+      // In steps, so that the time in which the host is too busy to read a reply does not count.
+      const timer = setInterval(() => {
+        if ((waitMs -= WAIT_STEP_MS) <= 0) finish(failure("the bridge did not answer."));
+      }, WAIT_STEP_MS);
       const finish = (reply) => {
-        clearTimeout(timer);
+        clearInterval(timer);
         this.#requests.delete(id);
         resolve(reply);
       };

@@ -25,7 +25,7 @@ def plain_pi(cli, pi_env):
 
 def ours(request):
     """Our tools that the model was offered, and how often it was told of the skill."""
-    tools = sorted(tool for tool in request.tools if tool.startswith("pactive"))
+    tools = sorted(tool for tool in request.tools if tool in TOOLS or "pactive" in tool)
     return tools, str(request.body["messages"][0]).count(SKILL)
 
 
