@@ -8,7 +8,7 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from pactive_core import Answer, Pactive
+from pactive_core import Answer, InvalidValue, Pactive
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
 from pactive_core.model import receipts, scheduling
@@ -110,8 +110,11 @@ def answered(folder):
 def claim_delays(folder, count, ahead_ms):
     """With a daemon running: the milliseconds from each task's time to its claim."""
     pactive, ahead, delays = Pactive(folder), timedelta(milliseconds=int(ahead_ms)), []
-    for _ in range(int(count)):
-        task = pactive.tasks.schedule("x", datetime.now(UTC) + ahead if ahead else "now")
+    while len(delays) < int(count):
+        try:
+            task = pactive.tasks.schedule("x", datetime.now(UTC) + ahead if ahead else "now")
+        except InvalidValue:  # On a busy machine that time may have gone by.
+            continue
         time.sleep(ahead.total_seconds() + 0.08)
         while not (runs := pactive.runs.list(task=task.id, status="closed")):
             time.sleep(0.05)
