@@ -90,6 +90,13 @@ def stop_strays(root: Root) -> None:
             _stop_noted(None, pid, started_at)
 
 
+def stop_child(pid: int) -> None:
+    """Stop the group of a command that this process started, and wait for all of it."""
+    import psutil
+
+    _stop(pid, [each for each in psutil.process_iter() if posix.group_of(each.pid) == pid])
+
+
 def _stop_noted(run_id: str | None, pid: int | None, started_at: float) -> None:
     import psutil
 

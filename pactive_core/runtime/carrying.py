@@ -1,7 +1,8 @@
 """Carries open runs to their targets, side by side, until each is done or held."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
 from math import inf
@@ -110,6 +111,15 @@ class Carrying:
         """`opening` settles and fires. It shares one change with the first hand-overs."""
         self._hand_over(opening)
 
+    @contextmanager
+    def until_interrupted(self) -> Iterator[None]:
+        """Around the first round and `finish`, so that no signal leaves a command running."""
+        try:
+            yield
+        except (KeyboardInterrupt, SystemExit):
+            self._interrupt()
+            raise
+
     def finish(self) -> None:
         """Raises what kept anything from the ledger, but only once all turns have ended."""
         errands = self._errands
@@ -119,7 +129,7 @@ class Carrying:
                 self._let_targets_answer()
                 if not errands.faults:
                     errands.attempt(self._hand_over)
-        except BaseException:
+        except Exception:
             self._interrupt()
             raise
         if errands.faults:

@@ -11,13 +11,15 @@ from contextlib import suppress
 
 from pactive_core.errors import PactiveError
 from pactive_core.ledger import posix
-from pactive_core.ledger.custody import LiveFile
+from pactive_core.ledger.custody import LiveFile, stop_child
 from pactive_core.ledger.files import read_answer
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model import checks
 from pactive_core.model.checks import TestResult
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.slices.runs import Answered
+
+_START_SECONDS = 10
 
 
 class _Stopped(Exception):
@@ -29,7 +31,7 @@ class Chore(ABC):
     """The longest that it can take."""
     _live: LiveFile
     _pid: int | None = None
-    _stopped = False
+    _is_running = _stopped = False
 
     def perform(self, commit: Commit) -> None:
         try:
@@ -44,8 +46,10 @@ class Chore(ABC):
     def stop(self) -> None:
         """Its process is about to exit. It reports nothing, and is found as after a crash."""
         self._stopped = True
+        # A command that has only just started runs before its thread has the pid.
+        posix.wait_until(lambda: self._pid is not None or not self._is_running, _START_SECONDS)
         if pid := self._pid:
-            posix.stop_group(pid, lambda: posix.started_at(pid) is None)
+            stop_child(pid)
 
     @abstractmethod
     def _perform(self, commit: Commit) -> None: ...
@@ -53,19 +57,19 @@ class Chore(ABC):
     def _run(
         self, command: StoredCommand, stdin: str, marks: Mapping[str, str], seconds: float
     ) -> TestResult:
-        result = (
-            None if self._stopped else run_stored(command, stdin, marks, seconds, self._started)
-        )
-        self._pid = None
-        if result is None or self._stopped:
+        self._is_running = True
+        try:
+            if not self._stopped:
+                result = run_stored(command, stdin, marks, seconds, self._started)
+        finally:
+            self._pid, self._is_running = None, False
+        if self._stopped:
             raise _Stopped
         return result
 
     def _started(self, pid: int) -> None:
-        self._pid = pid
         self._live.note_command(pid)
-        if self._stopped:
-            self.stop()
+        self._pid = pid
 
 
 def run_stored(

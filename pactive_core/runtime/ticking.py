@@ -31,9 +31,10 @@ def tick(context: Context, assistant: str | None) -> Tick:
     carrier, seen = _carrier(context, assistant), orphans.observe(store)
 
     carrying = Carrying(context, seen, carrier)
-    carrying.poll()
-    carrying.round(seen)
-    carrying.finish()
+    with carrying.until_interrupted():
+        carrying.poll()
+        carrying.round(seen)
+        carrying.finish()
     store.leave_hint(_quiet_until)
     return _told(context, sorted(carrying.events, key=lambda event: event.seq))
 
@@ -66,8 +67,9 @@ def run_by_hand(context: Context, ref: str) -> str:
         carrier.run_id = run.id
 
     carrying = Carrying(context, seen, carrier)
-    carrying.begin(opening)
-    carrying.finish()
+    with carrying.until_interrupted():
+        carrying.begin(opening)
+        carrying.finish()
     assert carrier.run_id
     return carrier.run_id
 

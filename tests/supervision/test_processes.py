@@ -1,9 +1,11 @@
 """Checks, done tests and notices as real programs, under real ticks that race or are killed."""
 
 import signal
+import threading
 
 import pytest
 
+from pactive_core.runtime.chore import Chore
 from support.ledger import PATIENCE, events
 from support.turns import RECORDS, alive, bind_shell, lines, started
 
@@ -107,3 +109,26 @@ def test_the_command_line_stores_a_check_only_when_confirmed(live, cli, tmp_path
     shown = cli("why", "job").stdout
     assert "1 in a row found nothing to do" in shown
     assert "all green" in shown
+
+
+def test_a_check_is_stopped_though_the_signal_comes_before_its_pid_is_known(
+    live, tmp_path, monkeypatch
+):
+    orphans, judged, note = [], threading.Event(), Chore._started
+
+    def note_late(self, pid):
+        orphans.extend(started(tmp_path))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        judged.wait(0.7)  # A tick that does not wait for the pid is over by now.
+        note(self, pid)
+
+    monkeypatch.setattr(Chore, "_started", note_late)
+    schedule(live, tmp_path, **HANGING["check"])
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            live.tick()
+        assert (len(orphans), alive(orphans)) == (2, [])
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+        judged.set()
