@@ -1,30 +1,68 @@
 """What the targets share that start a host for one turn and read its events."""
 
-from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from pactive_adapters.command import CommandTarget, failure_of
 from pactive_adapters.plugin_files import bridge_variable
-from pactive_core.model.receipts import Arrived, Ended, Receipt
+from pactive_core.model.receipts import Answer, Arrived, Ended, NotSent, Receipt
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.turn import Stop, Turn
 from pactive_core.runtime.host import Host
+from pactive_core.runtime.metering import Meter
+from pactive_core.runtime.runner import Finished
 from pactive_core.runtime.target import Handover
 
-T = TypeVar("T")
+E = TypeVar("E")
 
 
-class Transcript(Turn):
-    """What a host's events showed of a turn."""
+class Transcript(Turn, ABC, Generic[E]):
+    """What a host's events have shown of a turn so far. Each host has a subclass."""
 
     stop: Stop | None = None
+    """How the turn ended. Once it is set, the host has a few seconds to exit."""
     detail: str | None = None
     conversation: str | None = None
     """The memo with which the next run goes on."""
+
+    def __init__(self, event_type: type[E]) -> None:
+        super().__init__()
+        self.meter = Meter()
+        self.denied_tools: list[str] = []
+        """The tools that the host refused to run, if that kept the turn from its work."""
+        self._decoder = msgspec.json.Decoder(event_type)
+
+    @abstractmethod
+    def read(self, event: E) -> None:
+        """Take in one of the host's events."""
+
+    def read_line(self, line: bytes) -> None:
+        """Read a line if it is an event. A host's plugins may print anything."""
+        try:
+            event = self._decoder.decode(line)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return
+        self.read(event)
+
+    def last_receipt(self, finished: Finished) -> Receipt:
+        """How the turn ended, by its events if they say so, and else by how its process did."""
+        said = finished.stderr.strip()
+        if self.stop is None:
+            failure = failure_of(finished, said) or Ended("failed", "cut-off", said)
+            if isinstance(failure, NotSent):
+                return failure
+            return replace(failure, usage=self.meter.usage(estimate=True))
+        self.usage = self.meter.usage()
+        last = self.ending(self.stop, self.detail)
+        if isinstance(last, Answer) and self.denied_tools:
+            return replace(last, denied_tools=tuple(dict.fromkeys(self.denied_tools)))
+        if isinstance(last, Answer) and not last.text.strip():
+            return Ended("failed", "empty", said or "the host gave no answer", self.usage)
+        return last
 
 
 class TranscribedTarget(CommandTarget):
@@ -40,23 +78,25 @@ class TranscribedTarget(CommandTarget):
         """The stored command, with what makes it a headless run with pactive's tools."""
 
     @abstractmethod
-    def transcript(self, stdout: str, memo: str) -> Transcript: ...
+    def transcript(self, memo: str) -> Transcript[Any]:
+        """An empty transcript. `memo` names the conversation that the turn goes on with."""
 
     def deliver(self, handover: Handover) -> list[Receipt]:
         stored, continues = handover.binding.command, bool(handover.binding.options.get("continue"))
         assert stored
         stored = replace(stored, env=stored.env | bridge_variable())
-        finished = handover.run_command(
-            self.invocation(stored, handover, continues), handover.prompt
-        )
-        seen = self.transcript(finished.stdout, (continues and handover.memo) or "")
-        if seen.stop and not finished.cut:
-            last = seen.ending(seen.stop, seen.detail)
-        else:
-            said = finished.stderr.strip()
-            last = failure_of(finished, said) or Ended("failed", "cut-off", said)
-            if isinstance(last, Ended):
-                last = replace(last, usage=seen.usage)
+        seen = self.transcript((continues and handover.memo) or "")
+
+        def read_line(line: bytes) -> bool:
+            before = seen.meter.usage()
+            seen.read_line(line)
+            if seen.meter.usage() != before:
+                handover.note_usage(seen.meter)
+            return seen.stop is not None
+
+        command = self.invocation(stored, handover, continues)
+        finished = handover.run_command(command, handover.prompt, read_line)
+        last = seen.last_receipt(finished)
         if continues and (seen.conversation or not finished.cut):
             # A conversation that the host would not open is given up, or every run would fail.
             last = replace(last, memo=seen.conversation or "")
@@ -68,13 +108,3 @@ class HeadlessTarget(TranscribedTarget):
 
     def command(self, args: Sequence[str]) -> Sequence[str]:
         return [self.host.binary(), *args]
-
-
-def events_in(stdout: str, kind: type[T]) -> Iterator[T]:
-    """The lines that read as `kind`. Hosts print many other events, and their plugins anything."""
-    decoder = msgspec.json.Decoder(kind)
-    for line in stdout.split("\n"):
-        try:
-            yield decoder.decode(line)
-        except msgspec.DecodeError:
-            continue

@@ -83,6 +83,8 @@ def _judge_turn(change: Change, run: Run, done: TestResult) -> None:
     _record(change, run, "done", done, passed=done.exit_code == 0)
     if done.exit_code == 0:
         closing.close_by_answer(change, run)
+    elif run.denied_tools:
+        closing.close_as_denied(change, run)
     elif done.exit_code is None:
         closing.close(change, run, "failed", *_fault("done", done))
     else:

@@ -29,7 +29,7 @@ def close(
     """Record the outcome, and what follows from it: a notice, and a retry."""
     state, task = change.state, change.state.task_of(run)
     # After a timeout the work may have been done in part, as after `interrupted` and `unknown`.
-    failed = status == "failed" and not (reason or "").endswith("timeout")
+    failed = status == "failed" and not ((reason or "").endswith("timeout") or run.denied_tools)
     retry = bool(failed and task and task.attempt < task.spec.retries and not task.out_of_times)
     pass_on(change, run, status, reason)
     outcome = change.step(
@@ -83,10 +83,18 @@ def close_by_answer(change: Change, run: Run) -> None:
         return
     if run.answerless:
         close(change, run, "ended")
+    elif run.denied_tools:
+        close_as_denied(change, run)
     elif run.silent:
         close(change, run, "noop", "no-reply", run.detail)
     else:
         close(change, run, "ok", None, run.detail)
+
+
+def close_as_denied(change: Change, run: Run) -> None:
+    """Fail a run whose host refused its tools. The answer's detail says how to allow them."""
+    refused = f"its host refused to run {', '.join(run.denied_tools)}"
+    close(change, run, "failed", "tools-denied", ". ".join(filter(None, (refused, run.detail))))
 
 
 def unwanted(state: State, run: Run) -> tuple[Status, str] | None:

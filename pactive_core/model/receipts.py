@@ -50,6 +50,8 @@ class Answer(Receipt, frozen=True):
     usage: UsageLike | None = None
     detail: str | None = None
     """Anything else that a person should know of the turn."""
+    denied_tools: tuple[str, ...] = ()
+    """The tools that the host refused to run. The run then fails, unless its done test passes."""
 
 
 class Ended(Receipt, frozen=True):
@@ -131,6 +133,7 @@ def _record_answer(change: Change, run: Run, answer: Answer) -> None:
         silent=long.silent if long else is_silent(answer.text),
         usage=usage,
         detail=_detail(answer.detail),
+        denied_tools=tuple(map(storable, answer.denied_tools)),
     )
     closing.close_by_answer(change, run)
 

@@ -22,7 +22,7 @@ from pactive_core.runtime.context import Context
 from pactive_core.runtime.target import Handover
 
 if TYPE_CHECKING:
-    from pactive_core.runtime.runner import Finished
+    from pactive_core.runtime.runner import Finished, LineReader
 
 T = TypeVar("T")
 
@@ -57,6 +57,7 @@ class Courier:
             binding=self._binding,
             memo=self._memo,
             run_command=self._run_command,
+            note_usage=lambda meter: None,
         )
         try:
             target = targets.adapter_named(self._context, handover.binding.adapter)
@@ -89,10 +90,12 @@ class Courier:
 
         self._commit(decide)
 
-    def _run_command(self, command: StoredCommand, stdin: str) -> "Finished":
+    def _run_command(
+        self, command: StoredCommand, stdin: str, read_line: "LineReader | None" = None
+    ) -> "Finished":
         from pactive_core.runtime import runner
 
-        return runner.run(command, stdin, self._marks, self.timeout, self._may_go_on)
+        return runner.run(command, stdin, self._marks, self.timeout, self._may_go_on, read_line)
 
     def _may_go_on(self, pid: int) -> bool:
         # Whoever stops a run writes that first and reads the pid second. Here the order is the

@@ -47,6 +47,7 @@ def _fit(store: Store, run_id: str, answer: Answer) -> Answer:
         text[:_HEAD_CHARACTERS],
         answer.usage,
         answer.detail,
+        answer.denied_tools,
         file=name,
         silent=silent,
         memo=answer.memo,

@@ -1,4 +1,4 @@
-"""The one runner for stored commands: no shell, a process group of its own, and a deadline."""
+"""Runs stored commands: no shell, a session of its own, bounded output and a timeout."""
 
 import os
 import selectors
@@ -16,20 +16,36 @@ from pactive_core.model.text import redacted
 from pactive_core.runtime.stored_commands import read_env_file
 
 OUTPUT_BYTES = 16 * 1024 * 1024
+LINE_BYTES = 64 * 1024 * 1024
+"""The longest line that a `LineReader` is given. A longer one is passed over."""
 START_FAULTS = (OSError, UnicodeEncodeError, InvalidValue)
-_CHUNK_BYTES = 256 * 1024
-_EXIT_CHECK_SECONDS = 0.1
 
-Cut = Literal["not-started", "timeout", "output-limit"]
+_CHUNK_BYTES = 256 * 1024
+_STDERR_TAIL_BYTES = 64 * 1024
+_EXIT_CHECK_SECONDS = 0.1
+_EXIT_WAIT_SECONDS = 3.0
+"""How long a command has to exit by itself, once its reader has seen the end of the turn."""
+_SILENCE_SECONDS = 5.0
+"""After the command's exit, a stdout that stays silent this long counts as ended."""
+
+Cut = Literal["not-started", "timeout", "output-limit", "lingered"]
+LineReader = Callable[[bytes], bool]
+"""Takes one line of stdout, and returns whether the turn is over."""
 
 
 class Finished(Struct, frozen=True):
+    """How a command ended, and what it printed."""
+
     exit_code: int | None
     """Negative for a signal. None if it was `cut`."""
     stdout: str = ""
     stderr: str = ""
     cut: Cut | None = None
-    """`not-started` means that its stdin was given nothing; `stderr` then says why."""
+    """Why it did not run to its own end.
+
+    `not-started`: its stdin was given nothing, and `stderr` says why. `lingered`: its reader saw
+    the end of the turn, and it did not exit.
+    """
 
 
 def start(
@@ -56,64 +72,135 @@ def run(
     marks: Mapping[str, str],
     timeout: float,
     may_go_on: Callable[[int], bool],
+    read_line: LineReader | None = None,
+    before_stop: Callable[[Cut], object] = lambda cut: None,
 ) -> Finished:
-    """`may_go_on` gets the pid before any of `stdin` is sent, so no turn starts unrecorded."""
+    """Run the command to the end of its output, or stop it after `timeout` seconds awake.
+
+    `may_go_on` gets the pid before any of `stdin` is sent, so no turn starts unrecorded. With
+    `read_line`, stdout is streamed to it and not kept, and has no limit. `before_stop` is told why
+    the command is about to be stopped.
+    """
     deadline = time.monotonic() + timeout
     try:
         process, from_file = start(command, marks)
     except START_FAULTS as error:
         return Finished(None, stderr=str(error), cut="not-started")
+    output = _Lines(read_line) if read_line else _Output()
     with process:
+        cut: Cut | None = "not-started"
         try:
             if not may_go_on(process.pid):
-                return Finished(None, stderr="its run was stopped first", cut="not-started")
-            output = bytearray(), bytearray()
-            cut = _exchange(process, stdin.encode(), output, deadline)
+                return Finished(None, stderr="its run was stopped first", cut=cut)
+            if cut := _exchange(process, stdin.encode(), output, deadline):
+                before_stop(cut)
         finally:
-            if process.poll() is None:
+            if cut:
                 posix.stop_group(process.pid, lambda: process.poll() is not None)
-    stdout, stderr = (redacted(each.decode(errors="replace"), from_file) for each in output)
+    stdout, stderr = (
+        redacted(each.decode(errors="replace"), from_file)
+        for each in (output.stdout, output.stderr)
+    )
     return Finished(None if cut else process.returncode, stdout, stderr, cut)
 
 
+class _Output:
+    """Keeps all that a command prints, up to `OUTPUT_BYTES`."""
+
+    def __init__(self) -> None:
+        self.stdout, self.stderr = bytearray(), bytearray()
+
+    def add_stdout(self, chunk: bytes) -> None:
+        self.stdout += chunk
+
+    def add_stderr(self, chunk: bytes) -> None:
+        self.stderr += chunk
+
+    def reason_to_stop(self) -> Cut | None:
+        return "output-limit" if len(self.stdout) + len(self.stderr) > OUTPUT_BYTES else None
+
+
+class _Lines(_Output):
+    """Gives stdout to a reader line by line, and keeps only the end of stderr."""
+
+    def __init__(self, read_line: LineReader) -> None:
+        super().__init__()
+        self._read_line = read_line
+        self._line = bytearray()
+        self._over_at: float | None = None
+
+    def add_stdout(self, chunk: bytes) -> None:
+        """An empty chunk is the end, which also ends a last line that has no line feed."""
+        *ends, rest = (chunk or b"\n").split(b"\n")
+        for end in ends:
+            self._line += end
+            if 0 < len(self._line) <= LINE_BYTES:
+                is_over = self._read_line(bytes(self._line))
+                self._over_at = (self._over_at or time.monotonic()) if is_over else None
+            self._line.clear()
+        if len(self._line) <= LINE_BYTES:
+            self._line += rest
+
+    def add_stderr(self, chunk: bytes) -> None:
+        self.stderr += chunk
+        del self.stderr[:-_STDERR_TAIL_BYTES]
+
+    def reason_to_stop(self) -> Cut | None:
+        lingers = self._over_at and time.monotonic() > self._over_at + _EXIT_WAIT_SECONDS
+        return "lingered" if lingers else None
+
+
 def _exchange(
-    process: "subprocess.Popen[bytes]",
-    stdin: bytes,
-    output: tuple[bytearray, bytearray],
-    deadline: float,
+    process: "subprocess.Popen[bytes]", stdin: bytes, output: _Output, deadline: float
 ) -> Cut | None:
-    """Feed and drain the process until it exits, even if a child of it keeps the pipes open."""
+    """Feed and drain the process until it has exited and its output has ended.
+
+    Output can outlast the process, as through `exec > >(filter)`. But a server that it left
+    behind holds the pipes open for ever, so silence ends the output too.
+    """
     assert process.stdin and process.stdout and process.stderr  # noqa: PT018
-    unsent = memoryview(stdin)
+    unsent, heard_at = memoryview(stdin), time.monotonic()
     with selectors.PollSelector() as pipes:
         os.set_blocking(process.stdin.fileno(), False)
         pipes.register(process.stdin, selectors.EVENT_WRITE)
-        pipes.register(process.stdout, selectors.EVENT_READ, output[0])
-        pipes.register(process.stderr, selectors.EVENT_READ, output[1])
+        pipes.register(process.stdout, selectors.EVENT_READ, output.add_stdout)
+        pipes.register(process.stderr, selectors.EVENT_READ, output.add_stderr)
         while pipes.get_map():
-            exited = process.poll() is not None
-            if not exited and time.monotonic() >= deadline:
-                return "timeout"
-            for key, _ in pipes.select(0 if exited else _EXIT_CHECK_SECONDS):
+            if process.poll() is None:
+                heard_at = time.monotonic()
+            has_stdout = process.stdout in pipes.get_map()
+            for key, _ in pipes.select(_EXIT_CHECK_SECONDS):
                 if key.data is None:
-                    unsent = _feed(process.stdin, unsent)
-                    if not unsent:
-                        pipes.unregister(process.stdin)
-                        process.stdin.close()
-                elif chunk := os.read(key.fd, OUTPUT_BYTES if exited else _CHUNK_BYTES):
-                    key.data.extend(chunk)
-                else:
+                    unsent = _feed(pipes, process.stdin, unsent)
+                    continue
+                key.data(chunk := os.read(key.fd, _CHUNK_BYTES))
+                if not chunk:
                     pipes.unregister(key.fileobj)
-            if sum(map(len, output)) > OUTPUT_BYTES:
-                return "output-limit"
-            if exited:
+                elif key.fileobj is process.stdout:
+                    heard_at = time.monotonic()
+            now = time.monotonic()
+            if cut := output.reason_to_stop():
+                return cut
+            patience = _SILENCE_SECONDS if has_stdout else _EXIT_CHECK_SECONDS
+            if process.returncode is not None and now >= heard_at + patience:
+                output.add_stdout(b"")
                 return None
-    exited = posix.wait_until(lambda: process.poll() is not None, deadline - time.monotonic())
-    return None if exited else "timeout"
+            if now >= deadline:
+                return "timeout"
+    posix.wait_until(
+        lambda: process.poll() is not None or bool(output.reason_to_stop()),
+        deadline - time.monotonic(),
+    )
+    return None if process.poll() is not None else output.reason_to_stop() or "timeout"
 
 
-def _feed(pipe: IO[bytes], unsent: memoryview) -> memoryview:
+def _feed(pipes: selectors.BaseSelector, pipe: IO[bytes], unsent: memoryview) -> memoryview:
+    """Write what the pipe takes now, and close it after the last byte. Returns the rest."""
     try:
-        return unsent[pipe.write(unsent) or 0 :]
+        unsent = unsent[pipe.write(unsent) or 0 :]
     except BrokenPipeError:
-        return unsent[:0]
+        unsent = unsent[:0]
+    if not unsent:
+        pipes.unregister(pipe)
+        pipe.close()
+    return unsent

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct
 
@@ -12,7 +12,14 @@ from pactive_core.model.slices.assistants import Binding, StoredCommand
 from pactive_core.model.slices.runs import Custody, Refusal
 
 if TYPE_CHECKING:
-    from pactive_core.runtime.runner import Finished
+    from pactive_core.runtime.metering import Meter
+    from pactive_core.runtime.runner import Finished, LineReader
+
+
+class RunCommand(Protocol):
+    def __call__(
+        self, command: StoredCommand, stdin: str, read_line: "LineReader | None" = None, /
+    ) -> "Finished": ...
 
 
 class NotReady(Struct, frozen=True):
@@ -28,9 +35,11 @@ class Handover(Delivery, frozen=True):
     binding: Binding
     memo: str | None
     """What this target's last receipt with a `memo` said."""
-    run_command: "Callable[[StoredCommand, str], Finished]"
-    """Runs a command with the text on its stdin. It is stopped at the deadline, when the run is
+    run_command: RunCommand
+    """Runs a command with the text on its stdin. It is stopped at its timeout, when the run is
     cancelled, and by the next round if this process dies."""
+    note_usage: "Callable[[Meter], None]"
+    """Keeps the turn's usage so far, so that it is counted even if this process dies."""
 
 
 class Target(ABC):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pactive_adapters import extras
 from pactive_adapters.acp.news import News
-from pactive_adapters.headless import TranscribedTarget, Transcript, events_in
+from pactive_adapters.headless import TranscribedTarget, Transcript
 from pactive_core.model.slices.assistants import Binding, StoredCommand
 from pactive_core.runtime.target import Handover, NotReady
 
@@ -31,18 +31,25 @@ class AcpTarget(TranscribedTarget):
         client = (sys.executable, "-P", "-m", "pactive_adapters.acp")
         return replace(stored, argv=(*client, permissions, conversation, *stored.argv))
 
-    def transcript(self, stdout: str, memo: str) -> Transcript:
-        seen, refused, notes = Transcript(), [], []
-        for news in events_in(stdout, News):
-            seen.conversation = news.conversation or seen.conversation
-            seen.arrived |= news.arrived
-            if news.refused:
-                refused.append(news.refused)
-            if news.note:
-                notes.append(news.note)
-            if news.stop:
-                seen.stop, seen.text, seen.detail = news.stop, news.text, news.detail
-        if refused:
-            notes.append(f"pactive refused permission for: {'; '.join(refused)}")
-        seen.detail = "; ".join(filter(None, (seen.detail, *notes))) or None
-        return seen
+    def transcript(self, memo: str) -> "_Transcript":
+        return _Transcript()
+
+
+class _Transcript(Transcript[News]):
+    def __init__(self) -> None:
+        super().__init__(News)
+        self._refused: list[str] = []
+        self._notes: list[str] = []
+
+    def read(self, event: News) -> None:
+        self.conversation = event.conversation or self.conversation
+        self.arrived |= event.arrived
+        if event.refused:
+            self._refused.append(event.refused)
+        if event.note:
+            self._notes.append(event.note)
+        if event.stop:
+            if self._refused:
+                self._notes.append(f"pactive refused permission for: {'; '.join(self._refused)}")
+            self.stop, self.text = event.stop, event.text
+            self.detail = "; ".join(filter(None, (event.detail, *self._notes))) or None

@@ -6,10 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_adapters.dsh.host import HOME_VARIABLE, OVERLAY, Dsh
-from pactive_adapters.headless import HeadlessTarget, Transcript, events_in
+from pactive_adapters.headless import HeadlessTarget, Transcript
 from pactive_adapters.plugin_files import packaged
 from pactive_core.model.slices.assistants import StoredCommand
-from pactive_core.model.slices.runs import Usage
 from pactive_core.model.turn import Stop
 from pactive_core.runtime.target import Handover
 
@@ -57,19 +56,26 @@ class DshTarget(HeadlessTarget):
         argv = (program, *ours, *args, "--json", *conversation, "-")
         return replace(stored, argv=argv, env=home | stored.env)
 
-    def transcript(self, stdout: str, memo: str) -> Transcript:
-        seen = Transcript()
-        for event in events_in(stdout, _Event):
-            if event.type == "session":
-                seen.conversation = event.session_id
-            elif event.type == "final":
-                seen.text = event.text  # The `text` events before it are cut at 8 KiB.
-            elif event.phase == "turn_start":
-                seen.arrived, seen.stop = True, None
-            elif usage := event.usage:
-                tokens_in = usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens
-                seen.add_reply("", Usage(tokens_in, usage.output_tokens, usage.total_tokens))
-            elif reason := event.reason:
-                seen.stop = _STOPS.get(reason.kind, "error")
-                seen.detail = reason.error.message if reason.error else None
-        return seen
+    def transcript(self, memo: str) -> "_Transcript":
+        return _Transcript(_Event)
+
+
+class _Transcript(Transcript[_Event]):
+    def read(self, event: _Event) -> None:
+        if event.type == "session":
+            self.conversation = event.session_id
+        elif event.type == "final":
+            self.text = event.text  # The `text` events before it are cut at 8 KiB.
+        elif event.phase == "turn_start":
+            self.arrived, self.stop = True, None
+        elif usage := event.usage:
+            self.meter.add(
+                None,
+                input=usage.input_tokens,
+                cache_read=usage.cache_read_tokens,
+                cache_write=usage.cache_write_tokens,
+                output=usage.output_tokens,
+            )
+        elif reason := event.reason:
+            self.stop = _STOPS.get(reason.kind, "error")
+            self.detail = reason.error.message if reason.error else None

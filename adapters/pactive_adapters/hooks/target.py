@@ -6,11 +6,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_adapters import extras
-from pactive_adapters.headless import HeadlessTarget, Transcript, events_in
+from pactive_adapters.headless import HeadlessTarget, Transcript
 from pactive_adapters.hooks.host import Claude, HooksHost, Opcteam
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core.model.slices.assistants import StoredCommand
-from pactive_core.model.slices.runs import Usage
 from pactive_core.runtime.target import Handover
 
 
@@ -44,7 +43,7 @@ class HooksTarget(HeadlessTarget):
         self, stored: StoredCommand, handover: Handover, continues: bool
     ) -> StoredCommand:
         program, *args = stored.argv
-        ours = ["-p", "--output-format=json"]
+        ours = ["-p", "--output-format=stream-json", "--verbose"]
         if not continues:
             ours += self.host.flavour.unsaved
         elif handover.memo:
@@ -55,38 +54,37 @@ class HooksTarget(HeadlessTarget):
             ours += [f"--mcp-config={servers}", "--allowedTools=mcp__pactive"]
         return replace(stored, argv=(program, *ours, *args))
 
-    def transcript(self, stdout: str, memo: str) -> Transcript:
+    def transcript(self, memo: str) -> "_Transcript":
+        return _Transcript(float(memo.partition(" ")[2] or 0))
+
+
+class _Transcript(Transcript[_Result]):
+    def __init__(self, cost_before: float) -> None:
+        super().__init__(_Result)
+        self._cost_before = cost_before
+
+    def read(self, event: _Result) -> None:
         """`subtype` says success also after an error, so it is not read."""
-        seen = Transcript()
-        # With --verbose, the result is the last of an array of messages.
-        lines = (json.dumps(each[-1]) for each in events_in(stdout, list[object]) if each)
-        for result in events_in("\n".join([stdout, *lines]), _Result):
-            if result.is_error and not result.num_turns:
-                continue  # It stopped before its turn, as for a conversation that is gone.
-            seen.arrived = True
-            seen.conversation = f"{result.session_id} {result.total_cost_usd or 0}"
-            seen.add_reply(result.result or "", _usage(result, float(memo.partition(" ")[2] or 0)))
-            if result.is_error:
-                seen.stop, seen.detail = (
-                    "error",
-                    result.result or "; ".join(result.errors) or result.terminal_reason,
-                )
-            else:
-                seen.stop = "cut-off" if result.stop_reason == "max_tokens" else "completed"
-        return seen
-
-
-def _usage(result: _Result, cost_before: float) -> Usage | None:
-    """The tokens are this turn's, but the cost is that of the whole conversation."""
-    if (usage := result.usage) is None:
-        return None
-    tokens_in = (
-        usage.input_tokens + usage.cache_read_input_tokens + usage.cache_creation_input_tokens
-    )
-    cost = result.total_cost_usd
-    if cost is not None and cost >= cost_before:
-        cost = round(cost - cost_before, 12)
-    return Usage(tokens_in, usage.output_tokens, cost=cost)
+        if event.is_error and not event.num_turns:
+            return  # It stopped before its turn, as for a conversation that is gone.
+        self.arrived, self.text = True, event.result or ""
+        self.conversation = f"{event.session_id} {event.total_cost_usd or 0}"
+        if usage := event.usage:
+            # The tokens are this turn's, but the cost is that of the whole conversation.
+            cost = event.total_cost_usd
+            self.meter.add(
+                None,
+                input=usage.input_tokens,
+                cache_read=usage.cache_read_input_tokens,
+                cache_write=usage.cache_creation_input_tokens,
+                output=usage.output_tokens,
+                cost=cost - self._cost_before if cost and cost >= self._cost_before else cost,
+            )
+        if event.is_error:
+            self.stop = "error"
+            self.detail = event.result or "; ".join(event.errors) or event.terminal_reason
+        else:
+            self.stop = "cut-off" if event.stop_reason == "max_tokens" else "completed"
 
 
 class ClaudeTarget(HooksTarget):

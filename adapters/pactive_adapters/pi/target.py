@@ -5,11 +5,10 @@ import os
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pactive_adapters.headless import HeadlessTarget, Transcript, events_in
+from pactive_adapters.headless import HeadlessTarget, Transcript
 from pactive_adapters.pi.host import EXTENSION, HOME_VARIABLE, Pi, agent_folder
 from pactive_adapters.plugin_files import packaged
 from pactive_core.model.slices.assistants import StoredCommand
-from pactive_core.model.slices.runs import Usage
 from pactive_core.model.turn import Stop
 from pactive_core.runtime.target import Handover
 
@@ -65,32 +64,35 @@ class PiTarget(HeadlessTarget):
         ours = ("--mode", "json", "-e", packaged(EXTENSION), *conversation)
         return replace(stored, argv=(program, *ours, *args))
 
-    def transcript(self, stdout: str, memo: str) -> Transcript:
-        seen, last = Transcript(), None
-        for event in events_in(stdout, _Event):
-            message = event.message if event.type == "message_end" else None
-            if event.type == "session":
-                seen.conversation = event.id
-            elif message and message.role == "user":
-                seen.arrived = True
-            elif message and message.role == "assistant":
-                seen.add_reply(_text(message), _usage(message.usage))
-                last = message
-            elif event.type == "agent_settled" and last:
-                seen.stop, seen.detail = _STOPS.get(last.stop_reason, "error"), last.error_message
-        return seen
+    def transcript(self, memo: str) -> "_Transcript":
+        return _Transcript(_Event)
+
+
+class _Transcript(Transcript[_Event]):
+    _last: _Message | None = None
+
+    def read(self, event: _Event) -> None:
+        message = event.message if event.type == "message_end" else None
+        if event.type == "session":
+            self.conversation = event.id
+        elif message and message.role == "user":
+            self.arrived = True
+        elif message and message.role == "assistant":
+            self.text, self._last = _text(message), message
+            if usage := message.usage:
+                self.meter.add(
+                    None,
+                    input=usage.input,
+                    cache_read=usage.cache_read,
+                    cache_write=usage.cache_write,
+                    output=usage.output,
+                    cost=usage.cost.total if usage.cost else None,
+                )
+        elif event.type == "agent_settled" and (last := self._last):
+            self.stop, self.detail = _STOPS.get(last.stop_reason, "error"), last.error_message
 
 
 def _text(message: _Message) -> str:
     if isinstance(message.content, str):
         return message.content
     return "\n".join(part.text for part in message.content if part.type == "text")
-
-
-def _usage(usage: _Usage | None) -> Usage | None:
-    if usage is None:
-        return None
-    tokens_in = usage.input + usage.cache_read + usage.cache_write
-    return Usage(
-        tokens_in, usage.output, usage.total_tokens, usage.cost.total if usage.cost else None
-    )

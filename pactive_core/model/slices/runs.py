@@ -34,6 +34,8 @@ class Usage(Record, frozen=True, omit_defaults=False):
     output_tokens: int = 0
     total_tokens: int = 0
     cost: float | None = None
+    cost_estimated: bool = False
+    """The host gave no cost, so some of it comes from the model's list price."""
 
 
 class Artifact(Record, frozen=True):
@@ -63,6 +65,8 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     target: Binding | None = None
     """The target at the claim, which outlasts a new binding."""
     silent: bool = False
+    denied_tools: tuple[str, ...] = ()
+    """The tools that its host refused to run. A done test that passes clears them."""
     stopping: Status | None = None
     releases: int = 0
     released_at: datetime | None = None
@@ -231,7 +235,7 @@ class Checked(RunEvent, frozen=True, kw_only=True):
         run.reserved = None
         state.reserved.pop(run.id, None)
         if self.passed and run.claim:
-            run.done = None
+            run.done, run.denied_tools = None, ()
         elif self.passed:
             run.passed, run.check_output = True, self.output
             run.requested_at = run.requested_at and self.at  # The person waited for the tests.
@@ -328,11 +332,12 @@ class Answered(RunEvent, frozen=True, kw_only=True):
     silent: bool = False
     usage: Usage | None = None
     detail: str | None = None
+    denied_tools: tuple[str, ...] = ()
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
         run.phase = "answered"
-        run.silent, run.detail = self.silent, self.detail
+        run.silent, run.detail, run.denied_tools = self.silent, self.detail, self.denied_tools
         if run.trigger.sender:
             run.answer = self
         run.custody = run.deadline = None  # Any process may close it now.
