@@ -1,5 +1,6 @@
 """What the targets share that start a host for one turn and read its events."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
@@ -19,6 +20,17 @@ from pactive_core.runtime.target import Handover
 
 E = TypeVar("E")
 
+_TOO_LONG_MEMO = "(too long)"
+"""Kept in place of a conversation that has become too long for the model."""
+_TOO_LONG_NOW = "the conversation is too long for the model, so the next run starts a new one"
+_TOO_LONG_BEFORE = "it began a new conversation, since the last one was too long for the model"
+# Providers have no common code for this error, and hosts pass on only its message.
+_TOO_LONG_ERROR = (
+    r"(prompt|input|conversation) (is )?too long|request_too_large|^413\b"
+    r"|context[ _-]?(length|window|size|limit)|(maximum|max|range of) (prompt|input) length"
+    r"|prompt exceeds|input token count|model token limit|reduce the length of the messages"
+)
+
 
 class Transcript(Turn, ABC, Generic[E]):
     """What a host's events have shown of a turn so far. Each host has a subclass."""
@@ -28,6 +40,9 @@ class Transcript(Turn, ABC, Generic[E]):
     detail: str | None = None
     conversation: str | None = None
     """The memo with which the next run goes on."""
+    too_long = False
+    """The host said that the conversation no longer fits the model. Providers' usual error
+    messages are recognized without it."""
 
     def __init__(self, event_type: type[E]) -> None:
         super().__init__()
@@ -85,6 +100,9 @@ class TranscribedTarget(CommandTarget):
         stored, continues = handover.binding.command, bool(handover.binding.options.get("continue"))
         assert stored
         stored = replace(stored, env=stored.env | bridge_variable())
+        starts_anew = handover.memo == _TOO_LONG_MEMO
+        if starts_anew:
+            handover = replace(handover, memo=None)
         seen = self.transcript((continues and handover.memo) or "")
 
         def read_line(line: bytes) -> bool:
@@ -97,7 +115,11 @@ class TranscribedTarget(CommandTarget):
         command = self.invocation(stored, handover, continues)
         finished = handover.run_command(command, handover.prompt, read_line)
         last = seen.last_receipt(finished)
-        if continues and (seen.conversation or not finished.cut):
+        if starts_anew:
+            last = with_detail(last, _TOO_LONG_BEFORE)
+        if continues and (seen.too_long or _says_too_long(last)):
+            last = replace(with_detail(last, _TOO_LONG_NOW), memo=_TOO_LONG_MEMO)
+        elif continues and (seen.conversation or not finished.cut):
             # A conversation that the host would not open is given up, or every run would fail.
             last = replace(last, memo=seen.conversation or "")
         return [Arrived(), last] if seen.arrived else [last]
@@ -108,3 +130,17 @@ class HeadlessTarget(TranscribedTarget):
 
     def command(self, args: Sequence[str]) -> Sequence[str]:
         return [self.host.binary(), *args]
+
+
+def with_detail(receipt: Receipt, more: str) -> Receipt:
+    """The receipt with `more` at the end of its detail, if it ends a turn."""
+    if not isinstance(receipt, Answer | Ended):
+        return receipt
+    return replace(receipt, detail=f"{receipt.detail}; {more}" if receipt.detail else more)
+
+
+def _says_too_long(receipt: Receipt) -> bool:
+    """Only a model's error counts, since other details may quote the agent or its tools."""
+    if not (isinstance(receipt, Ended) and receipt.reason == "model-error"):
+        return False
+    return bool(re.search(_TOO_LONG_ERROR, receipt.detail or "", re.IGNORECASE))

@@ -80,6 +80,32 @@ def test_a_conversation_that_the_agent_has_lost_fails_one_run_only(p, root, tmp_
 
 
 @pytest.mark.parametrize(
+    ("message", "too_long"),
+    [
+        ("prompt is too long: 210000 tokens > 200000 maximum", True),
+        ("Your input exceeds the context window of this model", True),
+        ("Rate limit reached: too many tokens per minute", False),
+    ],
+)
+def test_only_a_conversation_that_is_too_long_is_given_up_and_both_runs_say_so(
+    p, tmp_path, bind, message, too_long
+):
+    bind("resume", continue_=True)
+    turn(p)
+    (tmp_path / "error").write_text(message)
+    failed = turn(p)
+    (tmp_path / "error").unlink()
+
+    after, later = turn(p), turn(p)
+
+    assert (failed.status, after.status, later.detail) == ("failed", "ok", None)
+    assert ("next run starts a new one" in failed.detail) == too_long
+    assert ("began a new conversation" in (after.detail or "")) == too_long
+    opened = [method for method, _ in heard(tmp_path) if method != "prompt"]
+    assert opened == ["new", "resume", "new" if too_long else "resume", "resume"]
+
+
+@pytest.mark.parametrize(
     ("stop", "status", "reason"),
     [
         ("max_tokens", "failed", "cut-off"),

@@ -84,5 +84,8 @@ if __name__ == "__main__":
     while request := hear():
         if request.get("method") == "session/load" and os.path.exists("forgotten"):
             send(id=request["id"], error={"code": -32002, "message": "no such session"})
+        elif request.get("method") == "session/prompt" and os.path.exists("error"):
+            with open("error") as file:
+                send(id=request["id"], error={"code": -32603, "message": file.read()})
         elif "id" in request and "method" in request:
             send(id=request["id"], result=result_of(request["method"], request["params"]))
