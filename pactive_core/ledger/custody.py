@@ -1,23 +1,32 @@
 """Who is alive: the process that carries a claim, and the command that it started."""
 
 import os
-import time
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
+
+import msgspec
 
 from pactive_core.ledger import posix
 from pactive_core.ledger.root import Root
 from pactive_core.model.slices.runs import Claimed, Reserved
 from pactive_core.model.state import State
 
-if TYPE_CHECKING:
-    import psutil
-
 _FOLDER = "carriers"
-_CHORES = ("notify-", "decider-", "reply-")
+_WITHOUT_A_RUN = ("notify-", "decider-", "reply-", "listener-")
 """How the names of the live files begin whose commands belong to no claim or reservation."""
-_NOTE_BYTES = 128
-_START_TIME_SLACK_SECONDS = 3
+_IDENTIFYING_MARKS = ("PACTIVE_STATE_DIR", "PACTIVE_RUN_ID", "PACTIVE_SOURCE")
+
+
+class Progress(msgspec.Struct):
+    """What a process notes of its work, for whoever has to finish it."""
+
+    began: float | None = None
+    """By `posix.awake_seconds`."""
+    pid: int | None = None
+    started_at: str | None = None
+    marks: dict[str, str] = {}
+    """These three tell its command from any other."""
+    usage: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class LiveFile:
@@ -28,20 +37,27 @@ class LiveFile:
         self._path = live_path(root, name)
         self._lock = posix.Lock(self._path, create=True)
         self._lock.try_acquire()
+        self._size = os.fstat(self._lock.fd).st_size
+        self._progress = Progress()
 
     def note(self, text: bytes) -> None:
-        """Not synced, since it means nothing after a power loss."""
-        os.pwrite(self._lock.fd, text.ljust(_NOTE_BYTES), 0)
+        """Replace the note in one write. It is not synced, since it ends with its processes."""
+        self._size = max(self._size, len(text))
+        os.pwrite(self._lock.fd, text.ljust(self._size), 0)
 
-    def note_command(self, pid: int) -> None:
-        """A full disk must not cost the turn. Without the note, its run's id finds a command."""
-        with suppress(OSError):
-            self.note(f"{pid} {time.time()}".encode())
+    def note_command(self, pid: int, marks: Mapping[str, str]) -> None:
+        self._note_progress(pid=pid, started_at=posix.started_at(pid), marks=identifying(marks))
 
     def end(self) -> None:
         with suppress(OSError):
             os.unlink(self._path)
         self._lock.close()
+
+    def _note_progress(self, **fields: object) -> None:
+        """A full disk must not cost the turn. Without the note, its run's id finds a command."""
+        self._progress = msgspec.structs.replace(self._progress, **fields)
+        with suppress(OSError):
+            self.note(msgspec.json.encode(self._progress))
 
 
 class Custody(LiveFile):
@@ -49,6 +65,15 @@ class Custody(LiveFile):
 
     def __init__(self, root: Root, claim: Claimed | Reserved) -> None:
         super().__init__(root, _name(claim))
+        self._note_progress(began=posix.awake_seconds())
+
+    def note_usage(self, usage: msgspec.Struct) -> None:
+        self._note_progress(usage=msgspec.Raw(msgspec.json.encode(usage)))
+
+
+def identifying(marks: Mapping[str, str]) -> dict[str, str]:
+    """Those of pactive's variables by which a command's processes are found."""
+    return {name: marks[name] for name in _IDENTIFYING_MARKS if name in marks}
 
 
 def is_carried(root: Root, claim: Claimed | Reserved) -> bool:
@@ -63,93 +88,59 @@ def live_path(root: Root, name: str) -> str:
     return root.file(_FOLDER, name)
 
 
+def progress_of(root: Root, claim: Claimed | Reserved) -> Progress:
+    return _progress_in(root, _name(claim))
+
+
 def sweep(root: Root, state: State) -> None:
     """Remove what killed processes left. Like making a live file, it takes the ledger's lock."""
     keep = set(map(_name, state.holds()))
     with suppress(OSError):
         for name in os.listdir(root.file(_FOLDER)):
-            if name not in keep and not is_held(root, name):
+            if not (name in keep or is_held(root, name) or _is_running(_progress_in(root, name))):
                 os.unlink(live_path(root, name))
 
 
 def stop_command(root: Root, claim: Claimed | Reserved) -> None:
-    """Stop the process group that was started for a claim, if any of it is left."""
-    _stop_noted(claim.run_id, *_noted_command(root, _name(claim)))
+    """Stop all that was started for a claim, if any of it is left."""
+    progress = progress_of(root, claim)
+    marks = {"PACTIVE_STATE_DIR": root.path, "PACTIVE_RUN_ID": claim.run_id}
+    _stop(msgspec.structs.replace(progress, marks=progress.marks or marks))
 
 
 def stop_strays(root: Root) -> None:
-    """Stop the commands that dead processes had started for their chores, such as a notice."""
+    """Stop the commands that dead processes had started outside a run, such as a listener."""
     try:
-        names = [name for name in os.listdir(root.file(_FOLDER)) if name.startswith(_CHORES)]
+        names = [n for n in os.listdir(root.file(_FOLDER)) if n.startswith(_WITHOUT_A_RUN)]
     except OSError:
         return
     for name in names:
         # In this order, the note cannot be that of a process that has taken the file over.
-        pid, started_at = _noted_command(root, name)
-        if pid and not is_held(root, name):
-            _stop_noted(None, pid, started_at)
+        progress = _progress_in(root, name)
+        if progress.pid and not is_held(root, name):
+            _stop(progress)
 
 
-def stop_child(pid: int) -> None:
-    """Stop the group of a command that this process started, and wait for all of it."""
-    import psutil
+def _stop(progress: Progress) -> None:
+    from pactive_core.ledger import processes
 
-    _stop(pid, [each for each in psutil.process_iter() if posix.group_of(each.pid) == pid])
-
-
-def _stop_noted(run_id: str | None, pid: int | None, started_at: float) -> None:
-    import psutil
-
-    groups: dict[int, list[psutil.Process]] = {}
-    for process in psutil.process_iter():
-        group = posix.group_of(process.pid)
-        if group and (group == pid if pid else group != os.getpgrp()):
-            groups.setdefault(group, []).append(process)
-    for group, members in groups.items():
-        if any(_is_ours(member, run_id, pid, started_at) for member in members):
-            _stop(group, members)
+    pid, marks = progress.pid, progress.marks
+    is_ours = pid and (_is_running(progress) or processes.is_marked_session(pid, marks))
+    processes.stop(pid if is_ours else None, marks)
 
 
-def _noted_command(root: Root, name: str) -> tuple[int | None, float]:
+def _is_running(progress: Progress) -> bool:
+    """A pid may have been reused, so it counts only with its start time."""
+    started_at = progress.pid and posix.started_at(progress.pid)
+    return bool(started_at and started_at == progress.started_at)
+
+
+def _progress_in(root: Root, name: str) -> Progress:
     try:
         with open(live_path(root, name), "rb") as file:
-            pid, started_at = file.read().split()
-            return int(pid), float(started_at)
-    except (OSError, ValueError):
-        return None, 0
-
-
-def _is_ours(
-    process: "psutil.Process", run_id: str | None, pid: int | None, started_at: float
-) -> bool:
-    """A pid may have been reused, so it counts only with its start time or our run's id.
-
-    With no pid, the carrier died as it started the command, which leads its own group.
-    """
-    import psutil
-
-    try:
-        if (
-            process.pid == pid
-            and abs(process.create_time() - started_at) < _START_TIME_SLACK_SECONDS
-        ):
-            return True
-        is_candidate = pid is not None or posix.group_of(process.pid) == process.pid
-        return is_candidate and process.environ().get("PACTIVE_RUN_ID", "") == run_id
-    except psutil.Error:
-        return False
-
-
-def _stop(group: int, members: "list[psutil.Process]") -> None:
-    import psutil
-
-    def has_ended(process: psutil.Process) -> bool:
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.Error:
-            return True
-
-    posix.stop_group(group, lambda: all(map(has_ended, members)))
+            return msgspec.json.decode(file.read(), type=Progress)
+    except (OSError, msgspec.DecodeError, UnicodeDecodeError):
+        return Progress()
 
 
 def _name(claim: Claimed | Reserved) -> str:

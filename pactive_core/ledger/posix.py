@@ -1,4 +1,4 @@
-"""The calls that only POSIX has: locks, syncing, and process groups."""
+"""The calls that only POSIX has: locks, syncing, uptime and the identity of a process."""
 
 import fcntl
 import os
@@ -6,8 +6,6 @@ import sys
 import time
 from collections.abc import Callable
 
-_SIGKILL, _SIGTERM = 9, 15
-_STOP_GRACE_SECONDS = 2.0
 _held: set["Lock"] = set()
 
 
@@ -81,6 +79,11 @@ def sync_folder(path: str) -> None:
         os.close(fd)
 
 
+def awake_seconds() -> float:
+    """A clock that all processes share. It stands still during a suspend, and is never set."""
+    return time.monotonic()
+
+
 def suspended_seconds() -> float:
     """Grows by the length of each suspend, and not when the clock is set."""
     if sys.platform == "linux":
@@ -101,23 +104,7 @@ def started_at(pid: int) -> str | None:
 
     try:
         process = psutil.Process(pid)
-        return None if process.status() == psutil.STATUS_ZOMBIE else str(process.create_time())
+        # On macOS `create_time` shifts when the clock is set. The hash is of the kernel's value.
+        return None if process.status() == psutil.STATUS_ZOMBIE else str(hash(process))
     except psutil.Error:
         return None
-
-
-def group_of(pid: int) -> int | None:
-    try:
-        return os.getpgid(pid)
-    except OSError:
-        return None
-
-
-def stop_group(group: int, has_ended: Callable[[], bool]) -> None:
-    """Ask a process group to end, and kill whatever is left of it a moment later."""
-    for number in (_SIGTERM, _SIGKILL):
-        try:
-            os.killpg(group, number)
-        except (ProcessLookupError, PermissionError):
-            return
-        wait_until(has_ended, _STOP_GRACE_SECONDS)

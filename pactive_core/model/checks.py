@@ -1,6 +1,6 @@
 """A task's two tests: `--check` before the hand-over, and `--done` before it and after the turn."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from pactive_core.model import closing, config
@@ -11,6 +11,7 @@ from pactive_core.model.state import State
 
 OUTPUT_CHARACTERS = 32 * 1024
 STDERR_CHARACTERS = 2000
+_FRESH_FOR = timedelta(seconds=90)
 
 
 class TestResult(NamedTuple):
@@ -19,10 +20,18 @@ class TestResult(NamedTuple):
     stdout: str
     stderr: str
     timed_out: bool = False
+    started: bool = True
+
+    @property
+    def has_surely_failed(self) -> bool:
+        """Whether it did not start, or itself reported a failure. Else it may have acted."""
+        return not self.started or (self.exit_code or 0) > 0
 
 
-def is_untested(state: State, run: Run) -> bool:
-    return not run.passed and state.tests_of(run) is not None
+def is_untested(state: State, run: Run, now: datetime) -> bool:
+    """Whether the run's tests must run before it goes. What they found holds only briefly."""
+    is_fresh = run.passed and abs(now - run.passed) <= _FRESH_FOR
+    return not is_fresh and state.tests_of(run) is not None
 
 
 def reserve(change: Change, run: Run, session_id: str | None = None) -> tuple[Reserved, Tests]:
@@ -39,9 +48,10 @@ def reserve(change: Change, run: Run, session_id: str | None = None) -> tuple[Re
     return change.step(run, Reserved, deadline=deadline, session_id=session_id), tests
 
 
-def reserve_done_tests(change: Change) -> list[tuple[Reserved, Tests]]:
-    """For the runs whose turn is over."""
-    over = (run for run in change.state.runs_in_flight() if run.phase == "answered")
+def reserve_done_tests(change: Change, assistant_id: str | None) -> list[tuple[Reserved, Tests]]:
+    """For the runs of one assistant, or of all, whose turn is over."""
+    own = (run for run in change.state.runs_in_flight() if assistant_id in (None, run.assistant_id))
+    over = (run for run in own if run.phase == "answered")
     return [reserve(change, run) for run in over if run.done and not (run.reserved or run.stopping)]
 
 

@@ -7,7 +7,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.firing import fire
 from pactive_core.model.messages.notes import leave_again
 from pactive_core.model.occurrences import due_since_trigger
-from pactive_core.model.slices.runs import Merged, Outcome, Run, Status, Usage
+from pactive_core.model.slices.runs import Merged, Outcome, Run, Status, Stopping, Usage
 from pactive_core.model.state import State
 
 
@@ -28,8 +28,9 @@ def close(
 ) -> None:
     """Record the outcome, and what follows from it: a notice, and a retry."""
     state, task = change.state, change.state.task_of(run)
-    # After a timeout the work may have been done in part, as after `interrupted` and `unknown`.
-    failed = status == "failed" and not ((reason or "").endswith("timeout") or run.denied_tools)
+    # A turn that was stopped may have done part of its work. Refused tools would be refused again.
+    was_stopped = run.stopping or (reason or "").endswith(("timeout", "output-limit"))
+    failed = status == "failed" and not (was_stopped or run.denied_tools)
     retry = bool(failed and task and task.attempt < task.spec.retries and not task.out_of_times)
     pass_on(change, run, status, reason)
     outcome = change.step(
@@ -67,14 +68,22 @@ def withdraw(
         close(change, run, status, reason, detail)
 
 
-def give_up(change: Change, run: Run, reason: str, detail: str | None = None) -> None:
+def begin_stopping(change: Change, run: Run, status: Status, reason: str = "stopped") -> None:
+    """Record how a run in flight will close, before its turn is stopped. The first reason holds."""
+    if not run.stopping:
+        change.step(run, Stopping, status=status, reason=reason)
+
+
+def give_up(
+    change: Change, run: Run, reason: str, detail: str | None = None, usage: Usage | None = None
+) -> None:
     """Close a run in flight by the evidence that there is."""
     if run.phase == "answered" and not run.done:
         close_by_answer(change, run)
     elif run.stopping:
-        close(change, run, run.stopping, "stopped")
+        close(change, run, run.stopping.status, run.stopping.reason, None, usage)
     else:
-        close(change, run, "unknown", reason, detail)
+        close(change, run, "unknown", reason, detail, usage)
 
 
 def close_by_answer(change: Change, run: Run) -> None:

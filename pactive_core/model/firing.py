@@ -12,7 +12,6 @@ from pactive_core.model.occurrences import Due, due_by
 from pactive_core.model.places import place_of
 from pactive_core.model.slices.inbox import Appended
 from pactive_core.model.slices.runs import Requested, Run, RunEvent, Triggered
-from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec, Unscheduled
 from pactive_core.model.state import State
 
@@ -30,7 +29,11 @@ def fire_due(change: Change, assistant_id: str | None, previous_tick_at: datetim
 
 
 def fire(
-    change: Change, task: Task, by: datetime, previous_tick_at: datetime | None = None
+    change: Change,
+    task: Task,
+    by: datetime,
+    previous_tick_at: datetime | None = None,
+    by_hand: bool = False,
 ) -> Run | None:
     """One run for all that the task has due `by` then."""
     if task.retry_of:
@@ -42,7 +45,8 @@ def fire(
     if task.spec.awaits and _chain_is_spent(change.state, task):
         change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
         return None
-    return _trigger(change, task, first, due, previous_tick_at if by - first > LATE else None)
+    previous_tick_at = previous_tick_at if by - first > LATE else None
+    return _trigger(change, task, first, due, previous_tick_at, by_hand=by_hand)
 
 
 def _chain_is_spent(state: State, follow_up: Task) -> bool:
@@ -51,15 +55,15 @@ def _chain_is_spent(state: State, follow_up: Task) -> bool:
 
 
 def fire_by_hand(change: Change, task: Task) -> Run:
-    """Another process carries a session's runs, and learns from the ledger that a person waits."""
+    """Another process may carry the run, and learns from the ledger that a person waits."""
     run = _run_for_now(change, task)
-    if isinstance(place_of(change.state, run), Session):
+    if run.requested_at != change.now:
         change.step(run, Requested)
     return run
 
 
 def _run_for_now(change: Change, task: Task) -> Run:
-    """The task's waiting run, or else a new one. A one-off goes now instead of later."""
+    """The task's waiting run, or else a new one. A one-off keeps its time until that succeeds."""
     if task.spec.proposed:
         raise WrongState(f"{task.id} is only proposed", f"pactive approve {task.id} --confirm")
     if run := change.state.runs.get(task.run_id or ""):
@@ -67,11 +71,11 @@ def _run_for_now(change: Change, task: Task) -> Run:
             raise _still_open(run)
         return run
     now = change.now
-    if run := None if change.state.is_paused(task) else fire(change, task, now):
+    if run := None if change.state.is_paused(task) else fire(change, task, now, by_hand=True):
         return run
     if task.spec.is_once_after(now):
         _require_free_now(change, task)
-    return _trigger(change, task, now, Due(1, now, task.next_due_at if task.spec.recurs else None))
+    return _trigger(change, task, now, Due(1, now, task.next_due_at), by_hand=True)
 
 
 def retry(
@@ -121,7 +125,7 @@ def _defined_as(spec: TaskSpec) -> dict[str, Any]:
 
 
 def _require_free_now(change: Change, task: Task) -> None:
-    """A one-off gives up its own time only for a run that goes at once."""
+    """A one-off runs before its time only if it can go at once."""
     state, ask = change.state, Ask.for_task(change.state, task, change.now)
     place = place_of(state, task)
     ask.by_hand = True
@@ -140,6 +144,7 @@ def _trigger(
     previous_tick_at: datetime | None = None,
     retry_of: str | None = None,
     attempt: int = 0,
+    by_hand: bool = False,
 ) -> Run:
     triggered = change.record(
         Triggered,
@@ -157,6 +162,7 @@ def _trigger(
         room=task.spec.room,
         retry_of=retry_of,
         attempt=attempt,
+        by_hand=by_hand,
     )
     return change.state.runs[triggered.run_id]
 

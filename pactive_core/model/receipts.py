@@ -143,7 +143,9 @@ def _record_end(change: Change, run: Run, end: Ended) -> None:
         raise InvalidValue(f"a turn with no answer cannot end as {end.status!r}")
     usage = checked_usage(end.usage)
     if run.stopping:
-        closing.close(change, run, run.stopping, "stopped", None, usage)
+        status, reason = run.stopping.status, run.stopping.reason
+        detail = _detail(end.detail) if status == "failed" else None
+        closing.close(change, run, status, reason, detail, usage)
         return
     if end.status == "ended":
         _record_arrival(change, run)

@@ -21,7 +21,7 @@ from pactive_core.model.prompt import compose
 from pactive_core.model.record import View
 from pactive_core.model.slices import runs as events
 from pactive_core.model.slices.assistants import Binding
-from pactive_core.model.slices.runs import Claimed, Custody, Destination, Reserved, Run
+from pactive_core.model.slices.runs import Claimed, Custody, Destination, Reserved, Run, Usage
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Tests
 from pactive_core.model.state import State
@@ -45,6 +45,8 @@ class Readiness(Struct, frozen=True):
 class Observations(Struct):
     abandoned: dict[int, str] = {}
     """By `seq`: claims and reservations whose process is gone, and whose command is stopped."""
+    usage: dict[int, Usage] = {}
+    """By `seq`: what the turns of those claims had used."""
     readiness: dict[str, Readiness] = {}
     """By assistant id."""
     previous_tick_at: datetime | None = None
@@ -132,7 +134,8 @@ def settle(change: Change, seen: Observations) -> None:
         if run.claim is None:
             continue
         if run.claim.seq in seen.abandoned:
-            closing.give_up(change, run, seen.abandoned[run.claim.seq])
+            reason, usage = seen.abandoned[run.claim.seq], seen.usage.get(run.claim.seq)
+            closing.give_up(change, run, reason, None, None if run.phase == "answered" else usage)
         elif run.phase == "answered":
             closing.close_by_answer(change, run)
         elif run.custody != "process" and run.deadline and run.deadline <= change.now:
@@ -152,7 +155,7 @@ def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
             continue
         place = place_of(state, run)
         lane = lane_of(run, place)
-        if (lane in busy and "busy" in run.noted) or lane in result.to_ask:
+        if (lane in busy and "busy" in run.noted and not run.passed) or lane in result.to_ask:
             continue
         hold = hold_on(state, run, place, change.now, busy, carrier.by_hand)
         verdict = hold or _ask_destination(run, place, seen, carrier, change.now)
@@ -174,7 +177,7 @@ def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
 
 def _take(change: Change, run: Run, carrier: Carrier, custody: Custody, result: Round) -> bool:
     """Claim the run, or reserve it if its tests come first. The guards are then asked again."""
-    if carrier.simulated or not checks.is_untested(change.state, run):
+    if carrier.simulated or not checks.is_untested(change.state, run, change.now):
         result.claimed.append(_claim(change, run, carrier, custody))
     elif carrier.runs_tests:
         result.reserved.append(checks.reserve(change, run, carrier.session_id))
@@ -228,7 +231,7 @@ def _ask_destination(
 
 
 def _note(change: Change, run: Run, hold: Hold) -> None:
-    if hold.reason in run.noted:
+    if hold.reason in run.noted and not run.passed:
         return
     if hold.reason in _GUARD_REASONS:
         change.step(run, events.Blocked, reason=hold.reason, retry_at=hold.retry_at)

@@ -45,11 +45,16 @@ class Spending(Spent, frozen=True, kw_only=True):
     """The assistants whose target reports none."""
 
 
+def usage_in(steps: Sequence[RunEvent]) -> Usage | None:
+    """All that a run's steps report, also those that came after its outcome."""
+    reported = [usage for step in steps if (usage := getattr(step, "usage", None))]
+    return sum(reported[1:], reported[0]) if reported else None
+
+
 def turn_in(steps: Sequence[RunEvent]) -> PastTurn | None:
     """None for a run that was never handed over."""
-    claim, seconds, usage = None, None, None
+    claim, seconds, usage = None, None, usage_in(steps)
     for step in steps:
-        usage = usage or getattr(step, "usage", None)
         if isinstance(step, Claimed | Released):
             claim = step if isinstance(step, Claimed) else None
         elif claim and seconds is None and isinstance(step, Answered | Outcome):

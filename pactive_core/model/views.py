@@ -15,6 +15,7 @@ from pactive_core.model.slices.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.slices.rooms import Room, Sender
 from pactive_core.model.slices.runs import Artifact, Run, RunEvent, Source, Status, Triggered, Usage
 from pactive_core.model.slices.tasks import Task
+from pactive_core.model.spending import usage_in
 from pactive_core.model.state import State
 from pactive_core.model.waiting import reason_now
 
@@ -228,17 +229,15 @@ def _open(state: State, run: Run, now: datetime, busy: set[str]) -> dict[str, An
 
 
 def _closed(trigger: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
-    fields: dict[str, Any] = {"state": "closed", "missed": trigger.missed, "usage": None}
+    fields: dict[str, Any] = {"state": "closed", "missed": trigger.missed, "usage": usage_in(steps)}
     for step in steps:
         if isinstance(step, events.Merged):
             fields["missed"] = step.missed
         elif isinstance(step, ArtifactRegistered):
             fields["artifacts"] = (*fields.get("artifacts", ()), step.artifact)
         elif isinstance(step, events.Answered):
-            fields.update(answer=step.text, answer_file=step.file, usage=step.usage)
-        elif isinstance(step, events.TurnEnded):
-            fields["usage"] = step.usage
+            fields.update(answer=step.text, answer_file=step.file)
         elif isinstance(step, events.Outcome):
             fields.update(status=step.status, reason=step.reason, detail=step.detail)
-            fields.update(closed_at=step.at, usage=fields["usage"] or step.usage)
+            fields["closed_at"] = step.at
     return fields

@@ -51,7 +51,7 @@ def likeness(state: State, run: Run) -> Hashable:
     if run.stopping or run.released_at or run.requested_at or trigger.source == "idle":
         return run.id
     kind = trigger.source, trigger.urgent, answers_outside(state, run)
-    facts = run.assistant_id, run.noted, run.passed, kind
+    facts = run.assistant_id, run.noted, not run.passed, kind
     if task:
         return (facts, task_likeness(task)) if task.spec.grace_seconds is None else run.id
     if unwanted(state, run):

@@ -10,6 +10,7 @@ from types import UnionType
 
 from pactive_core.errors import LedgerError
 from pactive_core.ledger import custody
+from pactive_core.model import closing
 from pactive_core.model.change import Change
 from pactive_core.model.round import (
     TURNS_AT_ONCE,
@@ -23,7 +24,7 @@ from pactive_core.model.round import (
 )
 from pactive_core.model.slices.assistants import Binding
 from pactive_core.model.slices.event import Event
-from pactive_core.model.slices.runs import Claimed, Stopping
+from pactive_core.model.slices.runs import Claimed
 from pactive_core.runtime import chores, courier, orphans, targets
 from pactive_core.runtime.chore import Chore
 from pactive_core.runtime.context import Context
@@ -31,7 +32,7 @@ from pactive_core.runtime.courier import Courier
 from pactive_core.runtime.errands import Errands
 
 _ANSWER_PATIENCE_SECONDS = 30
-_STOP_PATIENCE_SECONDS = 5
+_STOP_PATIENCE_SECONDS = 10
 # Targets that say within this time whether they are ready have their runs claimed in order.
 _ORDER_PATIENCE_SECONDS = 0.5
 
@@ -198,7 +199,8 @@ class Carrying:
                         Courier(self._context, self._commit, claim, delivery, change.state)
                     )
             if self._carrier.room:
-                made.extend(chores.due(self._store, change, result.reserved))
+                whose, is_one_run = self._carrier.assistant_id, self._carrier.run_id
+                made.extend(chores.due(self._store, change, result.reserved, whose, not is_one_run))
 
         try:
             with chores.gathering() as made:
@@ -251,7 +253,7 @@ class Carrying:
         def decide(change: Change) -> None:
             for run in change.state.runs_in_flight():
                 if run.claim in claims and run.custody == "process" and not run.stopping:
-                    change.step(run, Stopping, status="interrupted")
+                    closing.begin_stopping(change, run, "interrupted")
                     stopping.append(run.claim)
 
         stopping: list[Claimed] = []

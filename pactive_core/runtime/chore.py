@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from pactive_core.errors import PactiveError
 from pactive_core.ledger import posix
-from pactive_core.ledger.custody import LiveFile, stop_child
+from pactive_core.ledger.custody import LiveFile
 from pactive_core.ledger.files import read_answer
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model import checks
@@ -31,6 +31,7 @@ class Chore(ABC):
     """The longest that it can take."""
     _live: LiveFile
     _pid: int | None = None
+    _marks_in_use: Mapping[str, str] = {}
     _is_running = _stopped = False
 
     def perform(self, commit: Commit) -> None:
@@ -49,7 +50,9 @@ class Chore(ABC):
         # A command that has only just started runs before its thread has the pid.
         posix.wait_until(lambda: self._pid is not None or not self._is_running, _START_SECONDS)
         if pid := self._pid:
-            stop_child(pid)
+            from pactive_core.runtime import runner
+
+            runner.stop(pid, self._marks_in_use)
 
     @abstractmethod
     def _perform(self, commit: Commit) -> None: ...
@@ -57,7 +60,7 @@ class Chore(ABC):
     def _run(
         self, command: StoredCommand, stdin: str, marks: Mapping[str, str], seconds: float
     ) -> TestResult:
-        self._is_running = True
+        self._is_running, self._marks_in_use = True, marks
         try:
             if not self._stopped:
                 result = run_stored(command, stdin, marks, seconds, self._started)
@@ -68,7 +71,7 @@ class Chore(ABC):
         return result
 
     def _started(self, pid: int) -> None:
-        self._live.note_command(pid)
+        self._live.note_command(pid, self._marks_in_use)
         self._pid = pid
 
 
@@ -87,7 +90,8 @@ def run_stored(
 
     done = runner.run(command, stdin, marks, seconds, may_go_on)
     stderr = "it printed too much" if done.cut == "output-limit" else done.stderr
-    return TestResult(done.exit_code, done.stdout, stderr, done.cut == "timeout")
+    timed_out, started_at_all = done.cut == "timeout", done.cut != "not-started"
+    return TestResult(done.exit_code, done.stdout, stderr, timed_out, started_at_all)
 
 
 def fault_of(result: TestResult) -> str | None:

@@ -26,12 +26,19 @@ def gathering() -> Iterator[list[Chore]]:
 
 
 def due(
-    store: Store, change: Change, reserved: Iterable[tuple[Reserved, Tests]] = ()
+    store: Store,
+    change: Change,
+    reserved: Iterable[tuple[Reserved, Tests]] = (),
+    assistant_id: str | None = None,
+    with_sources: bool = True,
 ) -> Iterator[Chore]:
-    """The tests that the round reserved or a turn's end asks for, and all else that is due."""
+    """The tests that the round reserved or a turn's end asks for, and all else that is due.
+
+    A caller that serves one assistant neither pays for another's commands nor waits for them.
+    """
     state = change.state
     with store.writing():
-        for reservation, tests in (*reserved, *checks.reserve_done_tests(change)):
+        for reservation, tests in (*reserved, *checks.reserve_done_tests(change, assistant_id)):
             from pactive_core.runtime.checking import RunTests
 
             yield RunTests(store, reservation, tests, state.name_of(reservation.assistant_id))
@@ -39,14 +46,14 @@ def due(
             from pactive_core.runtime import notifying
 
             yield from notifying.due(store, change)
-        if any(source.undecided or source.replies for source in state.sources.values()):
+        if with_sources and any(each.undecided or each.replies for each in state.sources.values()):
             from pactive_core.runtime.inbox import chores
 
-            yield from chores.due(store, change)
+            yield from chores.due(store, change, assistant_id)
 
 
-def work_off(store: Store, chores: list[Chore]) -> None:
-    """Do these, and all that they lead to, before returning."""
+def work_off(store: Store, chores: list[Chore], assistant_id: str | None = None) -> None:
+    """Do these, and all that they lead to for that assistant or for all, before returning."""
     while chores:
         try:
             while chores:
@@ -55,7 +62,7 @@ def work_off(store: Store, chores: list[Chore]) -> None:
             for chore in chores:
                 chore.end()
         with gathering() as chores:
-            store.change(lambda change: chores.extend(due(store, change)))
+            store.change(lambda change: chores.extend(due(store, change, (), assistant_id)))
 
 
 def start(store: Store, chores: list[Chore]) -> None:

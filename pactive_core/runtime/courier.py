@@ -17,12 +17,13 @@ from pactive_core.model.round import Delivery
 from pactive_core.model.slices.assistants import Binding, StoredCommand
 from pactive_core.model.slices.runs import Claimed
 from pactive_core.model.state import State
-from pactive_core.runtime import reporting, targets
+from pactive_core.runtime import orphans, reporting, targets
 from pactive_core.runtime.context import Context
+from pactive_core.runtime.late_usage import uncounted
 from pactive_core.runtime.target import Handover
 
 if TYPE_CHECKING:
-    from pactive_core.runtime.runner import Finished, LineReader
+    from pactive_core.runtime.runner import Cut, Finished, LineReader
 
 T = TypeVar("T")
 
@@ -57,7 +58,7 @@ class Courier:
             binding=self._binding,
             memo=self._memo,
             run_command=self._run_command,
-            note_usage=lambda meter: None,
+            note_usage=self.custody.note_usage,
         )
         try:
             target = targets.adapter_named(self._context, handover.binding.adapter)
@@ -83,10 +84,12 @@ class Courier:
             self.custody.end()
 
     def give_up(self, reason: str, detail: str) -> None:
+        usage = orphans.noted_usage(self._context.store, self.claim)
+
         def decide(change: Change) -> None:
             run = change.state.runs.get(self.claim.run_id)
             if run and run.claim == self.claim and run.custody == "process":
-                closing.give_up(change, run, reason, detail)
+                closing.give_up(change, run, reason, detail, usage)
 
         self._commit(decide)
 
@@ -95,12 +98,26 @@ class Courier:
     ) -> "Finished":
         from pactive_core.runtime import runner
 
-        return runner.run(command, stdin, self._marks, self.timeout, self._may_go_on, read_line)
+        return runner.run(
+            command, stdin, self._marks, self.timeout, self._may_go_on, read_line, self._before_stop
+        )
+
+    def _before_stop(self, cut: "Cut") -> None:
+        """Record why the turn is stopped, so that its exit is not taken for its own end."""
+
+        def decide(change: Change) -> None:
+            run = change.state.runs.get(self.claim.run_id)
+            if run and run.claim == self.claim:
+                closing.begin_stopping(change, run, "failed", cut)
+
+        if cut != "lingered":  # That turn had ended by itself.
+            with suppress(LedgerError):  # It is stopped all the same, and its receipt says why.
+                self._commit(decide)
 
     def _may_go_on(self, pid: int) -> bool:
         # Whoever stops a run writes that first and reads the pid second. Here the order is the
         # reverse, so one of the two always sees the other.
-        self.custody.note_command(pid)
+        self.custody.note_command(pid, self._marks)
         return self._is_ours(unless_stopping=True)
 
     def _is_ours(self, *, unless_stopping: bool = False) -> bool:
@@ -129,7 +146,7 @@ def report(
         # Racing rounds may all poll the same news, which is not late evidence.
         if not polled or claim.run_id in change.state.runs:
             for receipt in batch:
-                receipts.report(change, claim, receipt)
+                receipts.report(change, claim, uncounted(context.store, change, claim, receipt))
 
     try:
         batch = _insist(lambda: reporting.fitted(context.store, claim.run_id, given))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from pactive_core.errors import LedgerError, PactiveError, WrongState
-from pactive_core.ledger import posix
+from pactive_core.ledger import custody, posix
 from pactive_core.ledger.watch import Watch
 from pactive_core.model.round import TURNS_AT_ONCE, Carrier, Observations
 from pactive_core.model.wake import next_wake
@@ -53,7 +53,7 @@ class Daemon:
             carrier = Carrier(destination="target", room=TURNS_AT_ONCE)
             carrying = Carrying(self._context, Observations(), carrier, self._ring)
             carrying.holds_back = lambda: self._stopping or self._offline_seconds() > 0
-            self._listeners.stop_orphans()
+            custody.stop_strays(self._store.root)  # A killed daemon leaves its listeners.
             on_exit.callback(self._listeners.stop)
             try:
                 self._loop(carrying, watch, reader)

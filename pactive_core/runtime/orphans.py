@@ -4,14 +4,19 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from threading import Thread
 
-from pactive_core.ledger import custody
+import msgspec
+
+from pactive_core.ledger import custody, posix
 from pactive_core.ledger.store import Store
+from pactive_core.model import closing
+from pactive_core.model.change import Change
 from pactive_core.model.round import Observations, settle
-from pactive_core.model.slices.runs import Claimed, Reserved, Run
+from pactive_core.model.slices.runs import Claimed, Reserved, Run, Usage
 
-# A live carrier stops its own command at the deadline. This is how long it has to say so.
+# A live carrier stops its own command at the timeout. This is how long it has to say so.
 _CARRIER_GRACE = timedelta(seconds=60)
-
+_REPORT_WAIT_SECONDS = 5
+"""How long a carrier has to report on a command that another process has stopped."""
 
 Hold = Claimed | Reserved
 
@@ -34,45 +39,81 @@ def _suspects(store: Store) -> dict[Hold, str]:
 def observe(store: Store) -> Observations:
     """What a round needs to know first. An orphan is stopped before its run frees its place."""
     abandoned = find_abandoned(store)
-    _stop_all(store, list(abandoned))
+    if frozen := [hold for hold, reason in abandoned.items() if reason == "deadline"]:
+        store.change(lambda change: _take_from_frozen_carriers(change, frozen))
+    _stop_all(store, abandoned)
     custody.stop_strays(store.root)
     return observations(store, abandoned)
 
 
 def observations(store: Store, abandoned: dict[Hold, str]) -> Observations:
-    by_seq = {claim.seq: reason for claim, reason in abandoned.items()}
-    return Observations(by_seq, previous_tick_at=store.stamps().either)
+    by_seq = {hold.seq: reason for hold, reason in abandoned.items()}
+    usage = {hold.seq: noted for hold in abandoned if (noted := noted_usage(store, hold))}
+    return Observations(by_seq, usage=usage, previous_tick_at=store.stamps().either)
+
+
+def noted_usage(store: Store, hold: Hold) -> Usage | None:
+    """What a turn had used when its carrier last looked."""
+    from pactive_core.runtime.metering import Meter
+
+    meter = msgspec.json.decode(custody.progress_of(store.root, hold).usage, type=Meter | None)
+    return meter.usage(estimate=True) if isinstance(meter, Meter) else None
 
 
 def finish_stopping(store: Store, claims: Sequence[Claimed]) -> None:
     """For runs whose `stopping` is in the ledger: end their commands, and then close them."""
-    _stop_all(store, claims)
-    seen = Observations({claim.seq: "stopped" for claim in claims})
+    stopped: dict[Hold, str] = dict.fromkeys(claims, "stopped")
+    _stop_all(store, stopped)
+    seen = observations(store, stopped)
     store.change(lambda change: settle(change, seen))
 
 
-def _suspicion(store: Store, run: Run, claim: Hold, now: datetime) -> str | None:
-    if isinstance(claim, Reserved):
-        frozen = now > claim.deadline + (claim.deadline - claim.at) + _CARRIER_GRACE  # Two tests.
-        return "carrier-died" if frozen or not custody.is_carried(store.root, claim) else None
+def _take_from_frozen_carriers(change: Change, frozen: Sequence[Hold]) -> None:
+    """Or a carrier that wakes would take its stopped command for one that failed by itself."""
+    for run in change.state.runs_in_flight():
+        if run.claim in frozen:
+            closing.begin_stopping(change, run, "unknown", "deadline")
+
+
+def _suspicion(store: Store, run: Run, hold: Hold, now: datetime) -> str | None:
+    if isinstance(hold, Reserved):
+        is_alive = custody.is_carried(store.root, hold)
+        frozen = is_alive and _is_frozen(store, hold, now, commands=2)  # A done test and a check.
+        return "carrier-died" if frozen or not is_alive else None
     if run.stopping:
         return "stopped"
     if run.custody != "process":
         return None
-    if not custody.is_carried(store.root, claim):
+    if not custody.is_carried(store.root, hold):
         return "carrier-died"
-    return "deadline" if run.deadline and now > run.deadline + _CARRIER_GRACE else None
+    return "deadline" if _is_frozen(store, hold, now, commands=1) else None
 
 
-def _stop_all(store: Store, claims: Sequence[Hold]) -> None:
+def _is_frozen(store: Store, hold: Hold, now: datetime, commands: int) -> bool:
+    """Whether a live carrier is long past its time. Only time awake counts, if it noted that."""
+    allowed = commands * (hold.deadline - hold.at) + _CARRIER_GRACE
+    began = custody.progress_of(store.root, hold).began
+    if began is None:
+        return now - hold.at > allowed
+    return posix.awake_seconds() - began > allowed.total_seconds()
+
+
+def _stop_all(store: Store, holds: dict[Hold, str]) -> None:
     """Side by side, since each may take its whole grace to end."""
     threads = [
-        Thread(target=custody.stop_command, args=(store.root, claim))
-        for claim in claims
-        if isinstance(claim, Reserved)
-        or (claim.custody, claim.destination) == ("process", "target")
+        Thread(target=_stop, args=(store, hold, reason))
+        for hold, reason in holds.items()
+        if isinstance(hold, Reserved) or (hold.custody, hold.destination) == ("process", "target")
     ]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
+
+
+def _stop(store: Store, hold: Hold, reason: str) -> None:
+    """A live carrier then closes the run itself, since it has read all that the turn printed."""
+    root = store.root
+    custody.stop_command(root, hold)
+    if reason == "stopped" and custody.progress_of(root, hold).pid:
+        posix.wait_until(lambda: not custody.is_carried(root, hold), _REPORT_WAIT_SECONDS)

@@ -1,10 +1,7 @@
 """`Pactive.outbox`: the runs that have nowhere to go, for a program that carries them itself."""
 
 import builtins
-from collections.abc import Sequence
 from contextlib import suppress
-
-from msgspec.structs import replace
 
 from pactive_core.errors import WrongState
 from pactive_core.model import receipts, rights
@@ -14,13 +11,14 @@ from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.places import busy_lanes, place_of
 from pactive_core.model.receipts import Answer, Ended, UsageLike, checked_usage
 from pactive_core.model.round import Carrier, Delivery, Round, hand_over, run_round
-from pactive_core.model.slices.runs import Claimed, RunEvent
+from pactive_core.model.slices.runs import Claimed
 from pactive_core.model.state import State
 from pactive_core.model.text import name_key
 from pactive_core.model.views import RunView, run_view
 from pactive_core.model.waiting import in_order
 from pactive_core.runtime import chores, orphans, past, reporting
 from pactive_core.runtime.context import Context
+from pactive_core.runtime.late_usage import uncounted
 from pactive_core.runtime.runs import Runs
 
 
@@ -50,17 +48,17 @@ class Outbox:
         """
         seen, step = orphans.observe(self._store), run_round
 
+        carrier = Carrier(destination="outbox", room=1)
+
         def decide(change: Change) -> Round:
             rights.require_inside(change.actor, "take from the outbox")
             ref = assistant or (change.actor.assistant if change.actor else None)
-            assistant_id = assistant_filter(change.state, ref)
+            carrier.assistant_id = assistant_id = assistant_filter(change.state, ref)
             if assistant_id in change.state.assistants:
                 rights.require_own_assistant(change, assistant_id)
-            result = step(
-                change, seen, Carrier(destination="outbox", room=1, assistant_id=assistant_id)
-            )
+            result = step(change, seen, carrier)
             if not result.claimed:  # A claimed prompt is not kept waiting for anything.
-                made.extend(chores.due(self._store, change, result.reserved))
+                made.extend(chores.due(self._store, change, result.reserved, assistant_id))
             return result
 
         while True:
@@ -68,7 +66,7 @@ class Outbox:
                 result = self._context.change(decide)
             if not made:
                 break
-            chores.work_off(self._store, made)
+            chores.work_off(self._store, made, carrier.assistant_id)
             step = hand_over  # Or slow checks could make each other's tasks due for ever.
         delivery = result.claimed[0][1] if result.claimed else None
         with suppress(OSError):  # A claim is on disk, and no fault may keep it from the caller.
@@ -85,26 +83,22 @@ class Outbox:
 
     def _report(self, run_id: str, receipt: Answer | Ended) -> RunView:
         with self._store.read() as (state, _):
-            claim, counted = self._claim_of(state, run_id)
+            claim = self._claim_of(state, run_id)
             if self._context.actor.kind == "agent":
                 Runs(self._context).get(run_id)  # One that it may not see, it may not close.
-        if counted:
-            receipt = replace(receipt, usage=None)
         [fitted] = reporting.fitted(self._store, claim.run_id, [receipt])
 
         def decide(change: Change) -> None:
             rights.require_own_assistant(change, claim.assistant_id)
-            receipts.report(change, claim, fitted)
-            made.extend(chores.due(self._store, change))
+            receipts.report(change, claim, uncounted(self._store, change, claim, fitted))
+            made.extend(chores.due(self._store, change, (), claim.assistant_id))
 
         with chores.gathering() as made:
             self._context.change(decide)
-        chores.work_off(self._store, made)
+        chores.work_off(self._store, made, claim.assistant_id)
         return Runs(self._context).get(run_id)
 
-    def _claim_of(self, state: State, run_id: str) -> tuple[Claimed, bool]:
-        """The run's hand-over, and whether its usage has been reported already."""
-        steps: Sequence[RunEvent] = ()
+    def _claim_of(self, state: State, run_id: str) -> Claimed:
         if run := state.runs.get(name_key(run_id)):
             claim = run.claim
         else:
@@ -114,4 +108,4 @@ class Outbox:
             raise WrongState(
                 f"{run_id} was not taken from the outbox", "Take a run with: pactive outbox take"
             )
-        return claim, any(getattr(step, "usage", None) for step in steps)
+        return claim

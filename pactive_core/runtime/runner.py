@@ -10,7 +10,7 @@ from typing import IO, Literal
 from msgspec import Struct
 
 from pactive_core.errors import InvalidValue
-from pactive_core.ledger import posix
+from pactive_core.ledger import custody, posix
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.text import redacted
 from pactive_core.runtime.stored_commands import read_env_file
@@ -96,12 +96,19 @@ def run(
                 before_stop(cut)
         finally:
             if cut:
-                posix.stop_group(process.pid, lambda: process.poll() is not None)
+                stop(process.pid, marks)
     stdout, stderr = (
         redacted(each.decode(errors="replace"), from_file)
         for each in (output.stdout, output.stderr)
     )
     return Finished(None if cut else process.returncode, stdout, stderr, cut)
+
+
+def stop(pid: int, marks: Mapping[str, str]) -> None:
+    """Stop a command that this process started, and all that the command started."""
+    from pactive_core.ledger import processes
+
+    processes.stop(pid, custody.identifying(marks))
 
 
 class _Output:

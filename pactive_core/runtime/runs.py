@@ -25,7 +25,6 @@ from pactive_core.model.slices.runs import (
     Reserved,
     RunEvent,
     Status,
-    Stopping,
 )
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.state import State
@@ -89,25 +88,35 @@ class Runs:
             return self.view_in(state, now, run)
 
     def wait(self, run: str) -> RunView:
-        """A run by hand, once it has closed or is held. A session may be carrying it."""
+        """A run by hand, once it has closed or is held. Another process may be carrying it."""
         from pactive_core.ledger.watch import Watch
 
         watch, patience = Watch(self._store.root), time.monotonic() + SESSION_PATIENCE.seconds
+        coming = {"awaiting-session", "checking"}
         try:
             while True:
                 watch.mark()
                 with self._store.read() as (state, now):
                     view = self._with_hold(state, now, self.view_in(state, now, run))
-                    is_carried = _is_in_a_session(state, now, view.id)
+                    is_carried = self._is_carried(state, now, view.id)
                     if self._is_tested(state, view.id):
                         is_carried, patience = True, time.monotonic() + SESSION_PATIENCE.seconds
-                is_next = view.reason in ("awaiting-session", "checking")
-                expected = is_next and time.monotonic() < patience
+                        coming.add("awaiting-tick")  # Whoever tests it hands it over next.
+                expected = view.reason in coming and time.monotonic() < patience
                 if not (expected or is_carried):
                     return view
                 watch.wait(1)
         finally:
             watch.close()
+
+    def _is_carried(self, state: State, now: datetime, run_id: str) -> bool:
+        """Whether the run's turn is under way in a session, or in a live process such as a tick."""
+        run = state.runs.get(run_id)
+        if not (run and run.claim):
+            return False
+        if run.claim.session_id in state.sessions:
+            return bool(run.deadline and now < run.deadline + LATE)
+        return custody.is_carried(self._store.root, run.claim)
 
     def _is_tested(self, state: State, run_id: str) -> bool:
         """A live process is running the run's check or its done test."""
@@ -161,7 +170,7 @@ class Runs:
                 raise WrongState(f"{trigger.run_id} has closed already", f"pactive why {run}")
             rights.require_may_change(change, found.assistant_id, change.state.task_of(found))
             if found.claim:
-                change.step(found, Stopping, status="cancelled")
+                closing.begin_stopping(change, found, "cancelled")
             else:
                 closing.withdraw(change, found, "cancelled", "stopped")
             return found.claim, found.reserved
@@ -199,9 +208,3 @@ def _for_a_model(view: RunView) -> RunView:
         return replace(step, detail="") if getattr(step, "detail", None) else step
 
     return replace(view, detail=detail, steps=tuple(map(shown, view.steps)))
-
-
-def _is_in_a_session(state: State, now: datetime, run_id: str) -> bool:
-    run = state.runs.get(run_id)
-    in_time = run and run.deadline and now < run.deadline + LATE
-    return bool(in_time and run and run.claim and run.claim.session_id in state.sessions)

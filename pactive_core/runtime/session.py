@@ -28,6 +28,8 @@ from pactive_core.model.turn import Stop, Turn
 from pactive_core.model.wake import next_wake
 from pactive_core.runtime import chores, orphans, reporting
 from pactive_core.runtime.context import Context, usual_assistant
+from pactive_core.runtime.late_usage import uncounted
+from pactive_core.runtime.metering import Meter
 
 if TYPE_CHECKING:
     from pactive_core.runtime.tools import Tools
@@ -42,6 +44,12 @@ class Flight(NamedTuple):
     claim: Claimed
     custody: Custody | None
     turn: Turn
+
+    def note_usage(self) -> None:
+        """Keep the turn's usage so far, so that it is counted even if this process dies."""
+        if self.custody and (usage := self.turn.usage):
+            output = usage.output_tokens
+            self.custody.note_usage(Meter(usage.total_tokens - output, output, usage.cost))
 
     def end(self) -> None:
         if self.custody:
@@ -224,6 +232,7 @@ class Session:
         with self._mutex:
             if self._flight and self._flight.turn.arrived:
                 self._flight.turn.add_reply(text, usage)
+                self._flight.note_usage()
 
     def run_to_stop(self) -> str | None:
         """Our run, if it was cancelled or has timed out. It is closed; the host stops its turn."""
@@ -271,7 +280,7 @@ class Session:
         [fitted] = reporting.fitted(self._store, claim.run_id, [receipt])
 
         def decide(change: Change) -> None:
-            receipts.report(change, claim, fitted)
+            receipts.report(change, claim, uncounted(self._store, change, claim, fitted))
             if self._does_chores:
                 made.extend(chores.due(self._store, change))
 

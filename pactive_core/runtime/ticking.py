@@ -64,7 +64,7 @@ def run_by_hand(context: Context, ref: str) -> str:
         settle(change, seen)
         change.actor = actor
         run = fire_by_hand(change, task_named(change.state, ref))
-        carrier.run_id = run.id
+        carrier.run_id, carrier.assistant_id = run.id, run.assistant_id
 
     carrying = Carrying(context, seen, carrier)
     with carrying.until_interrupted():

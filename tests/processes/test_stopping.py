@@ -2,8 +2,8 @@
 
 import os
 import signal
+import time
 from contextlib import closing
-from datetime import timedelta
 
 import pytest
 
@@ -104,7 +104,9 @@ def test_no_second_turn_starts_beside_the_orphan_of_a_killed_tick(p, cli, root, 
     assert list((root / "carriers").iterdir()) == []
 
 
-def test_a_frozen_carrier_keeps_its_run_until_the_deadline_and_no_longer(p, cli, root, tmp_path):
+def test_a_frozen_carrier_keeps_its_run_until_the_deadline_and_no_longer(
+    p, cli, root, tmp_path, monkeypatch
+):
     tick, run_id, agents = begin_turn(p, cli, tmp_path)
     freeze(tick, root)
 
@@ -112,8 +114,8 @@ def test_a_frozen_carrier_keeps_its_run_until_the_deadline_and_no_longer(p, cli,
     assert p.runs.get(run_id).state == "in-flight"
     assert alive(agents) == agents
 
-    later = Pactive(root, clock=lambda: p.now() + timedelta(minutes=35))
-    later.tick()
+    monkeypatch.setattr(posix, "awake_seconds", lambda: time.monotonic() + 35 * 60)
+    p.tick()
     assert alive(agents) == []
 
     tick.send_signal(signal.SIGCONT)

@@ -115,8 +115,10 @@ def test_a_run_that_a_guard_holds_is_not_checked(p, commands):
     assert (commands.ran, p.why("job").reason) == ([], "hourly-limit")
 
 
-def test_the_guards_are_asked_again_after_the_check_which_is_not_repeated(p, agent, commands):
-    commands.give("check", meanwhile(lambda: p.config.set("policy.hourlyLimit", 0, confirm=True)))
+def test_the_guards_are_asked_again_after_the_check_which_is_then_repeated(p, agent, commands):
+    commands.give(
+        "check", meanwhile(lambda: p.config.set("policy.hourlyLimit", 0, confirm=True)), 0
+    )
     watch(p)
 
     p.tick()
@@ -124,11 +126,11 @@ def test_the_guards_are_asked_again_after_the_check_which_is_not_repeated(p, age
 
     p.config.unset("policy.hourlyLimit", confirm=True)
     p.tick()
-    assert (endings(p), commands.ran) == ([("ok", None)], ["check"])
+    assert (endings(p), commands.ran) == ([("ok", None)], ["check", "check"])
 
 
 def test_a_task_that_is_paused_during_its_check_waits_for_resume(p, agent, commands):
-    commands.give("check", meanwhile(lambda: p.tasks.pause("job")))
+    commands.give("check", meanwhile(lambda: p.tasks.pause("job")), 0)
     watch(p)
 
     p.tick()

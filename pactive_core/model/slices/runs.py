@@ -37,6 +37,16 @@ class Usage(Record, frozen=True, omit_defaults=False):
     cost_estimated: bool = False
     """The host gave no cost, so some of it comes from the model's list price."""
 
+    def __add__(self, more: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, more.cost) if cost is not None]
+        return Usage(
+            self.input_tokens + more.input_tokens,
+            self.output_tokens + more.output_tokens,
+            self.total_tokens + more.total_tokens,
+            round(sum(costs), 12) if costs else None,
+            self.cost_estimated or more.cost_estimated,
+        )
+
 
 class Artifact(Record, frozen=True):
     name: str
@@ -67,14 +77,14 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     silent: bool = False
     denied_tools: tuple[str, ...] = ()
     """The tools that its host refused to run. A done test that passes clears them."""
-    stopping: Status | None = None
+    stopping: "Stopping | None" = None
     releases: int = 0
     released_at: datetime | None = None
     refusal: Refusal = "unreachable"
     requested_at: datetime | None = None
     reserved: "Reserved | None" = None
-    passed: bool = False
-    """Its tests before the hand-over have let it pass."""
+    passed: datetime | None = None
+    """When its tests before the hand-over let it pass. Being held afterwards undoes that."""
     check_output: str = ""
     done: StoredCommand | None = None
     """From the claim on, the done test that it has yet to pass."""
@@ -91,6 +101,10 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     """At its claim, its room's source had a reply command."""
     passed_on: bool = False
     """Its sender has its note, or its room is owed its reply."""
+
+    def hold_back(self, reason: str) -> None:
+        self.noted += () if reason in self.noted else (reason,)
+        self.passed, self.check_output = None, ""
 
     @property
     def heard(self) -> tuple[Heard, ...]:
@@ -127,6 +141,8 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     room: Room | None = None
     heard: tuple[Heard, ...] = ()
     preempts: bool = False
+    by_hand: bool = False
+    """A person waits for it in `pactive run`."""
 
     @property
     def floods(self) -> bool:
@@ -146,7 +162,11 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
         state.runs[run_id] = Run(
             run_id, self.assistant_id, self.task_id, self, self.due_at, latest, self.missed
         )
+        if self.by_hand:
+            state.runs[run_id].requested_at = self.at
         if task := state.tasks.get(self.task_id or ""):
+            is_early = self.by_hand and not task.spec.recurs
+            task.runs_early = is_early or bool(task.runs_early and self.retry_of)
             task.run_id = task.last_run_id = run_id
             task.fired_due_at = latest
             task.next_due_at = self.next_due_at
@@ -170,7 +190,7 @@ class Merged(RunEvent, frozen=True, kw_only=True):
 
 
 class Requested(RunEvent, frozen=True, kw_only=True):
-    """A person waits for it in `pactive run`, and a session is to carry it."""
+    """A person waits for it in `pactive run`, whichever process is to carry it."""
 
     def apply(self, state: "State") -> None:
         state.runs[self.run_id].requested_at = self.at
@@ -181,7 +201,7 @@ class Blocked(RunEvent, frozen=True, kw_only=True):
     retry_at: Instant | None
 
     def apply(self, state: "State") -> None:
-        state.runs[self.run_id].noted += (self.reason,)
+        state.runs[self.run_id].hold_back(self.reason)
 
 
 class Queued(RunEvent, frozen=True, kw_only=True):
@@ -191,7 +211,7 @@ class Queued(RunEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
-        run.noted += (self.reason,)
+        run.hold_back(self.reason)
         if self.ambiguous and run.custody == "process":
             run.custody = "deadline"
 
@@ -200,7 +220,7 @@ class Unreachable(RunEvent, frozen=True, kw_only=True):
     detail: str | None
 
     def apply(self, state: "State") -> None:
-        state.runs[self.run_id].noted += ("unreachable",)
+        state.runs[self.run_id].hold_back("unreachable")
 
 
 class Reserved(RunEvent, frozen=True, kw_only=True):
@@ -237,7 +257,7 @@ class Checked(RunEvent, frozen=True, kw_only=True):
         if self.passed and run.claim:
             run.done, run.denied_tools = None, ()
         elif self.passed:
-            run.passed, run.check_output = True, self.output
+            run.passed, run.check_output = self.at, self.output
             run.requested_at = run.requested_at and self.at  # The person waited for the tests.
         if self.test == "check" and (task := state.task_of(run)):
             task.quiet_checks = task.quiet_checks + 1 if self.exit_code == 1 else 0
@@ -293,7 +313,7 @@ class Released(RunEvent, frozen=True, kw_only=True):
         run.phase = "waiting"
         run.claim = run.claimed_at = run.deadline = run.custody = run.target = None
         run.requested_at = run.done = None
-        run.noted += () if self.reason in run.noted else (self.reason,)
+        run.hold_back(self.reason)
         if run.notes and assistant:
             back = {note.note_id: note for note in run.notes}
             state.notes[assistant.id] = back | state.notes[assistant.id]
@@ -304,12 +324,13 @@ class Released(RunEvent, frozen=True, kw_only=True):
 
 
 class Stopping(RunEvent, frozen=True, kw_only=True):
-    """A person asked to stop the run. It stays in flight until what it started has ended."""
+    """The run's turn is about to be stopped. It stays in flight until all of that has ended."""
 
     status: Status
+    reason: str = "stopped"
 
     def apply(self, state: "State") -> None:
-        state.runs[self.run_id].stopping = self.status
+        state.runs[self.run_id].stopping = self
 
 
 class Delivered(RunEvent, frozen=True, kw_only=True):
@@ -384,10 +405,12 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
         elif self.status in ("failed", "unknown"):
             assistant.failed_at = self.at
         if task := state.tasks.get(self.task_id or ""):
-            self._free(state, task)
+            self._free(state, task, run)
 
-    def _free(self, state: "State", task: Task) -> None:
+    def _free(self, state: "State", task: Task, run: Run) -> None:
         if self.status in ("ok", "noop", "ended"):
+            if task.runs_early and run.claim:
+                task.next_due_at = None
             task.failures, task.failed_at = 0, None
             task.succeeded_at = task.succeeded_at and self.at
         elif self.status in ("failed", "unknown"):

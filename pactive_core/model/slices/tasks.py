@@ -100,6 +100,8 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     attempt: int = 0
     chain_runs: int = 0
     """Of a follow-up: how many runs its chain has had."""
+    runs_early: bool = False
+    """It is a one-off that a person ran before its time, which it gives up if that succeeds."""
 
     @property
     def spent(self) -> bool:
@@ -132,8 +134,8 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
             if task.spec.tests != self.task.tests:
                 task.quiet_checks = 0
                 if run := state.runs.get(task.run_id or ""):
-                    run.passed, run.check_output = False, ""
-            task.spec = self.task
+                    run.passed, run.check_output = None, ""
+            task.spec, task.runs_early = self.task, False
             task.next_due_at = self.next_due_at
         else:
             task = Task(self.task_id, self.assistant_id, self.task, self.next_due_at)

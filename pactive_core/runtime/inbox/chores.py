@@ -17,9 +17,11 @@ from pactive_core.runtime.chore import Chore, answer_of, fault_of, fault_without
 REPLY_SECONDS = 60
 
 
-def due(store: Store, change: Change) -> Iterator[Chore]:
+def due(store: Store, change: Change, assistant_id: str | None) -> Iterator[Chore]:
     """One decision and one reply at a time for each source, so that both keep their order."""
     for source in change.state.sources.values():
+        if assistant_id not in (None, source.spec.assistant_id):
+            continue
         if (
             deciding.can_decide(change.state, source)
             and not is_held(store.root, _lock("decider", source))
@@ -78,9 +80,8 @@ class _Reply(Chore):
         text = answer_of(self._store, self._owed.answer_of)
         result = self._run(self._command, text, self._marks, REPLY_SECONDS)
         fault = fault_without_tokens(result, self._command)
-        was_stopped = result.timed_out or (result.exit_code or 0) < 0
         status: Literal["sent", "failed", "unknown"]
-        status = "sent" if fault is None else "unknown" if was_stopped else "failed"
+        status = "sent" if fault is None else "failed" if result.has_surely_failed else "unknown"
         commit(partial(replies.end_reply, owed=self._owed, status=status, detail=fault))
 
 

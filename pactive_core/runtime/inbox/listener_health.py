@@ -30,9 +30,7 @@ class ListenerHealth(View, frozen=True):
     """How it last ended, or its last bad line."""
 
 
-class _Noted(msgspec.Struct):
-    health: ListenerHealth
-    started_at: str | None
+_LAYOUT = str(ListenerHealth.__struct_fields__)
 
 
 def should_listen(source: Source) -> bool:
@@ -47,7 +45,7 @@ def health_of(root: Root, source: Source) -> ListenerHealth | None:
     if not root_has_daemon(root):
         return ListenerHealth("no-daemon")
     noted = _read(root, _name(source.id))
-    return noted.health if noted and noted.health.state != "stopped" else ListenerHealth("starting")
+    return noted if noted and noted.state != "stopped" else ListenerHealth("starting")
 
 
 def listener_findings(root: Root, state: State, for_a_person: bool) -> Iterator[Finding]:
@@ -70,23 +68,12 @@ def root_has_daemon(root: Root) -> bool:
 
 
 def note(root: Root, source_id: str, health: ListenerHealth) -> None:
-    noted = _Noted(health, posix.started_at(health.pid) if health.pid else None)
-    cache.save(root, _name(source_id), msgspec.json.encode(noted))
+    cache.save(root, _name(source_id), msgspec.json.encode(health), _LAYOUT)
 
 
-def orphans(root: Root) -> Iterator[int]:
-    """The pids of the listeners that a killed daemon left running."""
-    folder = root.file("cache")
-    for name in os.listdir(folder) if os.path.isdir(folder) else ():
-        noted = _read(root, name) if name.startswith(_PREFIX) else None
-        pid = noted.health.pid if noted else None
-        if noted and pid and noted.started_at and posix.started_at(pid) == noted.started_at:
-            yield pid
-
-
-def _read(root: Root, name: str) -> _Noted | None:
-    content = cache.load(root, name)
-    return msgspec.json.decode(content, type=_Noted) if content else None
+def _read(root: Root, name: str) -> ListenerHealth | None:
+    content = cache.load(root, name, _LAYOUT)
+    return msgspec.json.decode(content, type=ListenerHealth) if content else None
 
 
 def _name(source_id: str) -> str:

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, LedgerError, UnknownSource
-from pactive_core.ledger import posix
+from pactive_core.ledger.custody import LiveFile
 from pactive_core.model.inbox.arrivals import Arrival, Lines
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.text import redacted
@@ -37,10 +37,6 @@ class Listeners:
         self._context = context
         self._by_source: dict[str, _Listener] = {}
 
-    def stop_orphans(self) -> None:
-        for pid in listener_health.orphans(self._context.store.root):
-            _stop_orphan(pid)
-
     def follow(self) -> None:
         """Start and stop listeners to match the sources. It waits for none of them."""
         with self._context.store.read() as (state, _):
@@ -62,10 +58,6 @@ class Listeners:
             listener.stopping.set()
         for listener in self._by_source.values():
             listener.join()
-
-
-def _stop_orphan(pid: int) -> None:
-    posix.stop_group(pid, lambda: posix.started_at(pid) is None)
 
 
 class _Listener(threading.Thread):
@@ -101,6 +93,18 @@ class _Listener(threading.Thread):
         """One life of the command. Returns how it ended."""
         name = self._source_id.partition("#")[0]
         marks = {"PACTIVE_STATE_DIR": self._ours.store.root.path, "PACTIVE_SOURCE": name}
+        store = self._ours.store
+        try:
+            with store.lock(), store.writing():
+                live = LiveFile(store.root, f"listener-{self._source_id.rpartition('#')[2]}")
+        except LedgerError as fault:
+            return f"it cannot start: {fault.cause}"
+        try:
+            return self._run_command(live, marks)
+        finally:
+            live.end()
+
+    def _run_command(self, live: LiveFile, marks: dict[str, str]) -> str:
         try:
             process, secrets = runner.start(self.command, marks)
         except runner.START_FAULTS as error:
@@ -109,10 +113,11 @@ class _Listener(threading.Thread):
         with process:
             assert process.stdout
             try:
+                live.note_command(process.pid, marks)
                 self._note(state="running", pid=process.pid)
                 self._exchange(process, lines, stderr)
             finally:
-                posix.stop_group(process.pid, lambda: process.poll() is not None)
+                runner.stop(process.pid, marks)
             os.set_blocking(process.stdout.fileno(), False)
             if last := process.stdout.read():
                 self._take(list(lines.feed(last)))

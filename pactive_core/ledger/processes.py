@@ -1,0 +1,93 @@
+"""Finds and stops all the processes that a command started, wherever they have gone."""
+
+import os
+import signal
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+
+import psutil
+
+from pactive_core.ledger import posix
+from pactive_core.model.text import is_run_id
+
+_GRACE_SECONDS = 2.0
+"""How long processes have to end after each signal."""
+_KILL_ROUNDS = 3
+"""A process may start another between being found and being killed."""
+
+
+def stop(session: int | None, marks: Mapping[str, str]) -> None:
+    """Ask a command's processes to end, and kill whatever is left a moment later.
+
+    They are those of its `session`, those that carry its run's `marks` in their environment, and
+    all their descendants. So neither `setsid` nor `env -i` hides one. This process is spared.
+    """
+    found: set[psutil.Process] = set()
+    for number in (signal.SIGTERM, *[signal.SIGKILL] * _KILL_ROUNDS):
+        found = _find(session, marks, found)
+        if not found:
+            return
+        # Parents first, or a script would go on to its next line as its child ends.
+        for process in sorted(found, key=lambda each: (each.pid != session, each.pid)):
+            with suppress(psutil.Error):
+                process.send_signal(number)
+        posix.wait_until(partial(_have_ended, found), _GRACE_SECONDS)
+
+
+def is_marked_session(session: int, marks: Mapping[str, str]) -> bool:
+    """Whether a process of that session has the marks, which shows that its id was not reused."""
+    return any(_session_of(each) == session and _has(each, marks) for each in _all())
+
+
+def _find(
+    session: int | None, marks: Mapping[str, str], known: set[psutil.Process]
+) -> set[psutil.Process]:
+    is_of_a_run = is_run_id(marks.get("PACTIVE_RUN_ID", ""))
+    children: dict[int, list[psutil.Process]] = {}
+    pending = []
+    for process in _all():
+        with suppress(psutil.Error):
+            children.setdefault(process.ppid(), []).append(process)
+        in_session = session is not None and _session_of(process) == session
+        if in_session or process in known or (is_of_a_run and _has(process, marks)):
+            pending.append(process)
+    found = set()
+    while pending:
+        found.add(process := pending.pop())
+        pending += children.pop(process.pid, ())
+    return set(filter(_is_alive, found))
+
+
+def _all() -> list[psutil.Process]:
+    """Not `process_iter`, whose cache may hold an earlier process with the same pid."""
+    processes = []
+    for pid in set(psutil.pids()) - {0, os.getpid()}:
+        with suppress(psutil.Error):
+            processes.append(psutil.Process(pid))
+    return processes
+
+
+def _session_of(process: psutil.Process) -> int | None:
+    try:
+        return os.getsid(process.pid)
+    except OSError:
+        return None
+
+
+def _has(process: psutil.Process, marks: Mapping[str, str]) -> bool:
+    try:
+        return bool(marks) and marks.items() <= process.environ().items()
+    except (psutil.Error, OSError):
+        return False
+
+
+def _have_ended(processes: set[psutil.Process]) -> bool:
+    return not any(map(_is_alive, processes))
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
