@@ -1,7 +1,7 @@
 """The machine's time zone, which is asked for once and then kept in the ledger."""
 
 from pactive_core.errors import InvalidValue
-from pactive_core.model.walltime import checked_zone
+from pactive_core.model.walltime import checked_zone, unambiguous_zone
 
 
 def machine_zone() -> str:
@@ -9,6 +9,6 @@ def machine_zone() -> str:
     import tzlocal
 
     try:
-        return checked_zone(tzlocal.get_localzone_name() or "UTC")
+        return checked_zone(unambiguous_zone(tzlocal.get_localzone_name() or "UTC"))
     except (InvalidValue, LookupError, ValueError):
         return "UTC"

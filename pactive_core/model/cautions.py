@@ -26,7 +26,7 @@ _OCCURRENCES_COMPARED = 60
 def about_task(state: State, task: Task, now: datetime, stamps: Stamps) -> Iterator[str]:
     ask = Ask.for_task(state, task, max(now, task.next_due_at or now))
     # An agent that edits a person's task gives it that end too.
-    bounded = task.spec.by_agent or task.spec.until == rights.pollers_end(now)
+    bounded = task.spec.by_agent or task.spec.until == rights.pollers_end(task.spec, now)
     if bounded and task.spec.frequent and task.spec.until:
         left = spoken((task.spec.until.at - now).total_seconds())
         yield f"it recurs more than hourly, and ends in {left} unless it is given another end"
@@ -98,7 +98,7 @@ def advice(state: State, hold: Hold, assistant: Assistant, task: Task | None) ->
 
 def _rate_over_limits(ask: Ask, task: Task) -> Iterator[str]:
     rule = task.spec.rule
-    if not task.spec.frequent or task.spec.tests:  # A run that a test ends is not counted.
+    if rule.per_hour <= 1 or task.spec.tests:  # A run that a test ends is not counted.
         return
     most = min(rule.per_hour, task.spec.times or rule.per_hour)
     for key, reason in (config.GLOBAL_LIMIT, "global-limit"), (config.HOURLY_LIMIT, "hourly-limit"):

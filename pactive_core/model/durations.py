@@ -31,22 +31,35 @@ _PART = rf"({_NUMBER}) ?([a-z]++)"
 _UNITS_HELP = "Units are s, m, h, d and w, as in 90s, 10m or 1h30m."
 
 
+def folded(text: str) -> str:
+    """The text in lower case, but for a lone `M`, which many programs read as months."""
+    return "M".join(part.lower() for part in re.split(r"(?<![A-Za-z.])M(?![A-Za-z.])", text))
+
+
 def seconds_in(duration: Duration) -> float:
     if isinstance(duration, timedelta):
         return duration.total_seconds()
     if not isinstance(duration, str):
         return duration
-    text = tidy(duration).lower()
+    text = folded(tidy(duration))
     if re.match("- ?[0-9]", text):
         raise InvalidValue(f"{text!r} is negative")
     if re.fullmatch(_NUMBER, text):
         raise InvalidValue(f"{text!r} has no unit", _UNITS_HELP)
-    if not re.fullmatch(rf"{_PART}(,? ?(and )?{_PART})*", text):
+    if not re.fullmatch(rf"{_PART}(,? ?(and )?{_PART})*", text.lower()):
         raise InvalidValue(f"{text!r} is not a duration", _UNITS_HELP)
-    parts = re.findall(_PART, text)
+    parts = re.findall(_PART, text.lower())
     for _, unit in parts:
         if unit not in UNITS:
             raise InvalidValue(f"{unit!r} is not a unit of time", _UNITS_HELP)
+    # Beside hours or seconds, as in 1H30M, it can only be minutes.
+    if (count := re.search(rf"({_NUMBER}) ?M", text)) and not any(
+        UNITS[unit] in (1, 3600) for _, unit in parts
+    ):
+        raise InvalidValue(
+            f"{count[0]!r} is ambiguous: write {count[1]}m for minutes, or count months in days,"
+            f" as in {float(count[1]) * 30:.0f}d"
+        )
     return round(sum(float(number) * UNITS[unit] for number, unit in parts), 6)
 
 

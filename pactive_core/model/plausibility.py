@@ -11,9 +11,9 @@ from msgspec import Struct
 from pactive_core.errors import InvalidValue
 from pactive_core.model import config
 from pactive_core.model.durations import LONGEST_SECONDS
-from pactive_core.model.rules import Cron
 from pactive_core.model.slices.root import ConfigSet
-from pactive_core.model.when import parse_when
+from pactive_core.model.walltime import iana_name
+from pactive_core.model.when import cron_rule, written
 
 # Wide enough for any clock, and narrow enough that sums of times cannot overflow.
 _FIRST, _LAST = datetime(1900, 1, 1, tzinfo=UTC), datetime(4000, 1, 1, tzinfo=UTC)
@@ -40,6 +40,8 @@ def _is_instant(value: datetime | dict[str, datetime | None]) -> bool:
 
 
 def _is_setting(name: str, value: object) -> bool:
+    if name == config.TIMEZONE.name:
+        return isinstance(value, str) and iana_name(value) == value
     try:
         return name not in config.KEYS or config.KEYS[name].parse(value) == value
     except InvalidValue:
@@ -48,10 +50,9 @@ def _is_setting(name: str, value: object) -> bool:
 
 def _is_cron(expression: str) -> bool:
     try:
-        rule = parse_when(expression, _FIRST, "UTC")
+        return cron_rule(written(expression).lower()).expression == expression
     except InvalidValue:
         return False
-    return isinstance(rule, Cron) and rule.expression == expression
 
 
 _CHECKS: dict[str, Callable[[Any], object]] = {

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from pactive_core.errors import ConfirmationRequired, NotAllowed, PersonRequired
 from pactive_core.model.change import Change
-from pactive_core.model.durations import DAY
+from pactive_core.model.durations import DAY, HOUR
 from pactive_core.model.lookup import find_assistant, task_named
 from pactive_core.model.rules import Once
 from pactive_core.model.slices.event import UNKNOWN_RUN, Actor
 from pactive_core.model.slices.inbox import Allowance
 from pactive_core.model.slices.rooms import UNKNOWN_ROOM, Room, outside
-from pactive_core.model.slices.tasks import Task
+from pactive_core.model.slices.tasks import Task, TaskSpec
 from pactive_core.model.state import State
 
 
@@ -29,8 +29,11 @@ def unprompted(change: Change) -> bool:
     return bool(change.actor and change.actor.run_id)
 
 
-def pollers_end(now: datetime) -> Once:
+def pollers_end(spec: TaskSpec, now: datetime) -> Once:
     """When a task ends that an agent makes recur more than hourly, unless it is given an end."""
+    first = spec.rule.after(now, spec.timezone)
+    if first and first > now + HOUR:  # Its day starts when it does.
+        return Once(first + DAY, now)
     return Once(now + DAY, now, elapsed=True)
 
 

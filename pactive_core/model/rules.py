@@ -22,6 +22,7 @@ class Once(Record, frozen=True, tag_field="kind", tag="once"):
 
     kind = "once"
     per_hour = 0
+    frequent = False
 
     def after(self, instant: datetime, zone: str) -> datetime | None:
         return self.at if self.at > instant else None
@@ -44,6 +45,10 @@ class Interval(Record, frozen=True, tag_field="kind", tag="interval"):
         return 3600 / self.seconds
 
     @property
+    def frequent(self) -> bool:
+        return self.seconds < 3600
+
+    @property
     def period(self) -> timedelta:
         return timedelta(seconds=self.seconds)
 
@@ -57,8 +62,14 @@ class Cron(Record, frozen=True, tag_field="kind", tag="cron"):
 
     expression: str
     per_hour: int = 1
+    """In an hour in which it fires at all."""
 
     kind = "cron"
+
+    @property
+    def frequent(self) -> bool:
+        """It recurs more often than hourly, counted over a day on which it fires."""
+        return self.per_hour > 1 and len(times_of_day(*self.expression.split()[:2])) > 24
 
     @property
     def fixed_time(self) -> bool:

@@ -9,6 +9,7 @@ from pactive_core.model import config, rights
 from pactive_core.model.assistants import assignee
 from pactive_core.model.chains import Chain
 from pactive_core.model.change import Change
+from pactive_core.model.durations import spoken
 from pactive_core.model.firing import fire
 from pactive_core.model.rules import Cron, Interval, Once, Rule
 from pactive_core.model.slices.assistants import Assistant
@@ -19,7 +20,7 @@ from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec, Unschedul
 from pactive_core.model.task_options import Options, with_options
 from pactive_core.model.text import name_key
 from pactive_core.model.walltime import checked_zone
-from pactive_core.model.when import When, first_occurrence, parse_when, written
+from pactive_core.model.when import When, first_occurrence, parse_when, reads_as, written
 
 AGENT_TASKS = 1000
 
@@ -37,9 +38,10 @@ def schedule(
     assistant = assignee(change, ref)
     rights.require_own_assistant(change, assistant.id)
     rights.require_allowed(change.state, change.actor, "schedule")
-    zone = config.TIMEZONE.of(change.state) if tz is None else checked_zone(tz)
     name = name_key(options.name) if options.name else ""
     old = change.state.tasks.get(assistant.task_ids.get(name, ""))
+    current = old.spec.timezone if old else None
+    zone = config.TIMEZONE.of(change.state) if tz is None else checked_zone(tz, current)
     by_agent = rights.agent_in(change) is not None
     origin, room = _origin(change), change.actor.room if change.actor else None
     if old is None:
@@ -49,7 +51,7 @@ def schedule(
         )
         return _save(change, assistant, None, spec, options, chain)
     rights.require_may_change(change, assistant.id, old)
-    same = (written(when).lower(), zone) == (old.spec.when.lower(), old.spec.timezone)
+    same = reads_as(when, old.spec.when) and zone == old.spec.timezone
     again = not same or _sent_its_last(change, old)
     spec = replace(old.spec, prompt=prompt, origin=_origin_after(change, old, origin))
     if not by_agent:
@@ -70,7 +72,7 @@ def edit(
 ) -> Task:
     old = rights.task_to_change(change, ref)
     spec = old.spec if prompt is None else replace(old.spec, prompt=prompt)
-    zone = spec.timezone if tz is None else checked_zone(tz)
+    zone = spec.timezone if tz is None else checked_zone(tz, spec.timezone)
     if when is not None:
         spec = _timed(spec, when, change.now, zone)
     elif zone != spec.timezone:
@@ -192,7 +194,7 @@ def _as_agents_may(
         return spec, 0
     if chain is None:
         if spec.frequent and not (spec.until or spec.times):
-            return replace(spec, until=rights.pollers_end(change.now)), 0
+            return replace(spec, until=rights.pollers_end(spec, change.now)), 0
         return spec, 0
     if spec.recurs:
         return replace(spec, proposed=True), 0
@@ -211,6 +213,12 @@ def _next_due(change: Change, old: Task | None, spec: TaskSpec, moved: bool) -> 
         due = old.next_due_at
     due = spec.within_end(due)
     if due is None and (moved or not (old and old.run_id)):
+        if old and spec.until and spec.until is old.spec.until:
+            left = spoken(max((spec.until.at - change.now).total_seconds(), 0))
+            raise InvalidValue(
+                f"the task ends in {left}, before its next occurrence",
+                "Give it a later end with --until, or none with --until none.",
+            )
         raise InvalidValue("--until comes before the task's next occurrence")
     if (
         old

@@ -1,11 +1,15 @@
 """Time zones, and the instants at which a wall clock shows a given time."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, time, tzinfo
 from functools import cache
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.durations import DAY, MINUTE
-from pactive_core.model.text import did_you_mean, tidy
+from pactive_core.model.text import tidy
+
+_WINTER_ALL_YEAR = {"EST": "Etc/GMT+5", "MST": "Etc/GMT+7"}
+"""To IANA these are fixed offsets. Most people mean a zone with daylight saving by them."""
 
 
 @cache
@@ -17,27 +21,40 @@ def zone_named(name: str) -> tzinfo:
     return ZoneInfo(name)
 
 
-def checked_zone(text: str) -> str:
-    """The IANA name of the zone that `text` names, in any case."""
+def checked_zone(text: str, current: str | None = None) -> str:
+    """The IANA name of the zone that `text` names, in any case. `current` is always taken."""
+    name = iana_name(text)
+    if name and (name == current or name not in _WINTER_ALL_YEAR):
+        return name
+    from pactive_core.model.zone_hints import question_about
+
+    raise InvalidValue(
+        f"{'ambiguous' if name else 'unknown'} time zone {text!r:.80}",
+        question_about(tidy(str(text)), _known_zones().values()),
+    )
+
+
+def iana_name(text: str) -> str | None:
+    """How the IANA database spells that zone, if it has it."""
     name = tidy(str(text)).replace(" ", "_")
-    try:
-        # "localtime" loads too, but it is a link to whatever zone the machine is in today.
-        if name[:1].isupper():
+    # "localtime" loads too, but it is a link to whatever zone the machine is in today.
+    if name[:1].isupper():
+        with suppress(KeyError, ValueError, OSError):
             zone_named(name)
             return name
-    except (KeyError, ValueError, OSError):
-        pass
+    return _known_zones().get(name.lower())
+
+
+def unambiguous_zone(name: str) -> str:
+    """A name for the same zone that `checked_zone` takes."""
+    return _WINTER_ALL_YEAR.get(name, name)
+
+
+@cache
+def _known_zones() -> dict[str, str]:
     from zoneinfo import available_timezones
 
-    known = {zone.lower(): zone for zone in available_timezones() if zone[0].isupper()}
-    if name.lower() in known:
-        return known[name.lower()]
-    cities = [zone for key, zone in known.items() if key.endswith(f"/{name.lower()}")]
-    raise InvalidValue(
-        f"unknown time zone {text!r}",
-        (f"Did you mean {min(cities)!r}?" if cities else did_you_mean(name, known.values()))
-        or "Give an IANA name, such as Europe/Berlin or Asia/Shanghai.",
-    )
+    return {zone.lower(): zone for zone in available_timezones() if zone[0].isupper()}
 
 
 def wall_at(instant: datetime, zone: tzinfo) -> datetime:

@@ -5,11 +5,10 @@ from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 
 from pactive_core.errors import InvalidValue
-from pactive_core.model.durations import DAY, UNITS, Duration, whole_seconds
+from pactive_core.model.durations import DAY, UNITS, Duration, folded, whole_seconds
 from pactive_core.model.rules import Cron, Interval, Once, Rule
 from pactive_core.model.text import checked_number, tidy
 from pactive_core.model.walltime import (
-    checked_zone,
     next_time_of_day,
     reached_at,
     wall_at,
@@ -36,6 +35,9 @@ _MACROS = {
 }
 _DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
 _DAY_GROUPS = {"day": "sun-sat", "weekday": "mon-fri", "weekend": "sat-sun"}
+_CRON_FIELDS = (("minutes", 60), ("hours", 24), ("days", 31), ("months", 12), ("days", 7))
+"""What a step counts in each field, and how many of those the field has."""
+_STEP = r"(?<=/)[0-9]+"
 _TIME = r"(\d{1,2})(?::(\d\d)(?::(\d\d(?:\.\d+)?))?|(?= ?[ap]))(?: ?([ap])\.?m\.?)?"
 _DATE = r"(\d{4})-(\d\d?)-(\d\d?)"
 
@@ -53,11 +55,25 @@ def written(when: When) -> str:
     return tidy(when)
 
 
+def reads_as(when: When, stored: str) -> bool:
+    """Whether `when` is the stored text, apart from case and spacing."""
+    return folded(written(when)) == folded(stored)
+
+
+def restated(stored: str, rule: Rule) -> str:
+    """The stored text of a recurring rule, or if that would be refused, one that means the same."""
+    if isinstance(rule, Interval):
+        return stored.lower() if "M" in folded(stored) else stored
+    if isinstance(rule, Cron) and _with_steps_capped(rule.expression) != rule.expression:
+        return _with_steps_capped(rule.expression)
+    return stored
+
+
 def parse_when(when: When, now: datetime, zone: str) -> Rule:
     """The rule that `when` means, to a person in `zone` at `now`."""
     text = written(when)
     try:
-        return _rule(text.lower(), now, zone)
+        return _rule(folded(text), now, zone)
     except InvalidValue as error:
         raise InvalidValue(f"cannot use {text!r}: {error.cause}", FORMS) from None
 
@@ -74,9 +90,9 @@ def first_occurrence(rule: Rule, now: datetime, zone: str) -> datetime:
 
 
 def occurrences(
-    when: When, start: When | None, count: int, now: datetime, tz: str
+    when: When, start: When | None, count: int, now: datetime, zone: str
 ) -> list[datetime]:
-    zone, count = checked_zone(tz), checked_number(count, "--count", 1, 10_000)
+    count = checked_number(count, "--count", 1, 10_000)
     if start is not None:
         now = parse_once(start, now, zone, "--from").at
     rule = parse_when(when, now, zone)
@@ -97,7 +113,7 @@ def parse_once(when: When, now: datetime, zone: str, option: str) -> Once:
 
 def parse_since(since: When, now: datetime, zone: str) -> datetime:
     """A duration counts back from now, a date from its start, and a time of day is the last."""
-    text = written(since).lower().removesuffix(" ago")
+    text = folded(written(since)).removesuffix(" ago")
     if re.fullmatch(_DATE, text):
         text += " 00:00"
     try:
@@ -115,13 +131,15 @@ def _rule(text: str, now: datetime, zone: str) -> Rule:
     if text.startswith("@"):
         if text not in _MACROS:
             raise InvalidValue(f"the macros are {', '.join(_MACROS)}")
-        return _cron(_MACROS[text])
+        return cron_rule(_MACROS[text])
     if match := re.fullmatch(rf"(?:at )?{_DATE}(.*)", text):
         return Once(_dated(match, zone), now)
     if match := re.fullmatch(rf"(?:(today|tomorrow) )?(?:at )?({_TIME})", text):
         return Once(_next_wall_time(match[1], _time(match[2]), now, zone), now)
     if "*" in text or re.fullmatch(r"([\d,/-]+ ){3}\S+( \S+)*", text):
-        return _cron(text)
+        rule = cron_rule(text.lower())
+        _require_steps_in_range(rule.expression)
+        return rule
     if re.match(r"in |- ?\d|\d", text):
         return _elapsed(text.removeprefix("in "), now)
     if re.match("today|tomorrow", text):
@@ -188,7 +206,7 @@ def _dated(match: re.Match[str], zone: str) -> datetime:
 def _every(text: str, now: datetime) -> Rule:
     if match := re.fullmatch(rf"([a-z][a-z ,&-]*?) (?:at (.+)|({_TIME}))", text):
         days, clock = _weekdays(match[1]), time_of_day(match[2] or match[3])
-        return _cron(f"{clock.minute} {clock.hour} * * {days}")
+        return cron_rule(f"{clock.minute} {clock.hour} * * {days}")
     if text in UNITS or not text[0].isalpha():
         return Interval(whole_seconds(UNITS.get(text, text), "an interval"), now)
     _weekdays(text)
@@ -212,8 +230,27 @@ def _weekday(word: str) -> int:
     raise InvalidValue(f"{word!r} is not a day of the week or a unit of time")
 
 
+def _require_steps_in_range(expression: str) -> None:
+    """Cron starts each field anew when it ends, so `*/90` in the minutes would mean hourly."""
+    for field, (unit, size) in zip(expression.split(), _CRON_FIELDS, strict=True):
+        if (step := max(map(int, re.findall(_STEP, field)), default=0)) > size:
+            interval = f"{step * 30}d" if unit == "months" else f"{step}{unit[0]}"
+            raise InvalidValue(
+                f"that cron field starts anew after {size} {unit}, so it cannot step by {step};"
+                f" for an interval, write 'every {interval}'"
+            )
+
+
+def _with_steps_capped(expression: str) -> str:
+    def capped(field: str, size: int) -> str:
+        return re.sub(_STEP, lambda step: str(size) if int(step[0]) > size else step[0], field)
+
+    return " ".join(map(capped, expression.split(), (size for _, size in _CRON_FIELDS)))
+
+
 @lru_cache(maxsize=1024)
-def _cron(text: str) -> Cron:
+def cron_rule(text: str) -> Cron:
+    """The rule of five lower-case fields, with steps of any size, as a ledger may hold them."""
     from cronsim import CronSim, CronSimError
 
     fields = text.split()

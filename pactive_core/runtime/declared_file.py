@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from pactive_core.errors import InvalidValue, LimitExceeded
 from pactive_core.model.declared.applying import Commands
+from pactive_core.model.declared.bounds import require_bounded
 from pactive_core.model.declared.file import (
     Command,
     Declaration,
@@ -47,10 +48,12 @@ def read(context: Context, file: str | os.PathLike[str]) -> tuple[str, Declarati
 
 def _document(path: str) -> dict[str, object]:
     try:
-        if os.path.getsize(path) > LARGEST_BYTES:
-            raise LimitExceeded(f"it is over the limit of {LARGEST_BYTES >> 20} MiB")
         with open(path, encoding="utf-8-sig") as file:
-            return tomllib.loads(file.read())
+            text = file.read(LARGEST_BYTES + 1)  # A pipe or a device has no size to ask for.
+        if len(text.encode()) > LARGEST_BYTES:
+            raise LimitExceeded(f"it is over the limit of {LARGEST_BYTES >> 20} MiB")
+        require_bounded(text)
+        return tomllib.loads(text)
     except OSError as error:
         raise InvalidValue(
             error.strerror or str(error), "`pactive export` prints such a file."

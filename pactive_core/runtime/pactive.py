@@ -256,9 +256,11 @@ class Pactive:
         self, expr: When, *, start: When | None = None, count: int = 5, tz: str | None = None
     ) -> list[datetime]:
         """The first occurrences that `expr` would have, if it were scheduled at `start`."""
+        from pactive_core.model.walltime import checked_zone
         from pactive_core.model.when import occurrences
 
-        return occurrences(expr, start, count, self.now(), self.timezone() if tz is None else tz)
+        zone = self.timezone() if tz is None else checked_zone(tz)
+        return occurrences(expr, start, count, self.now(), zone)
 
     def plan(self, file: Path = "pactive.toml") -> FilePlan:
         """What applying the file would create, change and remove. It writes nothing."""

@@ -155,7 +155,10 @@ def test_a_file_removes_only_what_it_declared(p, apply):
     apply(TEAM)
     p.tasks.schedule("Mine", "every 1d", assistant="ops", name="mine")
     p.config.set("policy.cooldownSeconds", 5, confirm=True)
-    assert apply("").warnings == ("ops stays, since it has tasks or a target from elsewhere",)
+    assert apply("").warnings == (
+        "ops stays, since it has tasks or a target from elsewhere. "
+        "To remove it: pactive assistant rm ops --confirm",
+    )
     assert [t.name for t in p.tasks.list()] == ["mine"]
     assert [(a.name, a.target) for a in p.assistants.list()] == [("ops", None)]
     assert p.config.get("policy.hourlyLimit").value == 15

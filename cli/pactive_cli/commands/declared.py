@@ -12,6 +12,7 @@ from pactive_core.model.text import command_line, counted
 
 _file = click.argument("file", default="pactive.toml")
 _SIGNS = {"create": "+", "change": "~", "remove": "-"}
+_CONTEXT_CHARACTERS = 30
 
 
 @click.command()
@@ -69,14 +70,33 @@ def _show(found: FilePlan, as_json: bool) -> None:
 
 
 def _line(step: Step) -> str:
-    def shown(value: object) -> str:
-        return wording.preview(output.as_json(value))
-
     if step.action == "change":
-        fields = [
-            f"{key} {shown(step.before[key])} -> {shown(new)}" for key, new in step.after.items()
-        ]
+        fields = [f"{key} {_difference(step.before[key], new)}" for key, new in step.after.items()]
     else:
-        fields = [f"{key} {shown(value)}" for key, value in step.after.items()]
+        fields = [f"{key} {_new_value(key, value)}" for key, value in step.after.items()]
     name = "/".join(filter(None, (step.assistant, step.name)))
     return f"{_SIGNS[step.action]} {step.kind} {name}{': ' if fields else ''}{', '.join(fields)}"
+
+
+def _new_value(key: str, value: object) -> str:
+    """Only a prompt is cut short. A command or a path is shown whole, to be confirmed."""
+    shown = output.as_json(value)
+    return wording.preview(shown) if key == "prompt" else shown
+
+
+def _difference(before: object, after: object) -> str:
+    """Both values, cut only where they begin alike and end alike."""
+    old, new = output.as_json(before), output.as_json(after)
+    same_start = _alike_for(old, new)
+    same_end = _alike_for(old[same_start:][::-1], new[same_start:][::-1])
+    head, tail = (max(same - _CONTEXT_CHARACTERS, 0) for same in (same_start, same_end))
+    return " -> ".join(
+        f"{'…' * bool(head)}{text[head : len(text) - tail]}{'…' * bool(tail)}"
+        for text in (old, new)
+    )
+
+
+def _alike_for(first: str, second: str) -> int:
+    """Count the characters with which both begin."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))

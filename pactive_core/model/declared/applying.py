@@ -6,12 +6,15 @@ from typing import Any, Literal, NamedTuple
 from pactive_core.model import assistants, config, scheduling
 from pactive_core.model.change import Change
 from pactive_core.model.declared import export
+from pactive_core.model.declared.belongings import belongings
 from pactive_core.model.declared.file import TRAITS, AssistantEntry, Declaration, at_key, key_path
 from pactive_core.model.declared.tasks import DeclaredTasks
 from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import Assistant, Binding, ConfigValue, StoredCommand
 from pactive_core.model.slices.root import Declared, Item, Kind
 from pactive_core.model.slices.tasks import TaskSpec, Tests
+from pactive_core.model.text import command_line
+from pactive_core.model.walltime import unambiguous_zone
 
 
 class Step(View, frozen=True):
@@ -115,6 +118,8 @@ class Applying:
     def _configure(self, assistant: Assistant | None, values: Mapping[str, ConfigValue]) -> None:
         for key, value in values.items():
             before = config.KEYS[key].of(self._state, assistant)
+            if key == config.TIMEZONE.name and before != unambiguous_zone(str(before)) == value:
+                continue  # An export's name for the zone that is set.
             assistants.set_config(self._change, key, value, assistant.id if assistant else None)
             self._note(
                 ("config", assistant.name if assistant else "", key),
@@ -162,6 +167,10 @@ class Applying:
             export.target_table(each, hosts) if each else None for each in (old, target)
         )
         if before != after:  # Another shell's PATH alone is no change.
+            if assistant.memo or self._state.memory_of(assistant.id).memos:
+                self.warnings.append(
+                    f"{assistant.name} will not continue its conversation, since its target changes"
+                )
             assistants.bind(self._change, assistant.id, target)
             self._note(("target", assistant.name, ""), before, after)
             if target and target.adapter not in hosts:
@@ -190,9 +199,14 @@ class Applying:
         elif kind == "task":
             if (task := self._tasks.live(assistant, name)) and task.spec.declarer:
                 self._note((kind, owner, name), export.task_table(task.spec), None)
+                if f"task:{task.id}" in state.memory_of(assistant.id).summaries:
+                    self.warnings.append(f"the summary of the task {name} of {owner} goes with it")
                 scheduling.cancel(change, task.id)
-        elif state.tasks_of(assistant.id) or assistant.target:
-            self.warnings.append(f"{owner} stays, since it has tasks or a target from elsewhere")
+        elif kept := belongings(state, assistant):
+            remove = command_line("assistant", "rm", owner, "--confirm")
+            self.warnings.append(
+                f"{owner} stays, since it has {', '.join(kept)}. To remove it: {remove}"
+            )
         else:
             self._note((kind, owner, name), export.assistant_table(assistant), None)
             assistants.remove(change, assistant.id)

@@ -13,14 +13,15 @@ from pactive_core.model.rules import Once
 from pactive_core.model.slices.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.slices.tasks import Task, TaskSpec
 from pactive_core.model.state import State
-from pactive_core.model.walltime import zone_named
+from pactive_core.model.walltime import unambiguous_zone, zone_named
+from pactive_core.model.when import restated
 
 Table = dict[str, Any]
 
 
 def document_of(state: State, hosts: Container[str]) -> tuple[Table, list[str]]:
     """The whole set-up, and a line for each thing that a file cannot hold."""
-    zone, left_out = config.TIMEZONE.of(state), []
+    zone, left_out = unambiguous_zone(config.TIMEZONE.of(state)), []
     tables = {
         name: _assistant(state.assistants[key], hosts)
         for name, key in sorted(state.assistant_ids.items())
@@ -30,6 +31,8 @@ def document_of(state: State, hosts: Container[str]) -> tuple[Table, list[str]]:
             left_out.append(f"the task {task.id} is left out, since {why}")
             continue
         table = task_table(task.spec)
+        table["when"] = restated(table["when"], task.spec.rule)
+        table["tz"] = unambiguous_zone(table["tz"])
         if table["tz"] == zone:
             del table["tz"]
         tasks = tables[state.name_of(task.assistant_id)].setdefault("tasks", {})

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from pactive_core.errors import InvalidValue, UnknownKey
 from pactive_core.model import config
+from pactive_core.model.declared.bounds import DEEPEST
 from pactive_core.model.slices.assistants import ConfigValue
 from pactive_core.model.text import checked_name, did_you_mean
 
@@ -19,7 +20,7 @@ Command = str | list[str]
 
 TRAITS = ("title", "role", "scope", "enabled")
 
-_DEEPEST = 32
+_LONGEST_KEY_SHOWN = 100
 
 
 class _Table(Struct, rename="camel", omit_defaults=True):
@@ -96,7 +97,8 @@ def declaration_in(document: Mapping[str, Any]) -> Declaration:
 
 
 def key_path(path: str, *keys: str) -> str:
-    words = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else f'"{key}"' for key in keys)
+    shown = (key[:_LONGEST_KEY_SHOWN] for key in keys)
+    words = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else f'"{key}"' for key in shown)
     return ".".join(filter(None, (path, *words)))
 
 
@@ -173,8 +175,8 @@ def _mapping(given: object, path: str) -> Mapping[str, Any]:
 
 def _require_storable(value: object, keys: tuple[str, ...]) -> None:
     """A TOML parser gives more than the ledger's JSON holds, or than a message can quote."""
-    if len(keys) > _DEEPEST:
-        raise InvalidValue(f"{key_path('', *keys)}: it is nested over {_DEEPEST} deep")
+    if len(keys) > DEEPEST:
+        raise InvalidValue(f"{key_path('', *keys)}: it is nested over {DEEPEST} deep")
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             _require_storable(inner, (*keys, str(key)))
@@ -192,5 +194,7 @@ def _require_known(table: Mapping[str, Any], known: Sequence[str], path: str) ->
             )
             raise UnknownKey(
                 f"unknown key {key_path(path, key)}",
-                nest or did_you_mean(key, known) or f"The keys there are: {', '.join(known)}.",
+                nest
+                or did_you_mean(key[:_LONGEST_KEY_SHOWN], known)
+                or f"The keys there are: {', '.join(known)}.",
             )

@@ -19,8 +19,8 @@ from pactive_core.model.slices.root import Item
 from pactive_core.model.slices.tasks import Task, TaskSpec, Tests
 from pactive_core.model.task_options import Options
 from pactive_core.model.text import checked_text
-from pactive_core.model.walltime import checked_zone
-from pactive_core.model.when import parse_once, parse_when, written
+from pactive_core.model.walltime import checked_zone, unambiguous_zone
+from pactive_core.model.when import parse_once, parse_when, reads_as, restated, written
 
 
 class DeclaredTasks:
@@ -59,7 +59,7 @@ class DeclaredTasks:
         self, assistant: Assistant, name: str, entry: TaskEntry, tests: Tests, live: Task | None
     ) -> Task | None:
         change, label = self._change, f"the task {name} of {assistant.name}"
-        zone = checked_zone(entry.tz) if entry.tz else config.TIMEZONE.of(self._state)
+        zone = self._zone(entry, live)
         # Without the zone, since a move to another one asks for nothing to be done again.
         timing = f"{written(entry.when).lower()}|{entry.until}|{entry.times}"
         known, old = assistant.declared.get(name), live.spec if live else None
@@ -73,6 +73,9 @@ class DeclaredTasks:
             fate = "is left as it is" if live else "is not made"
             self._warnings.append(f"{label} lies in the past, and {fate}")
             return None
+        if old and when is None and not reads_as(entry.when, restated(entry.when, old.rule)):
+            meaning = restated(entry.when, old.rule)
+            self._warnings.append(f"{label} says {entry.when!r}, which runs as {meaning!r}")
         if known and foreign:
             self._warnings.append(f"{label} is taken over from {known.file}")
         kept = (old and old.tests) or Tests()
@@ -98,6 +101,12 @@ class DeclaredTasks:
             change, assistant.id, entry.prompt, entry.when, zone, options, None
         )
 
+    def _zone(self, entry: TaskEntry, live: Task | None) -> str:
+        current = live.spec.timezone if live else None
+        named = checked_zone(entry.tz, current) if entry.tz else config.TIMEZONE.of(self._state)
+        zone = unambiguous_zone(named)
+        return current if current and unambiguous_zone(current) == zone else zone
+
     def _same_timing(self, known: DeclaredTask, timing: str, entry: TaskEntry, zone: str) -> bool:
         """As it was written, or as an export writes it."""
 
@@ -115,7 +124,7 @@ class DeclaredTasks:
         )
 
     def _keeps_time(self, old: TaskSpec, entry: TaskEntry, zone: str) -> bool:
-        if written(entry.when).lower() == old.when.lower():
+        if reads_as(entry.when, old.when) or reads_as(entry.when, restated(old.when, old.rule)):
             return True
         rule = parse_when(entry.when, self._change.now, zone)
         return isinstance(rule, Once) and isinstance(old.rule, Once) and rule.at == old.rule.at

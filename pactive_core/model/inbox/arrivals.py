@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from pactive_core.errors import InvalidValue, LimitExceeded
+from pactive_core.model.surrogates import mended_json, mended_text
 from pactive_core.model.text import checked_label, checked_text
 
 USUAL_ROOM = "default"
@@ -30,7 +31,7 @@ def arrival(given: object) -> Arrival:
     if mention not in (None, True, False):
         raise InvalidValue(f'"mention" is true or false, not {mention!r:.80}', _FORM)
     return Arrival(
-        checked_text(given["text"], "event's text"),
+        checked_text(_mended(given["text"]), "event's text"),
         _label(given.get("id"), "event's id"),
         _label(given.get("sender"), "sender"),
         _label(given.get("room"), "room") or USUAL_ROOM,
@@ -42,7 +43,12 @@ def _label(value: Any, what: str) -> str | None:
     """Many services number their messages, users and rooms."""
     if value is None or value == "":
         return None
-    return checked_label(str(value) if type(value) is int else value, what)
+    return checked_label(str(value) if type(value) is int else _mended(value), what)
+
+
+def _mended(value: Any) -> Any:
+    """Python's own JSON parser passes half a character on to a caller of the library."""
+    return mended_text(value) if isinstance(value, str) and not value.isascii() else value
 
 
 class Lines:
@@ -69,7 +75,7 @@ def _read(line: bytes) -> Arrival | None:
     if len(line) > LINE_BYTES:
         raise LimitExceeded(f"it is over the limit of {LINE_BYTES >> 20} MiB")
     try:
-        text = line.decode("utf-8-sig").strip()
+        text = mended_json(line).decode("utf-8-sig").strip()
         return arrival(msgspec.json.decode(text)) if text else None
     except UnicodeDecodeError:
         raise InvalidValue("it is not UTF-8") from None

@@ -61,7 +61,7 @@ class TaskSpec(Record, frozen=True):
 
     @property
     def frequent(self) -> bool:
-        return self.rule.per_hour > 1
+        return self.rule.frequent
 
     def is_once_after(self, instant: datetime) -> bool:
         return isinstance(self.rule, Once) and self.rule.at > instant
