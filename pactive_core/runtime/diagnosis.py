@@ -2,7 +2,9 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 
 from msgspec.structs import replace
@@ -14,7 +16,7 @@ from pactive_core.model.health import Finding, Health, examine
 from pactive_core.model.text import command_line, counted
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.inbox.listener_health import listener_findings, root_has_daemon
-from pactive_core.runtime.service.service import Service
+from pactive_core.runtime.service.service import Service, ServiceView, was_installed
 
 # Where platformdirs puts the state root when, as under cron, no XDG variable is set.
 _ROOTS_UNDER_CRON = ("~/.local/state/pactive", "~/Library/Application Support/pactive")
@@ -31,6 +33,7 @@ def doctor(context: Context) -> Health:
     slow = chain(
         _whole_ledger(store.root),
         _targets(context),
+        _protected_folders(context),
         _permissions(store.root),
         check_hosts(),
         _npm_state(),
@@ -76,15 +79,33 @@ def _health(context: Context, found: Iterable[Finding]) -> Health:
     except ServiceError as error:
         services, findings = [], [*findings, Finding("warn", "service", error.cause)]
     for each in services:
-        if not each.installed:
-            detail = f"the {each.kind} service is no longer in {each.where}"
-            again = f"{_keep_ticking(root)} --{each.kind}"
-            findings.append(Finding("warn", "service", detail, again))
+        if fault := _fault_of(each):
+            fleet = " --ensure-fleet" if "--ensure-fleet" in each.text else ""
+            again = f"{_keep_ticking(root)} --{each.kind}{fleet}"
+            findings.append(Finding("warn", "service", f"the {each.kind} service {fault}", again))
     return replace(
         Health.of(findings, context.store.stamps().tick, root.path),
         services=tuple(each.kind for each in services if each.installed),
         daemon_running=root_has_daemon(root),
     )
+
+
+def _fault_of(service: ServiceView) -> str | None:
+    if not service.installed:
+        return f"is no longer in {service.where}"
+    if service.missing_settings:
+        return f"is out of date: {service.where} lacks {', '.join(service.missing_settings)}"
+    return None
+
+
+def _protected_folders(context: Context) -> Iterator[Finding]:
+    from pactive_core.runtime.service.macos import paths_in_use, protected_folder_findings
+
+    with suppress(LedgerError):  # The quick checks report it.
+        if sys.platform == "darwin" or was_installed(context.store.root, "launchd"):
+            with context.store.read() as (state, _):
+                paths = paths_in_use(state, context.store.root.path)
+            yield from protected_folder_findings(paths)
 
 
 def _whole_ledger(root: Root) -> Iterator[Finding]:

@@ -60,7 +60,7 @@ def test_what_is_printed_is_installed_once_reported_and_removed(cli, schedulers,
     text = cli("service", "install", f"--{kind}", "--print").stdout
     assert PACTIVE in text
     assert str(root) in text
-    assert (schedulers.calls, entries(cli, schedulers), root.exists()) == ([], [], False)
+    assert (schedulers.changes, entries(cli, schedulers), root.exists()) == ([], [], False)
 
     assert "Installed in" in cli("service", "install", f"--{kind}", "--confirm").stderr
     assert entries(cli, schedulers) == [text]
@@ -75,12 +75,12 @@ def test_what_is_printed_is_installed_once_reported_and_removed(cli, schedulers,
 @each_kind
 def test_a_second_install_changes_nothing(cli, live, schedulers, root, kind):
     assert live.service.install(kind, confirm=True).changed
-    files, calls = (tree(cli.folder / "home"), tree(root)), len(schedulers.calls)
+    files, calls = (tree(cli.folder / "home"), tree(root)), len(schedulers.changes)
 
     assert not live.service.install(kind, confirm=True).changed
 
     assert (tree(cli.folder / "home"), tree(root)) == files
-    assert set(schedulers.calls[calls:]) <= {"crontab -l"}
+    assert set(schedulers.changes[calls:]) <= {"crontab -l"}
 
 
 @each_kind

@@ -11,6 +11,7 @@ from pactive_cli import output
 from pactive_cli.commands.tick import ensure_fleet_option, keep_fleet_up, reporting_library
 from pactive_cli.invocation import confirm_option, json_option, library, receipt
 from pactive_core.runtime.pactive import Pactive
+from pactive_core.runtime.service.log import rotate_stderr
 
 _FLEET_SECONDS = 60
 
@@ -27,6 +28,7 @@ def daemon(ensure_fleet: bool, as_json: bool) -> None:
     """
     pactive = library(output.answer_json) if as_json else reporting_library()
     pactive.require_person("run the daemon")
+    rotate_stderr(pactive.state_dir)
     loop = pactive.daemon(lambda fault: output.tell(f"error: {fault}", colour="red"))
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) != signal.SIG_IGN:

@@ -18,6 +18,8 @@ _UNQUOTABLE = r"[\\\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 
 class Scheduler(ABC):
     kind: str
+    needs_log = False
+    """Whether the daemon's stderr goes to a file in the state root."""
 
     def __init__(self, root: Root, ensure_fleet: bool = False) -> None:
         self.root = root.path
@@ -50,12 +52,23 @@ class Scheduler(ABC):
     @abstractmethod
     def uninstall(self) -> None: ...
 
+    def is_running(self) -> bool:
+        """Whether the system acts on the installed entry."""
+        return True
+
+    def missing_settings(self, installed: str) -> list[str]:
+        """The settings that this version writes and that text lacks. Values are the user's."""
+        return []
+
     def cautions(self) -> list[str]:
         return []
 
 
 class FileScheduler(Scheduler):
     """A scheduler that is given a file, and then told of it."""
+
+    setting_pattern: str
+    """Finds the name of each setting in the file."""
 
     @abstractmethod
     def start(self) -> None: ...
@@ -65,6 +78,15 @@ class FileScheduler(Scheduler):
 
     def reload(self) -> None:
         """Called once the file has gone."""
+
+    def basic_text(self) -> str:
+        """The text, without any setting for which the system has to be asked."""
+        return self.text()
+
+    def missing_settings(self, installed: str) -> list[str]:
+        present = re.findall(self.setting_pattern, installed)
+        wanted = re.findall(self.setting_pattern, self.basic_text())
+        return [name for name in wanted if name not in present]
 
     def installed(self) -> str | None:
         with (
@@ -81,7 +103,7 @@ class FileScheduler(Scheduler):
         try:
             self.start()
         except ServiceError:
-            # Left in place, the file would make the next install think that it has nothing to do.
+            # Left in place, the file would be taken for a service that works.
             with suppress(ServiceError):
                 self._go_back_to(before)
             raise

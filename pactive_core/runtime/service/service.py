@@ -12,6 +12,7 @@ from pactive_core.model.record import View
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.service.cron import Cron
 from pactive_core.runtime.service.launchd import Launchd
+from pactive_core.runtime.service.log import log_path
 from pactive_core.runtime.service.scheduler import Scheduler
 from pactive_core.runtime.service.systemd import Systemd
 
@@ -25,6 +26,8 @@ class ServiceView(View, frozen=True):
     installed: bool
     changed: bool = False
     warnings: tuple[str, ...] = ()
+    missing_settings: tuple[str, ...] = ()
+    """In a listing, what this version would write and the installed text lacks."""
 
 
 class Service:
@@ -45,13 +48,13 @@ class Service:
         scheduler = self._scheduler(kind, ensure_fleet)
         text = scheduler.text()
         rights.require_confirmation(self._context.actor, confirm, f"install into {scheduler.where}")
-        if changed := scheduler.installed() != text:
+        if changed := scheduler.installed() != text or not scheduler.is_running():
+            if scheduler.needs_log:  # launchd would create it for all to read.
+                self._touch(log_path(self._root.path))
             scheduler.install()
             if scheduler.installed() != text:
                 raise ServiceError(f"{scheduler.where} did not read back as written")
-        with self._context.store.writing():
-            self._root.create()
-            open_private(_note(self._root, scheduler.kind), "ab").close()
+        self._touch(_note(self._root, scheduler.kind))
         return ServiceView(
             scheduler.kind, scheduler.where, text, True, changed, (*scheduler.cautions(),)
         )
@@ -74,15 +77,31 @@ class Service:
 
         Only that is looked for, so `status` runs no `crontab` for someone who does not use it.
         """
-        noted = [kind for kind in _SCHEDULERS if os.path.exists(_note(self._root, kind))]
-        found = ((scheduler, scheduler.installed()) for scheduler in map(self._scheduler, noted))
-        return [ServiceView(m.kind, m.where, text or "", text is not None) for m, text in found]
+        noted = [kind for kind in _SCHEDULERS if was_installed(self._root, kind)]
+        return [_as_installed(self._scheduler(kind)) for kind in noted]
+
+    def _touch(self, path: str) -> None:
+        with self._context.store.writing():
+            self._root.create()
+            open_private(path, "ab").close()
 
     def _scheduler(self, kind: str | None, ensure_fleet: bool = False) -> Scheduler:
         kind = kind or ("launchd" if sys.platform == "darwin" else _kinds_here()[0])
         if kind not in _SCHEDULERS:
             raise InvalidValue(f"{kind!r} is none of {', '.join(_SCHEDULERS)}")
         return _SCHEDULERS[kind](self._root, ensure_fleet)
+
+
+def was_installed(root: Root, kind: str) -> bool:
+    return os.path.exists(_note(root, kind))
+
+
+def _as_installed(scheduler: Scheduler) -> ServiceView:
+    text = scheduler.installed()
+    if text is None:
+        return ServiceView(scheduler.kind, scheduler.where, "", installed=False)
+    missing = tuple(scheduler.missing_settings(text))
+    return ServiceView(scheduler.kind, scheduler.where, text, True, missing_settings=missing)
 
 
 def _kinds_here() -> list[str]:

@@ -18,6 +18,8 @@ RestartSec=10
 # Only the daemon is told to stop. It gives running turns a moment, and records the rest.
 KillMode=mixed
 TimeoutStopSec=30
+# An agent that is killed for its memory fails its own run, and does not stop the unit.
+OOMPolicy=continue
 
 [Install]
 WantedBy=default.target
@@ -26,6 +28,7 @@ WantedBy=default.target
 
 class Systemd(FileScheduler):
     kind = "systemd"
+    setting_pattern = r"(?m)^\s*(\w+)\s*="
 
     @property
     def where(self) -> str:
@@ -40,6 +43,10 @@ class Systemd(FileScheduler):
             environment=_quoted(f"PACTIVE_STATE_DIR={self.root}"),
             command=" ".join(_quoted(word).replace("$", "$$") for word in command),
         )
+
+    def is_running(self) -> bool:
+        facts = call("systemctl", "--user", "show", "-p", "ActiveState,UnitFileState", self._unit)
+        return {b"ActiveState=active", b"UnitFileState=enabled"} <= set(facts.split())
 
     def reload(self) -> None:
         call("systemctl", "--user", "daemon-reload")
