@@ -49,6 +49,8 @@ class Transcript(Turn, ABC, Generic[E]):
         self.meter = Meter()
         self.denied_tools: list[str] = []
         """The tools that the host refused to run, if that kept the turn from its work."""
+        self.notes: list[str] = []
+        """What a person should know of the turn, however it ends. It goes into the detail."""
         self._decoder = msgspec.json.Decoder(event_type)
 
     @abstractmethod
@@ -115,9 +117,10 @@ class TranscribedTarget(CommandTarget):
         command = self.invocation(stored, handover, continues)
         finished = handover.run_command(command, handover.prompt, read_line)
         last = seen.last_receipt(finished)
-        if starts_anew:
-            last = with_detail(last, _TOO_LONG_BEFORE)
-        if continues and (seen.too_long or _says_too_long(last)):
+        too_long = seen.too_long or _says_too_long(last)
+        for note in [_TOO_LONG_BEFORE, *seen.notes] if starts_anew else seen.notes:
+            last = with_detail(last, note)
+        if continues and too_long:
             last = replace(with_detail(last, _TOO_LONG_NOW), memo=_TOO_LONG_MEMO)
         elif continues and (seen.conversation or not finished.cut):
             # A conversation that the host would not open is given up, or every run would fail.

@@ -19,6 +19,10 @@ class Turn:
     def add_reply(self, text: str, usage: UsageLike | None) -> None:
         """One reply of the model. The last is the answer, and all are paid for."""
         self.text = text
+        self.add_usage(usage)
+
+    def add_usage(self, usage: UsageLike | None) -> None:
+        """Count more of what the turn has used."""
         if more := checked_usage(usage):
             so_far = self.usage or Usage()
             costs = [cost for cost in (so_far.cost, more.cost) if cost is not None]
@@ -27,6 +31,7 @@ class Turn:
                 so_far.output_tokens + more.output_tokens,
                 so_far.total_tokens + more.total_tokens,
                 round(sum(costs), 12) if costs else None,
+                so_far.cost_estimated or more.cost_estimated,
             )
 
     def ending(self, stop: Stop, detail: str | None = None) -> Receipt:

@@ -1,8 +1,14 @@
 """Adds up the tokens of a turn as its host reports them, and estimates a cost that is missing."""
 
+from contextlib import suppress
+
 from msgspec import Struct
 
 from pactive_core.model.slices.runs import Usage
+
+_PROVIDERS = ("litellm", "aws", "openrouter")
+"""Where `genai-prices` looks for a model, in order. `litellm` takes plain names and `maker/name`,
+and `aws` takes Bedrock's ids."""
 
 
 class _Requests(Struct, array_like=True):
@@ -71,7 +77,10 @@ def _list_price(model: str, requests: _Requests) -> float | None:
         cache_write_tokens=requests.cache_write // count,
         output_tokens=requests.output // count,
     )
-    try:
-        return float(genai_prices.calc_price(average, model).total_price) * count
-    except LookupError:
-        return None
+    # Claude Code marks a larger context window in the name, as in `claude-opus-4-1[1m]`.
+    name = model.partition("[")[0]
+    for provider in _PROVIDERS:
+        with suppress(LookupError):
+            price = genai_prices.calc_price(average, name, provider_id=provider)
+            return float(price.total_price) * count
+    return None

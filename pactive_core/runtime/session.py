@@ -234,6 +234,13 @@ class Session:
                 self._flight.turn.add_reply(text, usage)
                 self._flight.note_usage()
 
+    def used(self, usage: UsageLike) -> None:
+        """Count usage that comes with no reply, such as a sub-agent's, toward a turn of ours."""
+        with self._mutex:
+            if self._flight and self._flight.turn.arrived:
+                self._flight.turn.add_usage(usage)
+                self._flight.note_usage()
+
     def run_to_stop(self) -> str | None:
         """Our run, if it was cancelled or has timed out. It is closed; the host stops its turn."""
         with self._mutex:

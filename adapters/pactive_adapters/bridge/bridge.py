@@ -153,5 +153,7 @@ def _tell(session: Session, message: said.InSession) -> None:
             session.arrived(message.run)
         case said.Replied():
             session.replied(message.text, message.usage)
+        case said.Used():
+            session.used(message.usage)
         case said.Settled():
             session.settled(message.stop, message.detail)

@@ -69,6 +69,10 @@ class Replied(InSession):
     usage: dict[str, Any] | None = None
 
 
+class Used(InSession):
+    usage: dict[str, Any]
+
+
 class Settled(InSession):
     stop: Stop = "completed"
     detail: str | None = None
@@ -86,6 +90,7 @@ Message = (
     | Refused
     | Delivered
     | Replied
+    | Used
     | Settled
 )
 decoder: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
