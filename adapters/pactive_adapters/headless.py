@@ -87,6 +87,8 @@ class TranscribedTarget(CommandTarget):
 
     reports_usage = True
     continues = True
+    reports_on_interrupt = False
+    """The host reports the turn's whole usage at SIGINT, which it does not at SIGTERM."""
 
     @abstractmethod
     def invocation(
@@ -115,7 +117,9 @@ class TranscribedTarget(CommandTarget):
             return seen.stop is not None
 
         command = self.invocation(stored, handover, continues)
-        finished = handover.run_command(command, handover.prompt, read_line)
+        finished = handover.run_command(
+            command, handover.prompt, read_line, interrupt=self.reports_on_interrupt
+        )
         last = seen.last_receipt(finished)
         too_long = seen.too_long or _says_too_long(last)
         for note in [_TOO_LONG_BEFORE, *seen.notes] if starts_anew else seen.notes:

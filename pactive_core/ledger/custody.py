@@ -26,6 +26,8 @@ class Progress(msgspec.Struct):
     started_at: str | None = None
     marks: dict[str, str] = {}
     """These three tell its command from any other."""
+    interrupt: bool = False
+    """Its command is to get SIGINT before it is stopped."""
     usage: msgspec.Raw = msgspec.Raw(b"null")
 
 
@@ -45,8 +47,10 @@ class LiveFile:
         self._size = max(self._size, len(text))
         os.pwrite(self._lock.fd, text.ljust(self._size), 0)
 
-    def note_command(self, pid: int, marks: Mapping[str, str]) -> None:
-        self._note_progress(pid=pid, started_at=posix.started_at(pid), marks=identifying(marks))
+    def note_command(self, pid: int, marks: Mapping[str, str], *, interrupt: bool = False) -> None:
+        self._note_progress(
+            pid=pid, started_at=posix.started_at(pid), marks=identifying(marks), interrupt=interrupt
+        )
 
     def end(self) -> None:
         with suppress(OSError):
@@ -126,7 +130,7 @@ def _stop(progress: Progress) -> None:
 
     pid, marks = progress.pid, progress.marks
     is_ours = pid and (_is_running(progress) or processes.is_marked_session(pid, marks))
-    processes.stop(pid if is_ours else None, marks)
+    processes.stop(pid if is_ours else None, marks, interrupt=progress.interrupt)
 
 
 def _is_running(progress: Progress) -> bool:

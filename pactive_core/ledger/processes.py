@@ -17,27 +17,35 @@ _KILL_ROUNDS = 3
 """A process may start another between being found and being killed."""
 
 
-def stop(session: int | None, marks: Mapping[str, str]) -> None:
+def stop(session: int | None, marks: Mapping[str, str], *, interrupt: bool = False) -> None:
     """Ask a command's processes to end, and kill whatever is left a moment later.
 
     They are those of its `session`, those that carry its run's `marks` in their environment, and
     all their descendants. So neither `setsid` nor `env -i` hides one. This process is spared.
+    With `interrupt`, the command itself first gets SIGINT, and a moment to end on its own terms.
     """
-    found: set[psutil.Process] = set()
+    found = _find(session, marks, set()) if interrupt else set()
+    if command := {process for process in found if process.pid == session}:
+        _signal(command, signal.SIGINT, session)
     for number in (signal.SIGTERM, *[signal.SIGKILL] * _KILL_ROUNDS):
         found = _find(session, marks, found)
         if not found:
             return
-        # Parents first, or a script would go on to its next line as its child ends.
-        for process in sorted(found, key=lambda each: (each.pid != session, each.pid)):
-            with suppress(psutil.Error):
-                process.send_signal(number)
-        posix.wait_until(partial(_have_ended, found), _GRACE_SECONDS)
+        _signal(found, number, session)
 
 
 def is_marked_session(session: int, marks: Mapping[str, str]) -> bool:
     """Whether a process of that session has the marks, which shows that its id was not reused."""
     return any(_session_of(each) == session and _has(each, marks) for each in _all())
+
+
+def _signal(processes: set[psutil.Process], number: int, session: int | None) -> None:
+    """Send the signal, and wait a moment for the processes to end."""
+    # Parents first, or a script would go on to its next line as its child ends.
+    for process in sorted(processes, key=lambda each: (each.pid != session, each.pid)):
+        with suppress(psutil.Error):
+            process.send_signal(number)
+    posix.wait_until(partial(_have_ended, processes), _GRACE_SECONDS)
 
 
 def _find(

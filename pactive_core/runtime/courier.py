@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import asdict
@@ -94,12 +95,25 @@ class Courier:
         self._commit(decide)
 
     def _run_command(
-        self, command: StoredCommand, stdin: str, read_line: "LineReader | None" = None
+        self,
+        command: StoredCommand,
+        stdin: str,
+        read_line: "LineReader | None" = None,
+        *,
+        interrupt: bool = False,
     ) -> "Finished":
         from pactive_core.runtime import runner
 
+        may_go_on = partial(self._may_go_on, interrupt=interrupt)
         return runner.run(
-            command, stdin, self._marks, self.timeout, self._may_go_on, read_line, self._before_stop
+            command,
+            stdin,
+            self._marks,
+            self.timeout,
+            may_go_on,
+            read_line,
+            self._before_stop,
+            interrupt=interrupt,
         )
 
     def _before_stop(self, cut: "Cut") -> None:
@@ -114,10 +128,10 @@ class Courier:
             with suppress(LedgerError):  # It is stopped all the same, and its receipt says why.
                 self._commit(decide)
 
-    def _may_go_on(self, pid: int) -> bool:
+    def _may_go_on(self, pid: int, *, interrupt: bool) -> bool:
         # Whoever stops a run writes that first and reads the pid second. Here the order is the
         # reverse, so one of the two always sees the other.
-        self.custody.note_command(pid, self._marks)
+        self.custody.note_command(pid, self._marks, interrupt=interrupt)
         return self._is_ours(unless_stopping=True)
 
     def _is_ours(self, *, unless_stopping: bool = False) -> bool:

@@ -74,12 +74,15 @@ def run(
     may_go_on: Callable[[int], bool],
     read_line: LineReader | None = None,
     before_stop: Callable[[Cut], object] = lambda cut: None,
+    *,
+    interrupt: bool = False,
 ) -> Finished:
     """Run the command to the end of its output, or stop it after `timeout` seconds awake.
 
     `may_go_on` gets the pid before any of `stdin` is sent, so no turn starts unrecorded. With
     `read_line`, stdout is streamed to it and not kept, and has no limit. `before_stop` is told why
-    the command is about to be stopped.
+    the command is about to be stopped. With `interrupt`, a command that is stopped gets SIGINT
+    first, and what it then prints is still read.
     """
     deadline = time.monotonic() + timeout
     try:
@@ -96,7 +99,9 @@ def run(
                 before_stop(cut)
         finally:
             if cut:
-                stop(process.pid, marks)
+                stop(process.pid, marks, interrupt=interrupt)
+        if cut and interrupt:
+            _read_rest(process, output)
     stdout, stderr = (
         redacted(each.decode(errors="replace"), from_file)
         for each in (output.stdout, output.stderr)
@@ -104,11 +109,11 @@ def run(
     return Finished(None if cut else process.returncode, stdout, stderr, cut)
 
 
-def stop(pid: int, marks: Mapping[str, str]) -> None:
+def stop(pid: int, marks: Mapping[str, str], *, interrupt: bool = False) -> None:
     """Stop a command that this process started, and all that the command started."""
     from pactive_core.ledger import processes
 
-    processes.stop(pid, custody.identifying(marks))
+    processes.stop(pid, custody.identifying(marks), interrupt=interrupt)
 
 
 class _Output:
@@ -199,6 +204,14 @@ def _exchange(
         deadline - time.monotonic(),
     )
     return None if process.poll() is not None else output.reason_to_stop() or "timeout"
+
+
+def _read_rest(process: "subprocess.Popen[bytes]", output: _Output) -> None:
+    """Read what a stopped command has left in its stdout, without waiting for more."""
+    assert process.stdout
+    os.set_blocking(process.stdout.fileno(), False)
+    if rest := process.stdout.read(_CHUNK_BYTES):
+        output.add_stdout(rest)
 
 
 def _feed(pipes: selectors.BaseSelector, pipe: IO[bytes], unsent: memoryview) -> memoryview:

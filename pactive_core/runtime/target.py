@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 
 class RunCommand(Protocol):
     def __call__(
-        self, command: StoredCommand, stdin: str, read_line: "LineReader | None" = None, /
+        self,
+        command: StoredCommand,
+        stdin: str,
+        read_line: "LineReader | None" = None,
+        /,
+        *,
+        interrupt: bool = False,
     ) -> "Finished": ...
 
 
