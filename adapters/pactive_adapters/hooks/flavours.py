@@ -25,9 +25,12 @@ class Flavour(NamedTuple):
         folder = os.environ.get(self.home_variable) or f"~/.{self.name}"
         return os.path.abspath(os.path.expanduser(folder))
 
+    def names_of(self, variable: str) -> tuple[str, str]:
+        """The variable's full names. A host made from Claude Code may not have renamed them all."""
+        return f"{self.prefix}_{variable}", f"CLAUDE_{variable}"
+
     def variable(self, name: str) -> str | None:
-        """A host that was made from Claude Code may not have renamed them all."""
-        return os.environ.get(f"{self.prefix}_{name}") or os.environ.get(f"CLAUDE_{name}")
+        return next(filter(None, map(os.environ.get, self.names_of(name))), None)
 
 
 CLAUDE = Flavour("claude", "CLAUDE", ("--no-session-persistence",))
