@@ -12,6 +12,7 @@ from pactive_adapters.command import CommandTarget, failure_of
 from pactive_adapters.plugin_files import bridge_variable
 from pactive_core.model.receipts import Answer, Arrived, Ended, NotSent, Receipt
 from pactive_core.model.slices.assistants import StoredCommand
+from pactive_core.model.surrogates import mended_json
 from pactive_core.model.turn import Stop, Turn
 from pactive_core.runtime.host import Host
 from pactive_core.runtime.metering import Meter
@@ -60,7 +61,7 @@ class Transcript(Turn, ABC, Generic[E]):
     def read_line(self, line: bytes) -> None:
         """Read a line if it is an event. A host's plugins may print anything."""
         try:
-            event = self._decoder.decode(line)
+            event = self._decoder.decode(mended_json(line))
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return
         self.read(event)

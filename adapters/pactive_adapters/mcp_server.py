@@ -1,6 +1,7 @@
 """`pactive mcp`: the model's tools, for any MCP client."""
 
 import os
+import sys
 from typing import Any
 
 import anyio
@@ -12,8 +13,17 @@ from pactive_core import __version__
 from pactive_core.errors import LedgerError, PactiveError
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.slices.event import UNKNOWN_RUN
+from pactive_core.model.surrogates import mended_json
 from pactive_core.runtime.pactive import Pactive
 from pactive_core.runtime.tools import ToolReply
+
+
+class _Requests(anyio.AsyncFile[str]):
+    """The client's lines, mended before the SDK's parser can refuse one."""
+
+    async def readline(self) -> str:
+        line = await anyio.to_thread.run_sync(sys.stdin.buffer.readline)
+        return mended_json(line).decode(errors="replace")
 
 
 def serve(assistant: str | None) -> None:
@@ -49,7 +59,7 @@ def serve(assistant: str | None) -> None:
         server: Server[object] = Server(
             "pactive", version=__version__, on_list_tools=on_list_tools, on_call_tool=on_call_tool
         )
-        async with stdio_server() as (reader, writer):
+        async with stdio_server(_Requests(sys.stdin)) as (reader, writer):
             await server.run(reader, writer, server.create_initialization_options())
 
     anyio.run(run)

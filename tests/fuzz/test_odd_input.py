@@ -59,14 +59,9 @@ def test_a_hook_ignores_an_event_that_it_does_not_know(hook):
     assert hook(json.dumps({"hook_event_name": "fault", "session_id": "chat"})) == b""
 
 
-def test_a_folder_that_is_no_text_is_told(hook, monkeypatch):
+def test_a_hook_reads_an_event_with_half_a_character(hook, tmp_path, monkeypatch):
     monkeypatch.setenv("CLAUDE_CODE_ENTRYPOINT", "cli")
-    event = {"hook_event_name": "SessionStart", "session_id": "chat", "cwd": "\ud83d"}
-    assert b"folder is not valid UTF-8" in hook(json.dumps(event))
-
-
-def test_a_session_id_that_is_no_text_is_told_and_not_exported(hook, tmp_path, monkeypatch):
     monkeypatch.setenv("CLAUDE_ENV_FILE", str(tmp_path / "env"))
-    reply = hook(json.dumps({"hook_event_name": "SessionStart", "session_id": "\ud83d"}))
-    assert b"not valid UTF-8" in reply
-    assert not (tmp_path / "env").exists()
+    event = {"hook_event_name": "SessionStart", "session_id": "chat\ud83d", "cwd": "/\ud83d"}
+    assert b"UTF-8" not in hook(json.dumps(event))
+    assert "chat\ufffd" in (tmp_path / "env").read_text()

@@ -53,6 +53,9 @@ def turn(session, verb, *words):
         signal.pause()
     if verb == "ask":
         ask(session, words)
+    elif verb == "cut":
+        say(session, "Deployed \ud83d")
+        say(session, "\ude80 \ud83d")
     else:
         if verb == "babble":
             sys.stdout.buffer.write(b'Loading...\n\xff\xfe\n42\n["a"]\n{"id": [1]}\n')

@@ -1,6 +1,7 @@
 """One turn with an ACP agent: `PERMISSIONS CONVERSATION COMMAND...`, the prompt on stdin."""
 
 import asyncio
+import json
 import os
 import sys
 from contextlib import suppress
@@ -16,6 +17,7 @@ from pactive_adapters import extras
 from pactive_adapters.acp.news import News
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core import __version__
+from pactive_core.model.surrogates import mended_json
 from pactive_core.model.turn import Stop
 
 _STOPS: dict[str, Stop] = {
@@ -187,5 +189,7 @@ def _described(error: Exception) -> str:
 
 
 def _tell(news: News) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(news) + b"\n")
+    # The SDK passes halves of characters on, and only json can write those.
+    line = json.dumps(msgspec.to_builtins(news)).encode()
+    sys.stdout.buffer.write(mended_json(line) + b"\n")
     sys.stdout.buffer.flush()

@@ -9,6 +9,7 @@ import msgspec
 
 from pactive_adapters.bridge import protocol as said
 from pactive_core.errors import LedgerError, PactiveError, WrongState
+from pactive_core.model.surrogates import mended_json
 from pactive_core.runtime.pactive import Pactive
 from pactive_core.runtime.session import Session
 
@@ -31,7 +32,7 @@ class Bridge:
 
     def receive(self, line: bytes) -> None:
         try:
-            message = said.decoder.decode(line)
+            message = said.decoder.decode(mended_json(line))
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             self._send({"type": "error", "message": f"bad line: {error}"})
             return

@@ -12,6 +12,7 @@ from pactive_adapters.hooks.flavours import TOOL_PREFIX, Flavour
 from pactive_core.errors import InvalidValue, PactiveError
 from pactive_core.ledger.holders import is_served
 from pactive_core.ledger.root import Root
+from pactive_core.model.surrogates import mended_json
 from pactive_core.model.text import checked_text, redacted, shell_word
 from pactive_core.runtime.foreign_session import ForeignSession
 from pactive_core.runtime.pactive import Pactive
@@ -57,9 +58,8 @@ def reply_to(
 
 def _event_in(stdin: bytes) -> HookEvent:
     try:
-        # Unlike msgspec, json takes half of a surrogate pair, which JavaScript may send.
-        return msgspec.convert(json.loads(stdin), HookEvent)
-    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        return msgspec.json.decode(mended_json(stdin), type=HookEvent)
+    except (UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
         raise InvalidValue(f"the host's event cannot be read: {error}") from None
 
 
