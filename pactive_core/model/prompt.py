@@ -8,11 +8,12 @@ from pactive_core.model.durations import spoken
 from pactive_core.model.firing import LATE
 from pactive_core.model.frames import as_data, as_events, framed
 from pactive_core.model.messages import notes
+from pactive_core.model.quoting import as_word, quoted
 from pactive_core.model.slices.rooms import Room, Sender, outside
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
-from pactive_core.model.text import counted
+from pactive_core.model.text import counted, visible
 
 NO_REPLY = "NO_REPLY"
 _FOR_ITS_ROOM = " Your answer is posted in the room that asked for it."
@@ -64,7 +65,7 @@ def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
 
 
 def _why_due(run: Run, task: Task | None) -> str:
-    named = f' "{task.spec.name}"' if task and task.spec.name else ""
+    named = f" {quoted(task.spec.name)}" if task and task.spec.name else ""
     if run.trigger.attempt:
         return f"Task {run.task_id}{named} failed, and this is retry {run.trigger.attempt}."
     if run.trigger.retry_of:
@@ -75,22 +76,23 @@ def _why_due(run: Run, task: Task | None) -> str:
 
 def _message(state: State, run: Run, sender: Sender) -> tuple[str, str]:
     name, text = (
-        sender.assistant_id and state.name_of(sender.assistant_id),
+        sender.assistant_id and as_word(state.name_of(sender.assistant_id)),
         run.trigger.prompt or "",
     )
     back = " Your answer goes back to it." if name else ""
     if not sender.by_agent:
         for_whom = f" for the assistant {name}" if name else ""
         return f"A person sent you the message {run.id}{for_whom}.{back}", text
-    context = f", from {sender.context}" if sender.context else ""
+    context = f", from {visible(sender.context)}" if sender.context else ""
     why = f"The assistant {name} sent you the message {run.id}{context}.{back}"
     return why, framed("that message. It is an agent's word, not the owner's or pactive's", text)
 
 
 def _events(run: Run, room: Room) -> tuple[str, str]:
+    source = as_word(room.source)
     if room.owner:
-        why = f"The owner wrote to you in the room {room.name!r} of the source {room.source}."
+        why = f"The owner wrote to you in the room {quoted(room.name)} of the source {source}."
         return why, "\n\n".join(heard.text for heard in run.heard)
-    why = f"{counted(len(run.heard), 'event')} came from a room of the source {room.source}."
+    why = f"{counted(len(run.heard), 'event')} came from a room of the source {source}."
     events = ((room, heard) for heard in run.heard)
     return why, as_events("what came from outside, and not from the owner", events)

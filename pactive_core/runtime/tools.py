@@ -9,6 +9,7 @@ from pactive_core.model.config import TIMEZONE
 from pactive_core.model.dates import Dates
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant
 from pactive_core.model.messages.answers import ANSWER_CHARACTERS
+from pactive_core.model.quoting import quoted
 from pactive_core.model.record import View
 from pactive_core.model.slices.event import UNKNOWN_RUN, Actor
 from pactive_core.model.text import command_line, shell_word
@@ -163,7 +164,7 @@ def _command(name: str, arguments: dict[str, Any]) -> str:
 
 
 def _timing(task: TaskView, dates: Dates) -> str:
-    parts = [f'{task.id} "{task.name}"' if task.name else task.id]
+    parts = [f"{task.id} {quoted(task.name)}" if task.name else task.id]
     if task.kind != "once":
         parts.append(task.when)
     if task.paused or task.proposed:

@@ -1,6 +1,7 @@
 """What a message's sender is told as its run closes, and the end of its follow-up."""
 
 from pactive_core.model.change import Change
+from pactive_core.model.quoting import as_word
 from pactive_core.model.slices.notes import NoteLeft
 from pactive_core.model.slices.runs import Outcome, Run, Status
 from pactive_core.model.slices.tasks import Unscheduled
@@ -12,7 +13,7 @@ def tell_sender(change: Change, run: Run, status: Status, reason: str | None) ->
     state, sender = change.state, run.trigger.sender
     if sender is None or sender.assistant_id not in state.assistants or run.passed_on:
         return
-    name, text = state.name_of(run.assistant_id), ""
+    name, text = as_word(state.name_of(run.assistant_id)), ""
     if status == "ok" and run.answer:
         about = f"the answer of {name} to your message {run.id}"
         text = run.answer.text[:ANSWER_CHARACTERS]

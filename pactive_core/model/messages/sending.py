@@ -9,6 +9,7 @@ from pactive_core.model.chains import Chain
 from pactive_core.model.change import Change
 from pactive_core.model.durations import Duration, typed, whole_seconds
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant
+from pactive_core.model.quoting import as_word, quoted
 from pactive_core.model.rules import Interval
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.rooms import Sender
@@ -56,8 +57,9 @@ def follow_up(change: Change, message: Run, every: Duration) -> Task:
     seconds = whole_seconds(every, "--check-every")
     session = state.sessions.get(trigger.sender.session_id or "")
     asked = " ".join(trigger.prompt[:_QUOTED_CHARACTERS].split())
+    receiver = as_word(state.name_of(message.assistant_id))
     spec = TaskSpec(
-        f"Your message {message.id} to {state.name_of(message.assistant_id)} has had no answer"
+        f"Your message {message.id} to {receiver} has had no answer"
         f" yet. This follow-up ends by itself when the answer comes. The message began: {asked!r}",
         f"every {typed(seconds)}",
         Interval(seconds, change.now),
@@ -99,9 +101,9 @@ def _sender(change: Change, author: Assistant | None) -> Sender:
     if agent is None:
         return Sender(False, author.id if author else None)
     session, run = state.sessions.get(agent.session_id or ""), state.runs.get(agent.run_id or "")
-    context = [f"its {session.host} session in {session.folder!r}"] if session else []
+    context = [f"its {as_word(session.host)} session in {quoted(session.folder)}"] if session else []
     if room := rights.confined_to(agent):
-        context.append(f"a turn that outside text from the source {room.source} woke")
+        context.append(f"a turn that outside text from the source {as_word(room.source)} woke")
     elif run:
         context.append(f"its {run.trigger.source} run {run.id}")
         context += [f"task {run.task_id}"] if run.task_id else []
