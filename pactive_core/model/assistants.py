@@ -5,6 +5,7 @@ from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.closing import withdraw
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_named
+from pactive_core.model.reach import reach_of
 from pactive_core.model.slices import assistants as events
 from pactive_core.model.slices.assistants import Assistant, Binding
 from pactive_core.model.slices.root import ConfigSet, ConfigUnset
@@ -33,7 +34,7 @@ def assignee(change: Change, ref: str) -> Assistant:
     """The assistant to which something is being assigned. `default` is made on first use."""
     if name_key(ref) == DEFAULT_ASSISTANT and DEFAULT_ASSISTANT not in change.state.assistant_ids:
         return add(change, DEFAULT_ASSISTANT)
-    return assistant_named(change.state, ref)
+    return assistant_named(change.state, ref, reach_of(change.state, change.actor))
 
 
 def rename(change: Change, ref: str, name: str) -> Assistant:

@@ -96,6 +96,15 @@ def _switch(value: object, name: str) -> bool:
     return _SWITCH[_word(value)]
 
 
+def _one_of(*choices: str) -> Parser[str]:
+    def parse(value: object, name: str) -> str:
+        if _word(value) not in choices:
+            raise InvalidValue(f"{name} cannot be {value!r}", f"Choose from {', '.join(choices)}.")
+        return _word(value)
+
+    return parse
+
+
 def _text(value: object, name: str) -> str:
     if not isinstance(value, str):
         raise InvalidValue(f"{name} takes text, not {value!r}")
@@ -153,6 +162,9 @@ DECISION_LIMIT: Key[int | None] = Key(
 )
 MEMORY_SIZE = Key(
     "policy.memoryCharacters", _number(0, 200_000), 12_000, "summaries and index in a prompt"
+)
+REACH = Key(
+    "policy.reach", _one_of("own", "send", "all"), "send", "what its agents see of other assistants"
 )
 IDLE_ENABLED = Key("idle.enabled", _switch, False, "let an idle session be woken")
 IDLE_SECONDS = Key("policy.idleSeconds", _seconds(30, 86400), 300, "silence that counts as idle")

@@ -7,6 +7,7 @@ from typing import Any
 
 from pactive_core.errors import LimitExceeded
 from pactive_core.model.change import Change
+from pactive_core.model.reach import Reach
 from pactive_core.model.record import View
 from pactive_core.model.simulation import Simulation
 from pactive_core.model.slices import runs as events
@@ -100,8 +101,12 @@ def forecast(
     every: timedelta | None,
     turn: timedelta | None,
     turns: Iterable[PastTurn],
+    reach: Reach,
 ) -> Forecast:
-    """`change` must hold a copy of the state, which this uses up."""
+    """`change` must hold a copy of the state, which this uses up.
+
+    All assistants are simulated, since they share a limit. Only those in `reach` are shown.
+    """
     state, start, past = change.state, change.now, _Past(turns, turn)
     specs = {task.id: task.spec for task in state.tasks.values()}
     keys = [(task.assistant_id, task.id) for task in state.tasks.values()]
@@ -136,6 +141,7 @@ def forecast(
             **_total(tasks),
         )
         for key, tasks in by_assistant.items()
+        if reach.reads(key)
     ]
     return Forecast(
         start=start, end=start + span, assistants=tuple(assistants), **_total(assistants)

@@ -1,6 +1,7 @@
-"""Finds what a name or an id refers to."""
+"""Finds what a name or an id refers to. What is out of the caller's reach is not found."""
 
 from pactive_core.errors import AmbiguousName, NotFound, UnknownAssistant, UnknownSource
+from pactive_core.model.reach import EVERYTHING, Reach
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.inbox import Source
 from pactive_core.model.slices.tasks import Task
@@ -10,56 +11,75 @@ from pactive_core.model.text import command_line, did_you_mean, name_key
 DEFAULT_ASSISTANT = "default"
 
 
-def find_assistant(state: State, ref: str) -> Assistant | None:
+def find_assistant(state: State, ref: str, reach: Reach = EVERYTHING) -> Assistant | None:
     key = name_key(ref)
-    return state.assistants.get(state.assistant_ids.get(key, key))
+    found = state.assistants.get(state.assistant_ids.get(key, key))
+    return found if found and reach.knows(found.id) else None
 
 
-def assistant_named(state: State, ref: str) -> Assistant:
-    if assistant := find_assistant(state, ref):
+def known_names(state: State, reach: Reach) -> list[str]:
+    return [name for name, assistant_id in state.assistant_ids.items() if reach.knows(assistant_id)]
+
+
+def assistant_named(state: State, ref: str, reach: Reach = EVERYTHING) -> Assistant:
+    if assistant := find_assistant(state, ref, reach):
         return assistant
     raise UnknownAssistant(
         f"there is no assistant {ref!r}",
-        did_you_mean(ref, state.assistant_ids)
+        did_you_mean(ref, known_names(state, reach))
         or f"Add it with: {command_line('assistant', 'add', ref, '--confirm')}",
     )
 
 
-def assistant_filter(state: State, ref: str | None) -> str | None:
+def assistant_filter(state: State, ref: str | None, reach: Reach = EVERYTHING) -> str | None:
     """The id to filter by. `default` is always a valid name, also before it has anything."""
     if ref == DEFAULT_ASSISTANT and ref not in state.assistant_ids:
         return f"{DEFAULT_ASSISTANT}#"
-    return None if ref is None else assistant_named(state, ref).id
+    return None if ref is None else assistant_named(state, ref, reach).id
 
 
-def source_named(state: State, ref: str) -> Source:
+def readable_filter(state: State, ref: str | None, reach: Reach) -> str | None:
+    """As `assistant_filter`, and refuses an assistant that the caller may not read."""
+    found = assistant_filter(state, ref, reach)
+    reach.require_reads(found if found in state.assistants else None)
+    return found
+
+
+def source_named(state: State, ref: str, reach: Reach = EVERYTHING) -> Source:
     key = name_key(ref)
-    for source in state.sources.values():
+    sources = [each for each in state.sources.values() if reach.reads(each.spec.assistant_id)]
+    for source in sources:
         if key in (source.id, source.name):
             return source
     raise UnknownSource(
         f"there is no source {ref!r}",
-        did_you_mean(ref, (source.name for source in state.sources.values()))
-        or "`pactive source ls` lists them.",
+        did_you_mean(ref, (source.name for source in sources)) or "`pactive source ls` lists them.",
     )
 
 
-def find_task(state: State, ref: str, own_assistant: str | None = None) -> Task | None:
-    """A live task. An agent's own assistant settles a name that several assistants use."""
+def find_task(
+    state: State, ref: str, own_assistant: str | None = None, reach: Reach = EVERYTHING
+) -> Task | None:
+    """A live task. An agent's own assistant settles a name that several assistants use.
+
+    A name can be guessed, so it finds only a task that the caller may read.
+    """
     key = name_key(ref)
     if task := state.tasks.get(key):
-        return task
-    own = find_assistant(state, own_assistant) if own_assistant else None
-    if own and key in own.task_ids:
+        return task if reach.knows(task.assistant_id) else None
+    own = find_assistant(state, own_assistant, reach) if own_assistant else None
+    if own and key in own.task_ids and reach.reads(own.id):
         return state.tasks[own.task_ids[key]]
-    owners = [each for each in state.assistants.values() if key in each.task_ids]
+    owners = [a for a in state.assistants.values() if key in a.task_ids and reach.reads(a.id)]
     if len(owners) > 1:
         ids = ", ".join(f"{owner.task_ids[key]} ({owner.name})" for owner in owners)
         raise AmbiguousName(f"several tasks are named {ref!r}", f"Give one of the ids: {ids}")
     return state.tasks[owners[0].task_ids[key]] if owners else None
 
 
-def task_named(state: State, ref: str, own_assistant: str | None = None) -> Task:
-    if task := find_task(state, ref, own_assistant):
+def task_named(
+    state: State, ref: str, own_assistant: str | None = None, reach: Reach = EVERYTHING
+) -> Task:
+    if task := find_task(state, ref, own_assistant, reach):
         return task
     raise NotFound(f"there is no live task {ref!r}", "`pactive tasks` lists them.")

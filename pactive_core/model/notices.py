@@ -6,6 +6,7 @@ from typing import Literal
 
 from pactive_core.model.change import Change
 from pactive_core.model.guards import back_off
+from pactive_core.model.quoting import quoted
 from pactive_core.model.slices.notices import Notice, Noticed, Notified, NotifyFailed
 from pactive_core.model.slices.runs import Outcome, Run
 from pactive_core.model.slices.tasks import Task
@@ -22,7 +23,7 @@ def label(state: State, assistant_id: str, task: Task | None, run: Run | None = 
     name = state.name_of(assistant_id)
     if task:
         return (
-            f'{name}, task "{task.spec.name}" ({task.id})'
+            f"{name}, task {quoted(task.spec.name)} ({task.id})"
             if task.spec.name
             else f"{name}, task {task.id}"
         )

@@ -8,6 +8,7 @@ from pactive_core.errors import ConfirmationRequired, NotAllowed, PersonRequired
 from pactive_core.model.change import Change
 from pactive_core.model.durations import DAY, HOUR
 from pactive_core.model.lookup import find_assistant, task_named
+from pactive_core.model.reach import reach_of
 from pactive_core.model.rules import Once
 from pactive_core.model.slices.event import UNKNOWN_RUN, Actor
 from pactive_core.model.slices.inbox import Allowance
@@ -129,6 +130,7 @@ def require_may_change(change: Change, assistant_id: str, task: Task | None) -> 
 
 
 def task_to_change(change: Change, ref: str) -> Task:
-    task = task_named(change.state, ref, change.actor.assistant if change.actor else None)
+    own = change.actor.assistant if change.actor else None
+    task = task_named(change.state, ref, own, reach_of(change.state, change.actor).to_refuse())
     require_may_change(change, task.assistant_id, task)
     return task

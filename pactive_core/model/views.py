@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from pactive_core.model.config import Key
 from pactive_core.model.occurrences import due_since_trigger
 from pactive_core.model.places import busy_lanes
@@ -31,8 +33,9 @@ class AssistantView(View, frozen=True):
     enabled: bool
     paused: bool
     target: Binding | None
-    tasks: int
-    triggered: int
+    tasks: int | None
+    triggered: int | None
+    """Both are None for an agent that may not read this assistant."""
     next_due_at: datetime | None
     last_delivery_at: datetime | None
     warnings: tuple[str, ...] = ()
@@ -179,6 +182,12 @@ def assistant_views(
         )
         for a in assistants
     ]
+
+
+def name_only(view: AssistantView) -> AssistantView:
+    """Return what an agent sees of an assistant that it may only write to."""
+    shown = "id", "name", "title", "enabled", "paused", "warnings"
+    return replace(view, **{key: None for key in view.__struct_fields__ if key not in shown})
 
 
 def setting(state: State, key: Key[ConfigValue], assistant: Assistant | None) -> Setting:

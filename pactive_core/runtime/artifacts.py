@@ -102,7 +102,8 @@ class Artifacts:
         limit = None if limit is None else checked_number(limit, "--limit", 0, 10**9)
         with self._store.read() as (state, _):
             rights.require_inside(self._context.actor_in(state), "list artifacts")
-            wanted = past.assistant_id(state, self._store.history, assistant)
+            reach = self._context.reach(state)
+            wanted = past.assistant_id(state, self._store.history, assistant, reach)
             found = (each for each in self._ever(state, run) if wanted in (None, each.assistant_id))
             return list(islice(found, limit))
 
@@ -133,12 +134,12 @@ class Artifacts:
         return run
 
     def _ever(self, state: State, run: str | None) -> Iterator[ArtifactView]:
-        history = self._store.history
-        events = (
-            past.run(history, run)[1][::-1] if run else history.mentioning("artifactRegistered")
-        )
+        history, reach = self._store.history, self._context.reach(state)
+        steps = past.run(history, run, reach)[1][::-1] if run else None
         return (
-            self._view(state, event) for event in events if isinstance(event, ArtifactRegistered)
+            self._view(state, event)
+            for event in (history.mentioning("artifactRegistered") if steps is None else steps)
+            if isinstance(event, ArtifactRegistered) and (run or reach.reads(event.assistant_id))
         )
 
     def _keep(self, sha256: str, content: bytes) -> None:

@@ -13,7 +13,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.lookup import assistant_named
 from pactive_core.model.slices.assistants import Assistant, Binding
 from pactive_core.model.state import State
-from pactive_core.model.views import AssistantView, assistant_views
+from pactive_core.model.views import AssistantView, assistant_views, name_only
 from pactive_core.runtime.context import Context
 
 _Decision = Callable[[Change], Assistant]
@@ -131,16 +131,23 @@ class Assistants:
 
     def get(self, assistant: str) -> AssistantView:
         with self._context.store.read() as (state, now):
-            return self._seen_by_caller(
-                assistant_views(state, [assistant_named(state, assistant)], now)
-            )[0]
+            found = assistant_named(state, assistant, self._context.reach(state))
+            return self._seen_by_caller(assistant_views(state, [found], now))[0]
 
     def _seen_by_caller(self, views: builtins.list[AssistantView]) -> builtins.list[AssistantView]:
-        """Models never see stored commands."""
+        """Models never see stored commands, or what is out of their reach."""
         if self._context.actor.kind == "person":
             return views
         self._context.require_inside("see assistants")
-        return [replace(v, target=v.target and Binding(v.target.adapter)) for v in views]
+        with self._context.store.read() as (state, _):
+            reach = self._context.reach(state)
+        return [
+            replace(view, target=view.target and Binding(view.target.adapter))
+            if reach.reads(view.id)
+            else name_only(view)
+            for view in views
+            if reach.knows(view.id)
+        ]
 
     def _pause_or_resume(self, step: Callable[[Change, str], None], ref: str) -> AssistantView:
         def decide(change: Change) -> Assistant:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pactive_core.model import config
 from pactive_core.model.change import Change
-from pactive_core.model.lookup import assistant_filter
+from pactive_core.model.lookup import readable_filter
 from pactive_core.model.slices.assistants import Assistant, ConfigValue
 from pactive_core.model.state import State
 from pactive_core.model.views import Setting, setting
@@ -23,12 +23,12 @@ class Config:
     def get(self, key: str, *, assistant: str | None = None) -> Setting:
         self._context.require_inside("read the config")
         with self._context.store.read() as (state, _):
-            return setting(state, config.key_named(key), _assistant(state, assistant))
+            return setting(state, config.key_named(key), self._assistant(state, assistant))
 
     def list(self, *, assistant: str | None = None) -> builtins.list[Setting]:
         self._context.require_inside("read the config")
         with self._context.store.read() as (state, _):
-            found = _assistant(state, assistant)
+            found = self._assistant(state, assistant)
             return [setting(state, key, found) for key in config.KEYS.values()]
 
     def set(
@@ -52,7 +52,7 @@ class Config:
         def decide(change: Change) -> Setting:
             step(change)
             state, key = change.state, config.key_named(name)
-            assistant = _assistant(state, ref)
+            assistant = self._assistant(state, ref)
             concerned = [assistant] if assistant else state.assistants.values()
             budgets = concerned if key in (config.TOKEN_LIMIT, config.COST_LIMIT) else ()
             warnings = tuple(line for each in budgets for line in about_budget(state, each))
@@ -60,6 +60,5 @@ class Config:
 
         return self._context.confirmed(decide, confirm, "change the config")
 
-
-def _assistant(state: State, ref: str | None) -> Assistant | None:
-    return state.assistants.get(assistant_filter(state, ref) or "")
+    def _assistant(self, state: State, ref: str | None) -> Assistant | None:
+        return state.assistants.get(readable_filter(state, ref, self._context.reach(state)) or "")

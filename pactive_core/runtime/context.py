@@ -11,6 +11,7 @@ from pactive_core.model import rights
 from pactive_core.model.change import Change
 from pactive_core.model.durations import DAY
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_filter
+from pactive_core.model.reach import Reach, reach_of
 from pactive_core.model.slices.event import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor
 from pactive_core.model.slices.rooms import UNKNOWN_ROOM
 from pactive_core.model.slices.runs import Triggered
@@ -73,6 +74,10 @@ class Context:
         own = actor.assistant if in_session else trigger.assistant_id
         return replace(actor, assistant=own, room=state.as_it_is_now(trigger.room))
 
+    def reach(self, state: State) -> Reach:
+        """Return what the caller may see of the assistants."""
+        return reach_of(state, self.actor_in(state))
+
     def require_inside(self, to: str) -> None:
         if self.actor.kind == "agent":
             with self.store.read() as (state, _):
@@ -90,9 +95,8 @@ class Context:
     def assistant_id(self, state: State, ref: str | None) -> str:
         """As `assignee`, for a call that only reads."""
         actor = self.actor_in(state)
-        found = assistant_filter(
-            state, (actor.assistant or usual_assistant()) if ref is None else ref
-        )
+        wanted = (actor.assistant or usual_assistant()) if ref is None else ref
+        found = assistant_filter(state, wanted, reach_of(state, actor))
         assert found
         if found in state.assistants:
             rights.require_own(state, actor, found)

@@ -49,6 +49,7 @@ def _quick_checks(context: Context) -> list[Finding]:
     try:
         with store.read() as (state, now):
             context.require_inside("see how pactive is doing")
+            state = context.reach(state).readable_part(state)
             findings = list(examine(state, now, stamps, start_cron))
             findings += listener_findings(store.root, state, context.actor.kind == "person")
     except LedgerError as error:
@@ -104,7 +105,8 @@ def _protected_folders(context: Context) -> Iterator[Finding]:
     with suppress(LedgerError):  # The quick checks report it.
         if sys.platform == "darwin" or was_installed(context.store.root, "launchd"):
             with context.store.read() as (state, _):
-                paths = paths_in_use(state, context.store.root.path)
+                readable = context.reach(state).readable_part(state)
+                paths = paths_in_use(readable, context.store.root.path)
             yield from protected_folder_findings(paths)
 
 
@@ -132,7 +134,8 @@ def _targets(context: Context) -> Iterator[Finding]:
 
     try:
         with context.store.read() as (state, _):
-            bound = [(a.name, a.target) for a in state.assistants.values() if a.target]
+            assistants = context.reach(state).readable_part(state).assistants.values()
+            bound = [(each.name, each.target) for each in assistants if each.target]
     except LedgerError:
         return  # The quick checks report it.
     for name, binding in bound:

@@ -10,6 +10,7 @@ from pactive_core.model import rights
 from pactive_core.model.guards import Hold
 from pactive_core.model.lookup import find_assistant, find_task
 from pactive_core.model.places import busy_lanes, place_of
+from pactive_core.model.reach import Reach
 from pactive_core.model.slices.assistants import Assistant, Binding
 from pactive_core.model.slices.runs import Late, Run
 from pactive_core.model.slices.sessions import Session
@@ -59,8 +60,12 @@ def _find(
     context: Context, state: State, now: datetime, ref: str
 ) -> tuple[_Kind, str, Hold | None, Run | Task | Assistant | None, str | None]:
     """What `ref` is, its id, what holds it, what exactly is held, and the last run's id."""
-    task = find_task(state, ref, context.actor_in(state).assistant)
-    assistant = find_assistant(state, ref)
+    reach = context.reach(state)
+    task = find_task(state, ref, context.actor_in(state).assistant, reach)
+    assistant = find_assistant(state, ref, reach)
+    if task and assistant and not reach.reads(assistant.id):
+        assistant = None
+    reach.require_reads(task.assistant_id if task else assistant.id if assistant else None)
     if task and assistant:
         raise AmbiguousName(
             f"{ref!r} names both a task and an assistant",
@@ -72,17 +77,17 @@ def _find(
     if task and not task.run_id:
         return "task", task.id, hold_of_task(state, task, now), task, task.last_run_id
     kind: _Kind
-    kind, found_id, run_id = ("task", task.id, task.run_id) if task else _ended(context, ref)
+    kind, found_id, run_id = ("task", task.id, task.run_id) if task else _ended(context, ref, reach)
     run = state.runs.get(run_id or "")
     hold = reason_now(state, run, now, busy_lanes(state)) if run else None
     return kind, found_id, hold, run, run_id
 
 
-def _ended(context: Context, ref: str) -> tuple[_Kind, str, str | None]:
+def _ended(context: Context, ref: str, reach: Reach) -> tuple[_Kind, str, str | None]:
     history = context.store.history
     if is_run_id(ref):
         return "run", ref, ref
-    if definition := past.last_definition(history, ref):
+    if definition := past.last_definition(history, ref, reach):
         runs = (trigger.run_id for trigger, _ in history.runs(definition.task_id))
         return "task", definition.task_id, next(runs, None)
     raise NotFound(

@@ -7,7 +7,7 @@ from pactive_core.errors import WrongState
 from pactive_core.model import receipts, rights
 from pactive_core.model.change import Change
 from pactive_core.model.guards import Hold
-from pactive_core.model.lookup import assistant_filter
+from pactive_core.model.lookup import assistant_filter, readable_filter
 from pactive_core.model.places import busy_lanes, place_of
 from pactive_core.model.receipts import Answer, Ended, UsageLike, checked_usage
 from pactive_core.model.round import Carrier, Delivery, Round, hand_over, run_round
@@ -31,7 +31,9 @@ class Outbox:
         """The runs that were taken and not yet answered, then those that wait, in their order."""
         self._context.require_inside("list the outbox")
         with self._store.read() as (state, now):
-            runs, busy = state.runs_of(assistant_filter(state, assistant)), busy_lanes(state)
+            reach, busy = self._context.reach(state), busy_lanes(state)
+            runs = state.runs_of(readable_filter(state, assistant, reach))
+            runs = [run for run in runs if reach.reads_run(run.trigger)]
             taken = [run for run in runs if run.claim and run.claim.destination == "outbox"]
             waiting = [
                 run
@@ -53,7 +55,8 @@ class Outbox:
         def decide(change: Change) -> Round:
             rights.require_inside(change.actor, "take from the outbox")
             ref = assistant or (change.actor.assistant if change.actor else None)
-            carrier.assistant_id = assistant_id = assistant_filter(change.state, ref)
+            reach = self._context.reach(change.state)
+            carrier.assistant_id = assistant_id = assistant_filter(change.state, ref, reach)
             if assistant_id in change.state.assistants:
                 rights.require_own_assistant(change, assistant_id)
             result = step(change, seen, carrier)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from pactive_core.errors import NotFound
 from pactive_core.ledger.history import History
-from pactive_core.model.lookup import assistant_filter, find_assistant, find_task
+from pactive_core.model.lookup import find_assistant, find_task, readable_filter
+from pactive_core.model.reach import EVERYTHING, Reach
 from pactive_core.model.slices.assistants import AssistantRemoved
 from pactive_core.model.slices.notes import NoteLeft
 from pactive_core.model.slices.runs import Claimed, Released, RunEvent, Triggered
@@ -13,27 +14,36 @@ from pactive_core.model.state import State
 from pactive_core.model.text import name_key
 
 
-def assistant_id(state: State, history: History, ref: str | None) -> str | None:
-    if ref is not None and not find_assistant(state, ref):
+def assistant_id(
+    state: State, history: History, ref: str | None, reach: Reach = EVERYTHING
+) -> str | None:
+    if ref is not None and reach.level == "all" and not find_assistant(state, ref):
         key = name_key(ref)
         for event in history.mentioning(key):
             if isinstance(event, AssistantRemoved) and key in (event.name, event.assistant_id):
                 return event.assistant_id
-    return assistant_filter(state, ref)
+    return readable_filter(state, ref, reach)
 
 
-def last_definition(history: History, ref: str) -> Scheduled | None:
+def last_definition(history: History, ref: str, reach: Reach = EVERYTHING) -> Scheduled | None:
     key = name_key(ref)
     for event in history.mentioning(key):
-        if isinstance(event, Scheduled) and key in (event.task_id, event.task.name):
+        if (
+            isinstance(event, Scheduled)
+            and key in (event.task_id, event.task.name)
+            and reach.reads(event.assistant_id)
+        ):
             return event
     return None
 
 
-def task_id(state: State, history: History, ref: str, own_assistant: str | None) -> str:
-    if task := find_task(state, ref, own_assistant):
+def task_id(
+    state: State, history: History, ref: str, own_assistant: str | None, reach: Reach
+) -> str:
+    if task := find_task(state, ref, own_assistant, reach):
+        reach.require_reads(task.assistant_id)
         return task.id
-    if ended := last_definition(history, ref):
+    if ended := last_definition(history, ref, reach):
         return ended.task_id
     raise NotFound(f"there has never been a task {ref!r}", "`pactive tasks` lists the live ones.")
 
@@ -49,7 +59,9 @@ def notes_of(history: History, steps: Sequence[RunEvent]) -> list[NoteLeft]:
     return [found[note_id] for note_id in ids if note_id in found]
 
 
-def run(history: History, ref: str) -> tuple[Triggered, list[RunEvent]]:
-    if found := history.run(name_key(ref)):
+def run(history: History, ref: str, reach: Reach = EVERYTHING) -> tuple[Triggered, list[RunEvent]]:
+    if (found := history.run(name_key(ref))) and reach.knows(found[0].assistant_id):
+        if not reach.reads_run(found[0]):
+            raise reach.refusal()
         return found
     raise NotFound(f"there is no run {ref!r}", "`pactive runs` lists the latest.")

@@ -5,6 +5,7 @@ from typing import Any
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model import rights
+from pactive_core.model.quoting import as_word, quoted
 from pactive_core.runtime import messages
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.memory import Memory, MemoryNote
@@ -42,17 +43,20 @@ class PeerTools:
         with self._context.store.read() as (state, _):
             actor = self._context.actor_in(state)
             rights.require_allowed(state, actor, "send")
-            own = self._context.assistant_id(state, None)
+            own, reach = self._context.assistant_id(state, None), self._context.reach(state)
             lines = [
-                f"assistant {each.name}"
+                f"assistant {as_word(each.name)}"
                 + (" (you)" if each.id == own else "")
                 + (f": {each.title[:_GIST_CHARACTERS]!r}" if each.title else "")
                 for each in state.assistants.values()
+                if reach.knows(each.id)
             ]
             lines += (
-                f"session {each.id} of {state.name_of(each.assistant_id)}, in {each.folder!r}"
+                f"session {as_word(each.id)} of {as_word(state.name_of(each.assistant_id))}"
+                + (f", in {quoted(each.folder)}" if reach.reads(each.assistant_id) else "")
                 + (" (this one)" if each.id == actor.session_id else "")
                 for each in (() if rights.confined_to(actor) else state.sessions.values())
+                if reach.knows(each.assistant_id)
             )
         return _listed(lines) or "There are no assistants yet."
 

@@ -95,7 +95,8 @@ def forecast(
         if carry_out:
             carry_out(change)
         past = _turns(context, None, _RUNS_LEARNED_FROM)
-        return forecast(change, length, period or None, turn_length, past)
+        reach = context.reach(change.state)
+        return forecast(change, length, period or None, turn_length, past, reach)
 
     return context.store.rehearse(decide)
 
@@ -104,7 +105,9 @@ def usage(context: Context, since: When) -> Spending:
     context.require_inside("see what was spent")
     with context.store.read() as (state, now):
         start = parse_since(since, now, TIMEZONE.of(state))
-        return spending(state, start, _turns(context, start, None))
+        reach = context.reach(state)
+        turns = (turn for turn in _turns(context, start, None) if reach.reads(turn.assistant_id))
+        return spending(reach.readable_part(state), start, turns)
 
 
 def _turns(context: Context, since: datetime | None, most: int | None) -> Iterator[PastTurn]:

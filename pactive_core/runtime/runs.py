@@ -62,10 +62,10 @@ class Runs:
             limit = checked_number(limit, "--limit", 0, 10**9)
         with self._store.read() as (state, now):
             history, busy = self._store.history, busy_lanes(state)
-            assistant_id = past.assistant_id(state, history, assistant)
-            actor = self._context.actor_in(state)
+            actor, reach = self._context.actor_in(state), self._context.reach(state)
+            assistant_id = past.assistant_id(state, history, assistant, reach)
             own = assistant or actor.assistant
-            task_id = None if task is None else past.task_id(state, history, task, own)
+            task_id = None if task is None else past.task_id(state, history, task, own, reach)
             start = None if since is None else parse_since(since, now, TIMEZONE.of(state))
             found = history.runs(task_id or assistant_id or "runId", start)
             if wanted in ("waiting", "in-flight"):
@@ -76,6 +76,7 @@ class Runs:
                 if assistant_id in (None, trigger.assistant_id)
                 and task_id in (None, trigger.task_id)
                 and rights.may_see(actor, trigger.room)
+                and reach.reads_run(trigger)
                 and (start is None or trigger.at >= start)
                 and (wanted not in _OUTCOMES or _closed_as(wanted, steps))
             )
@@ -140,7 +141,7 @@ class Runs:
         return replace(view, reason=hold.reason, retry_at=hold.retry_at, detail=detail)
 
     def view_in(self, state: State, now: datetime, run: str) -> RunView:
-        trigger, steps = past.run(self._store.history, run)
+        trigger, steps = past.run(self._store.history, run, self._context.reach(state))
         rights.require_sight(self._context.actor_in(state), trigger.room)
         return self._whole(run_view(state, trigger, now, steps))
 
@@ -166,7 +167,7 @@ class Runs:
         def decide(change: Change) -> tuple[Claimed | None, Reserved | None]:
             found = change.state.runs.get(name_key(run))
             if found is None:
-                trigger, _ = past.run(self._store.history, run)
+                trigger, _ = past.run(self._store.history, run, self._context.reach(change.state))
                 raise WrongState(f"{trigger.run_id} has closed already", f"pactive why {run}")
             rights.require_may_change(change, found.assistant_id, change.state.task_of(found))
             if found.claim:

@@ -14,7 +14,7 @@ from pactive_core.ledger.holders import foreign_holder, note_of
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import random_text
 from pactive_core.model.idle import Presence, why_not_idle
-from pactive_core.model.lookup import assistant_filter, find_assistant
+from pactive_core.model.lookup import find_assistant, readable_filter
 from pactive_core.model.record import View
 from pactive_core.model.slices import sessions as slice_
 from pactive_core.model.state import State
@@ -92,6 +92,11 @@ class Sessions:
                     return session
         return None
 
+    def run_ids(self) -> frozenset[str]:
+        """For hooks: the ids of the runs in flight, whichever assistant's they are."""
+        with self._context.store.read() as (state, _):
+            return frozenset(state.in_flight)
+
     def settle(self) -> None:
         """Record now, and not at the next round, which sessions and their runs have ended."""
         from pactive_core.model.round import Observations, settle
@@ -116,7 +121,8 @@ class Sessions:
         """The open sessions, the one that a person used last first."""
         self._context.require_inside("list the sessions")
         with self._context.store.read() as (state, now):
-            wanted = assistant_filter(state, assistant)
+            reach = self._context.reach(state)
+            wanted = readable_filter(state, assistant, reach)
             return [
                 SessionView(
                     **msgspec.structs.asdict(self._idleness(state, now, each)),
@@ -129,7 +135,7 @@ class Sessions:
                     pane=each.pane,
                 )
                 for each in sorted(state.sessions.values(), key=lambda each: -each.used)
-                if wanted in (None, each.assistant_id)
+                if wanted in (None, each.assistant_id) and reach.reads(each.assistant_id)
             ]
 
     def idleness(self, session: str | None = None) -> Idleness:

@@ -9,7 +9,8 @@ from msgspec import UNSET, UnsetType
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model import rights
-from pactive_core.model.lookup import assistant_filter, task_named
+from pactive_core.model.lookup import readable_filter, task_named
+from pactive_core.model.reach import EVERYTHING
 from pactive_core.model.views import TaskView, task_view
 from pactive_core.runtime.context import Context
 
@@ -145,15 +146,19 @@ class Tasks:
     def list(self, assistant: str | None = None) -> builtins.list[TaskView]:
         """The live tasks, in the order in which they were made."""
         with self._context.store.read() as (state, now):
-            tasks = state.tasks_of(assistant_filter(state, assistant))
+            reach = self._context.reach(state)
+            tasks = state.tasks_of(readable_filter(state, assistant, reach))
+            if reach is not EVERYTHING:
+                tasks = [task for task in tasks if reach.reads(task.assistant_id)]
             if room := rights.confined_to(self._context.actor_in(state)):
                 tasks = [task for task in tasks if task.spec.room == room]
             return [task_view(state, task, now) for task in tasks]
 
     def get(self, task: str) -> TaskView:
         with self._context.store.read() as (state, now):
-            actor = self._context.actor_in(state)
-            found = task_named(state, task, actor.assistant)
+            actor, reach = self._context.actor_in(state), self._context.reach(state)
+            found = task_named(state, task, actor.assistant, reach)
+            reach.require_reads(found.assistant_id)
             rights.require_sight(actor, found.spec.room)
             return task_view(state, found, now)
 

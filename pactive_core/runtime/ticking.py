@@ -81,7 +81,7 @@ def _told(context: Context, events: list[Event]) -> Tick:
 
 def _carrier(context: Context, assistant: str | None) -> Carrier:
     with context.store.read() as (state, _):
-        assistant_id = assistant_filter(state, assistant)
+        assistant_id = assistant_filter(state, assistant, context.reach(state))
     return Carrier(destination="target", room=TURNS_AT_ONCE, assistant_id=assistant_id)
 
 

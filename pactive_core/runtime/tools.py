@@ -7,7 +7,7 @@ from typing import Any
 from pactive_core.errors import PactiveError, PersonRequired
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.dates import Dates
-from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant
+from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant, task_named
 from pactive_core.model.messages.answers import ANSWER_CHARACTERS
 from pactive_core.model.quoting import quoted
 from pactive_core.model.record import View
@@ -130,10 +130,11 @@ class Tools:
 
     def _from_anywhere(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Another terminal does not know this session's assistant."""
-        if "task" in arguments:
-            return {**arguments, "task": self._tasks.get(arguments["task"]).id}
         with self._context.store.read() as (state, _):
             own = self._own()
+            if "task" in arguments:
+                reach = self._context.reach(state).to_refuse()
+                return {**arguments, "task": task_named(state, arguments["task"], own, reach).id}
             return {**arguments, "assistant": state.name_of(own)} if own else arguments
 
     def _own(self) -> str | None:

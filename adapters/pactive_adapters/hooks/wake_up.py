@@ -60,8 +60,6 @@ def tidy(root: Root, pactive: Pactive) -> None:
     """Remove the prompts of runs that are over. A file is made after its claim, so list first."""
     with suppress(OSError):
         if names := os.listdir(root.file(_FOLDER)):
-            in_flight = {
-                f"{run.id}.txt" for run in pactive.runs.list(status="in-flight", limit=None)
-            }
+            in_flight = {f"{run_id}.txt" for run_id in pactive.sessions.run_ids()}
             for name in set(names) - in_flight:
                 os.unlink(root.file(_FOLDER, name))

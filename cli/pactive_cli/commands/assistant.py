@@ -71,7 +71,7 @@ def rename(name: str, new_name: str, confirm: bool, as_json: bool) -> None:
 def rm(name: str, confirm: bool, as_json: bool) -> None:
     """Remove it and cancel its tasks. Its history is kept."""
     gone = library().assistants.remove(name, confirm=confirm)
-    text = f"Removed {gone.name}, and cancelled {counted(gone.tasks, 'task')}."
+    text = f"Removed {gone.name}, and cancelled {counted(gone.tasks or 0, 'task')}."
     receipt(as_json, gone, lambda: text)
 
 
@@ -126,8 +126,7 @@ def ls(as_json: bool) -> None:
         (
             a.name,
             _switch(a),
-            str(a.tasks),
-            str(a.triggered),
+            *("-" if number is None else str(number) for number in (a.tasks, a.triggered)),
             dates.in_list(a.next_due_at),
             _target(a),
         )
@@ -173,6 +172,8 @@ def _switch(found: AssistantView) -> str:
 
 
 def _target(found: AssistantView) -> str:
+    if found.tasks is None:  # It is out of this agent's reach.
+        return "-"
     if found.target is None:
         return "none (outbox)"
     if pane := found.target.options.get("paneId"):

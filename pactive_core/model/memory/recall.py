@@ -6,6 +6,7 @@ from itertools import chain
 from pactive_core.model import config
 from pactive_core.model.frames import marked
 from pactive_core.model.memory import threads
+from pactive_core.model.quoting import as_word
 from pactive_core.model.slices.memory import OWNER, WHOLE, MemoryNoted, SummarySet
 from pactive_core.model.slices.rooms import outside
 from pactive_core.model.slices.runs import Run
@@ -53,6 +54,8 @@ def _heading(state: State, summary: SummarySet) -> str:
     # A room's name comes from outside, and has no place on a line of pactive's own.
     is_room = summary.thread.startswith("room:")
     thread = "of this room" if is_room else threads.shown(state, summary.thread)
+    if thread.startswith("peer:"):
+        thread = f"peer:{as_word(thread.removeprefix('peer:'))}"
     return _SUMMARY.format(thread=thread, rev=summary.rev, covers=summary.covers)
 
 

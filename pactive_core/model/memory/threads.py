@@ -3,6 +3,7 @@
 from pactive_core.errors import InvalidValue
 from pactive_core.model import rights
 from pactive_core.model.lookup import assistant_named, source_named, task_named
+from pactive_core.model.reach import reach_of
 from pactive_core.model.slices.event import Actor
 from pactive_core.model.slices.memory import OWNER, WHOLE
 from pactive_core.model.slices.rooms import Room
@@ -31,7 +32,7 @@ def thread_named(state: State, actor: Actor | None, text: str | None, assistant_
     if kind.strip().lower() != "task" or not ref:
         return _named(state, actor, text, WHOLE, f"A thread is {WHOLE}, task:TASK, {_OTHERS}.")
     rights.require_inside(actor, "use another thread than its room's")
-    task = task_named(state, ref, assistant_id)
+    task = task_named(state, ref, assistant_id, reach_of(state, actor))
     if task.assistant_id != assistant_id:
         owner = state.name_of(task.assistant_id)
         raise InvalidValue(f"{task.id} is a task of {owner}", f"Give --assistant {owner}.")
@@ -57,8 +58,9 @@ def _named(state: State, actor: Actor | None, text: str | None, usual: str, form
     if (kind, ref) == (usual, ""):
         return usual
     if kind == "peer" and ref:
-        return f"peer:{assistant_named(state, ref).id}"
+        return f"peer:{assistant_named(state, ref, reach_of(state, actor)).id}"
     if kind == "room" and "/" in ref:
         source, _, name = ref.partition("/")
-        return Room(source_named(state, source).id, checked_label(name, "room")).thread
+        found = source_named(state, source, reach_of(state, actor))
+        return Room(found.id, checked_label(name, "room")).thread
     raise InvalidValue(f"cannot use {text!r}", forms)

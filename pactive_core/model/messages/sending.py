@@ -8,8 +8,9 @@ from pactive_core.model.assistants import assignee
 from pactive_core.model.chains import Chain
 from pactive_core.model.change import Change
 from pactive_core.model.durations import Duration, typed, whole_seconds
-from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant
+from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant, known_names
 from pactive_core.model.quoting import as_word, quoted
+from pactive_core.model.reach import reach_of
 from pactive_core.model.rules import Interval
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.rooms import Sender
@@ -84,14 +85,17 @@ def follow_up(change: Change, message: Run, every: Duration) -> Task:
 
 def _receiver(change: Change, to: str) -> tuple[Assistant, Origin | None]:
     state, key = change.state, name_key(to)
-    if key == DEFAULT_ASSISTANT or find_assistant(state, key):
+    reach = reach_of(state, change.actor)
+    may_add_it = reach.knows(key) and key == DEFAULT_ASSISTANT and key not in state.assistant_ids
+    if may_add_it or find_assistant(state, key, reach):
         return assignee(change, key), None
     rights.require_inside(change.actor, "write to any but an assistant, by its name")
-    if session := state.sessions.get(key):
+    sessions = {id: each for id, each in state.sessions.items() if reach.knows(each.assistant_id)}
+    if session := sessions.get(key):
         return state.assistants[session.assistant_id], session.origin
     raise UnknownAssistant(
         f"there is no assistant or open session {to!r}",
-        did_you_mean(to, [*state.assistant_ids, *state.sessions])
+        did_you_mean(to, [*known_names(state, reach), *sessions])
         or "`pactive assistant ls` and `pactive sessions` list them.",
     )
 
@@ -101,7 +105,9 @@ def _sender(change: Change, author: Assistant | None) -> Sender:
     if agent is None:
         return Sender(False, author.id if author else None)
     session, run = state.sessions.get(agent.session_id or ""), state.runs.get(agent.run_id or "")
-    context = [f"its {as_word(session.host)} session in {quoted(session.folder)}"] if session else []
+    context = (
+        [f"its {as_word(session.host)} session in {quoted(session.folder)}"] if session else []
+    )
     if room := rights.confined_to(agent):
         context.append(f"a turn that outside text from the source {as_word(room.source)} woke")
     elif run:
