@@ -140,7 +140,9 @@ def test_a_permission_is_never_settled_for_good_and_a_refusal_is_recorded(
 
     run = turn(p, f"ask {choices}")
 
-    assert (run.answer, run.detail) == (chosen, "pactive refused permission for: rm build")
+    assert (run.status, run.reason, run.answer) == ("failed", "tools-denied", chosen)
+    assert "rm build" in run.detail
+    assert ("--option permissions=allow" in run.detail) == (permissions == "refuse")
 
 
 def test_an_agent_that_dies_in_its_turn_fails_the_run_with_its_last_words(p, root, bind):

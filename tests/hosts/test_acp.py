@@ -71,13 +71,15 @@ def test_continue_resumes_the_conversation_with_its_tools(p, root, model, bind, 
     assert events(root, "scheduled")[-1]["actor"]["runId"] == second.id
 
 
-def test_a_permission_is_refused_and_the_run_says_so(bind, turn, wanted):
+def test_a_permission_is_refused_and_the_run_fails(bind, turn, wanted):
     bind()
 
     run = turn("Make the file")
 
-    assert (run.status, run.answer, wanted.exists()) == ("ok", "I tried", False)
-    assert run.detail.startswith("pactive refused permission for: bash")
+    assert (run.status, run.reason, run.answer) == ("failed", "tools-denied", "I tried")
+    assert "refused to run bash" in run.detail
+    assert "--option permissions=allow" in run.detail
+    assert not wanted.exists()
 
 
 def test_a_permission_is_given_if_the_binding_allows_it(bind, turn, wanted):

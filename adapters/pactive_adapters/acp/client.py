@@ -1,4 +1,4 @@
-"""One turn with an ACP agent: `PERMISSIONS CONVERSATION COMMAND...`, the prompt on stdin."""
+"""One turn with an ACP agent: `PERMISSIONS MEMO COMMAND...`, the prompt on stdin."""
 
 import asyncio
 import json
@@ -14,7 +14,8 @@ from acp.core import ClientSideConnection
 from pydantic import ValidationError
 
 from pactive_adapters import extras
-from pactive_adapters.acp.news import News
+from pactive_adapters.acp.news import News, Totals
+from pactive_adapters.acp.usage import UsageReader
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core import __version__
 from pactive_core.model.surrogates import mended_json
@@ -30,18 +31,34 @@ _STOPS: dict[str, Stop] = {
 _LONGEST_LINE = 64 * 1024 * 1024
 _EXIT_WAIT_SECONDS = 3
 _CANNOT_CONTINUE = "it began a new conversation, since the agent can neither resume nor load one"
+_HOW_TO_ALLOW = "To allow all that it asks for, bind with `--option permissions=allow`"
+_NO_SINGLE_GRANT = "The agent offered no way to allow it just once"
 
 
 class _Listener:
     """Passes over a loaded conversation's history, and what other conversations say."""
 
-    def __init__(self, allow: bool) -> None:
+    def __init__(self, allow: bool, totals: Totals | None) -> None:
         self.prompted: str | None = None
         """The conversation that has the prompt."""
         self.chunks: list[str] = []
+        self._usage = UsageReader(totals)
         self._wanted = "allow_once" if allow else "reject_once"
         self._arrived = False
         self._titles: dict[str, str] = {}
+
+    def start_turn(self, session_id: str, *, is_new: bool) -> None:
+        self.prompted = session_id
+        self._usage.start_turn(session_id, is_new=is_new)
+        self._tell_usage()
+
+    def read_usage(self, line: bytes) -> None:
+        if self._usage.read(line) and self.prompted:
+            self._tell_usage()
+
+    def _tell_usage(self) -> None:
+        totals = msgspec.json.encode(self._usage.totals).decode()
+        _tell(News(conversation=f"{self.prompted}\n{totals}", meter=self._usage.meter()))
 
     def arrive(self) -> None:
         if not self._arrived:
@@ -71,7 +88,9 @@ class _Listener:
         chosen = next((option for option in options if option.kind == self._wanted), None)
         if chosen is None or chosen.kind == "reject_once":
             call_id = tool_call.tool_call_id
-            _tell(News(refused=tool_call.title or self._titles.get(call_id) or call_id))
+            title = tool_call.title or self._titles.get(call_id) or call_id
+            advice = _HOW_TO_ALLOW if self._wanted == "reject_once" else _NO_SINGLE_GRANT
+            _tell(News(refused=title, note=advice))
         if chosen is None:
             return schema.RequestPermissionResponse(
                 outcome=schema.DeniedOutcome(outcome="cancelled")
@@ -84,13 +103,17 @@ async def _converse(
     agent: ClientSideConnection, listener: _Listener, conversation: str, prompt: str
 ) -> None:
     about = schema.Implementation(name="pactive", version=__version__)
-    offer = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_info=about)
+    session = schema.ClientSessionCapabilities(token_usage=schema.TokenUsageCapabilities())
+    offer = await agent.initialize(
+        protocol_version=acp.PROTOCOL_VERSION,
+        client_capabilities=schema.ClientCapabilities(session=session),
+        client_info=about,
+    )
     if offer.protocol_version != acp.PROTOCOL_VERSION:
         theirs, ours = offer.protocol_version, acp.PROTOCOL_VERSION
         raise ConnectionError(f"it speaks version {theirs} of the protocol, and pactive {ours}")
     session_id = await _session(agent, offer.agent_capabilities, conversation)
-    _tell(News(conversation=session_id))
-    listener.prompted = session_id
+    listener.start_turn(session_id, is_new=session_id != conversation)
     try:
         reply = await agent.prompt(
             session_id=session_id, prompt=[schema.TextContentBlock(type="text", text=prompt)]
@@ -131,7 +154,7 @@ def _our_tools() -> list[schema.McpServerStdio]:
     return [schema.McpServerStdio(name="pactive", command=command, args=args, env=marks)]
 
 
-async def main(permissions: str, conversation: str, *command: str) -> None:
+async def main(permissions: str, memo: str, *command: str) -> None:
     if not (prompt := sys.stdin.buffer.read().decode()):
         return  # The tick died before it sent anything.
     pipe = asyncio.subprocess.PIPE
@@ -140,8 +163,10 @@ async def main(permissions: str, conversation: str, *command: str) -> None:
     )
     assert process.stdin and process.stdout  # noqa: PT018
     messages = asyncio.StreamReader(_LONGEST_LINE)
-    sifting = asyncio.create_task(_sift(process.stdout, messages))
-    listener = _Listener(allow=permissions == "allow")
+    conversation, _, totals = memo.partition("\n")
+    known = msgspec.json.decode(totals or "null", type=Totals | None)
+    listener = _Listener(allow=permissions == "allow", totals=known)
+    sifting = asyncio.create_task(_sift(process.stdout, messages, listener))
     agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, messages)
     try:
         await _converse(agent, listener, conversation, prompt)
@@ -166,11 +191,14 @@ def _kill_children() -> None:
             child.kill()
 
 
-async def _sift(output: asyncio.StreamReader, messages: asyncio.StreamReader) -> None:
+async def _sift(
+    output: asyncio.StreamReader, messages: asyncio.StreamReader, listener: _Listener
+) -> None:
     """The SDK drops a line that is no message, and that is often all that says what is wrong."""
     try:
         async for line in output:
             if line.lstrip().startswith(b"{"):
+                listener.read_usage(line)
                 messages.feed_data(line)
             else:
                 sys.stderr.buffer.write(line)

@@ -3,10 +3,22 @@
 from msgspec import Struct
 
 from pactive_core.model.turn import Stop
+from pactive_core.runtime.metering import Meter
+
+
+class Totals(Struct, array_like=True):
+    """What a whole conversation has used, as its agent last reported it."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0
 
 
 class News(Struct, omit_defaults=True, forbid_unknown_fields=True):
     conversation: str | None = None
+    """The memo for the next run: the session's id, and on a second line its `Totals`."""
+    meter: Meter | None = None
+    """The turn's usage so far."""
     arrived: bool = False
     refused: str | None = None
     """The tool call for which a permission was refused."""

@@ -16,6 +16,7 @@ _PERMISSIONS = ("refuse", "allow")
 
 class AcpTarget(TranscribedTarget):
     reports_usage = False
+    """Some agents do, which their first run shows."""
 
     def ready(self, binding: Binding) -> NotReady | None:
         if binding.options.get("permissions", "refuse") not in _PERMISSIONS:
@@ -27,9 +28,9 @@ class AcpTarget(TranscribedTarget):
         self, stored: StoredCommand, handover: Handover, continues: bool
     ) -> StoredCommand:
         permissions = handover.binding.options.get("permissions", "refuse")
-        conversation = (continues and handover.memo) or ""
+        memo = (continues and handover.memo) or ""
         client = (sys.executable, "-P", "-m", "pactive_adapters.acp")
-        return replace(stored, argv=(*client, permissions, conversation, *stored.argv))
+        return replace(stored, argv=(*client, permissions, memo, *stored.argv))
 
     def transcript(self, memo: str) -> "_Transcript":
         return _Transcript()
@@ -38,18 +39,14 @@ class AcpTarget(TranscribedTarget):
 class _Transcript(Transcript[News]):
     def __init__(self) -> None:
         super().__init__(News)
-        self._refused: list[str] = []
-        self._notes: list[str] = []
 
     def read(self, event: News) -> None:
         self.conversation = event.conversation or self.conversation
         self.arrived |= event.arrived
+        self.meter = event.meter or self.meter
         if event.refused:
-            self._refused.append(event.refused)
-        if event.note:
-            self._notes.append(event.note)
+            self.denied_tools.append(event.refused)
+        if event.note and event.note not in self.notes:
+            self.notes.append(event.note)
         if event.stop:
-            if self._refused:
-                self._notes.append(f"pactive refused permission for: {'; '.join(self._refused)}")
-            self.stop, self.text = event.stop, event.text
-            self.detail = "; ".join(filter(None, (event.detail, *self._notes))) or None
+            self.stop, self.text, self.detail = event.stop, event.text, event.detail

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,8 +45,11 @@ class Dsh(FolderHost):
 
     name = "dsh"
     injection = "a plugin in the profile pactive, by followup"
-    start = "dsh --profile pactive"
     shipped = ("client.mjs", "dsh/plugin.mjs", OVERLAY)
+
+    def __init__(self) -> None:
+        # The PyPI build of DSH has no default for its home.
+        self.start = f"{HOME_VARIABLE}={shlex.quote(home())} dsh --profile pactive"
 
     def plan(self, args: Sequence[str]) -> Plan:
         if any(arg.partition("=")[0] == "--profile" for arg in args):

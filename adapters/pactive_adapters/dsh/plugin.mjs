@@ -6,6 +6,8 @@ export const name = "pactive";
 export const inject = ["agents", "sessions", "tools", "commands"];
 
 const STOPS = { completed: "completed", aborted: "aborted", "max-tokens": "cut-off" };
+const REFUSALS = ["rejected", "unavailable"];
+const BACKGROUND_REPORTS = ["subagent-settled", "tool-jobs"];
 
 export async function apply(ctx) {
   // One process holds many sessions, and DSH names the right one to each shell command.
@@ -22,6 +24,11 @@ export async function apply(ctx) {
     bridge.open(sessions.get(agent.id));
   };
 
+  if (process.env.PACTIVE_RUN_ID) addToHeadlessEvents(ctx, bridge, on);
+  onUsage(ctx, bridge, ({ sessionId }, usage) => {
+    const agent = ctx.agents.get(sessionId);
+    if (agent) sessions.get(rootOf(ctx, agent).id)?.used(usage);
+  });
   on("agent/created", ({ agent }) => open(agent));
   on("agent/disposed", ({ agent }) => sessions.delete(agent.id) && bridge.close(agent.id));
   on("agent/status", () => bridge.senseAll());
@@ -66,6 +73,41 @@ export async function apply(ctx) {
   });
 }
 
+/** Calls `listener` for each request to a model: sub-agents', compaction's and retries too. */
+function onUsage(ctx, bridge, listener) {
+  const tell = bridge.guard(listener);
+  async function* watch(request, next) {
+    for await (const chunk of next()) {
+      if (chunk.type === "usage") tell(request, chunk.usage);
+      yield chunk;
+    }
+  }
+  ctx.on("llm/stream", watch, { global: true });
+}
+
+/** Prints what `--json` leaves out, as more lines among its events. */
+function addToHeadlessEvents(ctx, bridge, on) {
+  const print = (type, fields) => {
+    if (!ctx.get("headlessStartup")?.json) return;
+    process.stdout.write(`${JSON.stringify({ type: `pactive/${type}`, ...fields })}\n`);
+  };
+  const asked = new Map();
+  onUsage(ctx, bridge, ({ model }, usage) => print("usage", { model, usage }));
+  on("session/event", ({ header }, { type, data }) => {
+    if (type === "approval/asked") {
+      asked.set(data.id, data.toolName);
+    } else if (type === "approval/decided" && REFUSALS.includes(data.outcome)) {
+      print("denied", { tool: asked.get(data.id) });
+    } else if (type === "turn/end" && header.origin !== "subagent") {
+      print("jobs", { jobs: runningJobs(ctx, header.id).map((job) => job.label) });
+    }
+  });
+}
+
+function runningJobs(ctx, sessionId) {
+  return (ctx.get("jobs")?.list(sessionId) ?? []).filter((job) => job.status === "running");
+}
+
 /** A sub-agent works for the session that started it. */
 function rootOf(ctx, agent) {
   const { origin, parentSession } = agent.session.header;
@@ -96,13 +138,11 @@ class Session {
   sense() {
     const running = this.#ctx.agents.list().filter((each) => each.status !== "idle");
     const working = running.some((each) => rootOf(this.#ctx, each) === this.#agent);
-    // A sub-agent's report comes a moment after its last turn, and would join a turn of ours.
-    // One that was stopped with messages waiting does not report.
-    const reporting = [...this.subagents].some((id) => !this.#ctx.agents.get(id)?.inbox.hasPending);
     // DSH's own notes, such as that plan mode is on, wait in the inbox for whatever turn is next.
     const { nextTurn, nextStep } = this.#agent.inbox;
     const typed = nextStep.some((message) => message.source.kind === "user");
-    const busy = working || reporting || this.#compacting;
+    // A sub-agent's report comes a moment after its last turn, and would join a turn of ours.
+    const busy = working || this.#awaitsSubagent() || this.#compacting;
     return { busy, inputPending: nextTurn.length > 0 || typed };
   }
 
@@ -116,6 +156,10 @@ class Session {
       this.#agent.inbox.remove(run);
       return;
     }
+    if (this.#ours.waits) {
+      this.#settle("aborted");
+      return;
+    }
     this.#agent.cancel({ kind: "user" }, { keepInbox: true });
     if (!this.sense().inputPending) return;
     // What the person queued would be stranded. After a cancel only a new message wakes DSH, and
@@ -127,12 +171,22 @@ class Session {
 
   claimed(message, turn) {
     if (message.source.kind === "pactive") {
-      this.#ours = { run: message.id, turn };
+      const earlierJobs = runningJobs(this.#ctx, this.id).map((job) => job.id);
+      this.#ours = { run: message.id, turn, earlierJobs };
       this.#send("delivered", { run: message.id });
     } else if (message.source.kind === "user") {
       this.#ours = undefined;
       this.#send("prompted");
+    } else if (this.#ours?.waits && message.source.kind === "schedule") {
+      this.#ours = undefined;
+      this.#send("prompted", { byPerson: false });
+    } else if (this.#ours?.waits) {
+      this.#ours = { ...this.#ours, turn, waits: false };
     }
+  }
+
+  used(usage) {
+    if (this.#ours) this.#send("used", { usage: usageOf(usage) });
   }
 
   discarded(message) {
@@ -145,13 +199,36 @@ class Session {
       this.#compacting = type === "compaction/start";
       this.#bridge.sense(this);
     } else if (type === "assistant/message" && ours) {
-      this.#send("replied", { text: textOf(data.message.content), usage: usageOf(data.usage) });
+      this.#send("replied", { text: textOf(data.message.content) });
     } else if (type === "turn/end") {
       const { kind, error } = data.reason;
       const detail = ours && kind !== "completed" ? redacted(error?.message ?? kind) : undefined;
-      this.#ours = undefined;
-      this.#send("settled", { stop: STOPS[kind] ?? "error", detail });
+      // Background work wakes the agent when it ends, and the final answer comes then.
+      if (ours && kind === "completed" && this.#hasBackgroundWork()) this.#ours.waits = true;
+      else this.#settle(STOPS[kind] ?? "error", detail);
     }
+  }
+
+  #settle(stop, detail) {
+    this.#ours = undefined;
+    this.#send("settled", { stop, detail });
+  }
+
+  #hasBackgroundWork() {
+    const { nextTurn, nextStep } = this.#agent.inbox;
+    const isReport = (message) => BACKGROUND_REPORTS.includes(message.source.kind);
+    const isOurs = (job) => !this.#ours.earlierJobs.includes(job.id);
+    return (
+      this.#awaitsSubagent() ||
+      runningJobs(this.#ctx, this.id).some(isOurs) ||
+      [...nextTurn, ...nextStep].some(isReport)
+    );
+  }
+
+  /** One that was stopped with messages waiting does not report. */
+  #awaitsSubagent() {
+    const reports = (agent) => agent?.status === "running" || !agent?.inbox.hasPending;
+    return [...this.subagents].some((id) => reports(this.#ctx.agents.get(id)));
   }
 
   #send(type, fields) {
@@ -164,7 +241,6 @@ function messageOf(id, text) {
 }
 
 function usageOf(usage) {
-  if (!usage) return undefined;
   const { inputTokens, outputTokens, totalTokens } = usage;
   const cached = (usage.cacheReadTokens ?? 0) + (usage.cacheWriteTokens ?? 0);
   return { inputTokens: inputTokens + cached, outputTokens, totalTokens };

@@ -13,6 +13,10 @@ from pactive_core.model.turn import Stop
 from pactive_core.runtime.target import Handover
 
 _STOPS: dict[str, Stop] = {"completed": "completed", "aborted": "aborted", "max-tokens": "cut-off"}
+_SANDBOX_REFUSAL = "[sandbox: file access denied"
+_HOW_TO_ALLOW = (
+    "To allow what DSH would ask about, put DSH_PERMISSION_MODE=danger-full-access in the env file"
+)
 
 
 class _Usage(Struct, rename="camel"):
@@ -20,10 +24,10 @@ class _Usage(Struct, rename="camel"):
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
-    total_tokens: int = 0
 
 
 class _Error(Struct):
+    code: str | None = None
     message: str | None = None
 
 
@@ -33,12 +37,20 @@ class _Reason(Struct):
 
 
 class _Event(Struct, rename="camel"):
+    """A line of `--json`. Those whose type starts with `pactive/` are from the plugin."""
+
     type: str
     phase: str | None = None
     session_id: str | None = None
     text: str = ""
     usage: _Usage | None = None
     reason: _Reason | None = None
+    model: str | None = None
+    call_id: str = ""
+    tool: str = ""
+    status: str | None = None
+    result: str = ""
+    jobs: list[str] = []
 
 
 class DshTarget(HeadlessTarget):
@@ -57,25 +69,75 @@ class DshTarget(HeadlessTarget):
         return replace(stored, argv=argv, env=home | stored.env)
 
     def transcript(self, memo: str) -> "_Transcript":
-        return _Transcript(_Event)
+        return _Transcript()
 
 
 class _Transcript(Transcript[_Event]):
+    def __init__(self) -> None:
+        super().__init__(_Event)
+        self._reason: _Reason | None = None
+        self._calls: dict[str, str] = {}
+        """The tools of the calls that have no result yet."""
+        self._jobs: list[str] = []
+        self._has_answer = False
+        """The model has said something since its last tool call."""
+        self._plugin_counts = False
+
     def read(self, event: _Event) -> None:
-        if event.type == "session":
-            self.conversation = event.session_id
-        elif event.type == "final":
-            self.text = event.text  # The `text` events before it are cut at 8 KiB.
-        elif event.phase == "turn_start":
-            self.arrived, self.stop = True, None
-        elif usage := event.usage:
-            self.meter.add(
-                None,
-                input=usage.input_tokens,
-                cache_read=usage.cache_read_tokens,
-                cache_write=usage.cache_write_tokens,
-                output=usage.output_tokens,
+        match event:
+            case _Event(type="pactive/usage", usage=_Usage() as usage):
+                self._plugin_counts = True
+                self._count(event.model, usage)
+            case _Event(type="pactive/denied"):
+                self._deny(event.tool)
+            case _Event(type="pactive/jobs"):
+                self._jobs = event.jobs
+            case _:
+                self._read_own_event(event)
+
+    def _read_own_event(self, event: _Event) -> None:
+        match event:
+            case _Event(type="session"):
+                self.conversation = event.session_id
+            case _Event(phase="turn_start"):
+                self.arrived = True
+            case _Event(phase="step_end", usage=_Usage() as usage) if not self._plugin_counts:
+                self._count(None, usage)  # DSH goes on if a plugin fails to load.
+            case _Event(type="text") if event.text.strip():
+                self._has_answer = True
+            case _Event(type="tool_call"):
+                self._calls[event.call_id], self._has_answer = event.tool, False
+            case _Event(type="tool_result"):
+                tool = self._calls.pop(event.call_id, "a tool")
+                if event.status == "error" and _SANDBOX_REFUSAL in event.result:
+                    self._deny(tool)
+            case _Event(phase="turn_end"):
+                self._reason = event.reason  # A sub-agent's report may yet start another turn.
+            case _Event(type="final") if self._reason:
+                self._end(self._reason, event.text)
+
+    def _end(self, reason: _Reason, text: str) -> None:
+        """`text` is the last that the model said at all. The `text` events are cut at 8 KiB."""
+        self.stop = _STOPS.get(reason.kind, "error")
+        self.text = text if self._has_answer else ""
+        if reason.error:
+            self.detail = reason.error.message
+            self.too_long = reason.error.code == "CONTEXT_WINDOW_EXCEEDED"
+        if self._jobs:
+            self.notes.append(
+                f"background jobs ended with DSH, unfinished: {'; '.join(self._jobs)}"
             )
-        elif reason := event.reason:
-            self.stop = _STOPS.get(reason.kind, "error")
-            self.detail = reason.error.message if reason.error else None
+
+    def _deny(self, tool: str) -> None:
+        if not self.denied_tools:
+            self.notes.append(_HOW_TO_ALLOW)
+        self.denied_tools.append(tool)
+
+    def _count(self, model: str | None, usage: _Usage) -> None:
+        self.meter.add(
+            model,
+            input=usage.input_tokens,
+            cache_read=usage.cache_read_tokens,
+            cache_write=usage.cache_write_tokens,
+            output=usage.output_tokens,
+        )

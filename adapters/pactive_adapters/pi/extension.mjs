@@ -25,6 +25,10 @@ export default function (pi) {
     const id = ctx.sessionManager.getSessionId();
     process.env.PACTIVE_SESSION_ID = id;
     bridge = new Bridge({ name: "pi", notice: (text) => say(ctx, text, "warning") });
+    // Pi skips an untrusted project's files in silence. The run's detail is made from this entry.
+    if (isHeadlessRun(ctx) && !ctx.isProjectTrusted() && !process.argv.some(declinesTrust)) {
+      pi.appendEntry("pactive-untrusted", {});
+    }
     const tools = await bridge.start();
     for (const tool of tools) register(pi, bridge, id, tool);
     if (tools.length && (ctx.mode === "tui" || ctx.mode === "rpc")) {
@@ -53,6 +57,9 @@ export default function (pi) {
   on("ui_prompt_start", () => session.dialog(+1));
   on("ui_prompt_end", () => session.dialog(-1));
   on("agent_start", () => bridge.sense(session));
+  on("message_start", () => session.countEntries());
+  on("session_compact", () => session.countEntries());
+  on("message_update", (event) => session.countReply(event.message));
   on("message_end", (event) => session.message(event.message));
   on("agent_settled", (event) => session.settled(event.aborted));
 
@@ -66,6 +73,14 @@ export default function (pi) {
       say(ctx, reply.text, reply.isError ? "error" : "info");
     },
   });
+}
+
+function isHeadlessRun(ctx) {
+  return ctx.mode === "json" && Boolean(process.env.PACTIVE_RUN_ID);
+}
+
+function declinesTrust(argument) {
+  return argument === "--no-approve" || argument === "-na";
 }
 
 function register(pi, bridge, session, { name, description, parameters }) {
@@ -94,6 +109,8 @@ class Session {
   #ours;
   #unwanted;
   #last;
+  #entriesCounted = 0;
+  #replyCounted = usageOf();
 
   constructor(pi, ctx, bridge, id) {
     [this.#pi, this.#ctx, this.#bridge, this.id, this.cwd] = [pi, ctx, bridge, id, ctx.cwd];
@@ -159,8 +176,10 @@ class Session {
   }
 
   message(message) {
+    this.countEntries();
     if (message.role === "custom" && message.customType === "pactive") {
       this.#ours = message.details.id;
+      this.#entriesCounted = this.#ctx.sessionManager.getEntries().length;
       this.#send("delivered", { run: this.#ours });
       if (this.#ours === this.#unwanted) this.#ctx.abort();
     } else if (message.role === "user") {
@@ -168,12 +187,35 @@ class Session {
       this.#send("prompted", { byPerson: this.#byPerson.shift() ?? true });
     } else if (message.role === "assistant") {
       this.#last = message;
-      if (!this.#ours) return;
-      this.#send("replied", { text: textOf(message.content), usage: usageOf(message) });
+      this.countReply(message);
+      this.#replyCounted = usageOf();
+      if (this.#ours) this.#send("replied", { text: textOf(message.content) });
+    } else if (message.role === "toolResult" && message.usage && this.#ours) {
+      this.#send("used", { usage: usageOf(message.usage) });
     }
   }
 
+  /** A reply is counted as it grows, since a turn that is stopped has paid for its input. */
+  countReply(message) {
+    const [before, now] = [this.#replyCounted, usageOf(message.usage)];
+    const more = Object.keys(now).map((key) => [key, Math.max(0, now[key] - before[key])]);
+    if (!this.#ours || !more.some(([, amount]) => amount > 0)) return;
+    for (const [key, amount] of more) before[key] += amount;
+    this.#send("used", { usage: Object.fromEntries(more) });
+  }
+
+  /** What compaction and other extensions use is in no message, but in the session's entries. */
+  countEntries() {
+    if (!this.#ours) return;
+    const entries = this.#ctx.sessionManager.getEntries();
+    for (const { usage } of entries.slice(this.#entriesCounted)) {
+      if (usage) this.#send("used", { usage: usageOf(usage) });
+    }
+    this.#entriesCounted = entries.length;
+  }
+
   settled(aborted) {
+    this.countEntries();
     const stop = aborted ? "aborted" : (STOPS[this.#last?.stopReason] ?? "error");
     const detail = this.#ours && this.#last?.errorMessage;
     this.#send("settled", { stop, detail: detail ? redacted(detail) : undefined });
@@ -200,9 +242,7 @@ class Session {
   }
 }
 
-function usageOf({ usage }) {
-  if (!usage) return undefined;
-  const { input, cacheRead, cacheWrite, output, totalTokens, cost } = usage;
+function usageOf({ input = 0, cacheRead = 0, cacheWrite = 0, output = 0, cost } = {}) {
   const inputTokens = input + cacheRead + cacheWrite;
-  return { inputTokens, outputTokens: output, totalTokens, cost: cost?.total };
+  return { inputTokens, outputTokens: output, cost: cost?.total ?? 0 };
 }
