@@ -20,6 +20,10 @@ class Step:
     status: int = 200
     cut_off: bool = False
     gate: threading.Event | None = None
+    thinking: str = ""
+    """Reasoning before the text. In Anthropic's format it is a block of its own."""
+    stalls: bool = False
+    """Only its first event is sent, which in Anthropic's format has the input tokens."""
 
 
 def say(text, **more):
@@ -57,6 +61,8 @@ class Model:
 
     def __init__(self):
         self.requests = []
+        self.billed = []
+        """The tokens of each reply, which is what a provider would charge for."""
         self._scripts = {}
         self._closing = threading.Event()
         self._ids = count(1)
@@ -145,9 +151,21 @@ class _Handler(BaseHTTPRequestHandler):
                 "error": {"type": "invalid_request_error", "message": step.text},
             }
             self._send(step.status, "application/json", json.dumps(fault))
+            return
+        speak = _anthropic if path.endswith("/messages") else _openai
+        events = list(speak(step, call_id, body["model"]))
+        self.server.model.billed.append(INPUT_TOKENS + (0 if step.stalls else OUTPUT_TOKENS))
+        if step.stalls:
+            self._stall(events[0])
         else:
-            events = _anthropic if path.endswith("/messages") else _openai
-            self._send(200, "text/event-stream", "".join(events(step, call_id, body["model"])))
+            self._send(200, "text/event-stream", "".join(events))
+
+    def _stall(self, event):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write(event.encode())
+        self.server.model._closing.wait()
 
     def _send(self, status, kind, text):
         try:
@@ -165,6 +183,8 @@ def _openai(step, call_id, model):
         return f"data: {json.dumps({'id': call_id, 'model': model, **fields})}\n\n"
 
     delta = {"role": "assistant", "content": step.text}
+    if step.thinking:
+        yield chunk(choices=[{"index": 0, "delta": {"reasoning_content": step.thinking}}])
     if step.tool:
         function = {"name": step.tool, "arguments": json.dumps(step.arguments)}
         delta["tool_calls"] = [
@@ -191,9 +211,12 @@ def _anthropic(step, call_id, model):
     message = {"id": f"msg_{call_id}", "type": "message", "role": "assistant", "model": model}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 0}
     yield event("message_start", message={**message, "content": [], "usage": usage})
-    yield event("content_block_start", index=0, content_block=block)
-    yield event("content_block_delta", index=0, delta=delta)
-    yield event("content_block_stop", index=0)
+    thought = {"type": "thinking_delta", "thinking": step.thinking}
+    blocks = [({"type": "thinking", "thinking": ""}, thought)] if step.thinking else []
+    for index, (start, change) in enumerate([*blocks, (block, delta)]):
+        yield event("content_block_start", index=index, content_block=start)
+        yield event("content_block_delta", index=index, delta=change)
+        yield event("content_block_stop", index=index)
     yield event(
         "message_delta", delta={"stop_reason": stop}, usage={"output_tokens": OUTPUT_TOKENS}
     )
