@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from pactive_core.model.change import Uptime
 from pactive_core.model.durations import Duration, seconds_in
 
 
@@ -9,15 +10,37 @@ class ManualClock:
     """Pass it as `Pactive(state_dir, clock=...)`."""
 
     def __init__(self, start: datetime | str = "2027-01-01T00:00:00Z") -> None:
-        self.set(start)
+        self._now = _instant(start)
+        self._awake = self._now.timestamp()
 
     def __call__(self) -> datetime:
-        return self.now
+        return self._now
+
+    @property
+    def now(self) -> datetime:
+        return self._now
+
+    @now.setter
+    def now(self, instant: datetime) -> None:
+        self._awake += max(0, instant.timestamp() - self._now.timestamp())
+        self._now = instant
 
     def set(self, instant: datetime | str) -> None:
         """Jump to an instant, forwards or backwards."""
-        self.now = datetime.fromisoformat(instant) if isinstance(instant, str) else instant
+        self.now = _instant(instant)
 
     def advance(self, by: Duration) -> None:
         """Move on by `"1h30m"`, a number of seconds, or a timedelta."""
         self.now += timedelta(seconds=seconds_in(by))
+
+    def sleep(self, duration: Duration) -> None:
+        """Move on as a laptop does whose lid is closed. That time counts toward no timeout."""
+        self._now += timedelta(seconds=seconds_in(duration))
+
+    def uptime(self) -> Uptime:
+        """How long it has been awake, which pactive asks to tell a sleep from a long turn."""
+        return Uptime(awake=round(self._awake, 3))
+
+
+def _instant(given: datetime | str) -> datetime:
+    return datetime.fromisoformat(given) if isinstance(given, str) else given

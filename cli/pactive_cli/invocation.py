@@ -7,8 +7,9 @@ import click
 
 from pactive_cli import output, progress
 from pactive_core.errors import InvalidValue
+from pactive_core.model.slices.clock import ClockStepped
 from pactive_core.model.slices.event import Event
-from pactive_core.model.slices.root import ClockStepped, SetAside
+from pactive_core.model.slices.root import SetAside
 from pactive_core.runtime.pactive import Pactive
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -11,6 +11,7 @@ from pactive_core.errors import LedgerDamaged
 from pactive_core.ledger import cache, hint, lines, mark
 from pactive_core.ledger.root import Root
 from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.clock import SetBack
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.inbox import Reply, Source
 from pactive_core.model.slices.memory import Memory
@@ -18,7 +19,7 @@ from pactive_core.model.slices.notices import Notice
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Task
-from pactive_core.model.state import State
+from pactive_core.model.state import EndedTask, State
 
 _TAIL_BYTES = 1024
 _LEAST_BYTES_BETWEEN_SNAPSHOTS = 64 * 1024
@@ -32,7 +33,7 @@ class _Snapshot(msgspec.Struct):
 
 @once
 def _layout() -> str:
-    kinds = State, Assistant, Task, Run, Session, Notice, Source, Reply, Memory
+    kinds = State, Assistant, Task, Run, Session, Notice, Source, Reply, Memory, EndedTask, SetBack
     return str([kind.__struct_fields__ for kind in kinds])
 
 

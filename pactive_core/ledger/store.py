@@ -12,8 +12,8 @@ from pactive_core.ledger import files, hint, lines, mark, posix
 from pactive_core.ledger.history import History
 from pactive_core.ledger.replica import Replica
 from pactive_core.ledger.root import Root, open_private, write_all
-from pactive_core.model.change import Change
-from pactive_core.model.clock import follow_clock, stepped_back_from
+from pactive_core.model.change import Change, Uptime
+from pactive_core.model.clock import follow_clock, has_moved
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.root import FORMAT, PROTOCOL, Created, SetAside
 from pactive_core.model.slices.runs import Claimed
@@ -66,6 +66,13 @@ class Store:
             raise InvalidValue("the clock must return an aware datetime")
         return now.astimezone(UTC)
 
+    def uptime(self) -> Uptime:
+        """The machine's. Under a program's own clock it is what that clock says, if anything."""
+        if self._clock is None:
+            awake = posix.awake_seconds()
+            return Uptime(round(awake, 3), round(awake + posix.suspended_seconds(), 3))
+        return getattr(self._clock, "uptime", Uptime)()
+
     def stamps(self) -> Stamps:
         times = self.root.stamp("tick"), self.root.stamp("take")
         return Stamps(*(None if at is None else datetime.fromtimestamp(at, UTC) for at in times))
@@ -80,7 +87,7 @@ class Store:
         """The state and the time, to look at. This takes no lock and creates nothing."""
         with self._level() as replica:
             state, now = replica.state, self.now()
-            if state.seq == 0 or stepped_back_from(state, now) or self._dead_sessions(state):
+            if state.seq == 0 or has_moved(state, now, self.uptime()) or self._dead_sessions(state):
                 state = self._begin(state.copy(), now).state
             yield state, now
 
@@ -124,7 +131,7 @@ class Store:
     def leave_hint(self, wake: Callable[[State, datetime], float]) -> None:
         with self._level() as replica:
             now = self.now()
-            if replica.size == replica.end and not stepped_back_from(replica.state, now):
+            if replica.size == replica.end and not has_moved(replica.state, now, self.uptime()):
                 hint.leave(self.root, replica.identity, now.timestamp(), wake(replica.state, now))
 
     @contextmanager
@@ -208,6 +215,7 @@ class Store:
     def _begin(self, state: State, now: datetime) -> Change:
         """Every decision starts from a state that knows what has happened behind its back."""
         change = Change(state, now, random_text)
+        change.uptime = self.uptime()
         if state.seq == 0:
             begin_ledger(change)
         follow_clock(change)

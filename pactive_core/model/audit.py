@@ -22,6 +22,7 @@ STEPS: dict[type[RunEvent], tuple[Phase, ...]] = {
     runs.TurnEnded: ("delivered",),
     runs.Claimed: ("waiting",),
     runs.Released: ("claimed",),
+    runs.DeadlineMoved: _IN_FLIGHT,
     runs.Stopping: _IN_FLIGHT,
     runs.Delivered: ("claimed",),
     runs.Answered: ("delivered",),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from pactive_core.model.slices.event import Actor, Event
 from pactive_core.model.slices.runs import Run, RunEvent
@@ -11,6 +11,14 @@ from pactive_core.model.state import State
 Fields = ParamSpec("Fields")
 E = TypeVar("E", bound=Event)
 R = TypeVar("R", bound=RunEvent)
+
+
+class Uptime(NamedTuple):
+    """The seconds since the machine started, which setting the clock does not change."""
+
+    awake: float | None = None
+    total: float | None = None
+    """With the time asleep. Either is None if the clock cannot tell."""
 
 
 class Change:
@@ -24,6 +32,7 @@ class Change:
         self.state = state
         self.now = now
         self.random_text = random_text
+        self.uptime = Uptime()
         self.actor: Actor | None = None
         self.events: list[Event] = []
 

@@ -3,6 +3,7 @@
 from pactive_core.model.slices import (
     artifacts,
     assistants,
+    clock,
     inbox,
     memory,
     notes,
@@ -19,7 +20,8 @@ AnyEvent = (
     | root.ConfigUnset
     | root.Paused
     | root.Resumed
-    | root.ClockStepped
+    | clock.ClockStepped
+    | clock.ClockRestored
     | root.SetAside
     | root.Repaired
     | assistants.AssistantAdded
@@ -38,6 +40,7 @@ AnyEvent = (
     | runs.Unreachable
     | runs.Claimed
     | runs.Released
+    | runs.DeadlineMoved
     | runs.Stopping
     | runs.Delivered
     | runs.Answered

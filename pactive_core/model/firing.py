@@ -1,22 +1,19 @@
 """How a run comes to be: its task falls due, or a person asks for it."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from pactive_core.errors import WrongState
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.guards import Ask, Hold, first_hold
-from pactive_core.model.occurrences import Due, due_by
+from pactive_core.model.occurrences import LATE, Due, due_by
 from pactive_core.model.places import place_of
 from pactive_core.model.slices.inbox import Appended
 from pactive_core.model.slices.runs import Requested, Run, RunEvent, Triggered
 from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec, Unscheduled
 from pactive_core.model.state import State
-
-LATE = timedelta(seconds=90)
-"""Cron ticks once a minute, so a run is not late before this."""
 
 
 def fire_due(change: Change, assistant_id: str | None, previous_tick_at: datetime | None) -> None:

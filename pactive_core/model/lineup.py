@@ -12,9 +12,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from pactive_core.model.slices.assistants import AssistantBound, AssistantRemoved, AssistantSwitched
+from pactive_core.model.slices.clock import ClockRestored, ClockStepped
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.inbox import SourceRemoved, SourceSet
-from pactive_core.model.slices.root import ClockStepped, Paused, Resumed
+from pactive_core.model.slices.root import Paused, Resumed
 from pactive_core.model.slices.runs import Run, RunEvent
 from pactive_core.model.slices.tasks import Scheduled, Unscheduled
 from pactive_core.model.state import State
@@ -22,7 +23,7 @@ from pactive_core.model.waiting import is_switched_off, likeness, rank
 
 # These may change the likeness, the rank or the gate of any number of runs.
 _RESHUFFLES = {AssistantBound, AssistantRemoved, AssistantSwitched, ClockStepped, Paused, Resumed}
-_RESHUFFLES |= {SourceRemoved, SourceSet, Unscheduled}
+_RESHUFFLES |= {ClockRestored, SourceRemoved, SourceSet, Unscheduled}
 
 _Entry = tuple[tuple[float, int, datetime, bool], int, Run]
 """A run's rank, its trigger's `seq`, which settles ties, and the run."""

@@ -1,6 +1,6 @@
 """Counts the occurrences of a task that have fallen due, however long nothing ticked."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 
 EXACT_UP_TO = 1000
+LATE = timedelta(seconds=90)
+"""Cron ticks once a minute, so a run is not late before this."""
 
 
 class Due(NamedTuple):

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from pactive_core.model import config
 from pactive_core.model.durations import spoken
-from pactive_core.model.firing import LATE
 from pactive_core.model.frames import as_data, as_events, framed
 from pactive_core.model.messages import notes
+from pactive_core.model.occurrences import LATE
 from pactive_core.model.quoting import as_word, quoted
 from pactive_core.model.slices.rooms import Room, Sender, outside
 from pactive_core.model.slices.runs import Run

@@ -255,6 +255,7 @@ def _claim(
         destination=carrier.destination,
         custody=custody,
         deadline=deadline,
+        awake=change.uptime.awake,
         session_id=carrier.session_id,
         by_hand=carrier.by_hand or is_awaited(run, change.now),
         notes=notes.to_ride_with(state, run, carrier.session_id),

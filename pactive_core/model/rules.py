@@ -27,10 +27,10 @@ class Once(Record, frozen=True, tag_field="kind", tag="once"):
     def after(self, instant: datetime, zone: str) -> datetime | None:
         return self.at if self.at > instant else None
 
-    def stepped_back(self, step: timedelta, now: datetime) -> "Once":
-        """An elapsed time that was measured from a clock reading now undone moves with it."""
-        if self.elapsed and self.set_at > now:
-            return replace(self, at=self.at - step, set_at=self.set_at - step)
+    def with_start(self, start: datetime) -> "Once":
+        """The same length of time from another start. A time on the clock stays as it is."""
+        if self.elapsed and start != self.set_at:
+            return replace(self, at=self.at + (start - self.set_at), set_at=start)
         return self
 
 

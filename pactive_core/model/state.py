@@ -9,9 +9,10 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from pactive_core.model.slices.assistants import Assistant, ConfigValue, StoredCommand
+from pactive_core.model.slices.clock import LONGEST_WRONG, ClockRestored, SetBack
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.inbox import Source
-from pactive_core.model.slices.memory import Memory
+from pactive_core.model.slices.memory import FocusSet, Memory, SummarySet
 from pactive_core.model.slices.notes import NoteLeft
 from pactive_core.model.slices.notices import Notice, Noticed
 from pactive_core.model.slices.rooms import Room, outside
@@ -27,10 +28,23 @@ class Follower(Protocol):
     def follow(self, state: "State", event: Event) -> bool: ...
 
 
+class EndedTask(Struct, array_like=True):
+    """A task that the clock ended, kept for a while in case the clock was ahead."""
+
+    task: Task
+    at: datetime
+    summary: SummarySet | FocusSet | None
+
+
 class State(Struct, dict=True):
     seq: int = 0
     clock: datetime | None = None
     """When the last event was recorded."""
+    created_at: datetime | None = None
+    set_backs: list[SetBack] = []
+    """The clock's recent steps back that have not been undone, oldest first."""
+    restorations: list[ClockRestored] = []
+    """Those of the clock's last jump forward, unless it has been set back since."""
     machine_zone: str = "UTC"
     config: dict[str, ConfigValue] = {}
     paused: bool = False
@@ -40,6 +54,8 @@ class State(Struct, dict=True):
     assistant_ids: dict[str, str] = {}
     """By name."""
     tasks: dict[str, Task] = {}
+    ended: dict[str, EndedTask] = {}
+    """By task id, oldest first."""
     runs: dict[str, Run] = {}
     in_flight: dict[str, None] = {}
     """The ids of the runs that have a claim, in its order."""
@@ -163,6 +179,25 @@ class State(Struct, dict=True):
         if memory := self.memories.get(task.assistant_id):
             memory.summaries.pop(f"task:{task.id}", None)
 
+    def end_task(self, task: Task, at: datetime, *, by_the_clock: bool) -> None:
+        """Drop a task that has had its last run. One that the clock ended can be revived."""
+        while self.ended and at - next(iter(self.ended.values())).at > LONGEST_WRONG:
+            del self.ended[next(iter(self.ended))]
+        if by_the_clock:
+            summary = self.memory_of(task.assistant_id).summaries.get(f"task:{task.id}")
+            self.ended[task.id] = EndedTask(task, at, summary)
+        self.drop_task(task)
+
+    def revive_task(self, task_id: str) -> None:
+        if (ended := self.ended.get(task_id)) is None:
+            return
+        task, assistant = ended.task, self.assistants[ended.task.assistant_id]
+        self.tasks[task_id] = self.ended.pop(task_id).task
+        if task.spec.name:
+            assistant.task_ids[task.spec.name] = task_id
+        if ended.summary:
+            self.memory_to_change(assistant.id).summaries[ended.summary.thread] = ended.summary
+
     def follow_room(self, run: Run) -> None:
         if (room := self.as_it_is_now(run.trigger.room)) is not run.trigger.room:
             run.trigger = replace(run.trigger, room=room)
@@ -175,12 +210,12 @@ class State(Struct, dict=True):
             if task.spec.chain == chain_id:
                 task.chain_runs = runs
 
-    def retime(self, next_due_at: Mapping[str, datetime | None]) -> None:
+    def retime(self, next_due_at: Mapping[str, datetime | None], at: datetime) -> None:
         for task_id, due in next_due_at.items():
             if task := self.tasks.get(task_id):
                 task.next_due_at = due
                 if task.spent and not task.run_id:
-                    self.drop_task(task)
+                    self.end_task(task, at, by_the_clock=task.is_past_its_end)
 
     def forget_back_off(self, assistant_id: str | None, task_id: str | None = None) -> None:
         """Of a task, else of an assistant, else of everything."""

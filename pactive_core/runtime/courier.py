@@ -41,7 +41,7 @@ class Courier:
         to, memo = state.assistants[claim.assistant_id], state.memo_for(state.runs[claim.run_id])
         assert to.target
         self.claim = claim
-        self.timeout = (claim.deadline - claim.at).total_seconds()
+        self.timeout = claim.timeout.total_seconds()
         self.custody = Custody(context.store.root, claim)
         self._context = context
         self._commit = commit

@@ -15,8 +15,8 @@ from pactive_core.ledger.files import read_answer
 from pactive_core.model import closing, firing, rights
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
-from pactive_core.model.firing import LATE
 from pactive_core.model.messages import notes
+from pactive_core.model.occurrences import LATE
 from pactive_core.model.places import busy_lanes, place_of
 from pactive_core.model.slices.runs import (
     Checked,

@@ -113,7 +113,7 @@ def test_a_step_back_resets_no_limit(p, clock, back_to, frees_at):
         ("every 1h", "08:55", "10:00"),
         ("every 1h", "05:00", "06:00"),
         ("*/10 * * * *", "05:03", "05:10"),
-        ("0 9 * * *", "2026-12-20T05:00", "2026-12-20T09:00"),
+        ("0 9 * * *", "2026-12-20T05:00", "2026-12-21T09:00"),
     ],
 )
 def test_a_recurring_task_goes_on_from_the_new_time(p, clock, when, back_to, due):

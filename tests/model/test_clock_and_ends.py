@@ -14,6 +14,7 @@ def test_an_end_that_was_given_as_a_length_moves_back_too(p, clock):
     step_back(p, clock, "07:00")
 
     assert p.tasks.get(task.id).until == at("08:30")
+    step_back(p, clock, "07:30")  # Without this, an hour's gap would undo the hour's step.
     assert drain_at(p, clock, "08:00") == ["go"]
     assert p.tasks.list() == []
 
@@ -35,8 +36,10 @@ def test_the_end_of_an_agents_poller_moves_back_too(p, clock):
     assert p.tasks.get(task.id).until == at("01-03T00:00")
 
 
-@pytest.mark.parametrize(("step_to", "next_time"), [("09:20", "10:00"), ("09:40", "11:00")])
-def test_an_interval_goes_on_at_the_nearest_point_of_its_grid(p, clock, step_to, next_time):
+@pytest.mark.parametrize(("step_to", "next_time"), [("08:20", "09:00"), ("09:20", "11:00")])
+def test_an_interval_goes_on_at_the_nearest_point_of_its_grid_that_was_not_sent(
+    p, clock, step_to, next_time
+):
     task = p.tasks.schedule("go", "every 1h")
     drain_at(p, clock, "10:00")
     step_back(p, clock, step_to)
@@ -63,12 +66,13 @@ def test_a_fixed_time_that_was_never_sent_is_due_again(p, clock):
     assert drain_at(p, clock, "09:00") == ["go"]
 
 
-def test_after_a_step_of_a_whole_day_a_fixed_time_comes_again(p, clock):
+def test_after_a_step_of_a_whole_day_a_fixed_time_does_not_come_again(p, clock):
     p.tasks.schedule("go", "0 9 * * *")
     assert drain_at(p, clock, "01-02T09:00") == ["go"]
     step_back(p, clock, "01-01T09:00")
 
-    assert drain_at(p, clock, "01-02T09:00") == ["go"]
+    assert drain_at(p, clock, "01-02T09:00") == []
+    assert drain_at(p, clock, "01-03T09:00") == ["go"]
 
 
 def test_a_delay_moves_back_with_each_step(p, clock):

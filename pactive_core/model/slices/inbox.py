@@ -1,5 +1,6 @@
 """Sources of outside events, the events that wait for a decision, and the replies that are owed."""
 
+from bisect import insort
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from pactive_core.model.durations import HOUR
 from pactive_core.model.record import Record
+from pactive_core.model.slices import windows
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.rooms import Heard, Room
@@ -178,7 +180,8 @@ class Decided(SourceEvent, frozen=True, kw_only=True):
             del source.undecided[self.event_id]
         source.count(self.decision)
         if self.asked:
-            source.asked = [*(at for at in source.asked if self.at - at < HOUR), self.at]
+            insort(source.asked, self.at)
+            windows.trim(source.asked, HOUR, windows.itself)
             source.decider_fault = None if self.said else self.detail
 
 

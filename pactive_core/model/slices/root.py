@@ -1,16 +1,10 @@
-"""What concerns a whole state root: its format, config, pauses, clock and repairs."""
+"""What concerns a whole state root: its format, config, pauses and repairs."""
 
-from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Literal
 
-from msgspec.structs import replace
-
-from pactive_core.model.durations import DAY
 from pactive_core.model.record import Instant
-from pactive_core.model.rules import Once
 from pactive_core.model.slices.assistants import ConfigValue
 from pactive_core.model.slices.event import Event
-from pactive_core.model.slices.tasks import Task
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -28,7 +22,7 @@ class Created(Event, frozen=True, kw_only=True):
     timezone: str
 
     def apply(self, state: "State") -> None:
-        state.machine_zone = self.timezone
+        state.machine_zone, state.created_at = self.timezone, self.at
 
 
 class ConfigSet(Event, frozen=True, kw_only=True):
@@ -67,47 +61,7 @@ class Resumed(Event, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         state.pausable(self.assistant_id, self.task_id).paused = False
         state.forget_back_off(self.assistant_id, self.task_id)
-        state.retime(self.next_due_at)
-
-
-class ClockStepped(Event, frozen=True, kw_only=True):
-    """The clock was set back from `before` to `at`."""
-
-    before: Instant
-    next_due_at: dict[str, Instant | None] = {}
-
-    def apply(self, state: "State") -> None:
-        step = self.before - self.at
-        state.claims = [at - step for at in state.claims]
-        for assistant in state.assistants.values():
-            assistant.claims = [at - step for at in assistant.claims]
-            assistant.spent = [(at - step, tokens, cost) for at, tokens, cost in assistant.spent]
-            assistant.failed_at = _back(assistant.failed_at, step)
-        for run in state.runs.values():
-            run.due_at -= step
-            run.latest_due_at -= step
-            run.claimed_at = _back(run.claimed_at, step)
-            run.deadline = _back(run.deadline, step)
-            run.released_at = _back(run.released_at, step)
-        for notice in state.notices.values():
-            notice.failed_at = _back(notice.failed_at, step)
-        for source in state.sources.values():
-            source.asked = [at - step for at in source.asked]
-        for session in state.sessions.values():
-            session.active_at -= step
-        for task in state.tasks.values():
-            self._step_task(task, step)
-        state.retime(self.next_due_at)
-
-    def _step_task(self, task: Task, step: timedelta) -> None:
-        task.failed_at = _back(task.failed_at, step)
-        task.succeeded_at = _back(task.succeeded_at, step)
-        if step >= DAY:
-            task.fired_due_at = task.sent_due_at = None
-        if isinstance(task.spec.rule, Once):
-            task.spec = replace(task.spec, rule=task.spec.rule.stepped_back(step, self.at))
-        if task.spec.until:
-            task.spec = replace(task.spec, until=task.spec.until.stepped_back(step, self.at))
+        state.retime(self.next_due_at, self.at)
 
 
 class Declared(Event, frozen=True, kw_only=True):
@@ -144,7 +98,3 @@ class Repaired(Event, frozen=True, kw_only=True):
         for waiting in state.notes.values():
             for note_id in waiting.keys() & self.notes:
                 del waiting[note_id]
-
-
-def _back(instant: datetime | None, step: timedelta) -> datetime | None:
-    return instant and instant - step

@@ -1,13 +1,15 @@
 """Runs: one prompt on its way to one assistant. The state holds only those that are open."""
 
 from bisect import insort
-from datetime import datetime
+from datetime import datetime, timedelta
+from operator import itemgetter
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from pactive_core.model.durations import DAY, HOUR
 from pactive_core.model.record import Instant, Record
+from pactive_core.model.slices import windows
 from pactive_core.model.slices.assistants import Binding, StoredCommand
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.notes import NoteLeft
@@ -25,8 +27,8 @@ Destination = Literal["target", "session", "outbox"]
 Refusal = Literal["unreachable", "busy", "input-pending"]
 Phase = Literal["waiting", "claimed", "delivered", "answered"]
 
-# Guard history is trimmed this many entries at a time, which keeps replay cheap.
-_TRIM = 16
+CLOCK_CORRECTED = "clock-corrected"
+"""Why a waiting run was cancelled that only a clock that was ahead had made due."""
 
 
 class Usage(Record, frozen=True, omit_defaults=False):
@@ -270,6 +272,12 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     session_id: str | None = None
     by_hand: bool = False
     notes: tuple[str, ...] = ()
+    awake: float | None = None
+    """The machine's seconds awake at the claim, from which its timeout counts."""
+
+    @property
+    def timeout(self) -> timedelta:
+        return self.deadline - self.at
 
     def apply(self, state: "State") -> None:
         run, assistant, at = state.runs[self.run_id], state.assistants[self.assistant_id], self.at
@@ -287,8 +295,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
             run.notes = tuple(waiting.pop(key) for key in self.notes if key in waiting)
         for claims in (state.claims, assistant.claims):
             insort(claims, at)
-            if len(claims) > 2 * _TRIM and at - claims[_TRIM] > HOUR:
-                del claims[:_TRIM]
+            windows.trim(claims, HOUR, windows.itself)
         if task := state.tasks.get(self.task_id or ""):
             task.handovers += 1
             task.sent_due_at = task.fired_due_at
@@ -321,6 +328,15 @@ class Released(RunEvent, frozen=True, kw_only=True):
         state.follow_room(run)
         run.releases += 1
         run.released_at, run.refusal = self.at, self.reason
+
+
+class DeadlineMoved(RunEvent, frozen=True, kw_only=True):
+    """The machine slept or its clock jumped ahead, and neither counts toward the timeout."""
+
+    deadline: Instant
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].deadline = self.deadline
 
 
 class Stopping(RunEvent, frozen=True, kw_only=True):
@@ -417,7 +433,8 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             task.failures, task.failed_at = task.failures + 1, self.at
         task.run_id, task.retry_of = None, self.run_id if self.retry else None
         if task.spent:
-            state.drop_task(task)
+            was_too_late = self.status == "stale" or self.reason == CLOCK_CORRECTED
+            state.end_task(task, self.at, by_the_clock=was_too_late or task.is_past_its_end)
 
 
 class Late(RunEvent, frozen=True, kw_only=True):
@@ -437,5 +454,4 @@ def _spend(state: "State", event: RunEvent, usage: Usage) -> None:
     if assistant := state.assistants.get(event.assistant_id):
         spent = assistant.spent
         insort(spent, (event.at, usage.total_tokens, usage.cost or 0.0))
-        if len(spent) > _TRIM and event.at - spent[_TRIM][0] > DAY:
-            del spent[:_TRIM]
+        windows.trim(spent, DAY, itemgetter(0))

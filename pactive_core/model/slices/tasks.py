@@ -109,6 +109,11 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
         return not self.retry_of and (self.next_due_at is None or self.out_of_times)
 
     @property
+    def is_past_its_end(self) -> bool:
+        """Its `--until` is what leaves it no further run."""
+        return self.spec.until is not None and self.next_due_at is None and not self.out_of_times
+
+    @property
     def out_of_times(self) -> bool:
         return self.spec.times is not None and self.handovers >= self.spec.times
 

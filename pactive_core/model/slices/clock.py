@@ -1,0 +1,138 @@
+"""Changes of the clock, and the times in the state that move with them."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pactive_core.model.durations import DAY
+from pactive_core.model.record import Instant
+from pactive_core.model.rules import Once
+from pactive_core.model.slices.event import Event
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+LONGEST_WRONG = 7 * DAY
+"""How long a clock may be wrong, for its correction still to undo what it did."""
+
+Move = Callable[[datetime], datetime]
+
+
+class SetBack(Struct, array_like=True):
+    """A step back of the clock, kept in case it was the mistake and not the correction."""
+
+    step: "ClockStepped"
+    due_before: dict[str, datetime | None]
+    """The next times that the recurring tasks had."""
+
+
+class ClockStepped(Event, frozen=True, kw_only=True):
+    """The clock was set back from `before` to `at`."""
+
+    before: Instant
+    next_due_at: dict[str, Instant | None] = {}
+    since: Instant | None = None
+    """The readings from this one on move back too. Those before it came before a jump ahead."""
+    revived: tuple[str, ...] = ()
+    """The tasks that had ended, or had lost a run, only because the clock was ahead."""
+    uptime: float | None = None
+
+    @property
+    def length(self) -> timedelta:
+        return self.before - self.at
+
+    def apply(self, state: "State") -> None:
+        for task_id in self.revived:
+            state.revive_task(task_id)
+        if self.since:
+            self._keep_for_undoing(state)
+        state.restorations = []
+        length, since = self.length, self.since
+        move_readings(state, lambda at: at - length if at >= (since or at) else at)
+        move_delays(state, shift(since or self.at + timedelta.resolution, -length))
+        _move_due_times(state, shift(self.at + timedelta.resolution, -length))
+        state.retime(self.next_due_at, self.at)
+
+    def _keep_for_undoing(self, state: "State") -> None:
+        due_before = {
+            task.id: task.fired_due_at
+            if task.id in self.revived and task.fired_due_at != task.sent_due_at
+            else task.next_due_at
+            for task in state.tasks.values()
+            if task.spec.recurs
+        }
+        recent = (each for each in state.set_backs if self.before - each.step.at < LONGEST_WRONG)
+        state.set_backs = [*recent, SetBack(self, due_before)]
+
+
+class ClockRestored(Event, frozen=True, kw_only=True):
+    """The clock was put forward again from `before`, which undoes its last step back."""
+
+    before: Instant
+    since: Instant
+    """The readings from this one on move forward too."""
+    next_due_at: dict[str, Instant | None] = {}
+
+    @property
+    def length(self) -> timedelta:
+        return self.at - self.before
+
+    def apply(self, state: "State") -> None:
+        del state.set_backs[-1:]
+        at_once = (each for each in state.restorations if each.at == self.at)
+        state.restorations = [*at_once, replace(self, next_due_at={})]
+        forward = shift(self.since, self.length)
+        move_readings(state, lambda at: min(forward(at), self.at))
+        move_delays(state, forward)
+        _move_due_times(state, lambda at: min(forward(at), self.at))
+        state.retime(self.next_due_at, self.at)
+
+
+def shift(since: datetime, by: timedelta) -> Move:
+    return lambda at: at + by if at >= since else at
+
+
+def move_readings(state: "State", move: Move) -> None:
+    """Apply `move` to each time in the state that says when something happened."""
+
+    def moved(at: datetime | None) -> datetime | None:
+        return at and move(at)
+
+    state.created_at = moved(state.created_at)
+    state.claims = sorted(map(move, state.claims))
+    for assistant in state.assistants.values():
+        assistant.claims = sorted(map(move, assistant.claims))
+        assistant.spent = sorted((move(at), tokens, cost) for at, tokens, cost in assistant.spent)
+        assistant.failed_at = moved(assistant.failed_at)
+    for run in state.runs.values():
+        run.claimed_at, run.released_at = moved(run.claimed_at), moved(run.released_at)
+        if run.deadline and run.claim and run.claimed_at:
+            run.deadline = run.claimed_at + run.claim.timeout
+    for notice in state.notices.values():
+        notice.failed_at = moved(notice.failed_at)
+    for source in state.sources.values():
+        source.asked = sorted(map(move, source.asked))
+    for session in state.sessions.values():
+        session.active_at = move(session.active_at)
+    for task in state.tasks.values():
+        task.failed_at, task.succeeded_at = moved(task.failed_at), moved(task.succeeded_at)
+    for ended in state.ended.values():
+        ended.at = move(ended.at)
+
+
+def move_delays(state: "State", move: Move) -> None:
+    """Apply `move` to the start of each time that was given as a length, such as `2d`."""
+    for task in state.tasks.values():
+        rule, until = task.spec.rule, task.spec.until
+        if isinstance(rule, Once) and (moved := rule.with_start(move(rule.set_at))) is not rule:
+            task.spec = replace(task.spec, rule=moved)
+        if until and (moved := until.with_start(move(until.set_at))) is not until:
+            task.spec = replace(task.spec, until=moved)
+
+
+def _move_due_times(state: "State", move: Move) -> None:
+    for run in state.runs.values():
+        run.due_at, run.latest_due_at = move(run.due_at), move(run.latest_due_at)

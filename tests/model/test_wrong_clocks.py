@@ -1,0 +1,215 @@
+"""A clock that is wrong for a while, and is then corrected."""
+
+from contextlib import contextmanager
+from datetime import timedelta
+
+import pytest
+
+from model.scenes import at, configure, drain, hold, last_run, send
+from pactive_core import Pactive
+from pactive_core.ledger import posix
+from support.agents import lift_limits
+from support.ledger import events
+
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+ERRORS = [3 * HOUR, DAY, 26 * HOUR, 2 * DAY, 40 * DAY, 365 * DAY, 3650 * DAY]
+
+
+@contextmanager
+def wrong_by(clock, error):
+    clock.now += error
+    yield
+    clock.now -= error
+
+
+def live_until(p, clock, time):
+    """Takes the outbox at each time that pactive names. Returns what went, and when."""
+    sent = []
+    while (wake := p.next_wake()) and wake <= at(time):
+        clock.set(wake)
+        sent += ((text, clock.now) for text in drain(p))
+    clock.set(at(time))
+    return sent
+
+
+@pytest.mark.parametrize("error", ERRORS, ids=str)
+def test_a_clock_that_was_behind_leaves_no_trace(p, clock, error):
+    lift_limits(p)
+    p.tasks.schedule("daily", "every day at 9:00")
+    live_until(p, clock, "01-05T09:05")
+    for text, when in {
+        "delay": "2d",
+        "weekly": "every fri at 12:00",
+        "monthly": "0 8 20 * *",
+        "interval": "every 3d",
+    }.items():
+        p.tasks.schedule(text, when)
+    before = p.tasks.list()
+
+    with wrong_by(clock, -error):
+        assert drain(p) == []
+    clock.advance("1m")
+
+    assert drain(p) == []
+    assert p.tasks.list() == before
+    assert live_until(p, clock, "01-07T10:00") == [
+        ("daily", at("01-06T09:00")),
+        ("daily", at("01-07T09:00")),
+        ("delay", at("01-07T09:05")),
+    ]
+
+
+@pytest.mark.parametrize("error", [*ERRORS, *(-each for each in ERRORS)], ids=str)
+def test_what_was_spent_counts_again_once_the_clock_is_right(p, clock, error):
+    configure(p, dailyTokenLimit=100)
+    clock.set(at("01-05T09:00"))
+    send(p, usage={"totalTokens": 100})
+    clock.advance("5m")
+
+    with wrong_by(clock, error):
+        p.assistants.add("seen-by-the-ledger", confirm=True)
+    task = p.tasks.schedule("next", "now")
+
+    assert hold(p, task) == ("token-limit", at("01-06T09:00"))
+
+
+def test_a_budget_holds_while_the_clock_is_behind(p, clock):
+    configure(p, dailyTokenLimit=100)
+    send(p, usage={"totalTokens": 100})
+
+    with wrong_by(clock, -400 * DAY):
+        p.tasks.schedule("next", "now")
+        assert drain(p) == []
+
+
+def test_what_is_sent_while_the_clock_is_ahead_does_not_push_out_what_was_spent(p, clock):
+    lift_limits(p)
+    for _ in range(40):
+        send(p, usage={"totalTokens": 1})
+    with wrong_by(clock, 365 * DAY):
+        for _ in range(40):
+            send(p, usage={"totalTokens": 1})
+
+    configure(p, dailyTokenLimit=80)
+    assert hold(p, p.tasks.schedule("next", "now"))[0] == "token-limit"
+
+
+@pytest.mark.parametrize("first", [3 * HOUR, -3 * HOUR, 2 * DAY])
+def test_what_was_spent_outlasts_one_wrong_clock_after_another(p, clock, first):
+    configure(p, dailyTokenLimit=100)
+    send(p, usage={"totalTokens": 100})
+
+    for error in first, 365 * DAY, -40 * DAY:
+        clock.advance("5m")
+        with wrong_by(clock, error):
+            p.assistants.add(f"during {error}", confirm=True)
+        p.assistants.add(f"after {error}", confirm=True)
+
+    assert hold(p, p.tasks.schedule("next", "now"))[0] == "token-limit"
+
+
+def test_a_daily_task_goes_once_a_day_through_days_on_a_clock_that_is_behind(p, clock):
+    p.tasks.schedule("daily", "every day at 9:00")
+    live_until(p, clock, "01-20T09:00")
+
+    with wrong_by(clock, -10 * DAY):
+        assert drain(p) == []
+        assert len(live_until(p, clock, "01-12T10:00")) == 2
+
+    assert drain(p) == []
+    assert live_until(p, clock, "01-23T10:00") == [("daily", at("01-23T09:00"))]
+
+
+def test_a_delay_that_begins_on_a_clock_that_is_behind_keeps_its_length(p, clock):
+    send(p)
+    with wrong_by(clock, -2 * DAY):
+        p.tasks.schedule("tea", "10m")
+
+    assert live_until(p, clock, "01:00") == [("tea", at("00:10"))]
+
+
+@pytest.mark.parametrize("until", ["30d", "2027-02-01T00:00"])
+def test_a_task_that_a_clock_far_ahead_ended_goes_on(p, clock, until):
+    task = p.tasks.schedule("daily", "every day at 9:00", until=until, name="daily")
+    p.summaries.set("so far", thread="task:daily")
+    live_until(p, clock, "01-02T10:00")
+
+    with wrong_by(clock, 365 * DAY):
+        assert drain(p) == ["daily"]
+        assert p.tasks.list() == []
+
+    assert drain(p) == []
+    assert (p.tasks.get("daily").id, p.tasks.get("daily").until) == (task.id, task.until)
+    assert p.summaries.show(thread="task:daily").text == "so far"
+    assert live_until(p, clock, "01-04T10:00") == [
+        ("daily", at("01-03T09:00")),
+        ("daily", at("01-04T09:00")),
+    ]
+    assert p.ledger.verify().ok
+
+
+def test_a_task_that_ended_in_its_time_stays_ended(p, clock):
+    p.tasks.schedule("daily", "every day at 9:00", until="2027-01-05T12:00")
+    live_until(p, clock, "01-05T13:00")
+
+    with wrong_by(clock, -2 * DAY):
+        assert (drain(p), p.tasks.list()) == ([], [])
+
+
+def test_a_task_is_not_revived_beside_the_one_that_took_its_name(p, clock):
+    p.tasks.schedule("old", "every day at 9:00", until="30d", name="daily")
+    with wrong_by(clock, 365 * DAY):
+        drain(p)
+        p.tasks.schedule("new", "every day at 9:00", name="daily")
+
+    assert [task.prompt for task in p.tasks.list()] == ["new"]
+
+
+def test_a_reminder_that_a_clock_far_ahead_made_stale_comes_at_its_time(p, clock):
+    p.tasks.schedule("meeting", "2027-01-03T15:00", grace="10m")
+    with wrong_by(clock, 365 * DAY):
+        assert drain(p) == []
+        assert last_run(p).status == "stale"
+
+    assert live_until(p, clock, "01-04T00:00") == [("meeting", at("01-03T15:00"))]
+
+
+def test_what_the_jump_made_due_and_did_not_send_waits_for_its_time(p, clock):
+    p.tasks.schedule("first", "2027-01-02T09:00")
+    p.tasks.schedule("second", "2027-01-03T09:00")
+    p.tasks.schedule("weekly", "every mon at 9:00")
+    with wrong_by(clock, 365 * DAY):
+        assert drain(p) == ["first"]
+
+    assert drain(p) == []
+    assert live_until(p, clock, "01-05T00:00") == [
+        ("second", at("01-03T09:00")),
+        ("weekly", at("01-04T09:00")),
+    ]
+    assert {run.reason for run in p.runs.list(status="cancelled")} == {"clock-corrected"}
+
+
+def test_an_occurrence_that_went_out_on_a_clock_that_was_ahead_does_not_come_again(p, clock):
+    p.tasks.schedule("weekly", "every wed at 9:00")
+    with wrong_by(clock, 6 * DAY):
+        assert drain(p) == ["weekly"]
+
+    assert live_until(p, clock, "01-14T00:00") == [("weekly", at("01-13T09:00"))]
+
+
+def test_the_machines_uptime_tells_a_long_silence_from_a_correction(root, monkeypatch):
+    """On the real clock: the ledger is from three hours ahead, and then four hours pass."""
+    now = Pactive(root).now()
+    Pactive(root, clock=lambda: now + 3 * HOUR).assistants.add("ahead", confirm=True)
+    task = Pactive(root).tasks.schedule("later", "5h")
+
+    class Later:
+        now = staticmethod(lambda zone: now + 4 * HOUR)
+
+    asleep = posix.suspended_seconds() + 4 * 3600
+    monkeypatch.setattr("pactive_core.ledger.store.datetime", Later)
+    monkeypatch.setattr(posix, "suspended_seconds", lambda: asleep)
+    Pactive(root).assistants.add("later", confirm=True)
+
+    assert Pactive(root).tasks.get(task.id).next_due_at == task.next_due_at
+    assert (len(events(root, "clockStepped")), events(root, "clockRestored")) == (1, [])
