@@ -189,3 +189,20 @@ def test_up_finds_a_herdr_that_was_installed_elsewhere(fake, fleet, monkeypatch)
 
     assert told(fleet.up()) == ("adopted", "w1:p1")
     assert told(fleet.list()) == ("idle", "w1:p1")
+
+
+@pytest.mark.parametrize(
+    ("name", "argv"),
+    [
+        ("mksh", ["-mksh"]),
+        ("elvish", ["elvish"]),
+        ("pwsh", ["pwsh", "-NoLogo"]),
+        ("xonsh", ["/usr/bin/python3", "/usr/bin/xonsh", "-l"]),
+    ],
+)
+def test_an_agent_is_started_again_in_any_shell_that_herdr_knows(fake, fleet, name, argv):
+    fleet.up(host="codex")
+    fake.pane("w1:p1", shell={"pid": 9, "name": name, "argv": argv})
+    fake.end_agent("w1:p1")
+
+    assert told(fleet.ensure()) == ("started", "w1:p1")

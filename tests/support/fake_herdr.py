@@ -9,7 +9,7 @@ import os
 import re
 from contextlib import contextmanager
 
-from support.fake_herdr_panes import Panes
+from support.fake_herdr_panes import SCREEN, Panes
 
 KINDS = "pi claude codex gemini cursor devin agy cline omp mastracode opencode copilot kimi kiro"
 KINDS += " droid amp grok hermes kilo qodercli qwen maki muse"
@@ -76,13 +76,32 @@ class Commands:
         pane = self.panes.focus(self.panes.find("tab_id", tab_id, "tab_not_found"))
         return {"type": "tab_info", "tab": self._tab(pane)}
 
+    def tab_rename(self, tab_id, label):
+        first = self.panes.find("tab_id", tab_id, "tab_not_found")
+        for pane in self._in_tab(tab_id):
+            pane["tab_label"] = label
+        return {"type": "tab_info", "tab": self._tab(first)}
+
     def pane_split(self, pane_id, *words):
         options = parse(words, "--direction", "--cwd", "--env", "--no-focus")
         if options.get("--direction") not in ("right", "down"):
             raise Usage("--direction is right or down")
         beside = self._pane(pane_id)
         pane = self.panes.make(options, beside["workspace_id"], beside["tab_id"])
+        start, side = ("x", "width") if options["--direction"] == "right" else ("y", "height")
+        old, half = beside["rect"], beside["rect"][side] // 2
+        old[side] -= half
+        pane["rect"] = old | {start: old[start] + old[side], side: half}
+        pane["tab_label"] = beside["tab_label"]
         return {"type": "pane_info", "pane": _shown(pane)}
+
+    def pane_layout(self, *words):
+        pane = self._pane(parse(words, "--pane")["--pane"])
+        keys = ("pane_id", "focused", "rect")
+        panes = [{key: each[key] for key in keys} for each in self._in_tab(pane["tab_id"])]
+        layout = {key: pane[key] for key in ("workspace_id", "tab_id")}
+        layout |= {"zoomed": False, "area": SCREEN, "focused_pane_id": panes[0]["pane_id"]}
+        return {"type": "pane_layout", "layout": layout | {"panes": panes, "splits": []}}
 
     def pane_list(self):
         return {"type": "pane_list", "panes": [_shown(pane) for pane in self.panes.all]}
@@ -154,6 +173,9 @@ class Commands:
         pane = self.panes.find("pane_id" if ":" in target else "name", target, "agent_not_found")
         _refuse(agent_not_found=not pane.get("agent"))
         return pane
+
+    def _in_tab(self, tab_id):
+        return [pane for pane in self.panes.all if pane["tab_id"] == tab_id]
 
     def _tab(self, pane):
         shared = {key: pane[key] for key in ("tab_id", "workspace_id", "focused", "agent_status")}

@@ -5,6 +5,9 @@ import shlex
 import subprocess
 import time
 
+SCREEN = {"x": 0, "y": 0, "width": 200, "height": 60}
+_FIRST_PID = 1 << 22  # Past Linux's last, so that a made-up pid is no real process.
+
 
 class Panes:
     def __init__(self, state, refusal=LookupError, fault=None):
@@ -23,14 +26,15 @@ class Panes:
         raise self._refusal(code)
 
     def make(self, options, workspace=None, tab=None):
-        workspace = workspace or f"w{self._next('w')}"
-        shell = {"pid": self._next("pid"), "name": "bash", "argv": ["-bash"]}
+        in_a_workspace, workspace = bool(workspace), workspace or f"w{self._next('w')}"
+        shell = {"pid": self._new_pid(), "name": "bash", "argv": ["-bash"]}
         pane = {
             "pane_id": f"{workspace}:p{self._next(f'{workspace}:p')}",
             "terminal_id": f"term_{time.time_ns():x}",
             "workspace_id": workspace,
             "tab_id": tab or f"{workspace}:t{self._next(f'{workspace}:t')}",
-            "tab_label": options.get("--label", ""),
+            "tab_label": options.get("--label", "") if in_a_workspace else "1",
+            "rect": dict(SCREEN),
             "focused": False,
             "agent_status": "unknown",
             "cwd": options.get("--cwd", "/"),
@@ -80,7 +84,7 @@ class Panes:
                     raise self._refusal("timeout")
                 time.sleep(0.01)
         else:
-            pane["front"] = {"pid": self._next("pid"), "name": argv[0], "argv": argv}
+            pane["front"] = {"pid": self._new_pid(), "name": argv[0], "argv": argv}
         pane["agent"] = argv[0]
         if self.fault.get("code") != "timeout":  # A start that times out frees its name.
             pane["name"] = name
@@ -106,10 +110,19 @@ class Panes:
         numbers["seq"] = 0
         for pane in self.all:
             name, argv = pane.get("name"), pane["front"]["argv"]
+            pane["shell"] = pane["shell"] | {"pid": self._new_pid()}
             self.end_agent(pane)
             pane.update(terminal_id=f"term_{time.time_ns():x}", env={})
             if resume and name:
                 self.start(pane, name, argv[:1])
+
+    def hand_off(self):
+        """A new server takes over the processes, names and pane ids. The rest is made anew."""
+        self.state["numbers"]["seq"] = 0
+        for pane in self.all:
+            pane["terminal_id"] = f"term_{time.time_ns():x}"
+            if pane.get("agent"):
+                pane.update(agent_status="idle", state_change_seq=0)
 
     def tmux(self, *args):
         argv = ["tmux", "-u", "-S", self.state["tmux"], *args]
@@ -133,6 +146,9 @@ class Panes:
         if argv and not name.startswith("tmux"):
             pane["front"] = {"pid": pid, "name": name, "argv": argv}
         return pane["front"]
+
+    def _new_pid(self):
+        return _FIRST_PID + self._next("pid")
 
     def _next(self, counter):
         numbers = self.state["numbers"]

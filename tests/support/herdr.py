@@ -24,6 +24,7 @@ _NAMED = os.environ.get("PACTIVE_TEST_HERDR")
 REAL = _NAMED and os.path.abspath(which(_NAMED) or _NAMED)
 SCHEMA = Path(__file__).parents[3] / "shared" / "hosts" / "herdr-api.schema.json"
 QUESTIONS = {"status server", "agent get", "agent list", "pane list", "pane process-info"}
+QUESTIONS |= {"pane layout"}
 
 
 @cache
@@ -174,6 +175,10 @@ class Fake(Server):
     def restart(self, resume=False):
         with self.inside() as panes:
             panes.restart(resume)
+
+    def hand_off(self):
+        with self.inside() as panes:
+            panes.hand_off()
 
     def typed(self):
         with self.inside() as panes:

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pactive_core.errors import PactiveError
+from pactive_core.ledger.posix import started_at
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.text import checked_number
 from pactive_core.runtime import runner, stored_commands
@@ -16,7 +17,10 @@ from pactive_core.runtime import runner, stored_commands
 SOCKET_VARIABLE = "HERDR_SOCKET_PATH"
 _OLDEST = (0, 9, 0)
 _QUESTION_MS = 10_000  # A question waits for no agent, and a round may be waiting for it.
-_SHELLS = ("sh", "ash", "bash", "dash", "fish", "ksh", "nu", "tcsh", "csh", "zsh")
+_SHELLS = (
+    *("sh", "ash", "bash", "csh", "dash", "elvish", "fish", "ksh", "mksh", "nu", "powershell"),
+    *("pwsh", "tcsh", "xonsh", "zsh"),
+)
 _STILL_DELIVERS = "Targets and the outbox still deliver: see `pactive assistant bind --help`."
 
 
@@ -55,9 +59,10 @@ class Process(msgspec.Struct):
 
     @property
     def is_a_shell(self) -> bool:
-        """One that runs a script is a program like any other."""
+        """One that runs a script is a program like any other. xonsh is itself a script."""
+        name = self.name.lstrip("-")
         operands = [word for word in (self.argv or [])[1:] if not word.startswith("-")]
-        return self.name.lstrip("-") in _SHELLS and not operands
+        return name in _SHELLS and all(os.path.basename(word) == name for word in operands)
 
 
 class Foreground(msgspec.Struct):
@@ -65,6 +70,12 @@ class Foreground(msgspec.Struct):
 
     group: int | None = msgspec.field(default=None, name="foreground_process_group_id")
     processes: list[Process] | None = msgspec.field(default=None, name="foreground_processes")
+    shell_pid: int | None = None
+
+    @property
+    def root_process(self) -> str | None:
+        """The pid and start time of the pane's first process, which outlives a live handoff."""
+        return f"{self.shell_pid}@{started_at(self.shell_pid)}" if self.shell_pid else None
 
     @property
     def is_a_shell(self) -> bool:
@@ -75,12 +86,29 @@ class Foreground(msgspec.Struct):
         return not all(each.is_a_shell for each in self.processes or ())
 
 
+class Size(msgspec.Struct):
+    """In cells."""
+
+    width: int
+    height: int
+
+
+class _Placed(msgspec.Struct):
+    pane_id: str
+    rect: Size
+
+
+class _Layout(msgspec.Struct):
+    panes: list[_Placed] = []
+
+
 class Result(msgspec.Struct):
     agent: Pane | None = None
     pane: Pane | None = None
     root_pane: Pane | None = None
     panes: list[Pane] = []
     process_info: Foreground | None = None
+    layout: _Layout | None = None
 
 
 class _Fault(msgspec.Struct):
@@ -163,6 +191,11 @@ class Herdr:
 
     def foreground(self, pane: Pane) -> Foreground:
         return self.ask("pane", "process-info", "--pane", pane.pane_id).process_info or Foreground()
+
+    def sizes(self, pane: Pane) -> Mapping[str, Size]:
+        """The size of each pane in that pane's tab, by pane id."""
+        layout = self.ask("pane", "layout", "--pane", pane.pane_id).layout or _Layout()
+        return {each.pane_id: each.rect for each in layout.panes}
 
     def _run(self, args: tuple[str, ...], limit_ms: int) -> str:
         command = replace(self.command, argv=(*self.command.argv, *args), cwd="/")

@@ -14,6 +14,7 @@ from pactive_adapters.herdr.seating import DEFAULT_HOST, Seating, Wish, has_sess
 from pactive_core.errors import NotFound, PactiveError, WrongState
 from pactive_core.ledger import posix
 from pactive_core.ledger.root import Root
+from pactive_core.model.text import checked_label
 from pactive_core.model.views import AssistantView
 from pactive_core.runtime.pactive import Pactive
 
@@ -32,14 +33,18 @@ class Fleet:
         assistant: str | None = None,
         *,
         host: str | None = None,
-        tab: bool = False,
+        tab: bool | str = False,
         args: Sequence[str] = (),
         dry_run: bool = False,
     ) -> Sequence[Member]:
-        """Each ends as `started`, `adopted`, `skipped` (it has another target) or `failed`."""
+        """Each ends as `started`, `adopted`, `skipped` (it has another target) or `failed`.
+
+        With `tab=True` each new pane gets a tab. With a label, they share a tab of that name.
+        """
         self._pactive.require_person("start the fleet")
         anyone = bool(self._chosen(assistant))
         check_start(host or DEFAULT_HOST, args)
+        tab = checked_label(tab, "tab's label") if isinstance(tab, str) else tab
         here, unreachable = Herdr.from_environment(), None
         try:
             here = here.connected()

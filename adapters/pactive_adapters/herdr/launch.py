@@ -62,22 +62,12 @@ class Launch(NamedTuple):
             host, env | ({ours.binary_variable: program} if program else {}), args, {}, program
         )
 
-    def new_pane(self, herdr: Herdr, label: str, beside: Pane | None, tab: bool) -> Pane:
-        """A pane is always named, since herdr would else split the one that has the focus."""
+    def pane_options(self, cwd: str) -> tuple[str, ...]:
+        """The options for any of herdr's commands that make a pane."""
         variables = (
             word for name, value in self.env.items() for word in ("--env", f"{name}={value}")
         )
-        options = ("--cwd", herdr.command.cwd, *variables, "--no-focus")
-        if beside is None:
-            made = herdr.change("workspace", "create", "--label", label, *options)
-        elif tab:
-            where = ("--workspace", beside.workspace_id, "--label", label)
-            made = herdr.change("tab", "create", *where, *options)
-        else:
-            made = herdr.change("pane", "split", beside.pane_id, "--direction", "right", *options)
-        if not (pane := made.pane or made.root_pane):
-            raise HerdrError("no-reply", "herdr did not say which pane it made")
-        return pane
+        return ("--cwd", cwd, *variables, "--no-focus")
 
     def start(self, herdr: Herdr, pane: Pane, name: str) -> str | None:
         """Returns what a person should know of an agent that runs, but may not be ready."""

@@ -1,5 +1,6 @@
 """An assistant's seat in the fleet, as its binding stores it."""
 
+from collections.abc import Collection
 from datetime import datetime
 from hashlib import sha256
 from typing import Literal
@@ -31,6 +32,10 @@ class Seat(msgspec.Struct, frozen=True, rename="camel"):
     """Of a host that herdr does not know, if a person named it."""
     resumed: bool = False
     """herdr brought the agent back by itself, and so without the plugin and the variables."""
+    root_process: str | None = None
+    """What identifies the terminal once a live handoff has renewed its id."""
+    tab_label: str | None = None
+    """The label of the tab that it shares with others, if a person gave one."""
 
     @classmethod
     def of(cls, binding: Binding) -> "Seat":
@@ -46,18 +51,31 @@ class Seat(msgspec.Struct, frozen=True, rename="camel"):
         return Binding(ADAPTER, herdr.command, options, pane=pane)
 
     def holds(self, pane: Pane) -> bool:
-        """Whether our agent is in it. After a restart, only name and kind together show that."""
-        named, ours = pane.name == self.agent_name, pane.terminal_id == self.terminal_id
-        return (named or ours) if pane.agent == self.host else (named and ours and not pane.agent)
+        """Whether our agent is in the pane that `locate` found."""
+        return pane.agent == self.host if pane.agent else pane.name == self.agent_name
 
     def locate(self, herdr: Herdr) -> Pane | None:
         """The pane that is provably ours, with its agent's fields. A pane id is no proof."""
         named = herdr.agent(self.agent_name)
-        if named and self.holds(named):
+        if named and named.agent == self.host:  # After a restart, only these two together show it.
             return named
-        pane = herdr.panes().get(self.terminal_id)
-        agent = herdr.agent(pane.pane_id) if pane and pane.agent else None
-        return agent if agent and agent.terminal_id == self.terminal_id else pane
+        pane = self.terminal_among(herdr.panes().values(), herdr)
+        if pane is None:
+            return None
+        agent = herdr.agent(pane.pane_id) if pane.agent else named
+        return agent if agent and agent.terminal_id == pane.terminal_id else pane
+
+    def terminal_among(self, panes: Collection[Pane], herdr: Herdr) -> Pane | None:
+        """The one with our terminal. A live handoff renews its id, and keeps the pane's id."""
+        same = (pane for pane in panes if pane.terminal_id == self.terminal_id)
+        renewed = (p for p in panes if p.pane_id == self.pane_id and self.has_terminal(p, herdr))
+        return next(same, None) or next(renewed, None)
+
+    def has_terminal(self, pane: Pane, herdr: Herdr) -> bool:
+        """Whether the pane has the terminal that was bound, under its old id or a new one."""
+        if pane.terminal_id == self.terminal_id:
+            return True
+        return bool(self.root_process) and herdr.foreground(pane).root_process == self.root_process
 
 
 class Member(View, frozen=True):

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pactive_adapters.herdr.client import SOCKET_VARIABLE, Herdr, Pane
+from pactive_adapters.herdr import layout
+from pactive_adapters.herdr.client import SOCKET_VARIABLE, Herdr, HerdrError, Pane
 from pactive_adapters.herdr.launch import KINDS, Launch
 from pactive_adapters.herdr.seat import Member, Seat, agent_name, seat_of
 from pactive_core.errors import WrongState
@@ -21,7 +23,8 @@ class Wish(NamedTuple):
     """What is left out stays as it was."""
 
     host: str | None = None
-    tab: bool = False
+    tab: bool | str = False
+    """True for a tab each, or the label of one tab for all."""
     args: tuple[str, ...] = ()
     dry_run: bool = False
 
@@ -30,7 +33,7 @@ class Seating:
     def __init__(self, pactive: Pactive, wish: Wish) -> None:
         self._pactive = pactive
         self._wish = wish
-        self._made: Pane | None = None
+        self._made: tuple[Pane, str | None] | None = None
 
     def seat(self, assistant: AssistantView, herdr: Herdr) -> Member:
         seat = self._wanted(assistant, herdr)
@@ -53,6 +56,7 @@ class Seating:
             agent_name=agent_name(assistant.id),
             host=wish.host or DEFAULT_HOST,
             surface=old.surface if old else "pane",
+            tab_label=old.tab_label if old else None,
             tab_id="",
             bound_at=self._pactive.now(),
             socket=herdr.socket,
@@ -63,13 +67,18 @@ class Seating:
 
     def _adopt(self, assistant: AssistantView, herdr: Herdr, seat: Seat, pane: Pane) -> Member:
         in_session, detail = has_session(self._pactive, seat), None
-        if seat.terminal_id not in ("", pane.terminal_id):
+        same_terminal = seat.has_terminal(pane, herdr)
+        if seat.terminal_id and not same_terminal:
             seat = replace(seat, resumed=not in_session)
         if seat.resumed:
             detail = "herdr resumed it without pactive's plugin and variables"
         elif seat.has_plugin and not in_session:
             detail = "no pactive session is open in it yet"
-        seat = self._bind(assistant, herdr, seat, pane)
+        # A new binding drops the memo by which a turn is followed, so a mere update waits.
+        stored = assistant.target and assistant.target.command
+        still_works = same_terminal and stored == herdr.command
+        if not (still_works and self._has_turn(assistant)):
+            seat = self._bind(assistant, herdr, seat, pane)
         return Member(assistant.name, assistant.id, "adopted", seat, detail)
 
     def _start(
@@ -88,10 +97,10 @@ class Seating:
             herdr.change("pane", "close", pane.pane_id)
             pane = None
         if pane is None:
-            beside = next(self._neighbours(herdr), None)
-            as_tab = self._wish.tab or seat.surface == "tab"
-            pane = self._made = launch.new_pane(herdr, assistant.name, beside, as_tab)
-            seat = replace(seat, surface="tab" if as_tab else "pane", resumed=False)
+            if tab := self._wish.tab:
+                seat = replace(seat, surface="tab", tab_label=None if tab is True else tab)
+            pane = self._new_pane(herdr, assistant.name, seat, launch)
+            seat, self._made = replace(seat, resumed=False), (pane, seat.tab_label)
         # Before the start, so that no failure leaves a pane that no one owns.
         seat = self._bind(assistant, herdr, seat, pane)
         hosts.write_files({} if self._wish.dry_run else launch.files)
@@ -102,21 +111,44 @@ class Seating:
     def _bind(self, assistant: AssistantView, herdr: Herdr, seat: Seat, pane: Pane) -> Seat:
         if pane.terminal_id != seat.terminal_id:
             seat = replace(seat, terminal_id=pane.terminal_id, bound_at=self._pactive.now())
+            seat = replace(seat, root_process=None)
+        if seat.root_process is None:
+            with suppress(HerdrError):  # The pane must get its owner. The next `up` asks again.
+                seat = replace(seat, root_process=herdr.foreground(pane).root_process)
         seat = replace(seat, pane_id=pane.pane_id, tab_id=pane.tab_id)
         if not self._wish.dry_run:
             self._pactive.assistants.set_target(assistant.id, seat.binding(herdr), confirm=True)
         return seat
 
-    def _neighbours(self, herdr: Herdr) -> Iterator[Pane]:
-        """The pane in which the person ran this, then the fleet's."""
-        panes = herdr.panes()
+    def _new_pane(self, herdr: Herdr, name: str, seat: Seat, launch: Launch) -> Pane:
+        options, label = launch.pane_options(herdr.command.cwd), seat.tab_label
+        neighbours = list(self._neighbours(herdr))
+        if not neighbours:
+            pane = layout.new_workspace(herdr, name, options)
+            if label:
+                with suppress(HerdrError):  # A label is not worth a pane that no one owns.
+                    herdr.change("tab", "rename", pane.tab_id, label)
+            return pane
+        if seat.surface == "pane":
+            return layout.split_largest(herdr, [pane for pane, _ in neighbours], options)
+        if label and (sharing := [pane for pane, theirs in neighbours if theirs == label]):
+            return layout.split_largest(herdr, sharing, options)
+        return layout.new_tab(herdr, neighbours[0][0], label or name, options)
+
+    def _neighbours(self, herdr: Herdr) -> Iterator[tuple[Pane, str | None]]:
+        """The pane in which the person ran this, then the fleet's, each with its tab label."""
+        panes = herdr.panes().values()
         if os.environ.get(SOCKET_VARIABLE) == herdr.socket:
             own = os.environ.get("HERDR_PANE_ID")
-            yield from (pane for pane in panes.values() if pane.pane_id == own)
-        seats = filter(None, map(seat_of, self._pactive.assistants.list()))
-        yield from (panes[seat.terminal_id] for seat in seats if seat.terminal_id in panes)
+            yield from ((pane, None) for pane in panes if pane.pane_id == own)
+        for seat in filter(None, map(seat_of, self._pactive.assistants.list())):
+            if pane := seat.terminal_among(panes, herdr):
+                yield pane, seat.tab_label
         if self._wish.dry_run and self._made:
             yield self._made
+
+    def _has_turn(self, assistant: AssistantView) -> bool:
+        return bool(self._pactive.runs.list(assistant=assistant.id, status="in-flight", limit=1))
 
 
 def runs_in(pactive: Pactive, herdr: Herdr, pane: Pane, seat: Seat) -> bool:

@@ -51,6 +51,15 @@ class _Before(msgspec.Struct, frozen=True, array_like=True):
     seq: int | None
     group: int | None
     """A terminal outlives its agent, and the next agent's start moves `seq` too."""
+    arrived: bool = False
+    """Whether herdr has shown the turn, which `seq` cannot tell after a live handoff."""
+
+    @property
+    def memo(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    def arrival_at(self, agent: Pane) -> Arrived:
+        return Arrived(agent.pane_id, memo=replace(self, arrived=True).memo)
 
 
 class HerdrTarget(Target):
@@ -83,7 +92,7 @@ class HerdrTarget(Target):
             yield NotSent(error.cause)
             return
         noted = _Before(handover.id, before.terminal_id, before.state_change_seq or 0, group)
-        yield Receipt(memo=msgspec.json.encode(noted).decode())
+        yield Receipt(memo=noted.memo)
         try:
             after = herdr.change("agent", "prompt", before.address, text, *_UNTIL_ACTIVE).agent
         except HerdrError as error:
@@ -91,7 +100,7 @@ class HerdrTarget(Target):
             yield NotSent(error.cause, reason) if reason else MaybeSent(error.cause)
             return
         if after and after.terminal_id == before.terminal_id and after.agent_status in _ACTIVE:
-            yield Arrived(after.pane_id)
+            yield noted.arrival_at(after)
         else:
             yield MaybeSent("herdr took the text, and showed no turn")
 
@@ -112,16 +121,35 @@ def _noted(memo: str | None, run_id: str) -> _Before | None:
 
 
 def _news(herdr: Herdr, seat: Seat, before: _Before) -> list[Receipt]:
-    seat = replace(seat, terminal_id=before.terminal_id)
     agent = seat.locate(herdr)
-    if not (agent and seat.holds(agent) and agent.terminal_id == before.terminal_id):
+    if not (agent and seat.holds(agent)):
         return [_GONE]
+    if agent.terminal_id != before.terminal_id:
+        return _news_of_a_new_server(herdr, seat, before, agent)
     moved = before.seq is not None and (agent.state_change_seq or 0) > before.seq
-    if not (moved and agent.agent_status in _ACTIVE + _FREE):
+    if not ((moved or before.arrived) and agent.agent_status in _ACTIVE + _FREE):
         return []
     if before.group and herdr.foreground(agent).group not in (None, before.group):
         return [_GONE]
-    return [Arrived(agent.pane_id), *([Ended("ended")] if agent.agent_status in _FREE else [])]
+    if agent.agent_status in _FREE:
+        return [Arrived(agent.pane_id), Ended("ended")]
+    return [before.arrival_at(agent)]
+
+
+def _news_of_a_new_server(herdr: Herdr, seat: Seat, before: _Before, agent: Pane) -> list[Receipt]:
+    """A live handoff keeps the agent's process, where a restart starts another.
+
+    The new server counts `seq` anew, and may show an agent as idle until it has read its screen.
+    So this only notes how things stand, and the next poll judges.
+    """
+    now = herdr.foreground(agent)
+    same_root = seat.root_process in (None, now.root_process)
+    if not (same_root and before.group and now.group == before.group):
+        return [_GONE]
+    noted = replace(before, terminal_id=agent.terminal_id, seq=agent.state_change_seq or 0)
+    if agent.agent_status in _ACTIVE:
+        return [noted.arrival_at(agent)]
+    return [Receipt(memo=noted.memo)] if agent.agent_status in _FREE else []
 
 
 def _look(binding: Binding) -> Pane | NotReady:

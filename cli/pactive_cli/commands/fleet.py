@@ -10,6 +10,7 @@ from pactive_adapters.herdr.seat import Member
 from pactive_adapters.herdr.seating import DEFAULT_HOST
 from pactive_cli import output
 from pactive_cli.dates import Dates
+from pactive_cli.host_args import TakesHostArgs
 from pactive_cli.invocation import json_option, library, only_assistant, receipt
 
 
@@ -23,20 +24,26 @@ def fleet() -> None:
     """
 
 
-@fleet.command()
+@fleet.command(cls=TakesHostArgs)
 @click.argument("args", nargs=-1, metavar="[-- HOST ARGS]")
 @only_assistant
 @click.option(
     "--host", metavar="HOST", help=f"The agent to start; else as before, else {DEFAULT_HOST}."
 )
-@click.option("--tab", is_flag=True, help="Give each a tab, instead of splitting a pane.")
+@click.option(
+    "--tab",
+    is_flag=False,
+    flag_value="",
+    metavar="[LABEL]",
+    help="Give each a tab, or with a label put all in that one.",
+)
 @click.option("--dry-run", is_flag=True, help="Print the herdr commands, and change nothing.")
 @json_option
 def up(
     args: tuple[str, ...],
     assistant: str | None,
     host: str | None,
-    tab: bool,
+    tab: str | None,
     dry_run: bool,
     as_json: bool,
 ) -> None:
@@ -44,7 +51,8 @@ def up(
 
     It can be run again and again: an agent that already runs is adopted.
     """
-    members = Fleet(library()).up(assistant, host=host, tab=tab, args=args, dry_run=dry_run)
+    place = tab or tab is not None
+    members = Fleet(library()).up(assistant, host=host, tab=place, args=args, dry_run=dry_run)
     if not as_json:
         for command in (command for member in members for command in member.commands):
             output.answer(command)
