@@ -5,11 +5,13 @@ restart it offers every mail again, and pactive drops those that it has.
 """
 
 import json
-import mailbox
+import re
 import sys
 import time
+from contextlib import suppress
 from email import message_from_bytes, policy
 from email.utils import parseaddr
+from pathlib import Path
 
 LONGEST_TEXT = 50_000
 LOOK_SECONDS = 5
@@ -28,10 +30,19 @@ def event_of(key: str, content: bytes) -> dict[str, str]:
     return {"id": key, "sender": sender, "room": sender, "text": text}
 
 
-folder, offered = mailbox.Maildir(sys.argv[1], create=False), set()
+def mails(folder: Path) -> dict[str, Path]:
+    """By key: the start of a file's name, to which mail programs add flags, sizes and numbers."""
+    files = (file for part in ("new", "cur") for file in (folder / part).iterdir())
+    return {re.split("[:;!,]", file.name)[0]: file for file in files if file.name[0] != "."}
+
+
+folder, offered = Path(sys.argv[1]).expanduser(), set()
 while True:
-    for key in sorted(set(folder.keys()) - offered):
-        sys.stdout.write(json.dumps(event_of(key, folder.get_bytes(key))) + "\n")
-        offered.add(key)
+    for key, file in sorted(mails(folder).items()):
+        if key not in offered:
+            # One that was renamed just now is found at the next look.
+            with suppress(FileNotFoundError, IsADirectoryError):
+                sys.stdout.write(json.dumps(event_of(key, file.read_bytes())) + "\n")
+                offered.add(key)
     sys.stdout.flush()
     time.sleep(LOOK_SECONDS)
