@@ -5,7 +5,7 @@ from pactive_core.model.walltime import checked_zone, unambiguous_zone
 
 
 def machine_zone() -> str:
-    """UTC, if the machine's zone has no IANA name. Every date is shown with its zone."""
+    """The zone's IANA name, or UTC if it has none. `status` warns if that is not its time."""
     import tzlocal
 
     try:

@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import datetime
 from itertools import chain
 
 from msgspec.structs import replace
@@ -12,7 +13,9 @@ from msgspec.structs import replace
 from pactive_core.errors import LedgerError, ServiceError
 from pactive_core.ledger.root import Root, default_path
 from pactive_core.model.cautions import TICK_OVERDUE
+from pactive_core.model.config import TIMEZONE
 from pactive_core.model.health import Finding, Health, examine
+from pactive_core.model.state import State
 from pactive_core.model.text import command_line, counted
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.inbox.listener_health import listener_findings, root_has_daemon
@@ -51,6 +54,7 @@ def _quick_checks(context: Context) -> list[Finding]:
             context.require_inside("see how pactive is doing")
             state = context.reach(state).readable_part(state)
             findings = list(examine(state, now, stamps, start_cron))
+            findings += _zone_findings(state, now)
             findings += listener_findings(store.root, state, context.actor.kind == "person")
     except LedgerError as error:
         return [_unreadable(error)]
@@ -61,6 +65,18 @@ def _quick_checks(context: Context) -> list[Finding]:
                 detail = f"something ticks {other}, and not this state root"
                 findings.append(Finding("warn", "ticks-elsewhere", detail, start_cron))
     return findings
+
+
+def _zone_findings(state: State, now: datetime) -> Iterator[Finding]:
+    """UTC stands in for a zone that had no name, or whose name was stale, at the first write."""
+    by_default = state.assistants and TIMEZONE.name not in state.config
+    is_utc = state.machine_zone in ("UTC", "Etc/UTC")
+    if by_default and is_utc and (local := now.astimezone()).utcoffset():
+        detail = (
+            f"times are taken as UTC, but this machine's clock is at {local:%z}; "
+            "name your zone, or UTC, with: pactive config set timezone ZONE --confirm"
+        )
+        yield Finding("warn", "timezone", detail)
 
 
 def _unreadable(error: LedgerError) -> Finding:
