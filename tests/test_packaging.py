@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -109,3 +110,18 @@ def test_an_install_from_git_runs_the_main_job(source, venv, tmp_path):
 
     assert_runs_the_main_job(venv, tmp_path)
     assert_has_the_plugins(venv, tmp_path)
+
+
+def test_it_works_with_each_dependency_at_its_lower_bound(source, venv, tmp_path):
+    project = tomllib.loads((source / "pyproject.toml").read_text("utf-8"))["project"]
+    pip(venv, "install", source, *(each.replace(">=", "==") for each in project["dependencies"]))
+
+    assert_runs_the_main_job(venv, tmp_path)
+    line = {"COMP_WORDS": "pactive config set policy.hourlyL", "COMP_CWORD": "3"}
+    env = {"HOME": str(tmp_path), "_PACTIVE_COMPLETE": "bash_complete", **line}
+    assert call(venv / "bin/pactive", env=env) == "plain,policy.hourlyLimit\n"
+    (etc := tmp_path / "etc").mkdir()
+    (etc / "timezone").write_text("Europe/Berlin\n")
+    (etc / "localtime").symlink_to(next(venv.glob("lib/*/*/tzdata/zoneinfo/Asia/Shanghai")))
+    script = f"import tzlocal.unix as u; print(u._get_localzone_name({str(tmp_path)!r}))"
+    assert call(venv / "bin/python", "-c", script, env={}) == "Asia/Shanghai\n"
