@@ -8,6 +8,7 @@ import click
 
 from pactive_cli import output
 from pactive_cli.dates import Dates
+from pactive_cli.host_args import TakesHostArgs
 from pactive_cli.invocation import confirm_option, json_option, library, receipt
 from pactive_core.model.text import command_line, counted
 from pactive_core.model.views import AssistantView
@@ -75,7 +76,7 @@ def rm(name: str, confirm: bool, as_json: bool) -> None:
     receipt(as_json, gone, lambda: text)
 
 
-@assistant.command()
+@assistant.command(cls=TakesHostArgs)
 @click.argument("name")
 @click.argument("args", nargs=-1, metavar="[-- HOST ARGS]")
 @click.option("--command", metavar="COMMAND", help="Gets the prompt on stdin. No shell runs it.")
