@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pactive_core.errors import InvalidValue, LedgerBusy, LedgerError, PactiveError
 from pactive_core.ledger import files, hint, lines, mark, posix
@@ -20,6 +20,9 @@ from pactive_core.model.slices.runs import Claimed
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.stamps import Stamps
 from pactive_core.model.state import State
+
+if TYPE_CHECKING:
+    from pactive_core.ledger.known_secrets import KnownSecrets
 
 T = TypeVar("T")
 Clock = Callable[[], datetime]
@@ -52,6 +55,9 @@ def unreadable(root: Root, error: OSError) -> LedgerError:
 class Store:
     """Safe to share between threads, and to go on using in a forked child."""
 
+    _pid: int
+    _secrets: "KnownSecrets | None"
+
     def __init__(self, root: Root, clock: Clock | None, listener: Listener | None) -> None:
         self.root = root
         self._clock = clock
@@ -76,6 +82,18 @@ class Store:
     def stamps(self) -> Stamps:
         times = self.root.stamp("tick"), self.root.stamp("take")
         return Stamps(*(None if at is None else datetime.fromtimestamp(at, UTC) for at in times))
+
+    @property
+    def secrets(self) -> "KnownSecrets":
+        """For text that is cut, or kept beside the ledger. Inside a change, use `Change.mask`."""
+        if self._pid != os.getpid():
+            self._start_in_this_process()
+        with self._mutex:
+            if self._secrets is None:
+                from pactive_core.ledger.known_secrets import KnownSecrets
+
+                self._secrets = KnownSecrets(self._env_files)
+            return self._secrets
 
     @property
     def history(self) -> History:
@@ -192,6 +210,12 @@ class Store:
                 self._blame_a_damaged_line()
                 raise
 
+    def _env_files(self) -> list[str]:
+        """While the ledger cannot be read, the secrets that are known already have to do."""
+        with suppress(LedgerError), self._level() as replica:
+            return [*replica.state.env_files]
+        return []
+
     def _catch_up(self) -> None:
         try:
             self._replica.catch_up()
@@ -210,11 +234,12 @@ class Store:
         """A fork may have come in the middle of another thread's change."""
         self._mutex = threading.RLock()
         self._replica = Replica(self.root)
+        self._secrets = None
         self._pid = os.getpid()
 
     def _begin(self, state: State, now: datetime) -> Change:
         """Every decision starts from a state that knows what has happened behind its back."""
-        change = Change(state, now, random_text)
+        change = Change(state, now, random_text, lambda files: self.secrets.mask(files))
         change.uptime = self.uptime()
         if state.seq == 0:
             begin_ledger(change)

@@ -1,12 +1,17 @@
 """What a decision is given: the state, the time, who asks, and a place to record facts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
 
+from pactive_core.model.record import with_texts
 from pactive_core.model.slices.event import Actor, Event
 from pactive_core.model.slices.runs import Run, RunEvent
 from pactive_core.model.state import State
+
+if TYPE_CHECKING:
+    from pactive_core.model.mask import Mask
 
 Fields = ParamSpec("Fields")
 E = TypeVar("E", bound=Event)
@@ -22,24 +27,53 @@ class Uptime(NamedTuple):
 
 
 class Change:
-    """Each recorded event is folded at once, so the rest of the decision sees its effect.
+    """Each recorded event is masked and then folded, so the rest of the decision sees its effect.
 
     Whoever makes a Change owns its state, and must throw that state away unless the events
     reach the ledger.
     """
 
-    def __init__(self, state: State, now: datetime, random_text: Callable[[int], str]) -> None:
+    def __init__(
+        self,
+        state: State,
+        now: datetime,
+        random_text: Callable[[int], str],
+        mask_of: "Callable[[Iterable[str]], Mask] | None" = None,
+    ) -> None:
         self.state = state
         self.now = now
         self.random_text = random_text
         self.uptime = Uptime()
         self.actor: Actor | None = None
         self.events: list[Event] = []
+        self._mask_of = mask_of
+        self._masked: dict[str, None] = {}
 
     @property
     def news(self) -> list[Event]:
         """What is to be appended. A ledger is not begun only to hold its first line."""
         return [] if self.state.seq == len(self.events) == 1 else self.events
+
+    @cached_property
+    def mask(self) -> "Mask":
+        """Made on first use, since most changes store no text."""
+        from pactive_core.model.mask import Mask
+
+        return self._mask_of(self.state.env_files) if self._mask_of else Mask({})
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What to tell the caller, whose text may not be stored as it was given."""
+        names = ", ".join(f"[{name}]" for name in self._masked)
+        return (f"secrets are not stored, so the text has {names} in their place",) if names else ()
+
+    def masked(self, text: str) -> str:
+        """The text as it will be stored, for a decision that compares, cuts or respells it."""
+        from pactive_core.model.mask import replaced
+
+        found = self.mask.find(text)
+        self._masked |= dict.fromkeys(each.secret.name for each in found)
+        return replaced(text, found)
 
     def new_id(self, prefix: str) -> str:
         return f"{prefix}-{self.random_text(10)}"
@@ -52,6 +86,7 @@ class Change:
         **fields: Fields.kwargs,
     ) -> E:
         event = kind(self.state.seq + 1, self.now, self.actor, *args, **fields)
+        event = with_texts(event, self.masked)
         event.apply(self.state)
         self.folded(event)
         return event

@@ -1,9 +1,12 @@
 """The two kinds of frozen struct: what the ledger stores, and what callers are given."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated
+from functools import cache
+from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct
+from msgspec.structs import fields, replace
 
 Instant = Annotated[datetime, Meta(tz=True)]
 
@@ -16,3 +19,44 @@ class Record(
 
 class View(Struct, frozen=True, rename="camel", gc=False):
     """Given to callers. Its JSON always has every key."""
+
+
+R = TypeVar("R", bound=Record)
+
+# The fields by which things are looked up, besides those named `*_id`. They are kept exactly, and
+# a secret in one is dealt with where it enters. Outside events (`heard`) are masked there too.
+_KEYS = frozenset(
+    {
+        *("name", "slug", "tags", "supersedes", "thread", "subject", "key", "reason", "notes"),
+        *("answer_of", "retry_of", "awaits", "room", "heard", "sender", "senders", "owner_rooms"),
+        *("file", "original", "folder", "scope", "holder", "host", "pane", "sha256"),
+        *("protocol", "timezone", "when"),
+    }
+)
+
+
+def with_texts(record: R, convert: Callable[[str], str]) -> R:
+    """The record with `convert` applied to all its free text, which any new string field is."""
+    for name in _text_fields(type(record)):
+        if not (old := getattr(record, name)):
+            continue
+        if isinstance(old, Record):
+            new: object = with_texts(old, convert)
+        else:
+            new = convert(old) if isinstance(old, str) else tuple(map(convert, old))
+        if new != old:
+            record = replace(record, **{name: new})
+    return record
+
+
+@cache
+def _text_fields(kind: type[Record]) -> tuple[str, ...]:
+    return tuple(
+        field.name
+        for field in fields(kind)
+        if not (field.name in _KEYS or field.name.endswith("_id"))
+        and (
+            field.type in (str, str | None, tuple[str, ...])
+            or (isinstance(field.type, type) and issubclass(field.type, Record))
+        )
+    )

@@ -76,6 +76,8 @@ class State(Struct, dict=True):
     """Their task ids, by the run id of their message."""
     memories: dict[str, Memory] = {}
     """By assistant id."""
+    env_files: dict[str, None] = {}
+    """Each that a stored command has named. Its values stay secret after that command has gone."""
 
     @cached_property
     def follower(self) -> Follower | None:
@@ -170,6 +172,9 @@ class State(Struct, dict=True):
         return not (task.run_id or task.spec.proposed or self.is_paused(task))
 
     # The steps below are shared by the folds of several slices.
+
+    def note_env_files(self, *commands: StoredCommand | None) -> None:
+        self.env_files |= {each.env_file: None for each in commands if each and each.env_file}
 
     def drop_task(self, task: Task) -> None:
         del self.tasks[task.id]

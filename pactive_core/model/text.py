@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from pactive_core.errors import InvalidValue, LimitExceeded
 
@@ -12,8 +12,6 @@ TEXT_BYTES = 256 * 1024
 
 # C0 and C1 controls, line separators, and the marks that reorder what a terminal shows.
 CONTROLS = "\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
-_SECRET = r"(?i)(\w+_)?(API_?KEY|KEY|TOKEN|SECRET|\w*PASSWORD|PASSWD|CREDENTIALS?)(_\w+)?"
-_SHORTEST_SECRET = 8
 
 
 def tidy(text: str) -> str:
@@ -26,6 +24,12 @@ def visible(text: str, keep: str = "") -> str:
     if text.isprintable():
         return text
     return re.sub(f"[{CONTROLS}]", lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], text)
+
+
+def harmless(text: str) -> str:
+    """The text for a chat or a terminal, with no character that acts on either or reorders it."""
+    text = re.sub("[\u061c\u200e\u200f]", "", text.replace("\r\n", "\n"))
+    return visible(text, keep="\n\t")
 
 
 def name_key(text: str) -> str:
@@ -86,30 +90,6 @@ def checked_number(value: object, what: str, low: int, high: int) -> int:
     if type(value) is not int or not low <= value <= high:
         raise InvalidValue(f"{what} takes a whole number from {low} to {high}, not {value!r}")
     return value
-
-
-def is_secret(variable: str) -> bool:
-    return re.fullmatch(_SECRET, variable) is not None
-
-
-def redacted(text: str, env: Mapping[str, str]) -> str:
-    """What an agent says goes into the ledger, and its keys must not."""
-    for name, value in env.items():
-        if len(value) >= _SHORTEST_SECRET and is_secret(name):
-            text = text.replace(value, f"[{name}]")
-        elif "://" in value:
-            for secret in _secrets_in_url(value):
-                text = text.replace(secret, f"[{name}]")
-    return text
-
-
-def _secrets_in_url(url: str) -> list[str]:
-    """Its password, and the words after its host that look like tokens."""
-    authority, _, rest = url.partition("://")[2].partition("/")
-    login = authority.rpartition("@")[0]
-    words = (word for word in re.findall(r"[\w-]{16,}", rest) if re.search(r"\d", word))
-    secrets = (login.partition(":")[2] or login, *words)
-    return [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:

@@ -1,6 +1,7 @@
 """`Pactive.artifacts`: files that runs made, kept by their content."""
 
 import builtins
+import codecs
 import hashlib
 import mimetypes
 import os
@@ -67,13 +68,20 @@ class Artifacts:
         with self._store.read() as (state, _):
             found = self._in_flight(state, run)
             folder, run_id = _folder_of(state, found), found.id
-            secrets = found.target and found.target.command and found.target.command.env_file
+            env_file = found.target and found.target.command and found.target.command.env_file
         name, content = _read_inside(
-            folder, os.fspath(file), secrets or None, self._store.root.path
+            folder, os.fspath(file), env_file or None, self._store.root.path
         )
         mime = checked_label(mime, "MIME type") if mime else mimetypes.guess_type(name)[0]
         mime = mime or "application/octet-stream"
         kind = checked_name(kind) if kind else _KINDS.get(mime.partition("/")[0], "file")
+        mask = self._store.secrets.mask()
+        mask.refuse_secret(f"{name} {kind} {mime}", "file's name, kind or MIME type")
+        if found_in_it := mask.find(_text_in(content)):
+            raise InvalidValue(
+                f"{name} holds a secret ({found_in_it[0].secret.name}), which would be stored",
+                "Register a copy without it.",
+            )
         artifact = Artifact(name, hashlib.sha256(content).hexdigest(), len(content), kind, mime)
 
         def decide(change: Change) -> ArtifactView:
@@ -168,6 +176,12 @@ def _folder_of(state: State, run: Run) -> str:
         return session.folder
     command = run.target.command if run.target and run.claim.destination == "target" else None
     return os.path.realpath(command.cwd if command else ".")
+
+
+def _text_in(content: bytes) -> str:
+    """The file as text, also if it is binary, since a database or an archive may hold text."""
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if is_wide else "utf-8", errors="replace")
 
 
 def _read_inside(folder: str, file: str, env_file: str | None, root: str) -> tuple[str, bytes]:

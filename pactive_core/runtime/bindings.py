@@ -39,12 +39,12 @@ def make_binding(
     options = {**(options or {}), **({"continue": True} if continue_ else {})}
     if command is None and (target.needs_command or cwd or env_file):
         raise InvalidValue("a command is needed", "Give one, as in --command 'claude -p'.")
-    stored = None
+    stored, secrets = None, context.store.secrets
     if command is not None:
-        stored = stored_commands.store(command, cwd, env_file, target.home_variables)
-    return Binding(
-        adapter, stored, _as_json(options), bool(target.reports_usage), bool(target.reports_cost)
-    )
+        stored = stored_commands.store(command, cwd, env_file, target.home_variables, secrets)
+    options = _as_json(options)
+    stored_commands.refuse_secret_options(options, secrets)
+    return Binding(adapter, stored, options, bool(target.reports_usage), bool(target.reports_cost))
 
 
 def _as_json(options: Mapping[str, Any]) -> dict[str, Any]:

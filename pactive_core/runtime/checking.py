@@ -13,7 +13,7 @@ from pactive_core.runtime.chore import Chore
 class RunTests(Chore):
     def __init__(self, store: Store, reserved: Reserved, tests: Tests, assistant: str) -> None:
         self._live = Custody(store.root, reserved)
-        self._reserved, self._tests = reserved, tests
+        self._store, self._reserved, self._tests = store, reserved, tests
         self._seconds = (reserved.deadline - reserved.at).total_seconds()
         self.patience = 2 * self._seconds + 15
         self._marks = {

@@ -4,12 +4,10 @@ A chore is made under the ledger's lock, and holds a lock of its own until it ha
 one process does it, however many race.
 """
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from pactive_core.errors import PactiveError
 from pactive_core.ledger import posix
 from pactive_core.ledger.custody import LiveFile
 from pactive_core.ledger.files import read_answer
@@ -18,6 +16,7 @@ from pactive_core.model import checks
 from pactive_core.model.checks import TestResult
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.slices.runs import Answered
+from pactive_core.model.text import harmless
 
 _START_SECONDS = 10
 
@@ -29,6 +28,7 @@ class _Stopped(Exception):
 class Chore(ABC):
     patience: float
     """The longest that it can take."""
+    _store: Store
     _live: LiveFile
     _pid: int | None = None
     _marks_in_use: Mapping[str, str] = {}
@@ -63,7 +63,7 @@ class Chore(ABC):
         self._is_running, self._marks_in_use = True, marks
         try:
             if not self._stopped:
-                result = run_stored(command, stdin, marks, seconds, self._started)
+                result = run_stored(self._store, command, stdin, marks, seconds, self._started)
         finally:
             self._pid, self._is_running = None, False
         if self._stopped:
@@ -76,6 +76,7 @@ class Chore(ABC):
 
 
 def run_stored(
+    store: Store,
     command: StoredCommand,
     stdin: str,
     marks: Mapping[str, str],
@@ -88,7 +89,7 @@ def run_stored(
         started(pid)
         return True
 
-    done = runner.run(command, stdin, marks, seconds, may_go_on)
+    done = runner.run(command, stdin, marks, seconds, may_go_on, secrets=store.secrets)
     stderr = "it printed too much" if done.cut == "output-limit" else done.stderr
     timed_out, started_at_all = done.cut == "timeout", done.cut != "not-started"
     return TestResult(done.exit_code, done.stdout, stderr, timed_out, started_at_all)
@@ -104,22 +105,9 @@ def fault_of(result: TestResult) -> str | None:
     return ": ".join(filter(None, (ended or "", said)))
 
 
-def fault_without_tokens(result: TestResult, command: StoredCommand) -> str | None:
-    if result.exit_code == 0:
-        return None
-    stdout, stderr = (_without_tokens(each, command) for each in (result.stdout, result.stderr))
-    return fault_of(result._replace(stdout=stdout, stderr=stderr))
-
-
-def _without_tokens(text: str, command: StoredCommand) -> str:
-    """A token is mostly part of a URL under a harmless name, and errors quote parts of URLs."""
-    from pactive_core.runtime.stored_commands import read_env_file
-
-    with suppress(OSError, PactiveError):  # Then the command did not start.
-        for name, value in read_env_file(command).items():
-            for word in sorted(re.findall(r"[\w-]{8,}", value), key=len, reverse=True):
-                text = text.replace(word, f"[{name}]")
-    return text
+def to_post(store: Store, text: str) -> str:
+    """The text as a notify or reply command gets it. A secret may be known only since it came."""
+    return harmless(store.secrets.mask()(text))
 
 
 def answer_of(store: Store, run_id: str) -> str:

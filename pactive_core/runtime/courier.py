@@ -114,6 +114,7 @@ class Courier:
             read_line,
             self._before_stop,
             interrupt=interrupt,
+            secrets=self._context.store.secrets,
         )
 
     def _before_stop(self, cut: "Cut") -> None:
@@ -166,7 +167,8 @@ def report(
         batch = _insist(lambda: reporting.fitted(context.store, claim.run_id, given))
         _insist(lambda: commit(decide))
     except InvalidValue as error:
-        batch = [Ended("unknown", "adapter-error", f"{given!r:.2000}: {error}")]
+        shown = context.store.secrets.mask()(repr(given))
+        batch = [Ended("unknown", "adapter-error", f"{shown:.2000}: {error}")]
         _insist(lambda: commit(decide))
 
 

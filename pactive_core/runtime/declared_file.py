@@ -18,6 +18,7 @@ from pactive_core.model.declared.file import (
     declaration_in,
     key_path,
 )
+from pactive_core.model.mask import Mask
 from pactive_core.model.slices.assistants import Binding, StoredCommand
 from pactive_core.model.slices.tasks import Tests
 from pactive_core.runtime import stored_commands
@@ -76,6 +77,9 @@ class _Hosts:
 
 
 class _Maker:
+    _mask: Mask
+    """As of the last env file that was read."""
+
     def __init__(self, context: Context, folder: str) -> None:
         self._context, self._folder = context, folder
         self._surroundings: dict[tuple[str | None, str | None], StoredCommand] = {}
@@ -105,7 +109,11 @@ class _Maker:
 
         def stored(key: str, command: Command | None) -> StoredCommand | None:
             with at_key(f"{path}.{key}"):
-                return None if command is None else stored_commands.with_words(around, command)
+                return (
+                    None
+                    if command is None
+                    else stored_commands.with_words(around, command, self._mask)
+                )
 
         return Tests(stored("check", task.check), stored("done", task.done))
 
@@ -119,7 +127,9 @@ class _Maker:
     def _around(self, cwd: str | None, env_file: str | None) -> StoredCommand:
         """Any command in those surroundings. Many tasks share them, and they are slow to check."""
         if (cwd, env_file) not in self._surroundings:
+            secrets = self._context.store.secrets
             self._surroundings[cwd, env_file] = stored_commands.store(
-                ["true"], self.path(cwd or "."), env_file and self.path(env_file)
+                ["true"], self.path(cwd or "."), env_file and self.path(env_file), secrets=secrets
             )
+            self._mask = secrets.mask()
         return self._surroundings[cwd, env_file]

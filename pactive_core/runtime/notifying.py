@@ -9,7 +9,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.slices.notices import Noticed
 from pactive_core.runtime import chore
-from pactive_core.runtime.chore import Chore, answer_of, fault_without_tokens
+from pactive_core.runtime.chore import Chore, answer_of, fault_of, to_post
 
 NOTIFY_SECONDS = 60
 
@@ -29,7 +29,7 @@ def due(store: Store, change: Change) -> Iterator[Chore]:
 def try_out(store: Store, command: StoredCommand) -> str | None:
     """Returns what went wrong."""
     text, marks = "[pactive] This is a test.\n", _marks(store, "test")
-    return fault_without_tokens(chore.run_stored(command, text, marks, NOTIFY_SECONDS), command)
+    return fault_of(chore.run_stored(store, command, text, marks, NOTIFY_SECONDS))
 
 
 class _Notify(Chore):
@@ -45,8 +45,8 @@ class _Notify(Chore):
     def _perform(self, commit: Commit) -> None:
         for index, notice in enumerate(self._raised):
             text, marks = f"{self._text_of(notice)}\n", _marks(self._store, notice.kind)
-            result = self._run(self._command, text, marks, NOTIFY_SECONDS)
-            fault = fault_without_tokens(result, self._command)
+            result = self._run(self._command, to_post(self._store, text), marks, NOTIFY_SECONDS)
+            fault = fault_of(result)
             # After a time-out the rest count as tried too, or each would hold this process as long.
             tried = self._raised[index:] if result.timed_out else [notice]
 

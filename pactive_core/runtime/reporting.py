@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import get_args
 
+from msgspec.structs import replace
+
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger import files
 from pactive_core.ledger.store import Store, random_text
@@ -12,26 +14,39 @@ from pactive_core.model.slices.runs import Refusal
 
 INLINE_ANSWER_BYTES = 64 * 1024
 _HEAD_CHARACTERS = 2000
+_TEXT_FIELDS = ("text", "reason", "detail", "memo", "pane_id")
 
 
 def fitted(store: Store, run_id: str, given: Sequence[Receipt]) -> list[Receipt]:
-    """The receipts, with each long answer moved to a file of its own."""
+    """The receipts, masked, and with each long answer moved to a file of its own."""
     for receipt in given:
         _check(receipt)
-    return [_fit(store, run_id, each) if isinstance(each, Answer) else each for each in given]
+    masked = (_masked(store, each) for each in given)
+    return [_fit(store, run_id, each) if isinstance(each, Answer) else each for each in masked]
 
 
 def _check(receipt: object) -> None:
     """Receipts come from foreign code, and a struct does not check its fields when it is made."""
     if not isinstance(receipt, Receipt):
-        raise InvalidValue(f"{receipt!r:.200} is not a receipt")
+        raise InvalidValue(f"{type(receipt).__name__} is not a receipt")
     if isinstance(receipt, Answer) and not isinstance(receipt.text, str):
-        raise InvalidValue(f"an answer is text, not {receipt.text!r:.200}")
+        raise InvalidValue(f"an answer is text, not {type(receipt.text).__name__}")
     if isinstance(receipt, NotSent) and receipt.reason not in get_args(Refusal):
         raise InvalidValue(f"{receipt.reason!r:.200} is no reason for sending nothing")
-    for field in ("reason", "detail", "memo", "pane_id"):
+    for field in _TEXT_FIELDS:
         if not isinstance(value := getattr(receipt, field, None), str | None):
-            raise InvalidValue(f"a {field} is text, not {value!r:.200}")
+            raise InvalidValue(f"a {field} is text, not {type(value).__name__}")
+
+
+def _masked(store: Store, receipt: Receipt) -> Receipt:
+    """The ledger's own mask would come too late: a detail is cut first, and so is a long answer."""
+    texts = {field: text for field in _TEXT_FIELDS if (text := getattr(receipt, field, None))}
+    if isinstance(receipt, NotSent):
+        del texts["reason"]  # One of a few fixed words.
+    if not texts:
+        return receipt
+    mask = store.secrets.mask()
+    return replace(receipt, **{field: mask(text) for field, text in texts.items()})
 
 
 def _fit(store: Store, run_id: str, answer: Answer) -> Answer:

@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger import custody, posix
+from pactive_core.ledger.known_secrets import KnownSecrets
 from pactive_core.model.slices.assistants import StoredCommand
-from pactive_core.model.text import redacted
-from pactive_core.runtime.stored_commands import read_env_file
+from pactive_core.runtime.stored_commands import environment
 
 OUTPUT_BYTES = 16 * 1024 * 1024
 LINE_BYTES = 64 * 1024 * 1024
@@ -49,21 +49,22 @@ class Finished(Struct, frozen=True):
 
 
 def start(
-    command: StoredCommand, marks: Mapping[str, str]
-) -> "tuple[subprocess.Popen[bytes], dict[str, str]]":
-    """Also returns what its env file held, so that its output can be cleared of those secrets."""
-    from_file = read_env_file(command)
-    process = subprocess.Popen(
+    command: StoredCommand, marks: Mapping[str, str], secrets: KnownSecrets | None
+) -> "subprocess.Popen[bytes]":
+    """Start the command. `secrets` learns its variables, since its env file may change later."""
+    env = environment(command)
+    if secrets:
+        secrets.learn(env)
+    return subprocess.Popen(
         command.argv,
         cwd=command.cwd,
-        env=command.env | from_file | dict(marks),
+        env=env | dict(marks),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         bufsize=0,
         start_new_session=True,
     )
-    return process, from_file
 
 
 def run(
@@ -76,17 +77,18 @@ def run(
     before_stop: Callable[[Cut], object] = lambda cut: None,
     *,
     interrupt: bool = False,
+    secrets: KnownSecrets | None = None,
 ) -> Finished:
     """Run the command to the end of its output, or stop it after `timeout` seconds awake.
 
     `may_go_on` gets the pid before any of `stdin` is sent, so no turn starts unrecorded. With
     `read_line`, stdout is streamed to it and not kept, and has no limit. `before_stop` is told why
     the command is about to be stopped. With `interrupt`, a command that is stopped gets SIGINT
-    first, and what it then prints is still read.
+    first, and what it then prints is still read. With `secrets`, what is kept is masked.
     """
     deadline = time.monotonic() + timeout
     try:
-        process, from_file = start(command, marks)
+        process = start(command, marks, secrets)
     except START_FAULTS as error:
         return Finished(None, stderr=str(error), cut="not-started")
     output = _Lines(read_line) if read_line else _Output()
@@ -102,10 +104,9 @@ def run(
                 stop(process.pid, marks, interrupt=interrupt)
         if cut and interrupt:
             _read_rest(process, output)
-    stdout, stderr = (
-        redacted(each.decode(errors="replace"), from_file)
-        for each in (output.stdout, output.stderr)
-    )
+    stdout, stderr = (each.decode(errors="replace") for each in (output.stdout, output.stderr))
+    if secrets and (stdout or stderr):
+        stdout, stderr = map(secrets.mask(), (stdout, stderr))
     return Finished(None if cut else process.returncode, stdout, stderr, cut)
 
 
@@ -114,6 +115,15 @@ def stop(pid: int, marks: Mapping[str, str], *, interrupt: bool = False) -> None
     from pactive_core.ledger import processes
 
     processes.stop(pid, custody.identifying(marks), interrupt=interrupt)
+
+
+def keep_tail(tail: bytearray, chunk: bytes) -> None:
+    """Add to the end of a stream. It is cut between words, since the mask would miss half a key."""
+    tail += chunk
+    if len(tail) > _STDERR_TAIL_BYTES:
+        cut = len(tail) - _STDERR_TAIL_BYTES
+        ends = (tail.find(space, cut, cut + _STDERR_TAIL_BYTES // 2) for space in (b"\n", b" "))
+        del tail[: next((end for end in ends if end >= 0), cut)]
 
 
 class _Output:
@@ -154,8 +164,7 @@ class _Lines(_Output):
             self._line += rest
 
     def add_stderr(self, chunk: bytes) -> None:
-        self.stderr += chunk
-        del self.stderr[:-_STDERR_TAIL_BYTES]
+        keep_tail(self.stderr, chunk)
 
     def reason_to_stop(self) -> Cut | None:
         lingers = self._over_at and time.monotonic() > self._over_at + _EXIT_WAIT_SECONDS

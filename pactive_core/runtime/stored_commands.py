@@ -2,15 +2,38 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from pactive_core.errors import InvalidValue
+from pactive_core.ledger import env_files
+from pactive_core.ledger.known_secrets import KnownSecrets
+from pactive_core.model.mask import Mask
+from pactive_core.model.secrets import has_secret_name, is_plain, is_secret
 from pactive_core.model.slices.assistants import StoredCommand
-from pactive_core.model.text import checked_text, is_secret
+from pactive_core.model.text import checked_text
 
-_BASICS = r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|LC_\w+|XDG_\w+"
-_ROUTE = r"(?i)\w*(_PROXY|_BASE_URL)"
+# Settings that give no access by themselves, so the ledger may hold them.
+_PASSED_ON = (
+    r"PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_\w+|XDG_\w+"
+    r"|ANTHROPIC_\w*MODEL|ANTHROPIC_VERTEX_PROJECT_ID|CLAUDE_CODE_USE_\w+|CLOUD_ML_REGION"
+    r"|AWS_(PROFILE|REGION|DEFAULT_REGION|CONFIG_FILE)|GOOGLE_CLOUD_(PROJECT|LOCATION)"
+    r"|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL|AWS)_CA_BUNDLE"
+)
+# What else changes where a command's requests go, or what it may reach. SSH_AUTH_SOCK lends the
+# person's keys, and lasts only as long as their login.
+_NAMED = (
+    r"(?i)\w*(_PROXY|_BASE_URL)|(ANTHROPIC|OPENAI|AZURE_OPENAI|GEMINI|GOOGLE|AWS)_\w+"
+    r"|SSH_AUTH_SOCK|GIT_SSH(_COMMAND)?|GIT_CONFIG_GLOBAL|KUBECONFIG|DOCKER_HOST"
+)
 _SHELL_WORD = r"\||\|\||&|&&|;|<|\d?>>?(&\d|/.*)?|\$\w+|\$\{\w+\}|\$\(.*"
+_SECRET_OPTION = r"--(?!no-)([\w-]+-)?(api-?key|token|secret|password|bearer)"
+# A header or a login with its value written out, however short that is.
+_LOGIN = (
+    r"(?i:authorization: *(bearer|basic|token|bot) +|(api-key|-token): *)[^\s$`'\"\\]"
+    r"|\bcurl\s.*\s(-u|--user)[ =]?['\"]?[^\s:]*:[^\s$`'\"]"
+)
+_USE_A_FILE = "Give it as a variable in a file, and bind with --env-file."
 
 
 def store(
@@ -18,11 +41,14 @@ def store(
     cwd: str | os.PathLike[str] | None,
     env_file: str | os.PathLike[str] | None,
     home_variables: Iterable[str] = (),
+    secrets: KnownSecrets | None = None,
 ) -> StoredCommand:
+    """The command as it will be stored. `secrets` learns its env file, and none may be in it."""
+    secrets = secrets or KnownSecrets(env_files=list)
     env = {
         name: value
         for name, value in sorted(os.environ.items())
-        if (re.fullmatch(_BASICS, name) or name in home_variables) and not is_secret(name)
+        if (re.fullmatch(_PASSED_ON, name) or name in home_variables) and not is_secret(name, value)
     }
     stored = StoredCommand(
         argv=_split(command),
@@ -36,29 +62,61 @@ def store(
             checked_text(text, what)
     if not os.path.isdir(stored.cwd):
         raise InvalidValue(f"{stored.cwd} is not a folder")
-    read_env_file(stored)
+    secrets.learn(read_env_file(stored))
+    _refuse_secrets(stored.argv, secrets.mask())
     return stored
 
 
-def with_words(command: StoredCommand, words: str | Sequence[str]) -> StoredCommand:
+def with_words(command: StoredCommand, words: str | Sequence[str], mask: Mask) -> StoredCommand:
     """Another command in the same surroundings."""
-    return StoredCommand(_split(words), command.cwd, command.env, command.env_file)
+    _refuse_secrets(argv := _split(words), mask)
+    return StoredCommand(argv, command.cwd, command.env, command.env_file)
+
+
+def refuse_secret_options(options: Mapping[str, object], secrets: KnownSecrets) -> None:
+    """Refuse an adapter's options if one holds a secret, since they are stored as they are."""
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            refuse_secret_options(value, secrets)
+            continue
+        secrets.mask().refuse_secret(str(value), f"option {name}", _USE_A_FILE)
+        if isinstance(value, str) and _is_named_as_secret(name) and not is_plain(value):
+            raise InvalidValue(f"the option {name} would be stored in the ledger", _USE_A_FILE)
+
+
+def environment(command: StoredCommand) -> dict[str, str]:
+    """The variables with which the command starts now."""
+    stored = dict(command.env)
+    if not os.path.isdir(stored.get("TMPDIR", "/")):
+        del stored["TMPDIR"]  # It went with a login or a reboot, and the default will do.
+    return stored | read_env_file(command)
 
 
 def cautions(command: StoredCommand) -> Iterator[str]:
     if word := next((w for w in command.argv if re.fullmatch(_SHELL_WORD, w)), None):
         yield f"it runs without a shell, so {word!r} is plain text. For a shell, use sh -c '...'"
-    given = read_env_file(command)
+    yield from env_file_cautions(command.env_file) if command.env_file else ()
+    given = environment(command)
     withheld = [
         name
-        for name in sorted(os.environ)
-        if (is_secret(name) or re.fullmatch(_ROUTE, name)) and name not in given
+        for name, value in sorted(os.environ.items())
+        if name not in given and (_is_named_as_secret(name) or _matters(name, value))
     ]
     if withheld:
         yield (
             f"it will not get these from your shell: {', '.join(withheld)}."
             " Put those that it needs in a file, and bind with --env-file"
         )
+
+
+def env_file_cautions(path: str) -> Iterator[str]:
+    """The lines that will not do what they would in a shell. No value is shown."""
+    for line, name, value, is_literal in env_files.read(path):
+        where = f"line {line} of the env file {path}"
+        if not is_literal and _expects_a_shell(name or "", value):
+            yield f"{where} is taken as written, with no $NAME or ~ expanded. Write {name} in full"
+        elif name in ("SSH_AUTH_SOCK", "TMPDIR") and value and not os.path.exists(value):
+            yield f"{where} sets {name} to a path that does not exist"
 
 
 def obstacle(command: StoredCommand) -> str | None:
@@ -80,24 +138,24 @@ def obstacle(command: StoredCommand) -> str | None:
 
 def read_env_file(command: StoredCommand) -> dict[str, str]:
     """Values are taken as written: expanding `$NAME` would make them depend on who ticks."""
-    if command.env_file is None:
-        return {}
-    from dotenv.parser import parse_stream
+    entries = env_files.read(command.env_file) if command.env_file else ()
+    return {entry.name: entry.value for entry in entries if entry.name}
 
-    try:
-        with open(command.env_file, encoding="utf-8-sig") as file:
-            entries = list(parse_stream(file))
-    except OSError as error:
-        raise InvalidValue(
-            f"cannot read the env file {command.env_file}: {error.strerror}"
-        ) from None
-    except UnicodeDecodeError:
-        raise InvalidValue(f"the env file {command.env_file} is not saved as UTF-8") from None
-    for key, value, (text, line), error_in_line in entries:
-        if error_in_line or "\0" in text or (key and (value is None or not key.isidentifier())):
-            line += text[: len(text) - len(text.lstrip())].count("\n")
-            raise InvalidValue(f"line {line} of the env file {command.env_file} is not NAME=value")
-    return {entry.key: entry.value for entry in entries if entry.key and entry.value is not None}
+
+def _matters(name: str, value: str) -> bool:
+    return is_secret(name, value) or re.fullmatch(_NAMED, name) is not None
+
+
+def _is_named_as_secret(name: str) -> bool:
+    return has_secret_name(name.replace("-", "_"))
+
+
+def _expects_a_shell(name: str, value: str) -> bool:
+    """A password may well have a `$` in it, so there only a whole reference counts."""
+    reference = r"\$[A-Za-z_]\w*|\$\{.+\}|\$\(.+\)"
+    if has_secret_name(name):
+        return re.fullmatch(reference, value) is not None
+    return re.search(f"{reference}|(^|:)~(/|$)", value) is not None
 
 
 def _is_executable(path: str) -> bool:
@@ -132,24 +190,31 @@ def _split(command: str | Sequence[str]) -> tuple[str, ...]:
     argv = tuple(os.path.expanduser(w) if w.startswith("~/") else w for w in map(os.fspath, words))
     if not argv or not argv[0] or any("\0" in word for word in argv):
         raise InvalidValue("the command is empty, or holds a NUL")
-    for name in re.findall(r"(?:^|\s)(\w+)=['\"]?[^\s$'\"]", " ".join(argv)):
-        if name.isupper() and is_secret(name):
-            raise InvalidValue(
-                f"the command sets {name}, whose value would be stored in the ledger",
-                f"Put {name}=... in a file, and bind with --env-file.",
-            )
-    for word in argv:
-        if flag := re.fullmatch(r"(?s)(--([\w-]+-)?(api-key|token|secret|password))(=.*)?", word):
-            raise InvalidValue(
-                f"the value of {flag[1]} would be stored in the ledger",
-                "Give it as a variable in a file, and bind with --env-file.",
-            )
     if re.match(r"\w+=", argv[0]):
         raise InvalidValue(
             "the command runs without a shell, so it cannot start with NAME=value",
             "Put that in a file, and bind with --env-file.",
         )
     return argv
+
+
+def _refuse_secrets(argv: Sequence[str], mask: Mask) -> None:
+    """A script for `sh -c` is one argument, so the words inside the arguments count too."""
+    line = " ".join(argv)
+    for name, value in re.findall(r"(?:^|\s)(\w+)=['\"]?([^\s$`'\"/~][^\s'\"]*)", line):
+        if name.isupper() and (has_secret_name(name) or is_secret(name, value)):
+            raise InvalidValue(
+                f"the command sets {name}, whose value would be stored in the ledger",
+                f"Put {name}=... in a file, and bind with --env-file.",
+            )
+    for word, following in pairwise([*line.split(), ""]):
+        option, equals, attached = word.partition("=")
+        value = (attached if equals else following).strip("'\"")
+        if re.fullmatch(_SECRET_OPTION, option) and value and value[0] not in "-$`|&;":
+            raise InvalidValue(f"the value of {option} would be stored in the ledger", _USE_A_FILE)
+    if re.search(_LOGIN, line):
+        raise InvalidValue("the command holds a login, which would be stored", _USE_A_FILE)
+    mask.refuse_secret(line, "command", _USE_A_FILE)
 
 
 def _absolute(path: str | os.PathLike[str]) -> str:

@@ -29,7 +29,11 @@ def test_a_command_gets_the_basics_of_the_moment_of_binding_and_nothing_else(cli
     [run] = cli.json("runs")
     assert dict(line.split("=", 1) for line in run["answer"].splitlines()) == {
         **basics,
-        **{name: cli.env[name] for name in ("PATH", "HOME", "LANG")},
+        **{
+            name: cli.env[name]
+            for name in ("PATH", "HOME", "LANG", "TZ", "TMPDIR")
+            if name in cli.env
+        },
         "PACTIVE_STATE_DIR": str(root.resolve()),
         "PACTIVE_ASSISTANT": "运维",
         "PACTIVE_RUN_ID": run["id"],

@@ -85,7 +85,7 @@ def test_a_session_is_idle_as_soon_and_as_often_as_its_own_assistant_says(p, clo
 def test_a_check_has_its_own_assistants_time_limit(p, monkeypatch):
     limits = []
 
-    def run_stored(command, stdin, marks, seconds, started=None):
+    def run_stored(store, command, stdin, marks, seconds, started=None):
         limits.append(seconds)
         return TIMES_OUT
 

@@ -1,7 +1,6 @@
 import pytest
 
 from pactive_core import InvalidValue, LimitExceeded
-from pactive_core.model.text import redacted
 
 
 @pytest.fixture(params=["assistant", "task"])
@@ -42,15 +41,3 @@ def test_a_prompt_has_at_most_256_kib_counted_in_bytes(p):
 def test_a_prompt_that_is_empty_or_not_text_is_refused(p, prompt, cause):
     with pytest.raises(InvalidValue, match=cause):
         p.tasks.schedule(prompt, "1h")
-
-
-@pytest.mark.parametrize(
-    ("url", "shown"),
-    [
-        ("https://ci.example/hook/urlsecret0987654321", "https://ci.example/hook/[HOOK]"),
-        ("postgres://me:long-password@db/app", "postgres://me:[HOOK]@db/app"),
-        ("https://build-server-number-12.example/dashboards", None),
-    ],
-)
-def test_a_secret_in_a_url_is_masked_whatever_its_name(url, shown):
-    assert redacted(f"cannot get {url}", {"HOOK": url}) == f"cannot get {shown or url}"

@@ -41,7 +41,7 @@ MOODS = [*REPLIES, "raises", "refuses", "is away"]
 _exit_codes = {}
 
 
-def run_stored(command, stdin, marks, seconds, started=None):
+def run_stored(store, command, stdin, marks, seconds, started=None):
     """Stands in for every check, done test and notify command of a world."""
     code = next(_exit_codes[Path(marks["PACTIVE_STATE_DIR"]).resolve()])
     return Result(code, "found", "", timed_out=code is None)

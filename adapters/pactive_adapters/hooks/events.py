@@ -13,7 +13,7 @@ from pactive_core.errors import InvalidValue, PactiveError
 from pactive_core.ledger.holders import is_served
 from pactive_core.ledger.root import Root
 from pactive_core.model.surrogates import mended_json
-from pactive_core.model.text import checked_text, redacted, shell_word
+from pactive_core.model.text import checked_text, shell_word
 from pactive_core.runtime.foreign_session import ForeignSession
 from pactive_core.runtime.pactive import Pactive
 
@@ -120,7 +120,7 @@ class _Hook:
         has_monitor, was_persons = self._has_monitor(session), session.in_turn
         if session.claim and self._event.stop_hook_active and not has_monitor:
             session.arrived(session.claim.run_id)
-        session.replied(redacted(self._event.last_assistant_message or "", os.environ))
+        session.replied(self._event.last_assistant_message or "")
         session.settled()
         self._tidy()
         timers.remember(self._root, self._pid, [t.prompt for t in self._event.session_crons])
@@ -134,7 +134,7 @@ class _Hook:
             if session.claim and not self._has_monitor(session):
                 session.arrived(session.claim.run_id)
             said = ": ".join(filter(None, (self._event.error, self._event.last_assistant_message)))
-            session.settled("error", redacted(said, os.environ))
+            session.settled("error", said)
             self._tidy()
         return None
 

@@ -131,6 +131,7 @@ class AssistantBound(AssistantEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         assistant = state.assistants[self.assistant_id]
         assistant.target = self.target
+        state.note_env_files(self.target.command if self.target else None)
         assistant.memo = None
         state.memory_of(assistant.id).memos.clear()
         state.forget_back_off(assistant.id)

@@ -103,6 +103,7 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
         source = state.sources.setdefault(self.source_id, Source(self.source_id, self.source))
         demotes = set(source.spec.owner_rooms) - set(self.source.owner_rooms)
         source.spec, source.decider_fault = self.source, None
+        state.note_env_files(self.source.listen, self.source.decider, self.source.reply)
         if demotes:
             _demote_rooms(state)
         if source.replies and self.source.reply is None:

@@ -30,6 +30,7 @@ class NotifySet(Event, frozen=True, kw_only=True):
         state.notify.pop(self.assistant_id or "", None)
         if self.command:
             state.notify[self.assistant_id or ""] = self.command
+            state.note_env_files(self.command)
         for notice in state.notices.values():
             notice.failures, notice.failed_at = 0, None
         drop_unheard(state)

@@ -156,6 +156,8 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
                 rule.at if isinstance(rule, Once) else None,
                 until.at if until else None,
             )
+        if tests := self.task.tests:
+            state.note_env_files(tests.check, tests.done)
         if self.task.name:
             names[self.task.name] = task.id
         if self.task.awaits:

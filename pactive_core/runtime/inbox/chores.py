@@ -12,7 +12,7 @@ from pactive_core.model.inbox import deciding, replies
 from pactive_core.model.inbox.deciding import Opinion
 from pactive_core.model.slices.event import DECIDER_RUN
 from pactive_core.model.slices.inbox import Received, ReplyOwed, Source
-from pactive_core.runtime.chore import Chore, answer_of, fault_of, fault_without_tokens
+from pactive_core.runtime.chore import Chore, answer_of, fault_of, to_post
 
 REPLY_SECONDS = 60
 
@@ -33,7 +33,7 @@ def due(store: Store, change: Change, assistant_id: str | None) -> Iterator[Chor
             and not is_held(store.root, _lock("reply", source))
             and (owed := replies.begin_reply(change, source))
         ):
-            yield _Reply(store, source, owed)
+            yield _Reply(store, source, owed, change.state.name_of(owed.assistant_id))
 
 
 class _Decide(Chore):
@@ -42,7 +42,7 @@ class _Decide(Chore):
         state = change.state
         assistant = state.assistants[source.spec.assistant_id or ""]
         self._live = LiveFile(store.root, _lock("decider", source))
-        self._command, self._received = source.spec.decider, received
+        self._store, self._command, self._received = store, source.spec.decider, received
         self._question = deciding.question(state, source, received)
         self._seconds = config.TEST_TIMEOUT.of(state, assistant)
         self._marks = _marks(store, source, assistant.name, DECIDER_RUN)
@@ -66,20 +66,20 @@ class _Decide(Chore):
 class _Reply(Chore):
     patience = REPLY_SECONDS + 15
 
-    def __init__(self, store: Store, source: Source, owed: ReplyOwed) -> None:
+    def __init__(self, store: Store, source: Source, owed: ReplyOwed, assistant: str) -> None:
         assert source.spec.reply
         self._live = LiveFile(store.root, _lock("reply", source))
         self._store, self._command, self._owed = store, source.spec.reply, owed
-        self._marks = _marks(store, source, owed.assistant_id, owed.answer_of) | {
+        self._marks = _marks(store, source, assistant, owed.answer_of) | {
             "PACTIVE_ROOM": owed.room,
             "PACTIVE_EVENT_ID": owed.event_id or "",
             "PACTIVE_SENDER": owed.sender or "",
         }
 
     def _perform(self, commit: Commit) -> None:
-        text = answer_of(self._store, self._owed.answer_of)
+        text = to_post(self._store, answer_of(self._store, self._owed.answer_of))
         result = self._run(self._command, text, self._marks, REPLY_SECONDS)
-        fault = fault_without_tokens(result, self._command)
+        fault = fault_of(result)
         status: Literal["sent", "failed", "unknown"]
         status = "sent" if fault is None else "failed" if result.has_surely_failed else "unknown"
         commit(partial(replies.end_reply, owed=self._owed, status=status, detail=fault))

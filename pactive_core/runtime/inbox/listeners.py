@@ -15,7 +15,6 @@ from pactive_core.errors import InvalidValue, LedgerError, UnknownSource
 from pactive_core.ledger.custody import LiveFile
 from pactive_core.model.inbox.arrivals import Arrival, Lines
 from pactive_core.model.slices.assistants import StoredCommand
-from pactive_core.model.text import redacted
 from pactive_core.runtime import runner
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.inbox import listener_health, putting
@@ -106,7 +105,7 @@ class _Listener(threading.Thread):
 
     def _run_command(self, live: LiveFile, marks: dict[str, str]) -> str:
         try:
-            process, secrets = runner.start(self.command, marks)
+            process = runner.start(self.command, marks, self._ours.store.secrets)
         except runner.START_FAULTS as error:
             return f"it cannot start: {error}"
         lines, stderr = Lines(), bytearray()
@@ -122,7 +121,7 @@ class _Listener(threading.Thread):
             if last := process.stdout.read():
                 self._take(list(lines.feed(last)))
             self._take(list(lines.feed(b"")))
-        said = redacted(stderr.decode(errors="replace"), secrets).strip()[-_STDERR_BYTES:]
+        said = self._masked(stderr.decode(errors="replace")).strip()[-_STDERR_BYTES:]
         return f"it exits {process.returncode}" + (f": {said}" if said else "")
 
     def _exchange(
@@ -144,7 +143,7 @@ class _Listener(threading.Thread):
                     elif key.fileobj is process.stdout:
                         self._take(list(lines.feed(chunk)))
                     else:
-                        stderr[:] = (stderr + chunk)[-2 * _STDERR_BYTES :]
+                        runner.keep_tail(stderr, chunk)
                 if exited:
                     return
 
@@ -178,7 +177,12 @@ class _Listener(threading.Thread):
         if self._health.state == "held":
             self._note(state="running", detail=None)
 
+    def _masked(self, text: str) -> str:
+        return self._ours.store.secrets.mask()(text)
+
     def _note(self, **changes: object) -> None:
+        if isinstance(detail := changes.get("detail"), str):
+            changes["detail"] = self._masked(detail)
         health, store = replace(self._health, **changes), self._ours.store
         if health != self._health:
             is_new = health.state != self._health.state

@@ -1,0 +1,158 @@
+"""The mask: replaces the secrets in a text by their names, as in `[GITHUB_PAT]`.
+
+Every `schedule` passes here, and compiling a pattern takes longer than the rest of it. So a shape
+is compiled only when a text has its hint.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from operator import attrgetter
+from typing import NamedTuple
+
+from pactive_core.errors import InvalidValue
+from pactive_core.model.secrets import Secret, is_plain
+
+_TAIL = r"[\w-]{16,}+"
+# The start of each service's keys, and the pattern of the rest. A start that also occurs inside
+# words or base64 looks behind itself. No pattern can fail after a long match, so time is linear.
+_KEYS = {
+    "sk-": r"(?:(?<![A-Za-z]sk-)|(?<=\\[nrt]sk-)|(?<=\dmsk-)|(?=(?:ant-[a-z]{3,5}\d\d|or-v1)-))"
+    + _TAIL,
+    "AKIA": r"(?<![A-Za-z0-9+/]AKIA)[A-Z0-9]{16}(?![A-Za-z0-9+/])",
+    "ASIA": r"(?<![A-Za-z0-9+/]ASIA)[A-Z0-9]{16}(?![A-Za-z0-9+/])",
+    "AIza": r"(?<![A-Za-z0-9+]AIza)[\w-]{35}(?![\w+-])",
+    "eyJ": r"(?:(?<![\w-]eyJ)|(?<=\\[nrt]eyJ))[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}+",
+    ":AA": r"(?<=\d{6}:AA)[\w-]{30,}+",
+    "SG.": r"[\w-]{22}\.[\w-]{43}",
+    "AGE-SECRET-KEY-": _TAIL,
+    **dict.fromkeys(("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"[A-Za-z0-9]{20,}+"),
+    **dict.fromkeys(("hf_", "npm_", "gsk_", "xai-", "pplx-"), r"[A-Za-z0-9]{30,}+"),
+    **dict.fromkeys(("xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xapp-1-"), _TAIL),
+    **dict.fromkeys(("sk_live_", "sk_test_", "rk_live_", "whsec_"), r"[A-Za-z0-9]{16,}+"),
+    **dict.fromkeys(("github_pat_", "glpat-", "pypi-AgE", "ya29.", "GOCSPX-", "dop_v1_"), _TAIL),
+}
+_KEY_CHARACTERS = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_-"
+_AS_RUNS = bytes(byte in _KEY_CHARACTERS for byte in range(256))
+_SHORTEST_KEY = b"\1" * 16
+
+_VALUE = r"([\w+/=.~-]{12,}+)(?![(\[])"
+_NOT_A_PLACEHOLDER = r"(?![$<{\[*%.…])"
+
+
+class _Shape(NamedTuple):
+    """A secret that is known by what stands before it. The pattern's one group is the secret."""
+
+    name: str
+    hints: tuple[str, ...]
+    pattern: str
+    may_be_plain: bool = False
+
+
+_SHAPES = (
+    _Shape(
+        "private key",
+        ("private key",),
+        r"(-----BEGIN[ A-Z0-9]{0,20} PRIVATE KEY(?: BLOCK)?-----"
+        r"(?=(?s:.){0,200}?[A-Za-z0-9+/]{20})"
+        r"(?:[^-]*+(?:-(?!----)[^-]*+){0,200}?-----END[ A-Z0-9]{0,40}-----"
+        r"|(?:\s|\\[nr]){0,40}(?:[A-Za-z0-9+/=]{16,}+(?:\s|\\[nr]){0,40}){1,200}))",
+    ),
+    _Shape(
+        "password",
+        ("://",),
+        rf"://[^\s:/@\"'<>]{{0,256}}+:{_NOT_A_PLACEHOLDER}([^\s/?#\"<>]{{1,256}})@(?=[\w\[])",
+        may_be_plain=True,
+    ),
+    _Shape(
+        "token",
+        ("hooks.slack.com/", "/api/webhooks/", "/bot/v2/hook/"),
+        r"(?:hooks\.slack\.com/services|/api/webhooks|/bot/v2/hook)/([\w/-]{20,}+)",
+    ),
+    _Shape(
+        "token",
+        ("authorization", "api-key"),
+        r"(?i)(?:authorization[\"']?: ?[\"']?(?:bearer|basic|token|bot) |api-key[\"']?: ?[\"']?)"
+        + _VALUE,
+    ),
+    _Shape(
+        "secret",
+        ("token=", "secret=", "password=", "pass=", "key="),
+        r"(?:TOKEN|SECRET|PASSWORD|_PASS|(?:API|ACCESS|SECRET|PRIVATE)_?KEY"
+        r"|[?&](?:access_token|api_?key)|send\?key)=[\"']?" + _VALUE,
+    ),
+    _Shape(
+        "secret",
+        ('token"', 'secret"', 'key"'),
+        r'(?i)(?:(?:access|refresh|auth)_?token|client_?secret|(?:api|access)_?key)": ?"' + _VALUE,
+    ),
+)
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    secret: Secret
+
+
+class Mask:
+    """Knows some secrets by their values, and the well-known shapes of all others."""
+
+    def __init__(self, known: Mapping[str, Secret]) -> None:
+        self._known = known
+
+    def __call__(self, text: str) -> str:
+        """The text without its secrets. Mask a text before it is cut or respelled."""
+        return replaced(text, self.find(text))
+
+    def find(self, text: str) -> list[Found]:
+        """All are sought in the text as it is, so two that overlap leave no part of either."""
+        found = [*self._values_in(text), *_keys_in(text), *_shapes_in(text)]
+        return sorted(found, key=attrgetter("start"))
+
+    def sure_secret_in(self, text: str) -> str | None:
+        """The name of a secret in an id, a name or a command, which masking would break."""
+        return next((each.secret.name for each in self.find(text) if each.secret.is_sure), None)
+
+    def refuse_secret(self, text: str, what: str, next_step: str = "Leave it out.") -> None:
+        if name := self.sure_secret_in(text):
+            raise InvalidValue(
+                f"the {what} holds a secret ({name}), which would be stored", next_step
+            )
+
+    def _values_in(self, text: str) -> Iterator[Found]:
+        for value, secret in self._known.items():
+            start = text.find(value)
+            while start >= 0:
+                yield Found(start, start + len(value), secret)
+                start = text.find(value, start + len(value))
+
+
+def replaced(text: str, found: Iterable[Found]) -> str:
+    """The text with each secret's name in its place. `found` is in order."""
+    parts, done = list[str](), 0
+    for start, end, secret in found:
+        if start >= done:
+            parts += text[done:start], f"[{secret.name}]"
+        done = max(done, end)
+    return "".join((*parts, text[done:]))
+
+
+def _keys_in(text: str) -> Iterator[Found]:
+    if _SHORTEST_KEY not in text.encode(errors="replace").translate(_AS_RUNS):
+        return
+    secret = Secret("key", is_sure=True)
+    for start, rest in _KEYS.items():
+        if start in text:
+            for match in re.finditer(f"{re.escape(start)}({rest})", text, re.ASCII):
+                if not is_plain(match[1]):
+                    yield Found(*match.span(), secret)
+
+
+def _shapes_in(text: str) -> Iterator[Found]:
+    lowered = text.lower()
+    for shape in _SHAPES:
+        if any(hint in lowered for hint in shape.hints):
+            secret = Secret(shape.name, is_sure=True)
+            for match in re.finditer(shape.pattern, text, re.ASCII):
+                if shape.may_be_plain or not is_plain(match[1]):
+                    yield Found(*match.span(1), secret)
