@@ -1,5 +1,7 @@
 """A session that no process of ours serves throughout, as under a host's short-lived hooks."""
 
+from datetime import datetime
+
 from pactive_core.ledger.holders import foreign_holder
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
@@ -27,6 +29,7 @@ class ForeignSession(Session):
         self.in_turn = False
         """A person's prompt has not settled."""
         self.epoch = 0
+        self._deadline: datetime | None = None
         self._custody = "deadline"
         self._reopens = False
         self._does_chores = False
@@ -46,6 +49,12 @@ class ForeignSession(Session):
             if run.claim and run.claim.session_id == self.id and run.phase != "answered":
                 self._flight = Flight(run.claim, None, Turn())
                 self._flight.turn.arrived = run.phase != "claimed"
+                self._deadline = run.deadline
+
+    def times_out_within(self, seconds: float) -> bool:
+        """Whether our run's deadline is that near. One that has passed is for a round to judge."""
+        left = self._deadline and (self._deadline - self._store.now()).total_seconds()
+        return bool(left and 0 < left <= seconds)
 
     def see(self, presence: Presence) -> None:
         """For a process that stays, as a monitor does. It also runs tests and notifications."""
@@ -54,6 +63,14 @@ class ForeignSession(Session):
     def give_up(self, reason: str, detail: str) -> None:
         """Close our run as `unknown`, since the evidence for it will not come."""
         self._land(Ended("unknown", reason, detail))
+
+    def masked(self, text: str) -> str:
+        """The text without its secrets, for keeping it outside the ledger."""
+        return self._store.secrets.mask()(text)
+
+    def interrupt(self, reason: str, detail: str) -> None:
+        """Close our run as `interrupted`."""
+        self._land(Ended("interrupted", reason, detail))
 
     def _own(self, change: Change) -> slice_.Session | None:
         session = change.state.sessions.get(self.id)

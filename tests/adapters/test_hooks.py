@@ -257,3 +257,67 @@ def test_the_hosts_own_timer_is_not_a_person(root, host, session):
     assert len(events(root, "prompted")) == 1
     host.hook("SessionEnd")
     assert list((root / "timers").iterdir()) == []
+
+
+def report(host, task_id):
+    prompt = f"<task-notification>\n<task-id>{task_id}</task-id>\n</task-notification>"
+    host.hook("UserPromptSubmit", prompt=prompt)
+
+
+def test_a_turn_about_the_persons_background_work_is_not_our_answer(p, root, host, woken):
+    task, line = woken
+    ours, theirs = {"id": "ours"}, {"id": "theirs"}
+    host.notify(line)
+    result = {"tool_name": "Bash", "tool_response": {"backgroundTaskId": "ours"}}
+    host.reply_of(host.start("after-tool"), host.event("PostToolUse", **result))
+    host.hook("Stop", last_assistant_message="Started", background_tasks=[ours, theirs])
+    report(host, "theirs")
+    host.hook("Stop", last_assistant_message="private answer", background_tasks=[ours])
+    assert run_of(p, task).state == "in-flight"
+    assert not any("private" in file.read_text() for file in (root / "prompts").iterdir())
+
+    report(host, "ours")
+    host.hook("Stop", last_assistant_message="They pass")
+
+    assert (run_of(p, task).status, run_of(p, task).answer) == ("ok", "They pass")
+
+
+def test_scheduling_in_a_session_with_no_monitor_warns_the_person_and_the_model(host, session):
+    reply = host.hook("PreToolUse", tool_name=f"{TOOL_PREFIX}pactive_schedule")
+
+    assert reply["hookSpecificOutput"]["permissionDecision"] == "allow"
+    for text in reply["systemMessage"], context(reply):
+        assert "no idle wake-up" in text
+        assert "2.1.310" in text
+
+
+@pytest.mark.parametrize(
+    ("version", "env", "warned"),
+    [
+        ("2.1.309", {"CLAUDE_CODE_USE_BEDROCK": "1"}, True),
+        ("2.0.999", {"DISABLE_TELEMETRY": "1"}, True),
+        ("2.1.310", {"DISABLE_TELEMETRY": "1"}, False),
+        ("2.1.309", {}, False),
+    ],
+)
+def test_a_claude_code_that_will_start_no_monitor_is_named(cli, version, env, warned):
+    (program := cli.folder / "old-claude").write_text(f"#!/bin/sh\necho '{version} (Claude Code)'")
+    program.chmod(0o755)
+    env = env | {"PACTIVE_CLAUDE_BIN": str(program)}
+
+    shown = [cli(*words, env=env).stderr for words in (["claude"], ["install", "claude"])]
+    shown.append(cli("doctor", env=env).stdout)
+
+    assert ["Update claude to 2.1.310" in each for each in shown] == [warned] * 3
+
+
+def test_an_answer_that_is_kept_during_background_work_holds_no_secret(root, host, woken):
+    secret = {"DEPLOY_TOKEN": "made-up-0123456789-token"}
+    host.notify(woken[1])
+    host.hook("PostToolUse", tool_name="Bash", tool_response={"backgroundTaskId": "b1"})
+
+    said = f"Deploying with {secret['DEPLOY_TOKEN']}"
+    host.hook("Stop", secret, last_assistant_message=said, background_tasks=[{"id": "b1"}])
+
+    [kept] = root.glob("prompts/*.background")
+    assert "Deploying with [DEPLOY_TOKEN]" in kept.read_text()

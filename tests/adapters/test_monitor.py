@@ -113,3 +113,23 @@ def test_with_python_gone_it_stays_silent_and_still_ends_with_its_host(host):
 
     wait_until_ended(family)
     assert monitor.communicate() == (b"", b"")
+
+
+def leave_work_running(host):
+    host.show("busy")
+    host.hook("PostToolUse", tool_name="Bash", tool_response={"backgroundTaskId": "b1"})
+    host.hook("Stop", last_assistant_message="Started", background_tasks=[{"id": "b1"}])
+    host.show("shell")
+
+
+def test_a_run_whose_background_work_outlasts_its_timeout_keeps_what_it_said(p, root, host):
+    monitor = host.start("monitor")
+    task = p.tasks.schedule("text", "now", timeout="8s")
+    host.notify(next_line(monitor))
+    leave_work_running(host)
+
+    run = closed_run(p, task)
+
+    assert (run.status, run.reason, run.answer) == ("unknown", "deadline", None)
+    assert "it had said: Started" in run.detail
+    wait_for(lambda: not list((root / "prompts").iterdir()))

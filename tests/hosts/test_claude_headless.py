@@ -339,7 +339,7 @@ def test_background_work_that_outlasts_the_timeout_leaves_what_was_said(p, cli, 
     run = hosts.with_growing_timeout(attempt)
 
     assert (run.status, run.reason) == ("failed", "timeout")
-    assert "It had said: started" in run.detail
+    assert "it had said: started" in run.detail
     assert_counted(run.usage, 2)
 
 

@@ -3,11 +3,13 @@
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from pactive_adapters.hooks import timers, wake_up
+from pactive_adapters.hooks.background import Background
 from pactive_adapters.hooks.flavours import TOOL_PREFIX, Flavour
 from pactive_core.errors import InvalidValue, PactiveError
 from pactive_core.ledger.holders import is_served
@@ -21,11 +23,16 @@ Reply = dict[str, Any] | None
 
 _SHOWN_CHARACTERS = 300
 _STATUS_COMMAND = "/pactive:status"
+_NO_MONITOR = "No monitor runs, so there is no idle wake-up: prompts follow your turns."
 _NOT_NOW = "pactive: ignore that notification. Its prompt will come when this turn is over."
 
 
 class _Timer(msgspec.Struct):
     prompt: str = ""
+
+
+class _BackgroundTask(msgspec.Struct):
+    id: str = ""
 
 
 class HookEvent(msgspec.Struct):
@@ -39,6 +46,10 @@ class HookEvent(msgspec.Struct):
     reason: str | None = None
     tool_name: str = ""
     tool_input: Any = None
+    tool_response: Any = None
+    agent_id: str | None = None
+    """Set in a sub-agent."""
+    background_tasks: tuple[_BackgroundTask, ...] = ()
     session_crons: tuple[_Timer, ...] = ()
 
 
@@ -93,18 +104,40 @@ class _Hook:
         if not self._attended:
             return None
         session = self._open()
+        background = self._background(session)
         if prompt.startswith("<task-notification>"):
+            if background:
+                background.note_notification(prompt)
             run_id = wake_up.run_in(prompt)
             return self._woken(session, run_id) if run_id else None
         if session.claim and not session.has_our_turn and not self._has_monitor(session):
             session.give_up("lost", "a Stop hook handed it over, and that turn did not end")
+        elif background and background.detail:
+            session.interrupt("typed-into", background.detail)
+            self._tidy()
         session.prompted(by_person=not timers.fired(self._root, self._pid, prompt))
         return None
 
     def on_PreToolUse(self) -> Reply:
         """pactive has a gate of its own, and no one may be there to answer a dialog."""
-        is_ours = self._event.tool_name.startswith(TOOL_PREFIX)
-        return _output("PreToolUse", permissionDecision="allow") if is_ours else None
+        if not self._event.tool_name.startswith(TOOL_PREFIX):
+            return None
+        reply = _output("PreToolUse", permissionDecision="allow")
+        self._if_cut_off(reply)
+        if self._event.tool_name == f"{TOOL_PREFIX}pactive_schedule":
+            with suppress(PactiveError):  # The tool itself reports a fault.
+                if lack := self._lack_of_monitor(self._session()):
+                    # Or the model would promise a reminder at a time when none can come.
+                    reply["hookSpecificOutput"]["additionalContext"] = f"pactive: {lack}"
+                    reply["systemMessage"] = f"[pactive] {lack}"
+        return reply
+
+    def on_PostToolUse(self) -> Reply:
+        """A sub-agent's own background work is reported to that sub-agent."""
+        session = None if self._event.agent_id else self._session()
+        if session and (background := self._background(session)):
+            background.note_tool_result(self._event.tool_response)
+        return None
 
     def on_PermissionRequest(self) -> Reply:
         """The model may read the long prompt that it was told to read, and nothing else."""
@@ -120,9 +153,7 @@ class _Hook:
         has_monitor, was_persons = self._has_monitor(session), session.in_turn
         if session.claim and self._event.stop_hook_active and not has_monitor:
             session.arrived(session.claim.run_id)
-        session.replied(self._event.last_assistant_message or "")
-        session.settled()
-        self._tidy()
+        self._settle_unless_waiting(session, has_monitor)
         timers.remember(self._root, self._pid, [t.prompt for t in self._event.session_crons])
         # With no monitor, one prompt follows each of the person's turns.
         if was_persons and not has_monitor and (run_id := wake_up.take(self._root, session)):
@@ -141,7 +172,8 @@ class _Hook:
     def on_SessionEnd(self) -> Reply:
         if session := self._session():
             if session.has_our_turn and self._event.reason in ("clear", "prompt_input_exit"):
-                session.settled("aborted")
+                background = self._background(session)
+                session.settled("aborted", background.detail if background else None)
             session.close()
             timers.remember(self._root, self._pid, [])
             self._tidy()
@@ -179,11 +211,30 @@ class _Hook:
     def _status(self) -> str:
         session = self._session()
         line = self._pactive.sessions.idleness(session.id if session else None).line
-        if session and not self._has_monitor(session):
-            return (
-                f"{line}\nNo monitor runs, so there is no idle wake-up: prompts follow your turns."
-            )
-        return line
+        return "\n".join(filter(None, (line, self._lack_of_monitor(session))))
+
+    def _lack_of_monitor(self, session: ForeignSession | None) -> str | None:
+        if session is None or self._has_monitor(session):
+            return None
+        return f"{_NO_MONITOR} {self._flavour.update_hint}"
+
+    def _settle_unless_waiting(self, session: ForeignSession, has_monitor: bool) -> None:
+        answer = self._event.last_assistant_message or ""
+        if session.has_our_turn and (background := self._background(session)):
+            if background.answer is not None:
+                answer = background.answer  # What has stopped is a turn about someone else's work.
+            running = [task.id for task in self._event.background_tasks]
+            if background.waits_after(session.masked(answer), running, can_time_out=has_monitor):
+                return
+        session.replied(answer)
+        session.settled()
+        self._tidy()
+
+    def _background(self, session: ForeignSession) -> Background | None:
+        """That of our turn. With no monitor, its receipt comes only when it stops."""
+        if session.claim and (session.has_our_turn or not self._has_monitor(session)):
+            return Background(self._root, session.claim.run_id)
+        return None
 
     def _open(self) -> ForeignSession:
         folder = checked_text(self._event.cwd or ".", "session's folder")

@@ -4,6 +4,9 @@ import os
 from typing import NamedTuple
 
 TOOL_PREFIX = "mcp__plugin_pactive_pactive__"
+BACKGROUND_TOOLS = ("Bash", "Agent", "Task", "Monitor", "Workflow")
+BACKGROUND_ID_KEYS = ("backgroundTaskId", "taskId", "agentId")
+"""Where the results of those tools name the work that they left running."""
 
 
 class Flavour(NamedTuple):
@@ -12,6 +15,8 @@ class Flavour(NamedTuple):
     """Of its environment variables."""
     unsaved: tuple[str, ...]
     """The arguments with which a headless run leaves no conversation behind."""
+    monitors_since: tuple[int, ...] = ()
+    """The version from which it starts a plugin's monitor for every user, if that is known."""
 
     @property
     def manifest(self) -> str:
@@ -20,6 +25,11 @@ class Flavour(NamedTuple):
     @property
     def home_variable(self) -> str:
         return f"{self.prefix}_CONFIG_DIR"
+
+    @property
+    def update_hint(self) -> str:
+        version = ".".join(map(str, self.monitors_since))
+        return f"Update {self.name}" + (f" to {version} or later." if version else ".")
 
     def home(self) -> str:
         folder = os.environ.get(self.home_variable) or f"~/.{self.name}"
@@ -33,6 +43,6 @@ class Flavour(NamedTuple):
         return next(filter(None, map(os.environ.get, self.names_of(name))), None)
 
 
-CLAUDE = Flavour("claude", "CLAUDE", ("--no-session-persistence",))
+CLAUDE = Flavour("claude", "CLAUDE", ("--no-session-persistence",), (2, 1, 310))
 OPCTEAM = Flavour("opcteam", "OPCTEAM", ())
 FLAVOURS = {flavour.name: flavour for flavour in (CLAUDE, OPCTEAM)}

@@ -1,13 +1,25 @@
 """Launches a hooks host with the plugin, or installs it where the host finds it by itself."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from pactive_adapters import extras
 from pactive_adapters.hooks import plugin
 from pactive_adapters.hooks.flavours import CLAUDE, OPCTEAM, Flavour
 from pactive_adapters.plugin_files import FolderHost, differing
+from pactive_core.errors import HostMissing
 from pactive_core.runtime.host import Plan
+
+# With any of these, Claude Code before 2.1.310 starts no monitor.
+_WITHOUT_MONITORS = (
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "DISABLE_TELEMETRY",
+)
+_VERSION_SECONDS = 5
 
 
 class HooksHost(FolderHost):
@@ -20,7 +32,8 @@ class HooksHost(FolderHost):
 
     def lacks(self) -> str | None:
         lack = extras.lack_of("mcp")
-        return lack and f"the model gets no pactive tools, since {lack}"
+        tools = lack and f"the model gets no pactive tools, since {lack}"
+        return "; ".join(filter(None, (tools, self._lack_of_monitors()))) or None
 
     def plan(self, args: Sequence[str]) -> Plan:
         """For that one start, a plugin given by its folder takes an installed one's place."""
@@ -41,6 +54,31 @@ class HooksHost(FolderHost):
         if os.path.isfile(os.path.join(self._launch_folder(), "pactive.sh")):
             rmtree(self._launch_folder())
         return super().uninstall()
+
+    def _lack_of_monitors(self) -> str | None:
+        cause = next(filter(os.environ.get, _WITHOUT_MONITORS), None)
+        version = self._version() if cause and self.flavour.monitors_since else None
+        if version is None or version >= self.flavour.monitors_since:
+            return None
+        return (
+            f"nothing can wake an idle session, since with {cause} this version starts no monitor."
+            f" {self.flavour.update_hint}"
+        )
+
+    def _version(self) -> tuple[int, ...] | None:
+        import subprocess
+
+        try:
+            printed = subprocess.check_output(
+                [self.binary(), "--version"],
+                stdin=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                timeout=_VERSION_SECONDS,
+            )
+        except (HostMissing, OSError, subprocess.SubprocessError):
+            return None
+        found = re.search(rb"(\d+)\.(\d+)\.(\d+)", printed)
+        return tuple(map(int, found.groups())) if found else None
 
     def _launch_folder(self) -> str:
         if home := os.environ.get("PACTIVE_HOME"):

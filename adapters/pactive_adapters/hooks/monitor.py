@@ -11,6 +11,7 @@ from contextlib import suppress
 import msgspec
 
 from pactive_adapters.hooks import wake_up
+from pactive_adapters.hooks.background import Background, unfinished
 from pactive_adapters.hooks.flavours import FLAVOURS, Flavour
 from pactive_adapters.hooks.signs import Signs
 from pactive_core.errors import PactiveError
@@ -26,6 +27,8 @@ _LOOK_SECONDS = 5.0
 # A turn's Stop hook has come by the time that its host has shown itself idle for this long.
 _ESC_SECONDS = 2.0
 _RECEIPT_SECONDS = 60.0
+# A round that closes a run at its deadline knows nothing of what the model has said.
+_BEFORE_DEADLINE_SECONDS = 2.0
 # With no sign from the host, a person's turn that has not settled by then was stopped.
 _LONGEST_TURN_SECONDS = 1800.0
 
@@ -76,19 +79,27 @@ class Monitor:
         self._heartbeat.note(msgspec.json.encode(presence))
 
     def _end_what_no_hook_will(self, session: ForeignSession, status: str | None) -> None:
-        now_seen = status, session.epoch, session.in_turn, session.claim, session.has_our_turn
+        background = session.claim and Background(self._root, session.claim.run_id)
+        said = background.answer if background else None
+        now_seen = status, session.epoch, session.in_turn, session.claim, session.has_our_turn, said
         if now_seen != self._seen:
             self._seen, self._seen_since = now_seen, time.monotonic()
-        if status in ("busy", "waiting"):
-            return
-        unchanged_for = time.monotonic() - self._seen_since
-        if session.in_turn or session.has_our_turn:
+        is_idle = status not in ("busy", "waiting")
+        unchanged_for = time.monotonic() - self._seen_since if is_idle else 0
+        if background and said is not None:
+            if not background.running and unchanged_for > _ESC_SECONDS:
+                session.replied(said)  # No report came, as for work that the model has stopped.
+                session.settled()
+            elif session.times_out_within(_BEFORE_DEADLINE_SECONDS):
+                session.give_up("deadline", unfinished(said))
+        elif session.in_turn or session.has_our_turn:
             patience = _ESC_SECONDS if status else _LONGEST_TURN_SECONDS
             if unchanged_for > patience and (status or session.in_turn):
                 session.settled("aborted")
-                wake_up.tidy(self._root, self._pactive)
         elif session.claim and unchanged_for > _RECEIPT_SECONDS:
             session.give_up("no-receipt", "the host started no turn for the wake-up")
+        if background and not session.claim:
+            wake_up.tidy(self._root, self._pactive)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,12 @@ import shlex
 import sys
 
 from pactive_adapters import extras
-from pactive_adapters.hooks.flavours import TOOL_PREFIX, Flavour
+from pactive_adapters.hooks.flavours import (
+    BACKGROUND_ID_KEYS,
+    BACKGROUND_TOOLS,
+    TOOL_PREFIX,
+    Flavour,
+)
 from pactive_adapters.plugin_files import as_json
 from pactive_core.version import __version__
 
@@ -12,6 +17,7 @@ _MATCHERS = {
     "SessionStart": None,
     "UserPromptSubmit": None,
     "PreToolUse": f"{TOOL_PREFIX}.*",
+    "PostToolUse": f"^({'|'.join(BACKGROUND_TOOLS)})$",
     "PermissionRequest": "Read",
     "Stop": None,
     "StopFailure": None,
@@ -21,7 +27,7 @@ _HOOK_TIMEOUT_SECONDS = 5
 
 _SCRIPT = """\
 #!/bin/sh
-# Runs pactive for {name}: pactive.sh hook|monitor|mcp HOST_PID
+# Runs pactive for {name}: pactive.sh hook|after-tool|monitor|mcp HOST_PID
 python={python}
 pid=${{{prefix}_PID:-${{CLAUDE_PID:-$2}}}}
 case $1 in
@@ -29,6 +35,11 @@ hook)
     # A hook that fails would show an error at each prompt, or block it.
     "$python" -P -m pactive_adapters.hooks.hook {name} "$pid" 2>/dev/null
     exit 0
+    ;;
+after-tool)
+    # Few tool calls leave work in the background, and the others must not wait for Python.
+    event=$(cat)
+    case $event in {background_keys}) printf %s "$event" | sh "$0" hook "$pid" ;; esac
     ;;
 monitor)
     # The end of a monitor costs a turn, so this lasts as long as its host, whatever happens.
@@ -51,15 +62,7 @@ Call the pactive_status tool, and show its reply unchanged.
 
 def files(flavour: Flavour) -> dict[str, bytes]:
     script = f"${{{flavour.prefix}_PLUGIN_ROOT}}/pactive.sh"
-    hook = {
-        "type": "command",
-        "command": f'sh "{script}" hook $PPID',
-        "timeout": _HOOK_TIMEOUT_SECONDS,
-    }
-    hooks = {
-        event: [{"matcher": matcher, "hooks": [hook]} if matcher else {"hooks": [hook]}]
-        for event, matcher in _MATCHERS.items()
-    }
+    hooks = {event: [_hook(script, event)] for event in _MATCHERS}
     monitor = {
         "name": "pactive",
         "command": f'sh "{script}" monitor $PPID',
@@ -80,6 +83,16 @@ def files(flavour: Flavour) -> dict[str, bytes]:
         "monitors/monitors.json": as_json([monitor]),
         "commands/status.md": _STATUS_COMMAND.encode(),
         "pactive.sh": _SCRIPT.format(
-            name=flavour.name, prefix=flavour.prefix, python=python
+            name=flavour.name,
+            prefix=flavour.prefix,
+            python=python,
+            background_keys="|".join(f"*'\"{key}\"'*" for key in BACKGROUND_ID_KEYS),
         ).encode(),
     }
+
+
+def _hook(script: str, event: str) -> dict[str, object]:
+    mode = "after-tool" if event == "PostToolUse" else "hook"
+    command = f'sh "{script}" {mode} $PPID'
+    hooks = [{"type": "command", "command": command, "timeout": _HOOK_TIMEOUT_SECONDS}]
+    return {"matcher": _MATCHERS[event], "hooks": hooks} if _MATCHERS[event] else {"hooks": hooks}

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
 from pactive_adapters.headless import Transcript, with_detail
+from pactive_adapters.hooks.background import unfinished
 from pactive_core.model.receipts import Answer, NotSent, Receipt
 from pactive_core.model.text import shell_word
 from pactive_core.model.turn import Stop
@@ -200,7 +201,7 @@ class ClaudeTranscript(Transcript[_AnyEvent]):
         if isinstance(last, NotSent):
             return last
         if self._interim and not self.stop:
-            last = with_detail(last, f"its background work had not ended. It had said: {self.text}")
+            last = with_detail(last, unfinished(self.text))
         if isinstance(last, Answer) and last.denied_tools:
             flag = shell_word(f"--allowedTools={','.join(last.denied_tools)}")
             last = with_detail(last, f"To allow that, bind it again and add {flag} after --")

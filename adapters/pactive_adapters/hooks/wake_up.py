@@ -52,14 +52,16 @@ def text_for(root: Root, run_id: str) -> str:
     )
 
 
-def path_of(root: Root, run_id: str) -> str:
-    return root.file(_FOLDER, f"{run_id}.txt")
+def path_of(root: Root, run_id: str, suffix: str = "txt") -> str:
+    """The file with the run's prompt, or another that is kept while the run is in flight."""
+    return root.file(_FOLDER, f"{run_id}.{suffix}")
 
 
 def tidy(root: Root, pactive: Pactive) -> None:
-    """Remove the prompts of runs that are over. A file is made after its claim, so list first."""
+    """Remove the files of runs that are over. A file is made after its claim, so list first."""
     with suppress(OSError):
         if names := os.listdir(root.file(_FOLDER)):
-            in_flight = {f"{run_id}.txt" for run_id in pactive.sessions.run_ids()}
-            for name in set(names) - in_flight:
-                os.unlink(root.file(_FOLDER, name))
+            in_flight = set(pactive.sessions.run_ids())
+            for name in names:
+                if name.partition(".")[0] not in in_flight:
+                    os.unlink(root.file(_FOLDER, name))

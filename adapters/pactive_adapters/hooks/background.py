@@ -1,0 +1,83 @@
+"""The background work that a turn of pactive's has started, such as a command or a sub-agent.
+
+The host reports the end of such work to the model, which then answers again. So the run stays
+open until then. Hooks are separate processes, and share what they know through a file.
+"""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+
+import msgspec
+
+from pactive_adapters.hooks import wake_up
+from pactive_adapters.hooks.flavours import BACKGROUND_ID_KEYS
+from pactive_core.ledger.root import Root, open_private, write_all
+
+
+class _Entry(msgspec.Struct, omit_defaults=True):
+    """One line of the file. It is only appended to, since hooks may run side by side."""
+
+    started: str | None = None
+    reported: str | None = None
+    answer: str | None = None
+    running: bool = False
+
+
+def unfinished(answer: str) -> str:
+    """The detail of a run that ends while its model waits for background work."""
+    return f"it had said: {answer}\nIts background work had not ended."
+
+
+class Background:
+    def __init__(self, root: Root, run_id: str) -> None:
+        self.answer: str | None = None
+        """What the model last said, while it waits to hear of its work."""
+        self.running = False
+        """Some of the work was still running then. Else only a report is still to come."""
+        self._started: set[str] = set()
+        self._reported: set[str] = set()
+        self._path = wake_up.path_of(root, run_id, "background")
+        with suppress(OSError, msgspec.DecodeError), open(self._path, "rb") as file:
+            for line in file:
+                self._apply(msgspec.json.decode(line, type=_Entry))
+
+    @property
+    def detail(self) -> str | None:
+        """For a run that ends while the model waits."""
+        return None if self.answer is None else unfinished(self.answer)
+
+    def note_tool_result(self, result: object) -> None:
+        """Note work that was left running. A sub-agent that has completed has an id too."""
+        is_our_turn = self.answer is None
+        if is_our_turn and isinstance(result, dict) and result.get("status") != "completed":
+            for task in filter(None, map(result.get, BACKGROUND_ID_KEYS)):
+                self._append(_Entry(started=str(task)))
+
+    def note_notification(self, prompt: str) -> None:
+        for task in self._started.intersection(re.findall(r"<task-id>(.*?)</task-id>", prompt)):
+            self._append(_Entry(reported=task))
+
+    def waits_after(self, answer: str, running: Collection[str], *, can_time_out: bool) -> bool:
+        """Keep the answer of a turn that has stopped, if another is to come.
+
+        Work that has just ended is not `running`, but will still be reported. Work that the model
+        stopped will not, so that report is awaited only if the wait `can_time_out`.
+        """
+        is_running = not self._started.isdisjoint(running)
+        if not (is_running or (can_time_out and self._started - self._reported)):
+            return False
+        self._append(_Entry(answer=answer, running=is_running))
+        return True
+
+    def _append(self, entry: _Entry) -> None:
+        with open_private(self._path, "ab") as file:
+            write_all(file, msgspec.json.encode(entry) + b"\n")
+        self._apply(entry)
+
+    def _apply(self, entry: _Entry) -> None:
+        if entry.started:
+            self._started.add(entry.started)
+        if entry.reported:
+            self._reported.add(entry.reported)
+        self.answer, self.running = entry.answer, entry.running
