@@ -25,7 +25,9 @@ class CommandTarget(Target):
         finished = handover.run_command(handover.binding.command, handover.prompt)
         # Some agents print their errors on stdout.
         said = finished.stderr.strip() or finished.stdout.strip()
-        return [failure_of(finished, said) or Answer(finished.stdout.rstrip("\r\n"))]
+        # Some exit 0 without a word on stdout when they are not logged in.
+        detail = None if finished.stdout.strip() else said or None
+        return [failure_of(finished, said) or Answer(finished.stdout.rstrip("\r\n"), detail=detail)]
 
 
 def failure_of(finished: Finished, said: str) -> NotSent | Ended | None:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from pactive_adapters.command import CommandTarget, failure_of
 from pactive_adapters.plugin_files import bridge_variable
+from pactive_core.model.answer_text import without_reasoning
 from pactive_core.model.receipts import Answer, Arrived, Ended, NotSent, Receipt
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.surrogates import mended_json
@@ -78,7 +79,7 @@ class Transcript(Turn, ABC, Generic[E]):
         last = self.ending(self.stop, self.detail)
         if isinstance(last, Answer) and self.denied_tools:
             return replace(last, denied_tools=tuple(dict.fromkeys(self.denied_tools)))
-        if isinstance(last, Answer) and not last.text.strip():
+        if isinstance(last, Answer) and not without_reasoning(last.text).strip():
             return Ended("failed", "empty", said or "the host gave no answer", self.usage)
         return last
 

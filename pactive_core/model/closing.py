@@ -94,8 +94,8 @@ def close_by_answer(change: Change, run: Run) -> None:
         close(change, run, "ended")
     elif run.denied_tools:
         close_as_denied(change, run)
-    elif run.silent:
-        close(change, run, "noop", "no-reply", run.detail)
+    elif run.silence:
+        close(change, run, "noop", run.silence, run.detail)
     else:
         close(change, run, "ok", None, run.detail)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from pactive_core.model import config
+from pactive_core.model.answer_text import NO_REPLY
 from pactive_core.model.durations import spoken
 from pactive_core.model.frames import as_data, as_events, framed
 from pactive_core.model.messages import notes
@@ -15,7 +16,6 @@ from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 from pactive_core.model.text import counted, visible
 
-NO_REPLY = "NO_REPLY"
 _FOR_ITS_ROOM = " Your answer is posted in the room that asked for it."
 
 

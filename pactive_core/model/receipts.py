@@ -8,8 +8,8 @@ from msgspec.structs import asdict, replace
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model import closing
+from pactive_core.model.answer_text import is_silent
 from pactive_core.model.change import Change
-from pactive_core.model.prompt import NO_REPLY
 from pactive_core.model.slices import runs as events
 from pactive_core.model.slices.assistants import Remembered
 from pactive_core.model.slices.rooms import outside
@@ -68,10 +68,6 @@ class LongAnswer(Answer, frozen=True, kw_only=True):
 
     file: str
     silent: bool
-
-
-def is_silent(answer: str) -> bool:
-    return answer.strip() in ("", NO_REPLY)
 
 
 def storable(text: str) -> str:

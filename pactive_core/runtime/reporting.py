@@ -9,6 +9,7 @@ from pactive_core.errors import InvalidValue
 from pactive_core.ledger import files
 from pactive_core.ledger.store import Store, random_text
 from pactive_core.model import receipts
+from pactive_core.model.answer_text import is_silent, without_reasoning
 from pactive_core.model.receipts import Answer, LongAnswer, NotSent, Receipt
 from pactive_core.model.slices.runs import Refusal
 
@@ -18,7 +19,7 @@ _TEXT_FIELDS = ("text", "reason", "detail", "memo", "pane_id")
 
 
 def fitted(store: Store, run_id: str, given: Sequence[Receipt]) -> list[Receipt]:
-    """The receipts, masked, and with each long answer moved to a file of its own."""
+    """The receipts, masked, with no reasoning in an answer, and a long one moved to a file."""
     for receipt in given:
         _check(receipt)
     masked = (_masked(store, each) for each in given)
@@ -50,14 +51,14 @@ def _masked(store: Store, receipt: Receipt) -> Receipt:
 
 
 def _fit(store: Store, run_id: str, answer: Answer) -> Answer:
-    text = receipts.storable(answer.text)
+    text = without_reasoning(receipts.storable(answer.text))
     content = text.encode()
     if len(content) <= INLINE_ANSWER_BYTES:
-        return answer
+        return replace(answer, text=text)
     name = f"answers/{run_id}-{random_text(4)}.txt"
     with store.writing():
         files.keep(store.root, name, content)
-    silent = receipts.is_silent(text)
+    silent = is_silent(text)
     return LongAnswer(
         text[:_HEAD_CHARACTERS],
         answer.usage,

@@ -76,7 +76,8 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     custody: Custody | None = None
     target: Binding | None = None
     """The target at the claim, which outlasts a new binding."""
-    silent: bool = False
+    silence: Literal["no-reply", "empty"] | None = None
+    """How its answer said nothing, if it did."""
     denied_tools: tuple[str, ...] = ()
     """The tools that its host refused to run. A done test that passes clears them."""
     stopping: "Stopping | None" = None
@@ -374,7 +375,9 @@ class Answered(RunEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
         run.phase = "answered"
-        run.silent, run.detail, run.denied_tools = self.silent, self.detail, self.denied_tools
+        run.detail, run.denied_tools = self.detail, self.denied_tools
+        if self.silent:
+            run.silence = "no-reply" if self.text.strip() else "empty"
         if run.trigger.sender:
             run.answer = self
         run.custody = run.deadline = None  # Any process may close it now.
