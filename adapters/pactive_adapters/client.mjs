@@ -13,8 +13,7 @@ const SENSE_MS = 250;
 const WAIT_STEP_MS = 250;
 const PASSED_ON =
   /^(PATH|HOME|TZ|TMPDIR|LANG|LC_\w+|XDG_\w+_HOME|PACTIVE_(STATE_DIR|ASSISTANT|RUN_ID|PANE))$/;
-const SECRET = /KEY|TOKEN|SECRET|PASSWORD/i;
-export const SHORTEST_SECRET = 8;
+const WITH_TEXT = new Set(["replied", "settled", "tool"]);
 
 /** The launcher names the command in the environment, and an install in a file beside this one. */
 function bridgeCommand() {
@@ -22,19 +21,9 @@ function bridgeCommand() {
   return JSON.parse(text);
 }
 
-/** Answers and errors go into the ledger, and the host's keys must not. */
-export function redacted(text) {
-  for (const [name, value] of Object.entries(process.env)) {
-    if (SECRET.test(name) && value.length >= SHORTEST_SECRET) {
-      text = text.replaceAll(value, `[${name}]`);
-    }
-  }
-  return text;
-}
-
 export function textOf(content) {
   const parts = Array.isArray(content) ? content.filter((part) => part.type === "text") : [];
-  return redacted(parts.map((part) => part.text).join("\n"));
+  return parts.map((part) => part.text).join("\n");
 }
 
 /**
@@ -45,6 +34,7 @@ export class Bridge {
   #host;
   #child;
   #timer;
+  #toldEnvironment;
   #stopped = false;
   #lastId = 0;
   #requests = new Map();
@@ -113,6 +103,7 @@ export class Bridge {
   }
 
   send(message) {
+    if (WITH_TEXT.has(message.type)) this.#tellEnvironment();
     const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
     const stdin = this.#child?.stdin;
     if (stdin?.writable) stdin.write(`${JSON.stringify(message, wellFormed)}\n`);
@@ -148,6 +139,13 @@ export class Bridge {
     };
   }
 
+  /** The bridge masks the host's secrets. It starts without them, and they may change. */
+  #tellEnvironment() {
+    const now = JSON.stringify(process.env);
+    if (now !== this.#toldEnvironment) this.send({ type: "environment", variables: process.env });
+    this.#toldEnvironment = now;
+  }
+
   #finishClosing(id) {
     if (this.#closing.delete(id)) this.send({ type: "close", session: id });
   }
@@ -170,6 +168,7 @@ export class Bridge {
 
   #listen(child) {
     this.#child = child;
+    this.#toldEnvironment = undefined;
     let unfinished = "";
     let greeted = false;
     child.on("error", () => {});
@@ -208,7 +207,7 @@ export class Bridge {
     try {
       session.inject(run, text);
     } catch (error) {
-      this.send({ type: "settled", session: id, stop: "error", detail: redacted(String(error)) });
+      this.send({ type: "settled", session: id, stop: "error", detail: String(error) });
     }
   }
 }

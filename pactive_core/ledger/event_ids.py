@@ -15,6 +15,7 @@ import msgspec
 from pactive_core.ledger import lines
 from pactive_core.ledger.history import decode_at
 from pactive_core.ledger.root import Root, open_private
+from pactive_core.model.inbox.masking import DIGEST_PREFIX, digest_of
 from pactive_core.model.slices.rooms import Heard
 
 _TAIL_BYTES = 1024
@@ -28,7 +29,17 @@ CREATE TABLE IF NOT EXISTS covered (only INTEGER PRIMARY KEY, end INTEGER, tail 
 
 
 def taken_before(root: Root, end: int, source_id: str, ids: Collection[str]) -> set[str]:
-    """Those of `ids` that the ledger has, up to the byte `end`. Call it under the lock."""
+    """Those of `ids` that the ledger has, up to the byte `end`. Call it under the lock.
+
+    An id that was masked counts too, though its secret may no longer be known as one.
+    """
+    found = _ids_and_digests(root, end, source_id, ids)
+    if any(each.startswith(DIGEST_PREFIX) for each in found):
+        return {each for each in ids if each in found or digest_of(each) in found}
+    return found
+
+
+def _ids_and_digests(root: Root, end: int, source_id: str, ids: Collection[str]) -> set[str]:
     if not (ids and end):
         return set()
     path = root.file("cache", "event-ids")
@@ -60,14 +71,16 @@ def _ask(
             index.execute("REPLACE INTO covered VALUES (1, ?, ?)", (end, _tail_of(ledger, end)))
             covered = end
     rows = index.execute(
-        "SELECT id FROM taken WHERE source = ? AND id IN (SELECT value FROM json_each(?))",
-        (source_id, msgspec.json.encode(ids).decode()),
+        "SELECT id FROM taken WHERE source = ? AND id IN (SELECT value FROM json_each(?))"
+        f" UNION ALL SELECT id FROM taken WHERE source = ? AND id GLOB '{DIGEST_PREFIX}*'",
+        (source_id, msgspec.json.encode(ids).decode(), source_id),
     )
     return {row[0] for row in rows} | _among(_ids_between(ledger, covered, end), source_id, ids)
 
 
 def _among(found: Iterator[tuple[str, str]], source_id: str, ids: Collection[str]) -> set[str]:
-    return {event_id for source, event_id in found if source == source_id and event_id in ids}
+    own = (event_id for source, event_id in found if source == source_id)
+    return {each for each in own if each in ids or each.startswith(DIGEST_PREFIX)}
 
 
 def _tail_of(ledger: BinaryIO, end: int) -> bytes:

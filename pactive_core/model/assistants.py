@@ -25,7 +25,7 @@ def add(
         events.AssistantAdded,
         assistant_id=f"{name}#{change.random_text(6)}",
         name=name,
-        **_checked(title, role, scope),
+        **_checked(change, title, role, scope),
     )
     return change.state.assistants[added.assistant_id]
 
@@ -49,16 +49,20 @@ def describe(
     change: Change, ref: str, title: str | None, role: str | None, scope: str | None
 ) -> Assistant:
     assistant = assistant_named(change.state, ref)
-    if (title, role, scope) != (assistant.title, assistant.role, assistant.scope):
-        change.record(
-            events.AssistantDescribed, assistant_id=assistant.id, **_checked(title, role, scope)
-        )
+    traits = _checked(change, title, role, scope)
+    if traits != {what: getattr(assistant, what) for what in traits}:
+        change.record(events.AssistantDescribed, assistant_id=assistant.id, **traits)
     return assistant
 
 
-def _checked(title: str | None, role: str | None, scope: str | None) -> dict[str, str | None]:
+def _checked(
+    change: Change, title: str | None, role: str | None, scope: str | None
+) -> dict[str, str | None]:
     given = {"title": title, "role": role, "scope": scope}
-    return {what: checked_text(text, what) if text else None for what, text in given.items()}
+    return {
+        what: change.masked(checked_text(text, what)) if text else None
+        for what, text in given.items()
+    }
 
 
 def switch(change: Change, ref: str, enabled: bool) -> Assistant:
@@ -94,7 +98,7 @@ def remove(change: Change, ref: str) -> Assistant:
 
 def set_config(change: Change, name: str, value: object, ref: str | None) -> None:
     key = config.key_named(name, per_assistant=ref is not None)
-    parsed = key.parse(value)
+    parsed = key.parse(change.masked(value) if isinstance(value, str) else value)
     assistant_id = None if ref is None else assignee(change, ref).id
     if (key.name, parsed) not in change.state.config_of(assistant_id).items():
         change.record(ConfigSet, key=key.name, value=parsed, assistant_id=assistant_id)
@@ -109,6 +113,7 @@ def unset_config(change: Change, name: str, ref: str | None) -> None:
 
 def _free_name(change: Change, text: str) -> str:
     name = checked_name(text)
+    change.mask.refuse_secret(name, "name")
     if name in change.state.assistant_ids:
         raise DuplicateName(
             f"there is already an assistant {name!r}",

@@ -40,6 +40,7 @@ def open_session(
     reports_usage: bool = True,
     pane: str | None = None,
 ) -> Session:
+    change.mask.refuse_secret(f"{session_id} {host}", "session's id or host")
     owner = assignee(change, assistant or assistant_for(change.state, folder))
     drop_idle_runs(change, session_id, "session-closed")
     change.record(

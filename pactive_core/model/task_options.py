@@ -41,10 +41,12 @@ class Options(Struct):
 def with_options(change: Change, spec: TaskSpec, given: Options) -> TaskSpec:
     if given.priority or given.urgent:
         rights.require_person(change.actor, "use --priority or --urgent")
+    if isinstance(given.name, str) and given.name != spec.name:
+        change.mask.refuse_secret(given.name, "name")
     now, zone = change.now, spec.timezone
     spec = replace(
         spec,
-        prompt=checked_text(spec.prompt, "prompt"),
+        prompt=change.masked(checked_text(spec.prompt, "prompt")),
         name=_option(given.name, spec.name, checked_name),
         grace_seconds=_option(given.grace, spec.grace_seconds, lambda d: whole_seconds(d, "grace")),
         until=_option(given.until, spec.until, lambda w: parse_once(w, now, zone, "--until")),

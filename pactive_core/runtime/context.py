@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.durations import DAY
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_filter
 from pactive_core.model.reach import Reach, reach_of
+from pactive_core.model.record import View
 from pactive_core.model.slices.event import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor
 from pactive_core.model.slices.rooms import UNKNOWN_ROOM
 from pactive_core.model.slices.runs import Triggered
@@ -40,11 +41,15 @@ class Context:
         return Context(self.store, self.adapters, agent)
 
     def change(self, decide: Callable[[Change], T]) -> T:
-        """A change that the caller asks for."""
+        """A change that the caller asks for. Its result warns of any text that was masked."""
 
         def as_the_caller(change: Change) -> T:
             change.actor = self.actor_in(change.state)
-            return decide(change)
+            result = decide(change)
+            if isinstance(result, View) and change.warnings and hasattr(result, "warnings"):
+                warnings = dict.fromkeys((*result.warnings, *change.warnings))
+                return cast(T, replace(result, warnings=(*warnings,)))
+            return result
 
         return self.store.change(as_the_caller)
 

@@ -10,11 +10,12 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from pactive_core.errors import LedgerError, ServiceError
+from pactive_core.errors import InvalidValue, LedgerError, ServiceError
 from pactive_core.ledger.root import Root, default_path
 from pactive_core.model.cautions import TICK_OVERDUE
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.health import Finding, Health, examine
+from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.state import State
 from pactive_core.model.text import command_line, counted
 from pactive_core.runtime.context import Context
@@ -36,6 +37,7 @@ def doctor(context: Context) -> Health:
     slow = chain(
         _whole_ledger(store.root),
         _targets(context),
+        _env_files(context),
         _protected_folders(context),
         _permissions(store.root),
         check_hosts(),
@@ -166,6 +168,32 @@ def _targets(context: Context) -> Iterator[Finding]:
         if env_file and _is_open_to_others(env_file):
             action = f"chmod 600 {shlex.quote(env_file)}"
             yield Finding("note", "permissions", f"other users can read {env_file}", action)
+
+
+def _env_files(context: Context) -> Iterator[Finding]:
+    """The lines of env files that will not do what they would in a shell."""
+    from pactive_core.runtime.stored_commands import env_file_cautions
+
+    try:
+        with context.store.read() as (state, _):
+            paths = {each.env_file for each in _stored_commands(state) if each and each.env_file}
+    except LedgerError:
+        return  # The quick checks report it.
+    for path in sorted(paths) if context.actor.kind == "person" else ():
+        try:
+            cautions = [*env_file_cautions(path)]
+        except InvalidValue as error:
+            cautions = [error.cause]
+        yield from (Finding("warn", "env-file", each) for each in cautions)
+
+
+def _stored_commands(state: State) -> Iterator[StoredCommand | None]:
+    yield from (each.target.command for each in state.assistants.values() if each.target)
+    yield from state.notify.values()
+    for tests in filter(None, (task.spec.tests for task in state.tasks.values())):
+        yield from (tests.check, tests.done)
+    for spec in (source.spec for source in state.sources.values()):
+        yield from (spec.listen, spec.decider, spec.reply)
 
 
 def _permissions(root: Root) -> Iterator[Finding]:

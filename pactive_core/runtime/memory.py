@@ -38,6 +38,7 @@ class MemoryNote(View, frozen=True, kw_only=True):
     at: datetime
     earlier: "tuple[MemoryNote, ...]" = ()
     """From `show`: what it superseded, newest first."""
+    warnings: tuple[str, ...] = ()
 
 
 class Memory:
@@ -114,7 +115,8 @@ class Memory:
             groups = [[keeping.note_named(state, *where, slug) for slug in slugs]]
             if not slugs:
                 groups = keeping.twins(_live(state, *self._to_read(state, assistant, scope)))
-            return [_view(state, keeping.merge(change, group, into, text)) for group in groups]
+            merged = [keeping.merge(change, group, into, text) for group in groups]
+            return [replace(_view(state, each), warnings=change.warnings) for each in merged]
 
         return self._context.change(decide)
 

@@ -40,7 +40,7 @@ class Notify:
         env_file: str | os.PathLike[str] | None = None,
         confirm: bool = False,
     ) -> NotifyView:
-        stored = stored_commands.store(command, cwd, env_file)
+        stored = stored_commands.store(command, cwd, env_file, secrets=self._context.store.secrets)
         warnings = [*stored_commands.cautions(stored), stored_commands.obstacle(stored)]
         return self._change(stored, assistant, confirm, tuple(filter(None, warnings)))
 

@@ -194,6 +194,13 @@ class Pactive:
 
         require_person(self._context.actor, to)
 
+    def add_secrets(self, variables: Mapping[str, str]) -> None:
+        """Mask the secrets among these variables too, as those of this process's environment are.
+
+        They are kept in this object's memory only.
+        """
+        self._context.store.secrets.learn(variables)
+
     def as_agent(
         self,
         *,

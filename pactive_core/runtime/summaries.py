@@ -25,6 +25,7 @@ class Summary(View, frozen=True):
     at: datetime | None = None
     by: str | None = None
     """`person`, `agent`, or the run whose turn wrote it."""
+    warnings: tuple[str, ...] = ()
 
 
 class Summaries:

@@ -65,7 +65,7 @@ class Tasks:
         from pactive_core.model import scheduling
         from pactive_core.model.task_options import Options
 
-        tests, warnings = _stored(check, done, cwd, env_file)
+        tests, warnings = _stored(self._context, check, done, cwd, env_file)
         options = Options(
             name,
             grace,
@@ -118,7 +118,7 @@ class Tasks:
         from pactive_core.model import scheduling
         from pactive_core.model.task_options import Options
 
-        tests, warnings = _stored(check, done, cwd, env_file)
+        tests, warnings = _stored(self._context, check, done, cwd, env_file)
         options = Options(
             name,
             grace,
@@ -217,6 +217,7 @@ class Tasks:
 
 
 def _stored(
+    context: Context,
     check: Command | UnsetType | None,
     done: Command | UnsetType | None,
     cwd: Path | None,
@@ -231,7 +232,8 @@ def _stored(
             continue
         from pactive_core.runtime import stored_commands
 
-        tests.append(stored := stored_commands.store(given, cwd, env_file))
+        stored = stored_commands.store(given, cwd, env_file, secrets=context.store.secrets)
+        tests.append(stored)
         warnings += *stored_commands.cautions(stored), stored_commands.obstacle(stored)
     if (cwd or env_file) and not any(tests):
         raise InvalidValue("--cwd and --env-file go with --check or --done")

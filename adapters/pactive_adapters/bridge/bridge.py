@@ -38,6 +38,8 @@ class Bridge:
             return
         if isinstance(message, said.Hello):
             self._greet(message)
+        elif isinstance(message, said.Environment):
+            self._pactive.add_secrets(message.variables)
         elif isinstance(message, said.InSession):
             if not self._run_id:  # A host that was started for a run has tools, and no sessions.
                 self._backlog.append(message)

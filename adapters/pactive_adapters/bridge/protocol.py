@@ -19,6 +19,12 @@ class Hello(_Message):
     host: str
 
 
+class Environment(_Message):
+    """The host's variables, whose secrets are to be masked."""
+
+    variables: dict[str, str]
+
+
 class CallTool(_Message, tag="tool"):
     name: str
     arguments: Any = None
@@ -80,6 +86,7 @@ class Settled(InSession):
 
 Message = (
     Hello
+    | Environment
     | CallTool
     | Command
     | Open

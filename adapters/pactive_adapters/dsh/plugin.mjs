@@ -1,6 +1,6 @@
 // DSH's plugin. It has no rules: it tells the bridge what happens, and injects what comes back.
 
-import { Bridge, redacted, textOf } from "../client.mjs";
+import { Bridge, textOf } from "../client.mjs";
 
 export const name = "pactive";
 export const inject = ["agents", "sessions", "tools", "commands"];
@@ -202,7 +202,7 @@ class Session {
       this.#send("replied", { text: textOf(data.message.content) });
     } else if (type === "turn/end") {
       const { kind, error } = data.reason;
-      const detail = ours && kind !== "completed" ? redacted(error?.message ?? kind) : undefined;
+      const detail = ours && kind !== "completed" ? (error?.message ?? kind) : undefined;
       // Background work wakes the agent when it ends, and the final answer comes then.
       if (ours && kind === "completed" && this.#hasBackgroundWork()) this.#ours.waits = true;
       else this.#settle(STOPS[kind] ?? "error", detail);

@@ -2,8 +2,9 @@
 
 import { writeSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { Bridge, SHORTEST_SECRET, redacted, textOf } from "../client.mjs";
+import { Bridge, textOf } from "../client.mjs";
 
+const SHORTEST_KEY = 8;
 const TYPING_MS = 2000;
 const STOPS = { stop: "completed", length: "cut-off", aborted: "aborted" };
 const LOADED = Symbol.for("pactive.pi");
@@ -47,8 +48,9 @@ export default function (pi) {
   pi.on("message_end", async ({ message }, ctx) => {
     if (!message.errorMessage || !(session?.inOurTurn || process.env.PACTIVE_RUN_ID)) return;
     const key = await ctx.modelRegistry.getApiKeyForProvider(message.provider);
-    if (!(key?.length >= SHORTEST_SECRET)) return;
-    const errorMessage = redacted(message.errorMessage).replaceAll(key, "[key]");
+    if (!(key?.length >= SHORTEST_KEY)) return;
+    const name = Object.keys(process.env).find((each) => process.env[each] === key) ?? "key";
+    const errorMessage = message.errorMessage.replaceAll(key, `[${name}]`);
     return { message: { ...message, errorMessage } };
   });
 
@@ -218,7 +220,7 @@ class Session {
     this.countEntries();
     const stop = aborted ? "aborted" : (STOPS[this.#last?.stopReason] ?? "error");
     const detail = this.#ours && this.#last?.errorMessage;
-    this.#send("settled", { stop, detail: detail ? redacted(detail) : undefined });
+    this.#send("settled", { stop, detail: detail || undefined });
     [this.#ours, this.#last, this.#byPerson] = [undefined, undefined, []];
     this.#bridge.sense(this);
   }

@@ -58,6 +58,8 @@ class Applying:
         So the next apply finishes one that was cut off at any line.
         """
         items = self._items()
+        for name in {name for item in items if item not in self._before for name in item[1:]}:
+            self._change.mask.refuse_secret(name, "name of an assistant or a task")
         gone = sorted(self._before.difference(items, self._theirs))
         self._undo_renames()
         self._declare((*self._before.union(items),))
@@ -124,7 +126,7 @@ class Applying:
             self._note(
                 ("config", assistant.name if assistant else "", key),
                 {"value": before},
-                {"value": value},
+                {"value": config.KEYS[key].of(self._state, assistant)},
             )
 
     def _assistant(self, name: str, entry: AssistantEntry) -> None:

@@ -38,7 +38,9 @@ def carry_out(change: Change, file: str, declaration: Declaration, commands: Com
     steps = [(s.action, s.kind, s.assistant, s.name, s.before) for s in applying.steps]
     plan_id = sha256(msgspec.json.encode((file, declaration, steps))).hexdigest()[:12]
     problems = tuple(_problems(change.state, change.now))
-    return FilePlan(plan_id, file, tuple(applying.steps), problems, tuple(applying.warnings))
+    return FilePlan(
+        plan_id, file, tuple(applying.steps), problems, (*applying.warnings, *change.warnings)
+    )
 
 
 def _problems(state: State, now: datetime) -> Iterator[Problem]:

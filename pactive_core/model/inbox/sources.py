@@ -65,6 +65,7 @@ class Removal(View, frozen=True):
 
 def add(change: Change, name: str, given: Mapping[str, Any]) -> Source:
     name = checked_name(name)
+    change.mask.refuse_secret(name, "name")
     if "/" in name:
         raise InvalidValue("a source's name cannot hold '/', which sets it apart from a room's")
     if any(source.name == name for source in change.state.sources.values()):
@@ -125,6 +126,8 @@ def _save(change: Change, source_id: str, spec: SourceSpec) -> Source:
     if "decision" in routes and spec.decider is None:
         raise InvalidValue("the route `decision` needs a decider", "Give --decider COMMAND.")
     old = change.state.sources.get(source_id)
+    for label in spec.labels - old.spec.labels if old else spec.labels:
+        change.mask.refuse_secret(label, "room or sender")
     if old is None or old.spec != spec:
         change.record(SourceSet, source_id=source_id, source=spec)
     return change.state.sources[source_id]

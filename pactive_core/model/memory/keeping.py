@@ -50,12 +50,12 @@ def note(
     supersedes: Iterable[str] = (),
 ) -> MemoryNoted:
     """With the slug of a note that is there, this is its correction."""
-    state, text = change.state, checked_text(text, "note", TEXT_BYTES)
+    state, text = change.state, change.masked(checked_text(text, "note", TEXT_BYTES))
     notes = state.memory_of(assistant_id).scopes.get(scope, {})
-    slug = _free_slug(notes, text) if slug is None else _checked_slug(slug)
+    slug = _free_slug(notes, text) if slug is None else _checked_slug(change, slug)
     replaced = {note_named(state, assistant_id, scope, each).slug for each in supersedes} - {slug}
     old, confidence = notes.get(slug), _checked_confidence(confidence)
-    kept_tags = (old.tags if old else ()) if tags is None else _checked_tags(tags)
+    kept_tags = (old.tags if old else ()) if tags is None else _checked_tags(change, tags)
     same = old and (old.text, old.tags) == (text, kept_tags) and not replaced
     if old and same and confidence in (None, old.confidence) and source in (None, old.source):
         return old
@@ -170,16 +170,19 @@ def _free_slug(notes: dict[str, MemoryNoted], text: str) -> str:
     return next(slug for slug in slugs if slug not in notes or notes[slug].text == text)
 
 
-def _checked_slug(text: str, what: str = "slug") -> str:
+def _checked_slug(change: Change, text: str, what: str = "slug") -> str:
     slug = slug_of(checked_text(text, what))
+    change.mask.refuse_secret(text, what)
     if not 0 < len(slug) <= NAME_CHARACTERS or not slug.isprintable():
         raise InvalidValue(f"a {what} has 1 to {NAME_CHARACTERS} letters or digits: {text!r:.80}")
     return slug
 
 
-def _checked_tags(given: Iterable[str]) -> tuple[str, ...]:
+def _checked_tags(change: Change, given: Iterable[str]) -> tuple[str, ...]:
     words = (word for each in given for word in tidy(checked_text(each, "tag")).split(","))
-    tags = tuple(dict.fromkeys(_checked_slug(word, "tag") for word in words if word.strip()))
+    tags = tuple(
+        dict.fromkeys(_checked_slug(change, word, "tag") for word in words if word.strip())
+    )
     if len(tags) > MOST_TAGS:
         raise LimitExceeded(f"a note has at most {MOST_TAGS} tags")
     return tags

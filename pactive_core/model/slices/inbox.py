@@ -49,6 +49,11 @@ class SourceSpec(Record, frozen=True):
     decider: StoredCommand | None = None
     reply: StoredCommand | None = None
 
+    @property
+    def labels(self) -> set[str]:
+        """The rooms and the senders that it names."""
+        return {*self.rooms, *self.owner_rooms, *self.senders}
+
 
 class Source(Struct, array_like=True):
     id: str

@@ -13,6 +13,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.inbox import intake
 from pactive_core.model.inbox.arrivals import Arrival, Lines, arrival
 from pactive_core.model.inbox.intake import REFUSALS, Fate
+from pactive_core.model.inbox.masking import masked
 from pactive_core.model.lookup import source_named
 from pactive_core.model.record import View
 from pactive_core.model.slices.inbox import Source
@@ -104,7 +105,8 @@ def take(
         source = source_named(change.state, ref)
         with store.writing():
             known = taken_before(store.root, store.history.end, source.id, ids)
-        return intake.put(change, source, arrivals, known, until_full=until_full)
+        safe = masked(arrivals, change.mask, source.spec, known)
+        return intake.put(change, source, safe, known, until_full=until_full)
 
     return store.change(decide) if arrivals else []
 

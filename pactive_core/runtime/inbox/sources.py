@@ -88,7 +88,7 @@ class Sources:
         **options: Unpack[SourceOptions],
     ) -> SourceView:
         """With no `assistant` it is unbound, and refuses events."""
-        fields, warnings = _stored(options)
+        fields, warnings = _stored(self._context, options)
 
         def add(change: Change) -> Source:
             owner = None if assistant is None else assignee(change, assistant).id
@@ -100,7 +100,7 @@ class Sources:
         self, source: str, *, confirm: bool = False, **options: Unpack[SourceOptions]
     ) -> SourceView:
         """Change only what is given. None removes a command, and a list replaces the old one."""
-        fields, warnings = _stored(options)
+        fields, warnings = _stored(self._context, options)
         return self._edit(source, lambda change: fields, confirm, warnings)
 
     def room(
@@ -234,7 +234,7 @@ def _require_known(options: Iterable[str], known: frozenset[str]) -> None:
         raise InvalidValue(f"unknown option {min(unknown)!r}", f"There are: {sorted(known)}.")
 
 
-def _stored(options: SourceOptions) -> tuple[dict[str, Any], builtins.list[str]]:
+def _stored(context: Context, options: SourceOptions) -> tuple[dict[str, Any], builtins.list[str]]:
     """The options with their commands as they will be stored, and what to know of those."""
     _require_known(options, SourceOptions.__optional_keys__)
     fields: dict[str, Any] = dict(options)
@@ -243,6 +243,8 @@ def _stored(options: SourceOptions) -> tuple[dict[str, Any], builtins.list[str]]
     if (cwd or env_file) and not given:
         raise InvalidValue("--cwd and --env-file go with --listen, --decider or --reply")
     for key in given:
-        fields[key] = stored = stored_commands.store(fields[key], cwd, env_file)
+        fields[key] = stored = stored_commands.store(
+            fields[key], cwd, env_file, secrets=context.store.secrets
+        )
         warnings += [*stored_commands.cautions(stored), stored_commands.obstacle(stored)]
     return fields, [*dict.fromkeys(filter(None, warnings))]
