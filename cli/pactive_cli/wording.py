@@ -20,10 +20,10 @@ def task_label(task: TaskView) -> str:
 
 
 def task_timing(task: TaskView, dates: Dates, in_list: bool = False) -> str:
-    if task.proposed or task.paused:
-        return "proposed" if task.proposed else "paused"
+    if task.held:
+        return task.held
     if task.next_due_at is None:
-        return f"fired as {task.open_run_id}" if task.open_run_id else "ended"
+        return f"in flight as {task.open_run_id}" if task.open_run_id else "ended"
     return (dates.in_list if in_list else dates.show)(task.next_due_at)
 
 

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from pactive_core.errors import DuplicateName, InvalidValue, LimitExceeded, WrongState
@@ -17,12 +18,25 @@ from pactive_core.model.slices.rooms import outside
 from pactive_core.model.slices.runs import Outcome
 from pactive_core.model.slices.sessions import Origin
 from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec, Unscheduled
+from pactive_core.model.state import State
 from pactive_core.model.task_options import Options, with_options
 from pactive_core.model.text import name_key
 from pactive_core.model.walltime import checked_zone
 from pactive_core.model.when import When, first_occurrence, parse_when, reads_as, written
 
 AGENT_TASKS = 1000
+
+# What a run reads of its task no later than at its hand-over, and the option that sets it.
+_USED_AT_HAND_OVER = {
+    "prompt": "--prompt",
+    "timezone": "--tz",
+    "grace_seconds": "--grace",
+    "timeout_seconds": "--timeout",
+    "priority": "--priority",
+    "urgent": "--urgent",
+    "tests": "--check or --done",
+}
+_PERSONS_OPTIONS = "grace", "until", "times", "timeout", "priority", "urgent", "expect", "outbound"
 
 
 def schedule(
@@ -34,12 +48,14 @@ def schedule(
     options: Options,
     chain: Chain | None,
 ) -> Task:
-    """Make a task, or redefine the live one of that name."""
+    """Make a task, or redefine the live one of that name.
+
+    A model easily gives two tasks one name, so an agent can redefine only the same prompt.
+    """
     assistant = assignee(change, ref)
     rights.require_own_assistant(change, assistant.id)
     rights.require_allowed(change.state, change.actor, "schedule")
-    name = name_key(options.name) if options.name else ""
-    old = change.state.tasks.get(assistant.task_ids.get(name, ""))
+    old = namesake(change.state, assistant.id, options.name or None)
     current = old.spec.timezone if old else None
     zone = config.TIMEZONE.of(change.state) if tz is None else checked_zone(tz, current)
     by_agent = rights.agent_in(change) is not None
@@ -52,13 +68,28 @@ def schedule(
         return _save(change, assistant, None, spec, options, chain)
     rights.require_may_change(change, assistant.id, old)
     same = reads_as(when, old.spec.when) and zone == old.spec.timezone
-    again = not same or _sent_its_last(change, old)
+    again = not same or _sent_its_last(change, old) or _counts_from_now(old.spec, change.now)
     spec = replace(old.spec, prompt=prompt, origin=_origin_after(change, old, origin))
+    if by_agent and prompt != old.spec.prompt and not _sent_its_last(change, old):
+        _require_its_room(change, old)
+        raise DuplicateName(
+            f"{old.id} is named {old.spec.name!r} already, and has another prompt",
+            "Choose another name. To change that task, use pactive_edit or `pactive edit`.",
+        )
+    if by_agent and not old.spec.by_agent:  # What the agent left out, it did not mean to clear.
+        left_out = (key for key in _PERSONS_OPTIONS if not getattr(options, key))
+        options = replace(options, **dict.fromkeys(left_out, UNSET))
     if not by_agent:
         spec = replace(spec, by_agent=False, proposed=False, chain_id=None)
     if again:
         spec = _timed(spec, when, change.now, zone)
     return _save(change, assistant, old, spec, options, chain)
+
+
+def namesake(state: State, assistant_id: str, name: str | None) -> Task | None:
+    """Return the live task that scheduling this name would redefine."""
+    task_ids = state.assistants[assistant_id].task_ids
+    return state.tasks.get(task_ids.get(name_key(name), "")) if name else None
 
 
 def edit(
@@ -128,6 +159,15 @@ def _origin_after(change: Change, old: Task, new: Origin | None) -> Origin | Non
     return new
 
 
+def _counts_from_now(spec: TaskSpec, now: datetime) -> bool:
+    """Whether the same words, such as `10m` or `tomorrow 9:00`, now mean another instant."""
+    rule = spec.rule
+    if not isinstance(rule, Once) or not (rule.elapsed or rule.at > now):
+        return False
+    anew = parse_when(spec.when, now, spec.timezone)
+    return isinstance(anew, Once) and anew.at != rule.at
+
+
 def _timed(spec: TaskSpec, when: When, now: datetime, zone: str) -> TaskSpec:
     """The spec with a new `when`. A recurring rule that means the same keeps its grid."""
     rule, old = parse_when(when, now, zone), spec.rule
@@ -159,6 +199,8 @@ def _save(
         raise DuplicateName(f"{assistant.name!r} already has a task named {spec.name!r}")
     if old and (old.spec, old.next_due_at) == (spec, due):
         return old
+    if old:
+        _require_effect(change, old, spec, due)
     # A one-off that is moved must not also go out at its old time.
     supersedes = old and moved and not (old.spec.recurs and spec.recurs)
     if old and moved and not supersedes and not spec.proposed and change.state.can_fire(old):
@@ -231,6 +273,20 @@ def _next_due(change: Change, old: Task | None, spec: TaskSpec, moved: bool) -> 
             "Give a higher number, or cancel the task.",
         )
     return due
+
+
+def _require_effect(change: Change, old: Task, spec: TaskSpec, due: datetime | None) -> None:
+    """Refuse a change that no run would see, since the task's last run has been handed over."""
+    run = change.state.runs.get(old.run_id or "")
+    if not (run and run.claim and replace(old, spec=spec, next_due_at=due).spent):
+        return
+    for field, option in _USED_AT_HAND_OVER.items():
+        if getattr(spec, field) != getattr(old.spec, field):
+            more = "a later --until or a higher --times" if spec.recurs else "a --when"
+            raise WrongState(
+                f"the last run of {old.id} is in flight, so a new {option} would have no effect",
+                f"Give {more} with it to have another run, or schedule a new task.",
+            )
 
 
 def _sent_its_last(change: Change, task: Task) -> bool:

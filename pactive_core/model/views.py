@@ -1,13 +1,14 @@
 """What callers are shown of assistants, tasks, runs and config."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from pactive_core.model.config import Key
+from pactive_core.model.guards import Hold
 from pactive_core.model.occurrences import due_since_trigger
 from pactive_core.model.places import busy_lanes
 from pactive_core.model.record import View
@@ -22,6 +23,7 @@ from pactive_core.model.state import State
 from pactive_core.model.waiting import reason_now
 
 RunState = Literal["waiting", "in-flight", "closed"]
+TaskState = Literal["scheduled", "proposed", "paused", "waiting", "in-flight", "ended"]
 
 
 class AssistantView(View, frozen=True):
@@ -38,6 +40,8 @@ class AssistantView(View, frozen=True):
     """Both are None for an agent that may not read this assistant."""
     next_due_at: datetime | None
     last_delivery_at: datetime | None
+    reason: str | None
+    """What holds its work: `paused`, also under `pause --all`, or why its oldest run waits."""
     warnings: tuple[str, ...] = ()
 
 
@@ -71,7 +75,20 @@ class TaskView(View, frozen=True):
     expect_seconds: int | None
     outbound: bool
     declared_in: str | None
+    state: TaskState
+    """`paused` also when its assistant or everything is, which the field `paused` leaves out."""
+    reason: str | None
+    """Why its run waits, as `why` names it."""
     warnings: tuple[str, ...] = ()
+    replaced: tuple[str, ...] = ()
+    """From `schedule`: what the task of the same name had, and has no longer."""
+
+    @property
+    def held(self) -> str | None:
+        """Say what keeps it from running at its time, if anything does."""
+        if self.state == "waiting":
+            return f"waiting ({self.reason})"
+        return self.state if self.state in ("proposed", "paused") else None
 
 
 class RunView(View, frozen=True, kw_only=True):
@@ -120,8 +137,20 @@ def coming_due_at(state: State, task: Task, now: datetime) -> datetime | None:
     return due if run and run.phase != "waiting" else spec.after(now)
 
 
-def task_view(state: State, task: Task, now: datetime, warnings: tuple[str, ...] = ()) -> TaskView:
-    spec = task.spec
+def task_view(
+    state: State,
+    task: Task,
+    now: datetime,
+    warnings: tuple[str, ...] = (),
+    hold_of: Callable[[Run], Hold] | None = None,
+) -> TaskView:
+    """`hold_of` says why a run waits, for a caller that knows more than the ledger."""
+    spec, run = task.spec, state.runs.get(task.run_id) if task.run_id else None
+    task_state, reason = _state_of(state, task, run), None
+    if run and task_state == "waiting":
+        reason = (
+            hold_of(run) if hold_of else reason_now(state, run, now, busy_lanes(state))
+        ).reason
     return TaskView(
         task.id,
         spec.name,
@@ -135,7 +164,7 @@ def task_view(state: State, task: Task, now: datetime, warnings: tuple[str, ...]
         task.paused,
         spec.proposed,
         spec.by_agent,
-        task.run_id if task.run_id in state.runs else None,
+        run.id if run else None,
         spec.grace_seconds,
         spec.until.at if spec.until else None,
         spec.times,
@@ -151,8 +180,23 @@ def task_view(state: State, task: Task, now: datetime, warnings: tuple[str, ...]
         spec.expect_seconds,
         spec.outbound,
         spec.declarer.file if spec.declarer else None,
+        task_state,
+        reason,
         warnings,
     )
+
+
+def _state_of(state: State, task: Task, run: Run | None) -> TaskState:
+    is_in_flight = run is not None and run.phase != "waiting"
+    if is_in_flight and task.spent:
+        return "in-flight"
+    if task.id not in state.tasks:
+        return "ended"
+    if task.spec.proposed:
+        return "proposed"
+    if state.is_paused(task):
+        return "paused"
+    return "in-flight" if is_in_flight else "waiting" if run else "scheduled"
 
 
 def assistant_views(
@@ -165,6 +209,15 @@ def assistant_views(
             due = coming_due_at(state, task, now)
             if due and due <= soonest.get(task.assistant_id, due):
                 soonest[task.assistant_id] = due
+    waiting = (run for run in reversed(state.runs.values()) if run.phase == "waiting")
+    oldest, busy = {run.assistant_id: run for run in waiting}, busy_lanes(state)
+
+    def reason_of(assistant: Assistant) -> str | None:
+        if state.paused or assistant.paused:
+            return "paused"
+        run = oldest.get(assistant.id)
+        return reason_now(state, run, now, busy).reason if run else None
+
     return [
         AssistantView(
             a.id,
@@ -179,6 +232,7 @@ def assistant_views(
             a.triggered,
             soonest.get(a.id),
             a.delivered_at,
+            reason_of(a),
         )
         for a in assistants
     ]

@@ -6,22 +6,30 @@ import builtins
 from typing import TYPE_CHECKING
 
 from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model import rights
+from pactive_core.model.guards import Hold
 from pactive_core.model.lookup import readable_filter, task_named
+from pactive_core.model.places import busy_lanes, place_of
 from pactive_core.model.reach import EVERYTHING
+from pactive_core.model.slices.sessions import Session
 from pactive_core.model.views import TaskView, task_view
+from pactive_core.model.waiting import AWAITING_SESSION, likeness, reason_now
 from pactive_core.runtime.context import Context
 
 if TYPE_CHECKING:
     import os
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
+    from datetime import datetime
 
     from pactive_core.model.change import Change
     from pactive_core.model.durations import Duration
     from pactive_core.model.slices.assistants import StoredCommand
+    from pactive_core.model.slices.runs import Run
     from pactive_core.model.slices.tasks import Task
+    from pactive_core.model.state import State
     from pactive_core.model.views import RunView
     from pactive_core.model.when import When
 
@@ -60,6 +68,7 @@ class Tasks:
     ) -> TaskView:
         """Make a task. With the `name` of a live task of that assistant, redefine that one.
 
+        The result's `replaced` then says what was lost. An agent must keep the prompt.
         `check`, `done` and `retries` need `confirm`. `cwd` and `env_file` are for the two commands.
         """
         from pactive_core.model import scheduling
@@ -84,10 +93,17 @@ class Tasks:
 
         def decide(change: Change) -> TaskView:
             ref = self._context.assignee(change, assistant)
+            old = scheduling.namesake(change.state, ref, name)
+            before = old.spec if old else None
             task = scheduling.schedule(
                 change, ref, prompt, when, tz, options, self._context.chain_of(change)
             )
-            return self._with_cautions(change, task, warnings)
+            view = self._with_cautions(change, task, warnings)
+            if before is None:
+                return view
+            from pactive_core.model.replacing import replaced_parts
+
+            return replace(view, replaced=replaced_parts(before, task.spec))
 
         return self._context.change(decide)
 
@@ -152,7 +168,8 @@ class Tasks:
                 tasks = [task for task in tasks if reach.reads(task.assistant_id)]
             if room := rights.confined_to(self._context.actor_in(state)):
                 tasks = [task for task in tasks if task.spec.room == room]
-            return [task_view(state, task, now) for task in tasks]
+            hold_of = self._holds(state, now)
+            return [task_view(state, task, now, (), hold_of) for task in tasks]
 
     def get(self, task: str) -> TaskView:
         with self._context.store.read() as (state, now):
@@ -160,7 +177,7 @@ class Tasks:
             found = task_named(state, task, actor.assistant, reach)
             reach.require_reads(found.assistant_id)
             rights.require_sight(actor, found.spec.room)
-            return task_view(state, found, now)
+            return task_view(state, found, now, (), self._holds(state, now))
 
     def cancel(self, task: str) -> TaskView:
         """End the task and close its waiting run. A run in flight finishes and is recorded."""
@@ -208,6 +225,22 @@ class Tasks:
         from pactive_core.runtime.ticking import run_by_hand
 
         return Runs(self._context).wait(run_by_hand(self._context, task))
+
+    def _holds(self, state: State, now: datetime) -> Callable[[Run], Hold]:
+        """Return a function that says why a run waits, asking once for runs that are alike."""
+        busy, known = busy_lanes(state), dict[object, Hold]()
+
+        def hold_of(run: Run) -> Hold:
+            key = run.id if run.reserved else likeness(state, run)
+            if key not in known:
+                known[key] = hold = reason_now(state, run, now, busy)
+                if hold is AWAITING_SESSION and isinstance(place := place_of(state, run), Session):
+                    from pactive_core.runtime.sessions import presence_of
+
+                    known[key] = presence_of(self._context.store.root, place).hold or hold
+            return known[key]
+
+        return hold_of
 
     def _with_cautions(self, change: Change, task: Task, more: Sequence[str] = ()) -> TaskView:
         from pactive_core.model.cautions import about_task

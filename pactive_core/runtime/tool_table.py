@@ -43,7 +43,7 @@ _WHEN = _Argument(
 )
 _UNTIL = _Argument("until", "When a recurring task ends, such as 2h or tomorrow 18:00.")
 _TIMES = _Argument("times", "After how many runs a recurring task ends.", type="integer")
-_NAME = _Argument("name", "A short name. Scheduling with the same name again replaces that task.")
+_NAME = _Argument("name", "A short name that no other task has. To change a task, edit it.")
 _TASK = _Argument("task", "The task's id or name.", required=True)
 _IF_REV = _Argument(
     "if_rev",
@@ -64,7 +64,10 @@ TOOLS = (
         _TIMES,
         _NAME,
     ),
-    _tool("list", "List your assistant's live pactive tasks, with their next times."),
+    _tool(
+        "list",
+        "List your assistant's live pactive tasks, with their next times or what holds them.",
+    ),
     _tool(
         "edit",
         "Change a pactive task. Only what you give is changed.",

@@ -58,13 +58,16 @@ class Tools:
             except PersonRequired as refusal:
                 command = self._for_a_person(_command(name, self._from_anywhere(checked)))
                 text = f"{refusal.cause}. The person can run this in another terminal: {command}"
+                if verb == "schedule" and "name" in checked:
+                    text = f"that name is taken by a task that you may not edit: {text}"
                 return ToolReply(f"{refusal.code}: {text}", is_error=True)
         except PactiveError as error:
             return ToolReply.of(error)
 
     def _schedule(self, **arguments: Any) -> str:
         task = self._tasks.schedule(**arguments)
-        return self._about(task, "Proposed" if task.proposed else "Scheduled")
+        verb = "Replaced" if task.replaced else "Proposed" if task.proposed else "Scheduled"
+        return self._about(task, verb)
 
     def _edit(self, **arguments: Any) -> str:
         return self._about(self._tasks.edit(**arguments), "Edited")
@@ -125,6 +128,7 @@ class Tools:
             live = state.tasks.get(task.id)
             where = where_in_words(state, live) if live else ""
         lines = [f"{verb} {_timing(task, self._dates())}.", where]
+        lines += [f"It no longer has: {', '.join(task.replaced)}."] if task.replaced else []
         lines += (f"Warning: {warning}" for warning in task.warnings)
         return "\n".join(filter(None, lines))
 
@@ -168,10 +172,12 @@ def _timing(task: TaskView, dates: Dates) -> str:
     parts = [f"{task.id} {quoted(task.name)}" if task.name else task.id]
     if task.kind != "once":
         parts.append(task.when)
-    if task.paused or task.proposed:
-        parts.append("paused" if task.paused else "waiting for a person's approval")
+    if task.state == "proposed":
+        parts.append("waiting for a person's approval")
+    elif task.held:
+        parts.append(task.held)
     else:
-        parts.append(f"due {dates.show(task.next_due_at)}" if task.next_due_at else "fired")
+        parts.append(f"due {dates.show(task.next_due_at)}" if task.next_due_at else "in flight")
     if task.until:
         parts.append(f"until {dates.show(task.until)}")
     if task.times:

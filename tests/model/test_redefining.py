@@ -41,7 +41,7 @@ def test_a_new_end_lets_a_task_go_on_whose_last_run_is_in_flight(p, clock):
     clock.set(at("01-02T00:00"))
     p.outbox.take()
 
-    assert p.tasks.edit(task.id, prompt="its last").next_due_at is None
+    assert p.tasks.edit(task.id, name="its last").next_due_at is None
     assert p.tasks.edit(task.id, until="3d").next_due_at == at("01-03T00:00")
 
 
@@ -70,10 +70,10 @@ def test_the_same_cron_rule_in_other_words_keeps_its_occurrence(p, clock):
 
 
 def test_a_one_off_whose_run_only_waits_is_not_moved_by_the_same_when(p, clock):
-    p.tasks.schedule("go", "1h", name="job")
+    p.tasks.schedule("go", "1:00", name="job")
     clock.advance("1h")
     p.tick()
-    p.tasks.schedule("go", "1h", name="job")
+    p.tasks.schedule("go", "1:00", name="job")
 
     assert drain(p) == ["go"]
     assert p.tasks.list() == []
@@ -88,7 +88,7 @@ def test_a_task_stays_its_sessions_when_a_person_or_that_session_defines_it_agai
 
 def test_only_a_session_in_the_same_folder_takes_over_from_one_that_has_closed(p, open_session):
     with open_session("first") as first:
-        ask_for(first, name="job")
+        ask_for(first, "go", name="job")
     open_session("elsewhere", "another folder")
     open_session("second")
 

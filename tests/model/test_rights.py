@@ -245,7 +245,7 @@ def test_agents_may_keep_a_thousand_live_tasks_for_each_assistant(p):
         agent.tasks.schedule("x", "1h", name=f"n{number}")
     with pytest.raises(LimitExceeded, match="1000 live tasks"):
         agent.tasks.schedule("x", "1h")
-    assert agent.tasks.schedule("y", "1h", name="n0").prompt == "y"
+    assert agent.tasks.schedule("x", "2h", name="n0").when == "2h"
     p.as_agent(session_id="s-2", assistant="ops").tasks.schedule("x", "1h")
     send(p)
     agent.tasks.cancel("n0")

@@ -128,7 +128,7 @@ def ls(as_json: bool) -> None:
             a.name,
             _switch(a),
             *("-" if number is None else str(number) for number in (a.tasks, a.triggered)),
-            dates.in_list(a.next_due_at),
+            _held(a) or dates.in_list(a.next_due_at),
             _target(a),
         )
         for a in found
@@ -159,7 +159,7 @@ def show(name: str, as_json: bool) -> None:
             ("switch", _switch(found)),
             ("tasks", found.tasks),
             ("runs", found.triggered),
-            ("next", Dates.of(pactive).show(found.next_due_at)),
+            ("next", _held(found) or Dates.of(pactive).show(found.next_due_at)),
             ("target", _target(found)),
             ("folder", command and command.cwd),
             ("env file", command and command.env_file),
@@ -170,6 +170,10 @@ def show(name: str, as_json: bool) -> None:
 
 def _switch(found: AssistantView) -> str:
     return ("enabled" if found.enabled else "disabled") + (", paused" if found.paused else "")
+
+
+def _held(found: AssistantView) -> str | None:
+    return found.reason if found.reason in (None, "paused") else f"waiting ({found.reason})"
 
 
 def _target(found: AssistantView) -> str:

@@ -59,7 +59,7 @@ def _task_options(command: Callable[..., None]) -> Callable[..., None]:
 def schedule(prompt: str, as_json: bool, **options: Any) -> None:
     """Schedule a prompt, once or again and again.
 
-    A PROMPT of - is read from stdin. With the --name of a live task, that task is redefined.
+    A PROMPT of - is read from stdin. With the --name of a live task, that task is replaced.
 
     \b
     WHEN is one of:
@@ -73,7 +73,8 @@ def schedule(prompt: str, as_json: bool, **options: Any) -> None:
     """
     pactive = library()
     task = pactive.tasks.schedule(text_or_stdin(prompt, "prompt", TEXT_BYTES), **_given(options))
-    _report(pactive, task, "Proposed" if task.proposed else "Scheduled", as_json)
+    verb = "Replaced" if task.replaced else "Proposed" if task.proposed else "Scheduled"
+    _report(pactive, task, verb, as_json)
 
 
 @click.command()
@@ -139,8 +140,9 @@ def _report(pactive: Pactive, task: TaskView, verb: str, as_json: bool) -> None:
     def text() -> str:
         timing = wording.task_timing(task, Dates.of(pactive))
         rule = "" if task.kind == "once" else f"{task.when}, next "
-        if task.paused or task.proposed:
+        if task.held:
             rule = f"{task.when}, "
-        return f"{verb} {wording.task_label(task)} for {task.assistant}: {rule}{timing}"
+        lost = f"\nIt no longer has: {', '.join(task.replaced)}" if task.replaced else ""
+        return f"{verb} {wording.task_label(task)} for {task.assistant}: {rule}{timing}{lost}"
 
     receipt(as_json, task, text)

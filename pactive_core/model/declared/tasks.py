@@ -8,7 +8,7 @@ from operator import eq
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from pactive_core.errors import InvalidValue
+from pactive_core.errors import InvalidValue, WrongState
 from pactive_core.model import config, scheduling
 from pactive_core.model.change import Change
 from pactive_core.model.declared.file import TaskEntry, at_key, key_path
@@ -96,7 +96,13 @@ class DeclaredTasks:
             confirm=True,
         )
         if live:
-            return scheduling.edit(change, live.id, entry.prompt, when, zone, options, None)
+            try:
+                return scheduling.edit(change, live.id, entry.prompt, when, zone, options, None)
+            except WrongState as refusal:
+                if not live.spent:
+                    raise
+                self._warnings.append(f"{label} is left as it is: {refusal.cause}")
+                return None
         return scheduling.schedule(
             change, assistant.id, entry.prompt, entry.when, zone, options, None
         )
