@@ -66,6 +66,12 @@ chat_ids = one_of(["s-1", "s-2"])
 presences = one_of([{}, {"busy": True}, {"input_pending": True}])
 forwards = one_of([0.001, 30, 61, 600, 3599, 3600, 86_400, 40 * 86_400])
 backwards = one_of([-5, -61, -300, -4 * 3600, -3 * 86_400])
+errors = st.builds(
+    lambda hours, sign: timedelta(hours=hours * sign),
+    one_of([2, 7.5, 24, 26, 48, 24 * 40, 24 * 365, 24 * 3650]),
+    one_of([1, -1]),
+)
+PERIODS = {"every 1h": 1, "every day at 9:00": 24, "every fri at 9:00": 168, "every 3d": 72}
 
 
 def pick(items, number):
@@ -117,7 +123,10 @@ class Promises(RuleBasedStateMachine):
 
     @rule(seconds=forwards | backwards)
     def move_the_clock(self, seconds):
-        self.world.clock.now += timedelta(seconds=seconds)
+        if seconds < 0:
+            self.world.set_the_clock(timedelta(seconds=seconds))
+        else:
+            self.world.clock.advance(seconds)
 
     @rule(seconds=st.just(0) | forwards | backwards)
     def tick(self, seconds):
@@ -144,6 +153,54 @@ class Promises(RuleBasedStateMachine):
         self.world.clock.set(nine)
         for seconds in (0, step, -step):
             self.tick(seconds)
+
+    @rule(
+        error=errors, when=one_of([*PERIODS, "2d"]), pauses=st.lists(one_of([61, 1500]), max_size=3)
+    )
+    def live_on_a_wrong_clock(self, error, when, pauses):
+        world, until = self.world, {"until": "20d"} if when in PERIODS else {}
+        if not (task := self.do(self.p.tasks.schedule, "check", when, assistant="first", **until)):
+            return
+        due = task.next_due_at - world.error
+        with world.clock_wrong_by(error):
+            for seconds in (0, *pauses):
+                self.tick(seconds)
+        self.tick(0)
+
+        got = [each.at for each in world.prompts if each.task_id == task.id]
+        if error < timedelta():
+            assert all(at >= due - timedelta(minutes=1) for at in got), "it came early"
+        # At most 75 minutes have passed, and a jump ahead may send what looks due, once.
+        assert len(got) <= (error > timedelta()) + 2 * (when == "every 1h"), "it was repeated"
+        if when in PERIODS and not world.auditor.open.keys() & {
+            self.p.tasks.get(task.id).open_run_id
+        }:
+            coming = self.p.tasks.get(task.id).next_due_at
+            assert coming <= self.p.now() + timedelta(hours=2 * PERIODS[when]), "it fell silent"
+
+    @rule(adapter=adapters, hours=one_of([1, 8, 100]))
+    def sleep_in_a_targets_turn(self, adapter, hours):
+        world, agent, slept_in = self.world, self.world.agents[adapter], []
+
+        def sleep_and_tick(handover):
+            slept_in.append(handover.id)
+            world.clock.sleep(timedelta(hours=hours))
+            self.p.tick("default")
+
+        agent.in_its_next_turn = [sleep_and_tick]
+        self.do(self.p.tasks.schedule, "check", "now", assistant=adapter, retries=1, confirm=True)
+        self.do(self.p.tick, adapter)
+        agent.in_its_next_turn = []
+        for run in map(self.p.runs.get, slept_in):
+            assert run.reason not in ("deadline", "timeout"), "its sleep was counted"
+
+    @rule(hours=one_of([1, 8, 100]))
+    def sleep_in_any_other_turn(self, hours):
+        self.tick(0)
+        in_flight = {run.id for run in self.p.runs.list(status="in-flight", limit=None)}
+        self.world.clock.sleep(timedelta(hours=hours))
+        self.tick(0)
+        assert all(self.p.runs.get(run).reason != "deadline" for run in in_flight)
 
     @rule(who=index)
     def tick_one_assistant(self, who):

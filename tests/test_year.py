@@ -16,9 +16,9 @@ def lived(root, days, tasks):
 
 
 def test_the_promises_hold_through_days_with_every_kind_of_mishap(root):
-    year = lived(root, days=6, tasks=150)
+    year = lived(root, days=9, tasks=150)
     auditor = year.judge()
-    assert len(year.mishaps) == 7
+    assert len(year.mishaps) == 10
     assert len(year.heard) > 50
     assert "ok" in auditor.outcomes.values()
 

@@ -61,17 +61,22 @@ class Auditor:
     def _now(self, event):
         return datetime.fromisoformat(event["at"]) + self._set_back
 
-    def _setting(self, key, assistant):
+    def setting(self, key, assistant):
         return {**DEFAULTS, **self._config[None], **self._config[assistant]}[key]
 
     def _on_clockstepped(self, event):
         before, at = (datetime.fromisoformat(event[key]) for key in ("before", "at"))
         self._set_back += before - at
         self._last_step_seq = event["seq"]
+        self._owed.update(event.get("revived", ()))
         for task_id, task in self.tasks.items():
             fixed_time = task and task["rule"].get("expression", "*")[0] != "*"
             if before - at >= DAY or not fixed_time:
                 self._occurrences_sent[task_id].clear()
+
+    def _on_clockrestored(self, event):
+        before, at = (datetime.fromisoformat(event[key]) for key in ("before", "at"))
+        self._set_back -= at - before
 
     def _on_configset(self, event):
         self._config[event.get("assistantId")][event["key"]] = event["value"]
@@ -116,6 +121,8 @@ class Auditor:
 
     def _on_triggered(self, event):
         assert event["runId"] not in self.steps
+        if event.get("byHand"):
+            self._requested.add(event["runId"])
         checks = {"idle": self._check_idle, "task": self._check_due, "inbox": self._check_new}
         checks.get(event["source"], lambda event: None)(event)
         self.open[event["runId"]] = event
@@ -130,15 +137,15 @@ class Auditor:
 
     def _check_idle(self, event):
         assistant, session = event["assistantId"], self.sessions[event["origin"]["sessionId"]]
-        assert self._setting("idle.enabled", None)
+        assert self.setting("idle.enabled", None)
         assert assistant in self._enabled
         assert not self._paused & {None, assistant}
         assert session["idleRuns"] is not None, "idle before any turn"
         assert not session["inTurn"]
         silence = (self._now(event) - session["settledAt"]).total_seconds()
-        assert silence >= self._setting("policy.idleSeconds", assistant)
+        assert silence >= self.setting("policy.idleSeconds", assistant)
         session["idleRuns"] += 1
-        assert session["idleRuns"] <= self._setting("policy.maxPerEpoch", assistant)
+        assert session["idleRuns"] <= self.setting("policy.maxPerEpoch", assistant)
 
     def _check_due(self, event):
         task_id = event["taskId"]
@@ -159,7 +166,8 @@ class Auditor:
                 assert self._owed[task_id], "a one-off fired twice"
             else:
                 assert event["dueAt"] not in self._occurrences_sent[task_id].values(), "a repeat"
-        if "retryOf" not in event:
+        keeps_its_time = event.get("byHand") and "nextDueAt" in event
+        if "retryOf" not in event and not keeps_its_time:
             self._owed[task_id] = 0
 
     def _check_the_place(self, claim, trigger):
@@ -191,12 +199,12 @@ class Auditor:
             ("policy.hourlyLimit", len(own) - bisect_right(own, now - HOUR)),
             ("policy.dailyTokenLimit", sum(tokens for _, tokens in today)),
         ]:
-            limit = self._setting(key, assistant)
+            limit = self.setting(key, assistant)
             assert limit is None or count < limit, f"over {key}"
         if not self._by_hand:
             is_unasked = trigger["source"] in ("idle", "inbox") or "chainId" in trigger
             assert not is_unasked or assistant in self._enabled
-            gap = timedelta(seconds=self._setting("policy.minIntervalSeconds", assistant))
+            gap = timedelta(seconds=self.setting("policy.minIntervalSeconds", assistant))
             assert not (gap and own) or now - own[-1] >= gap, "under the interval"
         self._check_its_tests(event, trigger)
         if not {"actor", "attempt"} & trigger.keys() and trigger["seq"] > self._last_step_seq:

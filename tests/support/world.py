@@ -3,9 +3,11 @@
 import json
 import shutil
 import tempfile
-from datetime import timedelta
+from contextlib import contextmanager
+from datetime import datetime, timedelta
 from itertools import chain, cycle
 from pathlib import Path
+from typing import NamedTuple
 
 from pactive_core import (
     Answer,
@@ -27,7 +29,7 @@ from pactive_core.model.places import busy_lanes
 from pactive_core.model.waiting import reason_now
 from pactive_core.testing import ManualClock
 from support.histories import lay_out, lines_of, state_of
-from support.promises import Auditor
+from support.promises import DAY, HOUR, Auditor
 
 REPLIES = {
     "answers": [Answer("done", {"totalTokens": 40}, memo="chat")],
@@ -61,12 +63,22 @@ def check_the_lineup(state, now):
         assert len({reason_now(state, state.runs[run_id], now, busy) for run_id in line}) == 1
 
 
+class Received(NamedTuple):
+    """A prompt as its agent got it, at the true time."""
+
+    at: datetime
+    assistant_id: str
+    task_id: str | None
+    tokens: int
+
+
 class Agent(Target):
     reports_usage = True
 
     def __init__(self, world):
         self.world = world
         self.mood = "answers"
+        self.in_its_next_turn = []
 
     def ready(self, binding):
         return NotReady("away") if self.mood == "is away" else None
@@ -74,7 +86,9 @@ class Agent(Target):
     def deliver(self, handover):
         if self.mood == "refuses":
             return [NotSent("the door is shut")]
-        self.world.receive(handover)
+        self.world.receive(handover, tokens=40 * (self.mood == "answers"))
+        while self.in_its_next_turn:
+            self.in_its_next_turn.pop()(handover)
         if self.mood == "raises":
             raise RuntimeError("it broke")
         if self.mood in ("answers", "is silent"):
@@ -136,6 +150,11 @@ class World:
         self.auditor = Auditor()
         self.chats = {}
         self.received = []
+        self.prompts = []
+        self.error = timedelta()
+        """How far the clock is from the true time."""
+        self._first_counted = 0
+        self._over_a_limit = []
         self.evidence = set()
         self._unrecorded = []
         self._lines = []
@@ -164,8 +183,41 @@ class World:
     def restart(self):
         self.p = Pactive(self.root, clock=self.clock, adapters=self.agents)
 
-    def receive(self, delivery):
+    @property
+    def true_time(self):
+        return self.clock.now - self.error
+
+    def set_the_clock(self, by):
+        self.clock.now += by
+        self.error += by
+
+    @contextmanager
+    def clock_wrong_by(self, error):
+        """A clock that is ahead looks like a machine that was off, so the limits start afresh."""
+        self._first_counted = len(self.prompts) if error > timedelta() else 0
+        self.set_the_clock(error)
+        yield
+        self.set_the_clock(-error)
+        self._first_counted = 0
+
+    def _note_limits_that_it_passes(self, assistant_id):
+        now, earlier = self.true_time, self.prompts[self._first_counted :]
+        own = [each for each in earlier if each.assistant_id == assistant_id]
+        for key, count in {
+            "globalGuard.hourlyLimit": sum(now - each.at < HOUR for each in earlier),
+            "policy.hourlyLimit": sum(now - each.at < HOUR for each in own),
+            "policy.dailyTokenLimit": sum(each.tokens for each in own if now - each.at < DAY),
+        }.items():
+            limit = self.auditor.setting(key, assistant_id)
+            if limit is not None and count >= limit:
+                self._over_a_limit.append(key)
+
+    def receive(self, delivery, tokens=0):
         """An agent's thread calls this, so what is wrong is noted for `check` to raise."""
+        self._note_limits_that_it_passes(delivery.assistant_id)
+        self.prompts.append(
+            Received(self.true_time, delivery.assistant_id, delivery.task_id, tokens)
+        )
         self.received.append(delivery.id)
         if not any(
             b'"claimed"' in line and delivery.id.encode() in line for line in lines_of(self.root)
@@ -215,6 +267,7 @@ class World:
     def _check_what_agents_received(self):
         auditor = self.auditor
         assert self._unrecorded == []
+        assert self._over_a_limit == []
         assert len(self.received) == len(set(self.received)), "a run was sent twice"
         for run_id, steps in auditor.steps.items():
             assert steps.count("claimed") - steps.count("released") == (run_id in self.received)
@@ -250,4 +303,5 @@ class World:
     def _check_the_hint_at(self, instant):
         if hint.skip_tick(Root(self.root), instant.timestamp()):
             later = Pactive(self.root, clock=lambda: instant, adapters=self.agents)
-            assert later.tick(dry_run=True).events == (), "the hint hides work"
+            work = {event.type for event in later.tick(dry_run=True).events} - {"clockRestored"}
+            assert not work, "the hint hides work"

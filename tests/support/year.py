@@ -36,6 +36,13 @@ RULES = (
     ("{minute} {hour} {day} * *", 31 * DAY + HOUR, 55),
     ("in {hours} hours", None, 6),
 )
+SHORTEST_GAP = {
+    25 * HOUR: 23 * HOUR,
+    73 * HOUR: 23 * HOUR,
+    7 * DAY + HOUR: 7 * DAY - HOUR,
+    14 * DAY: 14 * DAY,
+    31 * DAY + HOUR: 28 * DAY - HOUR,
+}
 FIELDS = {
     "minute": (0, 0, 30),
     "hour": range(24),
@@ -44,6 +51,7 @@ FIELDS = {
     "hours": range(1, 400),
 }
 LIMITED = {"policy.hourlyLimit": 2, "policy.minIntervalSeconds": 600}
+ERRORS = (7 * HOUR, 26 * HOUR, 2 * DAY, 40 * DAY, 365 * DAY, 3650 * DAY)
 LONGEST_DELAY = 4 * DAY
 """What a sleep, a clock change, a bad day, a pause and quiet hours can add up to."""
 
@@ -67,6 +75,7 @@ class Year:
         self._ids, self._limited, self._tasks = {}, set(), tasks
         self._spans = {}  # By label: when it was made, its period or its one time, and its end.
         self._paused_at, self._undo, self._deck = defaultdict(list), [], []
+        self._sent_ahead, self._slept_in, self._retries = set(), [], {}
         self._restart()
         self.p.config.set("timezone", HOME.key, confirm=True)
         for number, name in enumerate(self._agents):
@@ -78,7 +87,7 @@ class Year:
     def now(self):
         return self.clock.now + self._set_back
 
-    def receive(self, delivery):
+    def receive(self, delivery, tokens=0):
         label = re.findall(r"label-\d+", delivery.prompt)[-1]
         self.heard.append(Heard(self.now, delivery.id, delivery.assistant_id, label))
 
@@ -117,19 +126,22 @@ class Year:
         for run_id, steps in auditor.steps.items():
             assert steps.count("claimed") - steps.count("released") == heard[run_id] <= 1
             assert auditor.outcomes[run_id] not in ("ok", "noop") or run_id in self.evidence
+        assert all(auditor.outcomes[run_id] == "ok" for run_id in self._slept_in), "a sleep counted"
 
     def _judge_the_limits(self):
-        assert _keeps_to(self.heard, DEFAULTS["globalGuard.hourlyLimit"], HOUR)
+        assert self._keeps_to(self.heard, DEFAULTS["globalGuard.hourlyLimit"], HOUR)
         for assistant_id in self._ids.values():
             own = [each for each in self.heard if each.assistant_id == assistant_id]
             policy = LIMITED if assistant_id in self._limited else DEFAULTS
-            assert _keeps_to(own, policy["policy.hourlyLimit"], HOUR)
-            assert _keeps_to(own, 1, timedelta(seconds=policy["policy.minIntervalSeconds"]))
+            assert self._keeps_to(own, policy["policy.hourlyLimit"], HOUR)
+            assert self._keeps_to(own, 1, timedelta(seconds=policy["policy.minIntervalSeconds"]))
 
     def _judge_the_tasks(self):
-        times = defaultdict(list)
+        times, early = defaultdict(list), {}
         for each in self.heard:
             times[each.label].append(each.at)
+            if each.run_id in self._sent_ahead:
+                early.setdefault(each.label, []).append(each.at)
         for label, (made, period, ended) in self._spans.items():
             assert all(made <= at <= (ended or at) for at in times[label]), f"{label} is mistimed"
             if isinstance(period, datetime):
@@ -138,7 +150,18 @@ class Year:
             else:
                 marks = sorted([made, *times[label], *self._paused_at[label], ended or self.now])
                 gaps = [b - a for a, b in pairwise(marks)]
-                assert max(gaps) <= period + LONGEST_DELAY, f"{label} fell silent"
+                # One that went out early on a clock that was ahead does not come again.
+                longest = period * (1 + (label in early)) + LONGEST_DELAY
+                assert max(gaps) <= longest, f"{label} fell silent"
+                if period >= DAY and not self._retries[label]:
+                    on_time = [at for at in times[label] if at not in early.get(label, ())]
+                    most = ((ended or self.now) - made) / SHORTEST_GAP[period] + 2
+                    assert len(on_time) <= most, f"{label} was repeated"
+
+    def _keeps_to(self, heard, limit, window):
+        """What a clock that is ahead sends is not held by what came before, but holds the next."""
+        pairs = zip(heard, heard[limit:], strict=False)
+        return all(b.at - a.at >= window or b.run_id in self._sent_ahead for a, b in pairs)
 
     def _add_assistant(self, name, kind):
         p = self.p
@@ -169,6 +192,7 @@ class Year:
             retries=random.choice((0, 0, 2)) if period else 0,
             confirm=True,
         )
+        self._retries[label] = task.retries
         self._spans[label] = self.now, period or task.next_due_at + self._set_back, None
 
     def _replace_a_task(self):
@@ -201,6 +225,7 @@ class Year:
         if not self._deck:
             self._deck = [self._sleep, self._set_the_clock_back, self._have_a_bad_day]
             self._deck += self._lose_power, self._pause, self._die_in_a_turn, self._be_flooded
+            self._deck += self._sleep_in_a_turn, self._run_behind, self._run_ahead
             self._fate.shuffle(self._deck)
         mishap, self._mishap_at = self._deck.pop(), self.now
         self.mishaps[mishap.__name__.replace("_", " ").strip()] += 1
@@ -216,9 +241,37 @@ class Year:
         self.clock.advance(self._fate.choice(("20m", "9h", "14h", "22h")))
 
     def _set_the_clock_back(self):
-        step = self._fate.choice((MINUTE / 2, 5 * MINUTE, HOUR, 3 * HOUR, 26 * HOUR))
-        self.clock.set(self.clock.now - step)
-        self._set_back += step
+        self._set_the_clock(-self._fate.choice((MINUTE / 2, 5 * MINUTE, HOUR, 3 * HOUR, 26 * HOUR)))
+
+    def _set_the_clock(self, by):
+        self.clock.set(self.clock.now + by)
+        self._set_back -= by
+
+    def _run_behind(self):
+        """Until it is mended, which is some hours."""
+        self.p.send("a1", self._due_now())
+        self._set_the_clock(-(error := self._fate.choice(ERRORS)))
+        self._undo.append(lambda: self._set_the_clock(error))
+
+    def _run_ahead(self):
+        """For one tick, which may send what looks due."""
+        first, error = len(self.heard), self._fate.choice(ERRORS)
+        self._set_the_clock(error)
+        self.p.tick()
+        self._set_the_clock(-error)
+        self._sent_ahead.update(each.run_id for each in self.heard[first:])
+
+    def _sleep_in_a_turn(self):
+        """A tick runs as the machine wakes, and the turn then goes on to its answer."""
+
+        def sleep_and_tick(handover):
+            self._slept_in.append(handover.id)
+            self.clock.sleep("8h")
+            self.p.tick("a0")
+
+        self._agents["a3"].in_its_next_turn.append(sleep_and_tick)
+        self.p.send("a3", self._due_now())
+        self._undo.append(self._agents["a3"].in_its_next_turn.clear)
 
     def _have_a_bad_day(self):
         moods = [mood for mood in MOODS if mood != "answers"]
@@ -266,7 +319,3 @@ class Year:
 
     def _restart(self):
         self.p = Pactive(self.root, clock=self.clock, adapters=self._agents)
-
-
-def _keeps_to(heard, limit, window):
-    return all(b.at - a.at >= window for a, b in zip(heard, heard[limit:], strict=False))
