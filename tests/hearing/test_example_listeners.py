@@ -22,7 +22,7 @@ CHUNKED = "Transfer-Encoding: chunked"
 @contextmanager
 def running(*argv, **env):
     """It ends as in a crash, with all that it started."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen(argv, env=os.environ | env, start_new_session=True, **pipes) as process:
         try:
             yield process
@@ -32,12 +32,12 @@ def running(*argv, **env):
 
 
 def next_event(listener):
+    assert select.select([listener.stdout], [], [], PATIENCE)[0], "it printed nothing"
     return json.loads(listener.stdout.readline())
 
 
 def acknowledge(listener, event, fate="accepted"):
     listener.stdin.write(json.dumps({"id": event["id"], "fate": fate}).encode() + b"\n")
-    listener.stdin.flush()
 
 
 @pytest.fixture
@@ -64,7 +64,6 @@ def post():
 
 def test_the_webhook_takes_a_chunked_post(post):
     listener, response = post(CHUNKED, b"4\r\nIt f\r\nA;x=y\r\nailed\r\nnow\r\n0\r\nA: b\r\n\r\n")
-    assert select.select([listener.stdout], [], [], PATIENCE)[0]
 
     acknowledge(listener, event := next_event(listener))
 
