@@ -15,7 +15,7 @@ from pactive_core.errors import InvalidValue, PactiveError
 
 _LIBRARYS_WORDS = {"list": "ls", "remove": "rm"}
 _EXAMPLES = """\
-pactive assistant bind default --command 'claude -p' --confirm
+pactive assistant bind default --host claude --confirm
 pactive schedule 'Review new commits' --when 'every weekday at 9:00'
 pactive schedule 'Check the deploy' --when 10m
 pactive tick          # cron runs this once a minute

@@ -109,7 +109,7 @@ def in_words(
     action = {
         "assistant-disabled": ("assistant", "enable", name, "--confirm"),
         "awaiting-tick": ("tick",),
-        "no-target": ("assistant", "bind", name, "--command", "claude -p", "--confirm"),
+        "no-target": ("assistant", "bind", name, "--host", "claude", "--confirm"),
         "unreachable": ("doctor",),
     }.get(hold.reason)
     if hold is NOT_A_PERSONS:

@@ -92,6 +92,7 @@ class Assistants:
             self._context, command, cwd, env_file, adapter, options, host, acp, args, continue_
         )
         warnings = [*stored_commands.cautions(binding.command)] if binding.command else []
+        warnings += cautions.about_target(binding)
         decide = _shown(lambda c: assistants.bind(c, assistant, binding), cautions.about_budget)
         bound = self._context.confirmed(decide, confirm, "bind a target")
         if hold := targets.ask(self._context, binding).hold:

@@ -38,7 +38,9 @@ def make_binding(
     command = own or command
     options = {**(options or {}), **({"continue": True} if continue_ else {})}
     if command is None and (target.needs_command or cwd or env_file):
-        raise InvalidValue("a command is needed", "Give one, as in --command 'claude -p'.")
+        raise InvalidValue(
+            "a command is needed", "Give a --command, or a host, as in --host claude."
+        )
     stored, secrets = None, context.store.secrets
     if command is not None:
         stored = stored_commands.store(command, cwd, env_file, target.home_variables, secrets)

@@ -118,7 +118,10 @@ def test_help_is_grouped_by_purpose_with_examples_and_fits_80_columns(cli):
 
 def test_the_examples_in_the_help_can_be_typed_in(cli, live, paste):
     examples = cli("--help").stdout.partition("Examples:\n")[2].partition("\n\n")[0]
-    paste("set -e\n" + examples.replace("claude -p", "cat").replace(" pi ", " --print-plan pi "))
+    paste(
+        "set -e\n"
+        + examples.replace("--host claude", "--command cat").replace(" pi ", " --print-plan pi ")
+    )
     assert [task.kind for task in live.tasks.list()] == ["cron", "once"]
 
 

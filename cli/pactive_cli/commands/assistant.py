@@ -20,7 +20,7 @@ def assistant() -> None:
 
     \b
     pactive assistant add ops --role 'You look after the build.' --confirm
-    pactive assistant bind ops --command 'claude -p' --cwd ~/project --confirm
+    pactive assistant bind ops --host claude --cwd ~/project --confirm
     """
 
 
@@ -35,7 +35,7 @@ def _change(command: Callable[..., None]) -> click.Command:
 def add(name: str, confirm: bool, as_json: bool, **fields: str | None) -> None:
     """Add an assistant. It starts disabled, with no target."""
     added = library().assistants.add(name, confirm=confirm, **fields)
-    bind = command_line("assistant", "bind", added.name, "--command", "claude -p", "--confirm")
+    bind = command_line("assistant", "bind", added.name, "--host", "claude", "--confirm")
     receipt(as_json, added, lambda: f"Added {added.id}. Give it a target, as in:\n  {bind}")
 
 
@@ -96,8 +96,9 @@ def bind(name: str, pairs: list[str], as_json: bool, **given: Any) -> None:
     locale and XDG variables, and what its --env-file holds. It gets no other variable.
 
     \b
-    pactive assistant bind ops --command 'claude -p' --confirm
+    pactive assistant bind ops --host claude --confirm -- --allowedTools=Bash
     pactive assistant bind ops --host pi --confirm -- --model sonnet
+    pactive assistant bind ops --command ./agent.sh --confirm
     """
     if not all("=" in pair for pair in pairs):
         raise click.UsageError("--option takes KEY=VALUE.")

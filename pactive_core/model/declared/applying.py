@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Mapping
 from typing import Any, Literal, NamedTuple
 
-from pactive_core.model import assistants, config, scheduling
+from pactive_core.model import assistants, cautions, config, scheduling
 from pactive_core.model.change import Change
 from pactive_core.model.declared import export
 from pactive_core.model.declared.belongings import belongings
@@ -176,7 +176,9 @@ class Applying:
             assistants.bind(self._change, assistant.id, target)
             self._note(("target", assistant.name, ""), before, after)
             if target and target.adapter not in hosts:
-                self._caution(f"the target of {assistant.name}", target.command)
+                label = f"the target of {assistant.name}"
+                self._caution(label, target.command)
+                self.warnings += (f"{label}: {each}" for each in cautions.about_target(target))
 
     def _remove_all(self, gone: list[Item], kind: str) -> None:
         for item in gone:
