@@ -140,6 +140,8 @@ def _rule(text: str, now: datetime, zone: str) -> Rule:
         rule = cron_rule(text.lower())
         _require_steps_in_range(rule.expression)
         return rule
+    if re.match(r"\d+([./-])\d+\1\d", text):
+        raise InvalidValue("a date is written year first and with hyphens, as in 2027-07-01T09:00")
     if re.match(r"in |- ?\d|\d", text):
         return _elapsed(text.removeprefix("in "), now)
     if re.match("today|tomorrow", text):
