@@ -193,3 +193,14 @@ def test_an_end_that_nobody_gave_is_not_called_their_until(p):
         p.tasks.edit(task.id, when="every monday at 9:00")
     assert refusal.value.cause == "the task ends in 1 d, before its next occurrence"
     assert p.tasks.edit(task.id, when="every monday at 9:00", until=None).until is None
+
+
+def test_a_task_that_runs_twice_a_week_may_use_all_of_the_hourly_limit(p, clock):
+    p.config.set("policy.hourlyLimit", 10, confirm=True)
+    task = p.tasks.schedule("x", "20,50 0 * * fri")
+    for _ in range(9):
+        p.tasks.schedule("reminder", "now")
+        p.outbox.answer(p.outbox.take().id, "done")
+        clock.advance("1m")
+    clock.set(task.next_due_at)
+    assert p.outbox.take()
