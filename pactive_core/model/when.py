@@ -40,6 +40,7 @@ _CRON_FIELDS = (("minutes", 60), ("hours", 24), ("days", 31), ("months", 12), ("
 _STEP = r"(?<=/)[0-9]+"
 _TIME = r"(\d{1,2})(?::(\d\d)(?::(\d\d(?:\.\d+)?))?|(?= ?[ap]))(?: ?([ap])\.?m\.?)?"
 _DATE = r"(\d{4})-(\d\d?)-(\d\d?)"
+_OTHER_DATE = r"\d+([./-])\d+\1\d"
 
 
 def written(when: When) -> str:
@@ -140,13 +141,17 @@ def _rule(text: str, now: datetime, zone: str) -> Rule:
         rule = cron_rule(text.lower())
         _require_steps_in_range(rule.expression)
         return rule
-    if re.match(r"\d+([./-])\d+\1\d", text):
-        raise InvalidValue("a date is written year first and with hyphens, as in 2027-07-01T09:00")
-    if re.match(r"in |- ?\d|\d", text):
+    if re.match(r"in |- ?\d|\d", text) and not re.match(_OTHER_DATE, text):
         return _elapsed(text.removeprefix("in "), now)
+    raise InvalidValue(_fault_of(text))
+
+
+def _fault_of(text: str) -> str:
+    if re.match(_OTHER_DATE, text):
+        return "a date is written year first and with hyphens, as in 2027-07-01T09:00"
     if re.match("today|tomorrow", text):
-        raise InvalidValue("a day needs a time, as in 'tomorrow 9:00'")
-    raise InvalidValue("it is none of the accepted forms")
+        return "a day needs a time, as in 'tomorrow 9:00'"
+    return "it is none of the accepted forms"
 
 
 def _elapsed(duration: Duration, now: datetime) -> Once:

@@ -29,6 +29,7 @@ from pactive_core.model.text import (
     name_key,
 )
 from pactive_core.runtime import past
+from pactive_core.runtime.arguments import AssistantRef, RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 
 LARGEST_BYTES = 10 * 1024 * 1024
@@ -51,6 +52,7 @@ class ArtifactView(View, frozen=True, kw_only=True):
     at: datetime
 
 
+@checks_arguments
 class Artifacts:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -60,13 +62,13 @@ class Artifacts:
         self,
         file: str | os.PathLike[str],
         *,
-        run: str | None = None,
+        run: RunRef | None = None,
         kind: str | None = None,
         mime: str | None = None,
     ) -> ArtifactView:
         """Keep a copy of a file for a run in flight, which is the caller's own unless given."""
         with self._store.read() as (state, _):
-            found = self._in_flight(state, run)
+            found = self._in_flight(state, id_of(run))
             folder, run_id = _folder_of(state, found), found.id
             env_file = found.target and found.target.command and found.target.command.env_file
         name, content = _read_inside(
@@ -98,29 +100,37 @@ class Artifacts:
 
         return self._context.change(decide)
 
-    def folder(self, run: str | None = None) -> str:
+    def folder(self, run: RunRef | None = None) -> str:
         """The run's working folder, inside which its artifacts must be."""
         with self._store.read() as (state, _):
-            return _folder_of(state, self._in_flight(state, run))
+            return _folder_of(state, self._in_flight(state, id_of(run)))
 
     def list(
-        self, *, run: str | None = None, assistant: str | None = None, limit: int | None = 20
+        self,
+        *,
+        run: RunRef | None = None,
+        assistant: AssistantRef | None = None,
+        limit: int | None = 20,
     ) -> builtins.list[ArtifactView]:
         """Newest first."""
         limit = None if limit is None else checked_number(limit, "--limit", 0, 10**9)
         with self._store.read() as (state, _):
             rights.require_inside(self._context.actor_in(state), "list artifacts")
             reach = self._context.reach(state)
-            wanted = past.assistant_id(state, self._store.history, assistant, reach)
-            found = (each for each in self._ever(state, run) if wanted in (None, each.assistant_id))
+            wanted = past.assistant_id(state, self._store.history, id_of(assistant), reach)
+            found = (
+                each
+                for each in self._ever(state, id_of(run))
+                if wanted in (None, each.assistant_id)
+            )
             return list(islice(found, limit))
 
-    def path(self, artifact: str, *, run: str | None = None) -> str:
+    def path(self, artifact: str, *, run: RunRef | None = None) -> str:
         """Where the copy is, of the newest artifact with that name or that start of a hash."""
         key = name_key(artifact)
         with self._store.read() as (state, _):
             rights.require_inside(self._context.actor_in(state), "read artifacts")
-            for each in self._ever(state, run):
+            for each in self._ever(state, id_of(run)):
                 is_its_hash = len(key) >= _LEAST_OF_A_HASH and each.sha256.startswith(key.lower())
                 if not (is_its_hash or key in (each.name, os.path.basename(each.name))):
                     continue

@@ -14,12 +14,14 @@ from pactive_core.model.lookup import assistant_named
 from pactive_core.model.slices.assistants import Assistant, Binding
 from pactive_core.model.state import State
 from pactive_core.model.views import AssistantView, assistant_views, name_only
+from pactive_core.runtime.arguments import AssistantRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 
 _Decision = Callable[[Change], Assistant]
 _Cautions = Callable[[State, Assistant], Iterable[str]]
 
 
+@checks_arguments
 class Assistants:
     """An `assistant` argument is an assistant's name or its id."""
 
@@ -40,22 +42,26 @@ class Assistants:
         decide = _shown(lambda change: assistants.add(change, name, title, role, scope))
         return self._context.confirmed(decide, confirm, "add an assistant")
 
-    def enable(self, assistant: str, *, confirm: bool = False) -> AssistantView:
+    def enable(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
         """Let it also speak for reasons that no person gave, such as its own follow-ups."""
-        decide = _shown(lambda change: assistants.switch(change, assistant, True))
+        decide = _shown(lambda change: assistants.switch(change, id_of(assistant), True))
         return self._context.confirmed(decide, confirm, "enable an assistant")
 
-    def disable(self, assistant: str, *, confirm: bool = False) -> AssistantView:
+    def disable(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
         """The tasks that a person asked for still run. `pause` stops those too."""
-        decide = _shown(lambda c: assistants.switch(c, assistant, False), cautions.about_disabling)
+        decide = _shown(
+            lambda c: assistants.switch(c, id_of(assistant), False), cautions.about_disabling
+        )
         return self._context.confirmed(decide, confirm, "disable an assistant")
 
-    def rename(self, assistant: str, name: str, *, confirm: bool = False) -> AssistantView:
-        decide = _shown(lambda change: assistants.rename(change, assistant, name))
+    def rename(self, assistant: AssistantRef, name: str, *, confirm: bool = False) -> AssistantView:
+        decide = _shown(lambda change: assistants.rename(change, id_of(assistant), name))
         return self._context.confirmed(decide, confirm, "rename an assistant")
 
-    def remove(self, assistant: str, *, confirm: bool = False) -> AssistantView:
+    def remove(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
         """Cancel its tasks and keep its history. Returns it as it was."""
+
+        assistant = id_of(assistant)
 
         def decide(change: Change) -> AssistantView:
             before = _shown(lambda change: assistant_named(change.state, assistant))(change)
@@ -66,7 +72,7 @@ class Assistants:
 
     def bind(
         self,
-        assistant: str,
+        assistant: AssistantRef,
         *,
         command: str | Sequence[str] | None = None,
         cwd: str | os.PathLike[str] | None = None,
@@ -93,19 +99,23 @@ class Assistants:
         )
         warnings = [*stored_commands.cautions(binding.command)] if binding.command else []
         warnings += cautions.about_target(binding)
-        decide = _shown(lambda c: assistants.bind(c, assistant, binding), cautions.about_budget)
+        decide = _shown(
+            lambda c: assistants.bind(c, id_of(assistant), binding), cautions.about_budget
+        )
         bound = self._context.confirmed(decide, confirm, "bind a target")
         if hold := targets.ask(self._context, binding).hold:
             warnings.append(f"its runs will wait, since the target is not ready: {hold.detail}")
         return replace(bound, warnings=(*bound.warnings, *warnings))
 
     def set_target(
-        self, assistant: str, target: Binding, *, confirm: bool = False
+        self, assistant: AssistantRef, target: Binding, *, confirm: bool = False
     ) -> AssistantView:
         """For a program that has made the whole binding itself, as the fleet does.
 
         It never takes the place of another adapter's target.
         """
+
+        assistant = id_of(assistant)
 
         def bind(change: Change) -> Assistant:
             old = assistant_named(change.state, assistant).target
@@ -116,23 +126,23 @@ class Assistants:
         decide = _shown(bind)
         return self._context.confirmed(decide, confirm, "bind a target")
 
-    def unbind(self, assistant: str, *, confirm: bool = False) -> AssistantView:
-        decide = _shown(lambda change: assistants.bind(change, assistant, None))
+    def unbind(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
+        decide = _shown(lambda change: assistants.bind(change, id_of(assistant), None))
         return self._context.confirmed(decide, confirm, "unbind a target")
 
-    def pause(self, assistant: str) -> AssistantView:
-        return self._pause_or_resume(pausing.pause, assistant)
+    def pause(self, assistant: AssistantRef) -> AssistantView:
+        return self._pause_or_resume(pausing.pause, id_of(assistant))
 
-    def resume(self, assistant: str) -> AssistantView:
-        return self._pause_or_resume(pausing.resume, assistant)
+    def resume(self, assistant: AssistantRef) -> AssistantView:
+        return self._pause_or_resume(pausing.resume, id_of(assistant))
 
     def list(self) -> builtins.list[AssistantView]:
         with self._context.store.read() as (state, now):
             return self._seen_by_caller(assistant_views(state, [*state.assistants.values()], now))
 
-    def get(self, assistant: str) -> AssistantView:
+    def get(self, assistant: AssistantRef) -> AssistantView:
         with self._context.store.read() as (state, now):
-            found = assistant_named(state, assistant, self._context.reach(state))
+            found = assistant_named(state, id_of(assistant), self._context.reach(state))
             return self._seen_by_caller(assistant_views(state, [found], now))[0]
 
     def _seen_by_caller(self, views: builtins.list[AssistantView]) -> builtins.list[AssistantView]:

@@ -11,37 +11,48 @@ from pactive_core.model.lookup import readable_filter
 from pactive_core.model.slices.assistants import Assistant, ConfigValue
 from pactive_core.model.state import State
 from pactive_core.model.views import Setting, setting
+from pactive_core.runtime.arguments import AssistantRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 
 
+@checks_arguments
 class Config:
     """With `assistant`, a call concerns that assistant's own value of a `policy.*` key."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def get(self, key: str, *, assistant: str | None = None) -> Setting:
+    def get(self, key: str, *, assistant: AssistantRef | None = None) -> Setting:
         self._context.require_inside("read the config")
         with self._context.store.read() as (state, _):
-            return setting(state, config.key_named(key), self._assistant(state, assistant))
+            return setting(state, config.key_named(key), self._assistant(state, id_of(assistant)))
 
-    def list(self, *, assistant: str | None = None) -> builtins.list[Setting]:
+    def list(self, *, assistant: AssistantRef | None = None) -> builtins.list[Setting]:
         self._context.require_inside("read the config")
         with self._context.store.read() as (state, _):
-            found = self._assistant(state, assistant)
+            found = self._assistant(state, id_of(assistant))
             return [setting(state, key, found) for key in config.KEYS.values()]
 
     def set(
-        self, key: str, value: ConfigValue, *, assistant: str | None = None, confirm: bool = False
+        self,
+        key: str,
+        value: ConfigValue,
+        *,
+        assistant: AssistantRef | None = None,
+        confirm: bool = False,
     ) -> Setting:
         """`value` may also be text, as typed. None lifts a limit."""
         from pactive_core.model.assistants import set_config
 
+        assistant = id_of(assistant)
         return self._change(lambda c: set_config(c, key, value, assistant), key, assistant, confirm)
 
-    def unset(self, key: str, *, assistant: str | None = None, confirm: bool = False) -> Setting:
+    def unset(
+        self, key: str, *, assistant: AssistantRef | None = None, confirm: bool = False
+    ) -> Setting:
         from pactive_core.model.assistants import unset_config
 
+        assistant = id_of(assistant)
         return self._change(lambda c: unset_config(c, key, assistant), key, assistant, confirm)
 
     def _change(

@@ -12,24 +12,30 @@ from pactive_core.model.config import TIMEZONE
 from pactive_core.model.slices.event import Event
 from pactive_core.model.when import When, parse_since
 from pactive_core.runtime import past
+from pactive_core.runtime.arguments import AssistantRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 
 _FOLLOW_SECONDS = 0.1
 
 
+@checks_arguments
 class Ledger:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._store = context.store
 
     def events(
-        self, *, assistant: str | None = None, since: When | None = None, follow: bool = False
+        self,
+        *,
+        assistant: AssistantRef | None = None,
+        since: When | None = None,
+        follow: bool = False,
     ) -> Iterator[Event]:
         """Oldest first. With `follow`, it goes on to yield new events as they are appended."""
         rights.require_person(self._context.actor, "read the ledger, which has stored commands")
         with self._store.read() as (state, now):
             history = self._store.history
-            assistant_id = past.assistant_id(state, history, assistant)
+            assistant_id = past.assistant_id(state, history, id_of(assistant))
             start = 0
             if since is not None:
                 start = history.offset_of(parse_since(since, now, TIMEZONE.of(state)))

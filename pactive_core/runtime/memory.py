@@ -15,6 +15,7 @@ from pactive_core.model.record import View
 from pactive_core.model.slices.memory import OWNER, MemoryForgotten, MemoryNoted, NothingToSave
 from pactive_core.model.state import State
 from pactive_core.model.text import several
+from pactive_core.runtime.arguments import AssistantRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 
 NoteState = Literal["live", "superseded", "forgotten", "nothing-to-save"]
@@ -41,6 +42,7 @@ class MemoryNote(View, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
 
 
+@checks_arguments
 class Memory:
     """A `scope` is `owner`, `peer:ASSISTANT` or `room:SOURCE/ROOM`.
 
@@ -60,31 +62,37 @@ class Memory:
         confidence: float | None = None,
         scope: str | None = None,
         supersedes: Iterable[str] = (),
-        assistant: str | None = None,
+        assistant: AssistantRef | None = None,
     ) -> MemoryNote:
         """With the slug of a note that is there, it is a correction, and the old one is kept."""
         words = None if tags is None else several(tags)
         details = slug, words, source, confidence, several(supersedes)
 
         def decide(change: Change) -> MemoryNote:
-            owner, key = self._to_write(change, assistant, scope)
+            owner, key = self._to_write(change, id_of(assistant), scope)
             return _view(change.state, keeping.note(change, owner, key, text, *details))
 
         return self._context.change(decide)
 
     def nothing_to_save(
-        self, why: str | None = None, *, scope: str | None = None, assistant: str | None = None
+        self,
+        why: str | None = None,
+        *,
+        scope: str | None = None,
+        assistant: AssistantRef | None = None,
     ) -> MemoryNote:
         def decide(change: Change) -> MemoryNote:
-            where = self._to_write(change, assistant, scope)
+            where = self._to_write(change, id_of(assistant), scope)
             return _view(change.state, keeping.nothing_to_save(change, *where, why))
 
         return self._context.change(decide)
 
     def forget(
-        self, slug: str, *, scope: str | None = None, assistant: str | None = None
+        self, slug: str, *, scope: str | None = None, assistant: AssistantRef | None = None
     ) -> MemoryNote:
         """It goes with no further prompt. The ledger is never rewritten, so that still has it."""
+
+        assistant = id_of(assistant)
 
         def decide(change: Change) -> MemoryNote:
             owner, _ = self._to_write(change, assistant, scope)
@@ -103,9 +111,10 @@ class Memory:
         into: str | None = None,
         text: str | None = None,
         scope: str | None = None,
-        assistant: str | None = None,
+        assistant: AssistantRef | None = None,
     ) -> builtins.list[MemoryNote]:
         """Merge those notes into one. With no slugs, merge the notes that say the same."""
+        assistant = id_of(assistant)
         slugs = several(slugs)
         if (into or text) and not slugs:
             raise InvalidValue("--into and --text need the slugs of the notes to merge")
@@ -126,21 +135,21 @@ class Memory:
         tag: str | None = None,
         scope: str | None = None,
         all: bool = False,
-        assistant: str | None = None,
+        assistant: AssistantRef | None = None,
     ) -> builtins.list[MemoryNote]:
         """Newest first. With `all`, also what is superseded or forgotten, and "nothing to save"."""
         with self._context.store.read() as (state, _):
-            where = self._to_read(state, assistant, scope)
+            where = self._to_read(state, id_of(assistant), scope)
             live = (_view(state, note) for note in _live(state, *where))
             notes = self._ever(state, *where) if all else live
             return [note for note in notes if tag is None or keeping.slug_of(tag) in note.tags]
 
     def show(
-        self, slug: str, *, scope: str | None = None, assistant: str | None = None
+        self, slug: str, *, scope: str | None = None, assistant: AssistantRef | None = None
     ) -> MemoryNote:
         """With its earlier versions. A note that another superseded can be shown too."""
         with self._context.store.read() as (state, _):
-            owner, only = self._to_read(state, assistant, scope)
+            owner, only = self._to_read(state, id_of(assistant), scope)
             only, key = only or _only_scope(state, owner, slug), keeping.slug_of(slug)
             live = state.memory_of(owner).scopes.get(only, {}).get(key)
             if live and live.rev == 1 and not live.supersedes:

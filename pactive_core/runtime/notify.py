@@ -14,6 +14,7 @@ from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.slices.notices import NotifySet
 from pactive_core.model.state import State
 from pactive_core.runtime import notifying, stored_commands
+from pactive_core.runtime.arguments import AssistantRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 
 
@@ -25,6 +26,7 @@ class NotifyView(View, frozen=True):
     warnings: tuple[str, ...] = ()
 
 
+@checks_arguments
 class Notify:
     """An assistant's own command takes the place of the state root's."""
 
@@ -35,28 +37,28 @@ class Notify:
         self,
         command: str | Sequence[str],
         *,
-        assistant: str | None = None,
+        assistant: AssistantRef | None = None,
         cwd: str | os.PathLike[str] | None = None,
         env_file: str | os.PathLike[str] | None = None,
         confirm: bool = False,
     ) -> NotifyView:
         stored = stored_commands.store(command, cwd, env_file, secrets=self._context.store.secrets)
         warnings = [*stored_commands.cautions(stored), stored_commands.obstacle(stored)]
-        return self._change(stored, assistant, confirm, tuple(filter(None, warnings)))
+        return self._change(stored, id_of(assistant), confirm, tuple(filter(None, warnings)))
 
-    def unset(self, *, assistant: str | None = None, confirm: bool = False) -> NotifyView:
-        return self._change(None, assistant, confirm, ())
+    def unset(self, *, assistant: AssistantRef | None = None, confirm: bool = False) -> NotifyView:
+        return self._change(None, id_of(assistant), confirm, ())
 
     def list(self) -> builtins.list[NotifyView]:
         rights.require_person(self._context.actor, "see stored commands")
         with self._context.store.read() as (state, _):
             return [_view(state, owner) for owner in state.notify]
 
-    def test(self, *, assistant: str | None = None) -> None:
+    def test(self, *, assistant: AssistantRef | None = None) -> None:
         """Send a notice now, and raise if the command fails. Nothing is recorded."""
         rights.require_person(self._context.actor, "send a notification")
         with self._context.store.read() as (state, _):
-            command = state.notify_command(assistant_filter(state, assistant) or "")
+            command = state.notify_command(assistant_filter(state, id_of(assistant)) or "")
         if command is None:
             raise NotFound("no notify command is set", "See: pactive notify set --help")
         if fault := notifying.try_out(self._context.store, command):

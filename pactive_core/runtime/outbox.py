@@ -17,22 +17,24 @@ from pactive_core.model.text import name_key
 from pactive_core.model.views import RunView, run_view
 from pactive_core.model.waiting import in_order
 from pactive_core.runtime import chores, orphans, past, reporting
+from pactive_core.runtime.arguments import AssistantRef, RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.late_usage import uncounted
 from pactive_core.runtime.runs import Runs
 
 
+@checks_arguments
 class Outbox:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._store = context.store
 
-    def list(self, assistant: str | None = None) -> builtins.list[RunView]:
+    def list(self, assistant: AssistantRef | None = None) -> builtins.list[RunView]:
         """The runs that were taken and not yet answered, then those that wait, in their order."""
         self._context.require_inside("list the outbox")
         with self._store.read() as (state, now):
             reach, busy = self._context.reach(state), busy_lanes(state)
-            runs = state.runs_of(readable_filter(state, assistant, reach))
+            runs = state.runs_of(readable_filter(state, id_of(assistant), reach))
             runs = [run for run in runs if reach.reads_run(run.trigger)]
             taken = [run for run in runs if run.claim and run.claim.destination == "outbox"]
             waiting = [
@@ -42,7 +44,7 @@ class Outbox:
             ]
             return [run_view(state, run.trigger, now, busy=busy) for run in taken + waiting]
 
-    def take(self, assistant: str | None = None) -> Delivery | None:
+    def take(self, assistant: AssistantRef | None = None) -> Delivery | None:
         """Fire what is due, and claim the first run that the guards let pass.
 
         The caller must now send it, and `answer` or `fail` it by its deadline. If it does
@@ -54,7 +56,7 @@ class Outbox:
 
         def decide(change: Change) -> Round:
             rights.require_inside(change.actor, "take from the outbox")
-            ref = assistant or (change.actor.assistant if change.actor else None)
+            ref = id_of(assistant) or (change.actor.assistant if change.actor else None)
             reach = self._context.reach(change.state)
             carrier.assistant_id = assistant_id = assistant_filter(change.state, ref, reach)
             if assistant_id in change.state.assistants:
@@ -76,13 +78,13 @@ class Outbox:
             self._store.root.touch_stamp(self._store.now().timestamp(), "take")
         return delivery
 
-    def answer(self, run: str, text: str, *, usage: UsageLike | None = None) -> RunView:
+    def answer(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
         """Close a taken run with its answer. After its outcome, the answer is kept as `late`."""
-        return self._report(run, Answer(text, checked_usage(usage)))
+        return self._report(id_of(run), Answer(text, checked_usage(usage)))
 
-    def fail(self, run: str, text: str, *, usage: UsageLike | None = None) -> RunView:
+    def fail(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
         """Close a taken run as `failed`, with what went wrong."""
-        return self._report(run, Ended("failed", "reported", text, checked_usage(usage)))
+        return self._report(id_of(run), Ended("failed", "reported", text, checked_usage(usage)))
 
     def _report(self, run_id: str, receipt: Answer | Ended) -> RunView:
         with self._store.read() as (state, _):

@@ -10,6 +10,16 @@ from pactive_core.errors import InvalidValue, PactiveError
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Clock, Listener, Store
 from pactive_core.model.slices.event import Actor
+from pactive_core.runtime.arguments import (
+    AssistantRef,
+    Path,
+    RunRef,
+    SessionRef,
+    TaskRef,
+    checked,
+    checks_arguments,
+    id_of,
+)
 from pactive_core.runtime.context import Context, usual_assistant
 
 if TYPE_CHECKING:
@@ -34,7 +44,7 @@ if TYPE_CHECKING:
     from pactive_core.runtime.messages import Sent
     from pactive_core.runtime.notify import Notify
     from pactive_core.runtime.outbox import Outbox
-    from pactive_core.runtime.planning import Export, Path
+    from pactive_core.runtime.planning import Export
     from pactive_core.runtime.runs import Runs
     from pactive_core.runtime.service.service import Service
     from pactive_core.runtime.sessions import Sessions
@@ -45,6 +55,7 @@ if TYPE_CHECKING:
     from pactive_core.runtime.tools import Tools
 
 
+@checks_arguments
 class Pactive:
     """One state root. Threads may share it, and it sees what other processes write.
 
@@ -53,6 +64,7 @@ class Pactive:
     each event that this object appends, once it is on disk, on the thread that appended it.
     """
 
+    @checked
     def __init__(
         self,
         state_dir: str | os.PathLike[str] | None = None,
@@ -204,21 +216,28 @@ class Pactive:
     def as_agent(
         self,
         *,
-        run_id: str | None = None,
-        session_id: str | None = None,
-        assistant: str | None = None,
+        run_id: RunRef | None = None,
+        session_id: SessionRef | None = None,
+        assistant: AssistantRef | None = None,
     ) -> Pactive:
         """The same state root with an agent's rights, for the tools that a model calls.
 
         Give `run_id` in a turn that pactive started.
         """
-        agent = Actor("agent", assistant or usual_assistant(), run_id, session_id)
+        agent = Actor(
+            "agent", id_of(assistant) or usual_assistant(), id_of(run_id), id_of(session_id)
+        )
         twin = Pactive.__new__(Pactive)
         twin._context = self._context.acting_as(agent)
         return twin
 
     def send(
-        self, to: str, text: str, *, from_: str | None = None, check_every: Duration | None = None
+        self,
+        to: AssistantRef | SessionRef,
+        text: str,
+        *,
+        from_: AssistantRef | None = None,
+        check_every: Duration | None = None,
     ) -> Sent:
         """Send a message to an assistant or a session. The answer goes to `from_` as a note.
 
@@ -226,13 +245,13 @@ class Pactive:
         """
         from pactive_core.runtime.messages import send
 
-        return send(self._context, to, text, from_, check_every)
+        return send(self._context, id_of(to), text, id_of(from_), check_every)
 
-    def tick(self, assistant: str | None = None, *, dry_run: bool = False) -> Tick:
+    def tick(self, assistant: AssistantRef | None = None, *, dry_run: bool = False) -> Tick:
         """Run one round, then carry the runs that were open until each is done or held."""
         from pactive_core.runtime import ticking
 
-        return (ticking.rehearse if dry_run else ticking.tick)(self._context, assistant)
+        return (ticking.rehearse if dry_run else ticking.tick)(self._context, id_of(assistant))
 
     def daemon(self, on_fault: Callable[[PactiveError], object] = lambda fault: None) -> Daemon:
         """The tick's round in a loop, once you call its `run`, and until you call its `stop`."""
@@ -310,11 +329,11 @@ class Pactive:
 
         return planning.usage(self._context, since)
 
-    def why(self, id: str) -> Why:
+    def why(self, id: TaskRef | RunRef | AssistantRef) -> Why:
         """What holds a task, a run or an assistant now, and its last run step by step."""
         from pactive_core.runtime.explaining import why
 
-        return why(self._context, id)
+        return why(self._context, id_of(id))
 
     def status(self) -> Health:
         from pactive_core.runtime.diagnosis import status

@@ -1,6 +1,5 @@
 """`Pactive.plan`, `apply`, `export`, `forecast` and `usage`."""
 
-import os
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from itertools import islice
@@ -14,13 +13,12 @@ from pactive_core.model.durations import DAY, Duration, whole_seconds
 from pactive_core.model.record import View
 from pactive_core.model.spending import PastTurn, Spending, spending, turn_in
 from pactive_core.model.when import When, parse_since
+from pactive_core.runtime.arguments import Path
 from pactive_core.runtime.context import Context
 
 if TYPE_CHECKING:
     from pactive_core.model.declared.plan import FilePlan
     from pactive_core.model.forecast import Forecast
-
-Path = str | os.PathLike[str]
 
 LONGEST_FORECAST = 366 * DAY
 _RUNS_LEARNED_FROM = 1000

@@ -33,6 +33,7 @@ from pactive_core.model.views import RunState, RunView, run_view
 from pactive_core.model.waiting import AWAITING_SESSION, SESSION_PATIENCE, reason_now
 from pactive_core.model.when import When, parse_since
 from pactive_core.runtime import past
+from pactive_core.runtime.arguments import AssistantRef, RunRef, TaskRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 
 _OUTCOMES = get_args(Status)
@@ -40,6 +41,7 @@ _STATUSES = (*_OUTCOMES, *get_args(RunState))
 _AGENTS_OWN_REASONS = ("model-error", "cut-off", "reported")
 
 
+@checks_arguments
 class Runs:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -48,13 +50,14 @@ class Runs:
     def list(
         self,
         *,
-        assistant: str | None = None,
-        task: str | None = None,
+        assistant: AssistantRef | None = None,
+        task: TaskRef | None = None,
         status: str | None = None,
         since: When | None = None,
         limit: int | None = 20,
     ) -> builtins.list[RunView]:
         """Newest first. `status` is an outcome's status, `waiting`, `in-flight` or `closed`."""
+        assistant, task = id_of(assistant), id_of(task)
         wanted = status and tidy(status).lower()
         if wanted is not None and wanted not in _STATUSES:
             raise InvalidValue(f"{status!r} is no status", f"Choose from {', '.join(_STATUSES)}.")
@@ -83,12 +86,12 @@ class Runs:
             matching = (view for view in views if wanted in (None, view.status, view.state))
             return [self._whole(replace(view, steps=())) for view in islice(matching, limit)]
 
-    def get(self, run: str) -> RunView:
+    def get(self, run: RunRef) -> RunView:
         """One run, with its steps."""
         with self._store.read() as (state, now):
-            return self.view_in(state, now, run)
+            return self.view_in(state, now, id_of(run))
 
-    def wait(self, run: str) -> RunView:
+    def wait(self, run: RunRef) -> RunView:
         """A run by hand, once it has closed or is held. Another process may be carrying it."""
         from pactive_core.ledger.watch import Watch
 
@@ -98,7 +101,7 @@ class Runs:
             while True:
                 watch.mark()
                 with self._store.read() as (state, now):
-                    view = self._with_hold(state, now, self.view_in(state, now, run))
+                    view = self._with_hold(state, now, self.view_in(state, now, id_of(run)))
                     is_carried = self._is_carried(state, now, view.id)
                     if self._is_tested(state, view.id):
                         is_carried, patience = True, time.monotonic() + SESSION_PATIENCE.seconds
@@ -145,12 +148,12 @@ class Runs:
         rights.require_sight(self._context.actor_in(state), trigger.room)
         return self._whole(run_view(state, trigger, now, steps))
 
-    def retry(self, run: str) -> RunView:
+    def retry(self, run: RunRef) -> RunView:
         """Send a closed run's prompt again, as a new run that waits for the next tick."""
         rights.require_person(self._context.actor, "retry a run")
 
         def decide(change: Change) -> RunView:
-            closed, steps = past.run(self._store.history, run)
+            closed, steps = past.run(self._store.history, id_of(run))
             ended = closed.task_id and closed.task_id not in change.state.tasks
             last = (
                 past.last_definition(self._store.history, closed.task_id or "") if ended else None
@@ -161,8 +164,10 @@ class Runs:
 
         return self._context.change(decide)
 
-    def cancel(self, run: str) -> RunView:
+    def cancel(self, run: RunRef) -> RunView:
         """Stop that run, and what it started. Its task goes on."""
+
+        run = id_of(run)
 
         def decide(change: Change) -> tuple[Claimed | None, Reserved | None]:
             found = change.state.runs.get(name_key(run))

@@ -27,6 +27,7 @@ from pactive_core.model.slices.runs import Custody as CustodyKind
 from pactive_core.model.turn import Stop, Turn
 from pactive_core.model.wake import next_wake
 from pactive_core.runtime import chores, orphans, reporting
+from pactive_core.runtime.arguments import RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context, usual_assistant
 from pactive_core.runtime.late_usage import uncounted
 from pactive_core.runtime.metering import Meter
@@ -56,6 +57,7 @@ class Flight(NamedTuple):
             self.custody.end()
 
 
+@checks_arguments
 class Session:
     """Tell it what happens in the conversation, and ask it for what to say.
 
@@ -197,33 +199,33 @@ class Session:
     def seconds_to_wake(self) -> float:
         return max(0, (self.wake_at - self._store.now()).total_seconds()) if self.wake_at else 30
 
-    def answer(self, run: str, text: str, *, usage: UsageLike | None = None) -> None:
+    def answer(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> None:
         """The whole turn at once: it arrived, this is its answer, and it is over."""
         with self._mutex:
-            self._turn(run)
+            self._turn(id_of(run))
             self._land(receipts.Answer(text, receipts.checked_usage(usage)))
             self._change(sessions.settled)
 
-    def fail(self, run: str, text: str, *, usage: UsageLike | None = None) -> None:
+    def fail(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> None:
         with self._mutex:
-            self._turn(run)
+            self._turn(id_of(run))
             self._land(Ended("failed", "reported", text, receipts.checked_usage(usage)))
             self._change(sessions.settled)
 
-    def refused(self, run: str, reason: Refusal = "busy") -> None:
+    def refused(self, run: RunRef, reason: Refusal = "busy") -> None:
         """At the last moment the session was not free, and nothing was sent."""
         with self._mutex:
-            self._turn(run)
+            self._turn(id_of(run))
             self._land(NotSent("the session was not free at the moment of sending", reason))
 
-    def sent(self, run: str) -> None:
+    def sent(self, run: RunRef) -> None:
         """The host took the prompt, so the next turn to settle is that prompt's."""
-        self._turn(run).sent = True
+        self._turn(id_of(run)).sent = True
 
-    def arrived(self, run: str) -> None:
+    def arrived(self, run: RunRef) -> None:
         """The prompt is in the conversation."""
         with self._mutex:
-            turn = self._turn(run)
+            turn = self._turn(id_of(run))
             self._report(Arrived())
             turn.arrived = True
 

@@ -19,6 +19,7 @@ from pactive_core.model.record import View
 from pactive_core.model.slices import sessions as slice_
 from pactive_core.model.state import State
 from pactive_core.model.text import checked_text
+from pactive_core.runtime.arguments import AssistantRef, SessionRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context, usual_assistant
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class SessionView(Idleness, frozen=True):
     pane: str | None
 
 
+@checks_arguments
 class Sessions:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -58,7 +60,7 @@ class Sessions:
         *,
         host: str = "python",
         cwd: str | os.PathLike[str] | None = None,
-        assistant: str | None = None,
+        assistant: AssistantRef | None = None,
     ) -> Session:
         """Serve a conversation with a person, until it is closed or this process ends.
 
@@ -68,7 +70,7 @@ class Sessions:
         """
         from pactive_core.runtime.session import Session
 
-        return Session(self._context, *self._about(id, host, cwd, assistant)).open()
+        return Session(self._context, *self._about(id, host, cwd, id_of(assistant))).open()
 
     def open_for_process(self, pid: int, id: str, *, host: str, cwd: str) -> ForeignSession:
         """For hooks: the conversation of that process, which is open while the process lives."""
@@ -117,12 +119,12 @@ class Sessions:
             assistant or os.environ.get("PACTIVE_ASSISTANT") or None,
         )
 
-    def list(self, assistant: str | None = None) -> builtins.list[SessionView]:
+    def list(self, assistant: AssistantRef | None = None) -> builtins.list[SessionView]:
         """The open sessions, the one that a person used last first."""
         self._context.require_inside("list the sessions")
         with self._context.store.read() as (state, now):
             reach = self._context.reach(state)
-            wanted = readable_filter(state, assistant, reach)
+            wanted = readable_filter(state, id_of(assistant), reach)
             return [
                 SessionView(
                     **msgspec.structs.asdict(self._idleness(state, now, each)),
@@ -138,10 +140,10 @@ class Sessions:
                 if wanted in (None, each.assistant_id) and reach.reads(each.assistant_id)
             ]
 
-    def idleness(self, session: str | None = None) -> Idleness:
+    def idleness(self, session: SessionRef | None = None) -> Idleness:
         """Whether that session is idle, and if not, the first reason why."""
         with self._context.store.read() as (state, now):
-            return self._idleness(state, now, state.sessions.get(session or ""))
+            return self._idleness(state, now, state.sessions.get(id_of(session) or ""))
 
     def _idleness(self, state: State, now: datetime, session: slice_.Session | None) -> Idleness:
         assistant = find_assistant(state, session.assistant_id if session else usual_assistant())

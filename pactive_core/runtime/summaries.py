@@ -10,6 +10,7 @@ from pactive_core.model.record import View
 from pactive_core.model.slices.memory import FOCUS, SummarySet
 from pactive_core.model.state import State
 from pactive_core.model.text import checked_number
+from pactive_core.runtime.arguments import AssistantRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 
 
@@ -28,15 +29,16 @@ class Summary(View, frozen=True):
     warnings: tuple[str, ...] = ()
 
 
+@checks_arguments
 class Summaries:
     """A `thread` is `assistant`, `task:TASK`, `peer:ASSISTANT` or `room:SOURCE/ROOM`."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def show(self, *, thread: str | None = None, assistant: str | None = None) -> Summary:
+    def show(self, *, thread: str | None = None, assistant: AssistantRef | None = None) -> Summary:
         with self._context.store.read() as (state, _):
-            return _current(state, *self._to_read(state, assistant, thread))
+            return _current(state, *self._to_read(state, id_of(assistant), thread))
 
     def set(
         self,
@@ -46,14 +48,14 @@ class Summaries:
         title: str | None = None,
         covers: int | None = None,
         if_rev: int | None = None,
-        assistant: str | None = None,
+        assistant: AssistantRef | None = None,
     ) -> Summary:
         """With `if_rev`, only if that is still its rev. It `covers` all so far, unless given."""
 
         def decide(change: Change) -> Summary:
             state = change.state
             rights.require_allowed(state, change.actor, "memory")
-            owner = self._context.assignee(change, assistant)
+            owner = self._context.assignee(change, id_of(assistant))
             key = threads.thread_named(state, change.actor, thread, owner)
             return _view(
                 state, keeping.set_summary(change, owner, key, text, title, covers, if_rev)
@@ -62,40 +64,47 @@ class Summaries:
         return self._context.change(decide)
 
     def log(
-        self, *, thread: str | None = None, assistant: str | None = None, limit: int = 20
+        self, *, thread: str | None = None, assistant: AssistantRef | None = None, limit: int = 20
     ) -> builtins.list[Summary]:
         """Its revisions, newest first."""
         with self._context.store.read() as (state, _):
-            return _log(self._context, state, *self._to_read(state, assistant, thread), limit)
+            return _log(
+                self._context, state, *self._to_read(state, id_of(assistant), thread), limit
+            )
 
     def _to_read(self, state: State, assistant: str | None, thread: str | None) -> tuple[str, str]:
         owner = self._context.assistant_id(state, assistant)
         return owner, threads.thread_named(state, self._context.actor_in(state), thread, owner)
 
 
+@checks_arguments
 class Focus:
     """The paragraph by which deciders judge what matters to an assistant."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def show(self, *, assistant: str | None = None) -> Summary:
+    def show(self, *, assistant: AssistantRef | None = None) -> Summary:
         with self._context.store.read() as (state, _):
-            return _current(state, self._to_read(state, assistant), FOCUS)
+            return _current(state, self._to_read(state, id_of(assistant)), FOCUS)
 
-    def set(self, text: str, *, if_rev: int | None = None, assistant: str | None = None) -> Summary:
+    def set(
+        self, text: str, *, if_rev: int | None = None, assistant: AssistantRef | None = None
+    ) -> Summary:
         def decide(change: Change) -> Summary:
             rights.require_allowed(change.state, change.actor, "focus")
-            owner = self._context.assignee(change, assistant)
+            owner = self._context.assignee(change, id_of(assistant))
             return _view(
                 change.state, keeping.set_summary(change, owner, FOCUS, text, if_rev=if_rev)
             )
 
         return self._context.change(decide)
 
-    def log(self, *, assistant: str | None = None, limit: int = 20) -> builtins.list[Summary]:
+    def log(
+        self, *, assistant: AssistantRef | None = None, limit: int = 20
+    ) -> builtins.list[Summary]:
         with self._context.store.read() as (state, _):
-            return _log(self._context, state, self._to_read(state, assistant), FOCUS, limit)
+            return _log(self._context, state, self._to_read(state, id_of(assistant)), FOCUS, limit)
 
     def _to_read(self, state: State, assistant: str | None) -> str:
         rights.require_allowed(state, self._context.actor_in(state), "focus")

@@ -17,10 +17,17 @@ from pactive_core.model.reach import EVERYTHING
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.views import TaskView, task_view
 from pactive_core.model.waiting import AWAITING_SESSION, likeness, reason_now
+from pactive_core.runtime.arguments import (
+    AssistantRef,
+    Command,
+    Path,
+    TaskRef,
+    checks_arguments,
+    id_of,
+)
 from pactive_core.runtime.context import Context
 
 if TYPE_CHECKING:
-    import os
     from collections.abc import Callable, Sequence
     from datetime import datetime
 
@@ -33,12 +40,10 @@ if TYPE_CHECKING:
     from pactive_core.model.views import RunView
     from pactive_core.model.when import When
 
-    Command = str | Sequence[str]
-    Path = str | os.PathLike[str]
 
-
+@checks_arguments
 class Tasks:
-    """A `task` argument is a task's id or its name."""
+    """A `task` argument is a task's id, its name or its `TaskView`."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -48,12 +53,12 @@ class Tasks:
         prompt: str,
         when: When,
         *,
-        assistant: str | None = None,
+        assistant: AssistantRef | None = None,
         name: str | None = None,
         tz: str | None = None,
         grace: Duration | None = None,
         until: When | None = None,
-        times: int | None = None,
+        times: int | str | None = None,
         timeout: Duration | None = None,
         priority: int = 0,
         urgent: bool = False,
@@ -61,7 +66,7 @@ class Tasks:
         done: Command | None = None,
         cwd: Path | None = None,
         env_file: Path | None = None,
-        retries: int = 0,
+        retries: int | str = 0,
         expect: Duration | None = None,
         outbound: bool = False,
         confirm: bool = False,
@@ -92,7 +97,7 @@ class Tasks:
         )
 
         def decide(change: Change) -> TaskView:
-            ref = self._context.assignee(change, assistant)
+            ref = self._context.assignee(change, id_of(assistant))
             old = scheduling.namesake(change.state, ref, name)
             before = old.spec if old else None
             task = scheduling.schedule(
@@ -109,7 +114,7 @@ class Tasks:
 
     def edit(
         self,
-        task: str,
+        task: TaskRef,
         *,
         prompt: str | None = None,
         when: When | None = None,
@@ -117,7 +122,7 @@ class Tasks:
         name: str | UnsetType | None = UNSET,
         grace: Duration | UnsetType | None = UNSET,
         until: When | UnsetType | None = UNSET,
-        times: int | UnsetType | None = UNSET,
+        times: int | str | UnsetType | None = UNSET,
         timeout: Duration | UnsetType | None = UNSET,
         priority: int | UnsetType = UNSET,
         urgent: bool | UnsetType = UNSET,
@@ -125,7 +130,7 @@ class Tasks:
         done: Command | UnsetType | None = UNSET,
         cwd: Path | None = None,
         env_file: Path | None = None,
-        retries: int | UnsetType | None = UNSET,
+        retries: int | str | UnsetType | None = UNSET,
         expect: Duration | UnsetType | None = UNSET,
         outbound: bool | UnsetType = UNSET,
         confirm: bool = False,
@@ -153,17 +158,17 @@ class Tasks:
 
         def decide(change: Change) -> TaskView:
             edited = scheduling.edit(
-                change, task, prompt, when, tz, options, self._context.chain_of(change)
+                change, id_of(task), prompt, when, tz, options, self._context.chain_of(change)
             )
             return self._with_cautions(change, edited, warnings)
 
         return self._context.change(decide)
 
-    def list(self, assistant: str | None = None) -> builtins.list[TaskView]:
+    def list(self, assistant: AssistantRef | None = None) -> builtins.list[TaskView]:
         """The live tasks, in the order in which they were made."""
         with self._context.store.read() as (state, now):
             reach = self._context.reach(state)
-            tasks = state.tasks_of(readable_filter(state, assistant, reach))
+            tasks = state.tasks_of(readable_filter(state, id_of(assistant), reach))
             if reach is not EVERYTHING:
                 tasks = [task for task in tasks if reach.reads(task.assistant_id)]
             if room := rights.confined_to(self._context.actor_in(state)):
@@ -171,60 +176,60 @@ class Tasks:
             hold_of = self._holds(state, now)
             return [task_view(state, task, now, (), hold_of) for task in tasks]
 
-    def get(self, task: str) -> TaskView:
+    def get(self, task: TaskRef) -> TaskView:
         with self._context.store.read() as (state, now):
             actor, reach = self._context.actor_in(state), self._context.reach(state)
-            found = task_named(state, task, actor.assistant, reach)
+            found = task_named(state, id_of(task), actor.assistant, reach)
             reach.require_reads(found.assistant_id)
             rights.require_sight(actor, found.spec.room)
             return task_view(state, found, now, (), self._holds(state, now))
 
-    def cancel(self, task: str) -> TaskView:
+    def cancel(self, task: TaskRef) -> TaskView:
         """End the task and close its waiting run. A run in flight finishes and is recorded."""
         from pactive_core.model import scheduling
 
         def decide(change: Change) -> TaskView:
-            cancelled = scheduling.cancel(change, task)
+            cancelled = scheduling.cancel(change, id_of(task))
             return task_view(change.state, cancelled, change.now)
 
         return self._context.change(decide)
 
-    def approve(self, task: str, *, confirm: bool = False) -> TaskView:
+    def approve(self, task: TaskRef, *, confirm: bool = False) -> TaskView:
         """Let a recurring task that an agent proposed run."""
         from pactive_core.model import scheduling
 
         def decide(change: Change) -> TaskView:
-            return self._with_cautions(change, scheduling.approve(change, task))
+            return self._with_cautions(change, scheduling.approve(change, id_of(task)))
 
         return self._context.confirmed(decide, confirm, "approve a task")
 
-    def pause(self, task: str) -> TaskView:
+    def pause(self, task: TaskRef) -> TaskView:
         from pactive_core.model import pausing
 
         def decide(change: Change) -> TaskView:
-            found = rights.task_to_change(change, task)
+            found = rights.task_to_change(change, id_of(task))
             pausing.pause(change, found.assistant_id, found.id)
             return task_view(change.state, found, change.now)
 
         return self._context.change(decide)
 
-    def resume(self, task: str) -> TaskView:
+    def resume(self, task: TaskRef) -> TaskView:
         """Go on from the next occurrence, and forget any back-off."""
         from pactive_core.model import pausing
 
         def decide(change: Change) -> TaskView:
-            found = rights.task_to_change(change, task)
+            found = rights.task_to_change(change, id_of(task))
             pausing.resume(change, found.assistant_id, found.id)
             return self._with_cautions(change, found)
 
         return self._context.change(decide)
 
-    def run(self, task: str) -> RunView:
+    def run(self, task: TaskRef) -> RunView:
         """Run the task now and wait for it. Only a pause or a limit holds it back."""
         from pactive_core.runtime.runs import Runs
         from pactive_core.runtime.ticking import run_by_hand
 
-        return Runs(self._context).wait(run_by_hand(self._context, task))
+        return Runs(self._context).wait(run_by_hand(self._context, id_of(task)))
 
     def _holds(self, state: State, now: datetime) -> Callable[[Run], Hold]:
         """Return a function that says why a run waits, asking once for runs that are alike."""

@@ -133,7 +133,7 @@ def test_a_task_takes_the_configured_zone_unless_given_its_own(p):
         ("every 1h", {"grace": "-1m"}, "negative"),
         ("every 1h", {"timeout": "0s"}, "--timeout"),
         ("every 1h", {"timeout": "8d"}, "--timeout"),
-        ("every 1h", {"priority": 1.5}, "--priority"),
+        ("every 1h", {"priority": 1.5}, "`priority` takes a whole number"),
         ("every 1h", {"name": ""}, "empty"),
     ],
 )

@@ -18,6 +18,7 @@ from pactive_core.model.lookup import source_named
 from pactive_core.model.record import View
 from pactive_core.model.slices.inbox import Source
 from pactive_core.model.text import command_line, counted
+from pactive_core.runtime.arguments import SourceRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 
 BATCH_BYTES = 1024 * 1024
@@ -36,6 +37,7 @@ class Intake(View, frozen=True):
     """Of each event or bad line, in order."""
 
 
+@checks_arguments
 class Inbox:
     """What is accepted is on disk. If any event is refused, `EventsRefused` has the `intake`."""
 
@@ -44,7 +46,7 @@ class Inbox:
 
     def put(
         self,
-        source: str,
+        source: SourceRef,
         text: str,
         *,
         id: str | int | None = None,
@@ -53,17 +55,19 @@ class Inbox:
         mention: bool = False,
     ) -> Intake:
         event = {"text": text, "id": id, "sender": sender, "room": room, "mention": mention}
-        return self.put_many(source, [event])
+        return self.put_many(id_of(source), [event])
 
-    def put_many(self, source: str, events: Iterable[Mapping[str, object]]) -> Intake:
+    def put_many(self, source: SourceRef, events: Iterable[Mapping[str, object]]) -> Intake:
         """Each has the keys of `put`. If one is malformed, none is taken."""
+        source = id_of(source)
         arrivals, fates = iter([arrival(each) for each in events]), list[Fate]()
         while batch := list(islice(arrivals, _BATCH_EVENTS)):
             fates += take(self._context, source, batch)
         return self._result(source, fates)
 
-    def put_lines(self, source: str, fd: int) -> Intake:
+    def put_lines(self, source: SourceRef, fd: int) -> Intake:
         """Take JSON lines from a descriptor as they come, until it ends. Bad lines stop nothing."""
+        source = id_of(source)
         rights.require_person(self._context.actor, "put events into the inbox")
         self._result(source, [])
         lines, fates, faults = Lines(), list[Fate](), list[InvalidValue]()

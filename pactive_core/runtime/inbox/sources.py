@@ -19,6 +19,7 @@ from pactive_core.model.slices.inbox import RoomRules, Source
 from pactive_core.model.state import State
 from pactive_core.model.text import command_line
 from pactive_core.runtime import stored_commands
+from pactive_core.runtime.arguments import AssistantRef, SourceRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.inbox.listener_health import ListenerHealth, health_of
 
@@ -35,7 +36,7 @@ class SourceOptions(RoomOptions, total=False):
     senders: Iterable[str]
     owner_rooms: Iterable[str]
     allow: Iterable[str]
-    max_waiting: int
+    max_waiting: int | str
     listen: str | Sequence[str] | None
     decider: str | Sequence[str] | None
     reply: str | Sequence[str] | None
@@ -57,7 +58,7 @@ class SourceView(View, frozen=True, kw_only=True):
     owner_rooms: tuple[str, ...]
     senders: tuple[str, ...]
     allow: tuple[str, ...]
-    max_waiting: int
+    max_waiting: int | str
     listen: StoredCommand | None
     decider: StoredCommand | None
     reply: StoredCommand | None
@@ -73,6 +74,7 @@ class SourceView(View, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
 
 
+@checks_arguments
 class Sources:
     """A `source` argument is a source's name or its id."""
 
@@ -83,11 +85,12 @@ class Sources:
         self,
         name: str,
         *,
-        assistant: str | None = None,
+        assistant: AssistantRef | None = None,
         confirm: bool = False,
         **options: Unpack[SourceOptions],
     ) -> SourceView:
         """With no `assistant` it is unbound, and refuses events."""
+        assistant = id_of(assistant)
         fields, warnings = _stored(self._context, options)
 
         def add(change: Change) -> Source:
@@ -97,47 +100,54 @@ class Sources:
         return self._change(add, confirm, warnings)
 
     def edit(
-        self, source: str, *, confirm: bool = False, **options: Unpack[SourceOptions]
+        self, source: SourceRef, *, confirm: bool = False, **options: Unpack[SourceOptions]
     ) -> SourceView:
         """Change only what is given. None removes a command, and a list replaces the old one."""
         fields, warnings = _stored(self._context, options)
-        return self._edit(source, lambda change: fields, confirm, warnings)
+        return self._edit(id_of(source), lambda change: fields, confirm, warnings)
 
     def room(
-        self, source: str, room: str, *, confirm: bool = False, **rules: Unpack[RoomOptions]
+        self, source: SourceRef, room: str, *, confirm: bool = False, **rules: Unpack[RoomOptions]
     ) -> SourceView:
         """Give one room rules of its own. With none, it follows its source again."""
         _require_known(rules, RoomOptions.__optional_keys__)
         return self._change(
-            lambda c: sources.set_room(c, source_named(c.state, source), room, rules), confirm
+            lambda c: sources.set_room(c, source_named(c.state, id_of(source)), room, rules),
+            confirm,
         )
 
-    def bind(self, source: str, assistant: str, *, confirm: bool = False) -> SourceView:
+    def bind(
+        self, source: SourceRef, assistant: AssistantRef, *, confirm: bool = False
+    ) -> SourceView:
         """Runs that wait already stay with the assistant that they have."""
-        return self._edit(source, lambda c: {"assistant_id": assignee(c, assistant).id}, confirm)
+        return self._edit(
+            id_of(source), lambda c: {"assistant_id": assignee(c, id_of(assistant)).id}, confirm
+        )
 
-    def unbind(self, source: str, *, confirm: bool = False) -> SourceView:
-        return self._edit(source, lambda change: {"assistant_id": None}, confirm)
+    def unbind(self, source: SourceRef, *, confirm: bool = False) -> SourceView:
+        return self._edit(id_of(source), lambda change: {"assistant_id": None}, confirm)
 
-    def pause(self, source: str, *, confirm: bool = False) -> SourceView:
+    def pause(self, source: SourceRef, *, confirm: bool = False) -> SourceView:
         """It refuses events, its listener is stopped, and its waiting runs are held."""
-        return self._edit(source, lambda change: {"paused": True}, confirm)
+        return self._edit(id_of(source), lambda change: {"paused": True}, confirm)
 
-    def resume(self, source: str, *, confirm: bool = False) -> SourceView:
-        return self._edit(source, lambda change: {"paused": False}, confirm)
+    def resume(self, source: SourceRef, *, confirm: bool = False) -> SourceView:
+        return self._edit(id_of(source), lambda change: {"paused": False}, confirm)
 
-    def removal(self, source: str) -> Removal:
+    def removal(self, source: SourceRef) -> Removal:
         """What `remove` would take with it."""
         rights.require_person(self._context.actor, "remove a source", needs_confirm=True)
         with self._context.store.read() as (state, _):
-            return sources.removal_of(state, source_named(state, source))
+            return sources.removal_of(state, source_named(state, id_of(source)))
 
-    def remove(self, source: str, *, plan_id: str | None = None, confirm: bool = False) -> Removal:
+    def remove(
+        self, source: SourceRef, *, plan_id: str | None = None, confirm: bool = False
+    ) -> Removal:
         """If anything goes with it, `plan_id` must be that of its `removal` as it is now."""
         rights.require_person(self._context.actor, "remove a source", needs_confirm=True)
 
         def decide(change: Change) -> Removal:
-            found = source_named(change.state, source)
+            found = source_named(change.state, id_of(source))
             removal = sources.removal_of(change.state, found)
             _require_seen(removal, plan_id, confirm)
             sources.remove(change, found)
@@ -150,10 +160,10 @@ class Sources:
         with self._context.store.read() as (state, _):
             return [self._view(state, source) for source in state.sources.values()]
 
-    def get(self, source: str) -> SourceView:
+    def get(self, source: SourceRef) -> SourceView:
         rights.require_person(self._context.actor, "see stored commands")
         with self._context.store.read() as (state, _):
-            return self._view(state, source_named(state, source))
+            return self._view(state, source_named(state, id_of(source)))
 
     def _edit(
         self,

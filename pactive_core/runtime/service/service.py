@@ -9,6 +9,7 @@ from pactive_core.errors import InvalidValue, ServiceError
 from pactive_core.ledger.root import Root, open_private
 from pactive_core.model import rights
 from pactive_core.model.record import View
+from pactive_core.runtime.arguments import checks_arguments
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.service.cron import Cron
 from pactive_core.runtime.service.launchd import Launchd
@@ -30,6 +31,7 @@ class ServiceView(View, frozen=True):
     """In a listing, what this version would write and the installed text lacks."""
 
 
+@checks_arguments
 class Service:
     """`kind` is `cron`, `systemd` or `launchd`: by default launchd on macOS, and else cron."""
 
