@@ -1,6 +1,10 @@
 """A plan shows each difference, and an apply drops nothing that the file did not make."""
 
+import sys
+
 import pytest
+
+from support import acp_agent
 
 OPS = "[assistants.ops]\nenabled = true\n[assistants.peer]\n"
 LONG = "Review the new commits, and then write a short report on each. " * 5
@@ -72,3 +76,12 @@ def test_the_summary_that_goes_with_a_task_is_named(p, apply):
     apply(job("x"))
     p.summaries.set("Half done", thread="task:job", assistant="ops")
     assert apply("").warnings == ("the summary of the task job of ops goes with it",)
+
+
+def test_the_conversation_that_ends_with_a_target_is_named(p, apply):
+    target = (
+        f'[assistants.ops.target]\nacp = ["{sys.executable}", "{acp_agent.__file__}", "resume"]\n'
+    )
+    apply(f"{target}continue = true\n{job('answer')}")
+    assert p.tasks.run("job").status == "ok"
+    assert "ops will not continue its conversation" in apply(target + job("answer")).warnings[0]
