@@ -65,7 +65,7 @@ def checked_label(text: str, what: str) -> str:
 def checked_text(text: str, what: str, limit: int = TEXT_BYTES) -> str:
     """The text itself, unchanged, if it can be stored."""
     if not isinstance(text, str):
-        raise InvalidValue(f"the {what} must be text, not {text!r:.80}")
+        raise InvalidValue(f"the {what} must be text, not {type(text).__name__}")
     try:
         size = len(text.encode())
     except UnicodeEncodeError:

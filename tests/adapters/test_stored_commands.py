@@ -172,3 +172,95 @@ def test_a_variable_that_is_not_utf8_is_refused_by_name(p, monkeypatch):
 
     with pytest.raises(InvalidValue, match="XDG_DATA_DIRS"):
         p.assistants.bind("default", command="true", confirm=True)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "curl -H 'Authorization: Bearer abc' https://ci.example",
+        "curl -H 'X-Api-Key: abc' https://ci.example",
+        "curl https://me:pw@ci.example",
+        "curl -s -u me:pw https://ci.example",
+        "agent --api-key abc",
+        "psql --password=abc",
+        "sh -c 'agent --token abc | tee log'",
+        "sh -c 'DB_PASS=abc agent'",
+        f"agent {KEY}",
+    ],
+)
+def test_a_command_with_a_login_in_it_is_refused(p, root, command):
+    with pytest.raises(InvalidValue, match="would be stored") as refusal:
+        p.assistants.bind("default", command=command, confirm=True)
+
+    assert "--env-file" in str(refusal.value)
+    assert not root.exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "psql --no-password app",
+        "psql --password -h db",
+        "docker login --password-stdin",
+        "agent --token-file /run/token --max-tokens 100",
+        """sh -c 'curl -H "Authorization: Bearer $TOKEN" -u "me:$PW" https://me:$PW@ci.example'""",
+        """sh -c 'agent --api-key "$KEY"'""",
+        "env SECRET_STORE=production agent",
+        "git fetch ssh://git@host:22/app",
+    ],
+)
+def test_a_command_that_only_speaks_of_a_login_is_taken(p, command):
+    assert p.assistants.bind("default", command=command, confirm=True).target
+
+
+def test_a_command_gets_the_shells_harmless_settings_and_bind_names_the_rest(
+    p, tmp_path, monkeypatch
+):
+    passed = {"ANTHROPIC_MODEL": "opus", "CLAUDE_CODE_USE_BEDROCK": "1", "TZ": "Asia/Tokyo"}
+    passed |= {"AWS_PROFILE": "work", "AWS_REGION": "eu-west-1", "SHELL": "/bin/zsh"}
+    passed |= {"NODE_EXTRA_CA_CERTS": "/ca.pem", "SSL_CERT_FILE": "/ca.pem", "TMPDIR": "/tmp"}
+    named = {"AWS_ACCESS_KEY_ID": "id", "KUBECONFIG": "/k", "SSH_AUTH_SOCK": "/tmp/agent.1"}
+    for name, value in (passed | named).items():
+        monkeypatch.setenv(name, value)
+
+    [warning] = p.assistants.bind("default", command="env", confirm=True).warnings
+    answer = p.tasks.run(p.tasks.schedule("go", "now").id).answer
+
+    got = dict(line.split("=", 1) for line in answer.splitlines())
+    assert {name: got[name] for name in passed | named if name in got} == passed
+    assert f": {', '.join(named)}." in warning
+
+
+def test_a_temporary_folder_that_has_gone_is_not_passed_on(p, tmp_path, monkeypatch):
+    (tmp_path / "login").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "login"))
+    bind_shell(p, tmp_path, "echo ${TMPDIR:-unset}")
+    (tmp_path / "login").rmdir()
+
+    assert p.tasks.run(p.tasks.schedule("go", "now").id).answer == "unset"
+
+
+def test_bind_and_doctor_name_the_lines_that_expect_a_shell(p, tmp_path):
+    lines = ["# tools", "PATH=$HOME/bin:$PATH", "DB_PASS=pa$word", "PS='$HOME'", "CONF=~/conf"]
+    lines += ['API_KEY="$(pass show key)"', "SSH_AUTH_SOCK=/tmp/ssh-gone/agent.1"]
+    (file := tmp_path / "env").write_text("\n".join(lines))
+
+    bound = p.assistants.bind("default", command="/bin/cat", env_file=file, confirm=True)
+
+    assert [warning.split()[1] for warning in bound.warnings] == ["2", "5", "6", "7"]
+    assert "Write PATH in full" in bound.warnings[0]
+    found = [each.detail for each in p.doctor().findings if each.reason == "env-file"]
+    assert found == [*bound.warnings]
+
+
+def test_doctor_reads_the_env_files_of_all_stored_commands(p, tmp_path):
+    files = [tmp_path / name for name in ("check", "notify", "reply")]
+    for file in files:
+        file.write_text("A=1\n")
+    p.tasks.schedule("x", "1h", check="true", env_file=files[0], confirm=True)
+    p.notify.set("true", env_file=files[1], confirm=True)
+    p.sources.add("chat", reply="true", env_file=files[2], confirm=True)
+    for file in files:
+        file.write_text("PATH=$HOME/bin:$PATH\n")
+
+    assert [each.reason for each in p.doctor().findings].count("env-file") == len(files)

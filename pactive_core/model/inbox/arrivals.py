@@ -29,7 +29,7 @@ def arrival(given: object) -> Arrival:
         raise InvalidValue('an event is an object with a "text"', _FORM)
     mention = given.get("mention")
     if mention not in (None, True, False):
-        raise InvalidValue(f'"mention" is true or false, not {mention!r:.80}', _FORM)
+        raise InvalidValue('"mention" is true or false', _FORM)
     return Arrival(
         checked_text(_mended(given["text"]), "event's text"),
         _label(given.get("id"), "event's id"),
