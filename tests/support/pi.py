@@ -115,3 +115,36 @@ class Rpc:
     def _read(self):
         for line in self.process.stdout:
             self.events.append(json.loads(line))
+
+
+def use_anthropic_format(cli, model, name):
+    """Pi's model gets this name and no prices, and its replies give their input tokens first."""
+    provider = {"baseUrl": model.url, "api": "anthropic-messages", "apiKey": "$SCRIPTED_API_KEY"}
+    providers = {"scripted": {**provider, "models": [{"id": name}]}}
+    (agent_folder(cli) / "models.json").write_text(json.dumps({"providers": providers}))
+    change_settings(cli, defaultModel=name)
+
+
+def compact_early(cli):
+    """Pi compacts as soon as there is anything to summarize."""
+    change_settings(cli, compaction={"reserveTokens": 127_950, "keepRecentTokens": 1})
+
+
+def with_delegating_tool(folder):
+    """Pi's arguments for a tool `delegate`, which reports usage in both ways that Pi offers."""
+    (file := folder / "delegate.mjs").write_text(_DELEGATE)
+    return "-e", str(file)
+
+
+_DELEGATE = """
+export default function (pi) {
+  const execute = async (_id, _args, _signal, _update, ctx) => {
+    const messages = [{ role: "user", content: "Dig deep", timestamp: 0 }];
+    const ask = async () => (await ctx.modelRegistry.complete(ctx.model, { messages })).usage;
+    pi.appendUsage({ kind: "subagent", provider: "scripted", model: "m", usage: await ask() });
+    return { content: [{ type: "text", text: "Dug" }], details: {}, usage: await ask() };
+  };
+  const parameters = { type: "object", properties: {} };
+  pi.registerTool({ name: "delegate", label: "d", description: "d", parameters, execute });
+}
+"""
