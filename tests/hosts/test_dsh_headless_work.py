@@ -37,15 +37,16 @@ def test_compaction_is_counted(model, host):
     looking = call("pactive_list")
     looking.text = "Looking. " * 2000
     model.on("Check it", looking, looking, lambda request: next(replies, say("Fine")))
+    model.on("compaction", say("A summary"))
 
     run = host.bind().run("Check it")
 
-    assert "compact" in str(model.requests[3].texts[-1]).lower()
+    assert model.turns("compaction")
     assert (run.status, run.usage.total_tokens) == ("ok", sum(model.billed))
 
 
 def test_a_step_that_was_retried_is_counted(model, host):
-    replies = iter([error(500), say("Second time lucky")])
+    replies = iter([error(429), say("Second time lucky")])
     model.on("Check it", lambda request: next(replies))
 
     run = host.bind().run("Check it")

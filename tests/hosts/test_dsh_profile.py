@@ -88,7 +88,7 @@ def test_dsh_works_on_without_its_bridge_and_says_so(root, cli, model, dsh, dsh_
 
 
 def test_the_start_command_that_install_prints_works_without_dsh_home(p, cli, dsh):
-    start = cli("install", "dsh", env={"DSH_HOME": None}).stdout.partition("Start it with: ")[2]
+    start = cli("install", "dsh", env={"DSH_HOME": None}).stderr.partition("Start it with: ")[2]
 
     web = dsh("sh", "-c", f'unset DSH_HOME; {start.strip()} "$@"', "sh")
 

@@ -80,12 +80,11 @@ def test_after_a_conversation_has_become_too_long_the_next_run_starts_a_new_one(
     def unless_too_long(request):
         return error(400, TOO_LONG) if "First job" in str(request.body) else say("Two")
 
-    model.on("First job", say("One"))
-    for marker in ("Second job", "Third job", "no tools"):
+    first = host.bind("--continue").run("First job")
+    for marker in ("First job", "Second job", "Third job", "no tools"):
         model.on(marker, unless_too_long)
-    host.bind("--continue")
 
-    first, second, third = (host.run(f"{nth} job") for nth in ("First", "Second", "Third"))
+    second, third = host.run("Second job"), host.run("Third job")
 
     assert (first.status, second.status, third.status) == ("ok", "failed", "ok")
     assert "the next run starts a new one" in second.detail

@@ -42,7 +42,19 @@ def ask(session, kinds):
     say(session, outcome.get("optionId", outcome["outcome"]))
 
 
+def report(session, name):
+    """Sends the updates in that file, if there is one. Returns what it has for the result."""
+    if not os.path.exists(name):
+        return {}
+    with open(name) as file:
+        script = json.load(file)
+    for change in script.get("updates", []):
+        send(method="session/update", params={"sessionId": session, "update": change})
+    return script.get("result", {})
+
+
 def turn(session, verb, *words):
+    more = report(session, "in-turn.json")
     say(session, "Hmm.", "agent_thought_chunk")
     if verb == "die":
         sys.exit("out of memory")
@@ -62,7 +74,7 @@ def turn(session, verb, *words):
             say("a-sub-agent", "Not the answer.")
         say(session, "All ")
         say(session, "done")
-    return {"stopReason": words[0] if verb == "stop" else "end_turn"}
+    return {"stopReason": words[0] if verb == "stop" else "end_turn", **more}
 
 
 def result_of(method, params):
@@ -74,6 +86,7 @@ def result_of(method, params):
         return {"sessionId": f"s-{os.getpid()}"}
     if method == "session/prompt":
         return turn(params["sessionId"], *params["prompt"][0]["text"].splitlines()[-1].split())
+    report(params.get("sessionId"), "on-opening.json")
     if method == "session/load":
         for _ in range(50):
             say(params["sessionId"], "An old question.", "user_message_chunk")

@@ -23,7 +23,7 @@ class Step:
     thinking: str = ""
     """Reasoning before the text. In Anthropic's format it is a block of its own."""
     stalls: bool = False
-    """Only its first event is sent, which in Anthropic's format has the input tokens."""
+    """For Anthropic's format: it stops after its first words, with only its input counted."""
 
 
 def say(text, **more):
@@ -156,15 +156,15 @@ class _Handler(BaseHTTPRequestHandler):
         events = list(speak(step, call_id, body["model"]))
         self.server.model.billed.append(INPUT_TOKENS + (0 if step.stalls else OUTPUT_TOKENS))
         if step.stalls:
-            self._stall(events[0])
+            self._stall("".join(events[:3]))
         else:
             self._send(200, "text/event-stream", "".join(events))
 
-    def _stall(self, event):
+    def _stall(self, text):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        self.wfile.write(event.encode())
+        self.wfile.write(text.encode())
         self.server.model._closing.wait()
 
     def _send(self, status, kind, text):
