@@ -54,9 +54,13 @@ AnyEvent = (
     | assistants.AssistantDescribed
     | notices.NotifySet
     | notices.Noticed
+    | notices.Notifying
     | notices.Notified
     | notices.NotifyFailed
     | notices.AlertDropped
+    | notices.Recovered
+    | notices.Relapsed
+    | notices.SuccessAwaited
     | sessions.SessionOpened
     | sessions.Prompted
     | sessions.Settled

@@ -179,3 +179,8 @@ def first_hold(ask: Ask) -> Hold | None:
         if until and until > ask.now:
             return Hold(reason, None if until is FOREVER else until)
     return None
+
+
+def is_lasting(hold: Hold) -> bool:
+    """Whether a guard's hold is worth a person's attention: a spent budget, or one with no end."""
+    return hold.retry_at is None or hold.reason in ("token-limit", "cost-limit")

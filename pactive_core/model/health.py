@@ -8,16 +8,17 @@ from typing import Literal, TypeVar
 
 from pactive_core.model import cautions
 from pactive_core.model.durations import DAY
-from pactive_core.model.guards import Ask, Hold, first_hold
+from pactive_core.model.expectations import expectation_of
+from pactive_core.model.guards import Ask, Hold, first_hold, is_lasting
 from pactive_core.model.inbox.intake import CHATTERS_SHARE, load_of
-from pactive_core.model.notices import label
+from pactive_core.model.notices import label, task_label
 from pactive_core.model.places import NO_TARGET, busy_lanes, origin_of, place_for, place_of
 from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import Assistant
+from pactive_core.model.slices.notices import owner_of
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.stamps import Stamps
 from pactive_core.model.state import State
-from pactive_core.model.supervision import success_due_by
 from pactive_core.model.text import command_line, counted
 from pactive_core.model.waiting import AWAITING_TICK, likeness, reason_now, task_likeness
 from pactive_core.model.why import in_words
@@ -79,26 +80,58 @@ def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Ite
         yield from _overdue(state, now)  # Until a round has run since, work may only just be free.
     yield from _holds(state, now)
     yield from _supervised(state, now)
+    yield from _notices(state)
     yield from _sources(state)
-    failing = {task.assistant_id for task in state.tasks.values() if task.failures}
     for assistant in state.assistants.values():
         for caution in cautions.about_budget(state, assistant):
             yield Finding("warn", "budget-not-enforced", caution)
-        if assistant.failed_at and (assistant.id in failing or now - assistant.failed_at < DAY):
-            detail = f"the last run of {assistant.name} failed, or its end is not known"
-            yield Finding("warn", "failing", detail, command_line("why", assistant.name))
+    yield from _failures(state, now)
+
+
+def _failures(state: State, now: datetime) -> Iterator[Finding]:
+    """Name each failing task until it succeeds. What has no live task is named for a day."""
+
+    def failing(which: str, ref: str) -> Finding:
+        detail = f"the last run of {which} failed, or its end is not known"
+        return Finding("warn", "failing", detail, command_line("why", ref))
+
+    named = set()
+    for task in state.tasks.values():
+        if task.is_failing:
+            named.add(task.assistant_id)
+            yield failing(label(state, task.assistant_id, task), task.id)
+    for task_id, ended in state.ended_failing.items():
+        if ended.assistant_id in state.assistants and now - ended.at < DAY:
+            named.add(ended.assistant_id)
+            yield failing(task_label(state, ended.assistant_id, task_id, ended.name), ended.run_id)
+    for assistant in state.assistants.values():
+        if assistant.id not in named and assistant.failed_at and now - assistant.failed_at < DAY:
+            yield failing(assistant.name, assistant.name)
 
 
 def _supervised(state: State, now: datetime) -> Iterator[Finding]:
     for task in state.tasks.values():
-        if (due := success_due_by(task)) and due < now and not state.is_paused(task):
+        if (expected := expectation_of(state, task, now)) and expected.overdue_at <= now:
             detail = (
                 f"{label(state, task.assistant_id, task)} has had no success in the time expected"
             )
             yield Finding("warn", "no-success", detail, command_line("why", task.id))
-    if stuck := sum(bool(notice.failures) for notice in state.notices.values()):
-        detail = f"the notify command fails, so {counted(stuck, 'notice')} did not go out"
-        yield Finding("fail", "notify-failing", detail, command_line("notify", "test"))
+
+
+def _notices(state: State) -> Iterator[Finding]:
+    def failing(assistant_id: str, detail: str) -> Finding:
+        owner = owner_of(state, assistant_id)
+        whose = ("--assistant", state.name_of(owner)) if owner else ()
+        return Finding("fail", "notify-failing", detail, command_line("notify", "test", *whose))
+
+    stuck = (notice.raised.assistant_id for notice in state.notices.values() if notice.failures)
+    for owner, number in Counter(owner_of(state, each) for each in stuck).items():
+        detail = f"the notify command fails, so {counted(number, 'notice')} did not go out"
+        yield failing(owner, detail)
+    for assistant_id, last in state.given_up.items():
+        fate = "may not have arrived, or not everywhere" if last.maybe_sent else "was given up"
+        notice = f"notice {last.notice_id} of {state.name_of(assistant_id)}"
+        yield failing(assistant_id, f"{notice} {fate}, and none has gone through since")
 
 
 def _sources(state: State) -> Iterator[Finding]:
@@ -122,6 +155,9 @@ def _sources(state: State) -> Iterator[Finding]:
             yield Finding("warn", "decider-down", detail, listing)
         if any(reply.failures for reply in source.replies.values()):
             yield Finding("fail", "reply-failing", f"the reply command of {name} fails", listing)
+        elif source.spec.reply and source.reply_fault is not None:
+            detail = f"the last reply of {name} was given up, or may not have been posted"
+            yield Finding("fail", "reply-failing", detail, command_line("source", "show", name))
 
 
 def _overdue(state: State, now: datetime) -> Iterator[Finding]:
@@ -180,7 +216,7 @@ def _each_hold(state: State, now: datetime) -> Iterator[tuple[Hold, str, Task | 
     )
     for ask, place, number in asks:
         hold = Hold("proposed") if ask.task and ask.task.spec.proposed else first_hold(ask)
-        if hold and (hold.retry_at is None or hold.reason in ("token-limit", "cost-limit")):
+        if hold and is_lasting(hold):
             yield hold, ask.assistant.id, ask.task, number
         if isinstance(place, Hold) and not (ask.task and ask.task.paused):
             yield place, ask.assistant.id, ask.task, number

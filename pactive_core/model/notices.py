@@ -1,13 +1,14 @@
 """What a closing run makes a person hear of, and when each notice is to be sent."""
 
 from collections.abc import Iterator
-from datetime import datetime
-from typing import Literal
+from datetime import datetime, timedelta
 
+from pactive_core.model import alerts
 from pactive_core.model.change import Change
-from pactive_core.model.guards import back_off
+from pactive_core.model.guards import Ask, back_off, quiet_hours
+from pactive_core.model.occurrences import LATE
 from pactive_core.model.quoting import quoted
-from pactive_core.model.slices.notices import Notice, Noticed, Notified, NotifyFailed
+from pactive_core.model.slices.notices import Notice, Noticed, Notified, NotifyFailed, Notifying
 from pactive_core.model.slices.runs import Outcome, Run
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
@@ -16,83 +17,63 @@ MOST_TRIES = 20
 """They span about three days."""
 
 _FIRST_WAIT_SECONDS = 30
+_CLEARED_BY_A_CHECK = {"check-error", "check-timeout", "grace"}
+"""A check that finds nothing to do shows that the check works, and no more than that."""
 
 
 def label(state: State, assistant_id: str, task: Task | None, run: Run | None = None) -> str:
     """Names the assistant and the task, for someone who has only this notice."""
-    name = state.name_of(assistant_id)
     if task:
-        return (
-            f"{name}, task {quoted(task.spec.name)} ({task.id})"
-            if task.spec.name
-            else f"{name}, task {task.id}"
-        )
-    return (
-        f"{name}, {f'task {run.task_id}' if run.task_id else run.trigger.source}" if run else name
-    )
+        return task_label(state, assistant_id, task.id, task.spec.name)
+    if run and run.task_id:
+        return task_label(state, assistant_id, run.task_id, None)
+    name = state.name_of(assistant_id)
+    return f"{name}, {run.trigger.source}" if run else name
 
 
-def alert(
-    change: Change, assistant_id: str, subject: str, about: str, reason: str | None, what: str
-) -> None:
-    _raise(
-        change,
-        assistant_id,
-        "alert",
-        about,
-        f"ALERT {about}: {what}",
-        subject=subject,
-        reason=reason,
-    )
-
-
-def all_clear(change: Change, raised: Noticed, what: str) -> None:
-    text = f"All clear, {raised.about}: {what}"
-    _raise(change, raised.assistant_id, "all-clear", raised.about, text, subject=raised.subject)
-
-
-def _raise(
-    change: Change,
-    assistant_id: str,
-    kind: Literal["answer", "alert", "all-clear"],
-    about: str,
-    text: str,
-    subject: str | None = None,
-    reason: str | None = None,
-    answer_of: str | None = None,
-) -> None:
-    change.record(
-        Noticed,
-        notice_id=change.new_id("n"),
-        assistant_id=assistant_id,
-        kind=kind,
-        about=about,
-        text=f"[pactive] {text}",
-        subject=subject,
-        reason=reason,
-        answer_of=answer_of,
-    )
+def task_label(state: State, assistant_id: str, task_id: str, name: str | None) -> str:
+    task = f"{quoted(name)} ({task_id})" if name else task_id
+    return f"{state.name_of(assistant_id)}, task {task}"
 
 
 def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome) -> None:
     """`task` is the run's task as it was, also if the outcome ended it."""
     state, subject = change.state, f"failing {run.task_id or run.assistant_id}"
-    about, raised = label(state, run.assistant_id, task, run), state.alerts.get(subject)
+    about = label(state, run.assistant_id, task, run)
     if outcome.status == "ok" and _is_unseen(state, run):
-        _raise(change, run.assistant_id, "answer", about, f"{about}:", answer_of=run.id)
-    failed = outcome.status in ("failed", "unknown", "stale") and run.trigger.source != "idle"
-    if failed and raised is None:
+        change.record(
+            Noticed,
+            notice_id=change.new_id("n"),
+            assistant_id=run.assistant_id,
+            kind="answer",
+            about=about,
+            text=f"[pactive] {about}:",
+            answer_of=run.id,
+        )
+    if outcome.status in ("ok", "noop", "ended"):
+        reasons = set(alert.causes.values()) if (alert := state.alerts.get(subject)) else set()
+        if outcome.reason != "nothing-to-do" or reasons <= _CLEARED_BY_A_CHECK:
+            alerts.recover(change, subject, f"{run.id} went well.")
+        alerts.recover(change, f"expect {run.task_id}", "it has had a success.")
+    elif _is_trouble(state, run, task, outcome):
         said = f"\n\n{outcome.detail}" if outcome.detail else ""
-        what = f"{run.id} ended {outcome.status} ({outcome.reason}).{said}"
-        alert(change, run.assistant_id, subject, about, outcome.reason, what)
-    elif raised and outcome.status in ("ok", "noop", "ended"):
-        # A check that finds nothing to do shows that the check works, and no more than that.
-        only_checked = outcome.reason == "nothing-to-do"
-        if not only_checked or raised.reason in ("check-error", "check-timeout", "grace"):
-            all_clear(change, raised, f"{run.id} went well.")
-    overdue = state.alerts.get(f"expect {run.task_id}")
-    if overdue and outcome.status in ("ok", "noop", "ended"):
-        all_clear(change, overdue, "it has had a success.")
+        ending = f"{outcome.status} ({outcome.reason}).{said}"
+        what, cause = f"{run.id} ended {ending}", alerts.cause_of(ending)
+        alerts.report(change, run.assistant_id, subject, about, outcome.reason, what, cause)
+
+
+def _is_trouble(state: State, run: Run, task: Task | None, outcome: Outcome) -> bool:
+    if outcome.status == "stale" and task and _was_skipped_on_purpose(state, run, task):
+        return False
+    return outcome.status in ("failed", "unknown", "stale") and run.trigger.source != "idle"
+
+
+def _was_skipped_on_purpose(state: State, run: Run, task: Task) -> bool:
+    """Whether a pause or quiet hours held a stale run to the end of its grace."""
+    end = run.latest_due_at + timedelta(seconds=task.spec.grace_seconds or 0)
+    last_ticks = (Ask.for_task(state, task, at) for at in (end - LATE, end))
+    was_resumed_since = task.resumed_at is not None and end <= task.resumed_at
+    return state.is_paused(task) or was_resumed_since or any(map(quiet_hours, last_ticks))
 
 
 def _is_unseen(state: State, run: Run) -> bool:
@@ -116,18 +97,26 @@ def next_in_line(state: State) -> Iterator[Notice]:
 
 
 def due_at(notice: Notice, now: datetime) -> datetime:
-    if notice.failed_at is None or notice.failed_at > now:
+    if notice.sending or notice.failed_at is None or notice.failed_at > now:
         return now
     return notice.failed_at + back_off(_FIRST_WAIT_SECONDS, notice.failures)
 
 
-def record_attempt(change: Change, raised: Noticed, fault: str | None) -> None:
-    """It never changes a run."""
+def begin_attempt(change: Change, raised: Noticed) -> None:
+    if raised.notice_id in change.state.notices:
+        change.record(Notifying, notice_id=raised.notice_id, assistant_id=raised.assistant_id)
+
+
+def end_attempt(
+    change: Change, raised: Noticed, fault: str | None, *, maybe_sent: bool = False
+) -> None:
+    """Record how the command went. Only a notice that surely did not go out is tried again."""
     if notice := change.state.notices.get(raised.notice_id):
         ids = {"notice_id": raised.notice_id, "assistant_id": raised.assistant_id}
         if fault is None:
             change.record(Notified, **ids)
         else:
+            given_up = maybe_sent or notice.failures + 1 >= MOST_TRIES
             change.record(
-                NotifyFailed, detail=fault, given_up=notice.failures + 1 >= MOST_TRIES, **ids
+                NotifyFailed, detail=fault, given_up=given_up, maybe_sent=maybe_sent, **ids
             )

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from pactive_core.model import closing, firing
+from pactive_core.model import closing, firing, notices
 from pactive_core.model.assistants import assignee
 from pactive_core.model.audit import fold_checked
 from pactive_core.model.change import Change
@@ -87,6 +87,8 @@ class Salvage:
         follow_clock(change)
         if not state.paused:
             change.record(Paused)
+        for notice in list(state.notices.values()):
+            notices.end_attempt(change, notice.raised, _DETAIL, maybe_sent=True)
         for source in state.sources.values():
             self._give_runs_to_the_undecided(source, sent_by)
         closed = [

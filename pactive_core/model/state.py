@@ -14,12 +14,12 @@ from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.inbox import Source
 from pactive_core.model.slices.memory import FocusSet, Memory, SummarySet
 from pactive_core.model.slices.notes import NoteLeft
-from pactive_core.model.slices.notices import Notice, Noticed
+from pactive_core.model.slices.notices import Alert, Notice, NotifyFailed
 from pactive_core.model.slices.rooms import Room, outside
 from pactive_core.model.slices.root import Item
 from pactive_core.model.slices.runs import Claimed, Reserved, Run
 from pactive_core.model.slices.sessions import Session
-from pactive_core.model.slices.tasks import Task, Tests
+from pactive_core.model.slices.tasks import FailedTask, Task, Tests
 
 
 class Follower(Protocol):
@@ -56,6 +56,8 @@ class State(Struct, dict=True):
     tasks: dict[str, Task] = {}
     ended: dict[str, EndedTask] = {}
     """By task id, oldest first."""
+    ended_failing: dict[str, FailedTask] = {}
+    """By task id, oldest first, for at least the last day."""
     runs: dict[str, Run] = {}
     in_flight: dict[str, None] = {}
     """The ids of the runs that have a claim, in its order."""
@@ -64,7 +66,11 @@ class State(Struct, dict=True):
     notify: dict[str, StoredCommand] = {}
     """By assistant id, and under "" for all the others."""
     notices: dict[str, Notice] = {}
-    alerts: dict[str, Noticed] = {}
+    given_up: dict[str, NotifyFailed] = {}
+    """By assistant id: its last notice that was given up, until its command takes a later one."""
+    recoveries: dict[str, datetime] = {}
+    """By subject: when the troubles went that have lately had their all-clear."""
+    alerts: dict[str, Alert] = {}
     """Those that have had no all-clear, by subject."""
     declared: dict[str, tuple[Item, ...]] = {}
     """By file."""

@@ -1,21 +1,22 @@
 """Troubles that no outcome announces: a spent budget, a run with nowhere to go, no success."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
-from pactive_core.model import config, guards
+from pactive_core.model import alerts, config, guards
 from pactive_core.model.change import Change
 from pactive_core.model.durations import HOUR, spoken
+from pactive_core.model.expectations import expectation_of, free_since
 from pactive_core.model.guards import FOREVER, Ask, Hold
 from pactive_core.model.lineup import lineup_of
-from pactive_core.model.notices import alert, all_clear, label
+from pactive_core.model.notices import label
 from pactive_core.model.places import place_of
 from pactive_core.model.slices.assistants import Binding
-from pactive_core.model.slices.notices import AlertDropped
+from pactive_core.model.slices.notices import Alert, AlertDropped, SuccessAwaited
 from pactive_core.model.slices.runs import Run
-from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
+from pactive_core.model.waiting import is_switched_off
 
 _BUDGETS = (
     (guards.token_limit, config.TOKEN_LIMIT, "token-limit"),
@@ -37,21 +38,23 @@ class Trouble(NamedTuple):
     what: str
     begins: datetime
     ends: datetime = FOREVER
+    awaits: str | None = None
+    """The task whose run is waited for from now on, before its trouble begins."""
 
 
 def supervise(change: Change) -> None:
-    """One alert as a trouble begins, and one all-clear as it ends."""
+    """Raise an alert as a trouble begins, and an all-clear as it ends."""
     state, now = change.state, change.now
-    present = {each.subject: each for each in _troubles(state, now) if each.begins <= now}
+    troubles = list(_troubles(state, now))
+    for each in troubles:
+        if each.awaits:
+            change.record(SuccessAwaited, task_id=each.awaits, assistant_id=each.assistant_id)
+    present = {each.subject: each for each in troubles if each.begins <= now}
     for subject, assistant_id, about, reason, what, *_ in present.values():
-        if subject not in state.alerts:
-            alert(change, assistant_id, subject, about, reason, f"{what} ({reason}).")
-    for subject, raised in list(state.alerts.items()):
-        if verdict := _verdict(state, subject, subject in present):
-            if verdict == "dropped" or not state.notify_command(raised.assistant_id):
-                change.record(AlertDropped, subject=subject)
-            else:
-                all_clear(change, raised, f"{verdict}.")
+        alerts.report(change, assistant_id, subject, about, reason, f"{what} ({reason}).")
+    for subject, alert in list(state.alerts.items()):
+        if subject not in present and (at := _closes_at(state, subject, alert, now)) and at <= now:
+            _close(change, subject, alert)
 
 
 def supervision_times(state: State, now: datetime) -> Iterator[datetime]:
@@ -59,33 +62,40 @@ def supervision_times(state: State, now: datetime) -> Iterator[datetime]:
     latest_first = sorted(_troubles(state, now), key=lambda each: each.begins, reverse=True)
     troubles = {each.subject: each for each in latest_first}
     for trouble in troubles.values():
-        if trouble.subject not in state.alerts:
-            yield max(now, trouble.begins)
+        if not alerts.standing(state, trouble.subject):
+            yield now if trouble.awaits else max(now, trouble.begins)
         elif trouble.ends is not FOREVER:
             yield trouble.ends
-    for subject in state.alerts:
-        if _verdict(state, subject, subject in troubles and troubles[subject].begins <= now):
-            yield now
+    for subject, alert in state.alerts.items():
+        is_present = subject in troubles and troubles[subject].begins <= now
+        if not is_present and (at := _closes_at(state, subject, alert, now)):
+            yield max(now, at)
 
 
-def success_due_by(task: Task) -> datetime | None:
-    if task.spec.expect_seconds is None or task.succeeded_at is None:
-        return None
-    return task.succeeded_at + timedelta(seconds=task.spec.expect_seconds)
-
-
-def _verdict(state: State, subject: str, is_present: bool) -> str | None:
-    """The all-clear for an open alert, `dropped`, or None while it stands."""
+def _closes_at(state: State, subject: str, alert: Alert, now: datetime) -> datetime | None:
+    """When an alert whose trouble is not present takes its next step, if time alone decides."""
+    if _has_gone(state, subject):
+        return now
     kind, _, about = subject.partition(" ")
-    exists = about in state.tasks or about in state.assistants
-    if kind == "failing":  # Its task's next good outcome clears it.
-        return None if exists else "dropped"
-    if is_present:
+    if (task := state.tasks.get(about)) and kind != "nowhere" and state.is_paused(task):
         return None
-    task = state.tasks.get(about)
-    if kind == "expect" and task and state.is_paused(task):
-        return None
-    return _ALL_CLEAR[kind] if exists or kind == "nowhere" else "dropped"
+    # A failing task recovers by its next good outcome.
+    return alerts.settles_at(alert) or (None if kind == "failing" else now)
+
+
+def _close(change: Change, subject: str, alert: Alert) -> None:
+    if alert.recovered_at:
+        alerts.all_clear(change, alert.raised, "the trouble has not come back.")
+    elif _has_gone(change.state, subject):
+        change.record(AlertDropped, subject=subject)
+    else:
+        alerts.recover(change, subject, f"{_ALL_CLEAR[subject.partition(' ')[0]]}.")
+
+
+def _has_gone(state: State, subject: str) -> bool:
+    """Whether the task or the assistant that an alert is about no longer exists."""
+    kind, _, about = subject.partition(" ")
+    return not (about in state.tasks or about in state.assistants or kind == "nowhere")
 
 
 def _troubles(state: State, now: datetime) -> Iterator[Trouble]:
@@ -106,20 +116,27 @@ def _troubles(state: State, now: datetime) -> Iterator[Trouble]:
                 f"nowhere {run.task_id or run.assistant_id}",
                 f"{run.id} has had nowhere to go for an hour",
             )
-            # `due_at` moves with a clock that is set back, and the trigger's own time does not.
-            since = run.trigger.at + (run.due_at - run.trigger.due_at)
-            # A hand-over that may yet be released neither begins the trouble nor ends it.
-            if run.phase == "waiting" or subject in state.alerts:
+            # A pause, or a hand-over that may yet be released, neither begins nor ends the trouble.
+            if alerts.standing(state, subject):
+                yield Trouble(subject, run.assistant_id, about, lack, what, run.triggered_at + HOUR)
+            elif run.phase == "waiting" and not is_switched_off(state, run):
+                since = free_since(run, state.task_of(run))
                 yield Trouble(subject, run.assistant_id, about, lack, what, since + HOUR)
     for task in state.tasks.values():
         if (
-            (due := success_due_by(task))
+            task.spec.expect_seconds
             and task.assistant_id in watched
-            and not state.is_paused(task)
+            and (expected := expectation_of(state, task, now))
         ):
-            about = label(state, task.assistant_id, task)
-            what = f"no success for {spoken(task.spec.expect_seconds or 0)}"
-            yield Trouble(f"expect {task.id}", task.assistant_id, about, "expect", what, due)
+            yield Trouble(
+                f"expect {task.id}",
+                task.assistant_id,
+                label(state, task.assistant_id, task),
+                "expect",
+                f"no success for {spoken(task.spec.expect_seconds)}",
+                expected.overdue_at,
+                awaits=task.id if expected.wait_begins else None,
+            )
 
 
 def _possibly_stranded(state: State) -> Iterator[Run]:

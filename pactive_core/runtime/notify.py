@@ -11,7 +11,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.record import View
 from pactive_core.model.slices.assistants import StoredCommand
-from pactive_core.model.slices.notices import NotifySet
+from pactive_core.model.slices.notices import Notified, NotifySet, given_up_by, owner_of
 from pactive_core.model.state import State
 from pactive_core.runtime import notifying, stored_commands
 from pactive_core.runtime.arguments import AssistantRef, checks_arguments, id_of
@@ -55,14 +55,26 @@ class Notify:
             return [_view(state, owner) for owner in state.notify]
 
     def test(self, *, assistant: AssistantRef | None = None) -> None:
-        """Send a notice now, and raise if the command fails. Nothing is recorded."""
+        """Send a notice now, and raise if the command fails.
+
+        It is recorded only if it goes through after a notice was given up, which `status` then
+        no longer reports.
+        """
         rights.require_person(self._context.actor, "send a notification")
         with self._context.store.read() as (state, _):
-            command = state.notify_command(assistant_filter(state, id_of(assistant)) or "")
+            owner = owner_of(state, assistant_filter(state, id_of(assistant)) or "")
+            command, was_failing = state.notify.get(owner), bool(given_up_by(state, owner))
         if command is None:
             raise NotFound("no notify command is set", "See: pactive notify set --help")
-        if fault := notifying.try_out(self._context.store, command):
+        if (fault := notifying.try_out(self._context.store, command)) is not None:
             raise NotifyError(f"the notify command failed: {fault}")
+
+        def record(change: Change) -> None:
+            if assistant_ids := given_up_by(change.state, owner):
+                change.record(Notified, notice_id="test", assistant_id=assistant_ids[0])
+
+        if was_failing:
+            self._context.change(record)
 
     def _change(
         self,
@@ -81,6 +93,5 @@ class Notify:
 
 
 def _view(state: State, owner: str, warnings: tuple[str, ...] = ()) -> NotifyView:
-    owners = (notice.raised.assistant_id for notice in state.notices.values())
-    waiting = sum(owner == (each if each in state.notify else "") for each in owners)
+    waiting = sum(owner_of(state, n.raised.assistant_id) == owner for n in state.notices.values())
     return NotifyView(state.name_of(owner) or None, state.notify.get(owner), waiting, warnings)

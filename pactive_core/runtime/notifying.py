@@ -1,39 +1,61 @@
 """Gives notices to the notify command."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
 
 from pactive_core.ledger.custody import LiveFile, is_held
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model import notices
 from pactive_core.model.change import Change
+from pactive_core.model.checks import TestResult
 from pactive_core.model.slices.assistants import StoredCommand
-from pactive_core.model.slices.notices import Noticed
-from pactive_core.runtime import chore
+from pactive_core.model.slices.notices import Noticed, owner_of
+from pactive_core.runtime import apprise_command, chore
 from pactive_core.runtime.chore import Chore, answer_of, fault_of, to_post
 
 NOTIFY_SECONDS = 60
 
+_Run = Callable[[StoredCommand, str, Mapping[str, str], float], TestResult]
+
+
+class _Attempt(NamedTuple):
+    fault: str | None
+    maybe_sent: bool
+    timed_out: bool
+
 
 def due(store: Store, change: Change) -> Iterator[Chore]:
-    state, by_command = change.state, dict[str, list[Noticed]]()
+    """One chore for each command that has notices due, unless another process is running it."""
+    state = change.state
+    owners = dict.fromkeys(owner_of(state, n.raised.assistant_id) for n in state.notices.values())
+    free = {
+        owner: list[Noticed]()
+        for owner in owners
+        if owner in state.notify and not is_held(store.root, _lock(owner))
+    }
+    for notice in list(state.notices.values()):
+        if notice.sending and owner_of(state, notice.raised.assistant_id) in free:
+            fault = "its process ended while the command ran"
+            notices.end_attempt(change, notice.raised, fault, maybe_sent=True)
     for notice in notices.next_in_line(state):
-        if notices.due_at(notice, change.now) <= change.now:
-            owner = notice.raised.assistant_id
-            by_command.setdefault(owner if owner in state.notify else "", []).append(notice.raised)
-    for owner, raised in by_command.items():
-        name = f"notify-{owner.rpartition('#')[2]}"
-        if owner in state.notify and not is_held(store.root, name):
-            yield _Notify(store, name, state.notify[owner], raised)
+        owner = owner_of(state, notice.raised.assistant_id)
+        if owner in free and notices.due_at(notice, change.now) <= change.now:
+            free[owner].append(notice.raised)
+    for owner, raised in free.items():
+        if raised:
+            yield _Notify(store, _lock(owner), state.notify[owner], raised)
 
 
 def try_out(store: Store, command: StoredCommand) -> str | None:
     """Returns what went wrong."""
-    text, marks = "[pactive] This is a test.\n", _marks(store, "test")
-    return fault_of(chore.run_stored(store, command, text, marks, NOTIFY_SECONDS))
+    return _send(
+        partial(chore.run_stored, store), store, command, "test", "[pactive] This is a test."
+    ).fault
 
 
 class _Notify(Chore):
-    """One command's notices, in order, until one fails."""
+    """One command's notices, in order, until one times out."""
 
     def __init__(
         self, store: Store, name: str, command: StoredCommand, raised: list[Noticed]
@@ -44,20 +66,11 @@ class _Notify(Chore):
 
     def _perform(self, commit: Commit) -> None:
         for index, notice in enumerate(self._raised):
-            text, marks = f"{self._text_of(notice)}\n", _marks(self._store, notice.kind)
-            result = self._run(self._command, to_post(self._store, text), marks, NOTIFY_SECONDS)
-            fault = fault_of(result)
-            # After a time-out the rest count as tried too, or each would hold this process as long.
-            tried = self._raised[index:] if result.timed_out else [notice]
-
-            def record(
-                change: Change, tried: list[Noticed] = tried, fault: str | None = fault
-            ) -> None:
-                for each in tried:
-                    notices.record_attempt(change, each, fault)
-
-            commit(record)
-            if len(tried) > 1:
+            text = self._text_of(notice)
+            commit(partial(notices.begin_attempt, raised=notice))
+            attempt = _send(self._run, self._store, self._command, notice.kind, text)
+            commit(partial(_record, attempt, self._raised[index:]))
+            if attempt.timed_out:
                 return
 
     def _text_of(self, notice: Noticed) -> str:
@@ -66,5 +79,25 @@ class _Notify(Chore):
         return f"{notice.text}\n\n{answer_of(self._store, notice.answer_of)}"
 
 
-def _marks(store: Store, kind: str) -> dict[str, str]:
-    return {"PACTIVE_STATE_DIR": store.root.path, "PACTIVE_NOTICE": kind}
+def _send(run: _Run, store: Store, command: StoredCommand, kind: str, text: str) -> _Attempt:
+    marks = {"PACTIVE_STATE_DIR": store.root.path, "PACTIVE_NOTICE": kind}
+    if is_apprise := apprise_command.is_apprise(command):
+        command = apprise_command.with_log(command)
+        marks |= apprise_command.splitting_urls(command)
+    result = run(command, to_post(store, f"{text}\n"), marks, NOTIFY_SECONDS)
+    partly_sent = is_apprise and apprise_command.may_have_sent(result)
+    maybe_sent = partly_sent or not result.has_surely_failed
+    return _Attempt(fault_of(result), maybe_sent, result.timed_out)
+
+
+def _record(attempt: _Attempt, remaining: list[Noticed], change: Change) -> None:
+    """Record the attempt at the first of the remaining notices."""
+    tried, *untried = remaining
+    notices.end_attempt(change, tried, attempt.fault, maybe_sent=attempt.maybe_sent)
+    if attempt.timed_out:  # The rest wait too, or each would hold this process as long.
+        for notice in untried:
+            notices.end_attempt(change, notice, "the command timed out on an earlier notice")
+
+
+def _lock(owner: str) -> str:
+    return f"notify-{owner.rpartition('#')[2]}"

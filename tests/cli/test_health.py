@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from pactive_core import Ended
-from support.agents import with_recorder
+from support.agents import lift_limits, with_recorder
 from support.ledger import events
 from support.schedulers import Schedulers
 
@@ -116,6 +116,47 @@ def test_a_failed_run_shows_until_one_goes_well(root, clock):
     agent.reply = lambda handover: [Ended("ended")]
     p.tasks.run("n")
     assert verdict(p.status()) == (True, True, set())
+
+
+def failing_details(p):
+    return [finding.detail for finding in p.status().findings if finding.reason == "failing"]
+
+
+def fails_on_a(handover):
+    return [Ended("failed" if handover.prompt.endswith("a") else "ended")]
+
+
+def test_a_failing_task_is_named_until_it_succeeds_itself(root, clock):
+    p, agent = with_recorder(root, clock, reply=fails_on_a)
+    a, _ = (p.tasks.schedule(name, "every 1w", name=name) for name in "ab")
+    for name in "aaab":
+        p.tasks.run(name)
+    p.pause()
+    p.resume()
+    clock.advance("2d")
+    p.tick()
+
+    [detail] = failing_details(p)
+    assert f'task "a" ({a.id})' in detail
+    assert (p.status().user_ready, p.status().next_action) == (False, f"pactive why {a.id}")
+    agent.reply = lambda handover: [Ended("ended")]
+    p.tasks.run("a")
+    assert verdict(p.status()) == (True, True, set())
+
+
+def test_a_one_off_that_failed_is_named_until_its_retry_succeeds(root, clock):
+    p, agent = with_recorder(root, clock, reply=fails_on_a)
+    lift_limits(p)
+    for name in "ab":
+        p.tasks.schedule(name, "now", name=name)
+        p.tick()
+    [failed] = [run for run in p.runs.list() if run.status == "failed"]
+
+    assert '"a"' in failing_details(p)[0]
+    agent.reply = lambda handover: [Ended("ended")]
+    p.runs.retry(failed.id)
+    p.tick()
+    assert failing_details(p) == []
 
 
 def test_every_reason_is_listed_and_a_failure_gives_the_next_action(ops):
@@ -238,7 +279,7 @@ def test_work_that_a_resume_has_just_freed_is_not_overdue(working, clock):
     assert verdict(working.status()) == (True, True, set())
 
 
-@pytest.mark.parametrize(("when", "after_a_day"), [("1h", False), ("every 1w", True)])
+@pytest.mark.parametrize(("when", "after_a_day"), [("now", False), ("every 1w", True)])
 def test_a_failure_is_forgotten_after_a_day_unless_its_task_lives(root, clock, when, after_a_day):
     p, _ = with_recorder(root, clock, reply=lambda handover: [Ended("failed")])
     p.tasks.run(p.tasks.schedule("x", when).id)

@@ -36,6 +36,13 @@ def p(root, clock, agent):
 
 
 @pytest.fixture
+def told(p, commands):
+    """The notices that the notify command, `phone`, has taken."""
+    p.notify.set("true phone", confirm=True)
+    return commands.taken["phone"]
+
+
+@pytest.fixture
 def live(root, tmp_path):
     """The library on the real clock, which the `pactive` processes share, with no guard."""
     pactive = Pactive(root)

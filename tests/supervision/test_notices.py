@@ -8,32 +8,10 @@ from pactive_core import Answer, ConfirmationRequired, Ended, NotifyError, NotSe
 from support.chores import Result
 from support.daemons import falls_asleep
 from support.ledger import events, wait_for
+from support.notices import QUIET, kinds, reply, tick_after
 from support.sessions import carry
 
-FAILS, QUIET = [Ended("failed", "exit-1", "it broke")], [Answer("NO_REPLY")]
-
-
-@pytest.fixture
-def told(p, commands):
-    p.notify.set("true phone", confirm=True)
-    return commands.taken["phone"]
-
-
-def kinds(told):
-    words = {"ALERT": "alert", "All": "all-clear"}
-    return [words.get(text.split()[1], "answer") for text in told]
-
-
-def tick_after(p, clock, *durations):
-    """The second tick has the first one's hint, so it is this that must not hide the next."""
-    for duration in durations:
-        clock.advance(duration)
-        p.tick()
-        p.tick()
-
-
-def reply(agent, receipts):
-    agent.reply = lambda handover: receipts
+FAILS = [Ended("failed", "exit-1", "it broke")]
 
 
 def test_an_answer_that_no_one_saw_is_sent_whole_and_once(p, agent, clock, told):

@@ -34,7 +34,8 @@ class Auditor:
         self._tested = defaultdict(dict)
         self._owe_a_done_test = set()
         self._may_be_retried = set()
-        self._alerts = set()
+        self._alerts = defaultdict(list)  # The causes that were told, by subject.
+        self._notices_out = set()
         self._heard = set()
         self._config = defaultdict(dict)
         self._paused = set()
@@ -229,13 +230,22 @@ class Auditor:
 
     def _on_noticed(self, event):
         if event["kind"] == "alert":
-            assert event["subject"] not in self._alerts, "a second alert"
-            self._alerts.add(event["subject"])
+            told, cause = self._alerts[event["subject"]], event.get("cause")
+            assert not told or (cause and cause not in told[-20:]), "a second alert for one cause"
+            told.append(cause)
         elif event["kind"] == "all-clear":
-            self._alerts.remove(event["subject"])
+            del self._alerts[event["subject"]]
 
     def _on_alertdropped(self, event):
-        self._alerts.remove(event["subject"])
+        del self._alerts[event["subject"]]
+
+    def _on_notifying(self, event):
+        assert event["noticeId"] not in self._notices_out, "a notice was sent twice"
+        self._notices_out.add(event["noticeId"])
+
+    def _on_notifyfailed(self, event):
+        if not event.get("maybeSent"):
+            self._notices_out.discard(event["noticeId"])
 
     def _on_released(self, event):
         at = self._claims.pop(event["runId"])

@@ -111,16 +111,18 @@ def move_readings(state: "State", move: Move) -> None:
         run.claimed_at, run.released_at = moved(run.claimed_at), moved(run.released_at)
         if run.deadline and run.claim and run.claimed_at:
             run.deadline = run.claimed_at + run.claim.timeout
-    for notice in state.notices.values():
-        notice.failed_at = moved(notice.failed_at)
+    _move_notices(state, move)
     for source in state.sources.values():
         source.asked = sorted(map(move, source.asked))
     for session in state.sessions.values():
         session.active_at = move(session.active_at)
     for task in state.tasks.values():
         task.failed_at, task.succeeded_at = moved(task.failed_at), moved(task.succeeded_at)
+        task.resumed_at, task.awaited_from = moved(task.resumed_at), moved(task.awaited_from)
     for ended in state.ended.values():
         ended.at = move(ended.at)
+    for failed in state.ended_failing.values():
+        failed.at = move(failed.at)
 
 
 def move_delays(state: "State", move: Move) -> None:
@@ -131,6 +133,14 @@ def move_delays(state: "State", move: Move) -> None:
             task.spec = replace(task.spec, rule=moved)
         if until and (moved := until.with_start(move(until.set_at))) is not until:
             task.spec = replace(task.spec, until=moved)
+
+
+def _move_notices(state: "State", move: Move) -> None:
+    for notice in state.notices.values():
+        notice.failed_at = notice.failed_at and move(notice.failed_at)
+    for alert in state.alerts.values():
+        alert.recovered_at = alert.recovered_at and move(alert.recovered_at)
+    state.recoveries = {subject: move(at) for subject, at in state.recoveries.items()}
 
 
 def _move_due_times(state: "State", move: Move) -> None:

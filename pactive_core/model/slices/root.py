@@ -59,7 +59,12 @@ class Resumed(Event, frozen=True, kw_only=True):
     """The recurring tasks that skip what they missed, with their next times."""
 
     def apply(self, state: "State") -> None:
-        state.pausable(self.assistant_id, self.task_id).paused = False
+        pausable = state.pausable(self.assistant_id, self.task_id)
+        if pausable.paused:
+            task_id = self.task_id
+            for task in [state.tasks[task_id]] if task_id else state.tasks_of(self.assistant_id):
+                task.resumed_at = self.at
+        pausable.paused = False
         state.forget_back_off(self.assistant_id, self.task_id)
         state.retime(self.next_due_at, self.at)
 

@@ -15,7 +15,7 @@ from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.notes import NoteLeft
 from pactive_core.model.slices.rooms import Heard, Room, Sender
 from pactive_core.model.slices.sessions import Origin
-from pactive_core.model.slices.tasks import Task, Tests
+from pactive_core.model.slices.tasks import FailedTask, Task, Tests
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -108,6 +108,11 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     def hold_back(self, reason: str) -> None:
         self.noted += () if reason in self.noted else (reason,)
         self.passed, self.check_output = None, ""
+
+    @property
+    def triggered_at(self) -> datetime:
+        """`due_at` moves with a clock that is set, and the trigger's own time does not."""
+        return self.trigger.at + (self.due_at - self.trigger.due_at)
 
     @property
     def heard(self) -> tuple[Heard, ...]:
@@ -421,6 +426,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             _spend(state, self, self.usage)
         if self.status in ("ok", "noop", "ended"):
             assistant.failed_at = None
+            state.ended_failing.pop(self.task_id or "", None)
         elif self.status in ("failed", "unknown"):
             assistant.failed_at = self.at
         if task := state.tasks.get(self.task_id or ""):
@@ -430,14 +436,21 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
         if self.status in ("ok", "noop", "ended"):
             if task.runs_early and run.claim:
                 task.next_due_at = None
-            task.failures, task.failed_at = 0, None
+            task.failures, task.failed_at, task.is_failing = 0, None, False
             task.succeeded_at = task.succeeded_at and self.at
         elif self.status in ("failed", "unknown"):
-            task.failures, task.failed_at = task.failures + 1, self.at
+            task.failures, task.failed_at, task.is_failing = task.failures + 1, self.at, True
         task.run_id, task.retry_of = None, self.run_id if self.retry else None
         if task.spent:
             was_too_late = self.status == "stale" or self.reason == CLOCK_CORRECTED
             state.end_task(task, self.at, by_the_clock=was_too_late or task.is_past_its_end)
+            if self.status in ("failed", "unknown"):
+                self._keep_failure(state.ended_failing, task)
+
+    def _keep_failure(self, kept: dict[str, FailedTask], task: Task) -> None:
+        while kept and self.at - next(iter(kept.values())).at > DAY:
+            del kept[next(iter(kept))]
+        kept[task.id] = FailedTask(task.assistant_id, task.spec.name, self.run_id, self.at)
 
 
 class Late(RunEvent, frozen=True, kw_only=True):

@@ -102,6 +102,11 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     """Of a follow-up: how many runs its chain has had."""
     runs_early: bool = False
     """It is a one-off that a person ran before its time, which it gives up if that succeeds."""
+    is_failing: bool = False
+    """A run has failed or ended unknown since its last success. A resume does not clear this."""
+    resumed_at: datetime | None = None
+    awaited_from: datetime | None = None
+    """When a round last found it past its `--expect`, with a run on its way."""
 
     @property
     def spent(self) -> bool:
@@ -116,6 +121,15 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     @property
     def out_of_times(self) -> bool:
         return self.spec.times is not None and self.handovers >= self.spec.times
+
+
+class FailedTask(Struct):
+    """A task that ended with a run that failed, or whose end is not known."""
+
+    assistant_id: str
+    name: str | None
+    run_id: str
+    at: datetime
 
 
 class TaskEvent(Event, frozen=True, kw_only=True):
