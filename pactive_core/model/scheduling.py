@@ -20,7 +20,7 @@ from pactive_core.model.slices.sessions import Origin
 from pactive_core.model.slices.tasks import Scheduled, Task, TaskSpec, Unscheduled
 from pactive_core.model.state import State
 from pactive_core.model.task_options import Options, with_options
-from pactive_core.model.text import name_key
+from pactive_core.model.text import checked_text, name_key
 from pactive_core.model.walltime import checked_zone
 from pactive_core.model.when import When, first_occurrence, parse_when, reads_as, written
 
@@ -102,7 +102,7 @@ def edit(
     chain: Chain | None,
 ) -> Task:
     old = rights.task_to_change(change, ref)
-    spec = old.spec if prompt is None else replace(old.spec, prompt=prompt)
+    spec = old.spec if prompt is None else replace(old.spec, prompt=_stored_prompt(change, prompt))
     zone = spec.timezone if tz is None else checked_zone(tz, spec.timezone)
     if when is not None:
         spec = _timed(spec, when, change.now, zone)
@@ -130,6 +130,11 @@ def cancel(change: Change, ref: str) -> Task:
     change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
     _withdraw_waiting_run(change, task, "task-cancelled")
     return task
+
+
+def _stored_prompt(change: Change, prompt: str) -> str:
+    """The prompt as it will be stored, so that it compares with one that is."""
+    return change.masked(checked_text(prompt, "prompt"))
 
 
 def _origin(change: Change) -> Origin | None:

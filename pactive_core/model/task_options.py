@@ -12,7 +12,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.durations import Duration, whole_seconds
 from pactive_core.model.slices.assistants import Declarer, StoredCommand
 from pactive_core.model.slices.tasks import TaskSpec, Tests
-from pactive_core.model.text import checked_name, checked_number, checked_text
+from pactive_core.model.text import checked_name, checked_number
 from pactive_core.model.when import When, parse_once
 
 Given = TypeVar("Given")
@@ -46,7 +46,6 @@ def with_options(change: Change, spec: TaskSpec, given: Options) -> TaskSpec:
     now, zone = change.now, spec.timezone
     spec = replace(
         spec,
-        prompt=change.masked(checked_text(spec.prompt, "prompt")),
         name=_option(given.name, spec.name, checked_name),
         grace_seconds=_option(given.grace, spec.grace_seconds, lambda d: whole_seconds(d, "grace")),
         until=_option(given.until, spec.until, lambda w: parse_once(w, now, zone, "--until")),
