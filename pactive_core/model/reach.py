@@ -67,6 +67,8 @@ class Reach(NamedTuple):
             reserved={key: None for key in state.reserved if key in runs},
             sessions={key: s for key, s in state.sessions.items() if self.reads(s.assistant_id)},
             sources={key: s for key, s in state.sources.items() if self.reads(s.spec.assistant_id)},
+            notices={k: n for k, n in state.notices.items() if self.reads(n.raised.assistant_id)},
+            given_up={key: last for key, last in state.given_up.items() if self.reads(key)},
         )
 
 

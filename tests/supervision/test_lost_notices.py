@@ -112,6 +112,7 @@ def test_another_commands_notice_does_not_hide_a_given_up_one(p, commands, told)
 
     [finding] = notify_findings(p)
     assert (len(told), finding.next_action) == (1, "pactive notify test --assistant ops")
+    assert notify_findings(p.as_agent(assistant="default")) == []
 
 
 def test_a_notice_that_waits_in_a_restored_backup_is_not_sent_again(p, root, clock, commands, told):
