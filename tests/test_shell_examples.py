@@ -39,10 +39,12 @@ PAGES = {
 @pytest.fixture
 def shell(cli):
     Schedulers(cli)
-    for name in ("pi", "dsh", "claude", "apprise", "curl"):
+    for name in ("pi", "dsh", "my-agent", "apprise", "curl"):
         program = stand_in(cli, name, "cat >/dev/null; echo 9.9.9")
     for name in ("is-red.sh", "is-green.sh", "has-archive.sh"):
         shutil.copy(program, cli.folder / name)
+    result = '{"type": "result", "is_error": false, "result": "9.9.9"}'
+    stand_in(cli, "claude", f"cat >/dev/null; echo '{result}'")
     cli.env["PATH"] = f"{program.parent}{os.pathsep}{cli.env['PATH']}"
     with Fake(cli.env) as herdr:
 

@@ -1,8 +1,10 @@
 """With no session open, a tick starts Claude Code for each run."""
 
+import re
 import shutil
 import subprocess
 import threading
+from pathlib import Path
 
 import psutil
 import pytest
@@ -10,7 +12,7 @@ import pytest
 from support import hosts
 from support.claude import history, run_of, tool_results, use
 from support.ledger import PATIENCE, events, wait_for
-from support.model import INPUT_TOKENS, OUTPUT_TOKENS, call, error, say
+from support.model import INPUT_TOKENS, OUTPUT_TOKENS, Step, call, error, say
 from support.terminal import family_of, has_ended, wait_until_ended
 
 ALLOW_BASH = ("--", "--allowedTools=Bash")
@@ -172,7 +174,9 @@ def test_a_stopped_turn_is_counted_with_its_sub_agent_and_holds_the_next_run(
 
 @pytest.mark.parametrize("victim", ["host", "tick"])
 def test_a_turn_that_is_killed_is_counted_at_an_estimated_cost(p, cli, root, model, bind, victim):
-    model.on("long-run", *[call("Bash", command="pwd")] * 3, never())
+    # The host repeats a reply's usage with each of its blocks.
+    step = Step(thinking="Where am I?", tool="Bash", arguments={"command": "pwd"})
+    model.on("long-run", step, step, step, never())
     bind(*ALLOW_BASH)
     task, ticking = stalled(p, cli, model, 4)
     wait_for(lambda: any(b"[300,30," in file.read_bytes() for file in root.glob("carriers/*")))
@@ -187,6 +191,18 @@ def test_a_turn_that_is_killed_is_counted_at_an_estimated_cost(p, cli, root, mod
     assert run.status == {"host": "failed", "tick": "unknown"}[victim]
     assert_counted(run.usage, 3)
     assert run.usage.cost_estimated
+
+
+def test_a_request_that_is_cancelled_half_way_is_counted(p, cli, root, model, bind):
+    model.on("long-run", call("Bash", command="pwd"), say("never ends", stalls=True))
+    bind(*ALLOW_BASH)
+    task, ticking = stalled(p, cli, model, 2)
+    wait_for(lambda: any(b"[200,10," in file.read_bytes() for file in root.glob("carriers/*")))
+
+    run = p.runs.cancel(run_of(p, task).id)
+
+    ticking.wait(PATIENCE)
+    assert run.usage.total_tokens == sum(model.billed)
 
 
 def test_a_sub_agents_tokens_are_counted(model, bind, tick):
@@ -273,6 +289,36 @@ def test_refused_tools_fail_the_run_and_why_gives_the_flag_that_allows_them(p, c
 
     assert run_of(p, task).status == "noop"
     assert all(file.exists() for file in made)
+
+
+def run_script(cli, script, claude_env):
+    """With the made-up key added to `bind`, as the manual says for a host that needs one."""
+    keys = f"--env-file {hosts.env_file(cli.folder, claude_env)} --host"
+    argv = ["sh", "-ec", script.replace("--host", keys)]
+    done = subprocess.run(argv, cwd=cli.folder, env=cli.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_readmes_recipe_lets_the_agent_work(cli, model, claude_env):
+    readme = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
+    recipe = re.search(r"## Use it unattended.*?```sh\n(.*?)```", readme, re.S)[1]
+    write = call("Write", file_path=str(cli.folder / "by-write"), content="")
+    model.on("Review the new", call("Bash", command="touch by-bash"), write, say("Reviewed"))
+
+    assert "Reviewed" in run_script(cli, recipe, claude_env)
+
+    assert sorted(file.name for file in cli.folder.glob("by-*")) == ["by-bash", "by-write"]
+
+
+def test_the_binding_that_why_suggests_works(p, cli, model, claude_env):
+    model.on("unbound-run", say("bound now"))
+    task = p.tasks.schedule("unbound-run", "now")
+    cli("tick")
+
+    run_script(cli, f"{p.why(task.id).next_action}; pactive tick", claude_env)
+
+    assert run_of(p, task).answer == "bound now"
 
 
 def test_refused_tools_do_not_fail_a_run_whose_done_test_passes(p, cli, model, bind):

@@ -156,7 +156,10 @@ class _UsageCount:
                 output=usage.output_tokens,
                 cost=usage.cost,
             )
-        self._counted, self._latest = deepcopy(self._reported), {}
+        # An older host also leaves out the request that was under way when it was interrupted.
+        is_whole = self._reported.input_tokens >= self.meter().input_tokens
+        last = None if is_whole else self._latest.get(None)
+        self._counted, self._latest = deepcopy(self._reported), {None: last} if last else {}
 
     def meter(self) -> Meter:
         total = deepcopy(self._counted)
