@@ -194,13 +194,19 @@ class Promises(RuleBasedStateMachine):
         for run in map(self.p.runs.get, slept_in):
             assert run.reason not in ("deadline", "timeout"), "its sleep was counted"
 
-    @rule(hours=one_of([1, 8, 100]))
-    def sleep_in_any_other_turn(self, hours):
-        self.tick(0)
-        in_flight = {run.id for run in self.p.runs.list(status="in-flight", limit=None)}
+    @rule(hours=one_of([1, 8, 100]), who=index)
+    def sleep_in_a_live_turn_or_one_from_the_outbox(self, hours, who):
+        first = len(self.world.received)
+        self.schedule("now", who, {})
+        self.take(0)
+        self.serve_a_session("s-1", {}, 0, refuses=False)
+        begun = self.world.received[first:]
+
         self.world.clock.sleep(timedelta(hours=hours))
         self.tick(0)
-        assert all(self.p.runs.get(run).reason != "deadline" for run in in_flight)
+        for chat in self.chats("s-1"):
+            chat.serve()
+        assert all(self.p.runs.get(run).state == "in-flight" for run in begun), "its sleep counted"
 
     @rule(who=index)
     def tick_one_assistant(self, who):

@@ -19,18 +19,18 @@ from pactive_core.model.slices.clock import (
     ClockStepped,
     Move,
     SetBack,
-    move_delays,
     move_readings,
+    move_starts,
     shift,
+    with_starts_moved,
 )
 from pactive_core.model.slices.runs import CLOCK_CORRECTED, DeadlineMoved, Outcome, Run
-from pactive_core.model.slices.tasks import Task
+from pactive_core.model.slices.tasks import Task, TaskSpec
 from pactive_core.model.state import State
 
 _SHORTEST_SLEEP = timedelta(seconds=5)
 _ABOUT_AS_FAR = 0.9
 """A clock that a person corrects by hand is not put back exactly."""
-_JUST = timedelta.resolution
 
 
 def has_moved(state: State, now: datetime, uptime: Uptime) -> bool:
@@ -119,7 +119,7 @@ def _first_reading_to_move(state: State, before: datetime, now: datetime) -> tup
         return at
 
     move_readings(state, collect)
-    move_delays(state, collect)
+    move_starts(state, collect)
     gaps = pairwise(sorted(readings))
     ends = [end for start, end in gaps if start <= now and end - start >= before - now]
     return (ends[-1], ends[-1] > now) if ends else (min(readings), False)
@@ -158,32 +158,32 @@ def _ended_since(state: State, since: datetime) -> list[Task]:
 def _due_after_a_step(
     task: Task, step: timedelta, now: datetime, back: Move, undoes_a_jump: bool, lost_a_run: bool
 ) -> datetime | None:
-    spec, rule, due = task.spec, task.spec.rule, task.next_due_at
+    spec, due = with_starts_moved(task.spec, back), task.next_due_at
     sent = task.fired_due_at if task.run_id else task.sent_due_at
     is_owed = undoes_a_jump and (lost_a_run or task.fired_due_at != sent)
-    if isinstance(rule, Once):
-        at = rule.with_start(back(rule.set_at)).at
-        is_in_time = now <= at + timedelta(seconds=spec.grace_seconds or 0)
-        return at if due or (is_owed and is_in_time) else None
-    if due and due <= now:
+    if isinstance(spec.rule, Once):
+        is_in_time = now <= spec.rule.at + timedelta(seconds=spec.grace_seconds or 0)
+        return spec.rule.at if due or (is_owed and is_in_time) else None
+    if due and spec.rule != task.spec.rule and not is_owed:  # An interval that moves as a whole.
+        return spec.within_end(due - step)
+    if due and due <= now and spec.rule == task.spec.rule:
         return due
     # It comes no sooner than it would have, in case it is now that the clock is wrong.
-    would_be = due or rule.after(task.fired_due_at or now + step, spec.timezone) or now
+    would_be = due or task.spec.rule.after(task.fired_due_at or now + step, spec.timezone) or now
     earliest = would_be - step - MINUTE
-    if is_owed or (undoes_a_jump and isinstance(rule, Cron)):
+    if is_owed or (undoes_a_jump and isinstance(spec.rule, Cron)):
         earliest = now
-    elif undoes_a_jump and isinstance(rule, Interval):
-        earliest -= rule.period / 2  # The point on its grid that is nearest to that time.
-    if sent and _would_come_again(task, sent, now):
+    elif undoes_a_jump and isinstance(spec.rule, Interval):
+        earliest -= spec.rule.period / 2  # The point on its grid that is nearest to that time.
+    if sent and spec.rule == task.spec.rule and _would_come_again(spec, sent, now):
         earliest = max(earliest, sent)
-    return _first_after(task, max(now, earliest), back)
+    return spec.after(max(now, earliest))
 
 
-def _would_come_again(task: Task, sent: datetime, now: datetime) -> bool:
+def _would_come_again(spec: TaskSpec, sent: datetime, now: datetime) -> bool:
     """Whether an occurrence that has gone out is the next one, or a fixed time of the same day."""
-    rule = task.spec.rule
-    is_today = isinstance(rule, Cron) and rule.fixed_time and sent - now < DAY
-    return is_today or rule.after(now, task.spec.timezone) == sent
+    is_today = isinstance(spec.rule, Cron) and spec.rule.fixed_time and sent - now < DAY
+    return is_today or spec.rule.after(now, spec.timezone) == sent
 
 
 def _restoration(
@@ -214,19 +214,13 @@ def _restore(change: Change, set_back: SetBack, length: timedelta) -> None:
 def _due_once_restored(
     task: Task, set_back: SetBack, length: timedelta, last: datetime, forward: Move
 ) -> datetime | None:
-    rule, due = task.spec.rule, task.next_due_at
-    if isinstance(rule, Once):
-        return due and rule.with_start(forward(rule.set_at)).at
+    spec, due = with_starts_moved(task.spec, forward), task.next_due_at
+    if isinstance(spec.rule, Once):
+        return due and spec.rule.at
+    if spec.rule != task.spec.rule:  # An interval that moves as a whole.
+        return due and spec.within_end(due + length)
     if task.id in set_back.due_before:
         old = set_back.due_before[task.id]
         if due == set_back.step.next_due_at.get(task.id, old):  # Nothing came of the wrong clock.
             return old
-    if isinstance(rule, Interval) and due:
-        return _first_after(task, due + length - _JUST, forward)
-    return _first_after(task, min(task.fired_due_at or last, last) + length, forward)
-
-
-def _first_after(task: Task, instant: datetime, move: Move) -> datetime | None:
-    """The task's next occurrence, unless that lies past its end once the end has moved."""
-    due, until = task.spec.rule.after(instant, task.spec.timezone), task.spec.until
-    return None if due and until and due > until.with_start(move(until.set_at)).at else due
+    return spec.after(min(task.fired_due_at or last, last) + length)

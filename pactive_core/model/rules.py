@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
 
-from msgspec.structs import replace
-
 from pactive_core.model.durations import DAY, MINUTE
 from pactive_core.model.record import Instant, Record
 from pactive_core.model.walltime import instants_of, reached_at, wall_at, zone_named
@@ -26,12 +24,6 @@ class Once(Record, frozen=True, tag_field="kind", tag="once"):
 
     def after(self, instant: datetime, zone: str) -> datetime | None:
         return self.at if self.at > instant else None
-
-    def with_start(self, start: datetime) -> "Once":
-        """The same length of time from another start. A time on the clock stays as it is."""
-        if self.elapsed and start != self.set_at:
-            return replace(self, at=self.at + (start - self.set_at), set_at=start)
-        return self
 
 
 class Interval(Record, frozen=True, tag_field="kind", tag="interval"):

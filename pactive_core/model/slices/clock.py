@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from pactive_core.model.durations import DAY
 from pactive_core.model.record import Instant
-from pactive_core.model.rules import Once
+from pactive_core.model.rules import Interval, Once
 from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.tasks import TaskSpec
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -47,14 +48,23 @@ class ClockStepped(Event, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         for task_id in self.revived:
             state.revive_task(task_id)
+        state.restorations = []
+        if_to_come = shift(self.at + timedelta.resolution, -self.length)
         if self.since:
             self._keep_for_undoing(state)
-        state.restorations = []
-        length, since = self.length, self.since
-        move_readings(state, lambda at: at - length if at >= (since or at) else at)
-        move_delays(state, shift(since or self.at + timedelta.resolution, -length))
-        _move_due_times(state, shift(self.at + timedelta.resolution, -length))
+            move_readings(state, back := shift(self.since, -self.length))
+            move_starts(state, back)
+        else:
+            self._move_without_since(state, if_to_come)
+        _move_due_times(state, if_to_come)
         state.retime(self.next_due_at, self.at)
+
+    def _move_without_since(self, state: "State", if_to_come: Move) -> None:
+        """As 0.1.0 recorded a step: all readings move, and an interval keeps its start."""
+        move_readings(state, lambda at: at - self.length)
+        for task in state.tasks.values():
+            moved, rule = with_starts_moved(task.spec, if_to_come), task.spec.rule
+            task.spec = replace(moved, rule=rule) if isinstance(rule, Interval) else moved
 
     def _keep_for_undoing(self, state: "State") -> None:
         due_before = {
@@ -86,7 +96,7 @@ class ClockRestored(Event, frozen=True, kw_only=True):
         state.restorations = [*at_once, replace(self, next_due_at={})]
         forward = shift(self.since, self.length)
         move_readings(state, lambda at: min(forward(at), self.at))
-        move_delays(state, forward)
+        move_starts(state, forward)
         _move_due_times(state, lambda at: min(forward(at), self.at))
         state.retime(self.next_due_at, self.at)
 
@@ -125,14 +135,28 @@ def move_readings(state: "State", move: Move) -> None:
         failed.at = move(failed.at)
 
 
-def move_delays(state: "State", move: Move) -> None:
-    """Apply `move` to the start of each time that was given as a length, such as `2d`."""
+def move_starts(state: "State", move: Move) -> None:
     for task in state.tasks.values():
-        rule, until = task.spec.rule, task.spec.until
-        if isinstance(rule, Once) and (moved := rule.with_start(move(rule.set_at))) is not rule:
-            task.spec = replace(task.spec, rule=moved)
-        if until and (moved := until.with_start(move(until.set_at))) is not until:
-            task.spec = replace(task.spec, until=moved)
+        task.spec = with_starts_moved(task.spec, move)
+
+
+def with_starts_moved(spec: TaskSpec, move: Move) -> TaskSpec:
+    """Apply `move` to the start of each length of time in a task, such as `2d` or `every 1h`."""
+    rule, until = spec.rule, spec.until
+    if isinstance(rule, Interval):
+        rule = replace(rule, anchor=move(rule.anchor))
+    elif isinstance(rule, Once):
+        rule = _with_start_moved(rule, move)
+    until = until and _with_start_moved(until, move)
+    is_unmoved = (rule, until) == (spec.rule, spec.until)
+    return spec if is_unmoved else replace(spec, rule=rule, until=until)
+
+
+def _with_start_moved(once: Once, move: Move) -> Once:
+    if not once.elapsed:
+        return once
+    start = move(once.set_at)
+    return replace(once, at=once.at + (start - once.set_at), set_at=start)
 
 
 def _move_notices(state: "State", move: Move) -> None:
