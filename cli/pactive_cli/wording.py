@@ -83,6 +83,7 @@ def _with_artifacts(run: RunView) -> str:
 def show_run(run: RunView, dates: Dates) -> None:
     usage = run.usage
     cost = f", cost {usage.cost:g}" if usage and usage.cost is not None else ""
+    cost += " (estimated)" if usage and usage.cost_estimated else ""
     steps = (
         f"{dates.beside(step.at, run.due_at)}  {step.type:<11} {event_fields(step, dates)}".rstrip()
         for step in run.steps

@@ -76,7 +76,7 @@ def about_budget(state: State, assistant: Assistant) -> Iterator[str]:
     for key, what in (config.TOKEN_LIMIT, "usage"), (config.COST_LIMIT, "cost"):
         if not key.of(state, assistant):
             continue
-        hides = target and (target.hides_usage or (what == "cost" and not target.reports_cost))
+        hides = assistant.target_hides_cost if what == "cost" else assistant.target_hides_usage
         silent = [f"{target.adapter} target"] if target and hides else []
         silent += {
             f"{session.host} session"

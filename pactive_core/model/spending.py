@@ -25,6 +25,8 @@ class Spent(View, frozen=True, kw_only=True):
     output_tokens: int
     total_tokens: int
     cost: float | None
+    cost_estimated: bool
+    """Some of the cost comes from a model's list price."""
 
 
 class TaskSpent(Spent, frozen=True, kw_only=True):
@@ -80,7 +82,7 @@ def spending(state: State, since: datetime, past: Iterable[PastTurn]) -> Spendin
         )
         for assistant_id, by_task in grouped.items()
     ]
-    silent = (a.name for a in state.assistants.values() if a.target and a.target.hides_usage)
+    silent = (a.name for a in state.assistants.values() if a.target_hides_usage)
     assistants.sort(key=lambda each: -each.total_tokens)
     return Spending(
         since=since, assistants=(*assistants,), targets_without_usage=(*silent,), **_sum(turns)
@@ -102,4 +104,5 @@ def _sum(turns: list[PastTurn]) -> dict[str, Any]:
         "output_tokens": sum(usage.output_tokens for usage in usages),
         "total_tokens": sum(usage.total_tokens for usage in usages),
         "cost": round(sum(costs), 9) if costs else None,
+        "cost_estimated": any(usage.cost_estimated for usage in usages),
     }

@@ -24,15 +24,7 @@ class Turn:
     def add_usage(self, usage: UsageLike | None) -> None:
         """Count more of what the turn has used."""
         if more := checked_usage(usage):
-            so_far = self.usage or Usage()
-            costs = [cost for cost in (so_far.cost, more.cost) if cost is not None]
-            self.usage = Usage(
-                so_far.input_tokens + more.input_tokens,
-                so_far.output_tokens + more.output_tokens,
-                so_far.total_tokens + more.total_tokens,
-                round(sum(costs), 12) if costs else None,
-                so_far.cost_estimated or more.cost_estimated,
-            )
+            self.usage = self.usage + more if self.usage else more
 
     def ending(self, stop: Stop, detail: str | None = None) -> Receipt:
         if not self.arrived:

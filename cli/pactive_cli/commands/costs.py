@@ -66,6 +66,8 @@ def usage(since: str, as_json: bool) -> None:
         )
     header = ("ASSISTANT", "TASK", "RUNS", "TOKENS", "COST", "UNREPORTED")
     output.table(header, rows, "Nothing was handed over in that time.")
+    if found.cost_estimated:
+        output.warn(["a cost marked ~ includes stopped turns, estimated from list prices"])
     output.warn(f"the target of {name} reports no usage" for name in found.targets_without_usage)
 
 
@@ -83,7 +85,7 @@ def _spent(assistant: str, task: str, of: Spent) -> tuple[str, ...]:
         task,
         str(of.runs),
         f"{of.total_tokens:,}",
-        _money(of.cost),
+        "~" * of.cost_estimated + _money(of.cost),
         str(of.unreported_runs),
     )
 

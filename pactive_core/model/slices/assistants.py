@@ -36,10 +36,6 @@ class Binding(Record, frozen=True):
     pane: str | None = None
     """A session opened with this as `$PACTIVE_PANE` is the target, and carries its runs."""
 
-    @property
-    def hides_usage(self) -> bool:
-        return not (self.reports_usage or self.pane)
-
 
 class Declarer(Record, frozen=True):
     """The file that declares a task, the task's name there, and its timing as written."""
@@ -80,6 +76,20 @@ class Assistant(Struct, array_like=True):
     delivered_at: datetime | None = None
     declared: dict[str, DeclaredTask] = {}
     """By name, the tasks that a file gave it, also those that have run their course."""
+    answer_had_tokens: bool = False
+    answer_had_cost: bool = False
+    """What its target's last answer reported. With ACP, only that shows what an agent reports."""
+
+    @property
+    def target_hides_usage(self) -> bool:
+        target = self.target
+        return bool(target and not (target.reports_usage or target.pane or self.answer_had_tokens))
+
+    @property
+    def target_hides_cost(self) -> bool:
+        target = self.target
+        promised = target and (target.reports_usage or target.pane) and target.reports_cost
+        return bool(target and not (promised or self.answer_had_cost))
 
 
 class AssistantEvent(Event, frozen=True, kw_only=True):
@@ -133,6 +143,7 @@ class AssistantBound(AssistantEvent, frozen=True, kw_only=True):
         assistant.target = self.target
         state.note_env_files(self.target.command if self.target else None)
         assistant.memo = None
+        assistant.answer_had_tokens = assistant.answer_had_cost = False
         state.memory_of(assistant.id).memos.clear()
         state.forget_back_off(assistant.id)
 

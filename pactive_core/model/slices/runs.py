@@ -386,6 +386,10 @@ class Answered(RunEvent, frozen=True, kw_only=True):
         if run.trigger.sender:
             run.answer = self
         run.custody = run.deadline = None  # Any process may close it now.
+        assistant = state.assistants.get(self.assistant_id)
+        if assistant and run.target and run.target == assistant.target:
+            assistant.answer_had_tokens = bool(self.usage and self.usage.total_tokens)
+            assistant.answer_had_cost = bool(self.usage and self.usage.cost)
         if self.usage:
             _spend(state, self, self.usage)
 
