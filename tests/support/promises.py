@@ -104,6 +104,7 @@ class Auditor:
 
     def _on_unscheduled(self, event):
         self.tasks[event["taskId"]] = None
+        self._paused.discard(event["taskId"])
 
     def _on_sessionopened(self, event):
         self.sessions[event["sessionId"]] = {**event, "inTurn": False, "idleRuns": None}
