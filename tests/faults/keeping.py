@@ -163,7 +163,8 @@ def a_session(story, p):
         story.clock.advance("6m")
         chat.answer(story.take(chat), "NO_REPLY")
 
-        asked = story.schedule("word-requested", "1d", assistant="desk")
+        asked = story.schedule("word-requested", assistant="desk")
+        story.tick()
         (person := threading.Thread(target=p.tasks.run, args=(asked,))).start()
         wait_for(lambda: events(story.root, "requested"))
         chat.arrived(run_id := story.take(chat))
@@ -195,6 +196,28 @@ def notices(story, p):
     p.notify.set("true", **HERE)
     p.tasks.cancel(stale)
     story.tick()
+
+
+def a_flapping_task(story, p):
+    check = ["sh", "-c", 'exit "$(cat "$PACTIVE_STATE_DIR/exit")"']
+    flapping = story.schedule("word-every-flap", "every 5m", check=check, **HERE)
+    for code in "21212":
+        (story.root / "exit").write_text(code)
+        story.tick("5m")
+    p.tasks.cancel(flapping)
+    expected = story.schedule("word-every-expected", "every 1h", expect="2h")
+    story.clock.sleep("3h")
+    story.tick()
+    p.tasks.cancel(expected)
+
+
+def sleep_and_a_wrong_clock(story, p):
+    story.schedule("word-slept-in", assistant="desk")
+    taken = story.take(p.outbox, "desk")
+    story.clock.sleep("40m")
+    p.outbox.answer(taken, "Done after all.")
+    story.tick(-2 * 86400)
+    story.tick(2 * 86400 + 60)
 
 
 def messages(story, p):
@@ -258,6 +281,8 @@ CHAPTERS = [
     a_session,
     supervision,
     notices,
+    a_flapping_task,
+    sleep_and_a_wrong_clock,
     messages,
     the_inbox,
     memory,
