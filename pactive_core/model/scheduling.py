@@ -55,6 +55,7 @@ def schedule(
     assistant = assignee(change, ref)
     rights.require_own_assistant(change, assistant.id)
     rights.require_allowed(change.state, change.actor, "schedule")
+    prompt = _stored_prompt(change, prompt)
     old = namesake(change.state, assistant.id, options.name or None)
     current = old.spec.timezone if old else None
     zone = config.TIMEZONE.of(change.state) if tz is None else checked_zone(tz, current)
