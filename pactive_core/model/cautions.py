@@ -116,7 +116,7 @@ def _rate_over_limits(ask: Ask, task: Task) -> Iterator[str]:
         if (share := ask.share_of(key)) and most > share:
             yield (
                 f"it is due {rule.per_hour:.0f} times an hour, and {key.name} allows it {share}"
-                f" ({reason}); the rest will be merged"
+                f" ({reason}); they will be spread evenly, and the rest merged"
             )
 
 

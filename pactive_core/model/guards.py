@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from pactive_core.model import config
 from pactive_core.model.durations import DAY, HOUR
+from pactive_core.model.pacing import Window, share_of
 from pactive_core.model.slices.assistants import Assistant
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.tasks import Task
@@ -16,6 +17,9 @@ from pactive_core.model.walltime import next_time_of_day, wall_at, zone_named
 
 FOREVER = datetime.max.replace(tzinfo=UTC)
 """Held until a person changes something."""
+
+PACING = "pacing"
+"""The one guard that tells apart tasks which are otherwise alike, and so comes last."""
 
 _LONGEST_BACK_OFF = 6 * 3600
 
@@ -41,7 +45,7 @@ class Ask(Struct):
     """A person is waiting for it, in `pactive run`."""
     urgent: bool = False
     floods: bool = False
-    """It is one of any number that outside events may bring."""
+    """It is one of any number that strangers' events may bring."""
 
     @classmethod
     def for_task(cls, state: State, task: Task, now: datetime) -> "Ask":
@@ -58,12 +62,14 @@ class Ask(Struct):
         descends = trigger.source in ("idle", "inbox") or bool(chain_id)
         return cls(state, assistant, task, now, descends, by_hand, trigger.urgent, trigger.floods)
 
+    @property
+    def is_paced(self) -> bool:
+        """Whether it could use up an hourly limit, and so gets only a share of each."""
+        return (self.task.spec.frequent if self.task else self.floods) and not self.by_hand
+
     def share_of(self, key: config.Key[int | None]) -> int | None:
-        """A poller or a flood leaves the last tenth of a limit to other runs, to starve none."""
         limit = key.of(self.state, self.assistant)
-        if limit and (self.task.spec.frequent if self.task else self.floods) and not self.by_hand:
-            return limit - limit // 10
-        return limit
+        return share_of(limit) if limit and self.is_paced else limit
 
     def quiet_window(self) -> tuple[time, time] | None:
         window = config.QUIET_HOURS.of(self.state, self.assistant)
@@ -93,7 +99,7 @@ def assistant_disabled(ask: Ask) -> datetime | None:
 
 
 def global_limit(ask: Ask) -> datetime | None:
-    return _window_opens(ask.state.claims, ask.share_of(config.GLOBAL_LIMIT))
+    return _limit_opens(ask, config.GLOBAL_LIMIT, ask.state)
 
 
 def quiet_hours(ask: Ask) -> datetime | None:
@@ -122,7 +128,7 @@ def min_interval(ask: Ask) -> datetime | None:
 
 
 def hourly_limit(ask: Ask) -> datetime | None:
-    return _window_opens(ask.assistant.claims, ask.share_of(config.HOURLY_LIMIT))
+    return _limit_opens(ask, config.HOURLY_LIMIT, ask.assistant)
 
 
 def token_limit(ask: Ask) -> datetime | None:
@@ -131,6 +137,19 @@ def token_limit(ask: Ask) -> datetime | None:
 
 def cost_limit(ask: Ask) -> datetime | None:
     return _budget_frees(ask.assistant, 2, config.COST_LIMIT.of(ask.state, ask.assistant))
+
+
+def pacing(ask: Ask) -> datetime | None:
+    if not ask.is_paced:
+        return None
+    state, stream = ask.state, ask.task.id if ask.task else ask.assistant.id
+    scopes = (config.GLOBAL_LIMIT, state), (config.HOURLY_LIMIT, ask.assistant)
+    turns = (
+        Window(limit, scope.claims, scope.paced).next_turn(state, stream, ask.task)
+        for key, scope in scopes
+        if (limit := key.of(state, ask.assistant))
+    )
+    return max(turns, default=None)
 
 
 def _budget_frees(
@@ -147,10 +166,15 @@ def _budget_frees(
     return None
 
 
-def _window_opens(claims: list[datetime], limit: int | None) -> datetime | None:
-    if limit is None or len(claims) < limit:
-        return None
-    return claims[-limit] + HOUR if limit else FOREVER
+def _limit_opens(
+    ask: Ask, key: config.Key[int | None], scope: State | Assistant
+) -> datetime | None:
+    limit, claims = key.of(ask.state, ask.assistant), scope.claims
+    if not limit:
+        return None if limit is None else FOREVER
+    if ask.is_paced:
+        return Window(limit, claims, scope.paced).share_opens(ask.state, ask.task)
+    return claims[-limit] + HOUR if len(claims) >= limit else None
 
 
 class Guard(NamedTuple):
@@ -170,6 +194,7 @@ GUARDS = (
     Guard("hourly-limit", hourly_limit, True, config.HOURLY_LIMIT),
     Guard("token-limit", token_limit, True, config.TOKEN_LIMIT),
     Guard("cost-limit", cost_limit, True, config.COST_LIMIT),
+    Guard(PACING, pacing, False, None),
 )
 
 

@@ -6,7 +6,6 @@ the rest. The lineup is made from the state and is never stored.
 
 from bisect import bisect_left, insort
 from collections.abc import Container, Hashable, Iterator
-from datetime import datetime
 from heapq import heapify, heappop, heappush
 from itertools import chain
 from typing import NamedTuple
@@ -19,13 +18,13 @@ from pactive_core.model.slices.root import Paused, Resumed
 from pactive_core.model.slices.runs import Run, RunEvent
 from pactive_core.model.slices.tasks import Scheduled, Unscheduled
 from pactive_core.model.state import State
-from pactive_core.model.waiting import is_switched_off, likeness, rank
+from pactive_core.model.waiting import Rank, Share, is_switched_off, likeness, rank
 
 # These may change the likeness, the rank or the gate of any number of runs.
 _RESHUFFLES = {AssistantBound, AssistantRemoved, AssistantSwitched, ClockStepped, Paused, Resumed}
 _RESHUFFLES |= {ClockRestored, SourceRemoved, SourceSet, Unscheduled}
 
-_Entry = tuple[tuple[float, int, datetime, bool], int, Run]
+_Entry = tuple[Rank, int, Run]
 """A run's rank, its trigger's `seq`, which settles ties, and the run."""
 
 
@@ -45,7 +44,7 @@ def lineup_of(state: State) -> "Lineup":
 
 
 class Lineup:
-    """Lines that have met the global limit wait at a gate: one for pollers, one for the rest.
+    """Lines that have met the global limit wait at a gate, of which each `Share` has one.
 
     When that limit holds one of them, it holds all behind it. The other lines are at no such gate.
     """
@@ -54,7 +53,7 @@ class Lineup:
         self.seq = state.seq
         self._places: dict[str, tuple[_Entry, _Line]] = {}
         self._lines: dict[Hashable, _Line] = {}
-        self._gates: tuple[list[_Entry], list[_Entry]] = ([], [])
+        self._gates: list[list[_Entry]] = [[] for _ in Share]
         self._ungated: list[_Entry] = []
         self._changed = dict.fromkeys(state.runs)
 

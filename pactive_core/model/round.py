@@ -12,7 +12,7 @@ from msgspec import Struct
 from pactive_core.model import checks, closing, config
 from pactive_core.model.change import Change
 from pactive_core.model.firing import fire_due
-from pactive_core.model.guards import GUARDS, Hold
+from pactive_core.model.guards import GUARDS, Ask, Hold
 from pactive_core.model.idle import Presence, judge_idleness
 from pactive_core.model.lineup import lineup_of
 from pactive_core.model.messages import notes
@@ -248,6 +248,7 @@ def _claim(
     own_timeout = task.spec.timeout_seconds if task else run.trigger.timeout_seconds
     timeout = own_timeout or config.TIMEOUT.of(state, state.assistants[run.assistant_id])
     deadline = change.now + timedelta(seconds=timeout)
+    by_hand = carrier.by_hand or is_awaited(run, change.now)
     closing.merge(change, run)
     claim = change.step(
         run,
@@ -257,7 +258,8 @@ def _claim(
         deadline=deadline,
         awake=change.uptime.awake,
         session_id=carrier.session_id,
-        by_hand=carrier.by_hand or is_awaited(run, change.now),
+        by_hand=by_hand,
+        paced=Ask.for_run(state, run, change.now, by_hand).is_paced,
         notes=notes.to_ride_with(state, run, carrier.session_id),
     )
     prompt = "" if carrier.simulated else compose(state, run, change.now)

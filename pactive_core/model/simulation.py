@@ -107,7 +107,10 @@ class Simulation:
         for claim, _ in result.claimed:
             tick.room -= 1
             self._begin_turn(claim, tick)
-        self._look_again(result.retry_at)
+        # A hand-over changes the others' parts of a limit, and may bring their turns forward.
+        self._look_again(
+            self._change.now if result.claimed and result.retry_at else result.retry_at
+        )
         if self._every and not tick.room:  # The next tick has room of its own.
             self._look_again(self._change.now)
 

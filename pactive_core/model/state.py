@@ -1,6 +1,6 @@
 """What is live, after folding the ledger up to `seq`. Only an event's `apply` changes it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cached_property
 from typing import Protocol
@@ -50,6 +50,8 @@ class State(Struct, dict=True):
     paused: bool = False
     claims: list[datetime] = []
     """When all assistants' hand-overs were, oldest first, for at least the last hour."""
+    paced: list[tuple[datetime, str]] = []
+    """The paced ones among them, each with its task's id, or for an event its assistant's."""
     assistants: dict[str, Assistant] = {}
     assistant_ids: dict[str, str] = {}
     """By name."""
@@ -154,6 +156,12 @@ class State(Struct, dict=True):
         if room and room.owner and not (source and room.name in source.spec.owner_rooms):
             return Room(room.source_id, room.name)
         return room
+
+    def notes_as_they_are_now(self, notes: Iterable[NoteLeft]) -> Iterator[NoteLeft]:
+        """For notes that were away with a run, while their source or its rooms may have changed."""
+        for note in notes:
+            if note.room is None or note.room.source_id in self.sources:
+                yield replace(note, room=self.as_it_is_now(note.room))
 
     def memo_for(self, run: Run) -> str | None:
         """A run from outside has a conversation of its own, apart from the owner's."""

@@ -2,10 +2,19 @@
 
 from collections.abc import Hashable
 from datetime import datetime, timedelta
+from enum import IntEnum, auto
 from functools import partial
 
 from pactive_core.model.closing import unwanted
-from pactive_core.model.guards import Ask, Hold, assistant_disabled, back_off, first_hold, paused
+from pactive_core.model.guards import (
+    PACING,
+    Ask,
+    Hold,
+    assistant_disabled,
+    back_off,
+    first_hold,
+    paused,
+)
 from pactive_core.model.places import Place, answers_outside, lane_of, place_of
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.sessions import Session
@@ -23,13 +32,48 @@ SESSION_PATIENCE = timedelta(seconds=5)
 _BACK_OFF_SECONDS = {"unreachable": 30, "busy": 1, "input-pending": 1}
 
 
-def rank(state: State, run: Run) -> tuple[float, int, datetime, bool]:
-    """Those that preempt, then by age; within a minute, by priority; then pollers last."""
-    minute = run.due_at.timestamp() // 60
+class Tier(IntEnum):
+    """Runs go in this order, whatever their age."""
+
+    OWNER = auto()
+    """An owner room's message, wherever a source has the policy `preempt`."""
+    PREEMPTS = auto()
+    USUAL = auto()
+    EVENT = auto()
+    FREQUENT = auto()
+
+
+class Share(IntEnum):
+    """How much of an hourly limit a run may use. The limit treats all runs of one share alike."""
+
+    WHOLE = 0
+    EVENTS = auto()
+    FREQUENT = auto()
+
+
+Rank = tuple[Tier, float, int, datetime, Share]
+
+
+def rank(state: State, run: Run) -> Rank:
+    """By tier, then by age; within a minute, by priority."""
+    minute, trigger = run.due_at.timestamp() // 60, run.trigger
     if task := state.task_of(run):
-        return minute, -task.spec.priority, run.due_at, task.spec.frequent
-    trigger = run.trigger
-    return 0 if trigger.preempts else minute, -trigger.priority, run.due_at, trigger.floods
+        priority, share = task.spec.priority, Share.FREQUENT if task.spec.frequent else Share.WHOLE
+        tier = Tier.FREQUENT if share and priority <= 0 else Tier.USUAL
+        return tier, minute, -priority, run.due_at, share
+    if trigger.floods:
+        tier, share = Tier.PREEMPTS if trigger.preempts else Tier.EVENT, Share.EVENTS
+    elif trigger.source == "inbox" and (trigger.preempts or _may_be_preempted(state)):
+        tier, share = Tier.OWNER, Share.WHOLE
+    else:
+        tier, share = Tier.USUAL, Share.WHOLE
+    return tier, minute, -trigger.priority, run.due_at, share
+
+
+def _may_be_preempted(state: State) -> bool:
+    specs = [source.spec for source in state.sources.values()]
+    rooms = (rules.policy for spec in specs for rules in spec.rooms.values())
+    return "preempt" in (spec.policy for spec in specs) or "preempt" in rooms
 
 
 def in_order(state: State, runs: list[Run]) -> list[Run]:
@@ -44,8 +88,9 @@ def likeness(state: State, run: Run) -> Hashable:
     """Equal for waiting runs between which no guard, destination or ending tells a difference.
 
     It holds all that a round reads of a run but its age, by which a line is ordered.
-    One that has times of its own is like no other, and
-    this is then its id.
+    One that has times of its own is like no other, and this is then its id.
+    A task's pace is such a time. It counts only from when it has first held the run, which a
+    round records before it goes on down the line, so that a long line is not broken up early.
     """
     trigger, task = run.trigger, state.task_of(run)
     if run.stopping or run.released_at or run.requested_at or trigger.source == "idle":
@@ -53,7 +98,8 @@ def likeness(state: State, run: Run) -> Hashable:
     kind = trigger.source, trigger.urgent, answers_outside(state, run)
     facts = run.assistant_id, run.noted, not run.passed, kind
     if task:
-        return (facts, task_likeness(task)) if task.spec.grace_seconds is None else run.id
+        has_own_times = task.spec.grace_seconds is not None or PACING in run.noted
+        return run.id if has_own_times else (facts, task_likeness(task))
     if unwanted(state, run):
         return run.id
     pause = _source_pause(state, run)

@@ -28,6 +28,7 @@ _PLAIN = {
     "input-pending": "a person is typing there",
     "no-target": "{name} has no target and no open session, so its runs wait in the outbox",
     "not-due": "nothing holds it; it is not due yet",
+    "pacing": "more of its kind are due than the hourly limits allow, so they are spread evenly",
     "unreachable": "the target of {name} cannot be reached",
 }
 

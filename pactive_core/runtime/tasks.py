@@ -236,7 +236,9 @@ class Tasks:
         busy, known = busy_lanes(state), dict[object, Hold]()
 
         def hold_of(run: Run) -> Hold:
-            key = run.id if run.reserved else likeness(state, run)
+            task = state.task_of(run)
+            is_unique = run.reserved or (task and task.handovers and task.spec.frequent)
+            key = run.id if is_unique else likeness(state, run)
             if key not in known:
                 known[key] = hold = reason_now(state, run, now, busy)
                 if hold is AWAITING_SESSION and isinstance(place := place_of(state, run), Session):

@@ -177,7 +177,7 @@ def test_preempt_goes_to_the_front_but_waits_for_the_turn_under_way(p, chat, clo
 
 
 @pytest.mark.parametrize("policy", ["queue", "preempt"])
-def test_a_flood_is_capped_passes_no_guard_and_starves_no_reminder(p, chat, policy):
+def test_a_flood_is_capped_passes_no_guard_and_starves_no_reminder(p, clock, chat, policy):
     p.config.unset("policy.hourlyLimit", confirm=True)
     chat(max_waiting=50, policy=policy)
     with pytest.raises(EventsRefused, match="at most 50 events") as refusal:
@@ -185,7 +185,10 @@ def test_a_flood_is_capped_passes_no_guard_and_starves_no_reminder(p, chat, poli
     assert (refusal.value.intake.accepted, refusal.value.intake.refused) == (50, 30)
     assert "source-full" in p.status().reasons
 
-    assert len(drain(p)) == 14
+    assert len(drain(p)) == 6
+    for _ in range(5):
+        clock.advance("6m")
+        assert len(drain(p)) == 1
     p.tasks.schedule("The reminder", "now", assistant="ops")
     assert turn(p).endswith("The reminder")
     assert turn(p) is None

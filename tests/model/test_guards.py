@@ -131,6 +131,8 @@ def test_an_urgent_task_passes_quiet_hours_and_no_other_guard(p):
 
 
 def test_a_failing_tasks_cooldown_doubles_up_to_six_hours_and_a_success_resets_it(p, clock):
+    configure(p, hourlyLimit=None)
+    p.config.set(GLOBAL, None, confirm=True)
     task = p.tasks.schedule("x", "every 10s")
     clock.advance("10s")
 
@@ -169,13 +171,13 @@ def test_reported_tokens_stop_the_next_run_until_enough_are_a_day_old(p, clock):
 
 
 @pytest.mark.parametrize("key", [GLOBAL, "policy.hourlyLimit"])
-@pytest.mark.parametrize(("limit", "share"), [(9, 9), (15, 14), (24, 22)])
-def test_a_poller_leaves_the_last_tenth_of_a_limit(p, clock, key, limit, share):
+@pytest.mark.parametrize(("limit", "share"), [(4, 4), (15, 12), (24, 20)])
+def test_a_poller_leaves_the_last_fifth_of_a_limit(p, clock, key, limit, share):
     lift_limits(p)
     p.config.set(key, limit, confirm=True)
     p.tasks.schedule("poll", "* * * * *")
-    assert sum(len(drain_at(p, clock, f"00:{m:02}")) for m in range(1, limit + 2)) == share
-    for _ in range(3):
+    assert sum(len(drain_at(p, clock, f"00:{m:02}")) for m in range(1, 60)) == share
+    for _ in range(5):
         p.tasks.schedule("reminder", "now")
     assert drain(p) == ["reminder"] * (limit - share)
 

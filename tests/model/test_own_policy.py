@@ -59,15 +59,15 @@ def test_a_delivery_names_its_task_and_has_its_own_assistants_deadline(p):
         assert hold(p, task) == ("in-flight", at(deadline))
 
 
-def test_a_poller_gets_exactly_nine_tenths_of_its_assistants_limit(p, clock):
+def test_a_poller_gets_exactly_four_fifths_of_its_assistants_limit(p, clock):
     configure(p, "ops", hourlyLimit=10)
     p.tasks.schedule("poll", "every 1m", assistant="ops")
     sent = []
-    for _ in range(12):
+    for _ in range(60):
         clock.advance("1m")
         sent += drain(p)
 
-    assert len(sent) == 9
+    assert len(sent) == 8
 
 
 def test_a_session_is_idle_as_soon_and_as_often_as_its_own_assistant_says(p, clock, open_session):

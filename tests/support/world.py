@@ -60,7 +60,10 @@ def check_the_lineup(state, now):
     assert shape(lineup_of(state)) == shape(Lineup(state))
     busy = busy_lanes(state)
     for line in chain(*shape(lineup_of(state))):
-        assert len({reason_now(state, state.runs[run_id], now, busy) for run_id in line}) == 1
+        holds = {reason_now(state, state.runs[run_id], now, busy) for run_id in line}
+        if state.runs[line[0]].task_id and len(line) > 1:  # Each leaves it once it is paced.
+            holds = {hold for hold in holds if hold.reason != "pacing"}
+        assert len(holds) <= 1
 
 
 class Received(NamedTuple):

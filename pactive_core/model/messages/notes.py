@@ -11,7 +11,7 @@ from pactive_core.model.state import State
 
 NOTES_AT_ONCE = 200
 CHARACTERS_AT_ONCE = 64 * 1024
-_KEPT = ("note_id", "assistant_id", "heard", "about", "text", "session_id")
+_KEPT = ("note_id", "assistant_id", "room", "heard", "about", "text", "session_id")
 
 
 def to_ride_with(state: State, run: Run, session_id: str | None) -> tuple[str, ...]:
@@ -31,11 +31,8 @@ def to_ride_with(state: State, run: Run, session_id: str | None) -> tuple[str, .
 
 def leave_again(change: Change, rode: Iterable[NoteLeft]) -> None:
     """For a retry, what its run was told rides once more. Its id keeps it from doubling."""
-    for note in rode:
-        if note.room is None or note.room.source_id in change.state.sources:
-            kept = {name: getattr(note, name) for name in _KEPT}
-            room = change.state.as_it_is_now(note.room)
-            change.record(NoteLeft, room=room, again=True, **kept)
+    for note in change.state.notes_as_they_are_now(rode):
+        change.record(NoteLeft, again=True, **{name: getattr(note, name) for name in _KEPT})
 
 
 def in_prompt(notes: tuple[NoteLeft, ...]) -> Iterator[str]:

@@ -70,6 +70,8 @@ class Assistant(Struct, array_like=True):
     last_run_id: str | None = None
     claims: list[datetime] = []
     """When its hand-overs were, oldest first, for at least the last hour."""
+    paced: list[tuple[datetime, str]] = []
+    """The paced ones among them, as in `State.paced`."""
     spent: list[tuple[datetime, int, float]] = []
     """The tokens and the cost that its runs reported, for at least the last day."""
     failed_at: datetime | None = None

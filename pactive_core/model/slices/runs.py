@@ -154,7 +154,8 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
 
     @property
     def floods(self) -> bool:
-        return self.source == "inbox"
+        """Whether strangers' events brought it. An owner room's message is no flood."""
+        return self.source == "inbox" and not (self.room and self.room.owner)
 
     def apply(self, state: "State") -> None:
         run_id, latest = self.run_id, self.latest_due_at or self.due_at
@@ -280,6 +281,8 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     awake: float | None = None
     """The machine's seconds awake at the claim, from which its timeout counts."""
+    paced: bool = False
+    """It counts toward the share of the hourly limits that frequent tasks and events get."""
 
     @property
     def timeout(self) -> timedelta:
@@ -302,6 +305,9 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         for claims in (state.claims, assistant.claims):
             insort(claims, at)
             windows.trim(claims, HOUR, windows.itself)
+        for paced in (state.paced, assistant.paced) if self.paced else ():
+            insort(paced, (at, self.task_id or self.assistant_id))
+            windows.trim(paced, HOUR, itemgetter(0))
         if task := state.tasks.get(self.task_id or ""):
             task.handovers += 1
             task.sent_due_at = task.fired_due_at
@@ -320,6 +326,12 @@ class Released(RunEvent, frozen=True, kw_only=True):
         for claims in (state.claims, assistant.claims if assistant else []):
             if run.claimed_at in claims:
                 claims.remove(run.claimed_at)
+        for paced in (state.paced, assistant.paced if assistant else []):
+            if (
+                run.claimed_at
+                and (entry := (run.claimed_at, run.task_id or run.assistant_id)) in paced
+            ):
+                paced.remove(entry)
         if task := state.task_of(run):
             task.handovers -= 1
         state.in_flight.pop(run.id, None)
@@ -328,7 +340,7 @@ class Released(RunEvent, frozen=True, kw_only=True):
         run.requested_at = run.done = None
         run.hold_back(self.reason)
         if run.notes and assistant:
-            back = {note.note_id: note for note in run.notes}
+            back = {note.note_id: note for note in state.notes_as_they_are_now(run.notes)}
             state.notes[assistant.id] = back | state.notes[assistant.id]
         run.notes = ()
         state.follow_room(run)
