@@ -30,6 +30,8 @@ class Hold(Struct, frozen=True):
     reason: str
     retry_at: datetime | None = None
     detail: str | None = None
+    source: str | None = None
+    """The name of the source whose setting holds it."""
 
 
 class Ask(Struct):

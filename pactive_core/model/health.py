@@ -10,7 +10,7 @@ from pactive_core.model import cautions
 from pactive_core.model.durations import DAY
 from pactive_core.model.expectations import expectation_of
 from pactive_core.model.guards import Ask, Hold, first_hold, is_lasting
-from pactive_core.model.inbox.intake import CHATTERS_SHARE, load_of
+from pactive_core.model.inbox.intake import CHATTERS_SHARE, firm_load_of
 from pactive_core.model.notices import label, task_label
 from pactive_core.model.places import NO_TARGET, busy_lanes, origin_of, place_for, place_of
 from pactive_core.model.record import View
@@ -147,9 +147,12 @@ def _sources(state: State) -> Iterator[Finding]:
             detail = f"{assistant.name} is disabled, so what comes from {name} waits"
             enable = command_line("assistant", "enable", assistant.name, "--confirm")
             yield Finding("warn", "assistant-disabled", detail, enable)
-        if load_of(state, source).events >= source.spec.max_waiting * CHATTERS_SHARE:
+        if firm_load_of(state, source).events >= source.spec.max_waiting * CHATTERS_SHARE:
             detail = f"the source {name} is full or nearly so, and then refuses events"
             yield Finding("warn", "source-full", detail, listing)
+        if displaced := source.counts.get("displaced"):
+            detail = f"{counted(displaced, 'old note')} of {name} had to make room for newer events"
+            yield Finding("note", "notes-displaced", detail, command_line("source", "show", name))
         if source.decider_fault is not None:
             detail = f"the decider of {name} fails, so only mentions wake"
             yield Finding("warn", "decider-down", detail, listing)

@@ -11,6 +11,7 @@ from pactive_core.model.state import State
 NO_TARGET = Hold("no-target")
 NO_SESSION = Hold("no-session")
 NOT_A_PERSONS = Hold("no-target", None, "no answer for outside may come from a person's session")
+_NOT_LET_IN = "a stranger's text goes to a session only if its source has --to-session"
 
 Place = Session | Binding | Hold
 """A Hold stands for the outbox, and says why there is nowhere else."""
@@ -22,30 +23,43 @@ def origin_of(state: State, run: Run) -> Origin | None:
 
 
 def place_of(state: State, work: Run | Task) -> Place:
-    if isinstance(work, Task):
-        origin, is_public = work.spec.origin, is_posted_outside(state, work.spec.room)
-    else:
-        origin, is_public = origin_of(state, work), answers_outside(state, work)
-    return place_for(state, work.assistant_id, origin, is_public)
+    origin = work.spec.origin if isinstance(work, Task) else origin_of(state, work)
+    return place_for(state, work.assistant_id, origin, kept_from_sessions(state, work))
 
 
-def is_posted_outside(state: State, room: Room | None) -> bool:
-    source = room and not room.owner and state.sources.get(room.source_id)
-    return bool(source and source.spec.reply)
+def kept_from_sessions(state: State, work: Run | Task) -> Hold | None:
+    """Return why the work may not go to a person's session, if it may not.
+
+    A session has the person's shell, and a conversation on which no stranger's answer may draw.
+    """
+    room = outside(work.spec.room if isinstance(work, Task) else work.trigger.room)
+    if room is None:
+        return None
+    source = state.sources.get(room.source_id)
+    if source is None or source.spec.reply or (isinstance(work, Run) and work.trigger.sender):
+        return NOT_A_PERSONS
+    return None if source.spec.to_session else Hold("no-target", None, _NOT_LET_IN, source.name)
 
 
-def answers_outside(state: State, run: Run) -> bool:
-    """By a reply, or by the note to a sender whose turn outside text woke."""
-    room = run.trigger.room
-    return bool(run.trigger.sender and outside(room)) or is_posted_outside(state, room)
+def may_hear(state: State, session_id: str | None, room: Room | None) -> bool:
+    """Whether that room's text may go with a prompt to the session, or with None to a target."""
+    session, stranger = state.sessions.get(session_id or ""), outside(room)
+    if session is None or stranger is None:
+        return True
+    target, source = (
+        state.assistants[session.assistant_id].target,
+        state.sources.get(stranger.source_id),
+    )
+    is_the_target = bool(target and target.pane and target.pane == session.pane)
+    return is_the_target or bool(source and source.spec.to_session)
 
 
 def place_for(
-    state: State, assistant_id: str, origin: Origin | None = None, is_public: bool = False
+    state: State, assistant_id: str, origin: Origin | None = None, barred: Hold | None = None
 ) -> Place:
     """What was made in a session stays in that session's folder, also once the session is gone.
 
-    An answer that can reach a stranger must not draw on a person's conversation.
+    `barred` keeps the work out of sessions, but for one that is the assistant's target.
     """
     target = state.assistants[assistant_id].target
     if target and (origin is None or (origin.pane and origin.pane == target.pane)):
@@ -55,11 +69,11 @@ def place_for(
         for session in state.sessions.values()
         if session.assistant_id == assistant_id and (not origin or session.folder == origin.folder)
     ]
-    if sessions and not is_public:
+    if sessions and not barred:
         return max(sessions, key=lambda s: (bool(origin and s.id == origin.session_id), s.used))
     if origin and target and target.command and target.command.cwd == origin.folder:
         return target
-    return NOT_A_PERSONS if sessions else NO_SESSION if origin else NO_TARGET
+    return barred if barred and sessions else NO_SESSION if origin else NO_TARGET
 
 
 def _session_in(state: State, assistant_id: str, pane: str) -> Session | None:

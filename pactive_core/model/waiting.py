@@ -15,7 +15,7 @@ from pactive_core.model.guards import (
     first_hold,
     paused,
 )
-from pactive_core.model.places import Place, answers_outside, lane_of, place_of
+from pactive_core.model.places import Place, kept_from_sessions, lane_of, place_of
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Task
@@ -95,7 +95,7 @@ def likeness(state: State, run: Run) -> Hashable:
     trigger, task = run.trigger, state.task_of(run)
     if run.stopping or run.released_at or run.requested_at or trigger.source == "idle":
         return run.id
-    kind = trigger.source, trigger.urgent, answers_outside(state, run)
+    kind = trigger.source, trigger.urgent, kept_from_sessions(state, run)
     facts = run.assistant_id, run.noted, not run.passed, kind
     if task:
         has_own_times = task.spec.grace_seconds is not None or PACING in run.noted
@@ -124,7 +124,7 @@ def is_switched_off(state: State, run: Run) -> bool:
 def _source_pause(state: State, run: Run) -> Hold | None:
     room = run.trigger.room
     source = state.sources.get(room.source_id) if room and run.trigger.heard else None
-    return Hold("paused", None, source.name) if source and source.spec.paused else None
+    return Hold("paused", source=source.name) if source and source.spec.paused else None
 
 
 def hold_on(

@@ -11,7 +11,7 @@ from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
-from pactive_core.model.text import command_line, shell_word
+from pactive_core.model.text import command_line, shell_word, visible
 from pactive_core.model.views import RunView, coming_due_at
 from pactive_core.model.waiting import in_order, reason_at, reason_now
 
@@ -86,9 +86,9 @@ def in_words(
 ) -> tuple[str, str | None]:
     """A hold as a sentence, and the command that lifts it, if there is one."""
     name = assistant.name
-    if hold.reason == "paused" and hold.detail:
-        resume = command_line("source", "resume", hold.detail, "--confirm")
-        return f"the source {hold.detail} is paused", resume
+    if hold.reason == "paused" and hold.source:
+        resume = command_line("source", "resume", hold.source, "--confirm")
+        return f"the source {hold.source} is paused", resume
     if hold.reason in ("paused", "proposed"):
         return _pause_in_words(state, assistant, task)
     if key := _KEYS.get(hold.reason):
@@ -113,10 +113,12 @@ def in_words(
         "no-target": ("assistant", "bind", name, "--host", "claude", "--confirm"),
         "unreachable": ("doctor",),
     }.get(hold.reason)
-    if hold is NOT_A_PERSONS:
+    if hold is NOT_A_PERSONS or hold.source:
         detail = f"{name} has no target for it"
     if hold.detail:
         detail = f"{detail}: {hold.detail}"
+    if hold.source:
+        action = "source", "edit", hold.source, "--to-session", "--confirm"
     return detail, command_line(*action) if action else None
 
 
@@ -124,7 +126,7 @@ def where_in_words(state: State, task: Task) -> str:
     """Where the task will run, and while what."""
     name, origin = state.name_of(task.assistant_id), task.spec.origin
     place = place_of(state, task)
-    whose = f"{name} in {origin.folder}" if origin else name
+    whose = f"{name} in {visible(origin.folder)}" if origin else name
     if isinstance(place, Hold):
         return f"It has nowhere to run until there is a session or a target of {whose}."
     if not isinstance(place, Session):

@@ -67,7 +67,9 @@ class Storm:
             p.assistants.enable(name, confirm=True)
             # No answer that is posted outside comes from a session.
             replies = (
-                {"confirm": True} if name in SESSIONS else {"reply": ["sh", "-c", _REPLY], **here}
+                {"to_session": True, "confirm": True}
+                if name in SESSIONS
+                else {"reply": ["sh", "-c", _REPLY], **here}
             )
             p.sources.add(name, assistant=name, **replies)
         for name in TARGETS:

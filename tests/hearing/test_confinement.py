@@ -151,6 +151,7 @@ def test_what_it_is_allowed_stays_in_its_room(p, chat, secrets, clock):
 
 
 def test_in_a_session_it_is_confined_until_the_person_prompts(p, chat, open_session):
+    chat(to_session=True)
     session = open_session(assistant="ops")
     p.inbox.put("chat", "hi")
     begin_turn(session)
@@ -234,6 +235,7 @@ def test_a_room_that_is_demoted_in_a_turn_gets_neither_its_answer_nor_its_conver
 def test_a_reply_command_that_comes_in_a_sessions_turn_posts_nothing_of_it(
     p, chat, open_session, commands, tmp_path, root
 ):
+    chat(to_session=True)
     (tmp_path / "project").mkdir()
     session = open_session(assistant="ops")
     chat(allow="schedule")
@@ -263,6 +265,7 @@ def test_it_cannot_close_another_run(p, chat):
 
 
 def test_no_answer_for_outside_comes_from_a_persons_session(p, chat, open_session, commands):
+    chat(to_session=True)
     sessions = open_session("a", assistant="ops"), open_session("b", assistant="lead")
     chat(allow="send", reply="true reply")
     p.inbox.put("chat", "hi")

@@ -29,6 +29,9 @@ _OPTIONS = (
         metavar="WHAT",
         help="To its turns: memory, focus, schedule, send.",
     ),
+    click.option(
+        "--to-session/--no-to-session", default=None, help="Let strangers into your open session."
+    ),
     click.option("--max-waiting", metavar="N", help="Refuse events while so many wait (10000)."),
     click.option("--listen", metavar="COMMAND", help="Prints events; the daemon keeps it running."),
     click.option("--decider", metavar="COMMAND", help="Answers wake, note or ignore."),
@@ -179,6 +182,7 @@ def show(name: str, as_json: bool) -> None:
             ("owner rooms", ", ".join(found.owner_rooms)),
             ("senders", ", ".join(found.senders) or "anyone"),
             ("allows", ", ".join(found.allow) or "nothing"),
+            ("to session", "yes" if found.to_session else "no"),
             *((key, command and shlex.join(command.argv)) for key, command in commands.items()),
             ("listener", found.listener and _listener(found)),
             ("decider fault", found.decider_fault),

@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple, cast, get_args
 
 import msgspec
@@ -46,14 +47,20 @@ def can_decide(state: State, source: Source) -> bool:
 
 
 def next_to_ask(change: Change, source: Source) -> Received | None:
-    """Mentions go first. What cannot be asked about is decided at once, as with a decider down."""
+    """The owner's messages go first, and then mentions.
+
+    What cannot be asked about is decided at once, as with a decider down.
+    """
     limit = config.DECISION_LIMIT.of(change.state, change.state.assistants[_owner(source)])
     if source.spec.decider is None:
         decide_the_rest(change, source, "no-decider")
     elif limit is not None and sum(change.now - at < HOUR for at in source.asked) >= limit:
         decide_the_rest(change, source, "decision-limit")
     waiting = source.undecided.values()
-    return next((each for each in waiting if each.heard.mention), next(iter(waiting), None))
+    rooms = source.spec.owner_rooms
+    owners = (each for each in (waiting if rooms else ()) if each.room.name in rooms)
+    mentions = (each for each in waiting if each.heard.mention)
+    return next(chain(owners, mentions, waiting), None)
 
 
 def question(state: State, source: Source, received: Received) -> str:

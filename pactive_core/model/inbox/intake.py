@@ -17,7 +17,8 @@ from pactive_core.model.slices.inbox import (
     SourceSpec,
     TurnedAway,
 )
-from pactive_core.model.slices.rooms import Heard, Room
+from pactive_core.model.slices.notes import NoteLeft
+from pactive_core.model.slices.rooms import Heard, Room, outside
 from pactive_core.model.slices.runs import Run, Triggered
 from pactive_core.model.state import State
 
@@ -26,7 +27,9 @@ REFUSALS: tuple[Fate, ...] = ("unbound", "paused", "sender", "full")
 
 WAITING_CHARACTERS = 32 * 1024 * 1024
 CHATTERS_SHARE = 0.9
-"""Notes may wait for long, so events that may become notes leave the rest to mentions."""
+"""Events that may become notes can wait long for a decision, and leave the rest to mentions."""
+OWNERS_SHARE = 1.1
+"""A source that strangers have filled still takes the owner's messages."""
 EVENTS_IN_A_RUN = 500
 CHARACTERS_IN_A_RUN = 128 * 1024
 
@@ -43,6 +46,13 @@ class Load(NamedTuple):
     events: int
     characters: int
 
+    def has_room(self, spec: SourceSpec, share: float, text: str) -> bool:
+        characters = self.characters + len(text)
+        return self.events < spec.max_waiting * share and characters <= WAITING_CHARACTERS * share
+
+    def plus(self, events: int, characters: int) -> "Load":
+        return Load(self.events + events, self.characters + characters)
+
 
 def rules_of(spec: SourceSpec, room: str) -> Rules:
     own = spec.rooms.get(room) or RoomRules()
@@ -58,15 +68,35 @@ def waiting_runs(state: State, source: Source) -> list[Run]:
 
 
 def load_of(state: State, source: Source) -> Load:
+    notes = _notes_of(state, source)
+    return firm_load_of(state, source).plus(len(notes), sum(note.size for note in notes))
+
+
+def firm_load_of(state: State, source: Source) -> Load:
+    """Return the load without the notes, which make room when they must."""
     texts = [heard.text for run in waiting_runs(state, source) for heard in run.heard]
     texts += (received.heard.text for received in source.undecided.values())
-    texts += (
-        note.heard.text
+    return Load(len(texts), sum(map(len, texts)))
+
+
+def _notes_of(state: State, source: Source) -> list[NoteLeft]:
+    return [
+        note
         for notes in state.notes.values()
         for note in notes.values()
         if note.heard and note.room and note.room.source_id == source.id
-    )
-    return Load(len(texts), sum(map(len, texts)))
+    ]
+
+
+def _displaced(state: State, source: Source, firm: Load) -> tuple[str, ...]:
+    """Return the ids of the notes that no longer fit: the oldest, and the owner's last of all."""
+    notes = _notes_of(state, source)
+    notes.sort(key=lambda note: (outside(note.room) is None, note.seq), reverse=True)
+    for kept, note in enumerate(notes):
+        firm = firm.plus(1, note.size)
+        if firm.events > source.spec.max_waiting or firm.characters > WAITING_CHARACTERS:
+            return tuple(each.note_id for each in notes[kept:])
+    return ()
 
 
 def put(
@@ -81,19 +111,20 @@ def put(
 
     With `until_full`, the caller keeps the first event that does not fit, and all after it.
     Chatter is refused all the same, or the mentions behind it would wait for ever.
+    Notes keep no event out: the oldest are dropped, and counted.
     """
     spec, fates, taken = source.spec, list[Fate](), set[str]()
-    events, characters = load_of(change.state, source)
+    load = firm_load_of(change.state, source)
     for each in arrivals:
         rules = rules_of(spec, each.room)
         is_repeat = each.id is not None and (each.id in taken or each.id in known)
-        fate = "repeated" if is_repeat else _fate(spec, rules, each, events, characters)
+        fate = "repeated" if is_repeat else _fate(spec, rules, each, load)
         if fate == "full" and until_full and not _is_chatter(rules, each):
             break
         fates.append(fate)
         if fate != "accepted":
             continue
-        events, characters = events + 1, characters + len(each.text)
+        load = load.plus(1, len(each.text))
         heard = Heard(each.id or change.new_id("e"), each.text, each.sender, each.mention)
         room = Room(source.id, each.room, each.room in spec.owner_rooms)
         taken.add(heard.id)
@@ -101,8 +132,10 @@ def put(
             change.record(Received, room=room, heard=heard)
         else:
             wake(change, source, room, heard)
-    if counts := Counter[str](fate for fate in fates if fate != "accepted"):
-        change.record(TurnedAway, source_id=source.id, counts=dict(counts))
+    notes = _displaced(change.state, source, load) if taken else ()
+    counts = Counter[str](fate for fate in fates if fate != "accepted")
+    if counts := counts + Counter(displaced=len(notes)):
+        change.record(TurnedAway, source_id=source.id, counts=dict(counts), notes=notes)
     return fates
 
 
@@ -126,7 +159,7 @@ def wake(change: Change, source: Source, room: Room, heard: Heard) -> None:
     )
 
 
-def _fate(spec: SourceSpec, rules: Rules, each: Arrival, events: int, characters: int) -> Fate:
+def _fate(spec: SourceSpec, rules: Rules, each: Arrival, load: Load) -> Fate:
     if spec.assistant_id is None:
         return "unbound"
     if spec.paused:
@@ -136,9 +169,8 @@ def _fate(spec: SourceSpec, rules: Rules, each: Arrival, events: int, characters
     if rules.capture == "mention" and not each.mention:
         return "skipped"
     share = CHATTERS_SHARE if _is_chatter(rules, each) else 1
-    too_many = events >= spec.max_waiting * share
-    too_long = characters + len(each.text) > WAITING_CHARACTERS * share
-    return "full" if too_many or too_long else "accepted"
+    share = OWNERS_SHARE if each.room in spec.owner_rooms else share
+    return "accepted" if load.has_room(spec, share, each.text) else "full"
 
 
 def _is_chatter(rules: Rules, each: Arrival) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from pactive_core.model.change import Change
 from pactive_core.model.frames import as_data, as_events
+from pactive_core.model.places import may_hear
 from pactive_core.model.slices.notes import NoteLeft
 from pactive_core.model.slices.rooms import outside
 from pactive_core.model.slices.runs import Run
@@ -20,7 +21,11 @@ def to_ride_with(state: State, run: Run, session_id: str | None) -> tuple[str, .
     room, size = outside(run.trigger.room), 0
     for note in state.notes.get(run.assistant_id, {}).values():
         is_anothers = note.session_id in state.sessions and note.session_id != session_id
-        if is_anothers or (room and note.room != room):
+        if (
+            is_anothers
+            or (room and note.room != room)
+            or not may_hear(state, session_id, note.room)
+        ):
             continue
         size += note.size
         if taken and (size > CHARACTERS_AT_ONCE or len(taken) == NOTES_AT_ONCE):

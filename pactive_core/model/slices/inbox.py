@@ -48,6 +48,8 @@ class SourceSpec(Record, frozen=True):
     listen: StoredCommand | None = None
     decider: StoredCommand | None = None
     reply: StoredCommand | None = None
+    to_session: bool = False
+    """Its strangers' text may go to a person's open session."""
 
     @property
     def labels(self) -> set[str]:
@@ -134,9 +136,14 @@ class TurnedAway(SourceEvent, frozen=True, kw_only=True):
     """Events that were not kept, counted by reason."""
 
     counts: dict[str, int]
+    notes: tuple[str, ...] = ()
+    """The ids of the waiting notes that made room for newer events, counted as `displaced`."""
 
     def apply(self, state: "State") -> None:
         source = state.sources[self.source_id]
+        for waiting in state.notes.values() if self.notes else ():
+            for note_id in self.notes:
+                waiting.pop(note_id, None)
         for reason, number in self.counts.items():
             source.count(reason, number)
 

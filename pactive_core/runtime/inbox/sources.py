@@ -37,6 +37,7 @@ class SourceOptions(RoomOptions, total=False):
     owner_rooms: Iterable[str]
     allow: Iterable[str]
     max_waiting: int | str
+    to_session: bool
     listen: str | Sequence[str] | None
     decider: str | Sequence[str] | None
     reply: str | Sequence[str] | None
@@ -58,7 +59,8 @@ class SourceView(View, frozen=True, kw_only=True):
     owner_rooms: tuple[str, ...]
     senders: tuple[str, ...]
     allow: tuple[str, ...]
-    max_waiting: int | str
+    max_waiting: int
+    to_session: bool
     listen: StoredCommand | None
     decider: StoredCommand | None
     reply: StoredCommand | None
@@ -196,10 +198,13 @@ class Sources:
             enable = command_line("assistant", "enable", assistant.name, "--confirm")
             yield f"its runs wait while {assistant.name} is disabled. Next: {enable}"
         if assistant.target is None:
-            where = "the outbox" if source.spec.reply else "your open session, else the outbox"
+            is_let_in = source.spec.to_session and not source.spec.reply
+            where = "your open session, else the outbox" if is_let_in else "the outbox"
             yield f"{assistant.name} has no target, so its runs go to {where}"
         elif assistant.target.adapter == "herdr":
             yield f"{assistant.name} is in a pane, where all rooms share one conversation"
+        if source.spec.to_session and source.spec.reply:
+            yield "its answers are posted, so even with --to-session no run of it goes to a session"
         listener = health_of(self._context.store.root, source)
         if listener and listener.state == "no-daemon":
             yield "its listener runs only under `pactive daemon`, which is not running"
