@@ -22,7 +22,7 @@ class KnownSecrets:
         self._env_files = env_files
         self._mutex = threading.RLock()
         self._known: dict[str, Secret] = {}
-        self._environment: dict[str, str] = {}
+        self._environment: object = None
         self._contents: dict[str, bytes] = {}
 
     def learn(self, variables: Mapping[str, str]) -> None:
@@ -35,9 +35,10 @@ class KnownSecrets:
         """The mask as of now. The env files are those that the ledger names, unless given."""
         paths = [*(self._env_files() if env_files is None else env_files)]
         with self._mutex:
-            if (environment := dict(os.environ)) != self._environment:
-                self.learn(environment)
-                self._environment = environment
+            # Decoding every variable for each change would add a quarter to `schedule`.
+            if (undecoded := getattr(os.environ, "_data", os.environ)) != self._environment:
+                self._environment = dict(undecoded)
+                self.learn(os.environ.copy())
             for path in paths:
                 self._read(path)
             return Mask(self._known)

@@ -1,13 +1,14 @@
 """The mask: replaces the secrets in a text by their names, as in `[GITHUB_PAT]`.
 
-Every `schedule` passes here, and compiling a pattern takes longer than the rest of it. So a shape
-is compiled only when a text has its hint.
+Every `schedule` passes here, and compiling all the patterns would slow it by milliseconds. So a
+pattern is compiled only when a text has its hint.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.secrets import Secret, is_plain
@@ -31,7 +32,7 @@ _KEYS = {
     **dict.fromkeys(("sk_live_", "sk_test_", "rk_live_", "whsec_"), r"[A-Za-z0-9]{16,}+"),
     **dict.fromkeys(("github_pat_", "glpat-", "pypi-AgE", "ya29.", "GOCSPX-", "dop_v1_"), _TAIL),
 }
-_KEY_CHARACTERS = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_-"
+_KEY_CHARACTERS = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_-.:"
 _AS_RUNS = bytes(byte in _KEY_CHARACTERS for byte in range(256))
 _SHORTEST_KEY = b"\1" * 16
 
@@ -39,7 +40,7 @@ _VALUE = r"([\w+/=.~-]{12,}+)(?![(\[])"
 _NOT_A_PLACEHOLDER = r"(?![$<{\[*%.…])"
 
 
-class _Shape(NamedTuple):
+class _Shape(Struct, frozen=True):
     """A secret that is known by what stands before it. The pattern's one group is the secret."""
 
     name: str
@@ -88,7 +89,9 @@ _SHAPES = (
 )
 
 
-class Found(NamedTuple):
+class Found(Struct, frozen=True, gc=False):
+    """Where a text has a secret."""
+
     start: int
     end: int
     secret: Secret
@@ -130,28 +133,39 @@ class Mask:
 def replaced(text: str, found: Iterable[Found]) -> str:
     """The text with each secret's name in its place. `found` is in order."""
     parts, done = list[str](), 0
-    for start, end, secret in found:
-        if start >= done:
-            parts += text[done:start], f"[{secret.name}]"
-        done = max(done, end)
+    for each in found:
+        if each.start >= done:
+            parts += text[done : each.start], f"[{each.secret.name}]"
+        done = max(done, each.end)
     return "".join((*parts, text[done:]))
 
 
 def _keys_in(text: str) -> Iterator[Found]:
-    if _SHORTEST_KEY not in text.encode(errors="replace").translate(_AS_RUNS):
-        return
-    secret = Secret("key", is_sure=True)
-    for start, rest in _KEYS.items():
-        if start in text:
+    words, secret = " ".join(_long_words(text)), Secret("key", is_sure=True)
+    for start, rest in _KEYS.items() if words else ():
+        if _has(words, start):
             for match in re.finditer(f"{re.escape(start)}({rest})", text, re.ASCII):
                 if not is_plain(match[1]):
                     yield Found(*match.span(), secret)
 
 
+def _long_words(text: str) -> Iterator[str]:
+    """The words that could be keys. A pattern would find them ten times as slowly."""
+    runs, end = text.encode("ascii", errors="replace").translate(_AS_RUNS) + b"\0", 0
+    while (start := runs.find(_SHORTEST_KEY, end)) >= 0:
+        end = runs.index(b"\0", start)
+        yield text[start:end]
+
+
+def _has(text: str, hint: str) -> bool:
+    """A search for one character is far faster, and mostly settles it."""
+    return hint[-1] in text and hint[0] in text and hint in text
+
+
 def _shapes_in(text: str) -> Iterator[Found]:
     lowered = text.lower()
     for shape in _SHAPES:
-        if any(hint in lowered for hint in shape.hints):
+        if any(_has(lowered, hint) for hint in shape.hints):
             secret = Secret(shape.name, is_sure=True)
             for match in re.finditer(shape.pattern, text, re.ASCII):
                 if shape.may_be_plain or not is_plain(match[1]):

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby
-from typing import NamedTuple
 
-from msgspec import json
+from msgspec import Struct, json
 
 _SHORTEST = 6
 _SHORTEST_WORD = 8
@@ -23,11 +22,14 @@ _PUBLIC_ENDINGS = {
     *("ID", "IDS", "UUID", "SESSION", "CHAT", "ROOM", "CHANNEL", "USER", "NAME", "HOSTNAME"),
     *("SHA", "SHA1", "SHA256", "HASH", "DIGEST", "COMMIT", "REV", "REVISION", "REF", "BRANCH"),
     *("VERSION", "MODEL", "PROJECT", "BUCKET", "FILE", "PATH", "DIR", "SOCK", "PANE"),
+    *("HOME", "PWD", "OLDPWD", "TMPDIR", "DIRS", "LOGNAME"),
 }
 _PLACEHOLDERS = {"password", "changeme", "disabled", "required", "optional", "undefined"}
 
 
-class Secret(NamedTuple):
+class Secret(Struct, frozen=True):
+    """What is known of a secret. Its name takes its place in a text."""
+
     name: str
     is_sure: bool
     """False if only its look speaks for it, which a room's or a message's id may share."""
@@ -68,7 +70,8 @@ def is_plain(text: str) -> bool:
 
 
 def _is_word(word: str) -> bool:
-    return word.isalpha() and len(word) < 16 and (word.isupper() or word[1:] == word[1:].lower())
+    capitals = sum(map(str.isupper, word[1:16]))
+    return word.isalpha() and len(word) < 16 and (word.isupper() or capitals <= 1)
 
 
 def _secret_parts(name: str, value: str) -> Iterator[tuple[str, bool]]:
@@ -94,7 +97,7 @@ def _is_named_secret(name: str, value: str) -> bool:
     words = name.upper().split("_")
     has_secret_word = any(word in _SECRET_WORDS or has_secret_name(word) for word in words)
     is_public = "://" in value or "PUBLIC" in words or _has_public_name(name)
-    return has_secret_word and name != "PWD" and not (is_public or is_plain(value))
+    return has_secret_word and not (is_public or value.isdigit() or is_plain(value))
 
 
 def _has_public_name(name: str) -> bool:
@@ -102,10 +105,10 @@ def _has_public_name(name: str) -> bool:
 
 
 def _is_path(value: str) -> bool:
-    """Base64 may start with a slash too, but it has no folder with a plain name."""
-    if not value.startswith(("/", "~/", "./", "../")):
+    """Whether it names a file. Base64 may start with a slash too, but not with a plain word."""
+    first, slash, _ = value.lstrip("~./").partition("/")
+    if not (value.startswith(("~/", "./", "../")) or (value.startswith("/") and slash)):
         return False
-    first = value.lstrip("~./").partition("/")[0]
     return is_plain(first) and (len(first) > 2 or not _looks_random(value))
 
 

@@ -29,10 +29,8 @@ _NAMED = (
 _SHELL_WORD = r"\||\|\||&|&&|;|<|\d?>>?(&\d|/.*)?|\$\w+|\$\{\w+\}|\$\(.*"
 _SECRET_OPTION = r"--(?!no-)([\w-]+-)?(api-?key|token|secret|password|bearer)"
 # A header or a login with its value written out, however short that is.
-_LOGIN = (
-    r"(?i:authorization: *(bearer|basic|token|bot) +|(api-key|-token): *)[^\s$`'\"\\]"
-    r"|\bcurl\s.*\s(-u|--user)[ =]?['\"]?[^\s:]*:[^\s$`'\"]"
-)
+_LOGIN_HEADER = r"(?i)(authorization: *(bearer|basic|token|bot) +|(api-key|-token): *)[^\s$`'\"\\]"
+_CURL_LOGIN = r"\s(-u|--user)[ =]?['\"]?[^\s:]*:[^\s$`'\"]"
 _USE_A_FILE = "Give it as a variable in a file, and bind with --env-file."
 
 
@@ -80,7 +78,8 @@ def refuse_secret_options(options: Mapping[str, object], secrets: KnownSecrets) 
             refuse_secret_options(value, secrets)
             continue
         secrets.mask().refuse_secret(str(value), f"option {name}", _USE_A_FILE)
-        if isinstance(value, str) and _is_named_as_secret(name) and not is_plain(value):
+        is_named = has_secret_name(name.replace("-", "_"))
+        if is_named and isinstance(value, str) and not is_plain(value):
             raise InvalidValue(f"the option {name} would be stored in the ledger", _USE_A_FILE)
 
 
@@ -100,7 +99,7 @@ def cautions(command: StoredCommand) -> Iterator[str]:
     withheld = [
         name
         for name, value in sorted(os.environ.items())
-        if name not in given and (_is_named_as_secret(name) or _matters(name, value))
+        if name not in given and _matters(name, value)
     ]
     if withheld:
         yield (
@@ -143,11 +142,7 @@ def read_env_file(command: StoredCommand) -> dict[str, str]:
 
 
 def _matters(name: str, value: str) -> bool:
-    return is_secret(name, value) or re.fullmatch(_NAMED, name) is not None
-
-
-def _is_named_as_secret(name: str) -> bool:
-    return has_secret_name(name.replace("-", "_"))
+    return has_secret_name(name) or is_secret(name, value) or bool(re.fullmatch(_NAMED, name))
 
 
 def _expects_a_shell(name: str, value: str) -> bool:
@@ -202,7 +197,8 @@ def _refuse_secrets(argv: Sequence[str], mask: Mask) -> None:
     """A script for `sh -c` is one argument, so the words inside the arguments count too."""
     line = " ".join(argv)
     for name, value in re.findall(r"(?:^|\s)(\w+)=['\"]?([^\s$`'\"/~][^\s'\"]*)", line):
-        if name.isupper() and (has_secret_name(name) or is_secret(name, value)):
+        is_switch = value.lower() in ("0", "1", "true", "false")
+        if name.isupper() and not is_switch and (has_secret_name(name) or is_secret(name, value)):
             raise InvalidValue(
                 f"the command sets {name}, whose value would be stored in the ledger",
                 f"Put {name}=... in a file, and bind with --env-file.",
@@ -212,7 +208,7 @@ def _refuse_secrets(argv: Sequence[str], mask: Mask) -> None:
         value = (attached if equals else following).strip("'\"")
         if re.fullmatch(_SECRET_OPTION, option) and value and value[0] not in "-$`|&;":
             raise InvalidValue(f"the value of {option} would be stored in the ledger", _USE_A_FILE)
-    if re.search(_LOGIN, line):
+    if re.search(_LOGIN_HEADER, line) or ("curl " in line and re.search(_CURL_LOGIN, line)):
         raise InvalidValue("the command holds a login, which would be stored", _USE_A_FILE)
     mask.refuse_secret(line, "command", _USE_A_FILE)
 

@@ -205,7 +205,7 @@ def test_a_command_with_a_login_in_it_is_refused(p, root, command):
         "agent --token-file /run/token --max-tokens 100",
         """sh -c 'curl -H "Authorization: Bearer $TOKEN" -u "me:$PW" https://me:$PW@ci.example'""",
         """sh -c 'agent --api-key "$KEY"'""",
-        "env SECRET_STORE=production agent",
+        "env SECRET_STORE=production FIRST_PASS=1 agent",
         "git fetch ssh://git@host:22/app",
     ],
 )

@@ -188,7 +188,7 @@ def test_a_room_that_only_looks_like_a_secret_gets_its_reply(p, root, tmp_path):
     room = "oc_5ad11d72b830411d72b836c2"
     bind_shell(p, tmp_path, "echo hello")
     reply = {"reply": shell("echo $PACTIVE_ROOM >posted/room"), "cwd": tmp_path}
-    file = env_file(tmp_path, "chat.env", FEISHU_HOME=room)
+    file = env_file(tmp_path, "chat.env", FEISHU_GROUP=room)
     p.sources.add("chat", assistant="default", env_file=file, confirm=True, **reply)
 
     p.inbox.put("chat", "hi", room=room)
