@@ -194,7 +194,8 @@ def test_a_turn_that_is_killed_is_counted_at_an_estimated_cost(p, cli, root, mod
 
 
 def test_a_request_that_is_cancelled_half_way_is_counted(p, cli, root, model, bind):
-    model.on("long-run", call("Bash", command="pwd"), say("never ends", stalls=True))
+    """It has no words yet, since the host would add its own estimate of their tokens."""
+    model.on("long-run", call("Bash", command="pwd"), say("", stalls=True))
     bind(*ALLOW_BASH)
     task, ticking = stalled(p, cli, model, 2)
     wait_for(lambda: any(b"[200,10," in file.read_bytes() for file in root.glob("carriers/*")))
