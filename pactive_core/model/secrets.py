@@ -87,6 +87,7 @@ def _secret_parts(name: str, value: str) -> Iterator[tuple[str, bool]]:
         yield from ((part, True) for part in parts if _looks_random(part))
     if "://" in value:
         for url in value.replace(",", " ").split():
+            yield from [(url, True)] if is_named and "://" in url else []
             yield from _secrets_in_url(url)
 
 

@@ -264,3 +264,14 @@ def test_doctor_reads_the_env_files_of_all_stored_commands(p, tmp_path):
         file.write_text("PATH=$HOME/bin:$PATH\n")
 
     assert [each.reason for each in p.doctor().findings].count("env-file") == len(files)
+
+
+def test_a_plan_names_such_a_line_for_a_host_too(p, tmp_path, monkeypatch):
+    (tmp_path / "pi").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    (tmp_path / "env").write_text("CONF=$HOME/conf\n")
+    (file := tmp_path / "pactive.toml").write_text(
+        'assistants.a.target = {host="pi", envFile="env"}'
+    )
+
+    assert any("line 1 of the env file" in warning for warning in p.plan(file).warnings)

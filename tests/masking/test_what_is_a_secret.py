@@ -110,6 +110,13 @@ def test_a_secret_is_masked_as_programs_quote_it(stored, spell):
     assert stored(spell(PASSWORD), DB_PASS=PASSWORD).strip("'\"") == "[DB_PASS]"
 
 
+def test_one_url_of_several_is_masked(stored):
+    assert (
+        stored("bad: ntfy://topic", APPRISE_URLS="feishu://a, ntfy://topic")
+        == "bad: [APPRISE_URLS]"
+    )
+
+
 def test_one_line_of_a_key_of_several_is_masked(stored):
     assert stored(f"bad: {LINES[1]}", SIGNING_KEY="\n".join(LINES)) == "bad: [SIGNING_KEY]"
 

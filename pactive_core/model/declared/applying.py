@@ -175,7 +175,7 @@ class Applying:
                 )
             assistants.bind(self._change, assistant.id, target)
             self._note(("target", assistant.name, ""), before, after)
-            if target and target.adapter not in hosts:
+            if target:
                 label = f"the target of {assistant.name}"
                 self._caution(label, target.command)
                 self.warnings += (f"{label}: {each}" for each in cautions.about_target(target))
