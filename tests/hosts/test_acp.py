@@ -107,3 +107,19 @@ def test_a_turn_that_does_not_complete_fails(model, bind, turn, step, reason, de
     assert (run.status, run.reason, run.answer) == ("failed", reason, None)
     assert detail in run.detail
     assert len(model.turns("Check it")) == 1
+
+
+def test_after_a_conversation_has_become_too_long_the_next_run_starts_a_new_one(model, bind, turn):
+    def unless_too_long(request):
+        too_long = error(400, "This model's maximum context length is 128000 tokens")
+        return too_long if "First job" in str(request.body) else say("Fine", thinking="Hmm")
+
+    bind("--continue")
+    turn("First job")
+    for marker in ("First job", "Second job", "Third job"):
+        model.on(marker, unless_too_long)
+
+    second, third = turn("Second job"), turn("Third job")
+
+    assert (second.status, third.status, third.answer) == ("failed", "ok", "Fine")
+    assert "began a new conversation" in third.detail
