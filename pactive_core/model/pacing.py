@@ -64,7 +64,8 @@ class Window(NamedTuple):
         demands = [_demand(state, whose, runs) for whose, runs in others.items()]
         if task is None:
             demands.append(1)  # Events go ahead of such tasks, and must leave one a way in.
-        share = min(share_of(self.limit), self.limit - self._unpaced() - self._spare())
+        whole, left = share_of(self.limit), self.limit - self._unpaced() - self._spare()
+        share = min(whole, max(left, whole / 2))  # One busy hour must not silence the next.
         rate = max(1, _fair_part(share, demands))
         evenly = own[-1] + HOUR / rate - _JITTER
         if task and _runs_wanted(task, own) <= rate:

@@ -107,10 +107,9 @@ class Simulation:
         for claim, _ in result.claimed:
             tick.room -= 1
             self._begin_turn(claim, tick)
-        # A hand-over changes the others' parts of a limit, and may bring their turns forward.
-        self._look_again(
-            self._change.now if result.claimed and result.retry_at else result.retry_at
-        )
+        # A hand-over or a task's end changes the others' parts of a limit, and so their turns.
+        has_changed = any(isinstance(event, Claimed | Outcome) for event in self._change.events)
+        self._look_again(self._change.now if has_changed and result.retry_at else result.retry_at)
         if self._every and not tick.room:  # The next tick has room of its own.
             self._look_again(self._change.now)
 

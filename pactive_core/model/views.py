@@ -146,7 +146,12 @@ def task_view(
 ) -> TaskView:
     """`hold_of` says why a run waits, for a caller that knows more than the ledger."""
     spec, run = task.spec, state.runs.get(task.run_id) if task.run_id else None
-    task_state, reason = _state_of(state, task, run), None
+    assistant, reason = state.assistants[task.assistant_id], None
+    # Listing is bound by this function, and most tasks only wait for their time.
+    is_held = spec.proposed or task.paused or assistant.paused or state.paused
+    task_state = (
+        _state_of(state, task, run) if run or is_held or not task.next_due_at else "scheduled"
+    )
     if run and task_state == "waiting":
         reason = (
             hold_of(run) if hold_of else reason_now(state, run, now, busy_lanes(state))
@@ -155,7 +160,7 @@ def task_view(
         task.id,
         spec.name,
         task.assistant_id,
-        state.assistants[task.assistant_id].name,
+        assistant.name,
         spec.rule.kind,
         spec.when,
         spec.timezone,

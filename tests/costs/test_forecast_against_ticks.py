@@ -7,7 +7,7 @@ from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pactive_core import Answer, Ended, Pactive, Target
@@ -172,6 +172,16 @@ def test_the_forecast_equals_what_real_ticks_then_do(monkeypatch):
         st.sampled_from([(60, "25m"), (300, "80m")]),
         st.sampled_from([0, 20, 60, 150, 700]),
         st.sampled_from([0, 17]),
+    )
+    @example(  # The end of one task gives the other its part of the limit.
+        [
+            {"when": "every 45s", "assistant": "a"},
+            {"when": "every 45s", "assistant": "a", "grace": "30s", "until": "20m"},
+        ],
+        {"policy.minIntervalSeconds": 0, "globalGuard.hourlyLimit": 4},
+        (60, "25m"),
+        0,
+        0,
     )
     def holds(tasks, guards, pace, turn, second):
         with tempfile.TemporaryDirectory() as folder:

@@ -149,6 +149,29 @@ def test_an_owner_rooms_message_goes_before_strangers_events(p, run_until, put, 
     assert went - at(when) < 1.1 * MINUTE
 
 
+def test_a_busy_hour_does_not_silence_a_frequent_task_for_the_next(p, run_until):
+    remind(p, *(f"00:{minute:02}" for minute in range(1, 14)))
+    run_until("00:55")
+    p.tasks.schedule("poll", "every 2m")
+    assert max(gaps(run_until("02:00")["poll"])) <= 11
+
+
+def test_the_forecast_of_a_flood_and_two_tasks_is_what_then_happens(p, request, run_until, put):
+    put("event", 40)
+    tasks = {p.tasks.schedule(when, when).id: when for when in ("every 2m", "every 7m")}
+    remind(p, "00:20", "01:10")
+    is_cron = request.node.callspec.params["run_until"] == "cron"
+    [expected] = p.forecast(for_="150m", every="1m" if is_cron else 0, turn=0).assistants
+
+    sent = run_until("02:30")
+
+    for each in expected.tasks:
+        if text := tasks.get(each.task_id) if each.task_id else "event":
+            # The forecast's ticks have no jitter, and the first of them comes at once.
+            assert abs(len(sent[text]) - len(each.at)) <= is_cron
+            assert is_cron or tuple(sent[text]) == each.at
+
+
 def test_the_pace_is_kept_when_the_clock_is_set_back(p, clock, run_until):
     clock.set(at("05:00"))
     p.tasks.schedule("poll", "every 2m")
