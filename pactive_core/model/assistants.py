@@ -59,9 +59,9 @@ def _checked(
     change: Change, title: str | None, role: str | None, scope: str | None
 ) -> dict[str, str | None]:
     given = {"title": title, "role": role, "scope": scope}
-    return {
-        what: change.masked(checked_text(text, what)) if text else None
-        for what, text in given.items()
+    checked = {what: checked_text(text, what) if text else None for what, text in given.items()}
+    return checked | {
+        what: change.masked(text) for what in ("title", "role") if (text := given[what])
     }
 
 

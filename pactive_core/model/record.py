@@ -30,7 +30,7 @@ _KEYS = frozenset(
         *("name", "slug", "tags", "supersedes", "thread", "subject", "key", "reason", "notes"),
         *("answer_of", "retry_of", "awaits", "room", "heard", "sender", "senders", "owner_rooms"),
         *("file", "original", "folder", "scope", "holder", "host", "pane", "sha256"),
-        *("protocol", "timezone", "when"),
+        *("protocol", "timezone", "when", "revived"),
     }
 )
 

@@ -7,7 +7,7 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
-from pactive_core import Answer, Ended, InvalidValue, NotSent, Pactive
+from pactive_core import Answer, Ended, InvalidValue, NotReady, NotSent, Pactive
 from support.agents import lift_limits, program, with_recorder
 from support.cli import PACTIVE
 from support.daemons import start_daemon_fixture  # noqa: F401
@@ -109,6 +109,16 @@ def test_what_an_adapter_reports(p, root, reply):
     run(own)
 
     assert events(root, "outcome", "released")
+
+
+def test_why_an_adapter_is_not_ready(p, root, clock):
+    own, agent = with_recorder(root, clock)
+    agent.ready = lambda binding: NotReady(TEXT)
+    own.tasks.schedule("go", "now")
+
+    own.tick()
+
+    assert [each["detail"] for each in events(root, "unreachable")] == [MASKED]
 
 
 def test_an_acp_agents_answer_in_chunks(p, tmp_path):
@@ -319,6 +329,7 @@ def test_names_and_fixed_words_go_on_working_once_they_are_a_secret(p, tmp_path)
 
     assert p.tasks.run(p.tasks.edit("nightly-job", prompt="again").id).status == "ok"
     p.runs.cancel(p.send("default", "hi").id)
+    assert p.assistants.add("a", scope="/srv/operations", confirm=True).scope == "/srv/operations"
     assert p.ledger.verify().ok
 
 
