@@ -120,5 +120,5 @@ def test_the_command_shows_the_hold_and_the_last_run_step_by_step(cli, ops):
 
 def test_a_task_that_ended_in_failure_suggests_a_retry(root, clock):
     p, _ = with_recorder(root, clock, reply=lambda handover: [Ended("failed")])
-    run = p.tasks.run(p.tasks.schedule("x", "1h", name="n").id)
+    run = p.tasks.run(p.tasks.schedule("x", "now", name="n").id)
     assert (p.why("n").reason, p.why("n").next_action) == (None, f"pactive retry {run.id}")
