@@ -33,16 +33,17 @@ def test_a_sub_agent_is_counted_and_its_parents_last_turn_is_the_answer(model, h
 
 
 def test_compaction_is_counted(model, host):
-    replies = iter([error(400, "This model's maximum context length is 128000 tokens")])
+    too_long = error(400, "This model's maximum context length is 128000 tokens")
     looking = call("pactive_list")
     looking.text = "Looking. " * 2000
-    model.on("Check it", looking, looking, lambda request: next(replies, say("Fine")))
-    model.on("compaction", say("A summary"))
+    model.on("Check it", looking, looking, too_long)
+    model.on("compaction engine", say("Looked twice"))
+    model.on("Looked twice", *[say("Fine")] * 2)
 
     run = host.bind().run("Check it")
 
-    assert model.turns("compaction")
-    assert (run.status, run.usage.total_tokens) == ("ok", sum(model.billed))
+    assert len(model.turns("compaction engine")) == 1
+    assert (run.answer, run.usage.total_tokens) == ("Fine", sum(model.billed))
 
 
 def test_a_step_that_was_retried_is_counted(model, host):
