@@ -17,6 +17,12 @@ def configure(p, assistant=None, **policy):
         p.config.set(f"policy.{key}", value, assistant=assistant, confirm=True)
 
 
+def unpaced(p):
+    """Lift the hourly limits alone, so that a frequent task runs as often as it is due."""
+    for key in "globalGuard.hourlyLimit", "policy.hourlyLimit":
+        p.config.set(key, None, confirm=True)
+
+
 def add(p, *names):
     for name in names:
         p.assistants.add(name, confirm=True)

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from model.scenes import at, configure, drain, drain_at, fail_next, hold, last_run, send
+from model.scenes import at, configure, drain, drain_at, fail_next, hold, last_run, send, unpaced
 from pactive_core import Pactive
 from support.agents import with_recorder
 from support.ledger import events
@@ -12,6 +12,7 @@ FAR = "2037-01-01T00:00"
 
 def test_a_jump_of_ten_years_is_one_run_and_the_jump_back_loses_no_minute(root, clock):
     p, agent = with_recorder(root, clock)
+    unpaced(p)
     p.tasks.schedule("x", "* * * * *")
     clock.set(at(FAR))
     p.tick()
@@ -64,6 +65,7 @@ def test_a_deadline_moves_back_with_the_clock(p, clock):
 
 def test_a_failing_tasks_back_off_moves_back_with_the_clock(p, clock):
     clock.set(at(FAR))
+    unpaced(p)
     p.tasks.schedule("x", "every 10s")
     clock.advance("10s")
     fail_next(p)

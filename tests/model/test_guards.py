@@ -1,6 +1,17 @@
 import pytest
 
-from model.scenes import add, at, configure, drain, drain_at, fail_next, hold, last_run, send
+from model.scenes import (
+    add,
+    at,
+    configure,
+    drain,
+    drain_at,
+    fail_next,
+    hold,
+    last_run,
+    send,
+    unpaced,
+)
 from pactive_core import Answer, NotSent, Pactive
 from support.agents import lift_limits, with_recorder
 from support.ledger import events
@@ -131,8 +142,7 @@ def test_an_urgent_task_passes_quiet_hours_and_no_other_guard(p):
 
 
 def test_a_failing_tasks_cooldown_doubles_up_to_six_hours_and_a_success_resets_it(p, clock):
-    configure(p, hourlyLimit=None)
-    p.config.set(GLOBAL, None, confirm=True)
+    unpaced(p)
     task = p.tasks.schedule("x", "every 10s")
     clock.advance("10s")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from model.scenes import add, at, configure, drain, fail_next, hold, send
+from model.scenes import add, at, configure, drain, fail_next, hold, send, unpaced
 from model.steps_of_the_clock import step_back
 from pactive_core import NotSent
 from support.agents import lift_limits, with_recorder
@@ -91,6 +91,7 @@ def test_a_wait_after_a_refusal_is_forgotten_for_that_assistant_alone(refused, h
 @pytest.mark.parametrize("how", ["task", "assistant"])
 def test_a_resume_ends_no_other_assistants_cooldown(p, clock, how):
     add(p, "ops", "dev")
+    unpaced(p)
     configure(p, cooldownSeconds=600, minIntervalSeconds=0)
     ours, theirs = (p.tasks.schedule(name, "every 1m", assistant=name) for name in ("ops", "dev"))
     for time in ("00:01", "00:11"):

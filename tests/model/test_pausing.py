@@ -1,6 +1,6 @@
 import pytest
 
-from model.scenes import add, at, configure, drain, drain_at, fail_next, hold
+from model.scenes import add, at, configure, drain, drain_at, fail_next, hold, unpaced
 from support.agents import lift_limits
 from support.ledger import events
 
@@ -49,6 +49,7 @@ def test_a_waiting_run_is_held_and_goes_out_late_after_resume(p, clock, scope):
 
 
 def test_resume_forgets_the_back_off(p, clock, scope):
+    unpaced(p)
     configure(p, cooldownSeconds=3600)
     p.tasks.schedule("x", "every 1m", name="n")
     clock.advance("1m")
