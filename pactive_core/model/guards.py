@@ -67,7 +67,7 @@ class Ask(Struct):
     @property
     def is_paced(self) -> bool:
         """Whether it could use up an hourly limit, and so gets only a share of each."""
-        return (self.task.spec.frequent if self.task else self.floods) and not self.by_hand
+        return (self.task.spec.is_paced if self.task else self.floods) and not self.by_hand
 
     def share_of(self, key: config.Key[int | None]) -> int | None:
         limit = key.of(self.state, self.assistant)

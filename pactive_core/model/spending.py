@@ -5,7 +5,15 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from pactive_core.model.record import View
-from pactive_core.model.slices.runs import Answered, Claimed, Outcome, Released, RunEvent, Usage
+from pactive_core.model.slices.runs import (
+    Answered,
+    Claimed,
+    Outcome,
+    Released,
+    RunEvent,
+    Usage,
+    usage_in,
+)
 from pactive_core.model.state import State
 
 
@@ -45,12 +53,6 @@ class Spending(Spent, frozen=True, kw_only=True):
     assistants: tuple[AssistantSpent, ...]
     targets_without_usage: tuple[str, ...]
     """The assistants whose target reports none."""
-
-
-def usage_in(steps: Sequence[RunEvent]) -> Usage | None:
-    """All that a run's steps report, also those that came after its outcome."""
-    reported = [usage for step in steps if (usage := getattr(step, "usage", None))]
-    return sum(reported[1:], reported[0]) if reported else None
 
 
 def turn_in(steps: Sequence[RunEvent]) -> PastTurn | None:

@@ -16,9 +16,17 @@ from pactive_core.model.slices import runs as events
 from pactive_core.model.slices.artifacts import ArtifactRegistered
 from pactive_core.model.slices.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.slices.rooms import Room, Sender
-from pactive_core.model.slices.runs import Artifact, Run, RunEvent, Source, Status, Triggered, Usage
+from pactive_core.model.slices.runs import (
+    Artifact,
+    Run,
+    RunEvent,
+    Source,
+    Status,
+    Triggered,
+    Usage,
+    usage_in,
+)
 from pactive_core.model.slices.tasks import Task
-from pactive_core.model.spending import usage_in
 from pactive_core.model.state import State
 from pactive_core.model.waiting import reason_now
 

@@ -58,7 +58,7 @@ def rank(state: State, run: Run) -> Rank:
     """By tier, then by age; within a minute, by priority."""
     minute, trigger = run.due_at.timestamp() // 60, run.trigger
     if task := state.task_of(run):
-        priority, share = task.spec.priority, Share.FREQUENT if task.spec.frequent else Share.WHOLE
+        priority, share = task.spec.priority, Share.FREQUENT if task.spec.is_paced else Share.WHOLE
         tier = Tier.FREQUENT if share and priority <= 0 else Tier.USUAL
         return tier, minute, -priority, run.due_at, share
     if trigger.floods:
@@ -112,7 +112,7 @@ def task_likeness(task: Task) -> Hashable:
         return task.id
     spec = task.spec
     held = task.paused, spec.proposed, not spec.chain_id, not spec.tests
-    return task.assistant_id, spec.origin, spec.room, spec.frequent, spec.urgent, held
+    return task.assistant_id, spec.origin, spec.room, spec.is_paced, spec.urgent, held
 
 
 def is_switched_off(state: State, run: Run) -> bool:

@@ -5,8 +5,7 @@ from msgspec.structs import replace
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.receipts import Answer, Ended, Receipt, checked_usage
-from pactive_core.model.slices.runs import Claimed, Usage
-from pactive_core.model.spending import usage_in
+from pactive_core.model.slices.runs import Claimed, Usage, usage_in
 
 
 def uncounted(store: Store, change: Change, claim: Claimed, receipt: Receipt) -> Receipt:

@@ -237,7 +237,7 @@ class Tasks:
 
         def hold_of(run: Run) -> Hold:
             task = state.task_of(run)
-            is_unique = run.reserved or (task and task.handovers and task.spec.frequent)
+            is_unique = run.reserved or (task and task.handovers and task.spec.is_paced)
             key = run.id if is_unique else likeness(state, run)
             if key not in known:
                 known[key] = hold = reason_now(state, run, now, busy)

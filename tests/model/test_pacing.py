@@ -77,6 +77,13 @@ def test_a_task_over_the_limit_has_even_gaps_and_reminders_are_on_time(p, run_un
     assert lateness(sent, reminders) <= 1
 
 
+def test_a_task_that_is_frequent_for_one_hour_a_day_leaves_room_for_reminders(p, run_until):
+    p.tasks.schedule("poll", "*/3 0 * * *")
+    reminders = remind(p, "00:50", "00:53", "00:56")
+
+    assert lateness(run_until("01:30"), reminders) <= 1
+
+
 def test_tasks_over_the_limit_get_equal_parts_of_what_a_modest_one_leaves(p, run_until):
     for text, when in ("a", "every 1m"), ("b", "every 2m"), ("modest", "every 30m"):
         p.tasks.schedule(text, when)

@@ -1,6 +1,7 @@
 """Runs: one prompt on its way to one assistant. The state holds only those that are open."""
 
 from bisect import insort
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from operator import itemgetter
 from typing import TYPE_CHECKING, Literal
@@ -480,6 +481,12 @@ class Late(RunEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         if self.usage:
             _spend(state, self, self.usage)
+
+
+def usage_in(steps: Sequence[RunEvent]) -> Usage | None:
+    """All that a run's steps report, also those that came after its outcome."""
+    reported = [usage for step in steps if (usage := getattr(step, "usage", None))]
+    return sum(reported[1:], reported[0]) if reported else None
 
 
 def _spend(state: "State", event: RunEvent, usage: Usage) -> None:

@@ -63,6 +63,11 @@ class TaskSpec(Record, frozen=True):
     def frequent(self) -> bool:
         return self.rule.frequent
 
+    @property
+    def is_paced(self) -> bool:
+        """It could take much of an hourly limit: all day long, or in the hours in which it runs."""
+        return self.rule.per_hour > 4 or self.rule.frequent
+
     def is_once_after(self, instant: datetime) -> bool:
         return isinstance(self.rule, Once) and self.rule.at > instant
 
