@@ -27,6 +27,8 @@ class CommandTarget(Target):
         said = finished.stderr.strip() or finished.stdout.strip()
         # Some exit 0 without a word on stdout when they are not logged in.
         detail = None if finished.stdout.strip() else said or None
+        if finished.stdout_is_open:
+            detail = detail or "what it left running still held its stdout, so more may have come"
         return [failure_of(finished, said) or Answer(finished.stdout.rstrip("\r\n"), detail=detail)]
 
 

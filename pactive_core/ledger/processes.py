@@ -21,7 +21,8 @@ def stop(session: int | None, marks: Mapping[str, str], *, interrupt: bool = Fal
     """Ask a command's processes to end, and kill whatever is left a moment later.
 
     They are those of its `session`, those that carry its run's `marks` in their environment, and
-    all their descendants. So neither `setsid` nor `env -i` hides one. This process is spared.
+    all their descendants. Only an orphan that has done `setsid` and `env -i` both
+    is not found. This process is spared.
     With `interrupt`, the command itself first gets SIGINT, and a moment to end on its own terms.
     """
     found = _find(session, marks, set()) if interrupt else set()

@@ -13,7 +13,7 @@ from pactive_core.ledger.history import History
 from pactive_core.ledger.replica import Replica
 from pactive_core.ledger.root import Root, open_private, write_all
 from pactive_core.model.change import Change, Uptime
-from pactive_core.model.clock import follow_clock, has_moved
+from pactive_core.model.clock import follow_clock, has_moved, was_set_back
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.root import FORMAT, PROTOCOL, Created, SetAside
 from pactive_core.model.slices.runs import Claimed
@@ -78,6 +78,11 @@ class Store:
             awake = posix.awake_seconds()
             return Uptime(round(awake, 3), round(awake + posix.suspended_seconds(), 3))
         return getattr(self._clock, "uptime", Uptime)()
+
+    def clock_was_set_back(self) -> bool:
+        """Whether the next change will record a step back of the clock."""
+        with self._level() as replica:
+            return was_set_back(replica.state, self.now())
 
     def stamps(self) -> Stamps:
         times = self.root.stamp("tick"), self.root.stamp("take")

@@ -5,25 +5,33 @@ import re
 NO_REPLY = "NO_REPLY"
 
 _TAG = "think|thinking|thought|reasoning"
-_LEADING_REASONING = rf"(?is)(?:\s*<({_TAG})>.*?(?:</\1>|\Z))+\s*"
+_LEADING_REASONING = rf"(?is)(?:\s*<({_TAG})>.*?</\1>)+\s*"
+_UNCLOSED_TAG = rf"(?i)\s*<(?:{_TAG})>(?! )"
 _LONE_CLOSING_TAG = rf"(?im)^</(?:{_TAG})>[ \t\r]*$\s*"
 _DECORATION = "*_`'\"“”‘’「」[]().!。！ \t"
 _LAST_CHARACTERS = 200
 
 
 def without_reasoning(text: str) -> str:
-    """The text after the reasoning that some models put first, in tags such as `<think>`.
+    """The text after the reasoning that some models put first, in tags such as `<think>`."""
+    return split_reasoning(text)[1]
 
-    Some servers open the tag in the prompt, so that only its end is in the text. A tag that the
-    answer merely talks about stays.
+
+def split_reasoning(text: str) -> tuple[str | None, str]:
+    """What is only presumed to be reasoning, if anything, and the answer.
+
+    Some servers open the tag in the prompt, so that only its end is in the text, and a model may
+    stop before it closes the tag. A tag that the answer merely talks about stays.
     """
     if leading := re.match(_LEADING_REASONING, text):
-        return text[leading.end() :]
+        return None, text[leading.end() :]
+    if re.match(_UNCLOSED_TAG, text):
+        return text, ""
     if "</" in text and (end := re.search(_LONE_CLOSING_TAG, text)):
         before = text[: end.start()]
         if "```" not in before and not re.search(f"(?i)<(?:{_TAG})>", before):
-            return text[end.end() :]
-    return text
+            return before, text[end.end() :]
+    return None, text
 
 
 def is_silent(text: str) -> bool:

@@ -8,29 +8,41 @@ in both cases, and is undone if the clock then jumps forward as far.
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import pairwise
+from typing import NamedTuple
 
 from pactive_core.model.change import Change, Uptime
 from pactive_core.model.durations import DAY, MINUTE
 from pactive_core.model.occurrences import LATE
-from pactive_core.model.rules import Cron, Interval, Once
+from pactive_core.model.retiming import Step, due_after_restoring, due_after_step_back
 from pactive_core.model.slices.clock import (
     LONGEST_WRONG,
     ClockRestored,
     ClockStepped,
-    Move,
     SetBack,
     move_readings,
     move_starts,
     shift,
-    with_starts_moved,
 )
 from pactive_core.model.slices.runs import CLOCK_CORRECTED, DeadlineMoved, Outcome, Run
-from pactive_core.model.slices.tasks import Task, TaskSpec
+from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
 
 _SHORTEST_SLEEP = timedelta(seconds=5)
 _ABOUT_AS_FAR = 0.9
 """A clock that a person corrects by hand is not put back exactly."""
+
+
+class _Moving(NamedTuple):
+    """The readings from `since` on move back, but not to before `floor`."""
+
+    since: datetime
+    floor: datetime | None = None
+    in_gap: bool = False
+    """The clock has come back into the gap before `since`."""
+
+
+def was_set_back(state: State, now: datetime) -> bool:
+    return _stepped_back_from(state, now) is not None
 
 
 def has_moved(state: State, now: datetime, uptime: Uptime) -> bool:
@@ -47,7 +59,7 @@ def follow_clock(change: Change) -> None:
     state, now, last = change.state, change.now, change.state.clock
     if before := _stepped_back_from(state, now):
         before = _take_back_restorations(change, before)
-        _step_back(change, before, *_first_reading_to_move(state, before, now))
+        _step_back(change, before, _readings_to_move(state, before, now))
         last = now
     while last and state.set_backs and (length := _restoration(state, last, now, change.uptime)):
         _restore(change, state.set_backs[-1], length)
@@ -82,18 +94,18 @@ def _take_back_restorations(change: Change, before: datetime) -> datetime:
     for restored in change.state.restorations[::-1]:
         if now < restored.at and before - restored.length - now > MINUTE:
             change.now = before - restored.length
-            _step_back(change, before, restored.since + restored.length, undoes_a_jump=False)
+            _step_back(change, before, _Moving(restored.since + restored.length))
             before, change.now = change.now, now
     return before
 
 
-def _step_back(change: Change, before: datetime, since: datetime, undoes_a_jump: bool) -> None:
-    state, now = change.state, change.now
-    revived = _withdraw_early_runs(change, since, before) if undoes_a_jump else []
-    ended = _ended_since(state, since) if undoes_a_jump else []
-    back, times = shift(since, now - before), dict[str, datetime | None]()
+def _step_back(change: Change, before: datetime, moving: _Moving) -> None:
+    state, now, (since, floor, in_gap) = change.state, change.now, moving
+    withdrawn = _withdraw_early_runs(change, since, before) if in_gap else []
+    ended = _ended_since(state, since) if in_gap else []
+    step, times = Step(before, now, shift(since, now - before, floor), in_gap), {}
     for task in (*state.tasks.values(), *ended):
-        due = _due_after_a_step(task, before - now, now, back, undoes_a_jump, task.id in revived)
+        due = due_after_step_back(task, step, lost_a_run=task.id in withdrawn)
         if due != task.next_due_at:
             times[task.id] = due
     change.record(
@@ -101,16 +113,17 @@ def _step_back(change: Change, before: datetime, since: datetime, undoes_a_jump:
         before=before,
         next_due_at=times,
         since=since,
-        revived=tuple(dict.fromkeys([*revived, *(t.id for t in ended if t.id in times)])),
+        floor=floor,
+        revived=tuple(dict.fromkeys([*withdrawn, *(t.id for t in ended if t.id in times)])),
         uptime=change.uptime.total,
     )
 
 
-def _first_reading_to_move(state: State, before: datetime, now: datetime) -> tuple[datetime, bool]:
-    """The first reading after a gap that may be the jump that is now corrected, else the first.
+def _readings_to_move(state: State, before: datetime, now: datetime) -> _Moving:
+    """Choose which readings move back with the clock.
 
-    Also returns whether the clock has come back into that gap. What was sent and spent before the
-    gap keeps its time, and so counts again.
+    A gap between readings may be the jump ahead that is now corrected. What was sent and spent
+    before it keeps its time, and so counts again. With no such gap, all readings move.
     """
     readings = {before}
 
@@ -120,9 +133,12 @@ def _first_reading_to_move(state: State, before: datetime, now: datetime) -> tup
 
     move_readings(state, collect)
     move_starts(state, collect)
-    gaps = pairwise(sorted(readings))
-    ends = [end for start, end in gaps if start <= now and end - start >= before - now]
-    return (ends[-1], ends[-1] > now) if ends else (min(readings), False)
+    for start, end in reversed([*pairwise(sorted(readings))]):
+        if start <= now and end - start >= before - now:
+            return _Moving(end, in_gap=now < end)
+        if start <= now < end and end - start > LONGEST_WRONG:  # The first of several jumps.
+            return _Moving(end, start + timedelta.resolution, in_gap=True)
+    return _Moving(min(readings))
 
 
 def _withdraw_early_runs(change: Change, since: datetime, before: datetime) -> list[str]:
@@ -155,37 +171,6 @@ def _ended_since(state: State, since: datetime) -> list[Task]:
     ]
 
 
-def _due_after_a_step(
-    task: Task, step: timedelta, now: datetime, back: Move, undoes_a_jump: bool, lost_a_run: bool
-) -> datetime | None:
-    spec, due = with_starts_moved(task.spec, back), task.next_due_at
-    sent = task.fired_due_at if task.run_id else task.sent_due_at
-    is_owed = undoes_a_jump and (lost_a_run or task.fired_due_at != sent)
-    if isinstance(spec.rule, Once):
-        is_in_time = now <= spec.rule.at + timedelta(seconds=spec.grace_seconds or 0)
-        return spec.rule.at if due or (is_owed and is_in_time) else None
-    if due and spec.rule != task.spec.rule and not is_owed:  # An interval that moves as a whole.
-        return spec.within_end(due - step)
-    if due and due <= now and spec.rule == task.spec.rule:
-        return due
-    # It comes no sooner than it would have, in case it is now that the clock is wrong.
-    would_be = due or task.spec.rule.after(task.fired_due_at or now + step, spec.timezone) or now
-    earliest = would_be - step - MINUTE
-    if is_owed or (undoes_a_jump and isinstance(spec.rule, Cron)):
-        earliest = now
-    elif undoes_a_jump and isinstance(spec.rule, Interval):
-        earliest -= spec.rule.period / 2  # The point on its grid that is nearest to that time.
-    if sent and spec.rule == task.spec.rule and _would_come_again(spec, sent, now):
-        earliest = max(earliest, sent)
-    return spec.after(max(now, earliest))
-
-
-def _would_come_again(spec: TaskSpec, sent: datetime, now: datetime) -> bool:
-    """Whether an occurrence that has gone out is the next one, or a fixed time of the same day."""
-    is_today = isinstance(spec.rule, Cron) and spec.rule.fixed_time and sent - now < DAY
-    return is_today or spec.rule.after(now, spec.timezone) == sent
-
-
 def _restoration(
     state: State, last: datetime | None, now: datetime, uptime: Uptime
 ) -> timedelta | None:
@@ -200,27 +185,16 @@ def _restoration(
 
 
 def _restore(change: Change, set_back: SetBack, length: timedelta) -> None:
-    step, state = set_back.step, change.state
-    assert step.since and state.clock  # noqa: PT018
-    since, times = step.since - step.length, dict[str, datetime | None]()
-    forward, last = shift(since, length), min(state.clock, change.now - length)
-    for task in state.tasks.values():
-        due = _due_once_restored(task, set_back, length, last, forward)
+    state, now, since = change.state, change.now, set_back.step.earliest_moved
+    assert state.clock
+    step = Step(now - length, now, shift(since, length))
+    ended = [task for task in _ended_since(state, since) if task.id in set_back.due_before]
+    times = {}
+    for task in (*state.tasks.values(), *ended):
+        due = due_after_restoring(task, set_back, step, min(state.clock, step.before))
         if due != task.next_due_at:
             times[task.id] = due
-    change.record(ClockRestored, before=change.now - length, since=since, next_due_at=times)
-
-
-def _due_once_restored(
-    task: Task, set_back: SetBack, length: timedelta, last: datetime, forward: Move
-) -> datetime | None:
-    spec, due = with_starts_moved(task.spec, forward), task.next_due_at
-    if isinstance(spec.rule, Once):
-        return due and spec.rule.at
-    if spec.rule != task.spec.rule:  # An interval that moves as a whole.
-        return due and spec.within_end(due + length)
-    if task.id in set_back.due_before:
-        old = set_back.due_before[task.id]
-        if due == set_back.step.next_due_at.get(task.id, old):  # Nothing came of the wrong clock.
-            return old
-    return spec.after(min(task.fired_due_at or last, last) + length)
+    revived = tuple(task.id for task in ended if task.id in times)
+    change.record(
+        ClockRestored, before=step.before, since=since, next_due_at=times, revived=revived
+    )

@@ -21,6 +21,9 @@ from pactive_core.model.slices.runs import Claimed, Reserved, Run
 from pactive_core.model.slices.sessions import Session
 from pactive_core.model.slices.tasks import FailedTask, Task, Tests
 
+_ENDED_KEPT = 20
+"""That many ended tasks are kept however old they look, since the clock may be ahead."""
+
 
 class Follower(Protocol):
     """What is worked out from a state, and can keep level with it."""
@@ -200,8 +203,10 @@ class State(Struct, dict=True):
 
     def end_task(self, task: Task, at: datetime, *, by_the_clock: bool) -> None:
         """Drop a task that has had its last run. One that the clock ended can be revived."""
-        while self.ended and at - next(iter(self.ended.values())).at > LONGEST_WRONG:
-            del self.ended[next(iter(self.ended))]
+        while len(self.ended) > _ENDED_KEPT:
+            if at - (oldest := next(iter(self.ended.values()))).at <= LONGEST_WRONG:
+                break
+            del self.ended[oldest.task.id]
         if by_the_clock:
             summary = self.memory_of(task.assistant_id).summaries.get(f"task:{task.id}")
             self.ended[task.id] = EndedTask(task, at, summary)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec.structs import asdict
 
 from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, LedgerUnsupported
-from pactive_core.ledger.custody import Custody
+from pactive_core.ledger.custody import Custody, stop_command
 from pactive_core.ledger.store import Commit
 from pactive_core.model import closing, receipts
 from pactive_core.model.change import Change
@@ -105,7 +105,7 @@ class Courier:
         from pactive_core.runtime import runner
 
         may_go_on = partial(self._may_go_on, interrupt=interrupt)
-        return runner.run(
+        finished = runner.run(
             command,
             stdin,
             self._marks,
@@ -116,6 +116,9 @@ class Courier:
             interrupt=interrupt,
             secrets=self._context.store.secrets,
         )
+        if finished.exit_code:  # A wrapper that failed must not leave its agent at work.
+            stop_command(self._context.store.root, self.claim)
+        return finished
 
     def _before_stop(self, cut: "Cut") -> None:
         """Record why the turn is stopped, so that its exit is not taken for its own end."""

@@ -264,6 +264,8 @@ class Pactive:
         from pactive_core.model.wake import next_wake
 
         with self._context.store.read() as (state, now):
+            if self._context.store.clock_was_set_back():
+                return now  # Until that is recorded, the times to come depend on when one asks.
             return next_wake(state, now).for_a_loop(now)
 
     def pause(self) -> None:

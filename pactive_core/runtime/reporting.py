@@ -9,7 +9,7 @@ from pactive_core.errors import InvalidValue
 from pactive_core.ledger import files
 from pactive_core.ledger.store import Store, random_text
 from pactive_core.model import receipts
-from pactive_core.model.answer_text import is_silent, without_reasoning
+from pactive_core.model.answer_text import is_silent, split_reasoning
 from pactive_core.model.receipts import Answer, LongAnswer, NotSent, Receipt
 from pactive_core.model.slices.runs import Refusal
 
@@ -51,7 +51,10 @@ def _masked(store: Store, receipt: Receipt) -> Receipt:
 
 
 def _fit(store: Store, run_id: str, answer: Answer) -> Answer:
-    text = without_reasoning(receipts.storable(answer.text))
+    presumed, text = split_reasoning(receipts.storable(answer.text))
+    if presumed:  # It is kept where no one is sent it, in case that is wrong.
+        kept = f"{presumed.strip()}\n(that was taken for the model's reasoning)"
+        answer = replace(answer, detail="\n".join(filter(None, (kept, answer.detail))))
     content = text.encode()
     if len(content) <= INLINE_ANSWER_BYTES:
         return replace(answer, text=text)

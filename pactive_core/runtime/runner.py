@@ -5,7 +5,7 @@ import selectors
 import subprocess
 import time
 from collections.abc import Callable, Mapping
-from typing import IO, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -27,6 +27,8 @@ _EXIT_WAIT_SECONDS = 3.0
 """How long a command has to exit by itself, once its reader has seen the end of the turn."""
 _SILENCE_SECONDS = 5.0
 """After the command's exit, a stdout that stays silent this long counts as ended."""
+_LONGEST_DRAIN_SECONDS = 30.0
+"""And one that goes on is read for this long."""
 
 Cut = Literal["not-started", "timeout", "output-limit", "lingered"]
 LineReader = Callable[[bytes], bool]
@@ -46,6 +48,8 @@ class Finished(Struct, frozen=True):
     `not-started`: its stdin was given nothing, and `stderr` says why. `lingered`: its reader saw
     the end of the turn, and it did not exit.
     """
+    stdout_is_open: bool = False
+    """It has exited, but something that it left running could still print more."""
 
 
 def start(
@@ -107,7 +111,7 @@ def run(
     stdout, stderr = (each.decode(errors="replace") for each in (output.stdout, output.stderr))
     if secrets and (stdout or stderr):
         stdout, stderr = map(secrets.mask(), (stdout, stderr))
-    return Finished(None if cut else process.returncode, stdout, stderr, cut)
+    return Finished(None if cut else process.returncode, stdout, stderr, cut, output.is_open)
 
 
 def stop(pid: int, marks: Mapping[str, str], *, interrupt: bool = False) -> None:
@@ -131,6 +135,7 @@ class _Output:
 
     def __init__(self) -> None:
         self.stdout, self.stderr = bytearray(), bytearray()
+        self.is_open = False
 
     def add_stdout(self, chunk: bytes) -> None:
         self.stdout += chunk
@@ -174,45 +179,90 @@ class _Lines(_Output):
 def _exchange(
     process: "subprocess.Popen[bytes]", stdin: bytes, output: _Output, deadline: float
 ) -> Cut | None:
-    """Feed and drain the process until it has exited and its output has ended.
-
-    Output can outlast the process, as through `exec > >(filter)`. But a server that it left
-    behind holds the pipes open for ever, so silence ends the output too.
-    """
-    assert process.stdin and process.stdout and process.stderr  # noqa: PT018
-    unsent, heard_at = memoryview(stdin), time.monotonic()
-    with selectors.PollSelector() as pipes:
-        os.set_blocking(process.stdin.fileno(), False)
-        pipes.register(process.stdin, selectors.EVENT_WRITE)
-        pipes.register(process.stdout, selectors.EVENT_READ, output.add_stdout)
-        pipes.register(process.stderr, selectors.EVENT_READ, output.add_stderr)
-        while pipes.get_map():
-            if process.poll() is None:
-                heard_at = time.monotonic()
-            has_stdout = process.stdout in pipes.get_map()
-            for key, _ in pipes.select(_EXIT_CHECK_SECONDS):
-                if key.data is None:
-                    unsent = _feed(pipes, process.stdin, unsent)
-                    continue
-                key.data(chunk := os.read(key.fd, _CHUNK_BYTES))
-                if not chunk:
-                    pipes.unregister(key.fileobj)
-                elif key.fileobj is process.stdout:
-                    heard_at = time.monotonic()
-            now = time.monotonic()
+    """Feed and drain the process until it has exited and its output has ended."""
+    with selectors.PollSelector() as selector:
+        pipes = _Pipes(selector, process, stdin, output)
+        while pipes.are_open and process.poll() is None:
+            pipes.move_data()
             if cut := output.reason_to_stop():
                 return cut
-            patience = _SILENCE_SECONDS if has_stdout else _EXIT_CHECK_SECONDS
-            if process.returncode is not None and now >= heard_at + patience:
-                output.add_stdout(b"")
-                return None
-            if now >= deadline:
+            if time.monotonic() >= deadline and process.poll() is None:
                 return "timeout"
+        if pipes.are_open:
+            return _drain(pipes, output, deadline)
     posix.wait_until(
         lambda: process.poll() is not None or bool(output.reason_to_stop()),
         deadline - time.monotonic(),
     )
     return None if process.poll() is not None else output.reason_to_stop() or "timeout"
+
+
+def _drain(pipes: "_Pipes", output: _Output, deadline: float) -> Cut | None:
+    """Read the output that outlasts a process, as it does through `exec > >(filter)`.
+
+    A server that the process left behind holds the pipes open for ever, so the wait is bounded.
+    """
+    heard_at = time.monotonic()
+    deadline = min(max(deadline, heard_at + 1), heard_at + _LONGEST_DRAIN_SECONDS)
+    while pipes.are_open:
+        if pipes.move_data():
+            heard_at = time.monotonic()
+        if output.reason_to_stop() == "output-limit":
+            return "output-limit"
+        silence = _SILENCE_SECONDS if pipes.has_stdout else _EXIT_CHECK_SECONDS
+        if output.reason_to_stop() or time.monotonic() >= min(heard_at + silence, deadline):
+            output.add_stdout(b"")
+            output.is_open = pipes.has_stdout
+            break
+    return None
+
+
+class _Pipes:
+    """A process's three pipes, none of which may block the others."""
+
+    def __init__(
+        self,
+        selector: selectors.BaseSelector,
+        process: "subprocess.Popen[bytes]",
+        stdin: bytes,
+        output: _Output,
+    ) -> None:
+        assert process.stdin and process.stdout and process.stderr  # noqa: PT018
+        self._selector, self._stdin, self._stdout = selector, process.stdin, process.stdout
+        self._unsent = memoryview(stdin)
+        os.set_blocking(process.stdin.fileno(), False)
+        selector.register(process.stdin, selectors.EVENT_WRITE)
+        selector.register(process.stdout, selectors.EVENT_READ, output.add_stdout)
+        selector.register(process.stderr, selectors.EVENT_READ, output.add_stderr)
+
+    @property
+    def are_open(self) -> bool:
+        return bool(self._selector.get_map())
+
+    @property
+    def has_stdout(self) -> bool:
+        return self._stdout in self._selector.get_map()
+
+    def move_data(self) -> bool:
+        """Write and read what is ready within a moment. Returns whether stdout had anything."""
+        ready = [key for key, _ in self._selector.select(_EXIT_CHECK_SECONDS)]
+        for key in ready:
+            if key.fileobj is self._stdin:
+                self._feed()
+                continue
+            key.data(chunk := os.read(key.fd, _CHUNK_BYTES))
+            if not chunk:
+                self._selector.unregister(key.fileobj)
+        return any(key.fileobj is self._stdout for key in ready)
+
+    def _feed(self) -> None:
+        try:
+            self._unsent = self._unsent[self._stdin.write(self._unsent) or 0 :]
+        except BrokenPipeError:
+            self._unsent = self._unsent[:0]
+        if not self._unsent:
+            self._selector.unregister(self._stdin)
+            self._stdin.close()
 
 
 def _read_rest(process: "subprocess.Popen[bytes]", output: _Output) -> None:
@@ -221,15 +271,3 @@ def _read_rest(process: "subprocess.Popen[bytes]", output: _Output) -> None:
     os.set_blocking(process.stdout.fileno(), False)
     if rest := process.stdout.read(_CHUNK_BYTES):
         output.add_stdout(rest)
-
-
-def _feed(pipes: selectors.BaseSelector, pipe: IO[bytes], unsent: memoryview) -> memoryview:
-    """Write what the pipe takes now, and close it after the last byte. Returns the rest."""
-    try:
-        unsent = unsent[pipe.write(unsent) or 0 :]
-    except BrokenPipeError:
-        unsent = unsent[:0]
-    if not unsent:
-        pipes.unregister(pipe)
-        pipe.close()
-    return unsent

@@ -40,6 +40,7 @@ def test_no_reply_as_models_write_it_is_a_noop_whose_text_is_kept(turn, text):
         "It printed:\n```\nNO_REPLY\n```",
         "NO_REPLY_EMAIL",
         "Use <think>tags</think> for reasoning.",
+        "<think> tags leak from the model in 3 of 10 tests.",
         "The template ends in:\n```\n</think>\n```\nRemove that.",
     ],
 )
@@ -63,6 +64,12 @@ def test_reasoning_is_no_part_of_the_answer(turn, text, status, answer):
     run = turn(printing(text))
 
     assert (run.status, run.answer) == (status, answer)
+
+
+def test_what_is_only_presumed_to_be_reasoning_is_kept_in_the_detail(turn):
+    run = turn(printing("The template ends in\n</think>\nwhich is wrong."))
+
+    assert run.detail.startswith("The template ends in\n")
 
 
 def test_reasoning_reaches_neither_the_room_nor_the_notice(p, tmp_path):
@@ -93,6 +100,15 @@ def test_output_that_a_filter_prints_after_the_commands_exit_is_part_of_the_answ
     run = turn(f"exec bash -c {shlex.quote(f'exec > >({slow_filter}); seq 50')}")
 
     assert (run.status, run.answer.split()) == ("ok", [str(n) for n in range(1, 51)])
+
+
+def test_a_command_that_has_exited_is_no_timeout_while_its_server_logs(turn, tmp_path):
+    server = "while echo log; do sleep 0.2; done & echo $! >pids"
+    run = turn(f"echo started; {server}", timeout="1s")
+
+    assert (run.status, run.answer.split()[0]) == ("ok", "started")
+    assert "more may have come" in run.detail
+    end_agents(tmp_path)
 
 
 def test_a_server_that_the_command_leaves_behind_holds_up_nothing_and_lives_on(turn, tmp_path):

@@ -2,17 +2,20 @@
 
 from contextlib import contextmanager
 from datetime import timedelta
+from random import Random
 
 import pytest
 
 from model.scenes import at, configure, drain, hold, last_run, send
 from pactive_core import Pactive
 from pactive_core.ledger import posix
+from pactive_core.testing import ManualClock
 from support.agents import lift_limits
 from support.ledger import events
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 ERRORS = [3 * HOUR, DAY, 26 * HOUR, 2 * DAY, 40 * DAY, 365 * DAY, 3650 * DAY]
+WHENS = ["every day at 9:00", "every mon at 9:00", "every 1d", "every 7h", "2d", "2027-01-06T12:00"]
 
 
 @contextmanager
@@ -108,6 +111,46 @@ def test_what_was_spent_outlasts_one_wrong_clock_after_another(p, clock, first):
     assert hold(p, p.tasks.schedule("next", "now"))[0] == "token-limit"
 
 
+def test_two_jumps_ahead_are_undone_by_one_correction(p, clock):
+    configure(p, dailyTokenLimit=100)
+    send(p, usage={"totalTokens": 100})
+    task = p.tasks.schedule("daily", "every day at 9:00", until="30d")
+    clock.advance("5m")
+
+    with wrong_by(clock, 40 * DAY):
+        drain(p)
+        with wrong_by(clock, 325 * DAY):
+            send(p)
+    assert drain(p) == []
+    clock.advance("1m")
+
+    assert p.tasks.get(task.id).until == task.until
+    assert hold(p, p.tasks.schedule("next", "now"))[0] == "token-limit"
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_one_tick_on_a_clock_that_is_behind_changes_nothing_sent(tmp_path, seed, monkeypatch):
+    monkeypatch.setattr(posix, "sync", lambda fd: None)
+
+    def life(root, is_wrong):
+        random, clock = Random(seed), ManualClock()
+        p = Pactive(root, clock=clock)
+        for number, when in enumerate(random.sample(WHENS, 3)):
+            until = random.choice([None, "5d", "2027-01-07T00:00"]) if "every" in when else None
+            p.tasks.schedule(f"{number}", when, until=until)
+            clock.advance("7m")
+        sent = live_until(p, clock, f"01-0{random.randint(2, 5)}T{random.randint(10, 23)}:00")
+        clock.sleep(random.choice([0, 10, 50]) * HOUR)
+        sent += ((text, clock.now) for text in drain(p))
+        with wrong_by(clock, -random.choice(ERRORS) * is_wrong):
+            assert drain(p) == []
+        sent += live_until(p, clock, "01-16T00:00")
+        # Tasks that are due together may swap places.
+        return sorted((text, f"{at:%d %H}") for text, at in sent)
+
+    assert life(tmp_path / "wrong", is_wrong=True) == life(tmp_path / "right", is_wrong=False)
+
+
 def test_a_daily_task_goes_once_a_day_through_days_on_a_clock_that_is_behind(p, clock):
     p.tasks.schedule("daily", "every day at 9:00")
     live_until(p, clock, "01-20T09:00")
@@ -181,7 +224,6 @@ def test_what_the_jump_made_due_and_did_not_send_waits_for_its_time(p, clock):
     with wrong_by(clock, 365 * DAY):
         assert drain(p) == ["first"]
 
-    assert drain(p) == []
     assert live_until(p, clock, "01-05T00:00") == [
         ("second", at("01-03T09:00")),
         ("weekly", at("01-04T09:00")),

@@ -64,6 +64,14 @@ def test_a_one_off_keeps_its_time_until_a_run_by_hand_succeeds(root, clock):
     assert p.tasks.list() == []
 
 
+def test_an_empty_answer_is_not_the_success_that_ends_a_one_off(root, clock):
+    p, _ = with_recorder(root, clock, reply=lambda handover: [Answer("", detail="not logged in")])
+    task = p.tasks.schedule("renew", "2027-06-01T09:00", name="job")
+
+    assert p.tasks.run("job").reason == "empty"
+    assert p.tasks.get("job").next_due_at == task.next_due_at
+
+
 def test_a_one_off_whose_run_by_hand_failed_comes_at_its_time(root, clock):
     p, agent = with_recorder(root, clock, reply=lambda handover: [Ended("failed", "exit-1")])
     task = p.tasks.schedule("renew", "2027-06-01T09:00", name="job")

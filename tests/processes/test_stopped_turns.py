@@ -21,6 +21,14 @@ ESCAPES = {
 }
 
 
+def still_running(folder):
+    [pid] = map(int, lines(folder / "pids"))
+    try:
+        return alive([psutil.Process(pid)])
+    except psutil.NoSuchProcess:
+        return []
+
+
 @pytest.mark.parametrize("script", ESCAPES.values(), ids=ESCAPES)
 def test_cancel_stops_all_that_the_turn_started(p, cli, tmp_path, script):
     bind_shell(p, tmp_path, script)
@@ -39,9 +47,7 @@ def test_a_timeout_stops_all_that_the_turn_started(p, tmp_path, how):
 
     p.tick()
 
-    assert p.runs.list()[0].reason == "timeout"
-    [pid] = map(int, lines(tmp_path / "pids"))
-    assert not psutil.pid_exists(pid) or alive([psutil.Process(pid)]) == []
+    assert (p.runs.list()[0].reason, still_running(tmp_path)) == ("timeout", [])
 
 
 def test_the_next_tick_stops_all_that_a_killed_ticks_turn_started(p, cli, tmp_path):
@@ -57,6 +63,17 @@ def test_the_next_tick_stops_all_that_a_killed_ticks_turn_started(p, cli, tmp_pa
     p.tick()
 
     assert alive(agents) == []
+
+
+@pytest.mark.parametrize("end", ["exit 1", "kill -9 $$"])
+def test_a_wrapper_that_fails_leaves_no_agent_at_work(p, tmp_path, end):
+    waits = "until [ -s pids ]; do sleep 0.01; done"
+    bind_shell(p, tmp_path, f"{AGENT} >/dev/null 2>&1 & {waits}; {end}")
+    p.tasks.schedule("work", "now")
+
+    p.tick()
+
+    assert (p.runs.list()[0].status, still_running(tmp_path)) == ("failed", [])
 
 
 def test_a_turn_of_another_run_is_left_alone(p, cli, tmp_path):

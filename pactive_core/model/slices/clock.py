@@ -37,6 +37,8 @@ class ClockStepped(Event, frozen=True, kw_only=True):
     next_due_at: dict[str, Instant | None] = {}
     since: Instant | None = None
     """The readings from this one on move back too. Those before it came before a jump ahead."""
+    floor: Instant | None = None
+    """After several jumps ahead: the time before which no reading moves."""
     revived: tuple[str, ...] = ()
     """The tasks that had ended, or had lost a run, only because the clock was ahead."""
     uptime: float | None = None
@@ -45,6 +47,11 @@ class ClockStepped(Event, frozen=True, kw_only=True):
     def length(self) -> timedelta:
         return self.before - self.at
 
+    @property
+    def earliest_moved(self) -> datetime:
+        """The time that the first reading that moved has afterwards."""
+        return self.floor or (self.since or self.at) - self.length
+
     def apply(self, state: "State") -> None:
         for task_id in self.revived:
             state.revive_task(task_id)
@@ -52,11 +59,12 @@ class ClockStepped(Event, frozen=True, kw_only=True):
         if_to_come = shift(self.at + timedelta.resolution, -self.length)
         if self.since:
             self._keep_for_undoing(state)
-            move_readings(state, back := shift(self.since, -self.length))
+            move_readings(state, back := shift(self.since, -self.length, self.floor))
             move_starts(state, back)
         else:
             self._move_without_since(state, if_to_come)
-        _move_due_times(state, if_to_come)
+        spares_the_past = self.since and self.since > self.at
+        _move_due_times(state, if_to_come if spares_the_past else lambda at: at - self.length)
         state.retime(self.next_due_at, self.at)
 
     def _move_without_since(self, state: "State", if_to_come: Move) -> None:
@@ -85,24 +93,29 @@ class ClockRestored(Event, frozen=True, kw_only=True):
     since: Instant
     """The readings from this one on move forward too."""
     next_due_at: dict[str, Instant | None] = {}
+    revived: tuple[str, ...] = ()
+    """The tasks that had ended only because the clock was behind."""
 
     @property
     def length(self) -> timedelta:
         return self.at - self.before
 
     def apply(self, state: "State") -> None:
+        for task_id in self.revived:
+            state.revive_task(task_id)
         del state.set_backs[-1:]
         at_once = (each for each in state.restorations if each.at == self.at)
         state.restorations = [*at_once, replace(self, next_due_at={})]
         forward = shift(self.since, self.length)
         move_readings(state, lambda at: min(forward(at), self.at))
         move_starts(state, forward)
-        _move_due_times(state, lambda at: min(forward(at), self.at))
+        _move_due_times(state, lambda at: min(at + self.length, self.at))
         state.retime(self.next_due_at, self.at)
 
 
-def shift(since: datetime, by: timedelta) -> Move:
-    return lambda at: at + by if at >= since else at
+def shift(since: datetime, by: timedelta, floor: datetime | None = None) -> Move:
+    """A move of the times from `since` on, which leaves none of them before `floor`."""
+    return lambda at: max(at + by, floor or at + by) if at >= since else at
 
 
 def move_readings(state: "State", move: Move) -> None:

@@ -451,7 +451,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
 
     def _free(self, state: "State", task: Task, run: Run) -> None:
         if self.status in ("ok", "noop", "ended"):
-            if task.runs_early and run.claim:
+            if task.runs_early and run.claim and run.silence != "empty":
                 task.next_due_at = None
             task.failures, task.failed_at, task.is_failing = 0, None, False
             task.succeeded_at = task.succeeded_at and self.at
