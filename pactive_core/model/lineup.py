@@ -5,6 +5,7 @@ the rest. The lineup is made from the state and is never stored.
 """
 
 from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Container, Hashable, Iterator
 from heapq import heapify, heappop, heappush
 from itertools import chain
@@ -15,10 +16,10 @@ from pactive_core.model.slices.clock import ClockRestored, ClockStepped
 from pactive_core.model.slices.event import Event
 from pactive_core.model.slices.inbox import SourceRemoved, SourceSet
 from pactive_core.model.slices.root import Paused, Resumed
-from pactive_core.model.slices.runs import Run, RunEvent
+from pactive_core.model.slices.runs import Claimed, Released, Run, RunEvent
 from pactive_core.model.slices.tasks import Scheduled, Unscheduled
 from pactive_core.model.state import State
-from pactive_core.model.waiting import Rank, Share, is_switched_off, likeness, rank
+from pactive_core.model.waiting import Rank, Share, is_switched_off, likeness, rank, rank_now
 
 # These may change the likeness, the rank or the gate of any number of runs.
 _RESHUFFLES = {AssistantBound, AssistantRemoved, AssistantSwitched, ClockStepped, Paused, Resumed}
@@ -32,7 +33,7 @@ class _Line(NamedTuple):
     likeness: Hashable
     entries: list[_Entry]
     gate: list[_Entry]
-    """The first entry of this line, and of each other line at its gate, in order."""
+    """The head of this line, and of each other line at its gate, in order."""
 
 
 def lineup_of(state: State) -> "Lineup":
@@ -55,7 +56,12 @@ class Lineup:
         self._lines: dict[Hashable, _Line] = {}
         self._gates: list[list[_Entry]] = [[] for _ in Share]
         self._ungated: list[_Entry] = []
+        self._heads: dict[Hashable, _Entry] = {}
+        """By likeness: each line's first entry, with its present rank."""
+        self._event_lines: defaultdict[str, set[Hashable]] = defaultdict(set)
+        """By assistant: the lines whose rank depends on its hand-overs."""
         self._changed = dict.fromkeys(state.runs)
+        self._changed_lines: set[Hashable] = set()
 
     def follow(self, state: State, event: Event) -> bool:
         """Note what the event changed. False if a new lineup is called for."""
@@ -64,6 +70,8 @@ class Lineup:
         self.seq += 1
         if isinstance(event, RunEvent):
             self._changed[event.run_id] = None
+            if isinstance(event, Claimed | Released):
+                self._changed_lines.update(self._event_lines.get(event.assistant_id, ()))
         elif isinstance(event, Scheduled) and (task := state.tasks.get(event.task_id)):
             self._changed[task.run_id or ""] = None
         return len(self._changed) <= len(state.runs) // 4 + 100
@@ -72,10 +80,14 @@ class Lineup:
         """Lines change only here, so they stand still while a round goes through them."""
         for run_id in self._changed:
             if place := self._places.pop(run_id, None):
-                self._remove(*place)
+                entry, line = place
+                _take_out(line.entries, entry)
+                self._changed_lines.add(line.likeness)
             if (run := state.runs.get(run_id)) and run.phase == "waiting" and not run.reserved:
                 self._add(state, run)
-        self._changed = {}
+        for key in self._changed_lines:
+            self._place_head(state, self._lines[key])
+        self._changed, self._changed_lines = {}, set()
 
     def firsts(self) -> list[Run]:
         """The first run of each line, in order."""
@@ -103,7 +115,7 @@ class Lineup:
                 yield run
             has_moved = state.seq > seq or is_passed_over
             if is_wanted and has_moved and place + 1 < len(line.entries):
-                heappush(ahead, (line.entries[place + 1], place + 1, turn))
+                heappush(ahead, (_as_now(state, line.entries[place + 1]), place + 1, turn))
             is_shut = run.id in limited and line.gate is not self._ungated
             if place == 0 and not is_shut and turn + 1 < len(line.gate):
                 heappush(ahead, (line.gate[turn + 1], 0, turn + 1))
@@ -113,28 +125,36 @@ class Lineup:
         if (line := self._lines.get(key)) is None:
             is_gated = "global-limit" in run.noted and key != run.id
             is_gated = is_gated and not is_switched_off(state, run)
-            gate = self._gates[order[-1]] if is_gated else self._ungated
+            gate = self._gates[order.share] if is_gated else self._ungated
             line = self._lines[key] = _Line(key, [], gate)
-        entry, entries = (order, run.trigger.seq, run), line.entries
+            if order.share is Share.EVENTS:
+                self._event_lines[run.assistant_id].add(key)
+        entry = order, run.trigger.seq, run
         self._places[run.id] = entry, line
-        if entries and entries[-1] < entry:
-            entries.append(entry)
-            return
-        insort(entries, entry)
-        if entries[0] is entry:
-            if len(entries) > 1:
-                _take_out(line.gate, entries[1])
-            insort(line.gate, entry)
+        self._changed_lines.add(key)
+        if line.entries and entry < line.entries[-1]:
+            insort(line.entries, entry)
+        else:
+            line.entries.append(entry)
 
-    def _remove(self, entry: _Entry, line: _Line) -> None:
-        if _take_out(line.entries, entry) == 0:
-            _take_out(line.gate, entry)
-            if line.entries:
-                insort(line.gate, line.entries[0])
-            else:
-                del self._lines[line.likeness]
+    def _place_head(self, state: State, line: _Line) -> None:
+        """Put the line in its place at its gate, or drop it if it is empty."""
+        key = line.likeness
+        if old := self._heads.pop(key, None):
+            _take_out(line.gate, old)
+        if line.entries:
+            self._heads[key] = head = _as_now(state, line.entries[0])
+            insort(line.gate, head)
+        else:
+            del self._lines[key]
+            if old:
+                self._event_lines[old[2].assistant_id].discard(key)
 
 
-def _take_out(entries: list[_Entry], entry: _Entry) -> int:
-    del entries[place := bisect_left(entries, entry)]
-    return place
+def _as_now(state: State, entry: _Entry) -> _Entry:
+    order, seq, run = entry
+    return rank_now(state, run, order), seq, run
+
+
+def _take_out(entries: list[_Entry], entry: _Entry) -> None:
+    del entries[bisect_left(entries, entry)]

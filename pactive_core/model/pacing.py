@@ -48,15 +48,16 @@ class Window(NamedTuple):
             if task is None and limit > share:
                 # The first few events need not wait for a task that has used the share up.
                 events = [at for at, stream in self.paced if stream in state.assistants]
-                spare = _under(self.claims, limit - max(1, limit // 10))
-                opens = min(opens, max(_under(events, limit - share), spare))
-        return max(opens, _under(self.claims, limit - self._spare()))
+                borrows = max(_under(events, limit - share), _under(self.claims, limit - 1))
+                opens = min(opens, borrows)
+        return max(opens, _under(self.claims, limit))
 
     def next_turn(self, state: State, stream: str, task: Task | None) -> datetime:
         """Return when the stream's next run keeps it within its part of the share."""
-        if self.limit * _JITTER > HOUR:  # No gap would be long enough to matter.
+        if not self.claims or self.limit * _JITTER > HOUR:  # No gap would be long enough to matter.
             return _AT_ONCE
-        recent = self.paced[self._first_recent() :]
+        since = self.claims[-1] - HOUR
+        recent = self.paced[bisect_right(self.paced, since, key=itemgetter(0)) :]
         own = [at for at, whose in recent if whose == stream]
         if not own:
             return _AT_ONCE
@@ -64,9 +65,8 @@ class Window(NamedTuple):
         demands = [_demand(state, whose, runs) for whose, runs in others.items()]
         if task is None:
             demands.append(1)  # Events go ahead of such tasks, and must leave one a way in.
-        whole, left = share_of(self.limit), self.limit - self._unpaced() - self._spare()
-        share = min(whole, max(left, whole / 2))  # One busy hour must not silence the next.
-        rate = max(1, _fair_part(share, demands))
+        unpaced = len(self.claims) - bisect_right(self.claims, since) - len(recent)
+        rate = max(1, _fair_part(_share_beside(unpaced, self.limit), demands))
         evenly = own[-1] + HOUR / rate - _JITTER
         if task and _runs_wanted(task, own) <= rate:
             return _AT_ONCE
@@ -76,20 +76,13 @@ class Window(NamedTuple):
         soonest = min(evenly, _under(own, ceil(rate / 2)))
         return max(soonest, _under(own, int(rate)))
 
-    def _first_recent(self) -> int:
-        if not self.claims:
-            return len(self.paced)
-        return bisect_right(self.paced, self.claims[-1] - HOUR, key=itemgetter(0))
 
-    def _unpaced(self) -> int:
-        if not self.claims:
-            return 0
-        recent = len(self.claims) - bisect_right(self.claims, self.claims[-1] - HOUR)
-        return recent - (len(self.paced) - self._first_recent())
-
-    def _spare(self) -> int:
-        """Once the other runs need more than their fifth, a tenth is kept free for them."""
-        return self.limit // 10 if self._unpaced() > self.limit // 5 else 0
+def _share_beside(unpaced: int, limit: int) -> float:
+    """Return how many paced runs an hour to aim at, when there have been so many others."""
+    share = share_of(limit)
+    if unpaced + share <= limit:
+        return share
+    return max(share_of(limit - unpaced), share / 2)  # One busy hour must not silence the next.
 
 
 def _under(times: list[datetime], number: int) -> datetime:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from datetime import datetime, timedelta
 from enum import IntEnum, auto
-from functools import partial
+from typing import NamedTuple
 
 from pactive_core.model.closing import unwanted
 from pactive_core.model.guards import (
@@ -36,11 +36,9 @@ class Tier(IntEnum):
     """Runs go in this order, whatever their age."""
 
     OWNER = auto()
-    """An owner room's message, wherever a source has the policy `preempt`."""
+    """An owner room's message."""
     PREEMPTS = auto()
     USUAL = auto()
-    EVENT = auto()
-    FREQUENT = auto()
 
 
 class Share(IntEnum):
@@ -51,33 +49,58 @@ class Share(IntEnum):
     FREQUENT = auto()
 
 
-Rank = tuple[Tier, float, int, datetime, Share]
+# For so many minutes a paced run lets later runs go first. After that its age counts.
+_EVENTS_YIELD, _FREQUENT_YIELDS = 30, 60
+
+
+class Rank(NamedTuple):
+    """A waiting run's place in the order. The lowest goes first."""
+
+    tier: Tier
+    turn: float
+    """The minute in which it was due, plus those for which it lets later runs go first."""
+    minute: float
+    minus_priority: int
+    due_at: datetime
+    share: Share
 
 
 def rank(state: State, run: Run) -> Rank:
-    """By tier, then by age; within a minute, by priority."""
-    minute, trigger = run.due_at.timestamp() // 60, run.trigger
+    """Return the run's rank as it fell due, which `rank_now` may put back."""
+    minute, trigger = _minute_of(run.due_at), run.trigger
+    tier, yields, priority, share = Tier.USUAL, 0, trigger.priority, Share.WHOLE
     if task := state.task_of(run):
-        priority, share = task.spec.priority, Share.FREQUENT if task.spec.is_paced else Share.WHOLE
-        tier = Tier.FREQUENT if share and priority <= 0 else Tier.USUAL
-        return tier, minute, -priority, run.due_at, share
-    if trigger.floods:
-        tier, share = Tier.PREEMPTS if trigger.preempts else Tier.EVENT, Share.EVENTS
-    elif trigger.source == "inbox" and (trigger.preempts or _may_be_preempted(state)):
-        tier, share = Tier.OWNER, Share.WHOLE
-    else:
-        tier, share = Tier.USUAL, Share.WHOLE
-    return tier, minute, -trigger.priority, run.due_at, share
+        priority = task.spec.priority
+        if task.spec.is_paced:
+            yields, share = 0 if priority > 0 else _FREQUENT_YIELDS, Share.FREQUENT
+    elif trigger.floods:
+        tier = Tier.PREEMPTS if trigger.preempts else Tier.USUAL
+        yields, share = _EVENTS_YIELD, Share.EVENTS
+    elif trigger.source == "inbox":
+        tier = Tier.OWNER
+    return Rank(tier, minute + yields, minute, -priority, run.due_at, share)
 
 
-def _may_be_preempted(state: State) -> bool:
-    specs = [source.spec for source in state.sources.values()]
-    rooms = (rules.policy for spec in specs for rules in spec.rooms.values())
-    return "preempt" in (spec.policy for spec in specs) or "preempt" in rooms
+def rank_now(state: State, run: Run, first: Rank) -> Rank:
+    """Return the run's present rank, given its `first`.
+
+    An event's wait counts from its assistant's last event that went out. Otherwise all of an old
+    flood would stand ahead of each new reminder.
+    """
+    if first.share is Share.EVENTS and (assistant := state.assistants.get(run.assistant_id)):
+        for at, stream in reversed(assistant.paced):
+            if stream == assistant.id:
+                return first._replace(turn=max(first.turn, _minute_of(at) + _EVENTS_YIELD))
+    return first
+
+
+def _minute_of(at: datetime) -> float:
+    return at.timestamp() // 60
 
 
 def in_order(state: State, runs: list[Run]) -> list[Run]:
-    return sorted((run for run in runs if run.phase == "waiting"), key=partial(rank, state))
+    waiting = (run for run in runs if run.phase == "waiting")
+    return sorted(waiting, key=lambda run: rank_now(state, run, rank(state, run)))
 
 
 def is_awaited(run: Run, now: datetime) -> bool:

@@ -163,6 +163,42 @@ def test_a_busy_hour_does_not_silence_a_frequent_task_for_the_next(p, run_until)
     assert max(gaps(run_until("02:00")["poll"])) <= 11
 
 
+@pytest.mark.parametrize("hourly", [14, 15, 20])
+@pytest.mark.parametrize("paced", ["event", "flood", "every 30m", "every 2m"])
+def test_hourly_tasks_that_fill_the_limit_starve_no_paced_run(p, run_until, put, hourly, paced):
+    for number in range(hourly):
+        p.tasks.schedule(f"hourly {number}", "every 1h")
+    run_until("01:30")
+    if paced.startswith("every"):
+        p.tasks.schedule("paced", paced)
+    else:
+        put("paced", 1 if paced == "event" else 40)
+
+    sent = run_until("07:00")
+
+    times = [at("01:30"), *sent["paced"], *([] if paced == "event" else [at("07:00")])]
+    assert max(gaps(times)) <= (31 if (hourly, paced) == (14, "event") else 185)
+    assert min(len(sent[f"hourly {number}"]) for number in range(hourly)) >= 3
+
+
+def test_a_flood_and_a_frequent_task_both_get_past_tasks_that_fill_the_limit(p, run_until, put):
+    for _ in range(16):
+        p.tasks.schedule("hourly", "every 1h")
+    run_until("01:30")
+    put("event", 60)
+    p.tasks.schedule("poll", "every 2m")
+
+    sent = run_until("07:00")
+
+    assert min(len(sent["event"]), len(sent["poll"])) >= 2
+
+
+def test_pollers_with_a_lower_priority_get_their_turn(p, run_until):
+    for number in range(16):
+        p.tasks.schedule(f"poll {number}", "every 5m", priority=5 if number < 14 else 0)
+    assert len(run_until("04:00")) == 16
+
+
 def test_the_forecast_of_a_flood_and_two_tasks_is_what_then_happens(p, request, run_until, put):
     put("event", 40)
     tasks = {p.tasks.schedule(when, when).id: when for when in ("every 2m", "every 7m")}
