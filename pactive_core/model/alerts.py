@@ -11,6 +11,7 @@ from zlib import crc32
 
 from pactive_core.model.change import Change
 from pactive_core.model.durations import DAY, HOUR, spoken
+from pactive_core.model.guards import back_off
 from pactive_core.model.slices.notices import (
     FLAPPING_WITHIN,
     Alert,
@@ -33,12 +34,18 @@ _VARYING = r"""(?axi)
 """
 """Numbers, ids, temporary files and the words of dates and times."""
 
+_HTTP_STATUS = r"(?ai)\b(?:error|status|code|http(?:/[\d.]+)?)\W{1,3}(4\d\d|5(?=\d\d\b))(?:\d\d)?\b"
+"""Each client error has its own remedy. Server errors come and go, and count as one."""
 
-def cause_of(description: str) -> str:
-    """A digest that is equal for failures which differ only in ids, numbers or times."""
-    words = re.findall(r"[^\W\d_]+", re.sub(_VARYING, " ", description).lower())
-    singulars = sorted({word.removesuffix("s") for word in words})
-    return f"{crc32(' '.join(singulars).encode()):08x}"
+
+def cause_of(ending: str, detail: str) -> str:
+    """Return a digest that is equal for failures whose details differ in ids, numbers or times.
+
+    The `ending`, with its exit code, counts as it is, and so does an HTTP status.
+    """
+    words = re.findall(r"[^\W\d_]+", re.sub(_VARYING, " ", detail).lower())
+    marks = {ending, *re.findall(_HTTP_STATUS, detail), *(word.removesuffix("s") for word in words)}
+    return f"{crc32(' '.join(sorted(marks)).encode()):08x}"
 
 
 def standing(state: State, subject: str) -> Alert | None:
@@ -60,7 +67,7 @@ def report(
     alert = change.state.alerts.get(subject)
     if alert and alert.recovered_at:
         change.record(Relapsed, subject=subject)
-    if alert and not _is_new_cause(alert, cause, change.now):
+    if alert and not _is_news(change.state, alert, cause, change.now):
         return
     if settle_seconds := alert.raised.settle_seconds if alert else _settling(change, subject):
         what += (
@@ -90,6 +97,16 @@ def recover(change: Change, subject: str, what: str) -> None:
             all_clear(change, alert.raised, what)
 
 
+def repeats_at(state: State, alert: Alert, now: datetime) -> datetime:
+    """Return when an alert that was given up may be followed by a new one.
+
+    That is at once if the notify command has worked since, and otherwise after a doubling wait.
+    """
+    if alert.raised.assistant_id not in state.given_up or alert.raised.at > now:
+        return now
+    return alert.raised.at + back_off(HOUR.seconds, alert.losses)
+
+
 def settles_at(alert: Alert) -> datetime | None:
     """When the recovery from a flapping trouble will have lasted long enough for its all-clear."""
     since = alert.recovered_at
@@ -108,7 +125,9 @@ def all_clear(change: Change, raised: Noticed, what: str) -> None:
     )
 
 
-def _is_new_cause(alert: Alert, cause: str | None, now: datetime) -> bool:
+def _is_news(state: State, alert: Alert, cause: str | None, now: datetime) -> bool:
+    if (cause or "") in alert.lost:
+        return repeats_at(state, alert, now) <= now
     if cause is None or cause in alert.causes:
         return False
     return len(alert.causes) < _CAUSES_TOLD_AT_ONCE or abs(now - alert.raised.at) >= DAY

@@ -75,8 +75,9 @@ def _chance(ask: Ask, task: Task, due: datetime, wait: timedelta) -> Expectation
         return Expectation(due)
     if task.awaited_from and task.awaited_from >= due:
         return Expectation(task.awaited_from + wait)
-    is_stranded = run and ("unreachable" in run.noted or isinstance(place_of(state, run), Hold))
     # With no notify command, no round records the start of the wait.
-    if run and (is_stranded or not state.notify_command(task.assistant_id)):
+    if run and (
+        isinstance(place_of(state, run), Hold) or not state.notify_command(task.assistant_id)
+    ):
         return Expectation(max(due, free_since(run, task) + wait))
     return Expectation(now + wait, wait_begins=True)

@@ -5,10 +5,17 @@ from datetime import datetime, timedelta
 
 from pactive_core.model import alerts
 from pactive_core.model.change import Change
-from pactive_core.model.guards import Ask, back_off, quiet_hours
+from pactive_core.model.guards import FOREVER, Ask, back_off, quiet_hours
 from pactive_core.model.occurrences import LATE
 from pactive_core.model.quoting import quoted
-from pactive_core.model.slices.notices import Notice, Noticed, Notified, NotifyFailed, Notifying
+from pactive_core.model.slices.notices import (
+    AlertDropped,
+    Notice,
+    Noticed,
+    Notified,
+    NotifyFailed,
+    Notifying,
+)
 from pactive_core.model.slices.runs import Outcome, Run
 from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
@@ -57,9 +64,12 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
         alerts.recover(change, f"expect {run.task_id}", "it has had a success.")
     elif _is_trouble(state, run, task, outcome):
         said = f"\n\n{outcome.detail}" if outcome.detail else ""
-        ending = f"{outcome.status} ({outcome.reason}).{said}"
-        what, cause = f"{run.id} ended {ending}", alerts.cause_of(ending)
+        ending = f"{outcome.status} ({outcome.reason})"
+        what, cause = f"{run.id} ended {ending}.{said}", alerts.cause_of(ending, said)
         alerts.report(change, run.assistant_id, subject, about, outcome.reason, what, cause)
+    nowhere = f"nowhere {run.task_id}"
+    if outcome.status == "stale" and run.task_id not in state.tasks and nowhere in state.alerts:
+        change.record(AlertDropped, subject=nowhere)
 
 
 def _is_trouble(state: State, run: Run, task: Task | None, outcome: Outcome) -> bool:
@@ -69,11 +79,22 @@ def _is_trouble(state: State, run: Run, task: Task | None, outcome: Outcome) -> 
 
 
 def _was_skipped_on_purpose(state: State, run: Run, task: Task) -> bool:
-    """Whether a pause or quiet hours held a stale run to the end of its grace."""
+    """Return whether quiet hours and the task's last pause cover the whole grace of a stale run.
+
+    A gap of one tick at either end does not count.
+    """
     end = run.latest_due_at + timedelta(seconds=task.spec.grace_seconds or 0)
-    last_ticks = (Ask.for_task(state, task, at) for at in (end - LATE, end))
-    was_resumed_since = task.resumed_at is not None and end <= task.resumed_at
-    return state.is_paused(task) or was_resumed_since or any(map(quiet_hours, last_ticks))
+    at = min(run.latest_due_at + LATE, end)
+    resumed_at = FOREVER if state.is_paused(task) else task.resumed_at
+    while True:
+        if resumed_at and (task.paused_at or at) <= at < resumed_at:
+            at = resumed_at
+        elif quiet_until := quiet_hours(Ask.for_task(state, task, at)):
+            at = quiet_until
+        else:
+            return False
+        if at >= end - LATE:
+            return True
 
 
 def _is_unseen(state: State, run: Run) -> bool:

@@ -116,14 +116,14 @@ def open_round(change: Change, seen: Observations, carrier: Carrier) -> None:
     """All of a round that comes before its hand-overs."""
     settle(change, seen)
     fire_due(change, carrier.assistant_id, seen.previous_tick_at)
-    supervise(change)
+    supervise(change, has_tried=False)
 
 
-def supervise(change: Change) -> None:
+def supervise(change: Change, *, has_tried: bool = True) -> None:
     if change.state.notify or change.state.alerts:
         from pactive_core.model import supervision
 
-        supervision.supervise(change)
+        supervision.supervise(change, has_tried=has_tried)
 
 
 def settle(change: Change, seen: Observations) -> None:

@@ -11,12 +11,13 @@ from pactive_core.model.expectations import expectation_of, free_since
 from pactive_core.model.guards import FOREVER, Ask, Hold
 from pactive_core.model.lineup import lineup_of
 from pactive_core.model.notices import label
-from pactive_core.model.places import place_of
+from pactive_core.model.places import busy_lanes, place_of
 from pactive_core.model.slices.assistants import Binding
 from pactive_core.model.slices.notices import Alert, AlertDropped, SuccessAwaited
 from pactive_core.model.slices.runs import Run
+from pactive_core.model.slices.tasks import Task
 from pactive_core.model.state import State
-from pactive_core.model.waiting import is_switched_off
+from pactive_core.model.waiting import hold_on, is_switched_off
 
 _BUDGETS = (
     (guards.token_limit, config.TOKEN_LIMIT, "token-limit"),
@@ -40,16 +41,25 @@ class Trouble(NamedTuple):
     ends: datetime = FOREVER
     awaits: str | None = None
     """The task whose run is waited for from now on, before its trouble begins."""
+    is_untried: bool = False
+    """Its run is free to be tried again, which may show that the trouble has gone."""
 
 
-def supervise(change: Change) -> None:
-    """Raise an alert as a trouble begins, and an all-clear as it ends."""
+def supervise(change: Change, *, has_tried: bool) -> None:
+    """Raise an alert as a trouble begins, and an all-clear as it ends.
+
+    `has_tried` says that the round has tried to hand over the runs that are free to go.
+    """
     state, now = change.state, change.now
     troubles = list(_troubles(state, now))
     for each in troubles:
         if each.awaits:
             change.record(SuccessAwaited, task_id=each.awaits, assistant_id=each.assistant_id)
-    present = {each.subject: each for each in troubles if each.begins <= now}
+    present = {
+        each.subject: each
+        for each in troubles
+        if each.begins <= now and (has_tried or not each.is_untried)
+    }
     for subject, assistant_id, about, reason, what, *_ in present.values():
         alerts.report(change, assistant_id, subject, about, reason, f"{what} ({reason}).")
     for subject, alert in list(state.alerts.items()):
@@ -62,9 +72,12 @@ def supervision_times(state: State, now: datetime) -> Iterator[datetime]:
     latest_first = sorted(_troubles(state, now), key=lambda each: each.begins, reverse=True)
     troubles = {each.subject: each for each in latest_first}
     for trouble in troubles.values():
-        if not alerts.standing(state, trouble.subject):
+        if not (alert := alerts.standing(state, trouble.subject)):
             yield now if trouble.awaits else max(now, trouble.begins)
-        elif trouble.ends is not FOREVER:
+            continue
+        if alert.lost:
+            yield max(now, trouble.begins, alerts.repeats_at(state, alert, now))
+        if trouble.ends is not FOREVER:
             yield trouble.ends
     for subject, alert in state.alerts.items():
         is_present = subject in troubles and troubles[subject].begins <= now
@@ -77,10 +90,20 @@ def _closes_at(state: State, subject: str, alert: Alert, now: datetime) -> datet
     if _has_gone(state, subject):
         return now
     kind, _, about = subject.partition(" ")
-    if (task := state.tasks.get(about)) and kind != "nowhere" and state.is_paused(task):
+    if (task := state.tasks.get(about)) and (
+        _is_still_stranded(state, task) if kind == "nowhere" else state.is_paused(task)
+    ):
         return None
     # A failing task recovers by its next good outcome.
     return alerts.settles_at(alert) or (None if kind == "failing" else now)
+
+
+def _is_still_stranded(state: State, task: Task) -> bool:
+    """Return whether a task's run stopped waiting without having found anywhere to go."""
+    if isinstance(place_of(state, task), Hold):
+        return task.sent_due_at != task.fired_due_at
+    failing = alerts.standing(state, f"failing {task.id}")
+    return bool(failing and failing.raised.reason == "grace")
 
 
 def _close(change: Change, subject: str, alert: Alert) -> None:
@@ -109,19 +132,10 @@ def _troubles(state: State, now: datetime) -> Iterator[Trouble]:
                 yield Trouble(
                     f"budget {assistant.id}", assistant.id, assistant.name, reason, what, now, until
                 )
+    busy = busy_lanes(state)
     for run in _possibly_stranded(state):
-        if run.assistant_id in watched and (lack := _lack_of(state, run)):
-            about = label(state, run.assistant_id, state.task_of(run), run)
-            subject, what = (
-                f"nowhere {run.task_id or run.assistant_id}",
-                f"{run.id} has had nowhere to go for an hour",
-            )
-            # A pause, or a hand-over that may yet be released, neither begins nor ends the trouble.
-            if alerts.standing(state, subject):
-                yield Trouble(subject, run.assistant_id, about, lack, what, run.triggered_at + HOUR)
-            elif run.phase == "waiting" and not is_switched_off(state, run):
-                since = free_since(run, state.task_of(run))
-                yield Trouble(subject, run.assistant_id, about, lack, what, since + HOUR)
+        if run.assistant_id in watched and (trouble := _nowhere_to_go(state, run, now, busy)):
+            yield trouble
     for task in state.tasks.values():
         if (
             task.spec.expect_seconds
@@ -137,6 +151,31 @@ def _troubles(state: State, now: datetime) -> Iterator[Trouble]:
                 expected.overdue_at,
                 awaits=task.id if expected.wait_begins else None,
             )
+
+
+def _nowhere_to_go(state: State, run: Run, now: datetime, busy: set[str]) -> Trouble | None:
+    if not (lack := _lack_of(state, run)):
+        return None
+    task, place = state.task_of(run), place_of(state, run)
+    trouble = Trouble(
+        f"nowhere {run.task_id or run.assistant_id}",
+        run.assistant_id,
+        label(state, run.assistant_id, task, run),
+        lack,
+        f"{run.id} has had nowhere to go for an hour",
+        free_since(run, task) + HOUR,
+    )
+    # A pause, or a hand-over that may yet be released, neither begins nor ends the trouble.
+    if alerts.standing(state, trouble.subject):
+        return trouble._replace(begins=run.triggered_at + HOUR)
+    if run.phase != "waiting" or is_switched_off(state, run):
+        return None
+    if isinstance(place, Hold):
+        return trouble
+    # Only a try tells whether a target is back, as after a sleep it may well be.
+    if hold := hold_on(state, run, place, now, busy):
+        return trouble if hold.reason == "unreachable" else None
+    return trouble._replace(is_untried=True)
 
 
 def _possibly_stranded(state: State) -> Iterator[Run]:

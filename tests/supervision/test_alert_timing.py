@@ -4,7 +4,8 @@ from itertools import count, cycle
 
 import pytest
 
-from pactive_core import Answer, Ended, NotSent
+from pactive_core import Answer, Ended, NotReady, NotSent
+from support.chores import TIMES_OUT
 from support.notices import QUIET, kinds, reply, tick_after
 
 BROKE = [Ended("failed", "exit-1", "it broke")]
@@ -259,6 +260,10 @@ def test_a_new_cause_is_told_once(p, agent, clock, told):
         ("cannot read /tmp/tmp.XkQzrT", "cannot read /tmp/tmp.pLmnoW", 1),
         ('{"type":"overloaded_error"}', '{"type":"authentication_error"}', 2),
         ("cannot read /etc/hosts", "cannot read /etc/passwd", 2),
+        ("curl: (22) returned error: 503", "curl: (22) returned error: 401", 2),
+        ("HTTP/1.1 401", "HTTP/1.1 429", 2),
+        ("API Error: 503", "API Error: 529", 1),
+        ("401 tests failed", "402 tests failed", 1),
         ("错误529服务过载", "错误401登录已过期", 2),
     ],
 )
@@ -282,3 +287,133 @@ def test_failures_that_never_read_alike_are_told_once_a_day_after_three(p, agent
     tick_after(p, clock, "1h")
 
     assert len(told) == 4
+
+
+def test_another_exit_code_is_a_new_cause(p, agent, clock, told):
+    p.tasks.schedule("Report", "every 1h")
+    for reason in "exit-1", "exit-127", "exit-127":
+        reply(agent, [Ended("failed", reason)])
+        tick_after(p, clock, "1h")
+
+    assert kinds(told) == ["alert"] * 2
+
+
+@pytest.mark.parametrize("then", ["quiet hours", "pause"])
+def test_a_stale_run_whose_grace_only_ended_on_purpose_gives_an_alert(p, clock, told, then):
+    p.config.set("policy.hourlyLimit", 0, confirm=True)
+    p.tasks.schedule("Report", "every day at 18:00", grace="6h")
+    tick_after(p, clock, "18h", "4h")
+    if then == "pause":
+        p.pause()
+    else:
+        p.config.set("policy.quietHours", "22:00-07:00", confirm=True)
+
+    tick_after(p, clock, "3h")
+
+    assert kinds(told) == ["alert"]
+    assert "stale" in told[0]
+
+
+def test_quiet_hours_and_then_a_pause_cover_a_grace_together(p, clock, told):
+    p.config.set("policy.quietHours", "22:00-07:00", confirm=True)
+    p.tasks.schedule("Report", "every day at 6:00", grace="3h")
+    tick_after(p, clock, "6h", "30m")
+    p.pause()
+
+    tick_after(p, clock, "3h")
+
+    assert (told, p.runs.list()[0].status) == ([], "stale")
+
+
+@pytest.mark.parametrize(
+    ("lack", "time", "alerts"),
+    [("target", "21:30", 2), ("target", "23:00", 1), ("answer", "18:00", 2)],
+)
+def test_a_run_that_goes_stale_with_nowhere_to_go_gives_no_all_clear(
+    p, agent, clock, told, lack, time, alerts
+):
+    if lack == "target":
+        p.assistants.unbind("default", confirm=True)
+    reply(agent, [NotSent("the door is shut")])
+    p.config.set("policy.quietHours", "22:00-07:00", confirm=True)
+    p.tasks.schedule("Report", f"every day at {time}", name="job", grace="3h")
+
+    tick_after(p, clock, *["1h"] * 84)
+    assert kinds(told) == ["alert"] * alerts
+    p.assistants.bind("default", adapter="recorder", confirm=True)
+    reply(agent, QUIET)
+    p.tasks.run("job")
+    tick_after(p, clock, "1m")
+
+    assert kinds(told) == ["alert"] * alerts + ["all-clear"] * alerts
+
+
+def test_nor_does_a_one_off(p, clock, told):
+    p.assistants.unbind("default", confirm=True)
+    p.tasks.schedule("Report", "now", grace="3h")
+
+    tick_after(p, clock, "1s", "2h", "2h", "2h")
+
+    assert kinds(told) == ["alert"] * 2
+
+
+@pytest.mark.parametrize("fault", [TIMES_OUT, 1], ids=["may have arrived", "out of tries"])
+def test_a_failure_after_a_lost_alert_gives_a_new_one(p, agent, clock, commands, told, fault):
+    reply(agent, BROKE)
+    commands.give("phone", fault)
+    p.tasks.schedule("Report", "every 7d")
+    tick_after(p, clock, "7d", *["6h"] * 26)
+    commands.give("phone", 0)
+
+    tick_after(p, clock, "12h")
+    latest = p.runs.list()[0]
+    tick_after(p, clock, "7d", "7d")
+
+    assert kinds(told) == ["alert"]
+    assert latest.id in told[0]
+
+
+def test_lost_alerts_make_no_storm_while_the_command_is_down(p, agent, clock, commands, told):
+    reply(agent, BROKE)
+    commands.give("phone", TIMES_OUT)
+    p.tasks.schedule("Report", "every 10m")
+
+    tick_after(p, clock, *["10m"] * 72)
+    assert len(commands.ran) == 4
+    commands.give("phone", 0)
+    p.notify.test()
+    tick_after(p, clock, "10m", "10m")
+
+    assert kinds(told[1:]) == ["alert"]
+
+
+@pytest.mark.parametrize(("fault", "alerts"), [([TIMES_OUT], 0), ([1] * 20, 1)])
+def test_a_lasting_trouble_is_told_again_only_if_its_alert_surely_did_not_arrive(
+    p, clock, commands, told, fault, alerts
+):
+    commands.give("phone", *fault, 0)
+    p.tasks.schedule("Report", "every 30d", expect="1h")
+
+    tick_after(p, clock, *["6h"] * 30)
+
+    assert kinds(told) == ["alert"] * alerts
+
+
+@pytest.mark.parametrize("is_back", [True, False])
+@pytest.mark.parametrize("how", ["refuses", "is not ready"])
+def test_a_run_that_was_unreachable_before_a_sleep_gets_its_chance(
+    p, agent, clock, told, how, is_back
+):
+    reply(agent, [NotSent("the door is shut")])
+    agent.ready = lambda binding: NotReady("away") if how == "is not ready" else None
+    p.config.set("policy.minIntervalSeconds", 60, confirm=True)
+    for _ in range(2):
+        p.tasks.schedule("Report", "every 1h", expect="2h")
+    tick_after(p, clock, "1h")
+    if is_back:
+        reply(agent, QUIET)
+        del agent.ready
+
+    tick_after(p, clock, "10h", "1m")
+
+    assert kinds(told) == ([] if is_back else ["alert"] * 2)

@@ -144,6 +144,7 @@ def move_readings(state: "State", move: Move) -> None:
     for task in state.tasks.values():
         task.failed_at, task.succeeded_at = moved(task.failed_at), moved(task.succeeded_at)
         task.resumed_at, task.awaited_from = moved(task.resumed_at), moved(task.awaited_from)
+        task.paused_at = moved(task.paused_at)
     for ended in state.ended.values():
         ended.at = move(ended.at)
     for failed in state.ended_failing.values():

@@ -35,6 +35,22 @@ class Alert(Struct):
     """The digests of the causes that were told, each with its reason."""
     recovered_at: datetime | None = None
     """Since when a flapping trouble has stayed away."""
+    lost: tuple[str, ...] = ()
+    """The causes whose alert was given up, and which are therefore to be told anew."""
+    losses: int = 0
+    """How many of its alerts were given up."""
+
+    def lose(self, raised: "Noticed", maybe_sent: bool) -> None:
+        """Note that an alert was given up.
+
+        Only a failure has a cause. Any other trouble has no later news, so its alert could only be
+        sent a second time, which must not happen if it may have arrived.
+        """
+        if raised.cause or not maybe_sent:
+            self.lost, self.losses = (
+                (*self.lost[-_CAUSES_KEPT:], raised.cause or ""),
+                self.losses + 1,
+            )
 
 
 class NotifySet(Event, frozen=True, kw_only=True):
@@ -75,6 +91,7 @@ class Noticed(Event, frozen=True, kw_only=True):
             alert = state.alerts.setdefault(self.subject, Alert(self))
             told = list(alert.causes.items())[-_CAUSES_KEPT:]
             alert.raised, alert.causes = self, dict([*told, (self.cause or "", self.reason)])
+            alert.lost = tuple(cause for cause in alert.lost if cause != (self.cause or ""))
         elif self.subject and (ended := state.alerts.pop(self.subject, None)):
             recent = {s: at for s, at in state.recoveries.items() if self.at - at < FLAPPING_WITHIN}
             state.recoveries = recent | {self.subject: ended.recovered_at or self.at}
@@ -147,8 +164,14 @@ class NotifyFailed(NoticeEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         if self.given_up:
-            state.notices.pop(self.notice_id, None)
             state.given_up[self.assistant_id] = self
+            raised = (notice := state.notices.pop(self.notice_id, None)) and notice.raised
+            if (
+                raised
+                and raised.kind == "alert"
+                and (alert := state.alerts.get(raised.subject or ""))
+            ):
+                alert.lose(raised, self.maybe_sent)
         elif notice := state.notices.get(self.notice_id):
             notice.sending, notice.failures, notice.failed_at = False, notice.failures + 1, self.at
 

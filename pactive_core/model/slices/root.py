@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 from pactive_core.model.record import Instant
 from pactive_core.model.slices.assistants import ConfigValue
 from pactive_core.model.slices.event import Event
+from pactive_core.model.slices.tasks import Task
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -49,6 +50,9 @@ class Paused(Event, frozen=True, kw_only=True):
     task_id: str | None = None
 
     def apply(self, state: "State") -> None:
+        for task in _tasks_under(state, self):
+            if not state.is_paused(task):
+                task.paused_at = self.at
         state.pausable(self.assistant_id, self.task_id).paused = True
 
 
@@ -61,12 +65,15 @@ class Resumed(Event, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         pausable = state.pausable(self.assistant_id, self.task_id)
         if pausable.paused:
-            task_id = self.task_id
-            for task in [state.tasks[task_id]] if task_id else state.tasks_of(self.assistant_id):
+            for task in _tasks_under(state, self):
                 task.resumed_at = self.at
         pausable.paused = False
         state.forget_back_off(self.assistant_id, self.task_id)
         state.retime(self.next_due_at, self.at)
+
+
+def _tasks_under(state: "State", event: Paused | Resumed) -> list[Task]:
+    return [state.tasks[event.task_id]] if event.task_id else state.tasks_of(event.assistant_id)
 
 
 class Declared(Event, frozen=True, kw_only=True):

@@ -112,6 +112,8 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     resumed_at: datetime | None = None
     awaited_from: datetime | None = None
     """When a round last found it past its `--expect`, with a run on its way."""
+    paused_at: datetime | None = None
+    """When its last pause began, unless it was made during that pause."""
 
     @property
     def spent(self) -> bool:
