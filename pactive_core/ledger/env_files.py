@@ -21,7 +21,7 @@ def read(path: str) -> list[Entry]:
     """The file's entries. Raises `InvalidValue` if any of it cannot be read."""
     try:
         with open(path, encoding="utf-8-sig") as file:
-            found = entries_in(file.read())
+            found = [*entries_in(file.read())]
     except OSError as error:
         raise InvalidValue(f"cannot read the env file {path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -31,27 +31,8 @@ def read(path: str) -> list[Entry]:
     return found
 
 
-def entries_in(text: str) -> list[Entry]:
-    """Importing dotenv takes 10 ms, which each command would pay, so simple files do without."""
-    found = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if line and not (line.startswith("#") and line.isprintable()):
-            if (entry := _simple_entry(number, line)) is None:
-                return [*_parsed(text)]
-            found.append(entry)
-    return found
-
-
-def _simple_entry(number: int, line: str) -> Entry | None:
-    name, equals, value = line.removeprefix("export ").partition("=")
-    is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-    inside, special = (value[1:-1], {value[0], "\\"}) if is_quoted else (value, {*" '\"#"})
-    if equals and name.isidentifier() and line.isprintable() and special.isdisjoint(inside):
-        return Entry(number, name, inside, value.startswith("'"))
-    return None
-
-
-def _parsed(text: str) -> Iterator[Entry]:
+def entries_in(text: str) -> Iterator[Entry]:
+    """The entries of a file's text, and its lines that are at fault."""
     from dotenv.parser import parse_stream
 
     for name, value, (source, line), is_bad in parse_stream(io.StringIO(text)):

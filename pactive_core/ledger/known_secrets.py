@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
+from pactive_core.errors import InvalidValue
 from pactive_core.model.mask import Mask
 from pactive_core.model.secrets import Secret, secrets_in
 
@@ -22,11 +23,13 @@ class KnownSecrets:
         self._env_files = env_files
         self._mutex = threading.RLock()
         self._known: dict[str, Secret] = {}
-        self._environment: object = None
+        self._environment: dict[str, str] = {}
         self._contents: dict[str, bytes] = {}
 
     def learn(self, variables: Mapping[str, str]) -> None:
         """Know the secrets among these variables too."""
+        if not all(isinstance(each, str) for each in (*variables, *variables.values())):
+            raise InvalidValue("the names and values of the variables must be strings")
         found = secrets_in(variables)
         with self._mutex:
             self._known = self._known | found  # Another thread's mask may be using the old one.
@@ -35,10 +38,9 @@ class KnownSecrets:
         """The mask as of now. The env files are those that the ledger names, unless given."""
         paths = [*(self._env_files() if env_files is None else env_files)]
         with self._mutex:
-            # Decoding every variable for each change would add a quarter to `schedule`.
-            if (undecoded := getattr(os.environ, "_data", os.environ)) != self._environment:
-                self._environment = dict(undecoded)
-                self.learn(os.environ.copy())
+            if (environment := os.environ.copy()) != self._environment:
+                self._environment = environment
+                self.learn(environment)
             for path in paths:
                 self._read(path)
             return Mask(self._known)

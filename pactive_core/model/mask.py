@@ -8,10 +8,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
 
-from msgspec import Struct
-
 from pactive_core.errors import InvalidValue
-from pactive_core.model.secrets import Secret, is_plain
+from pactive_core.model.secrets import Found, Secret, is_plain, secrets_in_text
 
 _TAIL = r"[\w-]{16,}+"
 # The start of each service's keys, and the pattern of the rest. A start that also occurs inside
@@ -36,65 +34,18 @@ _KEY_CHARACTERS = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwx
 _AS_RUNS = bytes(byte in _KEY_CHARACTERS for byte in range(256))
 _SHORTEST_KEY = b"\1" * 16
 
-_VALUE = r"([\w+/=.~-]{12,}+)(?![(\[])"
-_NOT_A_PLACEHOLDER = r"(?![$<{\[*%.…])"
-
-
-class _Shape(Struct, frozen=True):
-    """A secret that is known by what stands before it. The pattern's one group is the secret."""
-
-    name: str
-    hints: tuple[str, ...]
-    pattern: str
-    may_be_plain: bool = False
-
-
-_SHAPES = (
-    _Shape(
-        "private key",
-        ("private key",),
-        r"(-----BEGIN[ A-Z0-9]{0,20} PRIVATE KEY(?: BLOCK)?-----"
-        r"(?=(?s:.){0,200}?[A-Za-z0-9+/]{20})"
-        r"(?:[^-]*+(?:-(?!----)[^-]*+){0,200}?-----END[ A-Z0-9]{0,40}-----"
-        r"|(?:\s|\\[nr]){0,40}(?:[A-Za-z0-9+/=]{16,}+(?:\s|\\[nr]){0,40}){1,200}))",
-    ),
-    _Shape(
-        "password",
-        ("://",),
-        rf"://[^\s:/@\"'<>]{{0,256}}+:{_NOT_A_PLACEHOLDER}([^\s/?#\"<>]{{1,256}})@(?=[\w\[])",
-        may_be_plain=True,
-    ),
-    _Shape(
-        "token",
-        ("hooks.slack.com/", "/api/webhooks/", "/bot/v2/hook/"),
-        r"(?:hooks\.slack\.com/services|/api/webhooks|/bot/v2/hook)/([\w/-]{20,}+)",
-    ),
-    _Shape(
-        "token",
-        ("authorization", "api-key"),
-        r"(?i)(?:authorization[\"']?: ?[\"']?(?:bearer|basic|token|bot) |api-key[\"']?: ?[\"']?)"
-        + _VALUE,
-    ),
-    _Shape(
-        "secret",
-        ("token=", "secret=", "password=", "pass=", "key="),
-        r"(?:TOKEN|SECRET|PASSWORD|_PASS|(?:API|ACCESS|SECRET|PRIVATE)_?KEY"
-        r"|[?&](?:access_token|api_?key)|send\?key)=[\"']?" + _VALUE,
-    ),
-    _Shape(
-        "secret",
-        ('token"', 'secret"', 'key"'),
-        r'(?i)(?:(?:access|refresh|auth)_?token|client_?secret|(?:api|access)_?key)": ?"' + _VALUE,
-    ),
+_PRIVATE_KEY = (
+    r"(-----BEGIN[ A-Z0-9]{0,20} PRIVATE KEY(?: BLOCK)?-----"
+    r"(?=(?s:.){0,200}?[A-Za-z0-9+/]{20})"
+    r"(?:[^-]*+(?:-(?!----)[^-]*+){0,200}?-----END[ A-Z0-9]{0,40}-----"
+    r"|(?:\s|\\[nr]){0,40}(?:[A-Za-z0-9+/=]{16,}+(?:\s|\\[nr]){0,40}){1,200}))"
 )
-
-
-class Found(Struct, frozen=True, gc=False):
-    """Where a text has a secret."""
-
-    start: int
-    end: int
-    secret: Secret
+_WEBHOOKS = ("hooks.slack.com/services/", "/api/webhooks/", "/bot/v2/hook/")
+# A hint, the secret's name, and a pattern whose one group is the secret.
+_SHAPES = (
+    ("PRIVATE KEY", "private key", _PRIVATE_KEY),
+    *((start, "token", rf"{re.escape(start)}([\w/-]{{20,}}+)") for start in _WEBHOOKS),
+)
 
 
 class Mask:
@@ -109,7 +60,7 @@ class Mask:
 
     def find(self, text: str) -> list[Found]:
         """All are sought in the text as it is, so two that overlap leave no part of either."""
-        found = [*self._values_in(text), *_keys_in(text), *_shapes_in(text)]
+        found = [*self._values_in(text), *_keys_in(text), *_shapes_in(text), *secrets_in_text(text)]
         return sorted(found, key=attrgetter("start"))
 
     def sure_secret_in(self, text: str) -> str | None:
@@ -163,10 +114,7 @@ def _has(text: str, hint: str) -> bool:
 
 
 def _shapes_in(text: str) -> Iterator[Found]:
-    lowered = text.lower()
-    for shape in _SHAPES:
-        if any(_has(lowered, hint) for hint in shape.hints):
-            secret = Secret(shape.name, is_sure=True)
-            for match in re.finditer(shape.pattern, text, re.ASCII):
-                if shape.may_be_plain or not is_plain(match[1]):
-                    yield Found(*match.span(1), secret)
+    for hint, name, pattern in _SHAPES:
+        for match in re.finditer(pattern, text, re.ASCII) if _has(text, hint) else ():
+            if not is_plain(match[1]):
+                yield Found(*match.span(1), Secret(name, is_sure=True))

@@ -1,22 +1,27 @@
-"""Judges which variables hold secrets, by their names and by the look of their values."""
+"""Decides what is a secret: in a variable, in a text and in a command.
+
+All three read `name=value` pairs and URLs in the same way. They differ in how much they ask of a
+value: a text may be source code, so there it must also look like a secret.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from msgspec import Struct, json
 
 _SHORTEST = 6
 _SHORTEST_WORD = 8
+_SHORTEST_LITERAL = 12
 _SHORTEST_RANDOM = 16
 
 _SECRET_ENDINGS = (
-    *("PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "TOKEN", "CREDENTIAL", "CREDENTIALS"),
-    *("APIKEY", "API_KEY", "ACCESS_KEY", "SECRET_KEY", "PRIVATE_KEY", "_PASS", "_PWD", "_PW"),
-    *("_PAT", "APPRISE_URLS"),
+    *("PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "TOKEN", "CREDENTIAL", "CREDENTIALS", "PASS"),
+    *("APIKEY", "API_KEY", "ACCESSKEY", "ACCESS_KEY", "SECRETKEY", "SECRET_KEY", "ACCOUNTKEY"),
+    *("PRIVATEKEY", "PRIVATE_KEY", "_PWD", "_PW", "_PAT", "APPRISE_URLS"),
+    *("AUTHORIZATION", "BEARER", "COOKIE"),
 )
-_SECRET_WORDS = {"KEY", "KEYS", "AUTH", "COOKIE", "SALT", "SECRETS"}
-_VARIANTS = {"PROD", "PRODUCTION", "STAGING", "DEV", "TEST", "OLD", "NEW"}
+_SECRET_WORDS = {"KEY", "KEYS", "AUTH", "SALT", "SECRETS"}
 # The last words of names whose values often look random, and are public.
 _PUBLIC_ENDINGS = {
     *("ID", "IDS", "UUID", "SESSION", "CHAT", "ROOM", "CHANNEL", "USER", "NAME", "HOSTNAME"),
@@ -24,7 +29,46 @@ _PUBLIC_ENDINGS = {
     *("VERSION", "MODEL", "PROJECT", "BUCKET", "FILE", "PATH", "DIR", "SOCK", "PANE"),
     *("HOME", "PWD", "OLDPWD", "TMPDIR", "DIRS", "LOGNAME"),
 }
-_PLACEHOLDERS = {"password", "changeme", "disabled", "required", "optional", "undefined"}
+# Words that make a name such as `SECRET_STORE` or `SORT_KEY` that of a setting.
+_SETTING_WORDS = {
+    *("STORE", "VAULT", "BACKEND", "PROVIDER", "MANAGER", "SOURCE", "REGION", "DOMAIN", "HOST"),
+    *("URL", "URI", "ENDPOINT", "TYPE", "MODE", "METHOD", "FORMAT", "ALGORITHM", "POLICY"),
+    *("BUDGET", "LIMIT", "TTL", "EXPIRY", "TIMEOUT", "HEADER", "PREFIX", "FIELD", "SCOPE"),
+    *("ISSUER", "AUDIENCE", "NAME", "FILE", "PATH", "DIR", "ID", "VERSION", "COMMAND", "HELPER"),
+}
+_LOOKUP_KEYS = ("SORT_KEY", "PARTITION_KEY", "CACHE_KEY", "PROJECT_KEY", "CONFIG_KEY", "PUBLIC_KEY")
+_PLACEHOLDERS = {
+    *("password", "changeme", "disabled", "required", "optional", "undefined"),
+    *("production", "development"),
+}
+_ROOT_FOLDERS = ("/home/", "/Users/", "/root/", "/etc/", "/run/", "/var/", "/tmp/", "/private/")
+_KEY_FILES = (".pem", ".json", "id_rsa", "id_ed25519")
+# Apprise's URLs have their tokens where others have a host and a path.
+_APPRISE_SCHEMES = {
+    *("tgram", "slack", "discord", "msteams", "gchat", "pover", "pbul", "prowl", "ntfy", "gotify"),
+    *("wecombot", "feishu", "lark", "dingtalk", "bark", "schan", "pushplus", "pagerduty"),
+}
+
+_NAME_HINTS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "bearer", "_pat")
+_NAME = r"(?<![\w-])([\w-]++)(\\?[\"']?[ \t]{0,40}[=:](?![=:]|//)[ \t]{0,40}|(?<=\w) (?=\S))"
+_SCHEME = r"(?i:(?:bearer|basic|token|bot) +)?+"
+_VALUE = (
+    rf"{_SCHEME}(?:\\?\"{_SCHEME}([^\"\n]*?)\\?\"|'{_SCHEME}([^'\n]*)'"
+    # A separator ends the value only before the next pair, since a password may have one too.
+    r"|[\"']?(?!\w{1,20}://)"
+    r"((?:(?![\"'`]|</|\\[nrt\"]|[&;,](?:[\w ]{1,24}=|[\s\"'&]|$))[!-~\xa1-\xff])++))"
+)
+_REFERENCE = r"\$[A-Za-z_{(]|\$\d?$|%[s(]|%\w+%|[<{\[`…]|\*\*|\.\.\."
+_URL = r"(?<![\w+-])([\w+-]++)://((?:(?!,[\w+-]{1,20}://)[^\s\"<>])++)"
+# A password may have a slash, unless what precedes the slash is a port.
+_URL_PASSWORD = (
+    r"://[^\s:/\[\"'<>]{0,256}+:"
+    r"([^\s/?#\"<>]{1,256}|(?!\d+[/?#])[^\s@\"<>]{1,256}+)@(?=[\w\[])"
+)
+_CURL_LOGIN = (
+    r"\bcurl(?:\s++(?:'[^']*'|\"[^\"]*\"|[^\s;|&'\"])++)*?"
+    r"\s++(?:-[A-Za-z]*u|--user)[ =]?['\"]?[\w.@$-]*:[^\s$`'\"]"
+)
 
 
 class Secret(Struct, frozen=True):
@@ -33,6 +77,24 @@ class Secret(Struct, frozen=True):
     name: str
     is_sure: bool
     """False if only its look speaks for it, which a room's or a message's id may share."""
+
+
+class Found(Struct, frozen=True, gc=False):
+    """Where a text has a secret."""
+
+    start: int
+    end: int
+    secret: Secret
+
+
+class _Pair(Struct, frozen=True, gc=False):
+    """A `name=value`, `name: value` or `--name value` whose name speaks of a secret."""
+
+    name: str
+    separator: str
+    value: str
+    start: int
+    is_quoted: bool
 
 
 def secrets_in(variables: Mapping[str, str]) -> dict[str, Secret]:
@@ -49,19 +111,54 @@ def is_secret(name: str, value: str) -> bool:
     return any(_secret_parts(name, value.strip()))
 
 
+def secrets_in_text(text: str) -> Iterator[Found]:
+    """The secrets that are known by the name before them, or by their place in a URL."""
+    for pair in filter(_looks_secret, _pairs(text)):
+        secret = Secret("token" if _is_header(pair.name) else "secret", is_sure=True)
+        yield Found(pair.start, pair.start + len(pair.value), secret)
+    if "://" not in text:
+        return
+    for password in re.finditer(_URL_PASSWORD, text, re.ASCII):
+        if not re.match(_REFERENCE, password[1]):
+            yield Found(*password.span(1), Secret("password", is_sure=True))
+    for url in re.finditer(_URL, text, re.ASCII):
+        if _is_apprise(url[1], text[max(0, url.start() - 80) : url.start()]):
+            for word in re.compile(r"[\w-]{16,}", re.ASCII).finditer(text, *url.span(2)):
+                if _has_token(word[0]):
+                    yield Found(*word.span(), Secret("token", is_sure=True))
+
+
+def login_in_command(argv: Sequence[str]) -> str | None:
+    """The variable, option or header to which a command gives a secret, however short or plain."""
+    import shlex
+
+    line = " ".join(argv)
+    for pair in _pairs(line):
+        name, value = pair.name, pair.value
+        is_option = name.startswith("--") and not name.startswith("--no-") and value[0] not in "-|"
+        is_setting = pair.separator == "=" and (name.isupper() or name.lower() == "password")
+        is_login = has_secret_name(name) and (is_option or is_setting or _is_header(name))
+        is_harmless = value.lower() in ("0", "1", "true", "false") or _is_path(value)
+        if is_login and not (is_harmless or _is_expression(value)):
+            return name
+    for name, _, value in (word.partition("=") for word in line.split()):
+        if name.isupper() and name.isidentifier() and _is_random_secret(name, value.strip("'\"")):
+            return name
+    scripts = shlex.join(argv), *argv  # A script for `sh -c` is one argument.
+    return "curl --user" if any(re.search(_CURL_LOGIN, each) for each in scripts) else None
+
+
 def has_secret_name(name: str) -> bool:
     """Whether the name says that its value is a secret, as `DB_PASS` does and `PASS_RATE` not."""
-    words = name.upper().rstrip("0123456789_").split("_")
-    if words[-1] in _VARIANTS:
-        words.pop()
-    return "_".join(("", *words)).endswith(_SECRET_ENDINGS) and name != "PWD"
+    spelled = "_" + name.upper().replace("-", "_").rstrip("0123456789_")
+    is_other_word = name == "PWD" or spelled.endswith(("BYPASS", "COMPASS", "ASKPASS"))
+    return spelled.endswith(_SECRET_ENDINGS) and not is_other_word
 
 
 def is_plain(text: str) -> bool:
     """Whether the text is only words and short numbers, such as `us-east-1` or `YOUR_TOKEN`."""
-    words = ("".join(letters) for is_word, letters in groupby(text, str.isalnum) if is_word)
     short_codes = 0
-    for word in words:
+    for word in _words(text):
         if not (_is_word(word) or (word.isdigit() and len(word) <= _SHORTEST_WORD)):
             short_codes += 1
             if len(word) > 5 or short_codes > 2:
@@ -75,86 +172,218 @@ def _is_word(word: str) -> bool:
 
 
 def _secret_parts(name: str, value: str) -> Iterator[tuple[str, bool]]:
-    """Each secret in the value, and whether it surely is one."""
-    if len(value) < _SHORTEST or _is_path(value):
+    """Each secret in a variable's value, and whether it surely is one."""
+    if len(value) < _SHORTEST:
         return
-    is_named = _is_named_secret(name, value)
-    if is_named or (_looks_random(value) and not _has_public_name(name)):
-        yield value, is_named
-    if is_named and not value.isalnum():
-        # A program may print one line of a key, or one field of a login.
+    if is_named := _is_named_secret(name, value):
+        yield value, has_secret_name(name) or not (is_plain(value) or _has_public_name(name))
+        # A program may print one line of a key, one field of a login or one URL of several.
         parts = value.replace("\\n", " ").replace('"', " ").replace(",", " ").split()
-        yield from ((part, True) for part in parts if _looks_random(part))
-    if "://" in value:
-        for url in value.replace(",", " ").split():
-            yield from [(url, True)] if is_named and "://" in url else []
-            yield from _secrets_in_url(url)
+        yield from ((p, True) for p in parts if p != value and (_looks_random(p) or "://" in p))
+    elif _is_random_secret(name, value):
+        yield value, False
+    for pair in _pairs(value):
+        is_meant = has_secret_name(pair.name) or _has_token(pair.value)
+        if is_meant and _is_named_secret(pair.name, pair.value) and not _is_expression(pair.value):
+            yield pair.value, True
+    for url in re.finditer(_URL, value) if "://" in value else ():
+        yield from ((password, True) for password in _passwords_in(url[0]))
+        tokens = _tokens_in(url[0], _is_apprise(url[1], name))
+        yield from ((token, False) for token in tokens if not (is_named and token == url[0]))
 
 
 def _is_named_secret(name: str, value: str) -> bool:
+    """Whether a variable is a secret by its name. The value can only show that it is none."""
+    if len(value) < _SHORTEST or not _mentions_secret(name) or _is_path(value):
+        return False
+    if value.lower() in _PLACEHOLDERS or value.upper() in name.upper():
+        return False
     if has_secret_name(name):
-        is_default = value.lower() in _PLACEHOLDERS or value.upper() in name.upper()
-        return not is_default and (len(value) >= _SHORTEST_WORD or not is_plain(value))
-    words = name.upper().split("_")
-    has_secret_word = any(word in _SECRET_WORDS or has_secret_name(word) for word in words)
-    is_public = "://" in value or "PUBLIC" in words or _has_public_name(name)
-    return has_secret_word and not (is_public or value.isdigit() or is_plain(value))
+        return len(value) >= _SHORTEST_WORD or not is_plain(value)
+    words = name.upper().replace("-", "_").rstrip("0123456789_").split("_")
+    if "_".join(words).endswith(_LOOKUP_KEYS) or _is_host(value):
+        return False
+    if words[-1] in _SETTING_WORDS:
+        is_label = words[-1] in _PUBLIC_ENDINGS and words[-1] != "ID"  # Vault's SECRET_ID is one.
+        return _has_token(value) and not is_label and "://" not in value
+    may_be_words = any(word == "KEY" or has_secret_name(word) for word in words)
+    return not is_plain(value) or (may_be_words and len(value) >= _SHORTEST_WORD)
+
+
+def _is_random_secret(name: str, value: str) -> bool:
+    return not _has_public_name(name) and _looks_random(value) and not _is_path(value)
+
+
+def _mentions_secret(name: str) -> bool:
+    words = name.upper().replace("-", "_").split("_")
+    has_word = any(word in _SECRET_WORDS or has_secret_name(word) for word in words)
+    return has_word or has_secret_name(name)
 
 
 def _has_public_name(name: str) -> bool:
     return name.upper().rpartition("_")[2] in _PUBLIC_ENDINGS
 
 
-def _is_path(value: str) -> bool:
-    """Whether it names a file. Base64 may start with a slash too, but not with a plain word."""
-    first, slash, _ = value.lstrip("~./").partition("/")
-    if not (value.startswith(("~/", "./", "../")) or (value.startswith("/") and slash)):
+def _is_header(name: str) -> bool:
+    return name.lower().endswith(("authorization", "api-key", "private-token", "auth-token"))
+
+
+def _pairs(text: str) -> Iterator[_Pair]:
+    """The pairs in a value, a text or a command. Most have none, and compile no pattern."""
+    if not (("=" in text or ":" in text or "--" in text) and _has_hint(text)):
+        return
+    done = 0
+    for match in re.finditer(_NAME, text, re.ASCII):
+        name, separator = match.groups()
+        if match.start() < done or (separator == " " and not name.startswith("--")):
+            continue
+        if not (_has_hint(name) and _mentions_secret(name)):
+            continue
+        if found := re.compile(_VALUE, re.ASCII).match(text, match.end()):
+            group = found.lastindex or 0
+            is_quoted = group < 3
+            value = found[group] if is_quoted else found[group].rstrip(".:)]}>")
+            done = match.end() if is_quoted else found.end()
+            if value and not re.match(_REFERENCE, value):
+                yield _Pair(name, separator, value, found.start(group), is_quoted)
+
+
+def _has_hint(text: str) -> bool:
+    lowered = text.lower()
+    return any(hint in lowered for hint in _NAME_HINTS)
+
+
+def _looks_secret(pair: _Pair) -> bool:
+    """Whether a pair in a text is a secret, and neither prose nor source code."""
+    name, value = pair.name, pair.value
+    if len(value) < _SHORTEST_WORD or is_plain(value) or not _is_named_secret(name, value):
         return False
-    return is_plain(first) and (len(first) > 2 or not _looks_random(value))
+    if not has_secret_name(name):
+        is_query = (
+            name == "key" and pair.separator == "=" and "-" in value
+        )  # As WeCom's webhook has.
+        return (name.isupper() and _looks_random(value)) or (is_query and _is_hash(value))
+    is_variable = name.isupper() and pair.separator == "="
+    if (pair.is_quoted or is_variable or _is_header(name)) and len(value) >= _SHORTEST_LITERAL:
+        return not _is_expression(value) and (" " not in value or _has_token(value))
+    is_prose = name.isalpha() and pair.separator.startswith(":") and _is_hash(value)
+    return _has_token(value) and not (is_prose or _is_expression(value) or _reads_as_words(value))
+
+
+def _is_expression(value: str) -> bool:
+    """Whether it is source code such as `settings.API_KEY` or `get_token(request)`."""
+    head = re.match(r"[A-Za-z_][\w.]*+(?=[(\[])|[A-Za-z_]\w*+\.[A-Za-z_][\w.]*+$", value)
+    return head is not None and (is_plain(head[0]) or _reads_as_words(head[0]))
+
+
+def _reads_as_words(value: str) -> bool:
+    """Whether most of it is words, as in `oauth2AccessToken`."""
+    words = re.findall(r"[A-Z]?[a-z]{3,}|(?<![^\W_])[A-Z]{3,}(?![^\W_])", value)
+    letters = sum(len(word) for word in words if len(word) < _SHORTEST_RANDOM)
+    return letters >= 0.6 * sum(map(str.isalnum, value))
+
+
+def _passwords_in(url: str) -> Iterator[str]:
+    """The URL's password, or a token in the place of its user."""
+    user, at, _ = url.partition("://")[2].partition("/")[0].rpartition("@")
+    if match := re.search(_URL_PASSWORD, url):
+        password = match[1]
+        # A password that is also the user's name, as `postgres` often is, is no secret.
+        is_own = url.count(password) == 1 and password.lower() not in _PLACEHOLDERS
+        is_long = len(password) >= (_SHORTEST_WORD if is_plain(password) else _SHORTEST)
+        if is_long and (is_own or not is_plain(password)):
+            yield password
+            if "%" in password:
+                from urllib.parse import unquote
+
+                yield unquote(password)
+    elif at and len(user) >= _SHORTEST_WORD and _has_token(user):
+        yield user.removesuffix(":")
+
+
+def _tokens_in(url: str, is_apprise: bool) -> Iterator[str]:
+    """The URL's words that look like tokens, and the URL itself if it may be all the login."""
+    scheme, _, rest = url.partition("://")
+    is_web = scheme.startswith("http")
+    host = re.split("[/?#]", rest)[0]
+    start = len(host) if is_web or (not is_apprise and "." in host) else 0
+    if is_apprise:
+        yield url
+    for match in re.compile(r"[\w-]{8,}" if is_apprise else r"[\w-]{16,}").finditer(rest, start):
+        word, before = match[0], rest[: match.start()]
+        if _has_token(word) and (is_apprise or not _is_hash(word)):
+            yield word
+        elif is_web and any(map(str.isdigit, word)) and not before.endswith("/commit/"):
+            yield from (url, before + word)  # A ping's address is secret, and a bare UUID is not.
+
+
+def _is_apprise(scheme: str, before: str) -> bool:
+    is_web = scheme.startswith("http")
+    return scheme in _APPRISE_SCHEMES or ("apprise" in before.lower() and not is_web)
+
+
+def _is_path(value: str) -> bool:
+    """Whether it names a file. A password or base64 may start with a slash too."""
+    if value.startswith(_ROOT_FOLDERS) or (value.endswith(_KEY_FILES) and "://" not in value):
+        return True
+    if not (value.startswith(("~/", "./", "../")) or (value[:1] == "/" and "/" in value[1:])):
+        return False
+    has_token = any(_is_token(word) and not _is_hex(word) for word in _words(value))
+    return not has_token and set(value).isdisjoint("!#$%^&*+=?")
+
+
+def _is_host(value: str) -> bool:
+    name, dot, ending = value.partition(":")[0].partition("/")[0].rpartition(".")
+    return bool(dot) and name.islower() and ending in ("com", "net", "org", "io", "dev", "internal")
+
+
+def _is_hash(value: str) -> bool:
+    """Whether it is a commit's hash or a UUID."""
+    lengths = [*map(len, value.split("-"))]
+    is_commit = len(lengths) == 1 and (len(value) <= 12 or len(value) == 40)
+    return (is_commit or lengths == [8, 4, 4, 4, 12]) and _is_hex(value.replace("-", ""))
+
+
+def _is_hex(word: str) -> bool:
+    return not word.strip("0123456789abcdefABCDEF")
 
 
 def _looks_random(value: str) -> bool:
-    """Whether it is one long token, and neither a commit's hash nor a UUID."""
-    if len(value) < _SHORTEST_RANDOM or not value.isascii():
+    """Whether it is one long token or generated password, and no hash, UUID, URL or host name."""
+    if len(value) < _SHORTEST_RANDOM or not (value.isascii() and value.isprintable()):
         return False
-    words = value.translate(str.maketrans("+/=_.:-", " " * 7)).split()
-    if " " in value or not "".join(words).isalnum():
+    if " " in value or "://" in value or "sha256:" in value or _is_host(value):
         return False
-    lengths = [*map(len, words)]
-    if lengths in ([40], [8, 4, 4, 4, 12]) and not "".join(words).strip("0123456789abcdefABCDEF"):
+    words = _words(value)
+    if not value.translate(str.maketrans("", "", "+/=_.:-")).isalnum():
+        letters = "".join(words)
+        is_mixed = letters not in (letters.lower(), letters.upper()) and not letters.isalpha()
+        return is_mixed and len(value) <= 64 and _turns(letters) > len(letters) / 2
+    return any(len(word) >= 12 and _is_jumbled(word) and not _is_hash(word) for word in words)
+
+
+def _has_token(value: str) -> bool:
+    """Whether a part of it is made by a machine. `deploy01` and `analytics2026` are not."""
+    return any(map(_is_token, _words(value)))
+
+
+def _is_token(word: str) -> bool:
+    if _is_word(word) or word.isdigit():
         return False
-    return any(len(word) >= 12 and _is_jumbled(word) for word in words)
+    return _is_jumbled(word) or (len(word) >= _SHORTEST_RANDOM and not word.isalpha())
 
 
 def _is_jumbled(word: str) -> bool:
     """Whether digits, capitals and small letters take turns more often than they do in a name."""
-    runs = sum(1 for _ in groupby(word, lambda each: (each.isdigit(), each.isupper())))
-    return runs >= (len(word) / 2 if word.isalpha() else 4)
+    return _turns(word) >= (len(word) / 2 if word.isalpha() else 4)
 
 
-def _secrets_in_url(url: str) -> Iterator[tuple[str, bool]]:
-    """Its password, and its words that look like tokens. Apprise puts those where a host goes."""
-    scheme, _, rest = url.partition("://")
-    authority, _, path = rest.partition("/")
-    login, _, host = authority.rpartition("@")
-    password = login.partition(":")[2] if ":" in login else login
-    # A password that is also the user's name, as `postgres` often is, is no secret.
-    is_own = url.count(password) == 1 and password.lower() not in _PLACEHOLDERS
-    may_be_a_word = ":" in login and is_own and len(password) >= _SHORTEST_WORD
-    if may_be_a_word or (len(password) >= _SHORTEST and not is_plain(password)):
-        yield password, True
-        if "%" in password:
-            from urllib.parse import unquote
+def _turns(word: str) -> int:
+    return sum(1 for _ in groupby(word, lambda each: (each.isdigit(), each.isupper())))
 
-            yield unquote(password), True
-    has_host = scheme.startswith("http") or "." in host
-    token = "" if has_host else host.partition(":")[2]
-    if len(token) >= _SHORTEST_WORD and not token.partition("?")[0].isdigit():
-        yield token, True
-    words, shortest = (path, _SHORTEST_RANDOM) if has_host else (f"{host}/{path}", _SHORTEST_WORD)
-    for word in re.findall(r"[\w-]+", words):
-        if len(word) >= shortest and not (is_plain(word) or word.lstrip("-").isdigit()):
-            yield word, False
+
+def _words(text: str) -> list[str]:
+    return ["".join(letters) for is_word, letters in groupby(text, str.isalnum) if is_word]
 
 
 def _spellings(value: str) -> set[str]:

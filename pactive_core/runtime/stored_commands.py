@@ -3,13 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
 
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger import env_files
 from pactive_core.ledger.known_secrets import KnownSecrets
 from pactive_core.model.mask import Mask
-from pactive_core.model.secrets import has_secret_name, is_plain, is_secret
+from pactive_core.model.secrets import has_secret_name, is_plain, is_secret, login_in_command
 from pactive_core.model.slices.assistants import StoredCommand
 from pactive_core.model.text import checked_text
 
@@ -27,10 +26,6 @@ _NAMED = (
     r"|SSH_AUTH_SOCK|GIT_SSH(_COMMAND)?|GIT_CONFIG_GLOBAL|KUBECONFIG|DOCKER_HOST"
 )
 _SHELL_WORD = r"\||\|\||&|&&|;|<|\d?>>?(&\d|/.*)?|\$\w+|\$\{\w+\}|\$\(.*"
-_SECRET_OPTION = r"--(?!no-)([\w-]+-)?(api-?key|token|secret|password|bearer)"
-# A header or a login with its value written out, however short that is.
-_LOGIN_HEADER = r"(?i)(authorization: *(bearer|basic|token|bot) +|(api-key|-token): *)[^\s$`'\"\\]"
-_CURL_LOGIN = r"\s(-u|--user)[ =]?['\"]?[^\s:]*:[^\s$`'\"]"
 _USE_A_FILE = "Give it as a variable in a file, and bind with --env-file."
 
 
@@ -78,8 +73,7 @@ def refuse_secret_options(options: Mapping[str, object], secrets: KnownSecrets) 
             refuse_secret_options(value, secrets)
             continue
         secrets.mask().refuse_secret(str(value), f"option {name}", _USE_A_FILE)
-        is_named = has_secret_name(name.replace("-", "_"))
-        if is_named and isinstance(value, str) and not is_plain(value):
+        if has_secret_name(name) and isinstance(value, str) and not is_plain(value):
             raise InvalidValue(f"the option {name} would be stored in the ledger", _USE_A_FILE)
 
 
@@ -194,23 +188,9 @@ def _split(command: str | Sequence[str]) -> tuple[str, ...]:
 
 
 def _refuse_secrets(argv: Sequence[str], mask: Mask) -> None:
-    """A script for `sh -c` is one argument, so the words inside the arguments count too."""
-    line = " ".join(argv)
-    for name, value in re.findall(r"(?:^|\s)(\w+)=['\"]?([^\s$`'\"/~][^\s'\"]*)", line):
-        is_switch = value.lower() in ("0", "1", "true", "false")
-        if name.isupper() and not is_switch and (has_secret_name(name) or is_secret(name, value)):
-            raise InvalidValue(
-                f"the command sets {name}, whose value would be stored in the ledger",
-                f"Put {name}=... in a file, and bind with --env-file.",
-            )
-    for word, following in pairwise([*line.split(), ""]):
-        option, equals, attached = word.partition("=")
-        value = (attached if equals else following).strip("'\"")
-        if re.fullmatch(_SECRET_OPTION, option) and value and value[0] not in "-$`|&;":
-            raise InvalidValue(f"the value of {option} would be stored in the ledger", _USE_A_FILE)
-    if re.search(_LOGIN_HEADER, line) or ("curl " in line and re.search(_CURL_LOGIN, line)):
-        raise InvalidValue("the command holds a login, which would be stored", _USE_A_FILE)
-    mask.refuse_secret(line, "command", _USE_A_FILE)
+    if name := login_in_command(argv):
+        raise InvalidValue(f"the value of {name} would be stored in the ledger", _USE_A_FILE)
+    mask.refuse_secret(" ".join(argv), "command", _USE_A_FILE)
 
 
 def _absolute(path: str | os.PathLike[str]) -> str:

@@ -7,6 +7,7 @@ import pytest
 
 from pactive_core import InvalidValue
 from support.agents import program
+from support.secrets import TOKEN
 from support.turns import bind_shell
 
 KEY = "sk-test-0123456789abcdef"
@@ -186,6 +187,16 @@ def test_a_variable_that_is_not_utf8_is_refused_by_name(p, monkeypatch):
         "sh -c 'agent --token abc | tee log'",
         "sh -c 'DB_PASS=abc agent'",
         f"agent {KEY}",
+        "curl -H 'Accept: a; b' -sume:pw https://ci.example",
+        "sh -c 'date; curl -s $URL -u me:pw'",
+        "psql 'host=db password=abc'",
+        f"curl -H 'Authorization: {TOKEN}' https://ci.example",
+        f"curl -H 'Cookie: session={TOKEN}' https://ci.example",
+        f"env WEATHER={TOKEN} agent",
+        f"apprise pover://{TOKEN}@{TOKEN}",
+        f"apprise slack://T1JJ3T3L2/A1BRTD4JD/{TOKEN}",
+        f"apprise -b hi rare://{TOKEN}",
+        "apprise wecombot://3f2b8c1e-9d4a-4b7e-8a1c-2e5f6a7b8c9d",
     ],
 )
 def test_a_command_with_a_login_in_it_is_refused(p, root, command):
@@ -207,6 +218,12 @@ def test_a_command_with_a_login_in_it_is_refused(p, root, command):
         """sh -c 'agent --api-key "$KEY"'""",
         "env SECRET_STORE=production FIRST_PASS=1 agent",
         "git fetch ssh://git@host:22/app",
+        "sh -c 'curl -s $URL >log; date -u +%H:%M'",
+        "docker run -u 1000:1000 curlimages/curl -s localhost",
+        "make IMAGE=acme/app:3f2b8c1e9d4a SSH_KEY=id_ed25519",
+        "grep -c 'x-csrf-token: missing' app.log",
+        "python -c 'token = get_token(); login(password=settings.PASSWORD)'",
+        """sh -c "agent --token '$TOKEN'; psql --password | cat; psql --password && date" """,
     ],
 )
 def test_a_command_that_only_speaks_of_a_login_is_taken(p, command):
@@ -275,3 +292,13 @@ def test_a_plan_names_such_a_line_for_a_host_too(p, tmp_path, monkeypatch):
     )
 
     assert any("line 1 of the env file" in warning for warning in p.plan(file).warnings)
+
+
+def test_an_env_file_is_passed_on_as_utf8_in_an_ascii_locale(p, cli, tmp_path):
+    (file := tmp_path / "env").write_text("CITY=Zürich\n", encoding="utf-8")
+    bind_shell(p, tmp_path, "echo $CITY", env_file=file)
+    cli("schedule", "go", "--when", "now")
+
+    cli("tick", env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
+
+    assert [run["answer"] for run in cli.json("runs")] == ["Zürich"]

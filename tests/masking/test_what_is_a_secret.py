@@ -4,15 +4,11 @@ import base64
 import hashlib
 import json
 import time
-from io import StringIO
 from urllib.parse import quote
 
 import pytest
-from dotenv import dotenv_values
-from hypothesis import given
-from hypothesis import strategies as st
 
-from pactive_core.ledger.env_files import entries_in
+from pactive_core import InvalidValue
 from pactive_core.model.mask import Mask
 from pactive_core.model.secrets import secrets_in
 from support.secrets import GITHUB_KEY, PASSWORD, TOKEN, parts_in
@@ -49,6 +45,21 @@ def stored(p):
         ("SECRET_KEY_BASE", COMMIT),
         ("STRIPE_KEY_2", UUID),
         ("AWS_SECRET_ACCESS_KEY", "/" + BASE64[:39]),
+        ("DB_PASSWORD", "/k9X/mQ2vLp8Zr4TnW7"),
+        ("AWS_SECRET_ACCESS_KEY", "/wJal/" + BASE64[:34]),
+        ("AWS_SECRET_ACCESS_KEY", "/wjal/" + BASE64[:34]),
+        ("DB_PASSWORD_RO", "correct-horse-battery"),
+        ("DB_PASSWORD_USER", "sunshine"),
+        ("ENCRYPTION_KEY", "correct-horse-battery"),
+        ("SECRET_KEY_BASE", "correct-horse-battery"),
+        ("DOOR_KEY", "8302749165"),
+        ("VAULT_SECRET_ID", UUID),
+        ("PASSWORD_HASH", "$2b$12$" + TOKEN),
+        ("SECRET_HOOK", "https://ci.example/open-sesame"),
+        ("SMTPPASS", "g7Kp!2vQz@9Lm4Xw8Rt"),
+        ("MAIL_LOGIN", "g7Kp!2vQz@9Lm4Xw8Rt"),
+        ("PING", f"https://ping.example/{UUID}"),
+        ("TOPIC", "https://ntfy.example/my-own-topic-8472"),
         ("WEATHER", TOKEN),
         ("DATADOG", hashlib.md5(b"a").hexdigest()),
         ("APPRISE_URLS", "tgram://123456789:BOT_TOKEN/CHAT_ID"),
@@ -69,6 +80,13 @@ def test_a_variable_is_a_secret_by_its_name_or_by_its_look(stored, name, value):
         ("TOKEN_BUDGET", "1000000000"),
         ("GIT_CONFIG_KEY_0", "http.extraHeader"),
         ("USE_TOKEN", "true"),
+        ("SSH_KEY", "id_ed25519"),
+        ("GITHUB_TOKEN", "/secrets/github_token_20260101"),
+        ("AUTH_DOMAIN", "acme.us.auth0.com"),
+        ("DB_HOST", "prod.c9akciq32xyz.us-east-1.rds.amazonaws.com"),
+        ("IMAGE", "acme/app:3f2b8c1e9d4a"),
+        ("BACKUPS", "s3://acme-backups2026/nightly"),
+        ("REPO_URL", f"https://git.example/acme/app/commit/{COMMIT}"),
         ("SSH_KEY", "/home/ann/.ssh/id_ed25519"),
         ("GOOGLE_APPLICATION_CREDENTIALS", "/etc/keys/app-3f2b8c1e9d4a.json"),
         ("PWD", "/tmp/tmp.hN4dK8sQ1z"),
@@ -89,9 +107,17 @@ def test_an_ordinary_variable_masks_nothing(stored, name, value):
     ("url", "secret"),
     [
         ("https://ci.example/hook/{}", "urlsecret0987654321"),
-        ("https://ci.example/ping/{}", UUID),
         ("https://ci.example/send?to=ann&t={}", TOKEN),
         ("postgres://me:{}@db/app", "long-password"),
+        ("postgres://me:{}@db/app", "Xk2/9fLq8Z"),
+        ("https://{}@git.example/app", COMMIT),
+        ("https://api.example?token={}", TOKEN),
+        ("https://api.example?t={}", TOKEN),
+        ("https://api.example/send?key={}", UUID),
+        ("mailto://example.com?user=me&pass={}", "Tr0ub4dor9"),
+        ("host=db user=app password={} port=5432", "sunshine"),
+        ("Server=db;Password={};User Id=sa", "Tr0ub4dor-x9"),
+        ("pover://ann@{}", TOKEN),
         ("tgram://123456789:{}/-1001234567890", TOKEN),
         ("dingtalk://SEC8f3k2j9d0s@{}", TOKEN),
         ("ntfy://a,wecombot://{}", UUID),
@@ -144,6 +170,16 @@ def test_secrets_that_overlap_leave_no_part(stored):
         "https://hooks.slack" + ".com/services/T01/B02/{}",
         "Authorization: Bearer {}",
         "AWS_SECRET_ACCESS_KEY={}",
+        "aws_secret_access_key = {}",
+        "//registry.example/:_authToken={}",
+        "DB_PASSWORD=Xk29fLq8Zp3m!Vt7R#a&{}",
+        "Server=db;Password={};",
+        "password: {}",
+        "Authorization: {}",
+        "{{'Authorization': 'Bearer {}'}}",
+        "postgres://app:Xk2/{}@db/app",
+        "TOKEN_URL=https://api.example?token={}",
+        "slack://T1JJ3T3L2/A1BRTD4JD/{}",
         '{{"refreshToken": "{}"}}',
         "https://api.example/v1?access_token={}",
     ],
@@ -182,8 +218,12 @@ def test_a_private_key_is_masked(stored, line_end, end):
         "https://me:${PW}@host/ git@host:a/b ssh://git@host:22/a http://localhost:3000/@ann",
         f'if line == "{BEGIN}": skip()',
         "pip install sk-learn-contrib-lightning; npm_config_registry; hf_hub_download",
+        "token = get_token(request); f(api_key=settings.API_KEY, token=oauth2AccessToken)",
+        "SECRET_KEY=settings.oauth2_signing_key\ntoken = getOAuth2Token(x)\ntoken: Optional[str]",
+        f"The tests pass: {COMMIT}. cache_key={COMMIT} in containerd://{COMMIT}",
+        "PRIVATE_KEY=~/.ssh/id_ed25519 GITHUB_TOKEN=/run/secrets/github_token_20260101",
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_ordinary_text_is_left_alone(p, text):
     task = p.tasks.schedule(text, "1h")
@@ -194,7 +234,10 @@ def test_ordinary_text_is_left_alone(p, text):
 
 @pytest.mark.parametrize(
     "unit",
-    ["a", "eyJ", "-eyJaaaaaaaa.", "sk-", "://a:", "://:@", f"{BEGIN}{LINES[0]}-", "TOKEN=", "SG.a"],
+    [
+        *("a", "eyJ", "-eyJaaaaaaaa.", "sk-", "://a:", "://:@", f"{BEGIN}{LINES[0]}-", "SG.a"),
+        *("TOKEN=", " token='", " key=a://", "slack://"),
+    ],
 )
 def test_hostile_text_is_masked_in_linear_time(unit):
     mask = Mask(secrets_in({"A_TOKEN": "a" * 30 + "b"}))
@@ -206,13 +249,28 @@ def test_hostile_text_is_masked_in_linear_time(unit):
     assert time.process_time() - started < 3  # Quadratic time would be minutes.
 
 
-@given(
-    st.lists(st.text("aB=#'\" \\$\té", max_size=6), max_size=3), st.sampled_from(["", "export "])
+@pytest.mark.parametrize(
+    ("url", "text"),
+    [
+        ("ssh://deploy01@git.example/app.git", "/home/deploy01"),
+        ("postgres://app@db/analytics2026", "analytics2026"),
+        ("sqlite:///var/lib/app/inventory2.db", "/var/lib/app/inventory2.db"),
+        ("s3://acme-backups2026/nightly", "acme-backups2026"),
+        (f"https://git.example/app/archive/{COMMIT}", COMMIT),
+        (f"https://login.example/{UUID}/v2", UUID),
+    ],
 )
-def test_a_simple_env_file_is_read_as_dotenv_reads_it(values, export):
-    text = "# note\n" + "".join(f"{export}V{n}={value}\n" for n, value in enumerate(values))
+def test_the_ordinary_words_of_a_url_stay_in_texts_and_commands(p, url, text):
+    p.add_secrets({"PLACE": url})
 
-    found = {entry.name: entry.value for entry in entries_in(text) if entry.name}
+    assert p.tasks.schedule(text, "1h", check=["ls", text], confirm=True).prompt == text
 
-    parsed = dotenv_values(stream=StringIO(text), interpolate=False)
-    assert found == {k: v for k, v in parsed.items() if v is not None and k.isidentifier()}
+
+def test_the_token_in_a_token_url_is_masked(stored):
+    assert stored(TOKEN, TOKEN_URL=f"https://api.example?token={TOKEN}") == "[TOKEN_URL]"
+
+
+@pytest.mark.parametrize("variables", [{"A_TOKEN": None}, {"A_TOKEN": b"sunshine"}, {1: "a"}])
+def test_variables_that_are_not_strings_are_refused(p, variables):
+    with pytest.raises(InvalidValue, match="strings"):
+        p.add_secrets(variables)
