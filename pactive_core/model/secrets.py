@@ -50,7 +50,7 @@ _APPRISE_SCHEMES = {
 }
 
 _NAME_HINTS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "cookie", "bearer", "_pat")
-_NAME = r"(?<![\w-])([\w-]++)(\\?[\"']?[ \t]{0,40}[=:](?![=:]|//)[ \t]{0,40}|(?<=\w) (?=\S))"
+_NAME = r"(?<![\w-])([\w-]++)(\\?[\"']?[ \t]{0,40}(?!==|::|://)[=:][ \t]{0,40}|(?<=\w) (?=\S))"
 _SCHEME = r"(?i:(?:bearer|basic|token|bot) +)?+"
 _VALUE = (
     rf"{_SCHEME}(?:\\?\"{_SCHEME}([^\"\n]*?)\\?\"|'{_SCHEME}([^'\n]*)'"
@@ -187,7 +187,7 @@ def _secret_parts(name: str, value: str) -> Iterator[tuple[str, bool]]:
         if is_meant and _is_named_secret(pair.name, pair.value) and not _is_expression(pair.value):
             yield pair.value, True
     for url in re.finditer(_URL, value) if "://" in value else ():
-        yield from ((password, True) for password in _passwords_in(url[0]))
+        yield from ((password, True) for password in _passwords_in(value[url.start() :].split()[0]))
         tokens = _tokens_in(url[0], _is_apprise(url[1], name))
         yield from ((token, False) for token in tokens if not (is_named and token == url[0]))
 
@@ -267,7 +267,9 @@ def _looks_secret(pair: _Pair) -> bool:
     if (pair.is_quoted or is_variable or _is_header(name)) and len(value) >= _SHORTEST_LITERAL:
         return not _is_expression(value) and (" " not in value or _has_token(value))
     is_prose = name.isalpha() and pair.separator.startswith(":") and _is_hash(value)
-    return _has_token(value) and not (is_prose or _is_expression(value) or _reads_as_words(value))
+    is_class = value.partition("(")[0].endswith(("Key", "Token"))
+    is_code = is_class or _is_expression(value) or _reads_as_words(value)
+    return _has_token(value) and not (is_prose or is_code)
 
 
 def _is_expression(value: str) -> bool:
@@ -285,20 +287,20 @@ def _reads_as_words(value: str) -> bool:
 
 def _passwords_in(url: str) -> Iterator[str]:
     """The URL's password, or a token in the place of its user."""
-    user, at, _ = url.partition("://")[2].partition("/")[0].rpartition("@")
-    if match := re.search(_URL_PASSWORD, url):
-        password = match[1]
-        # A password that is also the user's name, as `postgres` often is, is no secret.
-        is_own = url.count(password) == 1 and password.lower() not in _PLACEHOLDERS
-        is_long = len(password) >= (_SHORTEST_WORD if is_plain(password) else _SHORTEST)
-        if is_long and (is_own or not is_plain(password)):
-            yield password
-            if "%" in password:
-                from urllib.parse import unquote
+    user, _, password = url.partition("://")[2].partition("/")[0].rpartition("@")[0].partition(":")
+    if not password and (with_slash := re.search(_URL_PASSWORD, url)):
+        password = with_slash[1]
+    # A password that is also the user's name, as `postgres` often is, is no secret.
+    is_own = url.count(password) == 1 and password.lower() not in _PLACEHOLDERS
+    may_be_a_word = is_own and len(password) >= _SHORTEST_WORD
+    if may_be_a_word or (len(password) >= _SHORTEST and not is_plain(password)):
+        yield password
+        if "%" in password:
+            from urllib.parse import unquote
 
-                yield unquote(password)
-    elif at and len(user) >= _SHORTEST_WORD and _has_token(user):
-        yield user.removesuffix(":")
+            yield unquote(password)
+    if len(user) >= _SHORTEST_WORD and _has_token(user) and is_plain(password):
+        yield user
 
 
 def _tokens_in(url: str, is_apprise: bool) -> Iterator[str]:
@@ -370,7 +372,11 @@ def _has_token(value: str) -> bool:
 def _is_token(word: str) -> bool:
     if _is_word(word) or word.isdigit():
         return False
-    return _is_jumbled(word) or (len(word) >= _SHORTEST_RANDOM and not word.isalpha())
+    return _is_jumbled(word) or (len(word) >= _SHORTEST_RANDOM and not _is_camel_case(word))
+
+
+def _is_camel_case(word: str) -> bool:
+    return word.isalpha() and _reads_as_words(word)
 
 
 def _is_jumbled(word: str) -> bool:

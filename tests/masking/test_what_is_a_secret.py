@@ -110,6 +110,8 @@ def test_an_ordinary_variable_masks_nothing(stored, name, value):
         ("https://ci.example/send?to=ann&t={}", TOKEN),
         ("postgres://me:{}@db/app", "long-password"),
         ("postgres://me:{}@db/app", "Xk2/9fLq8Z"),
+        ("postgres://me:{}@db/app", "12#k<9@fLq8Z"),
+        ("https://ci.example/hook/{}", "qwhzkxmvbnrtplgd"),
         ("https://{}@git.example/app", COMMIT),
         ("https://api.example?token={}", TOKEN),
         ("https://api.example?t={}", TOKEN),
@@ -175,6 +177,7 @@ def test_secrets_that_overlap_leave_no_part(stored):
         "DB_PASSWORD=Xk29fLq8Zp3m!Vt7R#a&{}",
         "Server=db;Password={};",
         "password: {}",
+        "DB_PASSWORD=//{}",
         "Authorization: {}",
         "{{'Authorization': 'Bearer {}'}}",
         "postgres://app:Xk2/{}@db/app",
@@ -219,11 +222,12 @@ def test_a_private_key_is_masked(stored, line_end, end):
         f'if line == "{BEGIN}": skip()',
         "pip install sk-learn-contrib-lightning; npm_config_registry; hf_hub_download",
         "token = get_token(request); f(api_key=settings.API_KEY, token=oauth2AccessToken)",
-        "SECRET_KEY=settings.oauth2_signing_key\ntoken = getOAuth2Token(x)\ntoken: Optional[str]",
+        "SECRET_KEY=settings.oauth2_signing_key\ntoken = getOAuth2Token(x)\nkey: Optional[str]",
+        "def sign(private_key: ed25519.Ed25519PrivateKey, token: Optional[str]): ...",
         f"The tests pass: {COMMIT}. cache_key={COMMIT} in containerd://{COMMIT}",
         "PRIVATE_KEY=~/.ssh/id_ed25519 GITHUB_TOKEN=/run/secrets/github_token_20260101",
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_ordinary_text_is_left_alone(p, text):
     task = p.tasks.schedule(text, "1h")
