@@ -62,7 +62,8 @@ def start(
     return subprocess.Popen(
         command.argv,
         cwd=command.cwd,
-        env=env | dict(marks),
+        # As UTF-8, since the locale of whoever ticks may be ASCII.
+        env={key: text.encode(errors="surrogateescape") for key, text in {**env, **marks}.items()},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
