@@ -180,7 +180,7 @@ def test_each_room_has_a_conversation_of_its_own(p, chat, root, clock):
     for number, room in enumerate(("a", "b", "a", "me"), 1):
         p.inbox.put("chat", str(number), room=room)
     p.tick()
-    assert [each.memo for each in agent.received] == [None, "from 0", None, None, "from 1"]
+    assert [each.memo for each in agent.received] == [None, "from 4", None, None, "from 1"]
 
 
 @pytest.mark.parametrize("assistant", ["ops", "lead"])

@@ -156,6 +156,13 @@ def test_an_owner_rooms_message_goes_before_strangers_events(p, run_until, put, 
     assert went - at(when) < 1.1 * MINUTE
 
 
+def test_and_before_those_that_have_waited_for_hours(p, clock, put):
+    put("event", 500)
+    clock.advance("5h")
+    put("It is me", room="me")
+    assert text_of(p.outbox.take()) == "It is me"
+
+
 def test_a_busy_hour_does_not_silence_a_frequent_task_for_the_next(p, run_until):
     remind(p, *(f"00:{minute:02}" for minute in range(1, 14)))
     run_until("00:55")
