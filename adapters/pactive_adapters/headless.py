@@ -112,8 +112,10 @@ class TranscribedTarget(CommandTarget):
         seen = self.transcript((continues and handover.memo) or "")
 
         def read_line(line: bytes) -> bool:
-            before = seen.meter.usage()
+            before, had_arrived = seen.meter.usage(), seen.arrived
             seen.read_line(line)
+            if seen.arrived and not had_arrived:
+                handover.report(Arrived())
             if seen.meter.usage() != before:
                 handover.note_usage(seen.meter)
             return seen.stop is not None
@@ -131,7 +133,7 @@ class TranscribedTarget(CommandTarget):
         elif continues and (seen.conversation or not finished.cut):
             # A conversation that the host would not open is given up, or every run would fail.
             last = replace(last, memo=seen.conversation or "")
-        return [Arrived(), last] if seen.arrived else [last]
+        return [last]
 
 
 class HeadlessTarget(TranscribedTarget):

@@ -101,7 +101,7 @@ def _take_back_restorations(change: Change, before: datetime) -> datetime:
 
 def _step_back(change: Change, before: datetime, moving: _Moving) -> None:
     state, now, (since, floor, in_gap) = change.state, change.now, moving
-    withdrawn = _withdraw_early_runs(change, since, before) if in_gap else []
+    withdrawn = _withdraw_early_runs(change, before) if in_gap else []
     ended = _ended_since(state, since) if in_gap else []
     step, times = Step(before, now, shift(since, now - before, floor), in_gap), {}
     for task in (*state.tasks.values(), *ended):
@@ -141,7 +141,7 @@ def _readings_to_move(state: State, before: datetime, now: datetime) -> _Moving:
     return _Moving(min(readings))
 
 
-def _withdraw_early_runs(change: Change, since: datetime, before: datetime) -> list[str]:
+def _withdraw_early_runs(change: Change, before: datetime) -> list[str]:
     """Close the waiting runs that only the jump made due. Returns the ids of their tasks."""
     state, now = change.state, change.now
     early = [
@@ -151,7 +151,6 @@ def _withdraw_early_runs(change: Change, since: datetime, before: datetime) -> l
         and run.task_id in state.tasks
         and not (run.trigger.by_hand or run.trigger.retry_of)
         and now < run.trigger.due_at < run.trigger.at - LATE
-        and run.trigger.at >= since
     ]
     change.now = before  # If the write is cut short after these, the step is still noticed.
     for run in early:

@@ -217,6 +217,7 @@ class State(Struct, dict=True):
             return
         task, assistant = ended.task, self.assistants[ended.task.assistant_id]
         self.tasks[task_id] = self.ended.pop(task_id).task
+        self.ended_failing.pop(task_id, None)
         if task.spec.name:
             assistant.task_ids[task.spec.name] = task_id
         if ended.summary:

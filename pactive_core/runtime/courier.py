@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, LedgerUnsupported
 from pactive_core.ledger.custody import Custody, stop_command
@@ -59,16 +59,28 @@ class Courier:
             binding=self._binding,
             memo=self._memo,
             run_command=self._run_command,
+            report=lambda receipt: self._report([receipt]),
             note_usage=self.custody.note_usage,
         )
         try:
             target = targets.adapter_named(self._context, handover.binding.adapter)
             for batch in _batches(lambda: target.deliver(handover)):
-                report(self._context, self._commit, self.claim, batch)
+                self._report(batch)
             if self._is_ours():
                 self.give_up("no-receipt", "the target returned without a last receipt")
         finally:
             self.custody.end()
+
+    def _report(self, batch: Sequence[Receipt]) -> None:
+        """A turn that ends with no word of its usage, as by an exception, has what was noted."""
+        store, claim = self._context.store, self.claim
+        with_usage = [
+            replace(each, usage=orphans.noted_usage(store, claim))
+            if isinstance(each, Ended) and each.usage is None
+            else each
+            for each in batch
+        ]
+        report(self._context, self._commit, claim, with_usage)
 
     def take_back(self) -> None:
         """In place of `deliver`, when a signal or a fault came first. The claim may be on disk."""

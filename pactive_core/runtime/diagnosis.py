@@ -57,6 +57,7 @@ def _quick_checks(context: Context) -> list[Finding]:
             state = context.reach(state).readable_part(state)
             findings = list(examine(state, now, stamps, start_cron))
             findings += _zone_findings(state, now)
+            findings += _orphan_findings(context, state) if state.in_flight else ()
             findings += listener_findings(store.root, state, context.actor.kind == "person")
     except LedgerError as error:
         return [_unreadable(error)]
@@ -79,6 +80,14 @@ def _zone_findings(state: State, now: datetime) -> Iterator[Finding]:
             "name your zone, or UTC, with: pactive config set timezone ZONE --confirm"
         )
         yield Finding("warn", "timezone", detail)
+
+
+def _orphan_findings(context: Context, state: State) -> Iterator[Finding]:
+    from pactive_core.runtime.orphans import orphaned_runs
+
+    for run_id in filter(state.runs.__contains__, orphaned_runs(context.store)):
+        detail = f"the process that carried {run_id} has gone, and its agent may still be at work"
+        yield Finding("fail", "carrier-died", detail, command_line("tick"))
 
 
 def _unreadable(error: LedgerError) -> Finding:

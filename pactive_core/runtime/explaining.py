@@ -22,6 +22,7 @@ from pactive_core.model.waiting import AWAITING_SESSION, AWAITING_TICK, reason_n
 from pactive_core.model.why import Why, hold_of_assistant, hold_of_task, in_words
 from pactive_core.runtime import past, targets
 from pactive_core.runtime.context import Context
+from pactive_core.runtime.orphans import orphaned_runs
 from pactive_core.runtime.runs import Runs
 from pactive_core.runtime.sessions import presence_of
 
@@ -42,6 +43,9 @@ def why(context: Context, ref: str) -> Why:
         place = None
         if isinstance(subject, Run | Task) and hold in _FOR_PLACE_TO_SAY:
             place = place_of(state, subject)
+    if isinstance(subject, Run) and subject.claim and subject.id in orphaned_runs(context.store):
+        detail = "the process that carried it has gone; the next tick stops its turn and closes it"
+        return Why(found_id, kind, "carrier-died", None, detail, command_line("tick"), last_run)
     if isinstance(place, Binding):
         hold = targets.ask(context, place).hold or AWAITING_TICK
     elif isinstance(place, Session):

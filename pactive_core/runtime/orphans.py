@@ -28,6 +28,14 @@ def find_abandoned(store: Store) -> dict[Hold, str]:
     return suspects and {hold: why for hold, why in _suspects(store).items() if hold in suspects}
 
 
+def orphaned_runs(store: Store) -> list[str]:
+    """The ids of the runs in flight whose carrier has died, which no round has closed yet."""
+    found = find_abandoned(store).items()
+    return [
+        hold.run_id for hold, why in found if isinstance(hold, Claimed) and why == "carrier-died"
+    ]
+
+
 def _suspects(store: Store) -> dict[Hold, str]:
     with store.read() as (state, now):
         found = (

@@ -44,6 +44,8 @@ class Handover(Delivery, frozen=True):
     run_command: RunCommand
     """Runs a command with the text on its stdin. It is stopped at its timeout, when the run is
     cancelled, and by the next round if this process dies."""
+    report: Callable[[Receipt], None]
+    """Records a receipt at once, for a target that learns of it while a command runs."""
     note_usage: "Callable[[Meter], None]"
     """Keeps the turn's usage so far, so that it is counted even if this process dies."""
 

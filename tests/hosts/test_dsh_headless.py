@@ -112,7 +112,7 @@ def test_a_timeout_fails_although_dsh_exits_0_and_leaves_no_process(root, model,
     run = hosts.with_growing_timeout(attempt)
 
     assert (run.status, run.reason, run.usage.total_tokens) == ("failed", "timeout", 110)
-    assert steps(root, run) == ["triggered", "claimed", "stopping", "delivered", "outcome"]
+    assert steps(root, run) == ["triggered", "claimed", "delivered", "stopping", "outcome"]
     assert len(model.turns("Check the deploy")) == 1
     wait_for(lambda: not processes_of(run))
 

@@ -10,7 +10,7 @@ from model.scenes import at, configure, drain, hold, last_run, send
 from pactive_core import Pactive
 from pactive_core.ledger import posix
 from pactive_core.testing import ManualClock
-from support.agents import lift_limits
+from support.agents import lift_limits, with_recorder
 from support.ledger import events
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -229,6 +229,24 @@ def test_what_the_jump_made_due_and_did_not_send_waits_for_its_time(p, clock):
         ("weekly", at("01-04T09:00")),
     ]
     assert {run.reason for run in p.runs.list(status="cancelled")} == {"clock-corrected"}
+
+
+def test_so_it_does_on_a_clock_that_moves_on_between_two_writes(root, clock):
+    def moving():
+        clock.advance(0.001)
+        return clock.now
+
+    p, agent = with_recorder(root, moving)
+    p.tasks.schedule("daily", "every day at 9:00")
+    p.tasks.schedule("march", "2027-03-01T09:00", name="march")
+    with wrong_by(clock, 365 * DAY):
+        p.tick()
+
+    for _ in range(3):
+        p.tick()
+        clock.advance("1m")
+
+    assert (agent.texts, p.tasks.get("march").next_due_at) == (["daily"], at("03-01T09:00"))
 
 
 def test_an_occurrence_that_went_out_on_a_clock_that_was_ahead_does_not_come_again(p, clock):

@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from pactive_core import Answer, Pactive, Target
+from pactive_core import Answer, Arrived, Pactive, Target
 from pactive_core.runtime.metering import Meter
 from support.ledger import PATIENCE, events, wait_for
 from support.turns import RECORDS, alive, bind_shell, lines, started, steps
@@ -59,6 +59,7 @@ def test_the_next_tick_stops_all_that_a_killed_ticks_turn_started(p, cli, tmp_pa
     agents = started(tmp_path)
     tick.kill()
     tick.wait()
+    assert p.why("default").reason == p.status().reasons[0] == "carrier-died"
 
     p.tick()
 
@@ -126,6 +127,24 @@ def test_usage_that_comes_after_the_outcome_is_counted_once(root):
 
     assert events(root, "outcome")[0]["usage"]["totalTokens"] == 100
     assert p.runs.list()[0].usage.total_tokens == p.usage().total_tokens == 130
+
+
+def test_an_adapter_that_raises_loses_neither_the_arrival_nor_the_usage(root):
+    class Breaks(Target):
+        def deliver(self, handover):
+            handover.report(Arrived())
+            handover.note_usage(Meter(input_tokens=100))
+            raise OSError("it broke")
+
+    p = Pactive(root, adapters={"breaks": Breaks()})
+    p.assistants.bind("default", adapter="breaks", confirm=True)
+    p.tasks.schedule("work", "now")
+
+    p.tick()
+
+    [run] = p.runs.list()
+    assert (run.reason, run.usage.total_tokens) == ("adapter-error", 100)
+    assert "delivered" in steps(root, run.id)
 
 
 def test_a_daemon_that_was_killed_leaves_no_second_listener(p, cli, root, tmp_path):
