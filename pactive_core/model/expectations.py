@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pactive_core.model import alerts, guards
 from pactive_core.model.durations import HOUR
-from pactive_core.model.guards import Ask, Hold, first_hold
+from pactive_core.model.guards import Ask, Hold
 from pactive_core.model.places import place_of
 from pactive_core.model.slices.runs import Run
 from pactive_core.model.slices.tasks import Task
@@ -71,7 +71,7 @@ def _chance(ask: Ask, task: Task, due: datetime, wait: timedelta) -> Expectation
     if quiet_until := guards.quiet_hours(ask):
         return Expectation(quiet_until)
     has_run_coming = run or task.retry_of or (task.next_due_at and task.next_due_at <= now)
-    if not has_run_coming or ((hold := first_hold(ask)) and guards.is_lasting(hold)):
+    if not has_run_coming or guards.lasting_hold(ask):
         return Expectation(due)
     if task.awaited_from and task.awaited_from >= due:
         return Expectation(task.awaited_from + wait)

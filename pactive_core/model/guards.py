@@ -1,6 +1,6 @@
 """What may hold a run back. Ticks, `why` and warnings all ask this one table, in its order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, time, timedelta
 from typing import Literal, NamedTuple
 
@@ -200,14 +200,21 @@ GUARDS = (
 )
 
 
-def first_hold(ask: Ask) -> Hold | None:
+def _holds(ask: Ask) -> Iterator[Hold]:
     for reason, holds_until, holds_run_by_hand, _ in GUARDS:
         until = holds_until(ask) if holds_run_by_hand or not ask.by_hand else None
         if until and until > ask.now:
-            return Hold(reason, None if until is FOREVER else until)
+            yield Hold(reason, None if until is FOREVER else until)
+
+
+def first_hold(ask: Ask) -> Hold | None:
+    """The hold of the first guard that holds the run back."""
+    return next(_holds(ask), None)
+
+
+def lasting_hold(ask: Ask) -> Hold | None:
+    """The first hold that is worth a person's attention: a spent budget, or one with no end."""
+    for hold in _holds(ask):
+        if hold.retry_at is None or hold.reason in ("token-limit", "cost-limit"):
+            return hold
     return None
-
-
-def is_lasting(hold: Hold) -> bool:
-    """Whether a guard's hold is worth a person's attention: a spent budget, or one with no end."""
-    return hold.retry_at is None or hold.reason in ("token-limit", "cost-limit")

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from pactive_core.model import cautions
 from pactive_core.model.durations import DAY
 from pactive_core.model.expectations import expectation_of
-from pactive_core.model.guards import Ask, Hold, first_hold, is_lasting
+from pactive_core.model.guards import Ask, Hold, lasting_hold
 from pactive_core.model.inbox.intake import CHATTERS_SHARE, firm_load_of
 from pactive_core.model.notices import label, task_label
 from pactive_core.model.places import NO_TARGET, busy_lanes, origin_of, place_for, place_of
@@ -218,8 +218,8 @@ def _each_hold(state: State, now: datetime) -> Iterator[tuple[Hold, str, Task | 
         if run.assistant_id in state.assistants
     )
     for ask, place, number in asks:
-        hold = Hold("proposed") if ask.task and ask.task.spec.proposed else first_hold(ask)
-        if hold and is_lasting(hold):
+        hold = Hold("proposed") if ask.task and ask.task.spec.proposed else lasting_hold(ask)
+        if hold:
             yield hold, ask.assistant.id, ask.task, number
         if isinstance(place, Hold) and not (ask.task and ask.task.paused):
             yield place, ask.assistant.id, ask.task, number

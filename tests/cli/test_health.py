@@ -296,3 +296,10 @@ def test_ticks_of_another_state_root_matter_only_to_work_that_needs_ticks(cli, l
         assert cli.json("status")["reasons"] == []
         live.assistants.bind("default", command="cat", confirm=True)
         assert set(cli.json("status", code=1)["reasons"]) == {"never-ticked", "ticks-elsewhere"}
+
+
+def test_a_spent_budget_is_named_while_a_shorter_wait_holds_too(working, clock):
+    clock.advance("1h")
+    working.tick()  # The gap between two hand-overs now holds the task.
+    working.config.set("policy.dailyTokenLimit", 0, confirm=True)
+    assert verdict(working.status()) == (True, False, {"token-limit"})
