@@ -27,7 +27,8 @@ def test_there_is_one_for_each_state_root_also_after_a_kill(p, cli, root, tmp_pa
 
     first.kill()
     first.wait()
-    assert cli.json("status")["daemonRunning"] is False
+    status = cli.json("status", code=1)
+    assert (status["daemonRunning"], status["reasons"]) == (False, ["carrier-died"])
     bind_shell(p, tmp_path, RECORDS)
     p.tasks.schedule("second", "now")
     start_daemon(p, cli)
