@@ -17,9 +17,9 @@ from timing import Job, side_by_side
 
 # The tests' helpers, and the packages that they import, which pactive's environment has.
 sys.path += map(str, [HERE.parent / "tests", *bin_of("pactive").parent.glob("lib/*/site-packages")])
+from support.drivers.model import Model
 from support.hosts import pi_environment
 from support.ledger import wait_for
-from support.model import Model
 
 DELIVERIES = 60
 SECONDS_APART = 0.3

@@ -13,7 +13,7 @@ else:
 
         if name.startswith("_") and name != "__all__":
             raise AttributeError(name)
-        if name in ("errors", "ledger", "model", "runtime", "testing"):
+        if name in ("errors", "testing"):
             return import_module(f"pactive_core.{name}")
-        home = {"Pactive": "runtime.pactive", "PactiveError": "errors"}.get(name, "_api")
+        home = {"Pactive": "pactive", "PactiveError": "errors"}.get(name, "_api")
         return getattr(import_module(f"pactive_core.{home}"), name)

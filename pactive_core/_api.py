@@ -1,5 +1,6 @@
 """The names that `pactive_core` exports."""
 
+from pactive_core.admin.findings import Finding, Health
 from pactive_core.errors import (
     AmbiguousName,
     ConfirmationRequired,
@@ -24,35 +25,34 @@ from pactive_core.errors import (
     UnknownSource,
     WrongState,
 )
+from pactive_core.features.artifacts.api import ArtifactView
+from pactive_core.features.costs.rules.forecast import Forecast
+from pactive_core.features.costs.rules.usage import Spending
+from pactive_core.features.inbox.api.inbox import Intake
+from pactive_core.features.inbox.api.sources import SourceView
+from pactive_core.features.inbox.rules.sources import Removal
+from pactive_core.features.manifest.rules.plan import FilePlan
+from pactive_core.features.memory.api.notes import MemoryNote
+from pactive_core.features.memory.api.summaries import Summary
+from pactive_core.features.messages.api import Sent
+from pactive_core.features.service.api import ServiceView
 from pactive_core.ledger.recovery import Repair, Verification
-from pactive_core.model.declared.plan import FilePlan
-from pactive_core.model.forecast import Forecast
-from pactive_core.model.health import Finding, Health
-from pactive_core.model.inbox.sources import Removal
-from pactive_core.model.receipts import Answer, Arrived, Ended, MaybeSent, NotSent, Receipt
+from pactive_core.model.events.assistants import Binding, StoredCommand
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.runs import Usage
+from pactive_core.model.explain.views import AssistantView, RunView, Setting, TaskView
+from pactive_core.model.explain.why import Why
 from pactive_core.model.round import Delivery
-from pactive_core.model.slices.assistants import Binding, StoredCommand
-from pactive_core.model.slices.event import Event
-from pactive_core.model.slices.runs import Usage
-from pactive_core.model.spending import Spending
-from pactive_core.model.views import AssistantView, RunView, Setting, TaskView
-from pactive_core.model.why import Why
-from pactive_core.runtime.artifacts import ArtifactView
+from pactive_core.model.runs.receipts import Answer, Arrived, Ended, MaybeSent, NotSent, Receipt
+from pactive_core.pactive import Pactive
+from pactive_core.runtime.adapters.host import Host, Plan
+from pactive_core.runtime.adapters.target import Handover, NotReady, Target
+from pactive_core.runtime.api.sessions import Idleness, SessionView
 from pactive_core.runtime.daemon import Daemon
-from pactive_core.runtime.host import Host, Plan
-from pactive_core.runtime.inbox.putting import Intake
-from pactive_core.runtime.inbox.sources import SourceView
-from pactive_core.runtime.memory import MemoryNote
-from pactive_core.runtime.messages import Sent
-from pactive_core.runtime.pactive import Pactive
-from pactive_core.runtime.service.service import ServiceView
 from pactive_core.runtime.session import Session
-from pactive_core.runtime.sessions import Idleness, SessionView
-from pactive_core.runtime.summaries import Summary
-from pactive_core.runtime.target import Handover, NotReady, Target
-from pactive_core.runtime.ticking import Tick
-from pactive_core.runtime.tool_table import Tool
-from pactive_core.runtime.tools import ToolReply
+from pactive_core.runtime.tick import Tick
+from pactive_core.tools.calls import ToolReply
+from pactive_core.tools.table import Tool
 
 __all__ = [
     "AmbiguousName",

@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from threading import Event
 
 from pactive_core.errors import WrongState
-from pactive_core.model.slices.sessions import SessionOpened
-from pactive_core.model.views import RunView
-from pactive_core.runtime.pactive import Pactive
+from pactive_core.model.events.sessions import SessionOpened
+from pactive_core.model.explain.views import RunView
+from pactive_core.pactive import Pactive
 
 _AWKWARD = (
     "--help /clear !ls @nobody $(exit 1) `id` $HOME %s {0} \\n \\ \"a\" 'b' <c>&amp;</c>\n"

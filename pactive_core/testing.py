@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from pactive_core.model.change import Uptime
-from pactive_core.model.durations import Duration, seconds_in
+from pactive_core.model.time.durations import Duration, seconds_in
 
 
 class ManualClock:

@@ -28,8 +28,11 @@ from libcst.metadata import PositionProvider
 from mutmut.mutation.mutators import mutation_operators
 
 MODEL = Path(__file__).resolve().parents[1] / "pactive_core" / "model"
-TESTS = ["model", "runtime", "supervision", "declared", "hearing", "costs/test_forecast.py"]
-IN_PROCESS = "not (daemon or processes or apprise or carriers or hung or listeners)"
+TESTS = ["model", "runtime", "features"]
+IN_PROCESS = (
+    "not (daemon or processes or real_commands or every_destination or apprise or hung"
+    " or listeners or service or against_ticks or mask_everywhere)"
+)
 CPU_SECONDS_FOR_A_TEST = 3
 
 

@@ -9,9 +9,9 @@ from typing import get_args
 import pytest
 
 from pactive_adapters.bridge import protocol
+from pactive_core.features.wiring import AnyEvent
 from pactive_core.model.config import KEYS
-from pactive_core.model.events import AnyEvent
-from pactive_core.model.guards import GUARDS
+from pactive_core.model.runs.guards import GUARDS
 
 CHECKOUT = Path(__file__).parent.parent
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.herdr import Fake
+from support.herdr.server import Fake
 from support.ledger import PATIENCE
 from support.schedulers import Schedulers
 from support.stand_ins import stand_in

@@ -8,10 +8,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from pactive_core.ledger import posix, replica
-from pactive_core.runtime import chore, chores, runs
+from pactive_core.ledger import posix, projection
+from pactive_core.runtime.api import runs
+from pactive_core.runtime.dispatch import job
+from pactive_core.runtime.dispatch import jobs as chores
 from support.histories import append
-from support.world import MOODS, World, run_stored
+from support.simulation.world import MOODS, World, run_stored
 
 one_of = st.sampled_from
 index = st.integers(0, 5)
@@ -353,7 +355,7 @@ class Promises(RuleBasedStateMachine):
 
 @pytest.fixture(autouse=True)
 def _frequent_snapshots_and_no_syncing(monkeypatch):
-    monkeypatch.setattr(replica, "_LEAST_BYTES_BETWEEN_SNAPSHOTS", 700)
+    monkeypatch.setattr(projection, "_LEAST_BYTES_BETWEEN_SNAPSHOTS", 700)
     monkeypatch.setattr(posix, "sync", lambda fd: None)
 
 
@@ -365,7 +367,7 @@ def _no_waiting_for_a_session(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _chores_without_processes_or_threads(monkeypatch):
-    monkeypatch.setattr(chore, "run_stored", run_stored)
+    monkeypatch.setattr(job, "run_stored", run_stored)
     monkeypatch.setattr(chores, "start", chores.work_off)
 
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from support.year import Year
+from support.simulation.year import Year
 
 BEFORE_SUMMER_TIME = "2027-03-25T00:00:00Z"
 

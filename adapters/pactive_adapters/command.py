@@ -1,10 +1,10 @@
 """Any command as a target: the prompt on stdin, exit 0 as the receipt, stdout as the answer."""
 
-from pactive_core.model.receipts import Answer, Ended, NotSent, Receipt
-from pactive_core.model.slices.assistants import Binding
-from pactive_core.runtime.runner import OUTPUT_BYTES, Finished
-from pactive_core.runtime.stored_commands import obstacle
-from pactive_core.runtime.target import Handover, NotReady, Target
+from pactive_core.model.events.assistants import Binding
+from pactive_core.model.runs.receipts import Answer, Ended, NotSent, Receipt
+from pactive_core.runtime.adapters.target import Handover, NotReady, Target
+from pactive_core.runtime.process.runner import OUTPUT_BYTES, Finished
+from pactive_core.runtime.process.stored_command import obstacle
 
 
 class CommandTarget(Target):

@@ -11,11 +11,11 @@ from mcp.server.stdio import stdio_server
 
 from pactive_core import __version__
 from pactive_core.errors import LedgerError, PactiveError
+from pactive_core.model.events.base import UNKNOWN_RUN
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
-from pactive_core.model.slices.event import UNKNOWN_RUN
-from pactive_core.model.surrogates import mended_json
-from pactive_core.runtime.pactive import Pactive
-from pactive_core.runtime.tools import ToolReply
+from pactive_core.model.text.surrogates import mended_json
+from pactive_core.pactive import Pactive
+from pactive_core.tools.calls import ToolReply
 
 
 class _Requests(anyio.AsyncFile[str]):

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from pactive_core.errors import HostError
-from pactive_core.runtime.host import Host
-from pactive_core.runtime.hosts import write_files
+from pactive_core.runtime.adapters.host import Host
+from pactive_core.runtime.adapters.install import write_files
 
 
 def packaged(name: str) -> str:

@@ -11,10 +11,11 @@ from pathlib import Path
 from pactive_core import Answer, InvalidValue, Pactive
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
-from pactive_core.model import receipts, scheduling
-from pactive_core.model.round import Carrier, Observations, run_round
-from pactive_core.model.slices.event import PERSON
-from pactive_core.model.task_options import Options
+from pactive_core.model.events.base import PERSON
+from pactive_core.model.round import DispatchScope, Observations, run_round
+from pactive_core.model.runs import receipts
+from pactive_core.model.tasks import define
+from pactive_core.model.tasks.options import Options
 from pactive_core.testing import ManualClock
 
 LIMITS = ("globalGuard.hourlyLimit", "policy.hourlyLimit")
@@ -48,7 +49,7 @@ def history(folder, events):
         for _ in range(100):
             clock.advance("1h")
             change.now = clock()
-            carrier = Carrier(destination="target", room=20, simulated=True)
+            carrier = DispatchScope(destination="target", room=20, simulated=True)
             for claim, _ in run_round(change, Observations(), carrier).claimed:
                 receipts.report(change, claim, answer)
 
@@ -72,7 +73,7 @@ def fill(folder, tasks, characters, when):
         for number in range(int(tasks)):
             change.now = datetime.now(UTC)  # Or they would all fall due together.
             text, rule = prompt(number, int(characters)), when or RULES[number % len(RULES)]
-            scheduling.schedule(change, "default", text, rule, None, options, None)
+            define.schedule(change, "default", text, rule, None, options, None)
 
     Store(Root(folder), None, None).change(schedule_all)
     pactive.tick()
@@ -81,7 +82,7 @@ def fill(folder, tasks, characters, when):
 def year(folder):
     """It ends about now, so that commands can go on from it on the real clock."""
     sys.path.append(str(Path(__file__).parents[2] / "tests"))
-    from support.year import Year
+    from support.simulation.year import Year
 
     started = time.perf_counter()
     life = Year(Path(folder), datetime.now(UTC) - timedelta(days=365), assistants=50, tasks=1000)

@@ -10,8 +10,8 @@ from click.shell_completion import CompletionItem
 
 from pactive_core.errors import PactiveError
 from pactive_core.model.config import KEYS
-from pactive_core.runtime import hosts
-from pactive_core.runtime.pactive import Pactive
+from pactive_core.pactive import Pactive
+from pactive_core.runtime.adapters import install
 
 
 def _word_for(name: str | None, id: str) -> str:
@@ -60,7 +60,7 @@ _VALUES: dict[str, click.ParamType[object]] = {
     **dict.fromkeys(("--assistant", "to", "assistant name", "fleet name"), _OneOf(_assistants)),
     **dict.fromkeys(("source", "source name"), _OneOf(_sources)),
     **dict.fromkeys(("--task", "task"), _OneOf(_tasks)),
-    **dict.fromkeys(("--host", "host"), _OneOf(hosts.names)),
+    **dict.fromkeys(("--host", "host"), _OneOf(install.names)),
     **dict.fromkeys(("--env-file", "file"), click.Path()),
     "--cwd": click.Path(file_okay=False),
     "--tz": _OneOf(_zones),
@@ -83,7 +83,7 @@ def with_values(command: click.Command, top: str) -> click.Command:
 
 def launcher(name: str) -> click.Command | None:
     """What follows a host's name is the host's own, so only files are offered there."""
-    if name not in hosts.names():
+    if name not in install.names():
         return None
     return click.Command(
         name,

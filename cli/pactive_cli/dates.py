@@ -3,9 +3,9 @@
 from datetime import datetime
 
 from pactive_cli import output
-from pactive_core.model import dates
-from pactive_core.model.dates import distance
-from pactive_core.runtime.pactive import Pactive
+from pactive_core.model.time import dates
+from pactive_core.model.time.dates import distance
+from pactive_core.pactive import Pactive
 
 _ROOM_FOR_WHOLE_DATES = 120
 

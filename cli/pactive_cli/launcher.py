@@ -9,18 +9,18 @@ import sys
 
 from pactive_cli.commands import MODULES
 from pactive_core.errors import HostError, InvalidValue, PactiveError, UnknownAssistant
-from pactive_core.runtime import hosts
-from pactive_core.runtime.host import Host, Plan
+from pactive_core.runtime.adapters import install
+from pactive_core.runtime.adapters.host import Host, Plan
 
 
 def launch(args: list[str]) -> None:
     try:
         assistant, print_plan, name, host_args = _parse(args)
-        host = hosts.find(name, remember=not print_plan) or _no_such(name)
-        plan = hosts.plan(host, host_args, None if assistant is None else _id_of(assistant))
+        host = install.find(name, remember=not print_plan) or _no_such(name)
+        plan = install.plan(host, host_args, None if assistant is None else _id_of(assistant))
         _print(host, plan) if print_plan else _become(host, plan)
     except PactiveError as error:
-        from pactive_cli.failure import exit_with
+        from pactive_cli.errors import exit_with
 
         exit_with(error, [])
 
@@ -42,7 +42,7 @@ def _parse(args: list[str]) -> tuple[str | None, bool, str, list[str]]:
     if not rest or rest[0] in MODULES:
         raise InvalidValue(
             f"before a command's name, {args[0].partition('=')[0]} is only for starting a host",
-            f"The hosts are: {', '.join(hosts.names())}. A command's options go after its name.",
+            f"The hosts are: {', '.join(install.names())}. A command's options go after its name.",
         )
     return assistant, print_plan, rest[0], rest[1:]
 
@@ -50,7 +50,7 @@ def _parse(args: list[str]) -> tuple[str | None, bool, str, list[str]]:
 def _id_of(assistant: str) -> str:
     """A misspelt name is refused now, and not later. An id outlasts a rename."""
     from pactive_core.model.lookup import DEFAULT_ASSISTANT
-    from pactive_core.runtime.pactive import Pactive
+    from pactive_core.pactive import Pactive
 
     try:
         return Pactive().assistants.get(assistant).id
@@ -61,9 +61,9 @@ def _id_of(assistant: str) -> str:
 
 
 def _no_such(name: str) -> Host:
-    from pactive_core.model.text import did_you_mean
+    from pactive_core.model.text.limits import did_you_mean
 
-    known = hosts.names()
+    known = install.names()
     guess = did_you_mean(name, [*MODULES, *known]) or "See `pactive --help` for the commands."
     raise InvalidValue(
         f"there is no command or host {name!r}", f"{guess} The hosts are: {', '.join(known)}."
@@ -93,7 +93,7 @@ def _become(host: Host, plan: Plan) -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     try:
-        hosts.write_files(plan.files)
+        install.write_files(plan.files)
         os.execve(binary, plan.argv, env)
     except OSError as error:
         raise HostError(f"cannot start {host.name}: {error}") from error

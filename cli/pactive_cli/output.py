@@ -11,7 +11,7 @@ import click
 
 from pactive_cli import progress
 from pactive_core.errors import PactiveError
-from pactive_core.model.text import CONTROLS, visible
+from pactive_core.model.text.limits import CONTROLS, visible
 
 _CONTROL = f"[{CONTROLS}]"
 _GAP = 2

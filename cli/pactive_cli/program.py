@@ -9,7 +9,7 @@ import click
 
 from pactive_cli import progress
 from pactive_cli.commands import MODULES, SECTIONS
-from pactive_cli.failure import exit_with
+from pactive_cli.errors import exit_with
 from pactive_core import __version__
 from pactive_core.errors import InvalidValue, PactiveError
 
@@ -27,7 +27,7 @@ class _Program(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         if not ctx.resilient_parsing:  # Which is so only when a shell asks for completions.
             return list(MODULES)
-        from pactive_core.runtime.hosts import names
+        from pactive_core.runtime.adapters.install import names
 
         return [*MODULES, *names()]
 
@@ -52,7 +52,7 @@ class _Program(click.Group):
                     [(n.ljust(width), c.get_short_help_str(66)) for n, c in commands.items() if c]
                 )
         with formatter.section("Start a host with pactive in it"):
-            from pactive_core.runtime.hosts import names
+            from pactive_core.runtime.adapters.install import names
 
             usage = f"pactive [--assistant NAME] [--print-plan] {'|'.join(names())} [ARGS]"
             formatter.write_text(usage)

@@ -6,10 +6,10 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
-from pactive_core.ledger import lines
-from pactive_core.model.slices.event import Event
-from pactive_core.model.slices.runs import Outcome, RunEvent, Triggered
-from pactive_core.model.slices.tasks import Scheduled
+from pactive_core.ledger import codec
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.runs import Outcome, RunEvent, Triggered
+from pactive_core.model.events.tasks import Scheduled
 
 E = TypeVar("E", bound=Event)
 
@@ -101,8 +101,8 @@ class History:
 def decode_at(path: str, offset: int, line: bytes) -> Event:
     """Decode a line whose number is counted only if it has to be named."""
     try:
-        return lines.decode(line)
-    except lines.BadLine as bad:
+        return codec.decode(line)
+    except codec.BadLine as bad:
         with open(path, "rb") as file:
             before = sum(block.count(b"\n") for _, block in _blocks_backward(file, offset))
         raise bad.at(path, before + 1) from None

@@ -3,7 +3,7 @@
 import os
 
 from pactive_core.ledger import posix
-from pactive_core.ledger.custody import LiveFile, is_held, live_path
+from pactive_core.ledger.liveness import LiveFile, is_held, live_path
 from pactive_core.ledger.root import Root
 
 _FOREIGN = "pid-"

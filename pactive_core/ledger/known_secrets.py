@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 from pactive_core.errors import InvalidValue
-from pactive_core.model.mask import Mask
-from pactive_core.model.secrets import Secret, secrets_in
+from pactive_core.model.text.mask import Mask
+from pactive_core.model.text.secrets import Secret, secrets_in
 
 _LARGEST_FILE_BYTES = 1024 * 1024
 

@@ -1,7 +1,7 @@
 """The machine's time zone, which is asked for once and then kept in the ledger."""
 
 from pactive_core.errors import InvalidValue
-from pactive_core.model.walltime import checked_zone, unambiguous_zone
+from pactive_core.model.time.zones import checked_zone, unambiguous_zone
 
 
 def machine_zone() -> str:

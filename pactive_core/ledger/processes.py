@@ -9,7 +9,7 @@ from functools import partial
 import psutil
 
 from pactive_core.ledger import posix
-from pactive_core.model.text import is_run_id
+from pactive_core.model.text.limits import is_run_id
 
 _GRACE_SECONDS = 2.0
 """How long processes have to end after each signal."""

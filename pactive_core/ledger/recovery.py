@@ -5,19 +5,18 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import BinaryIO
 
+from pactive_core.admin.salvage import Salvage
 from pactive_core.errors import LedgerDamaged, LedgerError, LedgerUnsupported
-from pactive_core.ledger import custody, files, lines, mark, posix
+from pactive_core.ledger import codec, files, liveness, posix, watermark
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store, begin_ledger, random_text, unreadable
-from pactive_core.model.audit import fold_checked
 from pactive_core.model.change import Change
-from pactive_core.model.plausibility import implausible
-from pactive_core.model.record import View
-from pactive_core.model.salvage import Salvage
-from pactive_core.model.slices.event import Actor, Event
-from pactive_core.model.slices.root import FORMAT, PROTOCOL, Created, Repaired
-from pactive_core.model.slices.runs import Claimed, Outcome, Triggered
+from pactive_core.model.events.base import Actor, Event
+from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, Repaired
+from pactive_core.model.events.runs import Claimed, Outcome, Triggered
+from pactive_core.model.records import View
 from pactive_core.model.state import State
+from pactive_core.model.validate import fold_checked, implausible
 
 
 class Fault(View, frozen=True):
@@ -54,7 +53,7 @@ def verify(root: Root) -> Verification:
 
 
 def _verify(root: Root) -> Verification:
-    last_claim = mark.read(root)
+    last_claim = watermark.read(root)
     state, faults = State(), list[Fault]()
     seen: set[str] = set()
     number = end = outcomes = 0
@@ -62,7 +61,7 @@ def _verify(root: Root) -> Verification:
         end += len(line) + 1
         try:
             event = _plausible_event(line)
-        except lines.BadLine as bad:
+        except codec.BadLine as bad:
             faults.append(Fault(number, bad.fault))
             state.seq += 1
             continue
@@ -93,7 +92,7 @@ def repair(store: Store, actor: Actor) -> Repair:
         dropped = list(_salvage_lines(root, change, salvage))
         in_flight = [run.claim for run in change.state.runs.values() if run.claim]
         original = f"ledger-{change.now:%Y%m%dT%H%M%SZ}-{random_text(4)}.damaged"
-        last_claim = mark.read(root)
+        last_claim = watermark.read(root)
         if last_claim is None or any(fault.line is None for fault in findings):
             salvage.note_gap()  # Nothing shows that the last hand-over is among the lines.
         change.actor = actor
@@ -102,9 +101,9 @@ def repair(store: Store, actor: Actor) -> Repair:
         numbers = tuple(fault.line for fault in dropped if fault.line)
         notes = salvage.notes_that_may_have_ridden(sent_by)
         repaired = change.record(Repaired, original=original, dropped=numbers, notes=notes)
-        content = lines.encode(change.events)
+        content = codec.encode(change.events)
         _replace_ledger(root, content, original)
-        mark.write(root, repaired, len(content) - len(lines.encode([repaired])), sent_by)
+        watermark.write(root, repaired, len(content) - len(codec.encode([repaired])), sent_by)
     _stop_orphans(root, in_flight)
     return Repair(True, root.file(original), findings, tuple(dropped), tuple(closed), notes)
 
@@ -112,14 +111,14 @@ def repair(store: Store, actor: Actor) -> Repair:
 def _whole_lines(root: Root) -> Iterator[bytes]:
     if os.path.exists(root.ledger):
         with open(root.ledger, "rb") as file:
-            for block in lines.blocks(file):
-                yield from lines.split(block)
+            for block in codec.blocks(file):
+                yield from codec.split(block)
 
 
 def _plausible_event(line: bytes) -> Event:
-    event = lines.decode(line)
+    event = codec.decode(line)
     if fault := implausible(event):
-        raise lines.BadLine(fault)
+        raise codec.BadLine(fault)
     return event
 
 
@@ -132,14 +131,14 @@ def _fault_in_turn(state: State, event: Event, triggered: set[str]) -> str | Non
 
 
 def _faults_of_the_whole(
-    root: Root, last_claim: mark.Mark | None, end: int, has_faults: bool
+    root: Root, last_claim: watermark.Mark | None, end: int, has_faults: bool
 ) -> Iterator[Fault]:
     if not os.path.exists(root.ledger):
         yield from _fault_of_the_mark(root, last_claim, None, 0)
         return
     with open(root.ledger, "rb") as file:
         try:
-            lines.check_first_line(root.ledger, file.readline(64 * 1024))
+            codec.check_first_line(root.ledger, file.readline(64 * 1024))
         except LedgerDamaged as damage:
             if not has_faults:
                 yield Fault(1, damage.cause)
@@ -147,10 +146,10 @@ def _faults_of_the_whole(
 
 
 def _fault_of_the_mark(
-    root: Root, last_claim: mark.Mark | None, ledger: BinaryIO | None, end: int
+    root: Root, last_claim: watermark.Mark | None, ledger: BinaryIO | None, end: int
 ) -> Iterator[Fault]:
     try:
-        mark.check(root, last_claim, ledger, end)
+        watermark.check(root, last_claim, ledger, end)
     except LedgerError as damage:
         yield Fault(None, damage.cause)
 
@@ -162,7 +161,7 @@ def _salvage_lines(root: Root, change: Change, salvage: Salvage) -> Iterator[Fau
     for number, line in enumerate(_whole_lines(root), 1):
         try:
             event = _plausible_event(line)
-        except lines.BadLine as bad:
+        except codec.BadLine as bad:
             yield Fault(number, bad.fault)
             continue
         if isinstance(event, Created) and (event.protocol, event.format) != (PROTOCOL, FORMAT):
@@ -199,5 +198,5 @@ def _replace_ledger(root: Root, content: bytes, original: str) -> None:
 
 def _stop_orphans(root: Root, claims: list[Claimed]) -> None:
     for claim in claims:
-        if not custody.is_carried(root, claim):
-            custody.stop_command(root, claim)
+        if not liveness.is_carried(root, claim):
+            liveness.stop_command(root, claim)

@@ -8,17 +8,17 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, TypeVar
 
 from pactive_core.errors import InvalidValue, LedgerBusy, LedgerError, PactiveError
-from pactive_core.ledger import files, hint, lines, mark, posix
+from pactive_core.ledger import codec, files, hint, posix, watermark
 from pactive_core.ledger.history import History
-from pactive_core.ledger.replica import Replica
+from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.root import Root, open_private, write_all
 from pactive_core.model.change import Change, Uptime
 from pactive_core.model.clock import follow_clock, has_moved, was_set_back
-from pactive_core.model.slices.event import Event
-from pactive_core.model.slices.root import FORMAT, PROTOCOL, Created, SetAside
-from pactive_core.model.slices.runs import Claimed
-from pactive_core.model.slices.sessions import Session
-from pactive_core.model.stamps import Stamps
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, SetAside
+from pactive_core.model.events.runs import Claimed
+from pactive_core.model.events.sessions import Session
+from pactive_core.model.explain.last_ticks import Stamps
 from pactive_core.model.state import State
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ class Store:
     @property
     def history(self) -> History:
         """For use inside `read`, `rehearse` or `change`."""
-        return History(self.root.ledger, self._replica.end, self._replica.state.runs)
+        return History(self.root.ledger, self._projection.end, self._projection.state.runs)
 
     @contextmanager
     def read(self) -> Iterator[tuple[State, datetime]]:
@@ -121,14 +121,14 @@ class Store:
 
     def change(self, decide: Callable[[Change], T]) -> T:
         """`decide` runs under the lock, so it starts no program. It may be called twice."""
-        if self._pid != os.getpid() or not self._replica.end:
+        if self._pid != os.getpid() or not self._projection.end:
             with self._level() as replica:  # A long replay is done before others have to wait.
                 is_new = replica.identity == hint.NO_LEDGER
             if is_new:
                 result, news = self.rehearse(lambda change: (decide(change), change.news))
                 if not news:
                     return result
-                lines.encode(news)  # This too may refuse, and a refusal creates nothing.
+                codec.encode(news)  # This too may refuse, and a refusal creates nothing.
                 with self.writing():
                     self.root.create()
         with self.lock(), self._level() as replica:
@@ -202,13 +202,13 @@ class Store:
             ) from error
 
     @contextmanager
-    def _level(self) -> Iterator[Replica]:
+    def _level(self) -> Iterator[Projection]:
         if self._pid != os.getpid():
             self._start_in_this_process()
         with self._mutex:
             try:
                 self._catch_up()
-                yield self._replica
+                yield self._projection
             except PactiveError:
                 raise
             except Exception:
@@ -223,7 +223,7 @@ class Store:
 
     def _catch_up(self) -> None:
         try:
-            self._replica.catch_up()
+            self._projection.catch_up()
         except OSError as error:
             raise unreadable(self.root, error) from error
 
@@ -233,12 +233,12 @@ class Store:
 
         for fault in verify(self.root).findings:
             if fault.line:
-                raise lines.BadLine(fault.detail).at(self.root.ledger, fault.line)
+                raise codec.BadLine(fault.detail).at(self.root.ledger, fault.line)
 
     def _start_in_this_process(self) -> None:
         """A fork may have come in the middle of another thread's change."""
         self._mutex = threading.RLock()
-        self._replica = Replica(self.root)
+        self._projection = Projection(self.root)
         self._secrets = None
         self._pid = os.getpid()
 
@@ -262,13 +262,13 @@ class Store:
 
         return [each for each in state.sessions.values() if not is_alive(self.root, each.holder)]
 
-    def _note_torn_line(self, change: Change, replica: Replica) -> SetAside | None:
+    def _note_torn_line(self, change: Change, replica: Projection) -> SetAside | None:
         if replica.size <= replica.end:
             return None
         name = f"torn-{change.state.seq}-{random_text(6)}"
         return change.record(SetAside, file=name, size=replica.size - replica.end)
 
-    def _commit(self, change: Change, replica: Replica, torn: SetAside | None) -> None:
+    def _commit(self, change: Change, replica: Projection, torn: SetAside | None) -> None:
         if change.news:
             with self.writing():
                 self._append(change.events, replica, torn)
@@ -276,8 +276,8 @@ class Store:
             replica.forget()
         replica.save_snapshot_if_due()
 
-    def _append(self, events: list[Event], replica: Replica, torn: SetAside | None) -> None:
-        data, end = lines.encode(events), replica.end
+    def _append(self, events: list[Event], replica: Projection, torn: SetAside | None) -> None:
+        data, end = codec.encode(events), replica.end
         with open_private(self.root.ledger, "a+b") as file:
             if torn:
                 files.keep(self.root, torn.file, os.pread(file.fileno(), torn.size, end))
@@ -297,11 +297,11 @@ class Store:
             replica.appended(data, os.fstat(file.fileno()))
 
     def _mark_last_sending(self, events: list[Event], state: State, end: int) -> None:
-        sendings = [event for event in events if isinstance(event, mark.Sending)]
+        sendings = [event for event in events if isinstance(event, watermark.Sending)]
         if sendings:
             last = sendings[-1]
             claims = (each for each in sendings if isinstance(each, Claimed))
             tasks = (state.tasks.get(claim.task_id or "") for claim in claims)
             early = [task.id for task in tasks if task and task.spec.is_once_after(last.at)]
-            offset = end - len(lines.encode(events[last.seq - events[0].seq :]))
-            mark.write(self.root, last, offset, last.at, early)
+            offset = end - len(codec.encode(events[last.seq - events[0].seq :]))
+            watermark.write(self.root, last, offset, last.at, early)

@@ -2,15 +2,15 @@
 
 from pactive_core.errors import DuplicateName
 from pactive_core.model import config
+from pactive_core.model.access.reach import reach_of
 from pactive_core.model.change import Change
-from pactive_core.model.closing import withdraw
+from pactive_core.model.events import assistants as events
+from pactive_core.model.events.assistants import Assistant, Binding
+from pactive_core.model.events.root import ConfigSet, ConfigUnset
+from pactive_core.model.events.sessions import SessionClosed
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_named
-from pactive_core.model.reach import reach_of
-from pactive_core.model.slices import assistants as events
-from pactive_core.model.slices.assistants import Assistant, Binding
-from pactive_core.model.slices.root import ConfigSet, ConfigUnset
-from pactive_core.model.slices.sessions import SessionClosed
-from pactive_core.model.text import checked_name, checked_text, command_line, name_key
+from pactive_core.model.runs.outcome import close_waiting
+from pactive_core.model.text.limits import checked_name, checked_text, command_line, name_key
 
 
 def add(
@@ -83,7 +83,7 @@ def remove(change: Change, ref: str) -> Assistant:
     assistant = assistant_named(change.state, ref)
     for run in change.state.runs_of(assistant.id):
         if run.phase == "waiting":
-            withdraw(change, run, "cancelled", "assistant-removed")
+            close_waiting(change, run, "cancelled", "assistant-removed")
     for session in list(change.state.sessions.values()):
         if session.assistant_id == assistant.id:
             change.record(

@@ -5,13 +5,13 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
 
-from pactive_core.model.record import with_texts
-from pactive_core.model.slices.event import Actor, Event
-from pactive_core.model.slices.runs import Run, RunEvent
+from pactive_core.model.events.base import Actor, Event
+from pactive_core.model.events.runs import Run, RunEvent
+from pactive_core.model.records import with_texts
 from pactive_core.model.state import State
 
 if TYPE_CHECKING:
-    from pactive_core.model.mask import Mask
+    from pactive_core.model.text.mask import Mask
 
 Fields = ParamSpec("Fields")
 E = TypeVar("E", bound=Event)
@@ -57,7 +57,7 @@ class Change:
     @cached_property
     def mask(self) -> "Mask":
         """Made on first use, since most changes store no text."""
-        from pactive_core.model.mask import Mask
+        from pactive_core.model.text.mask import Mask
 
         return self._mask_of(self.state.env_files) if self._mask_of else Mask({})
 
@@ -69,7 +69,7 @@ class Change:
 
     def masked(self, text: str) -> str:
         """The text as it will be stored, for a decision that compares, cuts or respells it."""
-        from pactive_core.model.mask import replaced
+        from pactive_core.model.text.mask import replaced
 
         found = self.mask.find(text)
         self._masked |= dict.fromkeys(each.secret.name for each in found)

@@ -11,10 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pactive_core.model.change import Change, Uptime
-from pactive_core.model.durations import DAY, MINUTE
-from pactive_core.model.occurrences import LATE
-from pactive_core.model.retiming import Step, due_after_restoring, due_after_step_back
-from pactive_core.model.slices.clock import (
+from pactive_core.model.events.clock import (
     LONGEST_WRONG,
     ClockRestored,
     ClockStepped,
@@ -23,9 +20,12 @@ from pactive_core.model.slices.clock import (
     move_starts,
     shift,
 )
-from pactive_core.model.slices.runs import CLOCK_CORRECTED, DeadlineMoved, Outcome, Run
-from pactive_core.model.slices.tasks import Task
+from pactive_core.model.events.runs import CLOCK_CORRECTED, DeadlineMoved, Outcome, Run
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.state import State
+from pactive_core.model.tasks.reschedule import Step, due_after_restoring, due_after_step_back
+from pactive_core.model.time.durations import DAY, MINUTE
 
 _SHORTEST_SLEEP = timedelta(seconds=5)
 _ABOUT_AS_FAR = 0.9

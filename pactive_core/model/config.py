@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Generic, TypeVar, cast
 
 from pactive_core.errors import InvalidValue, UnknownKey
-from pactive_core.model.durations import whole_seconds
-from pactive_core.model.slices.assistants import Assistant, ConfigValue
+from pactive_core.model.events.assistants import Assistant, ConfigValue
 from pactive_core.model.state import State
-from pactive_core.model.text import checked_number, checked_text, did_you_mean, tidy
-from pactive_core.model.walltime import checked_zone
+from pactive_core.model.text.limits import checked_number, checked_text, did_you_mean, tidy
+from pactive_core.model.time.durations import whole_seconds
+from pactive_core.model.time.zones import checked_zone
 
 T = TypeVar("T", covariant=True)
 Parser = Callable[[object, str], T]
@@ -116,7 +116,7 @@ def _zone(value: object, name: str) -> str:
 
 
 def _window(value: object, name: str) -> str:
-    from pactive_core.model.when import time_of_day
+    from pactive_core.model.time.when import time_of_day
 
     ends = re.split("[-~–—]| to ", _word(value))
     if len(ends) != 2:

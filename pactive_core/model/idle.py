@@ -6,10 +6,10 @@ from msgspec import Struct
 
 from pactive_core.model import config
 from pactive_core.model.change import Change
-from pactive_core.model.guards import Hold
-from pactive_core.model.slices.assistants import Assistant
-from pactive_core.model.slices.runs import Outcome, Run, Triggered
-from pactive_core.model.slices.sessions import Session
+from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.runs import Outcome, Run, Triggered
+from pactive_core.model.events.sessions import Session
+from pactive_core.model.runs.guards import WaitReason
 from pactive_core.model.state import State
 
 
@@ -24,9 +24,9 @@ class Presence(Struct, frozen=True):
     """When either was last so."""
 
     @property
-    def hold(self) -> Hold | None:
+    def hold(self) -> WaitReason | None:
         if self.busy or self.input_pending:
-            return Hold("busy" if self.busy else "input-pending")
+            return WaitReason("busy" if self.busy else "input-pending")
         return None
 
 
@@ -36,25 +36,25 @@ def why_not_idle(
     session: Session | None,
     host: Presence,
     now: datetime,
-) -> Hold | None:
+) -> WaitReason | None:
     if not config.IDLE_ENABLED.of(state):
-        return Hold("disabled")
+        return WaitReason("disabled")
     if not (assistant and assistant.enabled):
-        return Hold("assistant-disabled")
+        return WaitReason("assistant-disabled")
     if session is None:
-        return Hold("no-session")
+        return WaitReason("no-session")
     if not session.epoch:
-        return Hold("no-turn-yet")
+        return WaitReason("no-turn-yet")
     if session.in_turn or any(_occupies(run, session) for run in state.runs.values()):
-        return Hold("busy")
+        return WaitReason("busy")
     if host.hold:
         return host.hold
     quiet_since = max(session.active_at, host.active_at or session.active_at)
     idle_at = quiet_since + timedelta(seconds=config.IDLE_SECONDS.of(state, assistant))
     if idle_at > now:
-        return Hold("too-soon", idle_at)
+        return WaitReason("too-soon", idle_at)
     most = config.MAX_PER_EPOCH.of(state, assistant)
-    return Hold("epoch-spent") if most is not None and session.idle_runs >= most else None
+    return WaitReason("epoch-spent") if most is not None and session.idle_runs >= most else None
 
 
 def judge_idleness(change: Change, session: Session, host: Presence) -> datetime | None:

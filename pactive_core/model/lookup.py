@@ -1,12 +1,12 @@
 """Finds what a name or an id refers to. What is out of the caller's reach is not found."""
 
 from pactive_core.errors import AmbiguousName, NotFound, UnknownAssistant, UnknownSource
-from pactive_core.model.reach import EVERYTHING, Reach
-from pactive_core.model.slices.assistants import Assistant
-from pactive_core.model.slices.inbox import Source
-from pactive_core.model.slices.tasks import Task
+from pactive_core.features.inbox.events import Source
+from pactive_core.model.access.reach import EVERYTHING, Reach
+from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.tasks import Task
 from pactive_core.model.state import State
-from pactive_core.model.text import command_line, did_you_mean, name_key
+from pactive_core.model.text.limits import command_line, did_you_mean, name_key
 
 DEFAULT_ASSISTANT = "default"
 

@@ -9,23 +9,23 @@ from math import inf
 
 from msgspec import Struct
 
-from pactive_core.model import checks, closing, config
+from pactive_core.model import config
 from pactive_core.model.change import Change
-from pactive_core.model.firing import fire_due
-from pactive_core.model.guards import GUARDS, Ask, Hold
+from pactive_core.model.events import runs as events
+from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.runs import Claimed, Custody, Destination, Reserved, Run, Usage
+from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.tasks import Tests
 from pactive_core.model.idle import Presence, judge_idleness
-from pactive_core.model.lineup import lineup_of
-from pactive_core.model.messages import notes
-from pactive_core.model.places import Place, busy_lanes, lane_of, place_of
-from pactive_core.model.prompt import compose
-from pactive_core.model.record import View
-from pactive_core.model.slices import runs as events
-from pactive_core.model.slices.assistants import Binding
-from pactive_core.model.slices.runs import Claimed, Custody, Destination, Reserved, Run, Usage
-from pactive_core.model.slices.sessions import Session
-from pactive_core.model.slices.tasks import Tests
+from pactive_core.model.records import View
+from pactive_core.model.runs import checks, notes, outcome
+from pactive_core.model.runs.destination import Place, busy_slots, destination_of, lane_of
+from pactive_core.model.runs.guards import GUARDS, GuardInput, WaitReason
+from pactive_core.model.runs.prompt import compose
+from pactive_core.model.runs.queue import hold_on, is_awaited
+from pactive_core.model.runs.queue_index import lineup_of
+from pactive_core.model.runs.trigger import fire_due
 from pactive_core.model.state import State
-from pactive_core.model.waiting import hold_on, is_awaited
 
 TURNS_AT_ONCE = 48
 """For one process. Each takes four file descriptors, and macOS gives a process 256."""
@@ -38,7 +38,7 @@ class Readiness(Struct, frozen=True):
 
     target: Binding
     custody: Custody
-    hold: Hold | None
+    hold: WaitReason | None
     patience: float | None = None
 
 
@@ -52,7 +52,7 @@ class Observations(Struct):
     previous_tick_at: datetime | None = None
 
 
-class Carrier(Struct, kw_only=True):
+class DispatchScope(Struct, kw_only=True):
     """Which runs the process that runs the round can carry."""
 
     destination: Destination
@@ -103,7 +103,7 @@ class Round(Struct):
             self.retry_at = at
 
 
-def run_round(change: Change, seen: Observations, carrier: Carrier) -> Round:
+def run_round(change: Change, seen: Observations, carrier: DispatchScope) -> Round:
     open_round(change, seen, carrier)
     session = change.state.sessions.get(carrier.session_id or "")
     idle_at = judge_idleness(change, session, carrier.presence) if session else None
@@ -112,7 +112,7 @@ def run_round(change: Change, seen: Observations, carrier: Carrier) -> Round:
     return result
 
 
-def open_round(change: Change, seen: Observations, carrier: Carrier) -> None:
+def open_round(change: Change, seen: Observations, carrier: DispatchScope) -> None:
     """All of a round that comes before its hand-overs."""
     settle(change, seen)
     fire_due(change, carrier.assistant_id, seen.previous_tick_at)
@@ -121,9 +121,9 @@ def open_round(change: Change, seen: Observations, carrier: Carrier) -> None:
 
 def supervise(change: Change, *, has_tried: bool = True) -> None:
     if change.state.notify or change.state.alerts:
-        from pactive_core.model import supervision
+        from pactive_core.features.notices.rules import conditions
 
-        supervision.supervise(change, has_tried=has_tried)
+        conditions.supervise(change, has_tried=has_tried)
 
 
 def settle(change: Change, seen: Observations) -> None:
@@ -135,31 +135,31 @@ def settle(change: Change, seen: Observations) -> None:
             continue
         if run.claim.seq in seen.abandoned:
             reason, usage = seen.abandoned[run.claim.seq], seen.usage.get(run.claim.seq)
-            closing.give_up(change, run, reason, None, None if run.phase == "answered" else usage)
+            outcome.give_up(change, run, reason, None, None if run.phase == "answered" else usage)
         elif run.phase == "answered":
-            closing.close_by_answer(change, run)
+            outcome.close_by_answer(change, run)
         elif run.custody != "process" and run.deadline and run.deadline <= change.now:
-            closing.give_up(change, run, "deadline")
+            outcome.give_up(change, run, "deadline")
         elif run.custody != "process" and run.claim.session_id not in (
             None,
             *change.state.sessions,
         ):
-            closing.give_up(change, run, "session-closed")
+            outcome.give_up(change, run, "session-closed")
 
 
-def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
+def hand_over(change: Change, seen: Observations, carrier: DispatchScope) -> Round:
     state, result = change.state, Round()
-    busy, limited = busy_lanes(state), set[str]()
+    busy, limited = busy_slots(state), set[str]()
     for run in _candidates(state, carrier, limited):
         if _expire(change, run, carrier, result):
             continue
-        place = place_of(state, run)
+        place = destination_of(state, run)
         lane = lane_of(run, place)
         if (lane in busy and "busy" in run.noted and not run.passed) or lane in result.to_ask:
             continue
         hold = hold_on(state, run, place, change.now, busy, carrier.by_hand)
         verdict = hold or _ask_destination(run, place, seen, carrier, change.now)
-        if isinstance(verdict, Hold):
+        if isinstance(verdict, WaitReason):
             _note(change, run, verdict)
             result.look_again(verdict.retry_at)
             if verdict.reason == "global-limit":
@@ -175,7 +175,9 @@ def hand_over(change: Change, seen: Observations, carrier: Carrier) -> Round:
     return result
 
 
-def _take(change: Change, run: Run, carrier: Carrier, custody: Custody, result: Round) -> bool:
+def _take(
+    change: Change, run: Run, carrier: DispatchScope, custody: Custody, result: Round
+) -> bool:
     """Claim the run, or reserve it if its tests come first. The guards are then asked again."""
     if carrier.simulated or not checks.is_untested(change.state, run, change.now):
         result.claimed.append(_claim(change, run, carrier, custody))
@@ -184,7 +186,7 @@ def _take(change: Change, run: Run, carrier: Carrier, custody: Custody, result: 
     return bool(run.claim or run.reserved)
 
 
-def _candidates(state: State, carrier: Carrier, limited: set[str]) -> Iterable[Run]:
+def _candidates(state: State, carrier: DispatchScope, limited: set[str]) -> Iterable[Run]:
     if carrier.run_id:
         run = state.runs.get(carrier.run_id)
         return [run] if run and run.phase == "waiting" and not run.reserved else []
@@ -193,27 +195,27 @@ def _candidates(state: State, carrier: Carrier, limited: set[str]) -> Iterable[R
     return lineup_of(state).worth_a_look(state, assistant_id, carrier.last_seq, limited)
 
 
-def _expire(change: Change, run: Run, carrier: Carrier, result: Round) -> bool:
+def _expire(change: Change, run: Run, carrier: DispatchScope, result: Round) -> bool:
     """Close a waiting run that is no longer wanted, or too late to be of use."""
-    if ending := closing.unwanted(change.state, run):
-        closing.withdraw(change, run, *ending)
+    if ending := outcome.obsolete_reason(change.state, run):
+        outcome.close_waiting(change, run, *ending)
         return True
-    last_chance = closing.stale_after(change.state, run, change.now)
+    last_chance = outcome.stale_after(change.state, run, change.now)
     by_hand = carrier.by_hand or is_awaited(run, change.now)
     if last_chance and last_chance < change.now and not by_hand:
-        closing.withdraw(change, run, "stale", "grace")
+        outcome.close_waiting(change, run, "stale", "grace")
         return True
     result.look_again(last_chance and last_chance + timedelta.resolution)
     return False
 
 
 def _ask_destination(
-    run: Run, place: Place, seen: Observations, carrier: Carrier, now: datetime
-) -> Hold | Binding | Custody | None:
+    run: Run, place: Place, seen: Observations, carrier: DispatchScope, now: datetime
+) -> WaitReason | Binding | Custody | None:
     """What holds the run, a target to ask first, the custody to claim, or None if not ours."""
     if carrier.simulated:
         return "deadline"
-    if isinstance(place, Hold):
+    if isinstance(place, WaitReason):
         return "deadline" if carrier.destination == "outbox" else place
     if isinstance(place, Session):
         return (
@@ -230,7 +232,7 @@ def _ask_destination(
     return readiness.hold or readiness.custody
 
 
-def _note(change: Change, run: Run, hold: Hold) -> None:
+def _note(change: Change, run: Run, hold: WaitReason) -> None:
     if hold.reason in run.noted and not run.passed:
         return
     if hold.reason in _GUARD_REASONS:
@@ -242,14 +244,14 @@ def _note(change: Change, run: Run, hold: Hold) -> None:
 
 
 def _claim(
-    change: Change, run: Run, carrier: Carrier, custody: Custody
+    change: Change, run: Run, carrier: DispatchScope, custody: Custody
 ) -> tuple[Claimed, Delivery]:
     state, task = change.state, change.state.task_of(run)
     own_timeout = task.spec.timeout_seconds if task else run.trigger.timeout_seconds
     timeout = own_timeout or config.TIMEOUT.of(state, state.assistants[run.assistant_id])
     deadline = change.now + timedelta(seconds=timeout)
     by_hand = carrier.by_hand or is_awaited(run, change.now)
-    closing.merge(change, run)
+    outcome.merge(change, run)
     claim = change.step(
         run,
         Claimed,
@@ -259,7 +261,7 @@ def _claim(
         awake=change.uptime.awake,
         session_id=carrier.session_id,
         by_hand=by_hand,
-        paced=Ask.for_run(state, run, change.now, by_hand).is_paced,
+        paced=GuardInput.for_run(state, run, change.now, by_hand).is_paced,
         notes=notes.to_ride_with(state, run, carrier.session_id),
     )
     prompt = "" if carrier.simulated else compose(state, run, change.now)

@@ -5,15 +5,15 @@ from fnmatch import fnmatchcase
 
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
-from pactive_core.model.idle import drop_idle_runs
-from pactive_core.model.lookup import DEFAULT_ASSISTANT
-from pactive_core.model.slices.sessions import (
+from pactive_core.model.events.sessions import (
     Prompted,
     Session,
     SessionClosed,
     SessionOpened,
     Settled,
 )
+from pactive_core.model.idle import drop_idle_runs
+from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.state import State
 
 

@@ -8,18 +8,18 @@ from typing import Protocol
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from pactive_core.model.slices.assistants import Assistant, ConfigValue, StoredCommand
-from pactive_core.model.slices.clock import LONGEST_WRONG, ClockRestored, SetBack
-from pactive_core.model.slices.event import Event
-from pactive_core.model.slices.inbox import Source
-from pactive_core.model.slices.memory import FocusSet, Memory, SummarySet
-from pactive_core.model.slices.notes import NoteLeft
-from pactive_core.model.slices.notices import Alert, Notice, NotifyFailed
-from pactive_core.model.slices.rooms import Room, outside
-from pactive_core.model.slices.root import Item
-from pactive_core.model.slices.runs import Claimed, Reserved, Run
-from pactive_core.model.slices.sessions import Session
-from pactive_core.model.slices.tasks import FailedTask, Task, Tests
+from pactive_core.features.inbox.events import Source
+from pactive_core.features.memory.events import FocusSet, Memory, SummarySet
+from pactive_core.features.notices.events import Alert, Notice, NotifyFailed
+from pactive_core.model.events.assistants import Assistant, ConfigValue, StoredCommand
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, SetBack
+from pactive_core.model.events.notes import NoteLeft
+from pactive_core.model.events.provenance import Room, outside
+from pactive_core.model.events.root import Item
+from pactive_core.model.events.runs import Claimed, Reserved, Run
+from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.tasks import FailedTask, Task, Tests
 
 _ENDED_KEPT = 20
 """That many ended tasks are kept however old they look, since the clock may be ahead."""

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from msgspec.structs import replace
 
 from pactive_core.ledger.store import Store
-from pactive_core.model import rights
+from pactive_core.model.access import permissions
+from pactive_core.model.access.reach import Reach, reach_of
 from pactive_core.model.change import Change
-from pactive_core.model.durations import DAY
+from pactive_core.model.events.base import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor
+from pactive_core.model.events.provenance import UNKNOWN_ROOM
+from pactive_core.model.events.runs import Triggered
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_filter
-from pactive_core.model.reach import Reach, reach_of
-from pactive_core.model.record import View
-from pactive_core.model.slices.event import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor
-from pactive_core.model.slices.rooms import UNKNOWN_ROOM
-from pactive_core.model.slices.runs import Triggered
+from pactive_core.model.records import View
 from pactive_core.model.state import State
+from pactive_core.model.time.durations import DAY
 
 if TYPE_CHECKING:
-    from pactive_core.model.chains import Chain
-    from pactive_core.runtime.target import Target
+    from pactive_core.model.access.chains import Chain
+    from pactive_core.runtime.adapters.target import Target
 
 T = TypeVar("T")
 
@@ -55,10 +55,10 @@ class Context:
 
     def confirmed(self, decide: Callable[[Change], T], confirm: bool, to: str) -> T:
         """A change that needs a person's word. A mistake in it is named before that is asked."""
-        rights.require_person(self.actor, to, needs_confirm=True)
+        permissions.require_person(self.actor, to, needs_confirm=True)
         if confirm is not True:
             self.store.rehearse(decide)
-            rights.require_confirmation(self.actor, confirm, to)
+            permissions.require_confirmation(self.actor, confirm, to)
         return self.change(decide)
 
     def actor_in(self, state: State) -> Actor:
@@ -67,12 +67,12 @@ class Context:
         if actor.run_id == DECIDER_RUN:
             return replace(actor, room=UNKNOWN_ROOM)
         if actor.run_id == UNKNOWN_RUN:
-            return replace(actor, room=rights.doubtful_room(state, actor))
+            return replace(actor, room=permissions.doubtful_room(state, actor))
         if in_session := bool(actor.session_id and not actor.run_id):
             in_pane = bool(os.environ.get("PACTIVE_PANE"))
-            actor = rights.in_session(state, actor, in_pane)
+            actor = permissions.in_session(state, actor, in_pane)
             if not (in_pane or actor.session_id in state.sessions):
-                return replace(actor, room=rights.doubtful_room(state, actor))
+                return replace(actor, room=permissions.doubtful_room(state, actor))
         trigger = self.trigger_of(state, actor.run_id) if actor.run_id else None
         if trigger is None:
             return actor
@@ -83,10 +83,10 @@ class Context:
         """Return what the caller may see of the assistants."""
         return reach_of(state, self.actor_in(state))
 
-    def require_inside(self, to: str) -> None:
+    def require_unconfined(self, to: str) -> None:
         if self.actor.kind == "agent":
             with self.store.read() as (state, _):
-                rights.require_inside(self.actor_in(state), to)
+                permissions.require_unconfined(self.actor_in(state), to)
 
     def assignee(self, change: Change, ref: str | None) -> str:
         """The id of the assistant that a change is for: `ref`, else the caller's own."""
@@ -94,7 +94,7 @@ class Context:
 
         own = change.actor.assistant if change.actor else None
         found = assignee(change, (own or usual_assistant()) if ref is None else ref)
-        rights.require_own_assistant(change, found.id)
+        permissions.require_own_assistant(change, found.id)
         return found.id
 
     def assistant_id(self, state: State, ref: str | None) -> str:
@@ -104,14 +104,14 @@ class Context:
         found = assistant_filter(state, wanted, reach_of(state, actor))
         assert found
         if found in state.assistants:
-            rights.require_own(state, actor, found)
+            permissions.require_own(state, actor, found)
         return found
 
     def chain_of(self, change: Change) -> "Chain | None":
         """The count is read from the ledger, so it holds also once the caller's run has closed."""
         if not (change.actor and (run_id := change.actor.run_id)):
             return None
-        from pactive_core.model.chains import chain_in
+        from pactive_core.model.access.chains import chain_in
 
         if run_id == UNKNOWN_RUN:
             # No run leads to these, so a day's worth of them is capped as one chain.

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from pactive_core.errors import LedgerError, PactiveError, WrongState
-from pactive_core.ledger import custody, posix
+from pactive_core.features.inbox.listeners import Listeners
+from pactive_core.ledger import liveness, posix
 from pactive_core.ledger.watch import Watch
-from pactive_core.model.round import TURNS_AT_ONCE, Carrier, Observations
-from pactive_core.model.wake import next_wake
-from pactive_core.runtime import orphans
-from pactive_core.runtime.carrying import Carrying
+from pactive_core.model.next_wake import next_wake
+from pactive_core.model.round import TURNS_AT_ONCE, DispatchScope, Observations
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.inbox.listeners import Listeners
+from pactive_core.runtime.dispatch import orphans
+from pactive_core.runtime.dispatch.dispatcher import Dispatcher
 
 NETWORK_SECONDS = 30.0
 """How long after a suspend nothing is handed over."""
@@ -50,10 +50,10 @@ class Daemon:
             on_exit.callback(self._close_bell)
             watch = Watch(self._store.root)
             on_exit.callback(watch.close)
-            carrier = Carrier(destination="target", room=TURNS_AT_ONCE)
-            carrying = Carrying(self._context, Observations(), carrier, self._ring)
+            carrier = DispatchScope(destination="target", room=TURNS_AT_ONCE)
+            carrying = Dispatcher(self._context, Observations(), carrier, self._ring)
             carrying.holds_back = lambda: self._stopping or self._offline_seconds() > 0
-            custody.stop_strays(self._store.root)  # A killed daemon leaves its listeners.
+            liveness.stop_strays(self._store.root)  # A killed daemon leaves its listeners.
             on_exit.callback(self._listeners.stop)
             try:
                 self._loop(carrying, watch, reader)
@@ -68,7 +68,7 @@ class Daemon:
         self._stopping = True
         self._ring()
 
-    def _loop(self, carrying: Carrying, watch: Watch, bell: int) -> None:
+    def _loop(self, carrying: Dispatcher, watch: Watch, bell: int) -> None:
         rested_at = due_at = 0.0
         while not self._stopping:
             watch.mark()
@@ -97,7 +97,7 @@ class Daemon:
             self._fault = fault.code
             self._on_fault(fault)
 
-    def _round(self, carrying: Carrying) -> float:
+    def _round(self, carrying: Dispatcher) -> float:
         """Returns how long it is until the next, unless something happens."""
         store, started = self._store, time.monotonic()
         self._listeners.follow()

@@ -11,29 +11,31 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import msgspec
 
 from pactive_core.errors import WrongState
-from pactive_core.ledger.custody import Custody
 from pactive_core.ledger.holders import Holder
+from pactive_core.ledger.liveness import Custody
 from pactive_core.ledger.store import random_text
 from pactive_core.ledger.watch import Watch
-from pactive_core.model import receipts, sessions
+from pactive_core.model import sessions
 from pactive_core.model.change import Change
+from pactive_core.model.events import sessions as slice_
+from pactive_core.model.events.base import Actor
+from pactive_core.model.events.runs import Claimed, Refusal
+from pactive_core.model.events.runs import Custody as CustodyKind
 from pactive_core.model.idle import Presence, drop_idle_runs
-from pactive_core.model.receipts import Arrived, Ended, NotSent, Receipt, UsageLike
-from pactive_core.model.round import Carrier, Delivery, run_round
-from pactive_core.model.slices import sessions as slice_
-from pactive_core.model.slices.event import Actor
-from pactive_core.model.slices.runs import Claimed, Refusal
-from pactive_core.model.slices.runs import Custody as CustodyKind
-from pactive_core.model.turn import Stop, Turn
-from pactive_core.model.wake import next_wake
-from pactive_core.runtime import chores, orphans, reporting
-from pactive_core.runtime.arguments import RunRef, checks_arguments, id_of
+from pactive_core.model.next_wake import next_wake
+from pactive_core.model.round import Delivery, DispatchScope, run_round
+from pactive_core.model.runs import receipts
+from pactive_core.model.runs.receipts import Arrived, Ended, NotSent, Receipt, UsageLike
+from pactive_core.model.runs.turn import Stop, Turn
+from pactive_core.runtime.adapters.metering import Meter
+from pactive_core.runtime.api.arguments import RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context, usual_assistant
-from pactive_core.runtime.late_usage import uncounted
-from pactive_core.runtime.metering import Meter
+from pactive_core.runtime.dispatch import jobs as chores
+from pactive_core.runtime.dispatch import orphans, reporting
+from pactive_core.runtime.dispatch.late_usage import uncounted
 
 if TYPE_CHECKING:
-    from pactive_core.runtime.tools import Tools
+    from pactive_core.tools.calls import Tools
 
 _Step = Callable[[Change, slice_.Session], object]
 
@@ -95,7 +97,7 @@ class Session:
     @cached_property
     def tools(self) -> "Tools":
         """The model's tools, with the rights of an agent in this session."""
-        from pactive_core.runtime.tools import Tools
+        from pactive_core.tools.calls import Tools
 
         agent = Actor("agent", self._assistant or usual_assistant(), None, self.id)
         return Tools(self._context.acting_as(agent))
@@ -139,7 +141,7 @@ class Session:
             self._follow_clock(change.now)
             host = Presence(busy=True) if session.in_turn else self._presence
             room = 0 if self._flight else 1
-            carrier = Carrier(
+            carrier = DispatchScope(
                 destination="session",
                 room=room,
                 session_id=self.id,
@@ -286,10 +288,12 @@ class Session:
     def _report(self, receipt: Receipt) -> None:
         assert self._flight
         claim = self._flight.claim
-        [fitted] = reporting.fitted(self._store, claim.run_id, [receipt])
+        [validate_and_spill] = reporting.validate_and_spill(self._store, claim.run_id, [receipt])
 
         def decide(change: Change) -> None:
-            receipts.report(change, claim, uncounted(self._store, change, claim, fitted))
+            receipts.report(
+                change, claim, uncounted(self._store, change, claim, validate_and_spill)
+            )
             if self._does_chores:
                 made.extend(chores.due(self._store, change))
 

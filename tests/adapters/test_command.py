@@ -2,7 +2,7 @@
 
 import pytest
 
-from pactive_core.runtime import runner
+from pactive_core.runtime.process import runner
 from support.ledger import events, wait_for
 from support.turns import HANGS, alive, lines, started, steps
 

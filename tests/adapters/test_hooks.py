@@ -6,12 +6,12 @@ import sys
 import pytest
 
 from pactive_adapters.hooks import wake_up
-from pactive_adapters.hooks.flavours import TOOL_PREFIX
+from pactive_adapters.hooks.variants import TOOL_PREFIX
 from pactive_core import Pactive
 from pactive_core.ledger import holders, posix
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits
-from support.claude import StandIn, history, run_of
+from support.drivers.claude import StandIn, history, run_of
 from support.ledger import events
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure", "SessionEnd")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pactive_core.runtime.metering import Meter
+from pactive_core.runtime.adapters.metering import Meter
 
 
 @pytest.mark.parametrize(

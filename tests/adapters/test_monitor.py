@@ -9,9 +9,9 @@ import pytest
 from pactive_adapters.hooks import wake_up
 from pactive_core import Pactive
 from support.agents import lift_limits
-from support.claude import StandIn, closed_run, run_of
+from support.drivers.claude import StandIn, closed_run, run_of
+from support.drivers.terminal import children_with, family_of, wait_until_ended
 from support.ledger import PATIENCE, events, wait_for
-from support.terminal import children_with, family_of, wait_until_ended
 
 
 @pytest.fixture

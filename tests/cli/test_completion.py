@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.cli import PACTIVE
-from support.terminal import Terminal
+from support.drivers.terminal import Terminal
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text("utf-8")
 SHELLS = {

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pactive_core.runtime import errands
+from pactive_core.runtime.dispatch import workers
 from support.ledger import wait_for
 
 PATIENCE, DAY = 30, 86400
@@ -14,7 +14,7 @@ PATIENCE, DAY = 30, 86400
 class Asking:
     def __init__(self):
         self.now, self.silences = 0, 0
-        self.errands, self.answers = errands.Errands(), threading.Event()
+        self.errands, self.answers = workers.Workers(), threading.Event()
         self._before = set(threading.enumerate())
 
     @property
@@ -34,7 +34,7 @@ class Asking:
 @pytest.fixture
 def asking(monkeypatch):
     asking = Asking()
-    monkeypatch.setattr(errands, "time", SimpleNamespace(monotonic=lambda: asking.now))
+    monkeypatch.setattr(workers, "time", SimpleNamespace(monotonic=lambda: asking.now))
     yield asking
     asking.answers.set()
 

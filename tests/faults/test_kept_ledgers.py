@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 
 from faults.kept import Obliging, all_kept, opened, shown_by
-from pactive_core.model.events import AnyEvent
+from pactive_core.features.wiring import AnyEvent
 from pactive_core.testing import ManualClock
 
 

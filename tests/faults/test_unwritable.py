@@ -8,7 +8,7 @@ import pytest
 from faults.extent import run_module
 from pactive_core import Answer
 from pactive_core.ledger import files
-from pactive_core.ledger.custody import LiveFile
+from pactive_core.ledger.liveness import LiveFile
 from support.agents import with_recorder
 from support.turns import RECORDS, bind_shell, lines
 

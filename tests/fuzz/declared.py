@@ -8,7 +8,7 @@ import tomli_w
 from fuzz import when
 from fuzz.varying import vary_text, vary_tree
 from pactive_core import HostMissing, InvalidValue, Pactive
-from pactive_core.model.declared.file import TargetEntry, TaskEntry
+from pactive_core.features.manifest.rules.schema import TargetEntry, TaskEntry
 from pactive_core.testing import ManualClock
 
 WORDS = [*when.FORMS, "UTC", "Asia/Tokyo", "command", "true", ".", "ops", "none"]

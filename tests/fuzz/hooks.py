@@ -6,7 +6,7 @@ from unittest import mock
 
 from fuzz.varying import as_lines, vary_lines
 from pactive_adapters.hooks.events import reply_to
-from pactive_adapters.hooks.flavours import CLAUDE, TOOL_PREFIX
+from pactive_adapters.hooks.variants import CLAUDE, TOOL_PREFIX
 from pactive_core import InvalidValue, Pactive
 from support.agents import lift_limits
 

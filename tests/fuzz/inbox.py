@@ -8,9 +8,9 @@ import msgspec
 
 from fuzz.varying import as_lines, vary_lines, vary_text
 from pactive_core import Pactive
-from pactive_core.model.inbox.arrivals import Arrival, Lines
-from pactive_core.model.inbox.deciding import opinion_in
-from pactive_core.model.text import CONTROLS
+from pactive_core.features.inbox.rules.parse import Arrival, Lines
+from pactive_core.features.inbox.rules.triage import opinion_in
+from pactive_core.model.text.limits import CONTROLS
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits
 

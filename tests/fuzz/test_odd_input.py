@@ -6,7 +6,7 @@ import os
 import pytest
 
 from pactive_adapters.hooks.events import reply_to
-from pactive_adapters.hooks.flavours import CLAUDE
+from pactive_adapters.hooks.variants import CLAUDE
 from pactive_core import InvalidValue
 
 TASK = '[assistants.ops.tasks.job]\nprompt = "Do it"\nwhen = "@daily"\ncheck = "true"\n'

@@ -9,8 +9,9 @@ import msgspec
 
 from fuzz.varying import vary_text
 from pactive_core import InvalidValue
-from pactive_core.model import config, durations, when
-from pactive_core.model.rules import Rule
+from pactive_core.model import config
+from pactive_core.model.time import durations, when
+from pactive_core.model.time.recurrence import Rule
 
 FORMS = [
     *(

@@ -3,10 +3,10 @@ import pytest
 from pactive_core import Pactive
 from support import hosts
 from support.agents import lift_limits
-from support.claude import Conversation, claude_environment
-from support.dsh import Web
-from support.model import Model
-from support.terminal import Terminal
+from support.drivers.claude import Conversation, claude_environment
+from support.drivers.dsh import Web
+from support.drivers.model import Model
+from support.drivers.terminal import Terminal
 
 
 @pytest.fixture(autouse=True)

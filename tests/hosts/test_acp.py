@@ -3,8 +3,8 @@
 import pytest
 
 from support import hosts
+from support.drivers.model import call, error, say
 from support.ledger import events
-from support.model import call, error, say
 from support.turns import steps
 
 SCHEDULE = "mcp__pactive__pactive_schedule"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pactive_adapters
 from support.cli import PACTIVE
+from support.drivers.pi import TOOLS
 from support.ledger import PATIENCE
-from support.pi import TOOLS
 
 CLIENT = Path(pactive_adapters.__file__).with_name("client.mjs")
 BUSY_HOST = f"""

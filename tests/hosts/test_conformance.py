@@ -6,10 +6,10 @@ import pytest
 
 from pactive_core.conformance import Conformance, Rig
 from support import hosts
-from support.dsh import converse
+from support.drivers.dsh import converse
+from support.drivers.model import error, say
+from support.drivers.pi import open_pi
 from support.ledger import PATIENCE
-from support.model import error, say
-from support.pi import open_pi
 
 
 class Scripted(Rig):

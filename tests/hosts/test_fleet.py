@@ -4,12 +4,12 @@ import psutil
 import pytest
 
 from pactive_core import Usage
-from support.herdr import REAL, Fake, Real
+from support.drivers.model import say
+from support.drivers.pi import closed, open_pi, steps
+from support.drivers.terminal import wait_until_ended
+from support.herdr.server import REAL, Fake, Real
 from support.ledger import wait_for
-from support.model import say
-from support.pi import closed, open_pi, steps
 from support.stand_ins import stand_in
-from support.terminal import wait_until_ended
 
 NAME = "小助手"
 

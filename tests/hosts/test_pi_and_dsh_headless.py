@@ -5,9 +5,9 @@ import threading
 import pytest
 
 from support import hosts
-from support.headless import Headless
+from support.drivers.headless import Headless
+from support.drivers.model import call, error, say
 from support.ledger import wait_for
-from support.model import call, error, say
 
 TOO_LONG = "This model's maximum context length is 128000 tokens. However, you requested 140000"
 

@@ -5,10 +5,10 @@ import threading
 import pytest
 
 from support import hosts
-from support.dsh import converse, outcome
+from support.drivers.dsh import converse, outcome
+from support.drivers.model import call, say
+from support.drivers.pi import Rpc, compact_early, use_anthropic_format, with_delegating_tool
 from support.ledger import wait_for
-from support.model import call, say
-from support.pi import Rpc, compact_early, use_anthropic_format, with_delegating_tool
 
 FULL_ACCESS = {"DSH_PERMISSION_MODE": "danger-full-access"}
 HAND_OFF = call("subagent", description="Dig", prompt="Dig deep")

@@ -3,9 +3,9 @@
 import pytest
 
 from support import secrets
+from support.drivers.model import call, error, say
+from support.drivers.pi import open_pi
 from support.ledger import wait_for
-from support.model import call, error, say
-from support.pi import open_pi
 from support.secrets import GITHUB_KEY, PASSWORD, TOKEN, leaks
 
 LINES = f"first line of {TOKEN[:9]}\nsecond line of {TOKEN[9:]}"

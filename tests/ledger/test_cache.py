@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from pactive_core import LedgerDamaged, Pactive
-from pactive_core.ledger import cache, hint, lines
+from pactive_core.ledger import cache, codec, hint
 from pactive_core.ledger.root import Root
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits, with_recorder
@@ -90,8 +90,8 @@ def test_a_snapshot_spares_a_command_the_history_and_equals_a_replay(root, clock
     for _ in range(40):
         p.tasks.cancel(p.tasks.schedule("x" * 20_000, "1h").id)
     p.tasks.schedule("live", "every 1h")
-    read, decode_block = [], lines.decode_block
-    monkeypatch.setattr(lines, "decode_block", lambda b: read.append(len(b)) or decode_block(b))
+    read, decode_block = [], codec.decode_block
+    monkeypatch.setattr(codec, "decode_block", lambda b: read.append(len(b)) or decode_block(b))
 
     from_snapshot = state_of(root)
     assert sum(read) < 70_000
@@ -134,18 +134,18 @@ def test_a_reader_that_meets_a_writer_setting_a_torn_line_aside_sees_no_damage(
 ):
     p.tasks.schedule("first", "1h")
     append(root, b'{"type":"scheduled","seq":4,')
-    blocks = lines.blocks
+    blocks = codec.blocks
 
     class Overtaken:
         def __init__(self, file):
             self.read, self.seek, self._file = file.read, file.seek, file
 
         def readline(self):
-            monkeypatch.setattr(lines, "blocks", blocks)
+            monkeypatch.setattr(codec, "blocks", blocks)
             p.tasks.schedule("second", "1h")
             return self._file.readline()
 
-    monkeypatch.setattr(lines, "blocks", lambda file: blocks(Overtaken(file)))
+    monkeypatch.setattr(codec, "blocks", lambda file: blocks(Overtaken(file)))
 
     assert prompts(Pactive(root, clock=clock)) == ["first", "second"]
 

@@ -1,8 +1,8 @@
 from msgspec import Struct
 
-from pactive_core.model.record import Record
-from pactive_core.model.slices.runs import Run
-from pactive_core.model.slices.tasks import Task
+from pactive_core.model.events.runs import Run
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.records import Record
 from support.histories import state_of, write_rich_history
 
 

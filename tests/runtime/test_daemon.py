@@ -10,7 +10,7 @@ import pytest
 
 from pactive_core import Answer, Arrived, MaybeSent, NotReady, NotSent, Pactive
 from pactive_core.errors import WrongState
-from pactive_core.runtime.courier import Courier
+from pactive_core.runtime.dispatch.delivery import DeliveryJob
 from support.agents import lift_limits, with_recorder
 from support.daemons import (  # noqa: F401
     falls_asleep,
@@ -289,7 +289,7 @@ def test_threads_and_open_files_do_not_grow_with_the_runs(p, root, start_daemon,
 def test_nothing_of_a_finished_hand_over_stays_in_memory(p):
     def couriers():
         gc.collect()
-        return sum(type(each) is Courier for each in gc.get_objects())
+        return sum(type(each) is DeliveryJob for each in gc.get_objects())
 
     p.assistants.bind("default", command="true", confirm=True)
     before = couriers()

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pactive_core.ledger.watch import Watch
-from pactive_core.runtime.carrying import Carrying
+from pactive_core.runtime.dispatch.dispatcher import Dispatcher
 from support.ledger import PATIENCE, events, wait_for
 
 
@@ -60,7 +60,7 @@ class Rounds(list):
 
 @pytest.fixture(name="rounds")
 def rounds_fixture(monkeypatch):
-    rounds, collect = Rounds(), Carrying.collect
+    rounds, collect = Rounds(), Dispatcher.collect
 
     def counted(self):
         rounds.append(None)
@@ -77,7 +77,7 @@ def rounds_fixture(monkeypatch):
             finally:
                 rounds.asleep_since = None
 
-    monkeypatch.setattr(Carrying, "collect", counted)
+    monkeypatch.setattr(Dispatcher, "collect", counted)
     monkeypatch.setattr("pactive_core.runtime.daemon.Watch", Observed)
     return rounds
 

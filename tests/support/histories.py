@@ -3,7 +3,7 @@
 import shutil
 
 from pactive_core import Answer, Ended, NotSent, Pactive, Target
-from pactive_core.ledger.replica import Replica
+from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits
 
@@ -34,7 +34,7 @@ def append(root, data):
 
 def state_of(root):
     """The state as a new process finds it, with whatever caches there are."""
-    replica = Replica(Root(root))
+    replica = Projection(Root(root))
     replica.catch_up()
     return replica.state
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import psutil
 
-from pactive_core.model.slices.runs import Delivered, Queued, Released
+from pactive_core.model.events.runs import Delivered, Queued, Released
 from support.cli import PACTIVE
+from support.drivers.terminal import family_of
 from support.ledger import events, wait_for
-from support.terminal import family_of
 
 INSTALLED = os.environ.get("PACTIVE_TEST_HOSTS")
 KEY = "sk-made-up-0123456789abcdefghij"

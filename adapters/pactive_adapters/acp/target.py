@@ -6,10 +6,10 @@ import sys
 from msgspec.structs import replace
 
 from pactive_adapters import extras
-from pactive_adapters.acp.news import News
+from pactive_adapters.acp.protocol import News
 from pactive_adapters.headless import TranscribedTarget, Transcript
-from pactive_core.model.slices.assistants import Binding, StoredCommand
-from pactive_core.runtime.target import Handover, NotReady
+from pactive_core.model.events.assistants import Binding, StoredCommand
+from pactive_core.runtime.adapters.target import Handover, NotReady
 
 _PERMISSIONS = ("refuse", "allow")
 

@@ -9,8 +9,8 @@ import msgspec
 
 from pactive_adapters.bridge import protocol as said
 from pactive_core.errors import LedgerError, PactiveError, WrongState
-from pactive_core.model.surrogates import mended_json
-from pactive_core.runtime.pactive import Pactive
+from pactive_core.model.text.surrogates import mended_json
+from pactive_core.pactive import Pactive
 from pactive_core.runtime.session import Session
 
 _RETRY_SECONDS = 5.0

@@ -9,7 +9,7 @@ import msgspec
 from pactive_adapters.bridge.bridge import Bridge
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.watch import Watch
-from pactive_core.runtime.pactive import Pactive
+from pactive_core.pactive import Pactive
 
 LONGEST_LINE = 64 * 1024 * 1024
 

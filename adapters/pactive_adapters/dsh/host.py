@@ -15,7 +15,7 @@ from pactive_adapters.plugin_files import (
     remove_if_empty,
 )
 from pactive_core.errors import HostError, InvalidValue
-from pactive_core.runtime.host import Plan
+from pactive_core.runtime.adapters.host import Plan
 
 HOME_VARIABLE = "DSH_HOME"
 OVERLAY = "dsh/overlay.json"
@@ -77,7 +77,7 @@ class Dsh(FolderHost):
         return files
 
     def uninstall(self) -> list[str]:
-        from pactive_core.runtime.hosts import write_files
+        from pactive_core.runtime.adapters.install import write_files
 
         super().uninstall()
         manifest, bundles = _read_manifest()

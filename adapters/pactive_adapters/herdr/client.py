@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from pactive_core.errors import PactiveError
 from pactive_core.ledger.posix import started_at
-from pactive_core.model.slices.assistants import StoredCommand
-from pactive_core.model.text import checked_number
-from pactive_core.runtime import runner, stored_commands
+from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.text.limits import checked_number
+from pactive_core.runtime.process import runner, stored_command
 
 SOCKET_VARIABLE = "HERDR_SOCKET_PATH"
 _OLDEST = (0, 9, 0)
@@ -141,7 +141,7 @@ class Herdr:
         named = os.path.expanduser(os.environ.get("PACTIVE_HERDR_BIN") or "herdr")
         program = os.path.abspath(found) if (found := which(named)) else named
         folder = os.environ.get("PACTIVE_FLEET_CWD")
-        command = stored_commands.store([program], folder, None, (SOCKET_VARIABLE, "HERDR_SESSION"))
+        command = stored_command.store([program], folder, None, (SOCKET_VARIABLE, "HERDR_SESSION"))
         timeout = os.environ.get("PACTIVE_HERDR_TIMEOUT_MS") or 120_000
         return cls(command, checked_number(timeout, "PACTIVE_HERDR_TIMEOUT_MS", 1, 3_600_000))
 

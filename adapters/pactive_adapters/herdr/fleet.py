@@ -7,16 +7,16 @@ from contextlib import contextmanager, nullcontext
 from msgspec.structs import replace
 
 from pactive_adapters.herdr.client import Herdr, HerdrError
+from pactive_adapters.herdr.dry_run import DryRun
 from pactive_adapters.herdr.launch import check_start
-from pactive_adapters.herdr.rehearsal import Rehearsal
-from pactive_adapters.herdr.seat import Member, Seat, herdr_of, seat_of
-from pactive_adapters.herdr.seating import DEFAULT_HOST, Seating, Wish, has_session, runs_in
+from pactive_adapters.herdr.pane_binding import Member, Seat, herdr_of, seat_of
+from pactive_adapters.herdr.provision import DEFAULT_HOST, Seating, Wish, has_session, runs_in
 from pactive_core.errors import NotFound, PactiveError, WrongState
 from pactive_core.ledger import posix
 from pactive_core.ledger.root import Root
-from pactive_core.model.text import checked_label
-from pactive_core.model.views import AssistantView
-from pactive_core.runtime.pactive import Pactive
+from pactive_core.model.explain.views import AssistantView
+from pactive_core.model.text.limits import checked_label
+from pactive_core.pactive import Pactive
 
 _LOCK_WAIT_SECONDS = 600
 
@@ -58,7 +58,7 @@ class Fleet:
             for each in self._chosen(assistant):
                 herdr = _server_for(each, here)
                 if dry_run:
-                    rehearsal = Rehearsal(herdr, unreachable)
+                    rehearsal = DryRun(herdr, unreachable)
                     members.append(rehearsal.shown(self._seat(seating, each, rehearsal)))
                 else:
                     members.append(self._seat(seating, each, herdr))

@@ -10,8 +10,9 @@ from pactive_adapters.herdr.client import Herdr, HerdrError, Pane
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger.posix import wait_until
-from pactive_core.model.text import did_you_mean
-from pactive_core.runtime import hosts, stored_commands
+from pactive_core.model.text.limits import did_you_mean
+from pactive_core.runtime.adapters import install
+from pactive_core.runtime.process import stored_command
 
 KINDS = (
     *("agy", "amp", "claude", "cline", "codex", "copilot", "cursor", "devin", "droid", "gemini"),
@@ -25,7 +26,7 @@ _SHELL_WAIT_SECONDS = 10
 
 def check_start(host: str, args: Sequence[str]) -> None:
     """The arguments will be stored in the ledger, and typed into a shell."""
-    if host not in (known := sorted({*KINDS, *hosts.names()})):
+    if host not in (known := sorted({*KINDS, *install.names()})):
         raise InvalidValue(
             f"neither pactive nor herdr knows the host {host!r}",
             did_you_mean(host, known) or f"There are: {', '.join(known)}.",
@@ -33,7 +34,7 @@ def check_start(host: str, args: Sequence[str]) -> None:
     if re.search("[\x00-\x1f\x7f-\x9f]", "".join(args)):
         raise InvalidValue("a host's arguments cannot hold control characters")
     try:
-        stored_commands.store([host, *args], "/", None)
+        stored_command.store([host, *args], "/", None)
     except InvalidValue as error:
         raise InvalidValue(error.cause, "Put it in the host's own settings.") from None
 
@@ -50,7 +51,7 @@ class Launch(NamedTuple):
         cls, host: str, args: Sequence[str], marks: dict[str, str], program: str | None
     ) -> "Launch":
         """`marks` tell the agent whose it is, and make it an agent to pactive."""
-        ours, env = hosts.find(host), {"PACTIVE_SESSION_ID": host, **marks}
+        ours, env = install.find(host), {"PACTIVE_SESSION_ID": host, **marks}
         if ours is None:
             return cls(host, env, args, {})
         plan = ours.plan(args)

@@ -11,7 +11,7 @@ from contextlib import suppress
 import msgspec
 
 from pactive_adapters.hooks import wake_up
-from pactive_adapters.hooks.flavours import BACKGROUND_ID_KEYS
+from pactive_adapters.hooks.variants import BACKGROUND_ID_KEYS
 from pactive_core.ledger.root import Root, open_private, write_all
 
 

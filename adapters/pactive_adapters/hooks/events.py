@@ -10,14 +10,14 @@ import msgspec
 
 from pactive_adapters.hooks import timers, wake_up
 from pactive_adapters.hooks.background import Background
-from pactive_adapters.hooks.flavours import TOOL_PREFIX, Flavour
+from pactive_adapters.hooks.variants import TOOL_PREFIX, Flavour
 from pactive_core.errors import InvalidValue, PactiveError
 from pactive_core.ledger.holders import is_served
 from pactive_core.ledger.root import Root
-from pactive_core.model.surrogates import mended_json
-from pactive_core.model.text import checked_text, shell_word
-from pactive_core.runtime.foreign_session import ForeignSession
-from pactive_core.runtime.pactive import Pactive
+from pactive_core.model.text.limits import checked_text, shell_word
+from pactive_core.model.text.surrogates import mended_json
+from pactive_core.pactive import Pactive
+from pactive_core.runtime.hook_session import ForeignSession
 
 Reply = dict[str, Any] | None
 

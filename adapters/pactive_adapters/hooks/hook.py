@@ -31,7 +31,7 @@ def main() -> None:
     signal.setitimer(signal.ITIMER_REAL, _SECONDS)
     try:
         from pactive_adapters.hooks.events import reply_to
-        from pactive_adapters.hooks.flavours import FLAVOURS
+        from pactive_adapters.hooks.variants import FLAVOURS
 
         flavour, pid = FLAVOURS[sys.argv[1]], int(sys.argv[2])
         _end_with(reply_to(flavour, pid, sys.stdin.buffer.read(), _if_cut_off))

@@ -12,15 +12,15 @@ import msgspec
 
 from pactive_adapters.hooks import wake_up
 from pactive_adapters.hooks.background import Background, unfinished
-from pactive_adapters.hooks.flavours import FLAVOURS, Flavour
-from pactive_adapters.hooks.signs import Signs
+from pactive_adapters.hooks.presence import Signs
+from pactive_adapters.hooks.variants import FLAVOURS, Flavour
 from pactive_core.errors import PactiveError
 from pactive_core.ledger import holders
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.watch import Watch
 from pactive_core.model.idle import Presence
-from pactive_core.runtime.foreign_session import ForeignSession
-from pactive_core.runtime.pactive import Pactive
+from pactive_core.pactive import Pactive
+from pactive_core.runtime.hook_session import ForeignSession
 
 _CLOSE_LOOK_SECONDS = 0.5
 _LOOK_SECONDS = 5.0

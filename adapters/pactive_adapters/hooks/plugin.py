@@ -4,7 +4,7 @@ import shlex
 import sys
 
 from pactive_adapters import extras
-from pactive_adapters.hooks.flavours import (
+from pactive_adapters.hooks.variants import (
     BACKGROUND_ID_KEYS,
     BACKGROUND_TOOLS,
     TOOL_PREFIX,

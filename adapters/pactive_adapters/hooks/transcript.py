@@ -7,11 +7,11 @@ from msgspec.structs import asdict, replace
 
 from pactive_adapters.headless import Transcript, with_detail
 from pactive_adapters.hooks.background import unfinished
-from pactive_core.model.receipts import Answer, NotSent, Receipt
-from pactive_core.model.text import shell_word
-from pactive_core.model.turn import Stop
-from pactive_core.runtime.metering import Meter
-from pactive_core.runtime.runner import Finished
+from pactive_core.model.runs.receipts import Answer, NotSent, Receipt
+from pactive_core.model.runs.turn import Stop
+from pactive_core.model.text.limits import shell_word
+from pactive_core.runtime.adapters.metering import Meter
+from pactive_core.runtime.process.runner import Finished
 
 _STOPS: dict[str | None, Stop] = {"max_tokens": "cut-off", "refusal": "refusal"}
 

@@ -8,8 +8,8 @@ import re
 from contextlib import suppress
 
 from pactive_core.ledger.root import Root, open_private, write_all
-from pactive_core.runtime.foreign_session import ForeignSession
-from pactive_core.runtime.pactive import Pactive
+from pactive_core.pactive import Pactive
+from pactive_core.runtime.hook_session import ForeignSession
 
 _FOLDER = "prompts"
 # The host gives the model at most 10,000 UTF-16 units of a hook's text.

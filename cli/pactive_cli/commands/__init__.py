@@ -8,8 +8,8 @@ SECTIONS = {
         "edit": "tasks",
         "cancel": "tasks",
         "approve": "tasks",
-        "pause": "pausing",
-        "resume": "pausing",
+        "pause": "pause",
+        "resume": "pause",
         "when": "listing",
     },
     "Deliver them": {"tick": "tick", "run": "tick", "retry": "runs", "outbox": "outbox"},
@@ -33,9 +33,9 @@ SECTIONS = {
         ("sessions", "install", "uninstall", "bridge", "mcp"), "hosts"
     ),
     "Declare and foresee": {
-        "plan": "declared",
-        "apply": "declared",
-        "export": "declared",
+        "plan": "manifest",
+        "apply": "manifest",
+        "export": "manifest",
         "forecast": "costs",
         "usage": "costs",
     },

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from pactive_cli import output, wording
-from pactive_cli.invocation import json_option, library, only_assistant, receipt
+from pactive_cli import formatting, output
+from pactive_cli.options import json_option, library, only_assistant, receipt
 
 _only_run = click.option("--run", metavar="RUN", help="Only of this run.")
 
@@ -30,7 +30,7 @@ def artifact() -> None:
 def add(file: str, as_json: bool, **more: str | None) -> None:
     """Keep a copy of a file in the run's working folder, of at most 10 MB."""
     kept = library().artifacts.add(file, **more)
-    short = kept.sha256[: wording.HASH_CHARACTERS]
+    short = kept.sha256[: formatting.HASH_CHARACTERS]
     receipt(as_json, kept, lambda: f"Kept {kept.name} as {short}, for {kept.run_id}.")
 
 
@@ -47,7 +47,7 @@ def ls(as_json: bool, **filters: Any) -> None:
         return
     rows = [
         (
-            each.sha256[: wording.HASH_CHARACTERS],
+            each.sha256[: formatting.HASH_CHARACTERS],
             each.run_id,
             each.kind,
             each.mime,

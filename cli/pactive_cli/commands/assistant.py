@@ -9,9 +9,9 @@ import click
 from pactive_cli import output
 from pactive_cli.dates import Dates
 from pactive_cli.host_args import TakesHostArgs
-from pactive_cli.invocation import confirm_option, json_option, library, receipt
-from pactive_core.model.text import command_line, counted
-from pactive_core.model.views import AssistantView
+from pactive_cli.options import confirm_option, json_option, library, receipt
+from pactive_core.model.explain.views import AssistantView
+from pactive_core.model.text.limits import command_line, counted
 
 
 @click.group()

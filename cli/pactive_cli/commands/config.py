@@ -3,9 +3,9 @@
 import click
 
 from pactive_cli import output
-from pactive_cli.invocation import TAKES_TEXT, confirm_option, json_option, library, receipt
-from pactive_core.model.slices.assistants import ConfigValue
-from pactive_core.model.views import Setting
+from pactive_cli.options import TAKES_TEXT, confirm_option, json_option, library, receipt
+from pactive_core.model.events.assistants import ConfigValue
+from pactive_core.model.explain.views import Setting
 
 _assistant = click.option("--assistant", metavar="NAME", help="This assistant's own value.")
 

@@ -6,10 +6,10 @@ from datetime import timedelta
 import click
 
 from pactive_cli import output
-from pactive_cli.invocation import json_option, library
-from pactive_core.model.forecast import Expected, Forecast
-from pactive_core.model.spending import Spent
-from pactive_core.model.walltime import zone_named
+from pactive_cli.options import json_option, library
+from pactive_core.features.costs.rules.forecast import Expected, Forecast
+from pactive_core.features.costs.rules.usage import Spent
+from pactive_core.model.time.zones import zone_named
 
 _DAYS_DRAWN = 31
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import click
 
 from pactive_adapters.herdr.fleet import Fleet
-from pactive_adapters.herdr.seat import Member
-from pactive_adapters.herdr.seating import DEFAULT_HOST
+from pactive_adapters.herdr.pane_binding import Member
+from pactive_adapters.herdr.provision import DEFAULT_HOST
 from pactive_cli import output
 from pactive_cli.dates import Dates
 from pactive_cli.host_args import TakesHostArgs
-from pactive_cli.invocation import json_option, library, only_assistant, receipt
+from pactive_cli.options import json_option, library, only_assistant, receipt
 
 
 @click.group()

@@ -6,10 +6,10 @@ import click
 
 from pactive_cli import output
 from pactive_cli.dates import Dates
-from pactive_cli.invocation import json_option, library
+from pactive_cli.options import json_option, library
+from pactive_core.admin.findings import Health
 from pactive_core.errors import LedgerError
-from pactive_core.model.health import Health
-from pactive_core.runtime.pactive import Pactive
+from pactive_core.pactive import Pactive
 
 
 @click.command()

@@ -4,9 +4,9 @@ import click
 
 from pactive_cli import output
 from pactive_cli.dates import Dates
-from pactive_cli.invocation import json_option, library, only_assistant, receipt
-from pactive_core.model.text import counted
-from pactive_core.runtime import hosts
+from pactive_cli.options import json_option, library, only_assistant, receipt
+from pactive_core.model.text.limits import counted
+from pactive_core.runtime.adapters import install as hosts
 
 
 @click.command()

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from pactive_cli import output
-from pactive_cli.invocation import TAKES_TEXT, json_option, library, receipt, text_or_stdin
+from pactive_cli.options import TAKES_TEXT, json_option, library, receipt, text_or_stdin
 from pactive_core.errors import EventsRefused
-from pactive_core.model.text import TEXT_BYTES
+from pactive_core.model.text.limits import TEXT_BYTES
 
 
 @click.group()

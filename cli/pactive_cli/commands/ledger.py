@@ -5,11 +5,11 @@ from itertools import islice
 
 import click
 
-from pactive_cli import output, progress, wording
+from pactive_cli import formatting, output, progress
 from pactive_cli.dates import Dates
-from pactive_cli.invocation import confirm_option, json_option, library, only_assistant
+from pactive_cli.options import confirm_option, json_option, library, only_assistant
 from pactive_core.ledger.recovery import Fault
-from pactive_core.model.text import counted
+from pactive_core.model.text.limits import counted
 
 _LINES_PER_WRITE = 500
 
@@ -34,7 +34,7 @@ def log(assistant: str | None, since: str | None, follow: bool, as_json: bool) -
             if as_json:
                 output.answer_json(*batch)
             else:
-                output.answer("\n".join(wording.event_line(event, dates) for event in batch))
+                output.answer("\n".join(formatting.event_line(event, dates) for event in batch))
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -2,9 +2,9 @@
 
 import click
 
-from pactive_cli import output, wording
+from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.invocation import json_option, library, only_assistant
+from pactive_cli.options import json_option, library, only_assistant
 
 
 @click.command()
@@ -24,8 +24,8 @@ def tasks(assistant: str | None, as_json: bool) -> None:
             task.name or "-",
             task.assistant,
             task.when,
-            wording.task_timing(task, dates, in_list=True),
-            wording.preview(task.prompt),
+            formatting.task_timing(task, dates, in_list=True),
+            formatting.preview(task.prompt),
         )
         for task in found
     ]
@@ -47,7 +47,7 @@ def when(expr: str, start: str | None, count: int, tz: str | None, as_json: bool
     pactive when 'every weekday at 9:00' --tz Europe/Berlin
     pactive when '30 2 * * *' --from 2027-03-13T12:00Z --count 2
     """
-    from pactive_core.model.walltime import checked_zone, zone_named
+    from pactive_core.model.time.zones import checked_zone, zone_named
 
     pactive = library()
     instants = pactive.when(expr, start=start, count=count, tz=tz)

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from pactive_cli import output, wording
+from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.invocation import (
+from pactive_cli.options import (
     TAKES_TEXT,
     json_option,
     library,
@@ -14,7 +14,7 @@ from pactive_cli.invocation import (
     receipt,
     text_or_stdin,
 )
-from pactive_core.model.memory.keeping import TEXT_BYTES
+from pactive_core.features.memory.rules.edit import TEXT_BYTES
 
 _scope = click.option("--scope", metavar="SCOPE", help="owner, peer:NAME or room:SOURCE/ROOM.")
 
@@ -83,7 +83,7 @@ def ls(as_json: bool, **filters: Any) -> None:
             each.scope,
             each.state,
             ",".join(each.tags) or "-",
-            wording.preview(each.text),
+            formatting.preview(each.text),
         )
         for each in found
     ]

@@ -5,7 +5,7 @@ import shlex
 import click
 
 from pactive_cli import output
-from pactive_cli.invocation import confirm_option, json_option, library, receipt
+from pactive_cli.options import confirm_option, json_option, library, receipt
 
 _assistant = click.option("--assistant", metavar="NAME", help="For this assistant alone.")
 

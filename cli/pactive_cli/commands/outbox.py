@@ -5,9 +5,9 @@ from collections.abc import Callable
 import click
 import msgspec
 
-from pactive_cli import output, wording
+from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.invocation import (
+from pactive_cli.options import (
     TAKES_TEXT,
     json_option,
     library,
@@ -16,8 +16,8 @@ from pactive_cli.invocation import (
     text_or_stdin,
 )
 from pactive_core.errors import InvalidValue
-from pactive_core.model.views import RunView
-from pactive_core.runtime.runner import OUTPUT_BYTES
+from pactive_core.model.explain.views import RunView
+from pactive_core.runtime.process.runner import OUTPUT_BYTES
 
 _usage = click.option("--usage", metavar="JSON", help='Such as {"totalTokens": 900, "cost": 0.01}.')
 
@@ -42,7 +42,7 @@ def ls(assistant: str | None, as_json: bool) -> None:
     if as_json:
         output.answer_json(found)
     else:
-        wording.show_runs(found, Dates.of(pactive), "The outbox is empty.")
+        formatting.show_runs(found, Dates.of(pactive), "The outbox is empty.")
 
 
 @outbox.command()
@@ -93,6 +93,6 @@ def _close(
     except msgspec.DecodeError as error:
         raise InvalidValue(f"--usage takes a JSON object: {error}") from None
     closed = call(run, text_or_stdin(text, "answer", OUTPUT_BYTES, "replace"), usage=numbers)
-    receipt(as_json, closed, lambda: f"{closed.id} closed as {wording.run_result(closed)}.")
+    receipt(as_json, closed, lambda: f"{closed.id} closed as {formatting.run_result(closed)}.")
     if closed.steps[-1].type == "late":
         output.warn(["it had closed before, so this is kept as late evidence and changes nothing"])

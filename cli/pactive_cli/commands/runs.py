@@ -2,9 +2,9 @@
 
 import click
 
-from pactive_cli import output, wording
+from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.invocation import json_option, library, only_assistant, receipt
+from pactive_cli.options import json_option, library, only_assistant, receipt
 
 
 @click.group(invoke_without_command=True)
@@ -30,7 +30,7 @@ def runs(ctx: click.Context, /, limit: int, as_json: bool, **filters: str | None
     if as_json:
         output.answer_json(found)
     else:
-        wording.show_runs(found, Dates.of(pactive), "No runs.")
+        formatting.show_runs(found, Dates.of(pactive), "No runs.")
 
 
 @runs.command()
@@ -44,7 +44,7 @@ def show(json_came_first: bool, /, run: str, as_json: bool) -> None:
     if as_json or json_came_first:
         output.answer_json(found)
     else:
-        wording.show_run(found, Dates.of(pactive))
+        formatting.show_run(found, Dates.of(pactive))
 
 
 @click.command()
@@ -56,7 +56,7 @@ def retry(run: str, as_json: bool) -> None:
     The new run waits for the guards and the next tick, like any other.
     """
     new = library().runs.retry(run)
-    receipt(as_json, new, lambda: f"{new.id} repeats {run}, and is {wording.run_result(new)}.")
+    receipt(as_json, new, lambda: f"{new.id} repeats {run}, and is {formatting.run_result(new)}.")
 
 
 @click.command()
@@ -86,4 +86,4 @@ def why(ref: str, as_json: bool) -> None:
     )
     if found.last_run:
         output.answer("")
-        wording.show_run(found.last_run, dates)
+        formatting.show_run(found.last_run, dates)

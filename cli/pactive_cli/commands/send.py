@@ -2,8 +2,8 @@
 
 import click
 
-from pactive_cli.invocation import TAKES_TEXT, json_option, library, receipt, text_or_stdin
-from pactive_core.model.text import TEXT_BYTES
+from pactive_cli.options import TAKES_TEXT, json_option, library, receipt, text_or_stdin
+from pactive_core.model.text.limits import TEXT_BYTES
 
 
 @click.command(context_settings=TAKES_TEXT)

@@ -9,9 +9,9 @@ import click
 
 from pactive_cli import output
 from pactive_cli.commands.tick import ensure_fleet_option, keep_fleet_up, reporting_library
-from pactive_cli.invocation import confirm_option, json_option, library, receipt
-from pactive_core.runtime.pactive import Pactive
-from pactive_core.runtime.service.log import rotate_stderr
+from pactive_cli.options import confirm_option, json_option, library, receipt
+from pactive_core.features.service.log import rotate_stderr
+from pactive_core.pactive import Pactive
 
 _FLEET_SECONDS = 60
 

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from pactive_cli import output
-from pactive_cli.invocation import confirm_option, json_option, library, receipt
-from pactive_core.model.text import command_line, counted
-from pactive_core.runtime.inbox.sources import SourceView
+from pactive_cli.options import confirm_option, json_option, library, receipt
+from pactive_core.features.inbox.api.sources import SourceView
+from pactive_core.model.text.limits import command_line, counted
 
 _Command = Callable[..., None]
 _RULES = (

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from pactive_cli import output, wording
+from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.invocation import (
+from pactive_cli.options import (
     TAKES_TEXT,
     json_option,
     library,
@@ -14,8 +14,8 @@ from pactive_cli.invocation import (
     receipt,
     text_or_stdin,
 )
-from pactive_core.model.memory.keeping import TEXT_BYTES
-from pactive_core.runtime.summaries import Summary
+from pactive_core.features.memory.api.summaries import Summary
+from pactive_core.features.memory.rules.edit import TEXT_BYTES
 
 _thread = click.option(
     "--thread", metavar="THREAD", help="assistant, task:TASK, peer:NAME or room:SOURCE/ROOM."
@@ -131,7 +131,7 @@ def _list(found: list[Summary], as_json: bool) -> None:
             dates.in_list(each.at),
             each.by or "-",
             each.title or "-",
-            wording.preview(each.text),
+            formatting.preview(each.text),
         )
         for each in found
     ]

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from pactive_cli import wording
+from pactive_cli import formatting
 from pactive_cli.dates import Dates
-from pactive_cli.invocation import (
+from pactive_cli.options import (
     TAKES_TEXT,
     confirm_option,
     json_option,
@@ -15,9 +15,9 @@ from pactive_cli.invocation import (
     receipt,
     text_or_stdin,
 )
-from pactive_core.model.text import TEXT_BYTES, is_run_id
-from pactive_core.model.views import TaskView
-from pactive_core.runtime.pactive import Pactive
+from pactive_core.model.explain.views import TaskView
+from pactive_core.model.text.limits import TEXT_BYTES, is_run_id
+from pactive_core.pactive import Pactive
 
 _OPTIONS = (
     click.option("--name", metavar="KEY", help="A name that works wherever its id does."),
@@ -115,7 +115,9 @@ def cancel(ref: str, as_json: bool) -> None:
     task = pactive.tasks.cancel(ref)
     run_id = task.open_run_id
     rest = f" Its run is in flight, and will finish unless you run: pactive cancel {run_id}"
-    receipt(as_json, task, lambda: f"Cancelled {wording.task_label(task)}.{rest if run_id else ''}")
+    receipt(
+        as_json, task, lambda: f"Cancelled {formatting.task_label(task)}.{rest if run_id else ''}"
+    )
 
 
 @click.command()
@@ -138,11 +140,11 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 
 def _report(pactive: Pactive, task: TaskView, verb: str, as_json: bool) -> None:
     def text() -> str:
-        timing = wording.task_timing(task, Dates.of(pactive))
+        timing = formatting.task_timing(task, Dates.of(pactive))
         rule = "" if task.kind == "once" else f"{task.when}, next "
         if task.held:
             rule = f"{task.when}, "
         lost = f"\nIt no longer has: {', '.join(task.replaced)}" if task.replaced else ""
-        return f"{verb} {wording.task_label(task)} for {task.assistant}: {rule}{timing}{lost}"
+        return f"{verb} {formatting.task_label(task)} for {task.assistant}: {rule}{timing}{lost}"
 
     receipt(as_json, task, text)

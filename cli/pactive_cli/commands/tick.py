@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 import click
 
 from pactive_cli import output
-from pactive_cli.invocation import json_option, library, only_assistant
+from pactive_cli.options import json_option, library, only_assistant
 from pactive_core.errors import PactiveError
-from pactive_core.model.slices.event import Event
-from pactive_core.model.slices.notices import NotifyFailed
-from pactive_core.model.slices.runs import Answered, Outcome, Released, RunEvent, Unreachable
+from pactive_core.features.notices.events import NotifyFailed
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.runs import Answered, Outcome, Released, RunEvent, Unreachable
+from pactive_core.pactive import Pactive
 from pactive_core.runtime.context import actor_of_process
-from pactive_core.runtime.pactive import Pactive
 
 if TYPE_CHECKING:
-    from pactive_core.runtime.ticking import Tick
+    from pactive_core.runtime.tick import Tick
 
 ensure_fleet_option = click.option(
     "--ensure-fleet", is_flag=True, help="Also bring back the fleet's panes that have gone."
@@ -58,7 +58,7 @@ def run(task: str, as_json: bool) -> None:
     Only a pause or a limit holds it. It exits 1 unless the run went well. A recurring task keeps
     its schedule; a one-off goes now instead of later.
     """
-    from pactive_cli import wording
+    from pactive_cli import formatting
 
     pactive = library()
     _unwind_on_signals()
@@ -68,10 +68,10 @@ def run(task: str, as_json: bool) -> None:
     elif result.status == "ok":
         output.answer(result.answer or "")
     if result.status is None:
-        output.tell(f"{result.id} is {wording.run_result(result)}: {result.detail}")
+        output.tell(f"{result.id} is {formatting.run_result(result)}: {result.detail}")
     elif result.status != "ok":
         detail = f": {result.detail}" if result.detail else ""
-        output.tell(f"{result.id} closed as {wording.run_result(result)}{detail}")
+        output.tell(f"{result.id} closed as {formatting.run_result(result)}{detail}")
     sys.exit(0 if result.status in ("ok", "noop", "ended") else 1)
 
 
@@ -125,13 +125,13 @@ def _news(event: RunEvent) -> str | None:
 
 
 def _sum_up(pactive: Pactive, events: tuple[Event, ...], dry_run: bool) -> None:
-    from pactive_cli import wording
+    from pactive_cli import formatting
     from pactive_cli.dates import Dates
-    from pactive_core.model.text import counted
+    from pactive_core.model.text.limits import counted
 
     dates = Dates.of(pactive)
     if dry_run and events:
-        output.table((), [(wording.event_line(event, dates),) for event in events])
+        output.table((), [(formatting.event_line(event, dates),) for event in events])
         output.tell("This was a dry run: nothing was written or sent.")
         return
     closed = sum(isinstance(event, Outcome) for event in events)

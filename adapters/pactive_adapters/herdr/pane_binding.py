@@ -1,0 +1,105 @@
+"""An assistant's seat in the fleet, as its binding stores it."""
+
+from collections.abc import Collection
+from datetime import datetime
+from hashlib import sha256
+from typing import Literal
+
+import msgspec
+
+from pactive_adapters.herdr.client import Herdr, Pane
+from pactive_core.model.events.assistants import Binding
+from pactive_core.model.explain.views import AssistantView
+from pactive_core.model.records import View
+from pactive_core.runtime.adapters import install
+
+ADAPTER = "herdr"
+
+
+class Seat(msgspec.Struct, frozen=True, rename="camel"):
+    pane_id: str
+    """Only a hint: after a restart, herdr may give it to another pane."""
+    agent_name: str
+    host: str
+    surface: Literal["pane", "tab"]
+    tab_id: str
+    bound_at: datetime
+    socket: str | None
+    terminal_id: str
+    timeout_ms: int
+    args: tuple[str, ...] = ()
+    program: str | None = None
+    """Of a host that herdr does not know, if a person named it."""
+    resumed: bool = False
+    """herdr brought the agent back by itself, and so without the plugin and the variables."""
+    root_process: str | None = None
+    """What identifies the terminal once a live handoff has renewed its id."""
+    tab_label: str | None = None
+    """The label of the tab that it shares with others, if a person gave one."""
+
+    @classmethod
+    def of(cls, binding: Binding) -> "Seat":
+        return msgspec.convert(binding.options, cls)
+
+    @property
+    def has_plugin(self) -> bool:
+        return not self.resumed and self.host in install.names()
+
+    def binding(self, herdr: Herdr) -> Binding:
+        options = msgspec.json.decode(msgspec.json.encode(self))
+        pane = self.agent_name if self.has_plugin else None
+        return Binding(ADAPTER, herdr.command, options, pane=pane)
+
+    def holds(self, pane: Pane) -> bool:
+        """Whether our agent is in the pane that `locate` found."""
+        return pane.agent == self.host if pane.agent else pane.name == self.agent_name
+
+    def locate(self, herdr: Herdr) -> Pane | None:
+        """The pane that is provably ours, with its agent's fields. A pane id is no proof."""
+        named = herdr.agent(self.agent_name)
+        if named and named.agent == self.host:  # After a restart, only these two together show it.
+            return named
+        pane = self.terminal_among(herdr.panes().values(), herdr)
+        if pane is None:
+            return None
+        agent = herdr.agent(pane.pane_id) if pane.agent else named
+        return agent if agent and agent.terminal_id == pane.terminal_id else pane
+
+    def terminal_among(self, panes: Collection[Pane], herdr: Herdr) -> Pane | None:
+        """The one with our terminal. A live handoff renews its id, and keeps the pane's id."""
+        same = (pane for pane in panes if pane.terminal_id == self.terminal_id)
+        renewed = (p for p in panes if p.pane_id == self.pane_id and self.has_terminal(p, herdr))
+        return next(same, None) or next(renewed, None)
+
+    def has_terminal(self, pane: Pane, herdr: Herdr) -> bool:
+        """Whether the pane has the terminal that was bound, under its old id or a new one."""
+        if pane.terminal_id == self.terminal_id:
+            return True
+        return bool(self.root_process) and herdr.foreground(pane).root_process == self.root_process
+
+
+class Member(View, frozen=True):
+    assistant: str
+    assistant_id: str
+    status: str
+    """What was done, or in a listing what herdr shows."""
+    binding: Seat | None = None
+    detail: str | None = None
+    last_delivery_at: datetime | None = None
+    commands: tuple[str, ...] = ()
+    """In a dry run, what would be run."""
+
+
+def seat_of(assistant: AssistantView) -> Seat | None:
+    target = assistant.target
+    return Seat.of(target) if target and target.adapter == ADAPTER else None
+
+
+def herdr_of(binding: Binding) -> Herdr:
+    assert binding.command
+    return Herdr(binding.command, Seat.of(binding).timeout_ms)
+
+
+def agent_name(assistant_id: str) -> str:
+    """herdr's names are short and ASCII, and an assistant's may be neither."""
+    return f"pactive-{sha256(assistant_id.encode()).hexdigest()[:12]}"

@@ -1,0 +1,64 @@
+"""`pause` and `resume`."""
+
+import click
+
+from pactive_cli import formatting
+from pactive_cli.dates import Dates
+from pactive_cli.options import json_option, library, receipt
+
+_task = click.argument("task", required=False)
+_assistant = click.option("--assistant", metavar="NAME", help="All of this assistant.")
+_all = click.option("--all", "everything", is_flag=True, help="The whole state root.")
+
+
+@click.command()
+@_task
+@_assistant
+@_all
+@json_option
+def pause(task: str | None, assistant: str | None, everything: bool, as_json: bool) -> None:
+    """Pause a task, an assistant, or everything.
+
+    Nothing there fires or is handed over. A turn in flight finishes.
+    """
+    _require_one(task, assistant, everything)
+    pactive = library()
+    if task is not None:
+        paused = pactive.tasks.pause(task)
+        receipt(as_json, paused, lambda: f"Paused {formatting.task_label(paused)}.")
+    elif assistant is not None:
+        owner = pactive.assistants.pause(assistant)
+        receipt(as_json, owner, lambda: f"Paused {owner.name}.")
+    else:
+        pactive.pause()
+        receipt(as_json, {"paused": True}, lambda: "Paused everything.")
+
+
+@click.command()
+@_task
+@_assistant
+@_all
+@json_option
+def resume(task: str | None, assistant: str | None, everything: bool, as_json: bool) -> None:
+    """Lift a pause, and forget any back-off.
+
+    Recurring tasks go on from their next occurrence. One-offs and waiting runs go out late.
+    """
+    _require_one(task, assistant, everything)
+    pactive = library()
+    if task is not None:
+        resumed = pactive.tasks.resume(task)
+        timing = formatting.task_timing(resumed, Dates.of(pactive))
+        receipt(as_json, resumed, lambda: f"Resumed {formatting.task_label(resumed)}: {timing}")
+    elif assistant is not None:
+        owner = pactive.assistants.resume(assistant)
+        receipt(as_json, owner, lambda: f"Resumed {owner.name}.")
+    else:
+        pactive.resume()
+        text = "Resumed. Tasks and assistants that were paused one by one stay paused."
+        receipt(as_json, {"paused": False}, lambda: text)
+
+
+def _require_one(task: str | None, assistant: str | None, everything: bool) -> None:
+    if (task is not None) + (assistant is not None) + everything != 1:
+        raise click.UsageError("Give exactly one of TASK, --assistant NAME and --all.")

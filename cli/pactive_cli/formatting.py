@@ -1,0 +1,112 @@
+"""Tasks, runs and events in a few words."""
+
+from datetime import datetime
+
+import msgspec
+
+from pactive_cli import output
+from pactive_cli.dates import Dates
+from pactive_core.model.events.base import Event
+from pactive_core.model.explain.views import RunView, TaskView
+
+PREVIEW_CHARACTERS = 120
+HASH_CHARACTERS = 12
+_LONGEST_TYPE = len("artifactRegistered")
+_SAID_ELSEWHERE = ("type", "seq", "at", "actor", "runId", "taskId", "assistantId")
+
+
+def task_label(task: TaskView) -> str:
+    return f"{task.id} ({task.name})" if task.name else task.id
+
+
+def task_timing(task: TaskView, dates: Dates, in_list: bool = False) -> str:
+    if task.held:
+        return task.held
+    if task.next_due_at is None:
+        return f"in flight as {task.open_run_id}" if task.open_run_id else "ended"
+    return (dates.in_list if in_list else dates.show)(task.next_due_at)
+
+
+def run_result(run: RunView) -> str:
+    result = run.status or run.state
+    return f"{result} ({run.reason})" if run.reason not in (None, result) else result
+
+
+def preview(text: str | None) -> str:
+    text = text or ""
+    return text if len(text) <= PREVIEW_CHARACTERS else f"{text[: PREVIEW_CHARACTERS - 1]}…"
+
+
+def event_fields(event: Event, dates: Dates) -> str:
+    def word(value: object) -> str:
+        if isinstance(value, datetime):
+            return dates.beside(value, event.at)
+        if isinstance(value, str) and value.replace("-", "").isalnum():
+            return value
+        return output.as_json(value)
+
+    fields = msgspec.to_builtins(event, builtin_types=(datetime,))
+    return " ".join(
+        f"{key}={preview(word(value))}"
+        for key, value in fields.items()
+        if key not in _SAID_ELSEWHERE and value is not None
+    )
+
+
+def event_line(event: Event, dates: Dates) -> str:
+    ids = (getattr(event, name, None) for name in ("assistant_id", "task_id", "run_id"))
+    words = " ".join(filter(None, (*ids, event_fields(event, dates))))
+    return f"{dates.exact(event.at)}  {event.type:<{_LONGEST_TYPE}} {words}".rstrip()
+
+
+def show_runs(runs: list[RunView], dates: Dates, empty: str) -> None:
+    rows = [
+        (
+            run.id,
+            run.assistant,
+            run.task_id or run.source,
+            dates.in_list(run.due_at),
+            run_result(run),
+            _with_artifacts(run),
+        )
+        for run in runs
+    ]
+    output.table(("RUN", "ASSISTANT", "TASK", "DUE", "RESULT", "ANSWER"), rows, empty, "TASK")
+
+
+def _with_artifacts(run: RunView) -> str:
+    names = ", ".join(artifact.name for artifact in run.artifacts)
+    said = preview(run.answer or run.detail)
+    return f"[{preview(names)}] {said}" if names else said
+
+
+def show_run(run: RunView, dates: Dates) -> None:
+    usage = run.usage
+    cost = f", cost {usage.cost:g}" if usage and usage.cost is not None else ""
+    cost += " (estimated)" if usage and usage.cost_estimated else ""
+    steps = (
+        f"{dates.beside(step.at, run.due_at)}  {step.type:<11} {event_fields(step, dates)}".rstrip()
+        for step in run.steps
+    )
+    artifacts = (
+        f"{a.sha256[:HASH_CHARACTERS]}  {a.name} ({a.kind}, {a.mime}, {a.size} bytes)"
+        for a in run.artifacts
+    )
+    output.fields(
+        [
+            ("run", run.id),
+            ("assistant", run.assistant),
+            ("task", run.task_id),
+            ("room", run.room and f"{run.room.source}/{run.room.name}"),
+            ("retry of", run.retry_of),
+            ("due", dates.show(run.due_at)),
+            ("missed", run.missed or None),
+            ("tick before", run.previous_tick_at and dates.show(run.previous_tick_at)),
+            ("result", run_result(run)),
+            ("detail", run.detail),
+            ("usage", usage and f"{usage.total_tokens} tokens{cost}"),
+            ("steps", "\n".join(steps)),
+            ("artifacts", "\n".join(artifacts)),
+            ("answer", run.answer),
+        ]
+    )

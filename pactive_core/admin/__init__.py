@@ -1,0 +1,1 @@
+"""Status, doctor, the log and repair, which need to see every feature."""

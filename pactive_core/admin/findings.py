@@ -1,0 +1,247 @@
+"""The two verdicts of `status`: does the machinery work, and will the user get what they asked?"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from datetime import datetime
+from functools import partial
+from typing import Literal, TypeVar
+
+from pactive_core.features.inbox.rules.intake import CHATTERS_SHARE, firm_load_of
+from pactive_core.features.notices.events import owner_of
+from pactive_core.features.notices.rules.expectations import expectation_of
+from pactive_core.features.notices.rules.notices import label, task_label
+from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.explain import warnings as cautions
+from pactive_core.model.explain.last_ticks import Stamps
+from pactive_core.model.explain.why import in_words
+from pactive_core.model.records import View
+from pactive_core.model.runs.destination import (
+    NO_TARGET,
+    busy_slots,
+    destination_for,
+    destination_of,
+    origin_of,
+)
+from pactive_core.model.runs.guards import GuardInput, WaitReason, lasting_wait_reason
+from pactive_core.model.runs.queue import AWAITING_TICK, group_key, reason_now, task_group_key
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import command_line, counted
+from pactive_core.model.time.durations import DAY
+
+T = TypeVar("T")
+Level = Literal["fail", "warn", "note", "ok"]
+_LEVELS = ("fail", "warn", "note", "ok")
+
+
+class Finding(View, frozen=True):
+    """A `fail` makes the infrastructure unhealthy. A `warn` means not ready for the user."""
+
+    level: Level
+    reason: str
+    detail: str
+    next_action: str | None = None
+
+
+class Health(View, frozen=True):
+    infrastructure_healthy: bool
+    user_ready: bool
+    reasons: tuple[str, ...]
+    next_action: str | None
+    last_tick_at: datetime | None
+    state_dir: str
+    findings: tuple[Finding, ...]
+    services: tuple[str, ...] = ()
+    daemon_running: bool = False
+
+    @classmethod
+    def of(cls, found: Iterable[Finding], last_tick_at: datetime | None, root: str) -> "Health":
+        findings = sorted(dict.fromkeys(found), key=lambda finding: _LEVELS.index(finding.level))
+        faults = [finding for finding in findings if finding.level in ("fail", "warn")]
+        return cls(
+            infrastructure_healthy=all(finding.level != "fail" for finding in faults),
+            user_ready=not faults,
+            reasons=tuple(dict.fromkeys(finding.reason for finding in faults)),
+            next_action=next((each.next_action for each in faults if each.next_action), None),
+            last_tick_at=last_tick_at,
+            state_dir=root,
+            findings=tuple(findings),
+        )
+
+
+def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Iterator[Finding]:
+    owners = {(task.assistant_id, task.spec.origin) for task in state.tasks.values()}
+    owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
+    owners |= {(s.spec.assistant_id, None) for s in state.sources.values() if s.spec.assistant_id}
+    places = [destination_for(state, *each) for each in owners if each[0] in state.assistants]
+    if not owners:
+        example = command_line("schedule", "Check the build", "--when", "10m")
+        yield Finding("warn", "no-tasks", "nothing is scheduled", example)
+    to_serve = places if owners or state.sessions else [NO_TARGET]
+    silences = (cautions.tick_silence(place, now, stamps) for place in to_serve)
+    if silence := next(filter(None, silences), None):
+        reason = "tick-stopped" if stamps.tick else "never-ticked"
+        yield Finding("fail" if owners else "warn", reason, silence, start_cron)
+    elif stamps.either and state.clock and stamps.either > state.clock:
+        yield from _overdue(state, now)  # Until a round has run since, work may only just be free.
+    yield from _holds(state, now)
+    yield from _supervised(state, now)
+    yield from _notices(state)
+    yield from _sources(state)
+    for assistant in state.assistants.values():
+        for caution in cautions.about_budget(state, assistant):
+            yield Finding("warn", "budget-not-enforced", caution)
+    yield from _failures(state, now)
+
+
+def _failures(state: State, now: datetime) -> Iterator[Finding]:
+    """Name each failing task until it succeeds. What has no live task is named for a day."""
+
+    def failing(which: str, ref: str) -> Finding:
+        detail = f"the last run of {which} failed, or its end is not known"
+        return Finding("warn", "failing", detail, command_line("why", ref))
+
+    named = set()
+    for task in state.tasks.values():
+        if task.is_failing:
+            named.add(task.assistant_id)
+            yield failing(label(state, task.assistant_id, task), task.id)
+    for task_id, ended in state.ended_failing.items():
+        if ended.assistant_id in state.assistants and now - ended.at < DAY:
+            named.add(ended.assistant_id)
+            yield failing(task_label(state, ended.assistant_id, task_id, ended.name), ended.run_id)
+    for assistant in state.assistants.values():
+        if assistant.id not in named and assistant.failed_at and now - assistant.failed_at < DAY:
+            yield failing(assistant.name, assistant.name)
+
+
+def _supervised(state: State, now: datetime) -> Iterator[Finding]:
+    for task in state.tasks.values():
+        if (expected := expectation_of(state, task, now)) and expected.overdue_at <= now:
+            detail = (
+                f"{label(state, task.assistant_id, task)} has had no success in the time expected"
+            )
+            yield Finding("warn", "no-success", detail, command_line("why", task.id))
+
+
+def _notices(state: State) -> Iterator[Finding]:
+    def failing(assistant_id: str, detail: str) -> Finding:
+        owner = owner_of(state, assistant_id)
+        whose = ("--assistant", state.name_of(owner)) if owner else ()
+        return Finding("fail", "notify-failing", detail, command_line("notify", "test", *whose))
+
+    stuck = (notice.raised.assistant_id for notice in state.notices.values() if notice.failures)
+    for owner, number in Counter(owner_of(state, each) for each in stuck).items():
+        detail = f"the notify command fails, so {counted(number, 'notice')} did not go out"
+        yield failing(owner, detail)
+    for assistant_id, last in state.given_up.items():
+        fate = "may not have arrived, or not everywhere" if last.maybe_sent else "was given up"
+        notice = f"notice {last.notice_id} of {state.name_of(assistant_id)}"
+        yield failing(assistant_id, f"{notice} {fate}, and none has gone through since")
+
+
+def _sources(state: State) -> Iterator[Finding]:
+    listing = command_line("source", "ls")
+    for source in state.sources.values():
+        name, assistant = source.name, state.assistants.get(source.spec.assistant_id or "")
+        if assistant is None or source.spec.paused:
+            detail = (
+                f"the source {name} is {'paused' if assistant else 'unbound'}, and refuses events"
+            )
+            yield Finding("note", "source-closed", detail, listing)
+        elif not assistant.enabled:
+            detail = f"{assistant.name} is disabled, so what comes from {name} waits"
+            enable = command_line("assistant", "enable", assistant.name, "--confirm")
+            yield Finding("warn", "assistant-disabled", detail, enable)
+        if firm_load_of(state, source).events >= source.spec.max_waiting * CHATTERS_SHARE:
+            detail = f"the source {name} is full or nearly so, and then refuses events"
+            yield Finding("warn", "source-full", detail, listing)
+        if displaced := source.counts.get("displaced"):
+            detail = f"{counted(displaced, 'old note')} of {name} had to make room for newer events"
+            yield Finding("note", "notes-displaced", detail, command_line("source", "show", name))
+        if source.decider_fault is not None:
+            detail = f"the decider of {name} fails, so only mentions wake"
+            yield Finding("warn", "decider-down", detail, listing)
+        if any(reply.failures for reply in source.replies.values()):
+            yield Finding("fail", "reply-failing", f"the reply command of {name} fails", listing)
+        elif source.spec.reply and source.reply_fault is not None:
+            detail = f"the last reply of {name} was given up, or may not have been posted"
+            yield Finding("fail", "reply-failing", detail, command_line("source", "show", name))
+
+
+def _overdue(state: State, now: datetime) -> Iterator[Finding]:
+    """Something ticks, but passes this work by."""
+    then, busy = now - cautions.TICK_OVERDUE, busy_slots(state)
+    late = {
+        task.assistant_id
+        for task in state.tasks.values()
+        if task.next_due_at and task.next_due_at < then and state.can_fire(task)
+    } | {
+        run.assistant_id
+        for run in state.runs.values()
+        if run.due_at < then and reason_now(state, run, then, busy) is AWAITING_TICK
+    }
+    for assistant in state.assistants.values():
+        if assistant.id in late and not (assistant.claims and assistant.claims[-1] > then):
+            detail = f"{assistant.name} has overdue work that the ticks pass by (tick --assistant?)"
+            yield Finding("fail", "overdue", detail, command_line("tick"))
+
+
+def _holds(state: State, now: datetime) -> Iterator[Finding]:
+    """One finding for each assistant and reason that time alone will not lift."""
+    first: dict[tuple[str, str], tuple[WaitReason, Assistant, Task | None]] = {}
+    numbers: Counter[tuple[str, str]] = Counter()
+    for hold, assistant_id, task, number in _each_hold(state, now):
+        key = assistant_id, "task-paused" if task and task.paused else hold.reason
+        first.setdefault(key, (hold, state.assistants[assistant_id], task))
+        numbers[key] += number
+    if state.paused:
+        yield Finding("warn", "paused", "everything is paused", command_line("resume", "--all"))
+    for key, (hold, assistant, task) in first.items():
+        detail, action = in_words(state, hold, assistant, task)
+        if key[1] == "task-paused":
+            detail = f"{assistant.name} has {counted(numbers[key], 'paused task')}"
+            yield Finding("note", "task-paused", detail, action)
+        elif not (hold.reason == "paused" and state.paused):
+            level: Level = "fail" if hold.reason == "unreachable" else "warn"
+            whose = "" if assistant.name in detail.split() else f" of {assistant.name}"
+            detail = (
+                f"{detail}; this holds {counted(numbers[key], 'task' if task else 'run')}{whose}"
+            )
+            yield Finding(level, hold.reason, detail, action)
+
+
+def _each_hold(state: State, now: datetime) -> Iterator[tuple[WaitReason, str, Task | None, int]]:
+    """With each, how many tasks or runs it holds. One is asked for all that are like it."""
+    asks = [
+        (GuardInput.for_task(state, task, now), destination_of(state, task), number)
+        for task, number in _one_of_each(state.tasks.values(), task_group_key)
+    ]
+    taskless = (run for run in state.runs.values() if run.trigger.prompt or run.trigger.heard)
+    asks += (
+        (GuardInput.for_run(state, run, now), destination_of(state, run), number)
+        for run, number in _one_of_each(taskless, partial(group_key, state))
+        if run.assistant_id in state.assistants
+    )
+    for ask, place, number in asks:
+        hold = (
+            WaitReason("proposed")
+            if ask.task and ask.task.spec.proposed
+            else lasting_wait_reason(ask)
+        )
+        if hold:
+            yield hold, ask.assistant.id, ask.task, number
+        if isinstance(place, WaitReason) and not (ask.task and ask.task.paused):
+            yield place, ask.assistant.id, ask.task, number
+    busy = busy_slots(state)
+    for run in state.runs.values():
+        if "unreachable" in run.noted and reason_now(state, run, now, busy).reason == "unreachable":
+            yield WaitReason("unreachable"), run.assistant_id, state.task_of(run), 1
+
+
+def _one_of_each(items: Iterable[T], key: Callable[[T], Hashable]) -> Iterator[tuple[T, int]]:
+    """The first of those with the same key, and their number."""
+    groups: defaultdict[Hashable, list[T]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return ((group[0], len(group)) for group in groups.values())

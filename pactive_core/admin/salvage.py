@@ -1,0 +1,220 @@
+"""Rebuilds a valid history from what is left of a damaged one."""
+
+from collections.abc import Container
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from pactive_core.features.inbox.events import Appended, ReplyOwed, Source, SourceSet, SourceSpec
+from pactive_core.features.inbox.rules import replies, sources
+from pactive_core.features.notices.rules import notices
+from pactive_core.model.assistants import assignee
+from pactive_core.model.change import Change
+from pactive_core.model.clock import follow_clock
+from pactive_core.model.events.assistants import AssistantAdded, AssistantRenamed
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.provenance import Heard, Room
+from pactive_core.model.events.root import Paused
+from pactive_core.model.events.runs import Claimed, Outcome, Run, Triggered
+from pactive_core.model.lookup import DEFAULT_ASSISTANT
+from pactive_core.model.runs import outcome
+from pactive_core.model.runs import trigger as firing
+from pactive_core.model.runs.occurrences import due_by
+from pactive_core.model.time.durations import DAY
+from pactive_core.model.validate import fold_checked
+
+_DETAIL = "the ledger was repaired, and no longer shows whether this was sent"
+_LOST_TEXT = "[its text was on a damaged line]"
+
+
+class Salvage:
+    """Give it each event that can still be read, in order, and then `close_all`."""
+
+    def __init__(self, change: Change) -> None:
+        self._change = change
+        self._ever_added: set[str] = set()
+        self._ever_triggered: set[str] = set()
+        self._ever_set: set[str] = set()
+        self._last_fed: dict[str, str] = {}
+        """By source: its assistant, also after it was unbound."""
+        self._last_claim_at: datetime | None = None
+        self._last_seq = 0
+        self._gap_after = 0
+        """The `seq` in the new history after which the last line went missing."""
+        self._maybe_passed_on: set[str] = set()
+
+    def keep(self, event: Event) -> str | None:
+        """Add the event to the new history, or say why it cannot be kept."""
+        change = self._change
+        if event.seq > self._last_seq + 1:
+            self.note_gap()
+        self._last_seq = event.seq
+        if isinstance(event, Triggered) and event.run_id in self._ever_triggered:
+            return f"{event.run_id} was triggered before"
+        if isinstance(event, Claimed):
+            self._last_claim_at = event.at
+        now, change.now = change.now, event.at
+        self._fill_gap_in_assistants(event)
+        self._fill_gap_in_sources(event)
+        if isinstance(event, Triggered | Claimed) and event.run_id not in self._ever_triggered:
+            self._fill_gap_in_runs(event)
+        event = self._fill_gap_in_events(event)
+        change.now = now
+        event = replace(event, seq=change.state.seq + 1)
+        if fault := fold_checked(change.state, event):
+            if isinstance(event, Claimed):
+                self.note_gap()
+            return fault
+        change.folded(event)
+        return None
+
+    def note_gap(self) -> None:
+        """A hand-over may be missing after what has been kept so far."""
+        self._gap_after = self._change.state.seq
+
+    def sent_by(self, marked_at: datetime | None) -> datetime:
+        """The time by which anything was last sent.
+
+        Without a mark, the last claim may be on any lost line. A mark from a clock that ran
+        ahead counts for no more than a day.
+        """
+        now = self._change.now
+        return (
+            min(max(marked_at, self._last_claim_at or marked_at), now + DAY) if marked_at else now
+        )
+
+    def close_all(self, sent_by: datetime, sent_early: Container[str]) -> list[str]:
+        """Pause everything, and close what may have been sent. Returns the ids of those runs."""
+        change, state = self._change, self._change.state
+        follow_clock(change)
+        if not state.paused:
+            change.record(Paused)
+        for notice in list(state.notices.values()):
+            notices.end_attempt(change, notice.raised, _DETAIL, maybe_sent=True)
+        for source in state.sources.values():
+            self._give_runs_to_the_undecided(source, sent_by)
+        closed = [
+            self._close(run)
+            for run in list(state.runs.values())
+            if run.id in state.runs  # A message takes its follow-up's run with it.
+            and (run.phase != "waiting" or run.due_at <= sent_by)
+        ]
+        for task in list(state.tasks.values()):
+            early = task.id in sent_early and not task.spec.recurs and task.next_due_at
+            if not task.run_id and (run := firing.fire(change, task, early or sent_by)):
+                closed.append(self._close(run))
+        for source in state.sources.values():
+            for reply in list(source.replies.values()):
+                replies.end_reply(change, reply.owed, "unknown", _DETAIL)
+        return closed
+
+    def notes_that_may_have_ridden(self, sent_by: datetime) -> tuple[str, ...]:
+        """After `close_all`, which leaves notes of its own for the answers that it passes on."""
+        return tuple(
+            note.note_id
+            for waiting in self._change.state.notes.values()
+            for note in waiting.values()
+            if (note.seq <= self._gap_after and note.at <= sent_by)
+            or note.answer_of in self._maybe_passed_on
+        )
+
+    def _give_runs_to_the_undecided(self, source: Source, sent_by: datetime) -> None:
+        """Each may have woken a turn. As a run, it can be closed, seen and retried."""
+        change, fed = self._change, self._last_fed.get(source.id, "")
+        for received in [each for each in source.undecided.values() if each.at <= sent_by]:
+            assistant = change.state.assistants.get(fed) or assignee(change, DEFAULT_ASSISTANT)
+            run_id = change.new_id("r")
+            trigger = _trigger(received, run_id, assistant.id, received.room, received.heard)
+            self.keep(replace(trigger, at=change.now))
+
+    def _fill_gap_in_assistants(self, event: Event) -> None:
+        """Stand in for a lost line on which much else depends."""
+        change, state = self._change, self._change.state
+        about = event.source if isinstance(event, SourceSet) else event
+        assistant_id = getattr(about, "assistant_id", None)
+        if assistant_id and assistant_id not in self._ever_added:
+            self._ever_added.add(assistant_id)
+            name = assistant_id.partition("#")[0]
+            if not isinstance(event, AssistantAdded):
+                name = name if name not in state.assistant_ids else assistant_id.replace("#", "-")
+                change.record(AssistantAdded, assistant_id=assistant_id, name=name)
+        if (
+            isinstance(event, AssistantAdded | AssistantRenamed)
+            and event.name in state.assistant_ids
+        ):
+            holder = state.assistant_ids[event.name]
+            if holder != event.assistant_id:
+                name = holder.replace("#", "-")
+                change.record(AssistantRenamed, assistant_id=holder, name=name)
+
+    def _fill_gap_in_sources(self, event: Event) -> None:
+        """A stand-in is unbound, so it takes no new event, but it knows those that it took."""
+        change, room = self._change, getattr(event, "room", None)
+        source_id = room.source_id if isinstance(room, Room) else getattr(event, "source_id", None)
+        if isinstance(event, SourceSet) and event.source.assistant_id:
+            self._last_fed[event.source_id] = event.source.assistant_id
+        if source_id is None or source_id in self._ever_set:
+            return
+        self._ever_set.add(source_id)
+        name = source_id.partition("#")[0]
+        for holder in [each for each in change.state.sources.values() if each.name == name]:
+            sources.remove(change, holder)
+        if not isinstance(event, SourceSet):
+            change.record(SourceSet, source_id=source_id, source=SourceSpec())
+
+    def _fill_gap_in_events(self, event: Event) -> Event:
+        """Keep the id of an outside event whose run has lost its trigger, or it is taken again."""
+        if isinstance(event, Appended) and event.run_id not in self._ever_triggered:
+            self._ever_triggered.add(event.run_id)
+            return _trigger(event, event.run_id, event.assistant_id, event.room, event.heard)
+        if isinstance(event, ReplyOwed) and event.event_id:
+            room = Room(event.source_id, event.room)
+            heard = Heard(event.event_id, _LOST_TEXT, event.sender)
+            if event.answer_of not in self._ever_triggered:
+                self.keep(_trigger(event, event.answer_of, event.assistant_id, room, heard))
+        return event
+
+    def _fill_gap_in_runs(self, first: Triggered | Claimed) -> None:
+        """Stand in for the last run's outcome, and for this run's trigger.
+
+        Without its trigger, a task that was run ahead of its time would be due once more.
+        """
+        change, state = self._change, self._change.state
+        task = state.tasks.get(first.task_id or "")
+        if task or isinstance(first, Triggered):
+            self._ever_triggered.add(first.run_id)
+        if task and task.run_id:
+            self._close(state.runs[task.run_id])
+        if task and isinstance(first, Claimed):
+            due = due_by(task, first.at)
+            unmoved = task.next_due_at if task.spec.recurs else None
+            change.step(
+                first,
+                Triggered,
+                source="task",
+                due_at=due.latest if due else first.at,
+                next_due_at=due.next if due else unmoved,
+            )
+
+    def _close(self, run: Run) -> str:
+        if run.answer and run.answer.seq <= self._gap_after:
+            self._maybe_passed_on.add(run.id)
+        if run.phase == "waiting":
+            outcome.pass_on(self._change, run, "unknown", "repair")
+            self._change.step(run, Outcome, status="unknown", reason="repair", detail=_DETAIL)
+        else:
+            outcome.give_up(self._change, run, "repair", _DETAIL)
+        return run.id
+
+
+def _trigger(like: Event, run_id: str, assistant_id: str, room: Room, heard: Heard) -> Triggered:
+    return Triggered(
+        like.seq,
+        like.at,
+        run_id=run_id,
+        assistant_id=assistant_id,
+        source="inbox",
+        due_at=like.at,
+        room=room,
+        heard=(heard,),
+    )

@@ -1,0 +1,215 @@
+"""`Pactive.artifacts`: files that runs made, kept by their content."""
+
+import builtins
+import codecs
+import hashlib
+import mimetypes
+import os
+import stat
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+
+from msgspec.structs import asdict
+
+from pactive_core.errors import InvalidValue, LimitExceeded, NotFound, WrongState
+from pactive_core.features.artifacts.events import ArtifactRegistered
+from pactive_core.ledger import files, posix
+from pactive_core.ledger.store import random_text
+from pactive_core.model.access import permissions
+from pactive_core.model.change import Change
+from pactive_core.model.events.runs import Artifact, Run
+from pactive_core.model.records import View
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import (
+    checked_label,
+    checked_name,
+    checked_number,
+    checked_text,
+    name_key,
+)
+from pactive_core.runtime import history as past
+from pactive_core.runtime.api.arguments import AssistantRef, RunRef, checks_arguments, id_of
+from pactive_core.runtime.context import Context
+
+LARGEST_BYTES = 10 * 1024 * 1024
+MOST_IN_A_RUN = 100
+_LEAST_OF_A_HASH = 6
+_KINDS = {"image": "image", "audio": "audio", "video": "video", "text": "document"}
+
+
+class ArtifactView(View, frozen=True, kw_only=True):
+    sha256: str
+    name: str
+    size: int
+    kind: str
+    mime: str
+    path: str
+    """Of the copy that is kept."""
+    run_id: str
+    assistant_id: str
+    assistant: str
+    at: datetime
+
+
+@checks_arguments
+class Artifacts:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._store = context.store
+
+    def add(
+        self,
+        file: str | os.PathLike[str],
+        *,
+        run: RunRef | None = None,
+        kind: str | None = None,
+        mime: str | None = None,
+    ) -> ArtifactView:
+        """Keep a copy of a file for a run in flight, which is the caller's own unless given."""
+        with self._store.read() as (state, _):
+            found = self._in_flight(state, id_of(run))
+            folder, run_id = _folder_of(state, found), found.id
+            env_file = found.target and found.target.command and found.target.command.env_file
+        name, content = _read_inside(
+            folder, os.fspath(file), env_file or None, self._store.root.path
+        )
+        mime = checked_label(mime, "MIME type") if mime else mimetypes.guess_type(name)[0]
+        mime = mime or "application/octet-stream"
+        kind = checked_name(kind) if kind else _KINDS.get(mime.partition("/")[0], "file")
+        mask = self._store.secrets.mask()
+        mask.refuse_secret(f"{name} {kind} {mime}", "file's name, kind or MIME type")
+        if found_in_it := mask.find(_text_in(content)):
+            raise InvalidValue(
+                f"{name} holds a secret ({found_in_it[0].secret.name}), which would be stored",
+                "Register a copy without it.",
+            )
+        artifact = Artifact(name, hashlib.sha256(content).hexdigest(), len(content), kind, mime)
+
+        def decide(change: Change) -> ArtifactView:
+            found = self._in_flight(change.state, run_id)
+            if artifact in found.artifacts:
+                ever = self._ever(change.state, run_id)
+                return next(e for e in ever if (e.sha256, e.name) == (artifact.sha256, name))
+            if len(found.artifacts) >= MOST_IN_A_RUN:
+                raise LimitExceeded(f"a run has at most {MOST_IN_A_RUN} artifacts")
+            self._keep(artifact.sha256, content)
+            return self._view(
+                change.state, change.step(found, ArtifactRegistered, artifact=artifact)
+            )
+
+        return self._context.change(decide)
+
+    def folder(self, run: RunRef | None = None) -> str:
+        """The run's working folder, inside which its artifacts must be."""
+        with self._store.read() as (state, _):
+            return _folder_of(state, self._in_flight(state, id_of(run)))
+
+    def list(
+        self,
+        *,
+        run: RunRef | None = None,
+        assistant: AssistantRef | None = None,
+        limit: int | None = 20,
+    ) -> builtins.list[ArtifactView]:
+        """Newest first."""
+        limit = None if limit is None else checked_number(limit, "--limit", 0, 10**9)
+        with self._store.read() as (state, _):
+            permissions.require_unconfined(self._context.actor_in(state), "list artifacts")
+            reach = self._context.reach(state)
+            wanted = past.assistant_id(state, self._store.history, id_of(assistant), reach)
+            found = (
+                each
+                for each in self._ever(state, id_of(run))
+                if wanted in (None, each.assistant_id)
+            )
+            return list(islice(found, limit))
+
+    def path(self, artifact: str, *, run: RunRef | None = None) -> str:
+        """Where the copy is, of the newest artifact with that name or that start of a hash."""
+        key = name_key(artifact)
+        with self._store.read() as (state, _):
+            permissions.require_unconfined(self._context.actor_in(state), "read artifacts")
+            for each in self._ever(state, id_of(run)):
+                is_its_hash = len(key) >= _LEAST_OF_A_HASH and each.sha256.startswith(key.lower())
+                if not (is_its_hash or key in (each.name, os.path.basename(each.name))):
+                    continue
+                if not os.path.isfile(each.path):
+                    raise NotFound(f"{each.path} is missing", "Was the ledger copied without it?")
+                return each.path
+        raise NotFound(f"there is no artifact {artifact!r}", "`pactive artifact ls` lists them.")
+
+    def _in_flight(self, state: State, ref: str | None) -> Run:
+        actor = self._context.actor_in(state)
+        run = state.runs.get(name_key(ref or actor.run_id or ""))
+        if run is None or run.claim is None:
+            raise WrongState(
+                f"{ref} is not a run in flight" if ref else "this is not the turn of a run",
+                "A file is registered during a turn that pactive started, or with --run RUN.",
+            )
+        permissions.require_own(state, actor, run.assistant_id)
+        permissions.require_sight(actor, run.trigger.room)
+        return run
+
+    def _ever(self, state: State, run: str | None) -> Iterator[ArtifactView]:
+        history, reach = self._store.history, self._context.reach(state)
+        steps = past.run(history, run, reach)[1][::-1] if run else None
+        return (
+            self._view(state, event)
+            for event in (history.mentioning("artifactRegistered") if steps is None else steps)
+            if isinstance(event, ArtifactRegistered) and (run or reach.reads(event.assistant_id))
+        )
+
+    def _keep(self, sha256: str, content: bytes) -> None:
+        """It gets its name only once it is whole, so a file of that name can be trusted."""
+        root, draft = self._store.root, f"artifacts/{random_text(10)}.new"
+        with self._store.writing():
+            files.keep(root, draft, content)
+            os.replace(root.file(draft), root.file("artifacts", sha256))
+            posix.sync_folder(root.file("artifacts"))
+
+    def _view(self, state: State, event: ArtifactRegistered) -> ArtifactView:
+        return ArtifactView(
+            path=self._store.root.file("artifacts", os.path.basename(event.artifact.sha256)),
+            run_id=event.run_id,
+            assistant_id=event.assistant_id,
+            assistant=state.name_of(event.assistant_id),
+            at=event.at,
+            **asdict(event.artifact),
+        )
+
+
+def _folder_of(state: State, run: Run) -> str:
+    """A run in the outbox, or at a target with no command, works where its carrier does."""
+    assert run.claim
+    if session := state.sessions.get(run.claim.session_id or ""):
+        return session.folder
+    command = run.target.command if run.target and run.claim.destination == "target" else None
+    return os.path.realpath(command.cwd if command else ".")
+
+
+def _text_in(content: bytes) -> str:
+    """The file as text, also if it is binary, since a database or an archive may hold text."""
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if is_wide else "utf-8", errors="replace")
+
+
+def _read_inside(folder: str, file: str, env_file: str | None, root: str) -> tuple[str, bytes]:
+    """The file's name under the folder, and its content."""
+    path = os.path.realpath(os.path.expanduser(checked_text(file.replace("\0", "?"), "path")))
+    if os.path.commonpath([folder, path]) != folder:
+        raise InvalidValue(f"{path} is outside the run's working folder, {folder}")
+    if os.path.commonpath([root, path]) == root or (
+        env_file and path == os.path.realpath(env_file)
+    ):
+        raise InvalidValue(f"{path} is pactive's own state or the target's env file")
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as opened:
+            if not stat.S_ISREG(os.fstat(opened.fileno()).st_mode):
+                raise InvalidValue(f"{path} is not a plain file")
+            content = opened.read(LARGEST_BYTES + 1)
+    except OSError as error:
+        raise InvalidValue(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > LARGEST_BYTES:
+        raise LimitExceeded(f"{path} is over the limit of 10 MB ({LARGEST_BYTES:,} bytes)")
+    return checked_text(os.path.relpath(path, folder), "file's name"), content

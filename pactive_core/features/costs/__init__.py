@@ -1,0 +1,1 @@
+"""Forecasts of cost, and reports of usage."""

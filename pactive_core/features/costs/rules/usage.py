@@ -1,0 +1,110 @@
+"""What runs really used, from the ledger's record of them."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pactive_core.model.events.runs import (
+    Answered,
+    Claimed,
+    Outcome,
+    Released,
+    RunEvent,
+    Usage,
+    usage_in,
+)
+from pactive_core.model.records import View
+from pactive_core.model.state import State
+
+
+class PastTurn(NamedTuple):
+    assistant_id: str
+    task_id: str | None
+    seconds: float | None
+    """None while it runs, and if its end is not known."""
+    usage: Usage | None
+
+
+class Spent(View, frozen=True, kw_only=True):
+    runs: int
+    """Hand-overs."""
+    unreported_runs: int
+    input_tokens: int
+    output_tokens: int
+    total_tokens: int
+    cost: float | None
+    cost_estimated: bool
+    """Some of the cost comes from a model's list price."""
+
+
+class TaskSpent(Spent, frozen=True, kw_only=True):
+    task_id: str | None
+    name: str | None
+
+
+class AssistantSpent(Spent, frozen=True, kw_only=True):
+    assistant_id: str
+    assistant: str
+    tasks: tuple[TaskSpent, ...]
+
+
+class Spending(Spent, frozen=True, kw_only=True):
+    since: datetime
+    assistants: tuple[AssistantSpent, ...]
+    targets_without_usage: tuple[str, ...]
+    """The assistants whose target reports none."""
+
+
+def turn_in(steps: Sequence[RunEvent]) -> PastTurn | None:
+    """None for a run that was never handed over."""
+    claim, seconds, usage = None, None, usage_in(steps)
+    for step in steps:
+        if isinstance(step, Claimed | Released):
+            claim = step if isinstance(step, Claimed) else None
+        elif claim and seconds is None and isinstance(step, Answered | Outcome):
+            known = isinstance(step, Answered) or step.status in ("failed", "ended")
+            seconds = max(0, (step.at - claim.at).total_seconds()) if known else None
+    return PastTurn(claim.assistant_id, claim.task_id, seconds, usage) if claim else None
+
+
+def spending(state: State, since: datetime, past: Iterable[PastTurn]) -> Spending:
+    turns = list(past)
+    grouped: dict[str, dict[str | None, list[PastTurn]]] = {}
+    for turn in turns:
+        grouped.setdefault(turn.assistant_id, {}).setdefault(turn.task_id, []).append(turn)
+    assistants = [
+        AssistantSpent(
+            assistant_id=assistant_id,
+            assistant=state.name_of(assistant_id),
+            tasks=tuple(
+                TaskSpent(task_id=task_id, name=_name(state, task_id), **_sum(own))
+                for task_id, own in by_task.items()
+            ),
+            **_sum([turn for own in by_task.values() for turn in own]),
+        )
+        for assistant_id, by_task in grouped.items()
+    ]
+    silent = (a.name for a in state.assistants.values() if a.target_hides_usage)
+    assistants.sort(key=lambda each: -each.total_tokens)
+    return Spending(
+        since=since, assistants=(*assistants,), targets_without_usage=(*silent,), **_sum(turns)
+    )
+
+
+def _name(state: State, task_id: str | None) -> str | None:
+    task = state.tasks.get(task_id or "")
+    return task.spec.name if task else None
+
+
+def _sum(turns: list[PastTurn]) -> dict[str, Any]:
+    usages = [turn.usage for turn in turns if turn.usage]
+    costs = [usage.cost for usage in usages if usage.cost is not None]
+    return {
+        "runs": len(turns),
+        "unreported_runs": len(turns) - len(usages),
+        "input_tokens": sum(usage.input_tokens for usage in usages),
+        "output_tokens": sum(usage.output_tokens for usage in usages),
+        "total_tokens": sum(usage.total_tokens for usage in usages),
+        "cost": round(sum(costs), 9) if costs else None,
+        "cost_estimated": any(usage.cost_estimated for usage in usages),
+    }

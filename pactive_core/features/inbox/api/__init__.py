@@ -1,0 +1,1 @@
+"""`Pactive.inbox` and `Pactive.sources`."""

@@ -1,0 +1,143 @@
+"""`Pactive.inbox`: the way in for outside events."""
+
+import os
+import select
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+
+from pactive_core.errors import EventsRefused, InvalidValue
+from pactive_core.features.inbox.events import Source
+from pactive_core.features.inbox.rules import intake
+from pactive_core.features.inbox.rules.intake import REFUSALS, Fate
+from pactive_core.features.inbox.rules.masking import masked
+from pactive_core.features.inbox.rules.parse import Arrival, Lines, arrival
+from pactive_core.features.inbox.seen_ids import taken_before
+from pactive_core.model.access import permissions
+from pactive_core.model.change import Change
+from pactive_core.model.lookup import source_named
+from pactive_core.model.records import View
+from pactive_core.model.text.limits import command_line, counted
+from pactive_core.runtime.api.arguments import SourceRef, checks_arguments, id_of
+from pactive_core.runtime.context import Context
+
+BATCH_BYTES = 1024 * 1024
+_BATCH_EVENTS = 10_000
+_FAULTS_NAMED = 5
+
+
+class Intake(View, frozen=True):
+    source: str
+    accepted: int
+    repeated: int
+    skipped: int
+    """No mention, in a room that captures only those."""
+    refused: int
+    fates: tuple[Fate, ...]
+    """Of each event or bad line, in order."""
+
+
+@checks_arguments
+class Inbox:
+    """What is accepted is on disk. If any event is refused, `EventsRefused` has the `intake`."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def put(
+        self,
+        source: SourceRef,
+        text: str,
+        *,
+        id: str | int | None = None,
+        sender: str | int | None = None,
+        room: str | int | None = None,
+        mention: bool = False,
+    ) -> Intake:
+        event = {"text": text, "id": id, "sender": sender, "room": room, "mention": mention}
+        return self.put_many(id_of(source), [event])
+
+    def put_many(self, source: SourceRef, events: Iterable[Mapping[str, object]]) -> Intake:
+        """Each has the keys of `put`. If one is malformed, none is taken."""
+        source = id_of(source)
+        arrivals, fates = iter([arrival(each) for each in events]), list[Fate]()
+        while batch := list(islice(arrivals, _BATCH_EVENTS)):
+            fates += take(self._context, source, batch)
+        return self._result(source, fates)
+
+    def put_lines(self, source: SourceRef, fd: int) -> Intake:
+        """Take JSON lines from a descriptor as they come, until it ends. Bad lines stop nothing."""
+        source = id_of(source)
+        permissions.require_person(self._context.actor, "put events into the inbox")
+        self._result(source, [])
+        lines, fates, faults = Lines(), list[Fate](), list[InvalidValue]()
+        while True:
+            found = list(lines.feed(chunk := read_available(fd)))
+            taken = iter(take(self._context, source, [e for e in found if isinstance(e, Arrival)]))
+            fates += (next(taken) if isinstance(each, Arrival) else "invalid" for each in found)
+            faults = [*faults, *(e for e in found if isinstance(e, InvalidValue))][:_FAULTS_NAMED]
+            if not chunk:
+                return self._result(source, fates, faults)
+
+    def _result(self, ref: str, fates: list[Fate], faults: Sequence[InvalidValue] = ()) -> Intake:
+        counts = Counter(fates)
+        bad = counts["invalid"]
+        with self._context.store.read() as (state, _):
+            source = source_named(state, ref)
+            causes = [(counts[r], *_refusal(source, r)) for r in REFUSALS if counts[r]]
+        taken = counts["accepted"], counts["repeated"], counts["skipped"]
+        intake = Intake(source.name, *taken, len(fates) - sum(taken), tuple(fates))
+        said = [f"{counted(number, 'event')} refused, since {why}" for number, why, _ in causes]
+        if bad:
+            said.append(f"{counted(bad, 'bad line')} ({'; '.join(f.cause for f in faults)})")
+        if not said:
+            return intake
+        said += [f"{intake.accepted} accepted"] if intake.accepted else []
+        refusal = EventsRefused("; ".join(said), causes[0][2] if causes else faults[0].next_step)
+        refusal.intake, refusal.exit_code = intake, 2 if bad or counts["full"] else 1
+        raise refusal
+
+
+def take(
+    context: Context, ref: str, arrivals: Sequence[Arrival], *, until_full: bool = False
+) -> list[Fate]:
+    """An agent that could put events could wake itself for ever, and speak as the owner."""
+    permissions.require_person(context.actor, "put events into the inbox")
+    store, ids = context.store, {each.id for each in arrivals if each.id is not None}
+
+    def decide(change: Change) -> list[Fate]:
+        source = source_named(change.state, ref)
+        with store.writing():
+            known = taken_before(store.root, store.history.end, source.id, ids)
+        safe = masked(arrivals, change.mask, source.spec, known)
+        return intake.put(change, source, safe, known, until_full=until_full)
+
+    return store.change(decide) if arrivals else []
+
+
+def read_available(fd: int) -> bytes:
+    """Waits for the first byte only, so that a flood shares a sync and a trickle is not delayed."""
+    chunks, ready = [os.read(fd, BATCH_BYTES)], select.poll()
+    ready.register(fd, select.POLLIN)
+    size = len(chunks[0])
+    while chunks[-1] and size < BATCH_BYTES and ready.poll(1):
+        chunks.append(os.read(fd, BATCH_BYTES - size))
+        size += len(chunks[-1])
+    return b"".join(chunks)
+
+
+def _refusal(source: Source, reason: Fate) -> tuple[str, str]:
+    name = source.name
+    if reason == "unbound":
+        bind = command_line("source", "bind", name, "--assistant", "NAME", "--confirm")
+        return f"{name} is unbound", f"Bind it with: {bind}"
+    if reason == "paused":
+        resume = command_line("source", "resume", name, "--confirm")
+        return f"{name} is paused", f"Resume it with: {resume}"
+    if reason == "sender":
+        return f"{name} does not accept that sender", "`pactive source ls --json` has its senders."
+    cap = f"{source.spec.max_waiting} events or {intake.WAITING_CHARACTERS >> 20} Mi characters"
+    return (
+        f"{name} is full: at most {cap} may wait",
+        "Put them again later; those that have an id are never taken twice.",
+    )

@@ -1,0 +1,265 @@
+"""`Pactive.sources`."""
+
+import builtins
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypedDict, Unpack
+
+from pactive_core.errors import ConfirmationRequired, InvalidValue
+from pactive_core.features.inbox.events import RoomRules, Source
+from pactive_core.features.inbox.listener_health import ListenerHealth, health_of
+from pactive_core.features.inbox.rules import intake, sources
+from pactive_core.features.inbox.rules.intake import REFUSALS
+from pactive_core.features.inbox.rules.sources import Removal
+from pactive_core.model.access import permissions
+from pactive_core.model.assistants import assignee
+from pactive_core.model.change import Change
+from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.lookup import source_named
+from pactive_core.model.records import View
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import command_line
+from pactive_core.runtime.api.arguments import AssistantRef, SourceRef, checks_arguments, id_of
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.process import stored_command
+
+_COMMANDS = ("listen", "decider", "reply")
+
+
+class RoomOptions(TypedDict, total=False):
+    capture: str
+    route: str
+    policy: str
+
+
+class SourceOptions(RoomOptions, total=False):
+    senders: Iterable[str]
+    owner_rooms: Iterable[str]
+    allow: Iterable[str]
+    max_waiting: int | str
+    to_session: bool
+    listen: str | Sequence[str] | None
+    decider: str | Sequence[str] | None
+    reply: str | Sequence[str] | None
+    cwd: str | os.PathLike[str] | None
+    env_file: str | os.PathLike[str] | None
+    """With `cwd`, for the commands that the same call gives."""
+
+
+class SourceView(View, frozen=True, kw_only=True):
+    id: str
+    name: str
+    assistant_id: str | None
+    assistant: str | None
+    paused: bool
+    capture: str
+    route: str
+    policy: str
+    rooms: dict[str, RoomRules]
+    owner_rooms: tuple[str, ...]
+    senders: tuple[str, ...]
+    allow: tuple[str, ...]
+    max_waiting: int
+    to_session: bool
+    listen: StoredCommand | None
+    decider: StoredCommand | None
+    reply: StoredCommand | None
+    listener: ListenerHealth | None
+    decider_fault: str | None
+    reply_fault: str | None
+    """Of each command's last call."""
+    unsent_replies: int
+    waiting: int
+    accepted: int
+    refused: int
+    counts: dict[str, int]
+    warnings: tuple[str, ...] = ()
+
+
+@checks_arguments
+class Sources:
+    """A `source` argument is a source's name or its id."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def add(
+        self,
+        name: str,
+        *,
+        assistant: AssistantRef | None = None,
+        confirm: bool = False,
+        **options: Unpack[SourceOptions],
+    ) -> SourceView:
+        """With no `assistant` it is unbound, and refuses events."""
+        assistant = id_of(assistant)
+        fields, warnings = _stored(self._context, options)
+
+        def add(change: Change) -> Source:
+            owner = None if assistant is None else assignee(change, assistant).id
+            return sources.add(change, name, fields | {"assistant_id": owner})
+
+        return self._change(add, confirm, warnings)
+
+    def edit(
+        self, source: SourceRef, *, confirm: bool = False, **options: Unpack[SourceOptions]
+    ) -> SourceView:
+        """Change only what is given. None removes a command, and a list replaces the old one."""
+        fields, warnings = _stored(self._context, options)
+        return self._edit(id_of(source), lambda change: fields, confirm, warnings)
+
+    def room(
+        self, source: SourceRef, room: str, *, confirm: bool = False, **rules: Unpack[RoomOptions]
+    ) -> SourceView:
+        """Give one room rules of its own. With none, it follows its source again."""
+        _require_known(rules, RoomOptions.__optional_keys__)
+        return self._change(
+            lambda c: sources.set_room(c, source_named(c.state, id_of(source)), room, rules),
+            confirm,
+        )
+
+    def bind(
+        self, source: SourceRef, assistant: AssistantRef, *, confirm: bool = False
+    ) -> SourceView:
+        """Runs that wait already stay with the assistant that they have."""
+        return self._edit(
+            id_of(source), lambda c: {"assistant_id": assignee(c, id_of(assistant)).id}, confirm
+        )
+
+    def unbind(self, source: SourceRef, *, confirm: bool = False) -> SourceView:
+        return self._edit(id_of(source), lambda change: {"assistant_id": None}, confirm)
+
+    def pause(self, source: SourceRef, *, confirm: bool = False) -> SourceView:
+        """It refuses events, its listener is stopped, and its waiting runs are held."""
+        return self._edit(id_of(source), lambda change: {"paused": True}, confirm)
+
+    def resume(self, source: SourceRef, *, confirm: bool = False) -> SourceView:
+        return self._edit(id_of(source), lambda change: {"paused": False}, confirm)
+
+    def removal(self, source: SourceRef) -> Removal:
+        """What `remove` would take with it."""
+        permissions.require_person(self._context.actor, "remove a source", needs_confirm=True)
+        with self._context.store.read() as (state, _):
+            return sources.removal_of(state, source_named(state, id_of(source)))
+
+    def remove(
+        self, source: SourceRef, *, plan_id: str | None = None, confirm: bool = False
+    ) -> Removal:
+        """If anything goes with it, `plan_id` must be that of its `removal` as it is now."""
+        permissions.require_person(self._context.actor, "remove a source", needs_confirm=True)
+
+        def decide(change: Change) -> Removal:
+            found = source_named(change.state, id_of(source))
+            removal = sources.removal_of(change.state, found)
+            _require_seen(removal, plan_id, confirm)
+            sources.remove(change, found)
+            return removal
+
+        return self._context.change(decide)
+
+    def list(self) -> builtins.list[SourceView]:
+        permissions.require_person(self._context.actor, "see stored commands")
+        with self._context.store.read() as (state, _):
+            return [self._view(state, source) for source in state.sources.values()]
+
+    def get(self, source: SourceRef) -> SourceView:
+        permissions.require_person(self._context.actor, "see stored commands")
+        with self._context.store.read() as (state, _):
+            return self._view(state, source_named(state, id_of(source)))
+
+    def _edit(
+        self,
+        ref: str,
+        fields: Callable[[Change], dict[str, Any]],
+        confirm: bool,
+        warnings: Sequence[str] = (),
+    ) -> SourceView:
+        return self._change(
+            lambda c: sources.edit(c, source_named(c.state, ref), fields(c)), confirm, warnings
+        )
+
+    def _change(
+        self, step: Callable[[Change], Source], confirm: bool, warnings: Sequence[str] = ()
+    ) -> SourceView:
+        def decide(change: Change) -> SourceView:
+            source = step(change)
+            return self._view(
+                change.state, source, *warnings, *self._cautions(change.state, source)
+            )
+
+        return self._context.confirmed(decide, confirm, "change a source")
+
+    def _cautions(self, state: State, source: Source) -> Iterator[str]:
+        assistant = state.assistants.get(source.spec.assistant_id or "")
+        if assistant is None:
+            yield "it is unbound, so it refuses events"
+            return
+        if not assistant.enabled:
+            enable = command_line("assistant", "enable", assistant.name, "--confirm")
+            yield f"its runs wait while {assistant.name} is disabled. Next: {enable}"
+        if assistant.target is None:
+            is_let_in = source.spec.to_session and not source.spec.reply
+            where = "your open session, else the outbox" if is_let_in else "the outbox"
+            yield f"{assistant.name} has no target, so its runs go to {where}"
+        elif assistant.target.adapter == "herdr":
+            yield f"{assistant.name} is in a pane, where all rooms share one conversation"
+        if source.spec.to_session and source.spec.reply:
+            yield "its answers are posted, so even with --to-session no run of it goes to a session"
+        listener = health_of(self._context.store.root, source)
+        if listener and listener.state == "no-daemon":
+            yield "its listener runs only under `pactive daemon`, which is not running"
+
+    def _view(self, state: State, source: Source, *warnings: str) -> SourceView:
+        spec, owner = source.spec, source.spec.assistant_id
+        return SourceView(
+            id=source.id,
+            name=source.name,
+            assistant=state.name_of(owner) if owner else None,
+            listener=health_of(self._context.store.root, source),
+            decider_fault=source.decider_fault,
+            reply_fault=source.reply_fault,
+            unsent_replies=len(source.replies),
+            waiting=intake.load_of(state, source).events,
+            accepted=source.counts.get("accepted", 0),
+            refused=sum(source.counts.get(reason, 0) for reason in REFUSALS),
+            counts=dict(source.counts),
+            warnings=warnings,
+            **{name: getattr(spec, name) for name in spec.__struct_fields__},
+        )
+
+
+def _require_seen(removal: Removal, plan_id: str | None, confirm: bool) -> None:
+    going = removal.in_words or "nothing else"
+    if plan_id is not None and plan_id.strip().lower() != removal.plan_id:
+        raise InvalidValue(
+            f"what would go with {removal.source} has changed since {plan_id}; it is now: {going}",
+            "Nothing was removed. Look at it again without --plan-id, or pause the source first.",
+        )
+    if confirm is not True or (plan_id is None and removal.in_words):
+        refusal = ConfirmationRequired(
+            f"it takes a confirmation to remove {removal.source}, and with it {going}",
+            f"Pass plan_id={removal.plan_id!r} and confirm=True.",
+        )
+        refusal.plan_id = removal.plan_id
+        raise refusal
+
+
+def _require_known(options: Iterable[str], known: frozenset[str]) -> None:
+    if unknown := set(options) - known:
+        raise InvalidValue(f"unknown option {min(unknown)!r}", f"There are: {sorted(known)}.")
+
+
+def _stored(context: Context, options: SourceOptions) -> tuple[dict[str, Any], builtins.list[str]]:
+    """The options with their commands as they will be stored, and what to know of those."""
+    _require_known(options, SourceOptions.__optional_keys__)
+    fields: dict[str, Any] = dict(options)
+    cwd, env_file = fields.pop("cwd", None), fields.pop("env_file", None)
+    given, warnings = [key for key in _COMMANDS if fields.get(key) is not None], []
+    if (cwd or env_file) and not given:
+        raise InvalidValue("--cwd and --env-file go with --listen, --decider or --reply")
+    for key in given:
+        fields[key] = stored = stored_command.store(
+            fields[key], cwd, env_file, secrets=context.store.secrets
+        )
+        warnings += [*stored_command.cautions(stored), stored_command.obstacle(stored)]
+    return fields, [*dict.fromkeys(filter(None, warnings))]

@@ -1,0 +1,248 @@
+"""Sources of outside events, the events that wait for a decision, and the replies that are owed."""
+
+from bisect import insort
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pactive_core.model.events import windows
+from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.provenance import Heard, Room
+from pactive_core.model.events.runs import Run, RunEvent
+from pactive_core.model.records import Record
+from pactive_core.model.time.durations import HOUR
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+Capture = Literal["all", "mention"]
+Route = Literal["direct", "decision"]
+Policy = Literal["queue", "append", "preempt"]
+Allowance = Literal["memory", "focus", "schedule", "send"]
+Verdict = Literal["wake", "note", "ignore"]
+
+
+class RoomRules(Record, frozen=True):
+    """What a room has in place of its source's."""
+
+    capture: Capture | None = None
+    route: Route | None = None
+    policy: Policy | None = None
+
+
+class SourceSpec(Record, frozen=True):
+    assistant_id: str | None = None
+    paused: bool = False
+    capture: Capture = "all"
+    route: Route = "direct"
+    policy: Policy = "queue"
+    rooms: dict[str, RoomRules] = {}
+    owner_rooms: tuple[str, ...] = ()
+    senders: tuple[str, ...] = ()
+    """Empty for anyone."""
+    allow: tuple[Allowance, ...] = ()
+    max_waiting: int = 10_000
+    listen: StoredCommand | None = None
+    decider: StoredCommand | None = None
+    reply: StoredCommand | None = None
+    to_session: bool = False
+    """Its strangers' text may go to a person's open session."""
+
+    @property
+    def labels(self) -> set[str]:
+        """The rooms and the senders that it names."""
+        return {*self.rooms, *self.owner_rooms, *self.senders}
+
+
+class Source(Struct, array_like=True):
+    id: str
+    spec: SourceSpec
+    counts: dict[str, int] = {}
+    """How many events were accepted, and how many turned away for each reason."""
+    undecided: dict[str, "Received"] = {}
+    asked: list[datetime] = []
+    """When its decider answered or failed, for at least the last hour."""
+    decider_fault: str | None = None
+    reply_fault: str | None = None
+    last_runs: dict[str, str] = {}
+    """By room: its newest run, while that is open."""
+    replies: dict[str, "Reply"] = {}
+    """By run id."""
+
+    @property
+    def name(self) -> str:
+        return self.id.partition("#")[0]
+
+    def count(self, what: str, number: int = 1) -> None:
+        self.counts[what] = self.counts.get(what, 0) + number
+
+    def forget_run(self, run: Run) -> None:
+        room = run.trigger.room
+        if room and self.last_runs.get(room.name) == run.id:
+            del self.last_runs[room.name]
+
+    def take_in(self, heard: Heard) -> None:
+        """The event has its run or its note. One that waited for a decision was counted then."""
+        if self.undecided.pop(heard.id, None) is None:
+            self.count("accepted")
+
+
+class Reply(Struct, array_like=True, gc=False):
+    owed: "ReplyOwed"
+    sending: bool = False
+    failures: int = 0
+    failed_at: datetime | None = None
+
+
+class SourceEvent(Event, frozen=True, kw_only=True):
+    source_id: str
+
+
+class SourceSet(SourceEvent, frozen=True, kw_only=True):
+    """A source was added, edited, bound, unbound, paused or resumed. The event holds all of it."""
+
+    source: SourceSpec
+
+    def apply(self, state: "State") -> None:
+        source = state.sources.setdefault(self.source_id, Source(self.source_id, self.source))
+        demotes = set(source.spec.owner_rooms) - set(self.source.owner_rooms)
+        source.spec, source.decider_fault = self.source, None
+        state.note_env_files(self.source.listen, self.source.decider, self.source.reply)
+        if demotes:
+            _demote_rooms(state)
+        if source.replies and self.source.reply is None:
+            source.count("reply-dropped", len(source.replies))
+            source.replies.clear()
+        for reply in source.replies.values():
+            reply.failures, reply.failed_at = 0, None
+
+
+class SourceRemoved(SourceEvent, frozen=True, kw_only=True):
+    def apply(self, state: "State") -> None:
+        del state.sources[self.source_id]
+        _demote_rooms(state)
+        rooms = f"room:{self.source_id}/"
+        for notes in state.notes.values():
+            for key in [k for k, n in notes.items() if n.room and n.room.thread.startswith(rooms)]:
+                del notes[key]
+        for memory in state.memories.values():
+            memory.drop(rooms)
+
+
+class TurnedAway(SourceEvent, frozen=True, kw_only=True):
+    """Events that were not kept, counted by reason."""
+
+    counts: dict[str, int]
+    notes: tuple[str, ...] = ()
+    """The ids of the waiting notes that made room for newer events, counted as `displaced`."""
+
+    def apply(self, state: "State") -> None:
+        source = state.sources[self.source_id]
+        for waiting in state.notes.values() if self.notes else ():
+            for note_id in self.notes:
+                waiting.pop(note_id, None)
+        for reason, number in self.counts.items():
+            source.count(reason, number)
+
+
+class Received(Event, frozen=True, kw_only=True):
+    """An event that waits for its source's decider."""
+
+    room: Room
+    heard: Heard
+
+    def apply(self, state: "State") -> None:
+        source = state.sources[self.room.source_id]
+        source.count("accepted")
+        source.undecided[self.heard.id] = self
+
+
+class Appended(RunEvent, frozen=True, kw_only=True):
+    """Another event from its room came while the run waited, and became part of it."""
+
+    room: Room
+    heard: Heard
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        state.sources[self.room.source_id].take_in(self.heard)
+        run.appended = run.appended or []
+        run.appended.append(self.heard)
+        run.appended_size += len(self.heard.text)
+
+
+class Decided(SourceEvent, frozen=True, kw_only=True):
+    """An event that is not ignored stays undecided until its run or its note is recorded."""
+
+    assistant_id: str
+    event_id: str
+    decision: Verdict
+    said: Verdict | None = None
+    confidence: float | None = None
+    reason: str | None = None
+    """Why `decision` is not simply what the decider `said`."""
+    detail: str | None = None
+    asked: bool = False
+
+    def apply(self, state: "State") -> None:
+        source = state.sources[self.source_id]
+        if self.decision == "ignore":
+            del source.undecided[self.event_id]
+        source.count(self.decision)
+        if self.asked:
+            insort(source.asked, self.at)
+            windows.trim(source.asked, HOUR, windows.itself)
+            source.decider_fault = None if self.said else self.detail
+
+
+class ReplyEvent(SourceEvent, frozen=True, kw_only=True):
+    answer_of: str
+    assistant_id: str
+
+
+class ReplyOwed(ReplyEvent, frozen=True, kw_only=True):
+    room: str
+    event_id: str | None = None
+    sender: str | None = None
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.answer_of]
+        state.sources[self.source_id].replies[run.id] = Reply(self)
+        run.passed_on = True
+
+
+class Replying(ReplyEvent, frozen=True, kw_only=True):
+    """On disk before the reply command starts, so that no reply is posted twice."""
+
+    def apply(self, state: "State") -> None:
+        state.sources[self.source_id].replies[self.answer_of].sending = True
+
+
+class Replied(ReplyEvent, frozen=True, kw_only=True):
+    status: Literal["sent", "failed", "unknown"]
+    detail: str | None = None
+    retry: bool = False
+
+    def apply(self, state: "State") -> None:
+        source = state.sources[self.source_id]
+        reply, source.reply_fault = source.replies[self.answer_of], self.detail
+        if self.retry:
+            reply.sending, reply.failures, reply.failed_at = False, reply.failures + 1, self.at
+        else:
+            del source.replies[self.answer_of]
+            source.count(f"reply-{self.status}")
+
+
+def _demote_rooms(state: "State") -> None:
+    """What is left of a room that is no longer the owner's counts as outside text from now on."""
+    for run in state.runs.values():
+        if run.phase == "waiting":  # One in flight has had the owner's conversation.
+            state.follow_room(run)
+    for task in state.tasks.values():
+        if (room := state.as_it_is_now(task.spec.room)) is not task.spec.room:
+            task.spec = replace(task.spec, room=room)
+    for notes in state.notes.values():
+        notes.update({k: replace(n, room=state.as_it_is_now(n.room)) for k, n in notes.items()})

@@ -1,0 +1,80 @@
+"""How a listener is doing. It is kept beside the ledger, so that restarts do not grow that."""
+
+import os
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from pactive_core.admin.findings import Finding
+from pactive_core.features.inbox.events import Source
+from pactive_core.ledger import cache, posix
+from pactive_core.ledger.root import Root
+from pactive_core.model.records import View
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import command_line, counted
+
+_PREFIX = "listener-"
+
+
+class ListenerHealth(View, frozen=True):
+    state: Literal["starting", "running", "held", "restarting", "stopped", "no-daemon"]
+    """It is `held` while its source is full, and `stopped` while that is paused or unbound."""
+    since: datetime | None = None
+    pid: int | None = None
+    restarts: int = 0
+    bad_lines: int = 0
+    """Both since the daemon started it."""
+    detail: str | None = None
+    """How it last ended, or its last bad line."""
+
+
+_LAYOUT = str(ListenerHealth.__struct_fields__)
+
+
+def should_listen(source: Source) -> bool:
+    return bool(source.spec.listen and source.spec.assistant_id and not source.spec.paused)
+
+
+def health_of(root: Root, source: Source) -> ListenerHealth | None:
+    if source.spec.listen is None:
+        return None
+    if not should_listen(source):
+        return ListenerHealth("stopped")
+    if not root_has_daemon(root):
+        return ListenerHealth("no-daemon")
+    noted = _read(root, _name(source.id))
+    return noted if noted and noted.state != "stopped" else ListenerHealth("starting")
+
+
+def listener_findings(root: Root, state: State, for_a_person: bool) -> Iterator[Finding]:
+    """What a listener printed as it failed may quote its command, which models never see."""
+    for source in state.sources.values():
+        health, whose = health_of(root, source), f"the listener of {source.name}"
+        if health and health.state == "no-daemon":
+            detail = f"{whose} runs only under the daemon, and there is none"
+            yield Finding("fail", "no-daemon", detail, command_line("daemon"))
+        elif health and health.state == "restarting":
+            detail = f"{whose} has ended" + (f": {health.detail}" if for_a_person else "")
+            yield Finding("fail", "listener-down", detail, command_line("source", "ls"))
+        elif health and health.bad_lines:
+            detail = f"{whose} has printed {counted(health.bad_lines, 'line')} with no event"
+            yield Finding("note", "bad-lines", detail, command_line("source", "ls"))
+
+
+def root_has_daemon(root: Root) -> bool:
+    return os.access(root.daemon_lock, os.R_OK) and posix.is_locked(root.daemon_lock)
+
+
+def note(root: Root, source_id: str, health: ListenerHealth) -> None:
+    cache.save(root, _name(source_id), msgspec.json.encode(health), _LAYOUT)
+
+
+def _read(root: Root, name: str) -> ListenerHealth | None:
+    content = cache.load(root, name, _LAYOUT)
+    return msgspec.json.decode(content, type=ListenerHealth) if content else None
+
+
+def _name(source_id: str) -> str:
+    return _PREFIX + os.path.basename(source_id.rpartition("#")[2])

@@ -1,0 +1,188 @@
+"""What becomes of an event that a source is given."""
+
+from collections import Counter
+from collections.abc import Container, Iterable
+from typing import Literal, NamedTuple
+
+from pactive_core.features.inbox.events import (
+    Appended,
+    Capture,
+    Policy,
+    Received,
+    RoomRules,
+    Route,
+    Source,
+    SourceSpec,
+    TurnedAway,
+)
+from pactive_core.features.inbox.rules.parse import Arrival
+from pactive_core.model.change import Change
+from pactive_core.model.events.notes import NoteLeft
+from pactive_core.model.events.provenance import Heard, Room, outside
+from pactive_core.model.events.runs import Run, Triggered
+from pactive_core.model.state import State
+
+Fate = Literal["accepted", "repeated", "skipped", "unbound", "paused", "sender", "full", "invalid"]
+REFUSALS: tuple[Fate, ...] = ("unbound", "paused", "sender", "full")
+
+WAITING_CHARACTERS = 32 * 1024 * 1024
+CHATTERS_SHARE = 0.9
+"""Events that may become notes can wait long for a decision, and leave the rest to mentions."""
+OWNERS_SHARE = 1.1
+"""A source that strangers have filled still takes the owner's messages."""
+EVENTS_IN_A_RUN = 500
+CHARACTERS_IN_A_RUN = 128 * 1024
+
+
+class Rules(NamedTuple):
+    capture: Capture
+    route: Route
+    policy: Policy
+
+
+class Load(NamedTuple):
+    """What of a source waits: for its run, for a decision, or as a note."""
+
+    events: int
+    characters: int
+
+    def has_room(self, spec: SourceSpec, share: float, text: str) -> bool:
+        characters = self.characters + len(text)
+        return self.events < spec.max_waiting * share and characters <= WAITING_CHARACTERS * share
+
+    def plus(self, events: int, characters: int) -> "Load":
+        return Load(self.events + events, self.characters + characters)
+
+
+def rules_of(spec: SourceSpec, room: str) -> Rules:
+    own = spec.rooms.get(room) or RoomRules()
+    return Rules(own.capture or spec.capture, own.route or spec.route, own.policy or spec.policy)
+
+
+def waiting_runs(state: State, source: Source) -> list[Run]:
+    return [
+        run
+        for run in state.runs.values()
+        if (room := run.trigger.room) and room.source_id == source.id and run.phase == "waiting"
+    ]
+
+
+def load_of(state: State, source: Source) -> Load:
+    notes = _notes_of(state, source)
+    return firm_load_of(state, source).plus(len(notes), sum(note.size for note in notes))
+
+
+def firm_load_of(state: State, source: Source) -> Load:
+    """Return the load without the notes, which make room when they must."""
+    texts = [heard.text for run in waiting_runs(state, source) for heard in run.heard]
+    texts += (received.heard.text for received in source.undecided.values())
+    return Load(len(texts), sum(map(len, texts)))
+
+
+def _notes_of(state: State, source: Source) -> list[NoteLeft]:
+    return [
+        note
+        for notes in state.notes.values()
+        for note in notes.values()
+        if note.heard and note.room and note.room.source_id == source.id
+    ]
+
+
+def _displaced(state: State, source: Source, firm: Load) -> tuple[str, ...]:
+    """Return the ids of the notes that no longer fit: the oldest, and the owner's last of all."""
+    notes = _notes_of(state, source)
+    notes.sort(key=lambda note: (outside(note.room) is None, note.seq), reverse=True)
+    for kept, note in enumerate(notes):
+        firm = firm.plus(1, note.size)
+        if firm.events > source.spec.max_waiting or firm.characters > WAITING_CHARACTERS:
+            return tuple(each.note_id for each in notes[kept:])
+    return ()
+
+
+def put(
+    change: Change,
+    source: Source,
+    arrivals: Iterable[Arrival],
+    known: Container[str],
+    *,
+    until_full: bool = False,
+) -> list[Fate]:
+    """`known` are the ids that the source has taken before.
+
+    With `until_full`, the caller keeps the first event that does not fit, and all after it.
+    Chatter is refused all the same, or the mentions behind it would wait for ever.
+    Notes keep no event out: the oldest are dropped, and counted.
+    """
+    spec, fates, taken = source.spec, list[Fate](), set[str]()
+    load = firm_load_of(change.state, source)
+    for each in arrivals:
+        rules = rules_of(spec, each.room)
+        is_repeat = each.id is not None and (each.id in taken or each.id in known)
+        fate = "repeated" if is_repeat else _fate(spec, rules, each, load)
+        if fate == "full" and until_full and not _is_chatter(rules, each):
+            break
+        fates.append(fate)
+        if fate != "accepted":
+            continue
+        load = load.plus(1, len(each.text))
+        heard = Heard(each.id or change.new_id("e"), each.text, each.sender, each.mention)
+        room = Room(source.id, each.room, each.room in spec.owner_rooms)
+        taken.add(heard.id)
+        if rules.route == "decision":
+            change.record(Received, room=room, heard=heard)
+        else:
+            wake(change, source, room, heard)
+    notes = _displaced(change.state, source, load) if taken else ()
+    counts = Counter[str](fate for fate in fates if fate != "accepted")
+    if counts := counts + Counter(displaced=len(notes)):
+        change.record(TurnedAway, source_id=source.id, counts=dict(counts), notes=notes)
+    return fates
+
+
+def wake(change: Change, source: Source, room: Room, heard: Heard) -> None:
+    """No event joins a run that has been handed over."""
+    assert source.spec.assistant_id
+    policy = rules_of(source.spec, room.name).policy
+    run = change.state.runs.get(source.last_runs.get(room.name, ""))
+    if policy == "append" and run and _can_join(run, source, room, heard):
+        change.step(run, Appended, room=room, heard=heard)
+        return
+    change.record(
+        Triggered,
+        run_id=change.new_id("r"),
+        assistant_id=source.spec.assistant_id,
+        source="inbox",
+        due_at=change.now,
+        room=room,
+        heard=(heard,),
+        preempts=policy == "preempt",
+    )
+
+
+def _fate(spec: SourceSpec, rules: Rules, each: Arrival, load: Load) -> Fate:
+    if spec.assistant_id is None:
+        return "unbound"
+    if spec.paused:
+        return "paused"
+    if spec.senders and each.sender not in spec.senders:
+        return "sender"
+    if rules.capture == "mention" and not each.mention:
+        return "skipped"
+    share = CHATTERS_SHARE if _is_chatter(rules, each) else 1
+    share = OWNERS_SHARE if each.room in spec.owner_rooms else share
+    return "accepted" if load.has_room(spec, share, each.text) else "full"
+
+
+def _is_chatter(rules: Rules, each: Arrival) -> bool:
+    return rules.route == "decision" and not each.mention
+
+
+def _can_join(run: Run, source: Source, room: Room, heard: Heard) -> bool:
+    if (run.phase, run.assistant_id, run.trigger.room) != (
+        "waiting",
+        source.spec.assistant_id,
+        room,
+    ):
+        return False
+    size = len(run.trigger.heard[0].text) + run.appended_size + len(heard.text)
+    return size <= CHARACTERS_IN_A_RUN and len(run.appended or ()) + 1 < EVENTS_IN_A_RUN

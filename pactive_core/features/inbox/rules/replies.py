@@ -1,0 +1,85 @@
+"""The answers that are owed to rooms. None is posted twice."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Literal
+
+from pactive_core.features.inbox.events import Replied, Reply, Replying, ReplyOwed, Source
+from pactive_core.model.change import Change
+from pactive_core.model.events.runs import Run
+from pactive_core.model.runs.guards import back_off
+from pactive_core.model.state import State
+
+REPLY_TRIES = 10
+"""They span about four hours."""
+_FIRST_WAIT_SECONDS = 30
+
+
+def owe(change: Change, run: Run) -> None:
+    room = run.trigger.room
+    source = room and change.state.sources.get(room.source_id)
+    if not (room and source and source.spec.reply and run.is_for_posting):
+        return
+    if change.state.as_it_is_now(room) != room:  # It was written for the owner.
+        return
+    if run.heard or source.spec.assistant_id == run.assistant_id:
+        last = run.heard[-1] if run.heard else None
+        change.record(
+            ReplyOwed,
+            source_id=source.id,
+            answer_of=run.id,
+            assistant_id=run.assistant_id,
+            room=room.name,
+            event_id=last.id if last else None,
+            sender=last.sender if last else None,
+        )
+
+
+def next_replies(state: State, source: Source) -> Iterator[Reply]:
+    """The first of each room, so that a room gets its replies in order. A pause holds them."""
+    first: dict[str, Reply] = {}
+    for reply in () if state.paused or source.spec.paused else source.replies.values():
+        first.setdefault(reply.owed.room, reply)
+    for reply in first.values():
+        assistant = state.assistants.get(reply.owed.assistant_id)
+        if not (assistant and assistant.paused):
+            yield reply
+
+
+def due_at(reply: Reply, now: datetime) -> datetime:
+    if reply.sending or reply.failed_at is None or reply.failed_at > now:
+        return now
+    return reply.failed_at + back_off(_FIRST_WAIT_SECONDS, reply.failures)
+
+
+def reply_times(state: State, now: datetime) -> Iterator[datetime]:
+    replies = (reply for source in state.sources.values() for reply in next_replies(state, source))
+    return (due_at(reply, now) for reply in replies)
+
+
+def begin_reply(change: Change, source: Source) -> ReplyOwed | None:
+    """For when no process is replying for this source. One that was has died in the middle."""
+    for reply in [reply for reply in source.replies.values() if reply.sending]:
+        end_reply(change, reply.owed, "unknown", "its process ended while the command ran")
+    for reply in next_replies(change.state, source):
+        if due_at(reply, change.now) <= change.now:
+            change.record(Replying, **_ids(reply.owed))
+            return reply.owed
+    return None
+
+
+def end_reply(
+    change: Change,
+    owed: ReplyOwed,
+    status: Literal["sent", "failed", "unknown"],
+    detail: str | None,
+) -> None:
+    """Only a reply that has failed for certain is tried again."""
+    source = change.state.sources.get(owed.source_id)
+    if reply := source and source.replies.get(owed.answer_of):
+        retry = status == "failed" and reply.failures + 1 < REPLY_TRIES
+        change.record(Replied, status=status, detail=detail, retry=retry, **_ids(owed))
+
+
+def _ids(owed: ReplyOwed) -> dict[str, Any]:
+    return {name: getattr(owed, name) for name in ("source_id", "answer_of", "assistant_id")}

@@ -1,0 +1,157 @@
+"""Decisions that define a source, and what removing one takes with it."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from msgspec.structs import replace
+
+from pactive_core.errors import DuplicateName, InvalidValue
+from pactive_core.features.inbox.events import (
+    Allowance,
+    Capture,
+    Policy,
+    RoomRules,
+    Route,
+    Source,
+    SourceRemoved,
+    SourceSet,
+    SourceSpec,
+)
+from pactive_core.features.inbox.rules import intake
+from pactive_core.model.change import Change
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.records import View
+from pactive_core.model.runs import outcome
+from pactive_core.model.state import State
+from pactive_core.model.tasks import define
+from pactive_core.model.text.limits import (
+    checked_label,
+    checked_name,
+    checked_number,
+    counted,
+    several,
+    tidy,
+)
+
+MOST_WAITING = 100_000
+_CHOICES = {"capture": Capture, "route": Route, "policy": Policy, "allow": Allowance}
+
+
+class Removal(View, frozen=True):
+    """What goes with a source. Its history stays in the ledger."""
+
+    source: str
+    plan_id: str
+    waiting_runs: int
+    undecided: int
+    notes: int
+    replies: int
+    tasks: int
+    memory_notes: int
+    summaries: int
+
+    @property
+    def in_words(self) -> str:
+        numbers = {
+            "waiting run": self.waiting_runs,
+            "undecided event": self.undecided,
+            "waiting note": self.notes,
+            "unsent answer": self.replies,
+            "task": self.tasks,
+            "memory note": self.memory_notes,
+            "room summary text": self.summaries,
+        }
+        return ", ".join(counted(number, noun) for noun, number in numbers.items() if number)
+
+
+def add(change: Change, name: str, given: Mapping[str, Any]) -> Source:
+    name = checked_name(name)
+    change.mask.refuse_secret(name, "name")
+    if "/" in name:
+        raise InvalidValue("a source's name cannot hold '/', which sets it apart from a room's")
+    if any(source.name == name for source in change.state.sources.values()):
+        raise DuplicateName(f"there is already a source {name!r}", "Change it with `source edit`.")
+    return _save(
+        change, f"{name}#{change.random_text(6)}", replace(SourceSpec(), **_checked(given))
+    )
+
+
+def edit(change: Change, source: Source, given: Mapping[str, Any]) -> Source:
+    return _save(change, source.id, replace(source.spec, **_checked(given)))
+
+
+def set_room(change: Change, source: Source, room: str, given: Mapping[str, Any]) -> Source:
+    """With nothing given, the room follows its source again."""
+    room, rooms = checked_label(room, "room"), dict(source.spec.rooms)
+    old = rooms.pop(room, RoomRules())
+    if given:
+        rooms[room] = replace(old, **_checked(given))
+    return _save(change, source.id, replace(source.spec, rooms=rooms))
+
+
+def removal_of(state: State, source: Source) -> Removal:
+    from hashlib import sha256
+
+    rooms = f"room:{source.id}/"
+    notes = (note for own in state.notes.values() for note in own.values())
+    memories = state.memories.values()
+    scopes = (own for m in memories for scope, own in m.scopes.items() if scope.startswith(rooms))
+    summaries = (s for m in memories for s in m.summaries.values() if s.thread.startswith(rooms))
+    going: list[list[object]] = [
+        [(run.id, len(run.heard)) for run in intake.waiting_runs(state, source)],
+        [*source.undecided],
+        [note.seq for note in notes if note.room and note.room.source_id == source.id],
+        [*source.replies],
+        [task.id for task in _tasks_of(state, source)],
+        [note.seq for own in scopes for note in own.values()],
+        [summary.seq for summary in summaries],
+    ]
+    plan_id = sha256(repr((source.id, going)).encode()).hexdigest()[:12]
+    return Removal(source.name, plan_id, *map(len, going))
+
+
+def remove(change: Change, source: Source) -> None:
+    for run in intake.waiting_runs(change.state, source):
+        outcome.close_waiting(change, run, "cancelled", "source-removed")
+    for task in _tasks_of(change.state, source):
+        define.cancel(change, task.id)
+    change.record(SourceRemoved, source_id=source.id)
+
+
+def _tasks_of(state: State, source: Source) -> list[Task]:
+    return [t for t in state.tasks.values() if t.spec.room and t.spec.room.source_id == source.id]
+
+
+def _save(change: Change, source_id: str, spec: SourceSpec) -> Source:
+    routes = (spec.route, *(rules.route for rules in spec.rooms.values()))
+    if "decision" in routes and spec.decider is None:
+        raise InvalidValue("the route `decision` needs a decider", "Give --decider COMMAND.")
+    old = change.state.sources.get(source_id)
+    for label in spec.labels - old.spec.labels if old else spec.labels:
+        change.mask.refuse_secret(label, "room or sender")
+    if old is None or old.spec != spec:
+        change.record(SourceSet, source_id=source_id, source=spec)
+    return change.state.sources[source_id]
+
+
+def _checked(given: Mapping[str, Any]) -> dict[str, Any]:
+    fields = dict(given)
+    for key, value in given.items():
+        if key == "allow":
+            words = (word for each in several(value) for word in tidy(each).split(","))
+            fields[key] = tuple(dict.fromkeys(_choice(key, w) for w in words if w.strip()))
+        elif key in _CHOICES:
+            fields[key] = _choice(key, value)
+        elif key in ("senders", "owner_rooms"):
+            what = "sender" if key == "senders" else "room"
+            fields[key] = tuple(dict.fromkeys(checked_label(v, what) for v in several(value)))
+        elif key == "max_waiting":
+            fields[key] = checked_number(value, "--max-waiting", 1, MOST_WAITING)
+    return fields
+
+
+def _choice(key: str, value: object) -> str:
+    word, choices = tidy(str(value)).lower(), get_args(_CHOICES[key])
+    if word not in choices:
+        raise InvalidValue(f"--{key} cannot be {value!r}", f"Choose from {', '.join(choices)}.")
+    return word

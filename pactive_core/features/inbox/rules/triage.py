@@ -1,0 +1,157 @@
+"""Whether an event wakes its assistant, becomes a note, or is ignored."""
+
+import json
+import re
+from contextlib import suppress
+from itertools import chain
+from typing import NamedTuple, cast, get_args
+
+import msgspec
+
+from pactive_core.features.inbox.events import Decided, Received, Source, Verdict
+from pactive_core.features.inbox.rules import intake
+from pactive_core.features.memory.events import FOCUS
+from pactive_core.model import config
+from pactive_core.model.change import Change
+from pactive_core.model.events.notes import NoteLeft
+from pactive_core.model.runs.receipts import storable
+from pactive_core.model.state import State
+from pactive_core.model.time.durations import HOUR
+
+LEAST_CONFIDENCE = 0.6
+_READ_CHARACTERS = 16 * 1024
+_OBJECTS_TRIED = 20
+_WORDS = r"(?i)\W*(wake|note|ignore)[\s,:]+(\d*\.?\d+) ?(%)?[^\w%]*"
+
+
+class Opinion(NamedTuple):
+    """What a decider said, or with no verdict, why it said nothing."""
+
+    verdict: Verdict | None
+    confidence: float | None = None
+    detail: str | None = None
+
+
+class _Said(msgspec.Struct):
+    decision: str
+    confidence: float
+    reason: str | None = None
+
+
+def can_decide(state: State, source: Source) -> bool:
+    """A decider may cost money, so it rests whenever its assistant does."""
+    assistant = state.assistants.get(source.spec.assistant_id or "")
+    if not (source.undecided and assistant and assistant.enabled):
+        return False
+    return not (state.paused or assistant.paused or source.spec.paused)
+
+
+def next_to_ask(change: Change, source: Source) -> Received | None:
+    """The owner's messages go first, and then mentions.
+
+    What cannot be asked about is decided at once, as with a decider down.
+    """
+    limit = config.DECISION_LIMIT.of(change.state, change.state.assistants[_owner(source)])
+    if source.spec.decider is None:
+        decide_the_rest(change, source, "no-decider")
+    elif limit is not None and sum(change.now - at < HOUR for at in source.asked) >= limit:
+        decide_the_rest(change, source, "decision-limit")
+    waiting = source.undecided.values()
+    rooms = source.spec.owner_rooms
+    owners = (each for each in (waiting if rooms else ()) if each.room.name in rooms)
+    mentions = (each for each in waiting if each.heard.mention)
+    return next(chain(owners, mentions, waiting), None)
+
+
+def question(state: State, source: Source, received: Received) -> str:
+    """What a decider gets on its stdin."""
+    focus = state.memory_of(_owner(source)).summaries.get(FOCUS)
+    event = msgspec.structs.asdict(received.heard) | {"room": received.room.name}
+    asked = {
+        "source": source.name,
+        "assistant": state.name_of(_owner(source)),
+        "focus": focus.text if focus else "",
+        "event": event,
+    }
+    return f"{msgspec.json.encode(asked).decode()}\n"
+
+
+def opinion_in(stdout: str) -> Opinion:
+    """`wake 0.9` on its last line, or its last JSON object. A model may wrap either in a fence."""
+    text = stdout[-_READ_CHARACTERS:].strip()
+    last_line = text.rstrip("`").strip().rpartition("\n")[2][:200]
+    if words := re.fullmatch(_WORDS, last_line):
+        said: _Said | None = _Said(words[1], float(words[2]) / (100 if words[3] else 1))
+    else:
+        said = _last_object(text)
+    if said and said.decision.lower() in get_args(Verdict) and 0 <= said.confidence <= 1:
+        verdict = cast(Verdict, said.decision.lower())
+        return Opinion(verdict, said.confidence, said.reason and storable(said.reason[:500]))
+    return Opinion(None, detail=f"it gave no decision with a confidence: {text[-200:]!r}")
+
+
+def record(change: Change, received: Received, opinion: Opinion) -> Source | None:
+    """Returns the source, unless it has gone or has lost its assistant as its decider ran."""
+    source = change.state.sources.get(received.room.source_id)
+    if source is None or source.spec.assistant_id is None:
+        return None
+    if received.heard.id in source.undecided:
+        _decide(change, source, received, opinion, None)
+    return source
+
+
+def decide_the_rest(change: Change, source: Source, reason: str) -> None:
+    for received in list(source.undecided.values()):
+        _decide(change, source, received, Opinion(None), reason)
+
+
+def _last_object(text: str) -> _Said | None:
+    said, end = None, 0
+    for start in [brace.start() for brace in re.finditer(r'\{\s*"', text)][-_OBJECTS_TRIED:]:
+        if start >= end:
+            with suppress(ValueError, RecursionError):
+                found, end = json.JSONDecoder().raw_decode(text, start)
+                said = msgspec.convert(found, _Said, strict=False)
+    return said
+
+
+def _ruling(opinion: Opinion, mention: bool) -> tuple[Verdict, str | None]:
+    if opinion.verdict is None:
+        return "wake" if mention else "note", "decider-down"
+    if opinion.verdict != "note" and (opinion.confidence or 0) < LEAST_CONFIDENCE:
+        return "note", "low-confidence"
+    if opinion.verdict == "ignore" and mention:
+        return "note", "mention"
+    return opinion.verdict, None
+
+
+def _decide(
+    change: Change, source: Source, received: Received, opinion: Opinion, unasked: str | None
+) -> None:
+    heard, owner = received.heard, _owner(source)
+    room = msgspec.structs.replace(
+        received.room, owner=received.room.name in source.spec.owner_rooms
+    )
+    decision, reason = _ruling(opinion, heard.mention)
+    change.record(
+        Decided,
+        source_id=source.id,
+        assistant_id=owner,
+        event_id=heard.id,
+        decision=decision,
+        said=opinion.verdict,
+        confidence=opinion.confidence,
+        reason=unasked or reason,
+        detail=opinion.detail,
+        asked=unasked is None,
+    )
+    if decision == "wake":
+        intake.wake(change, source, room, heard)
+    elif decision == "note":
+        note_id = change.new_id("n")
+        change.record(NoteLeft, note_id=note_id, assistant_id=owner, room=room, heard=heard)
+
+
+def _owner(source: Source) -> str:
+    assert source.spec.assistant_id
+    return source.spec.assistant_id

@@ -1,0 +1,1 @@
+"""`pactive.toml`: plan, apply and export."""

@@ -1,0 +1,135 @@
+"""Reads `pactive.toml`, and stores its commands as from its folder."""
+
+import os
+import tomllib
+from typing import Any
+
+from msgspec.structs import asdict
+
+from pactive_core.errors import InvalidValue, LimitExceeded
+from pactive_core.features.manifest.rules.bounds import require_bounded
+from pactive_core.features.manifest.rules.reconcile import Commands
+from pactive_core.features.manifest.rules.schema import (
+    Command,
+    Declaration,
+    TargetEntry,
+    TaskEntry,
+    at_key,
+    declaration_in,
+    key_path,
+)
+from pactive_core.model.events.assistants import Binding, StoredCommand
+from pactive_core.model.events.tasks import Tests
+from pactive_core.model.text.mask import Mask
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.process import stored_command
+
+LARGEST_BYTES = 32 * 1024 * 1024
+
+
+def read(context: Context, file: str | os.PathLike[str]) -> tuple[str, Declaration, Commands]:
+    """A file is known by its real path."""
+    path = os.path.realpath(os.path.expanduser(file))
+    with at_key(os.fspath(file)):
+        declaration, maker = declaration_in(_document(path)), _Maker(context, os.path.dirname(path))
+        targets, tests = {}, {}
+        for name, assistant in declaration.assistants.items():
+            if (scope := assistant.traits.get("scope")) and not scope.startswith("*"):
+                with at_key(key_path("assistants", name, "scope")):
+                    assistant.traits["scope"] = os.path.realpath(maker.path(scope))
+            if assistant.target:
+                with at_key(key_path("assistants", name, "target")):
+                    targets[name] = maker.binding(assistant.target)
+            for task_name, task in assistant.tasks.items():
+                if (task.check, task.done, task.cwd, task.env_file) != (None,) * 4:
+                    at = key_path("assistants", name, "tasks", task_name)
+                    tests[name, task_name] = maker.tests(task, at)
+    return path, declaration, Commands(targets, tests, _Hosts(), maker.cautions, os.path.exists)
+
+
+def _document(path: str) -> dict[str, object]:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(LARGEST_BYTES + 1)  # A pipe or a device has no size to ask for.
+        if len(text.encode()) > LARGEST_BYTES:
+            raise LimitExceeded(f"it is over the limit of {LARGEST_BYTES >> 20} MiB")
+        require_bounded(text)
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InvalidValue(
+            error.strerror or str(error), "`pactive export` prints such a file."
+        ) from None
+    except UnicodeDecodeError:
+        raise InvalidValue(
+            "it is not saved as UTF-8, as TOML must be", "Save it as UTF-8."
+        ) from None
+    except (ValueError, RecursionError) as error:  # tomllib lets int() refuse a long number.
+        raise InvalidValue(f"it is not valid TOML: {error}") from None
+
+
+class _Hosts:
+    """Looked up only for the adapters that might be one, since that is slow."""
+
+    def __contains__(self, name: object) -> bool:
+        from pactive_core.runtime.adapters import install
+
+        return name not in ("command", "acp") and install.find(str(name)) is not None
+
+
+class _Maker:
+    _mask: Mask
+    """As of the last env file that was read."""
+
+    def __init__(self, context: Context, folder: str) -> None:
+        self._context, self._folder = context, folder
+        self._surroundings: dict[tuple[str | None, str | None], StoredCommand] = {}
+        self._cautions: dict[object, list[str]] = {}
+
+    def path(self, given: str) -> str:
+        if "\0" in given:
+            raise InvalidValue("a path cannot hold a NUL")
+        return os.path.join(self._folder, os.path.expanduser(given))
+
+    def binding(self, entry: TargetEntry) -> Binding:
+        from pactive_core.runtime.adapters.binding import make_binding
+
+        fields: dict[str, Any] = asdict(entry) | {"adapter": entry.adapter or "command"}
+        if entry.command or entry.host or entry.acp or entry.cwd:
+            fields["cwd"] = self.path(entry.cwd or ".")
+        fields["env_file"] = entry.env_file and self.path(entry.env_file)
+        return make_binding(self._context, **fields)
+
+    def tests(self, task: TaskEntry, path: str) -> Tests:
+        if task.check is None and task.done is None:
+            raise InvalidValue(f"{path}: cwd and envFile are for a check or done, and it has none")
+        with at_key(f"{path}.cwd"):
+            self._around(task.cwd, None)
+        with at_key(f"{path}.envFile"):
+            around = self._around(task.cwd, task.env_file)
+
+        def stored(key: str, command: Command | None) -> StoredCommand | None:
+            with at_key(f"{path}.{key}"):
+                return (
+                    None
+                    if command is None
+                    else stored_command.with_words(around, command, self._mask)
+                )
+
+        return Tests(stored("check", task.check), stored("done", task.done))
+
+    def cautions(self, command: StoredCommand) -> list[str]:
+        key = *command.argv, command.cwd, command.env_file
+        if key not in self._cautions:
+            found = *stored_command.cautions(command), stored_command.obstacle(command)
+            self._cautions[key] = list(filter(None, found))
+        return self._cautions[key]
+
+    def _around(self, cwd: str | None, env_file: str | None) -> StoredCommand:
+        """Any command in those surroundings. Many tasks share them, and they are slow to check."""
+        if (cwd, env_file) not in self._surroundings:
+            secrets = self._context.store.secrets
+            self._surroundings[cwd, env_file] = stored_command.store(
+                ["true"], self.path(cwd or "."), env_file and self.path(env_file), secrets=secrets
+            )
+            self._mask = secrets.mask()
+        return self._surroundings[cwd, env_file]

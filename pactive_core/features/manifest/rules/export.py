@@ -1,0 +1,136 @@
+"""The state in the words of `pactive.toml`. A plan compares these, before and after."""
+
+import shlex
+from collections.abc import Container
+from typing import Any
+
+import msgspec
+
+from pactive_core.features.manifest.rules.schema import TRAITS, TargetEntry, TaskEntry
+from pactive_core.model import config
+from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
+from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.state import State
+from pactive_core.model.time.durations import typed
+from pactive_core.model.time.recurrence import Once
+from pactive_core.model.time.when import restated
+from pactive_core.model.time.zones import unambiguous_zone, zone_named
+
+Table = dict[str, Any]
+
+
+def document_of(state: State, hosts: Container[str]) -> tuple[Table, list[str]]:
+    """The whole set-up, and a line for each thing that a file cannot hold."""
+    zone, left_out = unambiguous_zone(config.TIMEZONE.of(state)), []
+    tables = {
+        name: _assistant(state.assistants[key], hosts)
+        for name, key in sorted(state.assistant_ids.items())
+    }
+    for task in state.tasks.values():
+        if why := _why_left_out(task):
+            left_out.append(f"the task {task.id} is left out, since {why}")
+            continue
+        table = task_table(task.spec)
+        table["when"] = restated(table["when"], task.spec.rule)
+        table["tz"] = unambiguous_zone(table["tz"])
+        if table["tz"] == zone:
+            del table["tz"]
+        tasks = tables[state.name_of(task.assistant_id)].setdefault("tasks", {})
+        tasks[task.spec.name or task.id] = table
+    for assistant in state.assistants.values():
+        if assistant.target and (why := _target_left_out(assistant.name, assistant.target)):
+            left_out.append(why)
+    left_out += (
+        f"the source {source.name} is left out, since a file declares no sources"
+        for source in state.sources.values()
+    )
+    return {**_nested({**state.config, config.TIMEZONE.name: zone}), "assistants": tables}, left_out
+
+
+def assistant_table(assistant: Assistant) -> Table:
+    return {name: value for name in TRAITS if (value := getattr(assistant, name))}
+
+
+def target_table(target: Binding, hosts: Container[str]) -> Table:
+    options, command = dict(target.options), target.command
+    entry = TargetEntry(continue_=bool(options.pop("continue", False)), options=options)
+    if command:
+        entry.cwd, entry.env_file = command.cwd, command.env_file
+    if command and target.adapter in hosts:
+        entry.host, entry.args = target.adapter, list(command.argv[1:])
+    elif command and target.adapter == "acp":
+        entry.acp = shlex.join(command.argv)
+    else:
+        entry.command = shlex.join(command.argv) if command else None
+        entry.adapter = None if target.adapter == "command" else target.adapter
+    table: Table = msgspec.to_builtins(entry)
+    return table
+
+
+def task_table(spec: TaskSpec) -> Table:
+    zone, tests = zone_named(spec.timezone), spec.tests
+    command = tests and (tests.check or tests.done)
+    entry = TaskEntry(
+        prompt=spec.prompt,
+        when=spec.rule.at.astimezone(zone).isoformat()
+        if isinstance(spec.rule, Once)
+        else spec.when,
+        tz=spec.timezone,
+        grace=typed(spec.grace_seconds),
+        until=spec.until.at.astimezone(zone).isoformat() if spec.until else None,
+        times=spec.times,
+        timeout=typed(spec.timeout_seconds),
+        priority=spec.priority,
+        urgent=spec.urgent,
+        check=shlex.join(tests.check.argv) if tests and tests.check else None,
+        done=shlex.join(tests.done.argv) if tests and tests.done else None,
+        cwd=command.cwd if command else None,
+        env_file=command.env_file if command else None,
+        retries=spec.retries,
+        expect=typed(spec.expect_seconds),
+        outbound=spec.outbound,
+    )
+    table: Table = msgspec.to_builtins(entry)
+    return table
+
+
+def _assistant(assistant: Assistant, hosts: Container[str]) -> Table:
+    table = assistant_table(assistant) | _nested(assistant.config)
+    if assistant.target and not _target_left_out(assistant.name, assistant.target):
+        table["target"] = target_table(assistant.target, hosts)
+    return table
+
+
+def _nested(values: dict[str, ConfigValue]) -> Table:
+    tables: Table = {}
+    for key, value in values.items():
+        section, _, name = key.rpartition(".")
+        table = tables.setdefault(section, {}) if section else tables
+        table[name] = "none" if value is None else value
+    return tables
+
+
+def _target_left_out(name: str, target: Binding) -> str | None:
+    if "paneId" in target.options:
+        return f"the pane of {name} is left out; `pactive fleet up` makes it"
+    if _has_null(target.options):
+        return f"the target of {name} is left out, since TOML cannot hold the null in its options"
+    return None
+
+
+def _has_null(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_has_null, value.values() if isinstance(value, dict) else value))
+    return value is None
+
+
+def _why_left_out(task: Task) -> str | None:
+    spec = task.spec
+    if spec.proposed or spec.chain or spec.room:
+        return "no person asked for it"
+    check, done = (spec.tests.check, spec.tests.done) if spec.tests else (None, None)
+    if check and done and (check.cwd, check.env_file) != (done.cwd, done.env_file):
+        return "its check and its done test differ in folder or env file"
+    if spec.origin:
+        return "it belongs to a session"
+    return "it has had its last run" if task.spent else None

@@ -1,0 +1,200 @@
+"""The shape of `pactive.toml`. A mistake in it is named by its key."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date, datetime, time
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from pactive_core.errors import InvalidValue, UnknownKey
+from pactive_core.features.manifest.rules.bounds import DEEPEST
+from pactive_core.model import config
+from pactive_core.model.events.assistants import ConfigValue
+from pactive_core.model.text.limits import checked_name, did_you_mean
+
+T = TypeVar("T", bound=Struct)
+Command = str | list[str]
+
+TRAITS = ("title", "role", "scope", "enabled")
+
+_LONGEST_KEY_SHOWN = 100
+
+
+class _Table(Struct, rename="camel", omit_defaults=True):
+    pass
+
+
+class TaskEntry(_Table):
+    prompt: str
+    when: str
+    tz: str | None = None
+    grace: str | None = None
+    until: str | None = None
+    times: int | None = None
+    timeout: str | None = None
+    priority: int = 0
+    urgent: bool = False
+    check: Command | None = None
+    done: Command | None = None
+    cwd: str | None = None
+    env_file: str | None = None
+    retries: int = 0
+    expect: str | None = None
+    outbound: bool = False
+
+
+class TargetEntry(_Table):
+    command: Command | None = None
+    host: str | None = None
+    acp: Command | None = None
+    adapter: str | None = None
+    args: list[str] = []
+    continue_: bool = field(default=False, name="continue")
+    cwd: str | None = None
+    env_file: str | None = None
+    options: dict[str, Any] = {}
+
+
+class _AssistantTable(_Table):
+    title: str | None = None
+    role: str | None = None
+    scope: str | None = None
+    enabled: bool | None = None
+    target: dict[str, Any] | None = None
+    policy: dict[str, Any] = {}
+    tasks: dict[str, Any] = {}
+
+
+class AssistantEntry(Struct):
+    traits: dict[str, Any]
+    """Those of `TRAITS` that the file gives. The others are not its to change."""
+    target: TargetEntry | None
+    config: dict[str, ConfigValue]
+    tasks: dict[str, TaskEntry]
+
+
+class Declaration(Struct):
+    config: dict[str, ConfigValue]
+    assistants: dict[str, AssistantEntry]
+
+
+def declaration_in(document: Mapping[str, Any]) -> Declaration:
+    """From what a TOML parser gave."""
+    _require_storable(document, ())
+    sections = {name.partition(".")[0] for name in config.KEYS}
+    _require_known(document, [*sorted(sections), "assistants"], "")
+    assistants = _named(document.get("assistants", {}), "assistants")
+    return Declaration(
+        _config({key: value for key, value in document.items() if key != "assistants"}, ""),
+        {
+            name: _assistant(table, key_path("assistants", name))
+            for name, table in assistants.items()
+        },
+    )
+
+
+def key_path(path: str, *keys: str) -> str:
+    shown = (key[:_LONGEST_KEY_SHOWN] for key in keys)
+    words = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else f'"{key}"' for key in shown)
+    return ".".join(filter(None, (path, *words)))
+
+
+@contextmanager
+def at_key(path: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidValue as error:
+        raise type(error)(f"{path}: {error.cause}", error.next_step) from None
+
+
+def _assistant(given: object, path: str) -> AssistantEntry:
+    table = _table(given, _AssistantTable, path)
+    target = None if table.target is None else _table(table.target, TargetEntry, f"{path}.target")
+    if target and "continue" in target.options:
+        raise UnknownKey(f"unknown key {path}.target.options.continue", "It is the target's own.")
+    tasks = _named(table.tasks, f"{path}.tasks")
+    return AssistantEntry(
+        {key: value for key in TRAITS if (value := getattr(table, key)) is not None},
+        target,
+        _config({"policy": table.policy}, path),
+        {
+            name: _table(task, TaskEntry, key_path(path, "tasks", name))
+            for name, task in tasks.items()
+        },
+    )
+
+
+def _config(tables: Mapping[str, Any], path: str) -> dict[str, ConfigValue]:
+    values: dict[str, ConfigValue] = {}
+    for section, given in tables.items():
+        flat = {section: given}
+        if section not in config.KEYS:
+            inner = [key.partition(".")[2] for key in config.KEYS if key.startswith(f"{section}.")]
+            _require_known(_mapping(given, key_path(path, section)), inner, key_path(path, section))
+            flat = {f"{section}.{key}": value for key, value in given.items()}
+        for key, value in flat.items():
+            with at_key(key_path(path, *key.split("."))):
+                values[key] = config.KEYS[key].parse(value)
+    return values
+
+
+def _named(given: object, path: str) -> dict[str, Any]:
+    tables: dict[str, Any] = {}
+    for key, table in _mapping(given, path).items():
+        with at_key(key_path(path, key)):
+            if (name := checked_name(key)) in tables:
+                raise InvalidValue("this name is given twice")
+        tables[name] = table
+    return tables
+
+
+def _table(given: object, kind: type[T], path: str) -> T:
+    table = _mapping(given, path)
+    _require_known(table, kind.__struct_encode_fields__, path)
+    # TOML has dates of its own, and people leave them unquoted.
+    plain = {
+        k: v.isoformat() if isinstance(v, date | datetime | time) else v for k, v in table.items()
+    }
+    try:
+        return msgspec.convert(plain, kind)
+    except msgspec.ValidationError as error:
+        cause, _, key = str(error).partition(" - at `$.")
+        cause = cause.replace("Object missing required field", "it lacks").replace(" | null", "")
+        where = f"{path}.{key.rstrip('`')}" if key else path
+        raise InvalidValue(f"{where}: {cause[0].lower()}{cause[1:]}") from None
+
+
+def _mapping(given: object, path: str) -> Mapping[str, Any]:
+    if not isinstance(given, dict):
+        raise InvalidValue(f"{path} must be a table, with one pair of brackets: [{path}]")
+    return given
+
+
+def _require_storable(value: object, keys: tuple[str, ...]) -> None:
+    """A TOML parser gives more than the ledger's JSON holds, or than a message can quote."""
+    if len(keys) > DEEPEST:
+        raise InvalidValue(f"{key_path('', *keys)}: it is nested over {DEEPEST} deep")
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            _require_storable(inner, (*keys, str(key)))
+    elif isinstance(value, int | float) and not abs(value) < 2**63:  # Also nan.
+        raise InvalidValue(f"{key_path('', *keys)}: the number is out of range")
+
+
+def _require_known(table: Mapping[str, Any], known: Sequence[str], path: str) -> None:
+    for key in table:
+        if key not in known:
+            nest = (
+                "Tasks go under their assistant: [assistants.NAME.tasks.TASK]."
+                if key.startswith("task") and not path
+                else None
+            )
+            raise UnknownKey(
+                f"unknown key {key_path(path, key)}",
+                nest
+                or did_you_mean(key[:_LONGEST_KEY_SHOWN], known)
+                or f"The keys there are: {', '.join(known)}.",
+            )

@@ -1,0 +1,1 @@
+"""`Pactive.memory`, `Pactive.summaries` and `Pactive.focus`."""

@@ -1,0 +1,241 @@
+"""`Pactive.memory`: an assistant's notes."""
+
+import builtins
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Literal
+
+from msgspec.structs import replace
+
+from pactive_core.errors import InvalidValue, NotFound
+from pactive_core.features.memory.events import OWNER, MemoryForgotten, MemoryNoted, NothingToSave
+from pactive_core.features.memory.rules import edit, threads
+from pactive_core.model.access import permissions
+from pactive_core.model.change import Change
+from pactive_core.model.records import View
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import several
+from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
+from pactive_core.runtime.context import Context
+
+NoteState = Literal["live", "superseded", "forgotten", "nothing-to-save"]
+
+_OWN_FIELDS = ("slug", "tags", "confidence", "rev", "supersedes")
+
+
+class MemoryNote(View, frozen=True, kw_only=True):
+    slug: str | None = None
+    assistant_id: str
+    assistant: str
+    scope: str
+    state: NoteState
+    text: str
+    tags: tuple[str, ...] = ()
+    source: str | None = None
+    confidence: float | None = None
+    rev: int = 0
+    supersedes: tuple[str, ...] = ()
+    superseded_by: str | None = None
+    at: datetime
+    earlier: "tuple[MemoryNote, ...]" = ()
+    """From `show`: what it superseded, newest first."""
+    warnings: tuple[str, ...] = ()
+
+
+@checks_arguments
+class Memory:
+    """A `scope` is `owner`, `peer:ASSISTANT` or `room:SOURCE/ROOM`.
+
+    Without `assistant`, a call is for the caller's own, else `$PACTIVE_ASSISTANT`, else `default`.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def note(
+        self,
+        text: str,
+        *,
+        slug: str | None = None,
+        tags: Iterable[str] | None = None,
+        source: str | None = None,
+        confidence: float | None = None,
+        scope: str | None = None,
+        supersedes: Iterable[str] = (),
+        assistant: AssistantRef | None = None,
+    ) -> MemoryNote:
+        """With the slug of a note that is there, it is a correction, and the old one is kept."""
+        words = None if tags is None else several(tags)
+        details = slug, words, source, confidence, several(supersedes)
+
+        def decide(change: Change) -> MemoryNote:
+            owner, key = self._to_write(change, id_of(assistant), scope)
+            return _view(change.state, edit.note(change, owner, key, text, *details))
+
+        return self._context.change(decide)
+
+    def nothing_to_save(
+        self,
+        why: str | None = None,
+        *,
+        scope: str | None = None,
+        assistant: AssistantRef | None = None,
+    ) -> MemoryNote:
+        def decide(change: Change) -> MemoryNote:
+            where = self._to_write(change, id_of(assistant), scope)
+            return _view(change.state, edit.nothing_to_save(change, *where, why))
+
+        return self._context.change(decide)
+
+    def forget(
+        self, slug: str, *, scope: str | None = None, assistant: AssistantRef | None = None
+    ) -> MemoryNote:
+        """It goes with no further prompt. The ledger is never rewritten, so that still has it."""
+
+        assistant = id_of(assistant)
+
+        def decide(change: Change) -> MemoryNote:
+            owner, _ = self._to_write(change, assistant, scope)
+            only = self._to_read(change.state, assistant, scope)[1]
+            gone = edit.forget(change, owner, only or _only_scope(change.state, owner, slug), slug)
+            return _view(change.state, gone, "forgotten")
+
+        return self._context.change(decide)
+
+    def consolidate(
+        self,
+        slugs: Iterable[str] = (),
+        *,
+        into: str | None = None,
+        text: str | None = None,
+        scope: str | None = None,
+        assistant: AssistantRef | None = None,
+    ) -> builtins.list[MemoryNote]:
+        """Merge those notes into one. With no slugs, merge the notes that say the same."""
+        assistant = id_of(assistant)
+        slugs = several(slugs)
+        if (into or text) and not slugs:
+            raise InvalidValue("--into and --text need the slugs of the notes to merge")
+
+        def decide(change: Change) -> builtins.list[MemoryNote]:
+            state, where = change.state, self._to_write(change, assistant, scope)
+            groups = [[edit.note_named(state, *where, slug) for slug in slugs]]
+            if not slugs:
+                groups = edit.twins(_live(state, *self._to_read(state, assistant, scope)))
+            merged = [edit.merge(change, group, into, text) for group in groups]
+            return [replace(_view(state, each), warnings=change.warnings) for each in merged]
+
+        return self._context.change(decide)
+
+    def list(
+        self,
+        *,
+        tag: str | None = None,
+        scope: str | None = None,
+        all: bool = False,
+        assistant: AssistantRef | None = None,
+    ) -> builtins.list[MemoryNote]:
+        """Newest first. With `all`, also what is superseded or forgotten, and "nothing to save"."""
+        with self._context.store.read() as (state, _):
+            where = self._to_read(state, id_of(assistant), scope)
+            live = (_view(state, note) for note in _live(state, *where))
+            notes = self._ever(state, *where) if all else live
+            return [note for note in notes if tag is None or edit.slug_of(tag) in note.tags]
+
+    def show(
+        self, slug: str, *, scope: str | None = None, assistant: AssistantRef | None = None
+    ) -> MemoryNote:
+        """With its earlier versions. A note that another superseded can be shown too."""
+        with self._context.store.read() as (state, _):
+            owner, only = self._to_read(state, id_of(assistant), scope)
+            only, key = only or _only_scope(state, owner, slug), edit.slug_of(slug)
+            live = state.memory_of(owner).scopes.get(only, {}).get(key)
+            if live and live.rev == 1 and not live.supersedes:
+                return _view(state, live)
+            found = [*_lineage(self._ever(state, owner, only), key)]
+            if not found or found[0].state == "forgotten":
+                edit.note_named(state, owner, only, slug)
+                raise NotFound(f"the ledger no longer has the note {slug!r}")
+            return replace(found[0], earlier=tuple(found[1:]))
+
+    def _to_write(
+        self, change: Change, assistant: str | None, scope: str | None
+    ) -> tuple[str, str]:
+        permissions.require_allowed(change.state, change.actor, "memory")
+        owner = self._context.assignee(change, assistant)
+        return owner, threads.scope_named(change.state, change.actor, scope)
+
+    def _to_read(
+        self, state: State, assistant: str | None, scope: str | None
+    ) -> tuple[str, str | None]:
+        """The assistant's id, and the one scope to look in, or None for all."""
+        actor = self._context.actor_in(state)
+        only = threads.scope_named(state, actor, scope)
+        is_narrow = scope is not None or permissions.confined_to(actor)
+        return self._context.assistant_id(state, assistant), only if is_narrow else None
+
+    def _ever(self, state: State, assistant_id: str, scope: str | None) -> Iterator[MemoryNote]:
+        ends: dict[tuple[str, str], tuple[NoteState, str | None]] = {}
+        for event in self._context.store.history.mentioning(assistant_id):
+            if not isinstance(event, MemoryNoted | MemoryForgotten | NothingToSave):
+                continue
+            if event.assistant_id != assistant_id or scope not in (None, event.scope):
+                continue
+            if isinstance(event, MemoryForgotten):
+                ends[event.scope, event.slug] = "forgotten", None
+            elif isinstance(event, NothingToSave):
+                yield _view(state, event)
+            else:
+                is_live = state.memory_of(assistant_id).scopes.get(event.scope, {}).get(event.slug)
+                end = ends.get(
+                    (event.scope, event.slug), ("live" if is_live else "forgotten", None)
+                )
+                yield _view(state, event, *end)
+                for slug in (event.slug, *event.supersedes):
+                    ends[event.scope, slug] = "superseded", event.slug
+
+
+def _live(state: State, assistant_id: str, scope: str | None) -> Sequence[MemoryNoted]:
+    scopes = state.memory_of(assistant_id).scopes
+    notes = (note for key, own in scopes.items() if scope in (None, key) for note in own.values())
+    return sorted(notes, key=lambda note: -note.seq)
+
+
+def _only_scope(state: State, assistant_id: str, slug: str) -> str:
+    """The owner's, unless just one other scope has such a note."""
+    scopes, key = state.memory_of(assistant_id).scopes, edit.slug_of(slug)
+    having = [scope for scope, notes in scopes.items() if key in notes]
+    return having[0] if len(having) == 1 else OWNER
+
+
+def _lineage(newest_first: Iterator[MemoryNote], slug: str) -> Iterator[MemoryNote]:
+    """It stops at the oldest that it needs, so its cost does not grow with all history."""
+    wanted = {slug}
+    for note in newest_first:
+        if note.slug in wanted:
+            yield note
+            wanted = (wanted - {note.slug} if note.rev == 1 else wanted) | {*note.supersedes}
+            if not wanted:
+                return
+
+
+def _view(
+    state: State,
+    event: MemoryNoted | NothingToSave,
+    now: NoteState = "live",
+    superseded_by: str | None = None,
+) -> MemoryNote:
+    view = MemoryNote(
+        assistant_id=event.assistant_id,
+        assistant=state.name_of(event.assistant_id),
+        scope=threads.shown(state, event.scope),
+        state="nothing-to-save",
+        text=event.text,
+        source=event.author,
+        at=event.at,
+    )
+    if isinstance(event, NothingToSave):
+        return view
+    own = {name: getattr(event, name) for name in _OWN_FIELDS}
+    own["source"] = event.source or event.author
+    return replace(view, state=now, superseded_by=superseded_by, **own)

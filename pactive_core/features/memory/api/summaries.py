@@ -1,0 +1,139 @@
+"""`Pactive.summaries` and `Pactive.focus`: texts that are replaced whole, with a history."""
+
+import builtins
+from datetime import datetime
+
+from pactive_core.features.memory.events import FOCUS, SummarySet
+from pactive_core.features.memory.rules import edit, threads
+from pactive_core.model.access import permissions
+from pactive_core.model.change import Change
+from pactive_core.model.records import View
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import checked_number
+from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
+from pactive_core.runtime.context import Context
+
+
+class Summary(View, frozen=True):
+    assistant_id: str
+    assistant: str
+    thread: str
+    rev: int = 0
+    """0 until the first is written."""
+    title: str | None = None
+    text: str = ""
+    covers: int | None = None
+    at: datetime | None = None
+    by: str | None = None
+    """`person`, `agent`, or the run whose turn wrote it."""
+    warnings: tuple[str, ...] = ()
+
+
+@checks_arguments
+class Summaries:
+    """A `thread` is `assistant`, `task:TASK`, `peer:ASSISTANT` or `room:SOURCE/ROOM`."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def show(self, *, thread: str | None = None, assistant: AssistantRef | None = None) -> Summary:
+        with self._context.store.read() as (state, _):
+            return _current(state, *self._to_read(state, id_of(assistant), thread))
+
+    def set(
+        self,
+        text: str,
+        *,
+        thread: str | None = None,
+        title: str | None = None,
+        covers: int | None = None,
+        if_rev: int | None = None,
+        assistant: AssistantRef | None = None,
+    ) -> Summary:
+        """With `if_rev`, only if that is still its rev. It `covers` all so far, unless given."""
+
+        def decide(change: Change) -> Summary:
+            state = change.state
+            permissions.require_allowed(state, change.actor, "memory")
+            owner = self._context.assignee(change, id_of(assistant))
+            key = threads.thread_named(state, change.actor, thread, owner)
+            return _view(state, edit.set_summary(change, owner, key, text, title, covers, if_rev))
+
+        return self._context.change(decide)
+
+    def log(
+        self, *, thread: str | None = None, assistant: AssistantRef | None = None, limit: int = 20
+    ) -> builtins.list[Summary]:
+        """Its revisions, newest first."""
+        with self._context.store.read() as (state, _):
+            return _log(
+                self._context, state, *self._to_read(state, id_of(assistant), thread), limit
+            )
+
+    def _to_read(self, state: State, assistant: str | None, thread: str | None) -> tuple[str, str]:
+        owner = self._context.assistant_id(state, assistant)
+        return owner, threads.thread_named(state, self._context.actor_in(state), thread, owner)
+
+
+@checks_arguments
+class Focus:
+    """The paragraph by which deciders judge what matters to an assistant."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def show(self, *, assistant: AssistantRef | None = None) -> Summary:
+        with self._context.store.read() as (state, _):
+            return _current(state, self._to_read(state, id_of(assistant)), FOCUS)
+
+    def set(
+        self, text: str, *, if_rev: int | None = None, assistant: AssistantRef | None = None
+    ) -> Summary:
+        def decide(change: Change) -> Summary:
+            permissions.require_allowed(change.state, change.actor, "focus")
+            owner = self._context.assignee(change, id_of(assistant))
+            return _view(change.state, edit.set_summary(change, owner, FOCUS, text, if_rev=if_rev))
+
+        return self._context.change(decide)
+
+    def log(
+        self, *, assistant: AssistantRef | None = None, limit: int = 20
+    ) -> builtins.list[Summary]:
+        with self._context.store.read() as (state, _):
+            return _log(self._context, state, self._to_read(state, id_of(assistant)), FOCUS, limit)
+
+    def _to_read(self, state: State, assistant: str | None) -> str:
+        permissions.require_allowed(state, self._context.actor_in(state), "focus")
+        return self._context.assistant_id(state, assistant)
+
+
+def _current(state: State, assistant_id: str, thread: str) -> Summary:
+    found = state.memory_of(assistant_id).summaries.get(thread)
+    if found:
+        return _view(state, found)
+    return Summary(assistant_id, state.name_of(assistant_id), threads.shown(state, thread))
+
+
+def _log(
+    context: Context, state: State, assistant_id: str, thread: str, limit: int
+) -> builtins.list[Summary]:
+    most = min(
+        checked_number(limit, "--limit", 0, 10**9), _current(state, assistant_id, thread).rev
+    )
+    events, found = context.store.history.mentioning(thread), list[Summary]()
+    while len(found) < most and (event := next(events, None)):
+        if isinstance(event, SummarySet) and (event.assistant_id, event.thread) == (
+            assistant_id,
+            thread,
+        ):
+            found.append(_view(state, event))
+    return found
+
+
+def _view(state: State, event: SummarySet) -> Summary:
+    where = (
+        event.assistant_id,
+        state.name_of(event.assistant_id),
+        threads.shown(state, event.thread),
+    )
+    return Summary(*where, event.rev, event.title, event.text, event.covers, event.at, event.author)

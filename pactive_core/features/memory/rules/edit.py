@@ -1,0 +1,205 @@
+"""Decisions about an assistant's memory: its notes, its summaries and its focus."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import count
+
+from pactive_core.errors import InvalidValue, LimitExceeded, NotFound, WrongState
+from pactive_core.features.memory.events import (
+    FOCUS,
+    OWNER,
+    FocusSet,
+    MemoryForgotten,
+    MemoryNoted,
+    NothingToSave,
+    SummarySet,
+)
+from pactive_core.model.change import Change
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import (
+    NAME_CHARACTERS,
+    checked_label,
+    checked_number,
+    checked_text,
+    did_you_mean,
+    tidy,
+)
+
+TEXT_BYTES = 8 * 1024
+MOST_NOTES = 1000
+"""In the owner's scope, and as many again in all the others, so that no room crowds it out."""
+MOST_SUMMARIES = 1000
+MOST_TAGS = 16
+_SLUG_WORDS = 6
+
+
+def slug_of(text: str) -> str:
+    """Case, spaces and punctuation make no difference, but C, C++ and C# are three."""
+    return "-".join(re.findall(r"(?:[^\s!-/:-@\[-`{-~]|(?<=[\w+])[+#])+", tidy(text).lower()))
+
+
+def note(
+    change: Change,
+    assistant_id: str,
+    scope: str,
+    text: str,
+    slug: str | None = None,
+    tags: Iterable[str] | None = None,
+    source: str | None = None,
+    confidence: float | None = None,
+    supersedes: Iterable[str] = (),
+) -> MemoryNoted:
+    """With the slug of a note that is there, this is its correction."""
+    state, text = change.state, change.masked(checked_text(text, "note", TEXT_BYTES))
+    notes = state.memory_of(assistant_id).scopes.get(scope, {})
+    slug = _free_slug(notes, text) if slug is None else _checked_slug(change, slug)
+    replaced = {note_named(state, assistant_id, scope, each).slug for each in supersedes} - {slug}
+    old, confidence = notes.get(slug), _checked_confidence(confidence)
+    kept_tags = (old.tags if old else ()) if tags is None else _checked_tags(change, tags)
+    same = old and (old.text, old.tags) == (text, kept_tags) and not replaced
+    if old and same and confidence in (None, old.confidence) and source in (None, old.source):
+        return old
+    if not (old or replaced):
+        _require_room(state, assistant_id, scope)
+    return change.record(
+        MemoryNoted,
+        assistant_id=assistant_id,
+        slug=slug,
+        text=text,
+        scope=scope,
+        tags=kept_tags,
+        source=checked_label(source, "source") if source else None,
+        confidence=confidence,
+        rev=old.rev + 1 if old else 1,
+        supersedes=tuple(sorted(replaced)),
+    )
+
+
+def nothing_to_save(
+    change: Change, assistant_id: str, scope: str, why: str | None
+) -> NothingToSave:
+    text = checked_text(why, "reason", TEXT_BYTES) if why else ""
+    return change.record(NothingToSave, assistant_id=assistant_id, scope=scope, text=text)
+
+
+def forget(change: Change, assistant_id: str, scope: str, slug: str) -> MemoryNoted:
+    found = note_named(change.state, assistant_id, scope, slug)
+    change.record(MemoryForgotten, assistant_id=assistant_id, slug=found.slug, scope=scope)
+    return found
+
+
+def merge(
+    change: Change, notes: Sequence[MemoryNoted], into: str | None, text: str | None
+) -> MemoryNoted:
+    """One note supersedes several of one scope, and is as sure as the least sure of them."""
+    first = notes[0]
+    there = change.state.memory_of(first.assistant_id).scopes[first.scope].get(slug_of(into or ""))
+    notes = [there, *notes] if there else notes
+    sure = [each.confidence for each in notes if each.confidence is not None]
+    return note(
+        change,
+        first.assistant_id,
+        first.scope,
+        text or "\n".join({_sense(each.text): each.text for each in notes}.values()),
+        into or first.slug,
+        [*dict.fromkeys(tag for each in notes for tag in each.tags)][:MOST_TAGS],
+        confidence=min(sure, default=None),
+        supersedes=[each.slug for each in notes],
+    )
+
+
+def twins(notes: Iterable[MemoryNoted]) -> list[list[MemoryNoted]]:
+    """The groups of notes that say the same in one scope."""
+    groups: dict[tuple[str, str], list[MemoryNoted]] = {}
+    for each in notes:
+        groups.setdefault((each.scope, _sense(each.text)), []).append(each)
+    return [group for group in groups.values() if group[1:]]
+
+
+def note_named(state: State, assistant_id: str, scope: str, slug: str) -> MemoryNoted:
+    notes = state.memory_of(assistant_id).scopes.get(scope, {})
+    if found := notes.get(slug_of(slug)):
+        return found
+    raise NotFound(
+        f"{state.name_of(assistant_id)} has no note {slug!r} in that scope",
+        did_you_mean(slug, notes) or "`pactive memory ls --all` lists them.",
+    )
+
+
+def set_summary(
+    change: Change,
+    assistant_id: str,
+    thread: str,
+    text: str,
+    title: str | None = None,
+    covers: int | None = None,
+    if_rev: int | None = None,
+) -> SummarySet:
+    state, what = change.state, FOCUS if thread == FOCUS else "summary"
+    summaries = state.memory_of(assistant_id).summaries
+    old, text = summaries.get(thread), checked_text(text, what, TEXT_BYTES)
+    rev = old.rev if old else 0
+    if if_rev is not None and checked_number(if_rev, "--if-rev", 0, 10**9) != rev:
+        raise WrongState(
+            f"the {what} is at rev {rev}, not {if_rev}, so nothing was written",
+            "Read it again, and write it with that change in it.",
+        )
+    if old is None and thread.startswith("room:") and len(summaries) >= MOST_SUMMARIES:
+        raise LimitExceeded(f"an assistant keeps summaries of at most {MOST_SUMMARIES} threads")
+    return change.record(
+        FocusSet if thread == FOCUS else SummarySet,
+        assistant_id=assistant_id,
+        thread=thread,
+        text=text,
+        title=checked_label(title, "title") if title else old.title if old else None,
+        rev=rev + 1,
+        covers=state.seq if covers is None else checked_number(covers, "--covers", 0, state.seq),
+    )
+
+
+def _sense(text: str) -> str:
+    return tidy(text).casefold().rstrip(".。")
+
+
+def _free_slug(notes: dict[str, MemoryNoted], text: str) -> str:
+    """A slug that is made up never takes the place of a note that says something else."""
+    words = slug_of(text[: 4 * NAME_CHARACTERS]).split("-")[:_SLUG_WORDS]
+    stem = "".join(filter(str.isprintable, "-".join(words)))[: NAME_CHARACTERS - 8]
+    stem = slug_of(stem) or "note"
+    slugs = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(slug for slug in slugs if slug not in notes or notes[slug].text == text)
+
+
+def _checked_slug(change: Change, text: str, what: str = "slug") -> str:
+    slug = slug_of(checked_text(text, what))
+    change.mask.refuse_secret(text, what)
+    if not 0 < len(slug) <= NAME_CHARACTERS or not slug.isprintable():
+        raise InvalidValue(f"a {what} has 1 to {NAME_CHARACTERS} letters or digits: {text!r:.80}")
+    return slug
+
+
+def _checked_tags(change: Change, given: Iterable[str]) -> tuple[str, ...]:
+    words = (word for each in given for word in tidy(checked_text(each, "tag")).split(","))
+    tags = tuple(
+        dict.fromkeys(_checked_slug(change, word, "tag") for word in words if word.strip())
+    )
+    if len(tags) > MOST_TAGS:
+        raise LimitExceeded(f"a note has at most {MOST_TAGS} tags")
+    return tags
+
+
+def _checked_confidence(value: float | None) -> float | None:
+    if value is not None and (type(value) not in (int, float) or not 0 <= value <= 1):
+        raise InvalidValue(f"a confidence is a number from 0 to 1, not {value!r:.80}")
+    return None if value is None else float(value)
+
+
+def _require_room(state: State, assistant_id: str, scope: str) -> None:
+    scopes = state.memory_of(assistant_id).scopes
+    kept = sum(len(notes) for key, notes in scopes.items() if (key == OWNER) == (scope == OWNER))
+    if kept >= MOST_NOTES:
+        whose = "the owner's scope" if scope == OWNER else "the scopes of peers and rooms"
+        raise LimitExceeded(
+            f"an assistant keeps at most {MOST_NOTES} notes in {whose}",
+            "Consolidate or forget some first.",
+        )

@@ -1,0 +1,66 @@
+"""Threads and scopes: what a summary or a note of memory is about, as typed, stored and shown."""
+
+from pactive_core.errors import InvalidValue
+from pactive_core.features.memory.events import OWNER, WHOLE
+from pactive_core.model.access import permissions
+from pactive_core.model.access.reach import reach_of
+from pactive_core.model.events.base import Actor
+from pactive_core.model.events.provenance import Room
+from pactive_core.model.events.runs import Triggered
+from pactive_core.model.lookup import assistant_named, source_named, task_named
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import checked_label
+
+_OTHERS = "peer:ASSISTANT or room:SOURCE/ROOM"
+
+
+def thread_of(trigger: Triggered) -> str | None:
+    """The run's own thread, beside its assistant's."""
+    if trigger.room:
+        return trigger.room.thread
+    if trigger.sender and trigger.sender.assistant_id:
+        return f"peer:{trigger.sender.assistant_id}"
+    return f"task:{trigger.task_id}" if trigger.task_id else None
+
+
+def scope_named(state: State, actor: Actor | None, text: str | None) -> str:
+    return _named(state, actor, text, OWNER, f"A scope is {OWNER}, {_OTHERS}.")
+
+
+def thread_named(state: State, actor: Actor | None, text: str | None, assistant_id: str) -> str:
+    kind, _, ref = (text or "").partition(":")
+    if kind.strip().lower() != "task" or not ref:
+        return _named(state, actor, text, WHOLE, f"A thread is {WHOLE}, task:TASK, {_OTHERS}.")
+    permissions.require_unconfined(actor, "use another thread than its room's")
+    task = task_named(state, ref, assistant_id, reach_of(state, actor))
+    if task.assistant_id != assistant_id:
+        owner = state.name_of(task.assistant_id)
+        raise InvalidValue(f"{task.id} is a task of {owner}", f"Give --assistant {owner}.")
+    return f"task:{task.id}"
+
+
+def shown(state: State, thread: str) -> str:
+    """With names for ids, so that it can be typed again."""
+    kind, _, ref = thread.partition(":")
+    if kind == "room":
+        source_id, _, room = ref.partition("/")
+        return f"room:{Room(source_id, room).source}/{room}"
+    return f"peer:{state.name_of(ref)}" if kind == "peer" else thread
+
+
+def _named(state: State, actor: Actor | None, text: str | None, usual: str, forms: str) -> str:
+    if room := permissions.confined_to(actor):
+        if text not in (None, "room", shown(state, room.thread)):
+            permissions.require_unconfined(actor, "use another thread or scope than its room's")
+        return room.thread
+    kind, _, ref = (usual if text is None else text).partition(":")
+    kind = kind.strip().lower()
+    if (kind, ref) == (usual, ""):
+        return usual
+    if kind == "peer" and ref:
+        return f"peer:{assistant_named(state, ref, reach_of(state, actor)).id}"
+    if kind == "room" and "/" in ref:
+        source, _, name = ref.partition("/")
+        found = source_named(state, source, reach_of(state, actor))
+        return Room(found.id, checked_label(name, "room")).thread
+    raise InvalidValue(f"cannot use {text!r}", forms)

@@ -1,0 +1,1 @@
+"""Messages between assistants, and their answers."""

@@ -1,0 +1,62 @@
+"""`Pactive.send`."""
+
+import os
+from collections.abc import Iterator
+
+from pactive_core.features.messages.rules import sending
+from pactive_core.model.change import Change
+from pactive_core.model.events.runs import Run
+from pactive_core.model.explain.last_ticks import Stamps
+from pactive_core.model.explain.warnings import advice, tick_silence
+from pactive_core.model.lookup import DEFAULT_ASSISTANT
+from pactive_core.model.records import View
+from pactive_core.model.runs.destination import destination_of
+from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason
+from pactive_core.model.time.durations import Duration
+from pactive_core.runtime.context import Context
+
+
+class Sent(View, frozen=True):
+    id: str
+    """Of its run."""
+    assistant_id: str
+    assistant: str
+    session_id: str | None
+    answer_to: str | None
+    """The assistant that gets the answer as a note."""
+    follow_up_id: str | None
+    warnings: tuple[str, ...] = ()
+
+
+def send(
+    context: Context, to: str, text: str, from_: str | None, check_every: Duration | None
+) -> Sent:
+    def decide(change: Change) -> Sent:
+        own = change.actor and change.actor.assistant
+        author = from_ or own or os.environ.get("PACTIVE_ASSISTANT") or None
+        if check_every is not None:  # A task with no assistant goes to this one.
+            author = author or DEFAULT_ASSISTANT
+        run = sending.send(change, to, text, author, context.chain_of(change))
+        task = None if check_every is None else sending.follow_up(change, run, check_every)
+        state, origin, sender = change.state, run.trigger.origin, run.trigger.sender
+        return Sent(
+            run.id,
+            run.assistant_id,
+            state.name_of(run.assistant_id),
+            origin.session_id if origin else None,
+            state.name_of(sender.assistant_id) if sender and sender.assistant_id else None,
+            task.id if task else None,
+            tuple(_cautions(change, run, context.store.stamps())),
+        )
+
+    return context.change(decide)
+
+
+def _cautions(change: Change, run: Run, stamps: Stamps) -> Iterator[str]:
+    state, ask = change.state, GuardInput.for_run(change.state, run, change.now)
+    if hold := first_wait_reason(ask):
+        yield f"it will be held ({hold.reason}): {advice(state, hold, ask.assistant, None)}"
+    if isinstance(place := destination_of(state, run), WaitReason):
+        yield f"it has nowhere to go: {advice(state, place, ask.assistant, None)}"
+    if silence := tick_silence(place, change.now, stamps):
+        yield f"{silence}; it goes only once `pactive tick` runs, from cron or by hand"

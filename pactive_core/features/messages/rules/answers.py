@@ -1,0 +1,44 @@
+"""What a message's sender is told as its run closes, and the end of its follow-up."""
+
+from pactive_core.model.change import Change
+from pactive_core.model.events.notes import NoteLeft
+from pactive_core.model.events.runs import Outcome, Run, Status
+from pactive_core.model.events.tasks import Unscheduled
+from pactive_core.model.text.quoting import as_word
+
+ANSWER_CHARACTERS = 16 * 1024
+
+
+def tell_sender(change: Change, run: Run, status: Status, reason: str | None) -> None:
+    state, sender = change.state, run.trigger.sender
+    if sender is None or sender.assistant_id not in state.assistants or run.passed_on:
+        return
+    name, text = as_word(state.name_of(run.assistant_id)), ""
+    if status == "ok" and run.answer:
+        about = f"the answer of {name} to your message {run.id}"
+        text = run.answer.text[:ANSWER_CHARACTERS]
+        if run.answer.file or text != run.answer.text:
+            about = f"the start of {about} (`pactive runs show {run.id}` has it all)"
+    elif status == "noop":
+        about = f"{name} had nothing to say to your message {run.id}"
+    else:
+        ending = f"{status} ({reason})" if reason and reason.replace("-", "").isalnum() else status
+        about = f"Your message {run.id} to {name} will get no answer: it closed as {ending}"
+    change.record(
+        NoteLeft,
+        note_id=change.new_id("n"),
+        assistant_id=sender.assistant_id,
+        room=run.trigger.room,
+        about=about,
+        text=text,
+        answer_of=run.id,
+        session_id=sender.session_id,
+    )
+
+
+def end_follow_up(change: Change, message: Run) -> None:
+    state = change.state
+    if task := state.tasks.get(state.follow_ups.get(message.id, "")):
+        change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
+        if (run := state.runs.get(task.run_id or "")) and run.phase == "waiting":
+            change.step(run, Outcome, status="cancelled", reason="answered")

@@ -1,0 +1,128 @@
+"""A message to an assistant or a session, and the follow-up that waits for its answer."""
+
+from datetime import timedelta
+
+from pactive_core.errors import LimitExceeded, UnknownAssistant
+from pactive_core.model import config
+from pactive_core.model.access import permissions
+from pactive_core.model.access.chains import Chain
+from pactive_core.model.access.reach import reach_of
+from pactive_core.model.assistants import assignee
+from pactive_core.model.change import Change
+from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.provenance import Sender
+from pactive_core.model.events.runs import Run, Triggered
+from pactive_core.model.events.sessions import Origin
+from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec
+from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant, known_names
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import checked_text, did_you_mean, name_key
+from pactive_core.model.text.quoting import as_word, quoted
+from pactive_core.model.time.durations import Duration, typed, whole_seconds
+from pactive_core.model.time.recurrence import Interval
+
+MOST_WAITING = 1000
+"""Messages for one assistant, and answers that one assistant has not been told."""
+_QUOTED_CHARACTERS = 500
+
+
+def send(change: Change, to: str, text: str, from_: str | None, chain: Chain | None) -> Run:
+    state, actor = change.state, change.actor
+    permissions.require_allowed(state, actor, "send")
+    text = checked_text(text, "message")
+    author = None if from_ is None else assignee(change, from_)
+    if author:
+        permissions.require_own_assistant(change, author.id)
+    receiver, origin = _receiver(change, to)
+    _require_room(state, receiver, author)
+    triggered = change.record(
+        Triggered,
+        run_id=change.new_id("r"),
+        assistant_id=receiver.id,
+        source="message",
+        due_at=change.now,
+        prompt=text,
+        origin=origin,
+        chain_id=chain.id if chain else None,
+        chain_runs=chain.with_one_more(state, author or receiver) if chain else 0,
+        sender=_sender(change, author),
+        room=permissions.confined_to(actor),  # Passing outside text on must not lift its bounds.
+    )
+    return state.runs[triggered.run_id]
+
+
+def follow_up(change: Change, message: Run, every: Duration) -> Task:
+    """Its runs count toward the message's chain, so it needs no approval."""
+    state, trigger = change.state, message.trigger
+    assert trigger.sender and trigger.sender.assistant_id and trigger.prompt  # noqa: PT018
+    permissions.require_allowed(state, change.actor, "schedule")
+    seconds = whole_seconds(every, "--check-every")
+    session = state.sessions.get(trigger.sender.session_id or "")
+    asked = " ".join(trigger.prompt[:_QUOTED_CHARACTERS].split())
+    receiver = as_word(state.name_of(message.assistant_id))
+    spec = TaskSpec(
+        f"Your message {message.id} to {receiver} has had no answer"
+        f" yet. This follow-up ends by itself when the answer comes. The message began: {asked!r}",
+        f"every {typed(seconds)}",
+        Interval(seconds, change.now),
+        config.TIMEZONE.of(state),
+        by_agent=True,
+        chain_id=trigger.chain_id,
+        origin=session.origin if session else None,
+        room=change.actor.room if change.actor else None,
+        awaits=message.id,
+    )
+    scheduled = change.record(
+        Scheduled,
+        task_id=change.new_id("t"),
+        assistant_id=trigger.sender.assistant_id,
+        task=spec,
+        next_due_at=change.now + timedelta(seconds=seconds),
+        new=True,
+        chain_runs=trigger.chain_runs or 1,
+    )
+    return state.tasks[scheduled.task_id]
+
+
+def _receiver(change: Change, to: str) -> tuple[Assistant, Origin | None]:
+    state, key = change.state, name_key(to)
+    reach = reach_of(state, change.actor)
+    may_add_it = reach.knows(key) and key == DEFAULT_ASSISTANT and key not in state.assistant_ids
+    if may_add_it or find_assistant(state, key, reach):
+        return assignee(change, key), None
+    permissions.require_unconfined(change.actor, "write to any but an assistant, by its name")
+    sessions = {id: each for id, each in state.sessions.items() if reach.knows(each.assistant_id)}
+    if session := sessions.get(key):
+        return state.assistants[session.assistant_id], session.origin
+    raise UnknownAssistant(
+        f"there is no assistant or open session {to!r}",
+        did_you_mean(to, [*known_names(state, reach), *sessions])
+        or "`pactive assistant ls` and `pactive sessions` list them.",
+    )
+
+
+def _sender(change: Change, author: Assistant | None) -> Sender:
+    state, agent = change.state, permissions.agent_in(change)
+    if agent is None:
+        return Sender(False, author.id if author else None)
+    session, run = state.sessions.get(agent.session_id or ""), state.runs.get(agent.run_id or "")
+    context = (
+        [f"its {as_word(session.host)} session in {quoted(session.folder)}"] if session else []
+    )
+    if room := permissions.confined_to(agent):
+        context.append(f"a turn that outside text from the source {as_word(room.source)} woke")
+    elif run:
+        context.append(f"its {run.trigger.source} run {run.id}")
+        context += [f"task {run.task_id}"] if run.task_id else []
+    elif not agent.run_id:
+        context.append("a turn that a person started")
+    session_id = session.id if session else None
+    return Sender(True, author.id if author else None, session_id, ", ".join(context) or None)
+
+
+def _require_room(state: State, receiver: Assistant, author: Assistant | None) -> None:
+    if sum(bool(run.trigger.sender) for run in state.runs_of(receiver.id)) >= MOST_WAITING:
+        raise LimitExceeded(f"{MOST_WAITING} messages wait for {receiver.name}, the limit")
+    notes = state.notes.get(author.id, {}).values() if author else ()
+    if author and sum(bool(note.answer_of) for note in notes) >= MOST_WAITING:
+        raise LimitExceeded(f"{MOST_WAITING} answers wait for a prompt to {author.name}, the limit")

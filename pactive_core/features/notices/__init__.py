@@ -1,0 +1,1 @@
+"""Tells a person of answers and troubles, through the notify command."""

@@ -1,0 +1,98 @@
+"""`Pactive.notify`: the command that tells a person of answers and troubles."""
+
+import builtins
+import os
+from collections.abc import Sequence
+
+from pactive_core.errors import NotFound, NotifyError
+from pactive_core.features.notices import jobs as notifying
+from pactive_core.features.notices.events import Notified, NotifySet, given_up_by, owner_of
+from pactive_core.model.access import permissions
+from pactive_core.model.assistants import assignee
+from pactive_core.model.change import Change
+from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.lookup import assistant_filter
+from pactive_core.model.records import View
+from pactive_core.model.state import State
+from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.process import stored_command
+
+
+class NotifyView(View, frozen=True):
+    assistant: str | None
+    command: StoredCommand | None
+    waiting: int
+    """Notices that have not gone out."""
+    warnings: tuple[str, ...] = ()
+
+
+@checks_arguments
+class Notify:
+    """An assistant's own command takes the place of the state root's."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def set(
+        self,
+        command: str | Sequence[str],
+        *,
+        assistant: AssistantRef | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        env_file: str | os.PathLike[str] | None = None,
+        confirm: bool = False,
+    ) -> NotifyView:
+        stored = stored_command.store(command, cwd, env_file, secrets=self._context.store.secrets)
+        warnings = [*stored_command.cautions(stored), stored_command.obstacle(stored)]
+        return self._change(stored, id_of(assistant), confirm, tuple(filter(None, warnings)))
+
+    def unset(self, *, assistant: AssistantRef | None = None, confirm: bool = False) -> NotifyView:
+        return self._change(None, id_of(assistant), confirm, ())
+
+    def list(self) -> builtins.list[NotifyView]:
+        permissions.require_person(self._context.actor, "see stored commands")
+        with self._context.store.read() as (state, _):
+            return [_view(state, owner) for owner in state.notify]
+
+    def test(self, *, assistant: AssistantRef | None = None) -> None:
+        """Send a notice now, and raise if the command fails.
+
+        It is recorded only if it goes through after a notice was given up, which `status` then
+        no longer reports.
+        """
+        permissions.require_person(self._context.actor, "send a notification")
+        with self._context.store.read() as (state, _):
+            owner = owner_of(state, assistant_filter(state, id_of(assistant)) or "")
+            command, was_failing = state.notify.get(owner), bool(given_up_by(state, owner))
+        if command is None:
+            raise NotFound("no notify command is set", "See: pactive notify set --help")
+        if (fault := notifying.try_out(self._context.store, command)) is not None:
+            raise NotifyError(f"the notify command failed: {fault}")
+
+        def record(change: Change) -> None:
+            if assistant_ids := given_up_by(change.state, owner):
+                change.record(Notified, notice_id="test", assistant_id=assistant_ids[0])
+
+        if was_failing:
+            self._context.change(record)
+
+    def _change(
+        self,
+        command: StoredCommand | None,
+        ref: str | None,
+        confirm: bool,
+        warnings: tuple[str, ...],
+    ) -> NotifyView:
+        def decide(change: Change) -> NotifyView:
+            owner = None if ref is None else assignee(change, ref).id
+            if change.state.notify.get(owner or "") != command:
+                change.record(NotifySet, command=command, assistant_id=owner)
+            return _view(change.state, owner or "", warnings)
+
+        return self._context.confirmed(decide, confirm, "change the notify command")
+
+
+def _view(state: State, owner: str, warnings: tuple[str, ...] = ()) -> NotifyView:
+    waiting = sum(owner_of(state, n.raised.assistant_id) == owner for n in state.notices.values())
+    return NotifyView(state.name_of(owner) or None, state.notify.get(owner), waiting, warnings)

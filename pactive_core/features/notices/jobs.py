@@ -1,0 +1,104 @@
+"""Gives notices to the notify command."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from pactive_core.features.notices import apprise_command
+from pactive_core.features.notices.events import Noticed, owner_of
+from pactive_core.features.notices.rules import notices
+from pactive_core.ledger.liveness import LiveFile, is_held
+from pactive_core.ledger.store import Commit, Store
+from pactive_core.model.change import Change
+from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.runs.checks import TestResult
+from pactive_core.runtime.dispatch import job
+from pactive_core.runtime.dispatch.job import Job, answer_of, fault_of, to_post
+
+NOTIFY_SECONDS = 60
+
+_Run = Callable[[StoredCommand, str, Mapping[str, str], float], TestResult]
+
+
+class _Attempt(NamedTuple):
+    fault: str | None
+    maybe_sent: bool
+    timed_out: bool
+
+
+def due(store: Store, change: Change) -> Iterator[Job]:
+    """One chore for each command that has notices due, unless another process is running it."""
+    state = change.state
+    owners = dict.fromkeys(owner_of(state, n.raised.assistant_id) for n in state.notices.values())
+    free = {
+        owner: list[Noticed]()
+        for owner in owners
+        if owner in state.notify and not is_held(store.root, _lock(owner))
+    }
+    for notice in list(state.notices.values()):
+        if notice.sending and owner_of(state, notice.raised.assistant_id) in free:
+            fault = "its process ended while the command ran"
+            notices.end_attempt(change, notice.raised, fault, maybe_sent=True)
+    for notice in notices.next_in_line(state):
+        owner = owner_of(state, notice.raised.assistant_id)
+        if owner in free and notices.due_at(notice, change.now) <= change.now:
+            free[owner].append(notice.raised)
+    for owner, raised in free.items():
+        if raised:
+            yield _Notify(store, _lock(owner), state.notify[owner], raised)
+
+
+def try_out(store: Store, command: StoredCommand) -> str | None:
+    """Returns what went wrong."""
+    return _send(
+        partial(job.run_stored, store), store, command, "test", "[pactive] This is a test."
+    ).fault
+
+
+class _Notify(Job):
+    """One command's notices, in order, until one times out."""
+
+    def __init__(
+        self, store: Store, name: str, command: StoredCommand, raised: list[Noticed]
+    ) -> None:
+        self._live = LiveFile(store.root, name)
+        self._store, self._command, self._raised = store, command, raised
+        self.patience = len(raised) * (NOTIFY_SECONDS + 5)
+
+    def _perform(self, commit: Commit) -> None:
+        for index, notice in enumerate(self._raised):
+            text = self._text_of(notice)
+            commit(partial(notices.begin_attempt, raised=notice))
+            attempt = _send(self._run, self._store, self._command, notice.kind, text)
+            commit(partial(_record, attempt, self._raised[index:]))
+            if attempt.timed_out:
+                return
+
+    def _text_of(self, notice: Noticed) -> str:
+        if notice.answer_of is None:
+            return notice.text
+        return f"{notice.text}\n\n{answer_of(self._store, notice.answer_of)}"
+
+
+def _send(run: _Run, store: Store, command: StoredCommand, kind: str, text: str) -> _Attempt:
+    marks = {"PACTIVE_STATE_DIR": store.root.path, "PACTIVE_NOTICE": kind}
+    if is_apprise := apprise_command.is_apprise(command):
+        command = apprise_command.with_log(command)
+        marks |= apprise_command.splitting_urls(command)
+    result = run(command, to_post(store, f"{text}\n"), marks, NOTIFY_SECONDS)
+    partly_sent = is_apprise and apprise_command.may_have_sent(result)
+    maybe_sent = partly_sent or not result.has_surely_failed
+    return _Attempt(fault_of(result), maybe_sent, result.timed_out)
+
+
+def _record(attempt: _Attempt, remaining: list[Noticed], change: Change) -> None:
+    """Record the attempt at the first of the remaining notices."""
+    tried, *untried = remaining
+    notices.end_attempt(change, tried, attempt.fault, maybe_sent=attempt.maybe_sent)
+    if attempt.timed_out:  # The rest wait too, or each would hold this process as long.
+        for notice in untried:
+            notices.end_attempt(change, notice, "the command timed out on an earlier notice")
+
+
+def _lock(owner: str) -> str:
+    return f"notify-{owner.rpartition('#')[2]}"

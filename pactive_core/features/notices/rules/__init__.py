@@ -1,0 +1,1 @@
+"""Decides which notices are raised, and when they are sent."""

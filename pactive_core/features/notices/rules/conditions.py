@@ -1,0 +1,205 @@
+"""Troubles that no outcome announces: a spent budget, a run with nowhere to go, no success."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from pactive_core.features.notices.events import Alert, AlertDropped, SuccessAwaited
+from pactive_core.features.notices.rules import alerts
+from pactive_core.features.notices.rules.expectations import expectation_of, free_since
+from pactive_core.features.notices.rules.notices import label
+from pactive_core.model import config
+from pactive_core.model.change import Change
+from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.runs import Run
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.runs import guards
+from pactive_core.model.runs.destination import busy_slots, destination_of
+from pactive_core.model.runs.guards import FOREVER, GuardInput, WaitReason
+from pactive_core.model.runs.queue import hold_on, is_switched_off
+from pactive_core.model.runs.queue_index import lineup_of
+from pactive_core.model.state import State
+from pactive_core.model.time.durations import HOUR, spoken
+
+_BUDGETS = (
+    (guards.token_limit, config.TOKEN_LIMIT, "token-limit"),
+    (guards.cost_limit, config.COST_LIMIT, "cost-limit"),
+)
+_TASKS_NAMED = 5
+_ALL_CLEAR = {
+    "budget": "it is within its budget again",
+    "nowhere": "its run no longer waits for somewhere to go",
+    "expect": "it is no longer overdue",
+}
+
+
+class Trouble(NamedTuple):
+    subject: str
+    assistant_id: str
+    about: str
+    reason: str
+    what: str
+    begins: datetime
+    ends: datetime = FOREVER
+    awaits: str | None = None
+    """The task whose run is waited for from now on, before its trouble begins."""
+    is_untried: bool = False
+    """Its run is free to be tried again, which may show that the trouble has gone."""
+
+
+def supervise(change: Change, *, has_tried: bool) -> None:
+    """Raise an alert as a trouble begins, and an all-clear as it ends.
+
+    `has_tried` says that the round has tried to hand over the runs that are free to go.
+    """
+    state, now = change.state, change.now
+    troubles = list(_troubles(state, now))
+    for each in troubles:
+        if each.awaits:
+            change.record(SuccessAwaited, task_id=each.awaits, assistant_id=each.assistant_id)
+    present = {
+        each.subject: each
+        for each in troubles
+        if each.begins <= now and (has_tried or not each.is_untried)
+    }
+    for subject, assistant_id, about, reason, what, *_ in present.values():
+        alerts.report(change, assistant_id, subject, about, reason, f"{what} ({reason}).")
+    for subject, alert in list(state.alerts.items()):
+        if subject not in present and (at := _closes_at(state, subject, alert, now)) and at <= now:
+            _close(change, subject, alert)
+
+
+def supervision_times(state: State, now: datetime) -> Iterator[datetime]:
+    """When `supervise` will have something to record."""
+    latest_first = sorted(_troubles(state, now), key=lambda each: each.begins, reverse=True)
+    troubles = {each.subject: each for each in latest_first}
+    for trouble in troubles.values():
+        if not (alert := alerts.standing(state, trouble.subject)):
+            yield now if trouble.awaits else max(now, trouble.begins)
+            continue
+        if alert.lost:
+            yield max(now, trouble.begins, alerts.repeats_at(state, alert, now))
+        if trouble.ends is not FOREVER:
+            yield trouble.ends
+    for subject, alert in state.alerts.items():
+        is_present = subject in troubles and troubles[subject].begins <= now
+        if not is_present and (at := _closes_at(state, subject, alert, now)):
+            yield max(now, at)
+
+
+def _closes_at(state: State, subject: str, alert: Alert, now: datetime) -> datetime | None:
+    """When an alert whose trouble is not present takes its next step, if time alone decides."""
+    if _has_gone(state, subject):
+        return now
+    kind, _, about = subject.partition(" ")
+    if (task := state.tasks.get(about)) and (
+        _is_still_stranded(state, task) if kind == "nowhere" else state.is_paused(task)
+    ):
+        return None
+    # A failing task recovers by its next good outcome.
+    return alerts.settles_at(alert) or (None if kind == "failing" else now)
+
+
+def _is_still_stranded(state: State, task: Task) -> bool:
+    """Return whether a task's run stopped waiting without having found anywhere to go."""
+    if isinstance(destination_of(state, task), WaitReason):
+        return task.sent_due_at != task.fired_due_at
+    failing = alerts.standing(state, f"failing {task.id}")
+    return bool(failing and failing.raised.reason == "grace")
+
+
+def _close(change: Change, subject: str, alert: Alert) -> None:
+    if alert.recovered_at:
+        alerts.all_clear(change, alert.raised, "the trouble has not come back.")
+    elif _has_gone(change.state, subject):
+        change.record(AlertDropped, subject=subject)
+    else:
+        alerts.recover(change, subject, f"{_ALL_CLEAR[subject.partition(' ')[0]]}.")
+
+
+def _has_gone(state: State, subject: str) -> bool:
+    """Whether the task or the assistant that an alert is about no longer exists."""
+    kind, _, about = subject.partition(" ")
+    return not (about in state.tasks or about in state.assistants or kind == "nowhere")
+
+
+def _troubles(state: State, now: datetime) -> Iterator[Trouble]:
+    """Those that are, and those that will be if nothing changes."""
+    watched = {key for key in state.assistants if state.notify_command(key)}
+    for assistant in (each for each in state.assistants.values() if each.id in watched):
+        for holds_until, key, reason in _BUDGETS:
+            until = holds_until(GuardInput(state, assistant, None, now))
+            if until and now < until < FOREVER:
+                what = f"{key.name} is spent, so its runs wait{_tasks_of(state, assistant.id)}"
+                yield Trouble(
+                    f"budget {assistant.id}", assistant.id, assistant.name, reason, what, now, until
+                )
+    busy = busy_slots(state)
+    for run in _possibly_stranded(state):
+        if run.assistant_id in watched and (trouble := _nowhere_to_go(state, run, now, busy)):
+            yield trouble
+    for task in state.tasks.values():
+        if (
+            task.spec.expect_seconds
+            and task.assistant_id in watched
+            and (expected := expectation_of(state, task, now))
+        ):
+            yield Trouble(
+                f"expect {task.id}",
+                task.assistant_id,
+                label(state, task.assistant_id, task),
+                "expect",
+                f"no success for {spoken(task.spec.expect_seconds)}",
+                expected.overdue_at,
+                awaits=task.id if expected.wait_begins else None,
+            )
+
+
+def _nowhere_to_go(state: State, run: Run, now: datetime, busy: set[str]) -> Trouble | None:
+    if not (lack := _lack_of(state, run)):
+        return None
+    task, place = state.task_of(run), destination_of(state, run)
+    trouble = Trouble(
+        f"nowhere {run.task_id or run.assistant_id}",
+        run.assistant_id,
+        label(state, run.assistant_id, task, run),
+        lack,
+        f"{run.id} has had nowhere to go for an hour",
+        free_since(run, task) + HOUR,
+    )
+    # A pause, or a hand-over that may yet be released, neither begins nor ends the trouble.
+    if alerts.standing(state, trouble.subject):
+        return trouble._replace(begins=run.triggered_at + HOUR)
+    if run.phase != "waiting" or is_switched_off(state, run):
+        return None
+    if isinstance(place, WaitReason):
+        return trouble
+    # Only a try tells whether a target is back, as after a sleep it may well be.
+    if hold := hold_on(state, run, place, now, busy):
+        return trouble if hold.reason == "unreachable" else None
+    return trouble._replace(is_untried=True)
+
+
+def _possibly_stranded(state: State) -> Iterator[Run]:
+    """Runs with no task share one alert for their assistant, so the first of a line will do."""
+    yield from (state.runs[run_id] for run_id in state.in_flight | state.reserved)
+    queue_index = lineup_of(state)
+    for first in queue_index.firsts():
+        if first.assistant_id in state.assistants and _lack_of(state, first):
+            yield from queue_index.line_of(first) if first.task_id else [first]
+
+
+def _tasks_of(state: State, assistant_id: str) -> str:
+    names = [task.spec.name or task.id for task in state.tasks_of(assistant_id)]
+    more = ", ..." if names[_TASKS_NAMED:] else ""
+    return f": {', '.join(names[:_TASKS_NAMED])}{more}" if names else ""
+
+
+def _lack_of(state: State, run: Run) -> str | None:
+    if run.phase not in ("waiting", "claimed"):
+        return None
+    if isinstance(place := destination_of(state, run), WaitReason):
+        return None if run.claim else place.reason
+    if isinstance(place, Binding) and place.pane and "no-session" in run.noted:
+        return "no-session"
+    return "unreachable" if "unreachable" in run.noted and isinstance(place, Binding) else None

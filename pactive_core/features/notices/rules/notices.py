@@ -1,0 +1,143 @@
+"""What a closing run makes a person hear of, and when each notice is to be sent."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from pactive_core.features.notices.events import (
+    AlertDropped,
+    Notice,
+    Noticed,
+    Notified,
+    NotifyFailed,
+    Notifying,
+)
+from pactive_core.features.notices.rules import alerts
+from pactive_core.model.change import Change
+from pactive_core.model.events.runs import Outcome, Run
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.runs.guards import FOREVER, GuardInput, back_off, quiet_hours
+from pactive_core.model.runs.occurrences import LATE
+from pactive_core.model.state import State
+from pactive_core.model.text.quoting import quoted
+
+MOST_TRIES = 20
+"""They span about three days."""
+
+_FIRST_WAIT_SECONDS = 30
+_CLEARED_BY_A_CHECK = {"check-error", "check-timeout", "grace"}
+"""A check that finds nothing to do shows that the check works, and no more than that."""
+
+
+def label(state: State, assistant_id: str, task: Task | None, run: Run | None = None) -> str:
+    """Names the assistant and the task, for someone who has only this notice."""
+    if task:
+        return task_label(state, assistant_id, task.id, task.spec.name)
+    if run and run.task_id:
+        return task_label(state, assistant_id, run.task_id, None)
+    name = state.name_of(assistant_id)
+    return f"{name}, {run.trigger.source}" if run else name
+
+
+def task_label(state: State, assistant_id: str, task_id: str, name: str | None) -> str:
+    task = f"{quoted(name)} ({task_id})" if name else task_id
+    return f"{state.name_of(assistant_id)}, task {task}"
+
+
+def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome) -> None:
+    """`task` is the run's task as it was, also if the outcome ended it."""
+    state, subject = change.state, f"failing {run.task_id or run.assistant_id}"
+    about = label(state, run.assistant_id, task, run)
+    if outcome.status == "ok" and _is_unseen(state, run):
+        change.record(
+            Noticed,
+            notice_id=change.new_id("n"),
+            assistant_id=run.assistant_id,
+            kind="answer",
+            about=about,
+            text=f"[pactive] {about}:",
+            answer_of=run.id,
+        )
+    if outcome.status in ("ok", "noop", "ended"):
+        reasons = set(alert.causes.values()) if (alert := state.alerts.get(subject)) else set()
+        if outcome.reason != "nothing-to-do" or reasons <= _CLEARED_BY_A_CHECK:
+            alerts.recover(change, subject, f"{run.id} went well.")
+        alerts.recover(change, f"expect {run.task_id}", "it has had a success.")
+    elif _is_trouble(state, run, task, outcome):
+        said = f"\n\n{outcome.detail}" if outcome.detail else ""
+        ending = f"{outcome.status} ({outcome.reason})"
+        what, cause = f"{run.id} ended {ending}.{said}", alerts.cause_of(ending, said)
+        alerts.report(change, run.assistant_id, subject, about, outcome.reason, what, cause)
+    nowhere = f"nowhere {run.task_id}"
+    if outcome.status == "stale" and run.task_id not in state.tasks and nowhere in state.alerts:
+        change.record(AlertDropped, subject=nowhere)
+
+
+def _is_trouble(state: State, run: Run, task: Task | None, outcome: Outcome) -> bool:
+    if outcome.status == "stale" and task and _was_skipped_on_purpose(state, run, task):
+        return False
+    return outcome.status in ("failed", "unknown", "stale") and run.trigger.source != "idle"
+
+
+def _was_skipped_on_purpose(state: State, run: Run, task: Task) -> bool:
+    """Return whether quiet hours and the task's last pause cover the whole grace of a stale run.
+
+    A gap of one tick at either end does not count.
+    """
+    end = run.latest_due_at + timedelta(seconds=task.spec.grace_seconds or 0)
+    at = min(run.latest_due_at + LATE, end)
+    resumed_at = FOREVER if state.is_paused(task) else task.resumed_at
+    while True:
+        if resumed_at and (task.paused_at or at) <= at < resumed_at:
+            at = resumed_at
+        elif quiet_until := quiet_hours(GuardInput.for_task(state, task, at)):
+            at = quiet_until
+        else:
+            return False
+        if at >= end - LATE:
+            return True
+
+
+def _is_unseen(state: State, run: Run) -> bool:
+    """A person sees what they run by hand, and their own sessions; a fleet's pane has no one.
+
+    An answer that goes back to its sender or its room has its reader there.
+    """
+    if run.claim is None or run.claim.by_hand or run.passed_on:
+        return False
+    session = state.sessions.get(run.claim.session_id or "")
+    return run.claim.destination != "session" or bool(session and session.pane)
+
+
+def next_in_line(state: State) -> Iterator[Notice]:
+    """An all-clear waits for its alert, so that the last word on a subject is the true one."""
+    ahead: set[str | None] = set()
+    for notice in state.notices.values():
+        if not notice.raised.subject or notice.raised.subject not in ahead:
+            yield notice
+        ahead.add(notice.raised.subject)
+
+
+def due_at(notice: Notice, now: datetime) -> datetime:
+    if notice.sending or notice.failed_at is None or notice.failed_at > now:
+        return now
+    return notice.failed_at + back_off(_FIRST_WAIT_SECONDS, notice.failures)
+
+
+def begin_attempt(change: Change, raised: Noticed) -> None:
+    if raised.notice_id in change.state.notices:
+        change.record(Notifying, notice_id=raised.notice_id, assistant_id=raised.assistant_id)
+
+
+def end_attempt(
+    change: Change, raised: Noticed, fault: str | None, *, maybe_sent: bool = False
+) -> None:
+    """Record how the command went. Only a notice that surely did not go out is tried again."""
+    if notice := change.state.notices.get(raised.notice_id):
+        ids = {"notice_id": raised.notice_id, "assistant_id": raised.assistant_id}
+        if fault is None:
+            change.record(Notified, **ids)
+        else:
+            given_up = maybe_sent or notice.failures + 1 >= MOST_TRIES
+            change.record(
+                NotifyFailed, detail=fault, given_up=given_up, maybe_sent=maybe_sent, **ids
+            )

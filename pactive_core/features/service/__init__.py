@@ -1,0 +1,1 @@
+"""Keeps a state root ticking with cron, systemd or launchd."""

@@ -1,0 +1,118 @@
+"""`Pactive.service`."""
+
+import builtins
+import os
+import sys
+from contextlib import suppress
+
+from pactive_core.errors import InvalidValue, ServiceError
+from pactive_core.features.service.backend import Scheduler
+from pactive_core.features.service.cron import Cron
+from pactive_core.features.service.launchd import Launchd
+from pactive_core.features.service.log import log_path
+from pactive_core.features.service.systemd import Systemd
+from pactive_core.ledger.root import Root, open_private
+from pactive_core.model.access import permissions
+from pactive_core.model.records import View
+from pactive_core.runtime.api.arguments import checks_arguments
+from pactive_core.runtime.context import Context
+
+_SCHEDULERS: dict[str, type[Scheduler]] = {kind.kind: kind for kind in (Cron, Systemd, Launchd)}
+
+
+class ServiceView(View, frozen=True):
+    kind: str
+    where: str
+    text: str
+    installed: bool
+    changed: bool = False
+    warnings: tuple[str, ...] = ()
+    missing_settings: tuple[str, ...] = ()
+    """In a listing, what this version would write and the installed text lacks."""
+
+
+@checks_arguments
+class Service:
+    """`kind` is `cron`, `systemd` or `launchd`: by default launchd on macOS, and else cron."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._root = context.store.root
+
+    def show(self, kind: str | None = None, *, ensure_fleet: bool = False) -> ServiceView:
+        """What `install` would write."""
+        scheduler = self._scheduler(kind, ensure_fleet)
+        return ServiceView(scheduler.kind, scheduler.where, scheduler.text(), installed=False)
+
+    def install(
+        self, kind: str | None = None, *, ensure_fleet: bool = False, confirm: bool = False
+    ) -> ServiceView:
+        scheduler = self._scheduler(kind, ensure_fleet)
+        text = scheduler.text()
+        permissions.require_confirmation(
+            self._context.actor, confirm, f"install into {scheduler.where}"
+        )
+        if changed := scheduler.installed() != text or not scheduler.is_running():
+            if scheduler.needs_log:  # launchd would create it for all to read.
+                self._touch(log_path(self._root.path))
+            scheduler.install()
+            if scheduler.installed() != text:
+                raise ServiceError(f"{scheduler.where} did not read back as written")
+        self._touch(_note(self._root, scheduler.kind))
+        return ServiceView(
+            scheduler.kind, scheduler.where, text, True, changed, (*scheduler.cautions(),)
+        )
+
+    def uninstall(self, kind: str | None = None) -> builtins.list[ServiceView]:
+        """Without a `kind`, all that there is for this state root. Returns what was removed."""
+        permissions.require_person(self._context.actor, "uninstall the service")
+        removed = []
+        # cron comes last, so that someone who may not use `crontab` is still rid of the others.
+        for scheduler in map(self._scheduler, [kind] if kind else reversed(_SCHEDULERS)):
+            if scheduler.kind in _kinds_here() and (text := scheduler.installed()):
+                scheduler.uninstall()
+                removed.append(ServiceView(scheduler.kind, scheduler.where, text, False, True))
+            with suppress(FileNotFoundError):
+                os.unlink(_note(self._root, scheduler.kind))
+        return removed
+
+    def list(self) -> builtins.list[ServiceView]:
+        """What was installed for this state root, and whether it is still there.
+
+        Only that is looked for, so `status` runs no `crontab` for someone who does not use it.
+        """
+        noted = [kind for kind in _SCHEDULERS if was_installed(self._root, kind)]
+        return [_as_installed(self._scheduler(kind)) for kind in noted]
+
+    def _touch(self, path: str) -> None:
+        with self._context.store.writing():
+            self._root.create()
+            open_private(path, "ab").close()
+
+    def _scheduler(self, kind: str | None, ensure_fleet: bool = False) -> Scheduler:
+        kind = kind or ("launchd" if sys.platform == "darwin" else _kinds_here()[0])
+        if kind not in _SCHEDULERS:
+            raise InvalidValue(f"{kind!r} is none of {', '.join(_SCHEDULERS)}")
+        return _SCHEDULERS[kind](self._root, ensure_fleet)
+
+
+def was_installed(root: Root, kind: str) -> bool:
+    return os.path.exists(_note(root, kind))
+
+
+def _as_installed(scheduler: Scheduler) -> ServiceView:
+    text = scheduler.installed()
+    if text is None:
+        return ServiceView(scheduler.kind, scheduler.where, "", installed=False)
+    missing = tuple(scheduler.missing_settings(text))
+    return ServiceView(scheduler.kind, scheduler.where, text, True, missing_settings=missing)
+
+
+def _kinds_here() -> list[str]:
+    from shutil import which
+
+    return [kind for kind in _SCHEDULERS if kind != "cron" or which("crontab")]
+
+
+def _note(root: Root, kind: str) -> str:
+    return root.file(f"service-{kind}")

@@ -1,0 +1,50 @@
+"""One line in the user's crontab, which ticks once a minute."""
+
+import os
+import shlex
+
+from pactive_core.errors import InvalidValue
+from pactive_core.features.service.backend import Scheduler, call
+
+_LONGEST_COMMAND = 990  # Debian's cron refuses more than 999 bytes.
+_NO_CRONTAB = b"no crontab for|can't open '[^'/]+': No such file"  # The second is BusyBox's.
+
+
+class Cron(Scheduler):
+    kind = "cron"
+    where = "your crontab"
+
+    def text(self) -> str:
+        command = f"PACTIVE_STATE_DIR={shlex.quote(self.root)} {shlex.join(self.command('tick'))}"
+        # cron ends a command at a bare %, also inside quotes.
+        command = f"{command} # {self.name}".replace("%", r"\%")
+        if len(os.fsencode(command)) > _LONGEST_COMMAND:
+            raise InvalidValue(f"cron takes a command of at most {_LONGEST_COMMAND} bytes")
+        return f"* * * * * {command}\n"
+
+    def installed(self) -> str | None:
+        return os.fsdecode(b"".join(line for line in _lines() if self._is_ours(line))) or None
+
+    def install(self) -> None:
+        self._replace_ours(os.fsencode(self.text()))
+
+    def uninstall(self) -> None:
+        self._replace_ours(b"")
+
+    def _replace_ours(self, line: bytes) -> None:
+        """In its place, since a setting such as SHELL holds for the lines below it."""
+        lines = _lines()
+        place = next((n for n, each in enumerate(lines) if self._is_ours(each)), len(lines))
+        lines = [each for each in lines if not self._is_ours(each)]
+        lines.insert(place, line)
+        call("crontab", "-", stdin=b"".join(lines))
+
+    def _is_ours(self, line: bytes) -> bool:
+        """A line that the user has commented out is theirs now."""
+        return line.rstrip().endswith(f"# {self.name}".encode()) and line.lstrip()[:1] != b"#"
+
+
+def _lines() -> list[bytes]:
+    """Any failure but "there is none" is raised, or the user's lines would be overwritten."""
+    content = call("crontab", "-l", unless=_NO_CRONTAB)
+    return [line + b"\n" for line in content.removesuffix(b"\n").split(b"\n")] if content else []

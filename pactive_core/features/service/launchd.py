@@ -1,0 +1,113 @@
+"""A launch agent that runs the daemon."""
+
+import os
+import re
+from functools import cached_property
+
+from pactive_core.errors import ServiceError
+from pactive_core.features.service.backend import FileScheduler, call
+from pactive_core.features.service.log import log_path
+from pactive_core.ledger.posix import wait_until
+
+_EXIT_SECONDS = 30
+_UNLOAD_SECONDS = _EXIT_SECONDS + 15
+_ABSENT = b"No such process|Could not find|Domain does not support"
+_UNLOADING = b"in progress"
+# launchd holds on to a label for some seconds after its job has ended.
+_LABEL_IN_USE = r"Bootstrap failed: (5|37):"
+
+
+class Launchd(FileScheduler):
+    kind = "launchd"
+    needs_log = True
+    setting_pattern = r"<key>(\w+)</key>"
+
+    @property
+    def where(self) -> str:
+        return os.path.expanduser(f"~/Library/LaunchAgents/{self.name}.plist")
+
+    def text(self) -> str:
+        agent = self._agent()
+        # One session type only: an agent that lists both is started twice.
+        return _plist(agent if self._has_gui else agent | {"LimitLoadToSessionType": "Background"})
+
+    def basic_text(self) -> str:
+        return _plist(self._agent())
+
+    def is_running(self) -> bool:
+        return bool(re.search(rb"\bpid = \d", _describe(f"{self._domain}/{self.name}")))
+
+    def start(self) -> None:
+        self.stop()
+        call("launchctl", "enable", f"{self._domain}/{self.name}")
+        if not wait_until(lambda: self._bootstrap(patient=True), _UNLOAD_SECONDS, 1):
+            self._bootstrap(patient=False)
+
+    def stop(self) -> None:
+        """Unload the job from both domains, and wait for it: `bootout` may return sooner."""
+        for job in (f"{_domain(kind)}/{self.name}" for kind in ("gui", "user")):
+            call("launchctl", "bootout", job, unless=_ABSENT + b"|" + _UNLOADING)
+            _wait_until_unloaded(job)
+
+    def cautions(self) -> list[str]:
+        if self._has_gui:
+            return []
+        return [
+            "you are not logged in at this Mac's screen, so it runs without your Keychain, and "
+            "may not start after a reboot; install it again once you have logged in there"
+        ]
+
+    def _agent(self) -> dict[str, object]:
+        return {
+            "Label": self.name,
+            "ProgramArguments": self.command("daemon"),
+            "EnvironmentVariables": {"PACTIVE_STATE_DIR": self.root},
+            "RunAtLoad": True,
+            "KeepAlive": {"SuccessfulExit": False},
+            "ExitTimeOut": _EXIT_SECONDS,
+            # launchd throttles the CPU and disk of every other type, and of all that it starts.
+            "ProcessType": "Interactive",
+            "StandardErrorPath": log_path(self.root),
+        }
+
+    def _bootstrap(self, patient: bool) -> bool:
+        """Load the job. If `patient`, a label that is still in use gives False and no error."""
+        try:
+            call("launchctl", "bootstrap", self._domain, self.where)
+        except ServiceError as error:
+            if patient and re.search(_LABEL_IN_USE, error.cause):
+                return False
+            raise
+        return True
+
+    @property
+    def _domain(self) -> str:
+        return _domain("gui" if self._has_gui else "user")
+
+    @cached_property
+    def _has_gui(self) -> bool:
+        """Whether the `gui` domain exists, which takes a login at the screen and not by SSH."""
+        try:
+            return bool(_describe(_domain("gui")))
+        except ServiceError:
+            return True  # The text can be printed on any system. Installing names the fault.
+
+
+def _domain(kind: str) -> str:
+    return f"{kind}/{os.getuid()}"
+
+
+def _describe(target: str) -> bytes:
+    """What launchd says of a domain or a job. Empty if there is no such thing."""
+    return call("launchctl", "print", target, unless=_ABSENT)
+
+
+def _wait_until_unloaded(job: str) -> None:
+    if not wait_until(lambda: not _describe(job), _UNLOAD_SECONDS, 1):
+        raise ServiceError(f"launchd has not unloaded {job} in {_UNLOAD_SECONDS} seconds")
+
+
+def _plist(agent: dict[str, object]) -> str:
+    import plistlib
+
+    return plistlib.dumps(agent).decode()

@@ -1,0 +1,129 @@
+"""Events to lines and back, and the words for a line that will not read."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import BinaryIO, get_args
+
+import msgspec
+
+from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, LedgerUnsupported
+from pactive_core.features.wiring import AnyEvent
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.root import FORMAT, PROTOCOL
+
+REPAIR = "See all that is wrong with `pactive ledger verify`, then: pactive ledger repair --confirm"
+
+_BLOCK_BYTES = 128 * 1024
+_FIRST_BYTES = b'{"type":"created","seq":1,'
+_encoder = msgspec.json.Encoder()
+
+
+class BadLine(Exception):
+    """Raised without a line's number, by code that does not know it."""
+
+    def __init__(self, fault: str, *, newer: bool = False) -> None:
+        self.fault = fault
+        self.newer = newer
+
+    def at(self, path: str, number: int) -> LedgerError:
+        cause = f"line {number} of {path} cannot be used: {self.fault}"
+        if self.newer:
+            return LedgerUnsupported(cause, f"If a newer pactive wrote it, upgrade. Else: {REPAIR}")
+        return LedgerDamaged(cause, REPAIR)
+
+
+class _Header(msgspec.Struct):
+    protocol: object = None
+    format: object = None
+    type: object = None
+
+
+@cache
+def _decoder() -> msgspec.json.Decoder[Event]:
+    return msgspec.json.Decoder(AnyEvent)
+
+
+def encode(events: Iterable[Event]) -> bytes:
+    try:
+        return _encoder.encode_lines(events)
+    except UnicodeEncodeError as error:
+        raise InvalidValue(f"{error.object[:80]!r} is not valid UTF-8") from None
+
+
+def decode(line: bytes) -> Event:
+    try:
+        return _decoder().decode(line)
+    except msgspec.ValidationError as error:
+        kind = _peek(line).type
+        if isinstance(kind, str) and kind not in _type_names():
+            raise BadLine(f"unknown event type {kind!r}", newer=True) from None
+        raise BadLine(f"it is no event ({error})") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise BadLine("it is not JSON in UTF-8") from None
+
+
+def decode_block(block: bytes) -> list[Event] | None:
+    """Many whole lines at once, or None if any of them is bad."""
+    try:
+        events = _decoder().decode_lines(block)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    return events if len(events) == block.count(b"\n") else None
+
+
+def split(block: bytes) -> list[bytes]:
+    """Only LF ends a line. U+2028 and its like are text."""
+    return block.split(b"\n")[:-1]
+
+
+def blocks(file: BinaryIO) -> Iterator[bytes]:
+    """Whole lines from the file's position on. A last line without its LF is left unread."""
+    while block := file.read(_BLOCK_BYTES):
+        block += file.readline()
+        whole = block.rfind(b"\n") + 1
+        if whole < len(block):
+            file.seek(whole - len(block), 1)
+            if whole:
+                yield block[:whole]
+            return
+        yield block
+
+
+def check_first_line(path: str, line: bytes) -> None:
+    """Refuse a file that another program, or a later format, wrote."""
+    header = _peek(line)
+    if header.protocol == PROTOCOL and header.format == FORMAT:
+        return
+    if _is_newer(header):
+        raise LedgerUnsupported(
+            f"{path} has the protocol {header.protocol} and format {header.format},"
+            f" and this pactive reads {PROTOCOL} format {FORMAT}",
+            "Upgrade pactive.",
+        )
+    torn = not line.endswith(b"\n") and _FIRST_BYTES.startswith(
+        line.rstrip(b"\0")[: len(_FIRST_BYTES)]
+    )
+    if not torn:
+        raise LedgerDamaged(
+            f"line 1 of {path} does not name {PROTOCOL} format {FORMAT}:"
+            " the file is foreign or damaged",
+            f"If it is not pactive's, choose another PACTIVE_STATE_DIR. Else: {REPAIR}",
+        )
+
+
+def _is_newer(header: _Header) -> bool:
+    if header.protocol == PROTOCOL:
+        return isinstance(header.format, int) and header.format > FORMAT
+    name, _, version = str(header.protocol).partition("/")
+    return name == "pactive" and version[:1].isdigit()
+
+
+def _peek(line: bytes) -> _Header:
+    try:
+        return msgspec.json.decode(line, type=_Header)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return _Header()
+
+
+def _type_names() -> set[str]:
+    return {kind.__struct_config__.tag for kind in get_args(AnyEvent)}

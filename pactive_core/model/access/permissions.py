@@ -1,0 +1,136 @@
+"""Who may do what. This stops an agent's mistakes; it is no sandbox."""
+
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from pactive_core.errors import ConfirmationRequired, NotAllowed, PersonRequired
+from pactive_core.features.inbox.events import Allowance
+from pactive_core.model.access.reach import reach_of
+from pactive_core.model.change import Change
+from pactive_core.model.events.base import UNKNOWN_RUN, Actor
+from pactive_core.model.events.provenance import UNKNOWN_ROOM, Room, outside
+from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.lookup import find_assistant, task_named
+from pactive_core.model.state import State
+from pactive_core.model.time.durations import DAY, HOUR
+from pactive_core.model.time.recurrence import Once
+
+
+def _refusal(cause: str, needs_confirm: bool = False) -> PersonRequired:
+    return PersonRequired(cause, "Ask the person to do it.", needs_confirm)
+
+
+def agent_in(change: Change) -> Actor | None:
+    return change.actor if change.actor and change.actor.kind == "agent" else None
+
+
+def unprompted(change: Change) -> bool:
+    """The caller is an agent in a turn that pactive started."""
+    return bool(change.actor and change.actor.run_id)
+
+
+def pollers_end(spec: TaskSpec, now: datetime) -> Once:
+    """When a task ends that an agent makes recur more than hourly, unless it is given an end."""
+    first = spec.rule.after(now, spec.timezone)
+    if first and first > now + HOUR:  # Its day starts when it does.
+        return Once(first + DAY, now)
+    return Once(now + DAY, now, elapsed=True)
+
+
+def in_session(state: State, agent: Actor, in_pane: bool = False) -> Actor:
+    """The agent is in a turn that pactive started if pactive spoke there after the person did."""
+    if session := state.sessions.get(agent.session_id or ""):
+        return replace(agent, assistant=session.assistant_id, run_id=session.run_id)
+    if in_pane:  # With no plugin, nothing tells who spoke last. Our turn may outlast its run.
+        own = (run.id for run in state.runs_in_flight() if run.assistant_id == agent.assistant)
+        return replace(agent, run_id=next(own, UNKNOWN_RUN))
+    # It may be the sub-agent of any session, so the stricter rules hold while any has our turn.
+    for run in state.runs_in_flight():
+        if run.claim and run.claim.session_id:
+            return replace(agent, run_id=run.id)
+    return agent
+
+
+def doubtful_room(state: State, agent: Actor) -> Room | None:
+    """For an agent whose turn is not known. Under a host, that may be any session's."""
+    for run in state.runs_in_flight():
+        in_a_session = run.claim and run.claim.session_id
+        if outside(run.trigger.room) and (in_a_session or not agent.session_id):
+            return UNKNOWN_ROOM
+    return None
+
+
+def require_person(actor: Actor | None, to: str, *, needs_confirm: bool = False) -> None:
+    if actor and actor.kind == "agent":
+        raise _refusal(f"an agent may not {to}", needs_confirm)
+
+
+def require_confirmation(actor: Actor | None, confirm: bool, to: str) -> None:
+    require_person(actor, to, needs_confirm=True)
+    if confirm is not True:
+        raise ConfirmationRequired(f"it takes a confirmation to {to}", "Pass confirm=True.")
+
+
+def require_own_assistant(change: Change, assistant_id: str) -> None:
+    require_own(change.state, change.actor, assistant_id)
+
+
+def require_own(state: State, actor: Actor | None, assistant_id: str) -> None:
+    if actor and actor.kind == "agent":
+        own = find_assistant(state, actor.assistant or "")
+        if assistant_id != (own.id if own else actor.assistant):
+            raise _refusal("an agent acts only for its own assistant")
+
+
+def confined_to(actor: Actor | None) -> Room | None:
+    """The caller's room, if outside text woke its turn. It may see nothing of any other."""
+    if actor and actor.room == UNKNOWN_ROOM:
+        raise NotAllowed(
+            "outside text is being read now, and nothing shows that this is another turn",
+            "Try again once that is over.",
+        )
+    return outside(actor.room) if actor else None
+
+
+def may_see(actor: Actor | None, room: Room | None) -> bool:
+    """Whether the caller may know of a task or a run that belongs to that room, or to none."""
+    return confined_to(actor) in (None, room)
+
+
+def require_sight(actor: Actor | None, room: Room | None) -> None:
+    if not may_see(actor, room):
+        require_unconfined(actor, "see or change what is not its own room's")
+
+
+def require_unconfined(actor: Actor | None, to: str) -> None:
+    if confined_to(actor):
+        raise NotAllowed(f"a turn that outside text woke may not {to}")
+
+
+def require_allowed(state: State, actor: Actor | None, what: Allowance) -> None:
+    if room := confined_to(actor):
+        source = state.sources.get(room.source_id)
+        if source is None or what not in source.spec.allow:
+            raise NotAllowed(
+                f"outside text woke this turn, and its source does not allow {what!r}",
+                "Say so in your answer. Only the owner can allow it.",
+            )
+
+
+def require_may_change(change: Change, assistant_id: str, task: Task | None) -> None:
+    """`task` is what the change concerns, or None for something that no agent made."""
+    require_own_assistant(change, assistant_id)
+    require_allowed(change.state, change.actor, "schedule")
+    require_sight(change.actor, task.spec.room if task else None)
+    if agent_in(change) and task and task.spec.declarer:
+        raise _refusal("a file declares this task, so an agent may not change it")
+    if unprompted(change) and not (task and task.spec.by_agent):
+        raise _refusal("in a turn that pactive started, an agent may change only what agents made")
+
+
+def task_to_change(change: Change, ref: str) -> Task:
+    own = change.actor.assistant if change.actor else None
+    task = task_named(change.state, ref, own, reach_of(change.state, change.actor).to_refuse())
+    require_may_change(change, task.assistant_id, task)
+    return task

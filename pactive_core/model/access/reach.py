@@ -1,0 +1,86 @@
+"""Which assistants a caller may know of and read, as `policy.reach` sets it."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pactive_core.errors import NotAllowed
+from pactive_core.model import config
+from pactive_core.model.events.base import Actor
+from pactive_core.model.events.runs import Triggered
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import name_key
+
+
+class Reach(NamedTuple):
+    """One caller's view of the assistants. Each method takes an assistant's id."""
+
+    level: str
+    own: str | None = None
+    hidden: frozenset[str] = frozenset()
+    """The assistants whose own reach is `own`."""
+
+    def knows(self, assistant_id: str | None) -> bool:
+        """Whether the caller may see the assistant's name, and write to it."""
+        return assistant_id == self.own or not (self.level == "own" or assistant_id in self.hidden)
+
+    def reads(self, assistant_id: str | None) -> bool:
+        """Whether the caller may see the assistant's tasks, runs, sessions, settings and costs."""
+        return assistant_id == self.own or (self.level == "all" and assistant_id not in self.hidden)
+
+    def reads_run(self, trigger: Triggered) -> bool:
+        """Whether the caller may see the run. It may see those of its own messages too."""
+        has_sent_it = bool(trigger.sender and trigger.sender.assistant_id == self.own)
+        whose = trigger.assistant_id
+        return self.reads(whose) or (has_sent_it and self.knows(whose))
+
+    def to_refuse(self) -> "Reach":
+        """Return the reach in which to look for a task to change.
+
+        Another assistant's task is found, so that the refusal can send the agent to a person.
+        """
+        return self._replace(level="all") if self.level == "send" else self
+
+    def require_reads(self, assistant_id: str | None) -> None:
+        """None stands for no assistant in particular, and passes."""
+        if assistant_id is not None and not self.reads(assistant_id):
+            raise self.refusal()
+
+    def refusal(self) -> NotAllowed:
+        return NotAllowed(
+            f"that is another assistant's, and your {config.REACH.name} is {self.level}",
+            "Ask that assistant in a message. Only the owner can widen your reach.",
+        )
+
+    def readable_part(self, state: State) -> State:
+        """Return a state that lacks what the caller may not read. It must not be changed."""
+        if self is EVERYTHING:
+            return state
+        runs = {key: run for key, run in state.runs.items() if self.reads(run.assistant_id)}
+        return replace(
+            state,
+            assistants={key: each for key, each in state.assistants.items() if self.reads(key)},
+            assistant_ids={name: id for name, id in state.assistant_ids.items() if self.reads(id)},
+            tasks={key: t for key, t in state.tasks.items() if self.reads(t.assistant_id)},
+            runs=runs,
+            in_flight={key: None for key in state.in_flight if key in runs},
+            reserved={key: None for key in state.reserved if key in runs},
+            sessions={key: s for key, s in state.sessions.items() if self.reads(s.assistant_id)},
+            sources={key: s for key, s in state.sources.items() if self.reads(s.spec.assistant_id)},
+            notices={k: n for k, n in state.notices.items() if self.reads(n.raised.assistant_id)},
+            given_up={key: last for key, last in state.given_up.items() if self.reads(key)},
+        )
+
+
+EVERYTHING = Reach("all")
+"""A person's reach."""
+
+
+def reach_of(state: State, actor: Actor | None) -> Reach:
+    if actor is None or actor.kind == "person":
+        return EVERYTHING
+    ref = name_key(actor.assistant or "")
+    own = state.assistant_ids.get(ref, ref)
+    levels = {key: config.REACH.of(state, each) for key, each in state.assistants.items()}
+    hidden = frozenset(key for key, level in levels.items() if level == "own")
+    return Reach(levels.get(own) or config.REACH.of(state), own, hidden)

@@ -1,0 +1,182 @@
+"""Assistants, their targets, and the history that their guards look at."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pactive_core.model.events.base import Event
+from pactive_core.model.records import Record
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+ConfigValue = bool | int | float | str | None
+
+
+class StoredCommand(Record, frozen=True):
+    """A program, with all that it takes to run it the same whoever ticks."""
+
+    argv: tuple[str, ...]
+    cwd: str
+    env: dict[str, str]
+    env_file: str | None = None
+
+
+class Binding(Record, frozen=True):
+    """An assistant's target: which adapter carries its runs, and what that adapter is given."""
+
+    adapter: str
+    command: StoredCommand | None = None
+    options: dict[str, Any] = {}
+    reports_usage: bool = False
+    reports_cost: bool = True
+    """If it reports usage."""
+    pane: str | None = None
+    """A session opened with this as `$PACTIVE_PANE` is the target, and carries its runs."""
+
+
+class Declarer(Record, frozen=True):
+    """The file that declares a task, the task's name there, and its timing as written."""
+
+    file: str
+    name: str
+    timing: str
+
+
+class DeclaredTask(Declarer, frozen=True):
+    """What outlasts the task: also the instants that its timing came to, as an export has them."""
+
+    once_at: datetime | None = None
+    until_at: datetime | None = None
+
+
+class Assistant(Struct, array_like=True):
+    id: str
+    name: str
+    title: str | None = None
+    role: str | None = None
+    scope: str | None = None
+    enabled: bool = False
+    paused: bool = False
+    target: Binding | None = None
+    memo: str | None = None
+    """What the target asked to be given back next time."""
+    config: dict[str, ConfigValue] = {}
+    task_ids: dict[str, str] = {}
+    """Its live tasks that have a name, by that name."""
+    triggered: int = 0
+    last_run_id: str | None = None
+    claims: list[datetime] = []
+    """When its hand-overs were, oldest first, for at least the last hour."""
+    paced: list[tuple[datetime, str]] = []
+    """The paced ones among them, as in `State.paced`."""
+    spent: list[tuple[datetime, int, float]] = []
+    """The tokens and the cost that its runs reported, for at least the last day."""
+    failed_at: datetime | None = None
+    delivered_at: datetime | None = None
+    declared: dict[str, DeclaredTask] = {}
+    """By name, the tasks that a file gave it, also those that have run their course."""
+    answer_had_tokens: bool = False
+    answer_had_cost: bool = False
+    """What its target's last answer reported. With ACP, only that shows what an agent reports."""
+
+    @property
+    def target_hides_usage(self) -> bool:
+        target = self.target
+        return bool(target and not (target.reports_usage or target.pane or self.answer_had_tokens))
+
+    @property
+    def target_hides_cost(self) -> bool:
+        target = self.target
+        promised = target and (target.reports_usage or target.pane) and target.reports_cost
+        return bool(target and not (promised or self.answer_had_cost))
+
+
+class AssistantEvent(Event, frozen=True, kw_only=True):
+    assistant_id: str
+
+
+class AssistantAdded(AssistantEvent, frozen=True, kw_only=True):
+    name: str
+    title: str | None = None
+    role: str | None = None
+    scope: str | None = None
+
+    def apply(self, state: "State") -> None:
+        assistant = Assistant(self.assistant_id, self.name, self.title, self.role, self.scope)
+        state.assistants[assistant.id] = assistant
+        state.assistant_ids[assistant.name] = assistant.id
+
+
+class AssistantRenamed(AssistantEvent, frozen=True, kw_only=True):
+    name: str
+
+    def apply(self, state: "State") -> None:
+        assistant = state.assistants[self.assistant_id]
+        del state.assistant_ids[assistant.name]
+        assistant.name = self.name
+        state.assistant_ids[assistant.name] = assistant.id
+
+
+class AssistantDescribed(AssistantEvent, frozen=True, kw_only=True):
+    title: str | None = None
+    role: str | None = None
+    scope: str | None = None
+
+    def apply(self, state: "State") -> None:
+        assistant = state.assistants[self.assistant_id]
+        assistant.title, assistant.role, assistant.scope = self.title, self.role, self.scope
+
+
+class AssistantSwitched(AssistantEvent, frozen=True, kw_only=True):
+    enabled: bool
+
+    def apply(self, state: "State") -> None:
+        state.assistants[self.assistant_id].enabled = self.enabled
+
+
+class AssistantBound(AssistantEvent, frozen=True, kw_only=True):
+    target: Binding | None
+
+    def apply(self, state: "State") -> None:
+        assistant = state.assistants[self.assistant_id]
+        assistant.target = self.target
+        state.note_env_files(self.target.command if self.target else None)
+        assistant.memo = None
+        assistant.answer_had_tokens = assistant.answer_had_cost = False
+        state.memory_of(assistant.id).memos.clear()
+        state.forget_back_off(assistant.id)
+
+
+class AssistantRemoved(AssistantEvent, frozen=True, kw_only=True):
+    name: str
+
+    def apply(self, state: "State") -> None:
+        for task in state.tasks_of(self.assistant_id):
+            state.drop_task(task)
+        del state.assistant_ids[state.assistants.pop(self.assistant_id).name]
+        state.notes.pop(self.assistant_id, None)
+        state.memories.pop(self.assistant_id, None)
+        for memory in state.memories.values():
+            memory.drop(f"peer:{self.assistant_id}")
+        for source in state.sources.values():
+            if source.spec.assistant_id == self.assistant_id:
+                source.spec = replace(source.spec, assistant_id=None)
+        if state.notify.pop(self.assistant_id, None):
+            from pactive_core.features.notices.events import drop_unheard
+
+            drop_unheard(state)
+
+
+class Remembered(AssistantEvent, frozen=True, kw_only=True):
+    memo: str
+    thread: str | None = None
+    """The room whose own conversation it is for."""
+
+    def apply(self, state: "State") -> None:
+        if self.thread:
+            state.memory_to_change(self.assistant_id).keep_memo(self.thread, self.memo)
+        else:
+            state.assistants[self.assistant_id].memo = self.memo

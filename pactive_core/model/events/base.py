@@ -1,0 +1,51 @@
+"""What all events share."""
+
+from typing import TYPE_CHECKING, Literal
+
+from pactive_core.model.events.provenance import Room
+from pactive_core.model.records import Instant, Record
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+
+class Actor(Record, frozen=True):
+    """Who gave a command. An agent with a `run_id` is in a turn that pactive started."""
+
+    kind: Literal["person", "agent"]
+    assistant: str | None = None
+    run_id: str | None = None
+    session_id: str | None = None
+    room: Room | None = None
+    """The room to which that turn belongs."""
+
+
+PERSON = Actor("person")
+UNKNOWN_RUN = "unknown"
+"""The `run_id` of an agent when nothing says who started its turn, which may have been pactive."""
+DECIDER_RUN = "decider"
+"""The `run_id` of a source's decider, which reads outside text and may do nothing."""
+
+
+def _type_name(class_name: str) -> str:
+    return class_name[0].lower() + class_name[1:]
+
+
+class Event(Record, frozen=True, tag_field="type", tag=_type_name):
+    """One line of the ledger. `seq` is its number. What pactive does by itself has no actor."""
+
+    seq: int
+    at: Instant
+    actor: Actor | None = None
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def author(self) -> str | None:
+        """The run in whose turn it was asked for, else `person` or `agent`."""
+        return (self.actor.run_id or self.actor.kind) if self.actor else None
+
+    def apply(self, state: "State") -> None:
+        """Fold this event into the state. Some events are kept only to be shown."""

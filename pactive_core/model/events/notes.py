@@ -1,0 +1,38 @@
+"""Notes: words that start no turn, and ride once with an assistant's next prompt."""
+
+from typing import TYPE_CHECKING
+
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.provenance import Heard, Room
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+
+class NoteLeft(Event, frozen=True, kw_only=True):
+    """An event from outside, or what came of a message."""
+
+    note_id: str
+    assistant_id: str
+    room: Room | None = None
+    heard: Heard | None = None
+    about: str | None = None
+    """pactive's own words, which `text` follows."""
+    text: str = ""
+    answer_of: str | None = None
+    session_id: str | None = None
+    """While that session is open, the note rides only with a prompt to it."""
+
+    again: bool = False
+    """It rode with a run that is being retried."""
+
+    @property
+    def size(self) -> int:
+        return len(self.heard.text if self.heard else self.text)
+
+    def apply(self, state: "State") -> None:
+        if self.room and self.heard and not self.again:
+            state.sources[self.room.source_id].take_in(self.heard)
+        if run := state.runs.get(self.answer_of or ""):
+            run.passed_on = True
+        state.notes.setdefault(self.assistant_id, {})[self.note_id] = self

@@ -1,0 +1,112 @@
+"""What concerns a whole state root: its format, config, pauses and repairs."""
+
+from typing import TYPE_CHECKING, Literal
+
+from pactive_core.model.events.assistants import ConfigValue
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.records import Instant
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+PROTOCOL = "pactive/1"
+FORMAT = 1
+
+Kind = Literal["config", "assistant", "target", "task"]
+Item = tuple[Kind, str, str]
+
+
+class Created(Event, frozen=True, kw_only=True):
+    protocol: str
+    format: int
+    timezone: str
+
+    def apply(self, state: "State") -> None:
+        state.machine_zone, state.created_at = self.timezone, self.at
+
+
+class ConfigSet(Event, frozen=True, kw_only=True):
+    key: str
+    value: ConfigValue
+    assistant_id: str | None = None
+
+    def apply(self, state: "State") -> None:
+        state.config_of(self.assistant_id)[self.key] = self.value
+
+
+class ConfigUnset(Event, frozen=True, kw_only=True):
+    key: str
+    assistant_id: str | None = None
+
+    def apply(self, state: "State") -> None:
+        del state.config_of(self.assistant_id)[self.key]
+
+
+class Paused(Event, frozen=True, kw_only=True):
+    """A task, else an assistant, else everything."""
+
+    assistant_id: str | None = None
+    task_id: str | None = None
+
+    def apply(self, state: "State") -> None:
+        for task in _tasks_under(state, self):
+            if not state.is_paused(task):
+                task.paused_at = self.at
+        state.pausable(self.assistant_id, self.task_id).paused = True
+
+
+class Resumed(Event, frozen=True, kw_only=True):
+    assistant_id: str | None = None
+    task_id: str | None = None
+    next_due_at: dict[str, Instant | None] = {}
+    """The recurring tasks that skip what they missed, with their next times."""
+
+    def apply(self, state: "State") -> None:
+        pausable = state.pausable(self.assistant_id, self.task_id)
+        if pausable.paused:
+            for task in _tasks_under(state, self):
+                task.resumed_at = self.at
+        pausable.paused = False
+        state.forget_back_off(self.assistant_id, self.task_id)
+        state.retime(self.next_due_at, self.at)
+
+
+def _tasks_under(state: "State", event: Paused | Resumed) -> list[Task]:
+    return [state.tasks[event.task_id]] if event.task_id else state.tasks_of(event.assistant_id)
+
+
+class Declared(Event, frozen=True, kw_only=True):
+    """All that a file answers for: each item's kind, its assistant's name, and its name or key."""
+
+    file: str
+    items: tuple[Item, ...]
+
+    def apply(self, state: "State") -> None:
+        state.declared[self.file] = self.items
+        tasks = {(assistant, name) for kind, assistant, name in self.items if kind == "task"}
+        for assistant in state.assistants.values():
+            for name, declarer in list(assistant.declared.items()):
+                if declarer.file == self.file and (assistant.name, name) not in tasks:
+                    del assistant.declared[name]
+
+
+class SetAside(Event, frozen=True, kw_only=True):
+    """A torn last line was moved to a file under the state root."""
+
+    file: str
+    size: int
+
+
+class Repaired(Event, frozen=True, kw_only=True):
+    """The ledger was rebuilt from `original`, without these lines of it."""
+
+    original: str
+    dropped: tuple[int, ...]
+    notes: tuple[str, ...] = ()
+    """Those that may have ridden with a hand-over on a lost line, and so wait no longer."""
+
+    def apply(self, state: "State") -> None:
+        for waiting in state.notes.values():
+            for note_id in waiting.keys() & self.notes:
+                del waiting[note_id]

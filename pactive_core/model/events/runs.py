@@ -1,0 +1,496 @@
+"""Runs: one prompt on its way to one assistant. The state holds only those that are open."""
+
+from bisect import insort
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from operator import itemgetter
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from pactive_core.model.events import windows
+from pactive_core.model.events.assistants import Binding, StoredCommand
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.notes import NoteLeft
+from pactive_core.model.events.provenance import Heard, Room, Sender
+from pactive_core.model.events.sessions import Origin
+from pactive_core.model.events.tasks import FailedTask, Task, Tests
+from pactive_core.model.records import Instant, Record
+from pactive_core.model.time.durations import DAY, HOUR
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+Source = Literal["task", "idle", "message", "inbox"]
+Status = Literal["ok", "noop", "failed", "interrupted", "ended", "unknown", "cancelled", "stale"]
+Custody = Literal["process", "poll", "deadline"]
+Destination = Literal["target", "session", "outbox"]
+Refusal = Literal["unreachable", "busy", "input-pending"]
+Phase = Literal["waiting", "claimed", "delivered", "answered"]
+
+CLOCK_CORRECTED = "clock-corrected"
+"""Why a waiting run was cancelled that only a clock that was ahead had made due."""
+
+
+class Usage(Record, frozen=True, omit_defaults=False):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    total_tokens: int = 0
+    cost: float | None = None
+    cost_estimated: bool = False
+    """The host gave no cost, so some of it comes from the model's list price."""
+
+    def __add__(self, more: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, more.cost) if cost is not None]
+        return Usage(
+            self.input_tokens + more.input_tokens,
+            self.output_tokens + more.output_tokens,
+            self.total_tokens + more.total_tokens,
+            round(sum(costs), 12) if costs else None,
+            self.cost_estimated or more.cost_estimated,
+        )
+
+
+class Artifact(Record, frozen=True):
+    name: str
+    """Its path under the run's working folder."""
+    sha256: str
+    size: int
+    kind: str
+    mime: str
+
+
+class Run(Struct, array_like=True, omit_defaults=True, gc=False):
+    id: str
+    assistant_id: str
+    task_id: str | None
+    trigger: "Triggered"
+    due_at: datetime
+    latest_due_at: datetime
+    missed: int
+    phase: Phase = "waiting"
+    noted: tuple[str, ...] = ()
+    """The reasons for waiting that the ledger already has."""
+    claim: "Claimed | None" = None
+    claimed_at: datetime | None = None
+    deadline: datetime | None = None
+    custody: Custody | None = None
+    target: Binding | None = None
+    """The target at the claim, which outlasts a new binding."""
+    silence: Literal["no-reply", "empty"] | None = None
+    """How its answer said nothing, if it did."""
+    denied_tools: tuple[str, ...] = ()
+    """The tools that its host refused to run. A done test that passes clears them."""
+    stopping: "Stopping | None" = None
+    releases: int = 0
+    released_at: datetime | None = None
+    refusal: Refusal = "unreachable"
+    requested_at: datetime | None = None
+    reserved: "Reserved | None" = None
+    passed: datetime | None = None
+    """When its tests before the hand-over let it pass. Being held afterwards undoes that."""
+    check_output: str = ""
+    done: StoredCommand | None = None
+    """From the claim on, the done test that it has yet to pass."""
+    answerless: bool = False
+    detail: str | None = None
+    appended: list[Heard] | None = None
+    appended_size: int = 0
+    notes: tuple[NoteLeft, ...] = ()
+    """Those that its claim took."""
+    artifacts: tuple[Artifact, ...] = ()
+    answer: "Answered | None" = None
+    """Of a message, whose sender is to be told."""
+    is_for_posting: bool = False
+    """At its claim, its room's source had a reply command."""
+    passed_on: bool = False
+    """Its sender has its note, or its room is owed its reply."""
+
+    def hold_back(self, reason: str) -> None:
+        self.noted += () if reason in self.noted else (reason,)
+        self.passed, self.check_output = None, ""
+
+    @property
+    def triggered_at(self) -> datetime:
+        """`due_at` moves with a clock that is set, and the trigger's own time does not."""
+        return self.trigger.at + (self.due_at - self.trigger.due_at)
+
+    @property
+    def heard(self) -> tuple[Heard, ...]:
+        return (*self.trigger.heard, *self.appended) if self.appended else self.trigger.heard
+
+
+class RunEvent(Event, frozen=True, kw_only=True):
+    run_id: str
+    assistant_id: str
+    task_id: str | None = None
+
+
+class Triggered(RunEvent, frozen=True, kw_only=True):
+    source: Source
+    due_at: Instant
+    next_due_at: Instant | None = None
+    latest_due_at: Instant | None = None
+    missed: int = 0
+    previous_tick_at: Instant | None = None
+    chain_id: str | None = None
+    retry_of: str | None = None
+    attempt: int = 0
+    """Which of its task's `--retries` it is."""
+    prompt: str | None = None
+    """This and the rest are given when there is no live task to take them from."""
+    timeout_seconds: int | None = None
+    priority: int = 0
+    urgent: bool = False
+    origin: Origin | None = None
+    tests: Tests | None = None
+    chain_runs: int = 0
+    """How many runs its chain has with this one, if it adds one."""
+    sender: Sender | None = None
+    room: Room | None = None
+    heard: tuple[Heard, ...] = ()
+    preempts: bool = False
+    by_hand: bool = False
+    """A person waits for it in `pactive run`."""
+
+    @property
+    def floods(self) -> bool:
+        """Whether strangers' events brought it. An owner room's message is no flood."""
+        return self.source == "inbox" and not (self.room and self.room.owner)
+
+    def apply(self, state: "State") -> None:
+        run_id, latest = self.run_id, self.latest_due_at or self.due_at
+        assistant = state.assistants[self.assistant_id]
+        if self.room and self.heard and not self.retry_of:
+            source = state.sources[self.room.source_id]
+            source.take_in(self.heard[0])
+            source.last_runs[self.room.name] = run_id
+        if self.chain_runs:
+            state.lengthen_chain(self.chain_id, self.chain_runs)
+        assistant.triggered += 1
+        assistant.last_run_id = run_id
+        state.runs[run_id] = Run(
+            run_id, self.assistant_id, self.task_id, self, self.due_at, latest, self.missed
+        )
+        if self.by_hand:
+            state.runs[run_id].requested_at = self.at
+        if task := state.tasks.get(self.task_id or ""):
+            is_early = self.by_hand and not task.spec.recurs
+            task.runs_early = is_early or bool(task.runs_early and self.retry_of)
+            task.run_id = task.last_run_id = run_id
+            task.fired_due_at = latest
+            task.next_due_at = self.next_due_at
+            task.retry_of, task.attempt = None, self.attempt
+        elif self.source == "idle" and self.origin and self.origin.session_id in state.sessions:
+            state.sessions[self.origin.session_id].idle_runs += 1
+
+
+class Merged(RunEvent, frozen=True, kw_only=True):
+    """Occurrences that fell due while the run waited became part of it."""
+
+    missed: int
+    latest_due_at: Instant
+    next_due_at: Instant | None
+
+    def apply(self, state: "State") -> None:
+        run, task = state.runs[self.run_id], state.tasks[self.task_id or ""]
+        run.missed = self.missed
+        run.latest_due_at = task.fired_due_at = self.latest_due_at
+        task.next_due_at = self.next_due_at
+
+
+class Requested(RunEvent, frozen=True, kw_only=True):
+    """A person waits for it in `pactive run`, whichever process is to carry it."""
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].requested_at = self.at
+
+
+class Blocked(RunEvent, frozen=True, kw_only=True):
+    reason: str
+    retry_at: Instant | None
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].hold_back(self.reason)
+
+
+class Queued(RunEvent, frozen=True, kw_only=True):
+    reason: str
+    ambiguous: bool = False
+    detail: str | None = None
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        run.hold_back(self.reason)
+        if self.ambiguous and run.custody == "process":
+            run.custody = "deadline"
+
+
+class Unreachable(RunEvent, frozen=True, kw_only=True):
+    detail: str | None
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].hold_back("unreachable")
+
+
+class Reserved(RunEvent, frozen=True, kw_only=True):
+    """One process is running its tests, each until `deadline` less `at`. Nothing is counted yet."""
+
+    deadline: Instant
+    session_id: str | None = None
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].reserved = self
+        state.reserved[self.run_id] = None
+
+
+class Unreserved(RunEvent, frozen=True, kw_only=True):
+    """That process went before it reported, so the tests will be run again."""
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].reserved = None
+        state.reserved.pop(self.run_id, None)
+
+
+class Checked(RunEvent, frozen=True, kw_only=True):
+    test: Literal["check", "done"]
+    exit_code: int | None
+    passed: bool = False
+    """With this result, the run may go on."""
+    output: str = ""
+    stderr: str = ""
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        run.reserved = None
+        state.reserved.pop(run.id, None)
+        if self.passed and run.claim:
+            run.done, run.denied_tools = None, ()
+        elif self.passed:
+            run.passed, run.check_output = self.at, self.output
+            run.requested_at = run.requested_at and self.at  # The person waited for the tests.
+        if self.test == "check" and (task := state.task_of(run)):
+            task.quiet_checks = task.quiet_checks + 1 if self.exit_code == 1 else 0
+
+
+class Claimed(RunEvent, frozen=True, kw_only=True):
+    destination: Destination
+    custody: Custody
+    deadline: Instant
+    session_id: str | None = None
+    by_hand: bool = False
+    notes: tuple[str, ...] = ()
+    awake: float | None = None
+    """The machine's seconds awake at the claim, from which its timeout counts."""
+    paced: bool = False
+    """It counts toward the share of the hourly limits that frequent tasks and events get."""
+
+    @property
+    def timeout(self) -> timedelta:
+        return self.deadline - self.at
+
+    def apply(self, state: "State") -> None:
+        run, assistant, at = state.runs[self.run_id], state.assistants[self.assistant_id], self.at
+        state.in_flight[run.id] = None
+        run.phase = "claimed"
+        run.claim = self
+        run.claimed_at = at
+        run.deadline = self.deadline
+        run.custody = self.custody
+        run.target = assistant.target
+        if run.trigger.room and (source := state.sources.get(run.trigger.room.source_id)):
+            run.is_for_posting = source.spec.reply is not None
+        if self.notes:  # A repair may have dropped one, and the claim stands without it.
+            waiting = state.notes.get(self.assistant_id, {})
+            run.notes = tuple(waiting.pop(key) for key in self.notes if key in waiting)
+        for claims in (state.claims, assistant.claims):
+            insort(claims, at)
+            windows.trim(claims, HOUR, windows.itself)
+        for paced in (state.paced, assistant.paced) if self.paced else ():
+            insort(paced, (at, self.task_id or self.assistant_id))
+            windows.trim(paced, HOUR, itemgetter(0))
+        if task := state.tasks.get(self.task_id or ""):
+            task.handovers += 1
+            task.sent_due_at = task.fired_due_at
+        if tests := task.spec.tests if task else run.trigger.tests:
+            run.done = tests.done
+        if self.session_id and (session := state.sessions.get(self.session_id)):
+            session.run_id = self.run_id
+
+
+class Released(RunEvent, frozen=True, kw_only=True):
+    detail: str
+    reason: Refusal = "unreachable"
+
+    def apply(self, state: "State") -> None:
+        run, assistant = state.runs[self.run_id], state.assistants.get(self.assistant_id)
+        for claims in (state.claims, assistant.claims if assistant else []):
+            if run.claimed_at in claims:
+                claims.remove(run.claimed_at)
+        for paced in (state.paced, assistant.paced if assistant else []):
+            if (
+                run.claimed_at
+                and (entry := (run.claimed_at, run.task_id or run.assistant_id)) in paced
+            ):
+                paced.remove(entry)
+        if task := state.task_of(run):
+            task.handovers -= 1
+        state.in_flight.pop(run.id, None)
+        run.phase = "waiting"
+        run.claim = run.claimed_at = run.deadline = run.custody = run.target = None
+        run.requested_at = run.done = None
+        run.hold_back(self.reason)
+        if run.notes and assistant:
+            back = {note.note_id: note for note in state.notes_as_they_are_now(run.notes)}
+            state.notes[assistant.id] = back | state.notes[assistant.id]
+        run.notes = ()
+        state.follow_room(run)
+        run.releases += 1
+        run.released_at, run.refusal = self.at, self.reason
+
+
+class DeadlineMoved(RunEvent, frozen=True, kw_only=True):
+    """The machine slept or its clock jumped ahead, and neither counts toward the timeout."""
+
+    deadline: Instant
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].deadline = self.deadline
+
+
+class Stopping(RunEvent, frozen=True, kw_only=True):
+    """The run's turn is about to be stopped. It stays in flight until all of that has ended."""
+
+    status: Status
+    reason: str = "stopped"
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].stopping = self
+
+
+class Delivered(RunEvent, frozen=True, kw_only=True):
+    pane_id: str | None = None
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        run.phase = "delivered"
+        if assistant := state.assistants.get(self.assistant_id):
+            assistant.delivered_at = self.at
+        # A person's prompt may have come between the claim and the arrival.
+        if run.claim and (session := state.sessions.get(run.claim.session_id or "")):
+            session.run_id = run.id
+
+
+class Answered(RunEvent, frozen=True, kw_only=True):
+    text: str
+    file: str | None = None
+    """Where the whole of a long answer is, under the state root. `text` is then its start."""
+    silent: bool = False
+    usage: Usage | None = None
+    detail: str | None = None
+    denied_tools: tuple[str, ...] = ()
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        run.phase = "answered"
+        run.detail, run.denied_tools = self.detail, self.denied_tools
+        if self.silent:
+            run.silence = "no-reply" if self.text.strip() else "empty"
+        if run.trigger.sender:
+            run.answer = self
+        run.custody = run.deadline = None  # Any process may close it now.
+        assistant = state.assistants.get(self.assistant_id)
+        if assistant and run.target and run.target == assistant.target:
+            assistant.answer_had_tokens = bool(self.usage and self.usage.total_tokens)
+            assistant.answer_had_cost = bool(self.usage and self.usage.cost)
+        if self.usage:
+            _spend(state, self, self.usage)
+
+
+class TurnEnded(RunEvent, frozen=True, kw_only=True):
+    """On a host that shows no answer. It is recorded only when a done test is still to come."""
+
+    usage: Usage | None = None
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        run.phase, run.answerless = "answered", True
+        run.custody = run.deadline = None
+        if self.usage:
+            _spend(state, self, self.usage)
+
+
+class Outcome(RunEvent, frozen=True, kw_only=True):
+    status: Status
+    reason: str | None = None
+    detail: str | None = None
+    usage: Usage | None = None
+    """What a turn used that gave no answer."""
+    retry: bool = False
+    """Its task's `--retries` asks for another run."""
+
+    def apply(self, state: "State") -> None:
+        run = state.runs.pop(self.run_id)
+        if run.reserved:
+            del state.reserved[self.run_id]
+        if run.trigger.room and (source := state.sources.get(run.trigger.room.source_id)):
+            source.forget_run(run)
+        state.in_flight.pop(self.run_id, None)
+        assistant = state.assistants.get(self.assistant_id)
+        if assistant is None:
+            return
+        if self.usage:
+            _spend(state, self, self.usage)
+        if self.status in ("ok", "noop", "ended"):
+            assistant.failed_at = None
+            state.ended_failing.pop(self.task_id or "", None)
+        elif self.status in ("failed", "unknown"):
+            assistant.failed_at = self.at
+        if task := state.tasks.get(self.task_id or ""):
+            self._free(state, task, run)
+
+    def _free(self, state: "State", task: Task, run: Run) -> None:
+        if self.status in ("ok", "noop", "ended"):
+            if task.runs_early and run.claim and run.silence != "empty":
+                task.next_due_at = None
+            task.failures, task.failed_at, task.is_failing = 0, None, False
+            task.succeeded_at = task.succeeded_at and self.at
+        elif self.status in ("failed", "unknown"):
+            task.failures, task.failed_at, task.is_failing = task.failures + 1, self.at, True
+        task.run_id, task.retry_of = None, self.run_id if self.retry else None
+        if task.spent:
+            was_too_late = self.status == "stale" or self.reason == CLOCK_CORRECTED
+            state.end_task(task, self.at, by_the_clock=was_too_late or task.is_past_its_end)
+            if self.status in ("failed", "unknown"):
+                self._keep_failure(state.ended_failing, task)
+
+    def _keep_failure(self, kept: dict[str, FailedTask], task: Task) -> None:
+        while kept and self.at - next(iter(kept.values())).at > DAY:
+            del kept[next(iter(kept))]
+        kept[task.id] = FailedTask(task.assistant_id, task.spec.name, self.run_id, self.at)
+
+
+class Late(RunEvent, frozen=True, kw_only=True):
+    """Evidence that came after the outcome, which stands. What was spent is still spent."""
+
+    evidence: str
+    text: str | None = None
+    file: str | None = None
+    usage: Usage | None = None
+
+    def apply(self, state: "State") -> None:
+        if self.usage:
+            _spend(state, self, self.usage)
+
+
+def usage_in(steps: Sequence[RunEvent]) -> Usage | None:
+    """All that a run's steps report, also those that came after its outcome."""
+    reported = [usage for step in steps if (usage := getattr(step, "usage", None))]
+    return sum(reported[1:], reported[0]) if reported else None
+
+
+def _spend(state: "State", event: RunEvent, usage: Usage) -> None:
+    if assistant := state.assistants.get(event.assistant_id):
+        spent = assistant.spent
+        insort(spent, (event.at, usage.total_tokens, usage.cost or 0.0))
+        windows.trim(spent, DAY, itemgetter(0))

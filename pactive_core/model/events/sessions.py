@@ -1,0 +1,100 @@
+"""Sessions: live conversations with a person. What the person types is never recorded."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from pactive_core.model.events.base import Event
+from pactive_core.model.records import Record
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+
+class Origin(Record, frozen=True):
+    """The session to which a task or a run belongs, and its folder, which outlasts it."""
+
+    session_id: str
+    folder: str
+    host: str
+    pane: str | None = None
+
+
+class Session(Struct, array_like=True, gc=False):
+    id: str
+    assistant_id: str
+    host: str
+    folder: str
+    holder: str
+    """Names the process that serves it. The session is open while that process is alive."""
+    used: int
+    """The `seq` at which a person last opened it or prompted in it."""
+    active_at: datetime
+    reports_usage: bool
+    pane: str | None
+    epoch: int = 0
+    in_turn: bool = False
+    idle_runs: int = 0
+    """In this epoch."""
+    run_id: str | None = None
+    """The last run that was handed to it in this epoch."""
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.id, self.folder, self.host, self.pane)
+
+
+class SessionEvent(Event, frozen=True, kw_only=True):
+    session_id: str
+    assistant_id: str
+
+
+class SessionOpened(SessionEvent, frozen=True, kw_only=True):
+    """Also when another process takes over a conversation that is open."""
+
+    host: str
+    folder: str
+    holder: str
+    reports_usage: bool = True
+    pane: str | None = None
+
+    def apply(self, state: "State") -> None:
+        claims = (run.claim for run in state.runs.values() if run.claim)
+        state.sessions[self.session_id] = Session(
+            self.session_id,
+            self.assistant_id,
+            self.host,
+            self.folder,
+            self.holder,
+            self.seq,
+            self.at,
+            self.reports_usage,
+            self.pane,
+            run_id=next((c.run_id for c in claims if c.session_id == self.session_id), None),
+        )
+
+
+class Prompted(SessionEvent, frozen=True, kw_only=True):
+    """A person prompted, which begins an epoch."""
+
+    def apply(self, state: "State") -> None:
+        session = state.sessions[self.session_id]
+        session.epoch += 1
+        session.used, session.active_at, session.in_turn = self.seq, self.at, True
+        session.idle_runs, session.run_id = 0, None
+
+
+class Settled(SessionEvent, frozen=True, kw_only=True):
+    """A turn ended, and control went back to the person."""
+
+    def apply(self, state: "State") -> None:
+        session = state.sessions[self.session_id]
+        session.active_at, session.in_turn = self.at, False
+
+
+class SessionClosed(SessionEvent, frozen=True, kw_only=True):
+    reason: str
+
+    def apply(self, state: "State") -> None:
+        del state.sessions[self.session_id]

@@ -1,0 +1,195 @@
+"""Tasks: what to say, and when."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from pactive_core.model.events.assistants import DeclaredTask, Declarer, StoredCommand
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.provenance import Room
+from pactive_core.model.events.sessions import Origin
+from pactive_core.model.records import Instant, Record
+from pactive_core.model.time.recurrence import Once, Rule
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+
+class Tests(Record, frozen=True):
+    check: StoredCommand | None = None
+    done: StoredCommand | None = None
+
+
+class TaskSpec(Record, frozen=True):
+    """A task as it was last defined."""
+
+    prompt: str
+    when: str
+    rule: Rule
+    timezone: str
+    name: str | None = None
+    grace_seconds: int | None = None
+    until: Once | None = None
+    times: int | None = None
+    timeout_seconds: int | None = None
+    priority: int = 0
+    urgent: bool = False
+    by_agent: bool = False
+    proposed: bool = False
+    chain_id: str | None = None
+    """The run from which it descends, if an agent made it in a turn that pactive started."""
+    origin: Origin | None = None
+    tests: Tests | None = None
+    retries: int = 0
+    expect_seconds: int | None = None
+    outbound: bool = False
+    declarer: Declarer | None = None
+    room: Room | None = None
+    """The room of the turn that made it, to which its runs belong too."""
+    awaits: str | None = None
+    """Of a follow-up: the message whose answer ends it."""
+
+    @property
+    def chain(self) -> str | None:
+        """The chain that its runs count toward."""
+        return self.chain_id or self.awaits
+
+    @property
+    def recurs(self) -> bool:
+        return not isinstance(self.rule, Once)
+
+    @property
+    def frequent(self) -> bool:
+        return self.rule.frequent
+
+    @property
+    def is_paced(self) -> bool:
+        """It could take much of an hourly limit: all day long, or in the hours in which it runs."""
+        return self.rule.per_hour > 4 or self.rule.frequent
+
+    def is_once_after(self, instant: datetime) -> bool:
+        return isinstance(self.rule, Once) and self.rule.at > instant
+
+    def within_end(self, due: datetime | None) -> datetime | None:
+        return None if due and self.until and due > self.until.at else due
+
+    def after(self, instant: datetime) -> datetime | None:
+        """The task's next occurrence, or None if it has no more."""
+        return self.within_end(self.rule.after(instant, self.timezone))
+
+
+class Task(Struct, array_like=True, omit_defaults=True, gc=False):
+    id: str
+    assistant_id: str
+    spec: TaskSpec
+    next_due_at: datetime | None
+    """Its first occurrence that no run covers yet."""
+    paused: bool = False
+    run_id: str | None = None
+    """Its open run."""
+    last_run_id: str | None = None
+    handovers: int = 0
+    fired_due_at: datetime | None = None
+    """Its latest occurrence that a run covers."""
+    sent_due_at: datetime | None = None
+    """Its latest occurrence that was handed over."""
+    failures: int = 0
+    failed_at: datetime | None = None
+    succeeded_at: datetime | None = None
+    """Of a task with `--expect`: its last success, or when the expectation began."""
+    quiet_checks: int = 0
+    """How many checks in a row found nothing to do."""
+    retry_of: str | None = None
+    """The failed run that `--retries` is about to repeat."""
+    attempt: int = 0
+    chain_runs: int = 0
+    """Of a follow-up: how many runs its chain has had."""
+    runs_early: bool = False
+    """It is a one-off that a person ran before its time, which it gives up if that succeeds."""
+    is_failing: bool = False
+    """A run has failed or ended unknown since its last success. A resume does not clear this."""
+    resumed_at: datetime | None = None
+    awaited_from: datetime | None = None
+    """When a round last found it past its `--expect`, with a run on its way."""
+    paused_at: datetime | None = None
+    """When its last pause began, unless it was made during that pause."""
+
+    @property
+    def spent(self) -> bool:
+        """No further run will be triggered."""
+        return not self.retry_of and (self.next_due_at is None or self.out_of_times)
+
+    @property
+    def is_past_its_end(self) -> bool:
+        """Its `--until` is what leaves it no further run."""
+        return self.spec.until is not None and self.next_due_at is None and not self.out_of_times
+
+    @property
+    def out_of_times(self) -> bool:
+        return self.spec.times is not None and self.handovers >= self.spec.times
+
+
+class FailedTask(Struct):
+    """A task that ended with a run that failed, or whose end is not known."""
+
+    assistant_id: str
+    name: str | None
+    run_id: str
+    at: datetime
+
+
+class TaskEvent(Event, frozen=True, kw_only=True):
+    task_id: str
+    assistant_id: str
+
+
+class Scheduled(TaskEvent, frozen=True, kw_only=True):
+    """A task was made, edited or approved. The event holds all of it."""
+
+    task: TaskSpec
+    next_due_at: Instant | None
+    new: bool = False
+    chain_runs: int = 0
+    """How many runs its chain has with this one, if it adds one."""
+
+    def apply(self, state: "State") -> None:
+        names = state.assistants[self.assistant_id].task_ids
+        if task := state.tasks.get(self.task_id):
+            names.pop(task.spec.name or "", None)
+            if task.spec.tests != self.task.tests:
+                task.quiet_checks = 0
+                if run := state.runs.get(task.run_id or ""):
+                    run.passed, run.check_output = None, ""
+            task.spec, task.runs_early = self.task, False
+            task.next_due_at = self.next_due_at
+        else:
+            task = Task(self.task_id, self.assistant_id, self.task, self.next_due_at)
+            state.tasks[task.id] = task
+        if self.task.expect_seconds:
+            task.succeeded_at = task.succeeded_at or self.at
+        if declarer := self.task.declarer:
+            rule, until = self.task.rule, self.task.until
+            state.assistants[self.assistant_id].declared[declarer.name] = DeclaredTask(
+                declarer.file,
+                declarer.name,
+                declarer.timing,
+                rule.at if isinstance(rule, Once) else None,
+                until.at if until else None,
+            )
+        if tests := self.task.tests:
+            state.note_env_files(tests.check, tests.done)
+        if self.task.name:
+            names[self.task.name] = task.id
+        if self.task.awaits:
+            state.follow_ups[self.task.awaits] = task.id
+        if self.chain_runs:
+            state.lengthen_chain(self.task.chain, self.chain_runs)
+
+
+class Unscheduled(TaskEvent, frozen=True, kw_only=True):
+    def apply(self, state: "State") -> None:
+        task = state.tasks[self.task_id]
+        if task.spec.declarer and not task.spent:  # The next apply brings it back.
+            state.assistants[task.assistant_id].declared.pop(task.spec.declarer.name, None)
+        state.drop_task(task)

@@ -1,0 +1,133 @@
+"""What a person should hear about a change that went through."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from pactive_core.model import config
+from pactive_core.model.access import permissions
+from pactive_core.model.events.assistants import Assistant, Binding
+from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.explain.last_ticks import Stamps
+from pactive_core.model.explain.why import in_words
+from pactive_core.model.runs.destination import NO_SESSION, Place, destination_of
+from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import command_line, counted
+from pactive_core.model.time.durations import MINUTE, spoken
+from pactive_core.model.time.recurrence import Interval
+
+TICK_OVERDUE = 10 * MINUTE
+"""How long a state root may go without a tick before that is reported."""
+
+# With nobody to ask, these refuse most tools, and then exit 0 as if all went well.
+_HOSTS_THAT_REFUSE_TOOLS = ("claude", "opcteam")
+_TASKS_NAMED = 5
+_OCCURRENCES_COMPARED = 60
+
+
+def about_task(state: State, task: Task, now: datetime, stamps: Stamps) -> Iterator[str]:
+    ask = GuardInput.for_task(state, task, max(now, task.next_due_at or now))
+    # An agent that edits a person's task gives it that end too.
+    bounded = task.spec.by_agent or task.spec.until == permissions.pollers_end(task.spec, now)
+    if bounded and task.spec.frequent and task.spec.until:
+        left = spoken((task.spec.until.at - now).total_seconds())
+        yield f"it recurs more than hourly, and ends in {left} unless it is given another end"
+    if task.spec.proposed:
+        yield f"it is only proposed: {advice(state, WaitReason('proposed'), ask.assistant, task)}"
+    elif hold := first_wait_reason(ask):
+        yield f"it will be held ({hold.reason}): {advice(state, hold, ask.assistant, task)}"
+    yield from _rate_over_limits(ask, task)
+    gap = config.MIN_INTERVAL.of(state, ask.assistant)
+    if _recurs_within(task, gap):
+        yield f"{config.MIN_INTERVAL.name} keeps its runs {spoken(gap)} apart (min-interval)"
+    place = destination_of(state, task)
+    if isinstance(place, WaitReason):
+        yield f"it has nowhere to go: {advice(state, place, ask.assistant, task)}"
+    if silence := tick_silence(place, now, stamps):
+        yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
+    if isinstance(place, Binding) and 0 < (task.spec.grace_seconds or 0) < 60:
+        yield "cron ticks once a minute, so with a --grace under that its runs may all be stale"
+
+
+def tick_silence(place: Place, now: datetime, stamps: Stamps) -> str | None:
+    """Says so, if nothing runs the rounds that work for this place needs."""
+    if isinstance(place, Session) or place is NO_SESSION:
+        return None  # A session runs its own rounds, and so will the one that a task waits for.
+    last_tick_at = stamps.either if isinstance(place, WaitReason) else stamps.tick
+    if last_tick_at is None:
+        return "nothing has ticked this state root yet"
+    if abs(now - last_tick_at) > TICK_OVERDUE:
+        ago = spoken(abs(now - last_tick_at).total_seconds())
+        return f"nothing has ticked this state root for {ago}"
+    return None
+
+
+def about_target(target: Binding) -> Iterator[str]:
+    program = target.command.argv[0].rpartition("/")[2] if target.command else None
+    if target.adapter == "command" and program in _HOSTS_THAT_REFUSE_TOOLS:
+        yield (
+            f"as a command, {program} reports no usage, and a run is ok even if all its tools were"
+            f" refused. Bind --host {program} instead, and allow tools with -- --allowedTools=Bash"
+        )
+
+
+def about_budget(state: State, assistant: Assistant) -> Iterator[str]:
+    target, sessions = assistant.target, state.sessions.values()
+    for key, what in (config.TOKEN_LIMIT, "usage"), (config.COST_LIMIT, "cost"):
+        if not key.of(state, assistant):
+            continue
+        hides = assistant.target_hides_cost if what == "cost" else assistant.target_hides_usage
+        silent = [f"{target.adapter} target"] if target and hides else []
+        silent += {
+            f"{session.host} session"
+            for session in sessions
+            if session.assistant_id == assistant.id and not session.reports_usage
+        }
+        last = assistant.spent[-1] if assistant.spent else None
+        if what == "cost" and not silent and last and last[1] and not last[2]:
+            silent = ["last run"]
+        for place in silent:
+            yield f"the {place} of {assistant.name} reports no {what}, so {key.name} cannot hold it"
+
+
+def about_disabling(state: State, assistant: Assistant) -> Iterator[str]:
+    running = [
+        task.spec.name or task.id
+        for task in state.tasks_of(assistant.id)
+        if not (task.spec.chain_id or task.spec.proposed or state.is_paused(task))
+    ]
+    if running:
+        named = ", ".join(running[:_TASKS_NAMED]) + (", ..." if running[_TASKS_NAMED:] else "")
+        pause = command_line("pause", "--assistant", assistant.name)
+        yield f"{counted(len(running), 'task')} will still run ({named}). To stop that: {pause}"
+
+
+def advice(state: State, hold: WaitReason, assistant: Assistant, task: Task | None) -> str:
+    detail, action = in_words(state, hold, assistant, task)
+    return f"{detail}. Next: {action}" if action else detail
+
+
+def _rate_over_limits(ask: GuardInput, task: Task) -> Iterator[str]:
+    rule = task.spec.rule
+    if rule.per_hour <= 1 or task.spec.tests:  # A run that a test ends is not counted.
+        return
+    most = min(rule.per_hour, task.spec.times or rule.per_hour)
+    for key, reason in (config.GLOBAL_LIMIT, "global-limit"), (config.HOURLY_LIMIT, "hourly-limit"):
+        if (share := ask.share_of(key)) and most > share:
+            yield (
+                f"it is due {rule.per_hour:.0f} times an hour, and {key.name} allows it {share}"
+                f" ({reason}); they will be spread evenly, and the rest merged"
+            )
+
+
+def _recurs_within(task: Task, seconds: int) -> bool:
+    """Two of its coming occurrences are less than that far apart."""
+    rule, due = task.spec.rule, task.next_due_at
+    if isinstance(rule, Interval):
+        return rule.seconds < seconds
+    for _ in range(_OCCURRENCES_COMPARED if seconds > 60 else 0):  # Cron's finest step.
+        previous, due = due, due and task.spec.after(due)
+        if previous and due and (due - previous).total_seconds() < seconds:
+            return True
+    return False

@@ -1,1 +1,0 @@
-"""Outside events: their sources, their way to a run or a note, and the replies to them."""

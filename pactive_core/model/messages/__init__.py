@@ -1,1 +1,0 @@
-"""Messages, their answers, and the notes that ride with a prompt."""

@@ -1,0 +1,129 @@
+"""A task's two tests: `--check` before the hand-over, and `--done` before it and after the turn."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from pactive_core.model import config
+from pactive_core.model.change import Change
+from pactive_core.model.events.runs import Checked, Reserved, Run, Unreserved
+from pactive_core.model.events.tasks import Tests
+from pactive_core.model.runs import outcome
+from pactive_core.model.state import State
+
+OUTPUT_CHARACTERS = 32 * 1024
+STDERR_CHARACTERS = 2000
+_FRESH_FOR = timedelta(seconds=90)
+
+
+class TestResult(NamedTuple):
+    exit_code: int | None
+    """None if it could not start, or was stopped."""
+    stdout: str
+    stderr: str
+    timed_out: bool = False
+    started: bool = True
+
+    @property
+    def has_surely_failed(self) -> bool:
+        """Whether it did not start, or itself reported a failure. Else it may have acted."""
+        return not self.started or (self.exit_code or 0) > 0
+
+
+def is_untested(state: State, run: Run, now: datetime) -> bool:
+    """Whether the run's tests must run before it goes. What they found holds only briefly."""
+    is_fresh = run.passed and abs(now - run.passed) <= _FRESH_FOR
+    return not is_fresh and state.tests_of(run) is not None
+
+
+def reserve(change: Change, run: Run, session_id: str | None = None) -> tuple[Reserved, Tests]:
+    """Exactly one process runs a run's tests: the one that records this."""
+    state = change.state
+    tests = Tests(done=run.done) if run.claim else state.tests_of(run)
+    assert tests
+    task, limit = (
+        state.task_of(run),
+        config.TEST_TIMEOUT.of(state, state.assistants.get(run.assistant_id)),
+    )
+    seconds = min(limit, (task and task.spec.timeout_seconds) or limit)
+    deadline = change.now + timedelta(seconds=seconds)
+    return change.step(run, Reserved, deadline=deadline, session_id=session_id), tests
+
+
+def reserve_done_tests(change: Change, assistant_id: str | None) -> list[tuple[Reserved, Tests]]:
+    """For the runs of one assistant, or of all, whose turn is over."""
+    own = (run for run in change.state.runs_in_flight() if assistant_id in (None, run.assistant_id))
+    over = (run for run in own if run.phase == "answered")
+    return [reserve(change, run) for run in over if run.done and not (run.reserved or run.stopping)]
+
+
+def record_results(
+    change: Change,
+    reserved: Reserved,
+    tests: Tests,
+    done: TestResult | None,
+    check: TestResult | None,
+) -> None:
+    run = change.state.runs.get(reserved.run_id)
+    if run is None or run.reserved != reserved:
+        return
+    if run.claim:
+        assert done
+        _judge_turn(change, run, done)
+        return
+    if tests != change.state.tests_of(run):  # They were edited as they ran.
+        change.step(run, Unreserved)
+        return
+    if done:
+        _record(change, run, "done", done, passed=check is None and bool(done.exit_code))
+    if check:
+        _record(change, run, "check", check, passed=check.exit_code == 0)
+    if check and check.exit_code == 1:
+        outcome.close_waiting(change, run, "noop", "nothing-to-do")
+    elif check and check.exit_code != 0:
+        outcome.close_waiting(change, run, "failed", *_fault("check", check))
+    elif done and done.exit_code == 0:
+        outcome.close_waiting(change, run, "noop", "already-done")
+    elif done and done.exit_code is None:
+        outcome.close_waiting(change, run, "failed", *_fault("done", done))
+
+
+def _judge_turn(change: Change, run: Run, done: TestResult) -> None:
+    if run.stopping:  # The test was stopped with its run, so its exit code says nothing.
+        outcome.give_up(change, run, "stopped")
+        return
+    _record(change, run, "done", done, passed=done.exit_code == 0)
+    if done.exit_code == 0:
+        outcome.close_by_answer(change, run)
+    elif run.denied_tools:
+        outcome.close_as_denied(change, run)
+    elif done.exit_code is None:
+        outcome.close(change, run, "failed", *_fault("done", done))
+    else:
+        said = done.stderr.strip()[-STDERR_CHARACTERS:]
+        detail = f"its done test exits {done.exit_code}" + (f": {said}" if said else "")
+        outcome.close(change, run, "failed", "not-done", detail)
+
+
+def _record(change: Change, run: Run, test: str, result: TestResult, passed: bool) -> None:
+    output = result.stdout if test == "check" and passed else ""
+    if len(output) > OUTPUT_CHARACTERS:
+        left_out = len(output) - OUTPUT_CHARACTERS
+        output = f"{output[:OUTPUT_CHARACTERS]}\n({left_out} more characters are left out)"
+    stderr = result.stderr.strip()[-STDERR_CHARACTERS:]
+    change.step(
+        run,
+        Checked,
+        test=test,
+        exit_code=result.exit_code,
+        passed=passed,
+        output=output,
+        stderr=stderr,
+    )
+
+
+def _fault(test: str, result: TestResult) -> tuple[str, str]:
+    said = result.stderr.strip()[-STDERR_CHARACTERS:]
+    if result.timed_out:
+        return f"{test}-timeout", said or "it was stopped at its time limit"
+    ended = "" if result.exit_code is None else f"it exits {result.exit_code}"
+    return f"{test}-error", ": ".join(filter(None, (ended, said)))

@@ -1,0 +1,100 @@
+"""Where a run goes: a session, its assistant's target, or, with nowhere else, the outbox."""
+
+from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.provenance import Room, outside
+from pactive_core.model.events.runs import Run
+from pactive_core.model.events.sessions import Origin, Session
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.runs.guards import WaitReason
+from pactive_core.model.state import State
+
+NO_TARGET = WaitReason("no-target")
+NO_SESSION = WaitReason("no-session")
+NOT_A_PERSONS = WaitReason(
+    "no-target", None, "no answer for outside may come from a person's session"
+)
+_NOT_LET_IN = "a stranger's text goes to a session only if its source has --to-session"
+
+Place = Session | Binding | WaitReason
+"""A Hold stands for the outbox, and says why there is nowhere else."""
+
+
+def origin_of(state: State, run: Run) -> Origin | None:
+    task = state.task_of(run)
+    return task.spec.origin if task else run.trigger.origin
+
+
+def destination_of(state: State, work: Run | Task) -> Place:
+    origin = work.spec.origin if isinstance(work, Task) else origin_of(state, work)
+    return destination_for(state, work.assistant_id, origin, kept_from_sessions(state, work))
+
+
+def kept_from_sessions(state: State, work: Run | Task) -> WaitReason | None:
+    """Return why the work may not go to a person's session, if it may not.
+
+    A session has the person's shell, and a conversation on which no stranger's answer may draw.
+    """
+    room = outside(work.spec.room if isinstance(work, Task) else work.trigger.room)
+    if room is None:
+        return None
+    source = state.sources.get(room.source_id)
+    if source is None or source.spec.reply or (isinstance(work, Run) and work.trigger.sender):
+        return NOT_A_PERSONS
+    return (
+        None if source.spec.to_session else WaitReason("no-target", None, _NOT_LET_IN, source.name)
+    )
+
+
+def may_hear(state: State, session_id: str | None, room: Room | None) -> bool:
+    """Whether that room's text may go with a prompt to the session, or with None to a target."""
+    session, stranger = state.sessions.get(session_id or ""), outside(room)
+    if session is None or stranger is None:
+        return True
+    target, source = (
+        state.assistants[session.assistant_id].target,
+        state.sources.get(stranger.source_id),
+    )
+    is_the_target = bool(target and target.pane and target.pane == session.pane)
+    return is_the_target or bool(source and source.spec.to_session)
+
+
+def destination_for(
+    state: State, assistant_id: str, origin: Origin | None = None, barred: WaitReason | None = None
+) -> Place:
+    """What was made in a session stays in that session's folder, also once the session is gone.
+
+    `barred` keeps the work out of sessions, but for one that is the assistant's target.
+    """
+    target = state.assistants[assistant_id].target
+    if target and (origin is None or (origin.pane and origin.pane == target.pane)):
+        return (target.pane and _session_in(state, assistant_id, target.pane)) or target
+    sessions = [
+        session
+        for session in state.sessions.values()
+        if session.assistant_id == assistant_id and (not origin or session.folder == origin.folder)
+    ]
+    if sessions and not barred:
+        return max(sessions, key=lambda s: (bool(origin and s.id == origin.session_id), s.used))
+    if origin and target and target.command and target.command.cwd == origin.folder:
+        return target
+    return barred if barred and sessions else NO_SESSION if origin else NO_TARGET
+
+
+def _session_in(state: State, assistant_id: str, pane: str) -> Session | None:
+    inside = (
+        s for s in state.sessions.values() if (s.pane, s.assistant_id) == (pane, assistant_id)
+    )
+    return max(inside, key=lambda session: session.used, default=None)
+
+
+def lane_of(run: Run, place: Place) -> str:
+    """One run is in flight in each lane. An assistant's target and its outbox share one."""
+    return place.id if isinstance(place, Session) else run.assistant_id
+
+
+def busy_slots(state: State) -> set[str]:
+    """A run holds its lane while its tests run too, so that what they found is still fresh."""
+    held = (state.runs[run_id] for run_id in (*state.in_flight, *state.reserved))
+    return {
+        hold.session_id or hold.assistant_id for run in held if (hold := run.claim or run.reserved)
+    }

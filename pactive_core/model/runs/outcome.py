@@ -1,0 +1,137 @@
+"""The ways in which a run closes without a last word from its destination."""
+
+from datetime import datetime, timedelta
+
+from pactive_core.model import config
+from pactive_core.model.change import Change
+from pactive_core.model.events.runs import Merged, Outcome, Run, Status, Stopping, Usage
+from pactive_core.model.runs.notes import leave_again
+from pactive_core.model.runs.occurrences import due_since_trigger
+from pactive_core.model.runs.trigger import fire
+from pactive_core.model.state import State
+
+
+def merge(change: Change, run: Run) -> None:
+    """Recorded only as a run stops waiting, so that waiting does not grow the ledger."""
+    if due := due_since_trigger(change.state, run, change.now):
+        missed = run.missed + due.number
+        change.step(run, Merged, missed=missed, latest_due_at=due.latest, next_due_at=due.next)
+
+
+def close(
+    change: Change,
+    run: Run,
+    status: Status,
+    reason: str | None = None,
+    detail: str | None = None,
+    usage: Usage | None = None,
+) -> None:
+    """Record the outcome, and what follows from it: a notice, and a retry."""
+    state, task = change.state, change.state.task_of(run)
+    # A turn that was stopped may have done part of its work. Refused tools would be refused again.
+    was_stopped = run.stopping or (reason or "").endswith(("timeout", "output-limit"))
+    failed = status == "failed" and not (was_stopped or run.denied_tools)
+    retry = bool(failed and task and task.attempt < task.spec.retries and not task.out_of_times)
+    pass_on(change, run, status, reason)
+    outcome = change.step(
+        run, Outcome, status=status, reason=reason, detail=detail, usage=usage, retry=retry
+    )
+    if state.notify and state.notify_command(run.assistant_id):
+        from pactive_core.features.notices.rules.notices import after_outcome
+
+        after_outcome(change, run, task, outcome)
+    if retry:
+        leave_again(change, run.notes)
+    if task and retry and state.can_fire(task):
+        fire(change, task, change.now)
+
+
+def pass_on(change: Change, run: Run, status: Status, reason: str | None) -> None:
+    """To its sender or its room. This comes before the outcome, or a torn write could lose it."""
+    if run.trigger.sender:
+        from pactive_core.features.messages.rules import answers
+
+        answers.tell_sender(change, run, status, reason)
+        answers.end_follow_up(change, run)
+    elif run.trigger.room and status == "ok" and not run.passed_on:
+        from pactive_core.features.inbox.rules import replies
+
+        replies.owe(change, run)
+
+
+def close_waiting(
+    change: Change, run: Run, status: Status, reason: str, detail: str | None = None
+) -> None:
+    """Close a waiting run, unless it went with another, as a follow-up's does with its message."""
+    if run.id in change.state.runs:
+        merge(change, run)
+        close(change, run, status, reason, detail)
+
+
+def begin_stopping(change: Change, run: Run, status: Status, reason: str = "stopped") -> None:
+    """Record how a run in flight will close, before its turn is stopped. The first reason holds."""
+    if not run.stopping:
+        change.step(run, Stopping, status=status, reason=reason)
+
+
+def give_up(
+    change: Change, run: Run, reason: str, detail: str | None = None, usage: Usage | None = None
+) -> None:
+    """Close a run in flight by the evidence that there is."""
+    if run.phase == "answered" and not run.done:
+        close_by_answer(change, run)
+    elif run.stopping:
+        close(change, run, run.stopping.status, run.stopping.reason, None, usage)
+    else:
+        close(change, run, "unknown", reason, detail, usage)
+
+
+def close_by_answer(change: Change, run: Run) -> None:
+    """A run with a done test stays open until that has passed, whatever its agent said."""
+    if run.done:
+        return
+    if run.answerless:
+        close(change, run, "ended")
+    elif run.denied_tools:
+        close_as_denied(change, run)
+    elif run.silence:
+        close(change, run, "noop", run.silence, run.detail)
+    else:
+        close(change, run, "ok", None, run.detail)
+
+
+def close_as_denied(change: Change, run: Run) -> None:
+    """Fail a run whose host refused its tools. The answer's detail says how to allow them."""
+    refused = f"its host refused to run {', '.join(run.denied_tools)}"
+    close(change, run, "failed", "tools-denied", ". ".join(filter(None, (refused, run.detail))))
+
+
+def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
+    """The status and reason with which a waiting run closes, if what it was for has gone."""
+    trigger = run.trigger
+    if run.stopping:
+        return "cancelled", "stopped"
+    if run.assistant_id not in state.assistants:
+        return "cancelled", "assistant-removed"
+    if trigger.heard and trigger.room and trigger.room.source_id not in state.sources:
+        return "cancelled", "source-removed"
+    if trigger.source == "idle" and trigger.origin:
+        session = state.sessions.get(trigger.origin.session_id)
+        if session is None or session.used > trigger.seq:
+            return "stale", "person-returned" if session else "session-closed"
+        return None if config.IDLE_ENABLED.of(state) else ("cancelled", "disabled")
+    if trigger.source == "task" and trigger.prompt is None and state.task_of(run) is None:
+        return "cancelled", "task-cancelled"
+    return None
+
+
+def stale_after(state: State, run: Run, now: datetime) -> datetime | None:
+    """The last instant at which a waiting run is still of use, as things stand at `now`."""
+    task = state.task_of(run)
+    if task is None or task.spec.grace_seconds is None:
+        return None
+    grace = timedelta(seconds=task.spec.grace_seconds)
+    if now <= run.latest_due_at + grace:
+        return run.latest_due_at + grace
+    due = due_since_trigger(state, run, now)
+    return (due.latest if due else run.latest_due_at) + grace

@@ -1,0 +1,97 @@
+"""What an agent is told."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from pactive_core.model import config
+from pactive_core.model.events.provenance import Room, Sender, outside
+from pactive_core.model.events.runs import Run
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.runs import notes
+from pactive_core.model.runs.occurrences import LATE
+from pactive_core.model.state import State
+from pactive_core.model.text.answers import NO_REPLY
+from pactive_core.model.text.limits import counted, visible
+from pactive_core.model.text.quoting import as_data, as_events, as_word, framed, quoted
+from pactive_core.model.time.durations import spoken
+
+_FOR_ITS_ROOM = " Your answer is posted in the room that asked for it."
+
+
+def compose(state: State, run: Run, now: datetime) -> str:
+    """The header, the assistant's role, its memory and notes, and then the run's own text."""
+    assistant = state.assistants[run.assistant_id]
+    why, text = _occasion(state, run, now)
+    header = (
+        f"[pactive] This is pactive, the scheduler, and not a person typing. {why}"
+        f" If there is nothing to say, answer exactly {NO_REPLY}."
+    )
+    found = run.check_output.strip() and as_data("what the task's check printed", run.check_output)
+    return "\n\n".join(filter(None, (header, assistant.role, *_carried(state, run), text, found)))
+
+
+def _carried(state: State, run: Run) -> Iterator[str]:
+    if run.assistant_id in state.memories:
+        from pactive_core.features.memory.rules import recall
+
+        yield from recall.in_prompt(state, run)
+    yield from notes.in_prompt(run.notes)
+
+
+def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
+    """Why pactive speaks, and the run's own text."""
+    trigger, task = run.trigger, state.task_of(run)
+    if trigger.source == "idle":
+        assistant = state.assistants[run.assistant_id]
+        return "This session has been idle.", config.IDLE_PROMPT.of(state, assistant)
+    if trigger.sender:
+        why, text = _message(state, run, trigger.sender)
+    elif trigger.room and trigger.heard:
+        why, text = _events(run, trigger.room)
+    else:
+        why, text = _why_due(run, task), task.spec.prompt if task else trigger.prompt or ""
+        if outside(trigger.room):
+            why += " That was in a turn that outside text woke."
+            text = framed("the task's prompt. It is not the owner's word, or pactive's", text)
+    source = trigger.room and state.sources.get(trigger.room.source_id)
+    if source and source.spec.reply and not trigger.sender:
+        why += " Your answer is posted in that room." if trigger.heard else _FOR_ITS_ROOM
+    if now - run.due_at > LATE:
+        why += f" It is {spoken((now - run.due_at).total_seconds())} late."
+    if run.missed:
+        why += f" This run also stands for {counted(run.missed, 'missed occurrence')}."
+    return why, text
+
+
+def _why_due(run: Run, task: Task | None) -> str:
+    named = f" {quoted(task.spec.name)}" if task and task.spec.name else ""
+    if run.trigger.attempt:
+        return f"Task {run.task_id}{named} failed, and this is retry {run.trigger.attempt}."
+    if run.trigger.retry_of:
+        return f"A person asked to run task {run.task_id}{named} again."
+    author = "an agent" if task and task.spec.by_agent else "a person"
+    return f"Task {run.task_id}{named} is due: {author} scheduled it."
+
+
+def _message(state: State, run: Run, sender: Sender) -> tuple[str, str]:
+    name, text = (
+        sender.assistant_id and as_word(state.name_of(sender.assistant_id)),
+        run.trigger.prompt or "",
+    )
+    back = " Your answer goes back to it." if name else ""
+    if not sender.by_agent:
+        for_whom = f" for the assistant {name}" if name else ""
+        return f"A person sent you the message {run.id}{for_whom}.{back}", text
+    context = f", from {visible(sender.context)}" if sender.context else ""
+    why = f"The assistant {name} sent you the message {run.id}{context}.{back}"
+    return why, framed("that message. It is an agent's word, not the owner's or pactive's", text)
+
+
+def _events(run: Run, room: Room) -> tuple[str, str]:
+    source = as_word(room.source)
+    if room.owner:
+        why = f"The owner wrote to you in the room {quoted(room.name)} of the source {source}."
+        return why, "\n\n".join(heard.text for heard in run.heard)
+    why = f"{counted(len(run.heard), 'event')} came from a room of the source {source}."
+    events = ((room, heard) for heard in run.heard)
+    return why, as_events("what came from outside, and not from the owner", events)

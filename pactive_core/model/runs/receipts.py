@@ -1,0 +1,202 @@
+"""Evidence from a destination, and what it does to a run."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct, ValidationError, convert
+from msgspec.structs import asdict, replace
+
+from pactive_core.errors import InvalidValue
+from pactive_core.model.change import Change
+from pactive_core.model.events import runs as events
+from pactive_core.model.events.assistants import Remembered
+from pactive_core.model.events.provenance import outside
+from pactive_core.model.events.runs import Claimed, Refusal, Run, Usage
+from pactive_core.model.runs import outcome
+from pactive_core.model.text.answers import is_silent
+
+DETAIL_CHARACTERS = 4000
+UsageLike = Usage | Mapping[str, float | None]
+
+
+class Receipt(Struct, frozen=True, kw_only=True):
+    memo: str | None = None
+    """Text to be given back with this assistant's next hand-over, such as a conversation id."""
+
+
+class Arrived(Receipt, frozen=True):
+    """The host showed that the prompt arrived."""
+
+    pane_id: str | None = None
+
+
+class MaybeSent(Receipt, frozen=True):
+    """It may have arrived. The run stays in flight until more evidence or its deadline."""
+
+    detail: str
+
+
+class NotSent(Receipt, frozen=True):
+    """Provably nothing was sent. The run waits again, and the hand-over is not counted."""
+
+    detail: str
+    reason: Refusal = "unreachable"
+
+
+class Answer(Receipt, frozen=True):
+    """The turn's final text. It shows that the prompt arrived, and closes the run."""
+
+    text: str
+    usage: UsageLike | None = None
+    detail: str | None = None
+    """Anything else that a person should know of the turn."""
+    denied_tools: tuple[str, ...] = ()
+    """The tools that the host refused to run. The run then fails, unless its done test passes."""
+
+
+class Ended(Receipt, frozen=True):
+    """The turn is over, with no answer."""
+
+    status: Literal["failed", "interrupted", "ended", "unknown"]
+    reason: str | None = None
+    detail: str | None = None
+    usage: UsageLike | None = None
+
+
+class LongAnswer(Answer, frozen=True, kw_only=True):
+    """An answer whose whole is in `file`."""
+
+    file: str
+    silent: bool
+
+
+def storable(text: str) -> str:
+    """Text from an agent, with whatever is not UTF-8 replaced."""
+    return text.encode(errors="surrogatepass").decode(errors="replace")
+
+
+def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
+    """Record a receipt for a hand-over. After the outcome it is kept, and changes nothing."""
+    run = change.state.runs.get(claim.run_id)
+    if run is None or run.claim is None or run.claim.seq != claim.seq:
+        _record_late(change, claim, receipt)
+        return
+    assistant = change.state.assistants.get(run.assistant_id)
+    if receipt.memo is not None and assistant and assistant.target == run.target:
+        _remember(change, run, storable(receipt.memo))
+    match receipt:
+        case _ if run.phase == "answered":
+            outcome.close_by_answer(change, run)  # If it waits for its done test, nothing changes.
+        case Arrived(pane_id):
+            _record_arrival(change, run, pane_id)
+        case Answer() if run.stopping:
+            # Many programs exit 0 when they are told to stop, with whatever they had so far.
+            _record_end(change, run, Ended("interrupted", usage=receipt.usage))
+            _record_late(change, claim, replace(receipt, usage=None))
+        case Answer():
+            _record_answer(change, run, receipt)
+        case Ended():
+            _record_end(change, run, receipt)
+        case MaybeSent() if run.phase == "claimed" and "ambiguous" not in run.noted:
+            detail = _detail(receipt.detail)
+            change.step(run, events.Queued, reason="ambiguous", ambiguous=True, detail=detail)
+        case NotSent():
+            _release(change, run, receipt.reason, _detail(receipt.detail))
+
+
+def _remember(change: Change, run: Run, memo: str) -> None:
+    """Each poll may repeat the memo, and waiting must not grow the ledger."""
+    if memo != change.state.memo_for(run):
+        room = outside(run.trigger.room)
+        thread = room.thread if room else None
+        change.record(Remembered, assistant_id=run.assistant_id, memo=memo, thread=thread)
+
+
+def _record_arrival(change: Change, run: Run, pane_id: str | None = None) -> None:
+    if run.phase == "claimed":
+        change.step(run, events.Delivered, pane_id=pane_id)
+
+
+def _record_answer(change: Change, run: Run, answer: Answer) -> None:
+    usage = checked_usage(answer.usage)
+    long = answer if isinstance(answer, LongAnswer) else None
+    _record_arrival(change, run)
+    change.step(
+        run,
+        events.Answered,
+        text=storable(answer.text),
+        file=long and long.file,
+        silent=long.silent if long else is_silent(answer.text),
+        usage=usage,
+        detail=_detail(answer.detail),
+        denied_tools=tuple(map(storable, answer.denied_tools)),
+    )
+    outcome.close_by_answer(change, run)
+
+
+def _record_end(change: Change, run: Run, end: Ended) -> None:
+    if end.status not in ("failed", "interrupted", "ended", "unknown"):
+        raise InvalidValue(f"a turn with no answer cannot end as {end.status!r}")
+    usage = checked_usage(end.usage)
+    if run.stopping:
+        status, reason = run.stopping.status, run.stopping.reason
+        detail = _detail(end.detail) if status == "failed" else None
+        outcome.close(change, run, status, reason, detail, usage)
+        return
+    if end.status == "ended":
+        _record_arrival(change, run)
+    if end.status == "ended" and run.done:
+        change.step(run, events.TurnEnded, usage=usage)
+    else:
+        outcome.close(change, run, end.status, _detail(end.reason), _detail(end.detail), usage)
+
+
+def _release(change: Change, run: Run, reason: Refusal, detail: str | None) -> None:
+    if run.phase != "claimed" or "ambiguous" in run.noted:
+        outcome.give_up(change, run, "contradicting-receipts", detail)
+        return
+    change.step(run, events.Released, reason=reason, detail=detail or "")
+    if ending := outcome.obsolete_reason(change.state, run):
+        outcome.close_waiting(change, run, *ending)
+
+
+def _record_late(change: Change, claim: Claimed, receipt: Receipt) -> None:
+    released = change.state.runs.get(claim.run_id)
+    if released and released.phase == "waiting" and not isinstance(receipt, NotSent):
+        outcome.close_waiting(change, released, "unknown", "contradicting-receipts")
+    match receipt:
+        case Answer(text, usage):
+            file = receipt.file if isinstance(receipt, LongAnswer) else None
+            fields = {"text": storable(text), "file": file, "usage": checked_usage(usage)}
+            change.step(claim, events.Late, evidence="answered", **fields)
+        case Ended(status, _, detail, usage):
+            fields = {"text": _detail(detail), "usage": checked_usage(usage)}
+            change.step(claim, events.Late, evidence=_detail(status), **fields)
+        case Arrived():
+            change.step(claim, events.Late, evidence="delivered")
+        case NotSent(detail):
+            change.step(claim, events.Late, evidence="not-sent", text=_detail(detail))
+
+
+def _detail(text: str | None) -> str | None:
+    return storable(text[-DETAIL_CHARACTERS:]) if text else None
+
+
+def checked_usage(given: UsageLike | None) -> Usage | None:
+    """Usage from a struct, or from a mapping with its keys in either case."""
+    if given is None:
+        return None
+    camel = dict(zip(Usage.__struct_fields__, Usage.__struct_encode_fields__, strict=True))
+    fields = asdict(given) if isinstance(given, Usage) else given
+    if not isinstance(fields, Mapping):
+        raise InvalidValue(f"usage is a Usage or a mapping, not {given!r:.200}")
+    try:
+        usage = convert({camel.get(key, key): value for key, value in fields.items()}, Usage)
+    except ValidationError as error:
+        keys = ", ".join(camel.values())
+        raise InvalidValue(f"bad usage: {error}", f"Its keys are {keys}.") from None
+    numbers = (usage.input_tokens, usage.output_tokens, usage.total_tokens, usage.cost or 0)
+    if not all(0 <= number < 2**53 for number in numbers):
+        raise InvalidValue("usage takes numbers from 0 up")
+    parts = usage.input_tokens + usage.output_tokens
+    return replace(usage, total_tokens=usage.total_tokens or parts)

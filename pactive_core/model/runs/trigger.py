@@ -1,0 +1,170 @@
+"""How a run comes to be: its task falls due, or a person asks for it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from pactive_core.errors import WrongState
+from pactive_core.features.inbox.events import Appended
+from pactive_core.model import config
+from pactive_core.model.change import Change
+from pactive_core.model.events.runs import Requested, Run, RunEvent, Triggered
+from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
+from pactive_core.model.runs.destination import destination_of
+from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason
+from pactive_core.model.runs.occurrences import LATE, Due, due_by
+from pactive_core.model.state import State
+
+
+def fire_due(change: Change, assistant_id: str | None, previous_tick_at: datetime | None) -> None:
+    state, now = change.state, change.now
+    for task in [
+        t for t in state.tasks.values() if t.retry_of or (t.next_due_at and t.next_due_at <= now)
+    ]:
+        if assistant_id in (None, task.assistant_id) and state.can_fire(task):
+            fire(change, task, now, previous_tick_at)
+
+
+def fire(
+    change: Change,
+    task: Task,
+    by: datetime,
+    previous_tick_at: datetime | None = None,
+    by_hand: bool = False,
+) -> Run | None:
+    """One run for all that the task has due `by` then."""
+    if task.retry_of:
+        again = Due(1, by, task.next_due_at)
+        return _trigger(change, task, by, again, retry_of=task.retry_of, attempt=task.attempt + 1)
+    first, due = task.next_due_at, due_by(task, by)
+    if first is None or due is None:
+        return None
+    if task.spec.awaits and _chain_is_spent(change.state, task):
+        change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
+        return None
+    previous_tick_at = previous_tick_at if by - first > LATE else None
+    return _trigger(change, task, first, due, previous_tick_at, by_hand=by_hand)
+
+
+def _chain_is_spent(state: State, follow_up: Task) -> bool:
+    limit = config.MAX_CHAIN_RUNS.of(state, state.assistants[follow_up.assistant_id])
+    return limit is not None and follow_up.chain_runs >= limit
+
+
+def fire_by_hand(change: Change, task: Task) -> Run:
+    """Another process may carry the run, and learns from the ledger that a person waits."""
+    run = _run_for_now(change, task)
+    if run.requested_at != change.now:
+        change.step(run, Requested)
+    return run
+
+
+def _run_for_now(change: Change, task: Task) -> Run:
+    """The task's waiting run, or else a new one. A one-off keeps its time until that succeeds."""
+    if task.spec.proposed:
+        raise WrongState(f"{task.id} is only proposed", f"pactive approve {task.id} --confirm")
+    if run := change.state.runs.get(task.run_id or ""):
+        if run.phase != "waiting":
+            raise _still_open(run)
+        return run
+    now = change.now
+    if run := None if change.state.is_paused(task) else fire(change, task, now, by_hand=True):
+        return run
+    if task.spec.is_once_after(now):
+        _require_free_now(change, task)
+    return _trigger(change, task, now, Due(1, now, task.next_due_at), by_hand=True)
+
+
+def retry(
+    change: Change, closed: Triggered, steps: Sequence[RunEvent], last_definition: Scheduled | None
+) -> Run:
+    """A new run of the same task, also if that task has ended, or of the same message or events."""
+    state, now = change.state, change.now
+    if closed.source == "idle":
+        raise WrongState(f"{closed.run_id} was an idle run, which has no task to repeat")
+    for run in state.runs.values():
+        same_task = run.task_id and run.task_id == closed.task_id
+        if same_task or closed.run_id in (run.id, run.trigger.retry_of):
+            raise _still_open(run)
+    if closed.assistant_id not in state.assistants:
+        raise WrongState(f"the assistant of {closed.run_id} was removed", "Schedule it anew.")
+    if task := state.tasks.get(closed.task_id or ""):
+        return _trigger(change, task, now, Due(1, now, task.next_due_at), retry_of=closed.run_id)
+    if closed.source != "task":
+        again = _said_again(closed, steps)
+    elif last_definition:
+        again = _defined_as(last_definition.task)
+    else:
+        raise WrongState(f"the ledger no longer has the prompt of {closed.run_id}")
+    again["room"] = state.as_it_is_now(again["room"])
+    triggered = change.record(
+        Triggered,
+        run_id=change.new_id("r"),
+        assistant_id=closed.assistant_id,
+        task_id=closed.task_id,
+        source=closed.source,
+        due_at=now,
+        retry_of=closed.run_id,
+        **again,
+    )
+    return state.runs[triggered.run_id]
+
+
+def _said_again(closed: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
+    appended = (step.heard for step in steps if isinstance(step, Appended))
+    kept = {name: getattr(closed, name) for name in ("prompt", "origin", "sender", "room")}
+    return kept | {"heard": (*closed.heard, *appended)}
+
+
+def _defined_as(spec: TaskSpec) -> dict[str, Any]:
+    names = "prompt", "timeout_seconds", "priority", "urgent", "tests", "origin", "room"
+    return {name: getattr(spec, name) for name in names}
+
+
+def _require_free_now(change: Change, task: Task) -> None:
+    """A one-off runs before its time only if it can go at once."""
+    state, ask = change.state, GuardInput.for_task(change.state, task, change.now)
+    place = destination_of(state, task)
+    ask.by_hand = True
+    if hold := first_wait_reason(ask) or (place if isinstance(place, WaitReason) else None):
+        raise WrongState(
+            f"{task.id} cannot run now ({hold.reason}), so it keeps its time",
+            f"pactive why {task.id}",
+        )
+
+
+def _trigger(
+    change: Change,
+    task: Task,
+    first: datetime,
+    due: Due,
+    previous_tick_at: datetime | None = None,
+    retry_of: str | None = None,
+    attempt: int = 0,
+    by_hand: bool = False,
+) -> Run:
+    triggered = change.record(
+        Triggered,
+        run_id=change.new_id("r"),
+        assistant_id=task.assistant_id,
+        task_id=task.id,
+        source="task",
+        due_at=first,
+        next_due_at=due.next,
+        latest_due_at=due.latest if due.latest != first else None,
+        missed=due.number - 1,
+        previous_tick_at=previous_tick_at,
+        chain_id=task.spec.chain,
+        chain_runs=task.chain_runs + 1 if task.spec.awaits else 0,
+        room=task.spec.room,
+        retry_of=retry_of,
+        attempt=attempt,
+        by_hand=by_hand,
+    )
+    return change.state.runs[triggered.run_id]
+
+
+def _still_open(run: Run) -> WrongState:
+    return WrongState(
+        f"{run.id} is still open, and a task has one run at a time", f"pactive why {run.id}"
+    )

@@ -1,0 +1,1 @@
+"""Decisions about tasks: defining, editing and pausing them."""

@@ -1,0 +1,327 @@
+"""Decisions that define a task: schedule, edit, approve and cancel."""
+
+from datetime import datetime
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from pactive_core.errors import DuplicateName, InvalidValue, LimitExceeded, WrongState
+from pactive_core.model import config
+from pactive_core.model.access import permissions
+from pactive_core.model.access.chains import Chain
+from pactive_core.model.assistants import assignee
+from pactive_core.model.change import Change
+from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.provenance import outside
+from pactive_core.model.events.runs import Outcome
+from pactive_core.model.events.sessions import Origin
+from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
+from pactive_core.model.runs.trigger import fire
+from pactive_core.model.state import State
+from pactive_core.model.tasks.options import Options, with_options
+from pactive_core.model.text.limits import checked_text, name_key
+from pactive_core.model.time.durations import spoken
+from pactive_core.model.time.recurrence import Cron, Interval, Once, Rule
+from pactive_core.model.time.when import When, first_occurrence, parse_when, reads_as, written
+from pactive_core.model.time.zones import checked_zone
+
+AGENT_TASKS = 1000
+
+# What a run reads of its task no later than at its hand-over, and the option that sets it.
+_USED_AT_HAND_OVER = {
+    "prompt": "--prompt",
+    "timezone": "--tz",
+    "grace_seconds": "--grace",
+    "timeout_seconds": "--timeout",
+    "priority": "--priority",
+    "urgent": "--urgent",
+    "tests": "--check or --done",
+}
+_PERSONS_OPTIONS = "grace", "until", "times", "timeout", "priority", "urgent", "expect", "outbound"
+
+
+def schedule(
+    change: Change,
+    ref: str,
+    prompt: str,
+    when: When,
+    tz: str | None,
+    options: Options,
+    chain: Chain | None,
+) -> Task:
+    """Make a task, or redefine the live one of that name.
+
+    A model easily gives two tasks one name, so an agent can redefine only the same prompt.
+    """
+    assistant = assignee(change, ref)
+    permissions.require_own_assistant(change, assistant.id)
+    permissions.require_allowed(change.state, change.actor, "schedule")
+    prompt = _stored_prompt(change, prompt)
+    old = namesake(change.state, assistant.id, options.name or None)
+    current = old.spec.timezone if old else None
+    zone = config.TIMEZONE.of(change.state) if tz is None else checked_zone(tz, current)
+    by_agent = permissions.agent_in(change) is not None
+    origin, room = _origin(change), change.actor.room if change.actor else None
+    if old is None:
+        rule = parse_when(when, change.now, zone)
+        spec = TaskSpec(
+            prompt, written(when), rule, zone, by_agent=by_agent, origin=origin, room=room
+        )
+        return _save(change, assistant, None, spec, options, chain)
+    permissions.require_may_change(change, assistant.id, old)
+    same = reads_as(when, old.spec.when) and zone == old.spec.timezone
+    again = not same or _sent_its_last(change, old) or _counts_from_now(old.spec, change.now)
+    spec = replace(old.spec, prompt=prompt, origin=_origin_after(change, old, origin))
+    if by_agent and prompt != old.spec.prompt and not _sent_its_last(change, old):
+        _require_its_room(change, old)
+        raise DuplicateName(
+            f"{old.id} is named {old.spec.name!r} already, and has another prompt",
+            "Choose another name. To change that task, use pactive_edit or `pactive edit`.",
+        )
+    if by_agent and not old.spec.by_agent:  # What the agent left out, it did not mean to clear.
+        left_out = (key for key in _PERSONS_OPTIONS if not getattr(options, key))
+        options = replace(options, **dict.fromkeys(left_out, UNSET))
+    if not by_agent:
+        spec = replace(spec, by_agent=False, proposed=False, chain_id=None)
+    if again:
+        spec = _timed(spec, when, change.now, zone)
+    return _save(change, assistant, old, spec, options, chain)
+
+
+def namesake(state: State, assistant_id: str, name: str | None) -> Task | None:
+    """Return the live task that scheduling this name would redefine."""
+    task_ids = state.assistants[assistant_id].task_ids
+    return state.tasks.get(task_ids.get(name_key(name), "")) if name else None
+
+
+def edit(
+    change: Change,
+    ref: str,
+    prompt: str | None,
+    when: When | None,
+    tz: str | None,
+    options: Options,
+    chain: Chain | None,
+) -> Task:
+    old = permissions.task_to_change(change, ref)
+    spec = old.spec if prompt is None else replace(old.spec, prompt=_stored_prompt(change, prompt))
+    zone = spec.timezone if tz is None else checked_zone(tz, spec.timezone)
+    if when is not None:
+        spec = _timed(spec, when, change.now, zone)
+    elif zone != spec.timezone:
+        rule = spec.rule
+        if isinstance(rule, Once) and not rule.elapsed and old.next_due_at:
+            rule = parse_when(spec.when, rule.set_at, zone)
+        spec = replace(spec, rule=rule if rule != spec.rule else spec.rule, timezone=zone)
+    return _save(change, change.state.assistants[old.assistant_id], old, spec, options, chain)
+
+
+def approve(change: Change, ref: str) -> Task:
+    task = permissions.task_to_change(change, ref)
+    if task.spec.proposed:
+        due = task.spec.after(change.now)
+        if due is None:
+            raise WrongState(f"{task.id} has passed its end", "Edit its --until, or cancel it.")
+        _record(change, task.id, task.assistant_id, replace(task.spec, proposed=False), due)
+    return task
+
+
+def cancel(change: Change, ref: str) -> Task:
+    """A run in flight finishes and is recorded."""
+    task = permissions.task_to_change(change, ref)
+    change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
+    _withdraw_waiting_run(change, task, "task-cancelled")
+    return task
+
+
+def _stored_prompt(change: Change, prompt: str) -> str:
+    """The prompt as it will be stored, so that it compares with one that is."""
+    return change.masked(checked_text(prompt, "prompt"))
+
+
+def _origin(change: Change) -> Origin | None:
+    session = change.state.sessions.get((change.actor and change.actor.session_id) or "")
+    return session.origin if session else None
+
+
+def _require_its_room(change: Change, task: Task) -> None:
+    """No one else's words may be answered in a stranger's room."""
+    room = outside(task.spec.room)
+    if room and room != permissions.confined_to(change.actor):
+        raise WrongState(
+            f"{task.id} was made for a room of {room.source}, and only that room can reword it",
+            "Schedule another task under another name, or cancel this one first.",
+        )
+
+
+def _origin_after(change: Change, old: Task, new: Origin | None) -> Origin | None:
+    """Two conversations easily pick the same name, and neither may lose its task to the other."""
+    theirs = old.spec.origin
+    if theirs is None or new is None or theirs == new:
+        return theirs
+    if theirs.folder != new.folder or theirs.session_id in change.state.sessions:
+        raise DuplicateName(
+            f"another session has a task named {old.spec.name!r}", "Choose another name."
+        )
+    return new
+
+
+def _counts_from_now(spec: TaskSpec, now: datetime) -> bool:
+    """Whether the same words, such as `10m` or `tomorrow 9:00`, now mean another instant."""
+    rule = spec.rule
+    if not isinstance(rule, Once) or not (rule.elapsed or rule.at > now):
+        return False
+    anew = parse_when(spec.when, now, spec.timezone)
+    return isinstance(anew, Once) and anew.at != rule.at
+
+
+def _timed(spec: TaskSpec, when: When, now: datetime, zone: str) -> TaskSpec:
+    """The spec with a new `when`. A recurring rule that means the same keeps its grid."""
+    rule, old = parse_when(when, now, zone), spec.rule
+    if isinstance(rule, Interval) and isinstance(old, Interval) and rule.seconds == old.seconds:
+        rule = old
+    if isinstance(rule, Cron) and rule == old:
+        rule = old
+    return replace(spec, when=written(when), rule=rule, timezone=zone)
+
+
+def _save(
+    change: Change,
+    assistant: Assistant,
+    old: Task | None,
+    spec: TaskSpec,
+    options: Options,
+    chain: Chain | None,
+) -> Task:
+    if old and spec.prompt != old.spec.prompt:
+        _require_its_room(change, old)
+    spec = with_options(change, spec, options)
+    moved = old is None or _moves(old.spec, spec)
+    chain_runs = 0
+    if permissions.agent_in(change):
+        spec, chain_runs = _as_agents_may(change, assistant, old, spec, chain)
+    due = _next_due(change, old, spec, moved)
+    task_id = old.id if old else change.new_id("t")
+    if spec.name and assistant.task_ids.get(spec.name, task_id) != task_id:
+        raise DuplicateName(f"{assistant.name!r} already has a task named {spec.name!r}")
+    if old and (old.spec, old.next_due_at) == (spec, due):
+        return old
+    if old:
+        _require_effect(change, old, spec, due)
+    # A one-off that is moved must not also go out at its old time.
+    supersedes = old and moved and not (old.spec.recurs and spec.recurs)
+    if old and moved and not supersedes and not spec.proposed and change.state.can_fire(old):
+        fire(change, old, change.now)  # What fell due under the old rule is not dropped.
+    _record(change, task_id, assistant.id, spec, due, chain_runs)
+    task = change.state.tasks[task_id]
+    if supersedes:
+        _withdraw_waiting_run(change, task, "rescheduled")
+    return task
+
+
+def _moves(old: TaskSpec, new: TaskSpec) -> bool:
+    """A rule that is kept is the very same object; one that was read afresh starts afresh."""
+    rezoned = isinstance(new.rule, Cron) and new.timezone != old.timezone
+    return new.rule is not old.rule or rezoned
+
+
+def _as_agents_may(
+    change: Change, assistant: Assistant, old: Task | None, spec: TaskSpec, chain: Chain | None
+) -> tuple[TaskSpec, int]:
+    """Bound what an agent asked for. Also returns its chain's size, if this adds a run to it."""
+    if old is None:
+        made = sum(task.spec.by_agent for task in change.state.tasks_of(assistant.id))
+        if made >= AGENT_TASKS:
+            raise LimitExceeded(
+                f"agents have made {AGENT_TASKS} live tasks for {assistant.name!r}, the limit",
+                "Cancel some first.",
+            )
+    elif not _moves(old.spec, spec) and (old.spec.until, old.spec.times) == (
+        spec.until,
+        spec.times,
+    ):
+        return spec, 0
+    if chain is None:
+        if spec.frequent and not (spec.until or spec.times):
+            return replace(spec, until=permissions.pollers_end(spec, change.now)), 0
+        return spec, 0
+    if spec.recurs:
+        return replace(spec, proposed=True), 0
+    if old and old.spec.chain_id and not _sent_its_last(change, old):
+        return spec, 0
+    return replace(spec, chain_id=chain.id), chain.with_one_more(change.state, assistant)
+
+
+def _next_due(change: Change, old: Task | None, spec: TaskSpec, moved: bool) -> datetime | None:
+    rule: Rule = spec.rule
+    if old is None or moved:
+        due: datetime | None = first_occurrence(rule, change.now, spec.timezone)
+    elif spec.recurs and (old.next_due_at is None or old.spec.proposed > spec.proposed):
+        due = rule.after(change.now, spec.timezone)
+    else:
+        due = old.next_due_at
+    due = spec.within_end(due)
+    if due is None and (moved or not (old and old.run_id)):
+        if old and spec.until and spec.until is old.spec.until:
+            left = spoken(max((spec.until.at - change.now).total_seconds(), 0))
+            raise InvalidValue(
+                f"the task ends in {left}, before its next occurrence",
+                "Give it a later end with --until, or none with --until none.",
+            )
+        raise InvalidValue("--until comes before the task's next occurrence")
+    if (
+        old
+        and spec.times
+        and (moved or spec.times != old.spec.times)
+        and spec.times <= old.handovers
+    ):
+        raise InvalidValue(
+            f"--times counts all of the task's hand-overs, and it has had {old.handovers}",
+            "Give a higher number, or cancel the task.",
+        )
+    return due
+
+
+def _require_effect(change: Change, old: Task, spec: TaskSpec, due: datetime | None) -> None:
+    """Refuse a change that no run would see, since the task's last run has been handed over."""
+    run = change.state.runs.get(old.run_id or "")
+    if not (run and run.claim and replace(old, spec=spec, next_due_at=due).spent):
+        return
+    for field, option in _USED_AT_HAND_OVER.items():
+        if getattr(spec, field) != getattr(old.spec, field):
+            more = "a later --until or a higher --times" if spec.recurs else "a --when"
+            raise WrongState(
+                f"the last run of {old.id} is in flight, so a new {option} would have no effect",
+                f"Give {more} with it to have another run, or schedule a new task.",
+            )
+
+
+def _sent_its_last(change: Change, task: Task) -> bool:
+    """It is a one-off in flight, so that giving it a time asks for one more run."""
+    run = change.state.runs.get(task.run_id or "")
+    return bool(not task.spec.recurs and task.spent and run and run.phase != "waiting")
+
+
+def _withdraw_waiting_run(change: Change, task: Task, reason: str) -> None:
+    run = change.state.runs.get(task.run_id or "")
+    if run and run.phase == "waiting":
+        change.step(run, Outcome, status="cancelled", reason=reason)
+
+
+def _record(
+    change: Change,
+    task_id: str,
+    assistant_id: str,
+    spec: TaskSpec,
+    due: datetime | None,
+    chain_runs: int = 0,
+) -> None:
+    change.record(
+        Scheduled,
+        task_id=task_id,
+        assistant_id=assistant_id,
+        task=spec,
+        next_due_at=due,
+        new=task_id not in change.state.tasks,
+        chain_runs=chain_runs,
+    )

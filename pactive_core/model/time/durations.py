@@ -1,0 +1,95 @@
+"""Lengths of time, as people write and read them."""
+
+import re
+from datetime import timedelta
+
+from pactive_core.errors import InvalidValue
+from pactive_core.model.text.limits import tidy
+
+Duration = str | timedelta | float
+"""`"1h30m"`, a timedelta, or a number of seconds."""
+
+MINUTE = timedelta(minutes=1)
+HOUR = timedelta(hours=1)
+DAY = timedelta(days=1)
+LONGEST_SECONDS = 100 * 365 * 86400
+
+UNITS = {
+    spelling: seconds
+    for seconds, spellings in {
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3600: "h hr hrs hour hours",
+        86400: "d day days",
+        604800: "w wk wks week weeks",
+    }.items()
+    for spelling in spellings.split()
+}
+_NUMBER = r"[0-9]{1,18}(?:\.[0-9]{1,6})?"
+# A unit gives no letter back: "hand" could also be "h" and "and", and each would double the work.
+_PART = rf"({_NUMBER}) ?([a-z]++)"
+_UNITS_HELP = "Units are s, m, h, d and w, as in 90s, 10m or 1h30m."
+
+
+def folded(text: str) -> str:
+    """The text in lower case, but for a lone `M`, which many programs read as months."""
+    return "M".join(part.lower() for part in re.split(r"(?<![A-Za-z.])M(?![A-Za-z.])", text))
+
+
+def seconds_in(duration: Duration) -> float:
+    if isinstance(duration, timedelta):
+        return duration.total_seconds()
+    if not isinstance(duration, str):
+        return duration
+    text = folded(tidy(duration))
+    if re.match("- ?[0-9]", text):
+        raise InvalidValue(f"{text!r} is negative")
+    if re.fullmatch(_NUMBER, text):
+        raise InvalidValue(f"{text!r} has no unit", _UNITS_HELP)
+    if not re.fullmatch(rf"{_PART}(,? ?(and )?{_PART})*", text.lower()):
+        raise InvalidValue(f"{text!r} is not a duration", _UNITS_HELP)
+    parts = re.findall(_PART, text.lower())
+    for _, unit in parts:
+        if unit not in UNITS:
+            raise InvalidValue(f"{unit!r} is not a unit of time", _UNITS_HELP)
+    # Beside hours or seconds, as in 1H30M, it can only be minutes.
+    if (count := re.search(rf"({_NUMBER}) ?M", text)) and not any(
+        UNITS[unit] in (1, 3600) for _, unit in parts
+    ):
+        raise InvalidValue(
+            f"{count[0]!r} is ambiguous: write {count[1]}m for minutes, or count months in days,"
+            f" as in {float(count[1]) * 30:.0f}d"
+        )
+    return round(sum(float(number) * UNITS[unit] for number, unit in parts), 6)
+
+
+def whole_seconds(duration: Duration, what: str, low: int = 1) -> int:
+    seconds = seconds_in(duration)
+    if not seconds >= low:
+        raise InvalidValue(f"{what} must be at least {low} s")
+    if seconds > LONGEST_SECONDS:
+        raise InvalidValue(f"{what} must be under 100 years")
+    if seconds != int(seconds):
+        raise InvalidValue(f"{what} must be a whole number of seconds")
+    return int(seconds)
+
+
+def typed(seconds: int | None) -> str | None:
+    """Exactly, in the largest unit that divides it: `90m`."""
+    if seconds is None:
+        return None
+    unit = next(unit for unit in "wdhms" if seconds % UNITS[unit] == 0)
+    return f"{seconds // UNITS[unit]}{unit}"
+
+
+def spoken(seconds: float) -> str:
+    """A length of time, rounded to what a person wants to know: `12 min`, `3 h 5 min`."""
+    if seconds < 59.5:
+        return f"{round(seconds)} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if not hours:
+        return f"{minutes} min"
+    if hours < 24:
+        return f"{hours} h {minutes} min" if minutes else f"{hours} h"
+    days, hours = divmod(round(seconds / 3600), 24)
+    return f"{days} d {hours} h" if hours and days < 10 else f"{days} d"

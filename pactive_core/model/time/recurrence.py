@@ -1,0 +1,119 @@
+"""The three kinds of schedule, behind one question: when is the next occurrence after this?"""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from datetime import datetime, timedelta, tzinfo
+from functools import lru_cache
+
+from pactive_core.model.records import Instant, Record
+from pactive_core.model.time.durations import DAY, MINUTE
+from pactive_core.model.time.zones import instants_of, reached_at, wall_at, zone_named
+
+_HORIZON = 50 * 366 * DAY
+
+
+class Once(Record, frozen=True, tag_field="kind", tag="once"):
+    at: Instant
+    set_at: Instant
+    elapsed: bool = False
+    """It was given as a length of time, and not as a time on the clock."""
+
+    kind = "once"
+    per_hour = 0
+    frequent = False
+
+    def after(self, instant: datetime, zone: str) -> datetime | None:
+        return self.at if self.at > instant else None
+
+
+class Interval(Record, frozen=True, tag_field="kind", tag="interval"):
+    seconds: int
+    anchor: Instant
+
+    kind = "interval"
+
+    @property
+    def per_hour(self) -> float:
+        return 3600 / self.seconds
+
+    @property
+    def frequent(self) -> bool:
+        return self.seconds < 3600
+
+    @property
+    def period(self) -> timedelta:
+        return timedelta(seconds=self.seconds)
+
+    def after(self, instant: datetime, zone: str) -> datetime:
+        period = self.period
+        return self.anchor + ((instant - self.anchor) // period + 1) * period
+
+
+class Cron(Record, frozen=True, tag_field="kind", tag="cron"):
+    """Debian's cron. cronsim matches naive wall times; daylight saving is decided here."""
+
+    expression: str
+    per_hour: int = 1
+    """In an hour in which it fires at all."""
+
+    kind = "cron"
+
+    @property
+    def frequent(self) -> bool:
+        """It recurs more often than hourly, counted over a day on which it fires."""
+        return self.per_hour > 1 and len(times_of_day(*self.expression.split()[:2])) > 24
+
+    @property
+    def fixed_time(self) -> bool:
+        """Debian: a rule whose minute or hour starts with `*` simply follows the wall clock."""
+        minute, hour, *_ = self.expression.split()
+        return minute[0] != "*" and hour[0] != "*"
+
+    def after(self, instant: datetime, zone: str) -> datetime | None:
+        tz = zone_named(zone)
+        start = _earliest_wall_to_come(instant, tz)
+        fixed_time = self.fixed_time
+        coming: list[datetime] = []
+        for wall in _walls_after(self.expression, start):
+            instants = reached_at(wall, tz)[:1] if fixed_time else instants_of(wall, tz)
+            coming += (each for each in instants if each > instant)
+            if (instants and instants[0] > instant) or wall - start > _HORIZON:
+                break
+        return min(coming, default=None)
+
+
+def _walls_after(expression: str, start: datetime) -> Iterator[datetime]:
+    """Times and days are matched apart, since rules share them and cronsim is slow to start."""
+    minute_field, hour_field, day_fields = expression.split(" ", 2)
+    times, today = times_of_day(minute_field, hour_field), start.toordinal()
+    day = _first_day_from(day_fields, today)
+    while day:
+        gone = bisect_right(times, start.hour * 60 + start.minute) if day <= start else 0
+        for index in range(gone, len(times)):
+            yield day + times[index] * MINUTE
+        day = _first_day_from(day_fields, day.toordinal() + 1)
+
+
+@lru_cache(maxsize=4096)
+def times_of_day(minutes: str, hours: str) -> tuple[int, ...]:
+    """The minutes after midnight that cron's first two fields match, in order."""
+    from cronsim import CronSim
+
+    fields = CronSim(f"{minutes} {hours} * * *", datetime(2000, 1, 1))
+    return tuple(sorted(hour * 60 + minute for hour in fields.hours for minute in fields.minutes))
+
+
+@lru_cache(maxsize=4096)
+def _first_day_from(fields: str, ordinal: int) -> datetime | None:
+    from cronsim import CronSim
+
+    return next(CronSim(f"0 0 {fields}", datetime.fromordinal(ordinal) - MINUTE), None)
+
+
+def _earliest_wall_to_come(instant: datetime, zone: tzinfo) -> datetime:
+    """The wall time now; but just before clocks go back, earlier wall times will come again."""
+    wall = wall_at(instant, zone)
+    return wall - (instants_of(wall, zone)[-1] - instant)
+
+
+Rule = Once | Interval | Cron

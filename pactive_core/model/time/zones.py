@@ -1,0 +1,88 @@
+"""Time zones, and the instants at which a wall clock shows a given time."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, time, tzinfo
+from functools import cache
+
+from pactive_core.errors import InvalidValue
+from pactive_core.model.text.limits import tidy
+from pactive_core.model.time.durations import DAY, MINUTE
+
+_WINTER_ALL_YEAR = {"EST": "Etc/GMT+5", "MST": "Etc/GMT+7"}
+"""To IANA these are fixed offsets. Most people mean a zone with daylight saving by them."""
+
+
+@cache
+def zone_named(name: str) -> tzinfo:
+    if name == "UTC":
+        return UTC
+    from zoneinfo import ZoneInfo
+
+    return ZoneInfo(name)
+
+
+def checked_zone(text: str, current: str | None = None) -> str:
+    """The IANA name of the zone that `text` names, in any case. `current` is always taken."""
+    name = iana_name(text)
+    if name and (name == current or name not in _WINTER_ALL_YEAR):
+        return name
+    from pactive_core.model.time.zone_hints import question_about
+
+    raise InvalidValue(
+        f"{'ambiguous' if name else 'unknown'} time zone {text!r:.80}",
+        question_about(tidy(str(text)), _known_zones().values()),
+    )
+
+
+def iana_name(text: str) -> str | None:
+    """How the IANA database spells that zone, if it has it."""
+    name = tidy(str(text)).replace(" ", "_")
+    # "localtime" loads too, but it is a link to whatever zone the machine is in today.
+    if name[:1].isupper():
+        with suppress(KeyError, ValueError, OSError):
+            zone_named(name)
+            return name
+    return _known_zones().get(name.lower())
+
+
+def unambiguous_zone(name: str) -> str:
+    """A name for the same zone that `checked_zone` takes."""
+    return _WINTER_ALL_YEAR.get(name, name)
+
+
+@cache
+def _known_zones() -> dict[str, str]:
+    from zoneinfo import available_timezones
+
+    return {zone.lower(): zone for zone in available_timezones() if zone[0].isupper()}
+
+
+def wall_at(instant: datetime, zone: tzinfo) -> datetime:
+    return instant.astimezone(zone).replace(tzinfo=None)
+
+
+def instants_of(wall: datetime, zone: tzinfo) -> tuple[datetime, ...]:
+    """None where daylight saving skips that wall time, two where it repeats it, else one."""
+    first = wall.replace(tzinfo=zone, fold=0).astimezone(UTC)
+    second = wall.replace(tzinfo=zone, fold=1).astimezone(UTC)
+    if first == second:
+        return (first,)
+    # PEP 495: in a gap the two readings come out in reverse order.
+    return (first, second) if first < second else ()
+
+
+def reached_at(wall: datetime, zone: tzinfo) -> tuple[datetime, ...]:
+    """As `instants_of`, but a skipped time is reached right after the gap."""
+    while not (instants := instants_of(wall, zone)):
+        wall = wall.replace(second=0, microsecond=0) + MINUTE
+    return instants
+
+
+def next_time_of_day(clock: time, after: datetime, zone: tzinfo) -> datetime:
+    today = wall_at(after, zone).date()
+    return min(
+        instant
+        for day in (today, today + DAY)
+        for instant in reached_at(datetime.combine(day, clock), zone)
+        if instant > after
+    )

@@ -1,0 +1,349 @@
+"""The library's front door. Its parts load on first use, since start-up is most of a command."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from pactive_core.errors import InvalidValue, PactiveError
+from pactive_core.ledger.root import Root
+from pactive_core.ledger.store import Clock, Listener, Store
+from pactive_core.model.events.base import Actor
+from pactive_core.runtime.api.arguments import (
+    AssistantRef,
+    Path,
+    RunRef,
+    SessionRef,
+    TaskRef,
+    checked,
+    checks_arguments,
+    id_of,
+)
+from pactive_core.runtime.context import Context, usual_assistant
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from datetime import datetime
+
+    from pactive_core.admin.findings import Health
+    from pactive_core.admin.ledger import Ledger
+    from pactive_core.features.artifacts.api import Artifacts
+    from pactive_core.features.costs.rules.forecast import Forecast
+    from pactive_core.features.costs.rules.usage import Spending
+    from pactive_core.features.inbox.api.inbox import Inbox
+    from pactive_core.features.inbox.api.sources import Sources
+    from pactive_core.features.manifest.api import Export
+    from pactive_core.features.manifest.rules.plan import FilePlan
+    from pactive_core.features.memory.api.notes import Memory
+    from pactive_core.features.memory.api.summaries import Focus, Summaries
+    from pactive_core.features.messages.api import Sent
+    from pactive_core.features.notices.api import Notify
+    from pactive_core.features.service.api import Service
+    from pactive_core.model.explain.why import Why
+    from pactive_core.model.time.durations import Duration
+    from pactive_core.model.time.when import When
+    from pactive_core.runtime.adapters.target import Target
+    from pactive_core.runtime.api.assistants import Assistants
+    from pactive_core.runtime.api.config import Config
+    from pactive_core.runtime.api.outbox import Outbox
+    from pactive_core.runtime.api.runs import Runs
+    from pactive_core.runtime.api.sessions import Sessions
+    from pactive_core.runtime.api.tasks import Tasks
+    from pactive_core.runtime.daemon import Daemon
+    from pactive_core.runtime.tick import Tick
+    from pactive_core.tools.calls import Tools
+
+
+@checks_arguments
+class Pactive:
+    """One state root. Threads may share it, and it sees what other processes write.
+
+    `state_dir` defaults to `$PACTIVE_STATE_DIR`, else the user's state folder. `clock` returns an
+    aware datetime. `adapters` are the program's own targets, by name. `on_event` is called with
+    each event that this object appends, once it is on disk, on the thread that appended it.
+    """
+
+    @checked
+    def __init__(
+        self,
+        state_dir: str | os.PathLike[str] | None = None,
+        *,
+        clock: Clock | None = None,
+        adapters: Mapping[str, Target] | None = None,
+        on_event: Listener | None = None,
+    ) -> None:
+        if clock is not None and not state_dir:
+            raise InvalidValue(
+                "a clock of your own needs a state_dir of its own, as a state root has one clock"
+            )
+        self._context = Context(Store(Root(state_dir), clock, on_event), adapters or {})
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """There is nothing to release: no file, lock or thread is held between calls."""
+
+    @property
+    def state_dir(self) -> str:
+        return self._context.store.root.path
+
+    @cached_property
+    def assistants(self) -> Assistants:
+        from pactive_core.runtime.api.assistants import Assistants
+
+        return Assistants(self._context)
+
+    @cached_property
+    def config(self) -> Config:
+        from pactive_core.runtime.api.config import Config
+
+        return Config(self._context)
+
+    @cached_property
+    def tasks(self) -> Tasks:
+        from pactive_core.runtime.api.tasks import Tasks
+
+        return Tasks(self._context)
+
+    @cached_property
+    def runs(self) -> Runs:
+        from pactive_core.runtime.api.runs import Runs
+
+        return Runs(self._context)
+
+    @cached_property
+    def outbox(self) -> Outbox:
+        from pactive_core.runtime.api.outbox import Outbox
+
+        return Outbox(self._context)
+
+    @cached_property
+    def sessions(self) -> Sessions:
+        from pactive_core.runtime.api.sessions import Sessions
+
+        return Sessions(self._context)
+
+    @cached_property
+    def tools(self) -> Tools:
+        from pactive_core.tools.calls import Tools
+
+        return Tools(self._context)
+
+    @cached_property
+    def service(self) -> Service:
+        from pactive_core.features.service.api import Service
+
+        return Service(self._context)
+
+    @cached_property
+    def notify(self) -> Notify:
+        from pactive_core.features.notices.api import Notify
+
+        return Notify(self._context)
+
+    @cached_property
+    def sources(self) -> Sources:
+        from pactive_core.features.inbox.api.sources import Sources
+
+        return Sources(self._context)
+
+    @cached_property
+    def inbox(self) -> Inbox:
+        from pactive_core.features.inbox.api.inbox import Inbox
+
+        return Inbox(self._context)
+
+    @cached_property
+    def memory(self) -> Memory:
+        from pactive_core.features.memory.api.notes import Memory
+
+        return Memory(self._context)
+
+    @cached_property
+    def summaries(self) -> Summaries:
+        from pactive_core.features.memory.api.summaries import Summaries
+
+        return Summaries(self._context)
+
+    @cached_property
+    def focus(self) -> Focus:
+        from pactive_core.features.memory.api.summaries import Focus
+
+        return Focus(self._context)
+
+    @cached_property
+    def artifacts(self) -> Artifacts:
+        from pactive_core.features.artifacts.api import Artifacts
+
+        return Artifacts(self._context)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        from pactive_core.admin.ledger import Ledger
+
+        return Ledger(self._context)
+
+    def now(self) -> datetime:
+        return self._context.store.now()
+
+    def timezone(self) -> str:
+        """The zone in which this state root's people read and write times."""
+        from pactive_core.model.config import TIMEZONE
+
+        with self._context.store.read() as (state, _):
+            return TIMEZONE.of(state)
+
+    def name_of(self, assistant_id: str) -> str:
+        """An assistant's name, for the id in an event."""
+        with self._context.store.read() as (state, _):
+            return state.name_of(assistant_id)
+
+    def require_person(self, to: str) -> None:
+        """Raise `PersonRequired` if the caller is an agent. `to` is what it wanted to do."""
+        from pactive_core.model.access.permissions import require_person
+
+        require_person(self._context.actor, to)
+
+    def add_secrets(self, variables: Mapping[str, str]) -> None:
+        """Mask the secrets among these variables too, as those of this process's environment are.
+
+        They are kept in this object's memory only.
+        """
+        self._context.store.secrets.learn(variables)
+
+    def as_agent(
+        self,
+        *,
+        run_id: RunRef | None = None,
+        session_id: SessionRef | None = None,
+        assistant: AssistantRef | None = None,
+    ) -> Pactive:
+        """The same state root with an agent's rights, for the tools that a model calls.
+
+        Give `run_id` in a turn that pactive started.
+        """
+        agent = Actor(
+            "agent", id_of(assistant) or usual_assistant(), id_of(run_id), id_of(session_id)
+        )
+        twin = Pactive.__new__(Pactive)
+        twin._context = self._context.acting_as(agent)
+        return twin
+
+    def send(
+        self,
+        to: AssistantRef | SessionRef,
+        text: str,
+        *,
+        from_: AssistantRef | None = None,
+        check_every: Duration | None = None,
+    ) -> Sent:
+        """Send a message to an assistant or a session. The answer goes to `from_` as a note.
+
+        `check_every` gives the sender a follow-up task, which ends when the answer comes.
+        """
+        from pactive_core.features.messages.api import send
+
+        return send(self._context, id_of(to), text, id_of(from_), check_every)
+
+    def tick(self, assistant: AssistantRef | None = None, *, dry_run: bool = False) -> Tick:
+        """Run one round, then carry the runs that were open until each is done or held."""
+        from pactive_core.runtime import tick as ticking
+
+        return (ticking.rehearse if dry_run else ticking.tick)(self._context, id_of(assistant))
+
+    def daemon(self, on_fault: Callable[[PactiveError], object] = lambda fault: None) -> Daemon:
+        """The tick's round in a loop, once you call its `run`, and until you call its `stop`."""
+        from pactive_core.runtime.daemon import Daemon
+
+        return Daemon(self._context, on_fault)
+
+    def next_wake(self) -> datetime | None:
+        """When to call `tick` or `outbox.take` next. None means that nothing is to come."""
+        from pactive_core.model.next_wake import next_wake
+
+        with self._context.store.read() as (state, now):
+            if self._context.store.clock_was_set_back():
+                return now  # Until that is recorded, the times to come depend on when one asks.
+            return next_wake(state, now).for_a_loop(now)
+
+    def pause(self) -> None:
+        """Pause everything. See also `tasks.pause` and `assistants.pause`."""
+        from pactive_core.model.tasks.pause import pause
+
+        self._context.change(pause)
+
+    def resume(self) -> None:
+        """Lift `pause`. Tasks and assistants that were paused one by one stay so."""
+        from pactive_core.model.tasks.pause import resume
+
+        self._context.change(resume)
+
+    def when(
+        self, expr: When, *, start: When | None = None, count: int = 5, tz: str | None = None
+    ) -> list[datetime]:
+        """The first occurrences that `expr` would have, if it were scheduled at `start`."""
+        from pactive_core.model.time.when import occurrences
+        from pactive_core.model.time.zones import checked_zone
+
+        zone = self.timezone() if tz is None else checked_zone(tz)
+        return occurrences(expr, start, count, self.now(), zone)
+
+    def plan(self, file: Path = "pactive.toml") -> FilePlan:
+        """What applying the file would create, change and remove. It writes nothing."""
+        from pactive_core.features.manifest import api as planning
+
+        return planning.plan(self._context, file)
+
+    def apply(
+        self, file: Path = "pactive.toml", *, plan_id: str | None = None, confirm: bool = False
+    ) -> FilePlan:
+        """Apply the file and read it back. With `plan_id`, only if that is still the plan."""
+        from pactive_core.features.manifest import api as planning
+
+        return planning.apply(self._context, file, plan_id, confirm)
+
+    def export(self) -> Export:
+        from pactive_core.features.manifest import api as planning
+
+        return planning.export(self._context)
+
+    def forecast(
+        self,
+        file: Path | None = None,
+        *,
+        for_: Duration = "7d",
+        every: Duration = "1m",
+        turn: Duration | None = None,
+    ) -> Forecast:
+        """Run the model on a virtual clock, as if `file` had been applied. It writes nothing.
+
+        Rounds come `every` minute as under cron, or with 0 as the daemon's do. A `turn` lasts as
+        long as that task's did, unless it is given.
+        """
+        from pactive_core.features.manifest import api as planning
+
+        return planning.forecast(self._context, file, for_, every, turn)
+
+    def usage(self, since: When = "30d") -> Spending:
+        from pactive_core.features.manifest import api as planning
+
+        return planning.usage(self._context, since)
+
+    def why(self, id: TaskRef | RunRef | AssistantRef) -> Why:
+        """What holds a task, a run or an assistant now, and its last run step by step."""
+        from pactive_core.runtime.api.why import why
+
+        return why(self._context, id_of(id))
+
+    def status(self) -> Health:
+        from pactive_core.admin.doctor import status
+
+        return status(self._context)
+
+    def doctor(self) -> Health:
+        """`status`, and also the permissions, every line of the ledger, and the targets."""
+        from pactive_core.admin.doctor import doctor
+
+        return doctor(self._context)

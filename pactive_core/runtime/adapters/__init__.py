@@ -1,0 +1,1 @@
+"""The interfaces that adapters implement, and how adapters are found and bound."""

@@ -1,0 +1,101 @@
+"""Launches hosts, and installs their plugins. None of it needs the ledger."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from pactive_core.errors import HostError, InvalidValue
+from pactive_core.ledger.root import Root
+from pactive_core.runtime.adapters import entry_points
+from pactive_core.runtime.adapters.host import Host, Plan
+
+ENTRY_POINT_GROUP = "pactive.hosts"
+
+
+class Installation(NamedTuple):
+    host: str
+    installed: bool
+    changed: list[str]
+    kept: list[str]
+    """Left in place, since they hold the user's own settings."""
+
+
+def names() -> list[str]:
+    return entry_points.names(ENTRY_POINT_GROUP)
+
+
+def find(name: str, *, remember: bool = False) -> Host | None:
+    try:
+        kind = entry_points.load(Root(), ENTRY_POINT_GROUP, name, remember=remember)
+        return kind() if kind else None
+    except Exception as error:  # Another package's code.
+        raise HostError(
+            f"the adapter for {name} cannot be loaded: {error!r}",
+            "Reinstall or remove the package that provides it.",
+        ) from error
+
+
+def named(name: str) -> Host:
+    if host := find(name):
+        return host
+    raise InvalidValue(f"there is no host {name!r}", f"The hosts are: {', '.join(names())}.")
+
+
+def plan(host: Host, args: Sequence[str], assistant: str | None = None) -> Plan:
+    """Whatever the host runs is an agent, also before its plugin has named the session."""
+    own = host.plan(args)
+    env = {"PACTIVE_SESSION_ID": host.name, **own.env}
+    if assistant is not None:
+        env["PACTIVE_ASSISTANT"] = assistant
+    if not os.path.isabs(os.environ.get("PACTIVE_STATE_DIR") or "/"):
+        env["PACTIVE_STATE_DIR"] = Root().path
+    return own._replace(env=env)
+
+
+def install(host: Host) -> Installation:
+    _require_person("install a plugin")
+    changed = host.missing()
+    try:
+        host.install()
+    except OSError as error:
+        raise HostError(f"cannot install for {host.name}: {error}") from error
+    if missing := host.missing():
+        raise HostError(f"the install did not read back as written: {', '.join(missing)}")
+    return Installation(host.name, True, changed, [])
+
+
+def uninstall(host: Host) -> Installation:
+    _require_person("uninstall a plugin")
+    changed, kept, cause = host.present(), [], ""
+    try:
+        kept = host.uninstall()
+    except OSError as error:
+        cause = f" ({error})"
+    if residue := host.present():
+        raise HostError(f"residue is left{cause}: {', '.join(residue)}", "Remove it by hand.")
+    return Installation(host.name, False, changed, kept)
+
+
+def write_files(files: Mapping[str, bytes]) -> None:
+    """Each appears whole, since a host may be reading it. A user's link and mode are kept."""
+    for named_path, content in files.items():
+        path = os.path.realpath(named_path)
+        draft = f"{path}.{os.getpid()}.new"
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        try:
+            with open(draft, "wb") as file:
+                with suppress(FileNotFoundError):
+                    os.chmod(draft, os.stat(path).st_mode & 0o777)
+                file.write(content)
+            os.replace(draft, path)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft)
+
+
+def _require_person(to: str) -> None:
+    from pactive_core.model.access.permissions import require_person
+    from pactive_core.runtime.context import actor_of_process
+
+    require_person(actor_of_process(), to)

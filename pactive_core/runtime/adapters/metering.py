@@ -1,0 +1,86 @@
+"""Adds up the tokens of a turn as its host reports them, and estimates a cost that is missing."""
+
+from contextlib import suppress
+
+from msgspec import Struct
+
+from pactive_core.model.events.runs import Usage
+
+_PROVIDERS = ("litellm", "aws", "openrouter")
+"""Where `genai-prices` looks for a model, in order. `litellm` takes plain names and `maker/name`,
+and `aws` takes Bedrock's ids."""
+
+
+class _Requests(Struct, array_like=True):
+    """The sum of the requests to one model for which the host gave no cost."""
+
+    count: int = 0
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+
+
+class Meter(Struct, array_like=True):
+    """The usage of one turn so far. Its size does not grow with the number of requests."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """The sum of the costs that the host reported."""
+    unpriced: dict[str, _Requests] = {}
+    """By model."""
+
+    def add(
+        self,
+        model: str | None,
+        *,
+        input: int = 0,
+        cache_read: int = 0,
+        cache_write: int = 0,
+        output: int = 0,
+        cost: float | None = None,
+    ) -> None:
+        """Count one request. `input` is without the tokens read from or written to the cache."""
+        self.input_tokens += input + cache_read + cache_write
+        self.output_tokens += output
+        if cost is not None:
+            self.cost = round((self.cost or 0) + cost, 12)
+        elif model:
+            requests = self.unpriced.setdefault(model, _Requests())
+            requests.count += 1
+            requests.input += input
+            requests.cache_read += cache_read
+            requests.cache_write += cache_write
+            requests.output += output
+
+    def usage(self, *, estimate: bool = False) -> Usage | None:
+        """The total, or None if nothing was reported. `estimate` prices what has no cost."""
+        if not (self.input_tokens or self.output_tokens or self.cost is not None):
+            return None
+        tokens = self.input_tokens, self.output_tokens, self.input_tokens + self.output_tokens
+        prices = [_list_price(*each) for each in self.unpriced.items()] if estimate else []
+        if known := [price for price in prices if price is not None]:
+            return Usage(*tokens, round((self.cost or 0) + sum(known), 12), cost_estimated=True)
+        return Usage(*tokens, self.cost)
+
+
+def _list_price(model: str, requests: _Requests) -> float | None:
+    """The price in US dollars, or None for a model that `genai-prices` does not know."""
+    import genai_prices
+
+    # Some prices rise with the size of a request, so the average request is what is priced.
+    count = requests.count
+    average = genai_prices.Usage(
+        input_tokens=(requests.input + requests.cache_read + requests.cache_write) // count,
+        cache_read_tokens=requests.cache_read // count,
+        cache_write_tokens=requests.cache_write // count,
+        output_tokens=requests.output // count,
+    )
+    # Claude Code marks a larger context window in the name, as in `claude-opus-4-1[1m]`.
+    name = model.partition("[")[0]
+    for provider in _PROVIDERS:
+        with suppress(LookupError):
+            price = genai_prices.calc_price(average, name, provider_id=provider)
+            return float(price.total_price) * count
+    return None

@@ -1,0 +1,1 @@
+"""The core's parts of `Pactive`, such as `Pactive.tasks`."""

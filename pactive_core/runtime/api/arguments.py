@@ -1,0 +1,151 @@
+"""Checks the arguments of the library's public methods against their annotations."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cache, wraps
+from importlib import import_module
+from itertools import chain
+from types import FunctionType, UnionType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ForwardRef,
+    Literal,
+    TypeAlias,
+    TypeVar,
+    Union,
+    get_args,
+    get_origin,
+    is_typeddict,
+    overload,
+)
+
+from pactive_core.errors import InvalidValue
+
+if TYPE_CHECKING:
+    from pactive_core.features.inbox.api.sources import SourceView
+    from pactive_core.features.messages.api import Sent
+    from pactive_core.model.explain.views import AssistantView, RunView, TaskView
+    from pactive_core.model.round import Delivery
+    from pactive_core.runtime.api.sessions import SessionView
+
+# A name, an id, or an object that the library returned for the thing.
+AssistantRef: TypeAlias = Union[str, "AssistantView"]
+RunRef: TypeAlias = Union[str, "RunView", "Delivery", "Sent"]
+SessionRef: TypeAlias = Union[str, "SessionView"]
+SourceRef: TypeAlias = Union[str, "SourceView"]
+TaskRef: TypeAlias = Union[str, "TaskView"]
+Ref: TypeAlias = AssistantRef | RunRef | SessionRef | SourceRef | TaskRef
+
+Command = str | Sequence[str]
+Path = str | os.PathLike[str]
+
+Class = TypeVar("Class", bound=type)
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+_MODULE_OF = {
+    **dict.fromkeys(("Callable", "Mapping", "Sequence"), "collections.abc"),
+    **dict.fromkeys(("AssistantView", "RunView", "TaskView"), "pactive_core.model.explain.views"),
+    "Delivery": "pactive_core.model.round",
+    "Duration": "pactive_core.model.time.durations",
+    "Sent": "pactive_core.features.messages.api",
+    "SessionView": "pactive_core.runtime.api.sessions",
+    "SourceView": "pactive_core.features.inbox.api.sources",
+    "Target": "pactive_core.runtime.adapters.target",
+    "When": "pactive_core.model.time.when",
+}
+"""The types that annotations name without importing them, since that would slow start-up."""
+_IN_WORDS = {
+    "str": "text",
+    "Literal": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "Sequence": "a list of words",
+    "NoneType": "None",
+    "UnsetType": "",
+}
+
+
+@overload
+def id_of(ref: Ref) -> str: ...
+@overload
+def id_of(ref: None) -> None: ...
+def id_of(ref: Ref | None) -> str | None:
+    """The id of an object. A name or an id is returned as it is."""
+    return ref if ref is None or isinstance(ref, str) else ref.id
+
+
+def checks_arguments(cls: Class) -> Class:
+    """Make each public method of a class raise `InvalidValue` for an argument of a wrong type."""
+    for name, member in [*vars(cls).items()]:
+        if isinstance(member, FunctionType) and not name.startswith("_"):
+            setattr(cls, name, checked(member))
+    return cls
+
+
+def checked(method: Method) -> Method:
+    """Make one method raise `InvalidValue` for an argument of a wrong type."""
+    positional = method.__code__.co_varnames[: method.__code__.co_argcount]
+    accepted: set[tuple[str, type]] = set()
+
+    @wraps(method)
+    def checking(*args: object, **kwargs: object) -> object:
+        for name, value in (*zip(positional, args, strict=False), *kwargs.items()):
+            if (name, type(value)) not in accepted:
+                _require(_annotation_of(method, name), value, name)
+                if not isinstance(value, list | tuple):  # Its items differ from call to call.
+                    accepted.add((name, type(value)))
+        return method(*args, **kwargs)
+
+    return checking  # type: ignore[return-value]
+
+
+def _require(annotation: Any, value: object, name: str) -> None:
+    is_union = get_origin(annotation) in (Union, UnionType)
+    kinds = get_args(annotation) if is_union else (annotation,)
+    # Plain types first, so that text or None makes no import.
+    plain_first = sorted(kinds, key=lambda kind: isinstance(kind, ForwardRef))
+    if not any(_is_a(kind, value) for kind in plain_first):
+        expected = " or ".join(filter(None, map(_name_of, kinds)))
+        raise InvalidValue(f"`{name}` takes {expected}, not {value!r:.80}")
+
+
+def _is_a(kind: Any, value: object) -> bool:
+    if isinstance(kind, ForwardRef):
+        return isinstance(value, _imported(kind.__forward_arg__))
+    if kind is Any:
+        return True
+    if kind in (int, float):
+        return isinstance(value, int | kind) and not isinstance(value, bool)
+    if get_origin(kind) is Literal:
+        return isinstance(value, str)  # The method knows better what to say of a wrong word.
+    if kind == Sequence[str] and isinstance(value, Sequence):
+        return all(isinstance(word, str | os.PathLike) for word in value)
+    return isinstance(value, get_origin(kind) or kind)
+
+
+def _name_of(kind: Any) -> str:
+    if isinstance(kind, ForwardRef):
+        return kind.__forward_arg__
+    name: str = kind.__name__
+    return _IN_WORDS.get(name, name)
+
+
+@cache
+def _annotation_of(method: Callable[..., object], name: str) -> Any:
+    """The type of a parameter, or of a key of the TypedDict that stands for `**options`."""
+    annotations = method.__annotations__
+    if name not in annotations:
+        for options in filter(is_typeddict, chain(*map(get_args, annotations.values()))):
+            return options.__annotations__.get(name, Any)
+        return Any  # The call itself refuses a name that it does not know.
+    if not isinstance(annotations[name], str):
+        return annotations[name]
+    # typing.get_type_hints would need the types of all parameters, and of the result.
+    code = compile(annotations[name], method.__qualname__, "eval")
+    late = {each: _imported(each) for each in code.co_names if each in _MODULE_OF}
+    return eval(code, method.__globals__, late)
+
+
+def _imported(name: str) -> Any:
+    return getattr(import_module(_MODULE_OF[name]), name)

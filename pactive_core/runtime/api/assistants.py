@@ -1,0 +1,182 @@
+"""`Pactive.assistants`."""
+
+import builtins
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from pactive_core.errors import WrongState
+from pactive_core.model import assistants
+from pactive_core.model.access import permissions
+from pactive_core.model.change import Change
+from pactive_core.model.events.assistants import Assistant, Binding
+from pactive_core.model.explain import warnings as cautions
+from pactive_core.model.explain.views import AssistantView, assistant_views, name_only
+from pactive_core.model.lookup import assistant_named
+from pactive_core.model.state import State
+from pactive_core.model.tasks import pause as pausing
+from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
+from pactive_core.runtime.context import Context
+
+_Decision = Callable[[Change], Assistant]
+_Cautions = Callable[[State, Assistant], Iterable[str]]
+
+
+@checks_arguments
+class Assistants:
+    """An `assistant` argument is an assistant's name or its id."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def add(
+        self,
+        name: str,
+        *,
+        title: str | None = None,
+        role: str | None = None,
+        scope: str | None = None,
+        confirm: bool = False,
+    ) -> AssistantView:
+        if scope and not scope.startswith("*"):
+            scope = os.path.realpath(os.path.expanduser(scope))
+        decide = _shown(lambda change: assistants.add(change, name, title, role, scope))
+        return self._context.confirmed(decide, confirm, "add an assistant")
+
+    def enable(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
+        """Let it also speak for reasons that no person gave, such as its own follow-ups."""
+        decide = _shown(lambda change: assistants.switch(change, id_of(assistant), True))
+        return self._context.confirmed(decide, confirm, "enable an assistant")
+
+    def disable(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
+        """The tasks that a person asked for still run. `pause` stops those too."""
+        decide = _shown(
+            lambda c: assistants.switch(c, id_of(assistant), False), cautions.about_disabling
+        )
+        return self._context.confirmed(decide, confirm, "disable an assistant")
+
+    def rename(self, assistant: AssistantRef, name: str, *, confirm: bool = False) -> AssistantView:
+        decide = _shown(lambda change: assistants.rename(change, id_of(assistant), name))
+        return self._context.confirmed(decide, confirm, "rename an assistant")
+
+    def remove(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
+        """Cancel its tasks and keep its history. Returns it as it was."""
+
+        assistant = id_of(assistant)
+
+        def decide(change: Change) -> AssistantView:
+            before = _shown(lambda change: assistant_named(change.state, assistant))(change)
+            assistants.remove(change, assistant)
+            return before
+
+        return self._context.confirmed(decide, confirm, "remove an assistant")
+
+    def bind(
+        self,
+        assistant: AssistantRef,
+        *,
+        command: str | Sequence[str] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        env_file: str | os.PathLike[str] | None = None,
+        adapter: str = "command",
+        options: Mapping[str, Any] | None = None,
+        host: str | None = None,
+        acp: str | Sequence[str] | None = None,
+        args: Sequence[str] = (),
+        continue_: bool = False,
+        confirm: bool = False,
+    ) -> AssistantView:
+        """Give it a target: a `command`, a `host`, an `acp` agent, or another `adapter`.
+
+        A host is started headless with `args`, and with `continue_` keeps one conversation.
+        An adapter's `options` must fit in JSON.
+        """
+        from pactive_core.runtime.adapters import targets
+        from pactive_core.runtime.adapters.binding import make_binding
+        from pactive_core.runtime.process import stored_command
+
+        permissions.require_person(self._context.actor, "bind a target", needs_confirm=True)
+        binding = make_binding(
+            self._context, command, cwd, env_file, adapter, options, host, acp, args, continue_
+        )
+        warnings = [*stored_command.cautions(binding.command)] if binding.command else []
+        warnings += cautions.about_target(binding)
+        decide = _shown(
+            lambda c: assistants.bind(c, id_of(assistant), binding), cautions.about_budget
+        )
+        bound = self._context.confirmed(decide, confirm, "bind a target")
+        if hold := targets.ask(self._context, binding).hold:
+            warnings.append(f"its runs will wait, since the target is not ready: {hold.detail}")
+        return replace(bound, warnings=(*bound.warnings, *warnings))
+
+    def set_target(
+        self, assistant: AssistantRef, target: Binding, *, confirm: bool = False
+    ) -> AssistantView:
+        """For a program that has made the whole binding itself, as the fleet does.
+
+        It never takes the place of another adapter's target.
+        """
+
+        assistant = id_of(assistant)
+
+        def bind(change: Change) -> Assistant:
+            old = assistant_named(change.state, assistant).target
+            if old and old.adapter != target.adapter:
+                raise WrongState(f"it was given a {old.adapter} target meanwhile")
+            return assistants.bind(change, assistant, target)
+
+        decide = _shown(bind)
+        return self._context.confirmed(decide, confirm, "bind a target")
+
+    def unbind(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
+        decide = _shown(lambda change: assistants.bind(change, id_of(assistant), None))
+        return self._context.confirmed(decide, confirm, "unbind a target")
+
+    def pause(self, assistant: AssistantRef) -> AssistantView:
+        return self._pause_or_resume(pausing.pause, id_of(assistant))
+
+    def resume(self, assistant: AssistantRef) -> AssistantView:
+        return self._pause_or_resume(pausing.resume, id_of(assistant))
+
+    def list(self) -> builtins.list[AssistantView]:
+        with self._context.store.read() as (state, now):
+            return self._seen_by_caller(assistant_views(state, [*state.assistants.values()], now))
+
+    def get(self, assistant: AssistantRef) -> AssistantView:
+        with self._context.store.read() as (state, now):
+            found = assistant_named(state, id_of(assistant), self._context.reach(state))
+            return self._seen_by_caller(assistant_views(state, [found], now))[0]
+
+    def _seen_by_caller(self, views: builtins.list[AssistantView]) -> builtins.list[AssistantView]:
+        """Models never see stored commands, or what is out of their reach."""
+        if self._context.actor.kind == "person":
+            return views
+        self._context.require_unconfined("see assistants")
+        with self._context.store.read() as (state, _):
+            reach = self._context.reach(state)
+        return [
+            replace(view, target=view.target and Binding(view.target.adapter))
+            if reach.reads(view.id)
+            else name_only(view)
+            for view in views
+            if reach.knows(view.id)
+        ]
+
+    def _pause_or_resume(self, step: Callable[[Change, str], None], ref: str) -> AssistantView:
+        def decide(change: Change) -> Assistant:
+            assistant = assistants.assignee(change, ref)
+            step(change, assistant.id)
+            return assistant
+
+        return self._seen_by_caller([self._context.change(_shown(decide))])[0]
+
+
+def _shown(decide: _Decision, about: _Cautions | None = None) -> Callable[[Change], AssistantView]:
+    def decide_and_show(change: Change) -> AssistantView:
+        assistant = decide(change)
+        [view] = assistant_views(change.state, [assistant], change.now)
+        return replace(view, warnings=tuple(about(change.state, assistant))) if about else view
+
+    return decide_and_show

@@ -1,0 +1,122 @@
+"""`Pactive.outbox`: the runs that have nowhere to go, for a program that carries them itself."""
+
+import builtins
+from contextlib import suppress
+
+from pactive_core.errors import WrongState
+from pactive_core.model.access import permissions
+from pactive_core.model.change import Change
+from pactive_core.model.events.runs import Claimed
+from pactive_core.model.explain.views import RunView, run_view
+from pactive_core.model.lookup import assistant_filter, readable_filter
+from pactive_core.model.round import Delivery, DispatchScope, Round, hand_over, run_round
+from pactive_core.model.runs import receipts
+from pactive_core.model.runs.destination import busy_slots, destination_of
+from pactive_core.model.runs.guards import WaitReason
+from pactive_core.model.runs.queue import in_order
+from pactive_core.model.runs.receipts import Answer, Ended, UsageLike, checked_usage
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import name_key
+from pactive_core.runtime import history
+from pactive_core.runtime.api.arguments import AssistantRef, RunRef, checks_arguments, id_of
+from pactive_core.runtime.api.runs import Runs
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.dispatch import jobs as chores
+from pactive_core.runtime.dispatch import orphans, reporting
+from pactive_core.runtime.dispatch.late_usage import uncounted
+
+
+@checks_arguments
+class Outbox:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._store = context.store
+
+    def list(self, assistant: AssistantRef | None = None) -> builtins.list[RunView]:
+        """The runs that were taken and not yet answered, then those that wait, in their order."""
+        self._context.require_unconfined("list the outbox")
+        with self._store.read() as (state, now):
+            reach, busy = self._context.reach(state), busy_slots(state)
+            runs = state.runs_of(readable_filter(state, id_of(assistant), reach))
+            runs = [run for run in runs if reach.reads_run(run.trigger)]
+            taken = [run for run in runs if run.claim and run.claim.destination == "outbox"]
+            waiting = [
+                run
+                for run in in_order(state, runs)
+                if run.assistant_id in state.assistants
+                and isinstance(destination_of(state, run), WaitReason)
+            ]
+            return [run_view(state, run.trigger, now, busy=busy) for run in taken + waiting]
+
+    def take(self, assistant: AssistantRef | None = None) -> Delivery | None:
+        """Fire what is due, and claim the first run that the guards let pass.
+
+        The caller must now send it, and `answer` or `fail` it by its deadline. If it does
+        neither, the run ends as `unknown` and is not handed out again.
+        """
+        seen, step = orphans.observe(self._store), run_round
+
+        carrier = DispatchScope(destination="outbox", room=1)
+
+        def decide(change: Change) -> Round:
+            permissions.require_unconfined(change.actor, "take from the outbox")
+            ref = id_of(assistant) or (change.actor.assistant if change.actor else None)
+            reach = self._context.reach(change.state)
+            carrier.assistant_id = assistant_id = assistant_filter(change.state, ref, reach)
+            if assistant_id in change.state.assistants:
+                permissions.require_own_assistant(change, assistant_id)
+            result = step(change, seen, carrier)
+            if not result.claimed:  # A claimed prompt is not kept waiting for anything.
+                made.extend(chores.due(self._store, change, result.reserved, assistant_id))
+            return result
+
+        while True:
+            with chores.gathering() as made:
+                result = self._context.change(decide)
+            if not made:
+                break
+            chores.work_off(self._store, made, carrier.assistant_id)
+            step = hand_over  # Or slow checks could make each other's tasks due for ever.
+        delivery = result.claimed[0][1] if result.claimed else None
+        with suppress(OSError):  # A claim is on disk, and no fault may keep it from the caller.
+            self._store.root.touch_stamp(self._store.now().timestamp(), "take")
+        return delivery
+
+    def answer(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
+        """Close a taken run with its answer. After its outcome, the answer is kept as `late`."""
+        return self._report(id_of(run), Answer(text, checked_usage(usage)))
+
+    def fail(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
+        """Close a taken run as `failed`, with what went wrong."""
+        return self._report(id_of(run), Ended("failed", "reported", text, checked_usage(usage)))
+
+    def _report(self, run_id: str, receipt: Answer | Ended) -> RunView:
+        with self._store.read() as (state, _):
+            claim = self._claim_of(state, run_id)
+            if self._context.actor.kind == "agent":
+                Runs(self._context).get(run_id)  # One that it may not see, it may not close.
+        [validate_and_spill] = reporting.validate_and_spill(self._store, claim.run_id, [receipt])
+
+        def decide(change: Change) -> None:
+            permissions.require_own_assistant(change, claim.assistant_id)
+            receipts.report(
+                change, claim, uncounted(self._store, change, claim, validate_and_spill)
+            )
+            made.extend(chores.due(self._store, change, (), claim.assistant_id))
+
+        with chores.gathering() as made:
+            self._context.change(decide)
+        chores.work_off(self._store, made, claim.assistant_id)
+        return Runs(self._context).get(run_id)
+
+    def _claim_of(self, state: State, run_id: str) -> Claimed:
+        if run := state.runs.get(name_key(run_id)):
+            claim = run.claim
+        else:
+            _, steps = history.run(self._store.history, run_id)
+            claim = next((step for step in reversed(steps) if isinstance(step, Claimed)), None)
+        if claim is None or claim.destination != "outbox":
+            raise WrongState(
+                f"{run_id} was not taken from the outbox", "Take a run with: pactive outbox take"
+            )
+        return claim

@@ -1,0 +1,223 @@
+"""`Pactive.runs`."""
+
+import builtins
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import islice
+from typing import get_args
+
+from msgspec.structs import replace
+
+from pactive_core.errors import InvalidValue, WrongState
+from pactive_core.ledger import liveness
+from pactive_core.ledger.files import read_answer
+from pactive_core.model.access import permissions
+from pactive_core.model.change import Change
+from pactive_core.model.config import TIMEZONE
+from pactive_core.model.events.runs import (
+    Checked,
+    Claimed,
+    Outcome,
+    Reserved,
+    RunEvent,
+    Status,
+)
+from pactive_core.model.events.sessions import Session
+from pactive_core.model.explain.views import RunState, RunView, run_view
+from pactive_core.model.runs import notes, outcome
+from pactive_core.model.runs import trigger as firing
+from pactive_core.model.runs.destination import busy_slots, destination_of
+from pactive_core.model.runs.occurrences import LATE
+from pactive_core.model.runs.queue import AWAITING_SESSION, SESSION_PATIENCE, reason_now
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import checked_number, name_key, tidy
+from pactive_core.model.time.when import When, parse_since
+from pactive_core.runtime import history as past
+from pactive_core.runtime.api.arguments import (
+    AssistantRef,
+    RunRef,
+    TaskRef,
+    checks_arguments,
+    id_of,
+)
+from pactive_core.runtime.context import Context
+
+_OUTCOMES = get_args(Status)
+_STATUSES = (*_OUTCOMES, *get_args(RunState))
+_AGENTS_OWN_REASONS = ("model-error", "cut-off", "reported")
+
+
+@checks_arguments
+class Runs:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._store = context.store
+
+    def list(
+        self,
+        *,
+        assistant: AssistantRef | None = None,
+        task: TaskRef | None = None,
+        status: str | None = None,
+        since: When | None = None,
+        limit: int | None = 20,
+    ) -> builtins.list[RunView]:
+        """Newest first. `status` is an outcome's status, `waiting`, `in-flight` or `closed`."""
+        assistant, task = id_of(assistant), id_of(task)
+        wanted = status and tidy(status).lower()
+        if wanted is not None and wanted not in _STATUSES:
+            raise InvalidValue(f"{status!r} is no status", f"Choose from {', '.join(_STATUSES)}.")
+        if limit is not None:
+            limit = checked_number(limit, "--limit", 0, 10**9)
+        with self._store.read() as (state, now):
+            history, busy = self._store.history, busy_slots(state)
+            actor, reach = self._context.actor_in(state), self._context.reach(state)
+            assistant_id = past.assistant_id(state, history, assistant, reach)
+            own = assistant or actor.assistant
+            task_id = None if task is None else past.task_id(state, history, task, own, reach)
+            start = None if since is None else parse_since(since, now, TIMEZONE.of(state))
+            found = history.runs(task_id or assistant_id or "runId", start)
+            if wanted in ("waiting", "in-flight"):
+                found = ((run.trigger, []) for run in reversed(state.runs.values()))
+            views = (
+                run_view(state, trigger, now, steps, busy)
+                for trigger, steps in found
+                if assistant_id in (None, trigger.assistant_id)
+                and task_id in (None, trigger.task_id)
+                and permissions.may_see(actor, trigger.room)
+                and reach.reads_run(trigger)
+                and (start is None or trigger.at >= start)
+                and (wanted not in _OUTCOMES or _closed_as(wanted, steps))
+            )
+            matching = (view for view in views if wanted in (None, view.status, view.state))
+            return [self._whole(replace(view, steps=())) for view in islice(matching, limit)]
+
+    def get(self, run: RunRef) -> RunView:
+        """One run, with its steps."""
+        with self._store.read() as (state, now):
+            return self.view_in(state, now, id_of(run))
+
+    def wait(self, run: RunRef) -> RunView:
+        """A run by hand, once it has closed or is held. Another process may be carrying it."""
+        from pactive_core.ledger.watch import Watch
+
+        watch, patience = Watch(self._store.root), time.monotonic() + SESSION_PATIENCE.seconds
+        coming = {"awaiting-session", "checking"}
+        try:
+            while True:
+                watch.mark()
+                with self._store.read() as (state, now):
+                    view = self._with_hold(state, now, self.view_in(state, now, id_of(run)))
+                    is_carried = self._is_carried(state, now, view.id)
+                    if self._is_tested(state, view.id):
+                        is_carried, patience = True, time.monotonic() + SESSION_PATIENCE.seconds
+                        coming.add("awaiting-tick")  # Whoever tests it hands it over next.
+                expected = view.reason in coming and time.monotonic() < patience
+                if not (expected or is_carried):
+                    return view
+                watch.wait(1)
+        finally:
+            watch.close()
+
+    def _is_carried(self, state: State, now: datetime, run_id: str) -> bool:
+        """Whether the run's turn is under way in a session, or in a live process such as a tick."""
+        run = state.runs.get(run_id)
+        if not (run and run.claim):
+            return False
+        if run.claim.session_id in state.sessions:
+            return bool(run.deadline and now < run.deadline + LATE)
+        return liveness.is_carried(self._store.root, run.claim)
+
+    def _is_tested(self, state: State, run_id: str) -> bool:
+        """A live process is running the run's check or its done test."""
+        run = state.runs.get(run_id)
+        return bool(run and run.reserved and liveness.is_carried(self._store.root, run.reserved))
+
+    def _with_hold(self, state: State, now: datetime, view: RunView) -> RunView:
+        from pactive_core.model.explain.why import in_words
+        from pactive_core.runtime.api.sessions import presence_of
+
+        run = state.runs.get(view.id)
+        if run is None or run.assistant_id not in state.assistants:
+            return view
+        place = destination_of(state, run)
+        hold = reason_now(state, run, now, busy_slots(state), by_hand=True)
+        if hold is AWAITING_SESSION and isinstance(place, Session):
+            hold = presence_of(self._store.root, place).hold or hold
+        assistant = state.assistants[run.assistant_id]
+        detail, action = in_words(state, hold, assistant, state.task_of(run))
+        detail = f"{detail}\nNext: {action}" if action else detail
+        return replace(view, reason=hold.reason, retry_at=hold.retry_at, detail=detail)
+
+    def view_in(self, state: State, now: datetime, run: str) -> RunView:
+        trigger, steps = past.run(self._store.history, run, self._context.reach(state))
+        permissions.require_sight(self._context.actor_in(state), trigger.room)
+        return self._whole(run_view(state, trigger, now, steps))
+
+    def retry(self, run: RunRef) -> RunView:
+        """Send a closed run's prompt again, as a new run that waits for the next tick."""
+        permissions.require_person(self._context.actor, "retry a run")
+
+        def decide(change: Change) -> RunView:
+            closed, steps = past.run(self._store.history, id_of(run))
+            ended = closed.task_id and closed.task_id not in change.state.tasks
+            last = (
+                past.last_definition(self._store.history, closed.task_id or "") if ended else None
+            )
+            again = firing.retry(change, closed, steps, last)
+            notes.leave_again(change, past.notes_of(self._store.history, steps))
+            return run_view(change.state, again.trigger, change.now)
+
+        return self._context.change(decide)
+
+    def cancel(self, run: RunRef) -> RunView:
+        """Stop that run, and what it started. Its task goes on."""
+
+        run = id_of(run)
+
+        def decide(change: Change) -> tuple[Claimed | None, Reserved | None]:
+            found = change.state.runs.get(name_key(run))
+            if found is None:
+                trigger, _ = past.run(self._store.history, run, self._context.reach(change.state))
+                raise WrongState(f"{trigger.run_id} has closed already", f"pactive why {run}")
+            permissions.require_may_change(change, found.assistant_id, change.state.task_of(found))
+            if found.claim:
+                outcome.begin_stopping(change, found, "cancelled")
+            else:
+                outcome.close_waiting(change, found, "cancelled", "stopped")
+            return found.claim, found.reserved
+
+        claim, reserved = self._context.change(decide)
+        if reserved:
+            liveness.stop_command(self._store.root, reserved)
+        if claim:
+            from pactive_core.runtime.dispatch.orphans import finish_stopping
+
+            finish_stopping(self._store, [claim])
+        return self.get(run)
+
+    def _whole(self, view: RunView) -> RunView:
+        if self._context.actor.kind == "agent":
+            view = _for_a_model(view)
+        whole = view.answer_file and read_answer(self._store.root, view.answer_file)
+        return replace(view, answer=whole) if whole else view
+
+
+def _closed_as(status: str | None, steps: Sequence[RunEvent]) -> bool:
+    """Far cheaper than a view, and a search for a rare status passes every run there ever was."""
+    return any(isinstance(step, Outcome) and step.status == status for step in steps)
+
+
+def _for_a_model(view: RunView) -> RunView:
+    """What a stored command printed as it failed may well quote that command."""
+    detail = view.detail if view.reason in _AGENTS_OWN_REASONS else None
+
+    def shown(step: RunEvent) -> RunEvent:
+        if isinstance(step, Checked):
+            return replace(step, stderr="")
+        if isinstance(step, Outcome):
+            return replace(step, detail=detail)
+        return replace(step, detail="") if getattr(step, "detail", None) else step
+
+    return replace(view, detail=detail, steps=tuple(map(shown, view.steps)))

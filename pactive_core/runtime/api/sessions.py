@@ -1,0 +1,159 @@
+"""`Pactive.sessions`."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from pactive_core.errors import InvalidValue, PersonRequired
+from pactive_core.ledger.holders import foreign_holder, note_of
+from pactive_core.ledger.root import Root
+from pactive_core.ledger.store import random_text
+from pactive_core.model.events import sessions as slice_
+from pactive_core.model.idle import Presence, why_not_idle
+from pactive_core.model.lookup import find_assistant, readable_filter
+from pactive_core.model.records import View
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import checked_text
+from pactive_core.runtime.api.arguments import AssistantRef, SessionRef, checks_arguments, id_of
+from pactive_core.runtime.context import Context, usual_assistant
+
+if TYPE_CHECKING:
+    from pactive_core.runtime.hook_session import ForeignSession
+    from pactive_core.runtime.session import Session
+
+
+class Idleness(View, frozen=True):
+    idle: bool
+    reason: str | None
+    idle_at: datetime | None
+    """When it will be idle, if time is all that is lacking."""
+
+    @property
+    def line(self) -> str:
+        """What a host's `/pactive status` prints."""
+        return "[pactive] idle=true" if self.idle else f"[pactive] idle=false reason={self.reason}"
+
+
+class SessionView(Idleness, frozen=True):
+    id: str
+    assistant_id: str
+    assistant: str
+    host: str
+    folder: str
+    epoch: int
+    pane: str | None
+
+
+@checks_arguments
+class Sessions:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def open(
+        self,
+        id: str | None = None,
+        *,
+        host: str = "python",
+        cwd: str | os.PathLike[str] | None = None,
+        assistant: AssistantRef | None = None,
+    ) -> Session:
+        """Serve a conversation with a person, until it is closed or this process ends.
+
+        Give the `id` by which the host knows it, so that its tasks find it when it is resumed.
+        It belongs to `assistant`, else to `$PACTIVE_ASSISTANT`, else to the assistant whose scope
+        best matches `cwd`, else to `default`.
+        """
+        from pactive_core.runtime.session import Session
+
+        return Session(self._context, *self._about(id, host, cwd, id_of(assistant))).open()
+
+    def open_for_process(self, pid: int, id: str, *, host: str, cwd: str) -> ForeignSession:
+        """For hooks: the conversation of that process, which is open while the process lives."""
+        from pactive_core.runtime.hook_session import ForeignSession
+
+        known = self.of_process(pid)
+        if known and known.id == id:
+            return known
+        return ForeignSession(self._context, *self._about(id, host, cwd, None), pid).open()
+
+    def of_process(self, pid: int) -> ForeignSession | None:
+        from pactive_core.runtime.hook_session import ForeignSession
+
+        holder = foreign_holder(pid)
+        with self._context.store.read() as (state, _):
+            for each in state.sessions.values():
+                if each.holder == holder:
+                    about = each.id, each.host, each.folder, each.assistant_id
+                    session = ForeignSession(self._context, *about, pid)
+                    session.pick_up(state, each)
+                    return session
+        return None
+
+    def run_ids(self) -> frozenset[str]:
+        """For hooks: the ids of the runs in flight, whichever assistant's they are."""
+        with self._context.store.read() as (state, _):
+            return frozenset(state.in_flight)
+
+    def settle(self) -> None:
+        """Record now, and not at the next round, which sessions and their runs have ended."""
+        from pactive_core.model.round import Observations, settle
+
+        self._context.store.change(lambda change: settle(change, Observations()))
+
+    def _about(
+        self, id: str | None, host: str, cwd: str | os.PathLike[str] | None, assistant: str | None
+    ) -> tuple[str, str, str, str | None]:
+        if self._context.actor.run_id:
+            raise PersonRequired("a host that was started for a run is no session", None, False)
+        if "\0" in (folder := os.fspath(cwd or ".")):
+            raise InvalidValue(f"{folder!r:.200} cannot be a folder")
+        return (
+            f"s-{random_text(10)}" if id is None else checked_text(id, "session's id"),
+            checked_text(host, "host's name"),
+            checked_text(os.path.realpath(folder), "session's folder"),
+            assistant or os.environ.get("PACTIVE_ASSISTANT") or None,
+        )
+
+    def list(self, assistant: AssistantRef | None = None) -> builtins.list[SessionView]:
+        """The open sessions, the one that a person used last first."""
+        self._context.require_unconfined("list the sessions")
+        with self._context.store.read() as (state, now):
+            reach = self._context.reach(state)
+            wanted = readable_filter(state, id_of(assistant), reach)
+            return [
+                SessionView(
+                    **msgspec.structs.asdict(self._idleness(state, now, each)),
+                    id=each.id,
+                    assistant_id=each.assistant_id,
+                    assistant=state.name_of(each.assistant_id),
+                    host=each.host,
+                    folder=each.folder,
+                    epoch=each.epoch,
+                    pane=each.pane,
+                )
+                for each in sorted(state.sessions.values(), key=lambda each: -each.used)
+                if wanted in (None, each.assistant_id) and reach.reads(each.assistant_id)
+            ]
+
+    def idleness(self, session: SessionRef | None = None) -> Idleness:
+        """Whether that session is idle, and if not, the first reason why."""
+        with self._context.store.read() as (state, now):
+            return self._idleness(state, now, state.sessions.get(id_of(session) or ""))
+
+    def _idleness(self, state: State, now: datetime, session: slice_.Session | None) -> Idleness:
+        assistant = find_assistant(state, session.assistant_id if session else usual_assistant())
+        host = presence_of(self._context.store.root, session) if session else Presence()
+        hold = why_not_idle(state, assistant, session, host, now)
+        return Idleness(False, hold.reason, hold.retry_at) if hold else Idleness(True, None, None)
+
+
+def presence_of(root: Root, session: slice_.Session) -> Presence:
+    try:
+        return msgspec.json.decode(note_of(root, session.holder), type=Presence)
+    except msgspec.DecodeError:
+        return Presence()

@@ -1,0 +1,125 @@
+"""`Pactive.why`."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec.structs import replace
+
+from pactive_core.errors import AmbiguousName, NotFound
+from pactive_core.model.access import permissions
+from pactive_core.model.access.reach import Reach
+from pactive_core.model.events.assistants import Assistant, Binding
+from pactive_core.model.events.runs import Late, Run
+from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.explain.views import RunView
+from pactive_core.model.explain.why import Why, hold_of_assistant, hold_of_task, in_words
+from pactive_core.model.lookup import find_assistant, find_task
+from pactive_core.model.runs.destination import busy_slots, destination_of
+from pactive_core.model.runs.guards import WaitReason
+from pactive_core.model.runs.queue import AWAITING_SESSION, AWAITING_TICK, reason_now
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import command_line, is_run_id, name_key
+from pactive_core.runtime import history as past
+from pactive_core.runtime.adapters import targets
+from pactive_core.runtime.api.runs import Runs
+from pactive_core.runtime.api.sessions import presence_of
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.dispatch.orphans import orphaned_runs
+
+_Kind = Literal["task", "run", "assistant"]
+_FOR_PLACE_TO_SAY = (AWAITING_TICK, AWAITING_SESSION, WaitReason("unreachable"))
+
+
+def why(context: Context, ref: str) -> Why:
+    with context.store.read() as (state, now):
+        if not is_run_id(name_key(ref)):
+            permissions.require_unconfined(
+                context.actor_in(state), "ask about tasks and assistants"
+            )
+        kind, found_id, hold, subject, last_run_id = _find(context, state, now, name_key(ref))
+        last_run = Runs(context).view_in(state, now, last_run_id) if last_run_id else None
+        assistant = _assistant_of(state, subject)
+        if hold is None or assistant is None:
+            return _nothing_to_come(kind, found_id, hold, last_run)
+        task = state.task_of(subject) if isinstance(subject, Run) else subject
+        place = None
+        if isinstance(subject, Run | Task) and hold in _FOR_PLACE_TO_SAY:
+            place = destination_of(state, subject)
+    if isinstance(subject, Run) and subject.claim and subject.id in orphaned_runs(context.store):
+        detail = "the process that carried it has gone; the next tick stops its turn and closes it"
+        return Why(found_id, kind, "carrier-died", None, detail, command_line("tick"), last_run)
+    if isinstance(place, Binding):
+        hold = targets.ask(context, place).hold or AWAITING_TICK
+    elif isinstance(place, Session):
+        hold = presence_of(context.store.root, place).hold or hold
+    if hold.reason == "unreachable" and context.actor.kind == "agent":
+        hold = replace(hold, detail=None)  # It may quote the stored command.
+    detail, action = in_words(state, hold, assistant, task if isinstance(task, Task) else None)
+    if last_run and last_run.state == "waiting" and isinstance(subject, Run):
+        last_run = replace(last_run, reason=hold.reason) if last_run.id == subject.id else last_run
+    checked = isinstance(task, Task) and task.spec.tests and task.spec.tests.check
+    quiet = task.quiet_checks if isinstance(task, Task) and checked else None
+    return Why(found_id, kind, hold.reason, hold.retry_at, detail, action, last_run, quiet)
+
+
+def _find(
+    context: Context, state: State, now: datetime, ref: str
+) -> tuple[_Kind, str, WaitReason | None, Run | Task | Assistant | None, str | None]:
+    """What `ref` is, its id, what holds it, what exactly is held, and the last run's id."""
+    reach = context.reach(state)
+    task = find_task(state, ref, context.actor_in(state).assistant, reach)
+    assistant = find_assistant(state, ref, reach)
+    if task and assistant and not reach.reads(assistant.id):
+        assistant = None
+    reach.require_reads(task.assistant_id if task else assistant.id if assistant else None)
+    if task and assistant:
+        raise AmbiguousName(
+            f"{ref!r} names both a task and an assistant",
+            f"Give one of the ids: {task.id}, {assistant.id}",
+        )
+    if assistant:
+        hold, held = hold_of_assistant(state, assistant, now)
+        return "assistant", assistant.id, hold, held or assistant, assistant.last_run_id
+    if task and not task.run_id:
+        return "task", task.id, hold_of_task(state, task, now), task, task.last_run_id
+    kind: _Kind
+    kind, found_id, run_id = ("task", task.id, task.run_id) if task else _ended(context, ref, reach)
+    run = state.runs.get(run_id or "")
+    hold = reason_now(state, run, now, busy_slots(state)) if run else None
+    return kind, found_id, hold, run, run_id
+
+
+def _ended(context: Context, ref: str, reach: Reach) -> tuple[_Kind, str, str | None]:
+    history = context.store.history
+    if is_run_id(ref):
+        return "run", ref, ref
+    if definition := past.last_definition(history, ref, reach):
+        runs = (trigger.run_id for trigger, _ in history.runs(definition.task_id))
+        return "task", definition.task_id, next(runs, None)
+    raise NotFound(
+        f"there is no task, run or assistant {ref!r}",
+        "`pactive tasks`, `pactive runs` and `pactive assistant ls` list them.",
+    )
+
+
+def _assistant_of(state: State, subject: Run | Task | Assistant | None) -> Assistant | None:
+    if subject is None or isinstance(subject, Assistant):
+        return subject
+    return state.assistants.get(subject.assistant_id)
+
+
+def _nothing_to_come(
+    kind: _Kind, found_id: str, hold: WaitReason | None, run: RunView | None
+) -> Why:
+    if hold:
+        detail = "its assistant was removed while it was in flight"
+        return Why(found_id, kind, hold.reason, hold.retry_at, detail, None, run)
+    detail = {"assistant": "it has no tasks", "task": "it has ended", "run": "it has closed"}[kind]
+    failed = (
+        run and run.source != "idle" and run.status in ("failed", "unknown", "stale", "interrupted")
+    )
+    if run and any(isinstance(step, Late) and step.evidence == "answered" for step in run.steps):
+        detail, failed = f"{detail}; its answer came late, and is its last step", False
+    action = command_line("retry", run.id) if run and failed else None
+    return Why(found_id, kind, None, None, detail, action, run)

@@ -1,0 +1,1 @@
+"""Carries out what a round decides: deliveries and jobs, on worker threads."""

@@ -1,0 +1,73 @@
+"""Puts receipts into the ledger."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+from msgspec.structs import replace
+
+from pactive_core.errors import InvalidValue
+from pactive_core.ledger import files
+from pactive_core.ledger.store import Store, random_text
+from pactive_core.model.events.runs import Refusal
+from pactive_core.model.runs import receipts
+from pactive_core.model.runs.receipts import Answer, LongAnswer, NotSent, Receipt
+from pactive_core.model.text.answers import is_silent, split_reasoning
+
+INLINE_ANSWER_BYTES = 64 * 1024
+_HEAD_CHARACTERS = 2000
+_TEXT_FIELDS = ("text", "reason", "detail", "memo", "pane_id")
+
+
+def validate_and_spill(store: Store, run_id: str, given: Sequence[Receipt]) -> list[Receipt]:
+    """The receipts, masked, with no reasoning in an answer, and a long one moved to a file."""
+    for receipt in given:
+        _check(receipt)
+    masked = (_masked(store, each) for each in given)
+    return [_fit(store, run_id, each) if isinstance(each, Answer) else each for each in masked]
+
+
+def _check(receipt: object) -> None:
+    """Receipts come from foreign code, and a struct does not check its fields when it is made."""
+    if not isinstance(receipt, Receipt):
+        raise InvalidValue(f"{type(receipt).__name__} is not a receipt")
+    if isinstance(receipt, Answer) and not isinstance(receipt.text, str):
+        raise InvalidValue(f"an answer is text, not {type(receipt.text).__name__}")
+    if isinstance(receipt, NotSent) and receipt.reason not in get_args(Refusal):
+        raise InvalidValue(f"{receipt.reason!r:.200} is no reason for sending nothing")
+    for field in _TEXT_FIELDS:
+        if not isinstance(value := getattr(receipt, field, None), str | None):
+            raise InvalidValue(f"a {field} is text, not {type(value).__name__}")
+
+
+def _masked(store: Store, receipt: Receipt) -> Receipt:
+    """The ledger's own mask would come too late: a detail is cut first, and so is a long answer."""
+    texts = {field: text for field in _TEXT_FIELDS if (text := getattr(receipt, field, None))}
+    if isinstance(receipt, NotSent):
+        del texts["reason"]  # One of a few fixed words.
+    if not texts:
+        return receipt
+    mask = store.secrets.mask()
+    return replace(receipt, **{field: mask(text) for field, text in texts.items()})
+
+
+def _fit(store: Store, run_id: str, answer: Answer) -> Answer:
+    presumed, text = split_reasoning(receipts.storable(answer.text))
+    if presumed:  # It is kept where no one is sent it, in case that is wrong.
+        kept = f"{presumed.strip()}\n(that was taken for the model's reasoning)"
+        answer = replace(answer, detail="\n".join(filter(None, (kept, answer.detail))))
+    content = text.encode()
+    if len(content) <= INLINE_ANSWER_BYTES:
+        return replace(answer, text=text)
+    name = f"answers/{run_id}-{random_text(4)}.txt"
+    with store.writing():
+        files.keep(store.root, name, content)
+    silent = is_silent(text)
+    return LongAnswer(
+        text[:_HEAD_CHARACTERS],
+        answer.usage,
+        answer.detail,
+        answer.denied_tools,
+        file=name,
+        silent=silent,
+        memo=answer.memo,
+    )

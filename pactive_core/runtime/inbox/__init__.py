@@ -1,1 +1,0 @@
-"""`Pactive.inbox` and `Pactive.sources`, and the programs that a source runs."""

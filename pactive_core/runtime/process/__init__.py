@@ -1,0 +1,1 @@
+"""Stores, runs and stops commands."""

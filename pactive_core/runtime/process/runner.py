@@ -1,0 +1,274 @@
+"""Runs stored commands: no shell, a session of its own, bounded output and a timeout."""
+
+import os
+import selectors
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from pactive_core.errors import InvalidValue
+from pactive_core.ledger import liveness, posix
+from pactive_core.ledger.known_secrets import KnownSecrets
+from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.runtime.process.stored_command import environment
+
+OUTPUT_BYTES = 16 * 1024 * 1024
+LINE_BYTES = 64 * 1024 * 1024
+"""The longest line that a `LineReader` is given. A longer one is passed over."""
+START_FAULTS = (OSError, UnicodeEncodeError, InvalidValue)
+
+_CHUNK_BYTES = 256 * 1024
+_STDERR_TAIL_BYTES = 64 * 1024
+_EXIT_CHECK_SECONDS = 0.1
+_EXIT_WAIT_SECONDS = 3.0
+"""How long a command has to exit by itself, once its reader has seen the end of the turn."""
+_SILENCE_SECONDS = 5.0
+"""After the command's exit, a stdout that stays silent this long counts as ended."""
+_LONGEST_DRAIN_SECONDS = 30.0
+"""And one that goes on is read for this long."""
+
+Cut = Literal["not-started", "timeout", "output-limit", "lingered"]
+LineReader = Callable[[bytes], bool]
+"""Takes one line of stdout, and returns whether the turn is over."""
+
+
+class Finished(Struct, frozen=True):
+    """How a command ended, and what it printed."""
+
+    exit_code: int | None
+    """Negative for a signal. None if it was `cut`."""
+    stdout: str = ""
+    stderr: str = ""
+    cut: Cut | None = None
+    """Why it did not run to its own end.
+
+    `not-started`: its stdin was given nothing, and `stderr` says why. `lingered`: its reader saw
+    the end of the turn, and it did not exit.
+    """
+    stdout_is_open: bool = False
+    """It has exited, but something that it left running could still print more."""
+
+
+def start(
+    command: StoredCommand, marks: Mapping[str, str], secrets: KnownSecrets | None
+) -> "subprocess.Popen[bytes]":
+    """Start the command. `secrets` learns its variables, since its env file may change later."""
+    env = environment(command)
+    if secrets:
+        secrets.learn(env)
+    return subprocess.Popen(
+        command.argv,
+        cwd=command.cwd,
+        # As UTF-8, since the locale of whoever ticks may be ASCII.
+        env={key: text.encode(errors="surrogateescape") for key, text in {**env, **marks}.items()},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        bufsize=0,
+        start_new_session=True,
+    )
+
+
+def run(
+    command: StoredCommand,
+    stdin: str,
+    marks: Mapping[str, str],
+    timeout: float,
+    may_go_on: Callable[[int], bool],
+    read_line: LineReader | None = None,
+    before_stop: Callable[[Cut], object] = lambda cut: None,
+    *,
+    interrupt: bool = False,
+    secrets: KnownSecrets | None = None,
+) -> Finished:
+    """Run the command to the end of its output, or stop it after `timeout` seconds awake.
+
+    `may_go_on` gets the pid before any of `stdin` is sent, so no turn starts unrecorded. With
+    `read_line`, stdout is streamed to it and not kept, and has no limit. `before_stop` is told why
+    the command is about to be stopped. With `interrupt`, a command that is stopped gets SIGINT
+    first, and what it then prints is still read. With `secrets`, what is kept is masked.
+    """
+    deadline = time.monotonic() + timeout
+    try:
+        process = start(command, marks, secrets)
+    except START_FAULTS as error:
+        return Finished(None, stderr=str(error), cut="not-started")
+    output = _Lines(read_line) if read_line else _Output()
+    with process:
+        cut: Cut | None = "not-started"
+        try:
+            if not may_go_on(process.pid):
+                return Finished(None, stderr="its run was stopped first", cut=cut)
+            if cut := _exchange(process, stdin.encode(), output, deadline):
+                before_stop(cut)
+        finally:
+            if cut:
+                stop(process.pid, marks, interrupt=interrupt)
+        if cut and interrupt:
+            _read_rest(process, output)
+    stdout, stderr = (each.decode(errors="replace") for each in (output.stdout, output.stderr))
+    if secrets and (stdout or stderr):
+        stdout, stderr = map(secrets.mask(), (stdout, stderr))
+    return Finished(None if cut else process.returncode, stdout, stderr, cut, output.is_open)
+
+
+def stop(pid: int, marks: Mapping[str, str], *, interrupt: bool = False) -> None:
+    """Stop a command that this process started, and all that the command started."""
+    from pactive_core.ledger import processes
+
+    processes.stop(pid, liveness.identifying(marks), interrupt=interrupt)
+
+
+def keep_tail(tail: bytearray, chunk: bytes) -> None:
+    """Add to the end of a stream. It is cut between words, since the mask would miss half a key."""
+    tail += chunk
+    if len(tail) > _STDERR_TAIL_BYTES:
+        cut = len(tail) - _STDERR_TAIL_BYTES
+        ends = (tail.find(space, cut, cut + _STDERR_TAIL_BYTES // 2) for space in (b"\n", b" "))
+        del tail[: next((end for end in ends if end >= 0), cut)]
+
+
+class _Output:
+    """Keeps all that a command prints, up to `OUTPUT_BYTES`."""
+
+    def __init__(self) -> None:
+        self.stdout, self.stderr = bytearray(), bytearray()
+        self.is_open = False
+
+    def add_stdout(self, chunk: bytes) -> None:
+        self.stdout += chunk
+
+    def add_stderr(self, chunk: bytes) -> None:
+        self.stderr += chunk
+
+    def reason_to_stop(self) -> Cut | None:
+        return "output-limit" if len(self.stdout) + len(self.stderr) > OUTPUT_BYTES else None
+
+
+class _Lines(_Output):
+    """Gives stdout to a reader line by line, and keeps only the end of stderr."""
+
+    def __init__(self, read_line: LineReader) -> None:
+        super().__init__()
+        self._read_line = read_line
+        self._line = bytearray()
+        self._over_at: float | None = None
+
+    def add_stdout(self, chunk: bytes) -> None:
+        """An empty chunk is the end, which also ends a last line that has no line feed."""
+        *ends, rest = (chunk or b"\n").split(b"\n")
+        for end in ends:
+            self._line += end
+            if 0 < len(self._line) <= LINE_BYTES:
+                is_over = self._read_line(bytes(self._line))
+                self._over_at = (self._over_at or time.monotonic()) if is_over else None
+            self._line.clear()
+        if len(self._line) <= LINE_BYTES:
+            self._line += rest
+
+    def add_stderr(self, chunk: bytes) -> None:
+        keep_tail(self.stderr, chunk)
+
+    def reason_to_stop(self) -> Cut | None:
+        lingers = self._over_at and time.monotonic() > self._over_at + _EXIT_WAIT_SECONDS
+        return "lingered" if lingers else None
+
+
+def _exchange(
+    process: "subprocess.Popen[bytes]", stdin: bytes, output: _Output, deadline: float
+) -> Cut | None:
+    """Feed and drain the process until it has exited and its output has ended."""
+    with selectors.PollSelector() as selector:
+        pipes = _Pipes(selector, process, stdin, output)
+        while pipes.are_open and process.poll() is None:
+            pipes.move_data()
+            if cut := output.reason_to_stop():
+                return cut
+            if time.monotonic() >= deadline and process.poll() is None:
+                return "timeout"
+        if pipes.are_open:
+            return _drain(pipes, output, deadline)
+    posix.wait_until(
+        lambda: process.poll() is not None or bool(output.reason_to_stop()),
+        deadline - time.monotonic(),
+    )
+    return None if process.poll() is not None else output.reason_to_stop() or "timeout"
+
+
+def _drain(pipes: "_Pipes", output: _Output, deadline: float) -> Cut | None:
+    """Read the output that outlasts a process, as it does through `exec > >(filter)`.
+
+    A server that the process left behind holds the pipes open for ever, so the wait is bounded.
+    """
+    heard_at = time.monotonic()
+    deadline = min(max(deadline, heard_at + 1), heard_at + _LONGEST_DRAIN_SECONDS)
+    while pipes.are_open:
+        if pipes.move_data():
+            heard_at = time.monotonic()
+        if output.reason_to_stop() == "output-limit":
+            return "output-limit"
+        silence = _SILENCE_SECONDS if pipes.has_stdout else _EXIT_CHECK_SECONDS
+        if output.reason_to_stop() or time.monotonic() >= min(heard_at + silence, deadline):
+            output.add_stdout(b"")
+            output.is_open = pipes.has_stdout
+            break
+    return None
+
+
+class _Pipes:
+    """A process's three pipes, none of which may block the others."""
+
+    def __init__(
+        self,
+        selector: selectors.BaseSelector,
+        process: "subprocess.Popen[bytes]",
+        stdin: bytes,
+        output: _Output,
+    ) -> None:
+        assert process.stdin and process.stdout and process.stderr  # noqa: PT018
+        self._selector, self._stdin, self._stdout = selector, process.stdin, process.stdout
+        self._unsent = memoryview(stdin)
+        os.set_blocking(process.stdin.fileno(), False)
+        selector.register(process.stdin, selectors.EVENT_WRITE)
+        selector.register(process.stdout, selectors.EVENT_READ, output.add_stdout)
+        selector.register(process.stderr, selectors.EVENT_READ, output.add_stderr)
+
+    @property
+    def are_open(self) -> bool:
+        return bool(self._selector.get_map())
+
+    @property
+    def has_stdout(self) -> bool:
+        return self._stdout in self._selector.get_map()
+
+    def move_data(self) -> bool:
+        """Write and read what is ready within a moment. Returns whether stdout had anything."""
+        ready = [key for key, _ in self._selector.select(_EXIT_CHECK_SECONDS)]
+        for key in ready:
+            if key.fileobj is self._stdin:
+                self._feed()
+                continue
+            key.data(chunk := os.read(key.fd, _CHUNK_BYTES))
+            if not chunk:
+                self._selector.unregister(key.fileobj)
+        return any(key.fileobj is self._stdout for key in ready)
+
+    def _feed(self) -> None:
+        try:
+            self._unsent = self._unsent[self._stdin.write(self._unsent) or 0 :]
+        except BrokenPipeError:
+            self._unsent = self._unsent[:0]
+        if not self._unsent:
+            self._selector.unregister(self._stdin)
+            self._stdin.close()
+
+
+def _read_rest(process: "subprocess.Popen[bytes]", output: _Output) -> None:
+    """Read what a stopped command has left in its stdout, without waiting for more."""
+    assert process.stdout
+    os.set_blocking(process.stdout.fileno(), False)
+    if rest := process.stdout.read(_CHUNK_BYTES):
+        output.add_stdout(rest)

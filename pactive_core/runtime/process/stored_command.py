@@ -1,0 +1,197 @@
+"""Stores a command with its surroundings, so that it runs the same whoever ticks."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from pactive_core.errors import InvalidValue
+from pactive_core.ledger import env_files
+from pactive_core.ledger.known_secrets import KnownSecrets
+from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.text.limits import checked_text
+from pactive_core.model.text.mask import Mask
+from pactive_core.model.text.secrets import has_secret_name, is_plain, is_secret, login_in_command
+
+# Settings that give no access by themselves, so the ledger may hold them.
+_PASSED_ON = (
+    r"PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_\w+|XDG_\w+"
+    r"|ANTHROPIC_\w*MODEL|ANTHROPIC_VERTEX_PROJECT_ID|CLAUDE_CODE_USE_\w+|CLOUD_ML_REGION"
+    r"|AWS_(PROFILE|REGION|DEFAULT_REGION|CONFIG_FILE)|GOOGLE_CLOUD_(PROJECT|LOCATION)"
+    r"|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL|AWS)_CA_BUNDLE"
+)
+# What else changes where a command's requests go, or what it may reach. SSH_AUTH_SOCK lends the
+# person's keys, and lasts only as long as their login.
+_NAMED = (
+    r"(?i)\w*(_PROXY|_BASE_URL)|(ANTHROPIC|OPENAI|AZURE_OPENAI|GEMINI|GOOGLE|AWS)_\w+"
+    r"|SSH_AUTH_SOCK|GIT_SSH(_COMMAND)?|GIT_CONFIG_GLOBAL|KUBECONFIG|DOCKER_HOST"
+)
+_SHELL_WORD = r"\||\|\||&|&&|;|<|\d?>>?(&\d|/.*)?|\$\w+|\$\{\w+\}|\$\(.*"
+_USE_A_FILE = "Give it as a variable in a file, and bind with --env-file."
+
+
+def store(
+    command: str | Sequence[str],
+    cwd: str | os.PathLike[str] | None,
+    env_file: str | os.PathLike[str] | None,
+    home_variables: Iterable[str] = (),
+    secrets: KnownSecrets | None = None,
+) -> StoredCommand:
+    """The command as it will be stored. `secrets` learns its env file, and none may be in it."""
+    secrets = secrets or KnownSecrets(env_files=list)
+    env = {
+        name: value
+        for name, value in sorted(os.environ.items())
+        if (re.fullmatch(_PASSED_ON, name) or name in home_variables) and not is_secret(name, value)
+    }
+    stored = StoredCommand(
+        argv=_split(command),
+        cwd=os.path.realpath(_absolute(cwd or ".")),
+        env={"PATH": os.defpath} | env,
+        env_file=_absolute(env_file) if env_file else None,
+    )
+    texts = {"command": " ".join(stored.argv), "folder": stored.cwd, "env file": stored.env_file}
+    for what, text in (texts | {f"variable {name}": env[name] for name in env}).items():
+        if text and not text.isspace():
+            checked_text(text, what)
+    if not os.path.isdir(stored.cwd):
+        raise InvalidValue(f"{stored.cwd} is not a folder")
+    secrets.learn(read_env_file(stored))
+    _refuse_secrets(stored.argv, secrets.mask())
+    return stored
+
+
+def with_words(command: StoredCommand, words: str | Sequence[str], mask: Mask) -> StoredCommand:
+    """Another command in the same surroundings."""
+    _refuse_secrets(argv := _split(words), mask)
+    return StoredCommand(argv, command.cwd, command.env, command.env_file)
+
+
+def refuse_secret_options(options: Mapping[str, object], secrets: KnownSecrets) -> None:
+    """Refuse an adapter's options if one holds a secret, since they are stored as they are."""
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            refuse_secret_options(value, secrets)
+            continue
+        secrets.mask().refuse_secret(str(value), f"option {name}", _USE_A_FILE)
+        if has_secret_name(name) and isinstance(value, str) and not is_plain(value):
+            raise InvalidValue(f"the option {name} would be stored in the ledger", _USE_A_FILE)
+
+
+def environment(command: StoredCommand) -> dict[str, str]:
+    """The variables with which the command starts now."""
+    stored = dict(command.env)
+    if not os.path.isdir(stored.get("TMPDIR", "/")):
+        del stored["TMPDIR"]  # It went with a login or a reboot, and the default will do.
+    return stored | read_env_file(command)
+
+
+def cautions(command: StoredCommand) -> Iterator[str]:
+    if word := next((w for w in command.argv if re.fullmatch(_SHELL_WORD, w)), None):
+        yield f"it runs without a shell, so {word!r} is plain text. For a shell, use sh -c '...'"
+    yield from env_file_cautions(command.env_file) if command.env_file else ()
+    given = environment(command)
+    withheld = [
+        name
+        for name, value in sorted(os.environ.items())
+        if name not in given and _matters(name, value)
+    ]
+    if withheld:
+        yield (
+            f"it will not get these from your shell: {', '.join(withheld)}."
+            " Put those that it needs in a file, and bind with --env-file"
+        )
+
+
+def env_file_cautions(path: str) -> Iterator[str]:
+    """The lines that will not do what they would in a shell. No value is shown."""
+    for line, name, value, is_literal in env_files.read(path):
+        where = f"line {line} of the env file {path}"
+        if not is_literal and _expects_a_shell(name or "", value):
+            yield f"{where} is taken as written, with no $NAME or ~ expanded. Write {name} in full"
+        elif name in ("SSH_AUTH_SOCK", "TMPDIR") and value and not os.path.exists(value):
+            yield f"{where} sets {name} to a path that does not exist"
+
+
+def obstacle(command: StoredCommand) -> str | None:
+    """What would keep the command from starting now."""
+    try:
+        path = (command.env | read_env_file(command)).get("PATH", "")
+    except InvalidValue as error:
+        return error.cause
+    if not os.path.isdir(command.cwd):
+        return f"its folder {command.cwd} is missing"
+    program = command.argv[0]
+    folders = [""] if os.sep in program else path.split(os.pathsep)
+    places = (os.path.join(command.cwd, folder, program) for folder in folders)
+    if found := next(filter(_is_executable, places), None):
+        return _missing_interpreter(found, command.cwd)
+    where = "" if os.sep in program else " on the PATH that it was bound with"
+    return f"there is no executable {program}{where}"
+
+
+def read_env_file(command: StoredCommand) -> dict[str, str]:
+    """Values are taken as written: expanding `$NAME` would make them depend on who ticks."""
+    entries = env_files.read(command.env_file) if command.env_file else ()
+    return {entry.name: entry.value for entry in entries if entry.name}
+
+
+def _matters(name: str, value: str) -> bool:
+    return has_secret_name(name) or is_secret(name, value) or bool(re.fullmatch(_NAMED, name))
+
+
+def _expects_a_shell(name: str, value: str) -> bool:
+    """A password may well have a `$` in it, so there only a whole reference counts."""
+    reference = r"\$[A-Za-z_]\w*|\$\{.+\}|\$\(.+\)"
+    if has_secret_name(name):
+        return re.fullmatch(reference, value) is not None
+    return re.search(f"{reference}|(^|:)~(/|$)", value) is not None
+
+
+def _is_executable(path: str) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
+
+
+def _missing_interpreter(program: str, cwd: str) -> str | None:
+    """For a script whose venv is gone, the OS would say that the script itself is missing."""
+    try:
+        with open(program, "rb") as file:
+            start = file.read(1024)
+    except OSError:
+        return None  # A program need not be readable.
+    named = re.match(rb"#![ \t]*([^ \t\n\0]+)", start)
+    if not named and b"\0" not in start:
+        return f"{program} is a script with no #! line, and it runs without a shell"
+    interpreter = os.fsdecode(named[1]) if named else None
+    if interpreter is None or _is_executable(os.path.join(cwd, interpreter)):
+        return None
+    return f"the first line of {program} names {interpreter!r}, which is missing"
+
+
+def _split(command: str | Sequence[str]) -> tuple[str, ...]:
+    import shlex
+
+    try:
+        words = (
+            shlex.split(checked_text(command, "command")) if isinstance(command, str) else command
+        )
+    except ValueError as error:
+        raise InvalidValue(f"cannot split the command: {str(error).lower()}") from None
+    argv = tuple(os.path.expanduser(w) if w.startswith("~/") else w for w in map(os.fspath, words))
+    if not argv or not argv[0] or any("\0" in word for word in argv):
+        raise InvalidValue("the command is empty, or holds a NUL")
+    if re.match(r"\w+=", argv[0]):
+        raise InvalidValue(
+            "the command runs without a shell, so it cannot start with NAME=value",
+            "Put that in a file, and bind with --env-file.",
+        )
+    return argv
+
+
+def _refuse_secrets(argv: Sequence[str], mask: Mask) -> None:
+    if name := login_in_command(argv):
+        raise InvalidValue(f"the value of {name} would be stored in the ledger", _USE_A_FILE)
+    mask.refuse_secret(" ".join(argv), "command", _USE_A_FILE)
+
+
+def _absolute(path: str | os.PathLike[str]) -> str:
+    return os.path.abspath(os.path.expanduser(path))

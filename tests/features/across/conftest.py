@@ -1,0 +1,1 @@
+from support.setups.peers import *  # noqa: F403

@@ -1,0 +1,1 @@
+from support.setups.jobs import *  # noqa: F403

@@ -1,0 +1,1 @@
+from support.setups.commands import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""Drives the real hosts, with a scripted model."""

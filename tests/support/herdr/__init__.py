@@ -1,0 +1,1 @@
+"""A herdr server for tests: a stand-in, or the real one."""

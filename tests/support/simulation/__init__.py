@@ -1,0 +1,1 @@
+"""A simulated world, and the promises that must hold in it."""
