@@ -17,8 +17,10 @@ from pactive_core.runtime.context import Context
 
 
 class Sent(View, frozen=True):
+    """A message that was queued."""
+
     id: str
-    """Of its run."""
+    """The id of the message's run."""
     assistant_id: str
     assistant: str
     session_id: str | None
@@ -31,6 +33,8 @@ class Sent(View, frozen=True):
 def send(
     context: Context, to: str, text: str, from_: str | None, check_every: Duration | None
 ) -> Sent:
+    """Queue a message as a run, and with `check_every` a follow-up task for its sender."""
+
     def decide(change: Change) -> Sent:
         own = change.actor and change.actor.assistant
         author = from_ or own or os.environ.get("PACTIVE_ASSISTANT") or None
@@ -46,17 +50,17 @@ def send(
             origin.session_id if origin else None,
             state.name_of(sender.assistant_id) if sender and sender.assistant_id else None,
             task.id if task else None,
-            tuple(_cautions(change, run, context.store.stamps())),
+            tuple(_warnings(change, run, context.store.stamps())),
         )
 
     return context.change(decide)
 
 
-def _cautions(change: Change, run: Run, stamps: Stamps) -> Iterator[str]:
-    state, ask = change.state, GuardInput.for_run(change.state, run, change.now)
-    if hold := first_wait_reason(ask):
-        yield f"it will be held ({hold.reason}): {advice(state, hold, ask.assistant, None)}"
-    if isinstance(place := destination_of(state, run), WaitReason):
-        yield f"it has nowhere to go: {advice(state, place, ask.assistant, None)}"
-    if silence := tick_silence(place, change.now, stamps):
+def _warnings(change: Change, run: Run, stamps: Stamps) -> Iterator[str]:
+    state, given = change.state, GuardInput.for_run(change.state, run, change.now)
+    if wait := first_wait_reason(given):
+        yield f"it will be held ({wait.reason}): {advice(state, wait, given.assistant, None)}"
+    if isinstance(destination := destination_of(state, run), WaitReason):
+        yield f"it has nowhere to go: {advice(state, destination, given.assistant, None)}"
+    if silence := tick_silence(destination, change.now, stamps):
         yield f"{silence}; it goes only once `pactive tick` runs, from cron or by hand"

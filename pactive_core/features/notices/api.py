@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 
 from pactive_core.errors import NotFound, NotifyError
-from pactive_core.features.notices import jobs as notifying
+from pactive_core.features.notices import jobs
 from pactive_core.features.notices.events import Notified, NotifySet, given_up_by, owner_of
 from pactive_core.model.access import permissions
 from pactive_core.model.assistants import assignee
@@ -29,7 +29,7 @@ class NotifyView(View, frozen=True):
 
 @checks_arguments
 class Notify:
-    """An assistant's own command takes the place of the state root's."""
+    """Sets the notify command, for the state root or, in its place, for one assistant."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -67,7 +67,7 @@ class Notify:
             command, was_failing = state.notify.get(owner), bool(given_up_by(state, owner))
         if command is None:
             raise NotFound("no notify command is set", "See: pactive notify set --help")
-        if (fault := notifying.try_out(self._context.store, command)) is not None:
+        if (fault := jobs.try_out(self._context.store, command)) is not None:
             raise NotifyError(f"the notify command failed: {fault}")
 
         def record(change: Change) -> None:

@@ -20,7 +20,7 @@ def tidy(text: str) -> str:
 
 
 def visible(text: str, keep: str = "") -> str:
-    """Control characters as their escapes, but for those to `keep`."""
+    """Replace control characters by their escapes, but for those to `keep`."""
     if text.isprintable():
         return text
     return re.sub(f"[{CONTROLS}]", lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], text)
@@ -42,6 +42,7 @@ def is_run_id(text: str) -> bool:
 
 
 def checked_name(text: str) -> str:
+    """Return a name in its stored spelling, or raise if it cannot be one."""
     name = name_key(checked_text(text, "name"))
     if len(name) > NAME_CHARACTERS:
         raise LimitExceeded(f"a name has at most {NAME_CHARACTERS} characters, not {len(name)}")
@@ -53,7 +54,7 @@ def checked_name(text: str) -> str:
 
 
 def checked_label(text: str, what: str) -> str:
-    """A name that another system gave. It is kept exactly, since a near miss is someone else."""
+    """Check another system's name, and keep it exactly: a near miss is someone else."""
     label = checked_text(text, what)
     if len(label) > LABEL_CHARACTERS:
         raise LimitExceeded(f"the {what} has over {LABEL_CHARACTERS} characters")
@@ -63,7 +64,7 @@ def checked_label(text: str, what: str) -> str:
 
 
 def checked_text(text: str, what: str, limit: int = TEXT_BYTES) -> str:
-    """The text itself, unchanged, if it can be stored."""
+    """Return the text unchanged, or raise if it cannot be stored."""
     if not isinstance(text, str):
         raise InvalidValue(f"the {what} must be text, not {type(text).__name__}")
     try:
@@ -101,7 +102,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
 
 
 def several(given: str | Iterable[object]) -> list[str]:
-    """One string is one item, and not its characters."""
+    """Return the items as a list. One string is one item, and not its characters."""
     return [given] if isinstance(given, str) else [*map(str, given)]
 
 
@@ -115,6 +116,7 @@ def command_line(*words: str) -> str:
 
 
 def shell_word(word: str) -> str:
+    """Quote a word so that it is safe both to print and to paste into a shell."""
     if word.replace("-", "").isalnum():
         return word
     if re.search(f"[{CONTROLS}]", word.replace("\n", "")):

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from operator import attrgetter
 
 from pactive_core.errors import InvalidValue
-from pactive_core.model.text.secrets import Found, Secret, is_plain, secrets_in_text
+from pactive_core.model.text.secrets import Found, Secret, secrets_in_text
+from pactive_core.model.text.shapes import is_plain
 
 _TAIL = r"[\w-]{16,}+"
 # The start of each service's keys, and the pattern of the rest. A start that also occurs inside
@@ -59,7 +60,7 @@ class Mask:
         return replaced(text, self.find(text))
 
     def find(self, text: str) -> list[Found]:
-        """All are sought in the text as it is, so two that overlap leave no part of either."""
+        """Find all secrets in order. They may overlap, so that no part of one is left over."""
         found = [*self._values_in(text), *_keys_in(text), *_shapes_in(text), *secrets_in_text(text)]
         return sorted(found, key=attrgetter("start"))
 
@@ -68,6 +69,7 @@ class Mask:
         return next((each.secret.name for each in self.find(text) if each.secret.is_sure), None)
 
     def refuse_secret(self, text: str, what: str, next_step: str = "Leave it out.") -> None:
+        """Raise if an id, a name or a command holds a secret."""
         if name := self.sure_secret_in(text):
             raise InvalidValue(
                 f"the {what} holds a secret ({name}), which would be stored", next_step
@@ -109,7 +111,7 @@ def _long_words(text: str) -> Iterator[str]:
 
 
 def _has(text: str, hint: str) -> bool:
-    """A search for one character is far faster, and mostly settles it."""
+    """Whether `hint` is in the text. A search for one character is far faster, so goes first."""
     return hint[-1] in text and hint[0] in text and hint in text
 
 

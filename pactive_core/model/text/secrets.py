@@ -6,14 +6,14 @@ value: a text may be source code, so there it must also look like a secret.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
 
 from msgspec import Struct, json
 
+from pactive_core.model.text import shapes
+from pactive_core.model.text.shapes import SHORTEST_WORD, has_token, is_plain, looks_random
+
 _SHORTEST = 6
-_SHORTEST_WORD = 8
 _SHORTEST_LITERAL = 12
-_SHORTEST_RANDOM = 16
 
 _SECRET_ENDINGS = (
     *("PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "TOKEN", "CREDENTIAL", "CREDENTIALS", "PASS"),
@@ -41,8 +41,6 @@ _PLACEHOLDERS = {
     *("password", "changeme", "disabled", "required", "optional", "undefined"),
     *("production", "development"),
 }
-_ROOT_FOLDERS = ("/home/", "/Users/", "/root/", "/etc/", "/run/", "/var/", "/tmp/", "/private/")
-_KEY_FILES = (".pem", ".json", "id_rsa", "id_ed25519")
 # Apprise's URLs have their tokens where others have a host and a path.
 _APPRISE_SCHEMES = {
     *("tgram", "slack", "discord", "msteams", "gchat", "pover", "pbul", "prowl", "ntfy", "gotify"),
@@ -124,7 +122,7 @@ def secrets_in_text(text: str) -> Iterator[Found]:
     for url in re.finditer(_URL, text, re.ASCII):
         if _is_apprise(url[1], text[max(0, url.start() - 80) : url.start()]):
             for word in re.compile(r"[\w-]{16,}", re.ASCII).finditer(text, *url.span(2)):
-                if _has_token(word[0]):
+                if has_token(word[0]):
                     yield Found(*word.span(), Secret("token", is_sure=True))
 
 
@@ -138,8 +136,8 @@ def login_in_command(argv: Sequence[str]) -> str | None:
         is_option = name.startswith("--") and not name.startswith("--no-") and value[0] not in "-|"
         is_setting = pair.separator == "=" and (name.isupper() or name.lower() == "password")
         is_login = has_secret_name(name) and (is_option or is_setting or _is_header(name))
-        is_harmless = value.lower() in ("0", "1", "true", "false") or _is_path(value)
-        if is_login and not (is_harmless or _is_expression(value)):
+        is_harmless = value.lower() in ("0", "1", "true", "false") or shapes.is_path(value)
+        if is_login and not (is_harmless or shapes.is_expression(value)):
             return name
     for name, _, value in (word.partition("=") for word in line.split()):
         if name.isupper() and name.isidentifier() and _is_random_secret(name, value.strip("'\"")):
@@ -155,22 +153,6 @@ def has_secret_name(name: str) -> bool:
     return spelled.endswith(_SECRET_ENDINGS) and not is_other_word
 
 
-def is_plain(text: str) -> bool:
-    """Whether the text is only words and short numbers, such as `us-east-1` or `YOUR_TOKEN`."""
-    short_codes = 0
-    for word in _words(text):
-        if not (_is_word(word) or (word.isdigit() and len(word) <= _SHORTEST_WORD)):
-            short_codes += 1
-            if len(word) > 5 or short_codes > 2:
-                return False
-    return True
-
-
-def _is_word(word: str) -> bool:
-    capitals = sum(map(str.isupper, word[1:16]))
-    return word.isalpha() and len(word) < 16 and (word.isupper() or capitals <= 1)
-
-
 def _secret_parts(name: str, value: str) -> Iterator[tuple[str, bool]]:
     """Each secret in a variable's value, and whether it surely is one."""
     if len(value) < _SHORTEST:
@@ -179,12 +161,16 @@ def _secret_parts(name: str, value: str) -> Iterator[tuple[str, bool]]:
         yield value, has_secret_name(name) or not (is_plain(value) or _has_public_name(name))
         # A program may print one line of a key, one field of a login or one URL of several.
         parts = value.replace("\\n", " ").replace('"', " ").replace(",", " ").split()
-        yield from ((p, True) for p in parts if p != value and (_looks_random(p) or "://" in p))
+        yield from ((p, True) for p in parts if p != value and (looks_random(p) or "://" in p))
     elif _is_random_secret(name, value):
         yield value, False
     for pair in _pairs(value):
-        is_meant = has_secret_name(pair.name) or _has_token(pair.value)
-        if is_meant and _is_named_secret(pair.name, pair.value) and not _is_expression(pair.value):
+        is_meant = has_secret_name(pair.name) or has_token(pair.value)
+        if (
+            is_meant
+            and _is_named_secret(pair.name, pair.value)
+            and not shapes.is_expression(pair.value)
+        ):
             yield pair.value, True
     for url in re.finditer(_URL, value) if "://" in value else ():
         yield from ((password, True) for password in _passwords_in(value[url.start() :].split()[0]))
@@ -194,24 +180,24 @@ def _secret_parts(name: str, value: str) -> Iterator[tuple[str, bool]]:
 
 def _is_named_secret(name: str, value: str) -> bool:
     """Whether a variable is a secret by its name. The value can only show that it is none."""
-    if len(value) < _SHORTEST or not _mentions_secret(name) or _is_path(value):
+    if len(value) < _SHORTEST or not _mentions_secret(name) or shapes.is_path(value):
         return False
     if value.lower() in _PLACEHOLDERS or value.upper() in name.upper():
         return False
     if has_secret_name(name):
-        return len(value) >= _SHORTEST_WORD or not is_plain(value)
+        return len(value) >= SHORTEST_WORD or not is_plain(value)
     words = name.upper().replace("-", "_").rstrip("0123456789_").split("_")
-    if "_".join(words).endswith(_LOOKUP_KEYS) or _is_host(value):
+    if "_".join(words).endswith(_LOOKUP_KEYS) or shapes.is_host(value):
         return False
     if words[-1] in _SETTING_WORDS:
         is_label = words[-1] in _PUBLIC_ENDINGS and words[-1] != "ID"  # Vault's SECRET_ID is one.
-        return _has_token(value) and not is_label and "://" not in value
+        return has_token(value) and not is_label and "://" not in value
     may_be_words = any(word == "KEY" or has_secret_name(word) for word in words)
-    return not is_plain(value) or (may_be_words and len(value) >= _SHORTEST_WORD)
+    return not is_plain(value) or (may_be_words and len(value) >= SHORTEST_WORD)
 
 
 def _is_random_secret(name: str, value: str) -> bool:
-    return not _has_public_name(name) and _looks_random(value) and not _is_path(value)
+    return not _has_public_name(name) and looks_random(value) and not shapes.is_path(value)
 
 
 def _mentions_secret(name: str) -> bool:
@@ -256,33 +242,18 @@ def _has_hint(text: str) -> bool:
 def _looks_secret(pair: _Pair) -> bool:
     """Whether a pair in a text is a secret, and neither prose nor source code."""
     name, value = pair.name, pair.value
-    if len(value) < _SHORTEST_WORD or is_plain(value) or not _is_named_secret(name, value):
+    if len(value) < SHORTEST_WORD or is_plain(value) or not _is_named_secret(name, value):
         return False
     if not has_secret_name(name):
-        is_query = (
-            name == "key" and pair.separator == "=" and "-" in value
-        )  # As WeCom's webhook has.
-        return (name.isupper() and _looks_random(value)) or (is_query and _is_hash(value))
+        is_query = name == "key" and pair.separator == "=" and "-" in value  # WeCom's webhook.
+        return (name.isupper() and looks_random(value)) or (is_query and shapes.is_hash(value))
     is_variable = name.isupper() and pair.separator == "="
     if (pair.is_quoted or is_variable or _is_header(name)) and len(value) >= _SHORTEST_LITERAL:
-        return not _is_expression(value) and (" " not in value or _has_token(value))
-    is_prose = name.isalpha() and pair.separator.startswith(":") and _is_hash(value)
+        return not shapes.is_expression(value) and (" " not in value or has_token(value))
+    is_prose = name.isalpha() and pair.separator.startswith(":") and shapes.is_hash(value)
     is_class = value.partition("(")[0].endswith(("Key", "Token"))
-    is_code = is_class or _is_expression(value) or _reads_as_words(value)
-    return _has_token(value) and not (is_prose or is_code)
-
-
-def _is_expression(value: str) -> bool:
-    """Whether it is source code such as `settings.API_KEY` or `get_token(request)`."""
-    head = re.match(r"[A-Za-z_][\w.]*+(?=[(\[])|[A-Za-z_]\w*+\.[A-Za-z_][\w.]*+$", value)
-    return head is not None and (is_plain(head[0]) or _reads_as_words(head[0]))
-
-
-def _reads_as_words(value: str) -> bool:
-    """Whether most of it is words, as in `oauth2AccessToken`."""
-    words = re.findall(r"[A-Z]?[a-z]{3,}|(?<![^\W_])[A-Z]{3,}(?![^\W_])", value)
-    letters = sum(len(word) for word in words if len(word) < _SHORTEST_RANDOM)
-    return letters >= 0.6 * sum(map(str.isalnum, value))
+    is_code = is_class or shapes.is_expression(value) or shapes.reads_as_words(value)
+    return has_token(value) and not (is_prose or is_code)
 
 
 def _passwords_in(url: str) -> Iterator[str]:
@@ -292,14 +263,14 @@ def _passwords_in(url: str) -> Iterator[str]:
         password = with_slash[1]
     # A password that is also the user's name, as `postgres` often is, is no secret.
     is_own = url.count(password) == 1 and password.lower() not in _PLACEHOLDERS
-    may_be_a_word = is_own and len(password) >= _SHORTEST_WORD
+    may_be_a_word = is_own and len(password) >= SHORTEST_WORD
     if may_be_a_word or (len(password) >= _SHORTEST and not is_plain(password)):
         yield password
         if "%" in password:
             from urllib.parse import unquote
 
             yield unquote(password)
-    if len(user) >= _SHORTEST_WORD and _has_token(user) and is_plain(password):
+    if len(user) >= SHORTEST_WORD and has_token(user) and is_plain(password):
         yield user
 
 
@@ -313,7 +284,7 @@ def _tokens_in(url: str, is_apprise: bool) -> Iterator[str]:
         yield url
     for match in re.compile(r"[\w-]{8,}" if is_apprise else r"[\w-]{16,}").finditer(rest, start):
         word, before = match[0], rest[: match.start()]
-        if _has_token(word) and (is_apprise or not _is_hash(word)):
+        if has_token(word) and (is_apprise or not shapes.is_hash(word)):
             yield word
         elif is_web and any(map(str.isdigit, word)) and not before.endswith("/commit/"):
             yield from (url, before + word)  # A ping's address is secret, and a bare UUID is not.
@@ -322,74 +293,6 @@ def _tokens_in(url: str, is_apprise: bool) -> Iterator[str]:
 def _is_apprise(scheme: str, before: str) -> bool:
     is_web = scheme.startswith("http")
     return scheme in _APPRISE_SCHEMES or ("apprise" in before.lower() and not is_web)
-
-
-def _is_path(value: str) -> bool:
-    """Whether it names a file. A password or base64 may start with a slash too."""
-    if value.startswith(_ROOT_FOLDERS) or (value.endswith(_KEY_FILES) and "://" not in value):
-        return True
-    if not (value.startswith(("~/", "./", "../")) or (value[:1] == "/" and "/" in value[1:])):
-        return False
-    has_token = any(_is_token(word) and not _is_hex(word) for word in _words(value))
-    return not has_token and set(value).isdisjoint("!#$%^&*+=?")
-
-
-def _is_host(value: str) -> bool:
-    name, dot, ending = value.partition(":")[0].partition("/")[0].rpartition(".")
-    return bool(dot) and name.islower() and ending in ("com", "net", "org", "io", "dev", "internal")
-
-
-def _is_hash(value: str) -> bool:
-    """Whether it is a commit's hash or a UUID."""
-    lengths = [*map(len, value.split("-"))]
-    is_commit = len(lengths) == 1 and (len(value) <= 12 or len(value) == 40)
-    return (is_commit or lengths == [8, 4, 4, 4, 12]) and _is_hex(value.replace("-", ""))
-
-
-def _is_hex(word: str) -> bool:
-    return not word.strip("0123456789abcdefABCDEF")
-
-
-def _looks_random(value: str) -> bool:
-    """Whether it is one long token or generated password, and no hash, UUID, URL or host name."""
-    if len(value) < _SHORTEST_RANDOM or not (value.isascii() and value.isprintable()):
-        return False
-    if " " in value or "://" in value or "sha256:" in value or _is_host(value):
-        return False
-    words = _words(value)
-    if not value.translate(str.maketrans("", "", "+/=_.:-")).isalnum():
-        letters = "".join(words)
-        is_mixed = letters not in (letters.lower(), letters.upper()) and not letters.isalpha()
-        return is_mixed and len(value) <= 64 and _turns(letters) > len(letters) / 2
-    return any(len(word) >= 12 and _is_jumbled(word) and not _is_hash(word) for word in words)
-
-
-def _has_token(value: str) -> bool:
-    """Whether a part of it is made by a machine. `deploy01` and `analytics2026` are not."""
-    return any(map(_is_token, _words(value)))
-
-
-def _is_token(word: str) -> bool:
-    if _is_word(word) or word.isdigit():
-        return False
-    return _is_jumbled(word) or (len(word) >= _SHORTEST_RANDOM and not _is_camel_case(word))
-
-
-def _is_camel_case(word: str) -> bool:
-    return word.isalpha() and _reads_as_words(word)
-
-
-def _is_jumbled(word: str) -> bool:
-    """Whether digits, capitals and small letters take turns more often than they do in a name."""
-    return _turns(word) >= (len(word) / 2 if word.isalpha() else 4)
-
-
-def _turns(word: str) -> int:
-    return sum(1 for _ in groupby(word, lambda each: (each.isdigit(), each.isupper())))
-
-
-def _words(text: str) -> list[str]:
-    return ["".join(letters) for is_word, letters in groupby(text, str.isalnum) if is_word]
 
 
 def _spellings(value: str) -> set[str]:

@@ -10,7 +10,8 @@ from pactive_core.ledger.known_secrets import KnownSecrets
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.text.limits import checked_text
 from pactive_core.model.text.mask import Mask
-from pactive_core.model.text.secrets import has_secret_name, is_plain, is_secret, login_in_command
+from pactive_core.model.text.secrets import has_secret_name, is_secret, login_in_command
+from pactive_core.model.text.shapes import is_plain
 
 # Settings that give no access by themselves, so the ledger may hold them.
 _PASSED_ON = (

@@ -19,8 +19,9 @@ USUAL_TURN = timedelta(seconds=20)
 
 
 class Expected(View, frozen=True, kw_only=True):
+    """The counts that a forecast gives for a task, an assistant or everything."""
+
     runs: int
-    """Hand-overs."""
     delayed: int
     delayed_by: dict[str, int]
     """How many runs each guard holds, and `busy` for those behind another turn."""
@@ -39,7 +40,7 @@ class TaskForecast(Expected, frozen=True, kw_only=True):
     checked: bool
     """Its `--check` or `--done` may leave out any of these runs."""
     at: tuple[datetime, ...]
-    """Its hand-overs."""
+    """When its prompts would be sent."""
 
 
 class AssistantForecast(Expected, frozen=True, kw_only=True):
@@ -65,7 +66,7 @@ class _Tally:
 
 
 class _Past:
-    """A task is expected to do as it did, else as its assistant did."""
+    """Expects a task's turns to be like its past ones, or else like its assistant's."""
 
     def __init__(self, turns: Iterable[PastTurn], length: timedelta | None) -> None:
         self._length = length
@@ -103,7 +104,7 @@ def forecast(
     turns: Iterable[PastTurn],
     reach: Reach,
 ) -> Forecast:
-    """`change` must hold a copy of the state, which this uses up.
+    """Simulate a span of time, and sum up its runs and costs. `change` must hold a copy.
 
     All assistants are simulated, since they share a limit. Only those in `reach` are shown.
     """
@@ -148,11 +149,11 @@ def forecast(
     )
 
 
-def _count(happenings: Iterable[object], tallies: dict[tuple[str, str | None], _Tally]) -> None:
+def _count(simulated: Iterable[object], tallies: dict[tuple[str, str | None], _Tally]) -> None:
     held_by: dict[str, str] = {}
     missed: dict[str, int] = {}
     runs = 0
-    for event in happenings:
+    for event in simulated:
         if not isinstance(event, events.RunEvent):
             continue
         tally = tallies[event.assistant_id, event.task_id]

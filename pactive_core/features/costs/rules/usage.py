@@ -26,8 +26,9 @@ class PastTurn(NamedTuple):
 
 
 class Spent(View, frozen=True, kw_only=True):
+    """What a task, an assistant or everything has used."""
+
     runs: int
-    """Hand-overs."""
     unreported_runs: int
     input_tokens: int
     output_tokens: int
@@ -56,7 +57,7 @@ class Spending(Spent, frozen=True, kw_only=True):
 
 
 def turn_in(steps: Sequence[RunEvent]) -> PastTurn | None:
-    """None for a run that was never handed over."""
+    """Return the turn in a run's steps, or None if its prompt was never sent."""
     claim, seconds, usage = None, None, usage_in(steps)
     for step in steps:
         if isinstance(step, Claimed | Released):
@@ -68,6 +69,7 @@ def turn_in(steps: Sequence[RunEvent]) -> PastTurn | None:
 
 
 def spending(state: State, since: datetime, past: Iterable[PastTurn]) -> Spending:
+    """Sum up past turns by assistant and task."""
     turns = list(past)
     grouped: dict[str, dict[str | None, list[PastTurn]]] = {}
     for turn in turns:

@@ -27,19 +27,24 @@ _FAULTS_NAMED = 5
 
 
 class Intake(View, frozen=True):
+    """What became of the events of one call."""
+
     source: str
     accepted: int
     repeated: int
     skipped: int
-    """No mention, in a room that captures only those."""
+    """Events without a mention, in a room that captures only mentions."""
     refused: int
     fates: tuple[Fate, ...]
-    """Of each event or bad line, in order."""
+    """What became of each event or bad line, in order."""
 
 
 @checks_arguments
 class Inbox:
-    """What is accepted is on disk. If any event is refused, `EventsRefused` has the `intake`."""
+    """Takes in outside events. An event that is accepted is on disk when the call returns.
+
+    If any event is refused, the call raises `EventsRefused`, whose `intake` has the counts.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -54,11 +59,12 @@ class Inbox:
         room: str | int | None = None,
         mention: bool = False,
     ) -> Intake:
+        """Give a source one event. An event with an `id` is never taken twice."""
         event = {"text": text, "id": id, "sender": sender, "room": room, "mention": mention}
         return self.put_many(id_of(source), [event])
 
     def put_many(self, source: SourceRef, events: Iterable[Mapping[str, object]]) -> Intake:
-        """Each has the keys of `put`. If one is malformed, none is taken."""
+        """Give a source events with the keys of `put`. If one is malformed, none is taken."""
         source = id_of(source)
         arrivals, fates = iter([arrival(each) for each in events]), list[Fate]()
         while batch := list(islice(arrivals, _BATCH_EVENTS)):
@@ -101,7 +107,10 @@ class Inbox:
 def take(
     context: Context, ref: str, arrivals: Sequence[Arrival], *, until_full: bool = False
 ) -> list[Fate]:
-    """An agent that could put events could wake itself for ever, and speak as the owner."""
+    """Record a batch of events with one sync, and return what became of each.
+
+    Only a person may: an agent could wake itself for ever, and speak as the owner.
+    """
     permissions.require_person(context.actor, "put events into the inbox")
     store, ids = context.store, {each.id for each in arrivals if each.id is not None}
 
@@ -116,7 +125,7 @@ def take(
 
 
 def read_available(fd: int) -> bytes:
-    """Waits for the first byte only, so that a flood shares a sync and a trickle is not delayed."""
+    """Read all that is ready, so that a flood shares a sync and a trickle is not delayed."""
     chunks, ready = [os.read(fd, BATCH_BYTES)], select.poll()
     ready.register(fd, select.POLLIN)
     size = len(chunks[0])

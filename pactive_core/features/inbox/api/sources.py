@@ -43,7 +43,7 @@ class SourceOptions(RoomOptions, total=False):
     reply: str | Sequence[str] | None
     cwd: str | os.PathLike[str] | None
     env_file: str | os.PathLike[str] | None
-    """With `cwd`, for the commands that the same call gives."""
+    """`env_file` and `cwd` apply to the commands that the same call gives."""
 
 
 class SourceView(View, frozen=True, kw_only=True):
@@ -67,7 +67,7 @@ class SourceView(View, frozen=True, kw_only=True):
     listener: ListenerHealth | None
     decider_fault: str | None
     reply_fault: str | None
-    """Of each command's last call."""
+    """Why the decider's and the reply command's last calls failed, if they did."""
     unsent_replies: int
     waiting: int
     accepted: int
@@ -78,7 +78,7 @@ class SourceView(View, frozen=True, kw_only=True):
 
 @checks_arguments
 class Sources:
-    """A `source` argument is a source's name or its id."""
+    """Defines the sources of outside events. A `source` argument is a name or an id."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -91,7 +91,7 @@ class Sources:
         confirm: bool = False,
         **options: Unpack[SourceOptions],
     ) -> SourceView:
-        """With no `assistant` it is unbound, and refuses events."""
+        """Add a source. With no `assistant` it is unbound, and refuses events."""
         assistant = id_of(assistant)
         fields, warnings = _stored(self._context, options)
 
@@ -121,7 +121,7 @@ class Sources:
     def bind(
         self, source: SourceRef, assistant: AssistantRef, *, confirm: bool = False
     ) -> SourceView:
-        """Runs that wait already stay with the assistant that they have."""
+        """Send a source's events to an assistant. Runs that already wait keep theirs."""
         return self._edit(
             id_of(source), lambda c: {"assistant_id": assignee(c, id_of(assistant)).id}, confirm
         )
@@ -130,14 +130,14 @@ class Sources:
         return self._edit(id_of(source), lambda change: {"assistant_id": None}, confirm)
 
     def pause(self, source: SourceRef, *, confirm: bool = False) -> SourceView:
-        """It refuses events, its listener is stopped, and its waiting runs are held."""
+        """Refuse a source's events, stop its listener, and hold its waiting runs."""
         return self._edit(id_of(source), lambda change: {"paused": True}, confirm)
 
     def resume(self, source: SourceRef, *, confirm: bool = False) -> SourceView:
         return self._edit(id_of(source), lambda change: {"paused": False}, confirm)
 
     def removal(self, source: SourceRef) -> Removal:
-        """What `remove` would take with it."""
+        """List what `remove` would delete with the source."""
         permissions.require_person(self._context.actor, "remove a source", needs_confirm=True)
         with self._context.store.read() as (state, _):
             return sources.removal_of(state, source_named(state, id_of(source)))
@@ -145,7 +145,7 @@ class Sources:
     def remove(
         self, source: SourceRef, *, plan_id: str | None = None, confirm: bool = False
     ) -> Removal:
-        """If anything goes with it, `plan_id` must be that of its `removal` as it is now."""
+        """Remove a source. If more goes with it, give the `plan_id` of its current `removal`."""
         permissions.require_person(self._context.actor, "remove a source", needs_confirm=True)
 
         def decide(change: Change) -> Removal:
@@ -183,13 +183,12 @@ class Sources:
     ) -> SourceView:
         def decide(change: Change) -> SourceView:
             source = step(change)
-            return self._view(
-                change.state, source, *warnings, *self._cautions(change.state, source)
-            )
+            more = self._warnings(change.state, source)
+            return self._view(change.state, source, *warnings, *more)
 
         return self._context.confirmed(decide, confirm, "change a source")
 
-    def _cautions(self, state: State, source: Source) -> Iterator[str]:
+    def _warnings(self, state: State, source: Source) -> Iterator[str]:
         assistant = state.assistants.get(source.spec.assistant_id or "")
         if assistant is None:
             yield "it is unbound, so it refuses events"
@@ -250,7 +249,7 @@ def _require_known(options: Iterable[str], known: frozenset[str]) -> None:
 
 
 def _stored(context: Context, options: SourceOptions) -> tuple[dict[str, Any], builtins.list[str]]:
-    """The options with their commands as they will be stored, and what to know of those."""
+    """Return the options with their commands in stored form, and warnings about those."""
     _require_known(options, SourceOptions.__optional_keys__)
     fields: dict[str, Any] = dict(options)
     cwd, env_file = fields.pop("cwd", None), fields.pop("env_file", None)

@@ -44,7 +44,7 @@ class MemoryNote(View, frozen=True, kw_only=True):
 
 @checks_arguments
 class Memory:
-    """A `scope` is `owner`, `peer:ASSISTANT` or `room:SOURCE/ROOM`.
+    """Keeps an assistant's notes. A `scope` is `owner`, `peer:ASSISTANT` or `room:SOURCE/ROOM`.
 
     Without `assistant`, a call is for the caller's own, else `$PACTIVE_ASSISTANT`, else `default`.
     """
@@ -64,7 +64,7 @@ class Memory:
         supersedes: Iterable[str] = (),
         assistant: AssistantRef | None = None,
     ) -> MemoryNote:
-        """With the slug of a note that is there, it is a correction, and the old one is kept."""
+        """Save a note. An existing `slug` makes it a correction, and the old version is kept."""
         words = None if tags is None else several(tags)
         details = slug, words, source, confidence, several(supersedes)
 
@@ -81,6 +81,8 @@ class Memory:
         scope: str | None = None,
         assistant: AssistantRef | None = None,
     ) -> MemoryNote:
+        """Record that the assistant looked for something to remember, and found nothing."""
+
         def decide(change: Change) -> MemoryNote:
             where = self._to_write(change, id_of(assistant), scope)
             return _view(change.state, edit.nothing_to_save(change, *where, why))
@@ -90,8 +92,7 @@ class Memory:
     def forget(
         self, slug: str, *, scope: str | None = None, assistant: AssistantRef | None = None
     ) -> MemoryNote:
-        """It goes with no further prompt. The ledger is never rewritten, so that still has it."""
-
+        """Leave a note out of all later prompts. The ledger still has its text."""
         assistant = id_of(assistant)
 
         def decide(change: Change) -> MemoryNote:
@@ -135,7 +136,7 @@ class Memory:
         all: bool = False,
         assistant: AssistantRef | None = None,
     ) -> builtins.list[MemoryNote]:
-        """Newest first. With `all`, also what is superseded or forgotten, and "nothing to save"."""
+        """List the live notes, newest first. With `all`, list every entry that was ever made."""
         with self._context.store.read() as (state, _):
             where = self._to_read(state, id_of(assistant), scope)
             live = (_view(state, note) for note in _live(state, *where))
@@ -145,7 +146,7 @@ class Memory:
     def show(
         self, slug: str, *, scope: str | None = None, assistant: AssistantRef | None = None
     ) -> MemoryNote:
-        """With its earlier versions. A note that another superseded can be shown too."""
+        """Return a note, even a superseded one, with its earlier versions."""
         with self._context.store.read() as (state, _):
             owner, only = self._to_read(state, id_of(assistant), scope)
             only, key = only or _only_scope(state, owner, slug), edit.slug_of(slug)
@@ -202,14 +203,14 @@ def _live(state: State, assistant_id: str, scope: str | None) -> Sequence[Memory
 
 
 def _only_scope(state: State, assistant_id: str, slug: str) -> str:
-    """The owner's, unless just one other scope has such a note."""
+    """The one scope that has such a note, or else the owner's."""
     scopes, key = state.memory_of(assistant_id).scopes, edit.slug_of(slug)
     having = [scope for scope, notes in scopes.items() if key in notes]
     return having[0] if len(having) == 1 else OWNER
 
 
 def _lineage(newest_first: Iterator[MemoryNote], slug: str) -> Iterator[MemoryNote]:
-    """It stops at the oldest that it needs, so its cost does not grow with all history."""
+    """Yield a note and all that it superseded, reading no further back than needed."""
     wanted = {slug}
     for note in newest_first:
         if note.slug in wanted:

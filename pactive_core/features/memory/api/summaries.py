@@ -2,6 +2,7 @@
 
 import builtins
 from datetime import datetime
+from itertools import islice
 
 from pactive_core.features.memory.events import FOCUS, SummarySet
 from pactive_core.features.memory.rules import edit, threads
@@ -31,7 +32,10 @@ class Summary(View, frozen=True):
 
 @checks_arguments
 class Summaries:
-    """A `thread` is `assistant`, `task:TASK`, `peer:ASSISTANT` or `room:SOURCE/ROOM`."""
+    """Keeps one summary for each thread.
+
+    A `thread` is `assistant`, `task:TASK`, `peer:ASSISTANT` or `room:SOURCE/ROOM`.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -50,7 +54,7 @@ class Summaries:
         if_rev: int | None = None,
         assistant: AssistantRef | None = None,
     ) -> Summary:
-        """With `if_rev`, only if that is still its rev. It `covers` all so far, unless given."""
+        """Replace a summary, unless `if_rev` is out of date. By default it `covers` all so far."""
 
         def decide(change: Change) -> Summary:
             state = change.state
@@ -64,7 +68,7 @@ class Summaries:
     def log(
         self, *, thread: str | None = None, assistant: AssistantRef | None = None, limit: int = 20
     ) -> builtins.list[Summary]:
-        """Its revisions, newest first."""
+        """List a summary's revisions, newest first."""
         with self._context.store.read() as (state, _):
             return _log(
                 self._context, state, *self._to_read(state, id_of(assistant), thread), limit
@@ -117,23 +121,18 @@ def _current(state: State, assistant_id: str, thread: str) -> Summary:
 def _log(
     context: Context, state: State, assistant_id: str, thread: str, limit: int
 ) -> builtins.list[Summary]:
-    most = min(
-        checked_number(limit, "--limit", 0, 10**9), _current(state, assistant_id, thread).rev
+    revisions = _current(state, assistant_id, thread).rev
+    most = min(checked_number(limit, "--limit", 0, 10**9), revisions)
+    found = (
+        _view(state, event)
+        for event in context.store.history.mentioning(thread)
+        if isinstance(event, SummarySet)
+        and (event.assistant_id, event.thread) == (assistant_id, thread)
     )
-    events, found = context.store.history.mentioning(thread), list[Summary]()
-    while len(found) < most and (event := next(events, None)):
-        if isinstance(event, SummarySet) and (event.assistant_id, event.thread) == (
-            assistant_id,
-            thread,
-        ):
-            found.append(_view(state, event))
-    return found
+    return list(islice(found, most))
 
 
 def _view(state: State, event: SummarySet) -> Summary:
-    where = (
-        event.assistant_id,
-        state.name_of(event.assistant_id),
-        threads.shown(state, event.thread),
-    )
-    return Summary(*where, event.rev, event.title, event.text, event.covers, event.at, event.author)
+    name, thread = state.name_of(event.assistant_id), threads.shown(state, event.thread)
+    fields = event.rev, event.title, event.text, event.covers, event.at, event.author
+    return Summary(event.assistant_id, name, thread, *fields)
