@@ -15,7 +15,7 @@ from pactive_core.model.events.assistants import AssistantAdded, AssistantRename
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.provenance import Heard, Room
 from pactive_core.model.events.root import Paused
-from pactive_core.model.events.runs import Claimed, Outcome, Run, Triggered
+from pactive_core.model.events.runs import Claimed, Run, Triggered
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs import trigger as firing
@@ -200,8 +200,7 @@ class Salvage:
         if run.answer and run.answer.seq <= self._gap_after:
             self._maybe_passed_on.add(run.id)
         if run.phase == "waiting":
-            outcome.pass_on(self._change, run, "unknown", "repair")
-            self._change.step(run, Outcome, status="unknown", reason="repair", detail=_DETAIL)
+            outcome.record(self._change, run, "unknown", "repair", _DETAIL)
         else:
             outcome.give_up(self._change, run, "repair", _DETAIL)
         return run.id

@@ -87,7 +87,7 @@ def repair(store: Store, actor: Actor) -> Repair:
         findings = verify(root).findings
         if not findings:
             return Repair(repaired=False)
-        change = Change(State(), store.now(), random_text)
+        change = Change(State(), store.now(), random_text, store.hooks)
         salvage = Salvage(change)
         dropped = list(_salvage_lines(root, change, salvage))
         in_flight = [run.claim for run in change.state.runs.values() if run.claim]

@@ -19,6 +19,7 @@ from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, SetAside
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.explain.last_ticks import Stamps
+from pactive_core.model.hooks import Hooks
 from pactive_core.model.state import State
 
 if TYPE_CHECKING:
@@ -58,8 +59,11 @@ class Store:
     _pid: int
     _secrets: "KnownSecrets | None"
 
-    def __init__(self, root: Root, clock: Clock | None, listener: Listener | None) -> None:
+    def __init__(
+        self, root: Root, hooks: Hooks, clock: Clock | None, listener: Listener | None
+    ) -> None:
         self.root = root
+        self.hooks = hooks
         self._clock = clock
         self._listener = listener
         self._start_in_this_process()
@@ -244,7 +248,7 @@ class Store:
 
     def _begin(self, state: State, now: datetime) -> Change:
         """Every decision starts from a state that knows what has happened behind its back."""
-        change = Change(state, now, random_text, lambda files: self.secrets.mask(files))
+        change = Change(state, now, random_text, self.hooks, lambda files: self.secrets.mask(files))
         change.uptime = self.uptime()
         if state.seq == 0:
             begin_ledger(change)

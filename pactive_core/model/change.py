@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from pactive_core.model.events.base import Actor, Event
 from pactive_core.model.events.runs import Run, RunEvent
+from pactive_core.model.hooks import Hooks
 from pactive_core.model.records import with_texts
 from pactive_core.model.state import State
 
@@ -38,11 +39,13 @@ class Change:
         state: State,
         now: datetime,
         random_text: Callable[[int], str],
+        hooks: Hooks,
         mask_of: "Callable[[Iterable[str]], Mask] | None" = None,
     ) -> None:
         self.state = state
         self.now = now
         self.random_text = random_text
+        self.hooks = hooks
         self.uptime = Uptime()
         self.actor: Actor | None = None
         self.events: list[Event] = []

@@ -1,9 +1,9 @@
 """Finds what a name or an id refers to. What is out of the caller's reach is not found."""
 
 from pactive_core.errors import AmbiguousName, NotFound, UnknownAssistant, UnknownSource
-from pactive_core.features.inbox.events import Source
 from pactive_core.model.access.reach import EVERYTHING, Reach
 from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.provenance import SourcePolicy
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, did_you_mean, name_key
@@ -45,9 +45,9 @@ def readable_filter(state: State, ref: str | None, reach: Reach) -> str | None:
     return found
 
 
-def source_named(state: State, ref: str, reach: Reach = EVERYTHING) -> Source:
+def source_named(state: State, ref: str, reach: Reach = EVERYTHING) -> SourcePolicy:
     key = name_key(ref)
-    sources = [each for each in state.sources.values() if reach.reads(each.spec.assistant_id)]
+    sources = [each for each in state.source_policies.values() if reach.reads(each.assistant_id)]
     for source in sources:
         if key in (source.id, source.name):
             return source

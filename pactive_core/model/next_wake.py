@@ -8,6 +8,7 @@ from msgspec import Struct
 from pactive_core.model import config
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
+from pactive_core.model.hooks import Hooks
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.destination import busy_slots, destination_of, lane_of
 from pactive_core.model.runs.guards import GuardInput, WaitReason
@@ -33,7 +34,7 @@ class Wake(Struct):
         return self.at and max(now, self.at)
 
 
-def next_wake(state: State, now: datetime, *, after_round: bool = False) -> Wake:
+def next_wake(state: State, now: datetime, hooks: Hooks, *, after_round: bool = False) -> Wake:
     """What is still due `after_round` is for another carrier, so it wakes no one here."""
     busy = busy_slots(state)
     wake = Wake(None, watching=bool(busy or state.sessions), untaken=False)
@@ -47,20 +48,10 @@ def next_wake(state: State, now: datetime, *, after_round: bool = False) -> Wake
         else:
             times += _new_reasons(state, run, now)
             times.append(_next_try(state, run, now, busy, wake))
-    if state.notify or state.alerts:
-        from pactive_core.features.notices.rules.conditions import supervision_times
-        from pactive_core.features.notices.rules.notices import due_at, next_in_line
-
-        times += supervision_times(state, now)
-        times += (due_at(notice, now) for notice in next_in_line(state))
-    if state.sources:
-        from pactive_core.features.inbox.rules.replies import reply_times
-        from pactive_core.features.inbox.rules.triage import can_decide
-
-        times += reply_times(state, now)
-        if any(can_decide(state, source) for source in state.sources.values()):
-            times.append(now)
-            wake.watching = True
+    times += (at for wake_times in hooks.wake_times for at in wake_times(state, now))
+    if any(has_backlog(state) for has_backlog in hooks.has_backlog):
+        times.append(now)
+        wake.watching = True
     wake.at = min((at for at in times if at and (at > now or not after_round)), default=None)
     for task in state.tasks.values():
         due = now if task.retry_of else task.next_due_at

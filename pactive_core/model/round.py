@@ -120,10 +120,8 @@ def open_round(change: Change, seen: Observations, carrier: DispatchScope) -> No
 
 
 def supervise(change: Change, *, has_tried: bool = True) -> None:
-    if change.state.notify or change.state.alerts:
-        from pactive_core.features.notices.rules import conditions
-
-        conditions.supervise(change, has_tried=has_tried)
+    for hook in change.hooks.each_round:
+        hook(change, has_tried)
 
 
 def settle(change: Change, seen: Observations) -> None:
@@ -264,5 +262,5 @@ def _claim(
         paced=GuardInput.for_run(state, run, change.now, by_hand).is_paced,
         notes=notes.to_ride_with(state, run, carrier.session_id),
     )
-    prompt = "" if carrier.simulated else compose(state, run, change.now)
+    prompt = "" if carrier.simulated else compose(change, run)
     return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline)

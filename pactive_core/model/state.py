@@ -15,7 +15,7 @@ from pactive_core.model.events.assistants import Assistant, ConfigValue, StoredC
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, SetBack
 from pactive_core.model.events.notes import NoteLeft
-from pactive_core.model.events.provenance import Room, outside
+from pactive_core.model.events.provenance import Room, Sender, SourcePolicy, outside
 from pactive_core.model.events.root import Item
 from pactive_core.model.events.runs import Claimed, Reserved, Run
 from pactive_core.model.events.sessions import Session
@@ -81,6 +81,8 @@ class State(Struct, dict=True):
     """By file."""
     sessions: dict[str, Session] = {}
     sources: dict[str, Source] = {}
+    source_policies: dict[str, SourcePolicy] = {}
+    """By source id."""
     notes: dict[str, dict[str, NoteLeft]] = {}
     """By assistant id: those that wait for a prompt, oldest first."""
     follow_ups: dict[str, str] = {}
@@ -153,17 +155,26 @@ class State(Struct, dict=True):
     def memory_of(self, assistant_id: str) -> Memory:
         return self.memories.get(assistant_id) or Memory()
 
+    def source_of(self, room: Room | None) -> SourcePolicy | None:
+        """Return the policy of the room's source, unless that has been removed."""
+        return self.source_policies.get(room.source_id) if room else None
+
+    def posts_answer(self, room: Room | None, sender: Sender | None = None) -> bool:
+        """Return whether a run's answer is posted in its room. A message's goes to its sender."""
+        source = self.source_of(room)
+        return bool(source and source.posts_replies and not sender)
+
     def as_it_is_now(self, room: Room | None) -> Room | None:
         """A room speaks as the owner only while its source says so."""
-        source = room and self.sources.get(room.source_id)
-        if room and room.owner and not (source and room.name in source.spec.owner_rooms):
+        source = self.source_of(room)
+        if room and room.owner and not (source and room.name in source.owner_rooms):
             return Room(room.source_id, room.name)
         return room
 
     def notes_as_they_are_now(self, notes: Iterable[NoteLeft]) -> Iterator[NoteLeft]:
         """For notes that were away with a run, while their source or its rooms may have changed."""
         for note in notes:
-            if note.room is None or note.room.source_id in self.sources:
+            if note.room is None or self.source_of(note.room):
                 yield replace(note, room=self.as_it_is_now(note.room))
 
     def memo_for(self, run: Run) -> str | None:

@@ -104,7 +104,7 @@ class Daemon:
         carrying.poll(not_within=_WATCHING_SECONDS / 2)
         at = carrying.round(orphans.observe(store), answers_last=_WATCHING_SECONDS / 2)
         with store.read() as (state, now):
-            wake = next_wake(state, min(at, now), after_round=True)
+            wake = next_wake(state, min(at, now), store.hooks, after_round=True)
         pauses = [_WATCHING_SECONDS if wake.watching else _QUIET_SECONDS]
         pauses += [(wake.at - store.now()).total_seconds()] if wake.at else []
         offline = self._offline_seconds()  # It may have ended since the round was held back.

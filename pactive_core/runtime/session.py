@@ -156,7 +156,9 @@ class Session:
                 taken.append((Flight(claim, held, Turn()), delivery))
             if self._does_chores:
                 made.extend(chores.due(self._store, change, result.reserved))
-            wake = next_wake(change.state, change.now, after_round=True).for_a_loop(change.now)
+            wake = next_wake(change.state, change.now, change.hooks, after_round=True).for_a_loop(
+                change.now
+            )
             run = change.state.runs.get(self._flight.claim.run_id) if self._flight else None
             deadlines = [run and run.deadline, *(claim.deadline for claim, _ in result.claimed)]
             coming = (at for at in (result.idle_at, *deadlines) if at and at > change.now)

@@ -1,12 +1,14 @@
 """`tick`, its dry run, and `run TASK`."""
 
 from datetime import datetime
+from functools import partial
 
 from pactive_core.ledger import hint
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import PROTOCOL
+from pactive_core.model.hooks import Hooks
 from pactive_core.model.lookup import assistant_filter, task_named
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.records import View
@@ -36,7 +38,7 @@ def tick(context: Context, assistant: str | None) -> Tick:
         carrying.poll()
         carrying.round(seen)
         carrying.finish()
-    store.leave_hint(_quiet_until)
+    store.leave_hint(partial(_quiet_until, context.store.hooks))
     return _told(context, sorted(carrying.events, key=lambda event: event.seq))
 
 
@@ -86,8 +88,8 @@ def _carrier(context: Context, assistant: str | None) -> DispatchScope:
     return DispatchScope(destination="target", room=TURNS_AT_ONCE, assistant_id=assistant_id)
 
 
-def _quiet_until(state: State, now: datetime) -> float:
-    wake = next_wake(state, now)
+def _quiet_until(hooks: Hooks, state: State, now: datetime) -> float:
+    wake = next_wake(state, now, hooks)
     if wake.watching:
         return now.timestamp()
     return wake.at.timestamp() if wake.at else float("inf")

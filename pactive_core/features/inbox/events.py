@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pactive_core.model.events import windows
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.provenance import Heard, Room
+from pactive_core.model.events.provenance import Allowance, Heard, Room, SourcePolicy
 from pactive_core.model.events.runs import Run, RunEvent
 from pactive_core.model.records import Record
 from pactive_core.model.time.durations import HOUR
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 Capture = Literal["all", "mention"]
 Route = Literal["direct", "decision"]
 Policy = Literal["queue", "append", "preempt"]
-Allowance = Literal["memory", "focus", "schedule", "send"]
 Verdict = Literal["wake", "note", "ignore"]
 
 
@@ -76,6 +75,19 @@ class Source(Struct, array_like=True):
     def name(self) -> str:
         return self.id.partition("#")[0]
 
+    def set_spec(self, state: "State", spec: SourceSpec) -> None:
+        """Replace the source's settings, and with them the part that the core reads."""
+        self.spec = spec
+        state.source_policies[self.id] = SourcePolicy(
+            id=self.id,
+            assistant_id=spec.assistant_id,
+            paused=spec.paused,
+            owner_rooms=spec.owner_rooms,
+            allow=spec.allow,
+            to_session=spec.to_session,
+            posts_replies=spec.reply is not None,
+        )
+
     def count(self, what: str, number: int = 1) -> None:
         self.counts[what] = self.counts.get(what, 0) + number
 
@@ -109,7 +121,8 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         source = state.sources.setdefault(self.source_id, Source(self.source_id, self.source))
         demotes = set(source.spec.owner_rooms) - set(self.source.owner_rooms)
-        source.spec, source.decider_fault = self.source, None
+        source.set_spec(state, self.source)
+        source.decider_fault = None
         state.note_env_files(self.source.listen, self.source.decider, self.source.reply)
         if demotes:
             _demote_rooms(state)
@@ -122,7 +135,7 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
 
 class SourceRemoved(SourceEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
-        del state.sources[self.source_id]
+        del state.sources[self.source_id], state.source_policies[self.source_id]
         _demote_rooms(state)
         rooms = f"room:{self.source_id}/"
         for notes in state.notes.values():

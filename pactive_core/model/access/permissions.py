@@ -5,11 +5,10 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from pactive_core.errors import ConfirmationRequired, NotAllowed, PersonRequired
-from pactive_core.features.inbox.events import Allowance
 from pactive_core.model.access.reach import reach_of
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import UNKNOWN_RUN, Actor
-from pactive_core.model.events.provenance import UNKNOWN_ROOM, Room, outside
+from pactive_core.model.events.provenance import UNKNOWN_ROOM, Allowance, Room, outside
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.lookup import find_assistant, task_named
 from pactive_core.model.state import State
@@ -110,8 +109,8 @@ def require_unconfined(actor: Actor | None, to: str) -> None:
 
 def require_allowed(state: State, actor: Actor | None, what: Allowance) -> None:
     if room := confined_to(actor):
-        source = state.sources.get(room.source_id)
-        if source is None or what not in source.spec.allow:
+        source = state.source_of(room)
+        if source is None or what not in source.allow:
             raise NotAllowed(
                 f"outside text woke this turn, and its source does not allow {what!r}",
                 "Say so in your answer. Only the owner can allow it.",

@@ -163,7 +163,7 @@ class AssistantRemoved(AssistantEvent, frozen=True, kw_only=True):
             memory.drop(f"peer:{self.assistant_id}")
         for source in state.sources.values():
             if source.spec.assistant_id == self.assistant_id:
-                source.spec = replace(source.spec, assistant_id=None)
+                source.set_spec(state, replace(source.spec, assistant_id=None))
         if state.notify.pop(self.assistant_id, None):
             from pactive_core.features.notices.events import drop_unheard
 

@@ -1,6 +1,10 @@
 """Where words come from: a room of a source, or the sender of a message."""
 
+from typing import Literal
+
 from pactive_core.model.records import Record
+
+Allowance = Literal["memory", "focus", "schedule", "send"]
 
 
 class Room(Record, frozen=True):
@@ -22,6 +26,24 @@ class Room(Record, frozen=True):
 
 UNKNOWN_ROOM = Room("", "")
 """Of a caller that may be reading outside text, with nothing to say from where."""
+
+
+class SourcePolicy(Record, frozen=True):
+    """What the core's decisions read of a source. Only the inbox's folds write it."""
+
+    id: str
+    assistant_id: str | None
+    paused: bool
+    owner_rooms: tuple[str, ...]
+    allow: tuple[Allowance, ...]
+    """What a turn may do that outside text from this source woke."""
+    to_session: bool
+    """Whether outside text may go to a person's open session."""
+    posts_replies: bool
+
+    @property
+    def name(self) -> str:
+        return self.id.partition("#")[0]
 
 
 class Heard(Record, frozen=True):

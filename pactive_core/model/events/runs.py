@@ -102,7 +102,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     answer: "Answered | None" = None
     """Of a message, whose sender is to be told."""
     is_for_posting: bool = False
-    """At its claim, its room's source had a reply command."""
+    """Whether `State.posts_answer` held at the claim, and so whether the prompt said so."""
     passed_on: bool = False
     """Its sender has its note, or its room is owed its reply."""
 
@@ -298,8 +298,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         run.deadline = self.deadline
         run.custody = self.custody
         run.target = assistant.target
-        if run.trigger.room and (source := state.sources.get(run.trigger.room.source_id)):
-            run.is_for_posting = source.spec.reply is not None
+        run.is_for_posting = state.posts_answer(run.trigger.room, run.trigger.sender)
         if self.notes:  # A repair may have dropped one, and the claim stands without it.
             waiting = state.notes.get(self.assistant_id, {})
             run.notes = tuple(waiting.pop(key) for key in self.notes if key in waiting)

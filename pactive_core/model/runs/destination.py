@@ -37,12 +37,14 @@ def kept_from_sessions(state: State, work: Run | Task) -> WaitReason | None:
     room = outside(work.spec.room if isinstance(work, Task) else work.trigger.room)
     if room is None:
         return None
-    source = state.sources.get(room.source_id)
-    if source is None or source.spec.reply or (isinstance(work, Run) and work.trigger.sender):
+    source = state.source_of(room)
+    if (
+        source is None
+        or state.posts_answer(room)
+        or (isinstance(work, Run) and work.trigger.sender)
+    ):
         return NOT_A_PERSONS
-    return (
-        None if source.spec.to_session else WaitReason("no-target", None, _NOT_LET_IN, source.name)
-    )
+    return None if source.to_session else WaitReason("no-target", None, _NOT_LET_IN, source.name)
 
 
 def may_hear(state: State, session_id: str | None, room: Room | None) -> bool:
@@ -50,12 +52,9 @@ def may_hear(state: State, session_id: str | None, room: Room | None) -> bool:
     session, stranger = state.sessions.get(session_id or ""), outside(room)
     if session is None or stranger is None:
         return True
-    target, source = (
-        state.assistants[session.assistant_id].target,
-        state.sources.get(stranger.source_id),
-    )
+    target, source = (state.assistants[session.assistant_id].target, state.source_of(stranger))
     is_the_target = bool(target and target.pane and target.pane == session.pane)
-    return is_the_target or bool(source and source.spec.to_session)
+    return is_the_target or bool(source and source.to_session)
 
 
 def destination_for(

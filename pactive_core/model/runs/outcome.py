@@ -18,6 +18,23 @@ def merge(change: Change, run: Run) -> None:
         change.step(run, Merged, missed=missed, latest_due_at=due.latest, next_due_at=due.next)
 
 
+def record(
+    change: Change,
+    run: Run,
+    status: Status,
+    reason: str | None,
+    detail: str | None = None,
+    usage: Usage | None = None,
+    retry: bool = False,
+) -> Outcome:
+    """Tell whoever waits for the run's answer, and record its outcome. Nothing else records one."""
+    for before in change.hooks.before_outcome:
+        before(change, run, status, reason)
+    return change.step(
+        run, Outcome, status=status, reason=reason, detail=detail, usage=usage, retry=retry
+    )
+
+
 def close(
     change: Change,
     run: Run,
@@ -32,31 +49,13 @@ def close(
     was_stopped = run.stopping or (reason or "").endswith(("timeout", "output-limit"))
     failed = status == "failed" and not (was_stopped or run.denied_tools)
     retry = bool(failed and task and task.attempt < task.spec.retries and not task.out_of_times)
-    pass_on(change, run, status, reason)
-    outcome = change.step(
-        run, Outcome, status=status, reason=reason, detail=detail, usage=usage, retry=retry
-    )
-    if state.notify and state.notify_command(run.assistant_id):
-        from pactive_core.features.notices.rules.notices import after_outcome
-
-        after_outcome(change, run, task, outcome)
+    outcome = record(change, run, status, reason, detail, usage, retry=retry)
+    for after in change.hooks.after_outcome:
+        after(change, run, task, outcome)
     if retry:
         leave_again(change, run.notes)
     if task and retry and state.can_fire(task):
         fire(change, task, change.now)
-
-
-def pass_on(change: Change, run: Run, status: Status, reason: str | None) -> None:
-    """To its sender or its room. This comes before the outcome, or a torn write could lose it."""
-    if run.trigger.sender:
-        from pactive_core.features.messages.rules import answers
-
-        answers.tell_sender(change, run, status, reason)
-        answers.end_follow_up(change, run)
-    elif run.trigger.room and status == "ok" and not run.passed_on:
-        from pactive_core.features.inbox.rules import replies
-
-        replies.owe(change, run)
 
 
 def close_waiting(
@@ -113,7 +112,7 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
         return "cancelled", "stopped"
     if run.assistant_id not in state.assistants:
         return "cancelled", "assistant-removed"
-    if trigger.heard and trigger.room and trigger.room.source_id not in state.sources:
+    if trigger.heard and trigger.room and not state.source_of(trigger.room):
         return "cancelled", "source-removed"
     if trigger.source == "idle" and trigger.origin:
         session = state.sessions.get(trigger.origin.session_id)

@@ -1,9 +1,9 @@
 """What an agent is told."""
 
-from collections.abc import Iterator
 from datetime import datetime
 
 from pactive_core.model import config
+from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import Room, Sender, outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
@@ -18,24 +18,18 @@ from pactive_core.model.time.durations import spoken
 _FOR_ITS_ROOM = " Your answer is posted in the room that asked for it."
 
 
-def compose(state: State, run: Run, now: datetime) -> str:
+def compose(change: Change, run: Run) -> str:
     """The header, the assistant's role, its memory and notes, and then the run's own text."""
-    assistant = state.assistants[run.assistant_id]
-    why, text = _occasion(state, run, now)
+    state, role = change.state, change.state.assistants[run.assistant_id].role
+    why, text = _occasion(state, run, change.now)
     header = (
         f"[pactive] This is pactive, the scheduler, and not a person typing. {why}"
         f" If there is nothing to say, answer exactly {NO_REPLY}."
     )
     found = run.check_output.strip() and as_data("what the task's check printed", run.check_output)
-    return "\n\n".join(filter(None, (header, assistant.role, *_carried(state, run), text, found)))
-
-
-def _carried(state: State, run: Run) -> Iterator[str]:
-    if run.assistant_id in state.memories:
-        from pactive_core.features.memory.rules import recall
-
-        yield from recall.in_prompt(state, run)
-    yield from notes.in_prompt(run.notes)
+    added = (part for hook in change.hooks.prompt_parts for part in hook(state, run))
+    parts = header, role, *added, *notes.in_prompt(run.notes), text, found
+    return "\n\n".join(filter(None, parts))
 
 
 def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
@@ -53,8 +47,7 @@ def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
         if outside(trigger.room):
             why += " That was in a turn that outside text woke."
             text = framed("the task's prompt. It is not the owner's word, or pactive's", text)
-    source = trigger.room and state.sources.get(trigger.room.source_id)
-    if source and source.spec.reply and not trigger.sender:
+    if state.posts_answer(trigger.room, trigger.sender):
         why += " Your answer is posted in that room." if trigger.heard else _FOR_ITS_ROOM
     if now - run.due_at > LATE:
         why += f" It is {spoken((now - run.due_at).total_seconds())} late."

@@ -145,9 +145,8 @@ def is_switched_off(state: State, run: Run) -> bool:
 
 
 def _source_pause(state: State, run: Run) -> WaitReason | None:
-    room = run.trigger.room
-    source = state.sources.get(room.source_id) if room and run.trigger.heard else None
-    return WaitReason("paused", source=source.name) if source and source.spec.paused else None
+    source = state.source_of(run.trigger.room) if run.trigger.heard else None
+    return WaitReason("paused", source=source.name) if source and source.paused else None
 
 
 def hold_on(

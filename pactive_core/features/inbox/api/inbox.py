@@ -12,10 +12,10 @@ from pactive_core.features.inbox.rules import intake
 from pactive_core.features.inbox.rules.intake import REFUSALS, Fate
 from pactive_core.features.inbox.rules.masking import masked
 from pactive_core.features.inbox.rules.parse import Arrival, Lines, arrival
+from pactive_core.features.inbox.rules.sources import source_named
 from pactive_core.features.inbox.seen_ids import taken_before
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
-from pactive_core.model.lookup import source_named
 from pactive_core.model.records import View
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.runtime.api.arguments import SourceRef, checks_arguments, id_of

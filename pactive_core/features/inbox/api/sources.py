@@ -10,12 +10,11 @@ from pactive_core.features.inbox.events import RoomRules, Source
 from pactive_core.features.inbox.listener_health import ListenerHealth, health_of
 from pactive_core.features.inbox.rules import intake, sources
 from pactive_core.features.inbox.rules.intake import REFUSALS
-from pactive_core.features.inbox.rules.sources import Removal
+from pactive_core.features.inbox.rules.sources import Removal, source_named
 from pactive_core.model.access import permissions
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import StoredCommand
-from pactive_core.model.lookup import source_named
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line

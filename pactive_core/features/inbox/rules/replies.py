@@ -17,12 +17,12 @@ _FIRST_WAIT_SECONDS = 30
 
 def owe(change: Change, run: Run) -> None:
     room = run.trigger.room
-    source = room and change.state.sources.get(room.source_id)
-    if not (room and source and source.spec.reply and run.is_for_posting):
+    source = change.state.source_of(room)
+    if run.passed_on or not (room and source and change.state.posts_answer(room)):
         return
     if change.state.as_it_is_now(room) != room:  # It was written for the owner.
         return
-    if run.heard or source.spec.assistant_id == run.assistant_id:
+    if run.heard or source.assistant_id == run.assistant_id:
         last = run.heard[-1] if run.heard else None
         change.record(
             ReplyOwed,
