@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from pactive_core.errors import InvalidValue, PactiveError
-from pactive_core.features.wiring import HOOKS
+from pactive_core.features.wiring import SCHEMA
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Clock, Listener, Store
 from pactive_core.model.events.base import Actor
@@ -78,7 +78,7 @@ class Pactive:
             raise InvalidValue(
                 "a clock of your own needs a state_dir of its own, as a state root has one clock"
             )
-        self._context = Context(Store(Root(state_dir), HOOKS, clock, on_event), adapters or {})
+        self._context = Context(Store(Root(state_dir), SCHEMA, clock, on_event), adapters or {})
 
     def __enter__(self) -> Self:
         return self
@@ -267,7 +267,7 @@ class Pactive:
         with self._context.store.read() as (state, now):
             if self._context.store.clock_was_set_back():
                 return now  # Until that is recorded, the times to come depend on when one asks.
-            return next_wake(state, now, HOOKS).for_a_loop(now)
+            return next_wake(state, now, SCHEMA.hooks).for_a_loop(now)
 
     def pause(self) -> None:
         """Pause everything. See also `tasks.pause` and `assistants.pause`."""

@@ -9,7 +9,7 @@ from typing import get_args
 import pytest
 
 from pactive_adapters.bridge import protocol
-from pactive_core.features.wiring import AnyEvent
+from pactive_core.features.wiring import SCHEMA
 from pactive_core.model.config import KEYS
 from pactive_core.model.runs.guards import GUARDS
 
@@ -66,7 +66,7 @@ def test_the_ledger_page_has_every_event_type_with_its_fields():
     listed = {names(row[0])[0]: set(names(row[1])) - shared for row in rows("ledger.md")}
     actual = {
         event.__struct_config__.tag: set(event.__struct_encode_fields__) - shared
-        for event in get_args(AnyEvent)
+        for event in get_args(SCHEMA.events)
     }
     assert {tag: listed.get(tag) for tag in actual} == actual
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pactive_core import Answer, InvalidValue, Pactive
-from pactive_core.features.wiring import HOOKS
+from pactive_core.features.wiring import SCHEMA
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.base import PERSON
@@ -38,7 +38,7 @@ def history(folder, events):
     """Twenty assistants with an hourly task each, run by the real model on a clock in the past."""
     hours = int(events) // 100
     clock = ManualClock(datetime.now(UTC) - timedelta(hours=hours + 48))
-    pactive, store = Pactive(folder, clock=clock), Store(Root(folder), HOOKS, clock, None)
+    pactive, store = Pactive(folder, clock=clock), Store(Root(folder), SCHEMA, clock, None)
     lift_limits(pactive)
     tasks = []
     for number in range(20):
@@ -76,7 +76,7 @@ def fill(folder, tasks, characters, when):
             text, rule = prompt(number, int(characters)), when or RULES[number % len(RULES)]
             define.schedule(change, "default", text, rule, None, options, None)
 
-    Store(Root(folder), HOOKS, None, None).change(schedule_all)
+    Store(Root(folder), SCHEMA, None, None).change(schedule_all)
     pactive.tick()
 
 
@@ -163,7 +163,7 @@ def flood(folder, events):
 
 def replay_rate(folder):
     shutil.rmtree(f"{folder}/cache", ignore_errors=True)
-    store = Store(Root(folder), HOOKS, None, None)
+    store = Store(Root(folder), SCHEMA, None, None)
     start = time.perf_counter()
     with store.read() as (state, _):
         print(state.seq / (time.perf_counter() - start))

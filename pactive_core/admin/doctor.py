@@ -15,6 +15,7 @@ from pactive_core.errors import InvalidValue, LedgerError, ServiceError
 from pactive_core.features.inbox.listener_health import listener_findings, root_has_daemon
 from pactive_core.features.service.api import Service, ServiceView, was_installed
 from pactive_core.ledger.root import Root, default_path
+from pactive_core.ledger.store import Store
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.explain.warnings import TICK_OVERDUE
@@ -35,7 +36,7 @@ def doctor(context: Context) -> Health:
 
     store = context.store
     slow = chain(
-        _whole_ledger(store.root),
+        _whole_ledger(store),
         _targets(context),
         _env_files(context),
         _protected_folders(context),
@@ -137,11 +138,11 @@ def _protected_folders(context: Context) -> Iterator[Finding]:
             yield from protected_folder_findings(paths)
 
 
-def _whole_ledger(root: Root) -> Iterator[Finding]:
+def _whole_ledger(store: Store) -> Iterator[Finding]:
     from pactive_core.ledger.recovery import verify
 
     try:
-        result = verify(root)
+        result = verify(store.root, store.schema)
     except LedgerError as error:
         yield _unreadable(error)
         return

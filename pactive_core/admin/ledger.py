@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from pactive_core.ledger import codec, recovery
-from pactive_core.ledger.history import decode_at
+from pactive_core.ledger.history import History
 from pactive_core.ledger.recovery import Repair, Verification
 from pactive_core.model.access import permissions
 from pactive_core.model.config import TIMEZONE
@@ -49,7 +49,7 @@ class Ledger:
 
     def verify(self) -> Verification:
         """Read every line, and check that each run is opened once and closed at most once."""
-        return recovery.verify(self._store.root)
+        return recovery.verify(self._store.root, self._store.schema)
 
     def repair(self, *, confirm: bool = False) -> Repair:
         """Rebuild a damaged ledger, keep the original, and pause everything."""
@@ -61,7 +61,7 @@ class Ledger:
         inode = os.stat(path).st_ino if end else None
         while True:
             if offset < end:
-                yield from _between(path, offset, end)
+                yield from _between(self._store.history, offset, end)
                 offset = end
             if not follow:
                 return
@@ -73,12 +73,12 @@ class Ledger:
                 offset = end  # The ledger was replaced, so go on from the end of the new one.
 
 
-def _between(path: str, offset: int, end: int) -> Iterator[Event]:
-    with open(path, "rb") as file:
+def _between(history: History, offset: int, end: int) -> Iterator[Event]:
+    with open(history.path, "rb") as file:
         file.seek(offset)
         for block in codec.blocks(file):
             for line in codec.split(block):
                 if offset >= end:
                     return
-                yield decode_at(path, offset, line)
+                yield history.decode_at(offset, line)
                 offset += len(line) + 1

@@ -10,9 +10,10 @@ from pactive_core.features.notices import events as notices
 from pactive_core.model.change import Change
 from pactive_core.model.events import assistants, clock, notes, root, runs, sessions, tasks
 from pactive_core.model.hooks import Hooks
+from pactive_core.model.schema import Schema
 from pactive_core.model.state import State
 
-AnyEvent = (
+_EVENTS = (
     root.Created
     | root.ConfigSet
     | root.ConfigUnset
@@ -147,7 +148,7 @@ def _recall(state: State, run: runs.Run) -> Iterator[str]:
         yield from recall.in_prompt(state, run)
 
 
-HOOKS = Hooks(
+_HOOKS = Hooks(
     before_outcome=[_answer_sender, _queue_reply],
     after_outcome=[_raise_notices],
     each_round=[_update_alerts],
@@ -155,3 +156,5 @@ HOOKS = Hooks(
     has_backlog=[_awaits_triage],
     prompt_parts=[_recall],
 )
+
+SCHEMA = Schema(_EVENTS, State, _HOOKS)

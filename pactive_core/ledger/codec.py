@@ -7,9 +7,9 @@ from typing import BinaryIO, get_args
 import msgspec
 
 from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, LedgerUnsupported
-from pactive_core.features.wiring import AnyEvent
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import FORMAT, PROTOCOL
+from pactive_core.model.schema import Schema
 
 REPAIR = "See all that is wrong with `pactive ledger verify`, then: pactive ledger repair --confirm"
 
@@ -39,8 +39,8 @@ class _Header(msgspec.Struct):
 
 
 @cache
-def _decoder() -> msgspec.json.Decoder[Event]:
-    return msgspec.json.Decoder(AnyEvent)
+def _decoder(schema: Schema) -> msgspec.json.Decoder[Event]:
+    return msgspec.json.Decoder(schema.events)
 
 
 def encode(events: Iterable[Event]) -> bytes:
@@ -50,22 +50,22 @@ def encode(events: Iterable[Event]) -> bytes:
         raise InvalidValue(f"{error.object[:80]!r} is not valid UTF-8") from None
 
 
-def decode(line: bytes) -> Event:
+def decode(schema: Schema, line: bytes) -> Event:
     try:
-        return _decoder().decode(line)
+        return _decoder(schema).decode(line)
     except msgspec.ValidationError as error:
         kind = _peek(line).type
-        if isinstance(kind, str) and kind not in _type_names():
+        if isinstance(kind, str) and kind not in _type_names(schema):
             raise BadLine(f"unknown event type {kind!r}", newer=True) from None
         raise BadLine(f"it is no event ({error})") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise BadLine("it is not JSON in UTF-8") from None
 
 
-def decode_block(block: bytes) -> list[Event] | None:
+def decode_block(schema: Schema, block: bytes) -> list[Event] | None:
     """Many whole lines at once, or None if any of them is bad."""
     try:
-        events = _decoder().decode_lines(block)
+        events = _decoder(schema).decode_lines(block)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
     return events if len(events) == block.count(b"\n") else None
@@ -125,5 +125,5 @@ def _peek(line: bytes) -> _Header:
         return _Header()
 
 
-def _type_names() -> set[str]:
-    return {kind.__struct_config__.tag for kind in get_args(AnyEvent)}
+def _type_names(schema: Schema) -> set[str]:
+    return {kind.__struct_config__.tag for kind in get_args(schema.events)}

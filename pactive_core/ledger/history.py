@@ -10,6 +10,7 @@ from pactive_core.ledger import codec
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Outcome, RunEvent, Triggered
 from pactive_core.model.events.tasks import Scheduled
+from pactive_core.model.schema import Schema
 
 E = TypeVar("E", bound=Event)
 
@@ -20,9 +21,10 @@ _LARGEST_BLOCK_BYTES = 1024 * 1024
 class History:
     """The ledger up to the byte `end`, which is the end of a line."""
 
-    def __init__(self, path: str, end: int, open_runs: Container[str] = ()) -> None:
+    def __init__(self, path: str, schema: Schema, end: int, open_runs: Container[str] = ()) -> None:
         self.path = path
         self.end = end
+        self._schema = schema
         self._open_runs = open_runs
 
     def mentioning(self, word: str, since: datetime | None = None) -> Iterator[Event]:
@@ -93,19 +95,18 @@ class History:
                 while end and (found := block.rfind(needle, 0, end - 1)) >= 0:
                     line_end = block.index(b"\n", found) + 1
                     end = block.rfind(b"\n", 0, found) + 1
-                    yield start + line_end, decode_at(self.path, start + end, block[end:line_end])
-                if since and decode_at(self.path, start, block[: block.index(b"\n")]).at < since:
+                    yield start + line_end, self.decode_at(start + end, block[end:line_end])
+                if since and self.decode_at(start, block[: block.index(b"\n")]).at < since:
                     return
 
-
-def decode_at(path: str, offset: int, line: bytes) -> Event:
-    """Decode a line whose number is counted only if it has to be named."""
-    try:
-        return codec.decode(line)
-    except codec.BadLine as bad:
-        with open(path, "rb") as file:
-            before = sum(block.count(b"\n") for _, block in _blocks_backward(file, offset))
-        raise bad.at(path, before + 1) from None
+    def decode_at(self, offset: int, line: bytes) -> Event:
+        """Decode a line whose number is counted only if it has to be named."""
+        try:
+            return codec.decode(self._schema, line)
+        except codec.BadLine as bad:
+            with open(self.path, "rb") as file:
+                before = sum(block.count(b"\n") for _, block in _blocks_backward(file, offset))
+            raise bad.at(self.path, before + 1) from None
 
 
 def _blocks_backward(file: BinaryIO, end: int) -> Iterator[tuple[int, bytes]]:

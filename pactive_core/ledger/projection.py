@@ -2,39 +2,19 @@
 
 import os
 import threading
-from functools import cache as once
+from types import GenericAlias
 from typing import BinaryIO
 
 import msgspec
 
 from pactive_core.errors import LedgerDamaged
-from pactive_core.features.inbox.events import Reply, Source
-from pactive_core.features.memory.events import Memory
-from pactive_core.features.notices.events import Notice
 from pactive_core.ledger import cache, codec, hint, watermark
 from pactive_core.ledger.root import Root
-from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.clock import SetBack
-from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Session
-from pactive_core.model.events.tasks import Task
-from pactive_core.model.state import EndedTask, State
+from pactive_core.model.schema import Schema, layout
 
 _TAIL_BYTES = 1024
 _LEAST_BYTES_BETWEEN_SNAPSHOTS = 64 * 1024
-
-
-class _Snapshot(msgspec.Struct):
-    end: int
-    tail: bytes
-    state: State
-
-
-@once
-def _layout() -> str:
-    kinds = State, Assistant, Task, Run, Session, Notice, Source, Reply, Memory, EndedTask, SetBack
-    return str([kind.__struct_fields__ for kind in kinds])
 
 
 class Projection:
@@ -44,12 +24,13 @@ class Projection:
     before them are too. If they are not, the file was replaced, and reading starts again.
     """
 
-    def __init__(self, root: Root) -> None:
+    def __init__(self, root: Root, schema: Schema) -> None:
         self._root = root
+        self._schema = schema
         self.forget()
 
     def forget(self) -> None:
-        self.state = State()
+        self.state = self._schema.state()
         self.end = 0
         self.size = 0
         """The file's size. What lies past `end` is a torn line."""
@@ -82,10 +63,10 @@ class Projection:
             due *= 2  # glibc keeps what a thread frees for that thread, so the main one goes first.
         if self.end - self._snapshot_end >= due or self._has_shrunk():
             try:
-                content = msgspec.msgpack.encode(_Snapshot(self.end, self._tail, self.state))
+                content = msgspec.msgpack.encode((self.end, self._tail, self.state))
             except OverflowError:
                 return  # MessagePack has no integers over 64 bits, and an adapter's options may.
-            cache.save(self._root, "snapshot", content, _layout())
+            cache.save(self._root, "snapshot", content, layout(self._schema.state))
             self._note_snapshot(len(content))
 
     def _has_shrunk(self) -> bool:
@@ -118,7 +99,7 @@ class Projection:
         if not os.path.lexists(self._root.ledger):
             self.forget()
             self.identity = hint.NO_LEDGER
-            watermark.check(self._root, last_claim, None, 0)
+            watermark.check(self._root, self._schema, last_claim, None, 0)
             return
         with open(self._root.ledger, "rb") as file:
             stat = os.fstat(file.fileno())
@@ -127,26 +108,27 @@ class Projection:
             file.seek(self.end)
             for block in codec.blocks(file):
                 self._fold(block)
-            watermark.check(self._root, last_claim, file, self.end)
+            watermark.check(self._root, self._schema, last_claim, file, self.end)
         self.size, self.identity = stat.st_size, hint.identity(stat)
 
     def _start(self, file: BinaryIO) -> None:
         self.forget()
         codec.check_first_line(self._root.ledger, file.readline(64 * 1024))
-        content = cache.load(self._root, "snapshot", _layout())
+        content = cache.load(self._root, "snapshot", layout(self._schema.state))
         if content is None:
             return
+        snapshot_type = GenericAlias(tuple, (int, bytes, self._schema.state))
         try:
-            snapshot = msgspec.msgpack.decode(content, type=_Snapshot)
+            end, tail, state = msgspec.msgpack.decode(content, type=snapshot_type)
         except msgspec.DecodeError:
             return
-        if _ends_with(file.fileno(), snapshot.end, snapshot.tail):
-            self.state, self.end, self._tail = snapshot.state, snapshot.end, snapshot.tail
+        if _ends_with(file.fileno(), end, tail):
+            self.state, self.end, self._tail = state, end, tail
             self._note_snapshot(len(content))
 
     def _fold(self, block: bytes) -> None:
         state = self.state
-        events = codec.decode_block(block) or self._decode_singly(block)
+        events = codec.decode_block(self._schema, block) or self._decode_singly(block)
         seq = state.seq
         try:
             for event in events:
@@ -167,7 +149,7 @@ class Projection:
     def _decode_singly(self, block: bytes) -> list[Event]:
         events: list[Event] = []
         try:
-            events.extend(map(codec.decode, codec.split(block)))
+            events.extend(codec.decode(self._schema, line) for line in codec.split(block))
         except codec.BadLine as bad:
             raise bad.at(self._root.ledger, self.state.seq + len(events) + 1) from None
         return events

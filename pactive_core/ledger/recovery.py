@@ -15,6 +15,7 @@ from pactive_core.model.events.base import Actor, Event
 from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, Repaired
 from pactive_core.model.events.runs import Claimed, Outcome, Triggered
 from pactive_core.model.records import View
+from pactive_core.model.schema import Schema
 from pactive_core.model.state import State
 from pactive_core.model.validate import fold_checked, implausible
 
@@ -44,23 +45,23 @@ class Repair(View, frozen=True):
     dropped_notes: tuple[str, ...] = ()
 
 
-def verify(root: Root) -> Verification:
+def verify(root: Root, schema: Schema) -> Verification:
     """Read every line, with no cache."""
     try:
-        return _verify(root)
+        return _verify(root, schema)
     except OSError as error:
         raise unreadable(root, error) from error
 
 
-def _verify(root: Root) -> Verification:
+def _verify(root: Root, schema: Schema) -> Verification:
     last_claim = watermark.read(root)
-    state, faults = State(), list[Fault]()
+    state, faults = schema.state(), list[Fault]()
     seen: set[str] = set()
     number = end = outcomes = 0
     for number, line in enumerate(_whole_lines(root), 1):
         end += len(line) + 1
         try:
-            event = _plausible_event(line)
+            event = _plausible_event(schema, line)
         except codec.BadLine as bad:
             faults.append(Fault(number, bad.fault))
             state.seq += 1
@@ -72,7 +73,7 @@ def _verify(root: Root) -> Verification:
         else:
             outcomes += isinstance(event, Outcome)
         state.seq = event.seq
-    faults += _faults_of_the_whole(root, last_claim, end, has_faults=bool(faults))
+    faults += _faults_of_the_whole(root, schema, last_claim, end, has_faults=bool(faults))
     torn = os.path.getsize(root.ledger) - end if os.path.exists(root.ledger) else 0
     return Verification(
         not faults, number, len(seen), outcomes, len(state.runs), max(torn, 0), tuple(faults)
@@ -80,16 +81,16 @@ def _verify(root: Root) -> Verification:
 
 
 def repair(store: Store, actor: Actor) -> Repair:
-    root = store.root
-    if verify(root).ok:
+    root, schema = store.root, store.schema
+    if verify(root, schema).ok:
         return Repair(repaired=False)
     with store.lock(), store.writing():
-        findings = verify(root).findings
+        findings = verify(root, schema).findings
         if not findings:
             return Repair(repaired=False)
-        change = Change(State(), store.now(), random_text, store.hooks)
+        change = Change(schema.state(), store.now(), random_text, schema.hooks)
         salvage = Salvage(change)
-        dropped = list(_salvage_lines(root, change, salvage))
+        dropped = list(_salvage_lines(root, schema, change, salvage))
         in_flight = [run.claim for run in change.state.runs.values() if run.claim]
         original = f"ledger-{change.now:%Y%m%dT%H%M%SZ}-{random_text(4)}.damaged"
         last_claim = watermark.read(root)
@@ -115,8 +116,8 @@ def _whole_lines(root: Root) -> Iterator[bytes]:
                 yield from codec.split(block)
 
 
-def _plausible_event(line: bytes) -> Event:
-    event = codec.decode(line)
+def _plausible_event(schema: Schema, line: bytes) -> Event:
+    event = codec.decode(schema, line)
     if fault := implausible(event):
         raise codec.BadLine(fault)
     return event
@@ -131,10 +132,10 @@ def _fault_in_turn(state: State, event: Event, triggered: set[str]) -> str | Non
 
 
 def _faults_of_the_whole(
-    root: Root, last_claim: watermark.Mark | None, end: int, has_faults: bool
+    root: Root, schema: Schema, last_claim: watermark.Mark | None, end: int, has_faults: bool
 ) -> Iterator[Fault]:
     if not os.path.exists(root.ledger):
-        yield from _fault_of_the_mark(root, last_claim, None, 0)
+        yield from _fault_of_the_mark(root, schema, last_claim, None, 0)
         return
     with open(root.ledger, "rb") as file:
         try:
@@ -142,25 +143,25 @@ def _faults_of_the_whole(
         except LedgerDamaged as damage:
             if not has_faults:
                 yield Fault(1, damage.cause)
-        yield from _fault_of_the_mark(root, last_claim, file, end)
+        yield from _fault_of_the_mark(root, schema, last_claim, file, end)
 
 
 def _fault_of_the_mark(
-    root: Root, last_claim: watermark.Mark | None, ledger: BinaryIO | None, end: int
+    root: Root, schema: Schema, last_claim: watermark.Mark | None, ledger: BinaryIO | None, end: int
 ) -> Iterator[Fault]:
     try:
-        watermark.check(root, last_claim, ledger, end)
+        watermark.check(root, schema, last_claim, ledger, end)
     except LedgerError as damage:
         yield Fault(None, damage.cause)
 
 
-def _salvage_lines(root: Root, change: Change, salvage: Salvage) -> Iterator[Fault]:
+def _salvage_lines(root: Root, schema: Schema, change: Change, salvage: Salvage) -> Iterator[Fault]:
     """Feed the salvage, and yield the lines that it has to do without."""
     kept: set[tuple[int, datetime]] = set()
     number = 0
     for number, line in enumerate(_whole_lines(root), 1):
         try:
-            event = _plausible_event(line)
+            event = _plausible_event(schema, line)
         except codec.BadLine as bad:
             yield Fault(number, bad.fault)
             continue

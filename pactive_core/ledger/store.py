@@ -19,7 +19,7 @@ from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, SetAside
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.explain.last_ticks import Stamps
-from pactive_core.model.hooks import Hooks
+from pactive_core.model.schema import Schema
 from pactive_core.model.state import State
 
 if TYPE_CHECKING:
@@ -60,10 +60,11 @@ class Store:
     _secrets: "KnownSecrets | None"
 
     def __init__(
-        self, root: Root, hooks: Hooks, clock: Clock | None, listener: Listener | None
+        self, root: Root, schema: Schema, clock: Clock | None, listener: Listener | None
     ) -> None:
         self.root = root
-        self.hooks = hooks
+        self.schema = schema
+        self.hooks = schema.hooks
         self._clock = clock
         self._listener = listener
         self._start_in_this_process()
@@ -107,7 +108,8 @@ class Store:
     @property
     def history(self) -> History:
         """For use inside `read`, `rehearse` or `change`."""
-        return History(self.root.ledger, self._projection.end, self._projection.state.runs)
+        projection = self._projection
+        return History(self.root.ledger, self.schema, projection.end, projection.state.runs)
 
     @contextmanager
     def read(self) -> Iterator[tuple[State, datetime]]:
@@ -235,14 +237,14 @@ class Store:
         """Reading checks only types, for speed, so an impossible value shows when it is used."""
         from pactive_core.ledger.recovery import verify
 
-        for fault in verify(self.root).findings:
+        for fault in verify(self.root, self.schema).findings:
             if fault.line:
                 raise codec.BadLine(fault.detail).at(self.root.ledger, fault.line)
 
     def _start_in_this_process(self) -> None:
         """A fork may have come in the middle of another thread's change."""
         self._mutex = threading.RLock()
-        self._projection = Projection(self.root)
+        self._projection = Projection(self.root, self.schema)
         self._secrets = None
         self._pid = os.getpid()
 
@@ -301,7 +303,7 @@ class Store:
             replica.appended(data, os.fstat(file.fileno()))
 
     def _mark_last_sending(self, events: list[Event], state: State, end: int) -> None:
-        sendings = [event for event in events if isinstance(event, watermark.Sending)]
+        sendings = [event for event in events if event.watermark_id]
         if sendings:
             last = sendings[-1]
             claims = (each for each in sendings if isinstance(each, Claimed))

@@ -9,21 +9,16 @@ from typing import BinaryIO
 import msgspec
 
 from pactive_core.errors import LedgerDamaged
-from pactive_core.features.inbox.events import Replying
 from pactive_core.ledger import codec, posix
 from pactive_core.ledger.history import History
 from pactive_core.ledger.root import Root, open_private, write_all
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.root import Repaired
-from pactive_core.model.events.runs import Claimed
+from pactive_core.model.schema import Schema
 from pactive_core.model.time.durations import DAY
 
 # One size, within one disk sector: the mark is overwritten in place, whole or not at all.
 _SIZE = 512
 _EARLY_KEPT = 20
-
-Sending = Claimed | Replying
-"""What is on disk just before something goes out that must not go twice."""
 
 
 class Mark(msgspec.Struct):
@@ -37,15 +32,14 @@ class Mark(msgspec.Struct):
     """The last one-offs that a person sent before their time, which `at` does not cover."""
 
 
-def write(
-    root: Root, event: Sending | Repaired, offset: int, at: datetime, early: Sequence[str] = ()
-) -> None:
+def write(root: Root, event: Event, offset: int, at: datetime, early: Sequence[str] = ()) -> None:
     """A repair stands in for the claims that it closed."""
     if last := read(root):
         early = (*last.early, *early)
         if last.at - at < DAY:  # The clock may have been set back since.
             at = max(at, last.at)
-    mark = Mark(_id_of(event), event.seq, at, offset, tuple(early[-_EARLY_KEPT:]))
+    assert event.watermark_id
+    mark = Mark(event.watermark_id, event.seq, at, offset, tuple(early[-_EARLY_KEPT:]))
     content = msgspec.json.encode(mark)
     with open_private(root.mark, "r+b" if os.path.exists(root.mark) else "w+b") as file:
         before = os.pread(file.fileno(), _SIZE, 0)
@@ -70,11 +64,12 @@ def read(root: Root) -> Mark | None:
         return None
 
 
-def check(root: Root, mark: Mark | None, ledger: BinaryIO | None, end: int) -> None:
+def check(root: Root, schema: Schema, mark: Mark | None, ledger: BinaryIO | None, end: int) -> None:
     """`mark` must have been read before the ledger was, up to `end`."""
-    if mark is None or (ledger and _is_in_place(mark, ledger)):
+    if mark is None or (ledger and _is_in_place(schema, mark, ledger)):
         return
-    if any(_is_marked(mark, event) for event in History(root.ledger, end).mentioning(mark.id)):
+    history = History(root.ledger, schema, end)
+    if any(_is_marked(mark, event) for event in history.mentioning(mark.id)):
         return
     raise LedgerDamaged(
         f"{root.ledger} lacks line {mark.seq} ({mark.id}), and prompts were sent up to"
@@ -83,21 +78,12 @@ def check(root: Root, mark: Mark | None, ledger: BinaryIO | None, end: int) -> N
     )
 
 
-def _is_in_place(mark: Mark, ledger: BinaryIO) -> bool:
+def _is_in_place(schema: Schema, mark: Mark, ledger: BinaryIO) -> bool:
     ledger.seek(max(0, mark.offset))
     line = ledger.readline()
-    events = codec.decode_block(line) if line.endswith(b"\n") else None
+    events = codec.decode_block(schema, line) if line.endswith(b"\n") else None
     return any(_is_marked(mark, event) for event in events or ())
 
 
 def _is_marked(mark: Mark, event: Event) -> bool:
-    return isinstance(event, Sending | Repaired) and (_id_of(event), event.seq) == (
-        mark.id,
-        mark.seq,
-    )
-
-
-def _id_of(event: Sending | Repaired) -> str:
-    if isinstance(event, Replying):
-        return event.answer_of
-    return event.run_id if isinstance(event, Claimed) else event.original
+    return (event.watermark_id, event.seq) == (mark.id, mark.seq)

@@ -14,7 +14,7 @@ from unittest.mock import patch
 from faults.forking import fork, fork_command, load_pactive
 from faults.hazards import obey_file_modes, set_writable
 from pactive_core import Pactive
-from pactive_core.features.wiring import HOOKS
+from pactive_core.features.wiring import SCHEMA
 from pactive_core.ledger import store
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits
@@ -45,7 +45,7 @@ def read_only(p):
 @contextmanager
 def frozen_holder(p):
     def freeze_under_the_lock():
-        with store.Store(Root(p.state_dir), HOOKS, None, None).lock():
+        with store.Store(Root(p.state_dir), SCHEMA, None, None).lock():
             os.kill(os.getpid(), signal.SIGSTOP)
 
     os.waitpid(pid := fork(freeze_under_the_lock), os.WUNTRACED)

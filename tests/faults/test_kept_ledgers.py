@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 
 from faults.kept import Obliging, all_kept, opened, shown_by
-from pactive_core.features.wiring import AnyEvent
+from pactive_core.features.wiring import SCHEMA
 from pactive_core.testing import ManualClock
 
 
@@ -31,6 +31,6 @@ def test_a_kept_ledger_is_sound_and_shows_what_it_did(kept, root):
 def test_the_newest_kept_ledger_has_every_type_of_event():
     used = {json.loads(line)["type"] for line in all_kept()[-1].lines}
 
-    missing = {kind.__struct_config__.tag for kind in get_args(AnyEvent)} - used
+    missing = {kind.__struct_config__.tag for kind in get_args(SCHEMA.events)} - used
 
     assert not missing, "see faults/keeping.py"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fuzz.varying import as_lines, vary_lines
 from pactive_core import LedgerError, Pactive, PactiveError
+from pactive_core.features.wiring import SCHEMA
 from pactive_core.ledger import codec
 from pactive_core.testing import ManualClock
 from support.histories import lay_out, lines_of
@@ -35,8 +36,8 @@ def vary(data, random):
 def check(data, folder):
     for line in codec.split(data):
         with suppress(codec.BadLine):
-            event = codec.decode(line)
-            assert codec.decode(codec.encode([event])) == event
+            event = codec.decode(SCHEMA, line)
+            assert codec.decode(SCHEMA, codec.encode([event])) == event
 
     root = lay_out(folder / "state", data)
     p = Pactive(root, clock=ManualClock("2027-01-02T09:00:00Z"))

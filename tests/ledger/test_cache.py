@@ -91,7 +91,9 @@ def test_a_snapshot_spares_a_command_the_history_and_equals_a_replay(root, clock
         p.tasks.cancel(p.tasks.schedule("x" * 20_000, "1h").id)
     p.tasks.schedule("live", "every 1h")
     read, decode_block = [], codec.decode_block
-    monkeypatch.setattr(codec, "decode_block", lambda b: read.append(len(b)) or decode_block(b))
+    monkeypatch.setattr(
+        codec, "decode_block", lambda s, b: read.append(len(b)) or decode_block(s, b)
+    )
 
     from_snapshot = state_of(root)
     assert sum(read) < 70_000

@@ -3,6 +3,7 @@
 import shutil
 
 from pactive_core import Answer, Ended, NotSent, Pactive, Target
+from pactive_core.features.wiring import SCHEMA
 from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits
@@ -34,7 +35,7 @@ def append(root, data):
 
 def state_of(root):
     """The state as a new process finds it, with whatever caches there are."""
-    replica = Projection(Root(root))
+    replica = Projection(Root(root), SCHEMA)
     replica.catch_up()
     return replica.state
 

@@ -230,6 +230,10 @@ class ReplyOwed(ReplyEvent, frozen=True, kw_only=True):
 class Replying(ReplyEvent, frozen=True, kw_only=True):
     """On disk before the reply command starts, so that no reply is posted twice."""
 
+    @property
+    def watermark_id(self) -> str:
+        return self.answer_of
+
     def apply(self, state: "State") -> None:
         state.sources[self.source_id].replies[self.answer_of].sending = True
 

@@ -14,7 +14,7 @@ import msgspec
 
 from pactive_core.features.inbox.rules.masking import DIGEST_PREFIX, digest_of
 from pactive_core.ledger import codec
-from pactive_core.ledger.history import decode_at
+from pactive_core.ledger.history import History
 from pactive_core.ledger.root import Root, open_private
 from pactive_core.model.events.provenance import Heard
 
@@ -28,19 +28,21 @@ CREATE TABLE IF NOT EXISTS covered (only INTEGER PRIMARY KEY, end INTEGER, tail 
 """
 
 
-def taken_before(root: Root, end: int, source_id: str, ids: Collection[str]) -> set[str]:
-    """Those of `ids` that the ledger has, up to the byte `end`. Call it under the lock.
+def taken_before(root: Root, history: History, source_id: str, ids: Collection[str]) -> set[str]:
+    """Those of `ids` that the ledger has, up to the end of `history`. Call it under the lock.
 
     An id that was masked counts too, though its secret may no longer be known as one.
     """
-    found = _ids_and_digests(root, end, source_id, ids)
+    found = _ids_and_digests(root, history, source_id, ids)
     if any(each.startswith(DIGEST_PREFIX) for each in found):
         return {each for each in ids if each in found or digest_of(each) in found}
     return found
 
 
-def _ids_and_digests(root: Root, end: int, source_id: str, ids: Collection[str]) -> set[str]:
-    if not (ids and end):
+def _ids_and_digests(
+    root: Root, history: History, source_id: str, ids: Collection[str]
+) -> set[str]:
+    if not (ids and history.end):
         return set()
     path = root.file("cache", "event-ids")
     with open(root.ledger, "rb") as ledger:
@@ -48,16 +50,21 @@ def _ids_and_digests(root: Root, end: int, source_id: str, ids: Collection[str])
             root.folder("cache")
             open_private(path, "ab").close()
             with closing(sqlite3.connect(path)) as index:
-                return _ask(index, ledger, end, source_id, ids)
+                return _ask(index, ledger, history, source_id, ids)
         except (sqlite3.Error, OSError):
             with suppress(OSError):
                 os.unlink(path)
-            return _among(_ids_between(ledger, 0, end), source_id, ids)
+            return _among(_ids_between(history, ledger, 0), source_id, ids)
 
 
 def _ask(
-    index: sqlite3.Connection, ledger: BinaryIO, end: int, source_id: str, ids: Collection[str]
+    index: sqlite3.Connection,
+    ledger: BinaryIO,
+    history: History,
+    source_id: str,
+    ids: Collection[str],
 ) -> set[str]:
+    end = history.end
     index.executescript(_SCHEMA)
     covered, tail = index.execute("SELECT end, tail FROM covered").fetchone() or (0, b"")
     with index:
@@ -66,7 +73,7 @@ def _ask(
             index.execute("DELETE FROM covered")
             covered = 0
         if end - covered >= _LEAST_BYTES_TO_INDEX:
-            news = _ids_between(ledger, covered, end)
+            news = _ids_between(history, ledger, covered)
             index.executemany("INSERT OR IGNORE INTO taken VALUES (?, ?)", news)
             index.execute("REPLACE INTO covered VALUES (1, ?, ?)", (end, _tail_of(ledger, end)))
             covered = end
@@ -75,7 +82,7 @@ def _ask(
         f" UNION ALL SELECT id FROM taken WHERE source = ? AND id GLOB '{DIGEST_PREFIX}*'",
         (source_id, msgspec.json.encode(ids).decode(), source_id),
     )
-    return {row[0] for row in rows} | _among(_ids_between(ledger, covered, end), source_id, ids)
+    return {row[0] for row in rows} | _among(_ids_between(history, ledger, covered), source_id, ids)
 
 
 def _among(found: Iterator[tuple[str, str]], source_id: str, ids: Collection[str]) -> set[str]:
@@ -87,12 +94,13 @@ def _tail_of(ledger: BinaryIO, end: int) -> bytes:
     return os.pread(ledger.fileno(), min(end, _TAIL_BYTES), max(0, end - _TAIL_BYTES))
 
 
-def _ids_between(ledger: BinaryIO, offset: int, end: int) -> Iterator[tuple[str, str]]:
+def _ids_between(history: History, ledger: BinaryIO, offset: int) -> Iterator[tuple[str, str]]:
+    end = history.end
     ledger.seek(offset)
     for block in codec.blocks(ledger) if offset < end else ():
         for line in codec.split(block) if _KEY in block else [block[:-1]]:
             if offset < end and _KEY in line:
-                event = decode_at(ledger.name, offset, line)
+                event = history.decode_at(offset, line)
                 heard, room = getattr(event, "heard", None), getattr(event, "room", None)
                 for each in [heard] if isinstance(heard, Heard) else heard or ():
                     assert room

@@ -47,5 +47,10 @@ class Event(Record, frozen=True, tag_field="type", tag=_type_name):
         """The run in whose turn it was asked for, else `person` or `agent`."""
         return (self.actor.run_id or self.actor.kind) if self.actor else None
 
+    @property
+    def watermark_id(self) -> str | None:
+        """What this event is about to send, if a ledger that lost the event would send it twice."""
+        return None
+
     def apply(self, state: "State") -> None:
         """Fold this event into the state. Some events are kept only to be shown."""

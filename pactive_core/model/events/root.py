@@ -106,6 +106,10 @@ class Repaired(Event, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     """Those that may have ridden with a hand-over on a lost line, and so wait no longer."""
 
+    @property
+    def watermark_id(self) -> str:
+        return self.original
+
     def apply(self, state: "State") -> None:
         for waiting in state.notes.values():
             for note_id in waiting.keys() & self.notes:

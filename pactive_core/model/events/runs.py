@@ -286,6 +286,10 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     """It counts toward the share of the hourly limits that frequent tasks and events get."""
 
     @property
+    def watermark_id(self) -> str:
+        return self.run_id
+
+    @property
     def timeout(self) -> timedelta:
         return self.deadline - self.at
 
