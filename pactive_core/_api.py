@@ -1,124 +1,68 @@
-"""The names that `pactive_core` exports."""
+"""The names that `pactive_core` exports, for type checkers. `_EXPORTS` loads them at run time."""
 
-from pactive_core.admin.findings import Finding, Health
-from pactive_core.errors import (
-    AmbiguousName,
-    ConfirmationRequired,
-    DuplicateName,
-    EventsRefused,
-    HostError,
-    HostMissing,
-    InvalidValue,
-    LedgerBusy,
-    LedgerDamaged,
-    LedgerError,
-    LedgerUnsupported,
-    LimitExceeded,
-    NotAllowed,
-    NotFound,
-    NotifyError,
-    PactiveError,
-    PersonRequired,
-    ServiceError,
-    UnknownAssistant,
-    UnknownKey,
-    UnknownSource,
-    WrongState,
-)
-from pactive_core.features.artifacts.api import ArtifactView
-from pactive_core.features.costs.rules.forecast import Forecast
-from pactive_core.features.costs.rules.usage import Spending
-from pactive_core.features.inbox.api.inbox import Intake
-from pactive_core.features.inbox.api.sources import SourceView
-from pactive_core.features.inbox.rules.sources import Removal
-from pactive_core.features.manifest.rules.plan import FilePlan
-from pactive_core.features.memory.api.notes import MemoryNote
-from pactive_core.features.memory.api.summaries import Summary
-from pactive_core.features.messages.api import Sent
-from pactive_core.features.service.api import ServiceView
-from pactive_core.ledger.recovery import Repair, Verification
-from pactive_core.model.events.assistants import Binding, StoredCommand
-from pactive_core.model.events.base import Event
-from pactive_core.model.events.runs import Usage
-from pactive_core.model.explain.views import AssistantView, RunView, Setting, TaskView
-from pactive_core.model.explain.why import Why
-from pactive_core.model.round import Delivery
-from pactive_core.model.runs.receipts import Answer, Arrived, Ended, MaybeSent, NotSent, Receipt
-from pactive_core.pactive import Pactive
-from pactive_core.runtime.adapters.host import Host, Plan
-from pactive_core.runtime.adapters.target import Handover, NotReady, Target
-from pactive_core.runtime.api.sessions import Idleness, SessionView
-from pactive_core.runtime.daemon import Daemon
-from pactive_core.runtime.session import Session
-from pactive_core.runtime.tick import Tick
-from pactive_core.tools.calls import ToolReply
-from pactive_core.tools.table import Tool
-
-__all__ = [
-    "AmbiguousName",
-    "Answer",
-    "Arrived",
-    "ArtifactView",
-    "AssistantView",
-    "Binding",
-    "ConfirmationRequired",
-    "Daemon",
-    "Delivery",
-    "DuplicateName",
-    "Ended",
-    "Event",
-    "EventsRefused",
-    "FilePlan",
-    "Finding",
-    "Forecast",
-    "Handover",
-    "Health",
-    "Host",
-    "HostError",
-    "HostMissing",
-    "Idleness",
-    "Intake",
-    "InvalidValue",
-    "LedgerBusy",
-    "LedgerDamaged",
-    "LedgerError",
-    "LedgerUnsupported",
-    "LimitExceeded",
-    "MaybeSent",
-    "MemoryNote",
-    "NotAllowed",
-    "NotFound",
-    "NotReady",
-    "NotSent",
-    "NotifyError",
-    "Pactive",
-    "PactiveError",
-    "PersonRequired",
-    "Plan",
-    "Receipt",
-    "Removal",
-    "Repair",
-    "RunView",
-    "Sent",
-    "ServiceError",
-    "ServiceView",
-    "Session",
-    "SessionView",
-    "Setting",
-    "SourceView",
-    "Spending",
-    "StoredCommand",
-    "Summary",
-    "Target",
-    "TaskView",
-    "Tick",
-    "Tool",
-    "ToolReply",
-    "UnknownAssistant",
-    "UnknownKey",
-    "UnknownSource",
-    "Usage",
-    "Verification",
-    "Why",
-    "WrongState",
-]
+from pactive_core.admin.findings import Finding as Finding
+from pactive_core.admin.findings import Health as Health
+from pactive_core.errors import AmbiguousName as AmbiguousName
+from pactive_core.errors import ConfirmationRequired as ConfirmationRequired
+from pactive_core.errors import DuplicateName as DuplicateName
+from pactive_core.errors import EventsRefused as EventsRefused
+from pactive_core.errors import HostError as HostError
+from pactive_core.errors import HostMissing as HostMissing
+from pactive_core.errors import InvalidValue as InvalidValue
+from pactive_core.errors import LedgerBusy as LedgerBusy
+from pactive_core.errors import LedgerDamaged as LedgerDamaged
+from pactive_core.errors import LedgerError as LedgerError
+from pactive_core.errors import LedgerUnsupported as LedgerUnsupported
+from pactive_core.errors import LimitExceeded as LimitExceeded
+from pactive_core.errors import NotAllowed as NotAllowed
+from pactive_core.errors import NotFound as NotFound
+from pactive_core.errors import NotifyError as NotifyError
+from pactive_core.errors import PactiveError as PactiveError
+from pactive_core.errors import PersonRequired as PersonRequired
+from pactive_core.errors import ServiceError as ServiceError
+from pactive_core.errors import UnknownAssistant as UnknownAssistant
+from pactive_core.errors import UnknownKey as UnknownKey
+from pactive_core.errors import UnknownSource as UnknownSource
+from pactive_core.errors import WrongState as WrongState
+from pactive_core.features.artifacts.api import ArtifactView as ArtifactView
+from pactive_core.features.costs.rules.forecast import Forecast as Forecast
+from pactive_core.features.costs.rules.usage import Spending as Spending
+from pactive_core.features.inbox.api.inbox import Intake as Intake
+from pactive_core.features.inbox.api.sources import SourceView as SourceView
+from pactive_core.features.inbox.rules.sources import Removal as Removal
+from pactive_core.features.manifest.rules.plan import FilePlan as FilePlan
+from pactive_core.features.memory.api.notes import MemoryNote as MemoryNote
+from pactive_core.features.memory.api.summaries import Summary as Summary
+from pactive_core.features.messages.api import Sent as Sent
+from pactive_core.features.service.api import ServiceView as ServiceView
+from pactive_core.ledger.recovery import Repair as Repair
+from pactive_core.ledger.recovery import Verification as Verification
+from pactive_core.model.events.assistants import Binding as Binding
+from pactive_core.model.events.assistants import StoredCommand as StoredCommand
+from pactive_core.model.events.base import Event as Event
+from pactive_core.model.events.runs import Usage as Usage
+from pactive_core.model.explain.views import AssistantView as AssistantView
+from pactive_core.model.explain.views import RunView as RunView
+from pactive_core.model.explain.views import Setting as Setting
+from pactive_core.model.explain.views import TaskView as TaskView
+from pactive_core.model.explain.why import Why as Why
+from pactive_core.model.round import Delivery as Delivery
+from pactive_core.model.runs.receipts import Answer as Answer
+from pactive_core.model.runs.receipts import Arrived as Arrived
+from pactive_core.model.runs.receipts import Ended as Ended
+from pactive_core.model.runs.receipts import MaybeSent as MaybeSent
+from pactive_core.model.runs.receipts import NotSent as NotSent
+from pactive_core.model.runs.receipts import Receipt as Receipt
+from pactive_core.pactive import Pactive as Pactive
+from pactive_core.runtime.adapters.host import Host as Host
+from pactive_core.runtime.adapters.host import Plan as Plan
+from pactive_core.runtime.adapters.target import Handover as Handover
+from pactive_core.runtime.adapters.target import NotReady as NotReady
+from pactive_core.runtime.adapters.target import Target as Target
+from pactive_core.runtime.api.sessions import Idleness as Idleness
+from pactive_core.runtime.api.sessions import SessionView as SessionView
+from pactive_core.runtime.daemon import Daemon as Daemon
+from pactive_core.runtime.session import Session as Session
+from pactive_core.runtime.tick import Tick as Tick
+from pactive_core.tools.calls import ToolReply as ToolReply
+from pactive_core.tools.table import Tool as Tool

@@ -1,10 +1,7 @@
 """Any command as a target: the prompt on stdin, exit 0 as the receipt, stdout as the answer."""
 
-from pactive_core.model.events.assistants import Binding
-from pactive_core.model.runs.receipts import Answer, Ended, NotSent, Receipt
-from pactive_core.runtime.adapters.target import Handover, NotReady, Target
-from pactive_core.runtime.process.runner import OUTPUT_BYTES, Finished
-from pactive_core.runtime.process.stored_command import obstacle
+from pactive_core import Answer, Binding, Ended, Handover, NotReady, NotSent, Receipt, Target
+from pactive_core.adapter import OUTPUT_BYTES, Finished, obstacle
 
 
 class CommandTarget(Target):

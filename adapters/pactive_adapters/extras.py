@@ -3,8 +3,8 @@
 import sys
 from importlib.util import find_spec
 
-from pactive_core.errors import PactiveError
-from pactive_core.model.text.limits import shell_word
+from pactive_core import PactiveError
+from pactive_core.adapter import shell_word
 
 # Each extra has the name of its module.
 _REQUIREMENTS = {"mcp": "mcp>=2.4,<3", "acp": "agent-client-protocol>=1.2,<2"}

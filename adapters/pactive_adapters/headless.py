@@ -10,15 +10,8 @@ from msgspec.structs import replace
 
 from pactive_adapters.command import CommandTarget, failure_of
 from pactive_adapters.plugin_files import bridge_variable
-from pactive_core.model.events.assistants import StoredCommand
-from pactive_core.model.runs.receipts import Answer, Arrived, Ended, NotSent, Receipt
-from pactive_core.model.runs.turn import Stop, Turn
-from pactive_core.model.text.answers import without_reasoning
-from pactive_core.model.text.surrogates import mended_json
-from pactive_core.runtime.adapters.host import Host
-from pactive_core.runtime.adapters.metering import Meter
-from pactive_core.runtime.adapters.target import Handover
-from pactive_core.runtime.process.runner import Finished
+from pactive_core import Answer, Arrived, Ended, Handover, Host, NotSent, Receipt, StoredCommand
+from pactive_core.adapter import Finished, Meter, Stop, Turn, mended_json, without_reasoning
 
 E = TypeVar("E")
 

@@ -9,13 +9,8 @@ import mcp.types as types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from pactive_core import __version__
-from pactive_core.errors import LedgerError, PactiveError
-from pactive_core.model.events.base import UNKNOWN_RUN
-from pactive_core.model.lookup import DEFAULT_ASSISTANT
-from pactive_core.model.text.surrogates import mended_json
-from pactive_core.pactive import Pactive
-from pactive_core.tools.calls import ToolReply
+from pactive_core import LedgerError, Pactive, PactiveError, ToolReply, __version__
+from pactive_core.adapter import UNKNOWN_RUN, mended_json
 
 
 class _Requests(anyio.AsyncFile[str]):
@@ -67,7 +62,7 @@ def serve(assistant: str | None) -> None:
 
 def _id_of(pactive: Pactive, assistant: str | None) -> str | None:
     """An unknown name is refused at once. `default` is made when it is first given something."""
-    if assistant is None or assistant == DEFAULT_ASSISTANT:
+    if assistant is None or assistant == "default":
         return None
     try:
         return pactive.assistants.get(assistant).id

@@ -7,9 +7,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 
-from pactive_core.errors import HostError
-from pactive_core.runtime.adapters.host import Host
-from pactive_core.runtime.adapters.install import write_files
+from pactive_core import Host, HostError
+from pactive_core.adapter import write_files
 
 
 def packaged(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pactive_core.ledger.holders import foreign_holder
+from pactive_core.ledger.holders import foreign_holder, is_served
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events import sessions as slice_
@@ -15,7 +15,7 @@ from pactive_core.runtime.context import Context
 from pactive_core.runtime.session import Flight, Session
 
 
-class ForeignSession(Session):
+class HookSession(Session):
     """It is open while the host's process lives, and all that it knows is in the ledger.
 
     So any process may pick it up, also in the middle of a turn.
@@ -42,6 +42,11 @@ class ForeignSession(Session):
     @property
     def has_our_turn(self) -> bool:
         return bool(self._flight and self._flight.turn.arrived)
+
+    @property
+    def has_monitor(self) -> bool:
+        """Whether a live `SessionMonitor` runs this session's rounds."""
+        return is_served(self._store.root, self.holder)
 
     def pick_up(self, state: State, session: slice_.Session) -> None:
         self.in_turn, self.epoch = session.in_turn, session.epoch

@@ -39,7 +39,7 @@ def woken(p, root, session):
     """A task, and the line that a monitor has printed for it."""
     heartbeat = holders.Holder(Root(str(root)), session.holder)
     task = p.tasks.schedule("Check the deploy", "now")
-    yield task, wake_up.line_for(wake_up.take(Root(str(root)), session))
+    yield task, wake_up.line_for(wake_up.take(str(root), session))
     heartbeat.end()
 
 
@@ -218,7 +218,7 @@ def test_a_run_that_is_cancelled_in_its_turn_keeps_no_answer(p, cli, root, host,
 
 def test_only_our_own_tools_and_our_own_prompt_file_are_allowed(p, root, host, woken):
     """A host may not honour the matchers."""
-    ours = {"file_path": wake_up.path_of(Root(str(root)), run_of(p, woken[0]).id)}
+    ours = {"file_path": wake_up.path_of(str(root), run_of(p, woken[0]).id)}
     other = {"file_path": str(root / "ledger.jsonl")}
 
     assert "allow" in str(host.hook("PreToolUse", tool_name=f"{TOOL_PREFIX}pactive_list"))

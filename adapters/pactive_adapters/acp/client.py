@@ -18,8 +18,7 @@ from pactive_adapters.acp.protocol import News, Totals
 from pactive_adapters.acp.usage import UsageReader
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core import __version__
-from pactive_core.model.runs.turn import Stop
-from pactive_core.model.text.surrogates import mended_json
+from pactive_core.adapter import Stop, mended_json
 
 _STOPS: dict[str, Stop] = {
     "end_turn": "completed",

@@ -2,8 +2,7 @@
 
 from msgspec import Struct
 
-from pactive_core.model.runs.turn import Stop
-from pactive_core.runtime.adapters.metering import Meter
+from pactive_core.adapter import Meter, Stop
 
 
 class Totals(Struct, array_like=True):

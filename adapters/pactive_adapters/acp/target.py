@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from pactive_adapters import extras
 from pactive_adapters.acp.protocol import News
 from pactive_adapters.headless import TranscribedTarget, Transcript
-from pactive_core.model.events.assistants import Binding, StoredCommand
-from pactive_core.runtime.adapters.target import Handover, NotReady
+from pactive_core import Binding, Handover, NotReady, StoredCommand
 
 _PERMISSIONS = ("refuse", "allow")
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from pactive_adapters.acp.protocol import Totals
-from pactive_core.runtime.adapters.metering import Meter
+from pactive_core.adapter import Meter
 
 _Number = TypeVar("_Number", int, float)
 _Count = Annotated[int, Meta(ge=0, lt=2**48)]

@@ -8,10 +8,8 @@ from contextlib import suppress
 import msgspec
 
 from pactive_adapters.bridge import protocol as said
-from pactive_core.errors import LedgerError, PactiveError, WrongState
-from pactive_core.model.text.surrogates import mended_json
-from pactive_core.pactive import Pactive
-from pactive_core.runtime.session import Session
+from pactive_core import LedgerError, Pactive, PactiveError, Session, WrongState
+from pactive_core.adapter import mended_json
 
 _RETRY_SECONDS = 5.0
 _LONGEST_BACKLOG = 10_000

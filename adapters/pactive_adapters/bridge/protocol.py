@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from pactive_core.model.runs.turn import Stop
+from pactive_core.adapter import Stop
 
 PROTOCOL = "pactive-bridge/1"
 

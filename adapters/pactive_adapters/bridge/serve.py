@@ -7,9 +7,7 @@ import sys
 import msgspec
 
 from pactive_adapters.bridge.bridge import Bridge
-from pactive_core.ledger.root import Root
-from pactive_core.ledger.watch import Watch
-from pactive_core.pactive import Pactive
+from pactive_core import Pactive
 
 LONGEST_LINE = 64 * 1024 * 1024
 
@@ -19,7 +17,7 @@ def serve() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is meant for the host.
     pactive = Pactive()
-    bridge, watch = Bridge(pactive, _send), Watch(Root(pactive.state_dir))
+    bridge, watch = Bridge(pactive, _send), pactive.sessions.watch()
     unfinished = bytearray()
     try:
         while True:

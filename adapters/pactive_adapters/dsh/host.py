@@ -14,8 +14,8 @@ from pactive_adapters.plugin_files import (
     pactive_command,
     remove_if_empty,
 )
-from pactive_core.errors import HostError, InvalidValue
-from pactive_core.runtime.adapters.host import Plan
+from pactive_core import HostError, InvalidValue, Plan
+from pactive_core.adapter import write_files
 
 HOME_VARIABLE = "DSH_HOME"
 OVERLAY = "dsh/overlay.json"
@@ -77,8 +77,6 @@ class Dsh(FolderHost):
         return files
 
     def uninstall(self) -> list[str]:
-        from pactive_core.runtime.adapters.install import write_files
-
         super().uninstall()
         manifest, bundles = _read_manifest()
         if _BUNDLE in bundles:

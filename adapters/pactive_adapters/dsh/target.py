@@ -8,9 +8,8 @@ from msgspec.structs import replace
 from pactive_adapters.dsh.host import HOME_VARIABLE, OVERLAY, Dsh
 from pactive_adapters.headless import HeadlessTarget, Transcript
 from pactive_adapters.plugin_files import packaged
-from pactive_core.model.events.assistants import StoredCommand
-from pactive_core.model.runs.turn import Stop
-from pactive_core.runtime.adapters.target import Handover
+from pactive_core import Handover, StoredCommand
+from pactive_core.adapter import Stop
 
 _STOPS: dict[str, Stop] = {"completed": "completed", "aborted": "aborted", "max-tokens": "cut-off"}
 _SANDBOX_REFUSAL = "[sandbox: file access denied"

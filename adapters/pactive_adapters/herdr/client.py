@@ -8,11 +8,8 @@ from shutil import which
 import msgspec
 from msgspec.structs import replace
 
-from pactive_core.errors import PactiveError
-from pactive_core.ledger.posix import started_at
-from pactive_core.model.events.assistants import StoredCommand
-from pactive_core.model.text.limits import checked_number
-from pactive_core.runtime.process import runner, stored_command
+from pactive_core import PactiveError, StoredCommand
+from pactive_core.adapter import checked_number, run_command, started_at, store_command
 
 SOCKET_VARIABLE = "HERDR_SOCKET_PATH"
 _OLDEST = (0, 9, 0)
@@ -141,7 +138,7 @@ class Herdr:
         named = os.path.expanduser(os.environ.get("PACTIVE_HERDR_BIN") or "herdr")
         program = os.path.abspath(found) if (found := which(named)) else named
         folder = os.environ.get("PACTIVE_FLEET_CWD")
-        command = stored_command.store([program], folder, None, (SOCKET_VARIABLE, "HERDR_SESSION"))
+        command = store_command([program], folder, (SOCKET_VARIABLE, "HERDR_SESSION"))
         timeout = os.environ.get("PACTIVE_HERDR_TIMEOUT_MS") or 120_000
         return cls(command, checked_number(timeout, "PACTIVE_HERDR_TIMEOUT_MS", 1, 3_600_000))
 
@@ -200,7 +197,7 @@ class Herdr:
     def _run(self, args: tuple[str, ...], limit_ms: int) -> str:
         command = replace(self.command, argv=(*self.command.argv, *args), cwd="/")
         limit_ms = min(limit_ms, self.timeout_ms)
-        done = runner.run(command, "", {}, limit_ms / 1000, lambda pid: True)
+        done = run_command(command, limit_ms / 1000)
         if done.cut == "not-started":
             cause = f"cannot start {command.argv[0]} ({done.stderr})"
             raise HerdrError("not-started", f"{cause}; install herdr, or set PACTIVE_HERDR_BIN")

@@ -11,12 +11,9 @@ from pactive_adapters.herdr.dry_run import DryRun
 from pactive_adapters.herdr.launch import check_start
 from pactive_adapters.herdr.pane_binding import Member, Seat, herdr_of, seat_of
 from pactive_adapters.herdr.provision import DEFAULT_HOST, Seating, Wish, has_session, runs_in
-from pactive_core.errors import NotFound, PactiveError, WrongState
+from pactive_core import AssistantView, NotFound, Pactive, PactiveError, WrongState
+from pactive_core.adapter import checked_label
 from pactive_core.ledger import posix
-from pactive_core.ledger.root import Root
-from pactive_core.model.explain.views import AssistantView
-from pactive_core.model.text.limits import checked_label
-from pactive_core.pactive import Pactive
 
 _LOCK_WAIT_SECONDS = 600
 
@@ -26,7 +23,7 @@ class Fleet:
 
     def __init__(self, pactive: Pactive) -> None:
         self._pactive = pactive
-        self._lock_file = Root(pactive.state_dir).file("fleet.lock")
+        self._lock_file = os.path.join(pactive.state_dir, "fleet.lock")
 
     def up(
         self,

@@ -3,16 +3,14 @@
 import os
 import re
 import shlex
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pactive_adapters.herdr.client import Herdr, HerdrError, Pane
 from pactive_adapters.plugin_files import pactive_command
-from pactive_core.errors import InvalidValue
-from pactive_core.ledger.posix import wait_until
-from pactive_core.model.text.limits import did_you_mean
-from pactive_core.runtime.adapters import install
-from pactive_core.runtime.process import stored_command
+from pactive_core import InvalidValue
+from pactive_core.adapter import did_you_mean, find_host, host_names, store_command
 
 KINDS = (
     *("agy", "amp", "claude", "cline", "codex", "copilot", "cursor", "devin", "droid", "gemini"),
@@ -26,7 +24,7 @@ _SHELL_WAIT_SECONDS = 10
 
 def check_start(host: str, args: Sequence[str]) -> None:
     """The arguments will be stored in the ledger, and typed into a shell."""
-    if host not in (known := sorted({*KINDS, *install.names()})):
+    if host not in (known := sorted({*KINDS, *host_names()})):
         raise InvalidValue(
             f"neither pactive nor herdr knows the host {host!r}",
             did_you_mean(host, known) or f"There are: {', '.join(known)}.",
@@ -34,7 +32,7 @@ def check_start(host: str, args: Sequence[str]) -> None:
     if re.search("[\x00-\x1f\x7f-\x9f]", "".join(args)):
         raise InvalidValue("a host's arguments cannot hold control characters")
     try:
-        stored_command.store([host, *args], "/", None)
+        store_command([host, *args], "/")
     except InvalidValue as error:
         raise InvalidValue(error.cause, "Put it in the host's own settings.") from None
 
@@ -51,7 +49,7 @@ class Launch(NamedTuple):
         cls, host: str, args: Sequence[str], marks: dict[str, str], program: str | None
     ) -> "Launch":
         """`marks` tell the agent whose it is, and make it an agent to pactive."""
-        ours, env = install.find(host), {"PACTIVE_SESSION_ID": host, **marks}
+        ours, env = find_host(host), {"PACTIVE_SESSION_ID": host, **marks}
         if ours is None:
             return cls(host, env, args, {})
         plan = ours.plan(args)
@@ -124,4 +122,9 @@ class Launch(NamedTuple):
 
 
 def _soon(herdr: Herdr, condition: Callable[[], bool]) -> bool:
-    return wait_until(condition, min(_SHELL_WAIT_SECONDS, herdr.timeout_ms / 1000), 0.5)
+    """Wait until the condition holds, for as long as a shell may take to start."""
+    deadline, pause = time.monotonic() + min(_SHELL_WAIT_SECONDS, herdr.timeout_ms / 1000), 0.01
+    while not (holds := condition()) and time.monotonic() < deadline:
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.5)
+    return holds

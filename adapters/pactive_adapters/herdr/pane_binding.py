@@ -8,10 +8,8 @@ from typing import Literal
 import msgspec
 
 from pactive_adapters.herdr.client import Herdr, Pane
-from pactive_core.model.events.assistants import Binding
-from pactive_core.model.explain.views import AssistantView
-from pactive_core.model.records import View
-from pactive_core.runtime.adapters import install
+from pactive_core import AssistantView, Binding
+from pactive_core.adapter import host_names
 
 ADAPTER = "herdr"
 
@@ -43,7 +41,7 @@ class Seat(msgspec.Struct, frozen=True, rename="camel"):
 
     @property
     def has_plugin(self) -> bool:
-        return not self.resumed and self.host in install.names()
+        return not self.resumed and self.host in host_names()
 
     def binding(self, herdr: Herdr) -> Binding:
         options = msgspec.json.decode(msgspec.json.encode(self))
@@ -78,7 +76,7 @@ class Seat(msgspec.Struct, frozen=True, rename="camel"):
         return bool(self.root_process) and herdr.foreground(pane).root_process == self.root_process
 
 
-class Member(View, frozen=True):
+class Member(msgspec.Struct, frozen=True, rename="camel"):
     assistant: str
     assistant_id: str
     status: str

@@ -11,10 +11,8 @@ from pactive_adapters.herdr import layout
 from pactive_adapters.herdr.client import SOCKET_VARIABLE, Herdr, HerdrError, Pane
 from pactive_adapters.herdr.launch import KINDS, Launch
 from pactive_adapters.herdr.pane_binding import Member, Seat, agent_name, seat_of
-from pactive_core.errors import WrongState
-from pactive_core.model.explain.views import AssistantView
-from pactive_core.pactive import Pactive
-from pactive_core.runtime.adapters import install
+from pactive_core import AssistantView, Pactive, WrongState
+from pactive_core.adapter import write_files
 
 DEFAULT_HOST = "pi"
 
@@ -103,7 +101,7 @@ class Seating:
             seat, self._made = replace(seat, resumed=False), (pane, seat.tab_label)
         # Before the start, so that no failure leaves a pane that no one owns.
         seat = self._bind(assistant, herdr, seat, pane)
-        install.write_files({} if self._wish.dry_run else launch.files)
+        write_files({} if self._wish.dry_run else launch.files)
         detail = launch.start(herdr, pane, seat.agent_name)
         status = "planned" if self._wish.dry_run else "started"
         return Member(assistant.name, assistant.id, status, seat, detail)

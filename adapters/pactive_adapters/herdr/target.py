@@ -13,10 +13,18 @@ from msgspec.structs import replace
 from pactive_adapters.herdr.client import Herdr, HerdrError, Pane
 from pactive_adapters.herdr.launch import KINDS
 from pactive_adapters.herdr.pane_binding import Seat, herdr_of
-from pactive_core.model.events.assistants import Binding
-from pactive_core.model.events.runs import Refusal
-from pactive_core.model.runs.receipts import Arrived, Ended, MaybeSent, NotSent, Receipt
-from pactive_core.runtime.adapters.target import Handover, NotReady, Target
+from pactive_core import (
+    Arrived,
+    Binding,
+    Ended,
+    Handover,
+    MaybeSent,
+    NotReady,
+    NotSent,
+    Receipt,
+    Target,
+)
+from pactive_core.adapter import Refusal
 
 LONGEST_PROMPT = 120 * 1024  # It travels as one argument, which Linux ends at 128 KiB.
 

@@ -11,8 +11,8 @@ from contextlib import suppress
 import msgspec
 
 from pactive_adapters.hooks import wake_up
+from pactive_adapters.hooks.files import write_private
 from pactive_adapters.hooks.variants import BACKGROUND_ID_KEYS
-from pactive_core.ledger.root import Root, open_private, write_all
 
 
 class _Entry(msgspec.Struct, omit_defaults=True):
@@ -30,7 +30,7 @@ def unfinished(answer: str) -> str:
 
 
 class Background:
-    def __init__(self, root: Root, run_id: str) -> None:
+    def __init__(self, root: str, run_id: str) -> None:
         self.answer: str | None = None
         """What the model last said, while it waits to hear of its work."""
         self.running = False
@@ -71,8 +71,7 @@ class Background:
         return True
 
     def _append(self, entry: _Entry) -> None:
-        with open_private(self._path, "ab") as file:
-            write_all(file, msgspec.json.encode(entry) + b"\n")
+        write_private(self._path, msgspec.json.encode(entry) + b"\n", append=True)
         self._apply(entry)
 
     def _apply(self, entry: _Entry) -> None:

@@ -11,13 +11,8 @@ import msgspec
 from pactive_adapters.hooks import timers, wake_up
 from pactive_adapters.hooks.background import Background
 from pactive_adapters.hooks.variants import TOOL_PREFIX, Flavour
-from pactive_core.errors import InvalidValue, PactiveError
-from pactive_core.ledger.holders import is_served
-from pactive_core.ledger.root import Root
-from pactive_core.model.text.limits import checked_text, shell_word
-from pactive_core.model.text.surrogates import mended_json
-from pactive_core.pactive import Pactive
-from pactive_core.runtime.hook_session import ForeignSession
+from pactive_core import InvalidValue, Pactive, PactiveError
+from pactive_core.adapter import HookSession, checked_text, mended_json, shell_word
 
 Reply = dict[str, Any] | None
 
@@ -83,7 +78,7 @@ class _Hook:
         self._flavour, self._pid, self._event = flavour, pid, event
         self._if_cut_off = if_cut_off
         self._pactive = Pactive()
-        self._root = Root(self._pactive.state_dir)
+        self._root = self._pactive.state_dir
         self._attended = flavour.variable("CODE_ENTRYPOINT") == "cli" and not os.environ.get(
             "PACTIVE_RUN_ID"
         )
@@ -110,11 +105,11 @@ class _Hook:
                 background.note_notification(prompt)
             run_id = wake_up.run_in(prompt)
             return self._woken(session, run_id) if run_id else None
-        if session.claim and not session.has_our_turn and not self._has_monitor(session):
+        if session.claim and not session.has_our_turn and not session.has_monitor:
             session.give_up("lost", "a Stop hook handed it over, and that turn did not end")
         elif background and background.detail:
             session.interrupt("typed-into", background.detail)
-            self._tidy()
+            wake_up.tidy(self._pactive)
         session.prompted(by_person=not timers.fired(self._root, self._pid, prompt))
         return None
 
@@ -150,7 +145,7 @@ class _Hook:
     def on_Stop(self) -> Reply:
         if (session := self._session()) is None:
             return None
-        has_monitor, was_persons = self._has_monitor(session), session.in_turn
+        has_monitor, was_persons = session.has_monitor, session.in_turn
         if session.claim and self._event.stop_hook_active and not has_monitor:
             session.arrived(session.claim.run_id)
         self._settle_unless_waiting(session, has_monitor)
@@ -162,11 +157,11 @@ class _Hook:
 
     def on_StopFailure(self) -> Reply:
         if session := self._session():
-            if session.claim and not self._has_monitor(session):
+            if session.claim and not session.has_monitor:
                 session.arrived(session.claim.run_id)
             said = ": ".join(filter(None, (self._event.error, self._event.last_assistant_message)))
             session.settled("error", said)
-            self._tidy()
+            wake_up.tidy(self._pactive)
         return None
 
     def on_SessionEnd(self) -> Reply:
@@ -176,7 +171,7 @@ class _Hook:
                 session.settled("aborted", background.detail if background else None)
             session.close()
             timers.remember(self._root, self._pid, [])
-            self._tidy()
+            wake_up.tidy(self._pactive)
         return None
 
     def reply_to_fault(self, error: PactiveError) -> Reply:
@@ -186,7 +181,7 @@ class _Hook:
         asks_status = self._event.prompt.strip() == _STATUS_COMMAND
         return _block(f"[pactive] {error}") if is_ours or asks_status else None
 
-    def _woken(self, session: ForeignSession, run_id: str) -> Reply:
+    def _woken(self, session: HookSession, run_id: str) -> Reply:
         expected = session.claim and session.claim.run_id == run_id and not session.has_our_turn
         if session.in_turn or session.has_our_turn:
             # The line joined a running turn, which a block would end.
@@ -213,12 +208,12 @@ class _Hook:
         line = self._pactive.sessions.idleness(session.id if session else None).line
         return "\n".join(filter(None, (line, self._lack_of_monitor(session))))
 
-    def _lack_of_monitor(self, session: ForeignSession | None) -> str | None:
-        if session is None or self._has_monitor(session):
+    def _lack_of_monitor(self, session: HookSession | None) -> str | None:
+        if session is None or session.has_monitor:
             return None
         return f"{_NO_MONITOR} {self._flavour.update_hint}"
 
-    def _settle_unless_waiting(self, session: ForeignSession, has_monitor: bool) -> None:
+    def _settle_unless_waiting(self, session: HookSession, has_monitor: bool) -> None:
         answer = self._event.last_assistant_message or ""
         if session.has_our_turn and (background := self._background(session)):
             if background.answer is not None:
@@ -228,29 +223,23 @@ class _Hook:
                 return
         session.replied(answer)
         session.settled()
-        self._tidy()
+        wake_up.tidy(self._pactive)
 
-    def _background(self, session: ForeignSession) -> Background | None:
+    def _background(self, session: HookSession) -> Background | None:
         """That of our turn. With no monitor, its receipt comes only when it stops."""
-        if session.claim and (session.has_our_turn or not self._has_monitor(session)):
+        if session.claim and (session.has_our_turn or not session.has_monitor):
             return Background(self._root, session.claim.run_id)
         return None
 
-    def _open(self) -> ForeignSession:
+    def _open(self) -> HookSession:
         folder = checked_text(self._event.cwd or ".", "session's folder")
         return self._pactive.sessions.open_for_process(
             self._pid, self._event.session_id, host=self._flavour.name, cwd=folder
         )
 
-    def _session(self) -> ForeignSession | None:
+    def _session(self) -> HookSession | None:
         session = self._pactive.sessions.of_process(self._pid) if self._attended else None
         return session if session and session.id == self._event.session_id else None
-
-    def _has_monitor(self, session: ForeignSession) -> bool:
-        return is_served(self._root, session.holder)
-
-    def _tidy(self) -> None:
-        wake_up.tidy(self._root, self._pactive)
 
 
 def _block(reason: str) -> Reply:

@@ -8,8 +8,7 @@ from pactive_adapters import extras
 from pactive_adapters.hooks import plugin
 from pactive_adapters.hooks.variants import CLAUDE, OPCTEAM, Flavour
 from pactive_adapters.plugin_files import FolderHost, differing
-from pactive_core.errors import HostMissing
-from pactive_core.runtime.adapters.host import Plan
+from pactive_core import HostMissing, Plan
 
 # With any of these, Claude Code before 2.1.310 starts no monitor.
 _WITHOUT_MONITORS = (

@@ -8,19 +8,12 @@ import sys
 import time
 from contextlib import suppress
 
-import msgspec
-
 from pactive_adapters.hooks import wake_up
 from pactive_adapters.hooks.background import Background, unfinished
 from pactive_adapters.hooks.presence import Signs
 from pactive_adapters.hooks.variants import FLAVOURS, Flavour
-from pactive_core.errors import PactiveError
-from pactive_core.ledger import holders
-from pactive_core.ledger.root import Root
-from pactive_core.ledger.watch import Watch
-from pactive_core.model.idle import Presence
-from pactive_core.pactive import Pactive
-from pactive_core.runtime.hook_session import ForeignSession
+from pactive_core import Pactive, PactiveError
+from pactive_core.adapter import HookSession
 
 _CLOSE_LOOK_SECONDS = 0.5
 _LOOK_SECONDS = 5.0
@@ -36,17 +29,16 @@ _LONGEST_TURN_SECONDS = 1800.0
 class Monitor:
     def __init__(self, flavour: Flavour, pid: int) -> None:
         self._pid = pid
-        self._holder = holders.foreign_holder(pid)
         self._pactive = Pactive()
-        self._root = Root(self._pactive.state_dir)
+        self._root = self._pactive.state_dir
         self._signs = Signs(flavour, pid)
-        self._heartbeat: holders.Holder | None = None
+        self._monitor = self._pactive.sessions.monitor(pid)
         self._seen: object = None
         self._seen_since = time.monotonic()
 
     def run(self) -> None:
-        watch = Watch(self._root)
-        while holders.is_alive(self._root, self._holder):
+        watch = self._pactive.sessions.watch()
+        while self._monitor.host_is_alive:
             watch.mark()
             try:
                 pause = self._step()
@@ -55,7 +47,7 @@ class Monitor:
             watch.wait(pause)
         with suppress(PactiveError):
             self._pactive.sessions.settle()
-            wake_up.tidy(self._root, self._pactive)
+            wake_up.tidy(self._pactive)
 
     def _step(self) -> float:
         session = self._pactive.sessions.of_process(self._pid)
@@ -63,22 +55,14 @@ class Monitor:
             return _LOOK_SECONDS
         status = self._signs.status()
         presence = self._signs.presence(status)
-        self._beat(session, presence)
-        session.see(presence)
+        self._monitor.show(session, presence)
         self._end_what_no_hook_will(session, status)
         if run_id := wake_up.take(self._root, session):
             os.write(1, f"{wake_up.line_for(run_id)}\n".encode())
-        active = session.in_turn or session.claim or presence.hold
+        active = session.in_turn or session.claim or presence.busy or presence.input_pending
         return min(session.seconds_to_wake(), _CLOSE_LOOK_SECONDS if active else _LOOK_SECONDS)
 
-    def _beat(self, session: ForeignSession, presence: Presence) -> None:
-        if self._heartbeat is None and session.claim and not session.has_our_turn:
-            return  # A Stop hook may have sent it, and takes the receipt only with no monitor.
-        if self._heartbeat is None or not holders.is_served(self._root, self._holder):
-            self._heartbeat = holders.Holder(self._root, self._holder)
-        self._heartbeat.note(msgspec.json.encode(presence))
-
-    def _end_what_no_hook_will(self, session: ForeignSession, status: str | None) -> None:
+    def _end_what_no_hook_will(self, session: HookSession, status: str | None) -> None:
         background = session.claim and Background(self._root, session.claim.run_id)
         said = background.answer if background else None
         now_seen = status, session.epoch, session.in_turn, session.claim, session.has_our_turn, said
@@ -99,7 +83,7 @@ class Monitor:
         elif session.claim and unchanged_for > _RECEIPT_SECONDS:
             session.give_up("no-receipt", "the host started no turn for the wake-up")
         if background and not session.claim:
-            wake_up.tidy(self._root, self._pactive)
+            wake_up.tidy(self._pactive)
 
 
 if __name__ == "__main__":

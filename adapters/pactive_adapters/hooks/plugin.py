@@ -11,7 +11,7 @@ from pactive_adapters.hooks.variants import (
     Flavour,
 )
 from pactive_adapters.plugin_files import as_json
-from pactive_core.version import __version__
+from pactive_core import __version__
 
 _MATCHERS = {
     "SessionStart": None,

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from pactive_adapters.hooks.variants import Flavour
-from pactive_core.model.idle import Presence
+from pactive_core.adapter import Presence
 
 # Linux moves a terminal's access time only when a key falls into a new span of this length.
 _KEY_SPAN_SECONDS = 8

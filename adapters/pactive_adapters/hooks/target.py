@@ -9,8 +9,7 @@ from pactive_adapters.headless import HeadlessTarget
 from pactive_adapters.hooks.host import Claude, HooksHost, Opcteam
 from pactive_adapters.hooks.transcript import ClaudeTranscript
 from pactive_adapters.plugin_files import pactive_command
-from pactive_core.model.events.assistants import StoredCommand
-from pactive_core.runtime.adapters.target import Handover
+from pactive_core import Handover, StoredCommand
 
 # These start turns that pactive's limits do not cover, and their timers die with the process.
 _TIMER_TOOLS = "ScheduleWakeup,CronCreate,CronDelete,CronList,Monitor"

@@ -7,22 +7,20 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from pactive_core.ledger.root import Root, open_private, write_all
+from pactive_adapters.hooks.files import write_private
 
 _FOLDER = "timers"
 
 
-def remember(root: Root, pid: int, prompts: Sequence[str]) -> None:
+def remember(root: str, pid: int, prompts: Sequence[str]) -> None:
     if not prompts:
         with suppress(FileNotFoundError):
             os.unlink(_path(root, pid))
         return
-    root.folder(_FOLDER)
-    with open_private(_path(root, pid), "wb") as file:
-        write_all(file, b"\n".join(map(_digest, prompts)))
+    write_private(_path(root, pid), b"\n".join(map(_digest, prompts)))
 
 
-def fired(root: Root, pid: int, prompt: str) -> bool:
+def fired(root: str, pid: int, prompt: str) -> bool:
     try:
         with open(_path(root, pid), "rb") as file:
             return _digest(prompt) in file.read().split()
@@ -30,8 +28,8 @@ def fired(root: Root, pid: int, prompt: str) -> bool:
         return False
 
 
-def _path(root: Root, pid: int) -> str:
-    return root.file(_FOLDER, str(pid))
+def _path(root: str, pid: int) -> str:
+    return os.path.join(root, _FOLDER, str(pid))
 
 
 def _digest(prompt: str) -> bytes:

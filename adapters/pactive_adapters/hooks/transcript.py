@@ -7,11 +7,8 @@ from msgspec.structs import asdict, replace
 
 from pactive_adapters.headless import Transcript, with_detail
 from pactive_adapters.hooks.background import unfinished
-from pactive_core.model.runs.receipts import Answer, NotSent, Receipt
-from pactive_core.model.runs.turn import Stop
-from pactive_core.model.text.limits import shell_word
-from pactive_core.runtime.adapters.metering import Meter
-from pactive_core.runtime.process.runner import Finished
+from pactive_core import Answer, NotSent, Receipt
+from pactive_core.adapter import Finished, Meter, Stop, shell_word
 
 _STOPS: dict[str | None, Stop] = {"max_tokens": "cut-off", "refusal": "refusal"}
 

@@ -7,9 +7,9 @@ import os
 import re
 from contextlib import suppress
 
-from pactive_core.ledger.root import Root, open_private, write_all
-from pactive_core.pactive import Pactive
-from pactive_core.runtime.hook_session import ForeignSession
+from pactive_adapters.hooks.files import write_private
+from pactive_core import Pactive
+from pactive_core.adapter import HookSession
 
 _FOLDER = "prompts"
 # The host gives the model at most 10,000 UTF-16 units of a hook's text.
@@ -25,21 +25,19 @@ def run_in(notification: str) -> str | None:
     return found[1] if found else None
 
 
-def take(root: Root, session: ForeignSession) -> str | None:
+def take(root: str, session: HookSession) -> str | None:
     """Claim the next run and keep its prompt for `text_for`. Returns the run's id."""
     if (delivery := session.take()) is None:
         return None
     try:
-        root.folder(_FOLDER)
-        with open_private(path_of(root, delivery.id), "wb") as file:
-            write_all(file, delivery.prompt.encode())
+        write_private(path_of(root, delivery.id), delivery.prompt.encode())
     except OSError:
         session.refused(delivery.id, "unreachable")
         raise
     return delivery.id
 
 
-def text_for(root: Root, run_id: str) -> str:
+def text_for(root: str, run_id: str) -> str:
     """The prompt, or past the host's limit, its header and where to read the whole."""
     with open(path_of(root, run_id), encoding="utf-8", newline="") as file:
         prompt = file.read()
@@ -52,16 +50,17 @@ def text_for(root: Root, run_id: str) -> str:
     )
 
 
-def path_of(root: Root, run_id: str, suffix: str = "txt") -> str:
+def path_of(root: str, run_id: str, suffix: str = "txt") -> str:
     """The file with the run's prompt, or another that is kept while the run is in flight."""
-    return root.file(_FOLDER, f"{run_id}.{suffix}")
+    return os.path.join(root, _FOLDER, f"{run_id}.{suffix}")
 
 
-def tidy(root: Root, pactive: Pactive) -> None:
+def tidy(pactive: Pactive) -> None:
     """Remove the files of runs that are over. A file is made after its claim, so list first."""
+    folder = os.path.join(pactive.state_dir, _FOLDER)
     with suppress(OSError):
-        if names := os.listdir(root.file(_FOLDER)):
+        if names := os.listdir(folder):
             in_flight = set(pactive.sessions.run_ids())
             for name in names:
                 if name.partition(".")[0] not in in_flight:
-                    os.unlink(root.file(_FOLDER, name))
+                    os.unlink(os.path.join(folder, name))

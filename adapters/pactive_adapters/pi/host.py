@@ -10,7 +10,7 @@ from pactive_adapters.plugin_files import (
     pactive_command,
     source,
 )
-from pactive_core.runtime.adapters.host import Plan
+from pactive_core import Plan
 
 EXTENSION = "pi/extension.mjs"
 HOME_VARIABLE = "PI_CODING_AGENT_DIR"

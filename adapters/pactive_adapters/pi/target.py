@@ -8,9 +8,8 @@ from msgspec.structs import replace
 from pactive_adapters.headless import HeadlessTarget, Transcript
 from pactive_adapters.pi.host import EXTENSION, HOME_VARIABLE, Pi, agent_folder
 from pactive_adapters.plugin_files import packaged
-from pactive_core.model.events.assistants import StoredCommand
-from pactive_core.model.runs.turn import Stop
-from pactive_core.runtime.adapters.target import Handover
+from pactive_core import Handover, StoredCommand
+from pactive_core.adapter import Stop
 
 _STOPS: dict[str | None, Stop] = {"stop": "completed", "length": "cut-off", "aborted": "aborted"}
 _UNTRUSTED = (

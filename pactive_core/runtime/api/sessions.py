@@ -23,7 +23,9 @@ from pactive_core.runtime.api.arguments import AssistantRef, SessionRef, checks_
 from pactive_core.runtime.context import Context, usual_assistant
 
 if TYPE_CHECKING:
-    from pactive_core.runtime.hook_session import ForeignSession
+    from pactive_core.ledger.watch import Watch
+    from pactive_core.runtime.adapters.monitor import SessionMonitor
+    from pactive_core.runtime.hook_session import HookSession
     from pactive_core.runtime.session import Session
 
 
@@ -72,27 +74,39 @@ class Sessions:
 
         return Session(self._context, *self._about(id, host, cwd, id_of(assistant))).open()
 
-    def open_for_process(self, pid: int, id: str, *, host: str, cwd: str) -> ForeignSession:
+    def open_for_process(self, pid: int, id: str, *, host: str, cwd: str) -> HookSession:
         """For hooks: the conversation of that process, which is open while the process lives."""
-        from pactive_core.runtime.hook_session import ForeignSession
+        from pactive_core.runtime.hook_session import HookSession
 
         known = self.of_process(pid)
         if known and known.id == id:
             return known
-        return ForeignSession(self._context, *self._about(id, host, cwd, None), pid).open()
+        return HookSession(self._context, *self._about(id, host, cwd, None), pid).open()
 
-    def of_process(self, pid: int) -> ForeignSession | None:
-        from pactive_core.runtime.hook_session import ForeignSession
+    def of_process(self, pid: int) -> HookSession | None:
+        from pactive_core.runtime.hook_session import HookSession
 
         holder = foreign_holder(pid)
         with self._context.store.read() as (state, _):
             for each in state.sessions.values():
                 if each.holder == holder:
                     about = each.id, each.host, each.folder, each.assistant_id
-                    session = ForeignSession(self._context, *about, pid)
+                    session = HookSession(self._context, *about, pid)
                     session.pick_up(state, each)
                     return session
         return None
+
+    def monitor(self, pid: int) -> SessionMonitor:
+        """For hooks: make this process the monitor of that process's sessions."""
+        from pactive_core.runtime.adapters.monitor import SessionMonitor
+
+        return SessionMonitor(self._context.store, pid)
+
+    def watch(self) -> Watch:
+        """Return a watch on the ledger, for a loop that sleeps between calls of `take`."""
+        from pactive_core.ledger.watch import Watch
+
+        return Watch(self._context.store.root)
 
     def run_ids(self) -> frozenset[str]:
         """For hooks: the ids of the runs in flight, whichever assistant's they are."""
