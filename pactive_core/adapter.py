@@ -24,7 +24,8 @@ _EXPORTS = {
     "pactive_core.runtime.adapters.metering": "Meter",
     "pactive_core.runtime.adapters.monitor": "SessionMonitor",
     "pactive_core.runtime.hook_session": "HookSession",
-    "pactive_core.runtime.process.runner": "OUTPUT_BYTES Finished",
+    "pactive_core.model.runs.finished": "Finished",
+    "pactive_core.runtime.process.runner": "OUTPUT_BYTES",
     "pactive_core.runtime.process.stored_command": "obstacle",
 }
 
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from pactive_core.model.events.base import UNKNOWN_RUN as UNKNOWN_RUN
     from pactive_core.model.events.runs import Refusal as Refusal
     from pactive_core.model.idle import Presence as Presence
+    from pactive_core.model.runs.finished import Finished as Finished
     from pactive_core.model.runs.turn import Stop as Stop
     from pactive_core.model.runs.turn import Turn as Turn
     from pactive_core.model.text.answers import without_reasoning as without_reasoning
@@ -50,7 +52,6 @@ if TYPE_CHECKING:
     from pactive_core.runtime.adapters.monitor import SessionMonitor as SessionMonitor
     from pactive_core.runtime.hook_session import HookSession as HookSession
     from pactive_core.runtime.process.runner import OUTPUT_BYTES as OUTPUT_BYTES
-    from pactive_core.runtime.process.runner import Finished as Finished
     from pactive_core.runtime.process.stored_command import obstacle as obstacle
 else:
 

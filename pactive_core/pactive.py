@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from pactive_core.errors import InvalidValue, PactiveError
-from pactive_core.features.wiring import SCHEMA
+from pactive_core.features.wiring import JOB_SOURCES, SCHEMA, supervisors
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Clock, Listener, Store
 from pactive_core.model.events.base import Actor
@@ -78,7 +78,8 @@ class Pactive:
             raise InvalidValue(
                 "a clock of your own needs a state_dir of its own, as a state root has one clock"
             )
-        self._context = Context(Store(Root(state_dir), SCHEMA, clock, on_event), adapters or {})
+        store = Store(Root(state_dir), SCHEMA, clock, on_event)
+        self._context = Context(store, adapters or {}, JOB_SOURCES)
 
     def __enter__(self) -> Self:
         return self
@@ -258,7 +259,7 @@ class Pactive:
         """The tick's round in a loop, once you call its `run`, and until you call its `stop`."""
         from pactive_core.runtime.daemon import Daemon
 
-        return Daemon(self._context, on_fault)
+        return Daemon(self._context, on_fault, supervisors(self._context))
 
     def next_wake(self) -> datetime | None:
         """When to call `tick` or `outbox.take` next. None means that nothing is to come."""

@@ -10,8 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from pactive_core.ledger import posix, projection
 from pactive_core.runtime.api import runs
-from pactive_core.runtime.dispatch import job
-from pactive_core.runtime.dispatch import jobs as chores
+from pactive_core.runtime.dispatch import command_job, jobs
 from support.histories import append
 from support.simulation.world import MOODS, World, run_stored
 
@@ -366,9 +365,11 @@ def _no_waiting_for_a_session(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _chores_without_processes_or_threads(monkeypatch):
-    monkeypatch.setattr(job, "run_stored", run_stored)
-    monkeypatch.setattr(chores, "start", chores.work_off)
+def _jobs_without_processes_or_threads(monkeypatch):
+    monkeypatch.setattr(command_job, "run_stored", run_stored)
+    monkeypatch.setattr(
+        jobs, "start_in_background", lambda *arguments: jobs.JobChain(*arguments).run()
+    )
 
 
 TestThePromisesHoldAfterEveryStep = Promises.TestCase

@@ -1,7 +1,8 @@
-"""Connects the features to the core: their events, and their hooks."""
+"""Connects the features to the core: their events, hooks, jobs and supervisors."""
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from pactive_core.features.artifacts import events as artifacts
 from pactive_core.features.inbox import events as inbox
@@ -12,6 +13,12 @@ from pactive_core.model.events import assistants, clock, notes, root, runs, sess
 from pactive_core.model.hooks import Hooks
 from pactive_core.model.schema import Schema
 from pactive_core.model.state import State
+
+if TYPE_CHECKING:
+    from pactive_core.runtime.context import Context
+    from pactive_core.runtime.daemon import Supervisor
+    from pactive_core.runtime.dispatch.jobs import JobScope
+    from pactive_core.runtime.dispatch.workers import Job
 
 _EVENTS = (
     root.Created
@@ -158,3 +165,28 @@ _HOOKS = Hooks(
 )
 
 SCHEMA = Schema(_EVENTS, State, _HOOKS)
+
+
+def _notice_jobs(scope: "JobScope", change: Change) -> "Iterator[Job]":
+    if change.state.notices:
+        from pactive_core.features.notices import jobs
+
+        yield from jobs.due(scope, change)
+
+
+def _inbox_jobs(scope: "JobScope", change: Change) -> "Iterator[Job]":
+    sources = change.state.sources.values()
+    if not scope.is_one_run and any(each.undecided or each.replies for each in sources):
+        from pactive_core.features.inbox import jobs
+
+        yield from jobs.due(scope, change)
+
+
+JOB_SOURCES = (_notice_jobs, _inbox_jobs)
+
+
+def supervisors(context: "Context") -> "list[Supervisor]":
+    """Make what keeps the features' commands running under a daemon."""
+    from pactive_core.features.inbox.listeners import Listeners
+
+    return [Listeners(context)]

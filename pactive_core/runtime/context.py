@@ -1,7 +1,7 @@
 """What the parts of one `Pactive` share: the store, the adapters, and who is calling."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from msgspec.structs import replace
@@ -21,16 +21,22 @@ from pactive_core.model.time.durations import DAY
 if TYPE_CHECKING:
     from pactive_core.model.access.chains import Chain
     from pactive_core.runtime.adapters.target import Target
+    from pactive_core.runtime.dispatch.jobs import JobSource
 
 T = TypeVar("T")
 
 
 class Context:
     def __init__(
-        self, store: Store, adapters: "Mapping[str, Target]", agent: Actor | None = None
+        self,
+        store: Store,
+        adapters: "Mapping[str, Target]",
+        job_sources: "Sequence[JobSource]",
+        agent: Actor | None = None,
     ) -> None:
         self.store = store
         self.adapters = dict(adapters)
+        self.job_sources = job_sources
         self._agent = agent
 
     @property
@@ -38,7 +44,7 @@ class Context:
         return self._agent or actor_of_process()
 
     def acting_as(self, agent: Actor) -> "Context":
-        return Context(self.store, self.adapters, agent)
+        return Context(self.store, self.adapters, self.job_sources, agent)
 
     def change(self, decide: Callable[[Change], T]) -> T:
         """A change that the caller asks for. Its result warns of any text that was masked."""

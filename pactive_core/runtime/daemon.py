@@ -2,11 +2,11 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from typing import Protocol
 
 from pactive_core.errors import LedgerError, PactiveError, WrongState
-from pactive_core.features.inbox.listeners import Listeners
 from pactive_core.ledger import liveness, posix
 from pactive_core.ledger.watch import Watch
 from pactive_core.model.next_wake import next_wake
@@ -27,10 +27,25 @@ _LEAST_SUSPEND_SECONDS = 5.0
 _REST_FACTOR = 4
 
 
+class Supervisor(Protocol):
+    """Keeps a feature's long-lived commands running while the daemon does."""
+
+    def reconcile(self) -> None:
+        """Start and stop commands to match the state. It is called before each round."""
+
+    def stop(self) -> None:
+        """Stop them all, and wait for that."""
+
+
 class Daemon:
     """One for each state root, safe beside ticks and sessions."""
 
-    def __init__(self, context: Context, on_fault: Callable[[PactiveError], object]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        on_fault: Callable[[PactiveError], object],
+        supervisors: Sequence[Supervisor],
+    ) -> None:
         self._context = context
         self._store = context.store
         self._on_fault = on_fault
@@ -39,7 +54,7 @@ class Daemon:
         self._bell: tuple[int, int] | None = None
         self._suspended = posix.suspended_seconds()
         self._offline_until = 0.0
-        self._listeners = Listeners(context)
+        self._supervisors = supervisors
 
     def run(self) -> None:
         """Until `stop`. A fault of the ledger goes to `on_fault`, once, and is waited out."""
@@ -54,7 +69,8 @@ class Daemon:
             carrying = Dispatcher(self._context, Observations(), carrier, self._ring)
             carrying.holds_back = lambda: self._stopping or self._offline_seconds() > 0
             liveness.stop_strays(self._store.root)  # A killed daemon leaves its listeners.
-            on_exit.callback(self._listeners.stop)
+            for supervisor in self._supervisors:
+                on_exit.callback(supervisor.stop)
             try:
                 self._loop(carrying, watch, reader)
             finally:
@@ -100,7 +116,8 @@ class Daemon:
     def _round(self, carrying: Dispatcher) -> float:
         """Returns how long it is until the next, unless something happens."""
         store, started = self._store, time.monotonic()
-        self._listeners.follow()
+        for supervisor in self._supervisors:
+            supervisor.reconcile()
         carrying.poll(not_within=_WATCHING_SECONDS / 2)
         at = carrying.round(orphans.observe(store), answers_last=_WATCHING_SECONDS / 2)
         with store.read() as (state, now):

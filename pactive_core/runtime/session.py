@@ -30,9 +30,8 @@ from pactive_core.model.runs.turn import Stop, Turn
 from pactive_core.runtime.adapters.metering import Meter
 from pactive_core.runtime.api.arguments import RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context, usual_assistant
-from pactive_core.runtime.dispatch import jobs as chores
-from pactive_core.runtime.dispatch import orphans, reporting
-from pactive_core.runtime.dispatch.late_usage import uncounted
+from pactive_core.runtime.dispatch import jobs, orphans, reporting
+from pactive_core.runtime.dispatch.workers import pending_jobs
 
 if TYPE_CHECKING:
     from pactive_core.tools.calls import Tools
@@ -155,7 +154,7 @@ class Session:
                     held = Custody(self._store.root, claim) if self._custody == "process" else None
                 taken.append((Flight(claim, held, Turn()), delivery))
             if self._does_chores:
-                made.extend(chores.due(self._store, change, result.reserved))
+                made.extend(jobs.due(self._context, change, result.reserved))
             wake = next_wake(change.state, change.now, change.hooks, after_round=True).for_a_loop(
                 change.now
             )
@@ -167,9 +166,9 @@ class Session:
         with self._mutex:
             self.wake_at = None
             try:
-                with chores.gathering() as made:
+                with pending_jobs() as made:
                     self._change(decide)
-                chores.start(self._store, made)
+                jobs.start_in_background(self._context, made)
             except BaseException:
                 for flight, _ in taken:
                     flight.end()
@@ -290,18 +289,16 @@ class Session:
     def _report(self, receipt: Receipt) -> None:
         assert self._flight
         claim = self._flight.claim
-        [validate_and_spill] = reporting.validate_and_spill(self._store, claim.run_id, [receipt])
+        [checked] = reporting.validate_and_spill(self._store, claim.run_id, [receipt])
 
         def decide(change: Change) -> None:
-            receipts.report(
-                change, claim, uncounted(self._store, change, claim, validate_and_spill)
-            )
+            reporting.record(self._store, change, claim, checked)
             if self._does_chores:
-                made.extend(chores.due(self._store, change))
+                made.extend(jobs.due(self._context, change))
 
-        with chores.gathering() as made:
+        with pending_jobs() as made:
             self._store.change(decide)
-        chores.start(self._store, made)
+        jobs.start_in_background(self._context, made)
 
     def _land(self, receipt: Receipt) -> None:
         assert self._flight

@@ -13,7 +13,9 @@ pytestmark = pytest.mark.usefixtures("unsynced")
 
 @pytest.fixture
 def commands(monkeypatch):
-    monkeypatch.setattr("pactive_core.runtime.dispatch.job.run_stored", stand_in := Commands())
+    monkeypatch.setattr(
+        "pactive_core.runtime.dispatch.command_job.run_stored", stand_in := Commands()
+    )
     return stand_in
 
 

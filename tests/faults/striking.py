@@ -51,7 +51,7 @@ def perform(scene, hazard, step):
             file = call.__self__
             before(call.__name__, on_disk=not isinstance(file, io.IOBase) or file.seekable())
 
-    posix.sync, delivery.INSIST_SECONDS = _real_sync, 0.05
+    posix.sync, delivery.RETRY_SECONDS = _real_sync, 0.05
     hazard.in_the_child()
     threading.setprofile(on_call)
     sys.setprofile(on_call)

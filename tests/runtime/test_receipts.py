@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from pactive_core import Answer, Arrived, Ended, MaybeSent, NotReady, NotSent, Pactive, Usage
-from pactive_core.runtime.dispatch import dispatcher
+from pactive_core.runtime.dispatch import delivery
 from support.agents import Recorder, lift_limits, with_recorder
 from support.ledger import PATIENCE, events, wait_for
 from support.turns import steps
@@ -146,7 +146,7 @@ def test_a_memo_comes_back_in_another_process_until_the_target_is_bound_anew(roo
 
 
 def test_a_hung_target_is_given_up_and_its_answer_is_kept_as_late(root, clock, monkeypatch):
-    monkeypatch.setattr(dispatcher, "_STOP_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(delivery, "_STOP_SECONDS", 0)
     wake = threading.Event()
 
     def reply(handover):

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
-from pactive_core.model.runs.checks import TestResult as Result
+from pactive_core.model.runs.finished import Finished as Result
 
-TIMES_OUT = Result(None, "", "", timed_out=True)
+TIMES_OUT = Result(None, "", "", "timeout")
 
 
 class Commands:
-    """Takes the place of `chore.run_stored`. A command is known by its last word."""
+    """Takes the place of `command_job.run_stored`. A command is known by its last word."""
 
     def __init__(self):
         self.ran = []

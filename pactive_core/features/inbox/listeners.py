@@ -20,6 +20,7 @@ from pactive_core.ledger.liveness import LiveFile
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.process import runner
+from pactive_core.runtime.process.variables import variables
 
 FIRST_WAIT_SECONDS = 1.0
 LONGEST_WAIT_SECONDS = 60.0
@@ -37,7 +38,7 @@ class Listeners:
         self._context = context
         self._by_source: dict[str, _Listener] = {}
 
-    def follow(self) -> None:
+    def reconcile(self) -> None:
         """Start and stop listeners to match the sources. It waits for none of them."""
         with self._context.store.read() as (state, _):
             listening = filter(listener_health.should_listen, state.sources.values())
@@ -92,7 +93,7 @@ class _Listener(threading.Thread):
     def _listen(self) -> str:
         """One life of the command. Returns how it ended."""
         name = self._source_id.partition("#")[0]
-        marks = {"PACTIVE_STATE_DIR": self._ours.store.root.path, "PACTIVE_SOURCE": name}
+        marks = variables(self._ours.store, source=name)
         store = self._ours.store
         try:
             with store.lock(), store.writing():

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.events.assistants import StoredCommand
-from pactive_core.model.runs.checks import TestResult
+from pactive_core.model.runs.finished import Finished
 from pactive_core.runtime.process.stored_command import read_env_file
 
 # Since Apprise 2: some of the services took the notice, or one did not answer in time.
@@ -39,7 +39,7 @@ def splitting_urls(command: StoredCommand) -> dict[str, str]:
     return {"APPRISE_URLS": " ".join(map(_splitting, each_url))} if urls else {}
 
 
-def may_have_sent(result: TestResult) -> bool:
+def may_have_sent(result: Finished) -> bool:
     """Whether a failed call reached one of several services, or sent a part of a split notice."""
     return result.exit_code in (_EXIT_PARTIAL, _EXIT_TIMEOUT) or " - INFO - Sent " in result.stdout
 

@@ -1,4 +1,4 @@
-"""Gives notices to the notify command."""
+"""The job that gives notices to a notify command."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -8,16 +8,18 @@ from pactive_core.features.notices import apprise_command
 from pactive_core.features.notices.events import Noticed, owner_of
 from pactive_core.features.notices.rules import notices
 from pactive_core.ledger.liveness import LiveFile, is_held
-from pactive_core.ledger.store import Commit, Store
+from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import StoredCommand
-from pactive_core.model.runs.checks import TestResult
-from pactive_core.runtime.dispatch import job
-from pactive_core.runtime.dispatch.job import Job, answer_of, fault_of, to_post
+from pactive_core.model.runs.finished import Finished
+from pactive_core.runtime.dispatch import command_job
+from pactive_core.runtime.dispatch.command_job import CommandJob, answer_of, fault_of, to_post
+from pactive_core.runtime.dispatch.jobs import JobScope
+from pactive_core.runtime.process.variables import variables
 
 NOTIFY_SECONDS = 60
 
-_Run = Callable[[StoredCommand, str, Mapping[str, str], float], TestResult]
+_Run = Callable[[StoredCommand, str, Mapping[str, str], float], Finished]
 
 
 class _Attempt(NamedTuple):
@@ -26,14 +28,14 @@ class _Attempt(NamedTuple):
     timed_out: bool
 
 
-def due(store: Store, change: Change) -> Iterator[Job]:
-    """One chore for each command that has notices due, unless another process is running it."""
+def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
+    """Make a job for each command that has notices due, unless a process is running it."""
     state = change.state
     owners = dict.fromkeys(owner_of(state, n.raised.assistant_id) for n in state.notices.values())
     free = {
         owner: list[Noticed]()
         for owner in owners
-        if owner in state.notify and not is_held(store.root, _lock(owner))
+        if owner in state.notify and not is_held(scope.store.root, _lock(owner))
     }
     for notice in list(state.notices.values()):
         if notice.sending and owner_of(state, notice.raised.assistant_id) in free:
@@ -45,32 +47,32 @@ def due(store: Store, change: Change) -> Iterator[Job]:
             free[owner].append(notice.raised)
     for owner, raised in free.items():
         if raised:
-            yield _Notify(store, _lock(owner), state.notify[owner], raised)
+            yield _NotifyJob(scope, _lock(owner), state.notify[owner], raised)
 
 
 def try_out(store: Store, command: StoredCommand) -> str | None:
-    """Returns what went wrong."""
+    """Send a test notice, and return what went wrong."""
     return _send(
-        partial(job.run_stored, store), store, command, "test", "[pactive] This is a test."
+        partial(command_job.run_stored, store), store, command, "test", "[pactive] This is a test."
     ).fault
 
 
-class _Notify(Job):
-    """One command's notices, in order, until one times out."""
+class _NotifyJob(CommandJob):
+    """Sends one command's notices in order, until one times out."""
 
     def __init__(
-        self, store: Store, name: str, command: StoredCommand, raised: list[Noticed]
+        self, scope: JobScope, name: str, command: StoredCommand, raised: list[Noticed]
     ) -> None:
-        self._live = LiveFile(store.root, name)
-        self._store, self._command, self._raised = store, command, raised
-        self.patience = len(raised) * (NOTIFY_SECONDS + 5)
+        super().__init__(scope, LiveFile(scope.store.root, name))
+        self._command, self._raised = command, raised
+        self.timeout = len(raised) * (NOTIFY_SECONDS + 5)
 
-    def _perform(self, commit: Commit) -> None:
+    def _perform(self) -> None:
         for index, notice in enumerate(self._raised):
             text = self._text_of(notice)
-            commit(partial(notices.begin_attempt, raised=notice))
-            attempt = _send(self._run, self._store, self._command, notice.kind, text)
-            commit(partial(_record, attempt, self._raised[index:]))
+            self._commit(partial(notices.begin_attempt, raised=notice))
+            attempt = _send(self._run_command, self._store, self._command, notice.kind, text)
+            self._commit(partial(_record, attempt, self._raised[index:]))
             if attempt.timed_out:
                 return
 
@@ -81,11 +83,11 @@ class _Notify(Job):
 
 
 def _send(run: _Run, store: Store, command: StoredCommand, kind: str, text: str) -> _Attempt:
-    marks = {"PACTIVE_STATE_DIR": store.root.path, "PACTIVE_NOTICE": kind}
+    env = variables(store, notice=kind)
     if is_apprise := apprise_command.is_apprise(command):
         command = apprise_command.with_log(command)
-        marks |= apprise_command.splitting_urls(command)
-    result = run(command, to_post(store, f"{text}\n"), marks, NOTIFY_SECONDS)
+        env |= apprise_command.splitting_urls(command)
+    result = run(command, to_post(store, f"{text}\n"), env, NOTIFY_SECONDS)
     partly_sent = is_apprise and apprise_command.may_have_sent(result)
     maybe_sent = partly_sent or not result.has_surely_failed
     return _Attempt(fault_of(result), maybe_sent, result.timed_out)

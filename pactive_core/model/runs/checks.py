@@ -1,32 +1,18 @@
 """A task's two tests: `--check` before the hand-over, and `--done` before it and after the turn."""
 
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Checked, Reserved, Run, Unreserved
 from pactive_core.model.events.tasks import Tests
 from pactive_core.model.runs import outcome
+from pactive_core.model.runs.finished import Finished
 from pactive_core.model.state import State
 
 OUTPUT_CHARACTERS = 32 * 1024
 STDERR_CHARACTERS = 2000
 _FRESH_FOR = timedelta(seconds=90)
-
-
-class TestResult(NamedTuple):
-    exit_code: int | None
-    """None if it could not start, or was stopped."""
-    stdout: str
-    stderr: str
-    timed_out: bool = False
-    started: bool = True
-
-    @property
-    def has_surely_failed(self) -> bool:
-        """Whether it did not start, or itself reported a failure. Else it may have acted."""
-        return not self.started or (self.exit_code or 0) > 0
 
 
 def is_untested(state: State, run: Run, now: datetime) -> bool:
@@ -60,8 +46,8 @@ def record_results(
     change: Change,
     reserved: Reserved,
     tests: Tests,
-    done: TestResult | None,
-    check: TestResult | None,
+    done: Finished | None,
+    check: Finished | None,
 ) -> None:
     run = change.state.runs.get(reserved.run_id)
     if run is None or run.reserved != reserved:
@@ -87,7 +73,7 @@ def record_results(
         outcome.close_waiting(change, run, "failed", *_fault("done", done))
 
 
-def _judge_turn(change: Change, run: Run, done: TestResult) -> None:
+def _judge_turn(change: Change, run: Run, done: Finished) -> None:
     if run.stopping:  # The test was stopped with its run, so its exit code says nothing.
         outcome.give_up(change, run, "stopped")
         return
@@ -104,7 +90,7 @@ def _judge_turn(change: Change, run: Run, done: TestResult) -> None:
         outcome.close(change, run, "failed", "not-done", detail)
 
 
-def _record(change: Change, run: Run, test: str, result: TestResult, passed: bool) -> None:
+def _record(change: Change, run: Run, test: str, result: Finished, passed: bool) -> None:
     output = result.stdout if test == "check" and passed else ""
     if len(output) > OUTPUT_CHARACTERS:
         left_out = len(output) - OUTPUT_CHARACTERS
@@ -121,7 +107,7 @@ def _record(change: Change, run: Run, test: str, result: TestResult, passed: boo
     )
 
 
-def _fault(test: str, result: TestResult) -> tuple[str, str]:
+def _fault(test: str, result: Finished) -> tuple[str, str]:
     said = result.stderr.strip()[-STDERR_CHARACTERS:]
     if result.timed_out:
         return f"{test}-timeout", said or "it was stopped at its time limit"

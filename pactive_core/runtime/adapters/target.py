@@ -12,8 +12,9 @@ from pactive_core.model.round import Delivery
 from pactive_core.model.runs.receipts import Receipt
 
 if TYPE_CHECKING:
+    from pactive_core.model.runs.finished import Finished
     from pactive_core.runtime.adapters.metering import Meter
-    from pactive_core.runtime.process.runner import Finished, LineReader
+    from pactive_core.runtime.process.runner import LineReader
 
 
 class RunCommand(Protocol):

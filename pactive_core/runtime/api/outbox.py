@@ -10,7 +10,6 @@ from pactive_core.model.events.runs import Claimed
 from pactive_core.model.explain.views import RunView, run_view
 from pactive_core.model.lookup import assistant_filter, readable_filter
 from pactive_core.model.round import Delivery, DispatchScope, Round, hand_over, run_round
-from pactive_core.model.runs import receipts
 from pactive_core.model.runs.destination import busy_slots, destination_of
 from pactive_core.model.runs.guards import WaitReason
 from pactive_core.model.runs.queue import in_order
@@ -21,9 +20,8 @@ from pactive_core.runtime import history
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, checks_arguments, id_of
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.dispatch import jobs as chores
-from pactive_core.runtime.dispatch import orphans, reporting
-from pactive_core.runtime.dispatch.late_usage import uncounted
+from pactive_core.runtime.dispatch import jobs, orphans, reporting
+from pactive_core.runtime.dispatch.workers import pending_jobs
 
 
 @checks_arguments
@@ -67,15 +65,15 @@ class Outbox:
                 permissions.require_own_assistant(change, assistant_id)
             result = step(change, seen, carrier)
             if not result.claimed:  # A claimed prompt is not kept waiting for anything.
-                made.extend(chores.due(self._store, change, result.reserved, assistant_id))
+                made.extend(jobs.due(self._context, change, result.reserved, assistant_id))
             return result
 
         while True:
-            with chores.gathering() as made:
+            with pending_jobs() as made:
                 result = self._context.change(decide)
             if not made:
                 break
-            chores.work_off(self._store, made, carrier.assistant_id)
+            jobs.JobChain(self._context, made, carrier.assistant_id).run()
             step = hand_over  # Or slow checks could make each other's tasks due for ever.
         delivery = result.claimed[0][1] if result.claimed else None
         with suppress(OSError):  # A claim is on disk, and no fault may keep it from the caller.
@@ -95,18 +93,16 @@ class Outbox:
             claim = self._claim_of(state, run_id)
             if self._context.actor.kind == "agent":
                 Runs(self._context).get(run_id)  # One that it may not see, it may not close.
-        [validate_and_spill] = reporting.validate_and_spill(self._store, claim.run_id, [receipt])
+        [checked] = reporting.validate_and_spill(self._store, claim.run_id, [receipt])
 
         def decide(change: Change) -> None:
             permissions.require_own_assistant(change, claim.assistant_id)
-            receipts.report(
-                change, claim, uncounted(self._store, change, claim, validate_and_spill)
-            )
-            made.extend(chores.due(self._store, change, (), claim.assistant_id))
+            reporting.record(self._store, change, claim, checked)
+            made.extend(jobs.due(self._context, change, (), claim.assistant_id))
 
-        with chores.gathering() as made:
+        with pending_jobs() as made:
             self._context.change(decide)
-        chores.work_off(self._store, made, claim.assistant_id)
+        jobs.JobChain(self._context, made, claim.assistant_id).run()
         return Runs(self._context).get(run_id)
 
     def _claim_of(self, state: State, run_id: str) -> Claimed:

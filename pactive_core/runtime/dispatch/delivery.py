@@ -1,7 +1,7 @@
-"""Takes one claimed prompt to its target, and brings back the receipts."""
+"""The jobs that call a target: to ask if it is ready, to deliver a prompt, and to poll a turn."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -10,31 +10,67 @@ from msgspec.structs import asdict, replace
 
 from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, LedgerUnsupported
 from pactive_core.ledger.liveness import Custody, stop_command
-from pactive_core.ledger.store import Commit
+from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding, StoredCommand
-from pactive_core.model.events.runs import Claimed
-from pactive_core.model.round import Delivery
+from pactive_core.model.events.runs import Claimed, Run
+from pactive_core.model.round import Delivery, Readiness
 from pactive_core.model.runs import outcome, receipts
-from pactive_core.model.runs.receipts import Ended, NotSent, Receipt
+from pactive_core.model.runs.receipts import Ended, MaybeSent, NotSent, Receipt
 from pactive_core.model.state import State
 from pactive_core.runtime.adapters import targets
 from pactive_core.runtime.adapters.target import Handover
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import orphans, reporting
-from pactive_core.runtime.dispatch.late_usage import uncounted
+from pactive_core.runtime.dispatch.workers import Job
+from pactive_core.runtime.process.variables import variables
 
 if TYPE_CHECKING:
-    from pactive_core.runtime.process.runner import Cut, Finished, LineReader
+    from pactive_core.model.runs.finished import Cut, Finished
+    from pactive_core.runtime.process.runner import LineReader
 
 T = TypeVar("T")
 
-INSIST_SECONDS = 60.0
-"""An answer is paid for, so it waits this long for the lock, or for room on the disk."""
+ANSWER_SECONDS = 30
+"""How long a target has to say whether it is ready, or how a turn went."""
+RETRY_SECONDS = 60.0
+"""An answer is paid for, so it waits this long for the lock, or for space on the disk."""
+_STOP_SECONDS = 10
+"""How long a target has to return, after its turn's timeout."""
 
 
-class DeliveryJob:
-    """Made under the ledger's lock, so that its custody begins before its claim is on disk."""
+class ReadinessJob(Job):
+    """Asks an assistant's target whether it is ready, and gives the answer to `on_answer`."""
+
+    timeout = ANSWER_SECONDS
+
+    def __init__(
+        self,
+        context: Context,
+        assistant_id: str,
+        binding: Binding,
+        on_answer: Callable[[Readiness], object],
+    ) -> None:
+        self.assistant_id, self.asked_at = assistant_id, time.monotonic()
+        self._context, self._binding, self._on_answer = context, binding, on_answer
+
+    @property
+    def key(self) -> Hashable:
+        return self.assistant_id, repr(self._binding)
+
+    def run(self) -> None:
+        self._on_answer(targets.ask(self._context, self._binding, remember=True))
+
+    def on_timeout(self) -> None:
+        self._on_answer(targets.unreachable(self._binding, "it does not answer"))
+
+
+class DeliveryJob(Job):
+    """Sends one claimed prompt to its target, and records the receipts.
+
+    It is made under the ledger's lock, so that it holds its liveness file before its claim is on
+    disk. `orphans.finish_stopping` stops it, once the ledger says why.
+    """
 
     def __init__(
         self, context: Context, commit: Commit, claim: Claimed, delivery: Delivery, state: State
@@ -42,18 +78,14 @@ class DeliveryJob:
         to, memo = state.assistants[claim.assistant_id], state.memo_for(state.runs[claim.run_id])
         assert to.target
         self.claim = claim
-        self.timeout = claim.timeout.total_seconds()
-        self.custody = Custody(context.store.root, claim)
+        self.timeout = claim.timeout.total_seconds() + _STOP_SECONDS
+        self._lock = Custody(context.store.root, claim)
         self._context = context
         self._commit = commit
         self._delivery, self._binding, self._memo = delivery, to.target, memo
-        self._marks = {
-            "PACTIVE_STATE_DIR": context.store.root.path,
-            "PACTIVE_ASSISTANT": to.name,
-            "PACTIVE_RUN_ID": claim.run_id,
-        }
+        self._env = variables(context.store, assistant=to.name, run_id=claim.run_id)
 
-    def deliver(self) -> None:
+    def run(self) -> None:
         # Not kept on self, to which it refers: the collector does not see through a View.
         handover = Handover(
             **asdict(self._delivery),
@@ -61,19 +93,19 @@ class DeliveryJob:
             memo=self._memo,
             run_command=self._run_command,
             report=lambda receipt: self._report([receipt]),
-            note_usage=self.custody.note_usage,
+            note_usage=self._lock.note_usage,
         )
         try:
             target = targets.adapter_named(self._context, handover.binding.adapter)
             for batch in _batches(lambda: target.deliver(handover)):
                 self._report(batch)
             if self._is_ours():
-                self.give_up("no-receipt", "the target returned without a last receipt")
+                self._give_up("no-receipt", "the target returned without a last receipt")
         finally:
-            self.custody.end()
+            self._lock.end()
 
     def _report(self, batch: Sequence[Receipt]) -> None:
-        """A turn that ends with no word of its usage, as by an exception, has what was noted."""
+        """Record the receipts. A turn that ends with no word of its usage has what was noted."""
         store, claim = self._context.store, self.claim
         with_usage = [
             replace(each, usage=orphans.noted_usage(store, claim))
@@ -81,28 +113,29 @@ class DeliveryJob:
             else each
             for each in batch
         ]
-        report(self._context, self._commit, claim, with_usage)
+        _record(store, self._commit, claim, with_usage)
 
-    def take_back(self) -> None:
-        """In place of `deliver`, when a signal or a fault came first. The claim may be on disk."""
+    def on_timeout(self) -> None:
+        self._give_up("deadline", "the target did not return by the deadline")
+
+    def discard(self) -> None:
+        """Release the claim, which may be on disk, since a signal or a fault came before `run`."""
 
         def decide(change: Change) -> None:
-            run = change.state.runs.get(self.claim.run_id)
-            if run and run.claim == self.claim:
+            if self._run_in(change.state):
                 receipts.report(change, self.claim, NotSent("its tick ended before it was sent"))
 
         try:
             with suppress(Exception):  # The caller is already raising the first fault.
                 self._commit(decide)
         finally:
-            self.custody.end()
+            self._lock.end()
 
-    def give_up(self, reason: str, detail: str) -> None:
+    def _give_up(self, reason: str, detail: str) -> None:
         usage = orphans.noted_usage(self._context.store, self.claim)
 
         def decide(change: Change) -> None:
-            run = change.state.runs.get(self.claim.run_id)
-            if run and run.claim == self.claim and run.custody == "process":
+            if (run := self._run_in(change.state)) and run.custody == "process":
                 outcome.give_up(change, run, reason, detail, usage)
 
         self._commit(decide)
@@ -121,8 +154,8 @@ class DeliveryJob:
         finished = runner.run(
             command,
             stdin,
-            self._marks,
-            self.timeout,
+            self._env,
+            self.claim.timeout.total_seconds(),
             may_go_on,
             read_line,
             self._before_stop,
@@ -137,8 +170,7 @@ class DeliveryJob:
         """Record why the turn is stopped, so that its exit is not taken for its own end."""
 
         def decide(change: Change) -> None:
-            run = change.state.runs.get(self.claim.run_id)
-            if run and run.claim == self.claim:
+            if run := self._run_in(change.state):
                 outcome.begin_stopping(change, run, "failed", cut)
 
         if cut != "lingered":  # That turn had ended by itself.
@@ -148,59 +180,76 @@ class DeliveryJob:
     def _may_go_on(self, pid: int, *, interrupt: bool) -> bool:
         # Whoever stops a run writes that first and reads the pid second. Here the order is the
         # reverse, so one of the two always sees the other.
-        self.custody.note_command(pid, self._marks, interrupt=interrupt)
+        self._lock.note_command(pid, self._env, interrupt=interrupt)
         return self._is_ours(unless_stopping=True)
 
     def _is_ours(self, *, unless_stopping: bool = False) -> bool:
         with self._context.store.read() as (state, _):
-            run = state.runs.get(self.claim.run_id)
-            return bool(run and run.claim == self.claim and not (unless_stopping and run.stopping))
+            run = self._run_in(state)
+            return bool(run and not (unless_stopping and run.stopping))
+
+    def _run_in(self, state: State) -> Run | None:
+        """Return the run, while this job's claim on it stands."""
+        run = state.runs.get(self.claim.run_id)
+        return run if run and run.claim == self.claim else None
 
 
-def poll(
-    context: Context, commit: Commit, claim: Claimed, binding: Binding, memo: str | None
-) -> None:
-    """A poll that fails is no evidence, so the run stays in flight until its deadline."""
-    try:
-        target = targets.adapter_named(context, binding.adapter, remember=True)
-        news = list(target.poll(binding, claim.run_id, memo))
-    except targets.FAULTS as error:
-        news = [receipts.MaybeSent(f"its target could not be asked: {targets.described(error)}")]
-    if news:
-        report(context, commit, claim, news, polled=True)
+class PollJob(Job):
+    """Asks a target for news of a turn. If that fails, the run stays open until its deadline."""
+
+    timeout = ANSWER_SECONDS
+
+    def __init__(
+        self, context: Context, commit: Commit, claim: Claimed, binding: Binding, memo: str | None
+    ) -> None:
+        self._context, self._commit = context, commit
+        self._claim, self._binding, self._memo = claim, binding, memo
+
+    @property
+    def key(self) -> Hashable:
+        return self._claim
+
+    def run(self) -> None:
+        try:
+            target = targets.adapter_named(self._context, self._binding.adapter, remember=True)
+            news = list(target.poll(self._binding, self._claim.run_id, self._memo))
+        except targets.FAULTS as error:
+            news = [MaybeSent(f"its target could not be asked: {targets.described(error)}")]
+        if news:
+            _record(self._context.store, self._commit, self._claim, news, polled=True)
 
 
-def report(
-    context: Context, commit: Commit, claim: Claimed, given: Sequence[Receipt], polled: bool = False
+def _record(
+    store: Store, commit: Commit, claim: Claimed, given: Sequence[Receipt], polled: bool = False
 ) -> None:
     def decide(change: Change) -> None:
         # Racing rounds may all poll the same news, which is not late evidence.
         if not polled or claim.run_id in change.state.runs:
             for receipt in batch:
-                receipts.report(change, claim, uncounted(context.store, change, claim, receipt))
+                reporting.record(store, change, claim, receipt)
 
     try:
-        batch = _insist(lambda: reporting.validate_and_spill(context.store, claim.run_id, given))
-        _insist(lambda: commit(decide))
+        batch = _with_retries(lambda: reporting.validate_and_spill(store, claim.run_id, given))
+        _with_retries(lambda: commit(decide))
     except InvalidValue as error:
-        shown = context.store.secrets.mask()(repr(given))
+        shown = store.secrets.mask()(repr(given))
         batch = [Ended("unknown", "adapter-error", f"{shown:.2000}: {error}")]
-        _insist(lambda: commit(decide))
+        _with_retries(lambda: commit(decide))
 
 
-def _insist(write: Callable[[], T]) -> T:
-    until = time.monotonic() + INSIST_SECONDS
+def _with_retries(write: Callable[[], T]) -> T:
+    until = time.monotonic() + RETRY_SECONDS
     while True:
         try:
             return write()
         except LedgerError as fault:
             if isinstance(fault, LedgerDamaged | LedgerUnsupported) or time.monotonic() > until:
                 raise
-            time.sleep(INSIST_SECONDS / 120)
+            time.sleep(RETRY_SECONDS / 120)
 
 
 def _batches(deliver: Callable[[], Iterable[Receipt]]) -> Iterator[Sequence[Receipt]]:
-    """A list of receipts is recorded with one sync, and a generator's one by one."""
+    """Group the receipts: a list is recorded with one sync, and a generator's one by one."""
     try:
         given = deliver()
         if isinstance(given, Sequence):

@@ -4,9 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from functools import partial
 from math import inf
-from types import UnionType
 
 from pactive_core.errors import LedgerError
 from pactive_core.ledger import liveness
@@ -25,17 +23,11 @@ from pactive_core.model.round import (
     supervise,
 )
 from pactive_core.model.runs import outcome
-from pactive_core.runtime.adapters import targets
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.dispatch import delivery as courier
-from pactive_core.runtime.dispatch import jobs as chores
-from pactive_core.runtime.dispatch import orphans
-from pactive_core.runtime.dispatch.delivery import DeliveryJob
-from pactive_core.runtime.dispatch.job import Job
-from pactive_core.runtime.dispatch.workers import Workers
+from pactive_core.runtime.dispatch import jobs, orphans
+from pactive_core.runtime.dispatch.delivery import DeliveryJob, PollJob, ReadinessJob
+from pactive_core.runtime.dispatch.workers import Job, Workers, pending_jobs
 
-_ANSWER_PATIENCE_SECONDS = 30
-_STOP_PATIENCE_SECONDS = 10
 # Targets that say within this time whether they are ready have their runs claimed in order.
 _ORDER_PATIENCE_SECONDS = 0.5
 
@@ -60,7 +52,6 @@ class Dispatcher:
         self._workers = Workers(on_news)
         self._couriers: list[DeliveryJob] = []
         self._answers: dict[str, Readiness] = {}
-        self._asked_at: dict[str, float] = {}
         self._answered_at: dict[str, float] = {}
         self._polled_at = float("-inf")
         self._last_polls: set[Claimed] = set()
@@ -68,18 +59,15 @@ class Dispatcher:
     @property
     def is_asking(self) -> bool:
         """A target has yet to say whether it is ready, or how a turn went."""
-        return any(not isinstance(key, DeliveryJob) for key in self._workers.open)
+        return any(not isinstance(job, DeliveryJob) for job in self._workers.jobs)
 
     def round(self, seen: Observations, answers_last: float = 0) -> datetime:
         """Settle, fire, start the hand-overs, and stamp. Returns the time that it went by."""
         self._seen, self._carrier.last_seq, times = seen, inf, []
+        asked = self._being_asked()
         for assistant_id, answered_at in self._answered_at.copy().items():
-            if (
-                time.monotonic() - answered_at > answers_last
-                and assistant_id not in self._workers.open
-            ):
+            if time.monotonic() - answered_at > answers_last and assistant_id not in asked:
                 self._answers.pop(assistant_id, None)
-                self._asked_at.pop(assistant_id, None)
                 del self._answered_at[assistant_id]
 
         def opening(change: Change) -> None:
@@ -107,8 +95,10 @@ class Dispatcher:
 
     def wind_down(self, seconds: float) -> None:
         """Give running turns that long, and stop the rest."""
-        self._wait_for(DeliveryJob | Job, time.monotonic() + seconds)
-        if any(isinstance(key, DeliveryJob | Job) for key in self._workers.open):
+        until = time.monotonic() + seconds
+        while self._working() and time.monotonic() < until:
+            self._workers.wait(until - time.monotonic())
+        if self._working():
             self._interrupt()
 
     def begin(self, opening: Callable[[Change], None]) -> None:
@@ -128,7 +118,7 @@ class Dispatcher:
         """Raises what kept anything from the ledger, but only once all turns have ended."""
         errands = self._workers
         try:
-            while errands.open:
+            while errands.jobs:
                 errands.wait()
                 self._let_targets_answer()
                 if not errands.faults:
@@ -151,16 +141,11 @@ class Dispatcher:
                 ours = self._carrier.assistant_id in (None, run.assistant_id)
                 if not (ours and run.custody == "poll" and claim and run.target):
                     continue
-                if claim not in self._workers.open and not liveness.is_carried(
-                    self._store.root, claim
-                ):
-                    memo = state.memo_for(run)
-                    work = partial(
-                        courier.poll, self._context, self._commit, claim, run.target, memo
-                    )
-                    self._workers.start(claim, work, _ANSWER_PATIENCE_SECONDS)
+                job = PollJob(self._context, self._commit, claim, run.target, state.memo_for(run))
+                if job not in self._workers and not liveness.is_carried(self._store.root, claim):
+                    self._workers.start(job)
         if last_chance or not not_within:
-            self._wait_for(Claimed, time.monotonic() + _ANSWER_PATIENCE_SECONDS / 10)
+            self._workers.wait_for(PollJob, until=time.monotonic() + PollJob.timeout / 10)
 
     def _a_deadline_has_come(self) -> bool:
         """True once for each polled turn that the next round would close as unknown."""
@@ -174,19 +159,20 @@ class Dispatcher:
         return bool(over - before)
 
     def _let_targets_answer(self) -> None:
-        asked = (at for key, at in self._asked_at.items() if key in self._workers.open)
-        self._wait_for(str, min(asked, default=0) + _ORDER_PATIENCE_SECONDS)
+        first = min((job.asked_at for job in self._workers.running(ReadinessJob)), default=0)
+        self._workers.wait_for(ReadinessJob, until=first + _ORDER_PATIENCE_SECONDS)
 
-    def _wait_for(self, kind: type | UnionType, until: float) -> None:
-        """Errands are keyed by a claim (a poll), an assistant's id (readiness), or a courier."""
-        while any(isinstance(key, kind) for key in self._workers.open) and time.monotonic() < until:
-            self._workers.wait(until - time.monotonic())
+    def _being_asked(self) -> set[str]:
+        return {job.assistant_id for job in self._workers.running(ReadinessJob)}
+
+    def _working(self) -> int:
+        """Count the jobs that take capacity: deliveries and commands."""
+        return len(self._workers.jobs) - len(self._workers.running(ReadinessJob, PollJob))
 
     def _hand_over(self, opening: Callable[[Change], None] | None = None) -> None:
-        self._couriers = [each for each in self._couriers if each in self._workers.open]
-        working = sum(isinstance(key, DeliveryJob | Job) for key in self._workers.open)
+        self._couriers = [each for each in self._couriers if each in self._workers]
+        working = self._working()
         self._seen.readiness = self._answers.copy()
-        fresh: list[DeliveryJob] = []
         to_ask: dict[str, Binding] = {}
 
         def decide(change: Change) -> None:
@@ -198,25 +184,29 @@ class Dispatcher:
             self._follow_up(change, result)
             for claim, delivery in result.claimed:
                 with self._store.writing():
-                    fresh.append(
+                    pending.append(
                         DeliveryJob(self._context, self._commit, claim, delivery, change.state)
                     )
             if self._carrier.room:
                 whose, is_one_run = self._carrier.assistant_id, self._carrier.run_id
-                made.extend(chores.due(self._store, change, result.reserved, whose, not is_one_run))
+                pending.extend(
+                    jobs.due(
+                        self._context,
+                        change,
+                        result.reserved,
+                        whose,
+                        is_one_run=bool(is_one_run),
+                        commit=self._commit,
+                    )
+                )
 
-        try:
-            with chores.gathering() as made:
-                self._commit(decide)
-            for chore in made:
-                self._workers.start(chore, partial(chore.perform, self._commit), chore.patience)
-            while fresh:
-                self._send(fresh.pop(0))
-        finally:
-            for each in fresh:
-                each.take_back()
+        with pending_jobs() as pending:
+            self._commit(decide)
+            while pending:
+                self._start(pending.pop(0))
+        asked = self._being_asked()
         for assistant_id, binding in to_ask.items():
-            if assistant_id not in self._workers.open:
+            if assistant_id not in asked:
                 self._ask(assistant_id, binding)
 
     def _follow_up(self, change: Change, result: Round) -> None:
@@ -225,33 +215,25 @@ class Dispatcher:
         elif not result.to_ask:
             supervise(change)  # A turn that has just ended may have spent a budget.
 
-    def _send(self, each: DeliveryJob) -> None:
-        del self._answers[each.claim.assistant_id]
-        self._carrier.by_hand = False  # If it is released, it backs off like any other run.
-        self._couriers.append(each)
-        hung = partial(each.give_up, "deadline", "the target did not return by the deadline")
-        self._workers.start(each, each.deliver, each.timeout + _STOP_PATIENCE_SECONDS, hung)
+    def _start(self, job: Job) -> None:
+        if isinstance(job, DeliveryJob):
+            del self._answers[job.claim.assistant_id]
+            self._carrier.by_hand = False  # If it is released, it backs off like any other run.
+            self._couriers.append(job)
+        self._workers.start(job)
 
     def _ask(self, assistant_id: str, binding: Binding) -> None:
         def note(answer: Readiness) -> None:
             self._answers[assistant_id] = answer
             self._answered_at[assistant_id] = time.monotonic()
 
-        def ask() -> None:
-            note(targets.ask(self._context, binding, remember=True))
-
-        def silent() -> None:
-            note(targets.unreachable(binding, "it does not answer"))
-
-        self._asked_at[assistant_id] = time.monotonic()
-        self._workers.start(assistant_id, ask, _ANSWER_PATIENCE_SECONDS, silent, about=binding)
+        self._workers.start(ReadinessJob(self._context, assistant_id, binding, note))
 
     def _interrupt(self) -> None:
         """The caller was interrupted, so its turns end now, and are recorded as that."""
         claims = [each.claim for each in self._couriers]
-        for key in self._workers.open:
-            if isinstance(key, Job):
-                key.stop()
+        for job in self._workers.jobs:
+            job.stop()
 
         def decide(change: Change) -> None:
             for run in change.state.runs_in_flight():

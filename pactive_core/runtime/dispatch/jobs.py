@@ -1,76 +1,74 @@
-"""Which chores are due, and the ways to work them off. Each kind loads when it is needed."""
+"""Finds the jobs that are due besides deliveries: a task's checks, and those of the features."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from threading import Thread
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
-from pactive_core.errors import PactiveError
-from pactive_core.ledger.store import Store
+from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Reserved
 from pactive_core.model.events.tasks import Tests
 from pactive_core.model.runs import checks
-from pactive_core.runtime.dispatch.job import Job
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.dispatch.workers import Job, Workers, pending_jobs
 
 
-@contextmanager
-def gathering() -> Iterator[list[Job]]:
-    """Around the change that makes them: if it fails, they are given up."""
-    made: list[Job] = []
-    try:
-        yield made
-    except BaseException:
-        for chore in made:
-            chore.end()
-        raise
+class JobScope(NamedTuple):
+    """Which jobs a caller runs, and how they record their results."""
+
+    store: Store
+    commit: Commit
+    assistant_id: str | None
+    """A caller that serves one assistant neither pays for another's commands nor waits for them."""
+    is_one_run: bool
+
+
+JobSource = Callable[[JobScope, Change], Iterable[Job]]
+"""Makes a feature's due jobs, under the ledger's lock."""
 
 
 def due(
-    store: Store,
+    context: Context,
     change: Change,
     reserved: Iterable[tuple[Reserved, Tests]] = (),
     assistant_id: str | None = None,
-    with_sources: bool = True,
+    *,
+    is_one_run: bool = False,
+    commit: Commit | None = None,
 ) -> Iterator[Job]:
-    """The tests that the round reserved or a turn's end asks for, and all else that is due.
+    """Make the jobs for the checks that the round has `reserved`, and for all else that is due.
 
-    A caller that serves one assistant neither pays for another's commands nor waits for them.
+    Each holds a lock from now on, so add them to `pending_jobs`.
     """
-    state = change.state
+    store = context.store
+    scope = JobScope(store, commit or store.change, assistant_id, is_one_run)
     with store.writing():
         for reservation, tests in (*reserved, *checks.reserve_done_tests(change, assistant_id)):
-            from pactive_core.runtime.dispatch.checks import RunTests
+            from pactive_core.runtime.dispatch.command_job import CheckJob  # It loads subprocess.
 
-            yield RunTests(store, reservation, tests, state.name_of(reservation.assistant_id))
-        if state.notices:
-            from pactive_core.features.notices import jobs as notifying
-
-            yield from notifying.due(store, change)
-        if with_sources and any(each.undecided or each.replies for each in state.sources.values()):
-            from pactive_core.features.inbox import jobs as chores
-
-            yield from chores.due(store, change, assistant_id)
+            yield CheckJob(scope, reservation, tests, change.state)
+        for source in context.job_sources:
+            yield from source(scope, change)
 
 
-def work_off(store: Store, chores: list[Job], assistant_id: str | None = None) -> None:
-    """Do these, and all that they lead to for that assistant or for all, before returning."""
-    while chores:
-        try:
-            while chores:
-                chores.pop(0).perform(store.change)
-        finally:
-            for chore in chores:
-                chore.end()
-        with gathering() as chores:
-            store.change(lambda change: chores.extend(due(store, change, (), assistant_id)))
+class JobChain(Job):
+    """Jobs in order, and then all that they lead to, for a caller that has no dispatcher."""
+
+    def __init__(self, context: Context, jobs: list[Job], assistant_id: str | None = None) -> None:
+        self._context, self._jobs, self._assistant_id = context, jobs, assistant_id
+
+    def run(self) -> None:
+        def add_due(change: Change) -> None:
+            pending.extend(due(self._context, change, (), self._assistant_id))
+
+        with pending_jobs() as pending:
+            pending += self._jobs
+            while pending:
+                pending.pop(0).run()
+                if not pending:
+                    self._context.store.change(add_due)
 
 
-def start(store: Store, chores: list[Job]) -> None:
-    """Do these in the background. Each one's report wakes whoever watches the ledger."""
-
-    def perform(chore: Job) -> None:
-        with suppress(PactiveError):  # The caller's next call meets the same fault.
-            work_off(store, [chore])
-
-    for chore in chores:
-        Thread(target=perform, args=(chore,), name="pactive-chore").start()
+def start_in_background(context: Context, jobs: Iterable[Job]) -> None:
+    """Start a chain from each job. A fault is dropped, since the caller's next call meets it."""
+    for job in jobs:
+        Workers(daemon=False).start(JobChain(context, [job]))

@@ -1,4 +1,4 @@
-"""Puts receipts into the ledger."""
+"""Puts receipts into the ledger: checked, masked, and with no usage counted twice."""
 
 from collections.abc import Sequence
 from typing import get_args
@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger import files
 from pactive_core.ledger.store import Store, random_text
-from pactive_core.model.events.runs import Refusal
+from pactive_core.model.change import Change
+from pactive_core.model.events.runs import Claimed, Refusal, Usage, usage_in
 from pactive_core.model.runs import receipts
-from pactive_core.model.runs.receipts import Answer, LongAnswer, NotSent, Receipt
+from pactive_core.model.runs.receipts import Answer, Ended, LongAnswer, NotSent, Receipt
 from pactive_core.model.text.answers import is_silent, split_reasoning
 
 INLINE_ANSWER_BYTES = 64 * 1024
@@ -19,11 +20,34 @@ _TEXT_FIELDS = ("text", "reason", "detail", "memo", "pane_id")
 
 
 def validate_and_spill(store: Store, run_id: str, given: Sequence[Receipt]) -> list[Receipt]:
-    """The receipts, masked, with no reasoning in an answer, and a long one moved to a file."""
+    """Return the receipts masked, with no reasoning in an answer, and a long one in a file."""
     for receipt in given:
         _check(receipt)
     masked = (_masked(store, each) for each in given)
-    return [_fit(store, run_id, each) if isinstance(each, Answer) else each for each in masked]
+    return [_spill(store, run_id, each) if isinstance(each, Answer) else each for each in masked]
+
+
+def record(store: Store, change: Change, claim: Claimed, receipt: Receipt) -> None:
+    """Record a receipt that `validate_and_spill` has returned."""
+    if claim.run_id not in change.state.runs and isinstance(receipt, Answer | Ended):
+        receipt = _less_counted_usage(store, claim.run_id, receipt)
+    receipts.report(change, claim, receipt)
+
+
+def _less_counted_usage(store: Store, run_id: str, receipt: Answer | Ended) -> Receipt:
+    """Return a late receipt, less the usage that its closed run has on record already."""
+    total = receipts.checked_usage(receipt.usage)
+    found = total and store.history.run(run_id)
+    if not (total and found and (counted := usage_in(found[1]))):
+        return receipt
+    more = Usage(
+        max(0, total.input_tokens - counted.input_tokens),
+        max(0, total.output_tokens - counted.output_tokens),
+        max(0, total.total_tokens - counted.total_tokens),
+        total.cost and max(0.0, round(total.cost - (counted.cost or 0), 12)),
+        total.cost_estimated,
+    )
+    return replace(receipt, usage=more if more.total_tokens or more.cost else None)
 
 
 def _check(receipt: object) -> None:
@@ -50,7 +74,7 @@ def _masked(store: Store, receipt: Receipt) -> Receipt:
     return replace(receipt, **{field: mask(text) for field, text in texts.items()})
 
 
-def _fit(store: Store, run_id: str, answer: Answer) -> Answer:
+def _spill(store: Store, run_id: str, answer: Answer) -> Answer:
     presumed, text = split_reasoning(receipts.storable(answer.text))
     if presumed:  # It is kept where no one is sent it, in case that is wrong.
         kept = f"{presumed.strip()}\n(that was taken for the model's reasoning)"

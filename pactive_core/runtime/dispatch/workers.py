@@ -1,102 +1,146 @@
-"""Calls into adapters, each on a thread of its own, so that one that hangs holds up no other."""
+"""The job interface, and the executor that gives each job a thread of its own."""
 
 import time
-from collections.abc import Callable, Hashable
-from contextlib import suppress
-from queue import Empty, SimpleQueue
-from threading import Thread
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
+from math import inf
+from threading import Lock, Thread
+from typing import NamedTuple, TypeVar
 
 # A signal that comes just before a wait begins does not end it, and is handled only after it.
 _LONGEST_WAIT_SECONDS = 0.5
-_LONGEST_REST_SECONDS = 6 * 3600
+_LONGEST_BACKOFF_SECONDS = 6 * 3600
 
 
-class _Call(NamedTuple):
-    key: Hashable
-    about: object
+class Job(ABC):
+    """Work that is done outside the ledger's lock, such as a delivery or a check."""
+
+    timeout = inf
+    """How many seconds it is waited for."""
+
+    @property
+    def key(self) -> Hashable:
+        """What tells it from other jobs. Those with equal keys make the same call."""
+        return self
+
+    @abstractmethod
+    def run(self) -> None:
+        """Do the work, and record its result."""
+
+    def on_timeout(self) -> None:  # noqa: B027
+        """Record that `run` has not returned in time. It may still return later."""
+
+    def stop(self) -> None:  # noqa: B027
+        """End what `run` has started, because this process is about to exit."""
+
+    def discard(self) -> None:  # noqa: B027
+        """Release what the job holds, in place of `run`."""
+
+
+J = TypeVar("J", bound=Job)
+
+
+@contextmanager
+def pending_jobs() -> Iterator[list[Job]]:
+    """Yield a list for the jobs that a change makes. A fault discards those still in it."""
+    pending: list[Job] = []
+    try:
+        yield pending
+    except BaseException:
+        for job in pending:
+            job.discard()
+        raise
+
+
+class _Worker(NamedTuple):
+    job: Job
     started: float
     thread: Thread
 
 
-class _Errand(NamedTuple):
-    expires: float
-    on_expiry: Callable[[], object]
-    call: _Call | None
-
-
 class Workers:
-    """For use by one thread."""
+    """Runs jobs side by side, so that one that hangs holds up no other. For use by one thread.
 
-    def __init__(self, on_end: Callable[[], object] = lambda: None) -> None:
-        self._on_end = on_end
+    `on_end` is called on a job's thread as it ends. With `daemon`, jobs do not delay the exit.
+    """
+
+    def __init__(self, on_end: Callable[[], object] = lambda: None, daemon: bool = True) -> None:
         self.faults: list[BaseException] = []
-        """What errands raised: a fault of the ledger, or of the caller's `on_event`."""
-        self.open: dict[Hashable, _Errand] = {}
-        self._done: SimpleQueue[Hashable] = SimpleQueue()
-        self._hung: list[_Call] = []
+        """What jobs raised: a fault of the ledger, or of the caller's `on_event`."""
+        self._on_end, self._daemon = on_end, daemon
+        self._running: dict[Hashable, _Worker] = {}
+        self._hung: list[_Worker] = []
+        self._ended: list[Hashable] = []
+        self._wakeup = Lock()  # Unlike a wait for an Event, a signal cannot leave this half done.
 
-    def start(
-        self,
-        key: Hashable,
-        work: Callable[[], object],
-        patience: float,
-        on_expiry: Callable[[], object] = lambda: None,
-        about: object = None,
-    ) -> None:
-        """A thread cannot be stopped. After `patience` seconds it is no longer waited for.
+    def __contains__(self, job: Job) -> bool:
+        return job.key in self._running
 
-        While calls with this key and `about` hang, the wait for another doubles with each, or a
-        daemon would run out of threads. An errand in between just expires.
+    @property
+    def jobs(self) -> list[Job]:
+        """Those that `wait` has not yet seen end or time out."""
+        return [each.job for each in self._running.values()]
+
+    def running(self, *kinds: type[J]) -> list[J]:
+        """Return the `jobs` of these kinds."""
+        return [job for job in self.jobs if isinstance(job, kinds)]
+
+    def start(self, job: Job) -> None:
+        """Run the job on a new thread.
+
+        A thread cannot be stopped. So while calls with this key hang, the wait for another doubles
+        with each, or a daemon would run out of threads. A job in between just times out.
         """
+        now, key = time.monotonic(), job.key
+        self._hung = [each for each in self._hung if each.thread.is_alive()]
+        hung = [each for each in self._hung if each.job.key == key]
+        backoff = min(job.timeout * 2 ** min(len(hung), 20), _LONGEST_BACKOFF_SECONDS)
+        thread = Thread(target=self._run, args=(job,), name="pactive-job", daemon=self._daemon)
+        self._running[key] = _Worker(job, now, thread)
+        if not hung or now >= hung[-1].started + backoff:
+            thread.start()
 
-        def run() -> None:
-            try:
-                work()
-            except BaseException as fault:  # noqa: BLE001 - raised on the caller's thread
-                self.faults.append(fault)
-            finally:
-                self._done.put(key)
-                self._on_end()
-
+    def wait(self, at_most: float = inf) -> None:
+        """Wait until at least one job has ended or timed out."""
+        soonest = min(map(_deadline, self._running.values()), default=0)
+        until = min(time.monotonic() + at_most, soonest)
+        while not self._ended and (left := until - time.monotonic()) > 0:
+            self._wakeup.acquire(timeout=min(left, _LONGEST_WAIT_SECONDS))
+        while self._ended:
+            self._running.pop(self._ended.pop(), None)
         now = time.monotonic()
-        self._hung = [call for call in self._hung if call.thread.is_alive()]
-        hung = [call for call in self._hung if (call.key, call.about) == (key, about)]
-        rest = min(patience * 2 ** min(len(hung), 20), _LONGEST_REST_SECONDS)
-        if hung and now < hung[-1].started + rest:
-            self.open[key] = _Errand(now + patience, on_expiry, None)
-            return
-        thread = Thread(target=run, name="pactive-errand", daemon=True)
-        self.open[key] = _Errand(now + patience, on_expiry, _Call(key, about, now, thread))
-        thread.start()
+        for key in [key for key, each in self._running.items() if _deadline(each) <= now]:
+            self._hung.append(worker := self._running.pop(key))
+            self.attempt(worker.job.on_timeout)
+
+    def wait_for(self, *kinds: type[Job], until: float = inf) -> None:
+        """Wait until no job of these kinds is running, or until that time by `time.monotonic`."""
+        while self.running(*kinds) and (left := until - time.monotonic()) > 0:
+            self.wait(left)
 
     def attempt(self, work: Callable[[], object]) -> None:
+        """Call `work` on this thread, and keep its fault with those of the jobs."""
         try:
             work()
-        except Exception as fault:  # noqa: BLE001 - raised once the other errands have ended
+        except Exception as fault:  # noqa: BLE001 - raised once the jobs have ended
             self.faults.append(fault)
 
     def take_faults(self) -> list[BaseException]:
-        """Those so far. An errand may be adding one."""
+        """Remove and return the faults so far. A job may be adding one meanwhile."""
         return [self.faults.pop(0) for _ in range(len(self.faults))]
 
-    def wait(self, at_most: float = float("inf")) -> None:
-        """Until at least one errand has ended or expired."""
-        soonest = min((errand.expires for errand in self.open.values()), default=0)
+    def _run(self, job: Job) -> None:
         try:
-            key = self._next_done(min(time.monotonic() + at_most, soonest))
-            while True:
-                self.open.pop(key, None)
-                key = self._done.get_nowait()
-        except Empty:
-            now = time.monotonic()
-        for key in [key for key, errand in self.open.items() if errand.expires <= now]:
-            errand = self.open.pop(key)
-            self._hung += [errand.call] if errand.call else []
-            self.attempt(errand.on_expiry)
+            job.run()
+        except BaseException as fault:  # noqa: BLE001 - raised on the caller's thread
+            self.faults.append(fault)
+        finally:
+            self._ended.append(job.key)
+            with suppress(RuntimeError):  # Another job has released it already.
+                self._wakeup.release()
+            self._on_end()
 
-    def _next_done(self, until: float) -> Hashable:
-        while (left := until - time.monotonic()) > _LONGEST_WAIT_SECONDS:
-            with suppress(Empty):
-                return self._done.get(timeout=_LONGEST_WAIT_SECONDS)
-        return self._done.get(timeout=max(0, left))
+
+def _deadline(worker: _Worker) -> float:
+    return worker.started + worker.job.timeout

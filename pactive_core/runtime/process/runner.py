@@ -5,14 +5,12 @@ import selectors
 import subprocess
 import time
 from collections.abc import Callable, Mapping
-from typing import Literal
-
-from msgspec import Struct
 
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger import liveness, posix
 from pactive_core.ledger.known_secrets import KnownSecrets
 from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.runs.finished import Cut, Finished
 from pactive_core.runtime.process.stored_command import environment
 
 OUTPUT_BYTES = 16 * 1024 * 1024
@@ -30,26 +28,8 @@ _SILENCE_SECONDS = 5.0
 _LONGEST_DRAIN_SECONDS = 30.0
 """And one that goes on is read for this long."""
 
-Cut = Literal["not-started", "timeout", "output-limit", "lingered"]
 LineReader = Callable[[bytes], bool]
 """Takes one line of stdout, and returns whether the turn is over."""
-
-
-class Finished(Struct, frozen=True):
-    """How a command ended, and what it printed."""
-
-    exit_code: int | None
-    """Negative for a signal. None if it was `cut`."""
-    stdout: str = ""
-    stderr: str = ""
-    cut: Cut | None = None
-    """Why it did not run to its own end.
-
-    `not-started`: its stdin was given nothing, and `stderr` says why. `lingered`: its reader saw
-    the end of the turn, and it did not exit.
-    """
-    stdout_is_open: bool = False
-    """It has exited, but something that it left running could still print more."""
 
 
 def start(

@@ -112,10 +112,10 @@ def watch_ticks(patch):
     """Tells whether a thread's tick is waiting, and only for these runs."""
     waiting, wait = {}, Workers.wait
 
-    def watched(errands, *args):
-        waiting[threading.current_thread()] = None if args else list(errands.open)
+    def watched(workers, *args):
+        waiting[threading.current_thread()] = None if args else workers.jobs
         try:
-            return wait(errands, *args)
+            return wait(workers, *args)
         finally:
             del waiting[threading.current_thread()]
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pactive_core.features.inbox.rules.triage import opinion_in
-from pactive_core.model.runs.checks import TestResult as Result
+from pactive_core.model.runs.finished import Finished as Result
 from support.jobs import TIMES_OUT
 from support.ledger import events
 from support.outbox import next_prompt, turn

@@ -7,7 +7,7 @@ import pytest
 from model.scenes import add, configure
 from pactive_core import EventsRefused, LimitExceeded, NotAllowed
 from pactive_core.features.inbox.rules import intake, parse
-from pactive_core.model.runs.checks import TestResult as Result
+from pactive_core.model.runs.finished import Finished as Result
 from support.agents import lift_limits
 from support.jobs import Commands
 from support.outbox import agent_in_turn, next_prompt, turn
@@ -27,7 +27,9 @@ def chat(p):
 
 @pytest.fixture
 def decider_says(chat, monkeypatch):
-    monkeypatch.setattr("pactive_core.runtime.dispatch.job.run_stored", commands := Commands())
+    monkeypatch.setattr(
+        "pactive_core.runtime.dispatch.command_job.run_stored", commands := Commands()
+    )
     chat(route="decision", decider="true decider")
     return lambda said: commands.give("decider", Result(0, said, ""))
 

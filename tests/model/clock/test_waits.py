@@ -6,7 +6,7 @@ from model.scenes import at, configure, drain, hold
 from model.steps_of_the_clock import step_back
 from pactive_core import NotSent
 from pactive_core.model.config import DECISION_LIMIT
-from pactive_core.model.runs.checks import TestResult as Result
+from pactive_core.model.runs.finished import Finished as Result
 from support.agents import with_recorder
 from support.jobs import Commands
 from support.ledger import events
@@ -15,7 +15,9 @@ from support.ledger import events
 @pytest.fixture
 def commands(clock, monkeypatch):
     clock.set(at("10:00"))
-    monkeypatch.setattr("pactive_core.runtime.dispatch.job.run_stored", stand_in := Commands())
+    monkeypatch.setattr(
+        "pactive_core.runtime.dispatch.command_job.run_stored", stand_in := Commands()
+    )
     return stand_in
 
 

@@ -89,7 +89,7 @@ def test_a_check_has_its_own_assistants_time_limit(p, monkeypatch):
         limits.append(seconds)
         return TIMES_OUT
 
-    monkeypatch.setattr("pactive_core.runtime.dispatch.job.run_stored", run_stored)
+    monkeypatch.setattr("pactive_core.runtime.dispatch.command_job.run_stored", run_stored)
     configure(p, "ops", checkTimeoutSeconds=7)
     for name in ("ops", "dev"):
         p.tasks.schedule("go", "now", assistant=name, check="true", confirm=True)

@@ -6,7 +6,7 @@ from model.scenes import add, at, configure, drain, hold, last_run, steps
 from pactive_core import Answer, Ended, NotSent
 from pactive_core.model.round import Observations, settle
 from pactive_core.model.runs import checks
-from pactive_core.model.runs.checks import TestResult as Result
+from pactive_core.model.runs.finished import Finished as Result
 from support.agents import lift_limits, with_recorder
 from support.jobs import TIMES_OUT, Commands
 
@@ -15,7 +15,9 @@ CANNOT_START = Result(None, "", "no such program")
 
 @pytest.fixture
 def commands(monkeypatch):
-    monkeypatch.setattr("pactive_core.runtime.dispatch.job.run_stored", stand_in := Commands())
+    monkeypatch.setattr(
+        "pactive_core.runtime.dispatch.command_job.run_stored", stand_in := Commands()
+    )
     return stand_in
 
 

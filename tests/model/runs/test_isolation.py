@@ -3,7 +3,7 @@
 import pytest
 
 from model.scenes import add, configure, drain, last_run
-from pactive_core.model.runs.checks import TestResult as Result
+from pactive_core.model.runs.finished import Finished as Result
 from support.agents import lift_limits
 from support.jobs import Commands
 from support.ledger import events
@@ -13,7 +13,9 @@ from support.sessions import ask_for, begin_turn, carry, outcome, switch_idle_on
 @pytest.fixture
 def commands(p, monkeypatch):
     lift_limits(p)
-    monkeypatch.setattr("pactive_core.runtime.dispatch.job.run_stored", stand_in := Commands())
+    monkeypatch.setattr(
+        "pactive_core.runtime.dispatch.command_job.run_stored", stand_in := Commands()
+    )
     return stand_in
 
 

@@ -102,7 +102,9 @@ def test_a_retry_of_an_ended_task_is_no_poller(p, clock):
 
 
 def test_a_retry_of_an_ended_task_must_pass_its_check(p, monkeypatch):
-    monkeypatch.setattr("pactive_core.runtime.dispatch.job.run_stored", commands := Commands())
+    monkeypatch.setattr(
+        "pactive_core.runtime.dispatch.command_job.run_stored", commands := Commands()
+    )
     lift_limits(p)
     commands.give("check", 0, 1)
     p.tasks.schedule("go", "now", check="check", confirm=True)

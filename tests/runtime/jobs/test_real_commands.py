@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from pactive_core.runtime.dispatch.job import Job
+from pactive_core.runtime.dispatch.command_job import CommandJob
 from support.ledger import PATIENCE, events
 from support.turns import RECORDS, alive, bind_shell, lines, started
 
@@ -114,15 +114,15 @@ def test_the_command_line_stores_a_check_only_when_confirmed(live, cli, tmp_path
 def test_a_check_is_stopped_though_the_signal_comes_before_its_pid_is_known(
     live, tmp_path, monkeypatch
 ):
-    orphans, judged, note = [], threading.Event(), Job._started
+    orphans, judged, note = [], threading.Event(), CommandJob._started
 
     def note_late(self, pid):
         orphans.extend(started(tmp_path))
         signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
         judged.wait(0.7)  # A tick that does not wait for the pid is over by now.
-        note(self, pid)
+        return note(self, pid)
 
-    monkeypatch.setattr(Job, "_started", note_late)
+    monkeypatch.setattr(CommandJob, "_started", note_late)
     schedule(live, tmp_path, **HANGING["check"])
     before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
     try:

@@ -18,7 +18,9 @@ def no_syncing(monkeypatch):
 
 @pytest.fixture
 def commands(monkeypatch):
-    monkeypatch.setattr("pactive_core.runtime.dispatch.job.run_stored", stand_in := Commands())
+    monkeypatch.setattr(
+        "pactive_core.runtime.dispatch.command_job.run_stored", stand_in := Commands()
+    )
     return stand_in
 
 

@@ -26,5 +26,7 @@ def chat(p):
 
 @pytest.fixture
 def commands(monkeypatch):
-    monkeypatch.setattr("pactive_core.runtime.dispatch.job.run_stored", stand_ins := Commands())
+    monkeypatch.setattr(
+        "pactive_core.runtime.dispatch.command_job.run_stored", stand_ins := Commands()
+    )
     return stand_ins

@@ -23,8 +23,8 @@ from pactive_core import (
 )
 from pactive_core.ledger import hint
 from pactive_core.ledger.root import Root
-from pactive_core.model.runs.checks import TestResult as Result
 from pactive_core.model.runs.destination import busy_slots
+from pactive_core.model.runs.finished import Finished as Result
 from pactive_core.model.runs.queue import reason_now
 from pactive_core.model.runs.queue_index import QueueIndex, lineup_of
 from pactive_core.testing import ManualClock
@@ -46,7 +46,7 @@ _exit_codes = {}
 def run_stored(store, command, stdin, marks, seconds, started=None):
     """Stands in for every check, done test and notify command of a world."""
     code = next(_exit_codes[Path(marks["PACTIVE_STATE_DIR"]).resolve()])
-    return Result(code, "found", "", timed_out=code is None)
+    return Result(code, "found", "", "timeout" if code is None else None)
 
 
 def check_the_lineup(state, now):

@@ -1,0 +1,142 @@
+"""Jobs that run a stored command: the base class, and the job that runs a task's checks."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from pactive_core.ledger import posix
+from pactive_core.ledger.files import read_answer
+from pactive_core.ledger.liveness import Custody, LiveFile
+from pactive_core.ledger.store import Store
+from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.events.runs import Answered, Reserved
+from pactive_core.model.events.tasks import Tests
+from pactive_core.model.runs import checks
+from pactive_core.model.runs.finished import Finished
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import harmless
+from pactive_core.runtime.dispatch.jobs import JobScope
+from pactive_core.runtime.dispatch.workers import Job
+from pactive_core.runtime.process import runner
+from pactive_core.runtime.process.variables import variables
+
+REPORT_SECONDS = 15
+"""How long a job has to stop its command and report, after the command's own timeout."""
+_START_SECONDS = 10
+
+
+class _Stopped(Exception):
+    pass
+
+
+class CommandJob(Job):
+    """A job that runs stored commands.
+
+    It is made under the ledger's lock, and holds its liveness file until it has reported. So one
+    process runs it, however many race.
+    """
+
+    def __init__(self, scope: JobScope, lock: LiveFile) -> None:
+        self._store, self._commit, self._lock = scope.store, scope.commit, lock
+        self._pid: int | None = None
+        self._env: Mapping[str, str] = {}
+        self._is_running = self._stopped = False
+
+    def run(self) -> None:
+        try:
+            with suppress(_Stopped):
+                self._perform()
+        finally:
+            self.discard()
+
+    def discard(self) -> None:
+        self._lock.end()
+
+    def stop(self) -> None:
+        """Stop the command. Nothing is reported, so the next round finds it as after a crash."""
+        self._stopped = True
+        # A command that has only just started runs before its thread has the pid.
+        posix.wait_until(lambda: self._pid is not None or not self._is_running, _START_SECONDS)
+        if pid := self._pid:
+            runner.stop(pid, self._env)
+
+    @abstractmethod
+    def _perform(self) -> None:
+        """Call `_run_command`, and give the result to `_commit`."""
+
+    def _run_command(
+        self, command: StoredCommand, stdin: str, env: Mapping[str, str], timeout: float
+    ) -> Finished:
+        self._is_running, self._env = True, env
+        try:
+            if not self._stopped:
+                result = run_stored(self._store, command, stdin, env, timeout, self._started)
+        finally:
+            self._pid, self._is_running = None, False
+        if self._stopped:
+            raise _Stopped
+        return result
+
+    def _started(self, pid: int) -> bool:
+        self._lock.note_command(pid, self._env)
+        self._pid = pid
+        return True
+
+
+class CheckJob(CommandJob):
+    """Runs a task's done test and then, unless that passes, its check."""
+
+    def __init__(self, scope: JobScope, reserved: Reserved, tests: Tests, state: State) -> None:
+        super().__init__(scope, Custody(scope.store.root, reserved))
+        self._reserved, self._tests = reserved, tests
+        self._assistant = state.name_of(reserved.assistant_id)
+        self._seconds = (reserved.deadline - reserved.at).total_seconds()
+        self.timeout = 2 * self._seconds + REPORT_SECONDS
+
+    def _perform(self) -> None:
+        done = self._test(self._tests.done)
+        check = self._test(self._tests.check) if done is None or done.exit_code else None
+        self._commit(lambda c: checks.record_results(c, self._reserved, self._tests, done, check))
+
+    def _test(self, command: StoredCommand | None) -> Finished | None:
+        env = variables(self._store, assistant=self._assistant, run_id=self._reserved.run_id)
+        return self._run_command(command, "", env, self._seconds) if command else None
+
+
+def run_stored(
+    store: Store,
+    command: StoredCommand,
+    stdin: str,
+    env: Mapping[str, str],
+    timeout: float,
+    on_start: Callable[[int], bool] = lambda pid: True,
+) -> Finished:
+    """Run a job's command, with the secrets that the store knows masked in its output."""
+    result = runner.run(command, stdin, env, timeout, on_start, secrets=store.secrets)
+    return replace(result, stderr="it printed too much") if result.cut == "output-limit" else result
+
+
+def fault_of(result: Finished) -> str | None:
+    """Say what went wrong with the command. None if it exited 0."""
+    if result.exit_code == 0:
+        return None
+    said = (result.stderr.strip() or result.stdout.strip())[-checks.STDERR_CHARACTERS :]
+    ended = (
+        "it timed out" if result.timed_out else result.exit_code and f"it exits {result.exit_code}"
+    )
+    return ": ".join(filter(None, (ended or "", said)))
+
+
+def to_post(store: Store, text: str) -> str:
+    """Make the text safe for a notify or reply command. A secret may be newer than the text."""
+    return harmless(store.secrets.mask()(text))
+
+
+def answer_of(store: Store, run_id: str) -> str:
+    """Return the run's whole answer, also if that is kept in a file."""
+    with store.read():
+        answer = store.history.last(Answered, run_id, run_id=run_id)
+    whole = answer and answer.file and read_answer(store.root, answer.file)
+    return whole or (answer.text if answer else "")
