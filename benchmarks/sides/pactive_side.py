@@ -67,14 +67,12 @@ def fill(folder, tasks, characters, when):
     pactive = Pactive(folder)
     lift_limits(pactive)
 
-    options = Options(None, None, None, None, None, 0, False)
-
     def schedule_all(change):
         change.actor = PERSON
         for number in range(int(tasks)):
             change.now = datetime.now(UTC)  # Or they would all fall due together.
             text, rule = prompt(number, int(characters)), when or RULES[number % len(RULES)]
-            define.schedule(change, "default", text, rule, None, options, None)
+            define.schedule(change, "default", text, rule, Options({}), None)
 
     Store(Root(folder), SCHEMA, None, None).change(schedule_all)
     pactive.tick()

@@ -12,49 +12,53 @@ from pactive_cli.options import (
     confirm_option,
     json_option,
     library,
+    own_assistant,
     receipt,
     text_or_stdin,
 )
 from pactive_core.model.explain.views import TaskView
+from pactive_core.model.tasks.options import OPTIONS
 from pactive_core.model.text.limits import TEXT_BYTES, is_run_id
 from pactive_core.pactive import Pactive
 
-_OPTIONS = (
-    click.option("--name", metavar="KEY", help="A name that works wherever its id does."),
-    click.option("--tz", metavar="ZONE", help="The IANA zone of its wall times."),
-    click.option("--grace", metavar="D", help="Drop a run as stale once it is this late."),
-    click.option("--until", metavar="WHEN", help="End a recurring task then."),
-    click.option("--times", metavar="N", help="End a recurring task after N hand-overs."),
-    click.option("--timeout", metavar="D", help="Stop a turn that lasts longer."),
-    click.option(
-        "--priority", type=int, metavar="N", help="In the same minute, higher goes first."
-    ),
-    click.option("--urgent/--no-urgent", default=None, help="Let it pass quiet hours."),
-    click.option("--check", metavar="COMMAND", help="Run first: exit 0 goes on, 1 skips the run."),
-    click.option("--done", metavar="COMMAND", help="Exits 0 once the work is done."),
-    click.option("--cwd", metavar="DIR", help="Where those two run; else here."),
-    click.option("--env-file", metavar="FILE", help="NAME=value lines for those two."),
-    click.option("--retries", metavar="N", help="Run it again after it failed, up to N times."),
-    click.option("--expect", metavar="D", help="Alert when it has had no success for this long."),
-    click.option("--outbound/--no-outbound", default=None, help="It acts on the outside world."),
-    click.option(
-        "--confirm", is_flag=True, default=None, help="For --check, --done and --retries."
-    ),
-    json_option,
-)
-_CLEARABLE = ("name", "grace", "until", "times", "timeout", "check", "done", "retries", "expect")
+_METAVARS = {
+    "name": "KEY",
+    "zone": "ZONE",
+    "time": "WHEN",
+    "duration": "D",
+    "count": "N",
+    "integer": "N",
+    "command": "COMMAND",
+    "folder": "DIR",
+    "file": "FILE",
+}
+_CLEARABLE = {o.name for o in OPTIONS if o.type in ("name", "time", "duration", "count", "command")}
 
 
 def _task_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
+    """Add a flag for each of a task's options, then `--confirm` and `--json`."""
+    confirms = "Needed for --check, --done and --retries."
+    command = click.option("--confirm", is_flag=True, default=None, help=confirms)(
+        json_option(command)
+    )
+    for option in reversed(OPTIONS):
+        if option.type == "switch":
+            add = click.option(
+                f"{option.flag}/--no-{option.flag[2:]}", default=None, help=option.help
+            )
+        else:
+            kind = int if option.type == "integer" else str
+            add = click.option(
+                option.flag, type=kind, metavar=_METAVARS[option.type], help=option.help
+            )
+        command = add(command)
     return command
 
 
 @click.command(context_settings=TAKES_TEXT)
 @click.argument("prompt")
 @click.option("--when", required=True, metavar="WHEN", help="One of the forms above.")
-@click.option("--assistant", metavar="NAME", help="Else $PACTIVE_ASSISTANT, else default.")
+@own_assistant
 @_task_options
 def schedule(prompt: str, as_json: bool, **options: Any) -> None:
     """Schedule a prompt, once or again and again.

@@ -10,7 +10,6 @@ from pactive_core.errors import InvalidValue, LimitExceeded
 from pactive_core.features.manifest.rules.bounds import require_bounded
 from pactive_core.features.manifest.rules.reconcile import Commands
 from pactive_core.features.manifest.rules.schema import (
-    Command,
     Declaration,
     TargetEntry,
     TaskEntry,
@@ -20,6 +19,7 @@ from pactive_core.features.manifest.rules.schema import (
 )
 from pactive_core.model.events.assistants import Binding, StoredCommand
 from pactive_core.model.events.tasks import Tests
+from pactive_core.model.tasks.options import COMMANDS
 from pactive_core.model.text.mask import Mask
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.process import stored_command
@@ -41,7 +41,7 @@ def read(context: Context, file: str | os.PathLike[str]) -> tuple[str, Declarati
                 with at_key(key_path("assistants", name, "target")):
                     targets[name] = maker.binding(assistant.target)
             for task_name, task in assistant.tasks.items():
-                if (task.check, task.done, task.cwd, task.env_file) != (None,) * 4:
+                if any(task[key] is not None for key in (*COMMANDS, "cwd", "env_file")):
                     at = key_path("assistants", name, "tasks", task_name)
                     tests[name, task_name] = maker.tests(task, at)
     return path, declaration, Commands(targets, tests, _Hosts(), maker.cautions, os.path.exists)
@@ -100,22 +100,18 @@ class _Maker:
         return make_binding(self._context, **fields)
 
     def tests(self, task: TaskEntry, path: str) -> Tests:
-        if task.check is None and task.done is None:
+        if all(task[key] is None for key in COMMANDS):
             raise InvalidValue(f"{path}: cwd and envFile are for a check or done, and it has none")
         with at_key(f"{path}.cwd"):
-            self._around(task.cwd, None)
+            self._around(task["cwd"], None)
         with at_key(f"{path}.envFile"):
-            around = self._around(task.cwd, task.env_file)
-
-        def stored(key: str, command: Command | None) -> StoredCommand | None:
-            with at_key(f"{path}.{key}"):
-                return (
-                    None
-                    if command is None
-                    else stored_command.with_words(around, command, self._mask)
-                )
-
-        return Tests(stored("check", task.check), stored("done", task.done))
+            around = self._around(task["cwd"], task["env_file"])
+        commands = {}
+        for key in COMMANDS:
+            if task[key] is not None:
+                with at_key(f"{path}.{key}"):
+                    commands[key] = stored_command.with_words(around, task[key], self._mask)
+        return Tests(**commands)
 
     def cautions(self, command: StoredCommand) -> list[str]:
         key = *command.argv, command.cwd, command.env_file

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from pactive_core.errors import DuplicateName, InvalidValue, LimitExceeded, WrongState
@@ -18,7 +17,7 @@ from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.state import State
-from pactive_core.model.tasks.options import Options, with_options
+from pactive_core.model.tasks.options import DEFAULTS, OPTIONS, Options, with_options
 from pactive_core.model.text.limits import checked_text, name_key
 from pactive_core.model.time.durations import spoken
 from pactive_core.model.time.recurrence import Cron, Interval, Once, Rule
@@ -27,27 +26,9 @@ from pactive_core.model.time.zones import checked_zone
 
 AGENT_TASKS = 1000
 
-# What a run reads of its task no later than at its hand-over, and the option that sets it.
-_USED_AT_HAND_OVER = {
-    "prompt": "--prompt",
-    "timezone": "--tz",
-    "grace_seconds": "--grace",
-    "timeout_seconds": "--timeout",
-    "priority": "--priority",
-    "urgent": "--urgent",
-    "tests": "--check or --done",
-}
-_PERSONS_OPTIONS = "grace", "until", "times", "timeout", "priority", "urgent", "expect", "outbound"
-
 
 def schedule(
-    change: Change,
-    ref: str,
-    prompt: str,
-    when: When,
-    tz: str | None,
-    options: Options,
-    chain: Chain | None,
+    change: Change, ref: str, prompt: str, when: When, options: Options, chain: Chain | None
 ) -> Task:
     """Make a task, or redefine the live one of that name.
 
@@ -57,8 +38,8 @@ def schedule(
     permissions.require_own_assistant(change, assistant.id)
     permissions.require_allowed(change.state, change.actor, "schedule")
     prompt = _stored_prompt(change, prompt)
-    old = namesake(change.state, assistant.id, options.name or None)
-    current = old.spec.timezone if old else None
+    old = namesake(change.state, assistant.id, options.values.get("name"))
+    tz, current = options.values.get("tz"), old.spec.timezone if old else None
     zone = config.TIMEZONE.of(change.state) if tz is None else checked_zone(tz, current)
     by_agent = permissions.agent_in(change) is not None
     origin, room = _origin(change), change.actor.room if change.actor else None
@@ -78,14 +59,15 @@ def schedule(
             f"{old.id} is named {old.spec.name!r} already, and has another prompt",
             "Choose another name. To change that task, use pactive_edit or `pactive edit`.",
         )
+    values = {**DEFAULTS, **options.values}
     if by_agent and not old.spec.by_agent:  # What the agent left out, it did not mean to clear.
-        left_out = (key for key in _PERSONS_OPTIONS if not getattr(options, key))
-        options = replace(options, **dict.fromkeys(left_out, UNSET))
+        kept = (o.name for o in OPTIONS if values[o.name] or o.set_by == "confirmation")
+        values = {name: values[name] for name in kept}
     if not by_agent:
         spec = replace(spec, by_agent=False, proposed=False, chain_id=None)
     if again:
         spec = _timed(spec, when, change.now, zone)
-    return _save(change, assistant, old, spec, options, chain)
+    return _save(change, assistant, old, spec, options._replace(values=values), chain)
 
 
 def namesake(state: State, assistant_id: str, name: str | None) -> Task | None:
@@ -99,12 +81,12 @@ def edit(
     ref: str,
     prompt: str | None,
     when: When | None,
-    tz: str | None,
     options: Options,
     chain: Chain | None,
 ) -> Task:
     old = permissions.task_to_change(change, ref)
     spec = old.spec if prompt is None else replace(old.spec, prompt=_stored_prompt(change, prompt))
+    tz = options.values.get("tz")
     zone = spec.timezone if tz is None else checked_zone(tz, spec.timezone)
     if when is not None:
         spec = _timed(spec, when, change.now, zone)
@@ -287,13 +269,16 @@ def _require_effect(change: Change, old: Task, spec: TaskSpec, due: datetime | N
     run = change.state.runs.get(old.run_id or "")
     if not (run and run.claim and replace(old, spec=spec, next_due_at=due).spent):
         return
-    for field, option in _USED_AT_HAND_OVER.items():
-        if getattr(spec, field) != getattr(old.spec, field):
-            more = "a later --until or a higher --times" if spec.recurs else "a --when"
-            raise WrongState(
-                f"the last run of {old.id} is in flight, so a new {option} would have no effect",
-                f"Give {more} with it to have another run, or schedule a new task.",
-            )
+    changed = ["--prompt"] if spec.prompt != old.spec.prompt else []
+    changed += (
+        o.flag for o in OPTIONS if o.used_at_send and o.value_in(spec) != o.value_in(old.spec)
+    )
+    if changed:
+        more = "a later --until or a higher --times" if spec.recurs else "a --when"
+        raise WrongState(
+            f"the last run of {old.id} is in flight, so a new {changed[0]} would have no effect",
+            f"Give {more} with it to have another run, or schedule a new task.",
+        )
 
 
 def _sent_its_last(change: Change, task: Task) -> bool:

@@ -1,107 +1,205 @@
-"""A task's options, from what was given to what is stored."""
+"""The table of a task's options. Flags, manifest keys, parsing and permissions follow from it.
 
-from collections.abc import Callable
-from typing import TypeVar
+A new option takes a row here, and a field in each of `TaskSpec`, `TaskView` and `TaskOptions`.
+"""
 
-from msgspec import UNSET, Struct, UnsetType
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
-from pactive_core.model import config
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import Declarer, StoredCommand
+from pactive_core.model.config import LONGEST_WAIT
+from pactive_core.model.events.assistants import Declarer
 from pactive_core.model.events.tasks import TaskSpec, Tests
 from pactive_core.model.text.limits import checked_name, checked_number
-from pactive_core.model.time.durations import Duration, whole_seconds
-from pactive_core.model.time.when import When, parse_once
+from pactive_core.model.text.quoting import quoted
+from pactive_core.model.time.durations import typed, whole_seconds
+from pactive_core.model.time.when import parse_once
 
-Given = TypeVar("Given")
-Parsed = TypeVar("Parsed")
+OptionType = Literal[
+    "name", "zone", "time", "duration", "count", "integer", "switch", "command", "folder", "file"
+]
+_PROMPT_CHARACTERS = 200
 
 
-class Options(Struct):
-    """A task's options as given. UNSET keeps what the task has, and None clears it."""
+class Option(Struct, frozen=True):
+    """One option of a task."""
 
-    name: str | UnsetType | None
-    grace: Duration | UnsetType | None
-    until: When | UnsetType | None
-    times: int | str | UnsetType | None
-    timeout: Duration | UnsetType | None
-    priority: int | UnsetType
-    urgent: bool | UnsetType
-    check: StoredCommand | UnsetType | None = UNSET
-    done: StoredCommand | UnsetType | None = UNSET
-    retries: int | str | UnsetType | None = UNSET
-    expect: Duration | UnsetType | None = UNSET
-    outbound: bool | UnsetType = UNSET
-    declarer: Declarer | UnsetType = UNSET
+    name: str
+    type: OptionType
+    help: str
+    default: int | None = None
+    range: tuple[int, int] | None = None
+    set_by: Literal["anyone", "person", "confirmation"] = "anyone"
+    """Only a `person` may turn it on; with `confirmation`, any change needs `--confirm` too."""
+    used_at_send: bool = False
+    """A run that has been sent no longer sees a change of it."""
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def field(self) -> str:
+        """The name under which the value is stored, and shown in `TaskView`."""
+        if self.type == "duration":
+            return f"{self.name}_seconds"
+        return "timezone" if self.type == "zone" else self.name
+
+    def parse(self, given: Any, now: datetime, zone: str) -> Any:
+        """Check a given value, and return it as it is stored."""
+        if given is None:
+            return self.default
+        if self.type == "name":
+            return checked_name(given)
+        if self.type == "time":
+            return parse_once(given, now, zone, self.flag)
+        what = self.flag
+        if self.type == "duration":
+            given, what = whole_seconds(given, what), f"{what}, in seconds,"
+        return checked_number(given, what, *self.range) if self.range else given
+
+    def value_in(self, spec: TaskSpec) -> Any:
+        """Return the stored value. A folder or a file is stored inside the task's commands."""
+        if self.type == "command":
+            return getattr(spec.tests, self.field, None)
+        if self.type in ("folder", "file"):
+            return getattr(spec.tests and (spec.tests.check or spec.tests.done), self.field, None)
+        return getattr(spec, self.field)
+
+
+OPTIONS = (
+    Option("name", "name", "A name that works wherever the task's id does."),
+    Option("tz", "zone", "The IANA time zone of its times of day.", used_at_send=True),
+    Option("grace", "duration", "Drop a run as stale once it is this late.", used_at_send=True),
+    Option("until", "time", "End a recurring task at this time."),
+    Option("times", "count", "End a recurring task after N runs were sent.", range=(1, 10**9)),
+    Option(
+        "timeout",
+        "duration",
+        "Stop a turn that lasts longer.",
+        range=(1, LONGEST_WAIT),
+        used_at_send=True,
+    ),
+    Option(
+        "priority",
+        "integer",
+        "In the same minute, higher goes first.",
+        default=0,
+        range=(-1000, 1000),
+        set_by="person",
+        used_at_send=True,
+    ),
+    Option(
+        "urgent",
+        "switch",
+        "Send it in quiet hours too.",
+        default=False,
+        set_by="person",
+        used_at_send=True,
+    ),
+    Option(
+        "check",
+        "command",
+        "Run first: exit 0 goes on, 1 skips the run.",
+        set_by="confirmation",
+        used_at_send=True,
+    ),
+    Option(
+        "done",
+        "command",
+        "Exits 0 once the work is done.",
+        set_by="confirmation",
+        used_at_send=True,
+    ),
+    Option("cwd", "folder", "Where --check and --done run (here)."),
+    Option("env_file", "file", "NAME=value lines for --check and --done."),
+    Option(
+        "retries",
+        "count",
+        "Repeat a failed run up to N times.",
+        default=0,
+        range=(0, 100),
+        set_by="confirmation",
+    ),
+    Option("expect", "duration", "Alert after this long without a success."),
+    Option("outbound", "switch", "Mark it as acting on the outside world.", default=False),
+)
+DEFAULTS = {option.name: option.default for option in OPTIONS}
+COMMANDS = tuple(option.name for option in OPTIONS if option.type == "command")
+# The zone is read with `when`, and a folder or a file with its commands.
+_PARSED_HERE = [option for option in OPTIONS if option.type not in ("zone", "folder", "file")]
+_FOR_PERSONS = [option for option in OPTIONS if option.set_by == "person"]
+_CONFIRMED = [option for option in OPTIONS if option.set_by == "confirmation"]
+
+
+class Options(NamedTuple):
+    """The options that one call gives. None clears one, and a command is a `StoredCommand`."""
+
+    values: Mapping[str, Any]
     confirm: bool = False
+    declarer: Declarer | None = None
 
 
-def with_options(change: Change, spec: TaskSpec, given: Options) -> TaskSpec:
-    if given.priority or given.urgent:
-        permissions.require_person(change.actor, "use --priority or --urgent")
-    if isinstance(given.name, str) and given.name != spec.name:
-        change.mask.refuse_secret(given.name, "name")
-    now, zone = change.now, spec.timezone
-    spec = replace(
-        spec,
-        name=_option(given.name, spec.name, checked_name),
-        grace_seconds=_option(given.grace, spec.grace_seconds, lambda d: whole_seconds(d, "grace")),
-        until=_option(given.until, spec.until, lambda w: parse_once(w, now, zone, "--until")),
-        times=_option(given.times, spec.times, lambda n: checked_number(n, "--times", 1, 10**9)),
-        timeout_seconds=_option(given.timeout, spec.timeout_seconds, _timeout),
-        priority=_option(given.priority, spec.priority, _priority) or 0,
-        urgent=bool(spec.urgent if given.urgent is UNSET else given.urgent),
-    )
-    spec = _with_standing_orders(change, spec, given)
+def with_options(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
+    """Return the spec with the given options set, if the caller may set them."""
+    given = options.values
+    if any(given.get(option.name) for option in _FOR_PERSONS):
+        permissions.require_person(change.actor, f"use {_flags_of(_FOR_PERSONS)}")
+    if given.get("name") not in (None, old.name):
+        change.mask.refuse_secret(given["name"], "name")
+    fields = {
+        option.field: option.parse(given[option.name], change.now, old.timezone)
+        for option in _PARSED_HERE
+        if option.name in given
+    }
+    commands = {name: fields.pop(name, getattr(old.tests, name, None)) for name in COMMANDS}
+    tests = Tests(**commands) if any(commands.values()) else None
+    spec = replace(old, **fields, tests=tests, declarer=options.declarer or old.declarer)
+    if any(option.value_in(spec) != option.value_in(old) for option in _CONFIRMED):
+        to = f"change {_flags_of(_CONFIRMED)}"
+        permissions.require_confirmation(change.actor, options.confirm, to)
     if spec.recurs:
         # Each of its runs starts a chain of its own, unless it is a follow-up.
         return spec if spec.awaits else replace(spec, chain_id=None)
-    if given.until or given.times:
+    if given.get("until") or given.get("times"):
         raise InvalidValue(f"--until and --times end a recurring task; {spec.when!r} is a one-off")
     return replace(spec, until=None, times=None, proposed=False)
 
 
-def _with_standing_orders(change: Change, spec: TaskSpec, given: Options) -> TaskSpec:
-    """Commands that will run, and runs that will be repeated, with no one there to ask."""
-    old = spec.tests or Tests()
-    check, done = (
-        _option(*pair, lambda c: c) for pair in ((given.check, old.check), (given.done, old.done))
-    )
-    tests = Tests(check, done) if check or done else None
-    retries = (
-        _option(given.retries, spec.retries, lambda n: checked_number(n, "--retries", 0, 100)) or 0
-    )
-    if (tests, retries) != (spec.tests, spec.retries):
-        permissions.require_confirmation(
-            change.actor, given.confirm, "change --check, --done or --retries"
-        )
-    return replace(
-        spec,
-        tests=tests,
-        retries=retries,
-        expect_seconds=_option(
-            given.expect, spec.expect_seconds, lambda d: whole_seconds(d, "--expect")
-        ),
-        outbound=bool(spec.outbound if given.outbound is UNSET else given.outbound),
-        declarer=spec.declarer if isinstance(given.declarer, UnsetType) else given.declarer,
-    )
+def _flags_of(options: list[Option]) -> str:
+    *most, last = (option.flag for option in options)
+    return f"{', '.join(most)} or {last}" if most else last
 
 
-def _option(
-    given: Given | UnsetType | None, kept: Parsed | None, parse: Callable[[Given], Parsed]
-) -> Parsed | None:
-    if isinstance(given, UnsetType):
-        return kept
-    return None if given is None else parse(given)
+def replaced_parts(old: TaskSpec, new: TaskSpec) -> tuple[str, ...]:
+    """Return each part of the old definition that the new one lacks, as it would be typed."""
+    parts = []
+    if old.prompt != new.prompt:
+        cut = "…" if old.prompt[_PROMPT_CHARACTERS:] else ""
+        parts.append(f"the prompt {quoted(old.prompt[:_PROMPT_CHARACTERS] + cut)}")
+    if old.rule != new.rule:
+        parts.append(f"--when {quoted(old.when)}")
+    for option in OPTIONS:
+        value = _comparable(option, old)
+        if value and value != _comparable(option, new):
+            # A command is never shown, since the reader may be a model.
+            is_shown = option.type not in ("command", "switch")
+            parts.append(f"{option.flag} {value}" if is_shown else option.flag)
+    return tuple(parts)
 
 
-def _timeout(duration: Duration) -> int:
-    seconds = whole_seconds(duration, "--timeout")
-    return checked_number(seconds, "--timeout, in seconds,", 1, config.LONGEST_WAIT)
-
-
-def _priority(value: int) -> int:
-    return checked_number(value, "--priority", -1000, 1000)
+def _comparable(option: Option, spec: TaskSpec) -> object:
+    """Return what a person would have typed for an option that is set."""
+    if option.type in ("folder", "file") or not (value := option.value_in(spec)):
+        return None
+    if option.type == "time":
+        return value.at.isoformat(timespec="minutes")
+    if option.type == "command":
+        return value.argv
+    return typed(value) if option.type == "duration" else value

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from importlib import import_module
-from itertools import chain
 from types import FunctionType, UnionType
 from typing import (
     TYPE_CHECKING,
@@ -55,6 +54,7 @@ _MODULE_OF = {
     "When": "pactive_core.model.time.when",
 }
 """The types that annotations name without importing them, since that would slow start-up."""
+_HAS_VAR_KEYWORDS = 0x08  # inspect.CO_VARKEYWORDS; that module is slow to import.
 _IN_WORDS = {
     "str": "text",
     "Literal": "text",
@@ -62,7 +62,6 @@ _IN_WORDS = {
     "float": "a number",
     "Sequence": "a list of words",
     "NoneType": "None",
-    "UnsetType": "",
 }
 
 
@@ -106,7 +105,7 @@ def _require(annotation: Any, value: object, name: str) -> None:
     # Plain types first, so that text or None makes no import.
     plain_first = sorted(kinds, key=lambda kind: isinstance(kind, ForwardRef))
     if not any(_is_a(kind, value) for kind in plain_first):
-        expected = " or ".join(filter(None, map(_name_of, kinds)))
+        expected = " or ".join(map(_name_of, kinds))
         raise InvalidValue(f"`{name}` takes {expected}, not {value!r:.80}")
 
 
@@ -135,14 +134,20 @@ def _name_of(kind: Any) -> str:
 def _annotation_of(method: Callable[..., object], name: str) -> Any:
     """The type of a parameter, or of a key of the TypedDict that stands for `**options`."""
     annotations = method.__annotations__
-    if name not in annotations:
-        for options in filter(is_typeddict, chain(*map(get_args, annotations.values()))):
-            return options.__annotations__.get(name, Any)
-        return Any  # The call itself refuses a name that it does not know.
-    if not isinstance(annotations[name], str):
-        return annotations[name]
-    # typing.get_type_hints would need the types of all parameters, and of the result.
-    code = compile(annotations[name], method.__qualname__, "eval")
+    if name not in annotations and method.__code__.co_flags & _HAS_VAR_KEYWORDS:
+        *_, unpacked = (each for key, each in annotations.items() if key != "return")
+        for typed_dict in filter(is_typeddict, get_args(_evaluated(unpacked, method))):
+            annotations = typed_dict.__annotations__
+    # The call itself refuses a name that it does not know.
+    return _evaluated(annotations.get(name, Any), method)
+
+
+def _evaluated(annotation: Any, method: Callable[..., object]) -> Any:
+    """Resolve one annotation. `typing.get_type_hints` would import the types of all the others."""
+    source = annotation.__forward_arg__ if isinstance(annotation, ForwardRef) else annotation
+    if not isinstance(source, str):
+        return annotation
+    code = compile(source, method.__qualname__, "eval")
     late = {each: _imported(each) for each in code.co_names if each in _MODULE_OF}
     return eval(code, method.__globals__, late)
 

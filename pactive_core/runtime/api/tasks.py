@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import builtins
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
@@ -32,13 +31,33 @@ if TYPE_CHECKING:
     from datetime import datetime
 
     from pactive_core.model.change import Change
-    from pactive_core.model.events.assistants import StoredCommand
     from pactive_core.model.events.runs import Run
     from pactive_core.model.events.tasks import Task
     from pactive_core.model.explain.views import RunView
     from pactive_core.model.state import State
+    from pactive_core.model.tasks.options import Options
     from pactive_core.model.time.durations import Duration
     from pactive_core.model.time.when import When
+
+
+class TaskOptions(TypedDict, total=False):
+    """The keywords of `schedule` and `edit`. `pactive schedule --help` explains each."""
+
+    name: str | None
+    tz: str | None
+    grace: Duration | None
+    until: When | None
+    times: int | str | None
+    timeout: Duration | None
+    priority: int
+    urgent: bool
+    check: Command | None
+    done: Command | None
+    cwd: Path | None
+    env_file: Path | None
+    retries: int | str | None
+    expect: Duration | None
+    outbound: bool
 
 
 @checks_arguments
@@ -54,22 +73,8 @@ class Tasks:
         when: When,
         *,
         assistant: AssistantRef | None = None,
-        name: str | None = None,
-        tz: str | None = None,
-        grace: Duration | None = None,
-        until: When | None = None,
-        times: int | str | None = None,
-        timeout: Duration | None = None,
-        priority: int = 0,
-        urgent: bool = False,
-        check: Command | None = None,
-        done: Command | None = None,
-        cwd: Path | None = None,
-        env_file: Path | None = None,
-        retries: int | str = 0,
-        expect: Duration | None = None,
-        outbound: bool = False,
         confirm: bool = False,
+        **options: Unpack[TaskOptions],
     ) -> TaskView:
         """Make a task. With the `name` of a live task of that assistant, redefine that one.
 
@@ -77,38 +82,17 @@ class Tasks:
         `check`, `done` and `retries` need `confirm`. `cwd` and `env_file` are for the two commands.
         """
         from pactive_core.model.tasks import define
-        from pactive_core.model.tasks.options import Options
+        from pactive_core.model.tasks.options import replaced_parts
 
-        tests, warnings = _stored(self._context, check, done, cwd, env_file)
-        options = Options(
-            name,
-            grace,
-            until,
-            times,
-            timeout,
-            priority,
-            urgent,
-            tests[0],
-            tests[1],
-            retries,
-            expect,
-            outbound,
-            confirm=confirm,
-        )
+        given, warnings = self._with_stored_commands(options, confirm)
 
         def decide(change: Change) -> TaskView:
             ref = self._context.assignee(change, id_of(assistant))
-            old = define.namesake(change.state, ref, name)
+            old = define.namesake(change.state, ref, options.get("name"))
             before = old.spec if old else None
-            task = define.schedule(
-                change, ref, prompt, when, tz, options, self._context.chain_of(change)
-            )
-            view = self._with_cautions(change, task, warnings)
-            if before is None:
-                return view
-            from pactive_core.model.tasks.replace import replaced_parts
-
-            return replace(view, replaced=replaced_parts(before, task.spec))
+            task = define.schedule(change, ref, prompt, when, given, self._context.chain_of(change))
+            view = self._view_with_warnings(change, task, warnings)
+            return replace(view, replaced=replaced_parts(before, task.spec)) if before else view
 
         return self._context.change(decide)
 
@@ -118,49 +102,18 @@ class Tasks:
         *,
         prompt: str | None = None,
         when: When | None = None,
-        tz: str | None = None,
-        name: str | UnsetType | None = UNSET,
-        grace: Duration | UnsetType | None = UNSET,
-        until: When | UnsetType | None = UNSET,
-        times: int | str | UnsetType | None = UNSET,
-        timeout: Duration | UnsetType | None = UNSET,
-        priority: int | UnsetType = UNSET,
-        urgent: bool | UnsetType = UNSET,
-        check: Command | UnsetType | None = UNSET,
-        done: Command | UnsetType | None = UNSET,
-        cwd: Path | None = None,
-        env_file: Path | None = None,
-        retries: int | str | UnsetType | None = UNSET,
-        expect: Duration | UnsetType | None = UNSET,
-        outbound: bool | UnsetType = UNSET,
         confirm: bool = False,
+        **options: Unpack[TaskOptions],
     ) -> TaskView:
         """Change only what is given. None clears an option."""
         from pactive_core.model.tasks import define
-        from pactive_core.model.tasks.options import Options
 
-        tests, warnings = _stored(self._context, check, done, cwd, env_file)
-        options = Options(
-            name,
-            grace,
-            until,
-            times,
-            timeout,
-            priority,
-            urgent,
-            tests[0],
-            tests[1],
-            retries,
-            expect,
-            outbound,
-            confirm=confirm,
-        )
+        given, warnings = self._with_stored_commands(options, confirm)
 
         def decide(change: Change) -> TaskView:
-            edited = define.edit(
-                change, id_of(task), prompt, when, tz, options, self._context.chain_of(change)
-            )
-            return self._with_cautions(change, edited, warnings)
+            chain = self._context.chain_of(change)
+            edited = define.edit(change, id_of(task), prompt, when, given, chain)
+            return self._view_with_warnings(change, edited, warnings)
 
         return self._context.change(decide)
 
@@ -199,7 +152,7 @@ class Tasks:
         from pactive_core.model.tasks import define
 
         def decide(change: Change) -> TaskView:
-            return self._with_cautions(change, define.approve(change, id_of(task)))
+            return self._view_with_warnings(change, define.approve(change, id_of(task)))
 
         return self._context.confirmed(decide, confirm, "approve a task")
 
@@ -220,7 +173,7 @@ class Tasks:
         def decide(change: Change) -> TaskView:
             found = permissions.task_to_change(change, id_of(task))
             pausing.resume(change, found.assistant_id, found.id)
-            return self._with_cautions(change, found)
+            return self._view_with_warnings(change, found)
 
         return self._context.change(decide)
 
@@ -251,32 +204,32 @@ class Tasks:
 
         return hold_of
 
-    def _with_cautions(self, change: Change, task: Task, more: Sequence[str] = ()) -> TaskView:
+    def _view_with_warnings(self, change: Change, task: Task, more: Sequence[str] = ()) -> TaskView:
         from pactive_core.model.explain.warnings import about_task
 
-        cautions = about_task(change.state, task, change.now, self._context.store.stamps())
-        return task_view(change.state, task, change.now, (*cautions, *more))
+        warnings = about_task(change.state, task, change.now, self._context.store.stamps())
+        return task_view(change.state, task, change.now, (*warnings, *more))
 
+    def _with_stored_commands(
+        self, options: TaskOptions, confirm: bool
+    ) -> tuple[Options, Sequence[str]]:
+        """Return the options with their commands as they will be stored, and warnings of those."""
+        from pactive_core.model.tasks.options import COMMANDS, DEFAULTS, Options
 
-def _stored(
-    context: Context,
-    check: Command | UnsetType | None,
-    done: Command | UnsetType | None,
-    cwd: Path | None,
-    env_file: Path | None,
-) -> tuple[builtins.list[StoredCommand | UnsetType | None], builtins.list[str]]:
-    """The two commands as they will be stored, and what a person should know of them."""
-    tests: builtins.list[StoredCommand | UnsetType | None] = []
-    warnings: builtins.list[str | None] = []
-    for given in check, done:
-        if given is None or isinstance(given, UnsetType):
-            tests.append(given)
-            continue
-        from pactive_core.runtime.process import stored_command
+        values: dict[str, Any] = dict(options)
+        if unknown := values.keys() - DEFAULTS:
+            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+        cwd, env_file = options.get("cwd"), options.get("env_file")
+        commands = [name for name in COMMANDS if values.get(name) is not None]
+        if (cwd or env_file) and not commands:
+            raise InvalidValue("--cwd and --env-file go with --check or --done")
+        warnings: builtins.list[str | None] = []
+        for name in commands:
+            from pactive_core.runtime.process import stored_command
 
-        stored = stored_command.store(given, cwd, env_file, secrets=context.store.secrets)
-        tests.append(stored)
-        warnings += *stored_command.cautions(stored), stored_command.obstacle(stored)
-    if (cwd or env_file) and not any(tests):
-        raise InvalidValue("--cwd and --env-file go with --check or --done")
-    return tests, [*dict.fromkeys(filter(None, warnings))]
+            secrets = self._context.store.secrets
+            stored = values[name] = stored_command.store(
+                values[name], cwd, env_file, secrets=secrets
+            )
+            warnings += *stored_command.cautions(stored), stored_command.obstacle(stored)
+        return Options(values, confirm), [*dict.fromkeys(filter(None, warnings))]

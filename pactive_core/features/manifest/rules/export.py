@@ -1,12 +1,12 @@
 """The state in the words of `pactive.toml`. A plan compares these, before and after."""
 
 import shlex
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import Any
 
 import msgspec
 
-from pactive_core.features.manifest.rules.schema import TRAITS, TargetEntry, TaskEntry
+from pactive_core.features.manifest.rules.schema import TASK_OPTIONS, TRAITS, TargetEntry, TaskTable
 from pactive_core.model import config
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.tasks import Task, TaskSpec
@@ -68,29 +68,19 @@ def target_table(target: Binding, hosts: Container[str]) -> Table:
 
 
 def task_table(spec: TaskSpec) -> Table:
-    zone, tests = zone_named(spec.timezone), spec.tests
-    command = tests and (tests.check or tests.done)
-    entry = TaskEntry(
-        prompt=spec.prompt,
-        when=spec.rule.at.astimezone(zone).isoformat()
-        if isinstance(spec.rule, Once)
-        else spec.when,
-        tz=spec.timezone,
-        grace=typed(spec.grace_seconds),
-        until=spec.until.at.astimezone(zone).isoformat() if spec.until else None,
-        times=spec.times,
-        timeout=typed(spec.timeout_seconds),
-        priority=spec.priority,
-        urgent=spec.urgent,
-        check=shlex.join(tests.check.argv) if tests and tests.check else None,
-        done=shlex.join(tests.done.argv) if tests and tests.done else None,
-        cwd=command.cwd if command else None,
-        env_file=command.env_file if command else None,
-        retries=spec.retries,
-        expect=typed(spec.expect_seconds),
-        outbound=spec.outbound,
-    )
-    table: Table = msgspec.to_builtins(entry)
+    def instant(once: Once) -> str:
+        return once.at.astimezone(zone_named(spec.timezone)).isoformat()
+
+    writers: dict[str, Callable[[Any], object]] = {
+        "time": instant,
+        "duration": typed,
+        "command": lambda command: shlex.join(command.argv),
+    }
+    values: Table = {"when": instant(spec.rule) if isinstance(spec.rule, Once) else spec.when}
+    for option in TASK_OPTIONS:
+        if value := option.value_in(spec):
+            values[option.name] = writers[option.type](value) if option.type in writers else value
+    table: Table = msgspec.to_builtins(TaskTable(prompt=spec.prompt, **values))
     return table
 
 

@@ -7,16 +7,20 @@ from datetime import date, datetime, time
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct, defstruct, field
+from msgspec.structs import asdict
 
 from pactive_core.errors import InvalidValue, UnknownKey
 from pactive_core.features.manifest.rules.bounds import DEEPEST
 from pactive_core.model import config
 from pactive_core.model.events.assistants import ConfigValue
+from pactive_core.model.tasks.options import OPTIONS
 from pactive_core.model.text.limits import checked_name, did_you_mean
 
 T = TypeVar("T", bound=Struct)
 Command = str | list[str]
+TaskEntry = dict[str, Any]
+"""A task's `prompt`, `when` and options, each under its name in `OPTIONS`."""
 
 TRAITS = ("title", "role", "scope", "enabled")
 
@@ -27,23 +31,17 @@ class _Table(Struct, rename="camel", omit_defaults=True):
     pass
 
 
-class TaskEntry(_Table):
-    prompt: str
-    when: str
-    tz: str | None = None
-    grace: str | None = None
-    until: str | None = None
-    times: int | None = None
-    timeout: str | None = None
-    priority: int = 0
-    urgent: bool = False
-    check: Command | None = None
-    done: Command | None = None
-    cwd: str | None = None
-    env_file: str | None = None
-    retries: int = 0
-    expect: str | None = None
-    outbound: bool = False
+_TOML_TYPES: dict[str, Any] = {"count": int, "integer": int, "switch": bool, "command": Command}
+TASK_OPTIONS = [option for option in OPTIONS if option.name != "name"]  # The name is its key.
+TaskTable = defstruct(
+    "TaskTable",
+    [
+        ("prompt", str),
+        ("when", str),
+        *((o.name, _TOML_TYPES.get(o.type, str) | None, o.default) for o in TASK_OPTIONS),
+    ],
+    bases=(_Table,),
+)
 
 
 class TargetEntry(_Table):
@@ -121,7 +119,7 @@ def _assistant(given: object, path: str) -> AssistantEntry:
         target,
         _config({"policy": table.policy}, path),
         {
-            name: _table(task, TaskEntry, key_path(path, "tasks", name))
+            name: asdict(_table(task, TaskTable, key_path(path, "tasks", name)))
             for name, task in tasks.items()
         },
     )

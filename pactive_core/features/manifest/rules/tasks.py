@@ -5,7 +5,6 @@ from collections.abc import Callable, Container
 from datetime import datetime
 from operator import eq
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, WrongState
@@ -16,7 +15,7 @@ from pactive_core.model.events.assistants import Assistant, DeclaredTask, Declar
 from pactive_core.model.events.root import Item
 from pactive_core.model.events.tasks import Task, TaskSpec, Tests
 from pactive_core.model.tasks import define
-from pactive_core.model.tasks.options import Options
+from pactive_core.model.tasks.options import COMMANDS, OPTIONS, Options
 from pactive_core.model.text.limits import checked_text
 from pactive_core.model.time.durations import whole_seconds
 from pactive_core.model.time.recurrence import Once
@@ -62,53 +61,43 @@ class DeclaredTasks:
         change, label = self._change, f"the task {name} of {assistant.name}"
         zone = self._zone(entry, live)
         # Without the zone, since a move to another one asks for nothing to be done again.
-        timing = f"{written(entry.when).lower()}|{entry.until}|{entry.times}"
+        timing = f"{written(entry['when']).lower()}|{entry['until']}|{entry['times']}"
         known, old = assistant.declared.get(name), live.spec if live else None
         foreign = known is not None and known.file != self._file
         lost = foreign and ("task", assistant.name, name) in self._before
         if live is None and known and (lost or self._same_timing(known, timing, entry, zone)):
             return None  # It has run its course, and must not run again.
-        when = None if old and self._keeps_time(old, entry, zone) else entry.when
-        until = UNSET if old and self._keeps_end(old, entry, known, zone) else entry.until
-        if self._is_over(when, until or None, zone):
+        when = None if old and self._keeps_time(old, entry, zone) else entry["when"]
+        values = {**entry, **_commands(tests, old), "tz": zone}
+        if not (live and live.id == name):
+            values["name"] = name
+        if old and self._keeps_end(old, entry, known, zone):
+            del values["until"]
+        if self._is_over(when, values.get("until") or None, zone):
             fate = "is left as it is" if live else "is not made"
             self._warnings.append(f"{label} lies in the past, and {fate}")
             return None
-        if old and when is None and not reads_as(entry.when, restated(entry.when, old.rule)):
-            meaning = restated(entry.when, old.rule)
-            self._warnings.append(f"{label} says {entry.when!r}, which runs as {meaning!r}")
+        if old and when is None and not reads_as(entry["when"], restated(entry["when"], old.rule)):
+            meaning = restated(entry["when"], old.rule)
+            self._warnings.append(f"{label} says {entry['when']!r}, which runs as {meaning!r}")
         if known and foreign:
             self._warnings.append(f"{label} is taken over from {known.file}")
-        kept = (old and old.tests) or Tests()
-        options = Options(
-            name=UNSET if live and live.id == name else name,
-            grace=entry.grace,
-            until=until,
-            times=entry.times,
-            timeout=entry.timeout,
-            priority=entry.priority,
-            urgent=entry.urgent,
-            check=_unless_same(tests.check, kept.check),
-            done=_unless_same(tests.done, kept.done),
-            retries=entry.retries,
-            expect=entry.expect,
-            outbound=entry.outbound,
-            declarer=Declarer(self._file, name, timing),
-            confirm=True,
-        )
+        options = Options(values, confirm=True, declarer=Declarer(self._file, name, timing))
         if live:
             try:
-                return define.edit(change, live.id, entry.prompt, when, zone, options, None)
+                return define.edit(change, live.id, entry["prompt"], when, options, None)
             except WrongState as refusal:
                 if not live.spent:
                     raise
                 self._warnings.append(f"{label} is left as it is: {refusal.cause}")
                 return None
-        return define.schedule(change, assistant.id, entry.prompt, entry.when, zone, options, None)
+        return define.schedule(change, assistant.id, entry["prompt"], entry["when"], options, None)
 
     def _zone(self, entry: TaskEntry, live: Task | None) -> str:
         current = live.spec.timezone if live else None
-        named = checked_zone(entry.tz, current) if entry.tz else config.TIMEZONE.of(self._state)
+        named = (
+            checked_zone(entry["tz"], current) if entry["tz"] else config.TIMEZONE.of(self._state)
+        )
         zone = unambiguous_zone(named)
         return current if current and unambiguous_zone(current) == zone else zone
 
@@ -124,25 +113,27 @@ class DeclaredTasks:
         when, until, times = map(eq, known.timing.rsplit("|", 2), timing.rsplit("|", 2))
         return bool(
             times
-            and (when or comes_to(entry.when, known.once_at))
-            and (until or comes_to(entry.until, known.until_at))
+            and (when or comes_to(entry["when"], known.once_at))
+            and (until or comes_to(entry["until"], known.until_at))
         )
 
     def _keeps_time(self, old: TaskSpec, entry: TaskEntry, zone: str) -> bool:
-        if reads_as(entry.when, old.when) or reads_as(entry.when, restated(old.when, old.rule)):
+        if reads_as(entry["when"], old.when) or reads_as(
+            entry["when"], restated(old.when, old.rule)
+        ):
             return True
-        rule = parse_when(entry.when, self._change.now, zone)
+        rule = parse_when(entry["when"], self._change.now, zone)
         return isinstance(rule, Once) and isinstance(old.rule, Once) and rule.at == old.rule.at
 
     def _keeps_end(
         self, old: TaskSpec, entry: TaskEntry, known: Declarer | None, zone: str
     ) -> bool:
         """An end such as `30d` counts from when it was first applied."""
-        if old.until is None or entry.until is None:
+        if old.until is None or entry["until"] is None:
             return False
-        same = known and known.timing.split("|")[-2] == entry.until
+        same = known and known.timing.split("|")[-2] == entry["until"]
         since = old.until.set_at if same else self._change.now
-        return parse_once(entry.until, since, zone, "--until").at == old.until.at
+        return parse_once(entry["until"], since, zone, "--until").at == old.until.at
 
     def _is_over(self, when: str | None, until: str | None, zone: str) -> bool:
         now = self._change.now
@@ -150,24 +141,28 @@ class DeclaredTasks:
         return any(isinstance(rule, Once) and rule.at < now for rule in rules)
 
 
-def _unless_same(new: StoredCommand | None, old: StoredCommand | None) -> StoredCommand | None:
-    """Another shell's PATH alone is no change."""
-    return old if new and old and replace(new, env=old.env) == old else new
+def _commands(tests: Tests, old: TaskSpec | None) -> dict[str, StoredCommand | None]:
+    """Return the task's commands by option. One that differs only in its PATH stays as it was."""
+    commands = {}
+    for key in COMMANDS:
+        new, kept = getattr(tests, key), getattr(old and old.tests, key, None)
+        commands[key] = kept if new and kept and replace(new, env=kept.env) == kept else new
+    return commands
 
 
 def _mistaken_key(entry: TaskEntry, error: InvalidValue, now: datetime) -> str:
     """Scheduling names a flag where it can. Other values are read again, one at a time."""
     if flag := re.match(r"--(\w+)", error.cause):
-        return "times" if flag[1] == "until" and entry.until is None else flag[1]
+        return "times" if flag[1] == "until" and entry["until"] is None else flag[1]
     readers: dict[str, Callable[[str], object]] = {
         "tz": checked_zone,
         **dict.fromkeys(("when", "until"), lambda text: parse_when(text, now, "UTC")),
         "prompt": lambda text: checked_text(text, "prompt"),
-        **dict.fromkeys(("grace", "timeout", "expect"), lambda text: whole_seconds(text, "it")),
+        **{o.name: lambda text: whole_seconds(text, "it") for o in OPTIONS if o.type == "duration"},
     }
     for key, read in readers.items():
         try:
-            if (value := getattr(entry, key)) is not None:
+            if (value := entry[key]) is not None:
                 read(value)
         except InvalidValue:
             return key
