@@ -1,18 +1,18 @@
-"""The two verdicts of `status`: does the machinery work, and will the user get what they asked?"""
+"""Examines the state for `status`: does the machinery work, and will the user's tasks run?"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
 from functools import partial
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
-from pactive_core.features.inbox.rules.intake import CHATTERS_SHARE, firm_load_of
+from pactive_core.features.inbox.rules.intake import CHATTER_SHARE, backlog_without_notes
 from pactive_core.features.notices.events import owner_of
 from pactive_core.features.notices.rules.expectations import expectation_of
 from pactive_core.features.notices.rules.notices import label, task_label
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.explain import warnings as cautions
+from pactive_core.model.explain import warnings
 from pactive_core.model.explain.last_ticks import Stamps
 from pactive_core.model.explain.why import in_words
 from pactive_core.model.records import View
@@ -31,11 +31,10 @@ from pactive_core.model.time.durations import DAY
 
 T = TypeVar("T")
 Level = Literal["fail", "warn", "note", "ok"]
-_LEVELS = ("fail", "warn", "note", "ok")
 
 
 class Finding(View, frozen=True):
-    """A `fail` makes the infrastructure unhealthy. A `warn` means not ready for the user."""
+    """One result of `status` or `doctor`. `fail` means unhealthy, and `warn` means not ready."""
 
     level: Level
     reason: str
@@ -56,7 +55,7 @@ class Health(View, frozen=True):
 
     @classmethod
     def of(cls, found: Iterable[Finding], last_tick_at: datetime | None, root: str) -> "Health":
-        findings = sorted(dict.fromkeys(found), key=lambda finding: _LEVELS.index(finding.level))
+        findings = sorted(dict.fromkeys(found), key=lambda each: get_args(Level).index(each.level))
         faults = [finding for finding in findings if finding.level in ("fail", "warn")]
         return cls(
             infrastructure_healthy=all(finding.level != "fail" for finding in faults),
@@ -70,27 +69,28 @@ class Health(View, frozen=True):
 
 
 def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Iterator[Finding]:
+    """Yield what the state alone shows, in the core and in every feature."""
     owners = {(task.assistant_id, task.spec.origin) for task in state.tasks.values()}
     owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
     owners |= {(s.spec.assistant_id, None) for s in state.sources.values() if s.spec.assistant_id}
-    places = [destination_for(state, *each) for each in owners if each[0] in state.assistants]
+    destinations = [destination_for(state, *each) for each in owners if each[0] in state.assistants]
     if not owners:
         example = command_line("schedule", "Check the build", "--when", "10m")
         yield Finding("warn", "no-tasks", "nothing is scheduled", example)
-    to_serve = places if owners or state.sessions else [NO_TARGET]
-    silences = (cautions.tick_silence(place, now, stamps) for place in to_serve)
+    to_serve = destinations if owners or state.sessions else [NO_TARGET]
+    silences = (warnings.tick_silence(destination, now, stamps) for destination in to_serve)
     if silence := next(filter(None, silences), None):
         reason = "tick-stopped" if stamps.tick else "never-ticked"
         yield Finding("fail" if owners else "warn", reason, silence, start_cron)
     elif stamps.either and state.clock and stamps.either > state.clock:
         yield from _overdue(state, now)  # Until a round has run since, work may only just be free.
-    yield from _holds(state, now)
-    yield from _supervised(state, now)
+    yield from _waiting(state, now)
+    yield from _expectations(state, now)
     yield from _notices(state)
     yield from _sources(state)
     for assistant in state.assistants.values():
-        for caution in cautions.about_budget(state, assistant):
-            yield Finding("warn", "budget-not-enforced", caution)
+        for warning in warnings.about_budget(state, assistant):
+            yield Finding("warn", "budget-not-enforced", warning)
     yield from _failures(state, now)
 
 
@@ -115,12 +115,11 @@ def _failures(state: State, now: datetime) -> Iterator[Finding]:
             yield failing(assistant.name, assistant.name)
 
 
-def _supervised(state: State, now: datetime) -> Iterator[Finding]:
+def _expectations(state: State, now: datetime) -> Iterator[Finding]:
     for task in state.tasks.values():
         if (expected := expectation_of(state, task, now)) and expected.overdue_at <= now:
-            detail = (
-                f"{label(state, task.assistant_id, task)} has had no success in the time expected"
-            )
+            name = label(state, task.assistant_id, task)
+            detail = f"{name} has had no success in the time expected"
             yield Finding("warn", "no-success", detail, command_line("why", task.id))
 
 
@@ -145,19 +144,18 @@ def _sources(state: State) -> Iterator[Finding]:
     for source in state.sources.values():
         name, assistant = source.name, state.assistants.get(source.spec.assistant_id or "")
         if assistant is None or source.spec.paused:
-            detail = (
-                f"the source {name} is {'paused' if assistant else 'unbound'}, and refuses events"
-            )
+            closed = "paused" if assistant else "unbound"
+            detail = f"the source {name} is {closed}, and refuses events"
             yield Finding("note", "source-closed", detail, listing)
         elif not assistant.enabled:
             detail = f"{assistant.name} is disabled, so what comes from {name} waits"
             enable = command_line("assistant", "enable", assistant.name, "--confirm")
             yield Finding("warn", "assistant-disabled", detail, enable)
-        if firm_load_of(state, source).events >= source.spec.max_waiting * CHATTERS_SHARE:
+        if backlog_without_notes(state, source).events >= source.spec.max_waiting * CHATTER_SHARE:
             detail = f"the source {name} is full or nearly so, and then refuses events"
             yield Finding("warn", "source-full", detail, listing)
         if displaced := source.counts.get("displaced"):
-            detail = f"{counted(displaced, 'old note')} of {name} had to make room for newer events"
+            detail = f"{counted(displaced, 'old note')} of {name} had to make way for newer events"
             yield Finding("note", "notes-displaced", detail, command_line("source", "show", name))
         if source.decider_fault is not None:
             detail = f"the decider of {name} fails, so only mentions wake"
@@ -170,8 +168,8 @@ def _sources(state: State) -> Iterator[Finding]:
 
 
 def _overdue(state: State, now: datetime) -> Iterator[Finding]:
-    """Something ticks, but passes this work by."""
-    then, busy = now - cautions.TICK_OVERDUE, busy_slots(state)
+    """Yield a finding for each assistant whose due work the ticks pass by."""
+    then, busy = now - warnings.TICK_OVERDUE, busy_slots(state)
     late = {
         task.assistant_id
         for task in state.tasks.values()
@@ -187,52 +185,48 @@ def _overdue(state: State, now: datetime) -> Iterator[Finding]:
             yield Finding("fail", "overdue", detail, command_line("tick"))
 
 
-def _holds(state: State, now: datetime) -> Iterator[Finding]:
-    """One finding for each assistant and reason that time alone will not lift."""
+def _waiting(state: State, now: datetime) -> Iterator[Finding]:
+    """Yield one finding for each assistant and wait reason that time alone will not lift."""
     first: dict[tuple[str, str], tuple[WaitReason, Assistant, Task | None]] = {}
     numbers: Counter[tuple[str, str]] = Counter()
-    for hold, assistant_id, task, number in _each_hold(state, now):
-        key = assistant_id, "task-paused" if task and task.paused else hold.reason
-        first.setdefault(key, (hold, state.assistants[assistant_id], task))
+    for wait, assistant_id, task, number in _wait_reasons(state, now):
+        key = assistant_id, "task-paused" if task and task.paused else wait.reason
+        first.setdefault(key, (wait, state.assistants[assistant_id], task))
         numbers[key] += number
     if state.paused:
         yield Finding("warn", "paused", "everything is paused", command_line("resume", "--all"))
-    for key, (hold, assistant, task) in first.items():
-        detail, action = in_words(state, hold, assistant, task)
+    for key, (wait, assistant, task) in first.items():
+        detail, action = in_words(state, wait, assistant, task)
         if key[1] == "task-paused":
             detail = f"{assistant.name} has {counted(numbers[key], 'paused task')}"
             yield Finding("note", "task-paused", detail, action)
-        elif not (hold.reason == "paused" and state.paused):
-            level: Level = "fail" if hold.reason == "unreachable" else "warn"
+        elif not (wait.reason == "paused" and state.paused):
+            level: Level = "fail" if wait.reason == "unreachable" else "warn"
             whose = "" if assistant.name in detail.split() else f" of {assistant.name}"
-            detail = (
-                f"{detail}; this holds {counted(numbers[key], 'task' if task else 'run')}{whose}"
-            )
-            yield Finding(level, hold.reason, detail, action)
+            detail += f"; this holds {counted(numbers[key], 'task' if task else 'run')}{whose}"
+            yield Finding(level, wait.reason, detail, action)
 
 
-def _each_hold(state: State, now: datetime) -> Iterator[tuple[WaitReason, str, Task | None, int]]:
-    """With each, how many tasks or runs it holds. One is asked for all that are like it."""
-    asks = [
+def _wait_reasons(
+    state: State, now: datetime
+) -> Iterator[tuple[WaitReason, str, Task | None, int]]:
+    """Yield each lasting wait reason, with its assistant, a task, and how many it holds."""
+    inputs = [
         (GuardInput.for_task(state, task, now), destination_of(state, task), number)
         for task, number in _one_of_each(state.tasks.values(), task_group_key)
     ]
     taskless = (run for run in state.runs.values() if run.trigger.prompt or run.trigger.heard)
-    asks += (
+    inputs += (
         (GuardInput.for_run(state, run, now), destination_of(state, run), number)
         for run, number in _one_of_each(taskless, partial(group_key, state))
         if run.assistant_id in state.assistants
     )
-    for ask, place, number in asks:
-        hold = (
-            WaitReason("proposed")
-            if ask.task and ask.task.spec.proposed
-            else lasting_wait_reason(ask)
-        )
-        if hold:
-            yield hold, ask.assistant.id, ask.task, number
-        if isinstance(place, WaitReason) and not (ask.task and ask.task.paused):
-            yield place, ask.assistant.id, ask.task, number
+    for given, destination, number in inputs:
+        is_proposed = given.task and given.task.spec.proposed
+        if wait := WaitReason("proposed") if is_proposed else lasting_wait_reason(given):
+            yield wait, given.assistant.id, given.task, number
+        if isinstance(destination, WaitReason) and not (given.task and given.task.paused):
+            yield destination, given.assistant.id, given.task, number
     busy = busy_slots(state)
     for run in state.runs.values():
         if "unreachable" in run.noted and reason_now(state, run, now, busy).reason == "unreachable":
@@ -240,7 +234,7 @@ def _each_hold(state: State, now: datetime) -> Iterator[tuple[WaitReason, str, T
 
 
 def _one_of_each(items: Iterable[T], key: Callable[[T], Hashable]) -> Iterator[tuple[T, int]]:
-    """The first of those with the same key, and their number."""
+    """Yield the first item of each group with the same key, and the size of the group."""
     groups: defaultdict[Hashable, list[T]] = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -1,4 +1,4 @@
-"""Decisions about assistants and their config."""
+"""Adds, changes and removes assistants, and sets config."""
 
 from pactive_core.errors import DuplicateName
 from pactive_core.model import config
@@ -21,17 +21,13 @@ def add(
     scope: str | None = None,
 ) -> Assistant:
     name = _free_name(change, name)
-    added = change.record(
-        events.AssistantAdded,
-        assistant_id=f"{name}#{change.random_text(6)}",
-        name=name,
-        **_checked(change, title, role, scope),
-    )
-    return change.state.assistants[added.assistant_id]
+    new_id, traits = f"{name}#{change.random_text(6)}", _checked(change, title, role, scope)
+    change.record(events.AssistantAdded, assistant_id=new_id, name=name, **traits)
+    return change.state.assistants[new_id]
 
 
 def assignee(change: Change, ref: str) -> Assistant:
-    """The assistant to which something is being assigned. `default` is made on first use."""
+    """Return the assistant that something is assigned to. `default` is made on first use."""
     if name_key(ref) == DEFAULT_ASSISTANT and DEFAULT_ASSISTANT not in change.state.assistant_ids:
         return add(change, DEFAULT_ASSISTANT)
     return assistant_named(change.state, ref, reach_of(change.state, change.actor))
@@ -80,6 +76,7 @@ def bind(change: Change, ref: str, target: Binding | None) -> Assistant:
 
 
 def remove(change: Change, ref: str) -> Assistant:
+    """Remove an assistant, cancel its waiting runs and close its sessions."""
     assistant = assistant_named(change.state, ref)
     for run in change.state.runs_of(assistant.id):
         if run.phase == "waiting":

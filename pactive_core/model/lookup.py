@@ -1,4 +1,7 @@
-"""Finds what a name or an id refers to. What is out of the caller's reach is not found."""
+"""Resolves names and ids. `find_x` may return None, and `x_named` raises instead.
+
+What is out of the caller's reach is not found.
+"""
 
 from pactive_core.errors import AmbiguousName, NotFound, UnknownAssistant, UnknownSource
 from pactive_core.model.access.reach import EVERYTHING, Reach
@@ -32,14 +35,14 @@ def assistant_named(state: State, ref: str, reach: Reach = EVERYTHING) -> Assist
 
 
 def assistant_filter(state: State, ref: str | None, reach: Reach = EVERYTHING) -> str | None:
-    """The id to filter by. `default` is always a valid name, also before it has anything."""
+    """Return the assistant id to filter by. `default` is valid even before it exists."""
     if ref == DEFAULT_ASSISTANT and ref not in state.assistant_ids:
         return f"{DEFAULT_ASSISTANT}#"
     return None if ref is None else assistant_named(state, ref, reach).id
 
 
 def readable_filter(state: State, ref: str | None, reach: Reach) -> str | None:
-    """As `assistant_filter`, and refuses an assistant that the caller may not read."""
+    """Return the id as `assistant_filter` does, but refuse one that the caller may not read."""
     found = assistant_filter(state, ref, reach)
     reach.require_reads(found if found in state.assistants else None)
     return found
@@ -60,7 +63,7 @@ def source_named(state: State, ref: str, reach: Reach = EVERYTHING) -> SourcePol
 def find_task(
     state: State, ref: str, own_assistant: str | None = None, reach: Reach = EVERYTHING
 ) -> Task | None:
-    """A live task. An agent's own assistant settles a name that several assistants use.
+    """Return a live task. The caller's own assistant wins a name that several assistants use.
 
     A name can be guessed, so it finds only a task that the caller may read.
     """

@@ -1,4 +1,4 @@
-"""When the next round will have something to do."""
+"""Works out when the next round will have something to do."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -11,33 +11,35 @@ from pactive_core.model.events.sessions import Session
 from pactive_core.model.hooks import Hooks
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.destination import busy_slots, destination_of, lane_of
-from pactive_core.model.runs.guards import GuardInput, WaitReason
+from pactive_core.model.runs.guards import FOREVER, GuardInput, WaitReason
 from pactive_core.model.runs.queue import hold_on
 from pactive_core.model.runs.queue_index import lineup_of
 from pactive_core.model.state import State
 from pactive_core.model.time.zones import next_time_of_day, zone_named
 
-LOOK_AGAIN = timedelta(seconds=30)
+POLL_INTERVAL = timedelta(seconds=30)
+_REFUSALS = {"unreachable", "busy", "input-pending", "no-session"}
 
 
 class Wake(Struct):
     at: datetime | None
-    """When time alone gives a round something to do. It may have gone by."""
+    """When time alone gives a round something to do. It may be in the past."""
     watching: bool
-    """Something outside the ledger may do so sooner: a carrier dies, or a target comes back."""
-    untaken: bool
+    """Something outside the ledger may do so sooner: a process dies, or a target comes back."""
+    in_outbox: bool
     """A run is ready for `outbox take`."""
 
     def for_a_loop(self, now: datetime) -> datetime | None:
-        if self.watching or self.untaken:
-            return max(now, min(self.at or now + LOOK_AGAIN, now + LOOK_AGAIN))
+        """Return when a loop should run its next round, allowing for what it must poll."""
+        if self.watching or self.in_outbox:
+            return max(now, min(self.at or FOREVER, now + POLL_INTERVAL))
         return self.at and max(now, self.at)
 
 
 def next_wake(state: State, now: datetime, hooks: Hooks, *, after_round: bool = False) -> Wake:
-    """What is still due `after_round` is for another carrier, so it wakes no one here."""
+    """Return when a round is next needed. Work still due `after_round` is another process's."""
     busy = busy_slots(state)
-    wake = Wake(None, watching=bool(busy or state.sessions), untaken=False)
+    wake = Wake(None, watching=bool(busy or state.sessions), in_outbox=False)
     times: list[datetime | None] = []
     for run in state.runs_in_flight():
         times.append(run.deadline if run.custody != "process" else None)
@@ -61,24 +63,22 @@ def next_wake(state: State, now: datetime, hooks: Hooks, *, after_round: bool = 
 
 
 def _new_reasons(state: State, run: Run, now: datetime) -> Iterator[datetime]:
-    """When the passing of time will turn against a waiting run."""
-    if last_chance := outcome.stale_after(state, run, now):
-        yield last_chance + timedelta(microseconds=1)
-    if "quiet-hours" not in run.noted and (
-        window := GuardInput.for_run(state, run, now).quiet_window()
-    ):
+    """Yield the times at which a waiting run goes stale, or its quiet hours begin."""
+    if stale_at := outcome.stale_after(state, run, now):
+        yield stale_at + timedelta(microseconds=1)
+    window = "quiet-hours" not in run.noted and GuardInput.for_run(state, run, now).quiet_window()
+    if window:
         yield next_time_of_day(window[0], now, zone_named(config.TIMEZONE.of(state)))
 
 
 def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake) -> datetime | None:
-    place = destination_of(state, run)
-    hold = hold_on(state, run, place, now, busy)
-    if hold is None and isinstance(place, WaitReason):
-        hold, wake.untaken = place, True
-    if hold is None:
+    destination = destination_of(state, run)
+    wait = hold_on(state, run, destination, now, busy)
+    if wait is None and isinstance(destination, WaitReason):
+        wait, wake.in_outbox = destination, True
+    if wait is None:
         wake.watching = True
-        refused_before = {"unreachable", "busy", "input-pending", "no-session"}.intersection(
-            run.noted
+        return (
+            None if _REFUSALS.intersection(run.noted) or isinstance(destination, Session) else now
         )
-        return None if refused_before or isinstance(place, Session) else now
-    return hold.retry_at if hold.reason in run.noted or lane_of(run, place) in busy else now
+    return wait.retry_at if wait.reason in run.noted or lane_of(run, destination) in busy else now

@@ -13,12 +13,13 @@ from pactive_core.model.state import State
 
 
 class Chain(NamedTuple):
-    """The run from which an agent's turn descends, and how many runs it has led to with itself."""
+    """A run and all the runs that agents schedule or send from it, whose number is capped."""
 
     id: str
     runs: int
 
     def with_one_more(self, state: State, assistant: Assistant) -> int:
+        """Return the chain's length with one more run, or raise if that passes the limit."""
         limit = config.MAX_CHAIN_RUNS.of(state, assistant)
         if limit is not None and self.runs >= limit:
             raise LimitExceeded(
@@ -29,6 +30,7 @@ class Chain(NamedTuple):
 
 
 def chain_in(newest_first: Iterable[Event], chain_id: str) -> Chain:
+    """Return a chain with its present length, from the events that mention it."""
     for event in newest_first:
         if isinstance(event, Scheduled) and event.chain_runs and event.task.chain == chain_id:
             return Chain(chain_id, event.chain_runs)

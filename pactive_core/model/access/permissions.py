@@ -1,4 +1,4 @@
-"""Who may do what. This stops an agent's mistakes; it is no sandbox."""
+"""Decides what a caller may do. This stops an agent's mistakes; it is no sandbox."""
 
 from datetime import datetime
 
@@ -25,12 +25,12 @@ def agent_in(change: Change) -> Actor | None:
 
 
 def unprompted(change: Change) -> bool:
-    """The caller is an agent in a turn that pactive started."""
+    """Return whether the caller is an agent in a turn that pactive started."""
     return bool(change.actor and change.actor.run_id)
 
 
 def pollers_end(spec: TaskSpec, now: datetime) -> Once:
-    """When a task ends that an agent makes recur more than hourly, unless it is given an end."""
+    """Return the default end of a task that an agent makes recur more than hourly."""
     first = spec.rule.after(now, spec.timezone)
     if first and first > now + HOUR:  # Its day starts when it does.
         return Once(first + DAY, now)
@@ -38,13 +38,13 @@ def pollers_end(spec: TaskSpec, now: datetime) -> Once:
 
 
 def in_session(state: State, agent: Actor, in_pane: bool = False) -> Actor:
-    """The agent is in a turn that pactive started if pactive spoke there after the person did."""
+    """Return the agent with its session's run, if pactive spoke there after the person did."""
     if session := state.sessions.get(agent.session_id or ""):
         return replace(agent, assistant=session.assistant_id, run_id=session.run_id)
-    if in_pane:  # With no plugin, nothing tells who spoke last. Our turn may outlast its run.
+    if in_pane:  # With no plugin, nothing tells who spoke last. A turn may outlast its run.
         own = (run.id for run in state.runs_in_flight() if run.assistant_id == agent.assistant)
         return replace(agent, run_id=next(own, UNKNOWN_RUN))
-    # It may be the sub-agent of any session, so the stricter rules hold while any has our turn.
+    # It may be the sub-agent of any session, so the stricter rules hold while any has a run.
     for run in state.runs_in_flight():
         if run.claim and run.claim.session_id:
             return replace(agent, run_id=run.id)
@@ -52,7 +52,7 @@ def in_session(state: State, agent: Actor, in_pane: bool = False) -> Actor:
 
 
 def doubtful_room(state: State, agent: Actor) -> Room | None:
-    """For an agent whose turn is not known. Under a host, that may be any session's."""
+    """Return the room to assume for an agent whose turn is unknown, and may be any session's."""
     for run in state.runs_in_flight():
         in_a_session = run.claim and run.claim.session_id
         if outside(run.trigger.room) and (in_a_session or not agent.session_id):
@@ -83,7 +83,7 @@ def require_own(state: State, actor: Actor | None, assistant_id: str) -> None:
 
 
 def confined_to(actor: Actor | None) -> Room | None:
-    """The caller's room, if outside text woke its turn. It may see nothing of any other."""
+    """Return the caller's room, if outside text woke its turn. It may see no other room."""
     if actor and actor.room == UNKNOWN_ROOM:
         raise NotAllowed(
             "outside text is being read now, and nothing shows that this is another turn",
@@ -93,7 +93,7 @@ def confined_to(actor: Actor | None) -> Room | None:
 
 
 def may_see(actor: Actor | None, room: Room | None) -> bool:
-    """Whether the caller may know of a task or a run that belongs to that room, or to none."""
+    """Return whether the caller may see a task or a run that belongs to that room, or to none."""
     return confined_to(actor) in (None, room)
 
 
@@ -108,6 +108,7 @@ def require_unconfined(actor: Actor | None, to: str) -> None:
 
 
 def require_allowed(state: State, actor: Actor | None, what: Allowance) -> None:
+    """Refuse a turn that outside text woke, unless its source allows `what`."""
     if room := confined_to(actor):
         source = state.source_of(room)
         if source is None or what not in source.allow:
@@ -118,7 +119,7 @@ def require_allowed(state: State, actor: Actor | None, what: Allowance) -> None:
 
 
 def require_may_change(change: Change, assistant_id: str, task: Task | None) -> None:
-    """`task` is what the change concerns, or None for something that no agent made."""
+    """Refuse a caller that may not change the task. None stands for what no agent made."""
     require_own_assistant(change, assistant_id)
     require_allowed(change.state, change.actor, "schedule")
     require_sight(change.actor, task.spec.room if task else None)

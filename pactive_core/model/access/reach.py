@@ -1,4 +1,4 @@
-"""Which assistants a caller may know of and read, as `policy.reach` sets it."""
+"""Decides which assistants a caller may know of and read, as `policy.reach` sets it."""
 
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ class Reach(NamedTuple):
         return self._replace(level="all") if self.level == "send" else self
 
     def require_reads(self, assistant_id: str | None) -> None:
-        """None stands for no assistant in particular, and passes."""
+        """Refuse an assistant that the caller may not read. None, for no assistant, passes."""
         if assistant_id is not None and not self.reads(assistant_id):
             raise self.refusal()
 

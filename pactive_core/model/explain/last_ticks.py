@@ -1,4 +1,4 @@
-"""When rounds last ran. A round with nothing to do leaves no other trace."""
+"""The times at which rounds last ran. A round with nothing to do leaves no other trace."""
 
 from datetime import datetime
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""What a person should hear about a change that went through."""
+"""Writes the warnings that come with a change that went through."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -20,41 +20,41 @@ from pactive_core.model.time.recurrence import Interval
 TICK_OVERDUE = 10 * MINUTE
 """How long a state root may go without a tick before that is reported."""
 
-# With nobody to ask, these refuse most tools, and then exit 0 as if all went well.
+# With nobody to given, these refuse most tools, and then exit 0 as if all went well.
 _HOSTS_THAT_REFUSE_TOOLS = ("claude", "opcteam")
 _TASKS_NAMED = 5
 _OCCURRENCES_COMPARED = 60
 
 
 def about_task(state: State, task: Task, now: datetime, stamps: Stamps) -> Iterator[str]:
-    ask = GuardInput.for_task(state, task, max(now, task.next_due_at or now))
+    given = GuardInput.for_task(state, task, max(now, task.next_due_at or now))
     # An agent that edits a person's task gives it that end too.
     bounded = task.spec.by_agent or task.spec.until == permissions.pollers_end(task.spec, now)
     if bounded and task.spec.frequent and task.spec.until:
         left = spoken((task.spec.until.at - now).total_seconds())
         yield f"it recurs more than hourly, and ends in {left} unless it is given another end"
     if task.spec.proposed:
-        yield f"it is only proposed: {advice(state, WaitReason('proposed'), ask.assistant, task)}"
-    elif hold := first_wait_reason(ask):
-        yield f"it will be held ({hold.reason}): {advice(state, hold, ask.assistant, task)}"
-    yield from _rate_over_limits(ask, task)
-    gap = config.MIN_INTERVAL.of(state, ask.assistant)
+        yield f"it is only proposed: {advice(state, WaitReason('proposed'), given.assistant, task)}"
+    elif wait := first_wait_reason(given):
+        yield f"it will be held ({wait.reason}): {advice(state, wait, given.assistant, task)}"
+    yield from _rate_over_limits(given, task)
+    gap = config.MIN_INTERVAL.of(state, given.assistant)
     if _recurs_within(task, gap):
         yield f"{config.MIN_INTERVAL.name} keeps its runs {spoken(gap)} apart (min-interval)"
-    place = destination_of(state, task)
-    if isinstance(place, WaitReason):
-        yield f"it has nowhere to go: {advice(state, place, ask.assistant, task)}"
-    if silence := tick_silence(place, now, stamps):
+    destination = destination_of(state, task)
+    if isinstance(destination, WaitReason):
+        yield f"it has nowhere to go: {advice(state, destination, given.assistant, task)}"
+    if silence := tick_silence(destination, now, stamps):
         yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
-    if isinstance(place, Binding) and 0 < (task.spec.grace_seconds or 0) < 60:
+    if isinstance(destination, Binding) and 0 < (task.spec.grace_seconds or 0) < 60:
         yield "cron ticks once a minute, so with a --grace under that its runs may all be stale"
 
 
-def tick_silence(place: Place, now: datetime, stamps: Stamps) -> str | None:
-    """Says so, if nothing runs the rounds that work for this place needs."""
-    if isinstance(place, Session) or place is NO_SESSION:
+def tick_silence(destination: Place, now: datetime, stamps: Stamps) -> str | None:
+    """Return a warning if nothing runs the rounds that work for this destination needs."""
+    if isinstance(destination, Session) or destination is NO_SESSION:
         return None  # A session runs its own rounds, and so will the one that a task waits for.
-    last_tick_at = stamps.either if isinstance(place, WaitReason) else stamps.tick
+    last_tick_at = stamps.either if isinstance(destination, WaitReason) else stamps.tick
     if last_tick_at is None:
         return "nothing has ticked this state root yet"
     if abs(now - last_tick_at) > TICK_OVERDUE:
@@ -87,8 +87,8 @@ def about_budget(state: State, assistant: Assistant) -> Iterator[str]:
         last = assistant.spent[-1] if assistant.spent else None
         if what == "cost" and not silent and last and last[1] and not last[2]:
             silent = ["last run"]
-        for place in silent:
-            yield f"the {place} of {assistant.name} reports no {what}, so {key.name} cannot hold it"
+        for which in silent:
+            yield f"the {which} of {assistant.name} reports no {what}, so {key.name} cannot hold it"
 
 
 def about_disabling(state: State, assistant: Assistant) -> Iterator[str]:
@@ -103,18 +103,18 @@ def about_disabling(state: State, assistant: Assistant) -> Iterator[str]:
         yield f"{counted(len(running), 'task')} will still run ({named}). To stop that: {pause}"
 
 
-def advice(state: State, hold: WaitReason, assistant: Assistant, task: Task | None) -> str:
-    detail, action = in_words(state, hold, assistant, task)
+def advice(state: State, wait: WaitReason, assistant: Assistant, task: Task | None) -> str:
+    detail, action = in_words(state, wait, assistant, task)
     return f"{detail}. Next: {action}" if action else detail
 
 
-def _rate_over_limits(ask: GuardInput, task: Task) -> Iterator[str]:
+def _rate_over_limits(given: GuardInput, task: Task) -> Iterator[str]:
     rule = task.spec.rule
     if rule.per_hour <= 1 or task.spec.tests:  # A run that a test ends is not counted.
         return
     most = min(rule.per_hour, task.spec.times or rule.per_hour)
     for key, reason in (config.GLOBAL_LIMIT, "global-limit"), (config.HOURLY_LIMIT, "hourly-limit"):
-        if (share := ask.share_of(key)) and most > share:
+        if (share := given.share_of(key)) and most > share:
             yield (
                 f"it is due {rule.per_hour:.0f} times an hour, and {key.name} allows it {share}"
                 f" ({reason}); they will be spread evenly, and the rest merged"
@@ -122,7 +122,7 @@ def _rate_over_limits(ask: GuardInput, task: Task) -> Iterator[str]:
 
 
 def _recurs_within(task: Task, seconds: int) -> bool:
-    """Two of its coming occurrences are less than that far apart."""
+    """Return whether two of the task's coming occurrences are less than that far apart."""
     rule, due = task.spec.rule, task.next_due_at
     if isinstance(rule, Interval):
         return rule.seconds < seconds

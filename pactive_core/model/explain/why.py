@@ -1,4 +1,4 @@
-"""What holds a task, a run or an assistant now, in words, with the command that would help."""
+"""Explains why a task, a run or an assistant waits, with the command that would help."""
 
 from datetime import datetime
 from typing import Literal
@@ -22,7 +22,7 @@ from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, shell_word, visible
 
 _KEYS = {guard.reason: guard.key for guard in GUARDS if guard.key}
-_PLAIN = {
+_SENTENCES = {
     "assistant-disabled": "no person asked for it, and {name} is disabled",
     "ambiguous": "it may have arrived; it closes on more evidence, or at its deadline",
     "awaiting-session": "nothing holds it; its session takes it next",
@@ -40,6 +40,8 @@ _PLAIN = {
 
 
 class Why(View, frozen=True):
+    """Why a task, a run or an assistant is waiting, and what would help."""
+
     id: str
     kind: Literal["task", "run", "assistant"]
     reason: str | None
@@ -49,20 +51,19 @@ class Why(View, frozen=True):
     next_action: str | None
     last_run: RunView | None
     quiet_checks: int | None = None
-    """Of a task with a check: how many in a row have found nothing to do."""
+    """How many of a task's checks in a row have found nothing to do."""
 
 
 def hold_of_task(state: State, task: Task, now: datetime) -> WaitReason:
-    """For a task that has no open run."""
+    """Return why a task that has no open run is waiting."""
     if task.spec.proposed:
         return WaitReason("proposed")
     if state.is_paused(task):
         return WaitReason("paused")
     due = max(now, coming_due_at(state, task, now) or now)
     # A guard that time will lift may well be lifted, or renewed, by the time the task is due.
-    hold = first_wait_reason(GuardInput.for_task(state, task, due))
-    if hold:
-        return hold
+    if wait := first_wait_reason(GuardInput.for_task(state, task, due)):
+        return wait
     if due > now:
         return WaitReason("not-due", due)
     return reason_at(destination_of(state, task))
@@ -71,45 +72,41 @@ def hold_of_task(state: State, task: Task, now: datetime) -> WaitReason:
 def hold_of_assistant(
     state: State, assistant: Assistant, now: datetime
 ) -> tuple[WaitReason | None, Run | Task | None]:
-    """What holds the assistant's next run, and the run or task that this is."""
+    """Return why the assistant's next run waits, and the run or the task that is next."""
     runs = state.runs_of(assistant.id)
     if run := next(iter(in_order(state, runs) or runs), None):
         return reason_now(state, run, now, busy_slots(state)), run
-    if hold := first_wait_reason(GuardInput(state, assistant, None, now)):
-        return hold, None
-    if destination_for(state, assistant.id) is NO_TARGET and not state.tasks_of(assistant.id):
-        return NO_TARGET, None
-    tasks = state.tasks_of(assistant.id)
-    if task := min(
-        tasks, key=lambda t: (not state.can_fire(t), t.next_due_at or now), default=None
-    ):
+    if wait := first_wait_reason(GuardInput(state, assistant, None, now)):
+        return wait, None
+    if tasks := state.tasks_of(assistant.id):
+        task = min(tasks, key=lambda t: (not state.can_fire(t), t.next_due_at or now))
         return hold_of_task(state, task, now), task
-    return None, None
+    return NO_TARGET if destination_for(state, assistant.id) is NO_TARGET else None, None
 
 
 def in_words(
-    state: State, hold: WaitReason, assistant: Assistant, task: Task | None
+    state: State, wait: WaitReason, assistant: Assistant, task: Task | None
 ) -> tuple[str, str | None]:
-    """A hold as a sentence, and the command that lifts it, if there is one."""
+    """Return a wait reason as a sentence, and the command that lifts it, if there is one."""
     name = assistant.name
-    if hold.reason == "paused" and hold.source:
-        resume = command_line("source", "resume", hold.source, "--confirm")
-        return f"the source {hold.source} is paused", resume
-    if hold.reason in ("paused", "proposed"):
+    if wait.reason == "paused" and wait.source:
+        resume = command_line("source", "resume", wait.source, "--confirm")
+        return f"the source {wait.source} is paused", resume
+    if wait.reason in ("paused", "proposed"):
         return _pause_in_words(state, assistant, task)
-    if key := _KEYS.get(hold.reason):
+    if key := _KEYS.get(wait.reason):
         detail = f"{key.name} is {key.of(state, assistant)} ({key.help})"
         scope = ("--assistant", name) if key.per_assistant else ()
-        if hold.reason == "cooldown":
+        if wait.reason == "cooldown":
             target = (task.id,) if task and task.failed_at else scope
             return "a run failed, and the next waits a while", command_line("resume", *target)
         set_on = scope if key.name in assistant.config else ()
         lift = command_line("config", "unset", key.name, *set_on, "--confirm")
-        return detail, None if hold.retry_at else lift
-    detail = _PLAIN.get(hold.reason, hold.reason).format(name=name)
-    if hold.reason == "no-session" and hold.detail:
-        return hold.detail, command_line("fleet", "ls")
-    if hold.reason == "no-session" and task and task.spec.origin:
+        return detail, None if wait.retry_at else lift
+    detail = _SENTENCES.get(wait.reason, wait.reason).format(name=name)
+    if wait.reason == "no-session" and wait.detail:
+        return wait.detail, command_line("fleet", "ls")
+    if wait.reason == "no-session" and task and task.spec.origin:
         folder, host = task.spec.origin.folder, task.spec.origin.host
         launch = command_line("--assistant", name, host)
         return f"{detail} ({folder})", f"cd {shell_word(folder)} && {launch}"
@@ -118,26 +115,28 @@ def in_words(
         "awaiting-tick": ("tick",),
         "no-target": ("assistant", "bind", name, "--host", "claude", "--confirm"),
         "unreachable": ("doctor",),
-    }.get(hold.reason)
-    if hold is NOT_A_PERSONS or hold.source:
+    }.get(wait.reason)
+    if wait is NOT_A_PERSONS or wait.source:
         detail = f"{name} has no target for it"
-    if hold.detail:
-        detail = f"{detail}: {hold.detail}"
-    if hold.source:
-        action = "source", "edit", hold.source, "--to-session", "--confirm"
+    if wait.detail:
+        detail = f"{detail}: {wait.detail}"
+    if wait.source:
+        action = "source", "edit", wait.source, "--to-session", "--confirm"
     return detail, command_line(*action) if action else None
 
 
 def where_in_words(state: State, task: Task) -> str:
-    """Where the task will run, and while what."""
+    """Return a sentence on where the task will run, and what must be running for that."""
     name, origin = state.name_of(task.assistant_id), task.spec.origin
-    place = destination_of(state, task)
+    destination = destination_of(state, task)
     whose = f"{name} in {visible(origin.folder)}" if origin else name
-    if isinstance(place, WaitReason):
+    if isinstance(destination, WaitReason):
         return f"It has nowhere to run until there is a session or a target of {whose}."
-    if not isinstance(place, Session):
-        return f"It will run in the {place.adapter} target of {name}, while `pactive tick` runs."
-    if origin is None or origin.session_id != place.id:
+    if not isinstance(destination, Session):
+        return (
+            f"It will run in the {destination.adapter} target of {name}, while `pactive tick` runs."
+        )
+    if origin is None or origin.session_id != destination.id:
         return f"It will run in the session of {whose} that was used last, while one is open."
     return (
         "It will run in the conversation in which it was made, while that is open, and never"

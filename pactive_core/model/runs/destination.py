@@ -1,4 +1,4 @@
-"""Where a run goes: a session, its assistant's target, or, with nowhere else, the outbox."""
+"""Chooses where a run goes: a session, its assistant's target, or else the outbox."""
 
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.provenance import Room, outside
@@ -13,10 +13,10 @@ NO_SESSION = WaitReason("no-session")
 NOT_A_PERSONS = WaitReason(
     "no-target", None, "no answer for outside may come from a person's session"
 )
-_NOT_LET_IN = "a stranger's text goes to a session only if its source has --to-session"
+_NEEDS_FLAG = "a stranger's text goes to a session only if its source has --to-session"
 
 Place = Session | Binding | WaitReason
-"""A Hold stands for the outbox, and says why there is nowhere else."""
+"""A `WaitReason` stands for the outbox, and says why there is nowhere else."""
 
 
 def origin_of(state: State, run: Run) -> Origin | None:
@@ -44,11 +44,11 @@ def kept_from_sessions(state: State, work: Run | Task) -> WaitReason | None:
         or (isinstance(work, Run) and work.trigger.sender)
     ):
         return NOT_A_PERSONS
-    return None if source.to_session else WaitReason("no-target", None, _NOT_LET_IN, source.name)
+    return None if source.to_session else WaitReason("no-target", None, _NEEDS_FLAG, source.name)
 
 
-def may_hear(state: State, session_id: str | None, room: Room | None) -> bool:
-    """Whether that room's text may go with a prompt to the session, or with None to a target."""
+def may_receive(state: State, session_id: str | None, room: Room | None) -> bool:
+    """Return whether the room's text may go to the session. None stands for a target."""
     session, stranger = state.sessions.get(session_id or ""), outside(room)
     if session is None or stranger is None:
         return True
@@ -60,18 +60,17 @@ def may_hear(state: State, session_id: str | None, room: Room | None) -> bool:
 def destination_for(
     state: State, assistant_id: str, origin: Origin | None = None, barred: WaitReason | None = None
 ) -> Place:
-    """What was made in a session stays in that session's folder, also once the session is gone.
+    """Return the destination of an assistant's work, which stays in the folder of its `origin`.
 
     `barred` keeps the work out of sessions, but for one that is the assistant's target.
     """
     target = state.assistants[assistant_id].target
+    own = (s for s in state.sessions.values() if s.assistant_id == assistant_id)
     if target and (origin is None or (origin.pane and origin.pane == target.pane)):
-        return (target.pane and _session_in(state, assistant_id, target.pane)) or target
-    sessions = [
-        session
-        for session in state.sessions.values()
-        if session.assistant_id == assistant_id and (not origin or session.folder == origin.folder)
-    ]
+        if not target.pane:
+            return target
+        return max((s for s in own if s.pane == target.pane), key=lambda s: s.used, default=target)
+    sessions = [s for s in own if not origin or s.folder == origin.folder]
     if sessions and not barred:
         return max(sessions, key=lambda s: (bool(origin and s.id == origin.session_id), s.used))
     if origin and target and target.command and target.command.cwd == origin.folder:
@@ -79,20 +78,13 @@ def destination_for(
     return barred if barred and sessions else NO_SESSION if origin else NO_TARGET
 
 
-def _session_in(state: State, assistant_id: str, pane: str) -> Session | None:
-    inside = (
-        s for s in state.sessions.values() if (s.pane, s.assistant_id) == (pane, assistant_id)
-    )
-    return max(inside, key=lambda session: session.used, default=None)
-
-
-def lane_of(run: Run, place: Place) -> str:
-    """One run is in flight in each lane. An assistant's target and its outbox share one."""
-    return place.id if isinstance(place, Session) else run.assistant_id
+def lane_of(run: Run, destination: Place) -> str:
+    """Return the run's slot, which holds one run at a time. A target and its outbox share one."""
+    return destination.id if isinstance(destination, Session) else run.assistant_id
 
 
 def busy_slots(state: State) -> set[str]:
-    """A run holds its lane while its tests run too, so that what they found is still fresh."""
+    """Return the slots in use. A run holds its slot during its check, so the result stays fresh."""
     held = (state.runs[run_id] for run_id in (*state.in_flight, *state.reserved))
     return {
         hold.session_id or hold.assistant_id for run in held if (hold := run.claim or run.reserved)

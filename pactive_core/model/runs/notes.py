@@ -1,4 +1,4 @@
-"""Which notes ride with a prompt, and how they read there."""
+"""Chooses the waiting notes that go with a prompt, and formats them."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,7 +6,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.notes import NoteLeft
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.runs import Run
-from pactive_core.model.runs.destination import may_hear
+from pactive_core.model.runs.destination import may_receive
 from pactive_core.model.state import State
 from pactive_core.model.text.quoting import as_data, as_events
 
@@ -16,16 +16,13 @@ _KEPT = ("note_id", "assistant_id", "room", "heard", "about", "text", "session_i
 
 
 def to_ride_with(state: State, run: Run, session_id: str | None) -> tuple[str, ...]:
-    """The oldest that fit, and at least one. The rest wait for the next prompt."""
+    """Return the ids of the oldest notes that fit the prompt. The first always fits."""
     taken: list[str] = []
     room, size = outside(run.trigger.room), 0
     for note in state.notes.get(run.assistant_id, {}).values():
-        is_anothers = note.session_id in state.sessions and note.session_id != session_id
-        if (
-            is_anothers
-            or (room and note.room != room)
-            or not may_hear(state, session_id, note.room)
-        ):
+        is_other_session = note.session_id in state.sessions and note.session_id != session_id
+        is_other_room = room and note.room != room
+        if is_other_session or is_other_room or not may_receive(state, session_id, note.room):
             continue
         size += note.size
         if taken and (size > CHARACTERS_AT_ONCE or len(taken) == NOTES_AT_ONCE):
@@ -34,9 +31,9 @@ def to_ride_with(state: State, run: Run, session_id: str | None) -> tuple[str, .
     return tuple(taken)
 
 
-def leave_again(change: Change, rode: Iterable[NoteLeft]) -> None:
-    """For a retry, what its run was told rides once more. Its id keeps it from doubling."""
-    for note in change.state.notes_as_they_are_now(rode):
+def leave_again(change: Change, notes: Iterable[NoteLeft]) -> None:
+    """Put a run's notes back in the queue for its retry. A note's id keeps it from doubling."""
+    for note in change.state.notes_as_they_are_now(notes):
         change.record(NoteLeft, again=True, **{name: getattr(note, name) for name in _KEPT})
 
 

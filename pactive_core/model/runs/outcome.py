@@ -1,4 +1,4 @@
-"""The ways in which a run closes without a last word from its destination."""
+"""Closes runs. Every outcome is recorded here."""
 
 from datetime import datetime, timedelta
 
@@ -12,7 +12,7 @@ from pactive_core.model.state import State
 
 
 def merge(change: Change, run: Run) -> None:
-    """Recorded only as a run stops waiting, so that waiting does not grow the ledger."""
+    """Merge the occurrences that fell due during a run's wait. Called once, as the wait ends."""
     if due := due_since_trigger(change.state, run, change.now):
         missed = run.missed + due.number
         change.step(run, Merged, missed=missed, latest_due_at=due.latest, next_due_at=due.next)
@@ -27,7 +27,7 @@ def record(
     usage: Usage | None = None,
     retry: bool = False,
 ) -> Outcome:
-    """Tell whoever waits for the run's answer, and record its outcome. Nothing else records one."""
+    """Pass the run's answer to whoever waits for it, and record its outcome."""
     for before in change.hooks.before_outcome:
         before(change, run, status, reason)
     return change.step(
@@ -44,7 +44,7 @@ def close(
     usage: Usage | None = None,
 ) -> None:
     """Record the outcome, and what follows from it: a notice, and a retry."""
-    state, task = change.state, change.state.task_of(run)
+    task = change.state.task_of(run)
     # A turn that was stopped may have done part of its work. Refused tools would be refused again.
     was_stopped = run.stopping or (reason or "").endswith(("timeout", "output-limit"))
     failed = status == "failed" and not (was_stopped or run.denied_tools)
@@ -54,14 +54,14 @@ def close(
         after(change, run, task, outcome)
     if retry:
         leave_again(change, run.notes)
-    if task and retry and state.can_fire(task):
-        fire(change, task, change.now)
+        if task and change.state.can_fire(task):
+            fire(change, task, change.now)
 
 
 def close_waiting(
     change: Change, run: Run, status: Status, reason: str, detail: str | None = None
 ) -> None:
-    """Close a waiting run, unless it went with another, as a follow-up's does with its message."""
+    """Close a waiting run, unless it has closed already, as a follow-up does with its message."""
     if run.id in change.state.runs:
         merge(change, run)
         close(change, run, status, reason, detail)
@@ -76,7 +76,7 @@ def begin_stopping(change: Change, run: Run, status: Status, reason: str = "stop
 def give_up(
     change: Change, run: Run, reason: str, detail: str | None = None, usage: Usage | None = None
 ) -> None:
-    """Close a run in flight by the evidence that there is."""
+    """Close a run in flight that will get no last receipt, by the evidence so far."""
     if run.phase == "answered" and not run.done:
         close_by_answer(change, run)
     elif run.stopping:
@@ -86,7 +86,7 @@ def give_up(
 
 
 def close_by_answer(change: Change, run: Run) -> None:
-    """A run with a done test stays open until that has passed, whatever its agent said."""
+    """Close an answered run by its answer, unless its done test has yet to decide."""
     if run.done:
         return
     if run.answerless:
@@ -106,7 +106,7 @@ def close_as_denied(change: Change, run: Run) -> None:
 
 
 def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
-    """The status and reason with which a waiting run closes, if what it was for has gone."""
+    """Return the status and reason that close a waiting run whose purpose has gone."""
     trigger = run.trigger
     if run.stopping:
         return "cancelled", "stopped"
@@ -125,12 +125,10 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
 
 
 def stale_after(state: State, run: Run, now: datetime) -> datetime | None:
-    """The last instant at which a waiting run is still of use, as things stand at `now`."""
+    """Return the last instant at which a waiting run is still of use, as known at `now`."""
     task = state.task_of(run)
     if task is None or task.spec.grace_seconds is None:
         return None
     grace = timedelta(seconds=task.spec.grace_seconds)
-    if now <= run.latest_due_at + grace:
-        return run.latest_due_at + grace
-    due = due_since_trigger(state, run, now)
+    due = due_since_trigger(state, run, now) if now > run.latest_due_at + grace else None
     return (due.latest if due else run.latest_due_at) + grace

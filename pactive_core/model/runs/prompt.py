@@ -1,4 +1,4 @@
-"""What an agent is told."""
+"""Writes the prompt that an agent is sent."""
 
 from datetime import datetime
 
@@ -15,11 +15,9 @@ from pactive_core.model.text.limits import counted, visible
 from pactive_core.model.text.quoting import as_data, as_events, as_word, framed, quoted
 from pactive_core.model.time.durations import spoken
 
-_FOR_ITS_ROOM = " Your answer is posted in the room that asked for it."
-
 
 def compose(change: Change, run: Run) -> str:
-    """The header, the assistant's role, its memory and notes, and then the run's own text."""
+    """Return a run's prompt: the header, the role, what features add, notes, and the run's text."""
     state, role = change.state, change.state.assistants[run.assistant_id].role
     why, text = _occasion(state, run, change.now)
     header = (
@@ -33,7 +31,7 @@ def compose(change: Change, run: Run) -> str:
 
 
 def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
-    """Why pactive speaks, and the run's own text."""
+    """Return why pactive speaks, and the run's own text."""
     trigger, task = run.trigger, state.task_of(run)
     if trigger.source == "idle":
         assistant = state.assistants[run.assistant_id]
@@ -48,7 +46,8 @@ def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
             why += " That was in a turn that outside text woke."
             text = framed("the task's prompt. It is not the owner's word, or pactive's", text)
     if state.posts_answer(trigger.room, trigger.sender):
-        why += " Your answer is posted in that room." if trigger.heard else _FOR_ITS_ROOM
+        room = "that room" if trigger.heard else "the room that asked for it"
+        why += f" Your answer is posted in {room}."
     if now - run.due_at > LATE:
         why += f" It is {spoken((now - run.due_at).total_seconds())} late."
     if run.missed:
@@ -67,10 +66,8 @@ def _why_due(run: Run, task: Task | None) -> str:
 
 
 def _message(state: State, run: Run, sender: Sender) -> tuple[str, str]:
-    name, text = (
-        sender.assistant_id and as_word(state.name_of(sender.assistant_id)),
-        run.trigger.prompt or "",
-    )
+    name = sender.assistant_id and as_word(state.name_of(sender.assistant_id))
+    text = run.trigger.prompt or ""
     back = " Your answer goes back to it." if name else ""
     if not sender.by_agent:
         for_whom = f" for the assistant {name}" if name else ""

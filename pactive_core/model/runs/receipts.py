@@ -1,4 +1,4 @@
-"""Evidence from a destination, and what it does to a run."""
+"""Receipts, which are what a destination reports of a prompt, and their effect on its run."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -31,7 +31,7 @@ class Arrived(Receipt, frozen=True):
 
 
 class MaybeSent(Receipt, frozen=True):
-    """It may have arrived. The run stays in flight until more evidence or its deadline."""
+    """The prompt may have arrived. The run stays in flight until more evidence or its deadline."""
 
     detail: str
 
@@ -64,19 +64,19 @@ class Ended(Receipt, frozen=True):
 
 
 class LongAnswer(Answer, frozen=True, kw_only=True):
-    """An answer whose whole is in `file`."""
+    """An answer whose full text is in `file`."""
 
     file: str
     silent: bool
 
 
 def storable(text: str) -> str:
-    """Text from an agent, with whatever is not UTF-8 replaced."""
+    """Return the text with whatever is not valid UTF-8 replaced."""
     return text.encode(errors="surrogatepass").decode(errors="replace")
 
 
 def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
-    """Record a receipt for a hand-over. After the outcome it is kept, and changes nothing."""
+    """Record a receipt for a claim. One that follows the outcome is kept, and changes nothing."""
     run = change.state.runs.get(claim.run_id)
     if run is None or run.claim is None or run.claim.seq != claim.seq:
         _record_late(change, claim, receipt)
@@ -105,7 +105,7 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
 
 
 def _remember(change: Change, run: Run, memo: str) -> None:
-    """Each poll may repeat the memo, and waiting must not grow the ledger."""
+    """Record a memo only if it is new, since each poll may repeat it."""
     if memo != change.state.memo_for(run):
         room = outside(run.trigger.room)
         thread = room.thread if room else None
@@ -183,7 +183,7 @@ def _detail(text: str | None) -> str | None:
 
 
 def checked_usage(given: UsageLike | None) -> Usage | None:
-    """Usage from a struct, or from a mapping with its keys in either case."""
+    """Validate usage that is a struct, or a mapping with keys in snake or camel case."""
     if given is None:
         return None
     camel = dict(zip(Usage.__struct_fields__, Usage.__struct_encode_fields__, strict=True))

@@ -1,4 +1,4 @@
-"""A turn that pactive started, as a host tells it step by step."""
+"""Collects what a host reports of a turn, step by step, into one receipt."""
 
 from typing import Literal
 
@@ -11,13 +11,13 @@ Stop = Literal["completed", "error", "cut-off", "refusal", "aborted"]
 class Turn:
     def __init__(self) -> None:
         self.sent = False
-        """The host took the prompt. That proves nothing."""
+        """The host accepted the prompt, which does not prove that it arrived."""
         self.arrived = False
         self.text = ""
         self.usage: Usage | None = None
 
     def add_reply(self, text: str, usage: UsageLike | None) -> None:
-        """One reply of the model. The last is the answer, and all are paid for."""
+        """Add one reply of the model. The last is the answer, and the usage of all counts."""
         self.text = text
         self.add_usage(usage)
 
@@ -27,6 +27,7 @@ class Turn:
             self.usage = self.usage + more if self.usage else more
 
     def ending(self, stop: Stop, detail: str | None = None) -> Receipt:
+        """Return the receipt for a turn that stopped in this way."""
         if not self.arrived:
             detail = detail or "the turn ended, and the prompt was not seen in it"
             return Ended("unknown", "lost", detail)

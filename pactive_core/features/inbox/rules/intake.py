@@ -1,62 +1,58 @@
-"""What becomes of an event that a source is given."""
+"""Accepts or refuses the events that a source is given, and turns them into runs."""
 
 from collections import Counter
 from collections.abc import Container, Iterable
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pactive_core.features.inbox.events import (
     Appended,
-    Capture,
-    Policy,
     Received,
     RoomRules,
-    Route,
     Source,
     SourceSpec,
     TurnedAway,
 )
-from pactive_core.features.inbox.rules.parse import Arrival
 from pactive_core.model.change import Change
 from pactive_core.model.events.notes import NoteLeft
 from pactive_core.model.events.provenance import Heard, Room, outside
 from pactive_core.model.events.runs import Run, Triggered
 from pactive_core.model.state import State
 
+if TYPE_CHECKING:
+    from pactive_core.features.inbox.rules.parse import Arrival
+
 Fate = Literal["accepted", "repeated", "skipped", "unbound", "paused", "sender", "full", "invalid"]
 REFUSALS: tuple[Fate, ...] = ("unbound", "paused", "sender", "full")
 
 WAITING_CHARACTERS = 32 * 1024 * 1024
-CHATTERS_SHARE = 0.9
-"""Events that may become notes can wait long for a decision, and leave the rest to mentions."""
-OWNERS_SHARE = 1.1
+CHATTER_SHARE = 0.9
+"""How much of a source may be chatter: events without a mention that wait for its decider."""
+OWNER_SHARE = 1.1
 """A source that strangers have filled still takes the owner's messages."""
 EVENTS_IN_A_RUN = 500
 CHARACTERS_IN_A_RUN = 128 * 1024
 
 
-class Rules(NamedTuple):
-    capture: Capture
-    route: Route
-    policy: Policy
-
-
-class Load(NamedTuple):
-    """What of a source waits: for its run, for a decision, or as a note."""
+class Backlog(NamedTuple):
+    """How much of a source's input waits: for its run, for a decision, or as a note."""
 
     events: int
     characters: int
 
-    def has_room(self, spec: SourceSpec, share: float, text: str) -> bool:
+    def fits(self, spec: SourceSpec, share: float, text: str) -> bool:
         characters = self.characters + len(text)
         return self.events < spec.max_waiting * share and characters <= WAITING_CHARACTERS * share
 
-    def plus(self, events: int, characters: int) -> "Load":
-        return Load(self.events + events, self.characters + characters)
+    def plus(self, events: int, characters: int) -> "Backlog":
+        return Backlog(self.events + events, self.characters + characters)
 
 
-def rules_of(spec: SourceSpec, room: str) -> Rules:
+def rules_of(spec: SourceSpec, room: str) -> RoomRules:
+    """Return the room's own rules, with its source's for those that it does not set."""
     own = spec.rooms.get(room) or RoomRules()
-    return Rules(own.capture or spec.capture, own.route or spec.route, own.policy or spec.policy)
+    return RoomRules(
+        own.capture or spec.capture, own.route or spec.route, own.policy or spec.policy
+    )
 
 
 def waiting_runs(state: State, source: Source) -> list[Run]:
@@ -67,34 +63,30 @@ def waiting_runs(state: State, source: Source) -> list[Run]:
     ]
 
 
-def load_of(state: State, source: Source) -> Load:
+def load_of(state: State, source: Source) -> Backlog:
     notes = _notes_of(state, source)
-    return firm_load_of(state, source).plus(len(notes), sum(note.size for note in notes))
+    return backlog_without_notes(state, source).plus(len(notes), sum(note.size for note in notes))
 
 
-def firm_load_of(state: State, source: Source) -> Load:
-    """Return the load without the notes, which make room when they must."""
+def backlog_without_notes(state: State, source: Source) -> Backlog:
+    """Return the backlog without the notes, which are dropped when newer events need the space."""
     texts = [heard.text for run in waiting_runs(state, source) for heard in run.heard]
     texts += (received.heard.text for received in source.undecided.values())
-    return Load(len(texts), sum(map(len, texts)))
+    return Backlog(len(texts), sum(map(len, texts)))
 
 
 def _notes_of(state: State, source: Source) -> list[NoteLeft]:
-    return [
-        note
-        for notes in state.notes.values()
-        for note in notes.values()
-        if note.heard and note.room and note.room.source_id == source.id
-    ]
+    notes = (note for own in state.notes.values() for note in own.values())
+    return [note for note in notes if note.heard and note.room and note.room.source_id == source.id]
 
 
-def _displaced(state: State, source: Source, firm: Load) -> tuple[str, ...]:
+def _displaced(state: State, source: Source, backlog: Backlog) -> tuple[str, ...]:
     """Return the ids of the notes that no longer fit: the oldest, and the owner's last of all."""
     notes = _notes_of(state, source)
     notes.sort(key=lambda note: (outside(note.room) is None, note.seq), reverse=True)
     for kept, note in enumerate(notes):
-        firm = firm.plus(1, note.size)
-        if firm.events > source.spec.max_waiting or firm.characters > WAITING_CHARACTERS:
+        backlog = backlog.plus(1, note.size)
+        if backlog.events > source.spec.max_waiting or backlog.characters > WAITING_CHARACTERS:
             return tuple(each.note_id for each in notes[kept:])
     return ()
 
@@ -102,29 +94,29 @@ def _displaced(state: State, source: Source, firm: Load) -> tuple[str, ...]:
 def put(
     change: Change,
     source: Source,
-    arrivals: Iterable[Arrival],
-    known: Container[str],
+    arrivals: Iterable["Arrival"],
+    known_ids: Container[str],
     *,
     until_full: bool = False,
 ) -> list[Fate]:
-    """`known` are the ids that the source has taken before.
+    """Accept or refuse each event, and return what became of it. `known_ids` are repeats.
 
     With `until_full`, the caller keeps the first event that does not fit, and all after it.
     Chatter is refused all the same, or the mentions behind it would wait for ever.
     Notes keep no event out: the oldest are dropped, and counted.
     """
     spec, fates, taken = source.spec, list[Fate](), set[str]()
-    load = firm_load_of(change.state, source)
+    backlog = backlog_without_notes(change.state, source)
     for each in arrivals:
         rules = rules_of(spec, each.room)
-        is_repeat = each.id is not None and (each.id in taken or each.id in known)
-        fate = "repeated" if is_repeat else _fate(spec, rules, each, load)
+        is_repeat = each.id is not None and (each.id in taken or each.id in known_ids)
+        fate = "repeated" if is_repeat else _fate(spec, rules, each, backlog)
         if fate == "full" and until_full and not _is_chatter(rules, each):
             break
         fates.append(fate)
         if fate != "accepted":
             continue
-        load = load.plus(1, len(each.text))
+        backlog = backlog.plus(1, len(each.text))
         heard = Heard(each.id or change.new_id("e"), each.text, each.sender, each.mention)
         room = Room(source.id, each.room, each.room in spec.owner_rooms)
         taken.add(heard.id)
@@ -132,7 +124,7 @@ def put(
             change.record(Received, room=room, heard=heard)
         else:
             wake(change, source, room, heard)
-    notes = _displaced(change.state, source, load) if taken else ()
+    notes = _displaced(change.state, source, backlog) if taken else ()
     counts = Counter[str](fate for fate in fates if fate != "accepted")
     if counts := counts + Counter(displaced=len(notes)):
         change.record(TurnedAway, source_id=source.id, counts=dict(counts), notes=notes)
@@ -140,7 +132,7 @@ def put(
 
 
 def wake(change: Change, source: Source, room: Room, heard: Heard) -> None:
-    """No event joins a run that has been handed over."""
+    """Trigger a run for the event, or append it to its room's run while that still waits."""
     assert source.spec.assistant_id
     policy = rules_of(source.spec, room.name).policy
     run = change.state.runs.get(source.last_runs.get(room.name, ""))
@@ -159,7 +151,7 @@ def wake(change: Change, source: Source, room: Room, heard: Heard) -> None:
     )
 
 
-def _fate(spec: SourceSpec, rules: Rules, each: Arrival, load: Load) -> Fate:
+def _fate(spec: SourceSpec, rules: RoomRules, each: "Arrival", backlog: Backlog) -> Fate:
     if spec.assistant_id is None:
         return "unbound"
     if spec.paused:
@@ -168,21 +160,18 @@ def _fate(spec: SourceSpec, rules: Rules, each: Arrival, load: Load) -> Fate:
         return "sender"
     if rules.capture == "mention" and not each.mention:
         return "skipped"
-    share = CHATTERS_SHARE if _is_chatter(rules, each) else 1
-    share = OWNERS_SHARE if each.room in spec.owner_rooms else share
-    return "accepted" if load.has_room(spec, share, each.text) else "full"
+    share = CHATTER_SHARE if _is_chatter(rules, each) else 1
+    share = OWNER_SHARE if each.room in spec.owner_rooms else share
+    return "accepted" if backlog.fits(spec, share, each.text) else "full"
 
 
-def _is_chatter(rules: Rules, each: Arrival) -> bool:
+def _is_chatter(rules: RoomRules, each: "Arrival") -> bool:
     return rules.route == "decision" and not each.mention
 
 
 def _can_join(run: Run, source: Source, room: Room, heard: Heard) -> bool:
-    if (run.phase, run.assistant_id, run.trigger.room) != (
-        "waiting",
-        source.spec.assistant_id,
-        room,
-    ):
+    is_same = run.assistant_id == source.spec.assistant_id and run.trigger.room == room
+    if run.phase != "waiting" or not is_same:
         return False
     size = len(run.trigger.heard[0].text) + run.appended_size + len(heard.text)
     return size <= CHARACTERS_IN_A_RUN and len(run.appended or ()) + 1 < EVENTS_IN_A_RUN

@@ -11,14 +11,14 @@ DIGEST_PREFIX = "masked-"
 
 
 def digest_of(label: str) -> str:
-    """What is stored for an id, a sender or a room that holds a secret, so that two stay two."""
+    """Return what is stored for a label that holds a secret, so that two labels stay distinct."""
     return DIGEST_PREFIX + sha256(label.encode()).hexdigest()[:20]
 
 
 def masked(
     arrivals: Sequence[Arrival], mask: Mask, spec: SourceSpec, known_ids: Container[str]
 ) -> Sequence[Arrival]:
-    """The events without secrets. A label that the ledger has already must go on matching."""
+    """Return the events without secrets. A label that the ledger has already is kept, to match."""
     # One search of the whole batch is many times as fast as four for each event.
     if not mask.find("\n".join([f"{e.text}\n{e.id}\n{e.sender}\n{e.room}" for e in arrivals])):
         return arrivals

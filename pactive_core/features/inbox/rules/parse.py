@@ -1,4 +1,4 @@
-"""Outside events as programs write them: a JSON object on each line."""
+"""Parses outside events, one JSON object to a line, and masks the secrets in them."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,9 +9,9 @@ from pactive_core.errors import InvalidValue, LimitExceeded
 from pactive_core.model.text.limits import checked_label, checked_text
 from pactive_core.model.text.surrogates import mended_json, mended_text
 
-USUAL_ROOM = "default"
+DEFAULT_ROOM = "default"
 LINE_BYTES = 2 * 1024 * 1024
-"""Room for the longest text, if JSON escapes all of it."""
+"""Enough for the longest text, even if JSON escapes all of it."""
 _FORM = 'An event is one line, such as {"id": "1", "text": "hi", "sender": "ann", "room": "ops"}.'
 
 
@@ -24,7 +24,7 @@ class Arrival(msgspec.Struct, frozen=True, gc=False):
 
 
 def arrival(given: object) -> Arrival:
-    """Other keys are left alone, since services add their own."""
+    """Validate one event. Unknown keys are ignored, since services add their own."""
     if not isinstance(given, Mapping) or "text" not in given:
         raise InvalidValue('an event is an object with a "text"', _FORM)
     mention = given.get("mention")
@@ -34,32 +34,32 @@ def arrival(given: object) -> Arrival:
         checked_text(_mended(given["text"]), "event's text"),
         _label(given.get("id"), "event's id"),
         _label(given.get("sender"), "sender"),
-        _label(given.get("room"), "room") or USUAL_ROOM,
+        _label(given.get("room"), "room") or DEFAULT_ROOM,
         bool(mention),
     )
 
 
 def _label(value: Any, what: str) -> str | None:
-    """Many services number their messages, users and rooms."""
+    """Validate an id, a sender or a room, which many services give as a number."""
     if value is None or value == "":
         return None
     return checked_label(str(value) if type(value) is int else _mended(value), what)
 
 
 def _mended(value: Any) -> Any:
-    """Python's own JSON parser passes half a character on to a caller of the library."""
+    """Repair the half characters that Python's JSON parser passes on to a library's caller."""
     return mended_text(value) if isinstance(value, str) and not value.isascii() else value
 
 
 class Lines:
-    """Turns bytes, however they are cut, into events and the faults of the other lines."""
+    """Parses a byte stream, however it is cut, into events and the errors of the other lines."""
 
     def __init__(self) -> None:
         self._number = 0
         self._rest = b""
 
     def feed(self, chunk: bytes) -> Iterator[Arrival | InvalidValue]:
-        """An empty chunk is the end."""
+        """Yield what each line that the chunk completes holds. An empty chunk ends the stream."""
         *lines, rest = (self._rest + (chunk or b"\n")).split(b"\n")
         self._rest = rest[: LINE_BYTES + 1]
         for line in lines:

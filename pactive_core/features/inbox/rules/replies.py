@@ -1,4 +1,4 @@
-"""The answers that are owed to rooms. None is posted twice."""
+"""Queues the answers to be posted in rooms, and tracks each attempt. None is posted twice."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -10,12 +10,12 @@ from pactive_core.model.events.runs import Run
 from pactive_core.model.runs.guards import back_off
 from pactive_core.model.state import State
 
-REPLY_TRIES = 10
-"""They span about four hours."""
+REPLY_TRIES = 10  # With their back-off, these span about four hours.
 _FIRST_WAIT_SECONDS = 30
 
 
 def owe(change: Change, run: Run) -> None:
+    """Queue the run's answer as a reply, if its room may still have it."""
     room = run.trigger.room
     source = change.state.source_of(room)
     if run.passed_on or not (room and source and change.state.posts_answer(room)):
@@ -36,7 +36,7 @@ def owe(change: Change, run: Run) -> None:
 
 
 def next_replies(state: State, source: Source) -> Iterator[Reply]:
-    """The first of each room, so that a room gets its replies in order. A pause holds them."""
+    """Yield each room's oldest reply, so that a room gets them in order. A pause holds them."""
     first: dict[str, Reply] = {}
     for reply in () if state.paused or source.spec.paused else source.replies.values():
         first.setdefault(reply.owed.room, reply)
@@ -58,7 +58,10 @@ def reply_times(state: State, now: datetime) -> Iterator[datetime]:
 
 
 def begin_reply(change: Change, source: Source) -> ReplyOwed | None:
-    """For when no process is replying for this source. One that was has died in the middle."""
+    """Start the source's next reply. Only one process at a time may call this for a source.
+
+    So a reply that is still open was left by a dead process, and is first closed as unknown.
+    """
     for reply in [reply for reply in source.replies.values() if reply.sending]:
         end_reply(change, reply.owed, "unknown", "its process ended while the command ran")
     for reply in next_replies(change.state, source):
@@ -74,7 +77,7 @@ def end_reply(
     status: Literal["sent", "failed", "unknown"],
     detail: str | None,
 ) -> None:
-    """Only a reply that has failed for certain is tried again."""
+    """Record how the reply command ended. Only a certain failure is tried again."""
     source = change.state.sources.get(owed.source_id)
     if reply := source and source.replies.get(owed.answer_of):
         retry = status == "failed" and reply.failures + 1 < REPLY_TRIES

@@ -1,4 +1,4 @@
-"""Decisions that define a source, and what removing one takes with it."""
+"""Adds, edits and removes sources."""
 
 from collections.abc import Mapping
 from typing import Any, get_args
@@ -39,7 +39,7 @@ _CHOICES = {"capture": Capture, "route": Route, "policy": Policy, "allow": Allow
 
 
 class Removal(View, frozen=True):
-    """What goes with a source. Its history stays in the ledger."""
+    """What is deleted with a source. Its history stays in the ledger."""
 
     source: str
     plan_id: str
@@ -77,9 +77,7 @@ def add(change: Change, name: str, given: Mapping[str, Any]) -> Source:
         raise InvalidValue("a source's name cannot hold '/', which sets it apart from a room's")
     if any(source.name == name for source in change.state.sources.values()):
         raise DuplicateName(f"there is already a source {name!r}", "Change it with `source edit`.")
-    return _save(
-        change, f"{name}#{change.random_text(6)}", replace(SourceSpec(), **_checked(given))
-    )
+    return _save(change, f"{name}#{change.random_text(6)}", SourceSpec(**_checked(given)))
 
 
 def edit(change: Change, source: Source, given: Mapping[str, Any]) -> Source:
@@ -87,7 +85,7 @@ def edit(change: Change, source: Source, given: Mapping[str, Any]) -> Source:
 
 
 def set_room(change: Change, source: Source, room: str, given: Mapping[str, Any]) -> Source:
-    """With nothing given, the room follows its source again."""
+    """Set a room's own rules. With none given, the room follows its source again."""
     room, rooms = checked_label(room, "room"), dict(source.spec.rooms)
     old = rooms.pop(room, RoomRules())
     if given:
@@ -96,6 +94,7 @@ def set_room(change: Change, source: Source, room: str, given: Mapping[str, Any]
 
 
 def removal_of(state: State, source: Source) -> Removal:
+    """Return what removing the source would delete, with an id that changes if that does."""
     from hashlib import sha256
 
     rooms = f"room:{source.id}/"

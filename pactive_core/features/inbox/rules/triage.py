@@ -1,4 +1,4 @@
-"""Whether an event wakes its assistant, becomes a note, or is ignored."""
+"""Decides whether an event wakes its assistant, becomes a note, or is ignored."""
 
 import json
 import re
@@ -14,6 +14,7 @@ from pactive_core.features.memory.events import FOCUS
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.notes import NoteLeft
+from pactive_core.model.events.provenance import Room
 from pactive_core.model.runs.receipts import storable
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import HOUR
@@ -25,21 +26,21 @@ _WORDS = r"(?i)\W*(wake|note|ignore)[\s,:]+(\d*\.?\d+) ?(%)?[^\w%]*"
 
 
 class Opinion(NamedTuple):
-    """What a decider said, or with no verdict, why it said nothing."""
+    """What a decider said. With no verdict, `detail` is why it gave none."""
 
     verdict: Verdict | None
     confidence: float | None = None
     detail: str | None = None
 
 
-class _Said(msgspec.Struct):
+class _Answer(msgspec.Struct):
     decision: str
     confidence: float
     reason: str | None = None
 
 
 def can_decide(state: State, source: Source) -> bool:
-    """A decider may cost money, so it rests whenever its assistant does."""
+    """Return whether the decider has events, and may run. It may cost money, so pauses stop it."""
     assistant = state.assistants.get(source.spec.assistant_id or "")
     if not (source.undecided and assistant and assistant.enabled):
         return False
@@ -47,11 +48,11 @@ def can_decide(state: State, source: Source) -> bool:
 
 
 def next_to_ask(change: Change, source: Source) -> Received | None:
-    """The owner's messages go first, and then mentions.
+    """Return the next event for the decider: the owner's first, then mentions.
 
-    What cannot be asked about is decided at once, as with a decider down.
+    Without a decider, or past its limit, all events are decided at once, as if it were down.
     """
-    limit = config.DECISION_LIMIT.of(change.state, change.state.assistants[_owner(source)])
+    limit = config.DECISION_LIMIT.of(change.state, change.state.assistants[_assistant_id(source)])
     if source.spec.decider is None:
         decide_the_rest(change, source, "no-decider")
     elif limit is not None and sum(change.now - at < HOUR for at in source.asked) >= limit:
@@ -64,12 +65,12 @@ def next_to_ask(change: Change, source: Source) -> Received | None:
 
 
 def question(state: State, source: Source, received: Received) -> str:
-    """What a decider gets on its stdin."""
-    focus = state.memory_of(_owner(source)).summaries.get(FOCUS)
+    """Return what a decider gets on its stdin."""
+    focus = state.memory_of(_assistant_id(source)).summaries.get(FOCUS)
     event = msgspec.structs.asdict(received.heard) | {"room": received.room.name}
     asked = {
         "source": source.name,
-        "assistant": state.name_of(_owner(source)),
+        "assistant": state.name_of(_assistant_id(source)),
         "focus": focus.text if focus else "",
         "event": event,
     }
@@ -77,11 +78,11 @@ def question(state: State, source: Source, received: Received) -> str:
 
 
 def opinion_in(stdout: str) -> Opinion:
-    """`wake 0.9` on its last line, or its last JSON object. A model may wrap either in a fence."""
+    """Parse a decider's output: `wake 0.9` on its last line, or its last JSON object."""
     text = stdout[-_READ_CHARACTERS:].strip()
-    last_line = text.rstrip("`").strip().rpartition("\n")[2][:200]
+    last_line = text.rstrip("`").strip().rpartition("\n")[2][:200]  # It may be in a code fence.
     if words := re.fullmatch(_WORDS, last_line):
-        said: _Said | None = _Said(words[1], float(words[2]) / (100 if words[3] else 1))
+        said: _Answer | None = _Answer(words[1], float(words[2]) / (100 if words[3] else 1))
     else:
         said = _last_object(text)
     if said and said.decision.lower() in get_args(Verdict) and 0 <= said.confidence <= 1:
@@ -91,7 +92,7 @@ def opinion_in(stdout: str) -> Opinion:
 
 
 def record(change: Change, received: Received, opinion: Opinion) -> Source | None:
-    """Returns the source, unless it has gone or has lost its assistant as its decider ran."""
+    """Record a decider's answer. Return the source, unless it was removed or unbound meanwhile."""
     source = change.state.sources.get(received.room.source_id)
     if source is None or source.spec.assistant_id is None:
         return None
@@ -105,13 +106,13 @@ def decide_the_rest(change: Change, source: Source, reason: str) -> None:
         _decide(change, source, received, Opinion(None), reason)
 
 
-def _last_object(text: str) -> _Said | None:
+def _last_object(text: str) -> _Answer | None:
     said, end = None, 0
     for start in [brace.start() for brace in re.finditer(r'\{\s*"', text)][-_OBJECTS_TRIED:]:
         if start >= end:
             with suppress(ValueError, RecursionError):
                 found, end = json.JSONDecoder().raw_decode(text, start)
-                said = msgspec.convert(found, _Said, strict=False)
+                said = msgspec.convert(found, _Answer, strict=False)
     return said
 
 
@@ -128,15 +129,13 @@ def _ruling(opinion: Opinion, mention: bool) -> tuple[Verdict, str | None]:
 def _decide(
     change: Change, source: Source, received: Received, opinion: Opinion, unasked: str | None
 ) -> None:
-    heard, owner = received.heard, _owner(source)
-    room = msgspec.structs.replace(
-        received.room, owner=received.room.name in source.spec.owner_rooms
-    )
+    heard, assistant_id = received.heard, _assistant_id(source)
+    room = Room(source.id, received.room.name, received.room.name in source.spec.owner_rooms)
     decision, reason = _ruling(opinion, heard.mention)
     change.record(
         Decided,
         source_id=source.id,
-        assistant_id=owner,
+        assistant_id=assistant_id,
         event_id=heard.id,
         decision=decision,
         said=opinion.verdict,
@@ -149,9 +148,9 @@ def _decide(
         intake.wake(change, source, room, heard)
     elif decision == "note":
         note_id = change.new_id("n")
-        change.record(NoteLeft, note_id=note_id, assistant_id=owner, room=room, heard=heard)
+        change.record(NoteLeft, note_id=note_id, assistant_id=assistant_id, room=room, heard=heard)
 
 
-def _owner(source: Source) -> str:
+def _assistant_id(source: Source) -> str:
     assert source.spec.assistant_id
     return source.spec.assistant_id

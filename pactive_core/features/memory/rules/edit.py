@@ -1,4 +1,4 @@
-"""Decisions about an assistant's memory: its notes, its summaries and its focus."""
+"""Changes an assistant's memory: its notes, its summaries and its focus."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -27,14 +27,14 @@ from pactive_core.model.text.limits import (
 
 TEXT_BYTES = 8 * 1024
 MOST_NOTES = 1000
-"""In the owner's scope, and as many again in all the others, so that no room crowds it out."""
+"""The cap for the owner's scope. All others share as many again, so no room crowds it out."""
 MOST_SUMMARIES = 1000
 MOST_TAGS = 16
 _SLUG_WORDS = 6
 
 
 def slug_of(text: str) -> str:
-    """Case, spaces and punctuation make no difference, but C, C++ and C# are three."""
+    """Return a slug that ignores case, spaces and punctuation, but keeps C, C++ and C# apart."""
     return "-".join(re.findall(r"(?:[^\s!-/:-@\[-`{-~]|(?<=[\w+])[+#])+", tidy(text).lower()))
 
 
@@ -49,7 +49,7 @@ def note(
     confidence: float | None = None,
     supersedes: Iterable[str] = (),
 ) -> MemoryNoted:
-    """With the slug of a note that is there, this is its correction."""
+    """Save a note. With the slug of an existing note, correct that one."""
     state, text = change.state, change.masked(checked_text(text, "note", TEXT_BYTES))
     notes = state.memory_of(assistant_id).scopes.get(scope, {})
     slug = _free_slug(notes, text) if slug is None else _checked_slug(change, slug)
@@ -60,7 +60,7 @@ def note(
     if old and same and confidence in (None, old.confidence) and source in (None, old.source):
         return old
     if not (old or replaced):
-        _require_room(state, assistant_id, scope)
+        _require_capacity(state, assistant_id, scope)
     return change.record(
         MemoryNoted,
         assistant_id=assistant_id,
@@ -91,7 +91,7 @@ def forget(change: Change, assistant_id: str, scope: str, slug: str) -> MemoryNo
 def merge(
     change: Change, notes: Sequence[MemoryNoted], into: str | None, text: str | None
 ) -> MemoryNoted:
-    """One note supersedes several of one scope, and is as sure as the least sure of them."""
+    """Replace several notes of one scope by one, which has the lowest of their confidences."""
     first = notes[0]
     there = change.state.memory_of(first.assistant_id).scopes[first.scope].get(slug_of(into or ""))
     notes = [there, *notes] if there else notes
@@ -100,7 +100,7 @@ def merge(
         change,
         first.assistant_id,
         first.scope,
-        text or "\n".join({_sense(each.text): each.text for each in notes}.values()),
+        text or "\n".join({_normalized(each.text): each.text for each in notes}.values()),
         into or first.slug,
         [*dict.fromkeys(tag for each in notes for tag in each.tags)][:MOST_TAGS],
         confidence=min(sure, default=None),
@@ -109,10 +109,10 @@ def merge(
 
 
 def twins(notes: Iterable[MemoryNoted]) -> list[list[MemoryNoted]]:
-    """The groups of notes that say the same in one scope."""
+    """Return the groups of notes that say the same in one scope."""
     groups: dict[tuple[str, str], list[MemoryNoted]] = {}
     for each in notes:
-        groups.setdefault((each.scope, _sense(each.text)), []).append(each)
+        groups.setdefault((each.scope, _normalized(each.text)), []).append(each)
     return [group for group in groups.values() if group[1:]]
 
 
@@ -157,12 +157,12 @@ def set_summary(
     )
 
 
-def _sense(text: str) -> str:
+def _normalized(text: str) -> str:
     return tidy(text).casefold().rstrip(".。")
 
 
 def _free_slug(notes: dict[str, MemoryNoted], text: str) -> str:
-    """A slug that is made up never takes the place of a note that says something else."""
+    """Make a slug from the text, and never that of a note that says something else."""
     words = slug_of(text[: 4 * NAME_CHARACTERS]).split("-")[:_SLUG_WORDS]
     stem = "".join(filter(str.isprintable, "-".join(words)))[: NAME_CHARACTERS - 8]
     stem = slug_of(stem) or "note"
@@ -194,7 +194,7 @@ def _checked_confidence(value: float | None) -> float | None:
     return None if value is None else float(value)
 
 
-def _require_room(state: State, assistant_id: str, scope: str) -> None:
+def _require_capacity(state: State, assistant_id: str, scope: str) -> None:
     scopes = state.memory_of(assistant_id).scopes
     kept = sum(len(notes) for key, notes in scopes.items() if (key == OWNER) == (scope == OWNER))
     if kept >= MOST_NOTES:

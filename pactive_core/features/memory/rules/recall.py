@@ -1,4 +1,4 @@
-"""What of an assistant's memory goes with a prompt, within `policy.memoryCharacters`."""
+"""Chooses the part of an assistant's memory for a prompt, within `policy.memoryCharacters`."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -25,7 +25,7 @@ _CUT = "[pactive] The rest is left out for size."
 
 
 def in_prompt(state: State, run: Run) -> Iterator[str]:
-    """A run from outside is told of its own room alone."""
+    """Yield the summaries and the index of notes. A run from outside gets only its room's."""
     memory, own = state.memory_of(run.assistant_id), threads.thread_of(run.trigger) or ""
     confined = outside(run.trigger.room)
     left = config.MEMORY_SIZE.of(state, state.assistants[run.assistant_id])
@@ -33,12 +33,12 @@ def in_prompt(state: State, run: Run) -> Iterator[str]:
     scopes = [*filter(None, map(memory.scopes.get, [own] if confined else [own, OWNER]))]
     for done, summary in enumerate(summaries):
         share = left // (len(summaries) - done + bool(scopes))
-        part = _fitted(_heading(state, summary), _lines_of(summary), share)
+        part = _truncated(_heading(state, summary), _lines_of(summary), share)
         left -= len(part) + _BETWEEN_PARTS
         yield part
     if scopes:
         notes = chain.from_iterable(reversed(scope.values()) for scope in scopes)
-        yield _fitted(_INDEX, chain.from_iterable(marked(gist(note)) for note in notes), left)
+        yield _truncated(_INDEX, chain.from_iterable(marked(gist(note)) for note in notes), left)
 
 
 def gist(note: MemoryNoted) -> str:
@@ -62,7 +62,7 @@ def _lines_of(summary: SummarySet) -> Iterator[str]:
     return marked(f"{summary.title}\n{summary.text}" if summary.title else summary.text)
 
 
-def _fitted(heading: str, lines: Iterator[str], characters: int) -> str:
+def _truncated(heading: str, lines: Iterator[str], characters: int) -> str:
     kept, left = [heading], characters - len(f"{heading}\n{_CUT}") - _BETWEEN_PARTS
     for line in lines:
         if len(line) >= left:

@@ -1,4 +1,4 @@
-"""Threads and scopes: what a summary or a note of memory is about, as typed, stored and shown."""
+"""Parses and formats threads and scopes, which say what a summary or a memory note is about."""
 
 from pactive_core.errors import InvalidValue
 from pactive_core.features.memory.events import OWNER, WHOLE
@@ -15,7 +15,7 @@ _OTHERS = "peer:ASSISTANT or room:SOURCE/ROOM"
 
 
 def thread_of(trigger: Triggered) -> str | None:
-    """The run's own thread, beside its assistant's."""
+    """Return the thread of a run's room, sender or task."""
     if trigger.room:
         return trigger.room.thread
     if trigger.sender and trigger.sender.assistant_id:
@@ -40,7 +40,7 @@ def thread_named(state: State, actor: Actor | None, text: str | None, assistant_
 
 
 def shown(state: State, thread: str) -> str:
-    """With names for ids, so that it can be typed again."""
+    """Return the thread with names for ids, so that it can be typed again."""
     kind, _, ref = thread.partition(":")
     if kind == "room":
         source_id, _, room = ref.partition("/")
@@ -48,15 +48,15 @@ def shown(state: State, thread: str) -> str:
     return f"peer:{state.name_of(ref)}" if kind == "peer" else thread
 
 
-def _named(state: State, actor: Actor | None, text: str | None, usual: str, forms: str) -> str:
+def _named(state: State, actor: Actor | None, text: str | None, default: str, forms: str) -> str:
     if room := permissions.confined_to(actor):
         if text not in (None, "room", shown(state, room.thread)):
             permissions.require_unconfined(actor, "use another thread or scope than its room's")
         return room.thread
-    kind, _, ref = (usual if text is None else text).partition(":")
+    kind, _, ref = (default if text is None else text).partition(":")
     kind = kind.strip().lower()
-    if (kind, ref) == (usual, ""):
-        return usual
+    if (kind, ref) == (default, ""):
+        return default
     if kind == "peer" and ref:
         return f"peer:{assistant_named(state, ref, reach_of(state, actor)).id}"
     if kind == "room" and "/" in ref:

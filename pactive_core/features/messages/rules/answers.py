@@ -1,15 +1,17 @@
-"""What a message's sender is told as its run closes, and the end of its follow-up."""
+"""Tells a message's sender how its run closed, and ends its follow-up."""
 
 from pactive_core.model.change import Change
 from pactive_core.model.events.notes import NoteLeft
-from pactive_core.model.events.runs import Outcome, Run, Status
+from pactive_core.model.events.runs import Run, Status
 from pactive_core.model.events.tasks import Unscheduled
+from pactive_core.model.runs import outcome
 from pactive_core.model.text.quoting import as_word
 
 ANSWER_CHARACTERS = 16 * 1024
 
 
 def tell_sender(change: Change, run: Run, status: Status, reason: str | None) -> None:
+    """Leave the sender a note with the answer, or with why there is none."""
     state, sender = change.state, run.trigger.sender
     if sender is None or sender.assistant_id not in state.assistants or run.passed_on:
         return
@@ -41,4 +43,4 @@ def end_follow_up(change: Change, message: Run) -> None:
     if task := state.tasks.get(state.follow_ups.get(message.id, "")):
         change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
         if (run := state.runs.get(task.run_id or "")) and run.phase == "waiting":
-            change.step(run, Outcome, status="cancelled", reason="answered")
+            outcome.record(change, run, "cancelled", "answered")

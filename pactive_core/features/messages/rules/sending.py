@@ -1,4 +1,4 @@
-"""A message to an assistant or a session, and the follow-up that waits for its answer."""
+"""Sends a message to an assistant or a session, and schedules a follow-up until its answer."""
 
 from datetime import timedelta
 
@@ -22,7 +22,7 @@ from pactive_core.model.time.durations import Duration, typed, whole_seconds
 from pactive_core.model.time.recurrence import Interval
 
 MOST_WAITING = 1000
-"""Messages for one assistant, and answers that one assistant has not been told."""
+"""The cap on one assistant's waiting messages, and on the answers that wait for it."""
 _QUOTED_CHARACTERS = 500
 
 
@@ -34,7 +34,7 @@ def send(change: Change, to: str, text: str, from_: str | None, chain: Chain | N
     if author:
         permissions.require_own_assistant(change, author.id)
     receiver, origin = _receiver(change, to)
-    _require_room(state, receiver, author)
+    _require_capacity(state, receiver, author)
     triggered = change.record(
         Triggered,
         run_id=change.new_id("r"),
@@ -52,7 +52,7 @@ def send(change: Change, to: str, text: str, from_: str | None, chain: Chain | N
 
 
 def follow_up(change: Change, message: Run, every: Duration) -> Task:
-    """Its runs count toward the message's chain, so it needs no approval."""
+    """Schedule a reminder for the sender. It needs no approval, as the message's chain caps it."""
     state, trigger = change.state, message.trigger
     assert trigger.sender and trigger.sender.assistant_id and trigger.prompt  # noqa: PT018
     permissions.require_allowed(state, change.actor, "schedule")
@@ -120,7 +120,7 @@ def _sender(change: Change, author: Assistant | None) -> Sender:
     return Sender(True, author.id if author else None, session_id, ", ".join(context) or None)
 
 
-def _require_room(state: State, receiver: Assistant, author: Assistant | None) -> None:
+def _require_capacity(state: State, receiver: Assistant, author: Assistant | None) -> None:
     if sum(bool(run.trigger.sender) for run in state.runs_of(receiver.id)) >= MOST_WAITING:
         raise LimitExceeded(f"{MOST_WAITING} messages wait for {receiver.name}, the limit")
     notes = state.notes.get(author.id, {}).values() if author else ()

@@ -1,6 +1,6 @@
-"""When a person is alerted to a trouble, and when they get its all-clear.
+"""Decides when a person is alerted to a problem, and when they get its all-clear.
 
-A trouble has one alert for each cause, and one all-clear. A trouble that comes back soon after its
+A problem has one alert for each cause, and one all-clear. A problem that comes back soon after its
 all-clear is flapping, and its next all-clear waits until the recovery has lasted.
 """
 
@@ -44,12 +44,12 @@ def cause_of(ending: str, detail: str) -> str:
     The `ending`, with its exit code, counts as it is, and so does an HTTP status.
     """
     words = re.findall(r"[^\W\d_]+", re.sub(_VARYING, " ", detail).lower())
-    marks = {ending, *re.findall(_HTTP_STATUS, detail), *(word.removesuffix("s") for word in words)}
-    return f"{crc32(' '.join(sorted(marks)).encode()):08x}"
+    parts = {ending, *re.findall(_HTTP_STATUS, detail), *(word.removesuffix("s") for word in words)}
+    return f"{crc32(' '.join(sorted(parts)).encode()):08x}"
 
 
 def standing(state: State, subject: str) -> Alert | None:
-    """The subject's open alert, unless its trouble has gone and only the all-clear is left."""
+    """Return the subject's open alert, unless it has recovered and only the all-clear is left."""
     alert = state.alerts.get(subject)
     return alert if alert and alert.recovered_at is None else None
 
@@ -63,7 +63,7 @@ def report(
     what: str,
     cause: str | None = None,
 ) -> None:
-    """Record that the trouble is present, with an alert unless the person knows of it already."""
+    """Record that the problem is present, with an alert unless the person knows of it already."""
     alert = change.state.alerts.get(subject)
     if alert and alert.recovered_at:
         change.record(Relapsed, subject=subject)
@@ -89,7 +89,7 @@ def report(
 
 
 def recover(change: Change, subject: str, what: str) -> None:
-    """Record that the trouble has gone, with its all-clear unless it is flapping."""
+    """Record that the problem has gone, with its all-clear unless it is flapping."""
     if alert := standing(change.state, subject):
         if alert.raised.settle_seconds:
             change.record(Recovered, subject=subject)
@@ -108,7 +108,7 @@ def repeats_at(state: State, alert: Alert, now: datetime) -> datetime:
 
 
 def settles_at(alert: Alert) -> datetime | None:
-    """When the recovery from a flapping trouble will have lasted long enough for its all-clear."""
+    """Return when a flapping problem will have stayed away long enough for its all-clear."""
     since = alert.recovered_at
     return since and since + timedelta(seconds=alert.raised.settle_seconds or 0)
 
@@ -134,7 +134,7 @@ def _is_news(state: State, alert: Alert, cause: str | None, now: datetime) -> bo
 
 
 def _settling(change: Change, subject: str) -> int | None:
-    """How many seconds a new alert's recovery must last: twice as long as the one that did not."""
+    """Return the seconds that a new alert's recovery must last: twice the one that did not."""
     since = change.state.recoveries.get(subject)
     if since is None or change.now - since >= FLAPPING_WITHIN:
         return None

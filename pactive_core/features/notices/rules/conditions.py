@@ -1,4 +1,4 @@
-"""Troubles that no outcome announces: a spent budget, a run with nowhere to go, no success."""
+"""Alerts to problems that no outcome shows: a spent budget, nowhere to go, no success."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -33,7 +33,7 @@ _ALL_CLEAR = {
 }
 
 
-class Trouble(NamedTuple):
+class Problem(NamedTuple):
     subject: str
     assistant_id: str
     about: str
@@ -42,24 +42,24 @@ class Trouble(NamedTuple):
     begins: datetime
     ends: datetime = FOREVER
     awaits: str | None = None
-    """The task whose run is waited for from now on, before its trouble begins."""
+    """The task whose run is waited for from now on, before its problem begins."""
     is_untried: bool = False
-    """Its run is free to be tried again, which may show that the trouble has gone."""
+    """Its run is free to be tried again, which may show that the problem has gone."""
 
 
 def supervise(change: Change, *, has_tried: bool) -> None:
-    """Raise an alert as a trouble begins, and an all-clear as it ends.
+    """Raise an alert as a problem begins, and an all-clear as it ends.
 
     `has_tried` says that the round has tried to hand over the runs that are free to go.
     """
     state, now = change.state, change.now
-    troubles = list(_troubles(state, now))
-    for each in troubles:
+    problems = list(_problems(state, now))
+    for each in problems:
         if each.awaits:
             change.record(SuccessAwaited, task_id=each.awaits, assistant_id=each.assistant_id)
     present = {
         each.subject: each
-        for each in troubles
+        for each in problems
         if each.begins <= now and (has_tried or not each.is_untried)
     }
     for subject, assistant_id, about, reason, what, *_ in present.values():
@@ -70,25 +70,25 @@ def supervise(change: Change, *, has_tried: bool) -> None:
 
 
 def supervision_times(state: State, now: datetime) -> Iterator[datetime]:
-    """When `supervise` will have something to record."""
-    latest_first = sorted(_troubles(state, now), key=lambda each: each.begins, reverse=True)
-    troubles = {each.subject: each for each in latest_first}
-    for trouble in troubles.values():
-        if not (alert := alerts.standing(state, trouble.subject)):
-            yield now if trouble.awaits else max(now, trouble.begins)
+    """Yield the times at which `supervise` will have something to record."""
+    latest_first = sorted(_problems(state, now), key=lambda each: each.begins, reverse=True)
+    problems = {each.subject: each for each in latest_first}
+    for problem in problems.values():
+        if not (alert := alerts.standing(state, problem.subject)):
+            yield now if problem.awaits else max(now, problem.begins)
             continue
         if alert.lost:
-            yield max(now, trouble.begins, alerts.repeats_at(state, alert, now))
-        if trouble.ends is not FOREVER:
-            yield trouble.ends
+            yield max(now, problem.begins, alerts.repeats_at(state, alert, now))
+        if problem.ends is not FOREVER:
+            yield problem.ends
     for subject, alert in state.alerts.items():
-        is_present = subject in troubles and troubles[subject].begins <= now
+        is_present = subject in problems and problems[subject].begins <= now
         if not is_present and (at := _closes_at(state, subject, alert, now)):
             yield max(now, at)
 
 
 def _closes_at(state: State, subject: str, alert: Alert, now: datetime) -> datetime | None:
-    """When an alert whose trouble is not present takes its next step, if time alone decides."""
+    """Return when an alert whose problem is absent takes its next step, if time alone decides."""
     if _has_gone(state, subject):
         return now
     kind, _, about = subject.partition(" ")
@@ -123,28 +123,27 @@ def _has_gone(state: State, subject: str) -> bool:
     return not (about in state.tasks or about in state.assistants or kind == "nowhere")
 
 
-def _troubles(state: State, now: datetime) -> Iterator[Trouble]:
-    """Those that are, and those that will be if nothing changes."""
+def _problems(state: State, now: datetime) -> Iterator[Problem]:
+    """Yield the present problems, and those that will begin if nothing changes."""
     watched = {key for key in state.assistants if state.notify_command(key)}
     for assistant in (each for each in state.assistants.values() if each.id in watched):
         for holds_until, key, reason in _BUDGETS:
             until = holds_until(GuardInput(state, assistant, None, now))
             if until and now < until < FOREVER:
                 what = f"{key.name} is spent, so its runs wait{_tasks_of(state, assistant.id)}"
-                yield Trouble(
-                    f"budget {assistant.id}", assistant.id, assistant.name, reason, what, now, until
-                )
+                subject = f"budget {assistant.id}"
+                yield Problem(subject, assistant.id, assistant.name, reason, what, now, until)
     busy = busy_slots(state)
     for run in _possibly_stranded(state):
-        if run.assistant_id in watched and (trouble := _nowhere_to_go(state, run, now, busy)):
-            yield trouble
+        if run.assistant_id in watched and (problem := _nowhere_to_go(state, run, now, busy)):
+            yield problem
     for task in state.tasks.values():
         if (
             task.spec.expect_seconds
             and task.assistant_id in watched
             and (expected := expectation_of(state, task, now))
         ):
-            yield Trouble(
+            yield Problem(
                 f"expect {task.id}",
                 task.assistant_id,
                 label(state, task.assistant_id, task),
@@ -155,37 +154,37 @@ def _troubles(state: State, now: datetime) -> Iterator[Trouble]:
             )
 
 
-def _nowhere_to_go(state: State, run: Run, now: datetime, busy: set[str]) -> Trouble | None:
-    if not (lack := _lack_of(state, run)):
+def _nowhere_to_go(state: State, run: Run, now: datetime, busy: set[str]) -> Problem | None:
+    if not (reason := _stranded_reason(state, run)):
         return None
-    task, place = state.task_of(run), destination_of(state, run)
-    trouble = Trouble(
+    task, destination = state.task_of(run), destination_of(state, run)
+    problem = Problem(
         f"nowhere {run.task_id or run.assistant_id}",
         run.assistant_id,
         label(state, run.assistant_id, task, run),
-        lack,
+        reason,
         f"{run.id} has had nowhere to go for an hour",
         free_since(run, task) + HOUR,
     )
-    # A pause, or a hand-over that may yet be released, neither begins nor ends the trouble.
-    if alerts.standing(state, trouble.subject):
-        return trouble._replace(begins=run.triggered_at + HOUR)
+    # A pause, or a hand-over that may yet be released, neither begins nor ends the problem.
+    if alerts.standing(state, problem.subject):
+        return problem._replace(begins=run.triggered_at + HOUR)
     if run.phase != "waiting" or is_switched_off(state, run):
         return None
-    if isinstance(place, WaitReason):
-        return trouble
+    if isinstance(destination, WaitReason):
+        return problem
     # Only a try tells whether a target is back, as after a sleep it may well be.
-    if hold := hold_on(state, run, place, now, busy):
-        return trouble if hold.reason == "unreachable" else None
-    return trouble._replace(is_untried=True)
+    if wait := hold_on(state, run, destination, now, busy):
+        return problem if wait.reason == "unreachable" else None
+    return problem._replace(is_untried=True)
 
 
 def _possibly_stranded(state: State) -> Iterator[Run]:
-    """Runs with no task share one alert for their assistant, so the first of a line will do."""
+    """Yield the runs that may have nowhere to go. Of those that share an alert, one will do."""
     yield from (state.runs[run_id] for run_id in state.in_flight | state.reserved)
     queue_index = lineup_of(state)
     for first in queue_index.firsts():
-        if first.assistant_id in state.assistants and _lack_of(state, first):
+        if first.assistant_id in state.assistants and _stranded_reason(state, first):
             yield from queue_index.line_of(first) if first.task_id else [first]
 
 
@@ -195,11 +194,13 @@ def _tasks_of(state: State, assistant_id: str) -> str:
     return f": {', '.join(names[:_TASKS_NAMED])}{more}" if names else ""
 
 
-def _lack_of(state: State, run: Run) -> str | None:
+def _stranded_reason(state: State, run: Run) -> str | None:
     if run.phase not in ("waiting", "claimed"):
         return None
-    if isinstance(place := destination_of(state, run), WaitReason):
-        return None if run.claim else place.reason
-    if isinstance(place, Binding) and place.pane and "no-session" in run.noted:
+    if isinstance(destination := destination_of(state, run), WaitReason):
+        return None if run.claim else destination.reason
+    if isinstance(destination, Binding) and destination.pane and "no-session" in run.noted:
         return "no-session"
-    return "unreachable" if "unreachable" in run.noted and isinstance(place, Binding) else None
+    return (
+        "unreachable" if "unreachable" in run.noted and isinstance(destination, Binding) else None
+    )

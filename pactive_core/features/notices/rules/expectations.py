@@ -1,4 +1,4 @@
-"""When a task with `--expect` counts as overdue. Alerts and `status` both ask here.
+"""Decides when a task with `--expect` is overdue, both for alerts and for `status`.
 
 A task gets its chance first: after a pause, a sleep or quiet hours it is overdue only once a run
 has failed, or has not gone out in good time.
@@ -17,7 +17,7 @@ from pactive_core.model.state import State
 from pactive_core.model.time.durations import HOUR
 
 _LONGEST_WAIT = HOUR
-"""For a run that is on its way, which after a sleep may be behind many others."""
+"""How long a due run is waited for. After a sleep it may be behind many others."""
 
 
 class Expectation(NamedTuple):
@@ -28,30 +28,28 @@ class Expectation(NamedTuple):
 
 
 def expectation_of(state: State, task: Task, now: datetime) -> Expectation | None:
-    """None if nothing is expected of the task, or its run is under way and will decide."""
+    """Return when the task is overdue. None if nothing is expected, or its run is under way."""
     if task.spec.expect_seconds is None or task.succeeded_at is None or state.is_paused(task):
         return None
     period = timedelta(seconds=task.spec.expect_seconds)
     due = task.succeeded_at + period
     if due > now or alerts.standing(state, f"expect {task.id}"):
         return Expectation(due)
-    due = _after_quiet_hours(state, task, _after_a_pause(task, due, period), period)
+    if task.resumed_at:
+        due = max(due, _first_chance(task, task.resumed_at, period))
+    due = _after_quiet_hours(state, task, due, period)
     if due > now or (task.failed_at and task.failed_at >= due):
         return Expectation(due)
     return _chance(GuardInput.for_task(state, task, now), task, due, min(period, _LONGEST_WAIT))
 
 
 def free_since(run: Run, task: Task | None) -> datetime:
-    """When a waiting run was triggered, or its task resumed if that came later."""
+    """Return when a waiting run was triggered, or its task resumed if that came later."""
     return max(run.triggered_at, (task and task.resumed_at) or run.triggered_at)
 
 
-def _after_a_pause(task: Task, due: datetime, period: timedelta) -> datetime:
-    return max(due, _first_chance(task, task.resumed_at, period)) if task.resumed_at else due
-
-
 def _after_quiet_hours(state: State, task: Task, due: datetime, period: timedelta) -> datetime:
-    """A run that quiet hours held goes at their end, unless its grace has run out."""
+    """Put `due` off to the end of quiet hours, or with a grace to the next occurrence."""
     end = guards.quiet_hours(GuardInput.for_task(state, task, due))
     if end is None or task.spec.grace_seconds is None:
         return end or due
@@ -59,20 +57,20 @@ def _after_quiet_hours(state: State, task: Task, due: datetime, period: timedelt
 
 
 def _first_chance(task: Task, free_at: datetime, period: timedelta) -> datetime:
-    """The first occurrence of a task that skipped those before `free_at`, if within `period`."""
+    """Return the first occurrence from `free_at` on, but no more than `period` later."""
     return min(task.spec.after(free_at - timedelta.resolution) or free_at, free_at + period)
 
 
-def _chance(ask: GuardInput, task: Task, due: datetime, wait: timedelta) -> Expectation | None:
+def _chance(given: GuardInput, task: Task, due: datetime, wait: timedelta) -> Expectation | None:
     """Judge a task whose success was `due` by now, and that has not failed since."""
-    state, now = ask.state, ask.now
+    state, now = given.state, given.now
     run = state.runs.get(task.run_id or "")
     if run and (run.claim or run.reserved):
         return None
-    if quiet_until := guards.quiet_hours(ask):
+    if quiet_until := guards.quiet_hours(given):
         return Expectation(quiet_until)
     has_run_coming = run or task.retry_of or (task.next_due_at and task.next_due_at <= now)
-    if not has_run_coming or guards.lasting_wait_reason(ask):
+    if not has_run_coming or guards.lasting_wait_reason(given):
         return Expectation(due)
     if task.awaited_from and task.awaited_from >= due:
         return Expectation(task.awaited_from + wait)

@@ -1,4 +1,4 @@
-"""What a closing run makes a person hear of, and when each notice is to be sent."""
+"""Raises the notices that an outcome calls for, and tracks each attempt to send a notice."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -20,16 +20,14 @@ from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.state import State
 from pactive_core.model.text.quoting import quoted
 
-MOST_TRIES = 20
-"""They span about three days."""
-
+MOST_TRIES = 20  # With their back-off, these span about three days.
 _FIRST_WAIT_SECONDS = 30
 _CLEARED_BY_A_CHECK = {"check-error", "check-timeout", "grace"}
 """A check that finds nothing to do shows that the check works, and no more than that."""
 
 
 def label(state: State, assistant_id: str, task: Task | None, run: Run | None = None) -> str:
-    """Names the assistant and the task, for someone who has only this notice."""
+    """Name the assistant and the task, for someone who has only this notice."""
     if task:
         return task_label(state, assistant_id, task.id, task.spec.name)
     if run and run.task_id:
@@ -44,7 +42,7 @@ def task_label(state: State, assistant_id: str, task_id: str, name: str | None) 
 
 
 def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome) -> None:
-    """`task` is the run's task as it was, also if the outcome ended it."""
+    """Raise a notice for an unseen answer, an alert for a failure, or an all-clear."""
     state, subject = change.state, f"failing {run.task_id or run.assistant_id}"
     about = label(state, run.assistant_id, task, run)
     if outcome.status == "ok" and _is_unseen(state, run):
@@ -62,7 +60,7 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
         if outcome.reason != "nothing-to-do" or reasons <= _CLEARED_BY_A_CHECK:
             alerts.recover(change, subject, f"{run.id} went well.")
         alerts.recover(change, f"expect {run.task_id}", "it has had a success.")
-    elif _is_trouble(state, run, task, outcome):
+    elif _is_failure(state, run, task, outcome):
         said = f"\n\n{outcome.detail}" if outcome.detail else ""
         ending = f"{outcome.status} ({outcome.reason})"
         what, cause = f"{run.id} ended {ending}.{said}", alerts.cause_of(ending, said)
@@ -72,7 +70,7 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
         change.record(AlertDropped, subject=nowhere)
 
 
-def _is_trouble(state: State, run: Run, task: Task | None, outcome: Outcome) -> bool:
+def _is_failure(state: State, run: Run, task: Task | None, outcome: Outcome) -> bool:
     if outcome.status == "stale" and task and _was_skipped_on_purpose(state, run, task):
         return False
     return outcome.status in ("failed", "unknown", "stale") and run.trigger.source != "idle"
@@ -98,9 +96,9 @@ def _was_skipped_on_purpose(state: State, run: Run, task: Task) -> bool:
 
 
 def _is_unseen(state: State, run: Run) -> bool:
-    """A person sees what they run by hand, and their own sessions; a fleet's pane has no one.
+    """Return whether no one has read the answer: not its sender, its room or a person.
 
-    An answer that goes back to its sender or its room has its reader there.
+    A person sees what they run by hand, and their own sessions; a fleet's pane has no one.
     """
     if run.claim is None or run.claim.by_hand or run.passed_on:
         return False
@@ -109,7 +107,7 @@ def _is_unseen(state: State, run: Run) -> bool:
 
 
 def next_in_line(state: State) -> Iterator[Notice]:
-    """An all-clear waits for its alert, so that the last word on a subject is the true one."""
+    """Yield the first notice on each subject, so that an all-clear never overtakes its alert."""
     ahead: set[str | None] = set()
     for notice in state.notices.values():
         if not notice.raised.subject or notice.raised.subject not in ahead:
