@@ -1,4 +1,4 @@
-"""herdr's command line. Unknown fields, statuses and error codes are all tolerated."""
+"""A client of herdr's command line. It tolerates unknown fields, statuses and error codes."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from pactive_core.adapter import checked_number, run_command, started_at, store_
 
 SOCKET_VARIABLE = "HERDR_SOCKET_PATH"
 _OLDEST = (0, 9, 0)
-_QUESTION_MS = 10_000  # A question waits for no agent, and a round may be waiting for it.
+_QUERY_MS = 10_000  # A query waits for no agent, and a round may be waiting for it.
 _SHELLS = (
     *("sh", "ash", "bash", "csh", "dash", "elvish", "fish", "ksh", "mksh", "nu", "powershell"),
     *("pwsh", "tcsh", "xonsh", "zsh"),
@@ -22,6 +22,8 @@ _STILL_DELIVERS = "Targets and the outbox still deliver: see `pactive assistant 
 
 
 class HerdrError(PactiveError):
+    """herdr cannot be used, or has refused a command."""
+
     code = "herdr_error"
 
     def __init__(self, kind: str, cause: str, next_step: str | None = None) -> None:
@@ -46,7 +48,7 @@ class Pane(msgspec.Struct):
 
     @property
     def address(self) -> str:
-        """For an `agent` command. herdr can lose the name of an agent that still runs."""
+        """The agent's name or else the pane's id, since herdr can lose a running agent's name."""
         return self.name or self.pane_id
 
 
@@ -56,14 +58,14 @@ class Process(msgspec.Struct):
 
     @property
     def is_a_shell(self) -> bool:
-        """One that runs a script is a program like any other. xonsh is itself a script."""
+        """Whether it is a shell that runs no script. xonsh is itself a script."""
         name = self.name.lstrip("-")
         operands = [word for word in (self.argv or [])[1:] if not word.startswith("-")]
         return name in _SHELLS and all(os.path.basename(word) == name for word in operands)
 
 
 class Foreground(msgspec.Struct):
-    """When herdr cannot tell, it is neither a shell nor a program."""
+    """A pane's foreground processes. If herdr cannot tell, neither a shell nor a program."""
 
     group: int | None = msgspec.field(default=None, name="foreground_process_group_id")
     processes: list[Process] | None = msgspec.field(default=None, name="foreground_processes")
@@ -84,19 +86,19 @@ class Foreground(msgspec.Struct):
 
 
 class Size(msgspec.Struct):
-    """In cells."""
+    """A pane's size in cells."""
 
     width: int
     height: int
 
 
-class _Placed(msgspec.Struct):
+class _PaneRect(msgspec.Struct):
     pane_id: str
     rect: Size
 
 
 class _Layout(msgspec.Struct):
-    panes: list[_Placed] = []
+    panes: list[_PaneRect] = []
 
 
 class Result(msgspec.Struct):
@@ -108,14 +110,14 @@ class Result(msgspec.Struct):
     layout: _Layout | None = None
 
 
-class _Fault(msgspec.Struct):
+class _Error(msgspec.Struct):
     code: str
     message: str = ""
 
 
 class _Reply(msgspec.Struct):
     result: Result | None = None
-    error: _Fault | None = None
+    error: _Error | None = None
 
 
 class _Server(msgspec.Struct):
@@ -126,7 +128,7 @@ class _Server(msgspec.Struct):
 
 
 class Herdr:
-    """One server. herdr is a stored command, so it gets no secret, whoever calls."""
+    """A client of one server. herdr is a stored command, so it gets no secret, whoever calls."""
 
     def __init__(self, command: StoredCommand, timeout_ms: int) -> None:
         self.command = command
@@ -147,9 +149,9 @@ class Herdr:
         return self.command.env.get(SOCKET_VARIABLE)
 
     def connected(self) -> "Herdr":
-        """Pinned to its server's socket. Raises, with exactly why, if that cannot be used."""
+        """Return a client pinned to the server's socket, or raise why the server cannot be used."""
         try:
-            stdout = self._run(("status", "server", "--json"), _QUESTION_MS)
+            stdout = self._run(("status", "server", "--json"), _QUERY_MS)
             server = msgspec.json.decode(stdout, type=_Server)
         except HerdrError as error:
             raise HerdrError(error.kind, error.cause, _STILL_DELIVERS) from None
@@ -169,7 +171,7 @@ class Herdr:
         raise HerdrError("server_not_running", cause, _STILL_DELIVERS)
 
     def ask(self, *args: str) -> Result:
-        return _result(self._run(args, _QUESTION_MS))
+        return _result(self._run(args, _QUERY_MS))
 
     def change(self, *args: str) -> Result:
         return _result(self._run(args, self.timeout_ms))
@@ -183,7 +185,7 @@ class Herdr:
             raise
 
     def panes(self) -> Mapping[str, Pane]:
-        """By terminal id, the one id that herdr never gives to another pane."""
+        """Return the panes by terminal id, the one id that herdr never gives to another pane."""
         return {pane.terminal_id: pane for pane in self.ask("pane", "list").panes}
 
     def foreground(self, pane: Pane) -> Foreground:
@@ -205,14 +207,14 @@ class Herdr:
             raise HerdrError("no-reply", f"herdr did not answer within {limit_ms} ms")
         if done.exit_code == 0:
             return done.stdout
-        if fault := _decoded(done.stderr).error:
-            raise HerdrError(fault.code, f"herdr says {fault.code}: {fault.message}")
+        if error := _decoded(done.stderr).error:
+            raise HerdrError(error.code, f"herdr says {error.code}: {error.message}")
         kind = "usage" if done.exit_code == 2 else "no-reply"
         raise HerdrError(kind, f"herdr exits {done.exit_code}: {done.stderr.strip()[-400:]}")
 
 
 def _result(stdout: str) -> Result:
-    """`pane run` prints nothing."""
+    """Parse a reply. An empty one is valid, since `pane run` prints nothing."""
     result = _decoded(stdout).result if stdout.strip() else Result()
     if result is None:
         raise HerdrError("no-reply", f"herdr's reply cannot be read: {stdout[:200]!r}")

@@ -1,25 +1,40 @@
-"""The fleet: one herdr pane for each assistant."""
+"""The fleet's public API: one herdr pane for each assistant."""
 
 import os
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, NoReturn
 
 from msgspec.structs import replace
 
 from pactive_adapters.herdr.client import Herdr, HerdrError
-from pactive_adapters.herdr.dry_run import DryRun
 from pactive_adapters.herdr.launch import check_start
-from pactive_adapters.herdr.pane_binding import Member, Seat, herdr_of, seat_of
-from pactive_adapters.herdr.provision import DEFAULT_HOST, Seating, Wish, has_session, runs_in
+from pactive_adapters.herdr.pane_binding import PaneBinding, binding_of, herdr_of
+from pactive_adapters.herdr.provision import (
+    DEFAULT_HOST,
+    DryRun,
+    FleetOptions,
+    Member,
+    Provisioner,
+    has_session,
+    runs_in,
+)
 from pactive_core import AssistantView, NotFound, Pactive, PactiveError, WrongState
 from pactive_core.adapter import checked_label
-from pactive_core.ledger import posix
 
+if TYPE_CHECKING:
+    from pactive_core import Tick
+
+__all__ = ["DEFAULT_HOST", "Fleet", "HerdrError", "Member", "PaneBinding"]
+
+_Warn = Callable[[Sequence[str]], object]
 _LOCK_WAIT_SECONDS = 600
+_KEEP_UP_SECONDS = 60
 
 
 class Fleet:
-    """Its changes need no confirmation, and are refused to agents."""
+    """The panes of a state root's assistants. Changes need a person, but no confirmation."""
 
     def __init__(self, pactive: Pactive) -> None:
         self._pactive = pactive
@@ -34,8 +49,9 @@ class Fleet:
         args: Sequence[str] = (),
         dry_run: bool = False,
     ) -> Sequence[Member]:
-        """Each ends as `started`, `adopted`, `skipped` (it has another target) or `failed`.
+        """Give each assistant a pane in which its agent runs.
 
+        Each ends as `started`, `adopted`, `skipped` (it has another target) or `failed`.
         With `tab=True` each new pane gets a tab. With a label, they share a tab of that name.
         """
         self._pactive.require_person("start the fleet")
@@ -49,16 +65,16 @@ class Fleet:
             if not dry_run:
                 raise
             unreachable = error.cause
-        seating = Seating(self._pactive, Wish(host, tab, tuple(args), dry_run))
+        provisioner = Provisioner(self._pactive, FleetOptions(host, tab, tuple(args), dry_run))
         members = []
-        with self._alone() if anyone and not dry_run else nullcontext():
+        with self._locked() if anyone and not dry_run else nullcontext():
             for each in self._chosen(assistant):
                 herdr = _server_for(each, here)
                 if dry_run:
-                    rehearsal = DryRun(herdr, unreachable)
-                    members.append(rehearsal.shown(self._seat(seating, each, rehearsal)))
+                    recorder = DryRun(herdr, unreachable)
+                    members.append(recorder.shown(provisioner.provision(each.id, recorder)))
                 else:
-                    members.append(self._seat(seating, each, herdr))
+                    members.append(provisioner.provision(each.id, herdr))
         return members
 
     def ensure(self, assistant: str | None = None) -> Sequence[Member]:
@@ -67,24 +83,50 @@ class Fleet:
         if not any(self._members(None)):
             never_up = self._chosen(None) and not os.path.exists(self._lock_file)
             return self.up(assistant) if never_up else []
-        seating = Seating(self._pactive, Wish())
-        with self._alone(wait=0):  # A round is waiting behind this.
+        provisioner = Provisioner(self._pactive, FleetOptions())
+        with self._locked(timeout=0):  # A round is waiting behind this.
             members = self._members(assistant)
-            return [self._seat(seating, each, herdr) for each, _, herdr in members]
+            return [provisioner.provision(each.id, herdr) for each, _, herdr in members]
+
+    def tick(self, assistant: str | None = None, *, warn: _Warn) -> "Tick":
+        """Tick while `ensure` runs, and once more if it had panes to start, which `warn` is told.
+
+        A pane may take minutes to start, and no other assistant waits for that.
+        """
+        from concurrent.futures import ThreadPoolExecutor  # It imports `logging`, which is slow.
+
+        self._pactive.require_person("start the fleet")
+        ensuring = ThreadPoolExecutor().submit(self._ensure_and_report, assistant)
+        first = self._pactive.tick(assistant)
+        if not (report := ensuring.result()):
+            return first
+        warn(report)
+        return replace(first, events=first.events + self._pactive.tick(assistant).events)
+
+    def keep_up(self, warn: _Warn) -> NoReturn:
+        """Call `ensure` each minute, on a thread beside the daemon. `warn` is told what is new."""
+        last: Sequence[str] = ()
+        while True:
+            time.sleep(1)  # By now a second daemon has been refused.
+            report = self._ensure_and_report(None)
+            warn([line for line in report if line not in last])
+            last = report
+            time.sleep(_KEEP_UP_SECONDS)
 
     def list(self, assistant: str | None = None) -> Sequence[Member]:
+        """Return the assistants that have a pane, each with the status that herdr shows now."""
         return [self._describe(*member) for member in self._members(assistant)]
 
     def open(self, assistant: str | None = None) -> Member:
         """Move herdr's view to that assistant's pane, or to the first."""
         self._pactive.require_person("move the person's view")
-        for each, seat, herdr in self._members(assistant):
-            pane = seat.locate(herdr.connected())
+        for each, binding, herdr in self._members(assistant):
+            pane = binding.locate(herdr.connected())
             if pane is None:
                 raise WrongState(f"the pane of {each.name} is gone", "Run: pactive fleet up")
             kind, target = ("agent", pane.address) if pane.agent else ("tab", pane.tab_id)
             herdr.change(kind, "focus", target)
-            return Member(each.name, each.id, "focused", seat)
+            return Member(each.name, each.id, "focused", binding)
         who = f"{assistant} has no" if assistant else "no assistant has a"
         raise NotFound(f"{who} pane", "Run: pactive fleet up")
 
@@ -93,72 +135,74 @@ class Fleet:
         self._pactive.require_person("stop the fleet")
         if not any(self._members(assistant)):
             return []
-        with self._alone():
+        with self._locked():
             return [self._close(*member) for member in self._members(assistant)]
 
-    def _seat(self, seating: Seating, assistant: AssistantView, herdr: Herdr) -> Member:
-        assistant = self._pactive.assistants.get(assistant.id)  # Those before it took their time.
-        if assistant.target and not seat_of(assistant):
-            other = f"it has a {assistant.target.adapter} target; unbind that first"
-            return Member(assistant.name, assistant.id, "skipped", None, other)
+    def _ensure_and_report(self, assistant: str | None) -> Sequence[str]:
+        """A fleet that cannot come up must not stop the round, so an error is a line too."""
         try:
-            return seating.seat(assistant, herdr)
+            members = self.ensure(assistant)
         except PactiveError as error:
-            seat = seat_of(self._pactive.assistants.get(assistant.id))
-            return Member(assistant.name, assistant.id, "failed", seat, str(error))
+            return [str(error)]
+        return [member.line for member in members if member.status in ("started", "failed")]
 
-    def _close(self, assistant: AssistantView, seat: Seat, herdr: Herdr) -> Member:
+    def _close(self, assistant: AssistantView, binding: PaneBinding, herdr: Herdr) -> Member:
         try:
-            if pane := seat.locate(herdr):
+            if pane := binding.locate(herdr):
                 herdr.change("pane", "close", pane.pane_id)
         except HerdrError as error:
-            return Member(assistant.name, assistant.id, "failed", seat, str(error))
+            return Member(assistant.name, assistant.id, "failed", binding, str(error))
         self._pactive.assistants.unbind(assistant.id, confirm=True)
-        detail = None if pane else "its pane was gone, so nothing was closed"
-        return Member(assistant.name, assistant.id, "closed" if pane else "unbound", seat, detail)
+        if pane:
+            return Member(assistant.name, assistant.id, "closed", binding)
+        detail = "its pane was gone, so nothing was closed"
+        return Member(assistant.name, assistant.id, "unbound", binding, detail)
 
-    def _describe(self, assistant: AssistantView, seat: Seat, herdr: Herdr) -> Member:
+    def _describe(self, assistant: AssistantView, binding: PaneBinding, herdr: Herdr) -> Member:
         try:
-            status, detail = self._status(seat, herdr), None
+            status, detail = self._status(binding, herdr), None
         except HerdrError as error:
             status, detail = "unreachable", error.cause
         last = assistant.last_delivery_at
-        return Member(assistant.name, assistant.id, status, seat, detail, last)
+        return Member(assistant.name, assistant.id, status, binding, detail, last)
 
-    def _status(self, seat: Seat, herdr: Herdr) -> str:
-        pane = seat.locate(herdr)
+    def _status(self, binding: PaneBinding, herdr: Herdr) -> str:
+        pane = binding.locate(herdr)
         if pane is None:
             return "gone"
-        if not runs_in(self._pactive, herdr, pane, seat):
+        if not runs_in(self._pactive, herdr, pane, binding):
             return "exited"
-        if seat.has_plugin and not has_session(self._pactive, seat):
+        if binding.has_plugin and not has_session(self._pactive, binding):
             return "no-session"
         return pane.agent_status if pane.agent else "running"
 
-    def _chosen(self, assistant: str | None) -> Sequence[AssistantView]:
+    def _chosen(self, name: str | None) -> Sequence[AssistantView]:
         assistants = self._pactive.assistants
-        return assistants.list() if assistant is None else [assistants.get(assistant)]
+        return assistants.list() if name is None else [assistants.get(name)]
 
-    def _members(self, assistant: str | None) -> Iterator[tuple[AssistantView, Seat, Herdr]]:
-        for each in self._chosen(assistant):
-            if each.target and (seat := seat_of(each)):
-                yield each, seat, herdr_of(each.target)
+    def _members(self, name: str | None) -> Iterator[tuple[AssistantView, PaneBinding, Herdr]]:
+        for each in self._chosen(name):
+            if each.target and (binding := binding_of(each)):
+                yield each, binding, herdr_of(each.target)
 
     @contextmanager
-    def _alone(self, wait: float = _LOCK_WAIT_SECONDS) -> Iterator[None]:
-        """Two that race take turns. This is not the ledger's lock, so it holds up no one else."""
-        lock = posix.Lock(self._lock_file, create=True)
+    def _locked(self, timeout: float = _LOCK_WAIT_SECONDS) -> Iterator[None]:
+        """Hold the fleet's lock. Its file stays, and tells `ensure` that a fleet has been up."""
+        import filelock
+
+        lock = filelock.FileLock(self._lock_file, mode=0o600, preserve_lock_file=True)
         try:
-            if not lock.acquire(wait):
-                raise WrongState("another fleet command is still at work", "Try again after it.")
+            held = lock.acquire(timeout)
+        except filelock.Timeout:
+            cause = "another fleet command is still at work"
+            raise WrongState(cause, "Try again after it.") from None
+        with held:
             yield
-        finally:
-            lock.close()
 
 
 def _server_for(assistant: AssistantView, here: Herdr) -> Herdr:
     """A member stays on its own server and in its own folder, wherever this is run from."""
-    if not (assistant.target and seat_of(assistant)):
+    if not (assistant.target and binding_of(assistant)):
         return here
     own = herdr_of(assistant.target)
     if os.path.exists(own.command.argv[0]):

@@ -1,4 +1,4 @@
-"""Makes a pane for an assistant, and starts its agent there."""
+"""Starts an assistant's agent in its pane."""
 
 import os
 import re
@@ -23,7 +23,7 @@ _SHELL_WAIT_SECONDS = 10
 
 
 def check_start(host: str, args: Sequence[str]) -> None:
-    """The arguments will be stored in the ledger, and typed into a shell."""
+    """Refuse an unknown host, and arguments unfit to be stored in the ledger or typed."""
     if host not in (known := sorted({*KINDS, *host_names()})):
         raise InvalidValue(
             f"neither pactive nor herdr knows the host {host!r}",
@@ -38,6 +38,8 @@ def check_start(host: str, args: Sequence[str]) -> None:
 
 
 class Launch(NamedTuple):
+    """How a host is started in a pane: by herdr if it knows the host, else by the launcher."""
+
     host: str
     env: dict[str, str]
     args: Sequence[str]
@@ -46,10 +48,10 @@ class Launch(NamedTuple):
 
     @classmethod
     def of(
-        cls, host: str, args: Sequence[str], marks: dict[str, str], program: str | None
+        cls, host: str, args: Sequence[str], env: dict[str, str], program: str | None
     ) -> "Launch":
-        """`marks` tell the agent whose it is, and make it an agent to pactive."""
-        ours, env = find_host(host), {"PACTIVE_SESSION_ID": host, **marks}
+        """Plan the start. `env` tells the agent whose it is, and makes it an agent to pactive."""
+        ours, env = find_host(host), {"PACTIVE_SESSION_ID": host, **env}
         if ours is None:
             return cls(host, env, args, {})
         plan = ours.plan(args)
@@ -69,7 +71,7 @@ class Launch(NamedTuple):
         return ("--cwd", cwd, *variables, "--no-focus")
 
     def start(self, herdr: Herdr, pane: Pane, name: str) -> str | None:
-        """Returns what a person should know of an agent that runs, but may not be ready."""
+        """Start the agent. Returns what a person should know if it runs but may not be ready."""
         if self.host not in KINDS:
             self._start_by_shell(herdr, pane)
             return None

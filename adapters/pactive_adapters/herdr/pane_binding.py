@@ -1,4 +1,4 @@
-"""An assistant's seat in the fleet, as its binding stores it."""
+"""The record of an assistant's pane, which its binding stores as options."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -14,7 +14,9 @@ from pactive_core.adapter import host_names
 ADAPTER = "herdr"
 
 
-class Seat(msgspec.Struct, frozen=True, rename="camel"):
+class PaneBinding(msgspec.Struct, frozen=True, rename="camel"):
+    """The pane that an assistant is bound to, and how its agent is started there."""
+
     pane_id: str
     """Only a hint: after a restart, herdr may give it to another pane."""
     agent_name: str
@@ -27,7 +29,7 @@ class Seat(msgspec.Struct, frozen=True, rename="camel"):
     timeout_ms: int
     args: tuple[str, ...] = ()
     program: str | None = None
-    """Of a host that herdr does not know, if a person named it."""
+    """The program of a host that herdr does not know, if a person named it."""
     resumed: bool = False
     """herdr brought the agent back by itself, and so without the plugin and the variables."""
     root_process: str | None = None
@@ -36,14 +38,14 @@ class Seat(msgspec.Struct, frozen=True, rename="camel"):
     """The label of the tab that it shares with others, if a person gave one."""
 
     @classmethod
-    def of(cls, binding: Binding) -> "Seat":
+    def of(cls, binding: Binding) -> "PaneBinding":
         return msgspec.convert(binding.options, cls)
 
     @property
     def has_plugin(self) -> bool:
         return not self.resumed and self.host in host_names()
 
-    def binding(self, herdr: Herdr) -> Binding:
+    def as_target(self, herdr: Herdr) -> Binding:
         options = msgspec.json.decode(msgspec.json.encode(self))
         pane = self.agent_name if self.has_plugin else None
         return Binding(ADAPTER, herdr.command, options, pane=pane)
@@ -53,7 +55,7 @@ class Seat(msgspec.Struct, frozen=True, rename="camel"):
         return pane.agent == self.host if pane.agent else pane.name == self.agent_name
 
     def locate(self, herdr: Herdr) -> Pane | None:
-        """The pane that is provably ours, with its agent's fields. A pane id is no proof."""
+        """Find the pane that is provably ours, with its agent's fields. A pane id is no proof."""
         named = herdr.agent(self.agent_name)
         if named and named.agent == self.host:  # After a restart, only these two together show it.
             return named
@@ -64,7 +66,7 @@ class Seat(msgspec.Struct, frozen=True, rename="camel"):
         return agent if agent and agent.terminal_id == pane.terminal_id else pane
 
     def terminal_among(self, panes: Collection[Pane], herdr: Herdr) -> Pane | None:
-        """The one with our terminal. A live handoff renews its id, and keeps the pane's id."""
+        """Find the pane with our terminal. A live handoff renews its id, but not the pane's."""
         same = (pane for pane in panes if pane.terminal_id == self.terminal_id)
         renewed = (p for p in panes if p.pane_id == self.pane_id and self.has_terminal(p, herdr))
         return next(same, None) or next(renewed, None)
@@ -76,28 +78,16 @@ class Seat(msgspec.Struct, frozen=True, rename="camel"):
         return bool(self.root_process) and herdr.foreground(pane).root_process == self.root_process
 
 
-class Member(msgspec.Struct, frozen=True, rename="camel"):
-    assistant: str
-    assistant_id: str
-    status: str
-    """What was done, or in a listing what herdr shows."""
-    binding: Seat | None = None
-    detail: str | None = None
-    last_delivery_at: datetime | None = None
-    commands: tuple[str, ...] = ()
-    """In a dry run, what would be run."""
-
-
-def seat_of(assistant: AssistantView) -> Seat | None:
+def binding_of(assistant: AssistantView) -> PaneBinding | None:
     target = assistant.target
-    return Seat.of(target) if target and target.adapter == ADAPTER else None
+    return PaneBinding.of(target) if target and target.adapter == ADAPTER else None
 
 
 def herdr_of(binding: Binding) -> Herdr:
     assert binding.command
-    return Herdr(binding.command, Seat.of(binding).timeout_ms)
+    return Herdr(binding.command, PaneBinding.of(binding).timeout_ms)
 
 
 def agent_name(assistant_id: str) -> str:
-    """herdr's names are short and ASCII, and an assistant's may be neither."""
+    """Return the name by which herdr knows an assistant's agent. It must be short and ASCII."""
     return f"pactive-{sha256(assistant_id.encode()).hexdigest()[:12]}"

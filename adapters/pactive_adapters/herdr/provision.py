@@ -1,24 +1,49 @@
-"""Gives one assistant its seat: finds or makes the pane, binds it, and starts the agent."""
+"""Provisions an assistant's pane: finds or makes it, binds it, and starts the agent."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_adapters.herdr import layout
-from pactive_adapters.herdr.client import SOCKET_VARIABLE, Herdr, HerdrError, Pane
+from pactive_adapters.herdr.client import SOCKET_VARIABLE, Herdr, HerdrError, Pane, Result
 from pactive_adapters.herdr.launch import KINDS, Launch
-from pactive_adapters.herdr.pane_binding import Member, Seat, agent_name, seat_of
-from pactive_core import AssistantView, Pactive, WrongState
+from pactive_adapters.herdr.pane_binding import PaneBinding, agent_name, binding_of
+from pactive_core import AssistantView, Pactive, PactiveError, WrongState
 from pactive_core.adapter import write_files
 
 DEFAULT_HOST = "pi"
+_NEW = Pane("NEW_PANE", "NEW_TERMINAL", "NEW_WORKSPACE", "NEW_TAB")
 
 
-class Wish(NamedTuple):
-    """What is left out stays as it was."""
+class Member(Struct, frozen=True, rename="camel"):
+    """An assistant in the result of a call on the fleet."""
+
+    assistant: str
+    assistant_id: str
+    status: str
+    """What was done, or in a listing what herdr shows."""
+    binding: PaneBinding | None = None
+    detail: str | None = None
+    last_delivery_at: datetime | None = None
+    commands: tuple[str, ...] = ()
+    """In a dry run, what would be run."""
+
+    @property
+    def line(self) -> str:
+        """The same in one line, for a person."""
+        where = f" {self.binding.host} in {self.binding.pane_id}" if self.binding else ""
+        detail = f": {self.detail}" if self.detail else ""
+        return f"{self.assistant}: {self.status}{where}{detail}"
+
+
+class FleetOptions(NamedTuple):
+    """What a person asked of `Fleet.up`. What is left out stays as it was."""
 
     host: str | None = None
     tab: bool | str = False
@@ -27,32 +52,67 @@ class Wish(NamedTuple):
     dry_run: bool = False
 
 
-class Seating:
-    def __init__(self, pactive: Pactive, wish: Wish) -> None:
+class DryRun(Herdr):
+    """A herdr that answers queries and only records changes. If `unreachable`, it has no panes."""
+
+    def __init__(self, herdr: Herdr, unreachable: str | None) -> None:
+        super().__init__(herdr.command, herdr.timeout_ms)
+        self._commands: list[str] = []
+        self._unreachable = unreachable
+
+    def ask(self, *args: str) -> Result:
+        return Result() if self._unreachable or _NEW.pane_id in args else super().ask(*args)
+
+    def change(self, *args: str) -> Result:
+        self._commands.append(shlex.join(["herdr", *args]))
+        return Result(pane=_NEW)
+
+    def shown(self, member: Member) -> Member:
+        """Add to a member the commands that would have been run for it."""
+        detail = member.detail or self._unreachable
+        return replace(member, commands=tuple(self._commands), detail=detail)
+
+
+class Provisioner:
+    """Provisions the panes of one call on the fleet, one after another."""
+
+    def __init__(self, pactive: Pactive, options: FleetOptions) -> None:
         self._pactive = pactive
-        self._wish = wish
+        self._options = options
         self._made: tuple[Pane, str | None] | None = None
 
-    def seat(self, assistant: AssistantView, herdr: Herdr) -> Member:
-        seat = self._wanted(assistant, herdr)
-        old = seat_of(assistant) or seat
+    def provision(self, assistant_id: str, herdr: Herdr) -> Member:
+        """Adopt the assistant's agent if it runs, and else start it. A failure is a result."""
+        assistant = self._pactive.assistants.get(assistant_id)  # Those before it took their time.
+        if assistant.target and not binding_of(assistant):
+            other = f"it has a {assistant.target.adapter} target; unbind that first"
+            return Member(assistant.name, assistant.id, "skipped", None, other)
+        try:
+            return self._adopt_or_start(assistant, herdr)
+        except PactiveError as error:
+            bound = binding_of(self._pactive.assistants.get(assistant.id))
+            return Member(assistant.name, assistant.id, "failed", bound, str(error))
+
+    def _adopt_or_start(self, assistant: AssistantView, herdr: Herdr) -> Member:
+        bound = self._wanted(assistant, herdr)
+        old = binding_of(assistant) or bound
         pane = old.locate(herdr)
-        if pane and old.host != seat.host:
+        if pane and old.host != bound.host:
             raise WrongState(f"its pane is for {old.host}", "Run `pactive fleet down` first.")
         if pane and runs_in(self._pactive, herdr, pane, old):
             return self._adopt(assistant, herdr, old, pane)
         if pane and herdr.foreground(pane).is_a_program:
             raise WrongState(f"something else is running in {pane.pane_id}", "End it first.")
-        return self._start(assistant, herdr, seat, pane)
+        return self._start(assistant, herdr, bound, pane)
 
-    def _wanted(self, assistant: AssistantView, herdr: Herdr) -> Seat:
-        wish, old = self._wish, seat_of(assistant)
-        if old and wish.host in (None, old.host):
-            return replace(old, args=wish.args or old.args)
-        return Seat(
+    def _wanted(self, assistant: AssistantView, herdr: Herdr) -> PaneBinding:
+        options, old = self._options, binding_of(assistant)
+        if old and options.host in (None, old.host):
+            return replace(old, args=options.args or old.args)
+        return PaneBinding(
             pane_id="",
             agent_name=agent_name(assistant.id),
-            host=wish.host or DEFAULT_HOST,
+            host=options.host or DEFAULT_HOST,
             surface=old.surface if old else "pane",
             tab_label=old.tab_label if old else None,
             tab_id="",
@@ -60,66 +120,70 @@ class Seating:
             socket=herdr.socket,
             terminal_id="",
             timeout_ms=herdr.timeout_ms,
-            args=wish.args,
+            args=options.args,
         )
 
-    def _adopt(self, assistant: AssistantView, herdr: Herdr, seat: Seat, pane: Pane) -> Member:
-        in_session, detail = has_session(self._pactive, seat), None
-        same_terminal = seat.has_terminal(pane, herdr)
-        if seat.terminal_id and not same_terminal:
-            seat = replace(seat, resumed=not in_session)
-        if seat.resumed:
+    def _adopt(
+        self, assistant: AssistantView, herdr: Herdr, bound: PaneBinding, pane: Pane
+    ) -> Member:
+        in_session, detail = has_session(self._pactive, bound), None
+        same_terminal = bound.has_terminal(pane, herdr)
+        if bound.terminal_id and not same_terminal:
+            bound = replace(bound, resumed=not in_session)
+        if bound.resumed:
             detail = "herdr resumed it without pactive's plugin and variables"
-        elif seat.has_plugin and not in_session:
+        elif bound.has_plugin and not in_session:
             detail = "no pactive session is open in it yet"
         # A new binding drops the memo by which a turn is followed, so a mere update waits.
         stored = assistant.target and assistant.target.command
         still_works = same_terminal and stored == herdr.command
         if not (still_works and self._has_turn(assistant)):
-            seat = self._bind(assistant, herdr, seat, pane)
-        return Member(assistant.name, assistant.id, "adopted", seat, detail)
+            bound = self._bind(assistant, herdr, bound, pane)
+        return Member(assistant.name, assistant.id, "adopted", bound, detail)
 
     def _start(
-        self, assistant: AssistantView, herdr: Herdr, seat: Seat, pane: Pane | None
+        self, assistant: AssistantView, herdr: Herdr, bound: PaneBinding, pane: Pane | None
     ) -> Member:
-        marks = {
+        env = {
             "PACTIVE_STATE_DIR": os.fspath(self._pactive.state_dir),
             "PACTIVE_ASSISTANT": assistant.id,
-            "PACTIVE_PANE": seat.agent_name,
+            "PACTIVE_PANE": bound.agent_name,
         }
-        launch = Launch.of(seat.host, seat.args, marks, seat.program)
-        seat = replace(seat, program=launch.program)
+        launch = Launch.of(bound.host, bound.args, env, bound.program)
+        bound = replace(bound, program=launch.program)
         # A resumed pane has lost its variables. And a start that was typed may yet be read, so
         # a second one would reach the host as a prompt.
-        if pane and (seat.resumed or seat.host not in KINDS):
+        if pane and (bound.resumed or bound.host not in KINDS):
             herdr.change("pane", "close", pane.pane_id)
             pane = None
         if pane is None:
-            if tab := self._wish.tab:
-                seat = replace(seat, surface="tab", tab_label=None if tab is True else tab)
-            pane = self._new_pane(herdr, assistant.name, seat, launch)
-            seat, self._made = replace(seat, resumed=False), (pane, seat.tab_label)
+            if tab := self._options.tab:
+                bound = replace(bound, surface="tab", tab_label=None if tab is True else tab)
+            pane = self._new_pane(herdr, assistant.name, bound, launch)
+            bound, self._made = replace(bound, resumed=False), (pane, bound.tab_label)
         # Before the start, so that no failure leaves a pane that no one owns.
-        seat = self._bind(assistant, herdr, seat, pane)
-        write_files({} if self._wish.dry_run else launch.files)
-        detail = launch.start(herdr, pane, seat.agent_name)
-        status = "planned" if self._wish.dry_run else "started"
-        return Member(assistant.name, assistant.id, status, seat, detail)
+        bound = self._bind(assistant, herdr, bound, pane)
+        write_files({} if self._options.dry_run else launch.files)
+        detail = launch.start(herdr, pane, bound.agent_name)
+        status = "planned" if self._options.dry_run else "started"
+        return Member(assistant.name, assistant.id, status, bound, detail)
 
-    def _bind(self, assistant: AssistantView, herdr: Herdr, seat: Seat, pane: Pane) -> Seat:
-        if pane.terminal_id != seat.terminal_id:
-            seat = replace(seat, terminal_id=pane.terminal_id, bound_at=self._pactive.now())
-            seat = replace(seat, root_process=None)
-        if seat.root_process is None:
+    def _bind(
+        self, assistant: AssistantView, herdr: Herdr, bound: PaneBinding, pane: Pane
+    ) -> PaneBinding:
+        if pane.terminal_id != bound.terminal_id:
+            now = self._pactive.now()
+            bound = replace(bound, terminal_id=pane.terminal_id, bound_at=now, root_process=None)
+        if bound.root_process is None:
             with suppress(HerdrError):  # The pane must get its owner. The next `up` asks again.
-                seat = replace(seat, root_process=herdr.foreground(pane).root_process)
-        seat = replace(seat, pane_id=pane.pane_id, tab_id=pane.tab_id)
-        if not self._wish.dry_run:
-            self._pactive.assistants.set_target(assistant.id, seat.binding(herdr), confirm=True)
-        return seat
+                bound = replace(bound, root_process=herdr.foreground(pane).root_process)
+        bound = replace(bound, pane_id=pane.pane_id, tab_id=pane.tab_id)
+        if not self._options.dry_run:
+            self._pactive.assistants.set_target(assistant.id, bound.as_target(herdr), confirm=True)
+        return bound
 
-    def _new_pane(self, herdr: Herdr, name: str, seat: Seat, launch: Launch) -> Pane:
-        options, label = launch.pane_options(herdr.command.cwd), seat.tab_label
+    def _new_pane(self, herdr: Herdr, name: str, bound: PaneBinding, launch: Launch) -> Pane:
+        options, label = launch.pane_options(herdr.command.cwd), bound.tab_label
         neighbours = list(self._neighbours(herdr))
         if not neighbours:
             pane = layout.new_workspace(herdr, name, options)
@@ -127,34 +191,34 @@ class Seating:
                 with suppress(HerdrError):  # A label is not worth a pane that no one owns.
                     herdr.change("tab", "rename", pane.tab_id, label)
             return pane
-        if seat.surface == "pane":
+        if bound.surface == "pane":
             return layout.split_largest(herdr, [pane for pane, _ in neighbours], options)
         if label and (sharing := [pane for pane, theirs in neighbours if theirs == label]):
             return layout.split_largest(herdr, sharing, options)
         return layout.new_tab(herdr, neighbours[0][0], label or name, options)
 
     def _neighbours(self, herdr: Herdr) -> Iterator[tuple[Pane, str | None]]:
-        """The pane in which the person ran this, then the fleet's, each with its tab label."""
+        """Yield the person's own pane, then the fleet's, each with its tab label."""
         panes = herdr.panes().values()
         if os.environ.get(SOCKET_VARIABLE) == herdr.socket:
             own = os.environ.get("HERDR_PANE_ID")
             yield from ((pane, None) for pane in panes if pane.pane_id == own)
-        for seat in filter(None, map(seat_of, self._pactive.assistants.list())):
-            if pane := seat.terminal_among(panes, herdr):
-                yield pane, seat.tab_label
-        if self._wish.dry_run and self._made:
+        for bound in filter(None, map(binding_of, self._pactive.assistants.list())):
+            if pane := bound.terminal_among(panes, herdr):
+                yield pane, bound.tab_label
+        if self._options.dry_run and self._made:
             yield self._made
 
     def _has_turn(self, assistant: AssistantView) -> bool:
         return bool(self._pactive.runs.list(assistant=assistant.id, status="in-flight", limit=1))
 
 
-def runs_in(pactive: Pactive, herdr: Herdr, pane: Pane, seat: Seat) -> bool:
-    """A host that herdr does not know took its shell's place, so any program there is that host."""
-    if seat.holds(pane) or has_session(pactive, seat):
+def runs_in(pactive: Pactive, herdr: Herdr, pane: Pane, bound: PaneBinding) -> bool:
+    """Whether the agent runs in the pane. A host that herdr does not know replaced its shell."""
+    if bound.holds(pane) or has_session(pactive, bound):
         return True
-    return seat.host not in KINDS and not herdr.foreground(pane).is_a_shell
+    return bound.host not in KINDS and not herdr.foreground(pane).is_a_shell
 
 
-def has_session(pactive: Pactive, seat: Seat) -> bool:
-    return any(each.pane == seat.agent_name for each in pactive.sessions.list())
+def has_session(pactive: Pactive, bound: PaneBinding) -> bool:
+    return any(each.pane == bound.agent_name for each in pactive.sessions.list())

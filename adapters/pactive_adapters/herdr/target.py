@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from pactive_adapters.herdr.client import Herdr, HerdrError, Pane
 from pactive_adapters.herdr.launch import KINDS
-from pactive_adapters.herdr.pane_binding import Seat, herdr_of
+from pactive_adapters.herdr.pane_binding import PaneBinding, herdr_of
 from pactive_core import (
     Arrived,
     Binding,
@@ -32,7 +32,7 @@ _ACTIVE = ("working", "blocked")
 _FREE = ("idle", "done")
 _UNTIL_ACTIVE = ("--wait", "--until", "working", "--until", "blocked", "--timeout", "15000")
 # A pane can keep the focus with no one attached, so this is no reason to wait for ever.
-_FOCUS_PATIENCE_SECONDS = 120
+_FOCUS_WAIT_SECONDS = 120
 
 _TYPED_NOTHING: dict[str, Refusal] = {
     "not-started": "unreachable",
@@ -45,8 +45,7 @@ _TYPED_NOTHING: dict[str, Refusal] = {
     "agent_blocked": "input-pending",
     "agent_not_ready": "busy",
 }
-"""After any other error the text may have been typed."""
-
+"""The errors that prove that nothing was typed. After any other, the text may have been."""
 
 _GONE = Ended("unknown", "pane-gone", "the agent exited, or herdr was restarted")
 
@@ -71,16 +70,18 @@ class _Before(msgspec.Struct, frozen=True, array_like=True):
 
 
 class HerdrTarget(Target):
+    """Types a prompt into a pane, and follows the turn by the status that herdr shows."""
+
     custody = "poll"
     needs_command = True
 
     def ready(self, binding: Binding) -> NotReady | None:
-        found = _look(binding)
+        found = _free_agent(binding)
         if isinstance(found, NotReady):
             return found
         if found.focused:
             detail = "its pane has the focus, and herdr cannot see a draft"
-            return NotReady(detail, "input-pending", _FOCUS_PATIENCE_SECONDS)
+            return NotReady(detail, "input-pending", _FOCUS_WAIT_SECONDS)
         return None
 
     def deliver(self, handover: Handover) -> Iterator[Receipt]:
@@ -89,7 +90,7 @@ class HerdrTarget(Target):
         if len(text.encode()) > LONGEST_PROMPT:
             yield Ended("failed", "too-long", f"a pane takes at most {LONGEST_PROMPT >> 10} KiB")
             return
-        before = _look(handover.binding)
+        before = _free_agent(handover.binding)
         if isinstance(before, NotReady):
             yield NotSent(before.detail, "busy" if before.reason == "no-session" else before.reason)
             return
@@ -113,14 +114,14 @@ class HerdrTarget(Target):
             yield MaybeSent("herdr took the text, and showed no turn")
 
     def poll(self, binding: Binding, run_id: str, memo: str | None) -> Iterator[Receipt]:
-        seat = Seat.of(binding)
-        before = _noted(memo, run_id) or _Before(run_id, seat.terminal_id, None, None)
-        with suppress(HerdrError):  # No news; the deadline still stands.
-            yield from _news(herdr_of(binding), seat, before)
+        bound = PaneBinding.of(binding)
+        before = _from_memo(memo, run_id) or _Before(run_id, bound.terminal_id, None, None)
+        with suppress(HerdrError):  # No receipts; the deadline still stands.
+            yield from _receipts(herdr_of(binding), bound, before)
 
 
-def _noted(memo: str | None, run_id: str) -> _Before | None:
-    """The memo is the assistant's, so a new binding may have dropped or replaced it."""
+def _from_memo(memo: str | None, run_id: str) -> _Before | None:
+    """Read the run's snapshot from the memo, unless a new binding has dropped or replaced that."""
     try:
         noted = msgspec.json.decode(memo or "", type=_Before)
     except msgspec.DecodeError:
@@ -128,12 +129,12 @@ def _noted(memo: str | None, run_id: str) -> _Before | None:
     return noted if noted.run_id == run_id else None
 
 
-def _news(herdr: Herdr, seat: Seat, before: _Before) -> list[Receipt]:
-    agent = seat.locate(herdr)
-    if not (agent and seat.holds(agent)):
+def _receipts(herdr: Herdr, bound: PaneBinding, before: _Before) -> list[Receipt]:
+    agent = bound.locate(herdr)
+    if not (agent and bound.holds(agent)):
         return [_GONE]
     if agent.terminal_id != before.terminal_id:
-        return _news_of_a_new_server(herdr, seat, before, agent)
+        return _after_handoff(herdr, bound, before, agent)
     moved = before.seq is not None and (agent.state_change_seq or 0) > before.seq
     if not ((moved or before.arrived) and agent.agent_status in _ACTIVE + _FREE):
         return []
@@ -144,14 +145,14 @@ def _news(herdr: Herdr, seat: Seat, before: _Before) -> list[Receipt]:
     return [before.arrival_at(agent)]
 
 
-def _news_of_a_new_server(herdr: Herdr, seat: Seat, before: _Before, agent: Pane) -> list[Receipt]:
-    """A live handoff keeps the agent's process, where a restart starts another.
+def _after_handoff(herdr: Herdr, bound: PaneBinding, before: _Before, agent: Pane) -> list[Receipt]:
+    """Follow the turn across a live handoff, which keeps the agent's process, as no restart does.
 
     The new server counts `seq` anew, and may show an agent as idle until it has read its screen.
     So this only notes how things stand, and the next poll judges.
     """
     now = herdr.foreground(agent)
-    same_root = seat.root_process in (None, now.root_process)
+    same_root = bound.root_process in (None, now.root_process)
     if not (same_root and before.group and now.group == before.group):
         return [_GONE]
     noted = replace(before, terminal_id=agent.terminal_id, seq=agent.state_change_seq or 0)
@@ -160,17 +161,17 @@ def _news_of_a_new_server(herdr: Herdr, seat: Seat, before: _Before, agent: Pane
     return [Receipt(memo=noted.memo)] if agent.agent_status in _FREE else []
 
 
-def _look(binding: Binding) -> Pane | NotReady:
-    """The agent, if it is ours and waits for a prompt."""
-    seat = Seat.of(binding)
+def _free_agent(binding: Binding) -> Pane | NotReady:
+    """Return the agent, if it is ours and waits for a prompt."""
+    bound = PaneBinding.of(binding)
     try:
-        agent = seat.locate(herdr_of(binding))
+        agent = bound.locate(herdr_of(binding))
     except HerdrError as error:
         return NotReady(error.cause)
-    if agent is None or (seat.host in KINDS and not seat.holds(agent)):
-        return NotReady(f"{seat.host} no longer runs in its pane; start it with: pactive fleet up")
-    if binding.pane:  # Its session would be carrying the run, if it had one.
-        return NotReady(f"no session of {seat.host} is open in its pane", "no-session")
+    if agent is None or (bound.host in KINDS and not bound.holds(agent)):
+        return NotReady(f"{bound.host} no longer runs in its pane; start it with: pactive fleet up")
+    if binding.pane:  # Its session would have taken the run, if it had one.
+        return NotReady(f"no session of {bound.host} is open in its pane", "no-session")
     if agent.agent_status == "blocked":
         return NotReady("a dialog in its pane waits for a person", "input-pending")
     if agent.launch_pending or agent.agent_status not in _FREE:

@@ -1,13 +1,11 @@
-"""`fleet`."""
+"""The `fleet` commands."""
 
 import sys
 from collections.abc import Sequence
 
 import click
 
-from pactive_adapters.herdr.fleet import Fleet
-from pactive_adapters.herdr.pane_binding import Member
-from pactive_adapters.herdr.provision import DEFAULT_HOST
+from pactive_adapters.herdr.fleet import DEFAULT_HOST, Fleet, Member
 from pactive_cli import output
 from pactive_cli.dates import Dates
 from pactive_cli.host_args import TakesHostArgs
@@ -51,8 +49,8 @@ def up(
 
     It can be run again and again: an agent that already runs is adopted.
     """
-    place = tab or tab is not None
-    members = Fleet(library()).up(assistant, host=host, tab=place, args=args, dry_run=dry_run)
+    tabs = tab or tab is not None
+    members = Fleet(library()).up(assistant, host=host, tab=tabs, args=args, dry_run=dry_run)
     if not as_json:
         for command in (command for member in members for command in member.commands):
             output.answer(command)
@@ -108,11 +106,5 @@ def down(assistant: str | None, as_json: bool) -> None:
     sys.exit(any(member.status == "failed" for member in members))
 
 
-def line_for(member: Member) -> str:
-    where = f" {member.binding.host} in {member.binding.pane_id}" if member.binding else ""
-    detail = f": {member.detail}" if member.detail else ""
-    return f"{member.assistant}: {member.status}{where}{detail}"
-
-
 def _report(members: Sequence[Member], as_json: bool, empty: str) -> None:
-    receipt(as_json, members, lambda: "\n".join(map(line_for, members)) or empty)
+    receipt(as_json, members, lambda: "\n".join(each.line for each in members) or empty)

@@ -2,18 +2,14 @@
 
 import signal
 import threading
-import time
 from collections.abc import Callable
 
 import click
 
 from pactive_cli import output
-from pactive_cli.commands.tick import ensure_fleet_option, keep_fleet_up, reporting_library
+from pactive_cli.commands.tick import ensure_fleet_option, reporting_library
 from pactive_cli.options import confirm_option, json_option, library, receipt
 from pactive_core.features.service.log import rotate_stderr
-from pactive_core.pactive import Pactive
-
-_FLEET_SECONDS = 60
 
 
 @click.command()
@@ -34,20 +30,12 @@ def daemon(ensure_fleet: bool, as_json: bool) -> None:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda number, frame: loop.stop())
     if ensure_fleet:
-        threading.Thread(target=_watch_over_fleet, args=(pactive,), daemon=True).start()
+        from pactive_adapters.herdr.fleet import Fleet
+
+        threading.Thread(target=Fleet(pactive).keep_up, args=(output.warn,), daemon=True).start()
     if output.terminal_width():
         output.tell(f"Running the rounds of {pactive.state_dir}. Ctrl-C stops it.")
     loop.run()
-
-
-def _watch_over_fleet(pactive: Pactive) -> None:
-    said: list[str] = []
-    while True:
-        time.sleep(1)  # By now a second daemon has been refused.
-        news = keep_fleet_up(pactive)
-        output.warn(line for line in news if line not in said)
-        said = news
-        time.sleep(_FLEET_SECONDS)
 
 
 @click.group()

@@ -2,21 +2,16 @@
 
 import signal
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
 from pactive_cli import output
 from pactive_cli.options import json_option, library, only_assistant
-from pactive_core.errors import PactiveError
 from pactive_core.features.notices.events import NotifyFailed
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Answered, Outcome, Released, RunEvent, Unreachable
 from pactive_core.pactive import Pactive
 from pactive_core.runtime.context import actor_of_process
-
-if TYPE_CHECKING:
-    from pactive_core.runtime.tick import Tick
 
 ensure_fleet_option = click.option(
     "--ensure-fleet", is_flag=True, help="Also bring back the fleet's panes that have gone."
@@ -40,7 +35,9 @@ def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool, as_json: bool
         pactive.require_person("start the fleet")
     _unwind_on_signals()
     if ensure_fleet and not dry_run:
-        result = _tick_beside_the_fleet(pactive, assistant)
+        from pactive_adapters.herdr.fleet import Fleet
+
+        result = Fleet(pactive).tick(assistant, warn=output.warn)
     else:
         result = pactive.tick(assistant, dry_run=dry_run)
     if as_json:
@@ -84,32 +81,6 @@ def reporting_library() -> Pactive:
 
     pactive = library(report)
     return pactive
-
-
-def _tick_beside_the_fleet(pactive: Pactive, assistant: str | None) -> "Tick":
-    """A pane may take minutes to start, and no other assistant waits for that."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    from msgspec.structs import replace
-
-    ensuring = ThreadPoolExecutor().submit(keep_fleet_up, pactive, assistant)
-    first = pactive.tick(assistant)
-    if not (news := ensuring.result()):
-        return first
-    output.warn(news)
-    return replace(first, events=first.events + pactive.tick(assistant).events)
-
-
-def keep_fleet_up(pactive: Pactive, assistant: str | None = None) -> list[str]:
-    """Returns what there is to say. A fleet that cannot come up must not stop the round."""
-    from pactive_adapters.herdr.fleet import Fleet
-    from pactive_cli.commands.fleet import line_for
-
-    try:
-        members = Fleet(pactive).ensure(assistant)
-    except PactiveError as error:
-        return [str(error)]
-    return [line_for(member) for member in members if member.status in ("started", "failed")]
 
 
 def _news(event: RunEvent) -> str | None:
