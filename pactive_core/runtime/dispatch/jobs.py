@@ -1,8 +1,10 @@
 """Finds the jobs that are due besides deliveries: a task's checks, and those of the features."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
+from pactive_core.errors import PactiveError
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Reserved
@@ -68,7 +70,13 @@ class JobChain(Job):
                     self._context.store.change(add_due)
 
 
+class _BackgroundChain(JobChain):
+    def run(self) -> None:
+        with suppress(PactiveError):  # The caller's next call meets the same fault.
+            super().run()
+
+
 def start_in_background(context: Context, jobs: Iterable[Job]) -> None:
-    """Start a chain from each job. A fault is dropped, since the caller's next call meets it."""
+    """Start a chain from each job. Its reports wake whoever watches the ledger."""
     for job in jobs:
-        Workers(daemon=False).start(JobChain(context, [job]))
+        Workers(daemon=False, keep_faults=False).start(_BackgroundChain(context, [job]))

@@ -63,12 +63,19 @@ class Workers:
     """Runs jobs side by side, so that one that hangs holds up no other. For use by one thread.
 
     `on_end` is called on a job's thread as it ends. With `daemon`, jobs do not delay the exit.
+    Without `keep_faults`, Python prints what a job raises, as for any thread.
     """
 
-    def __init__(self, on_end: Callable[[], object] = lambda: None, daemon: bool = True) -> None:
+    def __init__(
+        self,
+        on_end: Callable[[], object] = lambda: None,
+        *,
+        daemon: bool = True,
+        keep_faults: bool = True,
+    ) -> None:
         self.faults: list[BaseException] = []
         """What jobs raised: a fault of the ledger, or of the caller's `on_event`."""
-        self._on_end, self._daemon = on_end, daemon
+        self._on_end, self._daemon, self._keep_faults = on_end, daemon, keep_faults
         self._running: dict[Hashable, _Worker] = {}
         self._hung: list[_Worker] = []
         self._ended: list[Hashable] = []
@@ -133,7 +140,9 @@ class Workers:
     def _run(self, job: Job) -> None:
         try:
             job.run()
-        except BaseException as fault:  # noqa: BLE001 - raised on the caller's thread
+        except BaseException as fault:
+            if not self._keep_faults:
+                raise
             self.faults.append(fault)
         finally:
             self._ended.append(job.key)

@@ -1,7 +1,7 @@
 """Runs stored commands: no shell, a session of its own, bounded output and a timeout."""
 
 import os
-import selectors
+import select
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -19,6 +19,7 @@ LINE_BYTES = 64 * 1024 * 1024
 START_FAULTS = (OSError, UnicodeEncodeError, InvalidValue)
 
 _CHUNK_BYTES = 256 * 1024
+_LARGEST_PIPE_BYTES = 1024 * 1024
 _STDERR_TAIL_BYTES = 64 * 1024
 _EXIT_CHECK_SECONDS = 0.1
 _EXIT_WAIT_SECONDS = 3.0
@@ -26,24 +27,24 @@ _EXIT_WAIT_SECONDS = 3.0
 _SILENCE_SECONDS = 5.0
 """After the command's exit, a stdout that stays silent this long counts as ended."""
 _LONGEST_DRAIN_SECONDS = 30.0
-"""And one that goes on is read for this long."""
+"""After the command's exit, a stdout that goes on is read for this long."""
 
 LineReader = Callable[[bytes], bool]
 """Takes one line of stdout, and returns whether the turn is over."""
 
 
 def start(
-    command: StoredCommand, marks: Mapping[str, str], secrets: KnownSecrets | None
+    command: StoredCommand, env: Mapping[str, str], secrets: KnownSecrets | None
 ) -> "subprocess.Popen[bytes]":
-    """Start the command. `secrets` learns its variables, since its env file may change later."""
-    env = environment(command)
+    """Start the command with `env` added. `secrets` learns its env file, which may change later."""
+    own = environment(command)
     if secrets:
-        secrets.learn(env)
+        secrets.learn(own)
     return subprocess.Popen(
         command.argv,
         cwd=command.cwd,
         # As UTF-8, since the locale of whoever ticks may be ASCII.
-        env={key: text.encode(errors="surrogateescape") for key, text in {**env, **marks}.items()},
+        env={key: text.encode(errors="surrogateescape") for key, text in {**own, **env}.items()},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -55,9 +56,9 @@ def start(
 def run(
     command: StoredCommand,
     stdin: str,
-    marks: Mapping[str, str],
+    env: Mapping[str, str],
     timeout: float,
-    may_go_on: Callable[[int], bool],
+    on_start: Callable[[int], bool],
     read_line: LineReader | None = None,
     before_stop: Callable[[Cut], object] = lambda cut: None,
     *,
@@ -66,40 +67,41 @@ def run(
 ) -> Finished:
     """Run the command to the end of its output, or stop it after `timeout` seconds awake.
 
-    `may_go_on` gets the pid before any of `stdin` is sent, so no turn starts unrecorded. With
-    `read_line`, stdout is streamed to it and not kept, and has no limit. `before_stop` is told why
-    the command is about to be stopped. With `interrupt`, a command that is stopped gets SIGINT
-    first, and what it then prints is still read. With `secrets`, what is kept is masked.
+    `on_start` gets the pid before any of `stdin` is sent, so no turn starts unrecorded, and returns
+    whether to go on. With `read_line`, stdout is streamed to it and not kept, and has no limit.
+    `before_stop` is told why the command is about to be stopped. With `interrupt`, it then gets
+    SIGINT first, and what it prints is still read. With `secrets`, what is kept is masked.
     """
     deadline = time.monotonic() + timeout
     try:
-        process = start(command, marks, secrets)
+        process = start(command, env, secrets)
     except START_FAULTS as error:
         return Finished(None, stderr=str(error), cut="not-started")
     output = _Lines(read_line) if read_line else _Output()
     with process:
         cut: Cut | None = "not-started"
         try:
-            if not may_go_on(process.pid):
+            pipes = Pipes(process, output.add_stdout, output.add_stderr, stdin.encode())
+            if not on_start(process.pid):
                 return Finished(None, stderr="its run was stopped first", cut=cut)
-            if cut := _exchange(process, stdin.encode(), output, deadline):
+            if cut := _exchange(process, pipes, output, deadline):
                 before_stop(cut)
         finally:
             if cut:
-                stop(process.pid, marks, interrupt=interrupt)
+                stop(process.pid, env, interrupt=interrupt)
         if cut and interrupt:
-            _read_rest(process, output)
+            pipes.read_rest()
     stdout, stderr = (each.decode(errors="replace") for each in (output.stdout, output.stderr))
     if secrets and (stdout or stderr):
         stdout, stderr = map(secrets.mask(), (stdout, stderr))
     return Finished(None if cut else process.returncode, stdout, stderr, cut, output.is_open)
 
 
-def stop(pid: int, marks: Mapping[str, str], *, interrupt: bool = False) -> None:
+def stop(pid: int, env: Mapping[str, str], *, interrupt: bool = False) -> None:
     """Stop a command that this process started, and all that the command started."""
     from pactive_core.ledger import processes
 
-    processes.stop(pid, liveness.identifying(marks), interrupt=interrupt)
+    processes.stop(pid, liveness.identifying(env), interrupt=interrupt)
 
 
 def keep_tail(tail: bytearray, chunk: bytes) -> None:
@@ -138,7 +140,7 @@ class _Lines(_Output):
         self._over_at: float | None = None
 
     def add_stdout(self, chunk: bytes) -> None:
-        """An empty chunk is the end, which also ends a last line that has no line feed."""
+        """Split the chunk into lines. An empty one ends the stream, and its last line."""
         *ends, rest = (chunk or b"\n").split(b"\n")
         for end in ends:
             self._line += end
@@ -158,19 +160,17 @@ class _Lines(_Output):
 
 
 def _exchange(
-    process: "subprocess.Popen[bytes]", stdin: bytes, output: _Output, deadline: float
+    process: "subprocess.Popen[bytes]", pipes: "Pipes", output: _Output, deadline: float
 ) -> Cut | None:
     """Feed and drain the process until it has exited and its output has ended."""
-    with selectors.PollSelector() as selector:
-        pipes = _Pipes(selector, process, stdin, output)
-        while pipes.are_open and process.poll() is None:
-            pipes.move_data()
-            if cut := output.reason_to_stop():
-                return cut
-            if time.monotonic() >= deadline and process.poll() is None:
-                return "timeout"
-        if pipes.are_open:
-            return _drain(pipes, output, deadline)
+    while pipes.are_open and process.poll() is None:
+        pipes.move_data()
+        if cut := output.reason_to_stop():
+            return cut
+        if time.monotonic() >= deadline and process.poll() is None:
+            return "timeout"
+    if pipes.are_open:
+        return _drain(pipes, output, deadline)
     posix.wait_until(
         lambda: process.poll() is not None or bool(output.reason_to_stop()),
         deadline - time.monotonic(),
@@ -178,7 +178,7 @@ def _exchange(
     return None if process.poll() is not None else output.reason_to_stop() or "timeout"
 
 
-def _drain(pipes: "_Pipes", output: _Output, deadline: float) -> Cut | None:
+def _drain(pipes: "Pipes", output: _Output, deadline: float) -> Cut | None:
     """Read the output that outlasts a process, as it does through `exec > >(filter)`.
 
     A server that the process left behind holds the pipes open for ever, so the wait is bounded.
@@ -198,57 +198,62 @@ def _drain(pipes: "_Pipes", output: _Output, deadline: float) -> Cut | None:
     return None
 
 
-class _Pipes:
-    """A process's three pipes, none of which may block the others."""
+class Pipes:
+    """A process's three pipes, none of which may block the others.
+
+    The callbacks get each chunk, and an empty one at the end. Stdin is closed once `stdin` is
+    sent. With None, it stays open for whatever is added to `unsent`.
+    """
 
     def __init__(
         self,
-        selector: selectors.BaseSelector,
         process: "subprocess.Popen[bytes]",
-        stdin: bytes,
-        output: _Output,
+        on_stdout: Callable[[bytes], None],
+        on_stderr: Callable[[bytes], None],
+        stdin: bytes | None,
+        read: Callable[[int], bytes] = lambda fd: os.read(fd, _CHUNK_BYTES),
     ) -> None:
         assert process.stdin and process.stdout and process.stderr  # noqa: PT018
-        self._selector, self._stdin, self._stdout = selector, process.stdin, process.stdout
-        self._unsent = memoryview(stdin)
+        self.unsent, self._keeps_stdin = bytearray(stdin or b""), stdin is None
+        self._stdin, self._stdout, self._read = process.stdin, process.stdout, read
+        self._on_stdout = on_stdout
+        self._readers = {process.stdout.fileno(): on_stdout, process.stderr.fileno(): on_stderr}
         os.set_blocking(process.stdin.fileno(), False)
-        selector.register(process.stdin, selectors.EVENT_WRITE)
-        selector.register(process.stdout, selectors.EVENT_READ, output.add_stdout)
-        selector.register(process.stderr, selectors.EVENT_READ, output.add_stderr)
 
     @property
     def are_open(self) -> bool:
-        return bool(self._selector.get_map())
+        return bool(self._readers) or not self._stdin.closed
 
     @property
     def has_stdout(self) -> bool:
-        return self._stdout in self._selector.get_map()
+        return self._stdout.fileno() in self._readers
 
-    def move_data(self) -> bool:
-        """Write and read what is ready within a moment. Returns whether stdout had anything."""
-        ready = [key for key, _ in self._selector.select(_EXIT_CHECK_SECONDS)]
-        for key in ready:
-            if key.fileobj is self._stdin:
-                self._feed()
-                continue
-            key.data(chunk := os.read(key.fd, _CHUNK_BYTES))
+    def move_data(self, timeout: float = _EXIT_CHECK_SECONDS) -> bool:
+        """Write and read what is ready within `timeout`. Return whether stdout had anything."""
+        self._feed()
+        poller = select.poll()
+        for fd in self._readers:
+            poller.register(fd, select.POLLIN)
+        if self.unsent:
+            poller.register(self._stdin, select.POLLOUT)
+        ready = [fd for fd, _ in poller.poll(1000 * timeout) if fd in self._readers]
+        for fd in ready:
+            self._readers[fd](chunk := self._read(fd))
             if not chunk:
-                self._selector.unregister(key.fileobj)
-        return any(key.fileobj is self._stdout for key in ready)
+                del self._readers[fd]
+        return self._stdout.fileno() in ready
+
+    def read_rest(self) -> None:
+        """Read what a stopped command has left in its stdout, without waiting for more."""
+        os.set_blocking(self._stdout.fileno(), False)
+        if rest := self._stdout.read(_LARGEST_PIPE_BYTES):
+            self._on_stdout(rest)
 
     def _feed(self) -> None:
         try:
-            self._unsent = self._unsent[self._stdin.write(self._unsent) or 0 :]
+            if self.unsent:
+                del self.unsent[: self._stdin.write(self.unsent) or 0]
         except BrokenPipeError:
-            self._unsent = self._unsent[:0]
-        if not self._unsent:
-            self._selector.unregister(self._stdin)
+            self.unsent.clear()
+        if not (self.unsent or self._keeps_stdin):
             self._stdin.close()
-
-
-def _read_rest(process: "subprocess.Popen[bytes]", output: _Output) -> None:
-    """Read what a stopped command has left in its stdout, without waiting for more."""
-    assert process.stdout
-    os.set_blocking(process.stdout.fileno(), False)
-    if rest := process.stdout.read(_CHUNK_BYTES):
-        output.add_stdout(rest)
