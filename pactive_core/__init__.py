@@ -5,6 +5,7 @@ from pactive_core.version import __version__ as __version__
 # A name loads its own module on first use, since imports are most of a command's time.
 _EXPORTS = {
     "pactive_core.admin.findings": "Finding Health",
+    "pactive_core.admin.repair": "Repair",
     "pactive_core.errors": (
         "AmbiguousName ConfirmationRequired DuplicateName EventsRefused HostError HostMissing"
         " InvalidValue LedgerBusy LedgerDamaged LedgerError LedgerUnsupported LimitExceeded"
@@ -22,7 +23,7 @@ _EXPORTS = {
     "pactive_core.features.memory.api.summaries": "Summary",
     "pactive_core.features.messages.api": "Sent",
     "pactive_core.features.service.api": "ServiceView",
-    "pactive_core.ledger.recovery": "Repair Verification",
+    "pactive_core.ledger.verify": "Verification",
     "pactive_core.model.events.assistants": "Binding StoredCommand",
     "pactive_core.model.events.base": "Event",
     "pactive_core.model.events.runs": "Usage",

@@ -2,6 +2,7 @@
 
 from pactive_core.admin.findings import Finding as Finding
 from pactive_core.admin.findings import Health as Health
+from pactive_core.admin.repair import Repair as Repair
 from pactive_core.errors import AmbiguousName as AmbiguousName
 from pactive_core.errors import ConfirmationRequired as ConfirmationRequired
 from pactive_core.errors import DuplicateName as DuplicateName
@@ -35,8 +36,7 @@ from pactive_core.features.memory.api.notes import MemoryNote as MemoryNote
 from pactive_core.features.memory.api.summaries import Summary as Summary
 from pactive_core.features.messages.api import Sent as Sent
 from pactive_core.features.service.api import ServiceView as ServiceView
-from pactive_core.ledger.recovery import Repair as Repair
-from pactive_core.ledger.recovery import Verification as Verification
+from pactive_core.ledger.verify import Verification as Verification
 from pactive_core.model.events.assistants import Binding as Binding
 from pactive_core.model.events.assistants import StoredCommand as StoredCommand
 from pactive_core.model.events.base import Event as Event

@@ -10,7 +10,7 @@ from pactive_core import _load
 
 _EXPORTS = {
     "pactive_core.ledger.posix": "started_at",
-    "pactive_core.ledger.watch": "Watch",
+    "pactive_core.ledger.storage": "Watch",
     "pactive_core.model.events.base": "UNKNOWN_RUN",
     "pactive_core.model.events.runs": "Refusal",
     "pactive_core.model.idle": "Presence",
@@ -31,7 +31,7 @@ _EXPORTS = {
 
 if TYPE_CHECKING:
     from pactive_core.ledger.posix import started_at as started_at
-    from pactive_core.ledger.watch import Watch as Watch
+    from pactive_core.ledger.storage import Watch as Watch
     from pactive_core.model.events.assistants import StoredCommand
     from pactive_core.model.events.base import UNKNOWN_RUN as UNKNOWN_RUN
     from pactive_core.model.events.runs import Refusal as Refusal

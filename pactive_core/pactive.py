@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from pactive_core.errors import InvalidValue, PactiveError
 from pactive_core.features.wiring import JOB_SOURCES, SCHEMA, supervisors
+from pactive_core.ledger.file_storage import FileStorage
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Clock, Listener, Store
 from pactive_core.model.events.base import Actor
@@ -78,7 +79,7 @@ class Pactive:
             raise InvalidValue(
                 "a clock of your own needs a state_dir of its own, as a state root has one clock"
             )
-        store = Store(Root(state_dir), SCHEMA, clock, on_event)
+        store = Store(FileStorage(Root(state_dir)), SCHEMA, clock, on_event)
         self._context = Context(store, adapters or {}, JOB_SOURCES)
 
     def __enter__(self) -> Self:

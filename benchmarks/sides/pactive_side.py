@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pactive_core import Answer, InvalidValue, Pactive
 from pactive_core.features.wiring import SCHEMA
+from pactive_core.ledger.file_storage import FileStorage
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.base import PERSON
@@ -38,7 +39,10 @@ def history(folder, events):
     """Twenty assistants with an hourly task each, run by the real model on a clock in the past."""
     hours = int(events) // 100
     clock = ManualClock(datetime.now(UTC) - timedelta(hours=hours + 48))
-    pactive, store = Pactive(folder, clock=clock), Store(Root(folder), SCHEMA, clock, None)
+    pactive, store = (
+        Pactive(folder, clock=clock),
+        Store(FileStorage(Root(folder)), SCHEMA, clock, None),
+    )
     lift_limits(pactive)
     tasks = []
     for number in range(20):
@@ -74,7 +78,7 @@ def fill(folder, tasks, characters, when):
             text, rule = prompt(number, int(characters)), when or RULES[number % len(RULES)]
             define.schedule(change, "default", text, rule, Options({}), None)
 
-    Store(Root(folder), SCHEMA, None, None).change(schedule_all)
+    Store(FileStorage(Root(folder)), SCHEMA, None, None).change(schedule_all)
     pactive.tick()
 
 
@@ -161,7 +165,7 @@ def flood(folder, events):
 
 def replay_rate(folder):
     shutil.rmtree(f"{folder}/cache", ignore_errors=True)
-    store = Store(Root(folder), SCHEMA, None, None)
+    store = Store(FileStorage(Root(folder)), SCHEMA, None, None)
     start = time.perf_counter()
     with store.read() as (state, _):
         print(state.seq / (time.perf_counter() - start))

@@ -9,11 +9,12 @@ def main() -> None:
     """Three ways in go without click: cron's idle tick, a host's launch, and a plugin's bridge."""
     args = sys.argv[1:]
     if args == ["tick"] and not (sys.stderr and sys.stderr.isatty()):
-        from pactive_core.ledger import hint
+        from pactive_core.ledger import cache
         from pactive_core.ledger.root import Root
 
         try:
-            if hint.skip_tick(Root(), time.time()):
+            root = Root()
+            if cache.skip_tick(root, root.ledger_version(), time.time()):
                 return
         except OSError:
             pass  # The full tick meets the same fault, and names it.

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from pactive_core.admin.findings import Finding, Health, examine
 from pactive_core.errors import InvalidValue, LedgerError, ServiceError
-from pactive_core.features.inbox.listener_health import listener_findings, root_has_daemon
+from pactive_core.features.inbox.listener_health import listener_findings
 from pactive_core.features.service.api import Service, ServiceView, was_installed
 from pactive_core.ledger.root import Root, default_path
 from pactive_core.ledger.store import Store
@@ -59,7 +59,7 @@ def _quick_checks(context: Context) -> list[Finding]:
             findings = list(examine(state, now, stamps, start_cron))
             findings += _zone_findings(state, now)
             findings += _orphan_findings(context, state) if state.in_flight else ()
-            findings += listener_findings(store.root, state, context.actor.kind == "person")
+            findings += listener_findings(store.storage, state, context.actor.kind == "person")
     except LedgerError as error:
         return [_unreadable(error)]
     if any(finding.reason in ("never-ticked", "tick-stopped") for finding in findings):
@@ -115,7 +115,7 @@ def _health(context: Context, found: Iterable[Finding]) -> Health:
     return replace(
         Health.of(findings, context.store.stamps().tick, root.path),
         services=tuple(each.kind for each in services if each.installed),
-        daemon_running=root_has_daemon(root),
+        daemon_running=context.store.storage.has_daemon(),
     )
 
 
@@ -139,10 +139,10 @@ def _protected_folders(context: Context) -> Iterator[Finding]:
 
 
 def _whole_ledger(store: Store) -> Iterator[Finding]:
-    from pactive_core.ledger.recovery import verify
+    from pactive_core.ledger.verify import verify
 
     try:
-        result = verify(store.root, store.schema)
+        result = verify(store.storage, store.schema)
     except LedgerError as error:
         yield _unreadable(error)
         return

@@ -1,12 +1,11 @@
-"""`Pactive.ledger`."""
+"""`Pactive.ledger`: reads, verifies and repairs the ledger."""
 
-import os
 import time
 from collections.abc import Iterator
 
-from pactive_core.ledger import codec, recovery
+from pactive_core.admin.repair import Repair, repair
 from pactive_core.ledger.history import History
-from pactive_core.ledger.recovery import Repair, Verification
+from pactive_core.ledger.verify import Verification, verify
 from pactive_core.model.access import permissions
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Event
@@ -43,42 +42,33 @@ class Ledger:
                 start = history.offset_of(parse_since(since, now, TIMEZONE.of(state)))
         return (
             event
-            for event in self._read_on(start, history.end, follow)
+            for event in self._read_on(history, start, follow)
             if assistant_id is None or getattr(event, "assistant_id", None) == assistant_id
         )
 
     def verify(self) -> Verification:
         """Read every line, and check that each run is opened once and closed at most once."""
-        return recovery.verify(self._store.root, self._store.schema)
+        return verify(self._store.storage, self._store.schema)
 
     def repair(self, *, confirm: bool = False) -> Repair:
         """Rebuild a damaged ledger, keep the original, and pause everything."""
         permissions.require_confirmation(self._context.actor, confirm, "repair the ledger")
-        return recovery.repair(self._store, self._context.actor)
+        return repair(self._store, self._context.actor)
 
-    def _read_on(self, offset: int, end: int, follow: bool) -> Iterator[Event]:
-        path = self._store.root.ledger
-        inode = os.stat(path).st_ino if end else None
-        while True:
-            if offset < end:
-                yield from _between(self._store.history, offset, end)
-                offset = end
-            if not follow:
-                return
+    def _read_on(self, history: History, offset: int, follow: bool) -> Iterator[Event]:
+        generation = self._generation(history)
+        yield from history.after(offset)
+        while follow:
             time.sleep(_FOLLOW_SECONDS)
+            offset, before = history.end, generation
             with self._store.read():
-                end = self._store.history.end
-            before, inode = inode, os.stat(path).st_ino if end else None
-            if end < offset or before not in (None, inode):
-                offset = end  # The ledger was replaced, so go on from the end of the new one.
+                history = self._store.history
+            generation = self._generation(history)
+            if before in (None, generation):  # Else it was replaced: go on from the new one's end.
+                yield from history.after(offset)
 
-
-def _between(history: History, offset: int, end: int) -> Iterator[Event]:
-    with open(history.path, "rb") as file:
-        file.seek(offset)
-        for block in codec.blocks(file):
-            for line in codec.split(block):
-                if offset >= end:
-                    return
-                yield history.decode_at(offset, line)
-                offset += len(line) + 1
+    def _generation(self, history: History) -> int | None:
+        if not history.end:
+            return None
+        with self._store.storage.open_log() as log:
+            return log.generation

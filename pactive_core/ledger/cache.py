@@ -8,25 +8,46 @@ from pactive_core.version import __version__
 
 
 def load(root: Root, name: str, layout: str = "") -> memoryview | None:
+    """Return a cache's content, if this version saved it with the same `layout`."""
     try:
         with open(root.file("cache", name), "rb") as file:
-            sealed = memoryview(file.read())
+            stored = memoryview(file.read())
     except OSError:
         return None
-    return sealed[4:] if sealed[:4] == _seal(sealed[4:], layout) else None
+    return stored[4:] if stored[:4] == _checksum(stored[4:], layout) else None
 
 
 def save(root: Root, name: str, content: bytes, layout: str = "") -> None:
-    """Writers that race may tear the file between them, which its seal then shows."""
+    """Replace a cache. Writers that race may tear the file, which its checksum then shows."""
     try:
         path = os.path.join(root.folder("cache"), name)
         with open_private(f"{path}.new", "wb") as file:
-            write_all(file, _seal(content, layout))
+            write_all(file, _checksum(content, layout))
             write_all(file, content)
         os.replace(f"{path}.new", path)
     except OSError:
         pass  # A full disk costs the next command some time, and nothing else.
 
 
-def _seal(content: bytes | memoryview, layout: str) -> bytes:
+def leave_hint(root: Root, version: str, now: float, wake: float) -> None:
+    """Note that a round has nothing to do until `wake`, while the log stays at `version`."""
+    save(root, "hint", f"{version} {now!r} {wake!r}".encode())
+
+
+def skip_tick(root: Root, version: str, now: float) -> bool:
+    """Stamp the tick and return True, if the hint shows that a round would do nothing."""
+    hint = load(root, "hint")
+    if hint is None:
+        return False
+    hinted_version, since, wake = str(hint, "ascii").split()
+    if hinted_version != version or not float(since) <= now < float(wake):
+        return False
+    try:
+        root.touch_stamp(now)
+    except OSError:
+        return False  # The round meets the same fault, and names it.
+    return True
+
+
+def _checksum(content: bytes | memoryview, layout: str) -> bytes:
     return crc32(content, crc32(f"{__version__} {layout}".encode())).to_bytes(4)

@@ -1,8 +1,8 @@
 """Events to lines and back, and the words for a line that will not read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
-from typing import BinaryIO, get_args
+from typing import get_args
 
 import msgspec
 
@@ -13,7 +13,6 @@ from pactive_core.model.schema import Schema
 
 REPAIR = "See all that is wrong with `pactive ledger verify`, then: pactive ledger repair --confirm"
 
-_BLOCK_BYTES = 128 * 1024
 _FIRST_BYTES = b'{"type":"created","seq":1,'
 _encoder = msgspec.json.Encoder()
 
@@ -74,19 +73,6 @@ def decode_block(schema: Schema, block: bytes) -> list[Event] | None:
 def split(block: bytes) -> list[bytes]:
     """Only LF ends a line. U+2028 and its like are text."""
     return block.split(b"\n")[:-1]
-
-
-def blocks(file: BinaryIO) -> Iterator[bytes]:
-    """Whole lines from the file's position on. A last line without its LF is left unread."""
-    while block := file.read(_BLOCK_BYTES):
-        block += file.readline()
-        whole = block.rfind(b"\n") + 1
-        if whole < len(block):
-            file.seek(whole - len(block), 1)
-            if whole:
-                yield block[:whole]
-            return
-        yield block
 
 
 def check_first_line(path: str, line: bytes) -> None:

@@ -1,12 +1,13 @@
-"""Reads what the state no longer holds, from the ledger's end backwards."""
+"""Reads from the log what the state no longer holds."""
 
 from collections.abc import Container, Iterator
 from datetime import datetime
-from typing import BinaryIO, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from pactive_core.ledger import codec
+from pactive_core.ledger.storage import Storage
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Outcome, RunEvent, Triggered
 from pactive_core.model.events.tasks import Scheduled
@@ -14,16 +15,15 @@ from pactive_core.model.schema import Schema
 
 E = TypeVar("E", bound=Event)
 
-_FIRST_BLOCK_BYTES = 16 * 1024
-_LARGEST_BLOCK_BYTES = 1024 * 1024
-
 
 class History:
     """The ledger up to the byte `end`, which is the end of a line."""
 
-    def __init__(self, path: str, schema: Schema, end: int, open_runs: Container[str] = ()) -> None:
-        self.path = path
+    def __init__(
+        self, storage: Storage, schema: Schema, end: int, open_runs: Container[str] = ()
+    ) -> None:
         self.end = end
+        self._storage = storage
         self._schema = schema
         self._open_runs = open_runs
 
@@ -77,6 +77,19 @@ class History:
         """Where the events from `since` on begin."""
         return next((end for end, event in self._search(b"") if event.at < since), 0)
 
+    def after(self, offset: int, needle: bytes = b"") -> Iterator[Event]:
+        """Oldest first, the events from `offset` on whose lines hold `needle`."""
+        if offset >= self.end:
+            return
+        with self._storage.open_log() as log:
+            for block in log.blocks(offset):
+                for line in codec.split(block) if needle in block else [block[:-1]]:
+                    if offset >= self.end:
+                        return
+                    if needle in line:
+                        yield self._decode_at(offset, line)
+                    offset += len(line) + 1
+
     def _miss_no_outcome(self, trigger: Triggered, steps: list[RunEvent]) -> None:
         """A search passes over a line that is damaged past knowing. Decoding all will name it."""
         if trigger.run_id in self._open_runs or any(isinstance(step, Outcome) for step in steps):
@@ -89,34 +102,21 @@ class History:
         """Newest first, each line that holds the needle: where it ends, and its event."""
         if not self.end:
             return
-        with open(self.path, "rb") as file:
-            for start, block in _blocks_backward(file, self.end):
+        with self._storage.open_log() as log:
+            for start, block in log.blocks_backward(self.end):
                 end = len(block)
                 while end and (found := block.rfind(needle, 0, end - 1)) >= 0:
                     line_end = block.index(b"\n", found) + 1
                     end = block.rfind(b"\n", 0, found) + 1
-                    yield start + line_end, self.decode_at(start + end, block[end:line_end])
-                if since and self.decode_at(start, block[: block.index(b"\n")]).at < since:
+                    yield start + line_end, self._decode_at(start + end, block[end:line_end])
+                if since and self._decode_at(start, block[: block.index(b"\n")]).at < since:
                     return
 
-    def decode_at(self, offset: int, line: bytes) -> Event:
+    def _decode_at(self, offset: int, line: bytes) -> Event:
         """Decode a line whose number is counted only if it has to be named."""
         try:
             return codec.decode(self._schema, line)
         except codec.BadLine as bad:
-            with open(self.path, "rb") as file:
-                before = sum(block.count(b"\n") for _, block in _blocks_backward(file, offset))
-            raise bad.at(self.path, before + 1) from None
-
-
-def _blocks_backward(file: BinaryIO, end: int) -> Iterator[tuple[int, bytes]]:
-    size = _FIRST_BLOCK_BYTES
-    while end:
-        start = file.seek(max(0, end - size))
-        if start:
-            start += len(file.readline())
-        if start < end:
-            yield start, file.read(end - start)
-            end = start
-            size = min(size, _LARGEST_BLOCK_BYTES // 2)
-        size *= 2
+            with self._storage.open_log() as log:
+                before = sum(block.count(b"\n") for _, block in log.blocks_backward(offset))
+            raise bad.at(self._storage.name, before + 1) from None

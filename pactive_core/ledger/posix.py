@@ -6,6 +6,8 @@ import sys
 import time
 from collections.abc import Callable
 
+from pactive_core.ledger.root import Root, open_private, write_all
+
 _held: set["Lock"] = set()
 
 
@@ -77,6 +79,20 @@ def sync_folder(path: str) -> None:
         sync(fd)
     finally:
         os.close(fd)
+
+
+def write_durably(root: Root, name: str, content: bytes) -> None:
+    """Write and sync a file. `name` is relative to the root, and may be in a folder of its own."""
+    folder = root.folder(os.path.dirname(name))
+    with open_private(root.file(name), "wb") as file:
+        try:
+            write_all(file, content)
+            sync(file.fileno())
+        except OSError:
+            os.unlink(root.file(name))
+            raise
+    sync_folder(folder)
+    sync_folder(root.path)
 
 
 def awake_seconds() -> float:

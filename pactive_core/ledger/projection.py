@@ -1,19 +1,18 @@
 """A process's copy of the state, kept level with the ledger."""
 
-import os
 import threading
+from contextlib import suppress
 from types import GenericAlias
-from typing import BinaryIO
 
 import msgspec
 
 from pactive_core.errors import LedgerDamaged
-from pactive_core.ledger import cache, codec, hint, watermark
-from pactive_core.ledger.root import Root
+from pactive_core.ledger import cache, codec, watermark
+from pactive_core.ledger.root import NO_LEDGER
+from pactive_core.ledger.storage import TAIL_BYTES, Log, Storage
 from pactive_core.model.events.base import Event
 from pactive_core.model.schema import Schema, layout
 
-_TAIL_BYTES = 1024
 _LEAST_BYTES_BETWEEN_SNAPSHOTS = 64 * 1024
 
 
@@ -24,8 +23,8 @@ class Projection:
     before them are too. If they are not, the file was replaced, and reading starts again.
     """
 
-    def __init__(self, root: Root, schema: Schema) -> None:
-        self._root = root
+    def __init__(self, storage: Storage, schema: Schema) -> None:
+        self._storage = storage
         self._schema = schema
         self.forget()
 
@@ -33,14 +32,14 @@ class Projection:
         self.state = self._schema.state()
         self.end = 0
         self.size = 0
-        """The file's size. What lies past `end` is a torn line."""
-        self.identity = ""
+        """The log's size. What lies past `end` is a torn line."""
+        self.version = ""
         self._tail = b""
         self._note_snapshot(0)
 
     def catch_up(self) -> None:
         try:
-            if not self._is_level():
+            if not self._is_caught_up():
                 try:
                     self._read()
                 except LedgerDamaged:
@@ -51,10 +50,10 @@ class Projection:
             self.forget()
             raise
 
-    def appended(self, data: bytes, stat: os.stat_result) -> None:
+    def appended(self, data: bytes, version: str) -> None:
         """The events in `data`, which the state already has, are now in the ledger."""
         self._advance(data)
-        self.size, self.identity = stat.st_size, hint.identity(stat)
+        self.size, self.version = self.end, version
 
     def save_snapshot_if_due(self) -> None:
         """Each one is paid for by the lines since the last, so a write's cost stays flat."""
@@ -66,7 +65,7 @@ class Projection:
                 content = msgspec.msgpack.encode((self.end, self._tail, self.state))
             except OverflowError:
                 return  # MessagePack has no integers over 64 bits, and an adapter's options may.
-            cache.save(self._root, "snapshot", content, layout(self._schema.state))
+            cache.save(self._storage.root, "snapshot", content, layout(self._schema.state))
             self._note_snapshot(len(content))
 
     def _has_shrunk(self) -> bool:
@@ -80,41 +79,31 @@ class Projection:
         self._snapshot_end, self._snapshot_size = self.end, size
         self._snapshot_counts = self.state.counts()
 
-    def _is_level(self) -> bool:
-        try:
-            fd = os.open(self._root.ledger, os.O_RDONLY)
-        except FileNotFoundError:
-            return False
-        try:
-            return (
-                hint.identity(os.fstat(fd)) == self.identity
-                and self.size == self.end
-                and _ends_with(fd, self.end, self._tail)
-            )
-        finally:
-            os.close(fd)
+    def _is_caught_up(self) -> bool:
+        with suppress(FileNotFoundError), self._storage.open_log() as log:
+            is_unchanged = log.version == self.version and log.size == self.end
+            return is_unchanged and log.tail(self.end) == self._tail
+        return False
 
     def _read(self) -> None:
-        last_claim = watermark.read(self._root)
-        if not os.path.lexists(self._root.ledger):
+        storage, mark = self._storage, watermark.read(self._storage)
+        if not storage.has_log():
             self.forget()
-            self.identity = hint.NO_LEDGER
-            watermark.check(self._root, self._schema, last_claim, None, 0)
+            self.version = NO_LEDGER
+            watermark.check(storage, self._schema, mark, None, 0)
             return
-        with open(self._root.ledger, "rb") as file:
-            stat = os.fstat(file.fileno())
-            if not (self.end and _ends_with(file.fileno(), self.end, self._tail)):
-                self._start(file)
-            file.seek(self.end)
-            for block in codec.blocks(file):
+        with storage.open_log() as log:
+            if not (self.end and log.tail(self.end) == self._tail):
+                self._start(log)
+            for block in log.blocks(self.end):
                 self._fold(block)
-            watermark.check(self._root, self._schema, last_claim, file, self.end)
-        self.size, self.identity = stat.st_size, hint.identity(stat)
+            watermark.check(storage, self._schema, mark, log, self.end)
+        self.size, self.version = log.size, log.version
 
-    def _start(self, file: BinaryIO) -> None:
+    def _start(self, log: Log) -> None:
         self.forget()
-        codec.check_first_line(self._root.ledger, file.readline(64 * 1024))
-        content = cache.load(self._root, "snapshot", layout(self._schema.state))
+        codec.check_first_line(self._storage.name, log.first_line())
+        content = cache.load(self._storage.root, "snapshot", layout(self._schema.state))
         if content is None:
             return
         snapshot_type = GenericAlias(tuple, (int, bytes, self._schema.state))
@@ -122,7 +111,7 @@ class Projection:
             end, tail, state = msgspec.msgpack.decode(content, type=snapshot_type)
         except msgspec.DecodeError:
             return
-        if _ends_with(file.fileno(), end, tail):
+        if log.tail(end) == tail:
             self.state, self.end, self._tail = state, end, tail
             self._note_snapshot(len(content))
 
@@ -139,9 +128,9 @@ class Projection:
         except KeyError as missing:
             from pactive_core.model.validate import dangling
 
-            raise codec.BadLine(dangling(missing)).at(self._root.ledger, seq) from None
+            raise codec.BadLine(dangling(missing)).at(self._storage.name, seq) from None
         except codec.BadLine as bad:
-            raise bad.at(self._root.ledger, seq) from None
+            raise bad.at(self._storage.name, seq) from None
         for event in events if state.follower else events[-1:]:
             state.passed(event)
         self._advance(block)
@@ -151,13 +140,9 @@ class Projection:
         try:
             events.extend(codec.decode(self._schema, line) for line in codec.split(block))
         except codec.BadLine as bad:
-            raise bad.at(self._root.ledger, self.state.seq + len(events) + 1) from None
+            raise bad.at(self._storage.name, self.state.seq + len(events) + 1) from None
         return events
 
     def _advance(self, data: bytes) -> None:
         self.end += len(data)
-        self._tail = (self._tail + data[-_TAIL_BYTES:])[-_TAIL_BYTES:]
-
-
-def _ends_with(fd: int, end: int, tail: bytes) -> bool:
-    return os.pread(fd, len(tail), end - len(tail)) == tail
+        self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]

@@ -3,14 +3,17 @@
 import os
 from io import FileIO
 
+LEDGER = "ledger.jsonl"
+WATERMARK = "mark"
+NO_LEDGER = "none"
+
 
 class Root:
+    """The folder that holds one ledger: `path`, else `$PACTIVE_STATE_DIR`, else the user's."""
+
     def __init__(self, path: "str | os.PathLike[str] | None" = None) -> None:
         chosen = path or os.environ.get("PACTIVE_STATE_DIR") or default_path()
         self.path = os.path.realpath(os.path.expanduser(chosen))
-        self.ledger = self.file("ledger.jsonl")
-        self.daemon_lock = self.file("daemon.lock")
-        self.mark = self.file("mark")
 
     def file(self, *parts: str) -> str:
         return os.path.join(self.path, *parts)
@@ -22,13 +25,22 @@ class Root:
             os.chmod(self.path, 0o700)
 
     def folder(self, name: str) -> str:
+        """Return the path of a folder in the root, which is made if need be."""
         path = self.file(name)
         if not os.path.isdir(path):
             self.create()
             os.makedirs(path, mode=0o700, exist_ok=True)
         return path
 
+    def ledger_version(self) -> str:
+        """`FileStorage.version`, kept here so that an idle tick need not load the storage."""
+        try:
+            return version_of(os.stat(self.file(LEDGER)))
+        except OSError:
+            return "lost" if os.path.exists(self.file(WATERMARK)) else NO_LEDGER
+
     def touch_stamp(self, now: float, of: str = "tick") -> None:
+        """Note when a tick, or an `outbox take`, last ran."""
         with open_private(stamp := self.file(f"last-{of}"), "ab"):
             os.utime(stamp, (now, now))
 
@@ -45,13 +57,18 @@ def default_path() -> str:
     return platformdirs.user_state_dir("pactive")
 
 
+def version_of(stat: os.stat_result) -> str:
+    """Return a word that changes with every write to a file, and when another takes its place."""
+    return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+
+
 def open_private(path: str, mode: str) -> FileIO:
     """Open without a buffer. A file that this creates is for its owner alone."""
     return FileIO(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
 def write_all(file: FileIO, data: bytes) -> None:
-    """An unbuffered write may take only a part, as it does when the disk fills."""
+    """Write all of `data`. An unbuffered write may take only a part, as when the disk fills."""
     rest = memoryview(data)
     while rest:
         rest = rest[file.write(rest) :]

@@ -3,15 +3,16 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, TypeVar
 
-from pactive_core.errors import InvalidValue, LedgerBusy, LedgerError, PactiveError
-from pactive_core.ledger import codec, files, hint, posix, watermark
+from pactive_core.errors import InvalidValue, LedgerError, PactiveError
+from pactive_core.ledger import cache, codec, posix, watermark
 from pactive_core.ledger.history import History
 from pactive_core.ledger.projection import Projection
-from pactive_core.ledger.root import Root, open_private, write_all
+from pactive_core.ledger.root import NO_LEDGER
+from pactive_core.ledger.storage import Storage, unreadable
 from pactive_core.model.change import Change, Uptime
 from pactive_core.model.clock import follow_clock, has_moved, was_set_back
 from pactive_core.model.events.base import Event
@@ -21,6 +22,7 @@ from pactive_core.model.events.sessions import Session
 from pactive_core.model.explain.last_ticks import Stamps
 from pactive_core.model.schema import Schema
 from pactive_core.model.state import State
+from pactive_core.model.time.zones import checked_zone, unambiguous_zone
 
 if TYPE_CHECKING:
     from pactive_core.ledger.known_secrets import KnownSecrets
@@ -31,8 +33,6 @@ Commit = Callable[[Callable[[Change], None]], None]
 """Makes one change, as `Store.change` does."""
 Listener = Callable[[Event], object]
 
-LOCK_WAIT_SECONDS = 10.0
-
 _ID_CHARACTERS = b"0123456789abcdefghjkmnpqrstvwxyz" * 8
 
 
@@ -41,16 +41,14 @@ def random_text(length: int) -> str:
 
 
 def begin_ledger(change: Change) -> None:
-    from pactive_core.ledger.machine import machine_zone
+    """Record a ledger's first line, with the machine's time zone, or UTC if that has no name."""
+    import tzlocal
 
-    change.record(Created, protocol=PROTOCOL, format=FORMAT, timezone=machine_zone())
-
-
-def unreadable(root: Root, error: OSError) -> LedgerError:
-    return LedgerError(
-        f"cannot read {error.filename or root.ledger}: {error.strerror or error}",
-        "Check PACTIVE_STATE_DIR, and that the folder is yours.",
-    )
+    try:
+        zone = checked_zone(unambiguous_zone(tzlocal.get_localzone_name() or "UTC"))
+    except (InvalidValue, LookupError, ValueError):
+        zone = "UTC"  # `status` warns if that is not the machine's time.
+    change.record(Created, protocol=PROTOCOL, format=FORMAT, timezone=zone)
 
 
 class Store:
@@ -60,9 +58,10 @@ class Store:
     _secrets: "KnownSecrets | None"
 
     def __init__(
-        self, root: Root, schema: Schema, clock: Clock | None, listener: Listener | None
+        self, storage: Storage, schema: Schema, clock: Clock | None, listener: Listener | None
     ) -> None:
-        self.root = root
+        self.storage = storage
+        self.root = storage.root
         self.schema = schema
         self.hooks = schema.hooks
         self._clock = clock
@@ -86,8 +85,8 @@ class Store:
 
     def clock_was_set_back(self) -> bool:
         """Whether the next change will record a step back of the clock."""
-        with self._level() as replica:
-            return was_set_back(replica.state, self.now())
+        with self._caught_up() as projection:
+            return was_set_back(projection.state, self.now())
 
     def stamps(self) -> Stamps:
         times = self.root.stamp("tick"), self.root.stamp("take")
@@ -107,45 +106,45 @@ class Store:
 
     @property
     def history(self) -> History:
-        """For use inside `read`, `rehearse` or `change`."""
+        """For use inside `read`, `dry_run` or `change`."""
         projection = self._projection
-        return History(self.root.ledger, self.schema, projection.end, projection.state.runs)
+        return History(self.storage, self.schema, projection.end, projection.state.runs)
 
     @contextmanager
     def read(self) -> Iterator[tuple[State, datetime]]:
         """The state and the time, to look at. This takes no lock and creates nothing."""
-        with self._level() as replica:
-            state, now = replica.state, self.now()
+        with self._caught_up() as projection:
+            state, now = projection.state, self.now()
             if state.seq == 0 or has_moved(state, now, self.uptime()) or self._dead_sessions(state):
                 state = self._begin(state.copy(), now).state
             yield state, now
 
-    def rehearse(self, decide: Callable[[Change], T]) -> T:
+    def dry_run(self, decide: Callable[[Change], T]) -> T:
         """Decide on a copy of the state, and write nothing."""
-        with self._level() as replica:
-            return decide(self._begin(replica.state.copy(), self.now()))
+        with self._caught_up() as projection:
+            return decide(self._begin(projection.state.copy(), self.now()))
 
     def change(self, decide: Callable[[Change], T]) -> T:
         """`decide` runs under the lock, so it starts no program. It may be called twice."""
         if self._pid != os.getpid() or not self._projection.end:
-            with self._level() as replica:  # A long replay is done before others have to wait.
-                is_new = replica.identity == hint.NO_LEDGER
+            with self._caught_up() as projection:  # Replay before others have to wait for it.
+                is_new = projection.version == NO_LEDGER
             if is_new:
-                result, news = self.rehearse(lambda change: (decide(change), change.news))
+                result, news = self.dry_run(lambda change: (decide(change), change.news))
                 if not news:
                     return result
                 codec.encode(news)  # This too may refuse, and a refusal creates nothing.
                 with self.writing():
                     self.root.create()
-        with self.lock(), self._level() as replica:
-            change = self._begin(replica.state, self.now())
+        with self.lock(), self._caught_up() as projection:
+            change = self._begin(projection.state, self.now())
             try:
-                torn = self._note_torn_line(change, replica)
+                torn = self._note_torn_line(change, projection)
                 result = decide(change)
-                self._commit(change, replica, torn)
+                self._commit(change, projection, torn)
             except BaseException:
                 if change.events:
-                    replica.forget()
+                    projection.forget()
                 raise
         if self._listener:
             for event in change.news:
@@ -154,48 +153,27 @@ class Store:
 
     def forget(self) -> None:
         """Have the next call read the ledger anew."""
-        with self._level() as replica:
-            replica.forget()
+        with self._caught_up() as projection:
+            projection.forget()
 
     def leave_hint(self, wake: Callable[[State, datetime], float]) -> None:
-        with self._level() as replica:
-            now = self.now()
-            if replica.size == replica.end and not has_moved(replica.state, now, self.uptime()):
-                hint.leave(self.root, replica.identity, now.timestamp(), wake(replica.state, now))
+        """Let ticks stop early until the time that `wake` gives, or the next write."""
+        with self._caught_up() as projection:
+            state, now = projection.state, self.now()
+            if projection.size == projection.end and not has_moved(state, now, self.uptime()):
+                cache.leave_hint(self.root, projection.version, now.timestamp(), wake(state, now))
+
+    def skip_tick(self) -> bool:
+        """Stamp the tick and return True, if the hint shows that a round would do nothing."""
+        return cache.skip_tick(self.root, self.storage.version(), self.now().timestamp())
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """The lock is on the folder itself, so there is no lock file to lose."""
-        with self.writing():
-            try:
-                lock = posix.Lock(self.root.path)
-            except FileNotFoundError:
-                self.root.create()
-                lock = posix.Lock(self.root.path)
-        try:
-            if not (lock.try_acquire() or self._wait_for(lock)):
-                raise LedgerBusy(
-                    f"another process has held the lock on {self.root.path}"
-                    f" for {LOCK_WAIT_SECONDS:.0f} s",
-                    "It may be frozen: resume or end it, and try again. Nothing was written.",
-                )
+        """Hold the writers' lock."""
+        with ExitStack() as held:
+            with self.writing():
+                held.enter_context(self.storage.lock())
             yield
-        finally:
-            lock.close()
-
-    def _wait_for(self, lock: posix.Lock) -> bool:
-        """The lock has no queue, so one may lose often. While the ledger grows, no one is stuck."""
-        seen = None
-        while seen != (seen := self._ledger_size()):
-            if lock.acquire(LOCK_WAIT_SECONDS):
-                return True
-        return False
-
-    def _ledger_size(self) -> int:
-        try:
-            return os.path.getsize(self.root.ledger)
-        except OSError:
-            return 0
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -208,7 +186,7 @@ class Store:
             ) from error
 
     @contextmanager
-    def _level(self) -> Iterator[Projection]:
+    def _caught_up(self) -> Iterator[Projection]:
         if self._pid != os.getpid():
             self._start_in_this_process()
         with self._mutex:
@@ -223,28 +201,28 @@ class Store:
 
     def _env_files(self) -> list[str]:
         """While the ledger cannot be read, the secrets that are known already have to do."""
-        with suppress(LedgerError), self._level() as replica:
-            return [*replica.state.env_files]
+        with suppress(LedgerError), self._caught_up() as projection:
+            return [*projection.state.env_files]
         return []
 
     def _catch_up(self) -> None:
         try:
             self._projection.catch_up()
         except OSError as error:
-            raise unreadable(self.root, error) from error
+            raise unreadable(self.storage, error) from error
 
     def _blame_a_damaged_line(self) -> None:
         """Reading checks only types, for speed, so an impossible value shows when it is used."""
-        from pactive_core.ledger.recovery import verify
+        from pactive_core.ledger.verify import verify
 
-        for fault in verify(self.root, self.schema).findings:
+        for fault in verify(self.storage, self.schema).findings:
             if fault.line:
-                raise codec.BadLine(fault.detail).at(self.root.ledger, fault.line)
+                raise codec.BadLine(fault.detail).at(self.storage.name, fault.line)
 
     def _start_in_this_process(self) -> None:
         """A fork may have come in the middle of another thread's change."""
         self._mutex = threading.RLock()
-        self._projection = Projection(self.root, self.schema)
+        self._projection = Projection(self.storage, self.schema)
         self._secrets = None
         self._pid = os.getpid()
 
@@ -268,46 +246,33 @@ class Store:
 
         return [each for each in state.sessions.values() if not is_alive(self.root, each.holder)]
 
-    def _note_torn_line(self, change: Change, replica: Projection) -> SetAside | None:
-        if replica.size <= replica.end:
+    def _note_torn_line(self, change: Change, projection: Projection) -> SetAside | None:
+        if projection.size <= projection.end:
             return None
         name = f"torn-{change.state.seq}-{random_text(6)}"
-        return change.record(SetAside, file=name, size=replica.size - replica.end)
+        return change.record(SetAside, file=name, size=projection.size - projection.end)
 
-    def _commit(self, change: Change, replica: Projection, torn: SetAside | None) -> None:
+    def _commit(self, change: Change, projection: Projection, torn: SetAside | None) -> None:
         if change.news:
             with self.writing():
-                self._append(change.events, replica, torn)
+                self._append(change.events, projection, torn)
         elif change.events:
-            replica.forget()
-        replica.save_snapshot_if_due()
+            projection.forget()
+        projection.save_snapshot_if_due()
 
-    def _append(self, events: list[Event], replica: Projection, torn: SetAside | None) -> None:
-        data, end = codec.encode(events), replica.end
-        with open_private(self.root.ledger, "a+b") as file:
-            if torn:
-                files.keep(self.root, torn.file, os.pread(file.fileno(), torn.size, end))
-                file.truncate(end)
-            try:
-                write_all(file, data)
-                posix.sync(file.fileno())
-                if end == 0:
-                    posix.sync_folder(self.root.path)
-                    posix.sync_folder(os.path.dirname(self.root.path))
-                self._mark_last_sending(events, replica.state, end + len(data))
-            except OSError:
-                with suppress(OSError):
-                    file.truncate(end)
-                    posix.sync(file.fileno())
-                raise
-            replica.appended(data, os.fstat(file.fileno()))
+    def _append(self, events: list[Event], projection: Projection, torn: SetAside | None) -> None:
+        lines, end = codec.encode(events), projection.end
+        mark = self._next_watermark(events, projection.state, end + len(lines))
+        version = self.storage.append(lines, end, mark, torn.file if torn else None)
+        projection.appended(lines, version)
 
-    def _mark_last_sending(self, events: list[Event], state: State, end: int) -> None:
-        sendings = [event for event in events if event.watermark_id]
-        if sendings:
-            last = sendings[-1]
-            claims = (each for each in sendings if isinstance(each, Claimed))
-            tasks = (state.tasks.get(claim.task_id or "") for claim in claims)
-            early = [task.id for task in tasks if task and task.spec.is_once_after(last.at)]
-            offset = end - len(codec.encode(events[last.seq - events[0].seq :]))
-            watermark.write(self.root, last, offset, last.at, early)
+    def _next_watermark(self, events: list[Event], state: State, end: int) -> bytes | None:
+        sends = [event for event in events if event.watermark_id]
+        if not sends:
+            return None
+        last = sends[-1]
+        claims = (each for each in sends if isinstance(each, Claimed))
+        tasks = (state.tasks.get(claim.task_id or "") for claim in claims)
+        early = [task.id for task in tasks if task and task.spec.is_once_after(last.at)]
+        offset = end - len(codec.encode(events[last.seq - events[0].seq :]))
+        return watermark.encode(watermark.read(self.storage), last, offset, last.at, early)

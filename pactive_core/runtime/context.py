@@ -63,7 +63,7 @@ class Context:
         """A change that needs a person's word. A mistake in it is named before that is asked."""
         permissions.require_person(self.actor, to, needs_confirm=True)
         if confirm is not True:
-            self.store.rehearse(decide)
+            self.store.dry_run(decide)
             permissions.require_confirmation(self.actor, confirm, to)
         return self.change(decide)
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Protocol
 
-from pactive_core.errors import LedgerError, PactiveError, WrongState
+from pactive_core.errors import LedgerError, PactiveError
 from pactive_core.ledger import liveness, posix
-from pactive_core.ledger.watch import Watch
+from pactive_core.ledger.storage import Watch
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.round import TURNS_AT_ONCE, DispatchScope, Observations
 from pactive_core.runtime.context import Context
@@ -59,11 +59,12 @@ class Daemon:
     def run(self) -> None:
         """Until `stop`. A fault of the ledger goes to `on_fault`, once, and is waited out."""
         with ExitStack() as on_exit:
-            on_exit.callback(self._only_daemon().close)
+            with self._store.writing():
+                on_exit.enter_context(self._store.storage.lock_daemon())
             self._bell = reader, writer = os.pipe()
             os.set_blocking(writer, False)
             on_exit.callback(self._close_bell)
-            watch = Watch(self._store.root)
+            watch = self._store.storage.watch()
             on_exit.callback(watch.close)
             carrier = DispatchScope(destination="target", room=TURNS_AT_ONCE)
             carrying = Dispatcher(self._context, Observations(), carrier, self._ring)
@@ -134,16 +135,6 @@ class Daemon:
             self._offline_until = time.monotonic() + NETWORK_SECONDS
         self._suspended = suspended
         return self._offline_until - time.monotonic()
-
-    def _only_daemon(self) -> posix.Lock:
-        root = self._store.root
-        with self._store.writing():
-            root.create()
-            lock = posix.Lock(root.daemon_lock, create=True)
-        if not lock.acquire(0.5):  # `status` holds it for a moment, to see whether one runs.
-            lock.close()
-            raise WrongState(f"a daemon already runs for {root.path}", "One is all that it needs.")
-        return lock
 
     def _ring(self) -> None:
         if bell := self._bell:

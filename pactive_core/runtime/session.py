@@ -14,7 +14,6 @@ from pactive_core.errors import WrongState
 from pactive_core.ledger.holders import Holder
 from pactive_core.ledger.liveness import Custody
 from pactive_core.ledger.store import random_text
-from pactive_core.ledger.watch import Watch
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events import sessions as slice_
@@ -182,7 +181,7 @@ class Session:
         """`take`, as soon as there is something to take. None after `timeout` seconds."""
         until, watch = (
             time.monotonic() + (3e9 if timeout is None else timeout),
-            Watch(self._store.root),
+            self._store.storage.watch(),
         )
         try:
             while True:

@@ -3,7 +3,6 @@
 from datetime import datetime
 from functools import partial
 
-from pactive_core.ledger import hint
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
@@ -29,7 +28,7 @@ class Tick(View, frozen=True):
 
 def tick(context: Context, assistant: str | None) -> Tick:
     store = context.store
-    if assistant is None and hint.skip_tick(store.root, store.now().timestamp()):
+    if assistant is None and store.skip_tick():
         return Tick(PROTOCOL, ())
     carrier, seen = _carrier(context, assistant), orphans.observe(store)
 
@@ -46,14 +45,14 @@ def rehearse(context: Context, assistant: str | None) -> Tick:
     """The round that a tick would run now. It writes nothing, and starts and stops nothing."""
     store, carrier = context.store, _carrier(context, assistant)
     seen = orphans.observations(store, orphans.find_abandoned(store))
-    first = store.rehearse(lambda change: run_round(change, seen, carrier))
+    first = store.dry_run(lambda change: run_round(change, seen, carrier))
     seen.readiness = {key: targets.ask(context, target) for key, target in first.to_ask.items()}
 
     def decide(change: Change) -> list[Event]:
         run_round(change, seen, carrier)
         return change.news
 
-    return _told(context, store.rehearse(decide))
+    return _told(context, store.dry_run(decide))
 
 
 def run_by_hand(context: Context, ref: str) -> str:

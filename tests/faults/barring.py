@@ -15,7 +15,7 @@ from faults.forking import fork, fork_command, load_pactive
 from faults.hazards import obey_file_modes, set_writable
 from pactive_core import Pactive
 from pactive_core.features.wiring import SCHEMA
-from pactive_core.ledger import store
+from pactive_core.ledger import file_storage, store
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits
 from support.histories import files_in
@@ -45,12 +45,12 @@ def read_only(p):
 @contextmanager
 def frozen_holder(p):
     def freeze_under_the_lock():
-        with store.Store(Root(p.state_dir), SCHEMA, None, None).lock():
+        with store.Store(file_storage.FileStorage(Root(p.state_dir)), SCHEMA, None, None).lock():
             os.kill(os.getpid(), signal.SIGSTOP)
 
     os.waitpid(pid := fork(freeze_under_the_lock), os.WUNTRACED)
     try:
-        with patch.object(store, "LOCK_WAIT_SECONDS", 0.05):
+        with patch.object(file_storage, "LOCK_WAIT_SECONDS", 0.05):
             yield "It may be frozen"
     finally:
         os.kill(pid, signal.SIGCONT)

@@ -7,7 +7,7 @@ import pytest
 
 from faults.extent import run_module
 from pactive_core import Answer
-from pactive_core.ledger import files
+from pactive_core.ledger import posix
 from pactive_core.ledger.liveness import LiveFile
 from support.agents import with_recorder
 from support.turns import RECORDS, bind_shell, lines
@@ -38,7 +38,7 @@ def test_a_long_answer_that_meets_a_full_disk_waits_for_room(root, clock, monkey
 
     p, _ = with_recorder(root, clock, reply=lambda _: [Answer("paid for " * 10_000)])
     p.tasks.schedule("Write at length", "now")
-    monkeypatch.setattr(files, "write_all", full_once)
+    monkeypatch.setattr(posix, "write_all", full_once)
 
     p.tick()
 

@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from pactive_core import LedgerDamaged, Pactive
-from pactive_core.ledger import cache, codec, hint
+from pactive_core.ledger import cache, codec
 from pactive_core.ledger.root import Root
+from pactive_core.ledger.storage import Log
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits, with_recorder
 from support.histories import append, files_in, lay_out, lines_of, prompts, shown, state_of
@@ -136,24 +137,21 @@ def test_a_reader_that_meets_a_writer_setting_a_torn_line_aside_sees_no_damage(
 ):
     p.tasks.schedule("first", "1h")
     append(root, b'{"type":"scheduled","seq":4,')
-    blocks = codec.blocks
 
-    class Overtaken:
-        def __init__(self, file):
-            self.read, self.seek, self._file = file.read, file.seek, file
+    def overtaken(log, start):
+        """The start of the read has the torn line, and its rest has the line that replaced it."""
+        monkeypatch.undo()
+        before = log.read(start, log.size)
+        p.tasks.schedule("second", "1h")
+        yield before + log.read(start + len(before), 10_000)
 
-        def readline(self):
-            monkeypatch.setattr(codec, "blocks", blocks)
-            p.tasks.schedule("second", "1h")
-            return self._file.readline()
-
-    monkeypatch.setattr(codec, "blocks", lambda file: blocks(Overtaken(file)))
+    monkeypatch.setattr(Log, "blocks", overtaken)
 
     assert prompts(Pactive(root, clock=clock)) == ["first", "second"]
 
 
 def stops_early(root, clock):
-    return hint.skip_tick(Root(root), clock.now.timestamp())
+    return cache.skip_tick(Root(root), Root(root).ledger_version(), clock.now.timestamp())
 
 
 def test_the_hint_holds_only_between_its_tick_and_the_next_wake(p, root, clock):

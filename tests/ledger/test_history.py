@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 from pactive_core import LedgerDamaged, Pactive
 from pactive_core.features.wiring import SCHEMA
+from pactive_core.ledger.file_storage import FileStorage
 from pactive_core.ledger.history import History
+from pactive_core.ledger.root import Root
 from support.agents import lift_limits
 from support.histories import lay_out, lines_of, prompts
 from support.ledger import events
@@ -35,7 +37,9 @@ def test_reading_backwards_finds_each_line_once_wherever_blocks_end(shapes, unre
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "ledger.jsonl")
         path.write_bytes(b"".join(lines) + b'{"key":"a"')
-        found = History(str(path), SCHEMA, len(b"".join(lines[:known]))).mentioning("a")
+        found = History(FileStorage(Root(folder)), SCHEMA, len(b"".join(lines[:known]))).mentioning(
+            "a"
+        )
 
         assert [event.seq for event in found] == [
             seq for seq in range(known, 0, -1) if shapes[seq - 1][0] == "a"
@@ -63,8 +67,8 @@ def test_closed_runs_are_read_whole_across_blocks(p, clock):
 
 def test_the_latest_runs_are_found_without_reading_the_rest(p, root, clock, monkeypatch):
     answer_some(p, clock, ["x" * 3000] * 40)
-    decoded, decode_at = [], History.decode_at
-    monkeypatch.setattr(History, "decode_at", lambda *at: decoded.append(at) or decode_at(*at))
+    decoded, decode_at = [], History._decode_at
+    monkeypatch.setattr(History, "_decode_at", lambda *at: decoded.append(at) or decode_at(*at))
 
     assert len(p.runs.list(limit=2)) == 2
     assert len(decoded) <= 11

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from pactive_core import LedgerBusy, Pactive
-from pactive_core.ledger import posix, store
+from pactive_core.ledger import file_storage, posix
 from support.agents import program
 from support.histories import files_in, prompts
 
@@ -48,7 +48,7 @@ HOLDER = """
 @pytest.fixture
 def holder(root, tmp_path, monkeypatch):
     """Starts a process that stops in the middle of a change. Its children end with its stdin."""
-    monkeypatch.setattr(store, "LOCK_WAIT_SECONDS", 0.2)
+    monkeypatch.setattr(file_storage, "LOCK_WAIT_SECONDS", 0.2)
 
     @contextmanager
     def start(child="none"):

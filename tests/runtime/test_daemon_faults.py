@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from pactive_core import Answer
-from pactive_core.ledger import store
+from pactive_core.ledger import file_storage, store
 from support.agents import lift_limits, with_recorder
 from support.daemons import (  # noqa: F401
     falls_asleep,
@@ -31,8 +31,8 @@ class Disk:
     """Full for the ledger, until it is told otherwise."""
 
     def __init__(self, monkeypatch):
-        self.full, self.refusals, self._write = True, 0, store.write_all
-        monkeypatch.setattr(store, "write_all", self.write)
+        self.full, self.refusals, self._write = True, 0, file_storage.write_all
+        monkeypatch.setattr(file_storage, "write_all", self.write)
 
     def write(self, file, data):
         if self.full:

@@ -11,7 +11,7 @@ import pytest
 
 from pactive_core import InvalidValue, LedgerDamaged, Pactive, UnknownAssistant
 from pactive_core.ledger.root import Root
-from pactive_core.ledger.watch import Watch
+from pactive_core.ledger.watch import FileWatch
 from support.histories import append
 from support.ledger import PATIENCE, events, wait_for
 from support.sessions import ask_for, begin_turn, carry, outcome, talk
@@ -95,7 +95,7 @@ def test_wait_notices_a_draft_that_goes_just_after_its_look(p, session, monkeypa
     p.tasks.schedule("Check", "now")
     take, sleeps = session.take, []
     monkeypatch.setattr(session, "take", lambda: (take(), session.show())[0])
-    monkeypatch.setattr(Watch, "wait", lambda self, seconds: sleeps.append(seconds))
+    monkeypatch.setattr(FileWatch, "wait", lambda self, seconds: sleeps.append(seconds))
     assert session.wait(PATIENCE)
     assert max(sleeps) < 1
 
@@ -120,7 +120,7 @@ def test_a_watch_takes_the_high_descriptors_of_a_large_program(root):
     high = fcntl.fcntl(reading, fcntl.F_DUPFD, 1024)
     try:
         os.write(writing, b"x")
-        assert Watch(Root(root)).wait(5, [high]) == [high]
+        assert FileWatch(Root(root)).wait(5, [high]) == [high]
     finally:
         for fd in reading, writing, high:
             os.close(fd)

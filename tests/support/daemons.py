@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pactive_core.ledger.watch import Watch
+from pactive_core.ledger.watch import FileWatch
 from pactive_core.runtime.dispatch.dispatcher import Dispatcher
 from support.ledger import PATIENCE, events, wait_for
 
@@ -67,8 +67,10 @@ def rounds_fixture(monkeypatch):
         rounds.carrying = self
         collect(self)
 
-    class Observed(Watch):
-        def wait(self, seconds, readable):
+    class Observed(FileWatch):
+        def wait(self, seconds, readable=()):
+            if not readable:  # It is not the daemon's.
+                return super().wait(seconds)
             # A shorter pause is only a rest before a round that is still to come.
             if seconds > 1 and rounds and not rounds.carrying.is_asking:
                 rounds.asleep_since = time.monotonic()
@@ -78,7 +80,7 @@ def rounds_fixture(monkeypatch):
                 rounds.asleep_since = None
 
     monkeypatch.setattr(Dispatcher, "collect", counted)
-    monkeypatch.setattr("pactive_core.runtime.daemon.Watch", Observed)
+    monkeypatch.setattr("pactive_core.ledger.watch.FileWatch", Observed)
     return rounds
 
 

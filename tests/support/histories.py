@@ -4,6 +4,7 @@ import shutil
 
 from pactive_core import Answer, Ended, NotSent, Pactive, Target
 from pactive_core.features.wiring import SCHEMA
+from pactive_core.ledger.file_storage import FileStorage
 from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits
@@ -35,7 +36,7 @@ def append(root, data):
 
 def state_of(root):
     """The state as a new process finds it, with whatever caches there are."""
-    replica = Projection(Root(root), SCHEMA)
+    replica = Projection(FileStorage(Root(root)), SCHEMA)
     replica.catch_up()
     return replica.state
 

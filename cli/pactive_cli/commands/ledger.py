@@ -8,7 +8,7 @@ import click
 from pactive_cli import formatting, output, progress
 from pactive_cli.dates import Dates
 from pactive_cli.options import confirm_option, json_option, library, only_assistant
-from pactive_core.ledger.recovery import Fault
+from pactive_core.ledger.verify import Fault
 from pactive_core.model.text.limits import counted
 
 _LINES_PER_WRITE = 500

@@ -14,7 +14,7 @@ from msgspec.structs import asdict
 
 from pactive_core.errors import InvalidValue, LimitExceeded, NotFound, WrongState
 from pactive_core.features.artifacts.events import ArtifactRegistered
-from pactive_core.ledger import files, posix
+from pactive_core.ledger import posix
 from pactive_core.ledger.store import random_text
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
@@ -164,7 +164,7 @@ class Artifacts:
         """It gets its name only once it is whole, so a file of that name can be trusted."""
         root, draft = self._store.root, f"artifacts/{random_text(10)}.new"
         with self._store.writing():
-            files.keep(root, draft, content)
+            posix.write_durably(root, draft, content)
             os.replace(root.file(draft), root.file("artifacts", sha256))
             posix.sync_folder(root.file("artifacts"))
 

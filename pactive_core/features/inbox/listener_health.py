@@ -9,8 +9,9 @@ import msgspec
 
 from pactive_core.admin.findings import Finding
 from pactive_core.features.inbox.events import Source
-from pactive_core.ledger import cache, posix
+from pactive_core.ledger import cache
 from pactive_core.ledger.root import Root
+from pactive_core.ledger.storage import Storage
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
@@ -37,21 +38,21 @@ def should_listen(source: Source) -> bool:
     return bool(source.spec.listen and source.spec.assistant_id and not source.spec.paused)
 
 
-def health_of(root: Root, source: Source) -> ListenerHealth | None:
+def health_of(storage: Storage, source: Source) -> ListenerHealth | None:
     if source.spec.listen is None:
         return None
     if not should_listen(source):
         return ListenerHealth("stopped")
-    if not root_has_daemon(root):
+    if not storage.has_daemon():
         return ListenerHealth("no-daemon")
-    noted = _read(root, _name(source.id))
+    noted = _read(storage.root, _name(source.id))
     return noted if noted and noted.state != "stopped" else ListenerHealth("starting")
 
 
-def listener_findings(root: Root, state: State, for_a_person: bool) -> Iterator[Finding]:
+def listener_findings(storage: Storage, state: State, for_a_person: bool) -> Iterator[Finding]:
     """What a listener printed as it failed may quote its command, which models never see."""
     for source in state.sources.values():
-        health, whose = health_of(root, source), f"the listener of {source.name}"
+        health, whose = health_of(storage, source), f"the listener of {source.name}"
         if health and health.state == "no-daemon":
             detail = f"{whose} runs only under the daemon, and there is none"
             yield Finding("fail", "no-daemon", detail, command_line("daemon"))
@@ -61,10 +62,6 @@ def listener_findings(root: Root, state: State, for_a_person: bool) -> Iterator[
         elif health and health.bad_lines:
             detail = f"{whose} has printed {counted(health.bad_lines, 'line')} with no event"
             yield Finding("note", "bad-lines", detail, command_line("source", "ls"))
-
-
-def root_has_daemon(root: Root) -> bool:
-    return os.access(root.daemon_lock, os.R_OK) and posix.is_locked(root.daemon_lock)
 
 
 def note(root: Root, source_id: str, health: ListenerHealth) -> None:

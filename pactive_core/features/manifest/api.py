@@ -33,7 +33,7 @@ class Export(View, frozen=True):
 
 def plan(context: Context, file: Path) -> "FilePlan":
     permissions.require_person(context.actor, "see stored commands")
-    return context.store.rehearse(_applier(context, file))
+    return context.store.dry_run(_applier(context, file))
 
 
 def apply(context: Context, file: Path, plan_id: str | None, confirm: bool) -> "FilePlan":
@@ -55,7 +55,7 @@ def apply(context: Context, file: Path, plan_id: str | None, confirm: bool) -> "
 
     done = context.confirmed(decide, confirm, "apply a file")
     context.store.forget()
-    if left := context.store.rehearse(carry_out).changes:
+    if left := context.store.dry_run(carry_out).changes:
         what = " ".join(filter(None, (left[0].kind, left[0].assistant, left[0].name)))
         raise WrongState(f"it was applied, but {what} reads back otherwise", "Run: pactive plan")
     return done
@@ -96,7 +96,7 @@ def forecast(
         reach = context.reach(change.state)
         return forecast(change, length, period or None, turn_length, past, reach)
 
-    return context.store.rehearse(decide)
+    return context.store.dry_run(decide)
 
 
 def usage(context: Context, since: When) -> Spending:

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, WrongState
 from pactive_core.ledger import liveness
-from pactive_core.ledger.files import read_answer
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
@@ -100,9 +99,7 @@ class Runs:
 
     def wait(self, run: RunRef) -> RunView:
         """A run by hand, once it has closed or is held. Another process may be carrying it."""
-        from pactive_core.ledger.watch import Watch
-
-        watch, patience = Watch(self._store.root), time.monotonic() + SESSION_PATIENCE.seconds
+        watch, patience = self._store.storage.watch(), time.monotonic() + SESSION_PATIENCE.seconds
         coming = {"awaiting-session", "checking"}
         try:
             while True:
@@ -200,7 +197,7 @@ class Runs:
     def _whole(self, view: RunView) -> RunView:
         if self._context.actor.kind == "agent":
             view = _for_a_model(view)
-        whole = view.answer_file and read_answer(self._store.root, view.answer_file)
+        whole = view.answer_file and self._store.storage.read_answer(view.answer_file)
         return replace(view, answer=whole) if whole else view
 
 

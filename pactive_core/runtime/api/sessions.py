@@ -23,7 +23,7 @@ from pactive_core.runtime.api.arguments import AssistantRef, SessionRef, checks_
 from pactive_core.runtime.context import Context, usual_assistant
 
 if TYPE_CHECKING:
-    from pactive_core.ledger.watch import Watch
+    from pactive_core.ledger.storage import Watch
     from pactive_core.runtime.adapters.monitor import SessionMonitor
     from pactive_core.runtime.hook_session import HookSession
     from pactive_core.runtime.session import Session
@@ -104,9 +104,7 @@ class Sessions:
 
     def watch(self) -> Watch:
         """Return a watch on the ledger, for a loop that sleeps between calls of `take`."""
-        from pactive_core.ledger.watch import Watch
-
-        return Watch(self._context.store.root)
+        return self._context.store.storage.watch()
 
     def run_ids(self) -> frozenset[str]:
         """For hooks: the ids of the runs in flight, whichever assistant's they are."""

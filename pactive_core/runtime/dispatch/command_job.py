@@ -7,7 +7,6 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from pactive_core.ledger import posix
-from pactive_core.ledger.files import read_answer
 from pactive_core.ledger.liveness import Custody, LiveFile
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.assistants import StoredCommand
@@ -138,5 +137,5 @@ def answer_of(store: Store, run_id: str) -> str:
     """Return the run's whole answer, also if that is kept in a file."""
     with store.read():
         answer = store.history.last(Answered, run_id, run_id=run_id)
-    whole = answer and answer.file and read_answer(store.root, answer.file)
+    whole = answer and answer.file and store.storage.read_answer(answer.file)
     return whole or (answer.text if answer else "")

@@ -6,7 +6,6 @@ from typing import get_args
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
-from pactive_core.ledger import files
 from pactive_core.ledger.store import Store, random_text
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed, Refusal, Usage, usage_in
@@ -84,7 +83,7 @@ def _spill(store: Store, run_id: str, answer: Answer) -> Answer:
         return replace(answer, text=text)
     name = f"answers/{run_id}-{random_text(4)}.txt"
     with store.writing():
-        files.keep(store.root, name, content)
+        store.storage.save_answer(name, content)
     silent = is_silent(text)
     return LongAnswer(
         text[:_HEAD_CHARACTERS],

@@ -21,7 +21,7 @@ from pactive_core import (
     PactiveError,
     Target,
 )
-from pactive_core.ledger import hint
+from pactive_core.ledger import cache
 from pactive_core.ledger.root import Root
 from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.finished import Finished as Result
@@ -296,7 +296,7 @@ class World:
         replayed = state_of(lay_out(self._folder / "copy", b"".join(self._lines)))
         assert state_of(self.root) == replayed
         store = self.p._context.store
-        with store._level() as replica:
+        with store._caught_up() as replica:
             assert replica.state == replayed
             check_the_lineup(replica.state, self.clock.now)
         wake = self.p.next_wake()
@@ -306,7 +306,8 @@ class World:
             self._check_the_hint_at(instant)
 
     def _check_the_hint_at(self, instant):
-        if hint.skip_tick(Root(self.root), instant.timestamp()):
+        root = Root(self.root)
+        if cache.skip_tick(root, root.ledger_version(), instant.timestamp()):
             later = Pactive(self.root, clock=lambda: instant, adapters=self.agents)
             work = {event.type for event in later.tick(dry_run=True).events} - {"clockRestored"}
             assert not work, "the hint hides work"

@@ -117,7 +117,7 @@ def take(
     def decide(change: Change) -> list[Fate]:
         source = source_named(change.state, ref)
         with store.writing():
-            known = taken_before(store.root, store.history, source.id, ids)
+            known = taken_before(store, source.id, ids)
         safe = masked(arrivals, change.mask, source.spec, known)
         return intake.put(change, source, safe, known, until_full=until_full)
 

@@ -203,7 +203,7 @@ class Sources:
             yield f"{assistant.name} is in a pane, where all rooms share one conversation"
         if source.spec.to_session and source.spec.reply:
             yield "its answers are posted, so even with --to-session no run of it goes to a session"
-        listener = health_of(self._context.store.root, source)
+        listener = health_of(self._context.store.storage, source)
         if listener and listener.state == "no-daemon":
             yield "its listener runs only under `pactive daemon`, which is not running"
 
@@ -213,7 +213,7 @@ class Sources:
             id=source.id,
             name=source.name,
             assistant=state.name_of(owner) if owner else None,
-            listener=health_of(self._context.store.root, source),
+            listener=health_of(self._context.store.storage, source),
             decider_fault=source.decider_fault,
             reply_fault=source.reply_fault,
             unsent_replies=len(source.replies),

@@ -1,0 +1,91 @@
+"""`ledger repair`: rebuilds a damaged ledger from the lines that can still be used."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from pactive_core.admin.salvage import Salvage
+from pactive_core.errors import LedgerUnsupported
+from pactive_core.ledger import codec, liveness, watermark
+from pactive_core.ledger.storage import Storage
+from pactive_core.ledger.store import Store, begin_ledger, random_text
+from pactive_core.ledger.verify import Fault, log_size, plausible_event, verify, whole_lines
+from pactive_core.model.change import Change
+from pactive_core.model.events.base import Actor
+from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, Repaired
+from pactive_core.model.records import View
+from pactive_core.model.schema import Schema
+
+
+class Repair(View, frozen=True):
+    """What a repair found, dropped and closed. `original` is where the damaged ledger is kept."""
+
+    repaired: bool
+    original: str | None = None
+    findings: tuple[Fault, ...] = ()
+    dropped: tuple[Fault, ...] = ()
+    closed_runs: tuple[str, ...] = ()
+    dropped_notes: tuple[str, ...] = ()
+
+
+def repair(store: Store, actor: Actor) -> Repair:
+    """Replace a damaged ledger with what can be salvaged, and leave a sound one alone."""
+    storage, schema = store.storage, store.schema
+    if verify(storage, schema).ok:
+        return Repair(repaired=False)
+    with store.lock(), store.writing():
+        findings = verify(storage, schema).findings
+        if not findings:
+            return Repair(repaired=False)
+        change = Change(schema.state(), store.now(), random_text, schema.hooks)
+        salvage = Salvage(change)
+        dropped = list(_salvage_lines(storage, schema, change, salvage))
+        in_flight = [run.claim for run in change.state.runs.values() if run.claim]
+        original = f"ledger-{change.now:%Y%m%dT%H%M%SZ}-{random_text(4)}.damaged"
+        mark = watermark.read(storage)
+        if mark is None or any(fault.line is None for fault in findings):
+            salvage.note_gap()  # Nothing shows that the last hand-over is among the lines.
+        change.actor = actor
+        sent_by = salvage.sent_by(mark.at if mark else None)
+        closed = salvage.close_all(sent_by, mark.early if mark else ())
+        numbers = tuple(fault.line for fault in dropped if fault.line)
+        notes = salvage.notes_that_may_have_ridden(sent_by)
+        repaired = change.record(Repaired, original=original, dropped=numbers, notes=notes)
+        content = codec.encode(change.events)
+        offset = len(content) - len(codec.encode([repaired]))
+        storage.replace_log(content, watermark.encode(mark, repaired, offset, sent_by), original)
+    for claim in in_flight:
+        if not liveness.is_carried(store.root, claim):
+            liveness.stop_command(store.root, claim)
+    return Repair(True, store.root.file(original), findings, tuple(dropped), tuple(closed), notes)
+
+
+def _salvage_lines(
+    storage: Storage, schema: Schema, change: Change, salvage: Salvage
+) -> Iterator[Fault]:
+    """Feed the salvage, and yield the lines that it has to do without."""
+    kept: set[tuple[int, datetime]] = set()
+    number = 0
+    for number, line in enumerate(whole_lines(storage), 1):
+        try:
+            event = plausible_event(schema, line)
+        except codec.BadLine as bad:
+            yield Fault(number, bad.fault)
+            continue
+        if isinstance(event, Created) and (event.protocol, event.format) != (PROTOCOL, FORMAT):
+            yield Fault(number, f"it does not name {PROTOCOL} format {FORMAT}")
+            continue
+        if change.state.seq == 0 and not isinstance(event, Created):
+            now, change.now = change.now, event.at
+            begin_ledger(change)
+            change.now = now
+        doubled = (event.seq, event.at) in kept
+        kept.add((event.seq, event.at))
+        if fault := "it repeats an earlier line" if doubled else salvage.keep(event):
+            yield Fault(number, fault)
+    if change.state.seq == 0:
+        if not storage.read_watermark() and log_size(storage):
+            raise LedgerUnsupported(
+                f"no line of {storage.name} is pactive's, so it is left as it is",
+                "Move it away, or choose another PACTIVE_STATE_DIR.",
+            )
+        begin_ledger(change)

@@ -1,0 +1,165 @@
+"""`Storage` as files in the state root, with the log in `ledger.jsonl`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+
+from pactive_core.errors import LedgerBusy, WrongState
+from pactive_core.ledger import posix
+from pactive_core.ledger.root import LEDGER, WATERMARK, Root, open_private, version_of, write_all
+from pactive_core.ledger.storage import Log, Storage, Watch
+
+LOCK_WAIT_SECONDS = 10.0
+
+# One size, within one disk sector: the watermark is overwritten in place, whole or not at all.
+_WATERMARK_BYTES = 512
+
+
+class _FileLog(Log):
+    def __init__(self, path: str) -> None:
+        self._fd = os.open(path, os.O_RDONLY)
+        stat = os.fstat(self._fd)
+        self.size, self.version, self.generation = stat.st_size, version_of(stat), stat.st_ino
+
+    def read(self, start: int, size: int) -> bytes:
+        return os.pread(self._fd, size, start)
+
+    def close(self) -> None:
+        os.close(self._fd)
+
+
+class FileStorage(Storage):
+    """The storage of one machine. It keeps nothing open between calls."""
+
+    def __init__(self, root: Root) -> None:
+        self.root = root
+        self.name = root.file(LEDGER)
+        self._watermark = root.file(WATERMARK)
+        self._daemon_lock = root.file("daemon.lock")
+
+    def has_log(self) -> bool:
+        return os.path.lexists(self.name)
+
+    def version(self) -> str:
+        return self.root.ledger_version()
+
+    def open_log(self) -> AbstractContextManager[Log]:
+        return closing(_FileLog(self.name))
+
+    def read_watermark(self) -> bytes:
+        with suppress(FileNotFoundError), open(self._watermark, "rb") as file:
+            return file.read(_WATERMARK_BYTES)
+        return b""
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Lock the folder itself, so there is no lock file to lose.
+
+        Every command that writes comes here, and importing `filelock` would add a third to it.
+        """
+        try:
+            lock = posix.Lock(self.root.path)
+        except FileNotFoundError:
+            self.root.create()
+            lock = posix.Lock(self.root.path)
+        with closing(lock):
+            if not (lock.try_acquire() or self._wait_for(lock)):
+                raise LedgerBusy(
+                    f"another process has held the lock on {self.root.path}"
+                    f" for {LOCK_WAIT_SECONDS:.0f} s",
+                    "It may be frozen: resume or end it, and try again. Nothing was written.",
+                )
+            yield
+
+    def append(self, lines: bytes, end: int, watermark: bytes | None, torn: str | None) -> str:
+        with open_private(self.name, "a+b") as file:
+            if torn:
+                file.seek(end)
+                posix.write_durably(self.root, torn, file.readall())
+                file.truncate(end)
+            try:
+                write_all(file, lines)
+                posix.sync(file.fileno())
+                if end == 0:
+                    posix.sync_folder(self.root.path)
+                    posix.sync_folder(os.path.dirname(self.root.path))
+                if watermark:
+                    self._write_watermark(watermark)
+            except OSError:
+                with suppress(OSError):
+                    file.truncate(end)
+                    posix.sync(file.fileno())
+                raise
+            return version_of(os.fstat(file.fileno()))
+
+    def replace_log(self, lines: bytes, watermark: bytes, original: str) -> None:
+        """Replace the file. A crash at any step leaves it either still damaged, or repaired."""
+        posix.write_durably(self.root, "ledger.new", lines)
+        if os.path.exists(self.name):
+            os.link(self.name, self.root.file(original))
+        else:
+            posix.write_durably(self.root, original, b"")
+        posix.sync_folder(self.root.path)
+        os.replace(self.root.file("ledger.new"), self.name)
+        posix.sync_folder(self.root.path)
+        self._write_watermark(watermark)
+
+    def watch(self) -> Watch:
+        from pactive_core.ledger.watch import FileWatch  # Few commands wait.
+
+        return FileWatch(self.root)
+
+    def save_answer(self, name: str, content: bytes) -> None:
+        posix.write_durably(self.root, name, content)
+
+    def read_answer(self, name: str) -> str | None:
+        path = self.root.file("answers", os.path.basename(name))
+        with suppress(FileNotFoundError), open(path, "rb") as file:
+            return file.read().decode(errors="replace")
+        return None
+
+    def lock_daemon(self) -> AbstractContextManager[object]:
+        import filelock
+
+        self.root.create()
+        # With its file preserved, the lock is always a `flock`, which `has_daemon` can see.
+        lock = filelock.FileLock(self._daemon_lock, mode=0o600, preserve_lock_file=True)
+        try:
+            return lock.acquire(timeout=0.5)  # `has_daemon` holds it for a moment.
+        except filelock.Timeout:
+            raise WrongState(
+                f"a daemon already runs for {self.root.path}", "One is all that it needs."
+            ) from None
+
+    def has_daemon(self) -> bool:
+        """Probe the lock without `filelock`, which is slow to import and needs write access."""
+        return os.access(self._daemon_lock, os.R_OK) and posix.is_locked(self._daemon_lock)
+
+    def _wait_for(self, lock: posix.Lock) -> bool:
+        """Wait for as long as the log grows: the lock has no queue, so one may lose often."""
+        seen = None
+        while seen != (seen := self._size()):
+            if lock.acquire(LOCK_WAIT_SECONDS):
+                return True
+        return False
+
+    def _size(self) -> int:
+        with suppress(OSError):
+            return os.path.getsize(self.name)
+        return 0
+
+    def _write_watermark(self, content: bytes) -> None:
+        mode = "r+b" if os.path.exists(self._watermark) else "w+b"
+        with open_private(self._watermark, mode) as file:
+            before = os.pread(file.fileno(), _WATERMARK_BYTES, 0)
+            try:
+                write_all(file, content.ljust(_WATERMARK_BYTES - 1) + b"\n")
+                posix.sync(file.fileno())
+                if not before:
+                    posix.sync_folder(self.root.path)
+            except OSError:
+                # The claim is about to be taken back, and a watermark ahead of the log is damage.
+                with suppress(OSError):
+                    os.pwrite(file.fileno(), before, 0)
+                    file.truncate(len(before))
+                raise

@@ -1,0 +1,141 @@
+"""The interface to all that the processes of one state root share.
+
+`codec` turns events into lines, a `Storage` keeps the lines, and `Projection` folds them into
+the state. A storage knows nothing of events. `FileStorage` is the only one.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from pactive_core.errors import LedgerError
+from pactive_core.ledger.root import Root
+
+TAIL_BYTES = 1024
+
+_BLOCK_BYTES = 128 * 1024
+_FIRST_BACKWARD_BYTES = 16 * 1024
+_LARGEST_BACKWARD_BYTES = 1024 * 1024
+
+
+class Log(Protocol):
+    """The log, open for reading: lines that end in LF, found by their offset in bytes.
+
+    An implementation has to supply only the attributes and `read`.
+    """
+
+    size: int
+    """What lies past the last LF is a torn line, left by a writer that died."""
+    version: str
+    """As `Storage.version` gave it when the log was opened."""
+    generation: int
+    """Changes only when another log takes this one's place."""
+
+    def read(self, start: int, size: int) -> bytes:
+        """Return `size` bytes from `start` on, or fewer at the log's end."""
+
+    def tail(self, end: int) -> bytes:
+        """Return the last bytes before `end`.
+
+        The log only grows, so if these are still in their place, all before them are too.
+        """
+        return self.read(max(0, end - TAIL_BYTES), min(end, TAIL_BYTES))
+
+    def first_line(self) -> bytes:
+        """Return the first line, or its start if it is torn or very long."""
+        head = self.read(0, 64 * 1024)
+        return head[: head.find(b"\n") + 1] or head
+
+    def blocks(self, start: int) -> Iterator[bytes]:
+        """Yield blocks of whole lines from `start` on. A torn line is left unread."""
+        size = _BLOCK_BYTES
+        while chunk := self.read(start, size):
+            if whole := chunk.rfind(b"\n") + 1:
+                yield chunk[:whole]
+                start, size = start + whole, _BLOCK_BYTES
+            elif len(chunk) < size:
+                return
+            else:
+                size *= 2
+
+    def blocks_backward(self, end: int) -> Iterator[tuple[int, bytes]]:
+        """Yield blocks of whole lines before `end`, last first, each with its offset."""
+        size = _FIRST_BACKWARD_BYTES
+        while end:
+            start = max(0, end - size)
+            block = self.read(start, end - start)
+            if start:
+                partial, newline, block = block.partition(b"\n")
+                start += len(partial) + len(newline)
+            if start < end:
+                yield start, block
+                end, size = start, min(size, _LARGEST_BACKWARD_BYTES // 2)
+            size *= 2
+
+
+class Watch(Protocol):
+    """Sleeps until the log changes."""
+
+    def mark(self) -> None:
+        """Call before reading the log: `wait` returns at once for any change after this."""
+
+    def wait(self, seconds: float, readable: Sequence[int] = ()) -> list[int]:
+        """Sleep until a change, the timeout or a readable descriptor. Return those readable."""
+
+    def close(self) -> None: ...
+
+
+class Storage(Protocol):
+    """The log, its lock, its watch, stored answers, and which processes are alive.
+
+    A write is durable when it returns. A method that fails raises `OSError`.
+    """
+
+    root: Root
+    """The folder for what is local to a machine: caches, and the files of the service."""
+    name: str
+    """What an error calls the log."""
+
+    def has_log(self) -> bool: ...
+
+    def version(self) -> str:
+        """Return a word that changes with every write, or `NO_LEDGER` before the first."""
+
+    def open_log(self) -> AbstractContextManager[Log]:
+        """Open the log, without the lock. Raises `FileNotFoundError` if there is none."""
+
+    def read_watermark(self) -> bytes:
+        """Return the last watermark given, if any. Restoring an older log must not restore it."""
+
+    def lock(self) -> AbstractContextManager[object]:
+        """Take the writers' lock, or raise `LedgerBusy`. It is freed if its process dies."""
+
+    def append(self, lines: bytes, end: int, watermark: bytes | None, torn: str | None) -> str:
+        """Add lines at `end` and store the watermark, both or neither. Return the new version.
+
+        The caller holds the lock. A torn line at `end` is first set aside under the name `torn`.
+        """
+
+    def replace_log(self, lines: bytes, watermark: bytes, original: str) -> None:
+        """Put a repaired log in place, under the lock, and keep the old one as `original`."""
+
+    def watch(self) -> Watch: ...
+
+    def save_answer(self, name: str, content: bytes) -> None:
+        """Store an answer that is too long for the log. `name` begins with `answers/`."""
+
+    def read_answer(self, name: str) -> str | None:
+        """Return a stored answer, or None if the log was copied without it."""
+
+    def lock_daemon(self) -> AbstractContextManager[object]:
+        """Take the lock of the one daemon, or raise `WrongState`."""
+
+    def has_daemon(self) -> bool: ...
+
+
+def unreadable(storage: Storage, error: OSError) -> LedgerError:
+    """Return the error to show for a failed read."""
+    return LedgerError(
+        f"cannot read {error.filename or storage.name}: {error.strerror or error}",
+        "Check PACTIVE_STATE_DIR, and that the folder is yours.",
+    )

@@ -1,0 +1,117 @@
+"""`ledger verify`: reads every line, and goes on past a bad one."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+
+from pactive_core.errors import LedgerDamaged, LedgerError
+from pactive_core.ledger import codec, watermark
+from pactive_core.ledger.storage import Storage, unreadable
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.runs import Outcome, Triggered
+from pactive_core.model.records import View
+from pactive_core.model.schema import Schema
+from pactive_core.model.state import State
+from pactive_core.model.validate import fold_checked, implausible
+
+
+class Fault(View, frozen=True):
+    """Something wrong with one line, or with the ledger as a whole."""
+
+    line: int | None
+    detail: str
+
+
+class Verification(View, frozen=True):
+    """What reading the whole ledger found."""
+
+    ok: bool
+    events: int
+    triggered: int
+    outcomes: int
+    open_runs: int
+    torn_bytes: int
+    """A last line without its LF. It is no fault: the next writer sets it aside."""
+    findings: tuple[Fault, ...]
+
+
+def verify(storage: Storage, schema: Schema) -> Verification:
+    """Read every line, with no cache."""
+    try:
+        return _verify(storage, schema)
+    except OSError as error:
+        raise unreadable(storage, error) from error
+
+
+def _verify(storage: Storage, schema: Schema) -> Verification:
+    mark = watermark.read(storage)
+    state, faults = schema.state(), list[Fault]()
+    seen: set[str] = set()
+    number = end = outcomes = 0
+    for number, line in enumerate(whole_lines(storage), 1):
+        end += len(line) + 1
+        try:
+            event = plausible_event(schema, line)
+        except codec.BadLine as bad:
+            faults.append(Fault(number, bad.fault))
+            state.seq += 1
+            continue
+        if event.seq != state.seq + 1:
+            faults.append(Fault(number, f"its seq is {event.seq} where {state.seq + 1} is due"))
+        if fault := _fault_in_turn(state, event, seen):
+            faults.append(Fault(number, fault))
+        else:
+            outcomes += isinstance(event, Outcome)
+        state.seq = event.seq
+    faults += _faults_of_the_whole(storage, schema, mark, end, has_faults=bool(faults))
+    torn = max(0, log_size(storage) - end)
+    return Verification(
+        not faults, number, len(seen), outcomes, len(state.runs), torn, tuple(faults)
+    )
+
+
+def whole_lines(storage: Storage) -> Iterator[bytes]:
+    """Yield the log's lines, without their LF. A missing log has none."""
+    with suppress(FileNotFoundError), storage.open_log() as log:
+        for block in log.blocks(0):
+            yield from codec.split(block)
+
+
+def log_size(storage: Storage) -> int:
+    with suppress(FileNotFoundError), storage.open_log() as log:
+        return log.size
+    return 0
+
+
+def plausible_event(schema: Schema, line: bytes) -> Event:
+    """Decode a line and check its values, or raise `BadLine`."""
+    event = codec.decode(schema, line)
+    if fault := implausible(event):
+        raise codec.BadLine(fault)
+    return event
+
+
+def _fault_in_turn(state: State, event: Event, triggered: set[str]) -> str | None:
+    if isinstance(event, Triggered):
+        if event.run_id in triggered:
+            return f"{event.run_id} was triggered before"
+        triggered.add(event.run_id)
+    return fold_checked(state, event)
+
+
+def _faults_of_the_whole(
+    storage: Storage, schema: Schema, mark: watermark.Mark | None, end: int, has_faults: bool
+) -> Iterator[Fault]:
+    with ExitStack() as opened:
+        log = None
+        try:
+            log = opened.enter_context(storage.open_log())
+            codec.check_first_line(storage.name, log.first_line())
+        except FileNotFoundError:
+            pass  # Only the watermark can show that there should be one.
+        except LedgerDamaged as damage:
+            if not has_faults:
+                yield Fault(1, damage.cause)
+        try:
+            watermark.check(storage, schema, mark, log, end)
+        except LedgerError as damage:
+            yield Fault(None, damage.cause)
