@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Self
 
 from pactive_core.errors import InvalidValue, PactiveError
 from pactive_core.features.wiring import JOB_SOURCES, SCHEMA, supervisors
@@ -57,6 +58,17 @@ if TYPE_CHECKING:
     from pactive_core.tools.calls import Tools
 
 
+def _loader(path: str) -> Callable[[Context], Any]:
+    """Return a constructor that imports its class when it is first called."""
+    module, _, name = f"pactive_core.{path}".rpartition(".")
+    return lambda context: getattr(import_module(module), name)(context)
+
+
+def _part(path: str) -> cached_property[Any]:
+    """Return an attribute that holds one group of the library's calls, made on first use."""
+    return cached_property(lambda pactive: _loader(path)(pactive._context))
+
+
 @checks_arguments
 class Pactive:
     """One state root. Threads may share it, and it sees what other processes write.
@@ -65,6 +77,24 @@ class Pactive:
     aware datetime. `adapters` are the program's own targets, by name. `on_event` is called with
     each event that this object appends, once it is on disk, on the thread that appended it.
     """
+
+    assistants: cached_property[Assistants] = _part("runtime.api.assistants.Assistants")
+    tasks: cached_property[Tasks] = _part("runtime.api.tasks.Tasks")
+    runs: cached_property[Runs] = _part("runtime.api.runs.Runs")
+    outbox: cached_property[Outbox] = _part("runtime.api.outbox.Outbox")
+    sessions: cached_property[Sessions] = _part("runtime.api.sessions.Sessions")
+    config: cached_property[Config] = _part("runtime.api.config.Config")
+    ledger: cached_property[Ledger] = _part("admin.ledger.Ledger")
+    tools: cached_property[Tools] = _part("tools.calls.Tools")
+
+    service: cached_property[Service] = _part("features.service.api.Service")
+    notify: cached_property[Notify] = _part("features.notices.api.Notify")
+    sources: cached_property[Sources] = _part("features.inbox.api.sources.Sources")
+    inbox: cached_property[Inbox] = _part("features.inbox.api.inbox.Inbox")
+    memory: cached_property[Memory] = _part("features.memory.api.notes.Memory")
+    summaries: cached_property[Summaries] = _part("features.memory.api.summaries.Summaries")
+    focus: cached_property[Focus] = _part("features.memory.api.summaries.Focus")
+    artifacts: cached_property[Artifacts] = _part("features.artifacts.api.Artifacts")
 
     @checked
     def __init__(
@@ -80,7 +110,7 @@ class Pactive:
                 "a clock of your own needs a state_dir of its own, as a state root has one clock"
             )
         store = Store(FileStorage(Root(state_dir)), SCHEMA, clock, on_event)
-        self._context = Context(store, adapters or {}, JOB_SOURCES)
+        self._context = Context(store, adapters or {}, JOB_SOURCES, _loader("tools.calls.Tools"))
 
     def __enter__(self) -> Self:
         return self
@@ -91,102 +121,6 @@ class Pactive:
     @property
     def state_dir(self) -> str:
         return self._context.store.root.path
-
-    @cached_property
-    def assistants(self) -> Assistants:
-        from pactive_core.runtime.api.assistants import Assistants
-
-        return Assistants(self._context)
-
-    @cached_property
-    def config(self) -> Config:
-        from pactive_core.runtime.api.config import Config
-
-        return Config(self._context)
-
-    @cached_property
-    def tasks(self) -> Tasks:
-        from pactive_core.runtime.api.tasks import Tasks
-
-        return Tasks(self._context)
-
-    @cached_property
-    def runs(self) -> Runs:
-        from pactive_core.runtime.api.runs import Runs
-
-        return Runs(self._context)
-
-    @cached_property
-    def outbox(self) -> Outbox:
-        from pactive_core.runtime.api.outbox import Outbox
-
-        return Outbox(self._context)
-
-    @cached_property
-    def sessions(self) -> Sessions:
-        from pactive_core.runtime.api.sessions import Sessions
-
-        return Sessions(self._context)
-
-    @cached_property
-    def tools(self) -> Tools:
-        from pactive_core.tools.calls import Tools
-
-        return Tools(self._context)
-
-    @cached_property
-    def service(self) -> Service:
-        from pactive_core.features.service.api import Service
-
-        return Service(self._context)
-
-    @cached_property
-    def notify(self) -> Notify:
-        from pactive_core.features.notices.api import Notify
-
-        return Notify(self._context)
-
-    @cached_property
-    def sources(self) -> Sources:
-        from pactive_core.features.inbox.api.sources import Sources
-
-        return Sources(self._context)
-
-    @cached_property
-    def inbox(self) -> Inbox:
-        from pactive_core.features.inbox.api.inbox import Inbox
-
-        return Inbox(self._context)
-
-    @cached_property
-    def memory(self) -> Memory:
-        from pactive_core.features.memory.api.notes import Memory
-
-        return Memory(self._context)
-
-    @cached_property
-    def summaries(self) -> Summaries:
-        from pactive_core.features.memory.api.summaries import Summaries
-
-        return Summaries(self._context)
-
-    @cached_property
-    def focus(self) -> Focus:
-        from pactive_core.features.memory.api.summaries import Focus
-
-        return Focus(self._context)
-
-    @cached_property
-    def artifacts(self) -> Artifacts:
-        from pactive_core.features.artifacts.api import Artifacts
-
-        return Artifacts(self._context)
-
-    @cached_property
-    def ledger(self) -> Ledger:
-        from pactive_core.admin.ledger import Ledger
-
-        return Ledger(self._context)
 
     def now(self) -> datetime:
         return self._context.store.now()
@@ -295,22 +229,22 @@ class Pactive:
 
     def plan(self, file: Path = "pactive.toml") -> FilePlan:
         """What applying the file would create, change and remove. It writes nothing."""
-        from pactive_core.features.manifest import api as planning
+        from pactive_core.features.manifest.api import plan
 
-        return planning.plan(self._context, file)
+        return plan(self._context, file)
 
     def apply(
         self, file: Path = "pactive.toml", *, plan_id: str | None = None, confirm: bool = False
     ) -> FilePlan:
         """Apply the file and read it back. With `plan_id`, only if that is still the plan."""
-        from pactive_core.features.manifest import api as planning
+        from pactive_core.features.manifest.api import apply
 
-        return planning.apply(self._context, file, plan_id, confirm)
+        return apply(self._context, file, plan_id, confirm)
 
     def export(self) -> Export:
-        from pactive_core.features.manifest import api as planning
+        from pactive_core.features.manifest.api import export
 
-        return planning.export(self._context)
+        return export(self._context)
 
     def forecast(
         self,
@@ -325,14 +259,14 @@ class Pactive:
         Rounds come `every` minute as under cron, or with 0 as the daemon's do. A `turn` lasts as
         long as that task's did, unless it is given.
         """
-        from pactive_core.features.manifest import api as planning
+        from pactive_core.features.costs.api import forecast
 
-        return planning.forecast(self._context, file, for_, every, turn)
+        return forecast(self._context, file, for_, every, turn)
 
     def usage(self, since: When = "30d") -> Spending:
-        from pactive_core.features.manifest import api as planning
+        from pactive_core.features.costs.api import usage
 
-        return planning.usage(self._context, since)
+        return usage(self._context, since)
 
     def why(self, id: TaskRef | RunRef | AssistantRef) -> Why:
         """What holds a task, a run or an assistant now, and its last run step by step."""

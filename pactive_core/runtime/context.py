@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pactive_core.model.access.chains import Chain
     from pactive_core.runtime.adapters.target import Target
     from pactive_core.runtime.dispatch.jobs import JobSource
+    from pactive_core.tools.calls import Tools
 
 T = TypeVar("T")
 
@@ -32,11 +33,13 @@ class Context:
         store: Store,
         adapters: "Mapping[str, Target]",
         job_sources: "Sequence[JobSource]",
+        make_tools: "Callable[[Context], Tools]",
         agent: Actor | None = None,
     ) -> None:
         self.store = store
         self.adapters = dict(adapters)
         self.job_sources = job_sources
+        self.make_tools = make_tools
         self._agent = agent
 
     @property
@@ -44,7 +47,7 @@ class Context:
         return self._agent or actor_of_process()
 
     def acting_as(self, agent: Actor) -> "Context":
-        return Context(self.store, self.adapters, self.job_sources, agent)
+        return Context(self.store, self.adapters, self.job_sources, self.make_tools, agent)
 
     def change(self, decide: Callable[[Change], T]) -> T:
         """A change that the caller asks for. Its result warns of any text that was masked."""

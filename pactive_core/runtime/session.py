@@ -95,10 +95,8 @@ class Session:
     @cached_property
     def tools(self) -> "Tools":
         """The model's tools, with the rights of an agent in this session."""
-        from pactive_core.tools.calls import Tools
-
         agent = Actor("agent", self._assistant or usual_assistant(), None, self.id)
-        return Tools(self._context.acting_as(agent))
+        return self._context.make_tools(self._context.acting_as(agent))
 
     def __enter__(self) -> Self:
         return self

@@ -1,27 +1,37 @@
-"""`Pactive.plan`, `apply`, `export`, `forecast` and `usage`."""
+"""`Pactive.plan`, `apply` and `export`, and the reading of a manifest from disk."""
 
-from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta
-from itertools import islice
-from typing import TYPE_CHECKING
+import os
+import tomllib
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import asdict
 
 from pactive_core.errors import InvalidValue, LimitExceeded, WrongState
-from pactive_core.features.costs.rules.usage import PastTurn, Spending, spending, turn_in
+from pactive_core.features.manifest.rules.export import document_of
+from pactive_core.features.manifest.rules.plan import FilePlan, reconcile
+from pactive_core.features.manifest.rules.reconcile import Commands
+from pactive_core.features.manifest.rules.schema import (
+    Declaration,
+    TargetEntry,
+    TaskEntry,
+    at_key,
+    declaration_in,
+    key_path,
+    require_bounded,
+)
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
-from pactive_core.model.config import TIMEZONE
+from pactive_core.model.events.assistants import Binding, StoredCommand
+from pactive_core.model.events.tasks import Tests
 from pactive_core.model.records import View
-from pactive_core.model.time.durations import DAY, Duration, whole_seconds
-from pactive_core.model.time.when import When, parse_since
+from pactive_core.model.tasks.options import COMMANDS
+from pactive_core.model.text.mask import Mask
 from pactive_core.runtime.api.arguments import Path
 from pactive_core.runtime.context import Context
+from pactive_core.runtime.process import stored_command
 
-if TYPE_CHECKING:
-    from pactive_core.features.costs.rules.forecast import Forecast
-    from pactive_core.features.manifest.rules.plan import FilePlan
-
-LONGEST_FORECAST = 366 * DAY
-_RUNS_LEARNED_FROM = 1000
+LARGEST_BYTES = 32 * 1024 * 1024
 
 
 class Export(View, frozen=True):
@@ -31,17 +41,17 @@ class Export(View, frozen=True):
     warnings: tuple[str, ...]
 
 
-def plan(context: Context, file: Path) -> "FilePlan":
+def plan(context: Context, file: Path) -> FilePlan:
     permissions.require_person(context.actor, "see stored commands")
-    return context.store.dry_run(_applier(context, file))
+    return context.store.dry_run(applier(context, file))
 
 
-def apply(context: Context, file: Path, plan_id: str | None, confirm: bool) -> "FilePlan":
+def apply(context: Context, file: Path, plan_id: str | None, confirm: bool) -> FilePlan:
     permissions.require_person(context.actor, "apply a file", needs_confirm=True)
-    carry_out = _applier(context, file)
+    apply_file = applier(context, file)
 
-    def decide(change: Change) -> "FilePlan":
-        done = carry_out(change)
+    def decide(change: Change) -> FilePlan:
+        done = apply_file(change)
         if plan_id is not None and plan_id.strip().lower() != done.plan_id:
             raise InvalidValue(
                 f"the plan is no longer {plan_id}: the file or the set-up has changed since",
@@ -55,7 +65,7 @@ def apply(context: Context, file: Path, plan_id: str | None, confirm: bool) -> "
 
     done = context.confirmed(decide, confirm, "apply a file")
     context.store.forget()
-    if left := context.store.dry_run(carry_out).changes:
+    if left := context.store.dry_run(apply_file).changes:
         what = " ".join(filter(None, (left[0].kind, left[0].assistant, left[0].name)))
         raise WrongState(f"it was applied, but {what} reads back otherwise", "Run: pactive plan")
     return done
@@ -64,7 +74,6 @@ def apply(context: Context, file: Path, plan_id: str | None, confirm: bool) -> "
 def export(context: Context) -> Export:
     import tomli_w
 
-    from pactive_core.features.manifest.rules.export import document_of
     from pactive_core.runtime.adapters import install
 
     permissions.require_person(context.actor, "see stored commands")
@@ -76,46 +85,111 @@ def export(context: Context) -> Export:
     )
 
 
-def forecast(
-    context: Context, file: Path | None, span: Duration, every: Duration, turn: Duration | None
-) -> "Forecast":
-    from pactive_core.features.costs.rules.forecast import forecast
-
-    context.require_unconfined("see what is to come")
-    length = timedelta(seconds=whole_seconds(span, "--for"))
-    if length > LONGEST_FORECAST:
-        raise LimitExceeded(f"a forecast covers at most {LONGEST_FORECAST.days} days")
-    period = timedelta(seconds=whole_seconds(every, "--every", low=0))
-    turn_length = None if turn is None else timedelta(seconds=whole_seconds(turn, "--turn", low=0))
-    carry_out = None if file is None else _applier(context, file)
-
-    def decide(change: Change) -> "Forecast":
-        if carry_out:
-            carry_out(change)
-        past = _turns(context, None, _RUNS_LEARNED_FROM)
-        reach = context.reach(change.state)
-        return forecast(change, length, period or None, turn_length, past, reach)
-
-    return context.store.dry_run(decide)
+def applier(context: Context, file: Path) -> Callable[[Change], FilePlan]:
+    """Read a manifest, and return the decision that applies it."""
+    path, declaration, commands = _read(context, file)
+    return lambda change: reconcile(change, path, declaration, commands)
 
 
-def usage(context: Context, since: When) -> Spending:
-    context.require_unconfined("see what was spent")
-    with context.store.read() as (state, now):
-        start = parse_since(since, now, TIMEZONE.of(state))
-        reach = context.reach(state)
-        turns = (turn for turn in _turns(context, start, None) if reach.reads(turn.assistant_id))
-        return spending(reach.readable_part(state), start, turns)
+def _read(context: Context, file: Path) -> tuple[str, Declaration, Commands]:
+    """A file is known by its real path."""
+    path = os.path.realpath(os.path.expanduser(file))
+    with at_key(os.fspath(file)):
+        declaration, maker = declaration_in(_document(path)), _Maker(context, os.path.dirname(path))
+        targets, tests = {}, {}
+        for name, assistant in declaration.assistants.items():
+            if (scope := assistant.traits.get("scope")) and not scope.startswith("*"):
+                with at_key(key_path("assistants", name, "scope")):
+                    assistant.traits["scope"] = os.path.realpath(maker.path(scope))
+            if assistant.target:
+                with at_key(key_path("assistants", name, "target")):
+                    targets[name] = maker.binding(assistant.target)
+            for task_name, task in assistant.tasks.items():
+                if any(task[key] is not None for key in (*COMMANDS, "cwd", "env_file")):
+                    at = key_path("assistants", name, "tasks", task_name)
+                    tests[name, task_name] = maker.tests(task, at)
+    return path, declaration, Commands(targets, tests, _Hosts(), maker.cautions, os.path.exists)
 
 
-def _turns(context: Context, since: datetime | None, most: int | None) -> Iterator[PastTurn]:
-    runs = islice(context.store.history.steps_by_run(since), most)
-    return filter(None, map(turn_in, runs))
+def _document(path: str) -> dict[str, object]:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(LARGEST_BYTES + 1)  # A pipe or a device has no size to ask for.
+        if len(text.encode()) > LARGEST_BYTES:
+            raise LimitExceeded(f"it is over the limit of {LARGEST_BYTES >> 20} MiB")
+        require_bounded(text)
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InvalidValue(
+            error.strerror or str(error), "`pactive export` prints such a file."
+        ) from None
+    except UnicodeDecodeError:
+        raise InvalidValue(
+            "it is not saved as UTF-8, as TOML must be", "Save it as UTF-8."
+        ) from None
+    except (ValueError, RecursionError) as error:  # tomllib lets int() refuse a long number.
+        raise InvalidValue(f"it is not valid TOML: {error}") from None
 
 
-def _applier(context: Context, file: Path) -> "Callable[[Change], FilePlan]":
-    from pactive_core.features.manifest.file import read
-    from pactive_core.features.manifest.rules.plan import carry_out
+class _Hosts:
+    """Looked up only for the adapters that might be one, since that is slow."""
 
-    path, declaration, commands = read(context, file)
-    return lambda change: carry_out(change, path, declaration, commands)
+    def __contains__(self, name: object) -> bool:
+        from pactive_core.runtime.adapters import install
+
+        return name not in ("command", "acp") and install.find(str(name)) is not None
+
+
+class _Maker:
+    _mask: Mask
+    """As of the last env file that was read."""
+
+    def __init__(self, context: Context, folder: str) -> None:
+        self._context, self._folder = context, folder
+        self._surroundings: dict[tuple[str | None, str | None], StoredCommand] = {}
+        self._cautions: dict[object, list[str]] = {}
+
+    def path(self, given: str) -> str:
+        if "\0" in given:
+            raise InvalidValue("a path cannot hold a NUL")
+        return os.path.join(self._folder, os.path.expanduser(given))
+
+    def binding(self, entry: TargetEntry) -> Binding:
+        from pactive_core.runtime.adapters.binding import make_binding
+
+        fields: dict[str, Any] = asdict(entry) | {"adapter": entry.adapter or "command"}
+        if entry.command or entry.host or entry.acp or entry.cwd:
+            fields["cwd"] = self.path(entry.cwd or ".")
+        fields["env_file"] = entry.env_file and self.path(entry.env_file)
+        return make_binding(self._context, **fields)
+
+    def tests(self, task: TaskEntry, path: str) -> Tests:
+        if all(task[key] is None for key in COMMANDS):
+            raise InvalidValue(f"{path}: cwd and envFile are for a check or done, and it has none")
+        with at_key(f"{path}.cwd"):
+            self._around(task["cwd"], None)
+        with at_key(f"{path}.envFile"):
+            around = self._around(task["cwd"], task["env_file"])
+        commands = {}
+        for key in COMMANDS:
+            if task[key] is not None:
+                with at_key(f"{path}.{key}"):
+                    commands[key] = stored_command.with_words(around, task[key], self._mask)
+        return Tests(**commands)
+
+    def cautions(self, command: StoredCommand) -> list[str]:
+        key = *command.argv, command.cwd, command.env_file
+        if key not in self._cautions:
+            found = *stored_command.cautions(command), stored_command.obstacle(command)
+            self._cautions[key] = list(filter(None, found))
+        return self._cautions[key]
+
+    def _around(self, cwd: str | None, env_file: str | None) -> StoredCommand:
+        """Any command in those surroundings. Many tasks share them, and they are slow to check."""
+        if (cwd, env_file) not in self._surroundings:
+            secrets = self._context.store.secrets
+            self._surroundings[cwd, env_file] = stored_command.store(
+                ["true"], self.path(cwd or "."), env_file and self.path(env_file), secrets=secrets
+            )
+            self._mask = secrets.mask()
+        return self._surroundings[cwd, env_file]

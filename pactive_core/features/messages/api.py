@@ -9,18 +9,16 @@ from pactive_core.model.events.runs import Run
 from pactive_core.model.explain.last_ticks import Stamps
 from pactive_core.model.explain.warnings import advice, tick_silence
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
-from pactive_core.model.records import View
 from pactive_core.model.runs.destination import destination_of
 from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason
 from pactive_core.model.time.durations import Duration
+from pactive_core.runtime.api.arguments import QueuedRun
 from pactive_core.runtime.context import Context
 
 
-class Sent(View, frozen=True):
-    """A message that was queued."""
+class Sent(QueuedRun, frozen=True):
+    """A message that was queued. Its `id` is that of its run."""
 
-    id: str
-    """The id of the message's run."""
     assistant_id: str
     assistant: str
     session_id: str | None

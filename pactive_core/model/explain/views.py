@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from pactive_core.features.artifacts.events import ArtifactRegistered
 from pactive_core.model.config import Key
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
@@ -309,8 +308,8 @@ def _closed(trigger: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
     for step in steps:
         if isinstance(step, events.Merged):
             fields["missed"] = step.missed
-        elif isinstance(step, ArtifactRegistered):
-            fields["artifacts"] = (*fields.get("artifacts", ()), step.artifact)
+        elif artifact := getattr(step, "artifact", None):
+            fields["artifacts"] = (*fields.get("artifacts", ()), artifact)
         elif isinstance(step, events.Answered):
             fields.update(answer=step.text, answer_file=step.file)
         elif isinstance(step, events.Outcome):

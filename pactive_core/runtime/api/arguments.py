@@ -10,6 +10,7 @@ from typing import (
     Any,
     ForwardRef,
     Literal,
+    Protocol,
     TypeAlias,
     TypeVar,
     Union,
@@ -20,21 +21,25 @@ from typing import (
 )
 
 from pactive_core.errors import InvalidValue
+from pactive_core.model.records import View
 
 if TYPE_CHECKING:
-    from pactive_core.features.inbox.api.sources import SourceView
-    from pactive_core.features.messages.api import Sent
     from pactive_core.model.explain.views import AssistantView, RunView, TaskView
     from pactive_core.model.round import Delivery
     from pactive_core.runtime.api.sessions import SessionView
 
+
+class QueuedRun(View, frozen=True):
+    """The base of a feature's result that the library takes wherever it takes a run."""
+
+    id: str
+
+
 # A name, an id, or an object that the library returned for the thing.
 AssistantRef: TypeAlias = Union[str, "AssistantView"]
-RunRef: TypeAlias = Union[str, "RunView", "Delivery", "Sent"]
+RunRef: TypeAlias = Union[str, "RunView", "Delivery", QueuedRun]
 SessionRef: TypeAlias = Union[str, "SessionView"]
-SourceRef: TypeAlias = Union[str, "SourceView"]
 TaskRef: TypeAlias = Union[str, "TaskView"]
-Ref: TypeAlias = AssistantRef | RunRef | SessionRef | SourceRef | TaskRef
 
 Command = str | Sequence[str]
 Path = str | os.PathLike[str]
@@ -43,17 +48,12 @@ Class = TypeVar("Class", bound=type)
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 _MODULE_OF = {
+    "Target": "pactive_core",
     **dict.fromkeys(("Callable", "Mapping", "Sequence"), "collections.abc"),
-    **dict.fromkeys(("AssistantView", "RunView", "TaskView"), "pactive_core.model.explain.views"),
-    "Delivery": "pactive_core.model.round",
     "Duration": "pactive_core.model.time.durations",
-    "Sent": "pactive_core.features.messages.api",
-    "SessionView": "pactive_core.runtime.api.sessions",
-    "SourceView": "pactive_core.features.inbox.api.sources",
-    "Target": "pactive_core.runtime.adapters.target",
     "When": "pactive_core.model.time.when",
 }
-"""The types that annotations name without importing them, since that would slow start-up."""
+"""The types that annotations may name without importing them, since that would slow start-up."""
 _HAS_VAR_KEYWORDS = 0x08  # inspect.CO_VARKEYWORDS; that module is slow to import.
 _IN_WORDS = {
     "str": "text",
@@ -62,15 +62,21 @@ _IN_WORDS = {
     "float": "a number",
     "Sequence": "a list of words",
     "NoneType": "None",
+    "QueuedRun": "Sent",
 }
 
 
+class _HasId(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
 @overload
-def id_of(ref: Ref) -> str: ...
+def id_of(ref: str | _HasId) -> str: ...
 @overload
 def id_of(ref: None) -> None: ...
-def id_of(ref: Ref | None) -> str | None:
-    """The id of an object. A name or an id is returned as it is."""
+def id_of(ref: str | _HasId | None) -> str | None:
+    """Return the id of an object. A name or an id is returned as it is."""
     return ref if ref is None or isinstance(ref, str) else ref.id
 
 
@@ -153,4 +159,5 @@ def _evaluated(annotation: Any, method: Callable[..., object]) -> Any:
 
 
 def _imported(name: str) -> Any:
-    return getattr(import_module(_MODULE_OF[name]), name)
+    """Import a type. One that `_MODULE_OF` does not list is among the library's public names."""
+    return getattr(import_module(_MODULE_OF.get(name, "pactive_core")), name)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
 from pactive_core.errors import EventsRefused, InvalidValue
+from pactive_core.features.inbox.api import SourceRef
 from pactive_core.features.inbox.events import Source
 from pactive_core.features.inbox.rules import intake
 from pactive_core.features.inbox.rules.intake import REFUSALS, Fate
@@ -18,7 +19,7 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.records import View
 from pactive_core.model.text.limits import command_line, counted
-from pactive_core.runtime.api.arguments import SourceRef, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import checks_arguments, id_of
 from pactive_core.runtime.context import Context
 
 BATCH_BYTES = 1024 * 1024

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypedDict, Unpack
 
 from pactive_core.errors import ConfirmationRequired, InvalidValue
+from pactive_core.features.inbox.api import SourceRef
 from pactive_core.features.inbox.events import RoomRules, Source
 from pactive_core.features.inbox.listener_health import ListenerHealth, health_of
 from pactive_core.features.inbox.rules import intake, sources
@@ -18,7 +19,7 @@ from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line
-from pactive_core.runtime.api.arguments import AssistantRef, SourceRef, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.process import stored_command
 

@@ -7,7 +7,7 @@ from hashlib import sha256
 import msgspec
 
 from pactive_core.features.manifest.rules.collisions import collisions
-from pactive_core.features.manifest.rules.reconcile import Applying, Commands, Step
+from pactive_core.features.manifest.rules.reconcile import Commands, Reconciler, Step
 from pactive_core.features.manifest.rules.schema import Declaration
 from pactive_core.model.change import Change
 from pactive_core.model.events.tasks import Task
@@ -31,15 +31,15 @@ class FilePlan(View, frozen=True):
     warnings: tuple[str, ...]
 
 
-def carry_out(change: Change, file: str, declaration: Declaration, commands: Commands) -> FilePlan:
-    applying = Applying(change, file, declaration, commands)
-    applying.run()
+def reconcile(change: Change, file: str, declaration: Declaration, commands: Commands) -> FilePlan:
+    reconciler = Reconciler(change, file, declaration, commands)
+    reconciler.run()
     # The file stands for what comes after, since a time such as `10m` differs at each reading.
-    steps = [(s.action, s.kind, s.assistant, s.name, s.before) for s in applying.steps]
+    steps = [(s.action, s.kind, s.assistant, s.name, s.before) for s in reconciler.steps]
     plan_id = sha256(msgspec.json.encode((file, declaration, steps))).hexdigest()[:12]
     problems = tuple(_problems(change.state, change.now))
     return FilePlan(
-        plan_id, file, tuple(applying.steps), problems, (*applying.warnings, *change.warnings)
+        plan_id, file, tuple(reconciler.steps), problems, (*reconciler.warnings, *change.warnings)
     )
 
 

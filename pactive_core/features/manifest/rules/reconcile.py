@@ -4,7 +4,6 @@ from collections.abc import Callable, Container, Mapping
 from typing import Any, Literal, NamedTuple
 
 from pactive_core.features.manifest.rules import export
-from pactive_core.features.manifest.rules.belongings import belongings
 from pactive_core.features.manifest.rules.schema import (
     TRAITS,
     AssistantEntry,
@@ -20,6 +19,7 @@ from pactive_core.model.events.root import Declared, Item, Kind
 from pactive_core.model.events.tasks import TaskSpec, Tests
 from pactive_core.model.explain import warnings as cautions
 from pactive_core.model.records import View
+from pactive_core.model.state import State
 from pactive_core.model.tasks import define
 from pactive_core.model.text.limits import command_line
 from pactive_core.model.time.zones import unambiguous_zone
@@ -45,7 +45,7 @@ class Commands(NamedTuple):
     file_exists: Callable[[str], bool]
 
 
-class Applying:
+class Reconciler:
     def __init__(
         self, change: Change, file: str, declaration: Declaration, commands: Commands
     ) -> None:
@@ -214,7 +214,7 @@ class Applying:
                 if f"task:{task.id}" in state.memory_of(assistant.id).summaries:
                     self.warnings.append(f"the summary of the task {name} of {owner} goes with it")
                 define.cancel(change, task.id)
-        elif kept := belongings(state, assistant):
+        elif kept := _belongings(state, assistant):
             remove = command_line("assistant", "rm", owner, "--confirm")
             self.warnings.append(
                 f"{owner} stays, since it has {', '.join(kept)}. To remove it: {remove}"
@@ -229,3 +229,27 @@ def _tables(old: TaskSpec | None, new: TaskSpec) -> tuple[export.Table | None, e
         return None, export.task_table(new)
     before, after = (export.task_table(spec) | {"name": spec.name} for spec in (old, new))
     return before, after
+
+
+def _belongings(state: State, assistant: Assistant) -> list[str]:
+    """Name each kind of thing that removing the assistant would drop, cancel or cut off."""
+    own, memory = assistant.id, state.memory_of(assistant.id)
+    has = {
+        "tasks or a target from elsewhere": state.tasks_of(own) or assistant.target,
+        "config keys from elsewhere": assistant.config,
+        "memory": any(memory.scopes.values()) or memory.summaries,
+        "a place in another assistant's memory": any(
+            theirs.scopes.get(f"peer:{own}") or f"peer:{own}" in theirs.summaries
+            for theirs in state.memories.values()
+        ),
+        "waiting notes": state.notes.get(own),
+        "waiting messages or events": any(run.phase == "waiting" for run in state.runs_of(own)),
+        "messages that await an answer": any(
+            run.trigger.sender and run.trigger.sender.assistant_id == own
+            for run in state.runs.values()
+        ),
+        "a source": any(source.spec.assistant_id == own for source in state.sources.values()),
+        "a notify command": own in state.notify,
+        "an open session": any(each.assistant_id == own for each in state.sessions.values()),
+    }
+    return [what for what, found in has.items() if found]

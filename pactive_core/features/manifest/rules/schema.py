@@ -10,8 +10,7 @@ import msgspec
 from msgspec import Struct, defstruct, field
 from msgspec.structs import asdict
 
-from pactive_core.errors import InvalidValue, UnknownKey
-from pactive_core.features.manifest.rules.bounds import DEEPEST
+from pactive_core.errors import InvalidValue, LimitExceeded, UnknownKey
 from pactive_core.model import config
 from pactive_core.model.events.assistants import ConfigValue
 from pactive_core.model.tasks.options import OPTIONS
@@ -25,6 +24,25 @@ TaskEntry = dict[str, Any]
 TRAITS = ("title", "role", "scope", "enabled")
 
 _LONGEST_KEY_SHOWN = 100
+_DEEPEST = 32
+_LONGEST_WORD = 10_000
+_MOST_TABLES = 250_000
+_MOST_VALUES = 1_000_000
+
+# No closing quote is required, so that no attempt fails and the text is scanned only once.
+_STRING_OR_COMMENT = "|".join(
+    (
+        r'"""(?:[^"\\]++|\\[\s\S]|""?(?!"))*+"{0,5}',
+        r"'''[\s\S]*?(?:'{3,5}|\Z)",
+        r'"(?:[^"\\\n]++|\\.)*+"?',
+        r"'[^'\n]*+'?",
+        r"#.*+",
+    )
+)
+_TOO_LONG = {
+    rf"(?:\.[^.=,\n]*+){{{_DEEPEST}}}": f"a key is nested over {_DEEPEST} deep",
+    rf"\b\w{{{_LONGEST_WORD + 1}}}": f"a key or number has over {_LONGEST_WORD:,} characters",
+}
 
 
 class _Table(Struct, rename="camel", omit_defaults=True):
@@ -77,6 +95,22 @@ class AssistantEntry(Struct):
 class Declaration(Struct):
     config: dict[str, ConfigValue]
     assistants: dict[str, AssistantEntry]
+
+
+def require_bounded(toml: str) -> None:
+    """Raise `LimitExceeded` for a file that is too costly to parse.
+
+    tomllib's work grows with the square of a key's parts. It takes a kilobyte for each table,
+    and a hundred bytes for each digit of a number.
+    """
+    syntax = re.sub(_STRING_OR_COMMENT, lambda text: '"' + "\n" * text[0].count("\n"), toml)
+    for marks, most, what in (".[{", _MOST_TABLES, "tables"), ("=,", _MOST_VALUES, "values"):
+        if sum(map(syntax.count, marks)) > most:
+            raise LimitExceeded(f"it names over {most:,} {what}", "Split it into several files.")
+    for pattern, fault in _TOO_LONG.items():
+        if found := re.search(pattern, syntax):
+            line = syntax.count("\n", 0, found.start()) + 1
+            raise LimitExceeded(f"line {line}: {fault}")
 
 
 def declaration_in(document: Mapping[str, Any]) -> Declaration:
@@ -173,8 +207,8 @@ def _mapping(given: object, path: str) -> Mapping[str, Any]:
 
 def _require_storable(value: object, keys: tuple[str, ...]) -> None:
     """A TOML parser gives more than the ledger's JSON holds, or than a message can quote."""
-    if len(keys) > DEEPEST:
-        raise InvalidValue(f"{key_path('', *keys)}: it is nested over {DEEPEST} deep")
+    if len(keys) > _DEEPEST:
+        raise InvalidValue(f"{key_path('', *keys)}: it is nested over {_DEEPEST} deep")
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             _require_storable(inner, (*keys, str(key)))

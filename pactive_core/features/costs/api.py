@@ -1,0 +1,58 @@
+"""`Pactive.forecast` and `usage`."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import islice
+
+from pactive_core.errors import LimitExceeded
+from pactive_core.features.costs.rules import forecast as rules
+from pactive_core.features.costs.rules.forecast import Forecast
+from pactive_core.features.costs.rules.usage import PastTurn, Spending, spending, turn_in
+from pactive_core.model.change import Change
+from pactive_core.model.config import TIMEZONE
+from pactive_core.model.time.durations import DAY, Duration, whole_seconds
+from pactive_core.model.time.when import When, parse_since
+from pactive_core.runtime.api.arguments import Path
+from pactive_core.runtime.context import Context
+
+LONGEST_FORECAST = 366 * DAY
+_RUNS_LEARNED_FROM = 1000
+
+
+def forecast(
+    context: Context, file: Path | None, span: Duration, every: Duration, turn: Duration | None
+) -> Forecast:
+    context.require_unconfined("see what is to come")
+    length = timedelta(seconds=whole_seconds(span, "--for"))
+    if length > LONGEST_FORECAST:
+        raise LimitExceeded(f"a forecast covers at most {LONGEST_FORECAST.days} days")
+    period = timedelta(seconds=whole_seconds(every, "--every", low=0))
+    turn_length = None if turn is None else timedelta(seconds=whole_seconds(turn, "--turn", low=0))
+    apply_file = None
+    if file is not None:
+        from pactive_core.features.manifest.api import applier
+
+        apply_file = applier(context, file)
+
+    def decide(change: Change) -> Forecast:
+        if apply_file:
+            apply_file(change)
+        past = _turns(context, None, _RUNS_LEARNED_FROM)
+        reach = context.reach(change.state)
+        return rules.forecast(change, length, period or None, turn_length, past, reach)
+
+    return context.store.dry_run(decide)
+
+
+def usage(context: Context, since: When) -> Spending:
+    context.require_unconfined("see what was spent")
+    with context.store.read() as (state, now):
+        start = parse_since(since, now, TIMEZONE.of(state))
+        reach = context.reach(state)
+        turns = (turn for turn in _turns(context, start, None) if reach.reads(turn.assistant_id))
+        return spending(reach.readable_part(state), start, turns)
+
+
+def _turns(context: Context, since: datetime | None, most: int | None) -> Iterator[PastTurn]:
+    runs = islice(context.store.history.steps_by_run(since), most)
+    return filter(None, map(turn_in, runs))
