@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pactive_core.admin.salvage import Salvage
 from pactive_core.errors import LedgerUnsupported
-from pactive_core.ledger import codec, liveness, watermark
+from pactive_core.ledger import codec, watermark
 from pactive_core.ledger.storage import Storage
 from pactive_core.ledger.store import Store, begin_ledger, random_text
 from pactive_core.ledger.verify import Fault, log_size, plausible_event, verify, whole_lines
@@ -14,6 +14,7 @@ from pactive_core.model.events.base import Actor
 from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, Repaired
 from pactive_core.model.records import View
 from pactive_core.model.schema import Schema
+from pactive_core.runtime.dispatch import orphans
 
 
 class Repair(View, frozen=True):
@@ -54,8 +55,8 @@ def repair(store: Store, actor: Actor) -> Repair:
         offset = len(content) - len(codec.encode([repaired]))
         storage.replace_log(content, watermark.encode(mark, repaired, offset, sent_by), original)
     for claim in in_flight:
-        if not liveness.is_carried(store.root, claim):
-            liveness.stop_command(store.root, claim)
+        if not store.liveness.is_held(claim):
+            orphans.stop_command(store, claim)
     return Repair(True, store.root.file(original), findings, tuple(dropped), tuple(closed), notes)
 
 

@@ -1,8 +1,9 @@
-"""Who is alive: the process that carries a claim, and the command that it started."""
+"""Lock files that show which processes are alive. The OS frees a lock however its process ends."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import Literal
 
 import msgspec
 
@@ -11,141 +12,162 @@ from pactive_core.ledger.root import Root
 from pactive_core.model.events.runs import Claimed, Reserved
 from pactive_core.model.state import State
 
+Lease = Claimed | Reserved
+"""The event that gives one process a run: to deliver it, or to run its checks."""
+Work = Lease | tuple[Literal["session", "notify", "decider", "reply", "listener"], str]
+"""What a process can be alive for: a lease, or a kind of work and the id that it is done for."""
+
 _FOLDER = "carriers"
-_WITHOUT_A_RUN = ("notify-", "decider-", "reply-", "listener-")
-"""How the names of the live files begin whose commands belong to no claim or reservation."""
-_IDENTIFYING_MARKS = ("PACTIVE_STATE_DIR", "PACTIVE_RUN_ID", "PACTIVE_SOURCE")
+_COMMANDS_WITHOUT_A_LEASE = ("notify-", "decider-", "reply-", "listener-")
+_IDENTIFYING_VARIABLES = ("PACTIVE_STATE_DIR", "PACTIVE_RUN_ID", "PACTIVE_SOURCE")
+_FOREIGN = "pid-"
 
 
 class Progress(msgspec.Struct):
-    """What a process notes of its work, for whoever has to finish it."""
+    """What a process writes of its work, for whoever has to finish it."""
 
     began: float | None = None
     """By `posix.awake_seconds`."""
     pid: int | None = None
     started_at: str | None = None
-    marks: dict[str, str] = {}
+    env: dict[str, str] = msgspec.field(default_factory=dict, name="marks")
     """These three tell its command from any other."""
     interrupt: bool = False
     """Its command is to get SIGINT before it is stopped."""
     usage: msgspec.Raw = msgspec.Raw(b"null")
 
+    @property
+    def is_running(self) -> bool:
+        """Whether the command's own process is alive."""
+        return bool(self.pid and _is_running(self.pid, self.started_at))
 
-class LiveFile:
-    """A file whose lock shows that this process is alive, and which can hold a short note."""
 
-    def __init__(self, root: Root, name: str) -> None:
-        root.folder(_FOLDER)
-        self._path = live_path(root, name)
-        self._lock = posix.Lock(self._path, create=True)
+class LivenessFile:
+    """A locked file that shows this process to be alive, and holds its progress or presence."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._lock = posix.Lock(path, create=True)
         self._lock.try_acquire()
         self._size = os.fstat(self._lock.fd).st_size
         self._progress = Progress()
 
-    def note(self, text: bytes) -> None:
-        """Replace the note in one write. It is not synced, since it ends with its processes."""
-        self._size = max(self._size, len(text))
-        os.pwrite(self._lock.fd, text.ljust(self._size), 0)
+    def write(self, content: bytes) -> None:
+        """Replace the content in one write. It is not synced, since it ends with its processes."""
+        self._size = max(self._size, len(content))
+        os.pwrite(self._lock.fd, content.ljust(self._size), 0)
 
-    def note_command(self, pid: int, marks: Mapping[str, str], *, interrupt: bool = False) -> None:
-        self._note_progress(
-            pid=pid, started_at=posix.started_at(pid), marks=identifying(marks), interrupt=interrupt
+    def write_command(self, pid: int, env: Mapping[str, str], *, interrupt: bool = False) -> None:
+        """Say which command was started, so that another process can stop it."""
+        started_at = posix.started_at(pid)
+        self.write_progress(
+            pid=pid, started_at=started_at, env=identifying(env), interrupt=interrupt
         )
 
-    def end(self) -> None:
+    def write_usage(self, usage: msgspec.Struct) -> None:
+        self.write_progress(usage=msgspec.Raw(msgspec.json.encode(usage)))
+
+    def write_progress(self, **fields: object) -> None:
+        """Update these fields of its `Progress`."""
+        self._progress = msgspec.structs.replace(self._progress, **fields)
+        with suppress(OSError):  # A full disk must not cost the turn: its run's id finds a command.
+            self.write(msgspec.json.encode(self._progress))
+
+    def release(self) -> None:
         with suppress(OSError):
             os.unlink(self._path)
         self._lock.close()
 
-    def _note_progress(self, **fields: object) -> None:
-        """A full disk must not cost the turn. Without the note, its run's id finds a command."""
-        self._progress = msgspec.structs.replace(self._progress, **fields)
+
+class Liveness:
+    """The liveness files of one state root. `hold` and `sweep` need the ledger's lock."""
+
+    def __init__(self, root: Root) -> None:
+        self._root = root
+
+    def hold(self, work: Work) -> LivenessFile:
+        """Show that this process does the work. Hold a lease before it is on disk."""
+        self._root.folder(_FOLDER)
+        file = LivenessFile(self._path(_name(work)))
+        if isinstance(work, Lease):
+            file.write_progress(began=posix.awake_seconds())
+        return file
+
+    def is_held(self, work: Work) -> bool:
+        """Whether a live process does the work."""
+        return self._is_locked(_name(work))
+
+    def host_is_alive(self, holder: str) -> bool:
+        """Whether the process that has a session open is alive, be it ours or a foreign one."""
+        if not holder.startswith(_FOREIGN):
+            return self.is_held(("session", holder))
+        pid, _, started_at = holder.removeprefix(_FOREIGN).partition("-")
+        return pid.isdecimal() and _is_running(int(pid), started_at)
+
+    def read(self, work: Work) -> bytes:
+        """Return what the work's process last wrote, if anything."""
+        return self._read(_name(work))
+
+    def progress(self, lease: Lease) -> Progress:
+        return self._progress(_name(lease))
+
+    def strays(self) -> Iterator[Progress]:
+        """Yield the commands that dead processes started with no lease, such as a listener."""
+        for name in self._names():
+            if name.startswith(_COMMANDS_WITHOUT_A_LEASE):
+                # In this order, it cannot be that of a process that has taken the file over.
+                progress = self._progress(name)
+                if progress.pid and not self._is_locked(name):
+                    yield progress
+
+    def sweep(self, state: State) -> None:
+        """Remove the files that killed processes left."""
+        keep = set(map(_name, state.holds()))
         with suppress(OSError):
-            self.note(msgspec.json.encode(self._progress))
+            for name in self._names():
+                if not (name in keep or self._is_locked(name) or self._progress(name).is_running):
+                    os.unlink(self._path(name))
+
+    def _path(self, name: str) -> str:
+        return self._root.file(_FOLDER, name)
+
+    def _names(self) -> list[str]:
+        with suppress(OSError):
+            return os.listdir(self._root.file(_FOLDER))
+        return []
+
+    def _is_locked(self, name: str) -> bool:
+        return posix.is_locked(self._path(name))
+
+    def _read(self, name: str) -> bytes:
+        with suppress(OSError), open(self._path(name), "rb") as file:
+            return file.read()
+        return b""
+
+    def _progress(self, name: str) -> Progress:
+        try:
+            return msgspec.json.decode(self._read(name), type=Progress)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return Progress()
 
 
-class Custody(LiveFile):
-    """Held from before a claim is on disk until its carrier has nothing more to report."""
-
-    def __init__(self, root: Root, claim: Claimed | Reserved) -> None:
-        super().__init__(root, _name(claim))
-        self._note_progress(began=posix.awake_seconds())
-
-    def note_usage(self, usage: msgspec.Struct) -> None:
-        self._note_progress(usage=msgspec.Raw(msgspec.json.encode(usage)))
+def foreign_holder(pid: int) -> str:
+    """Name a host's process, which holds no lock of ours, by its pid and its start time."""
+    return f"{_FOREIGN}{pid}-{posix.started_at(pid)}"
 
 
-def identifying(marks: Mapping[str, str]) -> dict[str, str]:
-    """Those of pactive's variables by which a command's processes are found."""
-    return {name: marks[name] for name in _IDENTIFYING_MARKS if name in marks}
+def identifying(env: Mapping[str, str]) -> dict[str, str]:
+    """Return those of pactive's variables by which a command's processes are found."""
+    return {name: env[name] for name in _IDENTIFYING_VARIABLES if name in env}
 
 
-def is_carried(root: Root, claim: Claimed | Reserved) -> bool:
-    return is_held(root, _name(claim))
-
-
-def is_held(root: Root, name: str) -> bool:
-    return posix.is_locked(live_path(root, name))
-
-
-def live_path(root: Root, name: str) -> str:
-    return root.file(_FOLDER, name)
-
-
-def progress_of(root: Root, claim: Claimed | Reserved) -> Progress:
-    return _progress_in(root, _name(claim))
-
-
-def sweep(root: Root, state: State) -> None:
-    """Remove what killed processes left. Like making a live file, it takes the ledger's lock."""
-    keep = set(map(_name, state.holds()))
-    with suppress(OSError):
-        for name in os.listdir(root.file(_FOLDER)):
-            if not (name in keep or is_held(root, name) or _is_running(_progress_in(root, name))):
-                os.unlink(live_path(root, name))
-
-
-def stop_command(root: Root, claim: Claimed | Reserved) -> None:
-    """Stop all that was started for a claim, if any of it is left."""
-    progress = progress_of(root, claim)
-    marks = {"PACTIVE_STATE_DIR": root.path, "PACTIVE_RUN_ID": claim.run_id}
-    _stop(msgspec.structs.replace(progress, marks=progress.marks or marks))
-
-
-def stop_strays(root: Root) -> None:
-    """Stop the commands that dead processes had started outside a run, such as a listener."""
-    try:
-        names = [n for n in os.listdir(root.file(_FOLDER)) if n.startswith(_WITHOUT_A_RUN)]
-    except OSError:
-        return
-    for name in names:
-        # In this order, the note cannot be that of a process that has taken the file over.
-        progress = _progress_in(root, name)
-        if progress.pid and not is_held(root, name):
-            _stop(progress)
-
-
-def _stop(progress: Progress) -> None:
-    from pactive_core.ledger import processes
-
-    pid, marks = progress.pid, progress.marks
-    is_ours = pid and (_is_running(progress) or processes.is_marked_session(pid, marks))
-    processes.stop(pid if is_ours else None, marks, interrupt=progress.interrupt)
-
-
-def _is_running(progress: Progress) -> bool:
+def _is_running(pid: int, started_at: str | None) -> bool:
     """A pid may have been reused, so it counts only with its start time."""
-    started_at = progress.pid and posix.started_at(progress.pid)
-    return bool(started_at and started_at == progress.started_at)
+    return started_at is not None and posix.started_at(pid) == started_at
 
 
-def _progress_in(root: Root, name: str) -> Progress:
-    try:
-        with open(live_path(root, name), "rb") as file:
-            return msgspec.json.decode(file.read(), type=Progress)
-    except (OSError, msgspec.DecodeError, UnicodeDecodeError):
-        return Progress()
-
-
-def _name(claim: Claimed | Reserved) -> str:
-    return f"{os.path.basename(claim.run_id)}-{claim.type}-{claim.at.timestamp()}"
+def _name(work: Work) -> str:
+    if isinstance(work, Lease):
+        return f"{os.path.basename(work.run_id)}-{work.type}-{work.at.timestamp()}"
+    kind, id = work
+    return f"{kind}-{os.path.basename(id.rpartition('#')[2])}"

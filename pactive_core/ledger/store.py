@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from pactive_core.errors import InvalidValue, LedgerError, PactiveError
@@ -26,6 +27,7 @@ from pactive_core.model.time.zones import checked_zone, unambiguous_zone
 
 if TYPE_CHECKING:
     from pactive_core.ledger.known_secrets import KnownSecrets
+    from pactive_core.ledger.liveness import Liveness
 
 T = TypeVar("T")
 Clock = Callable[[], datetime]
@@ -67,6 +69,13 @@ class Store:
         self._clock = clock
         self._listener = listener
         self._start_in_this_process()
+
+    @cached_property
+    def liveness(self) -> "Liveness":
+        """Which processes are alive."""
+        from pactive_core.ledger.liveness import Liveness  # Most commands never ask.
+
+        return Liveness(self.root)
 
     def now(self) -> datetime:
         if self._clock is None:
@@ -240,11 +249,8 @@ class Store:
         return change
 
     def _dead_sessions(self, state: State) -> list[Session]:
-        if not state.sessions:
-            return []
-        from pactive_core.ledger.holders import is_alive
-
-        return [each for each in state.sessions.values() if not is_alive(self.root, each.holder)]
+        sessions = state.sessions.values()
+        return [each for each in sessions if not self.liveness.host_is_alive(each.holder)]
 
     def _note_torn_line(self, change: Change, projection: Projection) -> SetAside | None:
         if projection.size <= projection.end:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from typing import Protocol
 
 from pactive_core.errors import LedgerError, PactiveError
-from pactive_core.ledger import liveness, posix
+from pactive_core.ledger import posix
 from pactive_core.ledger.storage import Watch
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.round import TURNS_AT_ONCE, DispatchScope, Observations
@@ -69,7 +69,7 @@ class Daemon:
             carrier = DispatchScope(destination="target", room=TURNS_AT_ONCE)
             carrying = Dispatcher(self._context, Observations(), carrier, self._ring)
             carrying.holds_back = lambda: self._stopping or self._offline_seconds() > 0
-            liveness.stop_strays(self._store.root)  # A killed daemon leaves its listeners.
+            orphans.stop_strays(self._store)  # A killed daemon leaves its listeners.
             for supervisor in self._supervisors:
                 on_exit.callback(supervisor.stop)
             try:

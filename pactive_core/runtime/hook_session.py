@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from pactive_core.ledger.holders import foreign_holder, is_served
+from pactive_core.ledger.liveness import foreign_holder
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events import sessions as slice_
@@ -46,7 +46,7 @@ class HookSession(Session):
     @property
     def has_monitor(self) -> bool:
         """Whether a live `SessionMonitor` runs this session's rounds."""
-        return is_served(self._store.root, self.holder)
+        return self._store.liveness.is_held(("session", self.holder))
 
     def pick_up(self, state: State, session: slice_.Session) -> None:
         self.in_turn, self.epoch = session.in_turn, session.epoch

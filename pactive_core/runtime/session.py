@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import msgspec
 
 from pactive_core.errors import WrongState
-from pactive_core.ledger.holders import Holder
-from pactive_core.ledger.liveness import Custody
+from pactive_core.ledger.liveness import LivenessFile
 from pactive_core.ledger.store import random_text
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
@@ -43,18 +42,18 @@ _PRESENCE_SECONDS = 0.25
 
 class Flight(NamedTuple):
     claim: Claimed
-    custody: Custody | None
+    custody: LivenessFile | None
     turn: Turn
 
     def note_usage(self) -> None:
         """Keep the turn's usage so far, so that it is counted even if this process dies."""
         if self.custody and (usage := self.turn.usage):
             output = usage.output_tokens
-            self.custody.note_usage(Meter(usage.total_tokens - output, output, usage.cost))
+            self.custody.write_usage(Meter(usage.total_tokens - output, output, usage.cost))
 
     def end(self) -> None:
         if self.custody:
-            self.custody.end()
+            self.custody.release()
 
 
 @checks_arguments
@@ -72,7 +71,8 @@ class Session:
         """After `take`: when to call it again, unless the ledger changes first."""
         self._store = context.store
         self._host, self._folder, self._assistant = host, folder, assistant
-        self._holder: Holder | None = None
+        self._holder: LivenessFile | None = None
+        self._holder_name: str | None = None
         self._presence = Presence()
         self._flight: Flight | None = None
         self._closed = False
@@ -88,7 +88,7 @@ class Session:
             self._change(lambda change, session: None, take_over=True)
         except BaseException:
             if self._holder:
-                self._holder.end()
+                self._holder.release()
             raise
         return self
 
@@ -148,7 +148,7 @@ class Session:
             result = run_round(change, seen, carrier)
             for claim, delivery in result.claimed:
                 with self._store.writing():
-                    held = Custody(self._store.root, claim) if self._custody == "process" else None
+                    held = self._store.liveness.hold(claim) if self._custody == "process" else None
                 taken.append((Flight(claim, held, Turn()), delivery))
             if self._does_chores:
                 made.extend(jobs.due(self._context, change, result.reserved))
@@ -269,9 +269,10 @@ class Session:
                 self._store.change(self._close)
             finally:
                 self._closed = True
-                for live in self._holder, self._flight:
-                    if live:
-                        live.end()
+                if self._holder:
+                    self._holder.release()
+                if self._flight:
+                    self._flight.end()
 
     def _close(self, change: Change) -> None:
         if session := self._own(change):
@@ -323,7 +324,7 @@ class Session:
 
     def _own(self, change: Change) -> slice_.Session | None:
         session = change.state.sessions.get(self.id)
-        return session if session and self._holder and session.holder == self._holder.name else None
+        return session if session and session.holder == self._holder_name else None
 
     def _open(self, change: Change) -> slice_.Session:
         name = random_text(10)
@@ -331,9 +332,10 @@ class Session:
             change, self.id, self._host, self._folder, name, self._assistant, pane=self._pane
         )
         if self._holder:
-            self._holder.end()
+            self._holder.release()
         with self._store.writing():
-            self._holder = Holder(self._store.root, name)
+            self._holder = self._store.liveness.hold(("session", name))
+        self._holder_name = name
         self._note_presence()
         return session
 
@@ -346,4 +348,4 @@ class Session:
     def _note_presence(self) -> None:
         if self._holder:
             with self._store.writing():
-                self._holder.note(msgspec.json.encode(self._presence))
+                self._holder.write(msgspec.json.encode(self._presence))

@@ -8,7 +8,8 @@ import pytest
 from pactive_adapters.hooks import wake_up
 from pactive_adapters.hooks.variants import TOOL_PREFIX
 from pactive_core import Pactive
-from pactive_core.ledger import holders, posix
+from pactive_core.ledger import posix
+from pactive_core.ledger.liveness import Liveness
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits
 from support.drivers.claude import StandIn, history, run_of
@@ -37,10 +38,10 @@ def session(p, host, tmp_path):
 @pytest.fixture
 def woken(p, root, session):
     """A task, and the line that a monitor has printed for it."""
-    heartbeat = holders.Holder(Root(str(root)), session.holder)
+    heartbeat = Liveness(Root(str(root))).hold(("session", session.holder))
     task = p.tasks.schedule("Check the deploy", "now")
     yield task, wake_up.line_for(wake_up.take(str(root), session))
-    heartbeat.end()
+    heartbeat.release()
 
 
 def context(reply):

@@ -8,7 +8,7 @@ import pytest
 from faults.extent import run_module
 from pactive_core import Answer
 from pactive_core.ledger import posix
-from pactive_core.ledger.liveness import LiveFile
+from pactive_core.ledger.liveness import LivenessFile
 from support.agents import with_recorder
 from support.turns import RECORDS, bind_shell, lines
 
@@ -19,10 +19,10 @@ def test_commands_that_read_work_and_those_that_write_name_the_cause(tmp_path, b
 
 
 def test_a_disk_with_no_block_for_the_commands_pid_costs_no_prompt(p, tmp_path, monkeypatch):
-    def note(self, text):
+    def write(self, text):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(LiveFile, "note", note)
+    monkeypatch.setattr(LivenessFile, "write", write)
     bind_shell(p, tmp_path, RECORDS)
     p.tasks.schedule("Mend", "now", check="true", cwd=tmp_path, confirm=True)
 

@@ -7,7 +7,6 @@ from typing import Literal
 from pactive_core.features.inbox.events import Received, ReplyOwed, Source
 from pactive_core.features.inbox.rules import replies, triage
 from pactive_core.features.inbox.rules.triage import Opinion
-from pactive_core.ledger.liveness import LiveFile, is_held
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import DECIDER_RUN
@@ -31,13 +30,13 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
             continue
         if (
             triage.can_decide(change.state, source)
-            and not is_held(scope.store.root, _lock("decider", source))
+            and not scope.store.liveness.is_held(("decider", source.id))
             and (received := triage.next_to_ask(change, source))
         ):
             yield _DecideJob(scope, change, source, received)
         if (
             source.replies
-            and not is_held(scope.store.root, _lock("reply", source))
+            and not scope.store.liveness.is_held(("reply", source.id))
             and (owed := replies.begin_reply(change, source))
         ):
             yield _ReplyJob(scope, source, owed, change.state.name_of(owed.assistant_id))
@@ -48,7 +47,7 @@ class _DecideJob(CommandJob):
         assert source.spec.decider
         state = change.state
         assistant = state.assistants[source.spec.assistant_id or ""]
-        super().__init__(scope, LiveFile(scope.store.root, _lock("decider", source)))
+        super().__init__(scope, ("decider", source.id))
         self._command, self._received = source.spec.decider, received
         self._question = triage.question(state, source, received)
         self._seconds = config.TEST_TIMEOUT.of(state, assistant)
@@ -75,7 +74,7 @@ class _ReplyJob(CommandJob):
 
     def __init__(self, scope: JobScope, source: Source, owed: ReplyOwed, assistant: str) -> None:
         assert source.spec.reply
-        super().__init__(scope, LiveFile(scope.store.root, _lock("reply", source)))
+        super().__init__(scope, ("reply", source.id))
         self._command, self._owed = source.spec.reply, owed
         self._variables = variables(
             scope.store,
@@ -94,7 +93,3 @@ class _ReplyJob(CommandJob):
         status: Literal["sent", "failed", "unknown"]
         status = "sent" if fault is None else "failed" if result.has_surely_failed else "unknown"
         self._commit(partial(replies.end_reply, owed=self._owed, status=status, detail=fault))
-
-
-def _lock(kind: str, source: Source) -> str:
-    return f"{kind}-{source.id.rpartition('#')[2]}"

@@ -14,7 +14,7 @@ from pactive_core.features.inbox import listener_health
 from pactive_core.features.inbox.api import inbox
 from pactive_core.features.inbox.listener_health import ListenerHealth
 from pactive_core.features.inbox.rules.parse import Arrival, Lines
-from pactive_core.ledger.liveness import LiveFile
+from pactive_core.ledger.liveness import LivenessFile
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch.workers import Job, Workers
@@ -105,7 +105,7 @@ class _ListenerJob(Job):
         store = self._store
         try:
             with store.lock(), store.writing():
-                lock = LiveFile(store.root, f"listener-{self.source_id.rpartition('#')[2]}")
+                lock = store.liveness.hold(("listener", self.source_id))
         except LedgerError as fault:
             return f"it cannot start: {fault.cause}"
         try:
@@ -113,9 +113,9 @@ class _ListenerJob(Job):
                 lock, variables(store, source=self.source_id.partition("#")[0])
             )
         finally:
-            lock.end()
+            lock.release()
 
-    def _run_command(self, lock: LiveFile, env: Mapping[str, str]) -> str:
+    def _run_command(self, lock: LivenessFile, env: Mapping[str, str]) -> str:
         def on_stdout(chunk: bytes) -> None:
             if chunk:
                 self._take(lines.feed(chunk), pipes.unsent)
@@ -129,7 +129,7 @@ class _ListenerJob(Job):
             try:
                 on_stderr = partial(runner.keep_tail, stderr)
                 pipes = runner.Pipes(process, on_stdout, on_stderr, None, inbox.read_available)
-                lock.note_command(process.pid, env)
+                lock.write_command(process.pid, env)
                 self._note(state="running", pid=process.pid)
                 while not (exited or self.stopping.is_set()):
                     exited = process.poll() is not None

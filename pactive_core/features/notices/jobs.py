@@ -7,7 +7,6 @@ from typing import NamedTuple
 from pactive_core.features.notices import apprise_command
 from pactive_core.features.notices.events import Noticed, owner_of
 from pactive_core.features.notices.rules import notices
-from pactive_core.ledger.liveness import LiveFile, is_held
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import StoredCommand
@@ -35,7 +34,7 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
     free = {
         owner: list[Noticed]()
         for owner in owners
-        if owner in state.notify and not is_held(scope.store.root, _lock(owner))
+        if owner in state.notify and not scope.store.liveness.is_held(("notify", owner))
     }
     for notice in list(state.notices.values()):
         if notice.sending and owner_of(state, notice.raised.assistant_id) in free:
@@ -47,7 +46,7 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
             free[owner].append(notice.raised)
     for owner, raised in free.items():
         if raised:
-            yield _NotifyJob(scope, _lock(owner), state.notify[owner], raised)
+            yield _NotifyJob(scope, owner, state.notify[owner], raised)
 
 
 def try_out(store: Store, command: StoredCommand) -> str | None:
@@ -61,9 +60,9 @@ class _NotifyJob(CommandJob):
     """Sends one command's notices in order, until one times out."""
 
     def __init__(
-        self, scope: JobScope, name: str, command: StoredCommand, raised: list[Noticed]
+        self, scope: JobScope, owner: str, command: StoredCommand, raised: list[Noticed]
     ) -> None:
-        super().__init__(scope, LiveFile(scope.store.root, name))
+        super().__init__(scope, ("notify", owner))
         self._command, self._raised = command, raised
         self.timeout = len(raised) * (NOTIFY_SECONDS + 5)
 
@@ -100,7 +99,3 @@ def _record(attempt: _Attempt, remaining: list[Noticed], change: Change) -> None
     if attempt.timed_out:  # The rest wait too, or each would hold this process as long.
         for notice in untried:
             notices.end_attempt(change, notice, "the command timed out on an earlier notice")
-
-
-def _lock(owner: str) -> str:
-    return f"notify-{owner.rpartition('#')[2]}"

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from pactive_core.ledger import holders
+from pactive_core.ledger.liveness import LivenessFile, foreign_holder
 from pactive_core.ledger.store import Store
 from pactive_core.model.idle import Presence
 from pactive_core.runtime.hook_session import HookSession
@@ -12,13 +12,13 @@ class SessionMonitor:
     """This process as the monitor of a host's process, through all of that host's sessions."""
 
     def __init__(self, store: Store, pid: int) -> None:
-        self._root = store.root
-        self._holder = holders.foreign_holder(pid)
-        self._heartbeat: holders.Holder | None = None
+        self._liveness = store.liveness
+        self._holder = foreign_holder(pid)
+        self._heartbeat: LivenessFile | None = None
 
     @property
     def host_is_alive(self) -> bool:
-        return holders.is_alive(self._root, self._holder)
+        return self._liveness.host_is_alive(self._holder)
 
     def show(self, session: HookSession, presence: Presence) -> None:
         """Tell the session, and other processes, that it has a monitor and what the host shows."""
@@ -26,6 +26,6 @@ class SessionMonitor:
         left_to_a_hook = self._heartbeat is None and session.claim and not session.has_our_turn
         if not left_to_a_hook:
             if self._heartbeat is None or not session.has_monitor:
-                self._heartbeat = holders.Holder(self._root, self._holder)
-            self._heartbeat.note(msgspec.json.encode(presence))
+                self._heartbeat = self._liveness.hold(("session", self._holder))
+            self._heartbeat.write(msgspec.json.encode(presence))
         session.see(presence)

@@ -10,7 +10,6 @@ from typing import get_args
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, WrongState
-from pactive_core.ledger import liveness
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
@@ -124,12 +123,12 @@ class Runs:
             return False
         if run.claim.session_id in state.sessions:
             return bool(run.deadline and now < run.deadline + LATE)
-        return liveness.is_carried(self._store.root, run.claim)
+        return self._store.liveness.is_held(run.claim)
 
     def _is_tested(self, state: State, run_id: str) -> bool:
         """A live process is running the run's check or its done test."""
         run = state.runs.get(run_id)
-        return bool(run and run.reserved and liveness.is_carried(self._store.root, run.reserved))
+        return bool(run and run.reserved and self._store.liveness.is_held(run.reserved))
 
     def _with_hold(self, state: State, now: datetime, view: RunView) -> RunView:
         from pactive_core.model.explain.why import in_words
@@ -141,7 +140,7 @@ class Runs:
         place = destination_of(state, run)
         hold = reason_now(state, run, now, busy_slots(state), by_hand=True)
         if hold is AWAITING_SESSION and isinstance(place, Session):
-            hold = presence_of(self._store.root, place).hold or hold
+            hold = presence_of(self._store, place).hold or hold
         assistant = state.assistants[run.assistant_id]
         detail, action = in_words(state, hold, assistant, state.task_of(run))
         detail = f"{detail}\nNext: {action}" if action else detail
@@ -186,12 +185,12 @@ class Runs:
             return found.claim, found.reserved
 
         claim, reserved = self._context.change(decide)
-        if reserved:
-            liveness.stop_command(self._store.root, reserved)
-        if claim:
-            from pactive_core.runtime.dispatch.orphans import finish_stopping
+        from pactive_core.runtime.dispatch import orphans
 
-            finish_stopping(self._store, [claim])
+        if reserved:
+            orphans.stop_command(self._store, reserved)
+        if claim:
+            orphans.finish_stopping(self._store, [claim])
         return self.get(run)
 
     def _whole(self, view: RunView) -> RunView:

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from pactive_core.errors import InvalidValue, PersonRequired
-from pactive_core.ledger.holders import foreign_holder, note_of
-from pactive_core.ledger.root import Root
-from pactive_core.ledger.store import random_text
+from pactive_core.ledger.liveness import foreign_holder
+from pactive_core.ledger.store import Store, random_text
 from pactive_core.model.events import sessions as slice_
 from pactive_core.model.idle import Presence, why_not_idle
 from pactive_core.model.lookup import find_assistant, readable_filter
@@ -159,13 +158,13 @@ class Sessions:
 
     def _idleness(self, state: State, now: datetime, session: slice_.Session | None) -> Idleness:
         assistant = find_assistant(state, session.assistant_id if session else usual_assistant())
-        host = presence_of(self._context.store.root, session) if session else Presence()
+        host = presence_of(self._context.store, session) if session else Presence()
         hold = why_not_idle(state, assistant, session, host, now)
         return Idleness(False, hold.reason, hold.retry_at) if hold else Idleness(True, None, None)
 
 
-def presence_of(root: Root, session: slice_.Session) -> Presence:
+def presence_of(store: Store, session: slice_.Session) -> Presence:
     try:
-        return msgspec.json.decode(note_of(root, session.holder), type=Presence)
+        return msgspec.json.decode(store.liveness.read(("session", session.holder)), type=Presence)
     except msgspec.DecodeError:
         return Presence()

@@ -199,7 +199,7 @@ class Tasks:
                 ):
                     from pactive_core.runtime.api.sessions import presence_of
 
-                    known[key] = presence_of(self._context.store.root, place).hold or hold
+                    known[key] = presence_of(self._context.store, place).hold or hold
             return known[key]
 
         return hold_of

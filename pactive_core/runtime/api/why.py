@@ -52,7 +52,7 @@ def why(context: Context, ref: str) -> Why:
     if isinstance(place, Binding):
         hold = targets.ask(context, place).hold or AWAITING_TICK
     elif isinstance(place, Session):
-        hold = presence_of(context.store.root, place).hold or hold
+        hold = presence_of(context.store, place).hold or hold
     if hold.reason == "unreachable" and context.actor.kind == "agent":
         hold = replace(hold, detail=None)  # It may quote the stored command.
     detail, action = in_words(state, hold, assistant, task if isinstance(task, Task) else None)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from pactive_core.ledger import posix
-from pactive_core.ledger.liveness import Custody, LiveFile
+from pactive_core.ledger.liveness import Work
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.events.runs import Answered, Reserved
@@ -37,8 +37,9 @@ class CommandJob(Job):
     process runs it, however many race.
     """
 
-    def __init__(self, scope: JobScope, lock: LiveFile) -> None:
-        self._store, self._commit, self._lock = scope.store, scope.commit, lock
+    def __init__(self, scope: JobScope, work: Work) -> None:
+        self._store, self._commit = scope.store, scope.commit
+        self._lock = scope.store.liveness.hold(work)
         self._pid: int | None = None
         self._env: Mapping[str, str] = {}
         self._is_running = self._stopped = False
@@ -51,7 +52,7 @@ class CommandJob(Job):
             self.discard()
 
     def discard(self) -> None:
-        self._lock.end()
+        self._lock.release()
 
     def stop(self) -> None:
         """Stop the command. Nothing is reported, so the next round finds it as after a crash."""
@@ -79,7 +80,7 @@ class CommandJob(Job):
         return result
 
     def _started(self, pid: int) -> bool:
-        self._lock.note_command(pid, self._env)
+        self._lock.write_command(pid, self._env)
         self._pid = pid
         return True
 
@@ -88,7 +89,7 @@ class CheckJob(CommandJob):
     """Runs a task's done test and then, unless that passes, its check."""
 
     def __init__(self, scope: JobScope, reserved: Reserved, tests: Tests, state: State) -> None:
-        super().__init__(scope, Custody(scope.store.root, reserved))
+        super().__init__(scope, reserved)
         self._reserved, self._tests = reserved, tests
         self._assistant = state.name_of(reserved.assistant_id)
         self._seconds = (reserved.deadline - reserved.at).total_seconds()

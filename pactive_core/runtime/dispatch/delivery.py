@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec.structs import asdict, replace
 
 from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, LedgerUnsupported
-from pactive_core.ledger.liveness import Custody, stop_command
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding, StoredCommand
@@ -79,7 +78,7 @@ class DeliveryJob(Job):
         assert to.target
         self.claim = claim
         self.timeout = claim.timeout.total_seconds() + _STOP_SECONDS
-        self._lock = Custody(context.store.root, claim)
+        self._lock = context.store.liveness.hold(claim)
         self._context = context
         self._commit = commit
         self._delivery, self._binding, self._memo = delivery, to.target, memo
@@ -93,7 +92,7 @@ class DeliveryJob(Job):
             memo=self._memo,
             run_command=self._run_command,
             report=lambda receipt: self._report([receipt]),
-            note_usage=self._lock.note_usage,
+            note_usage=self._lock.write_usage,
         )
         try:
             target = targets.adapter_named(self._context, handover.binding.adapter)
@@ -102,7 +101,7 @@ class DeliveryJob(Job):
             if self._is_ours():
                 self._give_up("no-receipt", "the target returned without a last receipt")
         finally:
-            self._lock.end()
+            self._lock.release()
 
     def _report(self, batch: Sequence[Receipt]) -> None:
         """Record the receipts. A turn that ends with no word of its usage has what was noted."""
@@ -129,7 +128,7 @@ class DeliveryJob(Job):
             with suppress(Exception):  # The caller is already raising the first fault.
                 self._commit(decide)
         finally:
-            self._lock.end()
+            self._lock.release()
 
     def _give_up(self, reason: str, detail: str) -> None:
         usage = orphans.noted_usage(self._context.store, self.claim)
@@ -163,7 +162,7 @@ class DeliveryJob(Job):
             secrets=self._context.store.secrets,
         )
         if finished.exit_code:  # A wrapper that failed must not leave its agent at work.
-            stop_command(self._context.store.root, self.claim)
+            orphans.stop_command(self._context.store, self.claim)
         return finished
 
     def _before_stop(self, cut: "Cut") -> None:
@@ -180,7 +179,7 @@ class DeliveryJob(Job):
     def _may_go_on(self, pid: int, *, interrupt: bool) -> bool:
         # Whoever stops a run writes that first and reads the pid second. Here the order is the
         # reverse, so one of the two always sees the other.
-        self._lock.note_command(pid, self._env, interrupt=interrupt)
+        self._lock.write_command(pid, self._env, interrupt=interrupt)
         return self._is_ours(unless_stopping=True)
 
     def _is_ours(self, *, unless_stopping: bool = False) -> bool:

@@ -7,7 +7,6 @@ from datetime import datetime
 from math import inf
 
 from pactive_core.errors import LedgerError
-from pactive_core.ledger import liveness
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.base import Event
@@ -72,7 +71,7 @@ class Dispatcher:
 
         def opening(change: Change) -> None:
             open_round(change, seen, self._carrier)
-            liveness.sweep(self._store.root, change.state)
+            self._store.liveness.sweep(change.state)
             times.append(change.now)
 
         self._hand_over(opening)
@@ -142,7 +141,7 @@ class Dispatcher:
                 if not (ours and run.custody == "poll" and claim and run.target):
                     continue
                 job = PollJob(self._context, self._commit, claim, run.target, state.memo_for(run))
-                if job not in self._workers and not liveness.is_carried(self._store.root, claim):
+                if job not in self._workers and not self._store.liveness.is_held(claim):
                     self._workers.start(job)
         if last_chance or not not_within:
             self._workers.wait_for(PollJob, until=time.monotonic() + PollJob.timeout / 10)

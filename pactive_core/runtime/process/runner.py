@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from pactive_core.errors import InvalidValue
-from pactive_core.ledger import liveness, posix
+from pactive_core.ledger import posix
 from pactive_core.ledger.known_secrets import KnownSecrets
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.runs.finished import Cut, Finished
@@ -99,9 +99,9 @@ def run(
 
 def stop(pid: int, env: Mapping[str, str], *, interrupt: bool = False) -> None:
     """Stop a command that this process started, and all that the command started."""
-    from pactive_core.ledger import processes
+    from pactive_core.runtime.process import kill  # It loads psutil.
 
-    processes.stop(pid, liveness.identifying(env), interrupt=interrupt)
+    kill.stop(pid, env, interrupt=interrupt)
 
 
 def keep_tail(tail: bytearray, chunk: bytes) -> None:

@@ -9,6 +9,7 @@ from functools import partial
 import psutil
 
 from pactive_core.ledger import posix
+from pactive_core.ledger.liveness import Progress, identifying
 from pactive_core.model.text.limits import is_run_id
 
 _GRACE_SECONDS = 2.0
@@ -17,27 +18,31 @@ _KILL_ROUNDS = 3
 """A process may start another between being found and being killed."""
 
 
-def stop(session: int | None, marks: Mapping[str, str], *, interrupt: bool = False) -> None:
+def stop(session: int | None, env: Mapping[str, str], *, interrupt: bool = False) -> None:
     """Ask a command's processes to end, and kill whatever is left a moment later.
 
-    They are those of its `session`, those that carry its run's `marks` in their environment, and
-    all their descendants. Only an orphan that has done `setsid` and `env -i` both
-    is not found. This process is spared.
-    With `interrupt`, the command itself first gets SIGINT, and a moment to end on its own terms.
+    They are those of its `session`, those that have its run's variables from `env`, and all their
+    descendants. Only an orphan that has done both `setsid` and `env -i` is not found. This process
+    is spared. With `interrupt`, the command itself first gets SIGINT, and a moment to end.
     """
-    found = _find(session, marks, set()) if interrupt else set()
+    env = identifying(env)
+    found = _find(session, env, set()) if interrupt else set()
     if command := {process for process in found if process.pid == session}:
         _signal(command, signal.SIGINT, session)
     for number in (signal.SIGTERM, *[signal.SIGKILL] * _KILL_ROUNDS):
-        found = _find(session, marks, found)
+        found = _find(session, env, found)
         if not found:
             return
         _signal(found, number, session)
 
 
-def is_marked_session(session: int, marks: Mapping[str, str]) -> bool:
-    """Whether a process of that session has the marks, which shows that its id was not reused."""
-    return any(_session_of(each) == session and _has(each, marks) for each in _all())
+def stop_recorded(progress: Progress) -> None:
+    """Stop the command that a liveness file names. Its pid may have been reused since."""
+    pid, env = progress.pid, progress.env
+    is_ours = pid and (
+        progress.is_running or any(_session_of(each) == pid and _has(each, env) for each in _all())
+    )
+    stop(pid if is_ours else None, env, interrupt=progress.interrupt)
 
 
 def _signal(processes: set[psutil.Process], number: int, session: int | None) -> None:
@@ -50,16 +55,16 @@ def _signal(processes: set[psutil.Process], number: int, session: int | None) ->
 
 
 def _find(
-    session: int | None, marks: Mapping[str, str], known: set[psutil.Process]
+    session: int | None, env: Mapping[str, str], known: set[psutil.Process]
 ) -> set[psutil.Process]:
-    is_of_a_run = is_run_id(marks.get("PACTIVE_RUN_ID", ""))
+    is_of_a_run = is_run_id(env.get("PACTIVE_RUN_ID", ""))
     children: dict[int, list[psutil.Process]] = {}
     pending = []
     for process in _all():
         with suppress(psutil.Error):
             children.setdefault(process.ppid(), []).append(process)
         in_session = session is not None and _session_of(process) == session
-        if in_session or process in known or (is_of_a_run and _has(process, marks)):
+        if in_session or process in known or (is_of_a_run and _has(process, env)):
             pending.append(process)
     found = set()
     while pending:
@@ -69,7 +74,7 @@ def _find(
 
 
 def _all() -> list[psutil.Process]:
-    """Not `process_iter`, whose cache may hold an earlier process with the same pid."""
+    """List the other processes. `process_iter` may cache an earlier one with the same pid."""
     processes = []
     for pid in set(psutil.pids()) - {0, os.getpid()}:
         with suppress(psutil.Error):
@@ -84,9 +89,9 @@ def _session_of(process: psutil.Process) -> int | None:
         return None
 
 
-def _has(process: psutil.Process, marks: Mapping[str, str]) -> bool:
+def _has(process: psutil.Process, env: Mapping[str, str]) -> bool:
     try:
-        return bool(marks) and marks.items() <= process.environ().items()
+        return bool(env) and env.items() <= process.environ().items()
     except (psutil.Error, OSError):
         return False
 
