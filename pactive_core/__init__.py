@@ -4,7 +4,7 @@ from pactive_core.version import __version__ as __version__
 
 # A name loads its own module on first use, since imports are most of a command's time.
 _EXPORTS = {
-    "pactive_core.admin.findings": "Finding Health",
+    "pactive_core.admin.findings": "Health",
     "pactive_core.admin.repair": "Repair",
     "pactive_core.errors": (
         "AmbiguousName ConfirmationRequired DuplicateName EventsRefused HostError HostMissing"
@@ -27,7 +27,7 @@ _EXPORTS = {
     "pactive_core.model.events.assistants": "Binding StoredCommand",
     "pactive_core.model.events.base": "Event",
     "pactive_core.model.events.runs": "Usage",
-    "pactive_core.model.explain.views": "AssistantView RunView Setting TaskView",
+    "pactive_core.model.explain.views": "AssistantView Finding RunView Setting TaskView",
     "pactive_core.model.explain.why": "Why",
     "pactive_core.model.round": "Delivery",
     "pactive_core.model.runs.receipts": "Answer Arrived Ended MaybeSent NotSent Receipt",

@@ -1,6 +1,5 @@
 """The names that `pactive_core` exports, for type checkers. `_EXPORTS` loads them at run time."""
 
-from pactive_core.admin.findings import Finding as Finding
 from pactive_core.admin.findings import Health as Health
 from pactive_core.admin.repair import Repair as Repair
 from pactive_core.errors import AmbiguousName as AmbiguousName
@@ -42,6 +41,7 @@ from pactive_core.model.events.assistants import StoredCommand as StoredCommand
 from pactive_core.model.events.base import Event as Event
 from pactive_core.model.events.runs import Usage as Usage
 from pactive_core.model.explain.views import AssistantView as AssistantView
+from pactive_core.model.explain.views import Finding as Finding
 from pactive_core.model.explain.views import RunView as RunView
 from pactive_core.model.explain.views import Setting as Setting
 from pactive_core.model.explain.views import TaskView as TaskView

@@ -10,7 +10,7 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from pactive_core.admin.findings import Finding, Health, examine
+from pactive_core.admin.findings import Health, examine, readable_part
 from pactive_core.errors import InvalidValue, LedgerError, ServiceError
 from pactive_core.features.inbox.listener_health import listener_findings
 from pactive_core.features.service.api import Service, ServiceView, was_installed
@@ -18,6 +18,7 @@ from pactive_core.ledger.root import Root, default_path
 from pactive_core.ledger.store import Store
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.explain.views import Finding
 from pactive_core.model.explain.warnings import TICK_OVERDUE
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
@@ -55,7 +56,7 @@ def _quick_checks(context: Context) -> list[Finding]:
     try:
         with store.read() as (state, now):
             context.require_unconfined("see how pactive is doing")
-            state = context.reach(state).readable_part(state)
+            state = readable_part(state, context.reach(state))
             findings = list(examine(state, now, stamps, start_cron))
             findings += _zone_findings(state, now)
             findings += _orphan_findings(context, state) if state.in_flight else ()
@@ -133,7 +134,7 @@ def _protected_folders(context: Context) -> Iterator[Finding]:
     with suppress(LedgerError):  # The quick checks report it.
         if sys.platform == "darwin" or was_installed(context.store.root, "launchd"):
             with context.store.read() as (state, _):
-                readable = context.reach(state).readable_part(state)
+                readable = readable_part(state, context.reach(state))
                 paths = paths_in_use(readable, context.store.root.path)
             yield from protected_folder_findings(paths)
 
@@ -162,7 +163,7 @@ def _targets(context: Context) -> Iterator[Finding]:
 
     try:
         with context.store.read() as (state, _):
-            assistants = context.reach(state).readable_part(state).assistants.values()
+            assistants = readable_part(state, context.reach(state)).assistants.values()
             bound = [(each.name, each.target) for each in assistants if each.target]
     except LedgerError:
         return  # The quick checks report it.

@@ -4,16 +4,20 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
 from functools import partial
-from typing import Literal, TypeVar, get_args
+from typing import TypeVar, get_args
+
+from msgspec.structs import replace
 
 from pactive_core.features.inbox.rules.intake import CHATTER_SHARE, backlog_without_notes
 from pactive_core.features.notices.events import owner_of
 from pactive_core.features.notices.rules.expectations import expectation_of
 from pactive_core.features.notices.rules.notices import label, task_label
+from pactive_core.model.access.reach import Reach
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain import warnings
 from pactive_core.model.explain.last_ticks import Stamps
+from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.why import in_words
 from pactive_core.model.records import View
 from pactive_core.model.runs.destination import (
@@ -30,16 +34,6 @@ from pactive_core.model.text.limits import command_line, counted
 from pactive_core.model.time.durations import DAY
 
 T = TypeVar("T")
-Level = Literal["fail", "warn", "note", "ok"]
-
-
-class Finding(View, frozen=True):
-    """One result of `status` or `doctor`. `fail` means unhealthy, and `warn` means not ready."""
-
-    level: Level
-    reason: str
-    detail: str
-    next_action: str | None = None
 
 
 class Health(View, frozen=True):
@@ -66,6 +60,16 @@ class Health(View, frozen=True):
             state_dir=root,
             findings=tuple(findings),
         )
+
+
+def readable_part(state: State, reach: Reach) -> State:
+    """Return a read-only state without what the caller may not read, in the features too."""
+    return replace(
+        reach.readable_part(state),
+        sources={key: s for key, s in state.sources.items() if reach.reads(s.spec.assistant_id)},
+        notices={key: n for key, n in state.notices.items() if reach.reads(n.raised.assistant_id)},
+        given_up={key: last for key, last in state.given_up.items() if reach.reads(key)},
+    )
 
 
 def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Iterator[Finding]:

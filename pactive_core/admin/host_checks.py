@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
-from pactive_core.admin.findings import Finding
 from pactive_core.errors import HostMissing, PactiveError
+from pactive_core.model.explain.views import Finding
 from pactive_core.model.text.limits import command_line
 from pactive_core.runtime.adapters import install
 from pactive_core.runtime.adapters.host import Host

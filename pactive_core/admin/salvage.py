@@ -200,7 +200,7 @@ class Salvage:
         if run.answer and run.answer.seq <= self._gap_after:
             self._maybe_passed_on.add(run.id)
         if run.phase == "waiting":
-            outcome.record(self._change, run, "unknown", "repair", _DETAIL)
+            self._change.record_outcome(run, "unknown", "repair", detail=_DETAIL)
         else:
             outcome.give_up(self._change, run, "repair", _DETAIL)
         return run.id

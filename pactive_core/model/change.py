@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from pactive_core.model.events.base import Actor, Event
-from pactive_core.model.events.runs import Run, RunEvent
+from pactive_core.model.events.runs import Outcome, Run, RunEvent, Status
 from pactive_core.model.hooks import Hooks
 from pactive_core.model.records import with_texts
 from pactive_core.model.state import State
@@ -105,3 +105,11 @@ class Change:
         return self.record(
             kind, run_id=run_id, assistant_id=run.assistant_id, task_id=run.task_id, **fields
         )
+
+    def record_outcome(
+        self, run: Run, status: Status, reason: str | None, **fields: object
+    ) -> Outcome:
+        """Pass on the run's answer, and record its outcome. Nothing else records one."""
+        for hook in self.hooks.before_outcome:
+            hook(self, run, status, reason)
+        return self.step(run, Outcome, status=status, reason=reason, **fields)

@@ -20,7 +20,7 @@ from pactive_core.model.events.clock import (
     move_starts,
     shift,
 )
-from pactive_core.model.events.runs import CLOCK_CORRECTED, DeadlineMoved, Outcome, Run
+from pactive_core.model.events.runs import CLOCK_CORRECTED, DeadlineMoved, Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.state import State
@@ -154,7 +154,7 @@ def _withdraw_early_runs(change: Change, before: datetime) -> list[str]:
     ]
     change.now = before  # If the write is cut short after these, the step is still noticed.
     for run in early:
-        change.step(run, Outcome, status="cancelled", reason=CLOCK_CORRECTED)
+        change.record_outcome(run, "cancelled", CLOCK_CORRECTED)
     change.now = now
     return [run.task_id for run in early if run.task_id]
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant
-from pactive_core.model.events.runs import Outcome, Run, Triggered
+from pactive_core.model.events.runs import Run, Triggered
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.runs.guards import WaitReason
 from pactive_core.model.state import State
@@ -80,7 +80,7 @@ def judge_idleness(change: Change, session: Session, host: Presence) -> datetime
 
 def drop_idle_runs(change: Change, session_id: str, reason: str) -> None:
     for run in _waiting_idle_runs(change.state, session_id):
-        change.step(run, Outcome, status="stale", reason=reason)
+        change.record_outcome(run, "stale", reason)
 
 
 def _waiting_idle_runs(state: State, session_id: str) -> list[Run]:

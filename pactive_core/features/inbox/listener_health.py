@@ -7,11 +7,11 @@ from typing import Literal
 
 import msgspec
 
-from pactive_core.admin.findings import Finding
 from pactive_core.features.inbox.events import Source
 from pactive_core.ledger import cache
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.storage import Storage
+from pactive_core.model.explain.views import Finding
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted

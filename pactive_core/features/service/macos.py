@@ -4,8 +4,8 @@ import os
 import sys
 from collections.abc import Iterator
 
-from pactive_core.admin.findings import Finding
 from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.explain.views import Finding
 from pactive_core.model.state import State
 
 # macOS grants access to each of these by program, and a service has none of the terminal's.

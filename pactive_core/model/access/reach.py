@@ -53,10 +53,11 @@ class Reach(NamedTuple):
         )
 
     def readable_part(self, state: State) -> State:
-        """Return a state that lacks what the caller may not read. It must not be changed."""
+        """Return a read-only state whose core lacks what the caller may not read."""
         if self is EVERYTHING:
             return state
         runs = {key: run for key, run in state.runs.items() if self.reads(run.assistant_id)}
+        sources = state.source_policies.items()
         return replace(
             state,
             assistants={key: each for key, each in state.assistants.items() if self.reads(key)},
@@ -66,9 +67,7 @@ class Reach(NamedTuple):
             in_flight={key: None for key in state.in_flight if key in runs},
             reserved={key: None for key in state.reserved if key in runs},
             sessions={key: s for key, s in state.sessions.items() if self.reads(s.assistant_id)},
-            sources={key: s for key, s in state.sources.items() if self.reads(s.spec.assistant_id)},
-            notices={k: n for k, n in state.notices.items() if self.reads(n.raised.assistant_id)},
-            given_up={key: last for key, last in state.given_up.items() if self.reads(key)},
+            source_policies={key: s for key, s in sources if self.reads(s.assistant_id)},
         )
 
 

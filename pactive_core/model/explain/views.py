@@ -32,6 +32,8 @@ from pactive_core.model.state import State
 RunState = Literal["waiting", "in-flight", "closed"]
 TaskState = Literal["scheduled", "proposed", "paused", "waiting", "in-flight", "ended"]
 
+Level = Literal["fail", "warn", "note", "ok"]
+
 
 class AssistantView(View, frozen=True):
     id: str
@@ -96,6 +98,15 @@ class TaskView(View, frozen=True):
         if self.state == "waiting":
             return f"waiting ({self.reason})"
         return self.state if self.state in ("proposed", "paused") else None
+
+
+class Finding(View, frozen=True):
+    """One result of `status` or `doctor`. `fail` means unhealthy, and `warn` means not ready."""
+
+    level: Level
+    reason: str
+    detail: str
+    next_action: str | None = None
 
 
 class RunView(View, frozen=True, kw_only=True):

@@ -1,10 +1,10 @@
-"""Closes runs. Every outcome is recorded here."""
+"""Closes runs: with which status, and what follows from it."""
 
 from datetime import datetime, timedelta
 
 from pactive_core.model import config
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Merged, Outcome, Run, Status, Stopping, Usage
+from pactive_core.model.events.runs import Merged, Run, Status, Stopping, Usage
 from pactive_core.model.runs.notes import leave_again
 from pactive_core.model.runs.occurrences import due_since_trigger
 from pactive_core.model.runs.trigger import fire
@@ -16,23 +16,6 @@ def merge(change: Change, run: Run) -> None:
     if due := due_since_trigger(change.state, run, change.now):
         missed = run.missed + due.number
         change.step(run, Merged, missed=missed, latest_due_at=due.latest, next_due_at=due.next)
-
-
-def record(
-    change: Change,
-    run: Run,
-    status: Status,
-    reason: str | None,
-    detail: str | None = None,
-    usage: Usage | None = None,
-    retry: bool = False,
-) -> Outcome:
-    """Pass the run's answer to whoever waits for it, and record its outcome."""
-    for before in change.hooks.before_outcome:
-        before(change, run, status, reason)
-    return change.step(
-        run, Outcome, status=status, reason=reason, detail=detail, usage=usage, retry=retry
-    )
 
 
 def close(
@@ -49,7 +32,7 @@ def close(
     was_stopped = run.stopping or (reason or "").endswith(("timeout", "output-limit"))
     failed = status == "failed" and not (was_stopped or run.denied_tools)
     retry = bool(failed and task and task.attempt < task.spec.retries and not task.out_of_times)
-    outcome = record(change, run, status, reason, detail, usage, retry=retry)
+    outcome = change.record_outcome(run, status, reason, detail=detail, usage=usage, retry=retry)
     for after in change.hooks.after_outcome:
         after(change, run, task, outcome)
     if retry:

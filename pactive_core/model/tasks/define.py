@@ -12,7 +12,6 @@ from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.provenance import outside
-from pactive_core.model.events.runs import Outcome
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
 from pactive_core.model.runs.trigger import fire
@@ -290,7 +289,7 @@ def _sent_its_last(change: Change, task: Task) -> bool:
 def _withdraw_waiting_run(change: Change, task: Task, reason: str) -> None:
     run = change.state.runs.get(task.run_id or "")
     if run and run.phase == "waiting":
-        change.step(run, Outcome, status="cancelled", reason=reason)
+        change.record_outcome(run, "cancelled", reason)
 
 
 def _record(

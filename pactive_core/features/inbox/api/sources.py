@@ -10,8 +10,8 @@ from pactive_core.features.inbox.api import SourceRef
 from pactive_core.features.inbox.events import RoomRules, Source
 from pactive_core.features.inbox.listener_health import ListenerHealth, health_of
 from pactive_core.features.inbox.rules import intake, sources
-from pactive_core.features.inbox.rules.intake import REFUSALS
-from pactive_core.features.inbox.rules.sources import Removal, source_named
+from pactive_core.features.inbox.rules.intake import REFUSALS, source_named
+from pactive_core.features.inbox.rules.sources import Removal
 from pactive_core.model.access import permissions
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change

@@ -12,6 +12,7 @@ from pactive_core.features.inbox.events import (
     SourceSpec,
     TurnedAway,
 )
+from pactive_core.model import lookup
 from pactive_core.model.change import Change
 from pactive_core.model.events.notes import NoteLeft
 from pactive_core.model.events.provenance import Heard, Room, outside
@@ -45,6 +46,11 @@ class Backlog(NamedTuple):
 
     def plus(self, events: int, characters: int) -> "Backlog":
         return Backlog(self.events + events, self.characters + characters)
+
+
+def source_named(state: State, ref: str) -> Source:
+    """Return the source with that name or id, or raise `UnknownSource`."""
+    return state.sources[lookup.source_named(state, ref).id]
 
 
 def rules_of(spec: SourceSpec, room: str) -> RoomRules:

@@ -17,7 +17,6 @@ from pactive_core.features.inbox.events import (
     SourceSpec,
 )
 from pactive_core.features.inbox.rules import intake
-from pactive_core.model import lookup
 from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import Allowance
 from pactive_core.model.events.tasks import Task
@@ -63,11 +62,6 @@ class Removal(View, frozen=True):
             "room summary text": self.summaries,
         }
         return ", ".join(counted(number, noun) for noun, number in numbers.items() if number)
-
-
-def source_named(state: State, ref: str) -> Source:
-    """Return the source with that name or id, or raise `UnknownSource`."""
-    return state.sources[lookup.source_named(state, ref).id]
 
 
 def add(change: Change, name: str, given: Mapping[str, Any]) -> Source:

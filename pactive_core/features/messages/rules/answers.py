@@ -4,7 +4,6 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.notes import NoteLeft
 from pactive_core.model.events.runs import Run, Status
 from pactive_core.model.events.tasks import Unscheduled
-from pactive_core.model.runs import outcome
 from pactive_core.model.text.quoting import as_word
 
 ANSWER_CHARACTERS = 16 * 1024
@@ -43,4 +42,4 @@ def end_follow_up(change: Change, message: Run) -> None:
     if task := state.tasks.get(state.follow_ups.get(message.id, "")):
         change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
         if (run := state.runs.get(task.run_id or "")) and run.phase == "waiting":
-            outcome.record(change, run, "cancelled", "answered")
+            change.record_outcome(run, "cancelled", "answered")
