@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pactive_core.ledger.store import Store
 from pactive_core.model.access import permissions
+from pactive_core.model.access.permissions import Chain, chain_in
 from pactive_core.model.access.reach import Reach, reach_of
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor
@@ -19,7 +20,6 @@ from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY
 
 if TYPE_CHECKING:
-    from pactive_core.model.access.chains import Chain
     from pactive_core.runtime.adapters.target import Target
     from pactive_core.runtime.dispatch.jobs import JobSource
     from pactive_core.tools.calls import Tools
@@ -116,11 +116,10 @@ class Context:
             permissions.require_own(state, actor, found)
         return found
 
-    def chain_of(self, change: Change) -> "Chain | None":
+    def chain_of(self, change: Change) -> Chain | None:
         """The count is read from the ledger, so it holds also once the caller's run has closed."""
         if not (change.actor and (run_id := change.actor.run_id)):
             return None
-        from pactive_core.model.access.chains import chain_in
 
         if run_id == UNKNOWN_RUN:
             # No run leads to these, so a day's worth of them is capped as one chain.

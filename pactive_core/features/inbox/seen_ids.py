@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 
 import msgspec
 
-from pactive_core.features.inbox.rules.masking import DIGEST_PREFIX, digest_of
+from pactive_core.features.inbox.rules.parse import DIGEST_PREFIX, digest_of
 from pactive_core.ledger.root import open_private
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.provenance import Heard

@@ -1,23 +1,24 @@
 """Decides what a caller may do. This stops an agent's mistakes; it is no sandbox."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pactive_core.errors import ConfirmationRequired, NotAllowed, PersonRequired
+from pactive_core.errors import ConfirmationRequired, LimitExceeded, NotAllowed, PersonRequired
+from pactive_core.model import config
 from pactive_core.model.access.reach import reach_of
 from pactive_core.model.change import Change
-from pactive_core.model.events.base import UNKNOWN_RUN, Actor
+from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.base import UNKNOWN_RUN, Actor, Event
 from pactive_core.model.events.provenance import UNKNOWN_ROOM, Allowance, Room, outside
-from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.events.runs import Triggered
+from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec
 from pactive_core.model.lookup import find_assistant, task_named
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY, HOUR
 from pactive_core.model.time.recurrence import Once
-
-
-def _refusal(cause: str, needs_confirm: bool = False) -> PersonRequired:
-    return PersonRequired(cause, "Ask the person to do it.", needs_confirm)
 
 
 def agent_in(change: Change) -> Actor | None:
@@ -134,3 +135,36 @@ def task_to_change(change: Change, ref: str) -> Task:
     task = task_named(change.state, ref, own, reach_of(change.state, change.actor).to_refuse())
     require_may_change(change, task.assistant_id, task)
     return task
+
+
+class Chain(NamedTuple):
+    """A run and all the runs that agents schedule or send from it, whose number is capped."""
+
+    id: str
+    runs: int
+
+    def with_one_more(self, state: State, assistant: Assistant) -> int:
+        """Return the chain's length with one more run, or raise if that passes the limit."""
+        limit = config.MAX_CHAIN_RUNS.of(state, assistant)
+        if limit is not None and self.runs >= limit:
+            raise LimitExceeded(
+                f"this chain of follow-ups has reached policy.maxChainRuns ({limit} runs)",
+                "Say in your answer what remains to be done, so that a person can schedule it.",
+            )
+        return self.runs + 1
+
+
+def chain_in(newest_first: Iterable[Event], chain_id: str) -> Chain:
+    """Return a chain with its present length, from the events that mention it."""
+    for event in newest_first:
+        if isinstance(event, Scheduled) and event.chain_runs and event.task.chain == chain_id:
+            return Chain(chain_id, event.chain_runs)
+        if isinstance(event, Triggered) and event.chain_runs and event.chain_id == chain_id:
+            return Chain(chain_id, event.chain_runs)
+        if isinstance(event, Triggered) and event.run_id == chain_id:
+            break
+    return Chain(chain_id, 1)
+
+
+def _refusal(cause: str, needs_confirm: bool = False) -> PersonRequired:
+    return PersonRequired(cause, "Ask the person to do it.", needs_confirm)

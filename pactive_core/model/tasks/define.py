@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pactive_core.errors import DuplicateName, InvalidValue, LimitExceeded, WrongState
 from pactive_core.model import config
 from pactive_core.model.access import permissions
-from pactive_core.model.access.chains import Chain
+from pactive_core.model.access.permissions import Chain
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant

@@ -1,21 +1,27 @@
 """Parses outside events, one JSON object to a line, and masks the secrets in them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
+from hashlib import sha256
 from typing import Any
 
 import msgspec
 
 from pactive_core.errors import InvalidValue, LimitExceeded
+from pactive_core.features.inbox.events import SourceSpec
 from pactive_core.model.text.limits import checked_label, checked_text
+from pactive_core.model.text.mask import Mask
 from pactive_core.model.text.surrogates import mended_json, mended_text
 
 DEFAULT_ROOM = "default"
+DIGEST_PREFIX = "masked-"
 LINE_BYTES = 2 * 1024 * 1024
 """Enough for the longest text, even if JSON escapes all of it."""
 _FORM = 'An event is one line, such as {"id": "1", "text": "hi", "sender": "ann", "room": "ops"}.'
 
 
 class Arrival(msgspec.Struct, frozen=True, gc=False):
+    """An outside event as it was given, before its source has accepted it."""
+
     text: str
     id: str | None
     sender: str | None
@@ -81,3 +87,32 @@ def _read(line: bytes) -> Arrival | None:
         raise InvalidValue("it is not UTF-8") from None
     except (msgspec.DecodeError, RecursionError):
         raise InvalidValue("it is not JSON", _FORM) from None
+
+
+def digest_of(label: str) -> str:
+    """Return what is stored for a label that holds a secret, so that two labels stay distinct."""
+    return DIGEST_PREFIX + sha256(label.encode()).hexdigest()[:20]
+
+
+def masked(
+    arrivals: Sequence[Arrival], mask: Mask, spec: SourceSpec, known_ids: Container[str]
+) -> Sequence[Arrival]:
+    """Return the events without secrets. A label that the ledger has already is kept, to match."""
+    # One search of the whole batch is many times as fast as four for each event.
+    if not mask.find("\n".join([f"{e.text}\n{e.id}\n{e.sender}\n{e.room}" for e in arrivals])):
+        return arrivals
+    named = spec.labels
+
+    def stored(label: str, kept: Container[str]) -> str:
+        return digest_of(label) if label not in kept and mask.sure_secret_in(label) else label
+
+    return [
+        Arrival(
+            mask(each.text),
+            each.id and stored(each.id, known_ids),
+            each.sender and stored(each.sender, named),
+            stored(each.room, named),
+            each.mention,
+        )
+        for each in arrivals
+    ]

@@ -5,7 +5,7 @@ from datetime import timedelta
 from pactive_core.errors import LimitExceeded, UnknownAssistant
 from pactive_core.model import config
 from pactive_core.model.access import permissions
-from pactive_core.model.access.chains import Chain
+from pactive_core.model.access.permissions import Chain
 from pactive_core.model.access.reach import reach_of
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
