@@ -29,7 +29,7 @@ class Rig(ABC):
     """
 
     live = False
-    """A session carries the runs, so the suite does not tick."""
+    """A session takes the runs, so the suite does not tick."""
     stops_turns = True
     """False for a host that cannot be made to stop a turn. Such a rig needs `release`."""
     shows_answers = True
@@ -74,13 +74,15 @@ class Rig(ABC):
 
 
 class Conformance:
+    """The tests. Each takes the fixture `rig`."""
+
     def test_a_prompt_arrives_once_and_whole_and_its_answer_is_recorded(self, rig: Rig) -> None:
         _set_up(rig)
         rig.answer("marker-whole", answer := f"It is so: {_AWKWARD}")
         text = f"marker-whole {_AWKWARD}\n".ljust(rig.prompt_characters - len(_AWKWARD), "x")
         text += _AWKWARD
 
-        run = _carry(rig, text)
+        run = _run(rig, text)
 
         _expect_answered(rig, run, answer)
         steps = [step.__struct_config__.tag for step in run.steps]
@@ -95,13 +97,13 @@ class Conformance:
         _set_up(rig)
         rig.answer("marker-silent", "NO_REPLY")
 
-        _expect(_carry(rig, "marker-silent"), status="noop" if rig.shows_answers else "ended")
+        _expect(_run(rig, "marker-silent"), status="noop" if rig.shows_answers else "ended")
 
     def test_usage_is_recorded_just_if_the_adapter_says_that_it_reports_it(self, rig: Rig) -> None:
         _set_up(rig)
         rig.answer("marker-usage", "done")
 
-        usage = _carry(rig, "marker-usage").usage
+        usage = _run(rig, "marker-usage").usage
 
         reported = bool(usage and usage.total_tokens > 0)
         assert reported == _reports_usage(rig.pactive), f"its usage is {usage}"
@@ -110,7 +112,7 @@ class Conformance:
         _set_up(rig)
         rig.fail("marker-failure")
 
-        run = _carry(rig, "marker-failure")
+        run = _run(rig, "marker-failure")
 
         fitting = ("failed", "unknown", *["ended"] * (not rig.shows_answers))
         assert run.status in fitting, f"a failure was recorded as {run.status}"
@@ -120,7 +122,7 @@ class Conformance:
         _set_up(rig)
         for factor in (1, 3, 9):
             rig.stall(marker := f"marker-timeout-{factor}")
-            run = _carry(rig, marker, timeout=rig.timeout_seconds * factor)
+            run = _run(rig, marker, timeout=rig.timeout_seconds * factor)
             if rig.received(marker):
                 break
             if not rig.stops_turns:
@@ -137,7 +139,7 @@ class Conformance:
         _set_up(rig)
         rig.stall("marker-cancel")
 
-        with _under_way(rig, "marker-cancel") as look:
+        with _running(rig, "marker-cancel") as look:
             _wait(rig, lambda: rig.received("marker-cancel"), "the prompt to arrive")
             rig.pactive.runs.cancel(look().id)
             _wait(rig, lambda: look().status, "the cancelled run to close")
@@ -162,17 +164,15 @@ def _reports_usage(pactive: Pactive) -> bool:
     return any(isinstance(e, SessionOpened) and e.reports_usage for e in pactive.ledger.events())
 
 
-def _carry(rig: Rig, prompt: str, timeout: int | None = None) -> RunView:
-    with _under_way(rig, prompt, timeout) as look:
+def _run(rig: Rig, prompt: str, timeout: int | None = None) -> RunView:
+    with _running(rig, prompt, timeout) as look:
         _wait(rig, lambda: look().status, "the run to close")
     return look()
 
 
 @contextmanager
-def _under_way(
-    rig: Rig, prompt: str, timeout: int | None = None
-) -> Iterator[Callable[[], RunView]]:
-    """Schedules the prompt, and gives a way to look at its run while rounds go on."""
+def _running(rig: Rig, prompt: str, timeout: int | None = None) -> Iterator[Callable[[], RunView]]:
+    """Schedule the prompt, and yield a function that reads its run while rounds go on."""
     pactive, over = rig.pactive, Event()
     task = pactive.tasks.schedule(prompt, "now", timeout=timeout or rig.patience_seconds * 2)
 
@@ -195,13 +195,13 @@ def _under_way(
 
 
 def _goes_on_after(rig: Rig, run: RunView, marker: str) -> None:
-    """Runs go oldest first and one at a time, so a second sending would come before this one."""
+    """Check that the next run works. Runs go in order, so a resend would come before it."""
     rig.answer("marker-next", "the next answer")
-    _expect_answered(rig, _carry(rig, "marker-next"), "the next answer")
+    _expect_answered(rig, _run(rig, "marker-next"), "the next answer")
     _received_once(rig, marker)
     _expect(rig.pactive.runs.get(run.id), status=run.status, answer=None)
-    faults = rig.pactive.ledger.verify().findings
-    assert not faults, f"the ledger is not sound: {faults}"
+    findings = rig.pactive.ledger.verify().findings
+    assert not findings, f"the ledger is not sound: {findings}"
 
 
 def _received_once(rig: Rig, marker: str) -> str:
@@ -218,7 +218,7 @@ def _expect_answered(rig: Rig, run: RunView, answer: str) -> None:
 
 
 def _expect(run: RunView, **wanted: object) -> None:
-    """pytest explains only the assertions in a test's own module, so each here has its words."""
+    """Assert a run's fields, with a message, since pytest explains none outside a test module."""
     found = {name: getattr(run, name) for name in wanted}
     assert found == wanted, f"expected {wanted}, found {found} ({run.reason}: {run.detail})"
 

@@ -1,1 +1,1 @@
-"""One module for each host. The library finds them through entry points."""
+"""The shipped targets and hosts. They use only public names, and are found by entry points."""

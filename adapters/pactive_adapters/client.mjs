@@ -134,7 +134,7 @@ export class Bridge {
       try {
         if (!this.#stopped) callback(...args);
       } catch {
-        // A run whose news is lost here ends as unknown.
+        // A run whose event is lost here ends as unknown.
       }
     };
   }
@@ -155,7 +155,7 @@ export class Bridge {
       const [program, ...args] = bridgeCommand();
       const passedOn = Object.entries(process.env).filter(([name]) => PASSED_ON.test(name));
       const options = { env: Object.fromEntries(passedOn), stdio: ["pipe", "pipe", "ignore"] };
-      // Detached, so that it hears how the session ends when the terminal is closed.
+      // Detached, so that it learns how the session ends when the terminal is closed.
       this.#listen(spawn(program, args, { ...options, detached: true }));
     } catch (error) {
       return failure(`the bridge cannot start: ${error.message}.`);
@@ -195,7 +195,7 @@ export class Bridge {
     else this.#requests.get(message.id)?.(message);
   }
 
-  /** The last look and the injection share one tick of the event loop, so nothing comes between. */
+  /** The last check and the injection share one tick of the event loop, so nothing comes between. */
   #deliver(session, { session: id, run, text }) {
     const state = session ? this.sense(session) : { busy: true };
     if (state.busy || state.inputPending) {

@@ -3,6 +3,9 @@
 from pactive_core import Answer, Binding, Ended, Handover, NotReady, NotSent, Receipt, Target
 from pactive_core.adapter import OUTPUT_BYTES, Finished, obstacle
 
+# With nobody to ask, these refuse most tools, and then exit 0 as if all went well.
+_HOSTS_THAT_REFUSE_TOOLS = ("claude", "opcteam")
+
 
 class CommandTarget(Target):
     needs_command = True
@@ -12,6 +15,15 @@ class CommandTarget(Target):
         "DSH_HOME",
         "PI_CODING_AGENT_DIR",
     )
+
+    def warnings(self, binding: Binding) -> list[str]:
+        program = binding.command.argv[0].rpartition("/")[2] if binding.command else None
+        if program not in _HOSTS_THAT_REFUSE_TOOLS:
+            return []
+        return [
+            f"as a command, {program} reports no usage, and a run is ok even if all its tools were"
+            f" refused. Bind --host {program} instead, and allow tools with -- --allowedTools=Bash"
+        ]
 
     def ready(self, binding: Binding) -> NotReady | None:
         detail = obstacle(binding.command) if binding.command else "it has no command"
@@ -30,6 +42,7 @@ class CommandTarget(Target):
 
 
 def failure_of(finished: Finished, said: str) -> NotSent | Ended | None:
+    """Return the receipt for a command that failed. `said` becomes its detail."""
     if finished.cut == "not-started":
         return NotSent(finished.stderr)
     if finished.cut == "output-limit":

@@ -1,4 +1,4 @@
-"""The SDKs that only some people need."""
+"""Checks for the optional SDKs."""
 
 import sys
 from importlib.util import find_spec
@@ -11,7 +11,7 @@ _REQUIREMENTS = {"mcp": "mcp>=2.4,<3", "acp": "agent-client-protocol>=1.2,<2"}
 
 
 def lack_of(extra: str) -> str | None:
-    """One line that says what to install, if it is missing."""
+    """Return one line that says what to install, if it is missing."""
     if find_spec(extra):
         return None
     install = f"{shell_word(sys.executable)} -m pip install '{_REQUIREMENTS[extra]}'"

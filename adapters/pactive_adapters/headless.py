@@ -1,4 +1,4 @@
-"""What the targets share that start a host for one turn and read its events."""
+"""Base classes for targets that start a host for one turn and read its events."""
 
 import re
 from abc import ABC, abstractmethod
@@ -10,7 +10,17 @@ from msgspec.structs import replace
 
 from pactive_adapters.command import CommandTarget, failure_of
 from pactive_adapters.plugin_files import bridge_variable
-from pactive_core import Answer, Arrived, Ended, Handover, Host, NotSent, Receipt, StoredCommand
+from pactive_core import (
+    Answer,
+    Arrived,
+    Binding,
+    Ended,
+    Handover,
+    Host,
+    NotSent,
+    Receipt,
+    StoredCommand,
+)
 from pactive_core.adapter import Finished, Meter, Stop, Turn, mended_json, without_reasoning
 
 E = TypeVar("E")
@@ -78,12 +88,15 @@ class Transcript(Turn, ABC, Generic[E]):
 
 
 class TranscribedTarget(CommandTarget):
-    """A turn is judged by the host's events, since hosts exit 0 after errors and signals."""
+    """A target that judges a turn by the host's events, since hosts exit 0 after errors too."""
 
     reports_usage = True
     continues = True
     reports_on_interrupt = False
     """The host reports the turn's whole usage at SIGINT, which it does not at SIGTERM."""
+
+    def warnings(self, binding: Binding) -> list[str]:
+        return []
 
     @abstractmethod
     def invocation(
@@ -130,6 +143,8 @@ class TranscribedTarget(CommandTarget):
 
 
 class HeadlessTarget(TranscribedTarget):
+    """A target that starts its host's own program."""
+
     host: Host
 
     def command(self, args: Sequence[str]) -> Sequence[str]:
@@ -144,7 +159,7 @@ def with_detail(receipt: Receipt, more: str) -> Receipt:
 
 
 def _says_too_long(receipt: Receipt) -> bool:
-    """Only a model's error counts, since other details may quote the agent or its tools."""
+    """Whether the model said that its input is too long. Other details may quote the agent."""
     if not (isinstance(receipt, Ended) and receipt.reason == "model-error"):
         return False
     return bool(re.search(_TOO_LONG_ERROR, receipt.detail or "", re.IGNORECASE))

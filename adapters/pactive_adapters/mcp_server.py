@@ -22,6 +22,7 @@ class _Requests(anyio.AsyncFile[str]):
 
 
 def serve(assistant: str | None) -> None:
+    """Serve that assistant's tools on stdio, until the client goes."""
     pactive = Pactive()
     own_id = _id_of(pactive, assistant)
 
@@ -61,7 +62,7 @@ def serve(assistant: str | None) -> None:
 
 
 def _id_of(pactive: Pactive, assistant: str | None) -> str | None:
-    """An unknown name is refused at once. `default` is made when it is first given something."""
+    """Return the assistant's id, or refuse an unknown name. `default` is made on first use."""
     if assistant is None or assistant == "default":
         return None
     try:

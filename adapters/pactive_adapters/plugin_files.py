@@ -12,7 +12,7 @@ from pactive_core.adapter import write_files
 
 
 def packaged(name: str) -> str:
-    """A plugin's file in the package. A target uses this one, so it runs the same whoever ticks."""
+    """The path of a plugin's file in the package. Targets use it, to run the same whoever ticks."""
     return os.path.join(os.path.dirname(os.path.abspath(__file__)), name)
 
 
@@ -43,7 +43,7 @@ def _unreadable(path: str, why: str | None) -> HostError:
 
 
 def pactive_command(*args: str) -> list[str]:
-    """This very pactive. `-P` keeps the host's folder off the import path."""
+    """The command line of this pactive. `-P` keeps the host's folder off the import path."""
     return [sys.executable, "-P", "-m", "pactive_cli", *args]
 
 
@@ -77,7 +77,7 @@ class FolderHost(Host):
     """A host whose install is one folder of ours, which it finds by itself."""
 
     shipped: tuple[str, ...]
-    """The plugin's files, which keep their places relative to each other."""
+    """The plugin's files, which keep their relative paths."""
 
     @abstractmethod
     def folder(self) -> str: ...

@@ -1,6 +1,6 @@
-"""`pactive [--assistant NAME] [--print-plan] HOST [ARGS]`.
+"""Launches a host: `pactive [--assistant NAME] [--print-plan] HOST [ARGS]`.
 
-It is parsed by hand, since all after HOST is the host's own, and to start without click.
+The line is parsed by hand, since all after HOST is the host's own, and to start without click.
 """
 
 import os
@@ -18,7 +18,7 @@ def launch(args: list[str]) -> None:
         assistant, print_plan, name, host_args = _parse(args)
         host = install.find(name, remember=not print_plan) or _no_such(name)
         plan = install.plan(host, host_args, None if assistant is None else _id_of(assistant))
-        _print(host, plan) if print_plan else _become(host, plan)
+        _print(host, plan) if print_plan else _exec(host, plan)
     except PactiveError as error:
         from pactive_cli.errors import exit_with
 
@@ -48,7 +48,7 @@ def _parse(args: list[str]) -> tuple[str | None, bool, str, list[str]]:
 
 
 def _id_of(assistant: str) -> str:
-    """A misspelt name is refused now, and not later. An id outlasts a rename."""
+    """Return the assistant's id, which outlasts a rename. A misspelt name is refused now."""
     from pactive_core.model.lookup import DEFAULT_ASSISTANT
     from pactive_core.pactive import Pactive
 
@@ -83,8 +83,8 @@ def _print(host: Host, plan: Plan) -> None:
     sys.stdout.write(json.dumps(fields, indent=2) + "\n")
 
 
-def _become(host: Host, plan: Plan) -> None:
-    """The host takes this process's place, and so has its terminal, signals and exit code."""
+def _exec(host: Host, plan: Plan) -> None:
+    """Replace this process with the host, which so has its terminal, signals and exit code."""
     binary = host.binary()
     if lack := host.lacks():
         sys.stderr.write(f"warning: {lack}\n")
@@ -100,12 +100,12 @@ def _become(host: Host, plan: Plan) -> None:
 
 
 def _given_environment() -> dict[str, str]:
-    """Under a C locale Python sets LC_CTYPE at its start. Only Linux keeps what it was before."""
+    """Return the environment without the LC_CTYPE that Python sets under a C locale."""
     env = dict(os.environ)
     if env.get("LC_CTYPE") not in ("C.UTF-8", "C.utf8", "UTF-8") or env.get("LC_ALL"):
         return env
     try:
-        with open("/proc/self/environ", "rb") as file:
+        with open("/proc/self/environ", "rb") as file:  # Only Linux keeps the original.
             given = os.fsdecode(file.read()).split("\0")
     except OSError:
         # A C locale also turns the UTF-8 mode on, until that is the default.

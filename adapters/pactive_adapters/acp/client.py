@@ -1,4 +1,4 @@
-"""One turn with an ACP agent: `PERMISSIONS MEMO COMMAND...`, the prompt on stdin."""
+"""Runs one turn with an ACP agent: `PERMISSIONS MEMO COMMAND...`, the prompt on stdin."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from acp.core import ClientSideConnection
 from pydantic import ValidationError
 
 from pactive_adapters import extras
-from pactive_adapters.acp.protocol import News, Totals
+from pactive_adapters.acp.protocol import Totals, Update
 from pactive_adapters.acp.usage import UsageReader
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core import __version__
@@ -35,7 +35,7 @@ _NO_SINGLE_GRANT = "The agent offered no way to allow it just once"
 
 
 class _Listener:
-    """Passes over a loaded conversation's history, and what other conversations say."""
+    """Follows the turn, and skips a loaded conversation's history and other conversations."""
 
     def __init__(self, allow: bool, totals: Totals | None) -> None:
         self.prompted: str | None = None
@@ -49,20 +49,20 @@ class _Listener:
     def start_turn(self, session_id: str, *, is_new: bool) -> None:
         self.prompted = session_id
         self._usage.start_turn(session_id, is_new=is_new)
-        self._tell_usage()
+        self._emit_usage()
 
     def read_usage(self, line: bytes) -> None:
         if self._usage.read(line) and self.prompted:
-            self._tell_usage()
+            self._emit_usage()
 
-    def _tell_usage(self) -> None:
+    def _emit_usage(self) -> None:
         totals = msgspec.json.encode(self._usage.totals).decode()
-        _tell(News(conversation=f"{self.prompted}\n{totals}", meter=self._usage.meter()))
+        _emit(Update(conversation=f"{self.prompted}\n{totals}", meter=self._usage.meter()))
 
     def arrive(self) -> None:
         if not self._arrived:
             self._arrived = True
-            _tell(News(arrived=True))
+            _emit(Update(arrived=True))
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
         if session_id != self.prompted:
@@ -89,7 +89,7 @@ class _Listener:
             call_id = tool_call.tool_call_id
             title = tool_call.title or self._titles.get(call_id) or call_id
             advice = _HOW_TO_ALLOW if self._wanted == "reject_once" else _NO_SINGLE_GRANT
-            _tell(News(refused=title, note=advice))
+            _emit(Update(refused=title, note=advice))
         if chosen is None:
             return schema.RequestPermissionResponse(
                 outcome=schema.DeniedOutcome(outcome="cancelled")
@@ -98,7 +98,7 @@ class _Listener:
         return schema.RequestPermissionResponse(outcome=selected)
 
 
-async def _converse(
+async def _run_turn(
     agent: ClientSideConnection, listener: _Listener, conversation: str, prompt: str
 ) -> None:
     about = schema.Implementation(name="pactive", version=__version__)
@@ -119,12 +119,12 @@ async def _converse(
         )
     except (acp.RequestError, ValidationError) as error:
         # The agent got the request and answered it, though with an error or in unknown words.
-        _tell(News(arrived=True, stop="error", detail=_described(error)))
+        _emit(Update(arrived=True, stop="error", detail=_described(error)))
         return
     listener.arrive()
     stop = _STOPS.get(reply.stop_reason, "error")
     detail = None if stop == "completed" else reply.stop_reason
-    _tell(News(stop=stop, text="".join(listener.chunks), detail=detail))
+    _emit(Update(stop=stop, text="".join(listener.chunks), detail=detail))
 
 
 async def _session(
@@ -138,7 +138,7 @@ async def _session(
         await agent.load_session(session_id=conversation, **where)
         return conversation
     if conversation:
-        _tell(News(note=_CANNOT_CONTINUE))
+        _emit(Update(note=_CANNOT_CONTINUE))
     return (await agent.new_session(**where)).session_id
 
 
@@ -146,11 +146,11 @@ def _our_tools() -> list[schema.McpServerStdio]:
     if extras.lack_of("mcp"):
         return []
     command, *args = pactive_command("mcp")
-    marks = [
+    env = [
         schema.EnvVariable(name=name, value=os.environ[name])
         for name in ("PACTIVE_STATE_DIR", "PACTIVE_ASSISTANT", "PACTIVE_RUN_ID")
     ]
-    return [schema.McpServerStdio(name="pactive", command=command, args=args, env=marks)]
+    return [schema.McpServerStdio(name="pactive", command=command, args=args, env=env)]
 
 
 async def main(permissions: str, memo: str, *command: str) -> None:
@@ -165,16 +165,16 @@ async def main(permissions: str, memo: str, *command: str) -> None:
     conversation, _, totals = memo.partition("\n")
     known = msgspec.json.decode(totals or "null", type=Totals | None)
     listener = _Listener(allow=permissions == "allow", totals=known)
-    sifting = asyncio.create_task(_sift(process.stdout, messages, listener))
+    filtering = asyncio.create_task(_filter_output(process.stdout, messages, listener))
     agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, messages)
     try:
-        await _converse(agent, listener, conversation, prompt)
+        await _run_turn(agent, listener, conversation, prompt)
     except (acp.RequestError, ConnectionError, ValidationError) as error:
         sys.exit(f"the agent failed: {_described(error)}")
     finally:
         await agent.close()
         process.stdin.close()
-        ends = [sifting, asyncio.create_task(process.wait())]
+        ends = [filtering, asyncio.create_task(process.wait())]
         await asyncio.wait(ends, timeout=_EXIT_WAIT_SECONDS)
         if process.returncode is None:
             _kill_children()
@@ -182,7 +182,7 @@ async def main(permissions: str, memo: str, *command: str) -> None:
 
 
 def _kill_children() -> None:
-    """The command is often a wrapper such as npx, and the agent its child."""
+    """Kill all descendants, since the command is often a wrapper such as npx."""
     import psutil
 
     for child in psutil.Process().children(recursive=True):
@@ -190,10 +190,10 @@ def _kill_children() -> None:
             child.kill()
 
 
-async def _sift(
+async def _filter_output(
     output: asyncio.StreamReader, messages: asyncio.StreamReader, listener: _Listener
 ) -> None:
-    """The SDK drops a line that is no message, and that is often all that says what is wrong."""
+    """Send the agent's messages to the SDK, and to stderr the other lines, which it would drop."""
     try:
         async for line in output:
             if line.lstrip().startswith(b"{"):
@@ -215,8 +215,8 @@ def _described(error: Exception) -> str:
     return f"{error} ({data})" if data else str(error)
 
 
-def _tell(news: News) -> None:
+def _emit(update: Update) -> None:
     # The SDK passes halves of characters on, and only json can write those.
-    line = json.dumps(msgspec.to_builtins(news)).encode()
+    line = json.dumps(msgspec.to_builtins(update)).encode()
     sys.stdout.buffer.write(mended_json(line) + b"\n")
     sys.stdout.buffer.flush()

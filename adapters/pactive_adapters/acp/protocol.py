@@ -13,7 +13,7 @@ class Totals(Struct, array_like=True):
     cost: float = 0
 
 
-class News(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class Update(Struct, omit_defaults=True, forbid_unknown_fields=True):
     conversation: str | None = None
     """The memo for the next run: the session's id, and on a second line its `Totals`."""
     meter: Meter | None = None

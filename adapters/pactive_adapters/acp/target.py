@@ -1,12 +1,15 @@
-"""The target. Its ACP client is a process of its own, with the agent in its process group, so
-that the one runner stops both, and a tick never loads the SDK."""
+"""An ACP agent as a target.
+
+The client is a process of its own, with the agent in its process group. So one stop ends both,
+and a tick never loads the SDK.
+"""
 
 import sys
 
 from msgspec.structs import replace
 
 from pactive_adapters import extras
-from pactive_adapters.acp.protocol import News
+from pactive_adapters.acp.protocol import Update
 from pactive_adapters.headless import TranscribedTarget, Transcript
 from pactive_core import Binding, Handover, NotReady, StoredCommand
 
@@ -14,8 +17,7 @@ _PERMISSIONS = ("refuse", "allow")
 
 
 class AcpTarget(TranscribedTarget):
-    reports_usage = False
-    """Some agents do, which their first run shows."""
+    reports_usage = False  # Some agents do, which their first run shows.
 
     def ready(self, binding: Binding) -> NotReady | None:
         if binding.options.get("permissions", "refuse") not in _PERMISSIONS:
@@ -35,11 +37,11 @@ class AcpTarget(TranscribedTarget):
         return _Transcript()
 
 
-class _Transcript(Transcript[News]):
+class _Transcript(Transcript[Update]):
     def __init__(self) -> None:
-        super().__init__(News)
+        super().__init__(Update)
 
-    def read(self, event: News) -> None:
+    def read(self, event: Update) -> None:
         self.conversation = event.conversation or self.conversation
         self.arrived |= event.arrived
         self.meter = event.meter or self.meter

@@ -134,7 +134,7 @@ class UsageReader:
 
 
 def _growth(before: _Number, now: _Number) -> _Number:
-    """A total that has fallen was started anew, as some agents do in each process."""
+    """Return a total's growth. One that fell was reset, as some agents do in each process."""
     return now - before if now >= before else now
 
 
@@ -146,7 +146,7 @@ def _tokens_in(report: _Report) -> _Tokens | None:
 
 
 def _split(tokens: _Tokens) -> tuple[int, int]:
-    """All input and all output. Some agents list cached and thought tokens beside those two."""
+    """Return all input and all output. Some agents list cached and thought tokens apart."""
     input, output = tokens.input_tokens or 0, tokens.output_tokens or 0
     rest = max(0, (tokens.total_tokens or 0) - input - output)
     thought = min(rest, tokens.thought_tokens or 0)

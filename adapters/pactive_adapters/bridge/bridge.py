@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import msgspec
 
-from pactive_adapters.bridge import protocol as said
+from pactive_adapters.bridge import protocol
 from pactive_core import LedgerError, Pactive, PactiveError, Session, WrongState
 from pactive_core.adapter import mended_json
 
@@ -17,7 +17,7 @@ _USAGE = "[pactive] usage: /pactive status | tasks"
 
 
 class Bridge:
-    """While the ledger cannot be used, what the host says waits in order, and nothing is sent."""
+    """Serves one host. While the ledger cannot be used, messages queue and nothing is sent."""
 
     def __init__(self, pactive: Pactive, send: Callable[[dict[str, object]], None]) -> None:
         self._pactive = pactive
@@ -25,24 +25,24 @@ class Bridge:
         self._host = "unknown"
         self._run_id = os.environ.get("PACTIVE_RUN_ID") or None
         self._sessions: dict[str, Session] = {}
-        self._backlog: deque[said.InSession] = deque(maxlen=_LONGEST_BACKLOG)
-        self._fault: str | None = None
+        self._backlog: deque[protocol.InSession] = deque(maxlen=_LONGEST_BACKLOG)
+        self._error_code: str | None = None
 
     def receive(self, line: bytes) -> None:
         try:
-            message = said.decoder.decode(mended_json(line))
+            message = protocol.decoder.decode(mended_json(line))
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             self._send({"type": "error", "message": f"bad line: {error}"})
             return
-        if isinstance(message, said.Hello):
+        if isinstance(message, protocol.Hello):
             self._greet(message)
-        elif isinstance(message, said.Environment):
+        elif isinstance(message, protocol.Environment):
             self._pactive.add_secrets(message.variables)
-        elif isinstance(message, said.InSession):
+        elif isinstance(message, protocol.InSession):
             if not self._run_id:  # A host that was started for a run has tools, and no sessions.
                 self._backlog.append(message)
         else:
-            self._guarded(self._catch_up)
+            self._guarded(self._drain_backlog)
             text, is_error = self._answer(message)
             self._send({"type": "result", "id": message.id, "text": text, "isError": is_error})
 
@@ -50,24 +50,24 @@ class Bridge:
         """Do all that can be done now. Returns how long to sleep, unless something happens."""
         if not self._guarded(self._serve):
             return _RETRY_SECONDS
-        self._fault = None
+        self._error_code = None
         return min((each.seconds_to_wake() for each in self._sessions.values()), default=3600)
 
     def close(self) -> None:
-        self._guarded(self._catch_up)
+        self._guarded(self._drain_backlog)
         for session in self._sessions.values():
             with suppress(PactiveError):  # The next round finds it closed.
                 session.close()
 
-    def _greet(self, hello: said.Hello) -> None:
+    def _greet(self, hello: protocol.Hello) -> None:
         self._host = hello.host
-        if hello.protocol != said.PROTOCOL:
+        if hello.protocol != protocol.PROTOCOL:
             self._notice(f"this plugin is from another version. Run: pactive install {hello.host}")
-        tools = self._pactive.tools.list() if hello.protocol == said.PROTOCOL else []
-        self._send({"type": "hello", "id": hello.id, "protocol": said.PROTOCOL, "tools": tools})
+        tools = self._pactive.tools.list() if hello.protocol == protocol.PROTOCOL else []
+        self._send({"type": "hello", "id": hello.id, "protocol": protocol.PROTOCOL, "tools": tools})
 
     def _serve(self) -> None:
-        self._catch_up()
+        self._drain_backlog()
         for session in list(self._sessions.values()):
             try:
                 if run_id := session.run_to_stop():
@@ -81,38 +81,38 @@ class Bridge:
                 self._notice(f"this session gets no more prompts: {error}")
                 self._sessions.pop(session.id).close()
 
-    def _catch_up(self) -> None:
+    def _drain_backlog(self) -> None:
         while self._backlog:
             try:
                 self._apply(self._backlog[0])
             except LedgerError:
                 raise
             except WrongState:
-                pass  # News of a run that was stopped meanwhile.
+                pass  # A message about a run that was stopped meanwhile.
             except PactiveError as error:
                 self._notice(str(error))
             self._backlog.popleft()
 
-    def _apply(self, message: said.InSession) -> None:
+    def _apply(self, message: protocol.InSession) -> None:
         session = self._sessions.get(message.session)
         if session is None:
-            if isinstance(message, said.Open):
+            if isinstance(message, protocol.Open):
                 opened = self._pactive.sessions.open(
                     message.session, host=self._host, cwd=message.cwd
                 )
                 self._sessions[message.session] = opened
-        elif isinstance(message, said.Close):
+        elif isinstance(message, protocol.Close):
             self._sessions.pop(message.session).close()
         else:
-            _tell(session, message)
+            _forward(session, message)
 
-    def _answer(self, request: said.CallTool | said.Command) -> tuple[str, bool]:
+    def _answer(self, request: protocol.CallTool | protocol.Command) -> tuple[str, bool]:
         session = self._sessions.get(request.session or "")
         agent = self._pactive.as_agent(
             run_id=self._run_id, session_id=request.session or self._host
         )
         tools = session.tools if session else agent.tools
-        if isinstance(request, said.CallTool):
+        if isinstance(request, protocol.CallTool):
             reply = tools.call(request.name, request.arguments)
             return reply.text, reply.is_error
         word = request.text.strip().lower() or "status"
@@ -130,8 +130,8 @@ class Bridge:
         try:
             work()
         except LedgerError as error:
-            if error.code != self._fault:
-                self._fault = error.code
+            if error.code != self._error_code:
+                self._error_code = error.code
                 self._notice(f"nothing is sent for now: {error}")
             return False
         return True
@@ -140,21 +140,21 @@ class Bridge:
         self._send({"type": "notice", "text": f"[pactive] {text}"})
 
 
-def _tell(session: Session, message: said.InSession) -> None:
+def _forward(session: Session, message: protocol.InSession) -> None:
     match message:
-        case said.State():
+        case protocol.State():
             session.show(busy=message.busy, input_pending=message.input_pending)
-        case said.Prompted():
+        case protocol.Prompted():
             session.prompted(by_person=message.by_person)
-        case said.Sent():
+        case protocol.Sent():
             session.sent(message.run)
-        case said.Refused():
+        case protocol.Refused():
             session.refused(message.run, message.reason)
-        case said.Delivered():
+        case protocol.Delivered():
             session.arrived(message.run)
-        case said.Replied():
+        case protocol.Replied():
             session.replied(message.text, message.usage)
-        case said.Used():
+        case protocol.Used():
             session.used(message.usage)
-        case said.Settled():
+        case protocol.Settled():
             session.settled(message.stop, message.detail)

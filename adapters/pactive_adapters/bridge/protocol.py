@@ -1,4 +1,4 @@
-"""What a host may say to the bridge. Keys that are not known here are ignored."""
+"""The messages that a host may send to the bridge. Unknown keys are ignored."""
 
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ PROTOCOL = "pactive-bridge/1"
 
 class _Message(msgspec.Struct, tag_field="type", tag=str.lower, rename="camel", kw_only=True):
     id: int | str | None = None
-    """The reply, if there is one, carries it too."""
+    """The reply, if there is one, has the same id."""
 
 
 class Hello(_Message):

@@ -13,7 +13,7 @@ LONGEST_LINE = 64 * 1024 * 1024
 
 
 def serve() -> None:
-    """Until stdin ends, which is how a host says that it has gone, also when it was killed."""
+    """Serve until stdin ends, as it does when the host has gone, also if it was killed."""
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is meant for the host.
     pactive = Pactive()

@@ -41,7 +41,7 @@ def _manifest_of(bundles: list[str]) -> dict[str, Any]:
 
 
 class Dsh(FolderHost):
-    """The profile's own two files are the user's to change: DSH saves their settings there."""
+    """DSH as a host. The profile's own two files are the user's, since DSH saves settings there."""
 
     name = "dsh"
     injection = "a plugin in the profile pactive, by followup"

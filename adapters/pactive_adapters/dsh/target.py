@@ -79,7 +79,7 @@ class _Transcript(Transcript[_Event]):
         """The tools of the calls that have no result yet."""
         self._jobs: list[str] = []
         self._has_answer = False
-        """The model has said something since its last tool call."""
+        """Whether the model has said something since its last tool call."""
         self._plugin_counts = False
 
     def read(self, event: _Event) -> None:
@@ -116,7 +116,7 @@ class _Transcript(Transcript[_Event]):
                 self._end(self._reason, event.text)
 
     def _end(self, reason: _Reason, text: str) -> None:
-        """`text` is the last that the model said at all. The `text` events are cut at 8 KiB."""
+        """End the turn with the model's last `text`. The `text` events are cut at 8 KiB."""
         self.stop = _STOPS.get(reason.kind, "error")
         self.text = text if self._has_answer else ""
         if reason.error:

@@ -74,6 +74,7 @@ class HerdrTarget(Target):
 
     custody = "poll"
     needs_command = True
+    in_pane = True
 
     def ready(self, binding: Binding) -> NotReady | None:
         found = _free_agent(binding)

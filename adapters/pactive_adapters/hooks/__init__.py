@@ -1,1 +1,1 @@
-"""Hosts that speak hooks: Claude Code and OPCteam, which differ only in their `Flavour`."""
+"""Hosts that call hooks: Claude Code and OPCteam, which differ only in their `Variant`."""

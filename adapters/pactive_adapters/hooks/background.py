@@ -16,7 +16,7 @@ from pactive_adapters.hooks.variants import BACKGROUND_ID_KEYS
 
 
 class _Entry(msgspec.Struct, omit_defaults=True):
-    """One line of the file. It is only appended to, since hooks may run side by side."""
+    """One line of the file, which is only appended to, since hooks may run side by side."""
 
     started: str | None = None
     reported: str | None = None
@@ -30,21 +30,23 @@ def unfinished(answer: str) -> str:
 
 
 class Background:
-    def __init__(self, root: str, run_id: str) -> None:
+    """The background work of one run, as its file has it."""
+
+    def __init__(self, state_dir: str, run_id: str) -> None:
         self.answer: str | None = None
-        """What the model last said, while it waits to hear of its work."""
+        """What the model last said, while it waits for its work's report."""
         self.running = False
         """Some of the work was still running then. Else only a report is still to come."""
         self._started: set[str] = set()
         self._reported: set[str] = set()
-        self._path = wake_up.path_of(root, run_id, "background")
+        self._path = wake_up.path_of(state_dir, run_id, "background")
         with suppress(OSError, msgspec.DecodeError), open(self._path, "rb") as file:
             for line in file:
                 self._apply(msgspec.json.decode(line, type=_Entry))
 
     @property
     def detail(self) -> str | None:
-        """For a run that ends while the model waits."""
+        """The detail for a run that ends while the model waits."""
         return None if self.answer is None else unfinished(self.answer)
 
     def note_tool_result(self, result: object) -> None:

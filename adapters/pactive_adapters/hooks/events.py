@@ -1,4 +1,4 @@
-"""What each of the host's hook events means for its session."""
+"""Handles each of a host's hook events, as calls on its session."""
 
 import json
 import os
@@ -10,7 +10,7 @@ import msgspec
 
 from pactive_adapters.hooks import timers, wake_up
 from pactive_adapters.hooks.background import Background
-from pactive_adapters.hooks.variants import TOOL_PREFIX, Flavour
+from pactive_adapters.hooks.variants import TOOL_PREFIX, Variant
 from pactive_core import InvalidValue, Pactive, PactiveError
 from pactive_core.adapter import HookSession, checked_text, mended_json, shell_word
 
@@ -31,6 +31,8 @@ class _BackgroundTask(msgspec.Struct):
 
 
 class HookEvent(msgspec.Struct):
+    """What the host writes to a hook's stdin."""
+
     hook_event_name: str
     session_id: str
     cwd: str = "."
@@ -49,16 +51,16 @@ class HookEvent(msgspec.Struct):
 
 
 def reply_to(
-    flavour: Flavour, pid: int, stdin: bytes, if_cut_off: Callable[[bytes], None]
+    variant: Variant, pid: int, stdin: bytes, on_timeout: Callable[[bytes], None]
 ) -> bytes:
-    """`if_cut_off` is given what to reply should time run out from then on."""
+    """Handle an event and return the reply. `on_timeout` is told what to reply if time runs out."""
     event = _event_in(stdin)
-    hook = _Hook(flavour, pid, event, lambda reply: if_cut_off(json.dumps(reply).encode()))
+    hook = _Hook(variant, pid, event, lambda reply: on_timeout(json.dumps(reply).encode()))
     handle = getattr(hook, f"on_{event.hook_event_name}", None)
     try:
         reply = handle() if handle else None
     except PactiveError as error:
-        reply = hook.reply_to_fault(error)
+        reply = hook.reply_to_error(error)
     return json.dumps(reply).encode() if reply else b""
 
 
@@ -70,22 +72,22 @@ def _event_in(stdin: bytes) -> HookEvent:
 
 
 class _Hook:
-    """An event is handled by the method `on_<its name>`, if there is one."""
+    """One call of a hook. The method `on_<the event's name>` handles it, if there is one."""
 
     def __init__(
-        self, flavour: Flavour, pid: int, event: HookEvent, if_cut_off: Callable[[Reply], None]
+        self, variant: Variant, pid: int, event: HookEvent, on_timeout: Callable[[Reply], None]
     ) -> None:
-        self._flavour, self._pid, self._event = flavour, pid, event
-        self._if_cut_off = if_cut_off
+        self._variant, self._pid, self._event = variant, pid, event
+        self._on_timeout = on_timeout
         self._pactive = Pactive()
-        self._root = self._pactive.state_dir
-        self._attended = flavour.variable("CODE_ENTRYPOINT") == "cli" and not os.environ.get(
+        self._state_dir = self._pactive.state_dir
+        self._attended = variant.variable("CODE_ENTRYPOINT") == "cli" and not os.environ.get(
             "PACTIVE_RUN_ID"
         )
 
     def on_SessionStart(self) -> Reply:
         session_id = checked_text(self._event.session_id, "session's id")
-        if path := self._flavour.variable("ENV_FILE"):
+        if path := self._variant.variable("ENV_FILE"):
             with open(path, "a", encoding="utf-8") as file:  # The host gives it to its Bash tool.
                 file.write(f"export PACTIVE_SESSION_ID={shell_word(session_id)}\n")
         if self._attended:
@@ -110,17 +112,17 @@ class _Hook:
         elif background and background.detail:
             session.interrupt("typed-into", background.detail)
             wake_up.tidy(self._pactive)
-        session.prompted(by_person=not timers.fired(self._root, self._pid, prompt))
+        session.prompted(by_person=not timers.fired(self._state_dir, self._pid, prompt))
         return None
 
     def on_PreToolUse(self) -> Reply:
-        """pactive has a gate of its own, and no one may be there to answer a dialog."""
+        """Allow pactive's tools: they check permissions, and no one may be at a dialog."""
         if not self._event.tool_name.startswith(TOOL_PREFIX):
             return None
         reply = _output("PreToolUse", permissionDecision="allow")
-        self._if_cut_off(reply)
+        self._on_timeout(reply)
         if self._event.tool_name == f"{TOOL_PREFIX}pactive_schedule":
-            with suppress(PactiveError):  # The tool itself reports a fault.
+            with suppress(PactiveError):  # The tool itself reports an error.
                 if lack := self._lack_of_monitor(self._session()):
                     # Or the model would promise a reminder at a time when none can come.
                     reply["hookSpecificOutput"]["additionalContext"] = f"pactive: {lack}"
@@ -128,17 +130,21 @@ class _Hook:
         return reply
 
     def on_PostToolUse(self) -> Reply:
-        """A sub-agent's own background work is reported to that sub-agent."""
+        """Note background work, but not a sub-agent's, which is reported to that sub-agent."""
         session = None if self._event.agent_id else self._session()
         if session and (background := self._background(session)):
             background.note_tool_result(self._event.tool_response)
         return None
 
     def on_PermissionRequest(self) -> Reply:
-        """The model may read the long prompt that it was told to read, and nothing else."""
+        """Let the model read the long prompt that it was told to read, and nothing else."""
         path = isinstance(given := self._event.tool_input, dict) and given.get("file_path")
         session = self._session() if self._event.tool_name == "Read" else None
-        if session and session.claim and path == wake_up.path_of(self._root, session.claim.run_id):
+        if (
+            session
+            and session.claim
+            and path == wake_up.path_of(self._state_dir, session.claim.run_id)
+        ):
             return _output("PermissionRequest", decision={"behavior": "allow"})
         return None
 
@@ -149,10 +155,10 @@ class _Hook:
         if session.claim and self._event.stop_hook_active and not has_monitor:
             session.arrived(session.claim.run_id)
         self._settle_unless_waiting(session, has_monitor)
-        timers.remember(self._root, self._pid, [t.prompt for t in self._event.session_crons])
+        timers.remember(self._state_dir, self._pid, [t.prompt for t in self._event.session_crons])
         # With no monitor, one prompt follows each of the person's turns.
-        if was_persons and not has_monitor and (run_id := wake_up.take(self._root, session)):
-            return _block(wake_up.text_for(self._root, run_id))
+        if was_persons and not has_monitor and (run_id := wake_up.take(self._state_dir, session)):
+            return _block(wake_up.text_for(self._state_dir, run_id))
         return None
 
     def on_StopFailure(self) -> Reply:
@@ -170,11 +176,11 @@ class _Hook:
                 background = self._background(session)
                 session.settled("aborted", background.detail if background else None)
             session.close()
-            timers.remember(self._root, self._pid, [])
+            timers.remember(self._state_dir, self._pid, [])
             wake_up.tidy(self._pactive)
         return None
 
-    def reply_to_fault(self, error: PactiveError) -> Reply:
+    def reply_to_error(self, error: PactiveError) -> Reply:
         if self._event.hook_event_name == "SessionStart":
             return {"systemMessage": f"[pactive] nothing is sent for now: {error}"}
         is_ours = self._event.prompt.startswith("<task-") and wake_up.run_in(self._event.prompt)
@@ -191,7 +197,7 @@ class _Hook:
         if not expected:
             return _block(f"[pactive] {run_id} is no longer wanted.")
         try:
-            text = wake_up.text_for(self._root, run_id)
+            text = wake_up.text_for(self._state_dir, run_id)
         except OSError as error:
             session.refused(run_id, "unreachable")
             return _block(f"[pactive] {run_id} waits again: {error}")
@@ -199,7 +205,7 @@ class _Hook:
         message = f"[pactive] {''.join(c for c in shown if c.isprintable())}"
         reply = {"systemMessage": message, **_output("UserPromptSubmit", additionalContext=text)}
         # A slow disk must not leave a receipt for a prompt that the model did not get.
-        self._if_cut_off(reply)
+        self._on_timeout(reply)
         session.arrived(run_id)
         return reply
 
@@ -211,7 +217,7 @@ class _Hook:
     def _lack_of_monitor(self, session: HookSession | None) -> str | None:
         if session is None or session.has_monitor:
             return None
-        return f"{_NO_MONITOR} {self._flavour.update_hint}"
+        return f"{_NO_MONITOR} {self._variant.update_hint}"
 
     def _settle_unless_waiting(self, session: HookSession, has_monitor: bool) -> None:
         answer = self._event.last_assistant_message or ""
@@ -226,15 +232,15 @@ class _Hook:
         wake_up.tidy(self._pactive)
 
     def _background(self, session: HookSession) -> Background | None:
-        """That of our turn. With no monitor, its receipt comes only when it stops."""
+        """Return our turn's background work. With no monitor, the turn shows only at its end."""
         if session.claim and (session.has_our_turn or not session.has_monitor):
-            return Background(self._root, session.claim.run_id)
+            return Background(self._state_dir, session.claim.run_id)
         return None
 
     def _open(self) -> HookSession:
         folder = checked_text(self._event.cwd or ".", "session's folder")
         return self._pactive.sessions.open_for_process(
-            self._pid, self._event.session_id, host=self._flavour.name, cwd=folder
+            self._pid, self._event.session_id, host=self._variant.name, cwd=folder
         )
 
     def _session(self) -> HookSession | None:

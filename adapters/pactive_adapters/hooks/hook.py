@@ -1,6 +1,6 @@
-"""One hook call: `hook FLAVOUR HOST_PID`, with the host's event on stdin.
+"""One hook call: `hook VARIANT HOST_PID`, with the host's event on stdin.
 
-It never fails or stalls its host. It hands over a prompt only once its claim is in the ledger.
+A hook never fails or stalls its host, and hands over a prompt only once its claim is in the ledger.
 """
 
 import gc
@@ -20,21 +20,21 @@ def _end_with(reply: bytes) -> None:
         os._exit(0)
 
 
-def _if_cut_off(reply: bytes) -> None:
-    """Ending at any point is safe for the ledger, as it is for `kill -9`."""
+def _on_timeout(reply: bytes) -> None:
+    """Set the reply for when time runs out. Like `kill -9`, that is safe for the ledger."""
     signal.signal(signal.SIGALRM, lambda number, frame: _end_with(reply))
 
 
 def main() -> None:
     gc.disable()
-    _if_cut_off(b"")
+    _on_timeout(b"")
     signal.setitimer(signal.ITIMER_REAL, _SECONDS)
     try:
         from pactive_adapters.hooks.events import reply_to
-        from pactive_adapters.hooks.variants import FLAVOURS
+        from pactive_adapters.hooks.variants import VARIANTS
 
-        flavour, pid = FLAVOURS[sys.argv[1]], int(sys.argv[2])
-        _end_with(reply_to(flavour, pid, sys.stdin.buffer.read(), _if_cut_off))
+        variant, pid = VARIANTS[sys.argv[1]], int(sys.argv[2])
+        _end_with(reply_to(variant, pid, sys.stdin.buffer.read(), _on_timeout))
     except Exception as error:  # noqa: BLE001 - exit 2 would block the person's prompt
         sys.stderr.write(f"pactive: {type(error).__name__}: {error}\n")
         sys.stderr.flush()

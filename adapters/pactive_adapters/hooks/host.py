@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from pactive_adapters import extras
 from pactive_adapters.hooks import plugin
-from pactive_adapters.hooks.variants import CLAUDE, OPCTEAM, Flavour
+from pactive_adapters.hooks.variants import CLAUDE, OPCTEAM, Variant
 from pactive_adapters.plugin_files import FolderHost, differing
 from pactive_core import HostMissing, Plan
 
@@ -22,12 +22,14 @@ _VERSION_SECONDS = 5
 
 
 class HooksHost(FolderHost):
+    """Claude Code or a variant of it, as a host."""
+
     injection = "a plugin, by a monitor and hooks"
     shipped = ()
 
-    def __init__(self, flavour: Flavour) -> None:
-        self.flavour = flavour
-        self.name = self.start = flavour.name
+    def __init__(self, variant: Variant) -> None:
+        self.variant = variant
+        self.name = self.start = variant.name
 
     def lacks(self) -> str | None:
         lack = extras.lack_of("mcp")
@@ -35,17 +37,17 @@ class HooksHost(FolderHost):
         return "; ".join(filter(None, (tools, self._lack_of_monitors()))) or None
 
     def plan(self, args: Sequence[str]) -> Plan:
-        """For that one start, a plugin given by its folder takes an installed one's place."""
+        """Plan a start with `--plugin-dir`, which overrides an installed plugin."""
         folder = self._launch_folder()
         files = {os.path.join(folder, name): content for name, content in self.manifests().items()}
         return Plan([self.program(), "--plugin-dir", folder, *args], {}, differing(files))
 
     def folder(self) -> str:
-        """The host loads a plugin from here with no marketplace, and no entry in its settings."""
-        return os.path.join(self.flavour.home(), "skills", "pactive")
+        """The folder from which the host loads a plugin with no marketplace and no setting."""
+        return os.path.join(self.variant.home(), "skills", "pactive")
 
     def manifests(self) -> dict[str, bytes]:
-        return plugin.files(self.flavour)
+        return plugin.files(self.variant)
 
     def uninstall(self) -> list[str]:
         from shutil import rmtree
@@ -56,12 +58,12 @@ class HooksHost(FolderHost):
 
     def _lack_of_monitors(self) -> str | None:
         cause = next(filter(os.environ.get, _WITHOUT_MONITORS), None)
-        version = self._version() if cause and self.flavour.monitors_since else None
-        if version is None or version >= self.flavour.monitors_since:
+        version = self._version() if cause and self.variant.monitors_since else None
+        if version is None or version >= self.variant.monitors_since:
             return None
         return (
             f"nothing can wake an idle session, since with {cause} this version starts no monitor."
-            f" {self.flavour.update_hint}"
+            f" {self.variant.update_hint}"
         )
 
     def _version(self) -> tuple[int, ...] | None:
@@ -82,7 +84,7 @@ class HooksHost(FolderHost):
     def _launch_folder(self) -> str:
         if home := os.environ.get("PACTIVE_HOME"):
             return os.path.abspath(os.path.join(os.path.expanduser(home), self.name))
-        return os.path.join(self.flavour.home(), "pactive-plugin")
+        return os.path.join(self.variant.home(), "pactive-plugin")
 
 
 class Claude(HooksHost):

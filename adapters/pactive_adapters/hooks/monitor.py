@@ -1,4 +1,4 @@
-"""The plugin's monitor: `monitor FLAVOUR HOST_PID`. It runs the rounds of its host's session.
+"""The plugin's monitor, `monitor VARIANT HOST_PID`, which runs the rounds of its host's session.
 
 Each line on its stdout starts a turn, and so does its end. It exits only when the host has gone.
 """
@@ -10,28 +10,28 @@ from contextlib import suppress
 
 from pactive_adapters.hooks import wake_up
 from pactive_adapters.hooks.background import Background, unfinished
-from pactive_adapters.hooks.presence import Signs
-from pactive_adapters.hooks.variants import FLAVOURS, Flavour
+from pactive_adapters.hooks.presence import PresenceReader
+from pactive_adapters.hooks.variants import VARIANTS, Variant
 from pactive_core import Pactive, PactiveError
 from pactive_core.adapter import HookSession
 
-_CLOSE_LOOK_SECONDS = 0.5
-_LOOK_SECONDS = 5.0
+_ACTIVE_POLL_SECONDS = 0.5
+_POLL_SECONDS = 5.0
 # A turn's Stop hook has come by the time that its host has shown itself idle for this long.
 _ESC_SECONDS = 2.0
 _RECEIPT_SECONDS = 60.0
 # A round that closes a run at its deadline knows nothing of what the model has said.
 _BEFORE_DEADLINE_SECONDS = 2.0
-# With no sign from the host, a person's turn that has not settled by then was stopped.
+# With no status from the host, a person's turn that has not settled by then was stopped.
 _LONGEST_TURN_SECONDS = 1800.0
 
 
 class Monitor:
-    def __init__(self, flavour: Flavour, pid: int) -> None:
+    def __init__(self, variant: Variant, pid: int) -> None:
         self._pid = pid
         self._pactive = Pactive()
-        self._root = self._pactive.state_dir
-        self._signs = Signs(flavour, pid)
+        self._state_dir = self._pactive.state_dir
+        self._presence = PresenceReader(variant, pid)
         self._monitor = self._pactive.sessions.monitor(pid)
         self._seen: object = None
         self._seen_since = time.monotonic()
@@ -42,8 +42,8 @@ class Monitor:
             watch.mark()
             try:
                 pause = self._step()
-            except (PactiveError, OSError):  # The hooks tell the person, and this looks again.
-                pause = _LOOK_SECONDS
+            except (PactiveError, OSError):  # The hooks tell the person, and this tries again.
+                pause = _POLL_SECONDS
             watch.wait(pause)
         with suppress(PactiveError):
             self._pactive.sessions.settle()
@@ -52,18 +52,19 @@ class Monitor:
     def _step(self) -> float:
         session = self._pactive.sessions.of_process(self._pid)
         if session is None:
-            return _LOOK_SECONDS
-        status = self._signs.status()
-        presence = self._signs.presence(status)
+            return _POLL_SECONDS
+        status = self._presence.status()
+        presence = self._presence.presence(status)
         self._monitor.show(session, presence)
-        self._end_what_no_hook_will(session, status)
-        if run_id := wake_up.take(self._root, session):
+        self._end_unreported_turn(session, status)
+        if run_id := wake_up.take(self._state_dir, session):
             os.write(1, f"{wake_up.line_for(run_id)}\n".encode())
         active = session.in_turn or session.claim or presence.busy or presence.input_pending
-        return min(session.seconds_to_wake(), _CLOSE_LOOK_SECONDS if active else _LOOK_SECONDS)
+        return min(session.seconds_to_wake(), _ACTIVE_POLL_SECONDS if active else _POLL_SECONDS)
 
-    def _end_what_no_hook_will(self, session: HookSession, status: str | None) -> None:
-        background = session.claim and Background(self._root, session.claim.run_id)
+    def _end_unreported_turn(self, session: HookSession, status: str | None) -> None:
+        """End a turn for which no hook will come, such as one that was stopped with Esc."""
+        background = session.claim and Background(self._state_dir, session.claim.run_id)
         said = background.answer if background else None
         now_seen = status, session.epoch, session.in_turn, session.claim, session.has_our_turn, said
         if now_seen != self._seen:
@@ -77,8 +78,8 @@ class Monitor:
             elif session.times_out_within(_BEFORE_DEADLINE_SECONDS):
                 session.give_up("deadline", unfinished(said))
         elif session.in_turn or session.has_our_turn:
-            patience = _ESC_SECONDS if status else _LONGEST_TURN_SECONDS
-            if unchanged_for > patience and (status or session.in_turn):
+            timeout = _ESC_SECONDS if status else _LONGEST_TURN_SECONDS
+            if unchanged_for > timeout and (status or session.in_turn):
                 session.settled("aborted")
         elif session.claim and unchanged_for > _RECEIPT_SECONDS:
             session.give_up("no-receipt", "the host started no turn for the wake-up")
@@ -87,4 +88,4 @@ class Monitor:
 
 
 if __name__ == "__main__":
-    Monitor(FLAVOURS[sys.argv[1]], int(sys.argv[2])).run()
+    Monitor(VARIANTS[sys.argv[1]], int(sys.argv[2])).run()

@@ -1,4 +1,4 @@
-"""The plugin's files. They are made for each install, since they name this pactive's Python."""
+"""Generates the plugin's files for each install, since they name this pactive's Python."""
 
 import shlex
 import sys
@@ -8,7 +8,7 @@ from pactive_adapters.hooks.variants import (
     BACKGROUND_ID_KEYS,
     BACKGROUND_TOOLS,
     TOOL_PREFIX,
-    Flavour,
+    Variant,
 )
 from pactive_adapters.plugin_files import as_json
 from pactive_core import __version__
@@ -60,8 +60,8 @@ Call the pactive_status tool, and show its reply unchanged.
 """
 
 
-def files(flavour: Flavour) -> dict[str, bytes]:
-    script = f"${{{flavour.prefix}_PLUGIN_ROOT}}/pactive.sh"
+def files(variant: Variant) -> dict[str, bytes]:
+    script = f"${{{variant.prefix}_PLUGIN_ROOT}}/pactive.sh"
     hooks = {event: [_hook(script, event)] for event in _MATCHERS}
     monitor = {
         "name": "pactive",
@@ -78,13 +78,13 @@ def files(flavour: Flavour) -> dict[str, bytes]:
         manifest["mcpServers"] = {"pactive": {"command": "sh", "args": [script, "mcp"]}}
     python = shlex.quote(sys.executable)
     return {
-        flavour.manifest: as_json(manifest),
+        variant.manifest: as_json(manifest),
         "hooks/hooks.json": as_json({"hooks": hooks}),
         "monitors/monitors.json": as_json([monitor]),
         "commands/status.md": _STATUS_COMMAND.encode(),
         "pactive.sh": _SCRIPT.format(
-            name=flavour.name,
-            prefix=flavour.prefix,
+            name=variant.name,
+            prefix=variant.prefix,
             python=python,
             background_keys="|".join(f"*'\"{key}\"'*" for key in BACKGROUND_ID_KEYS),
         ).encode(),

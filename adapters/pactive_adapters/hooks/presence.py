@@ -1,4 +1,4 @@
-"""What hooks do not tell: that a turn was stopped with Esc, a dialog is open, or a person types."""
+"""Reads what hooks do not tell: that a turn was stopped, a dialog is open, or a person types."""
 
 import os
 import time
@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from pactive_adapters.hooks.variants import Flavour
+from pactive_adapters.hooks.variants import Variant
 from pactive_core.adapter import Presence
 
 # Linux moves a terminal's access time only when a key falls into a new span of this length.
@@ -18,15 +18,15 @@ class _Status(msgspec.Struct):
     status: str
 
 
-class Signs:
-    def __init__(self, flavour: Flavour, pid: int) -> None:
+class PresenceReader:
+    def __init__(self, variant: Variant, pid: int) -> None:
         import psutil
 
-        self._status_file = os.path.join(flavour.home(), "sessions", f"{pid}.json")
+        self._status_file = os.path.join(variant.home(), "sessions", f"{pid}.json")
         self._terminal = psutil.Process(pid).terminal()
 
     def status(self) -> str | None:
-        """`busy`, `waiting` (at a dialog), or a word for idle. None if the host does not say."""
+        """Return `busy`, `waiting` (at a dialog), a word for idle, or None if that is unknown."""
         try:
             with open(self._status_file, "rb") as file:
                 return msgspec.json.decode(file.read(), type=_Status).status
@@ -34,7 +34,7 @@ class Signs:
             return None
 
     def presence(self, status: str | None) -> Presence:
-        """A draft cannot be seen, but keys can: as `w` does, by the terminal's access time."""
+        """Return the presence. Typing is seen as `w` sees it, by the terminal's access time."""
         try:
             read_at = os.stat(self._terminal or "").st_atime
         except OSError:

@@ -23,7 +23,7 @@ class HooksTarget(HeadlessTarget):
 
     def __init__(self, host: HooksHost) -> None:
         self.host = host
-        self.home_variables = (host.flavour.home_variable,)
+        self.home_variables = (host.variant.home_variable,)
 
     def invocation(
         self, stored: StoredCommand, handover: Handover, continues: bool
@@ -32,7 +32,7 @@ class HooksTarget(HeadlessTarget):
         ours = ["-p", "--output-format=stream-json", "--verbose", "--include-partial-messages"]
         ours.append(f"--disallowedTools={_TIMER_TOOLS}")
         if not continues:
-            ours += self.host.flavour.unsaved
+            ours += self.host.variant.unsaved
         elif handover.memo:
             # Version 0.1.0 kept a cost after the id.
             ours.append(f"--resume={handover.memo.split()[0]}")
@@ -40,7 +40,7 @@ class HooksTarget(HeadlessTarget):
             command, *words = pactive_command("mcp")
             servers = json.dumps({"mcpServers": {"pactive": {"command": command, "args": words}}})
             ours += [f"--mcp-config={servers}", "--allowedTools=mcp__pactive"]
-        foreground = dict.fromkeys(self.host.flavour.names_of(_FOREGROUND_VARIABLE), "1")
+        foreground = dict.fromkeys(self.host.variant.names_of(_FOREGROUND_VARIABLE), "1")
         return replace(stored, argv=(program, *ours, *args), env=foreground | stored.env)
 
     def transcript(self, memo: str) -> ClaudeTranscript:

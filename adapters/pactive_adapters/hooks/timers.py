@@ -1,6 +1,6 @@
-"""The host's own timers. One fires as a prompt that looks just like a person's.
+"""Recognizes the prompts of the host's own timers, which look just like a person's.
 
-Each Stop event lists them, so digests of their prompts are kept for the hooks that follow.
+Each Stop event lists the timers, so digests of their prompts are kept for the hooks that follow.
 """
 
 import os
@@ -12,24 +12,24 @@ from pactive_adapters.hooks.files import write_private
 _FOLDER = "timers"
 
 
-def remember(root: str, pid: int, prompts: Sequence[str]) -> None:
+def remember(state_dir: str, pid: int, prompts: Sequence[str]) -> None:
     if not prompts:
         with suppress(FileNotFoundError):
-            os.unlink(_path(root, pid))
+            os.unlink(_path(state_dir, pid))
         return
-    write_private(_path(root, pid), b"\n".join(map(_digest, prompts)))
+    write_private(_path(state_dir, pid), b"\n".join(map(_digest, prompts)))
 
 
-def fired(root: str, pid: int, prompt: str) -> bool:
+def fired(state_dir: str, pid: int, prompt: str) -> bool:
     try:
-        with open(_path(root, pid), "rb") as file:
+        with open(_path(state_dir, pid), "rb") as file:
             return _digest(prompt) in file.read().split()
     except FileNotFoundError:
         return False
 
 
-def _path(root: str, pid: int) -> str:
-    return os.path.join(root, _FOLDER, str(pid))
+def _path(state_dir: str, pid: int) -> str:
+    return os.path.join(state_dir, _FOLDER, str(pid))
 
 
 def _digest(prompt: str) -> bytes:

@@ -96,7 +96,7 @@ class _Result(_Event, tag="result"):
     terminal_reason: str = ""
     permission_denials: list[_Denial] = []
     conversation_usage: dict[str, _ModelUsage] | None = field(default=None, name="modelUsage")
-    """By model, with sub-agents and compaction, and with all turns that came before."""
+    """The usage by model, with sub-agents and compaction, and with all turns that came before."""
     model_usage_since_last_result: dict[str, _ModelUsage] | None = None
 
 
@@ -166,7 +166,7 @@ class _UsageCount:
 
 
 class ClaudeTranscript(Transcript[_AnyEvent]):
-    """One process may have several results, since background work that ends starts a turn."""
+    """A headless turn. Background work that ends starts another, so results may be several."""
 
     def __init__(self, resumed: bool) -> None:
         super().__init__(_AnyEvent)  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""All that differs between the hosts that speak hooks."""
+"""The differences between the hosts that call hooks."""
 
 import os
 from typing import NamedTuple
@@ -9,10 +9,12 @@ BACKGROUND_ID_KEYS = ("backgroundTaskId", "taskId", "agentId")
 """Where the results of those tools name the work that they left running."""
 
 
-class Flavour(NamedTuple):
+class Variant(NamedTuple):
+    """Claude Code, or a host that is made from it."""
+
     name: str
     prefix: str
-    """Of its environment variables."""
+    """The prefix of its environment variables."""
     unsaved: tuple[str, ...]
     """The arguments with which a headless run leaves no conversation behind."""
     monitors_since: tuple[int, ...] = ()
@@ -43,6 +45,6 @@ class Flavour(NamedTuple):
         return next(filter(None, map(os.environ.get, self.names_of(name))), None)
 
 
-CLAUDE = Flavour("claude", "CLAUDE", ("--no-session-persistence",), (2, 1, 310))
-OPCTEAM = Flavour("opcteam", "OPCTEAM", ())
-FLAVOURS = {flavour.name: flavour for flavour in (CLAUDE, OPCTEAM)}
+CLAUDE = Variant("claude", "CLAUDE", ("--no-session-persistence",), (2, 1, 310))
+OPCTEAM = Variant("opcteam", "OPCTEAM", ())
+VARIANTS = {variant.name: variant for variant in (CLAUDE, OPCTEAM)}

@@ -25,34 +25,34 @@ def run_in(notification: str) -> str | None:
     return found[1] if found else None
 
 
-def take(root: str, session: HookSession) -> str | None:
+def take(state_dir: str, session: HookSession) -> str | None:
     """Claim the next run and keep its prompt for `text_for`. Returns the run's id."""
     if (delivery := session.take()) is None:
         return None
     try:
-        write_private(path_of(root, delivery.id), delivery.prompt.encode())
+        write_private(path_of(state_dir, delivery.id), delivery.prompt.encode())
     except OSError:
         session.refused(delivery.id, "unreachable")
         raise
     return delivery.id
 
 
-def text_for(root: str, run_id: str) -> str:
-    """The prompt, or past the host's limit, its header and where to read the whole."""
-    with open(path_of(root, run_id), encoding="utf-8", newline="") as file:
+def text_for(state_dir: str, run_id: str) -> str:
+    """Return the prompt, or past the host's limit, its header and where to read the whole."""
+    with open(path_of(state_dir, run_id), encoding="utf-8", newline="") as file:
         prompt = file.read()
     if len(prompt.encode("utf-16-le")) // 2 <= _LONGEST_INLINE:
         return prompt
     header = prompt.partition("\n")[0]
     return (
         f"{header}\n\nThe prompt is too long to show here. Read all of the file"
-        f" {path_of(root, run_id)} now, in parts if you must, and do what it says."
+        f" {path_of(state_dir, run_id)} now, in parts if you must, and do what it says."
     )
 
 
-def path_of(root: str, run_id: str, suffix: str = "txt") -> str:
+def path_of(state_dir: str, run_id: str, suffix: str = "txt") -> str:
     """The file with the run's prompt, or another that is kept while the run is in flight."""
-    return os.path.join(root, _FOLDER, f"{run_id}.{suffix}")
+    return os.path.join(state_dir, _FOLDER, f"{run_id}.{suffix}")
 
 
 def tidy(pactive: Pactive) -> None:

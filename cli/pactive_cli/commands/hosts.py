@@ -1,4 +1,4 @@
-"""`install`, `uninstall`, `sessions`, `bridge` and `mcp`."""
+"""The commands for hosts: `install`, `uninstall`, `sessions`, `bridge` and `mcp`."""
 
 import click
 

@@ -25,6 +25,7 @@ def make_binding(
     args: Sequence[str],
     continue_: bool,
 ) -> Binding:
+    """Make a binding. `host` and `acp` are short for the adapters of those names."""
     if sum(given is not None for given in (command, host, acp)) > 1:
         raise InvalidValue("give only one of --command, --host and --acp")
     adapter, command = ("acp", acp) if acp is not None else (host or adapter, command)
@@ -51,7 +52,7 @@ def make_binding(
 
 
 def _as_json(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options as they will read back from the ledger."""
+    """Return the options as they will read back from the ledger."""
     try:
         return msgspec.json.decode(msgspec.json.encode(dict(options)), type=dict[str, Any])
     except (TypeError, ValueError) as error:

@@ -10,7 +10,7 @@ from pactive_core.ledger.root import Root
 
 
 def load(root: Root, group: str, name: str, *, remember: bool = False) -> Any:
-    """What the entry point names, or None.
+    """Return what the entry point names, or None.
 
     Scanning takes a quarter of a tick, so its result is kept until a package comes or goes.
     """

@@ -1,4 +1,4 @@
-"""What a host's adapter implements. The launcher loads this, so it imports little."""
+"""`Host`, the interface of a host's adapter. The launcher loads this, so it imports little."""
 
 import os
 from abc import ABC, abstractmethod
@@ -22,7 +22,7 @@ class Host(ABC):
     """A program in which people talk to an agent."""
 
     name: str
-    """Also the name of its program."""
+    """The host's name, which is also its program's."""
     injection: str
     """In a few words, how a prompt gets into its conversation."""
     start: str
@@ -36,6 +36,7 @@ class Host(ABC):
         return os.environ.get(self.binary_variable) or self.name
 
     def binary(self) -> str:
+        """Return the program's absolute path, or raise `HostMissing`."""
         from shutil import which
 
         if found := which(os.path.expanduser(self.program())):
@@ -46,12 +47,12 @@ class Host(ABC):
         )
 
     def lacks(self) -> str | None:
-        """What will not work in it, and how to mend that."""
+        """What will not work in this host, and how to fix that."""
         return None
 
     @abstractmethod
     def plan(self, args: Sequence[str]) -> Plan:
-        """It writes nothing, and works without the host."""
+        """Plan a start with these arguments. This writes nothing, and works without the host."""
 
     @abstractmethod
     def install(self) -> None:
@@ -59,7 +60,7 @@ class Host(ABC):
 
     @abstractmethod
     def uninstall(self) -> list[str]:
-        """Returns the paths that were left because they hold the user's own settings."""
+        """Remove the plugin. Returns the paths that stay, as they hold the user's own settings."""
 
     @abstractmethod
     def present(self) -> list[str]:

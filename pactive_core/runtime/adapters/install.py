@@ -1,4 +1,4 @@
-"""Launches hosts, and installs their plugins. None of it needs the ledger."""
+"""Finds hosts, plans their launch, and installs their plugins. None of it needs the ledger."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -14,11 +14,13 @@ ENTRY_POINT_GROUP = "pactive.hosts"
 
 
 class Installation(NamedTuple):
+    """What an install or an uninstall did."""
+
     host: str
     installed: bool
     changed: list[str]
     kept: list[str]
-    """Left in place, since they hold the user's own settings."""
+    """The paths that stay, since they hold the user's own settings."""
 
 
 def names() -> list[str]:
@@ -43,7 +45,7 @@ def named(name: str) -> Host:
 
 
 def plan(host: Host, args: Sequence[str], assistant: str | None = None) -> Plan:
-    """Whatever the host runs is an agent, also before its plugin has named the session."""
+    """Plan a launch. All that the host runs is an agent, even before its session has a name."""
     own = host.plan(args)
     env = {"PACTIVE_SESSION_ID": host.name, **own.env}
     if assistant is not None:
@@ -78,7 +80,7 @@ def uninstall(host: Host) -> Installation:
 
 
 def write_files(files: Mapping[str, bytes]) -> None:
-    """Each appears whole, since a host may be reading it. A user's link and mode are kept."""
+    """Write each file atomically, since a host may be reading it. Links and modes are kept."""
     for named_path, content in files.items():
         path = os.path.realpath(named_path)
         draft = f"{path}.{os.getpid()}.new"

@@ -1,4 +1,4 @@
-"""What an adapter implements, and what it is given."""
+"""`Target`, the interface through which prompts reach an agent, and what its methods are given."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -30,6 +30,8 @@ class RunCommand(Protocol):
 
 
 class NotReady(Struct, frozen=True):
+    """Why a target cannot take a prompt now."""
+
     detail: str
     reason: Refusal | Literal["no-session"] = "unreachable"
     patience: float | None = None
@@ -52,19 +54,21 @@ class Handover(Delivery, frozen=True):
 
 
 class Target(ABC):
-    """Carries prompts to one kind of agent. It never touches the ledger.
+    """Delivers prompts to one kind of agent. It never touches the ledger.
 
-    Its methods are called on threads of their own, with no lock held.
+    `ready`, `deliver` and `poll` are called on threads of their own, with no lock held.
     """
 
     custody: Custody = "process"
     """Who ends a turn: `deliver` itself, a later `poll`, or its deadline."""
     reports_usage = False
     reports_cost = True
-    """Its usage, if it reports any, has a cost."""
+    """Whether its usage, if it reports any, has a cost."""
     needs_command = False
     continues = False
-    """It can keep one conversation, if the binding's option `continue` is set."""
+    """Whether it can keep one conversation, if the binding's option `continue` is set."""
+    in_pane = False
+    """Whether its agent is in a pane of the fleet: one conversation, which no file declares."""
     home_variables: tuple[str, ...] = ()
     """The variables that name its host's home, which a stored command keeps."""
 
@@ -72,8 +76,12 @@ class Target(ABC):
         """The command to store, for a target that starts its own program with the user's `args`."""
         return None
 
+    def warnings(self, binding: Binding) -> Iterable[str]:
+        """What to tell the person who makes this binding."""
+        return ()
+
     def ready(self, binding: Binding) -> NotReady | None:
-        """Asked after the guards and before the claim. It must send nothing."""
+        """Say why not to send now, if so. It is asked before the claim, and must send nothing."""
         return None
 
     @abstractmethod
@@ -84,5 +92,5 @@ class Target(ABC):
         """
 
     def poll(self, binding: Binding, run_id: str, memo: str | None) -> Iterable[Receipt]:
-        """Under `poll` custody, each round asks for news of a turn until its deadline."""
+        """Return a turn's new receipts. Under `poll` custody, rounds ask until its deadline."""
         return ()

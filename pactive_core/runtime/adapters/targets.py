@@ -20,6 +20,7 @@ FAULTS = (Exception, SystemExit)
 
 
 def adapter_named(context: Context, name: str, *, remember: bool = False) -> Target:
+    """Return the target of that name, which is loaded once. `remember` caches its entry point."""
     if name not in context.adapters:
         try:
             kind = entry_points.load(context.store.root, ENTRY_POINT_GROUP, name, remember=remember)
@@ -39,15 +40,24 @@ def adapter_named(context: Context, name: str, *, remember: bool = False) -> Tar
     return context.adapters[name]
 
 
+def in_pane(context: Context, binding: Binding) -> bool:
+    """Whether the binding's adapter declares `in_pane`. False if it cannot be loaded."""
+    try:
+        return bool(adapter_named(context, binding.adapter).in_pane)
+    except InvalidValue:
+        return False
+
+
 def ask(context: Context, binding: Binding, *, remember: bool = False) -> Readiness:
+    """Ask a target whether it is ready. An adapter that raises is unreachable."""
     try:
         target = adapter_named(context, binding.adapter, remember=remember)
         # Both go into the ledger, which could not be read back with a value of another type.
         if target.custody not in get_args(Custody):
             raise InvalidValue(f"its adapter's custody {target.custody!r} is not known")
         if not_ready := target.ready(binding):
-            hold = WaitReason(storable(not_ready.reason), None, storable(not_ready.detail))
-            return Readiness(binding, target.custody, hold, not_ready.patience)
+            wait = WaitReason(storable(not_ready.reason), None, storable(not_ready.detail))
+            return Readiness(binding, target.custody, wait, not_ready.patience)
         return Readiness(binding, target.custody, None)
     except FAULTS as error:
         return unreachable(binding, described(error))
