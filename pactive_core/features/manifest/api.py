@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from msgspec.structs import asdict
@@ -74,11 +75,11 @@ def apply(context: Context, file: Path, plan_id: str | None, confirm: bool) -> F
 def export(context: Context) -> Export:
     import tomli_w
 
-    from pactive_core.runtime.adapters import install
+    from pactive_core.runtime.adapters import install, targets
 
     permissions.require_person(context.actor, "see stored commands")
     with context.store.read() as (state, _):
-        document, left_out = document_of(state, install.names())
+        document, left_out = document_of(state, install.names(), partial(targets.in_pane, context))
     # A multi-line string would lose its carriage returns.
     return Export(
         tomli_w.dumps(document, multiline_strings="\\r" not in repr(document)), (*left_out,)
@@ -108,7 +109,8 @@ def _read(context: Context, file: Path) -> tuple[str, Declaration, Commands]:
                 if any(task[key] is not None for key in (*COMMANDS, "cwd", "env_file")):
                     at = key_path("assistants", name, "tasks", task_name)
                     tests[name, task_name] = maker.tests(task, at)
-    return path, declaration, Commands(targets, tests, _Hosts(), maker.cautions, os.path.exists)
+    found = _Hosts(), maker.cautions, os.path.exists, maker.target_warnings
+    return path, declaration, Commands(targets, tests, *found)
 
 
 def _document(path: str) -> dict[str, object]:
@@ -162,6 +164,9 @@ class _Maker:
             fields["cwd"] = self.path(entry.cwd or ".")
         fields["env_file"] = entry.env_file and self.path(entry.env_file)
         return make_binding(self._context, **fields)
+
+    def target_warnings(self, binding: Binding) -> list[str]:
+        return [*self._context.adapters[binding.adapter].warnings(binding)]
 
     def tests(self, task: TaskEntry, path: str) -> Tests:
         if all(task[key] is None for key in COMMANDS):

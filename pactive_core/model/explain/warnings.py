@@ -20,8 +20,6 @@ from pactive_core.model.time.recurrence import Interval
 TICK_OVERDUE = 10 * MINUTE
 """How long a state root may go without a tick before that is reported."""
 
-# With nobody to given, these refuse most tools, and then exit 0 as if all went well.
-_HOSTS_THAT_REFUSE_TOOLS = ("claude", "opcteam")
 _TASKS_NAMED = 5
 _OCCURRENCES_COMPARED = 60
 
@@ -61,15 +59,6 @@ def tick_silence(destination: Place, now: datetime, stamps: Stamps) -> str | Non
         ago = spoken(abs(now - last_tick_at).total_seconds())
         return f"nothing has ticked this state root for {ago}"
     return None
-
-
-def about_target(target: Binding) -> Iterator[str]:
-    program = target.command.argv[0].rpartition("/")[2] if target.command else None
-    if target.adapter == "command" and program in _HOSTS_THAT_REFUSE_TOOLS:
-        yield (
-            f"as a command, {program} reports no usage, and a run is ok even if all its tools were"
-            f" refused. Bind --host {program} instead, and allow tools with -- --allowedTools=Bash"
-        )
 
 
 def about_budget(state: State, assistant: Assistant) -> Iterator[str]:

@@ -102,7 +102,7 @@ class Assistants:
             self._context, command, cwd, env_file, adapter, options, host, acp, args, continue_
         )
         warnings = [*stored_command.cautions(binding.command)] if binding.command else []
-        warnings += cautions.about_target(binding)
+        warnings += targets.adapter_named(self._context, binding.adapter).warnings(binding)
         decide = _shown(
             lambda c: assistants.bind(c, id_of(assistant), binding), cautions.about_budget
         )

@@ -189,6 +189,8 @@ class Sources:
         return self._context.confirmed(decide, confirm, "change a source")
 
     def _warnings(self, state: State, source: Source) -> Iterator[str]:
+        from pactive_core.runtime.adapters.targets import in_pane  # A listing needs no adapter.
+
         assistant = state.assistants.get(source.spec.assistant_id or "")
         if assistant is None:
             yield "it is unbound, so it refuses events"
@@ -200,7 +202,7 @@ class Sources:
             is_let_in = source.spec.to_session and not source.spec.reply
             where = "your open session, else the outbox" if is_let_in else "the outbox"
             yield f"{assistant.name} has no target, so its runs go to {where}"
-        elif assistant.target.adapter == "herdr":
+        elif in_pane(self._context, assistant.target):
             yield f"{assistant.name} is in a pane, where all rooms share one conversation"
         if source.spec.to_session and source.spec.reply:
             yield "its answers are posted, so even with --to-session no run of it goes to a session"

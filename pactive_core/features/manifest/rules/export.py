@@ -17,13 +17,14 @@ from pactive_core.model.time.when import restated
 from pactive_core.model.time.zones import unambiguous_zone, zone_named
 
 Table = dict[str, Any]
+_InPane = Callable[[Binding], bool]
 
 
-def document_of(state: State, hosts: Container[str]) -> tuple[Table, list[str]]:
+def document_of(state: State, hosts: Container[str], in_pane: _InPane) -> tuple[Table, list[str]]:
     """The whole set-up, and a line for each thing that a file cannot hold."""
     zone, left_out = unambiguous_zone(config.TIMEZONE.of(state)), []
     tables = {
-        name: _assistant(state.assistants[key], hosts)
+        name: _assistant(state.assistants[key], hosts, in_pane)
         for name, key in sorted(state.assistant_ids.items())
     }
     for task in state.tasks.values():
@@ -38,7 +39,7 @@ def document_of(state: State, hosts: Container[str]) -> tuple[Table, list[str]]:
         tasks = tables[state.name_of(task.assistant_id)].setdefault("tasks", {})
         tasks[task.spec.name or task.id] = table
     for assistant in state.assistants.values():
-        if assistant.target and (why := _target_left_out(assistant.name, assistant.target)):
+        if why := assistant.target and _target_left_out(assistant.name, assistant.target, in_pane):
             left_out.append(why)
     left_out += (
         f"the source {source.name} is left out, since a file declares no sources"
@@ -84,9 +85,9 @@ def task_table(spec: TaskSpec) -> Table:
     return table
 
 
-def _assistant(assistant: Assistant, hosts: Container[str]) -> Table:
+def _assistant(assistant: Assistant, hosts: Container[str], in_pane: _InPane) -> Table:
     table = assistant_table(assistant) | _nested(assistant.config)
-    if assistant.target and not _target_left_out(assistant.name, assistant.target):
+    if assistant.target and not _target_left_out(assistant.name, assistant.target, in_pane):
         table["target"] = target_table(assistant.target, hosts)
     return table
 
@@ -100,8 +101,8 @@ def _nested(values: dict[str, ConfigValue]) -> Table:
     return tables
 
 
-def _target_left_out(name: str, target: Binding) -> str | None:
-    if "paneId" in target.options:
+def _target_left_out(name: str, target: Binding, in_pane: _InPane) -> str | None:
+    if in_pane(target):
         return f"the pane of {name} is left out; `pactive fleet up` makes it"
     if _has_null(target.options):
         return f"the target of {name} is left out, since TOML cannot hold the null in its options"

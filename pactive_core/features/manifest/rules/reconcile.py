@@ -1,6 +1,6 @@
 """Brings the state in line with a file. A plan is this, done to a copy."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 from pactive_core.features.manifest.rules import export
@@ -17,7 +17,6 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue, StoredCommand
 from pactive_core.model.events.root import Declared, Item, Kind
 from pactive_core.model.events.tasks import TaskSpec, Tests
-from pactive_core.model.explain import warnings as cautions
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.tasks import define
@@ -43,6 +42,7 @@ class Commands(NamedTuple):
     hosts: Container[str]
     cautions: Callable[[StoredCommand], list[str]]
     file_exists: Callable[[str], bool]
+    target_warnings: Callable[[Binding], Iterable[str]]
 
 
 class Reconciler:
@@ -186,7 +186,8 @@ class Reconciler:
             if target:
                 label = f"the target of {assistant.name}"
                 self._caution(label, target.command)
-                self.warnings += (f"{label}: {each}" for each in cautions.about_target(target))
+                found = self._commands.target_warnings(target)
+                self.warnings += (f"{label}: {each}" for each in found)
 
     def _remove_all(self, gone: list[Item], kind: str) -> None:
         for item in gone:
