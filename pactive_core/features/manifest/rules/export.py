@@ -39,7 +39,8 @@ def document_of(state: State, hosts: Container[str], in_pane: _InPane) -> tuple[
         tasks = tables[state.name_of(task.assistant_id)].setdefault("tasks", {})
         tasks[task.spec.name or task.id] = table
     for assistant in state.assistants.values():
-        if why := assistant.target and _target_left_out(assistant.name, assistant.target, in_pane):
+        target = assistant.target
+        if target and (why := _target_left_out(assistant.name, target, in_pane)):
             left_out.append(why)
     left_out += (
         f"the source {source.name} is left out, since a file declares no sources"
