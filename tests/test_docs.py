@@ -1,4 +1,4 @@
-"""The manual's examples run, and its tables name all that there is."""
+"""The manual's examples run, its links resolve, and its tables name all that there is."""
 
 import re
 import subprocess
@@ -14,9 +14,10 @@ from pactive_core.model.config import KEYS
 from pactive_core.model.runs.guards import GUARDS
 
 CHECKOUT = Path(__file__).parent.parent
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))]
+LINKING = [*PAGES, CHECKOUT / "BREAKING-CHANGES.md", *sorted(CHECKOUT.glob("examples/**/*.md"))]
 EXAMPLES = {
-    f"{page.stem}-{number}": source
+    f"{page.relative_to(CHECKOUT)}-{number}": source
     for page in PAGES
     for number, source in enumerate(
         re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
@@ -25,13 +26,36 @@ EXAMPLES = {
 
 
 def rows(page):
-    """The cells of each table row that starts with a name in backticks."""
-    lines = (CHECKOUT / "docs" / page).read_text("utf-8").splitlines()
+    """The cells of each table row of a reference page that starts with a name in backticks."""
+    lines = (CHECKOUT / "docs" / "reference" / page).read_text("utf-8").splitlines()
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line[:3] == "| `"]
 
 
 def names(cell):
     return re.findall("`(.+?)`", cell)
+
+
+def prose(page):
+    """The page's text without its code blocks, where a comment would look like a heading."""
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+
+
+def anchors(page):
+    """The anchors that GitHub gives to the page's headings."""
+    headings = re.findall(r"^#+ (.+)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def resolves(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+@pytest.mark.parametrize("page", LINKING, ids=lambda page: str(page.relative_to(CHECKOUT)))
+def test_every_relative_link_and_anchor_resolves(page):
+    links = re.findall(r"\]\((?!https?:)(.+?)\)", prose(page))
+    assert [link for link in links if not resolves(link, page)] == []
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -44,8 +68,8 @@ def test_a_python_example_runs(name, tmp_path):
 
 
 def test_the_readmes_table_links_every_page():
-    linked = re.findall(r"^\| \[.+?\]\(docs/(.+?)\)", PAGES[0].read_text("utf-8"), re.M)
-    assert {page.name for page in PAGES[1:]} <= set(linked)
+    linked = re.findall(r"^\| \[.+?\]\((docs/.+?)\)", PAGES[0].read_text("utf-8"), re.M)
+    assert set(PAGES[1:]) <= {CHECKOUT / link for link in linked}
 
 
 def test_the_config_page_has_every_key_with_its_default(p):
@@ -78,8 +102,8 @@ def test_each_form_of_when_on_the_scheduling_page_has_the_kind_it_says(p):
         assert {p.tasks.schedule("x", when).kind for when in names(examples)} == {*names(kind)}
 
 
-def test_the_sessions_page_has_every_tool_with_its_arguments(p):
-    listed = {names(row[0])[0]: names(row[1]) for row in rows("sessions.md") if len(row) == 3}
+def test_the_tools_page_has_every_tool_with_its_arguments(p):
+    listed = {names(row[0])[0]: names(row[1]) for row in rows("tools.md") if len(row) == 3}
     assert listed == {tool.name: list(tool.parameters["properties"]) for tool in p.tools.list()}
 
 

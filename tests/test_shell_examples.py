@@ -20,19 +20,18 @@ NEEDS_THE_CHECKOUT = re.compile(r"scripts/|benchmarks/|pip install")
 # What a page takes for granted.
 PAGES = {
     "README.md": "pactive tick",
-    "docs/backup.md": "root=$PACTIVE_STATE_DIR; pactive schedule x --when 1h",
-    "docs/config.md": "",
-    "docs/costs.md": f"{OPS}; pactive export >pactive.toml",
-    "docs/fleet.md": "",
-    "docs/inbox.md": f"{OPS}; touch ~/model.env hook.env signal.env",
-    "docs/ledger.md": "pactive schedule x --when 1h",
-    "docs/memory.md": "",
-    "docs/messages.md": f"{OPS}; pactive assistant add lead --confirm",
-    "docs/running.md": "",
-    "docs/scheduling.md": "",
-    "docs/sessions.md": OPS,
-    "docs/supervision.md": "touch ~/notify.env; pactive tick",
-    "docs/targets.md": "mkdir -p ~/project",
+    "docs/guides/backup.md": "root=$PACTIVE_STATE_DIR; pactive schedule x --when 1h",
+    "docs/guides/costs.md": f"{OPS}; pactive export >pactive.toml",
+    "docs/guides/fleet.md": "",
+    "docs/guides/inbox.md": f"{OPS}; touch ~/model.env hook.env signal.env",
+    "docs/guides/memory.md": "",
+    "docs/guides/messages.md": f"{OPS}; pactive assistant add lead --confirm",
+    "docs/guides/running.md": "",
+    "docs/guides/sessions.md": OPS,
+    "docs/guides/supervision.md": "touch ~/notify.env; pactive tick",
+    "docs/guides/targets.md": "mkdir -p ~/project",
+    "docs/reference/config.md": "",
+    "docs/reference/scheduling.md": "",
 }
 
 

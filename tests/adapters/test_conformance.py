@@ -12,7 +12,7 @@ from pactive_core import Answer, Ended, Pactive
 from pactive_core.conformance import Conformance, Rig
 from support.agents import Recorder
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "targets.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/guides/adapters.md").read_text("utf-8")
 
 
 class ShellRig(Rig):

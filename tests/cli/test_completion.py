@@ -10,7 +10,7 @@ import pytest
 from support.cli import PACTIVE
 from support.drivers.terminal import Terminal
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "commands.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/reference/commands.md").read_text("utf-8")
 SHELLS = {
     "bash": (("--noprofile",), ".bashrc", "PS1='ready> '"),
     "zsh": (("-d",), ".zshrc", "PS1='ready> '; autoload -U compinit; compinit -u -D"),
@@ -66,7 +66,7 @@ def test_tab_completes_in_a_real_shell(cli, ops, shell):
     if not (shutil.which(shell) and shutil.which("tmux")):
         pytest.skip(f"needs {shell} and tmux")
     options, startup, preamble = SHELLS[shell]
-    [line] = re.findall(f"`([^`]*={shell}_source[^`]*)`", MANUAL.replace(r"\|", "|"))
+    [line] = re.findall(f"`([^`]*={shell}_source[^`]*)`", MANUAL)
     (file := Path(cli.env["HOME"], startup)).parent.mkdir(parents=True, exist_ok=True)
     file.write_text(f"{preamble}\n{line}\n")
     # Without this folder, fish starts to read every manual page in the background.

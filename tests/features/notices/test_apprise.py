@@ -191,7 +191,7 @@ def test_a_token_that_a_failing_command_quotes_is_not_recorded(live, root, tmp_p
 
 
 def test_apprise_reads_each_url_in_the_manual_as_the_service_that_it_is_listed_for():
-    page = (Path(__file__).parents[3] / "docs" / "supervision.md").read_text("utf-8")
+    page = (Path(__file__).parents[3] / "docs/guides/supervision.md").read_text("utf-8")
     urls = re.findall(r"^\| \w+ \| `(\w+://.+?)`", page, re.M)
     parse = (
         "import apprise, sys\nfor u in sys.argv[1:]: print(type(apprise.Apprise.instantiate(u)))"

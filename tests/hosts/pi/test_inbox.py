@@ -111,7 +111,7 @@ def test_an_artifact_registered_through_the_tool_appears_in_runs(p, cli, model, 
 
 
 def test_the_manuals_decider_asks_a_model_with_no_tools(p, cli, root, model, pi_env):
-    page = (CHECKOUT / "docs" / "inbox.md").read_text("utf-8")
+    page = (CHECKOUT / "docs/guides/inbox.md").read_text("utf-8")
     [decider] = shlex.split(re.search(r"--decider \\\n(.*)", page)[1].replace("haiku", "m"))
     shutil.copy(CHECKOUT / "examples" / "listeners" / "decide.txt", cli.folder)
     model.on("no tools", say('{"decision": "wake", "confidence": 0.8}'))
