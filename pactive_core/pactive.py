@@ -275,7 +275,7 @@ class Pactive:
         return why(self._context, id_of(id))
 
     def status(self) -> Health:
-        from pactive_core.admin.doctor import status
+        from pactive_core.admin.status import status
 
         return status(self._context)
 

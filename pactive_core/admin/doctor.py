@@ -1,151 +1,56 @@
-"""`Pactive.status` and `Pactive.doctor`: what the model cannot see for itself."""
+"""`Pactive.doctor`: the checks of `status`, and the slow ones."""
 
 import os
 import shlex
+import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import datetime
 from itertools import chain
 
-from msgspec.structs import replace
-
-from pactive_core.admin.findings import Health, examine, readable_part
-from pactive_core.errors import InvalidValue, LedgerError, ServiceError
-from pactive_core.features.inbox.listener_health import listener_findings
-from pactive_core.features.service.api import Service, ServiceView, was_installed
-from pactive_core.ledger.root import Root, default_path
+from pactive_core.admin.findings import Health, readable_part
+from pactive_core.admin.status import health, ledger_finding, quick_checks
+from pactive_core.errors import HostMissing, InvalidValue, LedgerError, PactiveError
+from pactive_core.features.service.api import was_installed
+from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
-from pactive_core.model.config import TIMEZONE
+from pactive_core.ledger.verify import verify
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.explain.views import Finding
-from pactive_core.model.explain.warnings import TICK_OVERDUE
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
+from pactive_core.runtime.adapters import install, targets
+from pactive_core.runtime.adapters.host import Host
 from pactive_core.runtime.context import Context
+from pactive_core.runtime.process import stored_command
 
-# Where platformdirs puts the state root when, as under cron, no XDG variable is set.
-_ROOTS_UNDER_CRON = ("~/.local/state/pactive", "~/Library/Application Support/pactive")
-
-
-def status(context: Context) -> Health:
-    return _health(context, _quick_checks(context))
+_VERSION_WAIT_SECONDS = 20
+# macOS grants access to each of these by program, and a service has none of the terminal's.
+_PROTECTED = ("~/Desktop", "~/Documents", "~/Downloads", "~/Library/Mobile Documents")
 
 
 def doctor(context: Context) -> Health:
-    from pactive_core.admin.host_checks import check_hosts
-
-    store = context.store
-    slow = chain(
-        _whole_ledger(store),
-        _targets(context),
-        _env_files(context),
-        _protected_folders(context),
-        _permissions(store.root),
-        check_hosts(),
-        _npm_state(),
-    )
-    # The targets have just been asked, which says more than what a run once met.
-    quick = [finding for finding in _quick_checks(context) if finding.reason != "unreachable"]
-    return _health(context, chain(slow, quick))
-
-
-def _quick_checks(context: Context) -> list[Finding]:
-    store = context.store
-    stamps, start_cron = store.stamps(), _keep_ticking(store.root)
-    try:
-        with store.read() as (state, now):
-            context.require_unconfined("see how pactive is doing")
-            state = readable_part(state, context.reach(state))
-            findings = list(examine(state, now, stamps, start_cron))
-            findings += _zone_findings(state, now)
-            findings += _orphan_findings(context, state) if state.in_flight else ()
-            findings += listener_findings(store.storage, state, context.actor.kind == "person")
-    except LedgerError as error:
-        return [_unreadable(error)]
-    if any(finding.reason in ("never-ticked", "tick-stopped") for finding in findings):
-        for other in {Root(path).path for path in (default_path(), *_ROOTS_UNDER_CRON)}:
-            ticked = Root(other).stamp()
-            if ticked and abs(now.timestamp() - ticked) < TICK_OVERDUE.total_seconds():
-                detail = f"something ticks {other}, and not this state root"
-                findings.append(Finding("warn", "ticks-elsewhere", detail, start_cron))
-    return findings
-
-
-def _zone_findings(state: State, now: datetime) -> Iterator[Finding]:
-    """UTC stands in for a zone that had no name, or whose name was stale, at the first write."""
-    by_default = state.assistants and TIMEZONE.name not in state.config
-    is_utc = state.machine_zone in ("UTC", "Etc/UTC")
-    if by_default and is_utc and (local := now.astimezone()).utcoffset():
-        detail = (
-            f"times are taken as UTC, but this machine's clock is at {local:%z}; "
-            "name your zone, or UTC, with: pactive config set timezone ZONE --confirm"
-        )
-        yield Finding("warn", "timezone", detail)
-
-
-def _orphan_findings(context: Context, state: State) -> Iterator[Finding]:
-    from pactive_core.runtime.dispatch.orphans import orphaned_runs
-
-    for run_id in filter(state.runs.__contains__, orphaned_runs(context.store)):
-        detail = f"the process that carried {run_id} has gone, and its agent may still be at work"
-        yield Finding("fail", "carrier-died", detail, command_line("tick"))
-
-
-def _unreadable(error: LedgerError) -> Finding:
-    action = command_line("ledger", "verify")
-    return Finding("fail", error.code.replace("_", "-"), error.cause, action)
-
-
-def _keep_ticking(root: Root) -> str:
-    command = command_line("service", "install", "--confirm")
-    return f"PACTIVE_STATE_DIR={shlex.quote(root.path)} {command}"
-
-
-def _health(context: Context, found: Iterable[Finding]) -> Health:
-    root, findings = context.store.root, list(found)
-    try:
-        services = Service(context).list()
-    except ServiceError as error:
-        services, findings = [], [*findings, Finding("warn", "service", error.cause)]
-    for each in services:
-        if fault := _fault_of(each):
-            fleet = " --ensure-fleet" if "--ensure-fleet" in each.text else ""
-            again = f"{_keep_ticking(root)} --{each.kind}{fleet}"
-            findings.append(Finding("warn", "service", f"the {each.kind} service {fault}", again))
-    return replace(
-        Health.of(findings, context.store.stamps().tick, root.path),
-        services=tuple(each.kind for each in services if each.installed),
-        daemon_running=context.store.storage.has_daemon(),
-    )
-
-
-def _fault_of(service: ServiceView) -> str | None:
-    if not service.installed:
-        return f"is no longer in {service.where}"
-    if service.missing_settings:
-        return f"is out of date: {service.where} lacks {', '.join(service.missing_settings)}"
-    return None
-
-
-def _protected_folders(context: Context) -> Iterator[Finding]:
-    from pactive_core.features.service.macos import paths_in_use, protected_folder_findings
-
-    with suppress(LedgerError):  # The quick checks report it.
-        if sys.platform == "darwin" or was_installed(context.store.root, "launchd"):
-            with context.store.read() as (state, _):
-                readable = readable_part(state, context.reach(state))
-                paths = paths_in_use(readable, context.store.root.path)
-            yield from protected_folder_findings(paths)
+    # The targets are about to be asked, which says more than what a run once met.
+    quick = [finding for finding in quick_checks(context) if finding.reason != "unreachable"]
+    findings = [*_whole_ledger(context.store)]
+    for check in (_targets, _env_files, _protected_folders):
+        with suppress(LedgerError):  # The quick checks report it.
+            findings += check(context)
+    findings += _permissions(context.store.root)
+    with ThreadPoolExecutor() as pool:
+        findings += chain.from_iterable(pool.map(_host, install.names()))
+    if os.path.exists(os.path.expanduser("~/.pactive")):
+        detail = "~/.pactive is the state of the npm package named pactive; it is not read"
+        findings.append(Finding("note", "npm-state", detail))
+    return health(context, findings + quick)
 
 
 def _whole_ledger(store: Store) -> Iterator[Finding]:
-    from pactive_core.ledger.verify import verify
-
     try:
         result = verify(store.storage, store.schema)
     except LedgerError as error:
-        yield _unreadable(error)
+        yield ledger_finding(error)
         return
     if result.ok:
         yield Finding("ok", "ledger", f"{counted(result.events, 'line')} read, and all are sound")
@@ -159,16 +64,11 @@ def _whole_ledger(store: Store) -> Iterator[Finding]:
 
 
 def _targets(context: Context) -> Iterator[Finding]:
-    from pactive_core.runtime.adapters.targets import ask
-
-    try:
-        with context.store.read() as (state, _):
-            assistants = readable_part(state, context.reach(state)).assistants.values()
-            bound = [(each.name, each.target) for each in assistants if each.target]
-    except LedgerError:
-        return  # The quick checks report it.
+    with context.store.read() as (state, _):
+        assistants = readable_part(state, context.reach(state)).assistants.values()
+        bound = [(each.name, each.target) for each in assistants if each.target]
     for name, binding in bound:
-        hold = ask(context, binding).hold
+        hold = targets.ask(context, binding).hold
         if hold and hold.reason == "unreachable":
             action = command_line("assistant", "show", name)
             said = hold.detail if context.actor.kind == "person" else "it cannot be reached"
@@ -182,29 +82,58 @@ def _targets(context: Context) -> Iterator[Finding]:
 
 
 def _env_files(context: Context) -> Iterator[Finding]:
-    """The lines of env files that will not do what they would in a shell."""
-    from pactive_core.runtime.process.stored_command import env_file_cautions
-
-    try:
-        with context.store.read() as (state, _):
-            paths = {each.env_file for each in _stored_commands(state) if each and each.env_file}
-    except LedgerError:
-        return  # The quick checks report it.
+    """Warn of the lines of env files that will not do what they would in a shell."""
+    with context.store.read() as (state, _):
+        paths = {each.env_file for each in _stored_commands(state) if each and each.env_file}
     for path in sorted(paths) if context.actor.kind == "person" else ():
         try:
-            cautions = [*env_file_cautions(path)]
+            warnings = [*stored_command.env_file_cautions(path)]
         except InvalidValue as error:
-            cautions = [error.cause]
-        yield from (Finding("warn", "env-file", each) for each in cautions)
+            warnings = [error.cause]
+        yield from (Finding("warn", "env-file", each) for each in warnings)
 
 
 def _stored_commands(state: State) -> Iterator[StoredCommand | None]:
-    yield from (each.target.command for each in state.assistants.values() if each.target)
+    yield from (command for _, command in _service_commands(state))
     yield from state.notify.values()
     for tests in filter(None, (task.spec.tests for task in state.tasks.values())):
         yield from (tests.check, tests.done)
-    for spec in (source.spec for source in state.sources.values()):
-        yield from (spec.listen, spec.decider, spec.reply)
+
+
+def _protected_folders(context: Context) -> Iterator[Finding]:
+    """Note what a service on macOS may be unable to read. No program can ask whether it is so."""
+    if not (sys.platform == "darwin" or was_installed(context.store.root, "launchd")):
+        return
+    paths = [("the state root", context.store.root.path), ("pactive itself", sys.prefix)]
+    with context.store.read() as (state, _):
+        for what, command in _service_commands(readable_part(state, context.reach(state))):
+            if command:
+                used = (command.cwd, command.env_file, *filter(os.path.isabs, command.argv))
+                paths += ((what, path) for path in used if path)
+    for folder in _PROTECTED:
+        inside = _comparable(os.path.expanduser(folder))
+        users = {what: None for what, path in paths if _comparable(path).startswith(inside)}
+        if users:
+            detail = (
+                f"{folder} is used by {', '.join(users)}. On macOS a service lacks your "
+                "terminal's access to that folder, and perhaps to the Keychain. Use another "
+                f"folder, or give Full Disk Access to {os.path.realpath(sys.executable)}"
+            )
+            yield Finding("note", "protected-folder", detail)
+
+
+def _service_commands(state: State) -> Iterator[tuple[str, StoredCommand | None]]:
+    for assistant in state.assistants.values():
+        if assistant.target:
+            yield f"the target of {assistant.name}", assistant.target.command
+    for source in state.sources.values():
+        for command in (source.spec.listen, source.spec.decider, source.spec.reply):
+            yield f"the source {source.name}", command
+
+
+def _comparable(path: str) -> str:
+    """Return the path as a Mac's disk compares it, which by default ignores case."""
+    return os.path.join(os.path.realpath(path), "").casefold()
 
 
 def _permissions(root: Root) -> Iterator[Finding]:
@@ -232,7 +161,47 @@ def _is_open_to_others(path: str) -> bool:
         return False
 
 
-def _npm_state() -> Iterator[Finding]:
-    if os.path.exists(os.path.expanduser("~/.pactive")):
-        detail = "~/.pactive is the state of the npm package named pactive; it is not read"
-        yield Finding("note", "npm-state", detail)
+def _host(name: str) -> list[Finding]:
+    try:
+        return list(_host_findings(install.named(name)))
+    except (PactiveError, OSError, subprocess.SubprocessError) as error:
+        return [Finding("fail", "host", f"{name}: {error}")]
+
+
+def _host_findings(host: Host) -> Iterator[Finding]:
+    name, present = host.name, host.present()
+    try:
+        binary = host.binary()
+    except HostMissing as missing:
+        if os.environ.get(host.binary_variable):
+            yield Finding("fail", "host", f"{host.binary_variable} is set, but {missing.cause}")
+        else:
+            yield Finding("note", "host", f"{name} is not installed")
+        if present:
+            detail = f"pactive's plugin for {name} is still in {present[0]}"
+            yield Finding("note", "residue", detail, command_line("uninstall", name))
+        return
+    mode = f"installed in {present[0]}" if present else f"loaded by `{command_line(name)}`"
+    detail = f"{name} {_version(host, binary)} at {binary}; injection: {host.injection}, {mode}"
+    yield Finding("ok", "host", detail)
+    if lack := host.lacks():
+        yield Finding("note", "host", f"{name}: {lack}")
+    if present and (stale := host.missing()):
+        detail = f"the plugin for {name} is incomplete, or from another pactive: {stale[0]}"
+        yield Finding("fail", "residue", detail, command_line("install", name))
+
+
+def _version(host: Host, binary: str) -> str:
+    done = subprocess.run(
+        [binary, "--version"],
+        env=os.environ | host.plan([]).env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=_VERSION_WAIT_SECONDS,
+    )
+    said = (done.stdout.strip() or done.stderr.strip()).splitlines()
+    if done.returncode:
+        raise PactiveError(f"`{binary} --version` exits {done.returncode}: {' '.join(said)[-200:]}")
+    return said[0] if said else "(no version)"

@@ -102,7 +102,7 @@ class Tools:
         return "\n".join(lines)
 
     def _status(self) -> str:
-        from pactive_core.admin.doctor import status
+        from pactive_core.admin.status import status
         from pactive_core.runtime.api.sessions import Sessions
 
         health, now = status(self._context), self._context.store.now()

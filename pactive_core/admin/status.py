@@ -1,0 +1,106 @@
+"""`Pactive.status`: the model's findings, and those that need a look at the machine."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from pactive_core.admin.findings import Health, examine, readable_part
+from pactive_core.errors import LedgerError, ServiceError
+from pactive_core.features.inbox.listener_health import listener_findings
+from pactive_core.features.service.api import Service, ServiceView
+from pactive_core.ledger.root import Root, default_path
+from pactive_core.model.config import TIMEZONE
+from pactive_core.model.explain.views import Finding
+from pactive_core.model.explain.warnings import TICK_OVERDUE
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import command_line
+from pactive_core.runtime.context import Context
+
+# Where platformdirs puts the state root when, as under cron, no XDG variable is set.
+_ROOTS_UNDER_CRON = ("~/.local/state/pactive", "~/Library/Application Support/pactive")
+
+
+def status(context: Context) -> Health:
+    return health(context, quick_checks(context))
+
+
+def quick_checks(context: Context) -> list[Finding]:
+    """Run the checks that start no program and do not read the whole ledger."""
+    store = context.store
+    stamps, install = store.stamps(), _install_command(store.root)
+    try:
+        with store.read() as (state, now):
+            context.require_unconfined("see how pactive is doing")
+            state = readable_part(state, context.reach(state))
+            findings = list(examine(state, now, stamps, install))
+            findings += _zone_findings(state, now)
+            findings += _orphan_findings(context, state) if state.in_flight else ()
+            findings += listener_findings(store.storage, state, context.actor.kind == "person")
+    except LedgerError as error:
+        return [ledger_finding(error)]
+    if any(finding.reason in ("never-ticked", "tick-stopped") for finding in findings):
+        for other in {Root(path).path for path in (default_path(), *_ROOTS_UNDER_CRON)}:
+            ticked = Root(other).stamp()
+            if ticked and abs(now.timestamp() - ticked) < TICK_OVERDUE.total_seconds():
+                detail = f"something ticks {other}, and not this state root"
+                findings.append(Finding("warn", "ticks-elsewhere", detail, install))
+    return findings
+
+
+def _zone_findings(state: State, now: datetime) -> Iterator[Finding]:
+    """Warn if UTC stands in for a zone that had no valid name at the first write."""
+    by_default = state.assistants and TIMEZONE.name not in state.config
+    is_utc = state.machine_zone in ("UTC", "Etc/UTC")
+    if by_default and is_utc and (local := now.astimezone()).utcoffset():
+        detail = (
+            f"times are taken as UTC, but this machine's clock is at {local:%z}; "
+            "name your zone, or UTC, with: pactive config set timezone ZONE --confirm"
+        )
+        yield Finding("warn", "timezone", detail)
+
+
+def _orphan_findings(context: Context, state: State) -> Iterator[Finding]:
+    from pactive_core.runtime.dispatch.orphans import orphaned_runs
+
+    for run_id in filter(state.runs.__contains__, orphaned_runs(context.store)):
+        detail = f"the process that sent {run_id} has gone, and its agent may still be at work"
+        yield Finding("fail", "carrier-died", detail, command_line("tick"))
+
+
+def ledger_finding(error: LedgerError) -> Finding:
+    action = command_line("ledger", "verify")
+    return Finding("fail", error.code.replace("_", "-"), error.cause, action)
+
+
+def _install_command(root: Root) -> str:
+    command = command_line("service", "install", "--confirm")
+    return f"PACTIVE_STATE_DIR={shlex.quote(root.path)} {command}"
+
+
+def health(context: Context, found: Iterable[Finding]) -> Health:
+    """Sum up the findings, and add what is known of the services and the daemon."""
+    root, findings = context.store.root, list(found)
+    try:
+        services = Service(context).list()
+    except ServiceError as error:
+        services, findings = [], [*findings, Finding("warn", "service", error.cause)]
+    for each in services:
+        if fault := _fault_of(each):
+            fleet = " --ensure-fleet" if "--ensure-fleet" in each.text else ""
+            again = f"{_install_command(root)} --{each.kind}{fleet}"
+            findings.append(Finding("warn", "service", f"the {each.kind} service {fault}", again))
+    return replace(
+        Health.of(findings, context.store.stamps().tick, root.path),
+        services=tuple(each.kind for each in services if each.installed),
+        daemon_running=context.store.storage.has_daemon(),
+    )
+
+
+def _fault_of(service: ServiceView) -> str | None:
+    if not service.installed:
+        return f"is no longer in {service.where}"
+    if service.missing_settings:
+        return f"is out of date: {service.where} lacks {', '.join(service.missing_settings)}"
+    return None
