@@ -30,7 +30,7 @@ class Ledger:
         since: When | None = None,
         follow: bool = False,
     ) -> Iterator[Event]:
-        """Oldest first. With `follow`, it goes on to yield new events as they are appended."""
+        """Yield the events, oldest first, and with `follow` also new ones as they come."""
         permissions.require_person(
             self._context.actor, "read the ledger, which has stored commands"
         )

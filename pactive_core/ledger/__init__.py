@@ -1,1 +1,1 @@
-"""The JSONL file, its lock, its caches, and who is alive."""
+"""The ledger: `Store` changes it, a `Storage` keeps it, and `Projection` folds it."""

@@ -17,7 +17,7 @@ E = TypeVar("E", bound=Event)
 
 
 class History:
-    """The ledger up to the byte `end`, which is the end of a line."""
+    """The events up to the offset `end`, which is the end of a line."""
 
     def __init__(
         self, storage: Storage, schema: Schema, end: int, open_runs: Container[str] = ()
@@ -35,6 +35,7 @@ class History:
         return (event for _, event in self._search(msgspec.json.encode(word), since))
 
     def last(self, kind: type[E], word: str, **fields: object) -> E | None:
+        """Return the newest event of a kind that mentions `word` and has these fields."""
         for event in self.mentioning(word):
             if isinstance(event, kind) and all(getattr(event, k) == v for k, v in fields.items()):
                 return event
@@ -53,7 +54,7 @@ class History:
             if isinstance(event, Triggered):
                 own = steps.pop(event.run_id)[::-1]
                 if word in ("runId", event.run_id, event.task_id, event.assistant_id):
-                    self._miss_no_outcome(event, own)
+                    self._check_outcome(event, own)
                 yield event, own
             elif isinstance(event, Scheduled) and event.task_id == word and event.new:
                 return
@@ -74,7 +75,7 @@ class History:
         return next((run for run in self.runs(run_id) if run[0].run_id == run_id), None)
 
     def offset_of(self, since: datetime) -> int:
-        """Where the events from `since` on begin."""
+        """Return the offset at which the events from `since` on begin."""
         return next((end for end, event in self._search(b"") if event.at < since), 0)
 
     def after(self, offset: int, needle: bytes = b"") -> Iterator[Event]:
@@ -90,8 +91,8 @@ class History:
                         yield self._decode_at(offset, line)
                     offset += len(line) + 1
 
-    def _miss_no_outcome(self, trigger: Triggered, steps: list[RunEvent]) -> None:
-        """A search passes over a line that is damaged past knowing. Decoding all will name it."""
+    def _check_outcome(self, trigger: Triggered, steps: list[RunEvent]) -> None:
+        """Raise if a closed run's outcome is on a line so damaged that the search missed it."""
         if trigger.run_id in self._open_runs or any(isinstance(step, Outcome) for step in steps):
             return
         for _, event in self._search(b""):

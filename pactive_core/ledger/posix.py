@@ -45,6 +45,7 @@ os.register_at_fork(after_in_child=_leave_locks_to_the_parent)
 
 
 def is_locked(path: str) -> bool:
+    """Whether any process holds the lock. Asking needs no write access, and creates nothing."""
     try:
         probe = Lock(path)
     except FileNotFoundError:
@@ -56,6 +57,7 @@ def is_locked(path: str) -> bool:
 
 
 def wait_until(condition: Callable[[], bool], timeout: float, longest_pause: float = 0.01) -> bool:
+    """Poll with growing pauses, and return whether the condition came true in time."""
     deadline, pause = time.monotonic() + timeout, longest_pause / 50
     while not condition():
         if time.monotonic() >= deadline:
@@ -73,7 +75,7 @@ def sync(fd: int) -> None:
 
 
 def sync_folder(path: str) -> None:
-    """A new file survives power loss only once its folder is synced too."""
+    """Sync a folder, without which a new file in it may not survive a power loss."""
     fd = os.open(path, os.O_RDONLY)
     try:
         sync(fd)
@@ -96,19 +98,19 @@ def write_durably(root: Root, name: str, content: bytes) -> None:
 
 
 def awake_seconds() -> float:
-    """A clock that all processes share. It stands still during a suspend, and is never set."""
+    """Read a clock that all processes share. It stops during a suspend, and is never set."""
     return time.monotonic()
 
 
 def suspended_seconds() -> float:
-    """Grows by the length of each suspend, and not when the clock is set."""
+    """Return a count that grows by the length of each suspend, and not when the clock is set."""
     if sys.platform == "linux":
         return time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()
     return time.clock_gettime(time.CLOCK_MONOTONIC) - time.monotonic()
 
 
 def started_at(pid: int) -> str | None:
-    """What tells a live process from a later one with its pid. None if there is none."""
+    """Return what tells a live process from a later one with its pid, or None if it has gone."""
     if sys.platform == "linux":  # Every hook asks this, and psutil takes 15 ms to import.
         try:
             with open(f"/proc/{pid}/stat", "rb") as file:

@@ -45,6 +45,7 @@ class Root:
             os.utime(stamp, (now, now))
 
     def stamp(self, of: str = "tick") -> float | None:
+        """Return the time of the last `touch_stamp`, if any."""
         try:
             return os.stat(f"{self.path}/last-{of}").st_mtime
         except OSError:

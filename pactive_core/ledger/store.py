@@ -13,7 +13,7 @@ from pactive_core.ledger import cache, codec, posix, watermark
 from pactive_core.ledger.history import History
 from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.root import NO_LEDGER
-from pactive_core.ledger.storage import Storage, unreadable
+from pactive_core.ledger.storage import Storage, reading
 from pactive_core.model.change import Change, Uptime
 from pactive_core.model.clock import follow_clock, has_moved, was_set_back
 from pactive_core.model.events.base import Event
@@ -54,7 +54,7 @@ def begin_ledger(change: Change) -> None:
 
 
 class Store:
-    """Safe to share between threads, and to go on using in a forked child."""
+    """Reads and changes one ledger. Threads may share it, and a forked child may go on with it."""
 
     _pid: int
     _secrets: "KnownSecrets | None"
@@ -86,7 +86,7 @@ class Store:
         return now.astimezone(UTC)
 
     def uptime(self) -> Uptime:
-        """The machine's. Under a program's own clock it is what that clock says, if anything."""
+        """Return the machine's uptime, or what a program's own clock says of it, if anything."""
         if self._clock is None:
             awake = posix.awake_seconds()
             return Uptime(round(awake, 3), round(awake + posix.suspended_seconds(), 3))
@@ -103,7 +103,7 @@ class Store:
 
     @property
     def secrets(self) -> "KnownSecrets":
-        """For text that is cut, or kept beside the ledger. Inside a change, use `Change.mask`."""
+        """The secrets to mask in text that is cut or stored. Inside a change, use `Change.mask`."""
         if self._pid != os.getpid():
             self._start_in_this_process()
         with self._mutex:
@@ -115,13 +115,13 @@ class Store:
 
     @property
     def history(self) -> History:
-        """For use inside `read`, `dry_run` or `change`."""
+        """The events up to the current state. Ask inside `read`, `dry_run` or `change`."""
         projection = self._projection
         return History(self.storage, self.schema, projection.end, projection.state.runs)
 
     @contextmanager
     def read(self) -> Iterator[tuple[State, datetime]]:
-        """The state and the time, to look at. This takes no lock and creates nothing."""
+        """Yield the state and the time, to look at. This takes no lock and creates nothing."""
         with self._caught_up() as projection:
             state, now = projection.state, self.now()
             if state.seq == 0 or has_moved(state, now, self.uptime()) or self._dead_sessions(state):
@@ -134,7 +134,10 @@ class Store:
             return decide(self._begin(projection.state.copy(), self.now()))
 
     def change(self, decide: Callable[[Change], T]) -> T:
-        """`decide` runs under the lock, so it starts no program. It may be called twice."""
+        """Call `decide`, make the events that it records durable, and return its result.
+
+        It runs under the lock, so it starts no program. On a new ledger it is called twice.
+        """
         if self._pid != os.getpid() or not self._projection.end:
             with self._caught_up() as projection:  # Replay before others have to wait for it.
                 is_new = projection.version == NO_LEDGER
@@ -186,6 +189,7 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        """Turn an `OSError` into the error to show for a failed write."""
         try:
             yield
         except OSError as error:
@@ -200,28 +204,23 @@ class Store:
             self._start_in_this_process()
         with self._mutex:
             try:
-                self._catch_up()
+                with reading(self.storage):
+                    self._projection.catch_up()
                 yield self._projection
             except PactiveError:
                 raise
             except Exception:
-                self._blame_a_damaged_line()
+                self._raise_if_damaged()
                 raise
 
     def _env_files(self) -> list[str]:
-        """While the ledger cannot be read, the secrets that are known already have to do."""
+        """Return the env files in use. Without a ledger, the secrets known so far have to do."""
         with suppress(LedgerError), self._caught_up() as projection:
             return [*projection.state.env_files]
         return []
 
-    def _catch_up(self) -> None:
-        try:
-            self._projection.catch_up()
-        except OSError as error:
-            raise unreadable(self.storage, error) from error
-
-    def _blame_a_damaged_line(self) -> None:
-        """Reading checks only types, for speed, so an impossible value shows when it is used."""
+    def _raise_if_damaged(self) -> None:
+        """Raise for the first bad line. Reading checks only types, so a bad value shows in use."""
         from pactive_core.ledger.verify import verify
 
         for fault in verify(self.storage, self.schema).findings:
@@ -229,14 +228,14 @@ class Store:
                 raise codec.BadLine(fault.detail).at(self.storage.name, fault.line)
 
     def _start_in_this_process(self) -> None:
-        """A fork may have come in the middle of another thread's change."""
+        """Start afresh, since a fork may have come in the middle of another thread's change."""
         self._mutex = threading.RLock()
         self._projection = Projection(self.storage, self.schema)
         self._secrets = None
         self._pid = os.getpid()
 
     def _begin(self, state: State, now: datetime) -> Change:
-        """Every decision starts from a state that knows what has happened behind its back."""
+        """Start a change by recording what happened meanwhile: clock steps and dead sessions."""
         change = Change(state, now, random_text, self.hooks, lambda files: self.secrets.mask(files))
         change.uptime = self.uptime()
         if state.seq == 0:
@@ -252,25 +251,22 @@ class Store:
         sessions = state.sessions.values()
         return [each for each in sessions if not self.liveness.host_is_alive(each.holder)]
 
-    def _note_torn_line(self, change: Change, projection: Projection) -> SetAside | None:
+    def _note_torn_line(self, change: Change, projection: Projection) -> str | None:
+        """Record that a torn last line is set aside, if there is one, and return its new name."""
         if projection.size <= projection.end:
             return None
         name = f"torn-{change.state.seq}-{random_text(6)}"
-        return change.record(SetAside, file=name, size=projection.size - projection.end)
+        return change.record(SetAside, file=name, size=projection.size - projection.end).file
 
-    def _commit(self, change: Change, projection: Projection, torn: SetAside | None) -> None:
+    def _commit(self, change: Change, projection: Projection, torn: str | None) -> None:
         if change.news:
+            lines, end = codec.encode(change.events), projection.end
             with self.writing():
-                self._append(change.events, projection, torn)
+                mark = self._next_watermark(change.events, projection.state, end + len(lines))
+                projection.appended(lines, self.storage.append(lines, end, mark, torn))
         elif change.events:
             projection.forget()
         projection.save_snapshot_if_due()
-
-    def _append(self, events: list[Event], projection: Projection, torn: SetAside | None) -> None:
-        lines, end = codec.encode(events), projection.end
-        mark = self._next_watermark(events, projection.state, end + len(lines))
-        version = self.storage.append(lines, end, mark, torn.file if torn else None)
-        projection.appended(lines, version)
 
     def _next_watermark(self, events: list[Event], state: State, end: int) -> bytes | None:
         sends = [event for event in events if event.watermark_id]

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 
 from pactive_core.errors import LedgerDamaged, LedgerError
 from pactive_core.ledger import codec, watermark
-from pactive_core.ledger.storage import Storage, unreadable
+from pactive_core.ledger.storage import Storage, reading
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Outcome, Triggered
 from pactive_core.model.records import View
@@ -36,10 +36,8 @@ class Verification(View, frozen=True):
 
 def verify(storage: Storage, schema: Schema) -> Verification:
     """Read every line, with no cache."""
-    try:
+    with reading(storage):
         return _verify(storage, schema)
-    except OSError as error:
-        raise unreadable(storage, error) from error
 
 
 def _verify(storage: Storage, schema: Schema) -> Verification:
@@ -57,7 +55,7 @@ def _verify(storage: Storage, schema: Schema) -> Verification:
             continue
         if event.seq != state.seq + 1:
             faults.append(Fault(number, f"its seq is {event.seq} where {state.seq + 1} is due"))
-        if fault := _fault_in_turn(state, event, seen):
+        if fault := _fold_or_fault(state, event, seen):
             faults.append(Fault(number, fault))
         else:
             outcomes += isinstance(event, Outcome)
@@ -90,7 +88,7 @@ def plausible_event(schema: Schema, line: bytes) -> Event:
     return event
 
 
-def _fault_in_turn(state: State, event: Event, triggered: set[str]) -> str | None:
+def _fold_or_fault(state: State, event: Event, triggered: set[str]) -> str | None:
     if isinstance(event, Triggered):
         if event.run_id in triggered:
             return f"{event.run_id} was triggered before"

@@ -17,6 +17,7 @@ from pactive_core.model.text.limits import name_key
 def assistant_id(
     state: State, history: History, ref: str | None, reach: Reach = EVERYTHING
 ) -> str | None:
+    """Return the id of the assistant that `ref` names, or named until it was removed."""
     if ref is not None and reach.level == "all" and not find_assistant(state, ref):
         key = name_key(ref)
         for event in history.mentioning(key):
@@ -26,6 +27,7 @@ def assistant_id(
 
 
 def last_definition(history: History, ref: str, reach: Reach = EVERYTHING) -> Scheduled | None:
+    """Return the newest definition of the task with that name or id."""
     key = name_key(ref)
     for event in history.mentioning(key):
         if (
@@ -40,6 +42,7 @@ def last_definition(history: History, ref: str, reach: Reach = EVERYTHING) -> Sc
 def task_id(
     state: State, history: History, ref: str, own_assistant: str | None, reach: Reach
 ) -> str:
+    """Return the id of the live task that `ref` names, else of the last that it named."""
     if task := find_task(state, ref, own_assistant, reach):
         reach.require_reads(task.assistant_id)
         return task.id
@@ -49,7 +52,7 @@ def task_id(
 
 
 def notes_of(history: History, steps: Sequence[RunEvent]) -> list[NoteLeft]:
-    """Those that rode with a run's hand-over, in their order."""
+    """Return the notes that were sent with a run's prompt, in their order."""
     last = next((s for s in reversed(steps) if isinstance(s, Claimed | Released)), None)
     ids = last.notes if isinstance(last, Claimed) else ()
     events, found = history.mentioning("noteLeft"), dict[str, NoteLeft]()
@@ -60,6 +63,7 @@ def notes_of(history: History, steps: Sequence[RunEvent]) -> list[NoteLeft]:
 
 
 def run(history: History, ref: str, reach: Reach = EVERYTHING) -> tuple[Triggered, list[RunEvent]]:
+    """Return a run's trigger and steps, if the caller may read them."""
     if (found := history.run(name_key(ref))) and reach.knows(found[0].assistant_id):
         if not reach.reads_run(found[0]):
             raise reach.refusal()

@@ -39,13 +39,14 @@ _KINDS = {"image": "image", "audio": "audio", "video": "video", "text": "documen
 
 
 class ArtifactView(View, frozen=True, kw_only=True):
+    """A file that a run registered. `path` is where its copy is kept."""
+
     sha256: str
     name: str
     size: int
     kind: str
     mime: str
     path: str
-    """Of the copy that is kept."""
     run_id: str
     assistant_id: str
     assistant: str
@@ -89,8 +90,8 @@ class Artifacts:
         def decide(change: Change) -> ArtifactView:
             found = self._in_flight(change.state, run_id)
             if artifact in found.artifacts:
-                ever = self._ever(change.state, run_id)
-                return next(e for e in ever if (e.sha256, e.name) == (artifact.sha256, name))
+                known = self._registered(change.state, run_id)
+                return next(e for e in known if (e.sha256, e.name) == (artifact.sha256, name))
             if len(found.artifacts) >= MOST_IN_A_RUN:
                 raise LimitExceeded(f"a run has at most {MOST_IN_A_RUN} artifacts")
             self._keep(artifact.sha256, content)
@@ -101,7 +102,7 @@ class Artifacts:
         return self._context.change(decide)
 
     def folder(self, run: RunRef | None = None) -> str:
-        """The run's working folder, inside which its artifacts must be."""
+        """Return the run's working folder, inside which its artifacts must be."""
         with self._store.read() as (state, _):
             return _folder_of(state, self._in_flight(state, id_of(run)))
 
@@ -112,7 +113,7 @@ class Artifacts:
         assistant: AssistantRef | None = None,
         limit: int | None = 20,
     ) -> builtins.list[ArtifactView]:
-        """Newest first."""
+        """List artifacts, newest first."""
         limit = None if limit is None else checked_number(limit, "--limit", 0, 10**9)
         with self._store.read() as (state, _):
             permissions.require_unconfined(self._context.actor_in(state), "list artifacts")
@@ -120,17 +121,17 @@ class Artifacts:
             wanted = past.assistant_id(state, self._store.history, id_of(assistant), reach)
             found = (
                 each
-                for each in self._ever(state, id_of(run))
+                for each in self._registered(state, id_of(run))
                 if wanted in (None, each.assistant_id)
             )
             return list(islice(found, limit))
 
     def path(self, artifact: str, *, run: RunRef | None = None) -> str:
-        """Where the copy is, of the newest artifact with that name or that start of a hash."""
+        """Return the path of the newest artifact with that name, or that start of a hash."""
         key = name_key(artifact)
         with self._store.read() as (state, _):
             permissions.require_unconfined(self._context.actor_in(state), "read artifacts")
-            for each in self._ever(state, id_of(run)):
+            for each in self._registered(state, id_of(run)):
                 is_its_hash = len(key) >= _LEAST_OF_A_HASH and each.sha256.startswith(key.lower())
                 if not (is_its_hash or key in (each.name, os.path.basename(each.name))):
                     continue
@@ -151,7 +152,7 @@ class Artifacts:
         permissions.require_sight(actor, run.trigger.room)
         return run
 
-    def _ever(self, state: State, run: str | None) -> Iterator[ArtifactView]:
+    def _registered(self, state: State, run: str | None) -> Iterator[ArtifactView]:
         history, reach = self._store.history, self._context.reach(state)
         steps = past.run(history, run, reach)[1][::-1] if run else None
         return (
@@ -161,7 +162,7 @@ class Artifacts:
         )
 
     def _keep(self, sha256: str, content: bytes) -> None:
-        """It gets its name only once it is whole, so a file of that name can be trusted."""
+        """Store the copy. It gets its name only once it is whole, so the name can be trusted."""
         root, draft = self._store.root, f"artifacts/{random_text(10)}.new"
         with self._store.writing():
             posix.write_durably(root, draft, content)
@@ -180,7 +181,7 @@ class Artifacts:
 
 
 def _folder_of(state: State, run: Run) -> str:
-    """A run in the outbox, or at a target with no command, works where its carrier does."""
+    """Return the folder of the run's session or command, else that of this process."""
     assert run.claim
     if session := state.sessions.get(run.claim.session_id or ""):
         return session.folder
@@ -189,13 +190,13 @@ def _folder_of(state: State, run: Run) -> str:
 
 
 def _text_in(content: bytes) -> str:
-    """The file as text, also if it is binary, since a database or an archive may hold text."""
+    """Decode the file, also if it is binary, since a database or an archive may hold text."""
     is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return content.decode("utf-16" if is_wide else "utf-8", errors="replace")
 
 
 def _read_inside(folder: str, file: str, env_file: str | None, root: str) -> tuple[str, bytes]:
-    """The file's name under the folder, and its content."""
+    """Return the file's name under the folder, and its content. A file outside is refused."""
     path = os.path.realpath(os.path.expanduser(checked_text(file.replace("\0", "?"), "path")))
     if os.path.commonpath([folder, path]) != folder:
         raise InvalidValue(f"{path} is outside the run's working folder, {folder}")

@@ -1,4 +1,4 @@
-"""`Pactive.service`."""
+"""`Pactive.service`: installs the tick or the daemon with the system's scheduler."""
 
 import builtins
 import os
@@ -21,6 +21,8 @@ _SCHEDULERS: dict[str, type[Scheduler]] = {kind.kind: kind for kind in (Cron, Sy
 
 
 class ServiceView(View, frozen=True):
+    """A crontab line, a systemd unit or a launch agent: where it goes, and its text."""
+
     kind: str
     where: str
     text: str
@@ -33,20 +35,21 @@ class ServiceView(View, frozen=True):
 
 @checks_arguments
 class Service:
-    """`kind` is `cron`, `systemd` or `launchd`: by default launchd on macOS, and else cron."""
+    """The service of one `kind`: `cron`, `systemd` or `launchd`, which is the default on macOS."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._root = context.store.root
 
     def show(self, kind: str | None = None, *, ensure_fleet: bool = False) -> ServiceView:
-        """What `install` would write."""
+        """Return what `install` would write."""
         scheduler = self._scheduler(kind, ensure_fleet)
         return ServiceView(scheduler.kind, scheduler.where, scheduler.text(), installed=False)
 
     def install(
         self, kind: str | None = None, *, ensure_fleet: bool = False, confirm: bool = False
     ) -> ServiceView:
+        """Write and start the service, unless it already runs as it would be written."""
         scheduler = self._scheduler(kind, ensure_fleet)
         text = scheduler.text()
         permissions.require_confirmation(
@@ -58,13 +61,13 @@ class Service:
             scheduler.install()
             if scheduler.installed() != text:
                 raise ServiceError(f"{scheduler.where} did not read back as written")
-        self._touch(_note(self._root, scheduler.kind))
+        self._touch(_marker(self._root, scheduler.kind))
         return ServiceView(
-            scheduler.kind, scheduler.where, text, True, changed, (*scheduler.cautions(),)
+            scheduler.kind, scheduler.where, text, True, changed, (*scheduler.warnings(),)
         )
 
     def uninstall(self, kind: str | None = None) -> builtins.list[ServiceView]:
-        """Without a `kind`, all that there is for this state root. Returns what was removed."""
+        """Remove that kind of service, or every kind, and return what was removed."""
         permissions.require_person(self._context.actor, "uninstall the service")
         removed = []
         # cron comes last, so that someone who may not use `crontab` is still rid of the others.
@@ -73,16 +76,16 @@ class Service:
                 scheduler.uninstall()
                 removed.append(ServiceView(scheduler.kind, scheduler.where, text, False, True))
             with suppress(FileNotFoundError):
-                os.unlink(_note(self._root, scheduler.kind))
+                os.unlink(_marker(self._root, scheduler.kind))
         return removed
 
     def list(self) -> builtins.list[ServiceView]:
-        """What was installed for this state root, and whether it is still there.
+        """List what was installed for this state root, and whether it is still there.
 
         Only that is looked for, so `status` runs no `crontab` for someone who does not use it.
         """
-        noted = [kind for kind in _SCHEDULERS if was_installed(self._root, kind)]
-        return [_as_installed(self._scheduler(kind)) for kind in noted]
+        kinds = [kind for kind in _SCHEDULERS if was_installed(self._root, kind)]
+        return [_as_installed(self._scheduler(kind)) for kind in kinds]
 
     def _touch(self, path: str) -> None:
         with self._context.store.writing():
@@ -97,7 +100,7 @@ class Service:
 
 
 def was_installed(root: Root, kind: str) -> bool:
-    return os.path.exists(_note(root, kind))
+    return os.path.exists(_marker(root, kind))
 
 
 def _as_installed(scheduler: Scheduler) -> ServiceView:
@@ -114,5 +117,5 @@ def _kinds_here() -> list[str]:
     return [kind for kind in _SCHEDULERS if kind != "cron" or which("crontab")]
 
 
-def _note(root: Root, kind: str) -> str:
+def _marker(root: Root, kind: str) -> str:
     return root.file(f"service-{kind}")

@@ -17,6 +17,8 @@ _UNQUOTABLE = r"[\\\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 
 
 class Scheduler(ABC):
+    """One state root's entry with the system's scheduler. Each root has an entry of its own."""
+
     kind: str
     needs_log = False
     """Whether the daemon's stderr goes to a file in the state root."""
@@ -24,7 +26,6 @@ class Scheduler(ABC):
     def __init__(self, root: Root, ensure_fleet: bool = False) -> None:
         self.root = root.path
         self.name = f"pactive-{crc32(os.fsencode(root.path)):08x}"
-        """Each state root has an entry of its own."""
         self._options = ["--ensure-fleet"] if ensure_fleet else []
 
     def command(self, verb: str) -> list[str]:
@@ -44,7 +45,7 @@ class Scheduler(ABC):
 
     @abstractmethod
     def installed(self) -> str | None:
-        """The text that is there now."""
+        """Return the text that is there now."""
 
     @abstractmethod
     def install(self) -> None: ...
@@ -57,10 +58,10 @@ class Scheduler(ABC):
         return True
 
     def missing_settings(self, installed: str) -> list[str]:
-        """The settings that this version writes and that text lacks. Values are the user's."""
+        """List the settings that this version writes and the text lacks. Values are the user's."""
         return []
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         return []
 
 
@@ -77,10 +78,10 @@ class FileScheduler(Scheduler):
     def stop(self) -> None: ...
 
     def reload(self) -> None:
-        """Called once the file has gone."""
+        """Tell the system that the file has changed or gone."""
 
     def basic_text(self) -> str:
-        """The text, without any setting for which the system has to be asked."""
+        """Return the text without any setting for which the system has to be asked."""
         return self.text()
 
     def missing_settings(self, installed: str) -> list[str]:
@@ -144,7 +145,7 @@ class FileScheduler(Scheduler):
 
 
 def call(*argv: str, stdin: bytes = b"", unless: bytes | None = None) -> bytes:
-    """The tool's stdout. A failure raises, but one that says the pattern `unless` gives nothing."""
+    """Run a tool and return its stdout. A failure raises, unless its stderr matches `unless`."""
     import subprocess
 
     try:

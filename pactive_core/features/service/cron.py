@@ -32,19 +32,19 @@ class Cron(Scheduler):
         self._replace_ours(b"")
 
     def _replace_ours(self, line: bytes) -> None:
-        """In its place, since a setting such as SHELL holds for the lines below it."""
+        """Replace our line where it stands: a setting such as SHELL holds for the lines below."""
         lines = _lines()
-        place = next((n for n, each in enumerate(lines) if self._is_ours(each)), len(lines))
+        index = next((n for n, each in enumerate(lines) if self._is_ours(each)), len(lines))
         lines = [each for each in lines if not self._is_ours(each)]
-        lines.insert(place, line)
+        lines.insert(index, line)
         call("crontab", "-", stdin=b"".join(lines))
 
     def _is_ours(self, line: bytes) -> bool:
-        """A line that the user has commented out is theirs now."""
+        """Whether the line is our entry. One that the user has commented out is theirs now."""
         return line.rstrip().endswith(f"# {self.name}".encode()) and line.lstrip()[:1] != b"#"
 
 
 def _lines() -> list[bytes]:
-    """Any failure but "there is none" is raised, or the user's lines would be overwritten."""
+    """Read the crontab. Any failure but "there is none" raises, or its lines would be lost."""
     content = call("crontab", "-l", unless=_NO_CRONTAB)
     return [line + b"\n" for line in content.removesuffix(b"\n").split(b"\n")] if content else []

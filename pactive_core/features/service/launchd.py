@@ -40,8 +40,8 @@ class Launchd(FileScheduler):
     def start(self) -> None:
         self.stop()
         call("launchctl", "enable", f"{self._domain}/{self.name}")
-        if not wait_until(lambda: self._bootstrap(patient=True), _UNLOAD_SECONDS, 1):
-            self._bootstrap(patient=False)
+        if not wait_until(lambda: self._bootstrap(may_retry=True), _UNLOAD_SECONDS, 1):
+            self._bootstrap(may_retry=False)
 
     def stop(self) -> None:
         """Unload the job from both domains, and wait for it: `bootout` may return sooner."""
@@ -49,7 +49,7 @@ class Launchd(FileScheduler):
             call("launchctl", "bootout", job, unless=_ABSENT + b"|" + _UNLOADING)
             _wait_until_unloaded(job)
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         if self._has_gui:
             return []
         return [
@@ -70,12 +70,12 @@ class Launchd(FileScheduler):
             "StandardErrorPath": log_path(self.root),
         }
 
-    def _bootstrap(self, patient: bool) -> bool:
-        """Load the job. If `patient`, a label that is still in use gives False and no error."""
+    def _bootstrap(self, may_retry: bool) -> bool:
+        """Load the job. If `may_retry`, a label that is still in use gives False and no error."""
         try:
             call("launchctl", "bootstrap", self._domain, self.where)
         except ServiceError as error:
-            if patient and re.search(_LABEL_IN_USE, error.cause):
+            if may_retry and re.search(_LABEL_IN_USE, error.cause):
                 return False
             raise
         return True
@@ -98,7 +98,7 @@ def _domain(kind: str) -> str:
 
 
 def _describe(target: str) -> bytes:
-    """What launchd says of a domain or a job. Empty if there is no such thing."""
+    """Return what launchd says of a domain or a job, or nothing if there is no such thing."""
     return call("launchctl", "print", target, unless=_ABSENT)
 
 

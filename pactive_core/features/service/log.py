@@ -8,7 +8,7 @@ from contextlib import suppress
 from pactive_core.ledger.root import open_private
 
 _LARGEST_BYTES = 1024 * 1024
-_LOOK_SECONDS = 1
+_POLL_SECONDS = 1
 _STDERR = 2
 
 
@@ -28,8 +28,8 @@ def rotate_stderr(state_dir: str) -> None:
 
 def _keep_rotating(path: str) -> None:
     while True:
-        time.sleep(_LOOK_SECONDS)
-        with suppress(OSError):  # The disk may be full. The next look tries again.
+        time.sleep(_POLL_SECONDS)
+        with suppress(OSError):  # The disk may be full. The next poll tries again.
             _rotate(path)
 
 

@@ -59,7 +59,7 @@ class Systemd(FileScheduler):
     def stop(self) -> None:
         call("systemctl", "--user", "disable", "--now", self._unit)
 
-    def cautions(self) -> list[str]:
+    def warnings(self) -> list[str]:
         with suppress(KeyError, OSError):  # A user may have no name, as in a container.
             if os.path.exists(f"/var/lib/systemd/linger/{getpass.getuser()}"):
                 return []
