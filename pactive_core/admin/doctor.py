@@ -12,6 +12,8 @@ from itertools import chain
 from pactive_core.admin.findings import Health, readable_part
 from pactive_core.admin.status import health, ledger_finding, quick_checks
 from pactive_core.errors import HostMissing, InvalidValue, LedgerError, PactiveError
+from pactive_core.features.inbox.events import sources_of
+from pactive_core.features.notices.events import notices_of
 from pactive_core.features.service.api import was_installed
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
@@ -95,7 +97,7 @@ def _env_files(context: Context) -> Iterator[Finding]:
 
 def _stored_commands(state: State) -> Iterator[StoredCommand | None]:
     yield from (command for _, command in _service_commands(state))
-    yield from state.notify.values()
+    yield from notices_of(state).commands.values()
     for tests in filter(None, (task.spec.tests for task in state.tasks.values())):
         yield from (tests.check, tests.done)
 
@@ -126,7 +128,7 @@ def _service_commands(state: State) -> Iterator[tuple[str, StoredCommand | None]
     for assistant in state.assistants.values():
         if assistant.target:
             yield f"the target of {assistant.name}", assistant.target.command
-    for source in state.sources.values():
+    for source in sources_of(state).values():
         for command in (source.spec.listen, source.spec.decider, source.spec.reply):
             yield f"the source {source.name}", command
 

@@ -8,8 +8,9 @@ from typing import TypeVar, get_args
 
 from msgspec.structs import replace
 
+from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.inbox.rules.intake import CHATTER_SHARE, backlog_without_notes
-from pactive_core.features.notices.events import owner_of
+from pactive_core.features.notices.events import notices_of, owner_of
 from pactive_core.features.notices.rules.expectations import expectation_of
 from pactive_core.features.notices.rules.notices import label, task_label
 from pactive_core.model.access.reach import Reach
@@ -66,9 +67,17 @@ def readable_part(state: State, reach: Reach) -> State:
     """Return a read-only state without what the caller may not read, in the features too."""
     return replace(
         reach.readable_part(state),
-        sources={key: s for key, s in state.sources.items() if reach.reads(s.spec.assistant_id)},
-        notices={key: n for key, n in state.notices.items() if reach.reads(n.raised.assistant_id)},
-        given_up={key: last for key, last in state.given_up.items() if reach.reads(key)},
+        sources={
+            key: s for key, s in sources_of(state).items() if reach.reads(s.spec.assistant_id)
+        },
+        notices={
+            key: n
+            for key, n in notices_of(state).pending.items()
+            if reach.reads(n.raised.assistant_id)
+        },
+        given_up={
+            key: last for key, last in notices_of(state).given_up.items() if reach.reads(key)
+        },
     )
 
 
@@ -76,7 +85,9 @@ def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Ite
     """Yield what the state alone shows, in the core and in every feature."""
     owners = {(task.assistant_id, task.spec.origin) for task in state.tasks.values()}
     owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
-    owners |= {(s.spec.assistant_id, None) for s in state.sources.values() if s.spec.assistant_id}
+    owners |= {
+        (s.spec.assistant_id, None) for s in sources_of(state).values() if s.spec.assistant_id
+    }
     destinations = [destination_for(state, *each) for each in owners if each[0] in state.assistants]
     if not owners:
         example = command_line("schedule", "Check the build", "--when", "10m")
@@ -133,11 +144,15 @@ def _notices(state: State) -> Iterator[Finding]:
         whose = ("--assistant", state.name_of(owner)) if owner else ()
         return Finding("fail", "notify-failing", detail, command_line("notify", "test", *whose))
 
-    stuck = (notice.raised.assistant_id for notice in state.notices.values() if notice.failures)
+    stuck = (
+        notice.raised.assistant_id
+        for notice in notices_of(state).pending.values()
+        if notice.failures
+    )
     for owner, number in Counter(owner_of(state, each) for each in stuck).items():
         detail = f"the notify command fails, so {counted(number, 'notice')} did not go out"
         yield failing(owner, detail)
-    for assistant_id, last in state.given_up.items():
+    for assistant_id, last in notices_of(state).given_up.items():
         fate = "may not have arrived, or not everywhere" if last.maybe_sent else "was given up"
         notice = f"notice {last.notice_id} of {state.name_of(assistant_id)}"
         yield failing(assistant_id, f"{notice} {fate}, and none has gone through since")
@@ -145,7 +160,7 @@ def _notices(state: State) -> Iterator[Finding]:
 
 def _sources(state: State) -> Iterator[Finding]:
     listing = command_line("source", "ls")
-    for source in state.sources.values():
+    for source in sources_of(state).values():
         name, assistant = source.name, state.assistants.get(source.spec.assistant_id or "")
         if assistant is None or source.spec.paused:
             closed = "paused" if assistant else "unbound"

@@ -5,8 +5,9 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from pactive_core.features.inbox.events import Appended, ReplyOwed, Source, SourceSet, SourceSpec
+from pactive_core.features.inbox.events import ReplyOwed, Source, SourceSet, SourceSpec, sources_of
 from pactive_core.features.inbox.rules import replies, sources
+from pactive_core.features.notices.events import notices_of
 from pactive_core.features.notices.rules import notices
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
@@ -15,7 +16,7 @@ from pactive_core.model.events.assistants import AssistantAdded, AssistantRename
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.provenance import Heard, Room
 from pactive_core.model.events.root import Paused
-from pactive_core.model.events.runs import Claimed, Run, Triggered
+from pactive_core.model.events.runs import Appended, Claimed, Run, Triggered
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs import trigger as firing
@@ -65,7 +66,7 @@ class Salvage:
             if isinstance(event, Claimed):
                 self.note_gap()
             return fault
-        change.folded(event)
+        change.events.append(event)
         return None
 
     def note_gap(self) -> None:
@@ -89,9 +90,9 @@ class Salvage:
         follow_clock(change)
         if not state.paused:
             change.record(Paused)
-        for notice in list(state.notices.values()):
+        for notice in list(notices_of(state).pending.values()):
             notices.end_attempt(change, notice.raised, _DETAIL, maybe_sent=True)
-        for source in state.sources.values():
+        for source in sources_of(state).values():
             self._give_runs_to_the_undecided(source, sent_by)
         closed = [
             self._close(run)
@@ -103,7 +104,7 @@ class Salvage:
             early = task.id in sent_early and not task.spec.recurs and task.next_due_at
             if not task.run_id and (run := firing.fire(change, task, early or sent_by)):
                 closed.append(self._close(run))
-        for source in state.sources.values():
+        for source in sources_of(state).values():
             for reply in list(source.replies.values()):
                 replies.end_reply(change, reply.owed, "unknown", _DETAIL)
         return closed
@@ -157,7 +158,7 @@ class Salvage:
             return
         self._ever_set.add(source_id)
         name = source_id.partition("#")[0]
-        for holder in [each for each in change.state.sources.values() if each.name == name]:
+        for holder in [each for each in sources_of(change.state).values() if each.name == name]:
             sources.remove(change, holder)
         if not isinstance(event, SourceSet):
             change.record(SourceSet, source_id=source_id, source=SourceSpec())

@@ -1,18 +1,23 @@
 """Connects the features to the core: their events, hooks, jobs and supervisors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
+
+from msgspec import field
+from msgspec.structs import replace
 
 from pactive_core.features.artifacts import events as artifacts
 from pactive_core.features.inbox import events as inbox
+from pactive_core.features.manifest import events as manifest
 from pactive_core.features.memory import events as memory
 from pactive_core.features.notices import events as notices
+from pactive_core.features.notices.events import NoticeState
 from pactive_core.model.change import Change
 from pactive_core.model.events import assistants, clock, notes, root, runs, sessions, tasks
 from pactive_core.model.hooks import Hooks
 from pactive_core.model.schema import Schema
-from pactive_core.model.state import State
+from pactive_core.model.state import Reactions, State
 
 if TYPE_CHECKING:
     from pactive_core.runtime.context import Context
@@ -56,7 +61,7 @@ _EVENTS = (
     | runs.Checked
     | runs.Unreserved
     | runs.TurnEnded
-    | root.Declared
+    | manifest.Declared
     | assistants.AssistantDescribed
     | notices.NotifySet
     | notices.Noticed
@@ -71,7 +76,7 @@ _EVENTS = (
     | sessions.Prompted
     | sessions.Settled
     | sessions.SessionClosed
-    | inbox.Appended
+    | runs.Appended
     | artifacts.ArtifactRegistered
     | notes.NoteLeft
     | inbox.SourceSet
@@ -88,6 +93,45 @@ _EVENTS = (
     | memory.SummarySet
     | memory.FocusSet
 )
+
+_REACTIONS = Reactions(
+    event_accepted=[inbox.on_event_accepted],
+    room_run_closed=[inbox.on_room_run_closed],
+    task_dropped=[memory.on_task_dropped],
+    task_revived=[memory.on_task_revived],
+    assistant_removed=[
+        inbox.on_assistant_removed,
+        memory.on_assistant_removed,
+        notices.on_assistant_removed,
+    ],
+    clock_set=[inbox.on_clock_set, notices.on_clock_set],
+)
+
+
+class FullState(State):
+    """The core's state with one field for each feature that keeps any."""
+
+    sources: dict[str, inbox.Source] = {}
+    memories: dict[str, memory.Memory] = {}
+    notices: NoticeState = field(default_factory=NoticeState)
+    manifests: dict[str, tuple[manifest.Item, ...]] = {}
+
+    reactions = _REACTIONS
+
+    def counts(self) -> tuple[int, ...]:
+        return *super().counts(), sum(len(each.undecided) for each in self.sources.values())
+
+    def restricted_to(self, reads: Callable[[str | None], bool]) -> Self:
+        pending, given_up = self.notices.pending.items(), self.notices.given_up.items()
+        return replace(
+            super().restricted_to(reads),
+            sources={key: s for key, s in self.sources.items() if reads(s.spec.assistant_id)},
+            notices=replace(
+                self.notices,
+                pending={key: each for key, each in pending if reads(each.raised.assistant_id)},
+                given_up={key: last for key, last in given_up if reads(key)},
+            ),
+        )
 
 
 # Each hook imports its feature's rules only once the feature is in use, to keep start-up short.
@@ -111,21 +155,21 @@ def _queue_reply(change: Change, run: runs.Run, status: runs.Status, _reason: st
 def _raise_notices(
     change: Change, run: runs.Run, task: tasks.Task | None, outcome: runs.Outcome
 ) -> None:
-    if change.state.notify_command(run.assistant_id):
+    if notices.notify_command(change.state, run.assistant_id):
         from pactive_core.features.notices.rules.notices import after_outcome
 
         after_outcome(change, run, task, outcome)
 
 
 def _update_alerts(change: Change, has_tried: bool) -> None:
-    if change.state.notify or change.state.alerts:
+    if notices.notices_of(change.state).commands or notices.notices_of(change.state).alerts:
         from pactive_core.features.notices.rules import conditions
 
         conditions.supervise(change, has_tried=has_tried)
 
 
 def _notice_times(state: State, now: datetime) -> Iterator[datetime]:
-    if state.notify or state.alerts:
+    if notices.notices_of(state).commands or notices.notices_of(state).alerts:
         from pactive_core.features.notices.rules.conditions import supervision_times
         from pactive_core.features.notices.rules.notices import due_at, next_in_line
 
@@ -134,22 +178,22 @@ def _notice_times(state: State, now: datetime) -> Iterator[datetime]:
 
 
 def _reply_times(state: State, now: datetime) -> Iterator[datetime]:
-    if state.sources:
+    if inbox.sources_of(state):
         from pactive_core.features.inbox.rules import replies
 
         yield from replies.reply_times(state, now)
 
 
 def _awaits_triage(state: State) -> bool:
-    if not state.sources:
+    if not inbox.sources_of(state):
         return False
     from pactive_core.features.inbox.rules import triage
 
-    return any(triage.can_decide(state, source) for source in state.sources.values())
+    return any(triage.can_decide(state, source) for source in inbox.sources_of(state).values())
 
 
 def _recall(state: State, run: runs.Run) -> Iterator[str]:
-    if run.assistant_id in state.memories:
+    if run.assistant_id in memory.memories_of(state):
         from pactive_core.features.memory.rules import recall
 
         yield from recall.in_prompt(state, run)
@@ -164,18 +208,18 @@ _HOOKS = Hooks(
     prompt_parts=[_recall],
 )
 
-SCHEMA = Schema(_EVENTS, State, _HOOKS)
+SCHEMA = Schema(_EVENTS, FullState, _HOOKS)
 
 
 def _notice_jobs(scope: "JobScope", change: Change) -> "Iterator[Job]":
-    if change.state.notices:
+    if notices.notices_of(change.state).pending:
         from pactive_core.features.notices import jobs
 
         yield from jobs.due(scope, change)
 
 
 def _inbox_jobs(scope: "JobScope", change: Change) -> "Iterator[Job]":
-    sources = change.state.sources.values()
+    sources = inbox.sources_of(change.state).values()
     if not scope.is_one_run and any(each.undecided or each.replies for each in sources):
         from pactive_core.features.inbox import jobs
 

@@ -124,15 +124,13 @@ class Projection:
                 seq += 1
                 if event.seq != seq:
                     raise codec.BadLine(f"its seq is {event.seq}, so lines are missing or doubled")
-                event.apply(state)
+                state.fold(event)
         except KeyError as missing:
             from pactive_core.model.validate import dangling
 
             raise codec.BadLine(dangling(missing)).at(self._storage.name, seq) from None
         except codec.BadLine as bad:
             raise bad.at(self._storage.name, seq) from None
-        for event in events if state.follower else events[-1:]:
-            state.passed(event)
         self._advance(block)
 
     def _decode_singly(self, block: bytes) -> list[Event]:

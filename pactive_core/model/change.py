@@ -90,14 +90,9 @@ class Change:
     ) -> E:
         event = kind(self.state.seq + 1, self.now, self.actor, *args, **fields)
         event = with_texts(event, self.masked)
-        event.apply(self.state)
-        self.folded(event)
-        return event
-
-    def folded(self, event: Event) -> None:
-        """Take in an event that the state already has."""
+        self.state.fold(event)
         self.events.append(event)
-        self.state.passed(event)
+        return event
 
     def step(self, run: Run | RunEvent, kind: Callable[..., R], **fields: object) -> R:
         """Record a step of an open run, or of the run to which an event belongs."""

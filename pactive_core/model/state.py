@@ -1,22 +1,18 @@
 """What is live, after folding the ledger up to `seq`. Only an event's `apply` changes it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Protocol
+from typing import ClassVar, Protocol, Self
 
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from pactive_core.features.inbox.events import Source
-from pactive_core.features.memory.events import FocusSet, Memory, SummarySet
-from pactive_core.features.notices.events import Alert, Notice, NotifyFailed
 from pactive_core.model.events.assistants import Assistant, ConfigValue, StoredCommand
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, SetBack
+from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, Move, SetBack
 from pactive_core.model.events.notes import NoteLeft
-from pactive_core.model.events.provenance import Room, Sender, SourcePolicy, outside
-from pactive_core.model.events.root import Item
+from pactive_core.model.events.provenance import Heard, Room, Sender, SourcePolicy, outside
 from pactive_core.model.events.runs import Claimed, Reserved, Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import FailedTask, Task, Tests
@@ -36,10 +32,31 @@ class EndedTask(Struct, array_like=True):
 
     task: Task
     at: datetime
-    summary: SummarySet | FocusSet | None
+
+
+class Reactions(Struct, frozen=True):
+    """The points at which the core's folds let features update their own fields.
+
+    Each is a list of plain functions, called in order. `features/wiring.py` fills them in.
+    """
+
+    event_accepted: Sequence[Callable[["State", Room, Heard, str | None], None]] = ()
+    """An outside event is becoming a note, part of a run, or the new run whose id is given."""
+    room_run_closed: Sequence[Callable[["State", Room, str], None]] = ()
+    """The run with this id, which belonged to a room, got its outcome."""
+    task_dropped: Sequence[Callable[["State", Task], None]] = ()
+    """A task is no longer live. If it is in `State.ended`, it may yet be revived."""
+    task_revived: Sequence[Callable[["State", Task], None]] = ()
+    assistant_removed: Sequence[Callable[["State", str], None]] = ()
+    clock_set: Sequence[Callable[["State", Move], None]] = ()
+    """Pass each stored clock reading through the function, and store the result."""
 
 
 class State(Struct, dict=True):
+    """The core's part of the state. `features/wiring.py` adds the features' fields to it."""
+
+    reactions: ClassVar[Reactions] = Reactions()
+
     seq: int = 0
     clock: datetime | None = None
     """When the last event was recorded."""
@@ -68,27 +85,13 @@ class State(Struct, dict=True):
     """The ids of the runs that have a claim, in its order."""
     reserved: dict[str, None] = {}
     """The ids of the runs whose tests are running."""
-    notify: dict[str, StoredCommand] = {}
-    """By assistant id, and under "" for all the others."""
-    notices: dict[str, Notice] = {}
-    given_up: dict[str, NotifyFailed] = {}
-    """By assistant id: its last notice that was given up, until its command takes a later one."""
-    recoveries: dict[str, datetime] = {}
-    """By subject: when the troubles went that have lately had their all-clear."""
-    alerts: dict[str, Alert] = {}
-    """Those that have had no all-clear, by subject."""
-    declared: dict[str, tuple[Item, ...]] = {}
-    """By file."""
     sessions: dict[str, Session] = {}
-    sources: dict[str, Source] = {}
     source_policies: dict[str, SourcePolicy] = {}
     """By source id."""
     notes: dict[str, dict[str, NoteLeft]] = {}
     """By assistant id: those that wait for a prompt, oldest first."""
     follow_ups: dict[str, str] = {}
     """Their task ids, by the run id of their message."""
-    memories: dict[str, Memory] = {}
-    """By assistant id."""
     env_files: dict[str, None] = {}
     """Each that a stored command has named. Its values stay secret after that command has gone."""
 
@@ -97,17 +100,18 @@ class State(Struct, dict=True):
         """No field, so it is neither stored nor copied."""
         return None
 
-    def passed(self, event: Event) -> None:
-        """The event has been applied."""
+    def fold(self, event: Event) -> None:
+        """Apply the event, and make it the state's last."""
+        event.apply(self)
         self.seq, self.clock = event.seq, event.at
         if self.follower and not self.follower.follow(self, event):
             self.follower = None
 
-    def copy(self) -> "State":
+    def copy(self) -> Self:
         """One that events can change apart from this. Tasks and runs share their frozen parts."""
         if self.seq == 0:
-            return State()
-        twin = json.decode(json.encode(replace(self, tasks={}, runs={})), type=State)
+            return type(self)()
+        twin = json.decode(json.encode(replace(self, tasks={}, runs={})), type=type(self))
         twin.tasks = {key: replace(task) for key, task in self.tasks.items()}
         twin.runs = {
             key: replace(run, appended=run.appended and [*run.appended])
@@ -117,8 +121,23 @@ class State(Struct, dict=True):
 
     def counts(self) -> tuple[int, ...]:
         """Of the things that there can be very many of."""
-        undecided = sum(len(source.undecided) for source in self.sources.values())
-        return len(self.tasks), len(self.runs), undecided, sum(map(len, self.notes.values()))
+        return len(self.tasks), len(self.runs), sum(map(len, self.notes.values()))
+
+    def restricted_to(self, reads: Callable[[str | None], bool]) -> Self:
+        """Return a read-only state with only the assistants whose ids pass `reads`."""
+        runs = {key: run for key, run in self.runs.items() if reads(run.assistant_id)}
+        policies = self.source_policies.items()
+        return replace(
+            self,
+            assistants={key: each for key, each in self.assistants.items() if reads(key)},
+            assistant_ids={name: key for name, key in self.assistant_ids.items() if reads(key)},
+            tasks={key: task for key, task in self.tasks.items() if reads(task.assistant_id)},
+            runs=runs,
+            in_flight={key: None for key in self.in_flight if key in runs},
+            reserved={key: None for key in self.reserved if key in runs},
+            sessions={key: each for key, each in self.sessions.items() if reads(each.assistant_id)},
+            source_policies={key: each for key, each in policies if reads(each.assistant_id)},
+        )
 
     def name_of(self, assistant_id: str) -> str:
         """Also of an assistant that was removed, whose id holds its first name."""
@@ -149,12 +168,6 @@ class State(Struct, dict=True):
         task = self.task_of(run)
         return task.spec.tests if task else run.trigger.tests
 
-    def notify_command(self, assistant_id: str) -> StoredCommand | None:
-        return self.notify.get(assistant_id) or self.notify.get("")
-
-    def memory_of(self, assistant_id: str) -> Memory:
-        return self.memories.get(assistant_id) or Memory()
-
     def source_of(self, room: Room | None) -> SourcePolicy | None:
         """Return the policy of the room's source, unless that has been removed."""
         return self.source_policies.get(room.source_id) if room else None
@@ -179,10 +192,10 @@ class State(Struct, dict=True):
 
     def memo_for(self, run: Run) -> str | None:
         """A run from outside has a conversation of its own, apart from the owner's."""
-        if room := outside(run.trigger.room):
-            return self.memory_of(run.assistant_id).memos.get(room.thread)
-        assistant = self.assistants.get(run.assistant_id)
-        return assistant.memo if assistant else None
+        if (assistant := self.assistants.get(run.assistant_id)) is None:
+            return None
+        room = outside(run.trigger.room)
+        return assistant.room_memos.get(room.thread) if room else assistant.memo
 
     def config_of(self, assistant_id: str | None) -> dict[str, ConfigValue]:
         return self.assistants[assistant_id].config if assistant_id else self.config
@@ -209,8 +222,8 @@ class State(Struct, dict=True):
         task.next_due_at = None
         self.assistants[task.assistant_id].task_ids.pop(task.spec.name or "", None)
         self.follow_ups.pop(task.spec.awaits or "", None)
-        if memory := self.memories.get(task.assistant_id):
-            memory.summaries.pop(f"task:{task.id}", None)
+        for react in self.reactions.task_dropped:
+            react(self, task)
 
     def end_task(self, task: Task, at: datetime, *, by_the_clock: bool) -> None:
         """Drop a task that has had its last run. One that the clock ended can be revived."""
@@ -219,8 +232,7 @@ class State(Struct, dict=True):
                 break
             del self.ended[oldest.task.id]
         if by_the_clock:
-            summary = self.memory_of(task.assistant_id).summaries.get(f"task:{task.id}")
-            self.ended[task.id] = EndedTask(task, at, summary)
+            self.ended[task.id] = EndedTask(task, at)
         self.drop_task(task)
 
     def revive_task(self, task_id: str) -> None:
@@ -231,15 +243,17 @@ class State(Struct, dict=True):
         self.ended_failing.pop(task_id, None)
         if task.spec.name:
             assistant.task_ids[task.spec.name] = task_id
-        if ended.summary:
-            self.memory_to_change(assistant.id).summaries[ended.summary.thread] = ended.summary
+        for react in self.reactions.task_revived:
+            react(self, task)
+
+    def accept(self, room: Room, heard: Heard, new_run_id: str | None = None) -> None:
+        """Tell the features that an outside event is getting its run or its note."""
+        for react in self.reactions.event_accepted:
+            react(self, room, heard, new_run_id)
 
     def follow_room(self, run: Run) -> None:
         if (room := self.as_it_is_now(run.trigger.room)) is not run.trigger.room:
             run.trigger = replace(run.trigger, room=room)
-
-    def memory_to_change(self, assistant_id: str) -> Memory:
-        return self.memories.setdefault(self.assistants[assistant_id].id, Memory())
 
     def lengthen_chain(self, chain_id: str | None, runs: int) -> None:
         for task in map(self.tasks.__getitem__, self.follow_ups.values()):

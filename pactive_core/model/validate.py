@@ -9,41 +9,15 @@ from typing import Any
 from msgspec import Struct
 
 from pactive_core.errors import InvalidValue
-from pactive_core.features.artifacts import events as artifacts
-from pactive_core.features.inbox import events as inbox
 from pactive_core.model import config
 from pactive_core.model.events import runs
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import ConfigSet, Created
-from pactive_core.model.events.runs import Phase, RunEvent
+from pactive_core.model.events.runs import RunEvent
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import LONGEST_SECONDS
 from pactive_core.model.time.when import cron_rule, written
 from pactive_core.model.time.zones import iana_name
-
-_IN_FLIGHT: tuple[Phase, ...] = ("claimed", "delivered", "answered")
-
-STEPS: dict[type[RunEvent], tuple[Phase, ...]] = {
-    runs.Merged: ("waiting",),
-    inbox.Appended: ("waiting",),
-    artifacts.ArtifactRegistered: _IN_FLIGHT,
-    runs.Requested: ("waiting",),
-    runs.Blocked: ("waiting",),
-    runs.Unreachable: ("waiting",),
-    runs.Queued: ("waiting", "claimed"),
-    runs.Reserved: ("waiting", "answered"),
-    runs.Unreserved: ("waiting", "answered"),
-    runs.Checked: ("waiting", "answered"),
-    runs.TurnEnded: ("delivered",),
-    runs.Claimed: ("waiting",),
-    runs.Released: ("claimed",),
-    runs.DeadlineMoved: _IN_FLIGHT,
-    runs.Stopping: _IN_FLIGHT,
-    runs.Delivered: ("claimed",),
-    runs.Answered: ("delivered",),
-    runs.Outcome: ("waiting", *_IN_FLIGHT),
-}
-"""The phases of an open run in which each step may be taken."""
 
 
 def fold_checked(state: State, event: Event) -> str | None:
@@ -55,7 +29,7 @@ def fold_checked(state: State, event: Event) -> str | None:
     if fault := _fault_in(state, event):
         return fault
     try:
-        event.apply(state)
+        state.fold(event)
     except KeyError as missing:
         return dangling(missing)
     return None
@@ -82,7 +56,7 @@ def _fault_in(state: State, event: Event) -> str | None:
         return f"{event.run_id} is not an open run"
     if (run.assistant_id, run.task_id) != (event.assistant_id, event.task_id):
         return f"{run.id} belongs to another assistant or task"
-    if run.phase not in STEPS[type(event)]:
+    if run.phase not in event.phases:
         return f"{run.id} cannot be {event.type} while it is {run.phase}"
     if isinstance(event, runs.Outcome) and event.status == "ok" and run.phase != "answered":
         return f"{run.id} is ok without an answer"

@@ -1,22 +1,23 @@
 """Sources of outside events, the events that wait for a decision, and the replies that are owed."""
 
 from bisect import insort
+from collections.abc import Callable
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from operator import attrgetter
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pactive_core.features.memory.events import forget_threads
 from pactive_core.model.events import windows
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.clock import Move
 from pactive_core.model.events.provenance import Allowance, Heard, Room, SourcePolicy
-from pactive_core.model.events.runs import Run, RunEvent
 from pactive_core.model.records import Record
+from pactive_core.model.state import State
 from pactive_core.model.time.durations import HOUR
-
-if TYPE_CHECKING:
-    from pactive_core.model.state import State
 
 Capture = Literal["all", "mention"]
 Route = Literal["direct", "decision"]
@@ -75,7 +76,7 @@ class Source(Struct, array_like=True):
     def name(self) -> str:
         return self.id.partition("#")[0]
 
-    def set_spec(self, state: "State", spec: SourceSpec) -> None:
+    def set_spec(self, state: State, spec: SourceSpec) -> None:
         """Replace the source's settings, and with them the part that the core reads."""
         self.spec = spec
         state.source_policies[self.id] = SourcePolicy(
@@ -91,22 +92,16 @@ class Source(Struct, array_like=True):
     def count(self, what: str, number: int = 1) -> None:
         self.counts[what] = self.counts.get(what, 0) + number
 
-    def forget_run(self, run: Run) -> None:
-        room = run.trigger.room
-        if room and self.last_runs.get(room.name) == run.id:
-            del self.last_runs[room.name]
-
-    def take_in(self, heard: Heard) -> None:
-        """The event has its run or its note. One that waited for a decision was counted then."""
-        if self.undecided.pop(heard.id, None) is None:
-            self.count("accepted")
-
 
 class Reply(Struct, array_like=True, gc=False):
     owed: "ReplyOwed"
     sending: bool = False
     failures: int = 0
     failed_at: datetime | None = None
+
+
+sources_of: Callable[[State], dict[str, Source]] = attrgetter("sources")
+"""Return the feature's part of the state: the sources, by id."""
 
 
 class SourceEvent(Event, frozen=True, kw_only=True):
@@ -118,8 +113,8 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
 
     source: SourceSpec
 
-    def apply(self, state: "State") -> None:
-        source = state.sources.setdefault(self.source_id, Source(self.source_id, self.source))
+    def apply(self, state: State) -> None:
+        source = sources_of(state).setdefault(self.source_id, Source(self.source_id, self.source))
         demotes = set(source.spec.owner_rooms) - set(self.source.owner_rooms)
         source.set_spec(state, self.source)
         source.decider_fault = None
@@ -134,15 +129,17 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
 
 
 class SourceRemoved(SourceEvent, frozen=True, kw_only=True):
-    def apply(self, state: "State") -> None:
-        del state.sources[self.source_id], state.source_policies[self.source_id]
+    def apply(self, state: State) -> None:
+        del sources_of(state)[self.source_id], state.source_policies[self.source_id]
         _demote_rooms(state)
         rooms = f"room:{self.source_id}/"
         for notes in state.notes.values():
             for key in [k for k, n in notes.items() if n.room and n.room.thread.startswith(rooms)]:
                 del notes[key]
-        for memory in state.memories.values():
-            memory.drop(rooms)
+        for assistant in state.assistants.values():
+            memos = assistant.room_memos.items()
+            assistant.room_memos = {key: memo for key, memo in memos if not key.startswith(rooms)}
+        forget_threads(state, rooms)
 
 
 class TurnedAway(SourceEvent, frozen=True, kw_only=True):
@@ -152,8 +149,8 @@ class TurnedAway(SourceEvent, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     """The ids of the waiting notes that made room for newer events, counted as `displaced`."""
 
-    def apply(self, state: "State") -> None:
-        source = state.sources[self.source_id]
+    def apply(self, state: State) -> None:
+        source = sources_of(state)[self.source_id]
         for waiting in state.notes.values() if self.notes else ():
             for note_id in self.notes:
                 waiting.pop(note_id, None)
@@ -167,24 +164,10 @@ class Received(Event, frozen=True, kw_only=True):
     room: Room
     heard: Heard
 
-    def apply(self, state: "State") -> None:
-        source = state.sources[self.room.source_id]
+    def apply(self, state: State) -> None:
+        source = sources_of(state)[self.room.source_id]
         source.count("accepted")
         source.undecided[self.heard.id] = self
-
-
-class Appended(RunEvent, frozen=True, kw_only=True):
-    """Another event from its room came while the run waited, and became part of it."""
-
-    room: Room
-    heard: Heard
-
-    def apply(self, state: "State") -> None:
-        run = state.runs[self.run_id]
-        state.sources[self.room.source_id].take_in(self.heard)
-        run.appended = run.appended or []
-        run.appended.append(self.heard)
-        run.appended_size += len(self.heard.text)
 
 
 class Decided(SourceEvent, frozen=True, kw_only=True):
@@ -200,8 +183,8 @@ class Decided(SourceEvent, frozen=True, kw_only=True):
     detail: str | None = None
     asked: bool = False
 
-    def apply(self, state: "State") -> None:
-        source = state.sources[self.source_id]
+    def apply(self, state: State) -> None:
+        source = sources_of(state)[self.source_id]
         if self.decision == "ignore":
             del source.undecided[self.event_id]
         source.count(self.decision)
@@ -221,9 +204,9 @@ class ReplyOwed(ReplyEvent, frozen=True, kw_only=True):
     event_id: str | None = None
     sender: str | None = None
 
-    def apply(self, state: "State") -> None:
+    def apply(self, state: State) -> None:
         run = state.runs[self.answer_of]
-        state.sources[self.source_id].replies[run.id] = Reply(self)
+        sources_of(state)[self.source_id].replies[run.id] = Reply(self)
         run.passed_on = True
 
 
@@ -234,8 +217,8 @@ class Replying(ReplyEvent, frozen=True, kw_only=True):
     def watermark_id(self) -> str:
         return self.answer_of
 
-    def apply(self, state: "State") -> None:
-        state.sources[self.source_id].replies[self.answer_of].sending = True
+    def apply(self, state: State) -> None:
+        sources_of(state)[self.source_id].replies[self.answer_of].sending = True
 
 
 class Replied(ReplyEvent, frozen=True, kw_only=True):
@@ -243,8 +226,8 @@ class Replied(ReplyEvent, frozen=True, kw_only=True):
     detail: str | None = None
     retry: bool = False
 
-    def apply(self, state: "State") -> None:
-        source = state.sources[self.source_id]
+    def apply(self, state: State) -> None:
+        source = sources_of(state)[self.source_id]
         reply, source.reply_fault = source.replies[self.answer_of], self.detail
         if self.retry:
             reply.sending, reply.failures, reply.failed_at = False, reply.failures + 1, self.at
@@ -253,7 +236,33 @@ class Replied(ReplyEvent, frozen=True, kw_only=True):
             source.count(f"reply-{self.status}")
 
 
-def _demote_rooms(state: "State") -> None:
+def on_event_accepted(state: State, room: Room, heard: Heard, new_run_id: str | None) -> None:
+    """Count the event, unless it was counted when it began to wait for a decision."""
+    source = sources_of(state)[room.source_id]
+    if source.undecided.pop(heard.id, None) is None:
+        source.count("accepted")
+    if new_run_id:
+        source.last_runs[room.name] = new_run_id
+
+
+def on_room_run_closed(state: State, room: Room, run_id: str) -> None:
+    source = sources_of(state).get(room.source_id)
+    if source and source.last_runs.get(room.name) == run_id:
+        del source.last_runs[room.name]
+
+
+def on_assistant_removed(state: State, assistant_id: str) -> None:
+    for source in sources_of(state).values():
+        if source.spec.assistant_id == assistant_id:
+            source.set_spec(state, replace(source.spec, assistant_id=None))
+
+
+def on_clock_set(state: State, move: Move) -> None:
+    for source in sources_of(state).values():
+        source.asked = sorted(map(move, source.asked))
+
+
+def _demote_rooms(state: State) -> None:
     """What is left of a room that is no longer the owner's counts as outside text from now on."""
     for run in state.runs.values():
         if run.phase == "waiting":  # One in flight has had the owner's conversation.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Literal
 
-from pactive_core.features.inbox.events import Received, ReplyOwed, Source
+from pactive_core.features.inbox.events import Received, ReplyOwed, Source, sources_of
 from pactive_core.features.inbox.rules import replies, triage
 from pactive_core.features.inbox.rules.triage import Opinion
 from pactive_core.model import config
@@ -25,7 +25,7 @@ REPLY_SECONDS = 60
 
 def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
     """Make one decision and one reply at a time for each source, so that both keep their order."""
-    for source in change.state.sources.values():
+    for source in sources_of(change.state).values():
         if scope.assistant_id not in (None, source.spec.assistant_id):
             continue
         if (

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from pactive_core.features.inbox.events import Source
+from pactive_core.features.inbox.events import Source, sources_of
 from pactive_core.ledger import cache
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.storage import Storage
@@ -51,7 +51,7 @@ def health_of(storage: Storage, source: Source) -> ListenerHealth | None:
 
 def listener_findings(storage: Storage, state: State, for_a_person: bool) -> Iterator[Finding]:
     """What a listener printed as it failed may quote its command, which models never see."""
-    for source in state.sources.values():
+    for source in sources_of(state).values():
         health, whose = health_of(storage, source), f"the listener of {source.name}"
         if health and health.state == "no-daemon":
             detail = f"{whose} runs only under the daemon, and there is none"

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from pactive_core.errors import InvalidValue, LedgerError, UnknownSource
 from pactive_core.features.inbox import listener_health
 from pactive_core.features.inbox.api import inbox
+from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.inbox.listener_health import ListenerHealth
 from pactive_core.features.inbox.rules.parse import Arrival, Lines
 from pactive_core.ledger.liveness import LivenessFile
@@ -40,7 +41,7 @@ class Listeners:
     def reconcile(self) -> None:
         """Start and stop listeners to match the sources, and wait for none of them."""
         with self._context.store.read() as (state, _):
-            listening = filter(listener_health.should_listen, state.sources.values())
+            listening = filter(listener_health.should_listen, sources_of(state).values())
             wanted = {source.id: source.spec.listen for source in listening}
         self._workers.wait(0)
         latest = {job.source_id: job for job in self._workers.running(_ListenerJob)}

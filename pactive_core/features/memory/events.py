@@ -1,13 +1,13 @@
 """What an assistant keeps from run to run. The state holds only the latest of each."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from operator import attrgetter
 
 from msgspec import Struct
 
 from pactive_core.model.events.assistants import AssistantEvent
-
-if TYPE_CHECKING:
-    from pactive_core.model.state import State
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.state import State
 
 OWNER = "owner"
 """The scope of what the owner's own turns are told. The others are a peer's or a room's thread."""
@@ -15,27 +15,27 @@ WHOLE = "assistant"
 """The thread of an assistant as a whole."""
 FOCUS = "focus"
 
-_CONVERSATIONS_KEPT = 1000
-
 
 class Memory(Struct, array_like=True):
     scopes: dict[str, dict[str, "MemoryNoted"]] = {}
     """By scope, then by slug, the newest last."""
     summaries: dict[str, "SummarySet | FocusSet"] = {}
     """By thread."""
-    memos: dict[str, str] = {}
-    """By thread: what the target wants back for a room's own conversation."""
+    ended: dict[str, "SummarySet | FocusSet"] = {}
+    """By task id, oldest first: the summaries of the tasks that may yet be revived."""
 
-    def drop(self, prefix: str) -> None:
-        for kept in self.scopes, self.summaries, self.memos:
-            for thread in [thread for thread in kept if thread.startswith(prefix)]:
-                del kept[thread]
 
-    def keep_memo(self, thread: str, memo: str) -> None:
-        self.memos.pop(thread, None)
-        self.memos[thread] = memo
-        if len(self.memos) > _CONVERSATIONS_KEPT:
-            del self.memos[next(iter(self.memos))]
+memories_of: Callable[[State], dict[str, Memory]] = attrgetter("memories")
+"""Return the feature's part of the state: each memory, by assistant id."""
+
+
+def memory_of(state: State, assistant_id: str) -> Memory:
+    """Return the assistant's memory, or an empty one that is not stored."""
+    return memories_of(state).get(assistant_id) or Memory()
+
+
+def _stored_memory(state: State, assistant_id: str) -> Memory:
+    return memories_of(state).setdefault(state.assistants[assistant_id].id, Memory())
 
 
 class MemoryNoted(AssistantEvent, frozen=True, kw_only=True):
@@ -50,8 +50,8 @@ class MemoryNoted(AssistantEvent, frozen=True, kw_only=True):
     rev: int = 1
     supersedes: tuple[str, ...] = ()
 
-    def apply(self, state: "State") -> None:
-        notes = state.memory_to_change(self.assistant_id).scopes.setdefault(self.scope, {})
+    def apply(self, state: State) -> None:
+        notes = _stored_memory(state, self.assistant_id).scopes.setdefault(self.scope, {})
         for slug in (self.slug, *self.supersedes):
             notes.pop(slug, None)
         notes[self.slug] = self
@@ -61,8 +61,8 @@ class MemoryForgotten(AssistantEvent, frozen=True, kw_only=True):
     slug: str
     scope: str = OWNER
 
-    def apply(self, state: "State") -> None:
-        del state.memory_to_change(self.assistant_id).scopes[self.scope][self.slug]
+    def apply(self, state: State) -> None:
+        del _stored_memory(state, self.assistant_id).scopes[self.scope][self.slug]
 
 
 class NothingToSave(AssistantEvent, frozen=True, kw_only=True):
@@ -80,9 +80,37 @@ class SummarySet(AssistantEvent, frozen=True, kw_only=True):
     covers: int
     """The `seq` up to which it tells of its thread."""
 
-    def apply(self, state: "State") -> None:
-        state.memory_to_change(self.assistant_id).summaries[self.thread] = self
+    def apply(self, state: State) -> None:
+        _stored_memory(state, self.assistant_id).summaries[self.thread] = self
 
 
 class FocusSet(SummarySet, frozen=True, kw_only=True):
     """The paragraph that deciders read, which is kept as a summary is."""
+
+
+def forget_threads(state: State, prefix: str) -> None:
+    """Drop the notes and summaries of the threads that start with `prefix`, in every memory."""
+    for memory in memories_of(state).values():
+        for kept in memory.scopes, memory.summaries:
+            for thread in [thread for thread in kept if thread.startswith(prefix)]:
+                del kept[thread]
+
+
+def on_task_dropped(state: State, task: Task) -> None:
+    memory = memories_of(state).get(task.assistant_id)
+    summary = memory and memory.summaries.pop(f"task:{task.id}", None)
+    if memory and summary and task.id in state.ended:
+        memory.ended[task.id] = summary
+        while (oldest := next(iter(memory.ended))) not in state.ended:
+            del memory.ended[oldest]
+
+
+def on_task_revived(state: State, task: Task) -> None:
+    memory = memory_of(state, task.assistant_id)
+    if summary := memory.ended.pop(task.id, None):
+        memory.summaries[summary.thread] = summary
+
+
+def on_assistant_removed(state: State, assistant_id: str) -> None:
+    memories_of(state).pop(assistant_id, None)
+    forget_threads(state, f"peer:{assistant_id}")

@@ -6,7 +6,13 @@ from collections.abc import Sequence
 
 from pactive_core.errors import NotFound, NotifyError
 from pactive_core.features.notices import jobs
-from pactive_core.features.notices.events import Notified, NotifySet, given_up_by, owner_of
+from pactive_core.features.notices.events import (
+    Notified,
+    NotifySet,
+    given_up_by,
+    notices_of,
+    owner_of,
+)
 from pactive_core.model.access import permissions
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
@@ -53,7 +59,7 @@ class Notify:
     def list(self) -> builtins.list[NotifyView]:
         permissions.require_person(self._context.actor, "see stored commands")
         with self._context.store.read() as (state, _):
-            return [_view(state, owner) for owner in state.notify]
+            return [_view(state, owner) for owner in notices_of(state).commands]
 
     def test(self, *, assistant: AssistantRef | None = None) -> None:
         """Send a notice now, and raise if the command fails.
@@ -64,7 +70,10 @@ class Notify:
         permissions.require_person(self._context.actor, "send a notification")
         with self._context.store.read() as (state, _):
             owner = owner_of(state, assistant_filter(state, id_of(assistant)) or "")
-            command, was_failing = state.notify.get(owner), bool(given_up_by(state, owner))
+            command, was_failing = (
+                notices_of(state).commands.get(owner),
+                bool(given_up_by(state, owner)),
+            )
         if command is None:
             raise NotFound("no notify command is set", "See: pactive notify set --help")
         if (fault := jobs.try_out(self._context.store, command)) is not None:
@@ -86,7 +95,7 @@ class Notify:
     ) -> NotifyView:
         def decide(change: Change) -> NotifyView:
             owner = None if ref is None else assignee(change, ref).id
-            if change.state.notify.get(owner or "") != command:
+            if notices_of(change.state).commands.get(owner or "") != command:
                 change.record(NotifySet, command=command, assistant_id=owner)
             return _view(change.state, owner or "", warnings)
 
@@ -94,5 +103,9 @@ class Notify:
 
 
 def _view(state: State, owner: str, warnings: tuple[str, ...] = ()) -> NotifyView:
-    waiting = sum(owner_of(state, n.raised.assistant_id) == owner for n in state.notices.values())
-    return NotifyView(state.name_of(owner) or None, state.notify.get(owner), waiting, warnings)
+    waiting = sum(
+        owner_of(state, n.raised.assistant_id) == owner for n in notices_of(state).pending.values()
+    )
+    return NotifyView(
+        state.name_of(owner) or None, notices_of(state).commands.get(owner), waiting, warnings
+    )

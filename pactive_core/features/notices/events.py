@@ -1,15 +1,17 @@
 """Notices: what a person is told of runs that no one watches."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Literal
+from functools import partial
+from operator import attrgetter
+from typing import Literal
 
 from msgspec import Struct
 
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.events.base import Event
-
-if TYPE_CHECKING:
-    from pactive_core.model.state import State
+from pactive_core.model.events.clock import Move
+from pactive_core.model.state import State
 
 FLAPPING_WITHIN = timedelta(hours=6)
 """A trouble that is back this soon after a recovery is flapping."""
@@ -53,20 +55,37 @@ class Alert(Struct):
             )
 
 
+class NoticeState(Struct):
+    """The feature's part of the state."""
+
+    commands: dict[str, StoredCommand] = {}
+    """The notify commands, by assistant id, and under "" for all the other assistants."""
+    pending: dict[str, Notice] = {}
+    given_up: dict[str, "NotifyFailed"] = {}
+    """By assistant id: its last notice that was given up, until its command takes a later one."""
+    alerts: dict[str, Alert] = {}
+    """By subject: the alerts that have had no all-clear."""
+    recoveries: dict[str, datetime] = {}
+    """By subject: when each trouble went that has lately had its all-clear."""
+
+
+notices_of: Callable[[State], NoticeState] = attrgetter("notices")
+
+
 class NotifySet(Event, frozen=True, kw_only=True):
     """For one assistant, else for all that have none of their own."""
 
     command: StoredCommand | None
     assistant_id: str | None = None
 
-    def apply(self, state: "State") -> None:
-        state.notify.pop(self.assistant_id or "", None)
+    def apply(self, state: State) -> None:
+        notices_of(state).commands.pop(self.assistant_id or "", None)
         if self.command:
-            state.notify[self.assistant_id or ""] = self.command
+            notices_of(state).commands[self.assistant_id or ""] = self.command
             state.note_env_files(self.command)
-        for notice in state.notices.values():
+        for notice in notices_of(state).pending.values():
             notice.failures, notice.failed_at = 0, None
-        drop_unheard(state)
+        _drop_undeliverable(state)
 
 
 class Noticed(Event, frozen=True, kw_only=True):
@@ -85,16 +104,20 @@ class Noticed(Event, frozen=True, kw_only=True):
     settle_seconds: int | None = None
     """Of a flapping trouble: how long it must stay away before its all-clear."""
 
-    def apply(self, state: "State") -> None:
-        state.notices[self.notice_id] = Notice(self)
+    def apply(self, state: State) -> None:
+        notices_of(state).pending[self.notice_id] = Notice(self)
         if self.subject and self.kind == "alert":
-            alert = state.alerts.setdefault(self.subject, Alert(self))
+            alert = notices_of(state).alerts.setdefault(self.subject, Alert(self))
             told = list(alert.causes.items())[-_CAUSES_KEPT:]
             alert.raised, alert.causes = self, dict([*told, (self.cause or "", self.reason)])
             alert.lost = tuple(cause for cause in alert.lost if cause != (self.cause or ""))
-        elif self.subject and (ended := state.alerts.pop(self.subject, None)):
-            recent = {s: at for s, at in state.recoveries.items() if self.at - at < FLAPPING_WITHIN}
-            state.recoveries = recent | {self.subject: ended.recovered_at or self.at}
+        elif self.subject and (ended := notices_of(state).alerts.pop(self.subject, None)):
+            recent = {
+                s: at
+                for s, at in notices_of(state).recoveries.items()
+                if self.at - at < FLAPPING_WITHIN
+            }
+            notices_of(state).recoveries = recent | {self.subject: ended.recovered_at or self.at}
 
 
 class Recovered(Event, frozen=True, kw_only=True):
@@ -102,8 +125,8 @@ class Recovered(Event, frozen=True, kw_only=True):
 
     subject: str
 
-    def apply(self, state: "State") -> None:
-        if alert := state.alerts.get(self.subject):
+    def apply(self, state: State) -> None:
+        if alert := notices_of(state).alerts.get(self.subject):
             alert.recovered_at = self.at
 
 
@@ -112,8 +135,8 @@ class Relapsed(Event, frozen=True, kw_only=True):
 
     subject: str
 
-    def apply(self, state: "State") -> None:
-        if alert := state.alerts.get(self.subject):
+    def apply(self, state: State) -> None:
+        if alert := notices_of(state).alerts.get(self.subject):
             alert.recovered_at = None
 
 
@@ -123,7 +146,7 @@ class SuccessAwaited(Event, frozen=True, kw_only=True):
     task_id: str
     assistant_id: str
 
-    def apply(self, state: "State") -> None:
+    def apply(self, state: State) -> None:
         state.tasks[self.task_id].awaited_from = self.at
 
 
@@ -132,8 +155,8 @@ class AlertDropped(Event, frozen=True, kw_only=True):
 
     subject: str
 
-    def apply(self, state: "State") -> None:
-        state.alerts.pop(self.subject, None)
+    def apply(self, state: State) -> None:
+        notices_of(state).alerts.pop(self.subject, None)
 
 
 class NoticeEvent(Event, frozen=True, kw_only=True):
@@ -144,16 +167,16 @@ class NoticeEvent(Event, frozen=True, kw_only=True):
 class Notifying(NoticeEvent, frozen=True, kw_only=True):
     """On disk before the notify command starts, so that no notice is sent twice."""
 
-    def apply(self, state: "State") -> None:
-        if notice := state.notices.get(self.notice_id):
+    def apply(self, state: State) -> None:
+        if notice := notices_of(state).pending.get(self.notice_id):
             notice.sending = True
 
 
 class Notified(NoticeEvent, frozen=True, kw_only=True):
-    def apply(self, state: "State") -> None:
-        state.notices.pop(self.notice_id, None)
+    def apply(self, state: State) -> None:
+        notices_of(state).pending.pop(self.notice_id, None)
         for assistant_id in given_up_by(state, owner_of(state, self.assistant_id)):
-            del state.given_up[assistant_id]
+            del notices_of(state).given_up[assistant_id]
 
 
 class NotifyFailed(NoticeEvent, frozen=True, kw_only=True):
@@ -162,33 +185,54 @@ class NotifyFailed(NoticeEvent, frozen=True, kw_only=True):
     maybe_sent: bool = False
     """The notice may have arrived, wholly or in part, which is why it is given up."""
 
-    def apply(self, state: "State") -> None:
+    def apply(self, state: State) -> None:
         if self.given_up:
-            state.given_up[self.assistant_id] = self
-            raised = (notice := state.notices.pop(self.notice_id, None)) and notice.raised
+            notices_of(state).given_up[self.assistant_id] = self
+            raised = (
+                notice := notices_of(state).pending.pop(self.notice_id, None)
+            ) and notice.raised
             if (
                 raised
                 and raised.kind == "alert"
-                and (alert := state.alerts.get(raised.subject or ""))
+                and (alert := notices_of(state).alerts.get(raised.subject or ""))
             ):
                 alert.lose(raised, self.maybe_sent)
-        elif notice := state.notices.get(self.notice_id):
+        elif notice := notices_of(state).pending.get(self.notice_id):
             notice.sending, notice.failures, notice.failed_at = False, notice.failures + 1, self.at
 
 
-def owner_of(state: "State", assistant_id: str) -> str:
-    """The key in `State.notify` of the command that gets an assistant's notices."""
-    return assistant_id if assistant_id in state.notify else ""
+def notify_command(state: State, assistant_id: str) -> StoredCommand | None:
+    """Return the command that gets the assistant's notices."""
+    return notices_of(state).commands.get(owner_of(state, assistant_id))
 
 
-def given_up_by(state: "State", owner: str) -> list[str]:
+def owner_of(state: State, assistant_id: str) -> str:
+    """The key in `NoticeState.commands` of the command that gets an assistant's notices."""
+    return assistant_id if assistant_id in notices_of(state).commands else ""
+
+
+def given_up_by(state: State, owner: str) -> list[str]:
     """The assistants that have lost a notice since the owner's command last took one."""
-    return [each for each in state.given_up if owner_of(state, each) == owner]
+    return [each for each in notices_of(state).given_up if owner_of(state, each) == owner]
 
 
-def drop_unheard(state: "State") -> None:
+def on_assistant_removed(state: State, assistant_id: str) -> None:
+    if notices_of(state).commands.pop(assistant_id, None):
+        _drop_undeliverable(state)
+
+
+def on_clock_set(state: State, move: Move) -> None:
+    notices = notices_of(state)
+    for notice in notices.pending.values():
+        notice.failed_at = notice.failed_at and move(notice.failed_at)
+    for alert in notices.alerts.values():
+        alert.recovered_at = alert.recovered_at and move(alert.recovered_at)
+    notices.recoveries = {subject: move(at) for subject, at in notices.recoveries.items()}
+
+
+def _drop_undeliverable(state: State) -> None:
     """Forget the notices and alerts that no command is left for."""
-    heard = state.notify_command
-    state.notices = {key: n for key, n in state.notices.items() if heard(n.raised.assistant_id)}
-    state.alerts = {key: a for key, a in state.alerts.items() if heard(a.raised.assistant_id)}
-    state.given_up = {key: last for key, last in state.given_up.items() if heard(key)}
+    notices, served = notices_of(state), partial(notify_command, state)
+    notices.pending = {k: n for k, n in notices.pending.items() if served(n.raised.assistant_id)}
+    notices.alerts = {k: a for k, a in notices.alerts.items() if served(a.raised.assistant_id)}
+    notices.given_up = {key: last for key, last in notices.given_up.items() if served(key)}

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from pactive_core.features.notices import apprise_command
-from pactive_core.features.notices.events import Noticed, owner_of
+from pactive_core.features.notices.events import Noticed, notices_of, owner_of
 from pactive_core.features.notices.rules import notices
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
@@ -30,13 +30,16 @@ class _Attempt(NamedTuple):
 def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
     """Make a job for each command that has notices due, unless a process is running it."""
     state = change.state
-    owners = dict.fromkeys(owner_of(state, n.raised.assistant_id) for n in state.notices.values())
+    owners = dict.fromkeys(
+        owner_of(state, n.raised.assistant_id) for n in notices_of(state).pending.values()
+    )
     free = {
         owner: list[Noticed]()
         for owner in owners
-        if owner in state.notify and not scope.store.liveness.is_held(("notify", owner))
+        if owner in notices_of(state).commands
+        and not scope.store.liveness.is_held(("notify", owner))
     }
-    for notice in list(state.notices.values()):
+    for notice in list(notices_of(state).pending.values()):
         if notice.sending and owner_of(state, notice.raised.assistant_id) in free:
             fault = "its process ended while the command ran"
             notices.end_attempt(change, notice.raised, fault, maybe_sent=True)
@@ -46,7 +49,7 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
             free[owner].append(notice.raised)
     for owner, raised in free.items():
         if raised:
-            yield _NotifyJob(scope, owner, state.notify[owner], raised)
+            yield _NotifyJob(scope, owner, notices_of(state).commands[owner], raised)
 
 
 def try_out(store: Store, command: StoredCommand) -> str | None:

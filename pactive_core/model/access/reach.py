@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from pactive_core.errors import NotAllowed
 from pactive_core.model import config
 from pactive_core.model.events.base import Actor
@@ -54,21 +52,7 @@ class Reach(NamedTuple):
 
     def readable_part(self, state: State) -> State:
         """Return a read-only state whose core lacks what the caller may not read."""
-        if self is EVERYTHING:
-            return state
-        runs = {key: run for key, run in state.runs.items() if self.reads(run.assistant_id)}
-        sources = state.source_policies.items()
-        return replace(
-            state,
-            assistants={key: each for key, each in state.assistants.items() if self.reads(key)},
-            assistant_ids={name: id for name, id in state.assistant_ids.items() if self.reads(id)},
-            tasks={key: t for key, t in state.tasks.items() if self.reads(t.assistant_id)},
-            runs=runs,
-            in_flight={key: None for key in state.in_flight if key in runs},
-            reserved={key: None for key in state.reserved if key in runs},
-            sessions={key: s for key, s in state.sessions.items() if self.reads(s.assistant_id)},
-            source_policies={key: s for key, s in sources if self.reads(s.assistant_id)},
-        )
+        return state if self is EVERYTHING else state.restricted_to(self.reads)
 
 
 EVERYTHING = Reach("all")

@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from pactive_core.model.events.base import Event
 from pactive_core.model.records import Record
@@ -13,6 +12,8 @@ if TYPE_CHECKING:
     from pactive_core.model.state import State
 
 ConfigValue = bool | int | float | str | None
+
+_ROOM_MEMOS_KEPT = 1000
 
 
 class StoredCommand(Record, frozen=True):
@@ -63,6 +64,8 @@ class Assistant(Struct, array_like=True):
     target: Binding | None = None
     memo: str | None = None
     """What the target asked to be given back next time."""
+    room_memos: dict[str, str] = {}
+    """By thread, oldest first: the same for each room that has a conversation of its own."""
     config: dict[str, ConfigValue] = {}
     task_ids: dict[str, str] = {}
     """Its live tasks that have a name, by that name."""
@@ -144,9 +147,8 @@ class AssistantBound(AssistantEvent, frozen=True, kw_only=True):
         assistant = state.assistants[self.assistant_id]
         assistant.target = self.target
         state.note_env_files(self.target.command if self.target else None)
-        assistant.memo = None
+        assistant.memo, assistant.room_memos = None, {}
         assistant.answer_had_tokens = assistant.answer_had_cost = False
-        state.memory_of(assistant.id).memos.clear()
         state.forget_back_off(assistant.id)
 
 
@@ -158,16 +160,8 @@ class AssistantRemoved(AssistantEvent, frozen=True, kw_only=True):
             state.drop_task(task)
         del state.assistant_ids[state.assistants.pop(self.assistant_id).name]
         state.notes.pop(self.assistant_id, None)
-        state.memories.pop(self.assistant_id, None)
-        for memory in state.memories.values():
-            memory.drop(f"peer:{self.assistant_id}")
-        for source in state.sources.values():
-            if source.spec.assistant_id == self.assistant_id:
-                source.set_spec(state, replace(source.spec, assistant_id=None))
-        if state.notify.pop(self.assistant_id, None):
-            from pactive_core.features.notices.events import drop_unheard
-
-            drop_unheard(state)
+        for react in state.reactions.assistant_removed:
+            react(state, self.assistant_id)
 
 
 class Remembered(AssistantEvent, frozen=True, kw_only=True):
@@ -176,7 +170,12 @@ class Remembered(AssistantEvent, frozen=True, kw_only=True):
     """The room whose own conversation it is for."""
 
     def apply(self, state: "State") -> None:
-        if self.thread:
-            state.memory_to_change(self.assistant_id).keep_memo(self.thread, self.memo)
-        else:
-            state.assistants[self.assistant_id].memo = self.memo
+        assistant = state.assistants[self.assistant_id]
+        if not self.thread:
+            assistant.memo = self.memo
+            return
+        memos = assistant.room_memos
+        memos.pop(self.thread, None)
+        memos[self.thread] = self.memo
+        if len(memos) > _ROOM_MEMOS_KEPT:
+            del memos[next(iter(memos))]

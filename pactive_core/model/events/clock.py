@@ -136,9 +136,6 @@ def move_readings(state: "State", move: Move) -> None:
         run.claimed_at, run.released_at = moved(run.claimed_at), moved(run.released_at)
         if run.deadline and run.claim and run.claimed_at:
             run.deadline = run.claimed_at + run.claim.timeout
-    _move_notices(state, move)
-    for source in state.sources.values():
-        source.asked = sorted(map(move, source.asked))
     for session in state.sessions.values():
         session.active_at = move(session.active_at)
     for task in state.tasks.values():
@@ -149,6 +146,8 @@ def move_readings(state: "State", move: Move) -> None:
         ended.at = move(ended.at)
     for failed in state.ended_failing.values():
         failed.at = move(failed.at)
+    for react in state.reactions.clock_set:
+        react(state, move)
 
 
 def move_starts(state: "State", move: Move) -> None:
@@ -173,14 +172,6 @@ def _with_start_moved(once: Once, move: Move) -> Once:
         return once
     start = move(once.set_at)
     return replace(once, at=once.at + (start - once.set_at), set_at=start)
-
-
-def _move_notices(state: "State", move: Move) -> None:
-    for notice in state.notices.values():
-        notice.failed_at = notice.failed_at and move(notice.failed_at)
-    for alert in state.alerts.values():
-        alert.recovered_at = alert.recovered_at and move(alert.recovered_at)
-    state.recoveries = {subject: move(at) for subject, at in state.recoveries.items()}
 
 
 def _move_due_times(state: "State", move: Move) -> None:

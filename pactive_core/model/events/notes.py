@@ -32,7 +32,7 @@ class NoteLeft(Event, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         if self.room and self.heard and not self.again:
-            state.sources[self.room.source_id].take_in(self.heard)
+            state.accept(self.room, self.heard)
         if run := state.runs.get(self.answer_of or ""):
             run.passed_on = True
         state.notes.setdefault(self.assistant_id, {})[self.note_id] = self

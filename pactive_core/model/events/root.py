@@ -1,6 +1,6 @@
 """What concerns a whole state root: its format, config, pauses and repairs."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from pactive_core.model.events.assistants import ConfigValue
 from pactive_core.model.events.base import Event
@@ -12,9 +12,6 @@ if TYPE_CHECKING:
 
 PROTOCOL = "pactive/1"
 FORMAT = 1
-
-Kind = Literal["config", "assistant", "target", "task"]
-Item = tuple[Kind, str, str]
 
 
 class Created(Event, frozen=True, kw_only=True):
@@ -74,21 +71,6 @@ class Resumed(Event, frozen=True, kw_only=True):
 
 def _tasks_under(state: "State", event: Paused | Resumed) -> list[Task]:
     return [state.tasks[event.task_id]] if event.task_id else state.tasks_of(event.assistant_id)
-
-
-class Declared(Event, frozen=True, kw_only=True):
-    """All that a file answers for: each item's kind, its assistant's name, and its name or key."""
-
-    file: str
-    items: tuple[Item, ...]
-
-    def apply(self, state: "State") -> None:
-        state.declared[self.file] = self.items
-        tasks = {(assistant, name) for kind, assistant, name in self.items if kind == "task"}
-        for assistant in state.assistants.values():
-            for name, declarer in list(assistant.declared.items()):
-                if declarer.file == self.file and (assistant.name, name) not in tasks:
-                    del assistant.declared[name]
 
 
 class SetAside(Event, frozen=True, kw_only=True):

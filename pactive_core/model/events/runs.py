@@ -4,7 +4,7 @@ from bisect import insort
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from operator import itemgetter
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -28,6 +28,7 @@ Destination = Literal["target", "session", "outbox"]
 Refusal = Literal["unreachable", "busy", "input-pending"]
 Phase = Literal["waiting", "claimed", "delivered", "answered"]
 
+IN_FLIGHT: tuple[Phase, ...] = ("claimed", "delivered", "answered")
 CLOCK_CORRECTED = "clock-corrected"
 """Why a waiting run was cancelled that only a clock that was ahead had made due."""
 
@@ -121,6 +122,11 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 class RunEvent(Event, frozen=True, kw_only=True):
+    """One step of a run."""
+
+    phases: ClassVar[tuple[Phase, ...]] = ("waiting",)
+    """The phases of an open run in which the step is legal."""
+
     run_id: str
     assistant_id: str
     task_id: str | None = None
@@ -162,9 +168,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
         run_id, latest = self.run_id, self.latest_due_at or self.due_at
         assistant = state.assistants[self.assistant_id]
         if self.room and self.heard and not self.retry_of:
-            source = state.sources[self.room.source_id]
-            source.take_in(self.heard[0])
-            source.last_runs[self.room.name] = run_id
+            state.accept(self.room, self.heard[0], run_id)
         if self.chain_runs:
             state.lengthen_chain(self.chain_id, self.chain_runs)
         assistant.triggered += 1
@@ -199,6 +203,20 @@ class Merged(RunEvent, frozen=True, kw_only=True):
         task.next_due_at = self.next_due_at
 
 
+class Appended(RunEvent, frozen=True, kw_only=True):
+    """Another event from its room came while the run waited, and became part of it."""
+
+    room: Room
+    heard: Heard
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        state.accept(self.room, self.heard)
+        run.appended = run.appended or []
+        run.appended.append(self.heard)
+        run.appended_size += len(self.heard.text)
+
+
 class Requested(RunEvent, frozen=True, kw_only=True):
     """A person waits for it in `pactive run`, whichever process is to carry it."""
 
@@ -215,6 +233,7 @@ class Blocked(RunEvent, frozen=True, kw_only=True):
 
 
 class Queued(RunEvent, frozen=True, kw_only=True):
+    phases = ("waiting", "claimed")
     reason: str
     ambiguous: bool = False
     detail: str | None = None
@@ -236,6 +255,7 @@ class Unreachable(RunEvent, frozen=True, kw_only=True):
 class Reserved(RunEvent, frozen=True, kw_only=True):
     """One process is running its tests, each until `deadline` less `at`. Nothing is counted yet."""
 
+    phases = ("waiting", "answered")
     deadline: Instant
     session_id: str | None = None
 
@@ -247,12 +267,15 @@ class Reserved(RunEvent, frozen=True, kw_only=True):
 class Unreserved(RunEvent, frozen=True, kw_only=True):
     """That process went before it reported, so the tests will be run again."""
 
+    phases = ("waiting", "answered")
+
     def apply(self, state: "State") -> None:
         state.runs[self.run_id].reserved = None
         state.reserved.pop(self.run_id, None)
 
 
 class Checked(RunEvent, frozen=True, kw_only=True):
+    phases = ("waiting", "answered")
     test: Literal["check", "done"]
     exit_code: int | None
     passed: bool = False
@@ -322,6 +345,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
 
 
 class Released(RunEvent, frozen=True, kw_only=True):
+    phases = ("claimed",)
     detail: str
     reason: Refusal = "unreachable"
 
@@ -355,6 +379,7 @@ class Released(RunEvent, frozen=True, kw_only=True):
 class DeadlineMoved(RunEvent, frozen=True, kw_only=True):
     """The machine slept or its clock jumped ahead, and neither counts toward the timeout."""
 
+    phases = IN_FLIGHT
     deadline: Instant
 
     def apply(self, state: "State") -> None:
@@ -364,6 +389,7 @@ class DeadlineMoved(RunEvent, frozen=True, kw_only=True):
 class Stopping(RunEvent, frozen=True, kw_only=True):
     """The run's turn is about to be stopped. It stays in flight until all of that has ended."""
 
+    phases = IN_FLIGHT
     status: Status
     reason: str = "stopped"
 
@@ -372,6 +398,7 @@ class Stopping(RunEvent, frozen=True, kw_only=True):
 
 
 class Delivered(RunEvent, frozen=True, kw_only=True):
+    phases = ("claimed",)
     pane_id: str | None = None
 
     def apply(self, state: "State") -> None:
@@ -385,6 +412,7 @@ class Delivered(RunEvent, frozen=True, kw_only=True):
 
 
 class Answered(RunEvent, frozen=True, kw_only=True):
+    phases = ("delivered",)
     text: str
     file: str | None = None
     """Where the whole of a long answer is, under the state root. `text` is then its start."""
@@ -413,6 +441,7 @@ class Answered(RunEvent, frozen=True, kw_only=True):
 class TurnEnded(RunEvent, frozen=True, kw_only=True):
     """On a host that shows no answer. It is recorded only when a done test is still to come."""
 
+    phases = ("delivered",)
     usage: Usage | None = None
 
     def apply(self, state: "State") -> None:
@@ -424,6 +453,7 @@ class TurnEnded(RunEvent, frozen=True, kw_only=True):
 
 
 class Outcome(RunEvent, frozen=True, kw_only=True):
+    phases = ("waiting", *IN_FLIGHT)
     status: Status
     reason: str | None = None
     detail: str | None = None
@@ -436,8 +466,9 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
         run = state.runs.pop(self.run_id)
         if run.reserved:
             del state.reserved[self.run_id]
-        if run.trigger.room and (source := state.sources.get(run.trigger.room.source_id)):
-            source.forget_run(run)
+        if run.trigger.room:
+            for react in state.reactions.room_run_closed:
+                react(state, run.trigger.room, run.id)
         state.in_flight.pop(self.run_id, None)
         assistant = state.assistants.get(self.assistant_id)
         if assistant is None:

@@ -5,10 +5,9 @@ from datetime import datetime
 from typing import Any
 
 from pactive_core.errors import WrongState
-from pactive_core.features.inbox.events import Appended
 from pactive_core.model import config
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Requested, Run, RunEvent, Triggered
+from pactive_core.model.events.runs import Appended, Requested, Run, RunEvent, Triggered
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
 from pactive_core.model.runs.destination import destination_of
 from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason

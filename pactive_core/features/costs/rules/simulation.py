@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from heapq import heappop, heappush
 from itertools import count
 
+from pactive_core.features.notices.events import notices_of
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Claimed, Outcome, Usage
@@ -56,7 +57,7 @@ class Simulation:
     def _take_over(self) -> None:
         state = self._change.state
         state.follower = None
-        state.notify.clear()
+        notices_of(state).commands.clear()
         state.sessions.clear()
         state.reserved.clear()
         for run in state.runs.values():

@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack
 
 from pactive_core.errors import ConfirmationRequired, InvalidValue
 from pactive_core.features.inbox.api import SourceRef
-from pactive_core.features.inbox.events import RoomRules, Source
+from pactive_core.features.inbox.events import RoomRules, Source, sources_of
 from pactive_core.features.inbox.listener_health import ListenerHealth, health_of
 from pactive_core.features.inbox.rules import intake, sources
 from pactive_core.features.inbox.rules.intake import REFUSALS, source_named
@@ -160,7 +160,7 @@ class Sources:
     def list(self) -> builtins.list[SourceView]:
         permissions.require_person(self._context.actor, "see stored commands")
         with self._context.store.read() as (state, _):
-            return [self._view(state, source) for source in state.sources.values()]
+            return [self._view(state, source) for source in sources_of(state).values()]
 
     def get(self, source: SourceRef) -> SourceView:
         permissions.require_person(self._context.actor, "see stored commands")

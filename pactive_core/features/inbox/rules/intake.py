@@ -5,18 +5,18 @@ from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pactive_core.features.inbox.events import (
-    Appended,
     Received,
     RoomRules,
     Source,
     SourceSpec,
     TurnedAway,
+    sources_of,
 )
 from pactive_core.model import lookup
 from pactive_core.model.change import Change
 from pactive_core.model.events.notes import NoteLeft
 from pactive_core.model.events.provenance import Heard, Room, outside
-from pactive_core.model.events.runs import Run, Triggered
+from pactive_core.model.events.runs import Appended, Run, Triggered
 from pactive_core.model.state import State
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Backlog(NamedTuple):
 
 def source_named(state: State, ref: str) -> Source:
     """Return the source with that name or id, or raise `UnknownSource`."""
-    return state.sources[lookup.source_named(state, ref).id]
+    return sources_of(state)[lookup.source_named(state, ref).id]
 
 
 def rules_of(spec: SourceSpec, room: str) -> RoomRules:

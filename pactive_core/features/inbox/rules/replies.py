@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Literal
 
-from pactive_core.features.inbox.events import Replied, Reply, Replying, ReplyOwed, Source
+from pactive_core.features.inbox.events import (
+    Replied,
+    Reply,
+    Replying,
+    ReplyOwed,
+    Source,
+    sources_of,
+)
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Run
 from pactive_core.model.runs.guards import back_off
@@ -53,7 +60,9 @@ def due_at(reply: Reply, now: datetime) -> datetime:
 
 
 def reply_times(state: State, now: datetime) -> Iterator[datetime]:
-    replies = (reply for source in state.sources.values() for reply in next_replies(state, source))
+    replies = (
+        reply for source in sources_of(state).values() for reply in next_replies(state, source)
+    )
     return (due_at(reply, now) for reply in replies)
 
 
@@ -78,7 +87,7 @@ def end_reply(
     detail: str | None,
 ) -> None:
     """Record how the reply command ended. Only a certain failure is tried again."""
-    source = change.state.sources.get(owed.source_id)
+    source = sources_of(change.state).get(owed.source_id)
     if reply := source and source.replies.get(owed.answer_of):
         retry = status == "failed" and reply.failures + 1 < REPLY_TRIES
         change.record(Replied, status=status, detail=detail, retry=retry, **_ids(owed))

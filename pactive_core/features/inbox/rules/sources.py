@@ -15,8 +15,10 @@ from pactive_core.features.inbox.events import (
     SourceRemoved,
     SourceSet,
     SourceSpec,
+    sources_of,
 )
 from pactive_core.features.inbox.rules import intake
+from pactive_core.features.memory.events import memories_of
 from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import Allowance
 from pactive_core.model.events.tasks import Task
@@ -69,7 +71,7 @@ def add(change: Change, name: str, given: Mapping[str, Any]) -> Source:
     change.mask.refuse_secret(name, "name")
     if "/" in name:
         raise InvalidValue("a source's name cannot hold '/', which sets it apart from a room's")
-    if any(source.name == name for source in change.state.sources.values()):
+    if any(source.name == name for source in sources_of(change.state).values()):
         raise DuplicateName(f"there is already a source {name!r}", "Change it with `source edit`.")
     return _save(change, f"{name}#{change.random_text(6)}", SourceSpec(**_checked(given)))
 
@@ -93,7 +95,7 @@ def removal_of(state: State, source: Source) -> Removal:
 
     rooms = f"room:{source.id}/"
     notes = (note for own in state.notes.values() for note in own.values())
-    memories = state.memories.values()
+    memories = memories_of(state).values()
     scopes = (own for m in memories for scope, own in m.scopes.items() if scope.startswith(rooms))
     summaries = (s for m in memories for s in m.summaries.values() if s.thread.startswith(rooms))
     going: list[list[object]] = [
@@ -125,12 +127,12 @@ def _save(change: Change, source_id: str, spec: SourceSpec) -> Source:
     routes = (spec.route, *(rules.route for rules in spec.rooms.values()))
     if "decision" in routes and spec.decider is None:
         raise InvalidValue("the route `decision` needs a decider", "Give --decider COMMAND.")
-    old = change.state.sources.get(source_id)
+    old = sources_of(change.state).get(source_id)
     for label in spec.labels - old.spec.labels if old else spec.labels:
         change.mask.refuse_secret(label, "room or sender")
     if old is None or old.spec != spec:
         change.record(SourceSet, source_id=source_id, source=spec)
-    return change.state.sources[source_id]
+    return sources_of(change.state)[source_id]
 
 
 def _checked(given: Mapping[str, Any]) -> dict[str, Any]:

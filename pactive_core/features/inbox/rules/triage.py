@@ -8,9 +8,9 @@ from typing import NamedTuple, cast, get_args
 
 import msgspec
 
-from pactive_core.features.inbox.events import Decided, Received, Source, Verdict
+from pactive_core.features.inbox.events import Decided, Received, Source, Verdict, sources_of
 from pactive_core.features.inbox.rules import intake
-from pactive_core.features.memory.events import FOCUS
+from pactive_core.features.memory.events import FOCUS, memory_of
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.notes import NoteLeft
@@ -66,7 +66,7 @@ def next_to_ask(change: Change, source: Source) -> Received | None:
 
 def question(state: State, source: Source, received: Received) -> str:
     """Return what a decider gets on its stdin."""
-    focus = state.memory_of(_assistant_id(source)).summaries.get(FOCUS)
+    focus = memory_of(state, _assistant_id(source)).summaries.get(FOCUS)
     event = msgspec.structs.asdict(received.heard) | {"room": received.room.name}
     asked = {
         "source": source.name,
@@ -93,7 +93,7 @@ def opinion_in(stdout: str) -> Opinion:
 
 def record(change: Change, received: Received, opinion: Opinion) -> Source | None:
     """Record a decider's answer. Return the source, unless it was removed or unbound meanwhile."""
-    source = change.state.sources.get(received.room.source_id)
+    source = sources_of(change.state).get(received.room.source_id)
     if source is None or source.spec.assistant_id is None:
         return None
     if received.heard.id in source.undecided:

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.manifest.rules.schema import TASK_OPTIONS, TRAITS, TargetEntry, TaskTable
 from pactive_core.model import config
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
@@ -44,7 +45,7 @@ def document_of(state: State, hosts: Container[str], in_pane: _InPane) -> tuple[
             left_out.append(why)
     left_out += (
         f"the source {source.name} is left out, since a file declares no sources"
-        for source in state.sources.values()
+        for source in sources_of(state).values()
     )
     return {**_nested({**state.config, config.TIMEZONE.name: zone}), "assistants": tables}, left_out
 

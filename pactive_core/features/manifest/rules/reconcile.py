@@ -3,6 +3,8 @@
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
+from pactive_core.features.inbox.events import sources_of
+from pactive_core.features.manifest.events import Declared, Item, Kind, manifests_of
 from pactive_core.features.manifest.rules import export
 from pactive_core.features.manifest.rules.schema import (
     TRAITS,
@@ -12,10 +14,11 @@ from pactive_core.features.manifest.rules.schema import (
     key_path,
 )
 from pactive_core.features.manifest.rules.tasks import DeclaredTasks
+from pactive_core.features.memory.events import memories_of, memory_of
+from pactive_core.features.notices.events import notices_of
 from pactive_core.model import assistants, config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue, StoredCommand
-from pactive_core.model.events.root import Declared, Item, Kind
 from pactive_core.model.events.tasks import TaskSpec, Tests
 from pactive_core.model.records import View
 from pactive_core.model.state import State
@@ -53,7 +56,7 @@ class Reconciler:
         self.warnings: list[str] = []
         self._change, self._state = change, change.state
         self._file, self._declaration, self._commands = file, declaration, commands
-        declared = change.state.declared
+        declared = manifests_of(change.state)
         self._before = set(declared.get(file, ()))
         # A file that was moved or deleted holds nothing in place.
         others = (other for other in declared if other != file and commands.file_exists(other))
@@ -108,7 +111,7 @@ class Reconciler:
         return tuple(items)
 
     def _declare(self, items: tuple[Item, ...]) -> None:
-        if set(items) != set(self._state.declared.get(self._file, ())):
+        if set(items) != set(manifests_of(self._state).get(self._file, ())):
             self._change.record(Declared, file=self._file, items=tuple(sorted(items)))
 
     def _note(
@@ -177,7 +180,7 @@ class Reconciler:
             export.target_table(each, hosts) if each else None for each in (old, target)
         )
         if before != after:  # Another shell's PATH alone is no change.
-            if assistant.memo or self._state.memory_of(assistant.id).memos:
+            if assistant.memo or assistant.room_memos:
                 self.warnings.append(
                     f"{assistant.name} will not continue its conversation, since its target changes"
                 )
@@ -212,7 +215,7 @@ class Reconciler:
         elif kind == "task":
             if (task := self._tasks.live(assistant, name)) and task.spec.declarer:
                 self._note((kind, owner, name), export.task_table(task.spec), None)
-                if f"task:{task.id}" in state.memory_of(assistant.id).summaries:
+                if f"task:{task.id}" in memory_of(state, assistant.id).summaries:
                     self.warnings.append(f"the summary of the task {name} of {owner} goes with it")
                 define.cancel(change, task.id)
         elif kept := _belongings(state, assistant):
@@ -234,14 +237,14 @@ def _tables(old: TaskSpec | None, new: TaskSpec) -> tuple[export.Table | None, e
 
 def _belongings(state: State, assistant: Assistant) -> list[str]:
     """Name each kind of thing that removing the assistant would drop, cancel or cut off."""
-    own, memory = assistant.id, state.memory_of(assistant.id)
+    own, memory = assistant.id, memory_of(state, assistant.id)
     has = {
         "tasks or a target from elsewhere": state.tasks_of(own) or assistant.target,
         "config keys from elsewhere": assistant.config,
         "memory": any(memory.scopes.values()) or memory.summaries,
         "a place in another assistant's memory": any(
             theirs.scopes.get(f"peer:{own}") or f"peer:{own}" in theirs.summaries
-            for theirs in state.memories.values()
+            for theirs in memories_of(state).values()
         ),
         "waiting notes": state.notes.get(own),
         "waiting messages or events": any(run.phase == "waiting" for run in state.runs_of(own)),
@@ -249,8 +252,8 @@ def _belongings(state: State, assistant: Assistant) -> list[str]:
             run.trigger.sender and run.trigger.sender.assistant_id == own
             for run in state.runs.values()
         ),
-        "a source": any(source.spec.assistant_id == own for source in state.sources.values()),
-        "a notify command": own in state.notify,
+        "a source": any(source.spec.assistant_id == own for source in sources_of(state).values()),
+        "a notify command": own in notices_of(state).commands,
         "an open session": any(each.assistant_id == own for each in state.sessions.values()),
     }
     return [what for what, found in has.items() if found]

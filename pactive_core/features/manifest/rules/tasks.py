@@ -8,11 +8,11 @@ from operator import eq
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, WrongState
+from pactive_core.features.manifest.events import Item
 from pactive_core.features.manifest.rules.schema import TaskEntry, at_key, key_path
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, DeclaredTask, Declarer, StoredCommand
-from pactive_core.model.events.root import Item
 from pactive_core.model.events.tasks import Task, TaskSpec, Tests
 from pactive_core.model.tasks import define
 from pactive_core.model.tasks.options import COMMANDS, OPTIONS, Options

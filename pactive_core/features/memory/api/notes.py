@@ -8,7 +8,13 @@ from typing import Literal
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, NotFound
-from pactive_core.features.memory.events import OWNER, MemoryForgotten, MemoryNoted, NothingToSave
+from pactive_core.features.memory.events import (
+    OWNER,
+    MemoryForgotten,
+    MemoryNoted,
+    NothingToSave,
+    memory_of,
+)
 from pactive_core.features.memory.rules import edit, threads
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
@@ -150,7 +156,7 @@ class Memory:
         with self._context.store.read() as (state, _):
             owner, only = self._to_read(state, id_of(assistant), scope)
             only, key = only or _only_scope(state, owner, slug), edit.slug_of(slug)
-            live = state.memory_of(owner).scopes.get(only, {}).get(key)
+            live = memory_of(state, owner).scopes.get(only, {}).get(key)
             if live and live.rev == 1 and not live.supersedes:
                 return _view(state, live)
             found = [*_lineage(self._ever(state, owner, only), key)]
@@ -187,7 +193,7 @@ class Memory:
             elif isinstance(event, NothingToSave):
                 yield _view(state, event)
             else:
-                is_live = state.memory_of(assistant_id).scopes.get(event.scope, {}).get(event.slug)
+                is_live = memory_of(state, assistant_id).scopes.get(event.scope, {}).get(event.slug)
                 end = ends.get(
                     (event.scope, event.slug), ("live" if is_live else "forgotten", None)
                 )
@@ -197,14 +203,14 @@ class Memory:
 
 
 def _live(state: State, assistant_id: str, scope: str | None) -> Sequence[MemoryNoted]:
-    scopes = state.memory_of(assistant_id).scopes
+    scopes = memory_of(state, assistant_id).scopes
     notes = (note for key, own in scopes.items() if scope in (None, key) for note in own.values())
     return sorted(notes, key=lambda note: -note.seq)
 
 
 def _only_scope(state: State, assistant_id: str, slug: str) -> str:
     """The one scope that has such a note, or else the owner's."""
-    scopes, key = state.memory_of(assistant_id).scopes, edit.slug_of(slug)
+    scopes, key = memory_of(state, assistant_id).scopes, edit.slug_of(slug)
     having = [scope for scope, notes in scopes.items() if key in notes]
     return having[0] if len(having) == 1 else OWNER
 

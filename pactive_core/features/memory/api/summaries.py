@@ -4,7 +4,7 @@ import builtins
 from datetime import datetime
 from itertools import islice
 
-from pactive_core.features.memory.events import FOCUS, SummarySet
+from pactive_core.features.memory.events import FOCUS, SummarySet, memory_of
 from pactive_core.features.memory.rules import edit, threads
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
@@ -112,7 +112,7 @@ class Focus:
 
 
 def _current(state: State, assistant_id: str, thread: str) -> Summary:
-    found = state.memory_of(assistant_id).summaries.get(thread)
+    found = memory_of(state, assistant_id).summaries.get(thread)
     if found:
         return _view(state, found)
     return Summary(assistant_id, state.name_of(assistant_id), threads.shown(state, thread))

@@ -13,6 +13,7 @@ from pactive_core.features.memory.events import (
     MemoryNoted,
     NothingToSave,
     SummarySet,
+    memory_of,
 )
 from pactive_core.model.change import Change
 from pactive_core.model.state import State
@@ -51,7 +52,7 @@ def note(
 ) -> MemoryNoted:
     """Save a note. With the slug of an existing note, correct that one."""
     state, text = change.state, change.masked(checked_text(text, "note", TEXT_BYTES))
-    notes = state.memory_of(assistant_id).scopes.get(scope, {})
+    notes = memory_of(state, assistant_id).scopes.get(scope, {})
     slug = _free_slug(notes, text) if slug is None else _checked_slug(change, slug)
     replaced = {note_named(state, assistant_id, scope, each).slug for each in supersedes} - {slug}
     old, confidence = notes.get(slug), _checked_confidence(confidence)
@@ -93,7 +94,7 @@ def merge(
 ) -> MemoryNoted:
     """Replace several notes of one scope by one, which has the lowest of their confidences."""
     first = notes[0]
-    there = change.state.memory_of(first.assistant_id).scopes[first.scope].get(slug_of(into or ""))
+    there = memory_of(change.state, first.assistant_id).scopes[first.scope].get(slug_of(into or ""))
     notes = [there, *notes] if there else notes
     sure = [each.confidence for each in notes if each.confidence is not None]
     return note(
@@ -117,7 +118,7 @@ def twins(notes: Iterable[MemoryNoted]) -> list[list[MemoryNoted]]:
 
 
 def note_named(state: State, assistant_id: str, scope: str, slug: str) -> MemoryNoted:
-    notes = state.memory_of(assistant_id).scopes.get(scope, {})
+    notes = memory_of(state, assistant_id).scopes.get(scope, {})
     if found := notes.get(slug_of(slug)):
         return found
     raise NotFound(
@@ -136,7 +137,7 @@ def set_summary(
     if_rev: int | None = None,
 ) -> SummarySet:
     state, what = change.state, FOCUS if thread == FOCUS else "summary"
-    summaries = state.memory_of(assistant_id).summaries
+    summaries = memory_of(state, assistant_id).summaries
     old, text = summaries.get(thread), checked_text(text, what, TEXT_BYTES)
     rev = old.rev if old else 0
     if if_rev is not None and checked_number(if_rev, "--if-rev", 0, 10**9) != rev:
@@ -195,7 +196,7 @@ def _checked_confidence(value: float | None) -> float | None:
 
 
 def _require_capacity(state: State, assistant_id: str, scope: str) -> None:
-    scopes = state.memory_of(assistant_id).scopes
+    scopes = memory_of(state, assistant_id).scopes
     kept = sum(len(notes) for key, notes in scopes.items() if (key == OWNER) == (scope == OWNER))
     if kept >= MOST_NOTES:
         whose = "the owner's scope" if scope == OWNER else "the scopes of peers and rooms"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from pactive_core.features.memory.events import OWNER, WHOLE, MemoryNoted, SummarySet
+from pactive_core.features.memory.events import OWNER, WHOLE, MemoryNoted, SummarySet, memory_of
 from pactive_core.features.memory.rules import threads
 from pactive_core.model import config
 from pactive_core.model.events.provenance import outside
@@ -26,7 +26,7 @@ _CUT = "[pactive] The rest is left out for size."
 
 def in_prompt(state: State, run: Run) -> Iterator[str]:
     """Yield the summaries and the index of notes. A run from outside gets only its room's."""
-    memory, own = state.memory_of(run.assistant_id), threads.thread_of(run.trigger) or ""
+    memory, own = memory_of(state, run.assistant_id), threads.thread_of(run.trigger) or ""
     confined = outside(run.trigger.room)
     left = config.MEMORY_SIZE.of(state, state.assistants[run.assistant_id])
     summaries = [*filter(None, map(memory.summaries.get, [own] if confined else [WHOLE, own]))]

@@ -15,6 +15,7 @@ from pactive_core.features.notices.events import (
     Noticed,
     Recovered,
     Relapsed,
+    notices_of,
 )
 from pactive_core.model.change import Change
 from pactive_core.model.runs.guards import back_off
@@ -50,7 +51,7 @@ def cause_of(ending: str, detail: str) -> str:
 
 def standing(state: State, subject: str) -> Alert | None:
     """Return the subject's open alert, unless it has recovered and only the all-clear is left."""
-    alert = state.alerts.get(subject)
+    alert = notices_of(state).alerts.get(subject)
     return alert if alert and alert.recovered_at is None else None
 
 
@@ -64,7 +65,7 @@ def report(
     cause: str | None = None,
 ) -> None:
     """Record that the problem is present, with an alert unless the person knows of it already."""
-    alert = change.state.alerts.get(subject)
+    alert = notices_of(change.state).alerts.get(subject)
     if alert and alert.recovered_at:
         change.record(Relapsed, subject=subject)
     if alert and not _is_news(change.state, alert, cause, change.now):
@@ -102,7 +103,7 @@ def repeats_at(state: State, alert: Alert, now: datetime) -> datetime:
 
     That is at once if the notify command has worked since, and otherwise after a doubling wait.
     """
-    if alert.raised.assistant_id not in state.given_up or alert.raised.at > now:
+    if alert.raised.assistant_id not in notices_of(state).given_up or alert.raised.at > now:
         return now
     return alert.raised.at + back_off(HOUR.seconds, alert.losses)
 
@@ -135,7 +136,7 @@ def _is_news(state: State, alert: Alert, cause: str | None, now: datetime) -> bo
 
 def _settling(change: Change, subject: str) -> int | None:
     """Return the seconds that a new alert's recovery must last: twice the one that did not."""
-    since = change.state.recoveries.get(subject)
+    since = notices_of(change.state).recoveries.get(subject)
     if since is None or change.now - since >= FLAPPING_WITHIN:
         return None
     return max(1, ceil(2 * (change.now - since) / HOUR)) * HOUR.seconds

@@ -4,7 +4,13 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from pactive_core.features.notices.events import Alert, AlertDropped, SuccessAwaited
+from pactive_core.features.notices.events import (
+    Alert,
+    AlertDropped,
+    SuccessAwaited,
+    notices_of,
+    notify_command,
+)
 from pactive_core.features.notices.rules import alerts
 from pactive_core.features.notices.rules.expectations import expectation_of, free_since
 from pactive_core.features.notices.rules.notices import label
@@ -64,7 +70,7 @@ def supervise(change: Change, *, has_tried: bool) -> None:
     }
     for subject, assistant_id, about, reason, what, *_ in present.values():
         alerts.report(change, assistant_id, subject, about, reason, f"{what} ({reason}).")
-    for subject, alert in list(state.alerts.items()):
+    for subject, alert in list(notices_of(state).alerts.items()):
         if subject not in present and (at := _closes_at(state, subject, alert, now)) and at <= now:
             _close(change, subject, alert)
 
@@ -81,7 +87,7 @@ def supervision_times(state: State, now: datetime) -> Iterator[datetime]:
             yield max(now, problem.begins, alerts.repeats_at(state, alert, now))
         if problem.ends is not FOREVER:
             yield problem.ends
-    for subject, alert in state.alerts.items():
+    for subject, alert in notices_of(state).alerts.items():
         is_present = subject in problems and problems[subject].begins <= now
         if not is_present and (at := _closes_at(state, subject, alert, now)):
             yield max(now, at)
@@ -125,7 +131,7 @@ def _has_gone(state: State, subject: str) -> bool:
 
 def _problems(state: State, now: datetime) -> Iterator[Problem]:
     """Yield the present problems, and those that will begin if nothing changes."""
-    watched = {key for key in state.assistants if state.notify_command(key)}
+    watched = {key for key in state.assistants if notify_command(state, key)}
     for assistant in (each for each in state.assistants.values() if each.id in watched):
         for holds_until, key, reason in _BUDGETS:
             until = holds_until(GuardInput(state, assistant, None, now))

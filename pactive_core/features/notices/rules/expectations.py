@@ -7,6 +7,7 @@ has failed, or has not gone out in good time.
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from pactive_core.features.notices.events import notify_command
 from pactive_core.features.notices.rules import alerts
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
@@ -77,7 +78,7 @@ def _chance(given: GuardInput, task: Task, due: datetime, wait: timedelta) -> Ex
     # With no notify command, no round records the start of the wait.
     if run and (
         isinstance(destination_of(state, run), WaitReason)
-        or not state.notify_command(task.assistant_id)
+        or not notify_command(state, task.assistant_id)
     ):
         return Expectation(max(due, free_since(run, task) + wait))
     return Expectation(now + wait, wait_begins=True)

@@ -10,6 +10,7 @@ from pactive_core.features.notices.events import (
     Notified,
     NotifyFailed,
     Notifying,
+    notices_of,
 )
 from pactive_core.features.notices.rules import alerts
 from pactive_core.model.change import Change
@@ -56,7 +57,11 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
             answer_of=run.id,
         )
     if outcome.status in ("ok", "noop", "ended"):
-        reasons = set(alert.causes.values()) if (alert := state.alerts.get(subject)) else set()
+        reasons = (
+            set(alert.causes.values())
+            if (alert := notices_of(state).alerts.get(subject))
+            else set()
+        )
         if outcome.reason != "nothing-to-do" or reasons <= _CLEARED_BY_A_CHECK:
             alerts.recover(change, subject, f"{run.id} went well.")
         alerts.recover(change, f"expect {run.task_id}", "it has had a success.")
@@ -66,7 +71,11 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
         what, cause = f"{run.id} ended {ending}.{said}", alerts.cause_of(ending, said)
         alerts.report(change, run.assistant_id, subject, about, outcome.reason, what, cause)
     nowhere = f"nowhere {run.task_id}"
-    if outcome.status == "stale" and run.task_id not in state.tasks and nowhere in state.alerts:
+    if (
+        outcome.status == "stale"
+        and run.task_id not in state.tasks
+        and nowhere in notices_of(state).alerts
+    ):
         change.record(AlertDropped, subject=nowhere)
 
 
@@ -109,7 +118,7 @@ def _is_unseen(state: State, run: Run) -> bool:
 def next_in_line(state: State) -> Iterator[Notice]:
     """Yield the first notice on each subject, so that an all-clear never overtakes its alert."""
     ahead: set[str | None] = set()
-    for notice in state.notices.values():
+    for notice in notices_of(state).pending.values():
         if not notice.raised.subject or notice.raised.subject not in ahead:
             yield notice
         ahead.add(notice.raised.subject)
@@ -122,7 +131,7 @@ def due_at(notice: Notice, now: datetime) -> datetime:
 
 
 def begin_attempt(change: Change, raised: Noticed) -> None:
-    if raised.notice_id in change.state.notices:
+    if raised.notice_id in notices_of(change.state).pending:
         change.record(Notifying, notice_id=raised.notice_id, assistant_id=raised.assistant_id)
 
 
@@ -130,7 +139,7 @@ def end_attempt(
     change: Change, raised: Noticed, fault: str | None, *, maybe_sent: bool = False
 ) -> None:
     """Record how the command went. Only a notice that surely did not go out is tried again."""
-    if notice := change.state.notices.get(raised.notice_id):
+    if notice := notices_of(change.state).pending.get(raised.notice_id):
         ids = {"notice_id": raised.notice_id, "assistant_id": raised.assistant_id}
         if fault is None:
             change.record(Notified, **ids)
