@@ -7,12 +7,13 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pactive_core.errors import LedgerBusy, WrongState
 from pactive_core.ledger import posix
 from pactive_core.ledger.root import LEDGER, WATERMARK, Root, open_private, version_of, write_all
-from pactive_core.ledger.storage import Log, Storage, Watch
+from pactive_core.ledger.storage import Log, NamedLock, Storage, Watch
 
 LOCK_WAIT_SECONDS = 10.0
 
 # One size, within one disk sector: the watermark is overwritten in place, whole or not at all.
 _WATERMARK_BYTES = 512
+_LOCK_FOLDER = "carriers"
 
 
 class _FileLog(Log):
@@ -26,6 +27,23 @@ class _FileLog(Log):
 
     def close(self) -> None:
         os.close(self._fd)
+
+
+class _LockFile(NamedLock):
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._lock = posix.Lock(path, create=True)
+        self._lock.try_acquire()
+        self._size = os.fstat(self._lock.fd).st_size
+
+    def write(self, note: bytes) -> None:
+        self._size = max(self._size, len(note))
+        os.pwrite(self._lock.fd, note.ljust(self._size), 0)
+
+    def release(self) -> None:
+        with suppress(OSError):
+            os.unlink(self._path)
+        self._lock.close()
 
 
 class FileStorage(Storage):
@@ -117,6 +135,25 @@ class FileStorage(Storage):
         with suppress(FileNotFoundError), open(path, "rb") as file:
             return file.read().decode(errors="replace")
         return None
+
+    def hold(self, name: str) -> NamedLock:
+        return _LockFile(os.path.join(self.root.folder(_LOCK_FOLDER), name))
+
+    def is_held(self, name: str) -> bool:
+        return posix.is_locked(self.root.file(_LOCK_FOLDER, name))
+
+    def lock_names(self) -> list[str]:
+        with suppress(OSError):
+            return os.listdir(self.root.file(_LOCK_FOLDER))
+        return []
+
+    def read_note(self, name: str) -> bytes:
+        with suppress(OSError), open(self.root.file(_LOCK_FOLDER, name), "rb") as file:
+            return file.read()
+        return b""
+
+    def remove_note(self, name: str) -> None:
+        os.unlink(self.root.file(_LOCK_FOLDER, name))
 
     def lock_daemon(self) -> AbstractContextManager[object]:
         import filelock

@@ -1,4 +1,4 @@
-"""Lock files that show which processes are alive. The OS frees a lock however its process ends."""
+"""Which processes are alive, and what each has started, from the storage's named locks."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from pactive_core.ledger import posix
-from pactive_core.ledger.root import Root
+from pactive_core.ledger.storage import NamedLock, Storage
 from pactive_core.model.events.runs import Claimed, Reserved
 from pactive_core.model.state import State
 
@@ -17,7 +17,6 @@ Lease = Claimed | Reserved
 Work = Lease | tuple[Literal["session", "notify", "decider", "reply", "listener"], str]
 """What a process can be alive for: a lease, or a kind of work and the id that it is done for."""
 
-_FOLDER = "carriers"
 _COMMANDS_WITHOUT_A_LEASE = ("notify-", "decider-", "reply-", "listener-")
 _IDENTIFYING_VARIABLES = ("PACTIVE_STATE_DIR", "PACTIVE_RUN_ID", "PACTIVE_SOURCE")
 _FOREIGN = "pid-"
@@ -43,19 +42,11 @@ class Progress(msgspec.Struct):
 
 
 class LivenessFile:
-    """A locked file that shows this process to be alive, and holds its progress or presence."""
+    """A lock that shows this process to be alive, and holds its progress or presence."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._lock = posix.Lock(path, create=True)
-        self._lock.try_acquire()
-        self._size = os.fstat(self._lock.fd).st_size
+    def __init__(self, lock: NamedLock) -> None:
+        self.write, self.release = lock.write, lock.release
         self._progress = Progress()
-
-    def write(self, content: bytes) -> None:
-        """Replace the content in one write. It is not synced, since it ends with its processes."""
-        self._size = max(self._size, len(content))
-        os.pwrite(self._lock.fd, content.ljust(self._size), 0)
 
     def write_command(self, pid: int, env: Mapping[str, str], *, interrupt: bool = False) -> None:
         """Say which command was started, so that another process can stop it."""
@@ -73,29 +64,23 @@ class LivenessFile:
         with suppress(OSError):  # A full disk must not cost the turn: its run's id finds a command.
             self.write(msgspec.json.encode(self._progress))
 
-    def release(self) -> None:
-        with suppress(OSError):
-            os.unlink(self._path)
-        self._lock.close()
-
 
 class Liveness:
-    """The liveness files of one state root. `hold` and `sweep` need the ledger's lock."""
+    """The liveness locks of one state root. `hold` and `sweep` need the ledger's lock."""
 
-    def __init__(self, root: Root) -> None:
-        self._root = root
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
 
     def hold(self, work: Work) -> LivenessFile:
         """Show that this process does the work. Hold a lease before it is on disk."""
-        self._root.folder(_FOLDER)
-        file = LivenessFile(self._path(_name(work)))
+        lock = LivenessFile(self._storage.hold(_name(work)))
         if isinstance(work, Lease):
-            file.write_progress(began=posix.awake_seconds())
-        return file
+            lock.write_progress(began=posix.awake_seconds())
+        return lock
 
     def is_held(self, work: Work) -> bool:
         """Whether a live process does the work."""
-        return self._is_locked(_name(work))
+        return self._storage.is_held(_name(work))
 
     def host_is_alive(self, holder: str) -> bool:
         """Whether the process that has a session open is alive, be it ours or a foreign one."""
@@ -106,47 +91,32 @@ class Liveness:
 
     def read(self, work: Work) -> bytes:
         """Return what the work's process last wrote, if anything."""
-        return self._read(_name(work))
+        return self._storage.read_note(_name(work))
 
     def progress(self, lease: Lease) -> Progress:
         return self._progress(_name(lease))
 
     def strays(self) -> Iterator[Progress]:
         """Yield the commands that dead processes started with no lease, such as a listener."""
-        for name in self._names():
+        for name in self._storage.lock_names():
             if name.startswith(_COMMANDS_WITHOUT_A_LEASE):
-                # In this order, it cannot be that of a process that has taken the file over.
+                # In this order, it cannot be that of a process that has taken the lock over.
                 progress = self._progress(name)
-                if progress.pid and not self._is_locked(name):
+                if progress.pid and not self._storage.is_held(name):
                     yield progress
 
     def sweep(self, state: State) -> None:
-        """Remove the files that killed processes left."""
+        """Remove the notes that killed processes left."""
         keep = set(map(_name, state.holds()))
         with suppress(OSError):
-            for name in self._names():
-                if not (name in keep or self._is_locked(name) or self._progress(name).is_running):
-                    os.unlink(self._path(name))
-
-    def _path(self, name: str) -> str:
-        return self._root.file(_FOLDER, name)
-
-    def _names(self) -> list[str]:
-        with suppress(OSError):
-            return os.listdir(self._root.file(_FOLDER))
-        return []
-
-    def _is_locked(self, name: str) -> bool:
-        return posix.is_locked(self._path(name))
-
-    def _read(self, name: str) -> bytes:
-        with suppress(OSError), open(self._path(name), "rb") as file:
-            return file.read()
-        return b""
+            for name in self._storage.lock_names():
+                is_in_use = name in keep or self._storage.is_held(name)
+                if not (is_in_use or self._progress(name).is_running):
+                    self._storage.remove_note(name)
 
     def _progress(self, name: str) -> Progress:
         try:
-            return msgspec.json.decode(self._read(name), type=Progress)
+            return msgspec.json.decode(self._storage.read_note(name), type=Progress)
         except (msgspec.DecodeError, UnicodeDecodeError):
             return Progress()
 

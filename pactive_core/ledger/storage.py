@@ -85,8 +85,18 @@ class Watch(Protocol):
     def close(self) -> None: ...
 
 
+class NamedLock(Protocol):
+    """A lock that this process holds to show that it is alive, with a short note for others."""
+
+    def write(self, note: bytes) -> None:
+        """Replace the note at one stroke. It may be padded with spaces, and need not be durable."""
+
+    def release(self) -> None:
+        """Free the lock, and remove its note."""
+
+
 class Storage(Protocol):
-    """The log, its lock, its watch, stored answers, and which processes are alive.
+    """The log with its lock and its watch, stored answers, and which processes are alive.
 
     A write is durable when it returns. A method that fails raises `OSError`.
     """
@@ -95,6 +105,8 @@ class Storage(Protocol):
     """The folder for what is local to a machine: caches, and the files of the service."""
     name: str
     """What an error calls the log."""
+
+    # The log
 
     def has_log(self) -> bool: ...
 
@@ -121,11 +133,28 @@ class Storage(Protocol):
 
     def watch(self) -> Watch: ...
 
+    # Stored answers
+
     def save_answer(self, name: str, content: bytes) -> None:
         """Store an answer that is too long for the log. `name` begins with `answers/`."""
 
     def read_answer(self, name: str) -> str | None:
         """Return a stored answer, or None if the log was copied without it."""
+
+    # Liveness
+
+    def hold(self, name: str) -> NamedLock:
+        """Take a named lock, if it is free. If the process dies, it is freed and its note stays."""
+
+    def is_held(self, name: str) -> bool: ...
+
+    def lock_names(self) -> list[str]:
+        """Return the names of all locks that are held, or were left by a dead process."""
+
+    def read_note(self, name: str) -> bytes:
+        """Return what the lock's process last wrote, if anything."""
+
+    def remove_note(self, name: str) -> None: ...
 
     def lock_daemon(self) -> AbstractContextManager[object]:
         """Take the lock of the one daemon, or raise `WrongState`."""

@@ -75,7 +75,7 @@ class Store:
         """Which processes are alive."""
         from pactive_core.ledger.liveness import Liveness  # Most commands never ask.
 
-        return Liveness(self.root)
+        return Liveness(self.storage)
 
     def now(self) -> datetime:
         if self._clock is None:

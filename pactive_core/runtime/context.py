@@ -28,6 +28,8 @@ T = TypeVar("T")
 
 
 class Context:
+    """One caller's way into a state root. Each change made through it is checked as theirs."""
+
     def __init__(
         self,
         store: Store,
@@ -50,7 +52,7 @@ class Context:
         return Context(self.store, self.adapters, self.job_sources, self.make_tools, agent)
 
     def change(self, decide: Callable[[Change], T]) -> T:
-        """A change that the caller asks for. Its result warns of any text that was masked."""
+        """Make a change as the caller. Its result warns of any text that was masked."""
 
         def as_the_caller(change: Change) -> T:
             change.actor = self.actor_in(change.state)
@@ -63,7 +65,7 @@ class Context:
         return self.store.change(as_the_caller)
 
     def confirmed(self, decide: Callable[[Change], T], confirm: bool, to: str) -> T:
-        """A change that needs a person's word. A mistake in it is named before that is asked."""
+        """Make a change that a person must confirm. A mistake in it is reported first."""
         permissions.require_person(self.actor, to, needs_confirm=True)
         if confirm is not True:
             self.store.dry_run(decide)
@@ -71,7 +73,7 @@ class Context:
         return self.change(decide)
 
     def actor_in(self, state: State) -> Actor:
-        """An agent's assistant and room are its session's and its run's, whatever it says."""
+        """Return the caller. An agent's assistant and room come from its session and its run."""
         actor = self.actor
         if actor.run_id == DECIDER_RUN:
             return replace(actor, room=UNKNOWN_ROOM)
@@ -93,12 +95,13 @@ class Context:
         return reach_of(state, self.actor_in(state))
 
     def require_unconfined(self, to: str) -> None:
+        """Raise if the caller is an agent that is confined to a room."""
         if self.actor.kind == "agent":
             with self.store.read() as (state, _):
                 permissions.require_unconfined(self.actor_in(state), to)
 
     def assignee(self, change: Change, ref: str | None) -> str:
-        """The id of the assistant that a change is for: `ref`, else the caller's own."""
+        """Return the id of the assistant that a change is for: `ref`, else the caller's own."""
         from pactive_core.model.assistants import assignee
 
         own = change.actor.assistant if change.actor else None
@@ -117,7 +120,7 @@ class Context:
         return found
 
     def chain_of(self, change: Change) -> Chain | None:
-        """The count is read from the ledger, so it holds also once the caller's run has closed."""
+        """Count the caller's chain. It is read from the log, as the run may have closed."""
         if not (change.actor and (run_id := change.actor.run_id)):
             return None
 
@@ -138,7 +141,7 @@ class Context:
 
 
 def actor_of_process() -> Actor:
-    """A person, unless our runner, a launcher or a plugin has marked this process."""
+    """Return a person, unless our runner, a launcher or a plugin set an agent's variables."""
     run_id, session_id = os.environ.get("PACTIVE_RUN_ID"), os.environ.get("PACTIVE_SESSION_ID")
     if session_id and session_id.startswith("$"):
         # A host with many sessions in one process names the variable that it sets for each.
@@ -149,4 +152,5 @@ def actor_of_process() -> Actor:
 
 
 def usual_assistant() -> str:
+    """Return the assistant that a call is for when it names none."""
     return os.environ.get("PACTIVE_ASSISTANT") or DEFAULT_ASSISTANT

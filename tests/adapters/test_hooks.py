@@ -9,6 +9,7 @@ from pactive_adapters.hooks import wake_up
 from pactive_adapters.hooks.variants import TOOL_PREFIX
 from pactive_core import Pactive
 from pactive_core.ledger import posix
+from pactive_core.ledger.file_storage import FileStorage
 from pactive_core.ledger.liveness import Liveness
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits
@@ -38,7 +39,7 @@ def session(p, host, tmp_path):
 @pytest.fixture
 def woken(p, root, session):
     """A task, and the line that a monitor has printed for it."""
-    heartbeat = Liveness(Root(str(root))).hold(("session", session.holder))
+    heartbeat = Liveness(FileStorage(Root(str(root)))).hold(("session", session.holder))
     task = p.tasks.schedule("Check the deploy", "now")
     yield task, wake_up.line_for(wake_up.take(str(root), session))
     heartbeat.release()
