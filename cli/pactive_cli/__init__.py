@@ -6,7 +6,7 @@ import time
 
 
 def main() -> None:
-    """Three ways in go without click: cron's idle tick, a host's launch, and a plugin's bridge."""
+    """Run the command line. An idle tick, a host's launch and the bridge skip importing click."""
     args = sys.argv[1:]
     if args == ["tick"] and not (sys.stderr and sys.stderr.isatty()):
         from pactive_core.ledger import cache

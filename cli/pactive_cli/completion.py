@@ -1,4 +1,4 @@
-"""What the Tab key offers for a parameter's value. click itself knows commands and options."""
+"""Shell completion of parameters' values. click itself completes commands and options."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pactive_core.runtime.adapters import install
 
 
 def _word_for(name: str | None, id: str) -> str:
-    """bash puts a completion on the line unquoted, and an agent may have chosen the name."""
+    """Return the name if it needs no quoting, else the id. bash does not quote completions."""
     return name if name and re.fullmatch(r"\w[\w.-]*", name) else id
 
 
@@ -71,7 +71,7 @@ _VALUES: dict[str, click.ParamType[object]] = {
 
 
 def with_values(command: click.Command, top: str) -> click.Command:
-    """Done only while completing, so that no command pays for it at its start."""
+    """Add completions to a command's parameters. Only a shell's request pays for this."""
     for param in command.params:
         name = param.opts[0]
         param.type = _VALUES.get(f"{top} {name}") or _VALUES.get(name) or param.type
@@ -82,7 +82,7 @@ def with_values(command: click.Command, top: str) -> click.Command:
 
 
 def launcher(name: str) -> click.Command | None:
-    """What follows a host's name is the host's own, so only files are offered there."""
+    """Return a stand-in for a host's command, after which only files are offered."""
     if name not in install.names():
         return None
     return click.Command(

@@ -1,4 +1,4 @@
-"""The one place where an error is printed."""
+"""Prints an error, with the command that would confirm a refused change."""
 
 import os
 import sys

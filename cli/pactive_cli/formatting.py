@@ -1,4 +1,4 @@
-"""Tasks, runs and events in a few words."""
+"""Formats tasks, runs and events for people."""
 
 from datetime import datetime
 
@@ -20,6 +20,7 @@ def task_label(task: TaskView) -> str:
 
 
 def task_timing(task: TaskView, dates: Dates, in_list: bool = False) -> str:
+    """Say when the task runs next, or why it does not."""
     if task.held:
         return task.held
     if task.next_due_at is None:
@@ -38,6 +39,8 @@ def preview(text: str | None) -> str:
 
 
 def event_fields(event: Event, dates: Dates) -> str:
+    """Format an event's own fields as `key=value` words."""
+
     def word(value: object) -> str:
         if isinstance(value, datetime):
             return dates.beside(value, event.at)

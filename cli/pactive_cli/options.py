@@ -1,4 +1,4 @@
-"""What every command starts from: its common options, its input, and the library."""
+"""What the commands share: common options, reading stdin, opening the library, and receipts."""
 
 import sys
 from collections.abc import Callable
@@ -13,17 +13,20 @@ from pactive_core.model.events.root import SetAside
 from pactive_core.pactive import Pactive
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-confirm_option = click.option("--confirm", is_flag=True, help="Really make this change.")
+confirm_option = click.option("--confirm", is_flag=True, help="Confirm the change.")
 only_assistant = click.option("--assistant", metavar="NAME", help="Only this assistant.")
-
 own_assistant = click.option(
-    "--assistant", metavar="NAME", help="Else $PACTIVE_ASSISTANT, else default."
+    "--assistant", metavar="NAME", help="The assistant ($PACTIVE_ASSISTANT, else default)."
 )
+limit_option = click.option("--limit", default=20, metavar="N", help="At most this many (20).")
+since_option = click.option("--since", metavar="WHEN", help="A duration such as 2h, or a time.")
 # For commands that take free text, which may well start with a dash.
 TAKES_TEXT = {"ignore_unknown_options": True}
 
 
 def library(also: Callable[[Event], None] | None = None) -> Pactive:
+    """Open the state root. `also` is given each appended event that is not warned of here."""
+
     def on_event(event: Event) -> None:
         if isinstance(event, SetAside):
             output.warn([f"the ledger's last line was torn, and is set aside in {event.file}"])
@@ -39,7 +42,7 @@ def library(also: Callable[[Event], None] | None = None) -> Pactive:
 
 
 def text_or_stdin(argument: str, what: str, limit: int, errors: str = "strict") -> str:
-    """`-` stands for stdin, of which no more is read than it takes to see that it is too long."""
+    """Return the argument, or for `-`, stdin. Little more than `limit` bytes are read."""
     if argument != "-":
         return argument
     with progress.aside(0):
@@ -55,7 +58,7 @@ def text_or_stdin(argument: str, what: str, limit: int, errors: str = "strict") 
 
 
 def receipt(as_json: bool, value: object, text: Callable[[], str]) -> None:
-    """A change is reported on stderr, or as JSON on stdout. Warnings go to stderr either way."""
+    """Report a change on stderr, or as JSON on stdout. Warnings go to stderr either way."""
     if as_json:
         output.answer_json(value)
     else:

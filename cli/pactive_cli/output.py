@@ -20,6 +20,7 @@ _LEAST_OF_THE_LAST = 12
 
 
 def as_json(value: object) -> str:
+    """Encode a value as JSON, with control characters escaped."""
     import msgspec
 
     text = msgspec.json.encode(value).decode()
@@ -33,7 +34,7 @@ def answer_json(*values: object) -> None:
 
 
 def answer_file(text: str) -> None:
-    """TOML, in which a control character can only stand inside a string, and has this escape."""
+    """Print TOML. A control character can only stand inside a string, where it is escaped."""
     escaped = re.sub(_CONTROL, lambda m: m[0] if m[0] in "\n\t" else f"\\u{ord(m[0]):04x}", text)
     _write(escaped, "utf-8")
 
@@ -43,7 +44,7 @@ def answer(text: str) -> None:
 
 
 def tell(text: str, colour: str | None = None) -> None:
-    """A receipt, a warning or an error. That no one listens must not stop a delivery."""
+    """Print a receipt, a warning or an error on stderr. A closed stderr stops no delivery."""
     text = visible(text, keep="\n\t")
     with progress.aside(2), suppress(OSError):
         click.echo(painted(text, colour), err=True)
@@ -59,7 +60,7 @@ def painted(text: str, colour: str | None) -> str:
 
 
 def fields(pairs: Iterable[tuple[str, object]]) -> None:
-    """One thing, with a line for each field that it has."""
+    """Print one labelled line for each field that has a value."""
     shown = [(label, str(value)) for label, value in pairs if value not in (None, "")]
     column = max(len(label) for label, _ in shown) + 2
     for label, value in shown:
@@ -67,40 +68,40 @@ def fields(pairs: Iterable[tuple[str, object]]) -> None:
 
 
 def terminal_width() -> int | None:
-    """None when stdout is no terminal."""
+    """Return the terminal's columns, or None if stdout is no terminal."""
     return (os.get_terminal_size().columns or 80) if sys.stdout.isatty() else None
 
 
 def table(
     header: Sequence[str], rows: Sequence[Sequence[str]], empty: str = "", spare: str = ""
 ) -> None:
-    """One line for each row. On a terminal, a table with a header gets it and is made to fit.
+    """Print one line for each row. On a terminal, a table with a header gets it and is made to fit.
 
-    `spare` is the title of the column to leave out where there is no room for it.
+    `spare` is the title of the column to leave out on a terminal that is too narrow.
     """
-    room = terminal_width()
+    cells = terminal_width()
     if not rows:
-        if room and empty:
+        if cells and empty:
             tell(empty)
         return
     columns: list[Sequence[str]] = list(zip(*rows, strict=True))
-    if room and header:
+    if cells and header:
         titled = [[title, *map(visible, each)] for title, each in zip(header, columns, strict=True)]
-        columns = _fitted(titled, room, spare)
-    cells = zip(*map(_padded, columns[:-1]), map(visible, columns[-1]), strict=True)
-    lines = ["".join(row).rstrip() for row in cells]
-    if room and header and not os.environ.get("NO_COLOR"):
+        columns = _fitted(titled, cells, spare)
+    last = columns[-1] if _unusual(columns[-1]).isprintable() else map(visible, columns[-1])
+    lines = ["".join(row).rstrip() for row in zip(*map(_padded, columns[:-1]), last, strict=True)]
+    if cells and header and not os.environ.get("NO_COLOR"):
         lines[0] = click.style(lines[0], bold=True)
     _write("\n".join(lines) + "\n")
 
 
-def _fitted(columns: list[list[str]], room: int, spare: str) -> list[Sequence[str]]:
-    """The first column is never cut, since it is what people copy into the next command."""
+def _fitted(columns: list[list[str]], cells: int, spare: str) -> list[Sequence[str]]:
+    """Cut columns to fit. The first stays whole, since people copy it into the next command."""
     widths = {column[0]: max(map(width, set(column))) for column in columns}
     first, *_, last = widths
 
     def excess() -> int:
-        return sum(widths.values()) + _GAP * (len(widths) - 1) - room
+        return sum(widths.values()) + _GAP * (len(widths) - 1) - cells
 
     longest_last, widths[last] = widths[last], min(widths[last], _LEAST_OF_THE_LAST)
     if excess() > 0:
@@ -113,7 +114,7 @@ def _fitted(columns: list[list[str]], room: int, spare: str) -> list[Sequence[st
 
 
 def width(text: str) -> int:
-    """The cells that it takes on a terminal."""
+    """Return how many cells the text takes on a terminal."""
     if text.isascii():
         return len(text)
     return sum(
@@ -130,8 +131,14 @@ def cut(text: str, cells: int) -> str:
     return f"{text}…"
 
 
+def _unusual(column: Sequence[str]) -> str:
+    """Return what a column has besides printable ASCII. Bytes are far faster to sift than text."""
+    rest = "".join(column).encode(errors="surrogatepass").translate(None, bytes(range(32, 127)))
+    return rest.decode(errors="surrogatepass")
+
+
 def _padded(column: Sequence[str]) -> list[str]:
-    if (whole := "".join(column)).isascii() and whole.isprintable():
+    if not _unusual(column):
         widest = max(map(len, column)) + _GAP
         return [cell.ljust(widest) for cell in column]
     shown = {cell: visible(cell) for cell in set(column)}

@@ -1,4 +1,4 @@
-"""The top of the command tree."""
+"""The top of the command tree, and the conversion of errors to exit codes."""
 
 import gc
 import io
@@ -24,6 +24,8 @@ pactive pi            # then say: remind me in ten minutes to check the deploy""
 
 
 class _Program(click.Group):
+    """A group that imports only the command that is asked for, and lists them by section."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         if not ctx.resilient_parsing:  # Which is so only when a shell asks for completions.
             return list(MODULES)
@@ -68,7 +70,7 @@ class _Program(click.Group):
 @click.version_option(__version__, message="pactive %(version)s")
 @click.pass_context
 def pactive(ctx: click.Context) -> None:
-    """Decide when a coding agent should speak unasked, hand it the prompt, and record the rest."""
+    """Schedule prompts for coding agents, deliver them, and record every step."""
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
@@ -76,6 +78,7 @@ def pactive(ctx: click.Context) -> None:
 
 
 def run(args: list[str]) -> None:
+    """Run one command, and exit with the code of any error."""
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

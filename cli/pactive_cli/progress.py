@@ -52,7 +52,7 @@ _line = _Line()
 
 @contextmanager
 def shown(command: str) -> Iterator[None]:
-    """It appears after a second in which the command has printed nothing."""
+    """Show the progress line once the command has printed nothing for a second."""
     can_erase = os.isatty(2) and os.environ.get("TERM", "dumb") != "dumb"
     if can_erase and command not in _WITHOUT_END:
         _line.quiet_since = time.monotonic()
@@ -72,7 +72,7 @@ def end() -> None:
 
 @contextmanager
 def aside(fd: int) -> Iterator[None]:
-    """Around each use of a standard stream. Also a pipe may end on the terminal, as with `less`."""
+    """Hide the line while a standard stream is used. A pipe, too, may end on the terminal."""
     if os.path.isfile(fd):
         yield
         return

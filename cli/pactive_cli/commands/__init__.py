@@ -1,15 +1,12 @@
-"""One module for each group of commands."""
+"""The table of commands, and one module for each group of them."""
 
 # Each command's module, by purpose. Only the one that is asked for is imported.
 SECTIONS = {
     "Schedule prompts": {
         "schedule": "tasks",
         "tasks": "listing",
-        "edit": "tasks",
-        "cancel": "tasks",
-        "approve": "tasks",
-        "pause": "pause",
-        "resume": "pause",
+        **dict.fromkeys(("edit", "cancel", "approve"), "tasks"),
+        **dict.fromkeys(("pause", "resume"), "pause"),
         "when": "listing",
     },
     "Deliver them": {"tick": "tick", "run": "tick", "retry": "runs", "outbox": "outbox"},
@@ -20,29 +17,22 @@ SECTIONS = {
         "status": "health",
         "doctor": "health",
     },
-    "Hear and remember": {
-        "send": "send",
-        "source": "source",
-        "inbox": "inbox",
-        "memory": "memory",
-        "summary": "summary",
-        "focus": "summary",
-        "artifact": "artifact",
+    "Messages and memory": {
+        "send": "features.messages",
+        **dict.fromkeys(("source", "inbox"), "features.inbox"),
+        **dict.fromkeys(("memory", "summary", "focus"), "features.memory"),
+        "artifact": "features.artifacts",
     },
     "Work in a live session": dict.fromkeys(
         ("sessions", "install", "uninstall", "bridge", "mcp"), "hosts"
     ),
-    "Declare and foresee": {
-        "plan": "manifest",
-        "apply": "manifest",
-        "export": "manifest",
-        "forecast": "costs",
-        "usage": "costs",
+    "Config files and costs": {
+        **dict.fromkeys(("plan", "apply", "export"), "features.manifest"),
+        **dict.fromkeys(("forecast", "usage"), "features.costs"),
     },
     "Keep it running": {
-        "notify": "notify",
-        "service": "service",
-        "daemon": "service",
+        "notify": "features.notices",
+        **dict.fromkeys(("service", "daemon"), "features.service"),
         "fleet": "fleet",
     },
     "Set up": {"assistant": "assistant", "config": "config", "ledger": "ledger"},

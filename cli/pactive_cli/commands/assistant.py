@@ -1,4 +1,4 @@
-"""`assistant`."""
+"""The `assistant` commands."""
 
 import shlex
 from collections.abc import Callable
@@ -31,7 +31,7 @@ def _change(command: Callable[..., None]) -> click.Command:
 @_change
 @click.option("--title", metavar="TEXT", help="A longer name, for people.")
 @click.option("--role", metavar="TEXT", help="Text that is put before each of its prompts.")
-@click.option("--scope", metavar="GLOB", help="The folders whose sessions are its own.")
+@click.option("--scope", metavar="GLOB", help="Sessions in these folders belong to it.")
 def add(name: str, confirm: bool, as_json: bool, **fields: str | None) -> None:
     """Add an assistant. It starts disabled, with no target."""
     added = library().assistants.add(name, confirm=confirm, **fields)
@@ -41,7 +41,7 @@ def add(name: str, confirm: bool, as_json: bool, **fields: str | None) -> None:
 
 @_change
 def enable(name: str, confirm: bool, as_json: bool) -> None:
-    """Let it speak also for reasons that no person gave.
+    """Let an assistant run prompts that no person asked for.
 
     Tasks that a person made run either way. Outside events, and what an agent schedules or sends
     in a turn that pactive started, run only while their assistant is enabled.
@@ -52,7 +52,7 @@ def enable(name: str, confirm: bool, as_json: bool) -> None:
 
 @_change
 def disable(name: str, confirm: bool, as_json: bool) -> None:
-    """Let it speak only for the tasks that a person asked for."""
+    """Let an assistant run only the tasks that a person asked for."""
     disabled = library().assistants.disable(name, confirm=confirm)
     receipt(as_json, disabled, lambda: f"Disabled {disabled.name}.")
 
@@ -63,14 +63,14 @@ def disable(name: str, confirm: bool, as_json: bool) -> None:
 @confirm_option
 @json_option
 def rename(name: str, new_name: str, confirm: bool, as_json: bool) -> None:
-    """Rename it. It keeps its id, tasks, limits and history."""
+    """Rename an assistant. It keeps its id, tasks, limits and history."""
     renamed = library().assistants.rename(name, new_name, confirm=confirm)
     receipt(as_json, renamed, lambda: f"{renamed.id} is now named {renamed.name}.")
 
 
 @_change
 def rm(name: str, confirm: bool, as_json: bool) -> None:
-    """Remove it and cancel its tasks. Its history is kept."""
+    """Remove an assistant and cancel its tasks. Its history is kept."""
     gone = library().assistants.remove(name, confirm=confirm)
     text = f"Removed {gone.name}, and cancelled {counted(gone.tasks or 0, 'task')}."
     receipt(as_json, gone, lambda: text)
@@ -82,17 +82,19 @@ def rm(name: str, confirm: bool, as_json: bool) -> None:
 @click.option("--command", metavar="COMMAND", help="Gets the prompt on stdin. No shell runs it.")
 @click.option("--host", metavar="HOST", help="Start this host headless, with pactive's tools.")
 @click.option("--acp", metavar="COMMAND", help="An agent that speaks the Agent Client Protocol.")
-@click.option("--continue", "continue_", is_flag=True, help="Keep one conversation there.")
-@click.option("--cwd", metavar="DIR", help="Where it runs; else here.")
+@click.option("--continue", "continue_", is_flag=True, help="Keep one conversation across runs.")
+@click.option("--cwd", metavar="DIR", help="Where the target runs (here).")
 @click.option("--env-file", metavar="FILE", help="NAME=value lines, read at each start.")
 @click.option("--adapter", default="command", metavar="NAME", help="Another installed adapter.")
-@click.option("--option", "pairs", multiple=True, metavar="KEY=VALUE", help="For that adapter.")
+@click.option(
+    "--option", "pairs", multiple=True, metavar="KEY=VALUE", help="An option of that adapter."
+)
 @confirm_option
 @json_option
 def bind(name: str, pairs: list[str], as_json: bool, **given: Any) -> None:
-    """Give it a target, which carries its runs.
+    """Give an assistant a target: the agent that gets its prompts.
 
-    The command runs the same whoever ticks: in this folder, with today's PATH, HOME, user,
+    The command always runs the same way: in this folder, with the current PATH, HOME, user,
     locale and XDG variables, and what its --env-file holds. It gets no other variable.
 
     \b
@@ -109,7 +111,7 @@ def bind(name: str, pairs: list[str], as_json: bool, **given: Any) -> None:
 
 @_change
 def unbind(name: str, confirm: bool, as_json: bool) -> None:
-    """Take its target away, so that its runs wait in the outbox."""
+    """Remove an assistant's target, so that its runs wait in the outbox."""
     unbound = library().assistants.unbind(name, confirm=confirm)
     receipt(as_json, unbound, lambda: f"Unbound {unbound.name}; its runs wait in the outbox.")
 

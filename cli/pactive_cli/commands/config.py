@@ -1,4 +1,4 @@
-"""`config`."""
+"""The `config` commands."""
 
 import click
 
@@ -12,7 +12,7 @@ _assistant = click.option("--assistant", metavar="NAME", help="This assistant's 
 
 @click.group()
 def config() -> None:
-    """Read and change the guards' limits and other settings.
+    """Read and change limits and other settings.
 
     \b
     pactive config get
@@ -59,7 +59,7 @@ def set_key(key: str, value: str, assistant: str | None, confirm: bool, as_json:
 @confirm_option
 @json_option
 def unset(key: str, assistant: str | None, confirm: bool, as_json: bool) -> None:
-    """Go back to the state root's value, or to the default."""
+    """Reset a key to the value for all assistants, or to its default."""
     _report(library().config.unset(key, assistant=assistant, confirm=confirm), assistant, as_json)
 
 
@@ -69,5 +69,5 @@ def _report(setting: Setting, assistant: str | None, as_json: bool) -> None:
 
 
 def _typed(value: ConfigValue) -> str:
-    """As `config set` takes it."""
+    """Write a value as `config set` takes it."""
     return value if isinstance(value, str) else str(value).lower()

@@ -1,4 +1,4 @@
-"""`status` and `doctor`."""
+"""The `status` and `doctor` commands."""
 
 import sys
 
@@ -26,7 +26,7 @@ def status(as_json: bool) -> None:
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Like status, with permissions, the whole ledger and targets.
+    """Run status, and check permissions, the ledger and targets too.
 
     It exits 1 on a FAIL.
     """

@@ -1,4 +1,4 @@
-"""`log`, `ledger verify` and `ledger repair`."""
+"""The `log` and `ledger` commands."""
 
 import sys
 from itertools import islice
@@ -7,7 +7,7 @@ import click
 
 from pactive_cli import formatting, output, progress
 from pactive_cli.dates import Dates
-from pactive_cli.options import confirm_option, json_option, library, only_assistant
+from pactive_cli.options import confirm_option, json_option, library, only_assistant, since_option
 from pactive_core.ledger.verify import Fault
 from pactive_core.model.text.limits import counted
 
@@ -16,13 +16,13 @@ _LINES_PER_WRITE = 500
 
 @click.command()
 @only_assistant
-@click.option("--since", metavar="WHEN", help="A duration such as 2h, or an instant.")
-@click.option("--follow", "-f", is_flag=True, help="Go on printing events as they come.")
+@since_option
+@click.option("--follow", "-f", is_flag=True, help="Keep printing events as they come.")
 @json_option
 def log(assistant: str | None, since: str | None, follow: bool, as_json: bool) -> None:
     """Print the ledger's events, oldest first.
 
-    With --json, each line is the ledger's own.
+    With --json, each event is printed as the ledger stores it.
     """
     pactive = library()
     events = pactive.ledger.events(assistant=assistant, since=since, follow=follow)
@@ -47,7 +47,7 @@ def ledger() -> None:
 @ledger.command()
 @json_option
 def verify(as_json: bool) -> None:
-    """Read every line, and exit 1 on any fault."""
+    """Check every line of the ledger, and exit 1 on any fault."""
     result = library().ledger.verify()
     if as_json:
         output.answer_json(result)

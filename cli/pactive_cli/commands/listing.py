@@ -1,4 +1,4 @@
-"""`tasks` and `when`: what is to come."""
+"""The `tasks` and `when` commands, which show what is to come."""
 
 import click
 
@@ -36,9 +36,9 @@ def tasks(assistant: str | None, as_json: bool) -> None:
 
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("expr")
-@click.option("--from", "start", metavar="ISO", help="As if it were scheduled then.")
+@click.option("--from", "start", metavar="ISO", help="As if EXPR were scheduled at this time.")
 @click.option("--count", default=5, metavar="N", help="How many to show (5).")
-@click.option("--tz", metavar="ZONE", help="The zone of its wall times.")
+@click.option("--tz", metavar="ZONE", help="The time zone in which to read EXPR.")
 @json_option
 def when(expr: str, start: str | None, count: int, tz: str | None, as_json: bool) -> None:
     """Show when a --when expression would fire.

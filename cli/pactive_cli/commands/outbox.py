@@ -1,4 +1,4 @@
-"""`outbox`: for a script that carries prompts itself."""
+"""The `outbox` commands, for a script that delivers prompts itself."""
 
 from collections.abc import Callable
 
@@ -51,7 +51,7 @@ def ls(assistant: str | None, as_json: bool) -> None:
 def take(assistant: str | None, as_json: bool) -> None:
     """Claim the next run, and print its prompt.
 
-    It fires what is due, and obeys the guards. A run is handed out only once.
+    Due tasks fire first, and the limits apply. A run is given out only once.
     """
     pactive = library()
     delivery = pactive.outbox.take(assistant)

@@ -1,4 +1,4 @@
-"""`pause` and `resume`."""
+"""The `pause` and `resume` commands."""
 
 import click
 
@@ -7,8 +7,8 @@ from pactive_cli.dates import Dates
 from pactive_cli.options import json_option, library, receipt
 
 _task = click.argument("task", required=False)
-_assistant = click.option("--assistant", metavar="NAME", help="All of this assistant.")
-_all = click.option("--all", "everything", is_flag=True, help="The whole state root.")
+_assistant = click.option("--assistant", metavar="NAME", help="All of this assistant's work.")
+_all = click.option("--all", "everything", is_flag=True, help="Every assistant and task.")
 
 
 @click.command()
@@ -19,7 +19,7 @@ _all = click.option("--all", "everything", is_flag=True, help="The whole state r
 def pause(task: str | None, assistant: str | None, everything: bool, as_json: bool) -> None:
     """Pause a task, an assistant, or everything.
 
-    Nothing there fires or is handed over. A turn in flight finishes.
+    What is paused neither fires nor is sent. A turn in flight finishes.
     """
     _require_one(task, assistant, everything)
     pactive = library()
@@ -40,7 +40,7 @@ def pause(task: str | None, assistant: str | None, everything: bool, as_json: bo
 @_all
 @json_option
 def resume(task: str | None, assistant: str | None, everything: bool, as_json: bool) -> None:
-    """Lift a pause, and forget any back-off.
+    """Lift a pause, and reset any back-off.
 
     Recurring tasks go on from their next occurrence. One-offs and waiting runs go out late.
     """

@@ -1,18 +1,25 @@
-"""`runs`, `retry` and `why`."""
+"""The `runs`, `retry` and `why` commands."""
 
 import click
 
 from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.options import json_option, library, only_assistant, receipt
+from pactive_cli.options import (
+    json_option,
+    library,
+    limit_option,
+    only_assistant,
+    receipt,
+    since_option,
+)
 
 
 @click.group(invoke_without_command=True)
 @only_assistant
 @click.option("--task", metavar="TASK", help="Only this task, also if it has ended.")
 @click.option("--status", metavar="S", help="ok, noop, failed, unknown, ..., waiting or in-flight.")
-@click.option("--since", metavar="WHEN", help="A duration such as 2h, or an instant.")
-@click.option("--limit", default=20, metavar="N", help="At most this many (20).")
+@since_option
+@limit_option
 @json_option
 @click.pass_context
 def runs(ctx: click.Context, /, limit: int, as_json: bool, **filters: str | None) -> None:
@@ -53,7 +60,7 @@ def show(json_came_first: bool, /, run: str, as_json: bool) -> None:
 def retry(run: str, as_json: bool) -> None:
     """Send a closed run's prompt again, as a new run.
 
-    The new run waits for the guards and the next tick, like any other.
+    The new run obeys the limits and waits for the next tick, like any other.
     """
     new = library().runs.retry(run)
     receipt(as_json, new, lambda: f"{new.id} repeats {run}, and is {formatting.run_result(new)}.")
@@ -63,7 +70,7 @@ def retry(run: str, as_json: bool) -> None:
 @click.argument("ref", metavar="ID")
 @json_option
 def why(ref: str, as_json: bool) -> None:
-    """Explain what holds a task, a run or an assistant."""
+    """Explain why a task, a run or an assistant is waiting."""
     pactive = library()
     found = pactive.why(ref)
     if as_json:

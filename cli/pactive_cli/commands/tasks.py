@@ -1,4 +1,4 @@
-"""`schedule`, `edit`, `cancel` and `approve`."""
+"""The `schedule`, `edit`, `cancel` and `approve` commands."""
 
 from collections.abc import Callable
 from typing import Any
@@ -33,24 +33,20 @@ _METAVARS = {
     "file": "FILE",
 }
 _CLEARABLE = {o.name for o in OPTIONS if o.type in ("name", "time", "duration", "count", "command")}
+_confirm_option = click.option(
+    "--confirm", is_flag=True, default=None, help="Needed for --check, --done and --retries."
+)
 
 
 def _task_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add a flag for each of a task's options, then `--confirm` and `--json`."""
-    confirms = "Needed for --check, --done and --retries."
-    command = click.option("--confirm", is_flag=True, default=None, help=confirms)(
-        json_option(command)
-    )
+    command = _confirm_option(json_option(command))
     for option in reversed(OPTIONS):
+        flag, kind = option.flag, int if option.type == "integer" else None
         if option.type == "switch":
-            add = click.option(
-                f"{option.flag}/--no-{option.flag[2:]}", default=None, help=option.help
-            )
-        else:
-            kind = int if option.type == "integer" else str
-            add = click.option(
-                option.flag, type=kind, metavar=_METAVARS[option.type], help=option.help
-            )
+            flag = f"{flag}/--no-{flag[2:]}"
+        metavar = _METAVARS.get(option.type)
+        add = click.option(flag, type=kind, default=None, metavar=metavar, help=option.help)
         command = add(command)
     return command
 
@@ -61,7 +57,7 @@ def _task_options(command: Callable[..., None]) -> Callable[..., None]:
 @own_assistant
 @_task_options
 def schedule(prompt: str, as_json: bool, **options: Any) -> None:
-    """Schedule a prompt, once or again and again.
+    """Schedule a prompt, once or repeatedly.
 
     A PROMPT of - is read from stdin. With the --name of a live task, that task is replaced.
 
@@ -83,8 +79,8 @@ def schedule(prompt: str, as_json: bool, **options: Any) -> None:
 
 @click.command()
 @click.argument("task")
-@click.option("--prompt", metavar="TEXT", help="Its new prompt; - reads stdin.")
-@click.option("--when", metavar="WHEN", help="As for schedule.")
+@click.option("--prompt", metavar="TEXT", help="The new prompt; - reads stdin.")
+@click.option("--when", metavar="WHEN", help="The new time or rule, as for schedule.")
 @_task_options
 def edit(task: str, as_json: bool, **options: Any) -> None:
     """Change a task; what is not given stays as it is.
@@ -129,7 +125,7 @@ def cancel(ref: str, as_json: bool) -> None:
 @confirm_option
 @json_option
 def approve(task: str, confirm: bool, as_json: bool) -> None:
-    """Let a recurring task that an agent proposed run."""
+    """Approve a recurring task that an agent proposed."""
     pactive = library()
     _report(pactive, pactive.tasks.approve(task, confirm=confirm), "Approved", as_json)
 

@@ -1,4 +1,4 @@
-"""`tick` and `run`: the commands that hand prompts over."""
+"""The `tick` and `run` commands, which send prompts."""
 
 import signal
 import sys
@@ -14,7 +14,7 @@ from pactive_core.pactive import Pactive
 from pactive_core.runtime.context import actor_of_process
 
 ensure_fleet_option = click.option(
-    "--ensure-fleet", is_flag=True, help="Also bring back the fleet's panes that have gone."
+    "--ensure-fleet", is_flag=True, help="Also restart the fleet's missing panes."
 )
 
 
@@ -24,9 +24,9 @@ ensure_fleet_option = click.option(
 @ensure_fleet_option
 @json_option
 def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool, as_json: bool) -> None:
-    """Fire what is due and carry it to its target.
+    """Send the prompts that are due, and wait for the answers.
 
-    It exits 0 when the round ran, whatever the outcomes, and reports answers and failures on
+    It exits 0 whatever the runs' outcomes, and reports answers and failures on
     stderr. `pactive service install` has cron run it once a minute.
     """
     is_person = actor_of_process().kind == "person"
@@ -52,7 +52,7 @@ def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool, as_json: bool
 def run(task: str, as_json: bool) -> None:
     """Run a task now, wait, and print the answer.
 
-    Only a pause or a limit holds it. It exits 1 unless the run went well. A recurring task keeps
+    Only a pause or a limit can delay the run. It exits 1 unless the run went well. A recurring task keeps
     its schedule; a one-off goes now instead of later.
     """
     from pactive_cli import formatting
@@ -73,17 +73,19 @@ def run(task: str, as_json: bool) -> None:
 
 
 def reporting_library() -> Pactive:
+    """Open the library so that answers and failures are reported on stderr as they come."""
+
     def report(event: Event) -> None:
         if isinstance(event, NotifyFailed):
             output.warn([f"a notification failed: {event.detail}"])
-        if isinstance(event, RunEvent) and (news := _news(event)):
-            output.tell(f"{pactive.name_of(event.assistant_id)} {event.run_id} {news}")
+        if isinstance(event, RunEvent) and (line := _report_of(event)):
+            output.tell(f"{pactive.name_of(event.assistant_id)} {event.run_id} {line}")
 
     pactive = library(report)
     return pactive
 
 
-def _news(event: RunEvent) -> str | None:
+def _report_of(event: RunEvent) -> str | None:
     if isinstance(event, Answered) and not event.silent:
         rest = f"… (all of it: pactive runs show {event.run_id})" if event.file else ""
         return f"answered: {event.text}{rest}"
@@ -107,7 +109,7 @@ def _sum_up(pactive: Pactive, events: tuple[Event, ...], dry_run: bool) -> None:
         return
     closed = sum(isinstance(event, Outcome) for event in events)
     waiting = len(pactive.runs.list(status="waiting", limit=None))
-    parts = [f"{counted(closed, 'run')} closed" if closed else "Nothing was handed over"]
+    parts = [f"{counted(closed, 'run')} closed" if closed else "Nothing was sent"]
     if waiting:
         parts.append(f"{waiting} waiting (pactive runs --status waiting)")
     elif wake := pactive.next_wake():
@@ -116,7 +118,7 @@ def _sum_up(pactive: Pactive, events: tuple[Event, ...], dry_run: bool) -> None:
 
 
 def _unwind_on_signals() -> None:
-    """Unwinding lets the library stop the turns that it carries, and record that."""
+    """Raise on a signal, so that the library stops its turns and records that."""
 
     def unwind(number: int, frame: object) -> None:
         raise SystemExit(128 + number)

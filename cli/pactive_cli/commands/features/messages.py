@@ -1,4 +1,4 @@
-"""`send`."""
+"""The `send` command."""
 
 import click
 
@@ -15,8 +15,8 @@ from pactive_core.model.text.limits import TEXT_BYTES
 def send(to: str, text: str, from_: str | None, check_every: str | None, as_json: bool) -> None:
     """Send a message to an assistant or a session.
 
-    It is a run like any other, and waits for the guards and the next tick. The answer goes to the
-    sending assistant as a note, which starts no turn. A TEXT of - is read from stdin.
+    The message is a run like any other: it obeys the limits, and waits for the next tick.
+    The answer goes to the sender as a note, which starts no turn. A TEXT of - is read from stdin.
 
     \b
     pactive send ops 'Is the deploy done?'

@@ -1,4 +1,4 @@
-"""`daemon` and `service`: what keeps a state root ticking."""
+"""The `daemon` and `service` commands, which keep a state root ticking."""
 
 import signal
 import threading
@@ -16,9 +16,9 @@ from pactive_core.features.service.log import rotate_stderr
 @ensure_fleet_option
 @json_option
 def daemon(ensure_fleet: bool, as_json: bool) -> None:
-    """Run the tick's round in a loop, on time to the moment.
+    """Stay running, and send each prompt the moment it is due.
 
-    There is one for each state root, and it is safe beside cron and live sessions. On SIGTERM or
+    A state root can have one daemon, which is safe beside cron and live sessions. On SIGTERM or
     Ctrl-C it gives running turns ten seconds, records the rest, and exits 0. With --json it
     prints each event that it appends.
     """
@@ -74,7 +74,7 @@ def _chosen(kinds: dict[str, bool]) -> str | None:
 def install(
     ensure_fleet: bool, only_print: bool, confirm: bool, as_json: bool, **kinds: bool
 ) -> None:
-    """Install it for this state root. Nothing else of yours is touched."""
+    """Install the service for this state root. Nothing else of yours is touched."""
     pactive, kind = library(), _chosen(kinds)
     if only_print:
         shown = pactive.service.show(kind, ensure_fleet=ensure_fleet)
@@ -90,7 +90,7 @@ def install(
 @click.option("--confirm", is_flag=True, hidden=True, expose_value=False)
 @json_option
 def uninstall(as_json: bool, **kinds: bool) -> None:
-    """Remove it for this state root."""
+    """Remove the service for this state root."""
     removed = library().service.uninstall(_chosen(kinds))
     text = "\n".join(f"Removed from {each.where}." for each in removed)
     receipt(as_json, removed, lambda: text or "Nothing was installed.")

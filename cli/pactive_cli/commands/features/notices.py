@@ -1,4 +1,4 @@
-"""`notify`."""
+"""The `notify` commands."""
 
 import shlex
 
@@ -12,7 +12,7 @@ _assistant = click.option("--assistant", metavar="NAME", help="For this assistan
 
 @click.group()
 def notify() -> None:
-    """Be told of answers that no one saw, and of trouble.
+    """Get notified of unseen answers and of failures.
 
     \b
     pactive notify set --command apprise --env-file ~/notify.env --confirm
@@ -23,7 +23,7 @@ def notify() -> None:
 @notify.command("set")
 @click.option("--command", required=True, metavar="COMMAND", help="Gets each notice on stdin.")
 @_assistant
-@click.option("--cwd", metavar="DIR", help="Where it runs; else here.")
+@click.option("--cwd", metavar="DIR", help="Where the command runs (here).")
 @click.option("--env-file", metavar="FILE", help="NAME=value lines. Tokens belong here.")
 @confirm_option
 @json_option
@@ -38,7 +38,7 @@ def set_command(command: str, confirm: bool, as_json: bool, **where: str | None)
 @confirm_option
 @json_option
 def unset(assistant: str | None, confirm: bool, as_json: bool) -> None:
-    """Send no more notices."""
+    """Remove the command that sends notices."""
     removed = library().notify.unset(assistant=assistant, confirm=confirm)
     receipt(as_json, removed, lambda: "Removed.")
 

@@ -1,43 +1,56 @@
-"""`source`."""
+"""The `source` and `inbox` commands."""
 
 import shlex
+import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pactive_cli import output
-from pactive_cli.options import confirm_option, json_option, library, receipt
-from pactive_core.features.inbox.api.sources import SourceView
-from pactive_core.model.text.limits import command_line, counted
+from pactive_cli.options import (
+    TAKES_TEXT,
+    confirm_option,
+    json_option,
+    library,
+    receipt,
+    text_or_stdin,
+)
+from pactive_core.errors import EventsRefused
+from pactive_core.model.text.limits import TEXT_BYTES, command_line, counted
+
+if TYPE_CHECKING:
+    from pactive_core.features.inbox.api.sources import SourceView
 
 _Command = Callable[..., None]
 _RULES = (
     click.option("--capture", metavar="all|mention", help="Which events are kept (all)."),
     click.option("--route", metavar="direct|decision", help="Whether a decider is asked (direct)."),
-    click.option("--policy", metavar="queue|append|preempt", help="How they get turns (queue)."),
+    click.option("--policy", metavar="queue|append|preempt", help="How events get turns (queue)."),
 )
 _OPTIONS = (
     *_RULES,
-    click.option("--sender", "senders", multiple=True, metavar="WHO", help="Accept only these."),
     click.option(
-        "--owner-room", "owner_rooms", multiple=True, metavar="ROOM", help="It speaks as the owner."
+        "--sender", "senders", multiple=True, metavar="WHO", help="Accept only these senders."
+    ),
+    click.option(
+        "--owner-room", "owner_rooms", multiple=True, metavar="ROOM", help="Trust this room as you."
     ),
     click.option(
         "--allow",
         multiple=True,
         metavar="WHAT",
-        help="To its turns: memory, focus, schedule, send.",
+        help="Let its turns use memory, focus, schedule or send.",
     ),
     click.option(
-        "--to-session/--no-to-session", default=None, help="Let strangers into your open session."
+        "--to-session/--no-to-session", default=None, help="Let its events into your open session."
     ),
-    click.option("--max-waiting", metavar="N", help="Refuse events while so many wait (10000)."),
+    click.option("--max-waiting", metavar="N", help="Refuse events while N wait (10000)."),
     click.option("--listen", metavar="COMMAND", help="Prints events; the daemon keeps it running."),
     click.option("--decider", metavar="COMMAND", help="Answers wake, note or ignore."),
     click.option("--reply", metavar="COMMAND", help="Posts an answer in $PACTIVE_ROOM."),
-    click.option("--cwd", metavar="DIR", help="Where those commands run; else here."),
-    click.option("--env-file", metavar="FILE", help="NAME=value lines for them."),
+    click.option("--cwd", metavar="DIR", help="Where those commands run (here)."),
+    click.option("--env-file", metavar="FILE", help="NAME=value lines for those commands."),
 )
 
 
@@ -52,6 +65,8 @@ def source() -> None:
 
 
 def _change(*options: Callable[[_Command], _Command]) -> Callable[[_Command], click.Command]:
+    """Return a decorator for a subcommand that changes the source NAME."""
+
     def decorate(command: _Command) -> click.Command:
         for each in reversed((click.argument("name"), *options, confirm_option, json_option)):
             command = each(command)
@@ -61,13 +76,16 @@ def _change(*options: Callable[[_Command], _Command]) -> Callable[[_Command], cl
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
-    """An empty value clears what an edit would otherwise keep."""
+    """Return the options that were given. An empty value clears what an edit would keep."""
     given = {key: value for key, value in options.items() if value not in (None, ())}
     cleared = {key: None for key in ("listen", "decider", "reply") if given.get(key) == ""}
     return given | cleared | {key: () for key, value in given.items() if value == ("",)}
 
 
-@_change(click.option("--assistant", metavar="NAME", help="The one that it feeds."), *_OPTIONS)
+@_change(
+    click.option("--assistant", metavar="NAME", help="The assistant that gets its events."),
+    *_OPTIONS,
+)
 def add(name: str, confirm: bool, as_json: bool, **options: Any) -> None:
     """Add a source. --sender, --owner-room and --allow can be repeated."""
     added = library().sources.add(name, confirm=confirm, **_given(options))
@@ -77,7 +95,7 @@ def add(name: str, confirm: bool, as_json: bool, **options: Any) -> None:
 
 @_change(*_OPTIONS)
 def edit(name: str, confirm: bool, as_json: bool, **options: Any) -> None:
-    """Change only what is given. An empty value clears a command or a list."""
+    """Change a source's given options. An empty value clears a command or a list."""
     edited = library().sources.edit(name, confirm=confirm, **_given(options))
     receipt(as_json, edited, lambda: f"Edited {edited.name}.")
 
@@ -94,7 +112,7 @@ def room(name: str, room_name: str, confirm: bool, as_json: bool, **rules: Any) 
     click.option("--assistant", metavar="NAME", help="The same as ASSISTANT."),
 )
 def bind(name: str, to: str | None, assistant: str | None, confirm: bool, as_json: bool) -> None:
-    """Have it feed that assistant."""
+    """Send a source's events to an assistant."""
     if (to is None) == (assistant is None):
         raise click.UsageError("Name one assistant, as in --assistant ops.")
     bound = library().sources.bind(name, to or assistant or "", confirm=confirm)
@@ -103,14 +121,14 @@ def bind(name: str, to: str | None, assistant: str | None, confirm: bool, as_jso
 
 @_change()
 def unbind(name: str, confirm: bool, as_json: bool) -> None:
-    """Have it feed no one, and refuse events."""
+    """Detach a source from its assistant. It then refuses events."""
     unbound = library().sources.unbind(name, confirm=confirm)
     receipt(as_json, unbound, lambda: f"Unbound {unbound.name}.")
 
 
 @_change()
 def pause(name: str, confirm: bool, as_json: bool) -> None:
-    """Refuse events, stop its listener, and hold its waiting runs."""
+    """Pause a source: refuse events, stop its listener, hold its runs."""
     paused = library().sources.pause(name, confirm=confirm)
     receipt(
         as_json, paused, lambda: f"Paused {paused.name}. It refuses events until it is resumed."
@@ -119,14 +137,14 @@ def pause(name: str, confirm: bool, as_json: bool) -> None:
 
 @_change()
 def resume(name: str, confirm: bool, as_json: bool) -> None:
-    """Take events again."""
+    """Let a paused source accept events again."""
     resumed = library().sources.resume(name, confirm=confirm)
     receipt(as_json, resumed, lambda: f"Resumed {resumed.name}.")
 
 
-@_change(click.option("--plan-id", metavar="ID", help="Only if just that would still go."))
+@_change(click.option("--plan-id", metavar="ID", help="Refuse unless this is still the plan."))
 def rm(name: str, plan_id: str | None, confirm: bool, as_json: bool) -> None:
-    """Remove it. Without --confirm, show what would go with it."""
+    """Remove a source. Without --confirm, show what goes with it."""
     sources = library().sources
     if as_json and not confirm:
         output.answer_json(sources.removal(name))
@@ -194,13 +212,55 @@ def show(name: str, as_json: bool) -> None:
     )
 
 
-def _state(each: SourceView) -> str:
+def _state(each: "SourceView") -> str:
     return "unbound" if each.assistant is None else "paused" if each.paused else "open"
 
 
-def _listener(each: SourceView) -> str:
+def _listener(each: "SourceView") -> str:
     if (health := each.listener) is None:
         return "-"
     counts = {"restart": health.restarts, "bad line": health.bad_lines}
     parts = (health.state, *(counted(number, noun) for noun, number in counts.items() if number))
     return ", ".join(parts) + (f" ({health.detail})" if health.detail else "")
+
+
+@click.group()
+def inbox() -> None:
+    """Put outside events into a source."""
+
+
+@inbox.command(context_settings=TAKES_TEXT)
+@click.argument("source")
+@click.argument("text", required=False)
+@click.option("--id", metavar="ID", help="The event's id. A repeated id is dropped.")
+@click.option("--sender", metavar="WHO", help="Who wrote the event.")
+@click.option("--room", metavar="ROOM", help="Where it was written (default).")
+@click.option("--mention", is_flag=True, help="The event is addressed to the assistant.")
+@json_option
+def put(source: str, text: str | None, as_json: bool, **fields: Any) -> None:
+    """Put one event, or without TEXT, one for each JSON line on stdin.
+
+    A line has the keys text, id, sender, room and mention. A TEXT of - is read from stdin.
+
+    \b
+    pactive inbox put ci 'The build of main failed' --id build-512
+    echo '{"id": "7", "text": "hi", "room": "ops"}' | pactive inbox put chat
+    """
+    if text is None and any(fields.values()):
+        raise click.UsageError("--id, --sender, --room and --mention go with a TEXT.")
+    if text is None and (sys.stdin is None or sys.stdin.isatty()):
+        raise click.UsageError("Give a TEXT, or JSON lines on stdin.")
+    try:
+        if text is None:
+            taken = library().inbox.put_lines(source, sys.stdin.fileno())
+        else:
+            text = text_or_stdin(text, "event's text", TEXT_BYTES)
+            taken = library().inbox.put(source, text, **fields)
+    except EventsRefused as refusal:
+        if as_json:
+            output.answer_json(refusal.intake)
+        raise
+    parts = [f"{taken.accepted} accepted"]
+    parts += [f"{taken.repeated} dropped as repeats"] if taken.repeated else []
+    parts += [f"{taken.skipped} skipped for having no mention"] if taken.skipped else []
+    receipt(as_json, taken, lambda: f"{taken.source}: {', '.join(parts)}.")

@@ -1,6 +1,6 @@
-"""`memory`."""
+"""The `memory`, `summary` and `focus` commands."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,18 +10,26 @@ from pactive_cli.options import (
     TAKES_TEXT,
     json_option,
     library,
+    limit_option,
     own_assistant,
     receipt,
     text_or_stdin,
 )
 from pactive_core.features.memory.rules.edit import TEXT_BYTES
 
+if TYPE_CHECKING:
+    from pactive_core.features.memory.api.summaries import Summary
+
 _scope = click.option("--scope", metavar="SCOPE", help="owner, peer:NAME or room:SOURCE/ROOM.")
+_thread = click.option(
+    "--thread", metavar="THREAD", help="assistant, task:TASK, peer:NAME or room:SOURCE/ROOM."
+)
+_if_rev = click.option("--if-rev", type=int, metavar="N", help="Only if the revision is still N.")
 
 
 @click.group()
 def memory() -> None:
-    """Keep notes that go with an assistant's prompts.
+    """Keep notes that are added to an assistant's prompts.
 
     \b
     pactive memory note 'Deploys need the VPN' --slug vpn --tag deploy --assistant ops
@@ -31,7 +39,7 @@ def memory() -> None:
 
 @memory.command(context_settings=TAKES_TEXT)
 @click.argument("text", required=False)
-@click.option("--slug", metavar="SLUG", help="Its name. One that is taken makes it a correction.")
+@click.option("--slug", metavar="SLUG", help="The note's name. Reuse one to correct that note.")
 @click.option("--tag", "--tags", "tags", multiple=True, metavar="TAG", help="Can be repeated.")
 @click.option("--source", metavar="TEXT", help="Where it was learned.")
 @click.option("--confidence", type=float, metavar="N", help="From 0 to 1.")
@@ -132,13 +140,129 @@ def forget(slug: str, as_json: bool, **where: str | None) -> None:
 
 @memory.command()
 @click.argument("slugs", nargs=-1)
-@click.option("--into", metavar="SLUG", help="The merged note's name; else the first's.")
-@click.option("--text", metavar="TEXT", help="The merged note; else their texts, joined.")
+@click.option("--into", metavar="SLUG", help="The merged note's name (the first SLUG).")
+@click.option("--text", metavar="TEXT", help="The merged note (their texts, joined).")
 @_scope
 @own_assistant
 @json_option
 def consolidate(slugs: tuple[str, ...], as_json: bool, **more: str | None) -> None:
-    """Merge those notes into one, or with no SLUGS, those that say the same."""
+    """Merge notes into one. With no SLUGS, merge the duplicates."""
     merged = library().memory.consolidate(slugs, **more)
     lines = (f"{each.slug} supersedes {', '.join(each.supersedes) or 'itself'}." for each in merged)
     receipt(as_json, merged, lambda: "\n".join(lines) or "No two notes say the same.")
+
+
+@click.group()
+def summary() -> None:
+    """Keep a running summary of each thread.
+
+    \b
+    pactive summary set 'Staging is done; production is next' --assistant ops --if-rev 0
+    pactive summary show --assistant ops
+    """
+
+
+@summary.command("show")
+@_thread
+@own_assistant
+@json_option
+def show_summary(as_json: bool, **where: str | None) -> None:
+    """Show a thread's summary."""
+    _show_summary(library().summaries.show(**where), as_json)
+
+
+@summary.command("set", context_settings=TAKES_TEXT)
+@click.argument("text")
+@click.option("--title", metavar="TEXT", help="A new title.")
+@click.option("--covers", type=int, metavar="SEQ", help="The last ledger line that it covers.")
+@_if_rev
+@_thread
+@own_assistant
+@json_option
+def set_summary(text: str, as_json: bool, **more: Any) -> None:
+    """Replace a thread's summary. A TEXT of - is read from stdin."""
+    new = library().summaries.set(text_or_stdin(text, "summary", TEXT_BYTES), **more)
+    receipt(as_json, new, lambda: f"The summary of {new.thread} is at rev {new.rev}.")
+
+
+@summary.command("log")
+@_thread
+@limit_option
+@own_assistant
+@json_option
+def summary_log(as_json: bool, **more: Any) -> None:
+    """List a summary's revisions, newest first."""
+    _list_revisions(library().summaries.log(**more), as_json)
+
+
+@click.group()
+def focus() -> None:
+    """Say which outside events are worth waking an assistant for.
+
+    A source's --decider command is given this text with each event.
+
+    \b
+    pactive focus set 'Failed builds of main, and anything about billing' --assistant ops
+    """
+
+
+@focus.command("show")
+@own_assistant
+@json_option
+def show_focus(assistant: str | None, as_json: bool) -> None:
+    """Show an assistant's focus."""
+    _show_summary(library().focus.show(assistant=assistant), as_json)
+
+
+@focus.command("set", context_settings=TAKES_TEXT)
+@click.argument("text")
+@_if_rev
+@own_assistant
+@json_option
+def set_focus(text: str, as_json: bool, **more: Any) -> None:
+    """Replace an assistant's focus. A TEXT of - is read from stdin."""
+    new = library().focus.set(text_or_stdin(text, "focus", TEXT_BYTES), **more)
+    receipt(as_json, new, lambda: f"The focus is at rev {new.rev}.")
+
+
+@focus.command("log")
+@limit_option
+@own_assistant
+@json_option
+def focus_log(as_json: bool, **more: Any) -> None:
+    """List the focus's revisions, newest first."""
+    _list_revisions(library().focus.log(**more), as_json)
+
+
+def _show_summary(found: "Summary", as_json: bool) -> None:
+    if as_json:
+        output.answer_json(found)
+        return
+    output.fields(
+        [
+            ("thread", found.thread),
+            ("rev", found.rev),
+            ("title", found.title),
+            ("covers", found.covers and f"up to line {found.covers} of the ledger"),
+            ("written", found.at and f"{Dates.of(library()).show(found.at)} by {found.by}"),
+            ("text", found.text),
+        ]
+    )
+
+
+def _list_revisions(found: "list[Summary]", as_json: bool) -> None:
+    if as_json:
+        output.answer_json(found)
+        return
+    dates = Dates.of(library())
+    rows = [
+        (
+            str(each.rev),
+            dates.in_list(each.at),
+            each.by or "-",
+            each.title or "-",
+            formatting.preview(each.text),
+        )
+        for each in found
+    ]
+    output.table(("REV", "WRITTEN", "BY", "TITLE", "TEXT"), rows, "None has been written.", "TITLE")

@@ -1,4 +1,4 @@
-"""`forecast` and `usage`: what it will cost, and what it did."""
+"""The `forecast` and `usage` commands."""
 
 from collections import Counter
 from datetime import timedelta
@@ -17,14 +17,14 @@ _DAYS_DRAWN = 31
 @click.command()
 @click.argument("file", required=False)
 @click.option("--for", "span", default="7d", metavar="D", help="How far ahead (7d).")
-@click.option("--every", default="1m", metavar="D", help="Between ticks (1m); 0s for the daemon.")
-@click.option("--turn", metavar="D", help="How long a turn takes; else as past ones did.")
+@click.option("--every", default="1m", metavar="D", help="Tick interval (1m); 0s for the daemon.")
+@click.option("--turn", metavar="D", help="How long a turn takes (as past ones did).")
 @json_option
 def forecast(file: str | None, span: str, every: str, turn: str | None, as_json: bool) -> None:
-    """Show the runs to come, under the real guards.
+    """Predict the coming runs and their cost, within your limits.
 
-    With a FILE, as if that had been applied. It writes nothing, and takes it that every
-    destination is ready, every check finds work and every turn goes well.
+    With a FILE, predict as if it had been applied. This writes nothing, and assumes that every
+    agent is ready, every check finds work and every turn goes well.
     """
     pactive = library()
     found = pactive.forecast(file, for_=span, every=every, turn=turn)
@@ -40,7 +40,7 @@ def forecast(file: str | None, span: str, every: str, turn: str | None, as_json:
     header = ("ASSISTANT", "TASK", "RUNS", "TOKENS", "COST", "DELAYED", "MERGED", "HELD BY")
     output.table(header, rows, "Nothing is scheduled.", spare="COST")
     if output.terminal_width() and found.runs:
-        output.answer(f"\n{_picture(found, pactive.timezone())}")
+        output.answer(f"\n{_calendar(found, pactive.timezone())}")
     output.warn(
         f"{each.assistant} has no target; its runs are counted as if something took them"
         for each in found.assistants
@@ -49,10 +49,10 @@ def forecast(file: str | None, span: str, every: str, turn: str | None, as_json:
 
 
 @click.command()
-@click.option("--since", default="30d", metavar="WHEN", help="A duration (30d), or an instant.")
+@click.option("--since", default="30d", metavar="WHEN", help="A duration (30d), or a time.")
 @json_option
 def usage(since: str, as_json: bool) -> None:
-    """Show what runs really used, as their hosts reported it."""
+    """Show the tokens and cost of past runs, as hosts reported them."""
     found = library().usage(since)
     if as_json:
         output.answer_json(found)
@@ -65,7 +65,7 @@ def usage(since: str, as_json: bool) -> None:
             for t in assistant.tasks
         )
     header = ("ASSISTANT", "TASK", "RUNS", "TOKENS", "COST", "UNREPORTED")
-    output.table(header, rows, "Nothing was handed over in that time.")
+    output.table(header, rows, "Nothing was sent in that time.")
     if found.cost_estimated:
         output.warn(["a cost marked ~ includes stopped turns, estimated from list prices"])
     output.warn(f"the target of {name} reports no usage" for name in found.targets_without_usage)
@@ -94,8 +94,8 @@ def _money(cost: float | None) -> str:
     return "-" if cost is None else f"{cost:,.2f}" if cost >= 0.1 else f"{cost:.4f}"
 
 
-def _picture(found: Forecast, zone_name: str) -> str:
-    """Hand-overs by day and hour."""
+def _calendar(found: Forecast, zone_name: str) -> str:
+    """Draw the number of runs by day and hour."""
     zone = zone_named(zone_name)
     times = (at.astimezone(zone) for a in found.assistants for task in a.tasks for at in task.at)
     runs = Counter((at.date(), at.hour) for at in times)

@@ -1,11 +1,11 @@
-"""`artifact`."""
+"""The `artifact` commands."""
 
 from typing import Any
 
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.options import json_option, library, only_assistant, receipt
+from pactive_cli.options import json_option, library, limit_option, only_assistant, receipt
 
 _only_run = click.option("--run", metavar="RUN", help="Only of this run.")
 
@@ -23,12 +23,12 @@ def artifact() -> None:
 
 @artifact.command()
 @click.argument("file")
-@click.option("--run", metavar="RUN", help="A run in flight; else the caller's own.")
-@click.option("--kind", metavar="KIND", help="Such as report or patch; else by its MIME type.")
-@click.option("--mime", metavar="TYPE", help="Else by its name.")
+@click.option("--run", metavar="RUN", help="A run in flight (the caller's own).")
+@click.option("--kind", metavar="KIND", help="Such as report or patch (by MIME type).")
+@click.option("--mime", metavar="TYPE", help="The MIME type (by file name).")
 @json_option
 def add(file: str, as_json: bool, **more: str | None) -> None:
-    """Keep a copy of a file in the run's working folder, of at most 10 MB."""
+    """Keep a copy of a file from the run's working folder, up to 10 MB."""
     kept = library().artifacts.add(file, **more)
     short = kept.sha256[: formatting.HASH_CHARACTERS]
     receipt(as_json, kept, lambda: f"Kept {kept.name} as {short}, for {kept.run_id}.")
@@ -37,10 +37,10 @@ def add(file: str, as_json: bool, **more: str | None) -> None:
 @artifact.command()
 @_only_run
 @only_assistant
-@click.option("--limit", default=20, metavar="N", help="At most this many (20).")
+@limit_option
 @json_option
 def ls(as_json: bool, **filters: Any) -> None:
-    """List them, newest first."""
+    """List the artifacts, newest first."""
     found = library().artifacts.list(**filters)
     if as_json:
         output.answer_json(found)
@@ -64,6 +64,6 @@ def ls(as_json: bool, **filters: Any) -> None:
 @_only_run
 @json_option
 def path(ref: str, run: str | None, as_json: bool) -> None:
-    """Print where its copy is kept."""
+    """Print where an artifact's copy is kept."""
     found = library().artifacts.path(ref, run=run)
     output.answer_json({"path": found}) if as_json else output.answer(found)

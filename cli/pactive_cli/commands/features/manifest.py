@@ -1,4 +1,4 @@
-"""`plan`, `apply` and `export`."""
+"""The `plan`, `apply` and `export` commands."""
 
 import sys
 
@@ -40,7 +40,7 @@ def plan(file: str, as_json: bool) -> None:
 @confirm_option
 @json_option
 def apply(file: str, plan_id: str | None, confirm: bool, as_json: bool) -> None:
-    """Make the set-up that pactive.toml declares.
+    """Make the changes that pactive.toml declares.
 
     It removes only what that file declared before.
     """
@@ -53,7 +53,7 @@ def apply(file: str, plan_id: str | None, confirm: bool, as_json: bool) -> None:
 @click.command()
 @json_option
 def export(as_json: bool) -> None:
-    """Print today's set-up as a pactive.toml."""
+    """Print the current set-up as a pactive.toml."""
     exported = library().export()
     output.answer_json(exported) if as_json else output.answer_file(exported.text)
     output.warn(exported.warnings)
@@ -79,13 +79,13 @@ def _line(step: Step) -> str:
 
 
 def _new_value(key: str, value: object) -> str:
-    """Only a prompt is cut short. A command or a path is shown whole, to be confirmed."""
+    """Show a value. Only a prompt is cut short, since a command or a path is to be confirmed."""
     shown = output.as_json(value)
     return formatting.preview(shown) if key == "prompt" else shown
 
 
 def _difference(before: object, after: object) -> str:
-    """Both values, cut only where they begin alike and end alike."""
+    """Show both values, cut only where they begin alike and end alike."""
     old, new = output.as_json(before), output.as_json(after)
     same_start = _alike_for(old, new)
     same_end = _alike_for(old[same_start:][::-1], new[same_start:][::-1])

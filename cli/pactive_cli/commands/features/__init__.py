@@ -1,0 +1,1 @@
+"""The commands of the optional features, one module for each."""
