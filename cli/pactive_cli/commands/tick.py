@@ -52,8 +52,8 @@ def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool, as_json: bool
 def run(task: str, as_json: bool) -> None:
     """Run a task now, wait, and print the answer.
 
-    Only a pause or a limit can delay the run. It exits 1 unless the run went well. A recurring task keeps
-    its schedule; a one-off goes now instead of later.
+    Only a pause or a limit can delay the run. The command exits 1 unless the run went well.
+    A recurring task keeps its schedule; a one-off goes now instead of later.
     """
     from pactive_cli import formatting
 

@@ -21,7 +21,7 @@ from pactive_core.model.events.runs import (
     Usage,
     usage_in,
 )
-from pactive_core.model.events.tasks import Task
+from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.records import View
 from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.guards import WaitReason
@@ -54,7 +54,9 @@ class AssistantView(View, frozen=True):
     warnings: tuple[str, ...] = ()
 
 
-class TaskView(View, frozen=True):
+class TaskView(View, frozen=True, kw_only=True):
+    """A task, with its options and its current state."""
+
     id: str
     name: str | None
     assistant_id: str
@@ -65,25 +67,25 @@ class TaskView(View, frozen=True):
     next_due_at: datetime | None
     prompt: str
     paused: bool
-    proposed: bool
-    by_agent: bool
+    proposed: bool = False
+    by_agent: bool = False
     open_run_id: str | None
-    grace_seconds: int | None
-    until: datetime | None
-    times: int | None
+    grace_seconds: int | None = None
+    until: datetime | None = None
+    times: int | None = None
     handovers: int
-    timeout_seconds: int | None
-    priority: int
-    urgent: bool
-    session_id: str | None
-    folder: str | None
-    check: bool
-    done: bool
+    timeout_seconds: int | None = None
+    priority: int = 0
+    urgent: bool = False
+    session_id: str | None = None
+    folder: str | None = None
+    check: bool = False
+    done: bool = False
     """Whether it has them. The commands themselves are in `pactive export`."""
-    retries: int
-    expect_seconds: int | None
-    outbound: bool
-    declared_in: str | None
+    retries: int = 0
+    expect_seconds: int | None = None
+    outbound: bool = False
+    declared_in: str | None = None
     state: TaskState
     """`paused` also when its assistant or everything is, which the field `paused` leaves out."""
     reason: str | None
@@ -160,21 +162,19 @@ def task_view(
     task: Task,
     now: datetime,
     warnings: tuple[str, ...] = (),
-    hold_of: Callable[[Run], WaitReason] | None = None,
+    why_waiting: Callable[[Run], WaitReason] | None = None,
 ) -> TaskView:
-    """`hold_of` says why a run waits, for a caller that knows more than the ledger."""
+    """Return a task's view. `why_waiting` is for a caller that knows more than the ledger."""
     spec, run = task.spec, state.runs.get(task.run_id) if task.run_id else None
-    assistant, reason = state.assistants[task.assistant_id], None
+    assistant, wait = state.assistants[task.assistant_id], None
     # Listing is bound by this function, and most tasks only wait for their time.
     is_held = spec.proposed or task.paused or assistant.paused or state.paused
     task_state = (
         _state_of(state, task, run) if run or is_held or not task.next_due_at else "scheduled"
     )
     if run and task_state == "waiting":
-        reason = (
-            hold_of(run) if hold_of else reason_now(state, run, now, busy_slots(state))
-        ).reason
-    return TaskView(
+        wait = why_waiting(run) if why_waiting else reason_now(state, run, now, busy_slots(state))
+    view = TaskView(
         id=task.id,
         name=spec.name,
         assistant_id=task.assistant_id,
@@ -185,27 +185,35 @@ def task_view(
         next_due_at=coming_due_at(state, task, now),
         prompt=spec.prompt,
         paused=task.paused,
+        open_run_id=run.id if run else None,
+        handovers=task.handovers,
+        state=task_state,
+        reason=wait.reason if wait else None,
+        warnings=warnings,
+    )
+    return _with_options(view, spec)
+
+
+def _with_options(view: TaskView, spec: TaskSpec) -> TaskView:
+    """Fill in the rest. One call would take twice as long: CPython is slow past 15 keywords."""
+    if origin := spec.origin:
+        view = replace(view, session_id=origin.session_id, folder=origin.folder)
+    if tests := spec.tests:
+        view = replace(view, check=bool(tests.check), done=bool(tests.done))
+    return replace(
+        view,
         proposed=spec.proposed,
         by_agent=spec.by_agent,
-        open_run_id=run.id if run else None,
         grace_seconds=spec.grace_seconds,
-        until=spec.until.at if spec.until else None,
+        until=spec.until and spec.until.at,
         times=spec.times,
-        handovers=task.handovers,
         timeout_seconds=spec.timeout_seconds,
         priority=spec.priority,
         urgent=spec.urgent,
-        session_id=spec.origin.session_id if spec.origin else None,
-        folder=spec.origin.folder if spec.origin else None,
-        check=spec.tests is not None and spec.tests.check is not None,
-        done=spec.tests is not None and spec.tests.done is not None,
         retries=spec.retries,
         expect_seconds=spec.expect_seconds,
         outbound=spec.outbound,
-        declared_in=spec.declarer.file if spec.declarer else None,
-        state=task_state,
-        reason=reason,
-        warnings=warnings,
+        declared_in=spec.declarer and spec.declarer.file,
     )
 
 
