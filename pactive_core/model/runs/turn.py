@@ -24,7 +24,7 @@ class Turn:
     def add_usage(self, usage: UsageLike | None) -> None:
         """Count more of what the turn has used."""
         if more := checked_usage(usage):
-            self.usage = self.usage + more if self.usage else more
+            self.usage = (self.usage or Usage()) + more  # Adding also rounds the cost.
 
     def ending(self, stop: Stop, detail: str | None = None) -> Receipt:
         """Return the receipt for a turn that stopped in this way."""
