@@ -188,7 +188,7 @@ class Pactive:
         """Run one round, then carry the runs that were open until each is done or held."""
         from pactive_core.runtime import tick as ticking
 
-        return (ticking.rehearse if dry_run else ticking.tick)(self._context, id_of(assistant))
+        return (ticking.dry_run if dry_run else ticking.tick)(self._context, id_of(assistant))
 
     def daemon(self, on_fault: Callable[[PactiveError], object] = lambda fault: None) -> Daemon:
         """The tick's round in a loop, once you call its `run`, and until you call its `stop`."""

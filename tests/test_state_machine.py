@@ -361,7 +361,7 @@ def _frequent_snapshots_and_no_syncing(monkeypatch):
 @pytest.fixture(autouse=True)
 def _no_waiting_for_a_session(monkeypatch):
     """`run` and the sessions share one thread here."""
-    monkeypatch.setattr(runs, "SESSION_PATIENCE", timedelta())
+    monkeypatch.setattr(runs, "BY_HAND_TIMEOUT", timedelta())
 
 
 @pytest.fixture(autouse=True)

@@ -9,13 +9,15 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pactive_core import Answer, InvalidValue, Pactive
+from pactive_core.features.costs.rules.simulation import StandIn
 from pactive_core.features.wiring import SCHEMA
 from pactive_core.ledger.file_storage import FileStorage
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.base import PERSON
-from pactive_core.model.round import DispatchScope, Observations, run_round
+from pactive_core.model.round import Observations, run_round
 from pactive_core.model.runs import receipts
+from pactive_core.model.runs.trigger import due_tasks
 from pactive_core.model.tasks import define
 from pactive_core.model.tasks.options import Options
 from pactive_core.testing import ManualClock
@@ -54,8 +56,8 @@ def history(folder, events):
         for _ in range(100):
             clock.advance("1h")
             change.now = clock()
-            carrier = DispatchScope(destination="target", room=20, simulated=True)
-            for claim, _ in run_round(change, Observations(), carrier).claimed:
+            scope = StandIn(due=list(due_tasks(change.state, None, change.now)))
+            for claim, _ in run_round(change, scope, Observations()).deliveries:
                 receipts.report(change, claim, answer)
 
     for _ in range(hours // 100):

@@ -70,7 +70,7 @@ def _targets(context: Context) -> Iterator[Finding]:
         assistants = readable_part(state, context.reach(state)).assistants.values()
         bound = [(each.name, each.target) for each in assistants if each.target]
     for name, binding in bound:
-        hold = targets.ask(context, binding).hold
+        hold = targets.ask(context, binding).wait_reason
         if hold and hold.reason == "unreachable":
             action = command_line("assistant", "show", name)
             said = hold.detail if context.actor.kind == "person" else "it cannot be reached"

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
-from functools import partial
 from typing import TypeVar, get_args
 
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from pactive_core.features.notices.rules.expectations import expectation_of
 from pactive_core.features.notices.rules.notices import label, task_label
 from pactive_core.model.access.reach import Reach
 from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain import warnings
 from pactive_core.model.explain.last_ticks import Stamps
@@ -27,9 +27,10 @@ from pactive_core.model.runs.destination import (
     destination_for,
     destination_of,
     origin_of,
+    route_of,
 )
-from pactive_core.model.runs.guards import GuardInput, WaitReason, lasting_wait_reason
-from pactive_core.model.runs.queue import AWAITING_TICK, group_key, reason_now, task_group_key
+from pactive_core.model.runs.guards import GuardInput, Traits, WaitReason, lasting_wait_reason
+from pactive_core.model.runs.queue import AWAITING_TICK, reason_now
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.model.time.durations import DAY
@@ -230,22 +231,28 @@ def _wait_reasons(
     state: State, now: datetime
 ) -> Iterator[tuple[WaitReason, str, Task | None, int]]:
     """Yield each lasting wait reason, with its assistant, a task, and how many it holds."""
-    inputs = [
-        (GuardInput.for_task(state, task, now), destination_of(state, task), number)
-        for task, number in _one_of_each(state.tasks.values(), task_group_key)
-    ]
+
+    def key(work: Task | Run) -> Hashable:
+        if isinstance(work, Run):
+            return Traits.of(state.task_of(work), work.trigger), route_of(state, work)
+        return Traits.of(work), route_of(state, work), work.paused, work.spec.proposed
+
     taskless = (run for run in state.runs.values() if run.trigger.prompt or run.trigger.heard)
-    inputs += (
-        (GuardInput.for_run(state, run, now), destination_of(state, run), number)
-        for run, number in _one_of_each(taskless, partial(group_key, state))
-        if run.assistant_id in state.assistants
-    )
-    for given, destination, number in inputs:
-        is_proposed = given.task and given.task.spec.proposed
+    everything: list[Task | Run] = [*state.tasks.values(), *taskless]
+    for work, number in _one_of_each(everything, key):
+        if work.assistant_id not in state.assistants:
+            continue
+        task: Task | None
+        if isinstance(work, Task):
+            task, given = work, GuardInput.for_task(state, work, now)
+        else:
+            task, given = state.task_of(work), GuardInput.for_run(state, work, now)
+        is_proposed = task and task.spec.proposed
         if wait := WaitReason("proposed") if is_proposed else lasting_wait_reason(given):
-            yield wait, given.assistant.id, given.task, number
-        if isinstance(destination, WaitReason) and not (given.task and given.task.paused):
-            yield destination, given.assistant.id, given.task, number
+            yield wait, work.assistant_id, task, number
+        destination = destination_of(state, work)
+        if isinstance(destination, WaitReason) and not (task and task.paused):
+            yield destination, work.assistant_id, task, number
     busy = busy_slots(state)
     for run in state.runs.values():
         if "unreachable" in run.noted and reason_now(state, run, now, busy).reason == "unreachable":

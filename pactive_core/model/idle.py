@@ -24,7 +24,7 @@ class Presence(Struct, frozen=True):
     """When either was last so."""
 
     @property
-    def hold(self) -> WaitReason | None:
+    def wait_reason(self) -> WaitReason | None:
         if self.busy or self.input_pending:
             return WaitReason("busy" if self.busy else "input-pending")
         return None
@@ -47,8 +47,8 @@ def why_not_idle(
         return WaitReason("no-turn-yet")
     if session.in_turn or any(_occupies(run, session) for run in state.runs.values()):
         return WaitReason("busy")
-    if host.hold:
-        return host.hold
+    if host.wait_reason:
+        return host.wait_reason
     quiet_since = max(session.active_at, host.active_at or session.active_at)
     idle_at = quiet_since + timedelta(seconds=config.IDLE_SECONDS.of(state, assistant))
     if idle_at > now:
@@ -57,14 +57,15 @@ def why_not_idle(
     return WaitReason("epoch-spent") if most is not None and session.idle_runs >= most else None
 
 
-def judge_idleness(change: Change, session: Session, host: Presence) -> datetime | None:
-    """Trigger an idle run if it is time. Returns when to judge again, if nothing else happens."""
+def trigger_if_idle(change: Change, session_id: str | None, host: Presence) -> datetime | None:
+    """Trigger an idle run if it is time. Return when to look again, if nothing else happens."""
+    if (session := change.state.sessions.get(session_id or "")) is None:
+        return None
     state, assistant = change.state, change.state.assistants.get(session.assistant_id)
     if host.input_pending:
         drop_idle_runs(change, session.id, "person-returned")
-    hold = why_not_idle(state, assistant, session, host, change.now)
-    if hold:
-        return hold.retry_at
+    if wait := why_not_idle(state, assistant, session, host, change.now):
+        return wait.retry_at
     assert assistant
     if not (state.paused or assistant.paused or _waiting_idle_runs(state, session.id)):
         change.record(

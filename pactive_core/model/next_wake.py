@@ -10,10 +10,10 @@ from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.hooks import Hooks
 from pactive_core.model.runs import outcome
-from pactive_core.model.runs.destination import busy_slots, destination_of, lane_of
+from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import FOREVER, GuardInput, WaitReason
-from pactive_core.model.runs.queue import hold_on
-from pactive_core.model.runs.queue_index import lineup_of
+from pactive_core.model.runs.queue import wait_reason
+from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.model.state import State
 from pactive_core.model.time.zones import next_time_of_day, zone_named
 
@@ -44,7 +44,7 @@ def next_wake(state: State, now: datetime, hooks: Hooks, *, after_round: bool = 
     for run in state.runs_in_flight():
         times.append(run.deadline if run.custody != "process" else None)
         times.append(now if run.phase == "answered" and not run.reserved else None)
-    for run in lineup_of(state).firsts():
+    for run in QueueIndex.of(state).heads():
         if outcome.obsolete_reason(state, run):
             times.append(now)
         else:
@@ -73,7 +73,7 @@ def _new_reasons(state: State, run: Run, now: datetime) -> Iterator[datetime]:
 
 def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake) -> datetime | None:
     destination = destination_of(state, run)
-    wait = hold_on(state, run, destination, now, busy)
+    wait = wait_reason(state, run, destination, now, busy)
     if wait is None and isinstance(destination, WaitReason):
         wait, wake.in_outbox = destination, True
     if wait is None:
@@ -81,4 +81,4 @@ def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake)
         return (
             None if _REFUSALS.intersection(run.noted) or isinstance(destination, Session) else now
         )
-    return wait.retry_at if wait.reason in run.noted or lane_of(run, destination) in busy else now
+    return wait.retry_at if wait.reason in run.noted or slot_of(run, destination) in busy else now

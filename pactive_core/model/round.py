@@ -1,11 +1,12 @@
-"""The round: settle what is over, fire what is due, hand over what may go.
+"""The round: close the runs that are over, trigger those that are due, and claim what may go.
 
-All scheduling is here. What only the outside world knows comes in as `Observations`.
+All scheduling is here. The tick, the daemon, sessions, the outbox, the dry run and the forecast
+each call `run_round` with a scope of their own, and then act on the `Round` that it returns.
 """
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from math import inf
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -13,65 +14,30 @@ from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Binding
-from pactive_core.model.events.runs import Claimed, Custody, Destination, Reserved, Run, Usage
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.runs import Claimed, Custody, Reserved, Run, Usage
 from pactive_core.model.events.tasks import Tests
-from pactive_core.model.idle import Presence, judge_idleness
+from pactive_core.model.idle import trigger_if_idle
 from pactive_core.model.records import View
 from pactive_core.model.runs import checks, notes, outcome
-from pactive_core.model.runs.destination import Place, busy_slots, destination_of, lane_of
+from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import GUARDS, GuardInput, WaitReason
-from pactive_core.model.runs.prompt import compose
-from pactive_core.model.runs.queue import hold_on, is_awaited
-from pactive_core.model.runs.queue_index import lineup_of
-from pactive_core.model.runs.trigger import fire_due
+from pactive_core.model.runs.queue import is_awaited, wait_reason
+from pactive_core.model.runs.queue_index import QueueIndex
+from pactive_core.model.runs.trigger import fire
+from pactive_core.model.scopes import Claim, DispatchScope, Probe, Reserve, SessionScope
 from pactive_core.model.state import State
-
-TURNS_AT_ONCE = 48
-"""For one process. Each takes four file descriptors, and macOS gives a process 256."""
 
 _GUARD_REASONS = {guard.reason for guard in GUARDS}
 
 
-class Readiness(Struct, frozen=True):
-    """What a target said when it was asked whether it can take a run."""
+class Observations(Struct, frozen=True):
+    """What a round needs to know that the ledger cannot tell."""
 
-    target: Binding
-    custody: Custody
-    hold: WaitReason | None
-    patience: float | None = None
-
-
-class Observations(Struct):
     abandoned: dict[int, str] = {}
     """By `seq`: claims and reservations whose process is gone, and whose command is stopped."""
     usage: dict[int, Usage] = {}
     """By `seq`: what the turns of those claims had used."""
-    readiness: dict[str, Readiness] = {}
-    """By assistant id."""
     previous_tick_at: datetime | None = None
-
-
-class DispatchScope(Struct, kw_only=True):
-    """Which runs the process that runs the round can carry."""
-
-    destination: Destination
-    room: int
-    """How many more it can take on."""
-    assistant_id: str | None = None
-    run_id: str | None = None
-    """If given, it carries only this run."""
-    last_seq: float = inf
-    """It carries no run that was triggered later."""
-    by_hand: bool = False
-    session_id: str | None = None
-    presence: Presence = Presence()
-    """Of that session."""
-    custody: Custody = "process"
-    """Of the runs that go to that session."""
-    runs_tests: bool = True
-    simulated: bool = False
-    """For a forecast: every destination is ready, and every test passes."""
 
 
 class Delivery(View, frozen=True):
@@ -84,183 +50,156 @@ class Delivery(View, frozen=True):
     deadline: datetime
 
 
-class Round(Struct):
-    claimed: list[tuple[Claimed, Delivery]] = []
-    to_ask: dict[str, Binding] = {}
-    """The targets, by assistant id, whose readiness is all that a run still waits for."""
-    reserved: list[tuple[Reserved, Tests]] = []
-    retry_at: datetime | None = None
-    """When time first changes anything for a run that this pass left waiting."""
+class Round(NamedTuple):
+    """What the caller of a round must do next."""
+
+    deliveries: list[tuple[Claimed, Delivery]]
+    """The prompts to send."""
+    reservations: list[tuple[Reserved, Tests]]
+    """The checks to run."""
+    probes: dict[str, Binding]
+    """The targets to probe, by assistant id. A run waits for nothing but their answer."""
+    retry_at: datetime | None
+    """When time first changes anything for a run that was left waiting."""
     idle_at: datetime | None = None
-    """When the carrier's session will be idle, if nothing happens in it."""
-
-    @property
-    def taken(self) -> int:
-        return len(self.claimed) + len(self.reserved)
-
-    def look_again(self, at: datetime | None) -> None:
-        if at and (self.retry_at is None or at < self.retry_at):
-            self.retry_at = at
+    """When the scope's session will be idle, if nothing happens in it."""
 
 
-def run_round(change: Change, seen: Observations, carrier: DispatchScope) -> Round:
-    open_round(change, seen, carrier)
-    session = change.state.sessions.get(carrier.session_id or "")
-    idle_at = judge_idleness(change, session, carrier.presence) if session else None
-    result = hand_over(change, seen, carrier)
-    result.idle_at = idle_at
-    return result
+def run_round(change: Change, scope: DispatchScope, seen: Observations) -> Round:
+    """Record all that has become due, and return the work that the caller must now do."""
+    close_finished(change, seen)
+    for task in scope.due_tasks(change):
+        fire(change, task, change.now, seen.previous_tick_at)
+    notify_features(change, has_dispatched=False)
+    if isinstance(scope, SessionScope):
+        idle_at = trigger_if_idle(change, scope.session_id, scope.presence)
+        return dispatch(change, scope)._replace(idle_at=idle_at)
+    return dispatch(change, scope)
 
 
-def open_round(change: Change, seen: Observations, carrier: DispatchScope) -> None:
-    """All of a round that comes before its hand-overs."""
-    settle(change, seen)
-    fire_due(change, carrier.assistant_id, seen.previous_tick_at)
-    supervise(change, has_tried=False)
-
-
-def supervise(change: Change, *, has_tried: bool = True) -> None:
-    for hook in change.hooks.each_round:
-        hook(change, has_tried)
-
-
-def settle(change: Change, seen: Observations) -> None:
-    for run in [change.state.runs[run_id] for run_id in change.state.reserved]:
+def close_finished(change: Change, seen: Observations) -> None:
+    """Close each run in flight that is answered, abandoned or overdue, or whose session closed."""
+    state = change.state
+    for run in [state.runs[run_id] for run_id in state.reserved]:
         if run.reserved and run.reserved.seq in seen.abandoned:
             change.step(run, events.Unreserved)
-    for run in change.state.runs_in_flight():
-        if run.claim is None:
+    for run in state.runs_in_flight():
+        if (claim := run.claim) is None:
             continue
-        if run.claim.seq in seen.abandoned:
-            reason, usage = seen.abandoned[run.claim.seq], seen.usage.get(run.claim.seq)
-            outcome.give_up(change, run, reason, None, None if run.phase == "answered" else usage)
+        if claim.seq in seen.abandoned:
+            usage = None if run.phase == "answered" else seen.usage.get(claim.seq)
+            outcome.give_up(change, run, seen.abandoned[claim.seq], None, usage)
         elif run.phase == "answered":
             outcome.close_by_answer(change, run)
-        elif run.custody != "process" and run.deadline and run.deadline <= change.now:
+        elif run.custody == "process":
+            continue  # Its live process will report.
+        elif run.deadline and run.deadline <= change.now:
             outcome.give_up(change, run, "deadline")
-        elif run.custody != "process" and run.claim.session_id not in (
-            None,
-            *change.state.sessions,
-        ):
+        elif claim.session_id and claim.session_id not in state.sessions:
             outcome.give_up(change, run, "session-closed")
 
 
-def hand_over(change: Change, seen: Observations, carrier: DispatchScope) -> Round:
-    state, result = change.state, Round()
-    busy, limited = busy_slots(state), set[str]()
-    for run in _candidates(state, carrier, limited):
-        if _expire(change, run, carrier, result):
+def notify_features(change: Change, *, has_dispatched: bool) -> None:
+    """Call the features' `each_round` hooks."""
+    for hook in change.hooks.each_round:
+        hook(change, has_dispatched)
+
+
+def dispatch(change: Change, scope: DispatchScope) -> Round:
+    """Go through the queue in order: claim the runs that may go, and record why the others wait.
+
+    This is the last step of a round. Callers repeat it alone as probes, checks and turns end.
+    """
+    state, now, busy = change.state, change.now, busy_slots(change.state)
+    deliveries, reservations, probes = [], [], dict[str, Binding]()
+    capacity, retry_times, reasons = scope.capacity, [], dict[str, str]()
+    for run in _candidates(state, scope, reasons):
+        stale_after = outcome.stale_after(state, run, now)
+        if _close_if_unwanted(change, run, stale_after, scope):
             continue
-        place = destination_of(state, run)
-        lane = lane_of(run, place)
-        if (lane in busy and "busy" in run.noted and not run.passed) or lane in result.to_ask:
+        retry_times.append(stale_after and stale_after + timedelta.resolution)
+        destination = destination_of(state, run)
+        slot = slot_of(run, destination)
+        if slot in probes or (slot in busy and _is_recorded(run, "busy")):
             continue
-        hold = hold_on(state, run, place, change.now, busy, carrier.by_hand)
-        verdict = hold or _ask_destination(run, place, seen, carrier, change.now)
-        if isinstance(verdict, WaitReason):
-            _note(change, run, verdict)
-            result.look_again(verdict.retry_at)
-            if verdict.reason == "global-limit":
-                limited.add(run.id)
-        elif verdict is None or result.taken >= carrier.room:
-            continue
-        elif isinstance(verdict, Binding):
-            result.to_ask[lane] = verdict
-        elif _take(change, run, carrier, verdict, result):
-            busy.add(lane)
-            if result.taken == carrier.room and carrier.destination != "session":
-                break  # The pass that follows the end of a turn goes on from here.
-    return result
+        wait = wait_reason(state, run, destination, now, busy, scope.by_hand)
+        match wait or scope.action_for(change, run, destination):
+            case WaitReason() as wait:
+                _record_wait(change, run, wait)
+                retry_times.append(wait.retry_at)
+                reasons[run.id] = wait.reason
+            case Probe(target) if capacity:
+                probes[slot] = target
+            case Reserve() if capacity:
+                reservations.append(checks.reserve(change, run, scope.session_id))
+            case Claim(custody) if capacity:
+                deliveries.append(_claim(change, run, scope, custody))
+        if run.claim or run.reserved:
+            busy.add(slot)
+            capacity -= 1
+            if not capacity and not scope.session_id:
+                break  # The dispatch that follows the end of a turn goes on from here.
+    return Round(deliveries, reservations, probes, min(filter(None, retry_times), default=None))
 
 
-def _take(
-    change: Change, run: Run, carrier: DispatchScope, custody: Custody, result: Round
-) -> bool:
-    """Claim the run, or reserve it if its tests come first. The guards are then asked again."""
-    if carrier.simulated or not checks.is_untested(change.state, run, change.now):
-        result.claimed.append(_claim(change, run, carrier, custody))
-    elif carrier.runs_tests:
-        result.reserved.append(checks.reserve(change, run, carrier.session_id))
-    return bool(run.claim or run.reserved)
-
-
-def _candidates(state: State, carrier: DispatchScope, limited: set[str]) -> Iterable[Run]:
-    if carrier.run_id:
-        run = state.runs.get(carrier.run_id)
+def _candidates(state: State, scope: DispatchScope, reasons: dict[str, str]) -> Iterable[Run]:
+    if scope.run_id:
+        run = state.runs.get(scope.run_id)
         return [run] if run and run.phase == "waiting" and not run.reserved else []
-    session = state.sessions.get(carrier.session_id or "")
-    assistant_id = session.assistant_id if session else carrier.assistant_id
-    return lineup_of(state).worth_a_look(state, assistant_id, carrier.last_seq, limited)
+    session = state.sessions.get(scope.session_id or "")
+    assistant_id = session.assistant_id if session else scope.assistant_id
+    return QueueIndex.of(state).candidates(state, assistant_id, scope.last_seq, reasons)
 
 
-def _expire(change: Change, run: Run, carrier: DispatchScope, result: Round) -> bool:
-    """Close a waiting run that is no longer wanted, or too late to be of use."""
-    if ending := outcome.obsolete_reason(change.state, run):
+def _close_if_unwanted(
+    change: Change, run: Run, stale_after: datetime | None, scope: DispatchScope
+) -> bool:
+    """Close a waiting run whose purpose has gone, or that is too late to be of use."""
+    ending = outcome.obsolete_reason(change.state, run)
+    is_late = stale_after and stale_after < change.now
+    if not ending and is_late and not (scope.by_hand or is_awaited(run, change.now)):
+        ending = "stale", "grace"
+    if ending:
         outcome.close_waiting(change, run, *ending)
-        return True
-    last_chance = outcome.stale_after(change.state, run, change.now)
-    by_hand = carrier.by_hand or is_awaited(run, change.now)
-    if last_chance and last_chance < change.now and not by_hand:
-        outcome.close_waiting(change, run, "stale", "grace")
-        return True
-    result.look_again(last_chance and last_chance + timedelta.resolution)
-    return False
+    return bool(ending)
 
 
-def _ask_destination(
-    run: Run, place: Place, seen: Observations, carrier: DispatchScope, now: datetime
-) -> WaitReason | Binding | Custody | None:
-    """What holds the run, a target to ask first, the custody to claim, or None if not ours."""
-    if carrier.simulated:
-        return "deadline"
-    if isinstance(place, WaitReason):
-        return "deadline" if carrier.destination == "outbox" else place
-    if isinstance(place, Session):
-        return (
-            (carrier.presence.hold or carrier.custody) if place.id == carrier.session_id else None
-        )
-    if carrier.destination != "target":
-        return None
-    readiness = seen.readiness.get(run.assistant_id)
-    if readiness is None or readiness.target != place:
-        return place
-    patience = readiness.patience
-    if patience is not None and (carrier.by_hand or (now - run.due_at).total_seconds() >= patience):
-        return readiness.custody
-    return readiness.hold or readiness.custody
+def _is_recorded(run: Run, reason: str) -> bool:
+    """A wait after the checks have passed is always recorded, since it voids their result."""
+    return reason in run.noted and not run.passed
 
 
-def _note(change: Change, run: Run, hold: WaitReason) -> None:
-    if hold.reason in run.noted and not run.passed:
+def _record_wait(change: Change, run: Run, wait: WaitReason) -> None:
+    if _is_recorded(run, wait.reason):
         return
-    if hold.reason in _GUARD_REASONS:
-        change.step(run, events.Blocked, reason=hold.reason, retry_at=hold.retry_at)
-    elif hold.reason == "unreachable":
-        change.step(run, events.Unreachable, detail=hold.detail)
+    if wait.reason in _GUARD_REASONS:
+        change.step(run, events.Blocked, reason=wait.reason, retry_at=wait.retry_at)
+    elif wait.reason == "unreachable":
+        change.step(run, events.Unreachable, detail=wait.detail)
     else:
-        change.step(run, events.Queued, reason=hold.reason, detail=hold.detail)
+        change.step(run, events.Queued, reason=wait.reason, detail=wait.detail)
 
 
 def _claim(
-    change: Change, run: Run, carrier: DispatchScope, custody: Custody
+    change: Change, run: Run, scope: DispatchScope, custody: Custody
 ) -> tuple[Claimed, Delivery]:
     state, task = change.state, change.state.task_of(run)
     own_timeout = task.spec.timeout_seconds if task else run.trigger.timeout_seconds
     timeout = own_timeout or config.TIMEOUT.of(state, state.assistants[run.assistant_id])
     deadline = change.now + timedelta(seconds=timeout)
-    by_hand = carrier.by_hand or is_awaited(run, change.now)
+    by_hand = scope.by_hand or is_awaited(run, change.now)
     outcome.merge(change, run)
     claim = change.step(
         run,
         Claimed,
-        destination=carrier.destination,
+        destination=scope.destination,
         custody=custody,
         deadline=deadline,
         awake=change.uptime.awake,
-        session_id=carrier.session_id,
+        session_id=scope.session_id,
         by_hand=by_hand,
         paced=GuardInput.for_run(state, run, change.now, by_hand).is_paced,
-        notes=notes.to_ride_with(state, run, carrier.session_id),
+        notes=notes.to_ride_with(state, run, scope.session_id),
     )
-    prompt = "" if carrier.simulated else compose(change, run)
+    prompt = scope.prompt_for(change, run)
     return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline)

@@ -10,7 +10,7 @@ from pactive_core.errors import LedgerError, PactiveError
 from pactive_core.ledger import posix
 from pactive_core.ledger.storage import Watch
 from pactive_core.model.next_wake import next_wake
-from pactive_core.model.round import TURNS_AT_ONCE, DispatchScope, Observations
+from pactive_core.model.scopes import TargetScope
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import orphans
 from pactive_core.runtime.dispatch.dispatcher import Dispatcher
@@ -66,17 +66,15 @@ class Daemon:
             on_exit.callback(self._close_bell)
             watch = self._store.storage.watch()
             on_exit.callback(watch.close)
-            carrier = DispatchScope(destination="target", room=TURNS_AT_ONCE)
-            carrying = Dispatcher(self._context, Observations(), carrier, self._ring)
-            carrying.holds_back = lambda: self._stopping or self._offline_seconds() > 0
+            dispatcher = Dispatcher(self._context, TargetScope(), self._ring, self._is_paused)
             orphans.stop_strays(self._store)  # A killed daemon leaves its listeners.
             for supervisor in self._supervisors:
                 on_exit.callback(supervisor.stop)
             try:
-                self._loop(carrying, watch, reader)
+                self._loop(dispatcher, watch, reader)
             finally:
                 try:
-                    carrying.wind_down(STOP_SECONDS)
+                    dispatcher.shut_down(STOP_SECONDS)
                 except LedgerError as fault:
                     self._report(fault)
 
@@ -85,22 +83,22 @@ class Daemon:
         self._stopping = True
         self._ring()
 
-    def _loop(self, carrying: Dispatcher, watch: Watch, bell: int) -> None:
+    def _loop(self, dispatcher: Dispatcher, watch: Watch, bell: int) -> None:
         rested_at = due_at = 0.0
         while not self._stopping:
             watch.mark()
             started = time.monotonic()
             try:
-                carrying.collect()
+                dispatcher.collect()
                 if started >= rested_at or time.time() >= due_at:
-                    pause = self._round(carrying)
+                    pause = self._round(dispatcher)
                     due_at = time.time() + pause
                     rested_at = time.monotonic() + _REST_FACTOR * (time.monotonic() - started)
                     rested_at = min(rested_at, time.monotonic() + 1)
                 else:
-                    carrying.go_on()
+                    dispatcher.dispatch()
                     pause = min(rested_at - started, due_at - time.time())
-                if not carrying.is_asking:  # Else the write that fails may be still to come.
+                if not dispatcher.is_asking:  # Else the write that fails may be still to come.
                     self._fault = None
             except LedgerError as fault:
                 self._report(fault)
@@ -114,13 +112,13 @@ class Daemon:
             self._fault = fault.code
             self._on_fault(fault)
 
-    def _round(self, carrying: Dispatcher) -> float:
+    def _round(self, dispatcher: Dispatcher) -> float:
         """Returns how long it is until the next, unless something happens."""
         store, started = self._store, time.monotonic()
         for supervisor in self._supervisors:
             supervisor.reconcile()
-        carrying.poll(not_within=_WATCHING_SECONDS / 2)
-        at = carrying.round(orphans.observe(store), answers_last=_WATCHING_SECONDS / 2)
+        dispatcher.poll(interval=_WATCHING_SECONDS / 2)
+        at = dispatcher.round(orphans.observe(store), probes_last=_WATCHING_SECONDS / 2)
         with store.read() as (state, now):
             wake = next_wake(state, min(at, now), store.hooks, after_round=True)
         pauses = [_WATCHING_SECONDS if wake.watching else _QUIET_SECONDS]
@@ -128,6 +126,9 @@ class Daemon:
         offline = self._offline_seconds()  # It may have ended since the round was held back.
         pauses += [offline] if self._offline_until > started else []
         return min(pauses)
+
+    def _is_paused(self) -> bool:
+        return self._stopping or self._offline_seconds() > 0
 
     def _offline_seconds(self) -> float:
         suspended = posix.suspended_seconds()

@@ -32,7 +32,7 @@ class HookSession(Session):
         self._deadline: datetime | None = None
         self._custody = "deadline"
         self._reopens = False
-        self._does_chores = False
+        self._runs_jobs = False
 
     @property
     def claim(self) -> Claimed | None:
@@ -63,7 +63,7 @@ class HookSession(Session):
 
     def see(self, presence: Presence) -> None:
         """For a process that stays, as a monitor does. It also runs tests and notifications."""
-        self._presence, self._does_chores = presence, True
+        self._presence, self._runs_jobs = presence, True
 
     def give_up(self, reason: str, detail: str) -> None:
         """Close our run as `unknown`, since the evidence for it will not come."""

@@ -4,9 +4,10 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 import msgspec
 
@@ -21,10 +22,11 @@ from pactive_core.model.events.runs import Claimed, Refusal
 from pactive_core.model.events.runs import Custody as CustodyKind
 from pactive_core.model.idle import Presence, drop_idle_runs
 from pactive_core.model.next_wake import next_wake
-from pactive_core.model.round import Delivery, DispatchScope, run_round
+from pactive_core.model.round import Delivery, run_round
 from pactive_core.model.runs import receipts
 from pactive_core.model.runs.receipts import Arrived, Ended, NotSent, Receipt, UsageLike
 from pactive_core.model.runs.turn import Stop, Turn
+from pactive_core.model.scopes import SessionScope
 from pactive_core.runtime.adapters.metering import Meter
 from pactive_core.runtime.api.arguments import RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context, usual_assistant
@@ -34,7 +36,7 @@ from pactive_core.runtime.dispatch.workers import pending_jobs
 if TYPE_CHECKING:
     from pactive_core.tools.calls import Tools
 
-_Step = Callable[[Change, slice_.Session], object]
+T = TypeVar("T")
 
 # A change of presence leaves no trace in the ledger, so `wait` has to look for it.
 _PRESENCE_SECONDS = 0.25
@@ -80,7 +82,7 @@ class Session:
         self._context = context
         self._custody: CustodyKind = "process"
         self._reopens = True
-        self._does_chores = True
+        self._runs_jobs = True
         self._pane = os.environ.get("PACTIVE_PANE") or None
 
     def open(self) -> Self:
@@ -131,48 +133,30 @@ class Session:
 
         Send it now, and end it with `answer` or `fail`, or tell its turn step by step.
         """
-        seen, taken = orphans.observe(self._store), list[tuple[Flight, Delivery]]()
+        seen = orphans.observe(self._store)
 
-        def decide(change: Change, session: slice_.Session) -> None:
-            self._follow_clock(change.now)
-            host = Presence(busy=True) if session.in_turn else self._presence
-            room = 0 if self._flight else 1
-            carrier = DispatchScope(
-                destination="session",
-                room=room,
-                session_id=self.id,
-                presence=host,
-                custody=self._custody,
-                runs_tests=self._does_chores,
-            )
-            result = run_round(change, seen, carrier)
-            for claim, delivery in result.claimed:
+        def decide(change: Change, session: slice_.Session) -> tuple[Flight, Delivery] | None:
+            result = run_round(change, self._scope(session, change.now), seen)
+            taken = None
+            for claim, delivery in result.deliveries:
                 with self._store.writing():
-                    held = self._store.liveness.hold(claim) if self._custody == "process" else None
-                taken.append((Flight(claim, held, Turn()), delivery))
-            if self._does_chores:
-                made.extend(jobs.due(self._context, change, result.reserved))
-            wake = next_wake(change.state, change.now, change.hooks, after_round=True).for_a_loop(
-                change.now
-            )
-            run = change.state.runs.get(self._flight.claim.run_id) if self._flight else None
-            deadlines = [run and run.deadline, *(claim.deadline for claim, _ in result.claimed)]
-            coming = (at for at in (result.idle_at, *deadlines) if at and at > change.now)
-            self.wake_at = min([*coming, *filter(None, [wake])], default=None)
+                    lock = self._store.liveness.hold(claim) if self._custody == "process" else None
+                taken = Flight(claim, lock, Turn()), delivery
+                on_fault.callback(taken[0].end)
+            if self._runs_jobs:
+                pending.extend(jobs.due(self._context, change, result.reservations))
+            self.wake_at = _wake_at(change, result.idle_at, taken[0] if taken else self._flight)
+            return taken
 
-        with self._mutex:
+        with self._mutex, ExitStack() as on_fault:
             self.wake_at = None
-            try:
-                with pending_jobs() as made:
-                    self._change(decide)
-                jobs.start_in_background(self._context, made)
-            except BaseException:
-                for flight, _ in taken:
-                    flight.end()
-                raise
-            if not taken:
+            with pending_jobs() as pending:
+                taken = self._change(decide)
+            jobs.start_in_background(self._context, pending)
+            on_fault.pop_all()
+            if taken is None:
                 return None
-            self._flight, delivery = taken[0]
+            self._flight, delivery = taken
             return delivery
 
     def wait(self, timeout: float | None = None) -> Delivery | None:
@@ -190,7 +174,7 @@ class Session:
                 left = until - time.monotonic()
                 if left <= 0 or self._closed:
                     break
-                was_held = presence.hold or presence is not self._presence
+                was_held = presence.wait_reason or presence is not self._presence
                 watch.wait(min(left, _PRESENCE_SECONDS if was_held else self.seconds_to_wake()))
         finally:
             watch.close()
@@ -274,6 +258,19 @@ class Session:
                 if self._flight:
                     self._flight.end()
 
+    def _scope(self, session: slice_.Session, now: datetime) -> SessionScope:
+        # Presence is not in the ledger, so a clock that was set back has not moved it.
+        if self._presence.active_at and self._presence.active_at > now:
+            self._presence = msgspec.structs.replace(self._presence, active_at=now)
+            self._note_presence()
+        return SessionScope(
+            capacity=0 if self._flight else 1,
+            session_id=self.id,
+            presence=Presence(busy=True) if session.in_turn else self._presence,
+            custody=self._custody,
+            runs_checks=self._runs_jobs,
+        )
+
     def _close(self, change: Change) -> None:
         if session := self._own(change):
             drop_idle_runs(change, session.id, "session-closed")
@@ -291,12 +288,12 @@ class Session:
 
         def decide(change: Change) -> None:
             reporting.record(self._store, change, claim, checked)
-            if self._does_chores:
-                made.extend(jobs.due(self._context, change))
+            if self._runs_jobs:
+                pending.extend(jobs.due(self._context, change))
 
-        with pending_jobs() as made:
+        with pending_jobs() as pending:
             self._store.change(decide)
-        jobs.start_in_background(self._context, made)
+        jobs.start_in_background(self._context, pending)
 
     def _land(self, receipt: Receipt) -> None:
         assert self._flight
@@ -304,23 +301,27 @@ class Session:
         self._flight.end()
         self._flight = None
 
-    def _change(self, step: _Step, *, take_over: bool = False) -> None:
-        """A conversation that is open twice is served where the person last was.
+    def _change(
+        self, step: Callable[[Change, slice_.Session], T], *, take_over: bool = False
+    ) -> T | None:
+        """Run `step` in a change, unless another process now serves this conversation.
 
-        One that the ledger has lost, to a repair or to the other's closing, is opened again.
+        One that is open twice is served where the person last was. One that the ledger has lost,
+        to a repair or to the other's closing, is opened again.
         """
 
-        def decide(change: Change) -> str | None:
+        def decide(change: Change) -> tuple[str, T] | None:
             session = self._own(change)
             lost = self._reopens and self.id not in change.state.sessions
             if session is None and (take_over or lost):
                 session = self._open(change)
-            if session:
-                step(change, session)
-            return session.assistant_id if session else None
+            return (session.assistant_id, step(change, session)) if session else None
 
-        if not self._closed and (assistant_id := self._store.change(decide)) and self._assistant:
-            self._assistant = assistant_id  # It may be renamed.
+        if self._closed or (served := self._store.change(decide)) is None:
+            return None
+        assistant_id, result = served
+        self._assistant = self._assistant and assistant_id  # It may be renamed.
+        return result
 
     def _own(self, change: Change) -> slice_.Session | None:
         session = change.state.sessions.get(self.id)
@@ -339,13 +340,16 @@ class Session:
         self._note_presence()
         return session
 
-    def _follow_clock(self, now: datetime) -> None:
-        """Presence is not in the ledger, so a clock that is set back does not move it."""
-        if self._presence.active_at and self._presence.active_at > now:
-            self._presence = msgspec.structs.replace(self._presence, active_at=now)
-            self._note_presence()
-
     def _note_presence(self) -> None:
         if self._holder:
             with self._store.writing():
                 self._holder.write(msgspec.json.encode(self._presence))
+
+
+def _wake_at(change: Change, idle_at: datetime | None, flight: Flight | None) -> datetime | None:
+    """Return when a session's next round is due: for the queue, its idleness or its deadline."""
+    state, now = change.state, change.now
+    wake = next_wake(state, now, change.hooks, after_round=True).for_a_loop(now)
+    run = flight and state.runs.get(flight.claim.run_id)
+    coming = (at for at in (idle_at, run.deadline if run else None) if at and at > now)
+    return min(filter(None, (wake, *coming)), default=None)

@@ -1,4 +1,4 @@
-"""`tick`, its dry run, and `run TASK`."""
+"""One round from start to end: `pactive tick`, its dry run, and `pactive run TASK`."""
 
 from datetime import datetime
 from functools import partial
@@ -7,12 +7,14 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import PROTOCOL
+from pactive_core.model.events.runs import Run
 from pactive_core.model.hooks import Hooks
 from pactive_core.model.lookup import assistant_filter, task_named
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.records import View
-from pactive_core.model.round import TURNS_AT_ONCE, DispatchScope, run_round, settle
+from pactive_core.model.round import close_finished, run_round
 from pactive_core.model.runs.trigger import fire_by_hand
+from pactive_core.model.scopes import TargetScope
 from pactive_core.model.state import State
 from pactive_core.runtime.adapters import targets
 from pactive_core.runtime.context import Context
@@ -21,70 +23,67 @@ from pactive_core.runtime.dispatch.dispatcher import Dispatcher
 
 
 class Tick(View, frozen=True):
+    """The result of a tick."""
+
     protocol: str
     events: tuple[Event, ...]
     """What it appended, or in a dry run would append first."""
 
 
 def tick(context: Context, assistant: str | None) -> Tick:
+    """Run a round, for one assistant or all, and wait for the jobs that it leads to."""
     store = context.store
     if assistant is None and store.skip_tick():
         return Tick(PROTOCOL, ())
-    carrier, seen = _carrier(context, assistant), orphans.observe(store)
-
-    carrying = Dispatcher(context, seen, carrier)
-    with carrying.until_interrupted():
-        carrying.poll()
-        carrying.round(seen)
-        carrying.finish()
+    dispatcher, seen = Dispatcher(context, _scope(context, assistant)), orphans.observe(store)
+    with dispatcher.stopping_on_signal():
+        dispatcher.poll()
+        dispatcher.round(seen)
+        dispatcher.drain()
     store.leave_hint(partial(_quiet_until, context.store.hooks))
-    return _told(context, sorted(carrying.events, key=lambda event: event.seq))
+    return _result(context, sorted(dispatcher.events, key=lambda event: event.seq))
 
 
-def rehearse(context: Context, assistant: str | None) -> Tick:
-    """The round that a tick would run now. It writes nothing, and starts and stops nothing."""
-    store, carrier = context.store, _carrier(context, assistant)
+def dry_run(context: Context, assistant: str | None) -> Tick:
+    """Return what a tick would record now, and write, start and stop nothing."""
+    store, scope = context.store, _scope(context, assistant)
     seen = orphans.observations(store, orphans.find_abandoned(store))
-    first = store.dry_run(lambda change: run_round(change, seen, carrier))
-    seen.readiness = {key: targets.ask(context, target) for key, target in first.to_ask.items()}
+    first = store.dry_run(lambda change: run_round(change, scope, seen))
+    readiness = {key: targets.ask(context, target) for key, target in first.probes.items()}
 
     def decide(change: Change) -> list[Event]:
-        run_round(change, seen, carrier)
+        run_round(change, TargetScope(assistant_id=scope.assistant_id, readiness=readiness), seen)
         return change.news
 
-    return _told(context, store.dry_run(decide))
+    return _result(context, store.dry_run(decide))
 
 
 def run_by_hand(context: Context, ref: str) -> str:
-    """Returns the run's id, once it is done or held."""
+    """Trigger the task's run and deliver it. Return its id, once it is done or must wait."""
     actor = context.actor
     permissions.require_person(actor, "run a task by hand")
-    carrier = DispatchScope(destination="target", room=1, by_hand=True)
     seen = orphans.observe(context.store)
 
-    def opening(change: Change) -> None:
-        settle(change, seen)
+    def trigger(change: Change) -> Run:
+        close_finished(change, seen)
         change.actor = actor
-        run = fire_by_hand(change, task_named(change.state, ref))
-        carrier.run_id, carrier.assistant_id = run.id, run.assistant_id
+        return fire_by_hand(change, task_named(change.state, ref))
 
-    carrying = Dispatcher(context, seen, carrier)
-    with carrying.until_interrupted():
-        carrying.begin(opening)
-        carrying.finish()
-    assert carrier.run_id
-    return carrier.run_id
+    dispatcher = Dispatcher(context, TargetScope())
+    with dispatcher.stopping_on_signal():
+        run_id = dispatcher.dispatch_by_hand(trigger)
+        dispatcher.drain()
+    return run_id
 
 
-def _told(context: Context, events: list[Event]) -> Tick:
-    """Events may quote stored commands, which models never see."""
+def _result(context: Context, events: list[Event]) -> Tick:
+    """Only a person gets the events, since they may quote stored commands."""
     return Tick(PROTOCOL, tuple(events) if context.actor.kind == "person" else ())
 
 
-def _carrier(context: Context, assistant: str | None) -> DispatchScope:
+def _scope(context: Context, assistant: str | None) -> TargetScope:
     with context.store.read() as (state, _):
-        assistant_id = assistant_filter(state, assistant, context.reach(state))
-    return DispatchScope(destination="target", room=TURNS_AT_ONCE, assistant_id=assistant_id)
+        return TargetScope(assistant_id=assistant_filter(state, assistant, context.reach(state)))
 
 
 def _quiet_until(hooks: Hooks, state: State, now: datetime) -> float:

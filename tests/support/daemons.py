@@ -54,7 +54,7 @@ def start_daemon_fixture(monkeypatch):
 class Rounds(list):
     """Gains an item each time that a daemon wakes."""
 
-    carrying = None
+    dispatcher = None
     asleep_since = None
 
 
@@ -64,7 +64,7 @@ def rounds_fixture(monkeypatch):
 
     def counted(self):
         rounds.append(None)
-        rounds.carrying = self
+        rounds.dispatcher = self
         collect(self)
 
     class Observed(FileWatch):
@@ -72,7 +72,7 @@ def rounds_fixture(monkeypatch):
             if not readable:  # It is not the daemon's.
                 return super().wait(seconds)
             # A shorter pause is only a rest before a round that is still to come.
-            if seconds > 1 and rounds and not rounds.carrying.is_asking:
+            if seconds > 1 and rounds and not rounds.dispatcher.is_asking:
                 rounds.asleep_since = time.monotonic()
             try:
                 return super().wait(seconds, readable)

@@ -46,7 +46,7 @@ class Monitor:
                 pause = _POLL_SECONDS
             watch.wait(pause)
         with suppress(PactiveError):
-            self._pactive.sessions.settle()
+            self._pactive.sessions.close_finished()
             wake_up.tidy(self._pactive)
 
     def _step(self) -> float:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Source = Literal["task", "idle", "message", "inbox"]
 Status = Literal["ok", "noop", "failed", "interrupted", "ended", "unknown", "cancelled", "stale"]
 Custody = Literal["process", "poll", "deadline"]
-Destination = Literal["target", "session", "outbox"]
+DestinationKind = Literal["target", "session", "outbox"]
 Refusal = Literal["unreachable", "busy", "input-pending"]
 Phase = Literal["waiting", "claimed", "delivered", "answered"]
 
@@ -297,7 +297,7 @@ class Checked(RunEvent, frozen=True, kw_only=True):
 
 
 class Claimed(RunEvent, frozen=True, kw_only=True):
-    destination: Destination
+    destination: DestinationKind
     custody: Custody
     deadline: Instant
     session_id: str | None = None

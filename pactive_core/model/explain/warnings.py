@@ -10,7 +10,7 @@ from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain.last_ticks import Stamps
 from pactive_core.model.explain.why import in_words
-from pactive_core.model.runs.destination import NO_SESSION, Place, destination_of
+from pactive_core.model.runs.destination import NO_SESSION, Destination, destination_of
 from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
@@ -48,7 +48,7 @@ def about_task(state: State, task: Task, now: datetime, stamps: Stamps) -> Itera
         yield "cron ticks once a minute, so with a --grace under that its runs may all be stale"
 
 
-def tick_silence(destination: Place, now: datetime, stamps: Stamps) -> str | None:
+def tick_silence(destination: Destination, now: datetime, stamps: Stamps) -> str | None:
     """Return a warning if nothing runs the rounds that work for this destination needs."""
     if isinstance(destination, Session) or destination is NO_SESSION:
         return None  # A session runs its own rounds, and so will the one that a task waits for.

@@ -76,7 +76,7 @@ def hold_of_assistant(
     runs = state.runs_of(assistant.id)
     if run := next(iter(in_order(state, runs) or runs), None):
         return reason_now(state, run, now, busy_slots(state)), run
-    if wait := first_wait_reason(GuardInput(state, assistant, None, now)):
+    if wait := first_wait_reason(GuardInput(state, assistant, now)):
         return wait, None
     if tasks := state.tasks_of(assistant.id):
         task = min(tasks, key=lambda t: (not state.can_fire(t), t.next_due_at or now))

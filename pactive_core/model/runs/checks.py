@@ -15,7 +15,7 @@ STDERR_CHARACTERS = 2000
 _FRESH_FOR = timedelta(seconds=90)
 
 
-def is_untested(state: State, run: Run, now: datetime) -> bool:
+def needs_checks(state: State, run: Run, now: datetime) -> bool:
     """Whether the run's tests must run before it goes. What they found holds only briefly."""
     is_fresh = run.passed and abs(now - run.passed) <= _FRESH_FOR
     return not is_fresh and state.tests_of(run) is not None

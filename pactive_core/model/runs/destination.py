@@ -15,7 +15,7 @@ NOT_A_PERSONS = WaitReason(
 )
 _NEEDS_FLAG = "a stranger's text goes to a session only if its source has --to-session"
 
-Place = Session | Binding | WaitReason
+Destination = Session | Binding | WaitReason
 """A `WaitReason` stands for the outbox, and says why there is nowhere else."""
 
 
@@ -24,9 +24,14 @@ def origin_of(state: State, run: Run) -> Origin | None:
     return task.spec.origin if task else run.trigger.origin
 
 
-def destination_of(state: State, work: Run | Task) -> Place:
+def route_of(state: State, work: Run | Task) -> tuple[str, Origin | None, WaitReason | None]:
+    """Return all that the destination depends on, as the arguments of `destination_for`."""
     origin = work.spec.origin if isinstance(work, Task) else origin_of(state, work)
-    return destination_for(state, work.assistant_id, origin, kept_from_sessions(state, work))
+    return work.assistant_id, origin, kept_from_sessions(state, work)
+
+
+def destination_of(state: State, work: Run | Task) -> Destination:
+    return destination_for(state, *route_of(state, work))
 
 
 def kept_from_sessions(state: State, work: Run | Task) -> WaitReason | None:
@@ -59,7 +64,7 @@ def may_receive(state: State, session_id: str | None, room: Room | None) -> bool
 
 def destination_for(
     state: State, assistant_id: str, origin: Origin | None = None, barred: WaitReason | None = None
-) -> Place:
+) -> Destination:
     """Return the destination of an assistant's work, which stays in the folder of its `origin`.
 
     `barred` keeps the work out of sessions, but for one that is the assistant's target.
@@ -78,7 +83,7 @@ def destination_for(
     return barred if barred and sessions else NO_SESSION if origin else NO_TARGET
 
 
-def lane_of(run: Run, destination: Place) -> str:
+def slot_of(run: Run, destination: Destination) -> str:
     """Return the run's slot, which holds one run at a time. A target and its outbox share one."""
     return destination.id if isinstance(destination, Session) else run.assistant_id
 

@@ -1,14 +1,20 @@
-"""What may hold a run back. Ticks, `why` and warnings all ask this one table, in its order."""
+"""The guards: the pauses and limits that may hold a run back, as one ordered table.
+
+A guard returns the instant until which it holds the run. None, or a past instant, lets it pass.
+To add one, write such a function and list it in `GUARDS`. If it needs a new fact about the run,
+add that to `Traits`.
+"""
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, time, timedelta
+from enum import IntEnum, auto
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from pactive_core.model import config
 from pactive_core.model.events.assistants import Assistant
-from pactive_core.model.events.runs import Run
+from pactive_core.model.events.runs import Run, Triggered
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs.pacing import Window, share_of
 from pactive_core.model.state import State
@@ -18,8 +24,7 @@ from pactive_core.model.time.zones import next_time_of_day, wall_at, zone_named
 FOREVER = datetime.max.replace(tzinfo=UTC)
 """Held until a person changes something."""
 
-PACING = "pacing"
-"""The one guard that tells apart tasks which are otherwise alike, and so comes last."""
+GLOBAL_LIMIT, PACING = "global-limit", "pacing"
 
 _LONGEST_BACK_OFF = 6 * 3600
 
@@ -34,124 +39,196 @@ class WaitReason(Struct, frozen=True):
     """The name of the source whose setting holds it."""
 
 
-class GuardInput(Struct):
-    """May this assistant be handed a prompt now?"""
+class Share(IntEnum):
+    """How much of an hourly limit a run may use. The limit treats all runs of one share alike."""
+
+    WHOLE = 0
+    EVENTS = auto()
+    """Strangers' events, of which there may be any number."""
+    FREQUENT = auto()
+    """Tasks that recur more than hourly."""
+
+
+class Traits(Struct, frozen=True, gc=False):
+    """All that the guards know of a run, so runs with equal traits get the same answer.
+
+    The queue groups its runs by their traits, and asks the guards once for each group.
+    """
+
+    share: Share = Share.WHOLE
+    urgent: bool = False
+    unrequested: bool = False
+    """No person asked for it: idleness or an event did, or an agent in a turn of ours."""
+    paused: bool = False
+    """Its task is paused, or only proposed."""
+    failed_at: datetime | None = None
+    failures: int = 0
+    """How many of its task's runs in a row have failed, the last at `failed_at`."""
+
+    @classmethod
+    def of(cls, task: Task | None, trigger: Triggered | None = None) -> "Traits":
+        """Return the traits of a run, or with no `trigger` those of a task's next run."""
+        urgent = bool(trigger and trigger.urgent)
+        if task:
+            spec = task.spec
+            share = Share.FREQUENT if spec.is_paced else Share.WHOLE
+            urgent, paused = urgent or spec.urgent, task.paused or spec.proposed
+            return cls(share, urgent, bool(spec.chain_id), paused, task.failed_at, task.failures)
+        assert trigger
+        unrequested = trigger.source in ("idle", "inbox") or bool(trigger.chain_id)
+        return cls(Share.EVENTS if trigger.floods else Share.WHOLE, urgent, unrequested)
+
+
+class GuardInput(Struct, frozen=True):
+    """The question that a guard answers: may this assistant be sent such a run now?"""
 
     state: State
     assistant: Assistant
-    task: Task | None
     now: datetime
-    descends: bool = False
-    """An agent asked for it, in a turn that pactive started."""
+    traits: Traits = Traits()
     by_hand: bool = False
-    """A person is waiting for it, in `pactive run`."""
-    urgent: bool = False
-    floods: bool = False
-    """It is one of any number that strangers' events may bring."""
+    """A person is waiting for the run, in `pactive run`."""
+    stream: str | None = None
+    """The id of the run's task. Only `pacing` may read it, since it is no part of `traits`."""
 
     @classmethod
-    def for_task(cls, state: State, task: Task, now: datetime) -> "GuardInput":
-        return cls(state, state.assistants[task.assistant_id], task, now, bool(task.spec.chain_id))
+    def for_task(
+        cls, state: State, task: Task, now: datetime, by_hand: bool = False
+    ) -> "GuardInput":
+        assistant = state.assistants[task.assistant_id]
+        return cls(state, assistant, now, Traits.of(task), by_hand, task.id)
 
     @classmethod
     def for_run(cls, state: State, run: Run, now: datetime, by_hand: bool = False) -> "GuardInput":
-        assistant, task, trigger = (
-            state.assistants[run.assistant_id],
-            state.task_of(run),
-            run.trigger,
-        )
-        chain_id = task.spec.chain_id if task else trigger.chain_id
-        descends = trigger.source in ("idle", "inbox") or bool(chain_id)
-        return cls(state, assistant, task, now, descends, by_hand, trigger.urgent, trigger.floods)
+        assistant, task = state.assistants[run.assistant_id], state.task_of(run)
+        return cls(state, assistant, now, Traits.of(task, run.trigger), by_hand, run.task_id)
 
     @property
     def is_paced(self) -> bool:
-        """Whether it could use up an hourly limit, and so gets only a share of each."""
-        return (self.task.spec.is_paced if self.task else self.floods) and not self.by_hand
+        """Whether such runs could use up an hourly limit, and so get only a share of each."""
+        return self.traits.share is not Share.WHOLE and not self.by_hand
 
     def share_of(self, key: config.Key[int | None]) -> int | None:
+        """Return how many runs of that hourly limit such runs may use."""
         limit = key.of(self.state, self.assistant)
         return share_of(limit) if limit and self.is_paced else limit
 
     def quiet_window(self) -> tuple[time, time] | None:
+        """Return the start and end of the quiet hours, if any apply to the run."""
         window = config.QUIET_HOURS.of(self.state, self.assistant)
-        if window is None or self.urgent or (self.task and self.task.spec.urgent):
+        if window is None or self.traits.urgent:
             return None
         return time.fromisoformat(window[:5]), time.fromisoformat(window[6:])
 
 
+def paused(given: GuardInput) -> datetime | None:
+    return FOREVER if given.state.paused or given.assistant.paused or given.traits.paused else None
+
+
+def assistant_disabled(given: GuardInput) -> datetime | None:
+    return FOREVER if given.traits.unrequested and not given.assistant.enabled else None
+
+
+def global_limit(given: GuardInput) -> datetime | None:
+    return _limit_opens(given, config.GLOBAL_LIMIT, given.state)
+
+
+def quiet_hours(given: GuardInput) -> datetime | None:
+    if not (window := given.quiet_window()):
+        return None
+    start, end = window
+    zone = zone_named(config.TIMEZONE.of(given.state))
+    clock = wall_at(given.now, zone).time()
+    inside = start <= clock < end if start < end else not end <= clock < start
+    return next_time_of_day(end, given.now, zone) if inside else None
+
+
+def cooldown(given: GuardInput) -> datetime | None:
+    seconds = config.COOLDOWN.of(given.state, given.assistant)
+    ends = []
+    if seconds and given.assistant.failed_at:
+        ends.append(given.assistant.failed_at + timedelta(seconds=seconds))
+    if seconds and given.traits.failed_at:
+        ends.append(given.traits.failed_at + back_off(seconds, given.traits.failures))
+    return max(ends) if ends else None
+
+
+def min_interval(given: GuardInput) -> datetime | None:
+    seconds, claims = config.MIN_INTERVAL.of(given.state, given.assistant), given.assistant.claims
+    return claims[-1] + timedelta(seconds=seconds) if seconds and claims else None
+
+
+def hourly_limit(given: GuardInput) -> datetime | None:
+    return _limit_opens(given, config.HOURLY_LIMIT, given.assistant)
+
+
+def token_limit(given: GuardInput) -> datetime | None:
+    return _budget_frees(given.assistant, 1, config.TOKEN_LIMIT.of(given.state, given.assistant))
+
+
+def cost_limit(given: GuardInput) -> datetime | None:
+    return _budget_frees(given.assistant, 2, config.COST_LIMIT.of(given.state, given.assistant))
+
+
+def pacing(given: GuardInput) -> datetime | None:
+    """Spread paced runs evenly. This guard tells tasks with equal traits apart, so it is last."""
+    if not given.is_paced:
+        return None
+    state, assistant, task = given.state, given.assistant, given.state.tasks.get(given.stream or "")
+    stream = task.id if task else assistant.id
+    turns = (
+        Window(limit, scope.claims, scope.paced).next_turn(state, stream, task)
+        for key, scope in ((config.GLOBAL_LIMIT, state), (config.HOURLY_LIMIT, assistant))
+        if (limit := key.of(state, assistant))
+    )
+    return max(turns, default=None)
+
+
+class Guard(NamedTuple):
+    reason: str
+    holds_until: Callable[[GuardInput], datetime | None]
+    holds_run_by_hand: bool
+    key: config.Key[object] | None
+
+
+GUARDS = (
+    Guard("paused", paused, True, None),
+    Guard("assistant-disabled", assistant_disabled, False, None),
+    Guard(GLOBAL_LIMIT, global_limit, True, config.GLOBAL_LIMIT),
+    Guard("quiet-hours", quiet_hours, False, config.QUIET_HOURS),
+    Guard("cooldown", cooldown, False, config.COOLDOWN),
+    Guard("min-interval", min_interval, False, config.MIN_INTERVAL),
+    Guard("hourly-limit", hourly_limit, True, config.HOURLY_LIMIT),
+    Guard("token-limit", token_limit, True, config.TOKEN_LIMIT),
+    Guard("cost-limit", cost_limit, True, config.COST_LIMIT),
+    Guard(PACING, pacing, False, None),
+)
+
+
+def first_wait_reason(given: GuardInput) -> WaitReason | None:
+    """Return the reason of the first guard that holds the run back."""
+    return next(_wait_reasons(given), None)
+
+
+def lasting_wait_reason(given: GuardInput) -> WaitReason | None:
+    """Return the first reason worth a person's attention: a spent budget, or one with no end."""
+    for wait in _wait_reasons(given):
+        if wait.retry_at is None or wait.reason in ("token-limit", "cost-limit"):
+            return wait
+    return None
+
+
 def back_off(seconds: int, failures: int) -> timedelta:
-    """Doubles with each failure in a row, up to six hours."""
+    """Return a delay that doubles with each failure in a row, up to six hours."""
     doubled = min(seconds << min(failures - 1, 32), _LONGEST_BACK_OFF)
     return timedelta(seconds=max(seconds, doubled))
 
 
-# Each guard returns the instant until which it holds. None, or an instant gone by, lets pass.
-
-
-def paused(ask: GuardInput) -> datetime | None:
-    task = ask.task
-    if ask.state.paused or ask.assistant.paused or (task and (task.paused or task.spec.proposed)):
-        return FOREVER
-    return None
-
-
-def assistant_disabled(ask: GuardInput) -> datetime | None:
-    return FOREVER if ask.descends and not ask.assistant.enabled else None
-
-
-def global_limit(ask: GuardInput) -> datetime | None:
-    return _limit_opens(ask, config.GLOBAL_LIMIT, ask.state)
-
-
-def quiet_hours(ask: GuardInput) -> datetime | None:
-    if not (window := ask.quiet_window()):
-        return None
-    start, end = window
-    zone = zone_named(config.TIMEZONE.of(ask.state))
-    clock = wall_at(ask.now, zone).time()
-    inside = start <= clock < end if start < end else not end <= clock < start
-    return next_time_of_day(end, ask.now, zone) if inside else None
-
-
-def cooldown(ask: GuardInput) -> datetime | None:
-    seconds = config.COOLDOWN.of(ask.state, ask.assistant)
-    ends = []
-    if seconds and ask.assistant.failed_at:
-        ends.append(ask.assistant.failed_at + timedelta(seconds=seconds))
-    if seconds and ask.task and ask.task.failed_at:
-        ends.append(ask.task.failed_at + back_off(seconds, ask.task.failures))
-    return max(ends, default=None)
-
-
-def min_interval(ask: GuardInput) -> datetime | None:
-    seconds, claims = config.MIN_INTERVAL.of(ask.state, ask.assistant), ask.assistant.claims
-    return claims[-1] + timedelta(seconds=seconds) if seconds and claims else None
-
-
-def hourly_limit(ask: GuardInput) -> datetime | None:
-    return _limit_opens(ask, config.HOURLY_LIMIT, ask.assistant)
-
-
-def token_limit(ask: GuardInput) -> datetime | None:
-    return _budget_frees(ask.assistant, 1, config.TOKEN_LIMIT.of(ask.state, ask.assistant))
-
-
-def cost_limit(ask: GuardInput) -> datetime | None:
-    return _budget_frees(ask.assistant, 2, config.COST_LIMIT.of(ask.state, ask.assistant))
-
-
-def pacing(ask: GuardInput) -> datetime | None:
-    if not ask.is_paced:
-        return None
-    state, stream = ask.state, ask.task.id if ask.task else ask.assistant.id
-    scopes = (config.GLOBAL_LIMIT, state), (config.HOURLY_LIMIT, ask.assistant)
-    turns = (
-        Window(limit, scope.claims, scope.paced).next_turn(state, stream, ask.task)
-        for key, scope in scopes
-        if (limit := key.of(state, ask.assistant))
-    )
-    return max(turns, default=None)
+def _wait_reasons(given: GuardInput) -> Iterator[WaitReason]:
+    for reason, holds_until, holds_run_by_hand, _ in GUARDS:
+        until = holds_until(given) if holds_run_by_hand or not given.by_hand else None
+        if until and until > given.now:
+            yield WaitReason(reason, None if until is FOREVER else until)
 
 
 def _budget_frees(
@@ -169,52 +246,12 @@ def _budget_frees(
 
 
 def _limit_opens(
-    ask: GuardInput, key: config.Key[int | None], scope: State | Assistant
+    given: GuardInput, key: config.Key[int | None], scope: State | Assistant
 ) -> datetime | None:
-    limit, claims = key.of(ask.state, ask.assistant), scope.claims
+    limit, claims = key.of(given.state, given.assistant), scope.claims
     if not limit:
         return None if limit is None else FOREVER
-    if ask.is_paced:
-        return Window(limit, claims, scope.paced).share_opens(ask.state, ask.task)
+    if given.is_paced:
+        for_event = given.traits.share is Share.EVENTS
+        return Window(limit, claims, scope.paced).share_opens(given.state, for_event)
     return claims[-limit] + HOUR if len(claims) >= limit else None
-
-
-class Guard(NamedTuple):
-    reason: str
-    holds_until: Callable[[GuardInput], datetime | None]
-    holds_run_by_hand: bool
-    key: config.Key[object] | None
-
-
-GUARDS = (
-    Guard("paused", paused, True, None),
-    Guard("assistant-disabled", assistant_disabled, False, None),
-    Guard("global-limit", global_limit, True, config.GLOBAL_LIMIT),
-    Guard("quiet-hours", quiet_hours, False, config.QUIET_HOURS),
-    Guard("cooldown", cooldown, False, config.COOLDOWN),
-    Guard("min-interval", min_interval, False, config.MIN_INTERVAL),
-    Guard("hourly-limit", hourly_limit, True, config.HOURLY_LIMIT),
-    Guard("token-limit", token_limit, True, config.TOKEN_LIMIT),
-    Guard("cost-limit", cost_limit, True, config.COST_LIMIT),
-    Guard(PACING, pacing, False, None),
-)
-
-
-def _holds(ask: GuardInput) -> Iterator[WaitReason]:
-    for reason, holds_until, holds_run_by_hand, _ in GUARDS:
-        until = holds_until(ask) if holds_run_by_hand or not ask.by_hand else None
-        if until and until > ask.now:
-            yield WaitReason(reason, None if until is FOREVER else until)
-
-
-def first_wait_reason(ask: GuardInput) -> WaitReason | None:
-    """The hold of the first guard that holds the run back."""
-    return next(_holds(ask), None)
-
-
-def lasting_wait_reason(ask: GuardInput) -> WaitReason | None:
-    """The first hold that is worth a person's attention: a spent budget, or one with no end."""
-    for hold in _holds(ask):
-        if hold.retry_at is None or hold.reason in ("token-limit", "cost-limit"):
-            return hold
-    return None

@@ -39,13 +39,13 @@ class Window(NamedTuple):
     paced: list[tuple[datetime, str]]
     """The paced ones among them, each with its stream: a task's id, or an assistant's."""
 
-    def share_opens(self, state: State, task: Task | None) -> datetime:
-        """Return when the limit has room for a paced run: of `task`, else of an event."""
+    def share_opens(self, state: State, for_event: bool) -> datetime:
+        """Return when the limit next allows a paced run: an event's, or else a task's."""
         limit, share = self.limit, share_of(self.limit)
         opens = _AT_ONCE
         if len(self.paced) >= share:
             opens = self.paced[-share][0] + HOUR - _JITTER_IN_AN_HOUR
-            if task is None and limit > share:
+            if for_event and limit > share:
                 # The first few events need not wait for a task that has used the share up.
                 events = [at for at, stream in self.paced if stream in state.assistants]
                 borrows = max(_under(events, limit - share), _under(self.claims, limit - 1))

@@ -1,12 +1,12 @@
-"""The waiting runs in their order, kept so that a round need not look at each of them.
+"""An index of the waiting runs, so that a round need not look at each of them.
 
-Runs that a round treats alike stand in one line. If the first of a line stays as it is, so would
-the rest. The lineup is made from the state and is never stored.
+Runs that a round treats alike form a *group*. If the first of a group, its *head*, stays as it
+is, so would the rest. The index is derived from the state, and never stored.
 """
 
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from heapq import heapify, heappop, heappush
 from itertools import chain
 from typing import NamedTuple
@@ -18,143 +18,165 @@ from pactive_core.model.events.clock import ClockRestored, ClockStepped
 from pactive_core.model.events.root import Paused, Resumed
 from pactive_core.model.events.runs import Claimed, Released, Run, RunEvent
 from pactive_core.model.events.tasks import Scheduled, Unscheduled
-from pactive_core.model.runs.queue import Rank, Share, group_key, is_switched_off, rank, rank_now
+from pactive_core.model.runs.destination import route_of
+from pactive_core.model.runs.guards import GLOBAL_LIMIT, PACING, Share, Traits
+from pactive_core.model.runs.outcome import obsolete_reason
+from pactive_core.model.runs.queue import Rank, is_switched_off, rank, rank_now, source_pause
 from pactive_core.model.state import State
 
-# These may change the likeness, the rank or the gate of any number of runs.
-_RESHUFFLES = {AssistantBound, AssistantRemoved, AssistantSwitched, ClockStepped, Paused, Resumed}
-_RESHUFFLES |= {ClockRestored, SourceRemoved, SourceSet, Unscheduled}
+# These may change the group or the rank of any number of runs.
+_REBUILD_AFTER = {AssistantBound, AssistantRemoved, AssistantSwitched, Paused, Resumed, Unscheduled}
+_REBUILD_AFTER |= {ClockRestored, ClockStepped, SourceRemoved, SourceSet}
 
 _Entry = tuple[Rank, int, Run]
-"""A run's rank, its trigger's `seq`, which settles ties, and the run."""
+"""A run's rank, its trigger's `seq`, which breaks ties, and the run."""
 
 
-class _Line(NamedTuple):
-    group_key: Hashable
+class _Group(NamedTuple):
+    key: Hashable
     entries: list[_Entry]
-    gate: list[_Entry]
-    """The head of this line, and of each other line at its gate, in order."""
-
-
-def lineup_of(state: State) -> "QueueIndex":
-    queue_index = state.follower
-    if not isinstance(queue_index, QueueIndex) or queue_index.seq != state.seq:
-        queue_index = state.follower = QueueIndex(state)
-    queue_index.catch_up(state)
-    return queue_index
+    heads: list[_Entry]
+    """The sorted list of heads in which this group's head stands."""
 
 
 class QueueIndex:
-    """Lines that have met the global limit wait at a gate, of which each `Share` has one.
+    """The groups of waiting runs, and their heads in order.
 
-    When that limit holds one of them, it holds all behind it. The other lines are at no such gate.
+    The heads that have met the global limit are kept apart, in one list for each `Share`. When
+    that limit holds one of them, it holds all behind it.
     """
 
     def __init__(self, state: State) -> None:
         self.seq = state.seq
-        self._places: dict[str, tuple[_Entry, _Line]] = {}
-        self._lines: dict[Hashable, _Line] = {}
-        self._gates: list[list[_Entry]] = [[] for _ in Share]
-        self._ungated: list[_Entry] = []
-        self._heads: dict[Hashable, _Entry] = {}
-        """By likeness: each line's first entry, with its present rank."""
-        self._event_lines: defaultdict[str, set[Hashable]] = defaultdict(set)
-        """By assistant: the lines whose rank depends on its hand-overs."""
-        self._changed = dict.fromkeys(state.runs)
-        self._changed_lines: set[Hashable] = set()
+        self._by_run: dict[str, tuple[_Entry, _Group]] = {}
+        self._groups: dict[Hashable, _Group] = {}
+        self._free_heads: list[_Entry] = []
+        self._limited_heads: list[list[_Entry]] = [[] for _ in Share]
+        self._head_of: dict[Hashable, _Entry] = {}
+        """By group: its first entry, with its present rank."""
+        self._event_groups: defaultdict[str, set[Hashable]] = defaultdict(set)
+        """By assistant: the groups whose rank depends on its claims."""
+        self._changed_runs = dict.fromkeys(state.runs)
+        self._changed_groups: set[Hashable] = set()
+
+    @classmethod
+    def of(cls, state: State) -> "QueueIndex":
+        """Return the state's index, up to date."""
+        index = state.follower
+        if not isinstance(index, cls) or index.seq != state.seq:
+            index = state.follower = cls(state)
+        index.catch_up(state)
+        return index
 
     def follow(self, state: State, event: Event) -> bool:
-        """Note what the event changed. False if a new lineup is called for."""
-        if type(event) in _RESHUFFLES or event.seq != self.seq + 1:
+        """Note what the event changed. Return False if a new index would be cheaper."""
+        if type(event) in _REBUILD_AFTER or event.seq != self.seq + 1:
             return False
         self.seq += 1
         if isinstance(event, RunEvent):
-            self._changed[event.run_id] = None
+            self._changed_runs[event.run_id] = None
             if isinstance(event, Claimed | Released):
-                self._changed_lines.update(self._event_lines.get(event.assistant_id, ()))
+                self._changed_groups.update(self._event_groups.get(event.assistant_id, ()))
         elif isinstance(event, Scheduled) and (task := state.tasks.get(event.task_id)):
-            self._changed[task.run_id or ""] = None
-        return len(self._changed) <= len(state.runs) // 4 + 100
+            self._changed_runs[task.run_id or ""] = None
+        return len(self._changed_runs) <= len(state.runs) // 4 + 100
 
     def catch_up(self, state: State) -> None:
-        """Lines change only here, so they stand still while a round goes through them."""
-        for run_id in self._changed:
-            if place := self._places.pop(run_id, None):
-                entry, line = place
-                _take_out(line.entries, entry)
-                self._changed_lines.add(line.group_key)
+        """Apply the noted changes. Groups change only here, so a round can iterate over them."""
+        for run_id in self._changed_runs:
+            if found := self._by_run.pop(run_id, None):
+                entry, group = found
+                _remove(group.entries, entry)
+                self._changed_groups.add(group.key)
             if (run := state.runs.get(run_id)) and run.phase == "waiting" and not run.reserved:
                 self._add(state, run)
-        for key in self._changed_lines:
-            self._place_head(state, self._lines[key])
-        self._changed, self._changed_lines = {}, set()
+        for key in self._changed_groups:
+            self._update_head(state, self._groups[key])
+        self._changed_runs, self._changed_groups = {}, set()
 
-    def firsts(self) -> list[Run]:
-        """The first run of each line, in order."""
-        return [entry[2] for entry in sorted(chain(self._ungated, *self._gates))]
+    def heads(self) -> list[Run]:
+        """Return the first run of each group, in order."""
+        return [entry[2] for entry in sorted(chain(self._free_heads, *self._limited_heads))]
 
-    def line_of(self, run: Run) -> list[Run]:
-        return [entry[2] for entry in self._places[run.id][1].entries]
+    def group_of(self, run: Run) -> list[Run]:
+        """Return the runs of a waiting run's group, in order."""
+        return [entry[2] for entry in self._by_run[run.id][1].entries]
 
-    def worth_a_look(
-        self, state: State, assistant_id: str | None, last_seq: float, limited: Container[str]
+    def candidates(
+        self, state: State, assistant_id: str | None, last_seq: float, reasons: Mapping[str, str]
     ) -> Iterator[Run]:
-        """In order, the runs of one assistant or all, up to `last_seq`, that a round may change.
+        """Yield in order the runs, of one assistant or all and up to `last_seq`, that may change.
 
-        The caller adds to `limited` the id of each run that the global limit holds.
+        The next of a group follows only if the caller has recorded an event for the one before.
+        The caller notes in `reasons`, by run id, why each waits.
         """
-        # Each is an entry, with its place in its line and its line's place at the gate.
-        ahead = [(gate[0], 0, 0) for gate in (self._ungated, *self._gates) if gate]
+        # Each is an entry, its index in its group, and the index of its group's head.
+        ahead = [(heads[0], 0, 0) for heads in (self._free_heads, *self._limited_heads) if heads]
         heapify(ahead)
         while ahead:
-            (_, triggered, run), place, turn = heappop(ahead)
-            line = self._places[run.id][1]
+            (_, triggered, run), nth, head = heappop(ahead)
+            _, entries, heads = self._by_run[run.id][1]
             seq, is_wanted = state.seq, assistant_id in (None, run.assistant_id)
-            is_passed_over = triggered > last_seq or run.id not in state.runs
-            if is_wanted and not is_passed_over:
+            is_skipped = triggered > last_seq or run.id not in state.runs
+            if is_wanted and not is_skipped:
                 yield run
-            has_moved = state.seq > seq or is_passed_over
-            if is_wanted and has_moved and place + 1 < len(line.entries):
-                heappush(ahead, (_as_now(state, line.entries[place + 1]), place + 1, turn))
-            is_shut = run.id in limited and line.gate is not self._ungated
-            if place == 0 and not is_shut and turn + 1 < len(line.gate):
-                heappush(ahead, (line.gate[turn + 1], 0, turn + 1))
+            if is_wanted and (state.seq > seq or is_skipped) and nth + 1 < len(entries):
+                heappush(ahead, (_as_now(state, entries[nth + 1]), nth + 1, head))
+            holds_the_rest = heads is not self._free_heads and reasons.get(run.id) == GLOBAL_LIMIT
+            if nth == 0 and not holds_the_rest and head + 1 < len(heads):
+                heappush(ahead, (heads[head + 1], 0, head + 1))
 
     def _add(self, state: State, run: Run) -> None:
-        key, order = group_key(state, run), rank(state, run)
-        if (line := self._lines.get(key)) is None:
-            is_gated = "global-limit" in run.noted and key != run.id
-            is_gated = is_gated and not is_switched_off(state, run)
-            gate = self._gates[order.share] if is_gated else self._ungated
-            line = self._lines[key] = _Line(key, [], gate)
-            if order.share is Share.EVENTS:
-                self._event_lines[run.assistant_id].add(key)
-        entry = order, run.trigger.seq, run
-        self._places[run.id] = entry, line
-        self._changed_lines.add(key)
-        if line.entries and entry < line.entries[-1]:
-            insort(line.entries, entry)
+        traits = Traits.of(state.task_of(run), run.trigger)
+        key = shared_key(state, run, traits)
+        if (group := self._groups.get(key)) is None:
+            has_met_limit = GLOBAL_LIMIT in run.noted and key != run.id
+            is_limited = has_met_limit and not is_switched_off(state, run)
+            heads = self._limited_heads[traits.share] if is_limited else self._free_heads
+            group = self._groups[key] = _Group(key, [], heads)
+            if traits.share is Share.EVENTS:
+                self._event_groups[run.assistant_id].add(key)
+        entry = rank(state, run, traits), run.trigger.seq, run
+        self._by_run[run.id] = entry, group
+        self._changed_groups.add(key)
+        if group.entries and entry < group.entries[-1]:
+            insort(group.entries, entry)
         else:
-            line.entries.append(entry)
+            group.entries.append(entry)
 
-    def _place_head(self, state: State, line: _Line) -> None:
-        """Put the line in its place at its gate, or drop it if it is empty."""
-        key = line.group_key
-        if old := self._heads.pop(key, None):
-            _take_out(line.gate, old)
-        if line.entries:
-            self._heads[key] = head = _as_now(state, line.entries[0])
-            insort(line.gate, head)
+    def _update_head(self, state: State, group: _Group) -> None:
+        """Sort the group's head in among the others, or drop the group if it is empty."""
+        if old := self._head_of.pop(group.key, None):
+            _remove(group.heads, old)
+        if group.entries:
+            self._head_of[group.key] = head = _as_now(state, group.entries[0])
+            insort(group.heads, head)
         else:
-            del self._lines[key]
+            del self._groups[group.key]
             if old:
-                self._event_lines[old[2].assistant_id].discard(key)
+                self._event_groups[old[2].assistant_id].discard(group.key)
+
+
+def shared_key(state: State, run: Run, traits: Traits) -> Hashable:
+    """Return what a group shares: the guards' input, the destination's, and the run's progress.
+
+    A run with times of its own is a group of one. A task's pace is such a time, but only once it
+    has held the run, so that a long group is not broken up early.
+    """
+    source, task = run.trigger.source, state.task_of(run)
+    has_own_times = run.stopping or run.released_at or run.requested_at or source == "idle"
+    if task:
+        has_own_times = has_own_times or task.spec.grace_seconds is not None or PACING in run.noted
+    if has_own_times or (not task and obsolete_reason(state, run)):
+        return run.id
+    progress = run.noted, not run.passed, not state.tests_of(run)
+    return traits, route_of(state, run), source, source_pause(state, run), progress
 
 
 def _as_now(state: State, entry: _Entry) -> _Entry:
-    order, seq, run = entry
-    return rank_now(state, run, order), seq, run
+    first, seq, run = entry
+    return rank_now(state, run, first), seq, run
 
 
-def _take_out(entries: list[_Entry], entry: _Entry) -> None:
+def _remove(entries: list[_Entry], entry: _Entry) -> None:
     del entries[bisect_left(entries, entry)]

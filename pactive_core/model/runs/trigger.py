@@ -1,6 +1,6 @@
 """How a run comes to be: its task falls due, or a person asks for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -15,13 +15,13 @@ from pactive_core.model.runs.occurrences import LATE, Due, due_by
 from pactive_core.model.state import State
 
 
-def fire_due(change: Change, assistant_id: str | None, previous_tick_at: datetime | None) -> None:
-    state, now = change.state, change.now
+def due_tasks(state: State, assistant_id: str | None, now: datetime) -> Iterator[Task]:
+    """Yield the tasks, of one assistant or all, that are to get a run now."""
     for task in [
         t for t in state.tasks.values() if t.retry_of or (t.next_due_at and t.next_due_at <= now)
     ]:
         if assistant_id in (None, task.assistant_id) and state.can_fire(task):
-            fire(change, task, now, previous_tick_at)
+            yield task
 
 
 def fire(
@@ -122,12 +122,11 @@ def _defined_as(spec: TaskSpec) -> dict[str, Any]:
 
 def _require_free_now(change: Change, task: Task) -> None:
     """A one-off runs before its time only if it can go at once."""
-    state, ask = change.state, GuardInput.for_task(change.state, task, change.now)
-    place = destination_of(state, task)
-    ask.by_hand = True
-    if hold := first_wait_reason(ask) or (place if isinstance(place, WaitReason) else None):
+    given = GuardInput.for_task(change.state, task, change.now, by_hand=True)
+    wait = first_wait_reason(given) or destination_of(change.state, task)
+    if isinstance(wait, WaitReason):
         raise WrongState(
-            f"{task.id} cannot run now ({hold.reason}), so it keeps its time",
+            f"{task.id} cannot run now ({wait.reason}), so it keeps its time",
             f"pactive why {task.id}",
         )
 

@@ -5,9 +5,9 @@ from typing import get_args
 from pactive_core.errors import InvalidValue
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Custody
-from pactive_core.model.round import Readiness
 from pactive_core.model.runs.guards import WaitReason
 from pactive_core.model.runs.receipts import storable
+from pactive_core.model.scopes import Readiness
 from pactive_core.model.text.limits import did_you_mean
 from pactive_core.runtime.adapters import entry_points
 from pactive_core.runtime.adapters.target import Target

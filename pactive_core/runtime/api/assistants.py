@@ -107,7 +107,7 @@ class Assistants:
             lambda c: assistants.bind(c, id_of(assistant), binding), cautions.about_budget
         )
         bound = self._context.confirmed(decide, confirm, "bind a target")
-        if hold := targets.ask(self._context, binding).hold:
+        if hold := targets.ask(self._context, binding).wait_reason:
             warnings.append(f"its runs will wait, since the target is not ready: {hold.detail}")
         return replace(bound, warnings=(*bound.warnings, *warnings))
 

@@ -1,7 +1,9 @@
 """`Pactive.outbox`: the runs that have nowhere to go, for a program that carries them itself."""
 
 import builtins
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from pactive_core.errors import WrongState
 from pactive_core.model.access import permissions
@@ -9,11 +11,12 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.explain.views import RunView, run_view
 from pactive_core.model.lookup import assistant_filter, readable_filter
-from pactive_core.model.round import Delivery, DispatchScope, Round, hand_over, run_round
+from pactive_core.model.round import Delivery, Round, dispatch, run_round
 from pactive_core.model.runs.destination import busy_slots, destination_of
 from pactive_core.model.runs.guards import WaitReason
 from pactive_core.model.runs.queue import in_order
 from pactive_core.model.runs.receipts import Answer, Ended, UsageLike, checked_usage
+from pactive_core.model.scopes import OutboxScope
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import name_key
 from pactive_core.runtime import history
@@ -52,33 +55,27 @@ class Outbox:
         The caller must now send it, and `answer` or `fail` it by its deadline. If it does
         neither, the run ends as `unknown` and is not handed out again.
         """
-        seen, step = orphans.observe(self._store), run_round
+        seen = orphans.observe(self._store)
 
-        carrier = DispatchScope(destination="outbox", room=1)
+        def decide(change: Change) -> tuple[Round, str | None]:
+            scope = self._scope(change, id_of(assistant))
+            result = step(change, scope)
+            if not result.deliveries:  # A claimed prompt is not kept waiting for anything.
+                due = jobs.due(self._context, change, result.reservations, scope.assistant_id)
+                pending.extend(due)
+            return result, scope.assistant_id
 
-        def decide(change: Change) -> Round:
-            permissions.require_unconfined(change.actor, "take from the outbox")
-            ref = id_of(assistant) or (change.actor.assistant if change.actor else None)
-            reach = self._context.reach(change.state)
-            carrier.assistant_id = assistant_id = assistant_filter(change.state, ref, reach)
-            if assistant_id in change.state.assistants:
-                permissions.require_own_assistant(change, assistant_id)
-            result = step(change, seen, carrier)
-            if not result.claimed:  # A claimed prompt is not kept waiting for anything.
-                made.extend(jobs.due(self._context, change, result.reserved, assistant_id))
-            return result
-
+        step: Callable[[Change, OutboxScope], Round] = partial(run_round, seen=seen)
         while True:
-            with pending_jobs() as made:
-                result = self._context.change(decide)
-            if not made:
+            with pending_jobs() as pending:
+                result, assistant_id = self._context.change(decide)
+            if not pending:
                 break
-            jobs.JobChain(self._context, made, carrier.assistant_id).run()
-            step = hand_over  # Or slow checks could make each other's tasks due for ever.
-        delivery = result.claimed[0][1] if result.claimed else None
+            jobs.JobChain(self._context, pending, assistant_id).run()
+            step = dispatch  # Or slow checks could make each other's tasks due for ever.
         with suppress(OSError):  # A claim is on disk, and no fault may keep it from the caller.
             self._store.root.touch_stamp(self._store.now().timestamp(), "take")
-        return delivery
+        return result.deliveries[0][1] if result.deliveries else None
 
     def answer(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
         """Close a taken run with its answer. After its outcome, the answer is kept as `late`."""
@@ -87,6 +84,14 @@ class Outbox:
     def fail(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
         """Close a taken run as `failed`, with what went wrong."""
         return self._report(id_of(run), Ended("failed", "reported", text, checked_usage(usage)))
+
+    def _scope(self, change: Change, ref: str | None) -> OutboxScope:
+        permissions.require_unconfined(change.actor, "take from the outbox")
+        ref = ref or (change.actor.assistant if change.actor else None)
+        assistant_id = assistant_filter(change.state, ref, self._context.reach(change.state))
+        if assistant_id in change.state.assistants:
+            permissions.require_own_assistant(change, assistant_id)
+        return OutboxScope(capacity=1, assistant_id=assistant_id)
 
     def _report(self, run_id: str, receipt: Answer | Ended) -> RunView:
         with self._store.read() as (state, _):
@@ -98,11 +103,11 @@ class Outbox:
         def decide(change: Change) -> None:
             permissions.require_own_assistant(change, claim.assistant_id)
             reporting.record(self._store, change, claim, checked)
-            made.extend(jobs.due(self._context, change, (), claim.assistant_id))
+            pending.extend(jobs.due(self._context, change, (), claim.assistant_id))
 
-        with pending_jobs() as made:
+        with pending_jobs() as pending:
             self._context.change(decide)
-        jobs.JobChain(self._context, made, claim.assistant_id).run()
+        jobs.JobChain(self._context, pending, claim.assistant_id).run()
         return Runs(self._context).get(run_id)
 
     def _claim_of(self, state: State, run_id: str) -> Claimed:

@@ -27,7 +27,7 @@ from pactive_core.model.runs import notes, outcome
 from pactive_core.model.runs import trigger as firing
 from pactive_core.model.runs.destination import busy_slots, destination_of
 from pactive_core.model.runs.occurrences import LATE
-from pactive_core.model.runs.queue import AWAITING_SESSION, SESSION_PATIENCE, reason_now
+from pactive_core.model.runs.queue import AWAITING_SESSION, BY_HAND_TIMEOUT, reason_now
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_number, name_key, tidy
 from pactive_core.model.time.when import When, parse_since
@@ -98,7 +98,7 @@ class Runs:
 
     def wait(self, run: RunRef) -> RunView:
         """A run by hand, once it has closed or is held. Another process may be carrying it."""
-        watch, patience = self._store.storage.watch(), time.monotonic() + SESSION_PATIENCE.seconds
+        watch, patience = self._store.storage.watch(), time.monotonic() + BY_HAND_TIMEOUT.seconds
         coming = {"awaiting-session", "checking"}
         try:
             while True:
@@ -107,7 +107,7 @@ class Runs:
                     view = self._with_hold(state, now, self.view_in(state, now, id_of(run)))
                     is_carried = self._is_carried(state, now, view.id)
                     if self._is_tested(state, view.id):
-                        is_carried, patience = True, time.monotonic() + SESSION_PATIENCE.seconds
+                        is_carried, patience = True, time.monotonic() + BY_HAND_TIMEOUT.seconds
                         coming.add("awaiting-tick")  # Whoever tests it hands it over next.
                 expected = view.reason in coming and time.monotonic() < patience
                 if not (expected or is_carried):
@@ -140,7 +140,7 @@ class Runs:
         place = destination_of(state, run)
         hold = reason_now(state, run, now, busy_slots(state), by_hand=True)
         if hold is AWAITING_SESSION and isinstance(place, Session):
-            hold = presence_of(self._store, place).hold or hold
+            hold = presence_of(self._store, place).wait_reason or hold
         assistant = state.assistants[run.assistant_id]
         detail, action = in_words(state, hold, assistant, state.task_of(run))
         detail = f"{detail}\nNext: {action}" if action else detail

@@ -110,11 +110,11 @@ class Sessions:
         with self._context.store.read() as (state, _):
             return frozenset(state.in_flight)
 
-    def settle(self) -> None:
+    def close_finished(self) -> None:
         """Record now, and not at the next round, which sessions and their runs have ended."""
-        from pactive_core.model.round import Observations, settle
+        from pactive_core.model.round import Observations, close_finished
 
-        self._context.store.change(lambda change: settle(change, Observations()))
+        self._context.store.change(lambda change: close_finished(change, Observations()))
 
     def _about(
         self, id: str | None, host: str, cwd: str | os.PathLike[str] | None, assistant: str | None
@@ -159,8 +159,8 @@ class Sessions:
     def _idleness(self, state: State, now: datetime, session: slice_.Session | None) -> Idleness:
         assistant = find_assistant(state, session.assistant_id if session else usual_assistant())
         host = presence_of(self._context.store, session) if session else Presence()
-        hold = why_not_idle(state, assistant, session, host, now)
-        return Idleness(False, hold.reason, hold.retry_at) if hold else Idleness(True, None, None)
+        wait = why_not_idle(state, assistant, session, host, now)
+        return Idleness(False, wait.reason, wait.retry_at) if wait else Idleness(True, None, None)
 
 
 def presence_of(store: Store, session: slice_.Session) -> Presence:

@@ -14,8 +14,9 @@ from pactive_core.model.events.sessions import Session
 from pactive_core.model.explain.views import TaskView, task_view
 from pactive_core.model.lookup import readable_filter, task_named
 from pactive_core.model.runs.destination import busy_slots, destination_of
-from pactive_core.model.runs.guards import WaitReason
-from pactive_core.model.runs.queue import AWAITING_SESSION, group_key, reason_now
+from pactive_core.model.runs.guards import Traits, WaitReason
+from pactive_core.model.runs.queue import AWAITING_SESSION, reason_now
+from pactive_core.model.runs.queue_index import shared_key
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
     Command,
@@ -191,7 +192,7 @@ class Tasks:
         def hold_of(run: Run) -> WaitReason:
             task = state.task_of(run)
             is_unique = run.reserved or (task and task.handovers and task.spec.is_paced)
-            key = run.id if is_unique else group_key(state, run)
+            key = run.id if is_unique else shared_key(state, run, Traits.of(task, run.trigger))
             if key not in known:
                 known[key] = hold = reason_now(state, run, now, busy)
                 if hold is AWAITING_SESSION and isinstance(
@@ -199,7 +200,7 @@ class Tasks:
                 ):
                     from pactive_core.runtime.api.sessions import presence_of
 
-                    known[key] = presence_of(self._context.store, place).hold or hold
+                    known[key] = presence_of(self._context.store, place).wait_reason or hold
             return known[key]
 
         return hold_of

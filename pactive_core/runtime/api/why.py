@@ -50,9 +50,9 @@ def why(context: Context, ref: str) -> Why:
         detail = "the process that carried it has gone; the next tick stops its turn and closes it"
         return Why(found_id, kind, "carrier-died", None, detail, command_line("tick"), last_run)
     if isinstance(place, Binding):
-        hold = targets.ask(context, place).hold or AWAITING_TICK
+        hold = targets.ask(context, place).wait_reason or AWAITING_TICK
     elif isinstance(place, Session):
-        hold = presence_of(context.store, place).hold or hold
+        hold = presence_of(context.store, place).wait_reason or hold
     if hold.reason == "unreachable" and context.actor.kind == "agent":
         hold = replace(hold, detail=None)  # It may quote the stored command.
     detail, action = in_words(state, hold, assistant, task if isinstance(task, Task) else None)

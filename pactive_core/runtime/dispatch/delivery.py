@@ -13,9 +13,10 @@ from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding, StoredCommand
 from pactive_core.model.events.runs import Claimed, Run
-from pactive_core.model.round import Delivery, Readiness
+from pactive_core.model.round import Delivery
 from pactive_core.model.runs import outcome, receipts
 from pactive_core.model.runs.receipts import Ended, MaybeSent, NotSent, Receipt
+from pactive_core.model.scopes import Readiness
 from pactive_core.model.state import State
 from pactive_core.runtime.adapters import targets
 from pactive_core.runtime.adapters.target import Handover

@@ -1,257 +1,253 @@
-"""Carries open runs to their targets, side by side, until each is done or held."""
+"""Runs rounds for a tick or the daemon, and starts the jobs that each round asks for."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from math import inf
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
 
 from pactive_core.errors import LedgerError
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.runs import Claimed
-from pactive_core.model.round import (
-    TURNS_AT_ONCE,
-    DispatchScope,
-    Observations,
-    Readiness,
-    Round,
-    hand_over,
-    open_round,
-    supervise,
-)
+from pactive_core.model.events.runs import Claimed, Run
+from pactive_core.model.round import Observations, Round, dispatch, notify_features, run_round
 from pactive_core.model.runs import outcome
+from pactive_core.model.scopes import TURNS_AT_ONCE, Readiness, TargetScope
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import jobs, orphans
 from pactive_core.runtime.dispatch.delivery import DeliveryJob, PollJob, ReadinessJob
 from pactive_core.runtime.dispatch.workers import Job, Workers, pending_jobs
 
-# Targets that say within this time whether they are ready have their runs claimed in order.
-_ORDER_PATIENCE_SECONDS = 0.5
+T = TypeVar("T")
+
+# Targets that answer their probes within this time have their runs claimed in the queue's order.
+_PROBE_WAIT_SECONDS = 0.5
+
+
+class _Probed(NamedTuple):
+    readiness: Readiness
+    at: float
 
 
 class Dispatcher:
+    """Takes runs to their targets side by side: a probe, then any checks, then the delivery.
+
+    `on_end` is called, from another thread, whenever a job ends. While `is_paused()` is true,
+    nothing is claimed.
+    """
+
     def __init__(
         self,
         context: Context,
-        seen: Observations,
-        carrier: DispatchScope,
-        on_news: Callable[[], object] = lambda: None,
+        scope: TargetScope,
+        on_end: Callable[[], object] = lambda: None,
+        is_paused: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`on_news` is called, from another thread, whenever there is something to `collect`."""
         self.events: list[Event] = []
-        """What was appended on the way."""
-        self.holds_back: Callable[[], bool] = lambda: False
-        """While this is true, nothing is handed over."""
-        self._context = context
-        self._store = context.store
-        self._seen = seen
-        self._carrier = carrier
-        self._workers = Workers(on_news)
-        self._couriers: list[DeliveryJob] = []
-        self._answers: dict[str, Readiness] = {}
-        self._answered_at: dict[str, float] = {}
-        self._polled_at = float("-inf")
-        self._last_polls: set[Claimed] = set()
+        """What the dispatcher and its jobs have appended."""
+        self._context, self._store = context, context.store
+        self._scope, self._is_paused = scope, is_paused
+        self._workers = Workers(on_end)
+        self._deliveries: list[DeliveryJob] = []
+        self._probed: dict[str, _Probed] = {}
+        """By assistant id. Each answer is good for one delivery."""
+        self._polled_at = -inf
+        self._overdue: set[Claimed] = set()
 
     @property
     def is_asking(self) -> bool:
-        """A target has yet to say whether it is ready, or how a turn went."""
+        """Whether a probe, a poll or a command has yet to report."""
         return any(not isinstance(job, DeliveryJob) for job in self._workers.jobs)
 
-    def round(self, seen: Observations, answers_last: float = 0) -> datetime:
-        """Settle, fire, start the hand-overs, and stamp. Returns the time that it went by."""
-        self._seen, self._carrier.last_seq, times = seen, inf, []
-        asked = self._being_asked()
-        for assistant_id, answered_at in self._answered_at.copy().items():
-            if time.monotonic() - answered_at > answers_last and assistant_id not in asked:
-                self._answers.pop(assistant_id, None)
-                del self._answered_at[assistant_id]
+    def round(self, seen: Observations, probes_last: float = 0) -> datetime:
+        """Run a round and start its jobs. Return the time that the round took as now.
 
-        def opening(change: Change) -> None:
-            open_round(change, seen, self._carrier)
+        Answers to probes that are older than `probes_last` seconds are dropped first.
+        """
+        probing, oldest = self._probing(), time.monotonic() - probes_last
+        for assistant_id, probed in self._probed.copy().items():
+            if probed.at < oldest and assistant_id not in probing:
+                del self._probed[assistant_id]
+
+        def step(change: Change, scope: TargetScope) -> Round:
+            result = run_round(change, scope, seen)
             self._store.liveness.sweep(change.state)
-            times.append(change.now)
+            return result
 
-        self._hand_over(opening)
+        now = self._perform(step, lambda _: replace(self._scope, last_seq=inf))
         with self._store.writing():
             self._store.root.create()
             self._store.root.touch_stamp(self._store.now().timestamp())
-        return times[-1]
+        return now
+
+    def dispatch(self) -> None:
+        """Start what the last round left waiting, as far as it has become free."""
+        self._perform(dispatch, lambda _: self._scope)
+
+    def dispatch_by_hand(self, trigger: Callable[[Change], Run]) -> str:
+        """Trigger one run and dispatch only that, in the same change. Return its id."""
+
+        def scope_in(change: Change) -> TargetScope:
+            run = trigger(change)
+            return TargetScope(assistant_id=run.assistant_id, run_id=run.id, by_hand=True)
+
+        self._perform(dispatch, scope_in)
+        assert self._scope.run_id
+        return self._scope.run_id
+
+    def drain(self) -> None:
+        """Dispatch as jobs end, until none is left. Only then raise the first fault of any."""
+        workers = self._workers
+        try:
+            while workers.jobs:
+                workers.wait()
+                self._wait_for_probes()
+                if not workers.faults:
+                    workers.attempt(self.dispatch)
+        except Exception:
+            self._interrupt()
+            raise
+        if workers.faults:
+            raise workers.faults[0]
 
     def collect(self) -> None:
-        """For a loop: take in what has ended, and raise what kept any of it from the ledger."""
+        """Take in the jobs that have ended, and raise a fault of theirs: a loop's `drain`."""
         self._workers.wait(0)
-        self._let_targets_answer()
+        self._wait_for_probes()
         self.events.clear()
         if faults := self._workers.take_faults():
             raise next((each for each in faults if not isinstance(each, LedgerError)), faults[0])
 
-    def go_on(self) -> None:
-        """Hand over what the last round left, as far as it has become free."""
-        self._hand_over()
+    def poll(self, interval: float = 0) -> None:
+        """Ask for news of each turn that outlived its delivery, at most once in `interval`."""
+        with self._store.read() as (state, now):
+            polled = [run for run in state.runs_in_flight() if run.custody == "poll"]
+            # The next round closes an overdue turn as unknown, so each gets one last poll.
+            overdue = {r.claim for r in polled if r.claim and r.deadline and r.deadline <= now}
+            is_last_chance, self._overdue = not overdue <= self._overdue, overdue
+            if time.monotonic() - self._polled_at < interval and not is_last_chance:
+                return
+            self._polled_at = time.monotonic()
+            for run in polled:
+                claim, target = run.claim, run.target
+                if claim and target and self._scope.assistant_id in (None, run.assistant_id):
+                    job = PollJob(self._context, self._commit, claim, target, state.memo_for(run))
+                    if not (job in self._workers or self._store.liveness.is_held(claim)):
+                        self._workers.start(job)
+        if is_last_chance or not interval:
+            self._workers.wait_for(PollJob, until=time.monotonic() + PollJob.timeout / 10)
 
-    def wind_down(self, seconds: float) -> None:
-        """Give running turns that long, and stop the rest."""
+    def shut_down(self, seconds: float) -> None:
+        """Give running turns and commands that long to end, and stop the rest."""
         until = time.monotonic() + seconds
-        while self._working() and time.monotonic() < until:
+        while self._load() and time.monotonic() < until:
             self._workers.wait(until - time.monotonic())
-        if self._working():
+        if self._load():
             self._interrupt()
 
-    def begin(self, opening: Callable[[Change], None]) -> None:
-        """`opening` settles and fires. It shares one change with the first hand-overs."""
-        self._hand_over(opening)
-
     @contextmanager
-    def until_interrupted(self) -> Iterator[None]:
-        """Around the first round and `finish`, so that no signal leaves a command running."""
+    def stopping_on_signal(self) -> Iterator[None]:
+        """Stop all jobs if the block is interrupted, so that no signal leaves a command running."""
         try:
             yield
         except (KeyboardInterrupt, SystemExit):
             self._interrupt()
             raise
 
-    def finish(self) -> None:
-        """Raises what kept anything from the ledger, but only once all turns have ended."""
-        errands = self._workers
-        try:
-            while errands.jobs:
-                errands.wait()
-                self._let_targets_answer()
-                if not errands.faults:
-                    errands.attempt(self._hand_over)
-        except Exception:
-            self._interrupt()
-            raise
-        if errands.faults:
-            raise errands.faults[0]
+    def _perform(
+        self,
+        step: Callable[[Change, TargetScope], Round],
+        scope_in: Callable[[Change], TargetScope],
+    ) -> datetime:
+        """Run `step` in one change, and start the jobs that it returns once that is on disk."""
+        self._deliveries = [job for job in self._deliveries if job in self._workers]
+        readiness = {key: probed.readiness for key, probed in self._probed.copy().items()}
 
-    def poll(self, not_within: float = 0) -> None:
-        """Ask for news of each turn that outlived the round that started it."""
-        last_chance = bool(not_within) and self._a_deadline_has_come()
-        if time.monotonic() - self._polled_at < not_within and not last_chance:
-            return
-        self._polled_at = time.monotonic()
-        with self._store.read() as (state, _):
-            for run in state.runs_in_flight():
-                claim = run.claim
-                ours = self._carrier.assistant_id in (None, run.assistant_id)
-                if not (ours and run.custody == "poll" and claim and run.target):
-                    continue
-                job = PollJob(self._context, self._commit, claim, run.target, state.memo_for(run))
-                if job not in self._workers and not self._store.liveness.is_held(claim):
-                    self._workers.start(job)
-        if last_chance or not not_within:
-            self._workers.wait_for(PollJob, until=time.monotonic() + PollJob.timeout / 10)
-
-    def _a_deadline_has_come(self) -> bool:
-        """True once for each polled turn that the next round would close as unknown."""
-        with self._store.read() as (state, now):
-            over = {
-                run.claim
-                for run in state.runs_in_flight()
-                if run.custody == "poll" and run.claim and run.deadline and run.deadline <= now
-            }
-        before, self._last_polls = self._last_polls, over
-        return bool(over - before)
-
-    def _let_targets_answer(self) -> None:
-        first = min((job.asked_at for job in self._workers.running(ReadinessJob)), default=0)
-        self._workers.wait_for(ReadinessJob, until=first + _ORDER_PATIENCE_SECONDS)
-
-    def _being_asked(self) -> set[str]:
-        return {job.assistant_id for job in self._workers.running(ReadinessJob)}
-
-    def _working(self) -> int:
-        """Count the jobs that take capacity: deliveries and commands."""
-        return len(self._workers.jobs) - len(self._workers.running(ReadinessJob, PollJob))
-
-    def _hand_over(self, opening: Callable[[Change], None] | None = None) -> None:
-        self._couriers = [each for each in self._couriers if each in self._workers]
-        working = self._working()
-        self._seen.readiness = self._answers.copy()
-        to_ask: dict[str, Binding] = {}
-
-        def decide(change: Change) -> None:
-            if opening:
-                opening(change)
-            self._carrier.room = 0 if self.holds_back() else max(0, TURNS_AT_ONCE - working)
-            result = hand_over(change, self._seen, self._carrier)
-            to_ask.update(result.to_ask)
-            self._follow_up(change, result)
-            for claim, delivery in result.claimed:
-                with self._store.writing():
-                    pending.append(
-                        DeliveryJob(self._context, self._commit, claim, delivery, change.state)
-                    )
-            if self._carrier.room:
-                whose, is_one_run = self._carrier.assistant_id, self._carrier.run_id
-                pending.extend(
-                    jobs.due(
-                        self._context,
-                        change,
-                        result.reserved,
-                        whose,
-                        is_one_run=bool(is_one_run),
-                        commit=self._commit,
-                    )
-                )
+        def decide(change: Change) -> tuple[Round, TargetScope, datetime]:
+            scope = scope_in(change)
+            capacity = 0 if self._is_paused() else max(0, TURNS_AT_ONCE - self._load())
+            scope = replace(scope, capacity=capacity, readiness=readiness)
+            result = step(change, scope)
+            if result.deliveries or result.reservations:
+                scope = replace(scope, last_seq=min(scope.last_seq, change.state.seq))
+            elif not result.probes:  # A turn that has just ended may have spent a budget.
+                notify_features(change, has_dispatched=True)
+            pending.extend(self._jobs_for(change, scope, result))
+            return result, scope, change.now
 
         with pending_jobs() as pending:
-            self._commit(decide)
+            result, self._scope, now = self._commit(decide)
             while pending:
                 self._start(pending.pop(0))
-        asked = self._being_asked()
-        for assistant_id, binding in to_ask.items():
-            if assistant_id not in asked:
-                self._ask(assistant_id, binding)
+        probing = self._probing()
+        for assistant_id, target in result.probes.items():
+            if assistant_id not in probing:
+                on_answer = partial(self._note_readiness, assistant_id)
+                self._workers.start(ReadinessJob(self._context, assistant_id, target, on_answer))
+        return now
 
-    def _follow_up(self, change: Change, result: Round) -> None:
-        if result.claimed or result.reserved:
-            self._carrier.last_seq = min(self._carrier.last_seq, change.state.seq)
-        elif not result.to_ask:
-            supervise(change)  # A turn that has just ended may have spent a budget.
+    def _jobs_for(self, change: Change, scope: TargetScope, result: Round) -> Iterator[Job]:
+        """Make the round's jobs under the ledger's lock, so that none is ever seen as an orphan."""
+        context, commit = self._context, self._commit
+        for claim, delivery in result.deliveries:
+            with self._store.writing():
+                job = DeliveryJob(context, commit, claim, delivery, change.state)
+            yield job
+        if scope.capacity:
+            whose, one = scope.assistant_id, bool(scope.run_id)
+            yield from jobs.due(
+                context, change, result.reservations, whose, is_one_run=one, commit=commit
+            )
 
     def _start(self, job: Job) -> None:
         if isinstance(job, DeliveryJob):
-            del self._answers[job.claim.assistant_id]
-            self._carrier.by_hand = False  # If it is released, it backs off like any other run.
-            self._couriers.append(job)
+            del self._probed[job.claim.assistant_id]
+            # If the run is released, it backs off like any other.
+            self._scope = replace(self._scope, by_hand=False)
+            self._deliveries.append(job)
         self._workers.start(job)
 
-    def _ask(self, assistant_id: str, binding: Binding) -> None:
-        def note(answer: Readiness) -> None:
-            self._answers[assistant_id] = answer
-            self._answered_at[assistant_id] = time.monotonic()
+    def _note_readiness(self, assistant_id: str, readiness: Readiness) -> None:
+        self._probed[assistant_id] = _Probed(readiness, time.monotonic())
 
-        self._workers.start(ReadinessJob(self._context, assistant_id, binding, note))
+    def _probing(self) -> set[str]:
+        return {job.assistant_id for job in self._workers.running(ReadinessJob)}
+
+    def _wait_for_probes(self) -> None:
+        first = min((job.asked_at for job in self._workers.running(ReadinessJob)), default=0)
+        self._workers.wait_for(ReadinessJob, until=first + _PROBE_WAIT_SECONDS)
+
+    def _load(self) -> int:
+        """Count the jobs that take capacity: deliveries and commands."""
+        return len(self._workers.jobs) - len(self._workers.running(ReadinessJob, PollJob))
 
     def _interrupt(self) -> None:
-        """The caller was interrupted, so its turns end now, and are recorded as that."""
-        claims = [each.claim for each in self._couriers]
+        """Stop this process's commands and turns, and record the turns as interrupted."""
+        claims = [job.claim for job in self._deliveries]
         for job in self._workers.jobs:
             job.stop()
 
-        def decide(change: Change) -> None:
+        def decide(change: Change) -> list[Claimed]:
+            stopping = []
             for run in change.state.runs_in_flight():
                 if run.claim in claims and run.custody == "process" and not run.stopping:
                     outcome.begin_stopping(change, run, "interrupted")
                     stopping.append(run.claim)
+            return stopping
 
-        stopping: list[Claimed] = []
         try:
-            self._commit(decide)
+            stopping = self._commit(decide)
         except LedgerError:
-            # No command may outlive its carrier, even if the ledger cannot be told.
+            # No command may outlive this process, even if the ledger cannot be told.
             orphans.finish_stopping(self._store, [c for c in claims if c.custody == "process"])
             raise
         orphans.finish_stopping(self._store, stopping)
 
-    def _commit(self, decide: Callable[[Change], None]) -> None:
-        def decide_and_list(change: Change) -> list[Event]:
-            decide(change)
-            return change.news
-
-        self.events += self._store.change(decide_and_list)
+    def _commit(self, decide: Callable[[Change], T]) -> T:
+        result, events = self._store.change(lambda change: (decide(change), change.news))
+        self.events += events
+        return result

@@ -10,7 +10,7 @@ from pactive_core.ledger.liveness import Lease, Progress
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed, Reserved, Run, Usage
-from pactive_core.model.round import Observations, settle
+from pactive_core.model.round import Observations, close_finished
 from pactive_core.model.runs import outcome
 from pactive_core.runtime.dispatch.workers import Job, Workers
 from pactive_core.runtime.process.variables import variables
@@ -75,7 +75,7 @@ def finish_stopping(store: Store, claims: Sequence[Claimed]) -> None:
     stopped: dict[Lease, str] = dict.fromkeys(claims, "stopped")
     _stop_all(store, stopped)
     seen = observations(store, stopped)
-    store.change(lambda change: settle(change, seen))
+    store.change(lambda change: close_finished(change, seen))
 
 
 def stop_command(store: Store, lease: Lease) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 from model.scenes import add, at, configure, drain, hold, last_run, steps
 from pactive_core import Answer, Ended, NotSent
-from pactive_core.model.round import Observations, settle
+from pactive_core.model.round import Observations, close_finished
 from pactive_core.model.runs import checks
 from pactive_core.model.runs.finished import Finished as Result
 from support.agents import lift_limits, with_recorder
@@ -89,9 +89,9 @@ def test_a_check_is_run_again_only_once_its_process_is_known_to_be_gone(p, root,
     change = p._context.store.change
     reserved, _ = change(lambda c: checks.reserve(c, *c.state.runs.values()))
 
-    change(lambda c: settle(c, Observations(abandoned={reserved.seq + 1: "another"})))
+    change(lambda c: close_finished(c, Observations(abandoned={reserved.seq + 1: "another"})))
     assert steps(root, reserved.run_id)[-1] == "reserved"
-    change(lambda c: settle(c, Observations(abandoned={reserved.seq: "carrier-died"})))
+    change(lambda c: close_finished(c, Observations(abandoned={reserved.seq: "carrier-died"})))
     assert steps(root, reserved.run_id)[-1] == "unreserved"
     assert drain(p) == ["go"]
 

@@ -26,7 +26,7 @@ from pactive_core.ledger.root import Root
 from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.finished import Finished as Result
 from pactive_core.model.runs.queue import reason_now
-from pactive_core.model.runs.queue_index import QueueIndex, lineup_of
+from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.testing import ManualClock
 from support.histories import lay_out, lines_of, state_of
 from support.simulation.promises import DAY, HOUR, Auditor
@@ -49,21 +49,22 @@ def run_stored(store, command, stdin, marks, seconds, started=None):
     return Result(code, "found", "", "timeout" if code is None else None)
 
 
-def check_the_lineup(state, now):
-    """The one that followed the events is like a new one, and a line's runs fare alike."""
+def check_the_queue_index(state, now):
+    """The one that followed the events is like a new one, and a group's runs fare alike."""
 
     def shape(queue_index):
         queue_index.catch_up(state)
-        gates = queue_index._ungated, *queue_index._gates
+        lists = queue_index._free_heads, *queue_index._limited_heads
         return [
-            [[run.id for run in queue_index.line_of(first)] for *_, first in gate] for gate in gates
+            [[run.id for run in queue_index.group_of(first)] for *_, first in heads]
+            for heads in lists
         ]
 
-    assert shape(lineup_of(state)) == shape(QueueIndex(state))
+    assert shape(QueueIndex.of(state)) == shape(QueueIndex(state))
     busy = busy_slots(state)
-    for line in chain(*shape(lineup_of(state))):
-        holds = {reason_now(state, state.runs[run_id], now, busy) for run_id in line}
-        if state.runs[line[0]].task_id and len(line) > 1:  # Each leaves it once it is paced.
+    for group in chain(*shape(QueueIndex.of(state))):
+        holds = {reason_now(state, state.runs[run_id], now, busy) for run_id in group}
+        if state.runs[group[0]].task_id and len(group) > 1:  # Each leaves it once it is paced.
             holds = {hold for hold in holds if hold.reason != "pacing"}
         assert len(holds) <= 1
 
@@ -298,7 +299,7 @@ class World:
         store = self.p._context.store
         with store._caught_up() as replica:
             assert replica.state == replayed
-            check_the_lineup(replica.state, self.clock.now)
+            check_the_queue_index(replica.state, self.clock.now)
         wake = self.p.next_wake()
         now = self.clock.now
         just_before = (wake or now + timedelta(days=400)) - timedelta(milliseconds=1)

@@ -22,8 +22,8 @@ from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs import guards
 from pactive_core.model.runs.destination import busy_slots, destination_of
 from pactive_core.model.runs.guards import FOREVER, GuardInput, WaitReason
-from pactive_core.model.runs.queue import hold_on, is_switched_off
-from pactive_core.model.runs.queue_index import lineup_of
+from pactive_core.model.runs.queue import is_switched_off, wait_reason
+from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import HOUR, spoken
 
@@ -134,7 +134,7 @@ def _problems(state: State, now: datetime) -> Iterator[Problem]:
     watched = {key for key in state.assistants if notify_command(state, key)}
     for assistant in (each for each in state.assistants.values() if each.id in watched):
         for holds_until, key, reason in _BUDGETS:
-            until = holds_until(GuardInput(state, assistant, None, now))
+            until = holds_until(GuardInput(state, assistant, now))
             if until and now < until < FOREVER:
                 what = f"{key.name} is spent, so its runs wait{_tasks_of(state, assistant.id)}"
                 subject = f"budget {assistant.id}"
@@ -180,7 +180,7 @@ def _nowhere_to_go(state: State, run: Run, now: datetime, busy: set[str]) -> Pro
     if isinstance(destination, WaitReason):
         return problem
     # Only a try tells whether a target is back, as after a sleep it may well be.
-    if wait := hold_on(state, run, destination, now, busy):
+    if wait := wait_reason(state, run, destination, now, busy):
         return problem if wait.reason == "unreachable" else None
     return problem._replace(is_untried=True)
 
@@ -188,10 +188,10 @@ def _nowhere_to_go(state: State, run: Run, now: datetime, busy: set[str]) -> Pro
 def _possibly_stranded(state: State) -> Iterator[Run]:
     """Yield the runs that may have nowhere to go. Of those that share an alert, one will do."""
     yield from (state.runs[run_id] for run_id in state.in_flight | state.reserved)
-    queue_index = lineup_of(state)
-    for first in queue_index.firsts():
+    queue_index = QueueIndex.of(state)
+    for first in queue_index.heads():
         if first.assistant_id in state.assistants and _stranded_reason(state, first):
-            yield from queue_index.line_of(first) if first.task_id else [first]
+            yield from queue_index.group_of(first) if first.task_id else [first]
 
 
 def _tasks_of(state: State, assistant_id: str) -> str:

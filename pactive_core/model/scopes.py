@@ -1,0 +1,138 @@
+"""A round's input: which runs the calling process can deliver, and how many."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from math import inf
+from typing import ClassVar
+
+from msgspec import Struct
+
+from pactive_core.model.change import Change
+from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.runs import Custody, DestinationKind, Run
+from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.idle import Presence
+from pactive_core.model.runs.checks import needs_checks
+from pactive_core.model.runs.destination import Destination
+from pactive_core.model.runs.guards import WaitReason
+from pactive_core.model.runs.prompt import compose
+from pactive_core.model.runs.trigger import due_tasks
+
+TURNS_AT_ONCE = 48
+"""The most for one process. Each takes four file descriptors, and macOS gives a process 256."""
+
+
+class Claim(Struct, frozen=True):
+    """Claim the run, and send its prompt."""
+
+    custody: Custody
+
+
+class Reserve(Struct, frozen=True):
+    """Reserve the run, and run its checks first."""
+
+
+class Probe(Struct, frozen=True):
+    """Ask the run's target first whether it is ready."""
+
+    target: Binding
+
+
+class Skip(Struct, frozen=True):
+    """Leave the run to another process."""
+
+
+Action = Claim | Reserve | Probe | Skip | WaitReason
+"""What to do with a run that no guard holds. A `WaitReason` means to record that it waits."""
+
+
+class Readiness(Struct, frozen=True):
+    """A target's answer to a probe."""
+
+    target: Binding
+    custody: Custody
+    wait_reason: WaitReason | None
+    """None if it is ready."""
+    patience: float | None = None
+    """The seconds after which a run is sent even so."""
+
+
+class DispatchScope(Struct, frozen=True, kw_only=True):
+    """The runs that a round may take. Each kind of destination has a subclass."""
+
+    destination: ClassVar[DestinationKind]
+
+    capacity: int = TURNS_AT_ONCE
+    """How many runs it may claim or reserve."""
+    assistant_id: str | None = None
+    session_id: str | None = None
+    run_id: str | None = None
+    last_seq: float = inf
+    """Runs that were triggered later are left to the next round."""
+    by_hand: bool = False
+    """A person is waiting for `run_id`."""
+
+    def action_for(self, change: Change, run: Run, destination: Destination) -> Action:
+        """Return what to do with a run that no guard holds."""
+        raise NotImplementedError
+
+    def due_tasks(self, change: Change) -> Iterable[Task]:
+        """Return the tasks that are to get a run now."""
+        return due_tasks(change.state, self.assistant_id, change.now)
+
+    def prompt_for(self, change: Change, run: Run) -> str:
+        """Return the text to send for a run that has just been claimed."""
+        return compose(change, run)
+
+
+class TargetScope(DispatchScope, frozen=True, kw_only=True):
+    """The runs that go to their assistants' targets: for a tick, the daemon and `pactive run`."""
+
+    destination = "target"
+
+    readiness: Mapping[str, Readiness] = {}
+    """By assistant id."""
+
+    def action_for(self, change: Change, run: Run, destination: Destination) -> Action:
+        if not isinstance(destination, Binding):
+            return destination if isinstance(destination, WaitReason) else Skip()
+        answer = self.readiness.get(run.assistant_id)
+        if answer is None or answer.target != destination:
+            return Probe(destination)
+        if answer.wait_reason and not self._is_overdue(run, answer.patience, change.now):
+            return answer.wait_reason
+        return _take(change, run, answer.custody)
+
+    def _is_overdue(self, run: Run, seconds: float | None, now: datetime) -> bool:
+        waited = (now - run.due_at).total_seconds()
+        return seconds is not None and (self.by_hand or waited >= seconds)
+
+
+class SessionScope(DispatchScope, frozen=True, kw_only=True):
+    """The runs that go to the session `session_id`."""
+
+    destination = "session"
+
+    presence: Presence
+    custody: Custody
+    runs_checks: bool
+
+    def action_for(self, change: Change, run: Run, destination: Destination) -> Action:
+        if not (isinstance(destination, Session) and destination.id == self.session_id):
+            return destination if isinstance(destination, WaitReason) else Skip()
+        action = self.presence.wait_reason or _take(change, run, self.custody)
+        return Skip() if isinstance(action, Reserve) and not self.runs_checks else action
+
+
+class OutboxScope(DispatchScope, frozen=True, kw_only=True):
+    """The runs that have neither a session nor a target."""
+
+    destination = "outbox"
+
+    def action_for(self, change: Change, run: Run, destination: Destination) -> Action:
+        return _take(change, run, "deadline") if isinstance(destination, WaitReason) else Skip()
+
+
+def _take(change: Change, run: Run, custody: Custody) -> Claim | Reserve:
+    return Reserve() if needs_checks(change.state, run, change.now) else Claim(custody)
