@@ -41,7 +41,7 @@ class Progress(msgspec.Struct):
         return bool(self.pid and _is_running(self.pid, self.started_at))
 
 
-class LivenessFile:
+class LivenessLock:
     """A lock that shows this process to be alive, and holds its progress or presence."""
 
     def __init__(self, lock: NamedLock) -> None:
@@ -71,9 +71,9 @@ class Liveness:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
 
-    def hold(self, work: Work) -> LivenessFile:
+    def hold(self, work: Work) -> LivenessLock:
         """Show that this process does the work. Hold a lease before it is on disk."""
-        lock = LivenessFile(self._storage.hold(_name(work)))
+        lock = LivenessLock(self._storage.hold(_name(work)))
         if isinstance(work, Lease):
             lock.write_progress(began=posix.awake_seconds())
         return lock

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 import msgspec
 
 from pactive_core.errors import WrongState
-from pactive_core.ledger.liveness import LivenessFile
+from pactive_core.ledger.liveness import LivenessLock
 from pactive_core.ledger.store import random_text
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
@@ -44,7 +44,7 @@ _PRESENCE_SECONDS = 0.25
 
 class Flight(NamedTuple):
     claim: Claimed
-    custody: LivenessFile | None
+    custody: LivenessLock | None
     turn: Turn
 
     def note_usage(self) -> None:
@@ -73,7 +73,7 @@ class Session:
         """After `take`: when to call it again, unless the ledger changes first."""
         self._store = context.store
         self._host, self._folder, self._assistant = host, folder, assistant
-        self._holder: LivenessFile | None = None
+        self._holder: LivenessLock | None = None
         self._holder_name: str | None = None
         self._presence = Presence()
         self._flight: Flight | None = None

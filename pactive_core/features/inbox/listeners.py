@@ -15,7 +15,7 @@ from pactive_core.features.inbox.api import inbox
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.inbox.listener_health import ListenerHealth
 from pactive_core.features.inbox.rules.parse import Arrival, Lines
-from pactive_core.ledger.liveness import LivenessFile
+from pactive_core.ledger.liveness import LivenessLock
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch.workers import Job, Workers
@@ -116,7 +116,7 @@ class _ListenerJob(Job):
         finally:
             lock.release()
 
-    def _run_command(self, lock: LivenessFile, env: Mapping[str, str]) -> str:
+    def _run_command(self, lock: LivenessLock, env: Mapping[str, str]) -> str:
         def on_stdout(chunk: bytes) -> None:
             if chunk:
                 self._take(lines.feed(chunk), pipes.unsent)

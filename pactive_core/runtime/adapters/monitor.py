@@ -2,7 +2,7 @@
 
 import msgspec
 
-from pactive_core.ledger.liveness import LivenessFile, foreign_holder
+from pactive_core.ledger.liveness import LivenessLock, foreign_holder
 from pactive_core.ledger.store import Store
 from pactive_core.model.idle import Presence
 from pactive_core.runtime.hook_session import HookSession
@@ -14,7 +14,7 @@ class SessionMonitor:
     def __init__(self, store: Store, pid: int) -> None:
         self._liveness = store.liveness
         self._holder = foreign_holder(pid)
-        self._heartbeat: LivenessFile | None = None
+        self._heartbeat: LivenessLock | None = None
 
     @property
     def host_is_alive(self) -> bool:

@@ -33,7 +33,7 @@ class _Stopped(Exception):
 class CommandJob(Job):
     """A job that runs stored commands.
 
-    It is made under the ledger's lock, and holds its liveness file until it has reported. So one
+    It is made under the ledger's lock, and holds its liveness lock until it has reported. So one
     process runs it, however many race.
     """
 

@@ -68,7 +68,7 @@ class ReadinessJob(Job):
 class DeliveryJob(Job):
     """Sends one claimed prompt to its target, and records the receipts.
 
-    It is made under the ledger's lock, so that it holds its liveness file before its claim is on
+    It is made under the ledger's lock, so that it holds its liveness lock before its claim is on
     disk. `orphans.finish_stopping` stops it, once the ledger says why.
     """
 

@@ -37,7 +37,7 @@ def stop(session: int | None, env: Mapping[str, str], *, interrupt: bool = False
 
 
 def stop_recorded(progress: Progress) -> None:
-    """Stop the command that a liveness file names. Its pid may have been reused since."""
+    """Stop the command that a liveness lock names. Its pid may have been reused since."""
     pid, env = progress.pid, progress.env
     is_ours = pid and (
         progress.is_running or any(_session_of(each) == pid and _has(each, env) for each in _all())
