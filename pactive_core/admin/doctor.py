@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
 
-from pactive_core.admin.findings import Health, readable_part
+from pactive_core.admin.findings import Health
 from pactive_core.admin.status import health, ledger_finding, quick_checks
 from pactive_core.errors import HostMissing, InvalidValue, LedgerError, PactiveError
 from pactive_core.features.inbox.events import sources_of
@@ -67,7 +67,7 @@ def _whole_ledger(store: Store) -> Iterator[Finding]:
 
 def _targets(context: Context) -> Iterator[Finding]:
     with context.store.read() as (state, _):
-        assistants = readable_part(state, context.reach(state)).assistants.values()
+        assistants = context.reach(state).readable_part(state).assistants.values()
         bound = [(each.name, each.target) for each in assistants if each.target]
     for name, binding in bound:
         hold = targets.ask(context, binding).wait_reason
@@ -108,7 +108,7 @@ def _protected_folders(context: Context) -> Iterator[Finding]:
         return
     paths = [("the state root", context.store.root.path), ("pactive itself", sys.prefix)]
     with context.store.read() as (state, _):
-        for what, command in _service_commands(readable_part(state, context.reach(state))):
+        for what, command in _service_commands(context.reach(state).readable_part(state)):
             if command:
                 used = (command.cwd, command.env_file, *filter(os.path.isabs, command.argv))
                 paths += ((what, path) for path in used if path)

@@ -5,14 +5,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
 from typing import TypeVar, get_args
 
-from msgspec.structs import replace
-
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.inbox.rules.intake import CHATTER_SHARE, backlog_without_notes
 from pactive_core.features.notices.events import notices_of, owner_of
 from pactive_core.features.notices.rules.expectations import expectation_of
 from pactive_core.features.notices.rules.notices import label, task_label
-from pactive_core.model.access.reach import Reach
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
@@ -62,24 +59,6 @@ class Health(View, frozen=True):
             state_dir=root,
             findings=tuple(findings),
         )
-
-
-def readable_part(state: State, reach: Reach) -> State:
-    """Return a read-only state without what the caller may not read, in the features too."""
-    return replace(
-        reach.readable_part(state),
-        sources={
-            key: s for key, s in sources_of(state).items() if reach.reads(s.spec.assistant_id)
-        },
-        notices={
-            key: n
-            for key, n in notices_of(state).pending.items()
-            if reach.reads(n.raised.assistant_id)
-        },
-        given_up={
-            key: last for key, last in notices_of(state).given_up.items() if reach.reads(key)
-        },
-    )
 
 
 def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from pactive_core.admin.findings import Health, examine, readable_part
+from pactive_core.admin.findings import Health, examine
 from pactive_core.errors import LedgerError, ServiceError
 from pactive_core.features.inbox.listener_health import listener_findings
 from pactive_core.features.service.api import Service, ServiceView
@@ -33,7 +33,7 @@ def quick_checks(context: Context) -> list[Finding]:
     try:
         with store.read() as (state, now):
             context.require_unconfined("see how pactive is doing")
-            state = readable_part(state, context.reach(state))
+            state = context.reach(state).readable_part(state)
             findings = list(examine(state, now, stamps, install))
             findings += _zone_findings(state, now)
             findings += _orphan_findings(context, state) if state.in_flight else ()
