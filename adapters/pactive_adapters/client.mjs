@@ -15,7 +15,7 @@ const PASSED_ON =
   /^(PATH|HOME|TZ|TMPDIR|LANG|LC_\w+|XDG_\w+_HOME|PACTIVE_(STATE_DIR|ASSISTANT|RUN_ID|PANE))$/;
 const WITH_TEXT = new Set(["replied", "settled", "tool"]);
 
-/** The launcher names the command in the environment, and an install in a file beside this one. */
+/** The bridge's command: from the launcher's variable, or from an install's file beside this. */
 function bridgeCommand() {
   const text = process.env.PACTIVE_BRIDGE ?? readFileSync(new URL("bridge.json", import.meta.url));
   return JSON.parse(text);
@@ -139,7 +139,7 @@ export class Bridge {
     };
   }
 
-  /** The bridge masks the host's secrets. It starts without them, and they may change. */
+  /** Sends the host's variables if they have changed, so that the bridge masks their secrets. */
   #tellEnvironment() {
     const now = JSON.stringify(process.env);
     if (now !== this.#toldEnvironment) this.send({ type: "environment", variables: process.env });
@@ -195,7 +195,7 @@ export class Bridge {
     else this.#requests.get(message.id)?.(message);
   }
 
-  /** The last check and the injection share one tick of the event loop, so nothing comes between. */
+  /** Injects a prompt if the session is free. Both happen in one tick, so nothing comes between. */
   #deliver(session, { session: id, run, text }) {
     const state = session ? this.sense(session) : { busy: true };
     if (state.busy || state.inputPending) {

@@ -27,9 +27,8 @@ _WRITTEN_BY_DSH = ("cordis.yml", "pnpm-workspace.yaml")
 
 
 def home() -> str:
-    return os.path.abspath(
-        os.path.expanduser(os.environ.get(HOME_VARIABLE, "").strip() or "~/.dsh")
-    )
+    folder = os.environ.get(HOME_VARIABLE, "").strip() or "~/.dsh"
+    return os.path.abspath(os.path.expanduser(folder))
 
 
 def _profile(*parts: str) -> str:
@@ -48,13 +47,12 @@ class Dsh(FolderHost):
     shipped = ("client.mjs", "dsh/plugin.mjs", OVERLAY)
 
     def __init__(self) -> None:
-        # The PyPI build of DSH has no default for its home.
+        # The PyPI build of DSH has no default for its home, so both ways of starting name it.
         self.start = f"{HOME_VARIABLE}={shlex.quote(home())} dsh --profile pactive"
 
     def plan(self, args: Sequence[str]) -> Plan:
         if any(arg.partition("=")[0] == "--profile" for arg in args):
             raise InvalidValue("pactive runs DSH under --profile pactive", "Leave out --profile.")
-        # The PyPI build of DSH has no default for its home.
         env = {} if os.environ.get(HOME_VARIABLE, "").strip() else {HOME_VARIABLE: home()}
         return Plan([self.program(), "--profile", "pactive", *args], env, differing(self.files()))
 

@@ -12,6 +12,13 @@ from pactive_core import PactiveError, StoredCommand
 from pactive_core.adapter import checked_number, run_command, started_at, store_command
 
 SOCKET_VARIABLE = "HERDR_SOCKET_PATH"
+KINDS = (
+    *("agy", "amp", "claude", "cline", "codex", "copilot", "cursor", "devin", "droid", "gemini"),
+    *("grok", "hermes", "kilo", "kimi", "kiro", "maki", "mastracode", "muse", "omp", "opencode"),
+    *("pi", "qodercli", "qwen"),
+)
+"""The agents that herdr 0.9 can start by itself."""
+
 _OLDEST = (0, 9, 0)
 _QUERY_MS = 10_000  # A query waits for no agent, and a round may be waiting for it.
 _SHELLS = (

@@ -1,4 +1,4 @@
-"""Starts an assistant's agent in its pane."""
+"""Makes a pane for an assistant, and starts its agent there."""
 
 import os
 import re
@@ -7,19 +7,45 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pactive_adapters.herdr.client import Herdr, HerdrError, Pane
+from pactive_adapters.herdr.client import KINDS, Herdr, HerdrError, Pane, Size
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core import InvalidValue
 from pactive_core.adapter import did_you_mean, find_host, host_names, store_command
 
-KINDS = (
-    *("agy", "amp", "claude", "cline", "codex", "copilot", "cursor", "devin", "droid", "gemini"),
-    *("grok", "hermes", "kilo", "kimi", "kiro", "maki", "mastracode", "muse", "omp", "opencode"),
-    *("pi", "qodercli", "qwen"),
-)
-"""The agents that herdr 0.9 can start by itself."""
-
 _SHELL_WAIT_SECONDS = 10
+_CELL_ASPECT = 2  # A terminal's cell is about twice as high as it is wide.
+
+
+def new_workspace(herdr: Herdr, label: str, options: Sequence[str]) -> Pane:
+    return _make_pane(herdr, "workspace", "create", "--label", label, *options)
+
+
+def new_tab(herdr: Herdr, beside: Pane, label: str, options: Sequence[str]) -> Pane:
+    where = ("--workspace", beside.workspace_id, "--label", label)
+    return _make_pane(herdr, "tab", "create", *where, *options)
+
+
+def split_largest(herdr: Herdr, panes: Sequence[Pane], options: Sequence[str]) -> Pane:
+    """Halve the largest of those in the first one's tab, across its longer side.
+
+    Of equal panes the last is split, so that the first keeps its size for longest.
+    """
+    known = herdr.sizes(panes[0])
+    sizes = {pane.pane_id: known[pane.pane_id] for pane in panes[::-1] if pane.pane_id in known}
+    pane_id, size = max(
+        sizes.items(),
+        key=lambda item: item[1].width * item[1].height,
+        default=(panes[0].pane_id, Size(0, 0)),
+    )
+    direction = "right" if size.width >= _CELL_ASPECT * size.height else "down"
+    return _make_pane(herdr, "pane", "split", pane_id, "--direction", direction, *options)
+
+
+def _make_pane(herdr: Herdr, *command: str) -> Pane:
+    made = herdr.change(*command)
+    if not (pane := made.pane or made.root_pane):
+        raise HerdrError("no-reply", "herdr did not say which pane it made")
+    return pane
 
 
 def check_start(host: str, args: Sequence[str]) -> None:

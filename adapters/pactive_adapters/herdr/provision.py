@@ -10,9 +10,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pactive_adapters.herdr import layout
-from pactive_adapters.herdr.client import SOCKET_VARIABLE, Herdr, HerdrError, Pane, Result
-from pactive_adapters.herdr.launch import KINDS, Launch
+from pactive_adapters.herdr.client import KINDS, SOCKET_VARIABLE, Herdr, HerdrError, Pane, Result
+from pactive_adapters.herdr.launch import Launch, new_tab, new_workspace, split_largest
 from pactive_adapters.herdr.pane_binding import PaneBinding, agent_name, binding_of
 from pactive_core import AssistantView, Pactive, PactiveError, WrongState
 from pactive_core.adapter import write_files
@@ -145,7 +144,7 @@ class Provisioner:
         self, assistant: AssistantView, herdr: Herdr, bound: PaneBinding, pane: Pane | None
     ) -> Member:
         env = {
-            "PACTIVE_STATE_DIR": os.fspath(self._pactive.state_dir),
+            "PACTIVE_STATE_DIR": self._pactive.state_dir,
             "PACTIVE_ASSISTANT": assistant.id,
             "PACTIVE_PANE": bound.agent_name,
         }
@@ -186,16 +185,16 @@ class Provisioner:
         options, label = launch.pane_options(herdr.command.cwd), bound.tab_label
         neighbours = list(self._neighbours(herdr))
         if not neighbours:
-            pane = layout.new_workspace(herdr, name, options)
+            pane = new_workspace(herdr, name, options)
             if label:
                 with suppress(HerdrError):  # A label is not worth a pane that no one owns.
                     herdr.change("tab", "rename", pane.tab_id, label)
             return pane
         if bound.surface == "pane":
-            return layout.split_largest(herdr, [pane for pane, _ in neighbours], options)
+            return split_largest(herdr, [pane for pane, _ in neighbours], options)
         if label and (sharing := [pane for pane, theirs in neighbours if theirs == label]):
-            return layout.split_largest(herdr, sharing, options)
-        return layout.new_tab(herdr, neighbours[0][0], label or name, options)
+            return split_largest(herdr, sharing, options)
+        return new_tab(herdr, neighbours[0][0], label or name, options)
 
     def _neighbours(self, herdr: Herdr) -> Iterator[tuple[Pane, str | None]]:
         """Yield the person's own pane, then the fleet's, each with its tab label."""

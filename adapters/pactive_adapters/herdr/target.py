@@ -10,8 +10,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from pactive_adapters.herdr.client import Herdr, HerdrError, Pane
-from pactive_adapters.herdr.launch import KINDS
+from pactive_adapters.herdr.client import KINDS, Herdr, HerdrError, Pane
 from pactive_adapters.herdr.pane_binding import PaneBinding, herdr_of
 from pactive_core import (
     Arrived,

@@ -1,6 +1,5 @@
 """Handles each of a host's hook events, as calls on its session."""
 
-import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from pactive_adapters.hooks import timers, wake_up
+from pactive_adapters.hooks import files, wake_up
 from pactive_adapters.hooks.background import Background
 from pactive_adapters.hooks.variants import TOOL_PREFIX, Variant
 from pactive_core import InvalidValue, Pactive, PactiveError
@@ -55,13 +54,19 @@ def reply_to(
 ) -> bytes:
     """Handle an event and return the reply. `on_timeout` is told what to reply if time runs out."""
     event = _event_in(stdin)
-    hook = _Hook(variant, pid, event, lambda reply: on_timeout(json.dumps(reply).encode()))
+    hook = _Hook(variant, pid, event, lambda reply: on_timeout(_encoded(reply)))
     handle = getattr(hook, f"on_{event.hook_event_name}", None)
     try:
         reply = handle() if handle else None
     except PactiveError as error:
         reply = hook.reply_to_error(error)
-    return json.dumps(reply).encode() if reply else b""
+    return _encoded(reply) if reply else b""
+
+
+def _encoded(reply: Reply) -> bytes:
+    import json  # A person's prompt gets no reply, and must not wait for this import.
+
+    return json.dumps(reply).encode()
 
 
 def _event_in(stdin: bytes) -> HookEvent:
@@ -112,7 +117,7 @@ class _Hook:
         elif background and background.detail:
             session.interrupt("typed-into", background.detail)
             wake_up.tidy(self._pactive)
-        session.prompted(by_person=not timers.fired(self._state_dir, self._pid, prompt))
+        session.prompted(by_person=not files.is_from_timer(self._state_dir, self._pid, prompt))
         return None
 
     def on_PreToolUse(self) -> Reply:
@@ -155,7 +160,8 @@ class _Hook:
         if session.claim and self._event.stop_hook_active and not has_monitor:
             session.arrived(session.claim.run_id)
         self._settle_unless_waiting(session, has_monitor)
-        timers.remember(self._state_dir, self._pid, [t.prompt for t in self._event.session_crons])
+        timers = [timer.prompt for timer in self._event.session_crons]
+        files.remember_timers(self._state_dir, self._pid, timers)
         # With no monitor, one prompt follows each of the person's turns.
         if was_persons and not has_monitor and (run_id := wake_up.take(self._state_dir, session)):
             return _block(wake_up.text_for(self._state_dir, run_id))
@@ -176,7 +182,7 @@ class _Hook:
                 background = self._background(session)
                 session.settled("aborted", background.detail if background else None)
             session.close()
-            timers.remember(self._state_dir, self._pid, [])
+            files.remember_timers(self._state_dir, self._pid, [])
             wake_up.tidy(self._pactive)
         return None
 

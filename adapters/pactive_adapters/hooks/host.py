@@ -24,12 +24,9 @@ _VERSION_SECONDS = 5
 class HooksHost(FolderHost):
     """Claude Code or a variant of it, as a host."""
 
+    variant: Variant
     injection = "a plugin, by a monitor and hooks"
     shipped = ()
-
-    def __init__(self, variant: Variant) -> None:
-        self.variant = variant
-        self.name = self.start = variant.name
 
     def lacks(self) -> str | None:
         lack = extras.lack_of("mcp")
@@ -88,10 +85,10 @@ class HooksHost(FolderHost):
 
 
 class Claude(HooksHost):
-    def __init__(self) -> None:
-        super().__init__(CLAUDE)
+    variant = CLAUDE
+    name = start = variant.name
 
 
 class Opcteam(HooksHost):
-    def __init__(self) -> None:
-        super().__init__(OPCTEAM)
+    variant = OPCTEAM
+    name = start = variant.name

@@ -21,10 +21,6 @@ class HooksTarget(HeadlessTarget):
     host: HooksHost
     reports_on_interrupt = True
 
-    def __init__(self, host: HooksHost) -> None:
-        self.host = host
-        self.home_variables = (host.variant.home_variable,)
-
     def invocation(
         self, stored: StoredCommand, handover: Handover, continues: bool
     ) -> StoredCommand:
@@ -48,10 +44,10 @@ class HooksTarget(HeadlessTarget):
 
 
 class ClaudeTarget(HooksTarget):
-    def __init__(self) -> None:
-        super().__init__(Claude())
+    host = Claude()
+    home_variables = (host.variant.home_variable,)
 
 
 class OpcteamTarget(HooksTarget):
-    def __init__(self) -> None:
-        super().__init__(Opcteam())
+    host = Opcteam()
+    home_variables = (host.variant.home_variable,)

@@ -206,3 +206,14 @@ def test_an_agent_is_started_again_in_any_shell_that_herdr_knows(fake, fleet, na
     fake.end_agent("w1:p1")
 
     assert told(fleet.ensure()) == ("started", "w1:p1")
+
+
+def test_an_export_and_a_source_learn_from_the_adapter_that_it_is_a_pane(fake, fleet, p):
+    fleet.up(host="codex")
+
+    exported = p.export()
+    source = p.sources.add("chat", assistant="ops", confirm=True)
+
+    assert "target" not in exported.text
+    assert exported.warnings == ("the pane of ops is left out; `pactive fleet up` makes it",)
+    assert "ops is in a pane, where all rooms share one conversation" in source.warnings
