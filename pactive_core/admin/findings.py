@@ -65,9 +65,7 @@ def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Ite
     """Yield what the state alone shows, in the core and in every feature."""
     owners = {(task.assistant_id, task.spec.origin) for task in state.tasks.values()}
     owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
-    owners |= {
-        (s.spec.assistant_id, None) for s in sources_of(state).values() if s.spec.assistant_id
-    }
+    owners |= {(s.assistant_id, None) for s in state.source_policies.values() if s.assistant_id}
     destinations = [destination_for(state, *each) for each in owners if each[0] in state.assistants]
     if not owners:
         example = command_line("schedule", "Check the build", "--when", "10m")
@@ -124,11 +122,8 @@ def _notices(state: State) -> Iterator[Finding]:
         whose = ("--assistant", state.name_of(owner)) if owner else ()
         return Finding("fail", "notify-failing", detail, command_line("notify", "test", *whose))
 
-    stuck = (
-        notice.raised.assistant_id
-        for notice in notices_of(state).pending.values()
-        if notice.failures
-    )
+    pending = notices_of(state).pending.values()
+    stuck = (notice.raised.assistant_id for notice in pending if notice.failures)
     for owner, number in Counter(owner_of(state, each) for each in stuck).items():
         detail = f"the notify command fails, so {counted(number, 'notice')} did not go out"
         yield failing(owner, detail)

@@ -106,7 +106,7 @@ class Salvage:
                 closed.append(self._close(run))
         for source in sources_of(state).values():
             for reply in list(source.replies.values()):
-                replies.end_reply(change, reply.owed, "unknown", _DETAIL)
+                replies.end_attempt(change, reply.owed, "unknown", _DETAIL)
         return closed
 
     def notes_that_may_have_ridden(self, sent_by: datetime) -> tuple[str, ...]:

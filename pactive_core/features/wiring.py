@@ -135,21 +135,21 @@ class FullState(State):
 
 
 # Each hook imports its feature's rules only once the feature is in use, to keep start-up short.
+# The rule that a hook calls has the name of the hook's list.
 
 
 def _answer_sender(change: Change, run: runs.Run, status: runs.Status, reason: str | None) -> None:
     if run.trigger.sender:
         from pactive_core.features.messages.rules import answers
 
-        answers.tell_sender(change, run, status, reason)
-        answers.end_follow_up(change, run)
+        answers.before_outcome(change, run, status, reason)
 
 
 def _queue_reply(change: Change, run: runs.Run, status: runs.Status, _reason: str | None) -> None:
     if run.is_for_posting and status == "ok":
         from pactive_core.features.inbox.rules import replies
 
-        replies.owe(change, run)
+        replies.before_outcome(change, run)
 
 
 def _raise_notices(
@@ -165,23 +165,21 @@ def _update_alerts(change: Change, has_tried: bool) -> None:
     if notices.notices_of(change.state).commands or notices.notices_of(change.state).alerts:
         from pactive_core.features.notices.rules import conditions
 
-        conditions.supervise(change, has_tried=has_tried)
+        conditions.each_round(change, has_tried)
 
 
 def _notice_times(state: State, now: datetime) -> Iterator[datetime]:
     if notices.notices_of(state).commands or notices.notices_of(state).alerts:
-        from pactive_core.features.notices.rules.conditions import supervision_times
-        from pactive_core.features.notices.rules.notices import due_at, next_in_line
+        from pactive_core.features.notices.rules import conditions
 
-        yield from supervision_times(state, now)
-        yield from (due_at(notice, now) for notice in next_in_line(state))
+        yield from conditions.wake_times(state, now)
 
 
 def _reply_times(state: State, now: datetime) -> Iterator[datetime]:
     if inbox.sources_of(state):
         from pactive_core.features.inbox.rules import replies
 
-        yield from replies.reply_times(state, now)
+        yield from replies.wake_times(state, now)
 
 
 def _awaits_triage(state: State) -> bool:
@@ -189,14 +187,14 @@ def _awaits_triage(state: State) -> bool:
         return False
     from pactive_core.features.inbox.rules import triage
 
-    return any(triage.can_decide(state, source) for source in inbox.sources_of(state).values())
+    return triage.has_backlog(state)
 
 
 def _recall(state: State, run: runs.Run) -> Iterator[str]:
     if run.assistant_id in memory.memories_of(state):
         from pactive_core.features.memory.rules import recall
 
-        yield from recall.in_prompt(state, run)
+        yield from recall.prompt_parts(state, run)
 
 
 _HOOKS = Hooks(

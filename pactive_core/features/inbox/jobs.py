@@ -37,7 +37,7 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
         if (
             source.replies
             and not scope.store.liveness.is_held(("reply", source.id))
-            and (owed := replies.begin_reply(change, source))
+            and (owed := replies.begin_attempt(change, source))
         ):
             yield _ReplyJob(scope, source, owed, change.state.name_of(owed.assistant_id))
 
@@ -92,4 +92,4 @@ class _ReplyJob(CommandJob):
         fault = fault_of(result)
         status: Literal["sent", "failed", "unknown"]
         status = "sent" if fault is None else "failed" if result.has_surely_failed else "unknown"
-        self._commit(partial(replies.end_reply, owed=self._owed, status=status, detail=fault))
+        self._commit(partial(replies.end_attempt, owed=self._owed, status=status, detail=fault))

@@ -51,7 +51,7 @@ class Reach(NamedTuple):
         )
 
     def readable_part(self, state: State) -> State:
-        """Return a read-only state whose core lacks what the caller may not read."""
+        """Return a read-only state that lacks what the caller may not read."""
         return state if self is EVERYTHING else state.restricted_to(self.reads)
 
 

@@ -4,14 +4,8 @@ from collections import Counter
 from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pactive_core.features.inbox.events import (
-    Received,
-    RoomRules,
-    Source,
-    SourceSpec,
-    TurnedAway,
-    sources_of,
-)
+from pactive_core.features.inbox import events as inbox
+from pactive_core.features.inbox.events import RoomRules, Source, SourceSpec, sources_of
 from pactive_core.model import lookup
 from pactive_core.model.change import Change
 from pactive_core.model.events.notes import NoteLeft
@@ -127,13 +121,13 @@ def put(
         room = Room(source.id, each.room, each.room in spec.owner_rooms)
         taken.add(heard.id)
         if rules.route == "decision":
-            change.record(Received, room=room, heard=heard)
+            change.record(inbox.Received, room=room, heard=heard)
         else:
             wake(change, source, room, heard)
     notes = _displaced(change.state, source, backlog) if taken else ()
     counts = Counter[str](fate for fate in fates if fate != "accepted")
     if counts := counts + Counter(displaced=len(notes)):
-        change.record(TurnedAway, source_id=source.id, counts=dict(counts), notes=notes)
+        change.record(inbox.TurnedAway, source_id=source.id, counts=dict(counts), notes=notes)
     return fates
 
 

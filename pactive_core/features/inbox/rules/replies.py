@@ -4,24 +4,18 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Literal
 
-from pactive_core.features.inbox.events import (
-    Replied,
-    Reply,
-    Replying,
-    ReplyOwed,
-    Source,
-    sources_of,
-)
+from pactive_core.features.inbox import events
+from pactive_core.features.inbox.events import Reply, ReplyOwed, Source, sources_of
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Run
 from pactive_core.model.runs.guards import back_off
 from pactive_core.model.state import State
 
-REPLY_TRIES = 10  # With their back-off, these span about four hours.
+MOST_TRIES = 10  # With their back-off, these span about four hours.
 _FIRST_WAIT_SECONDS = 30
 
 
-def owe(change: Change, run: Run) -> None:
+def before_outcome(change: Change, run: Run) -> None:
     """Queue the run's answer as a reply, if its room may still have it."""
     room = run.trigger.room
     source = change.state.source_of(room)
@@ -42,7 +36,7 @@ def owe(change: Change, run: Run) -> None:
         )
 
 
-def next_replies(state: State, source: Source) -> Iterator[Reply]:
+def next_in_line(state: State, source: Source) -> Iterator[Reply]:
     """Yield each room's oldest reply, so that a room gets them in order. A pause holds them."""
     first: dict[str, Reply] = {}
     for reply in () if state.paused or source.spec.paused else source.replies.values():
@@ -59,28 +53,27 @@ def due_at(reply: Reply, now: datetime) -> datetime:
     return reply.failed_at + back_off(_FIRST_WAIT_SECONDS, reply.failures)
 
 
-def reply_times(state: State, now: datetime) -> Iterator[datetime]:
-    replies = (
-        reply for source in sources_of(state).values() for reply in next_replies(state, source)
-    )
-    return (due_at(reply, now) for reply in replies)
+def wake_times(state: State, now: datetime) -> Iterator[datetime]:
+    """Yield when the next reply of each room is due."""
+    for source in sources_of(state).values():
+        yield from (due_at(reply, now) for reply in next_in_line(state, source))
 
 
-def begin_reply(change: Change, source: Source) -> ReplyOwed | None:
+def begin_attempt(change: Change, source: Source) -> ReplyOwed | None:
     """Start the source's next reply. Only one process at a time may call this for a source.
 
     So a reply that is still open was left by a dead process, and is first closed as unknown.
     """
     for reply in [reply for reply in source.replies.values() if reply.sending]:
-        end_reply(change, reply.owed, "unknown", "its process ended while the command ran")
-    for reply in next_replies(change.state, source):
+        end_attempt(change, reply.owed, "unknown", "its process ended while the command ran")
+    for reply in next_in_line(change.state, source):
         if due_at(reply, change.now) <= change.now:
-            change.record(Replying, **_ids(reply.owed))
+            change.record(events.Replying, **_ids(reply.owed))
             return reply.owed
     return None
 
 
-def end_reply(
+def end_attempt(
     change: Change,
     owed: ReplyOwed,
     status: Literal["sent", "failed", "unknown"],
@@ -89,8 +82,8 @@ def end_reply(
     """Record how the reply command ended. Only a certain failure is tried again."""
     source = sources_of(change.state).get(owed.source_id)
     if reply := source and source.replies.get(owed.answer_of):
-        retry = status == "failed" and reply.failures + 1 < REPLY_TRIES
-        change.record(Replied, status=status, detail=detail, retry=retry, **_ids(owed))
+        retry = status == "failed" and reply.failures + 1 < MOST_TRIES
+        change.record(events.Replied, status=status, detail=detail, retry=retry, **_ids(owed))
 
 
 def _ids(owed: ReplyOwed) -> dict[str, Any]:

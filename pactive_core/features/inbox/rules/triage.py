@@ -47,6 +47,10 @@ def can_decide(state: State, source: Source) -> bool:
     return not (state.paused or assistant.paused or source.spec.paused)
 
 
+def has_backlog(state: State) -> bool:
+    return any(can_decide(state, source) for source in sources_of(state).values())
+
+
 def next_to_ask(change: Change, source: Source) -> Received | None:
     """Return the next event for the decider: the owner's first, then mentions.
 

@@ -5,16 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import count
 
 from pactive_core.errors import InvalidValue, LimitExceeded, NotFound, WrongState
-from pactive_core.features.memory.events import (
-    FOCUS,
-    OWNER,
-    FocusSet,
-    MemoryForgotten,
-    MemoryNoted,
-    NothingToSave,
-    SummarySet,
-    memory_of,
-)
+from pactive_core.features.memory import events
+from pactive_core.features.memory.events import FOCUS, OWNER, MemoryNoted, SummarySet, memory_of
 from pactive_core.model.change import Change
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import (
@@ -78,14 +70,14 @@ def note(
 
 def nothing_to_save(
     change: Change, assistant_id: str, scope: str, why: str | None
-) -> NothingToSave:
+) -> events.NothingToSave:
     text = checked_text(why, "reason", TEXT_BYTES) if why else ""
-    return change.record(NothingToSave, assistant_id=assistant_id, scope=scope, text=text)
+    return change.record(events.NothingToSave, assistant_id=assistant_id, scope=scope, text=text)
 
 
 def forget(change: Change, assistant_id: str, scope: str, slug: str) -> MemoryNoted:
     found = note_named(change.state, assistant_id, scope, slug)
-    change.record(MemoryForgotten, assistant_id=assistant_id, slug=found.slug, scope=scope)
+    change.record(events.MemoryForgotten, assistant_id=assistant_id, slug=found.slug, scope=scope)
     return found
 
 
@@ -148,7 +140,7 @@ def set_summary(
     if old is None and thread.startswith("room:") and len(summaries) >= MOST_SUMMARIES:
         raise LimitExceeded(f"an assistant keeps summaries of at most {MOST_SUMMARIES} threads")
     return change.record(
-        FocusSet if thread == FOCUS else SummarySet,
+        events.FocusSet if thread == FOCUS else SummarySet,
         assistant_id=assistant_id,
         thread=thread,
         text=text,

@@ -24,7 +24,7 @@ _INDEX = (
 _CUT = "[pactive] The rest is left out for size."
 
 
-def in_prompt(state: State, run: Run) -> Iterator[str]:
+def prompt_parts(state: State, run: Run) -> Iterator[str]:
     """Yield the summaries and the index of notes. A run from outside gets only its room's."""
     memory, own = memory_of(state, run.assistant_id), threads.thread_of(run.trigger) or ""
     confined = outside(run.trigger.room)

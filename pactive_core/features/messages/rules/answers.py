@@ -9,8 +9,17 @@ from pactive_core.model.text.quoting import as_word
 ANSWER_CHARACTERS = 16 * 1024
 
 
-def tell_sender(change: Change, run: Run, status: Status, reason: str | None) -> None:
-    """Leave the sender a note with the answer, or with why there is none."""
+def before_outcome(change: Change, run: Run, status: Status, reason: str | None) -> None:
+    """Leave the sender a note with the answer, or with why there is none, and end the follow-up."""
+    _tell_sender(change, run, status, reason)
+    state = change.state
+    if task := state.tasks.get(state.follow_ups.get(run.id, "")):
+        change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
+        if (reminder := state.runs.get(task.run_id or "")) and reminder.phase == "waiting":
+            change.record_outcome(reminder, "cancelled", "answered")
+
+
+def _tell_sender(change: Change, run: Run, status: Status, reason: str | None) -> None:
     state, sender = change.state, run.trigger.sender
     if sender is None or sender.assistant_id not in state.assistants or run.passed_on:
         return
@@ -35,11 +44,3 @@ def tell_sender(change: Change, run: Run, status: Status, reason: str | None) ->
         answer_of=run.id,
         session_id=sender.session_id,
     )
-
-
-def end_follow_up(change: Change, message: Run) -> None:
-    state = change.state
-    if task := state.tasks.get(state.follow_ups.get(message.id, "")):
-        change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
-        if (run := state.runs.get(task.run_id or "")) and run.phase == "waiting":
-            change.record_outcome(run, "cancelled", "answered")

@@ -9,14 +9,8 @@ from datetime import datetime, timedelta
 from math import ceil
 from zlib import crc32
 
-from pactive_core.features.notices.events import (
-    FLAPPING_WITHIN,
-    Alert,
-    Noticed,
-    Recovered,
-    Relapsed,
-    notices_of,
-)
+from pactive_core.features.notices import events
+from pactive_core.features.notices.events import FLAPPING_WITHIN, Alert, Noticed, notices_of
 from pactive_core.model.change import Change
 from pactive_core.model.runs.guards import back_off
 from pactive_core.model.state import State
@@ -67,7 +61,7 @@ def report(
     """Record that the problem is present, with an alert unless the person knows of it already."""
     alert = notices_of(change.state).alerts.get(subject)
     if alert and alert.recovered_at:
-        change.record(Relapsed, subject=subject)
+        change.record(events.Relapsed, subject=subject)
     if alert and not _is_news(change.state, alert, cause, change.now):
         return
     if settle_seconds := alert.raised.settle_seconds if alert else _settling(change, subject):
@@ -93,7 +87,7 @@ def recover(change: Change, subject: str, what: str) -> None:
     """Record that the problem has gone, with its all-clear unless it is flapping."""
     if alert := standing(change.state, subject):
         if alert.raised.settle_seconds:
-            change.record(Recovered, subject=subject)
+            change.record(events.Recovered, subject=subject)
         else:
             all_clear(change, alert.raised, what)
 

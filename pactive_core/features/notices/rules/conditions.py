@@ -4,16 +4,11 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from pactive_core.features.notices.events import (
-    Alert,
-    AlertDropped,
-    SuccessAwaited,
-    notices_of,
-    notify_command,
-)
+from pactive_core.features.notices import events
+from pactive_core.features.notices.events import Alert, notices_of, notify_command
 from pactive_core.features.notices.rules import alerts
 from pactive_core.features.notices.rules.expectations import expectation_of, free_since
-from pactive_core.features.notices.rules.notices import label
+from pactive_core.features.notices.rules.notices import due_at, label, next_in_line
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding
@@ -53,7 +48,7 @@ class Problem(NamedTuple):
     """Its run is free to be tried again, which may show that the problem has gone."""
 
 
-def supervise(change: Change, *, has_tried: bool) -> None:
+def each_round(change: Change, has_tried: bool) -> None:
     """Raise an alert as a problem begins, and an all-clear as it ends.
 
     `has_tried` says that the round has tried to hand over the runs that are free to go.
@@ -62,7 +57,9 @@ def supervise(change: Change, *, has_tried: bool) -> None:
     problems = list(_problems(state, now))
     for each in problems:
         if each.awaits:
-            change.record(SuccessAwaited, task_id=each.awaits, assistant_id=each.assistant_id)
+            change.record(
+                events.SuccessAwaited, task_id=each.awaits, assistant_id=each.assistant_id
+            )
     present = {
         each.subject: each
         for each in problems
@@ -75,8 +72,9 @@ def supervise(change: Change, *, has_tried: bool) -> None:
             _close(change, subject, alert)
 
 
-def supervision_times(state: State, now: datetime) -> Iterator[datetime]:
-    """Yield the times at which `supervise` will have something to record."""
+def wake_times(state: State, now: datetime) -> Iterator[datetime]:
+    """Yield the times at which `each_round` will record something, or a notice is due."""
+    yield from (due_at(notice, now) for notice in next_in_line(state))
     latest_first = sorted(_problems(state, now), key=lambda each: each.begins, reverse=True)
     problems = {each.subject: each for each in latest_first}
     for problem in problems.values():
@@ -118,7 +116,7 @@ def _close(change: Change, subject: str, alert: Alert) -> None:
     if alert.recovered_at:
         alerts.all_clear(change, alert.raised, "the trouble has not come back.")
     elif _has_gone(change.state, subject):
-        change.record(AlertDropped, subject=subject)
+        change.record(events.AlertDropped, subject=subject)
     else:
         alerts.recover(change, subject, f"{_ALL_CLEAR[subject.partition(' ')[0]]}.")
 
@@ -207,6 +205,5 @@ def _stranded_reason(state: State, run: Run) -> str | None:
         return None if run.claim else destination.reason
     if isinstance(destination, Binding) and destination.pane and "no-session" in run.noted:
         return "no-session"
-    return (
-        "unreachable" if "unreachable" in run.noted and isinstance(destination, Binding) else None
-    )
+    is_down = isinstance(destination, Binding) and "unreachable" in run.noted
+    return "unreachable" if is_down else None

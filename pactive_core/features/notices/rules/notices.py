@@ -3,15 +3,8 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from pactive_core.features.notices.events import (
-    AlertDropped,
-    Notice,
-    Noticed,
-    Notified,
-    NotifyFailed,
-    Notifying,
-    notices_of,
-)
+from pactive_core.features.notices import events
+from pactive_core.features.notices.events import Notice, Noticed, notices_of
 from pactive_core.features.notices.rules import alerts
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Outcome, Run
@@ -57,11 +50,8 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
             answer_of=run.id,
         )
     if outcome.status in ("ok", "noop", "ended"):
-        reasons = (
-            set(alert.causes.values())
-            if (alert := notices_of(state).alerts.get(subject))
-            else set()
-        )
+        alert = notices_of(state).alerts.get(subject)
+        reasons = set(alert.causes.values()) if alert else set()
         if outcome.reason != "nothing-to-do" or reasons <= _CLEARED_BY_A_CHECK:
             alerts.recover(change, subject, f"{run.id} went well.")
         alerts.recover(change, f"expect {run.task_id}", "it has had a success.")
@@ -71,12 +61,9 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
         what, cause = f"{run.id} ended {ending}.{said}", alerts.cause_of(ending, said)
         alerts.report(change, run.assistant_id, subject, about, outcome.reason, what, cause)
     nowhere = f"nowhere {run.task_id}"
-    if (
-        outcome.status == "stale"
-        and run.task_id not in state.tasks
-        and nowhere in notices_of(state).alerts
-    ):
-        change.record(AlertDropped, subject=nowhere)
+    has_expired = outcome.status == "stale" and run.task_id not in state.tasks
+    if has_expired and nowhere in notices_of(state).alerts:
+        change.record(events.AlertDropped, subject=nowhere)
 
 
 def _is_failure(state: State, run: Run, task: Task | None, outcome: Outcome) -> bool:
@@ -132,7 +119,9 @@ def due_at(notice: Notice, now: datetime) -> datetime:
 
 def begin_attempt(change: Change, raised: Noticed) -> None:
     if raised.notice_id in notices_of(change.state).pending:
-        change.record(Notifying, notice_id=raised.notice_id, assistant_id=raised.assistant_id)
+        change.record(
+            events.Notifying, notice_id=raised.notice_id, assistant_id=raised.assistant_id
+        )
 
 
 def end_attempt(
@@ -142,9 +131,9 @@ def end_attempt(
     if notice := notices_of(change.state).pending.get(raised.notice_id):
         ids = {"notice_id": raised.notice_id, "assistant_id": raised.assistant_id}
         if fault is None:
-            change.record(Notified, **ids)
+            change.record(events.Notified, **ids)
         else:
             given_up = maybe_sent or notice.failures + 1 >= MOST_TRIES
             change.record(
-                NotifyFailed, detail=fault, given_up=given_up, maybe_sent=maybe_sent, **ids
+                events.NotifyFailed, detail=fault, given_up=given_up, maybe_sent=maybe_sent, **ids
             )
