@@ -89,7 +89,7 @@ def _env_files(context: Context) -> Iterator[Finding]:
         paths = {each.env_file for each in _stored_commands(state) if each and each.env_file}
     for path in sorted(paths) if context.actor.kind == "person" else ():
         try:
-            warnings = [*stored_command.env_file_cautions(path)]
+            warnings = [*stored_command.env_file_warnings(path)]
         except InvalidValue as error:
             warnings = [error.cause]
         yield from (Finding("warn", "env-file", each) for each in warnings)

@@ -20,7 +20,7 @@ class Commands:
         """Exit codes, results, or functions that return one. The last is repeated."""
         self._results[name] = list(results)
 
-    def __call__(self, store, command, stdin, marks, seconds, started=None):
+    def __call__(self, store, command, stdin, env, timeout, on_start=None):
         name = command.argv[-1]
         self.ran.append(name)
         coming = self._results.get(name, [0])

@@ -10,13 +10,7 @@ from pactive_core.features.inbox.rules.triage import Opinion
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import DECIDER_RUN
-from pactive_core.runtime.dispatch.command_job import (
-    REPORT_SECONDS,
-    CommandJob,
-    answer_of,
-    fault_of,
-    to_post,
-)
+from pactive_core.runtime.dispatch.command_job import CommandJob, answer_of, fault_of, to_post
 from pactive_core.runtime.dispatch.jobs import JobScope
 from pactive_core.runtime.process.variables import variables
 
@@ -47,17 +41,17 @@ class _DecideJob(CommandJob):
         assert source.spec.decider
         state = change.state
         assistant = state.assistants[source.spec.assistant_id or ""]
-        super().__init__(scope, ("decider", source.id))
-        self._command, self._received = source.spec.decider, received
-        self._question = triage.question(state, source, received)
-        self._seconds = config.TEST_TIMEOUT.of(state, assistant)
-        self._variables = variables(
+        env = variables(
             scope.store, source=source.name, assistant=assistant.name, run_id=DECIDER_RUN
         )
-        self.timeout = self._seconds + REPORT_SECONDS
+        super().__init__(
+            scope, ("decider", source.id), env, config.TEST_TIMEOUT.of(state, assistant)
+        )
+        self._command, self._received = source.spec.decider, received
+        self._question = triage.question(state, source, received)
 
     def _perform(self) -> None:
-        result = self._run_command(self._command, self._question, self._variables, self._seconds)
+        result = self._run_command(self._command, self._question)
         fault = fault_of(result)
         opinion = triage.opinion_in(result.stdout) if fault is None else Opinion(None, None, fault)
 
@@ -70,13 +64,9 @@ class _DecideJob(CommandJob):
 
 
 class _ReplyJob(CommandJob):
-    timeout = REPLY_SECONDS + REPORT_SECONDS
-
     def __init__(self, scope: JobScope, source: Source, owed: ReplyOwed, assistant: str) -> None:
         assert source.spec.reply
-        super().__init__(scope, ("reply", source.id))
-        self._command, self._owed = source.spec.reply, owed
-        self._variables = variables(
+        env = variables(
             scope.store,
             source=source.name,
             assistant=assistant,
@@ -85,10 +75,12 @@ class _ReplyJob(CommandJob):
             event_id=owed.event_id or "",
             sender=owed.sender or "",
         )
+        super().__init__(scope, ("reply", source.id), env, REPLY_SECONDS)
+        self._command, self._owed = source.spec.reply, owed
 
     def _perform(self) -> None:
         text = to_post(self._store, answer_of(self._store, self._owed.answer_of))
-        result = self._run_command(self._command, text, self._variables, REPLY_SECONDS)
+        result = self._run_command(self._command, text)
         fault = fault_of(result)
         status: Literal["sent", "failed", "unknown"]
         status = "sent" if fault is None else "failed" if result.has_surely_failed else "unknown"

@@ -1,4 +1,4 @@
-"""How a listener is doing. It is kept beside the ledger, so that restarts do not grow that."""
+"""The listeners' health, kept beside the ledger so that restarts do not grow that."""
 
 import os
 from collections.abc import Iterator
@@ -16,10 +16,10 @@ from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
 
-_PREFIX = "listener-"
-
 
 class ListenerHealth(View, frozen=True):
+    """How a source's listener is doing."""
+
     state: Literal["starting", "running", "held", "restarting", "stopped", "no-daemon"]
     """It is `held` while its source is full, and `stopped` while that is paused or unbound."""
     since: datetime | None = None
@@ -45,12 +45,13 @@ def health_of(storage: Storage, source: Source) -> ListenerHealth | None:
         return ListenerHealth("stopped")
     if not storage.has_daemon():
         return ListenerHealth("no-daemon")
-    noted = _read(storage.root, _name(source.id))
+    content = cache.load(storage.root, _name(source.id), _LAYOUT)
+    noted = msgspec.json.decode(content, type=ListenerHealth) if content else None
     return noted if noted and noted.state != "stopped" else ListenerHealth("starting")
 
 
 def listener_findings(storage: Storage, state: State, for_a_person: bool) -> Iterator[Finding]:
-    """What a listener printed as it failed may quote its command, which models never see."""
+    """Yield what is wrong with listeners. Only a person sees output, which may quote a command."""
     for source in sources_of(state).values():
         health, whose = health_of(storage, source), f"the listener of {source.name}"
         if health and health.state == "no-daemon":
@@ -68,10 +69,5 @@ def note(root: Root, source_id: str, health: ListenerHealth) -> None:
     cache.save(root, _name(source_id), msgspec.json.encode(health), _LAYOUT)
 
 
-def _read(root: Root, name: str) -> ListenerHealth | None:
-    content = cache.load(root, name, _LAYOUT)
-    return msgspec.json.decode(content, type=ListenerHealth) if content else None
-
-
 def _name(source_id: str) -> str:
-    return _PREFIX + os.path.basename(source_id.rpartition("#")[2])
+    return "listener-" + os.path.basename(source_id.rpartition("#")[2])

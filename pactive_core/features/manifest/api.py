@@ -109,7 +109,7 @@ def _read(context: Context, file: Path) -> tuple[str, Declaration, Commands]:
                 if any(task[key] is not None for key in (*COMMANDS, "cwd", "env_file")):
                     at = key_path("assistants", name, "tasks", task_name)
                     tests[name, task_name] = maker.tests(task, at)
-    found = _Hosts(), maker.cautions, os.path.exists, maker.target_warnings
+    found = _Hosts(), maker.warnings, os.path.exists, maker.target_warnings
     return path, declaration, Commands(targets, tests, *found)
 
 
@@ -149,7 +149,7 @@ class _Maker:
     def __init__(self, context: Context, folder: str) -> None:
         self._context, self._folder = context, folder
         self._surroundings: dict[tuple[str | None, str | None], StoredCommand] = {}
-        self._cautions: dict[object, list[str]] = {}
+        self._warnings: dict[object, list[str]] = {}
 
     def path(self, given: str) -> str:
         if "\0" in given:
@@ -182,12 +182,12 @@ class _Maker:
                     commands[key] = stored_command.with_words(around, task[key], self._mask)
         return Tests(**commands)
 
-    def cautions(self, command: StoredCommand) -> list[str]:
+    def warnings(self, command: StoredCommand) -> list[str]:
         key = *command.argv, command.cwd, command.env_file
-        if key not in self._cautions:
-            found = *stored_command.cautions(command), stored_command.obstacle(command)
-            self._cautions[key] = list(filter(None, found))
-        return self._cautions[key]
+        if key not in self._warnings:
+            found = *stored_command.warnings(command), stored_command.obstacle(command)
+            self._warnings[key] = list(filter(None, found))
+        return self._warnings[key]
 
     def _around(self, cwd: str | None, env_file: str | None) -> StoredCommand:
         """Any command in those surroundings. Many tasks share them, and they are slow to check."""

@@ -50,7 +50,7 @@ class Notify:
         confirm: bool = False,
     ) -> NotifyView:
         stored = stored_command.store(command, cwd, env_file, secrets=self._context.store.secrets)
-        warnings = [*stored_command.cautions(stored), stored_command.obstacle(stored)]
+        warnings = [*stored_command.warnings(stored), stored_command.obstacle(stored)]
         return self._change(stored, id_of(assistant), confirm, tuple(filter(None, warnings)))
 
     def unset(self, *, assistant: AssistantRef | None = None, confirm: bool = False) -> NotifyView:

@@ -27,7 +27,7 @@ def with_log(command: StoredCommand) -> StoredCommand:
 
 
 def splitting_urls(command: StoredCommand) -> dict[str, str]:
-    """The env file's `APPRISE_URLS`, set to split a notice that is too long for its service.
+    """Return the env file's `APPRISE_URLS`, set to split a notice too long for its service.
 
     By default Apprise sends it whole, and the service refuses it on every try.
     """

@@ -18,7 +18,7 @@ from pactive_core.runtime.process.variables import variables
 
 NOTIFY_SECONDS = 60
 
-_Run = Callable[[StoredCommand, str, Mapping[str, str], float], Finished]
+_Run = Callable[[StoredCommand, str, Mapping[str, str]], Finished]
 
 
 class _Attempt(NamedTuple):
@@ -29,17 +29,11 @@ class _Attempt(NamedTuple):
 
 def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
     """Make a job for each command that has notices due, unless a process is running it."""
-    state = change.state
-    owners = dict.fromkeys(
-        owner_of(state, n.raised.assistant_id) for n in notices_of(state).pending.values()
-    )
-    free = {
-        owner: list[Noticed]()
-        for owner in owners
-        if owner in notices_of(state).commands
-        and not scope.store.liveness.is_held(("notify", owner))
-    }
-    for notice in list(notices_of(state).pending.values()):
+    state, is_held = change.state, scope.store.liveness.is_held
+    pending, commands = list(notices_of(state).pending.values()), notices_of(state).commands
+    owners = dict.fromkeys(owner_of(state, each.raised.assistant_id) for each in pending)
+    free = {o: list[Noticed]() for o in owners if o in commands and not is_held(("notify", o))}
+    for notice in pending:
         if notice.sending and owner_of(state, notice.raised.assistant_id) in free:
             fault = "its process ended while the command ran"
             notices.end_attempt(change, notice.raised, fault, maybe_sent=True)
@@ -49,14 +43,13 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
             free[owner].append(notice.raised)
     for owner, raised in free.items():
         if raised:
-            yield _NotifyJob(scope, owner, notices_of(state).commands[owner], raised)
+            yield _NotifyJob(scope, owner, commands[owner], raised)
 
 
 def try_out(store: Store, command: StoredCommand) -> str | None:
     """Send a test notice, and return what went wrong."""
-    return _send(
-        partial(command_job.run_stored, store), store, command, "test", "[pactive] This is a test."
-    ).fault
+    run = partial(command_job.run_stored, store, timeout=NOTIFY_SECONDS)
+    return _send(run, store, command, "test", "[pactive] This is a test.").fault
 
 
 class _NotifyJob(CommandJob):
@@ -65,9 +58,9 @@ class _NotifyJob(CommandJob):
     def __init__(
         self, scope: JobScope, owner: str, command: StoredCommand, raised: list[Noticed]
     ) -> None:
-        super().__init__(scope, ("notify", owner))
-        self._command, self._raised = command, raised
+        super().__init__(scope, ("notify", owner), variables(scope.store), NOTIFY_SECONDS)
         self.timeout = len(raised) * (NOTIFY_SECONDS + 5)
+        self._command, self._raised = command, raised
 
     def _perform(self) -> None:
         for index, notice in enumerate(self._raised):
@@ -89,7 +82,7 @@ def _send(run: _Run, store: Store, command: StoredCommand, kind: str, text: str)
     if is_apprise := apprise_command.is_apprise(command):
         command = apprise_command.with_log(command)
         env |= apprise_command.splitting_urls(command)
-    result = run(command, to_post(store, f"{text}\n"), env, NOTIFY_SECONDS)
+    result = run(command, to_post(store, f"{text}\n"), env)
     partly_sent = is_apprise and apprise_command.may_have_sent(result)
     maybe_sent = partly_sent or not result.has_surely_failed
     return _Attempt(fault_of(result), maybe_sent, result.timed_out)

@@ -232,5 +232,5 @@ class Tasks:
             stored = values[name] = stored_command.store(
                 values[name], cwd, env_file, secrets=secrets
             )
-            warnings += *stored_command.cautions(stored), stored_command.obstacle(stored)
+            warnings += *stored_command.warnings(stored), stored_command.obstacle(stored)
         return Options(values, confirm), [*dict.fromkeys(filter(None, warnings))]

@@ -21,9 +21,9 @@ from pactive_core.runtime.dispatch.workers import Job
 from pactive_core.runtime.process import runner
 from pactive_core.runtime.process.variables import variables
 
-REPORT_SECONDS = 15
-"""How long a job has to stop its command and report, after the command's own timeout."""
 _START_SECONDS = 10
+_REPORT_SECONDS = 15
+"""How long a job has to stop its command and report, after the command's own timeout."""
 
 
 class _Stopped(Exception):
@@ -34,14 +34,14 @@ class CommandJob(Job):
     """A job that runs stored commands.
 
     It is made under the ledger's lock, and holds its liveness lock until it has reported. So one
-    process runs it, however many race.
+    process runs it, however many race. Each command gets `env`, and `seconds` to end.
     """
 
-    def __init__(self, scope: JobScope, work: Work) -> None:
-        self._store, self._commit = scope.store, scope.commit
+    def __init__(self, scope: JobScope, work: Work, env: Mapping[str, str], seconds: float) -> None:
+        self._store, self._commit, self._env = scope.store, scope.commit, env
+        self._seconds, self.timeout = seconds, seconds + _REPORT_SECONDS
         self._lock = scope.store.liveness.hold(work)
         self._pid: int | None = None
-        self._env: Mapping[str, str] = {}
         self._is_running = self._stopped = False
 
     def run(self) -> None:
@@ -67,12 +67,12 @@ class CommandJob(Job):
         """Call `_run_command`, and give the result to `_commit`."""
 
     def _run_command(
-        self, command: StoredCommand, stdin: str, env: Mapping[str, str], timeout: float
+        self, command: StoredCommand, stdin: str = "", more_env: Mapping[str, str] = {}
     ) -> Finished:
-        self._is_running, self._env = True, env
+        self._is_running, env = True, {**self._env, **more_env}
         try:
             if not self._stopped:
-                result = run_stored(self._store, command, stdin, env, timeout, self._started)
+                result = run_stored(self._store, command, stdin, env, self._seconds, self._started)
         finally:
             self._pid, self._is_running = None, False
         if self._stopped:
@@ -89,20 +89,19 @@ class CheckJob(CommandJob):
     """Runs a task's done test and then, unless that passes, its check."""
 
     def __init__(self, scope: JobScope, reserved: Reserved, tests: Tests, state: State) -> None:
-        super().__init__(scope, reserved)
+        assistant = state.name_of(reserved.assistant_id)
+        env = variables(scope.store, assistant=assistant, run_id=reserved.run_id)
+        seconds = (reserved.deadline - reserved.at).total_seconds()
+        super().__init__(scope, reserved, env, seconds)
+        self.timeout += seconds  # It may run two commands.
         self._reserved, self._tests = reserved, tests
-        self._assistant = state.name_of(reserved.assistant_id)
-        self._seconds = (reserved.deadline - reserved.at).total_seconds()
-        self.timeout = 2 * self._seconds + REPORT_SECONDS
 
     def _perform(self) -> None:
-        done = self._test(self._tests.done)
-        check = self._test(self._tests.check) if done is None or done.exit_code else None
-        self._commit(lambda c: checks.record_results(c, self._reserved, self._tests, done, check))
-
-    def _test(self, command: StoredCommand | None) -> Finished | None:
-        env = variables(self._store, assistant=self._assistant, run_id=self._reserved.run_id)
-        return self._run_command(command, "", env, self._seconds) if command else None
+        tests = self._tests
+        done = self._run_command(tests.done) if tests.done else None
+        is_needed = done is None or done.exit_code
+        check = self._run_command(tests.check) if tests.check and is_needed else None
+        self._commit(lambda c: checks.record_results(c, self._reserved, tests, done, check))
 
 
 def run_stored(

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import asdict, replace
@@ -99,7 +98,7 @@ class DeliveryJob(Job):
             target = targets.adapter_named(self._context, handover.binding.adapter)
             for batch in _batches(lambda: target.deliver(handover)):
                 self._report(batch)
-            if self._is_ours():
+            if self._run_now():
                 self._give_up("no-receipt", "the target returned without a last receipt")
         finally:
             self._lock.release()
@@ -148,15 +147,20 @@ class DeliveryJob(Job):
         *,
         interrupt: bool = False,
     ) -> "Finished":
-        from pactive_core.runtime.process import runner
+        from pactive_core.runtime.process import runner  # It loads subprocess.
 
-        may_go_on = partial(self._may_go_on, interrupt=interrupt)
+        def on_start(pid: int) -> bool:
+            # Whoever stops a run writes that first and reads the pid second. Here the order is the
+            # reverse, so one of the two always sees the other.
+            self._lock.write_command(pid, self._env, interrupt=interrupt)
+            return bool((run := self._run_now()) and not run.stopping)
+
         finished = runner.run(
             command,
             stdin,
             self._env,
             self.claim.timeout.total_seconds(),
-            may_go_on,
+            on_start,
             read_line,
             self._before_stop,
             interrupt=interrupt,
@@ -177,16 +181,9 @@ class DeliveryJob(Job):
             with suppress(LedgerError):  # It is stopped all the same, and its receipt says why.
                 self._commit(decide)
 
-    def _may_go_on(self, pid: int, *, interrupt: bool) -> bool:
-        # Whoever stops a run writes that first and reads the pid second. Here the order is the
-        # reverse, so one of the two always sees the other.
-        self._lock.write_command(pid, self._env, interrupt=interrupt)
-        return self._is_ours(unless_stopping=True)
-
-    def _is_ours(self, *, unless_stopping: bool = False) -> bool:
+    def _run_now(self) -> Run | None:
         with self._context.store.read() as (state, _):
-            run = self._run_in(state)
-            return bool(run and not (unless_stopping and run.stopping))
+            return self._run_in(state)
 
     def _run_in(self, state: State) -> Run | None:
         """Return the run, while this job's claim on it stands."""

@@ -9,14 +9,16 @@ from pactive_core.ledger import posix
 from pactive_core.ledger.liveness import Lease, Progress
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Claimed, Reserved, Run, Usage
+from pactive_core.model.events.runs import Claimed, Reserved, Usage
 from pactive_core.model.round import Observations, close_finished
 from pactive_core.model.runs import outcome
+from pactive_core.model.state import State
 from pactive_core.runtime.dispatch.workers import Job, Workers
 from pactive_core.runtime.process.variables import variables
 
 # A live process stops its own command at the timeout. This is how long it has to say so.
 _TIMEOUT_GRACE = timedelta(seconds=60)
+_WITH_A_COMMAND = ("process", "target")
 _REPORT_WAIT_SECONDS = 5
 """How long a process has to report on its command, once another has stopped that."""
 
@@ -30,19 +32,14 @@ def find_abandoned(store: Store) -> dict[Lease, str]:
 
 def orphaned_runs(store: Store) -> list[str]:
     """Return the ids of the runs in flight whose process has died, and that are still open."""
-    found = find_abandoned(store).items()
-    return [
-        lease.run_id for lease, why in found if isinstance(lease, Claimed) and why == "carrier-died"
-    ]
+    dead = (lease for lease, why in find_abandoned(store).items() if why == "carrier-died")
+    return [lease.run_id for lease in dead if isinstance(lease, Claimed)]
 
 
 def _suspects(store: Store) -> dict[Lease, str]:
     with store.read() as (state, now):
-        found = (
-            (lease, _suspicion(store, state.runs[lease.run_id], lease, now))
-            for lease in state.holds()
-        )
-        return {lease: reason for lease, reason in found if reason}
+        found = {lease: _suspicion(store, state, lease, now) for lease in state.holds()}
+        return {lease: reason for lease, reason in found.items() if reason}
 
 
 def observe(store: Store) -> Observations:
@@ -64,7 +61,7 @@ def observations(store: Store, abandoned: dict[Lease, str]) -> Observations:
 
 def noted_usage(store: Store, lease: Lease) -> Usage | None:
     """Return what a turn had used when its process last wrote that down."""
-    from pactive_core.runtime.adapters.metering import Meter
+    from pactive_core.runtime.adapters.metering import Meter  # Few turns end this way.
 
     meter = msgspec.json.decode(store.liveness.progress(lease).usage, type=Meter | None)
     return meter.usage(estimate=True) if isinstance(meter, Meter) else None
@@ -104,11 +101,12 @@ def _expire_leases(change: Change, frozen: Sequence[Lease]) -> None:
             outcome.begin_stopping(change, run, "unknown", "deadline")
 
 
-def _suspicion(store: Store, run: Run, lease: Lease, now: datetime) -> str | None:
+def _suspicion(store: Store, state: State, lease: Lease, now: datetime) -> str | None:
     if isinstance(lease, Reserved):
         is_alive = store.liveness.is_held(lease)
         frozen = is_alive and _is_frozen(store, lease, now, commands=2)  # A done test and a check.
         return "carrier-died" if frozen or not is_alive else None
+    run = state.runs[lease.run_id]
     if run.stopping:
         return "stopped"
     if run.custody != "process":
@@ -131,11 +129,9 @@ def _stop_all(store: Store, reasons: Mapping[Lease, str]) -> None:
     """Stop the commands side by side, since each may take its whole grace to end."""
     workers = Workers(daemon=False, keep_faults=False)
     for lease, reason in reasons.items():
-        if isinstance(lease, Reserved) or (lease.custody, lease.destination) == (
-            "process",
-            "target",
-        ):
-            workers.start(_StopJob(store, lease, reason))
+        if isinstance(lease, Claimed) and (lease.custody, lease.destination) != _WITH_A_COMMAND:
+            continue
+        workers.start(_StopJob(store, lease, reason))
     workers.wait_for(_StopJob)
 
 

@@ -50,7 +50,7 @@ def _less_counted_usage(store: Store, run_id: str, receipt: Answer | Ended) -> R
 
 
 def _check(receipt: object) -> None:
-    """Receipts come from foreign code, and a struct does not check its fields when it is made."""
+    """Refuse a malformed receipt: it comes from foreign code, and a struct checks no fields."""
     if not isinstance(receipt, Receipt):
         raise InvalidValue(f"{type(receipt).__name__} is not a receipt")
     if isinstance(receipt, Answer) and not isinstance(receipt.text, str):
@@ -63,7 +63,7 @@ def _check(receipt: object) -> None:
 
 
 def _masked(store: Store, receipt: Receipt) -> Receipt:
-    """The ledger's own mask would come too late: a detail is cut first, and so is a long answer."""
+    """Mask its texts. The ledger's own mask comes after a detail or a long answer is cut."""
     texts = {field: text for field in _TEXT_FIELDS if (text := getattr(receipt, field, None))}
     if isinstance(receipt, NotSent):
         del texts["reason"]  # One of a few fixed words.

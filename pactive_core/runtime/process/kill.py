@@ -4,7 +4,6 @@ import os
 import signal
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
 
 import psutil
 
@@ -51,7 +50,7 @@ def _signal(processes: set[psutil.Process], number: int, session: int | None) ->
     for process in sorted(processes, key=lambda each: (each.pid != session, each.pid)):
         with suppress(psutil.Error):
             process.send_signal(number)
-    posix.wait_until(partial(_have_ended, processes), _GRACE_SECONDS)
+    posix.wait_until(lambda: not any(map(_is_alive, processes)), _GRACE_SECONDS)
 
 
 def _find(
@@ -94,10 +93,6 @@ def _has(process: psutil.Process, env: Mapping[str, str]) -> bool:
         return bool(env) and env.items() <= process.environ().items()
     except (psutil.Error, OSError):
         return False
-
-
-def _have_ended(processes: set[psutil.Process]) -> bool:
-    return not any(map(_is_alive, processes))
 
 
 def _is_alive(process: psutil.Process) -> bool:

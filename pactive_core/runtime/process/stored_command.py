@@ -37,7 +37,7 @@ def store(
     home_variables: Iterable[str] = (),
     secrets: KnownSecrets | None = None,
 ) -> StoredCommand:
-    """The command as it will be stored. `secrets` learns its env file, and none may be in it."""
+    """Return the command to store, unless it holds a secret. `secrets` learns its env file."""
     secrets = secrets or KnownSecrets(env_files=list)
     env = {
         name: value
@@ -62,7 +62,7 @@ def store(
 
 
 def with_words(command: StoredCommand, words: str | Sequence[str], mask: Mask) -> StoredCommand:
-    """Another command in the same surroundings."""
+    """Return another command in the same surroundings."""
     _refuse_secrets(argv := _split(words), mask)
     return StoredCommand(argv, command.cwd, command.env, command.env_file)
 
@@ -79,17 +79,18 @@ def refuse_secret_options(options: Mapping[str, object], secrets: KnownSecrets) 
 
 
 def environment(command: StoredCommand) -> dict[str, str]:
-    """The variables with which the command starts now."""
+    """Return the variables with which the command starts now."""
     stored = dict(command.env)
     if not os.path.isdir(stored.get("TMPDIR", "/")):
         del stored["TMPDIR"]  # It went with a login or a reboot, and the default will do.
     return stored | read_env_file(command)
 
 
-def cautions(command: StoredCommand) -> Iterator[str]:
+def warnings(command: StoredCommand) -> Iterator[str]:
+    """Yield the ways in which the command will differ from one typed in a shell."""
     if word := next((w for w in command.argv if re.fullmatch(_SHELL_WORD, w)), None):
         yield f"it runs without a shell, so {word!r} is plain text. For a shell, use sh -c '...'"
-    yield from env_file_cautions(command.env_file) if command.env_file else ()
+    yield from env_file_warnings(command.env_file) if command.env_file else ()
     given = environment(command)
     withheld = [
         name
@@ -103,8 +104,8 @@ def cautions(command: StoredCommand) -> Iterator[str]:
         )
 
 
-def env_file_cautions(path: str) -> Iterator[str]:
-    """The lines that will not do what they would in a shell. No value is shown."""
+def env_file_warnings(path: str) -> Iterator[str]:
+    """Yield the lines that will not do what they would in a shell. No value is shown."""
     for line, name, value, is_literal in env_files.read(path):
         where = f"line {line} of the env file {path}"
         if not is_literal and _expects_a_shell(name or "", value):
@@ -114,7 +115,7 @@ def env_file_cautions(path: str) -> Iterator[str]:
 
 
 def obstacle(command: StoredCommand) -> str | None:
-    """What would keep the command from starting now."""
+    """Say what would keep the command from starting now."""
     try:
         path = (command.env | read_env_file(command)).get("PATH", "")
     except InvalidValue as error:
@@ -123,15 +124,15 @@ def obstacle(command: StoredCommand) -> str | None:
         return f"its folder {command.cwd} is missing"
     program = command.argv[0]
     folders = [""] if os.sep in program else path.split(os.pathsep)
-    places = (os.path.join(command.cwd, folder, program) for folder in folders)
-    if found := next(filter(_is_executable, places), None):
+    candidates = (os.path.join(command.cwd, folder, program) for folder in folders)
+    if found := next(filter(_is_executable, candidates), None):
         return _missing_interpreter(found, command.cwd)
     where = "" if os.sep in program else " on the PATH that it was bound with"
     return f"there is no executable {program}{where}"
 
 
 def read_env_file(command: StoredCommand) -> dict[str, str]:
-    """Values are taken as written: expanding `$NAME` would make them depend on who ticks."""
+    """Return its variables as written: expanding `$NAME` would make them depend on who ticks."""
     entries = env_files.read(command.env_file) if command.env_file else ()
     return {entry.name: entry.value for entry in entries if entry.name}
 
@@ -141,7 +142,7 @@ def _matters(name: str, value: str) -> bool:
 
 
 def _expects_a_shell(name: str, value: str) -> bool:
-    """A password may well have a `$` in it, so there only a whole reference counts."""
+    """Whether the value needs expanding. In a password, only a whole reference counts."""
     reference = r"\$[A-Za-z_]\w*|\$\{.+\}|\$\(.+\)"
     if has_secret_name(name):
         return re.fullmatch(reference, value) is not None
@@ -153,7 +154,7 @@ def _is_executable(path: str) -> bool:
 
 
 def _missing_interpreter(program: str, cwd: str) -> str | None:
-    """For a script whose venv is gone, the OS would say that the script itself is missing."""
+    """Name a script's missing interpreter. The OS would say that the script itself is missing."""
     try:
         with open(program, "rb") as file:
             start = file.read(1024)

@@ -85,8 +85,8 @@ def test_a_session_is_idle_as_soon_and_as_often_as_its_own_assistant_says(p, clo
 def test_a_check_has_its_own_assistants_time_limit(p, monkeypatch):
     limits = []
 
-    def run_stored(store, command, stdin, marks, seconds, started=None):
-        limits.append(seconds)
+    def run_stored(store, command, stdin, env, timeout, on_start=None):
+        limits.append(timeout)
         return TIMES_OUT
 
     monkeypatch.setattr("pactive_core.runtime.dispatch.command_job.run_stored", run_stored)

@@ -43,9 +43,9 @@ MOODS = [*REPLIES, "raises", "refuses", "is away"]
 _exit_codes = {}
 
 
-def run_stored(store, command, stdin, marks, seconds, started=None):
+def run_stored(store, command, stdin, env, timeout, on_start=None):
     """Stands in for every check, done test and notify command of a world."""
-    code = next(_exit_codes[Path(marks["PACTIVE_STATE_DIR"]).resolve()])
+    code = next(_exit_codes[Path(env["PACTIVE_STATE_DIR"]).resolve()])
     return Result(code, "found", "", "timeout" if code is None else None)
 
 

@@ -262,5 +262,5 @@ def _stored(context: Context, options: SourceOptions) -> tuple[dict[str, Any], b
         fields[key] = stored = stored_command.store(
             fields[key], cwd, env_file, secrets=context.store.secrets
         )
-        warnings += [*stored_command.cautions(stored), stored_command.obstacle(stored)]
+        warnings += [*stored_command.warnings(stored), stored_command.obstacle(stored)]
     return fields, [*dict.fromkeys(filter(None, warnings))]

@@ -43,7 +43,7 @@ class Commands(NamedTuple):
     targets: Mapping[str, Binding]
     tests: Mapping[tuple[str, str], Tests]
     hosts: Container[str]
-    cautions: Callable[[StoredCommand], list[str]]
+    warnings: Callable[[StoredCommand], list[str]]
     file_exists: Callable[[str], bool]
     target_warnings: Callable[[Binding], Iterable[str]]
 
@@ -163,7 +163,7 @@ class Reconciler:
 
     def _caution(self, label: str, *commands: StoredCommand | None) -> None:
         found = (
-            each for command in commands if command for each in self._commands.cautions(command)
+            each for command in commands if command for each in self._commands.warnings(command)
         )
         self.warnings += (f"{label}: {each}" for each in dict.fromkeys(found))
 
