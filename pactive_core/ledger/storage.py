@@ -5,7 +5,7 @@ the state. A storage knows nothing of events. `FileStorage` is the only one.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from pactive_core.errors import LedgerError
@@ -162,13 +162,9 @@ class Storage(Protocol):
     def has_daemon(self) -> bool: ...
 
 
-@contextmanager
-def reading(storage: Storage) -> Iterator[None]:
-    """Turn an `OSError` into the error to show for a failed read."""
-    try:
-        yield
-    except OSError as error:
-        raise LedgerError(
-            f"cannot read {error.filename or storage.name}: {error.strerror or error}",
-            "Check PACTIVE_STATE_DIR, and that the folder is yours.",
-        ) from error
+def unreadable(storage: Storage, error: OSError) -> LedgerError:
+    """Return the error to show for a failed read."""
+    return LedgerError(
+        f"cannot read {error.filename or storage.name}: {error.strerror or error}",
+        "Check PACTIVE_STATE_DIR, and that the folder is yours.",
+    )

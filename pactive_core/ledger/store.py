@@ -13,7 +13,7 @@ from pactive_core.ledger import cache, codec, posix, watermark
 from pactive_core.ledger.history import History
 from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.root import NO_LEDGER
-from pactive_core.ledger.storage import Storage, reading
+from pactive_core.ledger.storage import Storage, unreadable
 from pactive_core.model.change import Change, Uptime
 from pactive_core.model.clock import follow_clock, has_moved, was_set_back
 from pactive_core.model.events.base import Event
@@ -204,8 +204,10 @@ class Store:
             self._start_in_this_process()
         with self._mutex:
             try:
-                with reading(self.storage):
+                try:
                     self._projection.catch_up()
+                except OSError as error:
+                    raise unreadable(self.storage, error) from error
                 yield self._projection
             except PactiveError:
                 raise

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 
 from pactive_core.errors import LedgerDamaged, LedgerError
 from pactive_core.ledger import codec, watermark
-from pactive_core.ledger.storage import Storage, reading
+from pactive_core.ledger.storage import Storage, unreadable
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Outcome, Triggered
 from pactive_core.model.records import View
@@ -36,8 +36,10 @@ class Verification(View, frozen=True):
 
 def verify(storage: Storage, schema: Schema) -> Verification:
     """Read every line, with no cache."""
-    with reading(storage):
+    try:
         return _verify(storage, schema)
+    except OSError as error:
+        raise unreadable(storage, error) from error
 
 
 def _verify(storage: Storage, schema: Schema) -> Verification:
