@@ -1,4 +1,4 @@
-"""Connects the features to the core: their events, hooks, jobs and supervisors."""
+"""The only list of features: their events, state, reactions, hooks, jobs and supervisors."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -14,9 +14,9 @@ from pactive_core.features.memory import events as memory
 from pactive_core.features.notices import events as notices
 from pactive_core.features.notices.events import NoticeState
 from pactive_core.model.change import Change
-from pactive_core.model.events import assistants, clock, notes, root, runs, sessions, tasks
+from pactive_core.model.events import runs, tasks
 from pactive_core.model.hooks import Hooks
-from pactive_core.model.schema import Schema
+from pactive_core.model.schema import CORE_EVENTS, Schema
 from pactive_core.model.state import Reactions, State
 
 if TYPE_CHECKING:
@@ -25,74 +25,8 @@ if TYPE_CHECKING:
     from pactive_core.runtime.dispatch.jobs import JobScope
     from pactive_core.runtime.dispatch.workers import Job
 
-_EVENTS = (
-    root.Created
-    | root.ConfigSet
-    | root.ConfigUnset
-    | root.Paused
-    | root.Resumed
-    | clock.ClockStepped
-    | clock.ClockRestored
-    | root.SetAside
-    | root.Repaired
-    | assistants.AssistantAdded
-    | assistants.AssistantRenamed
-    | assistants.AssistantSwitched
-    | assistants.AssistantBound
-    | assistants.AssistantRemoved
-    | assistants.Remembered
-    | tasks.Scheduled
-    | tasks.Unscheduled
-    | runs.Triggered
-    | runs.Merged
-    | runs.Requested
-    | runs.Blocked
-    | runs.Queued
-    | runs.Unreachable
-    | runs.Claimed
-    | runs.Released
-    | runs.DeadlineMoved
-    | runs.Stopping
-    | runs.Delivered
-    | runs.Answered
-    | runs.Outcome
-    | runs.Late
-    | runs.Reserved
-    | runs.Checked
-    | runs.Unreserved
-    | runs.TurnEnded
-    | manifest.Declared
-    | assistants.AssistantDescribed
-    | notices.NotifySet
-    | notices.Noticed
-    | notices.Notifying
-    | notices.Notified
-    | notices.NotifyFailed
-    | notices.AlertDropped
-    | notices.Recovered
-    | notices.Relapsed
-    | notices.SuccessAwaited
-    | sessions.SessionOpened
-    | sessions.Prompted
-    | sessions.Settled
-    | sessions.SessionClosed
-    | runs.Appended
-    | artifacts.ArtifactRegistered
-    | notes.NoteLeft
-    | inbox.SourceSet
-    | inbox.SourceRemoved
-    | inbox.TurnedAway
-    | inbox.Received
-    | inbox.Decided
-    | inbox.ReplyOwed
-    | inbox.Replying
-    | inbox.Replied
-    | memory.MemoryNoted
-    | memory.MemoryForgotten
-    | memory.NothingToSave
-    | memory.SummarySet
-    | memory.FocusSet
-)
+_EVENTS = CORE_EVENTS | inbox.EVENTS | memory.EVENTS | notices.EVENTS
+_EVENTS |= artifacts.ArtifactRegistered | manifest.Declared
 
 _REACTIONS = Reactions(
     event_accepted=[inbox.on_event_accepted],
@@ -162,14 +96,14 @@ def _raise_notices(
 
 
 def _update_alerts(change: Change, has_tried: bool) -> None:
-    if notices.notices_of(change.state).commands or notices.notices_of(change.state).alerts:
+    if notices.notices_of(change.state).is_in_use:
         from pactive_core.features.notices.rules import conditions
 
         conditions.each_round(change, has_tried)
 
 
 def _notice_times(state: State, now: datetime) -> Iterator[datetime]:
-    if notices.notices_of(state).commands or notices.notices_of(state).alerts:
+    if notices.notices_of(state).is_in_use:
         from pactive_core.features.notices.rules import conditions
 
         yield from conditions.wake_times(state, now)

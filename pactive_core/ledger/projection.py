@@ -118,13 +118,16 @@ class Projection:
     def _fold(self, block: bytes) -> None:
         state = self.state
         events = codec.decode_block(self._schema, block) or self._decode_singly(block)
-        seq = state.seq
+        seq, last = state.seq, None if state.queue_index else events[-1]
         try:
             for event in events:
                 seq += 1
                 if event.seq != seq:
                     raise codec.BadLine(f"its seq is {event.seq}, so lines are missing or doubled")
-                state.fold(event)
+                if last is None or event is last:
+                    state.fold(event)
+                else:
+                    event.apply(state)  # The rest of `fold` would slow a replay by an eighth.
         except KeyError as missing:
             from pactive_core.model.validate import dangling
 

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from functools import cache
 from types import UnionType
-from typing import get_args, get_type_hints
+from typing import get_args
 
 from msgspec import Struct
 
+from pactive_core.model.events import assistants, clock, notes, root, runs, sessions, tasks
 from pactive_core.model.hooks import Hooks
 from pactive_core.model.records import Record
 from pactive_core.model.state import State
+
+CORE_EVENTS = root.EVENTS | assistants.EVENTS | sessions.EVENTS | runs.EVENTS | notes.NoteLeft
+CORE_EVENTS |= tasks.Scheduled | tasks.Unscheduled | clock.ClockStepped | clock.ClockRestored
 
 
 class Schema(Struct, frozen=True, eq=False):
@@ -29,12 +33,15 @@ def layout(state: type[State]) -> str:
 
 
 def _mutable_structs(annotation: object) -> Iterator[type[Struct]]:
-    """Yield the structs in a type. Records are left out: the ledger's format keeps them stable."""
+    """Yield the structs in a type, but for records, which the ledger's format keeps stable.
+
+    Quoted annotations are skipped, since resolving them would add 2 ms to each command.
+    """
     parts = get_args(annotation)
     if isinstance(annotation, type) and issubclass(annotation, Struct):
-        if issubclass(annotation, Record):
+        if annotation is Struct or issubclass(annotation, Record):
             return
         yield annotation
-        parts = tuple(get_type_hints(annotation).values())
+        parts = (*annotation.__bases__, *annotation.__annotations__.values())
     for part in parts:
         yield from _mutable_structs(part)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from msgspec import Struct, json
 from msgspec.structs import replace
@@ -17,14 +17,11 @@ from pactive_core.model.events.runs import Claimed, Reserved, Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import FailedTask, Task, Tests
 
+if TYPE_CHECKING:
+    from pactive_core.model.runs.queue_index import QueueIndex
+
 _ENDED_KEPT = 20
 """That many ended tasks are kept however old they look, since the clock may be ahead."""
-
-
-class Follower(Protocol):
-    """What is worked out from a state, and can keep level with it."""
-
-    def follow(self, state: "State", event: Event) -> bool: ...
 
 
 class EndedTask(Struct, array_like=True):
@@ -96,16 +93,16 @@ class State(Struct, dict=True):
     """Each that a stored command has named. Its values stay secret after that command has gone."""
 
     @cached_property
-    def follower(self) -> Follower | None:
-        """No field, so it is neither stored nor copied."""
+    def queue_index(self) -> "QueueIndex | None":
+        """The index of the waiting runs, if one is built. It is neither stored nor copied."""
         return None
 
     def fold(self, event: Event) -> None:
         """Apply the event, and make it the state's last."""
         event.apply(self)
         self.seq, self.clock = event.seq, event.at
-        if self.follower and not self.follower.follow(self, event):
-            self.follower = None
+        if self.queue_index and not self.queue_index.follow(self, event):
+            self.queue_index = None
 
     def copy(self) -> Self:
         """One that events can change apart from this. Tasks and runs share their frozen parts."""
@@ -250,6 +247,27 @@ class State(Struct, dict=True):
         """Tell the features that an outside event is getting its run or its note."""
         for react in self.reactions.event_accepted:
             react(self, room, heard, new_run_id)
+
+    def set_source_policy(self, source_id: str, policy: SourcePolicy | None) -> None:
+        """Store or remove a source's policy, and demote each room that it takes from the owner."""
+        old = self.source_policies.get(source_id)
+        if policy:
+            self.source_policies[source_id] = policy
+        else:
+            del self.source_policies[source_id]
+        self.queue_index = None
+        if policy is None or (old and set(old.owner_rooms) - set(policy.owner_rooms)):
+            self._demote_rooms()
+
+    def _demote_rooms(self) -> None:
+        for run in self.runs.values():
+            if run.phase == "waiting":  # One in flight has had the owner's conversation.
+                self.follow_room(run)
+        for task in self.tasks.values():
+            if (room := self.as_it_is_now(task.spec.room)) is not task.spec.room:
+                task.spec = replace(task.spec, room=room)
+        for notes in self.notes.values():
+            notes.update({k: replace(n, room=self.as_it_is_now(n.room)) for k, n in notes.items()})
 
     def follow_room(self, run: Run) -> None:
         if (room := self.as_it_is_now(run.trigger.room)) is not run.trigger.room:

@@ -1,8 +1,10 @@
-from msgspec import Struct
+from msgspec import Struct, inspect
 
+from pactive_core.features.wiring import SCHEMA
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.records import Record
+from pactive_core.model.schema import layout
 from support.histories import state_of, write_rich_history
 
 
@@ -45,3 +47,21 @@ def test_the_snapshot_shrinks_once_a_few_lines_have_ended_most_of_it(root, p):
     assert snapshot.stat().st_size > 500_000
     p.assistants.remove("ops", confirm=True)
     assert snapshot.stat().st_size < 5_000
+
+
+def mutable_structs(kind):
+    if isinstance(kind, inspect.StructType):
+        if not issubclass(kind.cls, Record):
+            yield kind.cls
+            for field in kind.fields:
+                yield from mutable_structs(field.type)
+        return
+    single = (getattr(kind, name, None) for name in ("item_type", "value_type"))
+    for part in (*filter(None, single), *getattr(kind, "types", getattr(kind, "item_types", ()))):
+        yield from mutable_structs(part)
+
+
+def test_the_snapshots_seal_covers_every_struct_in_the_state():
+    """A quoted annotation would hide one from it."""
+    for struct in mutable_structs(inspect.type_info(SCHEMA.state)):
+        assert str(struct.__struct_fields__) in layout(SCHEMA.state), struct

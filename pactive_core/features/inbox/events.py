@@ -1,6 +1,5 @@
 """Sources of outside events, the events that wait for a decision, and the replies that are owed."""
 
-from bisect import insort
 from collections.abc import Callable
 from datetime import datetime
 from operator import attrgetter
@@ -10,9 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.features.memory.events import forget_threads
-from pactive_core.model.events import windows
 from pactive_core.model.events.assistants import StoredCommand
-from pactive_core.model.events.base import Event
+from pactive_core.model.events.base import Event, add_to_window
 from pactive_core.model.events.clock import Move
 from pactive_core.model.events.provenance import Allowance, Heard, Room, SourcePolicy
 from pactive_core.model.records import Record
@@ -57,6 +55,13 @@ class SourceSpec(Record, frozen=True):
         return {*self.rooms, *self.owner_rooms, *self.senders}
 
 
+class Reply(Struct, array_like=True, gc=False):
+    owed: "ReplyOwed"
+    sending: bool = False
+    failures: int = 0
+    failed_at: datetime | None = None
+
+
 class Source(Struct, array_like=True):
     id: str
     spec: SourceSpec
@@ -69,7 +74,7 @@ class Source(Struct, array_like=True):
     reply_fault: str | None = None
     last_runs: dict[str, str] = {}
     """By room: its newest run, while that is open."""
-    replies: dict[str, "Reply"] = {}
+    replies: dict[str, Reply] = {}
     """By run id."""
 
     @property
@@ -79,7 +84,7 @@ class Source(Struct, array_like=True):
     def set_spec(self, state: State, spec: SourceSpec) -> None:
         """Replace the source's settings, and with them the part that the core reads."""
         self.spec = spec
-        state.source_policies[self.id] = SourcePolicy(
+        policy = SourcePolicy(
             id=self.id,
             assistant_id=spec.assistant_id,
             paused=spec.paused,
@@ -88,16 +93,10 @@ class Source(Struct, array_like=True):
             to_session=spec.to_session,
             posts_replies=spec.reply is not None,
         )
+        state.set_source_policy(self.id, policy)
 
     def count(self, what: str, number: int = 1) -> None:
         self.counts[what] = self.counts.get(what, 0) + number
-
-
-class Reply(Struct, array_like=True, gc=False):
-    owed: "ReplyOwed"
-    sending: bool = False
-    failures: int = 0
-    failed_at: datetime | None = None
 
 
 sources_of: Callable[[State], dict[str, Source]] = attrgetter("sources")
@@ -115,12 +114,9 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
 
     def apply(self, state: State) -> None:
         source = sources_of(state).setdefault(self.source_id, Source(self.source_id, self.source))
-        demotes = set(source.spec.owner_rooms) - set(self.source.owner_rooms)
         source.set_spec(state, self.source)
         source.decider_fault = None
         state.note_env_files(self.source.listen, self.source.decider, self.source.reply)
-        if demotes:
-            _demote_rooms(state)
         if source.replies and self.source.reply is None:
             source.count("reply-dropped", len(source.replies))
             source.replies.clear()
@@ -130,8 +126,8 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
 
 class SourceRemoved(SourceEvent, frozen=True, kw_only=True):
     def apply(self, state: State) -> None:
-        del sources_of(state)[self.source_id], state.source_policies[self.source_id]
-        _demote_rooms(state)
+        del sources_of(state)[self.source_id]
+        state.set_source_policy(self.source_id, None)
         rooms = f"room:{self.source_id}/"
         for notes in state.notes.values():
             for key in [k for k, n in notes.items() if n.room and n.room.thread.startswith(rooms)]:
@@ -189,8 +185,7 @@ class Decided(SourceEvent, frozen=True, kw_only=True):
             del source.undecided[self.event_id]
         source.count(self.decision)
         if self.asked:
-            insort(source.asked, self.at)
-            windows.trim(source.asked, HOUR, windows.itself)
+            add_to_window(source.asked, self.at, HOUR)
             source.decider_fault = None if self.said else self.detail
 
 
@@ -262,13 +257,6 @@ def on_clock_set(state: State, move: Move) -> None:
         source.asked = sorted(map(move, source.asked))
 
 
-def _demote_rooms(state: State) -> None:
-    """What is left of a room that is no longer the owner's counts as outside text from now on."""
-    for run in state.runs.values():
-        if run.phase == "waiting":  # One in flight has had the owner's conversation.
-            state.follow_room(run)
-    for task in state.tasks.values():
-        if (room := state.as_it_is_now(task.spec.room)) is not task.spec.room:
-            task.spec = replace(task.spec, room=room)
-    for notes in state.notes.values():
-        notes.update({k: replace(n, room=state.as_it_is_now(n.room)) for k, n in notes.items()})
+EVENTS = (
+    SourceSet | SourceRemoved | TurnedAway | Received | Decided | ReplyOwed | Replying | Replied
+)

@@ -114,3 +114,6 @@ def on_task_revived(state: State, task: Task) -> None:
 def on_assistant_removed(state: State, assistant_id: str) -> None:
     memories_of(state).pop(assistant_id, None)
     forget_threads(state, f"peer:{assistant_id}")
+
+
+EVENTS = MemoryNoted | MemoryForgotten | NothingToSave | SummarySet | FocusSet

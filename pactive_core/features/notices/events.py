@@ -49,10 +49,8 @@ class Alert(Struct):
         sent a second time, which must not happen if it may have arrived.
         """
         if raised.cause or not maybe_sent:
-            self.lost, self.losses = (
-                (*self.lost[-_CAUSES_KEPT:], raised.cause or ""),
-                self.losses + 1,
-            )
+            self.lost = (*self.lost[-_CAUSES_KEPT:], raised.cause or "")
+            self.losses += 1
 
 
 class NoticeState(Struct):
@@ -67,6 +65,10 @@ class NoticeState(Struct):
     """By subject: the alerts that have had no all-clear."""
     recoveries: dict[str, datetime] = {}
     """By subject: when each trouble went that has lately had its all-clear."""
+
+    @property
+    def is_in_use(self) -> bool:
+        return bool(self.commands or self.alerts)
 
 
 notices_of: Callable[[State], NoticeState] = attrgetter("notices")
@@ -105,19 +107,16 @@ class Noticed(Event, frozen=True, kw_only=True):
     """Of a flapping trouble: how long it must stay away before its all-clear."""
 
     def apply(self, state: State) -> None:
-        notices_of(state).pending[self.notice_id] = Notice(self)
+        notices = notices_of(state)
+        notices.pending[self.notice_id] = Notice(self)
         if self.subject and self.kind == "alert":
-            alert = notices_of(state).alerts.setdefault(self.subject, Alert(self))
+            alert = notices.alerts.setdefault(self.subject, Alert(self))
             told = list(alert.causes.items())[-_CAUSES_KEPT:]
             alert.raised, alert.causes = self, dict([*told, (self.cause or "", self.reason)])
             alert.lost = tuple(cause for cause in alert.lost if cause != (self.cause or ""))
-        elif self.subject and (ended := notices_of(state).alerts.pop(self.subject, None)):
-            recent = {
-                s: at
-                for s, at in notices_of(state).recoveries.items()
-                if self.at - at < FLAPPING_WITHIN
-            }
-            notices_of(state).recoveries = recent | {self.subject: ended.recovered_at or self.at}
+        elif self.subject and (ended := notices.alerts.pop(self.subject, None)):
+            recent = {s: t for s, t in notices.recoveries.items() if self.at - t < FLAPPING_WITHIN}
+            notices.recoveries = recent | {self.subject: ended.recovered_at or self.at}
 
 
 class Recovered(Event, frozen=True, kw_only=True):
@@ -186,18 +185,14 @@ class NotifyFailed(NoticeEvent, frozen=True, kw_only=True):
     """The notice may have arrived, wholly or in part, which is why it is given up."""
 
     def apply(self, state: State) -> None:
+        notices = notices_of(state)
         if self.given_up:
-            notices_of(state).given_up[self.assistant_id] = self
-            raised = (
-                notice := notices_of(state).pending.pop(self.notice_id, None)
-            ) and notice.raised
-            if (
-                raised
-                and raised.kind == "alert"
-                and (alert := notices_of(state).alerts.get(raised.subject or ""))
-            ):
-                alert.lose(raised, self.maybe_sent)
-        elif notice := notices_of(state).pending.get(self.notice_id):
+            notices.given_up[self.assistant_id] = self
+            notice = notices.pending.pop(self.notice_id, None)
+            alert = notice and notices.alerts.get(notice.raised.subject or "")
+            if notice and alert and notice.raised.kind == "alert":
+                alert.lose(notice.raised, self.maybe_sent)
+        elif notice := notices.pending.get(self.notice_id):
             notice.sending, notice.failures, notice.failed_at = False, notice.failures + 1, self.at
 
 
@@ -236,3 +231,7 @@ def _drop_undeliverable(state: State) -> None:
     notices.pending = {k: n for k, n in notices.pending.items() if served(n.raised.assistant_id)}
     notices.alerts = {k: a for k, a in notices.alerts.items() if served(a.raised.assistant_id)}
     notices.given_up = {key: last for key, last in notices.given_up.items() if served(key)}
+
+
+EVENTS = NotifySet | Noticed | Notifying | Notified | NotifyFailed
+EVENTS |= Recovered | Relapsed | SuccessAwaited | AlertDropped

@@ -179,3 +179,7 @@ class Remembered(AssistantEvent, frozen=True, kw_only=True):
         memos[self.thread] = self.memo
         if len(memos) > _ROOM_MEMOS_KEPT:
             del memos[next(iter(memos))]
+
+
+EVENTS = AssistantAdded | AssistantRenamed | AssistantDescribed | AssistantSwitched
+EVENTS |= AssistantBound | AssistantRemoved | Remembered

@@ -1,12 +1,22 @@
 """What all events share."""
 
-from typing import TYPE_CHECKING, Literal
+from bisect import bisect_right, insort
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pactive_core.model.events.provenance import Room
 from pactive_core.model.records import Instant, Record
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
+
+Entry = TypeVar("Entry", datetime, tuple[datetime, str], tuple[datetime, int, float])
+
+_first = itemgetter(0)
+_TRIM_BATCH = 16
+"""Old entries leave a window this many at a time, which keeps replay cheap."""
 
 
 class Actor(Record, frozen=True):
@@ -54,3 +64,19 @@ class Event(Record, frozen=True, tag_field="type", tag=_type_name):
 
     def apply(self, state: "State") -> None:
         """Fold this event into the state. Some events are kept only to be shown."""
+
+
+def add_to_window(entries: list[Entry], entry: Entry, window: timedelta) -> None:
+    """Insert into a sorted list that a limit counts, and drop what has left the window twice over.
+
+    A clock that jumps ahead makes one window seem to pass, and after its correction the entries
+    must count again. It takes real time for a second to pass.
+    """
+    insort(entries, entry)
+    if len(entries) > 2 * _TRIM_BATCH:
+        time_of: Callable[[Any], datetime] = _first if isinstance(entry, tuple) else lambda at: at
+        newest, left_at = time_of(entries[-1]), time_of(entries[_TRIM_BATCH]) + window
+        if newest - left_at > window:
+            first_after = entries[bisect_right(entries, left_at, key=time_of)]
+            if newest - time_of(first_after) > window:
+                del entries[:_TRIM_BATCH]

@@ -96,3 +96,6 @@ class Repaired(Event, frozen=True, kw_only=True):
         for waiting in state.notes.values():
             for note_id in waiting.keys() & self.notes:
                 del waiting[note_id]
+
+
+EVENTS = Created | ConfigSet | ConfigUnset | Paused | Resumed | SetAside | Repaired

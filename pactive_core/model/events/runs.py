@@ -1,16 +1,13 @@
 """Runs: one prompt on its way to one assistant. The state holds only those that are open."""
 
-from bisect import insort
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from operator import itemgetter
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import Struct
 
-from pactive_core.model.events import windows
 from pactive_core.model.events.assistants import Binding, StoredCommand
-from pactive_core.model.events.base import Event
+from pactive_core.model.events.base import Event, add_to_window
 from pactive_core.model.events.notes import NoteLeft
 from pactive_core.model.events.provenance import Heard, Room, Sender
 from pactive_core.model.events.sessions import Origin
@@ -325,16 +322,15 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         run.deadline = self.deadline
         run.custody = self.custody
         run.target = assistant.target
-        run.is_for_posting = state.posts_answer(run.trigger.room, run.trigger.sender)
+        if run.trigger.room:
+            run.is_for_posting = state.posts_answer(run.trigger.room, run.trigger.sender)
         if self.notes:  # A repair may have dropped one, and the claim stands without it.
             waiting = state.notes.get(self.assistant_id, {})
             run.notes = tuple(waiting.pop(key) for key in self.notes if key in waiting)
         for claims in (state.claims, assistant.claims):
-            insort(claims, at)
-            windows.trim(claims, HOUR, windows.itself)
+            add_to_window(claims, at, HOUR)
         for paced in (state.paced, assistant.paced) if self.paced else ():
-            insort(paced, (at, self.task_id or self.assistant_id))
-            windows.trim(paced, HOUR, itemgetter(0))
+            add_to_window(paced, (at, self.task_id or self.assistant_id), HOUR)
         if task := state.tasks.get(self.task_id or ""):
             task.handovers += 1
             task.sent_due_at = task.fired_due_at
@@ -351,15 +347,11 @@ class Released(RunEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         run, assistant = state.runs[self.run_id], state.assistants.get(self.assistant_id)
-        for claims in (state.claims, assistant.claims if assistant else []):
-            if run.claimed_at in claims:
-                claims.remove(run.claimed_at)
-        for paced in (state.paced, assistant.paced if assistant else []):
-            if (
-                run.claimed_at
-                and (entry := (run.claimed_at, run.task_id or run.assistant_id)) in paced
-            ):
-                paced.remove(entry)
+        for counted in (state, assistant) if assistant else (state,):
+            if (at := run.claimed_at) and at in counted.claims:
+                counted.claims.remove(at)
+            if at and (entry := (at, run.task_id or run.assistant_id)) in counted.paced:
+                counted.paced.remove(entry)
         if task := state.task_of(run):
             task.handovers -= 1
         state.in_flight.pop(run.id, None)
@@ -434,8 +426,7 @@ class Answered(RunEvent, frozen=True, kw_only=True):
         if assistant and run.target and run.target == assistant.target:
             assistant.answer_had_tokens = bool(self.usage and self.usage.total_tokens)
             assistant.answer_had_cost = bool(self.usage and self.usage.cost)
-        if self.usage:
-            _spend(state, self, self.usage)
+        _spend(state, self, self.usage)
 
 
 class TurnEnded(RunEvent, frozen=True, kw_only=True):
@@ -448,8 +439,7 @@ class TurnEnded(RunEvent, frozen=True, kw_only=True):
         run = state.runs[self.run_id]
         run.phase, run.answerless = "answered", True
         run.custody = run.deadline = None
-        if self.usage:
-            _spend(state, self, self.usage)
+        _spend(state, self, self.usage)
 
 
 class Outcome(RunEvent, frozen=True, kw_only=True):
@@ -513,8 +503,7 @@ class Late(RunEvent, frozen=True, kw_only=True):
     usage: Usage | None = None
 
     def apply(self, state: "State") -> None:
-        if self.usage:
-            _spend(state, self, self.usage)
+        _spend(state, self, self.usage)
 
 
 def usage_in(steps: Sequence[RunEvent]) -> Usage | None:
@@ -523,8 +512,11 @@ def usage_in(steps: Sequence[RunEvent]) -> Usage | None:
     return sum(reported[1:], reported[0]) if reported else None
 
 
-def _spend(state: "State", event: RunEvent, usage: Usage) -> None:
-    if assistant := state.assistants.get(event.assistant_id):
-        spent = assistant.spent
-        insort(spent, (event.at, usage.total_tokens, usage.cost or 0.0))
-        windows.trim(spent, DAY, itemgetter(0))
+def _spend(state: "State", event: RunEvent, usage: Usage | None) -> None:
+    if usage and (assistant := state.assistants.get(event.assistant_id)):
+        add_to_window(assistant.spent, (event.at, usage.total_tokens, usage.cost or 0.0), DAY)
+
+
+EVENTS = Triggered | Merged | Appended | Requested | Blocked | Queued | Unreachable
+EVENTS |= Reserved | Unreserved | Checked | Claimed | Released | DeadlineMoved | Stopping
+EVENTS |= Delivered | Answered | TurnEnded | Outcome | Late

@@ -98,3 +98,6 @@ class SessionClosed(SessionEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         del state.sessions[self.session_id]
+
+
+EVENTS = SessionOpened | Prompted | Settled | SessionClosed

@@ -11,7 +11,6 @@ from heapq import heapify, heappop, heappush
 from itertools import chain
 from typing import NamedTuple
 
-from pactive_core.features.inbox.events import SourceRemoved, SourceSet
 from pactive_core.model.events.assistants import AssistantBound, AssistantRemoved, AssistantSwitched
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import ClockRestored, ClockStepped
@@ -26,7 +25,7 @@ from pactive_core.model.state import State
 
 # These may change the group or the rank of any number of runs.
 _REBUILD_AFTER = {AssistantBound, AssistantRemoved, AssistantSwitched, Paused, Resumed, Unscheduled}
-_REBUILD_AFTER |= {ClockRestored, ClockStepped, SourceRemoved, SourceSet}
+_REBUILD_AFTER |= {ClockRestored, ClockStepped}
 
 _Entry = tuple[Rank, int, Run]
 """A run's rank, its trigger's `seq`, which breaks ties, and the run."""
@@ -62,9 +61,9 @@ class QueueIndex:
     @classmethod
     def of(cls, state: State) -> "QueueIndex":
         """Return the state's index, up to date."""
-        index = state.follower
-        if not isinstance(index, cls) or index.seq != state.seq:
-            index = state.follower = cls(state)
+        index = state.queue_index
+        if index is None or index.seq != state.seq:
+            index = state.queue_index = cls(state)
         index.catch_up(state)
         return index
 

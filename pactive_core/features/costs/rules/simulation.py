@@ -85,7 +85,7 @@ class Simulation:
         """Make the open runs the simulation's own, with no session, check or notice."""
         change, state = self._change, self._change.state
         change.hooks = change.hooks._replace(each_round=(), after_outcome=())
-        state.follower = None
+        state.queue_index = None
         state.sessions.clear()
         state.reserved.clear()
         for run in state.runs.values():
