@@ -1,8 +1,8 @@
-"""Every way in which pactive refuses. An error knows its cause, the next step and its exit code."""
+"""pactive's exceptions. Each has a cause, a next step, a code and an exit code."""
 
 
 class PactiveError(Exception):
-    """The base of every refusal."""
+    """The base of all of pactive's exceptions."""
 
     code = "error"
     exit_code = 1
@@ -32,6 +32,8 @@ class UnknownSource(InvalidValue):
 
 
 class UnknownKey(InvalidValue):
+    """A config key, or a key in a manifest, does not exist."""
+
     code = "unknown_key"
 
 
@@ -40,6 +42,8 @@ class DuplicateName(InvalidValue):
 
 
 class AmbiguousName(InvalidValue):
+    """A name matches more than one thing."""
+
     code = "ambiguous_name"
 
 
@@ -68,7 +72,7 @@ class PersonRequired(ConfirmationRequired):
 
 
 class NotAllowed(PactiveError):
-    """A turn that outside text woke asked for what its source does not allow."""
+    """A turn started by an outside event asked for what its source does not allow."""
 
     code = "not_allowed"
     exit_code = 2
@@ -102,7 +106,7 @@ class HostMissing(PactiveError):
 
 
 class HostError(PactiveError):
-    """A host's plugin could not be put in place, or taken away."""
+    """A host's plugin could not be installed or removed."""
 
     code = "host_error"
 
@@ -114,6 +118,8 @@ class ServiceError(PactiveError):
 
 
 class NotifyError(PactiveError):
+    """The notify command failed its test."""
+
     code = "notify_error"
 
 
@@ -124,10 +130,14 @@ class LedgerError(PactiveError):
 
 
 class LedgerBusy(LedgerError):
+    """Another process held the ledger's lock for too long."""
+
     code = "ledger_busy"
 
 
 class LedgerDamaged(LedgerError):
+    """The ledger holds a line that cannot be used. See `pactive ledger verify`."""
+
     code = "ledger_damaged"
 
 

@@ -1,4 +1,4 @@
-"""`Pactive.tools`: carries out a model's tool calls, always with an agent's rights."""
+"""`Pactive.tools`: runs a model's tool calls, always with an agent's rights."""
 
 import builtins
 from collections.abc import Mapping
@@ -25,6 +25,8 @@ _CHARACTERS_SHOWN = 300
 
 
 class ToolReply(View, frozen=True):
+    """The text that a tool call returns to the model."""
+
     text: str
     is_error: bool = False
 
@@ -34,6 +36,8 @@ class ToolReply(View, frozen=True):
 
 
 class Tools:
+    """The tools that a model can call."""
+
     def __init__(self, context: Context) -> None:
         if context.actor.kind == "person":
             # Nothing says who started the turn, so it counts as one that pactive started.
@@ -45,14 +49,14 @@ class Tools:
         return [*TOOLS]
 
     def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> ToolReply:
-        """A refusal comes back as a reply, for the model to read."""
+        """Run one tool call. An error comes back as a reply, for the model to read."""
         try:
             checked = checked_arguments(name, arguments)
             verb = name.removeprefix("pactive_")
             if not hasattr(self, f"_{verb}"):
-                from pactive_core.tools.feature_calls import PeerTools
+                from pactive_core.tools.feature_calls import FeatureTools
 
-                return ToolReply(getattr(PeerTools(self._context), verb)(**checked))
+                return ToolReply(getattr(FeatureTools(self._context), verb)(**checked))
             try:
                 return ToolReply(getattr(self, f"_{verb}")(**checked))
             except PersonRequired as refusal:
@@ -133,7 +137,7 @@ class Tools:
         return "\n".join(filter(None, lines))
 
     def _from_anywhere(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Another terminal does not know this session's assistant."""
+        """Return the arguments for use in another terminal, which has no session's assistant."""
         with self._context.store.read() as (state, _):
             own = self._own()
             if "task" in arguments:
@@ -161,7 +165,7 @@ class Tools:
 
 
 def _command(name: str, arguments: dict[str, Any]) -> str:
-    """The command that does what the tool call asked."""
+    """Return the command line that does what the tool call asked."""
     options = dict(arguments)
     subject = options.pop("task") if "task" in options else options.pop("prompt")
     words = (word for key, value in options.items() for word in (f"--{key}", str(value)))

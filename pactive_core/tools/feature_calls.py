@@ -1,4 +1,4 @@
-"""The tools with which a model reaches other assistants, remembers, and hands in files."""
+"""The tools of the optional features: messages, memory and artifacts."""
 
 import os
 from typing import Any
@@ -22,10 +22,12 @@ _ARGUMENTS = {
     "forget": ({"slug"}, {"scope"}),
     "consolidate": (set(), {"slugs", "slug", "text", "scope"}),
 }
-"""Those that each action of `pactive_memory` needs, and those that it may also have."""
+"""The required and the optional arguments of each action of `pactive_memory`."""
 
 
-class PeerTools:
+class FeatureTools:
+    """One method for each tool, which returns the reply's text."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
 

@@ -8,6 +8,8 @@ from pactive_core.model.records import View
 
 
 class Tool(View, frozen=True):
+    """A tool's definition, as a host gives it to a model."""
+
     name: str
     description: str
     parameters: dict[str, Any]
@@ -142,7 +144,7 @@ TOOLS = (
 
 
 def checked_arguments(name: str, given: object) -> dict[str, Any]:
-    """Not every host checks a call against its schema, and models fill in blanks."""
+    """Check a call against its tool's schema, as not every host does. Blanks are dropped."""
     tool = next((tool for tool in TOOLS if tool.name == name), None)
     if tool is None:
         known = ", ".join(tool.name for tool in TOOLS)

@@ -8,11 +8,11 @@ import tomli_w
 from fuzz import when
 from fuzz.varying import vary_text, vary_tree
 from pactive_core import HostMissing, InvalidValue, Pactive
-from pactive_core.features.manifest.rules.schema import TargetEntry, TaskEntry
+from pactive_core.features.manifest.rules.schema import TargetEntry, TaskTable
 from pactive_core.testing import ManualClock
 
 WORDS = [*when.FORMS, "UTC", "Asia/Tokyo", "command", "true", ".", "ops", "none"]
-KEYS = [*TaskEntry.__struct_encode_fields__, *TargetEntry.__struct_encode_fields__, "scope"]
+KEYS = [*TaskTable.__struct_encode_fields__, *TargetEntry.__struct_encode_fields__, "scope"]
 FILES = [
     """
     timezone = "Europe/Berlin"

@@ -22,6 +22,7 @@ _RUNS_LEARNED_FROM = 1000
 def forecast(
     context: Context, file: Path | None, span: Duration, every: Duration, turn: Duration | None
 ) -> Forecast:
+    """Simulate the coming runs in a dry run, after applying the manifest `file` if given."""
     context.require_unconfined("see what is to come")
     length = timedelta(seconds=whole_seconds(span, "--for"))
     if length > LONGEST_FORECAST:
@@ -45,6 +46,7 @@ def forecast(
 
 
 def usage(context: Context, since: When) -> Spending:
+    """Sum what the runs since then have used, of those that the caller may see."""
     context.require_unconfined("see what was spent")
     with context.store.read() as (state, now):
         start = parse_since(since, now, TIMEZONE.of(state))

@@ -28,6 +28,9 @@ from pactive_core.model.events.tasks import Tests
 from pactive_core.model.records import View
 from pactive_core.model.tasks.options import COMMANDS
 from pactive_core.model.text.mask import Mask
+from pactive_core.runtime.adapters import install
+from pactive_core.runtime.adapters.binding import make_binding
+from pactive_core.runtime.adapters.targets import in_pane
 from pactive_core.runtime.api.arguments import Path
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.process import stored_command
@@ -36,7 +39,7 @@ LARGEST_BYTES = 32 * 1024 * 1024
 
 
 class Export(View, frozen=True):
-    """Today's set-up as a `pactive.toml`, and what such a file cannot hold."""
+    """The current set-up as a `pactive.toml`, with warnings of what such a file cannot hold."""
 
     text: str
     warnings: tuple[str, ...]
@@ -75,11 +78,9 @@ def apply(context: Context, file: Path, plan_id: str | None, confirm: bool) -> F
 def export(context: Context) -> Export:
     import tomli_w
 
-    from pactive_core.runtime.adapters import install, targets
-
     permissions.require_person(context.actor, "see stored commands")
     with context.store.read() as (state, _):
-        document, left_out = document_of(state, install.names(), partial(targets.in_pane, context))
+        document, left_out = document_of(state, install.names(), partial(in_pane, context))
     # A multi-line string would lose its carriage returns.
     return Export(
         tomli_w.dumps(document, multiline_strings="\\r" not in repr(document)), (*left_out,)
@@ -93,23 +94,26 @@ def applier(context: Context, file: Path) -> Callable[[Change], FilePlan]:
 
 
 def _read(context: Context, file: Path) -> tuple[str, Declaration, Commands]:
-    """A file is known by its real path."""
+    """Return a manifest's real path, its contents, and its commands as they will be stored."""
     path = os.path.realpath(os.path.expanduser(file))
     with at_key(os.fspath(file)):
-        declaration, maker = declaration_in(_document(path)), _Maker(context, os.path.dirname(path))
+        declaration, resolver = (
+            declaration_in(_document(path)),
+            _CommandResolver(context, os.path.dirname(path)),
+        )
         targets, tests = {}, {}
         for name, assistant in declaration.assistants.items():
             if (scope := assistant.traits.get("scope")) and not scope.startswith("*"):
                 with at_key(key_path("assistants", name, "scope")):
-                    assistant.traits["scope"] = os.path.realpath(maker.path(scope))
+                    assistant.traits["scope"] = os.path.realpath(resolver.path(scope))
             if assistant.target:
                 with at_key(key_path("assistants", name, "target")):
-                    targets[name] = maker.binding(assistant.target)
+                    targets[name] = resolver.binding(assistant.target)
             for task_name, task in assistant.tasks.items():
                 if any(task[key] is not None for key in (*COMMANDS, "cwd", "env_file")):
                     at = key_path("assistants", name, "tasks", task_name)
-                    tests[name, task_name] = maker.tests(task, at)
-    found = _Hosts(), maker.warnings, os.path.exists, maker.target_warnings
+                    tests[name, task_name] = resolver.tests(task, at)
+    found = _Hosts(), resolver.warnings, os.path.exists, resolver.target_warnings
     return path, declaration, Commands(targets, tests, *found)
 
 
@@ -134,21 +138,21 @@ def _document(path: str) -> dict[str, object]:
 
 
 class _Hosts:
-    """Looked up only for the adapters that might be one, since that is slow."""
+    """The names of the hosts. Only an adapter that might be one is looked up, as that is slow."""
 
     def __contains__(self, name: object) -> bool:
-        from pactive_core.runtime.adapters import install
-
         return name not in ("command", "acp") and install.find(str(name)) is not None
 
 
-class _Maker:
+class _CommandResolver:
+    """Turns a manifest's commands into stored ones, with paths relative to its folder."""
+
     _mask: Mask
-    """As of the last env file that was read."""
+    """The secrets to mask, as of the last env file that was read."""
 
     def __init__(self, context: Context, folder: str) -> None:
         self._context, self._folder = context, folder
-        self._surroundings: dict[tuple[str | None, str | None], StoredCommand] = {}
+        self._templates: dict[tuple[str | None, str | None], StoredCommand] = {}
         self._warnings: dict[object, list[str]] = {}
 
     def path(self, given: str) -> str:
@@ -157,8 +161,6 @@ class _Maker:
         return os.path.join(self._folder, os.path.expanduser(given))
 
     def binding(self, entry: TargetEntry) -> Binding:
-        from pactive_core.runtime.adapters.binding import make_binding
-
         fields: dict[str, Any] = asdict(entry) | {"adapter": entry.adapter or "command"}
         if entry.command or entry.host or entry.acp or entry.cwd:
             fields["cwd"] = self.path(entry.cwd or ".")
@@ -172,14 +174,14 @@ class _Maker:
         if all(task[key] is None for key in COMMANDS):
             raise InvalidValue(f"{path}: cwd and envFile are for a check or done, and it has none")
         with at_key(f"{path}.cwd"):
-            self._around(task["cwd"], None)
+            self._template(task["cwd"], None)
         with at_key(f"{path}.envFile"):
-            around = self._around(task["cwd"], task["env_file"])
+            template = self._template(task["cwd"], task["env_file"])
         commands = {}
         for key in COMMANDS:
             if task[key] is not None:
                 with at_key(f"{path}.{key}"):
-                    commands[key] = stored_command.with_words(around, task[key], self._mask)
+                    commands[key] = stored_command.with_words(template, task[key], self._mask)
         return Tests(**commands)
 
     def warnings(self, command: StoredCommand) -> list[str]:
@@ -189,12 +191,12 @@ class _Maker:
             self._warnings[key] = list(filter(None, found))
         return self._warnings[key]
 
-    def _around(self, cwd: str | None, env_file: str | None) -> StoredCommand:
-        """Any command in those surroundings. Many tasks share them, and they are slow to check."""
-        if (cwd, env_file) not in self._surroundings:
+    def _template(self, cwd: str | None, env_file: str | None) -> StoredCommand:
+        """Return a stand-in command with this folder and env file, which are slow to check."""
+        if (cwd, env_file) not in self._templates:
             secrets = self._context.store.secrets
-            self._surroundings[cwd, env_file] = stored_command.store(
+            self._templates[cwd, env_file] = stored_command.store(
                 ["true"], self.path(cwd or "."), env_file and self.path(env_file), secrets=secrets
             )
             self._mask = secrets.mask()
-        return self._surroundings[cwd, env_file]
+        return self._templates[cwd, env_file]

@@ -1,4 +1,4 @@
-"""What callers are shown of assistants, tasks, runs and config."""
+"""The views of assistants, tasks, runs and config that the library returns."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -36,6 +36,8 @@ Level = Literal["fail", "warn", "note", "ok"]
 
 
 class AssistantView(View, frozen=True):
+    """An assistant, with its target and a summary of its work."""
+
     id: str
     name: str
     title: str | None
@@ -50,7 +52,7 @@ class AssistantView(View, frozen=True):
     next_due_at: datetime | None
     last_delivery_at: datetime | None
     reason: str | None
-    """What holds its work: `paused`, also under `pause --all`, or why its oldest run waits."""
+    """Why its work waits: `paused`, also under `pause --all`, or why its oldest run waits."""
     warnings: tuple[str, ...] = ()
 
 
@@ -81,7 +83,7 @@ class TaskView(View, frozen=True, kw_only=True):
     folder: str | None = None
     check: bool = False
     done: bool = False
-    """Whether it has them. The commands themselves are in `pactive export`."""
+    """Whether the task has these commands. `pactive export` shows them."""
     retries: int = 0
     expect_seconds: int | None = None
     outbound: bool = False
@@ -96,7 +98,7 @@ class TaskView(View, frozen=True, kw_only=True):
 
     @property
     def held(self) -> str | None:
-        """Say what keeps it from running at its time, if anything does."""
+        """What keeps the task from running at its time, if anything does."""
         if self.state == "waiting":
             return f"waiting ({self.reason})"
         return self.state if self.state in ("proposed", "paused") else None
@@ -112,6 +114,8 @@ class Finding(View, frozen=True):
 
 
 class RunView(View, frozen=True, kw_only=True):
+    """A run, open or closed."""
+
     id: str
     assistant_id: str
     assistant: str
@@ -138,6 +142,8 @@ class RunView(View, frozen=True, kw_only=True):
 
 
 class Setting(View, frozen=True):
+    """A config key, with its value and where that was set."""
+
     key: str
     value: ConfigValue
     default: ConfigValue
@@ -147,7 +153,7 @@ class Setting(View, frozen=True):
 
 
 def coming_due_at(state: State, task: Task, now: datetime) -> datetime | None:
-    """The task's next occurrence that will get a run of its own."""
+    """Return the task's next occurrence that will get a run of its own."""
     due, spec = task.next_due_at, task.spec
     if due is None or (task.run_id and task.spent):
         return None
@@ -289,7 +295,7 @@ def run_view(
     steps: Sequence[RunEvent] = (),
     busy: set[str] | None = None,
 ) -> RunView:
-    """An open run as the state has it; a closed one as its `steps` tell it."""
+    """Return a run's view: from the state if it is open, else from its `steps`."""
     if run := state.runs.get(trigger.run_id):
         progress = _open(state, run, now, busy_slots(state) if busy is None else busy)
     else:
@@ -312,11 +318,11 @@ def run_view(
 
 
 def _open(state: State, run: Run, now: datetime, busy: set[str]) -> dict[str, Any]:
-    hold, due = reason_now(state, run, now, busy), due_since_trigger(state, run, now)
+    wait, due = reason_now(state, run, now, busy), due_since_trigger(state, run, now)
     return {
         "state": "waiting" if run.phase == "waiting" else "in-flight",
-        "reason": hold.reason,
-        "retry_at": hold.retry_at,
+        "reason": wait.reason,
+        "retry_at": wait.retry_at,
         "missed": run.missed + (due.number if due else 0),
         "artifacts": run.artifacts,
     }

@@ -31,7 +31,7 @@ def schedule(
 ) -> Task:
     """Make a task, or redefine the live one of that name.
 
-    A model easily gives two tasks one name, so an agent can redefine only the same prompt.
+    A model easily gives two tasks one name, so an agent may not change the prompt this way.
     """
     assistant = assignee(change, ref)
     permissions.require_own_assistant(change, assistant.id)
@@ -50,10 +50,10 @@ def schedule(
         return _save(change, assistant, None, spec, options, chain)
     permissions.require_may_change(change, assistant.id, old)
     same = reads_as(when, old.spec.when) and zone == old.spec.timezone
-    again = not same or _sent_its_last(change, old) or _counts_from_now(old.spec, change.now)
+    restarts = not same or _sent_its_last(change, old) or _counts_from_now(old.spec, change.now)
     spec = replace(old.spec, prompt=prompt, origin=_origin_after(change, old, origin))
     if by_agent and prompt != old.spec.prompt and not _sent_its_last(change, old):
-        _require_its_room(change, old)
+        _require_same_room(change, old)
         raise DuplicateName(
             f"{old.id} is named {old.spec.name!r} already, and has another prompt",
             "Choose another name. To change that task, use pactive_edit or `pactive edit`.",
@@ -64,8 +64,8 @@ def schedule(
         values = {name: values[name] for name in kept}
     if not by_agent:
         spec = replace(spec, by_agent=False, proposed=False, chain_id=None)
-    if again:
-        spec = _timed(spec, when, change.now, zone)
+    if restarts:
+        spec = _with_when(spec, when, change.now, zone)
     return _save(change, assistant, old, spec, options._replace(values=values), chain)
 
 
@@ -83,12 +83,13 @@ def edit(
     options: Options,
     chain: Chain | None,
 ) -> Task:
+    """Change what is given of a task, and keep the rest."""
     old = permissions.task_to_change(change, ref)
     spec = old.spec if prompt is None else replace(old.spec, prompt=_stored_prompt(change, prompt))
     tz = options.values.get("tz")
     zone = spec.timezone if tz is None else checked_zone(tz, spec.timezone)
     if when is not None:
-        spec = _timed(spec, when, change.now, zone)
+        spec = _with_when(spec, when, change.now, zone)
     elif zone != spec.timezone:
         rule = spec.rule
         if isinstance(rule, Once) and not rule.elapsed and old.next_due_at:
@@ -98,6 +99,7 @@ def edit(
 
 
 def approve(change: Change, ref: str) -> Task:
+    """Let a task that an agent proposed run, from its next occurrence."""
     task = permissions.task_to_change(change, ref)
     if task.spec.proposed:
         due = task.spec.after(change.now)
@@ -108,15 +110,15 @@ def approve(change: Change, ref: str) -> Task:
 
 
 def cancel(change: Change, ref: str) -> Task:
-    """A run in flight finishes and is recorded."""
+    """End a task and close its waiting run. A run in flight finishes and is recorded."""
     task = permissions.task_to_change(change, ref)
     change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
-    _withdraw_waiting_run(change, task, "task-cancelled")
+    _cancel_waiting_run(change, task, "task-cancelled")
     return task
 
 
 def _stored_prompt(change: Change, prompt: str) -> str:
-    """The prompt as it will be stored, so that it compares with one that is."""
+    """Return the prompt as it will be stored, so that it compares with a stored one."""
     return change.masked(checked_text(prompt, "prompt"))
 
 
@@ -125,8 +127,8 @@ def _origin(change: Change) -> Origin | None:
     return session.origin if session else None
 
 
-def _require_its_room(change: Change, task: Task) -> None:
-    """No one else's words may be answered in a stranger's room."""
+def _require_same_room(change: Change, task: Task) -> None:
+    """Refuse to reword another room's task, since its answers are posted in that room."""
     room = outside(task.spec.room)
     if room and room != permissions.confined_to(change.actor):
         raise WrongState(
@@ -136,7 +138,7 @@ def _require_its_room(change: Change, task: Task) -> None:
 
 
 def _origin_after(change: Change, old: Task, new: Origin | None) -> Origin | None:
-    """Two conversations easily pick the same name, and neither may lose its task to the other."""
+    """Return the session that owns a redefined task. None may take a task from another."""
     theirs = old.spec.origin
     if theirs is None or new is None or theirs == new:
         return theirs
@@ -148,7 +150,7 @@ def _origin_after(change: Change, old: Task, new: Origin | None) -> Origin | Non
 
 
 def _counts_from_now(spec: TaskSpec, now: datetime) -> bool:
-    """Whether the same words, such as `10m` or `tomorrow 9:00`, now mean another instant."""
+    """Say whether the same words, such as `10m` or `tomorrow 9:00`, now mean another instant."""
     rule = spec.rule
     if not isinstance(rule, Once) or not (rule.elapsed or rule.at > now):
         return False
@@ -156,8 +158,8 @@ def _counts_from_now(spec: TaskSpec, now: datetime) -> bool:
     return isinstance(anew, Once) and anew.at != rule.at
 
 
-def _timed(spec: TaskSpec, when: When, now: datetime, zone: str) -> TaskSpec:
-    """The spec with a new `when`. A recurring rule that means the same keeps its grid."""
+def _with_when(spec: TaskSpec, when: When, now: datetime, zone: str) -> TaskSpec:
+    """Return the spec with a new `when`. An equal recurring rule keeps its occurrences."""
     rule, old = parse_when(when, now, zone), spec.rule
     if isinstance(rule, Interval) and isinstance(old, Interval) and rule.seconds == old.seconds:
         rule = old
@@ -174,13 +176,14 @@ def _save(
     options: Options,
     chain: Chain | None,
 ) -> Task:
+    """Apply the options and the limits on agents, and record the task if it has changed."""
     if old and spec.prompt != old.spec.prompt:
-        _require_its_room(change, old)
+        _require_same_room(change, old)
     spec = with_options(change, spec, options)
-    moved = old is None or _moves(old.spec, spec)
+    moved = old is None or _is_rescheduled(old.spec, spec)
     chain_runs = 0
     if permissions.agent_in(change):
-        spec, chain_runs = _as_agents_may(change, assistant, old, spec, chain)
+        spec, chain_runs = _within_agent_limits(change, assistant, old, spec, chain)
     due = _next_due(change, old, spec, moved)
     task_id = old.id if old else change.new_id("t")
     if spec.name and assistant.task_ids.get(spec.name, task_id) != task_id:
@@ -196,20 +199,20 @@ def _save(
     _record(change, task_id, assistant.id, spec, due, chain_runs)
     task = change.state.tasks[task_id]
     if supersedes:
-        _withdraw_waiting_run(change, task, "rescheduled")
+        _cancel_waiting_run(change, task, "rescheduled")
     return task
 
 
-def _moves(old: TaskSpec, new: TaskSpec) -> bool:
-    """A rule that is kept is the very same object; one that was read afresh starts afresh."""
+def _is_rescheduled(old: TaskSpec, new: TaskSpec) -> bool:
+    """Say whether the schedule starts afresh. A rule that is kept is the very same object."""
     rezoned = isinstance(new.rule, Cron) and new.timezone != old.timezone
     return new.rule is not old.rule or rezoned
 
 
-def _as_agents_may(
+def _within_agent_limits(
     change: Change, assistant: Assistant, old: Task | None, spec: TaskSpec, chain: Chain | None
 ) -> tuple[TaskSpec, int]:
-    """Bound what an agent asked for. Also returns its chain's size, if this adds a run to it."""
+    """Limit what an agent asked for. Also return its chain's size, if this adds a run to it."""
     if old is None:
         made = sum(task.spec.by_agent for task in change.state.tasks_of(assistant.id))
         if made >= AGENT_TASKS:
@@ -217,11 +220,10 @@ def _as_agents_may(
                 f"agents have made {AGENT_TASKS} live tasks for {assistant.name!r}, the limit",
                 "Cancel some first.",
             )
-    elif not _moves(old.spec, spec) and (old.spec.until, old.spec.times) == (
-        spec.until,
-        spec.times,
-    ):
-        return spec, 0
+    else:
+        same_end = (old.spec.until, old.spec.times) == (spec.until, spec.times)
+        if same_end and not _is_rescheduled(old.spec, spec):
+            return spec, 0
     if chain is None:
         if spec.frequent and not (spec.until or spec.times):
             return replace(spec, until=permissions.pollers_end(spec, change.now)), 0
@@ -234,6 +236,7 @@ def _as_agents_may(
 
 
 def _next_due(change: Change, old: Task | None, spec: TaskSpec, moved: bool) -> datetime | None:
+    """Return the task's next occurrence. Refuse an end that leaves it none."""
     rule: Rule = spec.rule
     if old is None or moved:
         due: datetime | None = first_occurrence(rule, change.now, spec.timezone)
@@ -250,21 +253,17 @@ def _next_due(change: Change, old: Task | None, spec: TaskSpec, moved: bool) -> 
                 "Give it a later end with --until, or none with --until none.",
             )
         raise InvalidValue("--until comes before the task's next occurrence")
-    if (
-        old
-        and spec.times
-        and (moved or spec.times != old.spec.times)
-        and spec.times <= old.handovers
-    ):
+    sent = old.handovers if old and (moved or spec.times != old.spec.times) else 0
+    if spec.times and spec.times <= sent:
         raise InvalidValue(
-            f"--times counts all of the task's hand-overs, and it has had {old.handovers}",
+            f"--times counts all of the task's sent runs, and it has had {sent}",
             "Give a higher number, or cancel the task.",
         )
     return due
 
 
 def _require_effect(change: Change, old: Task, spec: TaskSpec, due: datetime | None) -> None:
-    """Refuse a change that no run would see, since the task's last run has been handed over."""
+    """Refuse a change that no run would see, since the task's last run has been sent."""
     run = change.state.runs.get(old.run_id or "")
     if not (run and run.claim and replace(old, spec=spec, next_due_at=due).spent):
         return
@@ -281,12 +280,12 @@ def _require_effect(change: Change, old: Task, spec: TaskSpec, due: datetime | N
 
 
 def _sent_its_last(change: Change, task: Task) -> bool:
-    """It is a one-off in flight, so that giving it a time asks for one more run."""
+    """Say whether the task is a one-off in flight, so that a new time asks for one more run."""
     run = change.state.runs.get(task.run_id or "")
     return bool(not task.spec.recurs and task.spent and run and run.phase != "waiting")
 
 
-def _withdraw_waiting_run(change: Change, task: Task, reason: str) -> None:
+def _cancel_waiting_run(change: Change, task: Task, reason: str) -> None:
     run = change.state.runs.get(task.run_id or "")
     if run and run.phase == "waiting":
         change.record_outcome(run, "cancelled", reason)

@@ -36,9 +36,9 @@ class Option(Struct, frozen=True):
     default: int | None = None
     range: tuple[int, int] | None = None
     set_by: Literal["anyone", "person", "confirmation"] = "anyone"
-    """Only a `person` may turn it on; with `confirmation`, any change needs `--confirm` too."""
+    """`person`: no agent may turn it on. `confirmation`: any change takes a person's --confirm."""
     used_at_send: bool = False
-    """A run that has been sent no longer sees a change of it."""
+    """Whether changing the option comes too late for a run that has been sent."""
 
     @property
     def flag(self) -> str:

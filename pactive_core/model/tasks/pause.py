@@ -6,6 +6,7 @@ from pactive_core.model.events.root import Paused, Resumed
 
 
 def pause(change: Change, assistant_id: str | None = None, task_id: str | None = None) -> None:
+    """Pause a task, an assistant, or with neither given, everything."""
     if assistant_id is None:
         permissions.require_person(change.actor, "pause everything")
     else:
@@ -17,7 +18,7 @@ def pause(change: Change, assistant_id: str | None = None, task_id: str | None =
 
 
 def resume(change: Change, assistant_id: str | None = None, task_id: str | None = None) -> None:
-    """Recurring tasks skip what they missed. What was not paused only forgets its back-off."""
+    """Lift a pause and reset any back-off. Recurring tasks skip what they missed."""
     permissions.require_person(change.actor, "resume")
     state, now = change.state, change.now
     tasks = [state.tasks[task_id]] if task_id else state.tasks_of(assistant_id)

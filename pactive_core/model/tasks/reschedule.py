@@ -1,4 +1,4 @@
-"""A task's next time after the clock has been set back, and after that has been undone."""
+"""Computes a task's next time after the clock is set back, and after that is undone."""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class Step(NamedTuple):
 
 
 def due_after_step_back(task: Task, step: Step, *, lost_a_run: bool) -> datetime | None:
-    """`lost_a_run` means that the step has withdrawn the task's waiting run."""
+    """Return the next due time. `lost_a_run` means that the step closed the task's waiting run."""
     spec, due = with_starts_moved(task.spec, step.move), task.next_due_at
     is_owed = step.undoes_a_jump and (lost_a_run or task.fired_due_at != _last_sent(task))
     if isinstance(spec.rule, Once):
@@ -43,7 +43,7 @@ def due_after_step_back(task: Task, step: Step, *, lost_a_run: bool) -> datetime
 def due_after_restoring(
     task: Task, set_back: SetBack, step: Step, last_reading: datetime
 ) -> datetime | None:
-    """`last_reading` is the last that the wrong clock gave."""
+    """Return the next due time once a step back is undone. The wrong clock read `last_reading`."""
     spec, due = with_starts_moved(task.spec, step.move), task.next_due_at
     if isinstance(spec.rule, Once):
         return due and spec.rule.at
@@ -57,20 +57,20 @@ def due_after_restoring(
 
 
 def _interval_moved_by(task: Task, step: Step) -> timedelta | None:
-    """How far the task's interval moves as a whole, if its start is among the readings that do."""
+    """Return how far the task's interval moves as a whole, if the step moves its start."""
     rule = task.spec.rule
     return step.move(rule.anchor) - rule.anchor if isinstance(rule, Interval) else None
 
 
 def _last_sent(task: Task) -> datetime | None:
-    """The task's latest occurrence that has gone out, or is still to go with its open run."""
+    """Return the latest occurrence that was sent, or that the task's open run will send."""
     return task.fired_due_at if task.run_id else task.sent_due_at
 
 
 def _earliest(task: Task, step: Step) -> datetime:
-    """The instant after which the task goes on.
+    """Return the instant after which the task goes on.
 
-    It comes no sooner than it would have, in case it is now that the clock is wrong.
+    The task comes no sooner than it would have, in case it is now that the clock is wrong.
     """
     rule, zone = task.spec.rule, task.spec.timezone
     if step.undoes_a_jump and isinstance(rule, Cron):
@@ -82,6 +82,6 @@ def _earliest(task: Task, step: Step) -> datetime:
 
 
 def _would_come_again(spec: TaskSpec, sent: datetime, now: datetime) -> bool:
-    """Whether an occurrence that has gone out is the next one, or a fixed time of the same day."""
+    """Say whether a sent occurrence is also the next one, or a fixed time of the same day."""
     is_today = isinstance(spec.rule, Cron) and spec.rule.fixed_time and sent - now < DAY
     return is_today or spec.rule.after(now, spec.timezone) == sent

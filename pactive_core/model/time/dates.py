@@ -1,4 +1,4 @@
-"""Instants for people: in their zone, with how far off they are."""
+"""Formats instants for people: in their zone, with how far off each is."""
 
 from datetime import datetime, timedelta
 
@@ -7,12 +7,14 @@ from pactive_core.model.time.zones import zone_named
 
 
 class Dates:
+    """Formats instants in one zone, relative to one moment."""
+
     def __init__(self, now: datetime, zone: str) -> None:
         self._now = now
         self._zone = zone_named(zone)
 
     def show(self, instant: datetime | None) -> str:
-        """`2027-01-02 17:12 CST (in 12 min)`."""
+        """Format an instant as `2027-01-02 17:12 CST (in 12 min)`."""
         if instant is None:
             return "-"
         local = instant.astimezone(self._zone)

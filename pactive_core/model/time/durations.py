@@ -1,4 +1,4 @@
-"""Lengths of time, as people write and read them."""
+"""Parses and formats durations."""
 
 import re
 from datetime import timedelta
@@ -32,11 +32,12 @@ _UNITS_HELP = "Units are s, m, h, d and w, as in 90s, 10m or 1h30m."
 
 
 def folded(text: str) -> str:
-    """The text in lower case, but for a lone `M`, which many programs read as months."""
+    """Lower the text's case, but for a lone `M`, which many programs read as months."""
     return "M".join(part.lower() for part in re.split(r"(?<![A-Za-z.])M(?![A-Za-z.])", text))
 
 
 def seconds_in(duration: Duration) -> float:
+    """Parse a duration into seconds."""
     if isinstance(duration, timedelta):
         return duration.total_seconds()
     if not isinstance(duration, str):
@@ -64,6 +65,7 @@ def seconds_in(duration: Duration) -> float:
 
 
 def whole_seconds(duration: Duration, what: str, low: int = 1) -> int:
+    """Parse a duration of at least `low` whole seconds. `what` names it in an error."""
     seconds = seconds_in(duration)
     if not seconds >= low:
         raise InvalidValue(f"{what} must be at least {low} s")
@@ -75,7 +77,7 @@ def whole_seconds(duration: Duration, what: str, low: int = 1) -> int:
 
 
 def typed(seconds: int | None) -> str | None:
-    """Exactly, in the largest unit that divides it: `90m`."""
+    """Format seconds exactly, in the largest unit that divides them: `90m`."""
     if seconds is None:
         return None
     unit = next(unit for unit in "wdhms" if seconds % UNITS[unit] == 0)
@@ -83,7 +85,7 @@ def typed(seconds: int | None) -> str | None:
 
 
 def spoken(seconds: float) -> str:
-    """A length of time, rounded to what a person wants to know: `12 min`, `3 h 5 min`."""
+    """Format seconds roughly, for a person to read: `12 min`, `3 h 5 min`."""
     if seconds < 59.5:
         return f"{round(seconds)} s"
     hours, minutes = divmod(round(seconds / 60), 60)

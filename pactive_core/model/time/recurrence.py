@@ -1,4 +1,4 @@
-"""The three kinds of schedule, behind one question: when is the next occurrence after this?"""
+"""The three kinds of schedule. Each has `after`, which returns its next occurrence."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -13,10 +13,12 @@ _HORIZON = 50 * 366 * DAY
 
 
 class Once(Record, frozen=True, tag_field="kind", tag="once"):
+    """A single instant."""
+
     at: Instant
     set_at: Instant
     elapsed: bool = False
-    """It was given as a length of time, and not as a time on the clock."""
+    """Whether the instant was given as a delay, and not as a time on the clock."""
 
     kind = "once"
     per_hour = 0
@@ -27,6 +29,8 @@ class Once(Record, frozen=True, tag_field="kind", tag="once"):
 
 
 class Interval(Record, frozen=True, tag_field="kind", tag="interval"):
+    """A fixed period, counted from an anchor."""
+
     seconds: int
     anchor: Instant
 
@@ -50,22 +54,22 @@ class Interval(Record, frozen=True, tag_field="kind", tag="interval"):
 
 
 class Cron(Record, frozen=True, tag_field="kind", tag="cron"):
-    """Debian's cron. cronsim matches naive wall times; daylight saving is decided here."""
+    """A cron rule, as Debian reads it. cronsim matches wall times; daylight saving is done here."""
 
     expression: str
     per_hour: int = 1
-    """In an hour in which it fires at all."""
+    """How often the rule fires in an hour in which it fires at all."""
 
     kind = "cron"
 
     @property
     def frequent(self) -> bool:
-        """It recurs more often than hourly, counted over a day on which it fires."""
+        """Whether the rule recurs more often than hourly, over a day on which it fires."""
         return self.per_hour > 1 and len(times_of_day(*self.expression.split()[:2])) > 24
 
     @property
     def fixed_time(self) -> bool:
-        """Debian: a rule whose minute or hour starts with `*` simply follows the wall clock."""
+        """Whether the time is fixed. In Debian, a minute or hour of `*` follows the wall clock."""
         minute, hour, *_ = self.expression.split()
         return minute[0] != "*" and hour[0] != "*"
 
@@ -83,7 +87,7 @@ class Cron(Record, frozen=True, tag_field="kind", tag="cron"):
 
 
 def _walls_after(expression: str, start: datetime) -> Iterator[datetime]:
-    """Times and days are matched apart, since rules share them and cronsim is slow to start."""
+    """Yield the matching wall times. Times and days are cached apart, as cronsim starts slowly."""
     minute_field, hour_field, day_fields = expression.split(" ", 2)
     times, today = times_of_day(minute_field, hour_field), start.toordinal()
     day = _first_day_from(day_fields, today)
@@ -96,7 +100,7 @@ def _walls_after(expression: str, start: datetime) -> Iterator[datetime]:
 
 @lru_cache(maxsize=4096)
 def times_of_day(minutes: str, hours: str) -> tuple[int, ...]:
-    """The minutes after midnight that cron's first two fields match, in order."""
+    """Return the minutes after midnight that cron's first two fields match, in order."""
     from cronsim import CronSim
 
     fields = CronSim(f"{minutes} {hours} * * *", datetime(2000, 1, 1))
@@ -111,7 +115,7 @@ def _first_day_from(fields: str, ordinal: int) -> datetime | None:
 
 
 def _earliest_wall_to_come(instant: datetime, zone: tzinfo) -> datetime:
-    """The wall time now; but just before clocks go back, earlier wall times will come again."""
+    """Return the wall time now, or just before clocks go back, the earliest that will repeat."""
     wall = wall_at(instant, zone)
     return wall - (instants_of(wall, zone)[-1] - instant)
 

@@ -44,7 +44,7 @@ _OTHER_DATE = r"\d+([./-])\d+\1\d"
 
 
 def written(when: When) -> str:
-    """`when` as it is stored and shown."""
+    """Return `when` as it is stored and shown."""
     if isinstance(when, datetime):
         return when.isoformat()
     if isinstance(when, timedelta):
@@ -57,12 +57,12 @@ def written(when: When) -> str:
 
 
 def reads_as(when: When, stored: str) -> bool:
-    """Whether `when` is the stored text, apart from case and spacing."""
+    """Say whether `when` is the stored text, apart from case and spacing."""
     return folded(written(when)) == folded(stored)
 
 
 def restated(stored: str, rule: Rule) -> str:
-    """The stored text of a recurring rule, or if that would be refused, one that means the same."""
+    """Return a rule's stored text, or if the parser now refuses that, an equivalent."""
     if isinstance(rule, Interval):
         return stored.lower() if "M" in folded(stored) else stored
     if isinstance(rule, Cron) and _with_steps_capped(rule.expression) != rule.expression:
@@ -71,7 +71,7 @@ def restated(stored: str, rule: Rule) -> str:
 
 
 def parse_when(when: When, now: datetime, zone: str) -> Rule:
-    """The rule that `when` means, to a person in `zone` at `now`."""
+    """Return the rule that `when` means to a person in `zone` at `now`."""
     text = written(when)
     try:
         return _rule(folded(text), now, zone)
@@ -80,6 +80,7 @@ def parse_when(when: When, now: datetime, zone: str) -> Rule:
 
 
 def first_occurrence(rule: Rule, now: datetime, zone: str) -> datetime:
+    """Return a new rule's first occurrence. Refuse one that is past or never comes."""
     if isinstance(rule, Once):
         if rule.at < now:
             wall = wall_at(rule.at, zone_named(zone))
@@ -93,6 +94,7 @@ def first_occurrence(rule: Rule, now: datetime, zone: str) -> datetime:
 def occurrences(
     when: When, start: When | None, count: int, now: datetime, zone: str
 ) -> list[datetime]:
+    """Return the first `count` occurrences of `when`, as if scheduled at `start`."""
     count = checked_number(count, "--count", 1, 10_000)
     if start is not None:
         now = parse_once(start, now, zone, "--from").at
@@ -113,7 +115,7 @@ def parse_once(when: When, now: datetime, zone: str, option: str) -> Once:
 
 
 def parse_since(since: When, now: datetime, zone: str) -> datetime:
-    """A duration counts back from now, a date from its start, and a time of day is the last."""
+    """Parse `--since`: a duration back from now, a date's start, or the last such time of day."""
     text = folded(written(since)).removesuffix(" ago")
     if re.fullmatch(_DATE, text):
         text += " 00:00"
@@ -172,7 +174,7 @@ def _time(text: str) -> time:
 
 
 def time_of_day(text: str) -> time:
-    """A time of day to the minute."""
+    """Parse a time of day in hours and minutes."""
     clock = _time(tidy(text).lower())
     if clock.second or clock.microsecond:
         raise InvalidValue(f"{text!r} has seconds; give hours and minutes only")
@@ -221,7 +223,7 @@ def _every(text: str, now: datetime) -> Rule:
 
 
 def _weekdays(text: str) -> str:
-    """`mon,thu`, `Friday`, `mon-fri` or `weekday` as cron's fifth field."""
+    """Turn `mon,thu`, `Friday`, `mon-fri` or `weekday` into cron's fifth field."""
     days: set[int] = set()
     for item in re.split(r"(?:[ ,&]|\band\b)+", re.sub(" ?- ?| to ", "-", text)):
         start, _, end = _DAY_GROUPS.get(item.removesuffix("s"), item).partition("-")
@@ -238,7 +240,7 @@ def _weekday(word: str) -> int:
 
 
 def _require_steps_in_range(expression: str) -> None:
-    """Cron starts each field anew when it ends, so `*/90` in the minutes would mean hourly."""
+    """Refuse a step longer than its field: in cron's minutes, `*/90` would mean hourly."""
     for field, (unit, size) in zip(expression.split(), _CRON_FIELDS, strict=True):
         if (step := max(map(int, re.findall(_STEP, field)), default=0)) > size:
             interval = f"{step * 30}d" if unit == "months" else f"{step}{unit[0]}"
@@ -257,7 +259,7 @@ def _with_steps_capped(expression: str) -> str:
 
 @lru_cache(maxsize=1024)
 def cron_rule(text: str) -> Cron:
-    """The rule of five lower-case fields, with steps of any size, as a ledger may hold them."""
+    """Parse five lower-case cron fields. Steps may have any size, as in a stored rule."""
     from cronsim import CronSim, CronSimError
 
     fields = text.split()

@@ -1,4 +1,4 @@
-"""What to ask someone who gave an offset, an abbreviation or a city for a time zone."""
+"""Suggests time zones to someone who gave an offset, an abbreviation or a city."""
 
 import re
 from collections.abc import Collection

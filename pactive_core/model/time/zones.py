@@ -22,7 +22,7 @@ def zone_named(name: str) -> tzinfo:
 
 
 def checked_zone(text: str, current: str | None = None) -> str:
-    """The IANA name of the zone that `text` names, in any case. `current` is always taken."""
+    """Return the IANA name of the zone that `text` names. `current` is never ambiguous."""
     name = iana_name(text)
     if name and (name == current or name not in _WINTER_ALL_YEAR):
         return name
@@ -35,7 +35,7 @@ def checked_zone(text: str, current: str | None = None) -> str:
 
 
 def iana_name(text: str) -> str | None:
-    """How the IANA database spells that zone, if it has it."""
+    """Return the IANA database's spelling of a zone, if it has the zone."""
     name = tidy(str(text)).replace(" ", "_")
     # "localtime" loads too, but it is a link to whatever zone the machine is in today.
     if name[:1].isupper():
@@ -46,7 +46,7 @@ def iana_name(text: str) -> str | None:
 
 
 def unambiguous_zone(name: str) -> str:
-    """A name for the same zone that `checked_zone` takes."""
+    """Return a name for the same zone that `checked_zone` accepts."""
     return _WINTER_ALL_YEAR.get(name, name)
 
 
@@ -62,7 +62,7 @@ def wall_at(instant: datetime, zone: tzinfo) -> datetime:
 
 
 def instants_of(wall: datetime, zone: tzinfo) -> tuple[datetime, ...]:
-    """None where daylight saving skips that wall time, two where it repeats it, else one."""
+    """Return the instants of a wall time: none if daylight saving skips it, two if repeated."""
     first = wall.replace(tzinfo=zone, fold=0).astimezone(UTC)
     second = wall.replace(tzinfo=zone, fold=1).astimezone(UTC)
     if first == second:
@@ -72,7 +72,7 @@ def instants_of(wall: datetime, zone: tzinfo) -> tuple[datetime, ...]:
 
 
 def reached_at(wall: datetime, zone: tzinfo) -> tuple[datetime, ...]:
-    """As `instants_of`, but a skipped time is reached right after the gap."""
+    """Return `instants_of` a wall time, or for a skipped one, the instant right after the gap."""
     while not (instants := instants_of(wall, zone)):
         wall = wall.replace(second=0, microsecond=0) + MINUTE
     return instants

@@ -138,7 +138,7 @@ def _name_of(kind: Any) -> str:
 
 @cache
 def _annotation_of(method: Callable[..., object], name: str) -> Any:
-    """The type of a parameter, or of a key of the TypedDict that stands for `**options`."""
+    """Return the type of a parameter, or of a key of the TypedDict behind `**options`."""
     annotations = method.__annotations__
     if name not in annotations and method.__code__.co_flags & _HAS_VAR_KEYWORDS:
         *_, unpacked = (each for key, each in annotations.items() if key != "return")

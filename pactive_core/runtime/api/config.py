@@ -17,7 +17,7 @@ from pactive_core.runtime.context import Context
 
 @checks_arguments
 class Config:
-    """With `assistant`, a call concerns that assistant's own value of a `policy.*` key."""
+    """Reads and changes settings. With `assistant`, a call is about its own `policy.*` value."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -41,7 +41,7 @@ class Config:
         assistant: AssistantRef | None = None,
         confirm: bool = False,
     ) -> Setting:
-        """`value` may also be text, as typed. None lifts a limit."""
+        """Set a key. `value` may also be text, as typed, and None lifts a limit."""
         from pactive_core.model.assistants import set_config
 
         assistant = id_of(assistant)
@@ -50,6 +50,7 @@ class Config:
     def unset(
         self, key: str, *, assistant: AssistantRef | None = None, confirm: bool = False
     ) -> Setting:
+        """Reset a key to the value for all assistants, or to its default."""
         from pactive_core.model.assistants import unset_config
 
         assistant = id_of(assistant)

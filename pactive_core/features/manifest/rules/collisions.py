@@ -38,7 +38,7 @@ class Collision(NamedTuple):
 
 
 def collisions(tasks: Sequence[Task], now: datetime) -> list[Collision]:
-    """Each pair that collides within a year, with the first instant at which it does."""
+    """Return each pair that collides within a year, with the first instant at which it does."""
     found = _within(tasks, now, count_times=False)
     # Counting out `times` is slow, and it can only take collisions away.
     if found and any(task.spec.times for task in tasks):
@@ -71,7 +71,7 @@ def _span(task: Task, now: datetime, count_times: bool) -> Span | None:
         return None
     if spec.times is None or not count_times:
         return Span(start, end if spec.recurs else start)
-    # All that is due already, or waits, goes out as one hand-over.
+    # All that is due already, or waits, goes out as one run.
     owed = start != due or bool(task.run_id and task.fired_due_at != task.sent_due_at)
     left = spec.times - task.handovers - owed
     if left > spec.rule.per_hour * ((end - start) / HOUR + 2) + 1:
@@ -88,6 +88,7 @@ def _span(task: Task, now: datetime, count_times: bool) -> Span | None:
 def _among_minutes(
     tasks: Sequence[Task], spans: dict[str, Span], now: datetime
 ) -> Iterator[Collision]:
+    """Find collisions among tasks that fire on whole minutes, by intersecting their day bits."""
     first_day = _minutes(now) // _DAY - 1
     taken: Slots = {}
     holders: dict[int, list[tuple[int, int]]] = {}
@@ -151,7 +152,7 @@ def _days(fields: str, first_day: int) -> int:
 
 @lru_cache(maxsize=256)
 def _stretches(zone: str, first_day: int) -> list[tuple[int, int, int, int]]:
-    """The spans in which the zone keeps one offset: start, end, offset, and the jump into it."""
+    """Return the spans in which a zone keeps one offset: start, end, offset, and jump into it."""
 
     def offset_at(minute: int) -> int:
         return (
@@ -175,7 +176,7 @@ def _stretches(zone: str, first_day: int) -> list[tuple[int, int, int, int]]:
 def _with_others(
     others: Sequence[Task], by_minute: Sequence[Task], spans: dict[str, Span]
 ) -> Iterator[Collision]:
-    """Intervals keep the fraction of a second at which they were made, so few pairs can meet."""
+    """Find the remaining collisions. Only tasks with the same fraction of a second can meet."""
     one_offs: dict[datetime, list[Task]] = {}
     intervals: dict[int, list[Task]] = {}
     for task in others:

@@ -1,4 +1,4 @@
-"""The state in the words of `pactive.toml`. A plan compares these, before and after."""
+"""Writes the state as the tables of `pactive.toml`, for an export and for a plan's steps."""
 
 import shlex
 from collections.abc import Callable, Container
@@ -22,7 +22,7 @@ _InPane = Callable[[Binding], bool]
 
 
 def document_of(state: State, hosts: Container[str], in_pane: _InPane) -> tuple[Table, list[str]]:
-    """The whole set-up, and a line for each thing that a file cannot hold."""
+    """Return the whole set-up as TOML tables, and a line for each thing that is left out."""
     zone, left_out = unambiguous_zone(config.TIMEZONE.of(state)), []
     tables = {
         name: _assistant(state.assistants[key], hosts, in_pane)

@@ -1,4 +1,4 @@
-"""A plan: the steps that applying a file takes, and what speaks against them."""
+"""A plan: the steps that applying a manifest takes, and the problems that forbid it."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -16,6 +16,8 @@ from pactive_core.model.state import State
 
 
 class Problem(View, frozen=True):
+    """A reason not to apply a manifest, such as two outbound tasks that collide."""
+
     reason: str
     detail: str
     tasks: tuple[str, ...]
@@ -23,6 +25,8 @@ class Problem(View, frozen=True):
 
 
 class FilePlan(View, frozen=True):
+    """What applying a manifest would change, or has changed."""
+
     plan_id: str
     file: str
     changes: tuple[Step, ...]
@@ -32,6 +36,7 @@ class FilePlan(View, frozen=True):
 
 
 def reconcile(change: Change, file: str, declaration: Declaration, commands: Commands) -> FilePlan:
+    """Bring the state in line with a manifest, and return what that took."""
     reconciler = Reconciler(change, file, declaration, commands)
     reconciler.run()
     # The file stands for what comes after, since a time such as `10m` differs at each reading.

@@ -1,4 +1,4 @@
-"""Brings the state in line with a file. A plan is this, done to a copy."""
+"""Brings the state in line with a manifest. A plan is a dry run of this."""
 
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
@@ -28,17 +28,19 @@ from pactive_core.model.time.zones import unambiguous_zone
 
 
 class Step(View, frozen=True):
+    """One thing that a plan creates, changes or removes."""
+
     action: Literal["create", "change", "remove"]
     kind: Kind
     assistant: str | None
     name: str | None
     before: dict[str, Any]
     after: dict[str, Any]
-    """Of a change, these two have only the keys that differ."""
+    """For a change, `before` and `after` have only the keys that differ."""
 
 
 class Commands(NamedTuple):
-    """The file's commands, stored as from its folder, and what else only the disk can tell."""
+    """The manifest's stored commands, and lookups for what only the disk can tell."""
 
     targets: Mapping[str, Binding]
     tests: Mapping[tuple[str, str], Tests]
@@ -49,6 +51,8 @@ class Commands(NamedTuple):
 
 
 class Reconciler:
+    """Applies one manifest within one change, and collects the steps and warnings."""
+
     def __init__(
         self, change: Change, file: str, declaration: Declaration, commands: Commands
     ) -> None:
@@ -64,9 +68,10 @@ class Reconciler:
         self._tasks = DeclaredTasks(change, file, self._before, self.warnings)
 
     def run(self) -> None:
-        """What the file has is on record before any of it is made, and until the rest is gone.
+        """Apply the manifest.
 
-        So the next apply finishes one that was cut off at any line.
+        Its items are recorded before any is made, and old ones until they are gone, so the next
+        apply finishes one that was cut off at any line.
         """
         items = self._items()
         for name in {name for item in items if item not in self._before for name in item[1:]}:
@@ -83,7 +88,7 @@ class Reconciler:
         self._declare(items)
 
     def _undo_renames(self) -> None:
-        """Else its tasks would be made anew under the old name, and each would run twice."""
+        """Give a renamed assistant its declared name back, or its tasks would be made twice."""
         state, wanted = self._state, self._declaration.assistants
         lost = [name for name in wanted if name not in state.assistant_ids]
         lost = [name for name in lost if ("assistant", name, "") in self._before]
@@ -98,7 +103,7 @@ class Reconciler:
             fits = [n for n in lost if all(("task", n, task) in self._before for task in ours)]
             if name := max(fits, key=lambda n: assistant.id.startswith(f"{n}#"), default=None):
                 lost.remove(name)
-                self._note(("assistant", name, ""), {"name": assistant.name}, {"name": name})
+                self._add_step(("assistant", name, ""), {"name": assistant.name}, {"name": name})
                 assistants.rename(self._change, assistant.id, name)
 
     def _items(self) -> tuple[Item, ...]:
@@ -114,7 +119,7 @@ class Reconciler:
         if set(items) != set(manifests_of(self._state).get(self._file, ())):
             self._change.record(Declared, file=self._file, items=tuple(sorted(items)))
 
-    def _note(
+    def _add_step(
         self, item: Item, before: dict[str, Any] | None, after: dict[str, Any] | None
     ) -> None:
         kind, assistant, name = item
@@ -134,7 +139,7 @@ class Reconciler:
             if key == config.TIMEZONE.name and before != unambiguous_zone(str(before)) == value:
                 continue  # An export's name for the zone that is set.
             assistants.set_config(self._change, key, value, assistant.id if assistant else None)
-            self._note(
+            self._add_step(
                 ("config", assistant.name if assistant else "", key),
                 {"value": before},
                 {"value": config.KEYS[key].of(self._state, assistant)},
@@ -151,17 +156,17 @@ class Reconciler:
             title, role, scope, enabled = (self._trait(assistant, entry, key) for key in TRAITS)
             assistants.describe(change, assistant.id, title, role, scope)
         assistants.switch(change, assistant.id, bool(enabled))
-        self._note(("assistant", name, ""), before, export.assistant_table(assistant))
+        self._add_step(("assistant", name, ""), before, export.assistant_table(assistant))
         self._configure(assistant, entry.config)
         if target := self._commands.targets.get(name):
             self._bind(assistant, target)
         for task_name, task in entry.tasks.items():
             tests = self._commands.tests.get((name, task_name), Tests())
             if changed := self._tasks.put(assistant, task_name, task, tests):
-                self._note(("task", name, task_name), *_tables(*changed))
-                self._caution(f"the task {task_name} of {name}", tests.check, tests.done)
+                self._add_step(("task", name, task_name), *_tables(*changed))
+                self._warn_of(f"the task {task_name} of {name}", tests.check, tests.done)
 
-    def _caution(self, label: str, *commands: StoredCommand | None) -> None:
+    def _warn_of(self, label: str, *commands: StoredCommand | None) -> None:
         found = (
             each for command in commands if command for each in self._commands.warnings(command)
         )
@@ -185,10 +190,10 @@ class Reconciler:
                     f"{assistant.name} will not continue its conversation, since its target changes"
                 )
             assistants.bind(self._change, assistant.id, target)
-            self._note(("target", assistant.name, ""), before, after)
+            self._add_step(("target", assistant.name, ""), before, after)
             if target:
                 label = f"the target of {assistant.name}"
-                self._caution(label, target.command)
+                self._warn_of(label, target.command)
                 found = self._commands.target_warnings(target)
                 self.warnings += (f"{label}: {each}" for each in found)
 
@@ -207,14 +212,14 @@ class Reconciler:
             before = key.of(state, assistant)
             assistants.unset_config(change, name, assistant.id if assistant else None)
             if key.of(state, assistant) != before:
-                self._note((kind, owner, name), {"value": before}, None)
+                self._add_step((kind, owner, name), {"value": before}, None)
             return
         assert assistant
         if kind == "target":
             self._bind(assistant, None)
         elif kind == "task":
             if (task := self._tasks.live(assistant, name)) and task.spec.declarer:
-                self._note((kind, owner, name), export.task_table(task.spec), None)
+                self._add_step((kind, owner, name), export.task_table(task.spec), None)
                 if f"task:{task.id}" in memory_of(state, assistant.id).summaries:
                     self.warnings.append(f"the summary of the task {name} of {owner} goes with it")
                 define.cancel(change, task.id)
@@ -224,7 +229,7 @@ class Reconciler:
                 f"{owner} stays, since it has {', '.join(kept)}. To remove it: {remove}"
             )
         else:
-            self._note((kind, owner, name), export.assistant_table(assistant), None)
+            self._add_step((kind, owner, name), export.assistant_table(assistant), None)
             assistants.remove(change, assistant.id)
 
 
@@ -242,7 +247,7 @@ def _belongings(state: State, assistant: Assistant) -> list[str]:
         "tasks or a target from elsewhere": state.tasks_of(own) or assistant.target,
         "config keys from elsewhere": assistant.config,
         "memory": any(memory.scopes.values()) or memory.summaries,
-        "a place in another assistant's memory": any(
+        "entries in another assistant's memory": any(
             theirs.scopes.get(f"peer:{own}") or f"peer:{own}" in theirs.summaries
             for theirs in memories_of(state).values()
         ),

@@ -1,4 +1,4 @@
-"""The shape of `pactive.toml`. A mistake in it is named by its key."""
+"""The schema of `pactive.toml`, and the limits on its size. An error names the key at fault."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -93,6 +93,8 @@ class AssistantEntry(Struct):
 
 
 class Declaration(Struct):
+    """A manifest, parsed and checked."""
+
     config: dict[str, ConfigValue]
     assistants: dict[str, AssistantEntry]
 
@@ -114,7 +116,7 @@ def require_bounded(toml: str) -> None:
 
 
 def declaration_in(document: Mapping[str, Any]) -> Declaration:
-    """From what a TOML parser gave."""
+    """Check a parsed TOML document against the schema."""
     _require_storable(document, ())
     sections = {name.partition(".")[0] for name in config.KEYS}
     _require_known(document, [*sorted(sections), "assistants"], "")
@@ -129,6 +131,7 @@ def declaration_in(document: Mapping[str, Any]) -> Declaration:
 
 
 def key_path(path: str, *keys: str) -> str:
+    """Join keys into a dotted TOML path."""
     shown = (key[:_LONGEST_KEY_SHOWN] for key in keys)
     words = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else f'"{key}"' for key in shown)
     return ".".join(filter(None, (path, *words)))
@@ -136,6 +139,7 @@ def key_path(path: str, *keys: str) -> str:
 
 @contextmanager
 def at_key(path: str) -> Iterator[None]:
+    """Put a key's path before the cause of any `InvalidValue` that is raised inside."""
     try:
         yield
     except InvalidValue as error:
@@ -206,7 +210,7 @@ def _mapping(given: object, path: str) -> Mapping[str, Any]:
 
 
 def _require_storable(value: object, keys: tuple[str, ...]) -> None:
-    """A TOML parser gives more than the ledger's JSON holds, or than a message can quote."""
+    """Refuse values that TOML allows, but that the ledger or an error message cannot hold."""
     if len(keys) > _DEEPEST:
         raise InvalidValue(f"{key_path('', *keys)}: it is nested over {_DEEPEST} deep")
     if isinstance(value, dict | list):

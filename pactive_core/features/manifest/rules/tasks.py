@@ -24,6 +24,8 @@ from pactive_core.model.time.zones import checked_zone, unambiguous_zone
 
 
 class DeclaredTasks:
+    """Creates and updates the tasks that one manifest declares."""
+
     def __init__(
         self, change: Change, file: str, before: Container[Item], warnings: list[str]
     ) -> None:
@@ -36,7 +38,7 @@ class DeclaredTasks:
         }
 
     def live(self, assistant: Assistant, name: str) -> Task | None:
-        """An export gives a task with no name its id as one."""
+        """Return the live task of an entry. An export names an unnamed task by its id."""
         task_id = assistant.task_ids.get(name) or self._renamed.get((assistant.id, name), name)
         task = self._state.tasks.get(task_id)
         return task if task and task.assistant_id == assistant.id else None
@@ -44,7 +46,7 @@ class DeclaredTasks:
     def put(
         self, assistant: Assistant, name: str, entry: TaskEntry, tests: Tests
     ) -> tuple[TaskSpec | None, TaskSpec] | None:
-        """The task before and after, if it has changed."""
+        """Apply one entry. Return the task's spec before and after, if it has changed."""
         live = self.live(assistant, name)
         old = live.spec if live else None
         try:
@@ -77,8 +79,8 @@ class DeclaredTasks:
             fate = "is left as it is" if live else "is not made"
             self._warnings.append(f"{label} lies in the past, and {fate}")
             return None
-        if old and when is None and not reads_as(entry["when"], restated(entry["when"], old.rule)):
-            meaning = restated(entry["when"], old.rule)
+        meaning = restated(entry["when"], old.rule) if old and when is None else None
+        if meaning and not reads_as(entry["when"], meaning):
             self._warnings.append(f"{label} says {entry['when']!r}, which runs as {meaning!r}")
         if known and foreign:
             self._warnings.append(f"{label} is taken over from {known.file}")
@@ -95,14 +97,12 @@ class DeclaredTasks:
 
     def _zone(self, entry: TaskEntry, live: Task | None) -> str:
         current = live.spec.timezone if live else None
-        named = (
-            checked_zone(entry["tz"], current) if entry["tz"] else config.TIMEZONE.of(self._state)
-        )
-        zone = unambiguous_zone(named)
+        named = entry["tz"] and checked_zone(entry["tz"], current)
+        zone = unambiguous_zone(named or config.TIMEZONE.of(self._state))
         return current if current and unambiguous_zone(current) == zone else zone
 
     def _same_timing(self, known: DeclaredTask, timing: str, entry: TaskEntry, zone: str) -> bool:
-        """As it was written, or as an export writes it."""
+        """Say whether the entry's timing is unchanged, as it was written or as it is exported."""
 
         def comes_to(text: str | None, instant: datetime | None) -> bool:
             if text is None or instant is None:
@@ -118,9 +118,7 @@ class DeclaredTasks:
         )
 
     def _keeps_time(self, old: TaskSpec, entry: TaskEntry, zone: str) -> bool:
-        if reads_as(entry["when"], old.when) or reads_as(
-            entry["when"], restated(old.when, old.rule)
-        ):
+        if any(reads_as(entry["when"], text) for text in (old.when, restated(old.when, old.rule))):
             return True
         rule = parse_when(entry["when"], self._change.now, zone)
         return isinstance(rule, Once) and isinstance(old.rule, Once) and rule.at == old.rule.at
@@ -128,7 +126,7 @@ class DeclaredTasks:
     def _keeps_end(
         self, old: TaskSpec, entry: TaskEntry, known: Declarer | None, zone: str
     ) -> bool:
-        """An end such as `30d` counts from when it was first applied."""
+        """Say whether `until` is unchanged. An end such as `30d` counts from its first apply."""
         if old.until is None or entry["until"] is None:
             return False
         same = known and known.timing.split("|")[-2] == entry["until"]
@@ -151,7 +149,7 @@ def _commands(tests: Tests, old: TaskSpec | None) -> dict[str, StoredCommand | N
 
 
 def _mistaken_key(entry: TaskEntry, error: InvalidValue, now: datetime) -> str:
-    """Scheduling names a flag where it can. Other values are read again, one at a time."""
+    """Return the key that an error is about: the flag that it names, or the first bad value."""
     if flag := re.match(r"--(\w+)", error.cause):
         return "times" if flag[1] == "until" and entry["until"] is None else flag[1]
     readers: dict[str, Callable[[str], object]] = {
