@@ -1,4 +1,4 @@
-"""The library's front door. Its parts load on first use, since start-up is most of a command."""
+"""`Pactive`, the library's entry point. Its parts load on first use, to keep start-up short."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def _part(path: str) -> cached_property[Any]:
 
 @checks_arguments
 class Pactive:
-    """One state root. Threads may share it, and it sees what other processes write.
+    """A handle on one state root. Threads may share it, and it sees what other processes write.
 
     `state_dir` defaults to `$PACTIVE_STATE_DIR`, else the user's state folder. `clock` returns an
     aware datetime. `adapters` are the program's own targets, by name. `on_event` is called with
@@ -116,7 +116,7 @@ class Pactive:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """There is nothing to release: no file, lock or thread is held between calls."""
+        """Do nothing: no file, lock or thread is held between calls."""
 
     @property
     def state_dir(self) -> str:
@@ -126,14 +126,14 @@ class Pactive:
         return self._context.store.now()
 
     def timezone(self) -> str:
-        """The zone in which this state root's people read and write times."""
+        """Return the time zone in which this state root reads and shows times."""
         from pactive_core.model.config import TIMEZONE
 
         with self._context.store.read() as (state, _):
             return TIMEZONE.of(state)
 
     def name_of(self, assistant_id: str) -> str:
-        """An assistant's name, for the id in an event."""
+        """Return an assistant's name, given the id in an event."""
         with self._context.store.read() as (state, _):
             return state.name_of(assistant_id)
 
@@ -157,16 +157,16 @@ class Pactive:
         session_id: SessionRef | None = None,
         assistant: AssistantRef | None = None,
     ) -> Pactive:
-        """The same state root with an agent's rights, for the tools that a model calls.
+        """Return the same state root with only an agent's rights, for calls made by a model.
 
         Give `run_id` in a turn that pactive started.
         """
         agent = Actor(
             "agent", id_of(assistant) or usual_assistant(), id_of(run_id), id_of(session_id)
         )
-        twin = Pactive.__new__(Pactive)
-        twin._context = self._context.acting_as(agent)
-        return twin
+        handle = Pactive.__new__(Pactive)
+        handle._context = self._context.acting_as(agent)
+        return handle
 
     def send(
         self,
@@ -185,19 +185,19 @@ class Pactive:
         return send(self._context, id_of(to), text, id_of(from_), check_every)
 
     def tick(self, assistant: AssistantRef | None = None, *, dry_run: bool = False) -> Tick:
-        """Run one round, then carry the runs that were open until each is done or held."""
-        from pactive_core.runtime import tick as ticking
+        """Fire the due tasks and send their prompts. Return once each run has closed or waits."""
+        from pactive_core.runtime import tick
 
-        return (ticking.dry_run if dry_run else ticking.tick)(self._context, id_of(assistant))
+        return (tick.dry_run if dry_run else tick.tick)(self._context, id_of(assistant))
 
     def daemon(self, on_fault: Callable[[PactiveError], object] = lambda fault: None) -> Daemon:
-        """The tick's round in a loop, once you call its `run`, and until you call its `stop`."""
+        """Return a loop that sends each prompt when it is due, from its `run` until its `stop`."""
         from pactive_core.runtime.daemon import Daemon
 
         return Daemon(self._context, on_fault, supervisors(self._context))
 
     def next_wake(self) -> datetime | None:
-        """When to call `tick` or `outbox.take` next. None means that nothing is to come."""
+        """Return when to call `tick` or `outbox.take` next, or None if nothing is to come."""
         from pactive_core.model.next_wake import next_wake
 
         with self._context.store.read() as (state, now):
@@ -220,7 +220,7 @@ class Pactive:
     def when(
         self, expr: When, *, start: When | None = None, count: int = 5, tz: str | None = None
     ) -> list[datetime]:
-        """The first occurrences that `expr` would have, if it were scheduled at `start`."""
+        """Return the first occurrences that `expr` would have, if it were scheduled at `start`."""
         from pactive_core.model.time.when import occurrences
         from pactive_core.model.time.zones import checked_zone
 
@@ -228,7 +228,7 @@ class Pactive:
         return occurrences(expr, start, count, self.now(), zone)
 
     def plan(self, file: Path = "pactive.toml") -> FilePlan:
-        """What applying the file would create, change and remove. It writes nothing."""
+        """Return what applying a manifest would create, change and remove. Nothing is written."""
         from pactive_core.features.manifest.api import plan
 
         return plan(self._context, file)
@@ -236,12 +236,13 @@ class Pactive:
     def apply(
         self, file: Path = "pactive.toml", *, plan_id: str | None = None, confirm: bool = False
     ) -> FilePlan:
-        """Apply the file and read it back. With `plan_id`, only if that is still the plan."""
+        """Apply a manifest. With `plan_id`, refuse unless that is still the plan."""
         from pactive_core.features.manifest.api import apply
 
         return apply(self._context, file, plan_id, confirm)
 
     def export(self) -> Export:
+        """Return the current set-up as a `pactive.toml`."""
         from pactive_core.features.manifest.api import export
 
         return export(self._context)
@@ -254,33 +255,35 @@ class Pactive:
         every: Duration = "1m",
         turn: Duration | None = None,
     ) -> Forecast:
-        """Run the model on a virtual clock, as if `file` had been applied. It writes nothing.
+        """Simulate the coming runs and their cost, as if `file` were applied. Nothing is written.
 
-        Rounds come `every` minute as under cron, or with 0 as the daemon's do. A `turn` lasts as
-        long as that task's did, unless it is given.
+        `every` is the time between ticks, or 0 for a daemon. `turn` is how long a turn takes,
+        by default as long as that task's past turns.
         """
         from pactive_core.features.costs.api import forecast
 
         return forecast(self._context, file, for_, every, turn)
 
     def usage(self, since: When = "30d") -> Spending:
+        """Return the tokens and cost of past runs, by assistant and task."""
         from pactive_core.features.costs.api import usage
 
         return usage(self._context, since)
 
     def why(self, id: TaskRef | RunRef | AssistantRef) -> Why:
-        """What holds a task, a run or an assistant now, and its last run step by step."""
+        """Explain why a task, a run or an assistant is waiting, and show its last run."""
         from pactive_core.runtime.api.why import why
 
         return why(self._context, id_of(id))
 
     def status(self) -> Health:
+        """Report whether pactive is healthy and ready, and what to do next."""
         from pactive_core.admin.status import status
 
         return status(self._context)
 
     def doctor(self) -> Health:
-        """`status`, and also the permissions, every line of the ledger, and the targets."""
+        """Report as `status` does, and also check permissions, the whole ledger and the targets."""
         from pactive_core.admin.doctor import doctor
 
         return doctor(self._context)

@@ -12,21 +12,21 @@ from pactive_core.model import assistants
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, Binding
-from pactive_core.model.explain import warnings as cautions
 from pactive_core.model.explain.views import AssistantView, assistant_views, name_only
+from pactive_core.model.explain.warnings import about_budget, about_disabling
 from pactive_core.model.lookup import assistant_named
 from pactive_core.model.state import State
-from pactive_core.model.tasks import pause as pausing
-from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
+from pactive_core.model.tasks import pause
+from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 
 _Decision = Callable[[Change], Assistant]
-_Cautions = Callable[[State, Assistant], Iterable[str]]
+_Warnings = Callable[[State, Assistant], Iterable[str]]
 
 
 @checks_arguments
 class Assistants:
-    """An `assistant` argument is an assistant's name or its id."""
+    """Manages assistants. An `assistant` argument is a name, an id or an `AssistantView`."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -40,21 +40,20 @@ class Assistants:
         scope: str | None = None,
         confirm: bool = False,
     ) -> AssistantView:
+        """Add an assistant, disabled and with no target."""
         if scope and not scope.startswith("*"):
             scope = os.path.realpath(os.path.expanduser(scope))
         decide = _shown(lambda change: assistants.add(change, name, title, role, scope))
         return self._context.confirmed(decide, confirm, "add an assistant")
 
     def enable(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
-        """Let it also speak for reasons that no person gave, such as its own follow-ups."""
+        """Let an assistant run prompts that no person asked for, such as its own follow-ups."""
         decide = _shown(lambda change: assistants.switch(change, id_of(assistant), True))
         return self._context.confirmed(decide, confirm, "enable an assistant")
 
     def disable(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
-        """The tasks that a person asked for still run. `pause` stops those too."""
-        decide = _shown(
-            lambda c: assistants.switch(c, id_of(assistant), False), cautions.about_disabling
-        )
+        """Let an assistant run only the tasks that a person asked for. `pause` stops those too."""
+        decide = _shown(lambda c: assistants.switch(c, id_of(assistant), False), about_disabling)
         return self._context.confirmed(decide, confirm, "disable an assistant")
 
     def rename(self, assistant: AssistantRef, name: str, *, confirm: bool = False) -> AssistantView:
@@ -62,8 +61,7 @@ class Assistants:
         return self._context.confirmed(decide, confirm, "rename an assistant")
 
     def remove(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
-        """Cancel its tasks and keep its history. Returns it as it was."""
-
+        """Remove an assistant and cancel its tasks. Return it as it was; its history is kept."""
         assistant = id_of(assistant)
 
         def decide(change: Change) -> AssistantView:
@@ -77,18 +75,18 @@ class Assistants:
         self,
         assistant: AssistantRef,
         *,
-        command: str | Sequence[str] | None = None,
-        cwd: str | os.PathLike[str] | None = None,
-        env_file: str | os.PathLike[str] | None = None,
+        command: Command | None = None,
+        cwd: Path | None = None,
+        env_file: Path | None = None,
         adapter: str = "command",
         options: Mapping[str, Any] | None = None,
         host: str | None = None,
-        acp: str | Sequence[str] | None = None,
+        acp: Command | None = None,
         args: Sequence[str] = (),
         continue_: bool = False,
         confirm: bool = False,
     ) -> AssistantView:
-        """Give it a target: a `command`, a `host`, an `acp` agent, or another `adapter`.
+        """Set an assistant's target: a `command`, a `host`, an `acp` agent, or another `adapter`.
 
         A host is started headless with `args`, and with `continue_` keeps one conversation.
         An adapter's `options` must fit in JSON.
@@ -103,22 +101,19 @@ class Assistants:
         )
         warnings = [*stored_command.warnings(binding.command)] if binding.command else []
         warnings += targets.adapter_named(self._context, binding.adapter).warnings(binding)
-        decide = _shown(
-            lambda c: assistants.bind(c, id_of(assistant), binding), cautions.about_budget
-        )
+        decide = _shown(lambda c: assistants.bind(c, id_of(assistant), binding), about_budget)
         bound = self._context.confirmed(decide, confirm, "bind a target")
-        if hold := targets.ask(self._context, binding).wait_reason:
-            warnings.append(f"its runs will wait, since the target is not ready: {hold.detail}")
+        if wait := targets.ask(self._context, binding).wait_reason:
+            warnings.append(f"its runs will wait, since the target is not ready: {wait.detail}")
         return replace(bound, warnings=(*bound.warnings, *warnings))
 
     def set_target(
         self, assistant: AssistantRef, target: Binding, *, confirm: bool = False
     ) -> AssistantView:
-        """For a program that has made the whole binding itself, as the fleet does.
+        """Set a binding that a program has made itself, as the fleet does.
 
-        It never takes the place of another adapter's target.
+        Another adapter's target is never replaced.
         """
-
         assistant = id_of(assistant)
 
         def bind(change: Change) -> Assistant:
@@ -127,18 +122,18 @@ class Assistants:
                 raise WrongState(f"it was given a {old.adapter} target meanwhile")
             return assistants.bind(change, assistant, target)
 
-        decide = _shown(bind)
-        return self._context.confirmed(decide, confirm, "bind a target")
+        return self._context.confirmed(_shown(bind), confirm, "bind a target")
 
     def unbind(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
+        """Remove an assistant's target, so that its runs wait in the outbox."""
         decide = _shown(lambda change: assistants.bind(change, id_of(assistant), None))
         return self._context.confirmed(decide, confirm, "unbind a target")
 
     def pause(self, assistant: AssistantRef) -> AssistantView:
-        return self._pause_or_resume(pausing.pause, id_of(assistant))
+        return self._pause_or_resume(pause.pause, id_of(assistant))
 
     def resume(self, assistant: AssistantRef) -> AssistantView:
-        return self._pause_or_resume(pausing.resume, id_of(assistant))
+        return self._pause_or_resume(pause.resume, id_of(assistant))
 
     def list(self) -> builtins.list[AssistantView]:
         with self._context.store.read() as (state, now):
@@ -150,7 +145,7 @@ class Assistants:
             return self._seen_by_caller(assistant_views(state, [found], now))[0]
 
     def _seen_by_caller(self, views: builtins.list[AssistantView]) -> builtins.list[AssistantView]:
-        """Models never see stored commands, or what is out of their reach."""
+        """Hide from an agent the stored commands, and the assistants out of its reach."""
         if self._context.actor.kind == "person":
             return views
         self._context.require_unconfined("see assistants")
@@ -173,7 +168,9 @@ class Assistants:
         return self._seen_by_caller([self._context.change(_shown(decide))])[0]
 
 
-def _shown(decide: _Decision, about: _Cautions | None = None) -> Callable[[Change], AssistantView]:
+def _shown(decide: _Decision, about: _Warnings | None = None) -> Callable[[Change], AssistantView]:
+    """Wrap a decision so that it returns its assistant's view, with the warnings of `about`."""
+
     def decide_and_show(change: Change) -> AssistantView:
         assistant = decide(change)
         [view] = assistant_views(change.state, [assistant], change.now)

@@ -24,14 +24,14 @@ from pactive_core.model.events.runs import (
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.explain.views import RunState, RunView, run_view
 from pactive_core.model.runs import notes, outcome
-from pactive_core.model.runs import trigger as firing
 from pactive_core.model.runs.destination import busy_slots, destination_of
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.runs.queue import AWAITING_SESSION, BY_HAND_TIMEOUT, reason_now
+from pactive_core.model.runs.trigger import retry
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_number, name_key, tidy
 from pactive_core.model.time.when import When, parse_since
-from pactive_core.runtime import history as past
+from pactive_core.runtime import history
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
     RunRef,
@@ -48,6 +48,8 @@ _AGENTS_OWN_REASONS = ("model-error", "cut-off", "reported")
 
 @checks_arguments
 class Runs:
+    """Lists, retries and cancels runs. A `run` argument is an id, or a result that has one."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._store = context.store
@@ -61,7 +63,7 @@ class Runs:
         since: When | None = None,
         limit: int | None = 20,
     ) -> builtins.list[RunView]:
-        """Newest first. `status` is an outcome's status, `waiting`, `in-flight` or `closed`."""
+        """Return runs, newest first. `status` is an outcome, `waiting`, `in-flight` or `closed`."""
         assistant, task = id_of(assistant), id_of(task)
         wanted = status and tidy(status).lower()
         if wanted is not None and wanted not in _STATUSES:
@@ -69,13 +71,13 @@ class Runs:
         if limit is not None:
             limit = checked_number(limit, "--limit", 0, 10**9)
         with self._store.read() as (state, now):
-            history, busy = self._store.history, busy_slots(state)
+            ledger, busy = self._store.history, busy_slots(state)
             actor, reach = self._context.actor_in(state), self._context.reach(state)
-            assistant_id = past.assistant_id(state, history, assistant, reach)
+            assistant_id = history.assistant_id(state, ledger, assistant, reach)
             own = assistant or actor.assistant
-            task_id = None if task is None else past.task_id(state, history, task, own, reach)
+            task_id = None if task is None else history.task_id(state, ledger, task, own, reach)
             start = None if since is None else parse_since(since, now, TIMEZONE.of(state))
-            found = history.runs(task_id or assistant_id or "runId", start)
+            found = ledger.runs(task_id or assistant_id or "runId", start)
             if wanted in ("waiting", "in-flight"):
                 found = ((run.trigger, []) for run in reversed(state.runs.values()))
             views = (
@@ -89,35 +91,35 @@ class Runs:
                 and (wanted not in _OUTCOMES or _closed_as(wanted, steps))
             )
             matching = (view for view in views if wanted in (None, view.status, view.state))
-            return [self._whole(replace(view, steps=())) for view in islice(matching, limit)]
+            return [self._for_caller(replace(view, steps=())) for view in islice(matching, limit)]
 
     def get(self, run: RunRef) -> RunView:
-        """One run, with its steps."""
+        """Return one run, with its steps."""
         with self._store.read() as (state, now):
             return self.view_in(state, now, id_of(run))
 
     def wait(self, run: RunRef) -> RunView:
-        """A run by hand, once it has closed or is held. Another process may be carrying it."""
-        watch, patience = self._store.storage.watch(), time.monotonic() + BY_HAND_TIMEOUT.seconds
+        """Wait until a run started by hand has closed or is delayed, whichever process sends it."""
+        watch, deadline = self._store.storage.watch(), time.monotonic() + BY_HAND_TIMEOUT.seconds
         coming = {"awaiting-session", "checking"}
         try:
             while True:
                 watch.mark()
                 with self._store.read() as (state, now):
-                    view = self._with_hold(state, now, self.view_in(state, now, id_of(run)))
-                    is_carried = self._is_carried(state, now, view.id)
-                    if self._is_tested(state, view.id):
-                        is_carried, patience = True, time.monotonic() + BY_HAND_TIMEOUT.seconds
-                        coming.add("awaiting-tick")  # Whoever tests it hands it over next.
-                expected = view.reason in coming and time.monotonic() < patience
-                if not (expected or is_carried):
+                    view = self._with_wait_reason(state, now, self.view_in(state, now, id_of(run)))
+                    is_running = self._is_running(state, now, view.id)
+                    if self._is_being_checked(state, view.id):
+                        is_running, deadline = True, time.monotonic() + BY_HAND_TIMEOUT.seconds
+                        coming.add("awaiting-tick")  # The process that checks it sends it next.
+                expected = view.reason in coming and time.monotonic() < deadline
+                if not (expected or is_running):
                     return view
                 watch.wait(1)
         finally:
             watch.close()
 
-    def _is_carried(self, state: State, now: datetime, run_id: str) -> bool:
-        """Whether the run's turn is under way in a session, or in a live process such as a tick."""
+    def _is_running(self, state: State, now: datetime, run_id: str) -> bool:
+        """Say whether the run's turn is under way, in a session or in a live process."""
         run = state.runs.get(run_id)
         if not (run and run.claim):
             return False
@@ -125,57 +127,61 @@ class Runs:
             return bool(run.deadline and now < run.deadline + LATE)
         return self._store.liveness.is_held(run.claim)
 
-    def _is_tested(self, state: State, run_id: str) -> bool:
-        """A live process is running the run's check or its done test."""
+    def _is_being_checked(self, state: State, run_id: str) -> bool:
+        """Say whether a live process is running the run's check or its done command."""
         run = state.runs.get(run_id)
         return bool(run and run.reserved and self._store.liveness.is_held(run.reserved))
 
-    def _with_hold(self, state: State, now: datetime, view: RunView) -> RunView:
+    def _with_wait_reason(self, state: State, now: datetime, view: RunView) -> RunView:
         from pactive_core.model.explain.why import in_words
         from pactive_core.runtime.api.sessions import presence_of
 
         run = state.runs.get(view.id)
         if run is None or run.assistant_id not in state.assistants:
             return view
-        place = destination_of(state, run)
-        hold = reason_now(state, run, now, busy_slots(state), by_hand=True)
-        if hold is AWAITING_SESSION and isinstance(place, Session):
-            hold = presence_of(self._store, place).wait_reason or hold
+        destination = destination_of(state, run)
+        wait = reason_now(state, run, now, busy_slots(state), by_hand=True)
+        if wait is AWAITING_SESSION and isinstance(destination, Session):
+            wait = presence_of(self._store, destination).wait_reason or wait
         assistant = state.assistants[run.assistant_id]
-        detail, action = in_words(state, hold, assistant, state.task_of(run))
+        detail, action = in_words(state, wait, assistant, state.task_of(run))
         detail = f"{detail}\nNext: {action}" if action else detail
-        return replace(view, reason=hold.reason, retry_at=hold.retry_at, detail=detail)
+        return replace(view, reason=wait.reason, retry_at=wait.retry_at, detail=detail)
 
     def view_in(self, state: State, now: datetime, run: str) -> RunView:
-        trigger, steps = past.run(self._store.history, run, self._context.reach(state))
+        """Return a run's view, for a caller that is already reading the state."""
+        trigger, steps = history.run(self._store.history, run, self._context.reach(state))
         permissions.require_sight(self._context.actor_in(state), trigger.room)
-        return self._whole(run_view(state, trigger, now, steps))
+        return self._for_caller(run_view(state, trigger, now, steps))
 
     def retry(self, run: RunRef) -> RunView:
         """Send a closed run's prompt again, as a new run that waits for the next tick."""
         permissions.require_person(self._context.actor, "retry a run")
 
         def decide(change: Change) -> RunView:
-            closed, steps = past.run(self._store.history, id_of(run))
+            closed, steps = history.run(self._store.history, id_of(run))
             ended = closed.task_id and closed.task_id not in change.state.tasks
             last = (
-                past.last_definition(self._store.history, closed.task_id or "") if ended else None
+                history.last_definition(self._store.history, closed.task_id or "")
+                if ended
+                else None
             )
-            again = firing.retry(change, closed, steps, last)
-            notes.leave_again(change, past.notes_of(self._store.history, steps))
+            again = retry(change, closed, steps, last)
+            notes.leave_again(change, history.notes_of(self._store.history, steps))
             return run_view(change.state, again.trigger, change.now)
 
         return self._context.change(decide)
 
     def cancel(self, run: RunRef) -> RunView:
-        """Stop that run, and what it started. Its task goes on."""
-
+        """Stop a run and the processes that it started. Its task goes on."""
         run = id_of(run)
 
         def decide(change: Change) -> tuple[Claimed | None, Reserved | None]:
             found = change.state.runs.get(name_key(run))
             if found is None:
-                trigger, _ = past.run(self._store.history, run, self._context.reach(change.state))
+                trigger, _ = history.run(
+                    self._store.history, run, self._context.reach(change.state)
+                )
                 raise WrongState(f"{trigger.run_id} has closed already", f"pactive why {run}")
             permissions.require_may_change(change, found.assistant_id, change.state.task_of(found))
             if found.claim:
@@ -193,7 +199,8 @@ class Runs:
             orphans.finish_stopping(self._store, [claim])
         return self.get(run)
 
-    def _whole(self, view: RunView) -> RunView:
+    def _for_caller(self, view: RunView) -> RunView:
+        """Return the view with its whole answer, and without what the caller may not see."""
         if self._context.actor.kind == "agent":
             view = _for_a_model(view)
         whole = view.answer_file and self._store.storage.read_answer(view.answer_file)
@@ -201,12 +208,12 @@ class Runs:
 
 
 def _closed_as(status: str | None, steps: Sequence[RunEvent]) -> bool:
-    """Far cheaper than a view, and a search for a rare status passes every run there ever was."""
+    """Say whether a run closed with that status. A search needs this to be cheaper than a view."""
     return any(isinstance(step, Outcome) and step.status == status for step in steps)
 
 
 def _for_a_model(view: RunView) -> RunView:
-    """What a stored command printed as it failed may well quote that command."""
+    """Remove failed commands' output from a view, since it may quote the stored command."""
     detail = view.detail if view.reason in _AGENTS_OWN_REASONS else None
 
     def shown(step: RunEvent) -> RunEvent:

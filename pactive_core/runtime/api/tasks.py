@@ -1,4 +1,4 @@
-"""`Pactive.tasks`."""
+"""`Pactive.tasks`. What only a change needs is imported late, so that listing starts fast."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ class TaskOptions(TypedDict, total=False):
 
 @checks_arguments
 class Tasks:
-    """A `task` argument is a task's id, its name or its `TaskView`."""
+    """Schedules and manages tasks. A `task` argument is an id, a name or a `TaskView`."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -79,7 +79,7 @@ class Tasks:
     ) -> TaskView:
         """Make a task. With the `name` of a live task of that assistant, redefine that one.
 
-        The result's `replaced` then says what was lost. An agent must keep the prompt.
+        The result's `replaced` then says what was lost. An agent must give the same prompt.
         `check`, `done` and `retries` need `confirm`. `cwd` and `env_file` are for the two commands.
         """
         from pactive_core.model.tasks import define
@@ -106,7 +106,7 @@ class Tasks:
         confirm: bool = False,
         **options: Unpack[TaskOptions],
     ) -> TaskView:
-        """Change only what is given. None clears an option."""
+        """Change a task. What is not given stays as it is, and None clears an option."""
         from pactive_core.model.tasks import define
 
         given, warnings = self._with_stored_commands(options, confirm)
@@ -119,7 +119,7 @@ class Tasks:
         return self._context.change(decide)
 
     def list(self, assistant: AssistantRef | None = None) -> builtins.list[TaskView]:
-        """The live tasks, in the order in which they were made."""
+        """Return the live tasks, in the order in which they were made."""
         with self._context.store.read() as (state, now):
             reach = self._context.reach(state)
             tasks = state.tasks_of(readable_filter(state, id_of(assistant), reach))
@@ -127,8 +127,8 @@ class Tasks:
                 tasks = [task for task in tasks if reach.reads(task.assistant_id)]
             if room := permissions.confined_to(self._context.actor_in(state)):
                 tasks = [task for task in tasks if task.spec.room == room]
-            hold_of = self._holds(state, now)
-            return [task_view(state, task, now, (), hold_of) for task in tasks]
+            why_waiting = self._wait_reasons(state, now)
+            return [task_view(state, task, now, (), why_waiting) for task in tasks]
 
     def get(self, task: TaskRef) -> TaskView:
         with self._context.store.read() as (state, now):
@@ -136,20 +136,19 @@ class Tasks:
             found = task_named(state, id_of(task), actor.assistant, reach)
             reach.require_reads(found.assistant_id)
             permissions.require_sight(actor, found.spec.room)
-            return task_view(state, found, now, (), self._holds(state, now))
+            return task_view(state, found, now, (), self._wait_reasons(state, now))
 
     def cancel(self, task: TaskRef) -> TaskView:
         """End the task and close its waiting run. A run in flight finishes and is recorded."""
         from pactive_core.model.tasks import define
 
         def decide(change: Change) -> TaskView:
-            cancelled = define.cancel(change, id_of(task))
-            return task_view(change.state, cancelled, change.now)
+            return task_view(change.state, define.cancel(change, id_of(task)), change.now)
 
         return self._context.change(decide)
 
     def approve(self, task: TaskRef, *, confirm: bool = False) -> TaskView:
-        """Let a recurring task that an agent proposed run."""
+        """Approve a recurring task that an agent proposed."""
         from pactive_core.model.tasks import define
 
         def decide(change: Change) -> TaskView:
@@ -158,52 +157,52 @@ class Tasks:
         return self._context.confirmed(decide, confirm, "approve a task")
 
     def pause(self, task: TaskRef) -> TaskView:
-        from pactive_core.model.tasks import pause as pausing
+        """Keep a task from firing, and its waiting run from being sent."""
+        from pactive_core.model.tasks import pause
 
         def decide(change: Change) -> TaskView:
             found = permissions.task_to_change(change, id_of(task))
-            pausing.pause(change, found.assistant_id, found.id)
+            pause.pause(change, found.assistant_id, found.id)
             return task_view(change.state, found, change.now)
 
         return self._context.change(decide)
 
     def resume(self, task: TaskRef) -> TaskView:
-        """Go on from the next occurrence, and forget any back-off."""
-        from pactive_core.model.tasks import pause as pausing
+        """Resume a task from its next occurrence, and reset any back-off."""
+        from pactive_core.model.tasks import pause
 
         def decide(change: Change) -> TaskView:
             found = permissions.task_to_change(change, id_of(task))
-            pausing.resume(change, found.assistant_id, found.id)
+            pause.resume(change, found.assistant_id, found.id)
             return self._view_with_warnings(change, found)
 
         return self._context.change(decide)
 
     def run(self, task: TaskRef) -> RunView:
-        """Run the task now and wait for it. Only a pause or a limit holds it back."""
+        """Run a task now and wait for it. Only a pause or a limit can delay the run."""
         from pactive_core.runtime.api.runs import Runs
         from pactive_core.runtime.tick import run_by_hand
 
         return Runs(self._context).wait(run_by_hand(self._context, id_of(task)))
 
-    def _holds(self, state: State, now: datetime) -> Callable[[Run], WaitReason]:
+    def _wait_reasons(self, state: State, now: datetime) -> Callable[[Run], WaitReason]:
         """Return a function that says why a run waits, asking once for runs that are alike."""
         busy, known = busy_slots(state), dict[object, WaitReason]()
 
-        def hold_of(run: Run) -> WaitReason:
+        def why_waiting(run: Run) -> WaitReason:
             task = state.task_of(run)
             is_unique = run.reserved or (task and task.handovers and task.spec.is_paced)
             key = run.id if is_unique else shared_key(state, run, Traits.of(task, run.trigger))
             if key not in known:
-                known[key] = hold = reason_now(state, run, now, busy)
-                if hold is AWAITING_SESSION and isinstance(
-                    place := destination_of(state, run), Session
-                ):
+                known[key] = wait = reason_now(state, run, now, busy)
+                destination = destination_of(state, run) if wait is AWAITING_SESSION else None
+                if isinstance(destination, Session):
                     from pactive_core.runtime.api.sessions import presence_of
 
-                    known[key] = presence_of(self._context.store, place).wait_reason or hold
+                    known[key] = presence_of(self._context.store, destination).wait_reason or wait
             return known[key]
 
-        return hold_of
+        return why_waiting
 
     def _view_with_warnings(self, change: Change, task: Task, more: Sequence[str] = ()) -> TaskView:
         from pactive_core.model.explain.warnings import about_task

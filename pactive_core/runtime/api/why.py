@@ -20,7 +20,7 @@ from pactive_core.model.runs.guards import WaitReason
 from pactive_core.model.runs.queue import AWAITING_SESSION, AWAITING_TICK, reason_now
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, is_run_id, name_key
-from pactive_core.runtime import history as past
+from pactive_core.runtime import history
 from pactive_core.runtime.adapters import targets
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.sessions import presence_of
@@ -28,45 +28,46 @@ from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch.orphans import orphaned_runs
 
 _Kind = Literal["task", "run", "assistant"]
-_FOR_PLACE_TO_SAY = (AWAITING_TICK, AWAITING_SESSION, WaitReason("unreachable"))
+_UP_TO_THE_DESTINATION = (AWAITING_TICK, AWAITING_SESSION, WaitReason("unreachable"))
 
 
 def why(context: Context, ref: str) -> Why:
+    """Explain why the task, run or assistant named `ref` is waiting."""
     with context.store.read() as (state, now):
         if not is_run_id(name_key(ref)):
             permissions.require_unconfined(
                 context.actor_in(state), "ask about tasks and assistants"
             )
-        kind, found_id, hold, subject, last_run_id = _find(context, state, now, name_key(ref))
+        kind, found_id, wait, subject, last_run_id = _find(context, state, now, name_key(ref))
         last_run = Runs(context).view_in(state, now, last_run_id) if last_run_id else None
         assistant = _assistant_of(state, subject)
-        if hold is None or assistant is None:
-            return _nothing_to_come(kind, found_id, hold, last_run)
+        if wait is None or assistant is None:
+            return _nothing_to_come(kind, found_id, wait, last_run)
         task = state.task_of(subject) if isinstance(subject, Run) else subject
-        place = None
-        if isinstance(subject, Run | Task) and hold in _FOR_PLACE_TO_SAY:
-            place = destination_of(state, subject)
+        destination = None
+        if isinstance(subject, Run | Task) and wait in _UP_TO_THE_DESTINATION:
+            destination = destination_of(state, subject)
     if isinstance(subject, Run) and subject.claim and subject.id in orphaned_runs(context.store):
-        detail = "the process that carried it has gone; the next tick stops its turn and closes it"
+        detail = "the process that sent it has gone; the next tick stops its turn and closes it"
         return Why(found_id, kind, "carrier-died", None, detail, command_line("tick"), last_run)
-    if isinstance(place, Binding):
-        hold = targets.ask(context, place).wait_reason or AWAITING_TICK
-    elif isinstance(place, Session):
-        hold = presence_of(context.store, place).wait_reason or hold
-    if hold.reason == "unreachable" and context.actor.kind == "agent":
-        hold = replace(hold, detail=None)  # It may quote the stored command.
-    detail, action = in_words(state, hold, assistant, task if isinstance(task, Task) else None)
+    if isinstance(destination, Binding):
+        wait = targets.ask(context, destination).wait_reason or AWAITING_TICK
+    elif isinstance(destination, Session):
+        wait = presence_of(context.store, destination).wait_reason or wait
+    if wait.reason == "unreachable" and context.actor.kind == "agent":
+        wait = replace(wait, detail=None)  # It may quote the stored command.
+    detail, action = in_words(state, wait, assistant, task if isinstance(task, Task) else None)
     if last_run and last_run.state == "waiting" and isinstance(subject, Run):
-        last_run = replace(last_run, reason=hold.reason) if last_run.id == subject.id else last_run
+        last_run = replace(last_run, reason=wait.reason) if last_run.id == subject.id else last_run
     checked = isinstance(task, Task) and task.spec.tests and task.spec.tests.check
     quiet = task.quiet_checks if isinstance(task, Task) and checked else None
-    return Why(found_id, kind, hold.reason, hold.retry_at, detail, action, last_run, quiet)
+    return Why(found_id, kind, wait.reason, wait.retry_at, detail, action, last_run, quiet)
 
 
 def _find(
     context: Context, state: State, now: datetime, ref: str
 ) -> tuple[_Kind, str, WaitReason | None, Run | Task | Assistant | None, str | None]:
-    """What `ref` is, its id, what holds it, what exactly is held, and the last run's id."""
+    """Return what `ref` is, its id, why it waits, what exactly waits, and the last run's id."""
     reach = context.reach(state)
     task = find_task(state, ref, context.actor_in(state).assistant, reach)
     assistant = find_assistant(state, ref, reach)
@@ -79,23 +80,23 @@ def _find(
             f"Give one of the ids: {task.id}, {assistant.id}",
         )
     if assistant:
-        hold, held = hold_of_assistant(state, assistant, now)
-        return "assistant", assistant.id, hold, held or assistant, assistant.last_run_id
+        wait, waiting = hold_of_assistant(state, assistant, now)
+        return "assistant", assistant.id, wait, waiting or assistant, assistant.last_run_id
     if task and not task.run_id:
         return "task", task.id, hold_of_task(state, task, now), task, task.last_run_id
     kind: _Kind
     kind, found_id, run_id = ("task", task.id, task.run_id) if task else _ended(context, ref, reach)
     run = state.runs.get(run_id or "")
-    hold = reason_now(state, run, now, busy_slots(state)) if run else None
-    return kind, found_id, hold, run, run_id
+    wait = reason_now(state, run, now, busy_slots(state)) if run else None
+    return kind, found_id, wait, run, run_id
 
 
 def _ended(context: Context, ref: str, reach: Reach) -> tuple[_Kind, str, str | None]:
-    history = context.store.history
+    ledger = context.store.history
     if is_run_id(ref):
         return "run", ref, ref
-    if definition := past.last_definition(history, ref, reach):
-        runs = (trigger.run_id for trigger, _ in history.runs(definition.task_id))
+    if definition := history.last_definition(ledger, ref, reach):
+        runs = (trigger.run_id for trigger, _ in ledger.runs(definition.task_id))
         return "task", definition.task_id, next(runs, None)
     raise NotFound(
         f"there is no task, run or assistant {ref!r}",
@@ -110,11 +111,11 @@ def _assistant_of(state: State, subject: Run | Task | Assistant | None) -> Assis
 
 
 def _nothing_to_come(
-    kind: _Kind, found_id: str, hold: WaitReason | None, run: RunView | None
+    kind: _Kind, found_id: str, wait: WaitReason | None, run: RunView | None
 ) -> Why:
-    if hold:
+    if wait:
         detail = "its assistant was removed while it was in flight"
-        return Why(found_id, kind, hold.reason, hold.retry_at, detail, None, run)
+        return Why(found_id, kind, wait.reason, wait.retry_at, detail, None, run)
     detail = {"assistant": "it has no tasks", "task": "it has ended", "run": "it has closed"}[kind]
     failed = (
         run and run.source != "idle" and run.status in ("failed", "unknown", "stale", "interrupted")
