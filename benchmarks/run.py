@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md: python3 benchmarks/run.py [--rounds N] [SUITE ...]"""
+"""Times pactive beside its peers: python3 benchmarks/run.py [--rounds N] [SUITE ...]"""
 
 import argparse
 import shutil
