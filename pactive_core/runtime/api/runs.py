@@ -101,20 +101,23 @@ class Runs:
     def wait(self, run: RunRef) -> RunView:
         """Wait until a run started by hand has closed or is delayed, whichever process sends it."""
         watch, deadline = self._store.storage.watch(), time.monotonic() + BY_HAND_TIMEOUT.seconds
-        coming = {"awaiting-session", "checking"}
+        coming, steps_seen = {"awaiting-session", "checking"}, None
         try:
             while True:
                 watch.mark()
                 with self._store.read() as (state, now):
                     view = self._with_wait_reason(state, now, self.view_in(state, now, id_of(run)))
                     is_running = self._is_running(state, now, view.id)
-                    if self._is_being_checked(state, view.id):
+                    if is_being_checked := self._is_being_checked(state, view.id):
                         is_running, deadline = True, time.monotonic() + BY_HAND_TIMEOUT.seconds
+                    if is_being_checked or (view.id in state.runs and state.runs[view.id].passed):
                         coming.add("awaiting-tick")  # The process that checks it sends it next.
-                expected = view.reason in coming and time.monotonic() < deadline
-                if not (expected or is_running):
+                if is_running or (view.reason in coming and time.monotonic() < deadline):
+                    watch.wait(1)
+                elif view.state == "closed" or len(view.steps) == steps_seen:
                     return view
-                watch.wait(1)
+                # A process reports before it releases its lock, so a second look sees the report.
+                steps_seen = len(view.steps)
         finally:
             watch.close()
 

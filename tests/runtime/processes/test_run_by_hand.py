@@ -1,10 +1,14 @@
 """`pactive run`: beside a daemon, beside other assistants, and ahead of a one-off's time."""
 
 import signal
+from concurrent.futures import ThreadPoolExecutor, wait
+from threading import Event
 
 import pytest
 
-from pactive_core import Answer, Ended
+from pactive_core import Answer, Ended, Pactive
+from pactive_core.model.runs import checks, trigger
+from pactive_core.model.runs.finished import Finished
 from support.agents import with_recorder
 from support.ledger import PATIENCE, wait_for
 from support.turns import RECORDS, bind_shell, lines
@@ -24,6 +28,41 @@ def test_it_waits_for_the_answer_also_when_the_daemon_delivers(p, cli, tmp_path,
     assert lines(tmp_path / "received") == ["work"] * 4
     daemon.send_signal(signal.SIGTERM)
     assert daemon.wait(PATIENCE) == 0
+
+
+def test_it_waits_for_a_run_whose_check_another_process_has_only_just_passed(root, clock):
+    p, _ = with_recorder(root, clock)
+    task = p.tasks.schedule("work", "every 1w", check="true", confirm=True)
+
+    def check_it(change):
+        run = trigger.fire_by_hand(change, change.state.tasks[task.id])
+        checks.record_results(change, *checks.reserve(change, run), None, Finished(0))
+        return run.id
+
+    run_id = p._context.store.change(check_it)
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(Pactive(root, clock=clock).runs.wait, run_id)
+        wait([waiting], timeout=0.3)
+        p.tick()
+
+    assert waiting.result().status == "ok"
+
+
+def test_it_returns_the_answer_of_a_turn_that_ends_just_as_it_looks(root, clock):
+    may_answer = Event()
+    p, agent = with_recorder(root, clock, reply=lambda _: may_answer.wait() and [Answer("done")])
+    p.tasks.schedule("work", "now")
+
+    def end_the_turn():
+        """The clock is read after the ledger, and before the sender's lock is looked at."""
+        may_answer.set()
+        ticking.result(PATIENCE)
+        return clock()
+
+    with ThreadPoolExecutor() as threads:
+        ticking = threads.submit(p.tick)
+        wait_for(lambda: agent.received)
+        assert Pactive(root, clock=end_the_turn).runs.wait(agent.received[0].id).status == "ok"
 
 
 @pytest.mark.parametrize(
