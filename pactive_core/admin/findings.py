@@ -14,7 +14,7 @@ from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain import warnings
-from pactive_core.model.explain.last_ticks import Stamps
+from pactive_core.model.explain.last_ticks import LastTicks
 from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.why import in_words
 from pactive_core.model.records import View
@@ -61,7 +61,7 @@ class Health(View, frozen=True):
         )
 
 
-def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Iterator[Finding]:
+def examine(state: State, now: datetime, ticks: LastTicks, start_cron: str) -> Iterator[Finding]:
     """Yield what the state alone shows, in the core and in every feature."""
     owners = {(task.assistant_id, task.spec.origin) for task in state.tasks.values()}
     owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
@@ -71,11 +71,11 @@ def examine(state: State, now: datetime, stamps: Stamps, start_cron: str) -> Ite
         example = command_line("schedule", "Check the build", "--when", "10m")
         yield Finding("warn", "no-tasks", "nothing is scheduled", example)
     to_serve = destinations if owners or state.sessions else [NO_TARGET]
-    silences = (warnings.tick_silence(destination, now, stamps) for destination in to_serve)
+    silences = (warnings.tick_silence(destination, now, ticks) for destination in to_serve)
     if silence := next(filter(None, silences), None):
-        reason = "tick-stopped" if stamps.tick else "never-ticked"
+        reason = "tick-stopped" if ticks.tick else "never-ticked"
         yield Finding("fail" if owners else "warn", reason, silence, start_cron)
-    elif stamps.either and state.clock and stamps.either > state.clock:
+    elif ticks.either and state.clock and ticks.either > state.clock:
         yield from _overdue(state, now)  # Until a round has run since, work may only just be free.
     yield from _waiting(state, now)
     yield from _expectations(state, now)

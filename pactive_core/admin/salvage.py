@@ -203,7 +203,7 @@ class Salvage:
         if run.phase == "waiting":
             self._change.record_outcome(run, "unknown", "repair", detail=_DETAIL)
         else:
-            outcome.give_up(self._change, run, "repair", _DETAIL)
+            outcome.close_in_flight(self._change, run, "repair", _DETAIL)
         return run.id
 
 

@@ -20,7 +20,7 @@ from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, SetAside
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.events.sessions import Session
-from pactive_core.model.explain.last_ticks import Stamps
+from pactive_core.model.explain.last_ticks import LastTicks
 from pactive_core.model.schema import Schema
 from pactive_core.model.state import State
 from pactive_core.model.time.zones import checked_zone, unambiguous_zone
@@ -97,9 +97,9 @@ class Store:
         with self._caught_up() as projection:
             return was_set_back(projection.state, self.now())
 
-    def stamps(self) -> Stamps:
+    def stamps(self) -> LastTicks:
         times = self.root.stamp("tick"), self.root.stamp("take")
-        return Stamps(*(None if at is None else datetime.fromtimestamp(at, UTC) for at in times))
+        return LastTicks(*(None if at is None else datetime.fromtimestamp(at, UTC) for at in times))
 
     @property
     def secrets(self) -> "KnownSecrets":

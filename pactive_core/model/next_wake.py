@@ -78,7 +78,6 @@ def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake)
         wait, wake.in_outbox = destination, True
     if wait is None:
         wake.watching = True
-        return (
-            None if _REFUSALS.intersection(run.noted) or isinstance(destination, Session) else now
-        )
+        was_refused = _REFUSALS.intersection(run.noted)
+        return None if was_refused or isinstance(destination, Session) else now
     return wait.retry_at if wait.reason in run.noted or slot_of(run, destination) in busy else now

@@ -88,15 +88,15 @@ def close_finished(change: Change, seen: Observations) -> None:
             continue
         if claim.seq in seen.abandoned:
             usage = None if run.phase == "answered" else seen.usage.get(claim.seq)
-            outcome.give_up(change, run, seen.abandoned[claim.seq], None, usage)
+            outcome.close_in_flight(change, run, seen.abandoned[claim.seq], None, usage)
         elif run.phase == "answered":
             outcome.close_by_answer(change, run)
         elif run.custody == "process":
             continue  # Its live process will report.
         elif run.deadline and run.deadline <= change.now:
-            outcome.give_up(change, run, "deadline")
+            outcome.close_in_flight(change, run, "deadline")
         elif claim.session_id and claim.session_id not in state.sessions:
-            outcome.give_up(change, run, "session-closed")
+            outcome.close_in_flight(change, run, "session-closed")
 
 
 def notify_features(change: Change, *, has_dispatched: bool) -> None:
@@ -199,7 +199,7 @@ def _claim(
         session_id=scope.session_id,
         by_hand=by_hand,
         paced=GuardInput.for_run(state, run, change.now, by_hand).is_paced,
-        notes=notes.to_ride_with(state, run, scope.session_id),
+        notes=notes.for_prompt(state, run, scope.session_id),
     )
     prompt = scope.prompt_for(change, run)
     return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline)

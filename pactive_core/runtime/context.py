@@ -78,12 +78,12 @@ class Context:
         if actor.run_id == DECIDER_RUN:
             return replace(actor, room=UNKNOWN_ROOM)
         if actor.run_id == UNKNOWN_RUN:
-            return replace(actor, room=permissions.doubtful_room(state, actor))
+            return replace(actor, room=permissions.assumed_room(state, actor))
         if in_session := bool(actor.session_id and not actor.run_id):
             in_pane = bool(os.environ.get("PACTIVE_PANE"))
             actor = permissions.in_session(state, actor, in_pane)
             if not (in_pane or actor.session_id in state.sessions):
-                return replace(actor, room=permissions.doubtful_room(state, actor))
+                return replace(actor, room=permissions.assumed_room(state, actor))
         trigger = self.trigger_of(state, actor.run_id) if actor.run_id else None
         if trigger is None:
             return actor

@@ -149,7 +149,7 @@ class Artifacts:
                 "A file is registered during a turn that pactive started, or with --run RUN.",
             )
         permissions.require_own(state, actor, run.assistant_id)
-        permissions.require_sight(actor, run.trigger.room)
+        permissions.require_visible(actor, run.trigger.room)
         return run
 
     def _registered(self, state: State, run: str | None) -> Iterator[ArtifactView]:

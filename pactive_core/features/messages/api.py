@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pactive_core.features.messages.rules import sending
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Run
-from pactive_core.model.explain.last_ticks import Stamps
+from pactive_core.model.explain.last_ticks import LastTicks
 from pactive_core.model.explain.warnings import advice, tick_silence
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.runs.destination import destination_of
@@ -54,7 +54,7 @@ def send(
     return context.change(decide)
 
 
-def _warnings(change: Change, run: Run, stamps: Stamps) -> Iterator[str]:
+def _warnings(change: Change, run: Run, stamps: LastTicks) -> Iterator[str]:
     state, given = change.state, GuardInput.for_run(change.state, run, change.now)
     if wait := first_wait_reason(given):
         yield f"it will be held ({wait.reason}): {advice(state, wait, given.assistant, None)}"

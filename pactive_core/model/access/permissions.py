@@ -30,7 +30,7 @@ def unprompted(change: Change) -> bool:
     return bool(change.actor and change.actor.run_id)
 
 
-def pollers_end(spec: TaskSpec, now: datetime) -> Once:
+def default_end(spec: TaskSpec, now: datetime) -> Once:
     """Return the default end of a task that an agent makes recur more than hourly."""
     first = spec.rule.after(now, spec.timezone)
     if first and first > now + HOUR:  # Its day starts when it does.
@@ -52,7 +52,7 @@ def in_session(state: State, agent: Actor, in_pane: bool = False) -> Actor:
     return agent
 
 
-def doubtful_room(state: State, agent: Actor) -> Room | None:
+def assumed_room(state: State, agent: Actor) -> Room | None:
     """Return the room to assume for an agent whose turn is unknown, and may be any session's."""
     for run in state.runs_in_flight():
         in_a_session = run.claim and run.claim.session_id
@@ -98,7 +98,7 @@ def may_see(actor: Actor | None, room: Room | None) -> bool:
     return confined_to(actor) in (None, room)
 
 
-def require_sight(actor: Actor | None, room: Room | None) -> None:
+def require_visible(actor: Actor | None, room: Room | None) -> None:
     if not may_see(actor, room):
         require_unconfined(actor, "see or change what is not its own room's")
 
@@ -123,7 +123,7 @@ def require_may_change(change: Change, assistant_id: str, task: Task | None) -> 
     """Refuse a caller that may not change the task. None stands for what no agent made."""
     require_own_assistant(change, assistant_id)
     require_allowed(change.state, change.actor, "schedule")
-    require_sight(change.actor, task.spec.room if task else None)
+    require_visible(change.actor, task.spec.room if task else None)
     if agent_in(change) and task and task.spec.declarer:
         raise _refusal("a file declares this task, so an agent may not change it")
     if unprompted(change) and not (task and task.spec.by_agent):

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 
-class Stamps(NamedTuple):
+class LastTicks(NamedTuple):
     tick: datetime | None
     take: datetime | None
     """An `outbox take` serves the outbox alone, so it must not hide that cron has stopped."""

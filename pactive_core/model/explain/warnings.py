@@ -8,7 +8,7 @@ from pactive_core.model.access import permissions
 from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.explain.last_ticks import Stamps
+from pactive_core.model.explain.last_ticks import LastTicks
 from pactive_core.model.explain.why import in_words
 from pactive_core.model.runs.destination import NO_SESSION, Destination, destination_of
 from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason
@@ -24,10 +24,10 @@ _TASKS_NAMED = 5
 _OCCURRENCES_COMPARED = 60
 
 
-def about_task(state: State, task: Task, now: datetime, stamps: Stamps) -> Iterator[str]:
+def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Iterator[str]:
     given = GuardInput.for_task(state, task, max(now, task.next_due_at or now))
     # An agent that edits a person's task gives it that end too.
-    bounded = task.spec.by_agent or task.spec.until == permissions.pollers_end(task.spec, now)
+    bounded = task.spec.by_agent or task.spec.until == permissions.default_end(task.spec, now)
     if bounded and task.spec.frequent and task.spec.until:
         left = spoken((task.spec.until.at - now).total_seconds())
         yield f"it recurs more than hourly, and ends in {left} unless it is given another end"
@@ -42,17 +42,17 @@ def about_task(state: State, task: Task, now: datetime, stamps: Stamps) -> Itera
     destination = destination_of(state, task)
     if isinstance(destination, WaitReason):
         yield f"it has nowhere to go: {advice(state, destination, given.assistant, task)}"
-    if silence := tick_silence(destination, now, stamps):
+    if silence := tick_silence(destination, now, ticks):
         yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
     if isinstance(destination, Binding) and 0 < (task.spec.grace_seconds or 0) < 60:
         yield "cron ticks once a minute, so with a --grace under that its runs may all be stale"
 
 
-def tick_silence(destination: Destination, now: datetime, stamps: Stamps) -> str | None:
+def tick_silence(destination: Destination, now: datetime, ticks: LastTicks) -> str | None:
     """Return a warning if nothing runs the rounds that work for this destination needs."""
     if isinstance(destination, Session) or destination is NO_SESSION:
         return None  # A session runs its own rounds, and so will the one that a task waits for.
-    last_tick_at = stamps.either if isinstance(destination, WaitReason) else stamps.tick
+    last_tick_at = ticks.either if isinstance(destination, WaitReason) else ticks.tick
     if last_tick_at is None:
         return "nothing has ticked this state root yet"
     if abs(now - last_tick_at) > TICK_OVERDUE:

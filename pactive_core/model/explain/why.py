@@ -10,8 +10,8 @@ from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain.views import RunView, coming_due_at
 from pactive_core.model.records import View
 from pactive_core.model.runs.destination import (
+    NEEDS_TARGET,
     NO_TARGET,
-    NOT_A_PERSONS,
     busy_slots,
     destination_for,
     destination_of,
@@ -54,7 +54,7 @@ class Why(View, frozen=True):
     """How many of a task's checks in a row have found nothing to do."""
 
 
-def hold_of_task(state: State, task: Task, now: datetime) -> WaitReason:
+def why_task_waits(state: State, task: Task, now: datetime) -> WaitReason:
     """Return why a task that has no open run is waiting."""
     if task.spec.proposed:
         return WaitReason("proposed")
@@ -69,7 +69,7 @@ def hold_of_task(state: State, task: Task, now: datetime) -> WaitReason:
     return reason_at(destination_of(state, task))
 
 
-def hold_of_assistant(
+def why_assistant_waits(
     state: State, assistant: Assistant, now: datetime
 ) -> tuple[WaitReason | None, Run | Task | None]:
     """Return why the assistant's next run waits, and the run or the task that is next."""
@@ -80,7 +80,7 @@ def hold_of_assistant(
         return wait, None
     if tasks := state.tasks_of(assistant.id):
         task = min(tasks, key=lambda t: (not state.can_fire(t), t.next_due_at or now))
-        return hold_of_task(state, task, now), task
+        return why_task_waits(state, task, now), task
     return NO_TARGET if destination_for(state, assistant.id) is NO_TARGET else None, None
 
 
@@ -116,7 +116,7 @@ def in_words(
         "no-target": ("assistant", "bind", name, "--host", "claude", "--confirm"),
         "unreachable": ("doctor",),
     }.get(wait.reason)
-    if wait is NOT_A_PERSONS or wait.source:
+    if wait is NEEDS_TARGET or wait.source:
         detail = f"{name} has no target for it"
     if wait.detail:
         detail = f"{detail}: {wait.detail}"

@@ -75,7 +75,7 @@ def record_results(
 
 def _judge_turn(change: Change, run: Run, done: Finished) -> None:
     if run.stopping:  # The test was stopped with its run, so its exit code says nothing.
-        outcome.give_up(change, run, "stopped")
+        outcome.close_in_flight(change, run, "stopped")
         return
     _record(change, run, "done", done, passed=done.exit_code == 0)
     if done.exit_code == 0:

@@ -10,7 +10,7 @@ from pactive_core.model.state import State
 
 NO_TARGET = WaitReason("no-target")
 NO_SESSION = WaitReason("no-session")
-NOT_A_PERSONS = WaitReason(
+NEEDS_TARGET = WaitReason(
     "no-target", None, "no answer for outside may come from a person's session"
 )
 _NEEDS_FLAG = "a stranger's text goes to a session only if its source has --to-session"
@@ -42,13 +42,9 @@ def kept_from_sessions(state: State, work: Run | Task) -> WaitReason | None:
     room = outside(work.spec.room if isinstance(work, Task) else work.trigger.room)
     if room is None:
         return None
-    source = state.source_of(room)
-    if (
-        source is None
-        or state.posts_answer(room)
-        or (isinstance(work, Run) and work.trigger.sender)
-    ):
-        return NOT_A_PERSONS
+    source, is_message = state.source_of(room), isinstance(work, Run) and work.trigger.sender
+    if source is None or is_message or state.posts_answer(room):
+        return NEEDS_TARGET
     return None if source.to_session else WaitReason("no-target", None, _NEEDS_FLAG, source.name)
 
 
@@ -57,7 +53,7 @@ def may_receive(state: State, session_id: str | None, room: Room | None) -> bool
     session, stranger = state.sessions.get(session_id or ""), outside(room)
     if session is None or stranger is None:
         return True
-    target, source = (state.assistants[session.assistant_id].target, state.source_of(stranger))
+    target, source = state.assistants[session.assistant_id].target, state.source_of(stranger)
     is_the_target = bool(target and target.pane and target.pane == session.pane)
     return is_the_target or bool(source and source.to_session)
 
@@ -91,6 +87,5 @@ def slot_of(run: Run, destination: Destination) -> str:
 def busy_slots(state: State) -> set[str]:
     """Return the slots in use. A run holds its slot during its check, so the result stays fresh."""
     held = (state.runs[run_id] for run_id in (*state.in_flight, *state.reserved))
-    return {
-        hold.session_id or hold.assistant_id for run in held if (hold := run.claim or run.reserved)
-    }
+    leases = (run.claim or run.reserved for run in held)
+    return {lease.session_id or lease.assistant_id for lease in leases if lease}

@@ -15,7 +15,7 @@ CHARACTERS_AT_ONCE = 64 * 1024
 _KEPT = ("note_id", "assistant_id", "room", "heard", "about", "text", "session_id")
 
 
-def to_ride_with(state: State, run: Run, session_id: str | None) -> tuple[str, ...]:
+def for_prompt(state: State, run: Run, session_id: str | None) -> tuple[str, ...]:
     """Return the ids of the oldest notes that fit the prompt. The first always fits."""
     taken: list[str] = []
     room, size = outside(run.trigger.room), 0
@@ -31,7 +31,7 @@ def to_ride_with(state: State, run: Run, session_id: str | None) -> tuple[str, .
     return tuple(taken)
 
 
-def leave_again(change: Change, notes: Iterable[NoteLeft]) -> None:
+def requeue(change: Change, notes: Iterable[NoteLeft]) -> None:
     """Put a run's notes back in the queue for its retry. A note's id keeps it from doubling."""
     for note in change.state.notes_as_they_are_now(notes):
         change.record(NoteLeft, again=True, **{name: getattr(note, name) for name in _KEPT})

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Merged, Run, Status, Stopping, Usage
-from pactive_core.model.runs.notes import leave_again
+from pactive_core.model.runs.notes import requeue
 from pactive_core.model.runs.occurrences import due_since_trigger
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.state import State
@@ -36,7 +36,7 @@ def close(
     for after in change.hooks.after_outcome:
         after(change, run, task, outcome)
     if retry:
-        leave_again(change, run.notes)
+        requeue(change, run.notes)
         if task and change.state.can_fire(task):
             fire(change, task, change.now)
 
@@ -56,7 +56,7 @@ def begin_stopping(change: Change, run: Run, status: Status, reason: str = "stop
         change.step(run, Stopping, status=status, reason=reason)
 
 
-def give_up(
+def close_in_flight(
     change: Change, run: Run, reason: str, detail: str | None = None, usage: Usage | None = None
 ) -> None:
     """Close a run in flight that will get no last receipt, by the evidence so far."""

@@ -153,7 +153,7 @@ def _record_end(change: Change, run: Run, end: Ended) -> None:
 
 def _release(change: Change, run: Run, reason: Refusal, detail: str | None) -> None:
     if run.phase != "claimed" or "ambiguous" in run.noted:
-        outcome.give_up(change, run, "contradicting-receipts", detail)
+        outcome.close_in_flight(change, run, "contradicting-receipts", detail)
         return
     change.step(run, events.Released, reason=reason, detail=detail or "")
     if ending := outcome.obsolete_reason(change.state, run):

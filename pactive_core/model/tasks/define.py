@@ -226,7 +226,7 @@ def _within_agent_limits(
             return spec, 0
     if chain is None:
         if spec.frequent and not (spec.until or spec.times):
-            return replace(spec, until=permissions.pollers_end(spec, change.now)), 0
+            return replace(spec, until=permissions.default_end(spec, change.now)), 0
         return spec, 0
     if spec.recurs:
         return replace(spec, proposed=True), 0

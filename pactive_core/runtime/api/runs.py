@@ -154,7 +154,7 @@ class Runs:
     def view_in(self, state: State, now: datetime, run: str) -> RunView:
         """Return a run's view, for a caller that is already reading the state."""
         trigger, steps = history.run(self._store.history, run, self._context.reach(state))
-        permissions.require_sight(self._context.actor_in(state), trigger.room)
+        permissions.require_visible(self._context.actor_in(state), trigger.room)
         return self._for_caller(run_view(state, trigger, now, steps))
 
     def retry(self, run: RunRef) -> RunView:
@@ -170,7 +170,7 @@ class Runs:
                 else None
             )
             again = retry(change, closed, steps, last)
-            notes.leave_again(change, history.notes_of(self._store.history, steps))
+            notes.requeue(change, history.notes_of(self._store.history, steps))
             return run_view(change.state, again.trigger, change.now)
 
         return self._context.change(decide)

@@ -135,7 +135,7 @@ class Tasks:
             actor, reach = self._context.actor_in(state), self._context.reach(state)
             found = task_named(state, id_of(task), actor.assistant, reach)
             reach.require_reads(found.assistant_id)
-            permissions.require_sight(actor, found.spec.room)
+            permissions.require_visible(actor, found.spec.room)
             return task_view(state, found, now, (), self._wait_reasons(state, now))
 
     def cancel(self, task: TaskRef) -> TaskView:

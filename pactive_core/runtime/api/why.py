@@ -13,7 +13,7 @@ from pactive_core.model.events.runs import Late, Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain.views import RunView
-from pactive_core.model.explain.why import Why, hold_of_assistant, hold_of_task, in_words
+from pactive_core.model.explain.why import Why, in_words, why_assistant_waits, why_task_waits
 from pactive_core.model.lookup import find_assistant, find_task
 from pactive_core.model.runs.destination import busy_slots, destination_of
 from pactive_core.model.runs.guards import WaitReason
@@ -80,10 +80,10 @@ def _find(
             f"Give one of the ids: {task.id}, {assistant.id}",
         )
     if assistant:
-        wait, waiting = hold_of_assistant(state, assistant, now)
+        wait, waiting = why_assistant_waits(state, assistant, now)
         return "assistant", assistant.id, wait, waiting or assistant, assistant.last_run_id
     if task and not task.run_id:
-        return "task", task.id, hold_of_task(state, task, now), task, task.last_run_id
+        return "task", task.id, why_task_waits(state, task, now), task, task.last_run_id
     kind: _Kind
     kind, found_id, run_id = ("task", task.id, task.run_id) if task else _ended(context, ref, reach)
     run = state.runs.get(run_id or "")

@@ -135,7 +135,7 @@ class DeliveryJob(Job):
 
         def decide(change: Change) -> None:
             if (run := self._run_in(change.state)) and run.custody == "process":
-                outcome.give_up(change, run, reason, detail, usage)
+                outcome.close_in_flight(change, run, reason, detail, usage)
 
         self._commit(decide)
 

@@ -48,10 +48,10 @@ class Problem(NamedTuple):
     """Its run is free to be tried again, which may show that the problem has gone."""
 
 
-def each_round(change: Change, has_tried: bool) -> None:
+def each_round(change: Change, has_dispatched: bool) -> None:
     """Raise an alert as a problem begins, and an all-clear as it ends.
 
-    `has_tried` says that the round has tried to hand over the runs that are free to go.
+    `has_dispatched` says that the round has tried to hand over the runs that are free to go.
     """
     state, now = change.state, change.now
     problems = list(_problems(state, now))
@@ -63,7 +63,7 @@ def each_round(change: Change, has_tried: bool) -> None:
     present = {
         each.subject: each
         for each in problems
-        if each.begins <= now and (has_tried or not each.is_untried)
+        if each.begins <= now and (has_dispatched or not each.is_untried)
     }
     for subject, assistant_id, about, reason, what, *_ in present.values():
         alerts.report(change, assistant_id, subject, about, reason, f"{what} ({reason}).")
