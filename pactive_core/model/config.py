@@ -131,16 +131,16 @@ _limit = _or_none(_number(0, 10**12))
 
 TIMEZONE: Key[str] = Key("timezone", _zone, "UTC", "zone of new tasks and of quiet hours")
 GLOBAL_LIMIT: Key[int | None] = Key(
-    "globalGuard.hourlyLimit", _limit, 24, "hand-overs in any hour, all assistants together"
+    "globalGuard.hourlyLimit", _limit, 24, "prompts sent in any hour, all assistants together"
 )
-HOURLY_LIMIT: Key[int | None] = Key("policy.hourlyLimit", _limit, 15, "hand-overs in any hour")
+HOURLY_LIMIT: Key[int | None] = Key("policy.hourlyLimit", _limit, 15, "prompts sent in any hour")
 MIN_INTERVAL = Key(
-    "policy.minIntervalSeconds", _seconds(0, LONGEST_WAIT), 30, "gap between two hand-overs"
+    "policy.minIntervalSeconds", _seconds(0, LONGEST_WAIT), 30, "gap between two prompts"
 )
 COOLDOWN = Key(
     "policy.cooldownSeconds", _seconds(0, LONGEST_WAIT), 60, "wait after a run that failed"
 )
-QUIET_HOURS = Key("policy.quietHours", _or_none(_window), None, "a daily span with no hand-overs")
+QUIET_HOURS = Key("policy.quietHours", _or_none(_window), None, "a daily span with no prompts")
 TOKEN_LIMIT: Key[int | None] = Key(
     "policy.dailyTokenLimit", _limit, None, "reported tokens in any 24 hours"
 )

@@ -111,7 +111,7 @@ def bind(name: str, pairs: list[str], as_json: bool, **given: Any) -> None:
 
 @_change
 def unbind(name: str, confirm: bool, as_json: bool) -> None:
-    """Remove an assistant's target, so that its runs wait in the outbox."""
+    """Remove an assistant's target. Its runs then wait in the outbox."""
     unbound = library().assistants.unbind(name, confirm=confirm)
     receipt(as_json, unbound, lambda: f"Unbound {unbound.name}; its runs wait in the outbox.")
 

@@ -30,7 +30,7 @@ _SENTENCES = {
     "awaiting-tick": "nothing holds it; the next tick hands it over",
     "busy": "{name} has a turn in progress",
     "checking": "its check or its done test is running, or is next",
-    "in-flight": "it was handed over, and its turn has not ended",
+    "in-flight": "it was sent, and its turn has not ended",
     "input-pending": "a person is typing there",
     "no-target": "{name} has no target and no open session, so its runs wait in the outbox",
     "not-due": "nothing holds it; it is not due yet",

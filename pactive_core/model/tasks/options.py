@@ -75,7 +75,7 @@ class Option(Struct, frozen=True):
 
 OPTIONS = (
     Option("name", "name", "A name that works wherever the task's id does."),
-    Option("tz", "zone", "The IANA time zone of its times of day.", used_at_send=True),
+    Option("tz", "zone", "The IANA zone in which times are read.", used_at_send=True),
     Option("grace", "duration", "Drop a run as stale once it is this late.", used_at_send=True),
     Option("until", "time", "End a recurring task at this time."),
     Option("times", "count", "End a recurring task after N runs were sent.", range=(1, 10**9)),
@@ -98,7 +98,7 @@ OPTIONS = (
     Option(
         "urgent",
         "switch",
-        "Send it in quiet hours too.",
+        "Run in quiet hours too.",
         default=False,
         set_by="person",
         used_at_send=True,
@@ -128,7 +128,7 @@ OPTIONS = (
         set_by="confirmation",
     ),
     Option("expect", "duration", "Alert after this long without a success."),
-    Option("outbound", "switch", "Mark it as acting on the outside world.", default=False),
+    Option("outbound", "switch", "The task acts on the outside world.", default=False),
 )
 DEFAULTS = {option.name: option.default for option in OPTIONS}
 COMMANDS = tuple(option.name for option in OPTIONS if option.type == "command")

@@ -1,6 +1,5 @@
 """The `source` and `inbox` commands."""
 
-import shlex
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -181,6 +180,8 @@ def ls(as_json: bool) -> None:
 @json_option
 def show(name: str, as_json: bool) -> None:
     """Show one source, with all its settings and counts."""
+    import shlex  # Only here, since scripts call `inbox put` often.
+
     found = library().sources.get(name)
     if as_json:
         output.answer_json(found)
