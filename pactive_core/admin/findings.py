@@ -36,6 +36,8 @@ T = TypeVar("T")
 
 
 class Health(View, frozen=True):
+    """The result of `status` or `doctor`: two verdicts, and the findings behind them."""
+
     infrastructure_healthy: bool
     user_ready: bool
     reasons: tuple[str, ...]

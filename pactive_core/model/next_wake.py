@@ -22,6 +22,8 @@ _REFUSALS = {"unreachable", "busy", "input-pending", "no-session"}
 
 
 class Wake(Struct):
+    """When the next round is needed, and whether a loop must poll until then."""
+
     at: datetime | None
     """When time alone gives a round something to do. It may be in the past."""
     watching: bool

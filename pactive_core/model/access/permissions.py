@@ -77,6 +77,7 @@ def require_own_assistant(change: Change, assistant_id: str) -> None:
 
 
 def require_own(state: State, actor: Actor | None, assistant_id: str) -> None:
+    """Refuse an agent that acts for an assistant other than its own."""
     if actor and actor.kind == "agent":
         own = find_assistant(state, actor.assistant or "")
         if assistant_id != (own.id if own else actor.assistant):
@@ -104,6 +105,7 @@ def require_visible(actor: Actor | None, room: Room | None) -> None:
 
 
 def require_unconfined(actor: Actor | None, to: str) -> None:
+    """Refuse a turn that outside text woke. `to` names the action, for the error."""
     if confined_to(actor):
         raise NotAllowed(f"a turn that outside text woke may not {to}")
 
@@ -131,6 +133,7 @@ def require_may_change(change: Change, assistant_id: str, task: Task | None) -> 
 
 
 def task_to_change(change: Change, ref: str) -> Task:
+    """Return the named task, or refuse a caller that may not change it."""
     own = change.actor.assistant if change.actor else None
     task = task_named(change.state, ref, own, reach_of(change.state, change.actor).to_refuse())
     require_may_change(change, task.assistant_id, task)

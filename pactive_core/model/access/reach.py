@@ -19,15 +19,15 @@ class Reach(NamedTuple):
     """The assistants whose own reach is `own`."""
 
     def knows(self, assistant_id: str | None) -> bool:
-        """Whether the caller may see the assistant's name, and write to it."""
+        """Return whether the caller may see the assistant's name, and write to it."""
         return assistant_id == self.own or not (self.level == "own" or assistant_id in self.hidden)
 
     def reads(self, assistant_id: str | None) -> bool:
-        """Whether the caller may see the assistant's tasks, runs, sessions, settings and costs."""
+        """Return whether the caller may see the assistant's work, settings and costs."""
         return assistant_id == self.own or (self.level == "all" and assistant_id not in self.hidden)
 
     def reads_run(self, trigger: Triggered) -> bool:
-        """Whether the caller may see the run. It may see those of its own messages too."""
+        """Return whether the caller may see the run, which may be that of its own message."""
         has_sent_it = bool(trigger.sender and trigger.sender.assistant_id == self.own)
         whose = trigger.assistant_id
         return self.reads(whose) or (has_sent_it and self.knows(whose))

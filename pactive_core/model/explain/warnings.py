@@ -25,6 +25,7 @@ _OCCURRENCES_COMPARED = 60
 
 
 def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Iterator[str]:
+    """Yield what may keep a task that was just scheduled from running as asked."""
     given = GuardInput.for_task(state, task, max(now, task.next_due_at or now))
     # An agent that edits a person's task gives it that end too.
     bounded = task.spec.by_agent or task.spec.until == permissions.default_end(task.spec, now)
@@ -62,6 +63,7 @@ def tick_silence(destination: Destination, now: datetime, ticks: LastTicks) -> s
 
 
 def about_budget(state: State, assistant: Assistant) -> Iterator[str]:
+    """Yield each destination that reports too little for the assistant's budget to hold."""
     target, sessions = assistant.target, state.sessions.values()
     for key, what in (config.TOKEN_LIMIT, "usage"), (config.COST_LIMIT, "cost"):
         if not key.of(state, assistant):
@@ -81,6 +83,7 @@ def about_budget(state: State, assistant: Assistant) -> Iterator[str]:
 
 
 def about_disabling(state: State, assistant: Assistant) -> Iterator[str]:
+    """Yield a warning if the assistant has tasks that disabling it does not stop."""
     running = [
         task.spec.name or task.id
         for task in state.tasks_of(assistant.id)

@@ -38,6 +38,7 @@ def requeue(change: Change, notes: Iterable[NoteLeft]) -> None:
 
 
 def in_prompt(notes: tuple[NoteLeft, ...]) -> Iterator[str]:
+    """Yield the paragraphs that quote these notes in a prompt."""
     for note in notes:
         if note.about:
             yield as_data(note.about, note.text) if note.text else f"[pactive] {note.about}."

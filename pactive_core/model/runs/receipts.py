@@ -20,6 +20,8 @@ UsageLike = Usage | Mapping[str, float | None]
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
+    """What a destination reports of a prompt. Each subclass is one kind of evidence."""
+
     memo: str | None = None
     """Text to be given back with this assistant's next hand-over, such as a conversation id."""
 

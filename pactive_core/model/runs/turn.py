@@ -9,6 +9,8 @@ Stop = Literal["completed", "error", "cut-off", "refusal", "aborted"]
 
 
 class Turn:
+    """A turn that pactive started: its last reply and its usage so far."""
+
     def __init__(self) -> None:
         self.sent = False
         """The host accepted the prompt, which does not prove that it arrived."""

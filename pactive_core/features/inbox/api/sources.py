@@ -220,7 +220,7 @@ class Sources:
             decider_fault=source.decider_fault,
             reply_fault=source.reply_fault,
             unsent_replies=len(source.replies),
-            waiting=intake.load_of(state, source).events,
+            waiting=intake.backlog_of(state, source).events,
             accepted=source.counts.get("accepted", 0),
             refused=sum(source.counts.get(reason, 0) for reason in REFUSALS),
             counts=dict(source.counts),

@@ -50,9 +50,8 @@ def source_named(state: State, ref: str) -> Source:
 def rules_of(spec: SourceSpec, room: str) -> RoomRules:
     """Return the room's own rules, with its source's for those that it does not set."""
     own = spec.rooms.get(room) or RoomRules()
-    return RoomRules(
-        own.capture or spec.capture, own.route or spec.route, own.policy or spec.policy
-    )
+    capture, route = own.capture or spec.capture, own.route or spec.route
+    return RoomRules(capture, route, own.policy or spec.policy)
 
 
 def waiting_runs(state: State, source: Source) -> list[Run]:
@@ -63,7 +62,7 @@ def waiting_runs(state: State, source: Source) -> list[Run]:
     ]
 
 
-def load_of(state: State, source: Source) -> Backlog:
+def backlog_of(state: State, source: Source) -> Backlog:
     notes = _notes_of(state, source)
     return backlog_without_notes(state, source).plus(len(notes), sum(note.size for note in notes))
 

@@ -6,17 +6,8 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from pactive_core.errors import DuplicateName, InvalidValue
-from pactive_core.features.inbox.events import (
-    Capture,
-    Policy,
-    RoomRules,
-    Route,
-    Source,
-    SourceRemoved,
-    SourceSet,
-    SourceSpec,
-    sources_of,
-)
+from pactive_core.features.inbox import events
+from pactive_core.features.inbox.events import Capture, Policy, Route, Source, SourceSpec
 from pactive_core.features.inbox.rules import intake
 from pactive_core.features.memory.events import memories_of
 from pactive_core.model.change import Change
@@ -71,7 +62,7 @@ def add(change: Change, name: str, given: Mapping[str, Any]) -> Source:
     change.mask.refuse_secret(name, "name")
     if "/" in name:
         raise InvalidValue("a source's name cannot hold '/', which sets it apart from a room's")
-    if any(source.name == name for source in sources_of(change.state).values()):
+    if any(source.name == name for source in events.sources_of(change.state).values()):
         raise DuplicateName(f"there is already a source {name!r}", "Change it with `source edit`.")
     return _save(change, f"{name}#{change.random_text(6)}", SourceSpec(**_checked(given)))
 
@@ -83,7 +74,7 @@ def edit(change: Change, source: Source, given: Mapping[str, Any]) -> Source:
 def set_room(change: Change, source: Source, room: str, given: Mapping[str, Any]) -> Source:
     """Set a room's own rules. With none given, the room follows its source again."""
     room, rooms = checked_label(room, "room"), dict(source.spec.rooms)
-    old = rooms.pop(room, RoomRules())
+    old = rooms.pop(room, events.RoomRules())
     if given:
         rooms[room] = replace(old, **_checked(given))
     return _save(change, source.id, replace(source.spec, rooms=rooms))
@@ -91,7 +82,7 @@ def set_room(change: Change, source: Source, room: str, given: Mapping[str, Any]
 
 def removal_of(state: State, source: Source) -> Removal:
     """Return what removing the source would delete, with an id that changes if that does."""
-    from hashlib import sha256
+    from hashlib import sha256  # Slow to import, and only a removal needs it.
 
     rooms = f"room:{source.id}/"
     notes = (note for own in state.notes.values() for note in own.values())
@@ -116,7 +107,7 @@ def remove(change: Change, source: Source) -> None:
         outcome.close_waiting(change, run, "cancelled", "source-removed")
     for task in _tasks_of(change.state, source):
         define.cancel(change, task.id)
-    change.record(SourceRemoved, source_id=source.id)
+    change.record(events.SourceRemoved, source_id=source.id)
 
 
 def _tasks_of(state: State, source: Source) -> list[Task]:
@@ -127,12 +118,12 @@ def _save(change: Change, source_id: str, spec: SourceSpec) -> Source:
     routes = (spec.route, *(rules.route for rules in spec.rooms.values()))
     if "decision" in routes and spec.decider is None:
         raise InvalidValue("the route `decision` needs a decider", "Give --decider COMMAND.")
-    old = sources_of(change.state).get(source_id)
+    old = events.sources_of(change.state).get(source_id)
     for label in spec.labels - old.spec.labels if old else spec.labels:
         change.mask.refuse_secret(label, "room or sender")
     if old is None or old.spec != spec:
-        change.record(SourceSet, source_id=source_id, source=spec)
-    return sources_of(change.state)[source_id]
+        change.record(events.SourceSet, source_id=source_id, source=spec)
+    return events.sources_of(change.state)[source_id]
 
 
 def _checked(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -106,6 +106,7 @@ def record(change: Change, received: Received, opinion: Opinion) -> Source | Non
 
 
 def decide_the_rest(change: Change, source: Source, reason: str) -> None:
+    """Decide all waiting events without the decider: mentions wake, and the rest are notes."""
     for received in list(source.undecided.values()):
         _decide(change, source, received, Opinion(None), reason)
 

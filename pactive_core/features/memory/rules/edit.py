@@ -128,6 +128,7 @@ def set_summary(
     covers: int | None = None,
     if_rev: int | None = None,
 ) -> SummarySet:
+    """Replace a thread's summary, or the focus. With `if_rev`, refuse if it has changed since."""
     state, what = change.state, FOCUS if thread == FOCUS else "summary"
     summaries = memory_of(state, assistant_id).summaries
     old, text = summaries.get(thread), checked_text(text, what, TEXT_BYTES)

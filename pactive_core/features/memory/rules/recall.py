@@ -42,6 +42,7 @@ def prompt_parts(state: State, run: Run) -> Iterator[str]:
 
 
 def gist(note: MemoryNoted) -> str:
+    """Return a note's line in the index: its slug, its tags and the start of its text."""
     text = " ".join(note.text[: 4 * _GIST_CHARACTERS].split())
     text = text if len(text) <= _GIST_CHARACTERS else f"{text[: _GIST_CHARACTERS - 1]}…"
     tags = f" [{', '.join(note.tags)}]" if note.tags else ""

@@ -35,6 +35,8 @@ _ALL_CLEAR = {
 
 
 class Problem(NamedTuple):
+    """A condition to alert a person to, from `begins` until `ends`."""
+
     subject: str
     assistant_id: str
     about: str
@@ -122,7 +124,7 @@ def _close(change: Change, subject: str, alert: Alert) -> None:
 
 
 def _has_gone(state: State, subject: str) -> bool:
-    """Whether the task or the assistant that an alert is about no longer exists."""
+    """Return whether the task or the assistant that an alert is about no longer exists."""
     kind, _, about = subject.partition(" ")
     return not (about in state.tasks or about in state.assistants or kind == "nowhere")
 

@@ -118,6 +118,7 @@ def due_at(notice: Notice, now: datetime) -> datetime:
 
 
 def begin_attempt(change: Change, raised: Noticed) -> None:
+    """Record the attempt before the command starts, so that no notice is sent twice."""
     if raised.notice_id in notices_of(change.state).pending:
         change.record(
             events.Notifying, notice_id=raised.notice_id, assistant_id=raised.assistant_id
