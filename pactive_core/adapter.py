@@ -14,6 +14,7 @@ _EXPORTS = {
     "pactive_core.model.events.base": "UNKNOWN_RUN",
     "pactive_core.model.events.runs": "Refusal",
     "pactive_core.model.idle": "Presence",
+    "pactive_core.model.runs.finished": "Finished",
     "pactive_core.model.runs.turn": "Stop Turn",
     "pactive_core.model.text.answers": "without_reasoning",
     "pactive_core.model.text.limits": (
@@ -24,7 +25,6 @@ _EXPORTS = {
     "pactive_core.runtime.adapters.metering": "Meter",
     "pactive_core.runtime.adapters.monitor": "SessionMonitor",
     "pactive_core.runtime.hook_session": "HookSession",
-    "pactive_core.model.runs.finished": "Finished",
     "pactive_core.runtime.process.runner": "OUTPUT_BYTES",
     "pactive_core.runtime.process.stored_command": "obstacle",
 }

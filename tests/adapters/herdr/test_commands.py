@@ -215,6 +215,14 @@ def test_ensure_fleet_makes_a_first_fleet_but_does_not_undo_a_down(fake, cli, p)
     assert fake.panes() == {}
 
 
+def test_the_daemon_brings_the_fleet_up(fake, cli, p):
+    cli.start("daemon", "--ensure-fleet")
+
+    wait_for(lambda: [each.status for each in Fleet(p).list()] not in ([], ["exited"]))
+
+    assert list(fake.panes()) == ["w1:p1"]
+
+
 def test_a_fleet_that_cannot_come_up_does_not_stop_the_round(fake, cli, p):
     fake.set(running=False)
     p.assistants.add("docs", confirm=True)
