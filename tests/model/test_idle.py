@@ -157,7 +157,7 @@ def test_a_waiting_idle_run_is_stale_once_the_person_is_back_or_gone(p, quiet, h
 
 
 def test_the_idle_run_of_a_killed_host_is_open_until_its_outcome_is_written(p, quiet, held):
-    quiet._holder._lock.close()
+    quiet._holder.release()
     quiet._holder = None
     assert (p.sessions.list(), p.runs.get(held).state) == ([], "waiting")
     p.tick()
