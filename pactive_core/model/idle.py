@@ -37,6 +37,7 @@ def why_not_idle(
     host: Presence,
     now: datetime,
 ) -> WaitReason | None:
+    """Return the first reason why the session is not idle, or None if it is."""
     if not config.IDLE_ENABLED.of(state):
         return WaitReason("disabled")
     if not (assistant and assistant.enabled):
@@ -45,7 +46,8 @@ def why_not_idle(
         return WaitReason("no-session")
     if not session.epoch:
         return WaitReason("no-turn-yet")
-    if session.in_turn or any(_occupies(run, session) for run in state.runs.values()):
+    claims = (run.claim for run in state.runs_in_flight())
+    if session.in_turn or any(claim and claim.session_id == session.id for claim in claims):
         return WaitReason("busy")
     if host.wait_reason:
         return host.wait_reason
@@ -80,6 +82,7 @@ def trigger_if_idle(change: Change, session_id: str | None, host: Presence) -> d
 
 
 def drop_idle_runs(change: Change, session_id: str, reason: str) -> None:
+    """Close the session's waiting idle runs as stale."""
     for run in _waiting_idle_runs(change.state, session_id):
         change.record_outcome(run, "stale", reason)
 
@@ -93,7 +96,3 @@ def _waiting_idle_runs(state: State, session_id: str) -> list[Run]:
         and run.trigger.origin
         and run.trigger.origin.session_id == session_id
     ]
-
-
-def _occupies(run: Run, session: Session) -> bool:
-    return run.claim is not None and run.claim.session_id == session.id

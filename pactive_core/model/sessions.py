@@ -18,7 +18,7 @@ from pactive_core.model.state import State
 
 
 def assistant_for(state: State, folder: str) -> str:
-    """The assistant whose scope matches the folder, or one above it, in the most detail."""
+    """Return the assistant whose scope matches the folder, or one above it, in the most detail."""
     parts = folder.split("/")
     folders = ["/".join(parts[:depth]) or "/" for depth in range(1, len(parts) + 1)]
     matches = [
@@ -40,6 +40,7 @@ def open_session(
     reports_usage: bool = True,
     pane: str | None = None,
 ) -> Session:
+    """Record a new session, for `assistant` or else the one that the folder belongs to."""
     change.mask.refuse_secret(f"{session_id} {host}", "session's id or host")
     owner = assignee(change, assistant or assistant_for(change.state, folder))
     drop_idle_runs(change, session_id, "session-closed")
@@ -66,7 +67,7 @@ def settled(change: Change, session: Session) -> None:
 
 
 def close_sessions(change: Change, sessions: Iterable[Session], reason: str) -> None:
-    """It closes no run, since readers call it too, and a run's outcome is read from the file."""
+    """Close the sessions, but not their runs: readers call this too, and write no outcome."""
     for session in list(sessions):
         change.record(
             SessionClosed, session_id=session.id, assistant_id=session.assistant_id, reason=reason

@@ -1,9 +1,9 @@
-"""The tick's round in a loop."""
+"""The daemon: the tick's round in a loop, which sleeps until there is something to do."""
 
 import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import Protocol
 
 from pactive_core.errors import LedgerError, PactiveError
@@ -16,7 +16,7 @@ from pactive_core.runtime.dispatch import orphans
 from pactive_core.runtime.dispatch.dispatcher import Dispatcher
 
 NETWORK_SECONDS = 30.0
-"""How long after a suspend nothing is handed over."""
+"""How long after a suspend nothing is sent, since the network may not be back."""
 STOP_SECONDS = 10.0
 """How long running turns have to end by themselves, once the daemon is told to stop."""
 
@@ -38,7 +38,7 @@ class Supervisor(Protocol):
 
 
 class Daemon:
-    """One for each state root, safe beside ticks and sessions."""
+    """Runs rounds until it is stopped. A state root has at most one, beside ticks and sessions."""
 
     def __init__(
         self,
@@ -46,27 +46,24 @@ class Daemon:
         on_fault: Callable[[PactiveError], object],
         supervisors: Sequence[Supervisor],
     ) -> None:
+        self._store, self._on_fault, self._supervisors = context.store, on_fault, supervisors
         self._context = context
-        self._store = context.store
-        self._on_fault = on_fault
         self._fault: str | None = None
         self._stopping = False
-        self._bell: tuple[int, int] | None = None
+        self._wakeup_pipe: tuple[int, int] | None = None
         self._suspended = posix.suspended_seconds()
         self._offline_until = 0.0
-        self._supervisors = supervisors
 
     def run(self) -> None:
-        """Until `stop`. A fault of the ledger goes to `on_fault`, once, and is waited out."""
+        """Run until `stop`. A fault of the ledger goes to `on_fault`, once, and is waited out."""
         with ExitStack() as on_exit:
             with self._store.writing():
                 on_exit.enter_context(self._store.storage.lock_daemon())
-            self._bell = reader, writer = os.pipe()
+            self._wakeup_pipe = reader, writer = os.pipe()
             os.set_blocking(writer, False)
-            on_exit.callback(self._close_bell)
-            watch = self._store.storage.watch()
-            on_exit.callback(watch.close)
-            dispatcher = Dispatcher(self._context, TargetScope(), self._ring, self._is_paused)
+            on_exit.callback(self._close_pipe)
+            watch = on_exit.enter_context(closing(self._store.storage.watch()))
+            dispatcher = Dispatcher(self._context, TargetScope(), self._wake_up, self._is_paused)
             orphans.stop_strays(self._store)  # A killed daemon leaves its listeners.
             for supervisor in self._supervisors:
                 on_exit.callback(supervisor.stop)
@@ -79,11 +76,11 @@ class Daemon:
                     self._report(fault)
 
     def stop(self) -> None:
-        """Hand nothing more over. It may be called from any thread, or from a signal handler."""
+        """Make `run` send no more, and return. Safe in any thread, and in a signal handler."""
         self._stopping = True
-        self._ring()
+        self._wake_up()
 
-    def _loop(self, dispatcher: Dispatcher, watch: Watch, bell: int) -> None:
+    def _loop(self, dispatcher: Dispatcher, watch: Watch, wakeup_fd: int) -> None:
         rested_at = due_at = 0.0
         while not self._stopping:
             watch.mark()
@@ -104,8 +101,8 @@ class Daemon:
                 self._report(fault)
                 pause, due_at = _WATCHING_SECONDS, 0
                 watch.mark()  # A write that failed changed the file, and must not wake us at once.
-            if watch.wait(max(0, pause), readable=[bell]):
-                os.read(bell, 65536)
+            if watch.wait(max(0, pause), readable=[wakeup_fd]):
+                os.read(wakeup_fd, 65536)
 
     def _report(self, fault: LedgerError) -> None:
         if fault.code != self._fault:
@@ -113,7 +110,7 @@ class Daemon:
             self._on_fault(fault)
 
     def _round(self, dispatcher: Dispatcher) -> float:
-        """Returns how long it is until the next, unless something happens."""
+        """Run a round. Return the seconds until the next, unless something happens first."""
         store, started = self._store, time.monotonic()
         for supervisor in self._supervisors:
             supervisor.reconcile()
@@ -137,12 +134,12 @@ class Daemon:
         self._suspended = suspended
         return self._offline_until - time.monotonic()
 
-    def _ring(self) -> None:
-        if bell := self._bell:
-            with suppress(OSError):  # If it is full, it has been rung.
-                os.write(bell[1], b".")
+    def _wake_up(self) -> None:
+        if pipe := self._wakeup_pipe:
+            with suppress(OSError):  # A full pipe wakes the loop too.
+                os.write(pipe[1], b".")
 
-    def _close_bell(self) -> None:
-        bell, self._bell = self._bell, None
-        for fd in bell or ():
+    def _close_pipe(self) -> None:
+        pipe, self._wakeup_pipe = self._wakeup_pipe, None
+        for fd in pipe or ():
             os.close(fd)

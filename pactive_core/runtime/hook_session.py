@@ -1,22 +1,22 @@
-"""A session that no process of ours serves throughout, as under a host's short-lived hooks."""
+"""`HookSession`: a session that is served by a host's short-lived hook processes."""
 
 from datetime import datetime
 
 from pactive_core.ledger.liveness import foreign_holder
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
-from pactive_core.model.events import sessions as slice_
 from pactive_core.model.events.runs import Claimed
+from pactive_core.model.events.sessions import Session as SessionState
 from pactive_core.model.idle import Presence
 from pactive_core.model.runs.receipts import Ended
 from pactive_core.model.runs.turn import Turn
 from pactive_core.model.state import State
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.session import Flight, Session
+from pactive_core.runtime.session import InFlight, Session
 
 
 class HookSession(Session):
-    """It is open while the host's process lives, and all that it knows is in the ledger.
+    """A session that is open while its host's process lives, and is all in the ledger.
 
     So any process may pick it up, also in the middle of a turn.
     """
@@ -27,33 +27,31 @@ class HookSession(Session):
         super().__init__(context, id, host, folder, assistant)
         self.holder = foreign_holder(pid)
         self.in_turn = False
-        """A person's prompt has not settled."""
+        """A person's turn is under way."""
         self.epoch = 0
         self._deadline: datetime | None = None
-        self._custody = "deadline"
-        self._reopens = False
-        self._runs_jobs = False
+        self._custody, self._reopens, self._runs_jobs = "deadline", False, False
 
     @property
     def claim(self) -> Claimed | None:
-        """The hand-over of our run, if one is in flight here."""
-        return self._flight.claim if self._flight else None
+        """The claim of our run, if one is in flight here."""
+        return self._run.claim if self._run else None
 
     @property
     def has_our_turn(self) -> bool:
-        return bool(self._flight and self._flight.turn.arrived)
+        return bool(self._run and self._run.turn.arrived)
 
     @property
     def has_monitor(self) -> bool:
         """Whether a live `SessionMonitor` runs this session's rounds."""
         return self._store.liveness.is_held(("session", self.holder))
 
-    def pick_up(self, state: State, session: slice_.Session) -> None:
+    def pick_up(self, state: State, session: SessionState) -> None:
         self.in_turn, self.epoch = session.in_turn, session.epoch
         for run in state.runs_in_flight():
             if run.claim and run.claim.session_id == self.id and run.phase != "answered":
-                self._flight = Flight(run.claim, None, Turn())
-                self._flight.turn.arrived = run.phase != "claimed"
+                self._run = InFlight(run.claim, None, Turn())
+                self._run.turn.arrived = run.phase != "claimed"
                 self._deadline = run.deadline
 
     def times_out_within(self, seconds: float) -> bool:
@@ -62,27 +60,27 @@ class HookSession(Session):
         return bool(left and 0 < left <= seconds)
 
     def see(self, presence: Presence) -> None:
-        """For a process that stays, as a monitor does. It also runs tests and notifications."""
+        """Set the presence, from a long-lived monitor. That process then runs checks and jobs."""
         self._presence, self._runs_jobs = presence, True
 
     def give_up(self, reason: str, detail: str) -> None:
         """Close our run as `unknown`, since the evidence for it will not come."""
-        self._land(Ended("unknown", reason, detail))
+        self._end_run(Ended("unknown", reason, detail))
 
     def masked(self, text: str) -> str:
-        """The text without its secrets, for keeping it outside the ledger."""
+        """Return the text without its secrets, for keeping it outside the ledger."""
         return self._store.secrets.mask()(text)
 
     def interrupt(self, reason: str, detail: str) -> None:
         """Close our run as `interrupted`."""
-        self._land(Ended("interrupted", reason, detail))
+        self._end_run(Ended("interrupted", reason, detail))
 
-    def _own(self, change: Change) -> slice_.Session | None:
+    def _own(self, change: Change) -> SessionState | None:
         session = change.state.sessions.get(self.id)
         return session if session and session.holder == self.holder else None
 
-    def _open(self, change: Change) -> slice_.Session:
-        """A host's process has one conversation at a time."""
+    def _open(self, change: Change) -> SessionState:
+        """Open this session, and close the last one: a host's process has one at a time."""
         earlier = [each for each in change.state.sessions.values() if each.holder == self.holder]
         sessions.close_sessions(change, earlier, "closed")
         where = self.id, self._host, self._folder

@@ -1,10 +1,10 @@
-"""One live conversation, served by this process."""
+"""`Session`: one live conversation with a person, served by this process."""
 
 import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
@@ -16,15 +16,21 @@ from pactive_core.ledger.liveness import LivenessLock
 from pactive_core.ledger.store import random_text
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
-from pactive_core.model.events import sessions as slice_
 from pactive_core.model.events.base import Actor
-from pactive_core.model.events.runs import Claimed, Refusal
-from pactive_core.model.events.runs import Custody as CustodyKind
+from pactive_core.model.events.runs import Claimed, Custody, Refusal
+from pactive_core.model.events.sessions import Session as SessionState
 from pactive_core.model.idle import Presence, drop_idle_runs
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.round import Delivery, run_round
-from pactive_core.model.runs import receipts
-from pactive_core.model.runs.receipts import Arrived, Ended, NotSent, Receipt, UsageLike
+from pactive_core.model.runs.receipts import (
+    Answer,
+    Arrived,
+    Ended,
+    NotSent,
+    Receipt,
+    UsageLike,
+    checked_usage,
+)
 from pactive_core.model.runs.turn import Stop, Turn
 from pactive_core.model.scopes import SessionScope
 from pactive_core.runtime.adapters.metering import Meter
@@ -42,25 +48,23 @@ T = TypeVar("T")
 _PRESENCE_SECONDS = 0.25
 
 
-class Flight(NamedTuple):
+class InFlight(NamedTuple):
+    """The run whose turn is under way in a session."""
+
     claim: Claimed
-    custody: LivenessLock | None
+    lock: LivenessLock | None
     turn: Turn
 
     def note_usage(self) -> None:
         """Keep the turn's usage so far, so that it is counted even if this process dies."""
-        if self.custody and (usage := self.turn.usage):
+        if self.lock and (usage := self.turn.usage):
             output = usage.output_tokens
-            self.custody.write_usage(Meter(usage.total_tokens - output, output, usage.cost))
-
-    def end(self) -> None:
-        if self.custody:
-            self.custody.release()
+            self.lock.write_usage(Meter(usage.total_tokens - output, output, usage.cost))
 
 
 @checks_arguments
 class Session:
-    """Tell it what happens in the conversation, and ask it for what to say.
+    """A live conversation. The host tells it what happens there, and takes prompts from it.
 
     Threads may share it. A call that raises has changed nothing, and can be made again.
     """
@@ -76,11 +80,11 @@ class Session:
         self._holder: LivenessLock | None = None
         self._holder_name: str | None = None
         self._presence = Presence()
-        self._flight: Flight | None = None
+        self._run: InFlight | None = None
         self._closed = False
         self._mutex = threading.RLock()
         self._context = context
-        self._custody: CustodyKind = "process"
+        self._custody: Custody = "process"
         self._reopens = True
         self._runs_jobs = True
         self._pane = os.environ.get("PACTIVE_PANE") or None
@@ -89,8 +93,7 @@ class Session:
         try:
             self._change(lambda change, session: None, take_over=True)
         except BaseException:
-            if self._holder:
-                self._holder.release()
+            _release(self._holder)
             raise
         return self
 
@@ -107,22 +110,22 @@ class Session:
         self.close()
 
     def prompted(self, *, by_person: bool = True) -> None:
-        """A prompt that is not pactive's entered the conversation. It ends a turn of ours."""
+        """Report a prompt that is not pactive's. It interrupts a turn of ours."""
         with self._mutex:
-            if self._flight and self._flight.turn.arrived:
-                self._land(Ended("interrupted", "typed-into", None, self._flight.turn.usage))
+            if self._run and self._run.turn.arrived:
+                self._end_run(Ended("interrupted", "typed-into", None, self._run.turn.usage))
             if by_person:
                 self._change(sessions.prompted, take_over=True)
 
     def settled(self, stop: Stop = "completed", detail: str | None = None) -> None:
-        """A turn ended, whoever started it, and control is back with the person."""
+        """Report that a turn has ended, whoever started it, and the person has control again."""
         with self._mutex:
-            if self._flight and (self._flight.turn.sent or self._flight.turn.arrived):
-                self._land(self._flight.turn.ending(stop, detail))
+            if self._run and (self._run.turn.sent or self._run.turn.arrived):
+                self._end_run(self._run.turn.ending(stop, detail))
             self._change(sessions.settled)
 
     def show(self, *, busy: bool = False, input_pending: bool = False) -> None:
-        """Say what only the host sees: other work (`busy`), or a draft or a dialog."""
+        """Report what only the host sees: other work (`busy`), or a draft or a dialog."""
         with self._mutex:
             if (busy, input_pending) != (self._presence.busy, self._presence.input_pending):
                 self._presence = Presence(busy, input_pending, self._store.now())
@@ -135,17 +138,17 @@ class Session:
         """
         seen = orphans.observe(self._store)
 
-        def decide(change: Change, session: slice_.Session) -> tuple[Flight, Delivery] | None:
+        def decide(change: Change, session: SessionState) -> tuple[InFlight, Delivery] | None:
             result = run_round(change, self._scope(session, change.now), seen)
             taken = None
             for claim, delivery in result.deliveries:
                 with self._store.writing():
                     lock = self._store.liveness.hold(claim) if self._custody == "process" else None
-                taken = Flight(claim, lock, Turn()), delivery
-                on_fault.callback(taken[0].end)
+                on_fault.callback(_release, lock)
+                taken = InFlight(claim, lock, Turn()), delivery
             if self._runs_jobs:
                 pending.extend(jobs.due(self._context, change, result.reservations))
-            self.wake_at = _wake_at(change, result.idle_at, taken[0] if taken else self._flight)
+            self.wake_at = _wake_at(change, result.idle_at, taken[0] if taken else self._run)
             return taken
 
         with self._mutex, ExitStack() as on_fault:
@@ -156,115 +159,106 @@ class Session:
             on_fault.pop_all()
             if taken is None:
                 return None
-            self._flight, delivery = taken
+            self._run, delivery = taken
             return delivery
 
     def wait(self, timeout: float | None = None) -> Delivery | None:
-        """`take`, as soon as there is something to take. None after `timeout` seconds."""
-        until, watch = (
-            time.monotonic() + (3e9 if timeout is None else timeout),
-            self._store.storage.watch(),
-        )
-        try:
+        """Block until `take` has a prompt, and return that. Return None after `timeout` seconds."""
+        until = time.monotonic() + (3e9 if timeout is None else timeout)
+        with closing(self._store.storage.watch()) as watch:
             while True:
                 watch.mark()
                 presence = self._presence
-                if delivery := self.take():
+                delivery, left = self.take(), until - time.monotonic()
+                if delivery or left <= 0 or self._closed:
                     return delivery
-                left = until - time.monotonic()
-                if left <= 0 or self._closed:
-                    break
                 was_held = presence.wait_reason or presence is not self._presence
                 watch.wait(min(left, _PRESENCE_SECONDS if was_held else self.seconds_to_wake()))
-        finally:
-            watch.close()
-        return None
 
     def seconds_to_wake(self) -> float:
+        """Return how long a loop may sleep after `take`, unless the ledger changes."""
         return max(0, (self.wake_at - self._store.now()).total_seconds()) if self.wake_at else 30
 
     def answer(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> None:
-        """The whole turn at once: it arrived, this is its answer, and it is over."""
+        """Report a whole turn at once: the prompt arrived, and this is its answer."""
         with self._mutex:
-            self._turn(id_of(run))
-            self._land(receipts.Answer(text, receipts.checked_usage(usage)))
+            self._turn(run)
+            self._end_run(Answer(text, checked_usage(usage)))
             self._change(sessions.settled)
 
     def fail(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> None:
+        """Report a whole turn at once as failed, with what went wrong."""
         with self._mutex:
-            self._turn(id_of(run))
-            self._land(Ended("failed", "reported", text, receipts.checked_usage(usage)))
+            self._turn(run)
+            self._end_run(Ended("failed", "reported", text, checked_usage(usage)))
             self._change(sessions.settled)
 
     def refused(self, run: RunRef, reason: Refusal = "busy") -> None:
-        """At the last moment the session was not free, and nothing was sent."""
+        """Report that the session was no longer free, so the prompt was not sent."""
         with self._mutex:
-            self._turn(id_of(run))
-            self._land(NotSent("the session was not free at the moment of sending", reason))
+            self._turn(run)
+            self._end_run(NotSent("the session was not free at the moment of sending", reason))
 
     def sent(self, run: RunRef) -> None:
-        """The host took the prompt, so the next turn to settle is that prompt's."""
-        self._turn(id_of(run)).sent = True
+        """Report that the host took the prompt, so the next turn to end is that prompt's."""
+        self._turn(run).sent = True
 
     def arrived(self, run: RunRef) -> None:
-        """The prompt is in the conversation."""
+        """Report that the prompt is in the conversation."""
         with self._mutex:
-            turn = self._turn(id_of(run))
+            turn = self._turn(run)
             self._report(Arrived())
             turn.arrived = True
 
     def replied(self, text: str, usage: UsageLike | None = None) -> None:
-        """One reply of the model. Outside a turn of ours it is ignored, and never stored."""
+        """Report one reply of the model. Outside a turn of ours it is ignored, and not stored."""
         with self._mutex:
-            if self._flight and self._flight.turn.arrived:
-                self._flight.turn.add_reply(text, usage)
-                self._flight.note_usage()
+            if self._run and self._run.turn.arrived:
+                self._run.turn.add_reply(text, usage)
+                self._run.note_usage()
 
     def used(self, usage: UsageLike) -> None:
         """Count usage that comes with no reply, such as a sub-agent's, toward a turn of ours."""
         with self._mutex:
-            if self._flight and self._flight.turn.arrived:
-                self._flight.turn.add_usage(usage)
-                self._flight.note_usage()
+            if self._run and self._run.turn.arrived:
+                self._run.turn.add_usage(usage)
+                self._run.note_usage()
 
     def run_to_stop(self) -> str | None:
-        """Our run, if it was cancelled or has timed out. It is closed; the host stops its turn."""
+        """Close our run if it is cancelled or overdue, and return its id for the host to stop."""
         with self._mutex:
-            if (flight := self._flight) is None:
+            if (ours := self._run) is None:
                 return None
             with self._store.read() as (state, now):
-                run = state.runs.get(flight.claim.run_id)
+                run = state.runs.get(ours.claim.run_id)
                 timed_out = bool(run and run.deadline and run.deadline <= now)
                 if run and not (timed_out or run.stopping):
                     return None
-            reason, turn = "timeout" if timed_out else "stopped", flight.turn
+            reason, turn = "timeout" if timed_out else "stopped", ours.turn
             end = Ended("failed" if timed_out else "interrupted", reason, None, turn.usage)
-            self._land(end if turn.arrived else Ended("unknown", reason))
-            return flight.claim.run_id
+            self._end_run(end if turn.arrived else Ended("unknown", reason))
+            return ours.claim.run_id
 
     def close(self) -> None:
-        """A turn of ours that has not ended is closed as `unknown`."""
+        """Close the session. A turn of ours that has not ended is closed as `unknown`."""
         with self._mutex:
             if self._closed:
                 return
             try:
-                if self._flight:
-                    self._land(Ended("unknown", "session-closed", None, self._flight.turn.usage))
+                if self._run:
+                    self._end_run(Ended("unknown", "session-closed", None, self._run.turn.usage))
                 self._store.change(self._close)
             finally:
                 self._closed = True
-                if self._holder:
-                    self._holder.release()
-                if self._flight:
-                    self._flight.end()
+                _release(self._holder, self._run and self._run.lock)
 
-    def _scope(self, session: slice_.Session, now: datetime) -> SessionScope:
+    def _scope(self, session: SessionState, now: datetime) -> SessionScope:
         # Presence is not in the ledger, so a clock that was set back has not moved it.
         if self._presence.active_at and self._presence.active_at > now:
             self._presence = msgspec.structs.replace(self._presence, active_at=now)
             self._note_presence()
         return SessionScope(
-            capacity=0 if self._flight else 1,
+            capacity=0 if self._run else 1,
             session_id=self.id,
             presence=Presence(busy=True) if session.in_turn else self._presence,
             custody=self._custody,
@@ -276,14 +270,14 @@ class Session:
             drop_idle_runs(change, session.id, "session-closed")
             sessions.close_sessions(change, [session], "closed")
 
-    def _turn(self, run: str) -> Turn:
-        if self._flight is None or self._flight.claim.run_id != run:
-            raise WrongState(f"{run} is not in flight in this session")
-        return self._flight.turn
+    def _turn(self, run: RunRef) -> Turn:
+        if self._run is None or self._run.claim.run_id != id_of(run):
+            raise WrongState(f"{id_of(run)} is not in flight in this session")
+        return self._run.turn
 
     def _report(self, receipt: Receipt) -> None:
-        assert self._flight
-        claim = self._flight.claim
+        assert self._run
+        claim = self._run.claim
         [checked] = reporting.validate_and_spill(self._store, claim.run_id, [receipt])
 
         def decide(change: Change) -> None:
@@ -295,14 +289,14 @@ class Session:
             self._store.change(decide)
         jobs.start_in_background(self._context, pending)
 
-    def _land(self, receipt: Receipt) -> None:
-        assert self._flight
+    def _end_run(self, receipt: Receipt) -> None:
+        assert self._run
         self._report(receipt)
-        self._flight.end()
-        self._flight = None
+        _release(self._run.lock)
+        self._run = None
 
     def _change(
-        self, step: Callable[[Change, slice_.Session], T], *, take_over: bool = False
+        self, step: Callable[[Change, SessionState], T], *, take_over: bool = False
     ) -> T | None:
         """Run `step` in a change, unless another process now serves this conversation.
 
@@ -323,17 +317,16 @@ class Session:
         self._assistant = self._assistant and assistant_id  # It may be renamed.
         return result
 
-    def _own(self, change: Change) -> slice_.Session | None:
+    def _own(self, change: Change) -> SessionState | None:
         session = change.state.sessions.get(self.id)
         return session if session and session.holder == self._holder_name else None
 
-    def _open(self, change: Change) -> slice_.Session:
+    def _open(self, change: Change) -> SessionState:
         name = random_text(10)
         session = sessions.open_session(
             change, self.id, self._host, self._folder, name, self._assistant, pane=self._pane
         )
-        if self._holder:
-            self._holder.release()
+        _release(self._holder)
         with self._store.writing():
             self._holder = self._store.liveness.hold(("session", name))
         self._holder_name = name
@@ -346,10 +339,15 @@ class Session:
                 self._holder.write(msgspec.json.encode(self._presence))
 
 
-def _wake_at(change: Change, idle_at: datetime | None, flight: Flight | None) -> datetime | None:
+def _release(*locks: LivenessLock | None) -> None:
+    for lock in filter(None, locks):
+        lock.release()
+
+
+def _wake_at(change: Change, idle_at: datetime | None, ours: InFlight | None) -> datetime | None:
     """Return when a session's next round is due: for the queue, its idleness or its deadline."""
     state, now = change.state, change.now
     wake = next_wake(state, now, change.hooks, after_round=True).for_a_loop(now)
-    run = flight and state.runs.get(flight.claim.run_id)
+    run = ours and state.runs.get(ours.claim.run_id)
     coming = (at for at in (idle_at, run.deadline if run else None) if at and at > now)
     return min(filter(None, (wake, *coming)), default=None)

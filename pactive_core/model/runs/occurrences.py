@@ -15,13 +15,15 @@ LATE = timedelta(seconds=90)
 
 
 class Due(NamedTuple):
+    """How many occurrences are due, the latest of them, and the one after that."""
+
     number: int
     latest: datetime
     next: datetime | None
 
 
 def due_by(task: Task, now: datetime) -> Due | None:
-    """The occurrences up to `now` that no run covers yet."""
+    """Return the occurrences up to `now` that no run covers yet."""
     first, spec = task.next_due_at, task.spec
     if first is None or first > now:
         return None
@@ -31,7 +33,7 @@ def due_by(task: Task, now: datetime) -> Due | None:
 
 
 def due_since_trigger(state: State, run: Run, now: datetime) -> Due | None:
-    """What a waiting run would take with it if it were handed over now."""
+    """Return the later occurrences that a waiting run would cover if it were claimed now."""
     task = state.task_of(run)
     if task is None or run.phase != "waiting" or task.spec.proposed or state.is_paused(task):
         return None
@@ -52,7 +54,7 @@ def _count(rule: Rule, zone: str, first: datetime, end: datetime) -> Due:
 
 
 def _latest(rule: Rule, zone: str, known: datetime, end: datetime) -> datetime:
-    """The last occurrence by `end`, found by halving from one that is `known`."""
+    """Return the last occurrence by `end`, found by halving from one that is `known`."""
     while (following := rule.after(known, zone)) and following <= end:
         middle = following + (end - following) / 2
         later = rule.after(middle, zone)

@@ -3,7 +3,7 @@
 Paced runs come in *streams*: each task that recurs more than hourly is one, and so are the
 strangers' events of each assistant. Together they get four fifths of a limit, in fair parts.
 
-Every count is of the hour up to the last hand-over, and not up to now. So the instants returned
+Every count is of the hour up to the last claim, and not up to now. So the instants returned
 depend on the state alone, and a daemon that sleeps until then agrees with cron's ticks.
 """
 
@@ -27,12 +27,12 @@ _JITTER_IN_AN_HOUR = timedelta(seconds=30)
 
 
 def share_of(limit: int) -> int:
-    """Return how many hand-overs of an hourly limit may be paced ones."""
+    """Return how many claims of an hourly limit may be paced ones."""
     return limit - limit // 5
 
 
 class Window(NamedTuple):
-    """An hourly limit above 0, and the hand-overs that count toward it, oldest first."""
+    """An hourly limit above 0, and the claims that count toward it, oldest first."""
 
     limit: int
     claims: list[datetime]

@@ -1,4 +1,4 @@
-"""How a run comes to be: its task falls due, or a person asks for it."""
+"""Triggers a task's runs: when it falls due, when a person runs it, and as a retry."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -17,11 +17,9 @@ from pactive_core.model.state import State
 
 def due_tasks(state: State, assistant_id: str | None, now: datetime) -> Iterator[Task]:
     """Yield the tasks, of one assistant or all, that are to get a run now."""
-    for task in [
-        t for t in state.tasks.values() if t.retry_of or (t.next_due_at and t.next_due_at <= now)
-    ]:
-        if assistant_id in (None, task.assistant_id) and state.can_fire(task):
-            yield task
+    tasks = state.tasks.values()
+    due = [t for t in tasks if t.retry_of or (t.next_due_at and t.next_due_at <= now)]
+    return (t for t in due if assistant_id in (None, t.assistant_id) and state.can_fire(t))
 
 
 def fire(
@@ -31,7 +29,7 @@ def fire(
     previous_tick_at: datetime | None = None,
     by_hand: bool = False,
 ) -> Run | None:
-    """One run for all that the task has due `by` then."""
+    """Trigger one run for all the occurrences that the task has due `by` then."""
     if task.retry_of:
         again = Due(1, by, task.next_due_at)
         return _trigger(change, task, by, again, retry_of=task.retry_of, attempt=task.attempt + 1)
@@ -42,7 +40,7 @@ def fire(
         change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
         return None
     previous_tick_at = previous_tick_at if by - first > LATE else None
-    return _trigger(change, task, first, due, previous_tick_at, by_hand=by_hand)
+    return _trigger(change, task, first, due, previous_tick_at=previous_tick_at, by_hand=by_hand)
 
 
 def _chain_is_spent(state: State, follow_up: Task) -> bool:
@@ -51,7 +49,7 @@ def _chain_is_spent(state: State, follow_up: Task) -> bool:
 
 
 def fire_by_hand(change: Change, task: Task) -> Run:
-    """Another process may carry the run, and learns from the ledger that a person waits."""
+    """Trigger the task's run now, and record that a person waits, for whoever delivers it."""
     run = _run_for_now(change, task)
     if run.requested_at != change.now:
         change.step(run, Requested)
@@ -59,7 +57,7 @@ def fire_by_hand(change: Change, task: Task) -> Run:
 
 
 def _run_for_now(change: Change, task: Task) -> Run:
-    """The task's waiting run, or else a new one. A one-off keeps its time until that succeeds."""
+    """Return the task's waiting run, or a new one. A one-off keeps its time until that succeeds."""
     if task.spec.proposed:
         raise WrongState(f"{task.id} is only proposed", f"pactive approve {task.id} --confirm")
     if run := change.state.runs.get(task.run_id or ""):
@@ -77,7 +75,7 @@ def _run_for_now(change: Change, task: Task) -> Run:
 def retry(
     change: Change, closed: Triggered, steps: Sequence[RunEvent], last_definition: Scheduled | None
 ) -> Run:
-    """A new run of the same task, also if that task has ended, or of the same message or events."""
+    """Trigger a new run of a closed run's task, even an ended one, or of its message or events."""
     state, now = change.state, change.now
     if closed.source == "idle":
         raise WrongState(f"{closed.run_id} was an idle run, which has no task to repeat")
@@ -121,7 +119,7 @@ def _defined_as(spec: TaskSpec) -> dict[str, Any]:
 
 
 def _require_free_now(change: Change, task: Task) -> None:
-    """A one-off runs before its time only if it can go at once."""
+    """Refuse to run a one-off before its time, unless it can go at once."""
     given = GuardInput.for_task(change.state, task, change.now, by_hand=True)
     wait = first_wait_reason(given) or destination_of(change.state, task)
     if isinstance(wait, WaitReason):
@@ -131,16 +129,7 @@ def _require_free_now(change: Change, task: Task) -> None:
         )
 
 
-def _trigger(
-    change: Change,
-    task: Task,
-    first: datetime,
-    due: Due,
-    previous_tick_at: datetime | None = None,
-    retry_of: str | None = None,
-    attempt: int = 0,
-    by_hand: bool = False,
-) -> Run:
+def _trigger(change: Change, task: Task, first: datetime, due: Due, **fields: Any) -> Run:
     triggered = change.record(
         Triggered,
         run_id=change.new_id("r"),
@@ -151,13 +140,10 @@ def _trigger(
         next_due_at=due.next,
         latest_due_at=due.latest if due.latest != first else None,
         missed=due.number - 1,
-        previous_tick_at=previous_tick_at,
         chain_id=task.spec.chain,
         chain_runs=task.chain_runs + 1 if task.spec.awaits else 0,
         room=task.spec.room,
-        retry_of=retry_of,
-        attempt=attempt,
-        by_hand=by_hand,
+        **fields,
     )
     return change.state.runs[triggered.run_id]
 

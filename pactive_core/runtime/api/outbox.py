@@ -1,4 +1,4 @@
-"""`Pactive.outbox`: the runs that have nowhere to go, for a program that carries them itself."""
+"""`Pactive.outbox`: the runs that have nowhere to go, for a program that delivers them itself."""
 
 import builtins
 from collections.abc import Callable
@@ -29,12 +29,13 @@ from pactive_core.runtime.dispatch.workers import pending_jobs
 
 @checks_arguments
 class Outbox:
+    """The runs of assistants that have neither a target nor a session."""
+
     def __init__(self, context: Context) -> None:
-        self._context = context
-        self._store = context.store
+        self._context, self._store = context, context.store
 
     def list(self, assistant: AssistantRef | None = None) -> builtins.list[RunView]:
-        """The runs that were taken and not yet answered, then those that wait, in their order."""
+        """Return the runs that were taken and not yet answered, then those that wait, in order."""
         self._context.require_unconfined("list the outbox")
         with self._store.read() as (state, now):
             reach, busy = self._context.reach(state), busy_slots(state)
@@ -50,7 +51,7 @@ class Outbox:
             return [run_view(state, run.trigger, now, busy=busy) for run in taken + waiting]
 
     def take(self, assistant: AssistantRef | None = None) -> Delivery | None:
-        """Fire what is due, and claim the first run that the guards let pass.
+        """Run a round, and claim the first run that the guards let pass.
 
         The caller must now send it, and `answer` or `fail` it by its deadline. If it does
         neither, the run ends as `unknown` and is not handed out again.

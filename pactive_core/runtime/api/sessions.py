@@ -1,4 +1,4 @@
-"""`Pactive.sessions`."""
+"""`Pactive.sessions`: opens and lists live conversations."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import msgspec
 from pactive_core.errors import InvalidValue, PersonRequired
 from pactive_core.ledger.liveness import foreign_holder
 from pactive_core.ledger.store import Store, random_text
-from pactive_core.model.events import sessions as slice_
+from pactive_core.model.events.sessions import Session as SessionState
 from pactive_core.model.idle import Presence, why_not_idle
 from pactive_core.model.lookup import find_assistant, readable_filter
 from pactive_core.model.records import View
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 
 class Idleness(View, frozen=True):
+    """Whether a session is idle, and if not, the first reason why."""
+
     idle: bool
     reason: str | None
     idle_at: datetime | None
@@ -74,7 +76,7 @@ class Sessions:
         return Session(self._context, *self._about(id, host, cwd, id_of(assistant))).open()
 
     def open_for_process(self, pid: int, id: str, *, host: str, cwd: str) -> HookSession:
-        """For hooks: the conversation of that process, which is open while the process lives."""
+        """Open a session, for hooks, that lasts while the host's process `pid` lives."""
         from pactive_core.runtime.hook_session import HookSession
 
         known = self.of_process(pid)
@@ -83,6 +85,7 @@ class Sessions:
         return HookSession(self._context, *self._about(id, host, cwd, None), pid).open()
 
     def of_process(self, pid: int) -> HookSession | None:
+        """Return the open session of the host's process `pid`, if it has one."""
         from pactive_core.runtime.hook_session import HookSession
 
         holder = foreign_holder(pid)
@@ -96,7 +99,7 @@ class Sessions:
         return None
 
     def monitor(self, pid: int) -> SessionMonitor:
-        """For hooks: make this process the monitor of that process's sessions."""
+        """Make this process the monitor of the sessions of the host's process `pid`."""
         from pactive_core.runtime.adapters.monitor import SessionMonitor
 
         return SessionMonitor(self._context.store, pid)
@@ -106,7 +109,7 @@ class Sessions:
         return self._context.store.storage.watch()
 
     def run_ids(self) -> frozenset[str]:
-        """For hooks: the ids of the runs in flight, whichever assistant's they are."""
+        """Return the ids of the runs in flight, whichever assistant's they are."""
         with self._context.store.read() as (state, _):
             return frozenset(state.in_flight)
 
@@ -131,7 +134,7 @@ class Sessions:
         )
 
     def list(self, assistant: AssistantRef | None = None) -> builtins.list[SessionView]:
-        """The open sessions, the one that a person used last first."""
+        """Return the open sessions, the most recently used first."""
         self._context.require_unconfined("list the sessions")
         with self._context.store.read() as (state, now):
             reach = self._context.reach(state)
@@ -152,18 +155,19 @@ class Sessions:
             ]
 
     def idleness(self, session: SessionRef | None = None) -> Idleness:
-        """Whether that session is idle, and if not, the first reason why."""
+        """Return whether that session is idle."""
         with self._context.store.read() as (state, now):
             return self._idleness(state, now, state.sessions.get(id_of(session) or ""))
 
-    def _idleness(self, state: State, now: datetime, session: slice_.Session | None) -> Idleness:
+    def _idleness(self, state: State, now: datetime, session: SessionState | None) -> Idleness:
         assistant = find_assistant(state, session.assistant_id if session else usual_assistant())
         host = presence_of(self._context.store, session) if session else Presence()
         wait = why_not_idle(state, assistant, session, host, now)
         return Idleness(False, wait.reason, wait.retry_at) if wait else Idleness(True, None, None)
 
 
-def presence_of(store: Store, session: slice_.Session) -> Presence:
+def presence_of(store: Store, session: SessionState) -> Presence:
+    """Return the presence that the session's process last wrote."""
     try:
         return msgspec.json.decode(store.liveness.read(("session", session.holder)), type=Presence)
     except msgspec.DecodeError:

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from pactive_core.model.runs import queue as waiting
+from pactive_core.model.runs import queue
 from support.agents import lift_limits
 
 MANY = 300
@@ -11,13 +11,13 @@ MANY = 300
 @pytest.fixture
 def asked(monkeypatch):
     """The assistants about whose runs the guards were asked, once for each time."""
-    names, first_wait_reason = [], waiting.first_wait_reason
+    names, first_wait_reason = [], queue.first_wait_reason
 
-    def counting(ask):
-        names.append(ask.assistant.name)
-        return first_wait_reason(ask)
+    def counting(given):
+        names.append(given.assistant.name)
+        return first_wait_reason(given)
 
-    monkeypatch.setattr(waiting, "first_wait_reason", counting)
+    monkeypatch.setattr(queue, "first_wait_reason", counting)
     return names
 
 
@@ -75,7 +75,7 @@ def test_a_run_behind_the_global_limit_still_records_that_it_was_switched_off(p,
     assert reasons(p)[reason] == 2
 
 
-def test_an_edit_moves_a_waiting_run_out_of_its_line(p):
+def test_an_edit_moves_a_waiting_run_out_of_its_group(p):
     lift_limits(p)
     p.config.set("policy.quietHours", "23:00-07:00", confirm=True)
     tasks = [p.tasks.schedule(f"task {number}", "now") for number in range(4)]

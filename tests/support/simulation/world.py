@@ -142,7 +142,7 @@ class Chat:
 
     def die(self):
         """What the system does for a process that is killed."""
-        for live in self.session._holder, self.session._flight and self.session._flight.custody:
+        for live in self.session._holder, self.session._run and self.session._run.lock:
             if live:
                 live._lock.close()
 
