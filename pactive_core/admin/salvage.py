@@ -29,7 +29,7 @@ _LOST_TEXT = "[its text was on a damaged line]"
 
 
 class Salvage:
-    """Give it each event that can still be read, in order, and then `close_all`."""
+    """Builds the new history: call `keep` for each readable event in order, then `close_all`."""
 
     def __init__(self, change: Change) -> None:
         self._change = change
@@ -70,14 +70,14 @@ class Salvage:
         return None
 
     def note_gap(self) -> None:
-        """A hand-over may be missing after what has been kept so far."""
+        """Note that a claim may be missing after what has been kept so far."""
         self._gap_after = self._change.state.seq
 
     def sent_by(self, marked_at: datetime | None) -> datetime:
-        """The time by which anything was last sent.
+        """Return the time by which anything was last sent.
 
-        Without a mark, the last claim may be on any lost line. A mark from a clock that ran
-        ahead counts for no more than a day.
+        Without a watermark, the last claim may be on any lost line. A watermark from a clock that
+        ran ahead counts for no more than a day.
         """
         now = self._change.now
         return (
@@ -110,7 +110,7 @@ class Salvage:
         return closed
 
     def notes_that_may_have_ridden(self, sent_by: datetime) -> tuple[str, ...]:
-        """After `close_all`, which leaves notes of its own for the answers that it passes on."""
+        """Return the ids of the notes that a lost claim may have taken. Call `close_all` first."""
         return tuple(
             note.note_id
             for waiting in self._change.state.notes.values()
@@ -120,7 +120,7 @@ class Salvage:
         )
 
     def _give_runs_to_the_undecided(self, source: Source, sent_by: datetime) -> None:
-        """Each may have woken a turn. As a run, it can be closed, seen and retried."""
+        """Give a run to each event that may have woken a turn, to be closed, seen and retried."""
         change, fed = self._change, self._last_fed.get(source.id, "")
         for received in [each for each in source.undecided.values() if each.at <= sent_by]:
             assistant = change.state.assistants.get(fed) or assignee(change, DEFAULT_ASSISTANT)
@@ -129,7 +129,7 @@ class Salvage:
             self.keep(replace(trigger, at=change.now))
 
     def _fill_gap_in_assistants(self, event: Event) -> None:
-        """Stand in for a lost line on which much else depends."""
+        """Stand in for the lost line that added or renamed the event's assistant."""
         change, state = self._change, self._change.state
         about = event.source if isinstance(event, SourceSet) else event
         assistant_id = getattr(about, "assistant_id", None)
@@ -149,7 +149,7 @@ class Salvage:
                 change.record(AssistantRenamed, assistant_id=holder, name=name)
 
     def _fill_gap_in_sources(self, event: Event) -> None:
-        """A stand-in is unbound, so it takes no new event, but it knows those that it took."""
+        """Stand in for a lost source. It is unbound: it takes no new event, but knows its old."""
         change, room = self._change, getattr(event, "room", None)
         source_id = room.source_id if isinstance(room, Room) else getattr(event, "source_id", None)
         if isinstance(event, SourceSet) and event.source.assistant_id:

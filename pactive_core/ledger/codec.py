@@ -1,4 +1,4 @@
-"""Events to lines and back, and the words for a line that will not read."""
+"""Encodes events as lines and decodes them, and says why a line cannot be read."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -18,7 +18,7 @@ _encoder = msgspec.json.Encoder()
 
 
 class BadLine(Exception):
-    """Raised without a line's number, by code that does not know it."""
+    """A line cannot be used. `at` adds its number, which the code that raises does not know."""
 
     def __init__(self, fault: str, *, newer: bool = False) -> None:
         self.fault = fault
@@ -62,7 +62,7 @@ def decode(schema: Schema, line: bytes) -> Event:
 
 
 def decode_block(schema: Schema, block: bytes) -> list[Event] | None:
-    """Many whole lines at once, or None if any of them is bad."""
+    """Decode many whole lines at once, or return None if any of them is bad."""
     try:
         events = _decoder(schema).decode_lines(block)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -71,7 +71,7 @@ def decode_block(schema: Schema, block: bytes) -> list[Event] | None:
 
 
 def split(block: bytes) -> list[bytes]:
-    """Only LF ends a line. U+2028 and its like are text."""
+    """Split a block into lines. Only LF ends one: U+2028 and its like are text."""
     return block.split(b"\n")[:-1]
 
 

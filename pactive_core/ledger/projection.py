@@ -1,4 +1,4 @@
-"""A process's copy of the state, kept level with the ledger."""
+"""A process's copy of the state, kept up to date with the ledger."""
 
 import threading
 from contextlib import suppress
@@ -38,6 +38,7 @@ class Projection:
         self._note_snapshot(0)
 
     def catch_up(self) -> None:
+        """Fold the lines that are new. After any error the next call starts afresh."""
         try:
             if not self._is_caught_up():
                 try:
@@ -51,12 +52,12 @@ class Projection:
             raise
 
     def appended(self, data: bytes, version: str) -> None:
-        """The events in `data`, which the state already has, are now in the ledger."""
+        """Note that `data`, whose events the state already has, is now in the ledger."""
         self._advance(data)
         self.size, self.version = self.end, version
 
     def save_snapshot_if_due(self) -> None:
-        """Each one is paid for by the lines since the last, so a write's cost stays flat."""
+        """Save a snapshot once enough lines have paid for it, so a write's cost stays flat."""
         due = max(_LEAST_BYTES_BETWEEN_SNAPSHOTS, self._snapshot_size // 8)
         if threading.current_thread() is not threading.main_thread():
             due *= 2  # glibc keeps what a thread frees for that thread, so the main one goes first.
@@ -69,7 +70,7 @@ class Projection:
             self._note_snapshot(len(content))
 
     def _has_shrunk(self) -> bool:
-        """A few lines can end most of a large snapshot, which each command would still load."""
+        """Return whether most of a large snapshot is gone, which each command would still load."""
         return self._snapshot_size > _LEAST_BYTES_BETWEEN_SNAPSHOTS and any(
             now < then // 4
             for now, then in zip(self.state.counts(), self._snapshot_counts, strict=True)

@@ -1,4 +1,4 @@
-"""The mark: the last claim or reply, kept beside the ledger so that an older backup is noticed."""
+"""The watermark: the last claim or reply, kept beside the ledger to expose an older backup."""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -28,10 +28,10 @@ class Uptime(NamedTuple):
 
 
 class Change:
-    """Each recorded event is masked and then folded, so the rest of the decision sees its effect.
+    """One transaction: a decision reads `state` and `now`, and records events.
 
-    Whoever makes a Change owns its state, and must throw that state away unless the events
-    reach the ledger.
+    Each event is masked and then folded, so the rest of the decision sees its effect. Whoever makes
+    a Change owns its state, and must throw that state away unless the events reach the ledger.
     """
 
     def __init__(
@@ -54,24 +54,24 @@ class Change:
 
     @property
     def news(self) -> list[Event]:
-        """What is to be appended. A ledger is not begun only to hold its first line."""
+        """The events to append. A ledger is not begun only to hold its first line."""
         return [] if self.state.seq == len(self.events) == 1 else self.events
 
     @cached_property
     def mask(self) -> "Mask":
-        """Made on first use, since most changes store no text."""
+        """The masker of secrets, made on first use, since most changes store no text."""
         from pactive_core.model.text.mask import Mask
 
         return self._mask_of(self.state.env_files) if self._mask_of else Mask({})
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """What to tell the caller, whose text may not be stored as it was given."""
+        """The warnings for a caller whose text was masked."""
         names = ", ".join(f"[{name}]" for name in self._masked)
         return (f"secrets are not stored, so the text has {names} in their place",) if names else ()
 
     def masked(self, text: str) -> str:
-        """The text as it will be stored, for a decision that compares, cuts or respells it."""
+        """Return the text as it will be stored, for a decision that compares or cuts it."""
         from pactive_core.model.text.mask import replaced
 
         found = self.mask.find(text)
@@ -88,6 +88,7 @@ class Change:
         *args: Fields.args,
         **fields: Fields.kwargs,
     ) -> E:
+        """Make an event of this kind, mask its text, and fold it into the state."""
         event = kind(self.state.seq + 1, self.now, self.actor, *args, **fields)
         event = with_texts(event, self.masked)
         self.state.fold(event)

@@ -46,7 +46,7 @@ def was_set_back(state: State, now: datetime) -> bool:
 
 
 def has_moved(state: State, now: datetime, uptime: Uptime) -> bool:
-    """Whether `follow_clock` has anything to record."""
+    """Return whether `follow_clock` has anything to record."""
     return bool(
         _stepped_back_from(state, now)
         or (state.set_backs and _restoration(state, state.clock, now, uptime))
@@ -69,7 +69,7 @@ def follow_clock(change: Change) -> None:
 
 
 def _later_deadlines(state: State, now: datetime, uptime: Uptime) -> Iterator[tuple[Run, datetime]]:
-    """The turns that have time left, or more of it, since only time awake counts."""
+    """Yield the runs whose deadlines move later, since only time awake counts."""
     for run in state.runs_in_flight():
         claim = run.claim
         if not (claim and run.deadline) or claim.awake is None or uptime.awake is None:
@@ -101,11 +101,11 @@ def _take_back_restorations(change: Change, before: datetime) -> datetime:
 
 def _step_back(change: Change, before: datetime, moving: _Moving) -> None:
     state, now, (since, floor, in_gap) = change.state, change.now, moving
-    withdrawn = _withdraw_early_runs(change, before) if in_gap else []
+    cancelled = _cancel_early_runs(change, before) if in_gap else []
     ended = _ended_since(state, since) if in_gap else []
     step, times = Step(before, now, shift(since, now - before, floor), in_gap), {}
     for task in (*state.tasks.values(), *ended):
-        due = due_after_step_back(task, step, lost_a_run=task.id in withdrawn)
+        due = due_after_step_back(task, step, lost_a_run=task.id in cancelled)
         if due != task.next_due_at:
             times[task.id] = due
     change.record(
@@ -114,7 +114,7 @@ def _step_back(change: Change, before: datetime, moving: _Moving) -> None:
         next_due_at=times,
         since=since,
         floor=floor,
-        revived=tuple(dict.fromkeys([*withdrawn, *(t.id for t in ended if t.id in times)])),
+        revived=tuple(dict.fromkeys([*cancelled, *(t.id for t in ended if t.id in times)])),
         uptime=change.uptime.total,
     )
 
@@ -141,8 +141,8 @@ def _readings_to_move(state: State, before: datetime, now: datetime) -> _Moving:
     return _Moving(min(readings))
 
 
-def _withdraw_early_runs(change: Change, before: datetime) -> list[str]:
-    """Close the waiting runs that only the jump made due. Returns the ids of their tasks."""
+def _cancel_early_runs(change: Change, before: datetime) -> list[str]:
+    """Cancel the waiting runs that only the jump made due, and return their tasks' ids."""
     state, now = change.state, change.now
     early = [
         run
@@ -160,7 +160,7 @@ def _withdraw_early_runs(change: Change, before: datetime) -> list[str]:
 
 
 def _ended_since(state: State, since: datetime) -> list[Task]:
-    """The tasks that ended by the clock from then on, and whose place nothing has taken."""
+    """Return the tasks that the clock ended from then on, and that nothing has replaced."""
     return [
         task
         for task in (ended.task for ended in state.ended.values() if ended.at >= since)
@@ -173,7 +173,7 @@ def _ended_since(state: State, since: datetime) -> list[Task]:
 def _restoration(
     state: State, last: datetime | None, now: datetime, uptime: Uptime
 ) -> timedelta | None:
-    """How far the clock was put forward, if it has undone its last step back since `last`."""
+    """Return how far the clock went forward, if it has undone its last step back since `last`."""
     step = state.set_backs[-1].step
     if last is None or last > min(step.before + DAY, step.at + LONGEST_WRONG):
         return None

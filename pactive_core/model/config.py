@@ -22,6 +22,8 @@ _SWITCH = dict.fromkeys(("true", "on", "yes", "1"), True) | dict.fromkeys(
 
 
 class Key(Generic[T]):
+    """A config key. Making one adds it to `KEYS`."""
+
     def __init__(self, name: str, parser: Parser[T], default: T, help: str) -> None:
         self.name = name
         self.help = help
@@ -40,7 +42,7 @@ class Key(Generic[T]):
         return cast(T, state.machine_zone) if self is TIMEZONE else self._default
 
     def of(self, state: State, assistant: Assistant | None = None) -> T:
-        """The assistant's own value, else the state root's, else the default."""
+        """Return the assistant's own value, else the state root's, else the default."""
         if assistant and self.name in assistant.config:
             return cast(T, assistant.config[self.name])
         if self.name in state.config:
@@ -49,6 +51,7 @@ class Key(Generic[T]):
 
 
 def key_named(name: str, *, per_assistant: bool = False) -> Key[ConfigValue]:
+    """Return the key with this name, in any case, or raise `UnknownKey`."""
     key = next((k for k in KEYS.values() if k.name.lower() == tidy(name).lower()), None)
     if key is None:
         raise UnknownKey(

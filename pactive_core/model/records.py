@@ -14,11 +14,11 @@ Instant = Annotated[datetime, Meta(tz=True)]
 class Record(
     Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True, gc=False
 ):
-    """Stored in the ledger. An unknown key is refused, since skipping it could lose a limit."""
+    """A struct in the ledger. Unknown keys are refused, since skipping one could lose a limit."""
 
 
 class View(Struct, frozen=True, rename="camel", gc=False):
-    """Given to callers. Its JSON always has every key."""
+    """A struct that callers are given. Its JSON always has every key."""
 
 
 R = TypeVar("R", bound=Record)
@@ -36,7 +36,7 @@ _KEYS = frozenset(
 
 
 def with_texts(record: R, convert: Callable[[str], str]) -> R:
-    """The record with `convert` applied to all its free text, which any new string field is."""
+    """Return the record with `convert` applied to its free text, as any new string field is."""
     for name in _text_fields(type(record)):
         if not (old := getattr(record, name)):
             continue

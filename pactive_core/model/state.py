@@ -1,4 +1,4 @@
-"""What is live, after folding the ledger up to `seq`. Only an event's `apply` changes it."""
+"""The state: what is live after folding the ledger up to `seq`. Only events change it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from pactive_core.model.runs.queue_index import QueueIndex
 
 _ENDED_KEPT = 20
-"""That many ended tasks are kept however old they look, since the clock may be ahead."""
+"""This many ended tasks are kept however old they look, since the clock may be ahead."""
 
 
 class EndedTask(Struct, array_like=True):
@@ -61,12 +61,12 @@ class State(Struct, dict=True):
     set_backs: list[SetBack] = []
     """The clock's recent steps back that have not been undone, oldest first."""
     restorations: list[ClockRestored] = []
-    """Those of the clock's last jump forward, unless it has been set back since."""
+    """The corrections made at the clock's last jump forward, unless it has been set back since."""
     machine_zone: str = "UTC"
     config: dict[str, ConfigValue] = {}
     paused: bool = False
     claims: list[datetime] = []
-    """When all assistants' hand-overs were, oldest first, for at least the last hour."""
+    """The times of all assistants' claims, oldest first, for at least the last hour."""
     paced: list[tuple[datetime, str]] = []
     """The paced ones among them, each with its task's id, or for an event its assistant's."""
     assistants: dict[str, Assistant] = {}
@@ -81,16 +81,16 @@ class State(Struct, dict=True):
     in_flight: dict[str, None] = {}
     """The ids of the runs that have a claim, in its order."""
     reserved: dict[str, None] = {}
-    """The ids of the runs whose tests are running."""
+    """The ids of the runs whose check or done test is running."""
     sessions: dict[str, Session] = {}
     source_policies: dict[str, SourcePolicy] = {}
     """By source id."""
     notes: dict[str, dict[str, NoteLeft]] = {}
-    """By assistant id: those that wait for a prompt, oldest first."""
+    """By assistant id: the notes that wait for a prompt, oldest first."""
     follow_ups: dict[str, str] = {}
-    """Their task ids, by the run id of their message."""
+    """The ids of the tasks with `TaskSpec.awaits`, by the id of the run that they await."""
     env_files: dict[str, None] = {}
-    """Each that a stored command has named. Its values stay secret after that command has gone."""
+    """Every env file that a stored command has named. Its values stay secret for good."""
 
     @cached_property
     def queue_index(self) -> "QueueIndex | None":
@@ -105,7 +105,7 @@ class State(Struct, dict=True):
             self.queue_index = None
 
     def copy(self) -> Self:
-        """One that events can change apart from this. Tasks and runs share their frozen parts."""
+        """Return a state that events can change apart from this one. Frozen parts are shared."""
         if self.seq == 0:
             return type(self)()
         twin = json.decode(json.encode(replace(self, tasks={}, runs={})), type=type(self))
@@ -117,7 +117,7 @@ class State(Struct, dict=True):
         return twin
 
     def counts(self) -> tuple[int, ...]:
-        """Of the things that there can be very many of."""
+        """Return the sizes of the collections that can grow very large."""
         return len(self.tasks), len(self.runs), sum(map(len, self.notes.values()))
 
     def restricted_to(self, reads: Callable[[str | None], bool]) -> Self:
@@ -137,7 +137,7 @@ class State(Struct, dict=True):
         )
 
     def name_of(self, assistant_id: str) -> str:
-        """Also of an assistant that was removed, whose id holds its first name."""
+        """Return an assistant's name. For a removed one, its id holds its first name."""
         assistant = self.assistants.get(assistant_id)
         return assistant.name if assistant else assistant_id.partition("#")[0]
 
@@ -145,18 +145,18 @@ class State(Struct, dict=True):
         return self.tasks.get(run.task_id or "")
 
     def tasks_of(self, assistant_id: str | None) -> list[Task]:
-        """The tasks of one assistant, or of all."""
+        """Return the tasks of one assistant, or of all."""
         return [t for t in self.tasks.values() if assistant_id in (None, t.assistant_id)]
 
     def runs_of(self, assistant_id: str | None) -> list[Run]:
-        """The open runs of one assistant, or of all."""
+        """Return the open runs of one assistant, or of all."""
         return [r for r in self.runs.values() if assistant_id in (None, r.assistant_id)]
 
     def runs_in_flight(self) -> list[Run]:
         return [self.runs[run_id] for run_id in self.in_flight]
 
     def holds(self) -> list[Claimed | Reserved]:
-        """The claims and the reservations of the open runs."""
+        """Return the claims and the reservations of the open runs."""
         claims = (self.runs[run_id].claim for run_id in self.in_flight)
         reservations = (self.runs[run_id].reserved for run_id in self.reserved)
         return [hold for hold in (*claims, *reservations) if hold]
@@ -175,20 +175,20 @@ class State(Struct, dict=True):
         return bool(source and source.posts_replies and not sender)
 
     def as_it_is_now(self, room: Room | None) -> Room | None:
-        """A room speaks as the owner only while its source says so."""
+        """Return the room, demoted if its source no longer lists it as the owner's."""
         source = self.source_of(room)
         if room and room.owner and not (source and room.name in source.owner_rooms):
             return Room(room.source_id, room.name)
         return room
 
     def notes_as_they_are_now(self, notes: Iterable[NoteLeft]) -> Iterator[NoteLeft]:
-        """For notes that were away with a run, while their source or its rooms may have changed."""
+        """Yield a run's notes with their rooms as they are now, less those of removed sources."""
         for note in notes:
             if note.room is None or self.source_of(note.room):
                 yield replace(note, room=self.as_it_is_now(note.room))
 
     def memo_for(self, run: Run) -> str | None:
-        """A run from outside has a conversation of its own, apart from the owner's."""
+        """Return the memo of the run's conversation. An outside room's is not the owner's."""
         if (assistant := self.assistants.get(run.assistant_id)) is None:
             return None
         room = outside(run.trigger.room)
@@ -198,6 +198,7 @@ class State(Struct, dict=True):
         return self.assistants[assistant_id].config if assistant_id else self.config
 
     def pausable(self, assistant_id: str | None, task_id: str | None) -> "Task | Assistant | State":
+        """Return what a pause applies to: the task, else the assistant, else the whole state."""
         if task_id:
             return self.tasks[task_id]
         return self.assistants[assistant_id] if assistant_id else self
@@ -206,10 +207,10 @@ class State(Struct, dict=True):
         return task.paused or self.paused or self.assistants[task.assistant_id].paused
 
     def can_fire(self, task: Task) -> bool:
-        """Only its time is needed for the task to get a run."""
+        """Return whether the task gets a run as soon as it is due."""
         return not (task.run_id or task.spec.proposed or self.is_paused(task))
 
-    # The steps below are shared by the folds of several slices.
+    # The steps below are shared by the folds of several events.
 
     def note_env_files(self, *commands: StoredCommand | None) -> None:
         self.env_files |= {each.env_file: None for each in commands if each and each.env_file}
@@ -274,11 +275,13 @@ class State(Struct, dict=True):
             run.trigger = replace(run.trigger, room=room)
 
     def lengthen_chain(self, chain_id: str | None, runs: int) -> None:
+        """Give the chain's follow-ups its new number of runs."""
         for task in map(self.tasks.__getitem__, self.follow_ups.values()):
             if task.spec.chain == chain_id:
                 task.chain_runs = runs
 
     def retime(self, next_due_at: Mapping[str, datetime | None], at: datetime) -> None:
+        """Set the tasks' next times, and end those that have none left."""
         for task_id, due in next_due_at.items():
             if task := self.tasks.get(task_id):
                 task.next_due_at = due
@@ -286,12 +289,10 @@ class State(Struct, dict=True):
                     self.end_task(task, at, by_the_clock=task.is_past_its_end)
 
     def forget_back_off(self, assistant_id: str | None, task_id: str | None = None) -> None:
-        """Of a task, else of an assistant, else of everything."""
-        own_failure = task_id and self.tasks[task_id].failed_at
+        """Reset the back-off of a task, else of an assistant, else of everything."""
         for assistant in self.assistants.values():
-            if assistant_id in (None, assistant.id) and (
-                not task_id or assistant.failed_at == own_failure
-            ):
+            is_to_blame = not task_id or assistant.failed_at == self.tasks[task_id].failed_at
+            if assistant_id in (None, assistant.id) and is_to_blame:
                 assistant.failed_at = None
         for task in [self.tasks[task_id]] if task_id else self.tasks_of(assistant_id):
             task.failures, task.failed_at = 0, None

@@ -1,4 +1,4 @@
-"""The legal steps of a run, and the check that a history keeps to them."""
+"""Checks a history for `verify` and `repair`: each step is legal, and each value possible."""
 
 import re
 from collections.abc import Callable
@@ -23,8 +23,8 @@ from pactive_core.model.time.zones import iana_name
 def fold_checked(state: State, event: Event) -> str | None:
     """Fold the event, or say why it cannot follow `state`.
 
-    A history with no fault keeps promise 2: a run is opened once and closed at most once, and is
-    `ok` only after `delivered` and `answered`.
+    A history with no fault opens a run once and closes it at most once, and the run is `ok`
+    only after `delivered` and `answered`.
     """
     if fault := _fault_in(state, event):
         return fault
@@ -36,14 +36,14 @@ def fold_checked(state: State, event: Event) -> str | None:
 
 
 def dangling(missing: KeyError) -> str:
-    """A fold looks up what its event refers to before it changes anything."""
+    """Describe a fold's failed lookup. Each fold looks up before it changes anything."""
     return f"it refers to {missing.args[0]}, which does not exist"
 
 
 def _fault_in(state: State, event: Event) -> str | None:
     if isinstance(event, Created) and state.seq:
         return "it starts a ledger, in the middle of one"
-    # Evidence is late for one hand-over, whose run may have been released and still be open.
+    # Evidence is late for one claim, whose run may have been released and still be open.
     if not isinstance(event, RunEvent) or isinstance(event, runs.Late):
         return None
     run = state.runs.get(event.run_id)
@@ -68,7 +68,7 @@ _FIRST, _LAST = datetime(1900, 1, 1, tzinfo=UTC), datetime(4000, 1, 1, tzinfo=UT
 
 
 def implausible(record: Struct) -> str | None:
-    """What is wrong with a value in this event, or in a part of one."""
+    """Return what is wrong with a value in this event, or in a part of one."""
     for field, key, is_sound in _checks_of(type(record)):
         value = getattr(record, field)
         if isinstance(value, Struct):

@@ -24,7 +24,7 @@ Verdict = Literal["wake", "note", "ignore"]
 
 
 class RoomRules(Record, frozen=True):
-    """What a room has in place of its source's."""
+    """A room's own settings, which override its source's."""
 
     capture: Capture | None = None
     route: Route | None = None
@@ -47,7 +47,7 @@ class SourceSpec(Record, frozen=True):
     decider: StoredCommand | None = None
     reply: StoredCommand | None = None
     to_session: bool = False
-    """Its strangers' text may go to a person's open session."""
+    """Whether its strangers' text may go to a person's open session."""
 
     @property
     def labels(self) -> set[str]:
@@ -143,7 +143,7 @@ class TurnedAway(SourceEvent, frozen=True, kw_only=True):
 
     counts: dict[str, int]
     notes: tuple[str, ...] = ()
-    """The ids of the waiting notes that made room for newer events, counted as `displaced`."""
+    """The ids of the waiting notes that gave way to newer events, counted as `displaced`."""
 
     def apply(self, state: State) -> None:
         source = sources_of(state)[self.source_id]
@@ -155,7 +155,7 @@ class TurnedAway(SourceEvent, frozen=True, kw_only=True):
 
 
 class Received(Event, frozen=True, kw_only=True):
-    """An event that waits for its source's decider."""
+    """An event came, and waits for its source's decider."""
 
     room: Room
     heard: Heard
@@ -167,7 +167,7 @@ class Received(Event, frozen=True, kw_only=True):
 
 
 class Decided(SourceEvent, frozen=True, kw_only=True):
-    """An event that is not ignored stays undecided until its run or its note is recorded."""
+    """An event was triaged. Unless ignored, it stays undecided until it has its run or note."""
 
     assistant_id: str
     event_id: str
@@ -206,7 +206,7 @@ class ReplyOwed(ReplyEvent, frozen=True, kw_only=True):
 
 
 class Replying(ReplyEvent, frozen=True, kw_only=True):
-    """On disk before the reply command starts, so that no reply is posted twice."""
+    """A reply command is about to start. This is on disk first, so no reply is posted twice."""
 
     @property
     def watermark_id(self) -> str:

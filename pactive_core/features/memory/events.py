@@ -39,7 +39,7 @@ def _stored_memory(state: State, assistant_id: str) -> Memory:
 
 
 class MemoryNoted(AssistantEvent, frozen=True, kw_only=True):
-    """It takes the place of the note with its slug, and of those that it `supersedes`."""
+    """A note was saved. It replaces the note with its slug, and those that it `supersedes`."""
 
     slug: str
     text: str
@@ -66,7 +66,7 @@ class MemoryForgotten(AssistantEvent, frozen=True, kw_only=True):
 
 
 class NothingToSave(AssistantEvent, frozen=True, kw_only=True):
-    """Tells a turn that had nothing worth keeping from one that never looked."""
+    """A turn had nothing worth keeping, which tells it from one that never looked."""
 
     scope: str = OWNER
     text: str = ""

@@ -20,7 +20,7 @@ _CAUSES_KEPT = 20
 
 
 class Notice(Struct, array_like=True, gc=False):
-    """One that has not gone out yet."""
+    """A notice that has not gone out yet."""
 
     raised: "Noticed"
     failures: int = 0
@@ -75,7 +75,7 @@ notices_of: Callable[[State], NoticeState] = attrgetter("notices")
 
 
 class NotifySet(Event, frozen=True, kw_only=True):
-    """For one assistant, else for all that have none of their own."""
+    """A notify command was set: for one assistant, else for all that have none of their own."""
 
     command: StoredCommand | None
     assistant_id: str | None = None
@@ -150,7 +150,7 @@ class SuccessAwaited(Event, frozen=True, kw_only=True):
 
 
 class AlertDropped(Event, frozen=True, kw_only=True):
-    """What it was about has gone, so there will be no all-clear."""
+    """An alert's subject has gone, so there will be no all-clear."""
 
     subject: str
 
@@ -164,7 +164,7 @@ class NoticeEvent(Event, frozen=True, kw_only=True):
 
 
 class Notifying(NoticeEvent, frozen=True, kw_only=True):
-    """On disk before the notify command starts, so that no notice is sent twice."""
+    """A notify command is about to start. This is on disk first, so no notice is sent twice."""
 
     def apply(self, state: State) -> None:
         if notice := notices_of(state).pending.get(self.notice_id):
@@ -182,7 +182,7 @@ class NotifyFailed(NoticeEvent, frozen=True, kw_only=True):
     detail: str
     given_up: bool = False
     maybe_sent: bool = False
-    """The notice may have arrived, wholly or in part, which is why it is given up."""
+    """Whether the notice may have arrived, wholly or in part, which is why it is given up."""
 
     def apply(self, state: State) -> None:
         notices = notices_of(state)
@@ -202,12 +202,12 @@ def notify_command(state: State, assistant_id: str) -> StoredCommand | None:
 
 
 def owner_of(state: State, assistant_id: str) -> str:
-    """The key in `NoticeState.commands` of the command that gets an assistant's notices."""
+    """Return the key in `NoticeState.commands` of the command for an assistant's notices."""
     return assistant_id if assistant_id in notices_of(state).commands else ""
 
 
 def given_up_by(state: State, owner: str) -> list[str]:
-    """The assistants that have lost a notice since the owner's command last took one."""
+    """Return the assistants that have lost a notice since the owner's command last took one."""
     return [each for each in notices_of(state).given_up if owner_of(state, each) == owner]
 
 

@@ -26,16 +26,16 @@ class StoredCommand(Record, frozen=True):
 
 
 class Binding(Record, frozen=True):
-    """An assistant's target: which adapter carries its runs, and what that adapter is given."""
+    """An assistant's target: which adapter delivers its runs, and what that adapter is given."""
 
     adapter: str
     command: StoredCommand | None = None
     options: dict[str, Any] = {}
     reports_usage: bool = False
     reports_cost: bool = True
-    """If it reports usage."""
+    """Whether the usage that it reports has a cost."""
     pane: str | None = None
-    """A session opened with this as `$PACTIVE_PANE` is the target, and carries its runs."""
+    """A session opened with this as `$PACTIVE_PANE` is the target, and takes its runs."""
 
 
 class Declarer(Record, frozen=True):
@@ -47,7 +47,7 @@ class Declarer(Record, frozen=True):
 
 
 class DeclaredTask(Declarer, frozen=True):
-    """What outlasts the task: also the instants that its timing came to, as an export has them."""
+    """What outlasts a declared task, with the instants that its timing came to, for an export."""
 
     once_at: datetime | None = None
     until_at: datetime | None = None
@@ -72,7 +72,7 @@ class Assistant(Struct, array_like=True):
     triggered: int = 0
     last_run_id: str | None = None
     claims: list[datetime] = []
-    """When its hand-overs were, oldest first, for at least the last hour."""
+    """The times of its claims, oldest first, for at least the last hour."""
     paced: list[tuple[datetime, str]] = []
     """The paced ones among them, as in `State.paced`."""
     spent: list[tuple[datetime, int, float]] = []
@@ -165,6 +165,8 @@ class AssistantRemoved(AssistantEvent, frozen=True, kw_only=True):
 
 
 class Remembered(AssistantEvent, frozen=True, kw_only=True):
+    """A target gave a memo, to be given back with the conversation's next run."""
+
     memo: str
     thread: str | None = None
     """The room whose own conversation it is for."""

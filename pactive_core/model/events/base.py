@@ -1,4 +1,4 @@
-"""What all events share."""
+"""What all events share: the base class, the actor, and the windows that limits count."""
 
 from bisect import bisect_right, insort
 from collections.abc import Callable

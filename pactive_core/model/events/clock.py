@@ -68,7 +68,7 @@ class ClockStepped(Event, frozen=True, kw_only=True):
         state.retime(self.next_due_at, self.at)
 
     def _move_without_since(self, state: "State", if_to_come: Move) -> None:
-        """As 0.1.0 recorded a step: all readings move, and an interval keeps its start."""
+        """Move as 0.1.0 recorded a step: all readings move, and an interval keeps its start."""
         move_readings(state, lambda at: at - self.length)
         for task in state.tasks.values():
             moved, rule = with_starts_moved(task.spec, if_to_come), task.spec.rule
@@ -114,7 +114,7 @@ class ClockRestored(Event, frozen=True, kw_only=True):
 
 
 def shift(since: datetime, by: timedelta, floor: datetime | None = None) -> Move:
-    """A move of the times from `since` on, which leaves none of them before `floor`."""
+    """Return a move of the times from `since` on, which leaves none of them before `floor`."""
     return lambda at: max(at + by, floor or at + by) if at >= since else at
 
 

@@ -1,4 +1,4 @@
-"""Notes: words that start no turn, and ride once with an assistant's next prompt."""
+"""Notes: text that starts no turn, and is sent once with an assistant's next prompt."""
 
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class NoteLeft(Event, frozen=True, kw_only=True):
-    """An event from outside, or what came of a message."""
+    """A note was left: an event from outside, or what came of a message."""
 
     note_id: str
     assistant_id: str
@@ -21,10 +21,9 @@ class NoteLeft(Event, frozen=True, kw_only=True):
     text: str = ""
     answer_of: str | None = None
     session_id: str | None = None
-    """While that session is open, the note rides only with a prompt to it."""
-
+    """While that session is open, the note goes only with a prompt to it."""
     again: bool = False
-    """It rode with a run that is being retried."""
+    """Whether it was sent with a run that is being retried."""
 
     @property
     def size(self) -> int:

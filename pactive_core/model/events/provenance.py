@@ -1,4 +1,4 @@
-"""Where words come from: a room of a source, or the sender of a message."""
+"""Where text comes from: a room of a source, or the sender of a message."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ class Room(Record, frozen=True):
     source_id: str
     name: str
     owner: bool = False
-    """What is written there is the owner's word."""
+    """Whether what is written there is the owner's word."""
 
     @property
     def source(self) -> str:
@@ -25,7 +25,7 @@ class Room(Record, frozen=True):
 
 
 UNKNOWN_ROOM = Room("", "")
-"""Of a caller that may be reading outside text, with nothing to say from where."""
+"""The room of a caller that may be reading outside text, with nothing to say from where."""
 
 
 class SourcePolicy(Record, frozen=True):
@@ -65,5 +65,5 @@ class Sender(Record, frozen=True):
 
 
 def outside(room: Room | None) -> Room | None:
-    """The room, if what is written there is not the owner's word."""
+    """Return the room, unless what is written there is the owner's word."""
     return room if room and not room.owner else None

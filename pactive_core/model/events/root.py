@@ -1,4 +1,4 @@
-"""What concerns a whole state root: its format, config, pauses and repairs."""
+"""Events of a whole state root: its format, config, pauses and repairs."""
 
 from typing import TYPE_CHECKING
 
@@ -41,7 +41,7 @@ class ConfigUnset(Event, frozen=True, kw_only=True):
 
 
 class Paused(Event, frozen=True, kw_only=True):
-    """A task, else an assistant, else everything."""
+    """A task was paused, else an assistant, else everything."""
 
     assistant_id: str | None = None
     task_id: str | None = None
@@ -86,7 +86,7 @@ class Repaired(Event, frozen=True, kw_only=True):
     original: str
     dropped: tuple[int, ...]
     notes: tuple[str, ...] = ()
-    """Those that may have ridden with a hand-over on a lost line, and so wait no longer."""
+    """The notes that a claim on a lost line may have taken, and which so wait no longer."""
 
     @property
     def watermark_id(self) -> str:

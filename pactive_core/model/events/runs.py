@@ -1,4 +1,8 @@
-"""Runs: one prompt on its way to one assistant. The state holds only those that are open."""
+"""Runs: each is one prompt on its way to one assistant. Its steps are here in their order.
+
+A run is triggered, waits, is claimed, delivered and answered, and ends with one outcome. The
+state holds only the runs that are open.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -36,7 +40,7 @@ class Usage(Record, frozen=True, omit_defaults=False):
     total_tokens: int = 0
     cost: float | None = None
     cost_estimated: bool = False
-    """The host gave no cost, so some of it comes from the model's list price."""
+    """Whether the host gave no cost, so some of it comes from the model's list price."""
 
     def __add__(self, more: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost, more.cost) if cost is not None]
@@ -59,6 +63,8 @@ class Artifact(Record, frozen=True):
 
 
 class Run(Struct, array_like=True, omit_defaults=True, gc=False):
+    """An open run."""
+
     id: str
     assistant_id: str
     task_id: str | None
@@ -86,7 +92,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     requested_at: datetime | None = None
     reserved: "Reserved | None" = None
     passed: datetime | None = None
-    """When its tests before the hand-over let it pass. Being held afterwards undoes that."""
+    """When its check and done test let it be claimed. Being held afterwards undoes that."""
     check_output: str = ""
     done: StoredCommand | None = None
     """From the claim on, the done test that it has yet to pass."""
@@ -95,22 +101,23 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     appended: list[Heard] | None = None
     appended_size: int = 0
     notes: tuple[NoteLeft, ...] = ()
-    """Those that its claim took."""
+    """The notes that its claim took."""
     artifacts: tuple[Artifact, ...] = ()
     answer: "Answered | None" = None
-    """Of a message, whose sender is to be told."""
+    """A message's answer, kept until its sender has been told."""
     is_for_posting: bool = False
     """Whether `State.posts_answer` held at the claim, and so whether the prompt said so."""
     passed_on: bool = False
-    """Its sender has its note, or its room is owed its reply."""
+    """Whether its sender has its note, or its room is owed its reply."""
 
     def hold_back(self, reason: str) -> None:
+        """Note a reason for waiting, after which a check must pass anew."""
         self.noted += () if reason in self.noted else (reason,)
         self.passed, self.check_output = None, ""
 
     @property
     def triggered_at(self) -> datetime:
-        """`due_at` moves with a clock that is set, and the trigger's own time does not."""
+        """When the run was triggered. Unlike the trigger's time, it moves with a set clock."""
         return self.trigger.at + (self.due_at - self.trigger.due_at)
 
     @property
@@ -130,6 +137,8 @@ class RunEvent(Event, frozen=True, kw_only=True):
 
 
 class Triggered(RunEvent, frozen=True, kw_only=True):
+    """A run was opened."""
+
     source: Source
     due_at: Instant
     next_due_at: Instant | None = None
@@ -154,7 +163,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     heard: tuple[Heard, ...] = ()
     preempts: bool = False
     by_hand: bool = False
-    """A person waits for it in `pactive run`."""
+    """Whether a person waits for it in `pactive run`."""
 
     @property
     def floods(self) -> bool:
@@ -215,13 +224,15 @@ class Appended(RunEvent, frozen=True, kw_only=True):
 
 
 class Requested(RunEvent, frozen=True, kw_only=True):
-    """A person waits for it in `pactive run`, whichever process is to carry it."""
+    """A person waits for the run in `pactive run`, whichever process is to dispatch it."""
 
     def apply(self, state: "State") -> None:
         state.runs[self.run_id].requested_at = self.at
 
 
 class Blocked(RunEvent, frozen=True, kw_only=True):
+    """A guard holds the run back."""
+
     reason: str
     retry_at: Instant | None
 
@@ -230,6 +241,8 @@ class Blocked(RunEvent, frozen=True, kw_only=True):
 
 
 class Queued(RunEvent, frozen=True, kw_only=True):
+    """The run waits for its destination, or it is not known whether the prompt arrived."""
+
     phases = ("waiting", "claimed")
     reason: str
     ambiguous: bool = False
@@ -243,6 +256,8 @@ class Queued(RunEvent, frozen=True, kw_only=True):
 
 
 class Unreachable(RunEvent, frozen=True, kw_only=True):
+    """The run's target cannot be reached."""
+
     detail: str | None
 
     def apply(self, state: "State") -> None:
@@ -250,7 +265,7 @@ class Unreachable(RunEvent, frozen=True, kw_only=True):
 
 
 class Reserved(RunEvent, frozen=True, kw_only=True):
-    """One process is running its tests, each until `deadline` less `at`. Nothing is counted yet."""
+    """A process runs the check or done test, each within `deadline` less `at`. Nothing counts."""
 
     phases = ("waiting", "answered")
     deadline: Instant
@@ -262,7 +277,7 @@ class Reserved(RunEvent, frozen=True, kw_only=True):
 
 
 class Unreserved(RunEvent, frozen=True, kw_only=True):
-    """That process went before it reported, so the tests will be run again."""
+    """The reserving process ended before it reported, so the commands will be run again."""
 
     phases = ("waiting", "answered")
 
@@ -294,6 +309,8 @@ class Checked(RunEvent, frozen=True, kw_only=True):
 
 
 class Claimed(RunEvent, frozen=True, kw_only=True):
+    """The run is about to be sent. This is on disk first, so that no run is sent twice."""
+
     destination: DestinationKind
     custody: Custody
     deadline: Instant
@@ -303,7 +320,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     awake: float | None = None
     """The machine's seconds awake at the claim, from which its timeout counts."""
     paced: bool = False
-    """It counts toward the share of the hourly limits that frequent tasks and events get."""
+    """Whether it counts toward the share of the hourly limits for frequent tasks and events."""
 
     @property
     def watermark_id(self) -> str:
@@ -341,6 +358,8 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
 
 
 class Released(RunEvent, frozen=True, kw_only=True):
+    """The prompt was surely not sent, so the claim is undone and the run waits again."""
+
     phases = ("claimed",)
     detail: str
     reason: Refusal = "unreachable"
@@ -430,7 +449,7 @@ class Answered(RunEvent, frozen=True, kw_only=True):
 
 
 class TurnEnded(RunEvent, frozen=True, kw_only=True):
-    """On a host that shows no answer. It is recorded only when a done test is still to come."""
+    """A turn ended on a host that shows no answer. Recorded only if a done test is to come."""
 
     phases = ("delivered",)
     usage: Usage | None = None
@@ -443,6 +462,8 @@ class TurnEnded(RunEvent, frozen=True, kw_only=True):
 
 
 class Outcome(RunEvent, frozen=True, kw_only=True):
+    """The run was closed."""
+
     phases = ("waiting", *IN_FLIGHT)
     status: Status
     reason: str | None = None
@@ -450,7 +471,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
     usage: Usage | None = None
     """What a turn used that gave no answer."""
     retry: bool = False
-    """Its task's `--retries` asks for another run."""
+    """Whether its task's `--retries` asks for another run."""
 
     def apply(self, state: "State") -> None:
         run = state.runs.pop(self.run_id)
@@ -471,9 +492,9 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
         elif self.status in ("failed", "unknown"):
             assistant.failed_at = self.at
         if task := state.tasks.get(self.task_id or ""):
-            self._free(state, task, run)
+            self._update_task(state, task, run)
 
-    def _free(self, state: "State", task: Task, run: Run) -> None:
+    def _update_task(self, state: "State", task: Task, run: Run) -> None:
         if self.status in ("ok", "noop", "ended"):
             if task.runs_early and run.claim and run.silence != "empty":
                 task.next_due_at = None
@@ -507,7 +528,7 @@ class Late(RunEvent, frozen=True, kw_only=True):
 
 
 def usage_in(steps: Sequence[RunEvent]) -> Usage | None:
-    """All that a run's steps report, also those that came after its outcome."""
+    """Return the total usage that a run's steps report, also those after its outcome."""
     reported = [usage for step in steps if (usage := getattr(step, "usage", None))]
     return sum(reported[1:], reported[0]) if reported else None
 

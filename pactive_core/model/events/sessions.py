@@ -36,7 +36,7 @@ class Session(Struct, array_like=True, gc=False):
     epoch: int = 0
     in_turn: bool = False
     idle_runs: int = 0
-    """In this epoch."""
+    """How many idle runs it has had in this epoch."""
     run_id: str | None = None
     """The last run that was handed to it in this epoch."""
 
@@ -51,7 +51,7 @@ class SessionEvent(Event, frozen=True, kw_only=True):
 
 
 class SessionOpened(SessionEvent, frozen=True, kw_only=True):
-    """Also when another process takes over a conversation that is open."""
+    """A session was opened, or another process took over one that is open."""
 
     host: str
     folder: str

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class Tests(Record, frozen=True):
+    """A task's commands: the check before a run is sent, and the done test after its answer."""
+
     check: StoredCommand | None = None
     done: StoredCommand | None = None
 
@@ -65,7 +67,7 @@ class TaskSpec(Record, frozen=True):
 
     @property
     def is_paced(self) -> bool:
-        """It could take much of an hourly limit: all day long, or in the hours in which it runs."""
+        """Whether it could take much of an hourly limit, all day or in the hours that it runs."""
         return self.rule.per_hour > 4 or self.rule.frequent
 
     def is_once_after(self, instant: datetime) -> bool:
@@ -75,11 +77,13 @@ class TaskSpec(Record, frozen=True):
         return None if due and self.until and due > self.until.at else due
 
     def after(self, instant: datetime) -> datetime | None:
-        """The task's next occurrence, or None if it has no more."""
+        """Return the task's next occurrence, or None if it has no more."""
         return self.within_end(self.rule.after(instant, self.timezone))
 
 
 class Task(Struct, array_like=True, omit_defaults=True, gc=False):
+    """A live task: its definition, and what has come of it so far."""
+
     id: str
     assistant_id: str
     spec: TaskSpec
@@ -93,7 +97,7 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     fired_due_at: datetime | None = None
     """Its latest occurrence that a run covers."""
     sent_due_at: datetime | None = None
-    """Its latest occurrence that was handed over."""
+    """Its latest occurrence that was claimed."""
     failures: int = 0
     failed_at: datetime | None = None
     succeeded_at: datetime | None = None
@@ -106,9 +110,9 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     chain_runs: int = 0
     """Of a follow-up: how many runs its chain has had."""
     runs_early: bool = False
-    """It is a one-off that a person ran before its time, which it gives up if that succeeds."""
+    """Whether a person ran this one-off before its time, which it gives up if that succeeds."""
     is_failing: bool = False
-    """A run has failed or ended unknown since its last success. A resume does not clear this."""
+    """Whether a run failed or ended unknown since its last success. A resume leaves this."""
     resumed_at: datetime | None = None
     awaited_from: datetime | None = None
     """When a round last found it past its `--expect`, with a run on its way."""
@@ -117,12 +121,12 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
 
     @property
     def spent(self) -> bool:
-        """No further run will be triggered."""
+        """Whether no further run will be triggered."""
         return not self.retry_of and (self.next_due_at is None or self.out_of_times)
 
     @property
     def is_past_its_end(self) -> bool:
-        """Its `--until` is what leaves it no further run."""
+        """Whether its `--until` is what leaves it no further run."""
         return self.spec.until is not None and self.next_due_at is None and not self.out_of_times
 
     @property
