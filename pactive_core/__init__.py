@@ -34,12 +34,11 @@ _EXPORTS = {
     "pactive_core.pactive": "Pactive",
     "pactive_core.runtime.adapters.host": "Host Plan",
     "pactive_core.runtime.adapters.target": "Handover NotReady Target",
+    "pactive_core.runtime.adapters.tools": "Tool ToolReply",
     "pactive_core.runtime.api.sessions": "Idleness SessionView",
     "pactive_core.runtime.daemon": "Daemon",
     "pactive_core.runtime.session": "Session",
     "pactive_core.runtime.tick": "Tick",
-    "pactive_core.tools.calls": "ToolReply",
-    "pactive_core.tools.table": "Tool",
 }
 
 

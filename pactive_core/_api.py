@@ -59,10 +59,10 @@ from pactive_core.runtime.adapters.host import Plan as Plan
 from pactive_core.runtime.adapters.target import Handover as Handover
 from pactive_core.runtime.adapters.target import NotReady as NotReady
 from pactive_core.runtime.adapters.target import Target as Target
+from pactive_core.runtime.adapters.tools import Tool as Tool
+from pactive_core.runtime.adapters.tools import ToolReply as ToolReply
 from pactive_core.runtime.api.sessions import Idleness as Idleness
 from pactive_core.runtime.api.sessions import SessionView as SessionView
 from pactive_core.runtime.daemon import Daemon as Daemon
 from pactive_core.runtime.session import Session as Session
 from pactive_core.runtime.tick import Tick as Tick
-from pactive_core.tools.calls import ToolReply as ToolReply
-from pactive_core.tools.table import Tool as Tool

@@ -21,8 +21,8 @@ from pactive_core.model.time.durations import DAY
 
 if TYPE_CHECKING:
     from pactive_core.runtime.adapters.target import Target
+    from pactive_core.runtime.adapters.tools import ToolSet
     from pactive_core.runtime.dispatch.jobs import JobSource
-    from pactive_core.tools.calls import Tools
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ class Context:
         store: Store,
         adapters: "Mapping[str, Target]",
         job_sources: "Sequence[JobSource]",
-        make_tools: "Callable[[Context], Tools]",
+        make_tools: "Callable[[Context], ToolSet]",
         agent: Actor | None = None,
     ) -> None:
         self.store = store

@@ -40,7 +40,7 @@ from pactive_core.runtime.dispatch import jobs, orphans, reporting
 from pactive_core.runtime.dispatch.workers import pending_jobs
 
 if TYPE_CHECKING:
-    from pactive_core.tools.calls import Tools
+    from pactive_core.runtime.adapters.tools import ToolSet
 
 T = TypeVar("T")
 
@@ -98,7 +98,7 @@ class Session:
         return self
 
     @cached_property
-    def tools(self) -> "Tools":
+    def tools(self) -> "ToolSet":
         """The model's tools, with the rights of an agent in this session."""
         agent = Actor("agent", self._assistant or usual_assistant(), None, self.id)
         return self._context.make_tools(self._context.acting_as(agent))

@@ -11,28 +11,17 @@ from pactive_core.model.events.base import UNKNOWN_RUN, Actor
 from pactive_core.model.explain.views import TaskView
 from pactive_core.model.explain.why import where_in_words
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant, task_named
-from pactive_core.model.records import View
 from pactive_core.model.text.limits import command_line, shell_word
 from pactive_core.model.text.quoting import quoted
 from pactive_core.model.time.dates import Dates
+from pactive_core.runtime.adapters.tools import Tool, ToolReply
 from pactive_core.runtime.api.tasks import Tasks
 from pactive_core.runtime.context import Context, usual_assistant
-from pactive_core.tools.table import TOOLS, Tool, checked_arguments
+from pactive_core.tools.table import TOOLS, checked_arguments
 
 # A reply is paid for at every later turn of the conversation.
 _TASKS_LISTED = 50
 _CHARACTERS_SHOWN = 300
-
-
-class ToolReply(View, frozen=True):
-    """The text that a tool call returns to the model."""
-
-    text: str
-    is_error: bool = False
-
-    @classmethod
-    def of(cls, error: PactiveError) -> "ToolReply":
-        return cls(f"{error.code}: {error}", is_error=True)
 
 
 class Tools:

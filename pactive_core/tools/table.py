@@ -4,16 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pactive_core.errors import InvalidValue
-from pactive_core.model.records import View
-
-
-class Tool(View, frozen=True):
-    """A tool's definition, as a host gives it to a model."""
-
-    name: str
-    description: str
-    parameters: dict[str, Any]
-    """A JSON Schema."""
+from pactive_core.runtime.adapters.tools import Tool
 
 
 class _Argument(NamedTuple):
