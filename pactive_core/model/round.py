@@ -70,7 +70,7 @@ def run_round(change: Change, scope: DispatchScope, seen: Observations) -> Round
     close_finished(change, seen)
     for task in scope.due_tasks(change):
         fire(change, task, change.now, seen.previous_tick_at)
-    notify_features(change, has_dispatched=False)
+    call_round_hooks(change, has_dispatched=False)
     if isinstance(scope, SessionScope):
         idle_at = trigger_if_idle(change, scope.session_id, scope.presence)
         return dispatch(change, scope)._replace(idle_at=idle_at)
@@ -99,8 +99,8 @@ def close_finished(change: Change, seen: Observations) -> None:
             outcome.close_in_flight(change, run, "session-closed")
 
 
-def notify_features(change: Change, *, has_dispatched: bool) -> None:
-    """Call the features' `each_round` hooks."""
+def call_round_hooks(change: Change, *, has_dispatched: bool) -> None:
+    """Let the features record what time has brought about, such as alerts."""
     for hook in change.hooks.each_round:
         hook(change, has_dispatched)
 
@@ -111,8 +111,9 @@ def dispatch(change: Change, scope: DispatchScope) -> Round:
     This is the last step of a round. Callers repeat it alone as probes, checks and turns end.
     """
     state, now, busy = change.state, change.now, busy_slots(change.state)
-    deliveries, reservations, probes = [], [], dict[str, Binding]()
-    capacity, retry_times, reasons = scope.capacity, [], dict[str, str]()
+    probes: dict[str, Binding] = {}
+    reasons: dict[str, str] = {}
+    capacity, deliveries, reservations, retry_times = scope.capacity, [], [], []
     for run in _candidates(state, scope, reasons):
         stale_after = outcome.stale_after(state, run, now)
         if _close_if_unwanted(change, run, stale_after, scope):
@@ -123,21 +124,21 @@ def dispatch(change: Change, scope: DispatchScope) -> Round:
         if slot in probes or (slot in busy and _is_recorded(run, "busy")):
             continue
         wait = wait_reason(state, run, destination, now, busy, scope.by_hand)
-        match wait or scope.action_for(change, run, destination):
-            case WaitReason() as wait:
-                _record_wait(change, run, wait)
-                retry_times.append(wait.retry_at)
-                reasons[run.id] = wait.reason
-            case Probe(target) if capacity:
-                probes[slot] = target
-            case Reserve() if capacity:
-                reservations.append(checks.reserve(change, run, scope.session_id))
-            case Claim(custody) if capacity:
-                deliveries.append(_claim(change, run, scope, custody))
+        action = wait or scope.action_for(change, run, destination)
+        if isinstance(action, WaitReason):
+            _record_wait(change, run, action)
+            retry_times.append(action.retry_at)
+            reasons[run.id] = action.reason
+        elif capacity and isinstance(action, Claim):
+            deliveries.append(_claim(change, run, scope, action.custody))
+        elif capacity and isinstance(action, Reserve):
+            reservations.append(checks.reserve(change, run, scope.session_id))
+        elif capacity and isinstance(action, Probe):
+            probes[slot] = action.target
         if run.claim or run.reserved:
             busy.add(slot)
             capacity -= 1
-            if not capacity and not scope.session_id:
+            if not capacity and not scope.session_id:  # A session records why the rest wait.
                 break  # The dispatch that follows the end of a turn goes on from here.
     return Round(deliveries, reservations, probes, min(filter(None, retry_times), default=None))
 
@@ -165,7 +166,7 @@ def _close_if_unwanted(
 
 
 def _is_recorded(run: Run, reason: str) -> bool:
-    """A wait after the checks have passed is always recorded, since it voids their result."""
+    """Return whether the ledger has the reason. A wait after a passed check is always new."""
     return reason in run.noted and not run.passed
 
 

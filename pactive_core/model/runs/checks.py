@@ -1,4 +1,4 @@
-"""A task's two tests: `--check` before the hand-over, and `--done` before it and after the turn."""
+"""A task's checks: `--check` before the claim, and `--done` before it and after the turn."""
 
 from datetime import datetime, timedelta
 
@@ -16,39 +16,34 @@ _FRESH_FOR = timedelta(seconds=90)
 
 
 def needs_checks(state: State, run: Run, now: datetime) -> bool:
-    """Whether the run's tests must run before it goes. What they found holds only briefly."""
+    """Return whether the run's checks must run before it goes. A result holds only briefly."""
     is_fresh = run.passed and abs(now - run.passed) <= _FRESH_FOR
     return not is_fresh and state.tests_of(run) is not None
 
 
 def reserve(change: Change, run: Run, session_id: str | None = None) -> tuple[Reserved, Tests]:
-    """Exactly one process runs a run's tests: the one that records this."""
+    """Record that this process, and so no other, is running the run's checks."""
     state = change.state
     tests = Tests(done=run.done) if run.claim else state.tests_of(run)
     assert tests
-    task, limit = (
-        state.task_of(run),
-        config.TEST_TIMEOUT.of(state, state.assistants.get(run.assistant_id)),
-    )
+    task, assistant = state.task_of(run), state.assistants.get(run.assistant_id)
+    limit = config.TEST_TIMEOUT.of(state, assistant)
     seconds = min(limit, (task and task.spec.timeout_seconds) or limit)
     deadline = change.now + timedelta(seconds=seconds)
     return change.step(run, Reserved, deadline=deadline, session_id=session_id), tests
 
 
 def reserve_done_tests(change: Change, assistant_id: str | None) -> list[tuple[Reserved, Tests]]:
-    """For the runs of one assistant, or of all, whose turn is over."""
+    """Reserve the runs, of one assistant or all, whose turn is over and has a done test."""
     own = (run for run in change.state.runs_in_flight() if assistant_id in (None, run.assistant_id))
     over = (run for run in own if run.phase == "answered")
     return [reserve(change, run) for run in over if run.done and not (run.reserved or run.stopping)]
 
 
 def record_results(
-    change: Change,
-    reserved: Reserved,
-    tests: Tests,
-    done: Finished | None,
-    check: Finished | None,
+    change: Change, reserved: Reserved, tests: Tests, done: Finished | None, check: Finished | None
 ) -> None:
+    """Record how a run's checks ended, and close the run if that decides it."""
     run = change.state.runs.get(reserved.run_id)
     if run is None or run.reserved != reserved:
         return
@@ -85,7 +80,7 @@ def _judge_turn(change: Change, run: Run, done: Finished) -> None:
     elif done.exit_code is None:
         outcome.close(change, run, "failed", *_fault("done", done))
     else:
-        said = done.stderr.strip()[-STDERR_CHARACTERS:]
+        said = _stderr(done)
         detail = f"its done test exits {done.exit_code}" + (f": {said}" if said else "")
         outcome.close(change, run, "failed", "not-done", detail)
 
@@ -95,20 +90,16 @@ def _record(change: Change, run: Run, test: str, result: Finished, passed: bool)
     if len(output) > OUTPUT_CHARACTERS:
         left_out = len(output) - OUTPUT_CHARACTERS
         output = f"{output[:OUTPUT_CHARACTERS]}\n({left_out} more characters are left out)"
-    stderr = result.stderr.strip()[-STDERR_CHARACTERS:]
-    change.step(
-        run,
-        Checked,
-        test=test,
-        exit_code=result.exit_code,
-        passed=passed,
-        output=output,
-        stderr=stderr,
-    )
+    fields = {"exit_code": result.exit_code, "output": output, "stderr": _stderr(result)}
+    change.step(run, Checked, test=test, passed=passed, **fields)
+
+
+def _stderr(result: Finished) -> str:
+    return result.stderr.strip()[-STDERR_CHARACTERS:]
 
 
 def _fault(test: str, result: Finished) -> tuple[str, str]:
-    said = result.stderr.strip()[-STDERR_CHARACTERS:]
+    said = _stderr(result)
     if result.timed_out:
         return f"{test}-timeout", said or "it was stopped at its time limit"
     ended = "" if result.exit_code is None else f"it exits {result.exit_code}"

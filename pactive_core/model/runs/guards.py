@@ -5,7 +5,7 @@ To add one, write such a function and list it in `GUARDS`. If it needs a new fac
 add that to `Traits`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, time, timedelta
 from enum import IntEnum, auto
 from typing import Literal, NamedTuple
@@ -49,7 +49,7 @@ class Share(IntEnum):
     """Tasks that recur more than hourly."""
 
 
-class Traits(Struct, frozen=True, gc=False):
+class Traits(Struct, frozen=True, gc=False, cache_hash=True):
     """All that the guards know of a run, so runs with equal traits get the same answer.
 
     The queue groups its runs by their traits, and asks the guards once for each group.
@@ -205,30 +205,26 @@ GUARDS = (
 )
 
 
-def first_wait_reason(given: GuardInput) -> WaitReason | None:
+def first_wait_reason(given: GuardInput, guards: Iterable[Guard] = GUARDS) -> WaitReason | None:
     """Return the reason of the first guard that holds the run back."""
-    return next(_wait_reasons(given), None)
+    for reason, holds_until, holds_run_by_hand, _ in guards:
+        until = holds_until(given) if holds_run_by_hand or not given.by_hand else None
+        if until and until > given.now:
+            return WaitReason(reason, None if until is FOREVER else until)
+    return None
 
 
 def lasting_wait_reason(given: GuardInput) -> WaitReason | None:
     """Return the first reason worth a person's attention: a spent budget, or one with no end."""
-    for wait in _wait_reasons(given):
-        if wait.retry_at is None or wait.reason in ("token-limit", "cost-limit"):
-            return wait
-    return None
+    waits = filter(None, (first_wait_reason(given, [guard]) for guard in GUARDS))
+    budgets = "token-limit", "cost-limit"
+    return next((wait for wait in waits if not wait.retry_at or wait.reason in budgets), None)
 
 
 def back_off(seconds: int, failures: int) -> timedelta:
     """Return a delay that doubles with each failure in a row, up to six hours."""
     doubled = min(seconds << min(failures - 1, 32), _LONGEST_BACK_OFF)
     return timedelta(seconds=max(seconds, doubled))
-
-
-def _wait_reasons(given: GuardInput) -> Iterator[WaitReason]:
-    for reason, holds_until, holds_run_by_hand, _ in GUARDS:
-        until = holds_until(given) if holds_run_by_hand or not given.by_hand else None
-        if until and until > given.now:
-            yield WaitReason(reason, None if until is FOREVER else until)
 
 
 def _budget_frees(

@@ -14,7 +14,7 @@ from pactive_core.errors import LedgerError
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Claimed, Run
-from pactive_core.model.round import Observations, Round, dispatch, notify_features, run_round
+from pactive_core.model.round import Observations, Round, call_round_hooks, dispatch, run_round
 from pactive_core.model.runs import outcome
 from pactive_core.model.scopes import TURNS_AT_ONCE, Readiness, TargetScope
 from pactive_core.runtime.context import Context
@@ -115,7 +115,7 @@ class Dispatcher:
             raise workers.faults[0]
 
     def collect(self) -> None:
-        """Take in the jobs that have ended, and raise a fault of theirs: a loop's `drain`."""
+        """Take in the jobs that have ended, without waiting for others, and raise their fault."""
         self._workers.wait(0)
         self._wait_for_probes()
         self.events.clear()
@@ -175,7 +175,7 @@ class Dispatcher:
             if result.deliveries or result.reservations:
                 scope = replace(scope, last_seq=min(scope.last_seq, change.state.seq))
             elif not result.probes:  # A turn that has just ended may have spent a budget.
-                notify_features(change, has_dispatched=True)
+                call_round_hooks(change, has_dispatched=True)
             pending.extend(self._jobs_for(change, scope, result))
             return result, scope, change.now
 
