@@ -367,9 +367,7 @@ def _no_waiting_for_a_session(monkeypatch):
 @pytest.fixture(autouse=True)
 def _jobs_without_processes_or_threads(monkeypatch):
     monkeypatch.setattr(command_job, "run_stored", run_stored)
-    monkeypatch.setattr(
-        jobs, "start_in_background", lambda *arguments: jobs.JobChain(*arguments).run()
-    )
+    monkeypatch.setattr(jobs, "start_in_background", jobs.run_chain)
 
 
 TestThePromisesHoldAfterEveryStep = Promises.TestCase

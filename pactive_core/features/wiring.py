@@ -22,8 +22,7 @@ from pactive_core.model.state import Reactions, State
 if TYPE_CHECKING:
     from pactive_core.runtime.context import Context
     from pactive_core.runtime.daemon import Supervisor
-    from pactive_core.runtime.dispatch.jobs import JobScope
-    from pactive_core.runtime.dispatch.workers import Job
+    from pactive_core.runtime.dispatch.workers import Job, JobScope
 
 _EVENTS = CORE_EVENTS | inbox.EVENTS | memory.EVENTS | notices.EVENTS
 _EVENTS |= artifacts.ArtifactRegistered | manifest.Declared

@@ -22,7 +22,7 @@ from pactive_core.model.time.durations import DAY
 if TYPE_CHECKING:
     from pactive_core.runtime.adapters.target import Target
     from pactive_core.runtime.adapters.tools import ToolSet
-    from pactive_core.runtime.dispatch.jobs import JobSource
+    from pactive_core.runtime.dispatch.workers import JobSource
 
 T = TypeVar("T")
 
@@ -154,3 +154,9 @@ def actor_of_process() -> Actor:
 def usual_assistant() -> str:
     """Return the assistant that a call is for when it names none."""
     return os.environ.get("PACTIVE_ASSISTANT") or DEFAULT_ASSISTANT
+
+
+def variables(store: Store, **values: str) -> dict[str, str]:
+    """Return the variables that tell a command what it is for: `run_id` is `PACTIVE_RUN_ID`."""
+    named = {f"PACTIVE_{name.upper()}": value for name, value in values.items()}
+    return {"PACTIVE_STATE_DIR": store.root.path} | named

@@ -10,9 +10,9 @@ from pactive_core.features.inbox.rules.triage import Opinion
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import DECIDER_RUN
+from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch.command_job import CommandJob, answer_of, fault_of, to_post
-from pactive_core.runtime.dispatch.jobs import JobScope
-from pactive_core.runtime.process.variables import variables
+from pactive_core.runtime.dispatch.workers import JobScope
 
 REPLY_SECONDS = 60
 

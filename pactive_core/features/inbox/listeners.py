@@ -17,10 +17,9 @@ from pactive_core.features.inbox.listener_health import ListenerHealth
 from pactive_core.features.inbox.rules.parse import Arrival, Lines
 from pactive_core.ledger.liveness import LivenessLock
 from pactive_core.model.events.assistants import StoredCommand
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Context, variables
 from pactive_core.runtime.dispatch.workers import Job, Workers
 from pactive_core.runtime.process import runner
-from pactive_core.runtime.process.variables import variables
 
 FIRST_WAIT_SECONDS = 1.0
 LONGEST_WAIT_SECONDS = 60.0

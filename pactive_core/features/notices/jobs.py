@@ -11,10 +11,10 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.runs.finished import Finished
+from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch import command_job
 from pactive_core.runtime.dispatch.command_job import CommandJob, answer_of, fault_of, to_post
-from pactive_core.runtime.dispatch.jobs import JobScope
-from pactive_core.runtime.process.variables import variables
+from pactive_core.runtime.dispatch.workers import JobScope
 
 NOTIFY_SECONDS = 60
 

@@ -72,7 +72,7 @@ class Outbox:
                 result, assistant_id = self._context.change(decide)
             if not pending:
                 break
-            jobs.JobChain(self._context, pending, assistant_id).run()
+            jobs.run_chain(self._context, pending, assistant_id)
             step = dispatch  # Or slow checks could make each other's tasks due for ever.
         with suppress(OSError):  # A claim is on disk, and no fault may keep it from the caller.
             self._store.root.touch_stamp(self._store.now().timestamp(), "take")
@@ -108,7 +108,7 @@ class Outbox:
 
         with pending_jobs() as pending:
             self._context.change(decide)
-        jobs.JobChain(self._context, pending, claim.assistant_id).run()
+        jobs.run_chain(self._context, pending, claim.assistant_id)
         return Runs(self._context).get(run_id)
 
     def _claim_of(self, state: State, run_id: str) -> Claimed:

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -17,12 +16,9 @@ from pactive_core.model.runs import checks
 from pactive_core.model.runs.finished import Finished
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import harmless
-from pactive_core.runtime.dispatch.workers import Job
+from pactive_core.runtime.context import variables
+from pactive_core.runtime.dispatch.workers import Job, JobScope
 from pactive_core.runtime.process import runner
-from pactive_core.runtime.process.variables import variables
-
-if TYPE_CHECKING:
-    from pactive_core.runtime.dispatch.jobs import JobScope
 
 _START_SECONDS = 10
 _REPORT_SECONDS = 15
@@ -40,9 +36,7 @@ class CommandJob(Job):
     process runs it, however many race. Each command gets `env`, and `seconds` to end.
     """
 
-    def __init__(
-        self, scope: "JobScope", work: Work, env: Mapping[str, str], seconds: float
-    ) -> None:
+    def __init__(self, scope: JobScope, work: Work, env: Mapping[str, str], seconds: float) -> None:
         self._store, self._commit, self._env = scope.store, scope.commit, env
         self._seconds, self.timeout = seconds, seconds + _REPORT_SECONDS
         self._lock = scope.store.liveness.hold(work)
@@ -93,7 +87,7 @@ class CommandJob(Job):
 class CheckJob(CommandJob):
     """Runs a task's done test and then, unless that passes, its check."""
 
-    def __init__(self, scope: "JobScope", reserved: Reserved, tests: Tests, state: State) -> None:
+    def __init__(self, scope: JobScope, reserved: Reserved, tests: Tests, state: State) -> None:
         assistant = state.name_of(reserved.assistant_id)
         env = variables(scope.store, assistant=assistant, run_id=reserved.run_id)
         seconds = (reserved.deadline - reserved.at).total_seconds()

@@ -19,10 +19,9 @@ from pactive_core.model.scopes import Readiness
 from pactive_core.model.state import State
 from pactive_core.runtime.adapters import targets
 from pactive_core.runtime.adapters.target import Handover
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Context, variables
 from pactive_core.runtime.dispatch import orphans, reporting
 from pactive_core.runtime.dispatch.workers import Job
-from pactive_core.runtime.process.variables import variables
 
 if TYPE_CHECKING:
     from pactive_core.model.runs.finished import Cut, Finished

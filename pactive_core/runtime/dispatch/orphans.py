@@ -13,8 +13,8 @@ from pactive_core.model.events.runs import Claimed, Reserved, Usage
 from pactive_core.model.round import Observations, close_finished
 from pactive_core.model.runs import outcome
 from pactive_core.model.state import State
+from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch.workers import Job, Workers
-from pactive_core.runtime.process.variables import variables
 
 # A live process stops its own command at the timeout. This is how long it has to say so.
 _TIMEOUT_GRACE = timedelta(seconds=60)

@@ -2,11 +2,14 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from math import inf
 from threading import Lock, Thread
 from typing import NamedTuple, TypeVar
+
+from pactive_core.ledger.store import Commit, Store
+from pactive_core.model.change import Change
 
 # A signal that comes just before a wait begins does not end it, and is handled only after it.
 _LONGEST_WAIT_SECONDS = 0.5
@@ -41,6 +44,20 @@ class Job(ABC):
 J = TypeVar("J", bound=Job)
 
 
+class JobScope(NamedTuple):
+    """Which jobs a caller runs, and how they record their results."""
+
+    store: Store
+    commit: Commit
+    assistant_id: str | None
+    """A caller that serves one assistant neither pays for another's commands nor waits for them."""
+    is_one_run: bool
+
+
+JobSource = Callable[[JobScope, Change], Iterable[Job]]
+"""Makes a feature's due jobs, under the ledger's lock."""
+
+
 @contextmanager
 def pending_jobs() -> Iterator[list[Job]]:
     """Yield a list for the jobs that a change makes. A fault discards those still in it."""
@@ -57,6 +74,10 @@ class _Worker(NamedTuple):
     job: Job
     started: float
     thread: Thread
+
+    @property
+    def deadline(self) -> float:
+        return self.started + self.job.timeout
 
 
 class Workers:
@@ -110,14 +131,14 @@ class Workers:
 
     def wait(self, at_most: float = inf) -> None:
         """Wait until at least one job has ended or timed out."""
-        soonest = min(map(_deadline, self._running.values()), default=0)
+        soonest = min((each.deadline for each in self._running.values()), default=0)
         until = min(time.monotonic() + at_most, soonest)
         while not self._ended and (left := until - time.monotonic()) > 0:
             self._wakeup.acquire(timeout=min(left, _LONGEST_WAIT_SECONDS))
         while self._ended:
             self._running.pop(self._ended.pop(), None)
         now = time.monotonic()
-        for key in [key for key, each in self._running.items() if _deadline(each) <= now]:
+        for key in [key for key, each in self._running.items() if each.deadline <= now]:
             self._hung.append(worker := self._running.pop(key))
             self.attempt(worker.job.on_timeout)
 
@@ -149,7 +170,3 @@ class Workers:
             with suppress(RuntimeError):  # Another job has released it already.
                 self._wakeup.release()
             self._on_end()
-
-
-def _deadline(worker: _Worker) -> float:
-    return worker.started + worker.job.timeout
