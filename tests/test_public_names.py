@@ -1,29 +1,27 @@
-"""The tables from which public names load, and what type checkers are told of them."""
+"""The stubs that list the public names, for type checkers and for lazy loading."""
 
 import ast
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 import pactive_core
-from pactive_core import _api, adapter
+from pactive_core import adapter
 
 
-@pytest.mark.parametrize(("module", "typed"), [(pactive_core, _api), (adapter, adapter)])
-def test_each_name_loads_from_the_module_that_type_checkers_are_told(module, typed):
-    told = {
-        (node.module, alias.name)
-        for node in ast.walk(ast.parse(Path(typed.__file__).read_text()))
-        if isinstance(node, ast.ImportFrom)
-        for alias in node.names
-        if alias.asname == alias.name
-    }
+@pytest.mark.parametrize("module", [pactive_core, adapter])
+def test_each_name_that_type_checkers_are_told_loads(module):
+    stub = ast.parse(Path(module.__file__).with_suffix(".pyi").read_text())
+    imports = [node for node in stub.body if isinstance(node, ast.ImportFrom)]
+    homes = {alias.asname: node.module for node in imports for alias in node.names}
 
-    assert told == {(home, n) for home, names in module._EXPORTS.items() for n in names.split()}
-    for _, name in told:
-        getattr(module, name)
+    assert set(module.__all__) == homes.keys() - {"__version__"}
+    for name, home in homes.items():
+        assert getattr(module, name) is getattr(import_module(home), name)
+    assert not hasattr(module, "Store")
 
 
 def test_what_a_launcher_needs_loads_neither_the_model_nor_the_store():

@@ -60,7 +60,7 @@ _VALUES: dict[str, click.ParamType[object]] = {
     **dict.fromkeys(("--assistant", "to", "assistant name", "fleet name"), _OneOf(_assistants)),
     **dict.fromkeys(("source", "source name"), _OneOf(_sources)),
     **dict.fromkeys(("--task", "task"), _OneOf(_tasks)),
-    **dict.fromkeys(("--host", "host"), _OneOf(install.names)),
+    **dict.fromkeys(("--host", "host"), _OneOf(install.host_names)),
     **dict.fromkeys(("--env-file", "file"), click.Path()),
     "--cwd": click.Path(file_okay=False),
     "--tz": _OneOf(_zones),
@@ -83,7 +83,7 @@ def with_values(command: click.Command, top: str) -> click.Command:
 
 def launcher(name: str) -> click.Command | None:
     """Return a stand-in for a host's command, after which only files are offered."""
-    if name not in install.names():
+    if name not in install.host_names():
         return None
     return click.Command(
         name,

@@ -16,7 +16,7 @@ from pactive_core.runtime.adapters.host import Host, Plan
 def launch(args: list[str]) -> None:
     try:
         assistant, print_plan, name, host_args = _parse(args)
-        host = install.find(name, remember=not print_plan) or _no_such(name)
+        host = install.find_host(name, remember=not print_plan) or _no_such(name)
         plan = install.plan(host, host_args, None if assistant is None else _id_of(assistant))
         _print(host, plan) if print_plan else _exec(host, plan)
     except PactiveError as error:
@@ -40,9 +40,10 @@ def _parse(args: list[str]) -> tuple[str | None, bool, str, list[str]]:
                 "A host's own options go after its name.",
             )
     if not rest or rest[0] in MODULES:
+        hosts = ", ".join(install.host_names())
         raise InvalidValue(
             f"before a command's name, {args[0].partition('=')[0]} is only for starting a host",
-            f"The hosts are: {', '.join(install.names())}. A command's options go after its name.",
+            f"The hosts are: {hosts}. A command's options go after its name.",
         )
     return assistant, print_plan, rest[0], rest[1:]
 
@@ -63,7 +64,7 @@ def _id_of(assistant: str) -> str:
 def _no_such(name: str) -> Host:
     from pactive_core.model.text.limits import did_you_mean
 
-    known = install.names()
+    known = install.host_names()
     guess = did_you_mean(name, [*MODULES, *known]) or "See `pactive --help` for the commands."
     raise InvalidValue(
         f"there is no command or host {name!r}", f"{guess} The hosts are: {', '.join(known)}."

@@ -29,9 +29,9 @@ class _Program(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         if not ctx.resilient_parsing:  # Which is so only when a shell asks for completions.
             return list(MODULES)
-        from pactive_core.runtime.adapters.install import names
+        from pactive_core.runtime.adapters.install import host_names
 
-        return [*MODULES, *names()]
+        return [*MODULES, *host_names()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         command: click.Command | None = None
@@ -54,9 +54,9 @@ class _Program(click.Group):
                     [(n.ljust(width), c.get_short_help_str(66)) for n, c in commands.items() if c]
                 )
         with formatter.section("Start a host with pactive in it"):
-            from pactive_core.runtime.adapters.install import names
+            from pactive_core.runtime.adapters.install import host_names
 
-            usage = f"pactive [--assistant NAME] [--print-plan] {'|'.join(names())} [ARGS]"
+            usage = f"pactive [--assistant NAME] [--print-plan] {'|'.join(host_names())} [ARGS]"
             formatter.write_text(usage)
         with formatter.section("Examples"):
             formatter.write("".join(f"  {line}\n" for line in _EXAMPLES.splitlines()))

@@ -41,7 +41,7 @@ def doctor(context: Context) -> Health:
             findings += check(context)
     findings += _permissions(context.store.root)
     with ThreadPoolExecutor() as pool:
-        findings += chain.from_iterable(pool.map(_host, install.names()))
+        findings += chain.from_iterable(pool.map(_host, install.host_names()))
     if os.path.exists(os.path.expanduser("~/.pactive")):
         detail = "~/.pactive is the state of the npm package named pactive; it is not read"
         findings.append(Finding("note", "npm-state", detail))

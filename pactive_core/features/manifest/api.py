@@ -80,7 +80,7 @@ def export(context: Context) -> Export:
 
     permissions.require_person(context.actor, "see stored commands")
     with context.store.read() as (state, _):
-        document, left_out = document_of(state, install.names(), partial(in_pane, context))
+        document, left_out = document_of(state, install.host_names(), partial(in_pane, context))
     # A multi-line string would lose its carriage returns.
     return Export(
         tomli_w.dumps(document, multiline_strings="\\r" not in repr(document)), (*left_out,)
@@ -141,7 +141,7 @@ class _Hosts:
     """The names of the hosts. Only an adapter that might be one is looked up, as that is slow."""
 
     def __contains__(self, name: object) -> bool:
-        return name not in ("command", "acp") and install.find(str(name)) is not None
+        return name not in ("command", "acp") and install.find_host(str(name)) is not None
 
 
 class _CommandResolver:

@@ -23,11 +23,13 @@ class Installation(NamedTuple):
     """The paths that stay, since they hold the user's own settings."""
 
 
-def names() -> list[str]:
+def host_names() -> list[str]:
+    """Return the names of the hosts that have an adapter installed."""
     return entry_points.names(ENTRY_POINT_GROUP)
 
 
-def find(name: str, *, remember: bool = False) -> Host | None:
+def find_host(name: str, *, remember: bool = False) -> Host | None:
+    """Return the installed adapter of that host, if any. `remember` caches its entry point."""
     try:
         kind = entry_points.load(Root(), ENTRY_POINT_GROUP, name, remember=remember)
         return kind() if kind else None
@@ -39,9 +41,10 @@ def find(name: str, *, remember: bool = False) -> Host | None:
 
 
 def named(name: str) -> Host:
-    if host := find(name):
+    if host := find_host(name):
         return host
-    raise InvalidValue(f"there is no host {name!r}", f"The hosts are: {', '.join(names())}.")
+    known = ", ".join(host_names())
+    raise InvalidValue(f"there is no host {name!r}", f"The hosts are: {known}.")
 
 
 def plan(host: Host, args: Sequence[str], assistant: str | None = None) -> Plan:

@@ -1,4 +1,4 @@
-"""The names that `pactive_core` exports, for type checkers. `_EXPORTS` loads them at run time."""
+"""The public names. `__init__.py` reads this file too, and needs each import on one line."""
 
 from pactive_core.admin.findings import Health as Health
 from pactive_core.admin.repair import Repair as Repair
@@ -66,3 +66,4 @@ from pactive_core.runtime.api.sessions import SessionView as SessionView
 from pactive_core.runtime.daemon import Daemon as Daemon
 from pactive_core.runtime.session import Session as Session
 from pactive_core.runtime.tick import Tick as Tick
+from pactive_core.version import __version__ as __version__
