@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs import guards
 from pactive_core.model.runs.destination import Destination, destination_of, slot_of
 from pactive_core.model.runs.guards import GuardInput, Share, Traits, WaitReason, first_wait_reason
@@ -47,9 +48,9 @@ class Rank(NamedTuple):
     share: Share
 
 
-def rank(state: State, run: Run, traits: Traits) -> Rank:
+def rank(run: Run, task: Task | None, traits: Traits) -> Rank:
     """Return the run's rank as it fell due, which `rank_now` may put back."""
-    minute, trigger, task = _minute_of(run.due_at), run.trigger, state.task_of(run)
+    minute, trigger = _minute_of(run.due_at), run.trigger
     tier, yields, priority = Tier.USUAL, 0, task.spec.priority if task else trigger.priority
     if traits.share is Share.FREQUENT:
         yields = 0 if priority > 0 else _FREQUENT_YIELDS
@@ -77,7 +78,8 @@ def in_order(state: State, runs: list[Run]) -> list[Run]:
     """Return those of the runs that wait, in the order in which they go."""
 
     def position(run: Run) -> Rank:
-        return rank_now(state, run, rank(state, run, Traits.of(state.task_of(run), run.trigger)))
+        task = state.task_of(run)
+        return rank_now(state, run, rank(run, task, Traits.of(task, run.trigger)))
 
     return sorted((run for run in runs if run.phase == "waiting"), key=position)
 

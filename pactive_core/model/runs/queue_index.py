@@ -9,14 +9,15 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from heapq import heapify, heappop, heappush
 from itertools import chain
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pactive_core.model.events.assistants import AssistantBound, AssistantRemoved, AssistantSwitched
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import ClockRestored, ClockStepped
 from pactive_core.model.events.root import Paused, Resumed
 from pactive_core.model.events.runs import Claimed, Released, Run, RunEvent
-from pactive_core.model.events.tasks import Scheduled, Unscheduled
+from pactive_core.model.events.tasks import Scheduled, Task, Unscheduled
 from pactive_core.model.runs.destination import route_of
 from pactive_core.model.runs.guards import GLOBAL_LIMIT, PACING, Share, Traits
 from pactive_core.model.runs.outcome import obsolete_reason
@@ -31,11 +32,13 @@ _Entry = tuple[Rank, int, Run]
 """A run's rank, its trigger's `seq`, which breaks ties, and the run."""
 
 
-class _Group(NamedTuple):
+class _Group(Struct, eq=False):
     key: Hashable
     entries: list[_Entry]
     heads: list[_Entry]
     """The sorted list of heads in which this group's head stands."""
+    head: _Entry | None = None
+    """The first entry, with its present rank."""
 
 
 class QueueIndex:
@@ -51,12 +54,10 @@ class QueueIndex:
         self._groups: dict[Hashable, _Group] = {}
         self._free_heads: list[_Entry] = []
         self._limited_heads: list[list[_Entry]] = [[] for _ in Share]
-        self._head_of: dict[Hashable, _Entry] = {}
-        """By group: its first entry, with its present rank."""
-        self._event_groups: defaultdict[str, set[Hashable]] = defaultdict(set)
+        self._event_groups: defaultdict[str, set[_Group]] = defaultdict(set)
         """By assistant: the groups whose rank depends on its claims."""
         self._changed_runs = dict.fromkeys(state.runs)
-        self._changed_groups: set[Hashable] = set()
+        self._changed_groups: set[_Group] = set()
 
     @classmethod
     def of(cls, state: State) -> "QueueIndex":
@@ -86,11 +87,11 @@ class QueueIndex:
             if found := self._by_run.pop(run_id, None):
                 entry, group = found
                 _remove(group.entries, entry)
-                self._changed_groups.add(group.key)
+                self._changed_groups.add(group)
             if (run := state.runs.get(run_id)) and run.phase == "waiting" and not run.reserved:
                 self._add(state, run)
-        for key in self._changed_groups:
-            self._update_head(state, self._groups[key])
+        for group in self._changed_groups:
+            self._update_head(state, group)
         self._changed_runs, self._changed_groups = {}, set()
 
     def heads(self) -> list[Run]:
@@ -114,7 +115,8 @@ class QueueIndex:
         heapify(ahead)
         while ahead:
             (_, triggered, run), nth, head = heappop(ahead)
-            _, entries, heads = self._by_run[run.id][1]
+            group = self._by_run[run.id][1]
+            entries, heads = group.entries, group.heads
             seq, is_wanted = state.seq, assistant_id in (None, run.assistant_id)
             is_skipped = triggered > last_seq or run.id not in state.runs
             if is_wanted and not is_skipped:
@@ -126,18 +128,19 @@ class QueueIndex:
                 heappush(ahead, (heads[head + 1], 0, head + 1))
 
     def _add(self, state: State, run: Run) -> None:
-        traits = Traits.of(state.task_of(run), run.trigger)
-        key = shared_key(state, run, traits)
+        task = state.task_of(run)
+        traits = Traits.of(task, run.trigger)
+        key = shared_key(state, run, task, traits)
         if (group := self._groups.get(key)) is None:
             has_met_limit = GLOBAL_LIMIT in run.noted and key != run.id
             is_limited = has_met_limit and not is_switched_off(state, run)
             heads = self._limited_heads[traits.share] if is_limited else self._free_heads
             group = self._groups[key] = _Group(key, [], heads)
             if traits.share is Share.EVENTS:
-                self._event_groups[run.assistant_id].add(key)
-        entry = rank(state, run, traits), run.trigger.seq, run
+                self._event_groups[run.assistant_id].add(group)
+        entry = rank(run, task, traits), run.trigger.seq, run
         self._by_run[run.id] = entry, group
-        self._changed_groups.add(key)
+        self._changed_groups.add(group)
         if group.entries and entry < group.entries[-1]:
             insort(group.entries, entry)
         else:
@@ -145,30 +148,30 @@ class QueueIndex:
 
     def _update_head(self, state: State, group: _Group) -> None:
         """Sort the group's head in among the others, or drop the group if it is empty."""
-        if old := self._head_of.pop(group.key, None):
+        if old := group.head:
             _remove(group.heads, old)
         if group.entries:
-            self._head_of[group.key] = head = _as_now(state, group.entries[0])
-            insort(group.heads, head)
+            group.head = _as_now(state, group.entries[0])
+            insort(group.heads, group.head)
         else:
             del self._groups[group.key]
             if old:
-                self._event_groups[old[2].assistant_id].discard(group.key)
+                self._event_groups[old[2].assistant_id].discard(group)
 
 
-def shared_key(state: State, run: Run, traits: Traits) -> Hashable:
+def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Hashable:
     """Return what a group shares: the guards' input, the destination's, and the run's progress.
 
     A run with times of its own is a group of one. A task's pace is such a time, but only once it
     has held the run, so that a long group is not broken up early.
     """
-    source, task = run.trigger.source, state.task_of(run)
+    source, spec = run.trigger.source, task.spec if task else run.trigger
     has_own_times = run.stopping or run.released_at or run.requested_at or source == "idle"
     if task:
         has_own_times = has_own_times or task.spec.grace_seconds is not None or PACING in run.noted
     if has_own_times or (not task and obsolete_reason(state, run)):
         return run.id
-    progress = run.noted, not run.passed, not state.tests_of(run)
+    progress = run.noted, not run.passed, not spec.tests
     return traits, route_of(state, run), source, source_pause(state, run), progress
 
 

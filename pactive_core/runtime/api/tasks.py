@@ -192,7 +192,9 @@ class Tasks:
         def why_waiting(run: Run) -> WaitReason:
             task = state.task_of(run)
             is_unique = run.reserved or (task and task.handovers and task.spec.is_paced)
-            key = run.id if is_unique else shared_key(state, run, Traits.of(task, run.trigger))
+            key = (
+                run.id if is_unique else shared_key(state, run, task, Traits.of(task, run.trigger))
+            )
             if key not in known:
                 known[key] = wait = reason_now(state, run, now, busy)
                 destination = destination_of(state, run) if wait is AWAITING_SESSION else None
