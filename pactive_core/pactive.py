@@ -110,7 +110,8 @@ class Pactive:
                 "a clock of your own needs a state_dir of its own, as a state root has one clock"
             )
         store = Store(FileStorage(Root(state_dir)), SCHEMA, clock, on_event)
-        self._context = Context(store, adapters or {}, JOB_SOURCES, _loader("tools.calls.Tools"))
+        make_tools = _loader("tools.calls.Tools")
+        self._context = Context(store, dict(adapters or {}), JOB_SOURCES, make_tools)
 
     def __enter__(self) -> Self:
         return self

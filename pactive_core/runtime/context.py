@@ -1,9 +1,10 @@
 """What the parts of one `Pactive` share: the store, the adapters, and who is calling."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar, cast
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.ledger.store import Store
@@ -27,29 +28,21 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Context:
+class Context(Struct, eq=False):
     """One caller's way into a state root. Each change made through it is checked as theirs."""
 
-    def __init__(
-        self,
-        store: Store,
-        adapters: "Mapping[str, Target]",
-        job_sources: "Sequence[JobSource]",
-        make_tools: "Callable[[Context], ToolSet]",
-        agent: Actor | None = None,
-    ) -> None:
-        self.store = store
-        self.adapters = dict(adapters)
-        self.job_sources = job_sources
-        self.make_tools = make_tools
-        self._agent = agent
+    store: Store
+    adapters: "dict[str, Target]"
+    job_sources: "Sequence[JobSource]"
+    make_tools: "Callable[[Context], ToolSet]"
+    agent: Actor | None = None
 
     @property
     def actor(self) -> Actor:
-        return self._agent or actor_of_process()
+        return self.agent or actor_of_process()
 
     def acting_as(self, agent: Actor) -> "Context":
-        return Context(self.store, self.adapters, self.job_sources, self.make_tools, agent)
+        return replace(self, agent=agent)
 
     def change(self, decide: Callable[[Change], T]) -> T:
         """Make a change as the caller. Its result warns of any text that was masked."""
@@ -84,7 +77,7 @@ class Context:
             actor = permissions.in_session(state, actor, in_pane)
             if not (in_pane or actor.session_id in state.sessions):
                 return replace(actor, room=permissions.assumed_room(state, actor))
-        trigger = self.trigger_of(state, actor.run_id) if actor.run_id else None
+        trigger = self._trigger_of(state, actor.run_id) if actor.run_id else None
         if trigger is None:
             return actor
         own = actor.assistant if in_session else trigger.assistant_id
@@ -123,21 +116,27 @@ class Context:
         """Count the caller's chain. It is read from the log, as the run may have closed."""
         if not (change.actor and (run_id := change.actor.run_id)):
             return None
-
         if run_id == UNKNOWN_RUN:
             # No run leads to these, so a day's worth of them is capped as one chain.
             chain_id = f"{self.assignee(change, None)}@{change.now:%Y-%m-%d}"
             return chain_in(self.store.history.mentioning(chain_id, change.now - 2 * DAY), chain_id)
-        trigger = self.trigger_of(change.state, run_id)
+        trigger = self._trigger_of(change.state, run_id)
         chain_id = (trigger and trigger.chain_id) or run_id
         return chain_in(self.store.history.mentioning(chain_id), chain_id)
 
-    def trigger_of(self, state: State, run_id: str) -> Triggered | None:
+    def _trigger_of(self, state: State, run_id: str) -> Triggered | None:
         if run := state.runs.get(run_id):
             return run.trigger
         if run_id in (UNKNOWN_RUN, DECIDER_RUN):
             return None
         return self.store.history.last(Triggered, run_id, run_id=run_id)
+
+
+class Api:
+    """The base of a group of the library's calls, such as `Pactive.tasks`."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._store = context, context.store
 
 
 def actor_of_process() -> Actor:

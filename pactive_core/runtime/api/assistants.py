@@ -18,18 +18,15 @@ from pactive_core.model.lookup import assistant_named
 from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
 from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, checks_arguments, id_of
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api
 
 _Decision = Callable[[Change], Assistant]
 _Warnings = Callable[[State, Assistant], Iterable[str]]
 
 
 @checks_arguments
-class Assistants:
+class Assistants(Api):
     """Manages assistants. An `assistant` argument is a name, an id or an `AssistantView`."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
 
     def add(
         self,
@@ -136,11 +133,11 @@ class Assistants:
         return self._pause_or_resume(pause.resume, id_of(assistant))
 
     def list(self) -> builtins.list[AssistantView]:
-        with self._context.store.read() as (state, now):
+        with self._store.read() as (state, now):
             return self._seen_by_caller(assistant_views(state, [*state.assistants.values()], now))
 
     def get(self, assistant: AssistantRef) -> AssistantView:
-        with self._context.store.read() as (state, now):
+        with self._store.read() as (state, now):
             found = assistant_named(state, id_of(assistant), self._context.reach(state))
             return self._seen_by_caller(assistant_views(state, [found], now))[0]
 
@@ -149,7 +146,7 @@ class Assistants:
         if self._context.actor.kind == "person":
             return views
         self._context.require_unconfined("see assistants")
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             reach = self._context.reach(state)
         return [
             replace(view, target=view.target and Binding(view.target.adapter))

@@ -12,24 +12,21 @@ from pactive_core.model.explain.views import Setting, setting
 from pactive_core.model.lookup import readable_filter
 from pactive_core.model.state import State
 from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api
 
 
 @checks_arguments
-class Config:
+class Config(Api):
     """Reads and changes settings. With `assistant`, a call is about its own `policy.*` value."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
 
     def get(self, key: str, *, assistant: AssistantRef | None = None) -> Setting:
         self._context.require_unconfined("read the config")
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             return setting(state, config.key_named(key), self._assistant(state, id_of(assistant)))
 
     def list(self, *, assistant: AssistantRef | None = None) -> builtins.list[Setting]:
         self._context.require_unconfined("read the config")
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             found = self._assistant(state, id_of(assistant))
             return [setting(state, key, found) for key in config.KEYS.values()]
 

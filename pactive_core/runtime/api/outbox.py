@@ -22,17 +22,14 @@ from pactive_core.model.text.limits import name_key
 from pactive_core.runtime import history
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, checks_arguments, id_of
 from pactive_core.runtime.api.runs import Runs
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api
 from pactive_core.runtime.dispatch import jobs, orphans, reporting
 from pactive_core.runtime.dispatch.workers import pending_jobs
 
 
 @checks_arguments
-class Outbox:
+class Outbox(Api):
     """The runs of assistants that have neither a target nor a session."""
-
-    def __init__(self, context: Context) -> None:
-        self._context, self._store = context, context.store
 
     def list(self, assistant: AssistantRef | None = None) -> builtins.list[RunView]:
         """Return the runs that were taken and not yet answered, then those that wait, in order."""

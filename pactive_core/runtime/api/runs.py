@@ -3,6 +3,7 @@
 import builtins
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from datetime import datetime
 from itertools import islice
 from typing import get_args
@@ -18,6 +19,7 @@ from pactive_core.model.events.runs import (
     Claimed,
     Outcome,
     Reserved,
+    Run,
     RunEvent,
     Status,
 )
@@ -39,7 +41,7 @@ from pactive_core.runtime.api.arguments import (
     checks_arguments,
     id_of,
 )
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api
 
 _OUTCOMES = get_args(Status)
 _STATUSES = (*_OUTCOMES, *get_args(RunState))
@@ -47,12 +49,8 @@ _AGENTS_OWN_REASONS = ("model-error", "cut-off", "reported")
 
 
 @checks_arguments
-class Runs:
+class Runs(Api):
     """Lists, retries and cancels runs. A `run` argument is an id, or a result that has one."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._store = context.store
 
     def list(
         self,
@@ -100,53 +98,46 @@ class Runs:
 
     def wait(self, run: RunRef) -> RunView:
         """Wait until a run started by hand has closed or is delayed, whichever process sends it."""
-        watch, deadline = self._store.storage.watch(), time.monotonic() + BY_HAND_TIMEOUT.seconds
+        deadline = time.monotonic() + BY_HAND_TIMEOUT.seconds
         coming, steps_seen = {"awaiting-session", "checking"}, None
-        try:
+        with closing(self._store.storage.watch()) as watch:
             while True:
                 watch.mark()
                 with self._store.read() as (state, now):
-                    view = self._with_wait_reason(state, now, self.view_in(state, now, id_of(run)))
-                    is_running = self._is_running(state, now, view.id)
-                    if is_being_checked := self._is_being_checked(state, view.id):
-                        is_running, deadline = True, time.monotonic() + BY_HAND_TIMEOUT.seconds
-                    if is_being_checked or (view.id in state.runs and state.runs[view.id].passed):
-                        coming.add("awaiting-tick")  # The process that checks it sends it next.
+                    view = self.view_in(state, now, id_of(run))
+                    is_running = False
+                    if open_run := state.runs.get(view.id):
+                        view = self._with_wait_reason(state, now, open_run, view)
+                        is_running = self._is_running(state, now, open_run)
+                        lease = open_run.reserved
+                        if is_being_checked := lease and self._store.liveness.is_held(lease):
+                            is_running, deadline = True, time.monotonic() + BY_HAND_TIMEOUT.seconds
+                        if is_being_checked or open_run.passed:
+                            coming.add("awaiting-tick")  # The process that checks it sends it next.
                 if is_running or (view.reason in coming and time.monotonic() < deadline):
                     watch.wait(1)
                 elif view.state == "closed" or len(view.steps) == steps_seen:
                     return view
                 # A process reports before it releases its lock, so a second look sees the report.
                 steps_seen = len(view.steps)
-        finally:
-            watch.close()
 
-    def _is_running(self, state: State, now: datetime, run_id: str) -> bool:
+    def _is_running(self, state: State, now: datetime, run: Run) -> bool:
         """Say whether the run's turn is under way, in a session or in a live process."""
-        run = state.runs.get(run_id)
-        if not (run and run.claim):
+        if not run.claim:
             return False
         if run.claim.session_id in state.sessions:
             return bool(run.deadline and now < run.deadline + LATE)
         return self._store.liveness.is_held(run.claim)
 
-    def _is_being_checked(self, state: State, run_id: str) -> bool:
-        """Say whether a live process is running the run's check or its done command."""
-        run = state.runs.get(run_id)
-        return bool(run and run.reserved and self._store.liveness.is_held(run.reserved))
-
-    def _with_wait_reason(self, state: State, now: datetime, view: RunView) -> RunView:
+    def _with_wait_reason(self, state: State, now: datetime, run: Run, view: RunView) -> RunView:
         from pactive_core.model.explain.why import in_words
         from pactive_core.runtime.api.sessions import presence_of
 
-        run = state.runs.get(view.id)
-        if run is None or run.assistant_id not in state.assistants:
+        if (assistant := state.assistants.get(run.assistant_id)) is None:
             return view
-        destination = destination_of(state, run)
         wait = reason_now(state, run, now, busy_slots(state), by_hand=True)
-        if wait is AWAITING_SESSION and isinstance(destination, Session):
-            wait = presence_of(self._store, destination).wait_reason or wait
-        assistant = state.assistants[run.assistant_id]
+        if wait is AWAITING_SESSION and isinstance(session := destination_of(state, run), Session):
+            wait = presence_of(self._store, session).wait_reason or wait
         detail, action = in_words(state, wait, assistant, state.task_of(run))
         detail = f"{detail}\nNext: {action}" if action else detail
         return replace(view, reason=wait.reason, retry_at=wait.retry_at, detail=detail)
@@ -163,12 +154,9 @@ class Runs:
 
         def decide(change: Change) -> RunView:
             closed, steps = history.run(self._store.history, id_of(run))
-            ended = closed.task_id and closed.task_id not in change.state.tasks
-            last = (
-                history.last_definition(self._store.history, closed.task_id or "")
-                if ended
-                else None
-            )
+            last = None
+            if closed.task_id and closed.task_id not in change.state.tasks:
+                last = history.last_definition(self._store.history, closed.task_id)
             again = retry(change, closed, steps, last)
             notes.requeue(change, history.notes_of(self._store.history, steps))
             return run_view(change.state, again.trigger, change.now)
@@ -177,14 +165,15 @@ class Runs:
 
     def cancel(self, run: RunRef) -> RunView:
         """Stop a run and the processes that it started. Its task goes on."""
+        from pactive_core.runtime.dispatch import orphans
+
         run = id_of(run)
 
         def decide(change: Change) -> tuple[Claimed | None, Reserved | None]:
             found = change.state.runs.get(name_key(run))
             if found is None:
-                trigger, _ = history.run(
-                    self._store.history, run, self._context.reach(change.state)
-                )
+                reach = self._context.reach(change.state)
+                trigger, _ = history.run(self._store.history, run, reach)
                 raise WrongState(f"{trigger.run_id} has closed already", f"pactive why {run}")
             permissions.require_may_change(change, found.assistant_id, change.state.task_of(found))
             if found.claim:
@@ -194,8 +183,6 @@ class Runs:
             return found.claim, found.reserved
 
         claim, reserved = self._context.change(decide)
-        from pactive_core.runtime.dispatch import orphans
-
         if reserved:
             orphans.stop_command(self._store, reserved)
         if claim:

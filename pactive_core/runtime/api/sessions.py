@@ -19,7 +19,7 @@ from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_text
 from pactive_core.runtime.api.arguments import AssistantRef, SessionRef, checks_arguments, id_of
-from pactive_core.runtime.context import Context, usual_assistant
+from pactive_core.runtime.context import Api, usual_assistant
 
 if TYPE_CHECKING:
     from pactive_core.ledger.storage import Watch
@@ -53,9 +53,8 @@ class SessionView(Idleness, frozen=True):
 
 
 @checks_arguments
-class Sessions:
-    def __init__(self, context: Context) -> None:
-        self._context = context
+class Sessions(Api):
+    """Opens and lists live conversations."""
 
     def open(
         self,
@@ -89,7 +88,7 @@ class Sessions:
         from pactive_core.runtime.hook_session import HookSession
 
         holder = foreign_holder(pid)
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             for each in state.sessions.values():
                 if each.holder == holder:
                     about = each.id, each.host, each.folder, each.assistant_id
@@ -102,22 +101,22 @@ class Sessions:
         """Make this process the monitor of the sessions of the host's process `pid`."""
         from pactive_core.runtime.adapters.monitor import SessionMonitor
 
-        return SessionMonitor(self._context.store, pid)
+        return SessionMonitor(self._store, pid)
 
     def watch(self) -> Watch:
         """Return a watch on the ledger, for a loop that sleeps between calls of `take`."""
-        return self._context.store.storage.watch()
+        return self._store.storage.watch()
 
     def run_ids(self) -> frozenset[str]:
         """Return the ids of the runs in flight, whichever assistant's they are."""
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             return frozenset(state.in_flight)
 
     def close_finished(self) -> None:
         """Record now, and not at the next round, which sessions and their runs have ended."""
         from pactive_core.model.round import Observations, close_finished
 
-        self._context.store.change(lambda change: close_finished(change, Observations()))
+        self._store.change(lambda change: close_finished(change, Observations()))
 
     def _about(
         self, id: str | None, host: str, cwd: str | os.PathLike[str] | None, assistant: str | None
@@ -136,7 +135,7 @@ class Sessions:
     def list(self, assistant: AssistantRef | None = None) -> builtins.list[SessionView]:
         """Return the open sessions, the most recently used first."""
         self._context.require_unconfined("list the sessions")
-        with self._context.store.read() as (state, now):
+        with self._store.read() as (state, now):
             reach = self._context.reach(state)
             wanted = readable_filter(state, id_of(assistant), reach)
             return [
@@ -156,12 +155,12 @@ class Sessions:
 
     def idleness(self, session: SessionRef | None = None) -> Idleness:
         """Return whether that session is idle."""
-        with self._context.store.read() as (state, now):
+        with self._store.read() as (state, now):
             return self._idleness(state, now, state.sessions.get(id_of(session) or ""))
 
     def _idleness(self, state: State, now: datetime, session: SessionState | None) -> Idleness:
         assistant = find_assistant(state, session.assistant_id if session else usual_assistant())
-        host = presence_of(self._context.store, session) if session else Presence()
+        host = presence_of(self._store, session) if session else Presence()
         wait = why_not_idle(state, assistant, session, host, now)
         return Idleness(False, wait.reason, wait.retry_at) if wait else Idleness(True, None, None)
 

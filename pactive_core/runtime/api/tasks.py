@@ -11,7 +11,7 @@ from pactive_core.errors import InvalidValue
 from pactive_core.model.access import permissions
 from pactive_core.model.access.reach import EVERYTHING
 from pactive_core.model.events.sessions import Session
-from pactive_core.model.explain.views import TaskView, task_view
+from pactive_core.model.explain.views import RunView, TaskView, task_view
 from pactive_core.model.lookup import readable_filter, task_named
 from pactive_core.model.runs.destination import busy_slots, destination_of
 from pactive_core.model.runs.guards import Traits, WaitReason
@@ -25,7 +25,7 @@ from pactive_core.runtime.api.arguments import (
     checks_arguments,
     id_of,
 )
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from pactive_core.model.change import Change
     from pactive_core.model.events.runs import Run
     from pactive_core.model.events.tasks import Task
-    from pactive_core.model.explain.views import RunView
     from pactive_core.model.state import State
     from pactive_core.model.tasks.options import Options
     from pactive_core.model.time.durations import Duration
@@ -62,11 +61,8 @@ class TaskOptions(TypedDict, total=False):
 
 
 @checks_arguments
-class Tasks:
+class Tasks(Api):
     """Schedules and manages tasks. A `task` argument is an id, a name or a `TaskView`."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
 
     def schedule(
         self,
@@ -120,7 +116,7 @@ class Tasks:
 
     def list(self, assistant: AssistantRef | None = None) -> builtins.list[TaskView]:
         """Return the live tasks, in the order in which they were made."""
-        with self._context.store.read() as (state, now):
+        with self._store.read() as (state, now):
             reach = self._context.reach(state)
             tasks = state.tasks_of(readable_filter(state, id_of(assistant), reach))
             if reach is not EVERYTHING:
@@ -131,7 +127,7 @@ class Tasks:
             return [task_view(state, task, now, (), why_waiting) for task in tasks]
 
     def get(self, task: TaskRef) -> TaskView:
-        with self._context.store.read() as (state, now):
+        with self._store.read() as (state, now):
             actor, reach = self._context.actor_in(state), self._context.reach(state)
             found = task_named(state, id_of(task), actor.assistant, reach)
             reach.require_reads(found.assistant_id)
@@ -201,7 +197,7 @@ class Tasks:
                 if isinstance(destination, Session):
                     from pactive_core.runtime.api.sessions import presence_of
 
-                    known[key] = presence_of(self._context.store, destination).wait_reason or wait
+                    known[key] = presence_of(self._store, destination).wait_reason or wait
             return known[key]
 
         return why_waiting
@@ -209,7 +205,7 @@ class Tasks:
     def _view_with_warnings(self, change: Change, task: Task, more: Sequence[str] = ()) -> TaskView:
         from pactive_core.model.explain.warnings import about_task
 
-        warnings = about_task(change.state, task, change.now, self._context.store.stamps())
+        warnings = about_task(change.state, task, change.now, self._store.stamps())
         return task_view(change.state, task, change.now, (*warnings, *more))
 
     def _with_stored_commands(
@@ -229,9 +225,7 @@ class Tasks:
         for name in commands:
             from pactive_core.runtime.process import stored_command
 
-            secrets = self._context.store.secrets
-            stored = values[name] = stored_command.store(
-                values[name], cwd, env_file, secrets=secrets
-            )
+            stored = stored_command.store(values[name], cwd, env_file, secrets=self._store.secrets)
+            values[name] = stored
             warnings += *stored_command.warnings(stored), stored_command.obstacle(stored)
         return Options(values, confirm), [*dict.fromkeys(filter(None, warnings))]
