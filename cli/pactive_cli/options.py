@@ -1,4 +1,4 @@
-"""What the commands share: common options, reading stdin, opening the library, and receipts."""
+"""What the commands share: common options, reading stdin, and opening the library."""
 
 import sys
 from collections.abc import Callable
@@ -10,9 +10,10 @@ from pactive_core.errors import InvalidValue
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import ClockStepped
 from pactive_core.model.events.root import SetAside
+from pactive_core.model.text.limits import too_long
+from pactive_core.model.time.durations import spoken
 from pactive_core.pactive import Pactive
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 confirm_option = click.option("--confirm", is_flag=True, help="Confirm the change.")
 only_assistant = click.option("--assistant", metavar="NAME", help="Only this assistant.")
 own_assistant = click.option(
@@ -24,6 +25,20 @@ since_option = click.option("--since", metavar="WHEN", help="A duration such as 
 TAKES_TEXT = {"ignore_unknown_options": True}
 
 
+class TakesHostArgs(click.Command):
+    """A command whose `args` must follow `--`.
+
+    A host takes a stray word for a prompt, which would be stored and paid for at each start.
+    """
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        after_dashes = len(args) - args.index("--") - 1 if "--" in args else 0
+        rest = super().parse_args(ctx, args)
+        if not ctx.resilient_parsing and len(words := ctx.params["args"]) > after_dashes:
+            ctx.fail(f"Got an unexpected argument ({words[0]}). A host's arguments follow `--`.")
+        return rest
+
+
 def library(also: Callable[[Event], None] | None = None) -> Pactive:
     """Open the state root. `also` is given each appended event that is not warned of here."""
 
@@ -31,8 +46,6 @@ def library(also: Callable[[Event], None] | None = None) -> Pactive:
         if isinstance(event, SetAside):
             output.warn([f"the ledger's last line was torn, and is set aside in {event.file}"])
         elif isinstance(event, ClockStepped):
-            from pactive_core.model.time.durations import spoken
-
             step = spoken((event.before - event.at).total_seconds())
             output.warn([f"the clock was set back by {step}; tasks go on from the new time"])
         elif also:
@@ -48,19 +61,8 @@ def text_or_stdin(argument: str, what: str, limit: int, errors: str = "strict") 
     with progress.aside(0):
         content = sys.stdin.buffer.read(limit + 4) if sys.stdin else b""
     if len(content) > limit + 3:
-        from pactive_core.model.text.limits import too_long
-
         raise too_long(what, limit)
     try:
         return content.decode("utf-8-sig", errors)
     except UnicodeDecodeError as error:
         raise InvalidValue(f"the {what} on stdin is not valid UTF-8 (byte {error.start})") from None
-
-
-def receipt(as_json: bool, value: object, text: Callable[[], str]) -> None:
-    """Report a change on stderr, or as JSON on stdout. Warnings go to stderr either way."""
-    if as_json:
-        output.answer_json(value)
-    else:
-        output.tell(text())
-    output.warn(getattr(value, "warnings", ()))

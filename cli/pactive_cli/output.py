@@ -47,7 +47,26 @@ def tell(text: str, colour: str | None = None) -> None:
     """Print a receipt, a warning or an error on stderr. A closed stderr stops no delivery."""
     text = visible(text, keep="\n\t")
     with progress.aside(2), suppress(OSError):
-        click.echo(painted(text, colour), err=True)
+        click.echo(click.style(text, fg=colour) if colour and _may_style() else text, err=True)
+
+
+def wants_json() -> bool:
+    """Return whether the command was given `--json`."""
+    return "json" in click.get_current_context().meta
+
+
+def printed_json(value: object) -> bool:
+    """Print the value as JSON if `--json` was given, and return whether it was."""
+    if wants_json():
+        answer_json(value)
+    return wants_json()
+
+
+def receipt(value: object, text: str) -> None:
+    """Report a change on stderr, or as JSON on stdout. Warnings go to stderr either way."""
+    if not printed_json(value):
+        tell(text)
+    warn(getattr(value, "warnings", ()))
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -55,8 +74,8 @@ def warn(warnings: Iterable[str]) -> None:
         tell(f"warning: {warning}", colour="yellow")
 
 
-def painted(text: str, colour: str | None) -> str:
-    return click.style(text, fg=colour) if colour and not os.environ.get("NO_COLOR") else text
+def _may_style() -> bool:
+    return not os.environ.get("NO_COLOR")
 
 
 def fields(pairs: Iterable[tuple[str, object]]) -> None:
@@ -90,7 +109,7 @@ def table(
         columns = _fitted(titled, cells, spare)
     last = columns[-1] if _unusual(columns[-1]).isprintable() else map(visible, columns[-1])
     lines = ["".join(row).rstrip() for row in zip(*map(_padded, columns[:-1]), last, strict=True)]
-    if cells and header and not os.environ.get("NO_COLOR"):
+    if cells and header and _may_style():
         lines[0] = click.style(lines[0], bold=True)
     _write("\n".join(lines) + "\n")
 

@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+from functools import cache
 from importlib import import_module
 
 import click
@@ -23,6 +24,24 @@ pactive runs
 pactive pi            # then say: remind me in ten minutes to check the deploy"""
 
 
+@cache
+def _load(name: str) -> click.Command:
+    """Import a command, and give it and its subcommands `--json`. See `output.wants_json`."""
+    command: click.Command = getattr(import_module(f"pactive_cli.commands.{MODULES[name]}"), name)
+    add_json = click.option(
+        "--json", is_flag=True, expose_value=False, callback=_note_json, help="Print JSON."
+    )
+    for each in (command, *getattr(command, "commands", {}).values()):
+        if not isinstance(each, click.Group) or each.invoke_without_command:
+            add_json(each)
+    return command
+
+
+def _note_json(ctx: click.Context, param: click.Parameter, given: bool) -> None:
+    if given:
+        ctx.meta["json"] = True  # A group shares `meta` with its subcommand.
+
+
 class _Program(click.Group):
     """A group that imports only the command that is asked for, and lists them by section."""
 
@@ -34,9 +53,7 @@ class _Program(click.Group):
         return [*MODULES, *host_names()]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        command: click.Command | None = None
-        if module := MODULES.get(cmd_name):
-            command = getattr(import_module(f"pactive_cli.commands.{module}"), cmd_name)
+        command = _load(cmd_name) if cmd_name in MODULES else None
         if not ctx.resilient_parsing:
             return command
         from pactive_cli import completion

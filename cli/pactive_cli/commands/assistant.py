@@ -8,8 +8,7 @@ import click
 
 from pactive_cli import output
 from pactive_cli.dates import Dates
-from pactive_cli.host_args import TakesHostArgs
-from pactive_cli.options import confirm_option, json_option, library, receipt
+from pactive_cli.options import TakesHostArgs, confirm_option, library
 from pactive_core.model.explain.views import AssistantView
 from pactive_core.model.text.limits import command_line, counted
 
@@ -25,55 +24,54 @@ def assistant() -> None:
 
 
 def _change(command: Callable[..., None]) -> click.Command:
-    return assistant.command()(click.argument("name")(confirm_option(json_option(command))))
+    return assistant.command()(click.argument("name")(confirm_option(command)))
 
 
 @_change
 @click.option("--title", metavar="TEXT", help="A longer name, for people.")
 @click.option("--role", metavar="TEXT", help="Text that is put before each of its prompts.")
 @click.option("--scope", metavar="GLOB", help="Sessions in these folders belong to it.")
-def add(name: str, confirm: bool, as_json: bool, **fields: str | None) -> None:
+def add(name: str, confirm: bool, **fields: str | None) -> None:
     """Add an assistant. It starts disabled, with no target."""
     added = library().assistants.add(name, confirm=confirm, **fields)
     bind = command_line("assistant", "bind", added.name, "--host", "claude", "--confirm")
-    receipt(as_json, added, lambda: f"Added {added.id}. Give it a target, as in:\n  {bind}")
+    output.receipt(added, f"Added {added.id}. Give it a target, as in:\n  {bind}")
 
 
 @_change
-def enable(name: str, confirm: bool, as_json: bool) -> None:
+def enable(name: str, confirm: bool) -> None:
     """Let an assistant run prompts that no person asked for.
 
     Tasks that a person made run either way. Outside events, and what an agent schedules or sends
     in a turn that pactive started, run only while their assistant is enabled.
     """
     enabled = library().assistants.enable(name, confirm=confirm)
-    receipt(as_json, enabled, lambda: f"Enabled {enabled.name}.")
+    output.receipt(enabled, f"Enabled {enabled.name}.")
 
 
 @_change
-def disable(name: str, confirm: bool, as_json: bool) -> None:
+def disable(name: str, confirm: bool) -> None:
     """Let an assistant run only the tasks that a person asked for."""
     disabled = library().assistants.disable(name, confirm=confirm)
-    receipt(as_json, disabled, lambda: f"Disabled {disabled.name}.")
+    output.receipt(disabled, f"Disabled {disabled.name}.")
 
 
 @assistant.command()
 @click.argument("name")
 @click.argument("new_name")
 @confirm_option
-@json_option
-def rename(name: str, new_name: str, confirm: bool, as_json: bool) -> None:
+def rename(name: str, new_name: str, confirm: bool) -> None:
     """Rename an assistant. It keeps its id, tasks, limits and history."""
     renamed = library().assistants.rename(name, new_name, confirm=confirm)
-    receipt(as_json, renamed, lambda: f"{renamed.id} is now named {renamed.name}.")
+    output.receipt(renamed, f"{renamed.id} is now named {renamed.name}.")
 
 
 @_change
-def rm(name: str, confirm: bool, as_json: bool) -> None:
+def rm(name: str, confirm: bool) -> None:
     """Remove an assistant and cancel its tasks. Its history is kept."""
     gone = library().assistants.remove(name, confirm=confirm)
     text = f"Removed {gone.name}, and cancelled {counted(gone.tasks or 0, 'task')}."
-    receipt(as_json, gone, lambda: text)
+    output.receipt(gone, text)
 
 
 @assistant.command(cls=TakesHostArgs)
@@ -90,8 +88,7 @@ def rm(name: str, confirm: bool, as_json: bool) -> None:
     "--option", "pairs", multiple=True, metavar="KEY=VALUE", help="An option of that adapter."
 )
 @confirm_option
-@json_option
-def bind(name: str, pairs: list[str], as_json: bool, **given: Any) -> None:
+def bind(name: str, pairs: list[str], **given: Any) -> None:
     """Give an assistant a target: the agent that gets its prompts.
 
     The command always runs the same way: in this folder, with the current PATH, HOME, user,
@@ -106,24 +103,22 @@ def bind(name: str, pairs: list[str], as_json: bool, **given: Any) -> None:
         raise click.UsageError("--option takes KEY=VALUE.")
     options = dict(pair.split("=", 1) for pair in pairs)
     bound = library().assistants.bind(name, options=options, **given)
-    receipt(as_json, bound, lambda: f"Bound {bound.name} to {_target(bound)}")
+    output.receipt(bound, f"Bound {bound.name} to {_target(bound)}")
 
 
 @_change
-def unbind(name: str, confirm: bool, as_json: bool) -> None:
+def unbind(name: str, confirm: bool) -> None:
     """Remove an assistant's target. Its runs then wait in the outbox."""
     unbound = library().assistants.unbind(name, confirm=confirm)
-    receipt(as_json, unbound, lambda: f"Unbound {unbound.name}; its runs wait in the outbox.")
+    output.receipt(unbound, f"Unbound {unbound.name}; its runs wait in the outbox.")
 
 
 @assistant.command()
-@json_option
-def ls(as_json: bool) -> None:
+def ls() -> None:
     """List the assistants."""
     pactive = library()
     found = pactive.assistants.list()
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     dates = Dates.of(pactive)
     rows = [
@@ -143,13 +138,11 @@ def ls(as_json: bool) -> None:
 
 @assistant.command()
 @click.argument("name")
-@json_option
-def show(name: str, as_json: bool) -> None:
+def show(name: str) -> None:
     """Show one assistant and its target."""
     pactive = library()
     found = pactive.assistants.get(name)
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     command = found.target.command if found.target else None
     output.fields(

@@ -3,7 +3,7 @@
 import click
 
 from pactive_cli import output
-from pactive_cli.options import TAKES_TEXT, confirm_option, json_option, library, receipt
+from pactive_cli.options import TAKES_TEXT, confirm_option, library
 from pactive_core.model.events.assistants import ConfigValue
 from pactive_core.model.explain.views import Setting
 
@@ -24,17 +24,16 @@ def config() -> None:
 @config.command()
 @click.argument("key", required=False)
 @_assistant
-@json_option
-def get(key: str | None, assistant: str | None, as_json: bool) -> None:
+def get(key: str | None, assistant: str | None) -> None:
     """Print one value, or list every key."""
     settings = library().config
     if key is not None:
         found = settings.get(key, assistant=assistant)
-        output.answer_json(found) if as_json else output.answer(_typed(found.value))
+        if not output.printed_json(found):
+            output.answer(_typed(found.value))
         return
     every = settings.list(assistant=assistant)
-    if as_json:
-        output.answer_json(every)
+    if output.printed_json(every):
         return
     rows = [(s.key, output.cut(_typed(s.value), 20), s.set_on or "default", s.help) for s in every]
     output.table(("KEY", "VALUE", "SET ON", "MEANING"), rows)
@@ -45,27 +44,23 @@ def get(key: str | None, assistant: str | None, as_json: bool) -> None:
 @click.argument("value")
 @_assistant
 @confirm_option
-@json_option
-def set_key(key: str, value: str, assistant: str | None, confirm: bool, as_json: bool) -> None:
+def set_key(key: str, value: str, assistant: str | None, confirm: bool) -> None:
     """Set a key. A limit of 0 allows nothing, and none lifts it."""
-    _report(
-        library().config.set(key, value, assistant=assistant, confirm=confirm), assistant, as_json
-    )
+    _report(library().config.set(key, value, assistant=assistant, confirm=confirm), assistant)
 
 
 @config.command()
 @click.argument("key")
 @_assistant
 @confirm_option
-@json_option
-def unset(key: str, assistant: str | None, confirm: bool, as_json: bool) -> None:
+def unset(key: str, assistant: str | None, confirm: bool) -> None:
     """Reset a key to the value for all assistants, or to its default."""
-    _report(library().config.unset(key, assistant=assistant, confirm=confirm), assistant, as_json)
+    _report(library().config.unset(key, assistant=assistant, confirm=confirm), assistant)
 
 
-def _report(setting: Setting, assistant: str | None, as_json: bool) -> None:
+def _report(setting: Setting, assistant: str | None) -> None:
     scope = f" for {assistant}" if assistant else ""
-    receipt(as_json, setting, lambda: f"{setting.key} is now {_typed(setting.value)}{scope}.")
+    output.receipt(setting, f"{setting.key} is now {_typed(setting.value)}{scope}.")
 
 
 def _typed(value: ConfigValue) -> str:

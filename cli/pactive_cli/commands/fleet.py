@@ -8,8 +8,7 @@ import click
 from pactive_adapters.herdr.fleet import DEFAULT_HOST, Fleet, Member
 from pactive_cli import output
 from pactive_cli.dates import Dates
-from pactive_cli.host_args import TakesHostArgs
-from pactive_cli.options import json_option, library, only_assistant, receipt
+from pactive_cli.options import TakesHostArgs, library, only_assistant
 
 
 @click.group()
@@ -36,14 +35,8 @@ def fleet() -> None:
     help="Give each a tab, or with a label put all in that one.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the herdr commands, and change nothing.")
-@json_option
 def up(
-    args: tuple[str, ...],
-    assistant: str | None,
-    host: str | None,
-    tab: str | None,
-    dry_run: bool,
-    as_json: bool,
+    args: tuple[str, ...], assistant: str | None, host: str | None, tab: str | None, dry_run: bool
 ) -> None:
     """Give a pane to each assistant that has no other target.
 
@@ -51,23 +44,21 @@ def up(
     """
     tabs = tab or tab is not None
     members = Fleet(library()).up(assistant, host=host, tab=tabs, args=args, dry_run=dry_run)
-    if not as_json:
+    if not output.wants_json():
         for command in (command for member in members for command in member.commands):
             output.answer(command)
-    _report(members, as_json, "There are no assistants. Add one with: pactive assistant add")
+    _report(members, "There are no assistants. Add one with: pactive assistant add")
     refused = ("failed", "skipped") if assistant else ("failed",)
     sys.exit(any(member.status in refused for member in members))
 
 
 @fleet.command()
 @only_assistant
-@json_option
-def ls(assistant: str | None, as_json: bool) -> None:
+def ls(assistant: str | None) -> None:
     """List the panes, as herdr shows them now."""
     pactive = library()
     members = Fleet(pactive).list(assistant)
-    if as_json:
-        output.answer_json(members)
+    if output.printed_json(members):
         return
     dates = Dates.of(pactive)
     rows = [
@@ -89,22 +80,20 @@ def ls(assistant: str | None, as_json: bool) -> None:
 @fleet.command("open")
 @click.argument("name", required=False)
 @only_assistant
-@json_option
-def open_pane(name: str | None, assistant: str | None, as_json: bool) -> None:
+def open_pane(name: str | None, assistant: str | None) -> None:
     """Move herdr's view to an assistant's pane."""
     member = Fleet(library()).open(name or assistant)
-    receipt(as_json, member, lambda: f"herdr now shows {member.assistant}.")
+    output.receipt(member, f"herdr now shows {member.assistant}.")
 
 
 @fleet.command()
 @only_assistant
-@json_option
-def down(assistant: str | None, as_json: bool) -> None:
+def down(assistant: str | None) -> None:
     """Close the panes. Assistants, tasks and history stay."""
     members = Fleet(library()).down(assistant)
-    _report(members, as_json, "There are no panes.")
+    _report(members, "There are no panes.")
     sys.exit(any(member.status == "failed" for member in members))
 
 
-def _report(members: Sequence[Member], as_json: bool, empty: str) -> None:
-    receipt(as_json, members, lambda: "\n".join(each.line for each in members) or empty)
+def _report(members: Sequence[Member], empty: str) -> None:
+    output.receipt(members, "\n".join(each.line for each in members) or empty)

@@ -6,38 +6,34 @@ import click
 
 from pactive_cli import output
 from pactive_cli.dates import Dates
-from pactive_cli.options import json_option, library
+from pactive_cli.options import library
 from pactive_core.admin.findings import Health
 from pactive_core.errors import LedgerError
 from pactive_core.pactive import Pactive
 
 
 @click.command()
-@json_option
-def status(as_json: bool) -> None:
+def status() -> None:
     """Say whether all is working, and what to do next.
 
     It exits 1 when the infrastructure is not healthy.
     """
     pactive = library()
-    _show(pactive, pactive.status(), as_json)
+    _show(pactive, pactive.status())
 
 
 @click.command()
-@json_option
-def doctor(as_json: bool) -> None:
+def doctor() -> None:
     """Run status, and check permissions, the ledger and targets too.
 
     It exits 1 on a FAIL.
     """
     pactive = library()
-    _show(pactive, pactive.doctor(), as_json)
+    _show(pactive, pactive.doctor())
 
 
-def _show(pactive: Pactive, health: Health, as_json: bool) -> None:
-    if as_json:
-        output.answer_json(health)
-    else:
+def _show(pactive: Pactive, health: Health) -> None:
+    if not output.printed_json(health):
         try:
             dates = Dates.of(pactive)
         except LedgerError:

@@ -4,15 +4,14 @@ import click
 
 from pactive_cli import output
 from pactive_cli.dates import Dates
-from pactive_cli.options import json_option, library, only_assistant, receipt
+from pactive_cli.options import library, only_assistant
 from pactive_core.model.text.limits import counted
 from pactive_core.runtime.adapters import install as hosts
 
 
 @click.command()
 @click.argument("host")
-@json_option
-def install(host: str, as_json: bool) -> None:
+def install(host: str) -> None:
     """Make a host load pactive without the launcher.
 
     It changes none of the host's settings. Run it again after you upgrade or move pactive.
@@ -21,33 +20,30 @@ def install(host: str, as_json: bool) -> None:
     done = hosts.install(found)
     what = f"wrote {counted(len(done.changed), 'file')}" if done.changed else "nothing to change"
     text = f"Installed for {host} ({what}): {found.present()[0]}\nStart it with: {found.start}"
-    receipt(as_json, done._asdict(), lambda: text)
+    output.receipt(done._asdict(), text)
     output.warn(filter(None, [found.lacks()]))
 
 
 @click.command()
 @click.argument("host")
-@json_option
-def uninstall(host: str, as_json: bool) -> None:
+def uninstall(host: str) -> None:
     """Take pactive's files out of a host.
 
     It exits 1 if any of them is left. Tasks and the ledger stay.
     """
     done = hosts.uninstall(hosts.named(host))
     text = f"Uninstalled from {host}." if done.changed else f"Nothing was installed for {host}."
-    receipt(as_json, done._asdict(), lambda: text)
+    output.receipt(done._asdict(), text)
     output.warn(f"{path} is kept, since it holds your own settings" for path in done.kept)
 
 
 @click.command()
 @only_assistant
-@json_option
-def sessions(assistant: str | None, as_json: bool) -> None:
+def sessions(assistant: str | None) -> None:
     """List the open sessions, and whether each is idle."""
     pactive = library()
     found = pactive.sessions.list(assistant)
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     dates = Dates.of(pactive)
     rows = [
@@ -65,8 +61,7 @@ def sessions(assistant: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@json_option
-def bridge(as_json: bool) -> None:
+def bridge() -> None:
     """Serve a host's plugin, in JSON lines on stdin and stdout."""
     from pactive_adapters.bridge.serve import serve
 
@@ -75,8 +70,7 @@ def bridge(as_json: bool) -> None:
 
 @click.command()
 @click.option("--assistant", metavar="NAME", help="Whose tools they are; else $PACTIVE_ASSISTANT.")
-@json_option
-def mcp(assistant: str | None, as_json: bool) -> None:
+def mcp(assistant: str | None) -> None:
     """Serve the model's tools to an MCP client, on stdio."""
     from pactive_adapters import extras
 

@@ -7,7 +7,7 @@ import click
 
 from pactive_cli import formatting, output, progress
 from pactive_cli.dates import Dates
-from pactive_cli.options import confirm_option, json_option, library, only_assistant, since_option
+from pactive_cli.options import confirm_option, library, only_assistant, since_option
 from pactive_core.ledger.verify import Fault
 from pactive_core.model.text.limits import counted
 
@@ -18,8 +18,7 @@ _LINES_PER_WRITE = 500
 @only_assistant
 @since_option
 @click.option("--follow", "-f", is_flag=True, help="Keep printing events as they come.")
-@json_option
-def log(assistant: str | None, since: str | None, follow: bool, as_json: bool) -> None:
+def log(assistant: str | None, since: str | None, follow: bool) -> None:
     """Print the ledger's events, oldest first.
 
     With --json, each event is printed as the ledger stores it.
@@ -31,7 +30,7 @@ def log(assistant: str | None, since: str | None, follow: bool, as_json: bool) -
         progress.end()
     try:
         while batch := list(islice(events, 1 if follow else _LINES_PER_WRITE)):
-            if as_json:
+            if output.wants_json():
                 output.answer_json(*batch)
             else:
                 output.answer("\n".join(formatting.event_line(event, dates) for event in batch))
@@ -45,11 +44,10 @@ def ledger() -> None:
 
 
 @ledger.command()
-@json_option
-def verify(as_json: bool) -> None:
+def verify() -> None:
     """Check every line of the ledger, and exit 1 on any fault."""
     result = library().ledger.verify()
-    if as_json:
+    if output.wants_json():
         output.answer_json(result)
     elif result.ok:
         output.answer(
@@ -66,14 +64,13 @@ def verify(as_json: bool) -> None:
 
 @ledger.command()
 @confirm_option
-@json_option
-def repair(confirm: bool, as_json: bool) -> None:
+def repair(confirm: bool) -> None:
     """Rebuild a damaged ledger, and pause everything.
 
     The original is kept whole. Whatever may have been sent is closed as unknown.
     """
     result = library().ledger.repair(confirm=confirm)
-    if as_json:
+    if output.wants_json():
         output.answer_json(result)
     elif not result.repaired:
         output.tell("The ledger is sound, so nothing was changed.")

@@ -4,18 +4,16 @@ import click
 
 from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.options import json_option, library, only_assistant
+from pactive_cli.options import library, only_assistant
 
 
 @click.command()
 @only_assistant
-@json_option
-def tasks(assistant: str | None, as_json: bool) -> None:
+def tasks(assistant: str | None) -> None:
     """List the live tasks."""
     pactive = library()
     found = pactive.tasks.list(assistant)
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     dates = Dates.of(pactive)
     rows = [
@@ -39,8 +37,7 @@ def tasks(assistant: str | None, as_json: bool) -> None:
 @click.option("--from", "start", metavar="ISO", help="As if EXPR were scheduled at this time.")
 @click.option("--count", default=5, metavar="N", help="How many to show (5).")
 @click.option("--tz", metavar="ZONE", help="The time zone in which to read EXPR.")
-@json_option
-def when(expr: str, start: str | None, count: int, tz: str | None, as_json: bool) -> None:
+def when(expr: str, start: str | None, count: int, tz: str | None) -> None:
     """Show when a --when expression would fire.
 
     \b
@@ -51,8 +48,7 @@ def when(expr: str, start: str | None, count: int, tz: str | None, as_json: bool
 
     pactive = library()
     instants = pactive.when(expr, start=start, count=count, tz=tz)
-    if as_json:
-        output.answer_json(instants)
+    if output.printed_json(instants):
         return
     zone = checked_zone(tz) if tz else pactive.timezone()
     dates = Dates(pactive.now(), zone)

@@ -7,14 +7,7 @@ import msgspec
 
 from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.options import (
-    TAKES_TEXT,
-    json_option,
-    library,
-    only_assistant,
-    receipt,
-    text_or_stdin,
-)
+from pactive_cli.options import TAKES_TEXT, library, only_assistant, text_or_stdin
 from pactive_core.errors import InvalidValue
 from pactive_core.model.explain.views import RunView
 from pactive_core.runtime.process.runner import OUTPUT_BYTES
@@ -34,28 +27,24 @@ def outbox() -> None:
 
 @outbox.command()
 @only_assistant
-@json_option
-def ls(assistant: str | None, as_json: bool) -> None:
+def ls(assistant: str | None) -> None:
     """List the runs that were taken, and those that wait."""
     pactive = library()
     found = pactive.outbox.list(assistant)
-    if as_json:
-        output.answer_json(found)
-    else:
+    if not output.printed_json(found):
         formatting.show_runs(found, Dates.of(pactive), "The outbox is empty.")
 
 
 @outbox.command()
 @only_assistant
-@json_option
-def take(assistant: str | None, as_json: bool) -> None:
+def take(assistant: str | None) -> None:
     """Claim the next run, and print its prompt.
 
     Due tasks fire first, and the limits apply. A run is given out only once.
     """
     pactive = library()
     delivery = pactive.outbox.take(assistant)
-    if as_json:
+    if output.wants_json():
         output.answer_json(delivery)
     elif delivery is None:
         output.tell("Nothing to take.")
@@ -69,30 +58,26 @@ def take(assistant: str | None, as_json: bool) -> None:
 @click.argument("run")
 @click.argument("text")
 @_usage
-@json_option
-def answer(run: str, text: str, usage: str | None, as_json: bool) -> None:
+def answer(run: str, text: str, usage: str | None) -> None:
     """Close a taken run with its answer; - reads stdin."""
-    _close(library().outbox.answer, run, text, usage, as_json)
+    _close(library().outbox.answer, run, text, usage)
 
 
 @outbox.command(context_settings=TAKES_TEXT)
 @click.argument("run")
 @click.argument("text")
 @_usage
-@json_option
-def fail(run: str, text: str, usage: str | None, as_json: bool) -> None:
+def fail(run: str, text: str, usage: str | None) -> None:
     """Close a taken run as failed, with what went wrong."""
-    _close(library().outbox.fail, run, text, usage, as_json)
+    _close(library().outbox.fail, run, text, usage)
 
 
-def _close(
-    call: Callable[..., RunView], run: str, text: str, usage: str | None, as_json: bool
-) -> None:
+def _close(call: Callable[..., RunView], run: str, text: str, usage: str | None) -> None:
     try:
         numbers = msgspec.json.decode(usage, type=dict) if usage else None
     except msgspec.DecodeError as error:
         raise InvalidValue(f"--usage takes a JSON object: {error}") from None
     closed = call(run, text_or_stdin(text, "answer", OUTPUT_BYTES, "replace"), usage=numbers)
-    receipt(as_json, closed, lambda: f"{closed.id} closed as {formatting.run_result(closed)}.")
+    output.receipt(closed, f"{closed.id} closed as {formatting.run_result(closed)}.")
     if closed.steps[-1].type == "late":
         output.warn(["it had closed before, so this is kept as late evidence and changes nothing"])

@@ -2,9 +2,9 @@
 
 import click
 
-from pactive_cli import formatting
+from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.options import json_option, library, receipt
+from pactive_cli.options import library
 
 _task = click.argument("task", required=False)
 _assistant = click.option("--assistant", metavar="NAME", help="All of this assistant's work.")
@@ -15,8 +15,7 @@ _all = click.option("--all", "everything", is_flag=True, help="Every assistant a
 @_task
 @_assistant
 @_all
-@json_option
-def pause(task: str | None, assistant: str | None, everything: bool, as_json: bool) -> None:
+def pause(task: str | None, assistant: str | None, everything: bool) -> None:
     """Pause a task, an assistant, or everything.
 
     What is paused neither fires nor is sent. A turn in flight finishes.
@@ -25,21 +24,20 @@ def pause(task: str | None, assistant: str | None, everything: bool, as_json: bo
     pactive = library()
     if task is not None:
         paused = pactive.tasks.pause(task)
-        receipt(as_json, paused, lambda: f"Paused {formatting.task_label(paused)}.")
+        output.receipt(paused, f"Paused {formatting.task_label(paused)}.")
     elif assistant is not None:
         owner = pactive.assistants.pause(assistant)
-        receipt(as_json, owner, lambda: f"Paused {owner.name}.")
+        output.receipt(owner, f"Paused {owner.name}.")
     else:
         pactive.pause()
-        receipt(as_json, {"paused": True}, lambda: "Paused everything.")
+        output.receipt({"paused": True}, "Paused everything.")
 
 
 @click.command()
 @_task
 @_assistant
 @_all
-@json_option
-def resume(task: str | None, assistant: str | None, everything: bool, as_json: bool) -> None:
+def resume(task: str | None, assistant: str | None, everything: bool) -> None:
     """Lift a pause, and reset any back-off.
 
     Recurring tasks go on from their next occurrence. One-offs and waiting runs go out late.
@@ -49,14 +47,14 @@ def resume(task: str | None, assistant: str | None, everything: bool, as_json: b
     if task is not None:
         resumed = pactive.tasks.resume(task)
         timing = formatting.task_timing(resumed, Dates.of(pactive))
-        receipt(as_json, resumed, lambda: f"Resumed {formatting.task_label(resumed)}: {timing}")
+        output.receipt(resumed, f"Resumed {formatting.task_label(resumed)}: {timing}")
     elif assistant is not None:
         owner = pactive.assistants.resume(assistant)
-        receipt(as_json, owner, lambda: f"Resumed {owner.name}.")
+        output.receipt(owner, f"Resumed {owner.name}.")
     else:
         pactive.resume()
         text = "Resumed. Tasks and assistants that were paused one by one stay paused."
-        receipt(as_json, {"paused": False}, lambda: text)
+        output.receipt({"paused": False}, text)
 
 
 def _require_one(task: str | None, assistant: str | None, everything: bool) -> None:

@@ -4,14 +4,7 @@ import click
 
 from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.options import (
-    json_option,
-    library,
-    limit_option,
-    only_assistant,
-    receipt,
-    since_option,
-)
+from pactive_cli.options import library, limit_option, only_assistant, since_option
 
 
 @click.group(invoke_without_command=True)
@@ -20,9 +13,8 @@ from pactive_cli.options import (
 @click.option("--status", metavar="S", help="ok, noop, failed, unknown, ..., waiting or in-flight.")
 @since_option
 @limit_option
-@json_option
 @click.pass_context
-def runs(ctx: click.Context, /, limit: int, as_json: bool, **filters: str | None) -> None:
+def runs(ctx: click.Context, /, limit: int, **filters: str | None) -> None:
     """List the latest runs, newest first.
 
     \b
@@ -30,51 +22,41 @@ def runs(ctx: click.Context, /, limit: int, as_json: bool, **filters: str | None
     pactive runs show RUN
     """
     if ctx.invoked_subcommand:
-        ctx.obj = as_json
         return
     pactive = library()
     found = pactive.runs.list(limit=limit, **filters)
-    if as_json:
-        output.answer_json(found)
-    else:
+    if not output.printed_json(found):
         formatting.show_runs(found, Dates.of(pactive), "No runs.")
 
 
 @runs.command()
 @click.argument("run")
-@json_option
-@click.pass_obj
-def show(json_came_first: bool, /, run: str, as_json: bool) -> None:
+def show(run: str) -> None:
     """Show one run step by step, with its whole answer."""
     pactive = library()
     found = pactive.runs.get(run)
-    if as_json or json_came_first:
-        output.answer_json(found)
-    else:
+    if not output.printed_json(found):
         formatting.show_run(found, Dates.of(pactive))
 
 
 @click.command()
 @click.argument("run")
-@json_option
-def retry(run: str, as_json: bool) -> None:
+def retry(run: str) -> None:
     """Send a closed run's prompt again, as a new run.
 
     The new run obeys the limits and waits for the next tick, like any other.
     """
     new = library().runs.retry(run)
-    receipt(as_json, new, lambda: f"{new.id} repeats {run}, and is {formatting.run_result(new)}.")
+    output.receipt(new, f"{new.id} repeats {run}, and is {formatting.run_result(new)}.")
 
 
 @click.command()
 @click.argument("ref", metavar="ID")
-@json_option
-def why(ref: str, as_json: bool) -> None:
+def why(ref: str) -> None:
     """Explain why a task, a run or an assistant is waiting."""
     pactive = library()
     found = pactive.why(ref)
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     dates = Dates.of(pactive)
     output.fields(

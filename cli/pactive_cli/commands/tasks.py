@@ -5,17 +5,9 @@ from typing import Any
 
 import click
 
-from pactive_cli import formatting
+from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.options import (
-    TAKES_TEXT,
-    confirm_option,
-    json_option,
-    library,
-    own_assistant,
-    receipt,
-    text_or_stdin,
-)
+from pactive_cli.options import TAKES_TEXT, confirm_option, library, own_assistant, text_or_stdin
 from pactive_core.model.explain.views import TaskView
 from pactive_core.model.tasks.options import OPTIONS
 from pactive_core.model.text.limits import TEXT_BYTES, is_run_id
@@ -39,8 +31,8 @@ _confirm_option = click.option(
 
 
 def _task_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add a flag for each of a task's options, then `--confirm` and `--json`."""
-    command = _confirm_option(json_option(command))
+    """Add a flag for each of a task's options, then `--confirm`."""
+    command = _confirm_option(command)
     for option in reversed(OPTIONS):
         flag, kind = option.flag, int if option.type == "integer" else None
         if option.type == "switch":
@@ -56,7 +48,7 @@ def _task_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--when", required=True, metavar="WHEN", help="One of the forms above.")
 @own_assistant
 @_task_options
-def schedule(prompt: str, as_json: bool, **options: Any) -> None:
+def schedule(prompt: str, **options: Any) -> None:
     """Schedule a prompt, once or repeatedly.
 
     A PROMPT of - is read from stdin. With the --name of a live task, that task is replaced.
@@ -74,7 +66,7 @@ def schedule(prompt: str, as_json: bool, **options: Any) -> None:
     pactive = library()
     task = pactive.tasks.schedule(text_or_stdin(prompt, "prompt", TEXT_BYTES), **_given(options))
     verb = "Replaced" if task.replaced else "Proposed" if task.proposed else "Scheduled"
-    _report(pactive, task, verb, as_json)
+    _report(pactive, task, verb)
 
 
 @click.command()
@@ -82,7 +74,7 @@ def schedule(prompt: str, as_json: bool, **options: Any) -> None:
 @click.option("--prompt", metavar="TEXT", help="The new prompt; - reads stdin.")
 @click.option("--when", metavar="WHEN", help="The new time or rule, as for schedule.")
 @_task_options
-def edit(task: str, as_json: bool, **options: Any) -> None:
+def edit(task: str, **options: Any) -> None:
     """Change a task; what is not given stays as it is.
 
     The value none clears an option.
@@ -96,13 +88,12 @@ def edit(task: str, as_json: bool, **options: Any) -> None:
     if "prompt" in given:
         given["prompt"] = text_or_stdin(given["prompt"], "prompt", TEXT_BYTES)
     pactive = library()
-    _report(pactive, pactive.tasks.edit(task, **given), "Edited", as_json)
+    _report(pactive, pactive.tasks.edit(task, **given), "Edited")
 
 
 @click.command()
 @click.argument("ref", metavar="ID")
-@json_option
-def cancel(ref: str, as_json: bool) -> None:
+def cancel(ref: str) -> None:
     """End a task, or stop one run.
 
     A task's run that is already in flight finishes; give that run's id to stop it too.
@@ -110,24 +101,21 @@ def cancel(ref: str, as_json: bool) -> None:
     pactive = library()
     if is_run_id(ref):
         run = pactive.runs.cancel(ref)
-        receipt(as_json, run, lambda: f"{run.id} closed as {run.status}.")
+        output.receipt(run, f"{run.id} closed as {run.status}.")
         return
     task = pactive.tasks.cancel(ref)
     run_id = task.open_run_id
     rest = f" Its run is in flight, and will finish unless you run: pactive cancel {run_id}"
-    receipt(
-        as_json, task, lambda: f"Cancelled {formatting.task_label(task)}.{rest if run_id else ''}"
-    )
+    output.receipt(task, f"Cancelled {formatting.task_label(task)}.{rest if run_id else ''}")
 
 
 @click.command()
 @click.argument("task")
 @confirm_option
-@json_option
-def approve(task: str, confirm: bool, as_json: bool) -> None:
+def approve(task: str, confirm: bool) -> None:
     """Approve a recurring task that an agent proposed."""
     pactive = library()
-    _report(pactive, pactive.tasks.approve(task, confirm=confirm), "Approved", as_json)
+    _report(pactive, pactive.tasks.approve(task, confirm=confirm), "Approved")
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
@@ -138,13 +126,13 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _report(pactive: Pactive, task: TaskView, verb: str, as_json: bool) -> None:
-    def text() -> str:
+def _report(pactive: Pactive, task: TaskView, verb: str) -> None:
+    if not output.printed_json(task):
         timing = formatting.task_timing(task, Dates.of(pactive))
         rule = "" if task.kind == "once" else f"{task.when}, next "
         if task.held:
             rule = f"{task.when}, "
-        lost = f"\nIt no longer has: {', '.join(task.replaced)}" if task.replaced else ""
-        return f"{verb} {formatting.task_label(task)} for {task.assistant}: {rule}{timing}{lost}"
-
-    receipt(as_json, task, text)
+        output.tell(f"{verb} {formatting.task_label(task)} for {task.assistant}: {rule}{timing}")
+        if task.replaced:
+            output.tell(f"It no longer has: {', '.join(task.replaced)}")
+    output.warn(task.warnings)

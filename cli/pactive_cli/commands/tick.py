@@ -6,7 +6,7 @@ import sys
 import click
 
 from pactive_cli import output
-from pactive_cli.options import json_option, library, only_assistant
+from pactive_cli.options import library, only_assistant
 from pactive_core.features.notices.events import NotifyFailed
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Answered, Outcome, Released, RunEvent, Unreachable
@@ -22,8 +22,7 @@ ensure_fleet_option = click.option(
 @only_assistant
 @click.option("--dry-run", is_flag=True, help="Show what it would do, and do nothing.")
 @ensure_fleet_option
-@json_option
-def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool, as_json: bool) -> None:
+def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool) -> None:
     """Send the prompts that are due, and wait for the answers.
 
     It exits 0 whatever the runs' outcomes, and reports answers and failures on
@@ -40,7 +39,7 @@ def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool, as_json: bool
         result = Fleet(pactive).tick(assistant, warn=output.warn)
     else:
         result = pactive.tick(assistant, dry_run=dry_run)
-    if as_json:
+    if output.wants_json():
         output.answer_json(result)
     elif is_person and (dry_run or sys.stderr.isatty()):
         _sum_up(pactive, result.events, dry_run)
@@ -48,8 +47,7 @@ def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool, as_json: bool
 
 @click.command()
 @click.argument("task")
-@json_option
-def run(task: str, as_json: bool) -> None:
+def run(task: str) -> None:
     """Run a task now, wait, and print the answer.
 
     Only a pause or a limit can delay the run. The command exits 1 unless the run went well.
@@ -60,7 +58,7 @@ def run(task: str, as_json: bool) -> None:
     pactive = library()
     _unwind_on_signals()
     result = pactive.tasks.run(task)
-    if as_json:
+    if output.wants_json():
         output.answer_json(result)
     elif result.status == "ok":
         output.answer(result.answer or "")

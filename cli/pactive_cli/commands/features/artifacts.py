@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.options import json_option, library, limit_option, only_assistant, receipt
+from pactive_cli.options import library, limit_option, only_assistant
 
 _only_run = click.option("--run", metavar="RUN", help="Only of this run.")
 
@@ -26,24 +26,21 @@ def artifact() -> None:
 @click.option("--run", metavar="RUN", help="A run in flight (the caller's own).")
 @click.option("--kind", metavar="KIND", help="Such as report or patch (by MIME type).")
 @click.option("--mime", metavar="TYPE", help="The MIME type (by file name).")
-@json_option
-def add(file: str, as_json: bool, **more: str | None) -> None:
+def add(file: str, **more: str | None) -> None:
     """Keep a copy of a file from the run's working folder, up to 10 MB."""
     kept = library().artifacts.add(file, **more)
     short = kept.sha256[: formatting.HASH_CHARACTERS]
-    receipt(as_json, kept, lambda: f"Kept {kept.name} as {short}, for {kept.run_id}.")
+    output.receipt(kept, f"Kept {kept.name} as {short}, for {kept.run_id}.")
 
 
 @artifact.command()
 @_only_run
 @only_assistant
 @limit_option
-@json_option
-def ls(as_json: bool, **filters: Any) -> None:
+def ls(**filters: Any) -> None:
     """List the artifacts, newest first."""
     found = library().artifacts.list(**filters)
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     rows = [
         (
@@ -62,8 +59,8 @@ def ls(as_json: bool, **filters: Any) -> None:
 @artifact.command()
 @click.argument("ref", metavar="HASH|NAME")
 @_only_run
-@json_option
-def path(ref: str, run: str | None, as_json: bool) -> None:
+def path(ref: str, run: str | None) -> None:
     """Print where an artifact's copy is kept."""
     found = library().artifacts.path(ref, run=run)
-    output.answer_json({"path": found}) if as_json else output.answer(found)
+    if not output.printed_json({"path": found}):
+        output.answer(found)

@@ -6,7 +6,7 @@ from datetime import timedelta
 import click
 
 from pactive_cli import output
-from pactive_cli.options import json_option, library
+from pactive_cli.options import library
 from pactive_core.features.costs.rules.forecast import Expected, Forecast
 from pactive_core.features.costs.rules.usage import Spent
 from pactive_core.model.time.zones import zone_named
@@ -19,8 +19,7 @@ _DAYS_DRAWN = 31
 @click.option("--for", "span", default="7d", metavar="D", help="How far ahead (7d).")
 @click.option("--every", default="1m", metavar="D", help="Tick interval (1m); 0s for the daemon.")
 @click.option("--turn", metavar="D", help="How long a turn takes (as past ones did).")
-@json_option
-def forecast(file: str | None, span: str, every: str, turn: str | None, as_json: bool) -> None:
+def forecast(file: str | None, span: str, every: str, turn: str | None) -> None:
     """Predict the coming runs and their cost, within your limits.
 
     With a FILE, predict as if it had been applied. This writes nothing, and assumes that every
@@ -28,8 +27,7 @@ def forecast(file: str | None, span: str, every: str, turn: str | None, as_json:
     """
     pactive = library()
     found = pactive.forecast(file, for_=span, every=every, turn=turn)
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     rows = []
     for assistant in found.assistants:
@@ -50,12 +48,10 @@ def forecast(file: str | None, span: str, every: str, turn: str | None, as_json:
 
 @click.command()
 @click.option("--since", default="30d", metavar="WHEN", help="A duration (30d), or a time.")
-@json_option
-def usage(since: str, as_json: bool) -> None:
+def usage(since: str) -> None:
     """Show the tokens and cost of past runs, as hosts reported them."""
     found = library().usage(since)
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     rows = []
     for assistant in found.assistants:

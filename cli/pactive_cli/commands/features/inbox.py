@@ -7,14 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pactive_cli import output
-from pactive_cli.options import (
-    TAKES_TEXT,
-    confirm_option,
-    json_option,
-    library,
-    receipt,
-    text_or_stdin,
-)
+from pactive_cli.options import TAKES_TEXT, confirm_option, library, text_or_stdin
 from pactive_core.errors import EventsRefused
 from pactive_core.model.text.limits import TEXT_BYTES, command_line, counted
 
@@ -67,7 +60,7 @@ def _change(*options: Callable[[_Command], _Command]) -> Callable[[_Command], cl
     """Return a decorator for a subcommand that changes the source NAME."""
 
     def decorate(command: _Command) -> click.Command:
-        for each in reversed((click.argument("name"), *options, confirm_option, json_option)):
+        for each in reversed((click.argument("name"), *options, confirm_option)):
             command = each(command)
         return source.command()(command)
 
@@ -85,80 +78,76 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     click.option("--assistant", metavar="NAME", help="The assistant that gets its events."),
     *_OPTIONS,
 )
-def add(name: str, confirm: bool, as_json: bool, **options: Any) -> None:
+def add(name: str, confirm: bool, **options: Any) -> None:
     """Add a source. --sender, --owner-room and --allow can be repeated."""
     added = library().sources.add(name, confirm=confirm, **_given(options))
     put = command_line("inbox", "put", added.name, "Hello")
-    receipt(as_json, added, lambda: f"Added {added.name}. Try it with: {put}")
+    output.receipt(added, f"Added {added.name}. Try it with: {put}")
 
 
 @_change(*_OPTIONS)
-def edit(name: str, confirm: bool, as_json: bool, **options: Any) -> None:
+def edit(name: str, confirm: bool, **options: Any) -> None:
     """Change a source's given options. An empty value clears a command or a list."""
     edited = library().sources.edit(name, confirm=confirm, **_given(options))
-    receipt(as_json, edited, lambda: f"Edited {edited.name}.")
+    output.receipt(edited, f"Edited {edited.name}.")
 
 
 @_change(click.argument("room_name", metavar="ROOM"), *_RULES)
-def room(name: str, room_name: str, confirm: bool, as_json: bool, **rules: Any) -> None:
+def room(name: str, room_name: str, confirm: bool, **rules: Any) -> None:
     """Give one room its own rules. With none, it follows its source again."""
     edited = library().sources.room(name, room_name, confirm=confirm, **_given(rules))
-    receipt(as_json, edited, lambda: f"Edited the room {room_name} of {edited.name}.")
+    output.receipt(edited, f"Edited the room {room_name} of {edited.name}.")
 
 
 @_change(
     click.argument("to", required=False, metavar="[ASSISTANT]"),
     click.option("--assistant", metavar="NAME", help="The same as ASSISTANT."),
 )
-def bind(name: str, to: str | None, assistant: str | None, confirm: bool, as_json: bool) -> None:
+def bind(name: str, to: str | None, assistant: str | None, confirm: bool) -> None:
     """Send a source's events to an assistant."""
     if (to is None) == (assistant is None):
         raise click.UsageError("Name one assistant, as in --assistant ops.")
     bound = library().sources.bind(name, to or assistant or "", confirm=confirm)
-    receipt(as_json, bound, lambda: f"{bound.name} now feeds {bound.assistant}.")
+    output.receipt(bound, f"{bound.name} now feeds {bound.assistant}.")
 
 
 @_change()
-def unbind(name: str, confirm: bool, as_json: bool) -> None:
+def unbind(name: str, confirm: bool) -> None:
     """Detach a source from its assistant. It then refuses events."""
     unbound = library().sources.unbind(name, confirm=confirm)
-    receipt(as_json, unbound, lambda: f"Unbound {unbound.name}.")
+    output.receipt(unbound, f"Unbound {unbound.name}.")
 
 
 @_change()
-def pause(name: str, confirm: bool, as_json: bool) -> None:
+def pause(name: str, confirm: bool) -> None:
     """Pause a source: refuse events, stop its listener, hold its runs."""
     paused = library().sources.pause(name, confirm=confirm)
-    receipt(
-        as_json, paused, lambda: f"Paused {paused.name}. It refuses events until it is resumed."
-    )
+    output.receipt(paused, f"Paused {paused.name}. It refuses events until it is resumed.")
 
 
 @_change()
-def resume(name: str, confirm: bool, as_json: bool) -> None:
+def resume(name: str, confirm: bool) -> None:
     """Let a paused source accept events again."""
     resumed = library().sources.resume(name, confirm=confirm)
-    receipt(as_json, resumed, lambda: f"Resumed {resumed.name}.")
+    output.receipt(resumed, f"Resumed {resumed.name}.")
 
 
 @_change(click.option("--plan-id", metavar="ID", help="Refuse unless this is still the plan."))
-def rm(name: str, plan_id: str | None, confirm: bool, as_json: bool) -> None:
+def rm(name: str, plan_id: str | None, confirm: bool) -> None:
     """Remove a source. Without --confirm, show what goes with it."""
     sources = library().sources
-    if as_json and not confirm:
+    if output.wants_json() and not confirm:
         output.answer_json(sources.removal(name))
     gone = sources.remove(name, plan_id=plan_id, confirm=confirm)
     text = f"Removed {gone.source}, and with it {gone.in_words or 'nothing else'}."
-    receipt(as_json, gone, lambda: text)
+    output.receipt(gone, text)
 
 
 @source.command()
-@json_option
-def ls(as_json: bool) -> None:
+def ls() -> None:
     """List the sources, with their counts and their listeners' health."""
     found = library().sources.list()
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     rows = [
         (
@@ -177,14 +166,12 @@ def ls(as_json: bool) -> None:
 
 @source.command()
 @click.argument("name")
-@json_option
-def show(name: str, as_json: bool) -> None:
+def show(name: str) -> None:
     """Show one source, with all its settings and counts."""
     import shlex  # Only here, since scripts call `inbox put` often.
 
     found = library().sources.get(name)
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     commands = {"listen": found.listen, "decider": found.decider, "reply": found.reply}
     rooms = (
@@ -237,8 +224,7 @@ def inbox() -> None:
 @click.option("--sender", metavar="WHO", help="Who wrote the event.")
 @click.option("--room", metavar="ROOM", help="Where it was written (default).")
 @click.option("--mention", is_flag=True, help="The event is addressed to the assistant.")
-@json_option
-def put(source: str, text: str | None, as_json: bool, **fields: Any) -> None:
+def put(source: str, text: str | None, **fields: Any) -> None:
     """Put one event, or without TEXT, one for each JSON line on stdin.
 
     A line has the keys text, id, sender, room and mention. A TEXT of - is read from stdin.
@@ -258,10 +244,10 @@ def put(source: str, text: str | None, as_json: bool, **fields: Any) -> None:
             text = text_or_stdin(text, "event's text", TEXT_BYTES)
             taken = library().inbox.put(source, text, **fields)
     except EventsRefused as refusal:
-        if as_json:
+        if output.wants_json():
             output.answer_json(refusal.intake)
         raise
     parts = [f"{taken.accepted} accepted"]
     parts += [f"{taken.repeated} dropped as repeats"] if taken.repeated else []
     parts += [f"{taken.skipped} skipped for having no mention"] if taken.skipped else []
-    receipt(as_json, taken, lambda: f"{taken.source}: {', '.join(parts)}.")
+    output.receipt(taken, f"{taken.source}: {', '.join(parts)}.")

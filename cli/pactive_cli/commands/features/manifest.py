@@ -5,7 +5,7 @@ import sys
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.options import confirm_option, json_option, library
+from pactive_cli.options import confirm_option, library
 from pactive_core.features.manifest.rules.plan import FilePlan
 from pactive_core.features.manifest.rules.reconcile import Step
 from pactive_core.model.text.limits import command_line, counted
@@ -17,18 +17,17 @@ _CONTEXT_CHARACTERS = 30
 
 @click.command()
 @_file
-@json_option
-def plan(file: str, as_json: bool) -> None:
+def plan(file: str) -> None:
     """Show what applying pactive.toml would change.
 
     It writes nothing. It exits 2 when two outbound tasks would fire at the same instant, or one
     has no done test.
     """
     found = library().plan(file)
-    _show(found, as_json)
+    _show(found)
     for problem in found.problems:
         output.tell(f"error: {problem.detail}", colour="red")
-    if found.changes and not (as_json or found.problems):
+    if found.changes and not (output.wants_json() or found.problems):
         command = command_line("apply", file, "--plan-id", found.plan_id, "--confirm")
         output.tell(f"{counted(len(found.changes), 'change')}. To make them:\n  {command}")
     sys.exit(2 if found.problems else 0)
@@ -38,29 +37,28 @@ def plan(file: str, as_json: bool) -> None:
 @_file
 @click.option("--plan-id", metavar="ID", help="Refuse unless this is still the plan.")
 @confirm_option
-@json_option
-def apply(file: str, plan_id: str | None, confirm: bool, as_json: bool) -> None:
+def apply(file: str, plan_id: str | None, confirm: bool) -> None:
     """Make the changes that pactive.toml declares.
 
     It removes only what that file declared before.
     """
     done = library().apply(file, plan_id=plan_id, confirm=confirm)
-    _show(done, as_json)
-    if done.changes and not as_json:
+    _show(done)
+    if done.changes and not output.wants_json():
         output.tell(f"Made {counted(len(done.changes), 'change')}, and read them back.")
 
 
 @click.command()
-@json_option
-def export(as_json: bool) -> None:
+def export() -> None:
     """Print the current set-up as a pactive.toml."""
     exported = library().export()
-    output.answer_json(exported) if as_json else output.answer_file(exported.text)
+    if not output.printed_json(exported):
+        output.answer_file(exported.text)
     output.warn(exported.warnings)
 
 
-def _show(found: FilePlan, as_json: bool) -> None:
-    if as_json:
+def _show(found: FilePlan) -> None:
+    if output.wants_json():
         output.answer_json(found)
     elif found.changes:
         output.answer("\n".join(map(_line, found.changes)))

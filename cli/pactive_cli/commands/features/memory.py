@@ -6,15 +6,7 @@ import click
 
 from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.options import (
-    TAKES_TEXT,
-    json_option,
-    library,
-    limit_option,
-    own_assistant,
-    receipt,
-    text_or_stdin,
-)
+from pactive_cli.options import TAKES_TEXT, library, limit_option, own_assistant, text_or_stdin
 from pactive_core.features.memory.rules.edit import TEXT_BYTES
 
 if TYPE_CHECKING:
@@ -47,14 +39,8 @@ def memory() -> None:
 @click.option("--nothing", is_flag=True, help="Record that there was nothing to save; TEXT is why.")
 @_scope
 @own_assistant
-@json_option
 def note(
-    text: str | None,
-    nothing: bool,
-    scope: str | None,
-    assistant: str | None,
-    as_json: bool,
-    **more: Any,
+    text: str | None, nothing: bool, scope: str | None, assistant: str | None, **more: Any
 ) -> None:
     """Keep a note, or correct one. A TEXT of - is read from stdin."""
     text = text and text_or_stdin(text, "note", TEXT_BYTES)
@@ -62,13 +48,13 @@ def note(
         if any(value not in (None, ()) for value in more.values()):
             raise click.UsageError("--nothing goes only with a TEXT, --scope and --assistant.")
         trace = library().memory.nothing_to_save(text, scope=scope, assistant=assistant)
-        receipt(as_json, trace, lambda: "Recorded that there was nothing to save.")
+        output.receipt(trace, "Recorded that there was nothing to save.")
         return
     if text is None:
         raise click.UsageError("Give a TEXT, or --nothing.")
     more["tags"] = more["tags"] or None
     kept = library().memory.note(text, scope=scope, assistant=assistant, **more)
-    receipt(as_json, kept, lambda: f"Kept {kept.slug} ({kept.scope}, rev {kept.rev}).")
+    output.receipt(kept, f"Kept {kept.slug} ({kept.scope}, rev {kept.rev}).")
 
 
 @memory.command()
@@ -78,12 +64,10 @@ def note(
 )
 @_scope
 @own_assistant
-@json_option
-def ls(as_json: bool, **filters: Any) -> None:
+def ls(**filters: Any) -> None:
     """List the notes, newest first."""
     found = library().memory.list(**filters)
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     rows = [
         (
@@ -102,13 +86,11 @@ def ls(as_json: bool, **filters: Any) -> None:
 @click.argument("slug")
 @_scope
 @own_assistant
-@json_option
-def show(slug: str, as_json: bool, **where: str | None) -> None:
+def show(slug: str, **where: str | None) -> None:
     """Show one note, with what it superseded."""
     pactive = library()
     found = pactive.memory.show(slug, **where)
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     dates = Dates.of(pactive)
     earlier = (f"{e.slug}, rev {e.rev}, {dates.exact(e.at)}: {e.text}" for e in found.earlier)
@@ -131,11 +113,10 @@ def show(slug: str, as_json: bool, **where: str | None) -> None:
 @click.argument("slug")
 @_scope
 @own_assistant
-@json_option
-def forget(slug: str, as_json: bool, **where: str | None) -> None:
+def forget(slug: str, **where: str | None) -> None:
     """Take a note out of memory. The ledger keeps its history."""
     gone = library().memory.forget(slug, **where)
-    receipt(as_json, gone, lambda: f"Forgot {gone.slug}. The ledger still has its text.")
+    output.receipt(gone, f"Forgot {gone.slug}. The ledger still has its text.")
 
 
 @memory.command()
@@ -144,12 +125,11 @@ def forget(slug: str, as_json: bool, **where: str | None) -> None:
 @click.option("--text", metavar="TEXT", help="The merged note (their texts, joined).")
 @_scope
 @own_assistant
-@json_option
-def consolidate(slugs: tuple[str, ...], as_json: bool, **more: str | None) -> None:
+def consolidate(slugs: tuple[str, ...], **more: str | None) -> None:
     """Merge notes into one. With no SLUGS, merge the duplicates."""
     merged = library().memory.consolidate(slugs, **more)
     lines = (f"{each.slug} supersedes {', '.join(each.supersedes) or 'itself'}." for each in merged)
-    receipt(as_json, merged, lambda: "\n".join(lines) or "No two notes say the same.")
+    output.receipt(merged, "\n".join(lines) or "No two notes say the same.")
 
 
 @click.group()
@@ -165,10 +145,9 @@ def summary() -> None:
 @summary.command("show")
 @_thread
 @own_assistant
-@json_option
-def show_summary(as_json: bool, **where: str | None) -> None:
+def show_summary(**where: str | None) -> None:
     """Show a thread's summary."""
-    _show_summary(library().summaries.show(**where), as_json)
+    _show_summary(library().summaries.show(**where))
 
 
 @summary.command("set", context_settings=TAKES_TEXT)
@@ -178,21 +157,19 @@ def show_summary(as_json: bool, **where: str | None) -> None:
 @_if_rev
 @_thread
 @own_assistant
-@json_option
-def set_summary(text: str, as_json: bool, **more: Any) -> None:
+def set_summary(text: str, **more: Any) -> None:
     """Replace a thread's summary. A TEXT of - is read from stdin."""
     new = library().summaries.set(text_or_stdin(text, "summary", TEXT_BYTES), **more)
-    receipt(as_json, new, lambda: f"The summary of {new.thread} is at rev {new.rev}.")
+    output.receipt(new, f"The summary of {new.thread} is at rev {new.rev}.")
 
 
 @summary.command("log")
 @_thread
 @limit_option
 @own_assistant
-@json_option
-def summary_log(as_json: bool, **more: Any) -> None:
+def summary_log(**more: Any) -> None:
     """List a summary's revisions, newest first."""
-    _list_revisions(library().summaries.log(**more), as_json)
+    _list_revisions(library().summaries.log(**more))
 
 
 @click.group()
@@ -208,35 +185,31 @@ def focus() -> None:
 
 @focus.command("show")
 @own_assistant
-@json_option
-def show_focus(assistant: str | None, as_json: bool) -> None:
+def show_focus(assistant: str | None) -> None:
     """Show an assistant's focus."""
-    _show_summary(library().focus.show(assistant=assistant), as_json)
+    _show_summary(library().focus.show(assistant=assistant))
 
 
 @focus.command("set", context_settings=TAKES_TEXT)
 @click.argument("text")
 @_if_rev
 @own_assistant
-@json_option
-def set_focus(text: str, as_json: bool, **more: Any) -> None:
+def set_focus(text: str, **more: Any) -> None:
     """Replace an assistant's focus. A TEXT of - is read from stdin."""
     new = library().focus.set(text_or_stdin(text, "focus", TEXT_BYTES), **more)
-    receipt(as_json, new, lambda: f"The focus is at rev {new.rev}.")
+    output.receipt(new, f"The focus is at rev {new.rev}.")
 
 
 @focus.command("log")
 @limit_option
 @own_assistant
-@json_option
-def focus_log(as_json: bool, **more: Any) -> None:
+def focus_log(**more: Any) -> None:
     """List the focus's revisions, newest first."""
-    _list_revisions(library().focus.log(**more), as_json)
+    _list_revisions(library().focus.log(**more))
 
 
-def _show_summary(found: "Summary", as_json: bool) -> None:
-    if as_json:
-        output.answer_json(found)
+def _show_summary(found: "Summary") -> None:
+    if output.printed_json(found):
         return
     output.fields(
         [
@@ -250,9 +223,8 @@ def _show_summary(found: "Summary", as_json: bool) -> None:
     )
 
 
-def _list_revisions(found: "list[Summary]", as_json: bool) -> None:
-    if as_json:
-        output.answer_json(found)
+def _list_revisions(found: "list[Summary]") -> None:
+    if output.printed_json(found):
         return
     dates = Dates.of(library())
     rows = [

@@ -2,7 +2,8 @@
 
 import click
 
-from pactive_cli.options import TAKES_TEXT, json_option, library, receipt, text_or_stdin
+from pactive_cli import output
+from pactive_cli.options import TAKES_TEXT, library, text_or_stdin
 from pactive_core.model.text.limits import TEXT_BYTES
 
 
@@ -11,8 +12,7 @@ from pactive_core.model.text.limits import TEXT_BYTES
 @click.argument("text")
 @click.option("--from", "from_", metavar="NAME", help="The assistant that gets the answer.")
 @click.option("--check-every", metavar="D", help="Prompt the sender until the answer comes.")
-@json_option
-def send(to: str, text: str, from_: str | None, check_every: str | None, as_json: bool) -> None:
+def send(to: str, text: str, from_: str | None, check_every: str | None) -> None:
     """Send a message to an assistant or a session.
 
     The message is a run like any other: it obeys the limits, and waits for the next tick.
@@ -29,4 +29,4 @@ def send(to: str, text: str, from_: str | None, check_every: str | None, as_json
         lines.append(f"{sent.answer_to} gets that answer with its next prompt.")
     if sent.follow_up_id:
         lines.append(f"The follow-up {sent.follow_up_id} ends when it comes.")
-    receipt(as_json, sent, lambda: "\n".join(lines))
+    output.receipt(sent, "\n".join(lines))

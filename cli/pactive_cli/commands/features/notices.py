@@ -5,7 +5,7 @@ import shlex
 import click
 
 from pactive_cli import output
-from pactive_cli.options import confirm_option, json_option, library, receipt
+from pactive_cli.options import confirm_option, library
 
 _assistant = click.option("--assistant", metavar="NAME", help="For this assistant alone.")
 
@@ -26,30 +26,26 @@ def notify() -> None:
 @click.option("--cwd", metavar="DIR", help="Where the command runs (here).")
 @click.option("--env-file", metavar="FILE", help="NAME=value lines. Tokens belong here.")
 @confirm_option
-@json_option
-def set_command(command: str, confirm: bool, as_json: bool, **where: str | None) -> None:
+def set_command(command: str, confirm: bool, **where: str | None) -> None:
     """Store the command that sends notices."""
     stored = library().notify.set(command, confirm=confirm, **where)
-    receipt(as_json, stored, lambda: "Stored. Try it with: pactive notify test")
+    output.receipt(stored, "Stored. Try it with: pactive notify test")
 
 
 @notify.command()
 @_assistant
 @confirm_option
-@json_option
-def unset(assistant: str | None, confirm: bool, as_json: bool) -> None:
+def unset(assistant: str | None, confirm: bool) -> None:
     """Remove the command that sends notices."""
     removed = library().notify.unset(assistant=assistant, confirm=confirm)
-    receipt(as_json, removed, lambda: "Removed.")
+    output.receipt(removed, "Removed.")
 
 
 @notify.command()
-@json_option
-def ls(as_json: bool) -> None:
+def ls() -> None:
     """List the commands, and how many notices wait for each."""
     found = library().notify.list()
-    if as_json:
-        output.answer_json(found)
+    if output.printed_json(found):
         return
     rows = [
         (n.assistant or "(all)", str(n.waiting), shlex.join(n.command.argv))
@@ -61,8 +57,7 @@ def ls(as_json: bool) -> None:
 
 @notify.command()
 @_assistant
-@json_option
-def test(assistant: str | None, as_json: bool) -> None:
+def test(assistant: str | None) -> None:
     """Send a notice now, and exit 1 if the command fails."""
     library().notify.test(assistant=assistant)
-    receipt(as_json, {"sent": True}, lambda: "The command took the notice.")
+    output.receipt({"sent": True}, "The command took the notice.")

@@ -8,21 +8,20 @@ import click
 
 from pactive_cli import output
 from pactive_cli.commands.tick import ensure_fleet_option, reporting_library
-from pactive_cli.options import confirm_option, json_option, library, receipt
+from pactive_cli.options import confirm_option, library
 from pactive_core.features.service.log import rotate_stderr
 
 
 @click.command()
 @ensure_fleet_option
-@json_option
-def daemon(ensure_fleet: bool, as_json: bool) -> None:
+def daemon(ensure_fleet: bool) -> None:
     """Stay running, and send each prompt the moment it is due.
 
     A state root can have one daemon, which is safe beside cron and live sessions. On SIGTERM or
     Ctrl-C it gives running turns ten seconds, records the rest, and exits 0. With --json it
     prints each event that it appends.
     """
-    pactive = library(output.answer_json) if as_json else reporting_library()
+    pactive = library(output.answer_json) if output.wants_json() else reporting_library()
     pactive.require_person("run the daemon")
     rotate_stderr(pactive.state_dir)
     loop = pactive.daemon(lambda fault: output.tell(f"error: {fault}", colour="red"))
@@ -70,27 +69,24 @@ def _chosen(kinds: dict[str, bool]) -> str | None:
 @ensure_fleet_option
 @click.option("--print", "only_print", is_flag=True, help="Show the text, and change nothing.")
 @confirm_option
-@json_option
-def install(
-    ensure_fleet: bool, only_print: bool, confirm: bool, as_json: bool, **kinds: bool
-) -> None:
+def install(ensure_fleet: bool, only_print: bool, confirm: bool, **kinds: bool) -> None:
     """Install the service for this state root. Nothing else of yours is touched."""
     pactive, kind = library(), _chosen(kinds)
     if only_print:
         shown = pactive.service.show(kind, ensure_fleet=ensure_fleet)
-        output.answer_json(shown) if as_json else output.answer(shown.text.rstrip("\n"))
+        if not output.printed_json(shown):
+            output.answer(shown.text.rstrip("\n"))
         return
     done = pactive.service.install(kind, ensure_fleet=ensure_fleet, confirm=confirm)
     verb = "Installed" if done.changed else "Already installed"
-    receipt(as_json, done, lambda: f"{verb} in {done.where}. `pactive status` shows when it ticks.")
+    output.receipt(done, f"{verb} in {done.where}. `pactive status` shows when it ticks.")
 
 
 @service.command()
 @_kinds
 @click.option("--confirm", is_flag=True, hidden=True, expose_value=False)
-@json_option
-def uninstall(as_json: bool, **kinds: bool) -> None:
+def uninstall(**kinds: bool) -> None:
     """Remove the service for this state root."""
     removed = library().service.uninstall(_chosen(kinds))
     text = "\n".join(f"Removed from {each.where}." for each in removed)
-    receipt(as_json, removed, lambda: text or "Nothing was installed.")
+    output.receipt(removed, text or "Nothing was installed.")
