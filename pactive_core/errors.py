@@ -57,14 +57,14 @@ class ConfirmationRequired(PactiveError):
     code = "need_human_confirmation"
     exit_code = 2
     plan_id: str | None = None
-    """What the confirmation has to name."""
+    """The id that `--plan-id` has to give, if the change has a plan."""
 
     def __init__(
         self, cause: str, next_step: str | None = None, needs_confirm: bool = True
     ) -> None:
         super().__init__(cause, next_step)
         self.needs_confirm = needs_confirm
-        """Whether a person, too, has to confirm it."""
+        """Whether the change takes `--confirm` even when a person makes it."""
 
 
 class PersonRequired(ConfirmationRequired):
@@ -95,7 +95,7 @@ class EventsRefused(PactiveError):
 
     code = "events_refused"
     intake: object = None
-    """The `Intake`, with the fate of each."""
+    """The `Intake`, which says what became of each event."""
 
 
 class HostMissing(PactiveError):

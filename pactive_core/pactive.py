@@ -12,7 +12,10 @@ from pactive_core.features.wiring import JOB_SOURCES, SCHEMA, supervisors
 from pactive_core.ledger.file_storage import FileStorage
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Clock, Listener, Store
+from pactive_core.model.access.permissions import require_person
+from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Actor
+from pactive_core.model.time.zones import checked_zone
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
     Path,
@@ -128,8 +131,6 @@ class Pactive:
 
     def timezone(self) -> str:
         """Return the time zone in which this state root reads and shows times."""
-        from pactive_core.model.config import TIMEZONE
-
         with self._context.store.read() as (state, _):
             return TIMEZONE.of(state)
 
@@ -140,8 +141,6 @@ class Pactive:
 
     def require_person(self, to: str) -> None:
         """Raise `PersonRequired` if the caller is an agent. `to` is what it wanted to do."""
-        from pactive_core.model.access.permissions import require_person
-
         require_person(self._context.actor, to)
 
     def add_secrets(self, variables: Mapping[str, str]) -> None:
@@ -223,7 +222,6 @@ class Pactive:
     ) -> list[datetime]:
         """Return the first occurrences that `expr` would have, if it were scheduled at `start`."""
         from pactive_core.model.time.when import occurrences
-        from pactive_core.model.time.zones import checked_zone
 
         zone = self.timezone() if tz is None else checked_zone(tz)
         return occurrences(expr, start, count, self.now(), zone)

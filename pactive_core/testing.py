@@ -7,7 +7,7 @@ from pactive_core.model.time.durations import Duration, seconds_in
 
 
 class ManualClock:
-    """Pass it as `Pactive(state_dir, clock=...)`."""
+    """A clock that a test moves by hand, for `Pactive(state_dir, clock=...)`."""
 
     def __init__(self, start: datetime | str = "2027-01-01T00:00:00Z") -> None:
         self._now = _instant(start)
@@ -38,7 +38,7 @@ class ManualClock:
         self._now += timedelta(seconds=seconds_in(duration))
 
     def uptime(self) -> Uptime:
-        """How long it has been awake, which pactive asks to tell a sleep from a long turn."""
+        """Return the time spent awake, by which pactive tells a sleep from a long turn."""
         return Uptime(awake=round(self._awake, 3))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from zoneinfo import available_timezones
 
 import click
 from click.shell_completion import CompletionItem
@@ -35,12 +36,6 @@ def _runs() -> list[str]:
     return [run.id for run in Pactive().runs.list()]
 
 
-def _zones() -> set[str]:
-    from zoneinfo import available_timezones
-
-    return available_timezones()
-
-
 class _OneOf(click.types.StringParamType):
     def __init__(self, *sources: Callable[[], Iterable[str]]) -> None:
         self._sources = sources
@@ -63,7 +58,7 @@ _VALUES: dict[str, click.ParamType[object]] = {
     **dict.fromkeys(("--host", "host"), _OneOf(install.host_names)),
     **dict.fromkeys(("--env-file", "file"), click.Path()),
     "--cwd": click.Path(file_okay=False),
-    "--tz": _OneOf(_zones),
+    "--tz": _OneOf(available_timezones),
     "key": _OneOf(KEYS.keys),
     **dict.fromkeys(("cancel ref", "why ref"), _OneOf(_tasks, _runs)),
     **dict.fromkeys(("--run", "run"), _OneOf(_runs)),

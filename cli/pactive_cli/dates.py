@@ -15,9 +15,8 @@ class Dates(dates.Dates):
 
     def __init__(self, now: datetime, zone: str) -> None:
         super().__init__(now, zone)
-        self._is_narrow = (
-            output.terminal_width() or _WIDTH_FOR_WHOLE_DATES
-        ) < _WIDTH_FOR_WHOLE_DATES
+        width = output.terminal_width()
+        self._is_narrow = width is not None and width < _WIDTH_FOR_WHOLE_DATES
         self._listed: dict[object, str] = {}
 
     @classmethod

@@ -6,14 +6,11 @@ from typing import NoReturn
 
 from pactive_cli import output
 from pactive_core.errors import ConfirmationRequired, PactiveError, PersonRequired
+from pactive_core.ledger.root import Root
+from pactive_core.model.text.limits import command_line, shell_word
 
 
 def exit_with(error: PactiveError, args: list[str]) -> NoReturn:
-    _print(error, args)
-    sys.exit(error.exit_code)
-
-
-def _print(error: PactiveError, args: list[str]) -> None:
     next_step, command = error.next_step, None
     if isinstance(error, ConfirmationRequired):
         command = _command_for_a_person(error, args)
@@ -22,17 +19,15 @@ def _print(error: PactiveError, args: list[str]) -> None:
     if "--json" in args:
         fields = {"code": error.code, "message": error.cause, "nextAction": command or next_step}
         output.tell(output.as_json({"error": fields}))
-        return
-    code = f"{error.code}: " if command else ""
-    output.tell(f"error: {code}{error.cause}", colour="red")
-    if next_step:
-        output.tell(next_step)
+    else:
+        code = f"{error.code}: " if command else ""
+        output.tell(f"error: {code}{error.cause}", colour="red")
+        if next_step:
+            output.tell(next_step)
+    sys.exit(error.exit_code)
 
 
 def _command_for_a_person(error: ConfirmationRequired, args: list[str]) -> str:
-    from pactive_core.ledger.root import Root
-    from pactive_core.model.text.limits import command_line, shell_word
-
     words = list(args)
     if error.plan_id and not any(word.startswith("--plan-id") for word in words):
         words += ["--plan-id", error.plan_id]

@@ -12,7 +12,7 @@ from pactive_core.model.explain.views import RunView, TaskView
 PREVIEW_CHARACTERS = 120
 HASH_CHARACTERS = 12
 _LONGEST_TYPE = len("artifactRegistered")
-_SAID_ELSEWHERE = ("type", "seq", "at", "actor", "runId", "taskId", "assistantId")
+_SHOWN_ELSEWHERE = ("type", "seq", "at", "actor", "runId", "taskId", "assistantId")
 
 
 def task_label(task: TaskView) -> str:
@@ -52,7 +52,7 @@ def event_fields(event: Event, dates: Dates) -> str:
     return " ".join(
         f"{key}={preview(word(value))}"
         for key, value in fields.items()
-        if key not in _SAID_ELSEWHERE and value is not None
+        if key not in _SHOWN_ELSEWHERE and value is not None
     )
 
 
@@ -96,20 +96,18 @@ def show_run(run: RunView, dates: Dates) -> None:
         for a in run.artifacts
     )
     output.fields(
-        [
-            ("run", run.id),
-            ("assistant", run.assistant),
-            ("task", run.task_id),
-            ("room", run.room and f"{run.room.source}/{run.room.name}"),
-            ("retry of", run.retry_of),
-            ("due", dates.show(run.due_at)),
-            ("missed", run.missed or None),
-            ("tick before", run.previous_tick_at and dates.show(run.previous_tick_at)),
-            ("result", run_result(run)),
-            ("detail", run.detail),
-            ("usage", usage and f"{usage.total_tokens} tokens{cost}"),
-            ("steps", "\n".join(steps)),
-            ("artifacts", "\n".join(artifacts)),
-            ("answer", run.answer),
-        ]
+        ("run", run.id),
+        ("assistant", run.assistant),
+        ("task", run.task_id),
+        ("room", run.room and f"{run.room.source}/{run.room.name}"),
+        ("retry of", run.retry_of),
+        ("due", dates.show(run.due_at)),
+        ("missed", run.missed or None),
+        ("tick before", run.previous_tick_at and dates.show(run.previous_tick_at)),
+        ("result", run_result(run)),
+        ("detail", run.detail),
+        ("usage", usage and f"{usage.total_tokens} tokens{cost}"),
+        ("steps", "\n".join(steps)),
+        ("artifacts", "\n".join(artifacts)),
+        ("answer", run.answer),
     )

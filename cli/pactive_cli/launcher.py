@@ -85,7 +85,7 @@ def _print(host: Host, plan: Plan) -> None:
 
 
 def _exec(host: Host, plan: Plan) -> None:
-    """Replace this process with the host, which so has its terminal, signals and exit code."""
+    """Replace this process with the host, which keeps its terminal, signals and exit code."""
     binary = host.binary()
     if lack := host.lacks():
         sys.stderr.write(f"warning: {lack}\n")

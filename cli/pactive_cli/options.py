@@ -17,9 +17,9 @@ from pactive_core.pactive import Pactive
 confirm_option = click.option("--confirm", is_flag=True, help="Confirm the change.")
 only_assistant = click.option("--assistant", metavar="NAME", help="Only this assistant.")
 own_assistant = click.option(
-    "--assistant", metavar="NAME", help="The assistant ($PACTIVE_ASSISTANT, else default)."
+    "--assistant", metavar="NAME", help="By default $PACTIVE_ASSISTANT, or the one named default."
 )
-limit_option = click.option("--limit", default=20, metavar="N", help="At most this many (20).")
+limit_option = click.option("--limit", default=20, metavar="N", help="How many (default: 20).")
 since_option = click.option("--since", metavar="WHEN", help="A duration such as 2h, or a time.")
 # For commands that take free text, which may well start with a dash.
 TAKES_TEXT = {"ignore_unknown_options": True}

@@ -16,7 +16,7 @@ from pactive_core.model.text.limits import CONTROLS, visible
 _CONTROL = f"[{CONTROLS}]"
 _GAP = 2
 _NARROWEST = 4
-_LEAST_OF_THE_LAST = 12
+_NARROWEST_LAST = 12
 
 
 def as_json(value: object) -> str:
@@ -78,7 +78,7 @@ def _may_style() -> bool:
     return not os.environ.get("NO_COLOR")
 
 
-def fields(pairs: Iterable[tuple[str, object]]) -> None:
+def fields(*pairs: tuple[str, object]) -> None:
     """Print one labelled line for each field that has a value."""
     shown = [(label, str(value)) for label, value in pairs if value not in (None, "")]
     column = max(len(label) for label, _ in shown) + 2
@@ -122,7 +122,7 @@ def _fitted(columns: list[list[str]], cells: int, spare: str) -> list[Sequence[s
     def excess() -> int:
         return sum(widths.values()) + _GAP * (len(widths) - 1) - cells
 
-    longest_last, widths[last] = widths[last], min(widths[last], _LEAST_OF_THE_LAST)
+    longest_last, widths[last] = widths[last], min(widths[last], _NARROWEST_LAST)
     if excess() > 0:
         widths.pop(spare, None)
     for _ in range(excess()):

@@ -14,7 +14,7 @@ from pactive_cli.errors import exit_with
 from pactive_core import __version__
 from pactive_core.errors import InvalidValue, PactiveError
 
-_LIBRARYS_WORDS = {"list": "ls", "remove": "rm"}
+_ALIASES = {"list": "ls", "remove": "rm"}
 _EXAMPLES = """\
 pactive assistant bind default --host claude --confirm
 pactive schedule 'Review new commits' --when 'every weekday at 9:00'
@@ -46,7 +46,7 @@ class _Program(click.Group):
     """A group that imports only the command that is asked for, and lists them by section."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        if not ctx.resilient_parsing:  # Which is so only when a shell asks for completions.
+        if not ctx.resilient_parsing:  # It is set only when a shell asks for completions.
             return list(MODULES)
         from pactive_core.runtime.adapters.install import host_names
 
@@ -58,9 +58,9 @@ class _Program(click.Group):
             return command
         from pactive_cli import completion
 
-        return (
-            completion.with_values(command, cmd_name) if command else completion.launcher(cmd_name)
-        )
+        if command is None:
+            return completion.launcher(cmd_name)
+        return completion.with_values(command, cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, MODULES))
@@ -82,7 +82,7 @@ class _Program(click.Group):
 @click.group(
     cls=_Program,
     epilog="Every command takes --json, and has a --help of its own.",
-    context_settings={"token_normalize_func": lambda word: _LIBRARYS_WORDS.get(word, word)},
+    context_settings={"token_normalize_func": lambda word: _ALIASES.get(word, word)},
 )
 @click.version_option(__version__, message="pactive %(version)s")
 @click.pass_context

@@ -1,4 +1,4 @@
-"""A line on the terminal that says what a slow command is doing, and for how long it has."""
+"""A line on the terminal that says what a slow command is doing, and for how long."""
 
 import os
 import threading
@@ -14,12 +14,12 @@ _ERASE_LINE = "\r\x1b[K"
 _DOING = {
     "tick": "waiting for agents",
     "run": "waiting for the agent",
-    "forecast": "running the days ahead",
+    "forecast": "simulating the days ahead",
     "doctor": "checking the ledger and targets",
     "ledger": "checking every line",
     **dict.fromkeys(("log", "runs", "usage"), "reading the ledger"),
 }
-_WITHOUT_END = ("daemon", "bridge", "mcp")
+_SERVERS = ("daemon", "bridge", "mcp")
 
 
 class _Line:
@@ -54,7 +54,7 @@ _line = _Line()
 def shown(command: str) -> Iterator[None]:
     """Show the progress line once the command has printed nothing for a second."""
     can_erase = os.isatty(2) and os.environ.get("TERM", "dumb") != "dumb"
-    if can_erase and command not in _WITHOUT_END:
+    if can_erase and command not in _SERVERS:
         _line.quiet_since = time.monotonic()
         arguments = _DOING.get(command, "working"), _line.quiet_since
         threading.Thread(target=_line.keep_drawing, args=arguments, daemon=True).start()

@@ -6,6 +6,7 @@ from typing import Any
 
 from pactive_core.errors import PactiveError, PersonRequired
 from pactive_core.features.messages.rules.answers import ANSWER_CHARACTERS
+from pactive_core.ledger.root import Root, default_path
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import UNKNOWN_RUN, Actor
 from pactive_core.model.explain.views import TaskView
@@ -146,8 +147,6 @@ class Tools:
             return Dates(now, TIMEZONE.of(state))
 
     def _for_a_person(self, command: str) -> str:
-        from pactive_core.ledger.root import Root, default_path
-
         root = self._context.store.root.path
         is_usual = root == Root(default_path()).path or not command.startswith("pactive")
         return command if is_usual else f"PACTIVE_STATE_DIR={shell_word(root)} {command}"

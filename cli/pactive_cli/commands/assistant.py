@@ -70,8 +70,7 @@ def rename(name: str, new_name: str, confirm: bool) -> None:
 def rm(name: str, confirm: bool) -> None:
     """Remove an assistant and cancel its tasks. Its history is kept."""
     gone = library().assistants.remove(name, confirm=confirm)
-    text = f"Removed {gone.name}, and cancelled {counted(gone.tasks or 0, 'task')}."
-    output.receipt(gone, text)
+    output.receipt(gone, f"Removed {gone.name}, and cancelled {counted(gone.tasks or 0, 'task')}.")
 
 
 @assistant.command(cls=TakesHostArgs)
@@ -81,7 +80,7 @@ def rm(name: str, confirm: bool) -> None:
 @click.option("--host", metavar="HOST", help="Start this host headless, with pactive's tools.")
 @click.option("--acp", metavar="COMMAND", help="An agent that speaks the Agent Client Protocol.")
 @click.option("--continue", "continue_", is_flag=True, help="Keep one conversation across runs.")
-@click.option("--cwd", metavar="DIR", help="Where the target runs (here).")
+@click.option("--cwd", metavar="DIR", help="Where the target runs (default: here).")
 @click.option("--env-file", metavar="FILE", help="NAME=value lines, read at each start.")
 @click.option("--adapter", default="command", metavar="NAME", help="Another installed adapter.")
 @click.option(
@@ -91,8 +90,9 @@ def rm(name: str, confirm: bool) -> None:
 def bind(name: str, pairs: list[str], **given: Any) -> None:
     """Give an assistant a target: the agent that gets its prompts.
 
-    The command always runs the same way: in this folder, with the current PATH, HOME, user,
-    locale and XDG variables, and what its --env-file holds. It gets no other variable.
+    The command always runs the same way: in this folder, with your shell's basic variables (such
+    as PATH, HOME and the locale) and its model, cloud and certificate settings. Put any other
+    variable, such as an API key, in the --env-file.
 
     \b
     pactive assistant bind ops --host claude --confirm -- --allowedTools=Bash
@@ -146,21 +146,19 @@ def show(name: str) -> None:
         return
     command = found.target.command if found.target else None
     output.fields(
-        [
-            ("assistant", found.name),
-            ("id", found.id),
-            ("title", found.title),
-            ("role", found.role),
-            ("scope", found.scope),
-            ("switch", _switch(found)),
-            ("tasks", found.tasks),
-            ("runs", found.triggered),
-            ("next", _held(found) or Dates.of(pactive).show(found.next_due_at)),
-            ("target", _target(found)),
-            ("folder", command and command.cwd),
-            ("env file", command and command.env_file),
-            ("PATH", command and command.env.get("PATH")),
-        ]
+        ("assistant", found.name),
+        ("id", found.id),
+        ("title", found.title),
+        ("role", found.role),
+        ("scope", found.scope),
+        ("switch", _switch(found)),
+        ("tasks", found.tasks),
+        ("runs", found.triggered),
+        ("next", _held(found) or Dates.of(pactive).show(found.next_due_at)),
+        ("target", _target(found)),
+        ("folder", command and command.cwd),
+        ("env file", command and command.env_file),
+        ("PATH", command and command.env.get("PATH")),
     )
 
 

@@ -45,7 +45,7 @@ def get(key: str | None, assistant: str | None) -> None:
 @_assistant
 @confirm_option
 def set_key(key: str, value: str, assistant: str | None, confirm: bool) -> None:
-    """Set a key. A limit of 0 allows nothing, and none lifts it."""
+    """Set a key. A limit of 0 allows nothing, and the value none removes the limit."""
     _report(library().config.set(key, value, assistant=assistant, confirm=confirm), assistant)
 
 

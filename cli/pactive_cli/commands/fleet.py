@@ -24,15 +24,13 @@ def fleet() -> None:
 @fleet.command(cls=TakesHostArgs)
 @click.argument("args", nargs=-1, metavar="[-- HOST ARGS]")
 @only_assistant
-@click.option(
-    "--host", metavar="HOST", help=f"The agent to start; else as before, else {DEFAULT_HOST}."
-)
+@click.option("--host", metavar="HOST", help=f"The agent (default: as before, or {DEFAULT_HOST}).")
 @click.option(
     "--tab",
     is_flag=False,
     flag_value="",
     metavar="[LABEL]",
-    help="Give each a tab, or with a label put all in that one.",
+    help="Give each pane a tab, or put all in the tab LABEL.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the herdr commands, and change nothing.")
 def up(
@@ -40,7 +38,7 @@ def up(
 ) -> None:
     """Give a pane to each assistant that has no other target.
 
-    It can be run again and again: an agent that already runs is adopted.
+    It is safe to repeat: an agent that is already running is kept.
     """
     tabs = tab or tab is not None
     members = Fleet(library()).up(assistant, host=host, tab=tabs, args=args, dry_run=dry_run)

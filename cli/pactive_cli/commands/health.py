@@ -39,14 +39,12 @@ def _show(pactive: Pactive, health: Health) -> None:
         except LedgerError:
             dates = Dates(pactive.now(), "UTC")
         output.fields(
-            [
-                ("state root", health.state_dir),
-                ("infrastructure", "healthy" if health.infrastructure_healthy else "NOT healthy"),
-                ("ready for you", "yes" if health.user_ready else "no"),
-                ("last tick", dates.show(health.last_tick_at) if health.last_tick_at else "never"),
-                ("service", ", ".join(health.services) or "none installed"),
-                ("daemon", "running" if health.daemon_running else None),
-            ]
+            ("state root", health.state_dir),
+            ("infrastructure", "healthy" if health.infrastructure_healthy else "NOT healthy"),
+            ("ready for you", "yes" if health.user_ready else "no"),
+            ("last tick", dates.show(health.last_tick_at) if health.last_tick_at else "never"),
+            ("service", ", ".join(health.services) or "none installed"),
+            ("daemon", "running" if health.daemon_running else None),
         )
         if health.findings:
             output.answer("")

@@ -12,7 +12,7 @@ from pactive_core.runtime.adapters import install as hosts
 @click.command()
 @click.argument("host")
 def install(host: str) -> None:
-    """Make a host load pactive without the launcher.
+    """Install pactive's plugin, so that a host always loads it.
 
     It changes none of the host's settings. Run it again after you upgrade or move pactive.
     """
@@ -27,9 +27,9 @@ def install(host: str) -> None:
 @click.command()
 @click.argument("host")
 def uninstall(host: str) -> None:
-    """Take pactive's files out of a host.
+    """Remove pactive's plugin from a host.
 
-    It exits 1 if any of them is left. Tasks and the ledger stay.
+    It exits 1 if any of the plugin's files is left. Tasks and the ledger stay.
     """
     done = hosts.uninstall(hosts.named(host))
     text = f"Uninstalled from {host}." if done.changed else f"Nothing was installed for {host}."
@@ -69,7 +69,7 @@ def bridge() -> None:
 
 
 @click.command()
-@click.option("--assistant", metavar="NAME", help="Whose tools they are; else $PACTIVE_ASSISTANT.")
+@click.option("--assistant", metavar="NAME", help="Act as this one (default: $PACTIVE_ASSISTANT).")
 def mcp(assistant: str | None) -> None:
     """Serve the model's tools to an MCP client, on stdio."""
     from pactive_adapters import extras

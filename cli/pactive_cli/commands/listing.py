@@ -4,7 +4,8 @@ import click
 
 from pactive_cli import formatting, output
 from pactive_cli.dates import Dates
-from pactive_cli.options import library, only_assistant
+from pactive_cli.options import TAKES_TEXT, library, only_assistant
+from pactive_core.model.time.zones import checked_zone, zone_named
 
 
 @click.command()
@@ -32,10 +33,10 @@ def tasks(assistant: str | None) -> None:
     output.table(header, rows, empty, spare="WHEN")
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
+@click.command(context_settings=TAKES_TEXT)
 @click.argument("expr")
 @click.option("--from", "start", metavar="ISO", help="As if EXPR were scheduled at this time.")
-@click.option("--count", default=5, metavar="N", help="How many to show (5).")
+@click.option("--count", default=5, metavar="N", help="How many to show (default: 5).")
 @click.option("--tz", metavar="ZONE", help="The time zone in which to read EXPR.")
 def when(expr: str, start: str | None, count: int, tz: str | None) -> None:
     """Show when a --when expression would fire.
@@ -44,8 +45,6 @@ def when(expr: str, start: str | None, count: int, tz: str | None) -> None:
     pactive when 'every weekday at 9:00' --tz Europe/Berlin
     pactive when '30 2 * * *' --from 2027-03-13T12:00Z --count 2
     """
-    from pactive_core.model.time.zones import checked_zone, zone_named
-
     pactive = library()
     instants = pactive.when(expr, start=start, count=count, tz=tz)
     if output.printed_json(instants):

@@ -80,4 +80,4 @@ def _close(call: Callable[..., RunView], run: str, text: str, usage: str | None)
     closed = call(run, text_or_stdin(text, "answer", OUTPUT_BYTES, "replace"), usage=numbers)
     output.receipt(closed, f"{closed.id} closed as {formatting.run_result(closed)}.")
     if closed.steps[-1].type == "late":
-        output.warn(["it had closed before, so this is kept as late evidence and changes nothing"])
+        output.warn(["the run had already closed, so this is recorded but changes nothing"])

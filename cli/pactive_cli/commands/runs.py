@@ -58,20 +58,13 @@ def why(ref: str) -> None:
     found = pactive.why(ref)
     if output.printed_json(found):
         return
-    dates = Dates.of(pactive)
+    dates, quiet = Dates.of(pactive), found.quiet_checks
     output.fields(
-        [
-            (found.kind, found.id),
-            ("now", f"{found.reason}: {found.detail}" if found.reason else found.detail),
-            ("until", found.retry_at and dates.show(found.retry_at)),
-            (
-                "checks",
-                None
-                if found.quiet_checks is None
-                else f"{found.quiet_checks} in a row found nothing to do",
-            ),
-            ("next", found.next_action),
-        ]
+        (found.kind, found.id),
+        ("now", f"{found.reason}: {found.detail}" if found.reason else found.detail),
+        ("until", found.retry_at and dates.show(found.retry_at)),
+        ("checks", None if quiet is None else f"{quiet} in a row found nothing to do"),
+        ("next", found.next_action),
     )
     if found.last_run:
         output.answer("")

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections.abc import Callable
 
 import click
 
@@ -10,6 +11,7 @@ from pactive_cli.options import library, only_assistant
 from pactive_core.features.notices.events import NotifyFailed
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Answered, Outcome, Released, RunEvent, Unreachable
+from pactive_core.model.text.limits import counted
 from pactive_core.pactive import Pactive
 from pactive_core.runtime.context import actor_of_process
 
@@ -25,14 +27,14 @@ ensure_fleet_option = click.option(
 def tick(assistant: str | None, dry_run: bool, ensure_fleet: bool) -> None:
     """Send the prompts that are due, and wait for the answers.
 
-    It exits 0 whatever the runs' outcomes, and reports answers and failures on
-    stderr. `pactive service install` has cron run it once a minute.
+    It exits 0 whatever the runs' outcomes, and reports answers and failures on stderr.
+    `pactive service install` has cron run it once a minute.
     """
     is_person = actor_of_process().kind == "person"
     pactive = reporting_library() if is_person else library()
     if ensure_fleet:
         pactive.require_person("start the fleet")
-    _unwind_on_signals()
+    on_stop_signal(_unwind)
     if ensure_fleet and not dry_run:
         from pactive_adapters.herdr.fleet import Fleet
 
@@ -56,7 +58,7 @@ def run(task: str) -> None:
     from pactive_cli import formatting
 
     pactive = library()
-    _unwind_on_signals()
+    on_stop_signal(_unwind)
     result = pactive.tasks.run(task)
     if output.wants_json():
         output.answer_json(result)
@@ -98,7 +100,6 @@ def _report_of(event: RunEvent) -> str | None:
 def _sum_up(pactive: Pactive, events: tuple[Event, ...], dry_run: bool) -> None:
     from pactive_cli import formatting
     from pactive_cli.dates import Dates
-    from pactive_core.model.text.limits import counted
 
     dates = Dates.of(pactive)
     if dry_run and events:
@@ -115,12 +116,13 @@ def _sum_up(pactive: Pactive, events: tuple[Event, ...], dry_run: bool) -> None:
     output.tell("; ".join(parts))
 
 
-def _unwind_on_signals() -> None:
-    """Raise on a signal, so that the library stops its turns and records that."""
-
-    def unwind(number: int, frame: object) -> None:
-        raise SystemExit(128 + number)
-
+def on_stop_signal(handler: Callable[[int], object]) -> None:
+    """Call `handler` with the number of a signal to stop, unless the parent had it ignored."""
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, unwind)
+            signal.signal(number, lambda number, frame: handler(number))
+
+
+def _unwind(number: int) -> None:
+    """Exit by an exception, so that the library stops its turns and records that."""
+    raise SystemExit(128 + number)

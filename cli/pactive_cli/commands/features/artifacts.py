@@ -7,7 +7,7 @@ import click
 from pactive_cli import formatting, output
 from pactive_cli.options import library, limit_option, only_assistant
 
-_only_run = click.option("--run", metavar="RUN", help="Only of this run.")
+_only_run = click.option("--run", metavar="RUN", help="Only this run's artifacts.")
 
 
 @click.group()
@@ -23,9 +23,9 @@ def artifact() -> None:
 
 @artifact.command()
 @click.argument("file")
-@click.option("--run", metavar="RUN", help="A run in flight (the caller's own).")
-@click.option("--kind", metavar="KIND", help="Such as report or patch (by MIME type).")
-@click.option("--mime", metavar="TYPE", help="The MIME type (by file name).")
+@click.option("--run", metavar="RUN", help="A run in flight (default: the caller's own).")
+@click.option("--kind", metavar="KIND", help="Such as report or patch (default: by MIME type).")
+@click.option("--mime", metavar="TYPE", help="The MIME type (default: by file name).")
 def add(file: str, **more: str | None) -> None:
     """Keep a copy of a file from the run's working folder, up to 10 MB."""
     kept = library().artifacts.add(file, **more)

@@ -16,9 +16,9 @@ _DAYS_DRAWN = 31
 
 @click.command()
 @click.argument("file", required=False)
-@click.option("--for", "span", default="7d", metavar="D", help="How far ahead (7d).")
+@click.option("--for", "span", default="7d", metavar="D", help="How far ahead (default: 7d).")
 @click.option("--every", default="1m", metavar="D", help="Tick interval (1m); 0s for the daemon.")
-@click.option("--turn", metavar="D", help="How long a turn takes (as past ones did).")
+@click.option("--turn", metavar="D", help="How long a turn takes (default: as past ones did).")
 def forecast(file: str | None, span: str, every: str, turn: str | None) -> None:
     """Predict the coming runs and their cost, within your limits.
 
@@ -47,7 +47,7 @@ def forecast(file: str | None, span: str, every: str, turn: str | None) -> None:
 
 
 @click.command()
-@click.option("--since", default="30d", metavar="WHEN", help="A duration (30d), or a time.")
+@click.option("--since", default="30d", metavar="WHEN", help="A duration or a time (default: 30d).")
 def usage(since: str) -> None:
     """Show the tokens and cost of past runs, as hosts reported them."""
     found = library().usage(since)

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 _Command = Callable[..., None]
 _RULES = (
-    click.option("--capture", metavar="all|mention", help="Which events are kept (all)."),
-    click.option("--route", metavar="direct|decision", help="Whether a decider is asked (direct)."),
+    click.option("--capture", metavar="all|mention", help="Which events to keep (default: all)."),
+    click.option("--route", metavar="direct|decision", help="With decision, --decider is asked."),
     click.option("--policy", metavar="queue|append|preempt", help="How events get turns (queue)."),
 )
 _OPTIONS = (
@@ -37,11 +37,11 @@ _OPTIONS = (
     click.option(
         "--to-session/--no-to-session", default=None, help="Let its events into your open session."
     ),
-    click.option("--max-waiting", metavar="N", help="Refuse events while N wait (10000)."),
+    click.option("--max-waiting", metavar="N", help="Refuse events while N wait (default: 10000)."),
     click.option("--listen", metavar="COMMAND", help="Prints events; the daemon keeps it running."),
-    click.option("--decider", metavar="COMMAND", help="Answers wake, note or ignore."),
+    click.option("--decider", metavar="COMMAND", help="Judges each event: wake, note or ignore."),
     click.option("--reply", metavar="COMMAND", help="Posts an answer in $PACTIVE_ROOM."),
-    click.option("--cwd", metavar="DIR", help="Where those commands run (here)."),
+    click.option("--cwd", metavar="DIR", help="Where those commands run (default: here)."),
     click.option("--env-file", metavar="FILE", help="NAME=value lines for those commands."),
 )
 
@@ -139,8 +139,7 @@ def rm(name: str, plan_id: str | None, confirm: bool) -> None:
     if output.wants_json() and not confirm:
         output.answer_json(sources.removal(name))
     gone = sources.remove(name, plan_id=plan_id, confirm=confirm)
-    text = f"Removed {gone.source}, and with it {gone.in_words or 'nothing else'}."
-    output.receipt(gone, text)
+    output.receipt(gone, f"Removed {gone.source}, and with it {gone.in_words or 'nothing else'}.")
 
 
 @source.command()
@@ -179,24 +178,22 @@ def show(name: str) -> None:
         for room, own in found.rooms.items()
     )
     output.fields(
-        [
-            ("source", found.name),
-            ("assistant", found.assistant),
-            ("state", _state(found)),
-            ("rules", f"capture {found.capture}, route {found.route}, policy {found.policy}"),
-            ("rooms", "\n".join(rooms)),
-            ("owner rooms", ", ".join(found.owner_rooms)),
-            ("senders", ", ".join(found.senders) or "anyone"),
-            ("allows", ", ".join(found.allow) or "nothing"),
-            ("to session", "yes" if found.to_session else "no"),
-            *((key, command and shlex.join(command.argv)) for key, command in commands.items()),
-            ("listener", found.listener and _listener(found)),
-            ("decider fault", found.decider_fault),
-            ("reply fault", found.reply_fault),
-            ("unsent replies", found.unsent_replies or None),
-            ("waiting", f"{found.waiting} of at most {found.max_waiting}"),
-            ("counts", ", ".join(f"{number} {what}" for what, number in found.counts.items())),
-        ]
+        ("source", found.name),
+        ("assistant", found.assistant),
+        ("state", _state(found)),
+        ("rules", f"capture {found.capture}, route {found.route}, policy {found.policy}"),
+        ("rooms", "\n".join(rooms)),
+        ("owner rooms", ", ".join(found.owner_rooms)),
+        ("senders", ", ".join(found.senders) or "anyone"),
+        ("allows", ", ".join(found.allow) or "nothing"),
+        ("to session", "yes" if found.to_session else "no"),
+        *((key, command and shlex.join(command.argv)) for key, command in commands.items()),
+        ("listener", found.listener and _listener(found)),
+        ("decider fault", found.decider_fault),
+        ("reply fault", found.reply_fault),
+        ("unsent replies", found.unsent_replies or None),
+        ("waiting", f"{found.waiting} of at most {found.max_waiting}"),
+        ("counts", ", ".join(f"{number} {what}" for what, number in found.counts.items())),
     )
 
 
@@ -222,7 +219,7 @@ def inbox() -> None:
 @click.argument("text", required=False)
 @click.option("--id", metavar="ID", help="The event's id. A repeated id is dropped.")
 @click.option("--sender", metavar="WHO", help="Who wrote the event.")
-@click.option("--room", metavar="ROOM", help="Where it was written (default).")
+@click.option("--room", metavar="ROOM", help="The room or channel in which it was written.")
 @click.option("--mention", is_flag=True, help="The event is addressed to the assistant.")
 def put(source: str, text: str | None, **fields: Any) -> None:
     """Put one event, or without TEXT, one for each JSON line on stdin.

@@ -20,8 +20,8 @@ _CONTEXT_CHARACTERS = 30
 def plan(file: str) -> None:
     """Show what applying pactive.toml would change.
 
-    It writes nothing. It exits 2 when two outbound tasks would fire at the same instant, or one
-    has no done test.
+    It writes nothing. It exits 2 when two tasks marked `outbound` would fire at the same instant,
+    or such a task has no `done` command.
     """
     found = library().plan(file)
     _show(found)
@@ -85,8 +85,8 @@ def _new_value(key: str, value: object) -> str:
 def _difference(before: object, after: object) -> str:
     """Show both values, cut only where they begin alike and end alike."""
     old, new = output.as_json(before), output.as_json(after)
-    same_start = _alike_for(old, new)
-    same_end = _alike_for(old[same_start:][::-1], new[same_start:][::-1])
+    same_start = _common_prefix_length(old, new)
+    same_end = _common_prefix_length(old[same_start:][::-1], new[same_start:][::-1])
     head, tail = (max(same - _CONTEXT_CHARACTERS, 0) for same in (same_start, same_end))
     return " -> ".join(
         f"{'…' * bool(head)}{text[head : len(text) - tail]}{'…' * bool(tail)}"
@@ -94,7 +94,6 @@ def _difference(before: object, after: object) -> str:
     )
 
 
-def _alike_for(first: str, second: str) -> int:
-    """Count the characters with which both begin."""
+def _common_prefix_length(first: str, second: str) -> int:
     pairs = enumerate(zip(first, second, strict=False))
     return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))

@@ -95,17 +95,15 @@ def show(slug: str, **where: str | None) -> None:
     dates = Dates.of(pactive)
     earlier = (f"{e.slug}, rev {e.rev}, {dates.exact(e.at)}: {e.text}" for e in found.earlier)
     output.fields(
-        [
-            ("note", f"{found.slug}, rev {found.rev}"),
-            ("superseded by", found.superseded_by),
-            ("scope", found.scope),
-            ("tags", ", ".join(found.tags)),
-            ("source", found.source),
-            ("confidence", found.confidence),
-            ("written", dates.show(found.at)),
-            ("text", found.text),
-            ("earlier", "\n".join(earlier)),
-        ]
+        ("note", f"{found.slug}, rev {found.rev}"),
+        ("superseded by", found.superseded_by),
+        ("scope", found.scope),
+        ("tags", ", ".join(found.tags)),
+        ("source", found.source),
+        ("confidence", found.confidence),
+        ("written", dates.show(found.at)),
+        ("text", found.text),
+        ("earlier", "\n".join(earlier)),
     )
 
 
@@ -121,8 +119,8 @@ def forget(slug: str, **where: str | None) -> None:
 
 @memory.command()
 @click.argument("slugs", nargs=-1)
-@click.option("--into", metavar="SLUG", help="The merged note's name (the first SLUG).")
-@click.option("--text", metavar="TEXT", help="The merged note (their texts, joined).")
+@click.option("--into", metavar="SLUG", help="The merged note's name (default: the first SLUG).")
+@click.option("--text", metavar="TEXT", help="The merged note (default: their texts, joined).")
 @_scope
 @own_assistant
 def consolidate(slugs: tuple[str, ...], **more: str | None) -> None:
@@ -212,14 +210,12 @@ def _show_summary(found: "Summary") -> None:
     if output.printed_json(found):
         return
     output.fields(
-        [
-            ("thread", found.thread),
-            ("rev", found.rev),
-            ("title", found.title),
-            ("covers", found.covers and f"up to line {found.covers} of the ledger"),
-            ("written", found.at and f"{Dates.of(library()).show(found.at)} by {found.by}"),
-            ("text", found.text),
-        ]
+        ("thread", found.thread),
+        ("rev", found.rev),
+        ("title", found.title),
+        ("covers", found.covers and f"up to line {found.covers} of the ledger"),
+        ("written", found.at and f"{Dates.of(library()).show(found.at)} by {found.by}"),
+        ("text", found.text),
     )
 
 

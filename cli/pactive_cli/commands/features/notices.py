@@ -23,7 +23,7 @@ def notify() -> None:
 @notify.command("set")
 @click.option("--command", required=True, metavar="COMMAND", help="Gets each notice on stdin.")
 @_assistant
-@click.option("--cwd", metavar="DIR", help="Where the command runs (here).")
+@click.option("--cwd", metavar="DIR", help="Where the command runs (default: here).")
 @click.option("--env-file", metavar="FILE", help="NAME=value lines. Tokens belong here.")
 @confirm_option
 def set_command(command: str, confirm: bool, **where: str | None) -> None:

@@ -1,13 +1,12 @@
 """The `daemon` and `service` commands, which keep a state root ticking."""
 
-import signal
 import threading
 from collections.abc import Callable
 
 import click
 
 from pactive_cli import output
-from pactive_cli.commands.tick import ensure_fleet_option, reporting_library
+from pactive_cli.commands.tick import ensure_fleet_option, on_stop_signal, reporting_library
 from pactive_cli.options import confirm_option, library
 from pactive_core.features.service.log import rotate_stderr
 
@@ -25,15 +24,13 @@ def daemon(ensure_fleet: bool) -> None:
     pactive.require_person("run the daemon")
     rotate_stderr(pactive.state_dir)
     loop = pactive.daemon(lambda fault: output.tell(f"error: {fault}", colour="red"))
-    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, lambda number, frame: loop.stop())
+    on_stop_signal(lambda number: loop.stop())
     if ensure_fleet:
         from pactive_adapters.herdr.fleet import Fleet
 
         threading.Thread(target=Fleet(pactive).keep_up, args=(output.warn,), daemon=True).start()
     if output.terminal_width():
-        output.tell(f"Running the rounds of {pactive.state_dir}. Ctrl-C stops it.")
+        output.tell(f"The daemon is running for {pactive.state_dir}. Ctrl-C stops it.")
     loop.run()
 
 
@@ -67,10 +64,10 @@ def _chosen(kinds: dict[str, bool]) -> str | None:
 @service.command()
 @_kinds
 @ensure_fleet_option
-@click.option("--print", "only_print", is_flag=True, help="Show the text, and change nothing.")
+@click.option("--print", "only_print", is_flag=True, help="Print the entry, and change nothing.")
 @confirm_option
 def install(ensure_fleet: bool, only_print: bool, confirm: bool, **kinds: bool) -> None:
-    """Install the service for this state root. Nothing else of yours is touched."""
+    """Install the service for this state root. Other services and cron jobs stay as they are."""
     pactive, kind = library(), _chosen(kinds)
     if only_print:
         shown = pactive.service.show(kind, ensure_fleet=ensure_fleet)
