@@ -6,9 +6,9 @@ each call `run_round` with a scope of their own, and then act on the `Round` tha
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pactive_core.model import config
 from pactive_core.model.change import Change
@@ -50,7 +50,7 @@ class Delivery(View, frozen=True):
     deadline: datetime
 
 
-class Round(NamedTuple):
+class Round(Struct, frozen=True):
     """What the caller of a round must do next."""
 
     deliveries: list[tuple[Claimed, Delivery]]
@@ -73,7 +73,7 @@ def run_round(change: Change, scope: DispatchScope, seen: Observations) -> Round
     call_round_hooks(change, has_dispatched=False)
     if isinstance(scope, SessionScope):
         idle_at = trigger_if_idle(change, scope.session_id, scope.presence)
-        return dispatch(change, scope)._replace(idle_at=idle_at)
+        return replace(dispatch(change, scope), idle_at=idle_at)
     return dispatch(change, scope)
 
 

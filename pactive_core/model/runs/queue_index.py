@@ -75,7 +75,7 @@ class QueueIndex:
         self.seq += 1
         if isinstance(event, RunEvent):
             self._changed_runs[event.run_id] = None
-            if isinstance(event, Claimed | Released):
+            if self._event_groups and isinstance(event, Claimed | Released):
                 self._changed_groups.update(self._event_groups.get(event.assistant_id, ()))
         elif isinstance(event, Scheduled) and (task := state.tasks.get(event.task_id)):
             self._changed_runs[task.run_id or ""] = None

@@ -144,7 +144,7 @@ class Chat:
         """What the system does for a process that is killed."""
         for live in self.session._holder, self.session._run and self.session._run.lock:
             if live:
-                live._lock.close()
+                live.release()
 
 
 class World:

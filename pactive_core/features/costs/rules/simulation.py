@@ -130,7 +130,7 @@ class Simulation:
             receipts.report(change, claim, receipt)
         tick.capacity += 1
         if change.state.runs:
-            if self._every:
+            if self._every and len(change.state.runs) > len(change.state.in_flight):
                 scope = StandIn(capacity=tick.capacity, last_seq=tick.last_seq)
                 self._start_turns(dispatch(change, scope), tick)
             self._wake_at = change.now
@@ -141,7 +141,7 @@ class Simulation:
             self._begin_turn(claim, tick)
         at, events = result.retry_at, self._change.events
         # A claim or a task's end changes the others' parts of a limit, and so their turns.
-        has_changed = at and any(isinstance(event, Claimed | Outcome) for event in events)
+        has_changed = at and any(type(event) in (Claimed, Outcome) for event in events)
         if has_changed or (self._every and not tick.capacity):  # The next tick has its own.
             at = self._change.now
         if at and (self._wake_at is None or at < self._wake_at):
