@@ -25,7 +25,7 @@ class HookSession(Session):
         self, context: Context, id: str, host: str, folder: str, assistant: str | None, pid: int
     ) -> None:
         super().__init__(context, id, host, folder, assistant)
-        self.holder = foreign_holder(pid)
+        self.holder = self._holder_name = foreign_holder(pid)
         self.in_turn = False
         """A person's turn is under way."""
         self.epoch = 0
@@ -39,6 +39,7 @@ class HookSession(Session):
 
     @property
     def has_our_turn(self) -> bool:
+        """Whether our run's prompt has arrived, and its turn has not ended."""
         return bool(self._run and self._run.turn.arrived)
 
     @property
@@ -47,6 +48,7 @@ class HookSession(Session):
         return self._store.liveness.is_held(("session", self.holder))
 
     def pick_up(self, state: State, session: SessionState) -> None:
+        """Take from the ledger what earlier processes knew of this session and its run."""
         self.in_turn, self.epoch = session.in_turn, session.epoch
         for run in state.runs_in_flight():
             if run.claim and run.claim.session_id == self.id and run.phase != "answered":
@@ -75,15 +77,9 @@ class HookSession(Session):
         """Close our run as `interrupted`."""
         self._end_run(Ended("interrupted", reason, detail))
 
-    def _own(self, change: Change) -> SessionState | None:
-        session = change.state.sessions.get(self.id)
-        return session if session and session.holder == self.holder else None
-
     def _open(self, change: Change) -> SessionState:
         """Open this session, and close the last one: a host's process has one at a time."""
-        earlier = [each for each in change.state.sessions.values() if each.holder == self.holder]
+        holder, where = self.holder, (self.id, self._host, self._folder)
+        earlier = [each for each in change.state.sessions.values() if each.holder == holder]
         sessions.close_sessions(change, earlier, "closed")
-        where = self.id, self._host, self._folder
-        return sessions.open_session(
-            change, *where, self.holder, self._assistant, False, self._pane
-        )
+        return sessions.open_session(change, *where, holder, self._assistant, False, self._pane)

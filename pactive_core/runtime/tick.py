@@ -1,14 +1,12 @@
 """One round from start to end: `pactive tick`, its dry run, and `pactive run TASK`."""
 
 from datetime import datetime
-from functools import partial
 
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import PROTOCOL
 from pactive_core.model.events.runs import Run
-from pactive_core.model.hooks import Hooks
 from pactive_core.model.lookup import assistant_filter, task_named
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.records import View
@@ -33,6 +31,13 @@ class Tick(View, frozen=True):
 def tick(context: Context, assistant: str | None) -> Tick:
     """Run a round, for one assistant or all, and wait for the jobs that it leads to."""
     store = context.store
+
+    def quiet_until(state: State, now: datetime) -> float:
+        wake = next_wake(state, now, store.hooks)
+        if wake.watching:
+            return now.timestamp()
+        return wake.at.timestamp() if wake.at else float("inf")
+
     if assistant is None and store.skip_tick():
         return Tick(PROTOCOL, ())
     dispatcher, seen = Dispatcher(context, _scope(context, assistant)), orphans.observe(store)
@@ -40,7 +45,7 @@ def tick(context: Context, assistant: str | None) -> Tick:
         dispatcher.poll()
         dispatcher.round(seen)
         dispatcher.drain()
-    store.leave_hint(partial(_quiet_until, context.store.hooks))
+    store.leave_hint(quiet_until)
     return _result(context, sorted(dispatcher.events, key=lambda event: event.seq))
 
 
@@ -77,17 +82,10 @@ def run_by_hand(context: Context, ref: str) -> str:
 
 
 def _result(context: Context, events: list[Event]) -> Tick:
-    """Only a person gets the events, since they may quote stored commands."""
+    """Return the events only to a person, since they may quote stored commands."""
     return Tick(PROTOCOL, tuple(events) if context.actor.kind == "person" else ())
 
 
 def _scope(context: Context, assistant: str | None) -> TargetScope:
     with context.store.read() as (state, _):
         return TargetScope(assistant_id=assistant_filter(state, assistant, context.reach(state)))
-
-
-def _quiet_until(hooks: Hooks, state: State, now: datetime) -> float:
-    wake = next_wake(state, now, hooks)
-    if wake.watching:
-        return now.timestamp()
-    return wake.at.timestamp() if wake.at else float("inf")

@@ -1,4 +1,4 @@
-"""`Pactive.assistants`."""
+"""`Pactive.assistants`: adds, binds, switches and removes assistants."""
 
 import builtins
 import os

@@ -1,4 +1,4 @@
-"""`Pactive.config`."""
+"""`Pactive.config`: reads and changes settings."""
 
 import builtins
 from collections.abc import Callable

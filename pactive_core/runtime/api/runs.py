@@ -1,4 +1,4 @@
-"""`Pactive.runs`."""
+"""`Pactive.runs`: lists, waits for, retries and cancels runs."""
 
 import builtins
 import time

@@ -43,6 +43,8 @@ class Idleness(View, frozen=True):
 
 
 class SessionView(Idleness, frozen=True):
+    """An open session, as `sessions.list` shows it."""
+
     id: str
     assistant_id: str
     assistant: str

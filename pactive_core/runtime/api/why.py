@@ -1,4 +1,4 @@
-"""`Pactive.why`."""
+"""`Pactive.why`: finds what a name refers to, and explains why that waits."""
 
 from datetime import datetime
 from typing import Literal
@@ -28,7 +28,7 @@ from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch.orphans import orphaned_runs
 
 _Kind = Literal["task", "run", "assistant"]
-_UP_TO_THE_DESTINATION = (AWAITING_TICK, AWAITING_SESSION, WaitReason("unreachable"))
+_DEPENDS_ON_DESTINATION = (AWAITING_TICK, AWAITING_SESSION, WaitReason("unreachable"))
 
 
 def why(context: Context, ref: str) -> Why:
@@ -45,7 +45,7 @@ def why(context: Context, ref: str) -> Why:
             return _nothing_to_come(kind, found_id, wait, last_run)
         task = state.task_of(subject) if isinstance(subject, Run) else subject
         destination = None
-        if isinstance(subject, Run | Task) and wait in _UP_TO_THE_DESTINATION:
+        if isinstance(subject, Run | Task) and wait in _DEPENDS_ON_DESTINATION:
             destination = destination_of(state, subject)
     if isinstance(subject, Run) and subject.claim and subject.id in orphaned_runs(context.store):
         detail = "the process that sent it has gone; the next tick stops its turn and closes it"
@@ -57,8 +57,8 @@ def why(context: Context, ref: str) -> Why:
     if wait.reason == "unreachable" and context.actor.kind == "agent":
         wait = replace(wait, detail=None)  # It may quote the stored command.
     detail, action = in_words(state, wait, assistant, task if isinstance(task, Task) else None)
-    if last_run and last_run.state == "waiting" and isinstance(subject, Run):
-        last_run = replace(last_run, reason=wait.reason) if last_run.id == subject.id else last_run
+    if last_run and last_run.state == "waiting" and subject and last_run.id == subject.id:
+        last_run = replace(last_run, reason=wait.reason)
     checked = isinstance(task, Task) and task.spec.tests and task.spec.tests.check
     quiet = task.quiet_checks if isinstance(task, Task) and checked else None
     return Why(found_id, kind, wait.reason, wait.retry_at, detail, action, last_run, quiet)

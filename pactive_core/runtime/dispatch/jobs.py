@@ -1,4 +1,4 @@
-"""Finds the jobs that are due besides deliveries: a task's checks, and those of the features."""
+"""Makes the due jobs besides deliveries, and runs them for a caller that has no dispatcher."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -63,7 +63,7 @@ def _check(receipt: object) -> None:
 
 
 def _masked(store: Store, receipt: Receipt) -> Receipt:
-    """Mask its texts. The ledger's own mask comes after a detail or a long answer is cut."""
+    """Mask a receipt's texts now: the ledger masks only after a detail or an answer is cut."""
     texts = {field: text for field in _TEXT_FIELDS if (text := getattr(receipt, field, None))}
     if isinstance(receipt, NotSent):
         del texts["reason"]  # One of a few fixed words.
@@ -84,13 +84,12 @@ def _spill(store: Store, run_id: str, answer: Answer) -> Answer:
     name = f"answers/{run_id}-{random_text(4)}.txt"
     with store.writing():
         store.storage.save_answer(name, content)
-    silent = is_silent(text)
     return LongAnswer(
         text[:_HEAD_CHARACTERS],
         answer.usage,
         answer.detail,
         answer.denied_tools,
         file=name,
-        silent=silent,
+        silent=is_silent(text),
         memo=answer.memo,
     )

@@ -20,11 +20,11 @@ class Job(ABC):
     """Work that is done outside the ledger's lock, such as a delivery or a check."""
 
     timeout = inf
-    """How many seconds it is waited for."""
+    """How many seconds the job is waited for."""
 
     @property
     def key(self) -> Hashable:
-        """What tells it from other jobs. Those with equal keys make the same call."""
+        """What tells this job from others. Jobs with equal keys make the same call."""
         return self
 
     @abstractmethod
@@ -107,7 +107,7 @@ class Workers:
 
     @property
     def jobs(self) -> list[Job]:
-        """Those that `wait` has not yet seen end or time out."""
+        """The jobs that `wait` has not yet seen end or time out."""
         return [each.job for each in self._running.values()]
 
     def running(self, *kinds: type[J]) -> list[J]:

@@ -132,7 +132,7 @@ def obstacle(command: StoredCommand) -> str | None:
 
 
 def read_env_file(command: StoredCommand) -> dict[str, str]:
-    """Return its variables as written: expanding `$NAME` would make them depend on who ticks."""
+    """Return the file's variables as written: an expanded `$NAME` would depend on who ticks."""
     entries = env_files.read(command.env_file) if command.env_file else ()
     return {entry.name: entry.value for entry in entries if entry.name}
 
