@@ -12,17 +12,13 @@ from pactive_core.model.events.base import Event
 from pactive_core.model.time.when import When, parse_since
 from pactive_core.runtime import history as past
 from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api
 
 _FOLLOW_SECONDS = 0.1
 
 
 @checks_arguments
-class Ledger:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._store = context.store
-
+class Ledger(Api):
     def events(
         self,
         *,

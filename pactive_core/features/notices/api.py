@@ -21,7 +21,7 @@ from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api
 from pactive_core.runtime.process import stored_command
 
 
@@ -34,11 +34,8 @@ class NotifyView(View, frozen=True):
 
 
 @checks_arguments
-class Notify:
+class Notify(Api):
     """Sets the notify command, for the state root or, in its place, for one assistant."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
 
     def set(
         self,
@@ -49,7 +46,7 @@ class Notify:
         env_file: str | os.PathLike[str] | None = None,
         confirm: bool = False,
     ) -> NotifyView:
-        stored = stored_command.store(command, cwd, env_file, secrets=self._context.store.secrets)
+        stored = stored_command.store(command, cwd, env_file, secrets=self._store.secrets)
         warnings = [*stored_command.warnings(stored), stored_command.obstacle(stored)]
         return self._change(stored, id_of(assistant), confirm, tuple(filter(None, warnings)))
 
@@ -58,7 +55,7 @@ class Notify:
 
     def list(self) -> builtins.list[NotifyView]:
         permissions.require_person(self._context.actor, "see stored commands")
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             return [_view(state, owner) for owner in notices_of(state).commands]
 
     def test(self, *, assistant: AssistantRef | None = None) -> None:
@@ -68,7 +65,7 @@ class Notify:
         no longer reports.
         """
         permissions.require_person(self._context.actor, "send a notification")
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             owner = owner_of(state, assistant_filter(state, id_of(assistant)) or "")
             command, was_failing = (
                 notices_of(state).commands.get(owner),
@@ -76,7 +73,7 @@ class Notify:
             )
         if command is None:
             raise NotFound("no notify command is set", "See: pactive notify set --help")
-        if (fault := jobs.try_out(self._context.store, command)) is not None:
+        if (fault := jobs.try_out(self._store, command)) is not None:
             raise NotifyError(f"the notify command failed: {fault}")
 
         def record(change: Change) -> None:

@@ -22,7 +22,7 @@ from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import several
 from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api
 
 NoteState = Literal["live", "superseded", "forgotten", "nothing-to-save"]
 
@@ -49,14 +49,11 @@ class MemoryNote(View, frozen=True, kw_only=True):
 
 
 @checks_arguments
-class Memory:
+class Memory(Api):
     """Keeps an assistant's notes. A `scope` is `owner`, `peer:ASSISTANT` or `room:SOURCE/ROOM`.
 
     Without `assistant`, a call is for the caller's own, else `$PACTIVE_ASSISTANT`, else `default`.
     """
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
 
     def note(
         self,
@@ -143,7 +140,7 @@ class Memory:
         assistant: AssistantRef | None = None,
     ) -> builtins.list[MemoryNote]:
         """List the live notes, newest first. With `all`, list every entry that was ever made."""
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             where = self._to_read(state, id_of(assistant), scope)
             live = (_view(state, note) for note in _live(state, *where))
             notes = self._ever(state, *where) if all else live
@@ -153,7 +150,7 @@ class Memory:
         self, slug: str, *, scope: str | None = None, assistant: AssistantRef | None = None
     ) -> MemoryNote:
         """Return a note, even a superseded one, with its earlier versions."""
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             owner, only = self._to_read(state, id_of(assistant), scope)
             only, key = only or _only_scope(state, owner, slug), edit.slug_of(slug)
             live = memory_of(state, owner).scopes.get(only, {}).get(key)
@@ -183,7 +180,7 @@ class Memory:
 
     def _ever(self, state: State, assistant_id: str, scope: str | None) -> Iterator[MemoryNote]:
         ends: dict[tuple[str, str], tuple[NoteState, str | None]] = {}
-        for event in self._context.store.history.mentioning(assistant_id):
+        for event in self._store.history.mentioning(assistant_id):
             if not isinstance(event, MemoryNoted | MemoryForgotten | NothingToSave):
                 continue
             if event.assistant_id != assistant_id or scope not in (None, event.scope):

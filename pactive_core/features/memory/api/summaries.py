@@ -12,7 +12,7 @@ from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_number
 from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api, Context
 
 
 class Summary(View, frozen=True):
@@ -31,17 +31,14 @@ class Summary(View, frozen=True):
 
 
 @checks_arguments
-class Summaries:
+class Summaries(Api):
     """Keeps one summary for each thread.
 
     A `thread` is `assistant`, `task:TASK`, `peer:ASSISTANT` or `room:SOURCE/ROOM`.
     """
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-
     def show(self, *, thread: str | None = None, assistant: AssistantRef | None = None) -> Summary:
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             return _current(state, *self._to_read(state, id_of(assistant), thread))
 
     def set(
@@ -69,7 +66,7 @@ class Summaries:
         self, *, thread: str | None = None, assistant: AssistantRef | None = None, limit: int = 20
     ) -> builtins.list[Summary]:
         """List a summary's revisions, newest first."""
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             return _log(
                 self._context, state, *self._to_read(state, id_of(assistant), thread), limit
             )
@@ -80,14 +77,11 @@ class Summaries:
 
 
 @checks_arguments
-class Focus:
+class Focus(Api):
     """The paragraph by which deciders judge what matters to an assistant."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-
     def show(self, *, assistant: AssistantRef | None = None) -> Summary:
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             return _current(state, self._to_read(state, id_of(assistant)), FOCUS)
 
     def set(
@@ -103,7 +97,7 @@ class Focus:
     def log(
         self, *, assistant: AssistantRef | None = None, limit: int = 20
     ) -> builtins.list[Summary]:
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             return _log(self._context, state, self._to_read(state, id_of(assistant)), FOCUS, limit)
 
     def _to_read(self, state: State, assistant: str | None) -> str:
