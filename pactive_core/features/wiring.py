@@ -152,9 +152,9 @@ def _notice_jobs(scope: "JobScope", change: Change) -> "Iterator[Job]":
 def _inbox_jobs(scope: "JobScope", change: Change) -> "Iterator[Job]":
     sources = inbox.sources_of(change.state).values()
     if not scope.is_one_run and any(each.undecided or each.replies for each in sources):
-        from pactive_core.features.inbox import jobs
+        from pactive_core.features.inbox.jobs import commands
 
-        yield from jobs.due(scope, change)
+        yield from commands.due(scope, change)
 
 
 JOB_SOURCES = (_notice_jobs, _inbox_jobs)
@@ -162,6 +162,6 @@ JOB_SOURCES = (_notice_jobs, _inbox_jobs)
 
 def supervisors(context: "Context") -> "list[Supervisor]":
     """Make what keeps the features' commands running under a daemon."""
-    from pactive_core.features.inbox.listeners import Listeners
+    from pactive_core.features.inbox.jobs.listeners import Listeners
 
     return [Listeners(context)]

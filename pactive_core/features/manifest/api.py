@@ -10,8 +10,7 @@ from msgspec.structs import asdict
 
 from pactive_core.errors import InvalidValue, LimitExceeded, WrongState
 from pactive_core.features.manifest.rules.export import document_of
-from pactive_core.features.manifest.rules.plan import FilePlan, reconcile
-from pactive_core.features.manifest.rules.reconcile import Commands
+from pactive_core.features.manifest.rules.plan import Commands, FilePlan, reconcile
 from pactive_core.features.manifest.rules.schema import (
     Declaration,
     TargetEntry,

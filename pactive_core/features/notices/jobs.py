@@ -1,10 +1,14 @@
-"""The job that gives notices to a notify command."""
+"""The job that gives notices to a notify command, with special care for Apprise."""
 
+import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from pactive_core.features.notices import apprise_command
+from msgspec.structs import replace
+
+from pactive_core.errors import InvalidValue
 from pactive_core.features.notices.events import Noticed, notices_of, owner_of
 from pactive_core.features.notices.rules import notices
 from pactive_core.ledger.store import Store
@@ -15,8 +19,11 @@ from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch import command_job
 from pactive_core.runtime.dispatch.command_job import CommandJob, answer_of, fault_of, to_post
 from pactive_core.runtime.dispatch.workers import JobScope
+from pactive_core.runtime.process.stored_command import read_env_file
 
 NOTIFY_SECONDS = 60
+_APPRISE_MAYBE_SENT = (4, 5)
+"""Apprise 2's exit codes for when some services took the notice, or one did not answer in time."""
 
 _Run = Callable[[StoredCommand, str, Mapping[str, str]], Finished]
 
@@ -79,11 +86,11 @@ class _NotifyJob(CommandJob):
 
 def _send(run: _Run, store: Store, command: StoredCommand, kind: str, text: str) -> _Attempt:
     env = variables(store, notice=kind)
-    if is_apprise := apprise_command.is_apprise(command):
-        command = apprise_command.with_log(command)
-        env |= apprise_command.splitting_urls(command)
+    if is_apprise := os.path.basename(command.argv[0]) == "apprise":
+        command = _verbose_apprise(command)
+        env |= _apprise_urls(command)
     result = run(command, to_post(store, f"{text}\n"), env)
-    partly_sent = is_apprise and apprise_command.may_have_sent(result)
+    partly_sent = is_apprise and _apprise_may_have_sent(result)
     maybe_sent = partly_sent or not result.has_surely_failed
     return _Attempt(fault_of(result), maybe_sent, result.timed_out)
 
@@ -95,3 +102,35 @@ def _record(attempt: _Attempt, remaining: list[Noticed], change: Change) -> None
     if attempt.timed_out:  # The rest wait too, or each would hold this process as long.
         for notice in untried:
             notices.end_attempt(change, notice, "the command timed out on an earlier notice")
+
+
+def _verbose_apprise(command: StoredCommand) -> StoredCommand:
+    """Have Apprise print each message that it sends, and why one fails. By default it is silent."""
+    program, *words = command.argv
+    if any(re.fullmatch("-v+|--verbose", word) for word in words):
+        return command
+    return replace(command, argv=(program, "-vv", *words))
+
+
+def _apprise_urls(command: StoredCommand) -> dict[str, str]:
+    """Return the env file's `APPRISE_URLS`, set to split a notice too long for its service.
+
+    By default Apprise sends it whole, and the service refuses it on every try.
+    """
+    try:
+        urls = read_env_file(command).get("APPRISE_URLS", "").strip(", \t\n")
+    except InvalidValue:
+        return {}  # The command will not start, and that is reported.
+    each_url = re.split(r"[\s,]+(?=\w+://)", urls)
+    return {"APPRISE_URLS": " ".join(map(_splitting, each_url))} if urls else {}
+
+
+def _apprise_may_have_sent(result: Finished) -> bool:
+    """Say whether a failed call reached one of several services, or sent part of a split notice."""
+    return result.exit_code in _APPRISE_MAYBE_SENT or " - INFO - Sent " in result.stdout
+
+
+def _splitting(url: str) -> str:
+    if re.search("[?&]overflow=", url):
+        return url
+    return f"{url}{'&' if '?' in url else '?'}overflow=split"

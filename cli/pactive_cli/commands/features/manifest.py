@@ -6,8 +6,7 @@ import click
 
 from pactive_cli import formatting, output
 from pactive_cli.options import confirm_option, library
-from pactive_core.features.manifest.rules.plan import FilePlan
-from pactive_core.features.manifest.rules.reconcile import Step
+from pactive_core.features.manifest.rules.plan import FilePlan, Step
 from pactive_core.model.text.limits import command_line, counted
 
 _file = click.argument("file", default="pactive.toml")

@@ -8,11 +8,11 @@ from itertools import islice
 
 from pactive_core.errors import EventsRefused, InvalidValue
 from pactive_core.features.inbox.api import SourceRef
+from pactive_core.features.inbox.api.seen_ids import taken_before
 from pactive_core.features.inbox.events import Source
 from pactive_core.features.inbox.rules import intake
 from pactive_core.features.inbox.rules.intake import REFUSALS, Fate, source_named
 from pactive_core.features.inbox.rules.parse import Arrival, Lines, arrival, masked
-from pactive_core.features.inbox.seen_ids import taken_before
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.records import View

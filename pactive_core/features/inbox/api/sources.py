@@ -7,8 +7,8 @@ from typing import Any, TypedDict, Unpack
 
 from pactive_core.errors import ConfirmationRequired, InvalidValue
 from pactive_core.features.inbox.api import SourceRef
+from pactive_core.features.inbox.api.listener_health import ListenerHealth, health_of
 from pactive_core.features.inbox.events import RoomRules, Source, sources_of
-from pactive_core.features.inbox.listener_health import ListenerHealth, health_of
 from pactive_core.features.inbox.rules import intake, sources
 from pactive_core.features.inbox.rules.intake import REFUSALS, source_named
 from pactive_core.features.inbox.rules.sources import Removal

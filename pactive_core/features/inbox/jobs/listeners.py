@@ -10,10 +10,9 @@ import msgspec
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, LedgerError, UnknownSource
-from pactive_core.features.inbox import listener_health
-from pactive_core.features.inbox.api import inbox
+from pactive_core.features.inbox.api import inbox, listener_health
+from pactive_core.features.inbox.api.listener_health import ListenerHealth
 from pactive_core.features.inbox.events import sources_of
-from pactive_core.features.inbox.listener_health import ListenerHealth
 from pactive_core.features.inbox.rules.parse import Arrival, Lines
 from pactive_core.ledger.liveness import LivenessLock
 from pactive_core.model.events.assistants import StoredCommand

@@ -1,0 +1,1 @@
+"""Runs the sources' commands: their deciders, reply commands and listeners."""
