@@ -231,7 +231,10 @@ def _wait_reasons(
             yield destination, work.assistant_id, task, number
     busy = busy_slots(state)
     for run in state.runs.values():
-        if "unreachable" in run.noted and reason_now(state, run, now, busy).reason == "unreachable":
+        if (
+            "unreachable" in run.wait_reasons
+            and reason_now(state, run, now, busy).reason == "unreachable"
+        ):
             yield WaitReason("unreachable"), run.assistant_id, state.task_of(run), 1
 
 

@@ -49,7 +49,7 @@ def repair(store: Store, actor: Actor) -> Repair:
         sent_by = salvage.sent_by(mark.at if mark else None)
         closed = salvage.close_all(sent_by, mark.early if mark else ())
         numbers = tuple(fault.line for fault in dropped if fault.line)
-        notes = salvage.notes_that_may_have_ridden(sent_by)
+        notes = salvage.possibly_sent_notes(sent_by)
         repaired = change.record(Repaired, original=original, dropped=numbers, notes=notes)
         content = codec.encode(change.events)
         offset = len(content) - len(codec.encode([repaired]))

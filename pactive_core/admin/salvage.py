@@ -109,7 +109,7 @@ class Salvage:
                 replies.end_attempt(change, reply.owed, "unknown", _DETAIL)
         return closed
 
-    def notes_that_may_have_ridden(self, sent_by: datetime) -> tuple[str, ...]:
+    def possibly_sent_notes(self, sent_by: datetime) -> tuple[str, ...]:
         """Return the ids of the notes that a lost claim may have taken. Call `close_all` first."""
         return tuple(
             note.note_id

@@ -107,7 +107,7 @@ class Liveness:
 
     def sweep(self, state: State) -> None:
         """Remove the notes that killed processes left."""
-        keep = set(map(_name, state.holds()))
+        keep = set(map(_name, state.leases()))
         with suppress(OSError):
             for name in self._storage.lock_names():
                 is_in_use = name in keep or self._storage.is_held(name)

@@ -142,7 +142,7 @@ class Store:
             with self._caught_up() as projection:  # Replay before others have to wait for it.
                 is_new = projection.version == NO_LEDGER
             if is_new:
-                result, news = self.dry_run(lambda change: (decide(change), change.news))
+                result, news = self.dry_run(lambda change: (decide(change), change.to_append))
                 if not news:
                     return result
                 codec.encode(news)  # This too may refuse, and a refusal creates nothing.
@@ -159,7 +159,7 @@ class Store:
                     projection.forget()
                 raise
         if self._listener:
-            for event in change.news:
+            for event in change.to_append:
                 self._listener(event)
         return result
 
@@ -261,7 +261,7 @@ class Store:
         return change.record(SetAside, file=name, size=projection.size - projection.end).file
 
     def _commit(self, change: Change, projection: Projection, torn: str | None) -> None:
-        if change.news:
+        if change.to_append:
             lines, end = codec.encode(change.events), projection.end
             with self.writing():
                 mark = self._next_watermark(change.events, projection.state, end + len(lines))

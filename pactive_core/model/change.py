@@ -1,4 +1,4 @@
-"""What a decision is given: the state, the time, who asks, and a place to record facts."""
+"""The transaction that a decision is given: the state, the time, who asks, and its new events."""
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -53,7 +53,7 @@ class Change:
         self._masked: dict[str, None] = {}
 
     @property
-    def news(self) -> list[Event]:
+    def to_append(self) -> list[Event]:
         """The events to append. A ledger is not begun only to hold its first line."""
         return [] if self.state.seq == len(self.events) == 1 else self.events
 

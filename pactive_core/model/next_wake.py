@@ -68,7 +68,9 @@ def _new_reasons(state: State, run: Run, now: datetime) -> Iterator[datetime]:
     """Yield the times at which a waiting run goes stale, or its quiet hours begin."""
     if stale_at := outcome.stale_after(state, run, now):
         yield stale_at + timedelta(microseconds=1)
-    window = "quiet-hours" not in run.noted and GuardInput.for_run(state, run, now).quiet_window()
+    window = (
+        "quiet-hours" not in run.wait_reasons and GuardInput.for_run(state, run, now).quiet_window()
+    )
     if window:
         yield next_time_of_day(window[0], now, zone_named(config.TIMEZONE.of(state)))
 
@@ -80,6 +82,10 @@ def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake)
         wait, wake.in_outbox = destination, True
     if wait is None:
         wake.watching = True
-        was_refused = _REFUSALS.intersection(run.noted)
+        was_refused = _REFUSALS.intersection(run.wait_reasons)
         return None if was_refused or isinstance(destination, Session) else now
-    return wait.retry_at if wait.reason in run.noted or slot_of(run, destination) in busy else now
+    return (
+        wait.retry_at
+        if wait.reason in run.wait_reasons or slot_of(run, destination) in busy
+        else now
+    )

@@ -167,7 +167,7 @@ def _close_if_unwanted(
 
 def _is_recorded(run: Run, reason: str) -> bool:
     """Return whether the ledger has the reason. A wait after a passed check is always new."""
-    return reason in run.noted and not run.passed
+    return reason in run.wait_reasons and not run.passed
 
 
 def _record_wait(change: Change, run: Run, wait: WaitReason) -> None:

@@ -155,11 +155,11 @@ class State(Struct, dict=True):
     def runs_in_flight(self) -> list[Run]:
         return [self.runs[run_id] for run_id in self.in_flight]
 
-    def holds(self) -> list[Claimed | Reserved]:
+    def leases(self) -> list[Claimed | Reserved]:
         """Return the claims and the reservations of the open runs."""
         claims = (self.runs[run_id].claim for run_id in self.in_flight)
         reservations = (self.runs[run_id].reserved for run_id in self.reserved)
-        return [hold for hold in (*claims, *reservations) if hold]
+        return [lease for lease in (*claims, *reservations) if lease]
 
     def tests_of(self, run: Run) -> Tests | None:
         task = self.task_of(run)
@@ -174,18 +174,18 @@ class State(Struct, dict=True):
         source = self.source_of(room)
         return bool(source and source.posts_replies and not sender)
 
-    def as_it_is_now(self, room: Room | None) -> Room | None:
+    def current_room(self, room: Room | None) -> Room | None:
         """Return the room, demoted if its source no longer lists it as the owner's."""
         source = self.source_of(room)
         if room and room.owner and not (source and room.name in source.owner_rooms):
             return Room(room.source_id, room.name)
         return room
 
-    def notes_as_they_are_now(self, notes: Iterable[NoteLeft]) -> Iterator[NoteLeft]:
+    def current_notes(self, notes: Iterable[NoteLeft]) -> Iterator[NoteLeft]:
         """Yield a run's notes with their rooms as they are now, less those of removed sources."""
         for note in notes:
             if note.room is None or self.source_of(note.room):
-                yield replace(note, room=self.as_it_is_now(note.room))
+                yield replace(note, room=self.current_room(note.room))
 
     def memo_for(self, run: Run) -> str | None:
         """Return the memo of the run's conversation. An outside room's is not the owner's."""
@@ -263,15 +263,15 @@ class State(Struct, dict=True):
     def _demote_rooms(self) -> None:
         for run in self.runs.values():
             if run.phase == "waiting":  # One in flight has had the owner's conversation.
-                self.follow_room(run)
+                self.refresh_room(run)
         for task in self.tasks.values():
-            if (room := self.as_it_is_now(task.spec.room)) is not task.spec.room:
+            if (room := self.current_room(task.spec.room)) is not task.spec.room:
                 task.spec = replace(task.spec, room=room)
         for notes in self.notes.values():
-            notes.update({k: replace(n, room=self.as_it_is_now(n.room)) for k, n in notes.items()})
+            notes.update({k: replace(n, room=self.current_room(n.room)) for k, n in notes.items()})
 
-    def follow_room(self, run: Run) -> None:
-        if (room := self.as_it_is_now(run.trigger.room)) is not run.trigger.room:
+    def refresh_room(self, run: Run) -> None:
+        if (room := self.current_room(run.trigger.room)) is not run.trigger.room:
             run.trigger = replace(run.trigger, room=room)
 
     def lengthen_chain(self, chain_id: str | None, runs: int) -> None:
@@ -299,4 +299,6 @@ class State(Struct, dict=True):
         for run in self.runs_of(assistant_id):
             if task_id in (None, run.task_id):
                 run.releases, run.released_at = 0, None
-                run.noted = tuple(reason for reason in run.noted if reason != "unreachable")
+                run.wait_reasons = tuple(
+                    reason for reason in run.wait_reasons if reason != "unreachable"
+                )

@@ -81,7 +81,7 @@ class Context(Struct, eq=False):
         if trigger is None:
             return actor
         own = actor.assistant if in_session else trigger.assistant_id
-        return replace(actor, assistant=own, room=state.as_it_is_now(trigger.room))
+        return replace(actor, assistant=own, room=state.current_room(trigger.room))
 
     def reach(self, state: State) -> Reach:
         """Return what the caller may see of the assistants."""

@@ -58,7 +58,7 @@ def dry_run(context: Context, assistant: str | None) -> Tick:
 
     def decide(change: Change) -> list[Event]:
         run_round(change, TargetScope(assistant_id=scope.assistant_id, readiness=readiness), seen)
-        return change.news
+        return change.to_append
 
     return _result(context, store.dry_run(decide))
 

@@ -73,7 +73,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     latest_due_at: datetime
     missed: int
     phase: Phase = "waiting"
-    noted: tuple[str, ...] = ()
+    wait_reasons: tuple[str, ...] = ()
     """The reasons for waiting that the ledger already has."""
     claim: "Claimed | None" = None
     claimed_at: datetime | None = None
@@ -112,7 +112,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
 
     def hold_back(self, reason: str) -> None:
         """Note a reason for waiting, after which a check must pass anew."""
-        self.noted += () if reason in self.noted else (reason,)
+        self.wait_reasons += () if reason in self.wait_reasons else (reason,)
         self.passed, self.check_output = None, ""
 
     @property
@@ -379,10 +379,10 @@ class Released(RunEvent, frozen=True, kw_only=True):
         run.requested_at = run.done = None
         run.hold_back(self.reason)
         if run.notes and assistant:
-            back = {note.note_id: note for note in state.notes_as_they_are_now(run.notes)}
+            back = {note.note_id: note for note in state.current_notes(run.notes)}
             state.notes[assistant.id] = back | state.notes[assistant.id]
         run.notes = ()
-        state.follow_room(run)
+        state.refresh_room(run)
         run.releases += 1
         run.released_at, run.refusal = self.at, self.reason
 

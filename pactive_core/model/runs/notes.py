@@ -33,7 +33,7 @@ def for_prompt(state: State, run: Run, session_id: str | None) -> tuple[str, ...
 
 def requeue(change: Change, notes: Iterable[NoteLeft]) -> None:
     """Put a run's notes back in the queue for its retry. A note's id keeps it from doubling."""
-    for note in change.state.notes_as_they_are_now(notes):
+    for note in change.state.current_notes(notes):
         change.record(NoteLeft, again=True, **{name: getattr(note, name) for name in _KEPT})
 
 

@@ -129,13 +129,15 @@ def reason_now(
     if run.reserved or run.phase == "answered":
         return WaitReason("checking")
     if run.phase != "waiting":
-        return WaitReason("ambiguous" if "ambiguous" in run.noted else "in-flight", run.deadline)
+        return WaitReason(
+            "ambiguous" if "ambiguous" in run.wait_reasons else "in-flight", run.deadline
+        )
     if obsolete_reason(state, run):
         return AWAITING_TICK
     destination = destination_of(state, run)
     if wait := wait_reason(state, run, destination, now, busy, by_hand):
         return wait
-    if isinstance(destination, Session) or "unreachable" not in run.noted:
+    if isinstance(destination, Session) or "unreachable" not in run.wait_reasons:
         return reason_at(destination)
     return destination if isinstance(destination, WaitReason) else WaitReason("unreachable")
 

@@ -132,7 +132,7 @@ class QueueIndex:
         traits = Traits.of(task, run.trigger)
         key = shared_key(state, run, task, traits)
         if (group := self._groups.get(key)) is None:
-            has_met_limit = GLOBAL_LIMIT in run.noted and key != run.id
+            has_met_limit = GLOBAL_LIMIT in run.wait_reasons and key != run.id
             is_limited = has_met_limit and not is_switched_off(state, run)
             heads = self._limited_heads[traits.share] if is_limited else self._free_heads
             group = self._groups[key] = _Group(key, [], heads)
@@ -168,10 +168,12 @@ def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Has
     source, spec = run.trigger.source, task.spec if task else run.trigger
     has_own_times = run.stopping or run.released_at or run.requested_at or source == "idle"
     if task:
-        has_own_times = has_own_times or task.spec.grace_seconds is not None or PACING in run.noted
+        has_own_times = (
+            has_own_times or task.spec.grace_seconds is not None or PACING in run.wait_reasons
+        )
     if has_own_times or (not task and obsolete_reason(state, run)):
         return run.id
-    progress = run.noted, not run.passed, not spec.tests
+    progress = run.wait_reasons, not run.passed, not spec.tests
     return traits, route_of(state, run), source, source_pause(state, run), progress
 
 

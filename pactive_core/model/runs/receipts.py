@@ -99,7 +99,7 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
             _record_answer(change, run, receipt)
         case Ended():
             _record_end(change, run, receipt)
-        case MaybeSent() if run.phase == "claimed" and "ambiguous" not in run.noted:
+        case MaybeSent() if run.phase == "claimed" and "ambiguous" not in run.wait_reasons:
             detail = _detail(receipt.detail)
             change.step(run, events.Queued, reason="ambiguous", ambiguous=True, detail=detail)
         case NotSent():
@@ -154,7 +154,7 @@ def _record_end(change: Change, run: Run, end: Ended) -> None:
 
 
 def _release(change: Change, run: Run, reason: Refusal, detail: str | None) -> None:
-    if run.phase != "claimed" or "ambiguous" in run.noted:
+    if run.phase != "claimed" or "ambiguous" in run.wait_reasons:
         outcome.close_in_flight(change, run, "contradicting-receipts", detail)
         return
     change.step(run, events.Released, reason=reason, detail=detail or "")

@@ -93,7 +93,7 @@ def retry(
         again = _defined_as(last_definition.task)
     else:
         raise WrongState(f"the ledger no longer has the prompt of {closed.run_id}")
-    again["room"] = state.as_it_is_now(again["room"])
+    again["room"] = state.current_room(again["room"])
     triggered = change.record(
         Triggered,
         run_id=change.new_id("r"),

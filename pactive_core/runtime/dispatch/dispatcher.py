@@ -248,6 +248,6 @@ class Dispatcher:
         orphans.finish_stopping(self._store, stopping)
 
     def _commit(self, decide: Callable[[Change], T]) -> T:
-        result, events = self._store.change(lambda change: (decide(change), change.news))
+        result, events = self._store.change(lambda change: (decide(change), change.to_append))
         self.events += events
         return result

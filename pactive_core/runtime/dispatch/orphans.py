@@ -38,7 +38,7 @@ def orphaned_runs(store: Store) -> list[str]:
 
 def _suspects(store: Store) -> dict[Lease, str]:
     with store.read() as (state, now):
-        found = {lease: _suspicion(store, state, lease, now) for lease in state.holds()}
+        found = {lease: _suspicion(store, state, lease, now) for lease in state.leases()}
         return {lease: reason for lease, reason in found.items() if reason}
 
 

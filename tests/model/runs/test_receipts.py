@@ -23,7 +23,7 @@ def reporter(p):
     """Reports on the claim of the one run in flight, as its carrier would at any later time."""
     store = p._context.store
     with store.read() as (state, _):
-        [claim] = state.holds()
+        [claim] = state.leases()
     return lambda receipt: store.change(lambda change: receipts.report(change, claim, receipt))
 
 

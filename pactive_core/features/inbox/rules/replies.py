@@ -21,7 +21,7 @@ def before_outcome(change: Change, run: Run) -> None:
     source = change.state.source_of(room)
     if run.passed_on or not (room and source and change.state.posts_answer(room)):
         return
-    if change.state.as_it_is_now(room) != room:  # It was written for the owner.
+    if change.state.current_room(room) != room:  # It was written for the owner.
         return
     if run.heard or source.assistant_id == run.assistant_id:
         last = run.heard[-1] if run.heard else None

@@ -205,7 +205,7 @@ def _stranded_reason(state: State, run: Run) -> str | None:
         return None
     if isinstance(destination := destination_of(state, run), WaitReason):
         return None if run.claim else destination.reason
-    if isinstance(destination, Binding) and destination.pane and "no-session" in run.noted:
+    if isinstance(destination, Binding) and destination.pane and "no-session" in run.wait_reasons:
         return "no-session"
-    is_down = isinstance(destination, Binding) and "unreachable" in run.noted
+    is_down = isinstance(destination, Binding) and "unreachable" in run.wait_reasons
     return "unreachable" if is_down else None
