@@ -5,8 +5,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 
 from pactive_core.errors import LimitExceeded
-from pactive_core.features.costs.rules import forecast as rules
-from pactive_core.features.costs.rules.forecast import Forecast
+from pactive_core.features.costs.rules.forecast import Forecast, simulate
 from pactive_core.features.costs.rules.usage import PastTurn, Spending, spending, turn_in
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
@@ -40,7 +39,7 @@ def forecast(
             apply_file(change)
         past = _turns(context, None, _RUNS_LEARNED_FROM)
         reach = context.reach(change.state)
-        return rules.forecast(change, length, period or None, turn_length, past, reach)
+        return simulate(change, length, period or None, turn_length, past, reach)
 
     return context.store.dry_run(decide)
 

@@ -21,6 +21,7 @@ Capture = Literal["all", "mention"]
 Route = Literal["direct", "decision"]
 Policy = Literal["queue", "append", "preempt"]
 Verdict = Literal["wake", "note", "ignore"]
+ReplyStatus = Literal["sent", "failed", "unknown"]
 
 
 class RoomRules(Record, frozen=True):
@@ -217,7 +218,7 @@ class Replying(ReplyEvent, frozen=True, kw_only=True):
 
 
 class Replied(ReplyEvent, frozen=True, kw_only=True):
-    status: Literal["sent", "failed", "unknown"]
+    status: ReplyStatus
     detail: str | None = None
     retry: bool = False
 
@@ -257,6 +258,5 @@ def on_clock_set(state: State, move: Move) -> None:
         source.asked = sorted(map(move, source.asked))
 
 
-EVENTS = (
-    SourceSet | SourceRemoved | TurnedAway | Received | Decided | ReplyOwed | Replying | Replied
-)
+EVENTS = SourceSet | SourceRemoved | TurnedAway | Received | Decided
+EVENTS |= ReplyOwed | Replying | Replied

@@ -9,17 +9,10 @@ from typing import Any
 from msgspec.structs import asdict
 
 from pactive_core.errors import InvalidValue, LimitExceeded, WrongState
+from pactive_core.features.manifest.rules import schema
 from pactive_core.features.manifest.rules.export import document_of
 from pactive_core.features.manifest.rules.plan import Commands, FilePlan, reconcile
-from pactive_core.features.manifest.rules.schema import (
-    Declaration,
-    TargetEntry,
-    TaskEntry,
-    at_key,
-    declaration_in,
-    key_path,
-    require_bounded,
-)
+from pactive_core.features.manifest.rules.schema import at_key, key_path
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding, StoredCommand
@@ -61,9 +54,8 @@ def apply(context: Context, file: Path, plan_id: str | None, confirm: bool) -> F
                 "Nothing was applied. Look at it again with `pactive plan`.",
             )
         if done.problems:
-            raise InvalidValue(
-                "; ".join(each.detail for each in done.problems), "Nothing was applied."
-            )
+            cause = "; ".join(each.detail for each in done.problems)
+            raise InvalidValue(cause, "Nothing was applied.")
         return done
 
     done = context.confirmed(decide, confirm, "apply a file")
@@ -75,45 +67,23 @@ def apply(context: Context, file: Path, plan_id: str | None, confirm: bool) -> F
 
 
 def export(context: Context) -> Export:
-    import tomli_w
+    import tomli_w  # Only an export needs it.
 
     permissions.require_person(context.actor, "see stored commands")
     with context.store.read() as (state, _):
         document, left_out = document_of(state, install.host_names(), partial(in_pane, context))
     # A multi-line string would lose its carriage returns.
-    return Export(
-        tomli_w.dumps(document, multiline_strings="\\r" not in repr(document)), (*left_out,)
-    )
+    text = tomli_w.dumps(document, multiline_strings="\\r" not in repr(document))
+    return Export(text, tuple(left_out))
 
 
 def applier(context: Context, file: Path) -> Callable[[Change], FilePlan]:
     """Read a manifest, and return the decision that applies it."""
-    path, declaration, commands = _read(context, file)
-    return lambda change: reconcile(change, path, declaration, commands)
-
-
-def _read(context: Context, file: Path) -> tuple[str, Declaration, Commands]:
-    """Return a manifest's real path, its contents, and its commands as they will be stored."""
     path = os.path.realpath(os.path.expanduser(file))
     with at_key(os.fspath(file)):
-        declaration, resolver = (
-            declaration_in(_document(path)),
-            _CommandResolver(context, os.path.dirname(path)),
-        )
-        targets, tests = {}, {}
-        for name, assistant in declaration.assistants.items():
-            if (scope := assistant.traits.get("scope")) and not scope.startswith("*"):
-                with at_key(key_path("assistants", name, "scope")):
-                    assistant.traits["scope"] = os.path.realpath(resolver.path(scope))
-            if assistant.target:
-                with at_key(key_path("assistants", name, "target")):
-                    targets[name] = resolver.binding(assistant.target)
-            for task_name, task in assistant.tasks.items():
-                if any(task[key] is not None for key in (*COMMANDS, "cwd", "env_file")):
-                    at = key_path("assistants", name, "tasks", task_name)
-                    tests[name, task_name] = resolver.tests(task, at)
-    found = _Hosts(), resolver.warnings, os.path.exists, resolver.target_warnings
-    return path, declaration, Commands(targets, tests, *found)
+        declaration = schema.declaration_in(_document(path))
+        commands = _CommandResolver(context, os.path.dirname(path)).resolve(declaration)
+    return lambda change: reconcile(change, path, declaration, commands)
 
 
 def _document(path: str) -> dict[str, object]:
@@ -122,12 +92,11 @@ def _document(path: str) -> dict[str, object]:
             text = file.read(LARGEST_BYTES + 1)  # A pipe or a device has no size to ask for.
         if len(text.encode()) > LARGEST_BYTES:
             raise LimitExceeded(f"it is over the limit of {LARGEST_BYTES >> 20} MiB")
-        require_bounded(text)
+        schema.require_bounded(text)
         return tomllib.loads(text)
     except OSError as error:
-        raise InvalidValue(
-            error.strerror or str(error), "`pactive export` prints such a file."
-        ) from None
+        cause = error.strerror or str(error)
+        raise InvalidValue(cause, "`pactive export` prints such a file.") from None
     except UnicodeDecodeError:
         raise InvalidValue(
             "it is not saved as UTF-8, as TOML must be", "Save it as UTF-8."
@@ -154,22 +123,35 @@ class _CommandResolver:
         self._templates: dict[tuple[str | None, str | None], StoredCommand] = {}
         self._warnings: dict[object, list[str]] = {}
 
-    def path(self, given: str) -> str:
+    def resolve(self, declaration: schema.Declaration) -> Commands:
+        """Return the manifest's commands, and make the path in each of its scopes absolute."""
+        targets, tests = {}, {}
+        for name, assistant in declaration.assistants.items():
+            at = key_path("assistants", name)
+            if (scope := assistant.traits.get("scope")) and not scope.startswith("*"):
+                with at_key(f"{at}.scope"):
+                    assistant.traits["scope"] = os.path.realpath(self._path(scope))
+            if assistant.target:
+                with at_key(f"{at}.target"):
+                    targets[name] = self._binding(assistant.target)
+            for task_name, task in assistant.tasks.items():
+                if any(task[key] is not None for key in (*COMMANDS, "cwd", "env_file")):
+                    tests[name, task_name] = self._tests(task, key_path(at, "tasks", task_name))
+        return Commands(targets, tests, _Hosts(), os.path.exists, self._warnings_of)
+
+    def _path(self, given: str) -> str:
         if "\0" in given:
             raise InvalidValue("a path cannot hold a NUL")
         return os.path.join(self._folder, os.path.expanduser(given))
 
-    def binding(self, entry: TargetEntry) -> Binding:
+    def _binding(self, entry: schema.TargetEntry) -> Binding:
         fields: dict[str, Any] = asdict(entry) | {"adapter": entry.adapter or "command"}
         if entry.command or entry.host or entry.acp or entry.cwd:
-            fields["cwd"] = self.path(entry.cwd or ".")
-        fields["env_file"] = entry.env_file and self.path(entry.env_file)
+            fields["cwd"] = self._path(entry.cwd or ".")
+        fields["env_file"] = entry.env_file and self._path(entry.env_file)
         return make_binding(self._context, **fields)
 
-    def target_warnings(self, binding: Binding) -> list[str]:
-        return [*self._context.adapters[binding.adapter].warnings(binding)]
-
-    def tests(self, task: TaskEntry, path: str) -> Tests:
+    def _tests(self, task: schema.TaskEntry, path: str) -> Tests:
         if all(task[key] is None for key in COMMANDS):
             raise InvalidValue(f"{path}: cwd and envFile are for a check or done, and it has none")
         with at_key(f"{path}.cwd"):
@@ -183,10 +165,13 @@ class _CommandResolver:
                     commands[key] = stored_command.with_words(template, task[key], self._mask)
         return Tests(**commands)
 
-    def warnings(self, command: StoredCommand) -> list[str]:
-        key = *command.argv, command.cwd, command.env_file
+    def _warnings_of(self, given: StoredCommand | Binding) -> list[str]:
+        if isinstance(given, Binding):
+            own = self._warnings_of(given.command) if given.command else []
+            return [*own, *self._context.adapters[given.adapter].warnings(given)]
+        key = *given.argv, given.cwd, given.env_file
         if key not in self._warnings:
-            found = *stored_command.warnings(command), stored_command.obstacle(command)
+            found = *stored_command.warnings(given), stored_command.obstacle(given)
             self._warnings[key] = list(filter(None, found))
         return self._warnings[key]
 
@@ -195,7 +180,7 @@ class _CommandResolver:
         if (cwd, env_file) not in self._templates:
             secrets = self._context.store.secrets
             self._templates[cwd, env_file] = stored_command.store(
-                ["true"], self.path(cwd or "."), env_file and self.path(env_file), secrets=secrets
+                ["true"], self._path(cwd or "."), env_file and self._path(env_file), secrets=secrets
             )
             self._mask = secrets.mask()
         return self._templates[cwd, env_file]

@@ -1,18 +1,10 @@
-"""`Pactive.notify`: the command that tells a person of answers and troubles."""
+"""`Pactive.notify`: the command that tells a person of answers and problems."""
 
 import builtins
-import os
-from collections.abc import Sequence
 
 from pactive_core.errors import NotFound, NotifyError
-from pactive_core.features.notices import jobs
-from pactive_core.features.notices.events import (
-    Notified,
-    NotifySet,
-    given_up_by,
-    notices_of,
-    owner_of,
-)
+from pactive_core.features.notices import events, jobs
+from pactive_core.features.notices.events import given_up_by, notices_of, owner_of
 from pactive_core.model.access import permissions
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
@@ -20,12 +12,14 @@ from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.records import View
 from pactive_core.model.state import State
-from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, checks_arguments, id_of
 from pactive_core.runtime.context import Api
 from pactive_core.runtime.process import stored_command
 
 
 class NotifyView(View, frozen=True):
+    """A notify command: one assistant's own, or with no `assistant` that of all the others."""
+
     assistant: str | None
     command: StoredCommand | None
     waiting: int
@@ -39,19 +33,19 @@ class Notify(Api):
 
     def set(
         self,
-        command: str | Sequence[str],
+        command: Command,
         *,
         assistant: AssistantRef | None = None,
-        cwd: str | os.PathLike[str] | None = None,
-        env_file: str | os.PathLike[str] | None = None,
+        cwd: Path | None = None,
+        env_file: Path | None = None,
         confirm: bool = False,
     ) -> NotifyView:
         stored = stored_command.store(command, cwd, env_file, secrets=self._store.secrets)
         warnings = [*stored_command.warnings(stored), stored_command.obstacle(stored)]
-        return self._change(stored, id_of(assistant), confirm, tuple(filter(None, warnings)))
+        return self._change(stored, id_of(assistant), confirm, *filter(None, warnings))
 
     def unset(self, *, assistant: AssistantRef | None = None, confirm: bool = False) -> NotifyView:
-        return self._change(None, id_of(assistant), confirm, ())
+        return self._change(None, id_of(assistant), confirm)
 
     def list(self) -> builtins.list[NotifyView]:
         permissions.require_person(self._context.actor, "see stored commands")
@@ -67,10 +61,8 @@ class Notify(Api):
         permissions.require_person(self._context.actor, "send a notification")
         with self._store.read() as (state, _):
             owner = owner_of(state, assistant_filter(state, id_of(assistant)) or "")
-            command, was_failing = (
-                notices_of(state).commands.get(owner),
-                bool(given_up_by(state, owner)),
-            )
+            command = notices_of(state).commands.get(owner)
+            was_failing = bool(given_up_by(state, owner))
         if command is None:
             raise NotFound("no notify command is set", "See: pactive notify set --help")
         if (fault := jobs.try_out(self._store, command)) is not None:
@@ -78,31 +70,24 @@ class Notify(Api):
 
         def record(change: Change) -> None:
             if assistant_ids := given_up_by(change.state, owner):
-                change.record(Notified, notice_id="test", assistant_id=assistant_ids[0])
+                change.record(events.Notified, notice_id="test", assistant_id=assistant_ids[0])
 
         if was_failing:
             self._context.change(record)
 
     def _change(
-        self,
-        command: StoredCommand | None,
-        ref: str | None,
-        confirm: bool,
-        warnings: tuple[str, ...],
+        self, command: StoredCommand | None, ref: str | None, confirm: bool, *warnings: str
     ) -> NotifyView:
         def decide(change: Change) -> NotifyView:
             owner = None if ref is None else assignee(change, ref).id
             if notices_of(change.state).commands.get(owner or "") != command:
-                change.record(NotifySet, command=command, assistant_id=owner)
+                change.record(events.NotifySet, command=command, assistant_id=owner)
             return _view(change.state, owner or "", warnings)
 
         return self._context.confirmed(decide, confirm, "change the notify command")
 
 
 def _view(state: State, owner: str, warnings: tuple[str, ...] = ()) -> NotifyView:
-    waiting = sum(
-        owner_of(state, n.raised.assistant_id) == owner for n in notices_of(state).pending.values()
-    )
-    return NotifyView(
-        state.name_of(owner) or None, notices_of(state).commands.get(owner), waiting, warnings
-    )
+    notices = notices_of(state)
+    waiting = sum(owner_of(state, n.raised.assistant_id) == owner for n in notices.pending.values())
+    return NotifyView(state.name_of(owner) or None, notices.commands.get(owner), waiting, warnings)

@@ -14,7 +14,7 @@ from pactive_core.model.events.clock import Move
 from pactive_core.model.state import State
 
 FLAPPING_WITHIN = timedelta(hours=6)
-"""A trouble that is back this soon after a recovery is flapping."""
+"""A problem that is back this soon after a recovery is flapping."""
 
 _CAUSES_KEPT = 20
 
@@ -29,14 +29,14 @@ class Notice(Struct, array_like=True, gc=False):
 
 
 class Alert(Struct):
-    """A trouble that the person has been told of, and that has had no all-clear."""
+    """A problem that the person has been told of, and that has had no all-clear."""
 
     raised: "Noticed"
     """The latest notice of it."""
     causes: dict[str, str | None] = {}
     """The digests of the causes that were told, each with its reason."""
     recovered_at: datetime | None = None
-    """Since when a flapping trouble has stayed away."""
+    """Since when a flapping problem has stayed away."""
     lost: tuple[str, ...] = ()
     """The causes whose alert was given up, and which are therefore to be told anew."""
     losses: int = 0
@@ -45,7 +45,7 @@ class Alert(Struct):
     def lose(self, raised: "Noticed", maybe_sent: bool) -> None:
         """Note that an alert was given up.
 
-        Only a failure has a cause. Any other trouble has no later news, so its alert could only be
+        Only a failure has a cause. Any other problem has no later news, so its alert could only be
         sent a second time, which must not happen if it may have arrived.
         """
         if raised.cause or not maybe_sent:
@@ -64,7 +64,7 @@ class NoticeState(Struct):
     alerts: dict[str, Alert] = {}
     """By subject: the alerts that have had no all-clear."""
     recoveries: dict[str, datetime] = {}
-    """By subject: when each trouble went that has lately had its all-clear."""
+    """By subject: when each problem went that has lately had its all-clear."""
 
     @property
     def is_in_use(self) -> bool:
@@ -90,9 +90,14 @@ class NotifySet(Event, frozen=True, kw_only=True):
         _drop_undeliverable(state)
 
 
-class Noticed(Event, frozen=True, kw_only=True):
+class NoticeEvent(Event, frozen=True, kw_only=True):
     notice_id: str
     assistant_id: str
+
+
+class Noticed(NoticeEvent, frozen=True, kw_only=True):
+    """A notice was raised, and waits to be sent."""
+
     kind: Literal["answer", "alert", "all-clear"]
     about: str
     """The assistant and the task, in words."""
@@ -104,7 +109,7 @@ class Noticed(Event, frozen=True, kw_only=True):
     cause: str | None = None
     """A digest of a failure's description, without its ids, numbers and times."""
     settle_seconds: int | None = None
-    """Of a flapping trouble: how long it must stay away before its all-clear."""
+    """Of a flapping problem: how long it must stay away before its all-clear."""
 
     def apply(self, state: State) -> None:
         notices = notices_of(state)
@@ -119,20 +124,20 @@ class Noticed(Event, frozen=True, kw_only=True):
             notices.recoveries = recent | {self.subject: ended.recovered_at or self.at}
 
 
-class Recovered(Event, frozen=True, kw_only=True):
-    """A flapping trouble has gone. Its all-clear waits to see whether that lasts."""
-
+class AlertEvent(Event, frozen=True, kw_only=True):
     subject: str
+
+
+class Recovered(AlertEvent, frozen=True, kw_only=True):
+    """A flapping problem has gone. Its all-clear waits to see whether that lasts."""
 
     def apply(self, state: State) -> None:
         if alert := notices_of(state).alerts.get(self.subject):
             alert.recovered_at = self.at
 
 
-class Relapsed(Event, frozen=True, kw_only=True):
-    """A flapping trouble came back before its all-clear, so its alert stands."""
-
-    subject: str
+class Relapsed(AlertEvent, frozen=True, kw_only=True):
+    """A flapping problem came back before its all-clear, so its alert stands."""
 
     def apply(self, state: State) -> None:
         if alert := notices_of(state).alerts.get(self.subject):
@@ -149,18 +154,11 @@ class SuccessAwaited(Event, frozen=True, kw_only=True):
         state.tasks[self.task_id].awaited_from = self.at
 
 
-class AlertDropped(Event, frozen=True, kw_only=True):
+class AlertDropped(AlertEvent, frozen=True, kw_only=True):
     """An alert's subject has gone, so there will be no all-clear."""
-
-    subject: str
 
     def apply(self, state: State) -> None:
         notices_of(state).alerts.pop(self.subject, None)
-
-
-class NoticeEvent(Event, frozen=True, kw_only=True):
-    notice_id: str
-    assistant_id: str
 
 
 class Notifying(NoticeEvent, frozen=True, kw_only=True):

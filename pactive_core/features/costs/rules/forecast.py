@@ -3,15 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 from pactive_core.errors import LimitExceeded
-from pactive_core.features.costs.rules.simulation import Simulation
+from pactive_core.features.costs.rules.simulation import Expectation, Simulation
 from pactive_core.features.costs.rules.usage import PastTurn
 from pactive_core.model.access.reach import Reach
 from pactive_core.model.change import Change
-from pactive_core.model.events import runs as events
-from pactive_core.model.events.runs import Claimed, Usage
+from pactive_core.model.events import runs
+from pactive_core.model.events.runs import Usage
 from pactive_core.model.records import View
 
 MOST_RUNS = 1_000_000
@@ -65,38 +66,33 @@ class _Tally:
         self.merged_by: Counter[str] = Counter()
 
 
-class _Past:
-    """Expects a task's turns to be like its past ones, or else like its assistant's."""
+def _learn(past: Iterable[PastTurn], length: timedelta | None) -> Expectation:
+    """Expect a task's turns to be like its past ones, or else like its assistant's."""
+    seconds: defaultdict[str | None, list[float]] = defaultdict(list)
+    usages: defaultdict[str | None, list[Usage]] = defaultdict(list)
+    for turn in past:
+        for key in filter(None, (turn.assistant_id, turn.task_id)):
+            seconds[key] += [] if turn.seconds is None else [turn.seconds]
+            usages[key] += [turn.usage] if turn.usage else []
 
-    def __init__(self, turns: Iterable[PastTurn], length: timedelta | None) -> None:
-        self._length = length
-        self._turns: defaultdict[str | None, list[PastTurn]] = defaultdict(list)
-        self._known: dict[tuple[str, str | None], tuple[timedelta, Usage | None]] = {}
-        for turn in turns:
-            self._turns[turn.assistant_id].append(turn)
-            self._turns[turn.task_id].append(turn)
+    @cache
+    def expect(assistant_id: str, task_id: str | None) -> tuple[timedelta, Usage | None]:
+        took = seconds[task_id] or seconds[assistant_id]
+        usual = timedelta(seconds=sum(took) / len(took)) if took else USUAL_TURN
+        return usual if length is None else length, _mean(usages[task_id] or usages[assistant_id])
 
-    def expect(self, assistant_id: str, task_id: str | None) -> tuple[timedelta, Usage | None]:
-        if (assistant_id, task_id) not in self._known:
-            own = self._turns[task_id] if task_id else []
-            self._known[assistant_id, task_id] = self._average((own, self._turns[assistant_id]))
-        return self._known[assistant_id, task_id]
-
-    def _average(self, groups: Sequence[list[PastTurn]]) -> tuple[timedelta, Usage | None]:
-        lengths = next(
-            filter(None, ([t.seconds for t in g if t.seconds is not None] for g in groups)), []
-        )
-        usages = next(filter(None, ([t.usage for t in g if t.usage] for g in groups)), [])
-        length = timedelta(seconds=sum(lengths) / len(lengths)) if lengths else USUAL_TURN
-        length = length if self._length is None else self._length
-        if not usages:
-            return length, None
-        costs = [usage.cost for usage in usages if usage.cost is not None]
-        tokens = round(sum(usage.total_tokens for usage in usages) / len(usages))
-        return length, Usage(total_tokens=tokens, cost=sum(costs) / len(costs) if costs else None)
+    return expect
 
 
-def forecast(
+def _mean(usages: list[Usage]) -> Usage | None:
+    if not usages:
+        return None
+    costs = [usage.cost for usage in usages if usage.cost is not None]
+    tokens = round(sum(usage.total_tokens for usage in usages) / len(usages))
+    return Usage(total_tokens=tokens, cost=sum(costs) / len(costs) if costs else None)
+
+
+def simulate(
     change: Change,
     span: timedelta,
     every: timedelta | None,
@@ -108,18 +104,13 @@ def forecast(
 
     All assistants are simulated, since they share a limit. Only those in `reach` are shown.
     """
-    state, start, past = change.state, change.now, _Past(turns, turn)
+    state, start, expect = change.state, change.now, _learn(turns, turn)
     specs = {task.id: task.spec for task in state.tasks.values()}
     keys = [(task.assistant_id, task.id) for task in state.tasks.values()]
-    tallies = {
-        key: _Tally(past.expect(*key)[1])
-        for key in (*keys, *((r.assistant_id, r.task_id) for r in state.runs.values()))
-    }
+    run_keys = [(run.assistant_id, run.task_id) for run in state.runs.values()]
+    tallies = {key: _Tally(expect(*key)[1]) for key in (*keys, *run_keys)}
     change.actor = None
-    simulation = Simulation(
-        change, every, lambda claim: past.expect(claim.assistant_id, claim.task_id)
-    )
-    _count(simulation.events_until(start + span), tallies)
+    _count(Simulation(change, every, expect).events_until(start + span), tallies)
     by_assistant: defaultdict[str, list[TaskForecast]] = defaultdict(list)
     for (assistant_id, task_id), tally in tallies.items():
         spec = specs.get(task_id or "")
@@ -144,61 +135,56 @@ def forecast(
         for key, tasks in by_assistant.items()
         if reach.reads(key)
     ]
-    return Forecast(
-        start=start, end=start + span, assistants=tuple(assistants), **_total(assistants)
-    )
+    return Forecast(start=start, end=start + span, assistants=(*assistants,), **_total(assistants))
 
 
 def _count(simulated: Iterable[object], tallies: dict[tuple[str, str | None], _Tally]) -> None:
     held_by: dict[str, str] = {}
     missed: dict[str, int] = {}
-    runs = 0
+    sent = 0
     for event in simulated:
-        if not isinstance(event, events.RunEvent):
+        if not isinstance(event, runs.RunEvent):
             continue
         tally = tallies[event.assistant_id, event.task_id]
-        if isinstance(event, Claimed):
+        if isinstance(event, runs.Claimed):
             tally.at.append(event.at)
-            if (runs := runs + 1) > MOST_RUNS:
-                raise LimitExceeded(
-                    f"a forecast covers at most {MOST_RUNS:,} runs", "Shorten --for."
-                )
-        elif isinstance(event, events.Blocked | events.Queued):
+            if (sent := sent + 1) > MOST_RUNS:
+                cause = f"a forecast covers at most {MOST_RUNS:,} runs"
+                raise LimitExceeded(cause, "Shorten --for.")
+        elif isinstance(event, runs.Blocked | runs.Queued):
             tally.delayed += event.run_id not in held_by
             tally.delayed_by[event.reason] += 1
             held_by[event.run_id] = event.reason
-        elif isinstance(event, events.Triggered | events.Merged) and event.missed:
+        elif isinstance(event, runs.Triggered | runs.Merged) and event.missed:
             # Occurrences pile up before a trigger during the task's own turn, or between ticks.
             more, missed[event.run_id] = event.missed - missed.get(event.run_id, 0), event.missed
             tally.merged_by[held_by.get(event.run_id, "busy")] += more
-        elif isinstance(event, events.Outcome):
+        elif isinstance(event, runs.Outcome):
             tally.stale += event.status == "stale"
             held_by.pop(event.run_id, None)
             missed.pop(event.run_id, None)
 
 
 def _fields(tally: _Tally) -> dict[str, Any]:
-    runs, usage = len(tally.at), tally.usage
+    sent, usage = len(tally.at), tally.usage
     return {
-        "runs": runs,
+        "runs": sent,
         "delayed": tally.delayed,
         "delayed_by": dict(tally.delayed_by),
         "merged": tally.merged_by.total(),
         "merged_by": dict(tally.merged_by),
         "stale": tally.stale,
-        "expected_tokens": runs * usage.total_tokens if usage else None,
-        "expected_cost": round(runs * usage.cost, 6) if usage and usage.cost is not None else None,
+        "expected_tokens": sent * usage.total_tokens if usage else None,
+        "expected_cost": round(sent * usage.cost, 6) if usage and usage.cost is not None else None,
     }
 
 
 def _total(parts: Sequence[Expected]) -> dict[str, Any]:
-    total: dict[str, Any] = {}
-    for field in Expected.__struct_fields__:
+    total: dict[str, Any] = dict.fromkeys(Expected.__struct_fields__)
+    for field in total:
         values = [value for part in parts if (value := getattr(part, field)) is not None]
         if field.endswith("_by"):
             total[field] = dict(sum(map(Counter, values), Counter[str]()))
-        else:
-            total[field] = (
-                round(sum(values), 6) if values or not field.startswith("expected") else None
-            )
+        elif values or not field.startswith("expected"):
+            total[field] = round(sum(values), 6)
     return total

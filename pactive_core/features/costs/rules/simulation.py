@@ -17,8 +17,8 @@ from pactive_core.model.runs.destination import Destination
 from pactive_core.model.runs.receipts import Answer, Ended
 from pactive_core.model.scopes import TURNS_AT_ONCE, Claim, DispatchScope
 
-Expectation = Callable[[Claimed], tuple[timedelta, Usage | None]]
-"""Returns how long a turn will take, and what it will use."""
+Expectation = Callable[[str, str | None], tuple[timedelta, Usage | None]]
+"""Returns how long a turn of this assistant and task will take, and what it will use."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NOTHING_SEEN, _CLAIM = Observations(), Claim("process")
@@ -122,7 +122,7 @@ class Simulation:
     def _end_turn(self) -> None:
         change = self._change
         _, _, claim, tick = heappop(self._endings)
-        length, usage = self._expect(claim)
+        length, usage = self._expect(claim.assistant_id, claim.task_id)
         timed_out = claim.at + length > claim.deadline
         if run := change.state.runs.get(claim.run_id):
             run.done = None
@@ -148,7 +148,8 @@ class Simulation:
             self._wake_at = at
 
     def _begin_turn(self, claim: Claimed, tick: _Tick) -> None:
-        ends = max(self._change.now, min(claim.at + self._expect(claim)[0], claim.deadline))
+        length, _ = self._expect(claim.assistant_id, claim.task_id)
+        ends = max(self._change.now, min(claim.at + length, claim.deadline))
         heappush(self._endings, (ends, next(self._order), claim, tick))
 
     def _schedule(self, task: Task) -> None:

@@ -4,15 +4,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from pactive_core.model.events.runs import (
-    Answered,
-    Claimed,
-    Outcome,
-    Released,
-    RunEvent,
-    Usage,
-    usage_in,
-)
+from pactive_core.model.events import runs
+from pactive_core.model.events.runs import Answered, Claimed, Outcome, Released, RunEvent, Usage
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 
@@ -58,7 +51,7 @@ class Spending(Spent, frozen=True, kw_only=True):
 
 def turn_in(steps: Sequence[RunEvent]) -> PastTurn | None:
     """Return the turn in a run's steps, or None if its prompt was never sent."""
-    claim, seconds, usage = None, None, usage_in(steps)
+    claim, seconds, usage = None, None, runs.usage_in(steps)
     for step in steps:
         if isinstance(step, Claimed | Released):
             claim = step if isinstance(step, Claimed) else None
@@ -70,7 +63,7 @@ def turn_in(steps: Sequence[RunEvent]) -> PastTurn | None:
 
 def spending(state: State, since: datetime, past: Iterable[PastTurn]) -> Spending:
     """Sum up past turns by assistant and task."""
-    turns = list(past)
+    turns, names = list(past), {task.id: task.spec.name for task in state.tasks.values()}
     grouped: dict[str, dict[str | None, list[PastTurn]]] = {}
     for turn in turns:
         grouped.setdefault(turn.assistant_id, {}).setdefault(turn.task_id, []).append(turn)
@@ -79,7 +72,7 @@ def spending(state: State, since: datetime, past: Iterable[PastTurn]) -> Spendin
             assistant_id=assistant_id,
             assistant=state.name_of(assistant_id),
             tasks=tuple(
-                TaskSpent(task_id=task_id, name=_name(state, task_id), **_sum(own))
+                TaskSpent(task_id=task_id, name=names.get(task_id or ""), **_sum(own))
                 for task_id, own in by_task.items()
             ),
             **_sum([turn for own in by_task.values() for turn in own]),
@@ -91,11 +84,6 @@ def spending(state: State, since: datetime, past: Iterable[PastTurn]) -> Spendin
     return Spending(
         since=since, assistants=(*assistants,), targets_without_usage=(*silent,), **_sum(turns)
     )
-
-
-def _name(state: State, task_id: str | None) -> str | None:
-    task = state.tasks.get(task_id or "")
-    return task.spec.name if task else None
 
 
 def _sum(turns: list[PastTurn]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.records import View
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.runtime.api.arguments import checks_arguments, id_of
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api, Context
 
 BATCH_BYTES = 1024 * 1024
 _BATCH_EVENTS = 10_000
@@ -39,14 +39,11 @@ class Intake(View, frozen=True):
 
 
 @checks_arguments
-class Inbox:
+class Inbox(Api):
     """Takes in outside events. An event that is accepted is on disk when the call returns.
 
     If any event is refused, the call raises `EventsRefused`, whose `intake` has the counts.
     """
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
 
     def put(
         self,
@@ -60,7 +57,7 @@ class Inbox:
     ) -> Intake:
         """Give a source one event. An event with an `id` is never taken twice."""
         event = {"text": text, "id": id, "sender": sender, "room": room, "mention": mention}
-        return self.put_many(id_of(source), [event])
+        return self.put_many(source, [event])
 
     def put_many(self, source: SourceRef, events: Iterable[Mapping[str, object]]) -> Intake:
         """Give a source events with the keys of `put`. If one is malformed, none is taken."""
@@ -87,7 +84,7 @@ class Inbox:
     def _result(self, ref: str, fates: list[Fate], faults: Sequence[InvalidValue] = ()) -> Intake:
         counts = Counter(fates)
         bad = counts["invalid"]
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             source = source_named(state, ref)
             causes = [(counts[r], *_refusal(source, r)) for r in REFUSALS if counts[r]]
         taken = counts["accepted"], counts["repeated"], counts["skipped"]

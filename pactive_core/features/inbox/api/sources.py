@@ -1,8 +1,7 @@
 """`Pactive.sources`."""
 
 import builtins
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypedDict, Unpack
 
 from pactive_core.errors import ConfirmationRequired, InvalidValue
@@ -12,15 +11,15 @@ from pactive_core.features.inbox.events import RoomRules, Source, sources_of
 from pactive_core.features.inbox.rules import intake, sources
 from pactive_core.features.inbox.rules.intake import REFUSALS, source_named
 from pactive_core.features.inbox.rules.sources import Removal
+from pactive_core.ledger.known_secrets import KnownSecrets
 from pactive_core.model.access import permissions
-from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line
-from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, checks_arguments, id_of
+from pactive_core.runtime.context import Api
 from pactive_core.runtime.process import stored_command
 
 _COMMANDS = ("listen", "decider", "reply")
@@ -38,15 +37,17 @@ class SourceOptions(RoomOptions, total=False):
     allow: Iterable[str]
     max_waiting: int | str
     to_session: bool
-    listen: str | Sequence[str] | None
-    decider: str | Sequence[str] | None
-    reply: str | Sequence[str] | None
-    cwd: str | os.PathLike[str] | None
-    env_file: str | os.PathLike[str] | None
+    listen: Command | None
+    decider: Command | None
+    reply: Command | None
+    cwd: Path | None
+    env_file: Path | None
     """`env_file` and `cwd` apply to the commands that the same call gives."""
 
 
 class SourceView(View, frozen=True, kw_only=True):
+    """A source's settings, with its counts and the health of its commands."""
+
     id: str
     name: str
     assistant_id: str | None
@@ -77,11 +78,8 @@ class SourceView(View, frozen=True, kw_only=True):
 
 
 @checks_arguments
-class Sources:
+class Sources(Api):
     """Defines the sources of outside events. A `source` argument is a name or an id."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
 
     def add(
         self,
@@ -92,54 +90,44 @@ class Sources:
         **options: Unpack[SourceOptions],
     ) -> SourceView:
         """Add a source. With no `assistant` it is unbound, and refuses events."""
-        assistant = id_of(assistant)
-        fields, warnings = _stored(self._context, options)
-
-        def add(change: Change) -> Source:
-            owner = None if assistant is None else assignee(change, assistant).id
-            return sources.add(change, name, fields | {"assistant_id": owner})
-
-        return self._change(add, confirm, warnings)
+        fields, warnings = _stored(self._store.secrets, options)
+        owner = id_of(assistant)
+        return self._change(lambda c: sources.add(c, name, owner, fields), confirm, *warnings)
 
     def edit(
         self, source: SourceRef, *, confirm: bool = False, **options: Unpack[SourceOptions]
     ) -> SourceView:
         """Change only what is given. None removes a command, and a list replaces the old one."""
-        fields, warnings = _stored(self._context, options)
-        return self._edit(id_of(source), lambda change: fields, confirm, warnings)
+        fields, warnings = _stored(self._store.secrets, options)
+        return self._edit(source, fields, confirm, *warnings)
 
     def room(
         self, source: SourceRef, room: str, *, confirm: bool = False, **rules: Unpack[RoomOptions]
     ) -> SourceView:
         """Give one room rules of its own. With none, it follows its source again."""
         _require_known(rules, RoomOptions.__optional_keys__)
-        return self._change(
-            lambda c: sources.set_room(c, source_named(c.state, id_of(source)), room, rules),
-            confirm,
-        )
+        return self._change(lambda c: sources.set_room(c, id_of(source), room, rules), confirm)
 
     def bind(
         self, source: SourceRef, assistant: AssistantRef, *, confirm: bool = False
     ) -> SourceView:
         """Send a source's events to an assistant. Runs that already wait keep theirs."""
-        return self._edit(
-            id_of(source), lambda c: {"assistant_id": assignee(c, id_of(assistant)).id}, confirm
-        )
+        return self._change(lambda c: sources.bind(c, id_of(source), id_of(assistant)), confirm)
 
     def unbind(self, source: SourceRef, *, confirm: bool = False) -> SourceView:
-        return self._edit(id_of(source), lambda change: {"assistant_id": None}, confirm)
+        return self._edit(source, {"assistant_id": None}, confirm)
 
     def pause(self, source: SourceRef, *, confirm: bool = False) -> SourceView:
         """Refuse a source's events, stop its listener, and hold its waiting runs."""
-        return self._edit(id_of(source), lambda change: {"paused": True}, confirm)
+        return self._edit(source, {"paused": True}, confirm)
 
     def resume(self, source: SourceRef, *, confirm: bool = False) -> SourceView:
-        return self._edit(id_of(source), lambda change: {"paused": False}, confirm)
+        return self._edit(source, {"paused": False}, confirm)
 
     def removal(self, source: SourceRef) -> Removal:
         """List what `remove` would delete with the source."""
         permissions.require_person(self._context.actor, "remove a source", needs_confirm=True)
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             return sources.removal_of(state, source_named(state, id_of(source)))
 
     def remove(
@@ -159,30 +147,22 @@ class Sources:
 
     def list(self) -> builtins.list[SourceView]:
         permissions.require_person(self._context.actor, "see stored commands")
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             return [self._view(state, source) for source in sources_of(state).values()]
 
     def get(self, source: SourceRef) -> SourceView:
         permissions.require_person(self._context.actor, "see stored commands")
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             return self._view(state, source_named(state, id_of(source)))
 
     def _edit(
-        self,
-        ref: str,
-        fields: Callable[[Change], dict[str, Any]],
-        confirm: bool,
-        warnings: Sequence[str] = (),
+        self, source: SourceRef, fields: dict[str, Any], confirm: bool, *warnings: str
     ) -> SourceView:
-        return self._change(
-            lambda c: sources.edit(c, source_named(c.state, ref), fields(c)), confirm, warnings
-        )
+        return self._change(lambda c: sources.edit(c, id_of(source), fields), confirm, *warnings)
 
-    def _change(
-        self, step: Callable[[Change], Source], confirm: bool, warnings: Sequence[str] = ()
-    ) -> SourceView:
+    def _change(self, act: Callable[[Change], Source], confirm: bool, *warnings: str) -> SourceView:
         def decide(change: Change) -> SourceView:
-            source = step(change)
+            source = act(change)
             more = self._warnings(change.state, source)
             return self._view(change.state, source, *warnings, *more)
 
@@ -206,7 +186,7 @@ class Sources:
             yield f"{assistant.name} is in a pane, where all rooms share one conversation"
         if source.spec.to_session and source.spec.reply:
             yield "its answers are posted, so even with --to-session no run of it goes to a session"
-        listener = health_of(self._context.store.storage, source)
+        listener = health_of(self._store.storage, source)
         if listener and listener.state == "no-daemon":
             yield "its listener runs only under `pactive daemon`, which is not running"
 
@@ -216,7 +196,7 @@ class Sources:
             id=source.id,
             name=source.name,
             assistant=state.name_of(owner) if owner else None,
-            listener=health_of(self._context.store.storage, source),
+            listener=health_of(self._store.storage, source),
             decider_fault=source.decider_fault,
             reply_fault=source.reply_fault,
             unsent_replies=len(source.replies),
@@ -250,7 +230,7 @@ def _require_known(options: Iterable[str], known: frozenset[str]) -> None:
         raise InvalidValue(f"unknown option {min(unknown)!r}", f"There are: {sorted(known)}.")
 
 
-def _stored(context: Context, options: SourceOptions) -> tuple[dict[str, Any], builtins.list[str]]:
+def _stored(secrets: KnownSecrets, options: SourceOptions) -> tuple[dict[str, Any], list[str]]:
     """Return the options with their commands in stored form, and warnings about those."""
     _require_known(options, SourceOptions.__optional_keys__)
     fields: dict[str, Any] = dict(options)
@@ -259,8 +239,6 @@ def _stored(context: Context, options: SourceOptions) -> tuple[dict[str, Any], b
     if (cwd or env_file) and not given:
         raise InvalidValue("--cwd and --env-file go with --listen, --decider or --reply")
     for key in given:
-        fields[key] = stored = stored_command.store(
-            fields[key], cwd, env_file, secrets=context.store.secrets
-        )
+        fields[key] = stored = stored_command.store(fields[key], cwd, env_file, secrets=secrets)
         warnings += [*stored_command.warnings(stored), stored_command.obstacle(stored)]
     return fields, [*dict.fromkeys(filter(None, warnings))]

@@ -1,15 +1,14 @@
 """The jobs that run a source's decider and its reply command."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Literal
 
-from pactive_core.features.inbox.events import Received, ReplyOwed, Source, sources_of
+from pactive_core.features.inbox.events import Received, ReplyOwed, ReplyStatus, Source, sources_of
 from pactive_core.features.inbox.rules import replies, triage
 from pactive_core.features.inbox.rules.triage import Opinion
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import DECIDER_RUN
+from pactive_core.model.state import State
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch.command_job import CommandJob, answer_of, fault_of, to_post
 from pactive_core.runtime.dispatch.workers import JobScope
@@ -27,7 +26,7 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
             and not scope.store.liveness.is_held(("decider", source.id))
             and (received := triage.next_to_ask(change, source))
         ):
-            yield _DecideJob(scope, change, source, received)
+            yield _DecideJob(scope, change.state, source, received)
         if (
             source.replies
             and not scope.store.liveness.is_held(("reply", source.id))
@@ -37,16 +36,14 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
 
 
 class _DecideJob(CommandJob):
-    def __init__(self, scope: JobScope, change: Change, source: Source, received: Received) -> None:
+    def __init__(self, scope: JobScope, state: State, source: Source, received: Received) -> None:
         assert source.spec.decider
-        state = change.state
         assistant = state.assistants[source.spec.assistant_id or ""]
         env = variables(
             scope.store, source=source.name, assistant=assistant.name, run_id=DECIDER_RUN
         )
-        super().__init__(
-            scope, ("decider", source.id), env, config.TEST_TIMEOUT.of(state, assistant)
-        )
+        seconds = config.TEST_TIMEOUT.of(state, assistant)
+        super().__init__(scope, ("decider", source.id), env, seconds)
         self._command, self._received = source.spec.decider, received
         self._question = triage.question(state, source, received)
 
@@ -54,13 +51,7 @@ class _DecideJob(CommandJob):
         result = self._run_command(self._command, self._question)
         fault = fault_of(result)
         opinion = triage.opinion_in(result.stdout) if fault is None else Opinion(None, None, fault)
-
-        def record(change: Change) -> None:
-            source = triage.record(change, self._received, opinion)
-            if source and result.timed_out:  # Or each of the others would be held up as long.
-                triage.decide_the_rest(change, source, "decider-down")
-
-        self._commit(record)
+        self._commit(lambda c: triage.record(c, self._received, opinion, result.timed_out))
 
 
 class _ReplyJob(CommandJob):
@@ -82,6 +73,6 @@ class _ReplyJob(CommandJob):
         text = to_post(self._store, answer_of(self._store, self._owed.answer_of))
         result = self._run_command(self._command, text)
         fault = fault_of(result)
-        status: Literal["sent", "failed", "unknown"]
-        status = "sent" if fault is None else "failed" if result.has_surely_failed else "unknown"
-        self._commit(partial(replies.end_attempt, owed=self._owed, status=status, detail=fault))
+        failure: ReplyStatus = "failed" if result.has_surely_failed else "unknown"
+        status = "sent" if fault is None else failure
+        self._commit(lambda change: replies.end_attempt(change, self._owed, status, fault))

@@ -1,10 +1,11 @@
 """Keeps each source's `--listen` command running, and takes in the events that it prints."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from threading import Event
+from typing import Self
 
 import msgspec
 from msgspec.structs import replace
@@ -61,11 +62,7 @@ class _ListenerJob(Job):
     """Runs one source's listener, and restarts it with a backoff, until it is stopped."""
 
     def __init__(
-        self,
-        context: Context,
-        source_id: str,
-        command: StoredCommand,
-        before: "_ListenerJob | None",
+        self, context: Context, source_id: str, command: StoredCommand, before: Self | None
     ) -> None:
         self.source_id, self.command = source_id, command
         self.stopping, self.ended = Event(), Event()
@@ -108,17 +105,16 @@ class _ListenerJob(Job):
         except LedgerError as fault:
             return f"it cannot start: {fault.cause}"
         try:
-            return self._run_command(
-                lock, variables(store, source=self.source_id.partition("#")[0])
-            )
+            return self._run_command(lock)
         finally:
             lock.release()
 
-    def _run_command(self, lock: LivenessLock, env: Mapping[str, str]) -> str:
+    def _run_command(self, lock: LivenessLock) -> str:
         def on_stdout(chunk: bytes) -> None:
             if chunk:
                 self._take(lines.feed(chunk), pipes.unsent)
 
+        env = variables(self._store, source=self.source_id.partition("#")[0])
         try:
             process = runner.start(self.command, env, self._store.secrets)
         except runner.START_FAULTS as error:

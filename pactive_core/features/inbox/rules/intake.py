@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pactive_core.features.inbox import events as inbox
+from pactive_core.features.inbox import events
 from pactive_core.features.inbox.events import RoomRules, Source, SourceSpec, sources_of
 from pactive_core.model import lookup
 from pactive_core.model.change import Change
@@ -38,8 +38,8 @@ class Backlog(NamedTuple):
         characters = self.characters + len(text)
         return self.events < spec.max_waiting * share and characters <= WAITING_CHARACTERS * share
 
-    def plus(self, events: int, characters: int) -> "Backlog":
-        return Backlog(self.events + events, self.characters + characters)
+    def plus(self, count: int, characters: int) -> "Backlog":
+        return Backlog(self.events + count, self.characters + characters)
 
 
 def source_named(state: State, ref: str) -> Source:
@@ -120,13 +120,13 @@ def put(
         room = Room(source.id, each.room, each.room in spec.owner_rooms)
         taken.add(heard.id)
         if rules.route == "decision":
-            change.record(inbox.Received, room=room, heard=heard)
+            change.record(events.Received, room=room, heard=heard)
         else:
             wake(change, source, room, heard)
     notes = _displaced(change.state, source, backlog) if taken else ()
     counts = Counter[str](fate for fate in fates if fate != "accepted")
     if counts := counts + Counter(displaced=len(notes)):
-        change.record(inbox.TurnedAway, source_id=source.id, counts=dict(counts), notes=notes)
+        change.record(events.TurnedAway, source_id=source.id, counts=dict(counts), notes=notes)
     return fates
 
 

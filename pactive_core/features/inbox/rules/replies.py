@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from pactive_core.features.inbox import events
-from pactive_core.features.inbox.events import Reply, ReplyOwed, Source, sources_of
+from pactive_core.features.inbox.events import Reply, ReplyOwed, ReplyStatus, Source, sources_of
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Run
 from pactive_core.model.runs.guards import back_off
@@ -73,12 +73,7 @@ def begin_attempt(change: Change, source: Source) -> ReplyOwed | None:
     return None
 
 
-def end_attempt(
-    change: Change,
-    owed: ReplyOwed,
-    status: Literal["sent", "failed", "unknown"],
-    detail: str | None,
-) -> None:
+def end_attempt(change: Change, owed: ReplyOwed, status: ReplyStatus, detail: str | None) -> None:
     """Record how the reply command ended. Only a certain failure is tried again."""
     source = sources_of(change.state).get(owed.source_id)
     if reply := source and source.replies.get(owed.answer_of):

@@ -10,6 +10,7 @@ from pactive_core.features.inbox import events
 from pactive_core.features.inbox.events import Capture, Policy, Route, Source, SourceSpec
 from pactive_core.features.inbox.rules import intake
 from pactive_core.features.memory.events import memories_of
+from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import Allowance
 from pactive_core.model.events.tasks import Task
@@ -57,22 +58,31 @@ class Removal(View, frozen=True):
         return ", ".join(counted(number, noun) for noun, number in numbers.items() if number)
 
 
-def add(change: Change, name: str, given: Mapping[str, Any]) -> Source:
+def add(change: Change, name: str, assistant: str | None, given: Mapping[str, Any]) -> Source:
+    assistant_id = None if assistant is None else assignee(change, assistant).id
     name = checked_name(name)
     change.mask.refuse_secret(name, "name")
     if "/" in name:
         raise InvalidValue("a source's name cannot hold '/', which sets it apart from a room's")
     if any(source.name == name for source in events.sources_of(change.state).values()):
         raise DuplicateName(f"there is already a source {name!r}", "Change it with `source edit`.")
-    return _save(change, f"{name}#{change.random_text(6)}", SourceSpec(**_checked(given)))
+    source_id = f"{name}#{change.random_text(6)}"
+    return _save(change, source_id, SourceSpec(assistant_id, **_checked(given)))
 
 
-def edit(change: Change, source: Source, given: Mapping[str, Any]) -> Source:
+def bind(change: Change, ref: str, assistant: str) -> Source:
+    source = intake.source_named(change.state, ref)
+    return edit(change, source.id, {"assistant_id": assignee(change, assistant).id})
+
+
+def edit(change: Change, ref: str, given: Mapping[str, Any]) -> Source:
+    source = intake.source_named(change.state, ref)
     return _save(change, source.id, replace(source.spec, **_checked(given)))
 
 
-def set_room(change: Change, source: Source, room: str, given: Mapping[str, Any]) -> Source:
+def set_room(change: Change, ref: str, room: str, given: Mapping[str, Any]) -> Source:
     """Set a room's own rules. With none given, the room follows its source again."""
+    source = intake.source_named(change.state, ref)
     room, rooms = checked_label(room, "room"), dict(source.spec.rooms)
     old = rooms.pop(room, events.RoomRules())
     if given:

@@ -58,9 +58,9 @@ def next_to_ask(change: Change, source: Source) -> Received | None:
     """
     limit = config.DECISION_LIMIT.of(change.state, change.state.assistants[_assistant_id(source)])
     if source.spec.decider is None:
-        decide_the_rest(change, source, "no-decider")
+        _decide_the_rest(change, source, "no-decider")
     elif limit is not None and sum(change.now - at < HOUR for at in source.asked) >= limit:
-        decide_the_rest(change, source, "decision-limit")
+        _decide_the_rest(change, source, "decision-limit")
     waiting = source.undecided.values()
     rooms = source.spec.owner_rooms
     owners = (each for each in (waiting if rooms else ()) if each.room.name in rooms)
@@ -95,17 +95,18 @@ def opinion_in(stdout: str) -> Opinion:
     return Opinion(None, detail=f"it gave no decision with a confidence: {text[-200:]!r}")
 
 
-def record(change: Change, received: Received, opinion: Opinion) -> Source | None:
-    """Record a decider's answer. Return the source, unless it was removed or unbound meanwhile."""
+def record(change: Change, received: Received, opinion: Opinion, timed_out: bool) -> None:
+    """Record a decider's answer, unless its source was removed or unbound meanwhile."""
     source = sources_of(change.state).get(received.room.source_id)
     if source is None or source.spec.assistant_id is None:
-        return None
+        return
     if received.heard.id in source.undecided:
         _decide(change, source, received, opinion, None)
-    return source
+    if timed_out:  # Or each of the others would be held up as long.
+        _decide_the_rest(change, source, "decider-down")
 
 
-def decide_the_rest(change: Change, source: Source, reason: str) -> None:
+def _decide_the_rest(change: Change, source: Source, reason: str) -> None:
     """Decide all waiting events without the decider: mentions wake, and the rest are notes."""
     for received in list(source.undecided.values()):
         _decide(change, source, received, Opinion(None), reason)

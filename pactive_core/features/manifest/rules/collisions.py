@@ -155,18 +155,15 @@ def _stretches(zone: str, first_day: int) -> list[tuple[int, int, int, int]]:
     """Return the spans in which a zone keeps one offset: start, end, offset, and jump into it."""
 
     def offset_at(minute: int) -> int:
-        return (
-            (_EPOCH + minute * MINUTE).astimezone(zone_named(zone)).utcoffset() or timedelta()
-        ) // MINUTE
+        local = (_EPOCH + minute * MINUTE).astimezone(zone_named(zone))
+        return (local.utcoffset() or timedelta()) // MINUTE
 
     days = range(first_day * _DAY, (first_day + YEAR.days + 4) * _DAY, _DAY)
     changes = [days[0]]
     for low, high in pairwise(days):
         if offset_at(low) != offset_at(high):
-            minutes = range(low, high + 1)
-            changes.append(
-                minutes[bisect_left(minutes, True, key=lambda m: offset_at(m) != offset_at(low))]
-            )
+            same = bisect_left(range(low, high), True, key=lambda m: offset_at(m) != offset_at(low))
+            changes.append(low + same)
     return [
         (begins, ends, offset_at(begins), offset_at(begins) - offset_at(begins - 1))
         for begins, ends in pairwise([*changes, days[-1]])

@@ -24,10 +24,12 @@ _InPane = Callable[[Binding], bool]
 def document_of(state: State, hosts: Container[str], in_pane: _InPane) -> tuple[Table, list[str]]:
     """Return the whole set-up as TOML tables, and a line for each thing that is left out."""
     zone, left_out = unambiguous_zone(config.TIMEZONE.of(state)), []
-    tables = {
-        name: _assistant(state.assistants[key], hosts, in_pane)
-        for name, key in sorted(state.assistant_ids.items())
-    }
+    tables = {}
+    for name, key in sorted(state.assistant_ids.items()):
+        assistant = state.assistants[key]
+        tables[name] = assistant_table(assistant) | _nested(assistant.config)
+        if assistant.target and not _target_left_out(name, assistant.target, in_pane):
+            tables[name]["target"] = target_table(assistant.target, hosts)
     for task in state.tasks.values():
         if why := _why_left_out(task):
             left_out.append(f"the task {task.id} is left out, since {why}")
@@ -84,13 +86,6 @@ def task_table(spec: TaskSpec) -> Table:
         if value := option.value_in(spec):
             values[option.name] = writers[option.type](value) if option.type in writers else value
     table: Table = msgspec.to_builtins(TaskTable(prompt=spec.prompt, **values))
-    return table
-
-
-def _assistant(assistant: Assistant, hosts: Container[str], in_pane: _InPane) -> Table:
-    table = assistant_table(assistant) | _nested(assistant.config)
-    if assistant.target and not _target_left_out(assistant.name, assistant.target, in_pane):
-        table["target"] = target_table(assistant.target, hosts)
     return table
 
 

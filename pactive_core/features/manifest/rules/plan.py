@@ -1,23 +1,19 @@
 """Brings the state in line with a manifest, and lists the steps. A plan is a dry run of this."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from datetime import datetime
 from hashlib import sha256
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.manifest.events import Declared, Item, Kind, manifests_of
-from pactive_core.features.manifest.rules import export
+from pactive_core.features.manifest.rules import export, schema
 from pactive_core.features.manifest.rules.collisions import collisions
-from pactive_core.features.manifest.rules.schema import (
-    TRAITS,
-    AssistantEntry,
-    Declaration,
-    at_key,
-    key_path,
-)
+from pactive_core.features.manifest.rules.export import Table
+from pactive_core.features.manifest.rules.schema import TRAITS, AssistantEntry, Declaration
 from pactive_core.features.manifest.rules.tasks import DeclaredTasks
 from pactive_core.features.memory.events import memories_of, memory_of
 from pactive_core.features.notices.events import notices_of
@@ -31,11 +27,13 @@ from pactive_core.model.tasks import define
 from pactive_core.model.text.limits import command_line
 from pactive_core.model.time.zones import unambiguous_zone
 
+Action = Literal["create", "change", "remove"]
+
 
 class Step(View, frozen=True):
     """One thing that a plan creates, changes or removes."""
 
-    action: Literal["create", "change", "remove"]
+    action: Action
     kind: Kind
     assistant: str | None
     name: str | None
@@ -70,9 +68,8 @@ class Commands(NamedTuple):
     targets: Mapping[str, Binding]
     tests: Mapping[tuple[str, str], Tests]
     hosts: Container[str]
-    warnings: Callable[[StoredCommand], list[str]]
     file_exists: Callable[[str], bool]
-    target_warnings: Callable[[Binding], Iterable[str]]
+    warnings: Callable[[StoredCommand | Binding], list[str]]
 
 
 def reconcile(change: Change, file: str, declaration: Declaration, commands: Commands) -> FilePlan:
@@ -83,9 +80,8 @@ def reconcile(change: Change, file: str, declaration: Declaration, commands: Com
     steps = [(s.action, s.kind, s.assistant, s.name, s.before) for s in reconciler.steps]
     plan_id = sha256(msgspec.json.encode((file, declaration, steps))).hexdigest()[:12]
     problems = tuple(_problems(change.state, change.now))
-    return FilePlan(
-        plan_id, file, tuple(reconciler.steps), problems, (*reconciler.warnings, *change.warnings)
-    )
+    warnings = *reconciler.warnings, *change.warnings
+    return FilePlan(plan_id, file, tuple(reconciler.steps), problems, warnings)
 
 
 def _problems(state: State, now: datetime) -> Iterator[Problem]:
@@ -147,17 +143,17 @@ class _Reconciler:
         lost = [name for name in lost if ("assistant", name, "") in self._before]
         for assistant in state.assistants.values() if lost else ():
             ours = {d.name for d in assistant.declared.values() if d.file == self._file}
-            if (
-                not ours
-                or assistant.name in wanted
-                or ("assistant", assistant.name, "") in self._before
-            ):
+            is_declared = ("assistant", assistant.name, "") in self._before
+            if not ours or is_declared or assistant.name in wanted:
                 continue
             fits = [n for n in lost if all(("task", n, task) in self._before for task in ours)]
             if name := max(fits, key=lambda n: assistant.id.startswith(f"{n}#"), default=None):
                 lost.remove(name)
                 self._add_step(("assistant", name, ""), {"name": assistant.name}, {"name": name})
                 assistants.rename(self._change, assistant.id, name)
+
+    def _named(self, name: str) -> Assistant | None:
+        return self._state.assistants.get(self._state.assistant_ids.get(name, ""))
 
     def _items(self) -> tuple[Item, ...]:
         items: list[Item] = [("config", "", key) for key in self._declaration.config]
@@ -172,12 +168,10 @@ class _Reconciler:
         if set(items) != set(manifests_of(self._state).get(self._file, ())):
             self._change.record(Declared, file=self._file, items=tuple(sorted(items)))
 
-    def _add_step(
-        self, item: Item, before: dict[str, Any] | None, after: dict[str, Any] | None
-    ) -> None:
+    def _add_step(self, item: Item, before: Table | None, after: Table | None) -> None:
         kind, assistant, name = item
         if before is None or after is None:
-            action: Literal["create", "change", "remove"] = "create" if before is None else "remove"
+            action: Action = "create" if before is None else "remove"
         else:
             action, keys = "change", [k for k in before | after if before.get(k) != after.get(k)]
             before, after = ({key: side.get(key) for key in keys} for side in (before, after))
@@ -192,19 +186,14 @@ class _Reconciler:
             if key == config.TIMEZONE.name and before != unambiguous_zone(str(before)) == value:
                 continue  # An export's name for the zone that is set.
             assistants.set_config(self._change, key, value, assistant.id if assistant else None)
-            self._add_step(
-                ("config", assistant.name if assistant else "", key),
-                {"value": before},
-                {"value": config.KEYS[key].of(self._state, assistant)},
-            )
+            item: Item = "config", assistant.name if assistant else "", key
+            after = config.KEYS[key].of(self._state, assistant)
+            self._add_step(item, {"value": before}, {"value": after})
 
     def _assistant(self, name: str, entry: AssistantEntry) -> None:
-        change, known = (
-            self._change,
-            self._state.assistants.get(self._state.assistant_ids.get(name, "")),
-        )
+        change, known = self._change, self._named(name)
         before = export.assistant_table(known) if known else None
-        with at_key(key_path("assistants", name)):
+        with schema.at_key(schema.key_path("assistants", name)):
             assistant = known or assistants.add(change, name)
             title, role, scope, enabled = (self._trait(assistant, entry, key) for key in TRAITS)
             assistants.describe(change, assistant.id, title, role, scope)
@@ -219,10 +208,8 @@ class _Reconciler:
                 self._add_step(("task", name, task_name), *_tables(*changed))
                 self._warn_of(f"the task {task_name} of {name}", tests.check, tests.done)
 
-    def _warn_of(self, label: str, *commands: StoredCommand | None) -> None:
-        found = (
-            each for command in commands if command for each in self._commands.warnings(command)
-        )
+    def _warn_of(self, label: str, *given: StoredCommand | Binding | None) -> None:
+        found = chain.from_iterable(map(self._commands.warnings, filter(None, given)))
         self.warnings += (f"{label}: {each}" for each in dict.fromkeys(found))
 
     def _trait(self, assistant: Assistant, entry: AssistantEntry, key: str) -> Any:
@@ -233,10 +220,8 @@ class _Reconciler:
         return None if dropped else getattr(assistant, key)
 
     def _bind(self, assistant: Assistant, target: Binding | None) -> None:
-        old, hosts = assistant.target, self._commands.hosts
-        before, after = (
-            export.target_table(each, hosts) if each else None for each in (old, target)
-        )
+        sides, hosts = (assistant.target, target), self._commands.hosts
+        before, after = (export.target_table(each, hosts) if each else None for each in sides)
         if before != after:  # Another shell's PATH alone is no change.
             if assistant.memo or assistant.room_memos:
                 self.warnings.append(
@@ -244,11 +229,7 @@ class _Reconciler:
                 )
             assistants.bind(self._change, assistant.id, target)
             self._add_step(("target", assistant.name, ""), before, after)
-            if target:
-                label = f"the target of {assistant.name}"
-                self._warn_of(label, target.command)
-                found = self._commands.target_warnings(target)
-                self.warnings += (f"{label}: {each}" for each in found)
+            self._warn_of(f"the target of {assistant.name}", target)
 
     def _remove_all(self, gone: list[Item], kind: str) -> None:
         for item in gone:
@@ -257,7 +238,7 @@ class _Reconciler:
 
     def _remove(self, kind: Kind, owner: str, name: str) -> None:
         change, state = self._change, self._state
-        assistant = state.assistants.get(state.assistant_ids.get(owner, ""))
+        assistant = self._named(owner)
         if owner and assistant is None:
             return
         if kind == "config":
@@ -286,7 +267,7 @@ class _Reconciler:
             assistants.remove(change, assistant.id)
 
 
-def _tables(old: TaskSpec | None, new: TaskSpec) -> tuple[export.Table | None, export.Table]:
+def _tables(old: TaskSpec | None, new: TaskSpec) -> tuple[Table | None, Table]:
     if old is None:
         return None, export.task_table(new)
     before, after = (export.task_table(spec) | {"name": spec.name} for spec in (old, new))

@@ -120,13 +120,10 @@ def declaration_in(document: Mapping[str, Any]) -> Declaration:
     _require_storable(document, ())
     sections = {name.partition(".")[0] for name in config.KEYS}
     _require_known(document, [*sorted(sections), "assistants"], "")
-    assistants = _named(document.get("assistants", {}), "assistants")
+    named = _named(document.get("assistants", {}), "assistants")
     return Declaration(
         _config({key: value for key, value in document.items() if key != "assistants"}, ""),
-        {
-            name: _assistant(table, key_path("assistants", name))
-            for name, table in assistants.items()
-        },
+        {name: _assistant(table, key_path("assistants", name)) for name, table in named.items()},
     )
 
 
@@ -223,14 +220,8 @@ def _require_storable(value: object, keys: tuple[str, ...]) -> None:
 def _require_known(table: Mapping[str, Any], known: Sequence[str], path: str) -> None:
     for key in table:
         if key not in known:
-            nest = (
-                "Tasks go under their assistant: [assistants.NAME.tasks.TASK]."
-                if key.startswith("task") and not path
-                else None
-            )
-            raise UnknownKey(
-                f"unknown key {key_path(path, key)}",
-                nest
-                or did_you_mean(key[:_LONGEST_KEY_SHOWN], known)
-                or f"The keys there are: {', '.join(known)}.",
-            )
+            hint = did_you_mean(key[:_LONGEST_KEY_SHOWN], known)
+            if key.startswith("task") and not path:
+                hint = "Tasks go under their assistant: [assistants.NAME.tasks.TASK]."
+            hint = hint or f"The keys there are: {', '.join(known)}."
+            raise UnknownKey(f"unknown key {key_path(path, key)}", hint)

@@ -8,13 +8,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, NotFound
-from pactive_core.features.memory.events import (
-    OWNER,
-    MemoryForgotten,
-    MemoryNoted,
-    NothingToSave,
-    memory_of,
-)
+from pactive_core.features.memory import events
+from pactive_core.features.memory.events import OWNER, MemoryNoted, NothingToSave, memory_of
 from pactive_core.features.memory.rules import edit, threads
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
@@ -30,6 +25,8 @@ _OWN_FIELDS = ("slug", "tags", "confidence", "rev", "supersedes")
 
 
 class MemoryNote(View, frozen=True, kw_only=True):
+    """One version of a note, or a record that there was nothing to save."""
+
     slug: str | None = None
     assistant_id: str
     assistant: str
@@ -72,7 +69,7 @@ class Memory(Api):
         details = slug, words, source, confidence, several(supersedes)
 
         def decide(change: Change) -> MemoryNote:
-            owner, key = self._to_write(change, id_of(assistant), scope)
+            owner, key = self._to_write(change, assistant, scope)
             return _view(change.state, edit.note(change, owner, key, text, *details))
 
         return self._context.change(decide)
@@ -87,7 +84,7 @@ class Memory(Api):
         """Record that the assistant looked for something to remember, and found nothing."""
 
         def decide(change: Change) -> MemoryNote:
-            where = self._to_write(change, id_of(assistant), scope)
+            where = self._to_write(change, assistant, scope)
             return _view(change.state, edit.nothing_to_save(change, *where, why))
 
         return self._context.change(decide)
@@ -96,7 +93,6 @@ class Memory(Api):
         self, slug: str, *, scope: str | None = None, assistant: AssistantRef | None = None
     ) -> MemoryNote:
         """Leave a note out of all later prompts. The ledger still has its text."""
-        assistant = id_of(assistant)
 
         def decide(change: Change) -> MemoryNote:
             owner, _ = self._to_write(change, assistant, scope)
@@ -116,7 +112,6 @@ class Memory(Api):
         assistant: AssistantRef | None = None,
     ) -> builtins.list[MemoryNote]:
         """Merge those notes into one. With no slugs, merge the notes that say the same."""
-        assistant = id_of(assistant)
         slugs = several(slugs)
         if (into or text) and not slugs:
             raise InvalidValue("--into and --text need the slugs of the notes to merge")
@@ -125,7 +120,7 @@ class Memory(Api):
             state, where = change.state, self._to_write(change, assistant, scope)
             groups = [[edit.note_named(state, *where, slug) for slug in slugs]]
             if not slugs:
-                groups = edit.twins(_live(state, *self._to_read(state, assistant, scope)))
+                groups = edit.duplicates(_live(state, *self._to_read(state, assistant, scope)))
             merged = [edit.merge(change, group, into, text) for group in groups]
             return [replace(_view(state, each), warnings=change.warnings) for each in merged]
 
@@ -141,7 +136,7 @@ class Memory(Api):
     ) -> builtins.list[MemoryNote]:
         """List the live notes, newest first. With `all`, list every entry that was ever made."""
         with self._store.read() as (state, _):
-            where = self._to_read(state, id_of(assistant), scope)
+            where = self._to_read(state, assistant, scope)
             live = (_view(state, note) for note in _live(state, *where))
             notes = self._ever(state, *where) if all else live
             return [note for note in notes if tag is None or edit.slug_of(tag) in note.tags]
@@ -151,7 +146,7 @@ class Memory(Api):
     ) -> MemoryNote:
         """Return a note, even a superseded one, with its earlier versions."""
         with self._store.read() as (state, _):
-            owner, only = self._to_read(state, id_of(assistant), scope)
+            owner, only = self._to_read(state, assistant, scope)
             only, key = only or _only_scope(state, owner, slug), edit.slug_of(slug)
             live = memory_of(state, owner).scopes.get(only, {}).get(key)
             if live and live.rev == 1 and not live.supersedes:
@@ -163,38 +158,37 @@ class Memory(Api):
             return replace(found[0], earlier=tuple(found[1:]))
 
     def _to_write(
-        self, change: Change, assistant: str | None, scope: str | None
+        self, change: Change, assistant: AssistantRef | None, scope: str | None
     ) -> tuple[str, str]:
         permissions.require_allowed(change.state, change.actor, "memory")
-        owner = self._context.assignee(change, assistant)
+        owner = self._context.assignee(change, id_of(assistant))
         return owner, threads.scope_named(change.state, change.actor, scope)
 
     def _to_read(
-        self, state: State, assistant: str | None, scope: str | None
+        self, state: State, assistant: AssistantRef | None, scope: str | None
     ) -> tuple[str, str | None]:
-        """The assistant's id, and the one scope to look in, or None for all."""
+        """Return the assistant's id, and the one scope to look in, or None for all."""
         actor = self._context.actor_in(state)
         only = threads.scope_named(state, actor, scope)
         is_narrow = scope is not None or permissions.confined_to(actor)
-        return self._context.assistant_id(state, assistant), only if is_narrow else None
+        return self._context.assistant_id(state, id_of(assistant)), only if is_narrow else None
 
     def _ever(self, state: State, assistant_id: str, scope: str | None) -> Iterator[MemoryNote]:
+        scopes = memory_of(state, assistant_id).scopes
         ends: dict[tuple[str, str], tuple[NoteState, str | None]] = {}
         for event in self._store.history.mentioning(assistant_id):
-            if not isinstance(event, MemoryNoted | MemoryForgotten | NothingToSave):
+            if not isinstance(event, MemoryNoted | events.MemoryForgotten | NothingToSave):
                 continue
             if event.assistant_id != assistant_id or scope not in (None, event.scope):
                 continue
-            if isinstance(event, MemoryForgotten):
+            if isinstance(event, events.MemoryForgotten):
                 ends[event.scope, event.slug] = "forgotten", None
             elif isinstance(event, NothingToSave):
                 yield _view(state, event)
             else:
-                is_live = memory_of(state, assistant_id).scopes.get(event.scope, {}).get(event.slug)
-                end = ends.get(
-                    (event.scope, event.slug), ("live" if is_live else "forgotten", None)
-                )
-                yield _view(state, event, *end)
+                is_live = event.slug in scopes.get(event.scope, {})
+                last: NoteState = "live" if is_live else "forgotten"
+                yield _view(state, event, *ends.get((event.scope, event.slug), (last, None)))
                 for slug in (event.slug, *event.supersedes):
                     ends[event.scope, slug] = "superseded", event.slug
 
@@ -206,7 +200,7 @@ def _live(state: State, assistant_id: str, scope: str | None) -> Sequence[Memory
 
 
 def _only_scope(state: State, assistant_id: str, slug: str) -> str:
-    """The one scope that has such a note, or else the owner's."""
+    """Return the one scope that has such a note, or else the owner's."""
     scopes, key = memory_of(state, assistant_id).scopes, edit.slug_of(slug)
     having = [scope for scope, notes in scopes.items() if key in notes]
     return having[0] if len(having) == 1 else OWNER

@@ -1,21 +1,23 @@
 """`Pactive.summaries` and `Pactive.focus`: texts that are replaced whole, with a history."""
 
-import builtins
 from datetime import datetime
 from itertools import islice
 
 from pactive_core.features.memory.events import FOCUS, SummarySet, memory_of
 from pactive_core.features.memory.rules import edit, threads
+from pactive_core.ledger.store import Store
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_number
 from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
-from pactive_core.runtime.context import Api, Context
+from pactive_core.runtime.context import Api
 
 
 class Summary(View, frozen=True):
+    """One revision of a thread's summary, or of the focus."""
+
     assistant_id: str
     assistant: str
     thread: str
@@ -64,12 +66,10 @@ class Summaries(Api):
 
     def log(
         self, *, thread: str | None = None, assistant: AssistantRef | None = None, limit: int = 20
-    ) -> builtins.list[Summary]:
+    ) -> list[Summary]:
         """List a summary's revisions, newest first."""
         with self._store.read() as (state, _):
-            return _log(
-                self._context, state, *self._to_read(state, id_of(assistant), thread), limit
-            )
+            return _log(self._store, state, *self._to_read(state, id_of(assistant), thread), limit)
 
     def _to_read(self, state: State, assistant: str | None, thread: str | None) -> tuple[str, str]:
         owner = self._context.assistant_id(state, assistant)
@@ -94,11 +94,9 @@ class Focus(Api):
 
         return self._context.change(decide)
 
-    def log(
-        self, *, assistant: AssistantRef | None = None, limit: int = 20
-    ) -> builtins.list[Summary]:
+    def log(self, *, assistant: AssistantRef | None = None, limit: int = 20) -> list[Summary]:
         with self._store.read() as (state, _):
-            return _log(self._context, state, self._to_read(state, id_of(assistant)), FOCUS, limit)
+            return _log(self._store, state, self._to_read(state, id_of(assistant)), FOCUS, limit)
 
     def _to_read(self, state: State, assistant: str | None) -> str:
         permissions.require_allowed(state, self._context.actor_in(state), "focus")
@@ -106,20 +104,17 @@ class Focus(Api):
 
 
 def _current(state: State, assistant_id: str, thread: str) -> Summary:
-    found = memory_of(state, assistant_id).summaries.get(thread)
-    if found:
+    if found := memory_of(state, assistant_id).summaries.get(thread):
         return _view(state, found)
     return Summary(assistant_id, state.name_of(assistant_id), threads.shown(state, thread))
 
 
-def _log(
-    context: Context, state: State, assistant_id: str, thread: str, limit: int
-) -> builtins.list[Summary]:
+def _log(store: Store, state: State, assistant_id: str, thread: str, limit: int) -> list[Summary]:
     revisions = _current(state, assistant_id, thread).rev
     most = min(checked_number(limit, "--limit", 0, 10**9), revisions)
     found = (
         _view(state, event)
-        for event in context.store.history.mentioning(thread)
+        for event in store.history.mentioning(thread)
         if isinstance(event, SummarySet)
         and (event.assistant_id, event.thread) == (assistant_id, thread)
     )

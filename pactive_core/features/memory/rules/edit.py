@@ -101,7 +101,7 @@ def merge(
     )
 
 
-def twins(notes: Iterable[MemoryNoted]) -> list[list[MemoryNoted]]:
+def duplicates(notes: Iterable[MemoryNoted]) -> list[list[MemoryNoted]]:
     """Return the groups of notes that say the same in one scope."""
     groups: dict[tuple[str, str], list[MemoryNoted]] = {}
     for each in notes:
@@ -174,12 +174,10 @@ def _checked_slug(change: Change, text: str, what: str = "slug") -> str:
 
 def _checked_tags(change: Change, given: Iterable[str]) -> tuple[str, ...]:
     words = (word for each in given for word in tidy(checked_text(each, "tag")).split(","))
-    tags = tuple(
-        dict.fromkeys(_checked_slug(change, word, "tag") for word in words if word.strip())
-    )
+    tags = dict.fromkeys(_checked_slug(change, word, "tag") for word in words if word.strip())
     if len(tags) > MOST_TAGS:
         raise LimitExceeded(f"a note has at most {MOST_TAGS} tags")
-    return tags
+    return tuple(tags)
 
 
 def _checked_confidence(value: float | None) -> float | None:

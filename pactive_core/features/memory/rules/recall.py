@@ -11,7 +11,7 @@ from pactive_core.model.events.runs import Run
 from pactive_core.model.state import State
 from pactive_core.model.text.quoting import as_word, marked
 
-_GIST_CHARACTERS = 160
+_PREVIEW_CHARACTERS = 160
 _BETWEEN_PARTS = len("\n\n")
 _SUMMARY = (
     '[pactive] The lines marked "|" are your summary of the thread {thread} (rev {rev}, up to'
@@ -33,18 +33,19 @@ def prompt_parts(state: State, run: Run) -> Iterator[str]:
     scopes = [*filter(None, map(memory.scopes.get, [own] if confined else [own, OWNER]))]
     for done, summary in enumerate(summaries):
         share = left // (len(summaries) - done + bool(scopes))
-        part = _truncated(_heading(state, summary), _lines_of(summary), share)
+        text = f"{summary.title}\n{summary.text}" if summary.title else summary.text
+        part = _truncated(_heading(state, summary), marked(text), share)
         left -= len(part) + _BETWEEN_PARTS
         yield part
     if scopes:
         notes = chain.from_iterable(reversed(scope.values()) for scope in scopes)
-        yield _truncated(_INDEX, chain.from_iterable(marked(gist(note)) for note in notes), left)
+        yield _truncated(_INDEX, chain.from_iterable(marked(_index_line(n)) for n in notes), left)
 
 
-def gist(note: MemoryNoted) -> str:
+def _index_line(note: MemoryNoted) -> str:
     """Return a note's line in the index: its slug, its tags and the start of its text."""
-    text = " ".join(note.text[: 4 * _GIST_CHARACTERS].split())
-    text = text if len(text) <= _GIST_CHARACTERS else f"{text[: _GIST_CHARACTERS - 1]}…"
+    text = " ".join(note.text[: 4 * _PREVIEW_CHARACTERS].split())
+    text = text if len(text) <= _PREVIEW_CHARACTERS else f"{text[: _PREVIEW_CHARACTERS - 1]}…"
     tags = f" [{', '.join(note.tags)}]" if note.tags else ""
     doubt = f" (confidence {note.confidence:g})" if note.confidence not in (None, 1) else ""
     return f"{note.slug}{tags}{doubt}: {text}"
@@ -59,15 +60,11 @@ def _heading(state: State, summary: SummarySet) -> str:
     return _SUMMARY.format(thread=thread, rev=summary.rev, covers=summary.covers)
 
 
-def _lines_of(summary: SummarySet) -> Iterator[str]:
-    return marked(f"{summary.title}\n{summary.text}" if summary.title else summary.text)
-
-
 def _truncated(heading: str, lines: Iterator[str], characters: int) -> str:
     kept, left = [heading], characters - len(f"{heading}\n{_CUT}") - _BETWEEN_PARTS
     for line in lines:
         if len(line) >= left:
-            start = [line[: left - 1]] if left > _GIST_CHARACTERS else []
+            start = [line[: left - 1]] if left > _PREVIEW_CHARACTERS else []
             return "\n".join([*kept, *start, _CUT]) if kept[1:] or start else ""
         kept.append(line)
         left -= len(line) + 1

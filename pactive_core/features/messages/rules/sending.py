@@ -27,6 +27,7 @@ _QUOTED_CHARACTERS = 500
 
 
 def send(change: Change, to: str, text: str, from_: str | None, chain: Chain | None) -> Run:
+    """Queue a message as a run of an assistant, or of the open session whose id is `to`."""
     state, actor = change.state, change.actor
     permissions.require_allowed(state, actor, "send")
     text = checked_text(text, "message")
@@ -106,9 +107,9 @@ def _sender(change: Change, author: Assistant | None) -> Sender:
     if agent is None:
         return Sender(False, author.id if author else None)
     session, run = state.sessions.get(agent.session_id or ""), state.runs.get(agent.run_id or "")
-    context = (
-        [f"its {as_word(session.host)} session in {quoted(session.folder)}"] if session else []
-    )
+    context = []
+    if session:
+        context.append(f"its {as_word(session.host)} session in {quoted(session.folder)}")
     if room := permissions.confined_to(agent):
         context.append(f"a turn that outside text from the source {as_word(room.source)} woke")
     elif run:

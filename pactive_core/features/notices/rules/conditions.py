@@ -58,10 +58,8 @@ def each_round(change: Change, has_dispatched: bool) -> None:
     state, now = change.state, change.now
     problems = list(_problems(state, now))
     for each in problems:
-        if each.awaits:
-            change.record(
-                events.SuccessAwaited, task_id=each.awaits, assistant_id=each.assistant_id
-            )
+        if task_id := each.awaits:
+            change.record(events.SuccessAwaited, task_id=task_id, assistant_id=each.assistant_id)
     present = {
         each.subject: each
         for each in problems
@@ -144,19 +142,16 @@ def _problems(state: State, now: datetime) -> Iterator[Problem]:
         if run.assistant_id in watched and (problem := _nowhere_to_go(state, run, now, busy)):
             yield problem
     for task in state.tasks.values():
-        if (
-            task.spec.expect_seconds
-            and task.assistant_id in watched
-            and (expected := expectation_of(state, task, now))
-        ):
+        seconds = task.spec.expect_seconds
+        if seconds and task.assistant_id in watched and (due := expectation_of(state, task, now)):
             yield Problem(
                 f"expect {task.id}",
                 task.assistant_id,
                 label(state, task.assistant_id, task),
                 "expect",
-                f"no success for {spoken(task.spec.expect_seconds)}",
-                expected.overdue_at,
-                awaits=task.id if expected.wait_begins else None,
+                f"no success for {spoken(seconds)}",
+                due.overdue_at,
+                awaits=task.id if due.wait_begins else None,
             )
 
 
