@@ -26,7 +26,7 @@ _CHARACTERS_SHOWN = 300
 
 
 class Tools:
-    """The tools that a model can call."""
+    """The tools that a model can call. `pactive_VERB` runs `_VERB` here, or in `FeatureTools`."""
 
     def __init__(self, context: Context) -> None:
         if context.actor.kind == "person":
@@ -50,7 +50,7 @@ class Tools:
             try:
                 return ToolReply(getattr(self, f"_{verb}")(**checked))
             except PersonRequired as refusal:
-                command = self._for_a_person(_command(name, self._from_anywhere(checked)))
+                command = self._for_a_person(_command(verb, self._from_anywhere(checked)))
                 text = f"{refusal.cause}. The person can run this in another terminal: {command}"
                 if verb == "schedule" and "name" in checked:
                     text = f"that name is taken by a task that you may not edit: {text}"
@@ -136,6 +136,7 @@ class Tools:
             return {**arguments, "assistant": state.name_of(own)} if own else arguments
 
     def _own(self) -> str | None:
+        """Return the id of the caller's assistant, or None if that does not exist yet."""
         with self._context.store.read() as (state, _):
             own = find_assistant(
                 state, self._context.actor_in(state).assistant or DEFAULT_ASSISTANT
@@ -152,12 +153,12 @@ class Tools:
         return command if is_usual else f"PACTIVE_STATE_DIR={shell_word(root)} {command}"
 
 
-def _command(name: str, arguments: dict[str, Any]) -> str:
+def _command(verb: str, arguments: dict[str, Any]) -> str:
     """Return the command line that does what the tool call asked."""
     options = dict(arguments)
     subject = options.pop("task") if "task" in options else options.pop("prompt")
     words = (word for key, value in options.items() for word in (f"--{key}", str(value)))
-    return command_line(name.removeprefix("pactive_"), subject, *words)
+    return command_line(verb, subject, *words)
 
 
 def _timing(task: TaskView, dates: Dates) -> str:

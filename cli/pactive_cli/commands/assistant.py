@@ -24,6 +24,7 @@ def assistant() -> None:
 
 
 def _change(command: Callable[..., None]) -> click.Command:
+    """Make a subcommand that changes the assistant NAME."""
     return assistant.command()(click.argument("name")(confirm_option(command)))
 
 
@@ -56,10 +57,8 @@ def disable(name: str, confirm: bool) -> None:
     output.receipt(disabled, f"Disabled {disabled.name}.")
 
 
-@assistant.command()
-@click.argument("name")
+@_change
 @click.argument("new_name")
-@confirm_option
 def rename(name: str, new_name: str, confirm: bool) -> None:
     """Rename an assistant. It keeps its id, tasks, limits and history."""
     renamed = library().assistants.rename(name, new_name, confirm=confirm)

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 _Command = Callable[..., None]
 _RULES = (
-    click.option("--capture", metavar="all|mention", help="Which events to keep (default: all)."),
+    click.option("--capture", metavar="all|mention", help="Which events to keep."),
     click.option("--route", metavar="direct|decision", help="With decision, --decider is asked."),
-    click.option("--policy", metavar="queue|append|preempt", help="How events get turns (queue)."),
+    click.option("--policy", metavar="queue|append|preempt", help="How events get their turns."),
 )
 _OPTIONS = (
     *_RULES,
@@ -79,7 +79,11 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     *_OPTIONS,
 )
 def add(name: str, confirm: bool, **options: Any) -> None:
-    """Add a source. --sender, --owner-room and --allow can be repeated."""
+    """Add a source.
+
+    The defaults are --capture all, --route direct and --policy queue.
+    --sender, --owner-room and --allow can be repeated.
+    """
     added = library().sources.add(name, confirm=confirm, **_given(options))
     put = command_line("inbox", "put", added.name, "Hello")
     output.receipt(added, f"Added {added.name}. Try it with: {put}")
