@@ -16,7 +16,6 @@ from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Claimed, Custody, Reserved, Run, Usage
 from pactive_core.model.events.tasks import Tests
-from pactive_core.model.idle import trigger_if_idle
 from pactive_core.model.records import View
 from pactive_core.model.runs import checks, notes, outcome
 from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
@@ -25,6 +24,7 @@ from pactive_core.model.runs.queue import is_awaited, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.scopes import Claim, DispatchScope, Probe, Reserve, SessionScope
+from pactive_core.model.sessions import trigger_if_idle
 from pactive_core.model.state import State
 
 _GUARD_REASONS = {guard.reason for guard in GUARDS}

@@ -12,12 +12,12 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Custody, DestinationKind, Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.idle import Presence
 from pactive_core.model.runs.checks import needs_checks
 from pactive_core.model.runs.destination import Destination
 from pactive_core.model.runs.guards import WaitReason
 from pactive_core.model.runs.prompt import compose
 from pactive_core.model.runs.trigger import due_tasks
+from pactive_core.model.sessions import Presence
 
 TURNS_AT_ONCE = 48
 """The most for one process. Each takes four file descriptors, and macOS gives a process 256."""

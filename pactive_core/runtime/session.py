@@ -19,20 +19,13 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.runs import Claimed, Custody, Refusal
 from pactive_core.model.events.sessions import Session as SessionState
-from pactive_core.model.idle import Presence, drop_idle_runs
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.round import Delivery, run_round
-from pactive_core.model.runs.receipts import (
-    Answer,
-    Arrived,
-    Ended,
-    NotSent,
-    Receipt,
-    UsageLike,
-    checked_usage,
-)
+from pactive_core.model.runs import receipts
+from pactive_core.model.runs.receipts import Answer, Arrived, Ended, NotSent, Receipt, UsageLike
 from pactive_core.model.runs.turn import Stop, Turn
 from pactive_core.model.scopes import SessionScope
+from pactive_core.model.sessions import Presence
 from pactive_core.runtime.adapters.metering import Meter
 from pactive_core.runtime.api.arguments import RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context, usual_assistant
@@ -181,17 +174,11 @@ class Session:
 
     def answer(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> None:
         """Report a whole turn at once: the prompt arrived, and this is its answer."""
-        with self._mutex:
-            self._turn(run)
-            self._end_run(Answer(text, checked_usage(usage)))
-            self._change(sessions.settled)
+        self._whole_turn(run, Answer(text, receipts.checked_usage(usage)))
 
     def fail(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> None:
         """Report a whole turn at once as failed, with what went wrong."""
-        with self._mutex:
-            self._turn(run)
-            self._end_run(Ended("failed", "reported", text, checked_usage(usage)))
-            self._change(sessions.settled)
+        self._whole_turn(run, Ended("failed", "reported", text, receipts.checked_usage(usage)))
 
     def refused(self, run: RunRef, reason: Refusal = "busy") -> None:
         """Report that the session was no longer free, so the prompt was not sent."""
@@ -267,13 +254,19 @@ class Session:
 
     def _close(self, change: Change) -> None:
         if session := self._own(change):
-            drop_idle_runs(change, session.id, "session-closed")
+            sessions.drop_idle_runs(change, session.id, "session-closed")
             sessions.close_sessions(change, [session], "closed")
 
     def _turn(self, run: RunRef) -> Turn:
         if self._run is None or self._run.claim.run_id != id_of(run):
             raise WrongState(f"{id_of(run)} is not in flight in this session")
         return self._run.turn
+
+    def _whole_turn(self, run: RunRef, receipt: Receipt) -> None:
+        with self._mutex:
+            self._turn(run)
+            self._end_run(receipt)
+            self._change(sessions.settled)
 
     def _report(self, receipt: Receipt) -> None:
         assert self._run

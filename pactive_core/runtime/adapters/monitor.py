@@ -4,7 +4,7 @@ import msgspec
 
 from pactive_core.ledger.liveness import LivenessLock, foreign_holder
 from pactive_core.ledger.store import Store
-from pactive_core.model.idle import Presence
+from pactive_core.model.sessions import Presence
 from pactive_core.runtime.hook_session import HookSession
 
 
