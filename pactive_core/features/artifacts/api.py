@@ -30,7 +30,7 @@ from pactive_core.model.text.limits import (
 )
 from pactive_core.runtime import history as past
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, checks_arguments, id_of
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api
 
 LARGEST_BYTES = 10 * 1024 * 1024
 MOST_IN_A_RUN = 100
@@ -54,11 +54,7 @@ class ArtifactView(View, frozen=True, kw_only=True):
 
 
 @checks_arguments
-class Artifacts:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._store = context.store
-
+class Artifacts(Api):
     def add(
         self,
         file: str | os.PathLike[str],
