@@ -70,10 +70,10 @@ def _targets(context: Context) -> Iterator[Finding]:
         assistants = context.reach(state).readable_part(state).assistants.values()
         bound = [(each.name, each.target) for each in assistants if each.target]
     for name, binding in bound:
-        hold = targets.ask(context, binding).wait_reason
-        if hold and hold.reason == "unreachable":
+        wait = targets.ask(context, binding).wait_reason
+        if wait and wait.reason == "unreachable":
             action = command_line("assistant", "show", name)
-            said = hold.detail if context.actor.kind == "person" else "it cannot be reached"
+            said = wait.detail if context.actor.kind == "person" else "it cannot be reached"
             yield Finding("fail", "unreachable", f"the target of {name}: {said}", action)
         else:
             yield Finding("ok", "target", f"the target of {name} can be reached")
@@ -145,12 +145,11 @@ def _permissions(root: Root) -> Iterator[Finding]:
     for folder, subfolders, names in os.walk(root.path):
         paths += (os.path.join(folder, name) for name in subfolders + names)
     quoted = shlex.quote(root.path)
+    unwritable = (path for path in paths if os.path.exists(path) and not os.access(path, os.W_OK))
     if exposed := next(filter(_is_open_to_others, paths), None):
         action = f"chmod -R go-rwx {quoted}"
         yield Finding("fail", "permissions", f"other users have access to {exposed}", action)
-    elif locked := next(
-        (p for p in paths if os.path.exists(p) and not os.access(p, os.W_OK)), None
-    ):
+    elif locked := next(unwritable, None):
         yield Finding("fail", "permissions", f"cannot write to {locked}", f"ls -la {quoted}")
     else:
         yield Finding("ok", "permissions", "the state root is its owner's alone")

@@ -28,13 +28,13 @@ from pactive_core.model.text.limits import (
     checked_text,
     name_key,
 )
-from pactive_core.runtime import history as past
+from pactive_core.runtime import history
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Api
 
 LARGEST_BYTES = 10 * 1024 * 1024
 MOST_IN_A_RUN = 100
-_LEAST_OF_A_HASH = 6
+_SHORTEST_HASH = 6
 _KINDS = {"image": "image", "audio": "audio", "video": "video", "text": "document"}
 
 
@@ -67,10 +67,9 @@ class Artifacts(Api):
         with self._store.read() as (state, _):
             found = self._in_flight(state, id_of(run))
             folder, run_id = _folder_of(state, found), found.id
-            env_file = found.target and found.target.command and found.target.command.env_file
-        name, content = _read_inside(
-            folder, os.fspath(file), env_file or None, self._store.root.path
-        )
+            command = found.target.command if found.target else None
+        env_file = command.env_file if command else None
+        name, content = _read_inside(folder, os.fspath(file), env_file, self._store.root.path)
         mime = checked_label(mime, "MIME type") if mime else mimetypes.guess_type(name)[0]
         mime = mime or "application/octet-stream"
         kind = checked_name(kind) if kind else _KINDS.get(mime.partition("/")[0], "file")
@@ -91,9 +90,8 @@ class Artifacts(Api):
             if len(found.artifacts) >= MOST_IN_A_RUN:
                 raise LimitExceeded(f"a run has at most {MOST_IN_A_RUN} artifacts")
             self._keep(artifact.sha256, content)
-            return self._view(
-                change.state, change.step(found, ArtifactRegistered, artifact=artifact)
-            )
+            event = change.step(found, ArtifactRegistered, artifact=artifact)
+            return self._view(change.state, event)
 
         return self._context.change(decide)
 
@@ -114,12 +112,9 @@ class Artifacts(Api):
         with self._store.read() as (state, _):
             permissions.require_unconfined(self._context.actor_in(state), "list artifacts")
             reach = self._context.reach(state)
-            wanted = past.assistant_id(state, self._store.history, id_of(assistant), reach)
-            found = (
-                each
-                for each in self._registered(state, id_of(run))
-                if wanted in (None, each.assistant_id)
-            )
+            wanted = history.assistant_id(state, self._store.history, id_of(assistant), reach)
+            registered = self._registered(state, id_of(run))
+            found = (each for each in registered if wanted in (None, each.assistant_id))
             return list(islice(found, limit))
 
     def path(self, artifact: str, *, run: RunRef | None = None) -> str:
@@ -128,7 +123,7 @@ class Artifacts(Api):
         with self._store.read() as (state, _):
             permissions.require_unconfined(self._context.actor_in(state), "read artifacts")
             for each in self._registered(state, id_of(run)):
-                is_its_hash = len(key) >= _LEAST_OF_A_HASH and each.sha256.startswith(key.lower())
+                is_its_hash = len(key) >= _SHORTEST_HASH and each.sha256.startswith(key.lower())
                 if not (is_its_hash or key in (each.name, os.path.basename(each.name))):
                     continue
                 if not os.path.isfile(each.path):
@@ -149,11 +144,12 @@ class Artifacts(Api):
         return run
 
     def _registered(self, state: State, run: str | None) -> Iterator[ArtifactView]:
-        history, reach = self._store.history, self._context.reach(state)
-        steps = past.run(history, run, reach)[1][::-1] if run else None
+        """Newest first, the artifacts of a run, or all that the caller may read."""
+        log, reach = self._store.history, self._context.reach(state)
+        steps = history.run(log, run, reach)[1][::-1] if run else None
         return (
             self._view(state, event)
-            for event in (history.mentioning("artifactRegistered") if steps is None else steps)
+            for event in (log.mentioning("artifactRegistered") if steps is None else steps)
             if isinstance(event, ArtifactRegistered) and (run or reach.reads(event.assistant_id))
         )
 
@@ -196,9 +192,8 @@ def _read_inside(folder: str, file: str, env_file: str | None, root: str) -> tup
     path = os.path.realpath(os.path.expanduser(checked_text(file.replace("\0", "?"), "path")))
     if os.path.commonpath([folder, path]) != folder:
         raise InvalidValue(f"{path} is outside the run's working folder, {folder}")
-    if os.path.commonpath([root, path]) == root or (
-        env_file and path == os.path.realpath(env_file)
-    ):
+    is_env_file = env_file and path == os.path.realpath(env_file)
+    if is_env_file or os.path.commonpath([root, path]) == root:
         raise InvalidValue(f"{path} is pactive's own state or the target's env file")
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as opened:

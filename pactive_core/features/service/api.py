@@ -56,7 +56,7 @@ class Service:
             self._context.actor, confirm, f"install into {scheduler.where}"
         )
         if changed := scheduler.installed() != text or not scheduler.is_running():
-            if scheduler.needs_log:  # launchd would create it for all to read.
+            if isinstance(scheduler, Launchd):  # launchd would create the log for all to read.
                 self._touch(log_path(self._root.path))
             scheduler.install()
             if scheduler.installed() != text:
@@ -100,6 +100,7 @@ class Service:
 
 
 def was_installed(root: Root, kind: str) -> bool:
+    """Whether `install` has run for that kind, and `uninstall` has not run since."""
     return os.path.exists(_marker(root, kind))
 
 
@@ -112,7 +113,7 @@ def _as_installed(scheduler: Scheduler) -> ServiceView:
 
 
 def _kinds_here() -> list[str]:
-    from shutil import which
+    from shutil import which  # `status` loads this module, and does not need it.
 
     return [kind for kind in _SCHEDULERS if kind != "cron" or which("crontab")]
 

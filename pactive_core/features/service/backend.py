@@ -20,8 +20,6 @@ class Scheduler(ABC):
     """One state root's entry with the system's scheduler. Each root has an entry of its own."""
 
     kind: str
-    needs_log = False
-    """Whether the daemon's stderr goes to a file in the state root."""
 
     def __init__(self, root: Root, ensure_fleet: bool = False) -> None:
         self.root = root.path
@@ -29,6 +27,7 @@ class Scheduler(ABC):
         self._options = ["--ensure-fleet"] if ensure_fleet else []
 
     def command(self, verb: str) -> list[str]:
+        """Return the words that run `pactive VERB` from this installation."""
         script = os.path.join(os.path.dirname(sys.executable), "pactive")
         program = [script] if os.path.exists(script) else [sys.executable, "-m", "pactive_cli"]
         for path in (self.root, program[0]):

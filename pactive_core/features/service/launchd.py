@@ -12,14 +12,12 @@ from pactive_core.ledger.posix import wait_until
 _EXIT_SECONDS = 30
 _UNLOAD_SECONDS = _EXIT_SECONDS + 15
 _ABSENT = b"No such process|Could not find|Domain does not support"
-_UNLOADING = b"in progress"
 # launchd holds on to a label for some seconds after its job has ended.
 _LABEL_IN_USE = r"Bootstrap failed: (5|37):"
 
 
 class Launchd(FileScheduler):
     kind = "launchd"
-    needs_log = True
     setting_pattern = r"<key>(\w+)</key>"
 
     @property
@@ -44,10 +42,8 @@ class Launchd(FileScheduler):
             self._bootstrap(may_retry=False)
 
     def stop(self) -> None:
-        """Unload the job from both domains, and wait for it: `bootout` may return sooner."""
-        for job in (f"{_domain(kind)}/{self.name}" for kind in ("gui", "user")):
-            call("launchctl", "bootout", job, unless=_ABSENT + b"|" + _UNLOADING)
-            _wait_until_unloaded(job)
+        for kind in ("gui", "user"):
+            _unload(f"{_domain(kind)}/{self.name}")
 
     def warnings(self) -> list[str]:
         if self._has_gui:
@@ -102,7 +98,9 @@ def _describe(target: str) -> bytes:
     return call("launchctl", "print", target, unless=_ABSENT)
 
 
-def _wait_until_unloaded(job: str) -> None:
+def _unload(job: str) -> None:
+    """Unload a job if it is there, and wait for it: `bootout` may return sooner."""
+    call("launchctl", "bootout", job, unless=_ABSENT + b"|in progress")
     if not wait_until(lambda: not _describe(job), _UNLOAD_SECONDS, 1):
         raise ServiceError(f"launchd has not unloaded {job} in {_UNLOAD_SECONDS} seconds")
 
