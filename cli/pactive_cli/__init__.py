@@ -13,8 +13,7 @@ def main() -> None:
         from pactive_core.ledger.root import Root
 
         try:
-            root = Root()
-            if cache.skip_tick(root, root.ledger_version(), time.time()):
+            if cache.skip_tick(Root(), time.time()):
                 return
         except OSError:
             pass  # The full tick meets the same fault, and names it.

@@ -10,9 +10,9 @@ from pactive_core.model.access import permissions
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Event
 from pactive_core.model.time.when import When, parse_since
-from pactive_core.runtime import history as past
 from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
 from pactive_core.runtime.context import Api
+from pactive_core.runtime.history import assistant_id
 
 _FOLLOW_SECONDS = 0.1
 
@@ -32,14 +32,14 @@ class Ledger(Api):
         )
         with self._store.read() as (state, now):
             history = self._store.history
-            assistant_id = past.assistant_id(state, history, id_of(assistant))
+            wanted = assistant_id(state, history, id_of(assistant))
             start = 0
             if since is not None:
                 start = history.offset_of(parse_since(since, now, TIMEZONE.of(state)))
         return (
             event
             for event in self._read_on(history, start, follow)
-            if assistant_id is None or getattr(event, "assistant_id", None) == assistant_id
+            if wanted in (None, getattr(event, "assistant_id", None))
         )
 
     def verify(self) -> Verification:
@@ -52,19 +52,17 @@ class Ledger(Api):
         return repair(self._store, self._context.actor)
 
     def _read_on(self, history: History, offset: int, follow: bool) -> Iterator[Event]:
-        generation = self._generation(history)
+        generation = self._generation()
         yield from history.after(offset)
         while follow:
             time.sleep(_FOLLOW_SECONDS)
             offset, before = history.end, generation
             with self._store.read():
                 history = self._store.history
-            generation = self._generation(history)
-            if before in (None, generation):  # Else it was replaced: go on from the new one's end.
+            generation = self._generation()
+            if offset == 0 or generation == before:  # Of a replaced log, show only what is to come.
                 yield from history.after(offset)
 
-    def _generation(self, history: History) -> int | None:
-        if not history.end:
-            return None
+    def _generation(self) -> int:
         with self._store.storage.open_log() as log:
             return log.generation

@@ -6,9 +6,9 @@ from datetime import datetime
 from pactive_core.admin.salvage import Salvage
 from pactive_core.errors import LedgerUnsupported
 from pactive_core.ledger import codec, watermark
-from pactive_core.ledger.storage import Storage
+from pactive_core.ledger.storage import Log
 from pactive_core.ledger.store import Store, begin_ledger, random_text
-from pactive_core.ledger.verify import Fault, log_size, plausible_event, verify, whole_lines
+from pactive_core.ledger.verify import Fault, plausible_event, verify, whole_lines
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, Repaired
@@ -39,12 +39,20 @@ def repair(store: Store, actor: Actor) -> Repair:
             return Repair(repaired=False)
         change = Change(schema.state(), store.now(), random_text, schema.hooks)
         salvage = Salvage(change)
-        dropped = list(_salvage_lines(storage, schema, change, salvage))
+        with storage.open_log() as log:
+            dropped = tuple(_salvage_lines(log, schema, change, salvage))
+        if change.state.seq == 0:
+            if log.size and not storage.read_watermark():
+                raise LedgerUnsupported(
+                    f"no line of {storage.name} is pactive's, so it is left as it is",
+                    "Move it away, or choose another PACTIVE_STATE_DIR.",
+                )
+            begin_ledger(change)
         in_flight = [run.claim for run in change.state.runs.values() if run.claim]
         original = f"ledger-{change.now:%Y%m%dT%H%M%SZ}-{random_text(4)}.damaged"
         mark = watermark.read(storage)
         if mark is None or any(fault.line is None for fault in findings):
-            salvage.note_gap()  # Nothing shows that the last hand-over is among the lines.
+            salvage.note_gap()  # Nothing shows that the last claim is among the lines.
         change.actor = actor
         sent_by = salvage.sent_by(mark.at if mark else None)
         closed = salvage.close_all(sent_by, mark.early if mark else ())
@@ -57,16 +65,13 @@ def repair(store: Store, actor: Actor) -> Repair:
     for claim in in_flight:
         if not store.liveness.is_held(claim):
             orphans.stop_command(store, claim)
-    return Repair(True, store.root.file(original), findings, tuple(dropped), tuple(closed), notes)
+    return Repair(True, store.root.file(original), findings, dropped, tuple(closed), notes)
 
 
-def _salvage_lines(
-    storage: Storage, schema: Schema, change: Change, salvage: Salvage
-) -> Iterator[Fault]:
+def _salvage_lines(log: Log, schema: Schema, change: Change, salvage: Salvage) -> Iterator[Fault]:
     """Feed the salvage, and yield the lines that it has to do without."""
     kept: set[tuple[int, datetime]] = set()
-    number = 0
-    for number, line in enumerate(whole_lines(storage), 1):
+    for number, line in enumerate(whole_lines(log), 1):
         try:
             event = plausible_event(schema, line)
         except codec.BadLine as bad:
@@ -83,10 +88,3 @@ def _salvage_lines(
         kept.add((event.seq, event.at))
         if fault := "it repeats an earlier line" if doubled else salvage.keep(event):
             yield Fault(number, fault)
-    if change.state.seq == 0:
-        if not storage.read_watermark() and log_size(storage):
-            raise LedgerUnsupported(
-                f"no line of {storage.name} is pactive's, so it is left as it is",
-                "Move it away, or choose another PACTIVE_STATE_DIR.",
-            )
-        begin_ledger(change)

@@ -34,13 +34,13 @@ def leave_hint(root: Root, version: str, now: float, wake: float) -> None:
     save(root, "hint", f"{version} {now!r} {wake!r}".encode())
 
 
-def skip_tick(root: Root, version: str, now: float) -> bool:
+def skip_tick(root: Root, now: float) -> bool:
     """Stamp the tick and return True, if the hint shows that a round would do nothing."""
     hint = load(root, "hint")
     if hint is None:
         return False
-    hinted_version, since, wake = str(hint, "ascii").split()
-    if hinted_version != version or not float(since) <= now < float(wake):
+    version, since, wake = str(hint, "ascii").split()
+    if version != root.ledger_version() or not float(since) <= now < float(wake):
         return False
     try:
         root.touch_stamp(now)

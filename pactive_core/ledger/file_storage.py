@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 
 from pactive_core.errors import LedgerBusy, WrongState
 from pactive_core.ledger import posix
-from pactive_core.ledger.root import LEDGER, WATERMARK, Root, open_private, version_of, write_all
+from pactive_core.ledger.root import NO_LEDGER, Root, open_private, version_of, write_all
 from pactive_core.ledger.storage import Log, NamedLock, Storage, Watch
 
 LOCK_WAIT_SECONDS = 10.0
@@ -27,6 +27,13 @@ class _FileLog(Log):
 
     def close(self) -> None:
         os.close(self._fd)
+
+
+class _NoLog(Log):
+    size, version, generation = 0, NO_LEDGER, 0
+
+    def read(self, start: int, size: int) -> bytes:
+        return b""
 
 
 class _LockFile(NamedLock):
@@ -51,21 +58,19 @@ class FileStorage(Storage):
 
     def __init__(self, root: Root) -> None:
         self.root = root
-        self.name = root.file(LEDGER)
-        self._watermark = root.file(WATERMARK)
+        self.name = root.ledger
         self._daemon_lock = root.file("daemon.lock")
 
-    def has_log(self) -> bool:
-        return os.path.lexists(self.name)
-
-    def version(self) -> str:
-        return self.root.ledger_version()
-
     def open_log(self) -> AbstractContextManager[Log]:
-        return closing(_FileLog(self.name))
+        try:
+            return closing(_FileLog(self.name))
+        except FileNotFoundError:
+            if os.path.islink(self.name):
+                raise  # There is a ledger, perhaps on a disk that is not mounted.
+            return nullcontext(_NoLog())
 
     def read_watermark(self) -> bytes:
-        with suppress(FileNotFoundError), open(self._watermark, "rb") as file:
+        with suppress(FileNotFoundError), open(self.root.watermark, "rb") as file:
             return file.read(_WATERMARK_BYTES)
         return b""
 
@@ -173,21 +178,16 @@ class FileStorage(Storage):
         return os.access(self._daemon_lock, os.R_OK) and posix.is_locked(self._daemon_lock)
 
     def _wait_for(self, lock: posix.Lock) -> bool:
-        """Wait for as long as the log grows: the lock has no queue, so one may lose often."""
+        """Wait for as long as others write: the lock has no queue, so one may lose often."""
         seen = None
-        while seen != (seen := self._size()):
+        while seen != (seen := self.root.ledger_version()):
             if lock.acquire(LOCK_WAIT_SECONDS):
                 return True
         return False
 
-    def _size(self) -> int:
-        with suppress(OSError):
-            return os.path.getsize(self.name)
-        return 0
-
     def _write_watermark(self, content: bytes) -> None:
-        mode = "r+b" if os.path.exists(self._watermark) else "w+b"
-        with open_private(self._watermark, mode) as file:
+        mode = "r+b" if os.path.exists(self.root.watermark) else "w+b"
+        with open_private(self.root.watermark, mode) as file:
             before = os.pread(file.fileno(), _WATERMARK_BYTES, 0)
             try:
                 write_all(file, content.ljust(_WATERMARK_BYTES - 1) + b"\n")

@@ -80,8 +80,6 @@ class History:
 
     def after(self, offset: int, needle: bytes = b"") -> Iterator[Event]:
         """Oldest first, the events from `offset` on whose lines hold `needle`."""
-        if offset >= self.end:
-            return
         with self._storage.open_log() as log:
             for block in log.blocks(offset):
                 for line in codec.split(block) if needle in block else [block[:-1]]:
@@ -101,8 +99,6 @@ class History:
 
     def _search(self, needle: bytes, since: datetime | None = None) -> Iterator[tuple[int, Event]]:
         """Newest first, each line that holds the needle: where it ends, and its event."""
-        if not self.end:
-            return
         with self._storage.open_log() as log:
             for start, block in log.blocks_backward(self.end):
                 end = len(block)

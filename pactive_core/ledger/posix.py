@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import closing, suppress
 
 from pactive_core.ledger.root import Root, open_private, write_all
 
@@ -26,7 +27,7 @@ class Lock:
         return True
 
     def acquire(self, timeout: float) -> bool:
-        return self.try_acquire() or wait_until(self.try_acquire, timeout)
+        return wait_until(self.try_acquire, timeout)
 
     def close(self) -> None:
         if self in _held:
@@ -46,14 +47,9 @@ os.register_at_fork(after_in_child=_leave_locks_to_the_parent)
 
 def is_locked(path: str) -> bool:
     """Whether any process holds the lock. Asking needs no write access, and creates nothing."""
-    try:
-        probe = Lock(path)
-    except FileNotFoundError:
-        return False
-    try:
+    with suppress(FileNotFoundError), closing(Lock(path)) as probe:
         return not probe.try_acquire(shared=True)
-    finally:
-        probe.close()
+    return False
 
 
 def wait_until(condition: Callable[[], bool], timeout: float, longest_pause: float = 0.01) -> bool:

@@ -1,14 +1,12 @@
 """A process's copy of the state, kept up to date with the ledger."""
 
 import threading
-from contextlib import suppress
 from types import GenericAlias
 
 import msgspec
 
 from pactive_core.errors import LedgerDamaged
 from pactive_core.ledger import cache, codec, watermark
-from pactive_core.ledger.root import NO_LEDGER
 from pactive_core.ledger.storage import TAIL_BYTES, Log, Storage
 from pactive_core.model.events.base import Event
 from pactive_core.model.schema import Schema, layout
@@ -81,18 +79,14 @@ class Projection:
         self._snapshot_counts = self.state.counts()
 
     def _is_caught_up(self) -> bool:
-        with suppress(FileNotFoundError), self._storage.open_log() as log:
+        if not self.end:
+            return False  # An empty log is checked against the watermark each time.
+        with self._storage.open_log() as log:
             is_unchanged = log.version == self.version and log.size == self.end
             return is_unchanged and log.tail(self.end) == self._tail
-        return False
 
     def _read(self) -> None:
         storage, mark = self._storage, watermark.read(self._storage)
-        if not storage.has_log():
-            self.forget()
-            self.version = NO_LEDGER
-            watermark.check(storage, self._schema, mark, None, 0)
-            return
         with storage.open_log() as log:
             if not (self.end and log.tail(self.end) == self._tail):
                 self._start(log)

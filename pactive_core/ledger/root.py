@@ -3,8 +3,6 @@
 import os
 from io import FileIO
 
-LEDGER = "ledger.jsonl"
-WATERMARK = "mark"
 NO_LEDGER = "none"
 
 
@@ -14,6 +12,8 @@ class Root:
     def __init__(self, path: "str | os.PathLike[str] | None" = None) -> None:
         chosen = path or os.environ.get("PACTIVE_STATE_DIR") or default_path()
         self.path = os.path.realpath(os.path.expanduser(chosen))
+        self.ledger = self.file("ledger.jsonl")
+        self.watermark = self.file("mark")
 
     def file(self, *parts: str) -> str:
         return os.path.join(self.path, *parts)
@@ -33,11 +33,11 @@ class Root:
         return path
 
     def ledger_version(self) -> str:
-        """`FileStorage.version`, kept here so that an idle tick need not load the storage."""
+        """Return the file's `Log.version`. It is here since an idle tick loads no storage."""
         try:
-            return version_of(os.stat(self.file(LEDGER)))
+            return version_of(os.stat(self.ledger))
         except OSError:
-            return "lost" if os.path.exists(self.file(WATERMARK)) else NO_LEDGER
+            return "lost" if os.path.exists(self.watermark) else NO_LEDGER
 
     def touch_stamp(self, now: float, of: str = "tick") -> None:
         """Note when a tick, or an `outbox take`, last ran."""

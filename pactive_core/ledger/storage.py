@@ -27,7 +27,7 @@ class Log(Protocol):
     size: int
     """What lies past the last LF is a torn line, left by a writer that died."""
     version: str
-    """As `Storage.version` gave it when the log was opened."""
+    """A word that changes with every write, and is `NO_LEDGER` before the first."""
     generation: int
     """Changes only when another log takes this one's place."""
 
@@ -108,16 +108,11 @@ class Storage(Protocol):
 
     # The log
 
-    def has_log(self) -> bool: ...
-
-    def version(self) -> str:
-        """Return a word that changes with every write, or `NO_LEDGER` before the first."""
-
     def open_log(self) -> AbstractContextManager[Log]:
-        """Open the log, without the lock. Raises `FileNotFoundError` if there is none."""
+        """Open the log, without the lock. Before the first write it reads as empty."""
 
     def read_watermark(self) -> bytes:
-        """Return the last watermark given, if any. Restoring an older log must not restore it."""
+        """Return the stored watermark, if any. Restoring an older log must not restore it."""
 
     def lock(self) -> AbstractContextManager[object]:
         """Take the writers' lock, or raise `LedgerBusy`. It is freed if its process dies."""

@@ -142,10 +142,10 @@ class Store:
             with self._caught_up() as projection:  # Replay before others have to wait for it.
                 is_new = projection.version == NO_LEDGER
             if is_new:
-                result, news = self.dry_run(lambda change: (decide(change), change.to_append))
-                if not news:
+                result, events = self.dry_run(lambda change: (decide(change), change.to_append))
+                if not events:
                     return result
-                codec.encode(news)  # This too may refuse, and a refusal creates nothing.
+                codec.encode(events)  # This too may refuse, and a refusal creates nothing.
                 with self.writing():
                     self.root.create()
         with self.lock(), self._caught_up() as projection:
@@ -177,7 +177,7 @@ class Store:
 
     def skip_tick(self) -> bool:
         """Stamp the tick and return True, if the hint shows that a round would do nothing."""
-        return cache.skip_tick(self.root, self.storage.version(), self.now().timestamp())
+        return cache.skip_tick(self.root, self.now().timestamp())
 
     @contextmanager
     def lock(self) -> Iterator[None]:

@@ -1,11 +1,10 @@
 """`ledger verify`: reads every line, and goes on past a bad one."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
 
 from pactive_core.errors import LedgerDamaged, LedgerError
 from pactive_core.ledger import codec, watermark
-from pactive_core.ledger.storage import Storage, unreadable
+from pactive_core.ledger.storage import Log, Storage, unreadable
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Outcome, Triggered
 from pactive_core.model.records import View
@@ -37,17 +36,20 @@ class Verification(View, frozen=True):
 def verify(storage: Storage, schema: Schema) -> Verification:
     """Read every line, with no cache."""
     try:
-        return _verify(storage, schema)
+        mark = watermark.read(storage)
+        with storage.open_log() as log:
+            return _verify(storage, schema, mark, log)
     except OSError as error:
         raise unreadable(storage, error) from error
 
 
-def _verify(storage: Storage, schema: Schema) -> Verification:
-    mark = watermark.read(storage)
+def _verify(
+    storage: Storage, schema: Schema, mark: watermark.Mark | None, log: Log
+) -> Verification:
     state, faults = schema.state(), list[Fault]()
     seen: set[str] = set()
     number = end = outcomes = 0
-    for number, line in enumerate(whole_lines(storage), 1):
+    for number, line in enumerate(whole_lines(log), 1):
         end += len(line) + 1
         try:
             event = plausible_event(schema, line)
@@ -62,24 +64,24 @@ def _verify(storage: Storage, schema: Schema) -> Verification:
         else:
             outcomes += isinstance(event, Outcome)
         state.seq = event.seq
-    faults += _faults_of_the_whole(storage, schema, mark, end, has_faults=bool(faults))
-    torn = max(0, log_size(storage) - end)
+    try:
+        codec.check_first_line(storage.name, log.first_line())
+    except LedgerDamaged as damage:
+        faults = faults or [Fault(1, damage.cause)]
+    try:
+        watermark.check(storage, schema, mark, log, end)
+    except LedgerError as damage:
+        faults.append(Fault(None, damage.cause))
+    torn = max(0, log.size - end)
     return Verification(
         not faults, number, len(seen), outcomes, len(state.runs), torn, tuple(faults)
     )
 
 
-def whole_lines(storage: Storage) -> Iterator[bytes]:
-    """Yield the log's lines, without their LF. A missing log has none."""
-    with suppress(FileNotFoundError), storage.open_log() as log:
-        for block in log.blocks(0):
-            yield from codec.split(block)
-
-
-def log_size(storage: Storage) -> int:
-    with suppress(FileNotFoundError), storage.open_log() as log:
-        return log.size
-    return 0
+def whole_lines(log: Log) -> Iterator[bytes]:
+    """Yield the log's lines, without their LF."""
+    for block in log.blocks(0):
+        yield from codec.split(block)
 
 
 def plausible_event(schema: Schema, line: bytes) -> Event:
@@ -96,22 +98,3 @@ def _fold_or_fault(state: State, event: Event, triggered: set[str]) -> str | Non
             return f"{event.run_id} was triggered before"
         triggered.add(event.run_id)
     return fold_checked(state, event)
-
-
-def _faults_of_the_whole(
-    storage: Storage, schema: Schema, mark: watermark.Mark | None, end: int, has_faults: bool
-) -> Iterator[Fault]:
-    with ExitStack() as opened:
-        log = None
-        try:
-            log = opened.enter_context(storage.open_log())
-            codec.check_first_line(storage.name, log.first_line())
-        except FileNotFoundError:
-            pass  # Only the watermark can show that there should be one.
-        except LedgerDamaged as damage:
-            if not has_faults:
-                yield Fault(1, damage.cause)
-        try:
-            watermark.check(storage, schema, mark, log, end)
-        except LedgerError as damage:
-            yield Fault(None, damage.cause)

@@ -47,9 +47,9 @@ def read(storage: Storage) -> Mark | None:
         return None
 
 
-def check(storage: Storage, schema: Schema, mark: Mark | None, log: Log | None, end: int) -> None:
+def check(storage: Storage, schema: Schema, mark: Mark | None, log: Log, end: int) -> None:
     """Raise if the log, up to `end`, lacks the marked line. Read `mark` before the log."""
-    if mark is None or (log and _is_in_place(schema, mark, log)):
+    if mark is None or _is_in_place(schema, mark, log):
         return
     history = History(storage, schema, end)
     if any(_is_marked(mark, event) for event in history.mentioning(mark.id)):

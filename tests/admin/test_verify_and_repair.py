@@ -225,6 +225,16 @@ def test_a_ledger_that_cannot_be_read_is_a_refusal_for_verify_and_repair_too(p, 
             call()
 
 
+def test_a_link_to_a_missing_ledger_is_not_taken_for_an_empty_one(p, root, tmp_path):
+    root.mkdir(parents=True, exist_ok=True)
+    (root / "ledger.jsonl").symlink_to(tmp_path / "unmounted" / "ledger.jsonl")
+
+    for call in (p.tasks.list, p.ledger.verify, lambda: p.ledger.repair(confirm=True)):
+        with pytest.raises(LedgerError, match=r"cannot read .*ledger\.jsonl"):
+            call()
+    assert (root / "ledger.jsonl").is_symlink()
+
+
 def test_a_repair_holds_everything_until_a_person_resumes(root, clock):
     p, agent = with_recorder(root, clock)
     p.tasks.schedule("later", "1h")

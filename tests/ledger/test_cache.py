@@ -151,7 +151,7 @@ def test_a_reader_that_meets_a_writer_setting_a_torn_line_aside_sees_no_damage(
 
 
 def stops_early(root, clock):
-    return cache.skip_tick(Root(root), Root(root).ledger_version(), clock.now.timestamp())
+    return cache.skip_tick(Root(root), clock.now.timestamp())
 
 
 def test_the_hint_holds_only_between_its_tick_and_the_next_wake(p, root, clock):

@@ -308,7 +308,7 @@ class World:
 
     def _check_the_hint_at(self, instant):
         root = Root(self.root)
-        if cache.skip_tick(root, root.ledger_version(), instant.timestamp()):
+        if cache.skip_tick(root, instant.timestamp()):
             later = Pactive(self.root, clock=lambda: instant, adapters=self.agents)
             work = {event.type for event in later.tick(dry_run=True).events} - {"clockRestored"}
             assert not work, "the hint hides work"
