@@ -99,23 +99,22 @@ class TranscribedTarget(CommandTarget):
         return []
 
     @abstractmethod
-    def invocation(
+    def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
-    ) -> StoredCommand:
-        """The stored command, with what makes it a headless run with pactive's tools."""
+    ) -> tuple[StoredCommand, Transcript[Any]]:
+        """Return the command for a headless turn with pactive's tools, and an empty transcript.
 
-    @abstractmethod
-    def transcript(self, memo: str) -> Transcript[Any]:
-        """An empty transcript. `memo` names the conversation that the turn goes on with."""
+        The handover has a memo only if the turn is to go on with that conversation.
+        """
 
     def deliver(self, handover: Handover) -> list[Receipt]:
         stored, continues = handover.binding.command, bool(handover.binding.options.get("continue"))
         assert stored
         stored = replace(stored, env=stored.env | bridge_variable())
         starts_anew = handover.memo == _TOO_LONG_MEMO
-        if starts_anew:
+        if starts_anew or not continues:
             handover = replace(handover, memo=None)
-        seen = self.transcript((continues and handover.memo) or "")
+        command, seen = self.prepare(stored, handover, continues)
 
         def read_line(line: bytes) -> bool:
             before, had_arrived = seen.meter.usage(), seen.arrived
@@ -126,7 +125,6 @@ class TranscribedTarget(CommandTarget):
                 handover.note_usage(seen.meter)
             return seen.stop is not None
 
-        command = self.invocation(stored, handover, continues)
         finished = handover.run_command(
             command, handover.prompt, read_line, interrupt=self.reports_on_interrupt
         )
@@ -152,7 +150,7 @@ class HeadlessTarget(TranscribedTarget):
 
 
 def with_detail(receipt: Receipt, more: str) -> Receipt:
-    """The receipt with `more` at the end of its detail, if it ends a turn."""
+    """Return the receipt with `more` at the end of its detail, if it ends a turn."""
     if not isinstance(receipt, Answer | Ended):
         return receipt
     return replace(receipt, detail=f"{receipt.detail}; {more}" if receipt.detail else more)

@@ -4,7 +4,7 @@ import msgspec
 
 from fuzz.varying import as_lines, vary_lines
 from pactive_adapters.bridge import protocol
-from pactive_adapters.bridge.bridge import Bridge
+from pactive_adapters.bridge.serve import Bridge
 from pactive_core import Pactive
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits

@@ -25,16 +25,19 @@ class AcpTarget(TranscribedTarget):
         lack = extras.lack_of("acp")
         return NotReady(lack) if lack else super().ready(binding)
 
-    def invocation(
+    def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
-    ) -> StoredCommand:
+    ) -> tuple[StoredCommand, Transcript[Update]]:
         permissions = handover.binding.options.get("permissions", "refuse")
-        memo = (continues and handover.memo) or ""
-        client = (sys.executable, "-P", "-m", "pactive_adapters.acp")
-        return replace(stored, argv=(*client, permissions, memo, *stored.argv))
-
-    def transcript(self, memo: str) -> "_Transcript":
-        return _Transcript()
+        client = (
+            sys.executable,
+            "-P",
+            "-m",
+            "pactive_adapters.acp",
+            permissions,
+            handover.memo or "",
+        )
+        return replace(stored, argv=(*client, *stored.argv)), _Transcript()
 
 
 class _Transcript(Transcript[Update]):

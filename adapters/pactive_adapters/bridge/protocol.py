@@ -37,6 +37,8 @@ class Command(_Message):
 
 
 class InSession(_Message):
+    """An event of one session, which gets no reply."""
+
     session: str
 
 
@@ -84,20 +86,8 @@ class Settled(InSession):
     detail: str | None = None
 
 
-Message = (
-    Hello
-    | Environment
-    | CallTool
-    | Command
-    | Open
-    | Close
-    | State
-    | Prompted
-    | Sent
-    | Refused
-    | Delivered
-    | Replied
-    | Used
-    | Settled
-)
+_Request = Hello | CallTool | Command
+_SessionEvent = Open | Close | State | Prompted
+_TurnEvent = Sent | Refused | Delivered | Replied | Used | Settled
+Message = _Request | Environment | _SessionEvent | _TurnEvent
 decoder: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)

@@ -1,19 +1,29 @@
-"""The bridge's loop: it wakes for a line on stdin, a change of the ledger, or a time."""
+"""Turns a host's messages into calls on its sessions, and their prompts into messages."""
 
 import os
 import signal
 import sys
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 
-from pactive_adapters.bridge.bridge import Bridge
-from pactive_core import Pactive
+from pactive_adapters.bridge import protocol
+from pactive_core import LedgerError, Pactive, PactiveError, Session, WrongState
+from pactive_core.adapter import mended_json
 
-LONGEST_LINE = 64 * 1024 * 1024
+_RETRY_SECONDS = 5.0
+_LONGEST_BACKLOG = 10_000
+_LONGEST_LINE = 64 * 1024 * 1024
+_USAGE = "[pactive] usage: /pactive status | tasks"
 
 
 def serve() -> None:
-    """Serve until stdin ends, as it does when the host has gone, also if it was killed."""
+    """Serve until stdin ends, as it does when the host has gone, also if it was killed.
+
+    The loop wakes for a line on stdin, a change of the ledger, or a time.
+    """
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(0))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is meant for the host.
     pactive = Pactive()
@@ -32,7 +42,7 @@ def serve() -> None:
                 if line := (bytes(unfinished) + end).strip():
                     bridge.receive(line)
                 unfinished.clear()
-            if len(unfinished) < LONGEST_LINE:  # A longer line is cut, and so refused.
+            if len(unfinished) < _LONGEST_LINE:  # A longer line is cut, and so refused.
                 unfinished += rest
     finally:
         bridge.close()
@@ -45,3 +55,147 @@ def _send(message: dict[str, object]) -> None:
             rest = rest[os.write(1, rest) :]
     except BrokenPipeError:
         pass  # The host has gone, and what it said last is still to be read.
+
+
+class Bridge:
+    """Serves one host. While the ledger cannot be used, messages queue and nothing is sent."""
+
+    def __init__(self, pactive: Pactive, send: Callable[[dict[str, object]], None]) -> None:
+        self._pactive = pactive
+        self._send = send
+        self._host = "unknown"
+        self._run_id = os.environ.get("PACTIVE_RUN_ID") or None
+        self._sessions: dict[str, Session] = {}
+        self._backlog: deque[protocol.InSession] = deque(maxlen=_LONGEST_BACKLOG)
+        self._error_code: str | None = None
+
+    def receive(self, line: bytes) -> None:
+        try:
+            message = protocol.decoder.decode(mended_json(line))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            self._send({"type": "error", "message": f"bad line: {error}"})
+            return
+        if isinstance(message, protocol.Hello):
+            self._greet(message)
+        elif isinstance(message, protocol.Environment):
+            self._pactive.add_secrets(message.variables)
+        elif isinstance(message, protocol.InSession):
+            if not self._run_id:  # A host that was started for a run has tools, and no sessions.
+                self._backlog.append(message)
+        else:
+            self._guarded(self._drain_backlog)
+            text, is_error = self._answer(message)
+            self._send({"type": "result", "id": message.id, "text": text, "isError": is_error})
+
+    def step(self) -> float:
+        """Do all that can be done now. Returns how long to sleep, unless something happens."""
+        if not self._guarded(self._serve):
+            return _RETRY_SECONDS
+        self._error_code = None
+        return min((each.seconds_to_wake() for each in self._sessions.values()), default=3600)
+
+    def close(self) -> None:
+        self._guarded(self._drain_backlog)
+        for session in self._sessions.values():
+            with suppress(PactiveError):  # The next round finds it closed.
+                session.close()
+
+    def _greet(self, hello: protocol.Hello) -> None:
+        self._host = hello.host
+        if hello.protocol != protocol.PROTOCOL:
+            self._notice(f"this plugin is from another version. Run: pactive install {hello.host}")
+        tools = self._pactive.tools.list() if hello.protocol == protocol.PROTOCOL else []
+        self._send({"type": "hello", "id": hello.id, "protocol": protocol.PROTOCOL, "tools": tools})
+
+    def _serve(self) -> None:
+        self._drain_backlog()
+        for session in list(self._sessions.values()):
+            try:
+                if run_id := session.run_to_stop():
+                    self._send({"type": "stop", "session": session.id, "run": run_id})
+                if delivery := session.take():
+                    fields = {"session": session.id, "run": delivery.id, "text": delivery.prompt}
+                    self._send({"type": "deliver", **fields})
+            except LedgerError:
+                raise
+            except PactiveError as error:  # Such as that its assistant was removed.
+                self._notice(f"this session gets no more prompts: {error}")
+                self._sessions.pop(session.id).close()
+
+    def _drain_backlog(self) -> None:
+        while self._backlog:
+            try:
+                self._apply(self._backlog[0])
+            except LedgerError:
+                raise
+            except WrongState:
+                pass  # A message about a run that was stopped meanwhile.
+            except PactiveError as error:
+                self._notice(str(error))
+            self._backlog.popleft()
+
+    def _apply(self, message: protocol.InSession) -> None:
+        session = self._sessions.get(message.session)
+        if session is None:
+            if isinstance(message, protocol.Open):
+                opened = self._pactive.sessions.open(
+                    message.session, host=self._host, cwd=message.cwd
+                )
+                self._sessions[message.session] = opened
+        elif isinstance(message, protocol.Close):
+            self._sessions.pop(message.session).close()
+        else:
+            _forward(session, message)
+
+    def _answer(self, request: protocol.CallTool | protocol.Command) -> tuple[str, bool]:
+        session = self._sessions.get(request.session or "")
+        agent = self._pactive.as_agent(
+            run_id=self._run_id, session_id=request.session or self._host
+        )
+        tools = session.tools if session else agent.tools
+        if isinstance(request, protocol.CallTool):
+            reply = tools.call(request.name, request.arguments)
+            return reply.text, reply.is_error
+        word = request.text.strip().lower() or "status"
+        if word == "tasks":
+            reply = tools.call("pactive_list")
+            return f"[pactive] {reply.text}", reply.is_error
+        if word != "status":
+            return _USAGE, True
+        try:
+            return self._pactive.sessions.idleness(request.session).line, False
+        except PactiveError as error:
+            return f"[pactive] {error}", True
+
+    def _guarded(self, work: Callable[[], None]) -> bool:
+        try:
+            work()
+        except LedgerError as error:
+            if error.code != self._error_code:
+                self._error_code = error.code
+                self._notice(f"nothing is sent for now: {error}")
+            return False
+        return True
+
+    def _notice(self, text: str) -> None:
+        self._send({"type": "notice", "text": f"[pactive] {text}"})
+
+
+def _forward(session: Session, message: protocol.InSession) -> None:
+    match message:
+        case protocol.State():
+            session.show(busy=message.busy, input_pending=message.input_pending)
+        case protocol.Prompted():
+            session.prompted(by_person=message.by_person)
+        case protocol.Sent():
+            session.sent(message.run)
+        case protocol.Refused():
+            session.refused(message.run, message.reason)
+        case protocol.Delivered():
+            session.arrived(message.run)
+        case protocol.Replied():
+            session.replied(message.text, message.usage)
+        case protocol.Used():
+            session.used(message.usage)
+        case protocol.Settled():
+            session.settled(message.stop, message.detail)

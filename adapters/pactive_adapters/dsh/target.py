@@ -2,8 +2,8 @@
 
 import os
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec import Struct, field
+from msgspec.structs import asdict, replace
 
 from pactive_adapters.dsh.host import HOME_VARIABLE, OVERLAY, Dsh
 from pactive_adapters.headless import HeadlessTarget, Transcript
@@ -18,11 +18,11 @@ _HOW_TO_ALLOW = (
 )
 
 
-class _Usage(Struct, rename="camel"):
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
+class _Usage(Struct):
+    input: int = field(default=0, name="inputTokens")
+    output: int = field(default=0, name="outputTokens")
+    cache_read: int = field(default=0, name="cacheReadTokens")
+    cache_write: int = field(default=0, name="cacheWriteTokens")
 
 
 class _Error(Struct):
@@ -57,18 +57,15 @@ class DshTarget(HeadlessTarget):
     reports_cost = False
     home_variables = (HOME_VARIABLE,)
 
-    def invocation(
+    def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
-    ) -> StoredCommand:
+    ) -> tuple[StoredCommand, Transcript[_Event]]:
         program, *args = stored.argv
-        conversation = ("--session-id", handover.memo) if continues and handover.memo else ()
+        conversation = ("--session-id", handover.memo) if handover.memo else ()
         ours = ("--profile", "headless", "--patch", packaged(OVERLAY))
         home = {HOME_VARIABLE: os.path.join(stored.env.get("HOME", stored.cwd), ".dsh")}
         argv = (program, *ours, *args, "--json", *conversation, "-")
-        return replace(stored, argv=argv, env=home | stored.env)
-
-    def transcript(self, memo: str) -> "_Transcript":
-        return _Transcript()
+        return replace(stored, argv=argv, env=home | stored.env), _Transcript()
 
 
 class _Transcript(Transcript[_Event]):
@@ -86,7 +83,7 @@ class _Transcript(Transcript[_Event]):
         match event:
             case _Event(type="pactive/usage", usage=_Usage() as usage):
                 self._plugin_counts = True
-                self._count(event.model, usage)
+                self.meter.add(event.model, **asdict(usage))
             case _Event(type="pactive/denied"):
                 self._deny(event.tool)
             case _Event(type="pactive/jobs"):
@@ -101,7 +98,7 @@ class _Transcript(Transcript[_Event]):
             case _Event(phase="turn_start"):
                 self.arrived = True
             case _Event(phase="step_end", usage=_Usage() as usage) if not self._plugin_counts:
-                self._count(None, usage)  # DSH goes on if a plugin fails to load.
+                self.meter.add(None, **asdict(usage))  # DSH goes on if a plugin fails to load.
             case _Event(type="text") if event.text.strip():
                 self._has_answer = True
             case _Event(type="tool_call"):
@@ -131,12 +128,3 @@ class _Transcript(Transcript[_Event]):
         if not self.denied_tools:
             self.notes.append(_HOW_TO_ALLOW)
         self.denied_tools.append(tool)
-
-    def _count(self, model: str | None, usage: _Usage) -> None:
-        self.meter.add(
-            model,
-            input=usage.input_tokens,
-            cache_read=usage.cache_read_tokens,
-            cache_write=usage.cache_write_tokens,
-            output=usage.output_tokens,
-        )

@@ -14,7 +14,6 @@ from pactive_adapters.herdr.pane_binding import PaneBinding, binding_of, herdr_o
 from pactive_adapters.herdr.provision import (
     DEFAULT_HOST,
     DryRun,
-    FleetOptions,
     Member,
     Provisioner,
     has_session,
@@ -65,7 +64,7 @@ class Fleet:
             if not dry_run:
                 raise
             unreachable = error.cause
-        provisioner = Provisioner(self._pactive, FleetOptions(host, tab, tuple(args), dry_run))
+        provisioner = Provisioner(self._pactive, host, tab, tuple(args), dry_run)
         members = []
         with self._locked() if anyone and not dry_run else nullcontext():
             for each in self._chosen(assistant):
@@ -83,7 +82,7 @@ class Fleet:
         if not any(self._members(None)):
             never_up = self._chosen(None) and not os.path.exists(self._lock_file)
             return self.up(assistant) if never_up else []
-        provisioner = Provisioner(self._pactive, FleetOptions())
+        provisioner = Provisioner(self._pactive)
         with self._locked(timeout=0):  # A round is waiting behind this.
             members = self._members(assistant)
             return [provisioner.provision(each.id, herdr) for each, _, herdr in members]
@@ -139,7 +138,7 @@ class Fleet:
             return [self._close(*member) for member in self._members(assistant)]
 
     def _ensure_and_report(self, assistant: str | None) -> Sequence[str]:
-        """A fleet that cannot come up must not stop the round, so an error is a line too."""
+        """Call `ensure`, and return lines for a person. An error must not stop the round."""
         try:
             members = self.ensure(assistant)
         except PactiveError as error:
@@ -201,7 +200,7 @@ class Fleet:
 
 
 def _server_for(assistant: AssistantView, here: Herdr) -> Herdr:
-    """A member stays on its own server and in its own folder, wherever this is run from."""
+    """Return the assistant's client. A member keeps its own server and folder, whoever calls."""
     if not (assistant.target and binding_of(assistant)):
         return here
     own = herdr_of(assistant.target)

@@ -16,17 +16,16 @@ _SHELL_WAIT_SECONDS = 10
 _CELL_ASPECT = 2  # A terminal's cell is about twice as high as it is wide.
 
 
-def new_workspace(herdr: Herdr, label: str, options: Sequence[str]) -> Pane:
-    return _make_pane(herdr, "workspace", "create", "--label", label, *options)
-
-
-def new_tab(herdr: Herdr, beside: Pane, label: str, options: Sequence[str]) -> Pane:
-    where = ("--workspace", beside.workspace_id, "--label", label)
-    return _make_pane(herdr, "tab", "create", *where, *options)
+def make_pane(herdr: Herdr, *command: str) -> Pane:
+    """Run one of herdr's commands that make a pane, and return that pane."""
+    made = herdr.change(*command)
+    if not (pane := made.pane or made.root_pane):
+        raise HerdrError("no-reply", "herdr did not say which pane it made")
+    return pane
 
 
 def split_largest(herdr: Herdr, panes: Sequence[Pane], options: Sequence[str]) -> Pane:
-    """Halve the largest of those in the first one's tab, across its longer side.
+    """Halve the largest of the panes in the first one's tab, across its longer side.
 
     Of equal panes the last is split, so that the first keeps its size for longest.
     """
@@ -38,14 +37,7 @@ def split_largest(herdr: Herdr, panes: Sequence[Pane], options: Sequence[str]) -
         default=(panes[0].pane_id, Size(0, 0)),
     )
     direction = "right" if size.width >= _CELL_ASPECT * size.height else "down"
-    return _make_pane(herdr, "pane", "split", pane_id, "--direction", direction, *options)
-
-
-def _make_pane(herdr: Herdr, *command: str) -> Pane:
-    made = herdr.change(*command)
-    if not (pane := made.pane or made.root_pane):
-        raise HerdrError("no-reply", "herdr did not say which pane it made")
-    return pane
+    return make_pane(herdr, "pane", "split", pane_id, "--direction", direction, *options)
 
 
 def check_start(host: str, args: Sequence[str]) -> None:
@@ -85,9 +77,9 @@ class Launch(NamedTuple):
             return cls(host, plan.env | env, plan.argv[1:], plan.files)
         if named := os.environ.get(ours.binary_variable):
             program = ours.binary() if os.sep in named else named
-        return cls(
-            host, env | ({ours.binary_variable: program} if program else {}), args, {}, program
-        )
+        if program:
+            env[ours.binary_variable] = program
+        return cls(host, env, args, {}, program)
 
     def pane_options(self, cwd: str) -> tuple[str, ...]:
         """The options for any of herdr's commands that make a pane."""

@@ -5,13 +5,12 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_adapters.herdr.client import KINDS, SOCKET_VARIABLE, Herdr, HerdrError, Pane, Result
-from pactive_adapters.herdr.launch import Launch, new_tab, new_workspace, split_largest
+from pactive_adapters.herdr.launch import Launch, make_pane, split_largest
 from pactive_adapters.herdr.pane_binding import PaneBinding, agent_name, binding_of
 from pactive_core import AssistantView, Pactive, PactiveError, WrongState
 from pactive_core.adapter import write_files
@@ -35,20 +34,10 @@ class Member(Struct, frozen=True, rename="camel"):
 
     @property
     def line(self) -> str:
-        """The same in one line, for a person."""
+        """The member in one line, for a person."""
         where = f" {self.binding.host} in {self.binding.pane_id}" if self.binding else ""
         detail = f": {self.detail}" if self.detail else ""
         return f"{self.assistant}: {self.status}{where}{detail}"
-
-
-class FleetOptions(NamedTuple):
-    """What a person asked of `Fleet.up`. What is left out stays as it was."""
-
-    host: str | None = None
-    tab: bool | str = False
-    """True for a tab each, or the label of one tab for all."""
-    args: tuple[str, ...] = ()
-    dry_run: bool = False
 
 
 class DryRun(Herdr):
@@ -72,24 +61,27 @@ class DryRun(Herdr):
         return replace(member, commands=tuple(self._commands), detail=detail)
 
 
-class Provisioner:
-    """Provisions the panes of one call on the fleet, one after another."""
+class Provisioner(Struct):
+    """Provisions the panes of one call on the fleet. An option left out stays as it was."""
 
-    def __init__(self, pactive: Pactive, options: FleetOptions) -> None:
-        self._pactive = pactive
-        self._options = options
-        self._made: tuple[Pane, str | None] | None = None
+    pactive: Pactive
+    host: str | None = None
+    tab: bool | str = False
+    """True for a tab each, or the label of one tab for all."""
+    args: tuple[str, ...] = ()
+    dry_run: bool = False
+    _made: tuple[Pane, str | None] | None = None
 
     def provision(self, assistant_id: str, herdr: Herdr) -> Member:
         """Adopt the assistant's agent if it runs, and else start it. A failure is a result."""
-        assistant = self._pactive.assistants.get(assistant_id)  # Those before it took their time.
+        assistant = self.pactive.assistants.get(assistant_id)  # Those before it took their time.
         if assistant.target and not binding_of(assistant):
             other = f"it has a {assistant.target.adapter} target; unbind that first"
             return Member(assistant.name, assistant.id, "skipped", None, other)
         try:
             return self._adopt_or_start(assistant, herdr)
         except PactiveError as error:
-            bound = binding_of(self._pactive.assistants.get(assistant.id))
+            bound = binding_of(self.pactive.assistants.get(assistant.id))
             return Member(assistant.name, assistant.id, "failed", bound, str(error))
 
     def _adopt_or_start(self, assistant: AssistantView, herdr: Herdr) -> Member:
@@ -98,34 +90,34 @@ class Provisioner:
         pane = old.locate(herdr)
         if pane and old.host != bound.host:
             raise WrongState(f"its pane is for {old.host}", "Run `pactive fleet down` first.")
-        if pane and runs_in(self._pactive, herdr, pane, old):
+        if pane and runs_in(self.pactive, herdr, pane, old):
             return self._adopt(assistant, herdr, old, pane)
         if pane and herdr.foreground(pane).is_a_program:
             raise WrongState(f"something else is running in {pane.pane_id}", "End it first.")
         return self._start(assistant, herdr, bound, pane)
 
     def _wanted(self, assistant: AssistantView, herdr: Herdr) -> PaneBinding:
-        options, old = self._options, binding_of(assistant)
-        if old and options.host in (None, old.host):
-            return replace(old, args=options.args or old.args)
+        old = binding_of(assistant)
+        if old and self.host in (None, old.host):
+            return replace(old, args=self.args or old.args)
         return PaneBinding(
             pane_id="",
             agent_name=agent_name(assistant.id),
-            host=options.host or DEFAULT_HOST,
+            host=self.host or DEFAULT_HOST,
             surface=old.surface if old else "pane",
             tab_label=old.tab_label if old else None,
             tab_id="",
-            bound_at=self._pactive.now(),
+            bound_at=self.pactive.now(),
             socket=herdr.socket,
             terminal_id="",
             timeout_ms=herdr.timeout_ms,
-            args=options.args,
+            args=self.args,
         )
 
     def _adopt(
         self, assistant: AssistantView, herdr: Herdr, bound: PaneBinding, pane: Pane
     ) -> Member:
-        in_session, detail = has_session(self._pactive, bound), None
+        in_session, detail = has_session(self.pactive, bound), None
         same_terminal = bound.has_terminal(pane, herdr)
         if bound.terminal_id and not same_terminal:
             bound = replace(bound, resumed=not in_session)
@@ -144,7 +136,7 @@ class Provisioner:
         self, assistant: AssistantView, herdr: Herdr, bound: PaneBinding, pane: Pane | None
     ) -> Member:
         env = {
-            "PACTIVE_STATE_DIR": self._pactive.state_dir,
+            "PACTIVE_STATE_DIR": self.pactive.state_dir,
             "PACTIVE_ASSISTANT": assistant.id,
             "PACTIVE_PANE": bound.agent_name,
         }
@@ -156,36 +148,36 @@ class Provisioner:
             herdr.change("pane", "close", pane.pane_id)
             pane = None
         if pane is None:
-            if tab := self._options.tab:
+            if tab := self.tab:
                 bound = replace(bound, surface="tab", tab_label=None if tab is True else tab)
             pane = self._new_pane(herdr, assistant.name, bound, launch)
             bound, self._made = replace(bound, resumed=False), (pane, bound.tab_label)
         # Before the start, so that no failure leaves a pane that no one owns.
         bound = self._bind(assistant, herdr, bound, pane)
-        write_files({} if self._options.dry_run else launch.files)
+        write_files({} if self.dry_run else launch.files)
         detail = launch.start(herdr, pane, bound.agent_name)
-        status = "planned" if self._options.dry_run else "started"
+        status = "planned" if self.dry_run else "started"
         return Member(assistant.name, assistant.id, status, bound, detail)
 
     def _bind(
         self, assistant: AssistantView, herdr: Herdr, bound: PaneBinding, pane: Pane
     ) -> PaneBinding:
         if pane.terminal_id != bound.terminal_id:
-            now = self._pactive.now()
+            now = self.pactive.now()
             bound = replace(bound, terminal_id=pane.terminal_id, bound_at=now, root_process=None)
         if bound.root_process is None:
             with suppress(HerdrError):  # The pane must get its owner. The next `up` asks again.
                 bound = replace(bound, root_process=herdr.foreground(pane).root_process)
         bound = replace(bound, pane_id=pane.pane_id, tab_id=pane.tab_id)
-        if not self._options.dry_run:
-            self._pactive.assistants.set_target(assistant.id, bound.as_target(herdr), confirm=True)
+        if not self.dry_run:
+            self.pactive.assistants.set_target(assistant.id, bound.as_target(herdr), confirm=True)
         return bound
 
     def _new_pane(self, herdr: Herdr, name: str, bound: PaneBinding, launch: Launch) -> Pane:
         options, label = launch.pane_options(herdr.command.cwd), bound.tab_label
         neighbours = list(self._neighbours(herdr))
         if not neighbours:
-            pane = new_workspace(herdr, name, options)
+            pane = make_pane(herdr, "workspace", "create", "--label", name, *options)
             if label:
                 with suppress(HerdrError):  # A label is not worth a pane that no one owns.
                     herdr.change("tab", "rename", pane.tab_id, label)
@@ -194,7 +186,8 @@ class Provisioner:
             return split_largest(herdr, [pane for pane, _ in neighbours], options)
         if label and (sharing := [pane for pane, theirs in neighbours if theirs == label]):
             return split_largest(herdr, sharing, options)
-        return new_tab(herdr, neighbours[0][0], label or name, options)
+        where = ("--workspace", neighbours[0][0].workspace_id, "--label", label or name)
+        return make_pane(herdr, "tab", "create", *where, *options)
 
     def _neighbours(self, herdr: Herdr) -> Iterator[tuple[Pane, str | None]]:
         """Yield the person's own pane, then the fleet's, each with its tab label."""
@@ -202,14 +195,14 @@ class Provisioner:
         if os.environ.get(SOCKET_VARIABLE) == herdr.socket:
             own = os.environ.get("HERDR_PANE_ID")
             yield from ((pane, None) for pane in panes if pane.pane_id == own)
-        for bound in filter(None, map(binding_of, self._pactive.assistants.list())):
+        for bound in filter(None, map(binding_of, self.pactive.assistants.list())):
             if pane := bound.terminal_among(panes, herdr):
                 yield pane, bound.tab_label
-        if self._options.dry_run and self._made:
+        if self.dry_run and self._made:
             yield self._made
 
     def _has_turn(self, assistant: AssistantView) -> bool:
-        return bool(self._pactive.runs.list(assistant=assistant.id, status="in-flight", limit=1))
+        return bool(self.pactive.runs.list(assistant=assistant.id, status="in-flight", limit=1))
 
 
 def runs_in(pactive: Pactive, herdr: Herdr, pane: Pane, bound: PaneBinding) -> bool:

@@ -86,9 +86,8 @@ class _Hook:
         self._on_timeout = on_timeout
         self._pactive = Pactive()
         self._state_dir = self._pactive.state_dir
-        self._attended = variant.variable("CODE_ENTRYPOINT") == "cli" and not os.environ.get(
-            "PACTIVE_RUN_ID"
-        )
+        is_interactive = variant.variable("CODE_ENTRYPOINT") == "cli"
+        self._attended = is_interactive and not os.environ.get("PACTIVE_RUN_ID")
 
     def on_SessionStart(self) -> Reply:
         session_id = checked_text(self._event.session_id, "session's id")
@@ -145,11 +144,8 @@ class _Hook:
         """Let the model read the long prompt that it was told to read, and nothing else."""
         path = isinstance(given := self._event.tool_input, dict) and given.get("file_path")
         session = self._session() if self._event.tool_name == "Read" else None
-        if (
-            session
-            and session.claim
-            and path == wake_up.path_of(self._state_dir, session.claim.run_id)
-        ):
+        claim = session.claim if session else None
+        if claim and path == wake_up.path_of(self._state_dir, claim.run_id):
             return _output("PermissionRequest", decision={"behavior": "allow"})
         return None
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 _TIMERS = "timers"
 
@@ -11,12 +12,8 @@ def write_private(path: str, data: bytes, *, append: bool = False) -> None:
     """Write a file that only its owner can read. Its folder is made if need be."""
     with suppress(FileExistsError):
         os.mkdir(os.path.dirname(path), 0o700)
-    with open(path, "ab" if append else "wb", opener=_open_private) as file:
+    with open(path, "ab" if append else "wb", opener=partial(os.open, mode=0o600)) as file:
         file.write(data)
-
-
-def _open_private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 def remember_timers(state_dir: str, pid: int, prompts: Sequence[str]) -> None:

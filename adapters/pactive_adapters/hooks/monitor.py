@@ -7,13 +7,16 @@ import os
 import sys
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
+
+import msgspec
+import psutil
 
 from pactive_adapters.hooks import wake_up
 from pactive_adapters.hooks.background import Background, unfinished
-from pactive_adapters.hooks.presence import PresenceReader
 from pactive_adapters.hooks.variants import VARIANTS, Variant
 from pactive_core import Pactive, PactiveError
-from pactive_core.adapter import HookSession
+from pactive_core.adapter import HookSession, Presence
 
 _ACTIVE_POLL_SECONDS = 0.5
 _POLL_SECONDS = 5.0
@@ -24,14 +27,24 @@ _RECEIPT_SECONDS = 60.0
 _BEFORE_DEADLINE_SECONDS = 2.0
 # With no status from the host, a person's turn that has not settled by then was stopped.
 _LONGEST_TURN_SECONDS = 1800.0
+# Linux moves a terminal's access time only when a key falls into a new span of this length.
+_KEY_SPAN_SECONDS = 8
+_TYPING_SECONDS = 2
+
+
+class _StatusFile(msgspec.Struct):
+    status: str
 
 
 class Monitor:
+    """Wakes a session, and sees what no hook tells: a stopped turn, a dialog, a person typing."""
+
     def __init__(self, variant: Variant, pid: int) -> None:
         self._pid = pid
         self._pactive = Pactive()
         self._state_dir = self._pactive.state_dir
-        self._presence = PresenceReader(variant, pid)
+        self._status_file = os.path.join(variant.home(), "sessions", f"{pid}.json")
+        self._terminal = psutil.Process(pid).terminal()
         self._monitor = self._pactive.sessions.monitor(pid)
         self._seen: object = None
         self._seen_since = time.monotonic()
@@ -53,14 +66,33 @@ class Monitor:
         session = self._pactive.sessions.of_process(self._pid)
         if session is None:
             return _POLL_SECONDS
-        status = self._presence.status()
-        presence = self._presence.presence(status)
+        status = self._status()
+        presence = self._presence(status)
         self._monitor.show(session, presence)
         self._end_unreported_turn(session, status)
         if run_id := wake_up.take(self._state_dir, session):
             os.write(1, f"{wake_up.line_for(run_id)}\n".encode())
         active = session.in_turn or session.claim or presence.busy or presence.input_pending
         return min(session.seconds_to_wake(), _ACTIVE_POLL_SECONDS if active else _POLL_SECONDS)
+
+    def _status(self) -> str | None:
+        """Return `busy`, `waiting` (at a dialog), a word for idle, or None if that is unknown."""
+        try:
+            with open(self._status_file, "rb") as file:
+                return msgspec.json.decode(file.read(), type=_StatusFile).status
+        except (OSError, msgspec.DecodeError):
+            return None
+
+    def _presence(self, status: str | None) -> Presence:
+        """Return the presence. Typing is seen as `w` sees it, by the terminal's access time."""
+        try:
+            read_at = os.stat(self._terminal or "").st_atime
+        except OSError:
+            return Presence(status == "busy", status == "waiting")
+        last_key_by = (read_at // _KEY_SPAN_SECONDS + 1) * _KEY_SPAN_SECONDS
+        typing = read_at - _KEY_SPAN_SECONDS < time.time() < last_key_by + _TYPING_SECONDS
+        active_at = datetime.fromtimestamp(min(read_at, time.time()), UTC)
+        return Presence(status == "busy", status == "waiting" or typing, active_at)
 
     def _end_unreported_turn(self, session: HookSession, status: str | None) -> None:
         """End a turn for which no hook will come, such as one that was stopped with Esc."""

@@ -21,9 +21,9 @@ class HooksTarget(HeadlessTarget):
     host: HooksHost
     reports_on_interrupt = True
 
-    def invocation(
+    def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
-    ) -> StoredCommand:
+    ) -> tuple[StoredCommand, ClaudeTranscript]:
         program, *args = stored.argv
         ours = ["-p", "--output-format=stream-json", "--verbose", "--include-partial-messages"]
         ours.append(f"--disallowedTools={_TIMER_TOOLS}")
@@ -37,10 +37,8 @@ class HooksTarget(HeadlessTarget):
             servers = json.dumps({"mcpServers": {"pactive": {"command": command, "args": words}}})
             ours += [f"--mcp-config={servers}", "--allowedTools=mcp__pactive"]
         foreground = dict.fromkeys(self.host.variant.names_of(_FOREGROUND_VARIABLE), "1")
-        return replace(stored, argv=(program, *ours, *args), env=foreground | stored.env)
-
-    def transcript(self, memo: str) -> ClaudeTranscript:
-        return ClaudeTranscript(resumed=bool(memo))
+        stored = replace(stored, argv=(program, *ours, *args), env=foreground | stored.env)
+        return stored, ClaudeTranscript(resumed=bool(handover.memo))
 
 
 class ClaudeTarget(HooksTarget):

@@ -43,11 +43,11 @@ class _ApiEvent(Struct):
     usage: _Tokens | None = None
 
 
-class _ModelUsage(Struct, rename="camel"):
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_input_tokens: int = 0
-    cache_creation_input_tokens: int = 0
+class _ModelUsage(Struct):
+    input: int = field(default=0, name="inputTokens")
+    output: int = field(default=0, name="outputTokens")
+    cache_read: int = field(default=0, name="cacheReadInputTokens")
+    cache_write: int = field(default=0, name="cacheCreationInputTokens")
     cost: float | None = field(default=None, name="costUSD")
 
 
@@ -145,14 +145,7 @@ class _UsageCount:
                 return
             by_model, self._reported = result.conversation_usage, Meter()
         for model, usage in by_model.items():
-            self._reported.add(
-                model,
-                input=usage.input_tokens,
-                cache_read=usage.cache_read_input_tokens,
-                cache_write=usage.cache_creation_input_tokens,
-                output=usage.output_tokens,
-                cost=usage.cost,
-            )
+            self._reported.add(model, **asdict(usage))
         # An older host also leaves out the request that was under way when it was interrupted.
         is_whole = self._reported.input_tokens >= self.meter().input_tokens
         last = None if is_whole else self._latest.get(None)

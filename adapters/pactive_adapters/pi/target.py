@@ -71,9 +71,9 @@ class PiTarget(HeadlessTarget):
     host = Pi()
     home_variables = (HOME_VARIABLE,)
 
-    def invocation(
+    def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
-    ) -> StoredCommand:
+    ) -> tuple[StoredCommand, Transcript[_Event]]:
         conversation = ["--no-session"]
         if continues:
             # Apart from the person's own, so that their `pi -c` never opens it beside a run.
@@ -82,10 +82,7 @@ class PiTarget(HeadlessTarget):
             conversation = ["--session-dir", folder, "--session-id", name]
         program, *args = stored.argv
         ours = ("--mode", "json", "-e", packaged(EXTENSION), *conversation)
-        return replace(stored, argv=(program, *ours, *args))
-
-    def transcript(self, memo: str) -> "_Transcript":
-        return _Transcript()
+        return replace(stored, argv=(program, *ours, *args)), _Transcript()
 
 
 class _Transcript(Transcript[_Event]):
