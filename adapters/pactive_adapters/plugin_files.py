@@ -17,7 +17,7 @@ def packaged(name: str) -> str:
 
 
 def source(name: str) -> str:
-    """The same file under `$PACTIVE_HOME`, if that is set."""
+    """The path of a plugin's file under `$PACTIVE_HOME` if that is set, else in the package."""
     home = os.environ.get("PACTIVE_HOME")
     if not home:
         return packaged(name)
@@ -84,7 +84,7 @@ class FolderHost(Host):
 
     @abstractmethod
     def manifests(self) -> dict[str, bytes]:
-        """What makes the folder a package to this host."""
+        """The generated files that make the folder a package to this host, by relative path."""
 
     def files(self) -> dict[str, bytes]:
         files = {name: read_source(name) for name in self.shipped} | self.manifests()

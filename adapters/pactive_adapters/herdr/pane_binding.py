@@ -18,7 +18,7 @@ class PaneBinding(msgspec.Struct, frozen=True, rename="camel"):
     """The pane that an assistant is bound to, and how its agent is started there."""
 
     pane_id: str
-    """Only a hint: after a restart, herdr may give it to another pane."""
+    """The pane's last known id. After a restart, herdr may give it to another pane."""
     agent_name: str
     host: str
     surface: Literal["pane", "tab"]

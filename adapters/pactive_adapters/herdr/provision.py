@@ -74,7 +74,7 @@ class Provisioner(Struct):
 
     def provision(self, assistant_id: str, herdr: Herdr) -> Member:
         """Adopt the assistant's agent if it runs, and else start it. A failure is a result."""
-        assistant = self.pactive.assistants.get(assistant_id)  # Those before it took their time.
+        assistant = self.pactive.assistants.get(assistant_id)  # It may have changed meanwhile.
         if assistant.target and not binding_of(assistant):
             other = f"it has a {assistant.target.adapter} target; unbind that first"
             return Member(assistant.name, assistant.id, "skipped", None, other)

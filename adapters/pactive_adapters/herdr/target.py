@@ -25,7 +25,7 @@ from pactive_core import (
 )
 from pactive_core.adapter import Refusal
 
-LONGEST_PROMPT = 120 * 1024  # It travels as one argument, which Linux ends at 128 KiB.
+LONGEST_PROMPT = 120 * 1024  # A prompt is one argument, which Linux limits to 128 KiB.
 
 _ACTIVE = ("working", "blocked")
 _FREE = ("idle", "done")

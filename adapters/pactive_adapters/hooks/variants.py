@@ -6,7 +6,7 @@ from typing import NamedTuple
 TOOL_PREFIX = "mcp__plugin_pactive_pactive__"
 BACKGROUND_TOOLS = ("Bash", "Agent", "Task", "Monitor", "Workflow")
 BACKGROUND_ID_KEYS = ("backgroundTaskId", "taskId", "agentId")
-"""Where the results of those tools name the work that they left running."""
+"""The keys under which those tools' results name the work that they left running."""
 
 
 class Variant(NamedTuple):

@@ -1,4 +1,4 @@
-"""Finds targets and hosts, so that a new one needs no change here."""
+"""Loads targets and hosts by their entry points, so any package can add one."""
 
 import os
 import sys

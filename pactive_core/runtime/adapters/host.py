@@ -13,9 +13,9 @@ class Plan(NamedTuple):
 
     argv: list[str]
     env: dict[str, str]
-    """What is added to the environment."""
+    """The variables to add to the environment."""
     files: dict[str, bytes]
-    """What has to be written first, by path. Only what is not there already."""
+    """The files to write first, by path. Those that are up to date are left out."""
 
 
 class Host(ABC):
@@ -47,7 +47,7 @@ class Host(ABC):
         )
 
     def lacks(self) -> str | None:
-        """What will not work in this host, and how to fix that."""
+        """Say what will not work in this host, if anything, and how to fix that."""
         return None
 
     @abstractmethod

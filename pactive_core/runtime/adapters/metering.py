@@ -29,7 +29,7 @@ class Meter(Struct, array_like=True):
     cost: float | None = None
     """The sum of the costs that the host reported."""
     unpriced: dict[str, _Requests] = {}
-    """By model."""
+    """The requests that have no cost, by model."""
 
     def add(
         self,

@@ -35,7 +35,7 @@ class NotReady(Struct, frozen=True):
     detail: str
     reason: Refusal | Literal["no-session"] = "unreachable"
     patience: float | None = None
-    """For a mere hint: a run that is this many seconds late goes all the same."""
+    """The seconds after which a late run is sent anyway. Set it if the reason is only a hint."""
 
 
 class Handover(Delivery, frozen=True):
