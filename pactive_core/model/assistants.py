@@ -9,7 +9,6 @@ from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.root import ConfigSet, ConfigUnset
 from pactive_core.model.events.sessions import SessionClosed
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_named
-from pactive_core.model.runs.outcome import close_waiting
 from pactive_core.model.text.limits import checked_name, checked_text, command_line, name_key
 
 
@@ -77,6 +76,8 @@ def bind(change: Change, ref: str, target: Binding | None) -> Assistant:
 
 def remove(change: Change, ref: str) -> Assistant:
     """Remove an assistant, cancel its waiting runs and close its sessions."""
+    from pactive_core.model.runs.outcome import close_waiting  # `schedule` needs no runs.
+
     assistant = assistant_named(change.state, ref)
     for run in change.state.runs_of(assistant.id):
         if run.phase == "waiting":

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+
+from msgspec import Struct
 
 from pactive_core.model.events.base import Actor, Event
 from pactive_core.model.events.runs import Outcome, Run, RunEvent, Status
@@ -19,7 +21,7 @@ E = TypeVar("E", bound=Event)
 R = TypeVar("R", bound=RunEvent)
 
 
-class Uptime(NamedTuple):
+class Uptime(Struct, frozen=True):
     """The seconds since the machine started, which setting the clock does not change."""
 
     awake: float | None = None

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from pactive_core.model.events.runs import Outcome, Run, Status
 from pactive_core.model.events.tasks import Task
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
     from pactive_core.model.change import Change
 
 
-class Hooks(NamedTuple):
+class Hooks(Struct, frozen=True):
     """Lists of plain functions, each called in order. `features/wiring.py` fills them in.
 
     No safety rule is a hook: permissions, guards and quoting hold with all of these lists empty.

@@ -12,7 +12,7 @@ from pactive_core.model.hooks import Hooks
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import FOREVER, GuardInput, WaitReason
-from pactive_core.model.runs.queue import wait_reason
+from pactive_core.model.runs.queue import obsolete_reason, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.model.state import State
 from pactive_core.model.time.zones import next_time_of_day, zone_named
@@ -47,7 +47,7 @@ def next_wake(state: State, now: datetime, hooks: Hooks, *, after_round: bool = 
         times.append(run.deadline if run.custody != "process" else None)
         times.append(now if run.phase == "answered" and not run.reserved else None)
     for run in QueueIndex.of(state).heads():
-        if outcome.obsolete_reason(state, run):
+        if obsolete_reason(state, run):
             times.append(now)
         else:
             times += _new_reasons(state, run, now)

@@ -20,7 +20,7 @@ from pactive_core.model.records import View
 from pactive_core.model.runs import checks, notes, outcome
 from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import GUARDS, GuardInput, WaitReason
-from pactive_core.model.runs.queue import is_awaited, wait_reason
+from pactive_core.model.runs.queue import is_awaited, obsolete_reason, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.scopes import Claim, DispatchScope, Probe, Reserve, SessionScope
@@ -156,7 +156,7 @@ def _close_if_unwanted(
     change: Change, run: Run, stale_after: datetime | None, scope: DispatchScope
 ) -> bool:
     """Close a waiting run whose purpose has gone, or that is too late to be of use."""
-    ending = outcome.obsolete_reason(change.state, run)
+    ending = obsolete_reason(change.state, run)
     is_late = stale_after and stale_after < change.now
     if not ending and is_late and not (scope.by_hand or is_awaited(run, change.now)):
         ending = "stale", "grace"

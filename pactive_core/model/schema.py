@@ -1,9 +1,7 @@
 """The schema: all that the core must be given to read a ledger and to decide on its state."""
 
-from collections.abc import Iterator
 from functools import cache
 from types import UnionType
-from typing import get_args
 
 from msgspec import Struct
 
@@ -28,20 +26,18 @@ class Schema(Struct, frozen=True, eq=False):
 
 @cache
 def layout(state: type[State]) -> str:
-    """Return the field names of the state and its parts. A snapshot with others is unusable."""
-    return str([kind.__struct_fields__ for kind in _mutable_structs(state)])
+    """Return the field names of the state and its parts. A snapshot with others is unusable.
 
-
-def _mutable_structs(annotation: object) -> Iterator[type[Struct]]:
-    """Yield the structs in a type, but for records, which the ledger's format keeps stable.
-
-    Quoted annotations are skipped, since resolving them would add 2 ms to each command.
+    Records are skipped, which the ledger's format keeps stable. So are quoted annotations, since
+    resolving them would add 2 ms to each command.
     """
-    parts = get_args(annotation)
-    if isinstance(annotation, type) and issubclass(annotation, Struct):
-        if annotation is Struct or issubclass(annotation, Record):
-            return
-        yield annotation
-        parts = (*annotation.__bases__, *annotation.__annotations__.values())
-    for part in parts:
-        yield from _mutable_structs(part)
+    fields: dict[type, tuple[str, ...]] = {Struct: ()}
+    pending: list[object] = [state]
+    while pending:
+        kind = pending.pop()
+        if not isinstance(kind, type):
+            pending += getattr(kind, "__args__", ())
+        elif issubclass(kind, Struct) and not (issubclass(kind, Record) or kind in fields):
+            fields[kind] = kind.__struct_fields__
+            pending += *kind.__bases__, *kind.__annotations__.values()
+    return str([*fields.values()])

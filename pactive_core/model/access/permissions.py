@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.errors import ConfirmationRequired, LimitExceeded, NotAllowed, PersonRequired
@@ -140,7 +140,7 @@ def task_to_change(change: Change, ref: str) -> Task:
     return task
 
 
-class Chain(NamedTuple):
+class Chain(Struct, frozen=True):
     """A run and all the runs that agents schedule or send from it, whose number is capped."""
 
     id: str

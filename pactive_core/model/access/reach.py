@@ -1,6 +1,7 @@
 """Decides which assistants a caller may know of and read, as `policy.reach` sets it."""
 
-from typing import NamedTuple
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pactive_core.errors import NotAllowed
 from pactive_core.model import config
@@ -10,7 +11,7 @@ from pactive_core.model.state import State
 from pactive_core.model.text.limits import name_key
 
 
-class Reach(NamedTuple):
+class Reach(Struct, frozen=True):
     """One caller's view of the assistants. Each method takes an assistant's id."""
 
     level: str
@@ -37,7 +38,7 @@ class Reach(NamedTuple):
 
         Another assistant's task is found, so that the refusal can send the agent to a person.
         """
-        return self._replace(level="all") if self.level == "send" else self
+        return replace(self, level="all") if self.level == "send" else self
 
     def require_reads(self, assistant_id: str | None) -> None:
         """Refuse an assistant that the caller may not read. None, for no assistant, passes."""

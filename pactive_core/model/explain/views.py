@@ -25,7 +25,6 @@ from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.records import View
 from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.guards import WaitReason
-from pactive_core.model.runs.occurrences import due_since_trigger
 from pactive_core.model.runs.queue import reason_now
 from pactive_core.model.state import State
 
@@ -318,6 +317,8 @@ def run_view(
 
 
 def _open(state: State, run: Run, now: datetime, busy: set[str]) -> dict[str, Any]:
+    from pactive_core.model.runs.occurrences import due_since_trigger  # Not for a task's view.
+
     wait, due = reason_now(state, run, now, busy), due_since_trigger(state, run, now)
     return {
         "state": "waiting" if run.phase == "waiting" else "in-flight",

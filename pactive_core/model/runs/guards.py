@@ -7,8 +7,7 @@ add that to `Traits`.
 
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, time, timedelta
-from enum import IntEnum, auto
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
@@ -26,6 +25,13 @@ FOREVER = datetime.max.replace(tzinfo=UTC)
 
 GLOBAL_LIMIT, PACING = "global-limit", "pacing"
 
+Share = Literal["whole", "events", "frequent"]
+"""How much of an hourly limit a run may use. The limit treats all runs of one share alike.
+
+Outside events, and tasks that recur more than hourly, could use all of it, so they get a part.
+"""
+SHARES: tuple[Share, ...] = ("whole", "events", "frequent")
+
 _LONGEST_BACK_OFF = 6 * 3600
 
 
@@ -39,23 +45,13 @@ class WaitReason(Struct, frozen=True):
     """The name of the source whose setting holds it."""
 
 
-class Share(IntEnum):
-    """How much of an hourly limit a run may use. The limit treats all runs of one share alike."""
-
-    WHOLE = 0
-    EVENTS = auto()
-    """Strangers' events, of which there may be any number."""
-    FREQUENT = auto()
-    """Tasks that recur more than hourly."""
-
-
 class Traits(Struct, frozen=True, gc=False, cache_hash=True):
     """All that the guards know of a run, so runs with equal traits get the same answer.
 
     The queue groups its runs by their traits, and asks the guards once for each group.
     """
 
-    share: Share = Share.WHOLE
+    share: Share = "whole"
     urgent: bool = False
     unrequested: bool = False
     """No person asked for it: idleness or an event did, or an agent in a turn of ours."""
@@ -71,12 +67,12 @@ class Traits(Struct, frozen=True, gc=False, cache_hash=True):
         urgent = bool(trigger and trigger.urgent)
         if task:
             spec = task.spec
-            share = Share.FREQUENT if spec.is_paced else Share.WHOLE
+            share: Share = "frequent" if spec.is_paced else "whole"
             urgent, paused = urgent or spec.urgent, task.paused or spec.proposed
             return cls(share, urgent, bool(spec.chain_id), paused, task.failed_at, task.failures)
         assert trigger
         unrequested = trigger.source in ("idle", "inbox") or bool(trigger.chain_id)
-        return cls(Share.EVENTS if trigger.floods else Share.WHOLE, urgent, unrequested)
+        return cls("events" if trigger.floods else "whole", urgent, unrequested)
 
 
 class GuardInput(Struct, frozen=True):
@@ -106,7 +102,7 @@ class GuardInput(Struct, frozen=True):
     @property
     def is_paced(self) -> bool:
         """Whether such runs could use up an hourly limit, and so get only a share of each."""
-        return self.traits.share is not Share.WHOLE and not self.by_hand
+        return self.traits.share != "whole" and not self.by_hand
 
     def share_of(self, key: config.Key[int | None]) -> int | None:
         """Return how many runs of that hourly limit such runs may use."""
@@ -184,7 +180,7 @@ def pacing(given: GuardInput) -> datetime | None:
     return max(turns, default=None)
 
 
-class Guard(NamedTuple):
+class Guard(Struct, frozen=True):
     reason: str
     holds_until: Callable[[GuardInput], datetime | None]
     holds_run_by_hand: bool
@@ -207,10 +203,10 @@ GUARDS = (
 
 def first_wait_reason(given: GuardInput, guards: Iterable[Guard] = GUARDS) -> WaitReason | None:
     """Return the reason of the first guard that holds the run back."""
-    for reason, holds_until, holds_run_by_hand, _ in guards:
-        until = holds_until(given) if holds_run_by_hand or not given.by_hand else None
+    for guard in guards:
+        until = guard.holds_until(given) if guard.holds_run_by_hand or not given.by_hand else None
         if until and until > given.now:
-            return WaitReason(reason, None if until is FOREVER else until)
+            return WaitReason(guard.reason, None if until is FOREVER else until)
     return None
 
 
@@ -248,6 +244,6 @@ def _limit_opens(
     if not limit:
         return None if limit is None else FOREVER
     if given.is_paced:
-        for_event = given.traits.share is Share.EVENTS
+        for_event = given.traits.share == "events"
         return Window(limit, claims, scope.paced).share_opens(given.state, for_event)
     return claims[-limit] + HOUR if len(claims) >= limit else None

@@ -2,7 +2,8 @@
 
 from datetime import datetime, timedelta
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
@@ -14,7 +15,7 @@ LATE = timedelta(seconds=90)
 """Cron ticks once a minute, so a run is not late before this."""
 
 
-class Due(NamedTuple):
+class Due(Struct, frozen=True):
     """How many occurrences are due, the latest of them, and the one after that."""
 
     number: int

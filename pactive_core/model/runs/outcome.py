@@ -2,7 +2,6 @@
 
 from datetime import datetime, timedelta
 
-from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Merged, Run, Status, Stopping, Usage
 from pactive_core.model.runs.notes import requeue
@@ -86,25 +85,6 @@ def close_as_denied(change: Change, run: Run) -> None:
     """Fail a run whose host refused its tools. The answer's detail says how to allow them."""
     refused = f"its host refused to run {', '.join(run.denied_tools)}"
     close(change, run, "failed", "tools-denied", ". ".join(filter(None, (refused, run.detail))))
-
-
-def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
-    """Return the status and reason that close a waiting run whose purpose has gone."""
-    trigger = run.trigger
-    if run.stopping:
-        return "cancelled", "stopped"
-    if run.assistant_id not in state.assistants:
-        return "cancelled", "assistant-removed"
-    if trigger.heard and trigger.room and not state.source_of(trigger.room):
-        return "cancelled", "source-removed"
-    if trigger.source == "idle" and trigger.origin:
-        session = state.sessions.get(trigger.origin.session_id)
-        if session is None or session.used > trigger.seq:
-            return "stale", "person-returned" if session else "session-closed"
-        return None if config.IDLE_ENABLED.of(state) else ("cancelled", "disabled")
-    if trigger.source == "task" and trigger.prompt is None and state.task_of(run) is None:
-        return "cancelled", "task-cancelled"
-    return None
 
 
 def stale_after(state: State, run: Run, now: datetime) -> datetime | None:

@@ -13,7 +13,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from math import ceil
 from operator import itemgetter
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.state import State
@@ -31,7 +32,7 @@ def share_of(limit: int) -> int:
     return limit - limit // 5
 
 
-class Window(NamedTuple):
+class Window(Struct, frozen=True):
     """An hourly limit above 0, and the claims that count toward it, oldest first."""
 
     limit: int

@@ -1,16 +1,25 @@
 """The order in which waiting runs go, and what keeps each of them waiting."""
 
+from collections.abc import Hashable
 from datetime import datetime, timedelta
-from enum import IntEnum, auto
-from typing import NamedTuple
 
-from pactive_core.model.events.runs import Run
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pactive_core.model import config
+from pactive_core.model.events.runs import Run, Status
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs import guards
-from pactive_core.model.runs.destination import Destination, destination_of, slot_of
-from pactive_core.model.runs.guards import GuardInput, Share, Traits, WaitReason, first_wait_reason
-from pactive_core.model.runs.outcome import obsolete_reason
+from pactive_core.model.runs.destination import Destination, destination_of, route_of, slot_of
+from pactive_core.model.runs.guards import (
+    PACING,
+    SHARES,
+    GuardInput,
+    Traits,
+    WaitReason,
+    first_wait_reason,
+)
 from pactive_core.model.state import State
 
 BUSY = WaitReason("busy")
@@ -26,39 +35,33 @@ _BACK_OFF_SECONDS = {"unreachable": 30, "busy": 1, "input-pending": 1}
 # For so many minutes a paced run lets later runs go first. After that its age counts.
 _EVENTS_YIELD, _FREQUENT_YIELDS = 30, 60
 
-
-class Tier(IntEnum):
-    """The classes of run, in the order in which they go whatever their age."""
-
-    OWNER = auto()
-    """An owner room's message."""
-    PREEMPTS = auto()
-    USUAL = auto()
+# Whatever their age, an owner room's messages go first, and then the events that preempt.
+_OWNER, _PREEMPTS, _USUAL = range(3)
 
 
-class Rank(NamedTuple):
+class Rank(Struct, frozen=True, order=True, gc=False):
     """A waiting run's position in the queue. The lowest goes first."""
 
-    tier: Tier
+    tier: int
     turn: float
     """The minute in which it was due, plus those for which it lets later runs go first."""
     minute: float
     minus_priority: int
     due_at: datetime
-    share: Share
+    share: int
 
 
 def rank(run: Run, task: Task | None, traits: Traits) -> Rank:
     """Return the run's rank as it fell due, which `rank_now` may put back."""
     minute, trigger = _minute_of(run.due_at), run.trigger
-    tier, yields, priority = Tier.USUAL, 0, task.spec.priority if task else trigger.priority
-    if traits.share is Share.FREQUENT:
+    tier, yields, priority = _USUAL, 0, task.spec.priority if task else trigger.priority
+    if traits.share == "frequent":
         yields = 0 if priority > 0 else _FREQUENT_YIELDS
-    elif traits.share is Share.EVENTS:
-        tier, yields = Tier.PREEMPTS if trigger.preempts else Tier.USUAL, _EVENTS_YIELD
+    elif traits.share == "events":
+        tier, yields = _PREEMPTS if trigger.preempts else _USUAL, _EVENTS_YIELD
     elif trigger.source == "inbox":
-        tier = Tier.OWNER
-    return Rank(tier, minute + yields, minute, -priority, run.due_at, traits.share)
+        tier = _OWNER
+    return Rank(tier, minute + yields, minute, -priority, run.due_at, SHARES.index(traits.share))
 
 
 def rank_now(state: State, run: Run, first: Rank) -> Rank:
@@ -67,10 +70,10 @@ def rank_now(state: State, run: Run, first: Rank) -> Rank:
     An event's wait counts from its assistant's last event that went out. Otherwise all of an old
     flood would stand ahead of each new reminder.
     """
-    if first.share is Share.EVENTS and (assistant := state.assistants.get(run.assistant_id)):
+    if SHARES[first.share] == "events" and (assistant := state.assistants.get(run.assistant_id)):
         for at, stream in reversed(assistant.paced):
             if stream == assistant.id:
-                return first._replace(turn=max(first.turn, _minute_of(at) + _EVENTS_YIELD))
+                return replace(first, turn=max(first.turn, _minute_of(at) + _EVENTS_YIELD))
     return first
 
 
@@ -147,6 +150,43 @@ def reason_at(destination: Destination) -> WaitReason:
     if isinstance(destination, Session):
         return BUSY if destination.in_turn else AWAITING_SESSION
     return destination if isinstance(destination, WaitReason) else AWAITING_TICK
+
+
+def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
+    """Return the status and reason that close a waiting run whose purpose has gone."""
+    trigger = run.trigger
+    if run.stopping:
+        return "cancelled", "stopped"
+    if run.assistant_id not in state.assistants:
+        return "cancelled", "assistant-removed"
+    if trigger.heard and trigger.room and not state.source_of(trigger.room):
+        return "cancelled", "source-removed"
+    if trigger.source == "idle" and trigger.origin:
+        session = state.sessions.get(trigger.origin.session_id)
+        if session is None or session.used > trigger.seq:
+            return "stale", "person-returned" if session else "session-closed"
+        return None if config.IDLE_ENABLED.of(state) else ("cancelled", "disabled")
+    if trigger.source == "task" and trigger.prompt is None and state.task_of(run) is None:
+        return "cancelled", "task-cancelled"
+    return None
+
+
+def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Hashable:
+    """Return what the runs that a round treats alike share: their traits, route and progress.
+
+    A run with times of its own is a group of one. A task's pace is such a time, but only once it
+    has held the run, so that a long group is not broken up early.
+    """
+    source, spec = run.trigger.source, task.spec if task else run.trigger
+    has_own_times = run.stopping or run.released_at or run.requested_at or source == "idle"
+    if task:
+        has_own_times = (
+            has_own_times or task.spec.grace_seconds is not None or PACING in run.wait_reasons
+        )
+    if has_own_times or (not task and obsolete_reason(state, run)):
+        return run.id
+    progress = run.wait_reasons, not run.passed, not spec.tests
+    return traits, route_of(state, run), source, source_pause(state, run), progress
 
 
 def _minute_of(at: datetime) -> float:

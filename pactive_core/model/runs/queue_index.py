@@ -17,11 +17,15 @@ from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import ClockRestored, ClockStepped
 from pactive_core.model.events.root import Paused, Resumed
 from pactive_core.model.events.runs import Claimed, Released, Run, RunEvent
-from pactive_core.model.events.tasks import Scheduled, Task, Unscheduled
-from pactive_core.model.runs.destination import route_of
-from pactive_core.model.runs.guards import GLOBAL_LIMIT, PACING, Share, Traits
-from pactive_core.model.runs.outcome import obsolete_reason
-from pactive_core.model.runs.queue import Rank, is_switched_off, rank, rank_now, source_pause
+from pactive_core.model.events.tasks import Scheduled, Unscheduled
+from pactive_core.model.runs.guards import GLOBAL_LIMIT, SHARES, Share, Traits
+from pactive_core.model.runs.queue import (
+    Rank,
+    is_switched_off,
+    rank,
+    rank_now,
+    shared_key,
+)
 from pactive_core.model.state import State
 
 # These may change the group or the rank of any number of runs.
@@ -53,7 +57,7 @@ class QueueIndex:
         self._by_run: dict[str, tuple[_Entry, _Group]] = {}
         self._groups: dict[Hashable, _Group] = {}
         self._free_heads: list[_Entry] = []
-        self._limited_heads: list[list[_Entry]] = [[] for _ in Share]
+        self._limited_heads: dict[Share, list[_Entry]] = {share: [] for share in SHARES}
         self._event_groups: defaultdict[str, set[_Group]] = defaultdict(set)
         """By assistant: the groups whose rank depends on its claims."""
         self._changed_runs = dict.fromkeys(state.runs)
@@ -96,7 +100,9 @@ class QueueIndex:
 
     def heads(self) -> list[Run]:
         """Return the first run of each group, in order."""
-        return [entry[2] for entry in sorted(chain(self._free_heads, *self._limited_heads))]
+        return [
+            entry[2] for entry in sorted(chain(self._free_heads, *self._limited_heads.values()))
+        ]
 
     def group_of(self, run: Run) -> list[Run]:
         """Return the runs of a waiting run's group, in order."""
@@ -111,7 +117,8 @@ class QueueIndex:
         The caller notes in `reasons`, by run id, why each waits.
         """
         # Each is an entry, its index in its group, and the index of its group's head.
-        ahead = [(heads[0], 0, 0) for heads in (self._free_heads, *self._limited_heads) if heads]
+        all_heads = self._free_heads, *self._limited_heads.values()
+        ahead = [(heads[0], 0, 0) for heads in all_heads if heads]
         heapify(ahead)
         while ahead:
             (_, triggered, run), nth, head = heappop(ahead)
@@ -136,7 +143,7 @@ class QueueIndex:
             is_limited = has_met_limit and not is_switched_off(state, run)
             heads = self._limited_heads[traits.share] if is_limited else self._free_heads
             group = self._groups[key] = _Group(key, [], heads)
-            if traits.share is Share.EVENTS:
+            if traits.share == "events":
                 self._event_groups[run.assistant_id].add(group)
         entry = rank(run, task, traits), run.trigger.seq, run
         self._by_run[run.id] = entry, group
@@ -157,24 +164,6 @@ class QueueIndex:
             del self._groups[group.key]
             if old:
                 self._event_groups[old[2].assistant_id].discard(group)
-
-
-def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Hashable:
-    """Return what a group shares: the guards' input, the destination's, and the run's progress.
-
-    A run with times of its own is a group of one. A task's pace is such a time, but only once it
-    has held the run, so that a long group is not broken up early.
-    """
-    source, spec = run.trigger.source, task.spec if task else run.trigger
-    has_own_times = run.stopping or run.released_at or run.requested_at or source == "idle"
-    if task:
-        has_own_times = (
-            has_own_times or task.spec.grace_seconds is not None or PACING in run.wait_reasons
-        )
-    if has_own_times or (not task and obsolete_reason(state, run)):
-        return run.id
-    progress = run.wait_reasons, not run.passed, not spec.tests
-    return traits, route_of(state, run), source, source_pause(state, run), progress
 
 
 def _as_now(state: State, entry: _Entry) -> _Entry:

@@ -13,6 +13,7 @@ from pactive_core.model.events.assistants import Remembered
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.runs import Claimed, Refusal, Run, Usage
 from pactive_core.model.runs import outcome
+from pactive_core.model.runs.queue import obsolete_reason
 from pactive_core.model.text.answers import is_silent
 
 DETAIL_CHARACTERS = 4000
@@ -158,7 +159,7 @@ def _release(change: Change, run: Run, reason: Refusal, detail: str | None) -> N
         outcome.close_in_flight(change, run, "contradicting-receipts", detail)
         return
     change.step(run, events.Released, reason=reason, detail=detail or "")
-    if ending := outcome.obsolete_reason(change.state, run):
+    if ending := obsolete_reason(change.state, run):
         outcome.close_waiting(change, run, *ending)
 
 

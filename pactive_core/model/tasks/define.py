@@ -14,7 +14,6 @@ from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
-from pactive_core.model.runs.trigger import fire
 from pactive_core.model.state import State
 from pactive_core.model.tasks.options import DEFAULTS, OPTIONS, Options, with_options
 from pactive_core.model.text.limits import checked_text, name_key
@@ -66,7 +65,7 @@ def schedule(
         spec = replace(spec, by_agent=False, proposed=False, chain_id=None)
     if restarts:
         spec = _with_when(spec, when, change.now, zone)
-    return _save(change, assistant, old, spec, options._replace(values=values), chain)
+    return _save(change, assistant, old, spec, replace(options, values=values), chain)
 
 
 def namesake(state: State, assistant_id: str, name: str | None) -> Task | None:
@@ -195,6 +194,8 @@ def _save(
     # A one-off that is moved must not also go out at its old time.
     supersedes = old and moved and not (old.spec.recurs and spec.recurs)
     if old and moved and not supersedes and not spec.proposed and change.state.can_fire(old):
+        from pactive_core.model.runs.trigger import fire  # Few definitions need it.
+
         fire(change, old, change.now)  # What fell due under the old rule is not dropped.
     _record(change, task_id, assistant.id, spec, due, chain_runs)
     task = change.state.tasks[task_id]

@@ -5,7 +5,7 @@ A new option takes a row here, and a field in each of `TaskSpec`, `TaskView` and
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,7 +17,6 @@ from pactive_core.model.config import LONGEST_WAIT
 from pactive_core.model.events.assistants import Declarer
 from pactive_core.model.events.tasks import TaskSpec, Tests
 from pactive_core.model.text.limits import checked_name, checked_number
-from pactive_core.model.text.quoting import quoted
 from pactive_core.model.time.durations import typed, whole_seconds
 from pactive_core.model.time.when import parse_once
 
@@ -138,7 +137,7 @@ _FOR_PERSONS = [option for option in OPTIONS if option.set_by == "person"]
 _CONFIRMED = [option for option in OPTIONS if option.set_by == "confirmation"]
 
 
-class Options(NamedTuple):
+class Options(Struct, frozen=True):
     """The options that one call gives. None clears one, and a command is a `StoredCommand`."""
 
     values: Mapping[str, Any]
@@ -179,6 +178,8 @@ def _flags_of(options: list[Option]) -> str:
 
 def replaced_parts(old: TaskSpec, new: TaskSpec) -> tuple[str, ...]:
     """Return each part of the old definition that the new one lacks, as it would be typed."""
+    from pactive_core.model.text.quoting import quoted  # A new task replaces nothing.
+
     parts = []
     if old.prompt != new.prompt:
         cut = "…" if old.prompt[_PROMPT_CHARACTERS:] else ""

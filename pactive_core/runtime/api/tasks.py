@@ -15,8 +15,7 @@ from pactive_core.model.explain.views import RunView, TaskView, task_view
 from pactive_core.model.lookup import readable_filter, task_named
 from pactive_core.model.runs.destination import busy_slots, destination_of
 from pactive_core.model.runs.guards import Traits, WaitReason
-from pactive_core.model.runs.queue import AWAITING_SESSION, reason_now
-from pactive_core.model.runs.queue_index import shared_key
+from pactive_core.model.runs.queue import AWAITING_SESSION, reason_now, shared_key
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
     Command,

@@ -54,7 +54,7 @@ def check_the_queue_index(state, now):
 
     def shape(queue_index):
         queue_index.catch_up(state)
-        lists = queue_index._free_heads, *queue_index._limited_heads
+        lists = queue_index._free_heads, *queue_index._limited_heads.values()
         return [
             [[run.id for run in queue_index.group_of(first)] for *_, first in heads]
             for heads in lists

@@ -6,6 +6,7 @@ from heapq import heappop, heappush
 from itertools import count
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
@@ -84,7 +85,7 @@ class Simulation:
     def _take_over(self) -> None:
         """Make the open runs the simulation's own, with no session, check or notice."""
         change, state = self._change, self._change.state
-        change.hooks = change.hooks._replace(each_round=(), after_outcome=())
+        change.hooks = replace(change.hooks, each_round=(), after_outcome=())
         state.queue_index = None
         state.sessions.clear()
         state.reserved.clear()
