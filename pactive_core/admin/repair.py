@@ -42,7 +42,7 @@ def repair(store: Store, actor: Actor) -> Repair:
         with storage.open_log() as log:
             dropped = tuple(_salvage_lines(log, schema, change, salvage))
         if change.state.seq == 0:
-            if log.size and not storage.read_watermark():
+            if log.size and storage.read_watermark() is None:
                 raise LedgerUnsupported(
                     f"no line of {storage.name} is pactive's, so it is left as it is",
                     "Move it away, or choose another PACTIVE_STATE_DIR.",

@@ -69,10 +69,10 @@ class FileStorage(Storage):
                 raise  # There is a ledger, perhaps on a disk that is not mounted.
             return nullcontext(_NoLog())
 
-    def read_watermark(self) -> bytes:
+    def read_watermark(self) -> bytes | None:
         with suppress(FileNotFoundError), open(self.root.watermark, "rb") as file:
             return file.read(_WATERMARK_BYTES)
-        return b""
+        return None
 
     @contextmanager
     def lock(self) -> Iterator[None]:

@@ -111,7 +111,7 @@ class Storage(Protocol):
     def open_log(self) -> AbstractContextManager[Log]:
         """Open the log, without the lock. Before the first write it reads as empty."""
 
-    def read_watermark(self) -> bytes:
+    def read_watermark(self) -> bytes | None:
         """Return the stored watermark, if any. Restoring an older log must not restore it."""
 
     def lock(self) -> AbstractContextManager[object]:

@@ -42,7 +42,7 @@ def encode(
 
 def read(storage: Storage) -> Mark | None:
     try:
-        return msgspec.json.decode(storage.read_watermark(), type=Mark)
+        return msgspec.json.decode(storage.read_watermark() or b"", type=Mark)
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None
 

@@ -217,6 +217,13 @@ def test_repair_leaves_a_foreign_or_newer_file_alone(p, root, content):
     assert files_in(root) == {"ledger.jsonl": content}
 
 
+def test_even_an_empty_watermark_shows_that_a_ruined_ledger_is_ours_to_repair(p, root):
+    lay_out(root, b"rubbish\n")
+    (root / "mark").touch()
+
+    repair_and_check(p, root)
+
+
 def test_a_ledger_that_cannot_be_read_is_a_refusal_for_verify_and_repair_too(p, root):
     (root / "ledger.jsonl").mkdir(parents=True)
 
