@@ -1,9 +1,8 @@
 """Examines the state for `status`: does the machinery work, and will the user's tasks run?"""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from datetime import datetime
-from typing import TypeVar, get_args
 
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.inbox.rules.intake import CHATTER_SHARE, backlog_without_notes
@@ -32,8 +31,6 @@ from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.model.time.durations import DAY
 
-T = TypeVar("T")
-
 
 class Health(View, frozen=True):
     """The result of `status` or `doctor`: two verdicts, and the findings behind them."""
@@ -48,23 +45,9 @@ class Health(View, frozen=True):
     services: tuple[str, ...] = ()
     daemon_running: bool = False
 
-    @classmethod
-    def of(cls, found: Iterable[Finding], last_tick_at: datetime | None, root: str) -> "Health":
-        findings = sorted(dict.fromkeys(found), key=lambda each: get_args(Level).index(each.level))
-        faults = [finding for finding in findings if finding.level in ("fail", "warn")]
-        return cls(
-            infrastructure_healthy=all(finding.level != "fail" for finding in faults),
-            user_ready=not faults,
-            reasons=tuple(dict.fromkeys(finding.reason for finding in faults)),
-            next_action=next((each.next_action for each in faults if each.next_action), None),
-            last_tick_at=last_tick_at,
-            state_dir=root,
-            findings=tuple(findings),
-        )
 
-
-def examine(state: State, now: datetime, ticks: LastTicks, start_cron: str) -> Iterator[Finding]:
-    """Yield what the state alone shows, in the core and in every feature."""
+def examine(state: State, now: datetime, ticks: LastTicks, install: str) -> Iterator[Finding]:
+    """Yield what the state alone shows, and suggest the `install` command if nothing ticks."""
     owners = {(task.assistant_id, task.spec.origin) for task in state.tasks.values()}
     owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
     owners |= {(s.assistant_id, None) for s in state.source_policies.values() if s.assistant_id}
@@ -76,7 +59,7 @@ def examine(state: State, now: datetime, ticks: LastTicks, start_cron: str) -> I
     silences = (warnings.tick_silence(destination, now, ticks) for destination in to_serve)
     if silence := next(filter(None, silences), None):
         reason = "tick-stopped" if ticks.tick else "never-ticked"
-        yield Finding("fail" if owners else "warn", reason, silence, start_cron)
+        yield Finding("fail" if owners else "warn", reason, silence, install)
     elif ticks.either and state.clock and ticks.either > state.clock:
         yield from _overdue(state, now)  # Until a round has run since, work may only just be free.
     yield from _waiting(state, now)
@@ -207,15 +190,7 @@ def _wait_reasons(
     state: State, now: datetime
 ) -> Iterator[tuple[WaitReason, str, Task | None, int]]:
     """Yield each lasting wait reason, with its assistant, a task, and how many it holds."""
-
-    def key(work: Task | Run) -> Hashable:
-        if isinstance(work, Run):
-            return Traits.of(state.task_of(work), work.trigger), route_of(state, work)
-        return Traits.of(work), route_of(state, work), work.paused, work.spec.proposed
-
-    taskless = (run for run in state.runs.values() if run.trigger.prompt or run.trigger.heard)
-    everything: list[Task | Run] = [*state.tasks.values(), *taskless]
-    for work, number in _one_of_each(everything, key):
+    for work, number in _one_of_each_kind(state):
         if work.assistant_id not in state.assistants:
             continue
         task: Task | None
@@ -230,17 +205,17 @@ def _wait_reasons(
         if isinstance(destination, WaitReason) and not (task and task.paused):
             yield destination, work.assistant_id, task, number
     busy = busy_slots(state)
-    for run in state.runs.values():
-        if (
-            "unreachable" in run.wait_reasons
-            and reason_now(state, run, now, busy).reason == "unreachable"
-        ):
+    for run in (run for run in state.runs.values() if "unreachable" in run.wait_reasons):
+        if reason_now(state, run, now, busy).reason == "unreachable":
             yield WaitReason("unreachable"), run.assistant_id, state.task_of(run), 1
 
 
-def _one_of_each(items: Iterable[T], key: Callable[[T], Hashable]) -> Iterator[tuple[T, int]]:
-    """Yield the first item of each group with the same key, and the size of the group."""
-    groups: defaultdict[Hashable, list[T]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
+def _one_of_each_kind(state: State) -> Iterator[tuple[Task | Run, int]]:
+    """Group the work that the guards treat alike. Yield each group's first, and its size."""
+    groups: defaultdict[Hashable, list[Task | Run]] = defaultdict(list)
+    for task in state.tasks.values():
+        groups[Traits.of(task), route_of(state, task), task.paused, task.spec.proposed].append(task)
+    for run in state.runs.values():
+        if run.trigger.prompt or run.trigger.heard:
+            groups[Traits.of(state.task_of(run), run.trigger), route_of(state, run)].append(run)
     return ((group[0], len(group)) for group in groups.values())

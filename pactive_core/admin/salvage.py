@@ -19,8 +19,8 @@ from pactive_core.model.events.root import Paused
 from pactive_core.model.events.runs import Appended, Claimed, Run, Triggered
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.runs import outcome
-from pactive_core.model.runs import trigger as firing
 from pactive_core.model.runs.occurrences import due_by
+from pactive_core.model.runs.trigger import fire
 from pactive_core.model.time.durations import DAY
 from pactive_core.model.validate import fold_checked
 
@@ -36,8 +36,8 @@ class Salvage:
         self._ever_added: set[str] = set()
         self._ever_triggered: set[str] = set()
         self._ever_set: set[str] = set()
-        self._last_fed: dict[str, str] = {}
-        """By source: its assistant, also after it was unbound."""
+        self._assistant_of_source: dict[str, str] = {}
+        """It stays after the source was unbound."""
         self._last_claim_at: datetime | None = None
         self._last_seq = 0
         self._gap_after = 0
@@ -80,9 +80,9 @@ class Salvage:
         ran ahead counts for no more than a day.
         """
         now = self._change.now
-        return (
-            min(max(marked_at, self._last_claim_at or marked_at), now + DAY) if marked_at else now
-        )
+        if marked_at is None:
+            return now
+        return min(max(marked_at, self._last_claim_at or marked_at), now + DAY)
 
     def close_all(self, sent_by: datetime, sent_early: Container[str]) -> list[str]:
         """Pause everything, and close what may have been sent. Returns the ids of those runs."""
@@ -102,7 +102,7 @@ class Salvage:
         ]
         for task in list(state.tasks.values()):
             early = task.id in sent_early and not task.spec.recurs and task.next_due_at
-            if not task.run_id and (run := firing.fire(change, task, early or sent_by)):
+            if not task.run_id and (run := fire(change, task, early or sent_by)):
                 closed.append(self._close(run))
         for source in sources_of(state).values():
             for reply in list(source.replies.values()):
@@ -121,9 +121,9 @@ class Salvage:
 
     def _give_runs_to_the_undecided(self, source: Source, sent_by: datetime) -> None:
         """Give a run to each event that may have woken a turn, to be closed, seen and retried."""
-        change, fed = self._change, self._last_fed.get(source.id, "")
+        change, bound = self._change, self._assistant_of_source.get(source.id, "")
         for received in [each for each in source.undecided.values() if each.at <= sent_by]:
-            assistant = change.state.assistants.get(fed) or assignee(change, DEFAULT_ASSISTANT)
+            assistant = change.state.assistants.get(bound) or assignee(change, DEFAULT_ASSISTANT)
             run_id = change.new_id("r")
             trigger = _trigger(received, run_id, assistant.id, received.room, received.heard)
             self.keep(replace(trigger, at=change.now))
@@ -139,12 +139,9 @@ class Salvage:
             if not isinstance(event, AssistantAdded):
                 name = name if name not in state.assistant_ids else assistant_id.replace("#", "-")
                 change.record(AssistantAdded, assistant_id=assistant_id, name=name)
-        if (
-            isinstance(event, AssistantAdded | AssistantRenamed)
-            and event.name in state.assistant_ids
-        ):
-            holder = state.assistant_ids[event.name]
-            if holder != event.assistant_id:
+        if isinstance(event, AssistantAdded | AssistantRenamed):
+            holder = state.assistant_ids.get(event.name)
+            if holder and holder != event.assistant_id:
                 name = holder.replace("#", "-")
                 change.record(AssistantRenamed, assistant_id=holder, name=name)
 
@@ -153,7 +150,7 @@ class Salvage:
         change, room = self._change, getattr(event, "room", None)
         source_id = room.source_id if isinstance(room, Room) else getattr(event, "source_id", None)
         if isinstance(event, SourceSet) and event.source.assistant_id:
-            self._last_fed[event.source_id] = event.source.assistant_id
+            self._assistant_of_source[event.source_id] = event.source.assistant_id
         if source_id is None or source_id in self._ever_set:
             return
         self._ever_set.add(source_id)

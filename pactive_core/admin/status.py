@@ -1,10 +1,9 @@
 """`Pactive.status`: the model's findings, and those that need a look at the machine."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
-
-from msgspec.structs import replace
+from typing import get_args
 
 from pactive_core.admin.findings import Health, examine
 from pactive_core.errors import LedgerError, ServiceError
@@ -12,7 +11,7 @@ from pactive_core.features.inbox.api.listener_health import listener_findings
 from pactive_core.features.service.api import Service, ServiceView
 from pactive_core.ledger.root import Root, default_path
 from pactive_core.model.config import TIMEZONE
-from pactive_core.model.explain.views import Finding
+from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.warnings import TICK_OVERDUE
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line
@@ -79,28 +78,37 @@ def _install_command(root: Root) -> str:
     return f"PACTIVE_STATE_DIR={shlex.quote(root.path)} {command}"
 
 
-def health(context: Context, found: Iterable[Finding]) -> Health:
+def health(context: Context, found: list[Finding]) -> Health:
     """Sum up the findings, and add what is known of the services and the daemon."""
-    root, findings = context.store.root, list(found)
+    store = context.store
     try:
         services = Service(context).list()
+        found = [*found, *_service_findings(services, store.root)]
     except ServiceError as error:
-        services, findings = [], [*findings, Finding("warn", "service", error.cause)]
-    for each in services:
-        if fault := _fault_of(each):
-            fleet = " --ensure-fleet" if "--ensure-fleet" in each.text else ""
-            again = f"{_install_command(root)} --{each.kind}{fleet}"
-            findings.append(Finding("warn", "service", f"the {each.kind} service {fault}", again))
-    return replace(
-        Health.of(findings, context.store.stamps().tick, root.path),
+        services, found = [], [*found, Finding("warn", "service", error.cause)]
+    findings = sorted(dict.fromkeys(found), key=lambda each: get_args(Level).index(each.level))
+    faults = [finding for finding in findings if finding.level in ("fail", "warn")]
+    return Health(
+        infrastructure_healthy=all(finding.level != "fail" for finding in faults),
+        user_ready=not faults,
+        reasons=tuple(dict.fromkeys(finding.reason for finding in faults)),
+        next_action=next((each.next_action for each in faults if each.next_action), None),
+        last_tick_at=store.stamps().tick,
+        state_dir=store.root.path,
+        findings=tuple(findings),
         services=tuple(each.kind for each in services if each.installed),
-        daemon_running=context.store.storage.has_daemon(),
+        daemon_running=store.storage.has_daemon(),
     )
 
 
-def _fault_of(service: ServiceView) -> str | None:
-    if not service.installed:
-        return f"is no longer in {service.where}"
-    if service.missing_settings:
-        return f"is out of date: {service.where} lacks {', '.join(service.missing_settings)}"
-    return None
+def _service_findings(services: list[ServiceView], root: Root) -> Iterator[Finding]:
+    for each in services:
+        if not each.installed:
+            fault = f"is no longer in {each.where}"
+        elif each.missing_settings:
+            fault = f"is out of date: {each.where} lacks {', '.join(each.missing_settings)}"
+        else:
+            continue
+        fleet = " --ensure-fleet" if "--ensure-fleet" in each.text else ""
+        again = f"{_install_command(root)} --{each.kind}{fleet}"
+        yield Finding("warn", "service", f"the {each.kind} service {fault}", again)

@@ -30,7 +30,7 @@ class Progress(msgspec.Struct):
     pid: int | None = None
     started_at: str | None = None
     env: dict[str, str] = msgspec.field(default_factory=dict, name="marks")
-    """These three tell its command from any other."""
+    """With `pid` and `started_at`, it tells the command from any other."""
     interrupt: bool = False
     """Its command is to get SIGINT before it is stopped."""
     usage: msgspec.Raw = msgspec.Raw(b"null")
@@ -61,7 +61,7 @@ class LivenessLock:
     def write_progress(self, **fields: object) -> None:
         """Update these fields of its `Progress`."""
         self._progress = msgspec.structs.replace(self._progress, **fields)
-        with suppress(OSError):  # A full disk must not cost the turn: its run's id finds a command.
+        with suppress(OSError):  # A full disk must not fail the turn. The run id finds its command.
             self.write(msgspec.json.encode(self._progress))
 
 

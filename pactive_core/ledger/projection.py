@@ -15,11 +15,7 @@ _LEAST_BYTES_BETWEEN_SNAPSHOTS = 64 * 1024
 
 
 class Projection:
-    """The fold of the ledger up to the byte `end`.
-
-    The ledger only grows, so if the last bytes that were read are still in their place, all
-    before them are too. If they are not, the file was replaced, and reading starts again.
-    """
+    """The fold of the ledger up to the byte `end`. If the log is replaced, it starts again."""
 
     def __init__(self, storage: Storage, schema: Schema) -> None:
         self._storage = storage
