@@ -3,14 +3,14 @@
 from datetime import datetime
 
 from pactive_cli import output
-from pactive_core.model.time import dates
-from pactive_core.model.time.dates import distance
+from pactive_core.model.time import zones
+from pactive_core.model.time.zones import distance
 from pactive_core.pactive import Pactive
 
 _WIDTH_FOR_WHOLE_DATES = 120
 
 
-class Dates(dates.Dates):
+class Dates(zones.Dates):
     """Formats instants to suit the terminal's width."""
 
     def __init__(self, now: datetime, zone: str) -> None:

@@ -9,11 +9,11 @@ from pactive_core.features.inbox.rules.intake import CHATTER_SHARE, backlog_with
 from pactive_core.features.notices.events import notices_of, owner_of
 from pactive_core.features.notices.rules.expectations import expectation_of
 from pactive_core.features.notices.rules.notices import label, task_label
+from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain import warnings
-from pactive_core.model.explain.last_ticks import LastTicks
 from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.why import in_words
 from pactive_core.model.records import View

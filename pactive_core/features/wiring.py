@@ -13,9 +13,8 @@ from pactive_core.features.manifest import events as manifest
 from pactive_core.features.memory import events as memory
 from pactive_core.features.notices import events as notices
 from pactive_core.features.notices.events import NoticeState
-from pactive_core.model.change import Change
+from pactive_core.model.change import Change, Hooks
 from pactive_core.model.events import runs, tasks
-from pactive_core.model.hooks import Hooks
 from pactive_core.model.schema import CORE_EVENTS, Schema
 from pactive_core.model.state import Reactions, State
 

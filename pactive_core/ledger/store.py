@@ -15,12 +15,11 @@ from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.root import NO_LEDGER
 from pactive_core.ledger.storage import Storage, unreadable
 from pactive_core.model.change import Change, Uptime
-from pactive_core.model.clock import follow_clock, has_moved, was_set_back
+from pactive_core.model.clock import LastTicks, follow_clock, has_moved, was_set_back
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, SetAside
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.events.sessions import Session
-from pactive_core.model.explain.last_ticks import LastTicks
 from pactive_core.model.schema import Schema
 from pactive_core.model.state import State
 from pactive_core.model.time.zones import checked_zone, unambiguous_zone

@@ -1,6 +1,6 @@
 """The transaction that a decision is given: the state, the time, who asks, and its new events."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from pactive_core.model.events.base import Actor, Event
 from pactive_core.model.events.runs import Outcome, Run, RunEvent, Status
-from pactive_core.model.hooks import Hooks
+from pactive_core.model.events.tasks import Task
 from pactive_core.model.records import with_texts
 from pactive_core.model.state import State
 
@@ -27,6 +27,27 @@ class Uptime(Struct, frozen=True):
     awake: float | None = None
     total: float | None = None
     """With the time asleep. Either is None if the clock cannot tell."""
+
+
+class Hooks(Struct, frozen=True):
+    """The points at which the core's decisions call into features, which the core does not import.
+
+    Each is a list of plain functions, called in order. `features/wiring.py` fills them in.
+    No safety rule is a hook: permissions, guards and quoting hold with all of these lists empty.
+    """
+
+    before_outcome: Sequence[Callable[["Change", Run, Status, str | None], None]] = ()
+    """Pass on a closing run's answer, which a torn write could lose if it followed the outcome."""
+    after_outcome: Sequence[Callable[["Change", Run, Task | None, Outcome], None]] = ()
+    """React to an outcome. The task is the run's own, even if the outcome has ended it."""
+    each_round: Sequence[Callable[["Change", bool], None]] = ()
+    """Record what time has brought about. The flag says whether dispatch has been tried yet."""
+    wake_times: Sequence[Callable[[State, datetime], Iterable[datetime]]] = ()
+    """Return the times at which a round will have work for the feature."""
+    has_backlog: Sequence[Callable[[State], bool]] = ()
+    """Return whether work is ready now that another process may be doing, so loops must poll."""
+    prompt_parts: Sequence[Callable[[State, Run], Iterable[str]]] = ()
+    """Return paragraphs for a run's prompt, which follow the assistant's role."""
 
 
 class Change:

@@ -8,6 +8,8 @@ in both cases, and is undone if the clock then jumps forward as far.
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from msgspec import Struct
+
 from pactive_core.model.change import Change, Uptime
 from pactive_core.model.events.clock import (
     LONGEST_WRONG,
@@ -19,6 +21,18 @@ from pactive_core.model.time.durations import DAY, MINUTE
 _SHORTEST_SLEEP = timedelta(seconds=5)
 _ABOUT_AS_FAR = 0.9
 """A clock that a person corrects by hand is not put back exactly."""
+
+
+class LastTicks(Struct, frozen=True):
+    """When rounds last ran. A round with nothing to do leaves no other trace."""
+
+    tick: datetime | None
+    take: datetime | None
+    """An `outbox take` serves the outbox alone, so it must not hide that cron has stopped."""
+
+    @property
+    def either(self) -> datetime | None:
+        return max(filter(None, (self.tick, self.take)), default=None)
 
 
 def was_set_back(state: State, now: datetime) -> bool:

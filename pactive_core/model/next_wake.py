@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from pactive_core.model import config
+from pactive_core.model.change import Hooks
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
-from pactive_core.model.hooks import Hooks
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import FOREVER, GuardInput, WaitReason

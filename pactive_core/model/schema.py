@@ -5,12 +5,12 @@ from types import UnionType
 
 from msgspec import Struct
 
-from pactive_core.model.events import assistants, clock, notes, root, runs, sessions, tasks
-from pactive_core.model.hooks import Hooks
+from pactive_core.model.change import Hooks
+from pactive_core.model.events import assistants, clock, root, runs, sessions, tasks
 from pactive_core.model.records import Record
 from pactive_core.model.state import State
 
-CORE_EVENTS = root.EVENTS | assistants.EVENTS | sessions.EVENTS | runs.EVENTS | notes.NoteLeft
+CORE_EVENTS = root.EVENTS | assistants.EVENTS | sessions.EVENTS | runs.EVENTS
 CORE_EVENTS |= tasks.Scheduled | tasks.Unscheduled | clock.ClockStepped | clock.ClockRestored
 
 

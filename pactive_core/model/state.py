@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from pactive_core.model.events.assistants import Assistant, ConfigValue, StoredCommand
+from pactive_core.model.events.assistants import Assistant, ConfigValue, NoteLeft, StoredCommand
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, Move, SetBack
-from pactive_core.model.events.notes import NoteLeft
 from pactive_core.model.events.provenance import Heard, Room, Sender, SourcePolicy, outside
 from pactive_core.model.events.runs import Claimed, Reserved, Run
 from pactive_core.model.events.sessions import Session

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pactive_core.errors import NotFound
 from pactive_core.ledger.history import History
 from pactive_core.model.access.reach import EVERYTHING, Reach
-from pactive_core.model.events.assistants import AssistantRemoved
-from pactive_core.model.events.notes import NoteLeft
+from pactive_core.model.events.assistants import AssistantRemoved, NoteLeft
 from pactive_core.model.events.runs import Claimed, Released, RunEvent, Triggered
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.lookup import find_assistant, find_task, readable_filter

@@ -22,8 +22,16 @@ from pactive_core.model.events.sessions import Session as SessionState
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.round import Delivery, run_round
 from pactive_core.model.runs import receipts
-from pactive_core.model.runs.receipts import Answer, Arrived, Ended, NotSent, Receipt, UsageLike
-from pactive_core.model.runs.turn import Stop, Turn
+from pactive_core.model.runs.receipts import (
+    Answer,
+    Arrived,
+    Ended,
+    NotSent,
+    Receipt,
+    Stop,
+    Turn,
+    UsageLike,
+)
 from pactive_core.model.scopes import SessionScope
 from pactive_core.model.sessions import Presence
 from pactive_core.runtime.adapters.metering import Meter

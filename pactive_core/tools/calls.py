@@ -14,7 +14,7 @@ from pactive_core.model.explain.why import where_in_words
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant, task_named
 from pactive_core.model.text.limits import command_line, shell_word
 from pactive_core.model.text.quoting import quoted
-from pactive_core.model.time.dates import Dates
+from pactive_core.model.time.zones import Dates
 from pactive_core.runtime.adapters.tools import Tool, ToolReply
 from pactive_core.runtime.api.tasks import Tasks
 from pactive_core.runtime.context import Context, usual_assistant

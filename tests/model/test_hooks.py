@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from model.scenes import add
 from pactive_core import NotAllowed, Pactive
 from pactive_core.features.wiring import SCHEMA
-from pactive_core.model.hooks import Hooks
+from pactive_core.model.change import Hooks
 from support.outbox import agent_in_turn, next_prompt
 
 

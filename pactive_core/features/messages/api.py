@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from pactive_core.features.messages.rules import sending
 from pactive_core.model.change import Change
+from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.runs import Run
-from pactive_core.model.explain.last_ticks import LastTicks
 from pactive_core.model.explain.warnings import advice, tick_silence
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.runs.destination import destination_of

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import Struct
 
-from pactive_core.model.events.assistants import Binding, StoredCommand
+from pactive_core.model.events.assistants import Binding, NoteLeft, StoredCommand
 from pactive_core.model.events.base import Event, add_to_window
-from pactive_core.model.events.notes import NoteLeft
 from pactive_core.model.events.provenance import Heard, Room, Sender
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.tasks import FailedTask, Task, Tests

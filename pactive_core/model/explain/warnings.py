@@ -5,10 +5,10 @@ from datetime import datetime
 
 from pactive_core.model import config
 from pactive_core.model.access import permissions
+from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.explain.last_ticks import LastTicks
 from pactive_core.model.explain.why import in_words
 from pactive_core.model.runs.destination import NO_SESSION, Destination, destination_of
 from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason

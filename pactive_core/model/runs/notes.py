@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from pactive_core.model.change import Change
-from pactive_core.model.events.notes import NoteLeft
+from pactive_core.model.events.assistants import NoteLeft
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.runs.destination import may_receive

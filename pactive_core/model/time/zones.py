@@ -1,12 +1,12 @@
-"""Time zones, and the instants at which a wall clock shows a given time."""
+"""Time zones: the instants at which a wall clock shows a time, and how people read an instant."""
 
 from contextlib import suppress
-from datetime import UTC, datetime, time, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from functools import cache
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.text.limits import tidy
-from pactive_core.model.time.durations import DAY, MINUTE
+from pactive_core.model.time.durations import DAY, MINUTE, spoken
 
 _WINTER_ALL_YEAR = {"EST": "Etc/GMT+5", "MST": "Etc/GMT+7"}
 """To IANA these are fixed offsets. Most people mean a zone with daylight saving by them."""
@@ -86,3 +86,29 @@ def next_time_of_day(clock: time, after: datetime, zone: tzinfo) -> datetime:
         for instant in reached_at(datetime.combine(day, clock), zone)
         if instant > after
     )
+
+
+class Dates:
+    """Formats instants in one zone, relative to one moment."""
+
+    def __init__(self, now: datetime, zone: str) -> None:
+        self._now = now
+        self._zone = zone_named(zone)
+
+    def show(self, instant: datetime | None) -> str:
+        """Format an instant as `2027-01-02 17:12 CST (in 12 min)`."""
+        if instant is None:
+            return "-"
+        local = instant.astimezone(self._zone)
+        return f"{local.isoformat(' ')[:16]} {local.tzname()} ({distance(instant - self._now)})"
+
+    def exact(self, instant: datetime) -> str:
+        local = instant.astimezone(self._zone)
+        return f"{local.isoformat(' ')[:19]} {local.tzname()}"
+
+
+def distance(ahead: timedelta) -> str:
+    seconds = ahead.total_seconds()
+    if abs(seconds) < 1:
+        return "now"
+    return f"in {spoken(seconds)}" if seconds > 0 else f"{spoken(-seconds)} ago"

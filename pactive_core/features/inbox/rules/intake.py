@@ -8,7 +8,7 @@ from pactive_core.features.inbox import events
 from pactive_core.features.inbox.events import RoomRules, Source, SourceSpec, sources_of
 from pactive_core.model import lookup
 from pactive_core.model.change import Change
-from pactive_core.model.events.notes import NoteLeft
+from pactive_core.model.events.assistants import NoteLeft
 from pactive_core.model.events.provenance import Heard, Room, outside
 from pactive_core.model.events.runs import Appended, Run, Triggered
 from pactive_core.model.state import State

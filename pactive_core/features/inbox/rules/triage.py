@@ -13,7 +13,7 @@ from pactive_core.features.inbox.rules import intake
 from pactive_core.features.memory.events import FOCUS, memory_of
 from pactive_core.model import config
 from pactive_core.model.change import Change
-from pactive_core.model.events.notes import NoteLeft
+from pactive_core.model.events.assistants import NoteLeft
 from pactive_core.model.events.provenance import Room
 from pactive_core.model.runs.receipts import storable
 from pactive_core.model.state import State

@@ -1,7 +1,7 @@
 """Tells a message's sender how its run closed, and ends its follow-up."""
 
 from pactive_core.model.change import Change
-from pactive_core.model.events.notes import NoteLeft
+from pactive_core.model.events.assistants import NoteLeft
 from pactive_core.model.events.runs import Run, Status
 from pactive_core.model.events.tasks import Unscheduled
 from pactive_core.model.text.quoting import as_word
