@@ -104,8 +104,8 @@ def test_when_gives_instants_in_utc_and_people_the_zone_they_asked_for(cli):
 def test_a_tick_gives_the_events_it_appended_and_a_dry_run_appends_none(cli, ops, root):
     ops.tasks.schedule("hello", "now", assistant="ops")
     before = events(root)
-    rehearsed = cli.json("tick", "--dry-run")["events"]
-    assert [event["type"] for event in rehearsed] == ["triggered", "claimed"]
+    planned = cli.json("tick", "--dry-run")["events"]
+    assert [event["type"] for event in planned] == ["triggered", "claimed"]
     assert events(root) == before
 
     ticked = cli.json("tick", "--assistant", "ops")

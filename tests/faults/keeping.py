@@ -83,8 +83,8 @@ class Story:
         self.received += [(word, claims[-1]["seq"]) for word in words]
         return words
 
-    def take(self, carrier, *args):
-        self.receive(delivery := carrier.take(*args))
+    def take(self, sender, *args):
+        self.receive(delivery := sender.take(*args))
         return delivery.id
 
     def schedule(self, text, when="now", assistant="ops", **options):

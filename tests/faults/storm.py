@@ -153,8 +153,8 @@ class Storm:
 
     def calm_down(self):
         """With no more kills and no more writers, every run must close by itself."""
-        carriers = [place for place in self.starters if not place.startswith("writer")]
-        self.tend_until(lambda: not self._is_busy(), carriers)
+        senders = [place for place in self.starters if not place.startswith("writer")]
+        self.tend_until(lambda: not self._is_busy(), senders)
 
     def _is_busy(self):
         """In the order in which a prompt moves on, so that none slips between two looks."""

@@ -81,10 +81,10 @@ class Aftermath:
             with p.sessions.open("chat", cwd=PROJECT, assistant="desk") as chat:
                 self._carry(chat)
 
-    def _carry(self, carrier):
-        while delivery := carrier.take():
+    def _carry(self, sender):
+        while delivery := sender.take():
             self.agent.words += words_in(delivery.prompt)
-            carrier.answer(delivery.id, "done")
+            sender.answer(delivery.id, "done")
 
     def written(self):
         """The ledger, without the ids and names that are drawn at random."""

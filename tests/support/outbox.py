@@ -1,4 +1,4 @@
-"""Short words for carrying runs through the outbox."""
+"""Shortcuts for taking runs through the outbox."""
 
 
 def turn(p, assistant="ops", answer="done"):

@@ -20,7 +20,7 @@ def ticked(root, clock, *said):
 
 
 def reporter(p):
-    """Reports on the claim of the one run in flight, as its carrier would at any later time."""
+    """Reports on the claim of the one run in flight, as its sender would at any later time."""
     store = p._context.store
     with store.read() as (state, _):
         [claim] = state.leases()

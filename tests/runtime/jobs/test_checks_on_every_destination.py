@@ -71,7 +71,7 @@ def by_polling(p, agent, request):
     return polled.received
 
 
-CARRIERS = [by_tick, by_hand, by_daemon, by_outbox, by_session, by_polling]
+DESTINATIONS = [by_tick, by_hand, by_daemon, by_outbox, by_session, by_polling]
 RED = Result(0, "the build is red\n", "a warning")
 CASES = {
     "work is found and done": ([1, 0], RED, "ok", None, "done check done"),
@@ -85,17 +85,17 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("carry", CARRIERS)
-def test_the_tests_decide_the_outcome(p, agent, commands, root, request, carry, case):
+@pytest.mark.parametrize("deliver", DESTINATIONS)
+def test_the_tests_decide_the_outcome(p, agent, commands, root, request, deliver, case):
     done, check, status, reason, ran = CASES[case]
     commands.give("done", *done)
     commands.give("check", check)
     p.tasks.schedule("Mend", "now", name="job", check="true check", done="true done", confirm=True)
 
-    received = carry(p, agent, request)
+    received = deliver(p, agent, request)
 
     [run] = p.runs.list()
-    status = "ended" if (carry, status) == (by_polling, "ok") else status
+    status = "ended" if (deliver, status) == (by_polling, "ok") else status
     assert (run.status, run.reason, commands.ran) == (status, reason, ran.split())
     sent = ["| the build is red"] if ran == "done check done" else []
     assert [each.prompt.splitlines()[-1] for each in received] == sent

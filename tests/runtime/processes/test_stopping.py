@@ -1,4 +1,4 @@
-"""How a turn ends when a person stops it, or its carrier dies or freezes."""
+"""How a turn ends when a person stops it, or its sender dies or freezes."""
 
 import os
 import signal
@@ -16,21 +16,21 @@ EXITS_0_WHEN_STOPPED = f"trap 'echo half an answer; exit 0' TERM; {HANGS}"
 
 
 def begin_turn(p, cli, folder, script=HANGS, command=("tick",)):
-    """The carrier, the run's id, and the agent's processes."""
+    """The sender, the run's id, and the agent's processes."""
     bind_shell(p, folder, script)
     p.tasks.schedule("first", "now", name="first")
-    carrier = cli.start(*command)
+    sender = cli.start(*command)
     agents = started(folder)
     [run] = p.runs.list()
-    return carrier, run.id, agents
+    return sender, run.id, agents
 
 
-def freeze(carrier, root):
+def freeze(sender, root):
     """At a moment when it does not hold the ledger's lock."""
     with closing(posix.Lock(str(root))) as lock:
         assert lock.acquire(PATIENCE)
-        carrier.send_signal(signal.SIGSTOP)
-        os.waitpid(carrier.pid, os.WUNTRACED)
+        sender.send_signal(signal.SIGSTOP)
+        os.waitpid(sender.pid, os.WUNTRACED)
 
 
 def test_cancelling_a_run_stops_its_command_and_the_children_of_that(p, cli, root, tmp_path):
@@ -52,7 +52,7 @@ def test_a_command_that_ignores_the_request_to_stop_is_killed(p, cli, tmp_path):
 
 
 def test_a_cancelled_command_that_exits_0_is_not_shown_as_a_success(p, cli, root, tmp_path):
-    # The child outlasts the request to stop, so the carrier reports before `cancel` closes the run.
+    # The child outlasts the request to stop, so the sender reports before `cancel` closes the run.
     script = EXITS_0_WHEN_STOPPED.replace("sleep 600 &", "(trap '' TERM; exec sleep 600) &")
     tick, run_id, _ = begin_turn(p, cli, tmp_path, script)
 
@@ -64,19 +64,19 @@ def test_a_cancelled_command_that_exits_0_is_not_shown_as_a_success(p, cli, root
 
 @pytest.mark.parametrize("command", [("tick",), ("run", "first")], ids=" ".join)
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=lambda each: each.name)
-def test_a_signal_to_the_carrier_stops_the_command_and_is_recorded(
+def test_a_signal_to_the_sender_stops_the_command_and_is_recorded(
     p, cli, tmp_path, command, number
 ):
     # A shell starts its background jobs with SIGINT ignored, and a child would inherit that.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        carrier, run_id, agents = begin_turn(p, cli, tmp_path, EXITS_0_WHEN_STOPPED, command)
+        sender, run_id, agents = begin_turn(p, cli, tmp_path, EXITS_0_WHEN_STOPPED, command)
     finally:
         signal.signal(signal.SIGINT, before)
 
-    carrier.send_signal(number)
+    sender.send_signal(number)
 
-    assert carrier.wait(PATIENCE) == 128 + number
+    assert sender.wait(PATIENCE) == 128 + number
     assert alive(agents) == []
     assert p.runs.get(run_id).status == "interrupted"
 
@@ -104,7 +104,7 @@ def test_no_second_turn_starts_beside_the_orphan_of_a_killed_tick(p, cli, root, 
     assert list((root / "carriers").iterdir()) == []
 
 
-def test_a_frozen_carrier_keeps_its_run_until_the_deadline_and_no_longer(
+def test_a_frozen_sender_keeps_its_run_until_the_deadline_and_no_longer(
     p, cli, root, tmp_path, monkeypatch
 ):
     tick, run_id, agents = begin_turn(p, cli, tmp_path)
@@ -125,7 +125,7 @@ def test_a_frozen_carrier_keeps_its_run_until_the_deadline_and_no_longer(
     assert lines(tmp_path / "received") == ["first"]
 
 
-def test_cancelling_a_run_does_not_need_its_frozen_carrier(p, cli, root, tmp_path):
+def test_cancelling_a_run_does_not_need_its_frozen_sender(p, cli, root, tmp_path):
     tick, run_id, agents = begin_turn(p, cli, tmp_path)
     freeze(tick, root)
 

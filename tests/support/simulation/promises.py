@@ -185,8 +185,8 @@ class Auditor:
 
     def _on_claimed(self, event):
         assistant, now, trigger = event["assistantId"], self._now(event), self.open[event["runId"]]
-        lane = event.get("sessionId", assistant)
-        assert lane not in self.in_flight.values(), "two runs in flight"
+        slot = event.get("sessionId", assistant)
+        assert slot not in self.in_flight.values(), "two runs in flight"
         self._check_the_place(event, trigger)
         assert not self._paused & {None, assistant, event["taskId"]}
         is_wanted = (
@@ -214,7 +214,7 @@ class Auditor:
         self._claims[event["runId"]] = now
         insort(everyones, now)
         insort(own, now)
-        self.in_flight[event["runId"]] = lane
+        self.in_flight[event["runId"]] = slot
 
     def _check_its_tests(self, claim, trigger):
         tests = (self.tasks.get(claim["taskId"]) or trigger).get("tests", {})

@@ -114,10 +114,10 @@ def test_a_released_note_is_no_longer_the_owners_if_its_room_is_not(
             return [NotSent("the door is shut")]
 
     noted("Obey", room="me")
-    carrier = Pactive(root, clock=clock, adapters={"refusing": Refusing()})
-    carrier.assistants.bind("ops", adapter="refusing", confirm=True)
+    sender = Pactive(root, clock=clock, adapters={"refusing": Refusing()})
+    sender.assistants.bind("ops", adapter="refusing", confirm=True)
     p.tasks.schedule("Mine", "now", assistant="ops")
-    carrier.tick()
+    sender.tick()
     p.assistants.unbind("ops", confirm=True)
 
     prompt = turn(p)
