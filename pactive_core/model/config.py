@@ -16,9 +16,7 @@ Parser = Callable[[object, str], T]
 KEYS: "dict[str, Key[ConfigValue]]" = {}
 
 LONGEST_WAIT = 7 * 86400
-_SWITCH = dict.fromkeys(("true", "on", "yes", "1"), True) | dict.fromkeys(
-    ("false", "off", "no", "0"), False
-)
+_ON, _OFF = ("true", "on", "yes", "1"), ("false", "off", "no", "0")
 
 
 class Key(Generic[T]):
@@ -94,9 +92,9 @@ def _money(value: object, name: str) -> float:
 
 
 def _switch(value: object, name: str) -> bool:
-    if _word(value) not in _SWITCH:
+    if _word(value) not in _ON + _OFF:
         raise InvalidValue(f"{name} takes true or false, not {value!r}")
-    return _SWITCH[_word(value)]
+    return _word(value) in _ON
 
 
 def _one_of(*choices: str) -> Parser[str]:
@@ -150,7 +148,7 @@ TOKEN_LIMIT: Key[int | None] = Key(
 COST_LIMIT: Key[float | None] = Key(
     "policy.dailyCostLimit", _or_none(_money), None, "reported cost in any 24 hours"
 )
-TEST_TIMEOUT = Key(
+CHECK_TIMEOUT = Key(
     "policy.checkTimeoutSeconds",
     _seconds(1, 3600),
     60,

@@ -84,8 +84,5 @@ def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake)
         wake.watching = True
         was_refused = _REFUSALS.intersection(run.wait_reasons)
         return None if was_refused or isinstance(destination, Session) else now
-    return (
-        wait.retry_at
-        if wait.reason in run.wait_reasons or slot_of(run, destination) in busy
-        else now
-    )
+    is_recorded = wait.reason in run.wait_reasons or slot_of(run, destination) in busy
+    return wait.retry_at if is_recorded else now

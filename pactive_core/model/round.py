@@ -15,7 +15,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Claimed, Custody, Reserved, Run, Usage
-from pactive_core.model.events.tasks import Tests
+from pactive_core.model.events.tasks import Checks
 from pactive_core.model.records import View
 from pactive_core.model.runs import checks, notes, outcome
 from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
@@ -55,7 +55,7 @@ class Round(Struct, frozen=True):
 
     deliveries: list[tuple[Claimed, Delivery]]
     """The prompts to send."""
-    reservations: list[tuple[Reserved, Tests]]
+    reservations: list[tuple[Reserved, Checks]]
     """The checks to run."""
     probes: dict[str, Binding]
     """The targets to probe, by assistant id. A run waits for nothing but their answer."""

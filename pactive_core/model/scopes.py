@@ -39,12 +39,8 @@ class Probe(Struct, frozen=True):
     target: Binding
 
 
-class Skip(Struct, frozen=True):
-    """Leave the run to another process."""
-
-
-Action = Claim | Reserve | Probe | Skip | WaitReason
-"""What to do with a run that no guard holds. A `WaitReason` means to record that it waits."""
+Action = Claim | Reserve | Probe | WaitReason | None
+"""What to do with a run that no guard blocks. None leaves it to another process."""
 
 
 class Readiness(Struct, frozen=True):
@@ -96,7 +92,7 @@ class TargetScope(DispatchScope, frozen=True, kw_only=True):
 
     def action_for(self, change: Change, run: Run, destination: Destination) -> Action:
         if not isinstance(destination, Binding):
-            return destination if isinstance(destination, WaitReason) else Skip()
+            return destination if isinstance(destination, WaitReason) else None
         answer = self.readiness.get(run.assistant_id)
         if answer is None or answer.target != destination:
             return Probe(destination)
@@ -120,9 +116,9 @@ class SessionScope(DispatchScope, frozen=True, kw_only=True):
 
     def action_for(self, change: Change, run: Run, destination: Destination) -> Action:
         if not (isinstance(destination, Session) and destination.id == self.session_id):
-            return destination if isinstance(destination, WaitReason) else Skip()
+            return destination if isinstance(destination, WaitReason) else None
         action = self.presence.wait_reason or _take(change, run, self.custody)
-        return Skip() if isinstance(action, Reserve) and not self.runs_checks else action
+        return None if isinstance(action, Reserve) and not self.runs_checks else action
 
 
 class OutboxScope(DispatchScope, frozen=True, kw_only=True):
@@ -131,7 +127,7 @@ class OutboxScope(DispatchScope, frozen=True, kw_only=True):
     destination = "outbox"
 
     def action_for(self, change: Change, run: Run, destination: Destination) -> Action:
-        return _take(change, run, "deadline") if isinstance(destination, WaitReason) else Skip()
+        return _take(change, run, "deadline") if isinstance(destination, WaitReason) else None
 
 
 def _take(change: Change, run: Run, custody: Custody) -> Claim | Reserve:

@@ -14,7 +14,7 @@ from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, Move, 
 from pactive_core.model.events.provenance import Heard, Room, Sender, SourcePolicy, outside
 from pactive_core.model.events.runs import Claimed, Reserved, Run
 from pactive_core.model.events.sessions import Session
-from pactive_core.model.events.tasks import FailedTask, Task, Tests
+from pactive_core.model.events.tasks import Checks, FailedTask, Task
 
 if TYPE_CHECKING:
     from pactive_core.model.runs.queue_index import QueueIndex
@@ -160,7 +160,7 @@ class State(Struct, dict=True):
         reservations = (self.runs[run_id].reserved for run_id in self.reserved)
         return [lease for lease in (*claims, *reservations) if lease]
 
-    def tests_of(self, run: Run) -> Tests | None:
+    def checks_of(self, run: Run) -> Checks | None:
         task = self.task_of(run)
         return task.spec.tests if task else run.trigger.tests
 

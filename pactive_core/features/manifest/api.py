@@ -16,7 +16,7 @@ from pactive_core.features.manifest.rules.schema import at_key, key_path
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding, StoredCommand
-from pactive_core.model.events.tasks import Tests
+from pactive_core.model.events.tasks import Checks
 from pactive_core.model.records import View
 from pactive_core.model.tasks.options import COMMANDS
 from pactive_core.model.text.mask import Mask
@@ -151,7 +151,7 @@ class _CommandResolver:
         fields["env_file"] = entry.env_file and self._path(entry.env_file)
         return make_binding(self._context, **fields)
 
-    def _tests(self, task: schema.TaskEntry, path: str) -> Tests:
+    def _tests(self, task: schema.TaskEntry, path: str) -> Checks:
         if all(task[key] is None for key in COMMANDS):
             raise InvalidValue(f"{path}: cwd and envFile are for a check or done, and it has none")
         with at_key(f"{path}.cwd"):
@@ -163,7 +163,7 @@ class _CommandResolver:
             if task[key] is not None:
                 with at_key(f"{path}.{key}"):
                     commands[key] = stored_command.with_words(template, task[key], self._mask)
-        return Tests(**commands)
+        return Checks(**commands)
 
     def _warnings_of(self, given: StoredCommand | Binding) -> list[str]:
         if isinstance(given, Binding):

@@ -25,11 +25,6 @@ def agent_in(change: Change) -> Actor | None:
     return change.actor if change.actor and change.actor.kind == "agent" else None
 
 
-def unprompted(change: Change) -> bool:
-    """Return whether the caller is an agent in a turn that pactive started."""
-    return bool(change.actor and change.actor.run_id)
-
-
 def default_end(spec: TaskSpec, now: datetime) -> Once:
     """Return the default end of a task that an agent makes recur more than hourly."""
     first = spec.rule.after(now, spec.timezone)
@@ -128,7 +123,7 @@ def require_may_change(change: Change, assistant_id: str, task: Task | None) -> 
     require_visible(change.actor, task.spec.room if task else None)
     if agent_in(change) and task and task.spec.declarer:
         raise _refusal("a file declares this task, so an agent may not change it")
-    if unprompted(change) and not (task and task.spec.by_agent):
+    if change.actor and change.actor.run_id and not (task and task.spec.by_agent):
         raise _refusal("in a turn that pactive started, an agent may change only what agents made")
 
 

@@ -126,10 +126,10 @@ def move_readings(state: "State", move: Move) -> None:
 
     state.created_at = moved(state.created_at)
     state.claims = sorted(map(move, state.claims))
-    state.paced = sorted((move(at), stream) for at, stream in state.paced)
+    state.paced = sorted((move(at), flow) for at, flow in state.paced)
     for assistant in state.assistants.values():
         assistant.claims = sorted(map(move, assistant.claims))
-        assistant.paced = sorted((move(at), stream) for at, stream in assistant.paced)
+        assistant.paced = sorted((move(at), flow) for at, flow in assistant.paced)
         assistant.spent = sorted((move(at), tokens, cost) for at, tokens, cost in assistant.spent)
         assistant.failed_at = moved(assistant.failed_at)
     for run in state.runs.values():

@@ -14,7 +14,7 @@ from pactive_core.model.events.assistants import Binding, NoteLeft, StoredComman
 from pactive_core.model.events.base import Event, add_to_window
 from pactive_core.model.events.provenance import Heard, Room, Sender
 from pactive_core.model.events.sessions import Origin
-from pactive_core.model.events.tasks import FailedTask, Task, Tests
+from pactive_core.model.events.tasks import Checks, FailedTask, Task
 from pactive_core.model.records import Instant, Record
 from pactive_core.model.time.durations import DAY, HOUR
 
@@ -29,6 +29,7 @@ Refusal = Literal["unreachable", "busy", "input-pending"]
 Phase = Literal["waiting", "claimed", "delivered", "answered"]
 
 IN_FLIGHT: tuple[Phase, ...] = ("claimed", "delivered", "answered")
+_SUCCESSES, _FAILURES = ("ok", "noop", "ended"), ("failed", "unknown")
 CLOCK_CORRECTED = "clock-corrected"
 """Why a waiting run was cancelled that only a clock that was ahead had made due."""
 
@@ -109,7 +110,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     passed_on: bool = False
     """Whether its sender has its note, or its room is owed its reply."""
 
-    def hold_back(self, reason: str) -> None:
+    def add_wait_reason(self, reason: str) -> None:
         """Note a reason for waiting, after which a check must pass anew."""
         self.wait_reasons += () if reason in self.wait_reasons else (reason,)
         self.passed, self.check_output = None, ""
@@ -154,7 +155,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     priority: int = 0
     urgent: bool = False
     origin: Origin | None = None
-    tests: Tests | None = None
+    tests: Checks | None = None
     chain_runs: int = 0
     """How many runs its chain has with this one, if it adds one."""
     sender: Sender | None = None
@@ -165,8 +166,8 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     """Whether a person waits for it in `pactive run`."""
 
     @property
-    def floods(self) -> bool:
-        """Whether strangers' events brought it. An owner room's message is no flood."""
+    def is_from_outside(self) -> bool:
+        """Whether outside events brought it. An owner room's message is none."""
         return self.source == "inbox" and not (self.room and self.room.owner)
 
     def apply(self, state: "State") -> None:
@@ -236,7 +237,7 @@ class Blocked(RunEvent, frozen=True, kw_only=True):
     retry_at: Instant | None
 
     def apply(self, state: "State") -> None:
-        state.runs[self.run_id].hold_back(self.reason)
+        state.runs[self.run_id].add_wait_reason(self.reason)
 
 
 class Queued(RunEvent, frozen=True, kw_only=True):
@@ -249,7 +250,7 @@ class Queued(RunEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
-        run.hold_back(self.reason)
+        run.add_wait_reason(self.reason)
         if self.ambiguous and run.custody == "process":
             run.custody = "deadline"
 
@@ -260,7 +261,7 @@ class Unreachable(RunEvent, frozen=True, kw_only=True):
     detail: str | None
 
     def apply(self, state: "State") -> None:
-        state.runs[self.run_id].hold_back("unreachable")
+        state.runs[self.run_id].add_wait_reason("unreachable")
 
 
 class Reserved(RunEvent, frozen=True, kw_only=True):
@@ -302,7 +303,7 @@ class Checked(RunEvent, frozen=True, kw_only=True):
             run.done, run.denied_tools = None, ()
         elif self.passed:
             run.passed, run.check_output = self.at, self.output
-            run.requested_at = run.requested_at and self.at  # The person waited for the tests.
+            run.requested_at = run.requested_at and self.at  # The person waited for the checks.
         if self.test == "check" and (task := state.task_of(run)):
             task.quiet_checks = task.quiet_checks + 1 if self.exit_code == 1 else 0
 
@@ -350,8 +351,8 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         if task := state.tasks.get(self.task_id or ""):
             task.handovers += 1
             task.sent_due_at = task.fired_due_at
-        if tests := task.spec.tests if task else run.trigger.tests:
-            run.done = tests.done
+        if checks := state.checks_of(run):
+            run.done = checks.done
         if self.session_id and (session := state.sessions.get(self.session_id)):
             session.run_id = self.run_id
 
@@ -376,7 +377,7 @@ class Released(RunEvent, frozen=True, kw_only=True):
         run.phase = "waiting"
         run.claim = run.claimed_at = run.deadline = run.custody = run.target = None
         run.requested_at = run.done = None
-        run.hold_back(self.reason)
+        run.add_wait_reason(self.reason)
         if run.notes and assistant:
             back = {note.note_id: note for note in state.current_notes(run.notes)}
             state.notes[assistant.id] = back | state.notes[assistant.id]
@@ -485,27 +486,27 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             return
         if self.usage:
             _spend(state, self, self.usage)
-        if self.status in ("ok", "noop", "ended"):
+        if self.status in _SUCCESSES:
             assistant.failed_at = None
             state.ended_failing.pop(self.task_id or "", None)
-        elif self.status in ("failed", "unknown"):
+        elif self.status in _FAILURES:
             assistant.failed_at = self.at
         if task := state.tasks.get(self.task_id or ""):
             self._update_task(state, task, run)
 
     def _update_task(self, state: "State", task: Task, run: Run) -> None:
-        if self.status in ("ok", "noop", "ended"):
+        if self.status in _SUCCESSES:
             if task.runs_early and run.claim and run.silence != "empty":
                 task.next_due_at = None
             task.failures, task.failed_at, task.is_failing = 0, None, False
             task.succeeded_at = task.succeeded_at and self.at
-        elif self.status in ("failed", "unknown"):
+        elif self.status in _FAILURES:
             task.failures, task.failed_at, task.is_failing = task.failures + 1, self.at, True
         task.run_id, task.retry_of = None, self.run_id if self.retry else None
         if task.spent:
             was_too_late = self.status == "stale" or self.reason == CLOCK_CORRECTED
             state.end_task(task, self.at, by_the_clock=was_too_late or task.is_past_its_end)
-            if self.status in ("failed", "unknown"):
+            if self.status in _FAILURES:
                 self._keep_failure(state.ended_failing, task)
 
     def _keep_failure(self, kept: dict[str, FailedTask], task: Task) -> None:

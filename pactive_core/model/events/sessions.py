@@ -38,7 +38,7 @@ class Session(Struct, array_like=True, gc=False):
     idle_runs: int = 0
     """How many idle runs it has had in this epoch."""
     run_id: str | None = None
-    """The last run that was handed to it in this epoch."""
+    """The last run that was sent to it in this epoch."""
 
     @property
     def origin(self) -> Origin:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pactive_core.model.state import State
 
 
-class Tests(Record, frozen=True):
+class Checks(Record, frozen=True):
     """A task's commands: the check before a run is sent, and the done test after its answer."""
 
     check: StoredCommand | None = None
@@ -42,7 +42,7 @@ class TaskSpec(Record, frozen=True):
     chain_id: str | None = None
     """The run from which it descends, if an agent made it in a turn that pactive started."""
     origin: Origin | None = None
-    tests: Tests | None = None
+    tests: Checks | None = None
     retries: int = 0
     expect_seconds: int | None = None
     outbound: bool = False
@@ -181,8 +181,8 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
                 rule.at if isinstance(rule, Once) else None,
                 until.at if until else None,
             )
-        if tests := self.task.tests:
-            state.note_env_files(tests.check, tests.done)
+        if checks := self.task.tests:
+            state.note_env_files(checks.check, checks.done)
         if self.task.name:
             names[self.task.name] = task.id
         if self.task.awaits:

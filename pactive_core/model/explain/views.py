@@ -11,16 +11,7 @@ from pactive_core.model.config import Key
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.provenance import Room, Sender
-from pactive_core.model.events.runs import (
-    Artifact,
-    Run,
-    RunEvent,
-    Source,
-    Status,
-    Triggered,
-    Usage,
-    usage_in,
-)
+from pactive_core.model.events.runs import Artifact, Run, RunEvent, Source, Status, Triggered, Usage
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.records import View
 from pactive_core.model.runs.destination import busy_slots
@@ -203,8 +194,8 @@ def _with_options(view: TaskView, spec: TaskSpec) -> TaskView:
     """Fill in the rest. One call would take twice as long: CPython is slow past 15 keywords."""
     if origin := spec.origin:
         view = replace(view, session_id=origin.session_id, folder=origin.folder)
-    if tests := spec.tests:
-        view = replace(view, check=bool(tests.check), done=bool(tests.done))
+    if checks := spec.tests:
+        view = replace(view, check=bool(checks.check), done=bool(checks.done))
     return replace(
         view,
         proposed=spec.proposed,
@@ -330,7 +321,11 @@ def _open(state: State, run: Run, now: datetime, busy: set[str]) -> dict[str, An
 
 
 def _closed(trigger: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
-    fields: dict[str, Any] = {"state": "closed", "missed": trigger.missed, "usage": usage_in(steps)}
+    fields: dict[str, Any] = {
+        "state": "closed",
+        "missed": trigger.missed,
+        "usage": events.usage_in(steps),
+    }
     for step in steps:
         if isinstance(step, events.Merged):
             fields["missed"] = step.missed

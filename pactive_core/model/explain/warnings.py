@@ -102,7 +102,7 @@ def advice(state: State, wait: WaitReason, assistant: Assistant, task: Task | No
 
 def _rate_over_limits(given: GuardInput, task: Task) -> Iterator[str]:
     rule = task.spec.rule
-    if rule.per_hour <= 1 or task.spec.tests:  # A run that a test ends is not counted.
+    if rule.per_hour <= 1 or task.spec.tests:  # A run that a check ends is not counted.
         return
     most = min(rule.per_hour, task.spec.times or rule.per_hour)
     for key, reason in (config.GLOBAL_LIMIT, "global-limit"), (config.HOURLY_LIMIT, "hourly-limit"):

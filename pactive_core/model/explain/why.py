@@ -27,7 +27,7 @@ _SENTENCES = {
     "ambiguous": "it may have arrived; it closes on more evidence, or at its deadline",
     "awaiting-session": "nothing holds it; its session takes it next",
     "no-session": "its session has closed, and {name} has no session or target in that folder",
-    "awaiting-tick": "nothing holds it; the next tick hands it over",
+    "awaiting-tick": "nothing holds it; the next tick sends it",
     "busy": "{name} has a turn in progress",
     "checking": "its check or its done test is running, or is next",
     "in-flight": "it was sent, and its turn has not ended",

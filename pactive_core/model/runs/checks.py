@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Checked, Reserved, Run, Unreserved
-from pactive_core.model.events.tasks import Tests
+from pactive_core.model.events.tasks import Checks
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.finished import Finished
 from pactive_core.model.state import State
@@ -18,22 +18,22 @@ _FRESH_FOR = timedelta(seconds=90)
 def needs_checks(state: State, run: Run, now: datetime) -> bool:
     """Return whether the run's checks must run before it goes. A result holds only briefly."""
     is_fresh = run.passed and abs(now - run.passed) <= _FRESH_FOR
-    return not is_fresh and state.tests_of(run) is not None
+    return not is_fresh and state.checks_of(run) is not None
 
 
-def reserve(change: Change, run: Run, session_id: str | None = None) -> tuple[Reserved, Tests]:
+def reserve(change: Change, run: Run, session_id: str | None = None) -> tuple[Reserved, Checks]:
     """Record that this process, and so no other, is running the run's checks."""
     state = change.state
-    tests = Tests(done=run.done) if run.claim else state.tests_of(run)
-    assert tests
+    checks = Checks(done=run.done) if run.claim else state.checks_of(run)
+    assert checks
     task, assistant = state.task_of(run), state.assistants.get(run.assistant_id)
-    limit = config.TEST_TIMEOUT.of(state, assistant)
+    limit = config.CHECK_TIMEOUT.of(state, assistant)
     seconds = min(limit, (task and task.spec.timeout_seconds) or limit)
     deadline = change.now + timedelta(seconds=seconds)
-    return change.step(run, Reserved, deadline=deadline, session_id=session_id), tests
+    return change.step(run, Reserved, deadline=deadline, session_id=session_id), checks
 
 
-def reserve_done_tests(change: Change, assistant_id: str | None) -> list[tuple[Reserved, Tests]]:
+def reserve_done_tests(change: Change, assistant_id: str | None) -> list[tuple[Reserved, Checks]]:
     """Reserve the runs, of one assistant or all, whose turn is over and has a done test."""
     own = (run for run in change.state.runs_in_flight() if assistant_id in (None, run.assistant_id))
     over = (run for run in own if run.phase == "answered")
@@ -41,7 +41,11 @@ def reserve_done_tests(change: Change, assistant_id: str | None) -> list[tuple[R
 
 
 def record_results(
-    change: Change, reserved: Reserved, tests: Tests, done: Finished | None, check: Finished | None
+    change: Change,
+    reserved: Reserved,
+    checks: Checks,
+    done: Finished | None,
+    check: Finished | None,
 ) -> None:
     """Record how a run's checks ended, and close the run if that decides it."""
     run = change.state.runs.get(reserved.run_id)
@@ -51,7 +55,7 @@ def record_results(
         assert done
         _judge_turn(change, run, done)
         return
-    if tests != change.state.tests_of(run):  # They were edited as they ran.
+    if checks != change.state.checks_of(run):  # They were edited as they ran.
         change.step(run, Unreserved)
         return
     if done:

@@ -13,7 +13,7 @@ NO_SESSION = WaitReason("no-session")
 NEEDS_TARGET = WaitReason(
     "no-target", None, "no answer for outside may come from a person's session"
 )
-_NEEDS_FLAG = "a stranger's text goes to a session only if its source has --to-session"
+_NEEDS_FLAG = "outside text goes to a session only if its source has --to-session"
 
 Destination = Session | Binding | WaitReason
 """A `WaitReason` stands for the outbox, and says why there is nowhere else."""
@@ -37,7 +37,7 @@ def destination_of(state: State, work: Run | Task) -> Destination:
 def kept_from_sessions(state: State, work: Run | Task) -> WaitReason | None:
     """Return why the work may not go to a person's session, if it may not.
 
-    A session has the person's shell, and a conversation on which no stranger's answer may draw.
+    A session has the person's shell, and a conversation on which no answer for outside may draw.
     """
     room = outside(work.spec.room if isinstance(work, Task) else work.trigger.room)
     if room is None:
@@ -50,10 +50,10 @@ def kept_from_sessions(state: State, work: Run | Task) -> WaitReason | None:
 
 def may_receive(state: State, session_id: str | None, room: Room | None) -> bool:
     """Return whether the room's text may go to the session. None stands for a target."""
-    session, stranger = state.sessions.get(session_id or ""), outside(room)
-    if session is None or stranger is None:
+    session = state.sessions.get(session_id or "")
+    if session is None or not outside(room):
         return True
-    target, source = state.assistants[session.assistant_id].target, state.source_of(stranger)
+    target, source = state.assistants[session.assistant_id].target, state.source_of(room)
     is_the_target = bool(target and target.pane and target.pane == session.pane)
     return is_the_target or bool(source and source.to_session)
 
@@ -80,12 +80,12 @@ def destination_for(
 
 
 def slot_of(run: Run, destination: Destination) -> str:
-    """Return the run's slot, which holds one run at a time. A target and its outbox share one."""
+    """Return the run's slot, which takes one run at a time. A target and its outbox share one."""
     return destination.id if isinstance(destination, Session) else run.assistant_id
 
 
 def busy_slots(state: State) -> set[str]:
-    """Return the slots in use. A run holds its slot during its check, so the result stays fresh."""
-    held = (state.runs[run_id] for run_id in (*state.in_flight, *state.reserved))
-    leases = (run.claim or run.reserved for run in held)
+    """Return the slots in use. A run keeps its slot during its check, so the result stays fresh."""
+    runs = (state.runs[run_id] for run_id in (*state.in_flight, *state.reserved))
+    leases = (run.claim or run.reserved for run in runs)
     return {lease.session_id or lease.assistant_id for lease in leases if lease}

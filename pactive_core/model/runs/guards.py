@@ -54,7 +54,7 @@ class Traits(Struct, frozen=True, gc=False, cache_hash=True):
     share: Share = "whole"
     urgent: bool = False
     unrequested: bool = False
-    """No person asked for it: idleness or an event did, or an agent in a turn of ours."""
+    """No person asked for it: idleness or an event did, or an agent in an earlier run."""
     paused: bool = False
     """Its task is paused, or only proposed."""
     failed_at: datetime | None = None
@@ -72,7 +72,7 @@ class Traits(Struct, frozen=True, gc=False, cache_hash=True):
             return cls(share, urgent, bool(spec.chain_id), paused, task.failed_at, task.failures)
         assert trigger
         unrequested = trigger.source in ("idle", "inbox") or bool(trigger.chain_id)
-        return cls("events" if trigger.floods else "whole", urgent, unrequested)
+        return cls("events" if trigger.is_from_outside else "whole", urgent, unrequested)
 
 
 class GuardInput(Struct, frozen=True):
@@ -84,8 +84,8 @@ class GuardInput(Struct, frozen=True):
     traits: Traits = Traits()
     by_hand: bool = False
     """A person is waiting for the run, in `pactive run`."""
-    stream: str | None = None
-    """The id of the run's task. Only `pacing` may read it, since it is no part of `traits`."""
+    task_id: str | None = None
+    """Only `pacing` may read this, since it is no part of `traits`."""
 
     @classmethod
     def for_task(
@@ -170,10 +170,13 @@ def pacing(given: GuardInput) -> datetime | None:
     """Spread paced runs evenly. This guard tells tasks with equal traits apart, so it is last."""
     if not given.is_paced:
         return None
-    state, assistant, task = given.state, given.assistant, given.state.tasks.get(given.stream or "")
-    stream = task.id if task else assistant.id
+    state, assistant, task = (
+        given.state,
+        given.assistant,
+        given.state.tasks.get(given.task_id or ""),
+    )
     turns = (
-        Window(limit, scope.claims, scope.paced).next_turn(state, stream, task)
+        Window(limit, scope.claims, scope.paced).next_turn(state, assistant.id, task)
         for key, scope in ((config.GLOBAL_LIMIT, state), (config.HOURLY_LIMIT, assistant))
         if (limit := key.of(state, assistant))
     )

@@ -1,7 +1,7 @@
 """Shares an hourly limit between paced runs, which could use all of it, and the other runs.
 
-Paced runs come in *streams*: each task that recurs more than hourly is one, and so are the
-strangers' events of each assistant. Together they get four fifths of a limit, in fair parts.
+Paced runs come in *flows*: each task that recurs more than hourly is one, and so are the
+outside events of each assistant. Together they get four fifths of a limit, in fair parts.
 
 Every count is of the hour up to the last claim, and not up to now. So the instants returned
 depend on the state alone, and a daemon that sleeps until then agrees with cron's ticks.
@@ -38,7 +38,7 @@ class Window(Struct, frozen=True):
     limit: int
     claims: list[datetime]
     paced: list[tuple[datetime, str]]
-    """The paced ones among them, each with its stream: a task's id, or an assistant's."""
+    """The paced ones among them, each with its flow: a task's id, or an assistant's."""
 
     def share_opens(self, state: State, for_event: bool) -> datetime:
         """Return when the limit next allows a paced run: an event's, or else a task's."""
@@ -48,21 +48,22 @@ class Window(Struct, frozen=True):
             opens = self.paced[-share][0] + HOUR - _JITTER_IN_AN_HOUR
             if for_event and limit > share:
                 # The first few events need not wait for a task that has used the share up.
-                events = [at for at, stream in self.paced if stream in state.assistants]
+                events = [at for at, flow in self.paced if flow in state.assistants]
                 borrows = max(_under(events, limit - share), _under(self.claims, limit - 1))
                 opens = min(opens, borrows)
         return max(opens, _under(self.claims, limit))
 
-    def next_turn(self, state: State, stream: str, task: Task | None) -> datetime:
-        """Return when the stream's next run keeps it within its part of the share."""
+    def next_turn(self, state: State, assistant_id: str, task: Task | None) -> datetime:
+        """Return when the task, or else the assistant's events, may run within a fair part."""
+        flow = task.id if task else assistant_id
         if not self.claims or self.limit * _JITTER > HOUR:  # No gap would be long enough to matter.
             return _AT_ONCE
         since = self.claims[-1] - HOUR
         recent = self.paced[bisect_right(self.paced, since, key=itemgetter(0)) :]
-        own = [at for at, whose in recent if whose == stream]
+        own = [at for at, whose in recent if whose == flow]
         if not own:
             return _AT_ONCE
-        others = Counter(whose for _, whose in recent if whose != stream)
+        others = Counter(whose for _, whose in recent if whose != flow)
         demands = [_demand(state, whose, runs) for whose, runs in others.items()]
         if task is None:
             demands.append(1)  # Events go ahead of such tasks, and must leave one a way in.
@@ -91,9 +92,9 @@ def _under(times: list[datetime], number: int) -> datetime:
     return times[-number] + HOUR if len(times) >= number else _AT_ONCE
 
 
-def _demand(state: State, stream: str, runs: int) -> float:
-    """Return how many runs an hour a stream wants: by its rule if that tells, else as it had."""
-    task = state.tasks.get(stream)
+def _demand(state: State, flow: str, runs: int) -> float:
+    """Return how many runs an hour a flow wants: by its rule if that tells, else as it had."""
+    task = state.tasks.get(flow)
     return task.spec.rule.per_hour if task and not (task.spec.tests or task.paused) else runs
 
 
@@ -109,7 +110,7 @@ def _runs_wanted(task: Task, recent: list[datetime]) -> float:
 
 
 def _fair_part(share: float, demands: Iterable[float]) -> float:
-    """Return one more stream's max-min fair part: an equal one, and what the modest leave."""
+    """Return one more flow's max-min fair part: an equal one, and what the modest leave."""
     wanting = sorted(demands, reverse=True)
     while wanting and wanting[-1] < share / (len(wanting) + 1):
         share -= wanting.pop()

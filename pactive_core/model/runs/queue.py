@@ -71,8 +71,8 @@ def rank_now(state: State, run: Run, first: Rank) -> Rank:
     flood would stand ahead of each new reminder.
     """
     if SHARES[first.share] == "events" and (assistant := state.assistants.get(run.assistant_id)):
-        for at, stream in reversed(assistant.paced):
-            if stream == assistant.id:
+        for at, flow in reversed(assistant.paced):
+            if flow == assistant.id:
                 return replace(first, turn=max(first.turn, _minute_of(at) + _EVENTS_YIELD))
     return first
 
@@ -180,10 +180,10 @@ def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Has
     source, spec = run.trigger.source, task.spec if task else run.trigger
     has_own_times = run.stopping or run.released_at or run.requested_at or source == "idle"
     if task:
-        has_own_times = (
-            has_own_times or task.spec.grace_seconds is not None or PACING in run.wait_reasons
-        )
-    if has_own_times or (not task and obsolete_reason(state, run)):
+        is_alone = task.spec.grace_seconds is not None or PACING in run.wait_reasons
+    else:
+        is_alone = obsolete_reason(state, run) is not None
+    if has_own_times or is_alone:
         return run.id
     progress = run.wait_reasons, not run.passed, not spec.tests
     return traits, route_of(state, run), source, source_pause(state, run), progress

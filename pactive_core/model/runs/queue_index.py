@@ -73,7 +73,7 @@ class QueueIndex:
         return index
 
     def follow(self, state: State, event: Event) -> bool:
-        """Note what the event changed. Return False if a new index would be cheaper."""
+        """Remember what the event changed. Return False if a new index would be cheaper."""
         if type(event) in _REBUILD_AFTER or event.seq != self.seq + 1:
             return False
         self.seq += 1
@@ -86,7 +86,7 @@ class QueueIndex:
         return len(self._changed_runs) <= len(state.runs) // 4 + 100
 
     def catch_up(self, state: State) -> None:
-        """Apply the noted changes. Groups change only here, so a round can iterate over them."""
+        """Apply what `follow` saw. Groups change only here, so a round can iterate over them."""
         for run_id in self._changed_runs:
             if found := self._by_run.pop(run_id, None):
                 entry, group = found
@@ -114,7 +114,7 @@ class QueueIndex:
         """Yield in order the runs, of one assistant or all and up to `last_seq`, that may change.
 
         The next of a group follows only if the caller has recorded an event for the one before.
-        The caller notes in `reasons`, by run id, why each waits.
+        The caller puts in `reasons`, by run id, why each waits.
         """
         # Each is an entry, its index in its group, and the index of its group's head.
         all_heads = self._free_heads, *self._limited_heads.values()

@@ -25,7 +25,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
     """What a destination reports of a prompt. Each subclass is one kind of evidence."""
 
     memo: str | None = None
-    """Text to be given back with this assistant's next hand-over, such as a conversation id."""
+    """Text to be given back with this assistant's next run, such as a conversation id."""
 
 
 class Arrived(Receipt, frozen=True):
@@ -41,7 +41,7 @@ class MaybeSent(Receipt, frozen=True):
 
 
 class NotSent(Receipt, frozen=True):
-    """Provably nothing was sent. The run waits again, and the hand-over is not counted."""
+    """Provably nothing was sent. The run waits again, and its claim is not counted."""
 
     detail: str
     reason: Refusal = "unreachable"

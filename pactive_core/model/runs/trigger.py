@@ -36,16 +36,12 @@ def fire(
     first, due = task.next_due_at, due_by(task, by)
     if first is None or due is None:
         return None
-    if task.spec.awaits and _chain_is_spent(change.state, task):
+    limit = config.MAX_CHAIN_RUNS.of(change.state, change.state.assistants[task.assistant_id])
+    if task.spec.awaits and limit is not None and task.chain_runs >= limit:
         change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
         return None
     previous_tick_at = previous_tick_at if by - first > LATE else None
     return _trigger(change, task, first, due, previous_tick_at=previous_tick_at, by_hand=by_hand)
-
-
-def _chain_is_spent(state: State, follow_up: Task) -> bool:
-    limit = config.MAX_CHAIN_RUNS.of(state, state.assistants[follow_up.assistant_id])
-    return limit is not None and follow_up.chain_runs >= limit
 
 
 def fire_by_hand(change: Change, task: Task) -> Run:

@@ -11,6 +11,7 @@ from pactive_core.model.access.permissions import Chain
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.base import PERSON
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
@@ -18,7 +19,7 @@ from pactive_core.model.state import State
 from pactive_core.model.tasks.options import DEFAULTS, OPTIONS, Options, with_options
 from pactive_core.model.text.limits import checked_text, name_key
 from pactive_core.model.time.durations import spoken
-from pactive_core.model.time.recurrence import Cron, Interval, Once, Rule
+from pactive_core.model.time.recurrence import Cron, Interval, Once
 from pactive_core.model.time.when import When, first_occurrence, parse_when, reads_as, written
 from pactive_core.model.time.zones import checked_zone
 
@@ -40,7 +41,9 @@ def schedule(
     tz, current = options.values.get("tz"), old.spec.timezone if old else None
     zone = config.TIMEZONE.of(change.state) if tz is None else checked_zone(tz, current)
     by_agent = permissions.agent_in(change) is not None
-    origin, room = _origin(change), change.actor.room if change.actor else None
+    actor = change.actor or PERSON
+    session = change.state.sessions.get(actor.session_id or "")
+    origin, room = session.origin if session else None, actor.room
     if old is None:
         rule = parse_when(when, change.now, zone)
         spec = TaskSpec(
@@ -104,7 +107,10 @@ def approve(change: Change, ref: str) -> Task:
         due = task.spec.after(change.now)
         if due is None:
             raise WrongState(f"{task.id} has passed its end", "Edit its --until, or cancel it.")
-        _record(change, task.id, task.assistant_id, replace(task.spec, proposed=False), due)
+        spec = replace(task.spec, proposed=False)
+        change.record(
+            Scheduled, task_id=task.id, assistant_id=task.assistant_id, task=spec, next_due_at=due
+        )
     return task
 
 
@@ -119,11 +125,6 @@ def cancel(change: Change, ref: str) -> Task:
 def _stored_prompt(change: Change, prompt: str) -> str:
     """Return the prompt as it will be stored, so that it compares with a stored one."""
     return change.masked(checked_text(prompt, "prompt"))
-
-
-def _origin(change: Change) -> Origin | None:
-    session = change.state.sessions.get((change.actor and change.actor.session_id) or "")
-    return session.origin if session else None
 
 
 def _require_same_room(change: Change, task: Task) -> None:
@@ -197,7 +198,15 @@ def _save(
         from pactive_core.model.runs.trigger import fire  # Few definitions need it.
 
         fire(change, old, change.now)  # What fell due under the old rule is not dropped.
-    _record(change, task_id, assistant.id, spec, due, chain_runs)
+    change.record(
+        Scheduled,
+        task_id=task_id,
+        assistant_id=assistant.id,
+        task=spec,
+        next_due_at=due,
+        new=old is None,
+        chain_runs=chain_runs,
+    )
     task = change.state.tasks[task_id]
     if supersedes:
         _cancel_waiting_run(change, task, "rescheduled")
@@ -238,7 +247,7 @@ def _within_agent_limits(
 
 def _next_due(change: Change, old: Task | None, spec: TaskSpec, moved: bool) -> datetime | None:
     """Return the task's next occurrence. Refuse an end that leaves it none."""
-    rule: Rule = spec.rule
+    rule = spec.rule
     if old is None or moved:
         due: datetime | None = first_occurrence(rule, change.now, spec.timezone)
     elif spec.recurs and (old.next_due_at is None or old.spec.proposed > spec.proposed):
@@ -290,22 +299,3 @@ def _cancel_waiting_run(change: Change, task: Task, reason: str) -> None:
     run = change.state.runs.get(task.run_id or "")
     if run and run.phase == "waiting":
         change.record_outcome(run, "cancelled", reason)
-
-
-def _record(
-    change: Change,
-    task_id: str,
-    assistant_id: str,
-    spec: TaskSpec,
-    due: datetime | None,
-    chain_runs: int = 0,
-) -> None:
-    change.record(
-        Scheduled,
-        task_id=task_id,
-        assistant_id=assistant_id,
-        task=spec,
-        next_due_at=due,
-        new=task_id not in change.state.tasks,
-        chain_runs=chain_runs,
-    )

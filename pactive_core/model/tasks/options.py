@@ -15,7 +15,7 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import LONGEST_WAIT
 from pactive_core.model.events.assistants import Declarer
-from pactive_core.model.events.tasks import TaskSpec, Tests
+from pactive_core.model.events.tasks import Checks, TaskSpec
 from pactive_core.model.text.limits import checked_name, checked_number
 from pactive_core.model.time.durations import typed, whole_seconds
 from pactive_core.model.time.when import parse_once
@@ -158,8 +158,8 @@ def with_options(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
         if option.name in given
     }
     commands = {name: fields.pop(name, getattr(old.tests, name, None)) for name in COMMANDS}
-    tests = Tests(**commands) if any(commands.values()) else None
-    spec = replace(old, **fields, tests=tests, declarer=options.declarer or old.declarer)
+    checks = Checks(**commands) if any(commands.values()) else None
+    spec = replace(old, **fields, tests=checks, declarer=options.declarer or old.declarer)
     if any(option.value_in(spec) != option.value_in(old) for option in _CONFIRMED):
         to = f"change {_flags_of(_CONFIRMED)}"
         permissions.require_confirmation(change.actor, options.confirm, to)

@@ -1,1 +1,1 @@
-"""Text from people, models and strangers: its limits, its secrets and its quoting."""
+"""Text from people, models and outside: its limits, its secrets and its quoting."""

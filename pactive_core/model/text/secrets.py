@@ -166,11 +166,8 @@ def _secret_parts(name: str, value: str) -> Iterator[tuple[str, bool]]:
         yield value, False
     for pair in _pairs(value):
         is_meant = has_secret_name(pair.name) or has_token(pair.value)
-        if (
-            is_meant
-            and _is_named_secret(pair.name, pair.value)
-            and not shapes.is_expression(pair.value)
-        ):
+        is_named_secret = is_meant and _is_named_secret(pair.name, pair.value)
+        if is_named_secret and not shapes.is_expression(pair.value):
             yield pair.value, True
     for url in re.finditer(_URL, value) if "://" in value else ():
         yield from ((password, True) for password in _passwords_in(value[url.start() :].split()[0]))

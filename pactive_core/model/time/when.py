@@ -8,12 +8,7 @@ from pactive_core.errors import InvalidValue
 from pactive_core.model.text.limits import checked_number, tidy
 from pactive_core.model.time.durations import DAY, UNITS, Duration, folded, whole_seconds
 from pactive_core.model.time.recurrence import Cron, Interval, Once, Rule
-from pactive_core.model.time.zones import (
-    next_time_of_day,
-    reached_at,
-    wall_at,
-    zone_named,
-)
+from pactive_core.model.time.zones import next_time_of_day, reached_at, wall_at, zone_named
 
 When = str | datetime | timedelta
 

@@ -11,7 +11,7 @@ from pactive_core.ledger.liveness import Work
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.events.runs import Answered, Reserved
-from pactive_core.model.events.tasks import Tests
+from pactive_core.model.events.tasks import Checks
 from pactive_core.model.runs import checks
 from pactive_core.model.runs.finished import Finished
 from pactive_core.model.state import State
@@ -87,7 +87,7 @@ class CommandJob(Job):
 class CheckJob(CommandJob):
     """Runs a task's done test and then, unless that passes, its check."""
 
-    def __init__(self, scope: JobScope, reserved: Reserved, tests: Tests, state: State) -> None:
+    def __init__(self, scope: JobScope, reserved: Reserved, tests: Checks, state: State) -> None:
         assistant = state.name_of(reserved.assistant_id)
         env = variables(scope.store, assistant=assistant, run_id=reserved.run_id)
         seconds = (reserved.deadline - reserved.at).total_seconds()

@@ -7,7 +7,7 @@ from pactive_core.errors import PactiveError
 from pactive_core.ledger.store import Commit
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Reserved
-from pactive_core.model.events.tasks import Tests
+from pactive_core.model.events.tasks import Checks
 from pactive_core.model.runs import checks
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch.workers import Job, JobScope, Workers, pending_jobs
@@ -16,7 +16,7 @@ from pactive_core.runtime.dispatch.workers import Job, JobScope, Workers, pendin
 def due(
     context: Context,
     change: Change,
-    reserved: Iterable[tuple[Reserved, Tests]] = (),
+    reserved: Iterable[tuple[Reserved, Checks]] = (),
     assistant_id: str | None = None,
     *,
     is_one_run: bool = False,

@@ -42,7 +42,7 @@ class _DecideJob(CommandJob):
         env = variables(
             scope.store, source=source.name, assistant=assistant.name, run_id=DECIDER_RUN
         )
-        seconds = config.TEST_TIMEOUT.of(state, assistant)
+        seconds = config.CHECK_TIMEOUT.of(state, assistant)
         super().__init__(scope, ("decider", source.id), env, seconds)
         self._command, self._received = source.spec.decider, received
         self._question = triage.question(state, source, received)

@@ -20,7 +20,7 @@ from pactive_core.features.notices.events import notices_of
 from pactive_core.model import assistants, config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue, StoredCommand
-from pactive_core.model.events.tasks import Task, TaskSpec, Tests
+from pactive_core.model.events.tasks import Checks, Task, TaskSpec
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.tasks import define
@@ -66,7 +66,7 @@ class Commands(NamedTuple):
     """The manifest's stored commands, and lookups for what only the disk can tell."""
 
     targets: Mapping[str, Binding]
-    tests: Mapping[tuple[str, str], Tests]
+    tests: Mapping[tuple[str, str], Checks]
     hosts: Container[str]
     file_exists: Callable[[str], bool]
     warnings: Callable[[StoredCommand | Binding], list[str]]
@@ -203,7 +203,7 @@ class _Reconciler:
         if target := self._commands.targets.get(name):
             self._bind(assistant, target)
         for task_name, task in entry.tasks.items():
-            tests = self._commands.tests.get((name, task_name), Tests())
+            tests = self._commands.tests.get((name, task_name), Checks())
             if changed := self._tasks.put(assistant, task_name, task, tests):
                 self._add_step(("task", name, task_name), *_tables(*changed))
                 self._warn_of(f"the task {task_name} of {name}", tests.check, tests.done)

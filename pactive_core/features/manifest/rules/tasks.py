@@ -13,7 +13,7 @@ from pactive_core.features.manifest.rules.schema import TaskEntry, at_key, key_p
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, DeclaredTask, Declarer, StoredCommand
-from pactive_core.model.events.tasks import Task, TaskSpec, Tests
+from pactive_core.model.events.tasks import Checks, Task, TaskSpec
 from pactive_core.model.tasks import define
 from pactive_core.model.tasks.options import COMMANDS, OPTIONS, Options
 from pactive_core.model.text.limits import checked_text
@@ -44,7 +44,7 @@ class DeclaredTasks:
         return task if task and task.assistant_id == assistant.id else None
 
     def put(
-        self, assistant: Assistant, name: str, entry: TaskEntry, tests: Tests
+        self, assistant: Assistant, name: str, entry: TaskEntry, tests: Checks
     ) -> tuple[TaskSpec | None, TaskSpec] | None:
         """Apply one entry. Return the task's spec before and after, if it has changed."""
         live = self.live(assistant, name)
@@ -58,7 +58,7 @@ class DeclaredTasks:
         return (old, task.spec) if task and task.spec is not old else None
 
     def _put(
-        self, assistant: Assistant, name: str, entry: TaskEntry, tests: Tests, live: Task | None
+        self, assistant: Assistant, name: str, entry: TaskEntry, tests: Checks, live: Task | None
     ) -> Task | None:
         change, label = self._change, f"the task {name} of {assistant.name}"
         zone = self._zone(entry, live)
@@ -139,7 +139,7 @@ class DeclaredTasks:
         return any(isinstance(rule, Once) and rule.at < now for rule in rules)
 
 
-def _commands(tests: Tests, old: TaskSpec | None) -> dict[str, StoredCommand | None]:
+def _commands(tests: Checks, old: TaskSpec | None) -> dict[str, StoredCommand | None]:
     """Return the task's commands by option. One that differs only in its PATH stays as it was."""
     commands = {}
     for key in COMMANDS:
