@@ -1,23 +1,21 @@
 """The views of assistants, tasks, runs and config that the library returns."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
 
 from pactive_core.model.config import Key
-from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.provenance import Room, Sender
-from pactive_core.model.events.runs import Artifact, Run, RunEvent, Source, Status, Triggered, Usage
+from pactive_core.model.events.runs import Artifact, Run, RunEvent, Source, Status, Usage
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.records import View
-from pactive_core.model.runs.destination import busy_slots
-from pactive_core.model.runs.guards import WaitReason
-from pactive_core.model.runs.queue import reason_now
 from pactive_core.model.state import State
+
+if TYPE_CHECKING:
+    from pactive_core.model.runs.guards import WaitReason
 
 RunState = Literal["waiting", "in-flight", "closed"]
 TaskState = Literal["scheduled", "proposed", "paused", "waiting", "in-flight", "ended"]
@@ -158,7 +156,7 @@ def task_view(
     task: Task,
     now: datetime,
     warnings: tuple[str, ...] = (),
-    why_waiting: Callable[[Run], WaitReason] | None = None,
+    why_waiting: Callable[[Run], "WaitReason"] | None = None,
 ) -> TaskView:
     """Return a task's view. `why_waiting` is for a caller that knows more than the ledger."""
     spec, run = task.spec, state.runs.get(task.run_id) if task.run_id else None
@@ -169,7 +167,7 @@ def task_view(
         _state_of(state, task, run) if run or is_held or not task.next_due_at else "scheduled"
     )
     if run and task_state == "waiting":
-        wait = why_waiting(run) if why_waiting else reason_now(state, run, now, busy_slots(state))
+        wait = why_waiting(run) if why_waiting else _why_waiting(state, run, now)
     view = TaskView(
         id=task.id,
         name=spec.name,
@@ -188,6 +186,12 @@ def task_view(
         warnings=warnings,
     )
     return _with_options(view, spec)
+
+
+def _why_waiting(state: State, run: Run, now: datetime) -> "WaitReason":
+    from pactive_core.model.runs import destination, queue  # Most tasks have no waiting run.
+
+    return queue.reason_now(state, run, now, destination.busy_slots(state))
 
 
 def _with_options(view: TaskView, spec: TaskSpec) -> TaskView:
@@ -226,114 +230,8 @@ def _state_of(state: State, task: Task, run: Run | None) -> TaskState:
     return "in-flight" if is_in_flight else "waiting" if run else "scheduled"
 
 
-def assistant_views(
-    state: State, assistants: Sequence[Assistant], now: datetime
-) -> list[AssistantView]:
-    counts = Counter(task.assistant_id for task in state.tasks.values())
-    soonest: dict[str, datetime] = {}
-    for task in state.tasks.values():
-        if not (task.spec.proposed or state.is_paused(task)):
-            due = coming_due_at(state, task, now)
-            if due and due <= soonest.get(task.assistant_id, due):
-                soonest[task.assistant_id] = due
-    waiting = (run for run in reversed(state.runs.values()) if run.phase == "waiting")
-    oldest, busy = {run.assistant_id: run for run in waiting}, busy_slots(state)
-
-    def reason_of(assistant: Assistant) -> str | None:
-        if state.paused or assistant.paused:
-            return "paused"
-        run = oldest.get(assistant.id)
-        return reason_now(state, run, now, busy).reason if run else None
-
-    return [
-        AssistantView(
-            a.id,
-            a.name,
-            a.title,
-            a.role,
-            a.scope,
-            a.enabled,
-            a.paused,
-            a.target,
-            counts[a.id],
-            a.triggered,
-            soonest.get(a.id),
-            a.delivered_at,
-            reason_of(a),
-        )
-        for a in assistants
-    ]
-
-
-def name_only(view: AssistantView) -> AssistantView:
-    """Return what an agent sees of an assistant that it may only write to."""
-    shown = "id", "name", "title", "enabled", "paused", "warnings"
-    return replace(view, **{key: None for key in view.__struct_fields__ if key not in shown})
-
-
 def setting(state: State, key: Key[ConfigValue], assistant: Assistant | None) -> Setting:
     set_on: Literal["assistant", "root"] | None = "root" if key.name in state.config else None
     if assistant and key.name in assistant.config:
         set_on = "assistant"
     return Setting(key.name, key.of(state, assistant), key.default(state), set_on, key.help)
-
-
-def run_view(
-    state: State,
-    trigger: Triggered,
-    now: datetime,
-    steps: Sequence[RunEvent] = (),
-    busy: set[str] | None = None,
-) -> RunView:
-    """Return a run's view: from the state if it is open, else from its `steps`."""
-    if run := state.runs.get(trigger.run_id):
-        progress = _open(state, run, now, busy_slots(state) if busy is None else busy)
-    else:
-        progress = _closed(trigger, steps)
-    return RunView(
-        id=trigger.run_id,
-        assistant_id=trigger.assistant_id,
-        assistant=state.name_of(trigger.assistant_id),
-        source=trigger.source,
-        task_id=trigger.task_id,
-        due_at=trigger.due_at,
-        triggered_at=trigger.at,
-        previous_tick_at=trigger.previous_tick_at,
-        retry_of=trigger.retry_of,
-        sender=trigger.sender,
-        room=trigger.room,
-        steps=tuple(steps),
-        **progress,
-    )
-
-
-def _open(state: State, run: Run, now: datetime, busy: set[str]) -> dict[str, Any]:
-    from pactive_core.model.runs.occurrences import due_since_trigger  # Not for a task's view.
-
-    wait, due = reason_now(state, run, now, busy), due_since_trigger(state, run, now)
-    return {
-        "state": "waiting" if run.phase == "waiting" else "in-flight",
-        "reason": wait.reason,
-        "retry_at": wait.retry_at,
-        "missed": run.missed + (due.number if due else 0),
-        "artifacts": run.artifacts,
-    }
-
-
-def _closed(trigger: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
-    fields: dict[str, Any] = {
-        "state": "closed",
-        "missed": trigger.missed,
-        "usage": events.usage_in(steps),
-    }
-    for step in steps:
-        if isinstance(step, events.Merged):
-            fields["missed"] = step.missed
-        elif artifact := getattr(step, "artifact", None):
-            fields["artifacts"] = (*fields.get("artifacts", ()), artifact)
-        elif isinstance(step, events.Answered):
-            fields.update(answer=step.text, answer_file=step.file)
-        elif isinstance(step, events.Outcome):
-            fields.update(status=step.status, reason=step.reason, detail=step.detail)
-            fields["closed_at"] = step.at
-    return fields

@@ -9,7 +9,6 @@ from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.explain.why import in_words
 from pactive_core.model.runs.destination import NO_SESSION, Destination, destination_of
 from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason
 from pactive_core.model.state import State
@@ -96,6 +95,8 @@ def about_disabling(state: State, assistant: Assistant) -> Iterator[str]:
 
 
 def advice(state: State, wait: WaitReason, assistant: Assistant, task: Task | None) -> str:
+    from pactive_core.model.explain.why import in_words  # Most changes need no advice.
+
     detail, action = in_words(state, wait, assistant, task)
     return f"{detail}. Next: {action}" if action else detail
 

@@ -12,7 +12,8 @@ from pactive_core.model import assistants
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, Binding
-from pactive_core.model.explain.views import AssistantView, assistant_views, name_only
+from pactive_core.model.explain.summaries import assistant_views, name_only
+from pactive_core.model.explain.views import AssistantView
 from pactive_core.model.explain.warnings import about_budget, about_disabling
 from pactive_core.model.lookup import assistant_named
 from pactive_core.model.state import State

@@ -9,7 +9,8 @@ from pactive_core.errors import WrongState
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed
-from pactive_core.model.explain.views import RunView, run_view
+from pactive_core.model.explain.summaries import run_view
+from pactive_core.model.explain.views import RunView
 from pactive_core.model.lookup import assistant_filter, readable_filter
 from pactive_core.model.round import Delivery, Round, dispatch, run_round
 from pactive_core.model.runs.destination import busy_slots, destination_of

@@ -24,7 +24,8 @@ from pactive_core.model.events.runs import (
     Status,
 )
 from pactive_core.model.events.sessions import Session
-from pactive_core.model.explain.views import RunState, RunView, run_view
+from pactive_core.model.explain.summaries import run_view
+from pactive_core.model.explain.views import RunState, RunView
 from pactive_core.model.runs import notes, outcome
 from pactive_core.model.runs.destination import busy_slots, destination_of
 from pactive_core.model.runs.occurrences import LATE

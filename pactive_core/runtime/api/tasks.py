@@ -13,9 +13,6 @@ from pactive_core.model.access.reach import EVERYTHING
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.explain.views import RunView, TaskView, task_view
 from pactive_core.model.lookup import readable_filter, task_named
-from pactive_core.model.runs.destination import busy_slots, destination_of
-from pactive_core.model.runs.guards import Traits, WaitReason
-from pactive_core.model.runs.queue import AWAITING_SESSION, reason_now, shared_key
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
     Command,
@@ -33,6 +30,7 @@ if TYPE_CHECKING:
     from pactive_core.model.change import Change
     from pactive_core.model.events.runs import Run
     from pactive_core.model.events.tasks import Task
+    from pactive_core.model.runs.guards import WaitReason
     from pactive_core.model.state import State
     from pactive_core.model.tasks.options import Options
     from pactive_core.model.time.durations import Duration
@@ -122,7 +120,7 @@ class Tasks(Api):
                 tasks = [task for task in tasks if reach.reads(task.assistant_id)]
             if room := permissions.confined_to(self._context.actor_in(state)):
                 tasks = [task for task in tasks if task.spec.room == room]
-            why_waiting = self._wait_reasons(state, now)
+            why_waiting = self._wait_reasons(state, now) if state.runs else None
             return [task_view(state, task, now, (), why_waiting) for task in tasks]
 
     def get(self, task: TaskRef) -> TaskView:
@@ -182,6 +180,10 @@ class Tasks(Api):
 
     def _wait_reasons(self, state: State, now: datetime) -> Callable[[Run], WaitReason]:
         """Return a function that says why a run waits, asking once for runs that are alike."""
+        from pactive_core.model.runs.destination import busy_slots, destination_of
+        from pactive_core.model.runs.guards import Traits, WaitReason
+        from pactive_core.model.runs.queue import AWAITING_SESSION, reason_now, shared_key
+
         busy, known = busy_slots(state), dict[object, WaitReason]()
 
         def why_waiting(run: Run) -> WaitReason:
