@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from pactive_core.features.memory.api.summaries import Focus, Summaries
     from pactive_core.features.messages.api import Sent
     from pactive_core.features.notices.api import Notify
-    from pactive_core.features.service.api import Service
+    from pactive_core.features.service.api.service import Service
     from pactive_core.model.explain.why import Why
     from pactive_core.model.time.durations import Duration
     from pactive_core.model.time.when import When
@@ -90,7 +90,7 @@ class Pactive:
     ledger: cached_property[Ledger] = _part("admin.ledger.Ledger")
     tools: cached_property[Tools] = _part("tools.calls.Tools")
 
-    service: cached_property[Service] = _part("features.service.api.Service")
+    service: cached_property[Service] = _part("features.service.api.service.Service")
     notify: cached_property[Notify] = _part("features.notices.api.Notify")
     sources: cached_property[Sources] = _part("features.inbox.api.sources.Sources")
     inbox: cached_property[Inbox] = _part("features.inbox.api.inbox.Inbox")

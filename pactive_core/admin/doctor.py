@@ -14,7 +14,7 @@ from pactive_core.admin.status import health, ledger_finding, quick_checks
 from pactive_core.errors import HostMissing, InvalidValue, LedgerError, PactiveError
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.notices.events import notices_of
-from pactive_core.features.service.api import was_installed
+from pactive_core.features.service.api.service import was_installed
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
 from pactive_core.ledger.verify import verify

@@ -8,7 +8,7 @@ from typing import get_args
 from pactive_core.admin.findings import Health, examine
 from pactive_core.errors import LedgerError, ServiceError
 from pactive_core.features.inbox.api.listener_health import listener_findings
-from pactive_core.features.service.api import Service, ServiceView
+from pactive_core.features.service.api.service import Service, ServiceView
 from pactive_core.ledger.root import Root, default_path
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.explain.views import Finding, Level

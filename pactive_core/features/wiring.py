@@ -93,11 +93,11 @@ def _raise_notices(
         after_outcome(change, run, task, outcome)
 
 
-def _update_alerts(change: Change, has_tried: bool) -> None:
+def _update_alerts(change: Change, has_dispatched: bool) -> None:
     if notices.notices_of(change.state).is_in_use:
         from pactive_core.features.notices.rules import conditions
 
-        conditions.each_round(change, has_tried)
+        conditions.each_round(change, has_dispatched)
 
 
 def _notice_times(state: State, now: datetime) -> Iterator[datetime]:

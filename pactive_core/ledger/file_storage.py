@@ -43,9 +43,9 @@ class _LockFile(NamedLock):
         self._lock.try_acquire()
         self._size = os.fstat(self._lock.fd).st_size
 
-    def write(self, note: bytes) -> None:
-        self._size = max(self._size, len(note))
-        os.pwrite(self._lock.fd, note.ljust(self._size), 0)
+    def write(self, content: bytes) -> None:
+        self._size = max(self._size, len(content))
+        os.pwrite(self._lock.fd, content.ljust(self._size), 0)
 
     def release(self) -> None:
         with suppress(OSError):
@@ -152,12 +152,12 @@ class FileStorage(Storage):
             return os.listdir(self.root.file(_LOCK_FOLDER))
         return []
 
-    def read_note(self, name: str) -> bytes:
+    def read_lock(self, name: str) -> bytes:
         with suppress(OSError), open(self.root.file(_LOCK_FOLDER, name), "rb") as file:
             return file.read()
         return b""
 
-    def remove_note(self, name: str) -> None:
+    def remove_lock(self, name: str) -> None:
         os.unlink(self.root.file(_LOCK_FOLDER, name))
 
     def lock_daemon(self) -> AbstractContextManager[object]:

@@ -91,7 +91,7 @@ class Liveness:
 
     def read(self, work: Work) -> bytes:
         """Return what the work's process last wrote, if anything."""
-        return self._storage.read_note(_name(work))
+        return self._storage.read_lock(_name(work))
 
     def progress(self, lease: Lease) -> Progress:
         return self._progress(_name(lease))
@@ -106,17 +106,17 @@ class Liveness:
                     yield progress
 
     def sweep(self, state: State) -> None:
-        """Remove the notes that killed processes left."""
+        """Remove the locks that killed processes left."""
         keep = set(map(_name, state.leases()))
         with suppress(OSError):
             for name in self._storage.lock_names():
                 is_in_use = name in keep or self._storage.is_held(name)
                 if not (is_in_use or self._progress(name).is_running):
-                    self._storage.remove_note(name)
+                    self._storage.remove_lock(name)
 
     def _progress(self, name: str) -> Progress:
         try:
-            return msgspec.json.decode(self._storage.read_note(name), type=Progress)
+            return msgspec.json.decode(self._storage.read_lock(name), type=Progress)
         except (msgspec.DecodeError, UnicodeDecodeError):
             return Progress()
 

@@ -86,13 +86,13 @@ class Watch(Protocol):
 
 
 class NamedLock(Protocol):
-    """A lock that this process holds to show that it is alive, with a short note for others."""
+    """A lock that this process holds to show that it is alive, with a few bytes for others."""
 
-    def write(self, note: bytes) -> None:
-        """Replace the note at one stroke. It may be padded with spaces, and need not be durable."""
+    def write(self, content: bytes) -> None:
+        """Replace the content at one stroke. It may be padded with spaces, and need not last."""
 
     def release(self) -> None:
-        """Free the lock, and remove its note."""
+        """Free the lock, and remove it."""
 
 
 class Storage(Protocol):
@@ -139,17 +139,17 @@ class Storage(Protocol):
     # Liveness
 
     def hold(self, name: str) -> NamedLock:
-        """Take a named lock, if it is free. If the process dies, it is freed and its note stays."""
+        """Take a named lock, if it is free. A dead process's is freed, and keeps its content."""
 
     def is_held(self, name: str) -> bool: ...
 
     def lock_names(self) -> list[str]:
         """Return the names of all locks that are held, or were left by a dead process."""
 
-    def read_note(self, name: str) -> bytes:
+    def read_lock(self, name: str) -> bytes:
         """Return what the lock's process last wrote, if anything."""
 
-    def remove_note(self, name: str) -> None: ...
+    def remove_lock(self, name: str) -> None: ...
 
     def lock_daemon(self) -> AbstractContextManager[object]:
         """Take the lock of the one daemon, or raise `WrongState`."""

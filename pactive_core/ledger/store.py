@@ -96,6 +96,10 @@ class Store:
         with self._caught_up() as projection:
             return was_set_back(projection.state, self.now())
 
+    def stamp(self, of: str) -> None:
+        """Note the time of a `tick` or a `take`, which may leave no trace in the ledger."""
+        self.root.touch_stamp(self.now().timestamp(), of)
+
     def stamps(self) -> LastTicks:
         times = self.root.stamp("tick"), self.root.stamp("take")
         return LastTicks(*(None if at is None else datetime.fromtimestamp(at, UTC) for at in times))

@@ -95,7 +95,7 @@ class Daemon:
                 else:
                     dispatcher.dispatch()
                     pause = min(rested_at - started, due_at - time.time())
-                if not dispatcher.is_asking:  # Else the write that fails may be still to come.
+                if not dispatcher.has_side_jobs:  # Else the write that fails may be still to come.
                     self._fault = None
             except LedgerError as fault:
                 self._report(fault)

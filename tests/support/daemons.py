@@ -72,7 +72,7 @@ def rounds_fixture(monkeypatch):
             if not readable:  # It is not the daemon's.
                 return super().wait(seconds)
             # A shorter pause is only a rest before a round that is still to come.
-            if seconds > 1 and rounds and not rounds.dispatcher.is_asking:
+            if seconds > 1 and rounds and not rounds.dispatcher.has_side_jobs:
                 rounds.asleep_since = time.monotonic()
             try:
                 return super().wait(seconds, readable)

@@ -73,7 +73,7 @@ class Outbox(Api):
             jobs.run_chain(self._context, pending, assistant_id)
             step = dispatch  # Or slow checks could make each other's tasks due for ever.
         with suppress(OSError):  # A claim is on disk, and no fault may keep it from the caller.
-            self._store.root.touch_stamp(self._store.now().timestamp(), "take")
+            self._store.stamp("take")
         return result.deliveries[0][1] if result.deliveries else None
 
     def answer(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:

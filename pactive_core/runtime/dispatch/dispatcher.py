@@ -59,7 +59,7 @@ class Dispatcher:
         self._overdue: set[Claimed] = set()
 
     @property
-    def is_asking(self) -> bool:
+    def has_side_jobs(self) -> bool:
         """Whether a probe, a poll or a command has yet to report."""
         return any(not isinstance(job, DeliveryJob) for job in self._workers.jobs)
 
@@ -81,7 +81,7 @@ class Dispatcher:
         now = self._perform(step, lambda _: replace(self._scope, last_seq=inf))
         with self._store.writing():
             self._store.root.create()
-            self._store.root.touch_stamp(self._store.now().timestamp())
+            self._store.stamp("tick")
         return now
 
     def dispatch(self) -> None:

@@ -4,7 +4,7 @@ import os
 import shlex
 
 from pactive_core.errors import InvalidValue
-from pactive_core.features.service.backend import Scheduler, call
+from pactive_core.features.service.api.backend import Scheduler, call
 
 _LONGEST_COMMAND = 990  # Debian's cron refuses more than 999 bytes.
 _NO_CRONTAB = b"no crontab for|can't open '[^'/]+': No such file"  # The second is BusyBox's.

@@ -5,8 +5,8 @@ import re
 from functools import cached_property
 
 from pactive_core.errors import ServiceError
-from pactive_core.features.service.backend import FileScheduler, call
-from pactive_core.features.service.log import log_path
+from pactive_core.features.service.api.backend import FileScheduler, call
+from pactive_core.features.service.api.log import log_path
 from pactive_core.ledger.posix import wait_until
 
 _EXIT_SECONDS = 30

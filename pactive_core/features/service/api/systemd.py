@@ -4,7 +4,7 @@ import getpass
 import os
 from contextlib import suppress
 
-from pactive_core.features.service.backend import FileScheduler, call
+from pactive_core.features.service.api.backend import FileScheduler, call
 
 _UNIT = """\
 [Unit]

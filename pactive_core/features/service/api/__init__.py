@@ -1,0 +1,1 @@
+"""`Pactive.service`, and one backend for each scheduler."""
