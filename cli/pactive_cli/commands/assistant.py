@@ -130,7 +130,7 @@ def ls() -> None:
         )
         for a in found
     ]
-    header = ("ASSISTANT", "SWITCH", "TASKS", "RUNS", "NEXT", "TARGET")
+    header = ("ASSISTANT", "STATE", "TASKS", "RUNS", "NEXT", "TARGET")
     empty = "No assistants. Add one with: pactive assistant add ops --confirm"
     output.table(header, rows, empty, spare="RUNS")
 

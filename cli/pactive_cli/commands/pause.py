@@ -38,7 +38,7 @@ def pause(task: str | None, assistant: str | None, everything: bool) -> None:
 @_assistant
 @_all
 def resume(task: str | None, assistant: str | None, everything: bool) -> None:
-    """Lift a pause, and reset any back-off.
+    """Lift a pause, and end any cooldown.
 
     Recurring tasks go on from their next occurrence. One-offs and waiting runs go out late.
     """

@@ -44,7 +44,7 @@ def apply(file: str, plan_id: str | None, confirm: bool) -> None:
     done = library().apply(file, plan_id=plan_id, confirm=confirm)
     _show(done)
     if done.changes and not output.wants_json():
-        output.tell(f"Made {counted(len(done.changes), 'change')}, and read them back.")
+        output.tell(f"Made {counted(len(done.changes), 'change')}.")
 
 
 @click.command()

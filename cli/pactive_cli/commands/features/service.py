@@ -48,7 +48,7 @@ def _kinds(command: Callable[..., None]) -> Callable[..., None]:
     for kind, help in (
         ("launchd", "A launch agent that runs the daemon (the default on macOS)."),
         ("systemd", "A user unit that runs the daemon."),
-        ("cron", "A crontab line that ticks each minute (the default elsewhere)."),
+        ("cron", "A crontab line that ticks each minute (the default, but on macOS)."),
     ):
         command = click.option(f"--{kind}", is_flag=True, help=help)(command)
     return command
