@@ -1,4 +1,7 @@
-"""`Session`: one live conversation with a person, served by this process."""
+"""`Session`: one live conversation with a person, served by this process.
+
+What only a run needs is imported late, since a hook loads this at each of a person's prompts.
+"""
 
 import os
 import threading
@@ -7,7 +10,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import msgspec
 
@@ -19,8 +22,6 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.runs import Claimed, Custody, Refusal
 from pactive_core.model.events.sessions import Session as SessionState
-from pactive_core.model.next_wake import next_wake
-from pactive_core.model.round import Delivery, run_round
 from pactive_core.model.runs import receipts
 from pactive_core.model.runs.receipts import (
     Answer,
@@ -32,15 +33,13 @@ from pactive_core.model.runs.receipts import (
     Turn,
     UsageLike,
 )
-from pactive_core.model.scopes import SessionScope
 from pactive_core.model.sessions import Presence
-from pactive_core.runtime.adapters.metering import Meter
 from pactive_core.runtime.api.arguments import RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context, usual_assistant
-from pactive_core.runtime.dispatch import jobs, orphans, reporting
-from pactive_core.runtime.dispatch.workers import pending_jobs
 
 if TYPE_CHECKING:
+    from pactive_core.model.round import Delivery
+    from pactive_core.model.scopes import SessionScope
     from pactive_core.runtime.adapters.tools import ToolSet
 
 T = TypeVar("T")
@@ -49,7 +48,7 @@ T = TypeVar("T")
 _PRESENCE_SECONDS = 0.25
 
 
-class InFlight(NamedTuple):
+class InFlight(msgspec.Struct, frozen=True):
     """The run whose turn is under way in a session."""
 
     claim: Claimed
@@ -58,6 +57,8 @@ class InFlight(NamedTuple):
 
     def note_usage(self) -> None:
         """Keep the turn's usage so far, so that it is counted even if this process dies."""
+        from pactive_core.runtime.adapters.metering import Meter
+
         if self.lock and (usage := self.turn.usage):
             output = usage.output_tokens
             self.lock.write_usage(Meter(usage.total_tokens - output, output, usage.cost))
@@ -132,14 +133,17 @@ class Session:
                 self._presence = Presence(busy, input_pending, self._store.now())
                 self._note_presence()
 
-    def take(self) -> Delivery | None:
+    def take(self) -> "Delivery | None":
         """Run a round, and claim the next prompt if the session is free for it.
 
         Send it now, and end it with `answer` or `fail`, or tell its turn step by step.
         """
+        from pactive_core.model.round import run_round
+        from pactive_core.runtime.dispatch import jobs, orphans, workers
+
         seen = orphans.observe(self._store)
 
-        def decide(change: Change, session: SessionState) -> tuple[InFlight, Delivery] | None:
+        def decide(change: Change, session: SessionState) -> "tuple[InFlight, Delivery] | None":
             result = run_round(change, self._scope(session, change.now), seen)
             taken = None
             for claim, delivery in result.deliveries:
@@ -154,7 +158,7 @@ class Session:
 
         with self._mutex, ExitStack() as on_fault:
             self.wake_at = None
-            with pending_jobs() as pending:
+            with workers.pending_jobs() as pending:
                 taken = self._change(decide)
             jobs.start_in_background(self._context, pending)
             on_fault.pop_all()
@@ -163,7 +167,7 @@ class Session:
             self._run, delivery = taken
             return delivery
 
-    def wait(self, timeout: float | None = None) -> Delivery | None:
+    def wait(self, timeout: float | None = None) -> "Delivery | None":
         """Block until `take` has a prompt, and return that. Return None after `timeout` seconds."""
         until = time.monotonic() + (3e9 if timeout is None else timeout)
         with closing(self._store.storage.watch()) as watch:
@@ -245,9 +249,11 @@ class Session:
                 self._store.change(self._close)
             finally:
                 self._closed = True
-                _release(self._holder, self._run and self._run.lock)
+                _release(self._holder, self._run.lock if self._run else None)
 
-    def _scope(self, session: SessionState, now: datetime) -> SessionScope:
+    def _scope(self, session: SessionState, now: datetime) -> "SessionScope":
+        from pactive_core.model.scopes import SessionScope
+
         # Presence is not in the ledger, so a clock that was set back has not moved it.
         if self._presence.active_at and self._presence.active_at > now:
             self._presence = msgspec.structs.replace(self._presence, active_at=now)
@@ -277,6 +283,8 @@ class Session:
             self._change(sessions.settled)
 
     def _report(self, receipt: Receipt) -> None:
+        from pactive_core.runtime.dispatch import jobs, reporting, workers
+
         assert self._run
         claim = self._run.claim
         [checked] = reporting.validate_and_spill(self._store, claim.run_id, [receipt])
@@ -286,7 +294,7 @@ class Session:
             if self._runs_jobs:
                 pending.extend(jobs.due(self._context, change))
 
-        with pending_jobs() as pending:
+        with workers.pending_jobs() as pending:
             self._store.change(decide)
         jobs.start_in_background(self._context, pending)
 
@@ -347,6 +355,8 @@ def _release(*locks: LivenessLock | None) -> None:
 
 def _wake_at(change: Change, idle_at: datetime | None, ours: InFlight | None) -> datetime | None:
     """Return when a session's next round is due: for the queue, its idleness or its deadline."""
+    from pactive_core.model.next_wake import next_wake
+
     state, now = change.state, change.now
     wake = next_wake(state, now, change.hooks, after_round=True).for_a_loop(now)
     run = ours and state.runs.get(ours.claim.run_id)

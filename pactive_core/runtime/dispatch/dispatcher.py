@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
 from math import inf
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.errors import LedgerError
@@ -28,7 +29,7 @@ T = TypeVar("T")
 _PROBE_WAIT_SECONDS = 0.5
 
 
-class _Probed(NamedTuple):
+class _Probed(Struct, frozen=True):
     readiness: Readiness
     at: float
 

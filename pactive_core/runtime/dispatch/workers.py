@@ -6,7 +6,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from math import inf
 from threading import Lock, Thread
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+from msgspec import Struct
 
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
@@ -44,7 +46,7 @@ class Job(ABC):
 J = TypeVar("J", bound=Job)
 
 
-class JobScope(NamedTuple):
+class JobScope(Struct, frozen=True):
     """Which jobs a caller runs, and how they record their results."""
 
     store: Store
@@ -70,7 +72,7 @@ def pending_jobs() -> Iterator[list[Job]]:
         raise
 
 
-class _Worker(NamedTuple):
+class _Worker(Struct, frozen=True):
     job: Job
     started: float
     thread: Thread
