@@ -3,7 +3,6 @@
 Subclass `Conformance` under a name that starts with `Test`, and give pytest a fixture `rig`.
 """
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from contextlib import contextmanager, suppress
 from threading import Event
 
 from pactive_core.errors import WrongState
+from pactive_core.ledger.posix import wait_until
 from pactive_core.model.events.sessions import SessionOpened
 from pactive_core.model.explain.views import RunView
 from pactive_core.pactive import Pactive
@@ -224,7 +224,4 @@ def _expect(run: RunView, **wanted: object) -> None:
 
 
 def _wait(rig: Rig, condition: Callable[[], object], what: str) -> None:
-    deadline = time.monotonic() + rig.patience_seconds
-    while not condition():
-        assert time.monotonic() < deadline, f"waited in vain for {what}"
-        time.sleep(_PAUSE_SECONDS)
+    assert wait_until(condition, rig.patience_seconds, _PAUSE_SECONDS), f"waited in vain for {what}"

@@ -8,7 +8,7 @@ from pactive_core.errors import LedgerUnsupported
 from pactive_core.ledger import codec, watermark
 from pactive_core.ledger.storage import Log
 from pactive_core.ledger.store import Store, begin_ledger, random_text
-from pactive_core.ledger.verify import Fault, plausible_event, verify, whole_lines
+from pactive_core.ledger.verify import Fault, read_lines, verify
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, Repaired
@@ -71,11 +71,9 @@ def repair(store: Store, actor: Actor) -> Repair:
 def _salvage_lines(log: Log, schema: Schema, change: Change, salvage: Salvage) -> Iterator[Fault]:
     """Feed the salvage, and yield the lines that it has to do without."""
     kept: set[tuple[int, datetime]] = set()
-    for number, line in enumerate(whole_lines(log), 1):
-        try:
-            event = plausible_event(schema, line)
-        except codec.BadLine as bad:
-            yield Fault(number, bad.fault)
+    for number, (_, event) in enumerate(read_lines(schema, log), 1):
+        if isinstance(event, str):
+            yield Fault(number, event)
             continue
         if isinstance(event, Created) and (event.protocol, event.format) != (PROTOCOL, FORMAT):
             yield Fault(number, f"it does not name {PROTOCOL} format {FORMAT}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
-from typing import get_args
+from typing import TypeVar, get_args
 
 import msgspec
 
@@ -11,9 +11,12 @@ from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import FORMAT, PROTOCOL
 from pactive_core.model.schema import Schema
 
+T = TypeVar("T")
+
 REPAIR = "See all that is wrong with `pactive ledger verify`, then: pactive ledger repair --confirm"
 
 _FIRST_BYTES = b'{"type":"created","seq":1,'
+_NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _encoder = msgspec.json.Encoder()
 
 
@@ -53,11 +56,11 @@ def decode(schema: Schema, line: bytes) -> Event:
     try:
         return _decoder(schema).decode(line)
     except msgspec.ValidationError as error:
-        kind = _peek(line).type
+        kind = (decode_or_none(line, _Header) or _Header()).type
         if isinstance(kind, str) and kind not in _type_names(schema):
             raise BadLine(f"unknown event type {kind!r}", newer=True) from None
         raise BadLine(f"it is no event ({error})") from None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except _NOT_JSON:
         raise BadLine("it is not JSON in UTF-8") from None
 
 
@@ -65,9 +68,17 @@ def decode_block(schema: Schema, block: bytes) -> list[Event] | None:
     """Decode many whole lines at once, or return None if any of them is bad."""
     try:
         events = _decoder(schema).decode_lines(block)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except _NOT_JSON:
         return None
     return events if len(events) == block.count(b"\n") else None
+
+
+def decode_or_none(content: bytes, kind: type[T]) -> T | None:
+    """Decode JSON that may be missing, torn or another program's."""
+    try:
+        return msgspec.json.decode(content, type=kind)
+    except _NOT_JSON:
+        return None
 
 
 def split(block: bytes) -> list[bytes]:
@@ -77,7 +88,7 @@ def split(block: bytes) -> list[bytes]:
 
 def check_first_line(path: str, line: bytes) -> None:
     """Refuse a file that another program, or a later format, wrote."""
-    header = _peek(line)
+    header = decode_or_none(line, _Header) or _Header()
     if header.protocol == PROTOCOL and header.format == FORMAT:
         return
     if _is_newer(header):
@@ -102,13 +113,6 @@ def _is_newer(header: _Header) -> bool:
         return isinstance(header.format, int) and header.format > FORMAT
     name, _, version = str(header.protocol).partition("/")
     return name == "pactive" and version[:1].isdigit()
-
-
-def _peek(line: bytes) -> _Header:
-    try:
-        return msgspec.json.decode(line, type=_Header)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return _Header()
 
 
 def _type_names(schema: Schema) -> set[str]:

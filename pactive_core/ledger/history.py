@@ -14,6 +14,7 @@ from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.schema import Schema
 
 E = TypeVar("E", bound=Event)
+Step = TypeVar("Step", bound=RunEvent)
 
 
 class History:
@@ -34,12 +35,13 @@ class History:
         """
         return (event for _, event in self._search(msgspec.json.encode(word), since))
 
-    def last(self, kind: type[E], word: str, **fields: object) -> E | None:
-        """Return the newest event of a kind that mentions `word` and has these fields."""
-        for event in self.mentioning(word):
-            if isinstance(event, kind) and all(getattr(event, k) == v for k, v in fields.items()):
-                return event
-        return None
+    def of_kind(self, kind: type[E], word: str) -> Iterator[E]:
+        """Newest first, the events of one kind that mention `word`."""
+        return (event for event in self.mentioning(word) if isinstance(event, kind))
+
+    def last_step(self, kind: type[Step], run_id: str) -> Step | None:
+        """Return a run's newest event of one kind."""
+        return next((step for step in self.of_kind(kind, run_id) if step.run_id == run_id), None)
 
     def runs(
         self, word: str = "runId", since: datetime | None = None

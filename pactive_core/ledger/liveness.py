@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from pactive_core.ledger import posix
+from pactive_core.ledger import codec, posix
 from pactive_core.ledger.storage import NamedLock, Storage
 from pactive_core.model.events.runs import Claimed, Reserved
 from pactive_core.model.state import State
@@ -115,10 +115,7 @@ class Liveness:
                     self._storage.remove_lock(name)
 
     def _progress(self, name: str) -> Progress:
-        try:
-            return msgspec.json.decode(self._storage.read_lock(name), type=Progress)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            return Progress()
+        return codec.decode_or_none(self._storage.read_lock(name), Progress) or Progress()
 
 
 def foreign_holder(pid: int) -> str:

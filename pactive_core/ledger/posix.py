@@ -52,7 +52,9 @@ def is_locked(path: str) -> bool:
     return False
 
 
-def wait_until(condition: Callable[[], bool], timeout: float, longest_pause: float = 0.01) -> bool:
+def wait_until(
+    condition: Callable[[], object], timeout: float, longest_pause: float = 0.01
+) -> bool:
     """Poll with growing pauses, and return whether the condition came true in time."""
     deadline, pause = time.monotonic() + timeout, longest_pause / 50
     while not condition():

@@ -49,12 +49,10 @@ def _verify(
     state, faults = schema.state(), list[Fault]()
     seen: set[str] = set()
     number = end = outcomes = 0
-    for number, line in enumerate(whole_lines(log), 1):
-        end += len(line) + 1
-        try:
-            event = plausible_event(schema, line)
-        except codec.BadLine as bad:
-            faults.append(Fault(number, bad.fault))
+    for number, (size, event) in enumerate(read_lines(schema, log), 1):
+        end += size
+        if isinstance(event, str):
+            faults.append(Fault(number, event))
             state.seq += 1
             continue
         if event.seq != state.seq + 1:
@@ -78,18 +76,15 @@ def _verify(
     )
 
 
-def whole_lines(log: Log) -> Iterator[bytes]:
-    """Yield the log's lines, without their LF."""
+def read_lines(schema: Schema, log: Log) -> Iterator[tuple[int, Event | str]]:
+    """Yield each whole line's size, and its event or else what is wrong with it."""
     for block in log.blocks(0):
-        yield from codec.split(block)
-
-
-def plausible_event(schema: Schema, line: bytes) -> Event:
-    """Decode a line and check its values, or raise `BadLine`."""
-    event = codec.decode(schema, line)
-    if fault := implausible(event):
-        raise codec.BadLine(fault)
-    return event
+        for line in codec.split(block):
+            try:
+                event = codec.decode(schema, line)
+                yield len(line) + 1, implausible(event) or event
+            except codec.BadLine as bad:
+                yield len(line) + 1, bad.fault
 
 
 def _fold_or_fault(state: State, event: Event, triggered: set[str]) -> str | None:

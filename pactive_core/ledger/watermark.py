@@ -41,10 +41,7 @@ def encode(
 
 
 def read(storage: Storage) -> Mark | None:
-    try:
-        return msgspec.json.decode(storage.read_watermark() or b"", type=Mark)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return None
+    return codec.decode_or_none(storage.read_watermark() or b"", Mark)
 
 
 def check(storage: Storage, schema: Schema, mark: Mark | None, log: Log, end: int) -> None:

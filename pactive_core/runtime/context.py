@@ -129,7 +129,7 @@ class Context(Struct, eq=False):
             return run.trigger
         if run_id in (UNKNOWN_RUN, DECIDER_RUN):
             return None
-        return self.store.history.last(Triggered, run_id, run_id=run_id)
+        return self.store.history.last_step(Triggered, run_id)
 
 
 class Api:

@@ -19,8 +19,8 @@ def assistant_id(
     """Return the id of the assistant that `ref` names, or named until it was removed."""
     if ref is not None and reach.level == "all" and not find_assistant(state, ref):
         key = name_key(ref)
-        for event in history.mentioning(key):
-            if isinstance(event, AssistantRemoved) and key in (event.name, event.assistant_id):
+        for event in history.of_kind(AssistantRemoved, key):
+            if key in (event.name, event.assistant_id):
                 return event.assistant_id
     return readable_filter(state, ref, reach)
 
@@ -28,12 +28,8 @@ def assistant_id(
 def last_definition(history: History, ref: str, reach: Reach = EVERYTHING) -> Scheduled | None:
     """Return the newest definition of the task with that name or id."""
     key = name_key(ref)
-    for event in history.mentioning(key):
-        if (
-            isinstance(event, Scheduled)
-            and key in (event.task_id, event.task.name)
-            and reach.reads(event.assistant_id)
-        ):
+    for event in history.of_kind(Scheduled, key):
+        if key in (event.task_id, event.task.name) and reach.reads(event.assistant_id):
             return event
     return None
 
@@ -54,10 +50,10 @@ def notes_of(history: History, steps: Sequence[RunEvent]) -> list[NoteLeft]:
     """Return the notes that were sent with a run's prompt, in their order."""
     last = next((s for s in reversed(steps) if isinstance(s, Claimed | Released)), None)
     ids = last.notes if isinstance(last, Claimed) else ()
-    events, found = history.mentioning("noteLeft"), dict[str, NoteLeft]()
-    while len(found) < len(ids) and (event := next(events, None)):
-        if isinstance(event, NoteLeft) and event.note_id in ids:
-            found[event.note_id] = event
+    notes, found = history.of_kind(NoteLeft, "noteLeft"), dict[str, NoteLeft]()
+    while len(found) < len(ids) and (note := next(notes, None)):
+        if note.note_id in ids:
+            found[note.note_id] = note
     return [found[note_id] for note_id in ids if note_id in found]
 
 

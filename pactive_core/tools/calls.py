@@ -18,7 +18,7 @@ from pactive_core.model.time.zones import Dates
 from pactive_core.runtime.adapters.tools import Tool, ToolReply
 from pactive_core.runtime.api.tasks import Tasks
 from pactive_core.runtime.context import Context, usual_assistant
-from pactive_core.tools.table import TOOLS, checked_arguments
+from pactive_core.tools.table import TOOLS, checked_arguments, listed
 
 # A reply is paid for at every later turn of the conversation.
 _TASKS_LISTED = 50
@@ -72,12 +72,8 @@ class Tools:
     def _list(self) -> str:
         own, dates = self._own(), self._dates()
         tasks = self._tasks.list(own) if own else []
-        lines = [
-            f"{_timing(task, dates)}: {_short(task.prompt)!r}" for task in tasks[:_TASKS_LISTED]
-        ]
-        if tasks[_TASKS_LISTED:]:
-            lines.append(f"... and {len(tasks) - _TASKS_LISTED} more.")
-        return "\n".join(lines) or "There are no live tasks."
+        lines = [f"{_timing(task, dates)}: {_short(task.prompt)!r}" for task in tasks]
+        return listed(lines, _TASKS_LISTED) or "There are no live tasks."
 
     def _why(self, id: str) -> str:
         from pactive_core.runtime.api.why import why

@@ -9,10 +9,9 @@ from pactive_core.features.memory.api.summaries import Focus, Summaries, Summary
 from pactive_core.features.messages import api as messages
 from pactive_core.model.access import permissions
 from pactive_core.model.text.quoting import as_word, quoted
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api
+from pactive_core.tools.table import listed
 
-# A reply is paid for at every later turn of the conversation.
-_LISTED = 100
 _GIST_CHARACTERS = 200
 _ARGUMENTS = {
     "note": ({"text"}, {"slug", "tags", "confidence", "scope", "source"}),
@@ -25,11 +24,8 @@ _ARGUMENTS = {
 """The required and the optional arguments of each action of `pactive_memory`."""
 
 
-class FeatureTools:
+class FeatureTools(Api):
     """One method for each tool, which returns the reply's text."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
 
     def send(self, to: str, text: str, check_every: str | None = None) -> str:
         sent = messages.send(self._context, to, text, None, check_every)
@@ -42,7 +38,7 @@ class FeatureTools:
         return "\n".join([*lines, *(f"Warning: {warning}" for warning in sent.warnings)])
 
     def peers(self) -> str:
-        with self._context.store.read() as (state, _):
+        with self._store.read() as (state, _):
             actor = self._context.actor_in(state)
             permissions.require_allowed(state, actor, "send")
             own, reach = self._context.assistant_id(state, None), self._context.reach(state)
@@ -60,7 +56,7 @@ class FeatureTools:
                 for each in (() if permissions.confined_to(actor) else state.sessions.values())
                 if reach.knows(each.assistant_id)
             )
-        return _listed(lines) or "There are no assistants yet."
+        return listed(lines) or "There are no assistants yet."
 
     def memory(self, action: str, **given: Any) -> str:
         if action not in _ARGUMENTS:
@@ -78,7 +74,7 @@ class FeatureTools:
         if action == "ls":
             notes = memory.list(tag=given.get("tags"), scope=scope)
             lines = [f"{_heading(each)}: {each.text[:_GIST_CHARACTERS]!r}" for each in notes]
-            return _listed(lines) or "There are no notes."
+            return listed(lines) or "There are no notes."
         if action == "show":
             note = memory.show(**given)
             return f"{_heading(note)}:\n{note.text}"
@@ -91,7 +87,7 @@ class FeatureTools:
         lines = [
             f"{each.slug} supersedes {', '.join(each.supersedes) or 'itself'}." for each in notes
         ]
-        return _listed(lines) or "No two notes say the same."
+        return listed(lines) or "No two notes say the same."
 
     def summary(self, text: str | None = None, thread: str | None = None, **more: Any) -> str:
         summaries = Summaries(self._context)
@@ -128,8 +124,3 @@ def _read(summary: Summary) -> str:
 
 def _written(summary: Summary) -> str:
     return f"{summary.thread} is now at rev {summary.rev}."
-
-
-def _listed(lines: list[str]) -> str:
-    more = [f"... and {len(lines) - _LISTED} more."] if lines[_LISTED:] else []
-    return "\n".join([*lines[:_LISTED], *more])

@@ -1,6 +1,6 @@
 """The model's tools: the one table of their names, descriptions and arguments."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pactive_core.errors import InvalidValue
@@ -154,3 +154,9 @@ def checked_arguments(name: str, given: object) -> dict[str, Any]:
         if key not in arguments:
             raise InvalidValue(f"{name} needs the argument {key!r}")
     return arguments
+
+
+def listed(lines: Sequence[str], most: int = 100) -> str:
+    """Join the first lines and count the rest, since a reply is paid for at every later turn."""
+    more = [f"... and {len(lines) - most} more."] if lines[most:] else []
+    return "\n".join([*lines[:most], *more])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from pactive_core.errors import InvalidValue, PersonRequired
+from pactive_core.ledger.codec import decode_or_none
 from pactive_core.ledger.liveness import foreign_holder
 from pactive_core.ledger.store import Store, random_text
 from pactive_core.model.events.sessions import Session as SessionState
@@ -169,7 +170,4 @@ class Sessions(Api):
 
 def presence_of(store: Store, session: SessionState) -> Presence:
     """Return the presence that the session's process last wrote."""
-    try:
-        return msgspec.json.decode(store.liveness.read(("session", session.holder)), type=Presence)
-    except msgspec.DecodeError:
-        return Presence()
+    return decode_or_none(store.liveness.read(("session", session.holder)), Presence) or Presence()

@@ -6,7 +6,6 @@ from typing import Literal
 from msgspec.structs import replace
 
 from pactive_core.errors import AmbiguousName, NotFound
-from pactive_core.model.access import permissions
 from pactive_core.model.access.reach import Reach
 from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.runs import Late, Run
@@ -35,9 +34,7 @@ def why(context: Context, ref: str) -> Why:
     """Explain why the task, run or assistant named `ref` is waiting."""
     with context.store.read() as (state, now):
         if not is_run_id(name_key(ref)):
-            permissions.require_unconfined(
-                context.actor_in(state), "ask about tasks and assistants"
-            )
+            context.require_unconfined("ask about tasks and assistants")
         kind, found_id, wait, subject, last_run_id = _find(context, state, now, name_key(ref))
         last_run = Runs(context).view_in(state, now, last_run_id) if last_run_id else None
         assistant = _assistant_of(state, subject)
