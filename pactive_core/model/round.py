@@ -129,16 +129,16 @@ def dispatch(change: Change, scope: DispatchScope) -> Round:
             _record_wait(change, run, action)
             retry_times.append(action.retry_at)
             reasons[run.id] = action.reason
-        elif capacity and isinstance(action, Claim):
+        elif capacity > 0 and isinstance(action, Claim):
             deliveries.append(_claim(change, run, scope, action.custody))
-        elif capacity and isinstance(action, Reserve):
+        elif capacity > 0 and isinstance(action, Reserve):
             reservations.append(checks.reserve(change, run, scope.session_id))
-        elif capacity and isinstance(action, Probe):
+        elif capacity > 0 and isinstance(action, Probe):
             probes[slot] = action.target
         if run.claim or run.reserved:
             busy.add(slot)
             capacity -= 1
-            if not capacity and not scope.session_id:  # A session records why the rest wait.
+            if capacity <= 0 and not scope.session_id:  # A session records why the rest wait.
                 break  # The dispatch that follows the end of a turn goes on from here.
     return Round(deliveries, reservations, probes, min(filter(None, retry_times), default=None))
 

@@ -1,8 +1,6 @@
 """The guards: the pauses and limits that may hold a run back, as one ordered table.
 
 A guard returns the instant until which it holds the run. None, or a past instant, lets it pass.
-To add one, write such a function and list it in `GUARDS`. If it needs a new fact about the run,
-add that to `Traits`.
 """
 
 from collections.abc import Callable, Iterable
@@ -188,6 +186,8 @@ class Guard(Struct, frozen=True):
     holds_until: Callable[[GuardInput], datetime | None]
     holds_run_by_hand: bool
     key: config.Key[object] | None
+    is_budget: bool = False
+    """Whether `status` reports it even when time will lift it."""
 
 
 GUARDS = (
@@ -198,8 +198,8 @@ GUARDS = (
     Guard("cooldown", cooldown, False, config.COOLDOWN),
     Guard("min-interval", min_interval, False, config.MIN_INTERVAL),
     Guard("hourly-limit", hourly_limit, True, config.HOURLY_LIMIT),
-    Guard("token-limit", token_limit, True, config.TOKEN_LIMIT),
-    Guard("cost-limit", cost_limit, True, config.COST_LIMIT),
+    Guard("token-limit", token_limit, True, config.TOKEN_LIMIT, is_budget=True),
+    Guard("cost-limit", cost_limit, True, config.COST_LIMIT, is_budget=True),
     Guard(PACING, pacing, False, None),
 )
 
@@ -215,9 +215,8 @@ def first_wait_reason(given: GuardInput, guards: Iterable[Guard] = GUARDS) -> Wa
 
 def lasting_wait_reason(given: GuardInput) -> WaitReason | None:
     """Return the first reason worth a person's attention: a spent budget, or one with no end."""
-    waits = filter(None, (first_wait_reason(given, [guard]) for guard in GUARDS))
-    budgets = "token-limit", "cost-limit"
-    return next((wait for wait in waits if not wait.retry_at or wait.reason in budgets), None)
+    waits = ((first_wait_reason(given, [guard]), guard.is_budget) for guard in GUARDS)
+    return next((w for w, is_budget in waits if w and (is_budget or not w.retry_at)), None)
 
 
 def back_off(seconds: int, failures: int) -> timedelta:

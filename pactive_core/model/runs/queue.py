@@ -43,7 +43,7 @@ class Rank(Struct, frozen=True, order=True, gc=False):
     """A waiting run's position in the queue. The lowest goes first."""
 
     tier: int
-    turn: float
+    position: float
     """The minute in which it was due, plus those for which it lets later runs go first."""
     minute: float
     minus_priority: int
@@ -73,7 +73,7 @@ def rank_now(state: State, run: Run, first: Rank) -> Rank:
     if SHARES[first.share] == "events" and (assistant := state.assistants.get(run.assistant_id)):
         for at, flow in reversed(assistant.paced):
             if flow == assistant.id:
-                return replace(first, turn=max(first.turn, _minute_of(at) + _EVENTS_YIELD))
+                return replace(first, position=max(first.position, _minute_of(at) + _EVENTS_YIELD))
     return first
 
 
