@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pactive_core.features.memory.events import forget_threads
 from pactive_core.model.events.assistants import StoredCommand
-from pactive_core.model.events.base import Event, add_to_window
+from pactive_core.model.events.base import Event, Outgoing, add_to_window
 from pactive_core.model.events.clock import Move
 from pactive_core.model.events.provenance import Allowance, Heard, Room, SourcePolicy
 from pactive_core.model.records import Record
@@ -56,11 +56,8 @@ class SourceSpec(Record, frozen=True):
         return {*self.rooms, *self.owner_rooms, *self.senders}
 
 
-class Reply(Struct, array_like=True, gc=False):
+class Reply(Outgoing):
     owed: "ReplyOwed"
-    sending: bool = False
-    failures: int = 0
-    failed_at: datetime | None = None
 
 
 class Source(Struct, array_like=True):

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pactive_core.model.events.assistants import StoredCommand
-from pactive_core.model.events.base import Event
+from pactive_core.model.events.base import Event, Outgoing
 from pactive_core.model.events.clock import Move
 from pactive_core.model.state import State
 
@@ -19,13 +19,10 @@ FLAPPING_WITHIN = timedelta(hours=6)
 _CAUSES_KEPT = 20
 
 
-class Notice(Struct, array_like=True, gc=False):
+class Notice(Outgoing):
     """A notice that has not gone out yet."""
 
     raised: "Noticed"
-    failures: int = 0
-    failed_at: datetime | None = None
-    sending: bool = False
 
 
 class Alert(Struct):

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -28,12 +27,6 @@ _APPRISE_MAYBE_SENT = (4, 5)
 _Run = Callable[[StoredCommand, str, Mapping[str, str]], Finished]
 
 
-class _Attempt(NamedTuple):
-    fault: str | None
-    maybe_sent: bool
-    timed_out: bool
-
-
 def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
     """Make a job for each command that has notices due, unless a process is running it."""
     state, is_held = change.state, scope.store.liveness.is_held
@@ -46,7 +39,7 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
             notices.end_attempt(change, notice.raised, fault, maybe_sent=True)
     for notice in notices.next_in_line(state):
         owner = owner_of(state, notice.raised.assistant_id)
-        if owner in free and notices.due_at(notice, change.now) <= change.now:
+        if owner in free and notice.due_at(change.now) <= change.now:
             free[owner].append(notice.raised)
     for owner, raised in free.items():
         if raised:
@@ -56,7 +49,7 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
 def try_out(store: Store, command: StoredCommand) -> str | None:
     """Send a test notice, and return what went wrong."""
     run = partial(command_job.run_stored, store, timeout=NOTIFY_SECONDS)
-    return _send(run, store, command, "test", "[pactive] This is a test.").fault
+    return fault_of(_send(run, store, command, "test", "[pactive] This is a test."))
 
 
 class _NotifyJob(CommandJob):
@@ -71,37 +64,37 @@ class _NotifyJob(CommandJob):
 
     def _perform(self) -> None:
         for index, notice in enumerate(self._raised):
-            text = self._text_of(notice)
+            text = notice.text
+            if notice.answer_of is not None:
+                text += f"\n\n{answer_of(self._store, notice.answer_of)}"
             self._commit(partial(notices.begin_attempt, raised=notice))
-            attempt = _send(self._run_command, self._store, self._command, notice.kind, text)
-            self._commit(partial(_record, attempt, self._raised[index:]))
-            if attempt.timed_out:
+            result = _send(self._run_command, self._store, self._command, notice.kind, text)
+            self._commit(partial(_record, self._command, result, self._raised[index:]))
+            if result.timed_out:
                 return
 
-    def _text_of(self, notice: Noticed) -> str:
-        if notice.answer_of is None:
-            return notice.text
-        return f"{notice.text}\n\n{answer_of(self._store, notice.answer_of)}"
 
-
-def _send(run: _Run, store: Store, command: StoredCommand, kind: str, text: str) -> _Attempt:
+def _send(run: _Run, store: Store, command: StoredCommand, kind: str, text: str) -> Finished:
     env = variables(store, notice=kind)
-    if is_apprise := os.path.basename(command.argv[0]) == "apprise":
+    if _is_apprise(command):
         command = _verbose_apprise(command)
         env |= _apprise_urls(command)
-    result = run(command, to_post(store, f"{text}\n"), env)
-    partly_sent = is_apprise and _apprise_may_have_sent(result)
+    return run(command, to_post(store, f"{text}\n"), env)
+
+
+def _record(command: StoredCommand, result: Finished, left: list[Noticed], change: Change) -> None:
+    """Record the attempt at the first of the notices that are left."""
+    tried, *untried = left
+    partly_sent = _is_apprise(command) and _apprise_may_have_sent(result)
     maybe_sent = partly_sent or not result.has_surely_failed
-    return _Attempt(fault_of(result), maybe_sent, result.timed_out)
-
-
-def _record(attempt: _Attempt, remaining: list[Noticed], change: Change) -> None:
-    """Record the attempt at the first of the remaining notices."""
-    tried, *untried = remaining
-    notices.end_attempt(change, tried, attempt.fault, maybe_sent=attempt.maybe_sent)
-    if attempt.timed_out:  # The rest wait too, or each would hold this process as long.
+    notices.end_attempt(change, tried, fault_of(result), maybe_sent=maybe_sent)
+    if result.timed_out:  # The rest wait too, or each would hold this process as long.
         for notice in untried:
             notices.end_attempt(change, notice, "the command timed out on an earlier notice")
+
+
+def _is_apprise(command: StoredCommand) -> bool:
+    return os.path.basename(command.argv[0]) == "apprise"
 
 
 def _verbose_apprise(command: StoredCommand) -> StoredCommand:

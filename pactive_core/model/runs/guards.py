@@ -15,7 +15,7 @@ from pactive_core.model.events.runs import Run, Triggered
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs.pacing import Window, share_of
 from pactive_core.model.state import State
-from pactive_core.model.time.durations import DAY, HOUR
+from pactive_core.model.time.durations import DAY, HOUR, back_off
 from pactive_core.model.time.zones import next_time_of_day, wall_at, zone_named
 
 FOREVER = datetime.max.replace(tzinfo=UTC)
@@ -29,8 +29,6 @@ Share = Literal["whole", "events", "frequent"]
 Outside events, and tasks that recur more than hourly, could use all of it, so they get a part.
 """
 SHARES: tuple[Share, ...] = ("whole", "events", "frequent")
-
-_LONGEST_BACK_OFF = 6 * 3600
 
 
 class WaitReason(Struct, frozen=True):
@@ -217,12 +215,6 @@ def lasting_wait_reason(given: GuardInput) -> WaitReason | None:
     """Return the first reason worth a person's attention: a spent budget, or one with no end."""
     waits = ((first_wait_reason(given, [guard]), guard.is_budget) for guard in GUARDS)
     return next((w for w, is_budget in waits if w and (is_budget or not w.retry_at)), None)
-
-
-def back_off(seconds: int, failures: int) -> timedelta:
-    """Return a delay that doubles with each failure in a row, up to six hours."""
-    doubled = min(seconds << min(failures - 1, 32), _LONGEST_BACK_OFF)
-    return timedelta(seconds=max(seconds, doubled))
 
 
 def _budget_frees(

@@ -21,6 +21,7 @@ from pactive_core.model.runs.guards import (
     first_wait_reason,
 )
 from pactive_core.model.state import State
+from pactive_core.model.time.durations import back_off
 
 BUSY = WaitReason("busy")
 AWAITING_TICK = WaitReason("awaiting-tick")
@@ -119,7 +120,7 @@ def wait_reason(
     if slot_of(run, destination) in busy:
         return BUSY
     if run.released_at and not given.by_hand:
-        retry_at = run.released_at + guards.back_off(_BACK_OFF_SECONDS[run.refusal], run.releases)
+        retry_at = run.released_at + back_off(_BACK_OFF_SECONDS[run.refusal], run.releases)
         if retry_at > now:
             return WaitReason(run.refusal, retry_at)
     return None

@@ -13,6 +13,7 @@ MINUTE = timedelta(minutes=1)
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 LONGEST_SECONDS = 100 * 365 * 86400
+_LONGEST_BACK_OFF = 6 * 3600
 
 UNITS = {
     spelling: seconds
@@ -74,6 +75,12 @@ def whole_seconds(duration: Duration, what: str, low: int = 1) -> int:
     if seconds != int(seconds):
         raise InvalidValue(f"{what} must be a whole number of seconds")
     return int(seconds)
+
+
+def back_off(seconds: int, failures: int) -> timedelta:
+    """Return a delay that doubles with each failure in a row, up to six hours."""
+    doubled = min(seconds << min(failures - 1, 32), _LONGEST_BACK_OFF)
+    return timedelta(seconds=max(seconds, doubled))
 
 
 def typed(seconds: int | None) -> str | None:

@@ -8,11 +8,9 @@ from pactive_core.features.inbox import events
 from pactive_core.features.inbox.events import Reply, ReplyOwed, ReplyStatus, Source, sources_of
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Run
-from pactive_core.model.runs.guards import back_off
 from pactive_core.model.state import State
 
 MOST_TRIES = 10  # With their back-off, these span about four hours.
-_FIRST_WAIT_SECONDS = 30
 
 
 def before_outcome(change: Change, run: Run) -> None:
@@ -47,16 +45,10 @@ def next_in_line(state: State, source: Source) -> Iterator[Reply]:
             yield reply
 
 
-def due_at(reply: Reply, now: datetime) -> datetime:
-    if reply.sending or reply.failed_at is None or reply.failed_at > now:
-        return now
-    return reply.failed_at + back_off(_FIRST_WAIT_SECONDS, reply.failures)
-
-
 def wake_times(state: State, now: datetime) -> Iterator[datetime]:
     """Yield when the next reply of each room is due."""
     for source in sources_of(state).values():
-        yield from (due_at(reply, now) for reply in next_in_line(state, source))
+        yield from (reply.due_at(now) for reply in next_in_line(state, source))
 
 
 def begin_attempt(change: Change, source: Source) -> ReplyOwed | None:
@@ -67,7 +59,7 @@ def begin_attempt(change: Change, source: Source) -> ReplyOwed | None:
     for reply in [reply for reply in source.replies.values() if reply.sending]:
         end_attempt(change, reply.owed, "unknown", "its process ended while the command ran")
     for reply in next_in_line(change.state, source):
-        if due_at(reply, change.now) <= change.now:
+        if reply.due_at(change.now) <= change.now:
             change.record(events.Replying, **_ids(reply.owed))
             return reply.owed
     return None

@@ -12,9 +12,8 @@ from zlib import crc32
 from pactive_core.features.notices import events
 from pactive_core.features.notices.events import FLAPPING_WITHIN, Alert, Noticed, notices_of
 from pactive_core.model.change import Change
-from pactive_core.model.runs.guards import back_off
 from pactive_core.model.state import State
-from pactive_core.model.time.durations import DAY, HOUR, spoken
+from pactive_core.model.time.durations import DAY, HOUR, back_off, spoken
 
 _CAUSES_TOLD_AT_ONCE = 3
 """Further causes are told one a day, since some programs never fail twice in the same words."""

@@ -8,7 +8,7 @@ from pactive_core.features.notices import events
 from pactive_core.features.notices.events import Alert, notices_of, notify_command
 from pactive_core.features.notices.rules import alerts
 from pactive_core.features.notices.rules.expectations import expectation_of, free_since
-from pactive_core.features.notices.rules.notices import due_at, label, next_in_line
+from pactive_core.features.notices.rules.notices import label, next_in_line
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding
@@ -74,7 +74,7 @@ def each_round(change: Change, has_dispatched: bool) -> None:
 
 def wake_times(state: State, now: datetime) -> Iterator[datetime]:
     """Yield the times at which `each_round` will record something, or a notice is due."""
-    yield from (due_at(notice, now) for notice in next_in_line(state))
+    yield from (notice.due_at(now) for notice in next_in_line(state))
     latest_first = sorted(_problems(state, now), key=lambda each: each.begins, reverse=True)
     problems = {each.subject: each for each in latest_first}
     for problem in problems.values():

@@ -1,7 +1,7 @@
 """Raises the notices that an outcome calls for, and tracks each attempt to send a notice."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from pactive_core.features.notices import events
 from pactive_core.features.notices.events import Notice, Noticed, notices_of
@@ -9,13 +9,12 @@ from pactive_core.features.notices.rules import alerts
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Outcome, Run
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.runs.guards import FOREVER, GuardInput, back_off, quiet_hours
+from pactive_core.model.runs.guards import FOREVER, GuardInput, quiet_hours
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.state import State
 from pactive_core.model.text.quoting import quoted
 
 MOST_TRIES = 20  # With their back-off, these span about three days.
-_FIRST_WAIT_SECONDS = 30
 _CLEARED_BY_A_CHECK = {"check-error", "check-timeout", "grace"}
 """A check that finds nothing to do shows that the check works, and no more than that."""
 
@@ -109,12 +108,6 @@ def next_in_line(state: State) -> Iterator[Notice]:
         if not notice.raised.subject or notice.raised.subject not in ahead:
             yield notice
         ahead.add(notice.raised.subject)
-
-
-def due_at(notice: Notice, now: datetime) -> datetime:
-    if notice.sending or notice.failed_at is None or notice.failed_at > now:
-        return now
-    return notice.failed_at + back_off(_FIRST_WAIT_SECONDS, notice.failures)
 
 
 def begin_attempt(change: Change, raised: Noticed) -> None:
