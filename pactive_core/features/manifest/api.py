@@ -171,8 +171,7 @@ class _CommandResolver:
             return [*own, *self._context.adapters[given.adapter].warnings(given)]
         key = *given.argv, given.cwd, given.env_file
         if key not in self._warnings:
-            found = *stored_command.warnings(given), stored_command.obstacle(given)
-            self._warnings[key] = list(filter(None, found))
+            self._warnings[key] = stored_command.warnings(given)
         return self._warnings[key]
 
     def _template(self, cwd: str | None, env_file: str | None) -> StoredCommand:

@@ -41,8 +41,7 @@ class Notify(Api):
         confirm: bool = False,
     ) -> NotifyView:
         stored = stored_command.store(command, cwd, env_file, secrets=self._store.secrets)
-        warnings = [*stored_command.warnings(stored), stored_command.obstacle(stored)]
-        return self._change(stored, id_of(assistant), confirm, *filter(None, warnings))
+        return self._change(stored, id_of(assistant), confirm, *stored_command.warnings(stored))
 
     def unset(self, *, assistant: AssistantRef | None = None, confirm: bool = False) -> NotifyView:
         return self._change(None, id_of(assistant), confirm)

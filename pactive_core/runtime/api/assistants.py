@@ -97,7 +97,7 @@ class Assistants(Api):
         binding = make_binding(
             self._context, command, cwd, env_file, adapter, options, host, acp, args, continue_
         )
-        warnings = [*stored_command.warnings(binding.command)] if binding.command else []
+        warnings = [*stored_command.differences(binding.command)] if binding.command else []
         warnings += targets.adapter_named(self._context, binding.adapter).warnings(binding)
         decide = _shown(lambda c: assistants.bind(c, id_of(assistant), binding), about_budget)
         bound = self._context.confirmed(decide, confirm, "bind a target")

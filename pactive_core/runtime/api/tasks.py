@@ -222,11 +222,11 @@ class Tasks(Api):
         commands = [name for name in COMMANDS if values.get(name) is not None]
         if (cwd or env_file) and not commands:
             raise InvalidValue("--cwd and --env-file go with --check or --done")
-        warnings: builtins.list[str | None] = []
+        warnings: builtins.list[str] = []
         for name in commands:
             from pactive_core.runtime.process import stored_command
 
             stored = stored_command.store(values[name], cwd, env_file, secrets=self._store.secrets)
             values[name] = stored
-            warnings += *stored_command.warnings(stored), stored_command.obstacle(stored)
-        return Options(values, confirm), [*dict.fromkeys(filter(None, warnings))]
+            warnings += stored_command.warnings(stored)
+        return Options(values, confirm), [*dict.fromkeys(warnings)]

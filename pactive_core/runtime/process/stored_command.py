@@ -86,7 +86,13 @@ def environment(command: StoredCommand) -> dict[str, str]:
     return stored | read_env_file(command)
 
 
-def warnings(command: StoredCommand) -> Iterator[str]:
+def warnings(*commands: StoredCommand) -> list[str]:
+    """List how the commands will differ from ones typed in a shell, and why one cannot start."""
+    found = (text for each in commands for text in (*differences(each), obstacle(each)))
+    return [*dict.fromkeys(filter(None, found))]
+
+
+def differences(command: StoredCommand) -> Iterator[str]:
     """Yield the ways in which the command will differ from one typed in a shell."""
     if word := next((w for w in command.argv if re.fullmatch(_SHELL_WORD, w)), None):
         yield f"it runs without a shell, so {word!r} is plain text. For a shell, use sh -c '...'"

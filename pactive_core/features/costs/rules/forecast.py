@@ -13,6 +13,7 @@ from pactive_core.model.access.reach import Reach
 from pactive_core.model.change import Change
 from pactive_core.model.events import runs
 from pactive_core.model.events.runs import Usage
+from pactive_core.model.events.tasks import TaskSpec
 from pactive_core.model.records import View
 
 MOST_RUNS = 1_000_000
@@ -113,17 +114,7 @@ def simulate(
     _count(Simulation(change, every, expect).events_until(start + span), tallies)
     by_assistant: defaultdict[str, list[TaskForecast]] = defaultdict(list)
     for (assistant_id, task_id), tally in tallies.items():
-        spec = specs.get(task_id or "")
-        by_assistant[assistant_id].append(
-            TaskForecast(
-                task_id=task_id,
-                name=spec.name if spec else None,
-                when=spec.when if spec else None,
-                checked=bool(spec and spec.tests),
-                at=tuple(tally.at),
-                **_fields(tally),
-            )
-        )
+        by_assistant[assistant_id].append(_task_forecast(task_id, specs.get(task_id or ""), tally))
     assistants = [
         AssistantForecast(
             assistant_id=key,
@@ -165,18 +156,23 @@ def _count(simulated: Iterable[object], tallies: dict[tuple[str, str | None], _T
             missed.pop(event.run_id, None)
 
 
-def _fields(tally: _Tally) -> dict[str, Any]:
+def _task_forecast(task_id: str | None, spec: TaskSpec | None, tally: _Tally) -> TaskForecast:
     sent, usage = len(tally.at), tally.usage
-    return {
-        "runs": sent,
-        "delayed": tally.delayed,
-        "delayed_by": dict(tally.delayed_by),
-        "merged": tally.merged_by.total(),
-        "merged_by": dict(tally.merged_by),
-        "stale": tally.stale,
-        "expected_tokens": sent * usage.total_tokens if usage else None,
-        "expected_cost": round(sent * usage.cost, 6) if usage and usage.cost is not None else None,
-    }
+    return TaskForecast(
+        task_id=task_id,
+        name=spec.name if spec else None,
+        when=spec.when if spec else None,
+        checked=bool(spec and spec.tests),
+        at=tuple(tally.at),
+        runs=sent,
+        delayed=tally.delayed,
+        delayed_by=dict(tally.delayed_by),
+        merged=tally.merged_by.total(),
+        merged_by=dict(tally.merged_by),
+        stale=tally.stale,
+        expected_tokens=sent * usage.total_tokens if usage else None,
+        expected_cost=round(sent * usage.cost, 6) if usage and usage.cost is not None else None,
+    )
 
 
 def _total(parts: Sequence[Expected]) -> dict[str, Any]:

@@ -235,10 +235,9 @@ def _stored(secrets: KnownSecrets, options: SourceOptions) -> tuple[dict[str, An
     _require_known(options, SourceOptions.__optional_keys__)
     fields: dict[str, Any] = dict(options)
     cwd, env_file = fields.pop("cwd", None), fields.pop("env_file", None)
-    given, warnings = [key for key in _COMMANDS if fields.get(key) is not None], []
+    given = [key for key in _COMMANDS if fields.get(key) is not None]
     if (cwd or env_file) and not given:
         raise InvalidValue("--cwd and --env-file go with --listen, --decider or --reply")
     for key in given:
-        fields[key] = stored = stored_command.store(fields[key], cwd, env_file, secrets=secrets)
-        warnings += [*stored_command.warnings(stored), stored_command.obstacle(stored)]
-    return fields, [*dict.fromkeys(filter(None, warnings))]
+        fields[key] = stored_command.store(fields[key], cwd, env_file, secrets=secrets)
+    return fields, stored_command.warnings(*(fields[key] for key in given))

@@ -21,6 +21,7 @@ from pactive_core.model import assistants, config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue, StoredCommand
 from pactive_core.model.events.tasks import Checks, Task, TaskSpec
+from pactive_core.model.lookup import find_assistant
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.tasks import define
@@ -152,9 +153,6 @@ class _Reconciler:
                 self._add_step(("assistant", name, ""), {"name": assistant.name}, {"name": name})
                 assistants.rename(self._change, assistant.id, name)
 
-    def _named(self, name: str) -> Assistant | None:
-        return self._state.assistants.get(self._state.assistant_ids.get(name, ""))
-
     def _items(self) -> tuple[Item, ...]:
         items: list[Item] = [("config", "", key) for key in self._declaration.config]
         for name, entry in self._declaration.assistants.items():
@@ -191,7 +189,7 @@ class _Reconciler:
             self._add_step(item, {"value": before}, {"value": after})
 
     def _assistant(self, name: str, entry: AssistantEntry) -> None:
-        change, known = self._change, self._named(name)
+        change, known = self._change, find_assistant(self._state, name)
         before = export.assistant_table(known) if known else None
         with schema.at_key(schema.key_path("assistants", name)):
             assistant = known or assistants.add(change, name)
@@ -238,7 +236,7 @@ class _Reconciler:
 
     def _remove(self, kind: Kind, owner: str, name: str) -> None:
         change, state = self._change, self._state
-        assistant = self._named(owner)
+        assistant = find_assistant(state, owner)
         if owner and assistant is None:
             return
         if kind == "config":

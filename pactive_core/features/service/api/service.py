@@ -15,7 +15,7 @@ from pactive_core.ledger.root import Root, open_private
 from pactive_core.model.access import permissions
 from pactive_core.model.records import View
 from pactive_core.runtime.api.arguments import checks_arguments
-from pactive_core.runtime.context import Context
+from pactive_core.runtime.context import Api
 
 _SCHEDULERS: dict[str, type[Scheduler]] = {kind.kind: kind for kind in (Cron, Systemd, Launchd)}
 
@@ -34,12 +34,8 @@ class ServiceView(View, frozen=True):
 
 
 @checks_arguments
-class Service:
+class Service(Api):
     """The service of one `kind`: `cron`, `systemd` or `launchd`, which is the default on macOS."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._root = context.store.root
 
     def show(self, kind: str | None = None, *, ensure_fleet: bool = False) -> ServiceView:
         """Return what `install` would write."""
@@ -57,11 +53,11 @@ class Service:
         )
         if changed := scheduler.installed() != text or not scheduler.is_running():
             if isinstance(scheduler, Launchd):  # launchd would create the log for all to read.
-                self._touch(log_path(self._root.path))
+                self._touch(log_path(self._store.root.path))
             scheduler.install()
             if scheduler.installed() != text:
                 raise ServiceError(f"{scheduler.where} did not read back as written")
-        self._touch(_marker(self._root, scheduler.kind))
+        self._touch(_marker(self._store.root, scheduler.kind))
         return ServiceView(
             scheduler.kind, scheduler.where, text, True, changed, (*scheduler.warnings(),)
         )
@@ -76,7 +72,7 @@ class Service:
                 scheduler.uninstall()
                 removed.append(ServiceView(scheduler.kind, scheduler.where, text, False, True))
             with suppress(FileNotFoundError):
-                os.unlink(_marker(self._root, scheduler.kind))
+                os.unlink(_marker(self._store.root, scheduler.kind))
         return removed
 
     def list(self) -> builtins.list[ServiceView]:
@@ -84,19 +80,19 @@ class Service:
 
         Only that is looked for, so `status` runs no `crontab` for someone who does not use it.
         """
-        kinds = [kind for kind in _SCHEDULERS if was_installed(self._root, kind)]
+        kinds = [kind for kind in _SCHEDULERS if was_installed(self._store.root, kind)]
         return [_as_installed(self._scheduler(kind)) for kind in kinds]
 
     def _touch(self, path: str) -> None:
-        with self._context.store.writing():
-            self._root.create()
+        with self._store.writing():
+            self._store.root.create()
             open_private(path, "ab").close()
 
     def _scheduler(self, kind: str | None, ensure_fleet: bool = False) -> Scheduler:
         kind = kind or ("launchd" if sys.platform == "darwin" else _kinds_here()[0])
         if kind not in _SCHEDULERS:
             raise InvalidValue(f"{kind!r} is none of {', '.join(_SCHEDULERS)}")
-        return _SCHEDULERS[kind](self._root, ensure_fleet)
+        return _SCHEDULERS[kind](self._store.root, ensure_fleet)
 
 
 def was_installed(root: Root, kind: str) -> bool:
