@@ -10,14 +10,13 @@ from pactive_core.model.access import permissions
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Event
 from pactive_core.model.time.when import When, parse_since
-from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, id_of
 from pactive_core.runtime.context import Api
 from pactive_core.runtime.history import assistant_id
 
 _FOLLOW_SECONDS = 0.1
 
 
-@checks_arguments
 class Ledger(Api):
     def events(
         self,

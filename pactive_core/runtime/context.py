@@ -19,6 +19,7 @@ from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_filter
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY
+from pactive_core.runtime.api.arguments import checks_arguments
 
 if TYPE_CHECKING:
     from pactive_core.runtime.adapters.target import Target
@@ -133,7 +134,10 @@ class Context(Struct, eq=False):
 
 
 class Api:
-    """The base of a group of the library's calls, such as `Pactive.tasks`."""
+    """A group of the library's calls, such as `Pactive.tasks`. Their arguments are checked."""
+
+    def __init_subclass__(cls) -> None:
+        checks_arguments(cls)
 
     def __init__(self, context: Context) -> None:
         self._context, self._store = context, context.store

@@ -9,7 +9,7 @@ from pactive_core.features.memory.api.summaries import Focus, Summaries, Summary
 from pactive_core.features.messages import api as messages
 from pactive_core.model.access import permissions
 from pactive_core.model.text.quoting import as_word, quoted
-from pactive_core.runtime.context import Api
+from pactive_core.runtime.context import Context
 from pactive_core.tools.table import listed
 
 _GIST_CHARACTERS = 200
@@ -24,8 +24,11 @@ _ARGUMENTS = {
 """The required and the optional arguments of each action of `pactive_memory`."""
 
 
-class FeatureTools(Api):
+class FeatureTools:
     """One method for each tool, which returns the reply's text."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
     def send(self, to: str, text: str, check_every: str | None = None) -> str:
         sent = messages.send(self._context, to, text, None, check_every)
@@ -38,7 +41,7 @@ class FeatureTools(Api):
         return "\n".join([*lines, *(f"Warning: {warning}" for warning in sent.warnings)])
 
     def peers(self) -> str:
-        with self._store.read() as (state, _):
+        with self._context.store.read() as (state, _):
             actor = self._context.actor_in(state)
             permissions.require_allowed(state, actor, "send")
             own, reach = self._context.assistant_id(state, None), self._context.reach(state)

@@ -29,7 +29,7 @@ from pactive_core.model.text.limits import (
     name_key,
 )
 from pactive_core.runtime import history
-from pactive_core.runtime.api.arguments import AssistantRef, RunRef, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, RunRef, id_of
 from pactive_core.runtime.context import Api
 
 LARGEST_BYTES = 10 * 1024 * 1024
@@ -53,7 +53,6 @@ class ArtifactView(View, frozen=True, kw_only=True):
     at: datetime
 
 
-@checks_arguments
 class Artifacts(Api):
     def add(
         self,

@@ -12,7 +12,7 @@ from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.records import View
 from pactive_core.model.state import State
-from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, id_of
 from pactive_core.runtime.context import Api
 from pactive_core.runtime.process import stored_command
 
@@ -27,7 +27,6 @@ class NotifyView(View, frozen=True):
     warnings: tuple[str, ...] = ()
 
 
-@checks_arguments
 class Notify(Api):
     """Sets the notify command, for the state root or, in its place, for one assistant."""
 

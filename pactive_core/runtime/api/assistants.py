@@ -18,14 +18,13 @@ from pactive_core.model.explain.warnings import about_budget, about_disabling
 from pactive_core.model.lookup import assistant_named
 from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
-from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, id_of
 from pactive_core.runtime.context import Api
 
 _Decision = Callable[[Change], Assistant]
 _Warnings = Callable[[State, Assistant], Iterable[str]]
 
 
-@checks_arguments
 class Assistants(Api):
     """Manages assistants. An `assistant` argument is a name, an id or an `AssistantView`."""
 

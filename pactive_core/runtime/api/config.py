@@ -11,11 +11,10 @@ from pactive_core.model.events.assistants import Assistant, ConfigValue
 from pactive_core.model.explain.views import Setting, setting
 from pactive_core.model.lookup import readable_filter
 from pactive_core.model.state import State
-from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, id_of
 from pactive_core.runtime.context import Api
 
 
-@checks_arguments
 class Config(Api):
     """Reads and changes settings. With `assistant`, a call is about its own `policy.*` value."""
 

@@ -21,14 +21,13 @@ from pactive_core.model.scopes import OutboxScope
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import name_key
 from pactive_core.runtime import history
-from pactive_core.runtime.api.arguments import AssistantRef, RunRef, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, RunRef, id_of
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.context import Api
 from pactive_core.runtime.dispatch import jobs, orphans, reporting
 from pactive_core.runtime.dispatch.workers import pending_jobs
 
 
-@checks_arguments
 class Outbox(Api):
     """The runs of assistants that have neither a target nor a session."""
 

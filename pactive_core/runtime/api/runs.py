@@ -35,13 +35,7 @@ from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_number, name_key, tidy
 from pactive_core.model.time.when import When, parse_since
 from pactive_core.runtime import history
-from pactive_core.runtime.api.arguments import (
-    AssistantRef,
-    RunRef,
-    TaskRef,
-    checks_arguments,
-    id_of,
-)
+from pactive_core.runtime.api.arguments import AssistantRef, RunRef, TaskRef, id_of
 from pactive_core.runtime.context import Api
 
 _OUTCOMES = get_args(Status)
@@ -49,7 +43,6 @@ _STATUSES = (*_OUTCOMES, *get_args(RunState))
 _AGENTS_OWN_REASONS = ("model-error", "cut-off", "reported")
 
 
-@checks_arguments
 class Runs(Api):
     """Lists, retries and cancels runs. A `run` argument is an id, or a result that has one."""
 

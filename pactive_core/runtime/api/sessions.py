@@ -19,7 +19,7 @@ from pactive_core.model.records import View
 from pactive_core.model.sessions import Presence, why_not_idle
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_text
-from pactive_core.runtime.api.arguments import AssistantRef, SessionRef, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, SessionRef, id_of
 from pactive_core.runtime.context import Api, usual_assistant
 
 if TYPE_CHECKING:
@@ -55,7 +55,6 @@ class SessionView(Idleness, frozen=True):
     pane: str | None
 
 
-@checks_arguments
 class Sessions(Api):
     """Opens and lists live conversations."""
 

@@ -13,14 +13,7 @@ from pactive_core.model.access.reach import EVERYTHING
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.explain.views import RunView, TaskView, task_view
 from pactive_core.model.lookup import readable_filter, task_named
-from pactive_core.runtime.api.arguments import (
-    AssistantRef,
-    Command,
-    Path,
-    TaskRef,
-    checks_arguments,
-    id_of,
-)
+from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, TaskRef, id_of
 from pactive_core.runtime.context import Api
 
 if TYPE_CHECKING:
@@ -57,7 +50,6 @@ class TaskOptions(TypedDict, total=False):
     outbound: bool
 
 
-@checks_arguments
 class Tasks(Api):
     """Schedules and manages tasks. A `task` argument is an id, a name or a `TaskView`."""
 

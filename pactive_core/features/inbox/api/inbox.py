@@ -17,7 +17,7 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.records import View
 from pactive_core.model.text.limits import command_line, counted
-from pactive_core.runtime.api.arguments import checks_arguments, id_of
+from pactive_core.runtime.api.arguments import id_of
 from pactive_core.runtime.context import Api, Context
 
 BATCH_BYTES = 1024 * 1024
@@ -38,7 +38,6 @@ class Intake(View, frozen=True):
     """What became of each event or bad line, in order."""
 
 
-@checks_arguments
 class Inbox(Api):
     """Takes in outside events. An event that is accepted is on disk when the call returns.
 

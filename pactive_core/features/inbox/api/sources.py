@@ -18,7 +18,7 @@ from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line
-from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, id_of
 from pactive_core.runtime.context import Api
 from pactive_core.runtime.process import stored_command
 
@@ -77,7 +77,6 @@ class SourceView(View, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
 
 
-@checks_arguments
 class Sources(Api):
     """Defines the sources of outside events. A `source` argument is a name or an id."""
 

@@ -16,7 +16,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import several
-from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, id_of
 from pactive_core.runtime.context import Api
 
 NoteState = Literal["live", "superseded", "forgotten", "nothing-to-save"]
@@ -45,7 +45,6 @@ class MemoryNote(View, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
 
 
-@checks_arguments
 class Memory(Api):
     """Keeps an assistant's notes. A `scope` is `owner`, `peer:ASSISTANT` or `room:SOURCE/ROOM`.
 

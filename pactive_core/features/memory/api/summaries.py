@@ -11,7 +11,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_number
-from pactive_core.runtime.api.arguments import AssistantRef, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, id_of
 from pactive_core.runtime.context import Api
 
 
@@ -32,7 +32,6 @@ class Summary(View, frozen=True):
     warnings: tuple[str, ...] = ()
 
 
-@checks_arguments
 class Summaries(Api):
     """Keeps one summary for each thread.
 
@@ -76,7 +75,6 @@ class Summaries(Api):
         return owner, threads.thread_named(state, self._context.actor_in(state), thread, owner)
 
 
-@checks_arguments
 class Focus(Api):
     """The paragraph by which deciders judge what matters to an assistant."""
 

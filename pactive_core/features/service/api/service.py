@@ -14,7 +14,6 @@ from pactive_core.features.service.api.systemd import Systemd
 from pactive_core.ledger.root import Root, open_private
 from pactive_core.model.access import permissions
 from pactive_core.model.records import View
-from pactive_core.runtime.api.arguments import checks_arguments
 from pactive_core.runtime.context import Api
 
 _SCHEDULERS: dict[str, type[Scheduler]] = {kind.kind: kind for kind in (Cron, Systemd, Launchd)}
@@ -33,7 +32,6 @@ class ServiceView(View, frozen=True):
     """In a listing, what this version would write and the installed text lacks."""
 
 
-@checks_arguments
 class Service(Api):
     """The service of one `kind`: `cron`, `systemd` or `launchd`, which is the default on macOS."""
 
