@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from threading import Thread
 
 from pactive_core.errors import PactiveError
 from pactive_core.ledger.store import Commit
@@ -11,7 +10,7 @@ from pactive_core.model.events.runs import Reserved
 from pactive_core.model.events.tasks import Checks
 from pactive_core.model.runs import checks
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.dispatch.workers import Job, JobScope, pending_jobs
+from pactive_core.runtime.dispatch.workers import Job, JobScope, Workers, pending_jobs
 
 
 def due(
@@ -50,10 +49,14 @@ def run_chain(context: Context, jobs: Iterable[Job], assistant_id: str | None = 
 
 def start_in_background(context: Context, jobs: Iterable[Job]) -> None:
     """Start a chain from each job. Its reports wake whoever watches the ledger."""
-
-    def chain_from(job: Job) -> None:
-        with suppress(PactiveError):  # The caller's next call meets the same fault.
-            run_chain(context, [job])
-
     for job in jobs:
-        Thread(target=chain_from, args=(job,), daemon=False).start()
+        Workers(daemon=False, keep_faults=False).start(_ChainJob(context, job))
+
+
+class _ChainJob(Job):
+    def __init__(self, context: Context, first: Job) -> None:
+        self._context, self._first = context, first
+
+    def run(self) -> None:
+        with suppress(PactiveError):  # The caller's next call meets the same fault.
+            run_chain(self._context, [self._first])

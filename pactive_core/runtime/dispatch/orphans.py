@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from threading import Thread
 
 import msgspec
 
@@ -15,6 +14,7 @@ from pactive_core.model.round import Observations, close_finished
 from pactive_core.model.runs import outcome
 from pactive_core.model.state import State
 from pactive_core.runtime.context import variables
+from pactive_core.runtime.dispatch.workers import Job, Workers
 
 # A live process stops its own command at the timeout. This is how long it has to say so.
 _TIMEOUT_GRACE = timedelta(seconds=60)
@@ -127,19 +127,21 @@ def _is_frozen(store: Store, lease: Lease, now: datetime, commands: int) -> bool
 
 def _stop_all(store: Store, reasons: Mapping[Lease, str]) -> None:
     """Stop the commands side by side, since each may take its whole grace to end."""
-    threads = [
-        Thread(target=_stop, args=(store, lease, reason), daemon=False)
-        for lease, reason in reasons.items()
-        if isinstance(lease, Reserved) or (lease.custody, lease.destination) == _WITH_A_COMMAND
-    ]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
+    workers = Workers(daemon=False, keep_faults=False)
+    for lease, reason in reasons.items():
+        if isinstance(lease, Claimed) and (lease.custody, lease.destination) != _WITH_A_COMMAND:
+            continue
+        workers.start(_StopJob(store, lease, reason))
+    workers.wait_for(_StopJob)
 
 
-def _stop(store: Store, lease: Lease, reason: str) -> None:
-    stop_command(store, lease)
-    if reason == "stopped" and store.liveness.progress(lease).pid:
-        # A live process closes the run itself, since it has read all that the turn printed.
-        posix.wait_until(lambda: not store.liveness.is_held(lease), _REPORT_WAIT_SECONDS)
+class _StopJob(Job):
+    def __init__(self, store: Store, lease: Lease, reason: str) -> None:
+        self._store, self._lease, self._reason = store, lease, reason
+
+    def run(self) -> None:
+        liveness, lease = self._store.liveness, self._lease
+        stop_command(self._store, lease)
+        if self._reason == "stopped" and liveness.progress(lease).pid:
+            # A live process closes the run itself, since it has read all that the turn printed.
+            posix.wait_until(lambda: not liveness.is_held(lease), _REPORT_WAIT_SECONDS)

@@ -85,16 +85,20 @@ class _Worker(Struct, frozen=True):
 class Workers:
     """Runs jobs side by side, so that one that hangs holds up no other. For use by one thread.
 
-    `on_end` is called on a job's thread as it ends. Jobs do not delay the exit.
+    `on_end` is called on a job's thread as it ends. With `daemon`, jobs do not delay the exit.
     Without `keep_faults`, Python prints what a job raises, as for any thread.
     """
 
     def __init__(
-        self, on_end: Callable[[], object] = lambda: None, *, keep_faults: bool = True
+        self,
+        on_end: Callable[[], object] = lambda: None,
+        *,
+        daemon: bool = True,
+        keep_faults: bool = True,
     ) -> None:
         self.faults: list[BaseException] = []
         """What jobs raised: a fault of the ledger, or of the caller's `on_event`."""
-        self._on_end, self._keep_faults = on_end, keep_faults
+        self._on_end, self._daemon, self._keep_faults = on_end, daemon, keep_faults
         self._running: dict[Hashable, _Worker] = {}
         self._hung: list[_Worker] = []
         self._ended: list[Hashable] = []
@@ -122,7 +126,7 @@ class Workers:
         self._hung = [each for each in self._hung if each.thread.is_alive()]
         hung = [each for each in self._hung if each.job.key == key]
         backoff = min(job.timeout * 2 ** min(len(hung), 20), _LONGEST_BACKOFF_SECONDS)
-        thread = Thread(target=self._run, args=(job,), name="pactive-job", daemon=True)
+        thread = Thread(target=self._run, args=(job,), name="pactive-job", daemon=self._daemon)
         self._running[key] = _Worker(job, now, thread)
         if not hung or now >= hung[-1].started + backoff:
             thread.start()
