@@ -1,11 +1,12 @@
 """The shorter forms of a date that lists and terminals need."""
 
 from datetime import datetime
+from functools import cache
 
 from pactive_cli import output
+from pactive_cli.options import library
 from pactive_core.model.time import zones
 from pactive_core.model.time.zones import distance
-from pactive_core.pactive import Pactive
 
 _WIDTH_FOR_WHOLE_DATES = 120
 
@@ -18,10 +19,6 @@ class Dates(zones.Dates):
         width = output.terminal_width()
         self._is_narrow = width is not None and width < _WIDTH_FOR_WHOLE_DATES
         self._listed: dict[object, str] = {}
-
-    @classmethod
-    def of(cls, pactive: Pactive) -> "Dates":
-        return cls(pactive.now(), pactive.timezone())
 
     def in_list(self, instant: datetime | None) -> str:
         """Format an instant for a table: `17:12 (in 12 min)` if the terminal is narrow."""
@@ -44,3 +41,9 @@ class Dates(zones.Dates):
         local = instant.astimezone(self._zone)
         same_day = local.date() == other.astimezone(self._zone).date()
         return local.isoformat()[11 if same_day else 0 : 19]
+
+
+@cache
+def dates() -> Dates:
+    """Return the formatter for the state root's time zone, relative to its first use."""
+    return Dates(library().now(), library().timezone())

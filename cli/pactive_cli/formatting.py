@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from pactive_cli import output
-from pactive_cli.dates import Dates
+from pactive_cli.dates import dates
 from pactive_core.model.events.base import Event
 from pactive_core.model.explain.views import RunView, TaskView
 
@@ -19,13 +19,13 @@ def task_label(task: TaskView) -> str:
     return f"{task.id} ({task.name})" if task.name else task.id
 
 
-def task_timing(task: TaskView, dates: Dates, in_list: bool = False) -> str:
+def task_timing(task: TaskView, in_list: bool = False) -> str:
     """Say when the task runs next, or why it does not."""
     if task.held:
         return task.held
     if task.next_due_at is None:
         return f"in flight as {task.open_run_id}" if task.open_run_id else "ended"
-    return (dates.in_list if in_list else dates.show)(task.next_due_at)
+    return (dates().in_list if in_list else dates().show)(task.next_due_at)
 
 
 def run_result(run: RunView) -> str:
@@ -38,12 +38,12 @@ def preview(text: str | None) -> str:
     return text if len(text) <= PREVIEW_CHARACTERS else f"{text[: PREVIEW_CHARACTERS - 1]}…"
 
 
-def event_fields(event: Event, dates: Dates) -> str:
+def event_fields(event: Event) -> str:
     """Format an event's own fields as `key=value` words."""
 
     def word(value: object) -> str:
         if isinstance(value, datetime):
-            return dates.beside(value, event.at)
+            return dates().beside(value, event.at)
         if isinstance(value, str) and value.replace("-", "").isalnum():
             return value
         return output.as_json(value)
@@ -56,25 +56,24 @@ def event_fields(event: Event, dates: Dates) -> str:
     )
 
 
-def event_line(event: Event, dates: Dates) -> str:
+def event_line(event: Event) -> str:
     ids = (getattr(event, name, None) for name in ("assistant_id", "task_id", "run_id"))
-    words = " ".join(filter(None, (*ids, event_fields(event, dates))))
-    return f"{dates.exact(event.at)}  {event.type:<{_LONGEST_TYPE}} {words}".rstrip()
+    words = " ".join(filter(None, (*ids, event_fields(event))))
+    return f"{dates().exact(event.at)}  {event.type:<{_LONGEST_TYPE}} {words}".rstrip()
 
 
-def show_runs(runs: list[RunView], dates: Dates, empty: str) -> None:
-    rows = [
-        (
-            run.id,
-            run.assistant,
-            run.task_id or run.source,
-            dates.in_list(run.due_at),
-            run_result(run),
-            _with_artifacts(run),
-        )
-        for run in runs
-    ]
-    output.table(("RUN", "ASSISTANT", "TASK", "DUE", "RESULT", "ANSWER"), rows, empty, "TASK")
+def list_runs(runs: list[RunView], empty: str) -> None:
+    output.listing(
+        runs,
+        empty,
+        spare="TASK",
+        RUN=lambda run: run.id,
+        ASSISTANT=lambda run: run.assistant,
+        TASK=lambda run: run.task_id or run.source,
+        DUE=lambda run: dates().in_list(run.due_at),
+        RESULT=run_result,
+        ANSWER=_with_artifacts,
+    )
 
 
 def _with_artifacts(run: RunView) -> str:
@@ -83,12 +82,12 @@ def _with_artifacts(run: RunView) -> str:
     return f"[{preview(names)}] {said}" if names else said
 
 
-def show_run(run: RunView, dates: Dates) -> None:
+def show_run(run: RunView) -> None:
     usage = run.usage
     cost = f", cost {usage.cost:g}" if usage and usage.cost is not None else ""
     cost += " (estimated)" if usage and usage.cost_estimated else ""
     steps = (
-        f"{dates.beside(step.at, run.due_at)}  {step.type:<11} {event_fields(step, dates)}".rstrip()
+        f"{dates().beside(step.at, run.due_at)}  {step.type:<11} {event_fields(step)}".rstrip()
         for step in run.steps
     )
     artifacts = (
@@ -101,9 +100,9 @@ def show_run(run: RunView, dates: Dates) -> None:
         ("task", run.task_id),
         ("room", run.room and f"{run.room.source}/{run.room.name}"),
         ("retry of", run.retry_of),
-        ("due", dates.show(run.due_at)),
+        ("due", dates().show(run.due_at)),
         ("missed", run.missed or None),
-        ("tick before", run.previous_tick_at and dates.show(run.previous_tick_at)),
+        ("tick before", run.previous_tick_at and dates().show(run.previous_tick_at)),
         ("result", run_result(run)),
         ("detail", run.detail),
         ("usage", usage and f"{usage.total_tokens} tokens{cost}"),

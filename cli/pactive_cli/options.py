@@ -40,7 +40,10 @@ class TakesHostArgs(click.Command):
 
 
 def library(also: Callable[[Event], None] | None = None) -> Pactive:
-    """Open the state root. `also` is given each appended event that is not warned of here."""
+    """Return the command's state root, which the first call opens.
+
+    That call's `also` is given each appended event that is not warned of here.
+    """
 
     def on_event(event: Event) -> None:
         if isinstance(event, SetAside):
@@ -51,7 +54,10 @@ def library(also: Callable[[Event], None] | None = None) -> Pactive:
         elif also:
             also(event)
 
-    return Pactive(on_event=on_event)
+    ctx = click.get_current_context()
+    pactive: Pactive = ctx.obj or Pactive(on_event=on_event)
+    ctx.obj = pactive
+    return pactive
 
 
 def text_or_stdin(argument: str, what: str, limit: int, errors: str = "strict") -> str:

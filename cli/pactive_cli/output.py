@@ -3,8 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from typing import TypeVar
 from unicodedata import category, east_asian_width
 
 import click
@@ -12,6 +13,8 @@ import click
 from pactive_cli import progress
 from pactive_core.errors import PactiveError
 from pactive_core.model.text.limits import CONTROLS, visible
+
+T = TypeVar("T")
 
 _CONTROL = f"[{CONTROLS}]"
 _GAP = 2
@@ -91,19 +94,27 @@ def terminal_width() -> int | None:
     return (os.get_terminal_size().columns or 80) if sys.stdout.isatty() else None
 
 
-def table(
-    header: Sequence[str], rows: Sequence[Sequence[str]], empty: str = "", spare: str = ""
+def listing(
+    items: Sequence[T], empty: str = "", spare: str = "", **columns: Callable[[T], str]
 ) -> None:
-    """Print one line for each row. On a terminal, a table with a header gets it and is made to fit.
+    """Print the items as JSON, or as a table whose columns are given as `TITLE=cell_of_item`."""
+    if not printed_json(items):
+        header = [title.replace("_", " ") for title in columns]
+        table([list(map(cell, items)) for cell in columns.values()], header, empty, spare)
+
+
+def table(
+    columns: Sequence[Sequence[str]], header: Sequence[str] = (), empty: str = "", spare: str = ""
+) -> None:
+    """Print columns side by side. On a terminal, a table with a header gets it and is made to fit.
 
     `spare` is the title of the column to leave out on a terminal that is too narrow.
     """
     cells = terminal_width()
-    if not rows:
+    if not any(columns):
         if cells and empty:
             tell(empty)
         return
-    columns: list[Sequence[str]] = list(zip(*rows, strict=True))
     if cells and header:
         titled = [[title, *map(visible, each)] for title, each in zip(header, columns, strict=True)]
         columns = _fitted(titled, cells, spare)

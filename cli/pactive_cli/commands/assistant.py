@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from pactive_cli import output
-from pactive_cli.dates import Dates
+from pactive_cli.dates import dates
 from pactive_cli.options import TakesHostArgs, confirm_option, library
 from pactive_core.model.explain.views import AssistantView
 from pactive_core.model.text.limits import command_line, counted
@@ -115,32 +115,24 @@ def unbind(name: str, confirm: bool) -> None:
 @assistant.command()
 def ls() -> None:
     """List the assistants."""
-    pactive = library()
-    found = pactive.assistants.list()
-    if output.printed_json(found):
-        return
-    dates = Dates.of(pactive)
-    rows = [
-        (
-            a.name,
-            _switch(a),
-            *("-" if number is None else str(number) for number in (a.tasks, a.triggered)),
-            _held(a) or dates.in_list(a.next_due_at),
-            _target(a),
-        )
-        for a in found
-    ]
-    header = ("ASSISTANT", "STATE", "TASKS", "RUNS", "NEXT", "TARGET")
-    empty = "No assistants. Add one with: pactive assistant add ops --confirm"
-    output.table(header, rows, empty, spare="RUNS")
+    output.listing(
+        library().assistants.list(),
+        empty="No assistants. Add one with: pactive assistant add ops --confirm",
+        spare="RUNS",
+        ASSISTANT=lambda each: each.name,
+        STATE=_switch,
+        TASKS=lambda each: "-" if each.tasks is None else str(each.tasks),
+        RUNS=lambda each: "-" if each.triggered is None else str(each.triggered),
+        NEXT=lambda each: _held(each) or dates().in_list(each.next_due_at),
+        TARGET=_target,
+    )
 
 
 @assistant.command()
 @click.argument("name")
 def show(name: str) -> None:
     """Show one assistant and its target."""
-    pactive = library()
-    found = pactive.assistants.get(name)
+    found = library().assistants.get(name)
     if output.printed_json(found):
         return
     command = found.target.command if found.target else None
@@ -153,7 +145,7 @@ def show(name: str) -> None:
         ("switch", _switch(found)),
         ("tasks", found.tasks),
         ("runs", found.triggered),
-        ("next", _held(found) or Dates.of(pactive).show(found.next_due_at)),
+        ("next", _held(found) or dates().show(found.next_due_at)),
         ("target", _target(found)),
         ("folder", command and command.cwd),
         ("env file", command and command.env_file),

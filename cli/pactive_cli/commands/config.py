@@ -32,11 +32,13 @@ def get(key: str | None, assistant: str | None) -> None:
         if not output.printed_json(found):
             output.answer(_typed(found.value))
         return
-    every = settings.list(assistant=assistant)
-    if output.printed_json(every):
-        return
-    rows = [(s.key, output.cut(_typed(s.value), 20), s.set_on or "default", s.help) for s in every]
-    output.table(("KEY", "VALUE", "SET ON", "MEANING"), rows)
+    output.listing(
+        settings.list(assistant=assistant),
+        KEY=lambda each: each.key,
+        VALUE=lambda each: output.cut(_typed(each.value), 20),
+        SET_ON=lambda each: each.set_on or "default",
+        MEANING=lambda each: each.help,
+    )
 
 
 @config.command("set", context_settings=TAKES_TEXT)

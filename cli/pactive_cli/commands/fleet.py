@@ -7,7 +7,7 @@ import click
 
 from pactive_adapters.herdr.fleet import DEFAULT_HOST, Fleet, Member
 from pactive_cli import output
-from pactive_cli.dates import Dates
+from pactive_cli.dates import dates
 from pactive_cli.options import TakesHostArgs, library, only_assistant
 
 
@@ -54,25 +54,18 @@ def up(
 @only_assistant
 def ls(assistant: str | None) -> None:
     """List the panes, as herdr shows them now."""
-    pactive = library()
-    members = Fleet(pactive).list(assistant)
-    if output.printed_json(members):
-        return
-    dates = Dates.of(pactive)
-    rows = [
-        (
-            m.assistant,
-            m.binding.pane_id,
-            m.binding.agent_name,
-            m.status,
-            dates.in_list(m.last_delivery_at),
-        )
-        for m in members
-        if m.binding
-    ]
-    header = ("ASSISTANT", "PANE", "AGENT", "STATUS", "LAST DELIVERY")
-    output.table(header, rows, "No panes. Make them with: pactive fleet up")
-    output.warn({member.detail for member in members if member.detail})
+    members = Fleet(library()).list(assistant)
+    output.listing(
+        members,
+        empty="No panes. Make them with: pactive fleet up",
+        ASSISTANT=lambda member: member.assistant,
+        PANE=lambda member: member.binding.pane_id if member.binding else "-",
+        AGENT=lambda member: member.binding.agent_name if member.binding else "-",
+        STATUS=lambda member: member.status,
+        LAST_DELIVERY=lambda member: dates().in_list(member.last_delivery_at),
+    )
+    if not output.wants_json():
+        output.warn({member.detail for member in members if member.detail})
 
 
 @fleet.command("open")

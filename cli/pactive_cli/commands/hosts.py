@@ -3,7 +3,7 @@
 import click
 
 from pactive_cli import output
-from pactive_cli.dates import Dates
+from pactive_cli.dates import dates
 from pactive_cli.options import library, only_assistant
 from pactive_core.model.text.limits import counted
 from pactive_core.runtime.adapters import install as hosts
@@ -41,23 +41,16 @@ def uninstall(host: str) -> None:
 @only_assistant
 def sessions(assistant: str | None) -> None:
     """List the open sessions, and whether each is idle."""
-    pactive = library()
-    found = pactive.sessions.list(assistant)
-    if output.printed_json(found):
-        return
-    dates = Dates.of(pactive)
-    rows = [
-        (
-            each.id,
-            each.host,
-            each.assistant,
-            dates.in_list(each.idle_at) if each.idle_at else each.reason or "now",
-            each.folder,
-        )
-        for each in found
-    ]
-    header = ("SESSION", "HOST", "ASSISTANT", "IDLE", "FOLDER")
-    output.table(header, rows, "No session is open. Start one with: pactive pi", spare="HOST")
+    output.listing(
+        library().sessions.list(assistant),
+        empty="No session is open. Start one with: pactive pi",
+        spare="HOST",
+        SESSION=lambda each: each.id,
+        HOST=lambda each: each.host,
+        ASSISTANT=lambda each: each.assistant,
+        IDLE=lambda each: dates().in_list(each.idle_at) if each.idle_at else each.reason or "now",
+        FOLDER=lambda each: each.folder,
+    )
 
 
 @click.command()

@@ -6,7 +6,6 @@ from itertools import islice
 import click
 
 from pactive_cli import formatting, output, progress
-from pactive_cli.dates import Dates
 from pactive_cli.options import confirm_option, library, only_assistant, since_option
 from pactive_core.ledger.verify import Fault
 from pactive_core.model.text.limits import counted
@@ -23,9 +22,7 @@ def log(assistant: str | None, since: str | None, follow: bool) -> None:
 
     With --json, each event is printed as the ledger stores it.
     """
-    pactive = library()
-    events = pactive.ledger.events(assistant=assistant, since=since, follow=follow)
-    dates = Dates.of(pactive)
+    events = library().ledger.events(assistant=assistant, since=since, follow=follow)
     if follow:
         progress.end()
     try:
@@ -33,7 +30,7 @@ def log(assistant: str | None, since: str | None, follow: bool) -> None:
             if output.wants_json():
                 output.answer_json(*batch)
             else:
-                output.answer("\n".join(formatting.event_line(event, dates) for event in batch))
+                output.answer("\n".join(formatting.event_line(event) for event in batch))
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -12,25 +12,17 @@ from pactive_core.model.time.zones import checked_zone, zone_named
 @only_assistant
 def tasks(assistant: str | None) -> None:
     """List the live tasks."""
-    pactive = library()
-    found = pactive.tasks.list(assistant)
-    if output.printed_json(found):
-        return
-    dates = Dates.of(pactive)
-    rows = [
-        (
-            task.id,
-            task.name or "-",
-            task.assistant,
-            task.when,
-            formatting.task_timing(task, dates, in_list=True),
-            formatting.preview(task.prompt),
-        )
-        for task in found
-    ]
-    header = ("TASK", "NAME", "ASSISTANT", "WHEN", "NEXT", "PROMPT")
-    empty = "No tasks. Make one with: pactive schedule 'Say hello' --when 10m"
-    output.table(header, rows, empty, spare="WHEN")
+    output.listing(
+        library().tasks.list(assistant),
+        empty="No tasks. Make one with: pactive schedule 'Say hello' --when 10m",
+        spare="WHEN",
+        TASK=lambda task: task.id,
+        NAME=lambda task: task.name or "-",
+        ASSISTANT=lambda task: task.assistant,
+        WHEN=lambda task: task.when,
+        NEXT=lambda task: formatting.task_timing(task, in_list=True),
+        PROMPT=lambda task: formatting.preview(task.prompt),
+    )
 
 
 @click.command(context_settings=TAKES_TEXT)
@@ -51,5 +43,5 @@ def when(expr: str, start: str | None, count: int, tz: str | None) -> None:
         return
     zone = checked_zone(tz) if tz else pactive.timezone()
     dates = Dates(pactive.now(), zone)
-    days = (f"{instant.astimezone(zone_named(zone)):%a}" for instant in instants)
-    output.table((), list(zip(days, map(dates.show, instants), strict=True)))
+    days = [f"{instant.astimezone(zone_named(zone)):%a}" for instant in instants]
+    output.table([days, [dates.show(instant) for instant in instants]])

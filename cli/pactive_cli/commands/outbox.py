@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from pactive_cli import formatting, output
-from pactive_cli.dates import Dates
+from pactive_cli.dates import dates
 from pactive_cli.options import TAKES_TEXT, library, only_assistant, text_or_stdin
 from pactive_core.errors import InvalidValue
 from pactive_core.model.explain.views import RunView
@@ -29,10 +29,7 @@ def outbox() -> None:
 @only_assistant
 def ls(assistant: str | None) -> None:
     """List the runs that were taken, and those that wait."""
-    pactive = library()
-    found = pactive.outbox.list(assistant)
-    if not output.printed_json(found):
-        formatting.show_runs(found, Dates.of(pactive), "The outbox is empty.")
+    formatting.list_runs(library().outbox.list(assistant), "The outbox is empty.")
 
 
 @outbox.command()
@@ -42,15 +39,14 @@ def take(assistant: str | None) -> None:
 
     Due tasks fire first, and the limits apply. A run is given out only once.
     """
-    pactive = library()
-    delivery = pactive.outbox.take(assistant)
+    delivery = library().outbox.take(assistant)
     if output.wants_json():
         output.answer_json(delivery)
     elif delivery is None:
         output.tell("Nothing to take.")
     else:
         output.answer(delivery.prompt)
-        by = Dates.of(pactive).show(delivery.deadline)
+        by = dates().show(delivery.deadline)
         output.tell(f"Took {delivery.id}. By {by}, run: pactive outbox answer {delivery.id} TEXT")
 
 

@@ -3,7 +3,6 @@
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.dates import Dates
 from pactive_cli.options import library
 
 _task = click.argument("task", required=False)
@@ -46,7 +45,7 @@ def resume(task: str | None, assistant: str | None, everything: bool) -> None:
     pactive = library()
     if task is not None:
         resumed = pactive.tasks.resume(task)
-        timing = formatting.task_timing(resumed, Dates.of(pactive))
+        timing = formatting.task_timing(resumed)
         output.receipt(resumed, f"Resumed {formatting.task_label(resumed)}: {timing}")
     elif assistant is not None:
         owner = pactive.assistants.resume(assistant)

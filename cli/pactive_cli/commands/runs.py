@@ -3,7 +3,7 @@
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.dates import Dates
+from pactive_cli.dates import dates
 from pactive_cli.options import library, limit_option, only_assistant, since_option
 
 
@@ -23,20 +23,16 @@ def runs(ctx: click.Context, /, limit: int, **filters: str | None) -> None:
     """
     if ctx.invoked_subcommand:
         return
-    pactive = library()
-    found = pactive.runs.list(limit=limit, **filters)
-    if not output.printed_json(found):
-        formatting.show_runs(found, Dates.of(pactive), "No runs.")
+    formatting.list_runs(library().runs.list(limit=limit, **filters), "No runs.")
 
 
 @runs.command()
 @click.argument("run")
 def show(run: str) -> None:
     """Show one run step by step, with its whole answer."""
-    pactive = library()
-    found = pactive.runs.get(run)
+    found = library().runs.get(run)
     if not output.printed_json(found):
-        formatting.show_run(found, Dates.of(pactive))
+        formatting.show_run(found)
 
 
 @click.command()
@@ -54,18 +50,17 @@ def retry(run: str) -> None:
 @click.argument("ref", metavar="ID")
 def why(ref: str) -> None:
     """Explain why a task, a run or an assistant is waiting."""
-    pactive = library()
-    found = pactive.why(ref)
+    found = library().why(ref)
     if output.printed_json(found):
         return
-    dates, quiet = Dates.of(pactive), found.quiet_checks
+    quiet = found.quiet_checks
     output.fields(
         (found.kind, found.id),
         ("now", f"{found.reason}: {found.detail}" if found.reason else found.detail),
-        ("until", found.retry_at and dates.show(found.retry_at)),
+        ("until", found.retry_at and dates().show(found.retry_at)),
         ("checks", None if quiet is None else f"{quiet} in a row found nothing to do"),
         ("next", found.next_action),
     )
     if found.last_run:
         output.answer("")
-        formatting.show_run(found.last_run, dates)
+        formatting.show_run(found.last_run)

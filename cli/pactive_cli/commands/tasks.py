@@ -6,12 +6,10 @@ from typing import Any
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.dates import Dates
 from pactive_cli.options import TAKES_TEXT, confirm_option, library, own_assistant, text_or_stdin
 from pactive_core.model.explain.views import TaskView
 from pactive_core.model.tasks.options import OPTIONS
 from pactive_core.model.text.limits import TEXT_BYTES, is_run_id
-from pactive_core.pactive import Pactive
 
 _METAVARS = {
     "name": "KEY",
@@ -63,10 +61,9 @@ def schedule(prompt: str, **options: Any) -> None:
     pactive schedule 'Check the deploy' --when 10m
     pactive schedule - --when 'every weekday at 9:00' --name report < report.md
     """
-    pactive = library()
-    task = pactive.tasks.schedule(text_or_stdin(prompt, "prompt", TEXT_BYTES), **_given(options))
+    task = library().tasks.schedule(text_or_stdin(prompt, "prompt", TEXT_BYTES), **_given(options))
     verb = "Replaced" if task.replaced else "Proposed" if task.proposed else "Scheduled"
-    _report(pactive, task, verb)
+    _report(task, verb)
 
 
 @click.command()
@@ -87,8 +84,7 @@ def edit(task: str, **options: Any) -> None:
         raise click.UsageError("Give at least one option to change.")
     if "prompt" in given:
         given["prompt"] = text_or_stdin(given["prompt"], "prompt", TEXT_BYTES)
-    pactive = library()
-    _report(pactive, pactive.tasks.edit(task, **given), "Edited")
+    _report(library().tasks.edit(task, **given), "Edited")
 
 
 @click.command()
@@ -114,8 +110,7 @@ def cancel(ref: str) -> None:
 @confirm_option
 def approve(task: str, confirm: bool) -> None:
     """Approve a recurring task that an agent proposed."""
-    pactive = library()
-    _report(pactive, pactive.tasks.approve(task, confirm=confirm), "Approved")
+    _report(library().tasks.approve(task, confirm=confirm), "Approved")
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
@@ -126,9 +121,9 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _report(pactive: Pactive, task: TaskView, verb: str) -> None:
+def _report(task: TaskView, verb: str) -> None:
     if not output.printed_json(task):
-        timing = formatting.task_timing(task, Dates.of(pactive))
+        timing = formatting.task_timing(task)
         rule = "" if task.kind == "once" else f"{task.when}, next "
         if task.held:
             rule = f"{task.when}, "

@@ -57,9 +57,8 @@ def run(task: str) -> None:
     """
     from pactive_cli import formatting
 
-    pactive = library()
     on_stop_signal(_unwind)
-    result = pactive.tasks.run(task)
+    result = library().tasks.run(task)
     if output.wants_json():
         output.answer_json(result)
     elif result.status == "ok":
@@ -99,11 +98,10 @@ def _report_of(event: RunEvent) -> str | None:
 
 def _sum_up(pactive: Pactive, events: tuple[Event, ...], dry_run: bool) -> None:
     from pactive_cli import formatting
-    from pactive_cli.dates import Dates
+    from pactive_cli.dates import dates
 
-    dates = Dates.of(pactive)
     if dry_run and events:
-        output.table((), [(formatting.event_line(event, dates),) for event in events])
+        output.table([[formatting.event_line(event) for event in events]])
         output.tell("This was a dry run: nothing was written or sent.")
         return
     closed = sum(isinstance(event, Outcome) for event in events)
@@ -112,7 +110,7 @@ def _sum_up(pactive: Pactive, events: tuple[Event, ...], dry_run: bool) -> None:
     if waiting:
         parts.append(f"{waiting} waiting (pactive runs --status waiting)")
     elif wake := pactive.next_wake():
-        parts.append(f"next: {dates.show(wake)}")
+        parts.append(f"next: {dates().show(wake)}")
     output.tell("; ".join(parts))
 
 

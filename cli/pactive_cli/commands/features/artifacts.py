@@ -39,21 +39,17 @@ def add(file: str, **more: str | None) -> None:
 @limit_option
 def ls(**filters: Any) -> None:
     """List the artifacts, newest first."""
-    found = library().artifacts.list(**filters)
-    if output.printed_json(found):
-        return
-    rows = [
-        (
-            each.sha256[: formatting.HASH_CHARACTERS],
-            each.run_id,
-            each.kind,
-            each.mime,
-            str(each.size),
-            each.name,
-        )
-        for each in found
-    ]
-    output.table(("HASH", "RUN", "KIND", "MIME", "BYTES", "NAME"), rows, "No artifacts.", "MIME")
+    output.listing(
+        library().artifacts.list(**filters),
+        empty="No artifacts.",
+        spare="MIME",
+        HASH=lambda each: each.sha256[: formatting.HASH_CHARACTERS],
+        RUN=lambda each: each.run_id,
+        KIND=lambda each: each.kind,
+        MIME=lambda each: each.mime,
+        BYTES=lambda each: str(each.size),
+        NAME=lambda each: each.name,
+    )
 
 
 @artifact.command()

@@ -36,7 +36,7 @@ def forecast(file: str | None, span: str, every: str, turn: str | None) -> None:
             name = task.name or task.task_id or "(other)"
             rows.append(_expected(assistant.assistant, name, task, "<=" * task.checked))
     header = ("ASSISTANT", "TASK", "RUNS", "TOKENS", "COST", "DELAYED", "MERGED", "HELD BY")
-    output.table(header, rows, "Nothing is scheduled.", spare="COST")
+    output.table(list(zip(*rows, strict=True)), header, "Nothing is scheduled.", spare="COST")
     if output.terminal_width() and found.runs:
         output.answer(f"\n{_calendar(found, pactive.timezone())}")
     output.warn(
@@ -61,7 +61,7 @@ def usage(since: str) -> None:
             for t in assistant.tasks
         )
     header = ("ASSISTANT", "TASK", "RUNS", "TOKENS", "COST", "UNREPORTED")
-    output.table(header, rows, "Nothing was sent in that time.")
+    output.table(list(zip(*rows, strict=True)), header, "Nothing was sent in that time.")
     if found.cost_estimated:
         output.warn(["a cost marked ~ includes stopped turns, estimated from list prices"])
     output.warn(f"the target of {name} reports no usage" for name in found.targets_without_usage)

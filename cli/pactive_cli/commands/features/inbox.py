@@ -149,22 +149,17 @@ def rm(name: str, plan_id: str | None, confirm: bool) -> None:
 @source.command()
 def ls() -> None:
     """List the sources, with their counts and their listeners' health."""
-    found = library().sources.list()
-    if output.printed_json(found):
-        return
-    rows = [
-        (
-            each.name,
-            each.assistant or "-",
-            _state(each),
-            *map(str, (each.accepted, each.refused, each.waiting)),
-            _listener(each),
-        )
-        for each in found
-    ]
-    header = ("SOURCE", "ASSISTANT", "STATE", "ACCEPTED", "REFUSED", "WAITING", "LISTENER")
-    empty = "No sources. Add one with: pactive source add ci --assistant default --confirm"
-    output.table(header, rows, empty)
+    output.listing(
+        library().sources.list(),
+        empty="No sources. Add one with: pactive source add ci --assistant default --confirm",
+        SOURCE=lambda each: each.name,
+        ASSISTANT=lambda each: each.assistant or "-",
+        STATE=_state,
+        ACCEPTED=lambda each: str(each.accepted),
+        REFUSED=lambda each: str(each.refused),
+        WAITING=lambda each: str(each.waiting),
+        LISTENER=_listener,
+    )
 
 
 @source.command()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.dates import Dates
+from pactive_cli.dates import dates
 from pactive_cli.options import TAKES_TEXT, library, limit_option, own_assistant, text_or_stdin
 from pactive_core.features.memory.rules.edit import TEXT_BYTES
 
@@ -66,20 +66,16 @@ def note(
 @own_assistant
 def ls(**filters: Any) -> None:
     """List the notes, newest first."""
-    found = library().memory.list(**filters)
-    if output.printed_json(found):
-        return
-    rows = [
-        (
-            each.slug or "-",
-            each.scope,
-            each.state,
-            ",".join(each.tags) or "-",
-            formatting.preview(each.text),
-        )
-        for each in found
-    ]
-    output.table(("SLUG", "SCOPE", "STATE", "TAGS", "NOTE"), rows, "No notes.", spare="STATE")
+    output.listing(
+        library().memory.list(**filters),
+        empty="No notes.",
+        spare="STATE",
+        SLUG=lambda each: each.slug or "-",
+        SCOPE=lambda each: each.scope,
+        STATE=lambda each: each.state,
+        TAGS=lambda each: ",".join(each.tags) or "-",
+        NOTE=lambda each: formatting.preview(each.text),
+    )
 
 
 @memory.command()
@@ -88,12 +84,10 @@ def ls(**filters: Any) -> None:
 @own_assistant
 def show(slug: str, **where: str | None) -> None:
     """Show one note, with what it superseded."""
-    pactive = library()
-    found = pactive.memory.show(slug, **where)
+    found = library().memory.show(slug, **where)
     if output.printed_json(found):
         return
-    dates = Dates.of(pactive)
-    earlier = (f"{e.slug}, rev {e.rev}, {dates.exact(e.at)}: {e.text}" for e in found.earlier)
+    earlier = (f"{e.slug}, rev {e.rev}, {dates().exact(e.at)}: {e.text}" for e in found.earlier)
     output.fields(
         ("note", f"{found.slug}, rev {found.rev}"),
         ("superseded by", found.superseded_by),
@@ -101,7 +95,7 @@ def show(slug: str, **where: str | None) -> None:
         ("tags", ", ".join(found.tags)),
         ("source", found.source),
         ("confidence", found.confidence),
-        ("written", dates.show(found.at)),
+        ("written", dates().show(found.at)),
         ("text", found.text),
         ("earlier", "\n".join(earlier)),
     )
@@ -214,23 +208,19 @@ def _show_summary(found: "Summary") -> None:
         ("rev", found.rev),
         ("title", found.title),
         ("covers", found.covers and f"up to line {found.covers} of the ledger"),
-        ("written", found.at and f"{Dates.of(library()).show(found.at)} by {found.by}"),
+        ("written", found.at and f"{dates().show(found.at)} by {found.by}"),
         ("text", found.text),
     )
 
 
 def _list_revisions(found: "list[Summary]") -> None:
-    if output.printed_json(found):
-        return
-    dates = Dates.of(library())
-    rows = [
-        (
-            str(each.rev),
-            dates.in_list(each.at),
-            each.by or "-",
-            each.title or "-",
-            formatting.preview(each.text),
-        )
-        for each in found
-    ]
-    output.table(("REV", "WRITTEN", "BY", "TITLE", "TEXT"), rows, "None has been written.", "TITLE")
+    output.listing(
+        found,
+        empty="None has been written.",
+        spare="TITLE",
+        REV=lambda each: str(each.rev),
+        WRITTEN=lambda each: dates().in_list(each.at),
+        BY=lambda each: each.by or "-",
+        TITLE=lambda each: each.title or "-",
+        TEXT=lambda each: formatting.preview(each.text),
+    )

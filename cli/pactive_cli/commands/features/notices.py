@@ -44,15 +44,13 @@ def unset(assistant: str | None, confirm: bool) -> None:
 @notify.command()
 def ls() -> None:
     """List the commands, and how many notices wait for each."""
-    found = library().notify.list()
-    if output.printed_json(found):
-        return
-    rows = [
-        (n.assistant or "(all)", str(n.waiting), shlex.join(n.command.argv))
-        for n in found
-        if n.command
-    ]
-    output.table(("ASSISTANT", "WAITING", "COMMAND"), rows, "No notify command is set.")
+    output.listing(
+        library().notify.list(),
+        empty="No notify command is set.",
+        ASSISTANT=lambda each: each.assistant or "(all)",
+        WAITING=lambda each: str(each.waiting),
+        COMMAND=lambda each: shlex.join(each.command.argv) if each.command else "-",
+    )
 
 
 @notify.command()
