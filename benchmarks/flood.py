@@ -11,8 +11,8 @@ from spine import CLOSE, delivering
 from timing import Job, side_by_side
 
 EVENTS = 100_000
-HOURLY_SHARE = 14
-"""Of the default hourly limit of 15, since a flood leaves a tenth to other runs."""
+HOURLY_SHARE = 12
+"""Of the default hourly limit of 15, since a flood leaves a fifth to other runs."""
 
 
 def measure(scratch, rounds):

@@ -1,4 +1,4 @@
-"""Mutation testing of the model: prints each small change to it that no test notices.
+"""Mutation testing of the pure code: prints each small change to it that no test notices.
 
 mutmut supplies the changes. Its own runner starts pytest afresh for each, and picks tests by
 function. This one collects once, forks, swaps one function's code in memory, and runs only the
@@ -27,7 +27,8 @@ from _pytest.runner import runtestprotocol
 from libcst.metadata import PositionProvider
 from mutmut.mutation.mutators import mutation_operators
 
-MODEL = Path(__file__).resolve().parents[1] / "pactive_core" / "model"
+CORE = Path(__file__).resolve().parents[1] / "pactive_core"
+PURE = ("model/**/*.py", "features/*/events.py", "features/*/rules.py", "features/*/rules/*.py")
 TESTS = ["model", "runtime", "features"]
 IN_PROCESS = (
     "not (daemon or processes or real_commands or every_destination or apprise or hung"
@@ -70,7 +71,7 @@ def mutants_of(path):
                     new = module.code_for_node(changed.with_changes(**bare))
                     new = new.strip() if isinstance(node, cst.BaseCompOp) else new
                     text = before + new + after
-                where = f"{path.relative_to(MODEL)}:{place.start.line}:{place.start.column}"
+                where = f"{path.relative_to(CORE)}:{place.start.line}:{place.start.column}"
                 lines = range(place.start.line, place.end.line + 1)
                 yield Mutant(path, lines, text, f"{where} {_difference(old, new)}")
 
@@ -148,8 +149,8 @@ class Trial:
         self.options, self.scratch = options, scratch
 
     def pytest_runtestloop(self, session):
-        for path in MODEL.parent.rglob("[a-z]*.py"):
-            importlib.import_module(".".join(path.relative_to(MODEL.parents[1]).parts)[:-3])
+        for path in CORE.rglob("[a-z]*.py"):
+            importlib.import_module(".".join(path.relative_to(CORE.parent).parts)[:-3])
         self.tests = {test.nodeid: test for test in session.items if "cli" not in test.fixturenames}
         self.functions = defaultdict(list)
         gc.unfreeze()  # What is frozen is not listed.
@@ -158,15 +159,15 @@ class Trial:
                 self.functions[each.__code__.co_filename].append(each)
         gc.freeze()
         self.reach = self.measure_reach()
-        for name in self.options.files or sorted(MODEL.rglob("*.py")):
-            self.try_file(MODEL / name)
+        for name in self.options.files or sorted(p for each in PURE for p in CORE.glob(each)):
+            self.try_file(CORE / name)
         return True
 
     def measure_reach(self):
         data_file = self.scratch / "coverage"
 
         def measure():
-            meter = coverage.Coverage(data_file, include=f"{MODEL}/*")
+            meter = coverage.Coverage(data_file, include=f"{CORE}/*")
             with meter.collect():
                 tests = list(self.tests.values())
                 failed = first_to_fail(tests, lambda test: meter.switch_context(test.nodeid))
@@ -199,7 +200,7 @@ class Trial:
             else:
                 survivors += 1
                 print(mutant.name, file=self.options.out, flush=True)
-        total = f"# {path.relative_to(MODEL)}: {survivors} of {len(mutants)} survived"
+        total = f"# {path.relative_to(CORE)}: {survivors} of {len(mutants)} survived"
         print(total, file=self.options.out, flush=True)
 
     def killer_of(self, mutant, reach, bearing, killers):
@@ -219,14 +220,14 @@ class Trial:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("files", nargs="*", help="such as guards.py; without any, the whole model")
+    parser.add_argument("files", nargs="*", help="such as model/round.py; else all pure code")
     parser.add_argument("--tests", nargs="+", default=TESTS, help="folders or files under tests/")
     parser.add_argument("--most", type=int, help="try each change against at most so many tests")
     parser.add_argument("--sample", type=int, help="try only so many changes to each file")
     parser.add_argument("--again", type=Path, help="try only the survivors in this earlier output")
     options = parser.parse_args()
     options.out = os.fdopen(os.dup(1), "w")  # pytest takes the standard one.
-    tests = [str(MODEL.parents[1] / "tests" / name) for name in options.tests]
+    tests = [str(CORE.parent / "tests" / name) for name in options.tests]
     with tempfile.TemporaryDirectory() as scratch:
         quietly = ["-qq", "--tb=no", "--assert=plain", "-p", "no:cacheprovider"]
         arguments = [*tests, "-k", IN_PROCESS, f"--basetemp={scratch}/tests", *quietly]
