@@ -7,7 +7,7 @@ from datetime import datetime
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.inbox.rules.intake import CHATTER_SHARE, backlog_without_notes
 from pactive_core.features.notices.events import notices_of, owner_of
-from pactive_core.features.notices.rules.expectations import expectation_of
+from pactive_core.features.notices.rules.conditions import expectation_of
 from pactive_core.features.notices.rules.notices import label, task_label
 from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.assistants import Assistant

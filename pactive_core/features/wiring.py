@@ -72,9 +72,9 @@ class FullState(State):
 
 def _answer_sender(change: Change, run: runs.Run, status: runs.Status, reason: str | None) -> None:
     if run.trigger.sender:
-        from pactive_core.features.messages.rules import answers
+        from pactive_core.features.messages import rules
 
-        answers.before_outcome(change, run, status, reason)
+        rules.before_outcome(change, run, status, reason)
 
 
 def _queue_reply(change: Change, run: runs.Run, status: runs.Status, _reason: str | None) -> None:

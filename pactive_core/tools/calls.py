@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pactive_core.errors import PactiveError, PersonRequired
-from pactive_core.features.messages.rules.answers import ANSWER_CHARACTERS
+from pactive_core.features.messages.rules import ANSWER_CHARACTERS
 from pactive_core.ledger.root import Root, default_path
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import UNKNOWN_RUN, Actor

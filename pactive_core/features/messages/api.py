@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from pactive_core.features.messages.rules import sending
+from pactive_core.features.messages import rules
 from pactive_core.model.change import Change
 from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.runs import Run
@@ -38,8 +38,8 @@ def send(
         author = from_ or own or os.environ.get("PACTIVE_ASSISTANT") or None
         if check_every is not None:  # A task with no assistant goes to this one.
             author = author or DEFAULT_ASSISTANT
-        run = sending.send(change, to, text, author, context.chain_of(change))
-        task = None if check_every is None else sending.follow_up(change, run, check_every)
+        run = rules.send(change, to, text, author, context.chain_of(change))
+        task = None if check_every is None else rules.follow_up(change, run, check_every)
         state, origin, sender = change.state, run.trigger.origin, run.trigger.sender
         return Sent(
             run.id,

@@ -176,7 +176,7 @@ def test_a_failed_message_can_be_retried_once_at_a_time(p):
 
 
 def test_a_refused_message_leaves_nothing(p, root, monkeypatch):
-    monkeypatch.setattr("pactive_core.features.messages.rules.sending.MOST_WAITING", 1)
+    monkeypatch.setattr("pactive_core.features.messages.rules.MOST_WAITING", 1)
     p.send("lead", "First")
     before = events(root)
     for error, match, send in [

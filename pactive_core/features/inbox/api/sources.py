@@ -22,8 +22,6 @@ from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, id_o
 from pactive_core.runtime.context import Api
 from pactive_core.runtime.process import stored_command
 
-_COMMANDS = ("listen", "decider", "reply")
-
 
 class RoomOptions(TypedDict, total=False):
     capture: str
@@ -199,7 +197,7 @@ class Sources(Api):
             decider_fault=source.decider_fault,
             reply_fault=source.reply_fault,
             unsent_replies=len(source.replies),
-            waiting=intake.backlog_of(state, source).events,
+            waiting=intake.count_waiting(state, source),
             accepted=source.counts.get("accepted", 0),
             refused=sum(source.counts.get(reason, 0) for reason in REFUSALS),
             counts=dict(source.counts),
@@ -234,7 +232,7 @@ def _stored(secrets: KnownSecrets, options: SourceOptions) -> tuple[dict[str, An
     _require_known(options, SourceOptions.__optional_keys__)
     fields: dict[str, Any] = dict(options)
     cwd, env_file = fields.pop("cwd", None), fields.pop("env_file", None)
-    given = [key for key in _COMMANDS if fields.get(key) is not None]
+    given = [key for key in ("listen", "decider", "reply") if fields.get(key) is not None]
     if (cwd or env_file) and not given:
         raise InvalidValue("--cwd and --env-file go with --listen, --decider or --reply")
     for key in given:

@@ -38,8 +38,8 @@ class Backlog(NamedTuple):
         characters = self.characters + len(text)
         return self.events < spec.max_waiting * share and characters <= WAITING_CHARACTERS * share
 
-    def plus(self, count: int, characters: int) -> "Backlog":
-        return Backlog(self.events + count, self.characters + characters)
+    def with_event(self, characters: int) -> "Backlog":
+        return Backlog(self.events + 1, self.characters + characters)
 
 
 def source_named(state: State, ref: str) -> Source:
@@ -62,9 +62,8 @@ def waiting_runs(state: State, source: Source) -> list[Run]:
     ]
 
 
-def backlog_of(state: State, source: Source) -> Backlog:
-    notes = _notes_of(state, source)
-    return backlog_without_notes(state, source).plus(len(notes), sum(note.size for note in notes))
+def count_waiting(state: State, source: Source) -> int:
+    return backlog_without_notes(state, source).events + len(_notes_of(state, source))
 
 
 def backlog_without_notes(state: State, source: Source) -> Backlog:
@@ -84,7 +83,7 @@ def _displaced(state: State, source: Source, backlog: Backlog) -> tuple[str, ...
     notes = _notes_of(state, source)
     notes.sort(key=lambda note: (outside(note.room) is None, note.seq), reverse=True)
     for kept, note in enumerate(notes):
-        backlog = backlog.plus(1, note.size)
+        backlog = backlog.with_event(note.size)
         if backlog.events > source.spec.max_waiting or backlog.characters > WAITING_CHARACTERS:
             return tuple(each.note_id for each in notes[kept:])
     return ()
@@ -115,7 +114,7 @@ def put(
         fates.append(fate)
         if fate != "accepted":
             continue
-        backlog = backlog.plus(1, len(each.text))
+        backlog = backlog.with_event(len(each.text))
         heard = Heard(each.id or change.new_id("e"), each.text, each.sender, each.mention)
         room = Room(source.id, each.room, each.room in spec.owner_rooms)
         taken.add(heard.id)

@@ -1,4 +1,4 @@
-"""Sends a message to an assistant or a session, and schedules a follow-up until its answer."""
+"""Sends a message, follows it up until its run closes, and tells its sender how that went."""
 
 from datetime import timedelta
 
@@ -9,11 +9,11 @@ from pactive_core.model.access.permissions import Chain
 from pactive_core.model.access.reach import reach_of
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.assistants import Assistant, NoteLeft
 from pactive_core.model.events.provenance import Sender
-from pactive_core.model.events.runs import Run, Triggered
+from pactive_core.model.events.runs import Run, Status, Triggered
 from pactive_core.model.events.sessions import Origin
-from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec
+from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant, known_names
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_text, did_you_mean, name_key
@@ -23,6 +23,7 @@ from pactive_core.model.time.recurrence import Interval
 
 MOST_WAITING = 1000
 """The cap on one assistant's waiting messages, and on the answers that wait for it."""
+ANSWER_CHARACTERS = 16 * 1024
 _QUOTED_CHARACTERS = 500
 
 
@@ -127,3 +128,40 @@ def _require_capacity(state: State, receiver: Assistant, author: Assistant | Non
     notes = state.notes.get(author.id, {}).values() if author else ()
     if author and sum(bool(note.answer_of) for note in notes) >= MOST_WAITING:
         raise LimitExceeded(f"{MOST_WAITING} answers wait for a prompt to {author.name}, the limit")
+
+
+def before_outcome(change: Change, run: Run, status: Status, reason: str | None) -> None:
+    """Leave the sender a note with the answer, or with why there is none, and end the follow-up."""
+    _tell_sender(change, run, status, reason)
+    state = change.state
+    if task := state.tasks.get(state.follow_ups.get(run.id, "")):
+        change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
+        if (reminder := state.runs.get(task.run_id or "")) and reminder.phase == "waiting":
+            change.record_outcome(reminder, "cancelled", "answered")
+
+
+def _tell_sender(change: Change, run: Run, status: Status, reason: str | None) -> None:
+    state, sender = change.state, run.trigger.sender
+    if sender is None or sender.assistant_id not in state.assistants or run.passed_on:
+        return
+    name, text = as_word(state.name_of(run.assistant_id)), ""
+    if status == "ok" and run.answer:
+        about = f"the answer of {name} to your message {run.id}"
+        text = run.answer.text[:ANSWER_CHARACTERS]
+        if run.answer.file or text != run.answer.text:
+            about = f"the start of {about} (`pactive runs show {run.id}` has it all)"
+    elif status == "noop":
+        about = f"{name} had nothing to say to your message {run.id}"
+    else:
+        ending = f"{status} ({reason})" if reason and reason.replace("-", "").isalnum() else status
+        about = f"Your message {run.id} to {name} will get no answer: it closed as {ending}"
+    change.record(
+        NoteLeft,
+        note_id=change.new_id("n"),
+        assistant_id=sender.assistant_id,
+        room=run.trigger.room,
+        about=about,
+        text=text,
+        answer_of=run.id,
+        session_id=sender.session_id,
+    )
