@@ -8,7 +8,7 @@ import click
 from pactive_cli import output
 from pactive_cli.commands.tick import ensure_fleet_option, on_stop_signal, reporting_library
 from pactive_cli.options import confirm_option, library
-from pactive_core.features.service.api.log import rotate_stderr
+from pactive_core.features.service.api.launchd import rotate_stderr
 
 
 @click.command()

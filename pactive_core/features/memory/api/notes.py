@@ -21,8 +21,6 @@ from pactive_core.runtime.context import Api
 
 NoteState = Literal["live", "superseded", "forgotten", "nothing-to-save"]
 
-_OWN_FIELDS = ("slug", "tags", "confidence", "rev", "supersedes")
-
 
 class MemoryNote(View, frozen=True, kw_only=True):
     """One version of a note, or a record that there was nothing to save."""
@@ -233,6 +231,6 @@ def _view(
     )
     if isinstance(event, NothingToSave):
         return view
-    own = {name: getattr(event, name) for name in _OWN_FIELDS}
+    own = {key: getattr(event, key) for key in ("slug", "tags", "confidence", "rev", "supersedes")}
     own["source"] = event.source or event.author
     return replace(view, state=now, superseded_by=superseded_by, **own)

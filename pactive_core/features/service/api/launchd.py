@@ -1,19 +1,25 @@
-"""A launch agent that runs the daemon."""
+"""A launch agent that runs the daemon, and its log, which launchd leaves public and unrotated."""
 
 import os
 import re
+import threading
+import time
+from contextlib import suppress
 from functools import cached_property
 
 from pactive_core.errors import ServiceError
 from pactive_core.features.service.api.backend import FileScheduler, call
-from pactive_core.features.service.api.log import log_path
 from pactive_core.ledger.posix import wait_until
+from pactive_core.ledger.root import open_private
 
 _EXIT_SECONDS = 30
 _UNLOAD_SECONDS = _EXIT_SECONDS + 15
 _ABSENT = b"No such process|Could not find|Domain does not support"
 # launchd holds on to a label for some seconds after its job has ended.
 _LABEL_IN_USE = r"Bootstrap failed: (5|37):"
+_LARGEST_LOG_BYTES = 1024 * 1024
+_LOG_POLL_SECONDS = 1
+_STDERR = 2
 
 
 class Launchd(FileScheduler):
@@ -109,3 +115,32 @@ def _plist(agent: dict[str, object]) -> str:
     import plistlib
 
     return plistlib.dumps(agent).decode()
+
+
+def log_path(state_dir: str) -> str:
+    return os.path.join(state_dir, "daemon.log")
+
+
+def rotate_stderr(state_dir: str) -> None:
+    """If stderr is the state root's log, keep that private and small while this process lives."""
+    path = log_path(state_dir)
+    with suppress(OSError):  # There is no log, or stderr is closed.
+        if os.path.samestat(os.fstat(_STDERR), os.stat(path)):
+            os.fchmod(_STDERR, 0o600)
+            _rotate(path)  # At once, since a daemon that is refused exits, and is started again.
+            threading.Thread(target=_keep_rotating, args=(path,), daemon=True).start()
+
+
+def _keep_rotating(path: str) -> None:
+    while True:
+        time.sleep(_LOG_POLL_SECONDS)
+        with suppress(OSError):  # The disk may be full. The next poll tries again.
+            _rotate(path)
+
+
+def _rotate(path: str) -> None:
+    if os.fstat(_STDERR).st_size > _LARGEST_LOG_BYTES:
+        with suppress(FileNotFoundError):
+            os.replace(path, f"{path}.1")
+        with open_private(path, "ab") as file:
+            os.dup2(file.fileno(), _STDERR)

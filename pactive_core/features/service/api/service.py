@@ -8,8 +8,7 @@ from contextlib import suppress
 from pactive_core.errors import InvalidValue, ServiceError
 from pactive_core.features.service.api.backend import Scheduler
 from pactive_core.features.service.api.cron import Cron
-from pactive_core.features.service.api.launchd import Launchd
-from pactive_core.features.service.api.log import log_path
+from pactive_core.features.service.api.launchd import Launchd, log_path
 from pactive_core.features.service.api.systemd import Systemd
 from pactive_core.ledger.root import Root, open_private
 from pactive_core.model.access import permissions
