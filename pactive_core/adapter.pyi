@@ -15,13 +15,13 @@ from pactive_core.model.text.limits import checked_text as checked_text
 from pactive_core.model.text.limits import did_you_mean as did_you_mean
 from pactive_core.model.text.limits import shell_word as shell_word
 from pactive_core.model.text.surrogates import mended_json as mended_json
-from pactive_core.runtime.adapters.commands import run_command as run_command
-from pactive_core.runtime.adapters.commands import store_command as store_command
 from pactive_core.runtime.adapters.install import find_host as find_host
 from pactive_core.runtime.adapters.install import host_names as host_names
 from pactive_core.runtime.adapters.install import write_files as write_files
 from pactive_core.runtime.adapters.metering import Meter as Meter
-from pactive_core.runtime.adapters.monitor import SessionMonitor as SessionMonitor
 from pactive_core.runtime.hook_session import HookSession as HookSession
+from pactive_core.runtime.hook_session import SessionMonitor as SessionMonitor
 from pactive_core.runtime.process.runner import OUTPUT_BYTES as OUTPUT_BYTES
+from pactive_core.runtime.process.runner import run_command as run_command
 from pactive_core.runtime.process.stored_command import obstacle as obstacle
+from pactive_core.runtime.process.stored_command import store_command as store_command

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from pactive_core.model import config
-from pactive_core.model.change import Hooks
-from pactive_core.model.events.runs import Run
+from pactive_core.model.change import Change, Hooks
+from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
@@ -86,3 +86,12 @@ def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake)
         return None if was_refused or isinstance(destination, Session) else now
     is_recorded = wait.reason in run.wait_reasons or slot_of(run, destination) in busy
     return wait.retry_at if is_recorded else now
+
+
+def session_wake(change: Change, idle_at: datetime | None, ours: Claimed | None) -> datetime | None:
+    """Return when a session's next round is due: for the queue, its idleness or its deadline."""
+    state, now = change.state, change.now
+    wake = next_wake(state, now, change.hooks, after_round=True).for_a_loop(now)
+    run = state.runs.get(ours.run_id) if ours else None
+    coming = (at for at in (idle_at, run.deadline if run else None) if at and at > now)
+    return min(filter(None, (wake, *coming)), default=None)

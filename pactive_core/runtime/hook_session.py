@@ -1,8 +1,11 @@
-"""`HookSession`: a session that is served by a host's short-lived hook processes."""
+"""A session that is served by a host's short-lived hook processes, and its monitor."""
 
 from datetime import datetime
 
-from pactive_core.ledger.liveness import foreign_holder
+import msgspec
+
+from pactive_core.ledger.liveness import LivenessLock, foreign_holder
+from pactive_core.ledger.store import Store
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed
@@ -29,7 +32,7 @@ class HookSession(Session):
         """A person's turn is under way."""
         self.epoch = 0
         self._deadline: datetime | None = None
-        self._custody, self._reopens, self._runs_jobs = "deadline", False, False
+        self._custody, self._runs_jobs = "deadline", False
 
     @property
     def claim(self) -> Claimed | None:
@@ -82,3 +85,26 @@ class HookSession(Session):
         earlier = [each for each in change.state.sessions.values() if each.holder == holder]
         sessions.close_sessions(change, earlier, "closed")
         return sessions.open_session(change, *where, holder, self._assistant, False, self._pane)
+
+
+class SessionMonitor:
+    """This process, running rounds between a host's hooks, through all of that host's sessions."""
+
+    def __init__(self, store: Store, pid: int) -> None:
+        self._liveness = store.liveness
+        self._holder = foreign_holder(pid)
+        self._heartbeat: LivenessLock | None = None
+
+    @property
+    def host_is_alive(self) -> bool:
+        return self._liveness.host_is_alive(self._holder)
+
+    def show(self, session: HookSession, presence: Presence) -> None:
+        """Tell the session, and other processes, that it has a monitor and what the host shows."""
+        # A hook may have sent this run, and it records the arrival only if there is no monitor.
+        left_to_a_hook = self._heartbeat is None and session.claim and not session.has_our_turn
+        if not left_to_a_hook:
+            if self._heartbeat is None or not session.has_monitor:
+                self._heartbeat = self._liveness.hold(("session", self._holder))
+            self._heartbeat.write(msgspec.json.encode(presence))
+        session.see(presence)

@@ -39,7 +39,6 @@ from pactive_core.runtime.context import Context, usual_assistant
 
 if TYPE_CHECKING:
     from pactive_core.model.round import Delivery
-    from pactive_core.model.scopes import SessionScope
     from pactive_core.runtime.adapters.tools import ToolSet
 
 T = TypeVar("T")
@@ -77,7 +76,7 @@ class Session:
         self.id = id
         self.wake_at: datetime | None = None
         """After `take`: when to call it again, unless the ledger changes first."""
-        self._store = context.store
+        self._context, self._store = context, context.store
         self._host, self._folder, self._assistant = host, folder, assistant
         self._holder: LivenessLock | None = None
         self._holder_name: str | None = None
@@ -85,9 +84,7 @@ class Session:
         self._run: InFlight | None = None
         self._closed = False
         self._mutex = threading.RLock()
-        self._context = context
         self._custody: Custody = "process"
-        self._reopens = True
         self._runs_jobs = True
         self._pane = os.environ.get("PACTIVE_PANE") or None
 
@@ -138,13 +135,22 @@ class Session:
 
         Send it now, and end it with `answer` or `fail`, or tell its turn step by step.
         """
+        from pactive_core.model.next_wake import session_wake
         from pactive_core.model.round import run_round
+        from pactive_core.model.scopes import SessionScope
         from pactive_core.runtime.dispatch import jobs, orphans, workers
 
         seen = orphans.observe(self._store)
 
         def decide(change: Change, session: SessionState) -> "tuple[InFlight, Delivery] | None":
-            result = run_round(change, self._scope(session, change.now), seen)
+            scope = SessionScope(
+                capacity=0 if self._run else 1,
+                session_id=self.id,
+                presence=self._presence_in(session, change.now),
+                custody=self._custody,
+                runs_checks=self._runs_jobs,
+            )
+            result = run_round(change, scope, seen)
             taken = None
             for claim, delivery in result.deliveries:
                 with self._store.writing():
@@ -153,7 +159,8 @@ class Session:
                 taken = InFlight(claim, lock, Turn()), delivery
             if self._runs_jobs:
                 pending.extend(jobs.due(self._context, change, result.reservations))
-            self.wake_at = _wake_at(change, result.idle_at, taken[0] if taken else self._run)
+            ours = taken[0] if taken else self._run
+            self.wake_at = session_wake(change, result.idle_at, ours.claim if ours else None)
             return taken
 
         with self._mutex, ExitStack() as on_fault:
@@ -251,20 +258,12 @@ class Session:
                 self._closed = True
                 _release(self._holder, self._run.lock if self._run else None)
 
-    def _scope(self, session: SessionState, now: datetime) -> "SessionScope":
-        from pactive_core.model.scopes import SessionScope
-
+    def _presence_in(self, session: SessionState, now: datetime) -> Presence:
         # Presence is not in the ledger, so a clock that was set back has not moved it.
         if self._presence.active_at and self._presence.active_at > now:
             self._presence = msgspec.structs.replace(self._presence, active_at=now)
             self._note_presence()
-        return SessionScope(
-            capacity=0 if self._run else 1,
-            session_id=self.id,
-            presence=Presence(busy=True) if session.in_turn else self._presence,
-            custody=self._custody,
-            runs_checks=self._runs_jobs,
-        )
+        return Presence(busy=True) if session.in_turn else self._presence
 
     def _close(self, change: Change) -> None:
         if session := self._own(change):
@@ -309,13 +308,13 @@ class Session:
     ) -> T | None:
         """Run `step` in a change, unless another process now serves this conversation.
 
-        One that is open twice is served where the person last was. One that the ledger has lost,
-        to a repair or to the other's closing, is opened again.
+        One that is open twice is served where the person last was. One that this process holds and
+        the ledger has lost, to a repair or to the other's closing, is opened again.
         """
 
         def decide(change: Change) -> tuple[str, T] | None:
             session = self._own(change)
-            lost = self._reopens and self.id not in change.state.sessions
+            lost = self._holder and self.id not in change.state.sessions
             if session is None and (take_over or lost):
                 session = self._open(change)
             return (session.assistant_id, step(change, session)) if session else None
@@ -351,14 +350,3 @@ class Session:
 def _release(*locks: LivenessLock | None) -> None:
     for lock in filter(None, locks):
         lock.release()
-
-
-def _wake_at(change: Change, idle_at: datetime | None, ours: InFlight | None) -> datetime | None:
-    """Return when a session's next round is due: for the queue, its idleness or its deadline."""
-    from pactive_core.model.next_wake import next_wake
-
-    state, now = change.state, change.now
-    wake = next_wake(state, now, change.hooks, after_round=True).for_a_loop(now)
-    run = ours and state.runs.get(ours.claim.run_id)
-    coming = (at for at in (idle_at, run.deadline if run else None) if at and at > now)
-    return min(filter(None, (wake, *coming)), default=None)

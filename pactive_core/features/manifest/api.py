@@ -21,8 +21,7 @@ from pactive_core.model.records import View
 from pactive_core.model.tasks.options import COMMANDS
 from pactive_core.model.text.mask import Mask
 from pactive_core.runtime.adapters import install
-from pactive_core.runtime.adapters.binding import make_binding
-from pactive_core.runtime.adapters.targets import in_pane
+from pactive_core.runtime.adapters.targets import in_pane, make_binding
 from pactive_core.runtime.api.arguments import Path
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.process import stored_command

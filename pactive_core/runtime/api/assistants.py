@@ -89,11 +89,10 @@ class Assistants(Api):
         An adapter's `options` must fit in JSON.
         """
         from pactive_core.runtime.adapters import targets
-        from pactive_core.runtime.adapters.binding import make_binding
         from pactive_core.runtime.process import stored_command
 
         permissions.require_person(self._context.actor, "bind a target", needs_confirm=True)
-        binding = make_binding(
+        binding = targets.make_binding(
             self._context, command, cwd, env_file, adapter, options, host, acp, args, continue_
         )
         warnings = [*stored_command.differences(binding.command)] if binding.command else []

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from pactive_core.model import config
+from pactive_core.model.assistants import set_config, unset_config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, ConfigValue
 from pactive_core.model.explain.views import Setting, setting
+from pactive_core.model.explain.warnings import about_budget
 from pactive_core.model.lookup import readable_filter
 from pactive_core.model.state import State
 from pactive_core.runtime.api.arguments import AssistantRef, id_of
@@ -38,8 +40,6 @@ class Config(Api):
         confirm: bool = False,
     ) -> Setting:
         """Set a key. `value` may also be text, as typed, and None lifts a limit."""
-        from pactive_core.model.assistants import set_config
-
         assistant = id_of(assistant)
         return self._change(lambda c: set_config(c, key, value, assistant), key, assistant, confirm)
 
@@ -47,16 +47,12 @@ class Config(Api):
         self, key: str, *, assistant: AssistantRef | None = None, confirm: bool = False
     ) -> Setting:
         """Reset a key to the value for all assistants, or to its default."""
-        from pactive_core.model.assistants import unset_config
-
         assistant = id_of(assistant)
         return self._change(lambda c: unset_config(c, key, assistant), key, assistant, confirm)
 
     def _change(
         self, step: Callable[[Change], None], name: str, ref: str | None, confirm: bool
     ) -> Setting:
-        from pactive_core.model.explain.warnings import about_budget
-
         def decide(change: Change) -> Setting:
             step(change)
             state, key = change.state, config.key_named(name)

@@ -24,8 +24,7 @@ from pactive_core.runtime.context import Api, usual_assistant
 
 if TYPE_CHECKING:
     from pactive_core.ledger.storage import Watch
-    from pactive_core.runtime.adapters.monitor import SessionMonitor
-    from pactive_core.runtime.hook_session import HookSession
+    from pactive_core.runtime.hook_session import HookSession, SessionMonitor
     from pactive_core.runtime.session import Session
 
 
@@ -101,7 +100,7 @@ class Sessions(Api):
 
     def monitor(self, pid: int) -> SessionMonitor:
         """Make this process the monitor of the sessions of the host's process `pid`."""
-        from pactive_core.runtime.adapters.monitor import SessionMonitor
+        from pactive_core.runtime.hook_session import SessionMonitor
 
         return SessionMonitor(self._store, pid)
 

@@ -97,6 +97,11 @@ def run(
     return Finished(None if cut else process.returncode, stdout, stderr, cut, output.is_open)
 
 
+def run_command(command: StoredCommand, timeout: float) -> Finished:
+    """Run a command that is no turn, with no input. For a turn, use `Handover.run_command`."""
+    return run(command, "", {}, timeout, lambda pid: True)
+
+
 def stop(pid: int, env: Mapping[str, str], *, interrupt: bool = False) -> None:
     """Stop a command that this process started, and all that the command started."""
     from pactive_core.runtime.process import kill  # It loads psutil.

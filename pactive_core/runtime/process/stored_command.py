@@ -61,6 +61,16 @@ def store(
     return stored
 
 
+def store_command(
+    argv: Sequence[str], cwd: str | None, variables: Iterable[str] = ()
+) -> StoredCommand:
+    """Make a command fit for a `Binding`, or raise `InvalidValue` if it holds a secret.
+
+    Of this process's environment, the command keeps the usual settings and `variables`.
+    """
+    return store(argv, cwd, None, variables)
+
+
 def with_words(command: StoredCommand, words: str | Sequence[str], mask: Mask) -> StoredCommand:
     """Return another command in the same surroundings."""
     _refuse_secrets(argv := _split(words), mask)
