@@ -1,6 +1,7 @@
 """Whatever is asked, in whatever order, and however the clock moves, the promises hold."""
 
 import shutil
+from contextlib import contextmanager
 from datetime import timedelta
 
 import pytest
@@ -367,7 +368,14 @@ def _no_waiting_for_a_session(monkeypatch):
 @pytest.fixture(autouse=True)
 def _jobs_without_processes_or_threads(monkeypatch):
     monkeypatch.setattr(command_job, "run_stored", run_stored)
-    monkeypatch.setattr(jobs, "start_in_background", jobs.run_chain)
+
+    @contextmanager
+    def on_this_thread(context):
+        with jobs.pending_jobs() as pending:
+            yield pending
+        jobs.run_chain(context, pending)
+
+    monkeypatch.setattr(jobs, "in_background", on_this_thread)
 
 
 TestThePromisesHoldAfterEveryStep = Promises.TestCase

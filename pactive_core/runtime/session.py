@@ -138,7 +138,7 @@ class Session:
         from pactive_core.model.next_wake import session_wake
         from pactive_core.model.round import run_round
         from pactive_core.model.scopes import SessionScope
-        from pactive_core.runtime.dispatch import jobs, orphans, workers
+        from pactive_core.runtime.dispatch import jobs, orphans
 
         seen = orphans.observe(self._store)
 
@@ -165,9 +165,8 @@ class Session:
 
         with self._mutex, ExitStack() as on_fault:
             self.wake_at = None
-            with workers.pending_jobs() as pending:
+            with jobs.in_background(self._context) as pending:
                 taken = self._change(decide)
-            jobs.start_in_background(self._context, pending)
             on_fault.pop_all()
             if taken is None:
                 return None
@@ -202,19 +201,19 @@ class Session:
     def refused(self, run: RunRef, reason: Refusal = "busy") -> None:
         """Report that the session was no longer free, so the prompt was not sent."""
         with self._mutex:
-            self._turn(run)
+            self._in_flight(run)
             self._end_run(NotSent("the session was not free at the moment of sending", reason))
 
     def sent(self, run: RunRef) -> None:
         """Report that the host took the prompt, so the next turn to end is that prompt's."""
-        self._turn(run).sent = True
+        self._in_flight(run).turn.sent = True
 
     def arrived(self, run: RunRef) -> None:
         """Report that the prompt is in the conversation."""
         with self._mutex:
-            turn = self._turn(run)
-            self._report(Arrived())
-            turn.arrived = True
+            ours = self._in_flight(run)
+            self._report(ours.claim, Arrived())
+            ours.turn.arrived = True
 
     def replied(self, text: str, usage: UsageLike | None = None) -> None:
         """Report one reply of the model. Outside a turn of ours it is ignored, and not stored."""
@@ -270,22 +269,20 @@ class Session:
             sessions.drop_idle_runs(change, session.id, "session-closed")
             sessions.close_sessions(change, [session], "closed")
 
-    def _turn(self, run: RunRef) -> Turn:
+    def _in_flight(self, run: RunRef) -> InFlight:
         if self._run is None or self._run.claim.run_id != id_of(run):
             raise WrongState(f"{id_of(run)} is not in flight in this session")
-        return self._run.turn
+        return self._run
 
     def _whole_turn(self, run: RunRef, receipt: Receipt) -> None:
         with self._mutex:
-            self._turn(run)
+            self._in_flight(run)
             self._end_run(receipt)
             self._change(sessions.settled)
 
-    def _report(self, receipt: Receipt) -> None:
-        from pactive_core.runtime.dispatch import jobs, reporting, workers
+    def _report(self, claim: Claimed, receipt: Receipt) -> None:
+        from pactive_core.runtime.dispatch import jobs, reporting
 
-        assert self._run
-        claim = self._run.claim
         [checked] = reporting.validate_and_spill(self._store, claim.run_id, [receipt])
 
         def decide(change: Change) -> None:
@@ -293,13 +290,12 @@ class Session:
             if self._runs_jobs:
                 pending.extend(jobs.due(self._context, change))
 
-        with workers.pending_jobs() as pending:
+        with jobs.in_background(self._context) as pending:
             self._store.change(decide)
-        jobs.start_in_background(self._context, pending)
 
     def _end_run(self, receipt: Receipt) -> None:
         assert self._run
-        self._report(receipt)
+        self._report(self._run.claim, receipt)
         _release(self._run.lock)
         self._run = None
 

@@ -1,7 +1,7 @@
 """Makes the due jobs besides deliveries, and runs them for a caller that has no dispatcher."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from pactive_core.errors import PactiveError
 from pactive_core.ledger.store import Commit
@@ -47,9 +47,12 @@ def run_chain(context: Context, jobs: Iterable[Job], assistant_id: str | None = 
                 context.store.change(lambda c: pending.extend(due(context, c, (), assistant_id)))
 
 
-def start_in_background(context: Context, jobs: Iterable[Job]) -> None:
-    """Start a chain from each job. Its reports wake whoever watches the ledger."""
-    for job in jobs:
+@contextmanager
+def in_background(context: Context) -> Iterator[list[Job]]:
+    """Yield `pending_jobs`, then start a chain from each. Its reports wake whoever watches."""
+    with pending_jobs() as pending:
+        yield pending
+    for job in pending:
         Workers(daemon=False, keep_faults=False).start(_ChainJob(context, job))
 
 
