@@ -1,7 +1,7 @@
 """The public names. `__init__.py` reads this file too, and needs each import on one line."""
 
 from pactive_core.admin.findings import Health as Health
-from pactive_core.admin.repair import Repair as Repair
+from pactive_core.admin.ledger import Repair as Repair
 from pactive_core.errors import AmbiguousName as AmbiguousName
 from pactive_core.errors import ConfirmationRequired as ConfirmationRequired
 from pactive_core.errors import DuplicateName as DuplicateName

@@ -1,10 +1,12 @@
-"""Gathers the secrets that the mask knows by their values. They are kept in memory only."""
+"""Reads env files, and keeps the secrets that the mask knows by value, in memory only."""
 
+import io
 import os
 import stat
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.text.mask import Mask
@@ -53,9 +55,43 @@ class KnownSecrets:
             with open(path, "rb") as file:
                 content = file.read(min(os.fstat(file.fileno()).st_size, _LARGEST_FILE_BYTES))
             if content != self._contents.get(path):
-                from pactive_core.ledger.env_files import entries_in
-
                 text = content.decode(errors="replace").removeprefix("\ufeff").replace("\r\n", "\n")
-                for entry in entries_in(text):  # One by one, since a name may come twice.
+                for entry in _entries_in(text):  # One by one, since a name may come twice.
                     self.learn({entry.name or "": entry.value})
                 self._contents[path] = content
+
+
+class EnvEntry(NamedTuple):
+    """One `NAME=value`. A line that is anything else has no name."""
+
+    line: int
+    name: str | None
+    value: str = ""
+    is_literal: bool = False
+    """Single quotes show that no expansion was meant."""
+
+
+def env_entries(path: str) -> list[EnvEntry]:
+    """The file's entries, as written: `$NAME` stays text. Any fault raises `InvalidValue`."""
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            found = [*_entries_in(file.read())]
+    except OSError as error:
+        raise InvalidValue(f"cannot read the env file {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InvalidValue(f"the env file {path} is not saved as UTF-8") from None
+    if bad := next((entry for entry in found if entry.name is None), None):
+        raise InvalidValue(f"line {bad.line} of the env file {path} is not NAME=value")
+    return found
+
+
+def _entries_in(text: str) -> Iterator[EnvEntry]:
+    """The entries of a file's text, and its lines that are at fault."""
+    from dotenv.parser import parse_stream
+
+    for name, value, (source, line), is_bad in parse_stream(io.StringIO(text)):
+        line += source[: len(source) - len(source.lstrip())].count("\n")
+        if is_bad or "\0" in source or (name and (value is None or not name.isidentifier())):
+            yield EnvEntry(line, None)
+        elif name and value is not None:
+            yield EnvEntry(line, name, value, source.partition("=")[2].lstrip().startswith("'"))

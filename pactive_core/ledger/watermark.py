@@ -1,6 +1,6 @@
 """The watermark: the last claim or reply, kept beside the ledger to expose an older backup."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 import msgspec
@@ -46,10 +46,13 @@ def read(storage: Storage) -> Mark | None:
 
 def check(storage: Storage, schema: Schema, mark: Mark | None, log: Log, end: int) -> None:
     """Raise if the log, up to `end`, lacks the marked line. Read `mark` before the log."""
-    if mark is None or _is_in_place(schema, mark, log):
+    if mark is None:
         return
-    history = History(storage, schema, end)
-    if any(_is_marked(mark, event) for event in history.mentioning(mark.id)):
+    block = next(log.blocks(max(0, mark.offset)), b"")
+    at_offset = codec.decode_block(schema, block[: block.find(b"\n") + 1]) or ()
+    if _is_among(mark, at_offset):
+        return
+    if _is_among(mark, History(storage, schema, end).mentioning(mark.id)):
         return
     raise LedgerDamaged(
         f"{storage.name} lacks line {mark.seq} ({mark.id}), and prompts were sent up to"
@@ -58,11 +61,5 @@ def check(storage: Storage, schema: Schema, mark: Mark | None, log: Log, end: in
     )
 
 
-def _is_in_place(schema: Schema, mark: Mark, log: Log) -> bool:
-    block = next(log.blocks(max(0, mark.offset)), b"")
-    events = codec.decode_block(schema, block[: block.find(b"\n") + 1])
-    return any(_is_marked(mark, event) for event in events or ())
-
-
-def _is_marked(mark: Mark, event: Event) -> bool:
-    return (event.watermark_id, event.seq) == (mark.id, mark.seq)
+def _is_among(mark: Mark, events: Iterable[Event]) -> bool:
+    return any((event.watermark_id, event.seq) == (mark.id, mark.seq) for event in events)

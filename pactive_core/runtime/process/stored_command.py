@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pactive_core.errors import InvalidValue
-from pactive_core.ledger import env_files
-from pactive_core.ledger.known_secrets import KnownSecrets
+from pactive_core.ledger.known_secrets import KnownSecrets, env_entries
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.text.limits import checked_text
 from pactive_core.model.text.mask import Mask
@@ -122,7 +121,7 @@ def differences(command: StoredCommand) -> Iterator[str]:
 
 def env_file_warnings(path: str) -> Iterator[str]:
     """Yield the lines that will not do what they would in a shell. No value is shown."""
-    for line, name, value, is_literal in env_files.read(path):
+    for line, name, value, is_literal in env_entries(path):
         where = f"line {line} of the env file {path}"
         if not is_literal and _expects_a_shell(name or "", value):
             yield f"{where} is taken as written, with no $NAME or ~ expanded. Write {name} in full"
@@ -149,7 +148,7 @@ def obstacle(command: StoredCommand) -> str | None:
 
 def read_env_file(command: StoredCommand) -> dict[str, str]:
     """Return the file's variables as written: an expanded `$NAME` would depend on who ticks."""
-    entries = env_files.read(command.env_file) if command.env_file else ()
+    entries = env_entries(command.env_file) if command.env_file else ()
     return {entry.name: entry.value for entry in entries if entry.name}
 
 
