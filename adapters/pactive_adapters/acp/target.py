@@ -37,13 +37,10 @@ class AcpTarget(TranscribedTarget):
             permissions,
             handover.memo or "",
         )
-        return replace(stored, argv=(*client, *stored.argv)), _Transcript()
+        return replace(stored, argv=(*client, *stored.argv)), _Transcript(Update)
 
 
 class _Transcript(Transcript[Update]):
-    def __init__(self) -> None:
-        super().__init__(Update)
-
     def read(self, event: Update) -> None:
         self.conversation = event.conversation or self.conversation
         self.arrived |= event.arrived

@@ -128,7 +128,8 @@ class Provisioner(Struct):
         # A new binding drops the memo by which a turn is followed, so a mere update waits.
         stored = assistant.target and assistant.target.command
         still_works = same_terminal and stored == herdr.command
-        if not (still_works and self._has_turn(assistant)):
+        runs = self.pactive.runs
+        if not (still_works and runs.list(assistant=assistant.id, status="in-flight", limit=1)):
             bound = self._bind(assistant, herdr, bound, pane)
         return Member(assistant.name, assistant.id, "adopted", bound, detail)
 
@@ -200,9 +201,6 @@ class Provisioner(Struct):
                 yield pane, bound.tab_label
         if self.dry_run and self._made:
             yield self._made
-
-    def _has_turn(self, assistant: AssistantView) -> bool:
-        return bool(self.pactive.runs.list(assistant=assistant.id, status="in-flight", limit=1))
 
 
 def runs_in(pactive: Pactive, herdr: Herdr, pane: Pane, bound: PaneBinding) -> bool:

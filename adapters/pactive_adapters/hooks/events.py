@@ -53,7 +53,10 @@ def reply_to(
     variant: Variant, pid: int, stdin: bytes, on_timeout: Callable[[bytes], None]
 ) -> bytes:
     """Handle an event and return the reply. `on_timeout` is told what to reply if time runs out."""
-    event = _event_in(stdin)
+    try:
+        event = msgspec.json.decode(mended_json(stdin), type=HookEvent)
+    except (UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
+        raise InvalidValue(f"the host's event cannot be read: {error}") from None
     hook = _Hook(variant, pid, event, lambda reply: on_timeout(_encoded(reply)))
     handle = getattr(hook, f"on_{event.hook_event_name}", None)
     try:
@@ -67,13 +70,6 @@ def _encoded(reply: Reply) -> bytes:
     import json  # A person's prompt gets no reply, and must not wait for this import.
 
     return json.dumps(reply).encode()
-
-
-def _event_in(stdin: bytes) -> HookEvent:
-    try:
-        return msgspec.json.decode(mended_json(stdin), type=HookEvent)
-    except (UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
-        raise InvalidValue(f"the host's event cannot be read: {error}") from None
 
 
 class _Hook:

@@ -103,16 +103,12 @@ class _Result(_Event, tag="result"):
 _AnyEvent = _System | _Assistant | _Partial | _Result
 
 
-class _Request:
+class _Request(Struct):
     """A request to the model, with the highest counts that were reported for it."""
 
-    def __init__(self, message: _Message) -> None:
-        self.id, self.model = message.id, message.model
-        self.tokens: dict[str, int] = {}
-
-    def update(self, tokens: _Tokens | None) -> None:
-        for kind, count in asdict(tokens or _Tokens()).items():
-            self.tokens[kind] = max(self.tokens.get(kind, 0), count or 0)
+    id: str
+    model: str | None
+    tokens: dict[str, int] = {}
 
 
 class _UsageCount:
@@ -130,12 +126,13 @@ class _UsageCount:
         if latest is None or latest.id != message.id:
             if latest:
                 self._counted.add(latest.model, **latest.tokens)
-            self._latest[agent] = _Request(message)
+            self._latest[agent] = _Request(message.id, message.model)
         self.update_latest(agent, message.usage)
 
     def update_latest(self, agent: str | None, tokens: _Tokens | None) -> None:
         if latest := self._latest.get(agent):
-            latest.update(tokens)
+            for kind, count in asdict(tokens or _Tokens()).items():
+                latest.tokens[kind] = max(latest.tokens.get(kind, 0), count or 0)
 
     def add_result(self, result: _Result) -> None:
         by_model = result.model_usage_since_last_result

@@ -21,10 +21,6 @@ class Variant(NamedTuple):
     """The version from which it starts a plugin's monitor for every user, if that is known."""
 
     @property
-    def manifest(self) -> str:
-        return f".{self.name}-plugin/plugin.json"
-
-    @property
     def home_variable(self) -> str:
         return f"{self.prefix}_CONFIG_DIR"
 
