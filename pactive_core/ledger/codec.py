@@ -57,7 +57,8 @@ def decode(schema: Schema, line: bytes) -> Event:
         return _decoder(schema).decode(line)
     except msgspec.ValidationError as error:
         kind = (decode_or_none(line, _Header) or _Header()).type
-        if isinstance(kind, str) and kind not in _type_names(schema):
+        known = {each.__struct_config__.tag for each in get_args(schema.events)}
+        if isinstance(kind, str) and kind not in known:
             raise BadLine(f"unknown event type {kind!r}", newer=True) from None
         raise BadLine(f"it is no event ({error})") from None
     except _NOT_JSON:
@@ -113,7 +114,3 @@ def _is_newer(header: _Header) -> bool:
         return isinstance(header.format, int) and header.format > FORMAT
     name, _, version = str(header.protocol).partition("/")
     return name == "pactive" and version[:1].isdigit()
-
-
-def _type_names(schema: Schema) -> set[str]:
-    return {kind.__struct_config__.tag for kind in get_args(schema.events)}

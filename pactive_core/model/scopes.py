@@ -1,7 +1,6 @@
 """A round's input: which runs the calling process can deliver, and how many."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime
 from math import inf
 from typing import ClassVar
 
@@ -96,13 +95,11 @@ class TargetScope(DispatchScope, frozen=True, kw_only=True):
         answer = self.readiness.get(run.assistant_id)
         if answer is None or answer.target != destination:
             return Probe(destination)
-        if answer.wait_reason and not self._is_overdue(run, answer.patience, change.now):
+        waited = (change.now - run.due_at).total_seconds()
+        is_overdue = answer.patience is not None and (self.by_hand or waited >= answer.patience)
+        if answer.wait_reason and not is_overdue:
             return answer.wait_reason
         return _take(change, run, answer.custody)
-
-    def _is_overdue(self, run: Run, seconds: float | None, now: datetime) -> bool:
-        waited = (now - run.due_at).total_seconds()
-        return seconds is not None and (self.by_hand or waited >= seconds)
 
 
 class SessionScope(DispatchScope, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ from pactive_core.errors import WrongState
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Appended, Requested, Run, RunEvent, Triggered
-from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
+from pactive_core.model.events.tasks import Scheduled, Task, Unscheduled
 from pactive_core.model.runs.destination import destination_of
 from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason
 from pactive_core.model.runs.occurrences import LATE, Due, due_by
@@ -84,9 +84,12 @@ def retry(
     if task := state.tasks.get(closed.task_id or ""):
         return _trigger(change, task, now, Due(1, now, task.next_due_at), retry_of=closed.run_id)
     if closed.source != "task":
-        again = _said_again(closed, steps)
+        appended = (step.heard for step in steps if isinstance(step, Appended))
+        again = {name: getattr(closed, name) for name in ("prompt", "origin", "sender", "room")}
+        again["heard"] = (*closed.heard, *appended)
     elif last_definition:
-        again = _defined_as(last_definition.task)
+        names = "prompt", "timeout_seconds", "priority", "urgent", "tests", "origin", "room"
+        again = {name: getattr(last_definition.task, name) for name in names}
     else:
         raise WrongState(f"the ledger no longer has the prompt of {closed.run_id}")
     again["room"] = state.current_room(again["room"])
@@ -101,17 +104,6 @@ def retry(
         **again,
     )
     return state.runs[triggered.run_id]
-
-
-def _said_again(closed: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
-    appended = (step.heard for step in steps if isinstance(step, Appended))
-    kept = {name: getattr(closed, name) for name in ("prompt", "origin", "sender", "room")}
-    return kept | {"heard": (*closed.heard, *appended)}
-
-
-def _defined_as(spec: TaskSpec) -> dict[str, Any]:
-    names = "prompt", "timeout_seconds", "priority", "urgent", "tests", "origin", "room"
-    return {name: getattr(spec, name) for name in names}
 
 
 def _require_free_now(change: Change, task: Task) -> None:
