@@ -16,6 +16,11 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 NO_SKIPS = os.environ.get("PACTIVE_TEST_NO_SKIPS")
 
 
+def pytest_collection_modifyitems(items):
+    """Start the longest test first, so that no worker is left running it alone at the end."""
+    items.sort(key=lambda item: item.path.name != "test_state_machine.py")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """In CI a skip is a failure. Only herdr's schema, which is not shipped, may be absent."""
