@@ -13,7 +13,6 @@ from pactive_core.model import config
 from pactive_core.model.events import runs
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import ConfigSet, Created
-from pactive_core.model.events.runs import RunEvent
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import LONGEST_SECONDS
 from pactive_core.model.time.when import cron_rule, written
@@ -44,7 +43,7 @@ def _fault_in(state: State, event: Event) -> str | None:
     if isinstance(event, Created) and state.seq:
         return "it starts a ledger, in the middle of one"
     # Evidence is late for one claim, whose run may have been released and still be open.
-    if not isinstance(event, RunEvent) or isinstance(event, runs.Late):
+    if not isinstance(event, runs.RunEvent) or isinstance(event, runs.Late):
         return None
     run = state.runs.get(event.run_id)
     if isinstance(event, runs.Triggered):

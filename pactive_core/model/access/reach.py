@@ -30,8 +30,7 @@ class Reach(Struct, frozen=True):
     def reads_run(self, trigger: Triggered) -> bool:
         """Return whether the caller may see the run, which may be that of its own message."""
         has_sent_it = bool(trigger.sender and trigger.sender.assistant_id == self.own)
-        whose = trigger.assistant_id
-        return self.reads(whose) or (has_sent_it and self.knows(whose))
+        return self.knows(trigger.assistant_id) if has_sent_it else self.reads(trigger.assistant_id)
 
     def to_refuse(self) -> "Reach":
         """Return the reach in which to look for a task to change.

@@ -199,8 +199,7 @@ def _is_random_secret(name: str, value: str) -> bool:
 
 def _mentions_secret(name: str) -> bool:
     words = name.upper().replace("-", "_").split("_")
-    has_word = any(word in _SECRET_WORDS or has_secret_name(word) for word in words)
-    return has_word or has_secret_name(name)
+    return not _SECRET_WORDS.isdisjoint(words) or any(map(has_secret_name, (*words, name)))
 
 
 def _has_public_name(name: str) -> bool:
