@@ -1,4 +1,4 @@
-"""The only list of features: their events, state, reactions, hooks, jobs and supervisors."""
+"""Connects each feature to the core: its events, state, reactions, hooks and jobs."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime

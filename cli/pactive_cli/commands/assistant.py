@@ -120,7 +120,7 @@ def ls() -> None:
         empty="No assistants. Add one with: pactive assistant add ops --confirm",
         spare="RUNS",
         ASSISTANT=lambda each: each.name,
-        STATE=_switch,
+        STATE=_state,
         TASKS=lambda each: "-" if each.tasks is None else str(each.tasks),
         RUNS=lambda each: "-" if each.triggered is None else str(each.triggered),
         NEXT=lambda each: _held(each) or dates().in_list(each.next_due_at),
@@ -142,7 +142,7 @@ def show(name: str) -> None:
         ("title", found.title),
         ("role", found.role),
         ("scope", found.scope),
-        ("switch", _switch(found)),
+        ("state", _state(found)),
         ("tasks", found.tasks),
         ("runs", found.triggered),
         ("next", _held(found) or dates().show(found.next_due_at)),
@@ -153,7 +153,7 @@ def show(name: str) -> None:
     )
 
 
-def _switch(found: AssistantView) -> str:
+def _state(found: AssistantView) -> str:
     return ("enabled" if found.enabled else "disabled") + (", paused" if found.paused else "")
 
 
