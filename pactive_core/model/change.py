@@ -74,6 +74,7 @@ class Change:
         self.events: list[Event] = []
         self._mask_of = mask_of
         self._masked: dict[str, None] = {}
+        self._last_clean = ""
 
     @property
     def to_append(self) -> list[Event]:
@@ -97,7 +98,9 @@ class Change:
         """Return the text as it will be stored, for a decision that compares or cuts it."""
         from pactive_core.model.text.mask import replaced
 
-        found = self.mask.find(text)
+        if text == self._last_clean or not (found := self.mask.find(text)):
+            self._last_clean = text  # A prompt is masked to be compared, and again as it is stored.
+            return text
         self._masked |= dict.fromkeys(each.secret.name for each in found)
         return replaced(text, found)
 

@@ -19,8 +19,8 @@ Entry = TypeVar("Entry", datetime, tuple[datetime, str], tuple[datetime, int, fl
 
 _first = itemgetter(0)
 _FIRST_RETRY_SECONDS = 30
-_TRIM_BATCH = 16
-"""Old entries leave a window this many at a time, which keeps replay cheap."""
+_TRIM_BATCH, _TRIM_EVERY = 32, 16
+"""Old entries leave a window in batches, and only some inserts look. That keeps replay cheap."""
 
 
 class Actor(Record, frozen=True):
@@ -77,7 +77,7 @@ def add_to_window(entries: list[Entry], entry: Entry, window: timedelta) -> None
     must count again. It takes real time for a second to pass.
     """
     insort(entries, entry)
-    if len(entries) > 2 * _TRIM_BATCH:
+    if len(entries) % _TRIM_EVERY == 0 and len(entries) > 2 * _TRIM_BATCH:
         time_of: Callable[[Any], datetime] = _first if isinstance(entry, tuple) else lambda at: at
         newest, left_at = time_of(entries[-1]), time_of(entries[_TRIM_BATCH]) + window
         if newest - left_at > window:

@@ -351,7 +351,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         if task := state.tasks.get(self.task_id or ""):
             task.handovers += 1
             task.sent_due_at = task.fired_due_at
-        if checks := state.checks_of(run):
+        if checks := task.spec.tests if task else run.trigger.tests:
             run.done = checks.done
         if self.session_id and (session := state.sessions.get(self.session_id)):
             session.run_id = self.run_id
