@@ -1,6 +1,7 @@
 """The adapter API. `adapter.py` reads this file too, and needs each import on one line."""
 
 from pactive_core.ledger.posix import started_at as started_at
+from pactive_core.ledger.posix import wait_until as wait_until
 from pactive_core.ledger.storage import Watch as Watch
 from pactive_core.model.events.base import UNKNOWN_RUN as UNKNOWN_RUN
 from pactive_core.model.events.runs import Refusal as Refusal

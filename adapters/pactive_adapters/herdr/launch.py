@@ -3,14 +3,13 @@
 import os
 import re
 import shlex
-import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pactive_adapters.herdr.client import KINDS, Herdr, HerdrError, Pane, Size
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core import InvalidValue
-from pactive_core.adapter import did_you_mean, find_host, host_names, store_command
+from pactive_core.adapter import did_you_mean, find_host, host_names, store_command, wait_until
 
 _SHELL_WAIT_SECONDS = 10
 _CELL_ASPECT = 2  # A terminal's cell is about twice as high as it is wide.
@@ -143,8 +142,4 @@ class Launch(NamedTuple):
 
 def _soon(herdr: Herdr, condition: Callable[[], bool]) -> bool:
     """Wait until the condition holds, for as long as a shell may take to start."""
-    deadline, pause = time.monotonic() + min(_SHELL_WAIT_SECONDS, herdr.timeout_ms / 1000), 0.01
-    while not (holds := condition()) and time.monotonic() < deadline:
-        time.sleep(pause)
-        pause = min(pause * 1.5, 0.5)
-    return holds
+    return wait_until(condition, min(_SHELL_WAIT_SECONDS, herdr.timeout_ms / 1000), 0.5)
