@@ -58,8 +58,7 @@ def _whole_ledger(store: Store) -> Iterator[Finding]:
         yield Finding("ok", "ledger", f"{counted(result.events, 'line')} read, and all are sound")
     else:
         first = result.findings[0]
-        where = f"line {first.line}: " if first.line else ""
-        detail = f"{counted(len(result.findings), 'fault')}, the first: {where}{first.detail}"
+        detail = f"{counted(len(result.findings), 'fault')}, the first: {first.in_words}"
         yield Finding("fail", "ledger-damaged", detail, command_line("ledger", "verify"))
     if result.torn_bytes:
         yield Finding("note", "torn-line", "the last line is torn; the next write sets it aside")

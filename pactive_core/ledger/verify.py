@@ -19,6 +19,10 @@ class Fault(View, frozen=True):
     line: int | None
     detail: str
 
+    @property
+    def in_words(self) -> str:
+        return f"line {self.line}: {self.detail}" if self.line else self.detail
+
 
 class Verification(View, frozen=True):
     """What reading the whole ledger found."""

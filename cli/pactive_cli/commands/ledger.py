@@ -7,7 +7,6 @@ import click
 
 from pactive_cli import formatting, output, progress
 from pactive_cli.options import confirm_option, library, only_assistant, since_option
-from pactive_core.ledger.verify import Fault
 from pactive_core.model.text.limits import counted
 
 _LINES_PER_WRITE = 500
@@ -52,7 +51,7 @@ def verify() -> None:
             f" {result.triggered} triggered = {result.outcomes} closed + {result.open_runs} open."
         )
     else:
-        output.answer("\n".join(map(_fault, result.findings)))
+        output.answer("\n".join(fault.in_words for fault in result.findings))
         output.tell("The ledger is damaged. To go on from it: pactive ledger repair --confirm")
     if result.torn_bytes:
         output.warn(["the last line is torn; the next write sets it aside"])
@@ -73,7 +72,7 @@ def repair(confirm: bool) -> None:
         output.tell("The ledger is sound, so nothing was changed.")
     else:
         for fault in result.dropped:
-            output.answer(f"dropped {_fault(fault)}")
+            output.answer(f"dropped {fault.in_words}")
         for note_id in result.dropped_notes:
             output.answer(f"dropped the note {note_id}, which may have gone with a prompt")
         output.tell(
@@ -83,7 +82,3 @@ def repair(confirm: bool) -> None:
             "Everything is paused. Look over `pactive tasks` and `pactive runs --status unknown`,"
             " then: pactive resume --all"
         )
-
-
-def _fault(fault: Fault) -> str:
-    return f"line {fault.line}: {fault.detail}" if fault.line else fault.detail
