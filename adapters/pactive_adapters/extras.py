@@ -3,7 +3,6 @@
 import sys
 from importlib.util import find_spec
 
-from pactive_core import PactiveError
 from pactive_core.adapter import shell_word
 
 # Each extra has the name of its module.
@@ -16,8 +15,3 @@ def lack_of(extra: str) -> str | None:
         return None
     install = f"{shell_word(sys.executable)} -m pip install '{_REQUIREMENTS[extra]}'"
     return f"the extra pactive[{extra}] is not installed; add it with: {install}"
-
-
-def require(extra: str) -> None:
-    if lack := lack_of(extra):
-        raise PactiveError(lack)

@@ -85,14 +85,13 @@ class _Hook:
         is_interactive = variant.variable("CODE_ENTRYPOINT") == "cli"
         self._attended = is_interactive and not os.environ.get("PACTIVE_RUN_ID")
 
-    def on_SessionStart(self) -> Reply:
+    def on_SessionStart(self) -> None:
         session_id = checked_text(self._event.session_id, "session's id")
         if path := self._variant.variable("ENV_FILE"):
             with open(path, "a", encoding="utf-8") as file:  # The host gives it to its Bash tool.
                 file.write(f"export PACTIVE_SESSION_ID={shell_word(session_id)}\n")
         if self._attended:
             self._open()
-        return None
 
     def on_UserPromptSubmit(self) -> Reply:
         prompt = self._event.prompt
@@ -129,12 +128,11 @@ class _Hook:
                     reply["systemMessage"] = f"[pactive] {lack}"
         return reply
 
-    def on_PostToolUse(self) -> Reply:
+    def on_PostToolUse(self) -> None:
         """Note background work, but not a sub-agent's, which is reported to that sub-agent."""
         session = None if self._event.agent_id else self._session()
         if session and (background := self._background(session)):
             background.note_tool_result(self._event.tool_response)
-        return None
 
     def on_PermissionRequest(self) -> Reply:
         """Let the model read the long prompt that it was told to read, and nothing else."""
@@ -159,16 +157,15 @@ class _Hook:
             return _block(wake_up.text_for(self._state_dir, run_id))
         return None
 
-    def on_StopFailure(self) -> Reply:
+    def on_StopFailure(self) -> None:
         if session := self._session():
             if session.claim and not session.has_monitor:
                 session.arrived(session.claim.run_id)
             said = ": ".join(filter(None, (self._event.error, self._event.last_assistant_message)))
             session.settled("error", said)
             wake_up.tidy(self._pactive)
-        return None
 
-    def on_SessionEnd(self) -> Reply:
+    def on_SessionEnd(self) -> None:
         if session := self._session():
             if session.has_our_turn and self._event.reason in ("clear", "prompt_input_exit"):
                 background = self._background(session)
@@ -176,7 +173,6 @@ class _Hook:
             session.close()
             files.remember_timers(self._state_dir, self._pid, [])
             wake_up.tidy(self._pactive)
-        return None
 
     def reply_to_error(self, error: PactiveError) -> Reply:
         if self._event.hook_event_name == "SessionStart":

@@ -97,7 +97,35 @@ class HooksHost(FolderHost):
         return os.path.join(self.variant.home(), "skills", "pactive")
 
     def manifests(self) -> dict[str, bytes]:
-        return plugin_for(self.variant)
+        """Generate the plugin's files for each install, since they name this pactive's Python."""
+        script = f"${{{self.variant.prefix}_PLUGIN_ROOT}}/pactive.sh"
+        hooks = {event: [_hook(script, event)] for event in _MATCHERS}
+        monitor = {
+            "name": "pactive",
+            "command": f'sh "{script}" monitor $PPID',
+            "description": "pactive",
+        }
+        manifest: dict[str, object] = {
+            "name": "pactive",
+            "version": __version__,
+            "description": "Reminders, recurring tasks and idle check-ins.",
+            "author": {"name": "pactive"},
+        }
+        if not extras.lack_of("mcp"):
+            manifest["mcpServers"] = {"pactive": {"command": "sh", "args": [script, "mcp"]}}
+        python = shlex.quote(sys.executable)
+        return {
+            f".{self.name}-plugin/plugin.json": as_json(manifest),
+            "hooks/hooks.json": as_json({"hooks": hooks}),
+            "monitors/monitors.json": as_json([monitor]),
+            "commands/status.md": _STATUS_COMMAND.encode(),
+            "pactive.sh": _SCRIPT.format(
+                name=self.name,
+                prefix=self.variant.prefix,
+                python=python,
+                background_keys="|".join(f"*'\"{key}\"'*" for key in BACKGROUND_ID_KEYS),
+            ).encode(),
+        }
 
     def uninstall(self) -> list[str]:
         from shutil import rmtree
@@ -145,38 +173,6 @@ class Claude(HooksHost):
 class Opcteam(HooksHost):
     variant = OPCTEAM
     name = start = variant.name
-
-
-def plugin_for(variant: Variant) -> dict[str, bytes]:
-    """Generate the plugin's files for each install, since they name this pactive's Python."""
-    script = f"${{{variant.prefix}_PLUGIN_ROOT}}/pactive.sh"
-    hooks = {event: [_hook(script, event)] for event in _MATCHERS}
-    monitor = {
-        "name": "pactive",
-        "command": f'sh "{script}" monitor $PPID',
-        "description": "pactive",
-    }
-    manifest: dict[str, object] = {
-        "name": "pactive",
-        "version": __version__,
-        "description": "Reminders, recurring tasks and idle check-ins.",
-        "author": {"name": "pactive"},
-    }
-    if not extras.lack_of("mcp"):
-        manifest["mcpServers"] = {"pactive": {"command": "sh", "args": [script, "mcp"]}}
-    python = shlex.quote(sys.executable)
-    return {
-        f".{variant.name}-plugin/plugin.json": as_json(manifest),
-        "hooks/hooks.json": as_json({"hooks": hooks}),
-        "monitors/monitors.json": as_json([monitor]),
-        "commands/status.md": _STATUS_COMMAND.encode(),
-        "pactive.sh": _SCRIPT.format(
-            name=variant.name,
-            prefix=variant.prefix,
-            python=python,
-            background_keys="|".join(f"*'\"{key}\"'*" for key in BACKGROUND_ID_KEYS),
-        ).encode(),
-    }
 
 
 def _hook(script: str, event: str) -> dict[str, object]:

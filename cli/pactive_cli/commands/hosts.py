@@ -5,6 +5,7 @@ import click
 from pactive_cli import output
 from pactive_cli.dates import dates
 from pactive_cli.options import library, only_assistant
+from pactive_core.errors import PactiveError
 from pactive_core.model.text.limits import counted
 from pactive_core.runtime.adapters import install as hosts
 
@@ -67,7 +68,8 @@ def mcp(assistant: str | None) -> None:
     """Serve the model's tools to an MCP client, on stdio."""
     from pactive_adapters import extras
 
-    extras.require("mcp")
+    if lack := extras.lack_of("mcp"):
+        raise PactiveError(lack)
     from pactive_adapters.mcp_server import serve
 
     serve(assistant)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from pactive_adapters.hooks.host import plugin_for
-from pactive_adapters.hooks.variants import CLAUDE, TOOL_PREFIX
+from pactive_adapters.hooks.host import Claude
+from pactive_adapters.hooks.variants import TOOL_PREFIX
 from pactive_core.runtime.adapters.install import write_files
 from support.drivers.model import call, say
 from support.drivers.terminal import children_with, family_of
@@ -140,7 +140,8 @@ class StandIn:
 
     def __init__(self, cli):
         self.config = cli.folder / "config"
-        write_files({str(self.config / name): text for name, text in plugin_for(CLAUDE).items()})
+        plugin = Claude().manifests()
+        write_files({str(self.config / name): text for name, text in plugin.items()})
         self.script = self.config / "pactive.sh"
         # It has no terminal, or the keys of whoever runs the tests would count.
         self.process = subprocess.Popen(["sleep", "600"], start_new_session=True)
