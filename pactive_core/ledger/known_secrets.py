@@ -6,7 +6,7 @@ import stat
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.text.mask import Mask
@@ -25,7 +25,7 @@ class KnownSecrets:
         self._env_files = env_files
         self._mutex = threading.RLock()
         self._known: dict[str, Secret] = {}
-        self._environment: dict[str, str] = {}
+        self._environment: Mapping[Any, Any] = {}
         self._contents: dict[str, bytes] = {}
 
     def learn(self, variables: Mapping[str, str]) -> None:
@@ -40,9 +40,10 @@ class KnownSecrets:
         """The mask as of now. The env files are those that the ledger names, unless given."""
         paths = [*(self._env_files() if env_files is None else env_files)]
         with self._mutex:
-            if (environment := os.environ.copy()) != self._environment:
-                self._environment = environment
-                self.learn(environment)
+            # A copy of `os.environ` decodes each variable, so the dict behind it is compared.
+            if (encoded := getattr(os.environ, "_data", os.environ)) != self._environment:
+                self._environment = copy = dict(encoded)
+                self.learn({os.fsdecode(name): os.fsdecode(copy[name]) for name in copy})
             for path in paths:
                 self._read(path)
             return Mask(self._known)

@@ -91,17 +91,17 @@ class Change:
     @property
     def warnings(self) -> tuple[str, ...]:
         """The warnings for a caller whose text was masked."""
-        names = ", ".join(f"[{name}]" for name in self._masked)
+        names = ", ".join(self._masked)
         return (f"secrets are not stored, so the text has {names} in their place",) if names else ()
 
     def masked(self, text: str) -> str:
         """Return the text as it will be stored, for a decision that compares or cuts it."""
-        from pactive_core.model.text.mask import replaced
-
         if text == self._last_clean or not (found := self.mask.find(text)):
             self._last_clean = text  # A prompt is masked to be compared, and again as it is stored.
             return text
-        self._masked |= dict.fromkeys(each.secret.name for each in found)
+        from pactive_core.model.text.mask import replaced
+
+        self._masked |= dict.fromkeys(f"[{each.secret.name}]" for each in found)
         return replaced(text, found)
 
     def new_id(self, prefix: str) -> str:

@@ -26,10 +26,10 @@ _OCCURRENCES_COMPARED = 60
 def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Iterator[str]:
     """Yield what may keep a task that was just scheduled from running as asked."""
     given = GuardInput.for_task(state, task, max(now, task.next_due_at or now))
+    end = task.spec.until if task.spec.frequent else None
     # An agent that edits a person's task gives it that end too.
-    bounded = task.spec.by_agent or task.spec.until == permissions.default_end(task.spec, now)
-    if bounded and task.spec.frequent and task.spec.until:
-        left = spoken((task.spec.until.at - now).total_seconds())
+    if end and (task.spec.by_agent or end == permissions.default_end(task.spec, now)):
+        left = spoken((end.at - now).total_seconds())
         yield f"it recurs more than hourly, and ends in {left} unless it is given another end"
     if task.spec.proposed:
         yield f"it is only proposed: {advice(state, WaitReason('proposed'), given.assistant, task)}"

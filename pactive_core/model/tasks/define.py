@@ -161,9 +161,8 @@ def _counts_from_now(spec: TaskSpec, now: datetime) -> bool:
 def _with_when(spec: TaskSpec, when: When, now: datetime, zone: str) -> TaskSpec:
     """Return the spec with a new `when`. An equal recurring rule keeps its occurrences."""
     rule, old = parse_when(when, now, zone), spec.rule
-    if isinstance(rule, Interval) and isinstance(old, Interval) and rule.seconds == old.seconds:
-        rule = old
-    if isinstance(rule, Cron) and rule == old:
+    same = isinstance(rule, Interval) and isinstance(old, Interval) and rule.seconds == old.seconds
+    if same or (isinstance(rule, Cron) and rule == old):
         rule = old
     return replace(spec, when=written(when), rule=rule, timezone=zone)
 

@@ -148,7 +148,7 @@ class Options(Struct, frozen=True):
 def with_options(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
     """Return the spec with the given options set, if the caller may set them."""
     given = options.values
-    if any(given.get(option.name) for option in _FOR_PERSONS):
+    if given and any(given.get(option.name) for option in _FOR_PERSONS):
         permissions.require_person(change.actor, f"use {_flags_of(_FOR_PERSONS)}")
     if given.get("name") not in (None, old.name):
         change.mask.refuse_secret(given["name"], "name")
@@ -160,7 +160,7 @@ def with_options(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
     commands = {name: fields.pop(name, getattr(old.tests, name, None)) for name in COMMANDS}
     checks = Checks(**commands) if any(commands.values()) else None
     spec = replace(old, **fields, tests=checks, declarer=options.declarer or old.declarer)
-    if any(option.value_in(spec) != option.value_in(old) for option in _CONFIRMED):
+    if given and any(option.value_in(spec) != option.value_in(old) for option in _CONFIRMED):
         to = f"change {_flags_of(_CONFIRMED)}"
         permissions.require_confirmation(change.actor, options.confirm, to)
     if spec.recurs:

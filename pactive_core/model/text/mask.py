@@ -6,7 +6,6 @@ pattern is compiled only when a text has its hint.
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from operator import attrgetter
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.text.secrets import Found, Secret, secrets_in_text
@@ -43,10 +42,10 @@ _PRIVATE_KEY = (
 )
 _WEBHOOKS = ("hooks.slack.com/services/", "/api/webhooks/", "/bot/v2/hook/")
 # A hint, the secret's name, and a pattern whose one group is the secret.
-_SHAPES = (
-    ("PRIVATE KEY", "private key", _PRIVATE_KEY),
-    *((start, "token", rf"{re.escape(start)}([\w/-]{{20,}}+)") for start in _WEBHOOKS),
-)
+_SHAPES = {
+    "PRIVATE KEY": ("private key", _PRIVATE_KEY),
+    **{start: ("token", rf"{re.escape(start)}([\w/-]{{20,}}+)") for start in _WEBHOOKS},
+}
 
 
 class Mask:
@@ -62,7 +61,7 @@ class Mask:
     def find(self, text: str) -> list[Found]:
         """Find all secrets in order. They may overlap, so that no part of one is left over."""
         found = [*self._values_in(text), *_keys_in(text), *_shapes_in(text), *secrets_in_text(text)]
-        return sorted(found, key=attrgetter("start"))
+        return sorted(found, key=lambda each: each.start)
 
     def sure_secret_in(self, text: str) -> str | None:
         """The name of a secret in an id, a name or a command, which masking would break."""
@@ -94,12 +93,11 @@ def replaced(text: str, found: Iterable[Found]) -> str:
 
 
 def _keys_in(text: str) -> Iterator[Found]:
-    words, secret = " ".join(_long_words(text)), Secret("key", is_sure=True)
-    for start, rest in _KEYS.items() if words else ():
-        if _has(words, start):
-            for match in re.finditer(f"{re.escape(start)}({rest})", text, re.ASCII):
-                if not is_plain(match[1]):
-                    yield Found(*match.span(), secret)
+    words = " ".join(_long_words(text))
+    for start in _hints_in(words, _KEYS) if words else ():
+        for match in re.finditer(f"{re.escape(start)}({_KEYS[start]})", text, re.ASCII):
+            if not is_plain(match[1]):
+                yield Found(*match.span(), Secret("key", is_sure=True))
 
 
 def _long_words(text: str) -> Iterator[str]:
@@ -110,13 +108,14 @@ def _long_words(text: str) -> Iterator[str]:
         yield text[start:end]
 
 
-def _has(text: str, hint: str) -> bool:
-    """Whether `hint` is in the text. A search for one character is far faster, so goes first."""
-    return hint[-1] in text and hint[0] in text and hint in text
+def _hints_in(text: str, hints: Iterable[str]) -> list[str]:
+    """The hints that the text has. A search for one character is far faster, so goes first."""
+    return [hint for hint in hints if hint[-1] in text and hint[0] in text and hint in text]
 
 
 def _shapes_in(text: str) -> Iterator[Found]:
-    for hint, name, pattern in _SHAPES:
-        for match in re.finditer(pattern, text, re.ASCII) if _has(text, hint) else ():
+    for hint in _hints_in(text, _SHAPES):
+        name, pattern = _SHAPES[hint]
+        for match in re.finditer(pattern, text, re.ASCII):
             if not is_plain(match[1]):
                 yield Found(*match.span(1), Secret(name, is_sure=True))

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from functools import lru_cache
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.text.limits import tidy
@@ -34,7 +35,8 @@ _UNITS_HELP = "Units are s, m, h, d and w, as in 90s, 10m or 1h30m."
 
 def folded(text: str) -> str:
     """Lower the text's case, but for a lone `M`, which many programs read as months."""
-    return "M".join(part.lower() for part in re.split(r"(?<![A-Za-z.])M(?![A-Za-z.])", text))
+    parts = re.split(r"(?<![A-Za-z.])M(?![A-Za-z.])", text) if "M" in text else [text]
+    return "M".join(map(str.lower, parts))
 
 
 def seconds_in(duration: Duration) -> float:
@@ -65,6 +67,7 @@ def seconds_in(duration: Duration) -> float:
     return round(sum(float(number) * UNITS[unit] for number, unit in parts), 6)
 
 
+@lru_cache
 def whole_seconds(duration: Duration, what: str, low: int = 1) -> int:
     """Parse a duration of at least `low` whole seconds. `what` names it in an error."""
     seconds = seconds_in(duration)

@@ -208,11 +208,11 @@ def _dated(match: re.Match[str], zone: str) -> datetime:
 
 
 def _every(text: str, now: datetime) -> Rule:
+    if text in UNITS or not text[0].isalpha():
+        return Interval(whole_seconds(UNITS.get(text, text), "an interval"), now)
     if match := re.fullmatch(rf"([a-z][a-z ,&-]*?) (?:at (.+)|({_TIME}))", text):
         days, clock = _weekdays(match[1]), time_of_day(match[2] or match[3])
         return cron_rule(f"{clock.minute} {clock.hour} * * {days}")
-    if text in UNITS or not text[0].isalpha():
-        return Interval(whole_seconds(UNITS.get(text, text), "an interval"), now)
     _weekdays(text)
     raise InvalidValue(f"days need a time, as in 'every {text} at 9:00'")
 
