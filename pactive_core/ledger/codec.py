@@ -1,14 +1,16 @@
 """Encodes events as lines and decodes them, and says why a line cannot be read."""
 
+import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache, reduce
+from operator import or_
 from typing import TypeVar, get_args
 
 import msgspec
 
 from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, LedgerUnsupported
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.root import FORMAT, PROTOCOL
+from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, SetAside
 from pactive_core.model.schema import Schema
 
 T = TypeVar("T")
@@ -16,6 +18,8 @@ T = TypeVar("T")
 REPAIR = "See all that is wrong with `pactive ledger verify`, then: pactive ledger repair --confirm"
 
 _FIRST_BYTES = b'{"type":"created","seq":1,'
+_TAG = re.compile(rb'{"type":"(\w+)"')
+_SHORT_BLOCK_BYTES = 96 * 1024
 _NOT_JSON = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _encoder = msgspec.json.Encoder()
 
@@ -41,8 +45,15 @@ class _Header(msgspec.Struct):
 
 
 @cache
-def _decoder(schema: Schema) -> msgspec.json.Decoder[Event]:
-    return msgspec.json.Decoder(schema.events)
+def _types(schema: Schema) -> dict[str, type[Event]]:
+    return {each.__struct_config__.tag: each for each in get_args(schema.events)}
+
+
+@lru_cache
+def _decoder(schema: Schema, tags: frozenset[bytes] | None = None) -> msgspec.json.Decoder[Event]:
+    """Return a decoder of the events with these tags, or of all, which takes 4 ms to make."""
+    types = (kind for tag, kind in _types(schema).items() if tags is None or tag.encode() in tags)
+    return msgspec.json.Decoder(reduce(or_, types, Created | SetAside))
 
 
 def encode(events: Iterable[Event]) -> bytes:
@@ -57,8 +68,7 @@ def decode(schema: Schema, line: bytes) -> Event:
         return _decoder(schema).decode(line)
     except msgspec.ValidationError as error:
         kind = (decode_or_none(line, _Header) or _Header()).type
-        known = {each.__struct_config__.tag for each in get_args(schema.events)}
-        if isinstance(kind, str) and kind not in known:
+        if isinstance(kind, str) and kind not in _types(schema):
             raise BadLine(f"unknown event type {kind!r}", newer=True) from None
         raise BadLine(f"it is no event ({error})") from None
     except _NOT_JSON:
@@ -66,9 +76,10 @@ def decode(schema: Schema, line: bytes) -> Event:
 
 
 def decode_block(schema: Schema, block: bytes) -> list[Event] | None:
-    """Decode many whole lines at once, or return None if any of them is bad."""
+    """Decode many whole lines at once, or return None if any of them may be bad."""
+    tags = frozenset(_TAG.findall(block)) if len(block) < _SHORT_BLOCK_BYTES else None
     try:
-        events = _decoder(schema).decode_lines(block)
+        events = _decoder(schema, tags).decode_lines(block)
     except _NOT_JSON:
         return None
     return events if len(events) == block.count(b"\n") else None
