@@ -28,8 +28,8 @@ def trace(root, clock):
 
     def note(frame, kind, result):
         entered.setdefault(frame.f_code.co_filename, [])
-        if kind == "return" and frame.f_code is Change.record.__code__:
-            while frame.f_code.co_filename == Change.record.__code__.co_filename:
+        if kind == "return" and frame.f_code is Change._add.__code__:
+            while frame.f_code.co_filename == Change._add.__code__.co_filename:
                 frame = frame.f_back
             entered[frame.f_code.co_filename].append(result.type)
 

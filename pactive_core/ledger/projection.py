@@ -111,8 +111,7 @@ class Projection:
         events = codec.decode_block(self._schema, block) or self._decode_singly(block)
         seq, last = state.seq, None if state.queue_index else events[-1]
         try:
-            for event in events:
-                seq += 1
+            for seq, event in enumerate(events, state.seq + 1):
                 if event.seq != seq:
                     raise codec.BadLine(f"its seq is {event.seq}, so lines are missing or doubled")
                 if last is None or event is last:

@@ -115,18 +115,13 @@ class Change:
         **fields: Fields.kwargs,
     ) -> E:
         """Make an event of this kind, mask its text, and fold it into the state."""
-        event = kind(self.state.seq + 1, self.now, self.actor, *args, **fields)
-        event = with_texts(event, self.masked)
-        self.state.fold(event)
-        self.events.append(event)
-        return event
+        return self._add(kind(self.state.seq + 1, self.now, self.actor, *args, **fields))
 
     def step(self, run: Run | RunEvent, kind: Callable[..., R], **fields: object) -> R:
         """Record a step of an open run, or of the run to which an event belongs."""
-        run_id = run.id if isinstance(run, Run) else run.run_id
-        return self.record(
-            kind, run_id=run_id, assistant_id=run.assistant_id, task_id=run.task_id, **fields
-        )
+        fields["run_id"] = run.id if isinstance(run, Run) else run.run_id
+        fields["assistant_id"], fields["task_id"] = run.assistant_id, run.task_id
+        return self._add(kind(self.state.seq + 1, self.now, self.actor, **fields))
 
     def record_outcome(
         self, run: Run, status: Status, reason: str | None, **fields: object
@@ -135,3 +130,9 @@ class Change:
         for hook in self.hooks.before_outcome:
             hook(self, run, status, reason)
         return self.step(run, Outcome, status=status, reason=reason, **fields)
+
+    def _add(self, event: E) -> E:
+        event = with_texts(event, self.masked)
+        self.state.fold(event)
+        self.events.append(event)
+        return event

@@ -41,11 +41,8 @@ class Key(Generic[T]):
 
     def of(self, state: State, assistant: Assistant | None = None) -> T:
         """Return the assistant's own value, else the state root's, else the default."""
-        if assistant and self.name in assistant.config:
-            return cast(T, assistant.config[self.name])
-        if self.name in state.config:
-            return cast(T, state.config[self.name])
-        return self.default(state)
+        own = assistant.config if assistant and self.name in assistant.config else state.config
+        return cast(T, own[self.name]) if self.name in own else self.default(state)
 
 
 def key_named(name: str, *, per_assistant: bool = False) -> Key[ConfigValue]:

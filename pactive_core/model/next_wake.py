@@ -68,10 +68,8 @@ def _new_reasons(state: State, run: Run, now: datetime) -> Iterator[datetime]:
     """Yield the times at which a waiting run goes stale, or its quiet hours begin."""
     if stale_at := outcome.stale_after(state, run, now):
         yield stale_at + timedelta(microseconds=1)
-    window = (
-        "quiet-hours" not in run.wait_reasons and GuardInput.for_run(state, run, now).quiet_window()
-    )
-    if window:
+    is_new = "quiet-hours" not in run.wait_reasons
+    if is_new and (window := GuardInput.for_run(state, run, now).quiet_window()):
         yield next_time_of_day(window[0], now, zone_named(config.TIMEZONE.of(state)))
 
 

@@ -4,7 +4,7 @@ All scheduling is here. The tick, the daemon, sessions, the outbox, the dry run 
 each call `run_round` with a scope of their own, and then act on the `Round` that it returns.
 """
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterator
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -21,11 +21,10 @@ from pactive_core.model.runs import checks, notes, outcome
 from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import GUARDS, GuardInput, WaitReason
 from pactive_core.model.runs.queue import is_awaited, obsolete_reason, wait_reason
-from pactive_core.model.runs.queue_index import QueueIndex
+from pactive_core.model.runs.queue_index import QueueIndex, Waits
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.scopes import Claim, DispatchScope, Probe, Reserve, SessionScope
 from pactive_core.model.sessions import trigger_if_idle
-from pactive_core.model.state import State
 
 _GUARD_REASONS = {guard.reason for guard in GUARDS}
 
@@ -112,9 +111,9 @@ def dispatch(change: Change, scope: DispatchScope) -> Round:
     """
     state, now, busy = change.state, change.now, busy_slots(change.state)
     probes: dict[str, Binding] = {}
-    reasons: dict[str, str] = {}
+    waits: dict[str, WaitReason | None] = {}
     capacity, deliveries, reservations, retry_times = scope.capacity, [], [], []
-    for run in _candidates(state, scope, reasons):
+    for run in _candidates(change, scope, waits):
         stale_after = outcome.stale_after(state, run, now)
         if _close_if_unwanted(change, run, stale_after, scope):
             continue
@@ -123,12 +122,11 @@ def dispatch(change: Change, scope: DispatchScope) -> Round:
         slot = slot_of(run, destination)
         if slot in probes or (slot in busy and _is_recorded(run, "busy")):
             continue
-        wait = wait_reason(state, run, destination, now, busy, scope.by_hand)
+        wait = waits[run.id] = wait_reason(state, run, destination, now, busy, scope.by_hand)
         action = wait or scope.action_for(change, run, destination)
         if isinstance(action, WaitReason):
             _record_wait(change, run, action)
             retry_times.append(action.retry_at)
-            reasons[run.id] = action.reason
         elif capacity > 0 and isinstance(action, Claim):
             deliveries.append(_claim(change, run, scope, action.custody))
         elif capacity > 0 and isinstance(action, Reserve):
@@ -143,13 +141,25 @@ def dispatch(change: Change, scope: DispatchScope) -> Round:
     return Round(deliveries, reservations, probes, min(filter(None, retry_times), default=None))
 
 
-def _candidates(state: State, scope: DispatchScope, reasons: dict[str, str]) -> Iterable[Run]:
+def _candidates(change: Change, scope: DispatchScope, waits: Waits) -> Iterator[Run]:
+    """Yield the runs to decide on. Those behind a held run of their group just get its reason."""
+    state = change.state
     if scope.run_id:
-        run = state.runs.get(scope.run_id)
-        return [run] if run and run.phase == "waiting" and not run.reserved else []
+        if (run := state.runs.get(scope.run_id)) and run.phase == "waiting" and not run.reserved:
+            yield run
+        return
     session = state.sessions.get(scope.session_id or "")
     assistant_id = session.assistant_id if session else scope.assistant_id
-    return QueueIndex.of(state).candidates(state, assistant_id, scope.last_seq, reasons)
+    held: dict[Hashable, WaitReason] = {}
+    for run, group in QueueIndex.of(state).candidates(state, assistant_id, scope.last_seq, waits):
+        if wait := held.get(alike := run.task_id or group):  # Each task has a pace of its own.
+            _record_wait(change, run, wait)
+            continue
+        yield run
+        if wait := waits.get(run.id):
+            held[alike] = wait
+        else:
+            held.clear()  # What the caller did with the run may change every answer.
 
 
 def _close_if_unwanted(

@@ -298,6 +298,4 @@ class State(Struct, dict=True):
         for run in self.runs_of(assistant_id):
             if task_id in (None, run.task_id):
                 run.releases, run.released_at = 0, None
-                run.wait_reasons = tuple(
-                    reason for reason in run.wait_reasons if reason != "unreachable"
-                )
+                run.wait_reasons = tuple(each for each in run.wait_reasons if each != "unreachable")

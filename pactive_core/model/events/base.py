@@ -76,7 +76,10 @@ def add_to_window(entries: list[Entry], entry: Entry, window: timedelta) -> None
     A clock that jumps ahead makes one window seem to pass, and after its correction the entries
     must count again. It takes real time for a second to pass.
     """
-    insort(entries, entry)
+    if entries and entry < entries[-1]:
+        insort(entries, entry)
+    else:
+        entries.append(entry)
     if len(entries) % _TRIM_EVERY == 0 and len(entries) > 2 * _TRIM_BATCH:
         time_of: Callable[[Any], datetime] = _first if isinstance(entry, tuple) else lambda at: at
         newest, left_at = time_of(entries[-1]), time_of(entries[_TRIM_BATCH]) + window

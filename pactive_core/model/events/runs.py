@@ -179,14 +179,14 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
             state.lengthen_chain(self.chain_id, self.chain_runs)
         assistant.triggered += 1
         assistant.last_run_id = run_id
-        state.runs[run_id] = Run(
-            run_id, self.assistant_id, self.task_id, self, self.due_at, latest, self.missed
-        )
+        run = Run(run_id, self.assistant_id, self.task_id, self, self.due_at, latest, self.missed)
+        state.runs[run_id] = run
         if self.by_hand:
-            state.runs[run_id].requested_at = self.at
+            run.requested_at = self.at
         if task := state.tasks.get(self.task_id or ""):
-            is_early = self.by_hand and not task.spec.recurs
-            task.runs_early = is_early or bool(task.runs_early and self.retry_of)
+            if self.by_hand or task.runs_early:
+                is_early = self.by_hand and not task.spec.recurs
+                task.runs_early = is_early or bool(task.runs_early and self.retry_of)
             task.run_id = task.last_run_id = run_id
             task.fired_due_at = latest
             task.next_due_at = self.next_due_at
@@ -344,10 +344,11 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         if self.notes:  # A repair may have dropped one, and the claim stands without it.
             waiting = state.notes.get(self.assistant_id, {})
             run.notes = tuple(waiting.pop(key) for key in self.notes if key in waiting)
-        for claims in (state.claims, assistant.claims):
-            add_to_window(claims, at, HOUR)
-        for paced in (state.paced, assistant.paced) if self.paced else ():
-            add_to_window(paced, (at, self.task_id or self.assistant_id), HOUR)
+        add_to_window(state.claims, at, HOUR)
+        add_to_window(assistant.claims, at, HOUR)
+        if self.paced:
+            for paced in (state.paced, assistant.paced):
+                add_to_window(paced, (at, self.task_id or self.assistant_id), HOUR)
         if task := state.tasks.get(self.task_id or ""):
             task.handovers += 1
             task.sent_due_at = task.fired_due_at

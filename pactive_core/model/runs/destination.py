@@ -26,23 +26,26 @@ def origin_of(state: State, run: Run) -> Origin | None:
 
 def route_of(state: State, work: Run | Task) -> tuple[str, Origin | None, WaitReason | None]:
     """Return all that the destination depends on, as the arguments of `destination_for`."""
-    origin = work.spec.origin if isinstance(work, Task) else origin_of(state, work)
-    return work.assistant_id, origin, kept_from_sessions(state, work)
+    if isinstance(work, Run):
+        origin, room, sender = origin_of(state, work), work.trigger.room, work.trigger.sender
+    else:
+        origin, room, sender = work.spec.origin, work.spec.room, None
+    barred = _kept_from_sessions(state, room, bool(sender)) if room else None
+    return work.assistant_id, origin, barred
 
 
 def destination_of(state: State, work: Run | Task) -> Destination:
     return destination_for(state, *route_of(state, work))
 
 
-def kept_from_sessions(state: State, work: Run | Task) -> WaitReason | None:
-    """Return why the work may not go to a person's session, if it may not.
+def _kept_from_sessions(state: State, room: Room, is_message: bool) -> WaitReason | None:
+    """Return why the room's work may not go to a person's session, if it may not.
 
     A session has the person's shell, and a conversation on which no answer for outside may draw.
     """
-    room = outside(work.spec.room if isinstance(work, Task) else work.trigger.room)
-    if room is None:
+    if not outside(room):
         return None
-    source, is_message = state.source_of(room), isinstance(work, Run) and work.trigger.sender
+    source = state.source_of(room)
     if source is None or is_message or state.posts_answer(room):
         return NEEDS_TARGET
     return None if source.to_session else WaitReason("no-target", None, _NEEDS_FLAG, source.name)
@@ -66,10 +69,10 @@ def destination_for(
     `barred` keeps the work out of sessions, but for one that is the assistant's target.
     """
     target = state.assistants[assistant_id].target
+    if target and origin is None and not target.pane:
+        return target
     own = (s for s in state.sessions.values() if s.assistant_id == assistant_id)
     if target and (origin is None or (origin.pane and origin.pane == target.pane)):
-        if not target.pane:
-            return target
         return max((s for s in own if s.pane == target.pane), key=lambda s: s.used, default=target)
     sessions = [s for s in own if not origin or s.folder == origin.folder]
     if sessions and not barred:
@@ -86,6 +89,5 @@ def slot_of(run: Run, destination: Destination) -> str:
 
 def busy_slots(state: State) -> set[str]:
     """Return the slots in use. A run keeps its slot during its check, so the result stays fresh."""
-    runs = (state.runs[run_id] for run_id in (*state.in_flight, *state.reserved))
-    leases = (run.claim or run.reserved for run in runs)
-    return {lease.session_id or lease.assistant_id for lease in leases if lease}
+    runs = [state.runs[run_id] for run_id in (*state.in_flight, *state.reserved)]
+    return {it.session_id or it.assistant_id for run in runs if (it := run.claim or run.reserved)}

@@ -166,11 +166,8 @@ def pacing(given: GuardInput) -> datetime | None:
     """Spread paced runs evenly. This guard tells tasks with equal traits apart, so it is last."""
     if not given.is_paced:
         return None
-    state, assistant, task = (
-        given.state,
-        given.assistant,
-        given.state.tasks.get(given.task_id or ""),
-    )
+    state, assistant = given.state, given.assistant
+    task = state.tasks.get(given.task_id or "")
     turns = (
         Window(limit, scope.claims, scope.paced).next_turn(state, assistant.id, task)
         for key, scope in ((config.GLOBAL_LIMIT, state), (config.HOURLY_LIMIT, assistant))

@@ -30,7 +30,7 @@ def due_by(task: Task, now: datetime) -> Due | None:
         return None
     end = min(now, spec.until.at) if spec.until else now
     due = _count(spec.rule, spec.timezone, first, max(first, end))
-    return Due(due.number, due.latest, spec.within_end(due.next))
+    return Due(due.number, due.latest, spec.within_end(due.next)) if spec.until else due
 
 
 def due_since_trigger(state: State, run: Run, now: datetime) -> Due | None:

@@ -133,9 +133,8 @@ def reason_now(
     if run.reserved or run.phase == "answered":
         return WaitReason("checking")
     if run.phase != "waiting":
-        return WaitReason(
-            "ambiguous" if "ambiguous" in run.wait_reasons else "in-flight", run.deadline
-        )
+        reason = "ambiguous" if "ambiguous" in run.wait_reasons else "in-flight"
+        return WaitReason(reason, run.deadline)
     if obsolete_reason(state, run):
         return AWAITING_TICK
     destination = destination_of(state, run)

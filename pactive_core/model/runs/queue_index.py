@@ -18,19 +18,16 @@ from pactive_core.model.events.clock import ClockRestored, ClockStepped
 from pactive_core.model.events.root import Paused, Resumed
 from pactive_core.model.events.runs import Claimed, Released, Run, RunEvent
 from pactive_core.model.events.tasks import Scheduled, Unscheduled
-from pactive_core.model.runs.guards import GLOBAL_LIMIT, SHARES, Share, Traits
-from pactive_core.model.runs.queue import (
-    Rank,
-    is_switched_off,
-    rank,
-    rank_now,
-    shared_key,
-)
+from pactive_core.model.runs.guards import GLOBAL_LIMIT, SHARES, Share, Traits, WaitReason
+from pactive_core.model.runs.queue import Rank, is_switched_off, rank, rank_now, shared_key
 from pactive_core.model.state import State
 
 # These may change the group or the rank of any number of runs.
 _REBUILD_AFTER = {AssistantBound, AssistantRemoved, AssistantSwitched, Paused, Resumed, Unscheduled}
 _REBUILD_AFTER |= {ClockRestored, ClockStepped}
+
+Waits = Mapping[str, WaitReason | None]
+"""What holds each run that a dispatch has decided on so far, by run id."""
 
 _Entry = tuple[Rank, int, Run]
 """A run's rank, its trigger's `seq`, which breaks ties, and the run."""
@@ -100,21 +97,18 @@ class QueueIndex:
 
     def heads(self) -> list[Run]:
         """Return the first run of each group, in order."""
-        return [
-            entry[2] for entry in sorted(chain(self._free_heads, *self._limited_heads.values()))
-        ]
+        return [run for *_, run in sorted(chain(self._free_heads, *self._limited_heads.values()))]
 
     def group_of(self, run: Run) -> list[Run]:
         """Return the runs of a waiting run's group, in order."""
         return [entry[2] for entry in self._by_run[run.id][1].entries]
 
     def candidates(
-        self, state: State, assistant_id: str | None, last_seq: float, reasons: Mapping[str, str]
-    ) -> Iterator[Run]:
+        self, state: State, assistant_id: str | None, last_seq: float, waits: Waits
+    ) -> Iterator[tuple[Run, Hashable]]:
         """Yield in order the runs, of one assistant or all and up to `last_seq`, that may change.
 
-        The next of a group follows only if the caller has recorded an event for the one before.
-        The caller puts in `reasons`, by run id, why each waits.
+        Each comes with its group, whose next follows only if the caller has recorded an event.
         """
         # Each is an entry, its index in its group, and the index of its group's head.
         all_heads = self._free_heads, *self._limited_heads.values()
@@ -127,10 +121,11 @@ class QueueIndex:
             seq, is_wanted = state.seq, assistant_id in (None, run.assistant_id)
             is_skipped = triggered > last_seq or run.id not in state.runs
             if is_wanted and not is_skipped:
-                yield run
+                yield run, group
             if is_wanted and (state.seq > seq or is_skipped) and nth + 1 < len(entries):
                 heappush(ahead, (_as_now(state, entries[nth + 1]), nth + 1, head))
-            holds_the_rest = heads is not self._free_heads and reasons.get(run.id) == GLOBAL_LIMIT
+            wait = None if heads is self._free_heads else waits.get(run.id)
+            holds_the_rest = wait and wait.reason == GLOBAL_LIMIT
             if nth == 0 and not holds_the_rest and head + 1 < len(heads):
                 heappush(ahead, (heads[head + 1], 0, head + 1))
 

@@ -111,10 +111,8 @@ def _require_free_now(change: Change, task: Task) -> None:
     given = GuardInput.for_task(change.state, task, change.now, by_hand=True)
     wait = first_wait_reason(given) or destination_of(change.state, task)
     if isinstance(wait, WaitReason):
-        raise WrongState(
-            f"{task.id} cannot run now ({wait.reason}), so it keeps its time",
-            f"pactive why {task.id}",
-        )
+        cause = f"{task.id} cannot run now ({wait.reason}), so it keeps its time"
+        raise WrongState(cause, f"pactive why {task.id}")
 
 
 def _trigger(change: Change, task: Task, first: datetime, due: Due, **fields: Any) -> Run:
@@ -137,6 +135,5 @@ def _trigger(change: Change, task: Task, first: datetime, due: Due, **fields: An
 
 
 def _still_open(run: Run) -> WrongState:
-    return WrongState(
-        f"{run.id} is still open, and a task has one run at a time", f"pactive why {run.id}"
-    )
+    cause = f"{run.id} is still open, and a task has one run at a time"
+    return WrongState(cause, f"pactive why {run.id}")

@@ -75,15 +75,17 @@ class Cron(Record, frozen=True, tag_field="kind", tag="cron"):
 
     def after(self, instant: datetime, zone: str) -> datetime | None:
         tz = zone_named(zone)
-        start = _earliest_wall_to_come(instant, tz)
-        fixed_time = self.fixed_time
-        coming: list[datetime] = []
+        start, fixed_time = _earliest_wall_to_come(instant, tz), self.fixed_time
+        repeat: datetime | None = None  # The first that comes again, after clocks have gone back.
         for wall in _walls_after(self.expression, start):
             instants = reached_at(wall, tz)[:1] if fixed_time else instants_of(wall, tz)
-            coming += (each for each in instants if each > instant)
-            if (instants and instants[0] > instant) or wall - start > _HORIZON:
+            if instants and instants[0] > instant:
+                return min(repeat, instants[0]) if repeat else instants[0]
+            if instants and instants[-1] > instant:
+                repeat = repeat or instants[-1]
+            if wall - start > _HORIZON:
                 break
-        return min(coming, default=None)
+        return repeat
 
 
 def _walls_after(expression: str, start: datetime) -> Iterator[datetime]:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta, tzinfo
-from functools import cache
+from functools import cache, lru_cache
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.text.limits import tidy
@@ -58,9 +58,11 @@ def _known_zones() -> dict[str, str]:
 
 
 def wall_at(instant: datetime, zone: tzinfo) -> datetime:
-    return instant.astimezone(zone).replace(tzinfo=None)
+    local = instant.astimezone(zone)
+    return datetime.combine(local, local.time())
 
 
+@lru_cache(maxsize=1024)  # A rule's next time is the start of its next search.
 def instants_of(wall: datetime, zone: tzinfo) -> tuple[datetime, ...]:
     """Return the instants of a wall time: none if daylight saving skips it, two if repeated."""
     first = wall.replace(tzinfo=zone, fold=0).astimezone(UTC)

@@ -41,6 +41,7 @@ def test_runs_that_wait_alike_each_record_their_reason_and_are_then_asked_as_one
     assert len(asked) == 1
     assert p.outbox.take() is None
     assert reasons(p)["min-interval"] == MANY - 1
+    assert len(asked) == 2
     asked.clear()
     assert p.outbox.take() is None
     assert p.next_wake() > p.now()

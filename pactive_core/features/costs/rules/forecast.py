@@ -137,20 +137,20 @@ def _count(simulated: Iterable[object], tallies: dict[tuple[str, str | None], _T
         if not isinstance(event, runs.RunEvent):
             continue
         tally = tallies[event.assistant_id, event.task_id]
-        if isinstance(event, runs.Claimed):
+        if type(event) is runs.Claimed:
             tally.at.append(event.at)
             if (sent := sent + 1) > MOST_RUNS:
                 cause = f"a forecast covers at most {MOST_RUNS:,} runs"
                 raise LimitExceeded(cause, "Shorten --for.")
-        elif isinstance(event, runs.Blocked | runs.Queued):
+        elif isinstance(event, (runs.Blocked, runs.Queued)):
             tally.delayed += event.run_id not in held_by
             tally.delayed_by[event.reason] += 1
             held_by[event.run_id] = event.reason
-        elif isinstance(event, runs.Triggered | runs.Merged) and event.missed:
+        elif isinstance(event, (runs.Triggered, runs.Merged)) and event.missed:
             # Occurrences pile up before a trigger during the task's own turn, or between ticks.
             more, missed[event.run_id] = event.missed - missed.get(event.run_id, 0), event.missed
             tally.merged_by[held_by.get(event.run_id, "busy")] += more
-        elif isinstance(event, runs.Outcome):
+        elif type(event) is runs.Outcome:
             tally.stale += event.status == "stale"
             held_by.pop(event.run_id, None)
             missed.pop(event.run_id, None)

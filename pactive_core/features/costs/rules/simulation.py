@@ -15,14 +15,14 @@ from pactive_core.model.events.tasks import Task
 from pactive_core.model.round import Observations, Round, dispatch, run_round
 from pactive_core.model.runs import receipts
 from pactive_core.model.runs.destination import Destination
-from pactive_core.model.runs.receipts import Answer, Ended
+from pactive_core.model.runs.receipts import Ended
 from pactive_core.model.scopes import TURNS_AT_ONCE, Claim, DispatchScope
 
 Expectation = Callable[[str, str | None], tuple[timedelta, Usage | None]]
 """Returns how long a turn of this assistant and task will take, and what it will use."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_NOTHING_SEEN, _CLAIM = Observations(), Claim("process")
+_NOTHING_SEEN, _CLAIM, _TIMEOUT = Observations(), Claim("process"), Ended("failed", "timeout")
 
 
 class StandIn(DispatchScope, frozen=True, kw_only=True):
@@ -78,9 +78,9 @@ class Simulation:
             change.now, change.events = now, []
             self._end_turn() if ending else self._round()
             for event in change.events:
-                if isinstance(event, Outcome) and (task := state.tasks.get(event.task_id or "")):
+                if type(event) is Outcome and (task := state.tasks.get(event.task_id or "")):
                     self._schedule(task)
-            yield from change.events
+                yield event
 
     def _take_over(self) -> None:
         """Make the open runs the simulation's own, with no session, check or notice."""
@@ -124,11 +124,9 @@ class Simulation:
         change = self._change
         _, _, claim, tick = heappop(self._endings)
         length, usage = self._expect(claim.assistant_id, claim.task_id)
-        timed_out = claim.at + length > claim.deadline
         if run := change.state.runs.get(claim.run_id):
-            run.done = None
-            receipt = Ended("failed", "timeout") if timed_out else Answer("done", usage)
-            receipts.report(change, claim, receipt)
+            run.done, timed_out = None, claim.at + length > claim.deadline
+            receipts.report(change, claim, _TIMEOUT if timed_out else Ended("ended", usage=usage))
         tick.capacity += 1
         if change.state.runs:
             if self._every and len(change.state.runs) > len(change.state.in_flight):
