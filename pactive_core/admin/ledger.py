@@ -22,7 +22,6 @@ from pactive_core.model.time.when import When, parse_since
 from pactive_core.runtime.api.arguments import AssistantRef, id_of
 from pactive_core.runtime.context import Api
 from pactive_core.runtime.dispatch import orphans
-from pactive_core.runtime.history import assistant_id
 
 _FOLLOW_SECONDS = 0.1
 
@@ -52,7 +51,7 @@ class Ledger(Api):
         )
         with self._store.read() as (state, now):
             history = self._store.history
-            wanted = assistant_id(state, history, id_of(assistant))
+            wanted = history.assistant_id(state, id_of(assistant))
             start = 0
             if since is not None:
                 start = history.offset_of(parse_since(since, now, TIMEZONE.of(state)))

@@ -1,8 +1,7 @@
 """`Storage` as files in the state root, with the log in `ledger.jsonl`."""
 
 import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 
 from pactive_core.errors import LedgerBusy, WrongState
 from pactive_core.ledger import posix
@@ -74,8 +73,7 @@ class FileStorage(Storage):
             return file.read(_WATERMARK_BYTES)
         return None
 
-    @contextmanager
-    def lock(self) -> Iterator[None]:
+    def lock(self) -> AbstractContextManager[object]:
         """Lock the folder itself, so there is no lock file to lose.
 
         Every command that writes comes here, and importing `filelock` would add a third to it.
@@ -85,14 +83,17 @@ class FileStorage(Storage):
         except FileNotFoundError:
             self.root.create()
             lock = posix.Lock(self.root.path)
-        with closing(lock):
-            if not (lock.try_acquire() or self._wait_for(lock)):
-                raise LedgerBusy(
-                    f"another process has held the lock on {self.root.path}"
-                    f" for {LOCK_WAIT_SECONDS:.0f} s",
-                    "It may be frozen: resume or end it, and try again. Nothing was written.",
-                )
-            yield
+        try:
+            if lock.try_acquire() or self._wait_for(lock):
+                return closing(lock)
+            raise LedgerBusy(
+                f"another process has held the lock on {self.root.path}"
+                f" for {LOCK_WAIT_SECONDS:.0f} s",
+                "It may be frozen: resume or end it, and try again. Nothing was written.",
+            )
+        except BaseException:
+            lock.close()
+            raise
 
     def append(self, lines: bytes, end: int, watermark: bytes | None, torn: str | None) -> str:
         with open_private(self.name, "a+b") as file:

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
@@ -182,13 +182,10 @@ class Store:
         """Stamp the tick and return True, if the hint shows that a round would do nothing."""
         return cache.skip_tick(self.root, self.now().timestamp())
 
-    @contextmanager
-    def lock(self) -> Iterator[None]:
-        """Hold the writers' lock."""
-        with ExitStack() as held:
-            with self.writing():
-                held.enter_context(self.storage.lock())
-            yield
+    def lock(self) -> AbstractContextManager[object]:
+        """Take the writers' lock, and return what releases it."""
+        with self.writing():
+            return self.storage.lock()
 
     @contextmanager
     def writing(self) -> Iterator[None]:

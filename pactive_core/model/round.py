@@ -17,9 +17,10 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Claimed, Custody, Reserved, Run, Usage
 from pactive_core.model.events.tasks import Checks
 from pactive_core.model.records import View
-from pactive_core.model.runs import checks, notes, outcome
+from pactive_core.model.runs import checks, outcome
 from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import GUARDS, GuardInput, WaitReason
+from pactive_core.model.runs.prompt import notes_that_fit
 from pactive_core.model.runs.queue import is_awaited, obsolete_reason, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex, Waits
 from pactive_core.model.runs.trigger import fire
@@ -210,7 +211,7 @@ def _claim(
         session_id=scope.session_id,
         by_hand=by_hand,
         paced=GuardInput.for_run(state, run, change.now, by_hand).is_paced,
-        notes=notes.for_prompt(state, run, scope.session_id),
+        notes=notes_that_fit(state, run, scope.session_id),
     )
     prompt = scope.prompt_for(change, run)
     return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline)

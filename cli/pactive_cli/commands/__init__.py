@@ -5,8 +5,7 @@ SECTIONS = {
     "Schedule prompts": {
         "schedule": "tasks",
         "tasks": "listing",
-        **dict.fromkeys(("edit", "cancel", "approve"), "tasks"),
-        **dict.fromkeys(("pause", "resume"), "pause"),
+        **dict.fromkeys(("edit", "cancel", "approve", "pause", "resume"), "tasks"),
         "when": "listing",
     },
     "Deliver them": {"tick": "tick", "run": "tick", "retry": "runs", "outbox": "outbox"},

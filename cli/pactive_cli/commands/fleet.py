@@ -7,7 +7,7 @@ import click
 
 from pactive_adapters.herdr.fleet import DEFAULT_HOST, Fleet, Member
 from pactive_cli import output
-from pactive_cli.dates import dates
+from pactive_cli.formatting import dates
 from pactive_cli.options import TakesHostArgs, library, only_assistant
 
 

@@ -5,7 +5,7 @@ import sys
 import click
 
 from pactive_cli import output
-from pactive_cli.dates import Dates, dates
+from pactive_cli.formatting import Dates, dates
 from pactive_cli.options import library
 from pactive_core.admin.findings import Health
 from pactive_core.errors import LedgerError

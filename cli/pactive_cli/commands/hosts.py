@@ -3,7 +3,7 @@
 import click
 
 from pactive_cli import output
-from pactive_cli.dates import dates
+from pactive_cli.formatting import dates
 from pactive_cli.options import library, only_assistant
 from pactive_core.errors import PactiveError
 from pactive_core.model.text.limits import counted

@@ -3,7 +3,7 @@
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.dates import Dates
+from pactive_cli.formatting import Dates
 from pactive_cli.options import TAKES_TEXT, library, only_assistant
 from pactive_core.model.time.zones import checked_zone, zone_named
 

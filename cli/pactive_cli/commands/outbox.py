@@ -6,7 +6,7 @@ import click
 import msgspec
 
 from pactive_cli import formatting, output
-from pactive_cli.dates import dates
+from pactive_cli.formatting import dates
 from pactive_cli.options import TAKES_TEXT, library, only_assistant, text_or_stdin
 from pactive_core.errors import InvalidValue
 from pactive_core.model.explain.views import RunView

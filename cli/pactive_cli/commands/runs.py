@@ -3,7 +3,7 @@
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.dates import dates
+from pactive_cli.formatting import dates
 from pactive_cli.options import library, limit_option, only_assistant, since_option
 
 

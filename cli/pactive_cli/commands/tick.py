@@ -98,7 +98,7 @@ def _report_of(event: RunEvent) -> str | None:
 
 def _sum_up(pactive: Pactive, events: tuple[Event, ...], dry_run: bool) -> None:
     from pactive_cli import formatting
-    from pactive_cli.dates import dates
+    from pactive_cli.formatting import dates
 
     if dry_run and events:
         output.table([[formatting.event_line(event) for event in events]])

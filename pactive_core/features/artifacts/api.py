@@ -28,7 +28,6 @@ from pactive_core.model.text.limits import (
     checked_text,
     name_key,
 )
-from pactive_core.runtime import history
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, id_of
 from pactive_core.runtime.context import Api
 
@@ -111,7 +110,7 @@ class Artifacts(Api):
         with self._store.read() as (state, _):
             permissions.require_unconfined(self._context.actor_in(state), "list artifacts")
             reach = self._context.reach(state)
-            wanted = history.assistant_id(state, self._store.history, id_of(assistant), reach)
+            wanted = self._store.history.assistant_id(state, id_of(assistant), reach)
             registered = self._registered(state, id_of(run))
             found = (each for each in registered if wanted in (None, each.assistant_id))
             return list(islice(found, limit))
@@ -145,7 +144,7 @@ class Artifacts(Api):
     def _registered(self, state: State, run: str | None) -> Iterator[ArtifactView]:
         """Newest first, the artifacts of a run, or all that the caller may read."""
         log, reach = self._store.history, self._context.reach(state)
-        steps = history.run(log, run, reach)[1][::-1] if run else None
+        steps = log.readable_run(run, reach)[1][::-1] if run else None
         return (
             self._view(state, event)
             for event in (log.mentioning("artifactRegistered") if steps is None else steps)

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Merged, Run, Status, Stopping, Usage
-from pactive_core.model.runs.notes import requeue
 from pactive_core.model.runs.occurrences import due_since_trigger
+from pactive_core.model.runs.prompt import requeue_notes
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.state import State
 
@@ -35,7 +35,7 @@ def close(
     for after in change.hooks.after_outcome:
         after(change, run, task, outcome)
     if retry:
-        requeue(change, run.notes)
+        requeue_notes(change, run.notes)
         if task and change.state.can_fire(task):
             fire(change, task, change.now)
 

@@ -1,19 +1,25 @@
-"""Writes the prompt that an agent is sent."""
+"""Writes the prompt that an agent is sent, with the waiting notes that go with it."""
 
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from pactive_core.model import config
 from pactive_core.model.change import Change
+from pactive_core.model.events.assistants import NoteLeft
 from pactive_core.model.events.provenance import Room, Sender, outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.runs import notes
+from pactive_core.model.runs.destination import may_receive
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.state import State
 from pactive_core.model.text.answers import NO_REPLY
 from pactive_core.model.text.limits import counted, visible
 from pactive_core.model.text.quoting import as_data, as_events, as_word, framed, quoted
 from pactive_core.model.time.durations import spoken
+
+NOTES_AT_ONCE = 200
+CHARACTERS_AT_ONCE = 64 * 1024
+_KEPT = ("note_id", "assistant_id", "room", "heard", "about", "text", "session_id")
 
 
 def compose(change: Change, run: Run) -> str:
@@ -26,7 +32,7 @@ def compose(change: Change, run: Run) -> str:
     )
     found = run.check_output.strip() and as_data("what the task's check printed", run.check_output)
     added = (part for hook in change.hooks.prompt_parts for part in hook(state, run))
-    parts = header, role, *added, *notes.in_prompt(run.notes), text, found
+    parts = header, role, *added, *_quoted_notes(run.notes), text, found
     return "\n\n".join(filter(None, parts))
 
 
@@ -85,3 +91,34 @@ def _events(run: Run, room: Room) -> tuple[str, str]:
     why = f"{counted(len(run.heard), 'event')} came from a room of the source {source}."
     events = ((room, heard) for heard in run.heard)
     return why, as_events("what came from outside, and not from the owner", events)
+
+
+def notes_that_fit(state: State, run: Run, session_id: str | None) -> tuple[str, ...]:
+    """Return the ids of the oldest notes that fit the prompt. The first always fits."""
+    taken: list[str] = []
+    room, size = outside(run.trigger.room), 0
+    for note in state.notes.get(run.assistant_id, {}).values():
+        is_other_session = note.session_id in state.sessions and note.session_id != session_id
+        is_other_room = room and note.room != room
+        if is_other_session or is_other_room or not may_receive(state, session_id, note.room):
+            continue
+        size += note.size
+        if taken and (size > CHARACTERS_AT_ONCE or len(taken) == NOTES_AT_ONCE):
+            break
+        taken.append(note.note_id)
+    return tuple(taken)
+
+
+def requeue_notes(change: Change, notes: Iterable[NoteLeft]) -> None:
+    """Put a run's notes back in the queue for its retry. A note's id keeps it from doubling."""
+    for note in change.state.current_notes(notes):
+        change.record(NoteLeft, again=True, **{name: getattr(note, name) for name in _KEPT})
+
+
+def _quoted_notes(notes: tuple[NoteLeft, ...]) -> Iterator[str]:
+    """Yield the paragraphs that quote these notes in a prompt."""
+    for note in notes:
+        if note.about:
+            yield as_data(note.about, note.text) if note.text else f"[pactive] {note.about}."
+    if events := [(note.room, note.heard) for note in notes if note.room and note.heard]:
+        yield as_events("earlier events, which were noted and need no answer", events)

@@ -20,7 +20,6 @@ from pactive_core.model.runs.receipts import Answer, Ended, UsageLike, checked_u
 from pactive_core.model.scopes import OutboxScope
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import name_key
-from pactive_core.runtime import history
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, id_of
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.context import Api
@@ -112,7 +111,7 @@ class Outbox(Api):
         if run := state.runs.get(name_key(run_id)):
             claim = run.claim
         else:
-            _, steps = history.run(self._store.history, run_id)
+            _, steps = self._store.history.readable_run(run_id)
             claim = next((step for step in reversed(steps) if isinstance(step, Claimed)), None)
         if claim is None or claim.destination != "outbox":
             raise WrongState(

@@ -26,7 +26,7 @@ from pactive_core.model.events.runs import (
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.explain.summaries import run_view
 from pactive_core.model.explain.views import RunState, RunView
-from pactive_core.model.runs import notes, outcome
+from pactive_core.model.runs import outcome, prompt
 from pactive_core.model.runs.destination import busy_slots, destination_of
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.runs.queue import AWAITING_SESSION, BY_HAND_TIMEOUT, reason_now
@@ -34,7 +34,6 @@ from pactive_core.model.runs.trigger import retry
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_number, name_key, tidy
 from pactive_core.model.time.when import When, parse_since
-from pactive_core.runtime import history
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, TaskRef, id_of
 from pactive_core.runtime.context import Api
 
@@ -63,13 +62,13 @@ class Runs(Api):
         if limit is not None:
             limit = checked_number(limit, "--limit", 0, 10**9)
         with self._store.read() as (state, now):
-            ledger, busy = self._store.history, busy_slots(state)
+            history, busy = self._store.history, busy_slots(state)
             actor, reach = self._context.actor_in(state), self._context.reach(state)
-            assistant_id = history.assistant_id(state, ledger, assistant, reach)
+            assistant_id = history.assistant_id(state, assistant, reach)
             own = assistant or actor.assistant
-            task_id = None if task is None else history.task_id(state, ledger, task, own, reach)
+            task_id = None if task is None else history.task_id(state, task, own, reach)
             start = None if since is None else parse_since(since, now, TIMEZONE.of(state))
-            found = ledger.runs(task_id or assistant_id or "runId", start)
+            found = history.runs(task_id or assistant_id or "runId", start)
             if wanted in ("waiting", "in-flight"):
                 found = ((run.trigger, []) for run in reversed(state.runs.values()))
             views = (
@@ -138,7 +137,7 @@ class Runs(Api):
 
     def view_in(self, state: State, now: datetime, run: str) -> RunView:
         """Return a run's view, for a caller that is already reading the state."""
-        trigger, steps = history.run(self._store.history, run, self._context.reach(state))
+        trigger, steps = self._store.history.readable_run(run, self._context.reach(state))
         permissions.require_visible(self._context.actor_in(state), trigger.room)
         return self._for_caller(run_view(state, trigger, now, steps))
 
@@ -147,12 +146,12 @@ class Runs(Api):
         permissions.require_person(self._context.actor, "retry a run")
 
         def decide(change: Change) -> RunView:
-            closed, steps = history.run(self._store.history, id_of(run))
+            closed, steps = self._store.history.readable_run(id_of(run))
             last = None
             if closed.task_id and closed.task_id not in change.state.tasks:
-                last = history.last_definition(self._store.history, closed.task_id)
+                last = self._store.history.last_definition(closed.task_id)
             again = retry(change, closed, steps, last)
-            notes.requeue(change, history.notes_of(self._store.history, steps))
+            prompt.requeue_notes(change, self._store.history.notes_of(steps))
             return run_view(change.state, again.trigger, change.now)
 
         return self._context.change(decide)
@@ -167,7 +166,7 @@ class Runs(Api):
             found = change.state.runs.get(name_key(run))
             if found is None:
                 reach = self._context.reach(change.state)
-                trigger, _ = history.run(self._store.history, run, reach)
+                trigger, _ = self._store.history.readable_run(run, reach)
                 raise WrongState(f"{trigger.run_id} has closed already", f"pactive why {run}")
             permissions.require_may_change(change, found.assistant_id, change.state.task_of(found))
             if found.claim:

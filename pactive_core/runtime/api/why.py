@@ -19,7 +19,6 @@ from pactive_core.model.runs.guards import WaitReason
 from pactive_core.model.runs.queue import AWAITING_SESSION, AWAITING_TICK, reason_now
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, is_run_id, name_key
-from pactive_core.runtime import history
 from pactive_core.runtime.adapters import targets
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.sessions import presence_of
@@ -89,11 +88,11 @@ def _find(
 
 
 def _ended(context: Context, ref: str, reach: Reach) -> tuple[_Kind, str, str | None]:
-    ledger = context.store.history
+    history = context.store.history
     if is_run_id(ref):
         return "run", ref, ref
-    if definition := history.last_definition(ledger, ref, reach):
-        runs = (trigger.run_id for trigger, _ in ledger.runs(definition.task_id))
+    if definition := history.last_definition(ref, reach):
+        runs = (trigger.run_id for trigger, _ in history.runs(definition.task_id))
         return "task", definition.task_id, next(runs, None)
     raise NotFound(
         f"there is no task, run or assistant {ref!r}",

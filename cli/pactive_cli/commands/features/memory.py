@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.dates import dates
+from pactive_cli.formatting import dates
 from pactive_cli.options import TAKES_TEXT, library, limit_option, own_assistant, text_or_stdin
 from pactive_core.features.memory.rules.edit import TEXT_BYTES
 
