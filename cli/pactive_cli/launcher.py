@@ -20,7 +20,7 @@ def launch(args: list[str]) -> None:
         plan = install.plan(host, host_args, None if assistant is None else _id_of(assistant))
         _print(host, plan) if print_plan else _exec(host, plan)
     except PactiveError as error:
-        from pactive_cli.errors import exit_with
+        from pactive_cli.output import exit_with
 
         exit_with(error, [])
 

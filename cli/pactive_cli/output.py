@@ -5,14 +5,15 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 from unicodedata import category, east_asian_width
 
 import click
 
 from pactive_cli import progress
-from pactive_core.errors import PactiveError
-from pactive_core.model.text.limits import CONTROLS, visible
+from pactive_core.errors import ConfirmationRequired, PactiveError, PersonRequired
+from pactive_core.ledger.root import Root
+from pactive_core.model.text.limits import CONTROLS, command_line, shell_word, visible
 
 T = TypeVar("T")
 
@@ -188,3 +189,39 @@ def _write(text: str, encoding: str | None = None) -> None:
         raise SystemExit(0) from None  # The reader has what it wanted, as with `| head -1`.
     except OSError as error:
         raise PactiveError(f"cannot write to stdout: {error.strerror}") from None
+
+
+def exit_with(error: PactiveError, args: list[str]) -> NoReturn:
+    next_step, command = error.next_step, None
+    if isinstance(error, ConfirmationRequired):
+        command = _command_for_a_person(error, args)
+        where = "A person can run this in another terminal"
+        next_step = f"{where if isinstance(error, PersonRequired) else 'To go ahead'}:\n  {command}"
+    if "--json" in args:
+        fields = {"code": error.code, "message": error.cause, "nextAction": command or next_step}
+        tell(as_json({"error": fields}))
+    else:
+        code = f"{error.code}: " if command else ""
+        tell(f"error: {code}{error.cause}", colour="red")
+        if next_step:
+            tell(next_step)
+    sys.exit(error.exit_code)
+
+
+def _command_for_a_person(error: ConfirmationRequired, args: list[str]) -> str:
+    words = list(args)
+    if error.plan_id and not any(word.startswith("--plan-id") for word in words):
+        words += ["--plan-id", error.plan_id]
+    if error.needs_confirm and "--confirm" not in words:
+        words.insert(words.index("--") if "--" in words else len(words), "--confirm")
+    if not isinstance(error, PersonRequired):
+        return command_line(*words)
+    # The person's terminal has neither an agent's environment nor its folder.
+    before = []
+    if args[:2] in (["assistant", "bind"], ["source", "add"], ["source", "edit"]):
+        before.append(f"cd {shell_word(os.getcwd())} &&")
+    if os.environ.get("PACTIVE_STATE_DIR"):
+        before.append(f"PACTIVE_STATE_DIR={shell_word(Root().path)}")
+    if assistant := os.environ.get("PACTIVE_ASSISTANT"):
+        before.append(f"PACTIVE_ASSISTANT={shell_word(assistant)}")
+    return " ".join([*before, command_line(*words)])

@@ -10,7 +10,7 @@ import click
 
 from pactive_cli import progress
 from pactive_cli.commands import MODULES, SECTIONS
-from pactive_cli.errors import exit_with
+from pactive_cli.output import exit_with
 from pactive_core import __version__
 from pactive_core.errors import InvalidValue, PactiveError
 
