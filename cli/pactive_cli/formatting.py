@@ -9,6 +9,7 @@ from pactive_cli import output
 from pactive_cli.options import library
 from pactive_core.model.events.base import Event
 from pactive_core.model.explain.views import RunView, TaskView
+from pactive_core.model.text.limits import shortened
 from pactive_core.model.time import zones
 from pactive_core.model.time.zones import distance
 
@@ -38,8 +39,7 @@ def run_result(run: RunView) -> str:
 
 
 def preview(text: str | None) -> str:
-    text = text or ""
-    return text if len(text) <= PREVIEW_CHARACTERS else f"{text[: PREVIEW_CHARACTERS - 1]}…"
+    return shortened(text or "", PREVIEW_CHARACTERS)
 
 
 def event_fields(event: Event) -> str:

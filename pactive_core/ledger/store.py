@@ -243,10 +243,7 @@ class Store:
         if state.seq == 0:
             begin_ledger(change)
         follow_clock(change)
-        if dead := self._dead_sessions(state):
-            from pactive_core.model.sessions import close_sessions
-
-            close_sessions(change, dead, "host-died")
+        change.close_sessions(self._dead_sessions(state), "host-died")
         return change
 
     def _dead_sessions(self, state: State) -> list[Session]:

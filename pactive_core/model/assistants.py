@@ -7,7 +7,6 @@ from pactive_core.model.change import Change
 from pactive_core.model.events import assistants as events
 from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.root import ConfigSet, ConfigUnset
-from pactive_core.model.events.sessions import SessionClosed
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_named
 from pactive_core.model.text.limits import checked_name, checked_text, command_line, name_key
 
@@ -82,14 +81,8 @@ def remove(change: Change, ref: str) -> Assistant:
     for run in change.state.runs_of(assistant.id):
         if run.phase == "waiting":
             close_waiting(change, run, "cancelled", "assistant-removed")
-    for session in list(change.state.sessions.values()):
-        if session.assistant_id == assistant.id:
-            change.record(
-                SessionClosed,
-                session_id=session.id,
-                assistant_id=assistant.id,
-                reason="assistant-removed",
-            )
+    own = (each for each in change.state.sessions.values() if each.assistant_id == assistant.id)
+    change.close_sessions(own, "assistant-removed")
     change.record(events.AssistantRemoved, assistant_id=assistant.id, name=assistant.name)
     return assistant
 

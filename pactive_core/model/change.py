@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from pactive_core.model.events.base import Actor, Event
 from pactive_core.model.events.runs import Outcome, Run, RunEvent, Status
+from pactive_core.model.events.sessions import Session, SessionClosed
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.records import with_texts
 from pactive_core.model.state import State
@@ -122,6 +123,12 @@ class Change:
         fields["run_id"] = run.id if isinstance(run, Run) else run.run_id
         fields["assistant_id"], fields["task_id"] = run.assistant_id, run.task_id
         return self._add(kind(self.state.seq + 1, self.now, self.actor, **fields))
+
+    def close_sessions(self, sessions: Iterable[Session], reason: str) -> None:
+        """Close the sessions, but not their runs: readers call this too, and write no outcome."""
+        for each in list(sessions):
+            ids = {"session_id": each.id, "assistant_id": each.assistant_id}
+            self.record(SessionClosed, reason=reason, **ids)
 
     def record_outcome(
         self, run: Run, status: Status, reason: str | None, **fields: object

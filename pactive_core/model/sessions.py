@@ -1,6 +1,5 @@
 """Decisions about sessions: whose they are, what their turns mean, and when they are idle."""
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
@@ -14,7 +13,6 @@ from pactive_core.model.events.runs import Run, Triggered
 from pactive_core.model.events.sessions import (
     Prompted,
     Session,
-    SessionClosed,
     SessionOpened,
     Settled,
 )
@@ -70,14 +68,6 @@ def prompted(change: Change, session: Session) -> None:
 
 def settled(change: Change, session: Session) -> None:
     change.record(Settled, session_id=session.id, assistant_id=session.assistant_id)
-
-
-def close_sessions(change: Change, sessions: Iterable[Session], reason: str) -> None:
-    """Close the sessions, but not their runs: readers call this too, and write no outcome."""
-    for session in list(sessions):
-        change.record(
-            SessionClosed, session_id=session.id, assistant_id=session.assistant_id, reason=reason
-        )
 
 
 class Presence(Struct, frozen=True):

@@ -83,7 +83,7 @@ class HookSession(Session):
         """Open this session, and close the last one: a host's process has one at a time."""
         holder, where = self.holder, (self.id, self._host, self._folder)
         earlier = [each for each in change.state.sessions.values() if each.holder == holder]
-        sessions.close_sessions(change, earlier, "closed")
+        change.close_sessions(earlier, "closed")
         return sessions.open_session(change, *where, holder, self._assistant, False, self._pane)
 
 

@@ -267,7 +267,7 @@ class Session:
     def _close(self, change: Change) -> None:
         if session := self._own(change):
             sessions.drop_idle_runs(change, session.id, "session-closed")
-            sessions.close_sessions(change, [session], "closed")
+            change.close_sessions([session], "closed")
 
     def _in_flight(self, run: RunRef) -> InFlight:
         if self._run is None or self._run.claim.run_id != id_of(run):

@@ -12,7 +12,7 @@ from pactive_core.model.events.base import UNKNOWN_RUN, Actor
 from pactive_core.model.explain.views import TaskView
 from pactive_core.model.explain.why import where_in_words
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant, task_named
-from pactive_core.model.text.limits import command_line, shell_word
+from pactive_core.model.text.limits import command_line, shell_word, shortened
 from pactive_core.model.text.quoting import quoted
 from pactive_core.model.time.zones import Dates
 from pactive_core.runtime.adapters.tools import Tool, ToolReply
@@ -72,7 +72,7 @@ class Tools:
     def _list(self) -> str:
         own, dates = self._own(), self._dates()
         tasks = self._tasks.list(own) if own else []
-        lines = [f"{_timing(task, dates)}: {_short(task.prompt)!r}" for task in tasks]
+        lines = [f"{_timing(t, dates)}: {shortened(t.prompt, _CHARACTERS_SHOWN)!r}" for t in tasks]
         return listed(lines, _TASKS_LISTED) or "There are no live tasks."
 
     def _why(self, id: str) -> str:
@@ -87,7 +87,7 @@ class Tools:
         if run := found.last_run:
             result = " ".join(filter(None, (run.status or run.state, run.reason)))
             most = ANSWER_CHARACTERS if run.sender else _CHARACTERS_SHOWN
-            said = f": {_short(text, most)!r}" if (text := run.answer or run.detail) else ""
+            said = f": {shortened(text, most)!r}" if (text := run.answer or run.detail) else ""
             lines.append(f"Last run {run.id}, due {dates.show(run.due_at)}: {result}{said}")
         return "\n".join(lines)
 
@@ -172,7 +172,3 @@ def _timing(task: TaskView, dates: Dates) -> str:
     if task.times:
         parts.append(f"{task.handovers} of {task.times} runs done")
     return ", ".join(parts)
-
-
-def _short(text: str, most: int = _CHARACTERS_SHOWN) -> str:
-    return text if len(text) <= most else f"{text[:most]}…"

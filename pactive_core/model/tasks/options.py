@@ -16,7 +16,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.config import LONGEST_WAIT
 from pactive_core.model.events.assistants import Declarer
 from pactive_core.model.events.tasks import Checks, TaskSpec
-from pactive_core.model.text.limits import checked_name, checked_number
+from pactive_core.model.text.limits import checked_name, checked_number, shortened
 from pactive_core.model.time.durations import typed, whole_seconds
 from pactive_core.model.time.when import parse_once
 
@@ -182,8 +182,7 @@ def replaced_parts(old: TaskSpec, new: TaskSpec) -> tuple[str, ...]:
 
     parts = []
     if old.prompt != new.prompt:
-        cut = "…" if old.prompt[_PROMPT_CHARACTERS:] else ""
-        parts.append(f"the prompt {quoted(old.prompt[:_PROMPT_CHARACTERS] + cut)}")
+        parts.append(f"the prompt {quoted(shortened(old.prompt, _PROMPT_CHARACTERS))}")
     if old.rule != new.rule:
         parts.append(f"--when {quoted(old.when)}")
     for option in OPTIONS:

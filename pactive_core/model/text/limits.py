@@ -106,6 +106,11 @@ def several(given: str | Iterable[object]) -> list[str]:
     return [given] if isinstance(given, str) else [*map(str, given)]
 
 
+def shortened(text: str, most: int) -> str:
+    """Return the text, cut to `most` characters with an ellipsis if it is longer."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 

@@ -9,6 +9,7 @@ from pactive_core.model import config
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.state import State
+from pactive_core.model.text.limits import shortened
 from pactive_core.model.text.quoting import as_word, marked
 
 _PREVIEW_CHARACTERS = 160
@@ -44,8 +45,7 @@ def prompt_parts(state: State, run: Run) -> Iterator[str]:
 
 def _index_line(note: MemoryNoted) -> str:
     """Return a note's line in the index: its slug, its tags and the start of its text."""
-    text = " ".join(note.text[: 4 * _PREVIEW_CHARACTERS].split())
-    text = text if len(text) <= _PREVIEW_CHARACTERS else f"{text[: _PREVIEW_CHARACTERS - 1]}…"
+    text = shortened(" ".join(note.text[: 4 * _PREVIEW_CHARACTERS].split()), _PREVIEW_CHARACTERS)
     tags = f" [{', '.join(note.tags)}]" if note.tags else ""
     doubt = f" (confidence {note.confidence:g})" if note.confidence not in (None, 1) else ""
     return f"{note.slug}{tags}{doubt}: {text}"
