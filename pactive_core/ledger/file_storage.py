@@ -182,7 +182,7 @@ class FileStorage(Storage):
         """Wait for as long as others write: the lock has no queue, so one may lose often."""
         seen = None
         while seen != (seen := self.root.ledger_version()):
-            if lock.acquire(LOCK_WAIT_SECONDS):
+            if posix.wait_until(lock.try_acquire, LOCK_WAIT_SECONDS):
                 return True
         return False
 

@@ -53,30 +53,23 @@ class History:
         self, word: str = "runId", since: datetime | None = None
     ) -> Iterator[tuple[Triggered, list[RunEvent]]]:
         """Newest first, each run whose events mention `word`, with those events in order."""
+        for steps in self.steps_by_run(since, word):
+            if isinstance(trigger := steps[0], Triggered):
+                if word in ("runId", trigger.run_id, trigger.task_id, trigger.assistant_id):
+                    self._check_outcome(trigger, steps)
+                yield trigger, steps
+
+    def steps_by_run(self, since: datetime | None, word: str = "runId") -> Iterator[list[RunEvent]]:
+        """Newest first, the steps that each run took from `since` on."""
         steps: dict[str, list[RunEvent]] = {}
         for event in self.mentioning(word, since):
-            if since and event.at < since:
-                return
+            is_first = isinstance(event, Scheduled) and event.task_id == word and event.new
+            if is_first or (since and event.at < since):
+                break
             if isinstance(event, RunEvent):
                 steps.setdefault(event.run_id, []).append(event)
             if isinstance(event, Triggered):
-                own = steps.pop(event.run_id)[::-1]
-                if word in ("runId", event.run_id, event.task_id, event.assistant_id):
-                    self._check_outcome(event, own)
-                yield event, own
-            elif isinstance(event, Scheduled) and event.task_id == word and event.new:
-                return
-
-    def steps_by_run(self, since: datetime | None) -> Iterator[list[RunEvent]]:
-        """Newest first, the steps that each run took from `since` on."""
-        steps: dict[str, list[RunEvent]] = {}
-        for event in self.mentioning("runId", since):
-            if since and event.at < since:
-                break
-            if isinstance(event, Triggered):
-                yield steps.pop(event.run_id, [])[::-1]
-            elif isinstance(event, RunEvent):
-                steps.setdefault(event.run_id, []).append(event)
+                yield steps.pop(event.run_id)[::-1]
         yield from (own[::-1] for own in steps.values())
 
     def run(self, run_id: str) -> tuple[Triggered, list[RunEvent]] | None:

@@ -26,9 +26,6 @@ class Lock:
             return False
         return True
 
-    def acquire(self, timeout: float) -> bool:
-        return wait_until(self.try_acquire, timeout)
-
     def close(self) -> None:
         if self in _held:
             # A child between its fork and its exec has a copy of the descriptor.

@@ -178,10 +178,6 @@ class Store:
             if projection.size == projection.end and not has_moved(state, now, self.uptime()):
                 cache.leave_hint(self.root, projection.version, now.timestamp(), wake(state, now))
 
-    def skip_tick(self) -> bool:
-        """Stamp the tick and return True, if the hint shows that a round would do nothing."""
-        return cache.skip_tick(self.root, self.now().timestamp())
-
     def lock(self) -> AbstractContextManager[object]:
         """Take the writers' lock, and return what releases it."""
         with self.writing():

@@ -10,12 +10,7 @@ from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import Run, Triggered
-from pactive_core.model.events.sessions import (
-    Prompted,
-    Session,
-    SessionOpened,
-    Settled,
-)
+from pactive_core.model.events.sessions import Prompted, Session, SessionOpened, Settled
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.runs.guards import WaitReason
 from pactive_core.model.state import State

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from pactive_core.ledger import cache
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
@@ -38,7 +39,7 @@ def tick(context: Context, assistant: str | None) -> Tick:
             return now.timestamp()
         return wake.at.timestamp() if wake.at else float("inf")
 
-    if assistant is None and store.skip_tick():
+    if assistant is None and cache.skip_tick(store.root, store.now().timestamp()):
         return Tick(PROTOCOL, ())
     dispatcher, seen = Dispatcher(context, _scope(context, assistant)), orphans.observe(store)
     with dispatcher.stopping_on_signal():

@@ -28,7 +28,7 @@ def begin_turn(p, cli, folder, script=HANGS, command=("tick",)):
 def freeze(sender, root):
     """At a moment when it does not hold the ledger's lock."""
     with closing(posix.Lock(str(root))) as lock:
-        assert lock.acquire(PATIENCE)
+        assert posix.wait_until(lock.try_acquire, PATIENCE)
         sender.send_signal(signal.SIGSTOP)
         os.waitpid(sender.pid, os.WUNTRACED)
 
