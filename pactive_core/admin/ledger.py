@@ -4,9 +4,11 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from pactive_core.admin.salvage import Salvage
 from pactive_core.errors import LedgerUnsupported
-from pactive_core.ledger import codec, watermark
+from pactive_core.ledger import codec, rewrite, watermark
 from pactive_core.ledger.history import History
 from pactive_core.ledger.storage import Log
 from pactive_core.ledger.store import Store, begin_ledger, random_text
@@ -15,7 +17,7 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Actor, Event
-from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, Repaired
+from pactive_core.model.events.root import FORMAT, FORMATS, PROTOCOL, Created, Repaired
 from pactive_core.model.records import View
 from pactive_core.model.schema import Schema
 from pactive_core.model.time.when import When, parse_since
@@ -118,9 +120,9 @@ def _repair(store: Store, actor: Actor) -> Repair:
         numbers = tuple(fault.line for fault in dropped if fault.line)
         notes = salvage.possibly_sent_notes(sent_by)
         repaired = change.record(Repaired, original=original, dropped=numbers, notes=notes)
-        content = codec.encode(change.events)
-        offset = len(content) - len(codec.encode([repaired]))
-        storage.replace_log(content, watermark.encode(mark, repaired, offset, sent_by), original)
+        rewrite.replace_log(storage, schema, [codec.encode(change.events)], original)
+        storage.write_watermark(watermark.encode(mark, repaired, 0, sent_by))
+        watermark.follow_its_line(storage, schema)
     for claim in in_flight:
         if not store.liveness.is_held(claim):
             orphans.stop_command(store, claim)
@@ -130,13 +132,15 @@ def _repair(store: Store, actor: Actor) -> Repair:
 def _salvage_lines(log: Log, schema: Schema, change: Change, salvage: Salvage) -> Iterator[Fault]:
     """Feed the salvage, and yield the lines that it has to do without."""
     kept: set[tuple[int, datetime]] = set()
-    for number, (_, event) in enumerate(read_lines(schema, log), 1):
-        if isinstance(event, str):
-            yield Fault(number, event)
+    for number, (_, event, fault) in enumerate(read_lines(schema, log), 1):
+        if event is None:
+            yield Fault(number, fault or "")
             continue
-        if isinstance(event, Created) and (event.protocol, event.format) != (PROTOCOL, FORMAT):
-            yield Fault(number, f"it does not name {PROTOCOL} format {FORMAT}")
-            continue
+        if isinstance(event, Created):
+            if event.protocol != PROTOCOL or event.format not in FORMATS:
+                yield Fault(number, f"it does not name {PROTOCOL} format {FORMAT}")
+                continue
+            event = replace(event, format=FORMAT)
         if change.state.seq == 0 and not isinstance(event, Created):
             now, change.now = change.now, event.at
             begin_ledger(change)

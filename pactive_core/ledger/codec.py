@@ -9,8 +9,9 @@ from typing import TypeVar, get_args
 import msgspec
 
 from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, LedgerUnsupported
+from pactive_core.ledger import checksum
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, SetAside
+from pactive_core.model.events.root import FORMAT, FORMATS, PROTOCOL, Created, SetAside
 from pactive_core.model.schema import Schema
 
 T = TypeVar("T")
@@ -57,6 +58,7 @@ def _decoder(schema: Schema, tags: frozenset[bytes] | None = None) -> msgspec.js
 
 
 def encode(events: Iterable[Event]) -> bytes:
+    """Return the events as lines, to which `checksum.seal` has yet to add checksums."""
     try:
         return _encoder.encode_lines(events)
     except UnicodeEncodeError as error:
@@ -64,6 +66,8 @@ def encode(events: Iterable[Event]) -> bytes:
 
 
 def decode(schema: Schema, line: bytes) -> Event:
+    """Decode one line, with or without its LF, and check its checksum if it has one."""
+    line = _checked(line.rstrip(b"\r\n") + b"\n")
     try:
         return _decoder(schema).decode(line)
     except msgspec.ValidationError as error:
@@ -77,6 +81,9 @@ def decode(schema: Schema, line: bytes) -> Event:
 
 def decode_block(schema: Schema, block: bytes) -> list[Event] | None:
     """Decode many whole lines at once, or return None if any of them may be bad."""
+    if checksum.is_sealed(block) and not checksum.is_intact(block):
+        return None
+    block = checksum.strip(block)
     tags = frozenset(_TAG.findall(block)) if len(block) < _SHORT_BLOCK_BYTES else None
     try:
         events = _decoder(schema, tags).decode_lines(block)
@@ -84,6 +91,21 @@ def decode_block(schema: Schema, block: bytes) -> list[Event] | None:
         return None
     lines = len(block) - len(block.replace(b"\n", b""))  # Four times as fast as `count`.
     return events if len(events) == lines else None
+
+
+def check_follows(line: bytes, tail: bytes) -> None:
+    """Raise unless the line was written to continue a log that ends with `tail`."""
+    if checksum.follows(line, tail):
+        return
+    if checksum.is_sealed(line):
+        raise BadLine("it was written after another line, so lines are missing or doubled")
+    raise BadLine("it does not end in a checksum")
+
+
+def check_torn(rest: bytes) -> None:
+    """Raise if what follows the last LF is a whole line, and so no write that was cut short."""
+    if checksum.is_intact(rest[:-1] + b"\n"):
+        raise BadLine("its line feed has been changed")
 
 
 def decode_or_none(content: bytes, kind: type[T]) -> T | None:
@@ -101,9 +123,14 @@ def split(block: bytes) -> list[bytes]:
 
 def check_first_line(path: str, line: bytes) -> None:
     """Refuse a file that another program, or a later format, wrote."""
-    header = decode_or_none(line, _Header) or _Header()
-    if header.protocol == PROTOCOL and header.format == FORMAT:
-        return
+    try:
+        header = decode_or_none(_checked(line), _Header) or _Header()
+    except BadLine as bad:
+        raise bad.at(path, 1) from None
+    if header.protocol == PROTOCOL and header.format in FORMATS:
+        if header.format == 1 or checksum.is_sealed(line) or not line.endswith(b"\n"):
+            return
+        raise BadLine("it does not end in a checksum").at(path, 1)
     if _is_newer(header):
         raise LedgerUnsupported(
             f"{path} has the protocol {header.protocol} and format {header.format},"
@@ -119,6 +146,13 @@ def check_first_line(path: str, line: bytes) -> None:
             " the file is foreign or damaged",
             f"If it is not pactive's, choose another PACTIVE_STATE_DIR. Else: {REPAIR}",
         )
+
+
+def _checked(line: bytes) -> bytes:
+    """Return a line without its checksum, or raise if that does not match."""
+    if checksum.is_sealed(line) and not checksum.is_intact(line):
+        raise BadLine("it does not match its checksum, so it has been changed")
+    return checksum.strip(line)
 
 
 def _is_newer(header: _Header) -> bool:

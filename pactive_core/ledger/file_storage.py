@@ -1,6 +1,7 @@
 """`Storage` as files in the state root, with the log in `ledger.jsonl`."""
 
 import os
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 
 from pactive_core.errors import LedgerBusy, WrongState
@@ -108,7 +109,7 @@ class FileStorage(Storage):
                     posix.sync_folder(self.root.path)
                     posix.sync_folder(os.path.dirname(self.root.path))
                 if watermark:
-                    self._write_watermark(watermark)
+                    self.write_watermark(watermark)
             except OSError:
                 with suppress(OSError):
                     file.truncate(end)
@@ -116,17 +117,38 @@ class FileStorage(Storage):
                 raise
             return version_of(os.fstat(file.fileno()))
 
-    def replace_log(self, lines: bytes, watermark: bytes, original: str) -> None:
-        """Replace the file. A crash at any step leaves it either still damaged, or repaired."""
-        posix.write_durably(self.root, "ledger.new", lines)
-        if os.path.exists(self.name):
-            os.link(self.name, self.root.file(original))
-        else:
+    def write_watermark(self, content: bytes) -> None:
+        mode = "r+b" if os.path.exists(self.root.watermark) else "w+b"
+        with open_private(self.root.watermark, mode) as file:
+            before = os.pread(file.fileno(), _WATERMARK_BYTES, 0)
+            try:
+                write_all(file, content.ljust(_WATERMARK_BYTES - 1) + b"\n")
+                posix.sync(file.fileno())
+                if not before:
+                    posix.sync_folder(self.root.path)
+            except OSError:
+                # The claim is about to be taken back, and a watermark ahead of the log is damage.
+                with suppress(OSError):
+                    os.pwrite(file.fileno(), before, 0)
+                    file.truncate(len(before))
+                raise
+
+    def replace_log(self, blocks: Iterable[bytes], original: str | None) -> None:
+        """Write a draft, and rename it. A ledger that is a link stays one, unless it is kept."""
+        path = self.name if original else os.path.realpath(self.name)
+        folder = os.path.dirname(path)
+        draft = os.path.join(folder, "ledger.new")
+        posix.write_synced(draft, blocks)
+        if os.geteuid() == 0 and os.path.exists(path):  # Under sudo, it must stay its owner's.
+            stat = os.stat(path)
+            os.chown(draft, stat.st_uid, stat.st_gid)
+        if original and os.path.exists(path):
+            os.link(path, self.root.file(original))
+            posix.sync_folder(folder)
+        elif original:
             posix.write_durably(self.root, original, b"")
-        posix.sync_folder(self.root.path)
-        os.replace(self.root.file("ledger.new"), self.name)
-        posix.sync_folder(self.root.path)
-        self._write_watermark(watermark)
+        os.replace(draft, path)
+        posix.sync_folder(folder)
 
     def watch(self) -> Watch:
         from pactive_core.ledger.watch import FileWatch  # Few commands wait.
@@ -182,22 +204,6 @@ class FileStorage(Storage):
         """Wait for as long as others write: the lock has no queue, so one may lose often."""
         seen = None
         while seen != (seen := self.root.ledger_version()):
-            if posix.wait_until(lock.try_acquire, LOCK_WAIT_SECONDS):
+            if lock.acquire(LOCK_WAIT_SECONDS):
                 return True
         return False
-
-    def _write_watermark(self, content: bytes) -> None:
-        mode = "r+b" if os.path.exists(self.root.watermark) else "w+b"
-        with open_private(self.root.watermark, mode) as file:
-            before = os.pread(file.fileno(), _WATERMARK_BYTES, 0)
-            try:
-                write_all(file, content.ljust(_WATERMARK_BYTES - 1) + b"\n")
-                posix.sync(file.fileno())
-                if not before:
-                    posix.sync_folder(self.root.path)
-            except OSError:
-                # The claim is about to be taken back, and a watermark ahead of the log is damage.
-                with suppress(OSError):
-                    os.pwrite(file.fileno(), before, 0)
-                    file.truncate(len(before))
-                raise

@@ -4,7 +4,7 @@ import fcntl
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 
 from pactive_core.ledger.root import Root, open_private, write_all
@@ -25,6 +25,9 @@ class Lock:
         except BlockingIOError:
             return False
         return True
+
+    def acquire(self, timeout: float) -> bool:
+        return wait_until(self.try_acquire, timeout)
 
     def close(self) -> None:
         if self in _held:
@@ -81,15 +84,21 @@ def sync_folder(path: str) -> None:
 def write_durably(root: Root, name: str, content: bytes) -> None:
     """Write and sync a file. `name` is relative to the root, and may be in a folder of its own."""
     folder = root.folder(os.path.dirname(name))
-    with open_private(root.file(name), "wb") as file:
-        try:
-            write_all(file, content)
-            sync(file.fileno())
-        except OSError:
-            os.unlink(root.file(name))
-            raise
+    write_synced(root.file(name), [content])
     sync_folder(folder)
     sync_folder(root.path)
+
+
+def write_synced(path: str, blocks: Iterable[bytes]) -> None:
+    """Write and sync a file's content. If that fails, no part of the file is left."""
+    with open_private(path, "wb") as file:
+        try:
+            for block in blocks:
+                write_all(file, block)
+            sync(file.fileno())
+        except BaseException:
+            os.unlink(path)
+            raise
 
 
 def awake_seconds() -> float:

@@ -6,7 +6,7 @@ from types import GenericAlias
 import msgspec
 
 from pactive_core.errors import LedgerDamaged
-from pactive_core.ledger import cache, codec, watermark
+from pactive_core.ledger import cache, checksum, codec, watermark
 from pactive_core.ledger.storage import TAIL_BYTES, Log, Storage
 from pactive_core.model.events.base import Event
 from pactive_core.model.schema import Schema, layout
@@ -28,8 +28,13 @@ class Projection:
         self.size = 0
         """The log's size. What lies past `end` is a torn line."""
         self.version = ""
-        self._tail = b""
+        self.tail = b""
+        """The last bytes before `end`."""
         self._note_snapshot(0)
+
+    @property
+    def is_format_1(self) -> bool:
+        return bool(self.tail) and not checksum.is_sealed(self.tail)
 
     def catch_up(self) -> None:
         """Fold the lines that are new. After any error the next call starts afresh."""
@@ -57,7 +62,7 @@ class Projection:
             due *= 2  # glibc keeps what a thread frees for that thread, so the main one goes first.
         if self.end - self._snapshot_end >= due or self._has_shrunk():
             try:
-                content = msgspec.msgpack.encode((self.end, self._tail, self.state))
+                content = msgspec.msgpack.encode((self.end, self.tail, self.state))
             except OverflowError:
                 return  # MessagePack has no integers over 64 bits, and an adapter's options may.
             cache.save(self._storage.root, "snapshot", content, layout(self._schema.state))
@@ -79,16 +84,20 @@ class Projection:
             return False  # An empty log is checked against the watermark each time.
         with self._storage.open_log() as log:
             is_unchanged = log.version == self.version and log.size == self.end
-            return is_unchanged and log.tail(self.end) == self._tail
+            return is_unchanged and log.tail(self.end) == self.tail
 
     def _read(self) -> None:
         storage, mark = self._storage, watermark.read(self._storage)
         with storage.open_log() as log:
-            if not (self.end and log.tail(self.end) == self._tail):
+            if not (self.end and log.tail(self.end) == self.tail):
                 self._start(log)
             for block in log.blocks(self.end):
                 self._fold(block)
-            watermark.check(storage, self._schema, mark, log, self.end)
+            try:
+                codec.check_torn(log.read(self.end, max(0, log.size - self.end)))
+            except codec.BadLine as bad:
+                raise bad.at(storage.name, self.state.seq + 1) from None
+            watermark.check(storage, self._schema, mark, log)
         self.size, self.version = log.size, log.version
 
     def _start(self, log: Log) -> None:
@@ -103,12 +112,13 @@ class Projection:
         except msgspec.DecodeError:
             return
         if log.tail(end) == tail:
-            self.state, self.end, self._tail = state, end, tail
+            self.state, self.end, self.tail = state, end, tail
             self._note_snapshot(len(content))
 
     def _fold(self, block: bytes) -> None:
         state = self.state
-        events = codec.decode_block(self._schema, block) or self._decode_singly(block)
+        events = checksum.follows(block, self.tail) and codec.decode_block(self._schema, block)
+        events = events or self._decode_singly(block)
         seq, last = state.seq, None if state.queue_index else events[-1]
         try:
             for seq, event in enumerate(events, state.seq + 1):
@@ -128,12 +138,17 @@ class Projection:
 
     def _decode_singly(self, block: bytes) -> list[Event]:
         events: list[Event] = []
+        before = self.tail
         try:
-            events.extend(codec.decode(self._schema, line) for line in codec.split(block))
+            for line in codec.split(block):
+                event = codec.decode(self._schema, line)
+                codec.check_follows(line + b"\n", before)
+                events.append(event)
+                before = line + b"\n"
         except codec.BadLine as bad:
             raise bad.at(self._storage.name, self.state.seq + len(events) + 1) from None
         return events
 
     def _advance(self, data: bytes) -> None:
         self.end += len(data)
-        self._tail = (self._tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]
+        self.tail = (self.tail + data[-TAIL_BYTES:])[-TAIL_BYTES:]

@@ -4,7 +4,7 @@
 the state. A storage knows nothing of events. `FileStorage` is the only one.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -123,8 +123,14 @@ class Storage(Protocol):
         The caller holds the lock. A torn line at `end` is first set aside under the name `torn`.
         """
 
-    def replace_log(self, lines: bytes, watermark: bytes, original: str) -> None:
-        """Put a repaired log in place, under the lock, and keep the old one as `original`."""
+    def write_watermark(self, content: bytes) -> None:
+        """Store the watermark by itself, under the lock."""
+
+    def replace_log(self, blocks: Iterable[bytes], original: str | None) -> None:
+        """Put another log in place at one stroke, under the lock.
+
+        With `original`, the old one is kept under that name.
+        """
 
     def watch(self) -> Watch: ...
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from pactive_core.errors import InvalidValue, LedgerError, PactiveError
-from pactive_core.ledger import cache, codec, posix, watermark
+from pactive_core.ledger import cache, checksum, codec, posix, watermark
 from pactive_core.ledger.history import History
 from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.root import NO_LEDGER
@@ -152,6 +152,8 @@ class Store:
                 with self.writing():
                     self.root.create()
         with self.lock(), self._caught_up() as projection:
+            if projection.is_format_1:
+                self._upgrade(projection)
             change = self._begin(projection.state, self.now())
             try:
                 torn = self._note_torn_line(change, projection)
@@ -211,6 +213,13 @@ class Store:
                 self._raise_if_damaged()
                 raise
 
+    def _upgrade(self, projection: Projection) -> None:
+        from pactive_core.ledger.rewrite import upgrade  # Each ledger needs it once.
+
+        with self.writing():
+            upgrade(self.storage, self.schema)
+            projection.catch_up()
+
     def _env_files(self) -> list[str]:
         """Return the env files in use. Without a ledger, the secrets known so far have to do."""
         with suppress(LedgerError), self._caught_up() as projection:
@@ -255,15 +264,18 @@ class Store:
 
     def _commit(self, change: Change, projection: Projection, torn: str | None) -> None:
         if change.to_append:
-            lines, end = codec.encode(change.events), projection.end
+            lines = checksum.seal(codec.encode(change.events), projection.tail)
+            end = projection.end
             with self.writing():
-                mark = self._next_watermark(change.events, projection.state, end + len(lines))
+                mark = self._next_watermark(change.events, projection.state, lines, end)
                 projection.appended(lines, self.storage.append(lines, end, mark, torn))
         elif change.events:
             projection.forget()
         projection.save_snapshot_if_due()
 
-    def _next_watermark(self, events: list[Event], state: State, end: int) -> bytes | None:
+    def _next_watermark(
+        self, events: list[Event], state: State, lines: bytes, start: int
+    ) -> bytes | None:
         sends = [event for event in events if event.watermark_id]
         if not sends:
             return None
@@ -271,5 +283,5 @@ class Store:
         claims = (each for each in sends if isinstance(each, Claimed))
         tasks = (state.tasks.get(claim.task_id or "") for claim in claims)
         early = [task.id for task in tasks if task and task.spec.is_once_after(last.at)]
-        offset = end - len(codec.encode(events[last.seq - events[0].seq :]))
+        offset = start + len(lines) - len(lines.split(b"\n", last.seq - events[0].seq)[-1])
         return watermark.encode(watermark.read(self.storage), last, offset, last.at, early)

@@ -16,7 +16,7 @@ from pactive_core import (
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits, with_recorder
 from support.histories import Moody, append, files_in, lay_out, lines_of, prompts
-from support.ledger import events
+from support.ledger import events, sealed
 
 pytestmark = pytest.mark.usefixtures("unsynced")
 
@@ -123,7 +123,9 @@ def test_a_doubled_line_is_dropped_and_nothing_else_is(rich, root):
         (b'"pactive/1"', b'"pbctive/1"'),
         (b'"pactive/1"', b'"pactive/!"'),
         (b'"format"', b'"fbrmat"'),
-        (b'"format":1', b'"format":0'),
+        (b'"format":2', b'"format":0'),
+        (b'"format":2', b'"format":1'),
+        (b'"format":2', b'"format":3'),
         (b'"created"', b'"crebted"'),
     ],
 )
@@ -157,7 +159,7 @@ def test_verify_finds_a_run_that_skips_a_step_though_the_numbers_are_right(
     [lost] = events(root, gone)
     kept = [event for event in events(root) if event != lost]
     renumbered = (json.dumps({**event, "seq": seq}) + "\n" for seq, event in enumerate(kept, 1))
-    lay_out(root, "".join(renumbered).encode())
+    lay_out(root, sealed("".join(renumbered).encode()))
 
     first = p.ledger.verify().findings[0]
 
@@ -170,7 +172,8 @@ def test_verify_finds_a_run_that_is_opened_or_closed_twice(root, clock, kind):
     p.tasks.schedule("x", "now")
     p.tick()
     seq = len(events(root)) + 1
-    append(root, json.dumps({**events(root, kind)[0], "seq": seq}).encode() + b"\n")
+    again = json.dumps({**events(root, kind)[0], "seq": seq}).encode() + b"\n"
+    append(root, sealed(again, b"".join(lines_of(root))))
 
     assert [fault.line for fault in p.ledger.verify().findings] == [seq]
 

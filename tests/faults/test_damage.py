@@ -2,9 +2,11 @@
 
 import json
 import re
+from bisect import bisect_right
 from collections import Counter
 from itertools import accumulate
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -15,6 +17,7 @@ from pactive_core.ledger import posix
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits
 from support.histories import files_in, lay_out
+from support.ledger import sealed, unsealed
 from support.turns import lines
 
 KEPT = all_kept()[-1]
@@ -88,7 +91,7 @@ class Aftermath:
 
     def written(self):
         """The ledger, without the ids and names that are drawn at random."""
-        ledger = (self.root / "ledger.jsonl").read_bytes()
+        ledger = unsealed((self.root / "ledger.jsonl").read_bytes())
         return re.sub(rb'\b[a-z]-\w{10}\b|"(ledger|torn)-[^"]+"(,"size":\d+)?', b"", ledger)
 
 
@@ -154,6 +157,25 @@ def test_any_spoilt_line_is_named_and_after_the_repair_nothing_is_sent_twice(roo
             fault.add_note(f"line {index + 1}: {whole[index]}")
             raise
     print(f"{how}: {len(indices)} of {len(whole)} lines")
+
+
+def test_each_changed_byte_is_named_and_never_acted_on(root):
+    """Every byte gets another value at random, and some bytes get all 255."""
+    ledger, random = sealed(KEPT.ledger), Random(1)
+    ends = [*accumulate(len(line) + 1 for line in ledger.split(b"\n")[:-1])]
+    edges = [*range(ends[0] - 30, ends[0]), *range(len(ledger) - 30, len(ledger))]
+    offsets = sample(range(len(ledger)), 12) + sample(edges, 6) + [len(ledger) - 1]
+    changes = [(offset, random.randrange(1, 256)) for offset in offsets]
+    changes += sample([(offset, flip) for offset in edges for flip in range(1, 256)], 6)
+    for count, (offset, flip) in enumerate(changes):
+        changed = ledger[:offset] + bytes([ledger[offset] ^ flip]) + ledger[offset + 1 :]
+        aftermath, number = Aftermath(root, changed, KEPT.mark), bisect_right(ends, offset) + 1
+        assert aftermath.p.ledger.verify().findings[0].line == number, (offset, flip)
+        aftermath.is_refused(LedgerDamaged, f"^line {number} of ")
+        if count % 97 == 0:
+            aftermath.repair()
+            aftermath.sends_nothing_twice(len(KEPT.lines))
+    print(f"{len(changes)} changes of one byte, in {len(ledger)} bytes")
 
 
 @pytest.mark.parametrize("size", [512, 4096])

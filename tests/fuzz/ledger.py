@@ -13,6 +13,7 @@ from pactive_core.features.wiring import SCHEMA
 from pactive_core.ledger import codec
 from pactive_core.testing import ManualClock
 from support.histories import lay_out, lines_of
+from support.ledger import sealed, unsealed
 from support.sessions import ask_for, begin_turn, switch_idle_on
 
 WORDS = ["ok", "unknown", "claimed", "outcome", "timezone", "policy.quietHours", "* * * * *"]
@@ -26,10 +27,10 @@ def seeds():
 
 
 def vary(data, random):
-    varied = vary_lines(data, random, WORDS, KEYS)
-    with suppress(ValueError, TypeError, RecursionError):  # Else most would stop at a gap in seq.
+    varied = vary_lines(unsealed(data), random, WORDS, KEYS)
+    with suppress(ValueError, TypeError, RecursionError):  # Else most would stop at once.
         events = enumerate(map(json.loads, varied.splitlines()), 1)
-        return as_lines(event | {"seq": seq} for seq, event in events)
+        return sealed(as_lines(event | {"seq": seq} for seq, event in events))
     return varied
 
 
@@ -86,7 +87,7 @@ def _history(story):
     for number, id in enumerate(ids):
         plain = re.sub("[0-9a-z]+$", f"{number:010}", id)
         data = data.replace(id.encode(), plain.encode())
-    return data
+    return sealed(data)
 
 
 def _waiting(p, clock):

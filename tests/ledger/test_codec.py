@@ -7,7 +7,7 @@ import pytest
 from pactive_core import InvalidValue, LedgerDamaged, LedgerError, LedgerUnsupported, Pactive
 from support.agents import program, with_recorder
 from support.histories import append, files_in, lay_out, lines_of, prompts
-from support.ledger import events
+from support.ledger import events, sealed
 
 AWKWARD = "a\u2028b\u2029c\u0085d\r\ne\0f 🙂 [bold]g\x0b\x0c\x1ch"
 
@@ -37,7 +37,7 @@ def keys_in(value):
 def test_each_line_is_one_numbered_event_with_camel_case_keys_and_a_time_in_utc(rich):
     all_events = [json.loads(line.decode("utf-8")) for line in rich.lines]
 
-    assert (all_events[0]["protocol"], all_events[0]["format"]) == ("pactive/1", 1)
+    assert (all_events[0]["protocol"], all_events[0]["format"]) == ("pactive/1", 2)
     assert [event["seq"] for event in all_events] == list(range(1, len(all_events) + 1))
     assert all(re.fullmatch("[a-z][A-Za-z]*", key) for e in all_events for key in keys_in(e))
     assert all(event["at"].endswith("Z") for event in all_events)
@@ -114,17 +114,18 @@ def test_a_foreign_file_is_refused_by_name(root, clock, content):
 
 @pytest.mark.parametrize(
     ("old", "new", "named"),
-    [(b'"format":1', b'"format":2', "format 2"), (b"pactive/1", b"pactive/2", "pactive/2")],
+    [(b'"format":2', b'"format":3', "format 3"), (b"pactive/1", b"pactive/2", "pactive/2")],
 )
 def test_a_newer_format_is_refused_by_name(rich, root, clock, old, new, named):
-    lay_out(root, rich.ledger.replace(old, new, 1))
+    lay_out(root, sealed(rich.ledger.replace(old, new, 1)))
 
     assert_all_refuse(root, clock, LedgerUnsupported, named)
 
 
 def test_an_unknown_event_type_is_refused_by_name_and_never_skipped(p, root, clock):
     p.tasks.schedule("x", "now")
-    append(root, b'{"type":"teleported","seq":4,"at":"2027-01-01T00:00:00Z"}\n')
+    line = b'{"type":"teleported","seq":4,"at":"2027-01-01T00:00:00Z"}\n'
+    append(root, sealed(line, b"".join(lines_of(root))))
 
     assert_all_refuse(root, clock, LedgerUnsupported, "line 4 .*'teleported'")
 
@@ -151,7 +152,8 @@ def test_a_damaged_line_stops_every_command_with_its_number(p, root, clock, spoi
     lines = lines_of(root)
     lines[2] = spoil(lines[2])
 
-    assert_all_refuse(lay_out(root, b"".join(lines)), clock, LedgerDamaged, "^line 3 of .*repair")
+    for ledger in b"".join(lines), sealed(b"".join(lines)):
+        assert_all_refuse(lay_out(root, ledger), clock, LedgerDamaged, "^line 3 of .*repair")
 
 
 def test_damage_far_into_a_long_ledger_has_its_true_number(p, root, clock):

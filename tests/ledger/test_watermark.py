@@ -5,7 +5,7 @@ import pytest
 from pactive_core import LedgerDamaged, Pactive
 from support.agents import lift_limits, with_recorder
 from support.histories import files_in, lay_out, prompts
-from support.ledger import events
+from support.ledger import events, sealed
 
 
 @pytest.fixture
@@ -83,7 +83,7 @@ def test_a_ledger_that_is_gone_or_emptied_is_not_taken_for_empty_state(backed_up
 def test_another_ledger_of_the_same_shape_lacks_the_claim(backed_up, root):
     p, _, _ = backed_up
     ledger, run_id = root / "ledger.jsonl", events(root, "claimed")[-1]["runId"]
-    ledger.write_bytes(ledger.read_bytes().replace(run_id.encode(), b"r-0000000000"))
+    ledger.write_bytes(sealed(ledger.read_bytes().replace(run_id.encode(), b"r-0000000000")))
 
     with pytest.raises(LedgerDamaged, match=run_id):
         p.tick()
@@ -105,7 +105,9 @@ def test_a_missing_or_unreadable_mark_is_no_fault_and_the_next_claim_writes_it(
 def test_a_claim_that_only_moved_within_the_file_still_counts(backed_up, root):
     p, _, _ = backed_up
     ledger = root / "ledger.jsonl"
-    ledger.write_bytes(ledger.read_bytes().replace(b'"tomorrow"', b'"[a secret, taken out]"'))
+    ledger.write_bytes(
+        sealed(ledger.read_bytes().replace(b'"tomorrow"', b'"[a secret, taken out]"'))
+    )
 
     assert prompts(p) == ["hourly", "[a secret, taken out]"]
 

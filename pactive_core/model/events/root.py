@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from pactive_core.model.state import State
 
 PROTOCOL = "pactive/1"
-FORMAT = 1
+FORMAT = 2
+FORMATS = (1, FORMAT)
+"""Those that can be read. Format 1 has no checksums, and the first change rewrites it."""
 
 
 class Created(Event, frozen=True, kw_only=True):

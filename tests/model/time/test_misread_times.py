@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from pactive_core import InvalidValue, Pactive
+from support.ledger import sealed
 
 
 def suggestions(p, zone):
@@ -120,7 +121,7 @@ def stored(p, root, clock, tmp_path):
         assert written in text
         text = text.replace(written, old)
     (tmp_path / "old").mkdir(mode=0o700)
-    (tmp_path / "old" / "ledger.jsonl").write_text(text)
+    (tmp_path / "old" / "ledger.jsonl").write_bytes(sealed(text.encode()))
     return Pactive(tmp_path / "old", clock=clock)
 
 
