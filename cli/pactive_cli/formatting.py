@@ -6,7 +6,7 @@ from functools import cache
 import msgspec
 
 from pactive_cli import output
-from pactive_cli.options import library
+from pactive_cli.library import library
 from pactive_core.model.events.base import Event
 from pactive_core.model.explain.views import RunView, TaskView
 from pactive_core.model.text.limits import shortened

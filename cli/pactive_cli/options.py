@@ -1,18 +1,12 @@
-"""What the commands share: common options, reading stdin, and opening the library."""
+"""What the commands share: common options, and reading stdin."""
 
 import sys
-from collections.abc import Callable
 
 import click
 
-from pactive_cli import output, progress
+from pactive_cli import progress
 from pactive_core.errors import InvalidValue
-from pactive_core.model.events.base import Event
-from pactive_core.model.events.clock import ClockStepped
-from pactive_core.model.events.root import SetAside
 from pactive_core.model.text.limits import too_long
-from pactive_core.model.time.durations import spoken
-from pactive_core.pactive import Pactive
 
 confirm_option = click.option("--confirm", is_flag=True, help="Confirm the change.")
 only_assistant = click.option("--assistant", metavar="NAME", help="Only this assistant.")
@@ -37,27 +31,6 @@ class TakesHostArgs(click.Command):
         if not ctx.resilient_parsing and len(words := ctx.params["args"]) > after_dashes:
             ctx.fail(f"Got an unexpected argument ({words[0]}). A host's arguments follow `--`.")
         return rest
-
-
-def library(also: Callable[[Event], None] | None = None) -> Pactive:
-    """Return the command's state root, which the first call opens.
-
-    That call's `also` is given each appended event that is not warned of here.
-    """
-
-    def on_event(event: Event) -> None:
-        if isinstance(event, SetAside):
-            output.warn([f"the ledger's last line was torn, and is set aside in {event.file}"])
-        elif isinstance(event, ClockStepped):
-            step = spoken((event.before - event.at).total_seconds())
-            output.warn([f"the clock was set back by {step}; tasks go on from the new time"])
-        elif also:
-            also(event)
-
-    ctx = click.get_current_context()
-    pactive: Pactive = ctx.obj or Pactive(on_event=on_event)
-    ctx.obj = pactive
-    return pactive
 
 
 def text_or_stdin(argument: str, what: str, limit: int, errors: str = "strict") -> str:

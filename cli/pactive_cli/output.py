@@ -1,14 +1,13 @@
 """Printing. Answers go to stdout, all else to stderr, and stored text never acts on a terminal."""
 
+import io
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NoReturn, TypeVar
 from unicodedata import category, east_asian_width
-
-import click
 
 from pactive_cli import progress
 from pactive_core.errors import ConfirmationRequired, PactiveError, PersonRequired
@@ -21,6 +20,9 @@ _CONTROL = f"[{CONTROLS}]"
 _GAP = 2
 _NARROWEST = 4
 _NARROWEST_LAST = 12
+_STYLES = {"bold": 1, "red": 31, "yellow": 33}
+
+_wants_json = False
 
 
 def as_json(value: object) -> str:
@@ -50,13 +52,20 @@ def answer(text: str) -> None:
 def tell(text: str, colour: str | None = None) -> None:
     """Print a receipt, a warning or an error on stderr. A closed stderr stops no delivery."""
     text = visible(text, keep="\n\t")
-    with progress.aside(2), suppress(OSError):
-        click.echo(click.style(text, fg=colour) if colour and _may_style() else text, err=True)
+    if sys.stderr:
+        with progress.aside(2), suppress(OSError):
+            sys.stderr.write(f"{_styled(text, colour) if colour and os.isatty(2) else text}\n")
+            sys.stderr.flush()
+
+
+def use_json() -> None:
+    global _wants_json
+    _wants_json = True
 
 
 def wants_json() -> bool:
     """Return whether the command was given `--json`."""
-    return "json" in click.get_current_context().meta
+    return _wants_json
 
 
 def printed_json(value: object) -> bool:
@@ -78,8 +87,8 @@ def warn(warnings: Iterable[str]) -> None:
         tell(f"warning: {warning}", colour="yellow")
 
 
-def _may_style() -> bool:
-    return not os.environ.get("NO_COLOR")
+def _styled(text: str, style: str) -> str:
+    return text if os.environ.get("NO_COLOR") else f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
 
 
 def fields(*pairs: tuple[str, object]) -> None:
@@ -121,8 +130,8 @@ def table(
         columns = _fitted(titled, cells, spare)
     last = columns[-1] if _unusual(columns[-1]).isprintable() else map(visible, columns[-1])
     lines = ["".join(row).rstrip() for row in zip(*map(_padded, columns[:-1]), last, strict=True)]
-    if cells and header and _may_style():
-        lines[0] = click.style(lines[0], bold=True)
+    if cells and header:
+        lines[0] = _styled(lines[0], "bold")
     _write("\n".join(lines) + "\n")
 
 
@@ -189,6 +198,22 @@ def _write(text: str, encoding: str | None = None) -> None:
         raise SystemExit(0) from None  # The reader has what it wanted, as with `| head -1`.
     except OSError as error:
         raise PactiveError(f"cannot write to stdout: {error.strerror}") from None
+
+
+@contextmanager
+def reporting_errors(args: list[str]) -> Iterator[None]:
+    """Run a command. If it fails, print the error and exit with that error's code."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        yield
+    except PactiveError as error:
+        exit_with(error, args)
+    except OSError as error:
+        # Python gives no file's name when it is the working folder that has gone.
+        gone = isinstance(error, FileNotFoundError) and not error.filename
+        exit_with(PactiveError("the working folder no longer exists" if gone else str(error)), args)
 
 
 def exit_with(error: PactiveError, args: list[str]) -> NoReturn:

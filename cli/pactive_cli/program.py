@@ -1,18 +1,15 @@
 """The top of the command tree, and the conversion of errors to exit codes."""
 
-import gc
-import io
 import sys
 from functools import cache
 from importlib import import_module
 
 import click
 
-from pactive_cli import progress
+from pactive_cli import imports_done, output, progress
 from pactive_cli.commands import MODULES, SECTIONS
-from pactive_cli.output import exit_with
 from pactive_core import __version__
-from pactive_core.errors import InvalidValue, PactiveError
+from pactive_core.errors import InvalidValue
 
 _ALIASES = {"list": "ls", "remove": "rm"}
 _EXAMPLES = """\
@@ -39,7 +36,7 @@ def _load(name: str) -> click.Command:
 
 def _note_json(ctx: click.Context, param: click.Parameter, given: bool) -> None:
     if given:
-        ctx.meta["json"] = True  # A group shares `meta` with its subcommand.
+        output.use_json()
 
 
 class _Program(click.Group):
@@ -88,36 +85,23 @@ class _Program(click.Group):
 @click.pass_context
 def pactive(ctx: click.Context) -> None:
     """Schedule prompts for coding agents, deliver them, and record every step."""
-    gc.freeze()
-    gc.set_threshold(50_000)
-    gc.enable()
+    imports_done()
     ctx.with_resource(progress.shown(ctx.invoked_subcommand or ""))
 
 
 def run(args: list[str]) -> None:
-    """Run one command, and exit with the code of any error."""
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    """Parse the arguments, and run their command."""
+    _require_utf8(args)
     try:
-        _require_utf8(args)
         pactive.main(args, prog_name="pactive", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as bare:
         bare.show()
         sys.exit(bare.exit_code)
     except click.UsageError as misuse:
         command = misuse.ctx.command_path if misuse.ctx else "pactive"
-        exit_with(InvalidValue(misuse.format_message(), f"See: {command} --help"), args)
+        raise InvalidValue(misuse.format_message(), f"See: {command} --help") from None
     except click.Abort:
         sys.exit(1)
-    except PactiveError as error:
-        exit_with(error, args)
-    except OSError as error:
-        # Python gives no file's name when it is the working folder that has gone.
-        gone = isinstance(error, FileNotFoundError) and not error.filename
-        exit_with(PactiveError("the working folder no longer exists" if gone else str(error)), args)
-    finally:
-        gc.freeze()  # What is left ends with the process, and needs no last collection.
 
 
 def _require_utf8(args: list[str]) -> None:

@@ -114,6 +114,15 @@ def test_an_idle_tick_prints_nothing_and_imports_neither_click_nor_msgspec(cli, 
     assert ops.status().last_tick_at > stamp
 
 
+def test_crons_tick_sends_a_prompt_without_importing_click(cli, ops):
+    ops.tasks.schedule("x", "now", assistant="ops")
+    lines = cli("tick", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.splitlines()
+    modules = {line.rpartition("|")[2].strip() for line in lines}
+    assert "msgspec" in modules
+    assert "click" not in modules
+    assert [run.status for run in ops.runs.list()] == ["ok"]
+
+
 def test_an_idle_tick_on_a_terminal_says_when_the_next_task_is_due(terminal, ops):
     ops.tasks.schedule("x", "12m", assistant="ops")
     ops.tick()

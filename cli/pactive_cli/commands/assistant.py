@@ -8,7 +8,8 @@ import click
 
 from pactive_cli import output
 from pactive_cli.formatting import dates
-from pactive_cli.options import TakesHostArgs, confirm_option, library
+from pactive_cli.library import library
+from pactive_cli.options import TakesHostArgs, confirm_option
 from pactive_core.model.explain.views import AssistantView
 from pactive_core.model.text.limits import command_line, counted
 

@@ -3,7 +3,8 @@
 import click
 
 from pactive_cli import output
-from pactive_cli.options import TAKES_TEXT, confirm_option, library
+from pactive_cli.library import library
+from pactive_cli.options import TAKES_TEXT, confirm_option
 from pactive_core.model.events.assistants import ConfigValue
 from pactive_core.model.explain.views import Setting
 

@@ -8,7 +8,8 @@ import click
 from pactive_adapters.herdr.fleet import DEFAULT_HOST, Fleet, Member
 from pactive_cli import output
 from pactive_cli.formatting import dates
-from pactive_cli.options import TakesHostArgs, library, only_assistant
+from pactive_cli.library import library
+from pactive_cli.options import TakesHostArgs, only_assistant
 
 
 @click.group()

@@ -6,7 +6,7 @@ import click
 
 from pactive_cli import output
 from pactive_cli.formatting import Dates, dates
-from pactive_cli.options import library
+from pactive_cli.library import library
 from pactive_core.admin.findings import Health
 from pactive_core.errors import LedgerError
 

@@ -4,7 +4,8 @@ import click
 
 from pactive_cli import output
 from pactive_cli.formatting import dates
-from pactive_cli.options import library, only_assistant
+from pactive_cli.library import library
+from pactive_cli.options import only_assistant
 from pactive_core.errors import PactiveError
 from pactive_core.model.text.limits import counted
 from pactive_core.runtime.adapters import install as hosts

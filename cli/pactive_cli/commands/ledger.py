@@ -6,7 +6,8 @@ from itertools import islice
 import click
 
 from pactive_cli import formatting, output, progress
-from pactive_cli.options import confirm_option, library, only_assistant, since_option
+from pactive_cli.library import library
+from pactive_cli.options import confirm_option, only_assistant, since_option
 from pactive_core.model.text.limits import counted
 
 _LINES_PER_WRITE = 500

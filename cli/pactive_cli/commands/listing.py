@@ -4,7 +4,8 @@ import click
 
 from pactive_cli import formatting, output
 from pactive_cli.formatting import Dates
-from pactive_cli.options import TAKES_TEXT, library, only_assistant
+from pactive_cli.library import library
+from pactive_cli.options import TAKES_TEXT, only_assistant
 from pactive_core.model.time.zones import checked_zone, zone_named
 
 

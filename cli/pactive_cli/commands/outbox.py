@@ -7,7 +7,8 @@ import msgspec
 
 from pactive_cli import formatting, output
 from pactive_cli.formatting import dates
-from pactive_cli.options import TAKES_TEXT, library, only_assistant, text_or_stdin
+from pactive_cli.library import library
+from pactive_cli.options import TAKES_TEXT, only_assistant, text_or_stdin
 from pactive_core.errors import InvalidValue
 from pactive_core.model.explain.views import RunView
 from pactive_core.runtime.process.runner import OUTPUT_BYTES

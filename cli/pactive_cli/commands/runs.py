@@ -4,7 +4,8 @@ import click
 
 from pactive_cli import formatting, output
 from pactive_cli.formatting import dates
-from pactive_cli.options import library, limit_option, only_assistant, since_option
+from pactive_cli.library import library
+from pactive_cli.options import limit_option, only_assistant, since_option
 
 
 @click.group(invoke_without_command=True)

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.options import TAKES_TEXT, confirm_option, library, own_assistant, text_or_stdin
+from pactive_cli.library import library
+from pactive_cli.options import TAKES_TEXT, confirm_option, own_assistant, text_or_stdin
 from pactive_core.model.explain.views import TaskView
 from pactive_core.model.tasks.options import OPTIONS
 from pactive_core.model.text.limits import TEXT_BYTES, is_run_id

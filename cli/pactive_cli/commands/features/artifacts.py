@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.options import library, limit_option, only_assistant
+from pactive_cli.library import library
+from pactive_cli.options import limit_option, only_assistant
 
 _only_run = click.option("--run", metavar="RUN", help="Only this run's artifacts.")
 

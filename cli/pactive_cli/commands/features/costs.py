@@ -6,7 +6,7 @@ from datetime import timedelta
 import click
 
 from pactive_cli import output
-from pactive_cli.options import library
+from pactive_cli.library import library
 from pactive_core.features.costs.rules.forecast import Expected, Forecast
 from pactive_core.features.costs.rules.usage import Spent
 from pactive_core.model.time.zones import zone_named

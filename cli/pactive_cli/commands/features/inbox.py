@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pactive_cli import output
-from pactive_cli.options import TAKES_TEXT, confirm_option, library, text_or_stdin
+from pactive_cli.library import library
+from pactive_cli.options import TAKES_TEXT, confirm_option, text_or_stdin
 from pactive_core.errors import EventsRefused
 from pactive_core.model.text.limits import TEXT_BYTES, command_line, counted
 

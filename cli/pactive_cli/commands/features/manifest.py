@@ -5,7 +5,8 @@ import sys
 import click
 
 from pactive_cli import formatting, output
-from pactive_cli.options import confirm_option, library
+from pactive_cli.library import library
+from pactive_cli.options import confirm_option
 from pactive_core.features.manifest.rules.plan import FilePlan, Step
 from pactive_core.model.text.limits import command_line, counted
 

@@ -6,7 +6,8 @@ import click
 
 from pactive_cli import formatting, output
 from pactive_cli.formatting import dates
-from pactive_cli.options import TAKES_TEXT, library, limit_option, own_assistant, text_or_stdin
+from pactive_cli.library import library
+from pactive_cli.options import TAKES_TEXT, limit_option, own_assistant, text_or_stdin
 from pactive_core.features.memory.rules.edit import TEXT_BYTES
 
 if TYPE_CHECKING:

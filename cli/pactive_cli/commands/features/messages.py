@@ -3,7 +3,8 @@
 import click
 
 from pactive_cli import output
-from pactive_cli.options import TAKES_TEXT, library, text_or_stdin
+from pactive_cli.library import library
+from pactive_cli.options import TAKES_TEXT, text_or_stdin
 from pactive_core.model.text.limits import TEXT_BYTES
 
 

@@ -5,7 +5,8 @@ import shlex
 import click
 
 from pactive_cli import output
-from pactive_cli.options import confirm_option, library
+from pactive_cli.library import library
+from pactive_cli.options import confirm_option
 
 _assistant = click.option("--assistant", metavar="NAME", help="For this assistant alone.")
 

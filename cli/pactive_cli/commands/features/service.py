@@ -6,8 +6,10 @@ from collections.abc import Callable
 import click
 
 from pactive_cli import output
-from pactive_cli.commands.tick import ensure_fleet_option, on_stop_signal, reporting_library
-from pactive_cli.options import confirm_option, library
+from pactive_cli.commands.tick import ensure_fleet_option
+from pactive_cli.library import library
+from pactive_cli.options import confirm_option
+from pactive_cli.sending import on_stop_signal, reporting_library
 from pactive_core.features.service.api.launchd import rotate_stderr
 
 
