@@ -7,12 +7,15 @@ a block of lines with one call, and a file's last bytes stand for all before the
 Each function takes whole lines. Those of format 1 have no checksum.
 """
 
+from io import BytesIO
+from operator import itemgetter
 from zlib import crc32
 
 _KEY, _CLOSE = b',"crc":"', b'"}\n'
 _DIGITS = 8
 _END_BYTES = _DIGITS + len(_CLOSE)
 _BYTES = len(_KEY) + _DIGITS + _END_BYTES
+_without_checksum = itemgetter(slice(-_BYTES))
 
 
 def seal(lines: bytes, tail: bytes) -> bytes:
@@ -31,8 +34,8 @@ def strip(lines: bytes) -> bytes:
     """Return the lines without their checksums, which this does not check."""
     if not is_sealed(lines):
         return lines
-    cut = 1 - _BYTES
-    return b"}\n".join([line[:cut] for line in lines.split(b"\n")])
+    # Each line that is read comes here, and `split` with a loop takes twice as long.
+    return b"}\n".join([*map(_without_checksum, BytesIO(lines)), b""])
 
 
 def is_sealed(lines: bytes) -> bool:

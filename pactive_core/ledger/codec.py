@@ -81,7 +81,7 @@ def decode(schema: Schema, line: bytes) -> Event:
 
 def decode_block(schema: Schema, block: bytes) -> list[Event] | None:
     """Decode many whole lines at once, or return None if any of them may be bad."""
-    if checksum.is_sealed(block) and not checksum.is_intact(block):
+    if (is_sealed := checksum.is_sealed(block)) and not checksum.is_intact(block):
         return None
     block = checksum.strip(block)
     tags = frozenset(_TAG.findall(block)) if len(block) < _SHORT_BLOCK_BYTES else None
@@ -89,8 +89,7 @@ def decode_block(schema: Schema, block: bytes) -> list[Event] | None:
         events = _decoder(schema, tags).decode_lines(block)
     except _NOT_JSON:
         return None
-    lines = len(block) - len(block.replace(b"\n", b""))  # Four times as fast as `count`.
-    return events if len(events) == lines else None
+    return events if is_sealed or len(events) == block.count(b"\n") else None
 
 
 def check_follows(line: bytes, tail: bytes) -> None:
