@@ -1,6 +1,5 @@
 """The `pactive` command: parse, call the library, print. It holds no rules."""
 
-import gc
 import sys
 import time
 
@@ -23,30 +22,22 @@ def main() -> None:
         _run(args, is_bare_tick=False)
 
 
-def imports_done() -> None:
-    """Turn the garbage collector on again. Imports make many objects and no garbage."""
-    gc.freeze()
-    gc.set_threshold(50_000)
-    gc.enable()
-
-
 def _run(args: list[str], is_bare_tick: bool) -> None:
-    gc.disable()
-    from pactive_cli.output import reporting_errors
+    from pactive_cli import interpreter
 
-    try:
+    with interpreter.tuned():
+        from pactive_cli.output import reporting_errors
+
         with reporting_errors(args):
             if is_bare_tick:
                 from pactive_cli.sending import tick
 
-                imports_done()
+                interpreter.imports_done()
                 tick()
             else:
                 from pactive_cli.program import run
 
                 run(args)
-    finally:
-        gc.freeze()  # What is left ends with the process, and needs no last collection.
 
 
 def _skips_tick() -> bool:

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import click
 
-from pactive_cli import imports_done, output, progress
+from pactive_cli import interpreter, output, progress
 from pactive_cli.commands import MODULES, SECTIONS
 from pactive_core import __version__
 from pactive_core.errors import InvalidValue
@@ -85,7 +85,7 @@ class _Program(click.Group):
 @click.pass_context
 def pactive(ctx: click.Context) -> None:
     """Schedule prompts for coding agents, deliver them, and record every step."""
-    imports_done()
+    interpreter.imports_done()
     ctx.with_resource(progress.shown(ctx.invoked_subcommand or ""))
 
 

@@ -1,0 +1,36 @@
+"""Tunes Python for one short command, most of whose time is start-up and exit."""
+
+import atexit
+import gc
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def tuned() -> Iterator[None]:
+    """Run a command with no garbage collection until `imports_done`, and none at its exit."""
+    gc.disable()
+    atexit.register(_skip_teardown)  # Registered first, it runs after an adapter's own handlers.
+    try:
+        yield
+    except BaseException:
+        atexit.unregister(_skip_teardown)
+        raise
+    finally:
+        gc.freeze()
+
+
+def imports_done() -> None:
+    """Turn the garbage collector on again. Imports make many objects and no garbage."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
+
+
+def _skip_teardown() -> None:
+    """Exit with success, once threads have ended. Freeing every module would add 2 ms."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    os._exit(0)
