@@ -1,10 +1,12 @@
-"""A line on the terminal that says what a slow command is doing, and for how long."""
+"""A line on the terminal that says what a slow command is doing, and how far it has got."""
 
 import os
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+
+from pactive_core.ledger import progress
 
 _QUIET_SECONDS = 1.0
 _FRAME_SECONDS = 0.1
@@ -16,7 +18,6 @@ _DOING = {
     "run": "waiting for the agent",
     "forecast": "simulating the days ahead",
     "doctor": "checking the ledger and targets",
-    "ledger": "checking every line",
     **dict.fromkeys(("log", "runs", "usage"), "reading the ledger"),
 }
 _SERVERS = ("daemon", "bridge", "mcp")
@@ -35,7 +36,9 @@ class _Line:
                 now = time.monotonic()
                 if now - self.quiet_since >= _QUIET_SECONDS and not self.ended.is_set():
                     frame = _SPINNER[int(now / _FRAME_SECONDS) % len(_SPINNER)]
-                    self._write(f"{frame} {doing} ({now - started:.0f} s)")
+                    work = progress.current()
+                    what = f"{work.doing}: {int(work.fraction * 100)}%" if work else doing
+                    self._write(f"{frame} {what} ({now - started:.0f} s)")
 
     def erase(self) -> None:
         if self._is_drawn:

@@ -10,16 +10,14 @@ from pactive_core.admin.salvage import Salvage
 from pactive_core.errors import LedgerUnsupported
 from pactive_core.ledger import codec, rewrite, watermark
 from pactive_core.ledger.history import History
-from pactive_core.ledger.storage import Log
 from pactive_core.ledger.store import Store, begin_ledger, random_text
-from pactive_core.ledger.verify import Fault, Verification, read_lines, verify
+from pactive_core.ledger.verify import Fault, Line, Verification, read_lines, verify
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Actor, Event
 from pactive_core.model.events.root import FORMAT, FORMATS, PROTOCOL, Created, Repaired
 from pactive_core.model.records import View
-from pactive_core.model.schema import Schema
 from pactive_core.model.time.when import When, parse_since
 from pactive_core.runtime.api.arguments import AssistantRef, id_of
 from pactive_core.runtime.context import Api
@@ -101,7 +99,8 @@ def _repair(store: Store, actor: Actor) -> Repair:
         change = Change(schema.state(), store.now(), random_text, schema.hooks)
         salvage = Salvage(change)
         with storage.open_log() as log:
-            dropped = tuple(_salvage_lines(log, schema, change, salvage))
+            lines = read_lines(storage, schema, log, "repairing the ledger")
+            dropped = tuple(_salvage_lines(lines, change, salvage))
         if change.state.seq == 0:
             if log.size and storage.read_watermark() is None:
                 raise LedgerUnsupported(
@@ -129,10 +128,10 @@ def _repair(store: Store, actor: Actor) -> Repair:
     return Repair(True, store.root.file(original), findings, dropped, tuple(closed), notes)
 
 
-def _salvage_lines(log: Log, schema: Schema, change: Change, salvage: Salvage) -> Iterator[Fault]:
+def _salvage_lines(lines: Iterator[Line], change: Change, salvage: Salvage) -> Iterator[Fault]:
     """Feed the salvage, and yield the lines that it has to do without."""
     kept: set[tuple[int, datetime]] = set()
-    for number, (_, event, fault) in enumerate(read_lines(schema, log), 1):
+    for number, (_, event, fault) in enumerate(lines, 1):
         if event is None:
             yield Fault(number, fault or "")
             continue

@@ -1,6 +1,7 @@
 """`Storage` as files in the state root, with the log in `ledger.jsonl`."""
 
 import os
+import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 
@@ -14,6 +15,7 @@ LOCK_WAIT_SECONDS = 10.0
 # One size, within one disk sector: the watermark is overwritten in place, whole or not at all.
 _WATERMARK_BYTES = 512
 _LOCK_FOLDER = "carriers"
+_RENEWED_FOR_SECONDS = 3.0
 
 
 class _FileLog(Log):
@@ -60,6 +62,7 @@ class FileStorage(Storage):
         self.root = root
         self.name = root.ledger
         self._daemon_lock = root.file("daemon.lock")
+        self._last_lock: posix.Lock | None = None
 
     def open_log(self) -> AbstractContextManager[Log]:
         try:
@@ -86,6 +89,7 @@ class FileStorage(Storage):
             lock = posix.Lock(self.root.path)
         try:
             if lock.try_acquire() or self._wait_for(lock):
+                self._last_lock = lock
                 return closing(lock)
             raise LedgerBusy(
                 f"another process has held the lock on {self.root.path}"
@@ -95,6 +99,22 @@ class FileStorage(Storage):
         except BaseException:
             lock.close()
             raise
+
+    def try_lock(self) -> AbstractContextManager[object] | None:
+        lock = posix.Lock(self.root.path)
+        if lock.try_acquire():
+            return closing(lock)
+        lock.close()
+        return None
+
+    def renew_lock(self) -> None:
+        if self._last_lock and self._last_lock.is_open:
+            with suppress(OSError):  # At worst, another writer gives up.
+                self.root.touch_stamp(time.time(), "progress")
+
+    def has_long_writer(self) -> bool:
+        age = time.time() - (self.root.stamp("progress") or 0)
+        return abs(age) < _RENEWED_FOR_SECONDS and posix.is_locked(self.root.path)
 
     def append(self, lines: bytes, end: int, watermark: bytes | None, torn: str | None) -> str:
         with open_private(self.name, "a+b") as file:
@@ -201,9 +221,9 @@ class FileStorage(Storage):
         return os.access(self._daemon_lock, os.R_OK) and posix.is_locked(self._daemon_lock)
 
     def _wait_for(self, lock: posix.Lock) -> bool:
-        """Wait for as long as others write: the lock has no queue, so one may lose often."""
+        """Wait for as long as others write or renew the lock, which has no queue."""
         seen = None
-        while seen != (seen := self.root.ledger_version()):
+        while seen != (seen := (self.root.ledger_version(), self.root.stamp("progress"))):
             if lock.acquire(LOCK_WAIT_SECONDS):
                 return True
         return False

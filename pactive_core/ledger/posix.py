@@ -19,6 +19,10 @@ class Lock:
         self.fd = os.open(path, os.O_RDWR | os.O_CREAT if create else os.O_RDONLY, 0o600)
         _held.add(self)
 
+    @property
+    def is_open(self) -> bool:
+        return self in _held
+
     def try_acquire(self, *, shared: bool = False) -> bool:
         try:
             fcntl.flock(self.fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)

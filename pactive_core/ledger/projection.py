@@ -6,7 +6,7 @@ from types import GenericAlias
 import msgspec
 
 from pactive_core.errors import LedgerDamaged
-from pactive_core.ledger import cache, checksum, codec, watermark
+from pactive_core.ledger import cache, checksum, codec, progress, watermark
 from pactive_core.ledger.storage import TAIL_BYTES, Log, Storage
 from pactive_core.model.events.base import Event
 from pactive_core.model.schema import Schema, layout
@@ -91,7 +91,7 @@ class Projection:
         with storage.open_log() as log:
             if not (self.end and log.tail(self.end) == self.tail):
                 self._start(log)
-            for block in log.blocks(self.end):
+            for block in progress.blocks(storage, log, self.end, "rebuilding the state"):
                 self._fold(block)
             try:
                 codec.check_torn(log.read(self.end, max(0, log.size - self.end)))

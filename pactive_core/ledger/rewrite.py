@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from pactive_core.ledger import checksum, codec, watermark
+from pactive_core.ledger import checksum, codec, progress, watermark
 from pactive_core.ledger.storage import Log, Storage
 from pactive_core.model.events.root import FORMAT, Created
 from pactive_core.model.schema import Schema
@@ -28,16 +28,16 @@ def upgrade(storage: Storage, schema: Schema) -> None:
     that an older pactive refuses the log before it reads on.
     """
     with storage.open_log() as log:
-        storage.replace_log(_upgraded(schema, log), None)
+        storage.replace_log(_upgraded(storage, schema, log), None)
     watermark.follow_its_line(storage, schema)
 
 
-def _upgraded(schema: Schema, log: Log) -> Iterator[bytes]:
+def _upgraded(storage: Storage, schema: Schema, log: Log) -> Iterator[bytes]:
     first = log.first_line()
     created, end = codec.decode(schema, first), len(first)
     assert isinstance(created, Created)
     yield (sealed := checksum.seal(codec.encode([replace(created, format=FORMAT)]), b""))
-    for block in log.blocks(end):
+    for block in progress.blocks(storage, log, end, "upgrading the ledger"):
         end += len(block)
         yield (sealed := checksum.seal(block, sealed))
     yield log.read(end, log.size - end)  # A torn line, which the next change sets aside.

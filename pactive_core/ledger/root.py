@@ -40,7 +40,7 @@ class Root:
             return "lost" if os.path.exists(self.watermark) else NO_LEDGER
 
     def touch_stamp(self, now: float, of: str = "tick") -> None:
-        """Note when a tick, or an `outbox take`, last ran."""
+        """Note when a tick or an `outbox take` last ran, or long work last made progress."""
         with open_private(stamp := self.file(f"last-{of}"), "ab"):
             os.utime(stamp, (now, now))
 

@@ -117,6 +117,15 @@ class Storage(Protocol):
     def lock(self) -> AbstractContextManager[object]:
         """Take the writers' lock, or raise `LedgerBusy`. It is freed if its process dies."""
 
+    def try_lock(self) -> AbstractContextManager[object] | None:
+        """Take the writers' lock only if it is free now. This creates nothing."""
+
+    def renew_lock(self) -> None:
+        """If this process has the lock, show that its long work goes on, so that others wait."""
+
+    def has_long_writer(self) -> bool:
+        """Whether the lock is held, and was renewed a moment ago."""
+
     def append(self, lines: bytes, end: int, watermark: bytes | None, torn: str | None) -> str:
         """Add lines at `end` and store the watermark, both or neither. Return the new version.
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from pactive_core.errors import LedgerDamaged, LedgerError
-from pactive_core.ledger import checksum, codec, watermark
+from pactive_core.ledger import checksum, codec, progress, watermark
 from pactive_core.ledger.storage import Log, Storage, unreadable
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Outcome, Triggered
@@ -55,7 +55,7 @@ def _verify(
     state, faults = schema.state(), list[Fault]()
     number = end = triggered = outcomes = 0
     with closing(_RunIds()) as run_ids:
-        for number, (size, event, fault) in enumerate(read_lines(schema, log), 1):
+        for number, (size, event, fault) in enumerate(read_lines(storage, schema, log), 1):
             end += size
             if event is None:
                 faults.append(Fault(number, fault or ""))
@@ -95,11 +95,13 @@ class Line(NamedTuple):
     fault: str | None
 
 
-def read_lines(schema: Schema, log: Log) -> Iterator[Line]:
+def read_lines(
+    storage: Storage, schema: Schema, log: Log, doing: str = "checking every line"
+) -> Iterator[Line]:
     """Yield each whole line, however many are bad."""
     end = 0
     before: bytes | None = b""
-    for block in log.blocks(0):
+    for block in progress.blocks(storage, log, 0, doing):
         end += len(block)
         lines = codec.split(block)
         follows = before is None or checksum.follows(block, before)
