@@ -12,6 +12,7 @@ from pactive_core.errors import InvalidValue as InvalidValue
 from pactive_core.errors import LedgerBusy as LedgerBusy
 from pactive_core.errors import LedgerDamaged as LedgerDamaged
 from pactive_core.errors import LedgerError as LedgerError
+from pactive_core.errors import LedgerGone as LedgerGone
 from pactive_core.errors import LedgerUnsupported as LedgerUnsupported
 from pactive_core.errors import LimitExceeded as LimitExceeded
 from pactive_core.errors import NotAllowed as NotAllowed
@@ -23,6 +24,7 @@ from pactive_core.errors import ServiceError as ServiceError
 from pactive_core.errors import UnknownAssistant as UnknownAssistant
 from pactive_core.errors import UnknownKey as UnknownKey
 from pactive_core.errors import UnknownSource as UnknownSource
+from pactive_core.errors import Upgraded as Upgraded
 from pactive_core.errors import WrongState as WrongState
 from pactive_core.features.artifacts.api import ArtifactView as ArtifactView
 from pactive_core.features.costs.rules.forecast import Forecast as Forecast

@@ -128,6 +128,20 @@ class LedgerError(PactiveError):
 
     code = "ledger_error"
 
+    def __init__(self, cause: str, next_step: str | None = None) -> None:
+        super().__init__(cause, next_step)
+        self.unrecorded: dict[str, str] = {}
+        """The answers that could not be recorded because of it, by run id."""
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *self.describe_unrecorded()])
+
+    def describe_unrecorded(self) -> list[str]:
+        answers = self.unrecorded.items()
+        return [
+            f"{run_id} answered, which could not be recorded: {text}" for run_id, text in answers
+        ]
+
 
 class LedgerBusy(LedgerError):
     """Another process held the ledger's lock for too long."""
@@ -145,3 +159,15 @@ class LedgerUnsupported(LedgerError):
     """The file is not pactive's, or a newer pactive wrote it."""
 
     code = "ledger_unsupported"
+
+
+class LedgerGone(LedgerError):
+    """The state root was moved, deleted or replaced while this process was using it."""
+
+    code = "ledger_gone"
+
+
+class Upgraded(PactiveError):
+    """The daemon has stopped, so that its program can restart on a newly installed pactive."""
+
+    code = "upgraded"

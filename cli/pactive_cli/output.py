@@ -10,7 +10,7 @@ from typing import NoReturn, TypeVar
 from unicodedata import category, east_asian_width
 
 from pactive_cli import progress
-from pactive_core.errors import ConfirmationRequired, PactiveError, PersonRequired
+from pactive_core.errors import ConfirmationRequired, LedgerError, PactiveError, PersonRequired
 from pactive_core.ledger.root import Root
 from pactive_core.model.text.limits import CONTROLS, command_line, shell_word, visible
 
@@ -224,12 +224,15 @@ def exit_with(error: PactiveError, args: list[str]) -> NoReturn:
         next_step = f"{where if isinstance(error, PersonRequired) else 'To go ahead'}:\n  {command}"
     if "--json" in args:
         fields = {"code": error.code, "message": error.cause, "nextAction": command or next_step}
-        tell(as_json({"error": fields}))
+        answers = error.unrecorded if isinstance(error, LedgerError) else {}
+        tell(as_json({"error": {**fields, "unrecorded": answers} if answers else fields}))
     else:
         code = f"{error.code}: " if command else ""
         tell(f"error: {code}{error.cause}", colour="red")
         if next_step:
             tell(next_step)
+        for line in error.describe_unrecorded() if isinstance(error, LedgerError) else ():
+            tell(line)
     sys.exit(error.exit_code)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pactive_cli import output
 from pactive_cli.library import library
 from pactive_core.features.notices.events import NotifyFailed
+from pactive_core.features.service.api.marker import lost_root
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Answered, Outcome, Released, RunEvent, Unreachable
 from pactive_core.model.text.limits import counted
@@ -17,6 +18,8 @@ from pactive_core.runtime.context import actor_of_process
 def tick(assistant: str | None = None, dry_run: bool = False, ensure_fleet: bool = False) -> None:
     is_person = actor_of_process().kind == "person"
     pactive = reporting_library() if is_person else library()
+    if fault := lost_root(pactive.state_dir):
+        raise fault
     if ensure_fleet:
         pactive.require_person("start the fleet")
     on_stop_signal(unwind)

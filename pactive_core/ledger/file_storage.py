@@ -2,10 +2,10 @@
 
 import os
 import time
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 
-from pactive_core.errors import LedgerBusy, WrongState
+from pactive_core.errors import LedgerBusy, LedgerGone, WrongState
 from pactive_core.ledger import posix
 from pactive_core.ledger.root import NO_LEDGER, Root, open_private, version_of, write_all
 from pactive_core.ledger.storage import Log, NamedLock, Storage, Watch
@@ -64,13 +64,43 @@ class FileStorage(Storage):
         self._daemon_lock = root.file("daemon.lock")
         self._last_lock: posix.Lock | None = None
 
-    def open_log(self) -> AbstractContextManager[Log]:
+    @contextmanager
+    def pin(self) -> Iterator[None]:
+        """Keep the folder open, if there is one, so that no new folder gets its inode."""
         try:
-            return closing(_FileLog(self.name))
+            folder = os.open(self.root.path, os.O_RDONLY)
+        except OSError:
+            folder = None  # There is none yet, or the first read names the fault.
+        if folder is None:
+            yield
+            return
+        self.root.pins.append(pin := os.fstat(folder))
+        try:
+            yield
+        finally:
+            self.root.pins.remove(pin)
+            os.close(folder)
+
+    def require_present(self) -> None:
+        with suppress(OSError):  # Any other fault is named by the read or write that meets it.
+            if self.root.is_gone():
+                raise LedgerGone(
+                    f"the state root {self.root.path} was moved, deleted or replaced while in use",
+                    "Put it back, or set PACTIVE_STATE_DIR to where it is now, and start again.",
+                )
+
+    def open_log(self) -> AbstractContextManager[Log]:
+        if self.root.pins:
+            self.require_present()
+        try:
+            log = _FileLog(self.name)
         except FileNotFoundError:
             if os.path.islink(self.name):
                 raise  # There is a ledger, perhaps on a disk that is not mounted.
+            self.require_present()
             return nullcontext(_NoLog())
+        self.root.had_ledger = True
+        return closing(log)
 
     def read_watermark(self) -> bytes | None:
         with suppress(FileNotFoundError), open(self.root.watermark, "rb") as file:
@@ -85,6 +115,7 @@ class FileStorage(Storage):
         try:
             lock = posix.Lock(self.root.path)
         except FileNotFoundError:
+            self.require_present()
             self.root.create()
             lock = posix.Lock(self.root.path)
         try:
@@ -117,7 +148,7 @@ class FileStorage(Storage):
         return abs(age) < _RENEWED_FOR_SECONDS and posix.is_locked(self.root.path)
 
     def append(self, lines: bytes, end: int, watermark: bytes | None, torn: str | None) -> str:
-        with open_private(self.name, "a+b") as file:
+        with open_private(self.name, "a+b", create=not end) as file:
             if torn:
                 file.seek(end)
                 posix.write_durably(self.root, torn, file.readall())
@@ -135,6 +166,7 @@ class FileStorage(Storage):
                     file.truncate(end)
                     posix.sync(file.fileno())
                 raise
+            self.root.had_ledger = True
             return version_of(os.fstat(file.fileno()))
 
     def write_watermark(self, content: bytes) -> None:
@@ -176,6 +208,7 @@ class FileStorage(Storage):
         return FileWatch(self.root)
 
     def save_answer(self, name: str, content: bytes) -> None:
+        self.require_present()
         posix.write_durably(self.root, name, content)
 
     def read_answer(self, name: str) -> str | None:

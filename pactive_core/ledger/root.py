@@ -14,13 +14,20 @@ class Root:
         self.path = os.path.realpath(os.path.expanduser(chosen))
         self.ledger = self.file("ledger.jsonl")
         self.watermark = self.file("mark")
+        self.had_ledger = os.environ.get("PACTIVE_PARENT_STATE_DIR") == self.path
+        """Whether this process, or the pactive that started it, has seen a ledger here."""
+        self.pins: list[os.stat_result] = []
+        """The folder as it was for each `Storage.pin` that is held."""
 
     def file(self, *parts: str) -> str:
         return os.path.join(self.path, *parts)
 
     def create(self) -> None:
         """Make the folder, or take over an empty one. A folder in use keeps its mode."""
-        os.makedirs(self.path, mode=0o700, exist_ok=True)
+        if self.is_gone():
+            raise FileNotFoundError(f"{self.path} is gone")
+        if not (self.had_ledger or self.pins):
+            os.makedirs(self.path, mode=0o700, exist_ok=True)
         if not os.listdir(self.path):
             os.chmod(self.path, 0o700)
 
@@ -29,8 +36,22 @@ class Root:
         path = self.file(name)
         if not os.path.isdir(path):
             self.create()
-            os.makedirs(path, mode=0o700, exist_ok=True)
+            try:
+                os.mkdir(path, 0o700)  # `makedirs` would bring back a root that has just gone.
+            except FileExistsError:
+                return path
         return path
+
+    def is_gone(self) -> bool:
+        """Whether the pinned folder, or all trace of the ledger that was seen, has left the path.
+
+        A watermark without its ledger is damage instead, which a repair mends.
+        """
+        if pins := self.pins[:]:
+            folder = _lstat(self.path)
+            if not (folder and all(os.path.samestat(folder, pin) for pin in pins)):
+                return True
+        return self.had_ledger and not (_lstat(self.ledger) or _lstat(self.watermark))
 
     def ledger_version(self) -> str:
         """Return the file's `Log.version`. It is here since an idle tick loads no storage."""
@@ -52,6 +73,13 @@ class Root:
             return None
 
 
+def _lstat(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
 def default_path() -> str:
     import platformdirs
 
@@ -63,9 +91,10 @@ def version_of(stat: os.stat_result) -> str:
     return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
 
 
-def open_private(path: str, mode: str) -> FileIO:
+def open_private(path: str, mode: str, *, create: bool = True) -> FileIO:
     """Open without a buffer. A file that this creates is for its owner alone."""
-    return FileIO(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
+    without = 0 if create else os.O_CREAT
+    return FileIO(path, mode, opener=lambda name, flags: os.open(name, flags & ~without, 0o600))
 
 
 def write_all(file: FileIO, data: bytes) -> None:

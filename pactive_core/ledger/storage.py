@@ -106,10 +106,19 @@ class Storage(Protocol):
     name: str
     """What an error calls the log."""
 
+    def pin(self) -> AbstractContextManager[object]:
+        """Hold on to the present storage, so that another in its place counts as its loss."""
+
+    def require_present(self) -> None:
+        """Raise `LedgerGone` if the pinned storage, or the log that was seen, is there no more."""
+
     # The log
 
     def open_log(self) -> AbstractContextManager[Log]:
-        """Open the log, without the lock. Before the first write it reads as empty."""
+        """Open the log, without the lock. Before the first write it reads as empty.
+
+        Like `lock` and `save_answer` it may raise `LedgerGone`, so that no second log is begun.
+        """
 
     def read_watermark(self) -> bytes | None:
         """Return the stored watermark, if any. Restoring an older log must not restore it."""

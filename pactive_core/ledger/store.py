@@ -191,6 +191,7 @@ class Store:
         try:
             yield
         except OSError as error:
+            self.storage.require_present()
             raise LedgerError(
                 f"cannot write to {self.root.path}: {error.strerror or error}",
                 "The ledger is as it was. Free some space or mend the permissions, and try again.",

@@ -12,7 +12,8 @@ from pactive_core.ledger.storage import Watch
 _POLL_SECONDS = 0.05
 # A sleep does not count the time that the machine is suspended, or that its clock jumps.
 _LONGEST_SLEEP_SECONDS = 5.0
-_IN_MODIFY, _IN_MOVED_TO, _IN_DELETE = 0x2, 0x80, 0x200
+_IN_MODIFY, _IN_MOVED_TO, _IN_DELETE, _IN_MOVE_SELF = 0x2, 0x80, 0x200, 0x800
+_CHANGES = _IN_MODIFY | _IN_MOVED_TO | _IN_DELETE | _IN_MOVE_SELF
 
 
 class FileWatch(Watch):
@@ -60,7 +61,7 @@ def _inotify(folder: str) -> int | None:
     fd: int = libc.inotify_init1(os.O_CLOEXEC)
     if fd < 0:
         return None
-    if libc.inotify_add_watch(fd, os.fsencode(folder), _IN_MODIFY | _IN_MOVED_TO | _IN_DELETE) < 0:
+    if libc.inotify_add_watch(fd, os.fsencode(folder), _CHANGES) < 0:
         os.close(fd)
         return None
     return fd

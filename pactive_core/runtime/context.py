@@ -162,4 +162,4 @@ def usual_assistant() -> str:
 def variables(store: Store, **values: str) -> dict[str, str]:
     """Return the variables that tell a command what it is for: `run_id` is `PACTIVE_RUN_ID`."""
     named = {f"PACTIVE_{name.upper()}": value for name, value in values.items()}
-    return {"PACTIVE_STATE_DIR": store.root.path} | named
+    return dict.fromkeys(("PACTIVE_STATE_DIR", "PACTIVE_PARENT_STATE_DIR"), store.root.path) | named

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import Protocol
 
-from pactive_core.errors import LedgerError, PactiveError
+from pactive_core.errors import LedgerError, LedgerGone, PactiveError, Upgraded
 from pactive_core.ledger import posix
 from pactive_core.ledger.storage import Watch
 from pactive_core.model.next_wake import next_wake
@@ -14,6 +14,7 @@ from pactive_core.model.scopes import TargetScope
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import orphans
 from pactive_core.runtime.dispatch.dispatcher import Dispatcher
+from pactive_core.runtime.upgrade import Upgrade
 
 NETWORK_SECONDS = 30.0
 """How long after a suspend nothing is sent, since the network may not be back."""
@@ -40,6 +41,8 @@ class Supervisor(Protocol):
 class Daemon:
     """Runs rounds until it is stopped. A state root has at most one, beside ticks and sessions."""
 
+    _upgrade: Upgrade
+
     def __init__(
         self,
         context: Context,
@@ -54,26 +57,36 @@ class Daemon:
         self._suspended = posix.suspended_seconds()
         self._offline_until = 0.0
 
-    def run(self) -> None:
-        """Run until `stop`. A fault of the ledger goes to `on_fault`, once, and is waited out."""
+    def run(
+        self,
+        *,
+        on_upgrade: Callable[[str], object] = lambda sentence: None,
+        restart_check: Sequence[str] = (),
+    ) -> None:
+        """Run until `stop`. A fault of the ledger goes to `on_fault`, once, and is waited out.
+
+        It raises `LedgerGone` if the state root is moved, deleted or replaced. Once pactive's
+        files are replaced it sends no more, and tells `on_upgrade` what it waits for. It raises
+        `Upgraded` when its turns have ended, the new code starts, and the command
+        `restart_check`, if any, succeeds.
+        """
+        self._upgrade = Upgrade(on_upgrade, restart_check)
         with ExitStack() as on_exit:
             with self._store.writing():
                 on_exit.enter_context(self._store.storage.lock_daemon())
+            dispatcher = Dispatcher(self._context, TargetScope(), self._wake_up, self._is_paused)
+            on_exit.enter_context(self._store.storage.pin())
             self._wakeup_pipe = reader, writer = os.pipe()
             os.set_blocking(writer, False)
             on_exit.callback(self._close_pipe)
             watch = on_exit.enter_context(closing(self._store.storage.watch()))
-            dispatcher = Dispatcher(self._context, TargetScope(), self._wake_up, self._is_paused)
             orphans.stop_strays(self._store)  # A killed daemon leaves its listeners.
             for supervisor in self._supervisors:
                 on_exit.callback(supervisor.stop)
             try:
                 self._loop(dispatcher, watch, reader)
             finally:
-                try:
-                    dispatcher.shut_down(STOP_SECONDS)
-                except LedgerError as fault:
-                    self._report(fault)
+                self._shut_down(dispatcher)
 
     def stop(self) -> None:
         """Make `run` send no more, and return. Safe in any thread, and in a signal handler."""
@@ -88,6 +101,7 @@ class Daemon:
             try:
                 dispatcher.collect()
                 if started >= rested_at or time.time() >= due_at:
+                    self._upgrade.look(dispatcher.load())
                     pause = self._round(dispatcher)
                     due_at = time.time() + pause
                     rested_at = time.monotonic() + _REST_FACTOR * (time.monotonic() - started)
@@ -98,14 +112,31 @@ class Daemon:
                 if not dispatcher.has_side_jobs:  # Else the write that fails may be still to come.
                     self._fault = None
             except LedgerError as fault:
-                self._report(fault)
                 pause, due_at = _WATCHING_SECONDS, 0
                 watch.mark()  # A write that failed changed the file, and must not wake us at once.
+                self._store.storage.require_present()
+                self._report(fault, dispatcher)
+            if self._upgrade.has_begun and not dispatcher.load():
+                if self._upgrade.is_ready() and not self._stopping:
+                    raise Upgraded("pactive was upgraded", "Start this program again.")
+                pause = min(pause, self._upgrade.seconds_to_next_try())
             if watch.wait(max(0, pause), readable=[wakeup_fd]):
                 os.read(wakeup_fd, 65536)
 
-    def _report(self, fault: LedgerError) -> None:
-        if fault.code != self._fault:
+    def _shut_down(self, dispatcher: Dispatcher) -> None:
+        """Let running turns end, or stop them. Answers that were not recorded go with the fault."""
+        try:
+            dispatcher.shut_down(STOP_SECONDS)
+            self._store.storage.require_present()
+        except LedgerGone as fault:
+            dispatcher.add_unrecorded(fault)
+            raise fault from None
+        except LedgerError as fault:
+            self._report(fault, dispatcher)
+
+    def _report(self, fault: LedgerError, dispatcher: Dispatcher) -> None:
+        dispatcher.add_unrecorded(fault)
+        if fault.code != self._fault or fault.unrecorded:
             self._fault = fault.code
             self._on_fault(fault)
 
@@ -125,7 +156,7 @@ class Daemon:
         return min(pauses)
 
     def _is_paused(self) -> bool:
-        return self._stopping or self._offline_seconds() > 0
+        return self._stopping or self._upgrade.has_begun or self._offline_seconds() > 0
 
     def _offline_seconds(self) -> float:
         suspended = posix.suspended_seconds()

@@ -42,7 +42,7 @@ def tick(context: Context, assistant: str | None) -> Tick:
     if assistant is None and cache.skip_tick(store.root, store.now().timestamp()):
         return Tick(PROTOCOL, ())
     dispatcher, seen = Dispatcher(context, _scope(context, assistant)), orphans.observe(store)
-    with dispatcher.stopping_on_signal():
+    with dispatcher.guarded():
         dispatcher.poll()
         dispatcher.round(seen)
         dispatcher.drain()
@@ -76,7 +76,7 @@ def run_by_hand(context: Context, ref: str) -> str:
         return fire_by_hand(change, task_named(change.state, ref))
 
     dispatcher = Dispatcher(context, TargetScope())
-    with dispatcher.stopping_on_signal():
+    with dispatcher.guarded():
         run_id = dispatcher.dispatch_by_hand(trigger)
         dispatcher.drain()
     return run_id

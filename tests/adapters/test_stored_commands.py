@@ -36,6 +36,7 @@ def test_a_command_gets_the_basics_of_the_moment_of_binding_and_nothing_else(cli
             if name in cli.env
         },
         "PACTIVE_STATE_DIR": str(root.resolve()),
+        "PACTIVE_PARENT_STATE_DIR": str(root.resolve()),
         "PACTIVE_ASSISTANT": "运维",
         "PACTIVE_RUN_ID": run["id"],
     }

@@ -146,9 +146,11 @@ def _our_tools() -> list[schema.McpServerStdio]:
     if extras.lack_of("mcp"):
         return []
     command, *args = pactive_command("mcp")
+    names = "PACTIVE_STATE_DIR", "PACTIVE_PARENT_STATE_DIR", "PACTIVE_ASSISTANT", "PACTIVE_RUN_ID"
     env = [
         schema.EnvVariable(name=name, value=os.environ[name])
-        for name in ("PACTIVE_STATE_DIR", "PACTIVE_ASSISTANT", "PACTIVE_RUN_ID")
+        for name in names
+        if name in os.environ
     ]
     return [schema.McpServerStdio(name="pactive", command=command, args=args, env=env)]
 

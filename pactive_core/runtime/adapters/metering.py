@@ -67,7 +67,10 @@ class Meter(Struct, array_like=True):
 
 def _list_price(model: str, requests: _Requests) -> float | None:
     """The price in US dollars, or None for a model that `genai-prices` does not know."""
-    import genai_prices
+    try:
+        import genai_prices
+    except ImportError:
+        return None  # An upgrade is replacing it, and the turn's answer must still be recorded.
 
     # Some prices rise with the size of a request, so the average request is what is priced.
     count = requests.count

@@ -7,14 +7,20 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import asdict, replace
 
-from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, LedgerUnsupported
+from pactive_core.errors import (
+    InvalidValue,
+    LedgerDamaged,
+    LedgerError,
+    LedgerGone,
+    LedgerUnsupported,
+)
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding, StoredCommand
 from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.round import Delivery
 from pactive_core.model.runs import outcome, receipts
-from pactive_core.model.runs.receipts import Ended, MaybeSent, NotSent, Receipt
+from pactive_core.model.runs.receipts import Answer, Ended, MaybeSent, NotSent, Receipt
 from pactive_core.model.scopes import Readiness
 from pactive_core.model.state import State
 from pactive_core.runtime.adapters import targets
@@ -67,11 +73,18 @@ class DeliveryJob(Job):
     """Sends one claimed prompt to its target, and records the receipts.
 
     It is made under the ledger's lock, so that it holds its liveness lock before its claim is on
-    disk. `orphans.finish_stopping` stops it, once the ledger says why.
+    disk. `orphans.finish_stopping` stops it, once the ledger says why. An answer that cannot be
+    recorded is put in `unrecorded`, under its run's id.
     """
 
     def __init__(
-        self, context: Context, commit: Commit, claim: Claimed, delivery: Delivery, state: State
+        self,
+        context: Context,
+        commit: Commit,
+        claim: Claimed,
+        delivery: Delivery,
+        state: State,
+        unrecorded: dict[str, str],
     ) -> None:
         to, memo = state.assistants[claim.assistant_id], state.memo_for(state.runs[claim.run_id])
         assert to.target
@@ -79,7 +92,7 @@ class DeliveryJob(Job):
         self.timeout = claim.timeout.total_seconds() + _STOP_SECONDS
         self._lock = context.store.liveness.hold(claim)
         self._context = context
-        self._commit = commit
+        self._commit, self._unrecorded = commit, unrecorded
         self._delivery, self._binding, self._memo = delivery, to.target, memo
         self._env = variables(context.store, assistant=to.name, run_id=claim.run_id)
 
@@ -111,7 +124,13 @@ class DeliveryJob(Job):
             else each
             for each in batch
         ]
-        _record(store, self._commit, claim, with_usage)
+        try:
+            _record(store, self._commit, claim, with_usage)
+        except LedgerError:
+            for answer in batch:
+                if isinstance(answer, Answer):
+                    self._unrecorded[claim.run_id] = store.secrets.mask()(answer.text)
+            raise
 
     def on_timeout(self) -> None:
         self._give_up("deadline", "the target did not return by the deadline")
@@ -239,7 +258,8 @@ def _with_retries(write: Callable[[], T]) -> T:
         try:
             return write()
         except LedgerError as fault:
-            if isinstance(fault, LedgerDamaged | LedgerUnsupported) or time.monotonic() > until:
+            is_lasting = isinstance(fault, LedgerDamaged | LedgerGone | LedgerUnsupported)
+            if is_lasting or time.monotonic() > until:
                 raise
             time.sleep(RETRY_SECONDS / 120)
 

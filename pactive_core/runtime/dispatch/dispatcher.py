@@ -22,11 +22,14 @@ from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import jobs, orphans
 from pactive_core.runtime.dispatch.delivery import DeliveryJob, PollJob, ReadinessJob
 from pactive_core.runtime.dispatch.workers import Job, Workers, pending_jobs
+from pactive_core.runtime.installation import keep_code
 
 T = TypeVar("T")
 
 # Targets that answer their probes within this time have their runs claimed in the queue's order.
 _PROBE_WAIT_SECONDS = 0.5
+# Keeping the code against an upgrade takes time, which only a caller that waits anyway can spare.
+_KEEP_CODE_AFTER_SECONDS = 0.25
 
 
 class _Probed(Struct, frozen=True):
@@ -58,11 +61,16 @@ class Dispatcher:
         """By assistant id. Each answer is good for one delivery."""
         self._polled_at = -inf
         self._overdue: set[Claimed] = set()
+        self._unrecorded: dict[str, str] = {}
 
     @property
     def has_side_jobs(self) -> bool:
         """Whether a probe, a poll or a command has yet to report."""
         return any(not isinstance(job, DeliveryJob) for job in self._workers.jobs)
+
+    def load(self) -> int:
+        """Count the jobs that take capacity: deliveries and commands."""
+        return len(self._workers.jobs) - len(self._workers.running(ReadinessJob, PollJob))
 
     def round(self, seen: Observations, probes_last: float = 0) -> datetime:
         """Run a round and start its jobs. Return the time that the round took as now.
@@ -102,10 +110,12 @@ class Dispatcher:
 
     def drain(self) -> None:
         """Dispatch as jobs end, until none is left. Only then raise the first fault of any."""
-        workers = self._workers
+        workers, keep_at = self._workers, time.monotonic() + _KEEP_CODE_AFTER_SECONDS
         try:
             while workers.jobs:
-                workers.wait()
+                if not workers.wait(keep_at - time.monotonic()):
+                    keep_code()
+                    workers.wait()
                 self._wait_for_probes()
                 if not workers.faults:
                     workers.attempt(self.dispatch)
@@ -143,20 +153,40 @@ class Dispatcher:
             self._workers.wait_for(PollJob, until=time.monotonic() + PollJob.timeout / 10)
 
     def shut_down(self, seconds: float) -> None:
-        """Give running turns and commands that long to end, and stop the rest."""
+        """Give running turns and commands that long to end, and stop the rest.
+
+        If an answer was not recorded, raise the ledger's fault.
+        """
         until = time.monotonic() + seconds
-        while self._load() and time.monotonic() < until:
+        while self.load() and time.monotonic() < until:
             self._workers.wait(until - time.monotonic())
-        if self._load():
+        if self.load():
             self._interrupt()
+        if self._unrecorded:
+            faults = (each for each in self._workers.faults if isinstance(each, LedgerError))
+            raise next(faults, LedgerError("the ledger could not be written"))
+
+    def add_unrecorded(self, fault: LedgerError) -> None:
+        """Move the answers that could not be recorded to the fault. Only a person may read them."""
+        for run_id in [*self._unrecorded]:
+            answer, is_person = self._unrecorded.pop(run_id), self._context.actor.kind == "person"
+            fault.unrecorded[run_id] = answer if is_person else "(not shown to an agent)"
 
     @contextmanager
-    def stopping_on_signal(self) -> Iterator[None]:
-        """Stop all jobs if the block is interrupted, so that no signal leaves a command running."""
+    def guarded(self) -> Iterator[None]:
+        """Keep the block to one state root, and let it lose no answer and leave no command running.
+
+        A signal stops all jobs. A fault of the ledger gets the answers that it has kept out.
+        """
         try:
-            yield
-        except (KeyboardInterrupt, SystemExit):
-            self._interrupt()
+            with self._store.storage.pin():
+                try:
+                    yield
+                except (KeyboardInterrupt, SystemExit):
+                    self._interrupt()
+                    raise
+        except LedgerError as fault:
+            self.add_unrecorded(fault)
             raise
 
     def _perform(
@@ -170,7 +200,7 @@ class Dispatcher:
 
         def decide(change: Change) -> tuple[Round, TargetScope, datetime]:
             scope = scope_in(change)
-            capacity = 0 if self._is_paused() else max(0, TURNS_AT_ONCE - self._load())
+            capacity = 0 if self._is_paused() else max(0, TURNS_AT_ONCE - self.load())
             scope = replace(scope, capacity=capacity, readiness=readiness)
             result = step(change, scope)
             if result.deliveries or result.reservations:
@@ -196,7 +226,7 @@ class Dispatcher:
         context, commit = self._context, self._commit
         for claim, delivery in result.deliveries:
             with self._store.writing():
-                job = DeliveryJob(context, commit, claim, delivery, change.state)
+                job = DeliveryJob(context, commit, claim, delivery, change.state, self._unrecorded)
             yield job
         if scope.capacity:
             whose, one = scope.assistant_id, bool(scope.run_id)
@@ -221,10 +251,6 @@ class Dispatcher:
     def _wait_for_probes(self) -> None:
         first = min((job.asked_at for job in self._workers.running(ReadinessJob)), default=0)
         self._workers.wait_for(ReadinessJob, until=first + _PROBE_WAIT_SECONDS)
-
-    def _load(self) -> int:
-        """Count the jobs that take capacity: deliveries and commands."""
-        return len(self._workers.jobs) - len(self._workers.running(ReadinessJob, PollJob))
 
     def _interrupt(self) -> None:
         """Stop this process's commands and turns, and record the turns as interrupted."""

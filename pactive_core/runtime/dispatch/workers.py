@@ -131,8 +131,9 @@ class Workers:
         if not hung or now >= hung[-1].started + backoff:
             thread.start()
 
-    def wait(self, at_most: float = inf) -> None:
-        """Wait until at least one job has ended or timed out."""
+    def wait(self, at_most: float = inf) -> bool:
+        """Wait until at least one job has ended or timed out, and return whether one has."""
+        before = len(self._running)
         soonest = min((each.deadline for each in self._running.values()), default=0)
         until = min(time.monotonic() + at_most, soonest)
         while not self._ended and (left := until - time.monotonic()) > 0:
@@ -143,6 +144,7 @@ class Workers:
         for key in [key for key, each in self._running.items() if each.deadline <= now]:
             self._hung.append(worker := self._running.pop(key))
             self.attempt(worker.job.on_timeout)
+        return len(self._running) < before
 
     def wait_for(self, *kinds: type[Job], until: float = inf) -> None:
         """Wait until no job of these kinds is running, or until that time by `time.monotonic`."""

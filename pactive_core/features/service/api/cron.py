@@ -5,6 +5,7 @@ import shlex
 
 from pactive_core.errors import InvalidValue
 from pactive_core.features.service.api.backend import Scheduler, call
+from pactive_core.features.service.api.marker import VARIABLE
 
 _LONGEST_COMMAND = 990  # Debian's cron refuses more than 999 bytes.
 _NO_CRONTAB = b"no crontab for|can't open '[^'/]+': No such file"  # The second is BusyBox's.
@@ -15,7 +16,8 @@ class Cron(Scheduler):
     where = "your crontab"
 
     def text(self) -> str:
-        command = f"PACTIVE_STATE_DIR={shlex.quote(self.root)} {shlex.join(self.command('tick'))}"
+        variables = f"PACTIVE_STATE_DIR={shlex.quote(self.root)} {VARIABLE}={self.kind}"
+        command = f"{variables} {shlex.join(self.command('tick'))}"
         # cron ends a command at a bare %, also inside quotes.
         command = f"{command} # {self.name}".replace("%", r"\%")
         if len(os.fsencode(command)) > _LONGEST_COMMAND:
@@ -24,6 +26,9 @@ class Cron(Scheduler):
 
     def installed(self) -> str | None:
         return os.fsdecode(b"".join(line for line in _lines() if self._is_ours(line))) or None
+
+    def missing_settings(self, installed: str) -> list[str]:
+        return [] if f"{VARIABLE}=" in installed else [VARIABLE]
 
     def install(self) -> None:
         self._replace_ours(os.fsencode(self.text()))

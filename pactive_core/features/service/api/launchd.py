@@ -9,6 +9,7 @@ from functools import cached_property
 
 from pactive_core.errors import ServiceError
 from pactive_core.features.service.api.backend import FileScheduler, call
+from pactive_core.features.service.api.marker import VARIABLE
 from pactive_core.ledger.posix import wait_until
 from pactive_core.ledger.root import open_private
 
@@ -63,7 +64,7 @@ class Launchd(FileScheduler):
         return {
             "Label": self.name,
             "ProgramArguments": self.command("daemon"),
-            "EnvironmentVariables": {"PACTIVE_STATE_DIR": self.root},
+            "EnvironmentVariables": {"PACTIVE_STATE_DIR": self.root, VARIABLE: self.kind},
             "RunAtLoad": True,
             "KeepAlive": {"SuccessfulExit": False},
             "ExitTimeOut": _EXIT_SECONDS,

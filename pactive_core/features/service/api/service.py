@@ -3,12 +3,14 @@
 import builtins
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from pactive_core.errors import InvalidValue, ServiceError
 from pactive_core.features.service.api.backend import Scheduler
 from pactive_core.features.service.api.cron import Cron
 from pactive_core.features.service.api.launchd import Launchd, log_path
+from pactive_core.features.service.api.marker import marker_path
 from pactive_core.features.service.api.systemd import Systemd
 from pactive_core.ledger.root import Root, open_private
 from pactive_core.model.access import permissions
@@ -48,13 +50,14 @@ class Service(Api):
         permissions.require_confirmation(
             self._context.actor, confirm, f"install into {scheduler.where}"
         )
-        if changed := scheduler.installed() != text or not scheduler.is_running():
-            if isinstance(scheduler, Launchd):  # launchd would create the log for all to read.
-                self._touch(log_path(self._store.root.path))
-            scheduler.install()
-            if scheduler.installed() != text:
-                raise ServiceError(f"{scheduler.where} did not read back as written")
-        self._touch(_marker(self._store.root, scheduler.kind))
+        changed = scheduler.installed() != text or not scheduler.is_running()
+        with self._marking(scheduler.kind):
+            if changed:
+                if isinstance(scheduler, Launchd):  # launchd would create the log for all to read.
+                    self._touch(log_path(self._store.root.path))
+                scheduler.install()
+                if scheduler.installed() != text:
+                    raise ServiceError(f"{scheduler.where} did not read back as written")
         return ServiceView(
             scheduler.kind, scheduler.where, text, True, changed, (*scheduler.warnings(),)
         )
@@ -69,7 +72,7 @@ class Service(Api):
                 scheduler.uninstall()
                 removed.append(ServiceView(scheduler.kind, scheduler.where, text, False, True))
             with suppress(FileNotFoundError):
-                os.unlink(_marker(self._store.root, scheduler.kind))
+                os.unlink(marker_path(self._store.root, scheduler.kind))
         return removed
 
     def list(self) -> builtins.list[ServiceView]:
@@ -79,6 +82,19 @@ class Service(Api):
         """
         kinds = [kind for kind in _SCHEDULERS if was_installed(self._store.root, kind)]
         return [_as_installed(self._scheduler(kind)) for kind in kinds]
+
+    @contextmanager
+    def _marking(self, kind: str) -> Iterator[None]:
+        """Mark the state root before its service starts, and take that back if it does not."""
+        root = self._store.root
+        was_marked = was_installed(root, kind)
+        self._touch(marker_path(root, kind))
+        try:
+            yield
+        except BaseException:
+            if not was_marked:
+                os.unlink(marker_path(root, kind))
+            raise
 
     def _touch(self, path: str) -> None:
         with self._store.writing():
@@ -94,7 +110,7 @@ class Service(Api):
 
 def was_installed(root: Root, kind: str) -> bool:
     """Whether `install` has run for that kind, and `uninstall` has not run since."""
-    return os.path.exists(_marker(root, kind))
+    return os.path.exists(marker_path(root, kind))
 
 
 def _as_installed(scheduler: Scheduler) -> ServiceView:
@@ -109,7 +125,3 @@ def _kinds_here() -> list[str]:
     from shutil import which  # `status` loads this module, and does not need it.
 
     return [kind for kind in _SCHEDULERS if kind != "cron" or which("crontab")]
-
-
-def _marker(root: Root, kind: str) -> str:
-    return root.file(f"service-{kind}")

@@ -5,12 +5,14 @@ import os
 from contextlib import suppress
 
 from pactive_core.features.service.api.backend import FileScheduler, call
+from pactive_core.features.service.api.marker import VARIABLE
 
 _UNIT = """\
 [Unit]
 Description=pactive daemon
 
 [Service]
+Environment={variable}=systemd
 Environment={environment}
 ExecStart={command}
 Restart=on-failure
@@ -28,7 +30,7 @@ WantedBy=default.target
 
 class Systemd(FileScheduler):
     kind = "systemd"
-    setting_pattern = r"(?m)^\s*(\w+)\s*="
+    setting_pattern = rf"(?m)(?:^\s*|(?={VARIABLE}))(\w+)\s*="
 
     @property
     def where(self) -> str:
@@ -41,6 +43,7 @@ class Systemd(FileScheduler):
         command = words[3:] if not set(words[3]) & set("\"'$*?[") else words
         return _UNIT.format(
             environment=_quoted(f"PACTIVE_STATE_DIR={self.root}"),
+            variable=VARIABLE,
             command=" ".join(_quoted(word).replace("$", "$$") for word in command),
         )
 

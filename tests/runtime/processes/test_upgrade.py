@@ -1,0 +1,73 @@
+"""pactive's files are replaced under a daemon or a tick, which runs from a copy of the library."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+import pactive_core
+from support.daemons import statuses
+from support.ledger import PATIENCE, events, wait_for
+from support.turns import alive, lines, started
+from support.upgrades import change_the_code, send_a_message
+
+
+@pytest.fixture
+def core(cli, tmp_path):
+    copy = tmp_path / "site/pactive_core"
+    shutil.copytree(Path(pactive_core.__file__).parent, copy)
+    cli.env["PYTHONPATH"] = str(copy.parent)
+    return copy
+
+
+def empty(core):
+    """Leave a package with no modules, and return where they went."""
+    aside = core.rename(core.with_name("aside"))
+    core.mkdir()
+    (core / "__init__.py").touch()
+    return aside
+
+
+def test_the_daemon_records_its_turn_and_restarts_once_it_can(p, cli, core, root, tmp_path):
+    send_a_message(p, tmp_path)
+    listen = ["sh", "-c", "echo $$ >>pids; exec sleep 600"]
+    p.sources.add("chat", listen=listen, assistant="default", cwd=tmp_path, confirm=True)
+    with open(log := tmp_path / "log", "wb") as stderr:
+        daemon = cli.start("daemon", "--json", stderr=stderr)
+    children = started(tmp_path)
+
+    aside = empty(core)
+    p.tasks.schedule("second", "now", assistant="ops")
+    wait_for(lambda: "waits for 1 turn" in log.read_text())
+    (tmp_path / "go").touch()
+    wait_for(lambda: "does not start" in log.read_text())
+    assert (statuses(root, 1), len(events(root, "claimed"))) == (["ok"], 1)
+    assert len(alive(children)) == 1
+
+    change_the_code(aside)
+    shutil.rmtree(core)
+    aside.rename(core)
+
+    assert statuses(root, 2) == ["ok", "ok"]
+    assert lines(log)[-2:] == ["The daemon restarts on the new code.", "new code"]
+    assert psutil.Process(daemon.pid).cmdline()[-2:] == ["daemon", "--json"]
+    wait_for(lambda: len(lines(tmp_path / "pids")) == 4)
+    assert alive(children) == []
+    daemon.terminate()
+    assert daemon.wait(PATIENCE) == 0
+
+
+def test_a_tick_in_a_long_turn_records_its_answer(p, cli, core, root, tmp_path):
+    send_a_message(p, tmp_path)
+    tick = cli.start("tick", stderr=subprocess.PIPE, text=True)
+    started(tmp_path, 1)
+    process = psutil.Process(tick.pid)
+    wait_for(lambda: any("psutil" in each.path for each in process.memory_maps()))
+
+    empty(core)
+    (tmp_path / "go").touch()
+
+    assert "answered: finished" in tick.communicate(timeout=PATIENCE)[1]
+    assert (tick.returncode, statuses(root, 1)) == (0, ["ok"])
