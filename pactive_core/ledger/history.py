@@ -1,166 +1,256 @@
-"""Reads from the log what the state no longer holds."""
+"""Answers questions about what the state no longer holds.
 
-from collections.abc import Container, Iterator, Sequence
+The index says where the events are, and they are then read from the log.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
-from typing import TypeVar
-
-import msgspec
+from heapq import merge
+from itertools import islice, pairwise
+from typing import TypeVar, cast, get_args
 
 from pactive_core.errors import NotFound
-from pactive_core.ledger import codec
+from pactive_core.ledger.index import rows
+from pactive_core.ledger.index.index import Index, steps_in
+from pactive_core.ledger.index.lines import Lines
+from pactive_core.ledger.index.pages import Numbers, Range, Row
 from pactive_core.ledger.storage import Storage
 from pactive_core.model.access.reach import EVERYTHING, Reach
 from pactive_core.model.events.assistants import AssistantRemoved, NoteLeft
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.runs import Claimed, Outcome, Released, RunEvent, Triggered
+from pactive_core.model.events.runs import Run, RunEvent, Status, Triggered, claim_in
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.lookup import find_assistant, find_task, readable_filter
+from pactive_core.model.runs.totals import Totals
 from pactive_core.model.schema import Schema
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import name_key
 
 E = TypeVar("E", bound=Event)
 Step = TypeVar("Step", bound=RunEvent)
+PastRun = tuple[Triggered, list[RunEvent]]
+"""A run's trigger, and all its steps in order."""
+
+_FIRST_BATCH, _LARGEST_BATCH = 20, 1280
 
 
 class History:
     """The events up to the offset `end`, which is the end of a line."""
 
     def __init__(
-        self, storage: Storage, schema: Schema, end: int, open_runs: Container[str] = ()
+        self,
+        storage: Storage,
+        schema: Schema,
+        index: Index,
+        end: int,
+        open_runs: dict[str, Run],
+        before_long_build: Callable[[], None],
     ) -> None:
         self.end = end
         self._storage = storage
         self._schema = schema
+        self._index = index
         self._open_runs = open_runs
+        self._before_long_build = before_long_build
 
-    def mentioning(self, word: str, since: datetime | None = None) -> Iterator[Event]:
-        """Newest first, the events with `word` as a key or a value. Other lines are not decoded.
+    # Events
 
-        The search ends soon after it has passed `since`.
+    def find(self, kind: type[E], *keys: str) -> Iterator[E]:
+        """Yield, newest first, the events of a kind that have one of these `history_keys`."""
+        with self._open() as lines:
+            events = map(lines.event_at, self._offsets(lines, keys, 0, self.end))
+            yield from (event for event in events if isinstance(event, kind))
+
+    def keys_in_use(self, keys: Iterable[str]) -> set[str]:
+        """Return those of the keys that some event has."""
+        keys = sorted(keys)
+        with self._open() as lines:
+            found = self._read(lines, [rows.between(key, 0, self.end) for key in keys], 1)
+            return {
+                key
+                for key, last in zip(keys, found, strict=True)
+                if last and key in lines.event_at(rows.offset_in(last[0][0])).history_keys
+            }
+
+    def offset_of(self, since: datetime) -> int:
+        """Return the offset after the last event that is earlier than `since`."""
+        with self._open() as lines:
+            offset = self.end
+            for start, end in self._parts_since(lines, since):
+                if end < offset:
+                    break
+                offset = start
+            return offset
+
+    def after(self, offset: int) -> Iterator[Event]:
+        """Yield the events from `offset` on, oldest first."""
+        with self._open() as lines:
+            yield from (event for _, event in lines.events(offset, self.end))
+
+    # Runs
+
+    def runs(
+        self,
+        groups: Collection[str] = (Triggered.ALL,),
+        statuses: Collection[str] | None = None,
+        since: datetime | None = None,
+    ) -> Iterator[PastRun]:
+        """Yield, newest first, the runs in any of these `Triggered.groups`.
+
+        With `statuses`, only those that closed so. With `since`, only those triggered from then on.
         """
-        return (event for _, event in self._search(msgspec.json.encode(word), since))
+        keys = [rows.closed_key(s, group) for s in statuses or get_args(Status) for group in groups]
+        still_open = (
+            run.trigger
+            for run in (reversed(self._open_runs.values()) if statuses is None else ())
+            if any(group in groups for group in run.trigger.groups)
+            and (since is None or run.trigger.at >= since)
+        )
+        with self._open() as lines:
+            parts = [(0, self.end)] if since is None else self._parts_since(lines, since)
+            offsets = (offset for part in parts for offset in self._offsets(lines, keys, *part))
+            indexed = (cast(Triggered, lines.event_at(offset)) for offset in offsets)
+            # Another process may have indexed an outcome that comes after `end`.
+            closed = (each for each in indexed if each.run_id not in self._open_runs)
+            triggers = merge(still_open, closed, key=lambda each: -each.seq)
+            for size in _batch_sizes():
+                if not (batch := [*islice(triggers, size)]):
+                    return
+                steps = self._steps(lines, [each.run_id for each in batch])
+                yield from zip(batch, steps, strict=True)
 
-    def of_kind(self, kind: type[E], word: str) -> Iterator[E]:
-        """Newest first, the events of one kind that mention `word`."""
-        return (event for event in self.mentioning(word) if isinstance(event, kind))
+    def run(self, run_id: str) -> PastRun | None:
+        with self._open() as lines:
+            [steps] = self._steps(lines, [run_id])
+        return (steps[0], steps) if steps and isinstance(steps[0], Triggered) else None
 
     def last_step(self, kind: type[Step], run_id: str) -> Step | None:
         """Return a run's newest event of one kind."""
-        return next((step for step in self.of_kind(kind, run_id) if step.run_id == run_id), None)
+        _, steps = self.run(run_id) or (None, [])
+        return next((step for step in reversed(steps) if isinstance(step, kind)), None)
 
-    def runs(
-        self, word: str = "runId", since: datetime | None = None
-    ) -> Iterator[tuple[Triggered, list[RunEvent]]]:
-        """Newest first, each run whose events mention `word`, with those events in order."""
-        for steps in self.steps_by_run(since, word):
-            if isinstance(trigger := steps[0], Triggered):
-                if word in ("runId", trigger.run_id, trigger.task_id, trigger.assistant_id):
-                    self._check_outcome(trigger, steps)
-                yield trigger, steps
-
-    def steps_by_run(self, since: datetime | None, word: str = "runId") -> Iterator[list[RunEvent]]:
-        """Newest first, the steps that each run took from `since` on."""
-        steps: dict[str, list[RunEvent]] = {}
-        for event in self.mentioning(word, since):
-            is_first = isinstance(event, Scheduled) and event.task_id == word and event.new
-            if is_first or (since and event.at < since):
-                break
-            if isinstance(event, RunEvent):
-                steps.setdefault(event.run_id, []).append(event)
-            if isinstance(event, Triggered):
-                yield steps.pop(event.run_id)[::-1]
-        yield from (own[::-1] for own in steps.values())
-
-    def run(self, run_id: str) -> tuple[Triggered, list[RunEvent]] | None:
-        return next((run for run in self.runs(run_id) if run[0].run_id == run_id), None)
-
-    def assistant_id(self, state: State, ref: str | None, reach: Reach = EVERYTHING) -> str | None:
-        """Return the id of the assistant that `ref` names, or named until it was removed."""
-        if ref is not None and reach.level == "all" and not find_assistant(state, ref):
-            key = name_key(ref)
-            for event in self.of_kind(AssistantRemoved, key):
-                if key in (event.name, event.assistant_id):
-                    return event.assistant_id
-        return readable_filter(state, ref, reach)
-
-    def last_definition(self, ref: str, reach: Reach = EVERYTHING) -> Scheduled | None:
-        """Return the newest definition of the task with that name or id."""
-        key = name_key(ref)
-        for event in self.of_kind(Scheduled, key):
-            if key in (event.task_id, event.task.name) and reach.reads(event.assistant_id):
-                return event
-        return None
-
-    def task_id(self, state: State, ref: str, own_assistant: str | None, reach: Reach) -> str:
-        """Return the id of the live task that `ref` names, else of the last that it named."""
-        if task := find_task(state, ref, own_assistant, reach):
-            reach.require_reads(task.assistant_id)
-            return task.id
-        if ended := self.last_definition(ref, reach):
-            return ended.task_id
-        raise NotFound(
-            f"there has never been a task {ref!r}", "`pactive tasks` lists the live ones."
-        )
-
-    def notes_of(self, steps: Sequence[RunEvent]) -> list[NoteLeft]:
-        """Return the notes that were sent with a run's prompt, in their order."""
-        last = next((s for s in reversed(steps) if isinstance(s, Claimed | Released)), None)
-        ids = last.notes if isinstance(last, Claimed) else ()
-        notes, found = self.of_kind(NoteLeft, "noteLeft"), dict[str, NoteLeft]()
-        while len(found) < len(ids) and (note := next(notes, None)):
-            if note.note_id in ids:
-                found[note.note_id] = note
-        return [found[note_id] for note_id in ids if note_id in found]
-
-    def readable_run(self, ref: str, reach: Reach = EVERYTHING) -> tuple[Triggered, list[RunEvent]]:
-        """Return a run's trigger and steps, if the caller may read them."""
+    def readable_run(self, ref: str, reach: Reach = EVERYTHING) -> PastRun:
+        """Return a run, if the caller may read it."""
         if (found := self.run(name_key(ref))) and reach.knows(found[0].assistant_id):
             if not reach.reads_run(found[0]):
                 raise reach.refusal()
             return found
         raise NotFound(f"there is no run {ref!r}", "`pactive runs` lists the latest.")
 
-    def offset_of(self, since: datetime) -> int:
-        """Return the offset at which the events from `since` on begin."""
-        return next((end for end, event in self._search(b"") if event.at < since), 0)
+    def notes_of(self, steps: Sequence[RunEvent]) -> list[NoteLeft]:
+        """Return the notes that were sent with a run's prompt, in their order."""
+        ids = claim.notes if (claim := claim_in(steps)) else ()
+        found = (next(self.find(NoteLeft, NoteLeft.key(each)), None) for each in ids)
+        return [note for note in found if note]
 
-    def after(self, offset: int, needle: bytes = b"") -> Iterator[Event]:
-        """Oldest first, the events from `offset` on whose lines hold `needle`."""
+    def totals(self, since: datetime) -> dict[tuple[str, str | None], Totals]:
+        """Return what the turns sent from `since` on have used, by assistant and task."""
+        parts: defaultdict[tuple[str, str | None], list[Numbers]] = defaultdict(list)
+        with self._open() as lines:
+            for found in self._read(lines, [*rows.used_since(since)]):
+                for key, numbers in found:
+                    parts[rows.user_in(key)].append(numbers)
+        return {user: totals for user, own in parts.items() if (totals := Totals.of(own)).turns}
+
+    # Names
+
+    def assistant_id(self, state: State, ref: str | None, reach: Reach = EVERYTHING) -> str | None:
+        """Return the id of the assistant that `ref` names, or named until it was removed."""
+        if ref is not None and reach.level == "all" and not find_assistant(state, ref):
+            for event in self.find(AssistantRemoved, AssistantRemoved.key(name_key(ref))):
+                return event.assistant_id
+        return readable_filter(state, ref, reach)
+
+    def readable_assistants(self, state: State, reach: Reach) -> list[str] | None:
+        """Return the ids of the assistants, also removed, that the caller reads. None means all."""
+        if reach.level != "all":
+            return [reach.own or ""]
+        if all(map(reach.reads, reach.hidden)):
+            return None
+        removed = (each.assistant_id for each in self.find(AssistantRemoved, AssistantRemoved.ALL))
+        return [*filter(reach.reads, {*state.assistants, *removed})]
+
+    def last_definition(self, ref: str, reach: Reach = EVERYTHING) -> Scheduled | None:
+        """Return the newest definition of the task with that name or id."""
+        found = self.find(Scheduled, Scheduled.key(name_key(ref)))
+        return next((event for event in found if reach.reads(event.assistant_id)), None)
+
+    def task_ids(
+        self, state: State, ref: str, own_assistant: str | None, reach: Reach
+    ) -> tuple[str, str]:
+        """Return the ids of a task and its assistant: the live one named `ref`, else the last."""
+        if task := find_task(state, ref, own_assistant, reach):
+            reach.require_reads(task.assistant_id)
+            return task.id, task.assistant_id
+        if ended := self.last_definition(ref, reach):
+            return ended.task_id, ended.assistant_id
+        raise NotFound(
+            f"there has never been a task {ref!r}", "`pactive tasks` lists the live ones."
+        )
+
+    # The index
+
+    def prepare(self) -> None:
+        """Bring the index up to date, as the first question otherwise does."""
+        with self._open() as lines:
+            self._read(lines, [])
+
+    def advance_index(self, size: int) -> None:
+        """Index about `size` more bytes of the log, without waiting for another process."""
+        with self._open() as lines:
+            self._index.advance(lines, self.end, size)
+
+    @contextmanager
+    def _open(self) -> Iterator[Lines]:
         with self._storage.open_log() as log:
-            for block in log.blocks(offset):
-                for line in codec.split(block) if needle in block else [block[:-1]]:
-                    if offset >= self.end:
-                        return
-                    if needle in line:
-                        yield self._decode_at(offset, line)
-                    offset += len(line) + 1
+            yield Lines(log, self._schema, self._storage.name)
 
-    def _check_outcome(self, trigger: Triggered, steps: list[RunEvent]) -> None:
-        """Raise if a closed run's outcome is on a line so damaged that the search missed it."""
-        if trigger.run_id in self._open_runs or any(isinstance(step, Outcome) for step in steps):
-            return
-        for _, event in self._search(b""):
-            if event.seq <= trigger.seq:
+    def _read(
+        self, lines: Lines, ranges: Sequence[Range], most: int | None = None
+    ) -> list[list[Row]]:
+        end = min(self.end, lines.log.size)  # A rewrite may have shortened the log meanwhile.
+        return self._index.read(lines, end, ranges, most, self._before_long_build)
+
+    def _offsets(self, lines: Lines, keys: Collection[str], start: int, end: int) -> Iterator[int]:
+        """Yield, last first, each offset from `start` up to `end` that one of the keys has."""
+        for size in _batch_sizes():
+            found = self._read(lines, [rows.between(key, start, end) for key in keys], size)
+            batch = sorted({rows.offset_in(key) for own in found for key, _ in own})[-size:]
+            yield from reversed(batch)
+            if len(batch) < size:
                 return
+            end = batch[0]
 
-    def _search(self, needle: bytes, since: datetime | None = None) -> Iterator[tuple[int, Event]]:
-        """Newest first, each line that holds the needle: where it ends, and its event."""
-        with self._storage.open_log() as log:
-            for start, block in log.blocks_backward(self.end):
-                end = len(block)
-                while end and (found := block.rfind(needle, 0, end - 1)) >= 0:
-                    line_end = block.index(b"\n", found) + 1
-                    end = block.rfind(b"\n", 0, found) + 1
-                    yield start + line_end, self._decode_at(start + end, block[end:line_end])
-                if since and self._decode_at(start, block[: block.index(b"\n")]).at < since:
-                    return
+    def _steps(self, lines: Lines, run_ids: Sequence[str]) -> Iterator[list[RunEvent]]:
+        ranges = [rows.between(rows.steps_key(each), 0, self.end) for each in run_ids]
+        for found in self._read(lines, ranges):
+            yield [step for _, step in steps_in(lines, found, self.end)]
 
-    def _decode_at(self, offset: int, line: bytes) -> Event:
-        """Decode a line whose number is counted only if it has to be named."""
-        try:
-            return codec.decode(self._schema, line)
-        except codec.BadLine as bad:
-            with self._storage.open_log() as log:
-                before = sum(block.count(b"\n") for _, block in log.blocks_backward(offset))
-            raise bad.at(self._storage.name, before + 1) from None
+    def _parts_since(self, lines: Lines, since: datetime) -> Iterator[tuple[int, int]]:
+        """Yield, last first, the start and end of each part of the log from `since` on.
+
+        Times rise except where the clock was set back, so each stretch between is bisected.
+        """
+
+        def first_late_line(start: int, end: int) -> int:
+            def is_late(offset: int) -> bool:
+                line = lines.next_start(offset - 1) if offset else 0
+                return line >= end or lines.event_at(line).at >= since
+
+            offset = bisect_left(range(end), True, start, key=is_late)
+            return lines.next_start(offset - 1) if offset else 0
+
+        set_backs = self._offsets(lines, [rows.SET_BACK], 0, self.end)
+        for end, start in pairwise([self.end, *set_backs, 0]):
+            yield first_late_line(start, end), end
+
+
+def _batch_sizes() -> Iterator[int]:
+    """Yield growing sizes: most callers want a few results, and some want all."""
+    size = _FIRST_BATCH
+    while True:
+        yield size
+        size = min(size * 4, _LARGEST_BATCH)

@@ -14,8 +14,6 @@ from pactive_core.ledger.root import Root
 TAIL_BYTES = 1024
 
 _BLOCK_BYTES = 128 * 1024
-_FIRST_BACKWARD_BYTES = 16 * 1024
-_LARGEST_BACKWARD_BYTES = 1024 * 1024
 
 
 class Log(Protocol):
@@ -57,20 +55,6 @@ class Log(Protocol):
                 return
             else:
                 size *= 2
-
-    def blocks_backward(self, end: int) -> Iterator[tuple[int, bytes]]:
-        """Yield blocks of whole lines before `end`, last first, each with its offset."""
-        size = _FIRST_BACKWARD_BYTES
-        while end:
-            start = max(0, end - size)
-            block = self.read(start, end - start)
-            if start:
-                partial, newline, block = block.partition(b"\n")
-                start += len(partial) + len(newline)
-            if start < end:
-                yield start, block
-                end, size = start, min(size, _LARGEST_BACKWARD_BYTES // 2)
-            size *= 2
 
 
 class Watch(Protocol):

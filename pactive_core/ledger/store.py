@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pactive_core.errors import InvalidValue, LedgerError, PactiveError
 from pactive_core.ledger import cache, checksum, codec, posix, watermark
-from pactive_core.ledger.history import History
 from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.root import NO_LEDGER
 from pactive_core.ledger.storage import Storage, unreadable
@@ -25,6 +24,8 @@ from pactive_core.model.state import State
 from pactive_core.model.time.zones import checked_zone, unambiguous_zone
 
 if TYPE_CHECKING:
+    from pactive_core.ledger.history import History
+    from pactive_core.ledger.index.index import Index
     from pactive_core.ledger.known_secrets import KnownSecrets
     from pactive_core.ledger.liveness import Liveness
 
@@ -35,10 +36,23 @@ Commit = Callable[[Callable[[Change], None]], None]
 Listener = Callable[[Event], object]
 
 _ID_CHARACTERS = b"0123456789abcdefghjkmnpqrstvwxyz" * 8
+_BYTES_BETWEEN_INDEXING = 512 * 1024
+
+
+class _IndexFarBehind(BaseException):
+    """Takes a decision out from under the lock. No handler of errors may catch it on its way."""
 
 
 def random_text(length: int) -> str:
     return os.urandom(length).translate(_ID_CHARACTERS).decode()
+
+
+def _refuse_long_build() -> None:
+    raise _IndexFarBehind
+
+
+def _allow_long_build() -> None:
+    pass
 
 
 def begin_ledger(change: Change) -> None:
@@ -56,6 +70,8 @@ class Store:
     """Reads and changes one ledger. Threads may share it, and a forked child may go on with it."""
 
     _pid: int
+    _before_long_build: Callable[[], None]
+    _index: "Index | None"
     _secrets: "KnownSecrets | None"
 
     def __init__(
@@ -117,10 +133,14 @@ class Store:
             return self._secrets
 
     @property
-    def history(self) -> History:
+    def history(self) -> "History":
         """The events up to the current state. Ask inside `read`, `dry_run` or `change`."""
-        projection = self._projection
-        return History(self.storage, self.schema, projection.end, projection.state.runs)
+        from pactive_core.ledger.history import History  # Most commands never ask.
+        from pactive_core.ledger.index.index import Index
+
+        self._index = self._index or Index(self.storage)
+        end, runs = self._projection.end, self._projection.state.runs
+        return History(self.storage, self.schema, self._index, end, runs, self._before_long_build)
 
     @contextmanager
     def read(self) -> Iterator[tuple[State, datetime]]:
@@ -139,7 +159,8 @@ class Store:
     def change(self, decide: Callable[[Change], T]) -> T:
         """Call `decide`, make the events that it records durable, and return its result.
 
-        It runs under the lock, so it starts no program. On a new ledger it is called twice.
+        It runs under the lock, so it starts no program. It may be called twice: on a new ledger,
+        and if it asks about history while the index has yet to be built.
         """
         if self._pid != os.getpid() or not self._projection.end:
             with self._caught_up() as projection:  # Replay before others have to wait for it.
@@ -151,21 +172,15 @@ class Store:
                 codec.encode(events)  # This too may refuse, and a refusal creates nothing.
                 with self.writing():
                     self.root.create()
-        with self.lock(), self._caught_up() as projection:
-            if projection.is_format_1:
-                self._upgrade(projection)
-            change = self._begin(projection.state, self.now())
-            try:
-                torn = self._note_torn_line(change, projection)
-                result = decide(change)
-                self._commit(change, projection, torn)
-            except BaseException:
-                if change.events:
-                    projection.forget()
-                raise
+        try:
+            result, events, start, end = self._change_under_lock(decide, _refuse_long_build)
+        except _IndexFarBehind:
+            self._current_history().prepare()
+            result, events, start, end = self._change_under_lock(decide, _allow_long_build)
         if self._listener:
-            for event in change.to_append:
+            for event in events:
                 self._listener(event)
+        self._keep_index_near(start, end)
         return result
 
     def forget(self) -> None:
@@ -214,6 +229,38 @@ class Store:
                 self._raise_if_damaged()
                 raise
 
+    def _change_under_lock(
+        self, decide: Callable[[Change], T], before_long_build: Callable[[], None]
+    ) -> tuple[T, list[Event], int, int]:
+        """Return the result, the events that were appended, and where those start and end."""
+        with self.lock(), self._caught_up() as projection:
+            if projection.is_format_1:
+                self._upgrade(projection)
+            change, start = self._begin(projection.state, self.now()), projection.end
+            try:
+                self._before_long_build = before_long_build
+                torn = self._note_torn_line(change, projection)
+                result = decide(change)
+                self._commit(change, projection, torn)
+            except BaseException:
+                if change.events:
+                    projection.forget()
+                raise
+            finally:
+                self._before_long_build = _allow_long_build
+            return result, change.to_append, start, projection.end
+
+    def _current_history(self) -> "History":
+        """Return the history, to be used without holding up this process's other threads."""
+        with self._caught_up():
+            return self.history
+
+    def _keep_index_near(self, start: int, end: int) -> None:
+        """Now and then, index more than was written, so that no question has much to wait for."""
+        if start // _BYTES_BETWEEN_INDEXING < end // _BYTES_BETWEEN_INDEXING:
+            with suppress(LedgerError, OSError):  # The change stands. A question names the fault.
+                self._current_history().advance_index(2 * _BYTES_BETWEEN_INDEXING + end - start)
+
     def _upgrade(self, projection: Projection) -> None:
         from pactive_core.ledger.rewrite import upgrade  # Each ledger needs it once.
 
@@ -239,7 +286,8 @@ class Store:
         """Start afresh, since a fork may have come in the middle of another thread's change."""
         self._mutex = threading.RLock()
         self._projection = Projection(self.storage, self.schema)
-        self._secrets = None
+        self._secrets = self._index = None
+        self._before_long_build = _allow_long_build
         self._pid = os.getpid()
 
     def _begin(self, state: State, now: datetime) -> Change:

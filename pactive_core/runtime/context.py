@@ -9,16 +9,16 @@ from msgspec.structs import replace
 
 from pactive_core.ledger.store import Store
 from pactive_core.model.access import permissions
-from pactive_core.model.access.permissions import Chain, chain_in
+from pactive_core.model.access.permissions import Chain
 from pactive_core.model.access.reach import Reach, reach_of
 from pactive_core.model.change import Change
-from pactive_core.model.events.base import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor
-from pactive_core.model.events.provenance import UNKNOWN_ROOM
+from pactive_core.model.events.base import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor, Event
+from pactive_core.model.events.provenance import UNKNOWN_ROOM, chain_key
 from pactive_core.model.events.runs import Triggered
+from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_filter
 from pactive_core.model.records import View
 from pactive_core.model.state import State
-from pactive_core.model.time.durations import DAY
 from pactive_core.runtime.api.arguments import checks_arguments
 
 if TYPE_CHECKING:
@@ -120,10 +120,11 @@ class Context(Struct, eq=False):
         if run_id == UNKNOWN_RUN:
             # No run leads to these, so a day's worth of them is capped as one chain.
             chain_id = f"{self.assignee(change, None)}@{change.now:%Y-%m-%d}"
-            return chain_in(self.store.history.mentioning(chain_id, change.now - 2 * DAY), chain_id)
-        trigger = self._trigger_of(change.state, run_id)
-        chain_id = (trigger and trigger.chain_id) or run_id
-        return chain_in(self.store.history.mentioning(chain_id), chain_id)
+        else:
+            trigger = self._trigger_of(change.state, run_id)
+            chain_id = (trigger and trigger.chain_id) or run_id
+        last = next(self.store.history.find(Event, chain_key(chain_id)), None)
+        return Chain(chain_id, last.chain_runs if isinstance(last, Scheduled | Triggered) else 1)
 
     def _trigger_of(self, state: State, run_id: str) -> Triggered | None:
         if run := state.runs.get(run_id):

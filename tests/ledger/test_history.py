@@ -1,49 +1,15 @@
-import json
-import tempfile
 from datetime import timedelta
 from itertools import islice
-from pathlib import Path
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
 
 from pactive_core import LedgerDamaged, Pactive
-from pactive_core.features.wiring import SCHEMA
-from pactive_core.ledger.file_storage import FileStorage
-from pactive_core.ledger.history import History
-from pactive_core.ledger.root import Root
+from pactive_core.ledger.index.lines import Lines
 from support.agents import lift_limits
 from support.histories import lay_out, lines_of, prompts
 from support.ledger import events
 
 pytestmark = pytest.mark.usefixtures("unsynced")
-
-
-def line(seq, key, size):
-    event = {"type": "configSet", "seq": seq, "at": "2027-01-01T00:00:00Z", "key": key}
-    return json.dumps({**event, "value": "x" * size}).encode() + b"\n"
-
-
-_FILLS_A_BLOCK = 16 * 1024 - len(line(1, "a", 0))
-sizes = st.integers(0, 9000) | st.integers(_FILLS_A_BLOCK - 2, _FILLS_A_BLOCK + 2)
-
-
-@given(st.lists(st.tuples(st.sampled_from("ab"), sizes), max_size=12), st.integers(0, 2))
-@example([("a", 5), ("a", 3_000_000), ("b", 1_100_000), ("a", 0)], 0)
-def test_reading_backwards_finds_each_line_once_wherever_blocks_end(shapes, unread):
-    lines = [line(seq, key, size) for seq, (key, size) in enumerate(shapes, 1)]
-    known = max(0, len(lines) - unread)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "ledger.jsonl")
-        path.write_bytes(b"".join(lines) + b'{"key":"a"')
-        found = History(FileStorage(Root(folder)), SCHEMA, len(b"".join(lines[:known]))).mentioning(
-            "a"
-        )
-
-        assert [event.seq for event in found] == [
-            seq for seq in range(known, 0, -1) if shapes[seq - 1][0] == "a"
-        ]
 
 
 def answer_some(p, clock, answers):
@@ -67,11 +33,12 @@ def test_closed_runs_are_read_whole_across_blocks(p, clock):
 
 def test_the_latest_runs_are_found_without_reading_the_rest(p, root, clock, monkeypatch):
     answer_some(p, clock, ["x" * 3000] * 40)
-    decoded, decode_at = [], History._decode_at
-    monkeypatch.setattr(History, "_decode_at", lambda *at: decoded.append(at) or decode_at(*at))
+    p.runs.list(limit=1)
+    decoded, decode_at = [], Lines.event_at
+    monkeypatch.setattr(Lines, "event_at", lambda *at: decoded.append(at) or decode_at(*at))
 
     assert len(p.runs.list(limit=2)) == 2
-    assert len(decoded) <= 11
+    assert len(decoded) <= 20 + 2 * 5
 
 
 def test_an_answer_that_quotes_the_ledger_is_only_text(p, root, clock):

@@ -13,7 +13,7 @@ from itertools import islice
 from msgspec.structs import asdict
 
 from pactive_core.errors import InvalidValue, LimitExceeded, NotFound, WrongState
-from pactive_core.features.artifacts.events import ArtifactRegistered
+from pactive_core.features.artifacts.events import SHORTEST_HASH, ArtifactRegistered
 from pactive_core.ledger import posix
 from pactive_core.ledger.store import random_text
 from pactive_core.model.access import permissions
@@ -33,7 +33,6 @@ from pactive_core.runtime.context import Api
 
 LARGEST_BYTES = 10 * 1024 * 1024
 MOST_IN_A_RUN = 100
-_SHORTEST_HASH = 6
 _KINDS = {"image": "image", "audio": "audio", "video": "video", "text": "document"}
 
 
@@ -110,8 +109,11 @@ class Artifacts(Api):
         with self._store.read() as (state, _):
             permissions.require_unconfined(self._context.actor_in(state), "list artifacts")
             reach = self._context.reach(state)
-            wanted = self._store.history.assistant_id(state, id_of(assistant), reach)
-            registered = self._registered(state, id_of(run))
+            history = self._store.history
+            wanted = history.assistant_id(state, id_of(assistant), reach)
+            owners = [wanted] if wanted else history.readable_assistants(state, reach)
+            keys = map(ArtifactRegistered.key, owners) if owners else [ArtifactRegistered.ALL]
+            registered = self._registered(state, id_of(run), *keys)
             found = (each for each in registered if wanted in (None, each.assistant_id))
             return list(islice(found, limit))
 
@@ -120,8 +122,9 @@ class Artifacts(Api):
         key = name_key(artifact)
         with self._store.read() as (state, _):
             permissions.require_unconfined(self._context.actor_in(state), "read artifacts")
-            for each in self._registered(state, id_of(run)):
-                is_its_hash = len(key) >= _SHORTEST_HASH and each.sha256.startswith(key.lower())
+            keys = ArtifactRegistered.keys_for(key, key.lower())
+            for each in self._registered(state, id_of(run), *keys):
+                is_its_hash = len(key) >= SHORTEST_HASH and each.sha256.startswith(key.lower())
                 if not (is_its_hash or key in (each.name, os.path.basename(each.name))):
                     continue
                 if not os.path.isfile(each.path):
@@ -141,13 +144,13 @@ class Artifacts(Api):
         permissions.require_visible(actor, run.trigger.room)
         return run
 
-    def _registered(self, state: State, run: str | None) -> Iterator[ArtifactView]:
-        """Newest first, the artifacts of a run, or all that the caller may read."""
+    def _registered(self, state: State, run: str | None, *keys: str) -> Iterator[ArtifactView]:
+        """Yield a run's artifacts, or the readable ones with these keys, newest first."""
         log, reach = self._store.history, self._context.reach(state)
         steps = log.readable_run(run, reach)[1][::-1] if run else None
         return (
             self._view(state, event)
-            for event in (log.mentioning("artifactRegistered") if steps is None else steps)
+            for event in (log.find(ArtifactRegistered, *keys) if steps is None else steps)
             if isinstance(event, ArtifactRegistered) and (run or reach.reads(event.assistant_id))
         )
 

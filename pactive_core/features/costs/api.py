@@ -1,12 +1,11 @@
 """`Pactive.forecast` and `usage`."""
 
-from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import islice
 
 from pactive_core.errors import LimitExceeded
 from pactive_core.features.costs.rules.forecast import Forecast, simulate
-from pactive_core.features.costs.rules.usage import PastTurn, Spending, spending, turn_in
+from pactive_core.features.costs.rules.usage import Spending, spending, turn_in
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.time.durations import DAY, Duration, whole_seconds
@@ -37,7 +36,8 @@ def forecast(
     def decide(change: Change) -> Forecast:
         if apply_file:
             apply_file(change)
-        past = _turns(context, None, _RUNS_LEARNED_FROM)
+        runs = islice(context.store.history.runs(), _RUNS_LEARNED_FROM)
+        past = (turn for _, steps in runs if (turn := turn_in(steps)))
         reach = context.reach(change.state)
         return simulate(change, length, period or None, turn_length, past, reach)
 
@@ -50,10 +50,6 @@ def usage(context: Context, since: When) -> Spending:
     with context.store.read() as (state, now):
         start = parse_since(since, now, TIMEZONE.of(state))
         reach = context.reach(state)
-        turns = (turn for turn in _turns(context, start, None) if reach.reads(turn.assistant_id))
-        return spending(reach.readable_part(state), start, turns)
-
-
-def _turns(context: Context, since: datetime | None, most: int | None) -> Iterator[PastTurn]:
-    runs = islice(context.store.history.steps_by_run(since), most)
-    return filter(None, map(turn_in, runs))
+        totals = context.store.history.totals(start)
+        readable = {user: own for user, own in totals.items() if reach.reads(user[0])}
+        return spending(reach.readable_part(state), start, readable)

@@ -12,7 +12,7 @@ from pactive_core.features.memory.events import forget_threads
 from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.events.base import Event, Outgoing, add_to_window
 from pactive_core.model.events.clock import Move
-from pactive_core.model.events.provenance import Allowance, Heard, Room, SourcePolicy
+from pactive_core.model.events.provenance import Allowance, Heard, Room, SourcePolicy, heard_key
 from pactive_core.model.records import Record
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import HOUR
@@ -157,6 +157,10 @@ class Received(Event, frozen=True, kw_only=True):
 
     room: Room
     heard: Heard
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        return (heard_key(self.room.source_id, self.heard.id),)
 
     def apply(self, state: State) -> None:
         source = sources_of(state)[self.room.source_id]

@@ -38,12 +38,25 @@ def _stored_memory(state: State, assistant_id: str) -> Memory:
     return memories_of(state).setdefault(state.assistants[assistant_id].id, Memory())
 
 
-class MemoryNoted(AssistantEvent, frozen=True, kw_only=True):
+class MemoryEvent(AssistantEvent, frozen=True, kw_only=True):
+    """An entry in an assistant's notes."""
+
+    scope: str = OWNER
+
+    @staticmethod
+    def key(assistant_id: str, scope: str | None = None) -> str:
+        return f"memory {assistant_id} {scope or ''}"
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        return self.key(self.assistant_id), self.key(self.assistant_id, self.scope)
+
+
+class MemoryNoted(MemoryEvent, frozen=True, kw_only=True):
     """A note was saved. It replaces the note with its slug, and those that it `supersedes`."""
 
     slug: str
     text: str
-    scope: str = OWNER
     tags: tuple[str, ...] = ()
     source: str | None = None
     confidence: float | None = None
@@ -57,18 +70,16 @@ class MemoryNoted(AssistantEvent, frozen=True, kw_only=True):
         notes[self.slug] = self
 
 
-class MemoryForgotten(AssistantEvent, frozen=True, kw_only=True):
+class MemoryForgotten(MemoryEvent, frozen=True, kw_only=True):
     slug: str
-    scope: str = OWNER
 
     def apply(self, state: State) -> None:
         del _stored_memory(state, self.assistant_id).scopes[self.scope][self.slug]
 
 
-class NothingToSave(AssistantEvent, frozen=True, kw_only=True):
+class NothingToSave(MemoryEvent, frozen=True, kw_only=True):
     """A turn had nothing worth keeping, which tells it from one that never looked."""
 
-    scope: str = OWNER
     text: str = ""
 
 
@@ -79,6 +90,14 @@ class SummarySet(AssistantEvent, frozen=True, kw_only=True):
     rev: int
     covers: int
     """The `seq` up to which it tells of its thread."""
+
+    @staticmethod
+    def key(assistant_id: str, thread: str) -> str:
+        return f"summary {assistant_id} {thread}"
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        return (self.key(self.assistant_id, self.thread),)
 
     def apply(self, state: State) -> None:
         _stored_memory(state, self.assistant_id).summaries[self.thread] = self

@@ -1,6 +1,5 @@
 """Decides what a caller may do. This stops an agent's mistakes; it is no sandbox."""
 
-from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct
@@ -11,10 +10,9 @@ from pactive_core.model import config
 from pactive_core.model.access.reach import reach_of
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant
-from pactive_core.model.events.base import UNKNOWN_RUN, Actor, Event
+from pactive_core.model.events.base import UNKNOWN_RUN, Actor
 from pactive_core.model.events.provenance import UNKNOWN_ROOM, Allowance, Room, outside
-from pactive_core.model.events.runs import Triggered
-from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec
+from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.lookup import find_assistant, task_named
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY, HOUR
@@ -150,18 +148,6 @@ class Chain(Struct, frozen=True):
                 "Say in your answer what remains to be done, so that a person can schedule it.",
             )
         return self.runs + 1
-
-
-def chain_in(newest_first: Iterable[Event], chain_id: str) -> Chain:
-    """Return a chain with its present length, from the events that mention it."""
-    for event in newest_first:
-        if isinstance(event, Scheduled) and event.chain_runs and event.task.chain == chain_id:
-            return Chain(chain_id, event.chain_runs)
-        if isinstance(event, Triggered) and event.chain_runs and event.chain_id == chain_id:
-            return Chain(chain_id, event.chain_runs)
-        if isinstance(event, Triggered) and event.run_id == chain_id:
-            break
-    return Chain(chain_id, 1)
 
 
 def _refusal(cause: str, needs_confirm: bool = False) -> PersonRequired:

@@ -1,12 +1,12 @@
 """Assistants: their targets, their notes, and the history that their guards look at."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from msgspec import Struct
 
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.provenance import Heard, Room
+from pactive_core.model.events.provenance import Heard, Room, heard_key
 from pactive_core.model.records import Record
 
 if TYPE_CHECKING:
@@ -154,7 +154,17 @@ class AssistantBound(AssistantEvent, frozen=True, kw_only=True):
 
 
 class AssistantRemoved(AssistantEvent, frozen=True, kw_only=True):
+    ALL: ClassVar[str] = "removed"
+
     name: str
+
+    @staticmethod
+    def key(name_or_id: str) -> str:
+        return f"removed {name_or_id}"
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        return self.ALL, self.key(self.name), self.key(self.assistant_id)
 
     def apply(self, state: "State") -> None:
         for task in state.tasks_of(self.assistant_id):
@@ -206,6 +216,16 @@ class NoteLeft(Event, frozen=True, kw_only=True):
     @property
     def size(self) -> int:
         return len(self.heard.text if self.heard else self.text)
+
+    @staticmethod
+    def key(note_id: str) -> str:
+        return f"note {note_id}"
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        if self.room and self.heard:
+            return self.key(self.note_id), heard_key(self.room.source_id, self.heard.id)
+        return (self.key(self.note_id),)
 
     def apply(self, state: "State") -> None:
         if self.room and self.heard and not self.again:

@@ -66,6 +66,14 @@ class Event(Record, frozen=True, tag_field="type", tag=_type_name):
         """What this event is about to send, if a ledger that lost the event would send it twice."""
         return None
 
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        """The keys by which `History.find` finds this event: ids and names, never free text.
+
+        If those of an existing type change, raise `LAYOUT` in `ledger/index/rows.py`.
+        """
+        return ()
+
     def apply(self, state: "State") -> None:
         """Fold this event into the state. Some events are kept only to be shown."""
 

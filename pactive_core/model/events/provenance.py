@@ -64,6 +64,16 @@ class Sender(Record, frozen=True):
     context: str | None = None
 
 
+def heard_key(source_id: str, event_id: str) -> str:
+    """Return the history key of the events that hold an event from outside."""
+    return f"heard {source_id} {event_id}"
+
+
+def chain_key(chain_id: str | None) -> str:
+    """Return the history key of the events that lengthen a chain."""
+    return f"chain {chain_id}"
+
+
 def outside(room: Room | None) -> Room | None:
     """Return the room, unless what is written there is the owner's word."""
     return room if room and not room.owner else None

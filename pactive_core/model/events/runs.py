@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from pactive_core.model.events.assistants import Binding, NoteLeft, StoredCommand
 from pactive_core.model.events.base import Event, add_to_window
-from pactive_core.model.events.provenance import Heard, Room, Sender
+from pactive_core.model.events.provenance import Heard, Room, Sender, chain_key, heard_key
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.tasks import Checks, FailedTask, Task
 from pactive_core.model.records import Instant, Record
@@ -139,6 +139,9 @@ class RunEvent(Event, frozen=True, kw_only=True):
 class Triggered(RunEvent, frozen=True, kw_only=True):
     """A run was opened."""
 
+    ALL: ClassVar[str] = "all"
+    """The group that every run is in."""
+
     source: Source
     due_at: Instant
     next_due_at: Instant | None = None
@@ -169,6 +172,25 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     def is_from_outside(self) -> bool:
         """Whether outside events brought it. An owner room's message is none."""
         return self.source == "inbox" and not (self.room and self.room.owner)
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        room = self.room
+        heard = tuple(heard_key(room.source_id, each.id) for each in self.heard) if room else ()
+        return (*heard, chain_key(self.chain_id)) if self.chain_runs else heard
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups in which `History.runs` lists the run. Most are named by an id."""
+        sender = self.sender.assistant_id if self.sender else None
+        room = self.room.thread if self.room else None
+        others = self.task_id, room, self.sent_by(sender) if sender else None
+        return [self.ALL, self.assistant_id, *filter(None, others)]
+
+    @staticmethod
+    def sent_by(assistant_id: str | None) -> str:
+        """Return the group of the runs that an assistant's messages opened."""
+        return f"from:{assistant_id}"
 
     def apply(self, state: "State") -> None:
         run_id, latest = self.run_id, self.latest_due_at or self.due_at
@@ -214,6 +236,10 @@ class Appended(RunEvent, frozen=True, kw_only=True):
 
     room: Room
     heard: Heard
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        return (heard_key(self.room.source_id, self.heard.id),)
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
@@ -526,6 +552,12 @@ class Late(RunEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         _spend(state, self, self.usage)
+
+
+def claim_in(steps: Sequence[RunEvent]) -> Claimed | None:
+    """Return the claim with which a run was sent, unless it was released."""
+    last = next((step for step in reversed(steps) if isinstance(step, Claimed | Released)), None)
+    return last if isinstance(last, Claimed) else None
 
 
 def usage_in(steps: Sequence[RunEvent]) -> Usage | None:

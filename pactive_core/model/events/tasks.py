@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pactive_core.model.events.assistants import DeclaredTask, Declarer, StoredCommand
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.provenance import Room
+from pactive_core.model.events.provenance import Room, chain_key
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.records import Instant, Record
 from pactive_core.model.time.recurrence import Once, Rule
@@ -156,6 +156,15 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
     new: bool = False
     chain_runs: int = 0
     """How many runs its chain has with this one, if it adds one."""
+
+    @staticmethod
+    def key(name_or_id: str) -> str:
+        return f"task {name_or_id}"
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        keys = tuple(self.key(each) for each in (self.task_id, self.task.name) if each)
+        return (*keys, chain_key(self.task.chain)) if self.chain_runs else keys
 
     def apply(self, state: "State") -> None:
         names = state.assistants[self.assistant_id].task_ids

@@ -2,7 +2,7 @@
 
 import builtins
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from datetime import datetime
 from itertools import islice
@@ -11,6 +11,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, WrongState
+from pactive_core.ledger.history import PastRun
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
@@ -22,6 +23,7 @@ from pactive_core.model.events.runs import (
     Run,
     RunEvent,
     Status,
+    Triggered,
 )
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.explain.summaries import run_view
@@ -66,11 +68,18 @@ class Runs(Api):
             actor, reach = self._context.actor_in(state), self._context.reach(state)
             assistant_id = history.assistant_id(state, assistant, reach)
             own = assistant or actor.assistant
-            task_id = None if task is None else history.task_id(state, task, own, reach)
+            task_id, owner = (
+                (None, None) if task is None else history.task_ids(state, task, own, reach)
+            )
             start = None if since is None else parse_since(since, now, TIMEZONE.of(state))
-            found = history.runs(task_id or assistant_id or "runId", start)
-            if wanted in ("waiting", "in-flight"):
+            found: Iterable[PastRun]
+            if owner and assistant_id not in (None, owner):
+                found = ()
+            elif wanted in ("waiting", "in-flight"):
                 found = ((run.trigger, []) for run in reversed(state.runs.values()))
+            else:
+                statuses = _OUTCOMES if wanted == "closed" else [wanted] if wanted else None
+                found = history.runs(self._groups(state, task_id, assistant_id), statuses, start)
             views = (
                 run_view(state, trigger, now, steps, busy)
                 for trigger, steps in found
@@ -79,10 +88,18 @@ class Runs(Api):
                 and permissions.may_see(actor, trigger.room)
                 and reach.reads_run(trigger)
                 and (start is None or trigger.at >= start)
-                and (wanted not in _OUTCOMES or _closed_as(wanted, steps))
             )
             matching = (view for view in views if wanted in (None, view.status, view.state))
             return [self._for_caller(replace(view, steps=())) for view in islice(matching, limit)]
+
+    def _groups(self, state: State, task_id: str | None, assistant_id: str | None) -> Sequence[str]:
+        """Return the narrowest groups that have all the wanted runs that the caller may see."""
+        room = permissions.confined_to(self._context.actor_in(state))
+        if one := task_id or (room.thread if room else assistant_id):
+            return [one]
+        reach = self._context.reach(state)
+        readable = self._store.history.readable_assistants(state, reach)
+        return [Triggered.ALL] if readable is None else [*readable, Triggered.sent_by(reach.own)]
 
     def get(self, run: RunRef) -> RunView:
         """Return one run, with its steps."""
@@ -188,11 +205,6 @@ class Runs(Api):
             view = _for_a_model(view)
         whole = view.answer_file and self._store.storage.read_answer(view.answer_file)
         return replace(view, answer=whole) if whole else view
-
-
-def _closed_as(status: str | None, steps: Sequence[RunEvent]) -> bool:
-    """Say whether a run closed with that status. A search needs this to be cheaper than a view."""
-    return any(isinstance(step, Outcome) and step.status == status for step in steps)
 
 
 def _for_a_model(view: RunView) -> RunView:

@@ -92,7 +92,7 @@ def _ended(context: Context, ref: str, reach: Reach) -> tuple[_Kind, str, str | 
     if is_run_id(ref):
         return "run", ref, ref
     if definition := history.last_definition(ref, reach):
-        runs = (trigger.run_id for trigger, _ in history.runs(definition.task_id))
+        runs = (trigger.run_id for trigger, _ in history.runs([definition.task_id]))
         return "task", definition.task_id, next(runs, None)
     raise NotFound(
         f"there is no task, run or assistant {ref!r}",

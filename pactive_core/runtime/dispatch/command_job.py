@@ -135,6 +135,7 @@ def to_post(store: Store, text: str) -> str:
 def answer_of(store: Store, run_id: str) -> str:
     """Return the run's whole answer, also if that is kept in a file."""
     with store.read():
-        answer = store.history.last_step(Answered, run_id)
+        history = store.history
+    answer = history.last_step(Answered, run_id)  # Other threads need not wait for the index.
     whole = answer and answer.file and store.storage.read_answer(answer.file)
     return whole or (answer.text if answer else "")

@@ -109,7 +109,7 @@ def test_an_id_is_taken_once_whatever_becomes_of_the_index(p, chat, root, clock,
     if index == "removed":
         shutil.rmtree(root / "cache")
     elif index == "garbled":
-        (root / "cache" / "event-ids").write_bytes(b"garbled" * 1000)
+        (root / "cache" / "index.sqlite").write_bytes(b"garbled" * 1000)
     elif index == "of-a-longer-ledger":
         (root / "ledger.jsonl").write_bytes(shorter)
         taken = 200

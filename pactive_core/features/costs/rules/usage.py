@@ -1,12 +1,13 @@
 """What runs really used, from the ledger's record of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from pactive_core.model.events import runs
 from pactive_core.model.events.runs import Answered, Claimed, Outcome, Released, RunEvent, Usage
 from pactive_core.model.records import View
+from pactive_core.model.runs.totals import Totals
 from pactive_core.model.state import State
 
 
@@ -61,40 +62,44 @@ def turn_in(steps: Sequence[RunEvent]) -> PastTurn | None:
     return PastTurn(claim.assistant_id, claim.task_id, seconds, usage) if claim else None
 
 
-def spending(state: State, since: datetime, past: Iterable[PastTurn]) -> Spending:
-    """Sum up past turns by assistant and task."""
-    turns, names = list(past), {task.id: task.spec.name for task in state.tasks.values()}
-    grouped: dict[str, dict[str | None, list[PastTurn]]] = {}
-    for turn in turns:
-        grouped.setdefault(turn.assistant_id, {}).setdefault(turn.task_id, []).append(turn)
+def spending(
+    state: State, since: datetime, totals: Mapping[tuple[str, str | None], Totals]
+) -> Spending:
+    """Arrange the totals of each assistant and task, those with the most tokens first."""
+    names = {task.id: task.spec.name for task in state.tasks.values()}
+    grouped: dict[str, dict[str | None, Totals]] = {}
+    for user in sorted(totals, key=lambda user: (-totals[user].total_tokens, user[1] or "")):
+        grouped.setdefault(user[0], {})[user[1]] = totals[user]
     assistants = [
         AssistantSpent(
             assistant_id=assistant_id,
             assistant=state.name_of(assistant_id),
             tasks=tuple(
-                TaskSpent(task_id=task_id, name=names.get(task_id or ""), **_sum(own))
+                TaskSpent(task_id=task_id, name=names.get(task_id or ""), **_sum([own]))
                 for task_id, own in by_task.items()
             ),
-            **_sum([turn for own in by_task.values() for turn in own]),
+            **_sum(by_task.values()),
         )
         for assistant_id, by_task in grouped.items()
     ]
     silent = (a.name for a in state.assistants.values() if a.target_hides_usage)
-    assistants.sort(key=lambda each: -each.total_tokens)
+    assistants.sort(key=lambda each: (-each.total_tokens, each.assistant))
     return Spending(
-        since=since, assistants=(*assistants,), targets_without_usage=(*silent,), **_sum(turns)
+        since=since,
+        assistants=(*assistants,),
+        targets_without_usage=(*silent,),
+        **_sum(totals.values()),
     )
 
 
-def _sum(turns: list[PastTurn]) -> dict[str, Any]:
-    usages = [turn.usage for turn in turns if turn.usage]
-    costs = [usage.cost for usage in usages if usage.cost is not None]
+def _sum(parts: Iterable[Totals]) -> dict[str, Any]:
+    totals = Totals.of(parts)
     return {
-        "runs": len(turns),
-        "unreported_runs": len(turns) - len(usages),
-        "input_tokens": sum(usage.input_tokens for usage in usages),
-        "output_tokens": sum(usage.output_tokens for usage in usages),
-        "total_tokens": sum(usage.total_tokens for usage in usages),
-        "cost": round(sum(costs), 9) if costs else None,
-        "cost_estimated": any(usage.cost_estimated for usage in usages),
+        "runs": totals.turns,
+        "unreported_runs": totals.turns - totals.with_usage,
+        "input_tokens": totals.input_tokens,
+        "output_tokens": totals.output_tokens,
+        "total_tokens": totals.total_tokens,
+        "cost": totals.cost,
+        "cost_estimated": bool(totals.with_estimate),
     }

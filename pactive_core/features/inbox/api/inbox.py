@@ -8,13 +8,14 @@ from itertools import islice
 
 from pactive_core.errors import EventsRefused, InvalidValue
 from pactive_core.features.inbox.api import SourceRef
-from pactive_core.features.inbox.api.seen_ids import taken_before
 from pactive_core.features.inbox.events import Source
 from pactive_core.features.inbox.rules import intake
 from pactive_core.features.inbox.rules.intake import REFUSALS, Fate, source_named
-from pactive_core.features.inbox.rules.parse import Arrival, Lines, arrival, masked
+from pactive_core.features.inbox.rules.parse import Arrival, Lines, arrival, digest_of, masked
+from pactive_core.ledger.history import History
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
+from pactive_core.model.events.provenance import heard_key
 from pactive_core.model.records import View
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.runtime.api.arguments import id_of
@@ -111,12 +112,21 @@ def take(
 
     def decide(change: Change) -> list[Fate]:
         source = source_named(change.state, ref)
-        with store.writing():
-            known = taken_before(store, source.id, ids)
+        known = _taken_before(store.history, source.id, ids)
         safe = masked(arrivals, change.mask, source.spec, known)
         return intake.put(change, source, safe, known, until_full=until_full)
 
     return store.change(decide) if arrivals else []
+
+
+def _taken_before(history: History, source_id: str, ids: set[str]) -> set[str]:
+    """Return those of `ids` that the source has ever taken.
+
+    An id that was masked counts too, though its secret may no longer be known as one.
+    """
+    keys = [(heard_key(source_id, form), each) for each in ids for form in (each, digest_of(each))]
+    in_use = history.keys_in_use(key for key, _ in keys)
+    return {each for key, each in keys if key in in_use}
 
 
 def read_available(fd: int) -> bytes:

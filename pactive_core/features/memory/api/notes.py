@@ -9,7 +9,13 @@ from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, NotFound
 from pactive_core.features.memory import events
-from pactive_core.features.memory.events import OWNER, MemoryNoted, NothingToSave, memory_of
+from pactive_core.features.memory.events import (
+    OWNER,
+    MemoryEvent,
+    MemoryNoted,
+    NothingToSave,
+    memory_of,
+)
 from pactive_core.features.memory.rules import edit, threads
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
@@ -173,16 +179,12 @@ class Memory(Api):
     def _ever(self, state: State, assistant_id: str, scope: str | None) -> Iterator[MemoryNote]:
         scopes = memory_of(state, assistant_id).scopes
         ends: dict[tuple[str, str], tuple[NoteState, str | None]] = {}
-        for event in self._store.history.mentioning(assistant_id):
-            if not isinstance(event, MemoryNoted | events.MemoryForgotten | NothingToSave):
-                continue
-            if event.assistant_id != assistant_id or scope not in (None, event.scope):
-                continue
+        for event in self._store.history.find(MemoryEvent, MemoryEvent.key(assistant_id, scope)):
             if isinstance(event, events.MemoryForgotten):
                 ends[event.scope, event.slug] = "forgotten", None
             elif isinstance(event, NothingToSave):
                 yield _view(state, event)
-            else:
+            elif isinstance(event, MemoryNoted):
                 is_live = event.slug in scopes.get(event.scope, {})
                 last: NoteState = "live" if is_live else "forgotten"
                 yield _view(state, event, *ends.get((event.scope, event.slug), (last, None)))

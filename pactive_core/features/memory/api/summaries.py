@@ -110,13 +110,8 @@ def _current(state: State, assistant_id: str, thread: str) -> Summary:
 def _log(store: Store, state: State, assistant_id: str, thread: str, limit: int) -> list[Summary]:
     revisions = _current(state, assistant_id, thread).rev
     most = min(checked_number(limit, "--limit", 0, 10**9), revisions)
-    found = (
-        _view(state, event)
-        for event in store.history.mentioning(thread)
-        if isinstance(event, SummarySet)
-        and (event.assistant_id, event.thread) == (assistant_id, thread)
-    )
-    return list(islice(found, most))
+    found = store.history.find(SummarySet, SummarySet.key(assistant_id, thread))
+    return [_view(state, event) for event in islice(found, most)]
 
 
 def _view(state: State, event: SummarySet) -> Summary:

@@ -1,0 +1,1 @@
+"""The index over the ledger: a cache in SQLite, through which `History` finds old events."""

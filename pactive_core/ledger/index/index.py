@@ -1,0 +1,182 @@
+"""Keeps the index near to the log's end, and reads rows as if it were at the end.
+
+The file covers the log up to some position. The rows of the lines after that are kept in memory,
+so a small ledger needs no file, and a file that cannot be used or written changes no result.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from heapq import merge
+from itertools import islice
+from typing import Protocol, TypeVar, cast
+from zlib import crc32
+
+from pactive_core.ledger import posix, progress
+from pactive_core.ledger.index import rows
+from pactive_core.ledger.index.lines import Lines
+from pactive_core.ledger.index.pages import Numbers, Page, Range, Row
+from pactive_core.ledger.index.rows import Position, Steps
+from pactive_core.ledger.root import Root
+from pactive_core.ledger.storage import Storage
+from pactive_core.model.events.runs import RunEvent
+
+T = TypeVar("T")
+
+RECENT_BYTES = 64 * 1024
+"""Fewer lines than this take less time to read again than the file takes to sync."""
+STEP_BYTES = 4 * 1024 * 1024
+"""The lines of one transaction, and the most that are indexed under the ledger's lock."""
+
+_FILE = "index.sqlite"
+_STALL_SECONDS = 10.0
+
+
+class Sorted(Protocol):
+    def rows(self, low: str, high: str) -> Iterator[Row]:
+        """Yield the rows in a range, last first."""
+
+
+def delete(root: Root) -> None:
+    """Delete the index. This needs no lock, and processes that use it go on with a new one."""
+    for name in (_FILE, f"{_FILE}-journal"):
+        with suppress(FileNotFoundError):
+            os.unlink(root.file("cache", name))
+
+
+class Index:
+    """One process's access to the index. Threads may share it."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._root = storage.root
+        self._path = storage.root.file("cache", _FILE)
+        self._mutex = threading.Lock()
+        self._recent, self._recent_from, self._recent_to = Page(), Position(), Position()
+        self._gave_up_at: int | None = None
+
+    def read(
+        self,
+        lines: Lines,
+        end: int,
+        ranges: Sequence[Range],
+        most: int | None = None,
+        before_long_build: Callable[[], None] = lambda: None,
+    ) -> list[list[Row]]:
+        """Return each range's last `most` rows, last first. They cover the log at least to `end`.
+
+        A key may come twice, and then its numbers are to be summed.
+        """
+
+        def look_up(stored: Sorted, position: Position) -> list[list[Row]]:
+            with self._mutex:
+                self._read_recent(lines, stored, position, end)
+                parts = stored, self._recent
+                return [[*islice(_rows_in(parts, each), most)] for each in ranges]
+
+        def unless_behind(stored: Sorted, position: Position) -> list[list[Row]] | int:
+            missing = end - position.end
+            return look_up(stored, position) if missing < RECENT_BYTES else missing
+
+        if end < RECENT_BYTES:
+            return look_up(Page(), Position())
+        for _ in range(2):  # Damage may show only in what is read after the first build.
+            found = self._with_file(lines, unless_behind)
+            if not isinstance(found, int):
+                return found
+            if is_long := found > STEP_BYTES:
+                before_long_build()
+            if self._gave_up_at is not None and abs(end - self._gave_up_at) < RECENT_BYTES:
+                break
+            self._gave_up_at = None if self._build(lines, end, wait=is_long) else end
+        return self._with_file(lines, look_up)
+
+    def advance(self, lines: Lines, end: int, size: int) -> None:
+        """Index about `size` more bytes of the log, unless another process is at it."""
+        for _ in range(0, size, STEP_BYTES):
+            self._take_step(lines, end, min(size, STEP_BYTES), patience=0)
+
+    def _with_file(self, lines: Lines, use: Callable[[Sorted, Position], T]) -> T:
+        """Call `use` with the file's rows, or with none if they are not right for this log."""
+        from pactive_core.ledger.index import database  # A small ledger does without sqlite3.
+
+        try:
+            with database.transaction(self._path) as stored:
+                if stored.position.is_in(lines.log):
+                    return use(stored, stored.position)
+        except database.Damaged:
+            with suppress(OSError):
+                delete(self._root)
+        except OSError:
+            pass
+        return use(Page(), Position())
+
+    def _covered(self, lines: Lines) -> int:
+        return self._with_file(lines, lambda _, position: position.end)
+
+    def _read_recent(self, lines: Lines, stored: Sorted, position: Position, end: int) -> None:
+        if self._recent_from != position or not self._recent_to.is_in(lines.log):
+            self._recent, self._recent_from, self._recent_to = Page(), position, position
+        if self._recent_to.end < end:
+            new, position = _next_rows(lines, (stored, self._recent), self._recent_to, end)
+            self._recent.add(new)
+            self._recent_to = position
+
+    def _build(self, lines: Lines, end: int, *, wait: bool) -> bool:
+        """Bring the file up to `end`, and return whether that worked.
+
+        Processes that race take turns, each going on from the last step that any of them made.
+        """
+        covered, moved_at = self._covered(lines), time.monotonic()
+        with suppress(OSError), progress.Work(self._storage, "indexing the ledger", end) as work:
+            while covered < end and time.monotonic() - moved_at < _STALL_SECONDS:
+                work.reached(covered)
+                if not (self._take_step(lines, end, STEP_BYTES, 0.5 if wait else 0) or wait):
+                    break
+                if (reached := self._covered(lines)) > covered:
+                    covered, moved_at = reached, time.monotonic()
+        return covered >= end
+
+    def _take_step(self, lines: Lines, end: int, size: int, patience: float) -> bool:
+        """Index `size` more bytes, or return False if the builders' lock stays taken."""
+        from pactive_core.ledger.index import database
+
+        lock_path = os.path.join(self._root.folder("cache"), "index.lock")
+        with closing(posix.Lock(lock_path, create=True)) as lock:
+            if not lock.acquire(patience):
+                return False
+            try:
+                with database.transaction(self._path, write=True) as stored:
+                    if not (start := stored.position).is_in(lines.log):
+                        raise database.Damaged
+                    if start.end < end:
+                        stored.add(*_next_rows(lines, [stored], start, min(end, start.end + size)))
+            except database.Damaged:
+                delete(self._root)
+        return True
+
+
+def steps_in(lines: Lines, found: Iterable[Row], end: int) -> Steps:
+    """Return the steps before `end` that a run's rows point to."""
+    offsets = sorted(offset for _, some in found for offset in some if offset < end)
+    return [(offset, cast(RunEvent, lines.event_at(offset))) for offset in offsets]
+
+
+def _rows_in(parts: Sequence[Sorted], keys: Range) -> Iterator[Row]:
+    return iter(merge(*(part.rows(*keys) for part in parts), reverse=True))
+
+
+def _next_rows(
+    lines: Lines, known: Sequence[Sorted], start: Position, end: int
+) -> tuple[dict[str, Numbers], Position]:
+    """Return the rows of the lines from `start` that begin before `end`, and where those end."""
+
+    def earlier_steps(run_ids: Collection[str]) -> dict[str, Steps]:
+        ranges = {each: rows.between(rows.steps_key(each), 0, end) for each in run_ids}
+        return {each: steps_in(lines, _rows_in(known, ranges[each]), end) for each in ranges}
+
+    end = lines.next_start(end - 1)
+    new, at = rows.rows_of(lines.events(start.end, end), start.at, earlier_steps)
+    return new, Position(end, crc32(lines.log.tail(end)), at)

@@ -1,0 +1,150 @@
+"""What the index holds: the rows that events add, and the ranges of keys in which to find them.
+
+| Key | Then | Numbers |
+|---|---|---|
+| one of an event's `history_keys` | its offset | |
+| `steps RUN` | the first one's offset | the offsets of some of a run's steps |
+| `closed STATUS GROUP` | the trigger's offset | |
+| `set back` | the offset of an event that is earlier than the one before it | |
+| `used LENGTH` | a period of that length, an assistant and a task | the `Totals` of its turns |
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from zlib import crc32
+
+from msgspec import Struct
+
+from pactive_core.ledger.index.pages import AFTER_ALL_KEYS, Numbers, Range, summed
+from pactive_core.ledger.storage import Log
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.runs import (
+    Claimed,
+    Outcome,
+    Released,
+    RunEvent,
+    Triggered,
+    claim_in,
+    usage_in,
+)
+from pactive_core.model.runs.totals import Totals
+
+LAYOUT = 1
+"""Raise this when the events of an existing ledger would give other rows, as with a new key."""
+SET_BACK = "set back"
+
+Steps = list[tuple[int, RunEvent]]
+"""A run's steps in order, each with its offset."""
+
+_EPOCH, _MICROSECOND = datetime(1, 1, 1, tzinfo=UTC), timedelta.resolution
+_DAY = 86_400_000_000
+_PERIODS = (1, _DAY, 32 * _DAY)
+"""In microseconds. Each is a multiple of the one before, and the first keeps turns apart."""
+_OFFSET_DIGITS = 11
+
+
+class Position(Struct, frozen=True, array_like=True):
+    """How much of a log has been indexed."""
+
+    end: int = 0
+    tail_crc: int = 0
+    at: datetime = _EPOCH
+    """The time of the last event."""
+
+    def is_in(self, log: Log) -> bool:
+        return crc32(log.tail(self.end)) == self.tail_crc
+
+
+def steps_key(run_id: str) -> str:
+    return f"steps {run_id}"
+
+
+def closed_key(status: str, group: str) -> str:
+    return f"closed {status} {group}"
+
+
+def between(key: str, start: int, end: int) -> Range:
+    """Return the range of a key's rows with an offset from `start` up to `end`."""
+    return _at(key, start), _at(key, end)
+
+
+def offset_in(row_key: str) -> int:
+    return int(row_key[-_OFFSET_DIGITS:], 16)
+
+
+def used_since(since: datetime) -> Iterator[Range]:
+    """Yield ranges that have each turn from `since` on once, in periods as long as can be."""
+    start = (since - _EPOCH) // _MICROSECOND
+    for length, longer in pairwise(_PERIODS):
+        end = start + -start % longer
+        yield _period(length, start), _period(length, end)
+        start = end
+    yield _period(_PERIODS[-1], start), f"used {_PERIODS[-1]:x} {AFTER_ALL_KEYS}"
+
+
+def user_in(row_key: str) -> tuple[str, str | None]:
+    """Return the assistant and the task of a row of totals."""
+    _, assistant_id, task_id = row_key.split("\n")
+    return assistant_id, task_id or None
+
+
+def rows_of(
+    events: Iterable[tuple[int, Event]],
+    last_at: datetime,
+    earlier_steps: Callable[[Collection[str]], Mapping[str, Steps]],
+) -> tuple[dict[str, Numbers], datetime]:
+    """Return the rows that events add, and the last one's time. Each comes with its offset."""
+    rows: dict[str, Numbers] = {}
+    runs: dict[str, Steps] = {}
+    for offset, event in events:
+        for key in event.history_keys:
+            rows[_at(key, offset)] = ()
+        if isinstance(event, RunEvent):
+            runs.setdefault(event.run_id, []).append((offset, event))
+        if event.at < last_at:
+            rows[_at(SET_BACK, offset)] = ()
+        last_at = event.at
+    earlier = earlier_steps([run_id for run_id, new in runs.items() if _needs_earlier_steps(new)])
+    for run_id, new in runs.items():
+        rows[_at(steps_key(run_id), new[0][0])] = tuple([offset for offset, _ in new])
+        _add_run(rows, earlier.get(run_id, []), new)
+    return rows, last_at
+
+
+def _needs_earlier_steps(new: Steps) -> bool:
+    """Return whether the steps close a run or change its totals, and it began before them."""
+    return not isinstance(new[0][1], Triggered) and any(
+        isinstance(step, Claimed | Released | Outcome) or getattr(step, "usage", None)
+        for _, step in new
+    )
+
+
+def _add_run(rows: dict[str, Numbers], old: Steps, new: Steps) -> None:
+    offset, trigger = (old or new)[0]
+    for _, step in new:
+        if isinstance(step, Outcome) and isinstance(trigger, Triggered):
+            for group in trigger.groups:
+                rows[_at(closed_key(step.status, group), offset)] = ()
+    _count_turn(rows, [step for _, step in old], -1)
+    _count_turn(rows, [step for _, step in old + new], 1)
+
+
+def _count_turn(rows: dict[str, Numbers], steps: Sequence[RunEvent], sign: int) -> None:
+    """Add a run's turn to the periods in which it was sent, or take it out."""
+    if not (claim := claim_in(steps)):
+        return
+    totals = tuple([sign * number for number in Totals.of_turn(usage_in(steps))])
+    at = (claim.at - _EPOCH) // _MICROSECOND
+    for length in _PERIODS:
+        key = f"{_period(length, at)}\n{claim.assistant_id}\n{claim.task_id or ''}"
+        rows[key] = summed(rows[key], totals) if key in rows else totals
+
+
+def _period(length: int, at: int) -> str:
+    return f"used {length:x} {max(0, at) // length:016x}"
+
+
+def _at(key: str, offset: int) -> str:
+    """Join a key and an offset. With the key's length first, no key's rows lie among another's."""
+    return f"{len(key)} {key} {offset:0{_OFFSET_DIGITS}x}"
