@@ -1,4 +1,6 @@
+import gc
 import os
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from pactive_core import Pactive
 from pactive_core.testing import ManualClock
 from support.cli import Cli
+from support.forked import Forker
 
 # Seeded and quick. HYPOTHESIS_PROFILE=explore searches afresh, and for longer.
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -14,11 +17,22 @@ settings.register_profile("explore", max_examples=1000, **_common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 NO_SKIPS = os.environ.get("PACTIVE_TEST_NO_SKIPS")
+FULL = os.environ.get("PACTIVE_TEST_FULL")
 
 
 def pytest_collection_modifyitems(items):
     """Start the longest test first, so that no worker is left running it alone at the end."""
     items.sort(key=lambda item: item.path.name != "test_state_machine.py")
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the modules and tests, which stay until the end."""
+    gc.freeze()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not FULL:
+        pytest.skip("slow; PACTIVE_TEST_FULL=1 runs it")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -71,8 +85,15 @@ def p(root, clock):
     return Pactive(root, clock=clock)
 
 
+@pytest.fixture(scope="session")
+def forker():
+    with closing(Forker()) as started:
+        yield started
+
+
 @pytest.fixture
-def cli(root, tmp_path):
+def cli(request, root, tmp_path):
     """The installed command, on the real clock."""
-    with Cli(root, tmp_path) as command:
+    is_fresh = FULL or request.node.get_closest_marker("fresh")
+    with Cli(root, tmp_path, None if is_fresh else request.getfixturevalue("forker")) as command:
         yield command

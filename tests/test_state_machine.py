@@ -7,13 +7,20 @@ from datetime import timedelta
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
 from pactive_core.ledger import posix, projection
 from pactive_core.runtime.api import runs
 from pactive_core.runtime.dispatch import command_job, jobs
 from support.histories import append
 from support.simulation.world import MOODS, World, run_stored
+from support.slow import slow_after
 
 one_of = st.sampled_from
 index = st.integers(0, 5)
@@ -378,5 +385,9 @@ def _jobs_without_processes_or_threads(monkeypatch):
     monkeypatch.setattr(jobs, "in_background", on_this_thread)
 
 
-TestThePromisesHoldAfterEveryStep = Promises.TestCase
-TestThePromisesHoldAfterEveryStep.settings = settings(stateful_step_count=40)
+@pytest.mark.parametrize("share", slow_after(1, [1 / 3, 1]), ids=["some", "all"])
+def test_the_promises_hold_after_every_step(share):
+    examples = round(settings().max_examples * share)
+    run_state_machine_as_test(
+        Promises, settings=settings(max_examples=examples, stateful_step_count=40)
+    )

@@ -10,6 +10,7 @@ from pactive_adapters import extras
 from support import acp_agent
 from support.agents import lift_limits
 from support.ledger import wait_for
+from support.slow import slow_after
 from support.turns import alive, end_agents, lines, steps
 
 AGENT = [sys.executable, "-S", acp_agent.__file__]
@@ -44,7 +45,9 @@ def heard(folder):
     ]
 
 
-@pytest.mark.parametrize(("offers", "way"), [(["load"], "load"), (["load", "resume"], "resume")])
+@pytest.mark.parametrize(
+    ("offers", "way"), slow_after(1, [(["load"], "load"), (["load", "resume"], "resume")])
+)
 def test_continue_uses_what_the_agent_offers_and_replayed_history_is_no_answer(
     p, tmp_path, bind, offers, way
 ):
@@ -57,6 +60,7 @@ def test_continue_uses_what_the_agent_offers_and_replayed_history_is_no_answer(
     assert heard(tmp_path) == [("new", None), ("prompt", first), (way, first), ("prompt", first)]
 
 
+@pytest.mark.slow
 def test_an_agent_that_cannot_continue_gets_every_prompt_and_the_run_says_so(p, tmp_path, bind):
     bind(continue_=True)
 
@@ -67,6 +71,7 @@ def test_an_agent_that_cannot_continue_gets_every_prompt_and_the_run_says_so(p, 
     assert [method for method, _ in heard(tmp_path)] == ["new", "prompt"] * 2
 
 
+@pytest.mark.slow
 def test_a_conversation_that_the_agent_has_lost_fails_one_run_only(p, root, tmp_path, bind):
     bind("load", continue_=True)
     turn(p)
@@ -87,6 +92,7 @@ def test_a_conversation_that_the_agent_has_lost_fails_one_run_only(p, root, tmp_
         ("Rate limit reached: too many tokens per minute", False),
     ],
 )
+@pytest.mark.slow
 def test_only_a_conversation_that_is_too_long_is_given_up_and_both_runs_say_so(
     p, tmp_path, bind, message, too_long
 ):
@@ -107,13 +113,16 @@ def test_only_a_conversation_that_is_too_long_is_given_up_and_both_runs_say_so(
 
 @pytest.mark.parametrize(
     ("stop", "status", "reason"),
-    [
-        ("max_tokens", "failed", "cut-off"),
-        ("max_turn_requests", "failed", "cut-off"),
-        ("refusal", "failed", "refusal"),
-        ("cancelled", "interrupted", "aborted"),
-        ("a_new_reason", "failed", "model-error"),
-    ],
+    slow_after(
+        1,
+        [
+            ("max_tokens", "failed", "cut-off"),
+            ("max_turn_requests", "failed", "cut-off"),
+            ("refusal", "failed", "refusal"),
+            ("cancelled", "interrupted", "aborted"),
+            ("a_new_reason", "failed", "model-error"),
+        ],
+    ),
 )
 def test_a_stop_reason_other_than_end_turn_is_no_success(p, root, bind, stop, status, reason):
     bind()
@@ -128,10 +137,13 @@ def test_a_stop_reason_other_than_end_turn_is_no_success(p, root, bind, stop, st
 
 @pytest.mark.parametrize(
     ("permissions", "choices", "chosen"),
-    [
-        ("refuse", "allow_once reject_always reject_once", "reject_once"),
-        ("allow", "allow_always reject_always", "cancelled"),
-    ],
+    slow_after(
+        1,
+        [
+            ("refuse", "allow_once reject_always reject_once", "reject_once"),
+            ("allow", "allow_always reject_always", "cancelled"),
+        ],
+    ),
 )
 def test_a_permission_is_never_settled_for_good_and_a_refusal_is_recorded(
     p, bind, permissions, choices, chosen
@@ -183,6 +195,7 @@ def test_an_agent_of_another_protocol_version_is_sent_no_prompt(p, tmp_path, bin
     assert "version 99" in run.detail
 
 
+@pytest.mark.slow
 def test_a_timeout_stops_an_agent_that_ignores_the_request_to_end(p, tmp_path, bind):
     bind()
 
@@ -195,6 +208,7 @@ def test_a_timeout_stops_an_agent_that_ignores_the_request_to_end(p, tmp_path, b
     wait_for(lambda: not agents_alive(tmp_path))
 
 
+@pytest.mark.slow
 def test_an_agent_that_stays_after_its_turn_is_stopped_also_behind_a_wrapper(p, tmp_path):
     wrapped = ["sh", "-c", '"$@"; true', "sh", *AGENT]
     p.assistants.bind("default", acp=wrapped, cwd=tmp_path, confirm=True)

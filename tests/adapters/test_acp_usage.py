@@ -8,6 +8,7 @@ import pytest
 from pactive_core import Usage
 from support import acp_agent
 from support.agents import lift_limits
+from support.slow import slow_after
 from support.turns import end_agents
 
 TOKENS = {"inputTokens": 100, "outputTokens": 10, "totalTokens": 110}
@@ -48,12 +49,15 @@ def turn(p, tmp_path):
 
 @pytest.mark.parametrize(
     ("updates", "result"),
-    [
-        ([], {"usage": {**APART, "totalTokens": 220}}),
-        ([], {"_meta": QUOTA}),
-        ([CHUNK, CHUNK], {}),
-        ([REQUEST, REQUEST, total(0, requests=2)], {"usage": TOKENS, "_meta": QUOTA}),
-    ],
+    slow_after(
+        1,
+        [
+            ([], {"usage": {**APART, "totalTokens": 220}}),
+            ([], {"_meta": QUOTA}),
+            ([CHUNK, CHUNK], {}),
+            ([REQUEST, REQUEST, total(0, requests=2)], {"usage": TOKENS, "_meta": QUOTA}),
+        ],
+    ),
     ids=["as OpenCode", "as Gemini CLI", "as Qwen Code", "in all forms at once"],
 )
 def test_tokens_are_recorded(turn, updates, result):
@@ -62,6 +66,7 @@ def test_tokens_are_recorded(turn, updates, result):
     assert (run.status, run.usage) == ("ok", Usage(200, 20, 220))
 
 
+@pytest.mark.slow
 def test_a_run_is_charged_only_what_the_conversations_totals_grew_by_in_it(turn):
     first = turn(total(0.25, 1), total(0.5, 2))
     second = turn(total(0.75, 3))
@@ -89,6 +94,7 @@ def test_a_turn_that_breaks_off_has_an_estimated_cost_which_is_shown_as_one(p, c
     assert cli.json("usage")["costEstimated"] is True
 
 
+@pytest.mark.slow
 def test_a_budget_warns_only_of_what_the_agent_has_not_reported(p, cli, turn):
     def warnings():
         keys = "policy.dailyTokenLimit", "policy.dailyCostLimit"

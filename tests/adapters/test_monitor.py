@@ -122,6 +122,7 @@ def leave_work_running(host):
     host.show("shell")
 
 
+@pytest.mark.slow
 def test_a_run_whose_background_work_outlasts_its_timeout_keeps_what_it_said(p, root, host):
     monitor = host.start("monitor")
     task = p.tasks.schedule("text", "now", timeout="8s")

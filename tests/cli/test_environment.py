@@ -10,6 +10,8 @@ from support.agents import program
 from support.cli import PACTIVE
 from support.ledger import events
 
+pytestmark = pytest.mark.fresh
+
 
 @pytest.fixture
 def cron(cli):

@@ -15,6 +15,8 @@ from support.cli import PACTIVE
 from support.ledger import PATIENCE
 from support.stand_ins import stand_in, tree, without_hosts
 
+pytestmark = pytest.mark.fresh
+
 PACKAGED = Path(pactive_adapters.__file__).parent
 OWN_ARGS = {"pi": ["-e", str(PACKAGED / "pi/extension.mjs")], "dsh": ["--profile", "pactive"]}
 PERL = shutil.which("perl")

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from support.ledger import PATIENCE
@@ -12,7 +13,8 @@ PACTIVE = str(Path(sys.executable).with_name("pactive"))
 
 
 class Cli:
-    def __init__(self, root, folder):
+    def __init__(self, root, folder, forker=None):
+        self._forker = forker
         self.root = root
         self.folder = folder
         self.env = {**os.environ, "PACTIVE_STATE_DIR": str(root), "HOME": str(folder / "home")}
@@ -22,9 +24,10 @@ class Cli:
     def __call__(self, *args, code=0, env=None, input="", **options):
         """Run it, and check its exit code unless `code` is None. A None in `env` unsets."""
         options = {"cwd": self.folder, "timeout": PATIENCE, "encoding": "utf-8", **options}
-        done = subprocess.run(
-            [PACTIVE, *args], env=self._env(env), input=input, capture_output=True, **options
-        )
+        env = self._env(env)
+        forks = self._forker and self._forker.can_run(env, options)
+        run = self._forker.run if forks else partial(subprocess.run, capture_output=True)
+        done = run([PACTIVE, *args], env=env, input=input, **options)
         assert code in (None, done.returncode), done
         assert "Traceback" not in str(done.stderr), done.stderr
         return done

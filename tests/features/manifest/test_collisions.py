@@ -7,6 +7,7 @@ import pytest
 
 from pactive_core import InvalidValue, Pactive
 from pactive_core.testing import ManualClock
+from support.slow import slow_after
 
 ZONES = ["UTC", "Europe/Berlin", "Europe/London", "America/New_York", "Australia/Lord_Howe"]
 ZONES += ["America/Santiago", "Asia/Kolkata"]
@@ -89,7 +90,7 @@ def instants(p, now, task):
     return {at for at in listed if at <= end}
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", slow_after(8, range(24)))
 def test_collisions_are_those_that_listing_every_occurrence_finds(root, tmp_path, seed):
     pick, clock = random.Random(seed).choice, ManualClock(STARTS[seed % len(STARTS)])
     p, tasks = Pactive(root, clock=clock), [any_task(pick) for _ in range(6)]

@@ -7,6 +7,7 @@ from itertools import cycle, pairwise
 import pytest
 
 from model.scenes import at, text_of
+from support.slow import slow_after
 
 MINUTE = timedelta(minutes=1)
 CRON_JITTER = 0.9, 0, 0.4, 1, 0.1, 0, 0.7
@@ -64,7 +65,7 @@ def lateness(sent, reminders):
     return max(round((sent[time][0] - at(time)) / MINUTE, 1) for time in reminders)
 
 
-@pytest.mark.parametrize("first", [1, 2, 7, 26, 49, 57, 62])
+@pytest.mark.parametrize("first", slow_after(3, [1, 2, 7, 26, 49, 57, 62]))
 @pytest.mark.parametrize("apart", [2, 5, 21])
 def test_a_task_over_the_limit_has_even_gaps_and_reminders_are_on_time(p, run_until, first, apart):
     p.tasks.schedule("poll", "every 2m")
@@ -170,7 +171,7 @@ def test_a_busy_hour_does_not_silence_a_frequent_task_for_the_next(p, run_until)
     assert max(gaps(run_until("02:00")["poll"])) <= 11
 
 
-@pytest.mark.parametrize("hourly", [14, 15, 20])
+@pytest.mark.parametrize("hourly", slow_after(1, [14, 15, 20]))
 @pytest.mark.parametrize("paced", ["event", "flood", "every 30m", "every 2m"])
 def test_hourly_tasks_that_fill_the_limit_starve_no_paced_run(p, run_until, put, hourly, paced):
     for number in range(hourly):

@@ -4,6 +4,8 @@ import json
 import signal
 import subprocess
 
+import pytest
+
 from support.daemons import statuses
 from support.ledger import PATIENCE, events, wait_for
 from support.sessions import carry, talk
@@ -55,6 +57,7 @@ def test_beside_racing_ticks_and_a_session_each_prompt_goes_once(p, cli, root, t
     assert (daemon.poll(), p.ledger.verify().ok) == (None, True)
 
 
+@pytest.mark.slow
 def test_sigterm_lets_a_short_turn_end_stops_a_long_one_and_starts_none(p, cli, root, tmp_path):
     waits = f"{RECORDS}; echo $$ >>pids; until [ -e go ]; do sleep 0.02; done"
     bind_shell(p, tmp_path, waits, assistant="short")

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from support.ledger import events, wait_for
+from support.slow import slow_after
 from support.turns import RECORDS, bind_shell, lines
 
 
@@ -31,7 +32,7 @@ def test_sixteen_racing_ticks_deliver_each_of_200_tasks_exactly_once(p, cli, tmp
 
 @pytest.mark.parametrize(
     ("key", "assistants", "limit"),
-    [("globalGuard.hourlyLimit", 20, 24), ("policy.hourlyLimit", 1, 15)],
+    slow_after(1, [("globalGuard.hourlyLimit", 20, 24), ("policy.hourlyLimit", 1, 15)]),
 )
 def test_sixteen_racing_ticks_deliver_exactly_the_limit(p, cli, tmp_path, key, assistants, limit):
     p.config.unset(key, confirm=True)
@@ -77,6 +78,7 @@ def test_ticks_killed_at_random_moments_send_nothing_twice_and_lose_no_run(p, cl
     cli("ledger", "verify")
 
 
+@pytest.mark.fresh
 def test_schedules_killed_at_random_moments_lose_nothing_that_they_reported(p, cli, tmp_path):
     bind_shell(p, tmp_path, RECORDS)
     began, chance = time.monotonic(), random.Random(11)
