@@ -11,6 +11,12 @@ from pathlib import Path
 
 import pytest
 
+from pactive_core import Pactive
+from support.daemons import statuses
+from support.ledger import PATIENCE, wait_for
+from support.turns import end_agents, started
+from support.upgrades import change_the_code, send_a_message
+
 # Taken before the session's fixture clears it: pip needs the user's index, proxy and certificates.
 PIP_ENV = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 CHECKOUT = Path(__file__).parents[1]
@@ -125,3 +131,36 @@ def test_it_works_with_each_dependency_at_its_lower_bound(source, venv, tmp_path
     (etc / "localtime").symlink_to(next(venv.glob("lib/*/*/tzdata/zoneinfo/Asia/Shanghai")))
     script = f"import tzlocal.unix as u; print(u._get_localzone_name({str(tmp_path)!r}))"
     assert call(venv / "bin/python", "-c", script, env={}) == "Asia/Shanghai\n"
+
+
+@pytest.mark.parametrize("whole_venv", [False, True], ids=["as pip does", "as uv and pipx do"])
+def test_a_daemon_in_mid_turn_outlives_an_upgrade(source, venv, root, tmp_path, whole_venv):
+    pip(venv, "install", source)
+    change_the_code(source / "pactive_core")
+    pip(venv, "wheel", "--no-deps", "--wheel-dir", tmp_path / "wheels", source)
+    [wheel] = (tmp_path / "wheels").iterdir()
+    send_a_message(p := Pactive(root), tmp_path)
+    env = {"PATH": os.defpath, "HOME": str(tmp_path), "PACTIVE_STATE_DIR": str(root)}
+    with open(log := tmp_path / "log", "wb") as stderr:
+        daemon = subprocess.Popen([venv / "bin/pactive", "daemon"], env=env, stderr=stderr)
+    try:
+        started(tmp_path, 1)
+        if whole_venv:
+            shutil.rmtree(venv)
+        else:
+            pip(venv, "install", "--no-deps", "--force-reinstall", wheel)
+        (tmp_path / "go").touch()
+        assert statuses(root, 1) == ["ok"]
+        if whole_venv:
+            call(sys.executable, "-m", "venv", venv)
+            pip(venv, "install", wheel)
+
+        p.tasks.schedule("Wake the daemon", "1h")
+
+        wait_for(lambda: log.read_text().endswith("on the new code.\nnew code\n"))
+        wait_for(lambda: p.status().daemon_running)
+    finally:
+        daemon.terminate()
+        end_agents(tmp_path)
+        code = daemon.wait(PATIENCE)
+    assert (code, p.runs.list()[0].answer) == (0, "finished")

@@ -34,8 +34,8 @@ class Supervisor(Protocol):
     def reconcile(self) -> None:
         """Start and stop commands to match the state. It is called before each round."""
 
-    def stop(self) -> None:
-        """Stop them all, and wait for that."""
+    def stop(self, restarting: bool) -> None:
+        """Stop them all, and wait for that. `restarting` says that an upgrade is the reason."""
 
 
 class Daemon:
@@ -81,8 +81,7 @@ class Daemon:
             on_exit.callback(self._close_pipe)
             watch = on_exit.enter_context(closing(self._store.storage.watch()))
             orphans.stop_strays(self._store)  # A killed daemon leaves its listeners.
-            for supervisor in self._supervisors:
-                on_exit.callback(supervisor.stop)
+            on_exit.callback(self._stop_supervisors)
             try:
                 self._loop(dispatcher, watch, reader)
             finally:
@@ -133,6 +132,10 @@ class Daemon:
             raise fault from None
         except LedgerError as fault:
             self._report(fault, dispatcher)
+
+    def _stop_supervisors(self) -> None:
+        for supervisor in self._supervisors:
+            supervisor.stop(restarting=self._upgrade.has_begun)
 
     def _report(self, fault: LedgerError, dispatcher: Dispatcher) -> None:
         dispatcher.add_unrecorded(fault)

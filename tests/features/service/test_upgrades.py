@@ -2,6 +2,7 @@
 
 import plistlib
 import re
+import shutil
 import stat
 from pathlib import Path
 
@@ -126,6 +127,7 @@ def test_an_agent_that_is_killed_for_memory_does_not_stop_the_unit(live):
     ("kind", "setting", "pattern"),
     [
         ("systemd", "OOMPolicy", "OOMPolicy=.*"),
+        ("systemd", "PACTIVE_SERVICE", ".*PACTIVE_SERVICE.*"),
         ("launchd", "ProcessType", "<key>ProcessType.*\n.*"),
     ],
 )
@@ -167,3 +169,24 @@ def test_doctor_names_what_a_launch_agent_may_not_read(cli, live):
         "~/Downloads is used by the target of c",
     ]
     assert "Keychain" in found[0].detail
+
+
+@pytest.mark.parametrize(
+    ("kind", "verb", "code"),
+    [("cron", "tick", 1), ("systemd", "daemon", 0), ("launchd", "daemon", 0)],
+)
+def test_a_service_makes_no_new_root_and_is_not_started_again(cli, live, root, kind, verb, code):
+    text = live.service.install(kind, confirm=True).text
+    env = {"PACTIVE_SERVICE": re.search(r"PACTIVE_SERVICE(?:=|</key>\s*<string>)(\w+)", text)[1]}
+    shutil.rmtree(root)
+
+    said = cli(verb, env=env, code=code).stderr
+
+    assert f"is gone, so the {kind} service does nothing" in said
+    assert not root.exists()
+
+
+def test_a_service_runs_before_there_is_a_ledger(cli, live):
+    live.service.install("cron", confirm=True)
+    cli("tick", env={"PACTIVE_SERVICE": "cron"})
+    assert live.status().last_tick_at

@@ -8,6 +8,10 @@ import psutil
 import pytest
 
 import pactive_core
+from pactive_core.features.wiring import SCHEMA
+from pactive_core.ledger import checksum, rewrite
+from pactive_core.ledger.file_storage import FileStorage
+from pactive_core.ledger.root import Root
 from support.daemons import statuses
 from support.ledger import PATIENCE, events, wait_for
 from support.turns import alive, lines, started
@@ -30,10 +34,24 @@ def empty(core):
     return aside
 
 
+def rewrite_the_ledger(root):
+    storage = FileStorage(Root(root))
+    with storage.lock():
+        changed = checksum.strip((root / "ledger.jsonl").read_bytes()).replace(b"first", b"1st")
+        rewrite.replace_log(storage, SCHEMA, [changed])
+
+
+def heard_in(event):
+    heard = event.get("heard", [])
+    return heard if isinstance(heard, list) else [heard]
+
+
 def test_the_daemon_records_its_turn_and_restarts_once_it_can(p, cli, core, root, tmp_path):
     send_a_message(p, tmp_path)
-    listen = ["sh", "-c", "echo $$ >>pids; exec sleep 600"]
-    p.sources.add("chat", listen=listen, assistant="default", cwd=tmp_path, confirm=True)
+    (tmp_path / "mail").write_text("".join(f'{{"text": "mail {n}"}}\n' for n in range(3)))
+    listen = ["sh", "-c", "cat mail; : >mail; echo $$ >>pids; exec sleep 600"]
+    options = {"assistant": "default", "max_waiting": 1, "cwd": tmp_path}
+    p.sources.add("chat", listen=listen, confirm=True, **options)
     with open(log := tmp_path / "log", "wb") as stderr:
         daemon = cli.start("daemon", "--json", stderr=stderr)
     children = started(tmp_path)
@@ -41,6 +59,7 @@ def test_the_daemon_records_its_turn_and_restarts_once_it_can(p, cli, core, root
     aside = empty(core)
     p.tasks.schedule("second", "now", assistant="ops")
     wait_for(lambda: "waits for 1 turn" in log.read_text())
+    rewrite_the_ledger(root)
     (tmp_path / "go").touch()
     wait_for(lambda: "does not start" in log.read_text())
     assert (statuses(root, 1), len(events(root, "claimed"))) == (["ok"], 1)
@@ -55,6 +74,8 @@ def test_the_daemon_records_its_turn_and_restarts_once_it_can(p, cli, core, root
     assert psutil.Process(daemon.pid).cmdline()[-2:] == ["daemon", "--json"]
     wait_for(lambda: len(lines(tmp_path / "pids")) == 4)
     assert alive(children) == []
+    heard = [each["text"] for event in events(root) for each in heard_in(event)]
+    assert heard == ["mail 0", "mail 1", "mail 2"]
     daemon.terminate()
     assert daemon.wait(PATIENCE) == 0
 

@@ -101,7 +101,11 @@ class Inbox(Api):
 
 
 def take(
-    context: Context, ref: str, arrivals: Sequence[Arrival], *, until_full: bool = False
+    context: Context,
+    ref: str,
+    arrivals: Sequence[Arrival],
+    *,
+    when_full: intake.WhenFull = "refuse",
 ) -> list[Fate]:
     """Record a batch of events with one sync, and return what became of each.
 
@@ -114,7 +118,7 @@ def take(
         source = source_named(change.state, ref)
         known = _taken_before(store.history, source.id, ids)
         safe = masked(arrivals, change.mask, source.spec, known)
-        return intake.put(change, source, safe, known, until_full=until_full)
+        return intake.put(change, source, safe, known, when_full=when_full)
 
     return store.change(decide) if arrivals else []
 

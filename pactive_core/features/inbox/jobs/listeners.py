@@ -14,6 +14,7 @@ from pactive_core.errors import InvalidValue, LedgerError, UnknownSource
 from pactive_core.features.inbox.api import inbox, listener_health
 from pactive_core.features.inbox.api.listener_health import ListenerHealth
 from pactive_core.features.inbox.events import sources_of
+from pactive_core.features.inbox.rules.intake import WhenFull
 from pactive_core.features.inbox.rules.parse import Arrival, Lines
 from pactive_core.ledger.liveness import LivenessLock
 from pactive_core.model.events.assistants import StoredCommand
@@ -52,8 +53,10 @@ class Listeners:
             if command and (before is None or before.stopping.is_set()):
                 self._workers.start(_ListenerJob(self._context, source_id, command, before))
 
-    def stop(self) -> None:
-        for job in self._workers.jobs:
+    def stop(self, restarting: bool) -> None:
+        for job in self._workers.running(_ListenerJob):
+            # No one asked for a restart, so it must not cost the events that a full source held.
+            job.when_full_at_last = "accept" if restarting else "refuse"
             job.stop()
         self._workers.wait_for(_ListenerJob)
 
@@ -66,6 +69,8 @@ class _ListenerJob(Job):
     ) -> None:
         self.source_id, self.command = source_id, command
         self.stopping, self.ended = Event(), Event()
+        self.when_full_at_last: WhenFull = "refuse"
+        """What becomes of the events that are still held when it stops."""
         self._context, self._store = context, context.store
         self._before_ended = before.ended if before else None
         self._health = ListenerHealth("starting")
@@ -147,8 +152,9 @@ class _ListenerJob(Job):
         waiting = [each for each in found if isinstance(each, Arrival)]
         while waiting:
             last_try, why = self.stopping.is_set(), "its source is full"
+            when_full = self.when_full_at_last if last_try else "hold"
             try:
-                fates = inbox.take(self._context, self.source_id, waiting, until_full=not last_try)
+                fates = inbox.take(self._context, self.source_id, waiting, when_full=when_full)
             except LedgerError as fault:
                 fates, why = [], fault.cause
             for event, fate in zip(waiting, fates, strict=False):

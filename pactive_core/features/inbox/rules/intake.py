@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pactive_core.features.inbox.rules.parse import Arrival
 
 Fate = Literal["accepted", "repeated", "skipped", "unbound", "paused", "sender", "full", "invalid"]
+WhenFull = Literal["refuse", "hold", "accept"]
 REFUSALS: tuple[Fate, ...] = ("unbound", "paused", "sender", "full")
 
 WAITING_CHARACTERS = 32 * 1024 * 1024
@@ -95,11 +96,11 @@ def put(
     arrivals: Iterable["Arrival"],
     known_ids: Container[str],
     *,
-    until_full: bool = False,
+    when_full: WhenFull = "refuse",
 ) -> list[Fate]:
     """Accept or refuse each event, and return what became of it. `known_ids` are repeats.
 
-    With `until_full`, the caller keeps the first event that does not fit, and all after it.
+    To `hold` when full, the caller keeps the first event that does not fit, and all after it.
     Chatter is refused all the same, or the mentions behind it would wait for ever.
     Notes keep no event out: the oldest are dropped, and counted.
     """
@@ -109,8 +110,10 @@ def put(
         rules = rules_of(spec, each.room)
         is_repeat = each.id is not None and (each.id in taken or each.id in known_ids)
         fate = "repeated" if is_repeat else _fate(spec, rules, each, backlog)
-        if fate == "full" and until_full and not _is_chatter(rules, each):
-            break
+        if fate == "full" and when_full != "refuse" and not _is_chatter(rules, each):
+            if when_full == "hold":
+                break
+            fate = "accepted"
         fates.append(fate)
         if fate != "accepted":
             continue
