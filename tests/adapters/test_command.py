@@ -73,6 +73,7 @@ def test_a_command_that_fills_stderr_before_it_reads_gets_the_whole_prompt(turn)
     assert int(run.answer) == len(LONGEST_PROMPT)
 
 
+@pytest.mark.slow
 def test_a_background_child_that_holds_stdout_does_not_hold_the_run(turn):
     run = turn("sleep 600 & echo $! >pids; echo started")
 

@@ -87,6 +87,7 @@ def test_a_turn_of_unknown_origin_has_the_rights_of_one_that_pactive_started(p, 
     assert (p.why("always").reason, p.why("once").reason) == ("proposed", "assistant-disabled")
 
 
+@pytest.mark.slow
 def test_a_days_one_offs_of_an_assistant_are_one_chain_across_servers(p, connect):
     name = '运维 "A"'
     p.assistants.add(name, confirm=True)

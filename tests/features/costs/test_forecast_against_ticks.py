@@ -7,6 +7,7 @@ from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -14,6 +15,7 @@ from pactive_core import Answer, Ended, Pactive, Target
 from pactive_core.runtime.dispatch.workers import Workers
 from pactive_core.testing import ManualClock
 from support.ledger import PATIENCE, events
+from support.slow import slow_after
 
 USAGE = {"totalTokens": 100, "cost": 0.25}
 WHENS = ["now", "3m", "12:10", "every 45s", "every 2m", "every 7m", "*/5 * * * *", "4,9 * * * *"]
@@ -161,11 +163,12 @@ def compare(ticks, root, is_resting, every, turn, span):
         assert task.expected_tokens == 100 * len(at)
 
 
-def test_the_forecast_equals_what_real_ticks_then_do(monkeypatch):
+@pytest.mark.parametrize("share", slow_after(1, [0.5, 1.5]), ids=["some", "all"])
+def test_the_forecast_equals_what_real_ticks_then_do(monkeypatch, share):
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
     is_resting = watch_ticks(monkeypatch)
 
-    @settings(max_examples=settings().max_examples * 3 // 2)
+    @settings(max_examples=round(settings().max_examples * share))
     @given(
         st.lists(TASKS, min_size=2, max_size=5),
         GUARDS,

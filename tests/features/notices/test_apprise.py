@@ -150,6 +150,7 @@ def test_of_two_urls_the_good_one_gets_the_notice_once(p, root, clock, listener,
     assert files_with_the_token(root) == []
 
 
+@pytest.mark.slow
 def test_a_notice_that_no_url_took_is_tried_again(p, clock, listener, recipe):
     recipe(f"{TELEGRAM} {WECOM}")
     p.tasks.schedule("Report", "now")
