@@ -1,7 +1,6 @@
 """Every feature, in each way that it is called, on state roots that are large in different ways."""
 
 import json
-import shutil
 from functools import partial
 
 import roots
@@ -18,7 +17,7 @@ ROOTS = {
     "Waiting": partial(_made, tasks=10_000, when="now"),
     "Flood": lambda root: _flooded(_made(root, tasks=10)),
     "Long": partial(_made, tasks=200, characters=256 * 1024),
-    "Year": lambda root: shutil.copytree(roots.year()[0], root),
+    "Year": lambda root: roots.copy(roots.year()[0], root),
 }
 
 

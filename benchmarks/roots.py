@@ -24,9 +24,16 @@ def year():
     return SCRATCH / "lived", json.loads(Job(side("pactive", "year", SCRATCH / "lived")).run())
 
 
+def copy(original, root):
+    """Copy a state root, such that the copy is not paused as a restored one."""
+    shutil.copytree(original, root)
+    Job(side("pactive", "as_original", root)).run()
+    return root
+
+
 def with_tasks(root, tasks, *, aged=False, target="cat", characters=200, when=""):
     if aged:
-        shutil.copytree(history(), root)
+        copy(history(), root)
     Job(side("pactive", "fill", root, tasks, characters, when)).run()
     if target:
         pactive(root, "assistant", "bind", "default", "--command", target, "--confirm").run()

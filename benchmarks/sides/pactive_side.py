@@ -165,6 +165,10 @@ def flood(folder, events):
     pactive.tick()
 
 
+def as_original(folder):
+    FileStorage(Root(folder)).identity.renew(0)
+
+
 def replay_rate(folder):
     shutil.rmtree(f"{folder}/cache", ignore_errors=True)
     store = Store(FileStorage(Root(folder)), SCHEMA, None, None)

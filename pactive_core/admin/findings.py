@@ -11,6 +11,7 @@ from pactive_core.features.notices.rules.conditions import expectation_of
 from pactive_core.features.notices.rules.notices import label, task_label
 from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.root import RESTORED_IN_WORDS
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain import warnings
@@ -52,6 +53,8 @@ def examine(state: State, now: datetime, ticks: LastTicks, install: str) -> Iter
     owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
     owners |= {(s.assistant_id, None) for s in state.source_policies.values() if s.assistant_id}
     destinations = [destination_for(state, *each) for each in owners if each[0] in state.assistants]
+    if state.restored_at:
+        yield Finding("warn", "restored", RESTORED_IN_WORDS, command_line("resume", "--all"))
     if not owners:
         example = command_line("schedule", "Check the build", "--when", "10m")
         yield Finding("warn", "no-tasks", "nothing is scheduled", example)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pactive_core.admin.salvage import Salvage
 from pactive_core.errors import LedgerUnsupported
-from pactive_core.ledger import codec, rewrite, watermark
+from pactive_core.ledger import codec, restore, rewrite, watermark
 from pactive_core.ledger.history import History
 from pactive_core.ledger.store import Store, begin_ledger, random_text
 from pactive_core.ledger.verify import Fault, Line, Verification, read_lines, verify
@@ -16,7 +16,8 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Actor, Event
-from pactive_core.model.events.root import FORMAT, FORMATS, PROTOCOL, Created, Repaired
+from pactive_core.model.events.root import FORMAT, FORMATS, PROTOCOL, Created, Repaired, Restored
+from pactive_core.model.events.runs import Outcome
 from pactive_core.model.records import View
 from pactive_core.model.time.when import When, parse_since
 from pactive_core.runtime.api.arguments import AssistantRef, id_of
@@ -35,6 +36,8 @@ class Repair(View, frozen=True):
     dropped: tuple[Fault, ...] = ()
     closed_runs: tuple[str, ...] = ()
     dropped_notes: tuple[str, ...] = ()
+    restored: bool = False
+    """Whether the state root was a restored backup or a copy."""
 
 
 class Ledger(Api):
@@ -66,9 +69,20 @@ class Ledger(Api):
         return verify(self._store.storage, self._store.schema)
 
     def repair(self, *, confirm: bool = False) -> Repair:
-        """Rebuild a damaged ledger, keep the original, and pause everything."""
+        """Rebuild a damaged ledger, or take over a restored state root, and pause everything."""
         permissions.require_confirmation(self._context.actor, confirm, "repair the ledger")
-        return _repair(self._store, self._context.actor)
+        repair = _repair(self._store, self._context.actor)
+        if not (events := self._store.close_if_restored()):
+            return repair
+        closed = (event.run_id for event in events if isinstance(event, Outcome))
+        notes = (note for event in events if isinstance(event, Restored) for note in event.notes)
+        return replace(
+            repair,
+            repaired=True,
+            restored=True,
+            closed_runs=(*repair.closed_runs, *closed),
+            dropped_notes=(*repair.dropped_notes, *notes),
+        )
 
     def _read_on(self, history: History, offset: int, follow: bool) -> Iterator[Event]:
         generation = self._generation()
@@ -117,12 +131,17 @@ def _repair(store: Store, actor: Actor) -> Repair:
         sent_by = salvage.sent_by(mark.at if mark else None)
         closed = salvage.close_all(sent_by, mark.early if mark else ())
         numbers = tuple(fault.line for fault in dropped if fault.line)
-        notes = salvage.possibly_sent_notes(sent_by)
+        notes = salvage.recovery.possibly_sent_notes(sent_by)
         repaired = change.record(Repaired, original=original, dropped=numbers, notes=notes)
+        if is_restored := restore.is_watermark_restored(storage):
+            storage.identity.detach()
+        else:
+            storage.identity.renew(0)  # The lines are about to get new numbers.
         rewrite.replace_log(storage, schema, [codec.encode(change.events)], original)
         storage.write_watermark(watermark.encode(mark, repaired, 0, sent_by))
         watermark.follow_its_line(storage, schema)
-    for claim in in_flight:
+        storage.identity.note_send(repaired.seq, [])
+    for claim in () if is_restored else in_flight:
         if not store.liveness.is_held(claim):
             orphans.stop_command(store, claim)
     return Repair(True, store.root.file(original), findings, dropped, tuple(closed), notes)

@@ -5,22 +5,16 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from pactive_core.features.inbox.events import ReplyOwed, Source, SourceSet, SourceSpec, sources_of
-from pactive_core.features.inbox.rules import replies, sources
-from pactive_core.features.notices.events import notices_of
-from pactive_core.features.notices.rules import notices
-from pactive_core.model.assistants import assignee
+from pactive_core.features.inbox.events import ReplyOwed, SourceSet, SourceSpec, sources_of
+from pactive_core.features.inbox.rules import sources
+from pactive_core.features.recovery import Recovery
 from pactive_core.model.change import Change
 from pactive_core.model.clock import follow_clock
 from pactive_core.model.events.assistants import AssistantAdded, AssistantRenamed
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.provenance import Heard, Room
-from pactive_core.model.events.root import Paused
-from pactive_core.model.events.runs import Appended, Claimed, Run, Triggered
-from pactive_core.model.lookup import DEFAULT_ASSISTANT
-from pactive_core.model.runs import outcome
+from pactive_core.model.events.runs import Appended, Claimed, Triggered
 from pactive_core.model.runs.occurrences import due_by
-from pactive_core.model.runs.trigger import fire
 from pactive_core.model.time.durations import DAY
 from pactive_core.model.validate import fold_checked
 
@@ -40,9 +34,7 @@ class Salvage:
         """It stays after the source was unbound."""
         self._last_claim_at: datetime | None = None
         self._last_seq = 0
-        self._gap_after = 0
-        """The `seq` in the new history after which the last line went missing."""
-        self._maybe_passed_on: set[str] = set()
+        self.recovery = Recovery(change, "repair", _DETAIL)
 
     def keep(self, event: Event) -> str | None:
         """Add the event to the new history, or say why it cannot be kept."""
@@ -71,7 +63,7 @@ class Salvage:
 
     def note_gap(self) -> None:
         """Note that a claim may be missing after what has been kept so far."""
-        self._gap_after = self._change.state.seq
+        self.recovery.gap_after = self._change.state.seq
 
     def sent_by(self, marked_at: datetime | None) -> datetime:
         """Return the time by which anything was last sent.
@@ -86,47 +78,8 @@ class Salvage:
 
     def close_all(self, sent_by: datetime, sent_early: Container[str]) -> list[str]:
         """Pause everything, and close what may have been sent. Returns the ids of those runs."""
-        change, state = self._change, self._change.state
-        follow_clock(change)
-        if not state.paused:
-            change.record(Paused)
-        for notice in list(notices_of(state).pending.values()):
-            notices.end_attempt(change, notice.raised, _DETAIL, maybe_sent=True)
-        for source in sources_of(state).values():
-            self._give_runs_to_the_undecided(source, sent_by)
-        closed = [
-            self._close(run)
-            for run in list(state.runs.values())
-            if run.id in state.runs  # A message takes its follow-up's run with it.
-            and (run.phase != "waiting" or run.due_at <= sent_by)
-        ]
-        for task in list(state.tasks.values()):
-            early = task.id in sent_early and not task.spec.recurs and task.next_due_at
-            if not task.run_id and (run := fire(change, task, early or sent_by)):
-                closed.append(self._close(run))
-        for source in sources_of(state).values():
-            for reply in list(source.replies.values()):
-                replies.end_attempt(change, reply.owed, "unknown", _DETAIL)
-        return closed
-
-    def possibly_sent_notes(self, sent_by: datetime) -> tuple[str, ...]:
-        """Return the ids of the notes that a lost claim may have taken. Call `close_all` first."""
-        return tuple(
-            note.note_id
-            for waiting in self._change.state.notes.values()
-            for note in waiting.values()
-            if (note.seq <= self._gap_after and note.at <= sent_by)
-            or note.answer_of in self._maybe_passed_on
-        )
-
-    def _give_runs_to_the_undecided(self, source: Source, sent_by: datetime) -> None:
-        """Give a run to each event that may have woken a turn, to be closed, seen and retried."""
-        change, bound = self._change, self._assistant_of_source.get(source.id, "")
-        for received in [each for each in source.undecided.values() if each.at <= sent_by]:
-            assistant = change.state.assistants.get(bound) or assignee(change, DEFAULT_ASSISTANT)
-            run_id = change.new_id("r")
-            trigger = _trigger(received, run_id, assistant.id, received.room, received.heard)
-            self.keep(replace(trigger, at=change.now))
+        follow_clock(self._change)
+        return self.recovery.close_all(sent_by, sent_early, self._assistant_of_source)
 
     def _fill_gap_in_assistants(self, event: Event) -> None:
         """Stand in for the lost line that added or renamed the event's assistant."""
@@ -182,7 +135,7 @@ class Salvage:
         if task or isinstance(first, Triggered):
             self._ever_triggered.add(first.run_id)
         if task and task.run_id:
-            self._close(state.runs[task.run_id])
+            self.recovery.close(state.runs[task.run_id])
         if task and isinstance(first, Claimed):
             due = due_by(task, first.at)
             unmoved = task.next_due_at if task.spec.recurs else None
@@ -193,15 +146,6 @@ class Salvage:
                 due_at=due.latest if due else first.at,
                 next_due_at=due.next if due else unmoved,
             )
-
-    def _close(self, run: Run) -> str:
-        if run.answer and run.answer.seq <= self._gap_after:
-            self._maybe_passed_on.add(run.id)
-        if run.phase == "waiting":
-            self._change.record_outcome(run, "unknown", "repair", detail=_DETAIL)
-        else:
-            outcome.close_in_flight(self._change, run, "repair", _DETAIL)
-        return run.id
 
 
 def _trigger(like: Event, run_id: str, assistant_id: str, room: Room, heard: Heard) -> Triggered:

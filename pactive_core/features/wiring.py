@@ -1,6 +1,6 @@
 """Connects each feature to the core: its events, state, reactions, hooks and jobs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, Self
 
@@ -138,7 +138,14 @@ _HOOKS = Hooks(
     prompt_parts=[_recall],
 )
 
-SCHEMA = Schema(_EVENTS, FullState, _HOOKS)
+
+def _close_restored(change: Change, sent_by: datetime, sent_early: Container[str]) -> None:
+    from pactive_core.features import recovery  # A root is rarely restored.
+
+    recovery.close_restored(change, sent_by, sent_early)
+
+
+SCHEMA = Schema(_EVENTS, FullState, _HOOKS, _close_restored)
 
 
 def _notice_jobs(scope: "JobScope", change: Change) -> "Iterator[Job]":

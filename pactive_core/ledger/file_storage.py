@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 
 from pactive_core.errors import LedgerBusy, LedgerGone, WrongState
 from pactive_core.ledger import posix
+from pactive_core.ledger.identity import FileIdentity
 from pactive_core.ledger.root import NO_LEDGER, Root, open_private, version_of, write_all
 from pactive_core.ledger.storage import Log, NamedLock, Storage, Watch
 
@@ -61,6 +62,7 @@ class FileStorage(Storage):
     def __init__(self, root: Root) -> None:
         self.root = root
         self.name = root.ledger
+        self.identity = FileIdentity(root, root.file(_LOCK_FOLDER))
         self._daemon_lock = root.file("daemon.lock")
         self._last_lock: posix.Lock | None = None
 

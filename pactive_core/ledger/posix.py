@@ -1,4 +1,4 @@
-"""The calls that only POSIX has: locks, syncing, uptime and the identity of a process."""
+"""The calls that only POSIX has: locks, syncing, uptime, and when a file or a process began."""
 
 import fcntl
 import os
@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 
 from pactive_core.ledger.root import Root, open_private, write_all
+
+# From Linux's <fcntl.h> and <linux/stat.h>. They are the same on every architecture.
+_AT_FDCWD, _STATX_BTIME, _STATX_MASK_AND_BTIME = -100, 0x800, "=I76xqI"
 
 _held: set["Lock"] = set()
 
@@ -103,6 +106,20 @@ def write_synced(path: str, blocks: Iterable[bytes]) -> None:
         except BaseException:
             os.unlink(path)
             raise
+
+
+def birth_time(path: str) -> int | None:
+    """Return when a file was made, in nanoseconds, if that is known and no program can set it."""
+    if sys.platform != "linux":
+        return None  # On macOS, copying a file may keep its birth time, and `touch` can change it.
+    import ctypes  # `os.stat` has no birth time on Linux.
+    import struct
+
+    statx, found = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(256)
+    if statx is None or statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, found):
+        return None
+    mask, seconds, nanoseconds = struct.unpack_from(_STATX_MASK_AND_BTIME, found)
+    return int(seconds * 10**9 + nanoseconds) if mask & _STATX_BTIME else None
 
 
 def awake_seconds() -> float:

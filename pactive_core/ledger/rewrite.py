@@ -27,6 +27,8 @@ def upgrade(storage: Storage, schema: Schema) -> None:
     Each line keeps its number and its bytes, and gains a checksum. Line 1 names the new format, so
     that an older pactive refuses the log before it reads on.
     """
+    if storage.identity.origin().sent_seq == 0:  # Else this log was restored over a later one.
+        storage.identity.renew(0)
     with storage.open_log() as log:
         storage.replace_log(_upgraded(storage, schema, log), None)
     watermark.follow_its_line(storage, schema)

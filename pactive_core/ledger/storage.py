@@ -6,7 +6,7 @@ the state. A storage knows nothing of events. `FileStorage` is the only one.
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from pactive_core.errors import LedgerError
 from pactive_core.ledger.root import Root
@@ -79,6 +79,34 @@ class NamedLock(Protocol):
         """Free the lock, and remove it."""
 
 
+class Origin(NamedTuple):
+    """What a storage's identity shows."""
+
+    is_original: bool
+    """False for a copy, and for a storage that has no identity yet."""
+    sent_seq: int
+    """The `seq` of the last send that it knows of."""
+
+
+class Identity(Protocol):
+    """What tells a storage from a copy or a restored backup of it. Writing needs the lock."""
+
+    def origin(self, *, remember: bool = False) -> Origin:
+        """Look at the identity. Only with `remember` may that write to a cache."""
+
+    def sent_early(self) -> set[str]:
+        """Return the ids of the one-offs that it knows to have been sent before their time."""
+
+    def note_send(self, seq: int, early: list[str]) -> None:
+        """Note a send that is in the log, and the one-offs that it sends early. It never fails."""
+
+    def detach(self) -> None:
+        """Make it count as a copy until `renew`, and cut it off from the original's processes."""
+
+    def renew(self, seq: int) -> None:
+        """Make it an original, whose last send is at `seq`."""
+
+
 class Storage(Protocol):
     """The log with its lock and its watch, stored answers, and which processes are alive.
 
@@ -89,6 +117,7 @@ class Storage(Protocol):
     """The folder for what is local to a machine: caches, and the files of the service."""
     name: str
     """What an error calls the log."""
+    identity: Identity
 
     def pin(self) -> AbstractContextManager[object]:
         """Hold on to the present storage, so that another in its place counts as its loss."""

@@ -5,18 +5,18 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from pactive_core.errors import InvalidValue, LedgerError, PactiveError
-from pactive_core.ledger import cache, checksum, codec, posix, watermark
+from pactive_core.ledger import cache, checksum, codec, posix, restore, watermark
 from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.root import NO_LEDGER
 from pactive_core.ledger.storage import Storage, unreadable
 from pactive_core.model.change import Change, Uptime
 from pactive_core.model.clock import LastTicks, follow_clock, has_moved, was_set_back
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, SetAside
+from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, Paused, Restored, SetAside
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.schema import Schema
@@ -144,23 +144,37 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[tuple[State, datetime]]:
-        """Yield the state and the time, to look at. This takes no lock and creates nothing."""
+        """Yield the state and the time, to look at. This takes no lock and creates nothing.
+
+        A restored root shows as paused already, though only its first change will record that.
+        """
         with self._caught_up() as projection:
-            state, now = projection.state, self.now()
-            if state.seq == 0 or has_moved(state, now, self.uptime()) or self._dead_sessions(state):
+            is_restored = restore.is_restored(self.storage, projection)
+            state, now, uptime = projection.state, self.now(), self.uptime()
+            if is_restored:
+                change = self._begin(state.copy(), now)
+                change.record(Paused)
+                change.record(Restored)
+                state = change.state
+            elif state.seq == 0 or has_moved(state, now, uptime) or self._dead_sessions(state):
                 state = self._begin(state.copy(), now).state
             yield state, now
 
     def dry_run(self, decide: Callable[[Change], T]) -> T:
         """Decide on a copy of the state, and write nothing."""
         with self._caught_up() as projection:
-            return decide(self._begin(projection.state.copy(), self.now()))
+            is_restored = restore.is_restored(self.storage, projection)
+            change = self._begin(projection.state.copy(), self.now())
+            if is_restored:
+                restore.close(self.storage, self.schema, change)
+            return decide(change)
 
     def change(self, decide: Callable[[Change], T]) -> T:
         """Call `decide`, make the events that it records durable, and return its result.
 
         It runs under the lock, so it starts no program. It may be called twice: on a new ledger,
         and if it asks about history while the index has yet to be built.
+        A restored root is first closed and paused, in a change of its own.
         """
         if self._pid != os.getpid() or not self._projection.end:
             with self._caught_up() as projection:  # Replay before others have to wait for it.
@@ -172,16 +186,27 @@ class Store:
                 codec.encode(events)  # This too may refuse, and a refusal creates nothing.
                 with self.writing():
                     self.root.create()
-        try:
-            result, events, start, end = self._change_under_lock(decide, _refuse_long_build)
-        except _IndexFarBehind:
-            self._current_history().prepare()
-            result, events, start, end = self._change_under_lock(decide, _allow_long_build)
-        if self._listener:
-            for event in events:
-                self._listener(event)
+        with self._telling_the_listener() as appended:
+            try:
+                result, start, end = self._change_under_lock(decide, _refuse_long_build, appended)
+            except _IndexFarBehind:
+                self._current_history().prepare()
+                result, start, end = self._change_under_lock(decide, _allow_long_build, appended)
         self._keep_index_near(start, end)
         return result
+
+    def is_restored(self) -> bool:
+        """Whether the root was restored or copied, and has had no change since."""
+        with self._caught_up() as projection:
+            return restore.is_restored(self.storage, projection)
+
+    def close_if_restored(self) -> list[Event]:
+        """Make only the change with which a restored root begins, and return its events."""
+        with self._telling_the_listener() as appended:
+            if self.is_restored():
+                with self.lock(), self._caught_up() as projection:
+                    appended += self._close_if_restored(projection)
+        return appended
 
     def forget(self) -> None:
         """Have the next call read the ledger anew."""
@@ -229,26 +254,63 @@ class Store:
                 self._raise_if_damaged()
                 raise
 
+    @contextmanager
+    def _telling_the_listener(self) -> Iterator[list[Event]]:
+        """Yield a list for appended events. The listener gets them even if a later step fails."""
+        appended: list[Event] = []
+        try:
+            yield appended
+        finally:
+            if self._listener:
+                for event in appended:
+                    self._listener(event)
+
     def _change_under_lock(
-        self, decide: Callable[[Change], T], before_long_build: Callable[[], None]
-    ) -> tuple[T, list[Event], int, int]:
-        """Return the result, the events that were appended, and where those start and end."""
+        self,
+        decide: Callable[[Change], T],
+        before_long_build: Callable[[], None],
+        appended: list[Event],
+    ) -> tuple[T, int, int]:
+        """Add the new events to `appended`. Return the result, and where they start and end."""
         with self.lock(), self._caught_up() as projection:
+            appended += self._close_if_restored(projection)
             if projection.is_format_1:
                 self._upgrade(projection)
-            change, start = self._begin(projection.state, self.now()), projection.end
+            start, self._before_long_build = projection.end, before_long_build
             try:
-                self._before_long_build = before_long_build
-                torn = self._note_torn_line(change, projection)
-                result = decide(change)
-                self._commit(change, projection, torn)
-            except BaseException:
-                if change.events:
-                    projection.forget()
-                raise
+                result, events = self._decide_and_append(projection, decide)
             finally:
                 self._before_long_build = _allow_long_build
-            return result, change.to_append, start, projection.end
+            appended += events
+            return result, start, projection.end
+
+    def _decide_and_append(
+        self, projection: Projection, decide: Callable[[Change], T]
+    ) -> tuple[T, list[Event]]:
+        change = self._begin(projection.state, self.now())
+        try:
+            torn = self._note_torn_line(change, projection)
+            result = decide(change)
+            self._commit(change, projection, torn)
+        except BaseException:
+            if change.events:
+                projection.forget()
+            raise
+        return result, change.to_append
+
+    def _close_if_restored(self, projection: Projection) -> list[Event]:
+        """Close and pause a restored root. It counts as a copy until all of that is on disk."""
+        if not restore.is_restored(self.storage, projection, remember=True):
+            return []
+        with self.writing():
+            self.storage.identity.detach()
+            projection.catch_up()
+            if projection.is_format_1:
+                self._upgrade(projection)
+            close = partial(restore.close, self.storage, self.schema)
+            _, events = self._decide_and_append(projection, close)
+            self.storage.identity.renew(projection.state.seq)
+        return events
 
     def _current_history(self) -> "History":
         """Return the history, to be used without holding up this process's other threads."""
@@ -313,24 +375,25 @@ class Store:
 
     def _commit(self, change: Change, projection: Projection, torn: str | None) -> None:
         if change.to_append:
-            lines = checksum.seal(codec.encode(change.events), projection.tail)
-            end = projection.end
             with self.writing():
-                mark = self._next_watermark(change.events, projection.state, lines, end)
-                projection.appended(lines, self.storage.append(lines, end, mark, torn))
+                self._append(change.events, projection, torn)
         elif change.events:
             projection.forget()
         projection.save_snapshot_if_due()
 
-    def _next_watermark(
-        self, events: list[Event], state: State, lines: bytes, start: int
-    ) -> bytes | None:
-        sends = [event for event in events if event.watermark_id]
-        if not sends:
-            return None
+    def _append(self, events: list[Event], projection: Projection, torn: str | None) -> None:
+        storage, end = self.storage, projection.end
+        lines = checksum.seal(codec.encode(events), projection.tail)
+        if end == 0:
+            storage.identity.renew(0)
+        if not (sends := [event for event in events if event.watermark_id]):
+            projection.appended(lines, storage.append(lines, end, None, torn))
+            return
         last = sends[-1]
         claims = (each for each in sends if isinstance(each, Claimed))
-        tasks = (state.tasks.get(claim.task_id or "") for claim in claims)
+        tasks = (projection.state.tasks.get(claim.task_id or "") for claim in claims)
         early = [task.id for task in tasks if task and task.spec.is_once_after(last.at)]
-        offset = start + len(lines) - len(lines.split(b"\n", last.seq - events[0].seq)[-1])
-        return watermark.encode(watermark.read(self.storage), last, offset, last.at, early)
+        offset = end + len(lines) - len(lines.split(b"\n", last.seq - events[0].seq)[-1])
+        mark = watermark.encode(watermark.read(storage), last, offset, last.at, early)
+        projection.appended(lines, storage.append(lines, end, mark, torn))
+        storage.identity.note_send(last.seq, early)

@@ -1,4 +1,4 @@
-"""The watermark: the last claim or reply, kept beside the ledger to expose an older backup."""
+"""The watermark: the last send, kept beside the ledger to expose an older backup."""
 
 from collections.abc import Sequence
 from datetime import datetime

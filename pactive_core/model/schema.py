@@ -1,11 +1,13 @@
 """The schema: all that the core must be given to read a ledger and to decide on its state."""
 
+from collections.abc import Callable, Container
+from datetime import datetime
 from functools import cache
 from types import UnionType
 
 from msgspec import Struct
 
-from pactive_core.model.change import Hooks
+from pactive_core.model.change import Change, Hooks
 from pactive_core.model.events import assistants, clock, root, runs, sessions, tasks
 from pactive_core.model.records import Record
 from pactive_core.model.state import State
@@ -22,6 +24,8 @@ class Schema(Struct, frozen=True, eq=False):
     state: type[State]
     """A subclass that adds the features' fields and reactions."""
     hooks: Hooks
+    close_restored: Callable[[Change, datetime, Container[str]], None]
+    """Closes all that was due by that time, and those one-offs, and pauses. It is not optional."""
 
 
 @cache

@@ -64,6 +64,8 @@ class State(Struct, dict=True):
     machine_zone: str = "UTC"
     config: dict[str, ConfigValue] = {}
     paused: bool = False
+    restored_at: datetime | None = None
+    """When the root was found to be restored or copied, until that pause is lifted."""
     claims: list[datetime] = []
     """The times of all assistants' claims, oldest first, for at least the last hour."""
     paced: list[tuple[datetime, str]] = []

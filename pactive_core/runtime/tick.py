@@ -41,7 +41,9 @@ def tick(context: Context, assistant: str | None) -> Tick:
 
     if assistant is None and cache.skip_tick(store.root, store.now().timestamp()):
         return Tick(PROTOCOL, ())
-    dispatcher, seen = Dispatcher(context, _scope(context, assistant)), orphans.observe(store)
+    dispatcher = Dispatcher(context, _scope(context, assistant))
+    dispatcher.events += store.close_if_restored()  # Or it would poll the original's turns.
+    seen = orphans.observe(store)
     with dispatcher.guarded():
         dispatcher.poll()
         dispatcher.round(seen)

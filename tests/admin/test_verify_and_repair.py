@@ -213,11 +213,11 @@ def test_only_a_person_who_confirms_may_repair(p, root):
     [b"a shopping list\n", b'{"type":"created","seq":1,"protocol":"pactive/1","format":2}\n'],
 )
 def test_repair_leaves_a_foreign_or_newer_file_alone(p, root, content):
-    lay_out(root, content)
+    before = files_in(lay_out(root, content))
 
     with pytest.raises(LedgerUnsupported):
         p.ledger.repair(confirm=True)
-    assert files_in(root) == {"ledger.jsonl": content}
+    assert files_in(root) == before
 
 
 def test_even_an_empty_watermark_shows_that_a_ruined_ledger_is_ours_to_repair(p, root):
@@ -274,6 +274,7 @@ def test_a_repair_that_dies_before_it_moves_the_mark_can_be_run_again(rich, root
     p = Pactive(lay_out(root, b"".join(rich.lines[:20]), rich.mark), clock=ManualClock(rich.end))
     p.ledger.repair(confirm=True)
     (root / "mark").write_bytes(rich.mark)
+    p = Pactive(root, clock=ManualClock(rich.end))
 
     with pytest.raises(LedgerDamaged):
         p.tasks.list()

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pactive_core.ledger import posix
+from support.histories import as_original
 
 
 class Hazard:
@@ -73,6 +74,10 @@ class PowerLoss(Kill):
         if (left := self.case.folder / "left").exists():
             shutil.rmtree(self.case.root.parent)
             left.rename(self.case.root.parent)
+            # A real disk keeps its birth times, so an identity that was synced whole still holds.
+            kept = list(self.case.root.glob("identity/*"))
+            if len(kept) == 1 and kept[0].read_bytes().count(b"\n") >= 2:
+                as_original(self.case.root, int(kept[0].name.partition("-")[0]))
 
     def _note(self, fd):
         """Descriptors are left open, so that no inode's number is used again."""

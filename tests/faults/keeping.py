@@ -5,6 +5,7 @@ For a new type of event, add its use here, and run: cd tests && python -m faults
 
 import json
 import os
+import shutil
 import tempfile
 import threading
 from contextlib import chdir
@@ -100,6 +101,11 @@ def a_repair(story, p):
     append(story.root, b"rubbish\n")
     p.ledger.repair(confirm=True)
     append(story.root, b'{"type":"resu')
+    p.resume()
+
+
+def a_restore(story, p):
+    shutil.rmtree(story.root / "identity")
     p.resume()
 
 
@@ -274,6 +280,7 @@ def what_is_left_open(story, p):
 
 CHAPTERS = [
     a_repair,
+    a_restore,
     assistants,
     turns,
     waiting,
@@ -303,6 +310,8 @@ def keep(scratch, folder):
         "received": story.received,
         "shown": shown_by(opened(folder, story.clock, story.agent)),
     }
+    for local in ("identity", "cache"):
+        shutil.rmtree(folder / local)
     text = json.dumps(facts, indent=1, ensure_ascii=False)
     (folder / "facts.json").write_text(f"{text}\n", encoding="utf-8")
 

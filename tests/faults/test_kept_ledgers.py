@@ -9,6 +9,7 @@ import pytest
 from faults.kept import Obliging, all_kept, opened, shown_by
 from pactive_core.features.wiring import SCHEMA
 from pactive_core.testing import ManualClock
+from support.histories import as_original
 
 
 def known_part(shown, like):
@@ -22,7 +23,7 @@ def known_part(shown, like):
 
 @pytest.mark.parametrize("kept", all_kept(), ids=lambda kept: kept.folder.name)
 def test_a_kept_ledger_is_sound_and_shows_what_it_did(kept, root):
-    p = opened(shutil.copytree(kept.folder, root), ManualClock(kept.end), Obliging())
+    p = opened(as_original(shutil.copytree(kept.folder, root)), ManualClock(kept.end), Obliging())
 
     assert p.ledger.verify().findings == ()
     assert known_part(shown_by(p), kept.shown) == kept.shown

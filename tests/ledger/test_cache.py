@@ -22,7 +22,7 @@ def with_all_caches(root, clock, text):
     p.tasks.schedule(text, "now")
     p = Pactive(root, clock=clock)
     p.tick()
-    assert set(files_in(root / "cache")) == {"snapshot", "hint", "pactive.targets"}
+    assert set(files_in(root / "cache")) == {"snapshot", "hint", "identity", "pactive.targets"}
     return p
 
 

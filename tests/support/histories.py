@@ -26,6 +26,12 @@ def lay_out(root, ledger, mark=None):
     (root / "ledger.jsonl").write_bytes(ledger)
     if mark:
         (root / "mark").write_bytes(mark)
+    return as_original(root)
+
+
+def as_original(root, sent_seq=0):
+    """Have a root that a test copied, cut short or wrote by hand not count as a restored one."""
+    FileStorage(Root(root)).identity.renew(sent_seq)
     return root
 
 

@@ -1,4 +1,4 @@
-"""Events of a whole state root: its format, config, pauses and repairs."""
+"""Events of a whole state root: its format, config, pauses, repairs and restores."""
 
 from typing import TYPE_CHECKING
 
@@ -9,6 +9,11 @@ from pactive_core.model.records import Instant
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
+
+RESTORED_IN_WORDS = (
+    "this state root was restored or copied, so everything is paused,"
+    " and what was due or owed is closed as unknown"
+)
 
 PROTOCOL = "pactive/1"
 FORMAT = 2
@@ -67,6 +72,7 @@ class Resumed(Event, frozen=True, kw_only=True):
             for task in _tasks_under(state, self):
                 task.resumed_at = self.at
         pausable.paused = False
+        state.restored_at = state.restored_at if state.paused else None
         state.forget_back_off(self.assistant_id, self.task_id)
         state.retime(self.next_due_at, self.at)
 
@@ -95,9 +101,28 @@ class Repaired(Event, frozen=True, kw_only=True):
         return self.original
 
     def apply(self, state: "State") -> None:
-        for waiting in state.notes.values():
-            for note_id in waiting.keys() & self.notes:
-                del waiting[note_id]
+        _drop_notes(state, self.notes)
 
 
-EVENTS = Created | ConfigSet | ConfigUnset | Paused | Resumed | SetAside | Repaired
+class Restored(Event, frozen=True, kw_only=True):
+    """The root was found to be restored or copied, and what may have been sent has been closed."""
+
+    notes: tuple[str, ...] = ()
+    """The notes that may have gone with a prompt, and which so wait no longer."""
+
+    @property
+    def watermark_id(self) -> str:
+        return self.type
+
+    def apply(self, state: "State") -> None:
+        state.restored_at = self.at
+        _drop_notes(state, self.notes)
+
+
+def _drop_notes(state: "State", note_ids: tuple[str, ...]) -> None:
+    for waiting in state.notes.values():
+        for note_id in waiting.keys() & note_ids:
+            del waiting[note_id]
+
+
+EVENTS = Created | ConfigSet | ConfigUnset | Paused | Resumed | SetAside | Repaired | Restored

@@ -32,6 +32,8 @@ IN_FLIGHT: tuple[Phase, ...] = ("claimed", "delivered", "answered")
 _SUCCESSES, _FAILURES = ("ok", "noop", "ended"), ("failed", "unknown")
 CLOCK_CORRECTED = "clock-corrected"
 """Why a waiting run was cancelled that only a clock that was ahead had made due."""
+RESTORED = "restored"
+"""Why a run was closed that the original of a restored or copied root may have sent."""
 
 
 class Usage(Record, frozen=True, omit_defaults=False):
@@ -513,6 +515,10 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             return
         if self.usage:
             _spend(state, self, self.usage)
+        if self.reason == RESTORED and not run.claim and self.at - run.latest_due_at < HOUR:
+            sent_at = min(self.at, run.latest_due_at)  # If it was sent, it counts toward limits.
+            add_to_window(state.claims, sent_at, HOUR)
+            add_to_window(assistant.claims, sent_at, HOUR)
         if self.status in _SUCCESSES:
             assistant.failed_at = None
             state.ended_failing.pop(self.task_id or "", None)

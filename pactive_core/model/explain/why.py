@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.root import RESTORED_IN_WORDS
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
@@ -150,7 +151,8 @@ def _pause_in_words(state: State, assistant: Assistant, task: Task | None) -> tu
         approve = command_line("approve", task.id, "--confirm")
         return "an agent proposed it, and it runs once a person approves", approve
     if state.paused:
-        return "everything is paused", command_line("resume", "--all")
+        detail = RESTORED_IN_WORDS if state.restored_at else "everything is paused"
+        return detail, command_line("resume", "--all")
     if assistant.paused or task is None:
         return f"{assistant.name} is paused", command_line("resume", "--assistant", assistant.name)
     return "the task is paused", command_line("resume", task.id)

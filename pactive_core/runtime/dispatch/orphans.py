@@ -25,6 +25,8 @@ _REPORT_WAIT_SECONDS = 5
 
 def find_abandoned(store: Store) -> dict[Lease, str]:
     """Return the leases whose process is dead, frozen or told to stop, and why."""
+    if store.is_restored():
+        return {}  # Its leases are the original's, whose processes hold no lock here.
     suspects = _suspects(store)
     # A process reports before it lets go. One that let go since the first look has finished.
     return suspects and {lease: why for lease, why in _suspects(store).items() if lease in suspects}
@@ -84,6 +86,8 @@ def stop_command(store: Store, lease: Lease) -> None:
 
 def stop_strays(store: Store) -> None:
     """Stop the commands that dead processes started with no lease, such as a listener."""
+    if store.storage.lock_names() and not store.storage.identity.origin().is_original:
+        return  # They are the original's.
     for progress in store.liveness.strays():
         _kill(progress)
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from pactive_core import InvalidValue, Pactive
+from support.histories import lay_out
 from support.ledger import sealed
 
 
@@ -120,9 +121,7 @@ def stored(p, root, clock, tmp_path):
     ):
         assert written in text
         text = text.replace(written, old)
-    (tmp_path / "old").mkdir(mode=0o700)
-    (tmp_path / "old" / "ledger.jsonl").write_bytes(sealed(text.encode()))
-    return Pactive(tmp_path / "old", clock=clock)
+    return Pactive(lay_out(tmp_path / "old", sealed(text.encode())), clock=clock)
 
 
 def timings(p):
