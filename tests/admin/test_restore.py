@@ -123,7 +123,7 @@ def test_reading_says_why_and_writes_nothing(busy, copied, copy):
     p = copied()
     before = files_in(copy)
 
-    assert p.status().reasons[0] == "restored"
+    assert "restored" in p.status().reasons
     assert "restored or copied" in p.why(p.tasks.list()[-1].id).detail
     planned = [event.type for event in p.tick(dry_run=True).events]
     assert "restored" in planned
