@@ -12,10 +12,10 @@ HISTORY_EVENTS = 1_000_000
 
 
 @cache
-def history():
-    """A state root with a million events, and nothing live."""
-    Job(side("pactive", "history", SCRATCH / "history", HISTORY_EVENTS)).run()
-    return SCRATCH / "history"
+def history(events=HISTORY_EVENTS):
+    """A state root with that many events, and no live task. A million make fourteen months."""
+    Job(side("pactive", "history", root := SCRATCH / f"history-{events}", events)).run()
+    return root
 
 
 @cache
@@ -33,7 +33,7 @@ def copy(original, root):
 
 def with_tasks(root, tasks, *, aged=False, target="cat", characters=200, when=""):
     if aged:
-        copy(history(), root)
+        pactive(copy(history(), root), "runs").run()  # A copy builds its own index.
     Job(side("pactive", "fill", root, tasks, characters, when)).run()
     if target:
         pactive(root, "assistant", "bind", "default", "--command", target, "--confirm").run()

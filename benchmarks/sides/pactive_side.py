@@ -6,15 +6,19 @@ import sys
 import time
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 
-from pactive_core import Answer, InvalidValue, Pactive
+from pactive_core import Answer, Ended, InvalidValue, Pactive
+from pactive_core.features.artifacts.events import ArtifactRegistered
 from pactive_core.features.costs.rules.simulation import StandIn
 from pactive_core.features.wiring import SCHEMA
 from pactive_core.ledger.file_storage import FileStorage
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.base import PERSON
+from pactive_core.model.events.runs import Artifact
 from pactive_core.model.round import Observations, run_round
 from pactive_core.model.runs import receipts
 from pactive_core.model.runs.trigger import due_tasks
@@ -38,7 +42,11 @@ def lift_limits(pactive):
 
 
 def history(folder, events):
-    """Twenty assistants with an hourly task each, run by the real model on a clock in the past."""
+    """Twenty assistants with an hourly task each, run by the real model on a clock in the past.
+
+    A hundred events make an hour. Each turn has usage, one an hour leaves an artifact, and only
+    the very first fails.
+    """
     hours = int(events) // 100
     clock = ManualClock(datetime.now(UTC) - timedelta(hours=hours + 48))
     pactive, store = (
@@ -49,19 +57,27 @@ def history(folder, events):
     tasks = []
     for number in range(20):
         name = pactive.assistants.add(f"assistant-{number}", confirm=True).name
-        tasks.append(pactive.tasks.schedule(prompt(number), "every 1h", assistant=name))
-    answer = Answer("The build is green. " * 5, {"inputTokens": 900, "outputTokens": 40})
+        options = {"assistant": name, "name": f"task-{number}"}
+        tasks.append(pactive.tasks.schedule(prompt(number), "every 1h", **options))
+    pactive.memory.note("The build is on Mondays.", assistant="assistant-0")
+    pactive.summaries.set("All is well.", assistant="assistant-0")
+    usage = {"inputTokens": 900, "outputTokens": 40, "cost": 0.0033}
+    answer = Answer("The build is green. " * 5, usage)
+    endings = chain([Ended("failed", "exit", "it broke")], repeat(answer))
+    artifact = Artifact("report.md", "ab" * 32, 2000, "text", "text/markdown")
 
-    def a_hundred_hours(change):
-        for _ in range(100):
+    def live(change, hours):
+        for _ in range(hours):
             clock.advance("1h")
             change.now = clock()
             scope = StandIn(due=list(due_tasks(change.state, None, change.now)))
-            for claim, _ in run_round(change, scope, Observations()).deliveries:
-                receipts.report(change, claim, answer)
+            claims = [claim for claim, _ in run_round(change, scope, Observations()).deliveries]
+            change.step(change.state.runs[claims[0].run_id], ArtifactRegistered, artifact=artifact)
+            for claim, ending in zip(claims, endings, strict=False):
+                receipts.report(change, claim, ending)
 
-    for _ in range(hours // 100):
-        store.change(a_hundred_hours)
+    for done in range(0, hours, 100):
+        store.change(partial(live, hours=min(100, hours - done)))
     for task in tasks:
         pactive.tasks.cancel(task.id)
     with store.read() as (state, _):
