@@ -78,8 +78,7 @@ def _build(root):
 def _flat_memory(scratch):
     table.header("Peak memory", "1,000,000 events", "100,000 events", "Ratio", "Target")
     copies = [
-        roots.copy(root, scratch / root.name)
-        for root in (roots.history(), roots.history(100_000))
+        roots.copy(root, scratch / root.name) for root in (roots.history(), roots.history(100_000))
     ]
     for work in ("ledger", "verify"), ("ledger", "erase", "--before", "1d", "--confirm"):
         large, small = (roots.pactive(root, *work).measure()[1] for root in copies)

@@ -119,10 +119,12 @@ class Index:
     def _read_recent(self, lines: Lines, stored: Sorted, position: Position, end: int) -> None:
         if self._recent_from != position or not self._recent_to.is_in(lines.log):
             self._recent, self._recent_from, self._recent_to = Page(), position, position
-        if self._recent_to.end < end:
-            new, position = _next_rows(lines, (stored, self._recent), self._recent_to, end)
+        while (start := self._recent_to).end < end:
+            # Each addition takes time for all rows so far, so the steps grow with those.
+            stop = min(end, start.end + STEP_BYTES + (start.end - position.end) // 4)
+            new, reached = _next_rows(lines, (stored, self._recent), start, stop)
             self._recent.add(new)
-            self._recent_to = position
+            self._recent_to = reached
 
     def _build(self, lines: Lines, end: int, *, wait: bool) -> bool:
         """Bring the file up to `end`, and return whether that worked.
