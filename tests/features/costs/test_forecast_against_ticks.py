@@ -12,6 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pactive_core import Answer, Ended, Pactive, Target
+from pactive_core.runtime.dispatch import dispatcher
 from pactive_core.runtime.dispatch.workers import Workers
 from pactive_core.testing import ManualClock
 from support.ledger import PATIENCE, events
@@ -126,6 +127,8 @@ def watch_ticks(patch):
         return keys and all(hasattr(key, "claim") and key.claim.run_id in turns for key in keys)
 
     patch.setattr(Workers, "wait", watched)
+    # A wait with a limit is no rest, so each tick would sit this one out.
+    patch.setattr(dispatcher, "_KEEP_CODE_AFTER_SECONDS", 0)
     return is_resting
 
 
