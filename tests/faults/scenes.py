@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from pactive_core import LedgerError, Pactive
 from support.agents import lift_limits
 from support.histories import append
+from support.ledger import events
 
 START = datetime(2027, 1, 1, tzinfo=UTC)
 LONG_ANSWER = "0" * 70_000
@@ -169,6 +170,23 @@ def repair(case):
     case.note("repaired")
 
 
+def restore(case):
+    """Of a ledger and a watermark that lack a prompt's hand-over. The closing is struck."""
+    p = case.open()
+    case.bind(p)
+    lift_limits(p)
+    case.schedule(p, "word-first")
+    p.tick()
+    case.schedule(p, "word-sent")
+    backup = {name: (case.root / name).read_bytes() for name in ("ledger.jsonl", "mark")}
+    p.tick()
+    for name, content in backup.items():
+        (case.root / name).write_bytes(content)
+    case.note("restored")
+    yield
+    case.open().tick()
+
+
 SCENES = [
     first_write,
     torn_line_and_snapshot,
@@ -179,6 +197,7 @@ SCENES = [
     message,
     inbox,
     repair,
+    restore,
 ]
 """Each is a generator. What comes after its `yield` is struck."""
 
@@ -191,10 +210,13 @@ def judge(case, may_lose):
         kept = [path.read_bytes() for path in case.root.glob("*.damaged")]
         assert any(each.endswith(b"rubbish\n") for each in kept), "the original is gone"
         p.resume()
+    if case.heard("restored"):
+        p.resume()
     assert not (findings := p.ledger.verify().findings), findings
     for _ in range(3):
         case.an_hour_later()
 
+    assert bool(events(case.root, "restored")) == bool(case.heard("restored"))
     received, runs = Counter(case.heard("received")), p.runs.list(limit=None)
     assert set(received.values()) <= {1}, f"sent twice: {received}"
     assert len(case.heard("posted")) <= 1, "a reply was posted twice"

@@ -62,7 +62,7 @@ def verify() -> None:
 @ledger.command()
 @confirm_option
 def repair(confirm: bool) -> None:
-    """Rebuild a damaged ledger, and pause everything.
+    """Mend a damaged or restored ledger, and pause everything.
 
     The original is kept whole. Whatever may have been sent is closed as unknown.
     """
@@ -76,10 +76,10 @@ def repair(confirm: bool) -> None:
             output.answer(f"dropped {fault.in_words}")
         for note_id in result.dropped_notes:
             output.answer(f"dropped the note {note_id}, which may have gone with a prompt")
+        kept = f"The original is {result.original}\n" if result.original else ""
         output.tell(
             f"Repaired: {counted(len(result.dropped), 'line')} dropped, and"
             f" {counted(len(result.closed_runs), 'run')} closed that may have been sent.\n"
-            f"The original is {result.original}\n"
-            "Everything is paused. Look over `pactive tasks` and `pactive runs --status unknown`,"
-            " then: pactive resume --all"
+            f"{kept}Everything is paused. Look over `pactive tasks` and"
+            " `pactive runs --status unknown`, then: pactive resume --all"
         )
