@@ -3,7 +3,6 @@
 import os
 import random
 import resource
-import shutil
 import signal
 import sqlite3
 import subprocess
@@ -13,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from faults.hazards import obey_file_modes, set_writable
 from pactive_core import Pactive
 from pactive_core.ledger import posix, progress, store
 from pactive_core.ledger.index import database, index, pages
@@ -20,7 +20,7 @@ from pactive_core.ledger.index.lines import Lines
 from pactive_core.ledger.root import Root
 from support import past
 from support.agents import lift_limits
-from support.histories import lay_out
+from support.histories import files_in, lay_out
 from support.ledger import PATIENCE, events, sealed
 
 pytestmark = pytest.mark.usefixtures("unsynced")
@@ -150,13 +150,6 @@ def test_the_index_of_another_ledger_is_not_used(p, root, lived, tmp_path, fate)
     check(Pactive(root, clock=clock), past.questions(root)[:3] + past.questions(root)[-9:])
 
 
-def test_where_no_index_can_be_made_the_log_is_read(p, root, lived):
-    shutil.rmtree(root / "cache", ignore_errors=True)
-    (root / "cache").write_text("Unlike a folder's mode, this stops root too.")
-
-    check(p, lived.questions)
-
-
 def test_a_full_disk_keeps_the_steps_that_were_made(p, lived, file):
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (28 * 1024, usual[1]))
@@ -188,6 +181,22 @@ def in_a_child(work):
         finally:
             os._exit(1)
     return pid
+
+
+@pytest.mark.parametrize("has_index", [False, True])
+def test_a_root_that_cannot_be_written_answers_the_same(p, root, lived, has_index):
+    if has_index:
+        p.runs.list()
+    before = files_in(root)
+
+    def ask():
+        set_writable(root, False)
+        obey_file_modes()
+        check(p, lived.questions[:6])
+
+    status = os.waitpid(in_a_child(ask), 0)[1]
+    set_writable(root, True)
+    assert (status, files_in(root)) == (0, before)
 
 
 def test_a_build_goes_on_from_where_one_was_killed(p, lived, steps, monkeypatch):

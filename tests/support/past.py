@@ -112,4 +112,5 @@ def _usage(steps, since):
 
 def _log(log, since):
     last = max((event["seq"] for event in log if _time(event) < since), default=0)
-    return lambda p: next(p.ledger.events(since=since)).seq, last + 1
+    found = [event["seq"] for event in log[last:]]
+    return lambda p: [event.seq for event in p.ledger.events(since=since)], found
