@@ -196,6 +196,20 @@ class Pactive:
 
         return Daemon(self._context, on_fault, supervisors(self._context))
 
+    def prepare(self, *, wait: bool = True) -> bool:
+        """Do the long work that a large ledger may need first: rebuild its caches, or upgrade it.
+
+        Any call does that by itself. With `wait=False` it is left to a background process, and the
+        result says whether the ledger is ready now.
+        """
+        store = self._context.store
+        if not wait and store.is_ready():
+            return True
+        from pactive_core.runtime import rebuild
+
+        rebuild.run(store) if wait else rebuild.start(store)
+        return wait
+
     def next_wake(self) -> datetime | None:
         """Return when to call `tick` or `outbox.take` next, or None if nothing is to come."""
         from pactive_core.model.next_wake import next_wake

@@ -66,6 +66,6 @@ def _id_of(pactive: Pactive, assistant: str | None) -> str | None:
     if assistant is None or assistant == "default":
         return None
     try:
-        return pactive.assistants.get(assistant).id
+        return pactive.assistants.get(assistant).id if pactive.prepare(wait=False) else None
     except LedgerError:
         return None  # Each call names the damage, and works again after the repair.

@@ -49,12 +49,16 @@ def _parse(args: list[str]) -> tuple[str | None, bool, str, list[str]]:
 
 
 def _id_of(assistant: str) -> str:
-    """Return the assistant's id, which outlasts a rename. A misspelt name is refused now."""
+    """Return the assistant's id, which outlasts a rename.
+
+    A misspelt name is refused now, unless that would hold the host up for a long rebuild.
+    """
     from pactive_core.model.lookup import DEFAULT_ASSISTANT
     from pactive_core.pactive import Pactive
 
     try:
-        return Pactive().assistants.get(assistant).id
+        pactive = Pactive()
+        return pactive.assistants.get(assistant).id if pactive.prepare(wait=False) else assistant
     except UnknownAssistant:
         if assistant != DEFAULT_ASSISTANT:  # That one is made on first use.
             raise

@@ -29,6 +29,14 @@ def save(root: Root, name: str, content: bytes, layout: str = "") -> None:
         pass  # A full disk costs the next command some time, and nothing else.
 
 
+def readers_may_save(root: Root) -> bool:
+    """Whether a call that only reads may leave a cache. Under sudo, the owner could not use it."""
+    try:
+        return os.stat(root.ledger).st_uid == os.geteuid() and os.access(root.path, os.W_OK)
+    except OSError:
+        return False
+
+
 def leave_hint(root: Root, version: str, now: float, wake: float) -> None:
     """Note that a round has nothing to do until `wake`, while the log stays at `version`."""
     save(root, "hint", f"{version} {now!r} {wake!r}".encode())

@@ -1,15 +1,19 @@
 """A process's copy of the state, kept up to date with the ledger."""
 
 import threading
+from contextlib import closing, suppress
 from types import GenericAlias
 
 import msgspec
 
 from pactive_core.errors import LedgerDamaged
-from pactive_core.ledger import cache, checksum, codec, progress, watermark
+from pactive_core.ledger import cache, checksum, codec, watermark
 from pactive_core.ledger.storage import TAIL_BYTES, Log, Storage
 from pactive_core.model.events.base import Event
 from pactive_core.model.schema import Schema, layout
+
+LONG_BYTES = 8 * 1024 * 1024
+"""Replaying or rewriting this much of the log takes long enough for a person to notice."""
 
 _LEAST_BYTES_BETWEEN_SNAPSHOTS = 64 * 1024
 
@@ -28,6 +32,8 @@ class Projection:
         self.size = 0
         """The log's size. What lies past `end` is a torn line."""
         self.version = ""
+        self.is_current = False
+        """Whether the last `catch_up` reached the end of the log."""
         self.tail = b""
         """The last bytes before `end`."""
         self._note_snapshot(0)
@@ -36,16 +42,15 @@ class Projection:
     def is_format_1(self) -> bool:
         return bool(self.tail) and not checksum.is_sealed(self.tail)
 
-    def catch_up(self) -> None:
+    def catch_up(self, *, only_if_quick: bool = False) -> None:
         """Fold the lines that are new. After any error the next call starts afresh."""
         try:
-            if not self._is_caught_up():
-                try:
-                    self._read()
-                except LedgerDamaged:
-                    # A reader holds no lock, so a writer may have replaced a torn line under it.
-                    self.forget()
-                    self._read()
+            try:
+                self.is_current = self._is_caught_up() or self._read(only_if_quick)
+            except LedgerDamaged:
+                # A reader holds no lock, so a writer may have replaced a torn line under it.
+                self.forget()
+                self.is_current = self._read(only_if_quick)
         except BaseException:
             self.forget()
             raise
@@ -56,17 +61,36 @@ class Projection:
         self.size, self.version = self.end, version
 
     def save_snapshot_if_due(self) -> None:
-        """Save a snapshot once enough lines have paid for it, so a write's cost stays flat."""
+        """Save a snapshot once enough lines have paid for it. The caller has the writers' lock."""
+        if self._pays_for_a_snapshot(self.end - self._snapshot_end) or self._has_shrunk():
+            self._save_snapshot()
+
+    def _pays_for_a_snapshot(self, folded: int) -> bool:
+        """Weigh bytes of the log against the snapshot's size, so that a write's cost stays flat."""
         due = max(_LEAST_BYTES_BETWEEN_SNAPSHOTS, self._snapshot_size // 8)
         if threading.current_thread() is not threading.main_thread():
             due *= 2  # glibc keeps what a thread frees for that thread, so the main one goes first.
-        if self.end - self._snapshot_end >= due or self._has_shrunk():
-            try:
-                content = msgspec.msgpack.encode((self.end, self.tail, self.state))
-            except OverflowError:
-                return  # MessagePack has no integers over 64 bits, and an adapter's options may.
-            cache.save(self._storage.root, "snapshot", content, layout(self._schema.state))
-            self._note_snapshot(len(content))
+        return folded >= due
+
+    def _save_snapshot(self) -> None:
+        try:
+            content = msgspec.msgpack.encode((self.end, self.tail, self.state))
+        except OverflowError:
+            return  # MessagePack has no integers over 64 bits, and an adapter's options may.
+        cache.save(self._storage.root, "snapshot", content, layout(self._schema.state))
+        self._note_snapshot(len(content))
+
+    def _save_as_a_reader(self) -> None:
+        """Save a snapshot if the writers' lock is free, and the log still has what was folded.
+
+        An erasure replaces the log and clears the caches under that lock, so its text stays gone.
+        """
+        storage = self._storage
+        with suppress(OSError):
+            if cache.readers_may_save(storage.root) and (lock := storage.try_lock()):
+                with lock, storage.open_log() as log:
+                    if log.tail(self.end) == self.tail:
+                        self._save_snapshot()
 
     def _has_shrunk(self) -> bool:
         """Return whether most of a large snapshot is gone, which each command would still load."""
@@ -86,23 +110,55 @@ class Projection:
             is_unchanged = log.version == self.version and log.size == self.end
             return is_unchanged and log.tail(self.end) == self.tail
 
-    def _read(self) -> None:
+    def _read(self, only_if_quick: bool) -> bool:
         storage, mark = self._storage, watermark.read(self._storage)
         with storage.open_log() as log:
             if not (self.end and log.tail(self.end) == self.tail):
                 self._start(log)
-            for block in progress.blocks(storage, log, self.end, "rebuilding the state"):
-                self._fold(block)
+            start = self.end
+            if log.size - start < LONG_BYTES:
+                for block in log.blocks(start):
+                    self._fold(block)
+                if self._pays_for_a_snapshot(self.end - start):
+                    self._save_as_a_reader()
+            elif only_if_quick and next(log.blocks(start), None):  # Not only a long torn line.
+                return False
+            else:
+                self._replay(log)
             try:
                 codec.check_torn(log.read(self.end, max(0, log.size - self.end)))
             except codec.BadLine as bad:
                 raise bad.at(storage.name, self.state.seq + 1) from None
             watermark.check(storage, self._schema, mark, log)
         self.size, self.version = log.size, log.version
+        return True
+
+    def _replay(self, log: Log) -> None:
+        """Fold much of the log, one process at a time, and save snapshots on the way."""
+        from pactive_core.ledger.progress import Work
+        from pactive_core.ledger.replay_lock import ReplayLock
+
+        work = Work(self._storage, "rebuilding the state", log.size)
+        with work, closing(ReplayLock(self._storage.root)) as lock:
+            lock.wait(work)
+            lock.reached(self.end)
+            self._load_snapshot(log)
+            for block in log.blocks(self.end):
+                self._fold(block)
+                work.reached(self.end)
+                lock.reached(self.end)
+                if self.end - self._snapshot_end >= max(LONG_BYTES, 8 * self._snapshot_size):
+                    self._save_as_a_reader()
+            if self._pays_for_a_snapshot(self.end - self._snapshot_end):
+                self._save_as_a_reader()
 
     def _start(self, log: Log) -> None:
         self.forget()
         codec.check_first_line(self._storage.name, log.first_line())
+        self._load_snapshot(log)
+
+    def _load_snapshot(self, log: Log) -> None:
+        """Go on from the stored snapshot, if it is of this log and further on."""
         content = cache.load(self._storage.root, "snapshot", layout(self._schema.state))
         if content is None:
             return
@@ -111,7 +167,7 @@ class Projection:
             end, tail, state = msgspec.msgpack.decode(content, type=snapshot_type)
         except msgspec.DecodeError:
             return
-        if log.tail(end) == tail:
+        if end > self.end and log.tail(end) == tail:
             self.state, self.end, self.tail = state, end, tail
             self._note_snapshot(len(content))
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from pactive_core.errors import InvalidValue, LedgerError, PactiveError
 from pactive_core.ledger import cache, checksum, codec, posix, restore, watermark
-from pactive_core.ledger.projection import Projection
+from pactive_core.ledger.projection import LONG_BYTES, Projection
 from pactive_core.ledger.root import NO_LEDGER
 from pactive_core.ledger.storage import Storage, unreadable
 from pactive_core.model.change import Change, Uptime
@@ -144,7 +144,7 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[tuple[State, datetime]]:
-        """Yield the state and the time, to look at. This takes no lock and creates nothing.
+        """Yield the state and the time, to look at. This waits for no writer, and records nothing.
 
         A restored root shows as paused already, though only its first change will record that.
         """
@@ -204,9 +204,26 @@ class Store:
         """Make only the change with which a restored root begins, and return its events."""
         with self._telling_the_listener() as appended:
             if self.is_restored():
-                with self.lock(), self._caught_up() as projection:
+                with self._locked() as projection:
                     appended += self._close_if_restored(projection)
         return appended
+
+    def is_ready(self) -> bool:
+        """Whether a change can be made without a long replay or rewrite, here or elsewhere."""
+        if self.storage.has_long_writer():
+            return False
+        with self._caught_up(only_if_quick=True) as projection:
+            needs_long_upgrade = projection.is_format_1 and projection.end >= LONG_BYTES
+            return projection.is_current and not needs_long_upgrade
+
+    def prepare(self) -> None:
+        """Do all the long work that a later call may need: replay, upgrade and index."""
+        with self._caught_up() as projection:
+            is_format_1 = projection.is_format_1
+        if is_format_1:
+            with self._telling_the_listener() as appended, self._locked() as projection:
+                appended += self._close_if_restored(projection)
+        self._current_history().prepare()
 
     def forget(self) -> None:
         """Have the next call read the ledger anew."""
@@ -238,13 +255,26 @@ class Store:
             ) from error
 
     @contextmanager
-    def _caught_up(self) -> Iterator[Projection]:
+    def _locked(self) -> Iterator[Projection]:
+        """Take the lock, and upgrade a log that was not restored. No long replay holds the lock."""
+        while True:
+            with self.lock(), self._caught_up(only_if_quick=True) as projection:
+                if projection.is_current:
+                    if not projection.is_format_1 or restore.is_restored(self.storage, projection):
+                        yield projection
+                        return
+                    self._upgrade()
+            with self._caught_up():
+                pass
+
+    @contextmanager
+    def _caught_up(self, *, only_if_quick: bool = False) -> Iterator[Projection]:
         if self._pid != os.getpid():
             self._start_in_this_process()
         with self._mutex:
             try:
                 try:
-                    self._projection.catch_up()
+                    self._projection.catch_up(only_if_quick=only_if_quick)
                 except OSError as error:
                     raise unreadable(self.storage, error) from error
                 yield self._projection
@@ -272,10 +302,8 @@ class Store:
         appended: list[Event],
     ) -> tuple[T, int, int]:
         """Add the new events to `appended`. Return the result, and where they start and end."""
-        with self.lock(), self._caught_up() as projection:
+        with self._locked() as projection:
             appended += self._close_if_restored(projection)
-            if projection.is_format_1:
-                self._upgrade(projection)
             start, self._before_long_build = projection.end, before_long_build
             try:
                 result, events = self._decide_and_append(projection, decide)
@@ -306,7 +334,8 @@ class Store:
             self.storage.identity.detach()
             projection.catch_up()
             if projection.is_format_1:
-                self._upgrade(projection)
+                self._upgrade()
+                projection.catch_up()
             close = partial(restore.close, self.storage, self.schema)
             _, events = self._decide_and_append(projection, close)
             self.storage.identity.renew(projection.state.seq)
@@ -323,12 +352,11 @@ class Store:
             with suppress(LedgerError, OSError):  # The change stands. A question names the fault.
                 self._current_history().advance_index(2 * _BYTES_BETWEEN_INDEXING + end - start)
 
-    def _upgrade(self, projection: Projection) -> None:
+    def _upgrade(self) -> None:
         from pactive_core.ledger.rewrite import upgrade  # Each ledger needs it once.
 
         with self.writing():
             upgrade(self.storage, self.schema)
-            projection.catch_up()
 
     def _env_files(self) -> list[str]:
         """Return the env files in use. Without a ledger, the secrets known so far have to do."""

@@ -68,13 +68,14 @@ def test_the_command_that_sets_a_torn_line_aside_says_so(p, cli, root):
         lambda p: p.tick(dry_run=True),
     ],
 )
-def test_a_read_creates_and_changes_nothing(p, root, clock, read, eager_snapshots):
+def test_a_read_changes_nothing_but_the_snapshot(p, root, clock, read, eager_snapshots):
     read(p)
     assert not root.exists()
 
     p.tasks.schedule("x", "now")
     files = files_in(lay_out(root, b"".join(lines_of(root))))
     read(Pactive(root, clock=clock))
+    (root / "cache" / "snapshot").unlink(missing_ok=True)
     assert files_in(root) == files
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from pactive_adapters.bridge import protocol
-from pactive_core import LedgerError, Pactive, PactiveError, Session, WrongState
+from pactive_core import LedgerBusy, LedgerError, Pactive, PactiveError, Session, WrongState
 from pactive_core.adapter import mended_json
 
 _RETRY_SECONDS = 5.0
@@ -95,7 +95,8 @@ class Bridge:
         return min((each.seconds_to_wake() for each in self._sessions.values()), default=3600)
 
     def close(self) -> None:
-        self._guarded(self._drain_backlog)
+        if self._sessions:  # Or nothing is owed, and the host's exit must not wait for a rebuild.
+            self._guarded(self._drain_backlog)
         for session in self._sessions.values():
             with suppress(PactiveError):  # The next round finds it closed.
                 session.close()
@@ -108,6 +109,9 @@ class Bridge:
         self._send({"type": "hello", "id": hello.id, "protocol": protocol.PROTOCOL, "tools": tools})
 
     def _serve(self) -> None:
+        # A long wait here would leave the host's messages unread, and its presence out of date.
+        if (self._backlog or self._sessions) and not self._pactive.prepare(wait=False):
+            raise LedgerBusy("the ledger is being rebuilt in the background")
         self._drain_backlog()
         for session in list(self._sessions.values()):
             try:

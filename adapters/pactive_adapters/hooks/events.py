@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from pactive_adapters.hooks import files, wake_up
+from pactive_adapters.hooks import files, missed, wake_up
 from pactive_adapters.hooks.background import Background
 from pactive_adapters.hooks.variants import TOOL_PREFIX, Variant
 from pactive_core import InvalidValue, Pactive, PactiveError
@@ -19,6 +19,18 @@ _SHOWN_CHARACTERS = 300
 _STATUS_COMMAND = "/pactive:status"
 _NO_MONITOR = "No monitor runs, so there is no idle wake-up: prompts follow your turns."
 _NOT_NOW = "pactive: ignore that notification. Its prompt will come when this turn is over."
+_MISSED: dict[str, missed.Kind] = {
+    "SessionStart": "opened",
+    "UserPromptSubmit": "prompted",
+    "PostToolUse": "worked",
+    "Stop": "settled",
+    "StopFailure": "settled",
+    "SessionEnd": "closed",
+}
+
+
+class _Rebuilding(PactiveError):
+    """The ledger cannot be used without a long wait."""
 
 
 class _Timer(msgspec.Struct):
@@ -61,6 +73,8 @@ def reply_to(
     handle = getattr(hook, f"on_{event.hook_event_name}", None)
     try:
         reply = handle() if handle else None
+    except _Rebuilding as error:
+        reply = hook.put_off(error)
     except PactiveError as error:
         reply = hook.reply_to_error(error)
     return _encoded(reply) if reply else b""
@@ -181,6 +195,23 @@ class _Hook:
         asks_status = self._event.prompt.strip() == _STATUS_COMMAND
         return _block(f"[pactive] {error}") if is_ours or asks_status else None
 
+    def put_off(self, error: _Rebuilding) -> Reply:
+        """Keep the event for when the ledger is ready."""
+        event, kind = self._event, _MISSED.get(self._event.hook_event_name)
+        if event.prompt.startswith("<task-notification>"):
+            kind = "woken" if wake_up.run_in(event.prompt) else "worked"
+        if kind and event.prompt.strip() != _STATUS_COMMAND:
+            folder = os.path.abspath(event.cwd or ".")
+            missed.note(self._state_dir, self._pid, kind, event.session_id, folder)
+        if kind == "woken":  # It may have joined a person's turn, which a block would end.
+            return _output("UserPromptSubmit", additionalContext=_NOT_NOW)
+        return self.reply_to_error(error)
+
+    def _require_ledger(self) -> None:
+        if not self._pactive.prepare(wait=False):
+            raise _Rebuilding("the ledger is being rebuilt in the background")
+        missed.record(self._pactive, self._pid, self._variant.name)
+
     def _woken(self, session: HookSession, run_id: str) -> Reply:
         expected = session.claim and session.claim.run_id == run_id and not session.has_our_turn
         if session.in_turn or session.has_our_turn:
@@ -233,12 +264,16 @@ class _Hook:
 
     def _open(self) -> HookSession:
         folder = checked_text(self._event.cwd or ".", "session's folder")
+        self._require_ledger()
         return self._pactive.sessions.open_for_process(
             self._pid, self._event.session_id, host=self._variant.name, cwd=folder
         )
 
     def _session(self) -> HookSession | None:
-        session = self._pactive.sessions.of_process(self._pid) if self._attended else None
+        if not self._attended:
+            return None
+        self._require_ledger()
+        session = self._pactive.sessions.of_process(self._pid)
         return session if session and session.id == self._event.session_id else None
 
 

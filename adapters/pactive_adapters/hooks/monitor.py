@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 import msgspec
 import psutil
 
-from pactive_adapters.hooks import wake_up
+from pactive_adapters.hooks import missed, wake_up
 from pactive_adapters.hooks.background import Background, unfinished
 from pactive_adapters.hooks.variants import VARIANTS, Variant
 from pactive_core import Pactive, PactiveError
@@ -40,7 +40,7 @@ class Monitor:
     """Wakes a session, and sees what no hook tells: a stopped turn, a dialog, a person typing."""
 
     def __init__(self, variant: Variant, pid: int) -> None:
-        self._pid = pid
+        self._pid, self._host = pid, variant.name
         self._pactive = Pactive()
         self._state_dir = self._pactive.state_dir
         self._status_file = os.path.join(variant.home(), "sessions", f"{pid}.json")
@@ -63,6 +63,9 @@ class Monitor:
             wake_up.tidy(self._pactive)
 
     def _step(self) -> float:
+        if not self._pactive.prepare(wait=False):
+            return _ACTIVE_POLL_SECONDS
+        missed.record(self._pactive, self._pid, self._host)
         session = self._pactive.sessions.of_process(self._pid)
         if session is None:
             return _POLL_SECONDS
@@ -71,6 +74,9 @@ class Monitor:
         self._monitor.show(session, presence)
         self._end_unreported_turn(session, status)
         if run_id := wake_up.take(self._state_dir, session):
+            if missed.any_wait(self._state_dir, self._pid):  # A hook came while `take` waited.
+                session.refused(run_id)
+                return 0
             os.write(1, f"{wake_up.line_for(run_id)}\n".encode())
         active = session.in_turn or session.claim or presence.busy or presence.input_pending
         return min(session.seconds_to_wake(), _ACTIVE_POLL_SECONDS if active else _POLL_SECONDS)

@@ -1,0 +1,85 @@
+"""The events that a host's hooks could not record, since the ledger was being rebuilt.
+
+They wait in a file, without any text. No prompt is taken until they are in the ledger.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import BinaryIO, Literal
+
+import msgspec
+
+from pactive_core import LedgerError, Pactive, PactiveError
+from pactive_core.adapter import HookSession, started_at
+
+Kind = Literal["opened", "prompted", "woken", "worked", "settled", "closed"]
+
+
+def note(state_dir: str, pid: int, kind: Kind, session_id: str, cwd: str) -> None:
+    """Keep an event of the host's process `pid`, for `record`."""
+    with _locked(_path(state_dir, pid)) as file:
+        file.write(b"\n" + msgspec.json.encode([started_at(pid), kind, session_id, cwd]))
+
+
+def any_wait(state_dir: str, pid: int) -> bool:
+    return os.path.exists(_path(state_dir, pid))
+
+
+def record(pactive: Pactive, pid: int, host: str) -> None:
+    """Record the waiting events in their order."""
+    if not any_wait(pactive.state_dir, pid):
+        return
+    with _locked(path := _path(pactive.state_dir, pid)) as file:
+        file.seek(0)
+        for line in file.read().splitlines():
+            with suppress(msgspec.DecodeError):  # A full disk may have torn the line.
+                started, kind, session_id, cwd = msgspec.json.decode(line)
+                if started == started_at(pid):  # An earlier host may have had this pid.
+                    _record_one(pactive, pid, host, kind, session_id, cwd)
+        os.unlink(path)
+
+
+def _record_one(pactive: Pactive, pid: int, host: str, kind: Kind, id: str, cwd: str) -> None:
+    try:
+        if kind in ("opened", "prompted"):
+            pactive.sessions.open_for_process(pid, id, host=host, cwd=cwd)
+    except LedgerError:
+        raise
+    except PactiveError:
+        return  # The session is refused, as it would have been at the time.
+    session = pactive.sessions.of_process(pid)
+    if session and session.id == id and kind != "opened":
+        _tell(session, kind)
+
+
+def _tell(session: HookSession, kind: Kind) -> None:
+    if kind == "woken":
+        if session.claim and not session.has_our_turn:
+            session.refused(session.claim.run_id)
+        return
+    if session.has_our_turn or (session.claim and not session.has_monitor):
+        session.give_up("lost", "its turn went on while the ledger was being rebuilt")
+    if kind == "prompted":
+        session.prompted()
+    elif kind == "settled":
+        session.settled()
+    elif kind == "closed":
+        session.close()
+
+
+def _path(state_dir: str, pid: int) -> str:
+    return os.path.join(state_dir, "missed", str(pid))
+
+
+@contextmanager
+def _locked(path: str) -> Iterator[BinaryIO]:
+    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+    while True:
+        with open(path, "a+b", opener=partial(os.open, mode=0o600)) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if os.fstat(file.fileno()).st_nlink:  # The last holder may have removed it.
+                yield file
+                return
