@@ -39,9 +39,10 @@ from pactive_core.features.messages.api import Sent as Sent
 from pactive_core.features.service.api.service import ServiceView as ServiceView
 from pactive_core.ledger.verify import Verification as Verification
 from pactive_core.model.events.assistants import Binding as Binding
-from pactive_core.model.events.assistants import StoredCommand as StoredCommand
 from pactive_core.model.events.base import Event as Event
 from pactive_core.model.events.runs import Usage as Usage
+from pactive_core.model.events.settings import RunSettings as RunSettings
+from pactive_core.model.events.settings import StoredCommand as StoredCommand
 from pactive_core.model.explain.views import AssistantView as AssistantView
 from pactive_core.model.explain.views import Finding as Finding
 from pactive_core.model.explain.views import RunView as RunView
@@ -52,9 +53,11 @@ from pactive_core.model.round import Delivery as Delivery
 from pactive_core.model.runs.receipts import Answer as Answer
 from pactive_core.model.runs.receipts import Arrived as Arrived
 from pactive_core.model.runs.receipts import Ended as Ended
+from pactive_core.model.runs.receipts import Limited as Limited
 from pactive_core.model.runs.receipts import MaybeSent as MaybeSent
 from pactive_core.model.runs.receipts import NotSent as NotSent
 from pactive_core.model.runs.receipts import Receipt as Receipt
+from pactive_core.model.runs.receipts import WindowUsed as WindowUsed
 from pactive_core.pactive import Pactive as Pactive
 from pactive_core.runtime.adapters.host import Host as Host
 from pactive_core.runtime.adapters.host import Plan as Plan

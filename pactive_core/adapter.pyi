@@ -20,9 +20,11 @@ from pactive_core.runtime.adapters.install import find_host as find_host
 from pactive_core.runtime.adapters.install import host_names as host_names
 from pactive_core.runtime.adapters.install import write_files as write_files
 from pactive_core.runtime.adapters.metering import Meter as Meter
+from pactive_core.runtime.adapters.transcript import Entry as Entry
 from pactive_core.runtime.hook_session import HookSession as HookSession
 from pactive_core.runtime.hook_session import SessionMonitor as SessionMonitor
 from pactive_core.runtime.process.runner import OUTPUT_BYTES as OUTPUT_BYTES
 from pactive_core.runtime.process.runner import run_command as run_command
+from pactive_core.runtime.process.stored_command import environment as environment
 from pactive_core.runtime.process.stored_command import obstacle as obstacle
 from pactive_core.runtime.process.stored_command import store_command as store_command

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -17,11 +18,13 @@ from pactive_core import (
     Ended,
     Handover,
     Host,
+    Limited,
     NotSent,
     Receipt,
     StoredCommand,
+    WindowUsed,
 )
-from pactive_core.adapter import Finished, Meter, Stop, Turn, mended_json, without_reasoning
+from pactive_core.adapter import Entry, Finished, Meter, Stop, Turn, mended_json, without_reasoning
 
 E = TypeVar("E")
 
@@ -37,14 +40,17 @@ _TOO_LONG_ERROR = (
 )
 
 
-class Transcript(Turn, ABC, Generic[E]):
+class TurnReader(Turn, ABC, Generic[E]):
     """What a host's events have shown of a turn so far. Each host has a subclass."""
 
     stop: Stop | None = None
     """How the turn ended. Once it is set, the host has a few seconds to exit."""
     detail: str | None = None
     conversation: str | None = None
-    """The memo with which the next run goes on."""
+    """What the host needs to go on with this conversation. Set it by the time of `arrived`."""
+    limit: Limited | None = None
+    """Set if the model's service has ended the turn, or the host would only wait and try again.
+    The turn is then over, and the host is stopped if it does not exit."""
     too_long = False
     """The host said that the conversation no longer fits the model. Providers' usual error
     messages are recognized without it."""
@@ -56,6 +62,9 @@ class Transcript(Turn, ABC, Generic[E]):
         """The tools that the host refused to run, if that kept the turn from its work."""
         self.notes: list[str] = []
         """What a person should know of the turn, however it ends. It goes into the detail."""
+        self.entries: list[Entry] = []
+        self.windows: list[WindowUsed] = []
+        """Both are passed on, and emptied, after each event."""
         self._decoder = msgspec.json.Decoder(event_type)
 
     @abstractmethod
@@ -73,6 +82,8 @@ class Transcript(Turn, ABC, Generic[E]):
     def last_receipt(self, finished: Finished) -> Receipt:
         """How the turn ended, by its events if they say so, and else by how its process did."""
         said = finished.stderr.strip()
+        if self.limit:
+            return replace(self.limit, usage=self.meter.usage(estimate=True))
         if self.stop is None:
             failure = failure_of(finished, said) or Ended("failed", "cut-off", said)
             if isinstance(failure, NotSent):
@@ -87,7 +98,7 @@ class Transcript(Turn, ABC, Generic[E]):
         return last
 
 
-class TranscribedTarget(CommandTarget):
+class EventTarget(CommandTarget):
     """A target that judges a turn by the host's events, since hosts exit 0 after errors too."""
 
     reports_usage = True
@@ -101,8 +112,8 @@ class TranscribedTarget(CommandTarget):
     @abstractmethod
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
-    ) -> tuple[StoredCommand, Transcript[Any]]:
-        """Return the command for a headless turn with pactive's tools, and an empty transcript.
+    ) -> tuple[StoredCommand, TurnReader[Any]]:
+        """Return the command for a headless turn with pactive's tools, and a reader of its events.
 
         The handover has a memo only if the turn is to go on with that conversation.
         """
@@ -112,21 +123,18 @@ class TranscribedTarget(CommandTarget):
         assert stored
         stored = replace(stored, env=stored.env | bridge_variable())
         starts_anew = handover.memo == _TOO_LONG_MEMO
-        if starts_anew or not continues:
+        if handover.conversation:
+            # The turn goes on where its run left off, and leaves the binding's memo alone.
+            handover, starts_anew = replace(handover, memo=handover.conversation), False
+            continues = False
+        elif starts_anew or not continues:
             handover = replace(handover, memo=None)
         command, seen = self.prepare(stored, handover, continues)
-
-        def read_line(line: bytes) -> bool:
-            before, had_arrived = seen.meter.usage(), seen.arrived
-            seen.read_line(line)
-            if seen.arrived and not had_arrived:
-                handover.report(Arrived())
-            if seen.meter.usage() != before:
-                handover.note_usage(seen.meter)
-            return seen.stop is not None
-
         finished = handover.run_command(
-            command, handover.prompt, read_line, interrupt=self.reports_on_interrupt
+            command,
+            handover.prompt,
+            partial(_pass_on, handover, seen),
+            interrupt=self.reports_on_interrupt,
         )
         last = seen.last_receipt(finished)
         too_long = seen.too_long or _says_too_long(last)
@@ -140,7 +148,7 @@ class TranscribedTarget(CommandTarget):
         return [last]
 
 
-class HeadlessTarget(TranscribedTarget):
+class HeadlessTarget(EventTarget):
     """A target that starts its host's own program."""
 
     host: Host
@@ -151,9 +159,24 @@ class HeadlessTarget(TranscribedTarget):
 
 def with_detail(receipt: Receipt, more: str) -> Receipt:
     """Return the receipt with `more` at the end of its detail, if it ends a turn."""
-    if not isinstance(receipt, Answer | Ended):
+    if not isinstance(receipt, Answer | Ended | Limited):
         return receipt
     return replace(receipt, detail=f"{receipt.detail}; {more}" if receipt.detail else more)
+
+
+def _pass_on(handover: Handover, seen: TurnReader[Any], line: bytes) -> bool:
+    """Read one line, report what is new, and return whether the turn is over."""
+    before, had_arrived = seen.meter.usage(), seen.arrived
+    seen.read_line(line)
+    if seen.arrived and not had_arrived:
+        handover.report(Arrived(conversation=seen.conversation))
+    while seen.entries:
+        handover.transcribe(seen.entries.pop(0))
+    while seen.windows:
+        handover.report(seen.windows.pop(0))
+    if seen.meter.usage() != before:
+        handover.note_usage(seen.meter)
+    return bool(seen.stop or seen.limit)
 
 
 def _says_too_long(receipt: Receipt) -> bool:

@@ -18,7 +18,7 @@ from pactive_core.features.service.api.service import was_installed
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
 from pactive_core.ledger.verify import verify
-from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.explain.views import Finding
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from pactive_core.model.events.assistants import Assistant, ConfigValue, NoteLeft, StoredCommand
+from pactive_core.model.events.assistants import Assistant, ConfigValue, NoteLeft
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, Move, SetBack
 from pactive_core.model.events.provenance import Heard, Room, Sender, SourcePolicy, outside
 from pactive_core.model.events.runs import Claimed, Reserved, Run
 from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.settings import RunSettings, StoredCommand
 from pactive_core.model.events.tasks import Checks, FailedTask, Task
 
 if TYPE_CHECKING:
@@ -165,6 +166,13 @@ class State(Struct, dict=True):
     def checks_of(self, run: Run) -> Checks | None:
         task = self.task_of(run)
         return task.spec.tests if task else run.trigger.tests
+
+    def settings_of(self, run: Run) -> RunSettings:
+        """Return the settings of the run's task, else of its trigger, over those of its target."""
+        task, assistant = self.task_of(run), self.assistants.get(run.assistant_id)
+        own = task.spec.settings if task else run.trigger.settings
+        target = run.target or (assistant.target if assistant else None)
+        return own.over(target.settings) if target else own
 
     def source_of(self, room: Room | None) -> SourcePolicy | None:
         """Return the policy of the room's source, unless that has been removed."""

@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 
-from support.ledger import events, wait_for
+from support.ledger import events, unsealed, wait_for
 
 ASSISTANT = {"id", "name", "enabled", "target", "tasks", "triggered", "nextDueAt"}
 SETTING = {"key", "value", "default"}
@@ -167,7 +167,7 @@ def test_the_outbox_hands_a_run_out_once_and_takes_its_answer_or_failure(cli, li
 
 def test_log_prints_the_ledgers_own_lines_or_those_of_one_assistant(cli, ops, root):
     ops.tasks.schedule("x", "1h")
-    assert cli("log", "--json").stdout == (root / "ledger.jsonl").read_text()
+    assert cli("log", "--json").stdout.encode() == unsealed((root / "ledger.jsonl").read_bytes())
     lines = cli("log", "--assistant", "ops", "--since", "1h").stdout.splitlines()
     assert [line.split()[3] for line in lines] == ["assistantAdded", "assistantBound"]
 

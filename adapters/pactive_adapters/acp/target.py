@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from pactive_adapters import extras
 from pactive_adapters.acp.protocol import Update
-from pactive_adapters.headless import TranscribedTarget, Transcript
+from pactive_adapters.headless import EventTarget, TurnReader
 from pactive_core import Binding, Handover, NotReady, StoredCommand
 
 _PERMISSIONS = ("refuse", "allow")
 
 
-class AcpTarget(TranscribedTarget):
+class AcpTarget(EventTarget):
     reports_usage = False  # Some agents do, which their first run shows.
 
     def ready(self, binding: Binding) -> NotReady | None:
@@ -27,7 +27,7 @@ class AcpTarget(TranscribedTarget):
 
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
-    ) -> tuple[StoredCommand, Transcript[Update]]:
+    ) -> tuple[StoredCommand, TurnReader[Update]]:
         permissions = handover.binding.options.get("permissions", "refuse")
         client = (
             sys.executable,
@@ -37,10 +37,10 @@ class AcpTarget(TranscribedTarget):
             permissions,
             handover.memo or "",
         )
-        return replace(stored, argv=(*client, *stored.argv)), _Transcript(Update)
+        return replace(stored, argv=(*client, *stored.argv)), _Reader(Update)
 
 
-class _Transcript(Transcript[Update]):
+class _Reader(TurnReader[Update]):
     def read(self, event: Update) -> None:
         self.conversation = event.conversation or self.conversation
         self.arrived |= event.arrived

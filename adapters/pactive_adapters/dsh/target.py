@@ -6,7 +6,7 @@ from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
 from pactive_adapters.dsh.host import HOME_VARIABLE, OVERLAY, Dsh
-from pactive_adapters.headless import HeadlessTarget, Transcript
+from pactive_adapters.headless import HeadlessTarget, TurnReader
 from pactive_adapters.plugin_files import packaged
 from pactive_core import Handover, StoredCommand
 from pactive_core.adapter import Stop
@@ -59,16 +59,16 @@ class DshTarget(HeadlessTarget):
 
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
-    ) -> tuple[StoredCommand, Transcript[_Event]]:
+    ) -> tuple[StoredCommand, TurnReader[_Event]]:
         program, *args = stored.argv
         conversation = ("--session-id", handover.memo) if handover.memo else ()
         ours = ("--profile", "headless", "--patch", packaged(OVERLAY))
         home = {HOME_VARIABLE: os.path.join(stored.env.get("HOME", stored.cwd), ".dsh")}
         argv = (program, *ours, *args, "--json", *conversation, "-")
-        return replace(stored, argv=argv, env=home | stored.env), _Transcript()
+        return replace(stored, argv=argv, env=home | stored.env), _Reader()
 
 
-class _Transcript(Transcript[_Event]):
+class _Reader(TurnReader[_Event]):
     def __init__(self) -> None:
         super().__init__(_Event)
         self._reason: _Reason | None = None

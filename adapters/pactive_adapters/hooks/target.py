@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from pactive_adapters import extras
 from pactive_adapters.headless import HeadlessTarget
 from pactive_adapters.hooks.host import Claude, HooksHost, Opcteam
-from pactive_adapters.hooks.transcript import ClaudeTranscript
+from pactive_adapters.hooks.reader import ClaudeReader
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core import Handover, StoredCommand
 
@@ -23,7 +23,7 @@ class HooksTarget(HeadlessTarget):
 
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
-    ) -> tuple[StoredCommand, ClaudeTranscript]:
+    ) -> tuple[StoredCommand, ClaudeReader]:
         program, *args = stored.argv
         ours = ["-p", "--output-format=stream-json", "--verbose", "--include-partial-messages"]
         ours.append(f"--disallowedTools={_TIMER_TOOLS}")
@@ -38,7 +38,7 @@ class HooksTarget(HeadlessTarget):
             ours += [f"--mcp-config={servers}", "--allowedTools=mcp__pactive"]
         foreground = dict.fromkeys(self.host.variant.names_of(_FOREGROUND_VARIABLE), "1")
         stored = replace(stored, argv=(program, *ours, *args), env=foreground | stored.env)
-        return stored, ClaudeTranscript(resumed=bool(handover.memo))
+        return stored, ClaudeReader(resumed=bool(handover.memo))
 
 
 class ClaudeTarget(HooksTarget):

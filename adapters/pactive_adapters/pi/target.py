@@ -5,7 +5,7 @@ import os
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from pactive_adapters.headless import HeadlessTarget, Transcript
+from pactive_adapters.headless import HeadlessTarget, TurnReader
 from pactive_adapters.pi.host import EXTENSION, HOME_VARIABLE, Pi, agent_folder
 from pactive_adapters.plugin_files import packaged
 from pactive_core import Handover, StoredCommand
@@ -73,7 +73,7 @@ class PiTarget(HeadlessTarget):
 
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
-    ) -> tuple[StoredCommand, Transcript[_Event]]:
+    ) -> tuple[StoredCommand, TurnReader[_Event]]:
         conversation = ["--no-session"]
         if continues:
             # Apart from the person's own, so that their `pi -c` never opens it beside a run.
@@ -82,10 +82,10 @@ class PiTarget(HeadlessTarget):
             conversation = ["--session-dir", folder, "--session-id", name]
         program, *args = stored.argv
         ours = ("--mode", "json", "-e", packaged(EXTENSION), *conversation)
-        return replace(stored, argv=(program, *ours, *args)), _Transcript()
+        return replace(stored, argv=(program, *ours, *args)), _Reader()
 
 
-class _Transcript(Transcript[_Event]):
+class _Reader(TurnReader[_Event]):
     def __init__(self) -> None:
         super().__init__(_Event)
         self._last: _Message | None = None

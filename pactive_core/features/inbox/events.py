@@ -9,10 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.features.memory.events import forget_threads
-from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.events.base import Event, Outgoing, add_to_window
 from pactive_core.model.events.clock import Move
 from pactive_core.model.events.provenance import Allowance, Heard, Room, SourcePolicy, heard_key
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.records import Record
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import HOUR

@@ -15,7 +15,8 @@ from pactive_core.features.manifest.rules.plan import Commands, FilePlan, reconc
 from pactive_core.features.manifest.rules.schema import at_key, key_path
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import Binding, StoredCommand
+from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Checks
 from pactive_core.model.records import View
 from pactive_core.model.tasks.options import COMMANDS

@@ -8,7 +8,7 @@ from pactive_core.features.notices.events import given_up_by, notices_of, owner_
 from pactive_core.model.access import permissions
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.records import View
 from pactive_core.model.state import State

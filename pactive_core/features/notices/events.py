@@ -8,9 +8,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.events.base import Event, Outgoing
 from pactive_core.model.events.clock import Move
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.state import State
 
 FLAPPING_WITHIN = timedelta(hours=6)

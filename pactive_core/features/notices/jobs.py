@@ -12,7 +12,7 @@ from pactive_core.features.notices.events import Noticed, notices_of, owner_of
 from pactive_core.features.notices.rules import notices
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.runs.finished import Finished
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch import command_job

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.provenance import Heard, Room, heard_key
+from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
 from pactive_core.model.records import Record
 
 if TYPE_CHECKING:
@@ -15,15 +16,6 @@ if TYPE_CHECKING:
 ConfigValue = bool | int | float | str | None
 
 _ROOM_MEMOS_KEPT = 1000
-
-
-class StoredCommand(Record, frozen=True):
-    """A program, with all that it takes to run it the same whoever ticks."""
-
-    argv: tuple[str, ...]
-    cwd: str
-    env: dict[str, str]
-    env_file: str | None = None
 
 
 class Binding(Record, frozen=True):
@@ -37,6 +29,7 @@ class Binding(Record, frozen=True):
     """Whether the usage that it reports has a cost."""
     pane: str | None = None
     """A session opened with this as `$PACTIVE_PANE` is the target, and takes its runs."""
+    settings: RunSettings = NO_SETTINGS
 
 
 class Declarer(Record, frozen=True):

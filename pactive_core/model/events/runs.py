@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import Struct
 
-from pactive_core.model.events.assistants import Binding, NoteLeft, StoredCommand
+from pactive_core.model.events.assistants import Binding, NoteLeft
 from pactive_core.model.events.base import Event, add_to_window
 from pactive_core.model.events.provenance import Heard, Room, Sender, chain_key, heard_key
 from pactive_core.model.events.sessions import Origin
+from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
 from pactive_core.model.events.tasks import Checks, FailedTask, Task
 from pactive_core.model.records import Instant, Record
 from pactive_core.model.time.durations import DAY, HOUR
@@ -111,6 +112,8 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     """Whether `State.posts_answer` held at the claim, and so whether the prompt said so."""
     passed_on: bool = False
     """Whether its sender has its note, or its room is owed its reply."""
+    conversation: str | None = None
+    """The host's conversation in which its next turn goes on: for a reply, or after a limit."""
 
     def add_wait_reason(self, reason: str) -> None:
         """Note a reason for waiting, after which a check must pass anew."""
@@ -161,6 +164,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     urgent: bool = False
     origin: Origin | None = None
     tests: Checks | None = None
+    settings: RunSettings = NO_SETTINGS
     chain_runs: int = 0
     """How many runs its chain has with this one, if it adds one."""
     sender: Sender | None = None
@@ -440,10 +444,12 @@ class Stopping(RunEvent, frozen=True, kw_only=True):
 class Delivered(RunEvent, frozen=True, kw_only=True):
     phases = ("claimed",)
     pane_id: str | None = None
+    conversation_id: str | None = None
+    """The id under which the host has saved the conversation."""
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
-        run.phase = "delivered"
+        run.phase, run.conversation = "delivered", self.conversation_id
         if assistant := state.assistants.get(self.assistant_id):
             assistant.delivered_at = self.at
         # A person's prompt may have come between the claim and the arrival.

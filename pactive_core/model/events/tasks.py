@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from pactive_core.model.events.assistants import DeclaredTask, Declarer, StoredCommand
+from pactive_core.model.events.assistants import DeclaredTask, Declarer
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.provenance import Room, chain_key
 from pactive_core.model.events.sessions import Origin
+from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
 from pactive_core.model.records import Instant, Record
 from pactive_core.model.time.recurrence import Once, Rule
 
@@ -51,6 +52,7 @@ class TaskSpec(Record, frozen=True):
     """The room of the turn that made it, to which its runs belong too."""
     awaits: str | None = None
     """Of a follow-up: the message whose answer ends it."""
+    settings: RunSettings = NO_SETTINGS
 
     @property
     def chain(self) -> str | None:

@@ -1,6 +1,7 @@
 """Receipts, which are what a destination reports of a prompt, and their effect on its run."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct, ValidationError, convert
@@ -32,6 +33,8 @@ class Arrived(Receipt, frozen=True):
     """The host showed that the prompt arrived."""
 
     pane_id: str | None = None
+    conversation: str | None = None
+    """The id under which the host saves the conversation, if it can go on with it later."""
 
 
 class MaybeSent(Receipt, frozen=True):
@@ -65,6 +68,27 @@ class Ended(Receipt, frozen=True):
     reason: str | None = None
     detail: str | None = None
     usage: UsageLike | None = None
+
+
+class Limited(Receipt, frozen=True):
+    """The model's service ended the turn. That is no failure of the task, so its run waits."""
+
+    reason: Literal["usage-limit", "overloaded", "offline", "login"]
+    """A usage limit or a 429; a 529 or its like; a network that is down; a refused login."""
+    has_worked: bool
+    """Whether the model had said anything or called a tool. If so, the prompt is not sent again."""
+    resets_at: datetime | None = None
+    detail: str | None = None
+    usage: UsageLike | None = None
+
+
+class WindowUsed(Receipt, frozen=True):
+    """How full one window of a subscription is, as the host has just heard."""
+
+    name: str
+    """What tells it from the login's other windows, such as `five_hour`."""
+    percent: float
+    resets_at: datetime
 
 
 class LongAnswer(Answer, frozen=True, kw_only=True):
@@ -124,8 +148,8 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
     match receipt:
         case _ if run.phase == "answered":
             outcome.close_by_answer(change, run)  # If it waits for its done test, nothing changes.
-        case Arrived(pane_id):
-            _record_arrival(change, run, pane_id)
+        case Arrived():
+            _record_arrival(change, run, receipt)
         case Answer() if run.stopping:
             # Many programs exit 0 when they are told to stop, with whatever they had so far.
             _record_end(change, run, Ended("interrupted", usage=receipt.usage))
@@ -149,9 +173,9 @@ def _remember(change: Change, run: Run, memo: str) -> None:
         change.record(Remembered, assistant_id=run.assistant_id, memo=memo, thread=thread)
 
 
-def _record_arrival(change: Change, run: Run, pane_id: str | None = None) -> None:
+def _record_arrival(change: Change, run: Run, seen: Arrived = Arrived()) -> None:  # noqa: B008
     if run.phase == "claimed":
-        change.step(run, events.Delivered, pane_id=pane_id)
+        change.step(run, events.Delivered, pane_id=seen.pane_id, conversation_id=seen.conversation)
 
 
 def _record_answer(change: Change, run: Run, answer: Answer) -> None:

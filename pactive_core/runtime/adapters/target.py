@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct
 
-from pactive_core.model.events.assistants import Binding, StoredCommand
+from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Custody, Refusal
+from pactive_core.model.events.settings import NO_SETTINGS, Access, RunSettings, StoredCommand
 from pactive_core.model.round import Delivery
 from pactive_core.model.runs.receipts import Receipt
 
 if TYPE_CHECKING:
     from pactive_core.model.runs.finished import Finished
     from pactive_core.runtime.adapters.metering import Meter
+    from pactive_core.runtime.adapters.transcript import Entry
     from pactive_core.runtime.process.runner import LineReader
 
 
@@ -51,6 +53,12 @@ class Handover(Delivery, frozen=True):
     """Records a receipt at once, for a target that learns of it while a command runs."""
     note_usage: "Callable[[Meter], None]"
     """Keeps the turn's usage so far, so that it is counted even if this process dies."""
+    transcribe: "Callable[[Entry], None]" = lambda entry: None
+    """Adds an entry to the run's transcript."""
+    settings: RunSettings = NO_SETTINGS
+    """The task's, over the binding's. The target applies `access` and `model`."""
+    conversation: str | None = None
+    """The conversation in which the turn must go on, as an earlier `Arrived` named it."""
 
 
 class Target(ABC):
@@ -71,6 +79,12 @@ class Target(ABC):
     """Whether its agent is in a pane of the fleet: one conversation, which no file declares."""
     home_variables: tuple[str, ...] = ()
     """The variables that name its host's home, which a stored command keeps."""
+    access_levels: tuple[Access, ...] = ()
+    """The values of `--access` that it can enforce."""
+    takes_model = False
+    """Whether it applies `--model`."""
+    resumes = False
+    """Whether it can go on with a `Handover.conversation`."""
 
     def command(self, args: Sequence[str]) -> Sequence[str] | None:
         """The command to store, for a target that starts its own program with the user's `args`."""
@@ -79,6 +93,23 @@ class Target(ABC):
     def warnings(self, binding: Binding) -> Iterable[str]:
         """What to tell the person who makes this binding."""
         return ()
+
+    def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
+        """Say what in the binding conflicts with `settings.access` or `settings.model`."""
+        return None
+
+    def credentials(self, binding: Binding) -> Iterable[str]:
+        """Whatever tells this binding's login from others with this host: its home, and its keys.
+
+        A usage limit holds all runs with the same. Only a digest is stored.
+        """
+        return ()
+
+    def terminal_command(
+        self, binding: Binding, conversation: str, settings: RunSettings
+    ) -> StoredCommand | None:
+        """The command that opens a conversation in the host's own terminal, if it has one."""
+        return None
 
     def ready(self, binding: Binding) -> NotReady | None:
         """Say why not to send now, if so. It is asked before the claim, and must send nothing."""

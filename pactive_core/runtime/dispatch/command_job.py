@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from pactive_core.ledger import posix
 from pactive_core.ledger.liveness import Work
 from pactive_core.ledger.store import Store
-from pactive_core.model.events.assistants import StoredCommand
 from pactive_core.model.events.runs import Answered, Reserved
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Checks
 from pactive_core.model.runs import checks
 from pactive_core.model.runs.finished import Finished

@@ -16,8 +16,9 @@ from pactive_core.errors import (
 )
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import Binding, StoredCommand
+from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Claimed, Run
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.round import Delivery
 from pactive_core.model.runs import outcome, receipts
 from pactive_core.model.runs.receipts import Answer, Ended, MaybeSent, NotSent, Receipt
@@ -86,14 +87,15 @@ class DeliveryJob(Job):
         state: State,
         unrecorded: dict[str, str],
     ) -> None:
-        to, memo = state.assistants[claim.assistant_id], state.memo_for(state.runs[claim.run_id])
+        to, run = state.assistants[claim.assistant_id], state.runs[claim.run_id]
         assert to.target
         self.claim = claim
         self.timeout = claim.timeout.total_seconds() + _STOP_SECONDS
         self._lock = context.store.liveness.hold(claim)
         self._context = context
         self._commit, self._unrecorded = commit, unrecorded
-        self._delivery, self._binding, self._memo = delivery, to.target, memo
+        self._delivery, self._binding, self._memo = delivery, to.target, state.memo_for(run)
+        self._settings, self._conversation = state.settings_of(run), run.conversation
         self._env = variables(context.store, assistant=to.name, run_id=claim.run_id)
 
     def run(self) -> None:
@@ -105,6 +107,8 @@ class DeliveryJob(Job):
             run_command=self._run_command,
             report=lambda receipt: self._report([receipt]),
             note_usage=self._lock.write_usage,
+            settings=self._settings,
+            conversation=self._conversation,
         )
         try:
             target = targets.adapter_named(self._context, handover.binding.adapter)

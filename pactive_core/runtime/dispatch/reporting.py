@@ -15,7 +15,7 @@ from pactive_core.model.text.answers import is_silent, split_reasoning
 
 INLINE_ANSWER_BYTES = 64 * 1024
 _HEAD_CHARACTERS = 2000
-_TEXT_FIELDS = ("text", "reason", "detail", "memo", "pane_id")
+_TEXT_FIELDS = ("text", "reason", "detail", "memo", "pane_id", "conversation")
 
 
 def validate_and_spill(store: Store, run_id: str, given: Sequence[Receipt]) -> list[Receipt]:

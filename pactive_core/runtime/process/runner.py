@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger import posix
 from pactive_core.ledger.known_secrets import KnownSecrets
-from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.runs.finished import Cut, Finished
 from pactive_core.runtime.process.stored_command import environment
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger.known_secrets import KnownSecrets, env_entries
-from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.text.limits import checked_text
 from pactive_core.model.text.mask import Mask
 from pactive_core.model.text.secrets import has_secret_name, is_secret, login_in_command

@@ -14,7 +14,7 @@ from pactive_core.features.inbox.rules.sources import Removal
 from pactive_core.ledger.known_secrets import KnownSecrets
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line

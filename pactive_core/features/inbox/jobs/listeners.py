@@ -17,7 +17,7 @@ from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.inbox.rules.intake import WhenFull
 from pactive_core.features.inbox.rules.parse import Arrival, Lines
 from pactive_core.ledger.liveness import LivenessLock
-from pactive_core.model.events.assistants import StoredCommand
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.runtime.context import Context, variables
 from pactive_core.runtime.dispatch.workers import Job, Workers
 from pactive_core.runtime.process import runner

@@ -19,7 +19,8 @@ from pactive_core.features.memory.events import memories_of, memory_of
 from pactive_core.features.notices.events import notices_of
 from pactive_core.model import assistants, config
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue, StoredCommand
+from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Checks, Task, TaskSpec
 from pactive_core.model.lookup import find_assistant
 from pactive_core.model.records import View

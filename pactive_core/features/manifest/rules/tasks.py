@@ -12,7 +12,8 @@ from pactive_core.features.manifest.events import Item
 from pactive_core.features.manifest.rules.schema import TaskEntry, at_key, key_path
 from pactive_core.model import config
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import Assistant, DeclaredTask, Declarer, StoredCommand
+from pactive_core.model.events.assistants import Assistant, DeclaredTask, Declarer
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Checks, Task, TaskSpec
 from pactive_core.model.tasks import define
 from pactive_core.model.tasks.options import COMMANDS, OPTIONS, Options

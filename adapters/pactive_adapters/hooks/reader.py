@@ -5,7 +5,7 @@ from copy import deepcopy
 from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
-from pactive_adapters.headless import Transcript, with_detail
+from pactive_adapters.headless import TurnReader, with_detail
 from pactive_adapters.hooks.background import unfinished
 from pactive_core import Answer, NotSent, Receipt
 from pactive_core.adapter import Finished, Meter, Stop, shell_word
@@ -155,7 +155,7 @@ class _UsageCount:
         return total
 
 
-class ClaudeTranscript(Transcript[_AnyEvent]):
+class ClaudeReader(TurnReader[_AnyEvent]):
     """A headless turn. Background work that ends starts another, so results may be several."""
 
     def __init__(self, resumed: bool) -> None:

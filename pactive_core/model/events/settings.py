@@ -1,0 +1,40 @@
+"""The settings that say how a run's agent works. A binding and a task each have them."""
+
+from typing import Literal
+
+from msgspec.structs import asdict, replace
+
+from pactive_core.model.records import Record
+
+Access = Literal["read", "write"]
+
+
+class StoredCommand(Record, frozen=True):
+    """A program, with all that it takes to run it the same whoever ticks."""
+
+    argv: tuple[str, ...]
+    cwd: str
+    env: dict[str, str]
+    env_file: str | None = None
+
+
+class RunSettings(Record, frozen=True):
+    """What an agent may do, with which model, for how much, and where. None means not set."""
+
+    access: Access | None = None
+    model: str | None = None
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    workdir: str | None = None
+    worktree: bool | None = None
+    """False for `--in-place`."""
+    base: str | None = None
+    setup: StoredCommand | None = None
+
+    def over(self, others: "RunSettings") -> "RunSettings":
+        """Return these settings, with those of `others` where these are not set."""
+        own = {name: value for name, value in asdict(self).items() if value is not None}
+        return replace(others, **own)
+
+
+NO_SETTINGS = RunSettings()
