@@ -116,6 +116,8 @@ class FileIdentity(Identity):
 
     def _remember(self, version: str | None, name: str) -> None:
         self._known = version or "", name
+        with suppress(OSError):  # ext4 flushes a file that is renamed over another.
+            os.unlink(self._root.file("cache", _FOLDER))
         cache.save(self._root, _FOLDER, " ".join(self._known).encode())
 
     def _version(self) -> str | None:

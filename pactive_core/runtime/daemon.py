@@ -146,6 +146,7 @@ class Daemon:
     def _round(self, dispatcher: Dispatcher) -> float:
         """Run a round. Return the seconds until the next, unless something happens first."""
         store, started = self._store, time.monotonic()
+        store.close_if_restored()  # Or it would poll the original's turns.
         for supervisor in self._supervisors:
             supervisor.reconcile()
         dispatcher.poll(interval=_WATCHING_SECONDS / 2)
