@@ -5,11 +5,11 @@ import time
 
 
 def main() -> None:
-    """Run the command line. Cron's tick, a host's launch and the bridge skip importing click."""
+    """Run the command line. What a service or a host starts does without click."""
     args = sys.argv[1:]
     if args == ["tick"] and not (sys.stderr and sys.stderr.isatty()):
         if not _skips_tick():
-            _run(args, is_bare_tick=True)
+            _run(args, is_bare=True)
     elif args == ["bridge"]:
         from pactive_adapters.bridge.serve import serve
 
@@ -19,17 +19,22 @@ def main() -> None:
 
         launch(args)
     else:
-        _run(args, is_bare_tick=False)
+        _run(args, is_bare=args == ["daemon"])
 
 
-def _run(args: list[str], is_bare_tick: bool) -> None:
+def _run(args: list[str], is_bare: bool) -> None:
     from pactive_cli import interpreter
 
     with interpreter.tuned():
         from pactive_cli.output import reporting_errors
 
         with reporting_errors(args):
-            if is_bare_tick:
+            if is_bare and args == ["daemon"]:
+                from pactive_cli.daemon import run_daemon
+
+                interpreter.imports_done()
+                run_daemon()
+            elif is_bare:
                 from pactive_cli.sending import tick
 
                 interpreter.imports_done()

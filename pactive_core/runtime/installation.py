@@ -15,8 +15,6 @@ from typing import NamedTuple
 _OWN_PACKAGES = ("pactive_core", "pactive_adapters", "pactive_cli")
 # uv and pipx also replace the dependencies, and recording a turn may be the first to need these.
 _LATE_DEPENDENCIES = ("cronsim", "dotenv")
-# These load more than source files: a table of names, and a compiled library.
-_IMPORTED_AT_ONCE = ("pactive_core.adapter", "psutil")
 
 _TRIAL_SECONDS = 20
 # It runs on whatever version is installed, so it uses only public names.
@@ -93,9 +91,8 @@ def keep_code() -> Installation:
     """
     installation = Installation()
     sys.meta_path.insert(0, installation)
-    for name in _IMPORTED_AT_ONCE:
-        with suppress(ImportError, OSError):  # An upgrade is under way.
-            import_module(name)
+    with suppress(ImportError, OSError):  # An upgrade is under way.
+        import_module("pactive_core.adapter")  # It reads its table of names from another file.
     return installation
 
 

@@ -97,6 +97,7 @@ class DeliveryJob(Job):
         self._delivery, self._binding, self._memo = delivery, to.target, state.memo_for(run)
         self._settings, self._conversation = state.settings_of(run), run.conversation
         self._env = variables(context.store, assistant=to.name, run_id=claim.run_id)
+        self._pid: int | None = None
 
     def run(self) -> None:
         # Not kept on self, to which it refers: the collector does not see through a View.
@@ -152,6 +153,13 @@ class DeliveryJob(Job):
         finally:
             self._lock.release()
 
+    def kill(self) -> None:
+        """Stop its command without its liveness lock, which may have gone with the state root."""
+        if pid := self._pid:
+            from pactive_core.runtime.process import runner
+
+            runner.stop(pid, self._env)
+
     def _give_up(self, reason: str, detail: str) -> None:
         usage = orphans.noted_usage(self._context.store, self.claim)
 
@@ -174,6 +182,7 @@ class DeliveryJob(Job):
         def on_start(pid: int) -> bool:
             # Whoever stops a run writes that first and reads the pid second. Here the order is the
             # reverse, so one of the two always sees the other.
+            self._pid = pid
             self._lock.write_command(pid, self._env, interrupt=interrupt)
             return bool((run := self._run_now()) and not run.stopping)
 
@@ -188,6 +197,7 @@ class DeliveryJob(Job):
             interrupt=interrupt,
             secrets=self._context.store.secrets,
         )
+        self._pid = None
         if finished.exit_code:  # A wrapper that failed must not leave its agent at work.
             orphans.stop_command(self._context.store, self.claim)
         return finished

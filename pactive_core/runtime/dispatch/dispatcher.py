@@ -270,7 +270,11 @@ class Dispatcher:
             stopping = self._commit(decide)
         except LedgerError:
             # No command may outlive this process, even if the ledger cannot be told.
-            orphans.finish_stopping(self._store, [c for c in claims if c.custody == "process"])
+            try:
+                orphans.finish_stopping(self._store, [c for c in claims if c.custody == "process"])
+            finally:
+                for delivery in self._deliveries:
+                    delivery.kill()
             raise
         orphans.finish_stopping(self._store, stopping)
 

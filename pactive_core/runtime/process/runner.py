@@ -5,6 +5,8 @@ import select
 import subprocess
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from importlib import import_module
 
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger import posix
@@ -22,6 +24,7 @@ _CHUNK_BYTES = 256 * 1024
 _LARGEST_PIPE_BYTES = 1024 * 1024
 _STDERR_TAIL_BYTES = 64 * 1024
 _EXIT_CHECK_SECONDS = 0.1
+_SHORT_COMMAND_SECONDS = 0.25
 _EXIT_WAIT_SECONDS = 3.0
 """How long a command has to exit by itself, once its reader has seen the end of the turn."""
 _SILENCE_SECONDS = 5.0
@@ -109,6 +112,12 @@ def stop(pid: int, env: Mapping[str, str], *, interrupt: bool = False) -> None:
     kill.stop(pid, env, interrupt=interrupt)
 
 
+def prepare_to_stop() -> None:
+    """Load psutil's compiled library, which an upgrade may remove while a long command runs."""
+    with suppress(ImportError):
+        import_module("psutil")
+
+
 def keep_tail(tail: bytearray, chunk: bytes) -> None:
     """Add to the end of a stream. It is cut between words, since the mask would miss half a key."""
     tail += chunk
@@ -168,8 +177,11 @@ def _exchange(
     process: "subprocess.Popen[bytes]", pipes: "Pipes", output: _Output, deadline: float
 ) -> Cut | None:
     """Feed and drain the process until it has exited and its output has ended."""
+    short_until = time.monotonic() + _SHORT_COMMAND_SECONDS
     while pipes.are_open and process.poll() is None:
         pipes.move_data()
+        if time.monotonic() > short_until:
+            prepare_to_stop()
         if cut := output.reason_to_stop():
             return cut
         if time.monotonic() >= deadline and process.poll() is None:

@@ -77,7 +77,7 @@ def test_a_tick_in_mid_turn_writes_nothing_to_another_root(p, cli, root, tmp_pat
 @pytest.mark.parametrize("lose", [move, delete, replace_with_a_copy, replace_with_an_empty_folder])
 def test_the_daemon_wakes_and_stops_a_long_turn(p, root, tmp_path, monkeypatch, lose):
     monkeypatch.setattr("pactive_core.runtime.daemon.STOP_SECONDS", 0)
-    bind_shell(p, tmp_path, HANGS)
+    bind_shell(p, tmp_path, f"exec env -i sh -c '{HANGS}'")  # No variable gives it away.
     p.tasks.schedule("x", "now")
     running = Running(p)
     agents = started(tmp_path)

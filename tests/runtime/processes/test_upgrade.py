@@ -2,6 +2,8 @@
 
 import shutil
 import subprocess
+import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -86,9 +88,34 @@ def test_a_tick_in_a_long_turn_records_its_answer(p, cli, core, root, tmp_path):
     started(tmp_path, 1)
     process = psutil.Process(tick.pid)
     wait_for(lambda: any("psutil" in each.path for each in process.memory_maps()))
+    time.sleep(0.2)  # The code is kept at the same time, on another thread.
 
     empty(core)
     (tmp_path / "go").touch()
 
     assert "answered: finished" in tick.communicate(timeout=PATIENCE)[1]
     assert (tick.returncode, statuses(root, 1)) == (0, ["ok"])
+
+
+def test_in_a_program_the_daemon_raises_and_after_a_rollback_goes_on(p, cli, core, tmp_path):
+    script = "import pactive_core as c; c.Pactive().daemon().run(on_upgrade=print)"
+    argv, pipes = (
+        [sys.executable, "-uc", script],
+        dict.fromkeys(("stdout", "stderr"), subprocess.PIPE),
+    )
+    with subprocess.Popen(argv, env=cli.env, cwd=tmp_path, text=True, **pipes) as program:
+        try:
+            wait_for(lambda: p.status().last_tick_at)
+            aside = empty(core)
+            p.pause()
+            assert "files have changed" in program.stdout.readline()
+            shutil.rmtree(core)
+            aside.rename(core)
+            assert any("back as they were" in line for line in program.stdout)
+
+            (core / "version.py").touch()
+            p.resume()
+
+            assert "Upgraded: pactive was upgraded" in program.communicate(timeout=PATIENCE)[1]
+        finally:
+            program.kill()

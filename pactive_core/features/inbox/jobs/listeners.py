@@ -124,6 +124,7 @@ class _ListenerJob(Job):
             process = runner.start(self.command, env, self._store.secrets)
         except runner.START_FAULTS as error:
             return f"it cannot start: {error}"
+        runner.prepare_to_stop()
         lines, stderr, exited = Lines(), bytearray(), False
         with process:
             try:
