@@ -21,7 +21,8 @@ def kinds(tick):
 
 
 def files_in(root):
-    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in root.glob("*")}
+    files = (path for path in root.rglob("*") if path.is_file())
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files}
 
 
 def test_a_tick_returns_the_events_that_it_appended(root, clock):
