@@ -1,5 +1,6 @@
 """The public names. `__init__.py` reads this file too, and needs each import on one line."""
 
+from pactive_core.admin.erase.steps import Erasure as Erasure
 from pactive_core.admin.findings import Health as Health
 from pactive_core.admin.ledger import Repair as Repair
 from pactive_core.errors import AmbiguousName as AmbiguousName

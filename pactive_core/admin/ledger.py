@@ -1,8 +1,9 @@
-"""`Pactive.ledger`: reads, verifies and repairs the ledger."""
+"""`Pactive.ledger`: reads, verifies, repairs and erases from the ledger."""
 
 import time
 from collections.abc import Iterator
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -20,9 +21,12 @@ from pactive_core.model.events.root import FORMAT, FORMATS, PROTOCOL, Created, R
 from pactive_core.model.events.runs import Outcome
 from pactive_core.model.records import View
 from pactive_core.model.time.when import When, parse_since
-from pactive_core.runtime.api.arguments import AssistantRef, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, RunRef, id_of
 from pactive_core.runtime.context import Api
 from pactive_core.runtime.dispatch import orphans
+
+if TYPE_CHECKING:
+    from pactive_core.admin.erase.steps import Erasure
 
 _FOLLOW_SECONDS = 0.1
 
@@ -83,6 +87,25 @@ class Ledger(Api):
             closed_runs=(*repair.closed_runs, *closed),
             dropped_notes=(*repair.dropped_notes, *notes),
         )
+
+    def erase(
+        self,
+        *,
+        text: str | None = None,
+        run: RunRef | None = None,
+        assistant: AssistantRef | None = None,
+        before: When | None = None,
+        confirm: bool = False,
+    ) -> "Erasure":
+        """Remove a text, or prompts and answers, from every file of the state root, for good.
+
+        Give exactly one of the four. Without `confirm`, return what would go, and change nothing.
+        """
+        from pactive_core.admin.erase.steps import Steps
+
+        actor = self._context.actor
+        permissions.require_person(actor, "erase from the ledger", needs_confirm=confirm)
+        return Steps(self._store, actor, confirm, text, id_of(run), id_of(assistant), before).take()
 
     def _read_on(self, history: History, offset: int, follow: bool) -> Iterator[Event]:
         generation = self._generation()

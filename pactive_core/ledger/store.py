@@ -169,12 +169,13 @@ class Store:
                 restore.close(self.storage, self.schema, change)
             return decide(change)
 
-    def change(self, decide: Callable[[Change], T]) -> T:
+    def change(self, decide: Callable[[Change], T], then: Callable[[], None] | None = None) -> T:
         """Call `decide`, make the events that it records durable, and return its result.
 
         It runs under the lock, so it starts no program. It may be called twice: on a new ledger,
         and if it asks about history while the index has yet to be built.
         A restored root is first closed and paused, in a change of its own.
+        `then` is called once the events are durable, and before any other process can write.
         """
         if self._pid != os.getpid() or not self._projection.end:
             with self._caught_up() as projection:  # Replay before others have to wait for it.
@@ -186,12 +187,13 @@ class Store:
                 codec.encode(events)  # This too may refuse, and a refusal creates nothing.
                 with self.writing():
                     self.root.create()
+        attempt = partial(self._change_under_lock, decide, then)
         with self._telling_the_listener() as appended:
             try:
-                result, start, end = self._change_under_lock(decide, _refuse_long_build, appended)
+                result, start, end = attempt(_refuse_long_build, appended)
             except _IndexFarBehind:
                 self._current_history().prepare()
-                result, start, end = self._change_under_lock(decide, _allow_long_build, appended)
+                result, start, end = attempt(_allow_long_build, appended)
         self._keep_index_near(start, end)
         return result
 
@@ -298,6 +300,7 @@ class Store:
     def _change_under_lock(
         self,
         decide: Callable[[Change], T],
+        then: Callable[[], None] | None,
         before_long_build: Callable[[], None],
         appended: list[Event],
     ) -> tuple[T, int, int]:
@@ -310,6 +313,8 @@ class Store:
             finally:
                 self._before_long_build = _allow_long_build
             appended += events
+            if then:
+                then()
             return result, start, projection.end
 
     def _decide_and_append(

@@ -10,6 +10,9 @@ from msgspec.structs import fields, replace
 
 Instant = Annotated[datetime, Meta(tz=True)]
 
+ERASED = "[erased]"
+"""What `ledger erase` leaves in the place of a text."""
+
 
 class Record(
     Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True, gc=False
@@ -30,18 +33,18 @@ _KEYS = frozenset(
         *("name", "slug", "tags", "supersedes", "thread", "subject", "key", "reason", "notes"),
         *("answer_of", "retry_of", "awaits", "room", "heard", "sender", "senders", "owner_rooms"),
         *("file", "original", "folder", "scope", "holder", "host", "pane", "sha256"),
-        *("protocol", "timezone", "when", "revived"),
+        *("protocol", "timezone", "when", "revived", "selector", "runs", "answers", "ended"),
     }
 )
 
 
-def with_texts(record: R, convert: Callable[[str], str]) -> R:
+def with_texts(record: R, convert: Callable[[str], str], but: frozenset[str] = frozenset()) -> R:
     """Return the record with `convert` applied to its free text, as any new string field is."""
     for name in _text_fields(type(record)):
-        if not (old := getattr(record, name)):
+        if name in but or not (old := getattr(record, name)):
             continue
         if isinstance(old, Record):
-            new: object = with_texts(old, convert)
+            new: object = with_texts(old, convert, but)
         else:
             new = convert(old) if isinstance(old, str) else tuple(map(convert, old))
         if new != old:

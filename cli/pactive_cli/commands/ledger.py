@@ -2,13 +2,18 @@
 
 import sys
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import click
 
 from pactive_cli import formatting, output, progress
 from pactive_cli.library import library
 from pactive_cli.options import confirm_option, only_assistant, since_option
+from pactive_core.errors import InvalidValue
 from pactive_core.model.text.limits import counted
+
+if TYPE_CHECKING:
+    from pactive_core.admin.erase.steps import Erasure
 
 _LINES_PER_WRITE = 500
 
@@ -37,7 +42,7 @@ def log(assistant: str | None, since: str | None, follow: bool) -> None:
 
 @click.group()
 def ledger() -> None:
-    """Check the ledger, or repair it."""
+    """Check the ledger, repair it, or erase from it."""
 
 
 @ledger.command()
@@ -83,3 +88,61 @@ def repair(confirm: bool) -> None:
             f"{kept}Everything is paused. Look over `pactive tasks` and"
             " `pactive runs --status unknown`, then: pactive resume --all"
         )
+
+
+@ledger.command()
+@click.option("--text", metavar="-", help="One text, wherever it is. It is read from stdin.")
+@click.option("--run", metavar="RUN", help="That run's prompt and answer.")
+@click.option("--assistant", metavar="NAME", help="Its prompts, answers and memory.")
+@click.option("--before", metavar="WHEN", help="All that is older, such as 90d, and not live.")
+@confirm_option
+def erase(
+    text: str | None, run: str | None, assistant: str | None, before: str | None, confirm: bool
+) -> None:
+    """Remove text from the ledger and every other file of the state root, for good.
+
+    Without --confirm, it only counts what would go. Ids, times, outcomes and usage stay. It exits 1
+    if a place that is needed still holds the text.
+    """
+    if text not in (None, "-"):
+        raise InvalidValue(
+            "--text takes only -, and reads the text from stdin",
+            "What you typed may now be in your shell's history.",
+        )
+    if text:
+        from pactive_cli.hidden_input import read_hidden
+
+        text = read_hidden("text to erase")
+    result = library().ledger.erase(
+        text=text, run=run, assistant=assistant, before=before, confirm=confirm
+    )
+    if not output.printed_json(result):
+        _show_erasure(result)
+    output.warn(
+        [
+            *(f"{each} is in flight: erase again when it has closed" for each in result.in_flight),
+            *(f"edit {each}, or `apply` brings the text back" for each in result.declared_in),
+            *(f"not erased: {each}" for each in result.left),
+        ]
+    )
+    sys.exit(1 if result.erased and result.left else 0)
+
+
+def _show_erasure(result: "Erasure") -> None:
+    steps = {
+        ("changed", "would change"): result.changed_files,
+        ("deleted", "would delete"): result.deleted_files,
+        ("paused", "would pause"): result.paused_tasks,
+        ("cancelled", "would cancel"): result.cancelled_runs,
+        ("dropped the", "would drop the"): result.dropped,
+    }
+    for (did, would), names in steps.items():
+        for name in names:
+            output.answer(f"{did if result.erased else would} {name}")
+    files = counted(len(result.changed_files) + len(result.deleted_files), "file")
+    did = "Erased" if result.erased else "Would erase"
+    output.answer(f"{did} text from {counted(result.events, 'event')} and {files}.")
+    if not result.erased:
+        output.tell("Nothing was changed. To go ahead, add --confirm. It cannot be undone.")
+    elif result.paused_tasks:
+        output.tell("Give each paused task a whole prompt with `pactive edit`, then resume it.")

@@ -128,7 +128,7 @@ class Artifacts(Api):
                 if not (is_its_hash or key in (each.name, os.path.basename(each.name))):
                     continue
                 if not os.path.isfile(each.path):
-                    raise NotFound(f"{each.path} is missing", "Was the ledger copied without it?")
+                    raise NotFound(f"{each.path} is missing", "Was it erased, or not copied?")
                 return each.path
         raise NotFound(f"there is no artifact {artifact!r}", "`pactive artifact ls` lists them.")
 

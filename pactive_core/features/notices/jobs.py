@@ -67,11 +67,17 @@ class _NotifyJob(CommandJob):
             text = notice.text
             if notice.answer_of is not None:
                 text += f"\n\n{answer_of(self._store, notice.answer_of)}"
-            self._commit(partial(notices.begin_attempt, raised=notice))
+            if not self._begin(notice):
+                continue
             result = _send(self._run_command, self._store, self._command, notice.kind, text)
             self._commit(partial(_record, self._command, result, self._raised[index:]))
             if result.timed_out:
                 return
+
+    def _begin(self, notice: Noticed) -> bool:
+        begun: list[bool] = []
+        self._commit(lambda change: begun.append(notices.begin_attempt(change, notice)))
+        return begun[-1]
 
 
 def _send(run: _Run, store: Store, command: StoredCommand, kind: str, text: str) -> Finished:

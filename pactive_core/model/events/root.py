@@ -119,6 +119,43 @@ class Restored(Event, frozen=True, kw_only=True):
         _drop_notes(state, self.notes)
 
 
+class Erasing(Event, frozen=True, kw_only=True):
+    """An erasure has begun. Nothing that it is about to change may be sent from here on."""
+
+    selector: str
+    """What was asked for. It never holds the text, or anything made from it."""
+    runs: tuple[str, ...] = ()
+    """The open runs whose own prompt or check output changes."""
+    answers: tuple[str, ...] = ()
+    """The open runs whose answer changes."""
+    notes: tuple[str, ...] = ()
+    ended: tuple[str, ...] = ()
+    """The ended tasks that change, which a corrected clock could bring back."""
+
+    def apply(self, state: "State") -> None:
+        _drop_notes(state, self.notes)
+        notes = set(self.notes)
+        for run in state.runs.values():
+            run.notes = tuple(note for note in run.notes if note.note_id not in notes)
+        for run_id in state.runs.keys() & self.runs:
+            run = state.runs[run_id]
+            run.is_erased, run.passed, run.check_output = True, None, ""
+        for run_id in state.runs.keys() & self.answers:
+            state.runs[run_id].passed_on = True
+        for task_id in state.ended.keys() & self.ended:
+            state.ended[task_id].task.paused = True
+        state.queue_index = None
+
+
+class Erased(Event, frozen=True, kw_only=True):
+    """An erasure has ended, and all that it did is on disk."""
+
+    events: int
+    files: int
+    left: int = 0
+    """How many places it reported as not erased."""
+
+
 def _drop_notes(state: "State", note_ids: tuple[str, ...]) -> None:
     for waiting in state.notes.values():
         for note_id in waiting.keys() & note_ids:
@@ -126,3 +163,4 @@ def _drop_notes(state: "State", note_ids: tuple[str, ...]) -> None:
 
 
 EVENTS = Created | ConfigSet | ConfigUnset | Paused | Resumed | SetAside | Repaired | Restored
+EVENTS |= Erasing | Erased

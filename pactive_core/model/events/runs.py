@@ -114,6 +114,8 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     """Whether its sender has its note, or its room is owed its reply."""
     conversation: str | None = None
     """The host's conversation in which its next turn goes on: for a reply, or after a limit."""
+    is_erased: bool = False
+    """Whether an erasure changed its own text, which may then not be sent."""
 
     def add_wait_reason(self, reason: str) -> None:
         """Note a reason for waiting, after which a check must pass anew."""

@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+from msgspec import json
+
+from pactive_core.errors import WrongState
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import NoteLeft
 from pactive_core.model.events.provenance import Room, Sender, outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
+from pactive_core.model.records import ERASED
 from pactive_core.model.runs.destination import may_receive
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.state import State
@@ -107,6 +111,16 @@ def notes_that_fit(state: State, run: Run, session_id: str | None) -> tuple[str,
             break
         taken.append(note.note_id)
     return tuple(taken)
+
+
+def require_whole(state: State, retry: Run, notes: Iterable[NoteLeft]) -> None:
+    """Refuse a retry whose prompt, commands, events or notes have had text erased."""
+    task = state.task_of(retry)
+    if ERASED.encode() in json.encode([retry.trigger, task and task.spec, *notes]):
+        raise WrongState(
+            f"text of {retry.trigger.retry_of} was erased, so it cannot be sent again",
+            f"Edit {task.id}, then: pactive run {task.id}" if task else "Schedule or send it anew.",
+        )
 
 
 def requeue_notes(change: Change, notes: Iterable[NoteLeft]) -> None:

@@ -157,6 +157,8 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
     trigger = run.trigger
     if run.stopping:
         return "cancelled", "stopped"
+    if run.is_erased and state.task_of(run) is None:  # A task's run waits for a new prompt.
+        return "cancelled", "erased"
     if run.assistant_id not in state.assistants:
         return "cancelled", "assistant-removed"
     if trigger.heard and trigger.room and not state.source_of(trigger.room):

@@ -109,15 +109,15 @@ def parse_once(when: When, now: datetime, zone: str, option: str) -> Once:
     return rule
 
 
-def parse_since(since: When, now: datetime, zone: str) -> datetime:
+def parse_since(since: When, now: datetime, zone: str, flag: str = "--since") -> datetime:
     """Parse `--since`: a duration back from now, a date's start, or the last such time of day."""
     text = folded(written(since)).removesuffix(" ago")
     if re.fullmatch(_DATE, text):
         text += " 00:00"
     try:
-        once = parse_once(text, now - DAY if re.fullmatch(_TIME, text) else now, zone, "--since")
+        once = parse_once(text, now - DAY if re.fullmatch(_TIME, text) else now, zone, flag)
     except InvalidValue as error:
-        raise InvalidValue(error.cause, "--since takes 2h, 7d or 2027-07-01T09:00.") from None
+        raise InvalidValue(error.cause, f"{flag} takes 2h, 7d or 2027-07-01T09:00.") from None
     return now - (once.at - now) if once.elapsed else once.at
 
 

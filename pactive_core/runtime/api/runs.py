@@ -168,7 +168,9 @@ class Runs(Api):
             if closed.task_id and closed.task_id not in change.state.tasks:
                 last = self._store.history.last_definition(closed.task_id)
             again = retry(change, closed, steps, last)
-            prompt.requeue_notes(change, self._store.history.notes_of(steps))
+            notes = self._store.history.notes_of(steps)
+            prompt.require_whole(change.state, again, notes)
+            prompt.requeue_notes(change, notes)
             return run_view(change.state, again.trigger, change.now)
 
         return self._context.change(decide)

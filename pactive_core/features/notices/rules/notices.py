@@ -110,12 +110,15 @@ def next_in_line(state: State) -> Iterator[Notice]:
         ahead.add(notice.raised.subject)
 
 
-def begin_attempt(change: Change, raised: Noticed) -> None:
-    """Record the attempt before the command starts, so that no notice is sent twice."""
-    if raised.notice_id in notices_of(change.state).pending:
-        change.record(
-            events.Notifying, notice_id=raised.notice_id, assistant_id=raised.assistant_id
-        )
+def begin_attempt(change: Change, raised: Noticed) -> bool:
+    """Record the attempt before the command starts, so that no notice is sent twice.
+
+    Return False if the notice has been given up meanwhile, and is not to be sent.
+    """
+    if raised.notice_id not in notices_of(change.state).pending:
+        return False
+    change.record(events.Notifying, notice_id=raised.notice_id, assistant_id=raised.assistant_id)
+    return True
 
 
 def end_attempt(

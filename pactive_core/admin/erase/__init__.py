@@ -1,0 +1,1 @@
+"""`ledger erase`: removes text from the ledger, and from every other file of the state root."""

@@ -1,0 +1,179 @@
+"""Erases from the files of the state root other than the ledger, also those of an unknown kind."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+from pactive_core.admin.erase.erasers import RUN_ID, Eraser
+from pactive_core.ledger import codec, posix
+from pactive_core.ledger.root import Root, open_private
+from pactive_core.model.events.base import Event
+from pactive_core.model.records import ERASED
+from pactive_core.model.schema import Schema
+
+_MARK = ERASED.encode()
+_CACHES = "cache"
+_LEDGER_START = b'{"type":"created",'
+_COPY = r"torn-[^/]*|[^/]*\.damaged"
+_DRAFT = r"((answers|artifacts)/)?[^/]*\.new|.*/erase\.new"
+"""These are written under the lock, so one that is found under the lock is left from a crash."""
+_NEEDED = r"mark|service-[^/]*|(carriers|identity|timers)/.*"
+"""These hold only ids, numbers, paths and digests, and are needed exactly as they are."""
+
+
+class Files:
+    """The files under a state root. With `writes` false, it only says what it would do."""
+
+    def __init__(
+        self, root: Root, schema: Schema, writes: bool, on_progress: Callable[[], None]
+    ) -> None:
+        self._root, self._schema, self._writes = root, schema, writes
+        self._on_progress = on_progress
+        self.changed: list[str] = []
+        self.deleted: list[str] = []
+        self.left: list[str] = []
+        """What may still hold the text, in words."""
+
+    def runs_named(self) -> set[str]:
+        """Return the ids of the runs that a file is named after, or that a log mentions."""
+        found = set[bytes]()
+        for name in self._names():
+            found.update(RUN_ID.findall(os.fsencode(name)))
+            if not (name.startswith(("answers/", "artifacts/")) or self._is_copy(name)):
+                found.update(RUN_ID.findall(self._read(name)))
+        return {run_id.decode() for run_id in found}
+
+    def events_in_copies(self) -> Iterator[Event]:
+        """Yield what can be read of the torn and damaged copies of the ledger."""
+        for name in filter(self._is_copy, self._names()):
+            yield from (event for _, event in self._lines(name) if event)
+
+    def erase(self, eraser: Eraser) -> None:
+        """Erase from every file but the caches, and make that durable."""
+        for name in self._names(on_link=self._report_link):
+            with suppress(FileNotFoundError):  # The process that made it has removed it.
+                self._erase(eraser, name)
+        if self._writes:
+            for folder in {os.path.dirname(name) for name in (*self.changed, *self.deleted)}:
+                posix.sync_folder(self._root.file(folder))
+
+    def delete_caches(self) -> None:
+        """Delete the caches, once the ledger is erased.
+
+        No old one comes back: a snapshot is saved only under the lock, and only if the log still
+        has what it covers, and the index holds no free text.
+        """
+        for folder, _, names in os.walk(self._root.file(_CACHES)):
+            for name in names:
+                if not name.endswith(".lock"):
+                    with suppress(FileNotFoundError):
+                        os.unlink(os.path.join(folder, name))
+            posix.sync_folder(folder)
+
+    def _erase(self, eraser: Eraser, name: str) -> None:
+        folder, _, base = name.rpartition("/")
+        if eraser.without_text(name) != name:
+            self.left.append(f"the name of the file {name}")
+        if re.fullmatch(_DRAFT, name) or any(
+            eraser.takes_run(run_id.decode()) for run_id in RUN_ID.findall(os.fsencode(name))
+        ):
+            self._delete(name)
+        elif folder == "artifacts":
+            if eraser.takes_artifact(base, partial(self._read, name)):
+                self._delete(name)
+        elif folder == "answers":
+            answer = self._read(name).decode(errors="replace")
+            if (rest := eraser.without_text(answer)) != answer:
+                self._replace(name, iter([rest.encode()]))
+        elif self._is_copy(name):
+            if any(self._erased_line(eraser, *line) != line[0] for line in self._lines(name)):
+                self._replace(name, (self._erased_line(eraser, *e) for e in self._lines(name)))
+        else:
+            self._erase_from_other(eraser, name)
+
+    def _erase_from_other(self, eraser: Eraser, name: str) -> None:
+        content = self._read(name)
+        if re.fullmatch(_NEEDED, name):
+            if eraser.without_text(text := content.decode(errors="replace")) != text:
+                self.left.append(f"the file {name}, which is needed")
+        elif spans := list(eraser.spans_in(content)):
+            if name.startswith("prompts/"):  # Its hook then gives the run back, and sends no part.
+                self._delete(name)
+            else:
+                self._overwrite(name, spans)
+
+    def _erased_line(self, eraser: Eraser, line: bytes, event: Event | None) -> bytes:
+        """Return a copy's line as it is to be. One that changes gets no new checksum."""
+        if event is None:
+            return _MARK + b"\n" if line.strip() and eraser.may_be_in(line) else line
+        new = eraser.erased(event)
+        if any(eraser.left_in(new)):
+            return _MARK + b"\n"  # Nothing is looked up in a copy.
+        return line if new is event else codec.encode([new])
+
+    def _names(self, on_link: Callable[[str], None] = lambda name: None) -> Iterator[str]:
+        """Yield each plain file but the ledger and the caches, by its path under the root."""
+        pending = [""]
+        while pending:
+            folder = pending.pop()
+            with os.scandir(self._root.file(folder)) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
+            for entry in entries:
+                name = os.path.join(folder, entry.name)
+                if name == _CACHES or entry.path == self._root.ledger:
+                    continue
+                self._on_progress()
+                if entry.is_symlink() and name not in ("answers", "artifacts"):
+                    on_link(name)
+                elif entry.is_dir():
+                    pending.append(name)
+                elif entry.is_file() and entry.path != os.path.realpath(self._root.ledger):
+                    yield name
+
+    def _report_link(self, name: str) -> None:
+        self.left.append(f"what the link {name} leads to, which was not searched")
+
+    def _is_copy(self, name: str) -> bool:
+        if name.startswith(("answers/", "artifacts/")) or re.fullmatch(_DRAFT, name):
+            return False
+        return bool(re.fullmatch(_COPY, name)) or self._read(name, 64).startswith(_LEDGER_START)
+
+    def _lines(self, name: str) -> Iterator[tuple[bytes, Event | None]]:
+        with open(self._root.file(name), "rb") as file:
+            for line in file:
+                self._on_progress()
+                try:
+                    yield line, codec.decode(self._schema, line)
+                except codec.BadLine:
+                    yield line, None
+
+    def _read(self, name: str, size: int = -1) -> bytes:
+        with suppress(FileNotFoundError), open(self._root.file(name), "rb") as file:
+            return file.read(size)
+        return b""
+
+    def _delete(self, name: str) -> None:
+        if self._writes:
+            os.unlink(self._root.file(name))
+        self.deleted.append(name)
+
+    def _replace(self, name: str, lines: Iterator[bytes]) -> None:
+        if self._writes:
+            path = self._root.file(name)
+            draft, stat = os.path.join(os.path.dirname(path), "erase.new"), os.stat(path)
+            posix.write_synced(draft, lines)
+            if os.geteuid() == 0:  # Under sudo, it must stay its owner's.
+                os.chown(draft, stat.st_uid, stat.st_gid)
+            os.replace(draft, path)
+        self.changed.append(name)
+
+    def _overwrite(self, name: str, spans: list[tuple[int, int]]) -> None:
+        """Change a file in place and keep its size, since a process may be appending to it."""
+        if self._writes:
+            with open_private(self._root.file(name), "r+b") as file:
+                for start, end in spans:
+                    os.pwrite(file.fileno(), _MARK.ljust(end - start)[: end - start], start)
+                posix.sync(file.fileno())
+        self.changed.append(name)

@@ -1,0 +1,172 @@
+"""Stops all that waits to be sent and would be changed, before an erasure changes it."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from pactive_core.admin.erase.erasers import Eraser
+from pactive_core.features.inbox.events import Decided, Replied, sources_of
+from pactive_core.features.manifest.events import manifests_of
+from pactive_core.features.memory.events import MemoryForgotten, memories_of
+from pactive_core.features.notices.events import NotifyFailed, notices_of
+from pactive_core.model.change import Change
+from pactive_core.model.events.assistants import AssistantDescribed
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.root import Erasing, Paused
+from pactive_core.model.events.runs import Appended, Checked, Run
+from pactive_core.model.events.tasks import Scheduled, Task
+from pactive_core.model.records import ERASED, View
+from pactive_core.model.runs import outcome
+from pactive_core.model.runs.queue import obsolete_reason
+
+_DETAIL = "its text was erased"
+
+
+class Stopped(View, frozen=True):
+    """What an erasure keeps from being sent, by id."""
+
+    paused_tasks: tuple[str, ...] = ()
+    cancelled_runs: tuple[str, ...] = ()
+    """They waited with a prompt of their own, as a message does."""
+    dropped: tuple[str, ...] = ()
+    """The notes, notices, replies and undecided events, each as its kind and an id."""
+    in_flight: tuple[str, ...] = ()
+    """Their agents may have the text already, and may repeat it in an answer."""
+    declared_in: tuple[str, ...] = ()
+    """The files from which `apply` would bring the text back."""
+
+
+class Stopper:
+    """Records the start of an erasure, and stops what it changes."""
+
+    def __init__(
+        self, change: Change, eraser: Eraser, changes_answer: Callable[[str], bool]
+    ) -> None:
+        self._change, self._state = change, change.state
+        self._eraser, self._changes_answer = eraser, changes_answer
+
+    def stop_all(self, selector: str) -> Stopped:
+        change, state = self._change, self._state
+        tasks = [task for task in state.tasks.values() if self._changes_task(task)]
+        for task in tasks:
+            if not task.paused:
+                change.record(Paused, assistant_id=task.assistant_id, task_id=task.id)
+        runs = [run for run in state.runs.values() if self._changes_prompt(run)]
+        answered = (run.id for run in state.runs.values() if run.phase == "answered")
+        answers = tuple(filter(self._changes_answer, answered))
+        waiting = [note for notes in state.notes.values() for note in notes.values()]
+        taken = [note for run in state.runs.values() for note in run.notes]
+        notes = tuple(note.note_id for note in (*waiting, *taken) if self._changes(note))
+        in_flight = tuple(
+            run.id
+            for run in state.runs_in_flight()
+            if self._eraser.takes_run(run.id)
+            or run in runs
+            or state.task_of(run) in tasks
+            or any(map(self._changes, run.notes))
+        )
+        change.record(
+            Erasing,
+            selector=selector,
+            runs=tuple(run.id for run in runs),
+            answers=answers,
+            notes=notes,
+            ended=tuple(key for key, e in state.ended.items() if self._changes_task(e.task)),
+        )
+        cancelled = [r for r in runs if r.phase == "waiting" and obsolete_reason(state, r)]
+        for run in cancelled:
+            outcome.close_waiting(change, run, "cancelled", "erased")
+        dropped = (
+            *(f"note {note.note_id}" for note in waiting if note.note_id in notes),
+            *(f"answer of {run_id}" for run_id in answers),
+            *self._drop_notices(),
+            *self._drop_replies_and_events(),
+        )
+        self._forget_empty_notes()
+        return Stopped(
+            tuple(task.id for task in tasks),
+            tuple(run.id for run in cancelled),
+            tuple(map(self._eraser.without_text, dropped)),
+            in_flight,
+            tuple(map(self._eraser.without_text, sorted(self._declaring_files(tasks)))),
+        )
+
+    def _changes(self, event: Event) -> bool:
+        return self._eraser.erased(event) is not event
+
+    def _changes_task(self, task: Task) -> bool:
+        ids = {"task_id": task.id, "assistant_id": task.assistant_id}
+        return self._would_change(Scheduled, task=task.spec, next_due_at=None, **ids)
+
+    def _changes_prompt(self, run: Run) -> bool:
+        """Say whether the run's own text changes: its prompt, its events or its check's output."""
+        ids = {"run_id": run.id, "assistant_id": run.assistant_id, "task_id": run.task_id}
+        would_change = partial(self._would_change, **ids)
+        return (
+            self._changes(run.trigger)
+            or any(would_change(Appended, room=run.trigger.room, heard=h) for h in run.heard)
+            or would_change(Checked, test="check", exit_code=0, output=run.check_output)
+        )
+
+    def _would_change(self, kind: Callable[..., Event], /, **fields: object) -> bool:
+        """Ask of a part of the state, by way of the kind of event that it came from."""
+        return self._changes(kind(0, self._change.now, **fields))
+
+    def _drop_notices(self) -> Iterator[str]:
+        for notice in list(notices_of(self._state).pending.values()):
+            raised, run_id = notice.raised, notice.raised.answer_of
+            if self._changes(raised) or (run_id and self._changes_answer(run_id)):
+                self._change.record(
+                    NotifyFailed,
+                    notice_id=raised.notice_id,
+                    assistant_id=raised.assistant_id,
+                    detail=_DETAIL,
+                    given_up=True,
+                    maybe_sent=notice.sending,
+                )
+                yield f"notice {raised.notice_id}"
+
+    def _drop_replies_and_events(self) -> Iterator[str]:
+        for source in sources_of(self._state).values():
+            for run_id, reply in list(source.replies.items()):
+                if self._changes_answer(run_id):
+                    self._change.record(
+                        Replied,
+                        source_id=source.id,
+                        answer_of=run_id,
+                        assistant_id=reply.owed.assistant_id,
+                        status="unknown" if reply.sending else "failed",
+                        detail=_DETAIL,
+                    )
+                    yield f"reply of {run_id}"
+            for event_id, received in list(source.undecided.items()):
+                if self._changes(received):
+                    self._change.record(
+                        Decided,
+                        source_id=source.id,
+                        assistant_id=source.spec.assistant_id or "",
+                        event_id=event_id,
+                        decision="ignore",
+                        reason="erased",
+                    )
+                    yield f"event {event_id} of {source.name}"
+
+    def _forget_empty_notes(self) -> None:
+        """Forget each note of a memory of which nothing will be left."""
+        for assistant_id, memory in memories_of(self._state).items():
+            for note in [note for notes in memory.scopes.values() for note in notes.values()]:
+                if self._eraser.erased(note).text == ERASED:
+                    where = {"assistant_id": assistant_id, "scope": note.scope}
+                    self._change.record(MemoryForgotten, slug=note.slug, **where)
+
+    def _declaring_files(self, tasks: list[Task]) -> set[str]:
+        state, now = self._state, self._change.now
+        described = {
+            ("assistant", each.name)
+            for each in state.assistants.values()
+            if self._changes(
+                AssistantDescribed(0, now, assistant_id=each.id, title=each.title, role=each.role)
+            )
+        }
+        manifests = manifests_of(state).items()
+        files = {file for file, items in manifests if any(i[:2] in described for i in items)}
+        return files | {task.spec.declarer.file for task in tasks if task.spec.declarer}
