@@ -40,6 +40,7 @@ def _run(args: list[str], is_bare: bool) -> None:
                 interpreter.imports_done()
                 tick()
             else:
+                interpreter.skip_translations()
                 from pactive_cli.program import run
 
                 run(args)

@@ -22,6 +22,13 @@ def tuned() -> Iterator[None]:
         gc.freeze()
 
 
+def skip_translations() -> None:
+    """Call before click is imported, or it searches for translations, and pactive has none."""
+    import gettext
+
+    gettext.gettext = str  # type: ignore[assignment]
+
+
 def imports_done() -> None:
     """Turn the garbage collector on again. Imports make many objects and no garbage."""
     gc.freeze()

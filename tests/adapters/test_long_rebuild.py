@@ -10,6 +10,7 @@ from pactive_adapters.hooks import wake_up
 from pactive_adapters.hooks.events import reply_to
 from pactive_adapters.hooks.monitor import Monitor
 from pactive_adapters.hooks.variants import VARIANTS
+from pactive_cli import launcher
 from pactive_core import Pactive
 from pactive_core.ledger import projection
 from pactive_core.ledger.replay_lock import ReplayLock
@@ -126,3 +127,10 @@ def test_the_bridge_keeps_its_hosts_messages_until_the_rebuild_is_done(p, root):
     assert [message["type"] for message in sent] == ["notice"]
     assert len(events(root, "prompted")) == 1
     bridge.close()
+
+
+def test_a_host_is_launched_without_waiting_to_check_its_assistants_name(p, root, host):
+    ops = p.assistants.add("ops", confirm=True)
+    with rebuilding(root):
+        assert launcher._id_of("ops") == "ops"
+    assert launcher._id_of("ops") == ops.id

@@ -1,6 +1,14 @@
 import os
 import pty
+import threading
+import time
 from contextlib import suppress
+
+from pactive_cli import progress
+from pactive_core.ledger.file_storage import FileStorage
+from pactive_core.ledger.progress import Work
+from pactive_core.ledger.root import Root
+from support.ledger import wait_for
 
 ERASE = b"\r\x1b[K"
 TERMINAL = {"TERM": "xterm"}
@@ -34,3 +42,17 @@ def test_in_a_pipe_it_prints_only_its_answer(cli, live):
     slow_task(live, "sleep 1.3; echo Done.")
     done = cli("run", "slow", env=TERMINAL)
     assert (done.stdout, done.stderr) == ("Done.\n", "")
+
+
+def test_long_work_on_the_ledger_shows_in_percent(root, capfd, monkeypatch):
+    monkeypatch.setattr(progress, "_FRAME_SECONDS", 0.001)
+    line = progress._Line()
+    drawing = threading.Thread(target=line.keep_drawing, args=("working", time.monotonic()))
+    with Work(FileStorage(Root(root)), "rebuilding the state", 200) as work:
+        work.reached(85)
+        drawing.start()
+        try:
+            wait_for(lambda: " rebuilding the state: 42% (" in capfd.readouterr().err, timeout=10)
+        finally:
+            line.ended.set()
+            drawing.join()
