@@ -4,19 +4,19 @@ The index says where the events are, and they are then read from the log.
 """
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from heapq import merge
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
+from operator import itemgetter
 from typing import TypeVar, cast, get_args
 
 from pactive_core.errors import NotFound
 from pactive_core.ledger.index import rows
-from pactive_core.ledger.index.index import Index, steps_in
+from pactive_core.ledger.index.index import ALL_ROWS, Index, steps_in
 from pactive_core.ledger.index.lines import Lines
-from pactive_core.ledger.index.pages import Numbers, Range, Row
+from pactive_core.ledger.index.pages import Numbers, Range, Row, combined
 from pactive_core.ledger.storage import Storage
 from pactive_core.model.access.reach import EVERYTHING, Reach
 from pactive_core.model.events.assistants import AssistantRemoved, NoteLeft
@@ -147,13 +147,17 @@ class History:
         return [note for note in found if note]
 
     def totals(self, since: datetime) -> dict[tuple[str, str | None], Totals]:
-        """Return what the turns sent from `since` on have used, by assistant and task."""
-        parts: defaultdict[tuple[str, str | None], list[Numbers]] = defaultdict(list)
+        """Return what the turns sent from `since` on have used, by assistant and task.
+
+        The one with the newest run comes first.
+        """
+        sums: dict[tuple[str, str | None], Numbers] = {}
         with self._open() as lines:
-            for found in self._read(lines, [*rows.used_since(since)]):
-                for key, numbers in found:
-                    parts[rows.user_in(key)].append(numbers)
-        return {user: totals for user, own in parts.items() if (totals := Totals.of(own)).turns}
+            for key, numbers in chain(*self._read(lines, [*rows.used_since(since)])):
+                user = rows.user_in(key)
+                sums[user] = combined(sums[user], numbers) if user in sums else numbers
+        in_order = sorted(sums.items(), key=itemgetter(1), reverse=True)
+        return {user: own for user, (_, *rest) in in_order if (own := Totals(*rest)).turns}
 
     # Names
 
@@ -208,9 +212,7 @@ class History:
         with self._storage.open_log() as log:
             yield Lines(log, self._schema, self._storage.name)
 
-    def _read(
-        self, lines: Lines, ranges: Sequence[Range], most: int | None = None
-    ) -> list[list[Row]]:
+    def _read(self, lines: Lines, ranges: Sequence[Range], most: int = ALL_ROWS) -> list[list[Row]]:
         end = min(self.end, lines.log.size)  # A rewrite may have shortened the log meanwhile.
         return self._index.read(lines, end, ranges, most, self._before_long_build)
 

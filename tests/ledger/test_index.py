@@ -117,7 +117,7 @@ def test_a_changed_byte_or_a_cut_changes_no_result(p, lived, file, monkeypatch):
     [
         "DELETE FROM pages WHERE content LIKE '%closed ok all%'",
         "DELETE FROM pages WHERE content LIKE '%used%'",
-        "UPDATE pages SET content = CAST(replace(content, '[1,1,', '[2,1,') AS BLOB)",
+        "UPDATE pages SET content = CAST(replace(content, ',1,1,', ',2,1,') AS BLOB)",
         "UPDATE pages SET content = (SELECT content FROM pages WHERE low = x'')",
         "DELETE FROM position",
     ],

@@ -48,12 +48,14 @@ class Database:
         if not self._is_new:
             self.position = self._select(Position, "SELECT content FROM position")
 
-    def rows(self, low: str, high: str) -> Iterator[Row]:
-        """Yield the rows in a range, last first."""
-        while low < high:
+    def rows(self, low: str, high: str, most: int) -> list[Row]:
+        """Return the last `most` rows in a range, last first."""
+        found: list[Row] = []
+        while low < high and len(found) < most:
             page = self._page_before(high)
-            yield from page.rows(low, high)
+            found += page.rows(low, high, most - len(found))
             high = page.low
+        return found
 
     def add(self, rows: Mapping[str, Numbers], position: Position) -> None:
         """Add the rows of the log's lines up to `position`."""
@@ -70,7 +72,8 @@ class Database:
             kept, *new = ((self._sealed(part), _as_blob(part.low)) for part in page.split())
             if execute("UPDATE pages SET content = ? WHERE low = ?", kept).rowcount != 1:
                 raise Damaged
-            self._connection.executemany("INSERT INTO pages (content, low) VALUES (?, ?)", new)
+            for part in new:
+                execute("INSERT INTO pages (content, low) VALUES (?, ?)", part)
         execute("DELETE FROM position")
         execute("INSERT INTO position VALUES (?)", (self._sealed(position),))
 

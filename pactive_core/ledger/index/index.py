@@ -5,12 +5,11 @@ so a small ledger needs no file, and a file that cannot be used or written chang
 """
 
 import os
+import sys
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import closing, suppress
-from heapq import merge
-from itertools import islice
 from typing import Protocol, TypeVar, cast
 from zlib import crc32
 
@@ -29,14 +28,15 @@ RECENT_BYTES = 64 * 1024
 """Fewer lines than this take less time to read again than the file takes to sync."""
 STEP_BYTES = 4 * 1024 * 1024
 """The lines of one transaction, and the most that are indexed under the ledger's lock."""
+ALL_ROWS = sys.maxsize
 
 _FILE = "index.sqlite"
 _STALL_SECONDS = 10.0
 
 
 class Sorted(Protocol):
-    def rows(self, low: str, high: str) -> Iterator[Row]:
-        """Yield the rows in a range, last first."""
+    def rows(self, low: str, high: str, most: int) -> list[Row]:
+        """Return the last `most` rows in a range, last first."""
 
 
 def delete(root: Root) -> None:
@@ -62,19 +62,19 @@ class Index:
         lines: Lines,
         end: int,
         ranges: Sequence[Range],
-        most: int | None = None,
+        most: int = ALL_ROWS,
         before_long_build: Callable[[], None] = lambda: None,
     ) -> list[list[Row]]:
         """Return each range's last `most` rows, last first. They cover the log at least to `end`.
 
-        A key may come twice, and then its numbers are to be summed.
+        A key may come twice, and then its numbers are to be `combined`.
         """
 
         def look_up(stored: Sorted, position: Position) -> list[list[Row]]:
             with self._mutex:
                 self._read_recent(lines, stored, position, end)
                 parts = stored, self._recent
-                return [[*islice(_rows_in(parts, each), most)] for each in ranges]
+                return [_rows_in(parts, *each, most) for each in ranges]
 
         def unless_behind(stored: Sorted, position: Position) -> list[list[Row]] | int:
             missing = end - position.end
@@ -166,8 +166,11 @@ def steps_in(lines: Lines, found: Iterable[Row], end: int) -> Steps:
     return [(offset, cast(RunEvent, lines.event_at(offset))) for offset in offsets]
 
 
-def _rows_in(parts: Sequence[Sorted], keys: Range) -> Iterator[Row]:
-    return iter(merge(*(part.rows(*keys) for part in parts), reverse=True))
+def _rows_in(parts: Sequence[Sorted], low: str, high: str, most: int = ALL_ROWS) -> list[Row]:
+    found: list[Row] = []
+    for part in parts:
+        found += part.rows(low, high, most)
+    return sorted(found, reverse=True)[:most] if found else found
 
 
 def _next_rows(
@@ -177,7 +180,7 @@ def _next_rows(
 
     def earlier_steps(run_ids: Collection[str]) -> dict[str, Steps]:
         ranges = {each: rows.between(rows.steps_key(each), 0, end) for each in run_ids}
-        return {each: steps_in(lines, _rows_in(known, ranges[each]), end) for each in ranges}
+        return {each: steps_in(lines, _rows_in(known, *ranges[each]), end) for each in ranges}
 
     end = lines.next_start(end - 1)
     new, at = rows.rows_of(lines.events(start.end, end), start.at, earlier_steps)

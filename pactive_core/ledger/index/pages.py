@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from itertools import starmap
 from operator import add
 
 from msgspec import Raw, Struct, json
@@ -28,24 +27,35 @@ class Page(Struct, array_like=True, gc=False):
     values: list[Raw] = []
     """Each is decoded only when it is asked for."""
 
-    def rows(self, low: str, high: str) -> Iterator[Row]:
-        """Yield the rows in a range, last first."""
-        for at in reversed(range(bisect_left(self.keys, low), bisect_left(self.keys, high))):
-            yield self.keys[at], _numbers(self.values[at])
+    def rows(self, low: str, high: str, most: int) -> list[Row]:
+        """Return the last `most` rows in a range, last first."""
+        end = bisect_left(self.keys, high)
+        if not end or self.keys[end - 1] < low:
+            return []
+        start = bisect_left(self.keys, low, max(0, end - most), end)
+        return [(self.keys[at], _numbers(self.values[at])) for at in reversed(range(start, end))]
 
     def add(self, rows: Mapping[str, Numbers]) -> None:
-        """Add rows. Where the page has the key already, the numbers are summed."""
-        merged = dict(zip(self.keys, self.values, strict=True))
-        for key, numbers in rows.items():
-            old = merged.get(key)
-            merged[key] = Raw(_encode(numbers if old is None else summed(_numbers(old), numbers)))
-        self.keys = sorted(merged)
-        self.values = [*map(merged.__getitem__, self.keys)]
+        """Add rows. Where the page has the key already, the two are `combined`."""
+        keys, values, done = list[str](), list[Raw](), 0
+        for key in sorted(rows):
+            at, numbers = bisect_left(self.keys, key, done), rows[key]
+            if at > done:
+                keys += self.keys[done:at]
+                values += self.values[done:at]
+            if (done := at) < len(self.keys) and self.keys[at] == key:
+                numbers, done = combined(_numbers(self.values[at]), numbers), at + 1
+            keys.append(key)
+            values.append(Raw(_encode(numbers)))
+        self.keys, self.values = keys + self.keys[done:], values + self.values[done:]
 
     def split(self) -> Iterator["Page"]:
         """Yield the page in equal parts, none of which has too many rows."""
         count = len(self.keys)
-        parts = max(1, -(-count // _MOST_ROWS))
+        if count <= _MOST_ROWS:
+            yield self
+            return
+        parts = -(-count // _MOST_ROWS)
         cuts = [count * part // parts for part in range(parts + 1)]
         bounds = [self.low, *(self.keys[cut] for cut in cuts[1:-1]), self.high]
         for part in range(parts):
@@ -53,5 +63,6 @@ class Page(Struct, array_like=True, gc=False):
             yield Page(bounds[part], bounds[part + 1], self.keys[own], self.values[own])
 
 
-def summed(some: Numbers, more: Numbers) -> Numbers:
-    return tuple(starmap(add, zip(some, more, strict=True)))
+def combined(some: Numbers, more: Numbers) -> Numbers:
+    """Return the greater of the first numbers, and the sums of the others."""
+    return max(some[0], more[0]), *map(add, some[1:], more[1:])

@@ -6,17 +6,18 @@
 | `steps RUN` | the first one's offset | the offsets of some of a run's steps |
 | `closed STATUS GROUP` | the trigger's offset | |
 | `set back` | the offset of an event that is earlier than the one before it | |
-| `used LENGTH` | a period of that length, an assistant and a task | the `Totals` of its turns |
+| `used LENGTH` | such a period, an assistant, a task | the last trigger's offset, and `Totals` |
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
+from operator import neg
 from zlib import crc32
 
 from msgspec import Struct
 
-from pactive_core.ledger.index.pages import AFTER_ALL_KEYS, Numbers, Range, summed
+from pactive_core.ledger.index.pages import AFTER_ALL_KEYS, Numbers, Range, combined
 from pactive_core.ledger.storage import Log
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import (
@@ -30,7 +31,7 @@ from pactive_core.model.events.runs import (
 )
 from pactive_core.model.runs.totals import Totals
 
-LAYOUT = 1
+LAYOUT = 2
 """Raise this when the events of an existing ledger would give other rows, as with a new key."""
 SET_BACK = "set back"
 
@@ -41,7 +42,6 @@ _EPOCH, _MICROSECOND = datetime(1, 1, 1, tzinfo=UTC), timedelta.resolution
 _DAY = 86_400_000_000
 _PERIODS = (1, _DAY, 32 * _DAY)
 """In microseconds. Each is a multiple of the one before, and the first keeps turns apart."""
-_OFFSET_DIGITS = 11
 
 
 class Position(Struct, frozen=True, array_like=True):
@@ -70,12 +70,12 @@ def between(key: str, start: int, end: int) -> Range:
 
 
 def offset_in(row_key: str) -> int:
-    return int(row_key[-_OFFSET_DIGITS:], 16)
+    return int(row_key.rpartition(" ")[2], 16)
 
 
 def used_since(since: datetime) -> Iterator[Range]:
     """Yield ranges that have each turn from `since` on once, in periods as long as can be."""
-    start = (since - _EPOCH) // _MICROSECOND
+    start = max(0, (since - _EPOCH) // _MICROSECOND)
     for length, longer in pairwise(_PERIODS):
         end = start + -start % longer
         yield _period(length, start), _period(length, end)
@@ -108,7 +108,8 @@ def rows_of(
     earlier = earlier_steps([run_id for run_id, new in runs.items() if _needs_earlier_steps(new)])
     for run_id, new in runs.items():
         rows[_at(steps_key(run_id), new[0][0])] = tuple([offset for offset, _ in new])
-        _add_run(rows, earlier.get(run_id, []), new)
+        if not isinstance(new[-1][1], Triggered):
+            _add_run(rows, earlier.get(run_id, []), new)
     return rows, last_at
 
 
@@ -121,30 +122,34 @@ def _needs_earlier_steps(new: Steps) -> bool:
 
 
 def _add_run(rows: dict[str, Numbers], old: Steps, new: Steps) -> None:
+    """Add the rows for a run's outcome, and put its new totals in the place of the old."""
     offset, trigger = (old or new)[0]
+    before, after = [step for _, step in old], [step for _, step in old + new]
+    if claim := claim_in(before):
+        _count(rows, claim, (offset, *map(neg, Totals.of_turn(usage_in(before)))))
+    if claim := claim_in(after):
+        _count(rows, claim, (offset, *Totals.of_turn(usage_in(after))))
     for _, step in new:
         if isinstance(step, Outcome) and isinstance(trigger, Triggered):
             for group in trigger.groups:
                 rows[_at(closed_key(step.status, group), offset)] = ()
-    _count_turn(rows, [step for _, step in old], -1)
-    _count_turn(rows, [step for _, step in old + new], 1)
+        elif isinstance(step, Claimed) and step is not claim:
+            # Had it been indexed before its release, it would have left its offset too.
+            _count(rows, step, (offset, *Totals()))
 
 
-def _count_turn(rows: dict[str, Numbers], steps: Sequence[RunEvent], sign: int) -> None:
-    """Add a run's turn to the periods in which it was sent, or take it out."""
-    if not (claim := claim_in(steps)):
-        return
-    totals = tuple([sign * number for number in Totals.of_turn(usage_in(steps))])
-    at = (claim.at - _EPOCH) // _MICROSECOND
+def _count(rows: dict[str, Numbers], claim: Claimed, numbers: Numbers) -> None:
+    """Add the numbers to each period that the claim is in."""
+    at, user = (claim.at - _EPOCH) // _MICROSECOND, f"{claim.assistant_id}\n{claim.task_id or ''}"
     for length in _PERIODS:
-        key = f"{_period(length, at)}\n{claim.assistant_id}\n{claim.task_id or ''}"
-        rows[key] = summed(rows[key], totals) if key in rows else totals
+        key = f"{_period(length, at)}\n{user}"
+        rows[key] = combined(rows[key], numbers) if key in rows else numbers
 
 
 def _period(length: int, at: int) -> str:
-    return f"used {length:x} {max(0, at) // length:016x}"
+    return f"used {length:x} {at // length:016x}"
 
 
 def _at(key: str, offset: int) -> str:
     """Join a key and an offset. With the key's length first, no key's rows lie among another's."""
-    return f"{len(key)} {key} {offset:0{_OFFSET_DIGITS}x}"
+    return f"{len(key)} {key} {offset:011x}"

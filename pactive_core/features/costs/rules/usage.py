@@ -65,11 +65,11 @@ def turn_in(steps: Sequence[RunEvent]) -> PastTurn | None:
 def spending(
     state: State, since: datetime, totals: Mapping[tuple[str, str | None], Totals]
 ) -> Spending:
-    """Arrange the totals of each assistant and task, those with the most tokens first."""
+    """Sum up the totals of tasks by assistant, the one with the most tokens first."""
     names = {task.id: task.spec.name for task in state.tasks.values()}
     grouped: dict[str, dict[str | None, Totals]] = {}
-    for user in sorted(totals, key=lambda user: (-totals[user].total_tokens, user[1] or "")):
-        grouped.setdefault(user[0], {})[user[1]] = totals[user]
+    for (assistant_id, task_id), own in totals.items():
+        grouped.setdefault(assistant_id, {})[task_id] = own
     assistants = [
         AssistantSpent(
             assistant_id=assistant_id,
@@ -83,7 +83,7 @@ def spending(
         for assistant_id, by_task in grouped.items()
     ]
     silent = (a.name for a in state.assistants.values() if a.target_hides_usage)
-    assistants.sort(key=lambda each: (-each.total_tokens, each.assistant))
+    assistants.sort(key=lambda each: -each.total_tokens)
     return Spending(
         since=since,
         assistants=(*assistants,),
