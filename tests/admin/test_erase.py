@@ -22,7 +22,7 @@ from pactive_core import (
 )
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits, with_recorder
-from support.histories import append, files_in, lay_out, state_of
+from support.histories import append, files_in, holding, lay_out, state_of
 from support.ledger import events
 from support.turns import lines
 
@@ -32,10 +32,6 @@ MARKER = "plum-orchard-lantern"
 HERE = {"cwd": "/", "confirm": True}
 FREE_TEXT = {"prompt", "text", "detail", "output", "stderr", "title", "role", "source", "memo"}
 MADE_FROM_IT = {"slug", "supersedes", "tags", "file", "kind", "mime", "argv", "value"}
-
-
-def holding(root, text=MARKER):
-    return [name for name, content in files_in(root).items() if text.encode() in content]
 
 
 def facts(value):
@@ -126,7 +122,7 @@ def spread_the_marker(root, clock, folder):
 @pytest.mark.parametrize("how", ["text", "assistant", "removed", "before", "run"])
 def test_a_marker_is_in_no_file_after_each_kind_of_erasure(root, clock, tmp_path, how):
     p = spread_the_marker(root, clock, tmp_path)
-    assert len(holding(root)) >= 10
+    assert len(holding(root, MARKER)) >= 10
     if how == "run":
         p.notify.unset(confirm=True)
         for run in p.runs.list(assistant="ops", limit=None):
@@ -135,7 +131,10 @@ def test_a_marker_is_in_no_file_after_each_kind_of_erasure(root, clock, tmp_path
         assert left == {"memoryNoted", "memoryForgotten", "nothingToSave"} | {
             *("summarySet", "focusSet", "remembered")
         }
-        assert {name.partition("-")[0] for name in holding(root)} == {"ledger", "ledger.jsonl"}
+        assert {name.partition("-")[0] for name in holding(root, MARKER)} == {
+            "ledger",
+            "ledger.jsonl",
+        }
         return
     if how == "removed":
         p.assistants.remove("ops", confirm=True)
@@ -286,7 +285,7 @@ def test_a_run_goes_with_its_definition_and_its_retries_and_other_runs_stay(root
     p.tick()
 
     assert erase(p, root, run=run).paused_tasks == ()
-    assert holding(root) == []
+    assert holding(root, MARKER) == []
     assert (p.runs.get(run).answer, p.runs.get(other).answer) == ("[erased]", "done")
     erase(p, root, run=other)
     assert holding(root, "pear-harbour") == []
@@ -321,7 +320,7 @@ def test_before_spares_all_that_is_live_and_the_prompts_of_later_runs(root, cloc
     for part in ("tasks", "runs", "notes", "memories", "sources"):
         assert getattr(after, part) == getattr(before, part)
     assert {event["text"] for event in events(root, "answered")} == {"live answer"}
-    assert holding(root) == []
+    assert holding(root, MARKER) == []
     assert "ledger.jsonl" in holding(root, "recent run")
 
 
@@ -350,7 +349,7 @@ def test_what_is_needed_is_reported_and_a_command_goes_once_it_is_replaced(p, ro
     assert result.paused_tasks == ()
     p.tasks.edit(task, check="true", **HERE)
     assert erase(p, root, text=MARKER).left == ()
-    assert holding(root) == []
+    assert holding(root, MARKER) == []
 
     p.tasks.schedule("Look.", "1h", name=MARKER)
     (root / "elsewhere").symlink_to(tmp_path)

@@ -11,7 +11,7 @@ from faults.forking import fork_command
 class Command:
     """`on_report` gets the JSON that it printed, also if it was killed just after."""
 
-    def __init__(self, folder, args, on_report=None, env=()):
+    def __init__(self, folder, args, on_report=None, env=(), given=None):
         self._args, self._on_report, self._unread = args, on_report, b""
         (stdin, self._stdin), (self._stdout, stdout) = os.pipe(), os.pipe()
         with (folder / "stderr").open("ab") as stderr:
@@ -20,6 +20,10 @@ class Command:
         os.close(stdin)
         os.close(stdout)
         os.set_blocking(self._stdout, False)
+        if given:
+            with open(self._stdin, "w", encoding="utf-8") as pipe:
+                pipe.write(given)
+            self._stdin = os.open(os.devnull, os.O_WRONLY)
 
     def fileno(self):
         return self._stdout

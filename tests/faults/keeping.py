@@ -264,6 +264,12 @@ def memory(story, p):
     p.focus.set("The build.", assistant="ops")
 
 
+def an_erasure(story, p):
+    p.memory.note("The password is hushed-up.", assistant="ops")
+    p.send("desk", "Log in with hushed-up.")
+    p.ledger.erase(text="hushed-up", confirm=True)
+
+
 def what_is_left_open(story, p):
     story.clock.set(story.clock.now.replace(minute=0))
     p.tasks.pause("hourly")
@@ -293,6 +299,7 @@ CHAPTERS = [
     messages,
     the_inbox,
     memory,
+    an_erasure,
     what_is_left_open,
 ]
 

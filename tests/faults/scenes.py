@@ -9,11 +9,12 @@ from datetime import UTC, datetime, timedelta
 
 from pactive_core import LedgerError, Pactive
 from support.agents import lift_limits
-from support.histories import append
+from support.histories import append, as_format_1, holding
 from support.ledger import events
 
 START = datetime(2027, 1, 1, tzinfo=UTC)
 LONG_ANSWER = "0" * 70_000
+SECRET = "hushed-up"
 
 _AGENT = """
     grep -o 'word-[a-z]*' | sed 's/^/received /' >>"$PACTIVE_STATE_DIR/../../heard"
@@ -187,6 +188,38 @@ def restore(case):
     case.open().tick()
 
 
+def erase(case):
+    """Of a text in each kind of file. A prompt that is sent without it has the word `word-`."""
+    p = case.open()
+    case.bind(p)
+    lift_limits(p)
+    case.schedule(p, "word-sent")
+    p.send("default", f"word-asked {SECRET}")
+    p.tick()
+    p.tasks.schedule(f"word-{SECRET}", "now")
+    case.schedule(p, "word-untouched")
+    for name in ("answers/stray.txt", "artifacts/0a1b", "cache/snapshot", "daemon.log"):
+        (case.root / name).parent.mkdir(exist_ok=True)
+        (case.root / name).write_text(f"It is {SECRET}.")
+    append(case.root, f'{{"type":"scheduled","task":{{"prompt":"{SECRET}'.encode())
+    case.note("erasing")
+    yield
+    p.ledger.erase(text=SECRET, confirm=True)
+    case.note("erased")
+
+
+def step_from_format_1(case):
+    p = case.open()
+    case.bind(p)
+    lift_limits(p)
+    case.schedule(p, "word-sent")
+    p.tick()
+    case.schedule(p, "word-old")
+    as_format_1(case.root)
+    yield
+    case.schedule(case.open(), "word-new")
+
+
 SCENES = [
     first_write,
     torn_line_and_snapshot,
@@ -198,6 +231,8 @@ SCENES = [
     inbox,
     repair,
     restore,
+    erase,
+    step_from_format_1,
 ]
 """Each is a generator. What comes after its `yield` is struck."""
 
@@ -213,6 +248,8 @@ def judge(case, may_lose):
     if case.heard("restored"):
         p.resume()
     assert not (findings := p.ledger.verify().findings), findings
+    if case.heard("erasing"):
+        _judge_erasure(case, p)
     for _ in range(3):
         case.an_hour_later()
 
@@ -230,3 +267,13 @@ def judge(case, may_lose):
     assert set(case.heard("answered")) <= set(went_well), "an answer that was reported is gone"
     assert all(p.runs.get(run_id).answer == LONG_ANSWER for run_id in went_well)
     assert p.ledger.verify().ok
+
+
+def _judge_erasure(case, p):
+    is_recorded = events(case.root, "erased")
+    assert is_recorded or not case.heard("erased"), "an erasure that was reported is not recorded"
+    assert not (is_recorded and holding(case.root, SECRET)), "the record claims too much"
+    case.an_hour_later()
+    assert "word-" not in case.heard("received"), "a prompt was sent without a part"
+    p.ledger.erase(text=SECRET, confirm=True)
+    assert not holding(case.root, SECRET)

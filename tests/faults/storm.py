@@ -1,4 +1,4 @@
-"""Rounds of `kill -9` among racing ticks, a daemon, bridges, outbox takers and writers.
+"""Rounds of `kill -9` among racing ticks, a daemon, bridges, outbox takers, writers and erasures.
 
 Each prompt has a word of its own, and the judge is what agents and hosts were really given.
 Arguments: a folder to work in, and the number of rounds.
@@ -19,9 +19,11 @@ from faults.forking import load_pactive
 from faults.verdict import judge
 from pactive_core import Pactive
 from support.agents import lift_limits
+from support.histories import as_format_1, holding
 
 TARGETS, SESSIONS, OUTBOX, LIMITED = ("a", "b", "c", "limited"), ("x", "y"), "desk", "limited"
 LIMIT = 3
+SECRET = "hushed-up"
 _MOST_WAITING = 20
 
 _REPLY = 'echo "$PACTIVE_EVENT_ID" >>posted'
@@ -45,6 +47,7 @@ class Storm:
         self.accepted, self.answered = set(), set()
         """The words and the runs for which a command reported success."""
         self.taken = []
+        self.has_leaked, self.erasures, self.steps_from_format_1 = False, 0, 0
         self.last_put = "inbox", "put", OUTBOX, (word := next(self.words)), "--id", word
         self.kills = Counter()
         self.crowd = {}
@@ -54,6 +57,7 @@ class Storm:
             "tick 2": lambda: self.command("tick"),
             "writer 1": self.write,
             "writer 2": self.write,
+            "eraser": self.leak_or_erase,
             "outbox": self.work_the_outbox,
             **{f"bridge {name}": lambda name=name: Host(self, name) for name in SESSIONS},
         }
@@ -78,6 +82,23 @@ class Storm:
         p.config.set("policy.timeoutSeconds", 2, assistant=OUTBOX, confirm=True)
         for _ in range(2 * LIMIT):
             p.tasks.schedule(next(self.words), "now", assistant=LIMITED)
+        self.go_back_to_format_1()
+
+    def go_back_to_format_1(self):
+        """While nothing runs, so that the next crowd races to take the step."""
+        as_format_1(self.folder / "state")
+        self.steps_from_format_1 += 1
+
+    def leak_or_erase(self):
+        self.has_leaked = not self.has_leaked
+        if self.has_leaked:
+            return self.command("memory", "note", "--nothing", SECRET, "--assistant", OUTBOX)
+        args = "ledger", "erase", "--text", "-", "--confirm", "--json"
+        return Command(self.folder, args, self.note_erasure, given=SECRET)
+
+    def note_erasure(self, result):
+        self.erasures += result["events"] > 0
+        assert not holding(self.folder / "state", SECRET)
 
     def command(self, *args, on_report=None):
         return Command(self.folder, args, on_report)
@@ -150,10 +171,12 @@ class Storm:
                 self.crowd[place].signal(signal.SIGKILL)
             for place in places:
                 self.kills[place.split()[0]] += self.crowd.pop(place).wait() == -signal.SIGKILL
+        if not self.crowd:
+            self.go_back_to_format_1()
 
     def calm_down(self):
         """With no more kills and no more writers, every run must close by itself."""
-        senders = [place for place in self.starters if not place.startswith("writer")]
+        senders = [place for place in self.starters if not place.startswith(("writer", "eraser"))]
         self.tend_until(lambda: not self._is_busy(), senders)
 
     def _is_busy(self):
@@ -185,6 +208,8 @@ def main(folder, rounds):
         storm.end()
     hours = 1 + int(time.monotonic() - began) // 3600
     print(f"{rounds} rounds, {storm.kills.total()} kills: {dict(storm.kills)}")
+    storm.note_erasure({"events": storm.p.ledger.erase(text=SECRET, confirm=True).events})
+    print(f"{storm.erasures} erasures, and {storm.steps_from_format_1} steps from format 1")
     print(judge(storm, {LIMITED: LIMIT * hours}))
 
 

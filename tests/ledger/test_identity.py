@@ -10,8 +10,8 @@ from pactive_core import LedgerDamaged, Pactive
 from pactive_core.ledger import posix
 from support.agents import lift_limits, with_recorder
 from support.cli import PACTIVE
-from support.histories import append, files_in, lines_of
-from support.ledger import events, unsealed
+from support.histories import append, as_format_1, files_in, lines_of
+from support.ledger import events
 
 pytestmark = pytest.mark.usefixtures("unsynced")
 
@@ -66,12 +66,6 @@ def opened(root, clock, agent):
 def age(root):
     """rsync passes over a file of the same size that was written in the same second."""
     os.utime(root / "mark", (1, 1))
-
-
-def as_format_1(root):
-    ledger = unsealed(b"".join(lines_of(root))).replace(b'"format":2', b'"format":1')
-    (root / "ledger.jsonl").write_bytes(ledger)
-    shutil.rmtree(root / "identity")
 
 
 @pytest.mark.parametrize(("back_up", "restore", "folder"), RESTORES)

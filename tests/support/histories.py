@@ -1,6 +1,7 @@
 """Ledgers with something in them, and ways to look at and to spoil a state root."""
 
 import shutil
+from contextlib import suppress
 
 from pactive_core import Answer, Ended, NotSent, Pactive, Target
 from pactive_core.features.wiring import SCHEMA
@@ -8,6 +9,7 @@ from pactive_core.ledger.file_storage import FileStorage
 from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits
+from support.ledger import unsealed
 
 
 def files_in(root):
@@ -33,6 +35,22 @@ def as_original(root, sent_seq=0):
     """Have a root that a test copied, cut short or wrote by hand not count as a restored one."""
     FileStorage(Root(root)).identity.renew(sent_seq)
     return root
+
+
+def as_format_1(root):
+    """Make a root what the release of format 1 would have left."""
+    ledger = root / "ledger.jsonl"
+    ledger.write_bytes(unsealed(ledger.read_bytes()).replace(b'"format":2', b'"format":1', 1))
+    shutil.rmtree(root / "identity", ignore_errors=True)
+
+
+def holding(root, text):
+    """The names of the files under a folder that have the text."""
+    found = []
+    for path in root.rglob("*"):
+        with suppress(FileNotFoundError, IsADirectoryError):  # Other processes may be at work.
+            found += [str(path.relative_to(root))] if text.encode() in path.read_bytes() else []
+    return found
 
 
 def append(root, data):
