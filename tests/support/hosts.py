@@ -1,4 +1,8 @@
-"""The real hosts, each with a scratch home, a cleared environment and a made-up key."""
+"""The real hosts, each with a scratch home, a cleared environment and a made-up key.
+
+Each host's environment includes `proxy_environment()`, since some ask for outside addresses even
+with their checks switched off.
+"""
 
 import json
 import os
@@ -9,6 +13,7 @@ import psutil
 
 from pactive_core.model.events.runs import Delivered, Queued, Released
 from support.cli import PACTIVE
+from support.drivers.proxy import proxy_environment
 from support.drivers.terminal import family_of
 from support.ledger import events, wait_for
 
@@ -77,7 +82,7 @@ def pi_environment(home, model):
     (folder / "models.json").write_text(json.dumps({"providers": {"scripted": provider}}))
     settings = {"retry": {"enabled": False}, "defaultProvider": "scripted", "defaultModel": "m"}
     (folder / "settings.json").write_text(json.dumps(settings))
-    return {"PI_OFFLINE": "1", "SCRIPTED_API_KEY": KEY}
+    return {**proxy_environment(), "PI_OFFLINE": "1", "SCRIPTED_API_KEY": KEY}
 
 
 def dsh_environment(home, model):
@@ -89,6 +94,7 @@ def dsh_environment(home, model):
         json.dumps([{"id": r, "disabled": True} for r in rows])
     )
     return {
+        **proxy_environment(),
         "DSH_HOME": str(folder),
         "DSH_TELEMETRY_DISABLED": "1",
         "DEEPSEEK_API_KEY": KEY,

@@ -12,6 +12,7 @@ from pactive_adapters.hooks.host import Claude
 from pactive_adapters.hooks.variants import TOOL_PREFIX
 from pactive_core.runtime.adapters.install import write_files
 from support.drivers.model import call, say
+from support.drivers.proxy import proxy_environment
 from support.drivers.terminal import children_with, family_of
 from support.hosts import KEY, wait_for_session
 from support.ledger import events, wait_for
@@ -24,6 +25,7 @@ def claude_environment(home, model, *folders):
     state = {"hasCompletedOnboarding": True, "customApiKeyResponses": approved, "projects": trusted}
     (config / ".claude.json").write_text(json.dumps(state))
     return {
+        **proxy_environment(),
         "CLAUDE_CONFIG_DIR": str(config),
         "ANTHROPIC_API_KEY": KEY,
         "ANTHROPIC_BASE_URL": model.url,
