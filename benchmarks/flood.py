@@ -17,8 +17,7 @@ HOURLY_SHARE = 12
 
 def measure(scratch, rounds):
     table.header()
-    lines = scratch / "events.jsonl"
-    lines.write_text("".join(json.dumps(_event(number)) + "\n" for number in range(EVENTS)))
+    lines = _written(scratch)
     rate = float(Job(side("pactive", "put_rate", _with_source(scratch / "library"), lines)).run())
     table.reaches("inbox.put_many(), events", rate, "/s", 10_000)
     queued, merged = _with_source(scratch / "queue"), _with_source(scratch / "append", "append")
@@ -32,6 +31,17 @@ def measure(scratch, rounds):
     calm = _with_source(scratch / "calm")
     for how, root in ("cancelled", queued), ("answered", merged):
         _once_dealt_with(how, root, calm, rounds)
+
+
+def rate_into(root, scratch):
+    """The events a second that `inbox put` adds to a state root."""
+    return EVENTS / _put(_with_source(root), _written(scratch))
+
+
+def _written(scratch):
+    lines = scratch / "events.jsonl"
+    lines.write_text("".join(json.dumps(_event(number)) + "\n" for number in range(EVENTS)))
+    return lines
 
 
 def _while_they_wait(root, received):

@@ -2,6 +2,7 @@
 
 import json
 
+import flood
 import roots
 import table
 from timing import side_by_side
@@ -50,6 +51,9 @@ def measure(scratch, rounds):
     assert json.loads(roots.pactive(old, "runs", "--json", **agent).run()) == []
     _compare("runs, by an agent that sees only its own", jobs, rounds)
     _build(old)
+    flooded = roots.copy(old, scratch / "flooded")
+    roots.pactive(flooded, "runs").run()  # A copy builds its own index.
+    table.reaches("inbox put, events", flood.rate_into(flooded, scratch), "/s", 10_000)
     _flat_memory(scratch)
 
 

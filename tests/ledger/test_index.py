@@ -199,6 +199,14 @@ def test_a_root_that_cannot_be_written_answers_the_same(p, root, lived, has_inde
     assert (status, files_in(root)) == (0, before)
 
 
+def test_another_user_leaves_no_index_that_the_owner_could_not_use(p, lived, file, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+
+    check(p, lived.questions[:3])
+
+    assert list(file.parent.glob("index*")) == []
+
+
 def test_a_build_goes_on_from_where_one_was_killed(p, lived, steps, monkeypatch):
     def die_in_the_third_step():
         add = database.Database.add

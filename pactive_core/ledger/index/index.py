@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 from typing import Protocol, TypeVar, cast
 from zlib import crc32
 
-from pactive_core.ledger import posix, progress
+from pactive_core.ledger import cache, posix, progress
 from pactive_core.ledger.index import rows
 from pactive_core.ledger.index.lines import Lines
 from pactive_core.ledger.index.pages import Numbers, Page, Range, Row
@@ -145,6 +145,8 @@ class Index:
         """Index `size` more bytes, or return False if the builders' lock stays taken."""
         from pactive_core.ledger.index import database
 
+        if not cache.readers_may_save(self._root):
+            raise PermissionError(self._path)
         lock_path = os.path.join(self._root.folder("cache"), "index.lock")
         with closing(posix.Lock(lock_path, create=True)) as lock:
             if not lock.acquire(patience):
