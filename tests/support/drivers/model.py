@@ -1,4 +1,4 @@
-"""A scripted model on loopback, which speaks OpenAI's chat format and Anthropic's messages."""
+"""A scripted model on loopback, which speaks OpenAI's two formats and Anthropic's messages."""
 
 import json
 import threading
@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+
+from support.drivers import responses
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
 
@@ -24,6 +26,9 @@ class Step:
     """Reasoning before the text. In Anthropic's format it is a block of its own."""
     stalls: bool = False
     """For Anthropic's format: it stops after its first words, with only its input counted."""
+    headers: dict = field(default_factory=dict)
+    fault: dict = field(default_factory=dict)
+    """More fields of an error, such as its `type`."""
 
 
 def say(text, **more):
@@ -34,8 +39,8 @@ def call(tool, /, **arguments):
     return Step(tool=tool, arguments=arguments)
 
 
-def error(status=400, text="scripted failure"):
-    return Step(text, status=status)
+def error(status=400, text="scripted failure", **more):
+    return Step(text, status=status, **more)
 
 
 @dataclass
@@ -141,24 +146,25 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         path = self.path.partition("?")[0]
-        if not path.endswith(("/chat/completions", "/messages")):
+        if not path.endswith(("/chat/completions", "/messages", "/responses")):
             self._send(404, "application/json", "{}")
             return
+        body = responses.as_chat(body) if path.endswith("/responses") else body
         step, call_id = self.server.model.step_for(body)
         if step.status != 200:
             fault = {
                 "type": "error",
-                "error": {"type": "invalid_request_error", "message": step.text},
+                "error": {"type": "invalid_request_error", "message": step.text, **step.fault},
             }
-            self._send(step.status, "application/json", json.dumps(fault))
+            self._send(step.status, "application/json", json.dumps(fault), step.headers)
             return
-        speak = _anthropic if path.endswith("/messages") else _openai
+        speak = {"messages": _anthropic, "responses": _responses}.get(path.split("/")[-1], _openai)
         events = list(speak(step, call_id, body["model"]))
         self.server.model.billed.append(INPUT_TOKENS + (0 if step.stalls else OUTPUT_TOKENS))
         if step.stalls:
             self._stall("".join(events[:3]))
         else:
-            self._send(200, "text/event-stream", "".join(events))
+            self._send(200, "text/event-stream", "".join(events), step.headers)
 
     def _stall(self, text):
         self.send_response(200)
@@ -167,15 +173,20 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(text.encode())
         self.server.model._closing.wait()
 
-    def _send(self, status, kind, text):
+    def _send(self, status, kind, text, headers=None):
         try:
             self.send_response(status)
-            self.send_header("Content-Type", kind)
+            for name, value in {"Content-Type": kind, **(headers or {})}.items():
+                self.send_header(name, str(value))
             self.send_header("Content-Length", str(len(text.encode())))
             self.end_headers()
             self.wfile.write(text.encode())
         except OSError:
             pass  # The host gave the request up.
+
+
+def _responses(step, call_id, model):
+    return responses.speak(step, call_id, INPUT_TOKENS, OUTPUT_TOKENS)
 
 
 def _openai(step, call_id, model):
