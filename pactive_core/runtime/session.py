@@ -27,11 +27,13 @@ from pactive_core.model.runs.receipts import (
     Answer,
     Arrived,
     Ended,
+    Limited,
     NotSent,
     Receipt,
     Stop,
     Turn,
     UsageLike,
+    WindowUsed,
 )
 from pactive_core.model.sessions import Presence
 from pactive_core.runtime.api.arguments import RunRef, checks_arguments, id_of
@@ -228,6 +230,17 @@ class Session:
             if self._run and self._run.turn.arrived:
                 self._run.turn.add_usage(usage)
                 self._run.note_usage()
+
+    def limited(self, limit: Limited) -> None:
+        """Report that the model's service ended a turn of ours. Call `settled` afterwards."""
+        with self._mutex:
+            if (ours := self._run) and (ours.turn.sent or ours.turn.arrived):
+                has_worked, usage = limit.has_worked or bool(ours.turn.text), ours.turn.usage
+                usage = limit.usage or usage
+                self._end_run(msgspec.structs.replace(limit, has_worked=has_worked, usage=usage))
+
+    def window_used(self, window: WindowUsed) -> None:
+        """Report how full a window of the subscription is, in anyone's turn."""
 
     def run_to_stop(self) -> str | None:
         """Close our run if it is cancelled or overdue, and return its id for the host to stop."""

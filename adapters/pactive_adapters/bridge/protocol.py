@@ -1,12 +1,15 @@
 """The messages that a host may send to the bridge. Unknown keys are ignored."""
 
-from typing import Any, Literal
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from pactive_core.adapter import Stop
 
 PROTOCOL = "pactive-bridge/1"
+
+_Instant = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class _Message(msgspec.Struct, tag_field="type", tag=str.lower, rename="camel", kw_only=True):
@@ -81,13 +84,26 @@ class Used(InSession):
     usage: dict[str, Any]
 
 
+class Limited(InSession):
+    reason: Literal["usage-limit", "overloaded", "offline", "login"]
+    has_worked: bool = True
+    resets_at: _Instant | None = None
+    detail: str | None = None
+
+
+class Window(InSession):
+    name: str
+    percent: float
+    resets_at: _Instant
+
+
 class Settled(InSession):
     stop: Stop = "completed"
     detail: str | None = None
 
 
 _Request = Hello | CallTool | Command
-_SessionEvent = Open | Close | State | Prompted
-_TurnEvent = Sent | Refused | Delivered | Replied | Used | Settled
+_SessionEvent = Open | Close | State | Prompted | Window
+_TurnEvent = Sent | Refused | Delivered | Replied | Used | Limited | Settled
 Message = _Request | Environment | _SessionEvent | _TurnEvent
 decoder: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)

@@ -10,7 +10,16 @@ from contextlib import suppress
 import msgspec
 
 from pactive_adapters.bridge import protocol
-from pactive_core import LedgerBusy, LedgerError, Pactive, PactiveError, Session, WrongState
+from pactive_core import (
+    LedgerBusy,
+    LedgerError,
+    Limited,
+    Pactive,
+    PactiveError,
+    Session,
+    WindowUsed,
+    WrongState,
+)
 from pactive_core.adapter import mended_json
 
 _RETRY_SECONDS = 5.0
@@ -191,6 +200,14 @@ def _forward(session: Session, message: protocol.InSession) -> None:
             session.show(busy=message.busy, input_pending=message.input_pending)
         case protocol.Prompted():
             session.prompted(by_person=message.by_person)
+        case protocol.Window():
+            session.window_used(WindowUsed(message.name, message.percent, message.resets_at))
+        case _:
+            _forward_step_of_turn(session, message)
+
+
+def _forward_step_of_turn(session: Session, message: protocol.InSession) -> None:
+    match message:
         case protocol.Sent():
             session.sent(message.run)
         case protocol.Refused():
@@ -201,5 +218,8 @@ def _forward(session: Session, message: protocol.InSession) -> None:
             session.replied(message.text, message.usage)
         case protocol.Used():
             session.used(message.usage)
+        case protocol.Limited():
+            reason, detail = message.reason, message.detail
+            session.limited(Limited(reason, message.has_worked, message.resets_at, detail))
         case protocol.Settled():
             session.settled(message.stop, message.detail)

@@ -19,6 +19,7 @@ from pactive_core.model.text.answers import is_silent
 
 DETAIL_CHARACTERS = 4000
 Stop = Literal["completed", "error", "cut-off", "refusal", "aborted"]
+LimitReason = Literal["usage-limit", "overloaded", "offline", "login"]
 UsageLike = Usage | Mapping[str, float | None]
 
 
@@ -73,7 +74,7 @@ class Ended(Receipt, frozen=True):
 class Limited(Receipt, frozen=True):
     """The model's service ended the turn. That is no failure of the task, so its run waits."""
 
-    reason: Literal["usage-limit", "overloaded", "offline", "login"]
+    reason: LimitReason
     """A usage limit or a 429; a 529 or its like; a network that is down; a refused login."""
     has_worked: bool
     """Whether the model had said anything or called a tool. If so, the prompt is not sent again."""
