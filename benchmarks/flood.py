@@ -40,7 +40,8 @@ def rate_into(root, scratch):
 
 def _written(scratch):
     lines = scratch / "events.jsonl"
-    lines.write_text("".join(json.dumps(_event(number)) + "\n" for number in range(EVENTS)))
+    with lines.open("w") as file:
+        file.writelines(json.dumps(_event(number)) + "\n" for number in range(EVENTS))
     return lines
 
 

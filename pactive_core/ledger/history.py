@@ -227,9 +227,11 @@ class History:
             end = batch[0]
 
     def _steps(self, lines: Lines, run_ids: Sequence[str]) -> Iterator[list[RunEvent]]:
-        ranges = [rows.between(rows.steps_key(each), 0, self.end) for each in run_ids]
-        for found in self._read(lines, ranges):
-            yield [step for _, step in steps_in(lines, found, self.end)]
+        found = self._read(
+            lines, [keys for each in run_ids for keys in rows.steps_of(each, self.end)]
+        )
+        for opened, later in zip(found[::2], found[1::2], strict=True):
+            yield [step for _, step in steps_in(lines, opened + later, self.end)]
 
     def _parts_since(self, lines: Lines, since: datetime) -> Iterator[tuple[int, int]]:
         """Yield, last first, the start and end of each part of the log from `since` on.

@@ -8,7 +8,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from typing import Protocol, TypeVar, cast
 from zlib import crc32
@@ -180,9 +180,9 @@ def _next_rows(
 ) -> tuple[dict[str, Numbers], Position]:
     """Return the rows of the lines from `start` that begin before `end`, and where those end."""
 
-    def earlier_steps(run_ids: Collection[str]) -> dict[str, Steps]:
-        ranges = {each: rows.between(rows.steps_key(each), 0, end) for each in run_ids}
-        return {each: steps_in(lines, _rows_in(known, *ranges[each]), end) for each in ranges}
+    def earlier_steps(run_id: str) -> Steps:
+        found = (row for each in rows.steps_of(run_id, end) for row in _rows_in(known, *each))
+        return steps_in(lines, found, end)
 
     end = lines.next_start(end - 1)
     new, at = rows.rows_of(lines.events(start.end, end), start.at, earlier_steps)

@@ -3,13 +3,14 @@
 | Key | Then | Numbers |
 |---|---|---|
 | one of an event's `history_keys` | its offset | |
+| `opened RUN` | the trigger's offset | the same, if the run had no other step yet |
 | `steps RUN` | the first one's offset | the offsets of some of a run's steps |
 | `closed STATUS GROUP` | the trigger's offset | |
 | `set back` | the offset of an event that is earlier than the one before it | |
 | `used LENGTH` | such a period, an assistant, a task | the last trigger's offset, and `Totals` |
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from operator import neg
@@ -31,7 +32,7 @@ from pactive_core.model.events.runs import (
 )
 from pactive_core.model.runs.totals import Totals
 
-LAYOUT = 2
+LAYOUT = 3
 """Raise this when the events of an existing ledger would give other rows, as with a new key."""
 SET_BACK = "set back"
 
@@ -56,8 +57,9 @@ class Position(Struct, frozen=True, array_like=True):
         return crc32(log.tail(self.end)) == self.tail_crc
 
 
-def steps_key(run_id: str) -> str:
-    return f"steps {run_id}"
+def steps_of(run_id: str, end: int) -> tuple[Range, Range]:
+    """Return the ranges that have a run's steps before `end`."""
+    return between(f"opened {run_id}", 0, end), between(f"steps {run_id}", 0, end)
 
 
 def closed_key(status: str, group: str) -> str:
@@ -92,7 +94,7 @@ def user_in(row_key: str) -> tuple[str, str | None]:
 def rows_of(
     events: Iterable[tuple[int, Event]],
     last_at: datetime,
-    earlier_steps: Callable[[Collection[str]], Mapping[str, Steps]],
+    earlier_steps: Callable[[str], Steps],
 ) -> tuple[dict[str, Numbers], datetime]:
     """Return the rows that events add, and the last one's time. Each comes with its offset."""
     rows: dict[str, Numbers] = {}
@@ -105,11 +107,14 @@ def rows_of(
         if event.at < last_at:
             rows[_at(SET_BACK, offset)] = ()
         last_at = event.at
-    earlier = earlier_steps([run_id for run_id, new in runs.items() if _needs_earlier_steps(new)])
     for run_id, new in runs.items():
-        rows[_at(steps_key(run_id), new[0][0])] = tuple([offset for offset, _ in new])
-        if not isinstance(new[-1][1], Triggered):
-            _add_run(rows, earlier.get(run_id, []), new)
+        first, last = new[0][0], new[-1][1]
+        if isinstance(last, Triggered):
+            # Run ids are random, so among the steps a flood of new runs would rewrite every page.
+            rows[_at(f"opened {run_id}", first)] = (first,)
+        else:
+            rows[_at(f"steps {run_id}", first)] = tuple([offset for offset, _ in new])
+            _add_run(rows, earlier_steps(run_id) if _needs_earlier_steps(new) else [], new)
     return rows, last_at
 
 
