@@ -10,7 +10,7 @@ from pactive_core import Pactive
 from support.agents import lift_limits, with_recorder
 from support.daemons import start_daemon_fixture, statuses  # noqa: F401
 from support.histories import holding
-from support.ledger import PATIENCE, events
+from support.ledger import PATIENCE, events, wait_for
 
 SECRET = "pflaumen-hütte"
 ERASE = "ledger", "erase", "--text", "-"
@@ -79,3 +79,23 @@ def test_a_daemon_and_a_session_go_on_and_write_no_old_text_back(
     assert [SECRET in each.prompt for each in agent.received] == [True, False]
     assert holding(root, SECRET) == []
     assert p.ledger.verify().ok
+
+
+@pytest.mark.slow
+def test_a_listener_keeps_its_health_and_does_not_write_its_last_words_back(
+    root, tmp_path, start_daemon
+):
+    p, _ = with_recorder(root, None)
+    p.assistants.enable("default", confirm=True)
+    (tmp_path / "said").write_text(SECRET)
+    listen = "if [ -e ran ]; then exec sleep 600; fi; touch ran; cat said >&2; exit 1"
+    p.sources.add(
+        "chat", assistant="default", listen=["sh", "-c", listen], cwd=tmp_path, confirm=True
+    )
+    start_daemon(p)
+    wait_for(lambda: holding(root, SECRET))
+    p.ledger.erase(text=SECRET, confirm=True)
+    wait_for(lambda: p.sources.list()[0].listener.state == "running")
+    assert holding(root, SECRET) == []
+    p.ledger.erase(before="1d", confirm=True)
+    assert p.sources.list()[0].listener.state == "running"

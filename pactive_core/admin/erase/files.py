@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from pactive_core.admin.erase.erasers import RUN_ID, Eraser
+from pactive_core.features.inbox.api import listener_health
 from pactive_core.ledger import codec, posix
 from pactive_core.ledger.root import Root, open_private
 from pactive_core.model.events.base import Event
@@ -59,7 +60,7 @@ class Files:
             for folder in {os.path.dirname(name) for name in (*self.changed, *self.deleted)}:
                 posix.sync_folder(self._root.file(folder))
 
-    def delete_caches(self) -> None:
+    def delete_caches(self, eraser: Eraser) -> None:
         """Delete the caches, once the ledger is erased.
 
         No old one comes back: a snapshot is saved only under the lock, and only if the log still
@@ -67,7 +68,11 @@ class Files:
         """
         for folder, _, names in os.walk(self._root.file(_CACHES)):
             for name in names:
-                if not name.endswith(".lock"):
+                if name.startswith(listener_health.CACHE_PREFIX):  # The ledger cannot rebuild it.
+                    goes = self._holds_text(eraser, os.path.join(_CACHES, name))
+                else:
+                    goes = not name.endswith(".lock")
+                if goes:
                     with suppress(FileNotFoundError):
                         os.unlink(os.path.join(folder, name))
             posix.sync_folder(folder)
@@ -94,15 +99,18 @@ class Files:
             self._erase_from_other(eraser, name)
 
     def _erase_from_other(self, eraser: Eraser, name: str) -> None:
-        content = self._read(name)
         if re.fullmatch(_NEEDED, name):
-            if eraser.without_text(text := content.decode(errors="replace")) != text:
+            if self._holds_text(eraser, name):
                 self.left.append(f"the file {name}, which is needed")
-        elif spans := list(eraser.spans_in(content)):
+        elif spans := list(eraser.spans_in(self._read(name))):
             if name.startswith("prompts/"):  # Its hook then gives the run back, and sends no part.
                 self._delete(name)
             else:
                 self._overwrite(name, spans)
+
+    def _holds_text(self, eraser: Eraser, name: str) -> bool:
+        content = self._read(name).decode(errors="replace")
+        return eraser.without_text(content) != content
 
     def _erased_line(self, eraser: Eraser, line: bytes, event: Event | None) -> bytes:
         """Return a copy's line as it is to be. One that changes gets no new checksum."""

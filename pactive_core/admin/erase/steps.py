@@ -115,7 +115,7 @@ class Steps:
             for _ in self._erased_blocks():
                 pass  # Only to count.
         if self._writes:
-            self._files.delete_caches()
+            self._files.delete_caches(eraser)
 
     def _finish(self, change: Change) -> None:
         change.actor, result = self._actor, self._result()

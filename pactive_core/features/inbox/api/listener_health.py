@@ -31,6 +31,7 @@ class ListenerHealth(View, frozen=True):
     """How it last ended, or its last bad line."""
 
 
+CACHE_PREFIX = "listener-"
 _LAYOUT = str(ListenerHealth.__struct_fields__)
 
 
@@ -65,9 +66,13 @@ def listener_findings(storage: Storage, state: State, for_a_person: bool) -> Ite
             yield Finding("note", "bad-lines", detail, command_line("source", "ls"))
 
 
+def is_noted(root: Root, source_id: str) -> bool:
+    return cache.load(root, _name(source_id), _LAYOUT) is not None
+
+
 def note(root: Root, source_id: str, health: ListenerHealth) -> None:
     cache.save(root, _name(source_id), msgspec.json.encode(health), _LAYOUT)
 
 
 def _name(source_id: str) -> str:
-    return "listener-" + os.path.basename(source_id.rpartition("#")[2])
+    return CACHE_PREFIX + os.path.basename(source_id.rpartition("#")[2])

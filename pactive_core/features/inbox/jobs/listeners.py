@@ -172,6 +172,9 @@ class _ListenerJob(Job):
         if isinstance(detail := changes.get("detail"), str):
             changes["detail"] = self._store.secrets.mask()(detail)
         health = replace(self._health, **changes)
+        is_old = health.detail and "detail" not in changes
+        if is_old and not listener_health.is_noted(self._store.root, self.source_id):
+            health = replace(health, detail=None)  # An erasure may have deleted it.
         if health != self._health:
             is_new = health.state != self._health.state
             self._health = replace(health, since=self._store.now()) if is_new else health
