@@ -91,7 +91,7 @@ class Ledger(Api):
     def erase(
         self,
         *,
-        text: str | None = None,
+        text: str | bytes | None = None,
         run: RunRef | None = None,
         assistant: AssistantRef | None = None,
         before: When | None = None,

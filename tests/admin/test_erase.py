@@ -20,6 +20,11 @@ from pactive_core import (
     PersonRequired,
     WrongState,
 )
+from pactive_core.features.wiring import SCHEMA
+from pactive_core.ledger.file_storage import FileStorage
+from pactive_core.ledger.root import Root
+from pactive_core.ledger.store import Store
+from pactive_core.model.runs.trigger import fire_by_hand
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits, with_recorder
 from support.histories import append, files_in, holding, lay_out, state_of
@@ -51,7 +56,8 @@ def erase(p, root, **what):
     assert (preview.erased, result.erased) == (False, True)
     assert (preview.paused_tasks, preview.dropped) == (result.paused_tasks, result.dropped)
     assert facts(after[: len(before)]) == facts(before)
-    assert sum(old != new for old, new in zip(before, after, strict=False)) == preview.events
+    assert sum(old != new for old, new in zip(before, after, strict=False)) == result.events
+    assert preview.events == result.events
     assert after[-1]["type"] == "erased"
     assert p.ledger.verify().findings == ()
     assert p.usage() == usage
@@ -160,7 +166,7 @@ def test_a_ledger_with_every_type_of_event_keeps_its_facts(root, what):
     ("given", "stored"),
     [
         ("hunter22\n", "It is hunter22."),
-        ("\ufeffhunter22\r\n", "It is hunter22."),
+        (b"\xef\xbb\xbfhunter22\r\n", "It is hunter22."),
         ("first line\r\nsecond line\r\n", "It is first line\nsecond line."),
         ("first line\nsecond line", "It is first line\r\nsecond line."),
         ("口令甲乙", "It is 口令甲乙."),
@@ -388,3 +394,28 @@ def test_mistakes_and_agents_are_refused_and_nothing_is_created(p, root, monkeyp
         with pytest.raises(PersonRequired):
             p.ledger.erase(text=MARKER, confirm=confirm)
     assert not root.exists()
+
+
+def test_a_run_that_a_person_waits_for_does_not_pass_the_pause(root, clock):
+    p, agent = with_recorder(root, clock)
+    task = p.tasks.schedule(f"Use {MARKER}", "every 1h")
+    store = Store(FileStorage(Root(root)), SCHEMA, clock, None)
+    store.change(lambda change: fire_by_hand(change, change.state.tasks[task.id]))
+    erase(p, root, text=MARKER)
+    p.tick()
+    assert agent.texts == []
+    p.tasks.edit(task, prompt="Use the new key")
+    p.tasks.resume(task)
+    p.tick()
+    assert agent.texts == ["Use the new key"]
+
+
+def test_an_env_file_in_the_root_is_named_and_not_changed(p, root):
+    p.pause()
+    for name in ("keys.env", "keys.new"):
+        (root / name).write_text(f"KEY={MARKER}\n")
+        (root / name).chmod(0o600)
+    p.notify.set("true", env_file=root / "keys.env", **HERE)
+    result = erase(p, root, text=MARKER)
+    assert result.left == ("the file keys.env, which is needed",)
+    assert (result.changed_files, holding(root, MARKER)) == (("keys.new",), ["keys.env"])

@@ -18,7 +18,7 @@ _MARK = ERASED.encode()
 _CACHES = "cache"
 _LEDGER_START = b'{"type":"created",'
 _COPY = r"torn-[^/]*|[^/]*\.damaged"
-_DRAFT = r"((answers|artifacts)/)?[^/]*\.new|.*/erase\.new"
+_DRAFT = r"ledger\.new|artifacts/.*\.new|(.*/)?erase\.new"
 """These are written under the lock, so one that is found under the lock is left from a crash."""
 _NEEDED = r"mark|service-[^/]*|(carriers|identity|timers)/.*"
 """These hold only ids, numbers, paths and digests, and are needed exactly as they are."""
@@ -32,6 +32,8 @@ class Files:
     ) -> None:
         self._root, self._schema, self._writes = root, schema, writes
         self._on_progress = on_progress
+        self.needed: set[str] = set()
+        """The paths of further files that may not change, such as env files."""
         self.changed: list[str] = []
         self.deleted: list[str] = []
         self.left: list[str] = []
@@ -99,7 +101,7 @@ class Files:
             self._erase_from_other(eraser, name)
 
     def _erase_from_other(self, eraser: Eraser, name: str) -> None:
-        if re.fullmatch(_NEEDED, name):
+        if re.fullmatch(_NEEDED, name) or self._root.file(name) in self.needed:
             if self._holds_text(eraser, name):
                 self.left.append(f"the file {name}, which is needed")
         elif spans := list(eraser.spans_in(self._read(name))):

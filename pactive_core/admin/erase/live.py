@@ -28,7 +28,7 @@ class Stopped(View, frozen=True):
     cancelled_runs: tuple[str, ...] = ()
     """They waited with a prompt of their own, as a message does."""
     dropped: tuple[str, ...] = ()
-    """The notes, notices, replies and undecided events, each as its kind and an id."""
+    """The notes, notices, replies and undecided events, each in a few words."""
     in_flight: tuple[str, ...] = ()
     """Their agents may have the text already, and may repeat it in an answer."""
     declared_in: tuple[str, ...] = ()
@@ -50,7 +50,12 @@ class Stopper:
         for task in tasks:
             if not task.paused:
                 change.record(Paused, assistant_id=task.assistant_id, task_id=task.id)
-        runs = [run for run in state.runs.values() if self._changes_prompt(run)]
+        paused = dict.fromkeys(task.id for task in tasks)
+        runs = {
+            run.id: run
+            for run in state.runs.values()
+            if run.task_id in paused or self._changes_prompt(run)
+        }
         answered = (run.id for run in state.runs.values() if run.phase == "answered")
         answers = tuple(filter(self._changes_answer, answered))
         waiting = [note for notes in state.notes.values() for note in notes.values()]
@@ -60,19 +65,18 @@ class Stopper:
             run.id
             for run in state.runs_in_flight()
             if self._eraser.takes_run(run.id)
-            or run in runs
-            or state.task_of(run) in tasks
+            or run.id in runs
             or any(map(self._changes, run.notes))
         )
         change.record(
             Erasing,
             selector=selector,
-            runs=tuple(run.id for run in runs),
+            runs=tuple(runs),
             answers=answers,
             notes=notes,
             ended=tuple(key for key, e in state.ended.items() if self._changes_task(e.task)),
         )
-        cancelled = [r for r in runs if r.phase == "waiting" and obsolete_reason(state, r)]
+        cancelled = [r for r in runs.values() if r.phase == "waiting" and obsolete_reason(state, r)]
         for run in cancelled:
             outcome.close_waiting(change, run, "cancelled", "erased")
         dropped = (
@@ -80,10 +84,10 @@ class Stopper:
             *(f"answer of {run_id}" for run_id in answers),
             *self._drop_notices(),
             *self._drop_replies_and_events(),
+            *self._forget_empty_notes(),
         )
-        self._forget_empty_notes()
         return Stopped(
-            tuple(task.id for task in tasks),
+            tuple(paused),
             tuple(run.id for run in cancelled),
             tuple(map(self._eraser.without_text, dropped)),
             in_flight,
@@ -150,13 +154,14 @@ class Stopper:
                     )
                     yield f"event {event_id} of {source.name}"
 
-    def _forget_empty_notes(self) -> None:
+    def _forget_empty_notes(self) -> Iterator[str]:
         """Forget each note of a memory of which nothing will be left."""
         for assistant_id, memory in memories_of(self._state).items():
             for note in [note for notes in memory.scopes.values() for note in notes.values()]:
                 if self._eraser.erased(note).text == ERASED:
                     where = {"assistant_id": assistant_id, "scope": note.scope}
                     self._change.record(MemoryForgotten, slug=note.slug, **where)
+                    yield f"memory note of line {note.seq}"
 
     def _declaring_files(self, tasks: list[Task]) -> set[str]:
         state, now = self._state, self._change.now

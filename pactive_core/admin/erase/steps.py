@@ -9,6 +9,7 @@
 Steps 2 to 4 hold the lock. Each step can be repeated, so the same command finishes a cut one.
 """
 
+import os
 from collections.abc import Iterator
 from functools import cache, partial
 from itertools import chain
@@ -49,13 +50,15 @@ class Steps:
 
     _eraser: Eraser
     _stopped: Stopped
+    _last_seq: int
+    """The last line before those that the erasure adds."""
 
     def __init__(
         self,
         store: Store,
         actor: Actor,
         writes: bool,
-        text: str | None,
+        text: str | bytes | None,
         run: str | None,
         assistant: str | None,
         before: When | None,
@@ -100,7 +103,8 @@ class Steps:
         return self._result()
 
     def _begin(self, change: Change) -> None:
-        change.actor = self._actor
+        change.actor, self._last_seq = self._actor, change.state.seq
+        self._files.needed = {os.path.realpath(each) for each in change.state.env_files}
         self._eraser, selector = self._choose(change)
         events = chain(self._read(self._eraser.needles), self._files.events_in_copies())
         self._eraser.survey(events, {*self._files.runs_named(), *change.state.in_flight})
@@ -155,7 +159,7 @@ class Steps:
             for index, event in events:
                 if (new := erased(event)) is not event:
                     lines[index] = codec.encode([new])[:-1]
-                    self._events += 1
+                    self._events += event.seq <= self._last_seq
                 for key in set(left_in(new)) if self._text else ():
                     count, first = self._left.get(key, (0, event.seq))
                     self._left[key] = count + 1, first

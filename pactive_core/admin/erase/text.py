@@ -20,7 +20,7 @@ _GAP = r"(?:\n\| |\s|\\+[nrt])+"
 class Text:
     """The text to erase. It has no `repr`, and no error quotes it."""
 
-    def __init__(self, given: str) -> None:
+    def __init__(self, given: str | bytes) -> None:
         self.plain = _checked(given)
         self._spellings = _spellings(self.plain)
         longest_first = sorted(self._spellings, key=len, reverse=True)
@@ -55,7 +55,9 @@ class Text:
         return rest
 
 
-def _checked(given: str) -> str:
+def _checked(given: str | bytes) -> str:
+    if isinstance(given, bytes):
+        given = given.decode(errors="surrogateescape")
     text = given.removeprefix("\ufeff").strip()
     try:
         size = len("".join(text.split()).encode())

@@ -125,7 +125,7 @@ class Erasing(Event, frozen=True, kw_only=True):
     selector: str
     """What was asked for. It never holds the text, or anything made from it."""
     runs: tuple[str, ...] = ()
-    """The open runs whose own prompt or check output changes."""
+    """The open runs whose prompt or check output changes."""
     answers: tuple[str, ...] = ()
     """The open runs whose answer changes."""
     notes: tuple[str, ...] = ()
@@ -140,6 +140,7 @@ class Erasing(Event, frozen=True, kw_only=True):
         for run_id in state.runs.keys() & self.runs:
             run = state.runs[run_id]
             run.is_erased, run.passed, run.check_output = True, None, ""
+            run.requested_at = None  # A run that a person waits for would pass its task's pause.
         for run_id in state.runs.keys() & self.answers:
             state.runs[run_id].passed_on = True
         for task_id in state.ended.keys() & self.ended:
