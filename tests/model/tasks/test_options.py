@@ -4,9 +4,10 @@ import tomllib
 
 import pytest
 
-from pactive_core import InvalidValue, TaskView
+from pactive_core import InvalidValue, RunSettings, TaskView
 from pactive_core.model.events import tasks as events
-from pactive_core.model.tasks.options import OPTIONS
+from pactive_core.model.tasks.options import BINDING_SETTINGS, OPTIONS
+from pactive_core.runtime.api.arguments import SettingOptions
 from pactive_core.runtime.api.tasks import TaskOptions
 from pactive_core.tools.table import TOOLS
 
@@ -19,18 +20,27 @@ SAMPLES = {
     "integer": 4,
     "switch": True,
     "command": "true",
+    "access": "write",
+    "model": "small",
+    "tokens": "200k",
+    "dollars": "$2",
+    "path": "/",
+    "place": True,
+    "revision": "main",
 }
 STORED = [option for option in OPTIONS if option.type in SAMPLES]
 
 
 def test_the_librarys_keywords_are_the_options():
-    assert [*TaskOptions.__annotations__] == [option.name for option in OPTIONS]
+    assert {*TaskOptions.__annotations__} == {option.name for option in OPTIONS}
+    assert [*SettingOptions.__annotations__] == [option.name for option in BINDING_SETTINGS]
 
 
 def test_each_field_of_the_stored_record_is_an_option_or_known_not_to_be():
     others = {"prompt", "when", "rule", "by_agent", "proposed", "chain_id", "origin", "tests"}
-    others |= {"declarer", "room", "awaits"}
+    others |= {"declarer", "room", "awaits", "settings"}
     fields = {*events.TaskSpec.__struct_fields__, *events.Checks.__struct_fields__}
+    fields |= {*RunSettings.__struct_fields__, "in_place"}
     assert fields - others == {option.field for option in STORED} <= {*TaskView.__struct_fields__}
 
 
@@ -46,13 +56,13 @@ def test_an_option_changes_its_own_field_of_the_view_and_no_other(p, option):
 
 def test_an_export_has_every_option_and_applies_as_no_change(p, tmp_path):
     (tmp_path / "env").write_text("A=b\n")
-    given = {option.name: SAMPLES[option.type] for option in STORED}
+    given = {option.name: SAMPLES[option.type] for option in STORED if option.name != "in_place"}
     p.tasks.schedule(
         "x", "every 1h", cwd=tmp_path, env_file=tmp_path / "env", confirm=True, **given
     )
     (file := tmp_path / "pactive.toml").write_text(p.export().text)
     entry = tomllib.loads(file.read_text())["assistants"]["default"]["tasks"]["report"]
-    keys = [option.name.lower().replace("_", "") for option in OPTIONS if option.name != "name"]
+    keys = [o.name.replace("_", "") for o in OPTIONS if o.name not in ("name", "in_place")]
     assert [key.lower() for key in entry] == ["prompt", "when", *keys]
     assert p.plan(file).changes == ()
 
