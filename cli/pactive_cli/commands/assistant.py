@@ -10,7 +10,9 @@ from pactive_cli import output
 from pactive_cli.formatting import dates
 from pactive_cli.library import library
 from pactive_cli.options import TakesHostArgs, confirm_option
+from pactive_cli.task_flags import flags_for, given_values
 from pactive_core.model.explain.views import AssistantView
+from pactive_core.model.tasks.options import BINDING_SETTINGS
 from pactive_core.model.text.limits import command_line, counted
 
 
@@ -86,23 +88,24 @@ def rm(name: str, confirm: bool) -> None:
 @click.option(
     "--option", "pairs", multiple=True, metavar="KEY=VALUE", help="An option of that adapter."
 )
+@flags_for(BINDING_SETTINGS)
 @confirm_option
 def bind(name: str, pairs: list[str], **given: Any) -> None:
     """Give an assistant a target: the agent that gets its prompts.
 
     The command always runs the same way: in this folder, with your shell's basic variables (such
     as PATH, HOME and the locale) and its model, cloud and certificate settings. Put any other
-    variable, such as an API key, in the --env-file.
+    variable, such as an API key, in the --env-file. A task's own settings win over these.
 
     \b
-    pactive assistant bind ops --host claude --confirm -- --allowedTools=Bash
-    pactive assistant bind ops --host pi --confirm -- --model sonnet
+    pactive assistant bind ops --host claude --access write --confirm
+    pactive assistant bind ops --host pi --model sonnet --confirm -- --thinking low
     pactive assistant bind ops --command ./agent.sh --confirm
     """
     if not all("=" in pair for pair in pairs):
         raise click.UsageError("--option takes KEY=VALUE.")
     options = dict(pair.split("=", 1) for pair in pairs)
-    bound = library().assistants.bind(name, options=options, **given)
+    bound = library().assistants.bind(name, options=options, **given_values(given))
     output.receipt(bound, f"Bound {bound.name} to {_target(bound)}")
 
 

@@ -1,6 +1,5 @@
 """The commands that change tasks: `schedule`, `edit`, `cancel`, `approve`, `pause`, `resume`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import click
@@ -8,45 +7,25 @@ import click
 from pactive_cli import formatting, output
 from pactive_cli.library import library
 from pactive_cli.options import TAKES_TEXT, confirm_option, own_assistant, text_or_stdin
+from pactive_cli.task_flags import ClearsFlags, flags_for, given_values
 from pactive_core.model.explain.views import TaskView
 from pactive_core.model.tasks.options import OPTIONS
 from pactive_core.model.text.limits import TEXT_BYTES, is_run_id
 
-_METAVARS = {
-    "name": "KEY",
-    "zone": "ZONE",
-    "time": "WHEN",
-    "duration": "D",
-    "count": "N",
-    "integer": "N",
-    "command": "COMMAND",
-    "folder": "DIR",
-    "file": "FILE",
-}
-_CLEARABLE = {o.name for o in OPTIONS if o.type in ("name", "time", "duration", "count", "command")}
 _confirm_option = click.option(
-    "--confirm", is_flag=True, default=None, help="Needed for --check, --done and --retries."
+    "--confirm",
+    is_flag=True,
+    default=None,
+    help="Needed for --check, --done, --retries, --access and --setup.",
 )
-
-
-def _task_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add a flag for each of a task's options, then `--confirm`."""
-    command = _confirm_option(command)
-    for option in reversed(OPTIONS):
-        flag, kind = option.flag, int if option.type == "integer" else None
-        if option.type == "switch":
-            flag = f"{flag}/--no-{flag[2:]}"
-        metavar = _METAVARS.get(option.type)
-        add = click.option(flag, type=kind, default=None, metavar=metavar, help=option.help)
-        command = add(command)
-    return command
 
 
 @click.command(context_settings=TAKES_TEXT)
 @click.argument("prompt")
 @click.option("--when", required=True, metavar="WHEN", help="One of the forms above.")
 @own_assistant
-@_task_options
+@flags_for(OPTIONS)
+@_confirm_option
 def schedule(prompt: str, **options: Any) -> None:
     """Schedule a prompt, once or repeatedly.
 
@@ -62,25 +41,28 @@ def schedule(prompt: str, **options: Any) -> None:
     pactive schedule 'Check the deploy' --when 10m
     pactive schedule - --when 'every weekday at 9:00' --name report < report.md
     """
-    task = library().tasks.schedule(text_or_stdin(prompt, "prompt", TEXT_BYTES), **_given(options))
+    task = library().tasks.schedule(
+        text_or_stdin(prompt, "prompt", TEXT_BYTES), **given_values(options)
+    )
     verb = "Replaced" if task.replaced else "Proposed" if task.proposed else "Scheduled"
     _report(task, verb)
 
 
-@click.command()
+@click.command(cls=ClearsFlags)
 @click.argument("task")
 @click.option("--prompt", metavar="TEXT", help="The new prompt; - reads stdin.")
 @click.option("--when", metavar="WHEN", help="The new time or rule, as for schedule.")
-@_task_options
+@flags_for(OPTIONS)
+@_confirm_option
 def edit(task: str, **options: Any) -> None:
     """Change a task; what is not given stays as it is.
 
-    The value none clears an option.
+    The value none clears an option, also after --worktree or --in-place.
 
     \b
     pactive edit report --when 'every weekday at 8:30' --grace none
     """
-    given = _given(options)
+    given = given_values(options)
     if not given:
         raise click.UsageError("Give at least one option to change.")
     if "prompt" in given:
@@ -112,14 +94,6 @@ def cancel(ref: str) -> None:
 def approve(task: str, confirm: bool) -> None:
     """Approve a recurring task that an agent proposed."""
     _report(library().tasks.approve(task, confirm=confirm), "Approved")
-
-
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: None if name in _CLEARABLE and value.strip().lower() == "none" else value
-        for name, value in options.items()
-        if value is not None
-    }
 
 
 def _report(task: TaskView, verb: str) -> None:

@@ -17,11 +17,11 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.settings import StoredCommand
-from pactive_core.model.events.tasks import Checks
 from pactive_core.model.records import View
-from pactive_core.model.tasks.options import COMMANDS
+from pactive_core.model.tasks.options import BINDING_SETTINGS, COMMANDS
 from pactive_core.model.text.mask import Mask
 from pactive_core.runtime.adapters import install
+from pactive_core.runtime.adapters.settings import with_given_settings
 from pactive_core.runtime.adapters.targets import in_pane, make_binding
 from pactive_core.runtime.api.arguments import Path
 from pactive_core.runtime.context import Context
@@ -124,7 +124,7 @@ class _CommandResolver:
         self._warnings: dict[object, list[str]] = {}
 
     def resolve(self, declaration: schema.Declaration) -> Commands:
-        """Return the manifest's commands, and make the path in each of its scopes absolute."""
+        """Return the manifest's commands, and make its scopes and workdirs absolute."""
         targets, tests = {}, {}
         for name, assistant in declaration.assistants.items():
             at = key_path("assistants", name)
@@ -135,6 +135,10 @@ class _CommandResolver:
                 with at_key(f"{at}.target"):
                     targets[name] = self._binding(assistant.target)
             for task_name, task in assistant.tasks.items():
+                if task["workdir"] is not None:
+                    with at_key(key_path(at, "tasks", task_name, "workdir")):
+                        workdir = task["workdir"] and self._path(task["workdir"])
+                        task["workdir"] = stored_command.folder(workdir, "it")
                 if any(task[key] is not None for key in (*COMMANDS, "cwd", "env_file")):
                     tests[name, task_name] = self._tests(task, key_path(at, "tasks", task_name))
         return Commands(targets, tests, _Hosts(), os.path.exists, self._warnings_of)
@@ -149,21 +153,23 @@ class _CommandResolver:
         if entry.command or entry.host or entry.acp or entry.cwd:
             fields["cwd"] = self._path(entry.cwd or ".")
         fields["env_file"] = entry.env_file and self._path(entry.env_file)
-        return make_binding(self._context, **fields)
+        settings = {option.name: fields.pop(option.name) for option in BINDING_SETTINGS}
+        return with_given_settings(self._context, make_binding(self._context, **fields), settings)
 
-    def _tests(self, task: schema.TaskEntry, path: str) -> Checks:
+    def _tests(self, task: schema.TaskEntry, path: str) -> dict[str, StoredCommand]:
         if all(task[key] is None for key in COMMANDS):
             raise InvalidValue(f"{path}: cwd and envFile are for a check or done, and it has none")
+        cwd = task["cwd"] or task["workdir"]
         with at_key(f"{path}.cwd"):
-            self._template(task["cwd"], None)
+            self._template(cwd, None)
         with at_key(f"{path}.envFile"):
-            template = self._template(task["cwd"], task["env_file"])
+            template = self._template(cwd, task["env_file"])
         commands = {}
         for key in COMMANDS:
             if task[key] is not None:
                 with at_key(f"{path}.{key}"):
                     commands[key] = stored_command.with_words(template, task[key], self._mask)
-        return Checks(**commands)
+        return commands
 
     def _warnings_of(self, given: StoredCommand | Binding) -> list[str]:
         if isinstance(given, Binding):

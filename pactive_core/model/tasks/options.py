@@ -1,11 +1,12 @@
 """The table of a task's options. Flags, manifest keys, parsing and permissions follow from it.
 
 A new option takes a row here, and a field in each of `TaskSpec`, `TaskView` and `TaskOptions`.
+A setting is an option that is stored in `RunSettings`, and that a binding has too.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,14 +16,17 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import LONGEST_WAIT
 from pactive_core.model.events.assistants import Declarer
+from pactive_core.model.events.settings import Access, RunSettings, StoredCommand
 from pactive_core.model.events.tasks import Checks, TaskSpec
-from pactive_core.model.text.limits import checked_name, checked_number, shortened
+from pactive_core.model.text.limits import checked_label, checked_name, checked_number, shortened
+from pactive_core.model.text.mask import Mask
 from pactive_core.model.time.durations import typed, whole_seconds
 from pactive_core.model.time.when import parse_once
 
-OptionType = Literal[
-    "name", "zone", "time", "duration", "count", "integer", "switch", "command", "folder", "file"
-]
+OptionType = (
+    Literal["name", "zone", "time", "duration", "count", "integer", "switch", "command"]
+    | Literal["folder", "file", "access", "model", "tokens", "dollars", "path", "place", "revision"]
+)
 _PROMPT_CHARACTERS = 200
 
 
@@ -42,6 +46,10 @@ class Option(Struct, frozen=True):
     @property
     def flag(self) -> str:
         return "--" + self.name.replace("_", "-")
+
+    @property
+    def is_setting(self) -> bool:
+        return self.type == "place" or self.name in RunSettings.__struct_fields__
 
     @property
     def field(self) -> str:
@@ -65,13 +73,38 @@ class Option(Struct, frozen=True):
 
     def value_in(self, spec: TaskSpec) -> Any:
         """Return the stored value. A folder or a file is stored inside the task's commands."""
+        if self.is_setting:
+            return self.setting_in(spec.settings)
         if self.type == "command":
             return getattr(spec.tests, self.field, None)
         if self.type in ("folder", "file"):
-            return getattr(spec.tests and (spec.tests.check or spec.tests.done), self.field, None)
+            return getattr(next(iter(commands_of(spec).values()), None), self.field, None)
         return getattr(spec, self.field)
 
+    def setting_in(self, settings: RunSettings) -> Any:
+        """Return the stored value. `--worktree` and `--in-place` are two values of one field."""
+        if self.type == "place":
+            return settings.worktree is (self.name == "worktree") or None
+        return getattr(settings, self.field)
 
+
+def _setting(name: str, type: OptionType, help: str, *, confirmed: bool = False) -> Option:
+    set_by: Literal["person", "confirmation"] = "confirmation" if confirmed else "person"
+    return Option(name, type, help, set_by=set_by, used_at_send=True)
+
+
+SETTINGS = (
+    _setting("access", "access", "Only read, or also edit and run commands.", confirmed=True),
+    _setting("model", "model", "The model, as the host names it."),
+    _setting("max_tokens", "tokens", "Stop a turn that uses more, such as 200k."),
+    _setting("max_cost", "dollars", "Stop a turn that costs more US dollars."),
+    _setting("workdir", "path", "Where the turn and its commands run."),
+    _setting("worktree", "place", "Give each run a git worktree and branch."),
+    _setting("in_place", "place", "Work in the folder itself, with no worktree."),
+    _setting("base", "revision", "Where a run's branch starts (HEAD)."),
+    _setting("setup", "command", "Run first in each new worktree.", confirmed=True),
+)
+BINDING_SETTINGS = tuple(each for each in SETTINGS if each.name != "workdir")  # It has --cwd.
 OPTIONS = (
     Option("name", "name", "A name that works wherever the task's id does."),
     Option("tz", "zone", "The IANA zone in which times are read.", used_at_send=True),
@@ -116,8 +149,8 @@ OPTIONS = (
         set_by="confirmation",
         used_at_send=True,
     ),
-    Option("cwd", "folder", "Where --check and --done run (here)."),
-    Option("env_file", "file", "NAME=value lines for --check and --done."),
+    Option("cwd", "folder", "Where --check and --done run (--workdir, or here)."),
+    Option("env_file", "file", "NAME=value lines for --check, --done and --setup."),
     Option(
         "retries",
         "count",
@@ -128,12 +161,13 @@ OPTIONS = (
     ),
     Option("expect", "duration", "Alert after this long without a success."),
     Option("outbound", "switch", "The task acts on the outside world.", default=False),
+    *SETTINGS,
 )
 DEFAULTS = {option.name: option.default for option in OPTIONS}
 COMMANDS = tuple(option.name for option in OPTIONS if option.type == "command")
 # The zone is read with `when`, and a folder or a file with its commands.
-_PARSED_HERE = [option for option in OPTIONS if option.type not in ("zone", "folder", "file")]
-_FOR_PERSONS = [option for option in OPTIONS if option.set_by == "person"]
+_PARSED_HERE = [o for o in OPTIONS if o.type not in ("zone", "folder", "file") and not o.is_setting]
+_FOR_PERSONS = [option for option in OPTIONS if option.set_by == "person" and not option.is_setting]
 _CONFIRMED = [option for option in OPTIONS if option.set_by == "confirmation"]
 
 
@@ -152,23 +186,87 @@ def with_options(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
         permissions.require_person(change.actor, f"use {_flags_of(_FOR_PERSONS)}")
     if given.get("name") not in (None, old.name):
         change.mask.refuse_secret(given["name"], "name")
+    given = _with_commands_in_workdir(old, given)
     fields = {
         option.field: option.parse(given[option.name], change.now, old.timezone)
         for option in _PARSED_HERE
         if option.name in given
     }
-    commands = {name: fields.pop(name, getattr(old.tests, name, None)) for name in COMMANDS}
+    commands = {n: fields.pop(n, getattr(old.tests, n, None)) for n in Checks.__struct_fields__}
     checks = Checks(**commands) if any(commands.values()) else None
     spec = replace(old, **fields, tests=checks, declarer=options.declarer or old.declarer)
-    if given and any(option.value_in(spec) != option.value_in(old) for option in _CONFIRMED):
-        to = f"change {_flags_of(_CONFIRMED)}"
-        permissions.require_confirmation(change.actor, options.confirm, to)
+    if given:
+        spec = replace(spec, settings=with_settings(old.settings, given, change.mask))
+        if changed := _changed(SETTINGS, old, spec):
+            is_confirmed = bool(_changed(_CONFIRMED, old, spec))
+            to = f"change {_flags_of(changed)}"
+            permissions.require_person(change.actor, to, needs_confirm=is_confirmed)
+        if changed := _changed(_CONFIRMED, old, spec):
+            to = f"change {_flags_of(changed)}"
+            permissions.require_confirmation(change.actor, options.confirm, to)
     if spec.recurs:
         # Each of its runs starts a chain of its own, unless it is a follow-up.
         return spec if spec.awaits else replace(spec, chain_id=None)
     if given.get("until") or given.get("times"):
         raise InvalidValue(f"--until and --times end a recurring task; {spec.when!r} is a one-off")
     return replace(spec, until=None, times=None, proposed=False)
+
+
+def with_settings(old: RunSettings, given: Mapping[str, Any], mask: Mask) -> RunSettings:
+    """Return the settings with those among the given options set. None clears one."""
+    fields = {
+        option.name: _parsed_setting(option, given[option.name], mask)
+        for option in SETTINGS
+        if option.name in given
+    }
+    if "in_place" in fields:
+        in_place = fields.pop("in_place")
+        if in_place is not None and fields.get("worktree") is in_place:
+            raise InvalidValue("--worktree and --in-place contradict each other")
+        fields["worktree"] = fields.get("worktree") if in_place is None else not in_place
+    return replace(old, **fields)
+
+
+def _parsed_setting(option: Option, given: Any, mask: Mask) -> Any:
+    if given is None or option.type in ("path", "place", "command"):
+        return given
+    if option.type in ("tokens", "dollars"):
+        from pactive_core.model.text import amounts  # It loads decimal.
+
+        return (amounts.tokens if option.type == "tokens" else amounts.dollars)(given, option.flag)
+    word = given.strip()
+    if option.type == "access":
+        if word.lower() not in get_args(Access):
+            raise InvalidValue(f"{option.flag} takes read or write, not {given!r:.80}")
+        return word.lower()
+    # It becomes an argument of a host or of git, which would take a dash for an option.
+    if not word or word.startswith("-") or not word.isprintable():
+        raise InvalidValue(f"{option.flag} takes the name of a {option.type}, not {given!r:.80}")
+    mask.refuse_secret(word, option.type)
+    return checked_label(word, option.type)
+
+
+def commands_of(spec: TaskSpec) -> dict[str, StoredCommand]:
+    """Return the commands that a task has, by option."""
+    found = {o.name: o.value_in(spec) for o in OPTIONS if o.type == "command"}
+    return {name: command for name, command in found.items() if command}
+
+
+def _with_commands_in_workdir(old: TaskSpec, given: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Put the task's commands in its workdir, but for those that `--cwd` has set apart from it."""
+    before = old.settings.workdir
+    if not (workdir := given.get("workdir", before)):
+        return given
+    commands = {name: c for name, c in commands_of(old).items() if before in (None, c.cwd)}
+    for name in given.keys() & COMMANDS:
+        commands.pop(name, None)
+        if given[name] and not given.get("cwd"):
+            commands[name] = given[name]
+    return {**given, **{name: replace(each, cwd=workdir) for name, each in commands.items()}}
+
+
+def _changed(options: Iterable[Option], old: TaskSpec, new: TaskSpec) -> list[Option]:
+    return [option for option in options if option.value_in(new) != option.value_in(old)]
 
 
 def _flags_of(options: list[Option]) -> str:
@@ -189,7 +287,7 @@ def replaced_parts(old: TaskSpec, new: TaskSpec) -> tuple[str, ...]:
         value = _comparable(option, old)
         if value and value != _comparable(option, new):
             # A command is never shown, since the reader may be a model.
-            is_shown = option.type not in ("command", "switch")
+            is_shown = option.type not in ("command", "switch", "place")
             parts.append(f"{option.flag} {value}" if is_shown else option.flag)
     return tuple(parts)
 

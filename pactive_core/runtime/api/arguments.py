@@ -12,6 +12,7 @@ from typing import (
     Literal,
     Protocol,
     TypeAlias,
+    TypedDict,
     TypeVar,
     Union,
     get_args,
@@ -43,6 +44,20 @@ TaskRef: TypeAlias = Union[str, "TaskView"]
 
 Command = str | Sequence[str]
 Path = str | os.PathLike[str]
+
+
+class SettingOptions(TypedDict, total=False):
+    """The keywords that a binding and a task share. `pactive schedule --help` explains each."""
+
+    access: Literal["read", "write"] | None
+    model: str | None
+    max_tokens: int | str | None
+    max_cost: float | str | None
+    worktree: bool | None
+    in_place: bool | None
+    base: str | None
+    setup: Command | None
+
 
 Class = TypeVar("Class", bound=type)
 Method = TypeVar("Method", bound=Callable[..., Any])

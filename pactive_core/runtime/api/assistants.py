@@ -3,7 +3,7 @@
 import builtins
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from msgspec.structs import replace
 
@@ -18,7 +18,7 @@ from pactive_core.model.explain.warnings import about_budget, about_disabling
 from pactive_core.model.lookup import assistant_named
 from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
-from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, SettingOptions, id_of
 from pactive_core.runtime.context import Api
 
 _Decision = Callable[[Change], Assistant]
@@ -82,19 +82,22 @@ class Assistants(Api):
         args: Sequence[str] = (),
         continue_: bool = False,
         confirm: bool = False,
+        **settings: Unpack[SettingOptions],
     ) -> AssistantView:
         """Set an assistant's target: a `command`, a `host`, an `acp` agent, or another `adapter`.
 
         A host is started headless with `args`, and with `continue_` keeps one conversation.
-        An adapter's `options` must fit in JSON.
+        An adapter's `options` must fit in JSON. The `settings` hold where a task has none.
         """
         from pactive_core.runtime.adapters import targets
+        from pactive_core.runtime.adapters.settings import with_given_settings
         from pactive_core.runtime.process import stored_command
 
         permissions.require_person(self._context.actor, "bind a target", needs_confirm=True)
         binding = targets.make_binding(
             self._context, command, cwd, env_file, adapter, options, host, acp, args, continue_
         )
+        binding = with_given_settings(self._context, binding, settings)
         warnings = [*stored_command.differences(binding.command)] if binding.command else []
         warnings += targets.adapter_named(self._context, binding.adapter).warnings(binding)
         decide = _shown(lambda c: assistants.bind(c, id_of(assistant), binding), about_budget)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from msgspec.structs import replace
 
@@ -13,7 +13,14 @@ from pactive_core.model.access.reach import EVERYTHING
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.explain.views import RunView, TaskView, task_view
 from pactive_core.model.lookup import readable_filter, task_named
-from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, TaskRef, id_of
+from pactive_core.runtime.api.arguments import (
+    AssistantRef,
+    Command,
+    Path,
+    SettingOptions,
+    TaskRef,
+    id_of,
+)
 from pactive_core.runtime.context import Api
 
 if TYPE_CHECKING:
@@ -30,7 +37,7 @@ if TYPE_CHECKING:
     from pactive_core.model.time.when import When
 
 
-class TaskOptions(TypedDict, total=False):
+class TaskOptions(SettingOptions, total=False):
     """The keywords of `schedule` and `edit`. `pactive schedule --help` explains each."""
 
     name: str | None
@@ -48,6 +55,7 @@ class TaskOptions(TypedDict, total=False):
     retries: int | str | None
     expect: Duration | None
     outbound: bool
+    workdir: Path | None
 
 
 class Tasks(Api):
@@ -65,7 +73,8 @@ class Tasks(Api):
         """Make a task. With the `name` of a live task of that assistant, redefine that one.
 
         The result's `replaced` then says what was lost. An agent must give the same prompt.
-        `check`, `done` and `retries` need `confirm`. `cwd` and `env_file` are for the two commands.
+        `check`, `done`, `retries`, `access` and `setup` need `confirm`. `cwd` and `env_file` are
+        for the task's commands.
         """
         from pactive_core.model.tasks import define
         from pactive_core.model.tasks.options import replaced_parts
@@ -213,7 +222,15 @@ class Tasks(Api):
         cwd, env_file = options.get("cwd"), options.get("env_file")
         commands = [name for name in COMMANDS if values.get(name) is not None]
         if (cwd or env_file) and not commands:
-            raise InvalidValue("--cwd and --env-file go with --check or --done")
+            raise InvalidValue(
+                "--cwd and --env-file go with --check or --done, or with --setup",
+                "To choose where the turn itself runs, use --workdir." if cwd else None,
+            )
+        if (workdir := options.get("workdir")) is not None:
+            from pactive_core.runtime.process import stored_command
+
+            values["workdir"] = stored_command.folder(workdir, "--workdir")
+            cwd = cwd or workdir
         warnings: builtins.list[str] = []
         for name in commands:
             from pactive_core.runtime.process import stored_command

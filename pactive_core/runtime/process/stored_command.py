@@ -70,6 +70,14 @@ def store_command(
     return store(argv, cwd, None, variables)
 
 
+def folder(path: str | os.PathLike[str], what: str) -> str:
+    """Return the real path of a folder, or raise if there is none."""
+    given = os.fspath(path)
+    if not given.strip() or "\0" in given or not os.path.isdir(_absolute(given)):
+        raise InvalidValue(f"{what} takes a folder that exists, not {given!r:.200}")
+    return checked_text(os.path.realpath(_absolute(given)), "folder")
+
+
 def with_words(command: StoredCommand, words: str | Sequence[str], mask: Mask) -> StoredCommand:
     """Return another command in the same surroundings."""
     _refuse_secrets(argv := _split(words), mask)

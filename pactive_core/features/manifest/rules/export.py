@@ -5,13 +5,21 @@ from collections.abc import Callable, Container
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from pactive_core.features.inbox.events import sources_of
-from pactive_core.features.manifest.rules.schema import TASK_OPTIONS, TRAITS, TargetEntry, TaskTable
+from pactive_core.features.manifest.rules.schema import (
+    TASK_OPTIONS,
+    TRAITS,
+    TargetEntry,
+    TargetTable,
+    TaskTable,
+)
 from pactive_core.model import config
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.state import State
+from pactive_core.model.tasks.options import BINDING_SETTINGS, commands_of
 from pactive_core.model.time.durations import typed
 from pactive_core.model.time.recurrence import Once
 from pactive_core.model.time.when import restated
@@ -68,7 +76,12 @@ def target_table(target: Binding, hosts: Container[str]) -> Table:
     else:
         entry.command = shlex.join(command.argv) if command else None
         entry.adapter = None if target.adapter == "command" else target.adapter
-    table: Table = msgspec.to_builtins(entry)
+    settings = {
+        option.name: shlex.join(value.argv) if option.type == "command" else value
+        for option in BINDING_SETTINGS
+        if (value := option.setting_in(target.settings))
+    }
+    table: Table = msgspec.to_builtins(TargetTable(**asdict(entry), **settings))
     return table
 
 
@@ -85,6 +98,8 @@ def task_table(spec: TaskSpec) -> Table:
     for option in TASK_OPTIONS:
         if value := option.value_in(spec):
             values[option.name] = writers[option.type](value) if option.type in writers else value
+    if values.get("cwd") == spec.settings.workdir:
+        values.pop("cwd", None)
     table: Table = msgspec.to_builtins(TaskTable(prompt=spec.prompt, **values))
     return table
 
@@ -116,9 +131,8 @@ def _why_left_out(task: Task) -> str | None:
     spec = task.spec
     if spec.proposed or spec.chain or spec.room:
         return "no person asked for it"
-    check, done = (spec.tests.check, spec.tests.done) if spec.tests else (None, None)
-    if check and done and (check.cwd, check.env_file) != (done.cwd, done.env_file):
-        return "its check and its done test differ in folder or env file"
+    if len({(each.cwd, each.env_file) for each in commands_of(spec).values()}) > 1:
+        return "its commands differ in folder or env file"
     if spec.origin:
         return "it belongs to a session"
     return "it has had its last run" if task.spent else None

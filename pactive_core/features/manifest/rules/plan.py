@@ -21,7 +21,7 @@ from pactive_core.model import assistants, config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.settings import StoredCommand
-from pactive_core.model.events.tasks import Checks, Task, TaskSpec
+from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.lookup import find_assistant
 from pactive_core.model.records import View
 from pactive_core.model.state import State
@@ -68,7 +68,8 @@ class Commands(NamedTuple):
     """The manifest's stored commands, and lookups for what only the disk can tell."""
 
     targets: Mapping[str, Binding]
-    tests: Mapping[tuple[str, str], Checks]
+    of_tasks: Mapping[tuple[str, str], Mapping[str, StoredCommand]]
+    """By the names of the assistant and the task, and then by option."""
     hosts: Container[str]
     file_exists: Callable[[str], bool]
     warnings: Callable[[StoredCommand | Binding], list[str]]
@@ -202,10 +203,10 @@ class _Reconciler:
         if target := self._commands.targets.get(name):
             self._bind(assistant, target)
         for task_name, task in entry.tasks.items():
-            tests = self._commands.tests.get((name, task_name), Checks())
-            if changed := self._tasks.put(assistant, task_name, task, tests):
+            commands = self._commands.of_tasks.get((name, task_name), {})
+            if changed := self._tasks.put(assistant, task_name, task, commands):
                 self._add_step(("task", name, task_name), *_tables(*changed))
-                self._warn_of(f"the task {task_name} of {name}", tests.check, tests.done)
+                self._warn_of(f"the task {task_name} of {name}", *commands.values())
 
     def _warn_of(self, label: str, *given: StoredCommand | Binding | None) -> None:
         found = chain.from_iterable(map(self._commands.warnings, filter(None, given)))

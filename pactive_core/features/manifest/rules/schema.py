@@ -1,7 +1,7 @@
 """The schema of `pactive.toml`, and the limits on its size. An error names the key at fault."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, time
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from msgspec.structs import asdict
 from pactive_core.errors import InvalidValue, LimitExceeded, UnknownKey
 from pactive_core.model import config
 from pactive_core.model.events.assistants import ConfigValue
-from pactive_core.model.tasks.options import OPTIONS
+from pactive_core.model.tasks.options import BINDING_SETTINGS, OPTIONS, Option
 from pactive_core.model.text.limits import checked_name, did_you_mean
 
 T = TypeVar("T", bound=Struct)
@@ -49,16 +49,21 @@ class _Table(Struct, rename="camel", omit_defaults=True):
     pass
 
 
-_TOML_TYPES: dict[str, Any] = {"count": int, "integer": int, "switch": bool, "command": Command}
+_TOML_TYPES: dict[str, Any] = {
+    **dict.fromkeys(("count", "integer"), int),
+    **dict.fromkeys(("switch", "place"), bool),
+    **dict.fromkeys(("tokens", "dollars"), int | float | str),
+    "command": Command,
+}
+
+
+def _fields(options: Iterable[Option]) -> list[tuple[str, Any, Any]]:
+    return [(o.name, _TOML_TYPES.get(o.type, str) | None, o.default) for o in options]
+
+
 TASK_OPTIONS = [option for option in OPTIONS if option.name != "name"]  # The name is its key.
 TaskTable = defstruct(
-    "TaskTable",
-    [
-        ("prompt", str),
-        ("when", str),
-        *((o.name, _TOML_TYPES.get(o.type, str) | None, o.default) for o in TASK_OPTIONS),
-    ],
-    bases=(_Table,),
+    "TaskTable", [("prompt", str), ("when", str), *_fields(TASK_OPTIONS)], bases=(_Table,)
 )
 
 
@@ -72,6 +77,9 @@ class TargetEntry(_Table):
     cwd: str | None = None
     env_file: str | None = None
     options: dict[str, Any] = {}
+
+
+TargetTable = defstruct("TargetTable", _fields(BINDING_SETTINGS), bases=(TargetEntry,))
 
 
 class _AssistantTable(_Table):
@@ -134,6 +142,12 @@ def key_path(path: str, *keys: str) -> str:
     return ".".join(filter(None, (path, *words)))
 
 
+def key_of_flag(error: InvalidValue) -> str:
+    """Return the key of the flag with which an error starts, or nothing."""
+    flag = re.match(r"--([\w-]+)", error.cause)
+    return re.sub(r"-(\w)", lambda letter: letter[1].upper(), flag[1]) if flag else ""
+
+
 @contextmanager
 def at_key(path: str) -> Iterator[None]:
     """Put a key's path before the cause of any `InvalidValue` that is raised inside."""
@@ -145,7 +159,9 @@ def at_key(path: str) -> Iterator[None]:
 
 def _assistant(given: object, path: str) -> AssistantEntry:
     table = _table(given, _AssistantTable, path)
-    target = None if table.target is None else _table(table.target, TargetEntry, f"{path}.target")
+    target: Any = None
+    if table.target is not None:
+        target = _table(table.target, TargetTable, f"{path}.target")
     if target and "continue" in target.options:
         raise UnknownKey(f"unknown key {path}.target.options.continue", "It is the target's own.")
     tasks = _named(table.tasks, f"{path}.tasks")

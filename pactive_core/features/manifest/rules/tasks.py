@@ -1,7 +1,6 @@
 """Brings one task in line with its entry in a file, and never runs a finished one again."""
 
-import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from datetime import datetime
 from operator import eq
 
@@ -9,19 +8,22 @@ from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, WrongState
 from pactive_core.features.manifest.events import Item
+from pactive_core.features.manifest.rules import schema
 from pactive_core.features.manifest.rules.schema import TaskEntry, at_key, key_path
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, DeclaredTask, Declarer
 from pactive_core.model.events.settings import StoredCommand
-from pactive_core.model.events.tasks import Checks, Task, TaskSpec
+from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.tasks import define
-from pactive_core.model.tasks.options import COMMANDS, OPTIONS, Options
+from pactive_core.model.tasks.options import COMMANDS, OPTIONS, Options, commands_of
 from pactive_core.model.text.limits import checked_text
 from pactive_core.model.time.durations import whole_seconds
 from pactive_core.model.time.recurrence import Once
 from pactive_core.model.time.when import parse_once, parse_when, reads_as, restated, written
 from pactive_core.model.time.zones import checked_zone, unambiguous_zone
+
+_Commands = Mapping[str, StoredCommand]
 
 
 class DeclaredTasks:
@@ -45,13 +47,13 @@ class DeclaredTasks:
         return task if task and task.assistant_id == assistant.id else None
 
     def put(
-        self, assistant: Assistant, name: str, entry: TaskEntry, tests: Checks
+        self, assistant: Assistant, name: str, entry: TaskEntry, commands: _Commands
     ) -> tuple[TaskSpec | None, TaskSpec] | None:
         """Apply one entry. Return the task's spec before and after, if it has changed."""
         live = self.live(assistant, name)
         old = live.spec if live else None
         try:
-            task = self._put(assistant, name, entry, tests, live)
+            task = self._put(assistant, name, entry, commands, live)
         except InvalidValue as error:
             key = _mistaken_key(entry, error, self._change.now)
             with at_key(key_path("assistants", assistant.name, "tasks", name, key)):
@@ -59,7 +61,12 @@ class DeclaredTasks:
         return (old, task.spec) if task and task.spec is not old else None
 
     def _put(
-        self, assistant: Assistant, name: str, entry: TaskEntry, tests: Checks, live: Task | None
+        self,
+        assistant: Assistant,
+        name: str,
+        entry: TaskEntry,
+        commands: _Commands,
+        live: Task | None,
     ) -> Task | None:
         change, label = self._change, f"the task {name} of {assistant.name}"
         zone = self._zone(entry, live)
@@ -71,7 +78,7 @@ class DeclaredTasks:
         if live is None and known and (lost or self._same_timing(known, timing, entry, zone)):
             return None  # It has run its course, and must not run again.
         when = None if old and self._keeps_time(old, entry, zone) else entry["when"]
-        values = {**entry, **_commands(tests, old), "tz": zone}
+        values = {**entry, **_commands(commands, old), "tz": zone}
         if not (live and live.id == name):
             values["name"] = name
         if old and self._keeps_end(old, entry, known, zone):
@@ -140,19 +147,19 @@ class DeclaredTasks:
         return any(isinstance(rule, Once) and rule.at < now for rule in rules)
 
 
-def _commands(tests: Checks, old: TaskSpec | None) -> dict[str, StoredCommand | None]:
+def _commands(given: _Commands, old: TaskSpec | None) -> dict[str, StoredCommand | None]:
     """Return the task's commands by option. One that differs only in its PATH stays as it was."""
-    commands = {}
+    commands, before = {}, commands_of(old) if old else {}
     for key in COMMANDS:
-        new, kept = getattr(tests, key), getattr(old and old.tests, key, None)
+        new, kept = given.get(key), before.get(key)
         commands[key] = kept if new and kept and replace(new, env=kept.env) == kept else new
     return commands
 
 
 def _mistaken_key(entry: TaskEntry, error: InvalidValue, now: datetime) -> str:
     """Return the key that an error is about: the flag that it names, or the first bad value."""
-    if flag := re.match(r"--(\w+)", error.cause):
-        return "times" if flag[1] == "until" and entry["until"] is None else flag[1]
+    if key := schema.key_of_flag(error):
+        return "times" if key == "until" and entry["until"] is None else key
     readers: dict[str, Callable[[str], object]] = {
         "tz": checked_zone,
         **dict.fromkeys(("when", "until"), lambda text: parse_when(text, now, "UTC")),

@@ -1,0 +1,67 @@
+"""Makes flags from the table of a task's options, for `schedule`, `edit` and `assistant bind`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from pactive_core.model.tasks.options import OPTIONS, Option
+
+_Command = Callable[..., None]
+_METAVARS = {
+    "name": "KEY",
+    "zone": "ZONE",
+    "time": "WHEN",
+    "duration": "D",
+    **dict.fromkeys(("count", "integer", "tokens"), "N"),
+    "command": "COMMAND",
+    **dict.fromkeys(("folder", "path"), "DIR"),
+    "file": "FILE",
+    "access": "read|write",
+    "model": "NAME",
+    "dollars": "USD",
+    "revision": "REF",
+}
+_CLEARABLE = {o.name for o in OPTIONS if o.type not in ("zone", "folder", "file")}
+_PLACES = {option.flag: option.name for option in OPTIONS if option.type == "place"}
+
+
+def flags_for(options: Sequence[Option]) -> Callable[[_Command], _Command]:
+    """Return a decorator that adds a flag for each option. One that is not given is None."""
+
+    def add_flags(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = click.option(
+                f"{option.flag}/--no-{option.flag[2:]}" if option.type == "switch" else option.flag,
+                type=int if option.type == "integer" else None,
+                is_flag=option.type == "place" or None,
+                default=None,
+                metavar=_METAVARS.get(option.type),
+                help=option.help,
+            )(command)
+        return command
+
+    return add_flags
+
+
+def given_values(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that were given, with None for those that `none` clears."""
+    return {
+        name: None if name in _CLEARABLE and _is_none(value) else value
+        for name, value in options.items()
+        if value is not None
+    }
+
+
+class ClearsFlags(click.Command):
+    """A command in which `none` may follow `--worktree` or `--in-place`, which take no value."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        at = [i for i in range(1, len(args)) if args[i - 1] in _PLACES and _is_none(args[i])]
+        rest = super().parse_args(ctx, [word for i, word in enumerate(args) if i not in at])
+        ctx.params.update({_PLACES[args[i - 1]]: args[i] for i in at})
+        return rest
+
+
+def _is_none(value: object) -> bool:
+    return isinstance(value, str) and value.strip().lower() == "none"
