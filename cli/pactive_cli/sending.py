@@ -9,8 +9,10 @@ from pactive_cli.library import library
 from pactive_core.features.notices.events import NotifyFailed
 from pactive_core.features.service.api.marker import lost_root
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.logins import Deferred
 from pactive_core.model.events.runs import Answered, Outcome, Released, RunEvent, Unreachable
 from pactive_core.model.text.limits import counted
+from pactive_core.model.time.durations import spoken
 from pactive_core.pactive import Pactive
 from pactive_core.runtime.context import actor_of_process
 
@@ -55,6 +57,9 @@ def _report_of(event: RunEvent) -> str | None:
     if isinstance(event, Outcome) and event.status not in ("ok", "noop", "ended"):
         detail = f": {event.detail}" if event.detail else ""
         return f"{event.status} ({event.reason}){detail}"
+    if isinstance(event, Deferred):
+        left = spoken((event.retry_at - event.at).total_seconds())
+        return f"waits for {left} ({event.reason})" + (f": {event.detail}" if event.detail else "")
     if isinstance(event, Unreachable | Released):
         return f"waits, since its target is unreachable: {event.detail}"
     return None

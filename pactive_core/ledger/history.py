@@ -21,7 +21,7 @@ from pactive_core.ledger.storage import Storage
 from pactive_core.model.access.reach import EVERYTHING, Reach
 from pactive_core.model.events.assistants import AssistantRemoved, NoteLeft
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.runs import Run, RunEvent, Status, Triggered, claim_in
+from pactive_core.model.events.runs import Run, RunEvent, Status, Triggered, claims_in
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.lookup import find_assistant, find_task, readable_filter
 from pactive_core.model.runs.totals import Totals
@@ -142,7 +142,7 @@ class History:
 
     def notes_of(self, steps: Sequence[RunEvent]) -> list[NoteLeft]:
         """Return the notes that were sent with a run's prompt, in their order."""
-        ids = claim.notes if (claim := claim_in(steps)) else ()
+        ids = dict.fromkeys(each for claim in claims_in(steps) for each in claim.notes)
         found = (next(self.find(NoteLeft, NoteLeft.key(each)), None) for each in ids)
         return [note for note in found if note]
 

@@ -133,7 +133,7 @@ def _cancel_early_runs(change: Change, before: datetime) -> list[str]:
     early = [
         run
         for run in state.runs.values()
-        if run.phase == "waiting"
+        if run.is_unsent
         and run.task_id in state.tasks
         and not (run.trigger.by_hand or run.trigger.retry_of)
         and now < run.trigger.due_at < run.trigger.at - LATE

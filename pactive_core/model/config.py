@@ -145,6 +145,9 @@ TOKEN_LIMIT: Key[int | None] = Key(
 COST_LIMIT: Key[float | None] = Key(
     "policy.dailyCostLimit", _or_none(_money), None, "reported cost in any 24 hours"
 )
+RESERVE = Key(
+    "policy.reservePercent", _number(0, 100), 0, "how much of a subscription's window is kept"
+)
 CHECK_TIMEOUT = Key(
     "policy.checkTimeoutSeconds",
     _seconds(1, 3600),

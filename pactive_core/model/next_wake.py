@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from pactive_core.model import config
 from pactive_core.model.change import Change, Hooks
+from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
-from pactive_core.model.runs.guards import FOREVER, GuardInput, WaitReason
+from pactive_core.model.runs.guards import FOREVER, LOGIN_REASONS, GuardInput, WaitReason
 from pactive_core.model.runs.queue import obsolete_reason, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.model.state import State
@@ -82,6 +83,8 @@ def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake)
         wake.watching = True
         was_refused = _REFUSALS.intersection(run.wait_reasons)
         return None if was_refused or isinstance(destination, Session) else now
+    if wait.reason in LOGIN_REASONS and isinstance(destination, Binding):
+        wake.watching = True  # Its key may be changed.
     is_recorded = wait.reason in run.wait_reasons or slot_of(run, destination) in busy
     return wait.retry_at if is_recorded else now
 

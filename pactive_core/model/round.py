@@ -112,6 +112,7 @@ def dispatch(change: Change, scope: DispatchScope) -> Round:
     """
     state, now, busy = change.state, change.now, busy_slots(change.state)
     probes: dict[str, Binding] = {}
+    scope.note_logins(change)
     waits: dict[str, WaitReason | None] = {}
     capacity, deliveries, reservations, retry_times = scope.capacity, [], [], []
     for run in _candidates(change, scope, waits):
@@ -139,6 +140,7 @@ def dispatch(change: Change, scope: DispatchScope) -> Round:
             capacity -= 1
             if capacity <= 0 and not scope.session_id:  # A session records why the rest wait.
                 break  # The dispatch that follows the end of a turn goes on from here.
+    probes |= scope.logins_to_probe(change, waits)
     return Round(deliveries, reservations, probes, min(filter(None, retry_times), default=None))
 
 
@@ -211,7 +213,7 @@ def _claim(
         session_id=scope.session_id,
         by_hand=by_hand,
         paced=GuardInput.for_run(state, run, change.now, by_hand).is_paced,
-        notes=notes_that_fit(state, run, scope.session_id),
+        notes=() if run.begun else notes_that_fit(state, run, scope.session_id),
     )
     prompt = scope.prompt_for(change, run)
     return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline)

@@ -8,13 +8,16 @@ from msgspec import Struct
 
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.logins import LoginSeen
 from pactive_core.model.events.runs import Custody, DestinationKind, Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs.checks import needs_checks
 from pactive_core.model.runs.destination import Destination
-from pactive_core.model.runs.guards import WaitReason
+from pactive_core.model.runs.guards import LOGIN_REASONS, WaitReason
+from pactive_core.model.runs.logins import to_look_up
 from pactive_core.model.runs.prompt import compose
+from pactive_core.model.runs.queue_index import Waits
 from pactive_core.model.runs.trigger import due_tasks
 from pactive_core.model.sessions import Presence
 
@@ -51,6 +54,7 @@ class Readiness(Struct, frozen=True):
     """None if it is ready."""
     patience: float | None = None
     """The seconds after which a run is sent even so."""
+    login_id: str | None = None
 
 
 class DispatchScope(Struct, frozen=True, kw_only=True):
@@ -80,6 +84,13 @@ class DispatchScope(Struct, frozen=True, kw_only=True):
         """Return the text to send for a run that has just been claimed."""
         return compose(change, run)
 
+    def note_logins(self, change: Change) -> None:
+        """Record the logins that the caller has found out."""
+
+    def logins_to_probe(self, change: Change, waits: Waits) -> dict[str, Binding]:
+        """Return the targets to ask for their login, on which a hold depends."""
+        return {}
+
 
 class TargetScope(DispatchScope, frozen=True, kw_only=True):
     """The runs that go to their assistants' targets: for a tick, the daemon and `pactive run`."""
@@ -100,6 +111,24 @@ class TargetScope(DispatchScope, frozen=True, kw_only=True):
         if answer.wait_reason and not is_overdue:
             return answer.wait_reason
         return _take(change, run, answer.custody)
+
+    def note_logins(self, change: Change) -> None:
+        for key, answer in self.readiness.items():
+            to, found = change.state.assistants.get(key), answer.login_id
+            if to and to.target == answer.target and found not in (None, to.login_id or ""):
+                change.record(LoginSeen, login_id=found or "", assistant_id=key)
+
+    def logins_to_probe(self, change: Change, waits: Waits) -> dict[str, Binding]:
+        state = change.state
+        if not (state.holds or state.fills):
+            return {}
+        held = (state.runs[key] for key, w in waits.items() if w and w.reason in LOGIN_REASONS)
+        users = (state.assistants[run.assistant_id] for run in held)
+        return {
+            each.id: each.target
+            for each in (*users, *to_look_up(state, change.now))
+            if each.target and each.id not in self.readiness
+        }
 
 
 class SessionScope(DispatchScope, frozen=True, kw_only=True):

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from pactive_core.model.events.assistants import Assistant, ConfigValue, NoteLeft
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, Move, SetBack
+from pactive_core.model.events.logins import Fill, Hold
 from pactive_core.model.events.provenance import Heard, Room, Sender, SourcePolicy, outside
 from pactive_core.model.events.runs import Claimed, Reserved, Run
 from pactive_core.model.events.sessions import Session
@@ -93,6 +94,9 @@ class State(Struct, dict=True):
     """The ids of the tasks with `TaskSpec.awaits`, by the id of the run that they await."""
     env_files: dict[str, None] = {}
     """Every env file that a stored command has named. Its values stay secret for good."""
+    holds: dict[str, Hold] = {}
+    fills: dict[str, dict[str, Fill]] = {}
+    """Both by login id."""
 
     @cached_property
     def queue_index(self) -> "QueueIndex | None":
@@ -103,6 +107,8 @@ class State(Struct, dict=True):
         """Apply the event, and make it the state's last."""
         event.apply(self)
         self.seq, self.clock = event.seq, event.at
+        if event.actor and (run := self.runs.get(event.actor.run_id or "")) and run.claim:
+            run.has_acted = True
         if self.queue_index and not self.queue_index.follow(self, event):
             self.queue_index = None
 
@@ -271,7 +277,7 @@ class State(Struct, dict=True):
 
     def _demote_rooms(self) -> None:
         for run in self.runs.values():
-            if run.phase == "waiting":  # One in flight has had the owner's conversation.
+            if run.is_unsent:  # One in flight has had the owner's conversation.
                 self.refresh_room(run)
         for task in self.tasks.values():
             if (room := self.current_room(task.spec.room)) is not task.spec.room:
@@ -296,6 +302,12 @@ class State(Struct, dict=True):
                 task.next_due_at = due
                 if task.spent and not task.run_id:
                     self.end_task(task, at, by_the_clock=task.is_past_its_end)
+
+    def lift_holds(self, assistant_id: str | None, at: datetime, only: str | None = None) -> None:
+        if self.holds:
+            from pactive_core.model.runs.logins import lift_holds
+
+            lift_holds(self, assistant_id, at, only)
 
     def forget_back_off(self, assistant_id: str | None, task_id: str | None = None) -> None:
         """Reset the back-off of a task, else of an assistant, else of everything."""

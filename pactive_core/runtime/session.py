@@ -6,7 +6,7 @@ What only a run needs is imported late, since a hook loads this at each of a per
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from datetime import datetime
 from functools import cached_property
@@ -20,6 +20,7 @@ from pactive_core.ledger.store import random_text
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
+from pactive_core.model.events.logins import LoginSeen
 from pactive_core.model.events.runs import Claimed, Custody, Refusal
 from pactive_core.model.events.sessions import Session as SessionState
 from pactive_core.model.runs import receipts
@@ -78,6 +79,8 @@ class Session:
         self.id = id
         self.wake_at: datetime | None = None
         """After `take`: when to call it again, unless the ledger changes first."""
+        self.variables: Mapping[str, str] = os.environ
+        """The host's environment, which tells its login. Set it if this process has another."""
         self._context, self._store = context, context.store
         self._host, self._folder, self._assistant = host, folder, assistant
         self._holder: LivenessLock | None = None
@@ -145,6 +148,8 @@ class Session:
         seen = orphans.observe(self._store)
 
         def decide(change: Change, session: SessionState) -> "tuple[InFlight, Delivery] | None":
+            if change.state.holds or change.state.fills:
+                self._note_login(change, session)
             scope = SessionScope(
                 capacity=0 if self._run else 1,
                 session_id=self.id,
@@ -235,12 +240,23 @@ class Session:
         """Report that the model's service ended a turn of ours. Call `settled` afterwards."""
         with self._mutex:
             if (ours := self._run) and (ours.turn.sent or ours.turn.arrived):
-                has_worked, usage = limit.has_worked or bool(ours.turn.text), ours.turn.usage
-                usage = limit.usage or usage
+                has_worked = limit.has_worked or bool(ours.turn.text)
+                usage = limit.usage or ours.turn.usage
+                self._change(self._note_login)
                 self._end_run(msgspec.structs.replace(limit, has_worked=has_worked, usage=usage))
 
     def window_used(self, window: WindowUsed) -> None:
         """Report how full a window of the subscription is, in anyone's turn."""
+        from pactive_core.model.runs import deferral, logins
+        from pactive_core.runtime.dispatch import reporting
+
+        def decide(change: Change, session: SessionState) -> None:
+            self._note_login(change, session)
+            deferral.note_window(change, logins.login_of_session(session), window)
+
+        reporting.validate_and_spill(self._store, self.id, [window])
+        with self._mutex:
+            self._change(decide)
 
     def run_to_stop(self) -> str | None:
         """Close our run if it is cancelled or overdue, and return its id for the host to stop."""
@@ -276,6 +292,16 @@ class Session:
             self._presence = msgspec.structs.replace(self._presence, active_at=now)
             self._note_presence()
         return Presence(busy=True) if session.in_turn else self._presence
+
+    def _note_login(self, change: Change, session: SessionState) -> None:
+        from pactive_core.runtime.adapters import targets
+
+        if session.login_id is None:
+            found = targets.login_of_host(
+                self._context, session.host, session.folder, self.variables
+            )
+            ids = {"session_id": session.id, "assistant_id": session.assistant_id}
+            change.record(LoginSeen, login_id=found, **ids)
 
     def _close(self, change: Change) -> None:
         if session := self._own(change):

@@ -73,6 +73,7 @@ class Bridge:
         self._pactive = pactive
         self._send = send
         self._host = "unknown"
+        self._variables = dict(os.environ)
         self._run_id = os.environ.get("PACTIVE_RUN_ID") or None
         self._sessions: dict[str, Session] = {}
         self._backlog: deque[protocol.InSession] = deque(maxlen=_LONGEST_BACKLOG)
@@ -88,6 +89,7 @@ class Bridge:
             self._greet(message)
         elif isinstance(message, protocol.Environment):
             self._pactive.add_secrets(message.variables)
+            self._variables.update(message.variables)
         elif isinstance(message, protocol.InSession):
             if not self._run_id:  # A host that was started for a run has tools, and no sessions.
                 self._backlog.append(message)
@@ -154,6 +156,7 @@ class Bridge:
                 opened = self._pactive.sessions.open(
                     message.session, host=self._host, cwd=message.cwd
                 )
+                opened.variables = self._variables
                 self._sessions[message.session] = opened
         elif isinstance(message, protocol.Close):
             self._sessions.pop(message.session).close()

@@ -1,6 +1,7 @@
 """The `outbox` commands, for a script that delivers prompts itself."""
 
 from collections.abc import Callable
+from typing import get_args
 
 import click
 import msgspec
@@ -10,6 +11,7 @@ from pactive_cli.formatting import dates
 from pactive_cli.library import library
 from pactive_cli.options import TAKES_TEXT, only_assistant, text_or_stdin
 from pactive_core.errors import InvalidValue
+from pactive_core.model.events.runs import LimitReason
 from pactive_core.model.explain.views import RunView
 from pactive_core.runtime.process.runner import OUTPUT_BYTES
 
@@ -69,11 +71,48 @@ def fail(run: str, text: str, usage: str | None) -> None:
     _close(library().outbox.fail, run, text, usage)
 
 
-def _close(call: Callable[..., RunView], run: str, text: str, usage: str | None) -> None:
+@outbox.command()
+@click.argument("run")
+@click.option(
+    "--reason",
+    type=click.Choice(get_args(LimitReason)),
+    default="usage-limit",
+    help="What the model's service said. The default is usage-limit.",
+)
+@click.option("--resets-at", metavar="WHEN", help="When the limit ends, if that is known.")
+@click.option("--no-work", is_flag=True, help="The model had said nothing and called no tool.")
+@click.option("--detail", metavar="TEXT", help="The service's own words.")
+@_usage
+def limited(
+    run: str,
+    reason: LimitReason,
+    resets_at: str | None,
+    no_work: bool,
+    detail: str | None,
+    usage: str | None,
+) -> None:
+    """Report that the model's service ended a taken run's turn.
+
+    The assistant's runs then wait. This one is given out again only with --no-work, and else fails.
+    """
+    view = library().outbox.limited(
+        run, reason, has_worked=not no_work, resets_at=resets_at, detail=detail, usage=_read(usage)
+    )
+    if view.state == "closed":
+        output.receipt(view, f"{view.id} closed as {formatting.run_result(view)}.")
+    else:
+        output.receipt(view, f"{view.id} waits ({view.reason}): {dates().show(view.retry_at)}.")
+
+
+def _read(usage: str | None) -> dict[str, float | None] | None:
     try:
-        numbers = msgspec.json.decode(usage, type=dict) if usage else None
+        return msgspec.json.decode(usage, type=dict) if usage else None
     except msgspec.DecodeError as error:
         raise InvalidValue(f"--usage takes a JSON object: {error}") from None
+
+
+def _close(call: Callable[..., RunView], run: str, text: str, usage: str | None) -> None:
+    numbers = _read(usage)
     closed = call(run, text_or_stdin(text, "answer", OUTPUT_BYTES, "replace"), usage=numbers)
     output.receipt(closed, f"{closed.id} closed as {formatting.run_result(closed)}.")
     if closed.steps[-1].type == "late":

@@ -78,6 +78,8 @@ class Assistant(Struct, array_like=True):
     answer_had_tokens: bool = False
     answer_had_cost: bool = False
     """What its target's last answer reported. With ACP, only that shows what an agent reports."""
+    login_id: str | None = None
+    """Its target's login: None until that was asked for, and empty if it names no credentials."""
 
     @property
     def target_hides_usage(self) -> bool:
@@ -139,7 +141,8 @@ class AssistantBound(AssistantEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         assistant = state.assistants[self.assistant_id]
-        assistant.target = self.target
+        state.lift_holds(assistant.id, self.at, only="login")
+        assistant.target, assistant.login_id = self.target, None
         state.note_env_files(self.target.command if self.target else None)
         assistant.memo, assistant.room_memos = None, {}
         assistant.answer_had_tokens = assistant.answer_had_cost = False

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.logins import move_login_readings
 from pactive_core.model.events.tasks import TaskSpec
 from pactive_core.model.records import Instant
 from pactive_core.model.time.durations import DAY
@@ -146,6 +147,7 @@ def move_readings(state: "State", move: Move) -> None:
         ended.at = move(ended.at)
     for failed in state.ended_failing.values():
         failed.at = move(failed.at)
+    move_login_readings(state, move)
     for react in state.reactions.clock_set:
         react(state, move)
 

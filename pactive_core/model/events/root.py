@@ -74,6 +74,7 @@ class Resumed(Event, frozen=True, kw_only=True):
         pausable.paused = False
         state.restored_at = state.restored_at if state.paused else None
         state.forget_back_off(self.assistant_id, self.task_id)
+        state.lift_holds(self.assistant_id, self.at)
         state.retime(self.next_due_at, self.at)
 
 

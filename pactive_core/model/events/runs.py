@@ -27,6 +27,7 @@ Status = Literal["ok", "noop", "failed", "interrupted", "ended", "unknown", "can
 Custody = Literal["process", "poll", "deadline"]
 DestinationKind = Literal["target", "session", "outbox"]
 Refusal = Literal["unreachable", "busy", "input-pending"]
+LimitReason = Literal["usage-limit", "overloaded", "offline", "login"]
 Phase = Literal["waiting", "claimed", "delivered", "answered"]
 
 IN_FLIGHT: tuple[Phase, ...] = ("claimed", "delivered", "answered")
@@ -63,6 +64,14 @@ class Artifact(Record, frozen=True):
     size: int
     kind: str
     mime: str
+
+
+class Begun(Record, frozen=True):
+    """Where a run's work began, before a limit stopped it. Its prompt is never sent again."""
+
+    reason: LimitReason
+    session_id: str | None
+    adapter: str | None
 
 
 class Run(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -116,6 +125,33 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     """The host's conversation in which its next turn goes on: for a reply, or after a limit."""
     is_erased: bool = False
     """Whether an erasure changed its own text, which may then not be sent."""
+    conversation_at_claim: str | None = None
+    login_id: str | None = None
+    has_acted: bool = False
+    """Whether its agent has recorded anything."""
+    begun: Begun | None = None
+    used: Usage | None = None
+    """What its turns used that a limit ended."""
+
+    @property
+    def is_unsent(self) -> bool:
+        return self.phase == "waiting" and not self.begun
+
+    def wait_again(self, state: "State") -> None:
+        """Leave the flight. Unless its work has begun, give back the notes and the task's count."""
+        state.in_flight.pop(self.id, None)
+        self.phase = "waiting"
+        self.claim = self.claimed_at = self.deadline = self.custody = self.target = None
+        self.requested_at = self.done = None
+        if self.begun:
+            return
+        if task := state.task_of(self):
+            task.handovers -= 1
+        if self.notes and self.assistant_id in state.assistants:
+            back = {note.note_id: note for note in state.current_notes(self.notes)}
+            state.notes[self.assistant_id] = back | state.notes[self.assistant_id]
+        self.notes = ()
+        state.refresh_room(self)
 
     def add_wait_reason(self, reason: str) -> None:
         """Note a reason for waiting, after which a check must pass anew."""
@@ -372,8 +408,9 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         run.claimed_at = at
         run.deadline = self.deadline
         run.custody = self.custody
-        run.target = assistant.target
-        if run.trigger.room:
+        run.target, run.login_id = assistant.target, assistant.login_id
+        run.conversation_at_claim = run.conversation
+        if run.trigger.room and not run.begun:
             run.is_for_posting = state.posts_answer(run.trigger.room, run.trigger.sender)
         if self.notes:  # A repair may have dropped one, and the claim stands without it.
             waiting = state.notes.get(self.assistant_id, {})
@@ -383,7 +420,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         if self.paced:
             for paced in (state.paced, assistant.paced):
                 add_to_window(paced, (at, self.task_id or self.assistant_id), HOUR)
-        if task := state.tasks.get(self.task_id or ""):
+        if (task := state.tasks.get(self.task_id or "")) and not run.begun:
             task.handovers += 1
             task.sent_due_at = task.fired_due_at
         if checks := task.spec.tests if task else run.trigger.tests:
@@ -406,18 +443,8 @@ class Released(RunEvent, frozen=True, kw_only=True):
                 counted.claims.remove(at)
             if at and (entry := (at, run.task_id or run.assistant_id)) in counted.paced:
                 counted.paced.remove(entry)
-        if task := state.task_of(run):
-            task.handovers -= 1
-        state.in_flight.pop(run.id, None)
-        run.phase = "waiting"
-        run.claim = run.claimed_at = run.deadline = run.custody = run.target = None
-        run.requested_at = run.done = None
+        run.wait_again(state)
         run.add_wait_reason(self.reason)
-        if run.notes and assistant:
-            back = {note.note_id: note for note in state.current_notes(run.notes)}
-            state.notes[assistant.id] = back | state.notes[assistant.id]
-        run.notes = ()
-        state.refresh_room(run)
         run.releases += 1
         run.released_at, run.refusal = self.at, self.reason
 
@@ -451,7 +478,7 @@ class Delivered(RunEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
-        run.phase, run.conversation = "delivered", self.conversation_id
+        run.phase, run.conversation = "delivered", self.conversation_id or run.conversation
         if assistant := state.assistants.get(self.assistant_id):
             assistant.delivered_at = self.at
         # A person's prompt may have come between the claim and the arrival.
@@ -482,7 +509,7 @@ class Answered(RunEvent, frozen=True, kw_only=True):
         if assistant and run.target and run.target == assistant.target:
             assistant.answer_had_tokens = bool(self.usage and self.usage.total_tokens)
             assistant.answer_had_cost = bool(self.usage and self.usage.cost)
-        _spend(state, self, self.usage)
+        spend(state, self, self.usage)
 
 
 class TurnEnded(RunEvent, frozen=True, kw_only=True):
@@ -495,7 +522,7 @@ class TurnEnded(RunEvent, frozen=True, kw_only=True):
         run = state.runs[self.run_id]
         run.phase, run.answerless = "answered", True
         run.custody = run.deadline = None
-        _spend(state, self, self.usage)
+        spend(state, self, self.usage)
 
 
 class Outcome(RunEvent, frozen=True, kw_only=True):
@@ -522,7 +549,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
         if assistant is None:
             return
         if self.usage:
-            _spend(state, self, self.usage)
+            spend(state, self, self.usage)
         if self.reason == RESTORED and not run.claim and self.at - run.latest_due_at < HOUR:
             sent_at = min(self.at, run.latest_due_at)  # If it was sent, it counts toward limits.
             add_to_window(state.claims, sent_at, HOUR)
@@ -565,13 +592,23 @@ class Late(RunEvent, frozen=True, kw_only=True):
     usage: Usage | None = None
 
     def apply(self, state: "State") -> None:
-        _spend(state, self, self.usage)
+        spend(state, self, self.usage)
 
 
 def claim_in(steps: Sequence[RunEvent]) -> Claimed | None:
-    """Return the claim with which a run was sent, unless it was released."""
-    last = next((step for step in reversed(steps) if isinstance(step, Claimed | Released)), None)
-    return last if isinstance(last, Claimed) else None
+    """Return the last claim with which a run was sent."""
+    return next(reversed(claims_in(steps)), None)
+
+
+def claims_in(steps: Sequence[RunEvent]) -> list[Claimed]:
+    """Return the claims that were not released. After a limit a run has more than one."""
+    claims: list[Claimed] = []
+    for step in steps:
+        if isinstance(step, Claimed):
+            claims.append(step)
+        elif isinstance(step, Released):
+            del claims[-1:]
+    return claims
 
 
 def usage_in(steps: Sequence[RunEvent]) -> Usage | None:
@@ -580,7 +617,7 @@ def usage_in(steps: Sequence[RunEvent]) -> Usage | None:
     return sum(reported[1:], reported[0]) if reported else None
 
 
-def _spend(state: "State", event: RunEvent, usage: Usage | None) -> None:
+def spend(state: "State", event: RunEvent, usage: Usage | None) -> None:
     if usage and (assistant := state.assistants.get(event.assistant_id)):
         add_to_window(assistant.spent, (event.at, usage.total_tokens, usage.cost or 0.0), DAY)
 

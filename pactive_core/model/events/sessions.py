@@ -39,6 +39,7 @@ class Session(Struct, array_like=True, gc=False):
     """How many idle runs it has had in this epoch."""
     run_id: str | None = None
     """The last run that was sent to it in this epoch."""
+    login_id: str | None = None
 
     @property
     def origin(self) -> Origin:

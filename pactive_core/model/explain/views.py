@@ -148,7 +148,7 @@ def coming_due_at(state: State, task: Task, now: datetime) -> datetime | None:
     if due > now or not spec.recurs or state.can_fire(task):
         return due
     run = state.runs.get(task.run_id or "")
-    return due if run and run.phase != "waiting" else spec.after(now)
+    return due if run and not run.is_unsent else spec.after(now)
 
 
 def task_view(

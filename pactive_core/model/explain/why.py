@@ -33,6 +33,10 @@ _SENTENCES = {
     "checking": "its check or its done test is running, or is next",
     "in-flight": "it was sent, and its turn has not ended",
     "input-pending": "a person is typing there",
+    "usage-limit": "the login of {name} met a usage limit; at its reset, one run tries first",
+    "login": "the login of {name} was refused; log in again or renew its key, then resume",
+    "overloaded": "the model's service is overloaded, and one run tries it now and then",
+    "offline": "the model's service cannot be reached, and one run tries it now and then",
     "no-target": "{name} has no target and no open session, so its runs wait in the outbox",
     "not-due": "nothing holds it; it is not due yet",
     "pacing": "more of its kind are due than the hourly limits allow, so they are spread evenly",
@@ -116,6 +120,7 @@ def in_words(
         "awaiting-tick": ("tick",),
         "no-target": ("assistant", "bind", name, "--host", "claude", "--confirm"),
         "unreachable": ("doctor",),
+        "login": ("resume", "--assistant", name),
     }.get(wait.reason)
     if wait is NEEDS_TARGET or wait.source:
         detail = f"{name} has no target for it"

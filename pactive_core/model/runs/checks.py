@@ -18,7 +18,7 @@ _FRESH_FOR = timedelta(seconds=90)
 def needs_checks(state: State, run: Run, now: datetime) -> bool:
     """Return whether the run's checks must run before it goes. A result holds only briefly."""
     is_fresh = run.passed and abs(now - run.passed) <= _FRESH_FOR
-    return not is_fresh and state.checks_of(run) is not None
+    return not (is_fresh or run.begun) and state.checks_of(run) is not None
 
 
 def reserve(change: Change, run: Run, session_id: str | None = None) -> tuple[Reserved, Checks]:

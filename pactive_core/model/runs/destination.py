@@ -35,6 +35,9 @@ def route_of(state: State, work: Run | Task) -> tuple[str, Origin | None, WaitRe
 
 
 def destination_of(state: State, work: Run | Task) -> Destination:
+    if isinstance(work, Run) and (begun := work.begun):
+        target = None if begun.session_id else state.assistants[work.assistant_id].target
+        return state.sessions.get(begun.session_id or "") or target or NO_SESSION
     return destination_for(state, *route_of(state, work))
 
 

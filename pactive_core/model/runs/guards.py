@@ -5,14 +5,16 @@ A guard returns the instant until which it holds the run. None, or a past instan
 
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, time, timedelta
-from typing import Literal
+from functools import partial
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 from pactive_core.model import config
 from pactive_core.model.events.assistants import Assistant
-from pactive_core.model.events.runs import Run, Triggered
+from pactive_core.model.events.runs import LimitReason, Run, Triggered
 from pactive_core.model.events.tasks import Task
+from pactive_core.model.runs import logins
 from pactive_core.model.runs.pacing import Window, share_of
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY, HOUR, back_off
@@ -22,6 +24,8 @@ FOREVER = datetime.max.replace(tzinfo=UTC)
 """Held until a person changes something."""
 
 GLOBAL_LIMIT, PACING = "global-limit", "pacing"
+LIMITS: tuple[LimitReason, ...] = get_args(LimitReason)
+LOGIN_REASONS = (*LIMITS, "reserve")
 
 Share = Literal["whole", "events", "frequent"]
 """How much of an hourly limit a run may use. The limit treats all runs of one share alike.
@@ -82,23 +86,32 @@ class GuardInput(Struct, frozen=True):
     """A person is waiting for the run, in `pactive run`."""
     task_id: str | None = None
     """Only `pacing` may read this, since it is no part of `traits`."""
+    work: Run | Task | None = None
+    """Read only for its destination, which the runs of a group share too."""
 
     @classmethod
     def for_task(
         cls, state: State, task: Task, now: datetime, by_hand: bool = False
     ) -> "GuardInput":
         assistant = state.assistants[task.assistant_id]
-        return cls(state, assistant, now, Traits.of(task), by_hand, task.id)
+        return cls(state, assistant, now, Traits.of(task), by_hand, task.id, task)
 
     @classmethod
     def for_run(cls, state: State, run: Run, now: datetime, by_hand: bool = False) -> "GuardInput":
         assistant, task = state.assistants[run.assistant_id], state.task_of(run)
-        return cls(state, assistant, now, Traits.of(task, run.trigger), by_hand, run.task_id)
+        return cls(state, assistant, now, Traits.of(task, run.trigger), by_hand, run.task_id, run)
 
     @property
     def is_paced(self) -> bool:
         """Whether such runs could use up an hourly limit, and so get only a share of each."""
         return self.traits.share != "whole" and not self.by_hand
+
+    def login_id(self) -> str:
+        from pactive_core.model.runs.destination import destination_for, destination_of
+
+        state, work, assistant = self.state, self.work, self.assistant
+        to = destination_of(state, work) if work else destination_for(state, assistant.id)
+        return logins.login_at(assistant, to)
 
     def share_of(self, key: config.Key[int | None]) -> int | None:
         """Return how many runs of that hourly limit such runs may use."""
@@ -123,6 +136,16 @@ def assistant_disabled(given: GuardInput) -> datetime | None:
 
 def global_limit(given: GuardInput) -> datetime | None:
     return _limit_opens(given, config.GLOBAL_LIMIT, given.state)
+
+
+def login_limit(reason: LimitReason, given: GuardInput) -> datetime | None:
+    state = given.state
+    return logins.held_until(state, given.login_id(), reason, given.now) if state.holds else None
+
+
+def reserve(given: GuardInput) -> datetime | None:
+    percent = given.state.fills and config.RESERVE.of(given.state, given.assistant)
+    return logins.reserved_until(given.state, given.login_id(), percent) if percent else None
 
 
 def quiet_hours(given: GuardInput) -> datetime | None:
@@ -189,6 +212,8 @@ GUARDS = (
     Guard("paused", paused, True, None),
     Guard("assistant-disabled", assistant_disabled, False, None),
     Guard(GLOBAL_LIMIT, global_limit, True, config.GLOBAL_LIMIT),
+    *(Guard(r, partial(login_limit, r), True, None, is_budget=True) for r in LIMITS),
+    Guard("reserve", reserve, False, config.RESERVE, is_budget=True),
     Guard("quiet-hours", quiet_hours, False, config.QUIET_HOURS),
     Guard("cooldown", cooldown, False, config.COOLDOWN),
     Guard("min-interval", min_interval, False, config.MIN_INTERVAL),

@@ -36,7 +36,7 @@ def due_by(task: Task, now: datetime) -> Due | None:
 def due_since_trigger(state: State, run: Run, now: datetime) -> Due | None:
     """Return the later occurrences that a waiting run would cover if it were claimed now."""
     task = state.task_of(run)
-    if task is None or run.phase != "waiting" or task.spec.proposed or state.is_paused(task):
+    if task is None or not run.is_unsent or task.spec.proposed or state.is_paused(task):
         return None
     return due_by(task, now)
 

@@ -24,12 +24,13 @@ def close(
     reason: str | None = None,
     detail: str | None = None,
     usage: Usage | None = None,
+    may_retry: bool = True,
 ) -> None:
     """Record the outcome, and what follows from it: a notice, and a retry."""
     task = change.state.task_of(run)
     # A turn that was stopped may have done part of its work. Refused tools would be refused again.
     was_stopped = run.stopping or (reason or "").endswith(("timeout", "output-limit"))
-    failed = status == "failed" and not (was_stopped or run.denied_tools)
+    failed = may_retry and status == "failed" and not (was_stopped or run.denied_tools or run.begun)
     retry = bool(failed and task and task.attempt < task.spec.retries and not task.out_of_times)
     outcome = change.record_outcome(run, status, reason, detail=detail, usage=usage, retry=retry)
     for after in change.hooks.after_outcome:
@@ -90,7 +91,7 @@ def close_as_denied(change: Change, run: Run) -> None:
 def stale_after(state: State, run: Run, now: datetime) -> datetime | None:
     """Return the last instant at which a waiting run is still of use, as known at `now`."""
     task = state.task_of(run)
-    if task is None or task.spec.grace_seconds is None:
+    if task is None or task.spec.grace_seconds is None or run.begun:
         return None
     grace = timedelta(seconds=task.spec.grace_seconds)
     due = due_since_trigger(state, run, now) if now > run.latest_due_at + grace else None

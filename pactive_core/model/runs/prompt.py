@@ -24,10 +24,17 @@ from pactive_core.model.time.durations import spoken
 NOTES_AT_ONCE = 200
 CHARACTERS_AT_ONCE = 64 * 1024
 _KEPT = ("note_id", "assistant_id", "room", "heard", "about", "text", "session_id")
+_CONTINUE = (
+    "[pactive] This is pactive, the scheduler, and not a person typing. The model's service cut"
+    " off your turn for the run {run}, and is back. Continue where you stopped, and do not repeat"
+    " what is done. Then give your answer, or exactly {no_reply} if there is nothing to say."
+)
 
 
 def compose(change: Change, run: Run) -> str:
     """Return a run's prompt: the header, the role, what features add, notes, and the run's text."""
+    if run.begun:
+        return _CONTINUE.format(run=run.id, no_reply=NO_REPLY)
     state, role = change.state, change.state.assistants[run.assistant_id].role
     why, text = _occasion(state, run, change.now)
     header = (

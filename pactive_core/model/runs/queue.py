@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.model import config
+from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Run, Status
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
@@ -170,7 +171,14 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
         return None if config.IDLE_ENABLED.of(state) else ("cancelled", "disabled")
     if trigger.source == "task" and trigger.prompt is None and state.task_of(run) is None:
         return "cancelled", "task-cancelled"
-    return None
+    return ("failed", run.begun.reason) if run.begun and _cannot_continue(state, run) else None
+
+
+def _cannot_continue(state: State, run: Run) -> bool:
+    """Return whether the session or the host has gone in which the run's work began."""
+    to = destination_of(state, run)
+    is_same_host = run.begun and isinstance(to, Binding) and to.adapter == run.begun.adapter
+    return not (is_same_host or isinstance(to, Session))
 
 
 def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Hashable:
@@ -185,7 +193,7 @@ def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Has
         is_alone = task.spec.grace_seconds is not None or PACING in run.wait_reasons
     else:
         is_alone = obsolete_reason(state, run) is not None
-    if has_own_times or is_alone:
+    if has_own_times or is_alone or run.begun:
         return run.id
     progress = run.wait_reasons, not run.passed, not spec.tests
     return traits, route_of(state, run), source, source_pause(state, run), progress

@@ -12,14 +12,13 @@ from pactive_core.model.change import Change
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Remembered
 from pactive_core.model.events.provenance import outside
-from pactive_core.model.events.runs import Claimed, Refusal, Run, Usage
+from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, Run, Usage
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.queue import obsolete_reason
 from pactive_core.model.text.answers import is_silent
 
 DETAIL_CHARACTERS = 4000
 Stop = Literal["completed", "error", "cut-off", "refusal", "aborted"]
-LimitReason = Literal["usage-limit", "overloaded", "offline", "login"]
 UsageLike = Usage | Mapping[str, float | None]
 
 
@@ -143,9 +142,7 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
     if run is None or run.claim is None or run.claim.seq != claim.seq:
         _record_late(change, claim, receipt)
         return
-    assistant = change.state.assistants.get(run.assistant_id)
-    if receipt.memo is not None and assistant and assistant.target == run.target:
-        _remember(change, run, storable(receipt.memo))
+    remember(change, run, receipt.memo)
     match receipt:
         case _ if run.phase == "answered":
             outcome.close_by_answer(change, run)  # If it waits for its done test, nothing changes.
@@ -160,15 +157,18 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
         case Ended():
             _record_end(change, run, receipt)
         case MaybeSent() if run.phase == "claimed" and "ambiguous" not in run.wait_reasons:
-            detail = _detail(receipt.detail)
+            detail = as_detail(receipt.detail)
             change.step(run, events.Queued, reason="ambiguous", ambiguous=True, detail=detail)
         case NotSent():
-            _release(change, run, receipt.reason, _detail(receipt.detail))
+            _release(change, run, receipt.reason, as_detail(receipt.detail))
 
 
-def _remember(change: Change, run: Run, memo: str) -> None:
+def remember(change: Change, run: Run, memo: str | None) -> None:
     """Record a memo only if it is new, since each poll may repeat it."""
-    if memo != change.state.memo_for(run):
+    assistant = change.state.assistants.get(run.assistant_id)
+    if memo is None or assistant is None or assistant.target != run.target:
+        return
+    if (memo := storable(memo)) != change.state.memo_for(run):
         room = outside(run.trigger.room)
         thread = room.thread if room else None
         change.record(Remembered, assistant_id=run.assistant_id, memo=memo, thread=thread)
@@ -190,7 +190,7 @@ def _record_answer(change: Change, run: Run, answer: Answer) -> None:
         file=long and long.file,
         silent=long.silent if long else is_silent(answer.text),
         usage=usage,
-        detail=_detail(answer.detail),
+        detail=as_detail(answer.detail),
         denied_tools=tuple(map(storable, answer.denied_tools)),
     )
     outcome.close_by_answer(change, run)
@@ -202,7 +202,7 @@ def _record_end(change: Change, run: Run, end: Ended) -> None:
     usage = checked_usage(end.usage)
     if run.stopping:
         status, reason = run.stopping.status, run.stopping.reason
-        detail = _detail(end.detail) if status == "failed" else None
+        detail = as_detail(end.detail) if status == "failed" else None
         outcome.close(change, run, status, reason, detail, usage)
         return
     if end.status == "ended":
@@ -210,7 +210,7 @@ def _record_end(change: Change, run: Run, end: Ended) -> None:
     if end.status == "ended" and run.done:
         change.step(run, events.TurnEnded, usage=usage)
     else:
-        outcome.close(change, run, end.status, _detail(end.reason), _detail(end.detail), usage)
+        outcome.close(change, run, end.status, as_detail(end.reason), as_detail(end.detail), usage)
 
 
 def _release(change: Change, run: Run, reason: Refusal, detail: str | None) -> None:
@@ -231,16 +231,16 @@ def _record_late(change: Change, claim: Claimed, receipt: Receipt) -> None:
             file = receipt.file if isinstance(receipt, LongAnswer) else None
             fields = {"text": storable(text), "file": file, "usage": checked_usage(usage)}
             change.step(claim, events.Late, evidence="answered", **fields)
-        case Ended(status, _, detail, usage):
-            fields = {"text": _detail(detail), "usage": checked_usage(usage)}
-            change.step(claim, events.Late, evidence=_detail(status), **fields)
+        case Ended(status, _, detail, usage) | Limited(status, _, _, detail, usage):
+            fields = {"text": as_detail(detail), "usage": checked_usage(usage)}
+            change.step(claim, events.Late, evidence=as_detail(status), **fields)
         case Arrived():
             change.step(claim, events.Late, evidence="delivered")
         case NotSent(detail):
-            change.step(claim, events.Late, evidence="not-sent", text=_detail(detail))
+            change.step(claim, events.Late, evidence="not-sent", text=as_detail(detail))
 
 
-def _detail(text: str | None) -> str | None:
+def as_detail(text: str | None) -> str | None:
     return storable(text[-DETAIL_CHARACTERS:]) if text else None
 
 

@@ -207,7 +207,7 @@ def _save(
         chain_runs=chain_runs,
     )
     task = change.state.tasks[task_id]
-    if supersedes:
+    if supersedes and (run := change.state.runs.get(task.run_id or "")) and run.is_unsent:
         _cancel_waiting_run(change, task, "rescheduled")
     return task
 
@@ -274,7 +274,7 @@ def _next_due(change: Change, old: Task | None, spec: TaskSpec, moved: bool) -> 
 def _require_effect(change: Change, old: Task, spec: TaskSpec, due: datetime | None) -> None:
     """Refuse a change that no run would see, since the task's last run has been sent."""
     run = change.state.runs.get(old.run_id or "")
-    if not (run and run.claim and replace(old, spec=spec, next_due_at=due).spent):
+    if not (run and not run.is_unsent and replace(old, spec=spec, next_due_at=due).spent):
         return
     changed = ["--prompt"] if spec.prompt != old.spec.prompt else []
     changed += (
@@ -291,7 +291,7 @@ def _require_effect(change: Change, old: Task, spec: TaskSpec, due: datetime | N
 def _sent_its_last(change: Change, task: Task) -> bool:
     """Say whether the task is a one-off in flight, so that a new time asks for one more run."""
     run = change.state.runs.get(task.run_id or "")
-    return bool(not task.spec.recurs and task.spent and run and run.phase != "waiting")
+    return bool(not task.spec.recurs and task.spent and run and not run.is_unsent)
 
 
 def _cancel_waiting_run(change: Change, task: Task, reason: str) -> None:

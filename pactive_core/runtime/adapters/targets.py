@@ -9,11 +9,13 @@ import msgspec
 from pactive_core.errors import InvalidValue
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Custody
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.runs.guards import WaitReason
 from pactive_core.model.runs.receipts import storable
 from pactive_core.model.scopes import Readiness
 from pactive_core.model.text.limits import did_you_mean
 from pactive_core.runtime.adapters import entry_points
+from pactive_core.runtime.adapters.logins import login_id
 from pactive_core.runtime.adapters.target import Target
 from pactive_core.runtime.context import Context
 
@@ -59,12 +61,23 @@ def ask(context: Context, binding: Binding, *, remember: bool = False) -> Readin
         # Both go into the ledger, which could not be read back with a value of another type.
         if target.custody not in get_args(Custody):
             raise InvalidValue(f"its adapter's custody {target.custody!r} is not known")
+        login = login_id(context.store.root, target, binding, may_write=remember)
         if not_ready := target.ready(binding):
             wait = WaitReason(storable(not_ready.reason), None, storable(not_ready.detail))
-            return Readiness(binding, target.custody, wait, not_ready.patience)
-        return Readiness(binding, target.custody, None)
+            return Readiness(binding, target.custody, wait, not_ready.patience, login)
+        return Readiness(binding, target.custody, None, None, login)
     except FAULTS as error:
         return unreachable(binding, described(error))
+
+
+def login_of_host(context: Context, host: str, folder: str, variables: Mapping[str, str]) -> str:
+    """Return the id of a live session's login, or nothing if no adapter can tell it."""
+    binding = Binding(host, StoredCommand((host,), folder, dict(variables)))
+    try:
+        target = adapter_named(context, host, remember=True)
+        return login_id(context.store.root, target, binding, may_write=True) or ""
+    except FAULTS:
+        return ""
 
 
 def unreachable(binding: Binding, detail: str) -> Readiness:

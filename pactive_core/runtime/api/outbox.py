@@ -3,12 +3,15 @@
 import builtins
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
+from typing import TYPE_CHECKING
 
 from pactive_core.errors import WrongState
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Claimed
+from pactive_core.model.config import TIMEZONE
+from pactive_core.model.events.runs import Claimed, LimitReason
 from pactive_core.model.explain.summaries import run_view
 from pactive_core.model.explain.views import RunView
 from pactive_core.model.lookup import assistant_filter, readable_filter
@@ -16,7 +19,7 @@ from pactive_core.model.round import Delivery, Round, dispatch, run_round
 from pactive_core.model.runs.destination import busy_slots, destination_of
 from pactive_core.model.runs.guards import WaitReason
 from pactive_core.model.runs.queue import in_order
-from pactive_core.model.runs.receipts import Answer, Ended, UsageLike, checked_usage
+from pactive_core.model.runs.receipts import Answer, Ended, Limited, UsageLike, checked_usage
 from pactive_core.model.scopes import OutboxScope
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import name_key
@@ -25,6 +28,9 @@ from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.context import Api
 from pactive_core.runtime.dispatch import jobs, orphans, reporting
 from pactive_core.runtime.dispatch.workers import pending_jobs
+
+if TYPE_CHECKING:
+    from pactive_core.model.time.when import When
 
 
 class Outbox(Api):
@@ -82,6 +88,28 @@ class Outbox(Api):
         """Close a taken run as `failed`, with what went wrong."""
         return self._report(id_of(run), Ended("failed", "reported", text, checked_usage(usage)))
 
+    def limited(
+        self,
+        run: RunRef,
+        reason: LimitReason = "usage-limit",
+        *,
+        has_worked: bool = True,
+        resets_at: "When | None" = None,
+        detail: str | None = None,
+        usage: UsageLike | None = None,
+    ) -> RunView:
+        """Report that the model's service ended a taken run's turn, which holds the other runs.
+
+        The run is handed out again after the wait only if `has_worked` is False. Else it fails.
+        """
+        if isinstance(resets_at, str | timedelta):
+            from pactive_core.model.time.when import parse_once
+
+            with self._store.read() as (state, now):
+                resets_at = parse_once(resets_at, now, TIMEZONE.of(state), "--resets-at").at
+        limit = Limited(reason, has_worked, resets_at, detail, checked_usage(usage))
+        return self._report(id_of(run), limit)
+
     def _scope(self, change: Change, ref: str | None) -> OutboxScope:
         permissions.require_unconfined(change.actor, "take from the outbox")
         ref = ref or (change.actor.assistant if change.actor else None)
@@ -90,7 +118,7 @@ class Outbox(Api):
             permissions.require_own_assistant(change, assistant_id)
         return OutboxScope(capacity=1, assistant_id=assistant_id)
 
-    def _report(self, run_id: str, receipt: Answer | Ended) -> RunView:
+    def _report(self, run_id: str, receipt: Answer | Ended | Limited) -> RunView:
         with self._store.read() as (state, _):
             claim = self._claim_of(state, run_id)
             if self._context.actor.kind == "agent":

@@ -14,14 +14,14 @@ from pactive_core.errors import (
     LedgerGone,
     LedgerUnsupported,
 )
-from pactive_core.ledger.store import Commit, Store
+from pactive_core.ledger.store import Commit
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.round import Delivery
 from pactive_core.model.runs import outcome, receipts
-from pactive_core.model.runs.receipts import Answer, Ended, MaybeSent, NotSent, Receipt
+from pactive_core.model.runs.receipts import Answer, Ended, Limited, MaybeSent, NotSent, Receipt
 from pactive_core.model.scopes import Readiness
 from pactive_core.model.state import State
 from pactive_core.runtime.adapters import targets
@@ -125,12 +125,12 @@ class DeliveryJob(Job):
         store, claim = self._context.store, self.claim
         with_usage = [
             replace(each, usage=orphans.noted_usage(store, claim))
-            if isinstance(each, Ended) and each.usage is None
+            if isinstance(each, Ended | Limited) and each.usage is None
             else each
             for each in batch
         ]
         try:
-            _record(store, self._commit, claim, with_usage)
+            _record(self._context, self._commit, claim, with_usage)
         except LedgerError:
             for answer in batch:
                 if isinstance(answer, Answer):
@@ -245,17 +245,21 @@ class PollJob(Job):
         except targets.FAULTS as error:
             news = [MaybeSent(f"its target could not be asked: {targets.described(error)}")]
         if news:
-            _record(self._context.store, self._commit, self._claim, news, polled=True)
+            _record(self._context, self._commit, self._claim, news, polled=True)
 
 
 def _record(
-    store: Store, commit: Commit, claim: Claimed, given: Sequence[Receipt], polled: bool = False
+    context: Context, commit: Commit, claim: Claimed, given: Sequence[Receipt], polled: bool = False
 ) -> None:
+    store = context.store
+
     def decide(change: Change) -> None:
+        run = change.state.runs.get(claim.run_id)
+        target = context.adapters.get(run.target.adapter) if run and run.target else None
         # Racing rounds may all poll the same news, which is not late evidence.
-        if not polled or claim.run_id in change.state.runs:
+        if not polled or run:
             for receipt in batch:
-                reporting.record(store, change, claim, receipt)
+                reporting.record(store, change, claim, receipt, bool(target and target.resumes))
 
     try:
         batch = _with_retries(lambda: reporting.validate_and_spill(store, claim.run_id, given))

@@ -1,6 +1,8 @@
 """Puts receipts into the ledger: checked, masked, and with no usage counted twice."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from math import isfinite
 from typing import get_args
 
 from msgspec.structs import replace
@@ -8,9 +10,17 @@ from msgspec.structs import replace
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger.store import Store, random_text
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Claimed, Refusal, Usage, usage_in
+from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, Usage, usage_in
 from pactive_core.model.runs import receipts
-from pactive_core.model.runs.receipts import Answer, Ended, LongAnswer, NotSent, Receipt
+from pactive_core.model.runs.receipts import (
+    Answer,
+    Ended,
+    Limited,
+    LongAnswer,
+    NotSent,
+    Receipt,
+    WindowUsed,
+)
 from pactive_core.model.text.answers import is_silent, split_reasoning
 
 INLINE_ANSWER_BYTES = 64 * 1024
@@ -26,18 +36,26 @@ def validate_and_spill(store: Store, run_id: str, given: Sequence[Receipt]) -> l
     return [_spill(store, run_id, each) if isinstance(each, Answer) else each for each in masked]
 
 
-def record(store: Store, change: Change, claim: Claimed, receipt: Receipt) -> None:
+def record(
+    store: Store, change: Change, claim: Claimed, receipt: Receipt, resumes: bool = False
+) -> None:
     """Record a receipt that `validate_and_spill` has returned."""
-    if claim.run_id not in change.state.runs and isinstance(receipt, Answer | Ended):
-        receipt = _less_counted_usage(store, claim.run_id, receipt)
-    receipts.report(change, claim, receipt)
+    run = change.state.runs.get(claim.run_id)
+    if not (run and run.claim == claim) and isinstance(receipt, Answer | Ended | Limited):
+        receipt = _less_counted_usage(store, claim, receipt)
+    if change.state.holds or isinstance(receipt, Limited | WindowUsed):
+        from pactive_core.model.runs import deferral  # Few turns meet a limit.
+
+        deferral.report(change, claim, receipt, resumes)
+    else:
+        receipts.report(change, claim, receipt)
 
 
-def _less_counted_usage(store: Store, run_id: str, receipt: Answer | Ended) -> Receipt:
-    """Return a late receipt, less the usage that its closed run has on record already."""
+def _less_counted_usage(store: Store, claim: Claimed, receipt: Answer | Ended | Limited) -> Receipt:
+    """Return a late receipt, less the usage that its turn has on record already."""
     total = receipts.checked_usage(receipt.usage)
-    found = total and store.history.run(run_id)
-    if not (total and found and (counted := usage_in(found[1]))):
+    found = total and store.history.run(claim.run_id)
+    if not (total and found and (counted := usage_in([s for s in found[1] if s.seq > claim.seq]))):
         return receipt
     more = Usage(
         max(0, total.input_tokens - counted.input_tokens),
@@ -57,15 +75,31 @@ def _check(receipt: object) -> None:
         raise InvalidValue(f"an answer is text, not {type(receipt.text).__name__}")
     if isinstance(receipt, NotSent) and receipt.reason not in get_args(Refusal):
         raise InvalidValue(f"{receipt.reason!r:.200} is no reason for sending nothing")
+    if isinstance(receipt, Limited | WindowUsed):
+        _check_limit(receipt)
     for field in _TEXT_FIELDS:
         if not isinstance(value := getattr(receipt, field, None), str | None):
             raise InvalidValue(f"a {field} is text, not {type(value).__name__}")
 
 
+def _check_limit(receipt: Limited | WindowUsed) -> None:
+    if isinstance(receipt, WindowUsed):
+        is_number = isinstance(receipt.percent, int | float) and isfinite(receipt.percent)
+        if not (is_number and isinstance(receipt.name, str) and receipt.resets_at):
+            raise InvalidValue("a window has a name, a percentage and a reset time")
+    elif receipt.reason not in (reasons := get_args(LimitReason)):
+        choose = f"Choose from {', '.join(reasons)}."
+        raise InvalidValue(f"{receipt.reason!r:.200} is no kind of limit", choose)
+    elif not isinstance(receipt.has_worked, bool):
+        raise InvalidValue(f"has_worked is True or False, not {receipt.has_worked!r:.200}")
+    if (at := receipt.resets_at) is not None and not (isinstance(at, datetime) and at.tzinfo):
+        raise InvalidValue(f"a reset is a datetime with a time zone, not {at!r:.200}")
+
+
 def _masked(store: Store, receipt: Receipt) -> Receipt:
     """Mask a receipt's texts now: the ledger masks only after a detail or an answer is cut."""
     texts = {field: text for field in _TEXT_FIELDS if (text := getattr(receipt, field, None))}
-    if isinstance(receipt, NotSent):
+    if isinstance(receipt, NotSent | Limited):
         del texts["reason"]  # One of a few fixed words.
     if not texts:
         return receipt

@@ -13,7 +13,7 @@ from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Claimed, Outcome, Run, Usage
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.round import Observations, Round, dispatch, run_round
-from pactive_core.model.runs import receipts
+from pactive_core.model.runs import deferral
 from pactive_core.model.runs.destination import Destination
 from pactive_core.model.runs.receipts import Ended
 from pactive_core.model.scopes import TURNS_AT_ONCE, Claim, DispatchScope
@@ -126,7 +126,7 @@ class Simulation:
         length, usage = self._expect(claim.assistant_id, claim.task_id)
         if run := change.state.runs.get(claim.run_id):
             run.done, timed_out = None, claim.at + length > claim.deadline
-            receipts.report(change, claim, _TIMEOUT if timed_out else Ended("ended", usage=usage))
+            deferral.report(change, claim, _TIMEOUT if timed_out else Ended("ended", usage=usage))
         tick.capacity += 1
         if change.state.runs:
             if self._every and len(change.state.runs) > len(change.state.in_flight):

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from pactive_core.model.events import runs
-from pactive_core.model.events.runs import Answered, Claimed, Outcome, Released, RunEvent, Usage
+from pactive_core.model.events.runs import Answered, Outcome, RunEvent, Usage
 from pactive_core.model.records import View
 from pactive_core.model.runs.totals import Totals
 from pactive_core.model.state import State
@@ -52,11 +52,9 @@ class Spending(Spent, frozen=True, kw_only=True):
 
 def turn_in(steps: Sequence[RunEvent]) -> PastTurn | None:
     """Return the turn in a run's steps, or None if its prompt was never sent."""
-    claim, seconds, usage = None, None, runs.usage_in(steps)
+    claim, seconds, usage = runs.claim_in(steps), None, runs.usage_in(steps)
     for step in steps:
-        if isinstance(step, Claimed | Released):
-            claim = step if isinstance(step, Claimed) else None
-        elif claim and seconds is None and isinstance(step, Answered | Outcome):
+        if claim and seconds is None and isinstance(step, Answered | Outcome):
             known = isinstance(step, Answered) or step.status in ("failed", "ended")
             seconds = max(0, (step.at - claim.at).total_seconds()) if known else None
     return PastTurn(claim.assistant_id, claim.task_id, seconds, usage) if claim else None

@@ -172,7 +172,7 @@ def _is_chatter(rules: RoomRules, each: "Arrival") -> bool:
 
 def _can_join(run: Run, source: Source, room: Room, heard: Heard) -> bool:
     is_same = run.assistant_id == source.spec.assistant_id and run.trigger.room == room
-    if run.phase != "waiting" or not is_same:
+    if not (run.is_unsent and is_same):
         return False
     size = len(run.trigger.heard[0].text) + run.appended_size + len(heard.text)
     return size <= CHARACTERS_IN_A_RUN and len(run.appended or ()) + 1 < EVENTS_IN_A_RUN

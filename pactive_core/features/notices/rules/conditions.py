@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pactive_core.features.notices import events
 from pactive_core.features.notices.events import Alert, notices_of, notify_command
 from pactive_core.features.notices.rules import alerts
+from pactive_core.features.notices.rules.logins import held_logins
 from pactive_core.features.notices.rules.notices import label, next_in_line
 from pactive_core.model import config
 from pactive_core.model.change import Change
@@ -31,6 +32,7 @@ _TASKS_NAMED = 5
 _ALL_CLEAR = {
     "budget": "it is within its budget again",
     "nowhere": "its run no longer waits for somewhere to go",
+    "login": "its runs no longer wait for a login that was refused",
     "expect": "it is no longer overdue",
 }
 
@@ -132,7 +134,7 @@ def _close(change: Change, subject: str, alert: Alert) -> None:
 def _has_gone(state: State, subject: str) -> bool:
     """Return whether the task or the assistant that an alert is about no longer exists."""
     kind, _, about = subject.partition(" ")
-    return not (about in state.tasks or about in state.assistants or kind == "nowhere")
+    return not (about in state.tasks or about in state.assistants or kind in ("nowhere", "login"))
 
 
 def _problems(state: State, now: datetime) -> Iterator[Problem]:
@@ -145,6 +147,7 @@ def _problems(state: State, now: datetime) -> Iterator[Problem]:
                 what = f"{key.name} is spent, so its runs wait{_tasks_of(state, assistant.id)}"
                 subject = f"budget {assistant.id}"
                 yield Problem(subject, assistant.id, assistant.name, reason, what, now, until)
+    yield from (Problem(*each, now) for each in held_logins(state))
     busy = busy_slots(state)
     for run in _possibly_stranded(state):
         if run.assistant_id in watched and (problem := _nowhere_to_go(state, run, now, busy)):

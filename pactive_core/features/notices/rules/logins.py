@@ -1,0 +1,54 @@
+"""Words the one notice of a usage limit, and the one alert of a refused login."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from pactive_core.features.notices.events import notify_command, owner_of
+from pactive_core.model import config
+from pactive_core.model.events.logins import Hold
+from pactive_core.model.runs.logins import logins_of
+from pactive_core.model.state import State
+from pactive_core.model.time.zones import wall_at, zone_named
+
+
+class HeldLogin(NamedTuple):
+    subject: str
+    assistant_id: str
+    about: str
+    reason: str
+    what: str
+
+
+def held_logins(state: State) -> Iterator[HeldLogin]:
+    """Yield each hold that a person must know of, once for each notify command that it concerns."""
+    for login_id, hold in state.holds.items():
+        reason, host = hold.first.reason, login_id.rpartition(":")[0]
+        if reason not in ("usage-limit", "login"):
+            continue
+        users = [
+            key for key, each in state.assistants.items() if login_id in logins_of(state, each)
+        ]
+        first_users: dict[str, str] = {}
+        for key in users:
+            if notify_command(state, key):
+                first_users.setdefault(owner_of(state, key), key)
+        for owner, key in first_users.items():
+            # Each usage limit is news. A refused login that comes back may be flapping.
+            which = login_id if reason == "login" else f"{hold.first.seq}"
+            subject, about = f"{reason} {which} {owner}".strip(), f"{state.name_of(key)}, {host}"
+            yield HeldLogin(subject, key, about, reason, _in_words(state, hold))
+
+
+def _in_words(state: State, hold: Hold) -> str:
+    if hold.first.reason == "login":
+        return (
+            "its login was refused, so all runs on it wait, and one tries it now and then."
+            " Log in again or renew the key; `pactive resume --all` then tries at once"
+        )
+    return f"all runs on its login wait for a usage limit, until {_local(state, hold.until)}"
+
+
+def _local(state: State, at: datetime) -> str:
+    zone = config.TIMEZONE.of(state)
+    return f"{wall_at(at, zone_named(zone)):%Y-%m-%d %H:%M} {zone}"

@@ -1,0 +1,47 @@
+"""Turns a target's credentials into the id of its login."""
+
+import os
+from contextlib import suppress
+
+from pactive_core.ledger.root import Root, open_private, write_all
+from pactive_core.ledger.store import random_text
+from pactive_core.model.events.assistants import Binding
+from pactive_core.runtime.adapters.target import Target
+
+KEY_FILE = "login-key"
+"""The digests are keyed with this, so that a ledger lets no one test a guess at a password."""
+
+
+def login_id(root: Root, target: Target, binding: Binding, *, may_write: bool) -> str | None:
+    """Return the id of the binding's login: empty with no credentials, and None with no key."""
+    if not (credentials := list(target.credentials(binding))):
+        return ""
+    if (key := _key(root, may_write)) is None:
+        return None
+    from hashlib import blake2s  # It loads OpenSSL, which a command's target does not need.
+
+    digest = blake2s(ascii(credentials).encode(), digest_size=6, key=key[:32])
+    return f"{binding.adapter}:{digest.hexdigest()}"
+
+
+def _key(root: Root, may_write: bool) -> bytes | None:
+    path = root.file(KEY_FILE)
+    try:
+        if may_write and not os.path.exists(path):
+            _create(path)
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return None
+
+
+def _create(path: str) -> None:
+    """Make the key whole or not at all. Of processes that race, the first wins."""
+    draft = f"{path}.{random_text(8)}"
+    try:
+        with open_private(draft, "xb") as file, suppress(FileExistsError):
+            write_all(file, random_text(32).encode())
+            os.fsync(file.fileno())
+            os.link(draft, path)
+    finally:
+        os.unlink(draft)
