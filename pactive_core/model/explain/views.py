@@ -10,6 +10,7 @@ from pactive_core.model.config import Key
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.provenance import Room, Sender
 from pactive_core.model.events.runs import Artifact, Run, RunEvent, Source, Status, Usage
+from pactive_core.model.events.settings import NO_SETTINGS, Access
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.records import View
 from pactive_core.model.state import State
@@ -75,6 +76,16 @@ class TaskView(View, frozen=True, kw_only=True):
     retries: int = 0
     expect_seconds: int | None = None
     outbound: bool = False
+    access: Access | None = None
+    model: str | None = None
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    workdir: str | None = None
+    worktree: bool = False
+    in_place: bool = False
+    base: str | None = None
+    setup: bool = False
+    """These nine are the task's own settings. Its binding's hold where it has none."""
     declared_in: str | None = None
     state: TaskState
     """`paused` also when its assistant or everything is, which the field `paused` leaves out."""
@@ -200,6 +211,19 @@ def _with_options(view: TaskView, spec: TaskSpec) -> TaskView:
         view = replace(view, session_id=origin.session_id, folder=origin.folder)
     if checks := spec.tests:
         view = replace(view, check=bool(checks.check), done=bool(checks.done))
+    if (settings := spec.settings) != NO_SETTINGS:
+        view = replace(
+            view,
+            access=settings.access,
+            model=settings.model,
+            max_tokens=settings.max_tokens,
+            max_cost=settings.max_cost,
+            workdir=settings.workdir,
+            worktree=settings.worktree is True,
+            in_place=settings.worktree is False,
+            base=settings.base,
+            setup=bool(settings.setup),
+        )
     return replace(
         view,
         proposed=spec.proposed,
