@@ -20,13 +20,14 @@ from pactive_core.model.explain.why import in_words
 from pactive_core.model.records import View
 from pactive_core.model.runs.destination import (
     NO_TARGET,
+    WaitReason,
     busy_slots,
     destination_for,
     destination_of,
     origin_of,
     route_of,
 )
-from pactive_core.model.runs.guards import GuardInput, Traits, WaitReason, lasting_wait_reason
+from pactive_core.model.runs.guards import GuardInput, Traits, lasting_wait_reason
 from pactive_core.model.runs.queue import AWAITING_TICK, reason_now
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted

@@ -11,8 +11,8 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.runs import outcome
-from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
-from pactive_core.model.runs.guards import FOREVER, LOGIN_REASONS, GuardInput, WaitReason
+from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of, slot_of
+from pactive_core.model.runs.guards import FOREVER, LOGIN_REASONS, GuardInput
 from pactive_core.model.runs.queue import obsolete_reason, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.model.state import State

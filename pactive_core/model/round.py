@@ -18,8 +18,8 @@ from pactive_core.model.events.runs import Claimed, Custody, Reserved, Run, Usag
 from pactive_core.model.events.tasks import Checks
 from pactive_core.model.records import View
 from pactive_core.model.runs import checks, outcome
-from pactive_core.model.runs.destination import busy_slots, destination_of, slot_of
-from pactive_core.model.runs.guards import GUARDS, GuardInput, WaitReason
+from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of, slot_of
+from pactive_core.model.runs.guards import GUARDS, GuardInput
 from pactive_core.model.runs.prompt import notes_that_fit
 from pactive_core.model.runs.queue import is_awaited, obsolete_reason, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex, Waits

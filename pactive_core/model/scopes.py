@@ -13,8 +13,8 @@ from pactive_core.model.events.runs import Custody, DestinationKind, Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs.checks import needs_checks
-from pactive_core.model.runs.destination import Destination
-from pactive_core.model.runs.guards import LOGIN_REASONS, WaitReason
+from pactive_core.model.runs.destination import Destination, WaitReason
+from pactive_core.model.runs.guards import LOGIN_REASONS
 from pactive_core.model.runs.logins import to_look_up
 from pactive_core.model.runs.prompt import compose
 from pactive_core.model.runs.queue_index import Waits

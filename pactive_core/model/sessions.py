@@ -12,7 +12,7 @@ from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import Run, Triggered
 from pactive_core.model.events.sessions import Prompted, Session, SessionOpened, Settled
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
-from pactive_core.model.runs.guards import WaitReason
+from pactive_core.model.runs.destination import WaitReason
 from pactive_core.model.state import State
 
 

@@ -289,6 +289,7 @@ def test_one_notice_says_until_when_however_often_the_limit_is_met(p, root, cloc
     bind(p, "same")
     limited(p, host, limit(clock))
     p.tasks.schedule("Same", "now", assistant="same")
+    assert len(events(root, "notified")) == 1
     tick_after(p, clock, "1m")
     clock.advance("11h")
     host.script = [limit(clock), [Answer("NO_REPLY")], [Answer("NO_REPLY")]]
@@ -313,7 +314,7 @@ def test_a_refused_login_has_one_alert_and_an_all_clear(p, root, clock, host):
 
 def test_the_forecast_and_status_know_the_hold(p, clock, host):
     limited(p, host, limit(clock), "every 1h")
-    assert p.forecast(span="1d").runs == 13
+    assert p.forecast(for_="1d").runs == 13
     assert "usage-limit" in repr(p.status())
 
 

@@ -9,8 +9,8 @@ from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.runs import Run
 from pactive_core.model.explain.warnings import advice, tick_silence
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
-from pactive_core.model.runs.destination import destination_of
-from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason
+from pactive_core.model.runs.destination import WaitReason, destination_of
+from pactive_core.model.runs.guards import GuardInput, first_wait_reason
 from pactive_core.model.time.durations import Duration
 from pactive_core.runtime.api.arguments import QueuedRun
 from pactive_core.runtime.context import Context

@@ -16,7 +16,7 @@ from pactive_core.model.records import View
 from pactive_core.model.state import State
 
 if TYPE_CHECKING:
-    from pactive_core.model.runs.guards import WaitReason
+    from pactive_core.model.runs.destination import WaitReason
 
 RunState = Literal["waiting", "in-flight", "closed"]
 TaskState = Literal["scheduled", "proposed", "paused", "waiting", "in-flight", "ended"]

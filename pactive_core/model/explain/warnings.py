@@ -9,8 +9,8 @@ from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.runs.destination import NO_SESSION, Destination, destination_of
-from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason
+from pactive_core.model.runs.destination import NO_SESSION, Destination, WaitReason, destination_of
+from pactive_core.model.runs.guards import GuardInput, first_wait_reason
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.model.time.durations import MINUTE, spoken

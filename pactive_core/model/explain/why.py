@@ -13,11 +13,12 @@ from pactive_core.model.records import View
 from pactive_core.model.runs.destination import (
     NEEDS_TARGET,
     NO_TARGET,
+    WaitReason,
     busy_slots,
     destination_for,
     destination_of,
 )
-from pactive_core.model.runs.guards import GUARDS, GuardInput, WaitReason, first_wait_reason
+from pactive_core.model.runs.guards import GUARDS, GuardInput, first_wait_reason
 from pactive_core.model.runs.queue import in_order, reason_at, reason_now
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, shell_word, visible

@@ -1,12 +1,26 @@
 """Chooses where a run goes: a session, its assistant's target, or else the outbox."""
 
+from datetime import datetime
+
+from msgspec import Struct
+
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Origin, Session
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.runs.guards import WaitReason
 from pactive_core.model.state import State
+
+
+class WaitReason(Struct, frozen=True):
+    """Why a run waits, and until when, if time alone will free it."""
+
+    reason: str
+    retry_at: datetime | None = None
+    detail: str | None = None
+    source: str | None = None
+    """The name of the source whose setting holds it."""
+
 
 NO_TARGET = WaitReason("no-target")
 NO_SESSION = WaitReason("no-session")

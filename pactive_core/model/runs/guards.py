@@ -15,6 +15,7 @@ from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import LimitReason, Run, Triggered
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs import logins
+from pactive_core.model.runs.destination import WaitReason, destination_for, destination_of
 from pactive_core.model.runs.pacing import Window, share_of
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY, HOUR, back_off
@@ -33,16 +34,6 @@ Share = Literal["whole", "events", "frequent"]
 Outside events, and tasks that recur more than hourly, could use all of it, so they get a part.
 """
 SHARES: tuple[Share, ...] = ("whole", "events", "frequent")
-
-
-class WaitReason(Struct, frozen=True):
-    """Why a run waits, and until when, if time alone will free it."""
-
-    reason: str
-    retry_at: datetime | None = None
-    detail: str | None = None
-    source: str | None = None
-    """The name of the source whose setting holds it."""
 
 
 class Traits(Struct, frozen=True, gc=False, cache_hash=True):
@@ -107,8 +98,6 @@ class GuardInput(Struct, frozen=True):
         return self.traits.share != "whole" and not self.by_hand
 
     def login_id(self) -> str:
-        from pactive_core.model.runs.destination import destination_for, destination_of
-
         state, work, assistant = self.state, self.work, self.assistant
         to = destination_of(state, work) if work else destination_for(state, assistant.id)
         return logins.login_at(assistant, to)

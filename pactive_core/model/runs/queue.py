@@ -12,15 +12,14 @@ from pactive_core.model.events.runs import Run, Status
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs import guards
-from pactive_core.model.runs.destination import Destination, destination_of, route_of, slot_of
-from pactive_core.model.runs.guards import (
-    PACING,
-    SHARES,
-    GuardInput,
-    Traits,
+from pactive_core.model.runs.destination import (
+    Destination,
     WaitReason,
-    first_wait_reason,
+    destination_of,
+    route_of,
+    slot_of,
 )
+from pactive_core.model.runs.guards import PACING, SHARES, GuardInput, Traits, first_wait_reason
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import back_off
 

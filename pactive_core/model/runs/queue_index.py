@@ -18,7 +18,8 @@ from pactive_core.model.events.clock import ClockRestored, ClockStepped
 from pactive_core.model.events.root import Paused, Resumed
 from pactive_core.model.events.runs import Claimed, Released, Run, RunEvent
 from pactive_core.model.events.tasks import Scheduled, Unscheduled
-from pactive_core.model.runs.guards import GLOBAL_LIMIT, SHARES, Share, Traits, WaitReason
+from pactive_core.model.runs.destination import WaitReason
+from pactive_core.model.runs.guards import GLOBAL_LIMIT, SHARES, Share, Traits
 from pactive_core.model.runs.queue import Rank, is_switched_off, rank, rank_now, shared_key
 from pactive_core.model.state import State
 

@@ -9,8 +9,8 @@ from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Appended, Requested, Run, RunEvent, Triggered
 from pactive_core.model.events.tasks import Scheduled, Task, Unscheduled
-from pactive_core.model.runs.destination import destination_of
-from pactive_core.model.runs.guards import GuardInput, WaitReason, first_wait_reason
+from pactive_core.model.runs.destination import WaitReason, destination_of
+from pactive_core.model.runs.guards import GuardInput, first_wait_reason
 from pactive_core.model.runs.occurrences import LATE, Due, due_by
 from pactive_core.model.state import State
 

@@ -10,7 +10,7 @@ from pactive_core.errors import InvalidValue
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Custody
 from pactive_core.model.events.settings import StoredCommand
-from pactive_core.model.runs.guards import WaitReason
+from pactive_core.model.runs.destination import WaitReason
 from pactive_core.model.runs.receipts import storable
 from pactive_core.model.scopes import Readiness
 from pactive_core.model.text.limits import did_you_mean

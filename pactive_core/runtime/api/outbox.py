@@ -16,8 +16,7 @@ from pactive_core.model.explain.summaries import run_view
 from pactive_core.model.explain.views import RunView
 from pactive_core.model.lookup import assistant_filter, readable_filter
 from pactive_core.model.round import Delivery, Round, dispatch, run_round
-from pactive_core.model.runs.destination import busy_slots, destination_of
-from pactive_core.model.runs.guards import WaitReason
+from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
 from pactive_core.model.runs.queue import in_order
 from pactive_core.model.runs.receipts import Answer, Ended, Limited, UsageLike, checked_usage
 from pactive_core.model.scopes import OutboxScope

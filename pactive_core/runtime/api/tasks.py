@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from pactive_core.model.change import Change
     from pactive_core.model.events.runs import Run
     from pactive_core.model.events.tasks import Task
-    from pactive_core.model.runs.guards import WaitReason
+    from pactive_core.model.runs.destination import WaitReason
     from pactive_core.model.state import State
     from pactive_core.model.tasks.options import Options
     from pactive_core.model.time.durations import Duration
@@ -181,8 +181,8 @@ class Tasks(Api):
 
     def _wait_reasons(self, state: State, now: datetime) -> Callable[[Run], WaitReason]:
         """Return a function that says why a run waits, asking once for runs that are alike."""
-        from pactive_core.model.runs.destination import busy_slots, destination_of
-        from pactive_core.model.runs.guards import Traits, WaitReason
+        from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
+        from pactive_core.model.runs.guards import Traits
         from pactive_core.model.runs.queue import AWAITING_SESSION, reason_now, shared_key
 
         busy, known = busy_slots(state), dict[object, WaitReason]()

@@ -15,8 +15,8 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs import guards
-from pactive_core.model.runs.destination import busy_slots, destination_of
-from pactive_core.model.runs.guards import FOREVER, GuardInput, WaitReason
+from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
+from pactive_core.model.runs.guards import FOREVER, GuardInput
 from pactive_core.model.runs.queue import is_switched_off, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.model.state import State
@@ -147,7 +147,7 @@ def _problems(state: State, now: datetime) -> Iterator[Problem]:
                 what = f"{key.name} is spent, so its runs wait{_tasks_of(state, assistant.id)}"
                 subject = f"budget {assistant.id}"
                 yield Problem(subject, assistant.id, assistant.name, reason, what, now, until)
-    yield from (Problem(*each, now) for each in held_logins(state))
+    yield from (Problem(*each, now) for each in held_logins(state, now))
     busy = busy_slots(state)
     for run in _possibly_stranded(state):
         if run.assistant_id in watched and (problem := _nowhere_to_go(state, run, now, busy)):

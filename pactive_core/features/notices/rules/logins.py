@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from pactive_core.features.notices.events import notify_command, owner_of
+from pactive_core.features.notices.events import notices_of, notify_command, owner_of
 from pactive_core.model import config
 from pactive_core.model.events.logins import Hold
 from pactive_core.model.runs.logins import logins_of
@@ -20,7 +20,7 @@ class HeldLogin(NamedTuple):
     what: str
 
 
-def held_logins(state: State) -> Iterator[HeldLogin]:
+def held_logins(state: State, now: datetime) -> Iterator[HeldLogin]:
     """Yield each hold that a person must know of, once for each notify command that it concerns."""
     for login_id, hold in state.holds.items():
         reason, host = hold.first.reason, login_id.rpartition(":")[0]
@@ -29,6 +29,8 @@ def held_logins(state: State) -> Iterator[HeldLogin]:
         users = [
             key for key, each in state.assistants.items() if login_id in logins_of(state, each)
         ]
+        if reason == "usage-limit" and hold.first.assistant_id in state.assistants:
+            users.insert(0, hold.first.assistant_id)  # Or a rebind could bring a second notice.
         first_users: dict[str, str] = {}
         for key in users:
             if notify_command(state, key):
@@ -37,7 +39,8 @@ def held_logins(state: State) -> Iterator[HeldLogin]:
             # Each usage limit is news. A refused login that comes back may be flapping.
             which = login_id if reason == "login" else f"{hold.first.seq}"
             subject, about = f"{reason} {which} {owner}".strip(), f"{state.name_of(key)}, {host}"
-            yield HeldLogin(subject, key, about, reason, _in_words(state, hold))
+            if reason == "login" or hold.until > now or subject in notices_of(state).alerts:
+                yield HeldLogin(subject, key, about, reason, _in_words(state, hold))
 
 
 def _in_words(state: State, hold: Hold) -> str:
