@@ -40,10 +40,9 @@ def _parse(args: list[str]) -> tuple[str | None, bool, str, list[str]]:
                 "A host's own options go after its name.",
             )
     if not rest or rest[0] in MODULES:
-        hosts = ", ".join(install.host_names())
         raise InvalidValue(
             f"before a command's name, {args[0].partition('=')[0]} is only for starting a host",
-            f"The hosts are: {hosts}. A command's options go after its name.",
+            f"{install.known_hosts()} A command's options go after its name.",
         )
     return assistant, print_plan, rest[0], rest[1:]
 
@@ -70,9 +69,7 @@ def _no_such(name: str) -> Host:
 
     known = install.host_names()
     guess = did_you_mean(name, [*MODULES, *known]) or "See `pactive --help` for the commands."
-    raise InvalidValue(
-        f"there is no command or host {name!r}", f"{guess} The hosts are: {', '.join(known)}."
-    )
+    raise InvalidValue(f"there is no command or host {name!r}", f"{guess} {install.known_hosts()}")
 
 
 def _print(host: Host, plan: Plan) -> None:

@@ -45,9 +45,9 @@ class _Program(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         if not ctx.resilient_parsing:  # It is set only when a shell asks for completions.
             return list(MODULES)
-        from pactive_core.runtime.adapters.install import host_names
+        from pactive_core.runtime.adapters.install import hosts_by_kind
 
-        return [*MODULES, *host_names()]
+        return [*MODULES, *hosts_by_kind()[0]]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         command = _load(cmd_name) if cmd_name in MODULES else None
@@ -68,10 +68,12 @@ class _Program(click.Group):
                     [(n.ljust(width), c.get_short_help_str(66)) for n, c in commands.items() if c]
                 )
         with formatter.section("Start a host with pactive in it"):
-            from pactive_core.runtime.adapters.install import host_names
+            from pactive_core.runtime.adapters.install import hosts_by_kind
 
-            usage = f"pactive [--assistant NAME] [--print-plan] {'|'.join(host_names())} [ARGS]"
-            formatter.write_text(usage)
+            live, headless = map("|".join, hosts_by_kind())
+            formatter.write_text(f"pactive [--assistant NAME] [--print-plan] {live} [ARGS]")
+            if headless:
+                formatter.write_text(f"Headless only, for `assistant bind --host`: {headless}")
         with formatter.section("Examples"):
             formatter.write("".join(f"  {line}\n" for line in _EXAMPLES.splitlines()))
 

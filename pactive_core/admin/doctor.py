@@ -23,7 +23,7 @@ from pactive_core.model.explain.views import Finding
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.runtime.adapters import install, targets
-from pactive_core.runtime.adapters.host import Host
+from pactive_core.runtime.adapters.host import HeadlessHost, Host
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.process import stored_command
 
@@ -182,8 +182,11 @@ def _host_findings(host: Host) -> Iterator[Finding]:
             yield Finding("note", "residue", detail, command_line("uninstall", name))
         return
     mode = f"installed in {present[0]}" if present else f"loaded by `{command_line(name)}`"
-    detail = f"{name} {_version(host, binary)} at {binary}; injection: {host.injection}, {mode}"
-    yield Finding("ok", "host", detail)
+    if isinstance(host, HeadlessHost):
+        use, env = "headless only", {}
+    else:
+        use, env = f"injection: {host.injection}, {mode}", host.plan([]).env
+    yield Finding("ok", "host", f"{name} {_version(binary, env)} at {binary}; {use}")
     if lack := host.lacks():
         yield Finding("note", "host", f"{name}: {lack}")
     if present and (stale := host.missing()):
@@ -191,10 +194,10 @@ def _host_findings(host: Host) -> Iterator[Finding]:
         yield Finding("fail", "residue", detail, command_line("install", name))
 
 
-def _version(host: Host, binary: str) -> str:
+def _version(binary: str, env: dict[str, str]) -> str:
     done = subprocess.run(
         [binary, "--version"],
-        env=os.environ | host.plan([]).env,
+        env=os.environ | env,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

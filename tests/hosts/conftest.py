@@ -4,6 +4,7 @@ from pactive_core import Pactive
 from support import hosts
 from support.agents import lift_limits
 from support.drivers.claude import Conversation, claude_environment
+from support.drivers.codex import codex_environment
 from support.drivers.dsh import Web
 from support.drivers.model import Model
 from support.drivers.terminal import Terminal
@@ -49,6 +50,11 @@ def pi_env(cli, model):
 @pytest.fixture
 def dsh_env(cli, model):
     return hosts.dsh_environment(cli.folder / "home", model)
+
+
+@pytest.fixture
+def codex_env(cli, model):
+    return codex_environment(cli.folder / "home", model)
 
 
 @pytest.fixture

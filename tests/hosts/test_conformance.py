@@ -31,7 +31,7 @@ class Scripted(Rig):
 
     def fail(self, marker):
         # After most other statuses, a host asks the model again by itself.
-        self._model.on(marker, error(401))
+        self._model.on(marker, error(400))
 
     def stall(self, marker):
         self.release()  # An earlier try may have reached the model after the suite gave it up.
@@ -46,7 +46,7 @@ class Scripted(Rig):
 
 
 class TestHeadless(Conformance):
-    @pytest.fixture(params=["pi", "dsh", "claude", "opcteam", "acp"])
+    @pytest.fixture(params=["pi", "dsh", "claude", "opcteam", "codex", "acp"])
     def rig(self, request, p, cli, model):
         name = request.param
         program = {"opcteam": "claude", "acp": "dsh"}.get(name, name)

@@ -3,9 +3,9 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
-from pactive_core.errors import HostMissing
+from pactive_core.errors import HostMissing, InvalidValue
 
 
 class Plan(NamedTuple):
@@ -69,3 +69,28 @@ class Host(ABC):
     @abstractmethod
     def missing(self) -> list[str]:
         """The paths that an install would write, since they are absent or differ."""
+
+
+class HeadlessHost(Host):
+    """A host that only runs headless turns. It has no plugin, and so no live sessions."""
+
+    def plan(self, args: Sequence[str]) -> Plan:
+        self._refuse()
+
+    def install(self) -> None:
+        self._refuse()
+
+    def uninstall(self) -> list[str]:
+        return []
+
+    def present(self) -> list[str]:
+        return []
+
+    def missing(self) -> list[str]:
+        return []
+
+    def _refuse(self) -> NoReturn:
+        raise InvalidValue(
+            f"{self.name} is headless only, so it has no plugin and no live sessions",
+            f"To give it runs: pactive assistant bind default --host {self.name} --confirm",
+        )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pactive_core.errors import HostError, InvalidValue
 from pactive_core.ledger.root import Root
 from pactive_core.runtime.adapters import entry_points
-from pactive_core.runtime.adapters.host import Host, Plan
+from pactive_core.runtime.adapters.host import HeadlessHost, Host, Plan
 
 ENTRY_POINT_GROUP = "pactive.hosts"
 
@@ -28,6 +28,22 @@ def host_names() -> list[str]:
     return entry_points.names(ENTRY_POINT_GROUP)
 
 
+def hosts_by_kind() -> tuple[list[str], list[str]]:
+    """Return the names of the hosts with live sessions, and of those that are headless only."""
+    names, headless = host_names(), []
+    for name in names:
+        with suppress(HostError):
+            if isinstance(find_host(name), HeadlessHost):
+                headless.append(name)
+    return [name for name in names if name not in headless], headless
+
+
+def known_hosts() -> str:
+    """Name the hosts, for an error's hint."""
+    live, headless = map(", ".join, hosts_by_kind())
+    return f"The hosts are: {live}." + (f" Headless only: {headless}." if headless else "")
+
+
 def find_host(name: str, *, remember: bool = False) -> Host | None:
     """Return the installed adapter of that host, if any. `remember` caches its entry point."""
     try:
@@ -43,8 +59,7 @@ def find_host(name: str, *, remember: bool = False) -> Host | None:
 def named(name: str) -> Host:
     if host := find_host(name):
         return host
-    known = ", ".join(host_names())
-    raise InvalidValue(f"there is no host {name!r}", f"The hosts are: {known}.")
+    raise InvalidValue(f"there is no host {name!r}", known_hosts())
 
 
 def plan(host: Host, args: Sequence[str], assistant: str | None = None) -> Plan:

@@ -1,0 +1,1 @@
+"""Codex CLI, headless, through its app server."""

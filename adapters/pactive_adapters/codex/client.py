@@ -1,0 +1,210 @@
+"""Runs one turn on Codex's app server: `REQUEST COMMAND...`, the prompt on stdin.
+
+`codex exec --json` will not do. It gives usage only after a good turn, a limit's reset only as
+prose, and no sign of a command that its sandbox refused.
+
+The server's lines go to stdout for `reader.py`, with a few of this client's own. The client is a
+process so that SIGINT can end the turn in good order, and it imports little so that it starts fast.
+"""
+
+import json
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from io import BufferedReader
+from typing import Any
+
+from pactive_adapters.codex import access
+
+Json = dict[str, Any]
+
+_POLL_SECONDS = 0.1
+_CHUNK_BYTES = 256 * 1024
+_UNREAD = (
+    "item/commandExecution/outputDelta",
+    "item/fileChange/patchUpdated",
+    "item/reasoning/summaryTextDelta",
+    "item/reasoning/textDelta",
+    "turn/diff/updated",
+)
+
+
+class Refused(Exception):
+    """The server answered a request with an error."""
+
+
+class Stopped(Exception):
+    """The server has gone, or the client was interrupted before the turn began."""
+
+
+class Server:
+    """The app server, whose lines are passed on as they are read."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe)
+        assert self._process.stdin and self._process.stdout  # noqa: PT018
+        self._stdin, self._stdout = self._process.stdin, self._process.stdout.fileno()
+        self._unread = bytearray()
+        self._last_id = 0
+        self._reply: Json | None = None
+        self._rollout: BufferedReader | None = None
+        self.running: dict[str, str] = {}
+        """The turns under way, by thread. Sub-agents have threads of their own."""
+        self.ended: set[str] = set()
+
+    def send(self, **message: object) -> None:
+        with suppress(BrokenPipeError):  # The next read finds that it has gone.
+            self._stdin.write(json.dumps(message).encode() + b"\n")
+            self._stdin.flush()
+
+    def ask(self, method: str, **params: object) -> Json:
+        self._last_id, self._reply = self._last_id + 1, None
+        self.send(id=self._last_id, method=method, params=params)
+        self.read_until(lambda: self._reply is not None)
+        reply: Json = self._reply or {}
+        if "error" in reply:
+            raise Refused(reply["error"]["message"])
+        return dict(reply["result"])
+
+    def follow(self, rollout: str) -> None:
+        """Pass on what is added to a thread's file, since a resumed thread sends no raw events."""
+        with suppress(OSError):
+            self._rollout = open(rollout, "rb")  # noqa: SIM115
+            self._rollout.seek(0, os.SEEK_END)
+
+    def read_until(self, is_done: Callable[[], bool]) -> None:
+        while not is_done():
+            is_ready = select.select([self._stdout], [], [], _POLL_SECONDS)[0]
+            self._pass_on_rollout()
+            if is_ready:
+                self._read()
+            sys.stdout.buffer.flush()
+
+    def close(self) -> int:
+        with suppress(BrokenPipeError):
+            self._stdin.close()
+        with suppress(Stopped):
+            self.read_until(lambda: False)
+        return self._process.wait()
+
+    def _read(self) -> None:
+        if not (chunk := os.read(self._stdout, _CHUNK_BYTES)):
+            raise Stopped
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            line, self._unread = self._unread + end, bytearray()
+            try:
+                message = json.loads(line)
+            except (ValueError, RecursionError):
+                continue  # A script that wraps Codex may print anything.
+            if isinstance(message, dict) and self._take(message):
+                sys.stdout.buffer.write(line + b"\n")
+        self._unread += rest
+
+    def _take(self, message: Json) -> bool:
+        """Act on a message, and return whether to pass it on."""
+        method, params = message.get("method"), message.get("params", {})
+        if method is None:
+            if message.get("id") == self._last_id:
+                self._reply = message
+            return False
+        if "id" in message:
+            refusal = {"code": -32601, "message": "nobody is there to answer"}
+            self.send(id=message["id"], error=refusal)
+        elif method == "turn/started":
+            self.running[params["threadId"]] = params["turn"]["id"]
+        elif method == "turn/completed":
+            self.running.pop(params["threadId"], None)
+            self.ended.add(params["threadId"])
+        elif method == "error" and (minute := named_minute(params["error"]["message"])):
+            _tell("reset", minute=minute)
+        return True
+
+    def _pass_on_rollout(self) -> None:
+        while self._rollout and (line := self._rollout.readline()):
+            if not line.endswith(b"\n"):
+                self._rollout.seek(-len(line), os.SEEK_CUR)
+                return
+            sys.stdout.buffer.write(line)
+
+
+def named_minute(message: str) -> float | None:
+    """Return the time that a limit's message names. It is in the zone of this process."""
+    found = re.search(r"again at (?:(\w+ \d+)\w\w(, \d+) )?(\d+:\d\d [AP]M)", message)
+    if not found:
+        return None
+    day = found[1] + found[2] if found[1] else time.strftime("%b %d, %Y")
+    try:
+        return time.mktime(time.strptime(f"{day} {found[3]}", "%b %d, %Y %I:%M %p"))
+    except ValueError:
+        return None
+
+
+def _tell(what: str, **params: object) -> None:
+    message = json.dumps({"method": f"pactive/{what}", "params": params})
+    sys.stdout.buffer.write(message.encode() + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _open_thread(server: Server, request: Json) -> tuple[str, Json]:
+    """Start or resume the thread. Returns its id, and the settings for its turn."""
+    can = {"experimentalApi": True, "optOutNotificationMethods": _UNREAD}
+    home = server.ask("initialize", clientInfo=request["client"], capabilities=can)["codexHome"]
+    server.send(method="initialized")
+    settings = {"approvalPolicy": "never", "model": request["model"], "config": request["config"]}
+    note = access.apply(request["access"], settings, server.ask, home)
+    if thread := request["thread"]:
+        with suppress(Refused):  # It is not archived, or the resume will say what is wrong.
+            server.ask("thread/unarchive", threadId=thread)
+        opened = server.ask(
+            "thread/resume", threadId=thread, excludeTurns=True, cwd=os.getcwd(), **settings
+        )
+        server.follow(opened["thread"]["path"])
+    else:
+        # With a `cwd`, Codex would mark the folder as trusted in the user's own settings.
+        opened = server.ask("thread/start", experimentalRawEvents=True, **settings)
+    thread, sandbox = opened["thread"]["id"], opened["sandbox"]
+    _tell("opened", threadId=thread, model=opened["model"], sandbox=sandbox, message=note)
+    return thread, access.for_turn(request["access"], sandbox)
+
+
+def _run_turn(server: Server, request: Json, prompt: str, signals: list[int]) -> None:
+    thread, settings = _open_thread(server, request)
+    if signals:
+        raise Stopped
+    server.ask("turn/start", threadId=thread, input=[{"type": "text", "text": prompt}], **settings)
+    server.read_until(lambda: thread in server.ended or bool(signals and server.running))
+    # Codex counts a request only once its tools have returned, or its turn is interrupted.
+    for each, turn in list(server.running.items()):
+        with suppress(Refused):
+            server.ask("turn/interrupt", threadId=each, turnId=turn)
+            server.read_until(lambda: each not in server.running)  # noqa: B023
+    with suppress(Refused):  # This keeps the thread from the person's `codex resume --last`.
+        server.ask("thread/archive", threadId=thread)
+
+
+def main(request: str, *command: str) -> int:
+    if not (prompt := sys.stdin.buffer.read().decode()):
+        return 1  # The tick died before it sent anything.
+    signals: list[int] = []
+    signal.signal(signal.SIGINT, lambda number, frame: signals.append(number))
+    server = Server(command)
+    try:
+        _run_turn(server, json.loads(request), prompt, signals)
+    except Refused as refusal:
+        _tell("refused", message=str(refusal))
+    except Stopped:
+        pass
+    return server.close()
+
+
+if __name__ == "__main__":
+    code = main(*sys.argv[1:])
+    sys.exit(code if code >= 0 else 128 - code)  # As a shell reports a signal.

@@ -1,0 +1,64 @@
+"""Tells a limit of the model's service from other errors, and when it ends."""
+
+import re
+from datetime import UTC, datetime
+from typing import Literal
+
+from pactive_adapters.codex.events import Error, RateLimits
+from pactive_core import WindowUsed
+
+Reason = Literal["usage-limit", "overloaded", "offline", "login"]
+
+_BY_KIND: dict[str, Reason] = {
+    "usageLimitExceeded": "usage-limit",
+    "rateLimitExceeded": "usage-limit",
+    "apiKeySpendLimitExceeded": "usage-limit",
+    "projectSpendLimitExceeded": "usage-limit",
+    "organizationSpendLimitExceeded": "usage-limit",
+    "serverOverloaded": "overloaded",
+    "internalServerError": "overloaded",
+    "flexUnavailable": "overloaded",
+    "unauthorized": "login",
+}
+# Codex gives these no status. The words are its own, and start the text.
+_BY_WORDS: dict[str, Reason] = {
+    r"Connection failed": "offline",
+    r"We.re currently experiencing high demand": "overloaded",
+    r"Missing environment variable": "login",
+}
+
+
+def reason_of(error: Error) -> Reason | None:
+    info = error.codex_error_info
+    kind, more = next(iter(info.items()), ("", None)) if isinstance(info, dict) else (info, None)
+    if status := isinstance(more, dict) and more.get("httpStatusCode"):
+        by_status: dict[int, Reason] = {401: "login", 429: "usage-limit"}
+        return "overloaded" if status >= 500 else by_status.get(status)
+    text = error.additional_details or error.message
+    by_words = (reason for words, reason in _BY_WORDS.items() if re.match(words, text))
+    return _BY_KIND.get(kind or "") or next(by_words, None)
+
+
+def windows_of(limits: RateLimits) -> list[WindowUsed]:
+    return [
+        WindowUsed(
+            f"{limits.limit_id or 'codex'}-{name}", window.used_percent, _at(window.resets_at)
+        )
+        for name, window in (("primary", limits.primary), ("secondary", limits.secondary))
+        if window and window.resets_at
+    ]
+
+
+def reset_of(windows: list[WindowUsed], minute: float | None) -> datetime | None:
+    """Return when a limit ends. Its message names the minute, and its window the second.
+
+    Percentages are rounded, so a window that seems full may not be the one that was hit.
+    """
+    if minute is None:
+        return max((each.resets_at for each in windows if each.percent >= 100), default=None)
+    start, end = _at(minute), _at(minute + 60)
+    return max((each.resets_at for each in windows if start <= each.resets_at < end), default=end)
+
+
+def _at(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
