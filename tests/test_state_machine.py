@@ -19,7 +19,7 @@ from pactive_core.ledger import posix, projection
 from pactive_core.runtime.api import runs
 from pactive_core.runtime.dispatch import command_job, jobs
 from support.histories import append
-from support.simulation.world import MOODS, World, run_stored
+from support.simulation.world import LIMITED_MOODS, MOODS, World, run_stored
 from support.slow import slow_after
 
 one_of = st.sampled_from
@@ -288,6 +288,14 @@ class Promises(RuleBasedStateMachine):
     @rule(adapter=adapters, mood=one_of(MOODS))
     def change_a_mood(self, adapter, mood):
         self.world.agents[adapter].mood = mood
+
+    @rule(adapter=adapters, mood=one_of([*LIMITED_MOODS, "is cut off"]), lasts=st.booleans())
+    def meet_a_limit(self, adapter, mood, lasts):
+        self.change_a_mood(adapter, mood)
+        self.do(self.p.tasks.schedule, "work", "now", assistant=adapter, retries=1, confirm=True)
+        self.tick(60)
+        if not lasts:
+            self.change_a_mood(adapter, "answers")
 
     @rule(seconds=st.just(0) | forwards)
     def take(self, seconds):

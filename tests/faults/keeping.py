@@ -9,12 +9,23 @@ import shutil
 import tempfile
 import threading
 from contextlib import chdir
+from datetime import timedelta
 from itertools import count
 from pathlib import Path
 
 from faults.forking import join_threads
 from faults.kept import FOLDER, PROJECT, opened, shown_by, words_in
-from pactive_core import Answer, Arrived, Ended, MaybeSent, NotReady, NotSent, Target
+from pactive_core import (
+    Answer,
+    Arrived,
+    Ended,
+    Limited,
+    MaybeSent,
+    NotReady,
+    NotSent,
+    Target,
+    WindowUsed,
+)
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits
 from support.histories import append, lay_out
@@ -49,6 +60,11 @@ class Scripted(Target):
         self.story = story
         self.is_away = False
         self.refuses = False
+        self.is_limited = False
+        self.keys = []
+
+    def credentials(self, binding):
+        return self.keys
 
     def ready(self, binding):
         return NotReady("it is away") if self.is_away else None
@@ -56,6 +72,9 @@ class Scripted(Target):
     def deliver(self, handover):
         if self.refuses:
             return [NotSent("the door is shut")]
+        if self.is_limited:
+            reset = self.story.clock.now + timedelta(minutes=5)
+            return [WindowUsed("five_hour", 100, reset), Limited("usage-limit", False, reset)]
         words = self.story.receive(handover)
         if "word-raises" in words:
             raise RuntimeError("lost the line")
@@ -148,6 +167,14 @@ def waiting(story, p):
     story.tick("1h")
     p.config.unset("policy.hourlyLimit", assistant="ops", confirm=True)
     story.tick("1h")
+
+
+def a_usage_limit(story, p):
+    story.agent.keys, story.agent.is_limited = ["a made-up key"], True
+    story.schedule("word-after-a-limit")
+    story.tick()
+    story.agent.is_limited = False
+    story.tick("5m")
 
 
 def the_outbox(story, p):
@@ -290,6 +317,7 @@ CHAPTERS = [
     assistants,
     turns,
     waiting,
+    a_usage_limit,
     the_outbox,
     a_session,
     supervision,

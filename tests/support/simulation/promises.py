@@ -44,6 +44,8 @@ class Auditor:
         self._claim_times = defaultdict(list)  # In order, by assistant, and under None for all.
         self._spent = defaultdict(list)
         self._owed = Counter()
+        self._held_until = {}  # By assistant, for its target.
+        self._begun = set()
         self._last_step_seq = 0
         self._occurrences_sent = defaultdict(dict)
         # Time as the guards must count it: a clock that is set back takes none of it away.
@@ -69,6 +71,7 @@ class Auditor:
         before, at = (datetime.fromisoformat(event[key]) for key in ("before", "at"))
         self._set_back += before - at
         self._last_step_seq = event["seq"]
+        self._held_until.clear()
         self._owed.update(event.get("revived", ()))
         for task_id, task in self.tasks.items():
             fixed_time = task and task["rule"].get("expression", "*")[0] != "*"
@@ -78,6 +81,7 @@ class Auditor:
     def _on_clockrestored(self, event):
         before, at = (datetime.fromisoformat(event[key]) for key in ("before", "at"))
         self._set_back -= at - before
+        self._held_until.clear()
 
     def _on_configset(self, event):
         self._config[event.get("assistantId")][event["key"]] = event["value"]
@@ -88,7 +92,11 @@ class Auditor:
     def _on_paused(self, event):
         self._paused.add(event.get("taskId") or event.get("assistantId"))
 
+    def _on_assistantbound(self, event):
+        self._held_until.clear()
+
     def _on_resumed(self, event):
+        self._held_until.clear()
         self._paused.discard(event.get("taskId") or event.get("assistantId"))
 
     def _on_assistantswitched(self, event):
@@ -188,6 +196,8 @@ class Auditor:
         slot = event.get("sessionId", assistant)
         assert slot not in self.in_flight.values(), "two runs in flight"
         self._check_the_place(event, trigger)
+        if event["destination"] == "target":
+            assert now >= self._held_until.get(assistant, now), "it was sent before the reset"
         assert not self._paused & {None, assistant, event["taskId"]}
         is_wanted = (
             trigger["source"] != "task" or self.tasks[event["taskId"]] or "retryOf" in trigger
@@ -219,8 +229,9 @@ class Auditor:
     def _check_its_tests(self, claim, trigger):
         tests = (self.tasks.get(claim["taskId"]) or trigger).get("tests", {})
         codes = self._tested[claim["runId"]]
-        assert "check" not in tests or codes["check"] == 0, "its check did not pass"
-        assert "done" not in tests or codes["done"], "it was done already"
+        if claim["runId"] not in self._begun:
+            assert "check" not in tests or codes["check"] == 0, "its check did not pass"
+            assert "done" not in tests or codes["done"], "it was done already"
         owing = self._owe_a_done_test
         (owing.add if "done" in tests else owing.discard)(claim["runId"])
 
@@ -255,6 +266,17 @@ class Auditor:
         del self.in_flight[event["runId"]]
         self._occurrences_sent[event["taskId"]].pop(event["runId"], None)
 
+    def _on_deferred(self, event):
+        run_id = event["runId"]
+        wait = datetime.fromisoformat(event["retryAt"]) - datetime.fromisoformat(event["at"])
+        self._held_until[event["assistantId"]] = self._now(event) + wait
+        self._on_answered(event)
+        del self.in_flight[run_id]
+        if event["hasWorked"]:
+            self._begun.add(run_id)
+        else:
+            self._occurrences_sent[event["taskId"]].pop(run_id, None)
+
     def _on_delivered(self, event):
         assert event["runId"] in self.in_flight
 
@@ -266,9 +288,11 @@ class Auditor:
         run_id = event["runId"]
         if event["status"] == "ok":
             story = [s for s in self.steps[run_id] if s in ("delivered", "answered", "outcome")]
-            assert story == ["delivered", "answered", "outcome"]
+            assert story[-3:] == ["delivered", "answered", "outcome"]
+            assert len(story) == 3 or "deferred" in self.steps[run_id]
             assert run_id not in self._owe_a_done_test, "ok without its done test"
-        if event["status"] == "failed" and "timeout" not in event.get("reason", ""):
+        may_have_acted = run_id in self._begun or "timeout" in event.get("reason", "")
+        if event["status"] == "failed" and not may_have_acted:
             self._may_be_retried.add(run_id)
         if event["status"] == "stale" and event["taskId"]:
             assert self.tasks[event["taskId"]].get("graceSeconds"), "a run was dropped"

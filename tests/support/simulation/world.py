@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+from collections import Counter
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from itertools import chain, cycle
@@ -14,6 +15,7 @@ from pactive_core import (
     Arrived,
     Ended,
     LedgerError,
+    Limited,
     MaybeSent,
     NotReady,
     NotSent,
@@ -39,6 +41,8 @@ REPLIES = {
     "says nothing": [],
 }
 MOODS = [*REPLIES, "raises", "refuses", "is away"]
+LIMITS = {"is at its limit": "usage-limit", "is offline": "offline", "is logged out": "login"}
+LIMITED_MOODS = [*LIMITS, "is cut off"]
 
 _exit_codes = {}
 
@@ -79,7 +83,7 @@ class Received(NamedTuple):
 
 
 class Agent(Target):
-    reports_usage = True
+    reports_usage = resumes = True
 
     def __init__(self, world):
         self.world = world
@@ -92,14 +96,22 @@ class Agent(Target):
     def deliver(self, handover):
         if self.mood == "refuses":
             return [NotSent("the door is shut")]
-        self.world.receive(handover, tokens=40 * (self.mood == "answers"))
+        self.world.receive(handover, tokens=40 * (self.mood in ("answers", "is cut off")))
         while self.in_its_next_turn:
             self.in_its_next_turn.pop()(handover)
         if self.mood == "raises":
             raise RuntimeError("it broke")
-        if self.mood in ("answers", "is silent"):
+        if self.mood in ("answers", "is silent", "is cut off"):
             self.world.evidence.add(handover.id)
-        return REPLIES[self.mood]
+        return self._meet_a_limit(handover) if self.mood in LIMITED_MOODS else REPLIES[self.mood]
+
+    def _meet_a_limit(self, handover):
+        if reason := LIMITS.get(self.mood):
+            self.world.untouched[handover.id] += 1
+            return [Limited(reason, False)]
+        self.world.begun[handover.id] = self
+        limit = Limited("usage-limit", True, self.world.clock.now + HOUR, usage={"totalTokens": 40})
+        return [Arrived(conversation=handover.id), limit]
 
 
 class Chat:
@@ -157,6 +169,11 @@ class World:
         self.chats = {}
         self.received = []
         self.prompts = []
+        self.untouched = Counter()
+        """By run: how many of its turns met a limit before the model had done anything."""
+        self.begun = {}
+        """By run: the agent whose work on it a limit cut off."""
+        self._sent_twice = []
         self.error = timedelta()
         """How far the clock is from the true time."""
         self._first_counted = 0
@@ -224,11 +241,20 @@ class World:
         self.prompts.append(
             Received(self.true_time, delivery.assistant_id, delivery.task_id, tokens)
         )
+        if self._repeats_work(delivery):
+            self._sent_twice.append(delivery.id)
         self.received.append(delivery.id)
         if not any(
             b'"claimed"' in line and delivery.id.encode() in line for line in lines_of(self.root)
         ):
             self._unrecorded.append(delivery.id)
+
+    def _repeats_work(self, delivery):
+        is_continued = "Continue where you stopped" in delivery.prompt
+        if agent := self.begun.get(delivery.id):
+            is_there = self.agents[delivery.binding.adapter] is agent
+            return not (is_continued and is_there and delivery.conversation == delivery.id)
+        return is_continued or self.received.count(delivery.id) > self.untouched[delivery.id]
 
     def attempt(self, call, *args, by_hand=False, **options):
         """The call's result, or None if it was refused, and then it wrote nothing."""
@@ -274,11 +300,12 @@ class World:
         auditor = self.auditor
         assert self._unrecorded == []
         assert self._over_a_limit == []
-        assert len(self.received) == len(set(self.received)), "a run was sent twice"
+        assert self._sent_twice == []
+        received = Counter(self.received)
         for run_id, steps in auditor.steps.items():
-            assert steps.count("claimed") - steps.count("released") == (run_id in self.received)
+            assert steps.count("claimed") - steps.count("released") == received[run_id]
             assert "delivered" not in steps or run_id in self.evidence
-            ended_by_a_test = "checked" in steps and run_id not in self.received
+            ended_by_a_test = "checked" in steps and received[run_id] == self.untouched[run_id]
             answered = auditor.outcomes.get(run_id) in ("ok", "noop") and not ended_by_a_test
             assert not answered or run_id in self.evidence
 
