@@ -38,7 +38,7 @@ from pactive_core.features.memory.api.notes import MemoryNote as MemoryNote
 from pactive_core.features.memory.api.summaries import Summary as Summary
 from pactive_core.features.messages.api import Sent as Sent
 from pactive_core.features.service.api.service import ServiceView as ServiceView
-from pactive_core.ledger.verify import Verification as Verification
+from pactive_core.ledger.integrity.verify import Verification as Verification
 from pactive_core.model.events.assistants import Binding as Binding
 from pactive_core.model.events.base import Event as Event
 from pactive_core.model.events.runs import Usage as Usage

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pactive_core.errors import InvalidValue, PactiveError
 from pactive_core.features.wiring import JOB_SOURCES, SCHEMA, supervisors
-from pactive_core.ledger.file_storage import FileStorage
+from pactive_core.ledger.files.file_storage import FileStorage
+from pactive_core.ledger.reader import Clock
 from pactive_core.ledger.root import Root
-from pactive_core.ledger.store import Clock, Listener, Store
+from pactive_core.ledger.store import Listener, Store
 from pactive_core.model.access.permissions import require_person
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Actor

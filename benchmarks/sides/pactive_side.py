@@ -14,7 +14,7 @@ from pactive_core import Answer, Ended, InvalidValue, Pactive
 from pactive_core.features.artifacts.events import ArtifactRegistered
 from pactive_core.features.costs.rules.simulation import StandIn
 from pactive_core.features.wiring import SCHEMA
-from pactive_core.ledger.file_storage import FileStorage
+from pactive_core.ledger.files.file_storage import FileStorage
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.base import PERSON

@@ -15,9 +15,9 @@ from pactive_core.errors import HostMissing, InvalidValue, LedgerError, PactiveE
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.notices.events import notices_of
 from pactive_core.features.service.api.service import was_installed
+from pactive_core.ledger.integrity.verify import verify
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
-from pactive_core.ledger.verify import verify
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.explain.views import Finding
 from pactive_core.model.state import State

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from pactive_core.admin.salvage import Salvage
 from pactive_core.errors import LedgerUnsupported
-from pactive_core.ledger import codec, restore, rewrite, watermark
-from pactive_core.ledger.history import History
-from pactive_core.ledger.store import Store, begin_ledger, random_text
-from pactive_core.ledger.verify import Fault, Line, Verification, read_lines, verify
+from pactive_core.ledger import codec
+from pactive_core.ledger.index.history import History
+from pactive_core.ledger.integrity import restore, rewrite, watermark
+from pactive_core.ledger.integrity.verify import Fault, Line, Verification, read_lines, verify
+from pactive_core.ledger.reader import begin_ledger, random_text
+from pactive_core.ledger.store import Store
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE

@@ -7,7 +7,8 @@ from types import GenericAlias
 import msgspec
 
 from pactive_core.errors import LedgerDamaged
-from pactive_core.ledger import cache, checksum, codec, watermark
+from pactive_core.ledger import cache, checksum, codec
+from pactive_core.ledger.integrity import watermark
 from pactive_core.ledger.storage import TAIL_BYTES, Log, Storage
 from pactive_core.model.events.base import Event
 from pactive_core.model.schema import Schema, layout

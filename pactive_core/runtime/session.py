@@ -16,7 +16,7 @@ import msgspec
 
 from pactive_core.errors import WrongState
 from pactive_core.ledger.liveness import LivenessLock
-from pactive_core.ledger.store import random_text
+from pactive_core.ledger.reader import random_text
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor

@@ -9,7 +9,7 @@ from pactive_adapters.hooks import wake_up
 from pactive_adapters.hooks.variants import TOOL_PREFIX
 from pactive_core import Pactive
 from pactive_core.ledger import posix
-from pactive_core.ledger.file_storage import FileStorage
+from pactive_core.ledger.files.file_storage import FileStorage
 from pactive_core.ledger.liveness import Liveness
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits

@@ -21,7 +21,7 @@ from pactive_core import (
     WrongState,
 )
 from pactive_core.features.wiring import SCHEMA
-from pactive_core.ledger.file_storage import FileStorage
+from pactive_core.ledger.files.file_storage import FileStorage
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
 from pactive_core.model.runs.trigger import fire_by_hand

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from pactive_core import NotFound, Pactive
-from pactive_core.ledger.identity import FileIdentity
+from pactive_core.ledger.files.identity import FileIdentity
 from support.agents import lift_limits, with_recorder
 from support.daemons import start_daemon_fixture  # noqa: F401
 from support.histories import files_in, lines_of, state_of

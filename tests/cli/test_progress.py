@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from pactive_cli import progress
-from pactive_core.ledger.file_storage import FileStorage
+from pactive_core.ledger.files.file_storage import FileStorage
 from pactive_core.ledger.progress import Work
 from pactive_core.ledger.root import Root
 from support.ledger import wait_for

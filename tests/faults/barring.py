@@ -15,7 +15,8 @@ from faults.forking import fork, fork_command, load_pactive
 from faults.hazards import obey_file_modes, set_writable
 from pactive_core import Pactive
 from pactive_core.features.wiring import SCHEMA
-from pactive_core.ledger import file_storage, store
+from pactive_core.ledger import store
+from pactive_core.ledger.files import file_storage
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits
 from support.histories import files_in

@@ -7,7 +7,8 @@ import pytest
 
 from faults.extent import run_module
 from pactive_core import Answer
-from pactive_core.ledger import file_storage, posix
+from pactive_core.ledger import posix
+from pactive_core.ledger.files import file_storage
 from support.agents import with_recorder
 from support.turns import RECORDS, bind_shell, lines
 

@@ -9,16 +9,10 @@ import pytest
 
 from pactive_core import LedgerBusy, LedgerError, Pactive
 from pactive_core.features.wiring import SCHEMA
-from pactive_core.ledger import (
-    checksum,
-    file_storage,
-    progress,
-    projection,
-    replay_lock,
-    rewrite,
-    storage,
-)
-from pactive_core.ledger.file_storage import FileStorage
+from pactive_core.ledger import checksum, progress, projection, replay_lock, storage
+from pactive_core.ledger.files import file_storage
+from pactive_core.ledger.files.file_storage import FileStorage
+from pactive_core.ledger.integrity import rewrite
 from pactive_core.ledger.root import Root
 from support.histories import append, files_in
 from support.ledger import unsealed, wait_for

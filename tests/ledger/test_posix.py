@@ -7,7 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 from pactive_core import LedgerBusy, Pactive
-from pactive_core.ledger import file_storage, posix
+from pactive_core.ledger import posix
+from pactive_core.ledger.files import file_storage
 from support.agents import program
 from support.histories import files_in, prompts
 

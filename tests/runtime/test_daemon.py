@@ -44,7 +44,7 @@ def set_clock(monkeypatch):
     """Moves the machine's wall clock by some seconds, as this process sees it."""
     real, steps = time.time, []
     monkeypatch.setattr(time, "time", lambda: real() + sum(steps))
-    monkeypatch.setattr("pactive_core.ledger.watch._LONGEST_SLEEP_SECONDS", 0.02)
+    monkeypatch.setattr("pactive_core.ledger.files.watch._LONGEST_SLEEP_SECONDS", 0.02)
     return steps.append
 
 
@@ -71,9 +71,9 @@ def test_a_second_daemon_is_refused_until_the_first_has_stopped(p, root, start_d
 def test_it_wakes_on_anothers_append_and_then_on_time(
     p, root, start_daemon, rounds, monkeypatch, told
 ):
-    monkeypatch.setattr("pactive_core.ledger.watch._LONGEST_SLEEP_SECONDS", 3600)
+    monkeypatch.setattr("pactive_core.ledger.files.watch._LONGEST_SLEEP_SECONDS", 3600)
     if not told:
-        monkeypatch.setattr("pactive_core.ledger.watch._inotify", lambda folder: None)
+        monkeypatch.setattr("pactive_core.ledger.files.watch._inotify", lambda folder: None)
     start_daemon(p)
     falls_asleep(rounds)
 

@@ -7,7 +7,8 @@ import threading
 import pytest
 
 from pactive_core import Answer
-from pactive_core.ledger import file_storage, store
+from pactive_core.ledger import store
+from pactive_core.ledger.files import file_storage
 from support.agents import lift_limits, with_recorder
 from support.daemons import (  # noqa: F401
     falls_asleep,

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pactive_core import InvalidValue, LedgerDamaged, Pactive, UnknownAssistant
+from pactive_core.ledger.files.watch import FileWatch
 from pactive_core.ledger.root import Root
-from pactive_core.ledger.watch import FileWatch
 from support.histories import append
 from support.ledger import PATIENCE, events, wait_for
 from support.sessions import ask_for, begin_turn, carry, outcome, talk

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pactive_core.ledger.watch import FileWatch
+from pactive_core.ledger.files.watch import FileWatch
 from pactive_core.runtime.dispatch.dispatcher import Dispatcher
 from support.ledger import PATIENCE, events, wait_for
 
@@ -80,7 +80,7 @@ def rounds_fixture(monkeypatch):
                 rounds.asleep_since = None
 
     monkeypatch.setattr(Dispatcher, "collect", counted)
-    monkeypatch.setattr("pactive_core.ledger.watch.FileWatch", Observed)
+    monkeypatch.setattr("pactive_core.ledger.files.watch.FileWatch", Observed)
     return rounds
 
 

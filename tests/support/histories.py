@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from pactive_core import Answer, Ended, NotSent, Pactive, Target
 from pactive_core.features.wiring import SCHEMA
-from pactive_core.ledger.file_storage import FileStorage
+from pactive_core.ledger.files.file_storage import FileStorage
 from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits

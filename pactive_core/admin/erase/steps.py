@@ -22,9 +22,11 @@ from pactive_core.admin.erase.live import Stopped, Stopper
 from pactive_core.admin.erase.selection import Before, Needles, OfAssistant, OfRun
 from pactive_core.admin.erase.text import Text
 from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError
-from pactive_core.ledger import checksum, codec, progress, rewrite
-from pactive_core.ledger.store import Store, random_text
-from pactive_core.ledger.verify import verify
+from pactive_core.ledger import checksum, codec, progress
+from pactive_core.ledger.integrity import rewrite
+from pactive_core.ledger.integrity.verify import verify
+from pactive_core.ledger.reader import random_text
+from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Actor, Event

@@ -15,7 +15,7 @@ from msgspec.structs import asdict
 from pactive_core.errors import InvalidValue, LimitExceeded, NotFound, WrongState
 from pactive_core.features.artifacts.events import SHORTEST_HASH, ArtifactRegistered
 from pactive_core.ledger import posix
-from pactive_core.ledger.store import random_text
+from pactive_core.ledger.reader import random_text
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Artifact, Run

@@ -63,7 +63,7 @@ class Index:
         end: int,
         ranges: Sequence[Range],
         most: int = ALL_ROWS,
-        before_long_build: Callable[[], None] = lambda: None,
+        before_long_build: Callable[[], None] | None = None,
     ) -> list[list[Row]]:
         """Return each range's last `most` rows, last first. They cover the log at least to `end`.
 
@@ -86,7 +86,7 @@ class Index:
             found = self._with_file(lines, unless_behind)
             if not isinstance(found, int):
                 return found
-            if is_long := found > STEP_BYTES:
+            if (is_long := found > STEP_BYTES) and before_long_build:
                 before_long_build()
             if self._gave_up_at is not None and abs(end - self._gave_up_at) < RECENT_BYTES:
                 break

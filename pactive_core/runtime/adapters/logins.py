@@ -3,8 +3,8 @@
 import os
 from contextlib import suppress
 
+from pactive_core.ledger.reader import random_text
 from pactive_core.ledger.root import Root, open_private, write_all
-from pactive_core.ledger.store import random_text
 from pactive_core.model.events.assistants import Binding
 from pactive_core.runtime.adapters.target import Target
 

@@ -11,7 +11,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, WrongState
-from pactive_core.ledger.history import PastRun
+from pactive_core.ledger.index.history import PastRun
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE

@@ -12,7 +12,8 @@ import msgspec
 from pactive_core.errors import InvalidValue, PersonRequired
 from pactive_core.ledger.codec import decode_or_none
 from pactive_core.ledger.liveness import foreign_holder
-from pactive_core.ledger.store import Store, random_text
+from pactive_core.ledger.reader import random_text
+from pactive_core.ledger.store import Store
 from pactive_core.model.events.sessions import Session as SessionState
 from pactive_core.model.lookup import find_assistant, readable_filter
 from pactive_core.model.records import View

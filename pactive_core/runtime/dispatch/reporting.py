@@ -8,7 +8,8 @@ from typing import get_args
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
-from pactive_core.ledger.store import Store, random_text
+from pactive_core.ledger.reader import random_text
+from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, Usage, usage_in
 from pactive_core.model.runs import receipts

@@ -268,7 +268,7 @@ def test_the_machines_uptime_tells_a_long_silence_from_a_correction(root, monkey
         now = staticmethod(lambda zone: now + 4 * HOUR)
 
     asleep = posix.suspended_seconds() + 4 * 3600
-    monkeypatch.setattr("pactive_core.ledger.store.datetime", Later)
+    monkeypatch.setattr("pactive_core.ledger.reader.datetime", Later)
     monkeypatch.setattr(posix, "suspended_seconds", lambda: asleep)
     Pactive(root).assistants.add("later", confirm=True)
 

@@ -11,8 +11,9 @@ import pytest
 
 import pactive_core
 from pactive_core.features.wiring import SCHEMA
-from pactive_core.ledger import checksum, rewrite
-from pactive_core.ledger.file_storage import FileStorage
+from pactive_core.ledger import checksum
+from pactive_core.ledger.files.file_storage import FileStorage
+from pactive_core.ledger.integrity import rewrite
 from pactive_core.ledger.root import Root
 from support.daemons import statuses
 from support.ledger import PATIENCE, events, wait_for

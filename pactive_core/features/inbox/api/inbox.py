@@ -12,7 +12,7 @@ from pactive_core.features.inbox.events import Source
 from pactive_core.features.inbox.rules import intake
 from pactive_core.features.inbox.rules.intake import REFUSALS, Fate, source_named
 from pactive_core.features.inbox.rules.parse import Arrival, Lines, arrival, digest_of, masked
-from pactive_core.ledger.history import History
+from pactive_core.ledger.index.history import History
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import heard_key

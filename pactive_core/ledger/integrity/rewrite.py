@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from pactive_core.ledger import checksum, codec, progress, watermark
+from pactive_core.ledger import checksum, codec, progress
+from pactive_core.ledger.integrity import watermark
 from pactive_core.ledger.storage import Log, Storage
 from pactive_core.model.events.root import FORMAT, Created
 from pactive_core.model.schema import Schema

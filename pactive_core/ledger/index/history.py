@@ -47,7 +47,7 @@ class History:
         index: Index,
         end: int,
         open_runs: dict[str, Run],
-        before_long_build: Callable[[], None],
+        before_long_build: Callable[[], None] | None,
     ) -> None:
         self.end = end
         self._storage = storage

@@ -6,7 +6,8 @@ from contextlib import closing
 from typing import NamedTuple
 
 from pactive_core.errors import LedgerDamaged, LedgerError
-from pactive_core.ledger import checksum, codec, progress, watermark
+from pactive_core.ledger import checksum, codec, progress
+from pactive_core.ledger.integrity import watermark
 from pactive_core.ledger.storage import Log, Storage, unreadable
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Outcome, Triggered

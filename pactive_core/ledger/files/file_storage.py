@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 
 from pactive_core.errors import LedgerBusy, LedgerGone, WrongState
 from pactive_core.ledger import posix
-from pactive_core.ledger.identity import FileIdentity
+from pactive_core.ledger.files.identity import FileIdentity
 from pactive_core.ledger.root import NO_LEDGER, Root, open_private, version_of, write_all
 from pactive_core.ledger.storage import Log, NamedLock, Storage, Watch
 
@@ -205,7 +205,7 @@ class FileStorage(Storage):
         posix.sync_folder(folder)
 
     def watch(self) -> Watch:
-        from pactive_core.ledger.watch import FileWatch  # Few commands wait.
+        from pactive_core.ledger.files.watch import FileWatch  # Few commands wait.
 
         return FileWatch(self.root)
 

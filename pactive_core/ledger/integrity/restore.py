@@ -1,6 +1,7 @@
 """Whether a ledger was restored or copied, and what a change must then record first."""
 
-from pactive_core.ledger import checksum, watermark
+from pactive_core.ledger import checksum
+from pactive_core.ledger.integrity import watermark
 from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.storage import Origin, Storage, unreadable
 from pactive_core.model.change import Change

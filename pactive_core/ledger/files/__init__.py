@@ -1,0 +1,1 @@
+"""`FileStorage`, and the parts that only it uses."""
