@@ -1,5 +1,6 @@
 """What a limit of the model's service does to a run, and to the others on its login."""
 
+import shutil
 from datetime import timedelta
 
 import pytest
@@ -345,3 +346,32 @@ def test_the_reserve_holds_all_but_a_run_by_hand_until_the_window_resets(p, root
 )
 def test_a_malformed_report_is_an_error_of_the_adapter(p, host, receipt):
     assert limited(p, host, [receipt]).reason == "adapter-error"
+
+
+def test_a_restored_root_does_not_continue_what_the_original_may_have(p, root, clock, host):
+    run = limited(p, host, limit(clock, True))
+    shutil.rmtree(root / "identity")
+    tick_after(p, clock, "12h")
+    p.resume()
+    tick_after(p, clock, "1h")
+    assert (host.prompts, p.runs.get(run).status) == (["Fix"], "unknown")
+
+
+def test_an_event_does_not_join_a_run_whose_prompt_has_gone_out(p, clock, host):
+    p.assistants.enable("default", confirm=True)
+    p.sources.add("chat", assistant="default", confirm=True)
+    host.script.append(limit(clock, True))
+    for word in "first", "second":
+        p.inbox.put("chat", [{"id": word, "text": f"the-{word}", "room": "r", "mention": True}])
+        p.tick()
+    tick_after(p, clock, "11h", "1h")
+    assert ["the-second" in each.prompt for each in host.received] == [False, False, True]
+
+
+def test_an_expectation_that_the_wait_outlasts_is_alerted(p, root, clock, host):
+    p.notify.set(["true"], confirm=True)
+    limited(p, host, limit(clock), "every 1h", expect="3h")
+    tick_after(p, clock, "2h")
+    assert len(notices(root)) == 1
+    tick_after(p, clock, "2h")
+    assert "no success for 3 h" in notices(root)[1]

@@ -77,7 +77,8 @@ def fail(run: str, text: str, usage: str | None) -> None:
     "--reason",
     type=click.Choice(get_args(LimitReason)),
     default="usage-limit",
-    help="What the model's service said. The default is usage-limit.",
+    metavar="KIND",
+    help="usage-limit (the default), overloaded, offline or login.",
 )
 @click.option("--resets-at", metavar="WHEN", help="When the limit ends, if that is known.")
 @click.option("--no-work", is_flag=True, help="The model had said nothing and called no tool.")

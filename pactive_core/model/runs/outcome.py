@@ -47,6 +47,8 @@ def close_waiting(
     """Close a waiting run, unless it has closed already, as a follow-up does with its message."""
     if run.id in change.state.runs:
         merge(change, run)
+        if run.begun and reason == run.begun.reason:
+            detail = "its work had begun in a session or host that has gone, and is not sent again"
         close(change, run, status, reason, detail)
 
 
