@@ -362,7 +362,7 @@ def test_an_event_does_not_join_a_run_whose_prompt_has_gone_out(p, clock, host):
     p.sources.add("chat", assistant="default", confirm=True)
     host.script.append(limit(clock, True))
     for word in "first", "second":
-        p.inbox.put("chat", [{"id": word, "text": f"the-{word}", "room": "r", "mention": True}])
+        p.inbox.put("chat", f"the-{word}", room="r", mention=True)
         p.tick()
     tick_after(p, clock, "11h", "1h")
     assert ["the-second" in each.prompt for each in host.received] == [False, False, True]
