@@ -15,6 +15,7 @@ from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.time.durations import MINUTE
+from pactive_core.model.worktrees.steps import leave_all
 
 _RESTORED_DETAIL = "the state root was restored or copied, and does not show whether this was sent"
 _RESTORED_NOTICE = (
@@ -109,6 +110,7 @@ def close_restored(change: Change, sent_by: datetime, sent_early: Container[str]
     was_told = is_the_same and all(each.sending for each in notices_of(state).pending.values())
     recovery.gap_after = state.seq
     recovery.close_all(sent_by, sent_early, {})
+    leave_all(change)
     conditions.each_round(change, has_dispatched=True)
     recovery.close_notices()  # The original may have raised and sent these too.
     if not was_told:

@@ -19,6 +19,7 @@ from pactive_core.model.schema import CORE_EVENTS, Schema
 from pactive_core.model.state import Reactions, State
 
 if TYPE_CHECKING:
+    from pactive_core.model.events.worktree_steps import LiveWorktree
     from pactive_core.runtime.context import Context
     from pactive_core.runtime.daemon import Supervisor
     from pactive_core.runtime.dispatch.workers import Job, JobScope
@@ -93,6 +94,13 @@ def _raise_notices(
         after_outcome(change, run, task, outcome)
 
 
+def _tell_of_branch(change: Change, live: "LiveWorktree") -> None:
+    if notices.notify_command(change.state, live.planned.assistant_id):
+        from pactive_core.features.notices.rules.notices import after_worktree
+
+        after_worktree(change, live)
+
+
 def _update_alerts(change: Change, has_dispatched: bool) -> None:
     if notices.notices_of(change.state).is_in_use:
         from pactive_core.features.notices.rules import conditions
@@ -132,6 +140,7 @@ def _recall(state: State, run: runs.Run) -> Iterator[str]:
 _HOOKS = Hooks(
     before_outcome=[_answer_sender, _queue_reply],
     after_outcome=[_raise_notices],
+    after_worktree=[_tell_of_branch],
     each_round=[_update_alerts],
     wake_times=[_notice_times, _reply_times],
     has_backlog=[_awaits_triage],

@@ -14,11 +14,11 @@ from pactive_core.model.state import State
 
 Lease = Claimed | Reserved
 """The event that gives one process a run: to deliver it, or to run its checks."""
-Work = Lease | tuple[Literal["session", "notify", "decider", "reply", "listener"], str]
+Work = Lease | tuple[Literal["session", "notify", "decider", "reply", "listener", "worktree"], str]
 """What a process can be alive for: a lease, or a kind of work and the id that it is done for."""
 
 _COMMANDS_WITHOUT_A_LEASE = ("notify-", "decider-", "reply-", "listener-")
-_IDENTIFYING_VARIABLES = ("PACTIVE_STATE_DIR", "PACTIVE_RUN_ID", "PACTIVE_SOURCE")
+_IDENTIFYING_VARIABLES = ("PACTIVE_STATE_DIR", "PACTIVE_RUN_ID", "PACTIVE_SOURCE", "PACTIVE_BRANCH")
 _FOREIGN = "pid-"
 
 
@@ -93,8 +93,8 @@ class Liveness:
         """Return what the work's process last wrote, if anything."""
         return self._storage.read_lock(_name(work))
 
-    def progress(self, lease: Lease) -> Progress:
-        return self._progress(_name(lease))
+    def progress(self, work: Work) -> Progress:
+        return self._progress(_name(work))
 
     def strays(self) -> Iterator[Progress]:
         """Yield the commands that dead processes started with no lease, such as a listener."""

@@ -10,7 +10,6 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Binding
@@ -26,6 +25,7 @@ from pactive_core.model.runs.queue_index import QueueIndex, Waits
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.scopes import Claim, DispatchScope, Probe, Reserve, SessionScope
 from pactive_core.model.sessions import trigger_if_idle
+from pactive_core.model.worktrees import folders
 
 _GUARD_REASONS = {guard.reason for guard in GUARDS}
 
@@ -197,10 +197,8 @@ def _record_wait(change: Change, run: Run, wait: WaitReason) -> None:
 def _claim(
     change: Change, run: Run, scope: DispatchScope, custody: Custody
 ) -> tuple[Claimed, Delivery]:
-    state, task = change.state, change.state.task_of(run)
-    own_timeout = task.spec.timeout_seconds if task else run.trigger.timeout_seconds
-    timeout = own_timeout or config.TIMEOUT.of(state, state.assistants[run.assistant_id])
-    deadline = change.now + timedelta(seconds=timeout)
+    state = change.state
+    deadline = change.now + timedelta(seconds=checks.timeout_of(state, run))
     by_hand = scope.by_hand or is_awaited(run, change.now)
     outcome.merge(change, run)
     claim = change.step(
@@ -212,6 +210,7 @@ def _claim(
         awake=change.uptime.awake,
         session_id=scope.session_id,
         by_hand=by_hand,
+        folder=folders.folder_taken_by(state, run),
         paced=GuardInput.for_run(state, run, change.now, by_hand).is_paced,
         notes=() if run.begun else notes_that_fit(state, run, scope.session_id),
     )

@@ -8,11 +8,21 @@ from types import UnionType
 from msgspec import Struct
 
 from pactive_core.model.change import Change, Hooks
-from pactive_core.model.events import assistants, clock, logins, root, runs, sessions, tasks
+from pactive_core.model.events import (
+    assistants,
+    clock,
+    logins,
+    root,
+    runs,
+    sessions,
+    tasks,
+    worktree_steps,
+)
 from pactive_core.model.records import Record
 from pactive_core.model.state import State
 
 CORE_EVENTS = root.EVENTS | assistants.EVENTS | sessions.EVENTS | runs.EVENTS | logins.EVENTS
+CORE_EVENTS |= worktree_steps.EVENTS
 CORE_EVENTS |= tasks.Scheduled | tasks.Unscheduled | clock.ClockStepped | clock.ClockRestored
 
 

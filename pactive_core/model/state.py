@@ -17,6 +17,7 @@ from pactive_core.model.events.runs import Claimed, Reserved, Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import RunSettings, StoredCommand
 from pactive_core.model.events.tasks import Checks, FailedTask, Task
+from pactive_core.model.events.worktree_steps import LiveWorktree
 
 if TYPE_CHECKING:
     from pactive_core.model.runs.queue_index import QueueIndex
@@ -94,6 +95,8 @@ class State(Struct, dict=True):
     """The ids of the tasks with `TaskSpec.awaits`, by the id of the run that they await."""
     env_files: dict[str, None] = {}
     """Every env file that a stored command has named. Its values stay secret for good."""
+    worktrees: dict[str, LiveWorktree] = {}
+    """By run id."""
     holds: dict[str, Hold] = {}
     fills: dict[str, dict[str, Fill]] = {}
     """Both by login id."""

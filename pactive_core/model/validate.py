@@ -43,7 +43,7 @@ def _fault_in(state: State, event: Event) -> str | None:
     if isinstance(event, Created) and state.seq:
         return "it starts a ledger, in the middle of one"
     # Evidence is late for one claim, whose run may have been released and still be open.
-    if not isinstance(event, runs.RunEvent) or isinstance(event, runs.Late):
+    if not isinstance(event, runs.RunEvent) or not event.phases:
         return None
     run = state.runs.get(event.run_id)
     if isinstance(event, runs.Triggered):

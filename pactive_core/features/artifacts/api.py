@@ -28,6 +28,7 @@ from pactive_core.model.text.limits import (
     checked_text,
     name_key,
 )
+from pactive_core.model.worktrees.folders import at_its_folder
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, id_of
 from pactive_core.runtime.context import Api
 
@@ -178,7 +179,8 @@ def _folder_of(state: State, run: Run) -> str:
     assert run.claim
     if session := state.sessions.get(run.claim.session_id or ""):
         return session.folder
-    command = run.target.command if run.target and run.claim.destination == "target" else None
+    target = run.target if run.claim.destination == "target" else None
+    command = at_its_folder(state, run, target).command if target else None
     return os.path.realpath(command.cwd if command else ".")
 
 

@@ -107,6 +107,8 @@ class Noticed(NoticeEvent, frozen=True, kw_only=True):
     """A digest of a failure's description, without its ids, numbers and times."""
     settle_seconds: int | None = None
     """Of a flapping problem: how long it must stay away before its all-clear."""
+    run_id: str | None = None
+    """A run with a worktree. The notice waits until that is closed, and then names the branch."""
 
     def apply(self, state: State) -> None:
         notices = notices_of(state)

@@ -14,6 +14,7 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.runs.finished import Finished
+from pactive_core.model.worktrees.view import workspace_of
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch import command_job
 from pactive_core.runtime.dispatch.command_job import CommandJob, answer_of, fault_of, to_post
@@ -67,6 +68,8 @@ class _NotifyJob(CommandJob):
             text = notice.text
             if notice.answer_of is not None:
                 text += f"\n\n{answer_of(self._store, notice.answer_of)}"
+            if notice.run_id and (summary := _workspace_in_words(self._store, notice.run_id)):
+                text += f"\n\n{summary}"
             if not self._begin(notice):
                 continue
             result = _send(self._run_command, self._store, self._command, notice.kind, text)
@@ -78,6 +81,13 @@ class _NotifyJob(CommandJob):
         begun: list[bool] = []
         self._commit(lambda change: begun.append(notices.begin_attempt(change, notice)))
         return begun[-1]
+
+
+def _workspace_in_words(store: Store, run_id: str) -> str:
+    with store.read() as (state, _):
+        found = store.history.run(run_id)
+        workspace = workspace_of(state, run_id, found[1] if found else ())
+    return workspace.summary if workspace else ""
 
 
 def _send(run: _Run, store: Store, command: StoredCommand, kind: str, text: str) -> Finished:

@@ -16,6 +16,7 @@ from pactive_core.model.events.provenance import Heard, Room, Sender, chain_key,
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
 from pactive_core.model.events.tasks import Checks, FailedTask, Task
+from pactive_core.model.events.worktree import Worktree
 from pactive_core.model.records import Instant, Record
 from pactive_core.model.time.durations import DAY, HOUR
 
@@ -132,6 +133,8 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     begun: Begun | None = None
     used: Usage | None = None
     """What its turns used that a limit ended."""
+    plain_folder: str | None = None
+    """Its folder, once that was found to be in no git repository."""
 
     @property
     def is_unsent(self) -> bool:
@@ -153,6 +156,10 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
         self.notes = ()
         state.refresh_room(self)
 
+    def pass_checks(self, at: datetime, output: str) -> None:
+        self.passed, self.check_output = at, output
+        self.requested_at = self.requested_at and at  # The person waited for the checks.
+
     def add_wait_reason(self, reason: str) -> None:
         """Note a reason for waiting, after which a check must pass anew."""
         self.wait_reasons += () if reason in self.wait_reasons else (reason,)
@@ -172,7 +179,7 @@ class RunEvent(Event, frozen=True, kw_only=True):
     """One step of a run."""
 
     phases: ClassVar[tuple[Phase, ...]] = ("waiting",)
-    """The phases of an open run in which the step is legal."""
+    """The phases of an open run in which the step is legal. With none, it may follow the run."""
 
     run_id: str
     assistant_id: str
@@ -203,6 +210,8 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     origin: Origin | None = None
     tests: Checks | None = None
     settings: RunSettings = NO_SETTINGS
+    worktree: Worktree | None = None
+    """An earlier run's worktree, which is made again so that this run goes on with its branch."""
     chain_runs: int = 0
     """How many runs its chain has with this one, if it adds one."""
     sender: Sender | None = None
@@ -340,6 +349,7 @@ class Reserved(RunEvent, frozen=True, kw_only=True):
     phases = ("waiting", "answered")
     deadline: Instant
     session_id: str | None = None
+    in_worktree: bool = False
 
     def apply(self, state: "State") -> None:
         state.runs[self.run_id].reserved = self
@@ -372,8 +382,7 @@ class Checked(RunEvent, frozen=True, kw_only=True):
         if self.passed and run.claim:
             run.done, run.denied_tools = None, ()
         elif self.passed:
-            run.passed, run.check_output = self.at, self.output
-            run.requested_at = run.requested_at and self.at  # The person waited for the checks.
+            run.pass_checks(self.at, self.output)
         if self.test == "check" and (task := state.task_of(run)):
             task.quiet_checks = task.quiet_checks + 1 if self.exit_code == 1 else 0
 
@@ -391,6 +400,8 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     """The machine's seconds awake at the claim, from which its timeout counts."""
     paced: bool = False
     """Whether it counts toward the share of the hourly limits for frequent tasks and events."""
+    folder: str | None = None
+    """The folder that its turn has to itself, since it writes in place."""
 
     @property
     def watermark_id(self) -> str:
@@ -425,6 +436,8 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
             task.sent_due_at = task.fired_due_at
         if checks := task.spec.tests if task else run.trigger.tests:
             run.done = checks.done
+        if live := state.worktrees.get(run.id):
+            live.is_watched = self.by_hand
         if self.session_id and (session := state.sessions.get(self.session_id)):
             session.run_id = self.run_id
 
@@ -586,6 +599,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
 class Late(RunEvent, frozen=True, kw_only=True):
     """Evidence that came after the outcome, which stands. What was spent is still spent."""
 
+    phases = ()
     evidence: str
     text: str | None = None
     file: str | None = None

@@ -15,6 +15,7 @@ from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.occurrences import due_since_trigger
 from pactive_core.model.runs.queue import reason_now
 from pactive_core.model.state import State
+from pactive_core.model.worktrees.view import workspace_of
 
 
 def assistant_views(
@@ -87,6 +88,7 @@ def run_view(
         sender=trigger.sender,
         room=trigger.room,
         steps=tuple(steps),
+        workspace=workspace_of(state, trigger.run_id, steps),
         **progress,
     )
 

@@ -14,6 +14,7 @@ from pactive_core.model.events.settings import NO_SETTINGS, Access
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.records import View
 from pactive_core.model.state import State
+from pactive_core.model.worktrees.view import Workspace
 
 if TYPE_CHECKING:
     from pactive_core.model.runs.destination import WaitReason
@@ -135,6 +136,7 @@ class RunView(View, frozen=True, kw_only=True):
     answer_file: str | None = None
     usage: Usage | None = None
     artifacts: tuple[Artifact, ...] = ()
+    workspace: Workspace | None = None
     sender: Sender | None = None
     room: Room | None = None
     steps: tuple[RunEvent, ...] = ()

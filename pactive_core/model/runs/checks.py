@@ -9,6 +9,7 @@ from pactive_core.model.events.tasks import Checks
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.finished import Finished
 from pactive_core.model.state import State
+from pactive_core.model.worktrees import folders
 
 OUTPUT_CHARACTERS = 32 * 1024
 STDERR_CHARACTERS = 2000
@@ -18,19 +19,39 @@ _FRESH_FOR = timedelta(seconds=90)
 def needs_checks(state: State, run: Run, now: datetime) -> bool:
     """Return whether the run's checks must run before it goes. A result holds only briefly."""
     is_fresh = run.passed and abs(now - run.passed) <= _FRESH_FOR
-    return not (is_fresh or run.begun) and state.checks_of(run) is not None
+    is_due = not (is_fresh or run.begun) and before_the_turn(state, run) != Checks()
+    return is_due or folders.awaits_worktree(state, run)
+
+
+def before_the_turn(state: State, run: Run) -> Checks:
+    """Return a waiting run's checks. A worktree has its first done test only once."""
+    checks, live = state.checks_of(run) or Checks(), state.worktrees.get(run.id)
+    return Checks(check=checks.check) if live and live.is_ready else checks
+
+
+def timeout_of(state: State, run: Run) -> int:
+    """Return the seconds that the run's turn may take, and each command in its worktree."""
+    task = state.task_of(run)
+    own = task.spec.timeout_seconds if task else run.trigger.timeout_seconds
+    return own or config.TIMEOUT.of(state, state.assistants.get(run.assistant_id))
+
+
+def check_timeout_of(state: State, run: Run) -> int:
+    """Return the seconds that each of the run's checks may take outside a worktree."""
+    task, assistant = state.task_of(run), state.assistants.get(run.assistant_id)
+    limit = config.CHECK_TIMEOUT.of(state, assistant)
+    return min(limit, (task and task.spec.timeout_seconds) or limit)
 
 
 def reserve(change: Change, run: Run, session_id: str | None = None) -> tuple[Reserved, Checks]:
     """Record that this process, and so no other, is running the run's checks."""
     state = change.state
-    checks = Checks(done=run.done) if run.claim else state.checks_of(run)
-    assert checks
-    task, assistant = state.task_of(run), state.assistants.get(run.assistant_id)
-    limit = config.CHECK_TIMEOUT.of(state, assistant)
-    seconds = min(limit, (task and task.spec.timeout_seconds) or limit)
+    checks = Checks(done=run.done) if run.claim else before_the_turn(state, run)
+    in_worktree = run.id in state.worktrees if run.claim else folders.awaits_worktree(state, run)
+    seconds = timeout_of(state, run) if in_worktree else check_timeout_of(state, run)
     deadline = change.now + timedelta(seconds=seconds)
-    return change.step(run, Reserved, deadline=deadline, session_id=session_id), checks
+    fields = {"deadline": deadline, "session_id": session_id, "in_worktree": in_worktree}
+    return change.step(run, Reserved, **fields), checks
 
 
 def reserve_done_tests(change: Change, assistant_id: str | None) -> list[tuple[Reserved, Checks]]:
@@ -55,7 +76,7 @@ def record_results(
         assert done
         _judge_turn(change, run, done)
         return
-    if checks != change.state.checks_of(run):  # They were edited as they ran.
+    if checks != before_the_turn(change.state, run):  # They were edited as they ran.
         change.step(run, Unreserved)
         return
     if done:
@@ -65,11 +86,11 @@ def record_results(
     if check and check.exit_code == 1:
         outcome.close_waiting(change, run, "noop", "nothing-to-do")
     elif check and check.exit_code != 0:
-        outcome.close_waiting(change, run, "failed", *_fault("check", check))
+        outcome.close_waiting(change, run, "failed", *ending_of("check", check))
     elif done and done.exit_code == 0:
         outcome.close_waiting(change, run, "noop", "already-done")
     elif done and done.exit_code is None:
-        outcome.close_waiting(change, run, "failed", *_fault("done", done))
+        outcome.close_waiting(change, run, "failed", *ending_of("done", done))
 
 
 def _judge_turn(change: Change, run: Run, done: Finished) -> None:
@@ -82,7 +103,7 @@ def _judge_turn(change: Change, run: Run, done: Finished) -> None:
     elif run.denied_tools:
         outcome.close_as_denied(change, run)
     elif done.exit_code is None:
-        outcome.close(change, run, "failed", *_fault("done", done))
+        outcome.close(change, run, "failed", *ending_of("done", done))
     else:
         said = _stderr(done)
         detail = f"its done test exits {done.exit_code}" + (f": {said}" if said else "")
@@ -102,7 +123,8 @@ def _stderr(result: Finished) -> str:
     return result.stderr.strip()[-STDERR_CHARACTERS:]
 
 
-def _fault(test: str, result: Finished) -> tuple[str, str]:
+def ending_of(test: str, result: Finished) -> tuple[str, str]:
+    """Return the reason and the detail with which a command that went wrong fails its run."""
     said = _stderr(result)
     if result.timed_out:
         return f"{test}-timeout", said or "it was stopped at its time limit"

@@ -20,6 +20,7 @@ from pactive_core.model.text.answers import NO_REPLY
 from pactive_core.model.text.limits import counted, visible
 from pactive_core.model.text.quoting import as_data, as_events, as_word, framed, quoted
 from pactive_core.model.time.durations import spoken
+from pactive_core.model.worktrees.folders import worktree_in_words
 
 NOTES_AT_ONCE = 200
 CHARACTERS_AT_ONCE = 64 * 1024
@@ -43,7 +44,15 @@ def compose(change: Change, run: Run) -> str:
     )
     found = run.check_output.strip() and as_data("what the task's check printed", run.check_output)
     added = (part for hook in change.hooks.prompt_parts for part in hook(state, run))
-    parts = header, role, *added, *_quoted_notes(run.notes), text, found
+    parts = (
+        header,
+        role,
+        worktree_in_words(state, run),
+        *added,
+        *_quoted_notes(run.notes),
+        text,
+        found,
+    )
     return "\n\n".join(filter(None, parts))
 
 

@@ -22,6 +22,7 @@ from pactive_core.model.runs.destination import (
 from pactive_core.model.runs.guards import PACING, SHARES, GuardInput, Traits, first_wait_reason
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import back_off
+from pactive_core.model.worktrees.folders import folder_wait, place_of
 
 BUSY = WaitReason("busy")
 AWAITING_TICK = WaitReason("awaiting-tick")
@@ -123,7 +124,7 @@ def wait_reason(
         retry_at = run.released_at + back_off(_BACK_OFF_SECONDS[run.refusal], run.releases)
         if retry_at > now:
             return WaitReason(run.refusal, retry_at)
-    return None
+    return folder_wait(state, run)
 
 
 def reason_now(
@@ -192,9 +193,10 @@ def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Has
         is_alone = task.spec.grace_seconds is not None or PACING in run.wait_reasons
     else:
         is_alone = obsolete_reason(state, run) is not None
+    is_alone = is_alone or bool(run.trigger.worktree or run.plain_folder)
     if has_own_times or is_alone or run.begun:
         return run.id
-    progress = run.wait_reasons, not run.passed, not spec.tests
+    progress = run.wait_reasons, not run.passed, not spec.tests, place_of(spec.settings)
     return traits, route_of(state, run), source, source_pause(state, run), progress
 
 

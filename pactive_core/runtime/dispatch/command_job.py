@@ -25,8 +25,8 @@ _REPORT_SECONDS = 15
 """How long a job has to stop its command and report, after the command's own timeout."""
 
 
-class _Stopped(Exception):
-    pass
+class Stopped(Exception):
+    """Ends a job that is to report nothing."""
 
 
 class CommandJob(Job):
@@ -45,7 +45,7 @@ class CommandJob(Job):
 
     def run(self) -> None:
         try:
-            with suppress(_Stopped):
+            with suppress(Stopped):
                 self._perform()
         finally:
             self.discard()
@@ -66,16 +66,21 @@ class CommandJob(Job):
         """Call `_run_command`, and give the result to `_commit`."""
 
     def _run_command(
-        self, command: StoredCommand, stdin: str = "", more_env: Mapping[str, str] = {}
+        self,
+        command: StoredCommand,
+        stdin: str = "",
+        more_env: Mapping[str, str] = {},
+        seconds: float | None = None,
     ) -> Finished:
         self._is_running, env = True, {**self._env, **more_env}
+        seconds = seconds or self._seconds
         try:
             if not self._stopped:
-                result = run_stored(self._store, command, stdin, env, self._seconds, self._started)
+                result = run_stored(self._store, command, stdin, env, seconds, self._started)
         finally:
             self._pid, self._is_running = None, False
         if self._stopped:
-            raise _Stopped
+            raise Stopped
         return result
 
     def _started(self, pid: int) -> bool:

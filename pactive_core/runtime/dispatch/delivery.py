@@ -24,6 +24,7 @@ from pactive_core.model.runs import outcome, receipts
 from pactive_core.model.runs.receipts import Answer, Ended, Limited, MaybeSent, NotSent, Receipt
 from pactive_core.model.scopes import Readiness
 from pactive_core.model.state import State
+from pactive_core.model.worktrees import folders
 from pactive_core.runtime.adapters import targets
 from pactive_core.runtime.adapters.target import Handover
 from pactive_core.runtime.context import Context, variables
@@ -94,9 +95,12 @@ class DeliveryJob(Job):
         self._lock = context.store.liveness.hold(claim)
         self._context = context
         self._commit, self._unrecorded = commit, unrecorded
-        self._delivery, self._binding, self._memo = delivery, to.target, state.memo_for(run)
+        self._delivery, self._memo = delivery, state.memo_for(run)
+        self._binding = folders.at_its_folder(state, run, to.target)
         self._settings, self._conversation = state.settings_of(run), run.conversation
         self._env = variables(context.store, assistant=to.name, run_id=claim.run_id)
+        if live := state.worktrees.get(run.id):  # It tells the turn's processes from set-up's.
+            self._env |= variables(context.store, branch=live.worktree.branch)
         self._pid: int | None = None
 
     def run(self) -> None:

@@ -9,6 +9,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Reserved
 from pactive_core.model.events.tasks import Checks
 from pactive_core.model.runs import checks
+from pactive_core.model.state import State
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch.workers import Job, JobScope, Workers, pending_jobs
 
@@ -30,11 +31,23 @@ def due(
     scope = JobScope(store, commit or store.change, assistant_id, is_one_run)
     with store.writing():
         for reservation, tests in (*reserved, *checks.reserve_done_tests(change, assistant_id)):
-            from pactive_core.runtime.dispatch.command_job import CheckJob  # It loads subprocess.
+            yield _job_for(scope, reservation, tests, change.state)
+        if change.state.worktrees:
+            from pactive_core.runtime.worktrees.jobs import closing_jobs  # It loads subprocess.
 
-            yield CheckJob(scope, reservation, tests, change.state)
+            yield from closing_jobs(scope, change.state)
         for source in context.job_sources:
             yield from source(scope, change)
+
+
+def _job_for(scope: JobScope, reserved: Reserved, tests: Checks, state: State) -> Job:
+    if reserved.in_worktree:
+        from pactive_core.runtime.worktrees.jobs import job_for
+
+        return job_for(scope, reserved, tests, state)
+    from pactive_core.runtime.dispatch.command_job import CheckJob  # It loads subprocess.
+
+    return CheckJob(scope, reserved, tests, state)
 
 
 def run_chain(context: Context, jobs: Iterable[Job], assistant_id: str | None = None) -> None:

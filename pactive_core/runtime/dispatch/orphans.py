@@ -18,6 +18,7 @@ from pactive_core.runtime.dispatch.workers import Job, Workers
 
 # A live process stops its own command at the timeout. This is how long it has to say so.
 _TIMEOUT_GRACE = timedelta(seconds=60)
+_GIT_GRACE = timedelta(minutes=30)
 _WITH_A_COMMAND = ("process", "target")
 _REPORT_WAIT_SECONDS = 5
 """How long a process has to report on its command, once another has stopped that."""
@@ -108,7 +109,8 @@ def _expire_leases(change: Change, frozen: Sequence[Lease]) -> None:
 def _suspicion(store: Store, state: State, lease: Lease, now: datetime) -> str | None:
     if isinstance(lease, Reserved):
         is_alive = store.liveness.is_held(lease)
-        frozen = is_alive and _is_frozen(store, lease, now, commands=2)  # A done test and a check.
+        commands = 3 if lease.in_worktree else 2  # A done test, a check and set-up.
+        frozen = is_alive and _is_frozen(store, lease, now, commands)
         return "carrier-died" if frozen or not is_alive else None
     run = state.runs[lease.run_id]
     if run.stopping:
@@ -123,6 +125,8 @@ def _suspicion(store: Store, state: State, lease: Lease, now: datetime) -> str |
 def _is_frozen(store: Store, lease: Lease, now: datetime, commands: int) -> bool:
     """Whether a live process is long past its time. Only time awake counts, if it noted that."""
     allowed = commands * (lease.deadline - lease.at) + _TIMEOUT_GRACE
+    if isinstance(lease, Reserved) and lease.in_worktree:
+        allowed += _GIT_GRACE
     began = store.liveness.progress(lease).began
     if began is None:
         return now - lease.at > allowed

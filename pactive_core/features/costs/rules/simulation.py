@@ -89,6 +89,7 @@ class Simulation:
         state.queue_index = None
         state.sessions.clear()
         state.reserved.clear()
+        state.worktrees.clear()
         for run in state.runs.values():
             run.reserved = run.requested_at = None
             if run.claim:

@@ -56,6 +56,7 @@ def report(
     reason: str | None,
     what: str,
     cause: str | None = None,
+    run_id: str | None = None,
 ) -> None:
     """Record that the problem is present, with an alert unless the person knows of it already."""
     alert = notices_of(change.state).alerts.get(subject)
@@ -79,6 +80,7 @@ def report(
         reason=reason,
         cause=cause,
         settle_seconds=settle_seconds,
+        run_id=run_id,
     )
 
 

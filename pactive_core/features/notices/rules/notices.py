@@ -9,6 +9,7 @@ from pactive_core.features.notices.rules import alerts
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Outcome, Run
 from pactive_core.model.events.tasks import Task
+from pactive_core.model.events.worktree_steps import LiveWorktree
 from pactive_core.model.runs.guards import FOREVER, GuardInput, quiet_hours
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.state import State
@@ -38,6 +39,7 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
     """Raise a notice for an unseen answer, an alert for a failure, or an all-clear."""
     state, subject = change.state, f"failing {run.task_id or run.assistant_id}"
     about = label(state, run.assistant_id, task, run)
+    with_worktree = run.id if run.id in state.worktrees else None
     if outcome.status == "ok" and _is_unseen(state, run):
         change.record(
             Noticed,
@@ -47,6 +49,7 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
             about=about,
             text=f"[pactive] {about}:",
             answer_of=run.id,
+            run_id=with_worktree,
         )
     if outcome.status in ("ok", "noop", "ended"):
         alert = notices_of(state).alerts.get(subject)
@@ -58,11 +61,30 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
         said = f"\n\n{outcome.detail}" if outcome.detail else ""
         ending = f"{outcome.status} ({outcome.reason})"
         what, cause = f"{run.id} ended {ending}.{said}", alerts.cause_of(ending, said)
-        alerts.report(change, run.assistant_id, subject, about, outcome.reason, what, cause)
+        alerts.report(
+            change, run.assistant_id, subject, about, outcome.reason, what, cause, with_worktree
+        )
     nowhere = f"nowhere {run.task_id}"
     has_expired = outcome.status == "stale" and run.task_id not in state.tasks
     if has_expired and nowhere in notices_of(state).alerts:
         change.record(events.AlertDropped, subject=nowhere)
+
+
+def after_worktree(change: Change, live: LiveWorktree) -> None:
+    """Raise a notice of a branch that no other notice will name, as after a silent answer."""
+    state, task = change.state, change.state.tasks.get(live.planned.task_id or "")
+    pending = notices_of(state).pending.values()
+    if not (live.is_watched or any(each.raised.run_id == live.planned.run_id for each in pending)):
+        about = label(state, live.planned.assistant_id, task)
+        change.record(
+            Noticed,
+            notice_id=change.new_id("n"),
+            assistant_id=live.planned.assistant_id,
+            kind="answer",
+            about=about,
+            text=f"[pactive] {about}: {live.planned.run_id} has left work.",
+            run_id=live.planned.run_id,
+        )
 
 
 def _is_failure(state: State, run: Run, task: Task | None, outcome: Outcome) -> bool:
@@ -105,7 +127,8 @@ def next_in_line(state: State) -> Iterator[Notice]:
     """Yield the first notice on each subject, so that an all-clear never overtakes its alert."""
     ahead: set[str | None] = set()
     for notice in notices_of(state).pending.values():
-        if not notice.raised.subject or notice.raised.subject not in ahead:
+        is_first = not notice.raised.subject or notice.raised.subject not in ahead
+        if is_first and notice.raised.run_id not in state.worktrees:
             yield notice
         ahead.add(notice.raised.subject)
 

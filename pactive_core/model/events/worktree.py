@@ -1,0 +1,22 @@
+"""A run's git worktree: where it is, and of which repository."""
+
+from pactive_core.model.records import Record
+
+
+class Worktree(Record, frozen=True):
+    """All that any process needs to make a worktree, or to finish with it."""
+
+    source: str
+    """The folder in which the run would have worked without it."""
+    checkout: str
+    """The top of the person's checkout, which holds `source`."""
+    git_dir: str
+    """The git folder that all of the repository's worktrees share."""
+    folder: str
+    workdir: str
+    """What `source` is to `checkout`, this is to `folder`."""
+    branch: str
+    base: str
+    """The commit at which the branch began."""
+    env: dict[str, str]
+    """The variables with which git is found, and finds its settings."""

@@ -1,0 +1,120 @@
+"""Says whether a run needs a worktree, in which folder it works, and who else is there."""
+
+from msgspec.structs import replace
+
+from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.runs import Run
+from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.settings import RunSettings
+from pactive_core.model.runs.destination import Destination, WaitReason, destination_of
+from pactive_core.model.state import State
+
+FOLDER_BUSY = "folder-busy"
+
+
+def source_folder(state: State, run: Run, destination: Destination) -> str | None:
+    """Return the folder in which the run would work without a worktree, if that is known."""
+    if isinstance(destination, Binding) and destination.command:
+        return state.settings_of(run).workdir or destination.command.cwd
+    return destination.folder if isinstance(destination, Session) else None
+
+
+def at_its_folder(state: State, run: Run, target: Binding) -> Binding:
+    """Return the target with its command in the run's worktree, else in its task's workdir."""
+    live, command = state.worktrees.get(run.id), target.command
+    folder = live.worktree.workdir if live else state.settings_of(run).workdir
+    if not (folder and command):
+        return target
+    program, *words = command.argv
+    if "/" in program and not program.startswith("/"):  # It was bound by its place in its folder.
+        program = f"{command.cwd}/{program}"
+    return replace(target, command=replace(command, argv=(program, *words), cwd=folder))
+
+
+def worktree_in_words(state: State, run: Run) -> str | None:
+    """Return what the prompt says of the run's worktree, if it has one."""
+    if (live := state.worktrees.get(run.id)) is None:
+        return None
+    return (
+        f"You are in a git worktree of your own, on the branch {live.worktree.branch}. Stay on it,"
+        " and leave other checkouts alone. What you leave uncommitted is committed for you."
+    )
+
+
+def place_of(settings: RunSettings) -> tuple[object, ...]:
+    """Return those of a task's settings that decide where its turns work."""
+    return settings.access, settings.worktree, settings.workdir
+
+
+def needs_worktree(state: State, run: Run) -> bool:
+    """Return whether the run has a worktree, or must not be sent without one."""
+    if run.begun:  # Its work goes on where it began.
+        return run.id in state.worktrees
+    settings = state.settings_of(run)
+    if run.id in state.worktrees or run.trigger.worktree or settings.worktree:
+        return True
+    if settings.access != "write" or settings.worktree is False:
+        return False
+    folder = source_folder(state, run, destination_of(state, run))
+    return folder is None or folder != run.plain_folder
+
+
+def awaits_worktree(state: State, run: Run) -> bool:
+    """Return whether a worktree has yet to be made and set up for the run."""
+    live = state.worktrees.get(run.id)
+    return not live.is_ready if live else needs_worktree(state, run)
+
+
+def _obstacle(state: State, run: Run) -> str | None:
+    """Say why the run cannot work at its destination in the worktree that it needs."""
+    destination = destination_of(state, run)
+    if not (isinstance(destination, Binding) and destination.command and not destination.pane):
+        where = "a live session" if isinstance(destination, Session) else "the outbox"
+        if isinstance(destination, Binding):
+            where = "a pane" if destination.pane else f"the {destination.adapter} adapter"
+        return f"it goes to {where}, and only a target with a folder can have one"
+    live, folder = state.worktrees.get(run.id), source_folder(state, run, destination)
+    if live and not run.trigger.worktree and live.worktree.source != folder:
+        return f"its worktree is of {live.worktree.source}, and its folder is now {folder}"
+    return None
+
+
+def folder_taken_by(state: State, run: Run) -> str | None:
+    """Return the folder that the run's turn must have to itself, since it writes in place."""
+    if run.claim:
+        return run.claim.folder
+    settings = state.settings_of(run)
+    writes = settings.access == "write" or (settings.worktree is False and not settings.access)
+    if not writes or run.assistant_id not in state.assistants or needs_worktree(state, run):
+        return None
+    return source_folder(state, run, destination_of(state, run))
+
+
+def folder_wait(state: State, run: Run) -> WaitReason | None:
+    """Return the reason to wait of a run that cannot have its folder or its branch now."""
+    if needs_worktree(state, run) and (detail := _obstacle(state, run)):
+        return WaitReason("no-worktree", None, detail)
+    if (wanted := run.trigger.worktree) and run.id not in state.worktrees:
+        holder = user_of(state, wanted.folder, run.id)
+        detail = f"{holder} has the branch {wanted.branch}"
+        return WaitReason(FOLDER_BUSY, None, detail) if holder else None
+    if not (state.in_flight or state.reserved) or not (folder := folder_taken_by(state, run)):
+        return None
+    for other in (*state.in_flight, *state.reserved):
+        taken = other != run.id and folder_taken_by(state, state.runs[other])
+        if taken and (is_within(folder, taken) or is_within(taken, folder)):
+            return WaitReason(FOLDER_BUSY, None, f"{other} writes in {taken}")
+    return None
+
+
+def user_of(state: State, folder: str, but: str | None = None) -> str | None:
+    """Return the id of a run that has the worktree at `folder`, or is about to make it again."""
+    had = ((key, live.worktree) for key, live in state.worktrees.items())
+    coming = ((key, state.runs[key].trigger.worktree) for key in state.reserved)
+    users = (key for key, each in (*had, *coming) if each and each.folder == folder)
+    return next((key for key in users if key != but), None)
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Return whether a real path is the folder, or lies under it."""
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")

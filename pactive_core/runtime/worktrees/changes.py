@@ -1,0 +1,123 @@
+"""Finds the files of a worktree that differ from its last commit, and the secrets in them."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from pactive_core.model.text.mask import Mask
+from pactive_core.runtime.worktrees.git import Git
+
+_GITLINK = "160000 "
+_BLOCK_BYTES, _OVERLAP_BYTES = 1024 * 1024, 16 * 1024
+
+
+class Changes(Struct):
+    """What is not committed. Each path has a digest, which changes with its content."""
+
+    files: dict[str, str] = {}
+    repositories: dict[str, str] = {}
+    """The nested repositories and submodules that hold anything of their own."""
+    ignored: dict[str, str] = {}
+    """These are only named, since there may be very many under each."""
+
+    def since(self, earlier: "Changes") -> "Changes":
+        """Return what is new or different."""
+        return Changes(*(dict(sorted(new.items() - old.items())) for new, old in self._by(earlier)))
+
+    def plus(self, later: "Changes") -> "Changes":
+        """Return these changes together with later ones."""
+        return Changes(*(old | new for old, new in self._by(later)))
+
+    def _by(self, other: "Changes") -> Iterator[tuple[dict[str, str], dict[str, str]]]:
+        yield self.files, other.files
+        yield self.repositories, other.repositories
+        yield self.ignored, other.ignored
+
+
+def changes_in(git: Git) -> Changes:
+    """Return what differs from HEAD in the worktree at whose top `git` is. No object is stored."""
+    found = Changes()
+    options = "--untracked-files=all", "--ignored=matching", "--ignore-submodules=none"
+    for entry in git.fields("status", "--porcelain", "--no-renames", *options):
+        is_ignored, path = entry.startswith("!!"), entry[3:].removesuffix("/")
+        if _is_repository(git, path):
+            found.repositories[path] = f"{entry[:2]} {_own_work(git, path)}"
+        elif is_ignored:
+            found.ignored[entry[3:]] = ""
+        else:
+            found.files[path] = _digest(os.path.join(git.cwd, path))
+    # A submodule's commits are kept with the worktree, also once the branch refers to them.
+    for entry in git.fields("ls-files", "--stage"):
+        path = entry.partition("\t")[2]
+        is_unseen = entry.startswith(_GITLINK) and path not in found.repositories
+        if is_unseen and _is_repository(git, path) and (work := _own_work(git, path)):
+            found.repositories[path] = work
+    return found
+
+
+def has_new_secret(git: Git, path: str, mask: Mask) -> bool:
+    """Return whether the file, or its name, holds a secret that the last commit's does not."""
+    found = {secret for text in _texts_of(git.cwd, path) for secret in _secrets_in(text, mask)}
+    if not found:
+        return False
+    blob = git.ask("rev-parse", "-q", "--verify", f"HEAD:{path}")
+    before = f"{path}\n{git('cat-file', '-p', blob)}" if blob else ""
+    return any(secret not in before for secret in found)
+
+
+def is_gone(digest: str) -> bool:
+    """Return whether the digest is that of a path at which there is no file."""
+    return not digest
+
+
+def _is_repository(git: Git, path: str) -> bool:
+    folder = os.path.join(git.cwd, path)
+    return not os.path.islink(folder) and os.path.lexists(os.path.join(folder, ".git"))
+
+
+def _own_work(git: Git, path: str) -> str:
+    """Return a digest of a nested repository's unpushed commits and changes. Empty for none."""
+    folder = os.path.join(git.cwd, path)
+    nested = git.at(folder, GIT_DIR=os.path.join(folder, ".git"), GIT_WORK_TREE=folder)
+    commits, inner = nested("rev-list", "--all", "--not", "--remotes"), changes_in(nested)
+    if not (commits or inner.files or inner.repositories):
+        return ""
+    return hashlib.sha256(ascii((commits, inner.files, inner.repositories)).encode()).hexdigest()
+
+
+def _digest(path: str) -> str:
+    try:
+        mode = os.lstat(path).st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    if stat.S_ISLNK(mode):
+        return f"link {os.readlink(path)}"
+    if not stat.S_ISREG(mode) or _is_beyond_a_link(path):
+        return ""
+    with open(path, "rb") as file:
+        return f"{mode & stat.S_IXUSR} {hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
+def _is_beyond_a_link(path: str) -> bool:
+    """Return whether one of the file's folders has become a link, so that git sees no file."""
+    return os.path.realpath(path) != path
+
+
+def _texts_of(top: str, path: str) -> Iterator[str]:
+    """Yield a file's name and its content, in parts that overlap so that no secret is cut."""
+    yield path
+    if os.path.islink(whole := os.path.join(top, path)):
+        yield os.readlink(whole)
+        return
+    with open(whole, "rb") as file:
+        block = b""
+        while more := file.read(_BLOCK_BYTES):
+            block = block[-_OVERLAP_BYTES:] + more
+            yield block.replace(b"\0", b"").decode(errors="replace")  # UTF-16 has a NUL in between.
+
+
+def _secrets_in(text: str, mask: Mask) -> Iterator[str]:
+    return (text[each.start : each.end] for each in mask.find(text))

@@ -1,0 +1,127 @@
+"""One worktree on disk: makes it, notes whose changes are whose, and removes it.
+
+Each step can be repeated after a crash, by any process.
+"""
+
+import json
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from pactive_core.ledger import posix
+from pactive_core.model.events.worktree import Worktree
+from pactive_core.runtime.worktrees.changes import Changes
+from pactive_core.runtime.worktrees.git import SECONDS, Git, GitError
+
+
+class TurnsWork(msgspec.Struct):
+    """What a turn left uncommitted, as it was before a done test could add to it."""
+
+    changes: Changes
+    head: str
+    tree: str
+    """The tree of `head`, with those of the changes that may be committed."""
+    with_secrets: list[str]
+
+
+class Notes(msgspec.Struct):
+    """What is known of a worktree's files. It is kept in the worktree's git folder."""
+
+    others: Changes
+    """What set-up and the tests have made or changed."""
+    turn: TurnsWork | None = None
+    kept_by: str | None = None
+    """The state root that has closed the worktree, and had to keep it."""
+
+
+class Folder:
+    """A planned worktree, which may or may not exist."""
+
+    def __init__(self, worktree: Worktree, git: Git) -> None:
+        self.worktree, self.path = worktree, worktree.folder
+        self.ref = f"refs/heads/{worktree.branch}"
+        # Git names it after the folder, whose name is a run's id and so is not taken.
+        self.git_dir = os.path.join(worktree.git_dir, "worktrees", os.path.basename(self.path))
+        self.repository = git.at(worktree.git_dir, GIT_DIR=worktree.git_dir)
+        # With both named, git never looks above the folder, whatever has become of its `.git`.
+        self.git = git.at(self.path, GIT_DIR=self.git_dir, GIT_WORK_TREE=self.path)
+        self._notes_file = os.path.join(self.git_dir, "pactive.json")
+
+    def make(self) -> None:
+        """Make the worktree and its branch, in place of what an attempt before has left."""
+        self.remove()
+        os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
+        if not self.repository.commit_of(self.ref):
+            self.repository("update-ref", "--create-reflog", self.ref, self.worktree.base, "")
+        with self._list_of_worktrees():
+            self.repository("worktree", "add", "--no-checkout", self.path, self.worktree.branch)
+        self.git("reset", "--hard", "--quiet")
+        if not os.path.isdir(self.worktree.workdir):
+            raise GitError(f"the commit that it starts from has no {self.worktree.source}")
+
+    def remove(self) -> None:
+        """Remove the files, and then git's record of them.
+
+        `git worktree remove` refuses a worktree that is half made or half removed, and
+        `git worktree prune` would also take the person's own.
+        """
+        _remove_tree(self.path)
+        if os.path.isdir(self.git_dir):
+            with self._list_of_worktrees():
+                _remove_tree(self.git_dir)
+                with suppress(OSError):  # Git also removes it with its last worktree.
+                    os.rmdir(os.path.dirname(self.git_dir))
+
+    def remove_unchanged_branch(self) -> None:
+        """Delete the branch if it is still at its base, and no one has it checked out."""
+        if self.repository.commit_of(self.ref) == self.worktree.base:
+            with self._list_of_worktrees():
+                listed = self.repository("worktree", "list", "--porcelain").split("\n")
+            if f"branch {self.ref}" not in listed:
+                self.repository("update-ref", "-d", self.ref, self.worktree.base)
+
+    def read(self, name: str) -> str:
+        """Return the line in one of git's files for this worktree, or nothing if there is none."""
+        with suppress(FileNotFoundError):
+            return os.fsdecode(Path(self.git_dir, name).read_bytes()).strip()
+        return ""
+
+    def notes(self) -> Notes | None:
+        """Return the notes, which a worktree has from when it is ready for its turn."""
+        stored = self.read(self._notes_file)
+        return msgspec.convert(json.loads(stored), Notes) if stored else None
+
+    def save(self, notes: Notes) -> None:
+        """Replace the notes. Only the standard JSON can hold a file name that is not UTF-8."""
+        draft = f"{self._notes_file}.new"
+        posix.write_synced(draft, [json.dumps(msgspec.to_builtins(notes)).encode()])
+        os.replace(draft, self._notes_file)
+        posix.sync_folder(self.git_dir)
+
+    @contextmanager
+    def _list_of_worktrees(self) -> Iterator[None]:
+        """Take turns with other runs, since git fails on a worktree that is being added."""
+        with closing(posix.Lock(self.worktree.git_dir)) as lock:
+            if not lock.acquire(SECONDS):
+                raise GitError(f"another process has locked {self.worktree.git_dir}")
+            yield
+
+
+def _remove_tree(path: str) -> None:
+    """Remove a folder, also if a tool has made parts of it read-only, as Go does."""
+    if os.path.islink(path):
+        os.unlink(path)
+    elif os.path.exists(path):
+        shutil.rmtree(path, ignore_errors=True)
+    if os.path.exists(path):
+        os.chmod(path, stat.S_IRWXU)
+        for parent, folders, _ in os.walk(path):
+            for folder in (os.path.join(parent, name) for name in folders):
+                if not os.path.islink(folder):
+                    os.chmod(folder, stat.S_IRWXU)
+        shutil.rmtree(path)
