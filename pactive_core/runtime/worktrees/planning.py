@@ -18,11 +18,18 @@ def git_env(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def may_be_in_a_repository(folder: str) -> bool:
-    """Return whether the folder or one above it has a `.git`.
+    """Return whether the folder or one above it has a `.git` that is not an empty folder.
 
     Git is not asked: if it is missing or refuses the repository, a turn must not write there.
     """
-    return any(os.path.lexists(each / ".git") for each in (Path(folder), *Path(folder).parents))
+    return any(_is_in_use(each / ".git") for each in (Path(folder), *Path(folder).parents))
+
+
+def _is_in_use(path: Path) -> bool:
+    try:
+        return bool(os.listdir(path))
+    except OSError:
+        return os.path.lexists(path)
 
 
 def new_worktree(

@@ -12,7 +12,7 @@ from support.repositories import bytes_of, git, leave_unfinished_work, worktrees
 @pytest.mark.parametrize("is_a_repository", [True, False])
 def test_turns_take_a_folder_one_at_a_time(p, agent, repo, tmp_path, is_a_repository):
     folder, seen = repo if is_a_repository else tmp_path / "plain", []
-    (folder / "src").mkdir(parents=True, exist_ok=True)
+    (folder / "src/.git").mkdir(parents=True)  # An empty one makes no repository.
 
     def turn(handover):
         p.tick()

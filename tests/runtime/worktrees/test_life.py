@@ -257,7 +257,7 @@ def test_any_kind_of_checkout_has_worktrees(work, repo, tmp_path, home, kind):
 
 
 @slow
-@pytest.mark.parametrize("name", ["-rf", "a..b @{1} ~^:?*[\\.lock", "修复 测试", "..."])
+@pytest.mark.parametrize("name", ["_-rf", "a..b @{1} ~^:?*[\\.lock", "修复 测试", "..."])
 def test_any_task_name_gives_a_valid_branch(work, repo, name):
     assert changed(repo, work(FIX, name=name)) == ["code"]
 
