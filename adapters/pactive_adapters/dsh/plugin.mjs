@@ -29,6 +29,9 @@ export async function apply(ctx) {
     const agent = ctx.agents.get(sessionId);
     if (agent) sessions.get(rootOf(ctx, agent).id)?.used(usage);
   });
+  cutRetriesShort(ctx, bridge, (agent) => {
+    return process.env.PACTIVE_RUN_ID || sessions.get(rootOf(ctx, agent).id)?.inOurTurn;
+  });
   on("agent/created", ({ agent }) => open(agent));
   on("agent/disposed", ({ agent }) => sessions.delete(agent.id) && bridge.close(agent.id));
   on("agent/status", () => bridge.senseAll());
@@ -85,6 +88,19 @@ function onUsage(ctx, bridge, listener) {
   ctx.on("llm/stream", watch, { global: true });
 }
 
+/** Lets the bridge decide whether DSH may retry a failed request in a turn of pactive's. */
+function cutRetriesShort(ctx, bridge, isOurs) {
+  const failures = new WeakMap();
+  const decide = async ({ agent, turn, step, failure }, next) => {
+    if (!isOurs(agent)) return next();
+    const last = failures.get(agent);
+    const attempts = last?.turn === turn && last.step === step ? last.attempts + 1 : 1;
+    failures.set(agent, { turn, step, attempts });
+    return (await bridge.givesUp(failure, attempts)) ? undefined : next();
+  };
+  ctx.on("agent/request-error", decide, { prepend: true });
+}
+
 /** Prints what `--json` leaves out, as more lines among its events. */
 function addToHeadlessEvents(ctx, bridge, on) {
   const print = (type, fields) => {
@@ -94,7 +110,9 @@ function addToHeadlessEvents(ctx, bridge, on) {
   const asked = new Map();
   onUsage(ctx, bridge, ({ model }, usage) => print("usage", { model, usage }));
   on("session/event", ({ header }, { type, data }) => {
-    if (type === "approval/asked") {
+    if (type === "request/header" && header.origin !== "subagent") {
+      print("model", { model: data.header.config.model });
+    } else if (type === "approval/asked") {
       asked.set(data.id, data.toolName);
     } else if (type === "approval/decided" && REFUSALS.includes(data.outcome)) {
       print("denied", { tool: asked.get(data.id) });
@@ -132,6 +150,10 @@ class Session {
     // message that revives a session starts its next turn in this same tick of the event loop.
     const stranded = agent.inbox.nextTurn.filter((message) => message.source.kind === "pactive");
     for (const message of stranded) agent.inbox.remove(message.id);
+  }
+
+  get inOurTurn() {
+    return this.#ours !== undefined;
   }
 
   /** DSH stays `running` through an approval or a question, but is `idle` while it compacts. */
@@ -172,7 +194,7 @@ class Session {
   claimed(message, turn) {
     if (message.source.kind === "pactive") {
       const earlierJobs = runningJobs(this.#ctx, this.id).map((job) => job.id);
-      this.#ours = { run: message.id, turn, earlierJobs };
+      this.#ours = { run: message.id, turn, earlierJobs, hasWorked: false };
       this.#send("delivered", { run: message.id });
     } else if (message.source.kind === "user") {
       this.#ours = undefined;
@@ -199,10 +221,12 @@ class Session {
       this.#compacting = type === "compaction/start";
       this.#bridge.sense(this);
     } else if (type === "assistant/message" && ours) {
+      this.#ours.hasWorked = true;
       this.#send("replied", { text: textOf(data.message.content) });
     } else if (type === "turn/end") {
       const { kind, error } = data.reason;
       const detail = ours && kind !== "completed" ? (error?.message ?? kind) : undefined;
+      if (ours && error) this.#send("failed", { error, hasWorked: this.#ours.hasWorked });
       // Background work wakes the agent when it ends, and the final answer comes then.
       if (ours && kind === "completed" && this.#hasBackgroundWork()) this.#ours.waits = true;
       else this.#settle(STOPS[kind] ?? "error", detail);

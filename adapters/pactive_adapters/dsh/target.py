@@ -1,130 +1,84 @@
 """DSH as a headless target."""
 
+import json
 import os
+import re
+from collections.abc import Iterator
+from itertools import pairwise
 
-from msgspec import Struct, field
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from pactive_adapters.dsh.host import HOME_VARIABLE, OVERLAY, Dsh
-from pactive_adapters.headless import HeadlessTarget, TurnReader
-from pactive_adapters.plugin_files import packaged
-from pactive_core import Handover, StoredCommand
-from pactive_core.adapter import Stop
+from pactive_adapters.dsh.reader import DshReader
+from pactive_adapters.git_folders import git_folders
+from pactive_adapters.headless import HeadlessTarget
+from pactive_adapters.plugin_files import content_of, packaged
+from pactive_core import Binding, Handover, RunSettings, StoredCommand
+from pactive_core.adapter import environment
 
-_STOPS: dict[str, Stop] = {"completed": "completed", "aborted": "aborted", "max-tokens": "cut-off"}
-_SANDBOX_REFUSAL = "[sandbox: file access denied"
-_HOW_TO_ALLOW = (
-    "To allow what DSH would ask about, put DSH_PERMISSION_MODE=danger-full-access in the env file"
+_SETTINGS_OVERLAY = "dsh/settings.yml"
+_SANDBOX_MODES = {None: None, "read": "read-only", "write": "workspace-write"}
+# Not sub-agents or workflows: a setting can make those other programs, outside the sandbox.
+_READ_TOOLS = (
+    r"^(pactive_\w+|register_artifact|read|read_image|glob|grep|bash|job_(output|list|kill)"
+    r"|skill|todo_write|working_directory|web_search|web_fetch)$"
 )
-
-
-class _Usage(Struct):
-    input: int = field(default=0, name="inputTokens")
-    output: int = field(default=0, name="outputTokens")
-    cache_read: int = field(default=0, name="cacheReadTokens")
-    cache_write: int = field(default=0, name="cacheWriteTokens")
-
-
-class _Error(Struct):
-    code: str | None = None
-    message: str | None = None
-
-
-class _Reason(Struct):
-    kind: str
-    error: _Error | None = None
-
-
-class _Event(Struct, rename="camel"):
-    """A line of `--json`. Those whose type starts with `pactive/` are from the plugin."""
-
-    type: str
-    phase: str | None = None
-    session_id: str | None = None
-    text: str = ""
-    usage: _Usage | None = None
-    reason: _Reason | None = None
-    model: str | None = None
-    call_id: str = ""
-    tool: str = ""
-    status: str | None = None
-    result: str = ""
-    jobs: list[str] = []
+_ACCESS_ROWS = r"\bid\W+(sandbox-policy|approval|permission)(?![\w-])"
+_MODEL_ROWS = r"\bid\W+(agent-default-model)(?![\w-])"
 
 
 class DshTarget(HeadlessTarget):
     host = Dsh()
     reports_cost = False
     home_variables = (HOME_VARIABLE,)
+    access_levels = ("read", "write")
+    takes_model = True
+    resumes = True
+
+    def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
+        assert binding.command
+        flags = (("access", settings.access, _ACCESS_ROWS), ("model", settings.model, _MODEL_ROWS))
+        for path in _patches(binding.command):
+            text = (content_of(path) or b"").decode(errors="replace")
+            for flag, value, rows in flags:
+                if value and (row := re.search(rows, text)):
+                    return f"--patch {path} sets {row[1]}, which conflicts with --{flag}"
+        return None
+
+    def credentials(self, binding: Binding) -> list[str]:
+        assert binding.command
+        env = _default_home(binding.command) | environment(binding.command)
+        keys = sorted(value for name, value in env.items() if name.endswith("_API_KEY"))
+        return [os.path.realpath(env[HOME_VARIABLE]), env.get("DEEPSEEK_BASE_URL", ""), *keys]
 
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
-    ) -> tuple[StoredCommand, TurnReader[_Event]]:
+    ) -> tuple[StoredCommand, DshReader]:
         program, *args = stored.argv
-        conversation = ("--session-id", handover.memo) if handover.memo else ()
-        ours = ("--profile", "headless", "--patch", packaged(OVERLAY))
-        home = {HOME_VARIABLE: os.path.join(stored.env.get("HOME", stored.cwd), ".dsh")}
-        argv = (program, *ours, *args, "--json", *conversation, "-")
-        return replace(stored, argv=argv, env=home | stored.env), _Reader()
+        access, model = handover.settings.access, handover.settings.model
+        ours = ["--profile", "headless", "--patch", packaged(OVERLAY)]
+        env = _default_home(stored) | stored.env
+        if access or model or handover.memo:
+            reads, writes = git_folders(stored.cwd) if access == "write" else ([], [])
+            settings = {
+                "sandbox": _SANDBOX_MODES[access],
+                "tools": _READ_TOOLS if access == "read" else None,
+                "git": {"reads": reads, "writes": writes},
+                "model": model,
+                "conversation": handover.memo,
+            }
+            ours += ["--patch", packaged(_SETTINGS_OVERLAY)]
+            env["PACTIVE_DSH_SETTINGS"] = json.dumps(settings)
+        argv = (program, *ours, *args, "--json", "-")
+        return replace(stored, argv=argv, env=env), DshReader(access)
 
 
-class _Reader(TurnReader[_Event]):
-    def __init__(self) -> None:
-        super().__init__(_Event)
-        self._reason: _Reason | None = None
-        self._calls: dict[str, str] = {}
-        """The tools of the calls that have no result yet."""
-        self._jobs: list[str] = []
-        self._has_answer = False
-        """Whether the model has said something since its last tool call."""
-        self._plugin_counts = False
+def _default_home(stored: StoredCommand) -> dict[str, str]:
+    """The PyPI build of DSH has no default for its home."""
+    return {HOME_VARIABLE: os.path.join(stored.env.get("HOME", stored.cwd), ".dsh")}
 
-    def read(self, event: _Event) -> None:
-        match event:
-            case _Event(type="pactive/usage", usage=_Usage() as usage):
-                self._plugin_counts = True
-                self.meter.add(event.model, **asdict(usage))
-            case _Event(type="pactive/denied"):
-                self._deny(event.tool)
-            case _Event(type="pactive/jobs"):
-                self._jobs = event.jobs
-            case _:
-                self._read_own_event(event)
 
-    def _read_own_event(self, event: _Event) -> None:
-        match event:
-            case _Event(type="session"):
-                self.conversation = event.session_id
-            case _Event(phase="turn_start"):
-                self.arrived = True
-            case _Event(phase="step_end", usage=_Usage() as usage) if not self._plugin_counts:
-                self.meter.add(None, **asdict(usage))  # DSH goes on if a plugin fails to load.
-            case _Event(type="text") if event.text.strip():
-                self._has_answer = True
-            case _Event(type="tool_call"):
-                self._calls[event.call_id], self._has_answer = event.tool, False
-            case _Event(type="tool_result"):
-                tool = self._calls.pop(event.call_id, "a tool")
-                if event.status == "error" and _SANDBOX_REFUSAL in event.result:
-                    self._deny(tool)
-            case _Event(phase="turn_end"):
-                self._reason = event.reason  # A sub-agent's report may yet start another turn.
-            case _Event(type="final") if self._reason:
-                self._end(self._reason, event.text)
-
-    def _end(self, reason: _Reason, text: str) -> None:
-        """End the turn with the model's last `text`. The `text` events are cut at 8 KiB."""
-        self.stop = _STOPS.get(reason.kind, "error")
-        self.text = text if self._has_answer else ""
-        if reason.error:
-            self.detail = reason.error.message
-            self.too_long = reason.error.code == "CONTEXT_WINDOW_EXCEEDED"
-        if self._jobs:
-            self.notes.append(
-                f"background jobs ended with DSH, unfinished: {'; '.join(self._jobs)}"
-            )
-
-    def _deny(self, tool: str) -> None:
-        if not self.denied_tools:
-            self.notes.append(_HOW_TO_ALLOW)
-        self.denied_tools.append(tool)
+def _patches(stored: StoredCommand) -> Iterator[str]:
+    for before, word in pairwise(stored.argv):
+        if before == "--patch" or word.startswith("--patch="):
+            yield os.path.join(stored.cwd, word.removeprefix("--patch="))

@@ -7,6 +7,7 @@ import { Bridge, textOf } from "../client.mjs";
 const SHORTEST_KEY = 8;
 const TYPING_MS = 2000;
 const STOPS = { stop: "completed", length: "cut-off", aborted: "aborted" };
+const LIMIT_HEADER = /^(retry-after$|anthropic-ratelimit-unified-|x-codex-(prim|second)ary-)/;
 const LOADED = Symbol.for("pactive.pi");
 
 export default function (pi) {
@@ -15,6 +16,8 @@ export default function (pi) {
 
   let bridge;
   let session;
+  let response;
+  let attempts = 0;
   const on = (name, handler) =>
     pi.on(name, (event) => void (session && bridge.guard(() => handler(event))()));
 
@@ -53,6 +56,31 @@ export default function (pi) {
     const errorMessage = message.errorMessage.replaceAll(key, `[${name}]`);
     return { message: { ...message, errorMessage } };
   });
+
+  // Pi's messages keep neither the status of a response nor its headers.
+  pi.on("turn_start", () => void (response = undefined));
+  pi.on("after_provider_response", ({ status, headers: all }, ctx) => {
+    const kept = Object.entries(all).filter(([name]) => LIMIT_HEADER.test(name));
+    const headers = Object.fromEntries(kept);
+    response = { status: status >= 400 ? status : undefined, headers };
+    if (isHeadlessRun(ctx) && (response.status || kept.length)) {
+      pi.appendEntry("pactive-response", response);
+    }
+    if (session && kept.length) bridge.send({ type: "headers", session: session.id, headers });
+  });
+
+  // Pi retries whatever `Retry-After` says, so the bridge decides whether a turn of ours goes on.
+  pi.on("message_end", async ({ message }, ctx) => {
+    if (message.role !== "assistant") return;
+    const isOurs = session?.inOurTurn || isHeadlessRun(ctx);
+    attempts = isOurs && message.stopReason === "error" ? attempts + 1 : 0;
+    if (!attempts) return;
+    const error = { ...response, message: message.errorMessage };
+    const givesUp = await bridge.givesUp(error, attempts);
+    session?.requestFailed(error, givesUp);
+    if (givesUp) ctx.abort();
+  });
+  pi.on("agent_settled", () => void (attempts = 0));
 
   on("input", (event) => session.input(event.source));
   on("user_bash", () => session.shellLine());
@@ -111,6 +139,8 @@ class Session {
   #ours;
   #unwanted;
   #last;
+  #hasWorked = false;
+  #failure;
   #entriesCounted = 0;
   #replyCounted = usageOf();
 
@@ -180,7 +210,7 @@ class Session {
   message(message) {
     this.countEntries();
     if (message.role === "custom" && message.customType === "pactive") {
-      this.#ours = message.details.id;
+      [this.#ours, this.#hasWorked] = [message.details.id, false];
       this.#entriesCounted = this.#ctx.sessionManager.getEntries().length;
       this.#send("delivered", { run: this.#ours });
       if (this.#ours === this.#unwanted) this.#ctx.abort();
@@ -189,6 +219,7 @@ class Session {
       this.#send("prompted", { byPerson: this.#byPerson.shift() ?? true });
     } else if (message.role === "assistant") {
       this.#last = message;
+      this.#hasWorked ||= message.content.length > 0;
       this.countReply(message);
       this.#replyCounted = usageOf();
       if (this.#ours) this.#send("replied", { text: textOf(message.content) });
@@ -216,12 +247,21 @@ class Session {
     this.#entriesCounted = entries.length;
   }
 
+  requestFailed(error, gaveUp) {
+    this.#failure = { error, gaveUp };
+  }
+
   settled(aborted) {
     this.countEntries();
+    if (this.#ours && this.#last?.stopReason === "error" && this.#failure) {
+      const { error, gaveUp } = this.#failure;
+      if (gaveUp || !aborted) this.#send("failed", { error, hasWorked: this.#hasWorked });
+    }
     const stop = aborted ? "aborted" : (STOPS[this.#last?.stopReason] ?? "error");
     const detail = this.#ours && this.#last?.errorMessage;
     this.#send("settled", { stop, detail: detail || undefined });
-    [this.#ours, this.#last, this.#byPerson] = [undefined, undefined, []];
+    this.#ours = this.#last = this.#failure = undefined;
+    this.#byPerson = [];
     this.#bridge.sense(this);
   }
 

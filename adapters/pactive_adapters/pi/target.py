@@ -1,159 +1,123 @@
 """Pi as a headless target."""
 
+import glob
 import os
+from collections.abc import Sequence
+from itertools import pairwise
 
-from msgspec import Struct, field
+import msgspec
 from msgspec.structs import replace
 
-from pactive_adapters.headless import HeadlessTarget, TurnReader
+from pactive_adapters.headless import HeadlessTarget
 from pactive_adapters.pi.host import EXTENSION, HOME_VARIABLE, Pi, agent_folder
+from pactive_adapters.pi.reader import READ_TOOLS, PiReader
 from pactive_adapters.plugin_files import packaged
-from pactive_core import Handover, StoredCommand
-from pactive_core.adapter import Stop
-
-_STOPS: dict[str | None, Stop] = {"stop": "completed", "length": "cut-off", "aborted": "aborted"}
-_UNTRUSTED = (
-    "Pi does not trust this folder, so it skipped the project's settings, extensions and skills."
-    " To load them, run /trust in Pi there, or bind with `-- --approve`"
+from pactive_core import (
+    Binding,
+    Ended,
+    Handover,
+    Receipt,
+    RunSettings,
+    StoredCommand,
+    WrongState,
 )
+from pactive_core.adapter import environment
+
+_ACCESS_ARGS = {
+    None: (),
+    "read": ("--tools", ",".join(READ_TOOLS), "-e", packaged("pi/read_only.mjs")),
+    "write": ("--tools", "+read,+bash,+edit,+write"),
+}
+_TOOL_OPTIONS = (
+    *("--tools", "--exclude-tools", "--no-tools", "--no-builtin-tools"),
+    *("-t", "-xt", "-nt", "-nbt"),
+)
+_SESSION_OPTIONS = ("--continue", "-c", "--resume", "-r", "--session", "--session-id", "--fork")
+_LOGIN_VARIABLES = ("_API_KEY", "_OAUTH_TOKEN", "_AUTH_TOKEN", "AWS_PROFILE", "AWS_ACCESS_KEY_ID")
+_LOST = "Pi no longer has the conversation"
 
 
-class _Part(Struct):
-    type: str
-    text: str = ""
+class _Header(msgspec.Struct):
+    """The first line of a conversation's file."""
 
-
-class _Cost(Struct):
-    total: float = 0
-
-
-class _Usage(Struct, rename="camel"):
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    cost: _Cost = field(default_factory=_Cost)
-
-    @property
-    def tokens(self) -> int:
-        return self.input + self.output + self.cache_read + self.cache_write
-
-
-class _Message(Struct, rename="camel"):
-    role: str
-    content: list[_Part] | str = ""
-    model: str | None = None
-    usage: _Usage | None = None
-    stop_reason: str | None = None
-    error_message: str | None = None
-
-
-class _Entry(Struct, rename="camel"):
-    """An entry in Pi's session, or the result of a compaction."""
-
-    type: str | None = None
-    custom_type: str | None = None
-    model: str | None = None
-    usage: _Usage | None = None
-
-
-class _Event(Struct):
-    type: str
-    id: str | None = None
-    message: _Message | None = None
-    usage: _Usage | None = None
-    entry: _Entry | None = None
-    result: _Entry | None = None
-    reason: str | None = None
+    cwd: str
 
 
 class PiTarget(HeadlessTarget):
     host = Pi()
     home_variables = (HOME_VARIABLE,)
+    access_levels = ("read", "write")
+    takes_model = True
+    resumes = True
+
+    def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
+        assert binding.command
+        for option in (word.partition("=")[0] for word in binding.command.argv[1:]):
+            if settings.model and option == "--model":
+                return "the argument --model conflicts with pactive's --model"
+            if settings.access and option in _TOOL_OPTIONS:
+                return f"the argument {option} conflicts with --access"
+        return None
+
+    def credentials(self, binding: Binding) -> list[str]:
+        assert binding.command
+        env = environment(binding.command)
+        keys = sorted(value for name, value in env.items() if name.endswith(_LOGIN_VARIABLES))
+        return [os.path.realpath(agent_folder(env)), *keys]
+
+    def terminal_command(
+        self, binding: Binding, conversation: str, settings: RunSettings
+    ) -> StoredCommand:
+        assert binding.command
+        if not (opening := _args_to_continue(binding.command, conversation)):
+            raise WrongState(f"{_LOST} {conversation}")
+        return _with_args(binding.command, settings, opening)
+
+    def deliver(self, handover: Handover) -> list[Receipt]:
+        stored, conversation = handover.binding.command, handover.conversation
+        if stored and conversation and not _args_to_continue(stored, conversation):
+            return [Ended("failed", "host-error", f"{_LOST} {conversation}")]
+        return super().deliver(handover)
 
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
-    ) -> tuple[StoredCommand, TurnReader[_Event]]:
-        conversation = ["--no-session"]
-        if continues:
-            # Apart from the person's own, so that their `pi -c` never opens it beside a run.
-            folder = os.path.join(agent_folder(stored.env), "pactive-sessions")
-            name = handover.memo or f"pactive-{handover.id}"
-            conversation = ["--session-dir", folder, "--session-id", name]
-        program, *args = stored.argv
-        ours = ("--mode", "json", "-e", packaged(EXTENSION), *conversation)
-        return replace(stored, argv=(program, *ours, *args)), _Reader()
+    ) -> tuple[StoredCommand, PiReader]:
+        reader = PiReader(handover.settings.access)
+        opening = _args_to_continue(stored, handover.memo) if handover.memo else ()
+        if handover.memo and not opening:
+            reader.notes.append(f"it began anew, since {_LOST} {handover.memo}")
+        if not continues and any(word in _SESSION_OPTIONS for word in stored.argv):
+            opening = opening or ("--no-session",)  # Or they would open another run's.
+        ours = ("--mode", "json", "-e", packaged(EXTENSION), *opening)
+        return _with_args(stored, handover.settings, ours), reader
 
 
-class _Reader(TurnReader[_Event]):
-    def __init__(self) -> None:
-        super().__init__(_Event)
-        self._last: _Message | None = None
-        self._model: str | None = None
-        self._counted = _Usage()
-        """What is counted already of the reply that is streaming."""
-        self._overflowed = False
-
-    def read(self, event: _Event) -> None:
-        match event:
-            case _Event(type="session"):
-                self.conversation = event.id
-            case _Event(type="agent_start"):
-                self.stop = None  # An extension may start more work after Pi has settled.
-            case _Event(type="message_start", message=_Message(role="assistant", model=model)):
-                self._model, self._counted = model, _Usage()
-            case _Event(type="message_update"):
-                self._count_reply(event.usage)
-            case _Event(type="message_end", message=_Message() as message):
-                self._read_message(message)
-            case _Event(type="compaction_end", result=result):
-                self._overflowed = event.reason == "overflow" and result is None
-                self._count(self._model, result.usage if result else None)
-            case _Event(type="entry_appended", entry=_Entry(type="usage") as entry):
-                self._count(entry.model, entry.usage)
-            case _Event(type="entry_appended", entry=_Entry(custom_type="pactive-untrusted")):
-                self.notes.append(_UNTRUSTED)
-            case _Event(type="agent_settled") if last := self._last:
-                self.stop, self.detail = _STOPS.get(last.stop_reason, "error"), last.error_message
-                self.too_long = self._overflowed and self.stop == "error"
-
-    def _read_message(self, message: _Message) -> None:
-        if message.role == "user":
-            self.arrived = True
-        elif message.role == "assistant":
-            self.text, self._last = _text(message), message
-            self._count_reply(message.usage)
-        elif message.role == "toolResult":
-            self._count(None, message.usage)  # A tool may call models, as a sub-agent does.
-
-    def _count_reply(self, usage: _Usage | None) -> None:
-        """Count a reply as it grows, since a turn that is stopped has paid for its input."""
-        before = self._counted
-        if usage is None or usage.tokens < before.tokens:
-            return
-        more = _Usage(
-            usage.input - before.input,
-            usage.output - before.output,
-            usage.cache_read - before.cache_read,
-            usage.cache_write - before.cache_write,
-            _Cost(usage.cost.total - before.cost.total),
-        )
-        self._count(self._model, more)
-        self._counted = usage
-
-    def _count(self, model: str | None, usage: _Usage | None) -> None:
-        if usage and (usage.tokens or usage.cost.total):
-            self.meter.add(
-                model,
-                input=usage.input,
-                cache_read=usage.cache_read,
-                cache_write=usage.cache_write,
-                output=usage.output,
-                cost=usage.cost.total or None,  # Pi says 0 for a model that has no prices.
-            )
+def _with_args(stored: StoredCommand, settings: RunSettings, more: Sequence[str]) -> StoredCommand:
+    program, *args = stored.argv
+    model = ("--model", settings.model) if settings.model else ()
+    ours = ("--session-dir", _sessions_folder(stored), *_ACCESS_ARGS[settings.access], *model)
+    return replace(stored, argv=(program, *ours, *more, *args))
 
 
-def _text(message: _Message) -> str:
-    if isinstance(message.content, str):
-        return message.content
-    return "\n".join(part.text for part in message.content if part.type == "text")
+def _sessions_folder(stored: StoredCommand) -> str:
+    """Apart from the person's own, so that their `pi -c` never opens a run's conversation."""
+    given = dict(pairwise(stored.argv)).get("--session-dir")
+    folder = given or os.path.join(agent_folder(stored.env), "pactive-sessions")
+    return os.path.join(stored.cwd, os.path.expanduser(folder))
+
+
+def _args_to_continue(stored: StoredCommand, conversation: str) -> tuple[str, ...]:
+    """Return the arguments that go on with a conversation, or none if Pi no longer has it.
+
+    Pi itself would start an empty one. It also works in the folder where a conversation began,
+    so one from elsewhere is copied.
+    """
+    folder = _sessions_folder(stored)
+    names = glob.glob(f"*_{glob.escape(conversation)}.jsonl", root_dir=folder)
+    try:
+        with open(path := os.path.join(folder, max(names)), "rb") as file:
+            began_in = msgspec.json.decode(file.readline(), type=_Header).cwd
+    except (OSError, ValueError):
+        return ()
+    is_here = os.path.realpath(began_in) == os.path.realpath(stored.cwd)
+    return ("--session" if is_here else "--fork", path)

@@ -1,0 +1,200 @@
+"""Reads the events of a headless turn of Pi."""
+
+import re
+from fnmatch import fnmatchcase
+from typing import Any
+
+from msgspec import Struct, convert, field
+from msgspec.structs import replace
+
+from pactive_adapters.headless import TurnReader
+from pactive_adapters.service_errors import ServiceError, windows_in
+from pactive_adapters.tool_calls import READ_ONLY, call_entry, note_refusal
+from pactive_core import Limited, Receipt
+from pactive_core.adapter import Entry, Finished, Stop
+
+READ_TOOLS = ("read", "grep", "find", "ls", "pactive_*", "register_artifact")
+
+_STOPS: dict[str | None, Stop] = {"stop": "completed", "length": "cut-off", "aborted": "aborted"}
+_UNTRUSTED = (
+    "Pi does not trust this folder, so it skipped the project's settings, extensions and skills."
+    " To load them, run /trust in Pi there, or bind with `-- --approve`"
+)
+
+
+class _Part(Struct):
+    type: str
+    text: str = ""
+    name: str = ""
+    arguments: Any = None
+
+
+class _Cost(Struct):
+    total: float = 0
+
+
+class _Usage(Struct, rename="camel"):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: _Cost = field(default_factory=_Cost)
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+
+class _Message(Struct, rename="camel"):
+    role: str
+    content: list[_Part] | str = ""
+    model: str | None = None
+    usage: _Usage | None = None
+    stop_reason: str | None = None
+    error_message: str | None = None
+    tool_name: str = ""
+    is_error: bool = False
+
+
+class _Entry(Struct, rename="camel"):
+    """An entry in Pi's session, or the result of a compaction."""
+
+    type: str | None = None
+    custom_type: str | None = None
+    model: str | None = None
+    usage: _Usage | None = None
+    data: Any = None
+
+
+class _Event(Struct):
+    type: str
+    id: str | None = None
+    message: _Message | None = None
+    usage: _Usage | None = None
+    entry: _Entry | None = None
+    result: _Entry | None = None
+    reason: str | None = None
+
+
+class PiReader(TurnReader[_Event]):
+    def __init__(self, access: str | None) -> None:
+        super().__init__(_Event)
+        self._access = access
+        self._has_worked = False
+        self._response = ServiceError()
+        """The status and headers of the latest request, which its message lacks."""
+        self._last: _Message | None = None
+        self._model: str | None = None
+        self._counted = _Usage()
+        """What is counted already of the reply that is streaming."""
+        self._overflowed = False
+
+    def read(self, event: _Event) -> None:
+        match event:
+            case _Event(type="session"):
+                self.conversation = event.id
+            case _Event(type="agent_start"):
+                # An extension may start more work after Pi has settled.
+                self.stop = self.limit = None
+            case _Event(type="turn_start"):
+                self._response = ServiceError()
+            case _Event(type="message_start", message=_Message(role="assistant", model=model)):
+                self._start_reply(model)
+            case _Event(type="message_update"):
+                self._has_worked = True
+                self._count_reply(event.usage)
+            case _Event(type="message_end", message=_Message() as message):
+                self._read_message(message)
+            case _Event(type="compaction_end", result=result):
+                self._overflowed = event.reason == "overflow" and result is None
+                self._count(self._model, result.usage if result else None)
+            case _Event(type="entry_appended", entry=_Entry() as entry):
+                self._read_entry(entry)
+            case _Event(type="agent_settled") if self._last:
+                self._end(self._last)
+
+    def last_receipt(self, finished: Finished) -> Receipt:
+        if not self.arrived and (found := re.search(r"(?m)^No API key.*", finished.stderr)):
+            self.limit = Limited("login", has_worked=False, detail=found[0])
+        return super().last_receipt(finished)
+
+    def _end(self, last: _Message) -> None:
+        self.stop, self.detail = _STOPS.get(last.stop_reason, "error"), last.error_message
+        self.too_long = self._overflowed and self.stop == "error"
+        if self.stop == "error":
+            error = replace(self._response, message=self.detail or "")
+            self.limit = error.limit(has_worked=self._has_worked)
+
+    def _read_entry(self, entry: _Entry) -> None:
+        if entry.type == "usage":
+            self._count(entry.model, entry.usage)
+        elif entry.custom_type == "pactive-untrusted":
+            self.notes.append(_UNTRUSTED)
+        elif entry.custom_type == "pactive-response":
+            self._response = convert(entry.data, ServiceError)
+            self.windows += windows_in(self._response.headers)
+
+    def _start_reply(self, model: str | None) -> None:
+        if model and model != self._model:
+            self.entries.append(Entry("model", model))
+        self._model, self._counted = model, _Usage()
+
+    def _read_message(self, message: _Message) -> None:
+        if message.role == "user":
+            self.arrived = True
+        elif message.role == "assistant":
+            self._read_reply(message)
+        elif message.role == "toolResult":
+            self._read_result(message)
+
+    def _read_reply(self, message: _Message) -> None:
+        self.text, self._last = _text(message), message
+        self._has_worked |= bool(message.content)
+        self._count_reply(message.usage)
+        if self.text.strip():
+            self.entries.append(Entry("text", self.text))
+        parts = message.content if isinstance(message.content, list) else []
+        self.entries += [call_entry(p.name, p.arguments) for p in parts if p.type == "toolCall"]
+        if message.error_message:
+            self.entries.append(Entry("note", message.error_message))
+
+    def _read_result(self, message: _Message) -> None:
+        self._count(None, message.usage)  # A tool may call models, as a sub-agent does.
+        tool, text = message.tool_name, _text(message)
+        self.entries.append(Entry("result", text, tool, failed=message.is_error))
+        if self._access == "read" and message.is_error:
+            is_offered = any(fnmatchcase(tool, pattern) for pattern in READ_TOOLS)
+            if text == READ_ONLY or not is_offered:
+                note_refusal(self.notes, tool)
+
+    def _count_reply(self, usage: _Usage | None) -> None:
+        """Count a reply as it grows, since a turn that is stopped has paid for its input."""
+        before = self._counted
+        if usage is None or usage.tokens < before.tokens:
+            return
+        more = _Usage(
+            usage.input - before.input,
+            usage.output - before.output,
+            usage.cache_read - before.cache_read,
+            usage.cache_write - before.cache_write,
+            _Cost(usage.cost.total - before.cost.total),
+        )
+        self._count(self._model, more)
+        self._counted = usage
+
+    def _count(self, model: str | None, usage: _Usage | None) -> None:
+        if usage and (usage.tokens or usage.cost.total):
+            self.meter.add(
+                model,
+                input=usage.input,
+                cache_read=usage.cache_read,
+                cache_write=usage.cache_write,
+                output=usage.output,
+                cost=usage.cost.total or None,  # Pi says 0 for a model that has no prices.
+            )
+
+
+def _text(message: _Message) -> str:
+    if isinstance(message.content, str):
+        return message.content
+    return "\n".join(part.text for part in message.content if part.type == "text")

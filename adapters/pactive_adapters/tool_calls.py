@@ -1,0 +1,28 @@
+"""What Pi's and DSH's targets share about tools: their entries, and their refusals."""
+
+from typing import Any
+
+import msgspec
+
+from pactive_core.adapter import Entry
+
+READ_ONLY = "[pactive] This run may only read."
+"""What the plugins answer to a call that `--access read` forbids."""
+
+_WRITING_TOOLS = ("write", "edit")
+
+
+def call_entry(tool: str, arguments: Any) -> Entry:
+    """Return the entry for a call. The model may have given any JSON as its arguments."""
+    named = arguments if isinstance(arguments, dict) else {}
+    command, path = named.get("command"), named.get("file_path") or named.get("path")
+    is_shell = tool == "bash" and isinstance(command, str)
+    text = str(command) if is_shell else msgspec.json.encode(arguments).decode()
+    files = (path,) if tool in _WRITING_TOOLS and isinstance(path, str) else ()
+    return Entry("call", text, tool, files)
+
+
+def note_refusal(notes: list[str], tool: str) -> None:
+    """Add to a turn's notes that `--access read` kept a tool from its work, once for each tool."""
+    if (note := f"--access read refused {tool}") not in notes:
+        notes.append(note)
