@@ -13,7 +13,7 @@ const SENSE_MS = 250;
 const WAIT_STEP_MS = 250;
 const PASSED_ON =
   /^(PATH|HOME|TZ|TMPDIR|LANG|LC_\w+|XDG_\w+_HOME|PACTIVE_(STATE_DIR|ASSISTANT|RUN_ID|PANE))$/;
-const WITH_TEXT = new Set(["replied", "settled", "tool"]);
+const WITH_TEXT = new Set(["replied", "failed", "settled", "tool"]);
 
 /** The bridge's command: from the launcher's variable, or from an install's file beside this. */
 function bridgeCommand() {
@@ -126,6 +126,11 @@ export class Bridge {
       this.#requests.set(id, finish);
       this.send({ ...message, id });
     });
+  }
+
+  /** Resolves to whether the host should stop retrying a request that has failed so many times. */
+  async givesUp(error, attempts) {
+    return (await this.request({ type: "retry", error, attempts })).giveUp === true;
   }
 
   /** The callback, made safe for a host to call. */

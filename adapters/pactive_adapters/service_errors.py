@@ -90,6 +90,9 @@ class ServiceError(Struct, frozen=True, rename="camel"):
             return _time_after(now, str(self.provider_retry_after_ms / 1000))
         if told := _time_after(now, self.headers.get("retry-after", "")):
             return told
+        if self.headers.get("anthropic-ratelimit-unified-status") == "rejected":
+            with suppress(*_BAD_NUMBER):
+                return _instant(self.headers["anthropic-ratelimit-unified-reset"])
         if full := [each.resets_at for each in windows_in(self.headers) if each.percent >= 100]:
             return max(full)
         # Pi's words for a limit of ChatGPT, which it rounds to the minute.
@@ -102,9 +105,13 @@ def windows_in(headers: Mapping[str, str]) -> Iterator[WindowUsed]:
     for name, prefix, used, reset, when_full in _WINDOWS:
         with suppress(*_BAD_NUMBER):
             percent = round(float(headers[prefix + used]) / when_full * 100, 2)
-            resets_at = datetime.fromtimestamp(float(headers[prefix + reset]), UTC)
+            resets_at = _instant(headers[prefix + reset])
             if percent >= 0:
                 yield WindowUsed(name, min(percent, 100), resets_at)
+
+
+def _instant(seconds: str) -> datetime:
+    return datetime.fromtimestamp(float(seconds), UTC)
 
 
 def _time_after(now: datetime, retry_after: str) -> datetime | None:

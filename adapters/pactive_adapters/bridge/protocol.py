@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from pactive_adapters.service_errors import ServiceError
 from pactive_core.adapter import Stop
 
 PROTOCOL = "pactive-bridge/1"
@@ -37,6 +38,13 @@ class CallTool(_Message, tag="tool"):
 class Command(_Message):
     text: str = ""
     session: str | None = None
+
+
+class Retry(_Message):
+    """Asks whether to go on retrying a request to the model."""
+
+    error: ServiceError
+    attempts: int = 1
 
 
 class InSession(_Message):
@@ -91,6 +99,17 @@ class Limited(InSession):
     detail: str | None = None
 
 
+class Failed(InSession):
+    """For a host that leaves it to the bridge to tell a limit from other errors."""
+
+    error: ServiceError
+    has_worked: bool = True
+
+
+class Headers(InSession):
+    headers: dict[str, str]
+
+
 class Window(InSession):
     name: str
     percent: float
@@ -102,8 +121,8 @@ class Settled(InSession):
     detail: str | None = None
 
 
-_Request = Hello | CallTool | Command
-_SessionEvent = Open | Close | State | Prompted | Window
-_TurnEvent = Sent | Refused | Delivered | Replied | Used | Limited | Settled
+_Request = Hello | CallTool | Command | Retry
+_SessionEvent = Open | Close | State | Prompted | Window | Headers
+_TurnEvent = Sent | Refused | Delivered | Replied | Used | Limited | Failed | Settled
 Message = _Request | Environment | _SessionEvent | _TurnEvent
 decoder: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)

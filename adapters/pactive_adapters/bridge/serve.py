@@ -10,6 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from pactive_adapters.bridge import protocol
+from pactive_adapters.service_errors import windows_in
 from pactive_core import (
     LedgerBusy,
     LedgerError,
@@ -90,6 +91,9 @@ class Bridge:
         elif isinstance(message, protocol.Environment):
             self._pactive.add_secrets(message.variables)
             self._variables.update(message.variables)
+        elif isinstance(message, protocol.Retry):
+            give_up = message.error.outlasts_retries(message.attempts)
+            self._send({"type": "retry", "id": message.id, "giveUp": give_up})
         elif isinstance(message, protocol.InSession):
             if not self._run_id:  # A host that was started for a run has tools, and no sessions.
                 self._backlog.append(message)
@@ -205,6 +209,12 @@ def _forward(session: Session, message: protocol.InSession) -> None:
             session.prompted(by_person=message.by_person)
         case protocol.Window():
             session.window_used(WindowUsed(message.name, message.percent, message.resets_at))
+        case protocol.Headers():
+            for window in windows_in(message.headers):
+                session.window_used(window)
+        case protocol.Failed():
+            if limit := message.error.limit(has_worked=message.has_worked):
+                session.limited(limit)
         case _:
             _forward_step_of_turn(session, message)
 
