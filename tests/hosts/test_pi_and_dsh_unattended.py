@@ -120,7 +120,7 @@ def test_after_a_limit_in_mid_turn_the_same_conversation_ends_the_work(p, cli, m
 
     assert_waits_an_hour(p, run)
     assert len(model.requests) == 2
-    cli("resume")
+    cli("resume", "--all")
     cli("tick")
     run = p.runs.get(run.id)
     assert (run.status, run.answer, run.usage.total_tokens) == ("ok", "Done at last", 220)
@@ -162,6 +162,6 @@ def test_dshs_live_session_goes_on_after_a_limit(p, cli, model, dsh):
     [run] = wait_for(lambda: [r for r in p.runs.list(task=task.id) if r.reason == "usage-limit"])
 
     assert_waits_an_hour(p, run)
-    cli("resume")
+    cli("resume", "--all")
     assert outcome(p, task).answer == "Done at last"
     assert json.dumps(model.requests[-1].texts).count("Check it") == 1
