@@ -29,7 +29,7 @@ from pactive_core import (
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits
 from support.histories import append, lay_out
-from support.ledger import events, wait_for
+from support.ledger import events, sealed, wait_for
 from support.turns import lines
 
 HERE = {"cwd": "/", "confirm": True}
@@ -339,7 +339,7 @@ def keep(scratch, folder):
     posted, replies = lines(story.root / "posted"), events(story.root, "replying")
     story.received += [(word, each["seq"]) for word, each in zip(posted, replies, strict=True)]
     ledger = (story.root / "ledger.jsonl").read_bytes().replace(bytes(scratch), PROJECT.encode())
-    lay_out(folder, ledger, (story.root / "mark").read_bytes())
+    lay_out(folder, sealed(ledger), (story.root / "mark").read_bytes())
     facts = {
         "end": story.clock.now.isoformat(),
         "received": story.received,
