@@ -142,6 +142,8 @@ class EventTarget(CommandTarget):
             last = with_detail(last, note)
         if continues and too_long:
             last = replace(with_detail(last, _TOO_LONG_NOW), memo=_TOO_LONG_MEMO)
+        elif isinstance(last, Limited) and not last.has_worked:
+            pass  # The prompt goes out again, so a conversation that holds only that is not kept.
         elif continues and (seen.conversation or not finished.cut):
             # A conversation that the host would not open is given up, or every run would fail.
             last = replace(last, memo=seen.conversation or "")

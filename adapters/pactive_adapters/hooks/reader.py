@@ -1,192 +1,123 @@
 """Reads a headless turn of Claude Code from its `stream-json` events."""
 
-from copy import deepcopy
+from datetime import UTC, datetime, timedelta
 
-from msgspec import Struct, field
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from pactive_adapters.headless import TurnReader, with_detail
+from pactive_adapters.hooks.access import sandbox_note
 from pactive_adapters.hooks.background import unfinished
-from pactive_core import Answer, NotSent, Receipt
-from pactive_core.adapter import Finished, Meter, Stop, shell_word
+from pactive_adapters.hooks.limits import reason_of
+from pactive_adapters.hooks.stream import (
+    AnyEvent,
+    ApiEvent,
+    Assistant,
+    Block,
+    Delta,
+    Event,
+    Message,
+    Partial,
+    RateLimitChange,
+    Result,
+    System,
+    Tokens,
+    User,
+)
+from pactive_adapters.hooks.usage import UsageCount
+from pactive_adapters.tool_calls import call_entry, note_refusal
+from pactive_core import Answer, Limited, NotSent, Receipt
+from pactive_core.adapter import Entry, Finished, Stop, shell_word
 
 _STOPS: dict[str | None, Stop] = {"max_tokens": "cut-off", "refusal": "refusal"}
+_LONG_WAIT = timedelta(seconds=10)
+# The host renews a login after one refusal, and turns to its fallback model after three.
+_TRIES, _USUAL_TRIES = {"login": 2}, 4
 
 
-class _Tokens(Struct):
-    """The tokens of one request. Each report of them holds the counts so far, or some of them."""
+class _Calls:
+    """Makes the entries for calls of tools and for their results."""
 
-    input: int | None = field(default=None, name="input_tokens")
-    output: int | None = field(default=None, name="output_tokens")
-    cache_read: int | None = field(default=None, name="cache_read_input_tokens")
-    cache_write: int | None = field(default=None, name="cache_creation_input_tokens")
+    def __init__(self, entries: list[Entry]) -> None:
+        self.offered: list[str] | None = None
+        self.unoffered: dict[str, None] = {}
+        """The tools that failed because the model did not have them, in order."""
+        self._entries = entries
+        self._running: dict[str, str] = {}
 
+    def start(self, call: Block) -> None:
+        self._running[call.id] = call.name
+        self._entries.append(call_entry(call.name, call.input))
 
-class _Block(Struct):
-    text: str = ""
-
-
-class _Message(Struct):
-    id: str
-    model: str | None = None
-    usage: _Tokens | None = None
-    content: list[_Block] = []
-
-
-class _Delta(Struct):
-    stop_reason: str | None = None
-
-
-class _ApiEvent(Struct):
-    message: _Message | None = None
-    delta: _Delta | None = None
-    usage: _Tokens | None = None
+    def finish(self, blocks: list[Block]) -> None:
+        for result in (block for block in blocks if block.type == "tool_result"):
+            tool, said = self._running.pop(result.tool_use_id, None), result.content
+            text = said if isinstance(said, str) else "\n".join(part.text for part in said)
+            self._entries.append(Entry("result", text, tool, failed=result.is_error))
+            if result.is_error and tool and self.offered and tool not in self.offered:
+                self.unoffered[tool] = None
 
 
-class _ModelUsage(Struct):
-    input: int = field(default=0, name="inputTokens")
-    output: int = field(default=0, name="outputTokens")
-    cache_read: int = field(default=0, name="cacheReadInputTokens")
-    cache_write: int = field(default=0, name="cacheCreationInputTokens")
-    cost: float | None = field(default=None, name="costUSD")
-
-
-class _Denial(Struct):
-    tool_name: str
-
-
-class _Task(Struct):
-    ambient: bool = False
-    """The host's own housekeeping, which starts no turn when it ends."""
-
-
-class _Event(Struct, kw_only=True, tag_field="type"):
-    session_id: str | None = None
-    parent_tool_use_id: str | None = None
-    """The call that started the sub-agent whose event this is."""
-
-
-class _System(_Event, tag="system"):
-    subtype: str
-    tasks: list[_Task] = []
-
-
-class _Assistant(_Event, tag="assistant"):
-    """One block of a reply. Its usage is that of the reply's start, with next to no output."""
-
-    message: _Message
-    error: str | None = None
-    """Set if the host made this message up to show an error."""
-
-
-class _Partial(_Event, tag="stream_event"):
-    """An event of the model's API. Only the main agent's are passed on."""
-
-    event: _ApiEvent
-
-
-class _Result(_Event, tag="result"):
-    """The end of a turn. `subtype` says success also after an error, so it is not read."""
-
-    is_error: bool
-    num_turns: int = 0
-    result: str | None = None
-    errors: list[str] = []
-    stop_reason: str | None = None
-    terminal_reason: str = ""
-    permission_denials: list[_Denial] = []
-    conversation_usage: dict[str, _ModelUsage] | None = field(default=None, name="modelUsage")
-    """The usage by model, with sub-agents and compaction, and with all turns that came before."""
-    model_usage_since_last_result: dict[str, _ModelUsage] | None = None
-
-
-_AnyEvent = _System | _Assistant | _Partial | _Result
-
-
-class _Request(Struct):
-    """A request to the model, with the highest counts that were reported for it."""
-
-    id: str
-    model: str | None
-    tokens: dict[str, int] = {}
-
-
-class _UsageCount:
-    """Counts requests as they come, until a result gives the host's own, complete total."""
-
-    def __init__(self, resumed: bool) -> None:
-        self._resumed = resumed
-        self._reported = Meter()
-        self._counted = Meter()
-        """What was reported, and each request since that is no agent's latest."""
-        self._latest: dict[str | None, _Request] = {}
-
-    def add_message(self, agent: str | None, message: _Message) -> None:
-        latest = self._latest.get(agent)
-        if latest is None or latest.id != message.id:
-            if latest:
-                self._counted.add(latest.model, **latest.tokens)
-            self._latest[agent] = _Request(message.id, message.model)
-        self.update_latest(agent, message.usage)
-
-    def update_latest(self, agent: str | None, tokens: _Tokens | None) -> None:
-        if latest := self._latest.get(agent):
-            for kind, count in asdict(tokens or _Tokens()).items():
-                latest.tokens[kind] = max(latest.tokens.get(kind, 0), count or 0)
-
-    def add_result(self, result: _Result) -> None:
-        by_model = result.model_usage_since_last_result
-        if by_model is None:
-            # An older host has only the conversation's total, which may hold a person's turns.
-            if self._resumed or not result.conversation_usage:
-                return
-            by_model, self._reported = result.conversation_usage, Meter()
-        for model, usage in by_model.items():
-            self._reported.add(model, **asdict(usage))
-        # An older host also leaves out the request that was under way when it was interrupted.
-        is_whole = self._reported.input_tokens >= self.meter().input_tokens
-        last = None if is_whole else self._latest.get(None)
-        self._counted, self._latest = deepcopy(self._reported), {None: last} if last else {}
-
-    def meter(self) -> Meter:
-        total = deepcopy(self._counted)
-        for request in self._latest.values():
-            total.add(request.model, **request.tokens)
-        return total
-
-
-class ClaudeReader(TurnReader[_AnyEvent]):
+class ClaudeReader(TurnReader[AnyEvent]):
     """A headless turn. Background work that ends starts another, so results may be several."""
 
-    def __init__(self, resumed: bool) -> None:
-        super().__init__(_AnyEvent)  # type: ignore[arg-type]
-        self._count = _UsageCount(resumed)
+    def __init__(
+        self,
+        resumed: bool,
+        access: str | None = None,
+        sandbox_fault: str | None = None,
+        is_saved: bool = True,
+    ) -> None:
+        super().__init__(AnyEvent)  # type: ignore[arg-type]
+        self._access, self._sandbox_fault, self._is_saved = access, sandbox_fault, is_saved
+        self._calls = _Calls(self.entries)
+        self._model: str | None = None
+        self._has_worked = False
+        self._resets_at: datetime | None = None
+        self._error: Assistant | None = None
+        """The error that is the main agent's latest message."""
+        self._retried_limit: Limited | None = None
+        self._count = UsageCount(resumed)
         self._has_background_work = False
         self._interim: Stop | None = None
         """How a turn ended whose background work is still running."""
-        self._reply = ""
+        self._reply_id = self._reply = ""
         self._cut_off_replies = ""
         """The host has the model go on after its output limit, and gives only the last part."""
 
-    def read(self, event: _AnyEvent) -> None:
+    def read(self, event: AnyEvent) -> None:
         match event:
-            case _System(subtype="init"):
-                self.stop = self._interim = None
-            case _System(subtype="background_tasks_changed"):
-                self._has_background_work = not all(task.ambient for task in event.tasks)
-            case _Assistant(error=None):
+            case System():
+                self._read_system(event)
+            case Assistant(error=None):
                 self._read_message(event, event.message)
-            case _Partial(event=_ApiEvent(message=_Message() as message)):
+            case Assistant():
+                self.entries.append(Entry("note", _text_of(event.message)))
+                self._error = self._error if event.parent_tool_use_id else event
+            case User() if isinstance(event.message.content, list):
+                self._calls.finish(event.message.content)
+            case RateLimitChange():
+                self.windows += event.rate_limit_info.windows()
+                self._resets_at = event.rate_limit_info.reset()
+            case Partial(event=ApiEvent(message=Message() as message)):
                 self._read_message(event, message)
-            case _Partial(event=_ApiEvent(delta=_Delta() as delta, usage=_Tokens() as tokens)):
+            case Partial(event=ApiEvent(delta=Delta() as delta, usage=Tokens() as tokens)):
                 self._read_end_of_reply(event.parent_tool_use_id, delta, tokens)
-            case _Result() if event.num_turns or not event.is_error:
+            case Result() if event.num_turns or not event.is_error:
                 # An error with no turn is a failure to start, as for a conversation that is gone.
                 self._read_result(event)
 
     def last_receipt(self, finished: Finished) -> Receipt:
         if finished.exit_code == 0:
             self.stop = self.stop or self._interim
+        if finished.cut == "lingered" and not self.stop:
+            # It may have got through just as it was being stopped for waiting.
+            self.limit = self.limit or self._retried_limit
+        if self.limit:
+            self.limit = replace(self.limit, has_worked=self._has_worked)
+        if self._access == "read":
+            for tool in [*self._calls.unoffered, *self.denied_tools]:
+                note_refusal(self.notes, tool)
+            self.denied_tools = []
         last = super().last_receipt(finished)
         if isinstance(last, NotSent):
             return last
@@ -197,14 +128,50 @@ class ClaudeReader(TurnReader[_AnyEvent]):
             last = with_detail(last, f"To allow that, bind it again and add {flag} after --")
         return replace(last, usage=self.meter.usage(estimate=True))
 
-    def _read_message(self, event: _Event, message: _Message) -> None:
-        self.arrived, self.conversation = True, event.session_id
-        self._count.add_message(event.parent_tool_use_id, message)
-        self.meter = self._count.meter()
-        if event.parent_tool_use_id is None:
-            self._reply += "".join(block.text for block in message.content)
+    def _read_system(self, event: System) -> None:
+        if event.subtype == "init":
+            self.stop = self._interim = None
+            self._calls.offered = event.tools
+            if self._access == "write":
+                note = sandbox_note(event.sandbox_enabled, self._sandbox_fault)
+                self.notes = [note] if note else []
+        elif event.subtype == "background_tasks_changed":
+            self._has_background_work = not all(task.ambient for task in event.tasks)
+        elif event.subtype == "api_retry":
+            self._read_retry(event)
 
-    def _read_end_of_reply(self, agent: str | None, delta: _Delta, tokens: _Tokens) -> None:
+    def _read_retry(self, retry: System) -> None:
+        """End a turn that would only wait. If the host gets through in a moment, it goes on."""
+        status, wait = retry.error_status, timedelta(milliseconds=retry.retry_delay_ms)
+        said = f"HTTP {status} ({retry.error})" if status else "no reply from the model's service"
+        self.entries.append(Entry("note", f"try {retry.attempt} failed: {said}"))
+        reason = reason_of(str(retry.error), status) or (None if status else "offline")
+        if reason and (wait > _LONG_WAIT or retry.attempt >= _TRIES.get(reason, _USUAL_TRIES)):
+            asked = datetime.now(UTC) + wait if wait > _LONG_WAIT else None
+            resets_at = (self._resets_at or asked) if reason == "usage-limit" else None
+            self.limit = self._retried_limit = Limited(reason, self._has_worked, resets_at, said)
+
+    def _arrive(self, event: Event) -> None:
+        self.arrived, self.conversation = True, event.session_id if self._is_saved else None
+
+    def _read_message(self, event: Event, message: Message) -> None:
+        self._arrive(event)
+        self._has_worked |= any(block.text or block.name for block in message.content)
+        self._count.add_message(event.parent_tool_use_id, message)
+        self.meter, self.limit = self._count.meter(), None
+        if message.model and message.model != self._model:
+            self._model = message.model
+            self.entries.append(Entry("model", message.model))
+        for block in message.content:
+            if block.text:
+                self.entries.append(Entry("text", block.text))
+            elif block.name:
+                self._calls.start(block)
+        if event.parent_tool_use_id is None:
+            so_far = self._reply if message.id == self._reply_id else ""
+            self._reply_id, self._reply, self._error = message.id, so_far + _text_of(message), None
+
+    def _read_end_of_reply(self, agent: str | None, delta: Delta, tokens: Tokens) -> None:
         self._count.update_latest(agent, tokens)
         self.meter = self._count.meter()
         if agent is None:
@@ -214,12 +181,16 @@ class ClaudeReader(TurnReader[_AnyEvent]):
                 self._cut_off_replies = ""
             self._reply = ""
 
-    def _read_result(self, result: _Result) -> None:
-        self.arrived, self.conversation = True, result.session_id
+    def _read_result(self, result: Result) -> None:
         self._count.add_result(result)
         self.meter = self._count.meter()
         self.denied_tools += [denial.tool_name for denial in result.permission_denials]
-        if result.terminal_reason.startswith("aborted"):
+        is_aborted = result.terminal_reason.startswith("aborted")
+        if not is_aborted:
+            self.limit = self._limit_in(result)
+        if not self.limit:
+            self._arrive(result)
+        if is_aborted:
             return  # Only a signal does this, and whoever sent it knows why.
         self.text, self._cut_off_replies = self._cut_off_replies + (result.result or ""), ""
         self.too_long = result.terminal_reason in ("prompt_too_long", "blocking_limit")
@@ -231,3 +202,15 @@ class ClaudeReader(TurnReader[_AnyEvent]):
             self._interim = stop
         else:
             self.stop = stop
+
+    def _limit_in(self, result: Result) -> Limited | None:
+        if not (result.is_error and self._error):
+            return None
+        status = self._error.api_error_status or result.api_error_status
+        reason = reason_of(self._error.error, status)
+        resets_at = self._resets_at if reason == "usage-limit" else None
+        return reason and Limited(reason, self._has_worked, resets_at, result.result)
+
+
+def _text_of(message: Message) -> str:
+    return "".join(block.text for block in message.content)

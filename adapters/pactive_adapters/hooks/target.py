@@ -1,44 +1,98 @@
 """A hooks host as a headless target."""
 
 import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from pactive_adapters import extras
 from pactive_adapters.headless import HeadlessTarget
+from pactive_adapters.hooks import access
 from pactive_adapters.hooks.host import Claude, HooksHost, Opcteam
 from pactive_adapters.hooks.reader import ClaudeReader
 from pactive_adapters.plugin_files import pactive_command
-from pactive_core import Handover, StoredCommand
+from pactive_core import Binding, Handover, RunSettings, StoredCommand
+from pactive_core.adapter import environment
 
 # These start turns that pactive's limits do not cover, and their timers die with the process.
 _TIMER_TOOLS = "ScheduleWakeup,CronCreate,CronDelete,CronList,Monitor"
 # A turn that leaves work in the background has not given its final answer, and may never do so.
 _FOREGROUND_VARIABLE = "CODE_DISABLE_BACKGROUND_TASKS"
+_LOGIN_VARIABLE = (
+    r"ANTHROPIC_(\w*(API_KEY|AUTH_TOKEN|BASE_URL)|VERTEX_PROJECT_ID|FOUNDRY_RESOURCE|PROFILE)"
+    r"|[A-Z]+_CODE_(OAUTH_TOKEN|USE_(BEDROCK|VERTEX|FOUNDRY))"
+)
+_BEDROCK_VARIABLE = r"AWS_(PROFILE|REGION|ACCESS_KEY_ID|BEARER_TOKEN_BEDROCK)"
+_UNSAVED = "--no-session-persistence"
+_CHOOSE_A_CONVERSATION = ("-c", "--continue", "-r", "--resume", "--session-id", "--from-pr")
+_ONLY_HEADLESS = (
+    *("-p", "--print", "--output-format", "--input-format", "--json-schema", "--max-turns"),
+    *("--max-budget-usd", "--permission-prompts", "--permission-prompt-tool"),
+    *("--include-partial-messages", "--include-hook-events", "--allow-account-switch"),
+)
 
 
 class HooksTarget(HeadlessTarget):
     host: HooksHost
+    access_levels = ("read", "write")
+    takes_model = True
+    resumes = True
     reports_on_interrupt = True
+
+    def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
+        assert binding.command
+        for option, _ in _with_options(binding.command.argv[1:]):
+            if settings.model and option == "--model":
+                return "the argument --model after -- conflicts with pactive's --model"
+            if settings.access and option in access.CONFLICTS[settings.access]:
+                return f"the argument {option} conflicts with --access {settings.access}"
+        return None
+
+    def credentials(self, binding: Binding) -> list[str]:
+        assert binding.command
+        env, names = environment(binding.command), _LOGIN_VARIABLE
+        if env.get("CLAUDE_CODE_USE_BEDROCK"):
+            names += f"|{_BEDROCK_VARIABLE}"
+        keys = (f"{name}={env[name]}" for name in env if env[name] and re.fullmatch(names, name))
+        return [self._home(env, binding.command.cwd), *sorted(keys)]
+
+    def terminal_command(
+        self, binding: Binding, conversation: str, settings: RunSettings
+    ) -> StoredCommand:
+        assert binding.command
+        program, *args = binding.command.argv
+        ours = [f"--resume={conversation}", *_model_args(settings)]
+        ours += [f"--permission-mode={access.MODES[settings.access]}"] if settings.access else []
+        args = _without(args, (*_CHOOSE_A_CONVERSATION, *_ONLY_HEADLESS))
+        return replace(binding.command, argv=(program, *ours, *args))
 
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
     ) -> tuple[StoredCommand, ClaudeReader]:
         program, *args = stored.argv
+        env, level = environment(stored), handover.settings.access
+        grant = access.grant(level, env, stored.cwd, self._home(env, stored.cwd))
         ours = ["-p", "--output-format=stream-json", "--verbose", "--include-partial-messages"]
-        ours.append(f"--disallowedTools={_TIMER_TOOLS}")
-        if not continues:
-            ours += self.host.variant.unsaved
-        elif handover.memo:
+        ours += [f"--disallowedTools={_TIMER_TOOLS}", *grant.args, *_model_args(handover.settings)]
+        if handover.memo:
             # Version 0.1.0 kept a cost after the id.
             ours.append(f"--resume={handover.memo.split()[0]}")
+            args = _without(args, _CHOOSE_A_CONVERSATION)
         if not extras.lack_of("mcp"):
             command, *words = pactive_command("mcp")
             servers = json.dumps({"mcpServers": {"pactive": {"command": command, "args": words}}})
             ours += [f"--mcp-config={servers}", "--allowedTools=mcp__pactive"]
         foreground = dict.fromkeys(self.host.variant.names_of(_FOREGROUND_VARIABLE), "1")
-        stored = replace(stored, argv=(program, *ours, *args), env=foreground | stored.env)
-        return stored, ClaudeReader(resumed=bool(handover.memo))
+        variables = {**foreground, **stored.env, **grant.env}
+        reader = ClaudeReader(bool(handover.memo), level, grant.sandbox_fault, _UNSAVED not in args)
+        return replace(stored, argv=(program, *ours, *args), env=variables), reader
+
+    def _home(self, env: Mapping[str, str], folder: str) -> str:
+        default = os.path.join(env.get("HOME") or os.path.expanduser("~"), f".{self.host.name}")
+        home = env.get(self.host.variant.home_variable) or default
+        return os.path.realpath(os.path.join(folder, home))
 
 
 class ClaudeTarget(HooksTarget):
@@ -49,3 +103,22 @@ class ClaudeTarget(HooksTarget):
 class OpcteamTarget(HooksTarget):
     host = Opcteam()
     home_variables = (host.variant.home_variable,)
+
+
+def _model_args(settings: RunSettings) -> list[str]:
+    return [f"--model={settings.model}"] if settings.model else []
+
+
+def _with_options(args: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield each word after the name of the option that it is, or is a value of."""
+    option = ""
+    for word in args:
+        if word.startswith("--"):
+            option = word.partition("=")[0]
+        elif re.match(r"-[a-z]", word):
+            option = word[:2]
+        yield option, word
+
+
+def _without(args: Sequence[str], options: Sequence[str]) -> list[str]:
+    return [word for option, word in _with_options(args) if option not in options]

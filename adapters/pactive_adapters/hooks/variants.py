@@ -15,8 +15,6 @@ class Variant(NamedTuple):
     name: str
     prefix: str
     """The prefix of its environment variables."""
-    unsaved: tuple[str, ...]
-    """The arguments with which a headless run leaves no conversation behind."""
     monitors_since: tuple[int, ...] = ()
     """The version from which it starts a plugin's monitor for every user, if that is known."""
 
@@ -41,6 +39,6 @@ class Variant(NamedTuple):
         return next(filter(None, map(os.environ.get, self.names_of(name))), None)
 
 
-CLAUDE = Variant("claude", "CLAUDE", ("--no-session-persistence",), (2, 1, 310))
-OPCTEAM = Variant("opcteam", "OPCTEAM", ())
+CLAUDE = Variant("claude", "CLAUDE", (2, 1, 310))
+OPCTEAM = Variant("opcteam", "OPCTEAM")
 VARIANTS = {variant.name: variant for variant in (CLAUDE, OPCTEAM)}

@@ -61,7 +61,8 @@ def test_a_run_has_an_agents_tools_and_is_no_session_even_with_the_plugin_instal
     assert [(task.prompt, task.proposed) for task in p.tasks.list()] == [("for ever", True)]
     assert "need_human_confirmation" in tool_results(model, "nightly-check")[2]
     assert not [event for event in events(root) if "session" in event["type"]]
-    assert not list((cli.folder / "home/.claude").glob("projects/*/*.jsonl"))
+    [saved] = (cli.folder / "home/.claude").glob("projects/*/*.jsonl")
+    assert [event["conversation"] for event in events(root, "delivered")] == [saved.stem]
 
 
 def test_a_continued_run_has_its_own_cost_and_a_lost_conversation_is_given_up(
