@@ -9,6 +9,7 @@ _HOSTS_THAT_REFUSE_TOOLS = ("claude", "opcteam")
 
 class CommandTarget(Target):
     needs_command = True
+    access_levels = ("write",)  # It may do all that its user may, and nothing can hold it to less.
     home_variables: tuple[str, ...] = (
         "CLAUDE_CONFIG_DIR",
         "CODEX_HOME",

@@ -209,9 +209,10 @@ def _wait_reasons(
         if isinstance(destination, WaitReason) and not (task and task.paused):
             yield destination, work.assistant_id, task, number
     busy = busy_slots(state)
-    for run in (run for run in state.runs.values() if "unreachable" in run.wait_reasons):
-        if reason_now(state, run, now, busy).reason == "unreachable":
-            yield WaitReason("unreachable"), run.assistant_id, state.task_of(run), 1
+    lasting = {"unreachable", "settings", "no-worktree"}
+    for run in (run for run in state.runs.values() if lasting.intersection(run.wait_reasons)):
+        if (wait := reason_now(state, run, now, busy)).reason in lasting:
+            yield WaitReason(wait.reason), run.assistant_id, state.task_of(run), 1
 
 
 def _one_of_each_kind(state: State) -> Iterator[tuple[Task | Run, int]]:

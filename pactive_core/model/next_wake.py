@@ -19,7 +19,7 @@ from pactive_core.model.state import State
 from pactive_core.model.time.zones import next_time_of_day, zone_named
 
 POLL_INTERVAL = timedelta(seconds=30)
-_REFUSALS = {"unreachable", "busy", "input-pending", "no-session"}
+_REFUSALS = {"unreachable", "busy", "input-pending", "no-session", "settings"}
 
 
 class Wake(Struct):

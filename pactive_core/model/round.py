@@ -211,6 +211,7 @@ def _claim(
         session_id=scope.session_id,
         by_hand=by_hand,
         folder=folders.folder_taken_by(state, run),
+        settings=replace(folders.settings_at_destination(state, run), setup=None),
         paced=GuardInput.for_run(state, run, change.now, by_hand).is_paced,
         notes=() if run.begun else notes_that_fit(state, run, scope.session_id),
     )

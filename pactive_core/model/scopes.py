@@ -11,6 +11,7 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.logins import LoginSeen
 from pactive_core.model.events.runs import Custody, DestinationKind, Run
 from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.settings import SettingsKey
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs.checks import needs_checks
 from pactive_core.model.runs.destination import Destination, WaitReason
@@ -55,6 +56,8 @@ class Readiness(Struct, frozen=True):
     patience: float | None = None
     """The seconds after which a run is sent even so."""
     login_id: str | None = None
+    obstacles: Mapping[SettingsKey, WaitReason | None] = {}
+    """What keeps the target from applying each of the settings that it was asked about."""
 
 
 class DispatchScope(Struct, frozen=True, kw_only=True):
@@ -110,7 +113,9 @@ class TargetScope(DispatchScope, frozen=True, kw_only=True):
         is_overdue = answer.patience is not None and (self.by_hand or waited >= answer.patience)
         if answer.wait_reason and not is_overdue:
             return answer.wait_reason
-        return _take(change, run, answer.custody)
+        if (key := change.state.own_settings(run).key) not in answer.obstacles:
+            return Probe(destination)
+        return answer.obstacles[key] or _take(change, run, answer.custody)
 
     def note_logins(self, change: Change) -> None:
         for key, answer in self.readiness.items():

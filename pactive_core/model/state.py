@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _ENDED_KEPT = 20
 """This many ended tasks are kept however old they look, since the clock may be ahead."""
+_FOUND_BY_PROBE = "unreachable", "settings"
 
 
 class EndedTask(Struct, array_like=True):
@@ -176,10 +177,15 @@ class State(Struct, dict=True):
         task = self.task_of(run)
         return task.spec.tests if task else run.trigger.tests
 
+    def own_settings(self, work: Run | Task) -> RunSettings:
+        """Return the settings of a task, or of a run's task, else of its trigger."""
+        if isinstance(work, Task):
+            return work.spec.settings
+        return task.spec.settings if (task := self.task_of(work)) else work.trigger.settings
+
     def settings_of(self, run: Run) -> RunSettings:
-        """Return the settings of the run's task, else of its trigger, over those of its target."""
-        task, assistant = self.task_of(run), self.assistants.get(run.assistant_id)
-        own = task.spec.settings if task else run.trigger.settings
+        """Return the run's own settings, over those of its assistant's target."""
+        own, assistant = self.own_settings(run), self.assistants.get(run.assistant_id)
         target = run.target or (assistant.target if assistant else None)
         return own.over(target.settings) if target else own
 
@@ -323,4 +329,4 @@ class State(Struct, dict=True):
         for run in self.runs_of(assistant_id):
             if task_id in (None, run.task_id):
                 run.releases, run.released_at = 0, None
-                run.wait_reasons = tuple(each for each in run.wait_reasons if each != "unreachable")
+                run.wait_reasons = tuple(r for r in run.wait_reasons if r not in _FOUND_BY_PROBE)

@@ -14,7 +14,7 @@ from pactive_core.model.access.reach import Reach, reach_of
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor, Event
 from pactive_core.model.events.provenance import UNKNOWN_ROOM, chain_key
-from pactive_core.model.events.runs import Triggered
+from pactive_core.model.events.runs import Claimed, Triggered
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_filter
 from pactive_core.model.records import View
@@ -124,7 +124,10 @@ class Context(Struct, eq=False):
             trigger = self._trigger_of(change.state, run_id)
             chain_id = (trigger and trigger.chain_id) or run_id
         last = next(self.store.history.find(Event, chain_key(chain_id)), None)
-        return Chain(chain_id, last.chain_runs if isinstance(last, Scheduled | Triggered) else 1)
+        runs = last.chain_runs if isinstance(last, Scheduled | Triggered) else 1
+        claim = run.claim if (run := change.state.runs.get(run_id)) else None
+        claim = claim or self.store.history.last_step(Claimed, run_id)
+        return Chain(chain_id, runs, claim.settings.limits) if claim else Chain(chain_id, runs)
 
     def _trigger_of(self, state: State, run_id: str) -> Triggered | None:
         if run := state.runs.get(run_id):

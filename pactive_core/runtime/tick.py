@@ -8,14 +8,16 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import PROTOCOL
 from pactive_core.model.events.runs import Run
+from pactive_core.model.events.settings import RunSettings
 from pactive_core.model.lookup import assistant_filter, task_named
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.records import View
-from pactive_core.model.round import close_finished, run_round
+from pactive_core.model.round import Round, close_finished, run_round
 from pactive_core.model.runs.trigger import fire_by_hand
 from pactive_core.model.scopes import TargetScope
 from pactive_core.model.state import State
 from pactive_core.runtime.adapters import targets
+from pactive_core.runtime.adapters.abilities import waiting_settings
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import orphans
 from pactive_core.runtime.dispatch.dispatcher import Dispatcher
@@ -56,8 +58,13 @@ def dry_run(context: Context, assistant: str | None) -> Tick:
     """Return what a tick would record now, and write, start and stop nothing."""
     store, scope = context.store, _scope(context, assistant)
     seen = orphans.observations(store, orphans.find_abandoned(store))
-    first = store.dry_run(lambda change: run_round(change, scope, seen))
-    readiness = {key: targets.ask(context, target) for key, target in first.probes.items()}
+
+    def find_probes(change: Change) -> tuple[Round, dict[str, list[RunSettings]]]:
+        first = run_round(change, scope, seen)
+        return first, {key: waiting_settings(change.state, key) for key in first.probes}
+
+    first, about = store.dry_run(find_probes)
+    readiness = {key: targets.ask(context, to, about[key]) for key, to in first.probes.items()}
 
     def decide(change: Change) -> list[Event]:
         run_round(change, TargetScope(assistant_id=scope.assistant_id, readiness=readiness), seen)

@@ -151,10 +151,23 @@ def show(name: str) -> None:
         ("runs", found.triggered),
         ("next", _held(found) or dates().show(found.next_due_at)),
         ("target", _target(found)),
+        ("settings", _settings(found) or None),
         ("folder", command and command.cwd),
         ("env file", command and command.env_file),
         ("PATH", command and command.env.get("PATH")),
     )
+
+
+def _settings(found: AssistantView) -> str:
+    """Return the binding's settings as they would be typed."""
+    words = []
+    for option in BINDING_SETTINGS:
+        value = found.target and option.setting_in(found.target.settings)
+        if value and option.type == "command":
+            words += [option.flag, shlex.join(value.argv)]
+        elif value:
+            words += [option.flag] if value is True else [option.flag, str(value)]
+    return shlex.join(words)
 
 
 def _state(found: AssistantView) -> str:

@@ -2,11 +2,11 @@
 
 import os
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from pactive_core.errors import InvalidValue, LimitExceeded, WrongState
 from pactive_core.features.manifest.rules import schema
@@ -16,12 +16,13 @@ from pactive_core.features.manifest.rules.schema import at_key, key_path
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding
-from pactive_core.model.events.settings import StoredCommand
+from pactive_core.model.events.settings import NO_SETTINGS, StoredCommand
 from pactive_core.model.records import View
+from pactive_core.model.state import State
 from pactive_core.model.tasks.options import BINDING_SETTINGS, COMMANDS
 from pactive_core.model.text.mask import Mask
 from pactive_core.runtime.adapters import install
-from pactive_core.runtime.adapters.settings import with_given_settings
+from pactive_core.runtime.adapters.settings import check_task, with_given_settings
 from pactive_core.runtime.adapters.targets import in_pane, make_binding
 from pactive_core.runtime.api.arguments import Path
 from pactive_core.runtime.context import Context
@@ -83,7 +84,23 @@ def applier(context: Context, file: Path) -> Callable[[Change], FilePlan]:
     with at_key(os.fspath(file)):
         declaration = schema.declaration_in(_document(path))
         commands = _CommandResolver(context, os.path.dirname(path)).resolve(declaration)
-    return lambda change: reconcile(change, path, declaration, commands)
+
+    def decide(change: Change) -> FilePlan:
+        done = reconcile(change, path, declaration, commands)
+        with at_key(os.fspath(file)):
+            held = [*_check_settings(context, change.state, declaration)]
+        return replace(done, warnings=(*done.warnings, *held))
+
+    return decide
+
+
+def _check_settings(context: Context, state: State, declared: schema.Declaration) -> Iterator[str]:
+    """Refuse a declared task whose settings its target cannot apply, and warn of any other."""
+    for task in state.tasks.values():
+        owner, name = state.name_of(task.assistant_id), task.spec.name or task.id
+        if task.spec.settings != NO_SETTINGS and (entry := declared.assistants.get(owner)):
+            with at_key(key_path("assistants", owner, "tasks", name)):
+                yield from check_task(context, state, task, entry.tasks.get(name, {}))
 
 
 def _document(path: str) -> dict[str, object]:

@@ -11,7 +11,9 @@ from pactive_core.model.explain.warnings import advice, tick_silence
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.runs.destination import WaitReason, destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
+from pactive_core.model.runs.settings import needing_a_target
 from pactive_core.model.time.durations import Duration
+from pactive_core.runtime.adapters.settings import require_applicable_to
 from pactive_core.runtime.api.arguments import QueuedRun
 from pactive_core.runtime.context import Context
 
@@ -38,8 +40,9 @@ def send(
         author = from_ or own or os.environ.get("PACTIVE_ASSISTANT") or None
         if check_every is not None:  # A task with no assistant goes to this one.
             author = author or DEFAULT_ASSISTANT
-        run = rules.send(change, to, text, author, context.chain_of(change))
-        task = None if check_every is None else rules.follow_up(change, run, check_every)
+        run = rules.send(change, to, text, author, chain := context.chain_of(change))
+        require_applicable_to(context, change.state, run)
+        task = None if check_every is None else rules.follow_up(change, run, check_every, chain)
         state, origin, sender = change.state, run.trigger.origin, run.trigger.sender
         return Sent(
             run.id,
@@ -60,5 +63,7 @@ def _warnings(change: Change, run: Run, stamps: LastTicks) -> Iterator[str]:
         yield f"it will be held ({wait.reason}): {advice(state, wait, given.assistant, None)}"
     if isinstance(destination := destination_of(state, run), WaitReason):
         yield f"it has nowhere to go: {advice(state, destination, given.assistant, None)}"
+    if wait := needing_a_target(run.trigger.settings, destination):
+        yield f"it will be held ({wait.reason}): {wait.detail}"
     if silence := tick_silence(destination, change.now, stamps):
         yield f"{silence}; it goes only once `pactive tick` runs, from cron or by hand"

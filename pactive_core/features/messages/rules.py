@@ -13,8 +13,10 @@ from pactive_core.model.events.assistants import Assistant, NoteLeft
 from pactive_core.model.events.provenance import Sender
 from pactive_core.model.events.runs import Run, Status, Triggered
 from pactive_core.model.events.sessions import Origin
+from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant, known_names
+from pactive_core.model.runs.settings import inheriting
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_text, did_you_mean, name_key
 from pactive_core.model.text.quoting import as_word, quoted
@@ -48,12 +50,13 @@ def send(change: Change, to: str, text: str, from_: str | None, chain: Chain | N
         chain_id=chain.id if chain else None,
         chain_runs=chain.with_one_more(state, author or receiver) if chain else 0,
         sender=_sender(change, author),
+        settings=_limits(chain, receiver),
         room=permissions.confined_to(actor),  # Passing outside text on must not lift its bounds.
     )
     return state.runs[triggered.run_id]
 
 
-def follow_up(change: Change, message: Run, every: Duration) -> Task:
+def follow_up(change: Change, message: Run, every: Duration, chain: Chain | None) -> Task:
     """Schedule a reminder for the sender. It needs no approval, as the message's chain caps it."""
     state, trigger = change.state, message.trigger
     assert trigger.sender and trigger.sender.assistant_id and trigger.prompt  # noqa: PT018
@@ -73,6 +76,7 @@ def follow_up(change: Change, message: Run, every: Duration) -> Task:
         origin=session.origin if session else None,
         room=change.actor.room if change.actor else None,
         awaits=message.id,
+        settings=_limits(chain, state.assistants[trigger.sender.assistant_id]),
     )
     scheduled = change.record(
         Scheduled,
@@ -84,6 +88,11 @@ def follow_up(change: Change, message: Run, every: Duration) -> Task:
         chain_runs=trigger.chain_runs or 1,
     )
     return state.tasks[scheduled.task_id]
+
+
+def _limits(chain: Chain | None, of: Assistant) -> RunSettings:
+    """Return the settings that an assistant's work takes over from the turn that asks for it."""
+    return inheriting(NO_SETTINGS, chain.limits, of.target) if chain else NO_SETTINGS
 
 
 def _receiver(change: Change, to: str) -> tuple[Assistant, Origin | None]:

@@ -12,6 +12,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.base import UNKNOWN_RUN, Actor
 from pactive_core.model.events.provenance import UNKNOWN_ROOM, Allowance, Room, outside
+from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.lookup import find_assistant, task_named
 from pactive_core.model.state import State
@@ -138,6 +139,8 @@ class Chain(Struct, frozen=True):
 
     id: str
     runs: int
+    limits: RunSettings = NO_SETTINGS
+    """Those of the turn that adds to it, which pass to what that turn schedules or sends."""
 
     def with_one_more(self, state: State, assistant: Assistant) -> int:
         """Return the chain's length with one more run, or raise if that passes the limit."""

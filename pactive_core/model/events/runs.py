@@ -402,6 +402,8 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     """Whether it counts toward the share of the hourly limits for frequent tasks and events."""
     folder: str | None = None
     """The folder that its turn has to itself, since it writes in place."""
+    settings: RunSettings = NO_SETTINGS
+    """Those with which it is sent, without the set-up command."""
 
     @property
     def watermark_id(self) -> str:

@@ -36,5 +36,17 @@ class RunSettings(Record, frozen=True):
         own = {name: value for name, value in asdict(self).items() if value is not None}
         return replace(others, **own)
 
+    @property
+    def limits(self) -> "RunSettings":
+        """Those of the settings that hold an agent back."""
+        access = self.access if self.access == "read" else None
+        return RunSettings(access, None, self.max_tokens, self.max_cost)
 
+    @property
+    def key(self) -> "SettingsKey":
+        """All that a target's ability to apply the settings depends on, in a hashable form."""
+        return (replace(self, setup=None), True) if self.setup else (self, False)
+
+
+SettingsKey = tuple[RunSettings, bool]
 NO_SETTINGS = RunSettings()

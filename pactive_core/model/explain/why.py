@@ -43,6 +43,7 @@ _SENTENCES = {
     "no-worktree": "it needs a worktree, unless you give it --in-place",
     "not-due": "nothing holds it; it is not due yet",
     "pacing": "more of its kind are due than the hourly limits allow, so they are spread evenly",
+    "settings": "it is not sent with a setting ignored",
     "unreachable": "the target of {name} cannot be reached",
 }
 

@@ -20,9 +20,10 @@ from pactive_core.model.runs.destination import (
     slot_of,
 )
 from pactive_core.model.runs.guards import PACING, SHARES, GuardInput, Traits, first_wait_reason
+from pactive_core.model.runs.settings import needing_a_target
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import back_off
-from pactive_core.model.worktrees.folders import folder_wait, place_of
+from pactive_core.model.worktrees.folders import folder_wait
 
 BUSY = WaitReason("busy")
 AWAITING_TICK = WaitReason("awaiting-tick")
@@ -124,7 +125,7 @@ def wait_reason(
         retry_at = run.released_at + back_off(_BACK_OFF_SECONDS[run.refusal], run.releases)
         if retry_at > now:
             return WaitReason(run.refusal, retry_at)
-    return folder_wait(state, run)
+    return folder_wait(state, run) or needing_a_target(state.own_settings(run), destination)
 
 
 def reason_now(
@@ -141,6 +142,8 @@ def reason_now(
     destination = destination_of(state, run)
     if wait := wait_reason(state, run, destination, now, busy, by_hand):
         return wait
+    if "settings" in run.wait_reasons and isinstance(destination, Binding):
+        return WaitReason("settings")
     if isinstance(destination, Session) or "unreachable" not in run.wait_reasons:
         return reason_at(destination)
     return destination if isinstance(destination, WaitReason) else WaitReason("unreachable")
@@ -196,7 +199,7 @@ def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Has
     is_alone = is_alone or bool(run.trigger.worktree or run.plain_folder)
     if has_own_times or is_alone or run.begun:
         return run.id
-    progress = run.wait_reasons, not run.passed, not spec.tests, place_of(spec.settings)
+    progress = run.wait_reasons, not run.passed, not spec.tests, spec.settings.key
     return traits, route_of(state, run), source, source_pause(state, run), progress
 
 

@@ -86,10 +86,11 @@ def retry(
     if closed.source != "task":
         appended = (step.heard for step in steps if isinstance(step, Appended))
         again = {name: getattr(closed, name) for name in ("prompt", "origin", "sender", "room")}
+        again["settings"] = closed.settings
         again["heard"] = (*closed.heard, *appended)
     elif last_definition:
         names = "prompt", "timeout_seconds", "priority", "urgent", "tests", "origin", "room"
-        again = {name: getattr(last_definition.task, name) for name in names}
+        again = {name: getattr(last_definition.task, name) for name in (*names, "settings")}
     else:
         raise WrongState(f"the ledger no longer has the prompt of {closed.run_id}")
     again["room"] = state.current_room(again["room"])

@@ -15,8 +15,9 @@ from pactive_core.model.events.base import PERSON
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
+from pactive_core.model.runs.settings import inheriting, require_may_edit
 from pactive_core.model.state import State
-from pactive_core.model.tasks.options import DEFAULTS, OPTIONS, Options, with_options
+from pactive_core.model.tasks.options import DEFAULTS, OPTIONS, SETTINGS, Options, with_options
 from pactive_core.model.text.limits import checked_text, name_key
 from pactive_core.model.time.durations import spoken
 from pactive_core.model.time.recurrence import Cron, Interval, Once
@@ -64,7 +65,10 @@ def schedule(
     if by_agent and not old.spec.by_agent:  # What the agent left out, it did not mean to clear.
         kept = (o.name for o in OPTIONS if values[o.name] or o.set_by == "confirmation")
         values = {name: values[name] for name in kept}
-    if not by_agent:
+    if by_agent:  # It never clears a setting by leaving it out.
+        left_out = {o.name for o in SETTINGS} - options.values.keys()
+        values = {name: value for name, value in values.items() if name not in left_out}
+    else:
         spec = replace(spec, by_agent=False, proposed=False, chain_id=None)
     if restarts:
         spec = _with_when(spec, when, change.now, zone)
@@ -178,7 +182,10 @@ def _save(
     """Apply the options and the limits on agents, and record the task if it has changed."""
     if old and spec.prompt != old.spec.prompt:
         _require_same_room(change, old)
+    require_may_edit(change.actor, spec.settings, assistant.target)
     spec = with_options(change, spec, options)
+    if chain:
+        spec = replace(spec, settings=inheriting(spec.settings, chain.limits, assistant.target))
     moved = old is None or _is_rescheduled(old.spec, spec)
     chain_runs = 0
     if permissions.agent_in(change):

@@ -41,16 +41,19 @@ def worktree_in_words(state: State, run: Run) -> str | None:
     )
 
 
-def place_of(settings: RunSettings) -> tuple[object, ...]:
-    """Return those of a task's settings that decide where its turns work."""
-    return settings.access, settings.worktree, settings.workdir
+def settings_at_destination(state: State, run: Run) -> RunSettings:
+    """Return the run's settings. Those of a binding hold only for a run that goes to it."""
+    own = state.own_settings(run)
+    if (settings := state.settings_of(run)) == own or run.assistant_id not in state.assistants:
+        return settings
+    return settings if isinstance(destination_of(state, run), Binding) else own
 
 
 def needs_worktree(state: State, run: Run) -> bool:
     """Return whether the run has a worktree, or must not be sent without one."""
     if run.begun:  # Its work goes on where it began.
         return run.id in state.worktrees
-    settings = state.settings_of(run)
+    settings = settings_at_destination(state, run)
     if run.id in state.worktrees or run.trigger.worktree or settings.worktree:
         return True
     if settings.access != "write" or settings.worktree is False:
@@ -83,7 +86,7 @@ def folder_taken_by(state: State, run: Run) -> str | None:
     """Return the folder that the run's turn must have to itself, since it writes in place."""
     if run.claim:
         return run.claim.folder
-    settings = state.settings_of(run)
+    settings = settings_at_destination(state, run)
     writes = settings.access == "write" or (settings.worktree is False and not settings.access)
     if not writes or run.assistant_id not in state.assistants or needs_worktree(state, run):
         return None

@@ -46,8 +46,8 @@ class Meter(Struct, array_like=True):
         self.output_tokens += output
         if cost is not None:
             self.cost = round((self.cost or 0) + cost, 12)
-        elif model:
-            requests = self.unpriced.setdefault(model, _Requests())
+        else:
+            requests = self.unpriced.setdefault(model or "", _Requests())
             requests.count += 1
             requests.input += input
             requests.cache_read += cache_read
@@ -64,9 +64,22 @@ class Meter(Struct, array_like=True):
             return Usage(*tokens, round((self.cost or 0) + sum(known), 12), cost_estimated=True)
         return Usage(*tokens, self.cost)
 
+    def cost_for_a_cap(self) -> float:
+        """The cost so far, in which a model with no list price counts as an expensive one."""
+        prices = ((_list_price(*each), each[1]) for each in self.unpriced.items())
+        return (self.cost or 0) + sum(_high_price(r) if p is None else p for p, r in prices)
+
+
+def _high_price(requests: _Requests) -> float:
+    """The price in US dollars at 15 for a million tokens in, 1.5 from the cache, and 75 out."""
+    fresh = requests.input + requests.cache_write
+    return (15 * fresh + 1.5 * requests.cache_read + 75 * requests.output) / 1e6
+
 
 def _list_price(model: str, requests: _Requests) -> float | None:
     """The price in US dollars, or None for a model that `genai-prices` does not know."""
+    if not model:
+        return None
     try:
         import genai_prices
     except ImportError:

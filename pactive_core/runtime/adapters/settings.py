@@ -1,11 +1,19 @@
 """Gives a binding its settings, and finds the settings that a target cannot apply."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
+from pactive_core.errors import InvalidValue
 from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.runs import Run
+from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.runs.destination import destination_of
+from pactive_core.model.state import State
+from pactive_core.runtime.adapters import targets
+from pactive_core.runtime.adapters.abilities import obstacle
 from pactive_core.runtime.context import Context
 
 
@@ -20,4 +28,41 @@ def with_given_settings(context: Context, binding: Binding, given: Mapping[str, 
     if (setup := given.get("setup")) is not None:
         like = binding.command or stored_command.store(setup, None, None)
         given = {**given, "setup": stored_command.with_words(like, setup, mask)}
-    return replace(binding, settings=with_settings(binding.settings, given, mask))
+    binding = replace(binding, settings=with_settings(binding.settings, given, mask))
+    require_applicable(context, binding, NO_SETTINGS)
+    return binding
+
+
+def require_applicable(context: Context, binding: Binding, own: RunSettings) -> None:
+    """Raise if the target cannot apply these settings, or those of the binding under them."""
+    if own.over(binding.settings) == NO_SETTINGS:
+        return
+    if why := obstacle(targets.adapter_named(context, binding.adapter), binding, own):
+        is_person = context.actor.kind == "person"  # A conflict quotes the stored command.
+        raise InvalidValue(why if is_person else "its target cannot keep to this turn's limits")
+
+
+def require_applicable_to(context: Context, state: State, work: Run | Task) -> None:
+    """Raise if a task or a run has settings that the target to which it would go cannot apply."""
+    own = state.own_settings(work)
+    if own != NO_SETTINGS and isinstance(binding := destination_of(state, work), Binding):
+        require_applicable(context, binding, own)
+
+
+def check_task(context: Context, state: State, task: Task, given: Mapping[str, Any]) -> list[str]:
+    """Check that a task's target can apply its settings. Raise if any was `given`, else warn."""
+    from pactive_core.model.tasks.options import SETTINGS
+
+    try:
+        require_applicable_to(context, state, task)
+    except InvalidValue as error:
+        if any(given.get(option.name) for option in SETTINGS):
+            raise
+        return [f"the task {task.spec.name or task.id} will wait, since {error.cause}"]
+    return []
+
+
+def tasks_held(context: Context, state: State, assistant_id: str) -> Iterator[str]:
+    """Yield a warning for each task whose settings the assistant's target cannot apply."""
+    for task in state.tasks_of(assistant_id):
+        yield from check_task(context, state, task, {})

@@ -1,7 +1,7 @@
 """Finds a target's adapter, makes a binding to it, and asks it whether it is ready."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 import msgspec
@@ -9,12 +9,13 @@ import msgspec
 from pactive_core.errors import InvalidValue
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Custody
-from pactive_core.model.events.settings import StoredCommand
+from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
 from pactive_core.model.runs.destination import WaitReason
 from pactive_core.model.runs.receipts import storable
 from pactive_core.model.scopes import Readiness
 from pactive_core.model.text.limits import did_you_mean
 from pactive_core.runtime.adapters import entry_points
+from pactive_core.runtime.adapters.abilities import settings_wait, waiting_settings
 from pactive_core.runtime.adapters.logins import login_id
 from pactive_core.runtime.adapters.target import Target
 from pactive_core.runtime.context import Context
@@ -54,20 +55,33 @@ def in_pane(context: Context, binding: Binding) -> bool:
         return False
 
 
-def ask(context: Context, binding: Binding, *, remember: bool = False) -> Readiness:
-    """Ask a target whether it is ready. An adapter that raises is unreachable."""
+def ask(
+    context: Context, binding: Binding, about: Iterable[RunSettings] = (), *, remember: bool = False
+) -> Readiness:
+    """Ask a target whether it is ready, and whether it can apply these runs' own settings.
+
+    An adapter that raises is unreachable.
+    """
     try:
         target = adapter_named(context, binding.adapter, remember=remember)
         # Both go into the ledger, which could not be read back with a value of another type.
         if target.custody not in get_args(Custody):
             raise InvalidValue(f"its adapter's custody {target.custody!r} is not known")
         login = login_id(context.store.root, target, binding, may_write=remember)
+        obstacles = {s.key: settings_wait(target, binding, s) for s in (NO_SETTINGS, *about)}
         if not_ready := target.ready(binding):
             wait = WaitReason(storable(not_ready.reason), None, storable(not_ready.detail))
-            return Readiness(binding, target.custody, wait, not_ready.patience, login)
-        return Readiness(binding, target.custody, None, None, login)
+            return Readiness(binding, target.custody, wait, not_ready.patience, login, obstacles)
+        return Readiness(binding, target.custody, None, None, login, obstacles)
     except FAULTS as error:
         return unreachable(binding, described(error))
+
+
+def probe(context: Context, assistant_id: str, binding: Binding) -> Readiness:
+    """Ask an assistant's target about the runs that wait for it."""
+    with context.store.read() as (state, _):
+        about = waiting_settings(state, assistant_id)
+    return ask(context, binding, about, remember=True)
 
 
 def login_of_host(context: Context, host: str, folder: str, variables: Mapping[str, str]) -> str:

@@ -90,7 +90,7 @@ class Assistants(Api):
         An adapter's `options` must fit in JSON. The `settings` hold where a task has none.
         """
         from pactive_core.runtime.adapters import targets
-        from pactive_core.runtime.adapters.settings import with_given_settings
+        from pactive_core.runtime.adapters.settings import tasks_held, with_given_settings
         from pactive_core.runtime.process import stored_command
 
         permissions.require_person(self._context.actor, "bind a target", needs_confirm=True)
@@ -100,7 +100,11 @@ class Assistants(Api):
         binding = with_given_settings(self._context, binding, settings)
         warnings = [*stored_command.differences(binding.command)] if binding.command else []
         warnings += targets.adapter_named(self._context, binding.adapter).warnings(binding)
-        decide = _shown(lambda c: assistants.bind(c, id_of(assistant), binding), about_budget)
+
+        def about(state: State, bound: Assistant) -> Iterable[str]:
+            return *about_budget(state, bound), *tasks_held(self._context, state, bound.id)
+
+        decide = _shown(lambda c: assistants.bind(c, id_of(assistant), binding), about)
         bound = self._context.confirmed(decide, confirm, "bind a target")
         if wait := targets.ask(self._context, binding).wait_reason:
             warnings.append(f"its runs will wait, since the target is not ready: {wait.detail}")

@@ -11,6 +11,7 @@ from pactive_core.errors import InvalidValue
 from pactive_core.model.access import permissions
 from pactive_core.model.access.reach import EVERYTHING
 from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.settings import NO_SETTINGS
 from pactive_core.model.explain.views import RunView, TaskView, task_view
 from pactive_core.model.lookup import readable_filter, task_named
 from pactive_core.runtime.api.arguments import (
@@ -86,7 +87,7 @@ class Tasks(Api):
             old = define.namesake(change.state, ref, options.get("name"))
             before = old.spec if old else None
             task = define.schedule(change, ref, prompt, when, given, self._context.chain_of(change))
-            view = self._view_with_warnings(change, task, warnings)
+            view = self._view_with_warnings(change, task, warnings, options)
             return replace(view, replaced=replaced_parts(before, task.spec)) if before else view
 
         return self._context.change(decide)
@@ -108,7 +109,7 @@ class Tasks(Api):
         def decide(change: Change) -> TaskView:
             chain = self._context.chain_of(change)
             edited = define.edit(change, id_of(task), prompt, when, given, chain)
-            return self._view_with_warnings(change, edited, warnings)
+            return self._view_with_warnings(change, edited, warnings, options)
 
         return self._context.change(decide)
 
@@ -204,9 +205,15 @@ class Tasks(Api):
 
         return why_waiting
 
-    def _view_with_warnings(self, change: Change, task: Task, more: Sequence[str] = ()) -> TaskView:
+    def _view_with_warnings(
+        self, change: Change, task: Task, more: Sequence[str] = (), given: TaskOptions | None = None
+    ) -> TaskView:
         from pactive_core.model.explain.warnings import about_task
 
+        if task.spec.settings != NO_SETTINGS:
+            from pactive_core.runtime.adapters.settings import check_task
+
+            more = *more, *check_task(self._context, change.state, task, given or {})
         warnings = about_task(change.state, task, change.now, self._store.stamps())
         return task_view(change.state, task, change.now, (*warnings, *more))
 

@@ -25,7 +25,8 @@ from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch.orphans import orphaned_runs
 
 _Kind = Literal["task", "run", "assistant"]
-_DEPENDS_ON_DESTINATION = (AWAITING_TICK, AWAITING_SESSION, WaitReason("unreachable"))
+_FOUND_BY_PROBE = "unreachable", "settings"
+_DEPENDS_ON_DESTINATION = (AWAITING_TICK, AWAITING_SESSION, *map(WaitReason, _FOUND_BY_PROBE))
 
 
 def why(context: Context, ref: str) -> Why:
@@ -41,15 +42,16 @@ def why(context: Context, ref: str) -> Why:
         task = state.task_of(subject) if isinstance(subject, Run) else subject
         destination = None
         if isinstance(subject, Run | Task) and wait in _DEPENDS_ON_DESTINATION:
-            destination = destination_of(state, subject)
+            destination, own = destination_of(state, subject), state.own_settings(subject)
     if isinstance(subject, Run) and subject.claim and subject.id in orphaned_runs(context.store):
         detail = "the process that sent it has gone; the next tick stops its turn and closes it"
         return Why(found_id, kind, "carrier-died", None, detail, command_line("tick"), last_run)
     if isinstance(destination, Binding):
-        wait = targets.ask(context, destination).wait_reason or AWAITING_TICK
+        answer = targets.ask(context, destination, [own])
+        wait = answer.wait_reason or answer.obstacles[own.key] or AWAITING_TICK
     elif isinstance(destination, Session):
         wait = presence_of(context.store, destination).wait_reason or wait
-    if wait.reason == "unreachable" and context.actor.kind == "agent":
+    if wait.reason in _FOUND_BY_PROBE and context.actor.kind == "agent":
         wait = replace(wait, detail=None)  # It may quote the stored command.
     detail, action = in_words(state, wait, assistant, task if isinstance(task, Task) else None)
     if last_run and last_run.state == "waiting" and subject and last_run.id == subject.id:

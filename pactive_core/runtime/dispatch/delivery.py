@@ -29,6 +29,7 @@ from pactive_core.runtime.adapters import targets
 from pactive_core.runtime.adapters.target import Handover
 from pactive_core.runtime.context import Context, variables
 from pactive_core.runtime.dispatch import orphans, reporting
+from pactive_core.runtime.dispatch.caps import Caps
 from pactive_core.runtime.dispatch.workers import Job
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class ReadinessJob(Job):
         return self.assistant_id, repr(self._binding)
 
     def run(self) -> None:
-        self._on_answer(targets.ask(self._context, self._binding, remember=True))
+        self._on_answer(targets.probe(self._context, self.assistant_id, self._binding))
 
     def on_timeout(self) -> None:
         self._on_answer(targets.unreachable(self._binding, "it does not answer"))
@@ -102,6 +103,7 @@ class DeliveryJob(Job):
         if live := state.worktrees.get(run.id):  # It tells the turn's processes from set-up's.
             self._env |= variables(context.store, branch=live.worktree.branch)
         self._pid: int | None = None
+        self._caps = Caps(context.store, commit, claim, self._settings)
 
     def run(self) -> None:
         # Not kept on self, to which it refers: the collector does not see through a View.
@@ -117,12 +119,13 @@ class DeliveryJob(Job):
         )
         try:
             target = targets.adapter_named(self._context, handover.binding.adapter)
-            for batch in _batches(lambda: target.deliver(handover)):
+            for batch in _batches(lambda: target.deliver(self._caps.watching(handover))):
                 self._report(batch)
             if self._run_now():
                 self._give_up("no-receipt", "the target returned without a last receipt")
         finally:
             self._lock.release()
+            self._caps.close()
 
     def _report(self, batch: Sequence[Receipt]) -> None:
         """Record the receipts. A turn that ends with no word of its usage has what was noted."""
@@ -131,7 +134,7 @@ class DeliveryJob(Job):
             replace(each, usage=orphans.noted_usage(store, claim))
             if isinstance(each, Ended | Limited) and each.usage is None
             else each
-            for each in batch
+            for each in map(self._caps.noted, batch)
         ]
         try:
             _record(self._context, self._commit, claim, with_usage)

@@ -187,7 +187,7 @@ def _nowhere_to_go(state: State, run: Run, now: datetime, busy: set[str]) -> Pro
         return problem
     # Only a try tells whether a target is back, as after a sleep it may well be.
     if wait := wait_reason(state, run, destination, now, busy):
-        return problem if wait.reason == "unreachable" else None
+        return problem if wait.reason in ("unreachable", "settings") else None
     return problem._replace(is_untried=True)
 
 
@@ -213,6 +213,8 @@ def _stranded_reason(state: State, run: Run) -> str | None:
         return None if run.claim else destination.reason
     if isinstance(destination, Binding) and destination.pane and "no-session" in run.wait_reasons:
         return "no-session"
+    if run.phase == "waiting" and "settings" in run.wait_reasons:
+        return "settings"
     is_down = isinstance(destination, Binding) and "unreachable" in run.wait_reasons
     return "unreachable" if is_down else None
 

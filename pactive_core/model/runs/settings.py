@@ -1,0 +1,62 @@
+"""Decides which settings a run must wait for, and which an agent's work inherits."""
+
+from msgspec.structs import replace
+
+from pactive_core.model.access import permissions
+from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.base import Actor
+from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
+from pactive_core.model.runs.destination import Destination
+from pactive_core.model.runs.guards import WaitReason
+
+
+def needing_a_target(own: RunSettings, destination: Destination) -> WaitReason | None:
+    """Return the reason to wait of work whose own settings would be lost at its destination.
+
+    A binding's settings are its target's alone, so they keep nothing from a session.
+    """
+    if isinstance(destination, Binding) or not (flags := flags_in(own)):
+        return None
+    where = "a live session" if isinstance(destination, Session) else "the outbox"
+    return WaitReason("settings", None, f"{where} cannot apply {', '.join(flags)}")
+
+
+def flags_in(settings: RunSettings) -> list[str]:
+    """Return the flags of the settings that ask for anything. `--in-place` does not."""
+    names = (name for name in settings.__struct_fields__ if getattr(settings, name))
+    return [f"--{name.replace('_', '-')}" for name in names]
+
+
+def only_restricts(own: RunSettings, target: Binding | None) -> bool:
+    """Return whether work with these settings may do no more than it could without them."""
+    return own == own.limits == _within(own, target)
+
+
+def inheriting(own: RunSettings, turn: RunSettings, target: Binding | None) -> RunSettings:
+    """Return the limits of an agent's work: its own, and those of the turn that made it."""
+    if turn == NO_SETTINGS:
+        return own
+    caps = {name: _lowest(getattr(own, name), getattr(turn, name)) for name in _CAPS}
+    return _within(replace(own, access=turn.access or own.access, **caps), target)
+
+
+_CAPS = ("max_tokens", "max_cost")
+
+
+def _within(own: RunSettings, target: Binding | None) -> RunSettings:
+    """Lower each cap to the binding's, over which it would win."""
+    theirs = target.settings if target else NO_SETTINGS
+    names = (name for name in _CAPS if getattr(own, name))
+    return replace(own, **{n: _lowest(getattr(own, n), getattr(theirs, n)) for n in names})
+
+
+def _lowest(*caps: float | None) -> float | None:
+    return min(filter(None, caps), default=None)
+
+
+def require_may_edit(actor: Actor | None, own: RunSettings, target: Binding | None) -> None:
+    """Refuse an agent that would put words or times of its own to a task that may do more."""
+    if not only_restricts(own, target):
+        flags = ", ".join(flags_in(own) or ["--in-place"])
+        permissions.require_person(actor, f"change a task that has {flags}")
