@@ -1,6 +1,6 @@
 """Records the steps of a worktree's life, as the jobs that make and close it report them."""
 
-import re
+import unicodedata
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -15,6 +15,8 @@ from pactive_core.model.runs.finished import Finished
 from pactive_core.model.state import State
 
 _NAME_CHARACTERS = 40
+_IN_WORDS = "LMN"
+"""Unicode's letters, marks and numbers. Many scripts write their vowels as marks."""
 _OF_THE_ORIGINAL = "the state root was restored or copied, so it is left as it was"
 
 
@@ -31,7 +33,8 @@ class Result(Struct, frozen=True):
 def branch_name(state: State, run: Run) -> str:
     """Return a new branch's name, which is valid whatever the task is called."""
     task = state.task_of(run)
-    words = re.findall(r"[^\W_]+", ((task and task.spec.name) or "")[:_NAME_CHARACTERS].lower())
+    name = unicodedata.normalize("NFC", (task and task.spec.name) or "")[:_NAME_CHARACTERS].lower()
+    words = "".join(c if unicodedata.category(c)[0] in _IN_WORDS else " " for c in name).split()
     return f"pactive/{'-'.join((*words, run.id))}"
 
 

@@ -17,8 +17,7 @@ from pactive_core.model.worktrees.folders import user_of
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch.command_job import fault_of, run_stored
 from pactive_core.runtime.worktrees import closing, jobs, planning
-from pactive_core.runtime.worktrees.changes import changes_in
-from pactive_core.runtime.worktrees.folder import Folder, Notes
+from pactive_core.runtime.worktrees.folder import Folder
 from pactive_core.runtime.worktrees.git import Git, GitError
 
 
@@ -69,8 +68,7 @@ def opened(
                 setup = jobs.in_worktree(settings.setup, earlier)
                 if fault := fault_of(run_stored(store, setup, "", env, timeout)):
                     raise GitError(f"its set-up failed: {fault}")
-            notes = folder.notes()
-            folder.save(Notes(notes.others if notes else changes_in(folder.git)))
+            folder.note_as_ready()
         except closing.FAULTS as error:
             raise WrongState(f"no worktree can be made: {closing.described(error)}") from None
         store.change(lambda change: change.step(run, WorktreeReady))

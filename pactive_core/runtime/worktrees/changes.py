@@ -27,6 +27,10 @@ class Changes(Struct):
         """Return what is new or different."""
         return Changes(*(dict(sorted(new.items() - old.items())) for new, old in self._by(earlier)))
 
+    def apart_from(self, other: "Changes") -> "Changes":
+        """Return the changes at the paths that `other` does not have."""
+        return Changes(*({k: own[k] for k in own.keys() - its} for own, its in self._by(other)))
+
     def plus(self, later: "Changes") -> "Changes":
         """Return these changes together with later ones."""
         return Changes(*(old | new for old, new in self._by(later)))
@@ -52,10 +56,16 @@ def changes_in(git: Git) -> Changes:
     # A submodule's commits are kept with the worktree, also once the branch refers to them.
     for entry in git.fields("ls-files", "--stage"):
         path = entry.partition("\t")[2]
-        is_unseen = entry.startswith(_GITLINK) and path not in found.repositories
-        if is_unseen and _is_repository(git, path) and (work := _own_work(git, path)):
-            found.repositories[path] = work
+        if entry.startswith(_GITLINK) and not (path in found.repositories or path in found.files):
+            work = _own_work(git, path) if _is_repository(git, path) else _loose_files(git, path)
+            if work:
+                found.repositories[path] = work
     return found
+
+
+def untracked_in(git: Git) -> set[str]:
+    """Return the files that are neither in the index nor ignored."""
+    return {*git.fields("ls-files", "--others", "--exclude-standard")}
 
 
 def has_new_secret(git: Git, path: str, mask: Mask) -> bool:
@@ -83,9 +93,18 @@ def _own_work(git: Git, path: str) -> str:
     folder = os.path.join(git.cwd, path)
     nested = git.at(folder, GIT_DIR=os.path.join(folder, ".git"), GIT_WORK_TREE=folder)
     commits, inner = nested("rev-list", "--all", "--not", "--remotes"), changes_in(nested)
-    if not (commits or inner.files or inner.repositories):
-        return ""
-    return hashlib.sha256(ascii((commits, inner.files, inner.repositories)).encode()).hexdigest()
+    return _digest_of_any(commits, inner.files, inner.repositories)
+
+
+def _loose_files(git: Git, path: str) -> str:
+    """Return a digest of the files in a submodule that is not checked out. Git lists none."""
+    folders = os.walk(os.path.join(git.cwd, path))
+    files = sorted(os.path.join(folder, name) for folder, _, names in folders for name in names)
+    return _digest_of_any({file: _digest(file) for file in files})
+
+
+def _digest_of_any(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest() if any(parts) else ""
 
 
 def _digest(path: str) -> str:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pactive_core.model.runs.receipts import storable
 from pactive_core.model.text.mask import Mask
 from pactive_core.model.worktrees.steps import Result
-from pactive_core.runtime.worktrees.changes import changes_in, has_new_secret, is_gone
+from pactive_core.runtime.worktrees.changes import changes_in, has_new_secret, is_gone, untracked_in
 from pactive_core.runtime.worktrees.folder import Folder, Notes, TurnsWork
 from pactive_core.runtime.worktrees.git import GitError
 
@@ -39,11 +39,14 @@ def note_turns_work(folder: Folder, mask: Mask) -> Notes:
     if notes.turn is None:
         git, head = folder.git, folder.git("rev-parse", "HEAD")
         changes = changes_in(git).since(notes.others)
+        output = notes.test_output & changes.files.keys()
+        output = output and output & untracked_in(git)  # What the turn has added to git is its own.
+        changes.files = {path: each for path, each in changes.files.items() if path not in output}
         present = [path for path, digest in changes.files.items() if not is_gone(digest)]
         with_secrets = [path for path in present if has_new_secret(git, path, mask)]
         removed = (f"0 {'0' * len(head)}\t{p}" for p, d in changes.files.items() if is_gone(d))
         tree = _tree(folder, head, removed, sorted({*present} - {*with_secrets}))
-        notes.turn = TurnsWork(changes, head, tree, with_secrets)
+        notes.turn = TurnsWork(changes, head, tree, with_secrets, sorted(output))
         folder.save(notes)
     return notes
 
@@ -85,6 +88,8 @@ def _save_work(folder: Folder, message: str, mask: Mask) -> tuple[str | None, st
         return f"its changes could not be committed: {fault}", None
     stashes = folder.repository("for-each-ref", "refs/stash") and folder.git("stash", "list")
     said = ["It left changes in `git stash`."] if f" {folder.worktree.branch}: " in stashes else []
+    if turn.rewritten_output:
+        said.append(f"The done test's files were left out: {_listed(turn.rewritten_output)}.")
     if kept := _left_out(folder, turn):
         return kept, " ".join(said) or None
     if turn.changes.ignored:
@@ -180,8 +185,8 @@ def _note_as_kept(folder: Folder, root: str) -> None:
         if folder.git("rev-parse", "HEAD") != turn.head:
             with suppress(GitError):  # A lock that the turn has left is the person's to remove.
                 folder.git("reset", "--quiet")
-        notes.others = notes.others.plus(changes_in(folder.git).since(turn.changes))
-    folder.save(Notes(notes.others, kept_by=root))
+        notes.others = notes.others.plus(changes_in(folder.git).apart_from(turn.changes))
+    folder.save(replace(notes, turn=None, kept_by=root))
 
 
 def _with_counts(folder: Folder, result: Result) -> Result:

@@ -7,7 +7,7 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -15,7 +15,7 @@ import msgspec
 
 from pactive_core.ledger import posix
 from pactive_core.model.events.worktree import Worktree
-from pactive_core.runtime.worktrees.changes import Changes
+from pactive_core.runtime.worktrees.changes import Changes, changes_in
 from pactive_core.runtime.worktrees.git import SECONDS, Git, GitError
 
 
@@ -27,6 +27,8 @@ class TurnsWork(msgspec.Struct):
     tree: str
     """The tree of `head`, with those of the changes that may be committed."""
     with_secrets: list[str]
+    rewritten_output: list[str]
+    """The files that the first done test made and the turn changed, which are not in `changes`."""
 
 
 class Notes(msgspec.Struct):
@@ -34,6 +36,8 @@ class Notes(msgspec.Struct):
 
     others: Changes
     """What set-up and the tests have made or changed."""
+    test_output: set[str] = set()
+    """The files that the first done test made. A turn that runs the tests makes them anew."""
     turn: TurnsWork | None = None
     kept_by: str | None = None
     """The state root that has closed the worktree, and had to keep it."""
@@ -95,6 +99,11 @@ class Folder:
         """Return the notes, which a worktree has from when it is ready for its turn."""
         stored = self.read(self._notes_file)
         return msgspec.convert(json.loads(stored), Notes) if stored else None
+
+    def note_as_ready(self, test_output: Collection[str] = ()) -> None:
+        """Note that what is here is not the turn's. A kept worktree has such notes already."""
+        notes = self.notes() or Notes(changes_in(self.git))
+        self.save(Notes(notes.others, notes.test_output | {*test_output}))
 
     def save(self, notes: Notes) -> None:
         """Replace the notes. Only the standard JSON can hold a file name that is not UTF-8."""

@@ -25,8 +25,8 @@ from pactive_core.runtime.dispatch.command_job import CheckJob, CommandJob, Stop
 from pactive_core.runtime.dispatch.workers import Job, JobScope
 from pactive_core.runtime.process import kill
 from pactive_core.runtime.worktrees import closing, planning
-from pactive_core.runtime.worktrees.changes import changes_in
-from pactive_core.runtime.worktrees.folder import Folder, Notes
+from pactive_core.runtime.worktrees.changes import untracked_in
+from pactive_core.runtime.worktrees.folder import Folder
 from pactive_core.runtime.worktrees.git import Git, GitError
 
 
@@ -155,12 +155,15 @@ class _PrepareJob(_ReservedJob):
         folder, is_reused = self._plan()
         if not is_reused:
             folder.make()
-        notes = folder.notes()
         if setup and not is_reused and (ran := self._run_in(folder.worktree, setup)).exit_code != 0:
             self._refuse(*checks.ending_of("setup", ran))
             return
-        done = self._run_in(folder.worktree, tests.done) if tests.done else None
-        folder.save(Notes(notes.others if notes else changes_in(folder.git)))
+        done, test_output = None, set[str]()
+        if tests.done:
+            before = untracked_in(folder.git)
+            done = self._run_in(folder.worktree, tests.done)
+            test_output = untracked_in(folder.git) - before
+        folder.note_as_ready(test_output)
         self._commit(lambda change: steps.record_ready(change, reserved, tests, done, check))
 
     def _plan(self) -> tuple[Folder, bool]:

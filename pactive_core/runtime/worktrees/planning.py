@@ -18,18 +18,26 @@ def git_env(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def may_be_in_a_repository(folder: str) -> bool:
-    """Return whether the folder or one above it has a `.git` that is not an empty folder.
+    """Return whether the folder or one above it has a `.git` with a HEAD or with objects.
 
     Git is not asked: if it is missing or refuses the repository, a turn must not write there.
     """
-    return any(_is_in_use(each / ".git") for each in (Path(folder), *Path(folder).parents))
+    places = (each / ".git" for each in (Path(folder), *Path(folder).parents))
+    return any(_is_in_use(place) for place in places)
 
 
-def _is_in_use(path: Path) -> bool:
+def _is_in_use(place: Path) -> bool:
+    """Return whether a `.git` is more than the empty files and folders that sandboxes leave."""
+    if not os.path.isdir(place):
+        return os.path.islink(place) or _has_content(place)
+    return _has_content(place / "HEAD") or _has_content(place / "objects")
+
+
+def _has_content(path: Path) -> bool:
     try:
-        return bool(os.listdir(path))
-    except OSError:
-        return os.path.lexists(path)
+        return bool(os.listdir(path) if path.is_dir() else path.stat().st_size)
+    except OSError as error:
+        return isinstance(error, PermissionError)
 
 
 def new_worktree(
@@ -41,6 +49,8 @@ def new_worktree(
     folder = os.path.join(_home_of_worktrees(env), run_id)
     workdir = os.path.normpath(os.path.join(folder, git("rev-parse", "--show-prefix")))
     start = _first_commit(git, base)
+    if git.commit_of(f"refs/heads/{branch.partition('/')[0]}"):  # Git cannot have `a` and `a/b`.
+        branch = branch.replace("/", "-")
     return Worktree(git.cwd, checkout, git_dir, folder, workdir, branch, start, git_env(env))
 
 

@@ -6,16 +6,18 @@ import pytest
 
 from pactive_core import Answer
 from pactive_core.model.events.assistants import AssistantBound, Binding
+from support.ledger import wait_for
 from support.repositories import bytes_of, git, leave_unfinished_work, worktrees_in
 
 
 @pytest.mark.parametrize("is_a_repository", [True, False])
 def test_turns_take_a_folder_one_at_a_time(p, agent, repo, tmp_path, is_a_repository):
     folder, seen = repo if is_a_repository else tmp_path / "plain", []
-    (folder / "src/.git").mkdir(parents=True)  # An empty one makes no repository.
+    (folder / "src/.git/info").mkdir(parents=True)  # A sandbox's leavings make no repository.
 
     def turn(handover):
         p.tick()
+        wait_for(lambda: all(p.why(run.id).reason != "checking" for run in p.runs.list()))
         waiting = [p.why(run.id) for run in p.runs.list(status="waiting")]
         seen.append((len(p.runs.list(status="in-flight")), waiting))
         Path(handover.binding.command.cwd, "mine").touch()

@@ -59,6 +59,13 @@ def test_what_set_up_and_the_tests_made_stays_out_unless_the_turn_changed_it(wor
     assert git(repo, "show", f"{run.workspace.branch}:code") == "fixed"
 
 
+def test_the_done_tests_output_stays_out_though_the_turn_runs_the_tests_too(work, repo):
+    tests = "cp code built; cp code wanted; grep -q fixed code"
+    run = work(f"{FIX}; {tests}; git add wanted", done=tests)
+    assert (run.status, changed(repo, run), run.workspace.kept) == ("ok", ["code", "wanted"], None)
+    assert run.workspace.detail == "The done test's files were left out: built."
+
+
 def test_a_check_that_finds_nothing_costs_no_worktree(work):
     run = work(FIX, check="exit 1", setup="exit 9")
     assert (run.status, run.reason, run.workspace) == ("noop", "nothing-to-do", None)
@@ -207,6 +214,35 @@ def test_a_later_run_goes_on_with_the_branch_in_the_same_folder(p, work, repo, h
 
 
 @slow
+@pytest.mark.parametrize("gone", ["unchanged", "merged"])
+def test_a_later_run_has_the_same_folder_though_the_branch_has_gone(p, work, repo, tmp_path, gone):
+    seen = tmp_path / "folders"
+    edit = f"[ {gone} = unchanged -a ! -e {seen} ] || echo more >> code"
+    first = work(f"{edit}; pwd >> {seen}", name="fix")
+    if gone == "merged":
+        git(repo, "merge", "-q", first.workspace.branch)
+        git(repo, "branch", "-d", first.workspace.branch)
+    git(repo, "commit", "--allow-empty", "-qm", "Ahead")
+    later = go_on(p, first)
+    p.tick()
+    found = p.runs.get(later).workspace
+    assert (found.branch, found.commits) == (f"pactive/fix-{first.id}", 1)
+    here, there = seen.read_text().splitlines()
+    assert (here, found.base) == (there, git(repo, "rev-parse", "main"))
+
+
+@slow
+def test_a_later_run_is_not_sent_while_the_person_has_its_branch_checked_out(p, work, repo, home):
+    first = work("echo more >> code")
+    git(repo, "checkout", "-q", first.workspace.branch)
+    before, later = (bytes_of(repo), git(repo, "rev-parse", "HEAD")), go_on(p, first)
+    p.tick()
+    run = p.runs.get(later)
+    assert (run.reason, str(repo) in run.detail, worktrees_in(home)) == ("no-worktree", True, [])
+    assert (bytes_of(repo), git(repo, "rev-parse", "HEAD")) == before
+
+
+@slow
 def test_a_later_run_takes_over_a_worktree_that_was_kept(p, work, repo, home):
     script = "if [ -e key ]; then echo; else echo ghp_$(echo a1B2c3D4e5F6g7H8i9J0k1); fi > new"
     script += "; mv new key"
@@ -257,9 +293,51 @@ def test_any_kind_of_checkout_has_worktrees(work, repo, tmp_path, home, kind):
 
 
 @slow
-@pytest.mark.parametrize("name", ["_-rf", "a..b @{1} ~^:?*[\\.lock", "修复 测试", "..."])
-def test_any_task_name_gives_a_valid_branch(work, repo, name):
-    assert changed(repo, work(FIX, name=name)) == ["code"]
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("_-rf", "rf-"),
+        ("a..b @{1} ~^:?*[\\.lock", "a-b-1-lock-"),
+        ("修复 测试", "修复-测试-"),
+        ("हिन्दी/Cafe\u0301 🙂", "हिन्दी-café-"),
+        ("𠮷" * 60, "𠮷" * 40 + "-"),
+        ("...", ""),
+    ],
+)
+def test_any_task_name_gives_a_valid_branch(work, repo, name, words):
+    run = work(FIX, name=name)
+    assert (run.workspace.branch, changed(repo, run)) == (f"pactive/{words}{run.id}", ["code"])
+
+
+@slow
+def test_a_branch_called_pactive_is_not_in_the_way(work, repo):
+    git(repo, "branch", "pactive")
+    run = work(FIX)
+    assert (run.workspace.branch, changed(repo, run)) == (f"pactive-{run.id}", ["code"])
+
+
+@slow
+@pytest.mark.parametrize("broken", [None, "smudge", "clean"])
+def test_a_filter_applies_both_ways_and_its_failure_loses_nothing(work, repo, home, broken):
+    (repo / ".gitattributes").write_text("code filter=stored\n")
+    git(repo, "add", ".")
+    git(repo, "commit", "-qm", "Filter")
+    commands = {"smudge": "tr a-z A-Z", "clean": "tr A-Z a-z", "required": "true"}
+    if broken:
+        commands[broken] = "false" if broken == "smudge" else "tr A-Z a-z | grep broken"
+    for key, value in commands.items():
+        git(repo, "config", f"filter.stored.{key}", value)
+    before = bytes_of(repo)
+    run = work("grep -q BROKEN code; echo FIXED > code")
+    if broken == "clean":
+        assert "filter" in run.workspace.kept
+        assert Path(run.workspace.folder, "code").read_text() == "FIXED\n"
+        return
+    assert (worktrees_in(home), bytes_of(repo)) == ([], before)
+    if broken:
+        assert (run.reason, "smudge filter" in run.detail) == ("no-worktree", True)
+    else:
+        assert git(repo, "show", f"{run.workspace.branch}:code") == "fixed"
 
 
 def test_no_hook_signing_or_variable_has_a_say(work, repo, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ slow = pytest.mark.slow
 KEY = "ghp_$(echo a1B2c3D4e5F6g7H8i9J0k1L2)"
 STRAY_COMMIT = "git checkout -q --detach; git commit -qm x --allow-empty; git checkout -q -"
 LOCK_THE_BRANCH = "touch $(git rev-parse --git-path $(git symbolic-ref HEAD)).lock"
+CHECK_OUT_LIB = "git -c protocol.file.allow=always submodule -q update --init"
 CONFLICT = (
     "b=$(git branch --show-current); git checkout -qb side; echo a > code; git commit -qam a;"
     " git checkout -q $b; echo b > code; git commit -qam b;"
@@ -98,15 +99,20 @@ def test_a_worktree_stays_if_work_could_be_lost(work, script, why):
 
 
 @slow
-@pytest.mark.parametrize("commits", [False, True])
-def test_a_submodule_keeps_the_worktree_only_if_it_has_work(work, repo, tmp_path, commits):
+@pytest.mark.parametrize(
+    ("script", "has_work"),
+    [
+        ("true", False),
+        (CHECK_OUT_LIB, False),
+        (f"{CHECK_OUT_LIB}; git -C lib commit -qm x --allow-empty; git commit -qam Bump", True),
+        ("echo unseen by git > lib/file", True),
+    ],
+)
+def test_a_submodule_keeps_the_worktree_only_if_it_has_work(work, repo, tmp_path, script, has_work):
     allow = "-c", "protocol.file.allow=always"
     git(repo, *allow, "submodule", "add", "-q", make_repository(tmp_path / "lib"), "lib")
     git(repo, "commit", "-qm", "Add lib")
-    script = f"git {' '.join(allow)} submodule -q update --init"
-    if commits:
-        script += "; git -C lib commit -qm x --allow-empty; git commit -qam Bump"
-    assert work(script).workspace.kept == ("a nested repository changed: lib" if commits else None)
+    assert work(script).workspace.kept == ("a nested repository changed: lib" if has_work else None)
 
 
 @slow
