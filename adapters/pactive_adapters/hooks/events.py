@@ -47,6 +47,7 @@ class HookEvent(msgspec.Struct):
     hook_event_name: str
     session_id: str
     cwd: str = "."
+    transcript_path: str | None = None
     prompt: str = ""
     last_assistant_message: str | None = None
     stop_hook_active: bool = False
@@ -172,11 +173,16 @@ class _Hook:
         return None
 
     def on_StopFailure(self) -> None:
+        from pactive_adapters.hooks.limits import live_limit
+
         if session := self._session():
             if session.claim and not session.has_monitor:
                 session.arrived(session.claim.run_id)
-            said = ": ".join(filter(None, (self._event.error, self._event.last_assistant_message)))
-            session.settled("error", said)
+            kind, message = self._event.error, self._event.last_assistant_message or ""
+            file = self._event.transcript_path or ""
+            if session.has_our_turn and (limit := live_limit(kind, message, file)):
+                session.limited(limit)
+            session.settled("error", ": ".join(filter(None, (kind, message))))
             wake_up.tidy(self._pactive)
 
     def on_SessionEnd(self) -> None:

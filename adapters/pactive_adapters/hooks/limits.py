@@ -1,13 +1,16 @@
 """Tells a limit of the model's service from Claude Code's other errors, and when it ends."""
 
+import os
+import re
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
-from pactive_core import WindowUsed
-
-Reason = Literal["usage-limit", "overloaded", "offline", "login"]
+from pactive_adapters.service_errors import Reason
+from pactive_core import Limited, WindowUsed
+from pactive_core.adapter import mended_json, wait_until
 
 _BY_KIND: dict[str | None, Reason] = {
     "rate_limit": "usage-limit",
@@ -17,8 +20,9 @@ _BY_KIND: dict[str | None, Reason] = {
     "oauth_org_not_allowed": "login",
     "cloud_credential_error": "login",
 }
-_OVERLOADED = (502, 503, 504, 529)
 _LAST_SECOND = 2**33
+_TAIL_BYTES = 2**18
+_SAVING_SECONDS = 0.5
 
 
 class _Window(Struct, rename="camel"):
@@ -48,13 +52,53 @@ class RateLimit(_Window, rename="camel"):
         return _instant(self.resets_at) if self.status == "rejected" else None
 
 
+class _SavedError(Struct, rename="camel"):
+    """The line of a saved conversation that shows a subscription's limit."""
+
+    timestamp: datetime
+    quota_limits: RateLimit
+
+
 def reason_of(kind: str | None, status: int | None) -> Reason | None:
     """Return the limit that an error shows, by the host's name for it and its HTTP status."""
-    if status in _OVERLOADED:
+    if status and status >= 500:
         return "overloaded"
     if kind == "server_error" and status is None:
         return "offline"
     return _BY_KIND.get(kind)
+
+
+def live_limit(kind: str | None, message: str, conversation_file: str) -> Limited | None:
+    """Return the limit that ended a turn in a live session, from what its hook is told.
+
+    The turn always counts as begun: its prompt stays in the conversation, and at a reset the host
+    goes on with it by itself, so a second sending would be done twice.
+    """
+    status = re.search(r"API Error: (\d{3})\b", message)
+    if not (reason := reason_of(kind, int(status[1]) if status else None)):
+        return None
+    resets_at = None
+    if reason == "usage-limit":
+        # The hook has the reset only in words, and may run before the host has saved the error.
+        wait_until(lambda: _saved_reset(conversation_file), _SAVING_SECONDS, 0.05)
+        resets_at = _saved_reset(conversation_file)
+    return Limited(reason, True, resets_at, message or None)
+
+
+def _saved_reset(conversation_file: str) -> datetime | None:
+    """Return the reset of a limit that the host has saved within the last minute."""
+    try:
+        with open(conversation_file, "rb") as file:
+            file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
+            lines = [line for line in file if b'"quotaLimits"' in line]
+    except (OSError, ValueError):
+        return None
+    for line in reversed(lines):
+        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            saved = msgspec.json.decode(mended_json(line), type=_SavedError)
+            age = datetime.now(UTC) - saved.timestamp.astimezone(UTC)
+            return saved.quota_limits.reset() if age.total_seconds() < 60 else None
+    return None
 
 
 def _instant(seconds: float | None) -> datetime | None:

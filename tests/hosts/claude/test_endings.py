@@ -33,7 +33,7 @@ def test_a_model_error_fails_the_run(claude):
     host = claude()
 
     # After a 400, the host itself tries other forms of its request.
-    run = host.outcome(host.start("failing-task", error(500, "scripted failure")))
+    run = host.outcome(host.start("failing-task", error(405, "scripted failure")))
 
     assert (run.status, run.reason, run.answer) == ("failed", "model-error", None)
     assert "scripted failure" in run.detail

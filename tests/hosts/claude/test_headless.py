@@ -14,6 +14,7 @@ from support.drivers.claude import history, run_of, tool_results, use
 from support.drivers.model import INPUT_TOKENS, OUTPUT_TOKENS, Step, call, error, say
 from support.drivers.terminal import family_of, has_ended, wait_until_ended
 from support.ledger import PATIENCE, events, wait_for
+from support.repositories import git, make_repository
 
 ALLOW_BASH = ("--", "--allowedTools=Bash")
 TOO_LONG = "prompt is too long: 1200000 tokens > 1000000 maximum"
@@ -62,7 +63,7 @@ def test_a_run_has_an_agents_tools_and_is_no_session_even_with_the_plugin_instal
     assert "need_human_confirmation" in tool_results(model, "nightly-check")[2]
     assert not [event for event in events(root) if "session" in event["type"]]
     [saved] = (cli.folder / "home/.claude").glob("projects/*/*.jsonl")
-    assert [event["conversation"] for event in events(root, "delivered")] == [saved.stem]
+    assert [event["conversationId"] for event in events(root, "delivered")] == [saved.stem]
 
 
 def test_a_continued_run_has_its_own_cost_and_a_lost_conversation_is_given_up(
@@ -220,7 +221,7 @@ def test_a_sub_agents_tokens_are_counted(model, bind, tick):
 def test_the_requests_before_a_model_error_are_counted(bind, tick):
     bind(*ALLOW_BASH)
 
-    run = tick("failing-run", call("Bash", command="pwd"), error(500))
+    run = tick("failing-run", call("Bash", command="pwd"), error(405))
 
     assert (run.status, run.reason) == ("failed", "model-error")
     assert_counted(run.usage, 1)
@@ -302,15 +303,17 @@ def run_script(cli, script, claude_env):
     return done.stdout
 
 
-def test_the_readmes_recipe_lets_the_agent_work(cli, model, claude_env):
+def test_the_readmes_recipe_puts_the_fix_on_a_branch(p, cli, model, claude_env):
     readme = (Path(__file__).parents[3] / "README.md").read_text("utf-8")
     recipe = re.search(r"## Use it unattended.*?```sh\n(.*?)```", readme, re.S)[1]
-    write = call("Write", file_path=str(cli.folder / "by-write"), content="")
-    model.on("Review the new", call("Bash", command="touch by-bash"), write, say("Reviewed"))
+    repo = make_repository(cli.folder / "repo", Makefile="test:\n\tgrep -q mended code\n")
+    model.on("Fix the failing", call("Bash", command="echo mended > code"), say("Mended"))
 
-    assert "Reviewed" in run_script(cli, recipe, claude_env)
+    run_script(cli, f"cd repo\n{recipe}pactive run fix", claude_env)
 
-    assert sorted(file.name for file in cli.folder.glob("by-*")) == ["by-bash", "by-write"]
+    [run] = p.runs.list(task="fix")
+    assert (run.status, git(repo, "show", f"{run.workspace.branch}:code")) == ("ok", "mended")
+    assert (repo / "code").read_text() == "broken\n"
 
 
 def test_the_binding_that_why_suggests_works(p, cli, model, claude_env):

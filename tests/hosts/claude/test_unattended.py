@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from support import hosts
+from support.drivers.claude import run_of
 from support.drivers.headless import Headless
 from support.drivers.model import call, error, say
 from support.ledger import events
@@ -30,8 +31,8 @@ def subscription(claude_env):
     claude_env["CLAUDE_CODE_OAUTH_TOKEN"] = claude_env.pop("ANTHROPIC_API_KEY")
 
 
-def window(status, used):
-    reset = int(time.time()) + 3600
+def window(status, used, seconds=3600):
+    reset = int(time.time()) + seconds
     fields = {"status": status, "reset": reset, "representative-claim": "five_hour"}
     fields |= {"5h-utilization": used, "5h-reset": reset}
     return {LIMITS + name: value for name, value in fields.items()}
@@ -151,3 +152,17 @@ def test_a_service_that_cannot_be_reached_holds_the_run(model, host):
     run = host.bind(CLAUDE_CODE_MAX_RETRIES="0").run("Check it")
 
     assert (run.status, run.reason) == (None, "offline")
+
+
+@pytest.mark.usefixtures("subscription")
+def test_a_live_session_waits_for_the_reset_and_is_then_told_to_continue(p, cli, model, claude):
+    replies = iter([error(429, headers=window("rejected", 1)), say("Done at last")])
+    session = claude()
+
+    task = session.start("Check it", lambda request: next(replies))
+
+    session.until(lambda: run_of(p, task).reason == "usage-limit")
+    assert_waits_an_hour(run_of(p, task))
+    cli("resume", "--all")
+    assert session.outcome(task).answer == "Done at last"
+    assert json.dumps(model.requests[-1].texts).count("Check it") == 1
