@@ -1,5 +1,7 @@
 """Any command as a target: the prompt on stdin, exit 0 as the receipt, stdout as the answer."""
 
+from typing import Literal
+
 from pactive_core import Answer, Binding, Ended, Handover, NotReady, NotSent, Receipt, Target
 from pactive_core.adapter import OUTPUT_BYTES, Finished, obstacle
 
@@ -9,7 +11,8 @@ _HOSTS_THAT_REFUSE_TOOLS = ("claude", "opcteam")
 
 class CommandTarget(Target):
     needs_command = True
-    access_levels = ("write",)  # It may do all that its user may, and nothing can hold it to less.
+    # A command may do all that its user may, and nothing here can hold it to less.
+    access_levels: tuple[Literal["read", "write"], ...] = ("write",)
     home_variables: tuple[str, ...] = (
         "CLAUDE_CONFIG_DIR",
         "CODEX_HOME",

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -101,6 +101,7 @@ class TurnReader(Turn, ABC, Generic[E]):
 class EventTarget(CommandTarget):
     """A target that judges a turn by the host's events, since hosts exit 0 after errors too."""
 
+    access_levels: tuple[Literal["read", "write"], ...] = ()  # Each host has its own permissions.
     reports_usage = True
     continues = True
     reports_on_interrupt = False

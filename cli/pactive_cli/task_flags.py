@@ -1,6 +1,7 @@
 """Makes flags from the table of a task's options, for `schedule`, `edit` and `assistant bind`."""
 
-from collections.abc import Callable, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import click
@@ -51,6 +52,17 @@ def given_values(options: dict[str, Any]) -> dict[str, Any]:
         for name, value in options.items()
         if value is not None
     }
+
+
+def typed_settings(values: Iterable[tuple[Option, Any]]) -> str:
+    """Return the settings that have a value, as they would be typed."""
+    words = []
+    for option, value in values:
+        if value is True:
+            words.append(option.flag)
+        elif value:
+            words += option.flag, shlex.join(value.argv) if option.type == "command" else str(value)
+    return shlex.join(words)
 
 
 class ClearsFlags(click.Command):

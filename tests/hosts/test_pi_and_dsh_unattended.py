@@ -100,6 +100,21 @@ def test_write_access_can_commit_in_a_worktree_with_the_model_given(cli, model, 
     assert (cli.folder / "main" / "outside").exists() == is_unconfined
 
 
+def test_a_turn_that_passes_its_cap_is_stopped_with_its_command(p, model, name, host):
+    model.on("Go on and on", shell("true"), shell("sleep 60; touch late"), say("Too late"))
+    cap = ("--max-tokens", "150")  # Each request takes 110.
+
+    run = host.bind(*cap).run("Go on and on", retries=1, confirm=True)
+
+    assert (run.status, run.reason, run.detail) == (
+        "failed",
+        "budget",
+        "it passed " + " ".join(cap),
+    )
+    assert (run.usage.total_tokens, len(model.requests)) == (220, 2)
+    assert (len(p.runs.list()), list(host.project.iterdir())) == (1, [])
+
+
 def test_a_conversation_goes_on_from_another_folder(cli, model, host):
     (other := cli.folder / "other").mkdir()
     model.on("Second job", shell("pwd"), say("Two"))

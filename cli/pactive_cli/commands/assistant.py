@@ -10,7 +10,8 @@ from pactive_cli import output
 from pactive_cli.formatting import dates
 from pactive_cli.library import library
 from pactive_cli.options import TakesHostArgs, confirm_option
-from pactive_cli.task_flags import flags_for, given_values
+from pactive_cli.task_flags import flags_for, given_values, typed_settings
+from pactive_core.model.events.assistants import Binding
 from pactive_core.model.explain.views import AssistantView
 from pactive_core.model.tasks.options import BINDING_SETTINGS
 from pactive_core.model.text.limits import command_line, counted
@@ -151,23 +152,15 @@ def show(name: str) -> None:
         ("runs", found.triggered),
         ("next", _held(found) or dates().show(found.next_due_at)),
         ("target", _target(found)),
-        ("settings", _settings(found) or None),
+        ("settings", found.target and (_settings(found.target) or None)),
         ("folder", command and command.cwd),
         ("env file", command and command.env_file),
         ("PATH", command and command.env.get("PATH")),
     )
 
 
-def _settings(found: AssistantView) -> str:
-    """Return the binding's settings as they would be typed."""
-    words = []
-    for option in BINDING_SETTINGS:
-        value = found.target and option.setting_in(found.target.settings)
-        if value and option.type == "command":
-            words += [option.flag, shlex.join(value.argv)]
-        elif value:
-            words += [option.flag] if value is True else [option.flag, str(value)]
-    return shlex.join(words)
+def _settings(target: Binding) -> str:
+    return typed_settings((each, each.setting_in(target.settings)) for each in BINDING_SETTINGS)
 
 
 def _state(found: AssistantView) -> str:

@@ -7,9 +7,9 @@ import click
 from pactive_cli import formatting, output
 from pactive_cli.library import library
 from pactive_cli.options import TAKES_TEXT, confirm_option, own_assistant, text_or_stdin
-from pactive_cli.task_flags import ClearsFlags, flags_for, given_values
+from pactive_cli.task_flags import ClearsFlags, flags_for, given_values, typed_settings
 from pactive_core.model.explain.views import TaskView
-from pactive_core.model.tasks.options import OPTIONS
+from pactive_core.model.tasks.options import OPTIONS, SETTINGS
 from pactive_core.model.text.limits import TEXT_BYTES, is_run_id
 
 _confirm_option = click.option(
@@ -103,6 +103,8 @@ def _report(task: TaskView, verb: str) -> None:
         if task.held:
             rule = f"{task.when}, "
         output.tell(f"{verb} {formatting.task_label(task)} for {task.assistant}: {rule}{timing}")
+        if settings := typed_settings((each, getattr(task, each.name)) for each in SETTINGS):
+            output.tell(f"It has: {settings}")
         if task.replaced:
             output.tell(f"It no longer has: {', '.join(task.replaced)}")
     output.warn(task.warnings)

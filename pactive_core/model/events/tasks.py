@@ -194,6 +194,7 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
             )
         if checks := self.task.tests:
             state.note_env_files(checks.check, checks.done)
+        state.note_env_files(self.task.settings.setup)
         if self.task.name:
             names[self.task.name] = task.id
         if self.task.awaits:

@@ -11,7 +11,7 @@ from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs.destination import NO_SESSION, Destination, WaitReason, destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
-from pactive_core.model.runs.settings import needing_a_target
+from pactive_core.model.runs.settings import needing_a_target, unused
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.model.time.durations import MINUTE, spoken
@@ -43,6 +43,8 @@ def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Ite
     destination = destination_of(state, task)
     if wait := needing_a_target(task.spec.settings, destination):
         yield f"it will be held ({wait.reason}): {wait.detail}"
+    if warning := unused(task.spec.settings, destination):
+        yield warning
     if isinstance(destination, WaitReason):
         yield f"it has nowhere to go: {advice(state, destination, given.assistant, task)}"
     if silence := tick_silence(destination, now, ticks):

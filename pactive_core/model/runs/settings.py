@@ -7,8 +7,7 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
-from pactive_core.model.runs.destination import Destination
-from pactive_core.model.runs.guards import WaitReason
+from pactive_core.model.runs.destination import Destination, WaitReason
 
 
 def needing_a_target(own: RunSettings, destination: Destination) -> WaitReason | None:
@@ -26,6 +25,16 @@ def flags_in(settings: RunSettings) -> list[str]:
     """Return the flags of the settings that ask for anything. `--in-place` does not."""
     names = (name for name in settings.__struct_fields__ if getattr(settings, name))
     return [f"--{name.replace('_', '-')}" for name in names]
+
+
+def unused(own: RunSettings, destination: Destination) -> str | None:
+    """Return a warning if a task has settings for a worktree, and its runs will get none."""
+    settings = own.over(destination.settings) if isinstance(destination, Binding) else own
+    has_one = settings.access == "write" if settings.worktree is None else settings.worktree
+    flags = flags_in(RunSettings(base=own.base, setup=own.setup))
+    if has_one or not flags:
+        return None
+    return f"its runs get no worktree, so {' and '.join(flags)} will do nothing. Add --worktree"
 
 
 def only_restricts(own: RunSettings, target: Binding | None) -> bool:

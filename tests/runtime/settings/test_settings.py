@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from pactive_core import ConfirmationRequired, Ended, InvalidValue, RunSettings
+from pactive_core import ConfirmationRequired, Ended, InvalidValue, Pactive, RunSettings
 
 
 def test_a_tasks_settings_win_over_its_bindings_until_they_are_cleared(p, agent):
@@ -104,6 +104,45 @@ def test_the_outbox_gives_out_no_run_with_settings(p):
     assert (taken.task_id, p.outbox.take(), p.why(task.id).reason) == (free.id, None, "settings")
 
 
+def test_a_dry_run_tells_the_runs_that_would_go_from_those_that_would_wait(p):
+    held = p.tasks.schedule("held", "now", model="m")
+    free = p.tasks.schedule("free", "now", max_tokens=9)
+    p.assistants.bind("default", adapter="able", options={"model": 1}, confirm=True)
+    steps = {(event.task_id, event.type) for event in p.tick(dry_run=True).events}
+    assert {(held.id, "queued"), (free.id, "claimed")} <= steps
+
+
+def test_a_run_that_has_waited_an_hour_for_its_settings_gives_an_alert(p, clock, tmp_path):
+    p.notify.set(["tee", "-a", str(told := tmp_path / "told")], confirm=True)
+    p.tasks.schedule("held", "now", model="m")
+    p.assistants.bind("default", command="cat", confirm=True)
+    for _ in range(3):
+        p.tick()
+        clock.advance("61m")
+    assert told.read_text().count("nowhere to go") == 1
+
+
+def test_a_bindings_settings_keep_nothing_from_a_live_session(p):
+    p.assistants.bind("default", adapter="able", command="cat", access="write", confirm=True)
+    with p.sessions.open("s", host="pi", cwd="/") as session:
+        session.tools.call("pactive_schedule", {"prompt": "Stretch", "when": "now"})
+        assert "Stretch" in session.take().prompt
+
+
+def test_set_up_that_no_run_would_have_gives_a_warning(p):
+    p.assistants.bind("default", adapter="able", command="cat", confirm=True)
+    task = p.tasks.schedule("x", "1h", setup="true", confirm=True)
+    assert "--setup will do nothing" in str(task.warnings)
+    assert "will do nothing" not in str(p.tasks.edit(task, access="write", confirm=True).warnings)
+
+
+def test_the_env_file_of_set_up_is_secret_to_other_processes_too(p, root, tmp_path):
+    (file := tmp_path / "env").write_text("NPM_TOKEN=h8Qz71kLw0pXv4\n")
+    p.assistants.bind("default", command="cat", confirm=True)
+    p.tasks.schedule("x", "1h", setup="true", env_file=file, confirm=True)
+    assert "h8Qz" not in Pactive(root).tasks.schedule("Use h8Qz71kLw0pXv4", "1h").prompt
+
+
 def test_a_retry_has_the_settings_of_its_ended_task(p, agent):
     agent.reply = lambda handover: [Ended("failed", "broke")]
     run = p.tasks.run(p.tasks.schedule("x", "now", access="read", confirm=True))
@@ -193,10 +232,12 @@ def test_a_manifest_with_a_bad_setting_is_refused_at_its_key(p, tmp_path, old, n
     assert p.tasks.list() == []
 
 
+@pytest.mark.slow
 def test_the_commands_set_show_and_clear_settings(cli):
     cli("assistant", "bind", "default", "--command=cat", "--access=write", "--confirm")
     assert "--access write" in cli("assistant", "show", "default").stdout
-    cli("schedule", "x", "--when=1h", "--name=fix", "--worktree", "--base=main")
+    made = cli("schedule", "x", "--when=1h", "--name=fix", "--worktree", "--base=main")
+    assert "It has: --worktree --base main" in made.stdout + made.stderr
     task = json.loads(cli("edit", "fix", "--in-place", "--json").stdout)
     assert (task["worktree"], task["inPlace"], task["base"]) == (False, True, "main")
     task = json.loads(cli("edit", "fix", "--in-place", "none", "--base", "none", "--json").stdout)
