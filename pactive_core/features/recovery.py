@@ -48,7 +48,7 @@ class Recovery:
             self.close(run)
             for run in list(state.runs.values())
             if run.id in state.runs  # A message takes its follow-up's run with it.
-            and (not run.is_unsent or run.due_at <= sent_by)
+            and (not run.is_unsent or run.due_at <= sent_by or (run.task_id or "") in sent_early)
         ]
         for task in list(state.tasks.values()):
             early = task.id in sent_early and not task.spec.recurs and task.next_due_at

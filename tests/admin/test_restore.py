@@ -1,5 +1,6 @@
 """What the first change does in a state root that was restored or copied."""
 
+import os
 import shutil
 
 import pytest
@@ -8,7 +9,7 @@ from pactive_core import NotFound, Pactive
 from pactive_core.ledger.files.identity import FileIdentity
 from support.agents import lift_limits, with_recorder
 from support.daemons import start_daemon_fixture  # noqa: F401
-from support.histories import files_in, lines_of, state_of
+from support.histories import files_in, holding, lines_of, state_of
 from support.jobs import Commands
 from support.ledger import events, wait_for
 from support.turns import alive, bind_shell, end_agents, started
@@ -257,3 +258,45 @@ def test_a_copy_stops_neither_the_turn_nor_the_listener_of_the_original(
     other.tick()
 
     assert alive(pids) == pids
+
+
+def test_a_one_off_that_was_sent_early_is_closed_though_the_closing_was_cut(
+    bound, root, copy, clock, monkeypatch
+):
+    p, agent = bound
+    task = p.tasks.schedule("early", "1d", assistant="ops")
+    shutil.copytree(root, copy)
+    p.tasks.run(task.id)
+    shutil.copy(copy / "ledger.jsonl", root)
+    (root / "mark").unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr(FileIdentity, "renew", lambda self, seq: None)
+        p.ledger.repair(confirm=True)
+    (root / "mark").unlink()
+    [trigger] = events(root, "triggered")
+    (root / "ledger.jsonl").write_bytes(b"".join(lines_of(root)[: trigger["seq"]]))
+
+    p.resume()
+    clock.advance("25h")
+    p.tick()
+
+    assert agent.texts == ["early"]
+
+
+@pytest.mark.parametrize("copy_file", [shutil.copy2, os.link])
+def test_an_erasure_in_a_copy_closes_it_first_and_leaves_the_original_alone(
+    busy, root, copy, clock, copy_file
+):
+    (root / "daemon.log").write_text("Is it done?\n")
+    shutil.copytree(root, copy, copy_function=copy_file)
+    before, seq = files_in(root), state_of(root).seq
+    p = Pactive(copy, clock=clock, adapters={"recorder": busy[1]})
+
+    assert p.ledger.erase(text="Is it done?").events
+    assert files_in(copy) == before
+    p.ledger.erase(text="Is it done?", confirm=True)
+    p.resume()
+    p.tick()
+
+    assert (holding(copy, "Is it done?"), files_in(root)) == ([], before)
+    assert (sent_since(copy, seq), len(events(copy, "restored"))) == (["restored"], 1)
