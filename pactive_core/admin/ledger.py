@@ -61,9 +61,7 @@ class Ledger(Api):
         with self._store.read() as (state, now):
             history = self._store.history
             wanted = history.assistant_id(state, id_of(assistant))
-            start = 0
-            if since is not None:
-                start = history.offset_of(parse_since(since, now, TIMEZONE.of(state)))
+            start = None if since is None else parse_since(since, now, TIMEZONE.of(state))
         return (
             event
             for event in self._read_on(history, start, follow)
@@ -109,21 +107,13 @@ class Ledger(Api):
         permissions.require_person(actor, "erase from the ledger", needs_confirm=confirm)
         return Steps(self._store, actor, confirm, text, id_of(run), id_of(assistant), before).take()
 
-    def _read_on(self, history: History, offset: int, follow: bool) -> Iterator[Event]:
-        generation = self._generation()
-        yield from history.after(offset)
+    def _read_on(self, history: History, since: datetime | None, follow: bool) -> Iterator[Event]:
+        yield from history.events(since)
         while follow:
             time.sleep(_FOLLOW_SECONDS)
-            offset, before = history.end, generation
             with self._store.read():
-                history = self._store.history
-            generation = self._generation()
-            if offset == 0 or generation == before:  # Of a replaced log, show only what is to come.
-                yield from history.after(offset)
-
-    def _generation(self) -> int:
-        with self._store.storage.open_log() as log:
-            return log.generation
+                earlier, history = history, self._store.history
+            yield from history.after(earlier)
 
 
 def _repair(store: Store, actor: Actor) -> Repair:

@@ -117,10 +117,12 @@ class Reader:
         """The events up to the current state. Ask inside `read`, `dry_run` or `change`."""
         from pactive_core.ledger.index.history import History  # Most commands never ask.
         from pactive_core.ledger.index.index import Index
+        from pactive_core.ledger.index.lines import LineEnd
 
         self._index = self._index or Index(self.storage)
-        end, runs = self._projection.end, self._projection.state.runs
-        return History(self.storage, self.schema, self._index, end, runs, self._before_long_build)
+        projection, state = self._projection, self._projection.state
+        last, runs = LineEnd(state.seq, projection.end, projection.tail), state.runs
+        return History(self.storage, self.schema, self._index, last, runs, self._before_long_build)
 
     @contextmanager
     def read(self) -> Iterator[tuple[State, datetime]]:

@@ -26,8 +26,6 @@ class Log(Protocol):
     """What lies past the last LF is a torn line, left by a writer that died."""
     version: str
     """A word that changes with every write, and is `NO_LEDGER` before the first."""
-    generation: int
-    """Changes only when another log takes this one's place."""
 
     def read(self, start: int, size: int) -> bytes:
         """Return `size` bytes from `start` on, or fewer at the log's end."""

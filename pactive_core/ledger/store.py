@@ -92,6 +92,8 @@ class Store(Reader):
         appended: list[Event] = []
         try:
             while True:
+                with self._mutex:
+                    pass  # Another thread's long read must not keep the lock from other processes.
                 with self.lock(), self._caught_up(only_if_quick=True) as projection:
                     if projection.is_current and self._make_writable(projection, appended):
                         yield projection, appended

@@ -1,3 +1,4 @@
+import threading
 from datetime import timedelta
 from itertools import islice
 
@@ -6,7 +7,7 @@ import pytest
 from pactive_core import LedgerDamaged, Pactive
 from pactive_core.ledger.index.lines import Lines
 from support.agents import lift_limits
-from support.histories import lay_out, lines_of, prompts
+from support.histories import append, as_format_1, lay_out, lines_of, prompts
 from support.ledger import events
 
 pytestmark = pytest.mark.usefixtures("unsynced")
@@ -121,3 +122,34 @@ def test_following_the_log_yields_what_others_append_from_before_there_is_a_ledg
     assert [event.seq for event in islice(followed, 3)] == [1, 2, 3]
     other.pause()
     assert next(followed).type == "paused"
+
+
+@pytest.mark.parametrize("since", [None, "90m"])
+@pytest.mark.parametrize("text", ["shorter than the mark", "longer"])
+def test_the_log_that_was_asked_for_is_read_whole_after_an_erasure(p, root, clock, text, since):
+    answer_some(p, clock, [f"{text} " * 500] * 3)
+    wanted = [event.seq for event in p.ledger.events(since=since)]
+    asked = p.ledger.events(since=since)
+
+    Pactive(root, clock=clock).ledger.erase(text=text, confirm=True)
+
+    assert [event.seq for event in asked] == wanted
+
+
+@pytest.mark.parametrize("rewrite", ["erasure", "upgrade"])
+def test_following_the_log_misses_nothing_when_it_is_rewritten(p, root, clock, rewrite):
+    p.tasks.schedule("a text to erase", "1h")
+    if rewrite == "upgrade":
+        as_format_1(root)
+    followed, other = p.ledger.events(follow=True), Pactive(root, clock=clock)
+    assert [event.seq for event in islice(followed, 3)] == [1, 2, 3]
+
+    if rewrite == "erasure":
+        other.ledger.erase(text="a text to erase", confirm=True)
+    other.pause()
+    append(root, b'{"type":"resu')
+    later = threading.Timer(5, other.resume)  # Or a failure would wait for ever.
+    later.start()
+
+    assert next(followed).seq == 4
+    later.cancel()

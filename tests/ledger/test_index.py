@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -264,6 +265,44 @@ def test_a_change_that_needs_a_long_build_leaves_the_lock_for_it(p, root, steps)
 
     assert len(steps) >= 4
     assert not any(was_locked for _, was_locked in steps)
+
+
+def test_a_thread_that_waits_for_anothers_build_keeps_no_writer_out(p, root, monkeypatch):
+    writer, add, locked = threading.Thread(target=p.pause), database.Database.add, []
+
+    def with_a_writer(self, *arguments):
+        if not locked:
+            writer.start()
+            writer.join(0.2)
+            locked.append(posix.is_locked(str(root)))
+        add(self, *arguments)
+
+    monkeypatch.setattr(database.Database, "add", with_a_writer)
+    p.runs.list()
+    writer.join()
+
+    assert locked == [False]
+
+
+def test_a_build_that_an_erasure_overtakes_leaves_the_new_index_alone(
+    p, root, lived, file, monkeypatch
+):
+    other, reached = Pactive(root, clock=lived.clock), progress.Work.reached
+    wanted, new_index = p.runs.list(limit=None), []
+    file.unlink()
+
+    def overtaken(self, done):
+        if done:
+            monkeypatch.setattr(progress.Work, "reached", reached)
+            other.ledger.erase(before="1s", confirm=True)
+            other.prepare()
+            new_index.append(file.read_bytes())
+
+    monkeypatch.setattr(progress.Work, "reached", overtaken)
+
+    assert [run.id for run in p.runs.list(limit=None)] == [run.id for run in wanted]
+    assert events(root, "erased")[0]["events"]
+    assert [file.read_bytes()] == new_index
 
 
 def test_writers_keep_the_index_near_the_end(p, root, file, monkeypatch):

@@ -23,7 +23,7 @@ class _FileLog(Log):
     def __init__(self, path: str) -> None:
         self._fd = os.open(path, os.O_RDONLY)
         stat = os.fstat(self._fd)
-        self.size, self.version, self.generation = stat.st_size, version_of(stat), stat.st_ino
+        self.size, self.version = stat.st_size, version_of(stat)
 
     def read(self, start: int, size: int) -> bytes:
         return os.pread(self._fd, size, start)
@@ -33,7 +33,7 @@ class _FileLog(Log):
 
 
 class _NoLog(Log):
-    size, version, generation = 0, NO_LEDGER, 0
+    size, version = 0, NO_LEDGER
 
     def read(self, start: int, size: int) -> bytes:
         return b""

@@ -3,7 +3,6 @@
 The index says where the events are, and they are then read from the log.
 """
 
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -15,7 +14,7 @@ from typing import TypeVar, cast, get_args
 from pactive_core.errors import NotFound
 from pactive_core.ledger.index import rows
 from pactive_core.ledger.index.index import ALL_ROWS, Index, steps_in
-from pactive_core.ledger.index.lines import Lines
+from pactive_core.ledger.index.lines import LineEnd, Lines
 from pactive_core.ledger.index.pages import Numbers, Range, Row, combined
 from pactive_core.ledger.storage import Storage
 from pactive_core.model.access.reach import EVERYTHING, Reach
@@ -38,18 +37,18 @@ _FIRST_BATCH, _LARGEST_BATCH = 20, 1280
 
 
 class History:
-    """The events up to the offset `end`, which is the end of a line."""
+    """The events up to the line `last`."""
 
     def __init__(
         self,
         storage: Storage,
         schema: Schema,
         index: Index,
-        end: int,
+        last: LineEnd,
         open_runs: dict[str, Run],
         before_long_build: Callable[[], None] | None,
     ) -> None:
-        self.end = end
+        self._last = last
         self._storage = storage
         self._schema = schema
         self._index = index
@@ -61,34 +60,35 @@ class History:
     def find(self, kind: type[E], *keys: str) -> Iterator[E]:
         """Yield, newest first, the events of a kind that have one of these `history_keys`."""
         with self._open() as lines:
-            events = map(lines.event_at, self._offsets(lines, keys, 0, self.end))
+            events = map(lines.event_at, self._offsets(lines, keys, 0, lines.end))
             yield from (event for event in events if isinstance(event, kind))
 
     def keys_in_use(self, keys: Iterable[str]) -> set[str]:
         """Return those of the keys that some event has."""
         keys = sorted(keys)
         with self._open() as lines:
-            found = self._read(lines, [rows.between(key, 0, self.end) for key in keys], 1)
+            found = self._read(lines, [rows.between(key, 0, lines.end) for key in keys], 1)
             return {
                 key
                 for key, last in zip(keys, found, strict=True)
                 if last and key in lines.event_at(rows.offset_in(last[0][0])).history_keys
             }
 
-    def offset_of(self, since: datetime) -> int:
-        """Return the offset after the last event that is earlier than `since`."""
+    def events(self, since: datetime | None) -> Iterator[Event]:
+        """Yield, oldest first, the events after the last one that is earlier than `since`."""
         with self._open() as lines:
-            offset = self.end
-            for start, end in self._parts_since(lines, since):
+            offset = 0 if since is None else lines.end
+            for start, end in () if since is None else self._parts_since(lines, since):
                 if end < offset:
                     break
                 offset = start
-            return offset
+            yield from (event for _, event in lines.events(offset, lines.end))
 
-    def after(self, offset: int) -> Iterator[Event]:
-        """Yield the events from `offset` on, oldest first."""
+    def after(self, earlier: "History") -> Iterator[Event]:
+        """Yield, oldest first, the events that an earlier history lacks."""
         with self._open() as lines:
-            yield from (event for _, event in lines.events(offset, self.end))
+            start = lines.offset_of(earlier._last)
+            yield from (event for _, event in lines.events(start, lines.end))
 
     # Runs
 
@@ -110,10 +110,10 @@ class History:
             and (since is None or run.trigger.at >= since)
         )
         with self._open() as lines:
-            parts = [(0, self.end)] if since is None else self._parts_since(lines, since)
+            parts = [(0, lines.end)] if since is None else self._parts_since(lines, since)
             offsets = (offset for part in parts for offset in self._offsets(lines, keys, *part))
             indexed = (cast(Triggered, lines.event_at(offset)) for offset in offsets)
-            # Another process may have indexed an outcome that comes after `end`.
+            # Another process may have indexed an outcome that comes after our last line.
             closed = (each for each in indexed if each.run_id not in self._open_runs)
             triggers = merge(still_open, closed, key=lambda each: -each.seq)
             for size in _batch_sizes():
@@ -205,16 +205,15 @@ class History:
     def advance_index(self, size: int) -> None:
         """Index about `size` more bytes of the log, without waiting for another process."""
         with self._open() as lines:
-            self._index.advance(lines, self.end, size)
+            self._index.advance(lines, size)
 
     @contextmanager
     def _open(self) -> Iterator[Lines]:
         with self._storage.open_log() as log:
-            yield Lines(log, self._schema, self._storage.name)
+            yield Lines(log, self._schema, self._storage.name, self._last)
 
     def _read(self, lines: Lines, ranges: Sequence[Range], most: int = ALL_ROWS) -> list[list[Row]]:
-        end = min(self.end, lines.log.size)  # A rewrite may have shortened the log meanwhile.
-        return self._index.read(lines, end, ranges, most, self._before_long_build)
+        return self._index.read(lines, ranges, most, self._before_long_build)
 
     def _offsets(self, lines: Lines, keys: Collection[str], start: int, end: int) -> Iterator[int]:
         """Yield, last first, each offset from `start` up to `end` that one of the keys has."""
@@ -228,28 +227,19 @@ class History:
 
     def _steps(self, lines: Lines, run_ids: Sequence[str]) -> Iterator[list[RunEvent]]:
         found = self._read(
-            lines, [keys for each in run_ids for keys in rows.steps_of(each, self.end)]
+            lines, [keys for each in run_ids for keys in rows.steps_of(each, lines.end)]
         )
         for opened, later in zip(found[::2], found[1::2], strict=True):
-            yield [step for _, step in steps_in(lines, opened + later, self.end)]
+            yield [step for _, step in steps_in(lines, opened + later, lines.end)]
 
     def _parts_since(self, lines: Lines, since: datetime) -> Iterator[tuple[int, int]]:
         """Yield, last first, the start and end of each part of the log from `since` on.
 
         Times rise except where the clock was set back, so each stretch between is bisected.
         """
-
-        def first_late_line(start: int, end: int) -> int:
-            def is_late(offset: int) -> bool:
-                line = lines.next_start(offset - 1) if offset else 0
-                return line >= end or lines.event_at(line).at >= since
-
-            offset = bisect_left(range(end), True, start, key=is_late)
-            return lines.next_start(offset - 1) if offset else 0
-
-        set_backs = self._offsets(lines, [rows.SET_BACK], 0, self.end)
-        for end, start in pairwise([self.end, *set_backs, 0]):
-            yield first_late_line(start, end), end
+        set_backs = self._offsets(lines, [rows.SET_BACK], 0, lines.end)
+        for end, start in pairwise([lines.end, *set_backs, 0]):
+            yield lines.first(lambda event: event.at >= since, start, end), end
 
 
 def _batch_sizes() -> Iterator[int]:

@@ -60,19 +60,19 @@ class Index:
     def read(
         self,
         lines: Lines,
-        end: int,
         ranges: Sequence[Range],
         most: int = ALL_ROWS,
         before_long_build: Callable[[], None] | None = None,
     ) -> list[list[Row]]:
-        """Return each range's last `most` rows, last first. They cover the log at least to `end`.
+        """Return each range's last `most` rows, last first. They cover at least the `lines`.
 
         A key may come twice, and then its numbers are to be `combined`.
         """
+        end = lines.end
 
         def look_up(stored: Sorted, position: Position) -> list[list[Row]]:
             with self._mutex:
-                self._read_recent(lines, stored, position, end)
+                self._read_recent(lines, stored, position)
                 parts = stored, self._recent
                 return [_rows_in(parts, *each, most) for each in ranges]
 
@@ -90,13 +90,13 @@ class Index:
                 before_long_build()
             if self._gave_up_at is not None and abs(end - self._gave_up_at) < RECENT_BYTES:
                 break
-            self._gave_up_at = None if self._build(lines, end, wait=is_long) else end
+            self._gave_up_at = None if self._build(lines, wait=is_long) else end
         return self._with_file(lines, look_up)
 
-    def advance(self, lines: Lines, end: int, size: int) -> None:
+    def advance(self, lines: Lines, size: int) -> None:
         """Index about `size` more bytes of the log, unless another process is at it."""
         for _ in range(0, size, STEP_BYTES):
-            self._take_step(lines, end, min(size, STEP_BYTES), patience=0)
+            self._take_step(lines, min(size, STEP_BYTES), patience=0)
 
     def _with_file(self, lines: Lines, use: Callable[[Sorted, Position], T]) -> T:
         """Call `use` with the file's rows, or with none if they are not right for this log."""
@@ -116,32 +116,32 @@ class Index:
     def _covered(self, lines: Lines) -> int:
         return self._with_file(lines, lambda _, position: position.end)
 
-    def _read_recent(self, lines: Lines, stored: Sorted, position: Position, end: int) -> None:
+    def _read_recent(self, lines: Lines, stored: Sorted, position: Position) -> None:
         if self._recent_from != position or not self._recent_to.is_in(lines.log):
             self._recent, self._recent_from, self._recent_to = Page(), position, position
-        while (start := self._recent_to).end < end:
+        while (start := self._recent_to).end < lines.end:
             # Each addition takes time for all rows so far, so the steps grow with those.
-            stop = min(end, start.end + STEP_BYTES + (start.end - position.end) // 4)
+            stop = min(lines.end, start.end + STEP_BYTES + (start.end - position.end) // 4)
             new, reached = _next_rows(lines, (stored, self._recent), start, stop)
             self._recent.add(new)
             self._recent_to = reached
 
-    def _build(self, lines: Lines, end: int, *, wait: bool) -> bool:
-        """Bring the file up to `end`, and return whether that worked.
+    def _build(self, lines: Lines, *, wait: bool) -> bool:
+        """Bring the file up to the end of the lines, and return whether that worked.
 
         Processes that race take turns, each going on from the last step that any of them made.
         """
-        covered, moved_at = self._covered(lines), time.monotonic()
+        end, covered, moved_at = lines.end, self._covered(lines), time.monotonic()
         with suppress(OSError), progress.Work(self._storage, "indexing the ledger", end) as work:
             while covered < end and time.monotonic() - moved_at < _STALL_SECONDS:
                 work.reached(covered)
-                if not (self._take_step(lines, end, STEP_BYTES, 0.5 if wait else 0) or wait):
+                if not (self._take_step(lines, STEP_BYTES, 0.5 if wait else 0) or wait):
                     break
                 if (reached := self._covered(lines)) > covered:
                     covered, moved_at = reached, time.monotonic()
         return covered >= end
 
-    def _take_step(self, lines: Lines, end: int, size: int, patience: float) -> bool:
+    def _take_step(self, lines: Lines, size: int, patience: float) -> bool:
         """Index `size` more bytes, or return False if the builders' lock stays taken."""
         from pactive_core.ledger.index import database
 
@@ -151,6 +151,9 @@ class Index:
         with closing(posix.Lock(lock_path, create=True)) as lock:
             if not lock.acquire(patience):
                 return False
+            with self._storage.open_log() as log:
+                if log.tail(end := lines.end) != lines.log.tail(end):
+                    raise OSError("the log was replaced, and the file is for the new one")
             try:
                 with database.transaction(self._path, write=True) as stored:
                     if not (start := stored.position).is_in(lines.log):

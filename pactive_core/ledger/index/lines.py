@@ -1,8 +1,10 @@
 """Reads events by their offsets in the log."""
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from io import BytesIO
 from itertools import accumulate
+from typing import NamedTuple
 
 from pactive_core.ledger import codec
 from pactive_core.ledger.storage import Log
@@ -12,13 +14,43 @@ from pactive_core.model.schema import Schema
 _USUAL_LINE_BYTES = 1024
 
 
-class Lines:
-    """An open log, of which each line is checked as it is read. `name` is for errors."""
+class LineEnd(NamedTuple):
+    """The end of the line `seq`, in a log that has the bytes `tail` before that offset."""
 
-    def __init__(self, log: Log, schema: Schema, name: str) -> None:
+    seq: int
+    offset: int
+    tail: bytes
+
+
+class Lines:
+    """An open log up to the offset `end`. Each line is checked as it is read.
+
+    `name` is for errors.
+    """
+
+    def __init__(self, log: Log, schema: Schema, name: str, last: LineEnd) -> None:
         self.log = log
         self._schema = schema
         self._name = name
+        self.end = self.offset_of(last)
+
+    def offset_of(self, end: LineEnd) -> int:
+        """Return where a line ends now. An erasure or an upgrade moves it, and keeps its number."""
+        if self.log.tail(end.offset) == end.tail:
+            return end.offset
+        return self.first(lambda event: event.seq > end.seq, 0, self.log.size)
+
+    def first(self, matches: Callable[[Event], bool], start: int, end: int) -> int:
+        """Bisect for the offset of the first event that matches, as all later ones must."""
+
+        def start_from(offset: int) -> int:
+            return self.next_start(offset - 1) if offset else 0
+
+        def is_past(offset: int) -> bool:
+            line = self._rest_of_line(at := start_from(offset))
+            return at >= end or not line.endswith(b"\n") or matches(self._decode(at, line))
+
+        return start_from(bisect_left(range(end), True, start, key=is_past))
 
     def event_at(self, offset: int) -> Event:
         return self._decode(offset, self._rest_of_line(offset))
