@@ -59,6 +59,7 @@ from pactive_core.model.runs.receipts import MaybeSent as MaybeSent
 from pactive_core.model.runs.receipts import NotSent as NotSent
 from pactive_core.model.runs.receipts import Receipt as Receipt
 from pactive_core.model.runs.receipts import WindowUsed as WindowUsed
+from pactive_core.model.worktrees.view import Workspace as Workspace
 from pactive_core.pactive import Pactive as Pactive
 from pactive_core.runtime.adapters.host import Host as Host
 from pactive_core.runtime.adapters.host import Plan as Plan

@@ -30,6 +30,7 @@ from pactive_core.testing import ManualClock
 from support.agents import lift_limits
 from support.histories import append, lay_out
 from support.ledger import events, sealed, wait_for
+from support.repositories import make_repository
 from support.turns import lines
 
 HERE = {"cwd": "/", "confirm": True}
@@ -55,6 +56,7 @@ class Scripted(Target):
     """What it does depends on the word in its prompt."""
 
     reports_usage = True
+    access_levels = ("write",)
 
     def __init__(self, story):
         self.story = story
@@ -76,6 +78,8 @@ class Scripted(Target):
             reset = self.story.clock.now + timedelta(minutes=5)
             return [WindowUsed("five_hour", 100, reset), Limited("usage-limit", False, reset)]
         words = self.story.receive(handover)
+        if "word-writes" in words:
+            Path(handover.binding.command.cwd, "code").write_text("fixed\n")
         if "word-raises" in words:
             raise RuntimeError("lost the line")
         if "word-fails" in words:
@@ -175,6 +179,20 @@ def a_usage_limit(story, p):
     story.tick()
     story.agent.is_limited = False
     story.tick("5m")
+
+
+def worktrees(story, p):
+    p.assistants.add("coder", confirm=True)
+    os.environ["XDG_DATA_HOME"] = str(story.folder / "data")
+    repository = make_repository(story.folder / "repository")
+    p.assistants.bind("coder", adapter="scripted", command="true", cwd=repository, confirm=True)
+    del os.environ["XDG_DATA_HOME"]
+    writing = {"assistant": "coder", "access": "write", "confirm": True}
+    story.schedule("word-writes", **writing)
+    story.tick()
+    story.schedule("word-in-place", workdir="/", **writing)
+    story.tick()
+    p.assistants.remove("coder", confirm=True)
 
 
 def the_outbox(story, p):
@@ -318,6 +336,7 @@ CHAPTERS = [
     turns,
     waiting,
     a_usage_limit,
+    worktrees,
     the_outbox,
     a_session,
     supervision,

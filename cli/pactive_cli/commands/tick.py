@@ -47,4 +47,6 @@ def run(task: str) -> None:
     elif result.status != "ok":
         detail = f": {result.detail}" if result.detail else ""
         output.tell(f"{result.id} closed as {formatting.run_result(result)}{detail}")
+    if result.workspace and (summary := result.workspace.summary):
+        output.tell(summary)
     sys.exit(0 if result.status in ("ok", "noop", "ended") else 1)
