@@ -9,15 +9,20 @@ from pactive_core.adapter import Entry
 
 _REMEMBERED_CALLS = 256
 _SHELL_TOOLS = ("exec_command", "write_stdin", "shell", "shell_command")
+_SCRIPT_TOOLS = ("exec", "wait")
+"""Newer models call all other tools from a script."""
 _REFUSAL = re.compile(
     r"(patch|exec command|command) rejected|approval policy is|rejected by (user|policy)"
     r"|exec_command failed.*Rejected\(|(MCP tool call )?requires approval|user (rejected|cancelled)"
 )
 _FAILED_COMMAND = re.compile(r"^(Process exited with code|Exit code:) -?[1-9]", re.MULTILINE)
 # The sandbox refuses by a system call's error, so only the command's own words show it.
-_SANDBOX_ERROR = re.compile(r"(?i)read-only file system|operation not permitted|^bwrap: ", re.M)
-_NETWORK_ERROR = re.compile(
-    r"(?i)could not resolve host|network is unreachable|failure in name resolution|EAI_AGAIN"
+_SANDBOX_ERRORS = ("read-only file system", "operation not permitted", "bwrap: ")
+_NETWORK_ERRORS = (
+    "could not resolve host",
+    "network is unreachable",
+    "in name resolution",
+    "eai_again",
 )
 
 
@@ -30,6 +35,8 @@ class Calls:
         self._entries = entries
         self._shown: deque[str | None] = deque(maxlen=_REMEMBERED_CALLS)
         self._raw: dict[str | None, Entry] = {}
+        self._quoted_errors = 0
+        """How often calls that went well have printed a sandbox's error, as from a file."""
 
     def start(self, item: Item) -> None:
         if call := _call_of(item):
@@ -41,8 +48,10 @@ class Calls:
             return
         text = item.error.message if item.error else item.aggregated_output or _text(item.result)
         failed = item.status in ("failed", "declined")
+        errors = self._sandbox_errors(text)
+        self._quoted_errors += 0 if failed else errors
         if item.type == "commandExecution":
-            is_refused = failed and self._was_confined(text)
+            is_refused = failed and errors > 0
         else:
             is_refused = bool(item.error and _REFUSAL.match(text))
         self._add_result(call, text, failed, is_refused or item.status == "declined")
@@ -51,22 +60,35 @@ class Calls:
         if item.type in ("function_call", "custom_tool_call"):
             self._raw[item.call_id] = _raw_call_of(item)
         elif (call := self._raw.pop(item.call_id, None)) and item.call_id not in self._shown:
-            text = _text(item.output)
-            failed = call.tool == "shell" and bool(_FAILED_COMMAND.search(text))
-            is_refused = bool(_REFUSAL.match(text)) or (failed and self._was_confined(text))
+            finish = self._finish_script if call.tool in _SCRIPT_TOOLS else self._finish_raw
+            finish(call, _text(item.output))
+
+    def _finish_raw(self, call: Entry, text: str) -> None:
+        failed = call.tool == "shell" and bool(_FAILED_COMMAND.search(text))
+        is_refused = bool(_REFUSAL.match(text) or (failed and self._sandbox_errors(text)))
+        self._entries.append(call)
+        self._add_result(call, text, failed, is_refused)
+
+    def _finish_script(self, call: Entry, text: str) -> None:
+        """Show a script only if it failed, since its calls have been shown."""
+        fault = text.rpartition("\nScript error:\n")[2] if text.startswith("Script failed") else ""
+        unexplained = self._sandbox_errors(text) - self._quoted_errors
+        self._quoted_errors = max(-unexplained, 0)
+        is_refused = unexplained > 0 or bool(_REFUSAL.match(fault))
+        if fault or is_refused:
             self._entries.append(call)
-            self._add_result(call, text, failed, is_refused)
+            self._add_result(call, text, True, is_refused)
 
     def _add_result(self, call: Entry, text: str, failed: bool, is_refused: bool) -> None:
         self._entries.append(Entry("result", text, call.tool, failed=failed or is_refused))
         if is_refused and call.tool:
             self.refused[call.tool] = None
 
-    def _was_confined(self, output: str) -> bool:
+    def _sandbox_errors(self, output: str) -> int:
         if self.sandbox.type not in ("readOnly", "workspaceWrite"):
-            return False
-        is_cut_off = not self.sandbox.network_access and _NETWORK_ERROR.search(output)
-        return bool(is_cut_off or _SANDBOX_ERROR.search(output))
+            return 0
+        words = _SANDBOX_ERRORS + (() if self.sandbox.network_access else _NETWORK_ERRORS)
+        return sum(map(output.lower().count, words))
 
 
 def _call_of(item: Item) -> Entry | None:

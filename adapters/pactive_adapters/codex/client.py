@@ -81,10 +81,12 @@ class Server:
 
     def read_until(self, is_done: Callable[[], bool]) -> None:
         while not is_done():
-            is_ready = select.select([self._stdout], [], [], _POLL_SECONDS)[0]
-            self._pass_on_rollout()
-            if is_ready:
+            # A call's saved result must not overtake what the server has said of that call.
+            saved = os.fstat(self._rollout.fileno()).st_size if self._rollout else 0
+            if self._has_output(_POLL_SECONDS):
                 self._read()
+            if saved and not self._has_output(0):
+                self._pass_on_rollout(saved)
             sys.stdout.buffer.flush()
 
     def close(self) -> int:
@@ -92,7 +94,11 @@ class Server:
             self._stdin.close()
         with suppress(Stopped):
             self.read_until(lambda: False)
+        self._pass_on_rollout(sys.maxsize)
         return self._process.wait()
+
+    def _has_output(self, seconds: float) -> bool:
+        return bool(select.select([self._stdout], [], [], seconds)[0])
 
     def _read(self) -> None:
         if not (chunk := os.read(self._stdout, _CHUNK_BYTES)):
@@ -127,8 +133,9 @@ class Server:
             _tell("reset", minute=minute)
         return True
 
-    def _pass_on_rollout(self) -> None:
-        while self._rollout and (line := self._rollout.readline()):
+    def _pass_on_rollout(self, until: int) -> None:
+        while self._rollout and self._rollout.tell() < until:
+            line = self._rollout.readline()
             if not line.endswith(b"\n"):
                 self._rollout.seek(-len(line), os.SEEK_CUR)
                 return

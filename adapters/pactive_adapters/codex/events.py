@@ -75,6 +75,7 @@ class Item(Struct, rename="camel"):
     query: str = ""
     prompt: str | None = None
     model: str | None = None
+    agent_thread_id: str | None = None
     receiver_thread_ids: list[str] = []
     call_id: str | None = field(default=None, name="call_id")
     name: str | None = None

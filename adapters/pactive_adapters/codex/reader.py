@@ -11,13 +11,13 @@ from pactive_adapters.codex.events import Error, Event, Item, Params, SavedReque
 from pactive_adapters.codex.usage import TokenCounter
 from pactive_adapters.headless import TurnReader
 from pactive_core import Ended, Limited, NotSent, Receipt, WindowUsed
-from pactive_core.adapter import Entry, Finished
+from pactive_core.adapter import Entry, Finished, Stop
 
 _NOT_THE_MODELS = ("userMessage", "hookPrompt", "contextCompaction")
 _HOW_TO_ALLOW = {
     None: "To let it edit and run commands in its folder, bind with --access write",
-    "write": "Its sandbox has no network and can write only in its folder, unless"
-    " sandbox_workspace_write in Codex's config.toml allows more",
+    "write": "To let it write elsewhere, use the network or call other MCP tools, change"
+    " sandbox_workspace_write or mcp_servers in Codex's config.toml",
 }
 
 
@@ -68,6 +68,10 @@ class CodexReader(TurnReader[Event]):
                 self.denied_tools = refused
                 self.notes.append(_HOW_TO_ALLOW[self._access])
         return super().last_receipt(finished)
+
+    def ending(self, stop: Stop, detail: str | None = None) -> Receipt:
+        self.usage = self.meter.usage(estimate=True)  # Codex gives no cost.
+        return super().ending(stop, detail)
 
     def _refused(self, why: str) -> Receipt:
         if "active writer" in why:
@@ -129,7 +133,8 @@ class CodexReader(TurnReader[Event]):
         else:
             self._calls.finish(item)
         if item.model:
-            self._tokens.models |= dict.fromkeys(item.receiver_thread_ids, item.model)
+            threads = filter(None, (item.agent_thread_id, *item.receiver_thread_ids))
+            self._tokens.models |= dict.fromkeys(threads, item.model)
 
     def _read_raw(self, item: Item) -> None:
         if item.call_id:

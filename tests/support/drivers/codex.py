@@ -1,5 +1,6 @@
 """Codex, set up to ask only the scripted model."""
 
+from support.drivers.model import call, error
 from support.drivers.proxy import proxy_environment
 from support.hosts import KEY
 
@@ -34,3 +35,18 @@ def codex_environment(home, model):
     (folder := home / ".codex").mkdir()
     (folder / "config.toml").write_text(_CONFIG.format(url=model.url))
     return {**proxy_environment(), "CODEX_HOME": str(folder), "OPENAI_API_KEY": KEY}
+
+
+def shell(command, **more):
+    return call("exec_command", cmd=command, **more)
+
+
+def window(percent, resets_at, name="primary"):
+    """The headers that tell how full one of a subscription's windows is."""
+    fields = {"used-percent": percent, "window-minutes": 300, "reset-at": resets_at}
+    return {f"x-codex-{name}-{key}": value for key, value in fields.items()}
+
+
+def usage_limit(resets_at):
+    fault = {"type": "usage_limit_reached", "resets_at": resets_at}
+    return error(429, fault=fault, headers=window(100, resets_at))
