@@ -158,11 +158,11 @@ def test_the_agents_words_are_no_error_and_no_refusal():
     ],
 )
 def test_a_refusal_fails_a_run_except_under_read(events, tool):
-    under_read = receipt(*events, *ANSWER, access="read")
+    under_read = read(*events, *ANSWER, access="read")
 
     assert receipt(*events, *ANSWER).denied_tools == (tool,)
-    assert not under_read.denied_tools
-    assert tool in under_read.detail
+    assert not under_read.last_receipt(Finished(0)).denied_tools
+    assert tool in under_read.notes[0]
 
 
 def test_the_transcript_has_each_call_once_with_its_files():
