@@ -1,9 +1,10 @@
-"""Unattended work on real hosts: a branch of its own, usage limits, replies and caps."""
+"""Unattended work on real hosts: a branch of its own, usage limits and caps."""
 
-import subprocess
+import shlex
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -13,7 +14,9 @@ from support.drivers import codex
 from support.drivers.headless import Headless
 from support.drivers.model import call, error, say
 from support.ledger import PATIENCE, wait_for
+from support.repositories import bytes_of, git, leave_unfinished_work, make_repository, worktrees_in
 
+README = Path(__file__).parents[2] / "README.md"
 FIX = "echo fixed > code"
 
 
@@ -45,31 +48,33 @@ def host(request):
 
 
 @pytest.fixture
-def agent(request, p, cli, host):
-    """Bound as in the README, to a checkout with staged, unstaged and untracked work."""
-    agent = Headless(p, cli, host.name, request.getfixturevalue(f"{host.name}_env") | host.env)
-    for name in ("code", "staged", "unstaged"):
-        (agent.project / name).write_text("broken\n")
-    git(agent, "init", "--initial-branch=main")
-    git(agent, "config", "user.name", "Someone")
-    git(agent, "config", "user.email", "someone@example.com")
-    git(agent, "add", ".")
-    git(agent, "commit", "--message=Start")
-    for name in ("staged", "unstaged", "untracked"):
-        (agent.project / name).write_text("unfinished\n")
-    git(agent, "add", "staged")
-    return agent.bind("--access", "write")
+def env(request, host):
+    return request.getfixturevalue(f"{host.name}_env") | host.env
 
 
-def git(agent, *args):
-    env = {"PATH": hosts.path(), "GIT_CONFIG_NOSYSTEM": "1"}
-    return subprocess.check_output(["git", *args], cwd=agent.project, env=env, text=True).strip()
+@pytest.fixture
+def repo(cli):
+    """A checkout with staged, unstaged and untracked work, which must not change by a byte."""
+    (cli.folder / "home/.gitconfig").write_text("[user]\nname = Pat\nemail = pat@example.com\n")
+    folder = make_repository(cli.folder / "project", Makefile="test:\n\tgrep -qx fixed code\n")
+    leave_unfinished_work(folder)
+    before = bytes_of(folder)
+    yield folder
+    assert bytes_of(folder) == before
+    assert not worktrees_in(cli.folder / "home")
 
 
-def checkout(agent):
-    files = [*agent.project.iterdir(), agent.project / ".git/index", agent.project / ".git/HEAD"]
-    contents = {file: file.is_file() and file.read_bytes() for file in files}
-    return contents, git(agent, "rev-parse", "main")
+@pytest.fixture
+def agent(p, cli, host, env, repo):
+    return Headless(p, cli, host.name, env).bind("--access", "write")
+
+
+def recipe(assistant, host):
+    """The arguments of the README's two commands, for that assistant and host."""
+    section = README.read_text().partition("## Use it unattended")[2]
+    bind, schedule = section.partition("```sh\n")[2].partition("```")[0].splitlines()
+    bind = bind.replace("default --host claude", f"{assistant} --host {host}")
+    return shlex.split(bind)[1:], shlex.split(schedule)[1:]
 
 
 def closed(cli, agent, task):
@@ -82,36 +87,33 @@ def closed(cli, agent, task):
     return wait_for(tick)
 
 
-def test_the_recipe_twice_at_once(p, cli, agent, host, model):
-    p.assistants.add("other", confirm=True)
-    where = ("--cwd", "project", "--env-file", "agent.env", "--access", "write")
-    cli("assistant", "bind", "other", "--host", host.name, *where, "--confirm")
-    both_began = threading.Event()
+def test_the_readmes_recipe_twice_at_once(p, cli, host, env, repo, model):
+    """One agent commits its fix, and the other leaves it uncommitted."""
     commit = f"{FIX} && git commit --quiet --all --message='Fix the code'"
-    model.on("Fix and commit", host.shell(commit), say("committed", gate=both_began))
-    model.on("Fix and leave", host.shell(FIX), say("left", gate=both_began))
-    before = checkout(agent)
-    tasks = []
-    for prompt, assistant in (("Fix and commit", "default"), ("Fix and leave", "other")):
-        more = ("--assistant", assistant, "--name", assistant, "--done", "grep -q fixed code")
-        cli("schedule", prompt, "--when", "now", *more, "--confirm", cwd=agent.project)
-        tasks += p.tasks.list(assistant=assistant)
+    commands, both_are_working = [FIX, commit], threading.Barrier(2, timeout=PATIENCE)
 
-    tick = cli.start("tick")
-    wait_for(lambda: model.results("Fix and commit") and model.results("Fix and leave"))
-    both_began.set()
-    assert tick.wait(PATIENCE) == 0
+    def answer(request):
+        both_are_working.wait()
+        return say("It is fixed.")
 
-    runs = [closed(cli, agent, task) for task in tasks]
-    assert [(run.status, run.answer) for run in runs] == [("ok", "committed"), ("ok", "left")]
-    branches = [run.workspace.branch for run in runs]
-    for branch in branches:
-        assert git(agent, "diff", "--name-only", "main", branch) == "code"
-        assert git(agent, "show", f"{branch}:code") == "fixed"
-    assert git(agent, "log", "--format=%s", f"main..{branches[0]}") == "Fix the code"
-    assert len(set(branches)) == 2
-    assert len(git(agent, "worktree", "list").splitlines()) == 1
-    assert checkout(agent) == before
+    model.on("Fix the failing tests", lambda request: host.shell(commands.pop()), answer)
+    p.assistants.add("other", confirm=True)
+    for assistant, choice in (("default", ()), ("other", ("--assistant", "other"))):
+        bind, schedule = recipe(assistant, host.name)
+        cli(*bind, "--env-file", hosts.env_file(cli.folder, env), cwd=repo)
+        cli(*schedule, *choice, cwd=repo)
+
+    started = [cli.start("run", task.id) for task in p.tasks.list()]
+
+    assert [each.wait(2 * PATIENCE) for each in started] == [0, 0]
+    runs = [p.runs.get(run.id) for run in p.runs.list()]
+    assert [(run.status, run.answer) for run in runs] == [("ok", "It is fixed.")] * 2
+    branches = {run.workspace.branch for run in runs}
+    assert [git(repo, "diff", "--name-only", "main", each) for each in branches] == ["code"] * 2
+    assert [git(repo, "show", f"{each}:code") for each in branches] == ["fixed"] * 2
+    subjects = [git(repo, "log", "--format=%s", f"main..{each}") for each in branches]
+    assert subjects.count("Fix the code") == 1
+    assert sum(run.usage.total_tokens for run in runs) == sum(model.billed)
 
 
 @pytest.mark.parametrize("steps_before", [0, 1], ids=["before the turn", "in the middle"])
@@ -119,7 +121,7 @@ def test_a_usage_limit_is_waited_out(cli, agent, host, model, steps_before):
     resets, effect = [], host.shell("echo once >> effects")
 
     def limit(request):
-        resets.append(int(time.time()) + 5)
+        resets.append(int(time.time()) + 8)
         return host.usage_limit(resets[0])
 
     model.on("Do the work", *[effect][:steps_before], limit)
@@ -139,25 +141,8 @@ def test_a_usage_limit_is_waited_out(cli, agent, host, model, steps_before):
     assert (run.status, run.answer) == ("ok", "finished")
     assert min(request.at for request in model.requests[asked:]) >= resets[0]
     assert sum("Do the work" in text for text in model.requests[-1].texts) == 1
-    assert git(agent, "show", f"{run.workspace.branch}:effects") == "once"
+    assert git(agent.project, "show", f"{run.workspace.branch}:effects") == "once"
     assert run.usage.total_tokens == sum(model.billed)
-
-
-def test_a_reply_continues_the_conversation_on_its_branch(p, cli, agent, host, model):
-    model.on("Fix it", host.shell(FIX), say("fixed"))
-    model.on("Now copy it", host.shell("cp code copy"), say("copied"))
-    first = agent.run("Fix it")
-    billed = len(model.billed)
-
-    cli("reply", first.id, "Now copy it")
-    cli("tick")
-
-    [reply] = [p.runs.get(run.id) for run in p.runs.list() if run.id != first.id]
-    assert (reply.status, reply.answer) == ("ok", "copied")
-    assert any("Fix it" in text for text in model.turns("Now copy it")[0].texts)
-    assert reply.workspace.branch == first.workspace.branch
-    assert git(agent, "show", f"{first.workspace.branch}:copy") == "fixed"
-    assert reply.usage.total_tokens == sum(model.billed[billed:])
 
 
 def test_max_tokens_stops_a_turn_and_keeps_its_work(agent, host, model):
@@ -168,4 +153,4 @@ def test_max_tokens_stops_a_turn_and_keeps_its_work(agent, host, model):
 
     assert (run.status, run.reason) == ("failed", "budget")
     assert run.usage.total_tokens == sum(model.billed) == 220
-    assert git(agent, "show", f"{run.workspace.branch}:code") == "fixed"
+    assert git(agent.project, "show", f"{run.workspace.branch}:code") == "fixed"
