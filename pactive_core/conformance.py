@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from threading import Event
+from unittest import SkipTest
 
 from pactive_core.errors import WrongState
 from pactive_core.ledger.posix import wait_until
 from pactive_core.model.events.sessions import SessionOpened
 from pactive_core.model.explain.views import RunView
 from pactive_core.pactive import Pactive
+from pactive_core.runtime.adapters.target import Target
+from pactive_core.runtime.adapters.targets import adapter_named
 
 _AWKWARD = (
     "--help /clear !ls @nobody $(exit 1) `id` $HOME %s {0} \\n \\ \"a\" 'b' <c>&amp;</c>\n"
@@ -39,6 +42,8 @@ class Rig(ABC):
     timeout_seconds = 1
     """The first timeout to try. It grows until the prompt reaches the agent within it."""
     patience_seconds = 60
+    model = "other"
+    """A name for `--model`, if the target `takes_model`. Such a rig needs `model_of`."""
 
     def __init__(self, pactive: Pactive) -> None:
         """`pactive` has a scratch state root and the real clock. Its limits are lifted."""
@@ -67,6 +72,17 @@ class Rig(ABC):
     def release(self) -> None:
         """Let the stalled turn end."""
         raise NotImplementedError("a rig whose host cannot stop a turn has to release it")
+
+    def model_of(self, marker: str) -> str:
+        """The model that really got the prompt, as `--model` would name it."""
+        raise NotImplementedError("the rig of a target that takes a model needs model_of")
+
+    def limit(self, marker: str) -> None:
+        """The agent is to call a tool, and then meet a usage limit.
+
+        After `answer` with the same marker, it is to give that answer, in that conversation only.
+        """
+        raise SkipTest("the rig has no usage limit")
 
     def as_received(self, text: str) -> str:
         """What is left of a text, if the adapter has to remove what its host cannot take."""
@@ -149,6 +165,33 @@ class Conformance:
             rig.release()
         _goes_on_after(rig, run, "marker-cancel")
 
+    def test_a_target_that_takes_a_model_uses_it(self, rig: Rig) -> None:
+        _set_up(rig)
+        if not ((target := _target(rig)) and target.takes_model):
+            raise SkipTest("the target takes no model")
+        rig.answer("marker-model", "done")
+
+        _expect_answered(rig, _run(rig, "marker-model", model=rig.model), "done")
+        assert (used := rig.model_of("marker-model")) == rig.model, f"the model was {used}"
+
+    def test_work_that_meets_a_limit_goes_on_if_it_can_and_is_never_repeated(
+        self, rig: Rig
+    ) -> None:
+        rig.limit("marker-limit")
+        _set_up(rig)
+        resumes = (target := _target(rig)) is None or target.resumes
+
+        with _running(rig, "marker-limit") as look:
+            _wait(rig, lambda: look().status or look().reason == "usage-limit", "the limit")
+            _expect(look(), status=None if resumes else "failed", reason="usage-limit")
+            rig.answer("marker-limit", "done at last")
+            rig.pactive.resume()
+            _wait(rig, lambda: look().status, "the run to close")
+
+        if resumes:
+            _expect_answered(rig, look(), "done at last")
+        _received_once(rig, "marker-limit")
+
 
 def _set_up(rig: Rig) -> None:
     for key in ("globalGuard.hourlyLimit", "policy.hourlyLimit"):
@@ -158,23 +201,31 @@ def _set_up(rig: Rig) -> None:
     rig.connect()
 
 
+def _target(rig: Rig) -> Target | None:
+    bound = rig.pactive.assistants.get("default").target
+    return adapter_named(rig.pactive._context, bound.adapter) if bound else None
+
+
 def _reports_usage(pactive: Pactive) -> bool:
     if target := pactive.assistants.get("default").target:
         return target.reports_usage
     return any(isinstance(e, SessionOpened) and e.reports_usage for e in pactive.ledger.events())
 
 
-def _run(rig: Rig, prompt: str, timeout: int | None = None) -> RunView:
-    with _running(rig, prompt, timeout) as look:
+def _run(rig: Rig, prompt: str, timeout: int | None = None, model: str | None = None) -> RunView:
+    with _running(rig, prompt, timeout, model) as look:
         _wait(rig, lambda: look().status, "the run to close")
     return look()
 
 
 @contextmanager
-def _running(rig: Rig, prompt: str, timeout: int | None = None) -> Iterator[Callable[[], RunView]]:
+def _running(
+    rig: Rig, prompt: str, timeout: int | None = None, model: str | None = None
+) -> Iterator[Callable[[], RunView]]:
     """Schedule the prompt, and yield a function that reads its run while rounds go on."""
     pactive, over = rig.pactive, Event()
-    task = pactive.tasks.schedule(prompt, "now", timeout=timeout or rig.patience_seconds * 2)
+    timeout = timeout or rig.patience_seconds * 2
+    task = pactive.tasks.schedule(prompt, "now", timeout=timeout, model=model)
 
     def keep_ticking() -> None:
         while not rig.live and not over.wait(_PAUSE_SECONDS):

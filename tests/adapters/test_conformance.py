@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from pactive_core import Answer, Ended, Pactive
+from pactive_core import Answer, Arrived, Ended, Limited, Pactive
 from pactive_core.conformance import Conformance, Rig
 from support.agents import Recorder
 
@@ -60,7 +60,7 @@ def test_the_manuals_adapter_is_short_and_conforms_when_installed_by_its_entry_p
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
 
     tests = [name for name in vars(Conformance) if name.startswith("test_")]
-    assert f"\n{len(tests)} passed in " in done.stdout, done.stdout
+    assert f"\n{len(tests) - 2} passed, 2 skipped in " in done.stdout, done.stdout
     assert len(files["pactive_acme.py"].splitlines()) < 40
 
 
@@ -71,6 +71,7 @@ class FaultyRig(Rig):
 
     def __init__(self, root, adapter):
         target = Recorder(lambda handover: adapter(self._send, handover.prompt))
+        target.takes_model = target.resumes = True
         super().__init__(Pactive(root, adapters={"faulty": target}))
         self._got, self._reply = [], None
 
@@ -87,7 +88,10 @@ class FaultyRig(Rig):
     def fail(self, marker):
         self._reply = None
 
-    stall = fail
+    stall = limit = fail
+
+    def model_of(self, marker):
+        return "the default"
 
     def received(self, marker):
         return [prompt for prompt in self._got if marker in prompt]
@@ -96,6 +100,14 @@ class FaultyRig(Rig):
 def tries_again(send, prompt):
     answer = send(prompt) or send(prompt)
     return [Answer(answer) if answer else Ended("failed")]
+
+
+def hides_its_work(send, prompt):
+    answer = send(prompt)
+    return [
+        Arrived(conversation="one"),
+        Answer(answer) if answer else Limited("usage-limit", False),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -109,6 +121,10 @@ def tries_again(send, prompt):
         (lambda send, text: [Answer(send(text) or "")], "a_failure", "recorded as noop"),
         (tries_again, "a_failure", "arrived 2 times"),
         (lambda send, text: [Answer(send(text) or "so far")], "a_timeout", "timeout"),
+        (lambda send, text: [Answer(send(text))], "a_target", "model was the default"),
+        (lambda send, text: [Ended("failed", "model-error", send(text))], "work", "usage-limit"),
+        (lambda send, text: [Limited("usage-limit", True, None, send(text))], "work", "failed"),
+        (hides_its_work, "work", "arrived 2 times"),
     ],
 )
 def test_the_suite_catches_an_adapter_that_breaks_a_promise(root, adapter, test, complaint):

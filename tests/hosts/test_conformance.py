@@ -7,7 +7,7 @@ import pytest
 from pactive_core.conformance import Conformance, Rig
 from support import hosts
 from support.drivers.dsh import converse
-from support.drivers.model import error, say
+from support.drivers.model import call, error, say
 from support.drivers.pi import open_pi
 from support.ledger import PATIENCE
 
@@ -17,6 +17,7 @@ class Scripted(Rig):
 
     timeout_seconds = 4
     patience_seconds = PATIENCE
+    meets_limits = False
 
     def __init__(self, pactive, model, connect, **traits):
         super().__init__(pactive)
@@ -27,7 +28,7 @@ class Scripted(Rig):
         self._connect()
 
     def answer(self, marker, text):
-        self._model.on(marker, say(text))
+        self._model.on(marker, say(text), say(text))
 
     def fail(self, marker):
         # After most other statuses, a host asks the model again by itself.
@@ -37,6 +38,15 @@ class Scripted(Rig):
         self.release()  # An earlier try may have reached the model after the suite gave it up.
         self._gate = threading.Event()
         self._model.on(marker, say("too late", gate=self._gate))
+
+    def limit(self, marker):
+        if not self.meets_limits:
+            super().limit(marker)
+        self._model.on(marker, call("any_tool"), error(429, headers={"Retry-After": 3600}))
+
+    def model_of(self, marker):
+        provider = self.model[: self.model.rfind("/") + 1]
+        return provider + self._model.turns(marker)[0].body["model"]
 
     def release(self):
         self._gate.set()
@@ -54,7 +64,9 @@ class TestHeadless(Conformance):
         target = ("--acp", "dsh --profile acp") if name == "acp" else ("--host", name)
         cli.env["PACTIVE_OPCTEAM_BIN"] = f"{hosts.INSTALLED}/bin/claude"
         bind = ("assistant", "bind", "default", *target, "--env-file", file, "--confirm")
-        return Scripted(p, model, lambda: cli(*bind))
+        rig = Scripted(p, model, lambda: cli(*bind), meets_limits=name != "acp")
+        rig.model = {"pi": "scripted/other", "dsh": "deepseek-official/other"}.get(name, "other")
+        return rig
 
 
 class TestLivePi(Conformance):

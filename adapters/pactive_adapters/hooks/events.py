@@ -232,7 +232,7 @@ class _Hook:
         except OSError as error:
             session.refused(run_id, "unreachable")
             return _block(f"[pactive] {run_id} waits again: {error}")
-        shown = " ".join(text.partition("\n\n")[2].split())[:_SHOWN_CHARACTERS]
+        shown = " ".join((text.partition("\n\n")[2] or text).split())[:_SHOWN_CHARACTERS]
         message = f"[pactive] {''.join(c for c in shown if c.isprintable())}"
         reply = {"systemMessage": message, **_output("UserPromptSubmit", additionalContext=text)}
         # A slow disk must not leave a receipt for a prompt that the model did not get.

@@ -221,7 +221,7 @@ def test_a_sub_agents_tokens_are_counted(model, bind, tick):
 def test_the_requests_before_a_model_error_are_counted(bind, tick):
     bind(*ALLOW_BASH)
 
-    run = tick("failing-run", call("Bash", command="pwd"), error(405))
+    run = tick("failing-run", call("Bash", command="pwd"), error(400))
 
     assert (run.status, run.reason) == ("failed", "model-error")
     assert_counted(run.usage, 1)

@@ -5,8 +5,12 @@ import shutil
 import time
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 
+from pactive_adapters.hooks.target import ClaudeTarget
+from pactive_core import Binding, RunSettings
+from pactive_core.adapter import environment
 from support import hosts
 from support.drivers.claude import run_of
 from support.drivers.headless import Headless
@@ -166,3 +170,14 @@ def test_a_live_session_waits_for_the_reset_and_is_then_told_to_continue(p, cli,
     cli("resume", "--all")
     assert session.outcome(task).answer == "Done at last"
     assert json.dumps(model.requests[-1].texts).count("Check it") == 1
+
+
+def test_a_runs_conversation_opens_in_the_hosts_terminal(p, root, model, host, terminal):
+    model.on("First job", say("The first is done"))
+    host.bind("--", "--max-turns", "5").run("First job")
+    [bound], [delivered] = events(root, "assistantBound"), events(root, "delivered")
+    binding = msgspec.convert(bound["target"], Binding)
+
+    command = ClaudeTarget().terminal_command(binding, delivered["conversationId"], RunSettings())
+
+    terminal(*command.argv, env=environment(command)).wait_for("The first is done")
