@@ -28,6 +28,8 @@ from pactive_core.errors import UnknownSource as UnknownSource
 from pactive_core.errors import Upgraded as Upgraded
 from pactive_core.errors import WrongState as WrongState
 from pactive_core.features.artifacts.api import ArtifactView as ArtifactView
+from pactive_core.features.conversations.api import Visit as Visit
+from pactive_core.features.conversations.report import RunReport as RunReport
 from pactive_core.features.costs.rules.forecast import Forecast as Forecast
 from pactive_core.features.costs.rules.usage import Spending as Spending
 from pactive_core.features.inbox.api.inbox import Intake as Intake
@@ -73,4 +75,5 @@ from pactive_core.runtime.api.sessions import SessionView as SessionView
 from pactive_core.runtime.daemon import Daemon as Daemon
 from pactive_core.runtime.session import Session as Session
 from pactive_core.runtime.tick import Tick as Tick
+from pactive_core.runtime.transcripts.files import TranscriptEntry as TranscriptEntry
 from pactive_core.version import __version__ as __version__

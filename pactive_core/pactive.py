@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from pactive_core.admin.findings import Health
     from pactive_core.admin.ledger import Ledger
     from pactive_core.features.artifacts.api import Artifacts
+    from pactive_core.features.conversations.api import RunsWithConversations
     from pactive_core.features.costs.rules.forecast import Forecast
     from pactive_core.features.costs.rules.usage import Spending
     from pactive_core.features.inbox.api.inbox import Inbox
@@ -54,7 +55,6 @@ if TYPE_CHECKING:
     from pactive_core.runtime.api.assistants import Assistants
     from pactive_core.runtime.api.config import Config
     from pactive_core.runtime.api.outbox import Outbox
-    from pactive_core.runtime.api.runs import Runs
     from pactive_core.runtime.api.sessions import Sessions
     from pactive_core.runtime.api.tasks import Tasks
     from pactive_core.runtime.daemon import Daemon
@@ -84,7 +84,9 @@ class Pactive:
 
     assistants: cached_property[Assistants] = _part("runtime.api.assistants.Assistants")
     tasks: cached_property[Tasks] = _part("runtime.api.tasks.Tasks")
-    runs: cached_property[Runs] = _part("runtime.api.runs.Runs")
+    runs: cached_property[RunsWithConversations] = _part(
+        "features.conversations.api.RunsWithConversations"
+    )
     outbox: cached_property[Outbox] = _part("runtime.api.outbox.Outbox")
     sessions: cached_property[Sessions] = _part("runtime.api.sessions.Sessions")
     config: cached_property[Config] = _part("runtime.api.config.Config")

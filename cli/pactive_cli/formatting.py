@@ -1,7 +1,9 @@
 """Formats dates, tasks, runs and events for people."""
 
+import sys
 from datetime import datetime
 from functools import cache
+from typing import NoReturn
 
 import msgspec
 
@@ -86,7 +88,23 @@ def _with_artifacts(run: RunView) -> str:
     return f"[{preview(names)}] {said}" if names else said
 
 
-def show_run(run: RunView) -> None:
+def exit_with_answer(run: RunView) -> NoReturn:
+    """Print the answer of a run that a person waited for, or why it has none."""
+    if output.wants_json():
+        output.answer_json(run)
+    elif run.status == "ok":
+        output.answer(run.answer or "")
+    if run.status is None:
+        output.tell(f"{run.id} is {run_result(run)}: {run.detail}")
+    elif run.status != "ok":
+        detail = f": {run.detail}" if run.detail else ""
+        output.tell(f"{run.id} closed as {run_result(run)}{detail}")
+    if run.workspace and (summary := run.workspace.summary):
+        output.tell(summary)
+    sys.exit(0 if run.status in ("ok", "noop", "ended") else 1)
+
+
+def show_run(run: RunView, *summary: tuple[str, object]) -> None:
     usage = run.usage
     cost = f", cost {usage.cost:g}" if usage and usage.cost is not None else ""
     cost += " (estimated)" if usage and usage.cost_estimated else ""
@@ -104,11 +122,13 @@ def show_run(run: RunView) -> None:
         ("task", run.task_id),
         ("room", run.room and f"{run.room.source}/{run.room.name}"),
         ("retry of", run.retry_of),
+        ("reply to", run.reply_to),
         ("due", dates().show(run.due_at)),
         ("missed", run.missed or None),
         ("tick before", run.previous_tick_at and dates().show(run.previous_tick_at)),
         ("result", run_result(run)),
         ("detail", run.detail),
+        *summary,
         ("usage", usage and f"{usage.total_tokens} tokens{cost}"),
         ("steps", "\n".join(steps)),
         ("artifacts", "\n".join(artifacts)),

@@ -15,7 +15,7 @@ _ERASE_LINE = "\r\x1b[K"
 
 _DOING = {
     "tick": "waiting for agents",
-    "run": "waiting for the agent",
+    **dict.fromkeys(("run", "reply", "watch"), "waiting for the agent"),
     "forecast": "simulating the days ahead",
     "doctor": "checking the ledger and targets",
     **dict.fromkeys(("log", "runs", "usage"), "reading the ledger"),

@@ -1,19 +1,18 @@
 """One round from start to end: `pactive tick`, its dry run, and `pactive run TASK`."""
 
+from collections.abc import Callable
 from datetime import datetime
 
 from pactive_core.ledger import cache
-from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import PROTOCOL
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.settings import RunSettings
-from pactive_core.model.lookup import assistant_filter, task_named
+from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.records import View
 from pactive_core.model.round import Round, close_finished, run_round
-from pactive_core.model.runs.trigger import fire_by_hand
 from pactive_core.model.scopes import TargetScope
 from pactive_core.model.state import State
 from pactive_core.runtime.adapters import targets
@@ -73,16 +72,14 @@ def dry_run(context: Context, assistant: str | None) -> Tick:
     return _result(context, store.dry_run(decide))
 
 
-def run_by_hand(context: Context, ref: str) -> str:
-    """Trigger the task's run and deliver it. Return its id, once it is done or must wait."""
-    actor = context.actor
-    permissions.require_person(actor, "run a task by hand")
-    seen = orphans.observe(context.store)
+def run_by_hand(context: Context, open_run: Callable[[Change], Run]) -> str:
+    """Open a run for a person, and deliver it. Return its id, once it is done or must wait."""
+    actor, seen = context.actor, orphans.observe(context.store)
 
     def trigger(change: Change) -> Run:
         close_finished(change, seen)
         change.actor = actor
-        return fire_by_hand(change, task_named(change.state, ref))
+        return open_run(change)
 
     dispatcher = Dispatcher(context, TargetScope())
     with dispatcher.guarded():

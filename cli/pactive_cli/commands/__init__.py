@@ -9,8 +9,9 @@ SECTIONS = {
         "when": "listing",
     },
     "Deliver them": {"tick": "tick", "run": "tick", "retry": "runs", "outbox": "outbox"},
-    "See what happened": {
+    "See what happened, and go on": {
         "runs": "runs",
+        **dict.fromkeys(("watch", "reply", "open"), "features.conversations"),
         "why": "runs",
         "log": "ledger",
         "status": "health",

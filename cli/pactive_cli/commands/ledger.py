@@ -1,6 +1,7 @@
 """The `log` and `ledger` commands."""
 
 import sys
+from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from pactive_core.admin.erase.steps import Erasure
 
 _LINES_PER_WRITE = 500
+
+_MOST_CONVERSATIONS = 20
 
 
 @click.command()
@@ -123,9 +126,17 @@ def erase(
             *(f"{each} is in flight: erase again when it has closed" for each in result.in_flight),
             *(f"edit {each}, or `apply` brings the text back" for each in result.declared_in),
             *(f"not erased: {each}" for each in result.left),
+            *_saved_by_hosts(result),
         ]
     )
     sys.exit(1 if result.erased and result.left else 0)
+
+
+def _saved_by_hosts(result: "Erasure") -> Iterator[str]:
+    for each in result.conversations[-_MOST_CONVERSATIONS:]:
+        yield f"not erased: {each.host}'s own copy of {each.run_id}, the conversation {each.id}"
+    if (more := len(result.conversations) - _MOST_CONVERSATIONS) > 0:
+        yield f"not erased: {counted(more, 'older conversation')} too. --json lists all"
 
 
 def _show_erasure(result: "Erasure") -> None:

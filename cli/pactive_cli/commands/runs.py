@@ -29,11 +29,14 @@ def runs(ctx: click.Context, /, limit: int, **filters: str | None) -> None:
 
 @runs.command()
 @click.argument("run")
-def show(run: str) -> None:
-    """Show one run step by step, with its whole answer."""
-    found = library().runs.get(run)
+@click.option("--transcript", is_flag=True, help="Also print all that was said and done.")
+def show(run: str, transcript: bool) -> None:
+    """Show one run: its time, model, tools, files and cost, its steps and its whole answer."""
+    from pactive_cli import reports
+
+    found = library().runs.report(run, transcript=transcript)
     if not output.printed_json(found):
-        formatting.show_run(found)
+        reports.show_report(found)
 
 
 @click.command()

@@ -1,10 +1,8 @@
 """The `tick` and `run` commands, which send prompts."""
 
-import sys
-
 import click
 
-from pactive_cli import output, sending
+from pactive_cli import sending
 from pactive_cli.library import library
 from pactive_cli.options import only_assistant
 
@@ -37,16 +35,4 @@ def run(task: str) -> None:
     from pactive_cli import formatting
 
     sending.on_stop_signal(sending.unwind)
-    result = library().tasks.run(task)
-    if output.wants_json():
-        output.answer_json(result)
-    elif result.status == "ok":
-        output.answer(result.answer or "")
-    if result.status is None:
-        output.tell(f"{result.id} is {formatting.run_result(result)}: {result.detail}")
-    elif result.status != "ok":
-        detail = f": {result.detail}" if result.detail else ""
-        output.tell(f"{result.id} closed as {formatting.run_result(result)}{detail}")
-    if result.workspace and (summary := result.workspace.summary):
-        output.tell(summary)
-    sys.exit(0 if result.status in ("ok", "noop", "ended") else 1)
+    formatting.exit_with_answer(library().tasks.run(task))

@@ -71,6 +71,10 @@ class Eraser(ABC):
     def takes_run(self, run_id: str) -> bool:
         return False
 
+    def covers(self, event: Event) -> bool:
+        """Say whether the event is selected whole, even if it has no text left."""
+        return False
+
     def may_be_in(self, damaged: bytes) -> bool:
         """Say whether a line that cannot be read is to go. By default nothing shows whose it is."""
         return True
@@ -230,6 +234,9 @@ class SelectionEraser(Eraser):
 
     def takes_run(self, run_id: str) -> bool:
         return run_id in self._runs
+
+    def covers(self, event: Event) -> bool:
+        return self._covers(event)
 
 
 def _all_of(text: str) -> str:

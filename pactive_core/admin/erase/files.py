@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
+from pactive_core.admin.erase.copies import erased_transcript
 from pactive_core.admin.erase.erasers import RUN_ID, Eraser
 from pactive_core.features.inbox.api import listener_health
 from pactive_core.ledger import codec, posix
@@ -13,9 +14,11 @@ from pactive_core.ledger.root import Root, open_private
 from pactive_core.model.events.base import Event
 from pactive_core.model.records import ERASED
 from pactive_core.model.schema import Schema
+from pactive_core.runtime.transcripts import files as transcripts
 
 _MARK = ERASED.encode()
 _CACHES = "cache"
+_OF_RUNS = ("answers/", "artifacts/", f"{transcripts.FOLDER}/")
 _LEDGER_START = b'{"type":"created",'
 _COPY = r"torn-[^/]*|[^/]*\.damaged"
 _DRAFT = r"ledger\.new|artifacts/.*\.new|(.*/)?erase\.new"
@@ -34,6 +37,8 @@ class Files:
         self._on_progress = on_progress
         self.needed: set[str] = set()
         """The paths of further files that may not change, such as env files."""
+        self.erased_prompts: set[str] = set()
+        """The ids of the runs whose transcript is to lose its prompt."""
         self.changed: list[str] = []
         self.deleted: list[str] = []
         self.left: list[str] = []
@@ -44,9 +49,18 @@ class Files:
         found = set[bytes]()
         for name in self._names():
             found.update(RUN_ID.findall(os.fsencode(name)))
-            if not (name.startswith(("answers/", "artifacts/")) or self._is_copy(name)):
+            if not (name.startswith(_OF_RUNS) or self._is_copy(name)):
                 found.update(RUN_ID.findall(self._read(name)))
         return {run_id.decode() for run_id in found}
+
+    def transcribed_runs(self) -> set[str]:
+        """Return the ids of the runs that have a transcript."""
+        return {run_id for name in self._names() if (run_id := transcripts.run_of(name))}
+
+    def transcript_has_text(self, eraser: Eraser, run_id: str) -> bool:
+        self._on_progress()
+        content = self._read(transcripts.path_of(self._root, run_id))
+        return erased_transcript(content, eraser, without_prompts=False) != content
 
     def events_in_copies(self) -> Iterator[Event]:
         """Yield what can be read of the torn and damaged copies of the ledger."""
@@ -84,21 +98,28 @@ class Files:
         if eraser.without_text(name) != name:
             self.left.append(f"the name of the file {name}")
         if re.fullmatch(_DRAFT, name) or any(
-            eraser.takes_run(run_id.decode()) for run_id in RUN_ID.findall(os.fsencode(name))
+            eraser.takes_run(named.decode()) for named in RUN_ID.findall(os.fsencode(name))
         ):
             self._delete(name)
         elif folder == "artifacts":
             if eraser.takes_artifact(base, partial(self._read, name)):
                 self._delete(name)
-        elif folder == "answers":
-            answer = self._read(name).decode(errors="replace")
-            if (rest := eraser.without_text(answer)) != answer:
-                self._replace(name, iter([rest.encode()]))
+        elif folder == "answers" or transcripts.run_of(name):
+            old = self._read(name)
+            if (new := self._erased_text(eraser, name, old)) != old:
+                self._replace(name, iter([new]))
         elif self._is_copy(name):
             if any(self._erased_line(eraser, *line) != line[0] for line in self._lines(name)):
                 self._replace(name, (self._erased_line(eraser, *e) for e in self._lines(name)))
         else:
             self._erase_from_other(eraser, name)
+
+    def _erased_text(self, eraser: Eraser, name: str, content: bytes) -> bytes:
+        """Return a transcript or a long answer as it is to be."""
+        if run_id := transcripts.run_of(name):
+            return erased_transcript(content, eraser, run_id in self.erased_prompts)
+        answer = content.decode(errors="replace")
+        return content if (rest := eraser.without_text(answer)) == answer else rest.encode()
 
     def _erase_from_other(self, eraser: Eraser, name: str) -> None:
         if re.fullmatch(_NEEDED, name) or self._root.file(name) in self.needed:
@@ -146,7 +167,7 @@ class Files:
         self.left.append(f"what the link {name} leads to, which was not searched")
 
     def _is_copy(self, name: str) -> bool:
-        if name.startswith(("answers/", "artifacts/")) or re.fullmatch(_DRAFT, name):
+        if name.startswith(_OF_RUNS) or re.fullmatch(_DRAFT, name):
             return False
         return bool(re.fullmatch(_COPY, name)) or self._read(name, 64).startswith(_LEDGER_START)
 

@@ -16,6 +16,7 @@ from itertools import chain
 
 from msgspec.structs import asdict
 
+from pactive_core.admin.erase.copies import Copies
 from pactive_core.admin.erase.erasers import Eraser, SelectionEraser, TextEraser
 from pactive_core.admin.erase.files import Files
 from pactive_core.admin.erase.live import Stopped, Stopper
@@ -30,6 +31,7 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Actor, Event
+from pactive_core.model.events.provenance import Conversation
 from pactive_core.model.events.root import Erased
 from pactive_core.model.events.runs import Answered
 from pactive_core.model.text.limits import counted
@@ -45,6 +47,8 @@ class Erasure(Stopped, frozen=True, kw_only=True):
     deleted_files: tuple[str, ...] = ()
     left: tuple[str, ...] = ()
     """Each place that still holds what was to go, in words."""
+    conversations: tuple[Conversation, ...] = ()
+    """Those that hosts have saved in files of their own, which may hold it and are not changed."""
 
 
 class Steps:
@@ -52,6 +56,7 @@ class Steps:
 
     _eraser: Eraser
     _stopped: Stopped
+    _copies: Copies
     _last_seq: int
     """The last line before those that the erasure adds."""
 
@@ -110,8 +115,18 @@ class Steps:
         self._eraser, selector = self._choose(change)
         events = chain(self._read(self._eraser.needles), self._files.events_in_copies())
         self._eraser.survey(events, {*self._files.runs_named(), *change.state.in_flight})
+        self._find_copies()
         stopper = Stopper(change, self._eraser, cache(self._changes_answer))
         self._stopped = stopper.stop_all(selector)
+
+    def _find_copies(self) -> None:
+        eraser, files, runs = self._eraser, self._files, self._files.transcribed_runs()
+        self._copies = Copies(eraser, self._read, runs)
+        self._copies.survey(
+            {r for r in runs if self._text and files.transcript_has_text(eraser, r)}
+        )
+        if not self._text:  # A text is found in a prompt as anywhere else.
+            files.erased_prompts = self._copies.prompts
 
     def _erase(self) -> None:
         self._files.erase(eraser := self._eraser)
@@ -207,6 +222,7 @@ class Steps:
             changed_files=tuple(map(self._without_text, files.changed)),
             deleted_files=tuple(map(self._without_text, files.deleted)),
             left=tuple(map(self._without_text, left)),
+            conversations=tuple(self._copies.conversations.values()),
         )
 
 

@@ -1,4 +1,4 @@
-"""Where text comes from: a room of a source, or the sender of a message."""
+"""Where text comes from: a room of a source, the sender of a message, or a conversation."""
 
 from typing import Literal
 
@@ -62,6 +62,14 @@ class Sender(Record, frozen=True):
     assistant_id: str | None = None
     session_id: str | None = None
     context: str | None = None
+
+
+class Conversation(Record, frozen=True):
+    """A conversation that a host has saved, and the run whose turn was in it."""
+
+    run_id: str
+    host: str
+    id: str
 
 
 def heard_key(source_id: str, event_id: str) -> str:

@@ -12,7 +12,14 @@ from msgspec import Struct
 
 from pactive_core.model.events.assistants import Binding, NoteLeft
 from pactive_core.model.events.base import Event, add_to_window
-from pactive_core.model.events.provenance import Heard, Room, Sender, chain_key, heard_key
+from pactive_core.model.events.provenance import (
+    Conversation,
+    Heard,
+    Room,
+    Sender,
+    chain_key,
+    heard_key,
+)
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
 from pactive_core.model.events.tasks import Checks, FailedTask, Task
@@ -212,6 +219,8 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     settings: RunSettings = NO_SETTINGS
     worktree: Worktree | None = None
     """An earlier run's worktree, which is made again so that this run goes on with its branch."""
+    continues: Conversation | None = None
+    """For a reply, the conversation in which it is said."""
     chain_runs: int = 0
     """How many runs its chain has with this one, if it adds one."""
     sender: Sender | None = None
@@ -255,7 +264,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
         assistant.triggered += 1
         assistant.last_run_id = run_id
         run = Run(run_id, self.assistant_id, self.task_id, self, self.due_at, latest, self.missed)
-        state.runs[run_id] = run
+        state.runs[run_id], run.conversation = run, self.continues.id if self.continues else None
         if self.by_hand:
             run.requested_at = self.at
         if task := state.tasks.get(self.task_id or ""):
@@ -489,7 +498,9 @@ class Delivered(RunEvent, frozen=True, kw_only=True):
     phases = ("claimed",)
     pane_id: str | None = None
     conversation_id: str | None = None
-    """The id under which the host has saved the conversation."""
+    host: str | None = None
+    folder: str | None = None
+    """Under which id which host has saved the conversation, and the run's folder at the time."""
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]

@@ -85,6 +85,7 @@ def run_view(
         triggered_at=trigger.at,
         previous_tick_at=trigger.previous_tick_at,
         retry_of=trigger.retry_of,
+        reply_to=trigger.continues.run_id if trigger.continues else None,
         sender=trigger.sender,
         room=trigger.room,
         steps=tuple(steps),

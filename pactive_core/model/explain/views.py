@@ -130,6 +130,7 @@ class RunView(View, frozen=True, kw_only=True):
     triggered_at: datetime
     previous_tick_at: datetime | None
     retry_of: str | None
+    reply_to: str | None = None
     retry_at: datetime | None = None
     closed_at: datetime | None = None
     answer: str | None = None

@@ -174,14 +174,15 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
         return None if config.IDLE_ENABLED.of(state) else ("cancelled", "disabled")
     if trigger.source == "task" and trigger.prompt is None and state.task_of(run) is None:
         return "cancelled", "task-cancelled"
-    return ("failed", run.begun.reason) if run.begun and _cannot_continue(state, run) else None
+    if run.begun and not isinstance(destination_of(state, run), Session):
+        return None if _goes_to(state, run, run.begun.adapter) else ("failed", run.begun.reason)
+    is_astray = trigger.continues and not _goes_to(state, run, trigger.continues.host)
+    return ("failed", "host-changed") if is_astray else None
 
 
-def _cannot_continue(state: State, run: Run) -> bool:
-    """Return whether the session or the host has gone in which the run's work began."""
-    to = destination_of(state, run)
-    is_same_host = run.begun and isinstance(to, Binding) and to.adapter == run.begun.adapter
-    return not (is_same_host or isinstance(to, Session))
+def _goes_to(state: State, run: Run, host: str | None) -> bool:
+    """Return whether the run still goes to the host that has its conversation."""
+    return isinstance(to := destination_of(state, run), Binding) and to.adapter == host
 
 
 def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Hashable:
@@ -196,7 +197,7 @@ def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Has
         is_alone = task.spec.grace_seconds is not None or PACING in run.wait_reasons
     else:
         is_alone = obsolete_reason(state, run) is not None
-    is_alone = is_alone or bool(run.trigger.worktree or run.plain_folder)
+    is_alone = is_alone or bool(run.trigger.worktree or run.trigger.continues or run.plain_folder)
     if has_own_times or is_alone or run.begun:
         return run.id
     progress = run.wait_reasons, not run.passed, not spec.tests, spec.settings.key

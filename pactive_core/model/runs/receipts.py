@@ -16,6 +16,7 @@ from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, Run, U
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.queue import obsolete_reason
 from pactive_core.model.text.answers import is_silent
+from pactive_core.model.worktrees.folders import saved_as
 
 DETAIL_CHARACTERS = 4000
 Stop = Literal["completed", "error", "cut-off", "refusal", "aborted"]
@@ -176,7 +177,8 @@ def remember(change: Change, run: Run, memo: str | None) -> None:
 
 def _record_arrival(change: Change, run: Run, seen: Arrived = Arrived()) -> None:  # noqa: B008
     if run.phase == "claimed":
-        change.step(run, events.Delivered, pane_id=seen.pane_id, conversation_id=seen.conversation)
+        saved = saved_as(run, seen.conversation) if seen.conversation else {}
+        change.step(run, events.Delivered, pane_id=seen.pane_id, **saved)
 
 
 def _record_answer(change: Change, run: Run, answer: Answer) -> None:

@@ -85,8 +85,8 @@ def retry(
         return _trigger(change, task, now, Due(1, now, task.next_due_at), retry_of=closed.run_id)
     if closed.source != "task":
         appended = (step.heard for step in steps if isinstance(step, Appended))
-        again = {name: getattr(closed, name) for name in ("prompt", "origin", "sender", "room")}
-        again["settings"] = closed.settings
+        own = "prompt", "origin", "sender", "room", "settings", "timeout_seconds", "worktree"
+        again = {name: getattr(closed, name) for name in (*own, "continues")}
         again["heard"] = (*closed.heard, *appended)
     elif last_definition:
         names = "prompt", "timeout_seconds", "priority", "urgent", "tests", "origin", "room"

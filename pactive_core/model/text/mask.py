@@ -40,6 +40,7 @@ _PRIVATE_KEY = (
     r"(?:[^-]*+(?:-(?!----)[^-]*+){0,200}?-----END[ A-Z0-9]{0,40}-----"
     r"|(?:\s|\\[nr]){0,40}(?:[A-Za-z0-9+/=]{16,}+(?:\s|\\[nr]){0,40}){1,200}))"
 )
+_LONGEST_SECRET = 16 * 1024
 _WEBHOOKS = ("hooks.slack.com/services/", "/api/webhooks/", "/bot/v2/hook/")
 # A hint, the secret's name, and a pattern whose one group is the secret.
 _SHAPES = {
@@ -57,6 +58,19 @@ class Mask:
     def __call__(self, text: str) -> str:
         """The text without its secrets. Mask a text before it is cut or respelled."""
         return replaced(text, self.find(text))
+
+    def start_of(self, text: str, size: int) -> str:
+        """Mask the first `size` characters, and a secret that they end in, and drop the rest."""
+        found = self.find(text[: size + _LONGEST_SECRET])
+        return replaced(text[:size], (each for each in found if each.start < size))
+
+    def settled(self, text: str) -> str:
+        """Return the lines of a growing text that can be masked now, since no secret goes on."""
+        starts = [text.rfind(v.partition("\n")[0]) for v in self._known if _is_cut(text, v)]
+        if "-----END" not in text[(key := text.rfind("-----BEGIN")) : text.rfind("\n")]:
+            starts.append(key)
+        end = min((at for at in starts if at >= max(0, len(text) - _LONGEST_SECRET)), default=None)
+        return text[: text.rfind("\n", 0, end) + 1]
 
     def find(self, text: str) -> list[Found]:
         """Find all secrets in order. They may overlap, so that no part of one is left over."""
@@ -90,6 +104,12 @@ def replaced(text: str, found: Iterable[Found]) -> str:
             parts += text[done : each.start], f"[{each.secret.name}]"
         done = max(done, each.end)
     return "".join((*parts, text[done:]))
+
+
+def _is_cut(text: str, value: str) -> bool:
+    """Whether the text's whole lines end with some, and not all, of a secret's lines."""
+    end = text.rfind("\n") + 1
+    return any(text.endswith(value[: m.end()], 0, end) for m in re.finditer("\n", value[:-1]))
 
 
 def _keys_in(text: str) -> Iterator[Found]:

@@ -21,14 +21,27 @@ def source_folder(state: State, run: Run, destination: Destination) -> str | Non
 
 def at_its_folder(state: State, run: Run, target: Binding) -> Binding:
     """Return the target with its command in the run's worktree, else in its task's workdir."""
-    live, command = state.worktrees.get(run.id), target.command
-    folder = live.worktree.workdir if live else state.settings_of(run).workdir
-    if not (folder and command):
+    live = state.worktrees.get(run.id)
+    return in_folder(target, live.worktree.workdir if live else state.settings_of(run).workdir)
+
+
+def in_folder(target: Binding, folder: str | None) -> Binding:
+    """Return the target with its command in that folder, if it has one and one is given."""
+    if not (folder and (command := target.command)):
         return target
     program, *words = command.argv
     if "/" in program and not program.startswith("/"):  # It was bound by its place in its folder.
         program = f"{command.cwd}/{program}"
     return replace(target, command=replace(command, argv=(program, *words), cwd=folder))
+
+
+def saved_as(run: Run, conversation: str) -> dict[str, str | None]:
+    """Return the fields of `Delivered` that say where a reply finds the turn's conversation."""
+    target = run.target if run.claim and run.claim.destination == "target" else None
+    own = target.command.cwd if target and target.command else None
+    folder = (run.claim and run.claim.settings.workdir) or own
+    host = target.adapter if target else None
+    return {"conversation_id": conversation, "host": host, "folder": folder}
 
 
 def worktree_in_words(state: State, run: Run) -> str | None:

@@ -214,6 +214,8 @@ def _for_a_model(view: RunView) -> RunView:
     detail = view.detail if view.reason in _AGENTS_OWN_REASONS else None
 
     def shown(step: RunEvent) -> RunEvent:
+        if isinstance(step, Triggered):  # A retry or a reply has stored commands of its own.
+            return replace(step, tests=None, settings=replace(step.settings, setup=None))
         if isinstance(step, Checked):
             return replace(step, stderr="")
         if isinstance(step, Outcome):

@@ -175,10 +175,15 @@ class Tasks(Api):
 
     def run(self, task: TaskRef) -> RunView:
         """Run a task now and wait for it. Only a pause or a limit can delay the run."""
+        from pactive_core.model.runs.trigger import fire_by_hand
         from pactive_core.runtime.api.runs import Runs
         from pactive_core.runtime.tick import run_by_hand
 
-        return Runs(self._context).wait(run_by_hand(self._context, id_of(task)))
+        def fire(change: Change) -> Run:
+            return fire_by_hand(change, task_named(change.state, id_of(task)))
+
+        permissions.require_person(self._context.actor, "run a task by hand")
+        return Runs(self._context).wait(run_by_hand(self._context, fire))
 
     def _wait_reasons(self, state: State, now: datetime) -> Callable[[Run], WaitReason]:
         """Return a function that says why a run waits, asking once for runs that are alike."""

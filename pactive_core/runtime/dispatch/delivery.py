@@ -31,6 +31,7 @@ from pactive_core.runtime.context import Context, variables
 from pactive_core.runtime.dispatch import orphans, reporting
 from pactive_core.runtime.dispatch.caps import Caps
 from pactive_core.runtime.dispatch.workers import Job
+from pactive_core.runtime.transcripts.writer import Writer
 
 if TYPE_CHECKING:
     from pactive_core.model.runs.finished import Cut, Finished
@@ -103,6 +104,7 @@ class DeliveryJob(Job):
         if live := state.worktrees.get(run.id):  # It tells the turn's processes from set-up's.
             self._env |= variables(context.store, branch=live.worktree.branch)
         self._pid: int | None = None
+        self._transcript = Writer(context.store, claim.run_id, delivery.prompt)
         self._caps = Caps(context.store, commit, claim, self._settings)
 
     def run(self) -> None:
@@ -114,6 +116,7 @@ class DeliveryJob(Job):
             run_command=self._run_command,
             report=lambda receipt: self._report([receipt]),
             note_usage=self._lock.write_usage,
+            transcribe=self._transcript.add,
             settings=self._settings,
             conversation=self._conversation,
         )
@@ -130,6 +133,7 @@ class DeliveryJob(Job):
     def _report(self, batch: Sequence[Receipt]) -> None:
         """Record the receipts. A turn that ends with no word of its usage has what was noted."""
         store, claim = self._context.store, self.claim
+        self._transcript.add_answer_in(batch)
         with_usage = [
             replace(each, usage=orphans.noted_usage(store, claim))
             if isinstance(each, Ended | Limited) and each.usage is None
@@ -193,6 +197,7 @@ class DeliveryJob(Job):
             self._lock.write_command(pid, self._env, interrupt=interrupt)
             return bool((run := self._run_now()) and not run.stopping)
 
+        self._transcript.begin()
         finished = runner.run(
             command,
             stdin,
@@ -203,7 +208,9 @@ class DeliveryJob(Job):
             self._before_stop,
             interrupt=interrupt,
             secrets=self._context.store.secrets,
+            on_stdout=self._transcript.add_stdout,
         )
+        self._transcript.end_command(finished)
         self._pid = None
         if finished.exit_code:  # A wrapper that failed must not leave its agent at work.
             orphans.stop_command(self._context.store, self.claim)

@@ -67,6 +67,7 @@ def run(
     *,
     interrupt: bool = False,
     secrets: KnownSecrets | None = None,
+    on_stdout: Callable[[bytes], object] = lambda chunk: None,
 ) -> Finished:
     """Run the command to the end of its output, or stop it after `timeout` seconds awake.
 
@@ -74,13 +75,14 @@ def run(
     whether to go on. With `read_line`, stdout is streamed to it and not kept, and has no limit.
     `before_stop` is told why the command is about to be stopped. With `interrupt`, it then gets
     SIGINT first, and what it prints is still read. With `secrets`, what is kept is masked.
+    Without `read_line`, `on_stdout` is also shown each chunk as it comes, unmasked.
     """
     deadline = time.monotonic() + timeout
     try:
         process = start(command, env, secrets)
     except START_FAULTS as error:
         return Finished(None, stderr=str(error), cut="not-started")
-    output = _Lines(read_line) if read_line else _Output()
+    output = _Lines(read_line) if read_line else _Output(on_stdout)
     with process:
         cut: Cut | None = "not-started"
         try:
@@ -130,12 +132,14 @@ def keep_tail(tail: bytearray, chunk: bytes) -> None:
 class _Output:
     """Keeps all that a command prints, up to `OUTPUT_BYTES`."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_stdout: Callable[[bytes], object] = lambda chunk: None) -> None:
+        self._on_stdout = on_stdout
         self.stdout, self.stderr = bytearray(), bytearray()
         self.is_open = False
 
     def add_stdout(self, chunk: bytes) -> None:
         self.stdout += chunk
+        self._on_stdout(chunk)
 
     def add_stderr(self, chunk: bytes) -> None:
         self.stderr += chunk

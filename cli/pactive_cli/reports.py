@@ -1,0 +1,63 @@
+"""Shows what a run did: in sum, and entry by entry."""
+
+from collections.abc import Iterator
+
+from pactive_cli import formatting, output
+from pactive_cli.formatting import dates
+from pactive_core.features.conversations.report import RunReport
+from pactive_core.model.explain.views import RunView
+from pactive_core.model.text.limits import counted, visible
+from pactive_core.model.time.durations import spoken
+from pactive_core.runtime.transcripts.files import KEPT_DAYS, TranscriptEntry
+
+_LABELS = {"text": "says", "call": "calls"}
+_MOST_FILES = 20
+
+
+def show_report(run: RunReport) -> None:
+    formatting.show_run(run, *_summary(run))
+    if run.transcript:
+        output.answer("")
+        for entry in run.transcript:
+            show_entry(entry)
+    elif run.transcript is not None:
+        output.tell(f"{run.id} has no transcript. Headless turns keep one, for {KEPT_DAYS} days.")
+
+
+def _summary(run: RunReport) -> Iterator[tuple[str, object]]:
+    if run.seconds is not None:
+        so_far = " so far" if run.state != "closed" else ""
+        yield "time", (f"{run.seconds:.1f} s" if run.seconds < 60 else spoken(run.seconds)) + so_far
+    yield "model", ", ".join(run.models)
+    if run.tools:
+        calls = ("over " if run.is_partial else "") + counted(sum(run.tools.values()), "call")
+        each = ", ".join(f"{tool} {count}" for tool, count in run.tools.items())
+        failed = f", {run.failed_calls} failed" if run.failed_calls else ""
+        yield "tools", f"{calls} ({each}){failed}"
+    more = len(run.files) - _MOST_FILES
+    yield "files", ", ".join(run.files[:_MOST_FILES]) + (f" and {more} more" if more > 0 else "")
+
+
+def show_entry(entry: TranscriptEntry) -> None:
+    """Print an entry. Its further lines are indented, so that none can pass for another entry."""
+    label = "failed" if entry.failed else _LABELS.get(entry.kind, entry.kind)
+    tool = f"{visible(entry.tool)}: " if entry.tool and entry.kind != "result" else ""
+    cut = f"… ({entry.omitted:,} more characters)" if entry.omitted else ""
+    text = entry.text.replace("\r\n", "\n").rstrip()
+    if text or entry.kind != "text":
+        output.fields(
+            (f"{dates().beside(entry.at, entry.at)}  {label:<6}", f"{tool}{text}{cut}" or "-")
+        )
+
+
+def tell_progress(run: RunView) -> None:
+    """Say on stderr where a run that is being watched has got to."""
+    result = formatting.run_result(run)
+    if run.state == "closed":
+        output.tell(f"{run.id} closed as {result}" + (f": {run.detail}" if run.detail else ""))
+        if run.workspace and run.workspace.summary:
+            output.tell(run.workspace.summary)
+    else:
+        waits_until = run.retry_at if run.state == "waiting" else None
+        until = f", until {dates().show(waits_until)}" if waits_until else ""
+        output.tell(f"{run.id} of {run.assistant} is {result}{until}")

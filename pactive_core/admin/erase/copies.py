@@ -1,0 +1,105 @@
+"""Finds the copies of erased text that runs have: in their transcripts, and at their hosts."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+
+from pactive_core.admin.erase.erasers import Eraser
+from pactive_core.admin.erase.selection import Read
+from pactive_core.ledger import codec
+from pactive_core.model.events.assistants import NoteLeft
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.provenance import Conversation
+from pactive_core.model.events.runs import Claimed, Delivered, Outcome, RunEvent
+from pactive_core.model.events.tasks import Scheduled
+from pactive_core.model.records import ERASED
+from pactive_core.runtime.transcripts.files import TranscriptEntry, entry_in, line_of
+
+_CONVERSATION = b'"conversationId"'
+_NEEDLES = (_CONVERSATION, b'"claimed"', b'"scheduled"', b'"outcome"')
+
+
+class Copies:
+    """Follows erased text into the runs that were sent it, or said it."""
+
+    def __init__(self, eraser: Eraser, read: Read, transcribed: set[str]) -> None:
+        """`transcribed` has the ids of the runs that have a transcript."""
+        self._eraser, self._read, self._transcribed = eraser, read, transcribed
+        self.prompts: set[str] = set()
+        """Those of them whose prompt was made of erased text."""
+        self.conversations: dict[tuple[str, str], Conversation] = {}
+        """Those that their hosts have saved, by host and id."""
+        self._tasks, self._notes, self._runs = set[str](), set[str](), set[str]()
+        """The ids of those that hold erased text, at the line that is being read."""
+        self._arrivals: dict[str, list[Delivered]] = {}
+
+    def survey(self, runs_with_it: set[str]) -> None:
+        """Read the ledger, before it is erased. `runs_with_it` have the text in a transcript."""
+        if not (self._transcribed or any(True for _ in self._read([_CONVERSATION]))):
+            return
+        self._runs |= runs_with_it
+        needles = self._eraser.needles
+        for event in self._read(needles and (*needles, *_NEEDLES)):
+            if isinstance(event, Scheduled):
+                (self._tasks.add if self._changes(event) else self._tasks.discard)(event.task_id)
+            elif isinstance(event, NoteLeft) and self._changes(event):
+                self._notes.add(event.note_id)
+            elif isinstance(event, RunEvent):
+                self._follow(event)
+        for run_id in [*self._arrivals]:
+            self._end(run_id)
+
+    def _follow(self, step: RunEvent) -> None:
+        run_id = step.run_id
+        if run_id not in self._runs and self._changes(step):
+            self._runs.add(run_id)
+        if isinstance(step, Delivered) and step.conversation_id:
+            self._arrivals.setdefault(run_id, []).append(step)
+        elif isinstance(step, Claimed):
+            if run_id in self._runs or step.task_id in self._tasks or self._notes & {*step.notes}:
+                self._runs.add(run_id)
+                self.prompts |= {run_id} & self._transcribed
+        elif isinstance(step, Outcome):
+            self._end(run_id)
+
+    def _end(self, run_id: str) -> None:
+        """Name the run's conversations if they are concerned, and forget the run."""
+        for each in self._arrivals.pop(run_id, ()):
+            if run_id in self._runs or self._eraser.covers(each):
+                saved = Conversation(run_id, each.host or "", each.conversation_id or "")
+                self.conversations.setdefault((saved.host, saved.id), saved)
+        self._runs.discard(run_id)
+
+    def _changes(self, event: Event) -> bool:
+        needles, line = self._eraser.needles, codec.encode([event])
+        may_change = needles is None or any(each in line for each in needles)
+        return may_change and self._eraser.erased(event) is not event
+
+
+def erased_transcript(content: bytes, eraser: Eraser, without_prompts: bool) -> bytes:
+    """Return a transcript as it is to be, with as many lines. One with no change is the same."""
+    lines = content.split(b"\n")
+    old = {n: entry for n, line in enumerate(lines) if (entry := entry_in(line))}
+    new = {n: _erased(entry, eraser.without_text, without_prompts) for n, entry in old.items()}
+    # A plain command's output is kept in pieces, and the text may lie across two.
+    said = [n for n, entry in new.items() if entry.kind == "text"]
+    whole = "".join(new[n].text for n in said)
+    if (rest := eraser.without_text(whole)) != whole:
+        new |= {n: replace(new[n], text=rest if n == said[0] else "") for n in said}
+
+    def new_lines() -> Iterator[bytes]:
+        for n, line in enumerate(lines):
+            if n in old:
+                yield line if new[n] == old[n] else line_of(new[n])[:-1]
+            else:
+                yield b"" if line and eraser.may_be_in(line) else line
+
+    return b"\n".join(new_lines())
+
+
+def _erased(
+    entry: TranscriptEntry, convert: Callable[[str], str], without_prompts: bool
+) -> TranscriptEntry:
+    text = ERASED if without_prompts and entry.kind == "prompt" else convert(entry.text)
+    tool, files = entry.tool and convert(entry.tool), tuple(map(convert, entry.files))
+    return replace(entry, text=text, tool=tool, files=files)

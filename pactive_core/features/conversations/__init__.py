@@ -1,0 +1,1 @@
+"""Shows what a run did, and lets a person go on with its conversation."""
