@@ -110,6 +110,7 @@ class Runs(Api):
         """Wait until a run started by hand has closed or is delayed, whichever process sends it."""
         deadline = time.monotonic() + BY_HAND_TIMEOUT.seconds
         coming, steps_seen = {"awaiting-session", "checking"}, None
+        closed_by: float | None = None
         with closing(self._store.storage.watch()) as watch:
             while True:
                 watch.mark()
@@ -124,6 +125,11 @@ class Runs(Api):
                             is_running, deadline = True, time.monotonic() + BY_HAND_TIMEOUT.seconds
                         if is_being_checked or open_run.passed:
                             coming.add("awaiting-tick")  # The process that checks it sends it next.
+                    elif view.id in state.worktrees:
+                        # Its workspace is not final, and another process may be about to close it.
+                        closed_by = closed_by or time.monotonic() + BY_HAND_TIMEOUT.seconds
+                        is_closing = self._store.liveness.is_held(("worktree", view.id))
+                        is_running = is_closing or time.monotonic() < closed_by
                 if is_running or (view.reason in coming and time.monotonic() < deadline):
                     watch.wait(1)
                 elif view.state == "closed" or len(view.steps) == steps_seen:

@@ -66,7 +66,8 @@ class Folder:
             self.repository("worktree", "add", "--no-checkout", self.path, self.worktree.branch)
         self.git("reset", "--hard", "--quiet")
         if not os.path.isdir(self.worktree.workdir):
-            raise GitError(f"the commit that it starts from has no {self.worktree.source}")
+            lacks = f"the commit that it starts from has no {self.worktree.source}"
+            raise GitError(f"{lacks}: commit that folder, or use --in-place")
 
     def remove(self) -> None:
         """Remove the files, and then git's record of them.

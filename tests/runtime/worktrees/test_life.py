@@ -1,6 +1,7 @@
 """A worktree from its making to its removal, with real git."""
 
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
@@ -182,6 +183,14 @@ def test_every_way_to_close_a_run_saves_its_work(p, root, deferred, repo, home, 
         p.ledger.erase(run=deferred.id, confirm=True)
     p.tick()
     assert (changed(repo, p.runs.get(deferred)), worktrees_in(home)) == (["code"], [])
+
+
+def test_a_wait_for_a_run_lasts_until_another_has_closed_its_worktree(p, deferred):
+    p.runs.cancel(deferred)
+    (tick := threading.Timer(0.1, p.tick)).start()
+    commits = p.runs.wait(deferred).workspace.commits
+    tick.join()
+    assert commits == 1
 
 
 def test_a_copied_root_leaves_the_originals_worktree_alone(root, clock, deferred, repo, tmp_path):
