@@ -119,6 +119,19 @@ def test_an_id_is_taken_once_whatever_becomes_of_the_index(p, chat, root, clock,
     assert again.fates == ("repeated",) * taken + ("accepted",) * (402 - taken) + ("repeated",)
 
 
+def test_lines_that_come_at_once_are_taken_in_batches(p, chat, root, clock, tmp_path, monkeypatch):
+    monkeypatch.setattr("pactive_core.features.inbox.api.inbox._BATCH_EVENTS", 2)
+    (file := tmp_path / "lines").write_text("".join(f'{{"id":"{c}","text":"x"}}\n' for c in "abca"))
+    on_disk = []
+    p = Pactive(root, clock=clock, on_event=lambda _: on_disk.append(events(root, "triggered")))
+
+    with file.open() as lines:
+        fates = p.inbox.put_lines("chat", lines.fileno()).fates
+
+    assert fates == ("accepted", "accepted", "accepted", "repeated")
+    assert len(on_disk[0]) == 2
+
+
 def test_ids_are_each_sources_own(p, chat):
     p.sources.add("ci", assistant="ops", confirm=True)
     assert [p.inbox.put(name, "x", id=1).accepted for name in ("chat", "ci", "ci")] == [1, 1, 0]

@@ -22,6 +22,8 @@ from pactive_core.runtime.api.arguments import id_of
 from pactive_core.runtime.context import Api, Context
 
 BATCH_BYTES = 1024 * 1024
+_FLOOD_BYTES = 2 * BATCH_BYTES
+"""Each batch of a flood rewrites much of the index, so fewer are faster."""
 _BATCH_EVENTS = 10_000
 _FAULTS_NAMED = 5
 
@@ -62,10 +64,7 @@ class Inbox(Api):
     def put_many(self, source: SourceRef, events: Iterable[Mapping[str, object]]) -> Intake:
         """Give a source events with the keys of `put`. If one is malformed, none is taken."""
         source = id_of(source)
-        arrivals, fates = iter([arrival(each) for each in events]), list[Fate]()
-        while batch := list(islice(arrivals, _BATCH_EVENTS)):
-            fates += take(self._context, source, batch)
-        return self._result(source, fates)
+        return self._result(source, self._take_all(source, [arrival(each) for each in events]))
 
     def put_lines(self, source: SourceRef, fd: int) -> Intake:
         """Take JSON lines from a descriptor as they come, until it ends. Bad lines stop nothing."""
@@ -74,12 +73,19 @@ class Inbox(Api):
         self._result(source, [])
         lines, fates, faults = Lines(), list[Fate](), list[InvalidValue]()
         while True:
-            found = list(lines.feed(chunk := read_available(fd)))
-            taken = iter(take(self._context, source, [e for e in found if isinstance(e, Arrival)]))
+            found = list(lines.feed(chunk := read_available(fd, _FLOOD_BYTES)))
+            taken = iter(self._take_all(source, [e for e in found if isinstance(e, Arrival)]))
             fates += (next(taken) if isinstance(each, Arrival) else "invalid" for each in found)
             faults = [*faults, *(e for e in found if isinstance(e, InvalidValue))][:_FAULTS_NAMED]
             if not chunk:
                 return self._result(source, fates, faults)
+
+    def _take_all(self, ref: str, arrivals: list[Arrival]) -> list[Fate]:
+        """Take the events in batches, between which other writers have their turn."""
+        rest, fates = iter(arrivals), list[Fate]()
+        while batch := list(islice(rest, _BATCH_EVENTS)):
+            fates += take(self._context, ref, batch)
+        return fates
 
     def _result(self, ref: str, fates: list[Fate], faults: Sequence[InvalidValue] = ()) -> Intake:
         counts = Counter(fates)
@@ -133,13 +139,13 @@ def _taken_before(history: History, source_id: str, ids: set[str]) -> set[str]:
     return {each for key, each in keys if key in in_use}
 
 
-def read_available(fd: int) -> bytes:
+def read_available(fd: int, most: int = BATCH_BYTES) -> bytes:
     """Read all that is ready, so that a flood shares a sync and a trickle is not delayed."""
-    chunks, ready = [os.read(fd, BATCH_BYTES)], select.poll()
+    chunks, ready = [os.read(fd, most)], select.poll()
     ready.register(fd, select.POLLIN)
     size = len(chunks[0])
-    while chunks[-1] and size < BATCH_BYTES and ready.poll(1):
-        chunks.append(os.read(fd, BATCH_BYTES - size))
+    while chunks[-1] and size < most and ready.poll(1):
+        chunks.append(os.read(fd, most - size))
         size += len(chunks[-1])
     return b"".join(chunks)
 
