@@ -13,6 +13,7 @@ from pactive_adapters.hooks.variants import VARIANTS
 from pactive_cli import launcher
 from pactive_core import Pactive
 from pactive_core.ledger import projection
+from pactive_core.ledger.index.index import Index
 from pactive_core.ledger.replay_lock import ReplayLock
 from pactive_core.ledger.root import Root
 from support.agents import lift_limits
@@ -112,6 +113,21 @@ def test_a_run_whose_answer_was_missed_is_no_success(p, root, host, monitor):
         hook(host, "Stop", last_assistant_message="done")
     monitor._step()
     assert run_of(p, task).status == "unknown"
+
+
+def test_a_whole_turn_of_hooks_needs_no_index(p, root, host, monitor, monkeypatch):
+    monitor._step()
+    task = p.tasks.schedule("Check the deploy", "now")
+    with monkeypatch.context() as patch:
+        patch.delattr(Index, "read")
+        hook(host, "UserPromptSubmit", prompt="my own words")
+        hook(host, "Stop")
+        monitor._step()
+        [claim] = events(root, "claimed")
+        notify(host, claim["runId"])
+        hook(host, "Stop", last_assistant_message="done")
+        hook(host, "SessionEnd")
+    assert run_of(p, task).status == "ok"
 
 
 def test_the_bridge_keeps_its_hosts_messages_until_the_rebuild_is_done(p, root):
