@@ -108,6 +108,13 @@ def write_synced(path: str, blocks: Iterable[bytes]) -> None:
             raise
 
 
+def give_to_owner_of(model: str, path: str) -> None:
+    """Under sudo, give a new file the owner of `model`, who could otherwise not use it."""
+    if os.geteuid() == 0 and os.path.exists(model):
+        stat = os.stat(model)
+        os.chown(path, stat.st_uid, stat.st_gid)
+
+
 def birth_time(path: str) -> int | None:
     """Return when a file was made, in nanoseconds, if that is known and no program can set it."""
     if sys.platform != "linux":

@@ -102,6 +102,17 @@ def test_a_copy_made_of_hard_links_is_paused_and_leaves_the_original_alone(used,
     assert agent.texts == ["first", "second"]
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_under_sudo_a_copy_made_of_hard_links_stays_its_owners(used, root, clock, sh):
+    sh("chown -R 4321 state; cp -al state backup")
+    copy = root.with_name("backup")
+
+    opened(copy, clock, used[1]).ledger.repair(confirm=True)
+
+    files = copy / "ledger.jsonl", copy / "mark", *(copy / "identity").iterdir()
+    assert {file.stat().st_uid for file in files} == {4321}
+
+
 def test_a_process_that_has_the_root_open_notices_a_restore(used, sh):
     p, agent = used
     sh(WHOLE)

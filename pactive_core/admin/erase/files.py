@@ -193,10 +193,9 @@ class Files:
     def _replace(self, name: str, lines: Iterator[bytes]) -> None:
         if self._writes:
             path = self._root.file(name)
-            draft, stat = os.path.join(os.path.dirname(path), "erase.new"), os.stat(path)
+            draft = os.path.join(os.path.dirname(path), "erase.new")
             posix.write_synced(draft, lines)
-            if os.geteuid() == 0:  # Under sudo, it must stay its owner's.
-                os.chown(draft, stat.st_uid, stat.st_gid)
+            posix.give_to_owner_of(path, draft)
             os.replace(draft, path)
         self.changed.append(name)
 

@@ -193,9 +193,7 @@ class FileStorage(Storage):
         folder = os.path.dirname(path)
         draft = os.path.join(folder, "ledger.new")
         posix.write_synced(draft, blocks)
-        if os.geteuid() == 0 and os.path.exists(path):  # Under sudo, it must stay its owner's.
-            stat = os.stat(path)
-            os.chown(draft, stat.st_uid, stat.st_gid)
+        posix.give_to_owner_of(path, draft)
         if original and os.path.exists(path):
             os.link(path, self.root.file(original))
             posix.sync_folder(folder)

@@ -72,10 +72,8 @@ class FileIdentity(Identity):
         with open_private(self._path(name), "xb") as file:
             write_all(file, "".join(f"{each}\n" for each in self._births(name)).encode())
             posix.sync(file.fileno())
-        if os.geteuid() == 0:  # Under sudo, it must be the owner's to read and to rename.
-            owner = os.stat(self._root.path)
-            for path in (self._folder, self._path(name)):
-                os.chown(path, owner.st_uid, owner.st_gid)
+        for path in (self._folder, self._path(name)):
+            posix.give_to_owner_of(self._root.path, path)
         for other in others:
             os.unlink(self._path(other))
         posix.sync_folder(self._folder)
@@ -147,6 +145,7 @@ class FileIdentity(Identity):
         with open(path, "rb") as file:
             posix.write_synced(draft, iter(partial(file.read, _BLOCK_BYTES), b""))
         os.utime(draft, ns=(stat.st_atime_ns, stat.st_mtime_ns))
+        posix.give_to_owner_of(path, draft)
         os.replace(draft, path)
         posix.sync_folder(self._root.path)
 
