@@ -3,9 +3,12 @@
 import json
 import os
 import shutil
+import stat
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
@@ -83,6 +86,18 @@ def sandbox_note(is_on: bool | None, fault: str | None) -> str | None:
     if is_on is None and not fault:
         return "the host did not say whether its sandbox was on"
     return f"it ran without a sandbox, since {fault or 'the host did not switch it on'}"
+
+
+def mount_points_in(folder: str) -> set[Path]:
+    """Return the empty, read-only files that the sandbox makes to mount on while a command runs."""
+    found = set()
+    for pattern in (*_MOUNT_POINTS.split(), ".claude/*"):
+        with suppress(OSError):
+            for path in Path(folder).glob(pattern):
+                info = path.lstat()
+                if stat.S_ISREG(info.st_mode) and not (info.st_size or info.st_mode & 0o222):
+                    found.add(path)
+    return found
 
 
 def _sandbox_fault(env: Mapping[str, str]) -> str | None:

@@ -39,7 +39,7 @@ class RateLimit(_Window, rename="camel"):
     unified_windows: dict[str, _Window | None] = {}
 
     def windows(self) -> list[WindowUsed]:
-        named = {self.rate_limit_type: self, **self.unified_windows}
+        named = {self.rate_limit_type or "": self, **self.unified_windows}
         return [
             WindowUsed(name, round(min(max(window.utilization, 0), 1) * 100, 6), resets_at)
             for name, window in named.items()

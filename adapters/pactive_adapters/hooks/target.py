@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from pactive_adapters.hooks import access
 from pactive_adapters.hooks.host import Claude, HooksHost, Opcteam
 from pactive_adapters.hooks.reader import ClaudeReader
 from pactive_adapters.plugin_files import pactive_command
-from pactive_core import Binding, Handover, RunSettings, StoredCommand
+from pactive_core import Binding, Ended, Handover, Receipt, RunSettings, StoredCommand
 from pactive_core.adapter import environment
 
 # These start turns that pactive's limits do not cover, and their timers die with the process.
@@ -67,6 +68,19 @@ class HooksTarget(HeadlessTarget):
         ours += [f"--permission-mode={access.MODES[settings.access]}"] if settings.access else []
         args = _without(args, (*_CHOOSE_A_CONVERSATION, *_ONLY_HEADLESS))
         return replace(binding.command, argv=(program, *ours, *args))
+
+    def deliver(self, handover: Handover) -> list[Receipt]:
+        assert handover.binding.command
+        if handover.settings.access != "write":
+            return super().deliver(handover)
+        before = access.mount_points_in(folder := handover.binding.command.cwd)
+        receipts = super().deliver(handover)
+        if isinstance(receipts[-1], Ended):
+            # A host that was killed leaves them, and they would be committed as the turn's work.
+            for path in access.mount_points_in(folder) - before:
+                with suppress(OSError):
+                    path.unlink()
+        return receipts
 
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool

@@ -6,6 +6,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import msgspec
+import psutil
 import pytest
 
 from pactive_adapters.hooks.target import ClaudeTarget
@@ -15,7 +16,7 @@ from support import hosts
 from support.drivers.claude import run_of
 from support.drivers.headless import Headless
 from support.drivers.model import call, error, say
-from support.ledger import events
+from support.ledger import PATIENCE, events, wait_for
 from support.repositories import git, make_repository
 
 AN_HOUR = error(429, "Slow down", headers={"Retry-After": 3600})
@@ -93,6 +94,19 @@ def test_write_access_can_commit_in_a_worktree_with_the_model_given(cli, model, 
     is_unconfined = "without a sandbox" in (run.detail or "")
     assert (main / "outside").exists() == is_unconfined
     assert is_unconfined or sandbox == "works"
+
+
+def test_a_killed_host_leaves_only_its_work_on_the_branch(cli, model, host):
+    make_repository(host.project)
+    model.on("Begin it", shell("touch made; sleep 600"))
+    task, tick = host.bind("--access", "write").start("Begin it")
+    wait_for(lambda: list(cli.folder.glob("home/**/made")))
+
+    psutil.Process(tick.pid).children()[0].kill()
+
+    tick.wait(PATIENCE)
+    branch = host.run_of(task).workspace.branch
+    assert git(host.project, "diff", "--name-only", "main", branch) == "made"
 
 
 def test_a_conversation_goes_on_from_another_folder(cli, model, host):
