@@ -13,8 +13,10 @@ from support.drivers.headless import Headless
 from support.drivers.model import call, error, say
 from support.drivers.terminal import children_with, family_of
 from support.ledger import PATIENCE, events, wait_for
+from support.repositories import bytes_of, git, make_repository
 
 PATCH = "apply_patch <<EOF\n*** Begin Patch\n*** Add File: patched\n+text\n*** End Patch\nEOF"
+STATUSES = {"overloaded": 529, "login": 401}
 LONG_COMMAND = shell("touch began; sleep 600", yield_time_ms=30_000)
 
 
@@ -167,6 +169,23 @@ def test_a_model_that_calls_its_tools_from_scripts_is_judged_alike(root, codex, 
     assert runs[0].id in [each["actor"].get("runId") for each in events(root, "scheduled")]
 
 
+def test_write_commits_in_its_worktree_and_cannot_touch_the_checkout(codex, model):
+    repo = make_repository(codex.project)
+    before = bytes_of(repo)
+    model.on(
+        "go",
+        shell("touch new; git add new; git -c user.name=A -c user.email=a@b commit -m Mine"),
+        shell(f"touch {repo}/stray {repo}/.git/config"),
+        say("done"),
+    )
+
+    run = codex.bind("--access", "write").run("go")
+
+    assert (run.status, run.reason) == ("failed", "tools-denied")
+    assert git(repo, "log", "--format=%s", f"main..{run.workspace.branch}") == "Mine"
+    assert bytes_of(repo) == before
+
+
 def test_write_says_so_where_the_sandbox_does_not_work(cli, codex, home, model):
     (folder := cli.folder / "bin").mkdir()
     (folder / "bwrap").write_text(
@@ -187,9 +206,9 @@ def test_write_says_so_where_the_sandbox_does_not_work(cli, codex, home, model):
     assert (home / "config.toml").read_text() == settings
 
 
-@pytest.mark.parametrize("reason", ["offline", "login"])
+@pytest.mark.parametrize("reason", ["offline", "overloaded", "login"])
 def test_a_run_waits_without_sitting_through_the_retries(root, codex, model, reason):
-    model.close() if reason == "offline" else model.on("go", error(401))
+    model.close() if reason == "offline" else model.on("go", error(STATUSES[reason]))
 
     run = codex.bind().run("go")
 

@@ -14,6 +14,8 @@ web_search = "disabled"
 analytics.enabled = false
 feedback.enabled = false
 otel = {{ exporter = "none", trace_exporter = "none", metrics_exporter = "none" }}
+# Otherwise the sandbox would leave all of a test's folders open.
+sandbox_workspace_write = {{ exclude_slash_tmp = true, exclude_tmpdir_env_var = true }}
 
 [features]
 plugins = false
