@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pactive_cli import output
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import ClockStepped
-from pactive_core.model.events.root import RESTORED_IN_WORDS, Restored, SetAside
+from pactive_core.model.events.root import HOW_TO_GO_ON, RESTORED_IN_WORDS, Restored, SetAside
 from pactive_core.model.time.durations import spoken
 from pactive_core.pactive import Pactive
 
@@ -23,7 +23,7 @@ def library(also: Callable[[Event], None] | None = None) -> Pactive:
         if isinstance(event, SetAside):
             output.warn([f"the ledger's last line was torn, and is set aside in {event.file}"])
         elif isinstance(event, Restored):
-            output.warn([f"{RESTORED_IN_WORDS}; to go on: pactive resume --all"])
+            output.warn([f"{RESTORED_IN_WORDS}. {HOW_TO_GO_ON}"])
         elif isinstance(event, ClockStepped):
             step = spoken((event.before - event.at).total_seconds())
             output.warn([f"the clock was set back by {step}; tasks go on from the new time"])

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pactive_core.admin.salvage import Salvage
 from pactive_core.errors import LedgerUnsupported
-from pactive_core.ledger import codec
+from pactive_core.ledger import cache, codec
 from pactive_core.ledger.index.history import History
 from pactive_core.ledger.integrity import restore, rewrite, watermark
 from pactive_core.ledger.integrity.verify import Fault, Line, Verification, read_lines, verify
@@ -70,7 +70,10 @@ class Ledger(Api):
 
     def verify(self) -> Verification:
         """Read every line, and check that each run is opened once and closed at most once."""
-        return verify(self._store.storage, self._store.schema)
+        result = verify(self._store.storage, self._store.schema)
+        if not result.ok:  # So that the next command reads every line too, and stops.
+            cache.drop(self._store.root, "snapshot", "hint")
+        return result
 
     def repair(self, *, confirm: bool = False) -> Repair:
         """Rebuild a damaged ledger, or take over a restored state root, and pause everything."""

@@ -9,7 +9,7 @@ from pactive_core.features.notices.events import Noticed, notices_of, notify_com
 from pactive_core.features.notices.rules import conditions, notices
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
-from pactive_core.model.events.root import RESTORED_IN_WORDS, Paused, Restored
+from pactive_core.model.events.root import HOW_TO_GO_ON, RESTORED_IN_WORDS, Paused, Restored
 from pactive_core.model.events.runs import RESTORED, Run, Triggered
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.runs import outcome
@@ -18,10 +18,7 @@ from pactive_core.model.time.durations import MINUTE
 from pactive_core.model.worktrees.steps import leave_all
 
 _RESTORED_DETAIL = "the state root was restored or copied, and does not show whether this was sent"
-_RESTORED_NOTICE = (
-    f"[pactive] ALERT: {RESTORED_IN_WORDS}. Look over `pactive tasks` and"
-    " `pactive runs --status unknown`, then: pactive resume --all"
-)
+_RESTORED_NOTICE = f"[pactive] ALERT: {RESTORED_IN_WORDS}. {HOW_TO_GO_ON}"
 
 
 class Recovery:

@@ -1,6 +1,7 @@
 """Files that only save time. One that is missing, torn or from another version reads as absent."""
 
 import os
+from contextlib import suppress
 from zlib import crc32
 
 from pactive_core.ledger.root import Root, open_private, write_all
@@ -27,6 +28,13 @@ def save(root: Root, name: str, content: bytes, layout: str = "") -> None:
         os.replace(f"{path}.new", path)
     except OSError:
         pass  # A full disk costs the next command some time, and nothing else.
+
+
+def drop(root: Root, *names: str) -> None:
+    """Delete these caches, as far as that is possible."""
+    for name in names:
+        with suppress(OSError):
+            os.unlink(root.file("cache", name))
 
 
 def readers_may_save(root: Root) -> bool:

@@ -30,7 +30,7 @@ def assistant_named(state: State, ref: str, reach: Reach = EVERYTHING) -> Assist
     raise UnknownAssistant(
         f"there is no assistant {ref!r}",
         did_you_mean(ref, known_names(state, reach))
-        or f"Add it with: {command_line('assistant', 'add', ref, '--confirm')}",
+        or f"If it is new, add it with: {command_line('assistant', 'add', ref, '--confirm')}",
     )
 
 

@@ -382,8 +382,11 @@ def test_a_damaged_ledger_is_left_as_it_is(p, root):
     assert files_in(root) == before
 
 
-def test_mistakes_and_agents_are_refused_and_nothing_is_created(p, root, monkeypatch):
-    assert p.ledger.erase(before="90d", confirm=True).events == 0
+def test_mistakes_and_agents_are_refused(p, root, monkeypatch):
+    with pytest.raises(NotFound, match="there is no ledger"):
+        p.ledger.erase(before="90d", confirm=True)
+    assert not root.exists()
+    p.tasks.schedule("Hello", "1h")
     for what in ({}, {"text": MARKER, "before": "1d"}, {"before": "soon"}):
         with pytest.raises(InvalidValue, match="--before"):
             p.ledger.erase(**what, confirm=True)
@@ -393,7 +396,18 @@ def test_mistakes_and_agents_are_refused_and_nothing_is_created(p, root, monkeyp
     for confirm in (False, True):
         with pytest.raises(PersonRequired):
             p.ledger.erase(text=MARKER, confirm=confirm)
-    assert not root.exists()
+
+
+def test_a_task_whose_whole_prompt_was_erased_needs_a_new_one(p):
+    task = p.tasks.schedule(MARKER, "every 1h")
+    p.ledger.erase(text=MARKER, confirm=True)
+
+    assert p.why(task.id).next_action == f"pactive edit {task.id} --prompt TEXT"
+    with pytest.raises(InvalidValue, match="prompt was erased"):
+        p.tasks.resume(task.id)
+    p.tasks.edit(task.id, prompt="Something else")
+    p.tasks.resume(task.id)
+    assert p.why(task.id).reason != "paused"
 
 
 def test_a_run_that_a_person_waits_for_does_not_pass_the_pause(root, clock):

@@ -155,3 +155,20 @@ def test_the_release_of_format_1_refuses_the_result_by_name(old, root, tmp_path)
     assert "format 2, and this pactive reads pactive/1 format 1" in done.stderr
     assert "repair" not in done.stderr
     assert files_in(root) == before
+
+
+def test_damage_that_verify_found_is_named_by_its_subject_and_stops_later_commands(root, clock):
+    with Pactive(root, clock=clock) as p:
+        p.config.set("policy.dailyCostLimit", 2.5, confirm=True)
+        for _ in range(100):  # So that commands start from a snapshot, past that line.
+            p.tasks.schedule("x " * 1000, "1h")
+    with open(root / "ledger.jsonl", "r+b") as file:
+        file.seek(file.read().index(b'"value":2.5'))
+        file.write(b'"value":3.5')
+    assert Pactive(root, clock=clock).config.get("policy.dailyCostLimit").value == 2.5
+
+    (fault,) = Pactive(root, clock=clock).ledger.verify().findings
+
+    assert fault.detail.endswith("(it seems to be: configSet policy.dailyCostLimit)")
+    with pytest.raises(LedgerDamaged, match=f"line {fault.line}"):
+        Pactive(root, clock=clock).tasks.list()

@@ -11,6 +11,7 @@ from pactive_cli import formatting, output, progress
 from pactive_cli.library import library
 from pactive_cli.options import confirm_option, only_assistant, since_option
 from pactive_core.errors import InvalidValue
+from pactive_core.model.events.root import HOW_TO_GO_ON
 from pactive_core.model.text.limits import counted
 
 if TYPE_CHECKING:
@@ -88,8 +89,7 @@ def repair(confirm: bool) -> None:
         output.tell(
             f"Repaired: {counted(len(result.dropped), 'line')} dropped, and"
             f" {counted(len(result.closed_runs), 'run')} closed that may have been sent.\n"
-            f"{kept}Everything is paused. Look over `pactive tasks` and"
-            " `pactive runs --status unknown`, then: pactive resume --all"
+            f"{kept}Everything is paused. {HOW_TO_GO_ON}"
         )
 
 

@@ -22,7 +22,7 @@ from pactive_core.admin.erase.files import Files
 from pactive_core.admin.erase.live import Stopped, Stopper
 from pactive_core.admin.erase.selection import Before, Needles, OfAssistant, OfRun
 from pactive_core.admin.erase.text import Text
-from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError
+from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, NotFound
 from pactive_core.ledger import checksum, codec, progress
 from pactive_core.ledger.integrity import rewrite
 from pactive_core.ledger.integrity.verify import verify
@@ -90,8 +90,10 @@ class Steps:
                 codec.REPAIR,
             )
         if not verified.events:
-            store.dry_run(self._choose)  # It refuses a run or an assistant that there is not.
-            return Erasure(erased=self._writes)
+            raise NotFound(
+                f"there is no ledger to erase from in {store.root.path}",
+                "If yours is elsewhere, set PACTIVE_STATE_DIR.",
+            )
         try:
             if self._writes:
                 store.change(self._begin, then=self._erase)

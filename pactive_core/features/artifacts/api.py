@@ -129,7 +129,7 @@ class Artifacts(Api):
                 if not (is_its_hash or key in (each.name, os.path.basename(each.name))):
                     continue
                 if not os.path.isfile(each.path):
-                    raise NotFound(f"{each.path} is missing", "Was it erased, or not copied?")
+                    raise NotFound(f"{each.path} was erased, or left out of a copy")
                 return each.path
         raise NotFound(f"there is no artifact {artifact!r}", "`pactive artifact ls` lists them.")
 

@@ -1,5 +1,6 @@
 """`ledger verify`: reads every line, and goes on past a bad one."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -130,8 +131,16 @@ def _read_line(schema: Schema, line: bytes, before: bytes | None) -> Line:
         if before is not None:
             codec.check_follows(line, before)
     except codec.BadLine as bad:
-        return Line(len(line), event, bad.fault)
+        return Line(len(line), event, bad.fault if event else bad.fault + _subject_of(line))
     return Line(len(line), event, None)
+
+
+def _subject_of(damaged: bytes) -> str:
+    """Say what a damaged line seems to be about, so that a person knows what is lost with it."""
+    names = re.findall(rb'"(?:type|key|name|taskId|runId)":"([^"\\]{1,80})"', damaged)
+    words = (name.decode(errors="replace") for name in names[:4])
+    subject = " ".join(filter(str.isprintable, words))
+    return f" (it seems to be: {subject})" if subject else ""
 
 
 class _RunIds:

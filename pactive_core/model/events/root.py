@@ -14,6 +14,10 @@ RESTORED_IN_WORDS = (
     "this state root was restored or copied, so everything is paused,"
     " and what was due or owed is closed as unknown"
 )
+HOW_TO_GO_ON = (
+    "Look over `pactive tasks`, `pactive config list` and `pactive runs --status unknown`,"
+    " then: pactive resume --all"
+)
 
 PROTOCOL = "pactive/1"
 FORMAT = 2

@@ -9,7 +9,7 @@ from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain.views import RunView, coming_due_at
-from pactive_core.model.records import View
+from pactive_core.model.records import ERASED, View
 from pactive_core.model.runs.destination import (
     NEEDS_TARGET,
     NO_TARGET,
@@ -164,4 +164,7 @@ def _pause_in_words(state: State, assistant: Assistant, task: Task | None) -> tu
         return detail, command_line("resume", "--all")
     if assistant.paused or task is None:
         return f"{assistant.name} is paused", command_line("resume", "--assistant", assistant.name)
+    if ERASED in task.spec.prompt:
+        edit = command_line("edit", task.id, "--prompt", "TEXT")
+        return "the task is paused, and text was erased from its prompt", edit
     return "the task is paused", command_line("resume", task.id)

@@ -1,8 +1,10 @@
 """Pausing and resuming a task, an assistant, or everything."""
 
+from pactive_core.errors import InvalidValue
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.root import Paused, Resumed
+from pactive_core.model.records import ERASED
 
 
 def pause(change: Change, assistant_id: str | None = None, task_id: str | None = None) -> None:
@@ -22,6 +24,11 @@ def resume(change: Change, assistant_id: str | None = None, task_id: str | None 
     permissions.require_person(change.actor, "resume")
     state, now = change.state, change.now
     tasks = [state.tasks[task_id]] if task_id else state.tasks_of(assistant_id)
+    if task_id and tasks[0].spec.prompt == ERASED:
+        raise InvalidValue(
+            "the task's prompt was erased",
+            f"Give it a new one first: pactive edit {task_id} --prompt TEXT",
+        )
     was_paused = state.pausable(assistant_id, task_id).paused
     skipping = {
         task.id: task.spec.after(now)
