@@ -9,7 +9,14 @@ from typing import NamedTuple
 from pactive_adapters.herdr.client import KINDS, Herdr, HerdrError, Pane, Size
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core import InvalidValue
-from pactive_core.adapter import did_you_mean, find_host, host_names, store_command, wait_until
+from pactive_core.adapter import (
+    HeadlessHost,
+    did_you_mean,
+    find_host,
+    host_names,
+    store_command,
+    wait_until,
+)
 
 _SHELL_WAIT_SECONDS = 10
 _CELL_ASPECT = 2  # A terminal's cell is about twice as high as it is wide.
@@ -69,7 +76,7 @@ class Launch(NamedTuple):
     ) -> "Launch":
         """Plan the start. `env` tells the agent whose it is, and makes it an agent to pactive."""
         ours, env = find_host(host), {"PACTIVE_SESSION_ID": host, **env}
-        if ours is None:
+        if ours is None or isinstance(ours, HeadlessHost):  # It has no plugin to load.
             return cls(host, env, args, {})
         plan = ours.plan(args)
         if host in KINDS:
