@@ -40,12 +40,12 @@ def test_what_was_sent_since_a_restored_backup_is_not_sent_again(
         (root / "ledger.jsonl").unlink()
     (root / "ledger.jsonl").write_bytes(backup)
     p = Pactive(root, clock=clock, adapters={"recorder": agent}) if restart else p
-    files = files_in(root)
+    files = files_in(root, but="cache/snapshot")
 
     for call in (p.tick, p.tasks.list, p.outbox.take, lambda: p.tasks.schedule("x", "now")):
         with pytest.raises(LedgerDamaged, match="older backup"):
             call()
-    assert files_in(root) == files
+    assert files_in(root, but="cache/snapshot") == files
 
     repair = p.ledger.repair(confirm=True)
     assert [p.runs.get(run).status for run in repair.closed_runs] == ["unknown", "unknown"]

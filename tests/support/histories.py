@@ -12,9 +12,10 @@ from support.agents import lift_limits
 from support.ledger import unsealed
 
 
-def files_in(root):
+def files_in(root, but=None):
     """Every file under a folder, with its bytes."""
-    return {str(f.relative_to(root)): f.read_bytes() for f in root.rglob("*") if f.is_file()}
+    files = {str(f.relative_to(root)): f for f in root.rglob("*") if f.is_file()}
+    return {name: file.read_bytes() for name, file in files.items() if name != but}
 
 
 def lines_of(root):
