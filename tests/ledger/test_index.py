@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
@@ -258,6 +259,17 @@ def test_a_long_build_reports_its_progress(p, monkeypatch):
 
     assert seen == sorted(set(seen))
     assert seen[0] == 0 < 0.7 < seen[-1]
+
+
+def test_the_steps_of_a_long_build_grow_up_to_a_limit(p, lived, steps, monkeypatch):
+    monkeypatch.setattr(index, "STEP_BYTES", step := 300)
+
+    p.prepare()
+
+    sizes = [later[0] - earlier[0] for earlier, later in pairwise(steps)]
+    longest_line = max(map(len, lived.ledger.splitlines(keepends=True)))
+    assert 4 * step <= sizes[-1] <= max(sizes) <= 4 * step + longest_line
+    check(p, lived.questions[:3])
 
 
 def test_a_change_that_needs_a_long_build_leaves_the_lock_for_it(p, root, steps):

@@ -27,7 +27,7 @@ T = TypeVar("T")
 RECENT_BYTES = 64 * 1024
 """Fewer lines than this take less time to read again than the file takes to sync."""
 STEP_BYTES = 4 * 1024 * 1024
-"""The lines of one transaction, and the most that are indexed under the ledger's lock."""
+"""The lines of a usual transaction, and the most that are indexed under the ledger's lock."""
 ALL_ROWS = sys.maxsize
 
 _FILE = "index.sqlite"
@@ -135,7 +135,7 @@ class Index:
         with suppress(OSError), progress.Work(self._storage, "indexing the ledger", end) as work:
             while covered < end and time.monotonic() - moved_at < _STALL_SECONDS:
                 work.reached(covered)
-                if not (self._take_step(lines, STEP_BYTES, 0.5 if wait else 0) or wait):
+                if not (self._take_step(lines, _step_after(covered), 0.5 if wait else 0) or wait):
                     break
                 if (reached := self._covered(lines)) > covered:
                     covered, moved_at = reached, time.monotonic()
@@ -169,6 +169,14 @@ def steps_in(lines: Lines, found: Iterable[Row], end: int) -> Steps:
     """Return the steps before `end` that a run's rows point to."""
     offsets = sorted(offset for _, some in found for offset in some if offset < end)
     return [(offset, cast(RunEvent, lines.event_at(offset))) for offset in offsets]
+
+
+def _step_after(covered: int) -> int:
+    """Return the size of a build's next step.
+
+    Run ids are random, so a step that is small beside the index rewrites a page for each run.
+    """
+    return min(max(STEP_BYTES, covered // 16), 4 * STEP_BYTES)  # A step is made in memory.
 
 
 def _rows_in(parts: Sequence[Sorted], low: str, high: str, most: int = ALL_ROWS) -> list[Row]:
