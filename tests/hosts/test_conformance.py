@@ -32,7 +32,10 @@ class Scripted(Rig):
 
     def fail(self, marker):
         # After most other statuses, a host asks the model again by itself.
-        self._model.on(marker, error(400))
+        def refuse(request):
+            return error(409 if request.body["model"].startswith("claude") else 400)
+
+        self._model.on(marker, refuse)
 
     def stall(self, marker):
         self.release()  # An earlier try may have reached the model after the suite gave it up.

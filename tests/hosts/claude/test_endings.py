@@ -29,16 +29,15 @@ def test_esc_frees_the_session_in_the_persons_turn_and_interrupts_ours(root, mod
     host.assert_sent_once("stalled-task")
 
 
-def test_a_model_error_fails_the_run(model, claude):
+def test_a_model_error_fails_the_run(claude):
     host = claude()
 
-    run = host.outcome(host.start("failing-task", error(400, "scripted failure")))
+    # After a 400, the host itself tries other forms of its request.
+    run = host.outcome(host.start("failing-task", error(409, "scripted failure")))
 
     assert (run.status, run.reason, run.answer) == ("failed", "model-error", None)
     assert "scripted failure" in run.detail
-    host.assert_sent_once()
-    # The host itself tries other forms of its request, so requests are not counted.
-    assert str(model.requests[-1].texts).count("failing-task") == 1
+    host.assert_sent_once("failing-task")
 
 
 def test_typing_into_our_turn_interrupts_it_and_stores_no_answer(root, model, claude):
