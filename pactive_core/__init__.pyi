@@ -43,9 +43,9 @@ from pactive_core.features.service.api.service import ServiceView as ServiceView
 from pactive_core.ledger.integrity.verify import Verification as Verification
 from pactive_core.model.events.assistants import Binding as Binding
 from pactive_core.model.events.base import Event as Event
-from pactive_core.model.events.runs import Usage as Usage
 from pactive_core.model.events.settings import RunSettings as RunSettings
 from pactive_core.model.events.settings import StoredCommand as StoredCommand
+from pactive_core.model.events.usage import Usage as Usage
 from pactive_core.model.explain.views import AssistantView as AssistantView
 from pactive_core.model.explain.views import Finding as Finding
 from pactive_core.model.explain.views import RunView as RunView

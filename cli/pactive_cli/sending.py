@@ -10,7 +10,8 @@ from pactive_core.features.notices.events import NotifyFailed
 from pactive_core.features.service.api.marker import lost_root
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.logins import Deferred
-from pactive_core.model.events.runs import Answered, Outcome, Released, RunEvent, Unreachable
+from pactive_core.model.events.runs import Answered, Outcome, Released, RunEvent
+from pactive_core.model.events.waiting import Unreachable
 from pactive_core.model.text.limits import counted
 from pactive_core.model.time.durations import spoken
 from pactive_core.pactive import Pactive

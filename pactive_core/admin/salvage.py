@@ -13,7 +13,8 @@ from pactive_core.model.clock import follow_clock
 from pactive_core.model.events.assistants import AssistantAdded, AssistantRenamed
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.provenance import Heard, Room
-from pactive_core.model.events.runs import Appended, Claimed, Triggered
+from pactive_core.model.events.runs import Claimed, Triggered
+from pactive_core.model.events.waiting import Appended
 from pactive_core.model.runs.occurrences import due_by
 from pactive_core.model.time.durations import DAY
 from pactive_core.model.validate import fold_checked

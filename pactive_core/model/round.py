@@ -11,10 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.model.change import Change
-from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Binding
-from pactive_core.model.events.runs import Claimed, Custody, Reserved, Run, Usage
+from pactive_core.model.events.runs import Claimed, Custody, Reserved, Run
 from pactive_core.model.events.tasks import Checks
+from pactive_core.model.events.usage import Usage
+from pactive_core.model.events.waiting import Blocked, Queued, Unreachable, Unreserved
 from pactive_core.model.records import View
 from pactive_core.model.runs import checks, outcome
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of, slot_of
@@ -82,7 +83,7 @@ def close_finished(change: Change, seen: Observations) -> None:
     state = change.state
     for run in [state.runs[run_id] for run_id in state.reserved]:
         if run.reserved and run.reserved.seq in seen.abandoned:
-            change.step(run, events.Unreserved)
+            change.step(run, Unreserved)
     for run in state.runs_in_flight():
         if (claim := run.claim) is None:
             continue
@@ -187,11 +188,11 @@ def _record_wait(change: Change, run: Run, wait: WaitReason) -> None:
     if _is_recorded(run, wait.reason):
         return
     if wait.reason in _GUARD_REASONS:
-        change.step(run, events.Blocked, reason=wait.reason, retry_at=wait.retry_at)
+        change.step(run, Blocked, reason=wait.reason, retry_at=wait.retry_at)
     elif wait.reason == "unreachable":
-        change.step(run, events.Unreachable, detail=wait.detail)
+        change.step(run, Unreachable, detail=wait.detail)
     else:
-        change.step(run, events.Queued, reason=wait.reason, detail=wait.detail)
+        change.step(run, Queued, reason=wait.reason, detail=wait.detail)
 
 
 def _claim(

@@ -16,13 +16,14 @@ from pactive_core.model.events import (
     runs,
     sessions,
     tasks,
+    waiting,
     worktree_steps,
 )
 from pactive_core.model.records import Record
 from pactive_core.model.state import State
 
 CORE_EVENTS = root.EVENTS | assistants.EVENTS | sessions.EVENTS | runs.EVENTS | logins.EVENTS
-CORE_EVENTS |= worktree_steps.EVENTS
+CORE_EVENTS |= waiting.EVENTS | worktree_steps.EVENTS
 CORE_EVENTS |= tasks.Scheduled | tasks.Unscheduled | clock.ClockStepped | clock.ClockRestored
 
 

@@ -23,7 +23,7 @@ from pactive_core.model.events.base import Actor
 from pactive_core.model.events.logins import LoginSeen
 from pactive_core.model.events.runs import Claimed, Custody, Refusal
 from pactive_core.model.events.sessions import Session as SessionState
-from pactive_core.model.runs import receipts
+from pactive_core.model.events.usage import UsageLike, checked_usage
 from pactive_core.model.runs.receipts import (
     Answer,
     Arrived,
@@ -33,7 +33,6 @@ from pactive_core.model.runs.receipts import (
     Receipt,
     Stop,
     Turn,
-    UsageLike,
     WindowUsed,
 )
 from pactive_core.model.sessions import Presence
@@ -199,11 +198,11 @@ class Session:
 
     def answer(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> None:
         """Report a whole turn at once: the prompt arrived, and this is its answer."""
-        self._whole_turn(run, Answer(text, receipts.checked_usage(usage)))
+        self._whole_turn(run, Answer(text, checked_usage(usage)))
 
     def fail(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> None:
         """Report a whole turn at once as failed, with what went wrong."""
-        self._whole_turn(run, Ended("failed", "reported", text, receipts.checked_usage(usage)))
+        self._whole_turn(run, Ended("failed", "reported", text, checked_usage(usage)))
 
     def refused(self, run: RunRef, reason: Refusal = "busy") -> None:
         """Report that the session was no longer free, so the prompt was not sent."""

@@ -19,7 +19,7 @@ from faults.hazards import HAZARDS, Hazard
 from faults.scenes import SCENES, Case, judge
 from pactive_core import LedgerError
 from pactive_core.ledger import posix
-from pactive_core.runtime.dispatch import delivery
+from pactive_core.runtime.dispatch import reporting
 
 _CHANGES = {
     *(os.write, os.pwrite, os.ftruncate, os.fsync, os.replace, os.rename),
@@ -51,7 +51,7 @@ def perform(scene, hazard, step):
             file = call.__self__
             before(call.__name__, on_disk=not isinstance(file, io.IOBase) or file.seekable())
 
-    posix.sync, delivery.RETRY_SECONDS = _real_sync, 0.05
+    posix.sync, reporting.RETRY_SECONDS = _real_sync, 0.05
     hazard.in_the_child()
     threading.setprofile(on_call)
     sys.setprofile(on_call)

@@ -12,8 +12,9 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import AssistantDescribed
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import Erasing, Paused
-from pactive_core.model.events.runs import Appended, Checked, Run
+from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Scheduled, Task
+from pactive_core.model.events.waiting import Appended, Checked
 from pactive_core.model.records import ERASED, View
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.queue import obsolete_reason

@@ -11,6 +11,7 @@ from pactive_core.model.events import runs as events
 from pactive_core.model.events.logins import Deferred
 from pactive_core.model.events.runs import RunEvent
 from pactive_core.model.events.worktree_steps import worktree_in
+from pactive_core.model.explain.steps import claims_in
 from pactive_core.model.explain.views import RunView
 from pactive_core.model.worktrees.folders import is_within
 from pactive_core.runtime.transcripts.files import TranscriptEntry
@@ -40,7 +41,7 @@ def report_of(
     run: RunView, entries: Sequence[TranscriptEntry], now: datetime, with_transcript: bool
 ) -> RunReport:
     turns = [*_turn_seconds(run.steps, now)]
-    asked_for = [claim.settings.model for claim in events.claims_in(run.steps)]
+    asked_for = [claim.settings.model for claim in claims_in(run.steps)]
     models = [each.text for each in entries if each.kind == "model"] or [*filter(None, asked_for)]
     folders = (step.folder for step in run.steps if isinstance(step, events.Delivered))
     folder = worktree.workdir if (worktree := worktree_in(run.steps)) else next(folders, None)

@@ -9,11 +9,12 @@ from pactive_core.errors import WrongState
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.provenance import Conversation, Sender, outside
-from pactive_core.model.events.runs import Delivered, Run, RunEvent, Triggered, claim_in
+from pactive_core.model.events.runs import Delivered, Run, RunEvent, Triggered
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.events.worktree import Worktree
 from pactive_core.model.events.worktree_steps import worktree_in
+from pactive_core.model.explain.steps import claim_in
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line
 

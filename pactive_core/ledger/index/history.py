@@ -20,8 +20,9 @@ from pactive_core.ledger.storage import Storage
 from pactive_core.model.access.reach import EVERYTHING, Reach
 from pactive_core.model.events.assistants import AssistantRemoved, NoteLeft
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.runs import Run, RunEvent, Status, Triggered, claims_in
+from pactive_core.model.events.runs import Run, RunEvent, Status, Triggered
 from pactive_core.model.events.tasks import Scheduled
+from pactive_core.model.explain.steps import claims_in
 from pactive_core.model.lookup import find_assistant, find_task, readable_filter
 from pactive_core.model.runs.totals import Totals
 from pactive_core.model.schema import Schema

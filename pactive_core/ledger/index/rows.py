@@ -21,15 +21,8 @@ from msgspec import Struct
 from pactive_core.ledger.index.pages import AFTER_ALL_KEYS, Numbers, Range, combined
 from pactive_core.ledger.storage import Log
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.runs import (
-    Claimed,
-    Outcome,
-    Released,
-    RunEvent,
-    Triggered,
-    claim_in,
-    usage_in,
-)
+from pactive_core.model.events.runs import Claimed, Outcome, Released, RunEvent, Triggered
+from pactive_core.model.explain.steps import claim_in, usage_in
 from pactive_core.model.runs.totals import Totals
 
 LAYOUT = 3

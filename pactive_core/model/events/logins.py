@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.runs import Begun, LimitReason, RunEvent, Usage, spend
+from pactive_core.model.events.runs import Begun, LimitReason, RunEvent, spend
+from pactive_core.model.events.usage import Usage
 from pactive_core.model.records import Instant
 from pactive_core.model.time.durations import DAY
 

@@ -1,10 +1,9 @@
 """Runs: each is one prompt on its way to one assistant. Its steps are here in their order.
 
 A run is triggered, waits, is claimed, delivered and answered, and ends with one outcome. The
-state holds only the runs that are open.
+state holds only the runs that are open. What may happen during the wait is in `waiting.py`.
 """
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -23,6 +22,7 @@ from pactive_core.model.events.provenance import (
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
 from pactive_core.model.events.tasks import Checks, FailedTask, Task
+from pactive_core.model.events.usage import Usage
 from pactive_core.model.events.worktree import Worktree
 from pactive_core.model.records import Instant, Record
 from pactive_core.model.time.durations import DAY, HOUR
@@ -44,25 +44,6 @@ CLOCK_CORRECTED = "clock-corrected"
 """Why a waiting run was cancelled that only a clock that was ahead had made due."""
 RESTORED = "restored"
 """Why a run was closed that the original of a restored or copied root may have sent."""
-
-
-class Usage(Record, frozen=True, omit_defaults=False):
-    input_tokens: int = 0
-    output_tokens: int = 0
-    total_tokens: int = 0
-    cost: float | None = None
-    cost_estimated: bool = False
-    """Whether the host gave no cost, so some of it comes from the model's list price."""
-
-    def __add__(self, more: "Usage") -> "Usage":
-        costs = [cost for cost in (self.cost, more.cost) if cost is not None]
-        return Usage(
-            self.input_tokens + more.input_tokens,
-            self.output_tokens + more.output_tokens,
-            self.total_tokens + more.total_tokens,
-            round(sum(costs), 12) if costs else None,
-            self.cost_estimated or more.cost_estimated,
-        )
 
 
 class Artifact(Record, frozen=True):
@@ -279,79 +260,6 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
             state.sessions[self.origin.session_id].idle_runs += 1
 
 
-class Merged(RunEvent, frozen=True, kw_only=True):
-    """Occurrences that fell due while the run waited became part of it."""
-
-    missed: int
-    latest_due_at: Instant
-    next_due_at: Instant | None
-
-    def apply(self, state: "State") -> None:
-        run, task = state.runs[self.run_id], state.tasks[self.task_id or ""]
-        run.missed = self.missed
-        run.latest_due_at = task.fired_due_at = self.latest_due_at
-        task.next_due_at = self.next_due_at
-
-
-class Appended(RunEvent, frozen=True, kw_only=True):
-    """Another event from its room came while the run waited, and became part of it."""
-
-    room: Room
-    heard: Heard
-
-    @property
-    def history_keys(self) -> tuple[str, ...]:
-        return (heard_key(self.room.source_id, self.heard.id),)
-
-    def apply(self, state: "State") -> None:
-        run = state.runs[self.run_id]
-        state.accept(self.room, self.heard)
-        run.appended = run.appended or []
-        run.appended.append(self.heard)
-        run.appended_size += len(self.heard.text)
-
-
-class Requested(RunEvent, frozen=True, kw_only=True):
-    """A person waits for the run in `pactive run`, whichever process is to dispatch it."""
-
-    def apply(self, state: "State") -> None:
-        state.runs[self.run_id].requested_at = self.at
-
-
-class Blocked(RunEvent, frozen=True, kw_only=True):
-    """A guard holds the run back."""
-
-    reason: str
-    retry_at: Instant | None
-
-    def apply(self, state: "State") -> None:
-        state.runs[self.run_id].add_wait_reason(self.reason)
-
-
-class Queued(RunEvent, frozen=True, kw_only=True):
-    """The run waits for its destination, or it is not known whether the prompt arrived."""
-
-    phases = ("waiting", "claimed")
-    reason: str
-    ambiguous: bool = False
-    detail: str | None = None
-
-    def apply(self, state: "State") -> None:
-        run = state.runs[self.run_id]
-        run.add_wait_reason(self.reason)
-        if self.ambiguous and run.custody == "process":
-            run.custody = "deadline"
-
-
-class Unreachable(RunEvent, frozen=True, kw_only=True):
-    """The run's target cannot be reached."""
-
-    detail: str | None
-
-    def apply(self, state: "State") -> None:
-        state.runs[self.run_id].add_wait_reason("unreachable")
-
-
 class Reserved(RunEvent, frozen=True, kw_only=True):
     """A process runs the check or done test, each within `deadline` less `at`. Nothing counts."""
 
@@ -363,37 +271,6 @@ class Reserved(RunEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         state.runs[self.run_id].reserved = self
         state.reserved[self.run_id] = None
-
-
-class Unreserved(RunEvent, frozen=True, kw_only=True):
-    """The reserving process ended before it reported, so the commands will be run again."""
-
-    phases = ("waiting", "answered")
-
-    def apply(self, state: "State") -> None:
-        state.runs[self.run_id].reserved = None
-        state.reserved.pop(self.run_id, None)
-
-
-class Checked(RunEvent, frozen=True, kw_only=True):
-    phases = ("waiting", "answered")
-    test: Literal["check", "done"]
-    exit_code: int | None
-    passed: bool = False
-    """With this result, the run may go on."""
-    output: str = ""
-    stderr: str = ""
-
-    def apply(self, state: "State") -> None:
-        run = state.runs[self.run_id]
-        run.reserved = None
-        state.reserved.pop(run.id, None)
-        if self.passed and run.claim:
-            run.done, run.denied_tools = None, ()
-        elif self.passed:
-            run.pass_checks(self.at, self.output)
-        if self.test == "check" and (task := state.task_of(run)):
-            task.quiet_checks = task.quiet_checks + 1 if self.exit_code == 1 else 0
 
 
 class Claimed(RunEvent, frozen=True, kw_only=True):
@@ -622,33 +499,10 @@ class Late(RunEvent, frozen=True, kw_only=True):
         spend(state, self, self.usage)
 
 
-def claim_in(steps: Sequence[RunEvent]) -> Claimed | None:
-    """Return the last claim with which a run was sent."""
-    return next(reversed(claims_in(steps)), None)
-
-
-def claims_in(steps: Sequence[RunEvent]) -> list[Claimed]:
-    """Return the claims that were not released. After a limit a run has more than one."""
-    claims: list[Claimed] = []
-    for step in steps:
-        if isinstance(step, Claimed):
-            claims.append(step)
-        elif isinstance(step, Released):
-            del claims[-1:]
-    return claims
-
-
-def usage_in(steps: Sequence[RunEvent]) -> Usage | None:
-    """Return the total usage that a run's steps report, also those after its outcome."""
-    reported = [usage for step in steps if (usage := getattr(step, "usage", None))]
-    return sum(reported[1:], reported[0]) if reported else None
-
-
 def spend(state: "State", event: RunEvent, usage: Usage | None) -> None:
     if usage and (assistant := state.assistants.get(event.assistant_id)):
         add_to_window(assistant.spent, (event.at, usage.total_tokens, usage.cost or 0.0), DAY)
 
 
-EVENTS = Triggered | Merged | Appended | Requested | Blocked | Queued | Unreachable
-EVENTS |= Reserved | Unreserved | Checked | Claimed | Released | DeadlineMoved | Stopping
+EVENTS = Triggered | Reserved | Claimed | Released | DeadlineMoved | Stopping
 EVENTS |= Delivered | Answered | TurnEnded | Outcome | Late

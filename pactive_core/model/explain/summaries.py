@@ -9,7 +9,9 @@ from msgspec.structs import replace
 
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Assistant
-from pactive_core.model.events.runs import Run, RunEvent, Triggered, usage_in
+from pactive_core.model.events.runs import Run, RunEvent, Triggered
+from pactive_core.model.events.waiting import Merged
+from pactive_core.model.explain.steps import usage_in
 from pactive_core.model.explain.views import AssistantView, RunView, coming_due_at
 from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.occurrences import due_since_trigger
@@ -108,7 +110,7 @@ def _open(state: State, run: Run, now: datetime, busy: set[str]) -> dict[str, An
 def _closed(trigger: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
     fields: dict[str, Any] = {"state": "closed", "missed": trigger.missed, "usage": usage_in(steps)}
     for step in steps:
-        if isinstance(step, events.Merged):
+        if isinstance(step, Merged):
             fields["missed"] = step.missed
         elif artifact := getattr(step, "artifact", None):
             fields["artifacts"] = (*fields.get("artifacts", ()), artifact)

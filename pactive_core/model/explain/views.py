@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from pactive_core.model.config import Key
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.provenance import Room, Sender
-from pactive_core.model.events.runs import Artifact, Run, RunEvent, Source, Status, Usage
+from pactive_core.model.events.runs import Artifact, Run, RunEvent, Source, Status
 from pactive_core.model.events.settings import NO_SETTINGS, Access
 from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.events.usage import Usage
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.worktrees.view import Workspace

@@ -4,8 +4,9 @@ from datetime import datetime, timedelta
 
 from pactive_core.model import config
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Checked, Reserved, Run, Unreserved
+from pactive_core.model.events.runs import Reserved, Run
 from pactive_core.model.events.tasks import Checks
+from pactive_core.model.events.waiting import Checked, Unreserved
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.finished import Finished
 from pactive_core.model.state import State

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.logins import Deferred, Hold, LoginFreed, LoginHeld, WindowFilled
-from pactive_core.model.events.runs import Claimed, LimitReason, Run, Usage
+from pactive_core.model.events.runs import Claimed, LimitReason, Run
+from pactive_core.model.events.usage import Usage, checked_usage
 from pactive_core.model.runs import outcome, receipts
 from pactive_core.model.runs.logins import login_in_flight
 from pactive_core.model.runs.queue import obsolete_reason
@@ -16,7 +17,6 @@ from pactive_core.model.runs.receipts import (
     Receipt,
     WindowUsed,
     as_detail,
-    checked_usage,
     remember,
     storable,
 )

@@ -1,18 +1,19 @@
 """Receipts, which are what a destination reports of a prompt, and their effect on its run."""
 
-from collections.abc import Mapping
 from datetime import datetime
 from typing import Literal
 
-from msgspec import Struct, ValidationError, convert
-from msgspec.structs import asdict, replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.change import Change
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Remembered
 from pactive_core.model.events.provenance import outside
-from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, Run, Usage
+from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, Run
+from pactive_core.model.events.usage import Usage, UsageLike, checked_usage
+from pactive_core.model.events.waiting import Queued
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.queue import obsolete_reason
 from pactive_core.model.text.answers import is_silent
@@ -20,7 +21,6 @@ from pactive_core.model.worktrees.folders import saved_as
 
 DETAIL_CHARACTERS = 4000
 Stop = Literal["completed", "error", "cut-off", "refusal", "aborted"]
-UsageLike = Usage | Mapping[str, float | None]
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -159,7 +159,7 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
             _record_end(change, run, receipt)
         case MaybeSent() if run.phase == "claimed" and "ambiguous" not in run.wait_reasons:
             detail = as_detail(receipt.detail)
-            change.step(run, events.Queued, reason="ambiguous", ambiguous=True, detail=detail)
+            change.step(run, Queued, reason="ambiguous", ambiguous=True, detail=detail)
         case NotSent():
             _release(change, run, receipt.reason, as_detail(receipt.detail))
 
@@ -244,23 +244,3 @@ def _record_late(change: Change, claim: Claimed, receipt: Receipt) -> None:
 
 def as_detail(text: str | None) -> str | None:
     return storable(text[-DETAIL_CHARACTERS:]) if text else None
-
-
-def checked_usage(given: UsageLike | None) -> Usage | None:
-    """Validate usage that is a struct, or a mapping with keys in snake or camel case."""
-    if given is None:
-        return None
-    camel = dict(zip(Usage.__struct_fields__, Usage.__struct_encode_fields__, strict=True))
-    fields = asdict(given) if isinstance(given, Usage) else given
-    if not isinstance(fields, Mapping):
-        raise InvalidValue(f"usage is a Usage or a mapping, not {given!r:.200}")
-    try:
-        usage = convert({camel.get(key, key): value for key, value in fields.items()}, Usage)
-    except ValidationError as error:
-        keys = ", ".join(camel.values())
-        raise InvalidValue(f"bad usage: {error}", f"Its keys are {keys}.") from None
-    numbers = (usage.input_tokens, usage.output_tokens, usage.total_tokens, usage.cost or 0)
-    if not all(0 <= number < 2**53 for number in numbers):
-        raise InvalidValue("usage takes numbers from 0 up")
-    parts = usage.input_tokens + usage.output_tokens
-    return replace(usage, total_tokens=usage.total_tokens or parts)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pactive_core.model.events.runs import Usage
+from pactive_core.model.events.usage import Usage
 
 _COST_UNITS = 10**12
 

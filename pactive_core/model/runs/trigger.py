@@ -7,8 +7,9 @@ from typing import Any
 from pactive_core.errors import WrongState
 from pactive_core.model import config
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Appended, Requested, Run, RunEvent, Triggered
+from pactive_core.model.events.runs import Run, RunEvent, Triggered
 from pactive_core.model.events.tasks import Scheduled, Task, Unscheduled
+from pactive_core.model.events.waiting import Appended, Requested
 from pactive_core.model.runs.destination import WaitReason, destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
 from pactive_core.model.runs.occurrences import LATE, Due, due_by

@@ -7,8 +7,9 @@ from msgspec.structs import asdict
 
 from pactive_core.model.change import Change
 from pactive_core.model.events import worktree_steps as events
-from pactive_core.model.events.runs import Reserved, Run, Unreserved
+from pactive_core.model.events.runs import Reserved, Run
 from pactive_core.model.events.tasks import Checks
+from pactive_core.model.events.waiting import Unreserved
 from pactive_core.model.events.worktree import Worktree
 from pactive_core.model.runs import checks, outcome
 from pactive_core.model.runs.finished import Finished

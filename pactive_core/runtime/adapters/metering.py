@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from pactive_core.model.events.runs import Usage
+from pactive_core.model.events.usage import Usage
 
 _PROVIDERS = ("litellm", "aws", "openrouter")
 """Where `genai-prices` looks for a model, in order. `litellm` takes plain names and `maker/name`,

@@ -12,13 +12,14 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.runs import Claimed, LimitReason
+from pactive_core.model.events.usage import UsageLike, checked_usage
 from pactive_core.model.explain.summaries import run_view
 from pactive_core.model.explain.views import RunView
 from pactive_core.model.lookup import assistant_filter, readable_filter
 from pactive_core.model.round import Delivery, Round, dispatch, run_round
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
 from pactive_core.model.runs.queue import in_order
-from pactive_core.model.runs.receipts import Answer, Ended, Limited, UsageLike, checked_usage
+from pactive_core.model.runs.receipts import Answer, Ended, Limited
 from pactive_core.model.scopes import OutboxScope
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import name_key

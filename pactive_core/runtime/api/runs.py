@@ -16,7 +16,6 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.runs import (
-    Checked,
     Claimed,
     Outcome,
     Reserved,
@@ -26,6 +25,7 @@ from pactive_core.model.events.runs import (
     Triggered,
 )
 from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.waiting import Checked
 from pactive_core.model.explain.summaries import run_view
 from pactive_core.model.explain.views import RunState, RunView
 from pactive_core.model.runs import outcome, prompt

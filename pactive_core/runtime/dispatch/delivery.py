@@ -1,35 +1,29 @@
-"""The jobs that call a target: to ask if it is ready, to deliver a prompt, and to poll a turn."""
+"""The job that delivers a prompt to a target, and records its receipts."""
 
-import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict, replace
 
 from pactive_core.errors import (
-    InvalidValue,
-    LedgerDamaged,
     LedgerError,
-    LedgerGone,
-    LedgerUnsupported,
 )
 from pactive_core.ledger.store import Commit
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.round import Delivery
 from pactive_core.model.runs import outcome, receipts
-from pactive_core.model.runs.receipts import Answer, Ended, Limited, MaybeSent, NotSent, Receipt
-from pactive_core.model.scopes import Readiness
+from pactive_core.model.runs.receipts import Answer, Ended, Limited, NotSent, Receipt
 from pactive_core.model.state import State
 from pactive_core.model.worktrees import folders
 from pactive_core.runtime.adapters import targets
 from pactive_core.runtime.adapters.target import Handover
 from pactive_core.runtime.context import Context, variables
-from pactive_core.runtime.dispatch import orphans, reporting
+from pactive_core.runtime.dispatch import orphans
 from pactive_core.runtime.dispatch.caps import Caps
+from pactive_core.runtime.dispatch.reporting import commit_receipts
 from pactive_core.runtime.dispatch.workers import Job
 from pactive_core.runtime.transcripts.writer import Writer
 
@@ -37,40 +31,9 @@ if TYPE_CHECKING:
     from pactive_core.model.runs.finished import Cut, Finished
     from pactive_core.runtime.process.runner import LineReader
 
-T = TypeVar("T")
 
-ANSWER_SECONDS = 30
-"""How long a target has to say whether it is ready, or how a turn went."""
-RETRY_SECONDS = 60.0
-"""An answer is paid for, so it waits this long for the lock, or for space on the disk."""
 _STOP_SECONDS = 10
 """How long a target has to return, after its turn's timeout."""
-
-
-class ReadinessJob(Job):
-    """Asks an assistant's target whether it is ready, and gives the answer to `on_answer`."""
-
-    timeout = ANSWER_SECONDS
-
-    def __init__(
-        self,
-        context: Context,
-        assistant_id: str,
-        binding: Binding,
-        on_answer: Callable[[Readiness], object],
-    ) -> None:
-        self.assistant_id, self.asked_at = assistant_id, time.monotonic()
-        self._context, self._binding, self._on_answer = context, binding, on_answer
-
-    @property
-    def key(self) -> Hashable:
-        return self.assistant_id, repr(self._binding)
-
-    def run(self) -> None:
-        self._on_answer(targets.probe(self._context, self.assistant_id, self._binding))
-
-    def on_timeout(self) -> None:
-        self._on_answer(targets.unreachable(self._binding, "it does not answer"))
 
 
 class DeliveryJob(Job):
@@ -141,7 +104,7 @@ class DeliveryJob(Job):
             for each in map(self._caps.noted, batch)
         ]
         try:
-            _record(self._context, self._commit, claim, with_usage)
+            commit_receipts(self._context, self._commit, claim, with_usage)
         except LedgerError:
             for answer in batch:
                 if isinstance(answer, Answer):
@@ -235,65 +198,6 @@ class DeliveryJob(Job):
         """Return the run, while this job's claim on it stands."""
         run = state.runs.get(self.claim.run_id)
         return run if run and run.claim == self.claim else None
-
-
-class PollJob(Job):
-    """Asks a target for news of a turn. If that fails, the run stays open until its deadline."""
-
-    timeout = ANSWER_SECONDS
-
-    def __init__(
-        self, context: Context, commit: Commit, claim: Claimed, binding: Binding, memo: str | None
-    ) -> None:
-        self._context, self._commit = context, commit
-        self._claim, self._binding, self._memo = claim, binding, memo
-
-    @property
-    def key(self) -> Hashable:
-        return self._claim
-
-    def run(self) -> None:
-        try:
-            target = targets.adapter_named(self._context, self._binding.adapter, remember=True)
-            news = list(target.poll(self._binding, self._claim.run_id, self._memo))
-        except targets.FAULTS as error:
-            news = [MaybeSent(f"its target could not be asked: {targets.described(error)}")]
-        if news:
-            _record(self._context, self._commit, self._claim, news, polled=True)
-
-
-def _record(
-    context: Context, commit: Commit, claim: Claimed, given: Sequence[Receipt], polled: bool = False
-) -> None:
-    store = context.store
-
-    def decide(change: Change) -> None:
-        run = change.state.runs.get(claim.run_id)
-        target = context.adapters.get(run.target.adapter) if run and run.target else None
-        # Racing rounds may all poll the same news, which is not late evidence.
-        if not polled or run:
-            for receipt in batch:
-                reporting.record(store, change, claim, receipt, bool(target and target.resumes))
-
-    try:
-        batch = _with_retries(lambda: reporting.validate_and_spill(store, claim.run_id, given))
-        _with_retries(lambda: commit(decide))
-    except InvalidValue as error:
-        shown = store.secrets.mask()(repr(given))
-        batch = [Ended("unknown", "adapter-error", f"{shown:.2000}: {error}")]
-        _with_retries(lambda: commit(decide))
-
-
-def _with_retries(write: Callable[[], T]) -> T:
-    until = time.monotonic() + RETRY_SECONDS
-    while True:
-        try:
-            return write()
-        except LedgerError as fault:
-            is_lasting = isinstance(fault, LedgerDamaged | LedgerGone | LedgerUnsupported)
-            if is_lasting or time.monotonic() > until:
-                raise
-            time.sleep(RETRY_SECONDS / 120)
 
 
 def _batches(deliver: Callable[[], Iterable[Receipt]]) -> Iterator[Sequence[Receipt]]:

@@ -20,7 +20,8 @@ from pactive_core.model.runs import outcome
 from pactive_core.model.scopes import TURNS_AT_ONCE, Readiness, TargetScope
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import jobs, orphans
-from pactive_core.runtime.dispatch.delivery import DeliveryJob, PollJob, ReadinessJob
+from pactive_core.runtime.dispatch.asking import PollJob, ReadinessJob
+from pactive_core.runtime.dispatch.delivery import DeliveryJob
 from pactive_core.runtime.dispatch.workers import Job, Workers, pending_jobs
 from pactive_core.runtime.installation import keep_code
 

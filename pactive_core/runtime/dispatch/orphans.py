@@ -9,7 +9,8 @@ from pactive_core.ledger import posix
 from pactive_core.ledger.liveness import Lease, Progress
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Claimed, Reserved, Usage
+from pactive_core.model.events.runs import Claimed, Reserved
+from pactive_core.model.events.usage import Usage
 from pactive_core.model.round import Observations, close_finished
 from pactive_core.model.runs import outcome
 from pactive_core.model.state import State

@@ -1,17 +1,26 @@
 """Puts receipts into the ledger: checked, masked, and with no usage counted twice."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from math import isfinite
-from typing import get_args
+from typing import TypeVar, get_args
 
 from msgspec.structs import replace
 
-from pactive_core.errors import InvalidValue
+from pactive_core.errors import (
+    InvalidValue,
+    LedgerDamaged,
+    LedgerError,
+    LedgerGone,
+    LedgerUnsupported,
+)
 from pactive_core.ledger.reader import random_text
-from pactive_core.ledger.store import Store
+from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, Usage, usage_in
+from pactive_core.model.events.runs import Claimed, LimitReason, Refusal
+from pactive_core.model.events.usage import Usage, checked_usage
+from pactive_core.model.explain.steps import usage_in
 from pactive_core.model.runs import receipts
 from pactive_core.model.runs.receipts import (
     Answer,
@@ -23,10 +32,38 @@ from pactive_core.model.runs.receipts import (
     WindowUsed,
 )
 from pactive_core.model.text.answers import is_silent, split_reasoning
+from pactive_core.runtime.context import Context
 
+T = TypeVar("T")
+
+RETRY_SECONDS = 60.0
+"""An answer is paid for, so it waits this long for the lock, or for space on the disk."""
 INLINE_ANSWER_BYTES = 64 * 1024
 _HEAD_CHARACTERS = 2000
 _TEXT_FIELDS = ("text", "reason", "detail", "memo", "pane_id", "conversation")
+
+
+def commit_receipts(
+    context: Context, commit: Commit, claim: Claimed, given: Sequence[Receipt], polled: bool = False
+) -> None:
+    """Check a target's receipts and write them, waiting for the lock or for space if need be."""
+    store = context.store
+
+    def decide(change: Change) -> None:
+        run = change.state.runs.get(claim.run_id)
+        target = context.adapters.get(run.target.adapter) if run and run.target else None
+        # Racing rounds may all poll the same news, which is not late evidence.
+        if not polled or run:
+            for receipt in batch:
+                record(store, change, claim, receipt, bool(target and target.resumes))
+
+    try:
+        batch = _with_retries(lambda: validate_and_spill(store, claim.run_id, given))
+        _with_retries(lambda: commit(decide))
+    except InvalidValue as error:
+        shown = store.secrets.mask()(repr(given))
+        batch = [Ended("unknown", "adapter-error", f"{shown:.2000}: {error}")]
+        _with_retries(lambda: commit(decide))
 
 
 def validate_and_spill(store: Store, run_id: str, given: Sequence[Receipt]) -> list[Receipt]:
@@ -54,7 +91,7 @@ def record(
 
 def _less_counted_usage(store: Store, claim: Claimed, receipt: Answer | Ended | Limited) -> Receipt:
     """Return a late receipt, less the usage that its turn has on record already."""
-    total = receipts.checked_usage(receipt.usage)
+    total = checked_usage(receipt.usage)
     found = total and store.history.run(claim.run_id)
     if not (total and found and (counted := usage_in([s for s in found[1] if s.seq > claim.seq]))):
         return receipt
@@ -128,3 +165,15 @@ def _spill(store: Store, run_id: str, answer: Answer) -> Answer:
         silent=is_silent(text),
         memo=answer.memo,
     )
+
+
+def _with_retries(write: Callable[[], T]) -> T:
+    until = time.monotonic() + RETRY_SECONDS
+    while True:
+        try:
+            return write()
+        except LedgerError as fault:
+            is_lasting = isinstance(fault, LedgerDamaged | LedgerGone | LedgerUnsupported)
+            if is_lasting or time.monotonic() > until:
+                raise
+            time.sleep(RETRY_SECONDS / 120)

@@ -12,8 +12,9 @@ from pactive_core.features.costs.rules.usage import PastTurn
 from pactive_core.model.access.reach import Reach
 from pactive_core.model.change import Change
 from pactive_core.model.events import runs
-from pactive_core.model.events.runs import Usage
 from pactive_core.model.events.tasks import TaskSpec
+from pactive_core.model.events.usage import Usage
+from pactive_core.model.events.waiting import Blocked, Merged, Queued
 from pactive_core.model.records import View
 
 MOST_RUNS = 1_000_000
@@ -142,11 +143,11 @@ def _count(simulated: Iterable[object], tallies: dict[tuple[str, str | None], _T
             if (sent := sent + 1) > MOST_RUNS:
                 cause = f"a forecast covers at most {MOST_RUNS:,} runs"
                 raise LimitExceeded(cause, "Shorten --for.")
-        elif isinstance(event, (runs.Blocked, runs.Queued)):
+        elif isinstance(event, (Blocked, Queued)):
             tally.delayed += event.run_id not in held_by
             tally.delayed_by[event.reason] += 1
             held_by[event.run_id] = event.reason
-        elif isinstance(event, (runs.Triggered, runs.Merged)) and event.missed:
+        elif isinstance(event, (runs.Triggered, Merged)) and event.missed:
             # Occurrences pile up before a trigger during the task's own turn, or between ticks.
             more, missed[event.run_id] = event.missed - missed.get(event.run_id, 0), event.missed
             tally.merged_by[held_by.get(event.run_id, "busy")] += more

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from pactive_core.model.events import runs
-from pactive_core.model.events.runs import Answered, Outcome, RunEvent, Usage
+from pactive_core.model.events.runs import Answered, Outcome, RunEvent
+from pactive_core.model.events.usage import Usage
+from pactive_core.model.explain.steps import claim_in, usage_in
 from pactive_core.model.records import View
 from pactive_core.model.runs.totals import Totals
 from pactive_core.model.state import State
@@ -52,7 +53,7 @@ class Spending(Spent, frozen=True, kw_only=True):
 
 def turn_in(steps: Sequence[RunEvent]) -> PastTurn | None:
     """Return the turn in a run's steps, or None if its prompt was never sent."""
-    claim, seconds, usage = runs.claim_in(steps), None, runs.usage_in(steps)
+    claim, seconds, usage = claim_in(steps), None, usage_in(steps)
     for step in steps:
         if claim and seconds is None and isinstance(step, Answered | Outcome):
             known = isinstance(step, Answered) or step.status in ("failed", "ended")

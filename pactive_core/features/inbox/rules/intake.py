@@ -10,7 +10,8 @@ from pactive_core.model import lookup
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import NoteLeft
 from pactive_core.model.events.provenance import Heard, Room, outside
-from pactive_core.model.events.runs import Appended, Run, Triggered
+from pactive_core.model.events.runs import Run, Triggered
+from pactive_core.model.events.waiting import Appended
 from pactive_core.model.state import State
 
 if TYPE_CHECKING:

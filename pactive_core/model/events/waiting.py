@@ -1,0 +1,121 @@
+"""What can happen to a run while it waits: it grows, is held back, or is checked."""
+
+from typing import TYPE_CHECKING, Literal
+
+from pactive_core.model.events.provenance import (
+    Heard,
+    Room,
+    heard_key,
+)
+from pactive_core.model.events.runs import RunEvent
+from pactive_core.model.records import Instant
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+
+class Merged(RunEvent, frozen=True, kw_only=True):
+    """Occurrences that fell due while the run waited became part of it."""
+
+    missed: int
+    latest_due_at: Instant
+    next_due_at: Instant | None
+
+    def apply(self, state: "State") -> None:
+        run, task = state.runs[self.run_id], state.tasks[self.task_id or ""]
+        run.missed = self.missed
+        run.latest_due_at = task.fired_due_at = self.latest_due_at
+        task.next_due_at = self.next_due_at
+
+
+class Appended(RunEvent, frozen=True, kw_only=True):
+    """Another event from its room came while the run waited, and became part of it."""
+
+    room: Room
+    heard: Heard
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        return (heard_key(self.room.source_id, self.heard.id),)
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        state.accept(self.room, self.heard)
+        run.appended = run.appended or []
+        run.appended.append(self.heard)
+        run.appended_size += len(self.heard.text)
+
+
+class Requested(RunEvent, frozen=True, kw_only=True):
+    """A person waits for the run in `pactive run`, whichever process is to dispatch it."""
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].requested_at = self.at
+
+
+class Blocked(RunEvent, frozen=True, kw_only=True):
+    """A guard holds the run back."""
+
+    reason: str
+    retry_at: Instant | None
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].add_wait_reason(self.reason)
+
+
+class Queued(RunEvent, frozen=True, kw_only=True):
+    """The run waits for its destination, or it is not known whether the prompt arrived."""
+
+    phases = ("waiting", "claimed")
+    reason: str
+    ambiguous: bool = False
+    detail: str | None = None
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        run.add_wait_reason(self.reason)
+        if self.ambiguous and run.custody == "process":
+            run.custody = "deadline"
+
+
+class Unreachable(RunEvent, frozen=True, kw_only=True):
+    """The run's target cannot be reached."""
+
+    detail: str | None
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].add_wait_reason("unreachable")
+
+
+class Unreserved(RunEvent, frozen=True, kw_only=True):
+    """The reserving process ended before it reported, so the commands will be run again."""
+
+    phases = ("waiting", "answered")
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].reserved = None
+        state.reserved.pop(self.run_id, None)
+
+
+class Checked(RunEvent, frozen=True, kw_only=True):
+    phases = ("waiting", "answered")
+    test: Literal["check", "done"]
+    exit_code: int | None
+    passed: bool = False
+    """With this result, the run may go on."""
+    output: str = ""
+    stderr: str = ""
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        run.reserved = None
+        state.reserved.pop(run.id, None)
+        if self.passed and run.claim:
+            run.done, run.denied_tools = None, ()
+        elif self.passed:
+            run.pass_checks(self.at, self.output)
+        if self.test == "check" and (task := state.task_of(run)):
+            task.quiet_checks = task.quiet_checks + 1 if self.exit_code == 1 else 0
+
+
+EVENTS = Merged | Appended | Requested | Blocked | Queued | Unreachable | Unreserved | Checked
