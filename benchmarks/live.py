@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,14 +11,8 @@ from pathlib import Path
 import roots
 import table
 import watching
-from environments import HERE, bin_of
+from real_hosts import Model, environments, hosts_path, wait_for
 from timing import Job, side_by_side
-
-# The tests' helpers, and the packages that they import, which pactive's environment has.
-sys.path += map(str, [HERE.parent / "tests", *bin_of("pactive").parent.glob("lib/*/site-packages")])
-from support.drivers.model import Model
-from support.hosts import pi_environment
-from support.ledger import wait_for
 
 DELIVERIES = 60
 SECONDS_APART = 0.3
@@ -51,14 +44,10 @@ def _hook(scratch, root, rounds):
 
 
 def _pi(scratch, root):
-    if not (hosts := os.environ.get("PACTIVE_TEST_HOSTS")):
-        subprocess.run([HERE.parent / "scripts/install-hosts"], check=True, capture_output=True)
-        hosts = HERE.parent / ".hosts"
     model, home = Model(), scratch / "home"
     roots.pactive(root, "assistant", "add", "live", "--confirm").run()
     job = roots.pactive(root, "--assistant", "live", "pi", "--mode", "rpc", HOME=str(home))
-    path = f"{hosts}/bin:{os.defpath}"
-    env = {**job.env, **pi_environment(home, model), "PATH": path}
+    env = {**job.env, **environments["pi"](home, model), "PATH": hosts_path()}
     quiet = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
     with subprocess.Popen(job.command, env=env, cwd=scratch, **quiet) as pi:
         wait_for(lambda: '"pi"' in roots.pactive(root, "sessions", "--json").run())

@@ -9,7 +9,8 @@ from importlib import import_module
 from roots import SCRATCH
 
 # Each is imported at its turn, since a child's peak memory never reads lower than this process's.
-SUITES = ("spine", "hermes", "live", "daemon", "foresight", "flood", "history", "year", "features")
+SUITES = ("spine", "hermes", "turns", "live", "daemon", "foresight", "flood", "history")
+SUITES += ("year", "features")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; else all")
