@@ -8,8 +8,8 @@ from typing import Literal
 import msgspec
 
 from pactive_adapters.herdr.client import Herdr, Pane
-from pactive_core import AssistantView, Binding
-from pactive_core.adapter import host_names
+from pactive_core import AssistantView, Binding, HostError
+from pactive_core.adapter import HeadlessHost, find_host, host_names
 
 ADAPTER = "herdr"
 
@@ -43,7 +43,12 @@ class PaneBinding(msgspec.Struct, frozen=True, rename="camel"):
 
     @property
     def has_plugin(self) -> bool:
-        return not self.resumed and self.host in host_names()
+        if self.resumed or self.host not in host_names():
+            return False
+        try:
+            return not isinstance(find_host(self.host), HeadlessHost)
+        except HostError:
+            return True  # Its runs wait for a session, which is safer than typing them.
 
     def as_target(self, herdr: Herdr) -> Binding:
         options = msgspec.json.decode(msgspec.json.encode(self))
