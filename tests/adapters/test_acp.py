@@ -89,7 +89,7 @@ def test_a_conversation_that_the_agent_has_lost_fails_one_run_only(p, root, tmp_
     [
         ("prompt is too long: 210000 tokens > 200000 maximum", True),
         ("Your input exceeds the context window of this model", True),
-        ("Rate limit reached: too many tokens per minute", False),
+        ("The reply had too many tokens", False),
     ],
 )
 @pytest.mark.slow

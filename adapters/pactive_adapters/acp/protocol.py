@@ -1,8 +1,9 @@
-"""What the ACP client prints for the target, one JSON line at a time."""
+"""What the target asks of the ACP client, and what the client prints, one JSON line at a time."""
 
 from msgspec import Struct
 
-from pactive_core.adapter import Meter, Stop
+from pactive_adapters.service_errors import ServiceError
+from pactive_core.adapter import Entry, Meter, Stop
 
 
 class Totals(Struct, array_like=True):
@@ -13,15 +14,39 @@ class Totals(Struct, array_like=True):
     cost: float = 0
 
 
+class Request(Struct, frozen=True):
+    agent: str
+    """The adapter's name, which picks the dialect."""
+    allow: bool
+    """Whether to grant what the agent asks for."""
+    model: str | None
+    has_model_argument: bool
+    """The agent's command names the model already, so the protocol need not."""
+    conversation: str
+    """The session to go on with, or nothing for a new one."""
+    totals: Totals | None
+    must_continue: bool
+    """The prompt makes no sense in a new conversation."""
+
+
 class Update(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    memo: str | None = None
+    """For the next run under `--continue`: the session's id, and on a second line its `Totals`."""
     conversation: str | None = None
-    """The memo for the next run: the session's id, and on a second line its `Totals`."""
+    """The session's id, if the agent can go on with it later."""
     meter: Meter | None = None
     """The turn's usage so far."""
     arrived: bool = False
+    worked: bool = False
+    """The model has said something or called a tool."""
+    entry: Entry | None = None
     refused: str | None = None
     """The tool call for which a permission was refused."""
     note: str | None = None
+    error: ServiceError | None = None
+    """What ended the turn, or kept it from starting."""
+    unsent: str | None = None
+    """Why the prompt was held back: the agent cannot run it as the run asks."""
     stop: Stop | None = None
     text: str = ""
     detail: str | None = None

@@ -46,11 +46,17 @@ class _Cost(Struct):
     currency: str
 
 
+class _Models(Struct, rename="camel"):
+    current_model_id: str
+
+
 class _Report(Struct, rename="camel"):
     """A session update, or the result of a request."""
 
     usage: _Tokens | None = None
     model: str | None = None
+    models: _Models | None = None
+    """An older form of a session's choice of model, which Gemini CLI has."""
     cost: _Cost | None = None
     cumulative_usage: _Tokens | None = None
     meta: _Meta = field(default_factory=_Meta, name="_meta")
@@ -75,13 +81,17 @@ class UsageReader:
     def __init__(self, totals: Totals | None) -> None:
         self.totals = totals
         """The conversation's running totals, or None while they are not known."""
+        self.model: str | None = None
+        """The model for tokens that name none."""
+        self.by_dialect = Meter()
+        """What the agent tells outside the protocol."""
         self._session_id: str | None = None
         self._by_request, self._by_turn, self._by_totals = Meter(), Meter(), Meter()
         self._cost: float | None = None
 
-    def start_turn(self, session_id: str, *, is_new: bool) -> None:
+    def start_turn(self, session_id: str, model: str | None, *, is_new: bool) -> None:
         """Count from here on. Earlier messages are history, which may be a person's own."""
-        self._session_id = session_id
+        self._session_id, self.model = session_id, model
         if is_new:
             self.totals = Totals()
 
@@ -95,17 +105,21 @@ class UsageReader:
         report = params.update if params else message.result
         if report is None or report == _Report():
             return False
+        if report.models:
+            self.model = report.models.current_model_id
         # A conversation's totals include those of its sub-agents.
         if params and self._session_id in (None, params.session_id):
             self._follow_totals(report)
         if self._session_id and (tokens := _tokens_in(report)):
-            _add(self._by_request if params else self._by_turn, report.model, tokens)
+            _add(self._by_request if params else self._by_turn, report.model or self.model, tokens)
         return True
 
     def meter(self) -> Meter:
         """What the turn has used so far."""
-        meters = self._by_request, self._by_turn, self._by_totals
-        most = max(meters, key=lambda meter: meter.input_tokens + meter.output_tokens)
+        meters = self._by_request, self._by_turn, self._by_totals, self.by_dialect
+        most = max(
+            meters, key=lambda each: (each.input_tokens + each.output_tokens, each.cost or 0)
+        )
         if self._cost is None:
             return most
         return Meter(most.input_tokens, most.output_tokens, round(self._cost, 12))
@@ -127,7 +141,7 @@ class UsageReader:
         if cost:
             self._cost = (self._cost or 0) + _growth(before.cost, cost)
         self._by_totals.add(
-            None,
+            self.model,
             input=_growth(before.input_tokens, now.input_tokens),
             output=_growth(before.output_tokens, now.output_tokens),
         )

@@ -1,0 +1,35 @@
+"""`Dialect`, the base class, which serves an agent of which nothing special is known."""
+
+from typing import TYPE_CHECKING
+
+from pactive_adapters.acp.protocol import Update
+
+if TYPE_CHECKING:
+    from pactive_adapters.acp.listener import Listener
+
+
+class Dialect:
+    """The steps at which the client does more for one agent than the protocol asks."""
+
+    def prepare(self) -> list[str]:
+        """Set the variables that the agent inherits, and return more arguments for it."""
+        return []
+
+    async def bring_here(self, session_id: str) -> None:
+        """Make a conversation that began in another folder go on in this one."""
+
+    def follow(self, session_id: str, listener: "Listener") -> None:
+        """From now on, tell the listener of the agent's requests to the model."""
+
+    def read_thought(self, text: str, listener: "Listener") -> None:
+        """Take in a thought, which may be the agent's own remark."""
+
+    def read_context_size(self, tokens: int, listener: "Listener") -> None:
+        """Take in how many tokens the conversation has now."""
+
+    async def corrected(self, end: Update) -> Update:
+        """Return the turn's end, with what the agent's reply left out."""
+        return end
+
+    def close(self) -> None:
+        """Take in what the agent left when it exited."""

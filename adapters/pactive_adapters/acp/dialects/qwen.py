@@ -1,0 +1,112 @@
+"""Qwen Code, which tells of its own requests, and of those that failed, only in its saved chat."""
+
+import asyncio
+import json
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from pactive_adapters.acp.dialects.plain import Dialect
+from pactive_adapters.acp.listener import Listener
+from pactive_adapters.acp.protocol import Update
+from pactive_adapters.acp.saved_chats import bring_qwens, qwens_file
+from pactive_adapters.service_errors import ServiceError
+
+_POLL_SECONDS = 0.2
+_DEFAULTS_VARIABLE = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
+_ADMINS_FOLDERS = ("/etc/qwen-code", "/Library/Application Support/QwenCode")
+_DEFAULTS = {"ui": {"enableFollowupSuggestions": False}}
+"""After each turn it would ask the model, uncounted, what a person might type next."""
+
+
+class _Event(Struct):
+    name: str = field(name="event.name")
+    prompt_id: str = ""
+    model: str | None = None
+    input_token_count: int = 0
+    cached_content_token_count: int = 0
+    output_token_count: int = 0
+    total_token_count: int = 0
+    error_message: str = ""
+    status_code: int | None = None
+
+
+class _Payload(Struct, rename="camel"):
+    ui_event: _Event
+
+
+class _Record(Struct, rename="camel"):
+    system_payload: _Payload
+
+
+class QwenDialect(Dialect):
+    _chat: "_Chat | None" = None
+
+    def prepare(self) -> list[str]:
+        owners = (_DEFAULTS_VARIABLE, "QWEN_CODE_SYSTEM_SETTINGS_PATH")
+        if not any(map(os.environ.get, owners)) and not any(map(os.path.isdir, _ADMINS_FOLDERS)):
+            self._folder = tempfile.TemporaryDirectory(prefix="pactive-qwen-")
+            (file := Path(self._folder.name, "defaults.json")).write_text(json.dumps(_DEFAULTS))
+            os.environ[_DEFAULTS_VARIABLE] = str(file)
+        return []
+
+    async def bring_here(self, session_id: str) -> None:
+        bring_qwens(session_id, os.getcwd(), os.environ)
+
+    def follow(self, session_id: str, listener: Listener) -> None:
+        self._chat = _Chat(session_id, listener)
+        self._polling = asyncio.create_task(self._chat.poll())
+
+    async def corrected(self, end: Update) -> Update:
+        assert self._chat
+        self._chat.turn_is_over = True
+        self._chat.read_on()
+        return end
+
+    def close(self) -> None:
+        if self._chat:
+            self._chat.read_on()  # It saves its last requests after it has replied.
+
+
+class _Chat:
+    """Reads what is added to a conversation's file."""
+
+    def __init__(self, session_id: str, listener: Listener) -> None:
+        self._session_id, self._listener = session_id, listener
+        self.turn_is_over = False
+        self._path = qwens_file(session_id, os.getcwd(), os.environ)
+        self._offset = self._path.stat().st_size if self._path.exists() else 0
+
+    async def poll(self) -> None:
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            if (error := self.read_on()) and not self.turn_is_over:
+                # Its SDK has retried by now. It would go on in silence, for hours if told to.
+                self._listener.note_retry(error, gives_up=True)
+
+    def read_on(self) -> ServiceError | None:
+        """Count the new requests. Returns the last one's error, if it failed."""
+        error = None
+        with suppress(OSError), self._path.open("rb") as file:
+            file.seek(self._offset)
+            while (line := file.readline()).endswith(b"\n"):
+                self._offset += len(line)
+                with suppress(msgspec.DecodeError, UnicodeDecodeError):
+                    event = msgspec.json.decode(line, type=_Record).system_payload.ui_event
+                    if event.name == "qwen-code.api_response":
+                        self._count(event)
+                        error = None
+                    elif event.error_message and event.prompt_id.startswith(self._session_id):
+                        error = ServiceError(event.error_message, event.status_code)
+        return error
+
+    def _count(self, event: _Event) -> None:
+        given, cached = event.input_token_count, event.cached_content_token_count
+        output = max(event.output_token_count, event.total_token_count - given)  # With thoughts.
+        meter = self._listener.usage.by_dialect
+        meter.add(event.model, input=given - cached, cache_read=cached, output=output)
+        self._listener.emit_usage()

@@ -1,0 +1,126 @@
+"""The ACP agents that `--host` knows by name."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from pactive_adapters import extras
+from pactive_adapters.acp import saved_chats
+from pactive_adapters.acp.protocol import Update
+from pactive_adapters.acp.target import AcpTarget, login_values
+from pactive_adapters.headless import HeadlessTarget, TurnReader
+from pactive_core import Binding, Handover, InvalidValue, RunSettings, StoredCommand
+from pactive_core.adapter import HeadlessHost, environment
+
+_MODEL_OPTIONS = ("--model", "-m")
+_ACCESS_OPTIONS = ("--approval-mode", "--yolo", "-y")
+
+
+class _AcpHost(HeadlessHost):
+    def lacks(self) -> str | None:
+        return extras.lack_of("acp") or extras.lack_of("mcp")
+
+
+class _Preset(AcpTarget, HeadlessTarget):
+    """A target that starts its host's own program as an ACP agent."""
+
+    reports_usage = True
+    reports_cost = False
+    acp_args: tuple[str, ...] = ("--acp",)
+    write_args: tuple[str, ...] = ()
+    has_model_argument = True
+    own_options: tuple[str, ...] = ("--resume", "-r", "--session-id", "--worktree")
+    """The options that would take the conversation or the folder out of pactive's hands."""
+
+    def command(self, args: Sequence[str]) -> Sequence[str]:
+        if option := _first_of(args, (*self.acp_args, *self.own_options)):
+            raise InvalidValue(f"{self.host.name} cannot take {option} here, since pactive sets it")
+        return super().command(args)
+
+    def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
+        assert binding.command
+        args = binding.command.argv[1:]
+        if settings.model and (option := _first_of(args, _MODEL_OPTIONS)):
+            return f"the argument {option} conflicts with pactive's --model"
+        if settings.access and (option := _first_of(args, _ACCESS_OPTIONS)):
+            return f"the argument {option} conflicts with --access"
+        return super().conflict(binding, settings)
+
+    def credentials(self, binding: Binding) -> list[str]:
+        assert binding.command
+        env = environment(binding.command)
+        homes = (env.get(name, "") for name in ("HOME", "XDG_DATA_HOME", *self.home_variables))
+        return [*(home and os.path.normpath(home) for home in homes), *login_values(env)]
+
+    def prepare(
+        self, stored: StoredCommand, handover: Handover, continues: bool
+    ) -> tuple[StoredCommand, TurnReader[Update]]:
+        settings = handover.settings
+        args = [*self.acp_args, *(self.write_args if settings.access else ())]
+        model = settings.model if self.has_model_argument else None
+        return super().prepare(_with_args(stored, args, model), handover, continues)
+
+    def terminal_command(
+        self, binding: Binding, conversation: str, settings: RunSettings
+    ) -> StoredCommand:
+        assert binding.command
+        args = self._args_to_open(conversation, binding.command)
+        return _with_args(binding.command, args, settings.model)
+
+    @abstractmethod
+    def _args_to_open(self, conversation: str, stored: StoredCommand) -> list[str]:
+        """Return the arguments that open a conversation in the command's folder."""
+
+
+class Gemini(_AcpHost):
+    name = "gemini"
+
+
+class GeminiTarget(_Preset):
+    host = Gemini()
+    home_variables = ("GEMINI_CLI_HOME",)
+
+    def _args_to_open(self, conversation: str, stored: StoredCommand) -> list[str]:
+        elsewhere = saved_chats.bring_geminis(conversation, stored.cwd, environment(stored))
+        return [f"--session-file={elsewhere}" if elsewhere else f"--resume={conversation}"]
+
+
+class Opencode(_AcpHost):
+    name = "opencode"
+
+
+class OpencodeTarget(_Preset):
+    host = Opencode()
+    home_variables = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR")
+    reports_cost = True
+    acp_args = ("acp",)
+    has_model_argument = False
+    own_options = ("--port", "--hostname", "--mdns", "--cwd")
+
+    def _args_to_open(self, conversation: str, stored: StoredCommand) -> list[str]:
+        return [f"--session={conversation}"]
+
+
+class Qwen(_AcpHost):
+    name = "qwen"
+
+
+class QwenTarget(_Preset):
+    host = Qwen()
+    home_variables = ("QWEN_HOME", "QWEN_RUNTIME_DIR")
+    write_args = ("--approval-mode=yolo",)  # Its default asks a model about each command.
+
+    def _args_to_open(self, conversation: str, stored: StoredCommand) -> list[str]:
+        saved_chats.bring_qwens(conversation, stored.cwd, environment(stored))
+        return [f"--resume={conversation}"]
+
+
+def _with_args(stored: StoredCommand, ours: Sequence[str], model: str | None) -> StoredCommand:
+    program, *args = stored.argv
+    return replace(stored, argv=(program, *ours, *([f"--model={model}"] if model else []), *args))
+
+
+def _first_of(args: Sequence[str], options: Sequence[str]) -> str | None:
+    return next((name for word in args if (name := word.partition("=")[0]) in options), None)
