@@ -130,6 +130,7 @@ def show_run(run: RunView, *summary: tuple[str, object]) -> None:
         ("detail", run.detail),
         *summary,
         ("usage", usage and f"{usage.total_tokens} tokens{cost}"),
+        ("workspace", run.workspace and run.workspace.summary),
         ("steps", "\n".join(steps)),
         ("artifacts", "\n".join(artifacts)),
         ("answer", run.answer),

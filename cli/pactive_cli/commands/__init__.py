@@ -9,7 +9,7 @@ SECTIONS = {
         "when": "listing",
     },
     "Deliver them": {"tick": "tick", "run": "tick", "retry": "runs", "outbox": "outbox"},
-    "See what happened, and go on": {
+    "See what happened": {
         "runs": "runs",
         **dict.fromkeys(("watch", "reply", "open"), "features.conversations"),
         "why": "runs",
