@@ -7,6 +7,7 @@ from support.drivers.claude import Conversation, claude_environment
 from support.drivers.codex import codex_environment
 from support.drivers.dsh import Web
 from support.drivers.model import Model
+from support.drivers.qwen import qwen_environment
 from support.drivers.terminal import Terminal
 
 
@@ -55,6 +56,11 @@ def dsh_env(cli, model):
 @pytest.fixture
 def codex_env(cli, model):
     return codex_environment(cli.folder / "home", model)
+
+
+@pytest.fixture
+def qwen_env(cli, model):
+    return qwen_environment(cli.folder / "home", model)
 
 
 @pytest.fixture

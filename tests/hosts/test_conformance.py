@@ -59,7 +59,7 @@ class Scripted(Rig):
 
 
 class TestHeadless(Conformance):
-    @pytest.fixture(params=["pi", "dsh", "claude", "opcteam", "codex", "acp"])
+    @pytest.fixture(params=["pi", "dsh", "claude", "opcteam", "codex", "qwen", "acp"])
     def rig(self, request, p, cli, model):
         name = request.param
         program = {"opcteam": "claude", "acp": "dsh"}.get(name, name)
@@ -68,7 +68,8 @@ class TestHeadless(Conformance):
         cli.env["PACTIVE_OPCTEAM_BIN"] = f"{hosts.INSTALLED}/bin/claude"
         bind = ("assistant", "bind", "default", *target, "--env-file", file, "--confirm")
         rig = Scripted(p, model, lambda: cli(*bind), meets_limits=name != "acp")
-        rig.model = {"pi": "scripted/other", "dsh": "deepseek-official/other"}.get(name, "other")
+        models = {"pi": "scripted/other", "dsh": "deepseek-official/other"}
+        rig.model = "deepseek-v4-pro" if name == "acp" else models.get(name, "other")
         return rig
 
 

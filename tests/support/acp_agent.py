@@ -10,6 +10,14 @@ import signal
 import sys
 
 OFFERS = sys.argv[1:]
+MODELS = {
+    "id": "llm",
+    "name": "Model",
+    "category": "model",
+    "type": "select",
+    "currentValue": "large",
+    "options": [{"value": name, "name": name} for name in ("large", "small")],
+}
 
 
 def send(**message):
@@ -63,6 +71,11 @@ def turn(session, verb, *words):
     if verb == "hang":
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         signal.pause()
+    if verb == "retry":
+        say(session, "Begun.")
+        retry = '[Retry 1/10] {"error":{"code":429}}. Retrying in 300s...'
+        say(session, retry, "agent_thought_chunk")
+        signal.pause()
     if verb == "ask":
         ask(session, words)
     elif verb == "cut":
@@ -83,7 +96,10 @@ def result_of(method, params):
         can["sessionCapabilities"] = {"resume": {}} if "resume" in OFFERS else {}
         return {"protocolVersion": 99 if "future" in OFFERS else 1, "agentCapabilities": can}
     if method == "session/new":
-        return {"sessionId": f"s-{os.getpid()}"}
+        choices = [MODELS] if "models" in OFFERS else []
+        return {"sessionId": f"s-{os.getpid()}", "configOptions": choices}
+    if method == "session/set_config_option":
+        return {"configOptions": [MODELS | {"currentValue": params["value"]}]}
     if method == "session/prompt":
         return turn(params["sessionId"], *params["prompt"][0]["text"].splitlines()[-1].split())
     report(params.get("sessionId"), "on-opening.json")

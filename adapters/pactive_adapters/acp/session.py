@@ -9,13 +9,14 @@ from acp.core import ClientSideConnection
 
 from pactive_adapters import extras
 from pactive_adapters.acp.dialects.plain import Dialect
-from pactive_adapters.acp.errors import CannotRun, described
+from pactive_adapters.acp.errors import CannotRun
 from pactive_adapters.acp.listener import emit
 from pactive_adapters.acp.protocol import Request, Update
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core import __version__
 
 _CANNOT_CONTINUE = "the agent can neither resume nor load one"
+_MOST_MODELS_NAMED = 10
 
 _Opened = schema.NewSessionResponse | schema.LoadSessionResponse | schema.ResumeSessionResponse
 
@@ -69,11 +70,16 @@ def _model_choice(opened: _Opened) -> schema.SessionConfigOptionSelect | None:
     return None
 
 
+def _models_in(choice: schema.SessionConfigOptionSelect) -> dict[str, str]:
+    """Return each model's name, by its value."""
+    groups = (getattr(each, "options", [each]) for each in choice.options)
+    return {model.value: model.name for group in groups for model in group}
+
+
 def _name_of(choice: schema.SessionConfigOptionSelect) -> str:
     """The current model's value, unless that is a code which only the agent can read."""
     value = choice.current_value
-    names = (each.name for each in choice.options if getattr(each, "value", None) == value)
-    return value if value[:1].isalnum() else next(names, value)
+    return value if value[:1].isalnum() else _models_in(choice).get(value, value)
 
 
 async def _set_model(
@@ -84,10 +90,14 @@ async def _set_model(
 ) -> None:
     if choice is None:
         raise CannotRun("the agent offers no choice of model, so it cannot apply --model")
+    models = _models_in(choice)
+    named = [value for value, name in models.items() if name.casefold() == model.casefold()]
+    value = named[0] if len(named) == 1 and model not in models else model
     try:
-        await agent.set_config_option(config_id=choice.id, session_id=session_id, value=model)
+        await agent.set_config_option(config_id=choice.id, session_id=session_id, value=value)
     except acp.RequestError as error:
-        raise CannotRun(f"the agent refused --model {model}: {described(error)}") from None
+        some = ", ".join(list(models)[:_MOST_MODELS_NAMED])
+        raise CannotRun(f"the agent refused --model: {error}. Its models include {some}") from None
 
 
 def _our_tools() -> list[schema.McpServerStdio]:

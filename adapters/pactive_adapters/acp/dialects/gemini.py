@@ -17,6 +17,9 @@ _LONGEST_BACK_OFF_SECONDS = 40
 
 
 class GeminiDialect(Dialect):
+    def prepare(self) -> list[str]:
+        return ["--allowed-tools=mcp_pactive_*"]
+
     async def bring_here(self, session_id: str) -> None:
         bring_geminis(session_id, os.getcwd(), os.environ)
 
@@ -25,7 +28,8 @@ class GeminiDialect(Dialect):
             return
         attempts, message, seconds = int(retry[1]), retry[2], int(retry[3])
         told = seconds * 1000 if seconds > _LONGEST_BACK_OFF_SECONDS else None
-        error = ServiceError(message, status_in(message), provider_retry_after_ms=told)
+        code = "TRANSPORT" if "fetch failed" in message else None
+        error = ServiceError(message, status_in(message), code, provider_retry_after_ms=told)
         listener.note_retry(error, gives_up=bool(told) or attempts >= _MOST_ATTEMPTS)
 
     def read_context_size(self, tokens: int, listener: Listener) -> None:

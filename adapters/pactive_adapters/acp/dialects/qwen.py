@@ -47,12 +47,15 @@ class QwenDialect(Dialect):
     _chat: "_Chat | None" = None
 
     def prepare(self) -> list[str]:
+        # Otherwise the first request goes out before pactive's tools are there.
+        os.environ.setdefault("QWEN_CODE_LEGACY_MCP_BLOCKING", "1")
+        os.environ.setdefault("QWEN_CODE_DISABLE_CRON", "1")  # Its timers would end with the turn.
         owners = (_DEFAULTS_VARIABLE, "QWEN_CODE_SYSTEM_SETTINGS_PATH")
         if not any(map(os.environ.get, owners)) and not any(map(os.path.isdir, _ADMINS_FOLDERS)):
             self._folder = tempfile.TemporaryDirectory(prefix="pactive-qwen-")
             (file := Path(self._folder.name, "defaults.json")).write_text(json.dumps(_DEFAULTS))
             os.environ[_DEFAULTS_VARIABLE] = str(file)
-        return []
+        return ["--allowed-tools=mcp__pactive"]
 
     async def bring_here(self, session_id: str) -> None:
         bring_qwens(session_id, os.getcwd(), os.environ)
