@@ -98,6 +98,8 @@ def bind(name: str, pairs: list[str], **given: Any) -> None:
     as PATH, HOME and the locale) and its model, cloud and certificate settings. Put any other
     variable, such as an API key, in the --env-file. A task's own settings win over these.
 
+    The hosts are claude, codex, dsh, gemini, opcteam, opencode, pi and qwen.
+
     \b
     pactive assistant bind ops --host claude --access write --confirm
     pactive assistant bind ops --host pi --model sonnet --confirm -- --thinking low
