@@ -38,7 +38,7 @@ PAGES = {
 @pytest.fixture
 def shell(cli):
     Schedulers(cli)
-    for name in ("pi", "dsh", "my-agent", "apprise", "curl"):
+    for name in ("pi", "dsh", "my-agent", "apprise", "curl", "make"):
         program = stand_in(cli, name, "cat >/dev/null; echo 9.9.9")
     for name in ("is-red.sh", "is-green.sh", "has-archive.sh"):
         shutil.copy(program, cli.folder / name)
