@@ -29,3 +29,4 @@ from pactive_core.runtime.process.runner import run_command as run_command
 from pactive_core.runtime.process.stored_command import environment as environment
 from pactive_core.runtime.process.stored_command import obstacle as obstacle
 from pactive_core.runtime.process.stored_command import store_command as store_command
+from pactive_core.tools.table import TOOLS as TOOLS

@@ -14,6 +14,10 @@ def main() -> None:
         from pactive_adapters.bridge.serve import serve
 
         serve()
+    elif args == ["mcp"]:
+        from pactive_adapters.mcp import server
+
+        server.serve()
     elif args and _starts_a_host(args[0]):
         from pactive_cli.launcher import launch
 

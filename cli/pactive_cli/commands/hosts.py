@@ -6,7 +6,6 @@ from pactive_cli import output
 from pactive_cli.formatting import dates
 from pactive_cli.library import library
 from pactive_cli.options import only_assistant
-from pactive_core.errors import PactiveError
 from pactive_core.model.text.limits import counted
 from pactive_core.runtime.adapters import install as hosts
 
@@ -67,10 +66,6 @@ def bridge() -> None:
 @click.option("--assistant", metavar="NAME", help="Act as this one (default: $PACTIVE_ASSISTANT).")
 def mcp(assistant: str | None) -> None:
     """Serve the model's tools to an MCP client, on stdio."""
-    from pactive_adapters import extras
-
-    if lack := extras.lack_of("mcp"):
-        raise PactiveError(lack)
-    from pactive_adapters.mcp_server import serve
+    from pactive_adapters.mcp.server import serve
 
     serve(assistant)

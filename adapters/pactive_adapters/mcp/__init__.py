@@ -1,0 +1,1 @@
+"""`pactive mcp`: the model's tools, for any MCP client."""
