@@ -9,7 +9,7 @@ HERE = Path(__file__).resolve().parent
 WORK = HERE / ".work"
 
 REQUIREMENTS = {
-    "pactive": [f"{HERE.parent}[mcp]"],
+    "pactive": [str(HERE.parent)],
     "apscheduler": ["apscheduler==3.11.*", "sqlalchemy==2.*"],
     "eventsourcing": ["eventsourcing==9.*"],
     "hermes": ["hermes-agent==0.19.*"],

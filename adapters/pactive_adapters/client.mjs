@@ -35,6 +35,7 @@ export class Bridge {
   #child;
   #timer;
   #toldEnvironment;
+  #isDeferred = false;
   #stopped = false;
   #lastId = 0;
   #requests = new Map();
@@ -46,8 +47,13 @@ export class Bridge {
     this.#host = host;
   }
 
-  /** Resolves to the model's tools, which are none if the bridge did not answer. */
-  async start() {
+  /**
+   * Resolves to the model's tools, which are none if the bridge did not answer. Given their JSON,
+   * it starts the bridge only at the first request, which most headless runs never make.
+   */
+  async start(knownTools) {
+    this.#isDeferred = Boolean(knownTools);
+    if (knownTools) return JSON.parse(knownTools);
     this.#timer = setInterval(this.guard(() => this.senseAll()), SENSE_MS).unref();
     const hello = await this.#connect();
     if (!hello.tools) this.guard(() => this.#host.notice(`${hello.text} Run: pactive doctor`))();
@@ -111,6 +117,7 @@ export class Bridge {
 
   /** Resolves to the reply. It never rejects. */
   request(message, waitMs = REPLY_WAIT_MS) {
+    if (this.#isDeferred && !this.#stopped) void this.start();
     if (!this.#child) return Promise.resolve(failure("the bridge is not running."));
     return new Promise((resolve) => {
       const id = ++this.#lastId;

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pactive_core.adapter import shell_word
 
 # Each extra has the name of its module.
-_REQUIREMENTS = {"mcp": "mcp>=2.4,<3", "acp": "agent-client-protocol>=1.2,<2"}
+_REQUIREMENTS = {"acp": "agent-client-protocol>=1.2,<2"}
 
 
 def lack_of(extra: str) -> str | None:

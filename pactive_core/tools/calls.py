@@ -36,7 +36,7 @@ class Tools:
         self._tasks = Tasks(context)
 
     def list(self) -> builtins.list[Tool]:
-        return [*TOOLS]
+        return [Tool(*each) for each in TOOLS]
 
     def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> ToolReply:
         """Run one tool call. An error comes back as a reply, for the model to read."""

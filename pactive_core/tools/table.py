@@ -1,10 +1,20 @@
-"""The model's tools: the one table of their names, descriptions and arguments."""
+"""The model's tools: the one table of their names, descriptions and arguments.
+
+A host waits for this table before it asks its model, so it imports next to nothing.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pactive_core.errors import InvalidValue
-from pactive_core.runtime.adapters.tools import Tool
+
+
+class Definition(NamedTuple):
+    """The fields of a `Tool`."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
 
 
 class _Argument(NamedTuple):
@@ -14,14 +24,16 @@ class _Argument(NamedTuple):
     type: str = "string"
 
 
-def _tool(name: str, description: str, *arguments: _Argument, prefix: str = "pactive_") -> Tool:
+def _tool(
+    name: str, description: str, *arguments: _Argument, prefix: str = "pactive_"
+) -> Definition:
     schema = {
         "type": "object",
         "properties": {a.name: {"type": a.type, "description": a.help} for a in arguments},
         "required": [a.name for a in arguments if a.required],
         "additionalProperties": False,
     }
-    return Tool(prefix + name, description, schema)
+    return Definition(prefix + name, description, schema)
 
 
 _PROMPT = _Argument(

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pactive_adapters import extras
 from pactive_adapters.codex.client import named_minute
 from pactive_adapters.codex.reader import CodexReader
 from pactive_adapters.codex.target import CodexTarget
@@ -217,22 +216,6 @@ def test_a_login_is_its_home_its_key_and_its_provider():
     others = binding(CODEX_HOME="/b"), binding(OPENAI_API_KEY="k"), binding("-cmodel_provider=p")
 
     assert len({tuple(CodexTarget().credentials(each)) for each in (*same, *others)}) == 4
-
-
-def test_without_the_mcp_extra_it_runs_with_no_tools(p, tmp_path, monkeypatch):
-    (fake := tmp_path / "codex").write_text(
-        '#!/bin/sh\nread line; echo \'{"id":1,"result":{"codexHome":"/"}}\'\n'
-        'read line; read line; echo "$line" >&2; exit 3\n'
-    )
-    fake.chmod(0o755)
-    monkeypatch.setenv("PACTIVE_CODEX_BIN", str(fake))
-    monkeypatch.setattr(extras, "find_spec", lambda name: None)
-    p.assistants.bind("default", host="codex", cwd=tmp_path, confirm=True)
-
-    run = p.tasks.run(p.tasks.schedule("go", "now").id)
-
-    assert (run.reason, "thread/start" in run.detail) == ("exit-3", True)
-    assert "mcp_servers" not in run.detail
 
 
 def test_the_commands_know_it_as_headless_only(cli):

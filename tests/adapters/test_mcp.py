@@ -1,22 +1,39 @@
 """`pactive mcp`, through the SDK's own client."""
 
+import json
+import re
 import tomllib
 from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
+from mcp_types.version import KNOWN_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 
 from pactive_adapters import extras
 from pactive_core import Pactive
+from pactive_core.ledger.files.file_storage import FileStorage
+from pactive_core.ledger.root import Root
 from support.cli import PACTIVE
 from support.ledger import events
+
+
+def request(id, method, **params):
+    return {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
+
+
+def lines(*messages):
+    return "".join(f"{json.dumps(message)}\n" for message in messages)
 
 
 class Connection:
     def __init__(self, portal, client):
         self._portal, self._client = portal, client
+
+    def version(self):
+        return self._client.protocol_version
 
     def tools(self):
         return self._portal.call(self._client.list_tools).tools
@@ -41,10 +58,10 @@ def p(root):
 def connect(cli):
     with start_blocking_portal() as portal, ExitStack() as servers:
 
-        def start(*args, **env):
+        def start(*args, mode="auto", **env):
             server = StdioServerParameters(command=PACTIVE, args=["mcp", *args], env=cli.env | env)
-            client = servers.enter_context(portal.wrap_async_context_manager(Client(server)))
-            return Connection(portal, client)
+            opening = portal.wrap_async_context_manager(Client(server, mode=mode))
+            return Connection(portal, servers.enter_context(opening))
 
         yield start
 
@@ -152,19 +169,66 @@ def test_a_damaged_ledger_is_a_reply_and_the_server_works_after_the_repair(p, ro
     assert "Kept" in server.call("list")
 
 
-def test_without_the_extra_one_line_says_what_to_install(cli, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['mcp'] = None\n")
+@pytest.mark.parametrize("version", KNOWN_PROTOCOL_VERSIONS)
+def test_the_sdks_client_is_served_in_each_version(connect, monkeypatch, version):
+    is_stateless = version in MODERN_PROTOCOL_VERSIONS
+    if not is_stateless:
+        monkeypatch.setattr("mcp.client.session.LATEST_HANDSHAKE_VERSION", version)
+    server = connect(mode="auto" if is_stateless else "legacy")
 
-    done = cli("mcp", env={"PYTHONPATH": str(tmp_path)}, code=1)
+    assert server.version() == version
+    assert "pactive_list" in [tool.name for tool in server.tools()]
+    assert server.call("list") == "There are no live tasks."
 
-    [line] = done.stderr.splitlines()
-    assert ("pactive[mcp]" in line, "pip install" in line, done.stdout) == (True, True, "")
+
+def test_calls_wait_side_by_side_and_a_cancelled_one_gets_no_reply(p, root, cli):
+    def schedule(id):
+        arguments = {"prompt": id, "when": "1h"}
+        return request(id, "tools/call", name="pactive_schedule", arguments=arguments)
+
+    p.tasks.schedule("first", "1h")
+    cancel = {"method": "notifications/cancelled", "params": {"requestId": "b"}}
+    server = cli.start("mcp", stdin=PIPE, stdout=PIPE, text=True, bufsize=1)
+    with FileStorage(Root(root)).lock():
+        server.stdin.write(lines(*map(schedule, "abc"), cancel, request("ping", "ping")))
+        assert json.loads(server.stdout.readline())["id"] == "ping"
+    replies = map(json.loads, server.communicate(timeout=30)[0].splitlines())
+
+    assert {each["id"]: each["result"]["isError"] for each in replies} == {"a": False, "c": False}
+    assert sorted(task.prompt for task in p.tasks.list()) == ["a", "b", "c", "first"]
 
 
-@pytest.mark.parametrize("extra", ["mcp", "acp"])
-def test_the_line_names_what_the_extra_requires(extra, monkeypatch):
+def test_a_bad_line_gets_an_error_and_the_server_goes_on(cli):
+    said = "junk\n\n" + lines(
+        [1],
+        {"id": 1, "method": 5},
+        request(2, "resources/list"),
+        request(3, "tools/call"),
+        request(4, "tools/list", _meta={"io.modelcontextprotocol/protocolVersion": "2099-01-01"}),
+        {"method": "notifications/cancelled", "params": {"requestId": []}},
+        request(5, "initialize", protocolVersion="2099-01-01"),
+    )
+
+    *errors, last = map(json.loads, cli("mcp", input=said).stdout.splitlines())
+
+    assert [each["id"] for each in errors] == [None, None, 1, 2, 3, 4]
+    codes = [each["error"]["code"] for each in errors]
+    assert codes == [-32700, -32600, -32600, -32601, -32602, -32022]
+    assert last["result"]["protocolVersion"] == "2025-11-25"
+
+
+@pytest.mark.fresh
+def test_the_tools_are_listed_without_loading_the_library(cli):
+    done = cli("mcp", input=lines(request(1, "tools/list")), env={"PYTHONPROFILEIMPORTTIME": "1"})
+
+    assert json.loads(done.stdout)["result"]["tools"]
+    assert "pactive_core.tools.table" in done.stderr
+    assert not re.findall(r"msgspec|click|pactive_core\.ledger", done.stderr)
+
+
+def test_the_line_names_what_the_extra_requires(monkeypatch):
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
-    [requirement] = project["optional-dependencies"][extra]
+    [requirement] = project["optional-dependencies"]["acp"]
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
 
-    assert extras.lack_of(extra).endswith(f"pip install '{requirement}'")
+    assert extras.lack_of("acp").endswith(f"pip install '{requirement}'")

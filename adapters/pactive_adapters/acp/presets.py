@@ -20,7 +20,7 @@ _ACCESS_OPTIONS = ("--approval-mode", "--yolo", "-y")
 
 class _AcpHost(HeadlessHost):
     def lacks(self) -> str | None:
-        return extras.lack_of("acp") or extras.lack_of("mcp")
+        return extras.lack_of("acp")
 
 
 class _Preset(AcpTarget, HeadlessTarget):

@@ -7,7 +7,6 @@ import acp
 from acp import schema
 from acp.core import ClientSideConnection
 
-from pactive_adapters import extras
 from pactive_adapters.acp.dialects.plain import Dialect
 from pactive_adapters.acp.errors import CannotRun
 from pactive_adapters.acp.listener import emit
@@ -101,8 +100,6 @@ async def _set_model(
 
 
 def _our_tools() -> list[schema.McpServerStdio]:
-    if extras.lack_of("mcp"):
-        return []
     command, *args = pactive_command("mcp")
     names = "PACTIVE_STATE_DIR", "PACTIVE_PARENT_STATE_DIR", "PACTIVE_ASSISTANT", "PACTIVE_RUN_ID"
     env = [

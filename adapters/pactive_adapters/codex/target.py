@@ -7,11 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from pactive_adapters import extras
 from pactive_adapters.codex.host import Codex
 from pactive_adapters.codex.reader import CodexReader
 from pactive_adapters.headless import HeadlessTarget
-from pactive_adapters.plugin_files import pactive_command
 from pactive_core import Binding, Handover, InvalidValue, RunSettings, StoredCommand, __version__
 from pactive_core.adapter import environment
 
@@ -86,12 +84,9 @@ class CodexTarget(HeadlessTarget):
 
 
 def _our_tools() -> dict[str, object]:
-    if extras.lack_of("mcp"):
-        return {}
-    command, *args = pactive_command("mcp")
     server = {
-        "command": command,
-        "args": args,
+        "command": sys.executable,
+        "args": ["-P", "-m", "pactive_adapters.codex.tools"],
         "env_vars": _RUN_VARIABLES,
         "enabled": True,
         "default_tools_approval_mode": "approve",

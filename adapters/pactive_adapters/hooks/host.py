@@ -6,7 +6,6 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from pactive_adapters import extras
 from pactive_adapters.hooks.variants import (
     BACKGROUND_ID_KEYS,
     BACKGROUND_TOOLS,
@@ -82,9 +81,14 @@ class HooksHost(FolderHost):
     shipped = ()
 
     def lacks(self) -> str | None:
-        lack = extras.lack_of("mcp")
-        tools = lack and f"the model gets no pactive tools, since {lack}"
-        return "; ".join(filter(None, (tools, self._lack_of_monitors()))) or None
+        cause = next(filter(os.environ.get, _WITHOUT_MONITORS), None)
+        version = self._version() if cause and self.variant.monitors_since else None
+        if version is None or version >= self.variant.monitors_since:
+            return None
+        return (
+            f"nothing can wake an idle session, since with {cause} this version starts no monitor."
+            f" {self.variant.update_hint}"
+        )
 
     def plan(self, args: Sequence[str]) -> Plan:
         """Plan a start with `--plugin-dir`, which overrides an installed plugin."""
@@ -105,14 +109,13 @@ class HooksHost(FolderHost):
             "command": f'sh "{script}" monitor $PPID',
             "description": "pactive",
         }
-        manifest: dict[str, object] = {
+        manifest = {
             "name": "pactive",
             "version": __version__,
             "description": "Reminders, recurring tasks and idle check-ins.",
             "author": {"name": "pactive"},
+            "mcpServers": {"pactive": {"command": "sh", "args": [script, "mcp"]}},
         }
-        if not extras.lack_of("mcp"):
-            manifest["mcpServers"] = {"pactive": {"command": "sh", "args": [script, "mcp"]}}
         python = shlex.quote(sys.executable)
         return {
             f".{self.name}-plugin/plugin.json": as_json(manifest),
@@ -133,16 +136,6 @@ class HooksHost(FolderHost):
         if os.path.isfile(os.path.join(self._launch_folder(), "pactive.sh")):
             rmtree(self._launch_folder())
         return super().uninstall()
-
-    def _lack_of_monitors(self) -> str | None:
-        cause = next(filter(os.environ.get, _WITHOUT_MONITORS), None)
-        version = self._version() if cause and self.variant.monitors_since else None
-        if version is None or version >= self.variant.monitors_since:
-            return None
-        return (
-            f"nothing can wake an idle session, since with {cause} this version starts no monitor."
-            f" {self.variant.update_hint}"
-        )
 
     def _version(self) -> tuple[int, ...] | None:
         import subprocess

@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from pactive_adapters import extras
 from pactive_adapters.headless import HeadlessTarget
 from pactive_adapters.hooks import access
 from pactive_adapters.hooks.host import Claude, HooksHost, Opcteam
@@ -94,10 +93,9 @@ class HooksTarget(HeadlessTarget):
             # Version 0.1.0 kept a cost after the id.
             ours.append(f"--resume={handover.memo.split()[0]}")
             args = _without(args, _CHOOSE_A_CONVERSATION)
-        if not extras.lack_of("mcp"):
-            command, *words = pactive_command("mcp")
-            servers = json.dumps({"mcpServers": {"pactive": {"command": command, "args": words}}})
-            ours += [f"--mcp-config={servers}", "--allowedTools=mcp__pactive"]
+        command, *words = pactive_command("mcp")
+        servers = json.dumps({"mcpServers": {"pactive": {"command": command, "args": words}}})
+        ours += [f"--mcp-config={servers}", "--allowedTools=mcp__pactive"]
         foreground = dict.fromkeys(self.host.variant.names_of(_FOREGROUND_VARIABLE), "1")
         variables = {**foreground, **stored.env, **grant.env}
         reader = ClaudeReader(bool(handover.memo), level, grant.sandbox_fault, _UNSAVED not in args)

@@ -5,7 +5,7 @@ import threading
 from typing import Any
 
 import pactive_core
-from pactive_core import LedgerError, PactiveError, ToolReply, adapter
+from pactive_core import LedgerError, PactiveError, adapter
 
 
 class Caller:
@@ -17,14 +17,14 @@ class Caller:
         self._assistant = assistant
         self._own_id = self._id_of(assistant)
 
-    def call(self, name: str, arguments: dict[str, Any] | None) -> ToolReply:
+    def call(self, name: str, arguments: dict[str, Any] | None) -> "pactive_core.ToolReply":
         try:
             pactive = self._library()
             # Asked at each call, since a server outlives the conversation in which it started.
             session = pactive.sessions.of_process(os.getppid())
             name_now = pactive.name_of(self._own_id) if self._own_id else self._assistant
         except PactiveError as error:
-            return ToolReply.of(error)
+            return pactive_core.ToolReply.of(error)
         run_id = os.environ.get("PACTIVE_RUN_ID") or adapter.UNKNOWN_RUN
         caller = session or pactive.as_agent(run_id=run_id, assistant=name_now)
         return caller.tools.call(name, arguments)

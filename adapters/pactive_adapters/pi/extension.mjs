@@ -33,7 +33,8 @@ export default function (pi) {
     if (isHeadlessRun(ctx) && !ctx.isProjectTrusted() && !process.argv.some(declinesTrust)) {
       pi.appendEntry("pactive-untrusted", {});
     }
-    const tools = await bridge.start();
+    const tools = await bridge.start(isHeadlessRun(ctx) ? process.env.PACTIVE_TOOLS : undefined);
+    delete process.env.PACTIVE_TOOLS;
     for (const tool of tools) register(pi, bridge, id, tool);
     if (tools.length && (ctx.mode === "tui" || ctx.mode === "rpc")) {
       session = new Session(pi, ctx, bridge, id);

@@ -19,9 +19,10 @@ from pactive_core import (
     Receipt,
     RunSettings,
     StoredCommand,
+    Tool,
     WrongState,
 )
-from pactive_core.adapter import environment
+from pactive_core.adapter import TOOLS, environment
 
 _ACCESS_ARGS = {
     None: (),
@@ -89,6 +90,9 @@ class PiTarget(HeadlessTarget):
         if not continues and any(word in _SESSION_OPTIONS for word in stored.argv):
             opening = opening or ("--no-session",)  # Or they would open another run's.
         ours = ("--mode", "json", "-e", packaged(EXTENSION), *opening)
+        # With these, the extension starts its bridge only once it needs it.
+        tools = msgspec.json.encode([Tool(*each) for each in TOOLS]).decode()
+        stored = replace(stored, env=stored.env | {"PACTIVE_TOOLS": tools})
         return _with_args(stored, handover.settings, ours), reader
 
 
