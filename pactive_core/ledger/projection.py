@@ -181,7 +181,7 @@ class Projection:
             for seq, event in enumerate(events, state.seq + 1):
                 if event.seq != seq:
                     raise codec.BadLine(f"its seq is {event.seq}, so lines are missing or doubled")
-                if last is None or event is last:
+                if last is None or event is last or (event.actor and event.actor.run_id):
                     state.fold(event)
                 else:
                     event.apply(state)  # The rest of `fold` would slow a replay by an eighth.

@@ -7,6 +7,7 @@ import pytest
 
 from pactive_core import Answer, Arrived, Ended, Limited, NotSent, Pactive, WindowUsed
 from support.agents import Recorder, lift_limits
+from support.histories import state_of
 from support.ledger import events
 
 HOUR = timedelta(hours=1)
@@ -111,6 +112,17 @@ def test_the_ledger_overrules_a_host_that_saw_no_work(p, clock, host):
     limited(p, host, None)
     tick_after(p, clock, "11h")
     assert host.prompts == ["Fix", "continue"]
+
+
+def test_a_new_process_knows_that_a_turn_has_acted(p, root):
+    p.assistants.add("desk", confirm=True)
+    p.tasks.schedule("Fix", "now", assistant="desk")
+    run_id = p.outbox.take("desk").id
+    p.as_agent(run_id=run_id).tasks.schedule("Later", "30d")
+    p.tasks.schedule("Not the last line", "30d")
+    shutil.rmtree(root / "cache", ignore_errors=True)
+
+    assert state_of(root).runs[run_id].has_acted
 
 
 def _cannot_resume(p, host):

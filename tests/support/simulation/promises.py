@@ -35,6 +35,7 @@ class Auditor:
         self._owe_a_done_test = set()
         self._may_be_retried = set()
         self._alerts = defaultdict(list)  # The causes that were told, by subject.
+        self._alert_in = {}
         self._notices_out = set()
         self._heard = set()
         self._config = defaultdict(dict)
@@ -245,6 +246,7 @@ class Auditor:
             told, cause = self._alerts[event["subject"]], event.get("cause")
             assert not told or (cause and cause not in told[-20:]), "a second alert for one cause"
             told.append(cause)
+            self._alert_in[event["noticeId"]] = told, cause
         elif event["kind"] == "all-clear":
             del self._alerts[event["subject"]]
 
@@ -258,6 +260,9 @@ class Auditor:
     def _on_notifyfailed(self, event):
         if not event.get("maybeSent"):
             self._notices_out.discard(event["noticeId"])
+        told, cause = self._alert_in.get(event["noticeId"], ([], None))
+        if event.get("givenUp") and cause in told and (cause or not event.get("maybeSent")):
+            told.remove(cause)  # The next failure of that kind is news again.
 
     def _on_released(self, event):
         at = self._claims.pop(event["runId"])
