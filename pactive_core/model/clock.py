@@ -52,7 +52,7 @@ def follow_clock(change: Change) -> None:
             clock_steps.follow_step_back(change, last)
             last = now
         while length := _restoration(state, last, now, uptime):
-            clock_steps.restore(change, state.set_backs[-1], length)
+            clock_steps.restore(change, state.set_backs[-1], last, length)
             last += length
     for run, deadline in list(_later_deadlines(state, now, uptime)):
         change.step(run, DeadlineMoved, deadline=deadline)

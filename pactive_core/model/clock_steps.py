@@ -54,15 +54,14 @@ def follow_step_back(change: Change, before: datetime) -> None:
     _step_back(change, before, _readings_to_move(change.state, before, change.now))
 
 
-def restore(change: Change, set_back: SetBack, length: timedelta) -> None:
-    """Record that the clock went forward by `length`, which undoes that step back."""
+def restore(change: Change, set_back: SetBack, last: datetime, length: timedelta) -> None:
+    """Record that the clock went forward by `length` since `last`, which undoes that step back."""
     state, now, since = change.state, change.now, set_back.step.earliest_moved
-    assert state.clock
     step = Step(now - length, now, shift(since, length))
     ended = [task for task in _ended_since(state, since) if task.id in set_back.due_before]
     times = {}
     for task in (*state.tasks.values(), *ended):
-        due = _due_after_restoring(task, set_back, step, min(state.clock, step.before))
+        due = _due_after_restoring(task, set_back, step, min(last, step.before))
         if due != task.next_due_at:
             times[task.id] = due
     revived = tuple(task.id for task in ended if task.id in times)

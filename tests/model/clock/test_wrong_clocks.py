@@ -274,3 +274,16 @@ def test_the_machines_uptime_tells_a_long_silence_from_a_correction(root, monkey
 
     assert Pactive(root).tasks.get(task.id).next_due_at == task.next_due_at
     assert (len(events(root, "clockStepped")), events(root, "clockRestored")) == (1, [])
+
+
+def test_a_jump_that_undoes_two_steps_back_keeps_what_was_scheduled_after_them(p, clock):
+    lift_limits(p)
+    p.tasks.schedule("other", "300d")
+    for step in (timedelta(minutes=2), 3 * DAY):
+        clock.now -= step
+        p.tick()
+    p.tasks.schedule("daily", "every day at 9:00", until="20d")
+
+    clock.now += 40 * DAY
+
+    assert drain(p) == ["daily"]
