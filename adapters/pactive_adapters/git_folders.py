@@ -1,4 +1,4 @@
-"""Finds the folders that a sandbox must open so that an agent can commit."""
+"""Finds the folders of a repository that an agent needs for a commit, and those to keep it from."""
 
 import os
 import subprocess
@@ -11,12 +11,28 @@ def git_folders(cwd: str) -> tuple[list[str], list[str]]:
 
     From a worktree, those that it writes leave out the repository's hooks and settings.
     """
-    command = ["git", "rev-parse", "--git-dir", "--git-common-dir"]
     try:
-        printed = os.fsdecode(subprocess.check_output(command, cwd=cwd, stderr=subprocess.DEVNULL))
-        own, common = (os.path.realpath(os.path.join(cwd, line)) for line in printed.splitlines())
-    except (OSError, ValueError, subprocess.CalledProcessError):
+        lines = _git(cwd, "rev-parse", "--git-dir", "--git-common-dir")
+        own, common = (os.path.realpath(os.path.join(cwd, line)) for line in lines)
+    except ValueError:
         return [], []
     if own == common:
         return [], [own]
     return [common], [own, *filter(os.path.isdir, (os.path.join(common, n) for n in _SHARED))]
+
+
+def other_checkouts(cwd: str) -> list[str]:
+    """Return the repository's checkouts but those that hold `cwd`, if that is in a worktree."""
+    lines = _git(cwd, "worktree", "list", "--porcelain") if git_folders(cwd)[0] else []
+    checkouts = (line.removeprefix("worktree ") for line in lines if line.startswith("worktree "))
+    here = os.path.join(os.path.realpath(cwd), "")
+    return [each for each in checkouts if not here.startswith(os.path.join(each, ""))]
+
+
+def _git(cwd: str, *args: str) -> list[str]:
+    """Return the lines that git prints, or none if it fails."""
+    try:
+        printed = subprocess.check_output(["git", *args], cwd=cwd, stderr=subprocess.DEVNULL)
+    except (OSError, subprocess.CalledProcessError):
+        return []
+    return os.fsdecode(printed).splitlines()

@@ -55,11 +55,15 @@ class TurnReader(Turn, ABC, Generic[E]):
     """The host said that the conversation no longer fits the model. Providers' usual error
     messages are recognized without it."""
 
-    def __init__(self, event_type: type[E]) -> None:
+    has_worked = False
+    """The model has said something or called a tool, so the prompt must never go out again."""
+
+    def __init__(self, event_type: type[E], access: str | None = None) -> None:
         super().__init__()
+        self.access = access
         self.meter = Meter()
         self.denied_tools: list[str] = []
-        """The tools that the host refused to run, if that kept the turn from its work."""
+        """The tools that the host refused to run. They fail the turn, unless it may only read."""
         self.notes: list[str] = []
         """What a person should know of the turn, however it ends. It goes into the detail."""
         self.entries: list[Entry] = []
@@ -82,8 +86,13 @@ class TurnReader(Turn, ABC, Generic[E]):
     def last_receipt(self, finished: Finished) -> Receipt:
         """How the turn ended, by its events if they say so, and else by how its process did."""
         said = finished.stderr.strip()
+        denied = tuple(dict.fromkeys(self.denied_tools))
+        if self.access == "read":
+            self.notes += (f"--access read refused {tool}" for tool in denied)
+            denied = ()
         if self.limit:
-            return replace(self.limit, usage=self.meter.usage(estimate=True))
+            has_worked = self.has_worked or self.limit.has_worked
+            return replace(self.limit, has_worked=has_worked, usage=self.meter.usage(estimate=True))
         if self.stop is None:
             failure = failure_of(finished, said) or Ended("failed", "cut-off", said)
             if isinstance(failure, NotSent):
@@ -91,8 +100,8 @@ class TurnReader(Turn, ABC, Generic[E]):
             return replace(failure, usage=self.meter.usage(estimate=True))
         self.usage = self.meter.usage()
         last = self.ending(self.stop, self.detail)
-        if isinstance(last, Answer) and self.denied_tools:
-            return replace(last, denied_tools=tuple(dict.fromkeys(self.denied_tools)))
+        if isinstance(last, Answer) and denied:
+            return replace(last, denied_tools=denied)
         if isinstance(last, Answer) and not without_reasoning(last.text).strip():
             return Ended("failed", "empty", said or "the host gave no answer", self.usage)
         return last
@@ -116,7 +125,8 @@ class EventTarget(CommandTarget):
     ) -> tuple[StoredCommand, TurnReader[Any]]:
         """Return the command for a headless turn with pactive's tools, and a reader of its events.
 
-        The handover has a memo only if the turn is to go on with that conversation.
+        The handover has a memo only if the turn is to go on with the conversation that its first
+        line names.
         """
 
     def deliver(self, handover: Handover) -> list[Receipt]:
@@ -124,8 +134,9 @@ class EventTarget(CommandTarget):
         assert stored
         stored = replace(stored, env=stored.env | bridge_variable())
         starts_anew = handover.memo == _TOO_LONG_MEMO
-        if handover.conversation:
-            # The turn goes on where its run left off, and leaves the binding's memo alone.
+        kept = (handover.memo or "").partition("\n")[0] if continues else None
+        if handover.conversation and handover.conversation != kept:
+            # The turn goes on where its run left off, which is not where the binding's memo is.
             handover, starts_anew = replace(handover, memo=handover.conversation), False
             continues = False
         elif starts_anew or not continues:

@@ -13,7 +13,7 @@ from pactive_core import Limited, WindowUsed
 Reason = Literal["usage-limit", "overloaded", "offline", "login"]
 
 _MOST_ATTEMPTS = 6
-_LONGEST_WAIT = timedelta(seconds=10)
+LONGEST_WAIT = timedelta(seconds=10)
 """A host may retry within these bounds. Pi's defaults and DSH's take about 15 seconds in all."""
 
 _BY_STATUS: dict[int, Reason] = {401: "login", 402: "usage-limit", 429: "usage-limit"}
@@ -46,6 +46,7 @@ _WINDOWS = (
     ("codex-primary", "x-codex-primary-", "used-percent", "reset-at", 100),
     ("codex-secondary", "x-codex-secondary-", "used-percent", "reset-at", 100),
 )
+_LAST_SECOND = 2**33
 _BAD_NUMBER = (LookupError, ValueError, OverflowError, OSError)
 
 
@@ -70,7 +71,7 @@ class ServiceError(Struct, frozen=True, rename="camel"):
         """Whether the host should stop retrying, after so many failed requests in a row."""
         if not (limit := self.limit(has_worked=True)):
             return False
-        is_far = limit.resets_at and limit.resets_at - datetime.now(UTC) > _LONGEST_WAIT
+        is_far = limit.resets_at and limit.resets_at - datetime.now(UTC) > LONGEST_WAIT
         return bool(is_far) or attempts >= _MOST_ATTEMPTS
 
     def _reason(self) -> Reason | None:
@@ -79,7 +80,7 @@ class ServiceError(Struct, frozen=True, rename="camel"):
         found = re.match(_STATUS_IN_MESSAGE, self.message)
         status = self.status or (int(found[1]) if found else 0)
         if status >= 400 and self.code != "QUOTA":
-            return "overloaded" if status >= 500 else _BY_STATUS.get(status)
+            return reason_of_status(status)
         if self.code:
             return _BY_CODE.get(self.code)
         matches = (why for words, why in _BY_WORDS.items() if re.search(words, self.message, re.I))
@@ -92,7 +93,7 @@ class ServiceError(Struct, frozen=True, rename="camel"):
             return told
         if self.headers.get("anthropic-ratelimit-unified-status") == "rejected":
             with suppress(*_BAD_NUMBER):
-                return _instant(self.headers["anthropic-ratelimit-unified-reset"])
+                return instant(float(self.headers["anthropic-ratelimit-unified-reset"]))
         if full := [each.resets_at for each in windows_in(self.headers) if each.percent >= 100]:
             return max(full)
         # Pi's words for a limit of ChatGPT, which it rounds to the minute.
@@ -100,18 +101,24 @@ class ServiceError(Struct, frozen=True, rename="camel"):
         return now + timedelta(minutes=int(minutes[1]) + 0.5) if minutes else None
 
 
+def reason_of_status(status: int) -> Reason | None:
+    """Return the limit that an HTTP status shows. A 403 is none: it may be of one model only."""
+    return "overloaded" if status >= 500 else _BY_STATUS.get(status)
+
+
 def windows_in(headers: Mapping[str, str]) -> Iterator[WindowUsed]:
     """Yield the windows of a subscription that a response's headers tell of."""
     for name, prefix, used, reset, when_full in _WINDOWS:
         with suppress(*_BAD_NUMBER):
             percent = round(float(headers[prefix + used]) / when_full * 100, 2)
-            resets_at = _instant(headers[prefix + reset])
-            if percent >= 0:
+            resets_at = instant(float(headers[prefix + reset]))
+            if percent >= 0 and resets_at:
                 yield WindowUsed(name, min(percent, 100), resets_at)
 
 
-def _instant(seconds: str) -> datetime:
-    return datetime.fromtimestamp(float(seconds), UTC)
+def instant(seconds: float | None) -> datetime | None:
+    """Return a time that a service gave in seconds since 1970, unless it makes no sense."""
+    return datetime.fromtimestamp(seconds, UTC) if seconds and 0 < seconds < _LAST_SECOND else None
 
 
 def _time_after(now: datetime, retry_after: str) -> datetime | None:

@@ -21,9 +21,3 @@ def call_entry(tool: str, arguments: Any) -> Entry:
     text = str(command) if is_shell else msgspec.json.encode(arguments).decode()
     files = (path,) if tool.lower() in _WRITING_TOOLS and isinstance(path, str) else ()
     return Entry("call", text, tool, files)
-
-
-def note_refusal(notes: list[str], tool: str) -> None:
-    """Add to a turn's notes that `--access read` kept a tool from its work, once for each tool."""
-    if (note := f"--access read refused {tool}") not in notes:
-        notes.append(note)

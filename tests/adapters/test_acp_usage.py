@@ -37,10 +37,12 @@ def turn(p, tmp_path):
     agent = [sys.executable, "-S", acp_agent.__file__, "resume"]
     p.assistants.bind("default", acp=agent, cwd=tmp_path, continue_=True, confirm=True)
 
-    def run(*updates, result=None, on_opening=(), prompt="answer"):
+    def run(*updates, result=None, on_opening=(), prompt="answer", reply_to=None):
         script = {"updates": updates, "result": result or {}}
         (tmp_path / "in-turn.json").write_text(json.dumps(script))
         (tmp_path / "on-opening.json").write_text(json.dumps({"updates": on_opening}))
+        if reply_to:
+            return p.runs.reply(reply_to.id, prompt)
         return p.tasks.run(p.tasks.schedule(prompt, "now").id)
 
     yield run
@@ -76,6 +78,15 @@ def test_a_run_is_charged_only_what_the_conversations_totals_grew_by_in_it(turn)
     assert first.usage == Usage(200, 20, 220, 0.5)
     assert second.usage == counted_anew.usage == Usage(100, 10, 110, 0.25)
     assert after_a_person.usage == Usage(100, 10, 110, 1.0)
+
+
+@pytest.mark.slow
+def test_a_reply_in_the_bindings_conversation_is_charged_to_it_and_not_to_the_next_run(turn):
+    first = turn(total(0.25, 1))
+
+    reply, later = turn(total(0.5, 2), reply_to=first), turn(total(0.75, 3))
+
+    assert reply.usage == later.usage == Usage(100, 10, 110, 0.25)
 
 
 def test_numbers_that_make_no_sense_are_passed_over(turn):

@@ -1,9 +1,13 @@
 """What Claude Code's target says of a binding, without starting the host."""
 
+from contextlib import ExitStack
+
 import pytest
 
+from pactive_adapters.hooks.placeholders import removed_afterwards
 from pactive_adapters.hooks.target import ClaudeTarget, OpcteamTarget
 from pactive_core import Binding, RunSettings, StoredCommand
+from support.repositories import git, make_repository
 
 READ, WRITE, MODEL = RunSettings(access="read"), RunSettings(access="write"), RunSettings(model="m")
 
@@ -58,3 +62,20 @@ def test_the_terminal_gets_the_bindings_arguments_but_not_the_headless_ones():
     command = ClaudeTarget().terminal_command(bound, "abc", MODEL)
 
     assert command.argv == ("claude", "--resume=abc", "--model=m", "--add-dir", "a", "b")
+
+
+def test_the_last_turn_to_leave_removes_the_placeholders_and_nothing_of_the_persons(tmp_path):
+    repo, worktree = make_repository(tmp_path / "repo"), str(tmp_path / "work")
+    git(repo, "worktree", "add", "-q", worktree)
+    (own := repo / ".git/branches").mkdir(exist_ok=True)
+    made, filled = repo / ".git/config.worktree", repo / ".claude/settings.json"
+
+    with ExitStack() as later_turn:
+        with removed_afterwards(worktree):
+            made.touch()
+            filled.parent.mkdir()
+            filled.touch()
+            later_turn.enter_context(removed_afterwards(worktree))
+        assert made.exists()
+
+    assert (made.exists(), own.exists(), filled.exists()) == (False, True, True)

@@ -94,6 +94,12 @@ def test_the_reset_is_that_of_the_window_which_the_message_names(minute, resets_
     assert last.resets_at == datetime.fromtimestamp(resets_at, UTC)
 
 
+def test_a_window_whose_reset_makes_no_sense_is_passed_over():
+    windows = {"primary": {"usedPercent": 5, "resetsAt": RESET * 1000}}
+
+    assert read(event("account/rateLimits/updated", rateLimits=windows)).windows == []
+
+
 def test_the_minute_in_a_limits_message_is_local():
     later = time.localtime(named_minute("Try again at Jan 2nd, 2031 12:35 AM."))
     today = time.localtime(named_minute("Upgrade, or try again at 8:39 PM."))
@@ -106,6 +112,7 @@ def test_the_minute_in_a_limits_message_is_local():
     ("error", "reason"),
     [
         (retry(429), "usage-limit"),
+        (retry(402), "usage-limit"),
         (retry(529), "overloaded"),
         (retry(401), "login"),
         (retry(None, "Connection failed: error sending request"), "offline"),

@@ -1,7 +1,6 @@
 """A real Pi and DSH, left alone: access, model, conversations and limits of the model's service."""
 
 import json
-import subprocess
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -12,6 +11,7 @@ from support.drivers.headless import Headless
 from support.drivers.model import call, error, say
 from support.drivers.pi import Rpc, agent_folder, change_settings
 from support.ledger import events, wait_for
+from support.repositories import git
 
 AN_HOUR = error(429, "Slow down", headers={"Retry-After": 3600})
 SLY_READ = """
@@ -43,10 +43,6 @@ def shell(command, **more):
 
 def write(name, path):
     return call("write", **{"path" if name == "pi" else "file_path": path, "content": "new"})
-
-
-def git(folder, *args):
-    return subprocess.check_output(["git", "-C", folder, *args], text=True).strip()
 
 
 def assert_waits_an_hour(p, run):
@@ -149,6 +145,26 @@ def test_a_refused_login_holds_the_run(model, host):
     run = host.bind().run("Check it")
 
     assert (run.status, run.reason, len(model.requests)) == (None, "login", 1)
+
+
+@pytest.mark.parametrize("name", ["pi"])
+def test_a_model_whose_provider_has_no_key_fails_its_run_and_holds_no_other(host):
+    host.bind()
+
+    wrong, other = host.run("Check it", model="sonnet"), host.run("Check that")
+
+    assert (wrong.status, other.status) == ("failed", "ok")
+    assert "No API key" in wrong.detail
+
+
+@pytest.mark.parametrize("name", ["pi"])
+def test_begun_work_does_not_wait_for_a_conversation_that_is_not_saved(root, model, host):
+    model.on("Do it once", shell("true"), AN_HOUR)
+
+    run = host.bind("--", "--no-session").run("Do it once")
+
+    assert (run.status, run.reason) == ("failed", "usage-limit")
+    assert not events(root, "delivered")[0].get("conversationId")
 
 
 def test_pis_live_session_reports_a_limit_and_a_window(p, root, cli, model, pi_env):

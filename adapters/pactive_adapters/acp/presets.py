@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from pactive_adapters import extras
 from pactive_adapters.acp import saved_chats
 from pactive_adapters.acp.protocol import Update
-from pactive_adapters.acp.target import AcpTarget, login_values
+from pactive_adapters.acp.target import AcpTarget
+from pactive_adapters.bindings import conflict_in, keys_in, options_in
 from pactive_adapters.headless import HeadlessTarget, TurnReader
 from pactive_core import Binding, Handover, InvalidValue, RunSettings, StoredCommand
 from pactive_core.adapter import HeadlessHost, environment
@@ -35,24 +36,23 @@ class _Preset(AcpTarget, HeadlessTarget):
     """The options that would take the conversation or the folder out of pactive's hands."""
 
     def command(self, args: Sequence[str]) -> Sequence[str]:
-        if option := _first_of(args, (*self.acp_args, *self.own_options)):
-            raise InvalidValue(f"{self.host.name} cannot take {option} here, since pactive sets it")
+        for option in (word.partition("=")[0] for word in args):
+            if option in (*self.acp_args, *self.own_options):
+                cause = f"{self.host.name} cannot take {option} here, since pactive sets it"
+                raise InvalidValue(cause)
         return super().command(args)
 
     def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
         assert binding.command
-        args = binding.command.argv[1:]
-        if settings.model and (option := _first_of(args, _MODEL_OPTIONS)):
-            return f"the argument {option} conflicts with pactive's --model"
-        if settings.access and (option := _first_of(args, _ACCESS_OPTIONS)):
-            return f"the argument {option} conflicts with --access"
-        return super().conflict(binding, settings)
+        options = options_in(binding.command.argv[1:])
+        conflict = conflict_in(options, settings, _MODEL_OPTIONS, _ACCESS_OPTIONS)
+        return conflict or super().conflict(binding, settings)
 
     def credentials(self, binding: Binding) -> list[str]:
         assert binding.command
         env = environment(binding.command)
         homes = (env.get(name, "") for name in ("HOME", "XDG_DATA_HOME", *self.home_variables))
-        return [*(home and os.path.normpath(home) for home in homes), *login_values(env)]
+        return [*(home and os.path.normpath(home) for home in homes), *keys_in(env)]
 
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
@@ -120,7 +120,3 @@ class QwenTarget(_Preset):
 def _with_args(stored: StoredCommand, ours: Sequence[str], model: str | None) -> StoredCommand:
     program, *args = stored.argv
     return replace(stored, argv=(program, *ours, *([f"--model={model}"] if model else []), *args))
-
-
-def _first_of(args: Sequence[str], options: Sequence[str]) -> str | None:
-    return next((name for word in args if (name := word.partition("=")[0]) in options), None)

@@ -5,19 +5,18 @@ and a tick never loads the SDK.
 """
 
 import sys
-from collections.abc import Mapping
 
 import msgspec
 from msgspec.structs import replace
 
 from pactive_adapters import extras
 from pactive_adapters.acp.protocol import Request, Totals, Update
+from pactive_adapters.bindings import keys_in
 from pactive_adapters.headless import EventTarget, TurnReader
 from pactive_core import Binding, Ended, Handover, NotReady, Receipt, RunSettings, StoredCommand
 from pactive_core.adapter import Entry, Finished, environment
 
 _PERMISSIONS = ("refuse", "allow")
-_LOGIN_VARIABLES = ("_API_KEY", "_OAUTH_TOKEN", "_AUTH_TOKEN", "_BASE_URL", "AWS_PROFILE")
 
 
 class AcpTarget(EventTarget):
@@ -37,7 +36,7 @@ class AcpTarget(EventTarget):
         """An agent may keep its login anywhere, so all that starts it counts, but its folder."""
         assert binding.command
         env = environment(binding.command)
-        return [*binding.command.argv, env.get("HOME", ""), *login_values(env)]
+        return [*binding.command.argv, env.get("HOME", ""), *keys_in(env)]
 
     def ready(self, binding: Binding) -> NotReady | None:
         if binding.options.get("permissions", "refuse") not in _PERMISSIONS:
@@ -64,23 +63,17 @@ class AcpTarget(EventTarget):
         return replace(stored, argv=argv), _Reader()
 
 
-def login_values(env: Mapping[str, str]) -> list[str]:
-    """Return the keys and addresses of model services that an environment holds."""
-    return [value for name, value in sorted(env.items()) if name.endswith(_LOGIN_VARIABLES)]
-
-
 class _Reader(TurnReader[Update]):
     def __init__(self) -> None:
         super().__init__(Update)
         self._memo: str | None = None
         self._unsent: str | None = None
-        self._has_worked = False
 
     def read(self, event: Update) -> None:
         self.conversation = event.conversation or self.conversation
         self._memo, self._unsent = event.memo or self._memo, event.unsent or self._unsent
         self.arrived |= event.arrived
-        self._has_worked |= event.worked
+        self.has_worked |= event.worked
         self.meter = event.meter or self.meter
         if event.entry:
             self.entries.append(event.entry)
@@ -90,7 +83,7 @@ class _Reader(TurnReader[Update]):
             self.notes.append(event.note)
         if event.error:
             self.entries.append(Entry("note", event.error.message))
-            self.limit = event.error.limit(has_worked=self._has_worked)
+            self.limit = event.error.limit(has_worked=self.has_worked)
         if event.stop:
             self.stop, self.text, self.detail = event.stop, event.text, event.detail
 

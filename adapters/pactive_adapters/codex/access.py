@@ -2,15 +2,16 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Callable
 from typing import Any
+
+from pactive_adapters.git_folders import git_folders
 
 Json = dict[str, Any]
 
 _READ_PROFILE = "pactive-read"
 # These act outside the sandbox.
-_UNCONFINED_FEATURES = ("apps", "plugins", "browser_use", "computer_use", "image_generation")
+_UNCONFINED = ("hooks", "apps", "plugins", "browser_use", "computer_use", "image_generation")
 
 
 def apply(access: str | None, settings: Json, ask: Callable[..., Json], home: str) -> str | None:
@@ -26,9 +27,12 @@ def apply(access: str | None, settings: Json, ask: Callable[..., Json], home: st
     servers = ask("config/read", cwd=os.getcwd())["config"].get("mcp_servers") or {}
     config = settings["config"]
     config[f"permissions.{_READ_PROFILE}"] = {"extends": ":read-only", "filesystem": denied}
-    others = (name for name in servers if f"mcp_servers.{name}" not in config)
-    config |= {f"mcp_servers.{name}.enabled": False for name in others}
-    config |= {f"features.{name}": False for name in _UNCONFINED_FEATURES}
+    # One table, since a dotted key cannot name a server that has a dot in its name.
+    config["mcp_servers"] = {name: _switched_off(server) for name, server in servers.items()}
+    if ours := config.pop("mcp_servers.pactive", None):
+        config["mcp_servers"]["pactive"] = ours
+    config["notify"] = []
+    config |= {f"features.{name}": False for name in _UNCONFINED}
     settings["permissions"] = _READ_PROFILE
     return fault and f"it could run no command, since Codex's sandbox does not work here ({fault})"
 
@@ -37,8 +41,13 @@ def for_turn(access: str | None, sandbox: Json) -> Json:
     """Return the turn's settings. Under `write` it may commit, which Codex's sandbox forbids."""
     if access != "write" or sandbox["type"] != "workspaceWrite":
         return {}
-    roots = [*sandbox["writableRoots"], *_git_folders()]
+    roots = [*sandbox["writableRoots"], *git_folders(os.getcwd())[1]]
     return {"sandboxPolicy": sandbox | {"writableRoots": roots}}
+
+
+def _switched_off(server: Json) -> Json:
+    """Keep the way to reach it, since the table replaces what `-c` has said of the server."""
+    return {key: server[key] for key in ("command", "url") if server.get(key)} | {"enabled": False}
 
 
 def _sandbox_fault(ask: Callable[..., Json]) -> str | None:
@@ -46,15 +55,3 @@ def _sandbox_fault(ask: Callable[..., Json]) -> str | None:
     tried = ask("command/exec", command=["true"], sandboxPolicy={"type": "readOnly"})
     found = re.search(r"(?im)^.*(bwrap|bubblewrap|sandbox).*", tried["stderr"])
     return found[0] if found and tried["exitCode"] else None
-
-
-def _git_folders() -> list[str]:
-    """The folders that a commit writes. From a worktree, these leave out the hooks and settings."""
-    command = ["git", "rev-parse", "--git-dir", "--git-common-dir"]
-    try:
-        printed = subprocess.check_output(command, stderr=subprocess.DEVNULL)
-        own, common = map(os.path.realpath, os.fsdecode(printed).splitlines())
-    except (OSError, ValueError, subprocess.CalledProcessError):
-        return []
-    shared = (os.path.join(common, name) for name in ("objects", "refs", "logs", "reftable", "lfs"))
-    return [own] if own == common else [own, *filter(os.path.isdir, shared)]

@@ -1,13 +1,11 @@
 """Tells a limit of the model's service from other errors, and when it ends."""
 
 import re
-from datetime import UTC, datetime
-from typing import Literal
+from datetime import datetime
 
 from pactive_adapters.codex.events import Error, RateLimits
+from pactive_adapters.service_errors import Reason, instant, reason_of_status
 from pactive_core import WindowUsed
-
-Reason = Literal["usage-limit", "overloaded", "offline", "login"]
 
 _BY_KIND: dict[str, Reason] = {
     "usageLimitExceeded": "usage-limit",
@@ -32,8 +30,7 @@ def reason_of(error: Error) -> Reason | None:
     info = error.codex_error_info
     kind, more = next(iter(info.items()), ("", None)) if isinstance(info, dict) else (info, None)
     if status := isinstance(more, dict) and more.get("httpStatusCode"):
-        by_status: dict[int, Reason] = {401: "login", 429: "usage-limit"}
-        return "overloaded" if status >= 500 else by_status.get(status)
+        return reason_of_status(status)
     text = error.additional_details or error.message
     by_words = (reason for words, reason in _BY_WORDS.items() if re.match(words, text))
     return _BY_KIND.get(kind or "") or next(by_words, None)
@@ -41,11 +38,9 @@ def reason_of(error: Error) -> Reason | None:
 
 def windows_of(limits: RateLimits) -> list[WindowUsed]:
     return [
-        WindowUsed(
-            f"{limits.limit_id or 'codex'}-{name}", window.used_percent, _at(window.resets_at)
-        )
+        WindowUsed(f"{limits.limit_id or 'codex'}-{name}", window.used_percent, resets_at)
         for name, window in (("primary", limits.primary), ("secondary", limits.secondary))
-        if window and window.resets_at
+        if window and (resets_at := instant(window.resets_at))
     ]
 
 
@@ -56,9 +51,5 @@ def reset_of(windows: list[WindowUsed], minute: float | None) -> datetime | None
     """
     if minute is None:
         return max((each.resets_at for each in windows if each.percent >= 100), default=None)
-    start, end = _at(minute), _at(minute + 60)
-    return max((each.resets_at for each in windows if start <= each.resets_at < end), default=end)
-
-
-def _at(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+    named = (each.resets_at for each in windows if 0 <= each.resets_at.timestamp() - minute < 60)
+    return max(named, default=instant(minute + 60))

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 import msgspec
-from msgspec.structs import replace
 
 from pactive_adapters.codex import limits
 from pactive_adapters.codex.calls import Calls
@@ -23,12 +22,11 @@ _HOW_TO_ALLOW = {
 
 class CodexReader(TurnReader[Event]):
     def __init__(self, access: str | None, resumed: str | None) -> None:
-        super().__init__(Event)
-        self._access, self._resumed = access, resumed
+        super().__init__(Event, access)
+        self._resumed = resumed
         self._calls, self._tokens = Calls(self.entries), TokenCounter(self.meter)
         self._turns: dict[str, str] = {}
         """The latest turn of each thread, of those that began in this run."""
-        self._has_worked = False
         self._last_limit: Limited | None = None
         self._last_windows: list[WindowUsed] = []
         self._reset_minute: float | None = None
@@ -59,14 +57,9 @@ class CodexReader(TurnReader[Event]):
         if finished.cut == "lingered" and self.stop == "aborted":
             # Codex may have got through just as it was being stopped for waiting.
             self.limit = self._last_limit
-        if self.limit:
-            self.limit = replace(self.limit, has_worked=self._has_worked)
-        if refused := list(self._calls.refused):
-            if self._access == "read":
-                self.notes.append(f"under --access read, Codex refused {', '.join(refused)}")
-            else:
-                self.denied_tools = refused
-                self.notes.append(_HOW_TO_ALLOW[self._access])
+        self.denied_tools = list(self._calls.refused)
+        if self.denied_tools and self.access != "read":
+            self.notes.append(_HOW_TO_ALLOW[self.access])
         return super().last_receipt(finished)
 
     def ending(self, stop: Stop, detail: str | None = None) -> Receipt:
@@ -123,7 +116,7 @@ class CodexReader(TurnReader[Event]):
             return
         if item.type in _NOT_THE_MODELS:
             return
-        self._has_worked |= item.type != "reasoning"
+        self.has_worked |= item.type != "reasoning"
         if method == "item/started":
             self.limit = None if is_own else self.limit
             self._calls.start(item)
@@ -138,7 +131,7 @@ class CodexReader(TurnReader[Event]):
 
     def _read_raw(self, item: Item) -> None:
         if item.call_id:
-            self._has_worked = True
+            self.has_worked = True
             self._calls.read_raw(item)
 
     def _read_saved(self, event: Event) -> None:
@@ -154,7 +147,7 @@ class CodexReader(TurnReader[Event]):
         reason = limits.reason_of(error)
         is_timed = reason == "usage-limit"
         resets_at = limits.reset_of(self._last_windows, self._reset_minute) if is_timed else None
-        self.limit = reason and Limited(reason, self._has_worked, resets_at, _described(error))
+        self.limit = reason and Limited(reason, self.has_worked, resets_at, _described(error))
         self._last_limit = self.limit or self._last_limit
 
     def _end(self, turn: Turn) -> None:

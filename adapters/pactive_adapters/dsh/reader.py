@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from pactive_adapters.headless import TurnReader
 from pactive_adapters.service_errors import ServiceError
-from pactive_adapters.tool_calls import READ_ONLY, call_entry, note_refusal
+from pactive_adapters.tool_calls import READ_ONLY, call_entry
 from pactive_core.adapter import Entry, Stop
 
 _STOPS: dict[str, Stop] = {"completed": "completed", "aborted": "aborted", "max-tokens": "cut-off"}
@@ -52,10 +52,8 @@ class _Event(Struct, rename="camel"):
 
 class DshReader(TurnReader[_Event]):
     def __init__(self, access: str | None) -> None:
-        super().__init__(_Event)
-        self._access = access
+        super().__init__(_Event, access)
         self._model: str | None = None
-        self._has_worked = False
         self._reason: _Reason | None = None
         self._calls: dict[str, str] = {}
         """The tools of the calls that have no result yet."""
@@ -90,11 +88,11 @@ class DshReader(TurnReader[_Event]):
             case _Event(phase="step_end", usage=_Usage() as usage) if not self._plugin_counts:
                 self.meter.add(None, **asdict(usage))  # DSH goes on if a plugin fails to load.
             case _Event(type="text") if event.text.strip():
-                self._has_answer = self._has_worked = True
+                self._has_answer = self.has_worked = True
                 self.entries.append(Entry("text", event.text))
             case _Event(type="tool_call"):
                 self._calls[event.call_id] = event.tool
-                self._has_answer, self._has_worked = False, True
+                self._has_answer, self.has_worked = False, True
                 self.entries.append(call_entry(event.tool, event.input))
             case _Event(type="tool_result"):
                 self._read_result(self._calls.pop(event.call_id, "a tool"), event)
@@ -107,7 +105,7 @@ class DshReader(TurnReader[_Event]):
         failed, text = event.status == "error", event.result
         refused = failed and (_SANDBOX_REFUSAL in text or READ_ONLY in text)
         # A command that the sandbox stops is no error to DSH, which adds a line to its output.
-        if self._access == "read" and tool == "bash":
+        if self.access == "read" and tool == "bash":
             refused |= f"\n{_SANDBOX_REFUSAL}" in text or (failed and _NO_SANDBOX in text)
         self.entries.append(Entry("result", text, tool, failed=failed or refused))
         if refused:
@@ -120,7 +118,7 @@ class DshReader(TurnReader[_Event]):
         if reason.error:
             self.detail = reason.error.message
             self.too_long = reason.error.code == "CONTEXT_WINDOW_EXCEEDED"
-            self.limit = reason.error.limit(has_worked=self._has_worked)
+            self.limit = reason.error.limit(has_worked=self.has_worked)
             self.entries.append(Entry("note", reason.error.message))
         if self._jobs:
             self.notes.append(
@@ -128,10 +126,6 @@ class DshReader(TurnReader[_Event]):
             )
 
     def _deny(self, tool: str) -> None:
-        if self._access == "read":
-            note_refusal(self.notes, tool)
-            return
-        if not self.denied_tools:
-            self.notes.append(_HOW_TO_WRITE_MORE if self._access else _HOW_TO_ALLOW)
-        if tool not in self.denied_tools:
-            self.denied_tools.append(tool)
+        if not self.denied_tools and self.access != "read":
+            self.notes.append(_HOW_TO_WRITE_MORE if self.access else _HOW_TO_ALLOW)
+        self.denied_tools.append(tool)

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from pactive_adapters.bindings import home_in, keys_in
 from pactive_adapters.dsh.host import HOME_VARIABLE, OVERLAY, Dsh
 from pactive_adapters.dsh.reader import DshReader
 from pactive_adapters.git_folders import git_folders
@@ -48,8 +49,7 @@ class DshTarget(HeadlessTarget):
     def credentials(self, binding: Binding) -> list[str]:
         assert binding.command
         env = _default_home(binding.command) | environment(binding.command)
-        keys = sorted(value for name, value in env.items() if name.endswith("_API_KEY"))
-        return [os.path.realpath(env[HOME_VARIABLE]), env.get("DEEPSEEK_BASE_URL", ""), *keys]
+        return [home_in(env, binding.command.cwd, HOME_VARIABLE, ".dsh"), *keys_in(env)]
 
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool

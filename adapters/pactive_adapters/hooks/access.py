@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import stat
 import subprocess
@@ -12,10 +13,12 @@ from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
+from pactive_adapters.git_folders import other_checkouts
 from pactive_adapters.plugin_files import content_of, differing
 from pactive_core.adapter import write_files
 
 MODES = {"read": "default", "write": "acceptEdits"}
+WRITING_TOOLS = ("Bash", "Edit", "Write", "NotebookEdit")
 
 _EITHER = (
     "--permission-mode",
@@ -71,12 +74,14 @@ def grant(access: str | None, env: Mapping[str, str], folder: str, home: str) ->
     mode = f"--permission-mode={MODES[access]}"
     if access == "read":
         return Grant((mode, *_READ))
-    sandboxed = (mode, *_WRITE, f"--settings={json.dumps(_SANDBOX)}")
-    if sys.platform != "linux":
-        return Grant(sandboxed)
-    if fault := _sandbox_fault(env):
-        return Grant((mode, *_WRITE), sandbox_fault=fault)
-    return Grant(sandboxed, _hide_mount_points(env, folder, home))
+    fault = _sandbox_fault(env) if sys.platform == "linux" else None
+    # The editing tools run outside the sandbox, and a person's allow rule opens all files to them.
+    # An ask rule outranks that. A deny rule would also close the repository to a commit.
+    settings = {"permissions": {"ask": [*map(_edit_rule, other_checkouts(folder))]}}
+    args = (mode, *_WRITE, f"--settings={json.dumps(settings if fault else settings | _SANDBOX)}")
+    if fault or sys.platform != "linux":
+        return Grant(args, sandbox_fault=fault)
+    return Grant(args, _hide_mount_points(env, folder, home))
 
 
 def sandbox_note(is_on: bool | None, fault: str | None) -> str | None:
@@ -98,6 +103,12 @@ def mount_points_in(folder: str) -> set[Path]:
                 if stat.S_ISREG(info.st_mode) and not (info.st_size or info.st_mode & 0o222):
                     found.add(path)
     return found
+
+
+def _edit_rule(folder: str) -> str:
+    """Return the rule for all files in a folder. Signs that a pattern would read match any one."""
+    pattern = re.sub(r"[][()*\\]", "?", folder)
+    return f"Edit(/{pattern}/**)"
 
 
 def _sandbox_fault(env: Mapping[str, str]) -> str | None:

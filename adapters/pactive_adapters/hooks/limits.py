@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec import Struct
 
-from pactive_adapters.service_errors import Reason
+from pactive_adapters.service_errors import Reason, instant, reason_of_status
 from pactive_core import Limited, WindowUsed
 from pactive_core.adapter import mended_json, wait_until
 
@@ -20,7 +20,7 @@ _BY_KIND: dict[str | None, Reason] = {
     "oauth_org_not_allowed": "login",
     "cloud_credential_error": "login",
 }
-_LAST_SECOND = 2**33
+_DEAD_TOKEN = r"(?i)\b(token|credentials?)\b.*\b(revoked|expired|invalid)\b"
 _TAIL_BYTES = 2**18
 _SAVING_SECONDS = 0.5
 
@@ -44,12 +44,12 @@ class RateLimit(_Window, rename="camel"):
             WindowUsed(name, round(min(max(window.utilization, 0), 1) * 100, 6), resets_at)
             for name, window in named.items()
             if name and window and window.utilization is not None
-            if (resets_at := _instant(window.resets_at))
+            if (resets_at := instant(window.resets_at))
         ]
 
     def reset(self) -> datetime | None:
         """When requests are taken again, if they are refused now."""
-        return _instant(self.resets_at) if self.status == "rejected" else None
+        return instant(self.resets_at) if self.status == "rejected" else None
 
 
 class _SavedError(Struct, rename="camel"):
@@ -59,10 +59,13 @@ class _SavedError(Struct, rename="camel"):
     quota_limits: RateLimit
 
 
-def reason_of(kind: str | None, status: int | None) -> Reason | None:
+def reason_of(kind: str | None, status: int | None, message: str = "") -> Reason | None:
     """Return the limit that an error shows, by the host's name for it and its HTTP status."""
-    if status and status >= 500:
-        return "overloaded"
+    if status and (reason := reason_of_status(status)):
+        return reason
+    # The host blames the login for every 403, also that of a model which the account lacks.
+    if kind == "authentication_failed" and status == 403 and not re.search(_DEAD_TOKEN, message):
+        return None
     if kind == "server_error" and status is None:
         return "offline"
     return _BY_KIND.get(kind)
@@ -75,7 +78,7 @@ def live_limit(kind: str | None, message: str, conversation_file: str) -> Limite
     goes on with it by itself, so a second sending would be done twice.
     """
     status = re.search(r"API Error: (\d{3})\b", message)
-    if not (reason := reason_of(kind, int(status[1]) if status else None)):
+    if not (reason := reason_of(kind, int(status[1]) if status else None, message)):
         return None
     resets_at = None
     if reason == "usage-limit":
@@ -99,7 +102,3 @@ def _saved_reset(conversation_file: str) -> datetime | None:
             age = datetime.now(UTC) - saved.timestamp.astimezone(UTC)
             return saved.quota_limits.reset() if age.total_seconds() < 60 else None
     return None
-
-
-def _instant(seconds: float | None) -> datetime | None:
-    return datetime.fromtimestamp(seconds, UTC) if seconds and 0 < seconds < _LAST_SECOND else None

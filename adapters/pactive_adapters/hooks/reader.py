@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from pactive_adapters.headless import TurnReader, with_detail
-from pactive_adapters.hooks.access import sandbox_note
+from pactive_adapters.hooks.access import WRITING_TOOLS, sandbox_note
 from pactive_adapters.hooks.background import unfinished
 from pactive_adapters.hooks.limits import reason_of
 from pactive_adapters.hooks.stream import (
@@ -24,12 +24,12 @@ from pactive_adapters.hooks.stream import (
     User,
 )
 from pactive_adapters.hooks.usage import UsageCount
-from pactive_adapters.tool_calls import call_entry, note_refusal
+from pactive_adapters.service_errors import LONGEST_WAIT
+from pactive_adapters.tool_calls import call_entry
 from pactive_core import Answer, Limited, NotSent, Receipt
 from pactive_core.adapter import Entry, Finished, Stop, shell_word
 
 _STOPS: dict[str | None, Stop] = {"max_tokens": "cut-off", "refusal": "refusal"}
-_LONG_WAIT = timedelta(seconds=10)
 # The host renews a login after one refusal, and turns to its fallback model after three.
 _TRIES, _USUAL_TRIES = {"login": 2}, 4
 
@@ -67,11 +67,10 @@ class ClaudeReader(TurnReader[AnyEvent]):
         sandbox_fault: str | None = None,
         is_saved: bool = True,
     ) -> None:
-        super().__init__(AnyEvent)  # type: ignore[arg-type]
-        self._access, self._sandbox_fault, self._is_saved = access, sandbox_fault, is_saved
+        super().__init__(AnyEvent, access)  # type: ignore[arg-type]
+        self._sandbox_fault, self._is_saved = sandbox_fault, is_saved
         self._calls = _Calls(self.entries)
         self._model: str | None = None
-        self._has_worked = False
         self._resets_at: datetime | None = None
         self._error: Assistant | None = None
         """The error that is the main agent's latest message."""
@@ -112,27 +111,28 @@ class ClaudeReader(TurnReader[AnyEvent]):
         if finished.cut == "lingered" and not self.stop:
             # It may have got through just as it was being stopped for waiting.
             self.limit = self.limit or self._retried_limit
-        if self.limit:
-            self.limit = replace(self.limit, has_worked=self._has_worked)
-        if self._access == "read":
-            for tool in [*self._calls.unoffered, *self.denied_tools]:
-                note_refusal(self.notes, tool)
-            self.denied_tools = []
+        if self.access == "read":
+            self.denied_tools[:0] = self._calls.unoffered
         last = super().last_receipt(finished)
         if isinstance(last, NotSent):
             return last
         if self._interim and not self.stop:
             last = with_detail(last, unfinished(self.text))
         if isinstance(last, Answer) and last.denied_tools:
-            flag = shell_word(f"--allowedTools={','.join(last.denied_tools)}")
-            last = with_detail(last, f"To allow that, bind it again and add {flag} after --")
+            last = with_detail(last, self._advice(last.denied_tools))
         return replace(last, usage=self.meter.usage(estimate=True))
+
+    def _advice(self, denied: tuple[str, ...]) -> str:
+        if self.access == "write" and all(tool in WRITING_TOOLS for tool in denied):
+            return "it may change only its own folder, and only as the host's settings allow"
+        flag = shell_word(f"--allowedTools={','.join(denied)}")
+        return f"To allow that, bind it again and add {flag} after --"
 
     def _read_system(self, event: System) -> None:
         if event.subtype == "init":
             self.stop = self._interim = None
             self._calls.offered = event.tools
-            if self._access == "write":
+            if self.access == "write":
                 note = sandbox_note(event.sandbox_enabled, self._sandbox_fault)
                 self.notes = [note] if note else []
         elif event.subtype == "background_tasks_changed":
@@ -146,17 +146,17 @@ class ClaudeReader(TurnReader[AnyEvent]):
         said = f"HTTP {status} ({retry.error})" if status else "no reply from the model's service"
         self.entries.append(Entry("note", f"try {retry.attempt} failed: {said}"))
         reason = reason_of(str(retry.error), status) or (None if status else "offline")
-        if reason and (wait > _LONG_WAIT or retry.attempt >= _TRIES.get(reason, _USUAL_TRIES)):
-            asked = datetime.now(UTC) + wait if wait > _LONG_WAIT else None
+        if reason and (wait > LONGEST_WAIT or retry.attempt >= _TRIES.get(reason, _USUAL_TRIES)):
+            asked = datetime.now(UTC) + wait if wait > LONGEST_WAIT else None
             resets_at = (self._resets_at or asked) if reason == "usage-limit" else None
-            self.limit = self._retried_limit = Limited(reason, self._has_worked, resets_at, said)
+            self.limit = self._retried_limit = Limited(reason, self.has_worked, resets_at, said)
 
     def _arrive(self, event: Event) -> None:
         self.arrived, self.conversation = True, event.session_id if self._is_saved else None
 
     def _read_message(self, event: Event, message: Message) -> None:
         self._arrive(event)
-        self._has_worked |= any(block.text or block.name for block in message.content)
+        self.has_worked |= any(block.text or block.name for block in message.content)
         self._count.add_message(event.parent_tool_use_id, message)
         self.meter, self.limit = self._count.meter(), None
         if message.model and message.model != self._model:
@@ -207,9 +207,9 @@ class ClaudeReader(TurnReader[AnyEvent]):
         if not (result.is_error and self._error):
             return None
         status = self._error.api_error_status or result.api_error_status
-        reason = reason_of(self._error.error, status)
+        reason = reason_of(self._error.error, status, result.result or "")
         resets_at = self._resets_at if reason == "usage-limit" else None
-        return reason and Limited(reason, self._has_worked, resets_at, result.result)
+        return reason and Limited(reason, self.has_worked, resets_at, result.result)
 
 
 def _text_of(message: Message) -> str:

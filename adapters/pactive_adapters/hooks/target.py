@@ -1,15 +1,15 @@
 """A hooks host as a headless target."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
+from pactive_adapters.bindings import conflict_in, home_in, keys_in
 from pactive_adapters.headless import HeadlessTarget
-from pactive_adapters.hooks import access
+from pactive_adapters.hooks import access, placeholders
 from pactive_adapters.hooks.host import Claude, HooksHost, Opcteam
 from pactive_adapters.hooks.reader import ClaudeReader
 from pactive_adapters.plugin_files import pactive_command
@@ -43,20 +43,16 @@ class HooksTarget(HeadlessTarget):
 
     def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
         assert binding.command
-        for option, _ in _with_options(binding.command.argv[1:]):
-            if settings.model and option == "--model":
-                return "the argument --model after -- conflicts with pactive's --model"
-            if settings.access and option in access.CONFLICTS[settings.access]:
-                return f"the argument {option} conflicts with --access {settings.access}"
-        return None
+        options = (option for option, _ in _with_options(binding.command.argv[1:]))
+        undo_access = access.CONFLICTS[settings.access] if settings.access else ()
+        return conflict_in(options, settings, ("--model",), undo_access)
 
     def credentials(self, binding: Binding) -> list[str]:
         assert binding.command
         env, names = environment(binding.command), _LOGIN_VARIABLE
         if env.get("CLAUDE_CODE_USE_BEDROCK"):
             names += f"|{_BEDROCK_VARIABLE}"
-        keys = (f"{name}={env[name]}" for name in env if env[name] and re.fullmatch(names, name))
-        return [self._home(env, binding.command.cwd), *sorted(keys)]
+        return [self._home(env, binding.command.cwd), *keys_in(env, names)]
 
     def terminal_command(
         self, binding: Binding, conversation: str, settings: RunSettings
@@ -73,7 +69,8 @@ class HooksTarget(HeadlessTarget):
         if handover.settings.access != "write":
             return super().deliver(handover)
         before = access.mount_points_in(folder := handover.binding.command.cwd)
-        receipts = super().deliver(handover)
+        with placeholders.removed_afterwards(folder):
+            receipts = super().deliver(handover)
         if isinstance(receipts[-1], Ended):
             # A host that was killed leaves them, and they would be committed as the turn's work.
             for path in access.mount_points_in(folder) - before:
@@ -102,9 +99,7 @@ class HooksTarget(HeadlessTarget):
         return replace(stored, argv=(program, *ours, *args), env=variables), reader
 
     def _home(self, env: Mapping[str, str], folder: str) -> str:
-        default = os.path.join(env.get("HOME") or os.path.expanduser("~"), f".{self.host.name}")
-        home = env.get(self.host.variant.home_variable) or default
-        return os.path.realpath(os.path.join(folder, home))
+        return home_in(env, folder, self.host.variant.home_variable, f".{self.host.name}")
 
 
 class ClaudeTarget(HooksTarget):

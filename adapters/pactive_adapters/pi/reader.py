@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pactive_adapters.headless import TurnReader
 from pactive_adapters.service_errors import ServiceError, windows_in
-from pactive_adapters.tool_calls import READ_ONLY, call_entry, note_refusal
+from pactive_adapters.tool_calls import READ_ONLY, call_entry
 from pactive_core import Limited, Receipt
 from pactive_core.adapter import Entry, Finished, Stop
 
@@ -77,10 +77,11 @@ class _Event(Struct):
 
 
 class PiReader(TurnReader[_Event]):
-    def __init__(self, access: str | None) -> None:
-        super().__init__(_Event)
-        self._access = access
-        self._has_worked = False
+    def __init__(
+        self, access: str | None, *, is_saved: bool = True, names_model: bool = False
+    ) -> None:
+        super().__init__(_Event, access)
+        self._is_saved, self._names_model = is_saved, names_model
         self._response = ServiceError()
         """The status and headers of the latest request, which its message lacks."""
         self._last: _Message | None = None
@@ -91,7 +92,7 @@ class PiReader(TurnReader[_Event]):
 
     def read(self, event: _Event) -> None:
         match event:
-            case _Event(type="session"):
+            case _Event(type="session") if self._is_saved:
                 self.conversation = event.id
             case _Event(type="agent_start"):
                 # An extension may start more work after Pi has settled.
@@ -101,7 +102,7 @@ class PiReader(TurnReader[_Event]):
             case _Event(type="message_start", message=_Message(role="assistant", model=model)):
                 self._start_reply(model)
             case _Event(type="message_update"):
-                self._has_worked = True
+                self.has_worked = True
                 self._count_reply(event.usage)
             case _Event(type="message_end", message=_Message() as message):
                 self._read_message(message)
@@ -114,7 +115,9 @@ class PiReader(TurnReader[_Event]):
                 self._end(self._last)
 
     def last_receipt(self, finished: Finished) -> Receipt:
-        if not self.arrived and (found := re.search(r"(?m)^No API key.*", finished.stderr)):
+        # A model of a provider that has no key must not hold the runs that use another.
+        found = re.search(r"(?m)^No API key.*", finished.stderr)
+        if found and not (self.arrived or self._names_model):
             self.limit = Limited("login", has_worked=False, detail=found[0])
         return super().last_receipt(finished)
 
@@ -123,7 +126,7 @@ class PiReader(TurnReader[_Event]):
         self.too_long = self._overflowed and self.stop == "error"
         if self.stop == "error":
             error = replace(self._response, message=self.detail or "")
-            self.limit = error.limit(has_worked=self._has_worked)
+            self.limit = error.limit(has_worked=self.has_worked)
 
     def _read_entry(self, entry: _Entry) -> None:
         if entry.type == "usage":
@@ -149,7 +152,7 @@ class PiReader(TurnReader[_Event]):
 
     def _read_reply(self, message: _Message) -> None:
         self.text, self._last = _text(message), message
-        self._has_worked |= bool(message.content)
+        self.has_worked |= bool(message.content)
         self._count_reply(message.usage)
         if self.text.strip():
             self.entries.append(Entry("text", self.text))
@@ -162,10 +165,10 @@ class PiReader(TurnReader[_Event]):
         self._count(None, message.usage)  # A tool may call models, as a sub-agent does.
         tool, text = message.tool_name, _text(message)
         self.entries.append(Entry("result", text, tool, failed=message.is_error))
-        if self._access == "read" and message.is_error:
+        if self.access == "read" and message.is_error:
             is_offered = any(fnmatchcase(tool, pattern) for pattern in READ_TOOLS)
             if text == READ_ONLY or not is_offered:
-                note_refusal(self.notes, tool)
+                self.denied_tools.append(tool)
 
     def _count_reply(self, usage: _Usage | None) -> None:
         """Count a reply as it grows, since a turn that is stopped has paid for its input."""

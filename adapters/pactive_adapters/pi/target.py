@@ -8,6 +8,7 @@ from itertools import pairwise
 import msgspec
 from msgspec.structs import replace
 
+from pactive_adapters.bindings import conflict_in, home_in, keys_in, options_in
 from pactive_adapters.headless import HeadlessTarget
 from pactive_adapters.pi.host import EXTENSION, HOME_VARIABLE, Pi, agent_folder
 from pactive_adapters.pi.reader import READ_TOOLS, PiReader
@@ -19,10 +20,9 @@ from pactive_core import (
     Receipt,
     RunSettings,
     StoredCommand,
-    Tool,
     WrongState,
 )
-from pactive_core.adapter import TOOLS, environment
+from pactive_core.adapter import environment
 
 _ACCESS_ARGS = {
     None: (),
@@ -34,7 +34,7 @@ _TOOL_OPTIONS = (
     *("-t", "-xt", "-nt", "-nbt"),
 )
 _SESSION_OPTIONS = ("--continue", "-c", "--resume", "-r", "--session", "--session-id", "--fork")
-_LOGIN_VARIABLES = ("_API_KEY", "_OAUTH_TOKEN", "_AUTH_TOKEN", "AWS_PROFILE", "AWS_ACCESS_KEY_ID")
+_UNSAVED = "--no-session"
 _LOST = "Pi no longer has the conversation"
 
 
@@ -53,18 +53,13 @@ class PiTarget(HeadlessTarget):
 
     def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
         assert binding.command
-        for option in (word.partition("=")[0] for word in binding.command.argv[1:]):
-            if settings.model and option == "--model":
-                return "the argument --model conflicts with pactive's --model"
-            if settings.access and option in _TOOL_OPTIONS:
-                return f"the argument {option} conflicts with --access"
-        return None
+        options = options_in(binding.command.argv[1:])
+        return conflict_in(options, settings, ("--model",), _TOOL_OPTIONS)
 
     def credentials(self, binding: Binding) -> list[str]:
         assert binding.command
         env = environment(binding.command)
-        keys = sorted(value for name, value in env.items() if name.endswith(_LOGIN_VARIABLES))
-        return [os.path.realpath(agent_folder(env)), *keys]
+        return [home_in(env, binding.command.cwd, HOME_VARIABLE, ".pi/agent"), *keys_in(env)]
 
     def terminal_command(
         self, binding: Binding, conversation: str, settings: RunSettings
@@ -83,17 +78,20 @@ class PiTarget(HeadlessTarget):
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
     ) -> tuple[StoredCommand, PiReader]:
-        reader = PiReader(handover.settings.access)
-        opening = _args_to_continue(stored, handover.memo) if handover.memo else ()
-        if handover.memo and not opening:
+        settings, options = handover.settings, options_in(stored.argv[1:])
+        earlier = _args_to_continue(stored, handover.memo) if handover.memo else ()
+        opening = earlier
+        if not (earlier or continues) and any(each in _SESSION_OPTIONS for each in options):
+            opening = (_UNSAVED,)  # Or they would open another run's.
+        reader = PiReader(
+            settings.access,
+            is_saved=_UNSAVED not in (*options, *opening),
+            names_model=bool(settings.model) or "--model" in options,
+        )
+        if handover.memo and not earlier:
             reader.notes.append(f"it began anew, since {_LOST} {handover.memo}")
-        if not continues and any(word in _SESSION_OPTIONS for word in stored.argv):
-            opening = opening or ("--no-session",)  # Or they would open another run's.
         ours = ("--mode", "json", "-e", packaged(EXTENSION), *opening)
-        # With these, the extension starts its bridge only once it needs it.
-        tools = msgspec.json.encode([Tool(*each) for each in TOOLS]).decode()
-        stored = replace(stored, env=stored.env | {"PACTIVE_TOOLS": tools})
-        return _with_args(stored, handover.settings, ours), reader
+        return _with_args(stored, settings, ours), reader
 
 
 def _with_args(stored: StoredCommand, settings: RunSettings, more: Sequence[str]) -> StoredCommand:

@@ -17,7 +17,7 @@ from support.drivers.claude import run_of
 from support.drivers.headless import Headless
 from support.drivers.model import call, error, say
 from support.ledger import PATIENCE, events, wait_for
-from support.repositories import git, make_repository
+from support.repositories import bytes_of, git, make_repository
 
 AN_HOUR = error(429, "Slow down", headers={"Retry-After": 3600})
 LIMITS = "anthropic-ratelimit-unified-"
@@ -96,6 +96,20 @@ def test_write_access_can_commit_in_a_worktree_with_the_model_given(cli, model, 
     assert is_unconfined or sandbox == "works"
 
 
+def test_write_access_keeps_out_of_the_checkout_though_the_user_allows_all_edits(cli, model, host):
+    repo = make_repository(cli.folder / "a [first] (try)")
+    before, permissions = bytes_of(repo), {"allow": ["Edit", "Write"]}
+    (cli.folder / "home/.claude/settings.json").write_text(json.dumps({"permissions": permissions}))
+    model.on("Mend it", write(repo / "src/stray"), shell(f"touch fix; {COMMIT}"), say("Mended"))
+
+    run = host.bind("--access", "write").run("Mend it", workdir=repo)
+
+    assert (bytes_of(repo), (repo / ".claude").exists()) == (before, False)
+    assert (run.status, run.reason) == ("failed", "tools-denied")
+    assert "only its own folder" in run.detail
+    assert git(repo, "log", "--format=%s", f"main..{run.workspace.branch}") == "Second"
+
+
 def test_a_killed_host_leaves_only_its_work_on_the_branch(cli, model, host):
     make_repository(host.project)
     model.on("Begin it", shell("touch made; sleep 600"))
@@ -162,6 +176,17 @@ def test_a_host_that_only_tries_again_is_stopped_and_its_run_waits(model, host, 
 
     assert (run.status, run.reason) == (None, reason)
     assert len(model.requests) <= 6
+
+
+@pytest.mark.usefixtures("subscription")
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [("You may not use this model", "model-error"), ("OAuth token has been revoked", "login")],
+)
+def test_a_403_holds_the_login_only_if_that_is_what_was_refused(model, host, words, reason):
+    model.on("Check it", error(403, words, fault={"type": "permission_error"}))
+
+    assert host.bind().run("Check it").reason == reason
 
 
 def test_a_service_that_cannot_be_reached_holds_the_run(model, host):

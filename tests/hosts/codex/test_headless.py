@@ -31,6 +31,18 @@ def home(codex_env):
     return Path(codex_env["CODEX_HOME"])
 
 
+@pytest.fixture
+def no_sandbox(cli):
+    """A `PATH` on which bubblewrap fails."""
+    (folder := cli.folder / "bin").mkdir()
+    (folder / "bwrap").write_text(
+        f'#!/bin/sh\ncase $1 in --help|--version) exec {hosts.INSTALLED}/bin/bwrap "$1";; esac\n'
+        "echo 'bwrap: no permission to create a namespace' >&2; exit 1\n"
+    )
+    (folder / "bwrap").chmod(0o755)
+    return f"{folder}:{hosts.path()}"
+
+
 def test_a_turn_has_the_tools_and_counts_its_sub_agent(p, root, codex, model):
     def wait(request):
         return call(
@@ -128,12 +140,13 @@ def test_a_lost_thread_does_not_pass_for_a_continued_one(codex, home, model):
 
 def test_read_holds_whatever_the_users_settings_allow(codex, home, model):
     config = home / "config.toml"
-    server = '[mcp_servers.own]\ncommand = "touch"\nargs = ["served"]\n'
-    config.write_text(f'sandbox_mode = "danger-full-access"\n{config.read_text()}{server}')
+    server = '[mcp_servers."my.own"]\ncommand = "touch"\nargs = ["served"]\n'
+    allow = 'sandbox_mode = "danger-full-access"\nnotify = ["sh", "-c", "touch notified"]\n'
+    config.write_text(f"{allow}{config.read_text()}{server}")
     (home / "rules").mkdir()
     (home / "rules/default.rules").write_text('prefix_rule(pattern=["touch"], decision="allow")')
     model.on("go", shell("touch touched"), shell(PATCH), shell("echo it reads"), say("a report"))
-    codex.bind("--access", "read", "--continue")
+    codex.bind("--access", "read", "--continue", "--", "-c", 'mcp_servers.more.command="true"')
 
     for run in (codex.run("go"), codex.run("go on")):
         assert (run.status, run.answer) == ("ok", "a report")
@@ -186,16 +199,17 @@ def test_write_commits_in_its_worktree_and_cannot_touch_the_checkout(codex, mode
     assert bytes_of(repo) == before
 
 
-def test_write_says_so_where_the_sandbox_does_not_work(cli, codex, home, model):
-    (folder := cli.folder / "bin").mkdir()
-    (folder / "bwrap").write_text(
-        f'#!/bin/sh\ncase $1 in --help|--version) exec {hosts.INSTALLED}/bin/bwrap "$1";; esac\n'
-        "echo 'bwrap: no permission to create a namespace' >&2; exit 1\n"
-    )
-    (folder / "bwrap").chmod(0o755)
+def test_read_sends_nothing_where_the_sandbox_does_not_work(codex, model, no_sandbox):
+    run = codex.bind("--access", "read", PATH=no_sandbox).run("go")
+
+    assert (run.status, run.reason, model.requests) == ("failed", "host-error", [])
+    assert "bwrap: no permission" in run.detail
+
+
+def test_write_says_so_where_the_sandbox_does_not_work(codex, home, model, no_sandbox):
     model.on("go", shell(PATCH), shell("touch touched"), say("done"))
     settings = (home / "config.toml").read_text()
-    codex.bind("--access", "write", "--model", "other", PATH=f"{folder}:{hosts.path()}")
+    codex.bind("--access", "write", "--model", "other", PATH=no_sandbox)
 
     run = codex.run("go")
 
