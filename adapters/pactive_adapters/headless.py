@@ -4,12 +4,13 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Generic, Literal, TypeVar
+from typing import IO, Any, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from pactive_adapters.command import CommandTarget, failure_of
+from pactive_adapters.long_lines import GAP, shortened
 from pactive_adapters.plugin_files import bridge_variable
 from pactive_core import (
     Answer,
@@ -75,13 +76,25 @@ class TurnReader(Turn, ABC, Generic[E]):
     def read(self, event: E) -> None:
         """Take in one of the host's events."""
 
+    @abstractmethod
+    def answer_in(self, event: E) -> str:
+        """Return the text of the event that may become the answer, and so must not be cut."""
+
     def read_line(self, line: bytes) -> None:
-        """Read a line if it is an event. A host's plugins may print anything."""
+        if (event := self._decode(line)) is not None:
+            self.read(event)
+
+    def shorten(self, line: IO[bytes]) -> bytes:
+        """Return a long line with its long texts cut, or whole if one of them may be the answer."""
+        event = self._decode(short := shortened(line))
+        return line.read() if event is not None and GAP in self.answer_in(event) else short
+
+    def _decode(self, line: bytes) -> E | None:
+        """Return the event, if the line is one. A host's plugins may print anything."""
         try:
-            event = self._decoder.decode(mended_json(line))
+            return self._decoder.decode(mended_json(line))
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            return
-        self.read(event)
+            return None
 
     def last_receipt(self, finished: Finished) -> Receipt:
         """How the turn ended, by its events if they say so, and else by how its process did."""
@@ -147,6 +160,7 @@ class EventTarget(CommandTarget):
             handover.prompt,
             partial(_pass_on, handover, seen),
             interrupt=self.reports_on_interrupt,
+            shorten=seen.shorten,
         )
         last = seen.last_receipt(finished)
         too_long = seen.too_long or _says_too_long(last)

@@ -87,6 +87,9 @@ class _Reader(TurnReader[Update]):
         if event.stop:
             self.stop, self.text, self.detail = event.stop, event.text, event.detail
 
+    def answer_in(self, event: Update) -> str:
+        return event.text
+
     def last_receipt(self, finished: Finished) -> Receipt:
         # The run has its conversation's id by now. A binding keeps the latest totals with it.
         self.conversation = self._memo or self.conversation

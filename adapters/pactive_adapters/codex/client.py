@@ -18,9 +18,11 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from io import BufferedReader
-from typing import Any
+from typing import IO, Any
 
 from pactive_adapters.codex import access
+from pactive_adapters.long_lines import shortened
+from pactive_core.adapter import LineSplitter
 
 Json = dict[str, Any]
 
@@ -51,7 +53,7 @@ class Server:
         self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe)
         assert self._process.stdin and self._process.stdout  # noqa: PT018
         self._stdin, self._stdout = self._process.stdin, self._process.stdout.fileno()
-        self._unread = bytearray()
+        self._said, self._saved = LineSplitter(spools=True), LineSplitter(spools=True)
         self._last_id = 0
         self._reply: Json | None = None
         self._rollout: BufferedReader | None = None
@@ -103,16 +105,13 @@ class Server:
     def _read(self) -> None:
         if not (chunk := os.read(self._stdout, _CHUNK_BYTES)):
             raise Stopped
-        *ends, rest = chunk.split(b"\n")
-        for end in ends:
-            line, self._unread = self._unread + end, bytearray()
+        for line in self._said.lines_in(chunk):
             try:
-                message = json.loads(line)
+                message = json.loads(line if isinstance(line, bytes) else shortened(line))
             except (ValueError, RecursionError):
                 continue  # A script that wraps Codex may print anything.
             if isinstance(message, dict) and self._take(message):
-                sys.stdout.buffer.write(line + b"\n")
-        self._unread += rest
+                _pass_on(line)
 
     def _take(self, message: Json) -> bool:
         """Act on a message, and return whether to pass it on."""
@@ -134,12 +133,20 @@ class Server:
         return True
 
     def _pass_on_rollout(self, until: int) -> None:
-        while self._rollout and self._rollout.tell() < until:
-            line = self._rollout.readline()
-            if not line.endswith(b"\n"):
-                self._rollout.seek(-len(line), os.SEEK_CUR)
+        while self._rollout and (size := min(until - self._rollout.tell(), _CHUNK_BYTES)) > 0:
+            if not (chunk := self._rollout.read(size)):
                 return
-            sys.stdout.buffer.write(line)
+            for line in self._saved.lines_in(chunk):
+                _pass_on(line)
+
+
+def _pass_on(line: bytes | IO[bytes]) -> None:
+    if isinstance(line, bytes):
+        sys.stdout.buffer.write(line)
+    else:
+        while chunk := line.read(_CHUNK_BYTES):
+            sys.stdout.buffer.write(chunk)
+    sys.stdout.buffer.write(b"\n")
 
 
 def named_minute(message: str) -> float | None:
@@ -203,6 +210,7 @@ def main(request: str, *command: str) -> int:
     signals: list[int] = []
     signal.signal(signal.SIGINT, lambda number, frame: signals.append(number))
     server = Server(command)
+    _tell("starting")
     try:
         _run_turn(server, json.loads(request), prompt, signals)
     except Refused as refusal:

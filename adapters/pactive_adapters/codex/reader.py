@@ -51,6 +51,10 @@ class CodexReader(TurnReader[Event]):
         else:
             self._read_usage(params)
 
+    def answer_in(self, event: Event) -> str:
+        item = event.params.item
+        return item.text if item and item.type == "agentMessage" else ""
+
     def last_receipt(self, finished: Finished) -> Receipt:
         if self._refusal and not self.arrived:
             return self._refused(self._refusal)
@@ -74,7 +78,9 @@ class CodexReader(TurnReader[Event]):
         return Ended("failed", "host-error", f"Codex could not {what}: {why}")
 
     def _read_client(self, method: str, params: Params) -> None:
-        if method == "pactive/refused":
+        if method == "pactive/starting":
+            self.meter.load_prices()  # Codex gives no cost, and says nothing while it starts.
+        elif method == "pactive/refused":
             self._refusal = params.message
         elif method == "pactive/reset":
             self._reset_minute = params.minute

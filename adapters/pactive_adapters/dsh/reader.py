@@ -79,6 +79,9 @@ class DshReader(TurnReader[_Event]):
             case _:
                 self._read_own_event(event)
 
+    def answer_in(self, event: _Event) -> str:
+        return event.text if event.type == "final" else ""
+
     def _read_own_event(self, event: _Event) -> None:
         match event:
             case _Event(type="session"):

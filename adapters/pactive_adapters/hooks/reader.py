@@ -105,6 +105,11 @@ class ClaudeReader(TurnReader[AnyEvent]):
                 # An error with no turn is a failure to start, as for a conversation that is gone.
                 self._read_result(event)
 
+    def answer_in(self, event: AnyEvent) -> str:
+        if isinstance(event, Assistant) and not event.parent_tool_use_id:
+            return _text_of(event.message)
+        return (event.result or "") if isinstance(event, Result) else ""
+
     def last_receipt(self, finished: Finished) -> Receipt:
         if finished.exit_code == 0:
             self.stop = self.stop or self._interim

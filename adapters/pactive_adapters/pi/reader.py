@@ -114,6 +114,10 @@ class PiReader(TurnReader[_Event]):
             case _Event(type="agent_settled") if self._last:
                 self._end(self._last)
 
+    def answer_in(self, event: _Event) -> str:
+        message = event.message if event.type == "message_end" else None
+        return _text(message) if message and message.role == "assistant" else ""
+
     def last_receipt(self, finished: Finished) -> Receipt:
         # A model of a provider that has no key must not hold the runs that use another.
         found = re.search(r"(?m)^No API key.*", finished.stderr)

@@ -64,6 +64,11 @@ class Meter(Struct, array_like=True):
             return Usage(*tokens, round((self.cost or 0) + sum(known), 12), cost_estimated=True)
         return Usage(*tokens, self.cost)
 
+    @staticmethod
+    def load_prices() -> None:
+        """Load the list prices ahead of an estimate, which otherwise takes 0.2 s."""
+        _list_price("gpt-5", _Requests(count=1))
+
     def cost_for_a_cap(self) -> float:
         """The cost so far, in which a model with no list price counts as an expensive one."""
         prices = ((_list_price(*each), each[1]) for each in self.unpriced.items())

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pactive_core.model.runs.finished import Finished
     from pactive_core.runtime.adapters.metering import Meter
     from pactive_core.runtime.adapters.transcript import Entry
+    from pactive_core.runtime.process.lines import Shorten
     from pactive_core.runtime.process.runner import LineReader
 
 
@@ -28,6 +29,7 @@ class RunCommand(Protocol):
         /,
         *,
         interrupt: bool = False,
+        shorten: "Shorten | None" = None,
     ) -> "Finished": ...
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -64,7 +64,7 @@ class Caps:
                 self._stop_soon()
 
         def run_command(
-            command: StoredCommand, stdin: str, read_line: LineReader | None = None, **options: bool
+            command: StoredCommand, stdin: str, read_line: LineReader | None = None, **options: Any
         ) -> Finished:
             reader = read_line and partial(self._read_line, read_line)
             return handover.run_command(command, stdin, reader, **options)

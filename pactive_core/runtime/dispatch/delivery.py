@@ -29,6 +29,7 @@ from pactive_core.runtime.transcripts.writer import Writer
 
 if TYPE_CHECKING:
     from pactive_core.model.runs.finished import Cut, Finished
+    from pactive_core.runtime.process.lines import Shorten
     from pactive_core.runtime.process.runner import LineReader
 
 
@@ -150,6 +151,7 @@ class DeliveryJob(Job):
         read_line: "LineReader | None" = None,
         *,
         interrupt: bool = False,
+        shorten: "Shorten | None" = None,
     ) -> "Finished":
         from pactive_core.runtime.process import runner  # It loads subprocess.
 
@@ -170,6 +172,7 @@ class DeliveryJob(Job):
             read_line,
             self._before_stop,
             interrupt=interrupt,
+            shorten=shorten,
             secrets=self._context.store.secrets,
             on_stdout=self._transcript.add_stdout,
         )

@@ -5,7 +5,7 @@ import select
 import subprocess
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib import import_module
 
 from pactive_core.errors import InvalidValue
@@ -13,11 +13,10 @@ from pactive_core.ledger import posix
 from pactive_core.ledger.known_secrets import KnownSecrets
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.runs.finished import Cut, Finished
+from pactive_core.runtime.process.lines import LineSplitter, Shorten
 from pactive_core.runtime.process.stored_command import environment
 
 OUTPUT_BYTES = 16 * 1024 * 1024
-LINE_BYTES = 64 * 1024 * 1024
-"""The longest line that a `LineReader` is given. A longer one is passed over."""
 START_FAULTS = (OSError, UnicodeEncodeError, InvalidValue)
 
 _CHUNK_BYTES = 256 * 1024
@@ -66,6 +65,7 @@ def run(
     before_stop: Callable[[Cut], object] = lambda cut: None,
     *,
     interrupt: bool = False,
+    shorten: Shorten | None = None,
     secrets: KnownSecrets | None = None,
     on_stdout: Callable[[bytes], object] = lambda chunk: None,
 ) -> Finished:
@@ -73,6 +73,7 @@ def run(
 
     `on_start` gets the pid before any of `stdin` is sent, so no turn starts unrecorded, and returns
     whether to go on. With `read_line`, stdout is streamed to it and not kept, and has no limit.
+    With `shorten` too, a long line is kept on disk, and is read as that returns it.
     `before_stop` is told why the command is about to be stopped. With `interrupt`, it then gets
     SIGINT first, and what it prints is still read. With `secrets`, what is kept is masked.
     Without `read_line`, `on_stdout` is also shown each chunk as it comes, unmasked.
@@ -82,8 +83,8 @@ def run(
         process = start(command, env, secrets)
     except START_FAULTS as error:
         return Finished(None, stderr=str(error), cut="not-started")
-    output = _Lines(read_line) if read_line else _Output(on_stdout)
-    with process:
+    output = _Lines(read_line, shorten) if read_line else _Output(on_stdout)
+    with process, closing(output):
         cut: Cut | None = "not-started"
         try:
             pipes = Pipes(process, output.add_stdout, output.add_stderr, stdin.encode())
@@ -147,27 +148,28 @@ class _Output:
     def reason_to_stop(self) -> Cut | None:
         return "output-limit" if len(self.stdout) + len(self.stderr) > OUTPUT_BYTES else None
 
+    def close(self) -> None:
+        pass
+
 
 class _Lines(_Output):
     """Gives stdout to a reader line by line, and keeps only the end of stderr."""
 
-    def __init__(self, read_line: LineReader) -> None:
+    def __init__(self, read_line: LineReader, shorten: Shorten | None) -> None:
         super().__init__()
-        self._read_line = read_line
-        self._line = bytearray()
+        self._read_line, self._shorten = read_line, shorten
+        self._splitter = LineSplitter(spools=shorten is not None)
         self._over_at: float | None = None
 
     def add_stdout(self, chunk: bytes) -> None:
         """Split the chunk into lines. An empty one ends the stream, and its last line."""
-        *ends, rest = (chunk or b"\n").split(b"\n")
-        for end in ends:
-            self._line += end
-            if 0 < len(self._line) <= LINE_BYTES:
-                is_over = self._read_line(bytes(self._line))
+        for each in self._splitter.lines_in(chunk or b"\n"):
+            if line := each if isinstance(each, bytes) else self._shorten and self._shorten(each):
+                is_over = self._read_line(line)
                 self._over_at = (self._over_at or time.monotonic()) if is_over else None
-            self._line.clear()
-        if len(self._line) <= LINE_BYTES:
-            self._line += rest
+
+    def close(self) -> None:
+        self._splitter.close()
 
     def add_stderr(self, chunk: bytes) -> None:
         keep_tail(self.stderr, chunk)
