@@ -20,9 +20,10 @@ from pactive_core import (
     Receipt,
     RunSettings,
     StoredCommand,
+    Tool,
     WrongState,
 )
-from pactive_core.adapter import environment
+from pactive_core.adapter import TOOLS, environment
 
 _ACCESS_ARGS = {
     None: (),
@@ -91,6 +92,9 @@ class PiTarget(HeadlessTarget):
         if handover.memo and not earlier:
             reader.notes.append(f"it began anew, since {_LOST} {handover.memo}")
         ours = ("--mode", "json", "-e", packaged(EXTENSION), *opening)
+        # With these, the extension starts its bridge only once it needs it.
+        tools = msgspec.json.encode([Tool(*each) for each in TOOLS]).decode()
+        stored = replace(stored, env=stored.env | {"PACTIVE_TOOLS": tools})
         return _with_args(stored, settings, ours), reader
 
 
