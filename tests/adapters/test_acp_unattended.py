@@ -109,6 +109,19 @@ def test_what_cannot_be_applied_is_refused(bind, args, given, words):
         bind(*args, **given)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("host", ["codex", "gemini", "opencode", "qwen"])
+def test_a_headless_host_can_be_declared_and_exported(cli, host):
+    cli.env[f"PACTIVE_{host.upper()}_BIN"] = sys.executable
+    target = f'[assistants.ops.target]\nhost = "{host}"\naccess = "write"\nmodel = "m"\n'
+    (cli.folder / "pactive.toml").write_text(target)
+
+    cli("apply", "--confirm")
+
+    exported = cli("export").stdout
+    assert all(line in exported for line in target.splitlines())
+
+
 def test_a_login_is_told_by_its_home_and_keys_and_not_by_its_folder():
     def credentials(cwd="/a", **env):
         stored = StoredCommand(("opencode",), cwd, {"HOME": "/home/ann"} | env)

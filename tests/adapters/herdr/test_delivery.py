@@ -32,10 +32,11 @@ def receipts(root):
     ]
 
 
-def test_each_of_three_assistants_gets_its_own_prompt(fake, fleet, p, root):
+@pytest.mark.parametrize("host", ["gemini", "opencode", "qwen"])
+def test_each_of_three_assistants_gets_its_own_prompt(fake, fleet, p, root, host):
     for name in ("Docs", "小助手"):
         p.assistants.add(name, confirm=True)
-    members = fleet.up(host="gemini")
+    members = fleet.up(host=host)
     for member in members:
         p.tasks.schedule(f"For {member.assistant}", "now", assistant=member.assistant)
 

@@ -124,13 +124,13 @@ def test_a_timeout_stops_pi_and_its_bridge_and_keeps_the_usage(model, bind, cron
     assert len(model.turns("slow job")) == 1
 
 
-def test_without_a_key_the_run_fails_and_says_so(model, bind, cron):
+def test_without_a_key_the_run_waits_and_says_so(root, model, bind, cron):
     bind(env={"PI_OFFLINE": "1"})
 
     run = cron("nightly check")
 
-    assert (run.status, run.reason) == ("failed", "exit-1")
-    assert "API key" in run.detail
+    assert (run.status, run.reason) == (None, "login")
+    assert "API key" in events(root, "deferred")[0]["detail"]
     assert "delivered" not in steps(run)
     assert model.requests == []
 
@@ -142,7 +142,7 @@ def test_each_run_starts_afresh_with_the_hosts_arguments(cli, model, bind, cron)
 
     assert [len(request.texts) for request in model.requests] == [1, 1]
     assert "Speak like a pirate" in str(model.requests[1].body["messages"][0])
-    assert not list(agent_folder(cli).rglob("*.jsonl"))
+    assert {file.parent.name for file in agent_folder(cli).rglob("*.jsonl")} == {"pactive-sessions"}
 
 
 def test_continue_keeps_one_conversation_apart_from_the_persons(cli, model, pi_env, bind, cron):
