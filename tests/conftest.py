@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 from contextlib import closing
 
 import pytest
@@ -17,6 +18,8 @@ settings.register_profile("explore", max_examples=1000, **_common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 NO_SKIPS = os.environ.get("PACTIVE_TEST_NO_SKIPS")
+# herdr's schema is not shipped, and the conformance suite leaves out what a target cannot do.
+ALLOWED_SKIPS = "schema|the target takes no model|the rig has no usage limit"
 FULL = os.environ.get("PACTIVE_TEST_FULL")
 
 
@@ -43,9 +46,9 @@ def pytest_runtest_setup(item):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
-    """In CI a skip is a failure. Only herdr's schema, which is not shipped, may be absent."""
+    """In CI a skip is a failure, unless it is one of `ALLOWED_SKIPS`."""
     report = yield
-    if NO_SKIPS and report.skipped and "schema" not in report.longrepr[2]:
+    if NO_SKIPS and report.skipped and not re.search(ALLOWED_SKIPS, report.longrepr[2]):
         report.outcome, report.longrepr = "failed", report.longrepr[2]
     return report
 

@@ -69,7 +69,8 @@ class ClearsFlags(click.Command):
     """A command in which `none` may follow `--worktree` or `--in-place`, which take no value."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        at = [i for i in range(1, len(args)) if args[i - 1] in _PLACES and _is_none(args[i])]
+        own = range(1, args.index("--") if "--" in args else len(args))
+        at = [i for i in own if args[i - 1] in _PLACES and _is_none(args[i])]
         rest = super().parse_args(ctx, [word for i, word in enumerate(args) if i not in at])
         ctx.params.update({_PLACES[args[i - 1]]: args[i] for i in at})
         return rest

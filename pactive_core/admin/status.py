@@ -8,7 +8,7 @@ from typing import get_args
 from pactive_core.admin.findings import Health, examine
 from pactive_core.errors import LedgerError, ServiceError
 from pactive_core.features.inbox.api.listener_health import listener_findings
-from pactive_core.features.service.api.service import Service, ServiceView
+from pactive_core.features.service.api.service import Service, ServiceView, installed_at
 from pactive_core.ledger.root import Root, default_path
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.explain.views import Finding, Level
@@ -19,6 +19,8 @@ from pactive_core.runtime.context import Context
 
 # Where platformdirs puts the state root when, as under cron, no XDG variable is set.
 _ROOTS_UNDER_CRON = ("~/.local/state/pactive", "~/Library/Application Support/pactive")
+_SILENCES = ("never-ticked", "tick-stopped")
+_FIRST_TICK_SECONDS = 90
 
 
 def status(context: Context) -> Health:
@@ -39,13 +41,24 @@ def quick_checks(context: Context) -> list[Finding]:
             findings += listener_findings(store.storage, state, context.actor.kind == "person")
     except LedgerError as error:
         return [ledger_finding(error)]
-    if any(finding.reason in ("never-ticked", "tick-stopped") for finding in findings):
+    if _is_service_new(store.root, now):
+        detail = "the service has just been installed, and its first tick may take a minute"
+        return [
+            Finding("note", each.reason, detail) if each.reason in _SILENCES else each
+            for each in findings
+        ]
+    if any(finding.reason in _SILENCES for finding in findings):
         for other in {Root(path).path for path in (default_path(), *_ROOTS_UNDER_CRON)}:
             ticked = Root(other).stamp()
             if ticked and abs(now.timestamp() - ticked) < TICK_OVERDUE.total_seconds():
                 detail = f"something ticks {other}, and not this state root"
                 findings.append(Finding("warn", "ticks-elsewhere", detail, install))
     return findings
+
+
+def _is_service_new(root: Root, now: datetime) -> bool:
+    installed = installed_at(root)
+    return installed is not None and 0 <= now.timestamp() - installed < _FIRST_TICK_SECONDS
 
 
 def _zone_findings(state: State, now: datetime) -> Iterator[Finding]:

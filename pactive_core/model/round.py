@@ -133,7 +133,8 @@ def dispatch(change: Change, scope: DispatchScope) -> Round:
         elif capacity > 0 and isinstance(action, Claim):
             deliveries.append(_claim(change, run, scope, action.custody))
         elif capacity > 0 and isinstance(action, Reserve):
-            reservations.append(checks.reserve(change, run, scope.session_id))
+            by_hand = scope.by_hand or is_awaited(run, now)
+            reservations.append(checks.reserve(change, run, scope.session_id, by_hand))
         elif capacity > 0 and isinstance(action, Probe):
             probes[slot] = action.target
         if run.claim or run.reserved:

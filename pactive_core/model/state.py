@@ -181,13 +181,24 @@ class State(Struct, dict=True):
         """Return the settings of a task, or of a run's task, else of its trigger."""
         if isinstance(work, Task):
             return work.spec.settings
+        if work.begun:
+            return work.begun.settings
         return task.spec.settings if (task := self.task_of(work)) else work.trigger.settings
 
     def settings_of(self, run: Run) -> RunSettings:
-        """Return the run's own settings, over those of its assistant's target."""
+        """Return the run's own settings, over those of its assistant's target.
+
+        A run that goes on with a conversation keeps those with which that was sent.
+        """
         own, assistant = self.own_settings(run), self.assistants.get(run.assistant_id)
         target = run.target or (assistant.target if assistant else None)
-        return own.over(target.settings) if target else own
+        if target is None or run.begun:
+            return own
+        return (
+            own.with_setup_of(target.settings)
+            if run.trigger.continues
+            else own.over(target.settings)
+        )
 
     def source_of(self, room: Room | None) -> SourcePolicy | None:
         """Return the policy of the room's source, unless that has been removed."""

@@ -131,7 +131,8 @@ class ClaudeReader(TurnReader[AnyEvent]):
         if self.access == "write" and all(tool in WRITING_TOOLS for tool in denied):
             return "it may change only its own folder, and only as the host's settings allow"
         flag = shell_word(f"--allowedTools={','.join(denied)}")
-        return f"To allow that, bind it again and add {flag} after --"
+        either = "" if self.access else "give it --access write, or "
+        return f"To allow that, {either}bind it again and add {flag} after --"
 
     def _read_system(self, event: System) -> None:
         if event.subtype == "init":

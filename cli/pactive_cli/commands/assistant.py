@@ -10,7 +10,7 @@ from pactive_cli import output
 from pactive_cli.formatting import dates
 from pactive_cli.library import library
 from pactive_cli.options import TakesHostArgs, confirm_option
-from pactive_cli.task_flags import flags_for, given_values, typed_settings
+from pactive_cli.task_flags import ClearsFlags, flags_for, given_values, typed_settings
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.explain.views import AssistantView
 from pactive_core.model.tasks.options import BINDING_SETTINGS
@@ -76,7 +76,11 @@ def rm(name: str, confirm: bool) -> None:
     output.receipt(gone, f"Removed {gone.name}, and cancelled {counted(gone.tasks or 0, 'task')}.")
 
 
-@assistant.command(cls=TakesHostArgs)
+class _Bind(ClearsFlags, TakesHostArgs):
+    """The command that takes both a host's arguments and `--worktree none`."""
+
+
+@assistant.command(cls=_Bind)
 @click.argument("name")
 @click.argument("args", nargs=-1, metavar="[-- HOST ARGS]")
 @click.option("--command", metavar="COMMAND", help="Gets the prompt on stdin. No shell runs it.")
@@ -97,6 +101,7 @@ def bind(name: str, pairs: list[str], **given: Any) -> None:
     The command always runs the same way: in this folder, with your shell's basic variables (such
     as PATH, HOME and the locale) and its model, cloud and certificate settings. Put any other
     variable, such as an API key, in the --env-file. A task's own settings win over these.
+    Settings such as --access stay from the last binding, and the value none clears one.
 
     The hosts are claude, codex, dsh, gemini, opcteam, opencode, pi and qwen.
 
@@ -109,7 +114,8 @@ def bind(name: str, pairs: list[str], **given: Any) -> None:
         raise click.UsageError("--option takes KEY=VALUE.")
     options = dict(pair.split("=", 1) for pair in pairs)
     bound = library().assistants.bind(name, options=options, **given_values(given))
-    output.receipt(bound, f"Bound {bound.name} to {_target(bound)}")
+    settings = f"\nIt has: {typed}" if bound.target and (typed := _settings(bound.target)) else ""
+    output.receipt(bound, f"Bound {bound.name} to {_target(bound)}{settings}")
 
 
 @_change

@@ -53,8 +53,7 @@ def continuation_of(
         )
     worktree, claim = worktree_in(steps) or trigger.worktree, claim_in(steps)
     settings = replace(settings, setup=(task.task if task else trigger).settings.setup)
-    now_implied = settings.over(target.settings)
-    if not worktree and (now_implied.worktree or now_implied.access == "write"):
+    if not worktree and settings.asks_for_worktree:  # Its folder was in no repository.
         settings = replace(settings, worktree=False, setup=None)
     seconds = round(claim.timeout.total_seconds()) if claim else trigger.timeout_seconds
     return Continuation(trigger, conversation, target, settings, worktree, seconds)

@@ -25,7 +25,7 @@ _STOP_SECONDS = 5
 def run_host(store: Store, adapter: Target, earlier: Continuation, timeout: float) -> int:
     """Return the host's exit code, once what the person has left is on the run's branch."""
     run_id, worktree = earlier.trigger.run_id, earlier.worktree
-    settings = earlier.settings.over(earlier.target.settings)
+    settings = earlier.settings.with_setup_of(earlier.target.settings)
     target = in_folder(earlier.target, worktree.workdir if worktree else settings.workdir)
     command = adapter.terminal_command(target, earlier.conversation.id, settings)
     if command is None:

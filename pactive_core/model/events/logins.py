@@ -117,9 +117,9 @@ class Deferred(RunEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
-        if self.has_worked:
-            session_id = run.claim.session_id if run.claim else None
-            run.begun = Begun(self.reason, session_id, run.target.adapter if run.target else None)
+        if self.has_worked and run.claim:
+            adapter = run.target.adapter if run.target else None
+            run.begun = Begun(self.reason, run.claim.session_id, adapter, run.claim.settings)
             run.notes = ()
         else:
             run.conversation = run.conversation_at_claim

@@ -61,6 +61,7 @@ class Begun(Record, frozen=True):
     reason: LimitReason
     session_id: str | None
     adapter: str | None
+    settings: RunSettings
 
 
 class Run(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -267,9 +268,11 @@ class Reserved(RunEvent, frozen=True, kw_only=True):
     deadline: Instant
     session_id: str | None = None
     in_worktree: bool = False
+    by_hand: bool = False
 
     def apply(self, state: "State") -> None:
-        state.runs[self.run_id].reserved = self
+        run = state.runs[self.run_id]
+        run.reserved, run.requested_at = self, self.at if self.by_hand else None
         state.reserved[self.run_id] = None
 
 

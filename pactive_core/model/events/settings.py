@@ -36,6 +36,15 @@ class RunSettings(Record, frozen=True):
         own = {name: value for name, value in asdict(self).items() if value is not None}
         return replace(others, **own)
 
+    def with_setup_of(self, others: "RunSettings") -> "RunSettings":
+        """Return these settings, with the set-up command of `others` if these have none."""
+        return replace(self, setup=self.setup or others.setup)
+
+    @property
+    def asks_for_worktree(self) -> bool:
+        """Whether a run in a git repository gets a worktree."""
+        return self.access == "write" if self.worktree is None else self.worktree
+
     @property
     def limits(self) -> "RunSettings":
         """Those of the settings that hold an agent back."""

@@ -36,7 +36,7 @@ _SENTENCES = {
     "in-flight": "it was sent, and its turn has not ended",
     "input-pending": "a person is typing there",
     "usage-limit": "the login of {name} met a usage limit; at its reset, one run tries first",
-    "login": "the login of {name} was refused; log in again or renew its key, then resume",
+    "login": "the login of {name} was refused; log in, or put a key in its --env-file, and resume",
     "overloaded": "the model's service is overloaded, and one run tries it now and then",
     "offline": "the model's service cannot be reached, and one run tries it now and then",
     "no-target": "{name} has no target and no open session, so its runs wait in the outbox",

@@ -44,7 +44,9 @@ def check_timeout_of(state: State, run: Run) -> int:
     return min(limit, (task and task.spec.timeout_seconds) or limit)
 
 
-def reserve(change: Change, run: Run, session_id: str | None = None) -> tuple[Reserved, Checks]:
+def reserve(
+    change: Change, run: Run, session_id: str | None = None, by_hand: bool = False
+) -> tuple[Reserved, Checks]:
     """Record that this process, and so no other, is running the run's checks."""
     state = change.state
     checks = Checks(done=run.done) if run.claim else before_the_turn(state, run)
@@ -52,7 +54,7 @@ def reserve(change: Change, run: Run, session_id: str | None = None) -> tuple[Re
     seconds = timeout_of(state, run) if in_worktree else check_timeout_of(state, run)
     deadline = change.now + timedelta(seconds=seconds)
     fields = {"deadline": deadline, "session_id": session_id, "in_worktree": in_worktree}
-    return change.step(run, Reserved, **fields), checks
+    return change.step(run, Reserved, by_hand=by_hand, **fields), checks
 
 
 def reserve_done_tests(change: Change, assistant_id: str | None) -> list[tuple[Reserved, Checks]]:

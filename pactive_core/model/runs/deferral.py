@@ -50,14 +50,17 @@ def report(change: Change, claim: Claimed, receipt: Receipt, resumes: bool = Fal
             note_window(change, login_in_flight(change.state, ours), receipt)
     elif isinstance(receipt, Limited) and ours and ours.phase != "answered":
         _defer(change, ours, receipt, resumes)
-    elif not (run and _is_repeated(run, receipt)):
+    elif not (run and _is_harmless_late_limit(run, receipt)):
         if ours and change.state.holds and _went_through(receipt):
             _free(change, ours)
         receipts.report(change, claim, receipt)
 
 
-def _is_repeated(run: Run, receipt: Receipt) -> bool:
-    """Return whether a limit that comes after its turn's end leaves the run safe to send."""
+def _is_harmless_late_limit(run: Run, receipt: Receipt) -> bool:
+    """Return whether this is a limit, reported after its turn's end, that can be discarded.
+
+    It cannot if it tells of work that the ledger does not know: the prompt would go again.
+    """
     return isinstance(receipt, Limited) and bool(run.begun or not receipt.has_worked)
 
 

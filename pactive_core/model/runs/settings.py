@@ -30,11 +30,11 @@ def flags_in(settings: RunSettings) -> list[str]:
 def unused(own: RunSettings, destination: Destination) -> str | None:
     """Return a warning if a task has settings for a worktree, and its runs will get none."""
     settings = own.over(destination.settings) if isinstance(destination, Binding) else own
-    has_one = settings.access == "write" if settings.worktree is None else settings.worktree
     flags = flags_in(RunSettings(base=own.base, setup=own.setup))
-    if has_one or not flags:
+    if settings.asks_for_worktree or not flags:
         return None
-    return f"its runs get no worktree, so {' and '.join(flags)} will do nothing. Add --worktree"
+    remedy = "" if settings.worktree is False else ". Add --worktree"
+    return f"its runs get no worktree, so {' and '.join(flags)} will do nothing{remedy}"
 
 
 def only_restricts(own: RunSettings, target: Binding | None) -> bool:

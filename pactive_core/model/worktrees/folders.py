@@ -69,7 +69,7 @@ def needs_worktree(state: State, run: Run) -> bool:
     settings = settings_at_destination(state, run)
     if run.id in state.worktrees or run.trigger.worktree or settings.worktree:
         return True
-    if settings.access != "write" or settings.worktree is False:
+    if not settings.asks_for_worktree:
         return False
     folder = source_folder(state, run, destination_of(state, run))
     return folder is None or folder != run.plain_folder
@@ -112,7 +112,8 @@ def folder_wait(state: State, run: Run) -> WaitReason | None:
         return WaitReason("no-worktree", None, detail)
     if (wanted := run.trigger.worktree) and run.id not in state.worktrees:
         holder = user_of(state, wanted.folder, run.id)
-        detail = f"{holder} has the branch {wanted.branch}"
+        who = holder if holder in state.runs else f"`pactive open`, or the closing of {holder},"
+        detail = f"{who} has the branch {wanted.branch}"
         return WaitReason(FOLDER_BUSY, None, detail) if holder else None
     if not (state.in_flight or state.reserved) or not (folder := folder_taken_by(state, run)):
         return None

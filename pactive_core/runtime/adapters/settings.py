@@ -11,6 +11,7 @@ from pactive_core.model.events.runs import Run
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs.destination import destination_of
+from pactive_core.model.runs.settings import flags_in
 from pactive_core.model.state import State
 from pactive_core.runtime.adapters import targets
 from pactive_core.runtime.adapters.abilities import obstacle
@@ -18,6 +19,13 @@ from pactive_core.runtime.context import Context
 
 
 def with_given_settings(context: Context, binding: Binding, given: Mapping[str, Any]) -> Binding:
+    """Return the binding with these settings, if its target can apply them."""
+    binding = _with_settings(context, binding, given)
+    require_applicable(context, binding, NO_SETTINGS)
+    return binding
+
+
+def _with_settings(context: Context, binding: Binding, given: Mapping[str, Any]) -> Binding:
     """Return the binding with these settings. Its set-up command runs as its own command does."""
     from pactive_core.model.tasks.options import BINDING_SETTINGS, with_settings
     from pactive_core.runtime.process import stored_command
@@ -28,9 +36,39 @@ def with_given_settings(context: Context, binding: Binding, given: Mapping[str, 
     if (setup := given.get("setup")) is not None:
         like = binding.command or stored_command.store(setup, None, None)
         given = {**given, "setup": stored_command.with_words(like, setup, mask)}
-    binding = replace(binding, settings=with_settings(binding.settings, given, mask))
-    require_applicable(context, binding, NO_SETTINGS)
+    return replace(binding, settings=with_settings(binding.settings, given, mask))
+
+
+def with_settings_kept(
+    context: Context, binding: Binding, old: Binding | None, given: Mapping[str, Any]
+) -> Binding:
+    """Return the binding with the settings of the one that it replaces, and then those given.
+
+    A model's name means something only to its own host, so that stays behind.
+    """
+    kept = old.settings if old else NO_SETTINGS
+    if old and old.adapter != binding.adapter:
+        kept = replace(kept, model=None)
+    if kept.setup:
+        given = {"setup": kept.setup.argv, **given}
+    binding = _with_settings(context, replace(binding, settings=kept), given)
+    try:
+        require_applicable(context, binding, NO_SETTINGS)
+    except InvalidValue as error:
+        if not (flags := flags_in(kept)):
+            raise
+        hint = f"It keeps {', '.join(flags)} from its last binding. The value none clears one."
+        raise InvalidValue(error.cause, hint) from None
     return binding
+
+
+def parts_lost(old: Binding | None, new: Binding) -> Iterator[str]:
+    """Yield a warning for what the old binding had, and the new one lacks unasked."""
+    if old and old.settings.model and old.adapter != new.adapter and not new.settings.model:
+        yield f"it no longer has --model {old.settings.model}, which was for {old.adapter}"
+    env_file = old.command.env_file if old and old.command else None
+    if env_file and not (new.command and new.command.env_file):
+        yield f"it no longer has --env-file {env_file}"
 
 
 def require_applicable(context: Context, binding: Binding, own: RunSettings) -> None:

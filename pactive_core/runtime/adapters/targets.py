@@ -133,7 +133,8 @@ def make_binding(
     options = {**(options or {}), **({"continue": True} if continue_ else {})}
     if command is None and (target.needs_command or cwd or env_file):
         raise InvalidValue(
-            "a command is needed", "Give a --command, or a host, as in --host claude."
+            "a command is needed",
+            "Give a --command, or a host, as in --host claude, also when you bind again.",
         )
     stored, secrets = None, context.store.secrets
     if command is not None:

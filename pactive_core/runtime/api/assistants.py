@@ -15,7 +15,7 @@ from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.explain.summaries import assistant_views, name_only
 from pactive_core.model.explain.views import AssistantView
 from pactive_core.model.explain.warnings import about_budget, about_disabling
-from pactive_core.model.lookup import assistant_named
+from pactive_core.model.lookup import assistant_named, find_assistant
 from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
 from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, SettingOptions, id_of
@@ -87,18 +87,30 @@ class Assistants(Api):
         """Set an assistant's target: a `command`, a `host`, an `acp` agent, or another `adapter`.
 
         A host is started headless with `args`, and with `continue_` keeps one conversation.
-        An adapter's `options` must fit in JSON. The `settings` hold where a task has none.
+        An adapter's `options` must fit in JSON. The `settings` hold where a task has none, and
+        stay from the last binding unless they are given; None clears one.
         """
         from pactive_core.runtime.adapters import targets
-        from pactive_core.runtime.adapters.settings import tasks_held, with_given_settings
+        from pactive_core.runtime.adapters.settings import (
+            parts_lost,
+            tasks_held,
+            with_settings_kept,
+        )
         from pactive_core.runtime.process import stored_command
+        from pactive_core.runtime.worktrees.planning import base_warnings
 
         permissions.require_person(self._context.actor, "bind a target", needs_confirm=True)
         binding = targets.make_binding(
             self._context, command, cwd, env_file, adapter, options, host, acp, args, continue_
         )
-        binding = with_given_settings(self._context, binding, settings)
-        warnings = [*stored_command.differences(binding.command)] if binding.command else []
+        with self._store.read() as (state, _):
+            found = find_assistant(state, id_of(assistant))
+            old = found.target if found else None
+        binding = with_settings_kept(self._context, binding, old, settings)
+        warnings = [*parts_lost(old, binding)]
+        if stored := binding.command:
+            warnings += stored_command.differences(stored)
+            warnings += base_warnings(stored, stored.cwd, binding.settings.base)
         warnings += targets.adapter_named(self._context, binding.adapter).warnings(binding)
 
         def about(state: State, bound: Assistant) -> Iterable[str]:

@@ -90,7 +90,7 @@ class Tasks(Api):
             view = self._view_with_warnings(change, task, warnings, options)
             return replace(view, replaced=replaced_parts(before, task.spec)) if before else view
 
-        return self._context.change(decide)
+        return self._with_base_checked(self._context.change(decide))
 
     def edit(
         self,
@@ -111,7 +111,7 @@ class Tasks(Api):
             edited = define.edit(change, id_of(task), prompt, when, given, chain)
             return self._view_with_warnings(change, edited, warnings, options)
 
-        return self._context.change(decide)
+        return self._with_base_checked(self._context.change(decide))
 
     def list(self, assistant: AssistantRef | None = None) -> builtins.list[TaskView]:
         """Return the live tasks, in the order in which they were made."""
@@ -221,6 +221,18 @@ class Tasks(Api):
             more = *more, *check_task(self._context, change.state, task, given or {})
         warnings = about_task(change.state, task, change.now, self._store.stamps())
         return task_view(change.state, task, change.now, (*warnings, *more))
+
+    def _with_base_checked(self, task: TaskView) -> TaskView:
+        """Add a warning if the task's `--base` is not in its repository."""
+        if not task.base or self._context.actor.kind != "person":
+            return task
+        from pactive_core.runtime.worktrees.planning import base_warnings
+
+        with self._store.read() as (state, _):
+            owner = state.assistants.get(task.assistant_id)
+            command = owner.target.command if owner and owner.target else None
+        more = base_warnings(command, task.workdir or command.cwd, task.base) if command else ()
+        return replace(task, warnings=(*task.warnings, *more))
 
     def _with_stored_commands(
         self, options: TaskOptions, confirm: bool

@@ -13,7 +13,8 @@ from pactive_core.errors import LedgerError
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed
-from pactive_core.model.events.settings import RunSettings, StoredCommand
+from pactive_core.model.events.settings import StoredCommand
+from pactive_core.model.events.usage import Usage
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.receipts import Answer, Ended, Limited, Receipt
 from pactive_core.runtime.adapters.target import Handover
@@ -30,14 +31,15 @@ GRACE_SECONDS = 5.0
 
 
 class Caps:
-    """Enforces `--max-tokens` and `--max-cost` on one turn.
+    """Enforces `--max-tokens` and `--max-cost` on a turn, and what the run's earlier turns `used`.
 
     Hosts report the last request's usage just before they say that the turn is over. So a turn
     that has passed a cap is stopped once it shows more work, or else after a grace.
     """
 
-    def __init__(self, store: Store, commit: Commit, claim: Claimed, settings: RunSettings) -> None:
-        self._store, self._commit, self._claim, self._settings = store, commit, claim, settings
+    def __init__(self, store: Store, commit: Commit, claim: Claimed, used: Usage | None) -> None:
+        self._store, self._commit, self._claim = store, commit, claim
+        self._settings, self._used = claim.settings, used or Usage()
         self._lock = threading.RLock()
         self._passed: str | None = None
         """Which cap the turn has passed, in words."""
@@ -102,6 +104,8 @@ class Caps:
             self._is_over = True
         if not self._passed:
             return receipt
+        if isinstance(receipt, Limited):  # Or the run would go on once the limit has passed.
+            self._commit(self._begin_stop)
         details = (self._passed,) if self._is_stopped else (receipt.detail, self._passed)
         return replace(receipt, detail="; ".join(filter(None, details)))
 
@@ -136,8 +140,8 @@ class Caps:
 
     def _cap_passed_by(self, meter: Meter) -> str | None:
         tokens, cost = self._settings.max_tokens, self._settings.max_cost
-        if tokens and meter.input_tokens + meter.output_tokens > tokens:
+        if tokens and self._used.total_tokens + meter.input_tokens + meter.output_tokens > tokens:
             return f"it passed --max-tokens {tokens:,}"
-        if cost and meter.cost_for_a_cap() > cost:
+        if cost and (self._used.cost or 0) + meter.cost_for_a_cap() > cost:
             return f"it passed --max-cost ${cost:g}"
         return None

@@ -69,7 +69,7 @@ class DeliveryJob(Job):
             self._env |= variables(context.store, branch=live.worktree.branch)
         self._pid: int | None = None
         self._transcript = Writer(context.store, claim.run_id, delivery.prompt)
-        self._caps = Caps(context.store, commit, claim, self._settings)
+        self._caps = Caps(context.store, commit, claim, run.used)
 
     def run(self) -> None:
         # Not kept on self, to which it refers: the collector does not see through a View.

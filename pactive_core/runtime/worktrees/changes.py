@@ -50,7 +50,7 @@ def changes_in(git: Git) -> Changes:
         if _is_repository(git, path):
             found.repositories[path] = f"{entry[:2]} {_own_work(git, path)}"
         elif is_ignored:
-            found.ignored[entry[3:]] = ""
+            _add_ignored(git, entry[3:], found)
         else:
             found.files[path] = _digest(os.path.join(git.cwd, path))
     # A submodule's commits are kept with the worktree, also once the branch refers to them.
@@ -61,6 +61,19 @@ def changes_in(git: Git) -> Changes:
             if work:
                 found.repositories[path] = work
     return found
+
+
+def _add_ignored(git: Git, path: str, found: Changes) -> None:
+    """Add an ignored file or folder, and the repositories in it. An empty folder is no loss."""
+    has_files = not path.endswith("/")
+    for folder, subfolders, files in os.walk(os.path.join(git.cwd, path)) if not has_files else ():
+        has_files = has_files or bool(files)
+        if ".git" in subfolders and os.path.exists(os.path.join(folder, ".git", "HEAD")):
+            has_files, subfolders[:] = True, []
+            if work := _own_work(git, nested := os.path.relpath(folder, git.cwd)):
+                found.repositories[nested] = work
+    if has_files:
+        found.ignored[path] = ""
 
 
 def untracked_in(git: Git) -> set[str]:

@@ -11,7 +11,7 @@ from pactive_core.model.runs.receipts import storable
 from pactive_core.model.text.mask import Mask
 from pactive_core.model.worktrees.steps import Result
 from pactive_core.runtime.worktrees.changes import changes_in, has_new_secret, is_gone, untracked_in
-from pactive_core.runtime.worktrees.folder import Folder, Notes, TurnsWork
+from pactive_core.runtime.worktrees.folder import Folder, TurnsWork, WorktreeNotes
 from pactive_core.runtime.worktrees.git import GitError
 
 FAULTS = (GitError, OSError)
@@ -32,7 +32,7 @@ def described(fault: Exception) -> str:
     return storable(str(fault))
 
 
-def note_turns_work(folder: Folder, mask: Mask) -> Notes:
+def note_turns_work(folder: Folder, mask: Mask) -> WorktreeNotes:
     """Note what the turn has changed, unless that is noted already. Its processes have gone."""
     if (notes := folder.notes()) is None:
         raise GitError("git no longer knows it as a worktree")
@@ -124,6 +124,8 @@ def _left_out(folder: Folder, turn: TurnsWork) -> str | None:
         reasons.append(f"files that hold a secret were not committed: {_listed(turn.with_secrets)}")
     if turn.changes.repositories:
         reasons.append(f"a nested repository changed: {_listed(turn.changes.repositories)}")
+    if turn.rewritten_output and folder.git.commit_of(folder.ref) == folder.worktree.base:
+        reasons.append("the turn changed only files that the done test had made")
     if stray := _stray_commit(folder):
         reasons.append(f"the commit {stray[:12]} is on no branch")
     return "; ".join(reasons) or None

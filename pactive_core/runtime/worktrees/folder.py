@@ -31,7 +31,7 @@ class TurnsWork(msgspec.Struct):
     """The files that the first done test made and the turn changed, which are not in `changes`."""
 
 
-class Notes(msgspec.Struct):
+class WorktreeNotes(msgspec.Struct):
     """What is known of a worktree's files. It is kept in the worktree's git folder."""
 
     others: Changes
@@ -96,17 +96,17 @@ class Folder:
             return os.fsdecode(Path(self.git_dir, name).read_bytes()).strip()
         return ""
 
-    def notes(self) -> Notes | None:
+    def notes(self) -> WorktreeNotes | None:
         """Return the notes, which a worktree has from when it is ready for its turn."""
         stored = self.read(self._notes_file)
-        return msgspec.convert(json.loads(stored), Notes) if stored else None
+        return msgspec.convert(json.loads(stored), WorktreeNotes) if stored else None
 
     def note_as_ready(self, test_output: Collection[str] = ()) -> None:
         """Note that what is here is not the turn's. A kept worktree has such notes already."""
-        notes = self.notes() or Notes(changes_in(self.git))
-        self.save(Notes(notes.others, notes.test_output | {*test_output}))
+        notes = self.notes() or WorktreeNotes(changes_in(self.git))
+        self.save(WorktreeNotes(notes.others, notes.test_output | {*test_output}))
 
-    def save(self, notes: Notes) -> None:
+    def save(self, notes: WorktreeNotes) -> None:
         """Replace the notes. Only the standard JSON can hold a file name that is not UTF-8."""
         draft = f"{self._notes_file}.new"
         posix.write_synced(draft, [json.dumps(msgspec.to_builtins(notes)).encode()])

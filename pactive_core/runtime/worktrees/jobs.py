@@ -47,11 +47,22 @@ def closing_jobs(scope: JobScope, state: State) -> Iterator[Job]:
 
 
 def in_worktree(command: StoredCommand, worktree: Worktree) -> StoredCommand:
-    """Return set-up or a test as it runs in the worktree: in its own subfolder, if it has one."""
-    subfolder = os.path.relpath(command.cwd, worktree.checkout)
-    cwd = os.path.normpath(os.path.join(worktree.folder, subfolder))
-    is_there = folders.is_within(cwd, worktree.folder) and os.path.isdir(cwd)
-    return replace(command, cwd=cwd if is_there else worktree.workdir)
+    """Return set-up or a test as it runs in the worktree.
+
+    Its folder, and each word that is a path into the checkout, lead to the worktree's own copy.
+    """
+    argv = tuple(_counterpart(word, worktree) or word for word in command.argv)
+    cwd = _counterpart(command.cwd, worktree)
+    return replace(command, argv=argv, cwd=cwd if cwd and os.path.isdir(cwd) else worktree.workdir)
+
+
+def _counterpart(path: str, worktree: Worktree) -> str | None:
+    """Return the worktree's copy of what an absolute path names in the checkout, if it has one."""
+    if not (os.path.isabs(path) and folders.is_within(os.path.realpath(path), worktree.checkout)):
+        return None
+    inner = os.path.relpath(os.path.realpath(path), worktree.checkout)
+    copy = os.path.normpath(os.path.join(worktree.folder, inner))
+    return copy if os.path.exists(copy) else None
 
 
 def is_reusable(folder: Folder, store: Store) -> bool:

@@ -1,11 +1,12 @@
 """Chooses a new worktree's folder and first commit. Nothing here changes the repository."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.worktree import Worktree
 from pactive_core.runtime.worktrees.git import Git, GitError
 
@@ -59,6 +60,15 @@ def worktree_again(git: Git, earlier: Worktree, base: str | None) -> Worktree:
     if git.at(earlier.git_dir).commit_of(f"refs/heads/{earlier.branch}"):
         return earlier
     return replace(earlier, base=_first_commit(git.at(earlier.checkout), base))
+
+
+def base_warnings(target: StoredCommand, folder: str, base: str | None) -> Iterator[str]:
+    """Yield a warning if `--base` names no commit yet. This runs git, so hold no lock."""
+    try:
+        if base:
+            _first_commit(Git(folder, git_env(target.env)), base)
+    except GitError as error:
+        yield f"until this is mended, no worktree can be made for a run: {error}"
 
 
 def _first_commit(git: Git, base: str | None) -> str:

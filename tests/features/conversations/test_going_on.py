@@ -2,7 +2,8 @@
 
 import pytest
 
-from pactive_core import Ended, InvalidValue, PersonRequired, RunSettings, WrongState
+from pactive_core import Ended, InvalidValue, Limited, PersonRequired, RunSettings, WrongState
+from pactive_core.adapter import Meter
 from support.repositories import bytes_of, git, leave_unfinished_work, sh, worktrees_in
 
 
@@ -123,3 +124,40 @@ def test_open_is_a_persons_turn_on_the_runs_branch(p, host, work, repo, home, mo
 
     assert (visit.exit_code, visit.workspace.commits, worktrees_in(home)) == (3, 2, [])
     assert git(repo, "show", f"{run.workspace.branch}:mine") == "talk-1 big vt100 first"
+
+
+def test_a_reply_gains_no_access_or_model_from_a_later_binding(p, host, work, repo):
+    bind(p, cwd=repo)
+    run = work()
+    bind(p, cwd=repo, access="write", model="other")
+    p.runs.reply(run, "More")
+    assert host.got[-1].settings == RunSettings(workdir=str(repo))
+
+
+def test_work_that_met_a_limit_goes_on_with_the_settings_that_it_began_with(p, host, work, repo):
+    bind(p, cwd=repo, access="read")
+    host.turn = lambda handover: Limited("usage-limit", has_worked=True)
+    run = work()
+    p.tasks.edit(run.task_id, access="write", worktree=True, confirm=True)
+    host.turn = lambda handover: None
+    p.resume()
+    p.tick()
+    assert p.runs.get(run).status == "ok"
+    assert [each.settings for each in host.got] == [RunSettings("read")] * 2
+
+
+@pytest.mark.parametrize(("tokens", "turns"), [(5000, 1), (400, 3)])
+def test_a_limit_gives_a_run_no_new_cap(p, host, work, tokens, turns):
+    def turn(handover):
+        (meter := Meter()).add("m", input=tokens, output=1)
+        handover.note_usage(meter)
+        return Limited("overloaded", has_worked=True, usage=meter.usage())
+
+    host.turn = turn
+    run = work(max_tokens=1000)
+    for _ in range(4):
+        p.resume()
+        p.tick()
+    run = p.runs.get(run)
+    assert (run.status, run.reason, len(host.got)) == ("failed", "budget", turns)
+    assert run.usage.total_tokens == (tokens + 1) * turns

@@ -280,3 +280,13 @@ def test_a_user_with_no_name_can_install_a_unit(root, monkeypatch):
     monkeypatch.setattr("pwd.getpwuid", nameless)
 
     assert "enable-linger" in str(Pactive(root).service.install("systemd", confirm=True))
+
+
+def test_status_gives_a_new_service_time_for_its_first_tick(cli, root):
+    cli("assistant", "bind", "default", "--command=cat", "--confirm")
+    cli("schedule", "x", "--when=1h")
+    cli("service", "install", "--cron", "--confirm")
+    health = cli.json("status")
+    assert (health["reasons"], health["nextAction"]) == ([], None)
+    os.utime(Path(health["stateDir"], "service-cron"), (1, 1))
+    assert "never-ticked" in cli.json("status", code=1)["reasons"]

@@ -242,3 +242,27 @@ def test_the_commands_set_show_and_clear_settings(cli):
     assert (task["worktree"], task["inPlace"], task["base"]) == (False, True, "main")
     task = json.loads(cli("edit", "fix", "--in-place", "none", "--base", "none", "--json").stdout)
     assert (task["worktree"], task["inPlace"], task["base"]) == (False, False, None)
+
+
+def test_binding_again_keeps_the_settings_and_names_what_it_drops(p, tmp_path):
+    (file := tmp_path / "env").write_text("A=1\n")
+    first = {"access": "write", "model": "big", "setup": "make deps"}
+    p.assistants.bind("default", adapter="able", command="cat", confirm=True, **first)
+    again = p.assistants.bind("default", adapter="able", command="tac", env_file=file, confirm=True)
+    kept = again.target.settings
+    assert (kept.access, kept.model, kept.setup.argv) == ("write", "big", ("make", "deps"))
+    assert kept.setup.env_file == str(file)
+    other = p.assistants.bind("default", command="cat", setup=None, confirm=True)
+    assert other.target.settings == RunSettings("write")
+    assert "no longer has --model big" in other.warnings[0]
+    assert f"no longer has --env-file {file}" in other.warnings[1]
+
+
+def test_a_kept_setting_that_the_new_target_cannot_apply_is_refused_until_cleared(p, cli):
+    p.assistants.bind("default", adapter="able", access="read", confirm=True)
+    with pytest.raises(InvalidValue, match="read") as refused:
+        p.assistants.bind("default", command="cat", confirm=True)
+    assert "keeps --access from its last binding" in str(refused.value)
+    bind = ("assistant", "bind", "default", "--command=cat", "--confirm")
+    assert "It has: --worktree" in cli(*bind, "--access", "none", "--worktree").stderr
+    assert "It has" not in cli(*bind, "--worktree", "none").stderr

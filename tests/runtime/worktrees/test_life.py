@@ -366,3 +366,22 @@ def test_no_hook_signing_or_variable_has_a_say(work, repo, tmp_path, monkeypatch
     assert not (tmp_path / "ran").exists()
     assert bytes_of(repo) == before
     assert git(repo, "log", "-1", "--format=%an", run.workspace.branch) == "pactive"
+
+
+def test_a_base_that_is_not_there_gives_a_warning_at_once(p, schedule, repo):
+    task = schedule(FIX, when="1h", base="mian")
+    assert "has no commit 'mian'" in str(task.warnings)
+    assert "has no commit" not in str(p.tasks.edit(task, base="main").warnings)
+    bound = p.assistants.bind("default", command="cat", cwd=repo, base="mian", confirm=True)
+    assert "has no commit 'mian'" in str(bound.warnings)
+
+
+def test_a_run_by_hand_that_goes_much_later_gets_its_notice(p, clock, schedule, phone):
+    task = schedule(FIX, when="every 1d")
+    p.pause()
+    assert p.tasks.run(task).reason == "paused"
+    p.resume()
+    clock.advance("5m")
+    p.tick()
+    assert p.runs.list()[0].status == "ok"
+    assert "\n\ndone\n" in phone()

@@ -58,7 +58,7 @@ def test_a_file_with_a_new_secret_stays_out_and_in_its_worktree(work, repo, phon
 @slow
 def test_ignored_files_go_and_the_run_names_those_that_the_turn_made(work, repo, home):
     script = "echo 'out*' > .gitignore; mkdir out; touch out/a out.kept; git add -f out.kept"
-    run = work(f"{script}; chmod 500 out")
+    run = work(f"{script}; chmod 500 out; mkdir -p out.empty/too")
     assert files_on(repo, run) - {"code", "src/part"} == {".gitignore", "out.kept"}
     assert run.workspace.detail == "Ignored files went with the worktree: out/."
     assert worktrees_in(home) == []
@@ -121,3 +121,27 @@ def test_a_turn_may_remove_its_own_worktree(work, repo, removal):
     found = work(f"echo a > code; git commit -qam Mine; {removal}").workspace
     assert (found.commits, found.kept) == (1, None)
     assert len(git(repo, "worktree", "list").splitlines()) == 1
+
+
+def test_a_commit_in_a_repository_under_an_ignored_folder_keeps_the_worktree(work, repo):
+    clone = f"echo deps/ > .gitignore; git clone -q {repo} deps/lib"
+    assert work("true", setup=clone).workspace.kept is None
+    run = work("cd deps/lib; echo fix > code; git commit -qam Fix", setup=clone)
+    assert run.workspace.kept == "a nested repository changed: deps/lib"
+    assert Path(run.workspace.folder, "deps/lib/code").read_text() == "fix\n"
+
+
+def test_a_turn_whose_only_work_is_a_file_of_the_done_tests_keeps_it(work):
+    run = work("echo good > lock", done="test -f lock || echo bad > lock; grep -q good lock")
+    assert run.status == "ok"
+    assert Path(run.workspace.folder, "lock").read_text() == "good\n"
+
+
+def test_a_done_test_given_by_its_path_in_the_checkout_tests_the_worktree(p, schedule, repo):
+    (script := repo / "check").write_text('cd "$(dirname "$0")"; touch log; grep -q fixed code')
+    git(repo, "add", "check")
+    git(repo, "commit", "-qm", "Check")
+    task = schedule("echo fixed > code", when="1h")
+    task = p.tasks.edit(task, done=["sh", str(script)], cwd=repo, confirm=True)
+    assert p.tasks.run(task).status == "ok"
+    assert not (repo / "log").exists()

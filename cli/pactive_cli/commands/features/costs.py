@@ -63,7 +63,7 @@ def usage(since: str) -> None:
     header = ("ASSISTANT", "TASK", "RUNS", "TOKENS", "COST", "UNREPORTED")
     output.table(list(zip(*rows, strict=True)), header, "Nothing was sent in that time.")
     if found.cost_estimated:
-        output.warn(["a cost marked ~ includes stopped turns, estimated from list prices"])
+        output.warn(["a cost marked ~ is in part estimated from list prices: its host gave none"])
     output.warn(f"the target of {name} reports no usage" for name in found.targets_without_usage)
 
 

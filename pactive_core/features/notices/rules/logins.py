@@ -47,7 +47,8 @@ def _in_words(state: State, hold: Hold) -> str:
     if hold.first.reason == "login":
         return (
             "its login was refused, so all runs on it wait, and one tries it now and then."
-            " Log in again or renew the key; `pactive resume --all` then tries at once"
+            " Log in again, or put a valid key in its --env-file; `pactive resume --all` then tries"
+            " at once"
         )
     return f"all runs on its login wait for a usage limit, until {_local(state, hold.until)}"
 

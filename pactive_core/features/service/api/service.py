@@ -113,6 +113,12 @@ def was_installed(root: Root, kind: str) -> bool:
     return os.path.exists(marker_path(root, kind))
 
 
+def installed_at(root: Root) -> float | None:
+    """Return when the newest of the root's services was installed, as a Unix time."""
+    markers = (marker_path(root, kind) for kind in _SCHEDULERS if was_installed(root, kind))
+    return max(map(os.path.getmtime, markers), default=None)
+
+
 def _as_installed(scheduler: Scheduler) -> ServiceView:
     text = scheduler.installed()
     if text is None:
