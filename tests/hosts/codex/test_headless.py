@@ -203,7 +203,8 @@ def test_read_sends_nothing_where_the_sandbox_does_not_work(codex, model, no_san
     run = codex.bind("--access", "read", PATH=no_sandbox).run("go")
 
     assert (run.status, run.reason, model.requests) == ("failed", "host-error", [])
-    assert "bwrap: no permission" in run.detail
+    # Codex tells of a broken pipe instead, if the sandbox has gone before it is written to.
+    assert "bwrap: no permission" in run.detail or "Broken pipe" in run.detail
 
 
 def test_write_says_so_where_the_sandbox_does_not_work(codex, home, model, no_sandbox):
