@@ -64,7 +64,7 @@ def _in_process(scratch, rounds):
         Job(side("pactive", "schedule_rate", scratch / "adds", 2000)),
         Job(side("apscheduler", "add_rate", scratch / "adds.sqlite", 2000)),
     ]
-    table.at_least("tasks.schedule() in process, synced", *rates(adding, rounds), "/s", 2.5)
+    table.at_least("tasks.schedule() in process, synced", *rates(adding, rounds), "/s", 3)
     events = scratch / "events.sqlite"
     Job(side("eventsourcing", "fill", events, 100_000)).run()
     replaying = [

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import closing, suppress
+from operator import lt
 from types import GenericAlias
 
 import msgspec
@@ -95,14 +96,12 @@ class Projection:
 
     def _has_shrunk(self) -> bool:
         """Return whether most of a large snapshot is gone, which each command would still load."""
-        return self._snapshot_size > _LEAST_BYTES_BETWEEN_SNAPSHOTS and any(
-            now < then // 4
-            for now, then in zip(self.state.counts(), self._snapshot_counts, strict=True)
-        )
+        is_large = self._snapshot_size > _LEAST_BYTES_BETWEEN_SNAPSHOTS
+        return is_large and any(map(lt, self.state.counts(), self._quarter_counts))
 
     def _note_snapshot(self, size: int) -> None:
         self._snapshot_end, self._snapshot_size = self.end, size
-        self._snapshot_counts = self.state.counts()
+        self._quarter_counts = [count // 4 for count in self.state.counts()]
 
     def _is_caught_up(self) -> bool:
         if not self.end:

@@ -97,8 +97,10 @@ class Reader:
         self.root.touch_stamp(self.now().timestamp(), of)
 
     def stamps(self) -> LastTicks:
-        times = self.root.stamp("tick"), self.root.stamp("take")
-        return LastTicks(*(None if at is None else datetime.fromtimestamp(at, UTC) for at in times))
+        return LastTicks(self._stamped("tick"), self._stamped("take"))
+
+    def _stamped(self, of: str) -> datetime | None:
+        return None if (at := self.root.stamp(of)) is None else datetime.fromtimestamp(at, UTC)
 
     @property
     def secrets(self) -> "KnownSecrets":

@@ -91,10 +91,9 @@ def version_of(stat: os.stat_result) -> str:
     return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
 
 
-def open_private(path: str, mode: str, *, create: bool = True) -> FileIO:
+def open_private(path: str, mode: str) -> FileIO:
     """Open without a buffer. A file that this creates is for its owner alone."""
-    without = 0 if create else os.O_CREAT
-    return FileIO(path, mode, opener=lambda name, flags: os.open(name, flags & ~without, 0o600))
+    return FileIO(path, mode, opener=lambda name, flags: os.open(name, flags, 0o600))
 
 
 def write_all(file: FileIO, data: bytes) -> None:

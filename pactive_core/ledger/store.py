@@ -110,17 +110,9 @@ class Store(Reader):
         with self.writing():
             return self.storage.lock()
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self) -> "_Writing":
         """Turn an `OSError` into the error to show for a failed write."""
-        try:
-            yield
-        except OSError as error:
-            self.storage.require_present()
-            raise LedgerError(
-                f"cannot write to {self.root.path}: {error.strerror or error}",
-                "The ledger is as it was. Free some space or mend the permissions, and try again.",
-            ) from error
+        return _Writing(self.storage)
 
     # What a change seldom meets: a restored root, an old format, or an index that is behind.
 
@@ -172,6 +164,24 @@ class Store(Reader):
         if start // _BYTES_BETWEEN_INDEXING < end // _BYTES_BETWEEN_INDEXING:
             with suppress(LedgerError, OSError):  # The change stands. A question names the fault.
                 self._current_history().advance_index(2 * _BYTES_BETWEEN_INDEXING + end - start)
+
+
+class _Writing:
+    """What `Store.writing` returns. Each change enters three, and a generator is slower."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, OSError):
+            self._storage.require_present()
+            raise LedgerError(
+                f"cannot write to {self._storage.root.path}: {error.strerror or error}",
+                "The ledger is as it was. Free some space or mend the permissions, and try again.",
+            ) from error
 
 
 class _IndexFarBehind(BaseException):

@@ -88,9 +88,11 @@ class Change:
     @cached_property
     def mask(self) -> "Mask":
         """The masker of secrets, made on first use, since most changes store no text."""
+        if self._mask_of:
+            return self._mask_of(self.state.env_files)
         from pactive_core.model.text.mask import Mask
 
-        return self._mask_of(self.state.env_files) if self._mask_of else Mask({})
+        return Mask({})
 
     @property
     def warnings(self) -> tuple[str, ...]:

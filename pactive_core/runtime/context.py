@@ -11,6 +11,7 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.access import permissions
 from pactive_core.model.access.permissions import Chain
 from pactive_core.model.access.reach import Reach, reach_of
+from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor, Event
 from pactive_core.model.events.provenance import UNKNOWN_ROOM, chain_key
@@ -96,8 +97,6 @@ class Context(Struct, eq=False):
 
     def assignee(self, change: Change, ref: str | None) -> str:
         """Return the id of the assistant that a change is for: `ref`, else the caller's own."""
-        from pactive_core.model.assistants import assignee
-
         own = change.actor.assistant if change.actor else None
         found = assignee(change, (own or usual_assistant()) if ref is None else ref)
         permissions.require_own_assistant(change, found.id)

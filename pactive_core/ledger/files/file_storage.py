@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from io import FileIO
 
 from pactive_core.errors import LedgerBusy, LedgerGone, WrongState
 from pactive_core.ledger import posix
@@ -150,7 +151,8 @@ class FileStorage(Storage):
         return abs(age) < _RENEWED_FOR_SECONDS and posix.is_locked(self.root.path)
 
     def append(self, lines: bytes, end: int, watermark: bytes | None, torn: str | None) -> str:
-        with open_private(self.name, "a+b", create=not end) as file:
+        flags = os.O_RDWR | os.O_APPEND | (0 if end else os.O_CREAT)
+        with FileIO(os.open(self.name, flags, 0o600), "r+b") as file:
             if torn:
                 file.seek(end)
                 posix.write_durably(self.root, torn, file.readall())

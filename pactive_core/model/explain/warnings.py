@@ -8,6 +8,7 @@ from pactive_core.model.access import permissions
 from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs.destination import NO_SESSION, Destination, WaitReason, destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
@@ -41,16 +42,21 @@ def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Ite
     if _recurs_within(task, gap):
         yield f"{config.MIN_INTERVAL.name} keeps its runs {spoken(gap)} apart (min-interval)"
     destination = destination_of(state, task)
-    if wait := needing_a_target(task.spec.settings, destination):
-        yield f"it will be held ({wait.reason}): {wait.detail}"
-    if warning := unused(task.spec.settings, destination):
-        yield warning
+    if task.spec.settings != NO_SETTINGS:
+        yield from _about_settings(task.spec.settings, destination)
     if isinstance(destination, WaitReason):
         yield f"it has nowhere to go: {advice(state, destination, given.assistant, task)}"
     if silence := tick_silence(destination, now, ticks):
         yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
     if isinstance(destination, Binding) and 0 < (task.spec.grace_seconds or 0) < 60:
         yield "cron ticks once a minute, so with a --grace under that its runs may all be stale"
+
+
+def _about_settings(own: RunSettings, destination: Destination) -> Iterator[str]:
+    if wait := needing_a_target(own, destination):
+        yield f"it will be held ({wait.reason}): {wait.detail}"
+    if warning := unused(own, destination):
+        yield warning
 
 
 def tick_silence(destination: Destination, now: datetime, ticks: LastTicks) -> str | None:

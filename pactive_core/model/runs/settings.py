@@ -66,6 +66,6 @@ def _lowest(*caps: float | None) -> float | None:
 
 def require_may_edit(actor: Actor | None, own: RunSettings, target: Binding | None) -> None:
     """Refuse an agent that would put words or times of its own to a task that may do more."""
-    if not only_restricts(own, target):
+    if own != NO_SETTINGS and not only_restricts(own, target):
         flags = ", ".join(flags_in(own) or ["--in-place"])
         permissions.require_person(actor, f"change a task that has {flags}")

@@ -8,7 +8,6 @@ from pactive_core.errors import DuplicateName, InvalidValue, LimitExceeded, Wron
 from pactive_core.model import config
 from pactive_core.model.access import permissions
 from pactive_core.model.access.permissions import Chain
-from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.base import PERSON
@@ -28,13 +27,18 @@ AGENT_TASKS = 1000
 
 
 def schedule(
-    change: Change, ref: str, prompt: str, when: When, options: Options, chain: Chain | None
+    change: Change,
+    assistant_id: str,
+    prompt: str,
+    when: When,
+    options: Options,
+    chain: Chain | None,
 ) -> Task:
     """Make a task, or redefine the live one of that name.
 
     A model easily gives two tasks one name, so an agent may not change the prompt this way.
     """
-    assistant = assignee(change, ref)
+    assistant = change.state.assistants[assistant_id]
     permissions.require_own_assistant(change, assistant.id)
     permissions.require_allowed(change.state, change.actor, "schedule")
     prompt = _stored_prompt(change, prompt)

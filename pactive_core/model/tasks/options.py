@@ -182,7 +182,20 @@ class Options(Struct, frozen=True):
 def with_options(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
     """Return the spec with the given options set, if the caller may set them."""
     given = options.values
-    if given and any(given.get(option.name) for option in _FOR_PERSONS):
+    spec = _with_values(change, old, options) if given else old
+    if options.declarer:
+        spec = replace(spec, declarer=options.declarer)
+    if spec.recurs:
+        # Each of its runs starts a chain of its own, unless it is a follow-up.
+        return replace(spec, chain_id=None) if spec.chain_id and not spec.awaits else spec
+    if given.get("until") or given.get("times"):
+        raise InvalidValue(f"--until and --times end a recurring task; {spec.when!r} is a one-off")
+    return replace(spec, until=None, times=None, proposed=False)
+
+
+def _with_values(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
+    given = options.values
+    if any(given.get(option.name) for option in _FOR_PERSONS):
         permissions.require_person(change.actor, f"use {_flags_of(_FOR_PERSONS)}")
     if given.get("name") not in (None, old.name):
         change.mask.refuse_secret(given["name"], "name")
@@ -194,22 +207,16 @@ def with_options(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
     }
     commands = {n: fields.pop(n, getattr(old.tests, n, None)) for n in Checks.__struct_fields__}
     checks = Checks(**commands) if any(commands.values()) else None
-    spec = replace(old, **fields, tests=checks, declarer=options.declarer or old.declarer)
-    if given:
-        spec = replace(spec, settings=with_settings(old.settings, given, change.mask))
-        if changed := _changed(SETTINGS, old, spec):
-            is_confirmed = bool(_changed(_CONFIRMED, old, spec))
-            to = f"change {_flags_of(changed)}"
-            permissions.require_person(change.actor, to, needs_confirm=is_confirmed)
-        if changed := _changed(_CONFIRMED, old, spec):
-            to = f"change {_flags_of(changed)}"
-            permissions.require_confirmation(change.actor, options.confirm, to)
-    if spec.recurs:
-        # Each of its runs starts a chain of its own, unless it is a follow-up.
-        return spec if spec.awaits else replace(spec, chain_id=None)
-    if given.get("until") or given.get("times"):
-        raise InvalidValue(f"--until and --times end a recurring task; {spec.when!r} is a one-off")
-    return replace(spec, until=None, times=None, proposed=False)
+    settings = with_settings(old.settings, given, change.mask)
+    spec = replace(old, **fields, tests=checks, settings=settings)
+    if changed := _changed(SETTINGS, old, spec):
+        is_confirmed = bool(_changed(_CONFIRMED, old, spec))
+        to = f"change {_flags_of(changed)}"
+        permissions.require_person(change.actor, to, needs_confirm=is_confirmed)
+    if changed := _changed(_CONFIRMED, old, spec):
+        to = f"change {_flags_of(changed)}"
+        permissions.require_confirmation(change.actor, options.confirm, to)
+    return spec
 
 
 def with_settings(old: RunSettings, given: Mapping[str, Any], mask: Mask) -> RunSettings:

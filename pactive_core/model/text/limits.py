@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from pactive_core.errors import InvalidValue, LimitExceeded
 
@@ -115,6 +116,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
+@lru_cache(maxsize=64)
 def command_line(*words: str) -> str:
     """A pactive command that is safe to paste into a shell."""
     return " ".join(map(shell_word, ("pactive", *words)))

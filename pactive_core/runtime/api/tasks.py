@@ -78,7 +78,6 @@ class Tasks(Api):
         for the task's commands.
         """
         from pactive_core.model.tasks import define
-        from pactive_core.model.tasks.options import replaced_parts
 
         given, warnings = self._with_stored_commands(options, confirm)
 
@@ -88,7 +87,11 @@ class Tasks(Api):
             before = old.spec if old else None
             task = define.schedule(change, ref, prompt, when, given, self._context.chain_of(change))
             view = self._view_with_warnings(change, task, warnings, options)
-            return replace(view, replaced=replaced_parts(before, task.spec)) if before else view
+            if before is None:
+                return view
+            from pactive_core.model.tasks.options import replaced_parts
+
+            return replace(view, replaced=replaced_parts(before, task.spec))
 
         return self._with_base_checked(self._context.change(decide))
 
@@ -240,6 +243,8 @@ class Tasks(Api):
         """Return the options with their commands as they will be stored, and warnings of those."""
         from pactive_core.model.tasks.options import COMMANDS, DEFAULTS, Options
 
+        if not options:
+            return Options({}, confirm), ()
         values: dict[str, Any] = dict(options)
         if unknown := values.keys() - DEFAULTS:
             raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
