@@ -70,7 +70,7 @@ class Projection:
     def _pays_for_a_snapshot(self, folded: int) -> bool:
         """Weigh bytes of the log against the snapshot's size, so that a write's cost stays flat."""
         due = max(_LEAST_BYTES_BETWEEN_SNAPSHOTS, self._snapshot_size // 8)
-        if threading.current_thread() is not threading.main_thread():
+        if folded >= due and threading.current_thread() is not threading.main_thread():
             due *= 2  # glibc keeps what a thread frees for that thread, so the main one goes first.
         return folded >= due
 

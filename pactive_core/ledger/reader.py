@@ -236,7 +236,8 @@ class Reader:
         if state.seq == 0:
             begin_ledger(change)
         follow_clock(change)
-        change.close_sessions(self._dead_sessions(state), "host-died")
+        if state.sessions:
+            change.close_sessions(self._dead_sessions(state), "host-died")
         return change
 
     def _dead_sessions(self, state: State) -> list[Session]:

@@ -54,7 +54,7 @@ def follow_clock(change: Change) -> None:
         while length := _restoration(state, last, now, uptime):
             clock_steps.restore(change, state.set_backs[-1], last, length)
             last += length
-    for run, deadline in list(_later_deadlines(state, now, uptime)):
+    for run, deadline in list(_later_deadlines(state, now, uptime)) if state.in_flight else ():
         change.step(run, DeadlineMoved, deadline=deadline)
 
 

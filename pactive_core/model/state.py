@@ -248,7 +248,9 @@ class State(Struct, dict=True):
     # The steps below are shared by the folds of several events.
 
     def note_env_files(self, *commands: StoredCommand | None) -> None:
-        self.env_files |= {each.env_file: None for each in commands if each and each.env_file}
+        for each in commands:
+            if each and each.env_file:
+                self.env_files[each.env_file] = None
 
     def drop_task(self, task: Task) -> None:
         del self.tasks[task.id]
