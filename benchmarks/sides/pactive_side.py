@@ -17,6 +17,7 @@ from pactive_core.features.wiring import SCHEMA
 from pactive_core.ledger.files.file_storage import FileStorage
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
+from pactive_core.model.assistants import assignee
 from pactive_core.model.events.base import PERSON
 from pactive_core.model.events.runs import Artifact
 from pactive_core.model.round import Observations, run_round
@@ -94,7 +95,7 @@ def fill(folder, tasks, characters, when):
         for number in range(int(tasks)):
             change.now = datetime.now(UTC)  # Or they would all fall due together.
             text, rule = prompt(number, int(characters)), when or RULES[number % len(RULES)]
-            define.schedule(change, "default", text, rule, Options({}), None)
+            define.schedule(change, assignee(change, "default").id, text, rule, Options({}), None)
 
     Store(FileStorage(Root(folder)), SCHEMA, None, None).change(schedule_all)
     pactive.tick()
