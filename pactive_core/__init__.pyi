@@ -72,6 +72,7 @@ from pactive_core.runtime.adapters.tools import Tool as Tool
 from pactive_core.runtime.adapters.tools import ToolReply as ToolReply
 from pactive_core.runtime.api.sessions import Idleness as Idleness
 from pactive_core.runtime.api.sessions import SessionView as SessionView
+from pactive_core.runtime.api.task_report import TaskReport as TaskReport
 from pactive_core.runtime.daemon import Daemon as Daemon
 from pactive_core.runtime.session import Session as Session
 from pactive_core.runtime.tick import Tick as Tick

@@ -3,6 +3,8 @@
 What is out of the caller's reach is not found.
 """
 
+import re
+
 from pactive_core.errors import AmbiguousName, NotFound, UnknownAssistant, UnknownSource
 from pactive_core.model.access.reach import EVERYTHING, Reach
 from pactive_core.model.events.assistants import Assistant
@@ -12,6 +14,17 @@ from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, did_you_mean, name_key
 
 DEFAULT_ASSISTANT = "default"
+LAST = "last"
+
+
+def is_id_prefix(key: str, letter: str) -> bool:
+    """Return whether the text is the start of an id with that letter, and not a whole one."""
+    return re.fullmatch(f"{letter}-[0-9a-z]{{1,9}}", key) is not None
+
+
+def may_be_short(key: str) -> bool:
+    """Return whether the text has a short form for a task. `References` resolves those."""
+    return key == LAST or "/" in key or is_id_prefix(key, "t")
 
 
 def find_assistant(state: State, ref: str, reach: Reach = EVERYTHING) -> Assistant | None:

@@ -13,10 +13,11 @@ from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, Move, SetBack
 from pactive_core.model.events.logins import Fill, Hold
 from pactive_core.model.events.provenance import Heard, Room, Sender, SourcePolicy, outside
+from pactive_core.model.events.results import FailedTask
 from pactive_core.model.events.runs import Claimed, Reserved, Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import RunSettings, StoredCommand
-from pactive_core.model.events.tasks import Checks, FailedTask, Task
+from pactive_core.model.events.tasks import Checks, Task
 from pactive_core.model.events.worktree_steps import LiveWorktree
 
 if TYPE_CHECKING:
@@ -254,6 +255,8 @@ class State(Struct, dict=True):
 
     def drop_task(self, task: Task) -> None:
         del self.tasks[task.id]
+        if run := self.runs.get(task.run_id or ""):
+            run.task_name = task.spec.name
         task.next_due_at = None
         self.assistants[task.assistant_id].task_ids.pop(task.spec.name or "", None)
         self.follow_ups.pop(task.spec.awaits or "", None)

@@ -17,12 +17,14 @@ from pactive_core.model.events.base import DECIDER_RUN, PERSON, UNKNOWN_RUN, Act
 from pactive_core.model.events.provenance import UNKNOWN_ROOM, chain_key
 from pactive_core.model.events.runs import Claimed, Triggered
 from pactive_core.model.events.tasks import Scheduled
-from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_filter
+from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_filter, may_be_short
 from pactive_core.model.records import View
 from pactive_core.model.state import State
-from pactive_core.runtime.api.arguments import checks_arguments
+from pactive_core.model.text.limits import is_run_id, name_key
+from pactive_core.runtime.api.arguments import RunRef, TaskRef, checks_arguments, id_of
 
 if TYPE_CHECKING:
+    from pactive_core.ledger.index.references import References
     from pactive_core.runtime.adapters.target import Target
     from pactive_core.runtime.adapters.tools import ToolSet
     from pactive_core.runtime.dispatch.workers import JobSource
@@ -88,6 +90,21 @@ class Context(Struct, eq=False):
     def reach(self, state: State) -> Reach:
         """Return what the caller may see of the assistants."""
         return reach_of(state, self.actor_in(state))
+
+    def references(self, state: State) -> "References":
+        from pactive_core.ledger.index.references import References
+
+        return References(state, self.store.history, self.actor_in(state), self.reach(state))
+
+    def task_ref(self, state: State, task: TaskRef) -> str:
+        """Return a task's id or exact name, given either or a short form."""
+        ref = id_of(task)
+        return self.references(state).task(ref) if may_be_short(name_key(ref)) else ref
+
+    def run_id(self, state: State, run: RunRef) -> str:
+        """Return a run's id, given that, a short form or its task."""
+        ref = id_of(run)
+        return ref if is_run_id(ref) else self.references(state).run(ref)
 
     def require_unconfined(self, to: str) -> None:
         """Raise if the caller is an agent that is confined to a room."""

@@ -332,8 +332,10 @@ def test_a_rare_filter_reads_only_the_lines_that_it_shows(p, monkeypatch):
     monkeypatch.setattr(Lines, "event_at", lambda *at: read.append(at) or event_at(*at))
 
     assert p.runs.list(status="stale") == []
-    assert p.usage(since="365d").runs
     assert read == []
+    assert p.usage(since="365d").runs
+    assert len(read) == 1, "the name of the task that has ended"
+    read.clear()
     assert len(p.runs.get(failed.id).steps) == len(read)
 
 

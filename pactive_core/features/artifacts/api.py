@@ -135,7 +135,7 @@ class Artifacts(Api):
 
     def _in_flight(self, state: State, ref: str | None) -> Run:
         actor = self._context.actor_in(state)
-        run = state.runs.get(name_key(ref or actor.run_id or ""))
+        run = state.runs.get(self._context.run_id(state, ref) if ref else actor.run_id or "")
         if run is None or run.claim is None:
             raise WrongState(
                 f"{ref} is not a run in flight" if ref else "this is not the turn of a run",
@@ -148,7 +148,7 @@ class Artifacts(Api):
     def _registered(self, state: State, run: str | None, *keys: str) -> Iterator[ArtifactView]:
         """Yield a run's artifacts, or the readable ones with these keys, newest first."""
         log, reach = self._store.history, self._context.reach(state)
-        steps = log.readable_run(run, reach)[1][::-1] if run else None
+        steps = log.readable_run(self._context.run_id(state, run), reach)[1][::-1] if run else None
         return (
             self._view(state, event)
             for event in (log.find(ArtifactRegistered, *keys) if steps is None else steps)

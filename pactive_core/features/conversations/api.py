@@ -15,7 +15,7 @@ from pactive_core.model.runs.queue import BY_HAND_TIMEOUT
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_text
 from pactive_core.model.worktrees.view import Workspace
-from pactive_core.runtime.api.arguments import RunRef, id_of
+from pactive_core.runtime.api.arguments import RunRef
 from pactive_core.runtime.api.runs import Runs
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class RunsWithConversations(Runs):
         """
         require_person(self._context.actor, "watch a run")
         with self._store.read() as (state, now):
-            first = self.view_in(state, now, _most_active(state) if run is None else id_of(run))
+            first = self.view_in(state, now, _most_active(state) if run is None else run)
         return self._follow(first)
 
     def _follow(self, shown: RunView) -> "Iterator[TranscriptEntry | RunView]":
@@ -115,12 +115,13 @@ class RunsWithConversations(Runs):
         require_person(self._context.actor, "reply to a run")
         text = checked_text(text, "reply")
         with self._store.read() as (state, _):
-            earlier = self._continuation(state, id_of(run))
+            run_id = self._context.run_id(state, run)
+            earlier = self._continuation(state, run_id)
         if not self._adapter_of(earlier).resumes:
             raise WrongState(f"{earlier.target.adapter} cannot go on with a conversation")
 
         def trigger(change: Change) -> Run:
-            return rules.reply(change, self._continuation(change.state, id_of(run)), text, wait)
+            return rules.reply(change, self._continuation(change.state, run_id), text, wait)
 
         if wait:
             return self.wait(run_by_hand(self._context, trigger))
@@ -135,7 +136,7 @@ class RunsWithConversations(Runs):
 
         require_person(self._context.actor, "open a run's conversation")
         with self._store.read() as (state, _):
-            earlier = self._continuation(state, id_of(run))
+            earlier = self._continuation(state, self._context.run_id(state, run))
             usual = TIMEOUT.of(state, state.assistants[earlier.trigger.assistant_id])
         adapter, run_id = self._adapter_of(earlier), earlier.trigger.run_id
         code = run_host(self._store, adapter, earlier, earlier.timeout_seconds or usual)

@@ -52,4 +52,5 @@ def usage(context: Context, since: When) -> Spending:
         reach = context.reach(state)
         totals = context.store.history.totals(start)
         readable = {user: own for user, own in totals.items() if reach.reads(user[0])}
-        return spending(reach.readable_part(state), start, readable)
+        names = context.store.history.task_names(state, [task_id for _, task_id in readable])
+        return spending(reach.readable_part(state), start, readable, names)

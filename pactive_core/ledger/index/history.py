@@ -35,6 +35,7 @@ PastRun = tuple[Triggered, list[RunEvent]]
 """A run's trigger, and all its steps in order."""
 
 _FIRST_BATCH, _LARGEST_BATCH = 20, 1280
+_ID_LENGTH = len("r-0123456789")
 
 
 class History:
@@ -66,13 +67,18 @@ class History:
 
     def keys_in_use(self, keys: Iterable[str]) -> set[str]:
         """Return those of the keys that some event has."""
+        return set(self.newest(keys))
+
+    def newest(self, keys: Iterable[str]) -> dict[str, Event]:
+        """Return the newest event for each of the keys that some event has."""
         keys = sorted(keys)
         with self._open() as lines:
             found = self._read(lines, [rows.between(key, 0, lines.end) for key in keys], 1)
             return {
-                key
+                key: event
                 for key, last in zip(keys, found, strict=True)
-                if last and key in lines.event_at(rows.offset_in(last[0][0])).history_keys
+                if last
+                and key in (event := lines.event_at(rows.offset_in(last[0][0]))).history_keys
             }
 
     def events(self, since: datetime | None) -> Iterator[Event]:
@@ -128,6 +134,14 @@ class History:
             [steps] = self._steps(lines, [run_id])
         return (steps[0], steps) if steps and isinstance(steps[0], Triggered) else None
 
+    def runs_starting(self, prefix: str) -> Iterator[Triggered]:
+        """Yield the triggers of the runs whose id starts so."""
+        with self._open() as lines:
+            keys = (f"opened {prefix}", f"steps {prefix}")
+            for event in self._events_starting(lines, keys, _ID_LENGTH - len(prefix)):
+                if isinstance(event, Triggered):
+                    yield event
+
     def last_step(self, kind: type[Step], run_id: str) -> Step | None:
         """Return a run's newest event of one kind."""
         _, steps = self.run(run_id) or (None, [])
@@ -160,6 +174,21 @@ class History:
         in_order = sorted(sums.items(), key=itemgetter(1), reverse=True)
         return {user: own for user, (_, *rest) in in_order if (own := Totals(*rest)).turns}
 
+    def outcomes(
+        self, since: datetime
+    ) -> dict[tuple[str, str | None], list[tuple[datetime, Status]]]:
+        """Return some outcomes from `since` on, oldest first, by assistant and task.
+
+        If `since` is a midnight, each day in its zone has one of each status that it had.
+        """
+        found: dict[tuple[str, str | None], list[tuple[datetime, Status]]] = {}
+        with self._open() as lines:
+            [in_range] = self._read(lines, [rows.outcomes_since(since)])
+        for user, status, at in map(rows.outcome_in, in_range):
+            if at >= since:
+                found.setdefault(user, []).append((at, status))
+        return {user: sorted(own) for user, own in found.items()}
+
     # Names
 
     def assistant_id(self, state: State, ref: str | None, reach: Reach = EVERYTHING) -> str | None:
@@ -182,6 +211,28 @@ class History:
         """Return the newest definition of the task with that name or id."""
         found = self.find(Scheduled, Scheduled.key(name_key(ref)))
         return next((event for event in found if reach.reads(event.assistant_id)), None)
+
+    def last_definitions(self, task_ids: Iterable[str]) -> dict[str, Scheduled]:
+        """Return the newest definition of each of these tasks."""
+        keys = set(map(Scheduled.key, task_ids))
+        found = self.newest(keys).values() if keys else ()
+        return {each.task_id: each for each in found if isinstance(each, Scheduled)}
+
+    def task_names(
+        self, state: State, task_ids: Collection[str | None]
+    ) -> dict[str | None, str | None]:
+        """Return the names of these tasks, live or ended, by id."""
+        ended = self.last_definitions(each for each in task_ids if each and each not in state.tasks)
+        live = (state.tasks[each] for each in task_ids if each and each in state.tasks)
+        names: dict[str | None, str | None] = {task.id: task.spec.name for task in live}
+        return names | {task_id: each.task.name for task_id, each in ended.items()}
+
+    def tasks_starting(self, prefix: str) -> Iterable[Scheduled]:
+        """Return the newest definitions of the tasks whose id starts so."""
+        with self._open() as lines:
+            events = self._events_starting(lines, [Scheduled.key(prefix)], _ID_LENGTH - len(prefix))
+            found = {each.task_id: each for each in events if isinstance(each, Scheduled)}
+        return [each for task_id, each in found.items() if task_id.startswith(prefix)]
 
     def task_ids(
         self, state: State, ref: str, own_assistant: str | None, reach: Reach
@@ -225,6 +276,12 @@ class History:
             if len(batch) < size:
                 return
             end = batch[0]
+
+    def _events_starting(self, lines: Lines, starts: Iterable[str], rest: int) -> Iterator[Event]:
+        """Yield, oldest first, the events with a key that is one of `starts` and `rest` more."""
+        found = self._read(lines, [rows.starting(each, len(each) + rest) for each in starts])
+        offsets = sorted(rows.offset_in(key) for key, _ in chain(*found))
+        return (lines.event_at(offset) for offset in offsets if offset < lines.end)
 
     def _steps(self, lines: Lines, run_ids: Sequence[str]) -> Iterator[list[RunEvent]]:
         found = self._read(

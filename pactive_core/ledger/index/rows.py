@@ -8,24 +8,26 @@
 | `closed STATUS GROUP` | the trigger's offset | |
 | `set back` | the offset of an event that is earlier than the one before it | |
 | `used LENGTH` | such a period, an assistant, a task | the last trigger's offset, and `Totals` |
+| `outcome` | a UTC day, an assistant, a task, a status, a sign | the greatest signed time |
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from operator import neg
+from typing import cast
 from zlib import crc32
 
 from msgspec import Struct
 
-from pactive_core.ledger.index.pages import AFTER_ALL_KEYS, Numbers, Range, combined
+from pactive_core.ledger.index.pages import AFTER_ALL_KEYS, Numbers, Range, Row, combined
 from pactive_core.ledger.storage import Log
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.runs import Claimed, Outcome, Released, RunEvent, Triggered
+from pactive_core.model.events.runs import Claimed, Outcome, Released, RunEvent, Status, Triggered
 from pactive_core.model.explain.steps import claim_in, usage_in
 from pactive_core.model.runs.totals import Totals
 
-LAYOUT = 3
+LAYOUT = 4
 """Raise this when the events of an existing ledger would give other rows, as with a new key."""
 SET_BACK = "set back"
 
@@ -64,6 +66,11 @@ def between(key: str, start: int, end: int) -> Range:
     return _at(key, start), _at(key, end)
 
 
+def starting(key: str, length: int) -> Range:
+    """Return the range of the rows of all keys that have this start and this length."""
+    return f"{length} {key}", f"{length} {key}{AFTER_ALL_KEYS}"
+
+
 def offset_in(row_key: str) -> int:
     return int(row_key.rpartition(" ")[2], 16)
 
@@ -76,6 +83,18 @@ def used_since(since: datetime) -> Iterator[Range]:
         yield _period(length, start), _period(length, end)
         start = end
     yield _period(_PERIODS[-1], start), f"used {_PERIODS[-1]:x} {AFTER_ALL_KEYS}"
+
+
+def outcomes_since(since: datetime) -> Range:
+    """Return the range with each day's first and last outcomes, from the day of `since` on."""
+    return _day((since - _EPOCH) // _MICROSECOND), f"outcome {AFTER_ALL_KEYS}"
+
+
+def outcome_in(row: Row) -> tuple[tuple[str, str | None], Status, datetime]:
+    """Return the assistant and the task, the status and the time of a row of outcomes."""
+    _, assistant_id, task_id, status, _ = row[0].split("\n")
+    at = _EPOCH + abs(row[1][0]) * _MICROSECOND
+    return (assistant_id, task_id or None), cast(Status, status), at
 
 
 def user_in(row_key: str) -> tuple[str, str | None]:
@@ -97,6 +116,8 @@ def rows_of(
             rows[_at(key, offset)] = ()
         if isinstance(event, RunEvent):
             runs.setdefault(event.run_id, []).append((offset, event))
+        if isinstance(event, Outcome):
+            _note_outcome(rows, event)
         if event.at < last_at:
             rows[_at(SET_BACK, offset)] = ()
         last_at = event.at
@@ -142,6 +163,22 @@ def _count(rows: dict[str, Numbers], claim: Claimed, numbers: Numbers) -> None:
     for length in _PERIODS:
         key = f"{_period(length, at)}\n{user}"
         rows[key] = combined(rows[key], numbers) if key in rows else numbers
+
+
+def _note_outcome(rows: dict[str, Numbers], outcome: Outcome) -> None:
+    """Keep the times of the first and the last such outcome in a UTC day.
+
+    In any zone that day has one midnight, so these two tell which local days had such an outcome.
+    A row keeps its greatest number, so the first time is stored as a negative.
+    """
+    at = (outcome.at - _EPOCH) // _MICROSECOND
+    alike = f"{_day(at)}\n{outcome.assistant_id}\n{outcome.task_id or ''}\n{outcome.status}\n"
+    for key, signed in (f"{alike}+", (at,)), (f"{alike}-", (-at,)):
+        rows[key] = max(signed, rows.get(key, signed))
+
+
+def _day(at: int) -> str:
+    return f"outcome {at // _DAY:06x}"
 
 
 def _period(length: int, at: int) -> str:

@@ -19,9 +19,11 @@ from pactive_core.model.events.provenance import (
     chain_key,
     heard_key,
 )
+from pactive_core.model.events.results import FailedTask, Result
+from pactive_core.model.events.results import Status as Status
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
-from pactive_core.model.events.tasks import Checks, FailedTask, Task
+from pactive_core.model.events.tasks import Checks, Task
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.events.worktree import Worktree
 from pactive_core.model.records import Instant, Record
@@ -31,7 +33,6 @@ if TYPE_CHECKING:
     from pactive_core.model.state import State
 
 Source = Literal["task", "idle", "message", "inbox"]
-Status = Literal["ok", "noop", "failed", "interrupted", "ended", "unknown", "cancelled", "stale"]
 Custody = Literal["process", "poll", "deadline"]
 DestinationKind = Literal["target", "session", "outbox"]
 Refusal = Literal["unreachable", "busy", "input-pending"]
@@ -39,7 +40,7 @@ LimitReason = Literal["usage-limit", "overloaded", "offline", "login"]
 Phase = Literal["waiting", "claimed", "delivered", "answered"]
 
 IN_FLIGHT: tuple[Phase, ...] = ("claimed", "delivered", "answered")
-_SUCCESSES, _FAILURES = ("ok", "noop", "ended"), ("failed", "unknown")
+SUCCESSES, FAILURES = ("ok", "noop", "ended"), ("failed", "unknown")
 CLOCK_CORRECTED = "clock-corrected"
 """Why a waiting run was cancelled that only a clock that was ahead had made due."""
 RESTORED = "restored"
@@ -124,6 +125,8 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     """What its turns used that a limit ended."""
     plain_folder: str | None = None
     """Its folder, once that was found to be in no git repository."""
+    task_name: str | None = None
+    """The name of its task, once that has ended."""
 
     @property
     def is_unsent(self) -> bool:
@@ -193,6 +196,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     """Which of its task's `--retries` it is."""
     prompt: str | None = None
     """This and the rest are given when there is no live task to take them from."""
+    name: str | None = None
     timeout_seconds: int | None = None
     priority: int = 0
     urgent: bool = False
@@ -247,6 +251,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
         assistant.last_run_id = run_id
         run = Run(run_id, self.assistant_id, self.task_id, self, self.due_at, latest, self.missed)
         state.runs[run_id], run.conversation = run, self.continues.id if self.continues else None
+        run.task_name = self.name
         if self.by_hand:
             run.requested_at = self.at
         if task := state.tasks.get(self.task_id or ""):
@@ -460,27 +465,28 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             sent_at = min(self.at, run.latest_due_at)  # If it was sent, it counts toward limits.
             add_to_window(state.claims, sent_at, HOUR)
             add_to_window(assistant.claims, sent_at, HOUR)
-        if self.status in _SUCCESSES:
+        if self.status in SUCCESSES:
             assistant.failed_at = None
             state.ended_failing.pop(self.task_id or "", None)
-        elif self.status in _FAILURES:
+        elif self.status in FAILURES:
             assistant.failed_at = self.at
         if task := state.tasks.get(self.task_id or ""):
             self._update_task(state, task, run)
 
     def _update_task(self, state: "State", task: Task, run: Run) -> None:
-        if self.status in _SUCCESSES:
+        task.last_result = Result(self.status, self.reason, self.at)
+        if self.status in SUCCESSES:
             if task.runs_early and run.claim and run.silence != "empty":
                 task.next_due_at = None
             task.failures, task.failed_at, task.is_failing = 0, None, False
             task.succeeded_at = task.succeeded_at and self.at
-        elif self.status in _FAILURES:
+        elif self.status in FAILURES:
             task.failures, task.failed_at, task.is_failing = task.failures + 1, self.at, True
         task.run_id, task.retry_of = None, self.run_id if self.retry else None
         if task.spent:
             was_too_late = self.status == "stale" or self.reason == CLOCK_CORRECTED
             state.end_task(task, self.at, by_the_clock=was_too_late or task.is_past_its_end)
-            if self.status in _FAILURES:
+            if self.status in FAILURES:
                 self._keep_failure(state.ended_failing, task)
 
     def _keep_failure(self, kept: dict[str, FailedTask], task: Task) -> None:

@@ -1,13 +1,14 @@
 """Tasks: what to say, and when."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from msgspec import Struct
 
 from pactive_core.model.events.assistants import DeclaredTask, Declarer
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.provenance import Room, chain_key
+from pactive_core.model.events.results import Result
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
 from pactive_core.model.records import Instant, Record
@@ -95,6 +96,7 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     run_id: str | None = None
     """Its open run."""
     last_run_id: str | None = None
+    last_result: Result | None = None
     handovers: int = 0
     fired_due_at: datetime | None = None
     """Its latest occurrence that a run covers."""
@@ -136,15 +138,6 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
         return self.spec.times is not None and self.handovers >= self.spec.times
 
 
-class FailedTask(Struct):
-    """A task that ended with a run that failed, or whose end is not known."""
-
-    assistant_id: str
-    name: str | None
-    run_id: str
-    at: datetime
-
-
 class TaskEvent(Event, frozen=True, kw_only=True):
     task_id: str
     assistant_id: str
@@ -152,6 +145,8 @@ class TaskEvent(Event, frozen=True, kw_only=True):
 
 class Scheduled(TaskEvent, frozen=True, kw_only=True):
     """A task was made, edited or approved. The event holds all of it."""
+
+    NEW: ClassVar[str] = "new task"
 
     task: TaskSpec
     next_due_at: Instant | None
@@ -166,6 +161,7 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
     @property
     def history_keys(self) -> tuple[str, ...]:
         keys = tuple(self.key(each) for each in (self.task_id, self.task.name) if each)
+        keys += (self.NEW,) if self.new else ()
         return (*keys, chain_key(self.task.chain)) if self.chain_runs else keys
 
     def apply(self, state: "State") -> None:
@@ -204,6 +200,16 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
 
 
 class Unscheduled(TaskEvent, frozen=True, kw_only=True):
+    """A task was cancelled, or has no occurrence left before its end."""
+
+    @staticmethod
+    def key(task_id: str) -> str:
+        return f"cancelled {task_id}"
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        return (self.key(self.task_id),)
+
     def apply(self, state: "State") -> None:
         task = state.tasks[self.task_id]
         if task.spec.declarer and not task.spent:  # The next apply brings it back.

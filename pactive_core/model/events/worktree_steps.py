@@ -1,7 +1,7 @@
 """The steps of a worktree's life: it is planned, becomes ready, and is closed."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from msgspec import Struct
 
@@ -30,8 +30,12 @@ class WorktreePlanned(RunEvent, frozen=True, kw_only=True):
     """Whether it is one that an earlier run had to keep."""
 
     def apply(self, state: "State") -> None:
-        is_opened_by_a_person = self.run_id not in state.runs
-        state.worktrees[self.run_id] = LiveWorktree(self, is_watched=is_opened_by_a_person)
+        live = LiveWorktree(self, is_watched=self.run_id not in state.runs)  # As in `open`.
+        if task := state.tasks.get(self.task_id or ""):
+            live.task_name = task.spec.name
+        elif run := state.runs.get(self.run_id):
+            live.task_name = run.task_name
+        state.worktrees[self.run_id] = live
 
 
 class LiveWorktree(Struct):
@@ -41,6 +45,8 @@ class LiveWorktree(Struct):
     is_ready: bool = False
     is_watched: bool = False
     """Whether a person waits for it, and so needs no notice."""
+    task_name: str | None = None
+    """For its notice, by which time the task may have ended."""
 
     @property
     def worktree(self) -> Worktree:
@@ -63,6 +69,8 @@ class WorktreeReady(RunEvent, frozen=True, kw_only=True):
 class WorktreeClosed(RunEvent, frozen=True, kw_only=True):
     """The turn's work is on its branch and the worktree has gone, unless it had to be `kept`."""
 
+    LEFT_WORK: ClassVar[str] = "left work"
+
     phases = ()
     has_branch: bool = False
     commits: int = 0
@@ -71,6 +79,10 @@ class WorktreeClosed(RunEvent, frozen=True, kw_only=True):
     """Why the worktree stays."""
     detail: str | None = None
     """Anything else that a person should know of what the turn left."""
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        return (self.LEFT_WORK,) if self.has_branch or self.kept else ()
 
     def apply(self, state: "State") -> None:
         del state.worktrees[self.run_id]

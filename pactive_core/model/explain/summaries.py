@@ -77,12 +77,14 @@ def run_view(
         progress = _open(state, run, now, busy_slots(state) if busy is None else busy)
     else:
         progress = _closed(trigger, steps)
+    task = state.tasks.get(trigger.task_id or "")
     return RunView(
         id=trigger.run_id,
         assistant_id=trigger.assistant_id,
         assistant=state.name_of(trigger.assistant_id),
         source=trigger.source,
         task_id=trigger.task_id,
+        task_name=task.spec.name if task else run.task_name if run else None,
         due_at=trigger.due_at,
         triggered_at=trigger.at,
         previous_tick_at=trigger.previous_tick_at,

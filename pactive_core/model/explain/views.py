@@ -93,9 +93,15 @@ class TaskView(View, frozen=True, kw_only=True):
     """`paused` also when its assistant or everything is, which the field `paused` leaves out."""
     reason: str | None
     """Why its run waits, as `why` names it."""
+    last_status: Status | None = None
+    last_reason: str | None = None
+    last_closed_at: datetime | None = None
+    """These three are of its last run that has closed."""
     warnings: tuple[str, ...] = ()
     replaced: tuple[str, ...] = ()
     """From `schedule`: what the task of the same name had, and has no longer."""
+    restore_command: str | None = None
+    """From `cancel` of a recurring task: the shell command that brings it back."""
 
     @property
     def held(self) -> str | None:
@@ -122,6 +128,7 @@ class RunView(View, frozen=True, kw_only=True):
     assistant: str
     source: Source
     task_id: str | None
+    task_name: str | None = None
     state: RunState
     status: Status | None = None
     reason: str | None = None
@@ -200,6 +207,10 @@ def task_view(
         reason=wait.reason if wait else None,
         warnings=warnings,
     )
+    if last := task.last_result:
+        view = replace(
+            view, last_status=last.status, last_reason=last.reason, last_closed_at=last.at
+        )
     return _with_options(view, spec)
 
 

@@ -61,6 +61,8 @@ class Why(View, frozen=True):
     last_run: RunView | None
     quiet_checks: int | None = None
     """How many of a task's checks in a row have found nothing to do."""
+    name: str | None = None
+    """The task's or the assistant's."""
 
 
 def why_task_waits(state: State, task: Task, now: datetime) -> WaitReason:

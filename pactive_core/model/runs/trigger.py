@@ -91,7 +91,7 @@ def retry(
         again["heard"] = (*closed.heard, *appended)
     elif last_definition:
         names = "prompt", "timeout_seconds", "priority", "urgent", "tests", "origin", "room"
-        again = {name: getattr(last_definition.task, name) for name in (*names, "settings")}
+        again = {name: getattr(last_definition.task, name) for name in (*names, "name", "settings")}
     else:
         raise WrongState(f"the ledger no longer has the prompt of {closed.run_id}")
     again["room"] = state.current_room(again["room"])

@@ -22,7 +22,6 @@ from pactive_core.model.runs.queue import in_order
 from pactive_core.model.runs.receipts import Answer, Ended, Limited
 from pactive_core.model.scopes import OutboxScope
 from pactive_core.model.state import State
-from pactive_core.model.text.limits import name_key
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, id_of
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.context import Api
@@ -120,6 +119,7 @@ class Outbox(Api):
 
     def _report(self, run_id: str, receipt: Answer | Ended | Limited) -> RunView:
         with self._store.read() as (state, _):
+            run_id = self._context.run_id(state, run_id)
             claim = self._claim_of(state, run_id)
             if self._context.actor.kind == "agent":
                 Runs(self._context).get(run_id)  # One that it may not see, it may not close.
@@ -136,7 +136,7 @@ class Outbox(Api):
         return Runs(self._context).get(run_id)
 
     def _claim_of(self, state: State, run_id: str) -> Claimed:
-        if run := state.runs.get(name_key(run_id)):
+        if run := state.runs.get(run_id):
             claim = run.claim
         else:
             _, steps = self._store.history.readable_run(run_id)

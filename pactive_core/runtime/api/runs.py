@@ -1,10 +1,12 @@
 """`Pactive.runs`: lists, waits for, retries and cancels runs."""
 
 import builtins
+import re
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from datetime import datetime
+from heapq import merge
 from itertools import islice
 from typing import get_args
 
@@ -34,7 +36,7 @@ from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.runs.queue import AWAITING_SESSION, BY_HAND_TIMEOUT, reason_now
 from pactive_core.model.runs.trigger import retry
 from pactive_core.model.state import State
-from pactive_core.model.text.limits import checked_number, name_key, tidy
+from pactive_core.model.text.limits import checked_number, several, tidy
 from pactive_core.model.time.when import When, parse_since
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, TaskRef, id_of
 from pactive_core.runtime.context import Api
@@ -45,22 +47,25 @@ _AGENTS_OWN_REASONS = ("model-error", "cut-off", "reported")
 
 
 class Runs(Api):
-    """Lists, retries and cancels runs. A `run` argument is an id, or a result that has one."""
+    """Lists, retries and cancels runs.
+
+    A `run` argument is an id or its start, a result that has one, `last`, or a task for its latest.
+    """
 
     def list(
         self,
         *,
         assistant: AssistantRef | None = None,
         task: TaskRef | None = None,
-        status: str | None = None,
+        status: str | Sequence[str] | None = None,
         since: When | None = None,
         limit: int | None = 20,
     ) -> builtins.list[RunView]:
-        """Return runs, newest first. `status` is an outcome, `waiting`, `in-flight` or `closed`."""
-        assistant, task = id_of(assistant), id_of(task)
-        wanted = status and tidy(status).lower()
-        if wanted is not None and wanted not in _STATUSES:
-            raise InvalidValue(f"{status!r} is no status", f"Choose from {', '.join(_STATUSES)}.")
+        """Return runs, newest first.
+
+        `status` is an outcome, `waiting`, `in-flight` or `closed`, or several of these.
+        """
+        assistant, wanted = id_of(assistant), None if status is None else _statuses(status)
         if limit is not None:
             limit = checked_number(limit, "--limit", 0, 10**9)
         with self._store.read() as (state, now):
@@ -68,18 +73,15 @@ class Runs(Api):
             actor, reach = self._context.actor_in(state), self._context.reach(state)
             assistant_id = history.assistant_id(state, assistant, reach)
             own = assistant or actor.assistant
-            task_id, owner = (
-                (None, None) if task is None else history.task_ids(state, task, own, reach)
-            )
+            task_id, owner = None, None
+            if task is not None:
+                ref = self._context.task_ref(state, task)
+                task_id, owner = history.task_ids(state, ref, own, reach)
             start = None if since is None else parse_since(since, now, TIMEZONE.of(state))
-            found: Iterable[PastRun]
             if owner and assistant_id not in (None, owner):
-                found = ()
-            elif wanted in ("waiting", "in-flight"):
-                found = ((run.trigger, []) for run in reversed(state.runs.values()))
-            else:
-                statuses = _OUTCOMES if wanted == "closed" else [wanted] if wanted else None
-                found = history.runs(self._groups(state, task_id, assistant_id), statuses, start)
+                return []
+            groups = self._context.references(state).groups(task_id, assistant_id)
+            found = self._candidates(state, groups, wanted, start)
             views = (
                 run_view(state, trigger, now, steps, busy)
                 for trigger, steps in found
@@ -89,22 +91,26 @@ class Runs(Api):
                 and reach.reads_run(trigger)
                 and (start is None or trigger.at >= start)
             )
-            matching = (view for view in views if wanted in (None, view.status, view.state))
-            return [self._for_caller(replace(view, steps=())) for view in islice(matching, limit)]
+            matching = (each for each in views if not wanted or wanted & {each.status, each.state})
+            listed = [replace(view, steps=()) for view in islice(matching, limit)]
+            return self._for_caller(state, listed)
 
-    def _groups(self, state: State, task_id: str | None, assistant_id: str | None) -> Sequence[str]:
-        """Return the narrowest groups that have all the wanted runs that the caller may see."""
-        room = permissions.confined_to(self._context.actor_in(state))
-        if one := task_id or (room.thread if room else assistant_id):
-            return [one]
-        reach = self._context.reach(state)
-        readable = self._store.history.readable_assistants(state, reach)
-        return [Triggered.ALL] if readable is None else [*readable, Triggered.sent_by(reach.own)]
+    def _candidates(
+        self, state: State, groups: Sequence[str], wanted: set[str] | None, start: datetime | None
+    ) -> Iterable[PastRun]:
+        """Return, newest first, the runs that may have one of the wanted statuses."""
+        if wanted is None:
+            return self._store.history.runs(groups, None, start)
+        outcomes = [each for each in _OUTCOMES if wanted & {each, "closed"}]
+        closed = self._store.history.runs(groups, outcomes, start) if outcomes else ()
+        runs = reversed(state.runs.values()) if wanted & {"waiting", "in-flight"} else ()
+        still_open: Iterable[PastRun] = ((run.trigger, []) for run in runs)
+        return merge(still_open, closed, key=lambda each: -each[0].seq)
 
     def get(self, run: RunRef) -> RunView:
         """Return one run, with its steps."""
         with self._store.read() as (state, now):
-            return self.view_in(state, now, id_of(run))
+            return self.view_in(state, now, run)
 
     def wait(self, run: RunRef) -> RunView:
         """Wait until a run started by hand has closed or is delayed, whichever process sends it."""
@@ -115,7 +121,7 @@ class Runs(Api):
             while True:
                 watch.mark()
                 with self._store.read() as (state, now):
-                    view = self.view_in(state, now, id_of(run))
+                    run = view = self.view_in(state, now, run)  # `last` must not move on.
                     is_running = False
                     if open_run := state.runs.get(view.id):
                         view = self._with_wait_reason(state, now, open_run, view)
@@ -158,18 +164,21 @@ class Runs(Api):
         detail = f"{detail}\nNext: {action}" if action else detail
         return replace(view, reason=wait.reason, retry_at=wait.retry_at, detail=detail)
 
-    def view_in(self, state: State, now: datetime, run: str) -> RunView:
+    def view_in(self, state: State, now: datetime, run: RunRef) -> RunView:
         """Return a run's view, for a caller that is already reading the state."""
-        trigger, steps = self._store.history.readable_run(run, self._context.reach(state))
+        run_id = self._context.run_id(state, run)
+        trigger, steps = self._store.history.readable_run(run_id, self._context.reach(state))
         permissions.require_visible(self._context.actor_in(state), trigger.room)
-        return self._for_caller(run_view(state, trigger, now, steps))
+        return self._for_caller(state, [run_view(state, trigger, now, steps)])[0]
 
     def retry(self, run: RunRef) -> RunView:
         """Send a closed run's prompt again, as a new run that waits for the next tick."""
         permissions.require_person(self._context.actor, "retry a run")
 
         def decide(change: Change) -> RunView:
-            closed, steps = self._store.history.readable_run(id_of(run))
+            closed, steps = self._store.history.readable_run(
+                self._context.run_id(change.state, run)
+            )
             last = None
             if closed.task_id and closed.task_id not in change.state.tasks:
                 last = self._store.history.last_definition(closed.task_id)
@@ -185,34 +194,45 @@ class Runs(Api):
         """Stop a run and the processes that it started. Its task goes on."""
         from pactive_core.runtime.dispatch import orphans
 
-        run = id_of(run)
-
-        def decide(change: Change) -> tuple[Claimed | None, Reserved | None]:
-            found = change.state.runs.get(name_key(run))
+        def decide(change: Change) -> tuple[str, Claimed | None, Reserved | None]:
+            run_id = self._context.run_id(change.state, run)
+            found = change.state.runs.get(run_id)
             if found is None:
                 reach = self._context.reach(change.state)
-                trigger, _ = self._store.history.readable_run(run, reach)
-                raise WrongState(f"{trigger.run_id} has closed already", f"pactive why {run}")
+                self._store.history.readable_run(run_id, reach)
+                raise WrongState(f"{run_id} has closed already", f"pactive why {run_id}")
             permissions.require_may_change(change, found.assistant_id, change.state.task_of(found))
             if found.claim:
                 outcome.begin_stopping(change, found, "cancelled")
             else:
                 outcome.close_waiting(change, found, "cancelled", "stopped")
-            return found.claim, found.reserved
+            return run_id, found.claim, found.reserved
 
-        claim, reserved = self._context.change(decide)
+        run_id, claim, reserved = self._context.change(decide)
         if reserved:
             orphans.stop_command(self._store, reserved)
         if claim:
             orphans.finish_stopping(self._store, [claim])
-        return self.get(run)
+        return self.get(run_id)
 
-    def _for_caller(self, view: RunView) -> RunView:
-        """Return the view with its whole answer, and without what the caller may not see."""
-        if self._context.actor.kind == "agent":
-            view = _for_a_model(view)
-        whole = view.answer_file and self._store.storage.read_answer(view.answer_file)
-        return replace(view, answer=whole) if whole else view
+    def _for_caller(self, state: State, views: Sequence[RunView]) -> builtins.list[RunView]:
+        """Add tasks' names and whole answers, and remove what the caller may not see."""
+        names = self._store.history.task_names(state, {view.task_id for view in views})
+
+        def completed(view: RunView) -> RunView:
+            whole = view.answer_file and self._store.storage.read_answer(view.answer_file)
+            return replace(view, answer=whole or view.answer, task_name=names.get(view.task_id))
+
+        is_agent = self._context.actor.kind == "agent"
+        return [completed(_for_a_model(view) if is_agent else view) for view in views]
+
+
+def _statuses(given: str | Sequence[str]) -> set[str]:
+    words = re.findall("[^,、 ]+", tidy(",".join(several(given)))) or [""]
+    for word in words:
+        if word.lower() not in _STATUSES:
+            raise InvalidValue(f"{word!r} is no status", f"Choose from {', '.join(_STATUSES)}.")
+    return {word.lower() for word in words}
 
 
 def _for_a_model(view: RunView) -> RunView:

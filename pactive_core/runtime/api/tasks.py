@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from pactive_core.errors import InvalidValue
 from pactive_core.model.access import permissions
 from pactive_core.model.access.reach import EVERYTHING
-from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import NO_SETTINGS
 from pactive_core.model.explain.views import RunView, TaskView, task_view
 from pactive_core.model.lookup import readable_filter, task_named
@@ -36,6 +35,7 @@ if TYPE_CHECKING:
     from pactive_core.model.tasks.options import Options
     from pactive_core.model.time.durations import Duration
     from pactive_core.model.time.when import When
+    from pactive_core.runtime.api.task_report import TaskReport
 
 
 class TaskOptions(SettingOptions, total=False):
@@ -60,7 +60,10 @@ class TaskOptions(SettingOptions, total=False):
 
 
 class Tasks(Api):
-    """Schedules and manages tasks. A `task` argument is an id, a name or a `TaskView`."""
+    """Schedules and manages tasks.
+
+    A `task` argument is a `TaskView`, a name, `ASSISTANT/NAME`, an id or its start, or `last`.
+    """
 
     def schedule(
         self,
@@ -111,7 +114,7 @@ class Tasks(Api):
 
         def decide(change: Change) -> TaskView:
             chain = self._context.chain_of(change)
-            edited = define.edit(change, id_of(task), prompt, when, given, chain)
+            edited = define.edit(change, self._ref(change, task), prompt, when, given, chain)
             return self._view_with_warnings(change, edited, warnings, options)
 
         return self._with_base_checked(self._context.change(decide))
@@ -125,23 +128,38 @@ class Tasks(Api):
                 tasks = [task for task in tasks if reach.reads(task.assistant_id)]
             if room := permissions.confined_to(self._context.actor_in(state)):
                 tasks = [task for task in tasks if task.spec.room == room]
-            why_waiting = self._wait_reasons(state, now) if state.runs else None
+            why_waiting = self._wait_reasons(state, now)
             return [task_view(state, task, now, (), why_waiting) for task in tasks]
 
     def get(self, task: TaskRef) -> TaskView:
         with self._store.read() as (state, now):
             actor, reach = self._context.actor_in(state), self._context.reach(state)
-            found = task_named(state, id_of(task), actor.assistant, reach)
+            found = task_named(state, self._context.task_ref(state, task), actor.assistant, reach)
             reach.require_reads(found.assistant_id)
             permissions.require_visible(actor, found.spec.room)
             return task_view(state, found, now, (), self._wait_reasons(state, now))
 
+    def report(self, task: TaskRef) -> TaskReport:
+        """Return all of a task, also of one that has ended, with its latest runs."""
+        from pactive_core.runtime.api.task_report import report
+
+        return report(self._context, task)
+
+    def name_of(self, task_id: str) -> str | None:
+        """Return a task's name, given the id in an event. The task may have ended."""
+        from pactive_core.runtime.api.task_report import name_of
+
+        return name_of(self._context, task_id)
+
     def cancel(self, task: TaskRef) -> TaskView:
         """End the task and close its waiting run. A run in flight finishes and is recorded."""
         from pactive_core.model.tasks import define
+        from pactive_core.model.tasks.restate import restore_command
 
         def decide(change: Change) -> TaskView:
-            return task_view(change.state, define.cancel(change, id_of(task)), change.now)
+            ended = define.cancel(change, self._ref(change, task))
+            command = restore_command(change, ended)
+            return replace(task_view(change.state, ended, change.now), restore_command=command)
 
         return self._context.change(decide)
 
@@ -150,7 +168,7 @@ class Tasks(Api):
         from pactive_core.model.tasks import define
 
         def decide(change: Change) -> TaskView:
-            return self._view_with_warnings(change, define.approve(change, id_of(task)))
+            return self._view_with_warnings(change, define.approve(change, self._ref(change, task)))
 
         return self._context.confirmed(decide, confirm, "approve a task")
 
@@ -159,7 +177,7 @@ class Tasks(Api):
         from pactive_core.model.tasks import pause
 
         def decide(change: Change) -> TaskView:
-            found = permissions.task_to_change(change, id_of(task))
+            found = permissions.task_to_change(change, self._ref(change, task))
             pause.pause(change, found.assistant_id, found.id)
             return task_view(change.state, found, change.now)
 
@@ -170,7 +188,7 @@ class Tasks(Api):
         from pactive_core.model.tasks import pause
 
         def decide(change: Change) -> TaskView:
-            found = permissions.task_to_change(change, id_of(task))
+            found = permissions.task_to_change(change, self._ref(change, task))
             pause.resume(change, found.assistant_id, found.id)
             return self._view_with_warnings(change, found)
 
@@ -183,35 +201,20 @@ class Tasks(Api):
         from pactive_core.runtime.tick import run_by_hand
 
         def fire(change: Change) -> Run:
-            return fire_by_hand(change, task_named(change.state, id_of(task)))
+            return fire_by_hand(change, task_named(change.state, self._ref(change, task)))
 
         permissions.require_person(self._context.actor, "run a task by hand")
         return Runs(self._context).wait(run_by_hand(self._context, fire))
 
-    def _wait_reasons(self, state: State, now: datetime) -> Callable[[Run], WaitReason]:
-        """Return a function that says why a run waits, asking once for runs that are alike."""
-        from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
-        from pactive_core.model.runs.guards import Traits
-        from pactive_core.model.runs.queue import AWAITING_SESSION, reason_now, shared_key
+    def _ref(self, change: Change, task: TaskRef) -> str:
+        return self._context.task_ref(change.state, task)
 
-        busy, known = busy_slots(state), dict[object, WaitReason]()
+    def _wait_reasons(self, state: State, now: datetime) -> Callable[[Run], WaitReason] | None:
+        if not state.runs:
+            return None
+        from pactive_core.runtime.api.wait_reasons import wait_reasons
 
-        def why_waiting(run: Run) -> WaitReason:
-            task = state.task_of(run)
-            is_unique = run.reserved or (task and task.handovers and task.spec.is_paced)
-            key = (
-                run.id if is_unique else shared_key(state, run, task, Traits.of(task, run.trigger))
-            )
-            if key not in known:
-                known[key] = wait = reason_now(state, run, now, busy)
-                destination = destination_of(state, run) if wait is AWAITING_SESSION else None
-                if isinstance(destination, Session):
-                    from pactive_core.runtime.api.sessions import presence_of
-
-                    known[key] = presence_of(self._store, destination).wait_reason or wait
-            return known[key]
-
-        return why_waiting
+        return wait_reasons(self._store, state, now)
 
     def _view_with_warnings(
         self, change: Change, task: Task, more: Sequence[str] = (), given: TaskOptions | None = None

@@ -31,9 +31,18 @@ _DEPENDS_ON_DESTINATION = (AWAITING_TICK, AWAITING_SESSION, *map(WaitReason, _FO
 
 def why(context: Context, ref: str) -> Why:
     """Explain why the task, run or assistant named `ref` is waiting."""
+    with context.store.read() as (state, _):
+        ref = _in_full(context, state, ref)
+    found = _explain(context, ref)
+    with context.store.read() as (state, _):
+        if found.kind == "task":
+            names = context.store.history.task_names(state, [found.id])
+            return replace(found, name=names.get(found.id))
+        return replace(found, name=state.name_of(found.id)) if found.kind == "assistant" else found
+
+
+def _explain(context: Context, ref: str) -> Why:
     with context.store.read() as (state, now):
-        if not is_run_id(name_key(ref)):
-            context.require_unconfined("ask about tasks and assistants")
         kind, found_id, wait, subject, last_run_id = _find(context, state, now, name_key(ref))
         last_run = Runs(context).view_in(state, now, last_run_id) if last_run_id else None
         assistant = _assistant_of(state, subject)
@@ -59,6 +68,16 @@ def why(context: Context, ref: str) -> Why:
     checked = isinstance(task, Task) and task.spec.tests and task.spec.tests.check
     quiet = task.quiet_checks if isinstance(task, Task) and checked else None
     return Why(found_id, kind, wait.reason, wait.retry_at, detail, action, last_run, quiet)
+
+
+def _in_full(context: Context, state: State, ref: str) -> str:
+    """Return the id for a short form. An assistant's exact name wins too."""
+    references = context.references(state)
+    is_assistant = find_assistant(state, ref, references.reach) is not None
+    if not is_assistant and references.means_run(ref):
+        return references.run(ref)
+    context.require_unconfined("ask about tasks and assistants")
+    return ref if is_assistant else references.task(ref)
 
 
 def _find(

@@ -62,10 +62,12 @@ def turn_in(steps: Sequence[RunEvent]) -> PastTurn | None:
 
 
 def spending(
-    state: State, since: datetime, totals: Mapping[tuple[str, str | None], Totals]
+    state: State,
+    since: datetime,
+    totals: Mapping[tuple[str, str | None], Totals],
+    names: Mapping[str | None, str | None],
 ) -> Spending:
     """Sum up the totals of tasks by assistant, the one with the most tokens first."""
-    names = {task.id: task.spec.name for task in state.tasks.values()}
     grouped: dict[str, dict[str | None, Totals]] = {}
     for (assistant_id, task_id), own in totals.items():
         grouped.setdefault(assistant_id, {})[task_id] = own
@@ -74,7 +76,7 @@ def spending(
             assistant_id=assistant_id,
             assistant=state.name_of(assistant_id),
             tasks=tuple(
-                TaskSpent(task_id=task_id, name=names.get(task_id or ""), **_sum([own]))
+                TaskSpent(task_id=task_id, name=names.get(task_id), **_sum([own]))
                 for task_id, own in by_task.items()
             ),
             **_sum(by_task.values()),

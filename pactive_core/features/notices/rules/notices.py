@@ -25,7 +25,7 @@ def label(state: State, assistant_id: str, task: Task | None, run: Run | None = 
     if task:
         return task_label(state, assistant_id, task.id, task.spec.name)
     if run and run.task_id:
-        return task_label(state, assistant_id, run.task_id, None)
+        return task_label(state, assistant_id, run.task_id, run.task_name)
     name = state.name_of(assistant_id)
     return f"{name}, {run.trigger.source}" if run else name
 
@@ -76,6 +76,8 @@ def after_worktree(change: Change, live: LiveWorktree) -> None:
     pending = notices_of(state).pending.values()
     if not (live.is_watched or any(each.raised.run_id == live.planned.run_id for each in pending)):
         about = label(state, live.planned.assistant_id, task)
+        if task is None and (task_id := live.planned.task_id):
+            about = task_label(state, live.planned.assistant_id, task_id, live.task_name)
         change.record(
             Noticed,
             notice_id=change.new_id("n"),

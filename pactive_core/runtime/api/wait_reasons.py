@@ -1,0 +1,32 @@
+"""Says why runs wait, for the views of many tasks."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from pactive_core.ledger.store import Store
+from pactive_core.model.events.runs import Run
+from pactive_core.model.events.sessions import Session
+from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
+from pactive_core.model.runs.guards import Traits
+from pactive_core.model.runs.queue import AWAITING_SESSION, reason_now, shared_key
+from pactive_core.model.state import State
+
+
+def wait_reasons(store: Store, state: State, now: datetime) -> Callable[[Run], WaitReason]:
+    """Return a function that says why a run waits, asking once for runs that are alike."""
+    busy, known = busy_slots(state), dict[object, WaitReason]()
+
+    def why_waiting(run: Run) -> WaitReason:
+        task = state.task_of(run)
+        is_unique = run.reserved or (task and task.handovers and task.spec.is_paced)
+        key = run.id if is_unique else shared_key(state, run, task, Traits.of(task, run.trigger))
+        if key not in known:
+            known[key] = wait = reason_now(state, run, now, busy)
+            destination = destination_of(state, run) if wait is AWAITING_SESSION else None
+            if isinstance(destination, Session):
+                from pactive_core.runtime.api.sessions import presence_of
+
+                known[key] = presence_of(store, destination).wait_reason or wait
+        return known[key]
+
+    return why_waiting
