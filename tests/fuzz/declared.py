@@ -8,11 +8,12 @@ import tomli_w
 from fuzz import when
 from fuzz.varying import vary_text, vary_tree
 from pactive_core import HostMissing, InvalidValue, Pactive
-from pactive_core.features.manifest.rules.schema import TargetEntry, TaskTable
+from pactive_core.features.manifest.rules.schema import SourceTable, TargetEntry, TaskTable
 from pactive_core.testing import ManualClock
 
 WORDS = [*when.FORMS, "UTC", "Asia/Tokyo", "command", "true", ".", "ops", "none"]
 KEYS = [*TaskTable.__struct_encode_fields__, *TargetEntry.__struct_encode_fields__, "scope"]
+KEYS += [*SourceTable.__struct_encode_fields__, "notify"]
 FILES = [
     """
     timezone = "Europe/Berlin"
@@ -46,6 +47,24 @@ FILES = [
     target = { command = ["sh", "-c", "cat"] }
     tasks.a = { prompt = "A.", when = "0 9 * * *", outbound = true, timeout = "5m" }
     tasks.b = { prompt = "B.", when = "every 7h", outbound = true, urgent = true }
+    """,
+    """
+    paused = true
+    notify = { command = "cat", cwd = "." }
+    [assistants.ops]
+    paused = true
+    notify.command = ["cat", "-n"]
+    tasks.a = { prompt = "A.", when = "@daily", paused = true }
+    [sources.chat]
+    assistant = "ops"
+    route = "decision"
+    senders = ["ann", 42]
+    allow = "memory,send"
+    maxWaiting = 5
+    decider = "true"
+    reply = { command = "cat", cwd = "/" }
+    rooms."#ops" = { capture = "mention", policy = "append" }
+    paused = true
     """,
 ]
 

@@ -9,10 +9,15 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from pactive_core.errors import InvalidValue, LimitExceeded, WrongState
+from pactive_core.features.inbox.api.sources import warnings_of
+from pactive_core.features.manifest.events import Item
 from pactive_core.features.manifest.rules import schema
+from pactive_core.features.manifest.rules.bounds import require_bounded
+from pactive_core.features.manifest.rules.channels import source_called
 from pactive_core.features.manifest.rules.export import document_of
-from pactive_core.features.manifest.rules.plan import Commands, FilePlan, reconcile
-from pactive_core.features.manifest.rules.schema import at_key, key_path
+from pactive_core.features.manifest.rules.plan import FilePlan, reconcile
+from pactive_core.features.manifest.rules.steps import Commands
+from pactive_core.features.manifest.rules.tables import at_key, key_path
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding
@@ -72,7 +77,8 @@ def export(context: Context) -> Export:
 
     permissions.require_person(context.actor, "see stored commands")
     with context.store.read() as (state, _):
-        document, left_out = document_of(state, install.host_names(), partial(in_pane, context))
+        hosts, mask = install.host_names(), context.store.secrets.mask()
+        document, left_out = document_of(state, hosts, partial(in_pane, context), mask)
     # A multi-line string would lose its carriage returns.
     text = tomli_w.dumps(document, multiline_strings="\\r" not in repr(document))
     return Export(text, tuple(left_out))
@@ -89,9 +95,18 @@ def applier(context: Context, file: Path) -> Callable[[Change], FilePlan]:
         done = reconcile(change, path, declaration, commands)
         with at_key(os.fspath(file)):
             held = [*_check_settings(context, change.state, declaration)]
-        return replace(done, warnings=(*done.warnings, *held))
+        return replace(
+            done, warnings=(*done.warnings, *held, *_source_warnings(context, change.state, done))
+        )
 
     return decide
+
+
+def _source_warnings(context: Context, state: State, done: FilePlan) -> Iterator[str]:
+    for step in done.changes:
+        if step.kind == "source" and (source := source_called(state, step.name or "")):
+            found = warnings_of(context, state, source)
+            yield from (f"the source {source.name}: {each}" for each in found)
 
 
 def _check_settings(context: Context, state: State, declared: schema.Declaration) -> Iterator[str]:
@@ -109,7 +124,7 @@ def _document(path: str) -> dict[str, object]:
             text = file.read(LARGEST_BYTES + 1)  # A pipe or a device has no size to ask for.
         if len(text.encode()) > LARGEST_BYTES:
             raise LimitExceeded(f"it is over the limit of {LARGEST_BYTES >> 20} MiB")
-        schema.require_bounded(text)
+        require_bounded(text)
         return tomllib.loads(text)
     except OSError as error:
         cause = error.strerror or str(error)
@@ -120,6 +135,21 @@ def _document(path: str) -> dict[str, object]:
         ) from None
     except (ValueError, RecursionError) as error:  # tomllib lets int() refuse a long number.
         raise InvalidValue(f"it is not valid TOML: {error}") from None
+
+
+def _command_tables(
+    declaration: schema.Declaration,
+) -> Iterator[tuple[Item, str, str, schema.CommandTable]]:
+    """Yield the commands of notify tables and sources, each with its item, key and path."""
+    if declaration.notify:
+        yield ("notify", "", ""), "command", "notify", declaration.notify
+    for name, assistant in declaration.assistants.items():
+        if assistant.notify:
+            path = key_path("assistants", name, "notify")
+            yield ("notify", name, ""), "command", path, assistant.notify
+    for name, source in declaration.sources.items():
+        for key, table in source.commands.items():
+            yield ("source", "", name), key, key_path("sources", name), table
 
 
 class _Hosts:
@@ -142,7 +172,10 @@ class _CommandResolver:
 
     def resolve(self, declaration: schema.Declaration) -> Commands:
         """Return the manifest's commands, and make its scopes and workdirs absolute."""
-        targets, tests = {}, {}
+        targets, tables = {}, [*_command_tables(declaration)]
+        stored: dict[Item, dict[str, StoredCommand]] = {}
+        # These env files are read first, so that no command may hold one of their secrets.
+        templates = [self._template_at(path, each.cwd, each.env_file) for *_, path, each in tables]
         for name, assistant in declaration.assistants.items():
             at = key_path("assistants", name)
             if (scope := assistant.traits.get("scope")) and not scope.startswith("*"):
@@ -157,8 +190,14 @@ class _CommandResolver:
                         workdir = task["workdir"] and self._path(task["workdir"])
                         task["workdir"] = stored_command.folder(workdir, "it")
                 if any(task[key] is not None for key in (*COMMANDS, "cwd", "env_file")):
-                    tests[name, task_name] = self._tests(task, key_path(at, "tasks", task_name))
-        return Commands(targets, tests, _Hosts(), os.path.exists, self._warnings_of)
+                    path = key_path(at, "tasks", task_name)
+                    stored["task", name, task_name] = self._tests(task, path)
+        mask = self._context.store.secrets.mask()
+        for (item, key, path, table), template in zip(tables, templates, strict=True):
+            with at_key(f"{path}.{key}"):
+                command = stored_command.with_words(template, table.command, mask)
+            stored.setdefault(item, {})[key] = command
+        return Commands(targets, stored, _Hosts(), os.path.exists, self._warnings_of)
 
     def _path(self, given: str) -> str:
         if "\0" in given:
@@ -176,11 +215,7 @@ class _CommandResolver:
     def _tests(self, task: schema.TaskEntry, path: str) -> dict[str, StoredCommand]:
         if all(task[key] is None for key in COMMANDS):
             raise InvalidValue(f"{path}: cwd and envFile are for a check or done, and it has none")
-        cwd = task["cwd"] or task["workdir"]
-        with at_key(f"{path}.cwd"):
-            self._template(cwd, None)
-        with at_key(f"{path}.envFile"):
-            template = self._template(cwd, task["env_file"])
+        template = self._template_at(path, task["cwd"] or task["workdir"], task["env_file"])
         commands = {}
         for key in COMMANDS:
             if task[key] is not None:
@@ -196,6 +231,12 @@ class _CommandResolver:
         if key not in self._warnings:
             self._warnings[key] = stored_command.warnings(given)
         return self._warnings[key]
+
+    def _template_at(self, path: str, cwd: str | None, env_file: str | None) -> StoredCommand:
+        with at_key(f"{path}.cwd"):
+            self._template(cwd, None)
+        with at_key(f"{path}.envFile"):
+            return self._template(cwd, env_file)
 
     def _template(self, cwd: str | None, env_file: str | None) -> StoredCommand:
         """Return a stand-in command with this folder and env file, which are slow to check."""

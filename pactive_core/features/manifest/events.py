@@ -7,7 +7,7 @@ from typing import Literal
 from pactive_core.model.events.base import Event
 from pactive_core.model.state import State
 
-Kind = Literal["config", "assistant", "target", "task"]
+Kind = Literal["config", "assistant", "target", "task", "notify", "source"]
 Item = tuple[Kind, str, str]
 """One declared thing: its kind, its assistant's name, and its own name or key."""
 

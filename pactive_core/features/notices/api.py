@@ -5,6 +5,7 @@ import builtins
 from pactive_core.errors import NotFound, NotifyError
 from pactive_core.features.notices import events, jobs
 from pactive_core.features.notices.events import given_up_by, notices_of, owner_of
+from pactive_core.features.notices.rules.commands import set_command
 from pactive_core.model.access import permissions
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
@@ -78,8 +79,7 @@ class Notify(Api):
     ) -> NotifyView:
         def decide(change: Change) -> NotifyView:
             owner = None if ref is None else assignee(change, ref).id
-            if notices_of(change.state).commands.get(owner or "") != command:
-                change.record(events.NotifySet, command=command, assistant_id=owner)
+            set_command(change, owner, command)
             return _view(change.state, owner or "", warnings)
 
         return self._context.confirmed(decide, confirm, "change the notify command")

@@ -151,7 +151,8 @@ def obstacle(command: StoredCommand) -> str | None:
     if found := next(filter(_is_executable, candidates), None):
         return _missing_interpreter(found, command.cwd)
     where = "" if os.sep in program else " on the PATH that it was bound with"
-    return f"there is no executable {program}{where}"
+    shown = program if program.isprintable() else repr(program)  # As with a pasted no-break space.
+    return f"there is no executable {shown}{where}"
 
 
 def read_env_file(command: StoredCommand) -> dict[str, str]:

@@ -34,6 +34,13 @@ def test_the_report_comes_in_the_morning(team, last_run):
     assert last_run("report", "04T09:00") == ("ok", "Good morning. Nothing needs attention.")
 
 
+def test_the_answer_to_an_event_goes_to_the_notify_command(p, team):
+    p.inbox.put("ci", "The build is red again")
+    p.tick()
+    p.tick()
+    assert "Mended the build." in (team / "notices.log").read_text()
+
+
 def test_the_watcher_wakes_the_agent_only_while_the_build_is_red(p, team, last_run):
     p.tasks.pause("report")
     assert last_run("watch-build", "04T09:00")[0] == "noop"

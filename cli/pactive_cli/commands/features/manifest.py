@@ -7,7 +7,8 @@ import click
 from pactive_cli import formatting, output
 from pactive_cli.library import library
 from pactive_cli.options import confirm_option
-from pactive_core.features.manifest.rules.plan import FilePlan, Step
+from pactive_core.features.manifest.rules.plan import FilePlan
+from pactive_core.features.manifest.rules.steps import Step
 from pactive_core.model.text.limits import command_line, counted
 
 _file = click.argument("file", default="pactive.toml")
@@ -73,7 +74,8 @@ def _line(step: Step) -> str:
     else:
         fields = [f"{key} {_new_value(key, value)}" for key, value in step.after.items()]
     name = "/".join(filter(None, (step.assistant, step.name)))
-    return f"{_SIGNS[step.action]} {step.kind} {name}{': ' if fields else ''}{', '.join(fields)}"
+    what = f"{step.kind} {name or ('everything' if step.kind == 'pause' else '')}".rstrip()
+    return f"{_SIGNS[step.action]} {what}{': ' if fields else ''}{', '.join(fields)}"
 
 
 def _new_value(key: str, value: object) -> str:

@@ -19,7 +19,7 @@ from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line
 from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, id_of
-from pactive_core.runtime.context import Api
+from pactive_core.runtime.context import Api, Context
 from pactive_core.runtime.process import stored_command
 
 
@@ -160,32 +160,10 @@ class Sources(Api):
     def _change(self, act: Callable[[Change], Source], confirm: bool, *warnings: str) -> SourceView:
         def decide(change: Change) -> SourceView:
             source = act(change)
-            more = self._warnings(change.state, source)
+            more = warnings_of(self._context, change.state, source)
             return self._view(change.state, source, *warnings, *more)
 
         return self._context.confirmed(decide, confirm, "change a source")
-
-    def _warnings(self, state: State, source: Source) -> Iterator[str]:
-        from pactive_core.runtime.adapters.targets import in_pane  # A listing needs no adapter.
-
-        assistant = state.assistants.get(source.spec.assistant_id or "")
-        if assistant is None:
-            yield "it is unbound, so it refuses events"
-            return
-        if not assistant.enabled:
-            enable = command_line("assistant", "enable", assistant.name, "--confirm")
-            yield f"its runs wait while {assistant.name} is disabled. Next: {enable}"
-        if assistant.target is None:
-            is_let_in = source.spec.to_session and not source.spec.reply
-            where = "your open session, else the outbox" if is_let_in else "the outbox"
-            yield f"{assistant.name} has no target, so its runs go to {where}"
-        elif in_pane(self._context, assistant.target):
-            yield f"{assistant.name} is in a pane, where all rooms share one conversation"
-        if source.spec.to_session and source.spec.reply:
-            yield "its answers are posted, so even with --to-session no run of it goes to a session"
-        listener = health_of(self._store.storage, source)
-        if listener and listener.state == "no-daemon":
-            yield "its listener runs only under `pactive daemon`, which is not running"
 
     def _view(self, state: State, source: Source, *warnings: str) -> SourceView:
         spec, owner = source.spec, source.spec.assistant_id
@@ -204,6 +182,30 @@ class Sources(Api):
             warnings=warnings,
             **{name: getattr(spec, name) for name in spec.__struct_fields__},
         )
+
+
+def warnings_of(context: Context, state: State, source: Source) -> Iterator[str]:
+    """Yield what keeps a source from working as its settings suggest."""
+    from pactive_core.runtime.adapters.targets import in_pane  # A listing needs no adapter.
+
+    assistant = state.assistants.get(source.spec.assistant_id or "")
+    if assistant is None:
+        yield "it is unbound, so it refuses events"
+        return
+    if not assistant.enabled:
+        enable = command_line("assistant", "enable", assistant.name, "--confirm")
+        yield f"its runs wait while {assistant.name} is disabled. Next: {enable}"
+    if assistant.target is None:
+        is_let_in = source.spec.to_session and not source.spec.reply
+        where = "your open session, else the outbox" if is_let_in else "the outbox"
+        yield f"{assistant.name} has no target, so its runs go to {where}"
+    elif in_pane(context, assistant.target):
+        yield f"{assistant.name} is in a pane, where all rooms share one conversation"
+    if source.spec.to_session and source.spec.reply:
+        yield "its answers are posted, so even with --to-session no run of it goes to a session"
+    listener = health_of(context.store.storage, source)
+    if listener and listener.state == "no-daemon":
+        yield "its listener runs only under `pactive daemon`, which is not running"
 
 
 def _require_seen(removal: Removal, plan_id: str | None, confirm: bool) -> None:
@@ -232,7 +234,7 @@ def _stored(secrets: KnownSecrets, options: SourceOptions) -> tuple[dict[str, An
     _require_known(options, SourceOptions.__optional_keys__)
     fields: dict[str, Any] = dict(options)
     cwd, env_file = fields.pop("cwd", None), fields.pop("env_file", None)
-    given = [key for key in ("listen", "decider", "reply") if fields.get(key) is not None]
+    given = [key for key in sources.COMMANDS if fields.get(key) is not None]
     if (cwd or env_file) and not given:
         raise InvalidValue("--cwd and --env-file go with --listen, --decider or --reply")
     for key in given:

@@ -28,6 +28,7 @@ from pactive_core.model.text.limits import (
 )
 
 MOST_WAITING = 100_000
+COMMANDS = ("listen", "decider", "reply")
 _CHOICES = {"capture": Capture, "route": Route, "policy": Policy, "allow": Allowance}
 
 
@@ -67,7 +68,7 @@ def add(change: Change, name: str, assistant: str | None, given: Mapping[str, An
     if any(source.name == name for source in events.sources_of(change.state).values()):
         raise DuplicateName(f"there is already a source {name!r}", "Change it with `source edit`.")
     source_id = f"{name}#{change.random_text(6)}"
-    return _save(change, source_id, SourceSpec(assistant_id, **_checked(given)))
+    return _save(change, source_id, SourceSpec(assistant_id, **checked(given)))
 
 
 def bind(change: Change, ref: str, assistant: str) -> Source:
@@ -77,7 +78,7 @@ def bind(change: Change, ref: str, assistant: str) -> Source:
 
 def edit(change: Change, ref: str, given: Mapping[str, Any]) -> Source:
     source = intake.source_named(change.state, ref)
-    return _save(change, source.id, replace(source.spec, **_checked(given)))
+    return _save(change, source.id, replace(source.spec, **checked(given)))
 
 
 def set_room(change: Change, ref: str, room: str, given: Mapping[str, Any]) -> Source:
@@ -86,7 +87,7 @@ def set_room(change: Change, ref: str, room: str, given: Mapping[str, Any]) -> S
     room, rooms = checked_label(room, "room"), dict(source.spec.rooms)
     old = rooms.pop(room, events.RoomRules())
     if given:
-        rooms[room] = replace(old, **_checked(given))
+        rooms[room] = replace(old, **checked(given))
     return _save(change, source.id, replace(source.spec, rooms=rooms))
 
 
@@ -136,7 +137,8 @@ def _save(change: Change, source_id: str, spec: SourceSpec) -> Source:
     return events.sources_of(change.state)[source_id]
 
 
-def _checked(given: Mapping[str, Any]) -> dict[str, Any]:
+def checked(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options of a source or a room as they are stored, or raise."""
     fields = dict(given)
     for key, value in given.items():
         if key == "allow":

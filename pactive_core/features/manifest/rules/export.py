@@ -1,25 +1,31 @@
 """Writes the state as the tables of `pactive.toml`, for an export and for a plan's steps."""
 
 import shlex
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
+from operator import attrgetter
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from pactive_core.features.inbox.events import sources_of
+from pactive_core.features.inbox.events import SourceSpec, sources_of
+from pactive_core.features.inbox.rules import sources
 from pactive_core.features.manifest.rules.schema import (
     TASK_OPTIONS,
     TRAITS,
+    CommandTable,
     TargetEntry,
     TargetTable,
     TaskTable,
 )
+from pactive_core.features.notices.events import notices_of
 from pactive_core.model import config
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.state import State
 from pactive_core.model.tasks.options import BINDING_SETTINGS, commands_of
+from pactive_core.model.text.mask import Mask
 from pactive_core.model.time.durations import typed
 from pactive_core.model.time.recurrence import Once
 from pactive_core.model.time.when import restated
@@ -29,35 +35,101 @@ Table = dict[str, Any]
 _InPane = Callable[[Binding], bool]
 
 
-def document_of(state: State, hosts: Container[str], in_pane: _InPane) -> tuple[Table, list[str]]:
+def document_of(
+    state: State, hosts: Container[str], in_pane: _InPane, mask: Mask
+) -> tuple[Table, list[str]]:
     """Return the whole set-up as TOML tables, and a line for each thing that is left out."""
-    zone, left_out = unambiguous_zone(config.TIMEZONE.of(state)), []
-    tables = {}
-    for name, key in sorted(state.assistant_ids.items()):
-        assistant = state.assistants[key]
-        tables[name] = assistant_table(assistant) | _nested(assistant.config)
-        if assistant.target and not _target_left_out(name, assistant.target, in_pane):
-            tables[name]["target"] = target_table(assistant.target, hosts)
-    for task in state.tasks.values():
-        if why := _why_left_out(task):
-            left_out.append(f"the task {task.id} is left out, since {why}")
-            continue
-        table = task_table(task.spec)
-        table["when"] = restated(table["when"], task.spec.rule)
+    writer = _Writer(state, hosts, in_pane, mask)
+    return writer.document(), writer.left_out
+
+
+class _Writer:
+    """Writes one export, and notes what a file cannot hold."""
+
+    def __init__(self, state: State, hosts: Container[str], in_pane: _InPane, mask: Mask) -> None:
+        self.left_out: list[str] = []
+        self._state, self._hosts, self._in_pane, self._mask = state, hosts, in_pane, mask
+        self._zone = unambiguous_zone(config.TIMEZONE.of(state))
+
+    def document(self) -> Table:
+        state = self._state
+        document = _nested({**state.config, config.TIMEZONE.name: self._zone})
+        document |= _pause(state) | self._notify("", "the notify command")
+        named = sorted(state.assistant_ids.items())
+        document["assistants"] = {name: self._assistant(state.assistants[i]) for name, i in named}
+        for task in state.tasks.values():
+            if table := self._task(task):
+                owner = document["assistants"][state.name_of(task.assistant_id)]
+                owner.setdefault("tasks", {})[task.spec.name or task.id] = table
+        for source in sorted(sources_of(state).values(), key=attrgetter("name")):
+            commands = (getattr(source.spec, key) for key in sources.COMMANDS)
+            if self._keeps(f"the source {source.name}", commands):
+                document.setdefault("sources", {})[source.name] = source_table(state, source.spec)
+        return document
+
+    def _assistant(self, assistant: Assistant) -> Table:
+        name, target = assistant.name, assistant.target
+        table = assistant_table(assistant) | _pause(assistant) | _nested(assistant.config)
+        if target and self._in_pane(target):
+            self.left_out.append(f"the pane of {name} is left out; `pactive fleet up` makes it")
+        elif target:
+            why = "TOML cannot hold the null in its options" if _has_null(target.options) else None
+            if self._keeps(f"the target of {name}", (target.command, target.settings.setup), why):
+                table["target"] = target_table(target, self._hosts)
+        return table | self._notify(assistant.id, f"the notify command of {name}")
+
+    def _notify(self, owner_id: str, label: str) -> Table:
+        command = notices_of(self._state).commands.get(owner_id)
+        return (
+            {"notify": command_table(command)} if command and self._keeps(label, [command]) else {}
+        )
+
+    def _task(self, task: Task) -> Table | None:
+        spec = task.spec
+        if not self._keeps(f"the task {task.id}", commands_of(spec).values(), _why_left_out(task)):
+            return None
+        table = task_table(spec)
+        table["when"] = restated(table["when"], spec.rule)
         table["tz"] = unambiguous_zone(table["tz"])
-        if table["tz"] == zone:
+        if table["tz"] == self._zone:
             del table["tz"]
-        tasks = tables[state.name_of(task.assistant_id)].setdefault("tasks", {})
-        tasks[task.spec.name or task.id] = table
-    for assistant in state.assistants.values():
-        target = assistant.target
-        if target and (why := _target_left_out(assistant.name, target, in_pane)):
-            left_out.append(why)
-    left_out += (
-        f"the source {source.name} is left out, since a file declares no sources"
-        for source in sources_of(state).values()
-    )
-    return {**_nested({**state.config, config.TIMEZONE.name: zone}), "assistants": tables}, left_out
+        return table | _pause(task)
+
+    def _keeps(
+        self, label: str, commands: Iterable[StoredCommand | None], why: str | None = None
+    ) -> bool:
+        """Say whether a thing is exported, and if not, note why.
+
+        A word of a command may have become known as a secret since the command was stored.
+        """
+        for command in filter(None, commands):
+            if secret := self._mask.sure_secret_in(" ".join(command.argv)):
+                why = why or f"its command holds a secret ({secret})"
+        if why:
+            self.left_out.append(f"{label} is left out, since {why}")
+        return not why
+
+
+def _pause(pausable: State | Assistant | Task) -> Table:
+    return {"paused": True} if pausable.paused else {}
+
+
+def command_table(command: StoredCommand) -> Table:
+    entry = CommandTable(shlex.join(command.argv), command.cwd, command.env_file)
+    table: Table = msgspec.to_builtins(entry)
+    return table
+
+
+def source_table(state: State, spec: SourceSpec) -> Table:
+    """Return a source's table. Commands that differ in folder or env file get a table each."""
+    table: Table = {"assistant": state.name_of(spec.assistant_id)} if spec.assistant_id else {}
+    table |= msgspec.json.decode(msgspec.json.encode(replace(spec, assistant_id=None)))
+    commands = {key: command for key in sources.COMMANDS if (command := getattr(spec, key))}
+    is_shared = len({(each.cwd, each.env_file) for each in commands.values()}) == 1
+    for key, command in commands.items():
+        own = command_table(command)
+        table |= {key: own.pop("command"), **own} if is_shared else {key: own}
+    return table
 
 
 def assistant_table(assistant: Assistant) -> Table:
@@ -111,14 +183,6 @@ def _nested(values: dict[str, ConfigValue]) -> Table:
         table = tables.setdefault(section, {}) if section else tables
         table[name] = "none" if value is None else value
     return tables
-
-
-def _target_left_out(name: str, target: Binding, in_pane: _InPane) -> str | None:
-    if in_pane(target):
-        return f"the pane of {name} is left out; `pactive fleet up` makes it"
-    if _has_null(target.options):
-        return f"the target of {name} is left out, since TOML cannot hold the null in its options"
-    return None
 
 
 def _has_null(value: object) -> bool:

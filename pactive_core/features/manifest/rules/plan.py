@@ -1,26 +1,26 @@
 """Brings the state in line with a manifest, and lists the steps. A plan is a dry run of this."""
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from hashlib import sha256
-from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import msgspec
 
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.manifest.events import Declared, Item, Kind, manifests_of
-from pactive_core.features.manifest.rules import export, schema
+from pactive_core.features.manifest.rules import channels, export, pauses
 from pactive_core.features.manifest.rules.collisions import collisions
 from pactive_core.features.manifest.rules.export import Table
 from pactive_core.features.manifest.rules.schema import TRAITS, AssistantEntry, Declaration
+from pactive_core.features.manifest.rules.steps import Commands, Step, Steps
+from pactive_core.features.manifest.rules.tables import at_key, key_path
 from pactive_core.features.manifest.rules.tasks import DeclaredTasks
 from pactive_core.features.memory.events import memories_of, memory_of
 from pactive_core.features.notices.events import notices_of
 from pactive_core.model import assistants, config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
-from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.lookup import find_assistant
 from pactive_core.model.records import View
@@ -28,20 +28,6 @@ from pactive_core.model.state import State
 from pactive_core.model.tasks import define
 from pactive_core.model.text.limits import command_line
 from pactive_core.model.time.zones import unambiguous_zone
-
-Action = Literal["create", "change", "remove"]
-
-
-class Step(View, frozen=True):
-    """One thing that a plan creates, changes or removes."""
-
-    action: Action
-    kind: Kind
-    assistant: str | None
-    name: str | None
-    before: dict[str, Any]
-    after: dict[str, Any]
-    """For a change, `before` and `after` have only the keys that differ."""
 
 
 class Problem(View, frozen=True):
@@ -64,27 +50,17 @@ class FilePlan(View, frozen=True):
     warnings: tuple[str, ...]
 
 
-class Commands(NamedTuple):
-    """The manifest's stored commands, and lookups for what only the disk can tell."""
-
-    targets: Mapping[str, Binding]
-    of_tasks: Mapping[tuple[str, str], Mapping[str, StoredCommand]]
-    """By the names of the assistant and the task, and then by option."""
-    hosts: Container[str]
-    file_exists: Callable[[str], bool]
-    warnings: Callable[[StoredCommand | Binding], list[str]]
-
-
 def reconcile(change: Change, file: str, declaration: Declaration, commands: Commands) -> FilePlan:
     """Bring the state in line with a manifest, and return what that took."""
-    reconciler = _Reconciler(change, file, declaration, commands)
-    reconciler.run()
+    steps = _Reconciler(change, file, declaration, commands).run()
     # The file stands for what comes after, since a time such as `10m` differs at each reading.
-    steps = [(s.action, s.kind, s.assistant, s.name, s.before) for s in reconciler.steps]
-    plan_id = sha256(msgspec.json.encode((file, declaration, steps))).hexdigest()[:12]
+    before = [(s.action, s.kind, s.assistant, s.name, s.before) for s in steps.taken]
+    plan_id = sha256(msgspec.json.encode((file, declaration, before, steps.losses))).hexdigest()[
+        :12
+    ]
     problems = tuple(_problems(change.state, change.now))
-    warnings = *reconciler.warnings, *change.warnings
-    return FilePlan(plan_id, file, tuple(reconciler.steps), problems, warnings)
+    warnings = *steps.warnings, *change.warnings
+    return FilePlan(plan_id, file, tuple(steps.taken), problems, warnings)
 
 
 def _problems(state: State, now: datetime) -> Iterator[Problem]:
@@ -108,8 +84,7 @@ class _Reconciler:
     def __init__(
         self, change: Change, file: str, declaration: Declaration, commands: Commands
     ) -> None:
-        self.steps: list[Step] = []
-        self.warnings: list[str] = []
+        self._steps = Steps(commands, change.mask)
         self._change, self._state = change, change.state
         self._file, self._declaration, self._commands = file, declaration, commands
         declared = manifests_of(change.state)
@@ -117,9 +92,9 @@ class _Reconciler:
         # A file that was moved or deleted holds nothing in place.
         others = (other for other in declared if other != file and commands.file_exists(other))
         self._theirs = {item for other in others for item in declared[other]}
-        self._tasks = DeclaredTasks(change, file, self._before, self.warnings)
+        self._tasks = DeclaredTasks(change, file, self._before, self._steps.warnings)
 
-    def run(self) -> None:
+    def run(self) -> Steps:
         """Apply the manifest.
 
         Its items are recorded before any is made, and old ones until they are gone, so the next
@@ -127,17 +102,23 @@ class _Reconciler:
         """
         items = self._items()
         for name in {name for item in items if item not in self._before for name in item[1:]}:
-            self._change.mask.refuse_secret(name, "name of an assistant or a task")
+            self._change.mask.refuse_secret(name, "name of an assistant, a task or a source")
         gone = sorted(self._before.difference(items, self._theirs))
         self._undo_renames()
         self._declare((*self._before.union(items),))
+        pauses.put(self._change, self._steps, self._declaration.paused)
         self._remove_all(gone, "config")  # Tasks follow the zone that is left.
         self._configure(None, self._declaration.config)
+        self._notify(None)
         for name, entry in self._declaration.assistants.items():
             self._assistant(name, entry)
-        for kind in ("task", "target", "assistant"):
+        for name, source in self._declaration.sources.items():
+            commands = self._commands.stored.get(("source", "", name), {})
+            channels.put_source(self._change, self._steps, name, source, commands)
+        for kind in ("source", "task", "notify", "target", "assistant"):
             self._remove_all(gone, kind)
         self._declare(items)
+        return self._steps
 
     def _undo_renames(self) -> None:
         """Give a renamed assistant its declared name back, or its tasks would be made twice."""
@@ -152,14 +133,17 @@ class _Reconciler:
             fits = [n for n in lost if all(("task", n, task) in self._before for task in ours)]
             if name := max(fits, key=lambda n: assistant.id.startswith(f"{n}#"), default=None):
                 lost.remove(name)
-                self._add_step(("assistant", name, ""), {"name": assistant.name}, {"name": name})
+                self._steps.add(("assistant", name, ""), {"name": assistant.name}, {"name": name})
                 assistants.rename(self._change, assistant.id, name)
 
     def _items(self) -> tuple[Item, ...]:
         items: list[Item] = [("config", "", key) for key in self._declaration.config]
+        items += [("notify", "", "")] if self._declaration.notify else []
+        items += (("source", "", name) for name in self._declaration.sources)
         for name, entry in self._declaration.assistants.items():
             items += (("assistant", name, trait) for trait in ("", *entry.traits))
             items += [("target", name, "")] if entry.target else []
+            items += [("notify", name, "")] if entry.notify else []
             items += (("config", name, key) for key in entry.config)
             items += (("task", name, task) for task in entry.tasks)
         return tuple(items)
@@ -167,18 +151,6 @@ class _Reconciler:
     def _declare(self, items: tuple[Item, ...]) -> None:
         if set(items) != set(manifests_of(self._state).get(self._file, ())):
             self._change.record(Declared, file=self._file, items=tuple(sorted(items)))
-
-    def _add_step(self, item: Item, before: Table | None, after: Table | None) -> None:
-        kind, assistant, name = item
-        if before is None or after is None:
-            action: Action = "create" if before is None else "remove"
-        else:
-            action, keys = "change", [k for k in before | after if before.get(k) != after.get(k)]
-            before, after = ({key: side.get(key) for key in keys} for side in (before, after))
-        if before != after:
-            self.steps.append(
-                Step(action, kind, assistant or None, name or None, before or {}, after or {})
-            )
 
     def _configure(self, assistant: Assistant | None, values: Mapping[str, ConfigValue]) -> None:
         for key, value in values.items():
@@ -188,29 +160,33 @@ class _Reconciler:
             assistants.set_config(self._change, key, value, assistant.id if assistant else None)
             item: Item = "config", assistant.name if assistant else "", key
             after = config.KEYS[key].of(self._state, assistant)
-            self._add_step(item, {"value": before}, {"value": after})
+            self._steps.add(item, {"value": before}, {"value": after})
 
     def _assistant(self, name: str, entry: AssistantEntry) -> None:
         change, known = self._change, find_assistant(self._state, name)
         before = export.assistant_table(known) if known else None
-        with schema.at_key(schema.key_path("assistants", name)):
+        with at_key(key_path("assistants", name)):
             assistant = known or assistants.add(change, name)
             title, role, scope, enabled = (self._trait(assistant, entry, key) for key in TRAITS)
             assistants.describe(change, assistant.id, title, role, scope)
         assistants.switch(change, assistant.id, bool(enabled))
-        self._add_step(("assistant", name, ""), before, export.assistant_table(assistant))
+        self._steps.add(("assistant", name, ""), before, export.assistant_table(assistant))
+        pauses.put(change, self._steps, entry.paused, assistant)
         self._configure(assistant, entry.config)
+        self._notify(assistant)
         if target := self._commands.targets.get(name):
             self._bind(assistant, target)
         for task_name, task in entry.tasks.items():
-            commands = self._commands.of_tasks.get((name, task_name), {})
+            commands = self._commands.stored.get(("task", name, task_name), {})
             if changed := self._tasks.put(assistant, task_name, task, commands):
-                self._add_step(("task", name, task_name), *_tables(*changed))
-                self._warn_of(f"the task {task_name} of {name}", *commands.values())
+                self._steps.add(("task", name, task_name), *_tables(*changed))
+                self._steps.warn_of(f"the task {task_name} of {name}", *commands.values())
+            if live := self._tasks.live(assistant, task_name):
+                pauses.put(change, self._steps, task["paused"], assistant, live)
 
-    def _warn_of(self, label: str, *given: StoredCommand | Binding | None) -> None:
-        found = chain.from_iterable(map(self._commands.warnings, filter(None, given)))
-        self.warnings += (f"{label}: {each}" for each in dict.fromkeys(found))
+    def _notify(self, assistant: Assistant | None) -> None:
+        if given := self._commands.stored.get(("notify", assistant.name if assistant else "", "")):
+            channels.put_notify(self._change, self._steps, assistant, given["command"])
 
     def _trait(self, assistant: Assistant, entry: AssistantEntry, key: str) -> Any:
         if key in entry.traits:
@@ -224,12 +200,12 @@ class _Reconciler:
         before, after = (export.target_table(each, hosts) if each else None for each in sides)
         if before != after:  # Another shell's PATH alone is no change.
             if assistant.memo or assistant.room_memos:
-                self.warnings.append(
+                self._steps.warnings.append(
                     f"{assistant.name} will not continue its conversation, since its target changes"
                 )
             assistants.bind(self._change, assistant.id, target)
-            self._add_step(("target", assistant.name, ""), before, after)
-            self._warn_of(f"the target of {assistant.name}", target)
+            self._steps.add(("target", assistant.name, ""), before, after)
+            self._steps.warn_of(f"the target of {assistant.name}", target)
 
     def _remove_all(self, gone: list[Item], kind: str) -> None:
         for item in gone:
@@ -246,24 +222,33 @@ class _Reconciler:
             before = key.of(state, assistant)
             assistants.unset_config(change, name, assistant.id if assistant else None)
             if key.of(state, assistant) != before:
-                self._add_step((kind, owner, name), {"value": before}, None)
-            return
-        assert assistant
+                self._steps.add((kind, owner, name), {"value": before}, None)
+        elif kind == "notify":
+            channels.put_notify(change, self._steps, assistant, None)
+        elif kind == "source":
+            channels.remove_source(change, self._steps, name)
+        elif assistant:
+            self._remove_of(assistant, kind, name)
+
+    def _remove_of(self, assistant: Assistant, kind: Kind, name: str) -> None:
+        change, state, owner = self._change, self._state, assistant.name
         if kind == "target":
             self._bind(assistant, None)
         elif kind == "task":
             if (task := self._tasks.live(assistant, name)) and task.spec.declarer:
-                self._add_step((kind, owner, name), export.task_table(task.spec), None)
+                self._steps.add((kind, owner, name), export.task_table(task.spec), None)
                 if f"task:{task.id}" in memory_of(state, assistant.id).summaries:
-                    self.warnings.append(f"the summary of the task {name} of {owner} goes with it")
+                    self._steps.warnings.append(
+                        f"the summary of the task {name} of {owner} goes with it"
+                    )
                 define.cancel(change, task.id)
         elif kept := _belongings(state, assistant):
             remove = command_line("assistant", "rm", owner, "--confirm")
-            self.warnings.append(
+            self._steps.warnings.append(
                 f"{owner} stays, since it has {', '.join(kept)}. To remove it: {remove}"
             )
         else:
-            self._add_step((kind, owner, name), export.assistant_table(assistant), None)
+            self._steps.add((kind, owner, name), export.assistant_table(assistant), None)
             assistants.remove(change, assistant.id)
 
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, WrongState
 from pactive_core.features.manifest.events import Item
-from pactive_core.features.manifest.rules import schema
-from pactive_core.features.manifest.rules.schema import TaskEntry, at_key, key_path
+from pactive_core.features.manifest.rules.schema import TaskEntry
+from pactive_core.features.manifest.rules.tables import at_key, key_of_flag, key_path
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, DeclaredTask, Declarer
@@ -148,17 +148,20 @@ class DeclaredTasks:
 
 
 def _commands(given: _Commands, old: TaskSpec | None) -> dict[str, StoredCommand | None]:
-    """Return the task's commands by option. One that differs only in its PATH stays as it was."""
-    commands, before = {}, commands_of(old) if old else {}
-    for key in COMMANDS:
-        new, kept = given.get(key), before.get(key)
-        commands[key] = kept if new and kept and replace(new, env=kept.env) == kept else new
-    return commands
+    before = commands_of(old) if old else {}
+    return {key: unless_only_env_differs(given.get(key), before.get(key)) for key in COMMANDS}
+
+
+def unless_only_env_differs(
+    new: StoredCommand | None, old: StoredCommand | None
+) -> StoredCommand | None:
+    """Return the new command, or the old one if only the applying shell's PATH and such differ."""
+    return old if new and old and replace(new, env=old.env) == old else new
 
 
 def _mistaken_key(entry: TaskEntry, error: InvalidValue, now: datetime) -> str:
     """Return the key that an error is about: the flag that it names, or the first bad value."""
-    if key := schema.key_of_flag(error):
+    if key := key_of_flag(error):
         return "times" if key == "until" and entry["until"] is None else key
     readers: dict[str, Callable[[str], object]] = {
         "tz": checked_zone,
