@@ -1,5 +1,8 @@
 """The public names. `__init__.py` reads this file too, and needs each import on one line."""
 
+from pactive_core.admin.board.api import Board as Board
+from pactive_core.admin.board.needs import BoardItem as BoardItem
+from pactive_core.admin.board.rows import BoardRow as BoardRow
 from pactive_core.admin.erase.steps import Erasure as Erasure
 from pactive_core.admin.findings import Health as Health
 from pactive_core.admin.ledger import Repair as Repair

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from datetime import datetime
 
+    from pactive_core.admin.board.api import Board
     from pactive_core.admin.findings import Health
     from pactive_core.admin.ledger import Ledger
     from pactive_core.features.artifacts.api import Artifacts
@@ -291,6 +292,12 @@ class Pactive:
         from pactive_core.runtime.api.why import why
 
         return why(self._context, id_of(id))
+
+    def board(self, since: When = "7d") -> Board:
+        """Return what is running, what needs a person, and each task's days since then."""
+        from pactive_core.admin.board.api import board
+
+        return board(self._context, since)
 
     def status(self) -> Health:
         """Report whether pactive is healthy and ready, and what to do next."""

@@ -10,6 +10,7 @@ import msgspec
 from pactive_cli import output
 from pactive_cli.library import library
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.explain.views import RunView, TaskView
 from pactive_core.model.text.limits import shortened
 from pactive_core.model.time import zones
@@ -17,13 +18,34 @@ from pactive_core.model.time.zones import distance
 
 PREVIEW_CHARACTERS = 120
 HASH_CHARACTERS = 12
+NO_TASKS = "No tasks. Make one with: pactive schedule 'Say hello' --when 10m"
 _WIDTH_FOR_WHOLE_DATES = 120
 _LONGEST_TYPE = len("artifactRegistered")
 _SHOWN_ELSEWHERE = ("type", "seq", "at", "actor", "runId", "taskId", "assistantId")
 
 
+_task_names: dict[str, str | None] = {}
+
+
+def named(id: str, name: str | None) -> str:
+    return f"{id} ({name})" if name else id
+
+
 def task_label(task: TaskView) -> str:
-    return f"{task.id} ({task.name})" if task.name else task.id
+    return named(task.id, task.name)
+
+
+def task_text(task: TaskView) -> str:
+    """Return what the task does, for a listing."""
+    return task.prompt
+
+
+def money(cost: float | None) -> str:
+    return "-" if cost is None else f"{cost:,.2f}" if cost >= 0.1 else f"{cost:.4f}"
+
+
+def dollars(cost: float | None, is_estimated: bool) -> str:
+    return "-" if cost is None else f"{'~' * is_estimated}${money(cost)}"
 
 
 def task_timing(task: TaskView, in_list: bool = False) -> str:
@@ -63,7 +85,13 @@ def event_fields(event: Event) -> str:
 
 
 def event_line(event: Event) -> str:
-    ids = (getattr(event, name, None) for name in ("assistant_id", "task_id", "run_id"))
+    if task_id := getattr(event, "task_id", None):
+        if isinstance(event, Scheduled):
+            _task_names[task_id] = event.task.name
+        elif task_id not in _task_names:
+            _task_names[task_id] = library().tasks.name_of(task_id)
+    task = task_id and named(task_id, _task_names[task_id])
+    ids = getattr(event, "assistant_id", None), task, getattr(event, "run_id", None)
     words = " ".join(filter(None, (*ids, event_fields(event))))
     return f"{dates().exact(event.at)}  {event.type:<{_LONGEST_TYPE}} {words}".rstrip()
 
@@ -72,10 +100,10 @@ def list_runs(runs: list[RunView], empty: str) -> None:
     output.listing(
         runs,
         empty,
-        spare="TASK",
+        spare="ASSISTANT",
         RUN=lambda run: run.id,
         ASSISTANT=lambda run: run.assistant,
-        TASK=lambda run: run.task_id or run.source,
+        TASK=lambda run: run.task_name or run.task_id or ("reply" if run.reply_to else run.source),
         DUE=lambda run: dates().in_list(run.due_at),
         RESULT=run_result,
         ANSWER=_with_artifacts,
@@ -104,39 +132,6 @@ def exit_with_answer(run: RunView) -> NoReturn:
     sys.exit(0 if run.status in ("ok", "noop", "ended") else 1)
 
 
-def show_run(run: RunView, *summary: tuple[str, object]) -> None:
-    usage = run.usage
-    cost = f", cost {usage.cost:g}" if usage and usage.cost is not None else ""
-    cost += " (estimated)" if usage and usage.cost_estimated else ""
-    steps = (
-        f"{dates().beside(step.at, run.due_at)}  {step.type:<11} {event_fields(step)}".rstrip()
-        for step in run.steps
-    )
-    artifacts = (
-        f"{a.sha256[:HASH_CHARACTERS]}  {a.name} ({a.kind}, {a.mime}, {a.size} bytes)"
-        for a in run.artifacts
-    )
-    output.fields(
-        ("run", run.id),
-        ("assistant", run.assistant),
-        ("task", run.task_id),
-        ("room", run.room and f"{run.room.source}/{run.room.name}"),
-        ("retry of", run.retry_of),
-        ("reply to", run.reply_to),
-        ("due", dates().show(run.due_at)),
-        ("missed", run.missed or None),
-        ("tick before", run.previous_tick_at and dates().show(run.previous_tick_at)),
-        ("result", run_result(run)),
-        ("detail", run.detail),
-        *summary,
-        ("usage", usage and f"{usage.total_tokens} tokens{cost}"),
-        ("workspace", run.workspace and run.workspace.summary),
-        ("steps", "\n".join(steps)),
-        ("artifacts", "\n".join(artifacts)),
-        ("answer", run.answer),
-    )
-
-
 class Dates(zones.Dates):
     """Formats instants to suit the terminal's width."""
 
@@ -156,6 +151,16 @@ class Dates(zones.Dates):
         if key not in self._listed:
             self._listed[key] = self._briefly(instant) if self._is_narrow else self.show(instant)
         return self._listed[key]
+
+    def short(self, instant: datetime | None) -> str:
+        """Format an instant as `17:12` today, `Mon 17:12` within a week, and else as its date."""
+        if instant is None:
+            return "-"
+        local, now = instant.astimezone(self._zone), self._now.astimezone(self._zone)
+        days = abs((local.date() - now.date()).days)
+        if days < 7:
+            return f"{local:%a %H:%M}" if days else f"{local:%H:%M}"
+        return f"{local:%b} {local.day}" if days < 180 else f"{local:%Y-%m-%d}"
 
     def _briefly(self, instant: datetime) -> str:
         local, today = instant.astimezone(self._zone), self._now.astimezone(self._zone).date()

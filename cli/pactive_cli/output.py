@@ -7,20 +7,22 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NoReturn, TypeVar
-from unicodedata import category, east_asian_width
 
 from pactive_cli import progress
+from pactive_cli.widths import cut, width, wrapped
 from pactive_core.errors import ConfirmationRequired, LedgerError, PactiveError, PersonRequired
 from pactive_core.ledger.root import Root
 from pactive_core.model.text.limits import CONTROLS, command_line, shell_word, visible
 
 T = TypeVar("T")
+Piece = tuple[str, str | None]
+"""A text and its style."""
 
 _CONTROL = f"[{CONTROLS}]"
 _GAP = 2
 _NARROWEST = 4
 _NARROWEST_LAST = 12
-_STYLES = {"bold": 1, "red": 31, "yellow": 33}
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 _wants_json = False
 
@@ -47,6 +49,21 @@ def answer_file(text: str) -> None:
 
 def answer(text: str) -> None:
     _write(visible(text, keep="\n\t") + "\n")
+
+
+def answer_styled(lines: Iterable[Sequence[Piece]]) -> None:
+    """Print lines that are made of pieces. Only a terminal gets their styles."""
+    is_terminal = sys.stdout.isatty()
+
+    def shown(text: str, style: str | None) -> str:
+        return _styled(visible(text), style) if style and is_terminal else visible(text)
+
+    _write("".join("".join(shown(*piece) for piece in line).rstrip() + "\n" for line in lines))
+
+
+def can_print(text: str) -> bool:
+    """Return whether stdout's encoding has all of these characters."""
+    return text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding) == text
 
 
 def tell(text: str, colour: str | None = None) -> None:
@@ -91,12 +108,37 @@ def _styled(text: str, style: str) -> str:
     return text if os.environ.get("NO_COLOR") else f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
 
 
+class Prose:
+    """Paragraphs that are wrapped to fit a terminal, each after a label, which may be empty.
+
+    All other text is left as it is, since people copy commands, prompts and answers.
+    """
+
+    def __init__(self, *paragraphs: tuple[str, str]) -> None:
+        self._paragraphs = paragraphs
+
+    def fitted(self, indent: int) -> str:
+        cells, lines = terminal_width(), []
+        for label, text in self._paragraphs:
+            own = visible(text, keep="\n").split("\n")
+            if cells:
+                room = max(cells - indent - len(label), _NARROWEST_LAST)
+                own = [line for each in own for line in wrapped(each, room)]
+            lines.append(label + ("\n" + " " * len(label)).join(own))
+        return "\n".join(lines)
+
+
+def prose(text: str | None) -> Prose | None:
+    return Prose(("", text)) if text else None
+
+
 def fields(*pairs: tuple[str, object]) -> None:
     """Print one labelled line for each field that has a value."""
-    shown = [(label, str(value)) for label, value in pairs if value not in (None, "")]
+    shown = [(label, value) for label, value in pairs if value not in (None, "")]
     column = max(len(label) for label, _ in shown) + 2
     for label, value in shown:
-        answer(label.ljust(column) + value.replace("\n", "\n" + " " * column))
+        text = value.fitted(column) if isinstance(value, Prose) else str(value)
+        answer(label.ljust(column) + text.replace("\n", "\n" + " " * column))
 
 
 def terminal_width() -> int | None:
@@ -118,7 +160,7 @@ def table(
 ) -> None:
     """Print columns side by side. On a terminal, a table with a header gets it and is made to fit.
 
-    `spare` is the title of the column to leave out on a terminal that is too narrow.
+    `spare` has the titles of the columns to leave out, in order, if the terminal is narrow.
     """
     cells = terminal_width()
     if not any(columns):
@@ -144,31 +186,14 @@ def _fitted(columns: list[list[str]], cells: int, spare: str) -> list[Sequence[s
         return sum(widths.values()) + _GAP * (len(widths) - 1) - cells
 
     longest_last, widths[last] = widths[last], min(widths[last], _NARROWEST_LAST)
-    if excess() > 0:
-        widths.pop(spare, None)
+    for title in spare.split():
+        if excess() > 0:
+            widths.pop(title, None)
     for _ in range(excess()):
         widest = max((title for title in widths if title != first), key=widths.__getitem__)
         widths[widest] = max(widths[widest] - 1, _NARROWEST)
     widths[last] = min(longest_last, widths[last] - min(excess(), 0))
     return [[cut(cell, widths[each[0]]) for cell in each] for each in columns if each[0] in widths]
-
-
-def width(text: str) -> int:
-    """Return how many cells the text takes on a terminal."""
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if category(c) in ("Mn", "Me", "Cf") else 1 + (east_asian_width(c) in "WF") for c in text
-    )
-
-
-def cut(text: str, cells: int) -> str:
-    if len(text) <= cells and width(text) <= cells:
-        return text
-    text = text[: cells - 1]
-    while width(text) >= cells:
-        text = text[:-1]
-    return f"{text}…"
 
 
 def _unusual(column: Sequence[str]) -> str:

@@ -17,7 +17,7 @@ pactive assistant bind default --host claude --confirm
 pactive schedule 'Review new commits' --when 'every weekday at 9:00'
 pactive schedule 'Check the deploy' --when 10m
 pactive tick          # cron runs this once a minute
-pactive runs
+pactive board
 pactive pi            # then say: remind me in ten minutes to check the deploy"""
 
 

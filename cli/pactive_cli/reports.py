@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pactive_cli import formatting, output
 from pactive_cli.formatting import dates
 from pactive_core.features.conversations.report import RunReport
+from pactive_core.model.events.usage import Usage
+from pactive_core.model.explain.story import story
 from pactive_core.model.explain.views import RunView
 from pactive_core.model.text.limits import counted, visible
 from pactive_core.model.time.durations import spoken
@@ -14,8 +16,41 @@ _LABELS = {"text": "says", "call": "calls"}
 _MOST_FILES = 20
 
 
+def show_run(run: RunView, *summary: tuple[str, object], title: str = "run") -> None:
+    """Print a run with its story and its answer. `summary` has more fields, after its result."""
+    steps = [(f"{dates().beside(at, run.due_at)}  ", text) for at, text in story(run.steps)]
+    artifacts = (
+        f"{a.sha256[: formatting.HASH_CHARACTERS]}  {a.name} ({a.kind}, {a.mime}, {a.size} bytes)"
+        for a in run.artifacts
+    )
+    output.fields(
+        (title, run.id),
+        ("assistant", run.assistant),
+        ("task", run.task_id and formatting.named(run.task_id, run.task_name)),
+        ("room", run.room and f"{run.room.source}/{run.room.name}"),
+        ("retry of", run.retry_of),
+        ("reply to", run.reply_to),
+        ("due", dates().show(run.due_at)),
+        ("missed", run.missed or None),
+        ("tick before", run.previous_tick_at and dates().show(run.previous_tick_at)),
+        ("result", formatting.run_result(run)),
+        ("detail", output.prose(run.detail)),
+        *summary,
+        ("usage", run.usage and _spent(run.usage)),
+        ("workspace", run.workspace and output.prose(run.workspace.summary)),
+        ("steps", output.Prose(*steps) if steps else None),
+        ("artifacts", "\n".join(artifacts)),
+        ("answer", run.answer),
+    )
+
+
+def _spent(usage: Usage) -> str:
+    cost = "" if usage.cost is None else f", ${formatting.money(usage.cost)}"
+    return f"{usage.total_tokens:,} tokens{cost}{' (estimated)' * usage.cost_estimated}"
+
+
 def show_report(run: RunReport) -> None:
-    formatting.show_run(run, *_summary(run))
+    show_run(run, *_summary(run))
     if run.transcript:
         output.answer("")
         for entry in run.transcript:
@@ -60,4 +95,6 @@ def tell_progress(run: RunView) -> None:
     else:
         waits_until = run.retry_at if run.state == "waiting" else None
         until = f", until {dates().show(waits_until)}" if waits_until else ""
-        output.tell(f"{run.id} of {run.assistant} is {result}{until}")
+        output.tell(
+            f"{formatting.named(run.id, run.task_name)} of {run.assistant} is {result}{until}"
+        )

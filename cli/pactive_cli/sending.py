@@ -45,7 +45,9 @@ def reporting_library() -> Pactive:
         if isinstance(event, NotifyFailed):
             output.warn([f"a notification failed: {event.detail}"])
         if isinstance(event, RunEvent) and (line := _report_of(event)):
-            output.tell(f"{pactive.name_of(event.assistant_id)} {event.run_id} {line}")
+            task = event.task_id and pactive.tasks.name_of(event.task_id)
+            who = pactive.name_of(event.assistant_id) + (f"/{task}" if task else "")
+            output.tell(f"{who} {event.run_id} {line}")
 
     pactive = library(report)
     return pactive

@@ -180,13 +180,18 @@ def _waiting(state: State, now: datetime) -> Iterator[Finding]:
         yield Finding("warn", "paused", "everything is paused", command_line("resume", "--all"))
     for key, (wait, assistant, task) in first.items():
         detail, action = in_words(state, wait, assistant, task)
+        named = (
+            f" ({task.spec.name}{', ...' * (numbers[key] > 1)})" if task and task.spec.name else ""
+        )
         if key[1] == "task-paused":
-            detail = f"{assistant.name} has {counted(numbers[key], 'paused task')}"
+            detail = f"{assistant.name} has {counted(numbers[key], 'paused task')}{named}"
             yield Finding("note", "task-paused", detail, action)
         elif not (wait.reason == "paused" and state.paused):
             level: Level = "fail" if wait.reason == "unreachable" else "warn"
             whose = "" if assistant.name in detail.split() else f" of {assistant.name}"
-            detail += f"; this holds {counted(numbers[key], 'task' if task else 'run')}{whose}"
+            detail += (
+                f"; this holds {counted(numbers[key], 'task' if task else 'run')}{whose}{named}"
+            )
             yield Finding(level, wait.reason, detail, action)
 
 

@@ -77,7 +77,9 @@ def _orphan_findings(context: Context, state: State) -> Iterator[Finding]:
     from pactive_core.runtime.dispatch.orphans import orphaned_runs
 
     for run_id in filter(state.runs.__contains__, orphaned_runs(context.store)):
-        detail = f"the process that sent {run_id} has gone, and its agent may still be at work"
+        task = state.task_of(state.runs[run_id])
+        run = f"{run_id} ({task.spec.name})" if task and task.spec.name else run_id
+        detail = f"the process that sent {run} has gone, and its agent may still be at work"
         yield Finding("fail", "carrier-died", detail, command_line("tick"))
 
 

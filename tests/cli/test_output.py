@@ -76,7 +76,7 @@ def test_a_very_long_name_is_cut_and_the_id_is_not(terminal, live):
     header, row = terminal("tasks").splitlines()
     assert header.startswith("\x1b[1mTASK")
     assert cells(row) <= 80
-    assert re.fullmatch(rf"{task.id}  长+… .*\(in 3 d\) +hello", row)
+    assert re.fullmatch(rf"{task.id}  长+… .*\(in 3 d\) +- +hello", row)
 
 
 def test_stored_control_characters_are_made_visible_everywhere(cli, live):

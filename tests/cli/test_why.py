@@ -113,7 +113,7 @@ def test_the_command_shows_the_hold_and_the_last_run_step_by_step(cli, ops):
     assert (why["reason"], why["nextAction"]) == ("not-due", None)
     assert datetime.fromisoformat(why["retryAt"]) == task.next_due_at
     shown = cli("why", "n").stdout
-    steps = [shown.index(f"  {s}") for s in ("triggered", "claimed", "delivered", "outcome")]
+    steps = [shown.index(f"  {s}") for s in ("Started", "Sent", "The prompt", "Closed")]
     assert steps == sorted(steps)
     assert "(in 1 h)" in shown
 

@@ -10,6 +10,7 @@ SECTIONS = {
     },
     "Deliver them": {"tick": "tick", "run": "tick", "retry": "runs", "outbox": "outbox"},
     "See what happened": {
+        "board": "board",
         "runs": "runs",
         **dict.fromkeys(("watch", "reply", "open"), "features.conversations"),
         "why": "runs",

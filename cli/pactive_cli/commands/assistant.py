@@ -37,7 +37,7 @@ def _change(command: Callable[..., None]) -> click.Command:
 @click.option("--role", metavar="TEXT", help="Text that is put before each of its prompts.")
 @click.option("--scope", metavar="GLOB", help="Sessions in these folders belong to it.")
 def add(name: str, confirm: bool, **fields: str | None) -> None:
-    """Add an assistant. It starts disabled, with no target."""
+    """Add an assistant. It has no target yet, and runs only your tasks."""
     added = library().assistants.add(name, confirm=confirm, **fields)
     bind = command_line("assistant", "bind", added.name, "--host", "claude", "--confirm")
     output.receipt(added, f"Added {added.id}. Give it a target, as in:\n  {bind}")
@@ -172,7 +172,8 @@ def _settings(target: Binding) -> str:
 
 
 def _state(found: AssistantView) -> str:
-    return ("enabled" if found.enabled else "disabled") + (", paused" if found.paused else "")
+    """Say what it runs. One that is not enabled still runs the tasks that a person made."""
+    return ("enabled" if found.enabled else "tasks only") + (", paused" if found.paused else "")
 
 
 def _held(found: AssistantView) -> str | None:

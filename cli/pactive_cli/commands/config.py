@@ -5,6 +5,7 @@ import click
 from pactive_cli import output
 from pactive_cli.library import library
 from pactive_cli.options import TAKES_TEXT, confirm_option
+from pactive_cli.widths import cut
 from pactive_core.model.events.assistants import ConfigValue
 from pactive_core.model.explain.views import Setting
 
@@ -36,7 +37,7 @@ def get(key: str | None, assistant: str | None) -> None:
     output.listing(
         settings.list(assistant=assistant),
         KEY=lambda each: each.key,
-        VALUE=lambda each: output.cut(_typed(each.value), 20),
+        VALUE=lambda each: cut(_typed(each.value), 20),
         SET_ON=lambda each: each.set_on or "default",
         MEANING=lambda each: each.help,
     )

@@ -9,6 +9,7 @@ from pactive_cli.formatting import Dates, dates
 from pactive_cli.library import library
 from pactive_core.admin.findings import Health
 from pactive_core.errors import LedgerError
+from pactive_core.model.text.limits import visible
 
 
 @click.command()
@@ -45,8 +46,12 @@ def _show(health: Health) -> None:
         )
         if health.findings:
             output.answer("")
-        rows = [(each.level.upper(), each.reason, each.detail) for each in health.findings]
-        output.table(list(zip(*rows, strict=True)))
+            column = max(len(each.reason) for each in health.findings)
+            rows = [
+                (f"{f.level.upper():<4}  {f.reason:<{column}}  ", visible(f.detail))
+                for f in health.findings
+            ]
+            output.answer(output.Prose(*rows).fitted(0))
         if health.next_action:
             output.answer(f"\nNext: {health.next_action}")
     sys.exit(0 if health.infrastructure_healthy else 1)

@@ -6,23 +6,64 @@ from pactive_cli import formatting, output
 from pactive_cli.formatting import Dates
 from pactive_cli.library import library
 from pactive_cli.options import TAKES_TEXT, only_assistant
+from pactive_core.model.text.limits import counted, shell_word
 from pactive_core.model.time.zones import checked_zone, zone_named
 
 
-@click.command()
+@click.group(invoke_without_command=True)
 @only_assistant
-def tasks(assistant: str | None) -> None:
-    """List the live tasks."""
+@click.pass_context
+def tasks(ctx: click.Context, /, assistant: str | None) -> None:
+    """List the live tasks, or show one."""
+    if ctx.invoked_subcommand:
+        return
+    found = library().tasks.list(assistant)
+    is_one_assistants = output.terminal_width() and len({task.assistant for task in found}) == 1
     output.listing(
-        library().tasks.list(assistant),
-        empty="No tasks. Make one with: pactive schedule 'Say hello' --when 10m",
-        spare="WHEN",
+        found,
+        empty=formatting.NO_TASKS,
+        spare="ASSISTANT WHEN" if is_one_assistants else "WHEN ASSISTANT",
         TASK=lambda task: task.id,
         NAME=lambda task: task.name or "-",
         ASSISTANT=lambda task: task.assistant,
         WHEN=lambda task: task.when,
         NEXT=lambda task: formatting.task_timing(task, in_list=True),
-        PROMPT=lambda task: formatting.preview(task.prompt),
+        LAST=lambda task: task.last_status or "-",
+        PROMPT=lambda task: formatting.preview(formatting.task_text(task)),
+    )
+
+
+@tasks.command()
+@click.argument("task")
+def show(task: str) -> None:
+    """Show all of one task, also if it has ended, and its latest runs.
+
+    TASK is a name, ASSISTANT/NAME, an id or its start, or `last` for the one made last.
+    """
+    found = library().tasks.report(task)
+    if output.printed_json(found):
+        return
+    options = (
+        flag if value is True else f"{flag} {shell_word(str(value))}"
+        for flag, value in found.options.items()
+        if flag not in ("--name", "--tz")
+    )
+    times = [formatting.dates().in_list(run.due_at) for run in found.runs]
+    runs = (
+        f"{run.id}  {due:<{max(map(len, times))}}  {formatting.run_result(run)}"
+        for run, due in zip(found.runs, times, strict=True)
+    )
+    output.fields(
+        ("task", formatting.task_label(found)),
+        ("assistant", found.assistant),
+        ("when", output.prose(f"{found.when} ({found.timezone})")),
+        ("next", formatting.task_timing(found)),
+        ("made by", "an agent" if found.by_agent else found.declared_in),
+        ("folder", found.folder),
+        ("options", "\n".join(options)),
+        ("sent", counted(found.handovers, "time")),
+        ("runs", "\n".join(runs)),
+        ("prompt", found.prompt),
     )
 
 

@@ -8,7 +8,9 @@ from pactive_cli import formatting, output
 from pactive_cli.library import library
 from pactive_cli.options import TAKES_TEXT, confirm_option, own_assistant, text_or_stdin
 from pactive_cli.task_flags import ClearsFlags, flags_for, given_values, typed_settings
+from pactive_core.errors import NotFound
 from pactive_core.model.explain.views import TaskView
+from pactive_core.model.lookup import is_id_prefix
 from pactive_core.model.tasks.options import OPTIONS, SETTINGS
 from pactive_core.model.text.limits import TEXT_BYTES, is_run_id
 
@@ -76,16 +78,23 @@ def cancel(ref: str) -> None:
     """End a task, or stop one run.
 
     A task's run that is already in flight finishes; give that run's id to stop it too.
+    For a recurring task, this prints the command that brings it back.
     """
     pactive = library()
-    if is_run_id(ref):
+    try:
+        task = None if is_run_id(ref) else pactive.tasks.cancel(ref)
+    except NotFound:
+        if not is_id_prefix(ref, "r"):  # That is tried second, since a task's name wins.
+            raise
+        task = None
+    if task is None:
         run = pactive.runs.cancel(ref)
-        output.receipt(run, f"{run.id} closed as {run.status}.")
+        output.receipt(run, f"{formatting.named(run.id, run.task_name)} closed as {run.status}.")
         return
-    task = pactive.tasks.cancel(ref)
     run_id = task.open_run_id
     rest = f" Its run is in flight, and will finish unless you run: pactive cancel {run_id}"
-    output.receipt(task, f"Cancelled {formatting.task_label(task)}.{rest if run_id else ''}")
+    back = f"\nTo bring it back:\n  {task.restore_command}" if task.restore_command else ""
+    output.receipt(task, f"Cancelled {formatting.task_label(task)}.{rest if run_id else ''}{back}")
 
 
 @click.command()

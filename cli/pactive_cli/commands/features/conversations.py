@@ -51,7 +51,9 @@ def reply(run: str, text: str, no_wait: bool) -> None:
     sending.on_stop_signal(sending.unwind)
     new = library().runs.reply(run, text, wait=not no_wait)
     if no_wait:
-        output.receipt(new, f"{new.id} replies to {run}, and is {formatting.run_result(new)}.")
+        output.receipt(
+            new, f"{new.id} replies to {new.reply_to}, and is {formatting.run_result(new)}."
+        )
     else:
         formatting.exit_with_answer(new)
 

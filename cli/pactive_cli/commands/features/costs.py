@@ -6,6 +6,7 @@ from datetime import timedelta
 import click
 
 from pactive_cli import output
+from pactive_cli.formatting import money
 from pactive_cli.library import library
 from pactive_core.features.costs.rules.forecast import Expected, Forecast
 from pactive_core.features.costs.rules.usage import Spent
@@ -71,7 +72,7 @@ def _expected(assistant: str, task: str, of: Expected, bound: str = "") -> tuple
     tokens = "-" if of.expected_tokens is None else f"{of.expected_tokens:,}"
     held = [f"{reason} {runs}" for reason, runs in Counter(of.delayed_by).most_common()]
     held += [f"stale {of.stale}"] if of.stale else []
-    numbers = f"{bound}{of.runs}", tokens, _money(of.expected_cost), str(of.delayed), str(of.merged)
+    numbers = f"{bound}{of.runs}", tokens, money(of.expected_cost), str(of.delayed), str(of.merged)
     return assistant, task, *numbers, ", ".join(held)
 
 
@@ -81,13 +82,9 @@ def _spent(assistant: str, task: str, of: Spent) -> tuple[str, ...]:
         task,
         str(of.runs),
         f"{of.total_tokens:,}",
-        "~" * of.cost_estimated + _money(of.cost),
+        "~" * of.cost_estimated + money(of.cost),
         str(of.unreported_runs),
     )
-
-
-def _money(cost: float | None) -> str:
-    return "-" if cost is None else f"{cost:,.2f}" if cost >= 0.1 else f"{cost:.4f}"
 
 
 def _calendar(found: Forecast, zone_name: str) -> str:

@@ -1,0 +1,109 @@
+"""Finds what is running, and what waits for a person."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Literal
+
+from pactive_core.admin.board.rows import BoardRow
+from pactive_core.admin.status import quick_checks
+from pactive_core.model.events.runs import FAILURES
+from pactive_core.model.events.tasks import Unscheduled
+from pactive_core.model.records import View
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import command_line
+from pactive_core.model.text.quoting import quoted
+from pactive_core.runtime.context import Context
+
+_SHOWN_BETTER_HERE = ("failing", "proposed", "no-tasks")
+_ENDINGS = {"unknown": "its end is not known", "stale": "it was never sent"}
+
+
+class BoardItem(View, frozen=True, kw_only=True):
+    """Something that is running or needs a person, with the command for it."""
+
+    kind: Literal["running", "problem", "failure", "hold", "proposal", "branch"]
+    detail: str
+    command: str | None
+    assistant: str | None = None
+    task_id: str | None = None
+    task_name: str | None = None
+    run_id: str | None = None
+    at: datetime | None = None
+    """When the run began, failed or left its branch."""
+
+
+def running(context: Context, state: State) -> Iterator[BoardItem]:
+    """Yield the runs whose turn, set-up or test is under way."""
+    for run in map(state.runs.__getitem__, state.in_flight | state.reserved):
+        task = state.task_of(run)
+        yield BoardItem(
+            kind="running",
+            detail="checking" if run.reserved else "in flight",
+            command=command_line("watch" if context.actor.kind == "person" else "why", run.id),
+            assistant=state.name_of(run.assistant_id),
+            task_id=run.task_id,
+            task_name=task.spec.name if task else run.task_name,
+            run_id=run.id,
+            at=run.reserved.at if run.reserved else run.claimed_at,
+        )
+
+
+def problems_and_holds(context: Context) -> Iterator[BoardItem]:
+    """Yield what `status` would fail on or warn of."""
+    for found in dict.fromkeys(quick_checks(context)):
+        if found.level in ("fail", "warn") and found.reason not in _SHOWN_BETTER_HERE:
+            yield BoardItem(
+                kind="problem" if found.level == "fail" else "hold",
+                detail=found.detail,
+                command=found.next_action or command_line("status"),
+            )
+
+
+def proposals(rows: Iterable[BoardRow]) -> Iterator[BoardItem]:
+    for task in (row.task for row in rows if row.task and row.task.state == "proposed"):
+        yield BoardItem(
+            kind="proposal",
+            detail=f"{task.when}, {quoted(task.prompt)}",
+            command=command_line("approve", task.id, "--confirm"),
+            assistant=task.assistant,
+            task_id=task.id,
+            task_name=task.name,
+        )
+
+
+def failures(context: Context, state: State, rows: Sequence[BoardRow]) -> Iterator[BoardItem]:
+    """Yield the failure of each row that has not succeeded since, nor been cancelled."""
+    for row in rows:
+        if statuses := _unresolved(context, state, row):
+            from pactive_core.runtime.api.runs import Runs  # Most days have no failure.
+
+            task_id = row.task.id if row.task else None
+            group = task_id or state.assistant_ids[row.assistant]
+            found = (trigger for trigger, _ in context.store.history.runs([group], statuses))
+            if trigger := next((each for each in found if each.task_id == task_id), None):
+                run = Runs(context).get(trigger.run_id)
+                parts = _ENDINGS.get(run.status or ""), run.reason, run.detail
+                yield BoardItem(
+                    kind="failure",
+                    detail=": ".join(filter(None, parts)) or "failed",
+                    command=command_line("why", run.id),
+                    assistant=run.assistant,
+                    task_id=run.task_id,
+                    task_name=run.task_name,
+                    run_id=run.id,
+                    at=run.closed_at,
+                )
+
+
+def _unresolved(context: Context, state: State, row: BoardRow) -> Sequence[str]:
+    """Return the statuses among which the row's newest run is a failure that still stands."""
+    if row.task and (live := state.tasks.get(row.task.id)):
+        return FAILURES if live.is_failing else ()
+    if row.assistant not in state.assistant_ids:
+        return ()
+    if row.task is None:
+        return FAILURES if row.last_status in FAILURES else ()
+    if row.last_status not in (*FAILURES, "stale") or row.task.open_run_id:
+        return ()
+    ended = next(context.store.history.find(Unscheduled, Unscheduled.key(row.task.id)), None)
+    return () if ended and ended.actor else (row.last_status,)
