@@ -5,7 +5,8 @@ import json
 import flood
 import roots
 import table
-from timing import side_by_side
+from environments import side
+from timing import Job, side_by_side
 
 AN_HOUR = 100
 """The events of the root with no history, which has just enough runs to fill a listing."""
@@ -50,6 +51,7 @@ def measure(scratch, rounds):
     jobs = [roots.pactive(root, "runs", **agent) for root in (old, new)]
     assert json.loads(roots.pactive(old, "runs", "--json", **agent).run()) == []
     _compare("runs, by an agent that sees only its own", jobs, rounds)
+    _board(scratch / "busy", rounds)
     _build(old)
     flooded = roots.copy(old, scratch / "flooded")
     roots.pactive(flooded, "runs").run()  # A copy builds its own index.
@@ -60,6 +62,16 @@ def measure(scratch, rounds):
 def _compare(work, jobs, rounds):
     after, without = side_by_side(jobs, rounds)
     table.at_most(work, after.ms, without.ms, "ms", 1.5)
+
+
+def _board(root, rounds):
+    """A hundred hourly tasks, in a zone whose days are not those of the index."""
+    Job(side("pactive", "history", root, roots.HISTORY_EVENTS, 100)).run()
+    roots.pactive(root, "config", "set", "timezone", "Asia/Kolkata", "--confirm").run()
+    rows = json.loads(roots.pactive(root, "board", "--json").run())["rows"]
+    assert [row["marks"][:7] for row in rows] == [["ok"] * 7] * 100
+    board, tasks = side_by_side([roots.pactive(root, each) for each in ("board", "tasks")], rounds)
+    table.at_most("board for 100 hourly tasks, against `tasks`", board.ms, tasks.ms, "ms", 2)
 
 
 def _asking(root, question):

@@ -42,21 +42,23 @@ def lift_limits(pactive):
     pactive.config.set("policy.minIntervalSeconds", 0, confirm=True)
 
 
-def history(folder, events):
+def history(folder, events, live_tasks=0):
     """Twenty assistants with an hourly task each, run by the real model on a clock in the past.
 
     A hundred events make an hour. Each turn has usage, one an hour leaves an artifact, and only
-    the very first fails.
+    the very first fails. With `live_tasks` there are that many instead, which run until now and
+    are not cancelled.
     """
-    hours = int(events) // 100
-    clock = ManualClock(datetime.now(UTC) - timedelta(hours=hours + 48))
+    count = int(live_tasks) or 20
+    hours = int(events) // (5 * count)
+    clock = ManualClock(datetime.now(UTC) - timedelta(hours=hours + (0 if live_tasks else 48)))
     pactive, store = (
         Pactive(folder, clock=clock),
         Store(FileStorage(Root(folder)), SCHEMA, clock, None),
     )
     lift_limits(pactive)
     tasks = []
-    for number in range(20):
+    for number in range(count):
         name = pactive.assistants.add(f"assistant-{number}", confirm=True).name
         options = {"assistant": name, "name": f"task-{number}"}
         tasks.append(pactive.tasks.schedule(prompt(number), "every 1h", **options))
@@ -79,7 +81,7 @@ def history(folder, events):
 
     for done in range(0, hours, 100):
         store.change(partial(live, hours=min(100, hours - done)))
-    for task in tasks:
+    for task in () if live_tasks else tasks:
         pactive.tasks.cancel(task.id)
     with store.read() as (state, _):
         assert state.seq >= int(events)
