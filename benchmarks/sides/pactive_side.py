@@ -73,7 +73,7 @@ def history(folder, events, live_tasks=0):
         for _ in range(hours):
             clock.advance("1h")
             change.now = clock()
-            scope = StandIn(due=list(due_tasks(change.state, None, change.now)))
+            scope = StandIn(capacity=count, due=list(due_tasks(change.state, None, change.now)))
             claims = [claim for claim, _ in run_round(change, scope, Observations()).deliveries]
             change.step(change.state.runs[claims[0].run_id], ArtifactRegistered, artifact=artifact)
             for claim, ending in zip(claims, endings, strict=False):
