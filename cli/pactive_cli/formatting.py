@@ -14,12 +14,13 @@ from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.explain.views import RunView, TaskView
 from pactive_core.model.text.limits import shortened
 from pactive_core.model.time import zones
+from pactive_core.model.time.durations import HOUR
 from pactive_core.model.time.zones import distance
 
 PREVIEW_CHARACTERS = 120
 HASH_CHARACTERS = 12
 NO_TASKS = "No tasks. Make one with: pactive schedule 'Say hello' --when 10m"
-_WIDTH_FOR_WHOLE_DATES = 120
+_WIDTH_FOR_WHOLE_DATES = 140
 _LONGEST_TYPE = len("artifactRegistered")
 _SHOWN_ELSEWHERE = ("type", "seq", "at", "actor", "runId", "taskId", "assistantId")
 
@@ -165,7 +166,9 @@ class Dates(zones.Dates):
     def _briefly(self, instant: datetime) -> str:
         local, today = instant.astimezone(self._zone), self._now.astimezone(self._zone).date()
         day = "" if local.date() == today else f"{local:%b} {local.day} "
-        return f"{day}{local:%H:%M} ({distance(instant - self._now)})"
+        ahead = instant - self._now
+        ahead = round(ahead / HOUR) * HOUR if abs(ahead) > 3 * HOUR else ahead
+        return f"{day}{local:%H:%M} ({distance(ahead)})"
 
     def beside(self, instant: datetime, other: datetime) -> str:
         """Format an instant as one word, without its date if `other` has the same."""

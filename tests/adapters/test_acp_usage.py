@@ -99,8 +99,8 @@ def test_a_turn_that_breaks_off_has_an_estimated_cost_which_is_shown_as_one(p, c
     run = turn(REQUEST, prompt="die")
 
     assert run.usage == Usage(100, 10, 110, 0.00045, cost_estimated=True)
-    assert "cost 0.00045 (estimated)" in cli("runs", "show", run.id).stdout
-    assert "cost 0.00045 (estimated)" in cli("why", run.id).stdout
+    assert "$0.0004 (estimated)" in cli("runs", "show", run.id).stdout
+    assert "$0.0004 (estimated)" in cli("why", run.id).stdout
     assert "~0.000" in cli("usage").stdout
     assert cli.json("usage")["costEstimated"] is True
 

@@ -39,6 +39,12 @@ def test_a_run_is_named_by_last_the_start_of_its_id_or_its_task(p):
     assert p.runs.cancel("last").status == "cancelled"
 
 
+def test_a_summary_takes_a_short_name_for_its_task(p):
+    p.tasks.schedule("Look", "every 1h", name="look")
+    p.summaries.set("All is well.", thread="task:last")
+    assert p.summaries.show(thread="task:default/look").text == "All is well."
+
+
 def test_a_task_without_a_run_says_so(p):
     p.tasks.schedule("Look", "1h", name="look")
     with pytest.raises(NotFound, match="has had no run yet"):

@@ -38,7 +38,7 @@ def runs(ctx: click.Context, /, limit: int, status: tuple[str, ...], **filters: 
 @click.argument("run")
 @click.option("--transcript", is_flag=True, help="Also print all that was said and done.")
 def show(run: str, transcript: bool) -> None:
-    """Show one run: its time, tools, files and cost, its steps and its whole answer.
+    """Show one run: what it did and cost, and its answer.
 
     RUN is an id or its start, `last`, or a task, for its latest run.
     """
@@ -74,7 +74,7 @@ def why(ref: str) -> None:
     reasons = (
         ("now", output.prose(f"{found.reason}: {found.detail}" if found.reason else found.detail)),
         ("until", found.retry_at and dates().show(found.retry_at)),
-        ("checks", None if quiet is None else f"{quiet} in a row found nothing to do"),
+        ("checks", f"{quiet} in a row found nothing to do" if quiet else None),
         ("next", found.next_action),
     )
     if found.kind == "run" and found.last_run:

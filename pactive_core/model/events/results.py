@@ -5,10 +5,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pactive_core.model.records import Record
+
 Status = Literal["ok", "noop", "failed", "interrupted", "ended", "unknown", "cancelled", "stale"]
 
 
-class Result(Struct, frozen=True, array_like=True, gc=False):
+class Result(Record, frozen=True, array_like=True):
     """How a task's run closed."""
 
     status: Status

@@ -20,10 +20,13 @@ _DESTINATIONS = {
 
 def story(steps: Sequence[RunEvent]) -> Iterator[tuple[datetime, str]]:
     """Yield each step's time and sentence. They leave out the answer and the outcome's detail."""
-    has_worktree = False
+    has_worktree = is_answered = False
     for step in steps:
         has_worktree |= isinstance(step, worktree_steps.WorktreePlanned)
+        is_answered |= isinstance(step, runs.Answered | runs.TurnEnded)
         sentence = SENTENCES[step.type](step)
+        if is_answered and isinstance(step, runs.Reserved):
+            sentence = "Began its done test"
         # A host that works in a worktree reports the folder from which that was made.
         if isinstance(step, runs.Delivered) and step.folder and not has_worktree:
             sentence += f", in {step.folder}"

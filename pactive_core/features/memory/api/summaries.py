@@ -58,7 +58,7 @@ class Summaries(Api):
             state = change.state
             permissions.require_allowed(state, change.actor, "memory")
             owner = self._context.assignee(change, id_of(assistant))
-            key = threads.thread_named(state, change.actor, thread, owner)
+            key = threads.thread_named(state, change.actor, thread, owner, self._context.task_ref)
             return _view(state, edit.set_summary(change, owner, key, text, title, covers, if_rev))
 
         return self._context.change(decide)
@@ -72,7 +72,8 @@ class Summaries(Api):
 
     def _to_read(self, state: State, assistant: str | None, thread: str | None) -> tuple[str, str]:
         owner = self._context.assistant_id(state, assistant)
-        return owner, threads.thread_named(state, self._context.actor_in(state), thread, owner)
+        actor = self._context.actor_in(state)
+        return owner, threads.thread_named(state, actor, thread, owner, self._context.task_ref)
 
 
 class Focus(Api):

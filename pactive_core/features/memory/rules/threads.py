@@ -1,5 +1,7 @@
 """Parses and formats threads and scopes, which say what a summary or a memory note is about."""
 
+from collections.abc import Callable
+
 from pactive_core.errors import InvalidValue
 from pactive_core.features.memory.events import OWNER, WHOLE
 from pactive_core.model.access import permissions
@@ -27,12 +29,19 @@ def scope_named(state: State, actor: Actor | None, text: str | None) -> str:
     return _named(state, actor, text, OWNER, f"A scope is {OWNER}, {_OTHERS}.")
 
 
-def thread_named(state: State, actor: Actor | None, text: str | None, assistant_id: str) -> str:
+def thread_named(
+    state: State,
+    actor: Actor | None,
+    text: str | None,
+    assistant_id: str,
+    task_ref: Callable[[State, str], str],
+) -> str:
+    """Return the thread that the text names. `task_ref` resolves a task's short forms."""
     kind, _, ref = (text or "").partition(":")
     if kind.strip().lower() != "task" or not ref:
         return _named(state, actor, text, WHOLE, f"A thread is {WHOLE}, task:TASK, {_OTHERS}.")
     permissions.require_unconfined(actor, "use another thread than its room's")
-    task = task_named(state, ref, assistant_id, reach_of(state, actor))
+    task = task_named(state, task_ref(state, ref), assistant_id, reach_of(state, actor))
     if task.assistant_id != assistant_id:
         owner = state.name_of(task.assistant_id)
         raise InvalidValue(f"{task.id} is a task of {owner}", f"Give --assistant {owner}.")
