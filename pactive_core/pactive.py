@@ -14,7 +14,7 @@ from pactive_core.ledger.reader import Clock
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Listener, Store
 from pactive_core.model.access.permissions import require_person
-from pactive_core.model.config import TIMEZONE
+from pactive_core.model.config import CALENDAR, TIMEZONE
 from pactive_core.model.events.base import Actor
 from pactive_core.model.time.zones import checked_zone
 from pactive_core.runtime.api.arguments import (
@@ -239,10 +239,12 @@ class Pactive:
         self, expr: When, *, start: When | None = None, count: int = 5, tz: str | None = None
     ) -> list[datetime]:
         """Return the first occurrences that `expr` would have, if it were scheduled at `start`."""
-        from pactive_core.model.time.when import occurrences
+        from pactive_core.model.time.when import occurrences, zone_in
 
-        zone = self.timezone() if tz is None else checked_zone(tz)
-        return occurrences(expr, start, count, self.now(), zone)
+        with self._context.store.read() as (state, now):
+            zone = zone_in(expr, None if tz is None else checked_zone(tz)) or TIMEZONE.of(state)
+            calendar = CALENDAR.of(state)
+        return occurrences(expr, start, count, now, zone, calendar)
 
     def plan(self, file: Path = "pactive.toml") -> FilePlan:
         """Return what applying a manifest would create, change and remove. Nothing is written."""

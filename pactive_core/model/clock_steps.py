@@ -22,7 +22,7 @@ from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY, MINUTE
-from pactive_core.model.time.recurrence import Cron, Interval, Once
+from pactive_core.model.time.recurrence import ClockRule, Interval, Once
 
 
 class Step(Struct, frozen=True):
@@ -205,7 +205,7 @@ def _earliest(task: Task, step: Step) -> datetime:
     The task comes no sooner than it would have, in case it is now that the clock is wrong.
     """
     rule, zone = task.spec.rule, task.spec.timezone
-    if step.undoes_a_jump and isinstance(rule, Cron):
+    if step.undoes_a_jump and isinstance(rule, ClockRule):
         return step.now
     due = task.next_due_at or rule.after(task.fired_due_at or step.before, zone) or step.now
     if step.undoes_a_jump and isinstance(rule, Interval):
@@ -215,5 +215,5 @@ def _earliest(task: Task, step: Step) -> datetime:
 
 def _would_come_again(spec: TaskSpec, sent: datetime, now: datetime) -> bool:
     """Say whether a sent occurrence is also the next one, or a fixed time of the same day."""
-    is_today = isinstance(spec.rule, Cron) and spec.rule.fixed_time and sent - now < DAY
+    is_today = isinstance(spec.rule, ClockRule) and spec.rule.fixed_time and sent - now < DAY
     return is_today or spec.rule.after(now, spec.timezone) == sent

@@ -31,7 +31,7 @@ class Key(Generic[T]):
 
     @property
     def per_assistant(self) -> bool:
-        return self.name.startswith("policy.")
+        return self.name.startswith("policy.") or self is TIMEZONE or self is CALENDAR
 
     def parse(self, value: object) -> T:
         return self._parser(value, self.name)
@@ -55,7 +55,8 @@ def key_named(name: str, *, per_assistant: bool = False) -> Key[ConfigValue]:
         )
     if per_assistant and not key.per_assistant:
         raise InvalidValue(
-            f"{key.name} holds for the whole state root; only policy.* keys are per assistant",
+            f"{key.name} holds for the whole state root; only timezone, calendar and policy.* keys"
+            " are per assistant",
             "Leave out --assistant.",
         )
     return key
@@ -113,6 +114,12 @@ def _zone(value: object, name: str) -> str:
     return checked_zone(_text(value, name))
 
 
+def _calendar(value: object, name: str) -> str:
+    from pactive_core.model.time.calendars import checked_calendar
+
+    return checked_calendar(_text(value, name))
+
+
 def _window(value: object, name: str) -> str:
     from pactive_core.model.time.when import time_of_day
 
@@ -128,6 +135,9 @@ def _window(value: object, name: str) -> str:
 _limit = _or_none(_number(0, 10**12))
 
 TIMEZONE: Key[str] = Key("timezone", _zone, "UTC", "zone of new tasks and of quiet hours")
+CALENDAR: Key[str | None] = Key(
+    "calendar", _or_none(_calendar), None, "country whose working days and holidays new tasks use"
+)
 GLOBAL_LIMIT: Key[int | None] = Key(
     "globalGuard.hourlyLimit", _limit, 24, "prompts sent in any hour, all assistants together"
 )

@@ -14,8 +14,9 @@ from pactive_core.model.events import runs
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import ConfigSet, Created
 from pactive_core.model.state import State
+from pactive_core.model.time.cron import cron_rule
 from pactive_core.model.time.durations import LONGEST_SECONDS
-from pactive_core.model.time.when import cron_rule, written
+from pactive_core.model.time.when import written
 from pactive_core.model.time.zones import iana_name
 
 
@@ -107,6 +108,7 @@ _CHECKS: dict[str, Callable[[Any], object]] = {
     r"(\w+_)?seconds": lambda seconds: 1 <= seconds <= LONGEST_SECONDS,
     "timezone": lambda zone: _is_setting(config.TIMEZONE.name, zone),
     "expression": _is_cron,
+    "calendar": lambda country: _is_setting(config.CALENDAR.name, country),
     "run_id|holder": re.compile(r"[\w.-]{1,64}", re.ASCII).fullmatch,  # They name files.
     "task|rule|until": implausible,
 }

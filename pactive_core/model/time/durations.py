@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.text.limits import tidy
+from pactive_core.model.time.refusals import Refusal
 
 Duration = str | timedelta | float
 """`"1h30m"`, a timedelta, or a number of seconds."""
@@ -60,9 +61,11 @@ def seconds_in(duration: Duration) -> float:
     if (count := re.search(rf"({_NUMBER}) ?M", text)) and not any(
         UNITS[unit] in (1, 3600) for _, unit in parts
     ):
-        raise InvalidValue(
-            f"{count[0]!r} is ambiguous: write {count[1]}m for minutes, or count months in days,"
-            f" as in {float(count[1]) * 30:.0f}d"
+        minutes, days = f"{count[1]}m", f"{float(count[1]) * 30:.0f}d"
+        raise Refusal(
+            f"{count[0]!r} is ambiguous: write {minutes} for minutes, or count months in days,"
+            f" as in {days}",
+            *(text.replace(count[0], each) for each in (minutes, days)),
         )
     return round(sum(float(number) * UNITS[unit] for number, unit in parts), 6)
 

@@ -30,7 +30,7 @@ def checked_zone(text: str, current: str | None = None) -> str:
 
     raise InvalidValue(
         f"{'ambiguous' if name else 'unknown'} time zone {text!r:.80}",
-        question_about(tidy(str(text)), _known_zones().values()),
+        question_about(tidy(str(text))),
     )
 
 
@@ -42,7 +42,7 @@ def iana_name(text: str) -> str | None:
         with suppress(KeyError, ValueError, OSError):
             zone_named(name)
             return name
-    return _known_zones().get(name.lower())
+    return known_zones().get(name.lower())
 
 
 def unambiguous_zone(name: str) -> str:
@@ -51,7 +51,8 @@ def unambiguous_zone(name: str) -> str:
 
 
 @cache
-def _known_zones() -> dict[str, str]:
+def known_zones() -> dict[str, str]:
+    """Return the IANA names, by their lower case."""
     from zoneinfo import available_timezones
 
     return {zone.lower(): zone for zone in available_timezones() if zone[0].isupper()}

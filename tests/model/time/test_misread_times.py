@@ -96,9 +96,9 @@ def test_capitals_with_one_meaning_are_taken(p, typed):
     assert p.when(typed) == [p.now() + timedelta(minutes=90)]
 
 
-@pytest.mark.parametrize("date", ["01/03/2028", "1.3.2028", "2028/03/01", "01-03-2028"])
-def test_a_date_in_another_order_is_not_taken_for_a_duration(p, date):
-    with pytest.raises(InvalidValue, match="a date is written year first"):
+@pytest.mark.parametrize("date", ["01/03/2028", "1.3.2028", "01-03-2028"])
+def test_a_date_that_reads_two_ways_is_refused(p, date):
+    with pytest.raises(InvalidValue, match="could be swapped"):
         p.when(f"{date} 9:00")
 
 

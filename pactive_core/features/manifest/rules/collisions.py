@@ -9,8 +9,9 @@ from math import gcd
 from typing import NamedTuple
 
 from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.time.days import Days
 from pactive_core.model.time.durations import DAY, HOUR, MINUTE
-from pactive_core.model.time.recurrence import Cron, Interval, Once, times_of_day
+from pactive_core.model.time.recurrence import ClockRule, CronDays, Interval, Once
 from pactive_core.model.time.zones import zone_named
 
 YEAR = 366 * DAY
@@ -60,7 +61,9 @@ def _within(tasks: Sequence[Task], now: datetime, count_times: bool) -> list[Col
 
 def _is_by_the_minute(task: Task) -> bool:
     rule = task.spec.rule
-    return isinstance(rule, Cron) or (isinstance(rule, Once) and not (rule.at - _EPOCH) % MINUTE)
+    return isinstance(rule, ClockRule) or (
+        isinstance(rule, Once) and not (rule.at - _EPOCH) % MINUTE
+    )
 
 
 def _span(task: Task, now: datetime, count_times: bool) -> Span | None:
@@ -116,11 +119,10 @@ def _slots(task: Task, start: int, end: int, first_day: int) -> Slots:
             slots[minute % _DAY] = slots.get(minute % _DAY, 0) | 1 << (minute // _DAY - first_day)
 
     rule, zone = task.spec.rule, task.spec.timezone
-    if not isinstance(rule, Cron):
+    if not isinstance(rule, ClockRule):
         add(start)
         return slots
-    minute_field, hour_field, day_fields = rule.expression.split(" ", 2)
-    times, wall_days = times_of_day(minute_field, hour_field), _days(day_fields, first_day)
+    times, wall_days = rule.minutes, _day_bits(rule.days, first_day)
     for begins, ends, offset, jump in _stretches(zone, first_day):
         in_gap = any((time - begins - offset + jump) % _DAY < jump for time in times)
         change = _EPOCH + begins * MINUTE
@@ -138,16 +140,13 @@ def _slots(task: Task, start: int, end: int, first_day: int) -> Slots:
 
 
 @lru_cache(maxsize=1024)
-def _days(fields: str, first_day: int) -> int:
-    from cronsim import CronSim
-
-    first = (_EPOCH + first_day * DAY).replace(tzinfo=None)
-    days = 0
-    for match in CronSim(f"0 0 {fields}", first - MINUTE):
-        if match - first > YEAR + 3 * DAY:
-            break
-        days |= 1 << (match - first).days
-    return days
+def _day_bits(days: Days | CronDays, first_day: int) -> int:
+    first, bits = _EPOCH.date() + first_day * DAY, 0
+    day = days.first_from(first)
+    while day and day - first <= YEAR + 3 * DAY:
+        bits |= 1 << (day - first).days
+        day = days.first_from(day + DAY)
+    return bits
 
 
 @lru_cache(maxsize=256)
