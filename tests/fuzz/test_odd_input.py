@@ -40,7 +40,7 @@ def test_export_leaves_out_a_target_with_a_null_in_its_options(p):
 def test_a_duration_with_many_readings_is_refused_without_trying_each(p):
     """Trying each would take 2**160 steps."""
     with pytest.raises(InvalidValue, match="not a duration"):
-        p.when("1hand " * 160 + "!")
+        p.tasks.schedule("x", "1h", grace="1hand " * 160 + "!")
 
 
 @pytest.fixture

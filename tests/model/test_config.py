@@ -93,10 +93,10 @@ def test_an_assistants_own_value_wins_until_it_is_unset(p, own):
     assert limits() == [15, 15]
 
 
-@pytest.mark.parametrize("key", ["timezone", "idle.enabled", "globalGuard.hourlyLimit"])
-def test_only_policy_keys_can_be_set_per_assistant(p, key):
+@pytest.mark.parametrize("key", ["idle.enabled", "globalGuard.hourlyLimit"])
+def test_a_key_of_the_whole_root_cannot_be_set_per_assistant(p, key):
     add(p, "ops")
-    with pytest.raises(InvalidValue, match=r"only policy\.\*"):
+    with pytest.raises(InvalidValue, match="holds for the whole state root"):
         p.config.set(key, DEFAULTS[key], assistant="ops", confirm=True)
 
 

@@ -6,8 +6,6 @@ from datetime import datetime, timedelta
 from difflib import get_close_matches
 from zoneinfo import ZoneInfo
 
-from pactive_core.model.time.zones import known_zones
-
 _POPULOUS = """
     America/New_York America/Chicago America/Denver America/Phoenix America/Los_Angeles
     America/Anchorage Pacific/Honolulu America/Halifax America/St_Johns America/Mexico_City
@@ -33,17 +31,17 @@ _SEASONS = datetime(2026, 1, 15), datetime(2026, 7, 15)
 _OFFSET = r"(?i)(?:utc?|gmt)? ?([-+−]) ?(\d\d?)(?::?([0-5]\d))?"
 
 
-def question_about(text: str) -> str:
+def question_about(text: str, known: Collection[str]) -> str:
     """Ask which zone was meant, and name those that the text can stand for."""
     if offset := re.fullmatch(_OFFSET, text):
         sign = 1 if offset[1] == "+" else -1
         return _about_offset(sign * timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0)))
-    return _did_you_mean(zones_meant_by(text))
+    return _did_you_mean(zones_meant_by(text, known))
 
 
-def zones_meant_by(text: str) -> list[str]:
+def zones_meant_by(text: str, known: Collection[str]) -> list[str]:
     """Return the zones that an abbreviation, a city or a mistyped name can stand for."""
-    word, known = _last_word(text), known_zones().values()
+    word = _last_word(text)
     return (
         [zone for zone, words in _UNLISTED.items() if word in words.split()]
         or [

@@ -30,7 +30,7 @@ def checked_zone(text: str, current: str | None = None) -> str:
 
     raise InvalidValue(
         f"{'ambiguous' if name else 'unknown'} time zone {text!r:.80}",
-        question_about(tidy(str(text))),
+        question_about(tidy(str(text)), known_zones().values()),
     )
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from pactive_core.model.time.cron import simplest_rule
 from pactive_core.model.time.days import Days
+from pactive_core.model.time.durations import DAY
 from pactive_core.model.time.grammar import hours, lengths
 from pactive_core.model.time.grammar.once import DAY_PARTS, day_of, days_in_month
 from pactive_core.model.time.grammar.phrase import Phrase
@@ -20,7 +21,7 @@ _PARTS = (
     *("except_weekdays", "without_holidays", "times", "span", "minute", "daypart", "start"),
     "calendar",
 )
-_DAY = 1440
+_MINUTES_A_DAY = 1440
 
 
 def recurs(phrase: Phrase) -> bool:
@@ -76,7 +77,8 @@ def _started(
         first = rule.days.first_from(start)
     else:
         due = rule.after(now, zone)
-        first = wall_at(due, tz).date() if due else None
+        is_today = due and wall_at(due, tz).date() == today
+        first = rule.days.first_from(today if is_today else today + DAY)
     if first is None:
         raise Refusal("the rule never matches, since no such date exists")
     return replace(rule, days=replace(rule.days, every=every, start=first))
@@ -176,7 +178,7 @@ def _listed(phrase: Phrase, days: Days) -> list[int]:
 def _stepped(phrase: Phrase, days: Days) -> list[int]:
     """Return the minutes of the day of `every 30 minutes`, within its span or all day."""
     step, seconds = divmod(lengths.seconds_in(phrase.step, "an interval"), 60)
-    if seconds or lengths.months_in(phrase.step) or step >= _DAY:
+    if seconds or lengths.months_in(phrase.step) or step >= _MINUTES_A_DAY:
         raise Refusal("with days or times, a period is whole minutes and under a day")
     all_day = phrase.adding("from 9:00 to 17:00", "9点到17点")
     if phrase.times or (phrase.daypart and not phrase.span):
@@ -184,18 +186,21 @@ def _stepped(phrase: Phrase, days: Days) -> list[int]:
     if phrase.minute is not None and step % 60:
         raise Refusal("a minute of the hour needs a period in hours")
     if not phrase.span:
-        if _DAY % step:
+        if _MINUTES_A_DAY % step:
             raise Refusal("that period does not divide a day, so it needs a span", all_day)
-        return list(range(phrase.minute or 0, _DAY, step))
+        return list(range(phrase.minute or 0, _MINUTES_A_DAY, step))
     first, last = _whole_minutes(phrase, hours.times_of(phrase, phrase.span))
     if last <= first:
         if days != Days("day"):
             raise Refusal("a span that passes midnight lies on two days, so it must be daily")
-        last += _DAY
+        last += _MINUTES_A_DAY
     first += 0 if phrase.minute is None else (phrase.minute - first) % 60
     if first + step > last:
         raise Refusal("the span is shorter than the period")
-    return [minute % _DAY for minute in range(first, min(last + 1, first + _DAY), step)]
+    return [
+        minute % _MINUTES_A_DAY
+        for minute in range(first, min(last + 1, first + _MINUTES_A_DAY), step)
+    ]
 
 
 def _whole_minutes(phrase: Phrase, times: list[hours.TimeOfDay]) -> list[int]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from pactive_core.model.time.refusals import Refusal
-from pactive_core.model.time.zones import iana_name, unambiguous_zone
+from pactive_core.model.time.zones import iana_name, known_zones, unambiguous_zone
 
 _NAME = (
     r"[a-z]+(?:/[a-z]+(?:[_-][a-z]+)*){1,2}(?:[-+]?\d\d?(?![\d:]))?|[a-z]+(?:\d[a-z]{3}|[-+]?0)?"
@@ -23,13 +23,13 @@ def zone_at(text: str, start: int, words: Collection[str]) -> tuple[str, int]:
 
     from pactive_core.model.time.zone_hints import is_a_city, zones_meant_by
 
-    place = re.match(_PLACE, text[start:])
-    if place and (zones := zones_meant_by(place[1])):
+    place, known = re.match(_PLACE, text[start:]), known_zones().values()
+    if place and (zones := zones_meant_by(place[1], known)):
         word = place[0]
         if len(zones) == 1 and is_a_city(place[1]):
             return f"zone:{zones[0]}", start + len(word)
     else:
-        zones = zones_meant_by(word) if match else []
+        zones = zones_meant_by(word, known) if match else []
     head, tail = text[:start], text[start + len(word) :]
     if zones:
         cause = "names several zones" if len(zones) > 1 else "is not a zone's full name"
