@@ -223,11 +223,11 @@ class Pactive:
                 return now  # Until that is recorded, the times to come depend on when one asks.
             return next_wake(state, now, SCHEMA.hooks).for_a_loop(now)
 
-    def pause(self) -> None:
-        """Pause everything. See also `tasks.pause` and `assistants.pause`."""
+    def pause(self, *, until: When | None = None) -> datetime | None:
+        """Pause everything, for good or `until` a time, which it returns."""
         from pactive_core.model.tasks.pause import pause
 
-        self._context.change(pause)
+        return self._context.change(lambda change: pause(change, until=until))
 
     def resume(self) -> None:
         """Lift `pause`. Tasks and assistants that were paused one by one stay so."""

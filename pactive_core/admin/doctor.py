@@ -21,6 +21,7 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.explain.views import Finding
 from pactive_core.model.state import State
+from pactive_core.model.tasks.options import commands_of
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.runtime.adapters import install, targets
 from pactive_core.runtime.adapters.host import HeadlessHost, Host
@@ -97,8 +98,8 @@ def _env_files(context: Context) -> Iterator[Finding]:
 def _stored_commands(state: State) -> Iterator[StoredCommand | None]:
     yield from (command for _, command in _service_commands(state))
     yield from notices_of(state).commands.values()
-    for tests in filter(None, (task.spec.tests for task in state.tasks.values())):
-        yield from (tests.check, tests.done)
+    for task in state.tasks.values():
+        yield from commands_of(task.spec).values()
 
 
 def _protected_folders(context: Context) -> Iterator[Finding]:

@@ -30,6 +30,7 @@ from pactive_core.model.runs.destination import (
 from pactive_core.model.runs.guards import GuardInput, Traits, lasting_wait_reason
 from pactive_core.model.runs.queue import AWAITING_TICK, reason_now
 from pactive_core.model.state import State
+from pactive_core.model.tasks.following import is_stranded
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.model.time.durations import DAY
 
@@ -67,6 +68,7 @@ def examine(state: State, now: datetime, ticks: LastTicks, install: str) -> Iter
     elif ticks.either and state.clock and ticks.either > state.clock:
         yield from _overdue(state, now)  # Until a round has run since, work may only just be free.
     yield from _waiting(state, now)
+    yield from _stranded_followers(state)
     yield from _expectations(state, now)
     yield from _notices(state)
     yield from _sources(state)
@@ -95,6 +97,13 @@ def _failures(state: State, now: datetime) -> Iterator[Finding]:
     for assistant in state.assistants.values():
         if assistant.id not in named and assistant.failed_at and now - assistant.failed_at < DAY:
             yield failing(assistant.name, assistant.name)
+
+
+def _stranded_followers(state: State) -> Iterator[Finding]:
+    for task in state.tasks.values():
+        if not task.spec.has_times and is_stranded(state, task):
+            detail = f"{label(state, task.assistant_id, task)} runs after a task that has ended"
+            yield Finding("warn", "after-ended", detail, command_line("why", task.id))
 
 
 def _expectations(state: State, now: datetime) -> Iterator[Finding]:

@@ -35,7 +35,7 @@ class Recovery:
     ) -> list[str]:
         """Pause everything, and close what may have been sent. Return the ids of those runs."""
         change, state = self._change, self._change.state
-        if not state.paused:
+        if not state.is_paused_for_good(None):
             change.record(Paused)
         self.close_notices()
         for source in sources_of(state).values():
@@ -50,6 +50,8 @@ class Recovery:
         for task in list(state.tasks.values()):
             early = task.id in sent_early and not task.spec.recurs and task.next_due_at
             if not task.run_id and (run := fire(change, task, early or sent_by)):
+                closed.append(self.close(run))
+            while task.owed and not task.run_id and (run := fire(change, task, sent_by)):
                 closed.append(self.close(run))
         for source in sources_of(state).values():
             for reply in list(source.replies.values()):

@@ -94,11 +94,11 @@ def _raise_notices(
         after_outcome(change, run, task, outcome)
 
 
-def _tell_of_branch(change: Change, live: "LiveWorktree") -> None:
+def _tell_of_branch(change: Change, live: "LiveWorktree", is_kept: bool) -> None:
     if notices.notify_command(change.state, live.planned.assistant_id):
         from pactive_core.features.notices.rules.notices import after_worktree
 
-        after_worktree(change, live)
+        after_worktree(change, live, is_kept)
 
 
 def _update_alerts(change: Change, has_dispatched: bool) -> None:

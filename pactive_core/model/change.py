@@ -42,8 +42,8 @@ class Hooks(Struct, frozen=True):
     """Pass on a closing run's answer, which a torn write could lose if it followed the outcome."""
     after_outcome: Sequence[Callable[["Change", Run, Task | None, Outcome], None]] = ()
     """React to an outcome. The task is the run's own, even if the outcome has ended it."""
-    after_worktree: Sequence[Callable[["Change", LiveWorktree], None]] = ()
-    """React to a worktree that was closed, if it has left a branch or has to stay."""
+    after_worktree: Sequence[Callable[["Change", LiveWorktree, bool], None]] = ()
+    """React to a worktree that was closed, if it has left a branch or (the flag) has to stay."""
     each_round: Sequence[Callable[["Change", bool], None]] = ()
     """Record what time has brought about. The flag says whether dispatch has been tried yet."""
     wake_times: Sequence[Callable[[State, datetime], Iterable[datetime]]] = ()

@@ -54,13 +54,14 @@ def next_wake(state: State, now: datetime, hooks: Hooks, *, after_round: bool = 
             times += _new_reasons(state, run, now)
             times.append(_next_try(state, run, now, busy, wake))
     times += (at for wake_times in hooks.wake_times for at in wake_times(state, now))
+    times += state.pause_ends.values()
     is_to_be_closed = state.worktrees.keys() - state.runs.keys() if state.worktrees else None
     if is_to_be_closed or any(has_backlog(state) for has_backlog in hooks.has_backlog):
         times.append(now)
         wake.watching = True
     wake.at = min((at for at in times if at and (at > now or not after_round)), default=None)
     for task in state.tasks.values():
-        due = now if task.retry_of else task.next_due_at
+        due = state.due_at(task, now) if task.retry_of or task.owed else task.next_due_at
         if due and (wake.at is None or due < wake.at) and state.can_fire(task):
             wake.at = due
     return wake

@@ -26,6 +26,7 @@ from pactive_core.model.runs.queue_index import QueueIndex, Waits
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.scopes import Claim, DispatchScope, Probe, Reserve, SessionScope
 from pactive_core.model.sessions import trigger_if_idle
+from pactive_core.model.tasks.pause import end_pauses
 from pactive_core.model.worktrees import folders
 
 _GUARD_REASONS = {guard.reason for guard in GUARDS}
@@ -69,6 +70,8 @@ class Round(Struct, frozen=True):
 def run_round(change: Change, scope: DispatchScope, seen: Observations) -> Round:
     """Record all that has become due, and return the work that the caller must now do."""
     close_finished(change, seen)
+    if change.state.pause_ends:
+        end_pauses(change)
     for task in scope.due_tasks(change):
         fire(change, task, change.now, seen.previous_tick_at)
     call_round_hooks(change, has_dispatched=False)
@@ -206,7 +209,7 @@ def _claim(
     claim = change.step(
         run,
         Claimed,
-        destination=scope.destination,
+        destination="script" if state.script_of(run) else scope.destination,
         custody=custody,
         deadline=deadline,
         awake=change.uptime.awake,

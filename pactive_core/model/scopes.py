@@ -7,7 +7,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.assistants import Binding, Script
 from pactive_core.model.events.logins import LoginSeen
 from pactive_core.model.events.runs import Custody, DestinationKind, Run
 from pactive_core.model.events.sessions import Session
@@ -106,6 +106,8 @@ class TargetScope(DispatchScope, frozen=True, kw_only=True):
     def action_for(self, change: Change, run: Run, destination: Destination) -> Action:
         if not isinstance(destination, Binding):
             return destination if isinstance(destination, WaitReason) else None
+        if isinstance(destination, Script):
+            return _take(change, run, "process")
         answer = self.readiness.get(run.assistant_id)
         if answer is None or answer.target != destination:
             return Probe(destination)

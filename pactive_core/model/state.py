@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from pactive_core.model.events.assistants import Assistant, ConfigValue, NoteLeft
+from pactive_core.model.events.assistants import Assistant, ConfigValue, NoteLeft, Script
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, Move, SetBack
+from pactive_core.model.events.following import on_branch_of
 from pactive_core.model.events.logins import Fill, Hold
 from pactive_core.model.events.provenance import Heard, Room, Sender, SourcePolicy, outside
 from pactive_core.model.events.results import FailedTask
-from pactive_core.model.events.runs import Claimed, Reserved, Run
+from pactive_core.model.events.runs import Claimed, Reserved, Run, Triggered
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import RunSettings, StoredCommand
-from pactive_core.model.events.tasks import Checks, Task
+from pactive_core.model.events.tasks import Checks, Task, TaskSpec
+from pactive_core.model.events.untimed import After
 from pactive_core.model.events.worktree_steps import LiveWorktree
 
 if TYPE_CHECKING:
@@ -69,6 +71,8 @@ class State(Struct, dict=True):
     machine_zone: str = "UTC"
     config: dict[str, ConfigValue] = {}
     paused: bool = False
+    pause_ends: dict[str, datetime] = {}
+    """When the pauses with an end do: by a task's or an assistant's id, or "" for everything."""
     restored_at: datetime | None = None
     """When the root was found to be restored or copied, until that pause is lifted."""
     claims: list[datetime] = []
@@ -95,6 +99,8 @@ class State(Struct, dict=True):
     """By assistant id: the notes that wait for a prompt, oldest first."""
     follow_ups: dict[str, str] = {}
     """The ids of the tasks with `TaskSpec.awaits`, by the id of the run that they await."""
+    followers: dict[str, dict[str, None]] = {}
+    """By a task's id, even an ended one's: the ids of the live tasks that run after it."""
     env_files: dict[str, None] = {}
     """Every env file that a stored command has named. Its values stay secret for good."""
     worktrees: dict[str, LiveWorktree] = {}
@@ -143,6 +149,7 @@ class State(Struct, dict=True):
             assistant_ids={name: key for name, key in self.assistant_ids.items() if reads(key)},
             tasks={key: task for key, task in self.tasks.items() if reads(task.assistant_id)},
             runs=runs,
+            followers={},
             in_flight={key: None for key in self.in_flight if key in runs},
             reserved={key: None for key in self.reserved if key in runs},
             sessions={key: each for key, each in self.sessions.items() if reads(each.assistant_id)},
@@ -174,17 +181,26 @@ class State(Struct, dict=True):
         reservations = (self.runs[run_id].reserved for run_id in self.reserved)
         return [lease for lease in (*claims, *reservations) if lease]
 
+    def followers_of(self, task_id: str | None) -> list[Task]:
+        return [self.tasks[key] for key in self.followers.get(task_id or "", ())]
+
+    def definition_of(self, work: Run | Task) -> TaskSpec | Triggered:
+        """Return what has the options of a task or a run: the live task, else the run's trigger."""
+        if isinstance(work, Task):
+            return work.spec
+        return task.spec if (task := self.task_of(work)) else work.trigger
+
     def checks_of(self, run: Run) -> Checks | None:
-        task = self.task_of(run)
-        return task.spec.tests if task else run.trigger.tests
+        return self.definition_of(run).tests
+
+    def script_of(self, work: Run | Task) -> Script | None:
+        command = self.definition_of(work).script
+        return Script("command", command) if command else None
 
     def own_settings(self, work: Run | Task) -> RunSettings:
         """Return the settings of a task, or of a run's task, else of its trigger."""
-        if isinstance(work, Task):
-            return work.spec.settings
-        if work.begun:
-            return work.begun.settings
-        return task.spec.settings if (task := self.task_of(work)) else work.trigger.settings
+        begun = isinstance(work, Run) and work.begun
+        return (begun or self.definition_of(work)).settings
 
     def settings_of(self, run: Run) -> RunSettings:
         """Return the run's own settings, over those of its assistant's target.
@@ -192,14 +208,12 @@ class State(Struct, dict=True):
         A run that goes on with a conversation keeps those with which that was sent.
         """
         own, assistant = self.own_settings(run), self.assistants.get(run.assistant_id)
-        target = run.target or (assistant.target if assistant else None)
+        target = run.target or self.script_of(run) or (assistant.target if assistant else None)
         if target is None or run.begun:
             return own
-        return (
-            own.with_setup_of(target.settings)
-            if run.trigger.continues
-            else own.over(target.settings)
-        )
+        if run.trigger.continues:
+            return own.with_setup_of(target.settings)
+        return on_branch_of(run.trigger.follows, own.over(target.settings), target)
 
     def source_of(self, room: Room | None) -> SourcePolicy | None:
         """Return the policy of the room's source, unless that has been removed."""
@@ -242,6 +256,22 @@ class State(Struct, dict=True):
     def is_paused(self, task: Task) -> bool:
         return task.paused or self.paused or self.assistants[task.assistant_id].paused
 
+    def paused_until(self, assistant_id: str, task: Task | None = None) -> datetime | None:
+        """Return when the last pause on an assistant or its task ends, if all of them do."""
+        levels = {"": self, assistant_id: self.assistants[assistant_id], task and task.id: task}
+        ends = [self.pause_ends.get(key or "") for key, it in levels.items() if it and it.paused]
+        return None if None in ends else max(filter(None, ends), default=None)
+
+    def is_paused_for_good(self, assistant_id: str | None, task_id: str | None = None) -> bool:
+        """Return whether a task, an assistant or everything has a pause of its own with no end."""
+        has_end = (task_id or assistant_id or "") in self.pause_ends
+        return self.pausable(assistant_id, task_id).paused and not has_end
+
+    def due_at(self, task: Task, now: datetime) -> datetime | None:
+        """Return when the task is next to get a run. One that it follows must first be closed."""
+        is_owed = task.owed and task.owed[0].run_id not in self.worktrees
+        return now if task.retry_of or is_owed else task.next_due_at
+
     def can_fire(self, task: Task) -> bool:
         """Return whether the task gets a run as soon as it is due."""
         return not (task.run_id or task.spec.proposed or self.is_paused(task))
@@ -260,8 +290,16 @@ class State(Struct, dict=True):
         task.next_due_at = None
         self.assistants[task.assistant_id].task_ids.pop(task.spec.name or "", None)
         self.follow_ups.pop(task.spec.awaits or "", None)
+        self.pause_ends.pop(task.id, None)
+        self.unfollow(task)
         for react in self.reactions.task_dropped:
             react(self, task)
+
+    def unfollow(self, task: Task) -> None:
+        if isinstance(rule := task.spec.rule, After) and rule.task_id in self.followers:
+            self.followers[rule.task_id].pop(task.id, None)
+            if not self.followers[rule.task_id]:
+                del self.followers[rule.task_id]
 
     def end_task(self, task: Task, at: datetime, *, by_the_clock: bool) -> None:
         """Drop a task that has had its last run. One that the clock ended can be revived."""

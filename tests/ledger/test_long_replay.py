@@ -66,7 +66,8 @@ def prompts(root, clock):
 
 def test_a_reader_keeps_its_replay_for_the_next(ledger, folds, prompts):
     assert prompts() == prompts() == ["hunter2"]
-    assert folds.size == ledger.stat().st_size
+    # The last few lines may not be worth another snapshot.
+    assert 0 <= folds.size - ledger.stat().st_size < 1024
 
 
 def test_a_reader_leaves_nothing_in_another_users_root(root, ledger, prompts, monkeypatch):

@@ -44,7 +44,7 @@ def test_each_argument_of_a_session_and_of_the_constructor_is_checked(p):
     ("call", "said"),
     [
         (lambda p: p.tasks.schedule("x", "1h", name=5), "`name` takes text or None, not 5"),
-        (lambda p: p.tasks.schedule(b"x", "1h"), "`prompt` takes text, not b'x'"),
+        (lambda p: p.tasks.schedule(b"x", "1h"), "`prompt` takes text or None, not b'x'"),
         (lambda p: p.tasks.schedule("x", 60), "`when` takes text or datetime or timedelta"),
         (lambda p: p.tasks.schedule("x", "1h", grace=True), "`grace` takes"),
         (lambda p: p.tasks.schedule("x", "1h", urgent="no"), "`urgent` takes bool"),

@@ -1,5 +1,6 @@
 """The commands that change tasks: `schedule`, `edit`, `cancel`, `approve`, `pause`, `resume`."""
 
+from datetime import datetime
 from typing import Any
 
 import click
@@ -18,33 +19,35 @@ _confirm_option = click.option(
     "--confirm",
     is_flag=True,
     default=None,
-    help="Needed for --check, --done, --retries, --access and --setup.",
+    help="Needed for a command, --prompt-file, --retries and --access.",
 )
 
 
 @click.command(context_settings=TAKES_TEXT)
-@click.argument("prompt")
+@click.argument("prompt", required=False)
 @click.option("--when", required=True, metavar="WHEN", help="One of the forms above.")
 @own_assistant
 @flags_for(OPTIONS)
 @_confirm_option
-def schedule(prompt: str, **options: Any) -> None:
+def schedule(prompt: str | None, **options: Any) -> None:
     """Schedule a prompt, once or repeatedly.
 
-    A PROMPT of - is read from stdin. With the --name of a live task, that task is replaced.
+    A PROMPT of - is read from stdin, and a --prompt-file or a --script takes its place. With the
+    --name of a live task, that task is replaced.
 
     \b
     WHEN is one of:
       now | 10m | in 2 hours | 18:30 | tomorrow 9:00 | 2027-07-01T09:00[+08:00]
       every 1h | every 90 minutes
       every day at 9:00 | every mon,thu at 18:30 | 0 9 * * 1-5 | @daily
+      after TASK | manual
 
     \b
     pactive schedule 'Check the deploy' --when 10m
     pactive schedule - --when 'every weekday at 9:00' --name report < report.md
     """
     task = library().tasks.schedule(
-        text_or_stdin(prompt, "prompt", TEXT_BYTES), **given_values(options)
+        prompt and text_or_stdin(prompt, "prompt", TEXT_BYTES), **given_values(options)
     )
     verb = "Replaced" if task.replaced else "Proposed" if task.proposed else "Scheduled"
     _report(task, verb)
@@ -128,7 +131,8 @@ _all = click.option("--all", "everything", is_flag=True, help="Every assistant a
 @_task
 @_assistant
 @_all
-def pause(task: str | None, assistant: str | None, everything: bool) -> None:
+@click.option("--until", metavar="WHEN", help="Resume by itself then, as in 2h or 'monday 9am'.")
+def pause(task: str | None, assistant: str | None, everything: bool, until: str | None) -> None:
     """Pause a task, an assistant, or everything.
 
     What is paused neither fires nor is sent. A turn in flight finishes.
@@ -136,14 +140,18 @@ def pause(task: str | None, assistant: str | None, everything: bool) -> None:
     _require_one(task, assistant, everything)
     pactive = library()
     if task is not None:
-        paused = pactive.tasks.pause(task)
-        output.receipt(paused, f"Paused {formatting.task_label(paused)}.")
+        paused = pactive.tasks.pause(task, until=until)
+        output.receipt(paused, _paused(formatting.task_label(paused), paused.paused_until))
     elif assistant is not None:
-        owner = pactive.assistants.pause(assistant)
-        output.receipt(owner, f"Paused {owner.name}.")
+        owner = pactive.assistants.pause(assistant, until=until)
+        output.receipt(owner, _paused(owner.name, owner.paused_until))
     else:
-        pactive.pause()
-        output.receipt({"paused": True}, "Paused everything.")
+        end = pactive.pause(until=until)
+        output.receipt({"paused": True, "pausedUntil": end}, _paused("everything", end))
+
+
+def _paused(what: str, end: datetime | None) -> str:
+    return f"Paused {what} until {formatting.dates().show(end)}." if end else f"Paused {what}."
 
 
 @click.command()

@@ -49,7 +49,7 @@ class Stopper:
         change, state = self._change, self._state
         tasks = [task for task in state.tasks.values() if self._changes_task(task)]
         for task in tasks:
-            if not task.paused:
+            if not state.is_paused_for_good(task.assistant_id, task.id):
                 change.record(Paused, assistant_id=task.assistant_id, task_id=task.id)
         paused = dict.fromkeys(task.id for task in tasks)
         runs = {
@@ -58,7 +58,8 @@ class Stopper:
             if run.task_id in paused or self._changes_prompt(run)
         }
         answered = (run.id for run in state.runs.values() if run.phase == "answered")
-        answers = tuple(filter(self._changes_answer, answered))
+        owed = (each.run_id for task in state.tasks.values() for each in task.owed)
+        answers = tuple(filter(self._changes_answer, dict.fromkeys((*answered, *owed))))
         waiting = [note for notes in state.notes.values() for note in notes.values()]
         taken = [note for run in state.runs.values() for note in run.notes]
         notes = tuple(note.note_id for note in (*waiting, *taken) if self._changes(note))
@@ -109,7 +110,10 @@ class Stopper:
         return (
             self._changes(run.trigger)
             or any(would_change(Appended, room=run.trigger.room, heard=h) for h in run.heard)
-            or would_change(Checked, test="check", exit_code=0, output=run.check_output)
+            or any(
+                would_change(Checked, test="check", exit_code=0, output=output)
+                for output in (run.check_output, run.difference, run.file_prompt)
+            )
         )
 
     def _would_change(self, kind: Callable[..., Event], /, **fields: object) -> bool:

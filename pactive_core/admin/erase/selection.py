@@ -11,9 +11,9 @@ from pactive_core.features.inbox.events import Decided, Received, sources_of
 from pactive_core.features.notices.events import Noticed
 from pactive_core.model.events.assistants import AssistantAdded, AssistantDescribed, NoteLeft
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.provenance import Heard
+from pactive_core.model.events.provenance import Followed, Heard
 from pactive_core.model.events.runs import Claimed, RunEvent, Triggered
-from pactive_core.model.events.tasks import Scheduled
+from pactive_core.model.events.tasks import Scheduled, Seen
 from pactive_core.model.records import Record
 from pactive_core.model.state import State
 
@@ -98,7 +98,7 @@ class OfAssistant(Selection):
             for event_id in source.undecided
             if source.spec.assistant_id == assistant_id
         }
-        for event in read([b'"source":"message"', b'"noteLeft"', b'"decided"']):
+        for event in read([b'"triggered"', b'"noteLeft"', b'"decided"']):
             if isinstance(event, NoteLeft) and event.answer_of in self._messages:
                 self._notes.add(event.note_id)
             elif isinstance(event, Triggered) and event.assistant_id == assistant_id:
@@ -111,6 +111,8 @@ class OfAssistant(Selection):
             return not (self._is_live and isinstance(event, _SETTINGS))
         if isinstance(event, Scheduled):
             return event.task.awaits in self._messages
+        if isinstance(event, Triggered):
+            return event.answer_of in self._messages
         if isinstance(event, Received):
             return not self._heard.isdisjoint(_outside_events(event))
         return isinstance(event, NoteLeft) and event.note_id in self._notes
@@ -121,7 +123,8 @@ class Before(Selection):
 
     def __init__(self, cutoff: datetime, state: State, read: Read) -> None:
         self._cutoff = cutoff
-        held = [each for each in live_records(state) if isinstance(each, Event)]
+        live = [*live_records(state)]
+        held = [each for each in live if isinstance(each, Event)]
         tasks = {task.id: task.spec.prompt for task in state.tasks.values()}
         self._prompts = set(tasks.items())
         then = type(state)()
@@ -139,6 +142,7 @@ class Before(Selection):
                 self._prompts.add((task.id, task.spec.prompt))
         self._held = {(event.seq, event.at) for event in held}
         self._runs = {run_id for event in held for run_id in _runs_named_by(event) if run_id}
+        self._runs |= {each.run_id for each in live if isinstance(each, Followed | Seen)}
 
     def covers(self, event: Event) -> bool:
         if event.at >= self._cutoff or isinstance(event, _SETTINGS):

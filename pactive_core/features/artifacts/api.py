@@ -179,7 +179,7 @@ def _folder_of(state: State, run: Run) -> str:
     assert run.claim
     if session := state.sessions.get(run.claim.session_id or ""):
         return session.folder
-    target = run.target if run.claim.destination == "target" else None
+    target = run.target if run.claim.destination in ("target", "script") else None
     command = at_its_folder(state, run, target).command if target else None
     return os.path.realpath(command.cwd if command else ".")
 

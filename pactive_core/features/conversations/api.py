@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from pactive_core.runtime.transcripts.files import TranscriptEntry
 
 _POLL_SECONDS = 0.1
+_HEADLESS = ("target", "script")
 
 
 class Visit(View, frozen=True):
@@ -157,7 +158,9 @@ class RunsWithConversations(Runs):
 
 def _most_active(state: State) -> str:
     """Return the id of the run that a person most likely wants to watch."""
-    headless = [r.id for r in state.runs_in_flight() if r.claim and r.claim.destination == "target"]
+    headless = [
+        r.id for r in state.runs_in_flight() if r.claim and r.claim.destination in _HEADLESS
+    ]
     for run_id in reversed(headless or state.reserved or state.in_flight or state.runs):
         return run_id
     raise NotFound(

@@ -10,10 +10,10 @@ from msgspec.structs import asdict
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.logins import Deferred
 from pactive_core.model.events.runs import RunEvent
+from pactive_core.model.events.worktree import is_within
 from pactive_core.model.events.worktree_steps import worktree_in
 from pactive_core.model.explain.steps import claims_in
 from pactive_core.model.explain.views import RunView
-from pactive_core.model.worktrees.folders import is_within
 from pactive_core.runtime.transcripts.files import TranscriptEntry
 from pactive_core.runtime.transcripts.writer import FULL
 

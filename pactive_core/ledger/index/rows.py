@@ -24,6 +24,7 @@ from pactive_core.ledger.index.pages import AFTER_ALL_KEYS, Numbers, Range, Row,
 from pactive_core.ledger.storage import Log
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Claimed, Outcome, Released, RunEvent, Status, Triggered
+from pactive_core.model.events.usage import Usage
 from pactive_core.model.explain.steps import claim_in, usage_in
 from pactive_core.model.runs.totals import Totals
 
@@ -145,9 +146,9 @@ def _add_run(rows: dict[str, Numbers], old: Steps, new: Steps) -> None:
     offset, trigger = (old or new)[0]
     before, after = [step for _, step in old], [step for _, step in old + new]
     if claim := claim_in(before):
-        _count(rows, claim, (offset, *map(neg, Totals.of_turn(usage_in(before)))))
+        _count(rows, claim, (offset, *map(neg, _totals(claim, before))))
     if claim := claim_in(after):
-        _count(rows, claim, (offset, *Totals.of_turn(usage_in(after))))
+        _count(rows, claim, (offset, *_totals(claim, after)))
     for _, step in new:
         if isinstance(step, Outcome) and isinstance(trigger, Triggered):
             for group in trigger.groups:
@@ -155,6 +156,11 @@ def _add_run(rows: dict[str, Numbers], old: Steps, new: Steps) -> None:
         elif isinstance(step, Claimed) and step is not claim:
             # Had it been indexed before its release, it would have left its offset too.
             _count(rows, step, (offset, *Totals()))
+
+
+def _totals(claim: Claimed, steps: list[RunEvent]) -> Totals:
+    """A script is known to have used no tokens, so it does not count as unreported."""
+    return Totals.of_turn(Usage() if claim.destination == "script" else usage_in(steps))
 
 
 def _count(rows: dict[str, Numbers], claim: Claimed, numbers: Numbers) -> None:

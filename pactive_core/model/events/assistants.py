@@ -32,6 +32,10 @@ class Binding(Record, frozen=True):
     settings: RunSettings = NO_SETTINGS
 
 
+class Script(Binding, frozen=True):
+    """A task's own command, as the target of its runs."""
+
+
 class Declarer(Record, frozen=True):
     """The file that declares a task, the task's name there, and its timing as written."""
 
@@ -167,6 +171,7 @@ class AssistantRemoved(AssistantEvent, frozen=True, kw_only=True):
             state.drop_task(task)
         del state.assistant_ids[state.assistants.pop(self.assistant_id).name]
         state.notes.pop(self.assistant_id, None)
+        state.pause_ends.pop(self.assistant_id, None)
         for react in state.reactions.assistant_removed:
             react(state, self.assistant_id)
 

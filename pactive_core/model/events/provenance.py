@@ -85,3 +85,23 @@ def chain_key(chain_id: str | None) -> str:
 def outside(room: Room | None) -> Room | None:
     """Return the room, unless what is written there is the owner's word."""
     return room if room and not room.owner else None
+
+
+class Followed(Record, frozen=True):
+    """The `ok` run of another task, after which a run comes. It is false if there is none."""
+
+    run_id: str = ""
+    answer: str = ""
+    file: str | None = None
+    """Where the whole of a long answer is. `answer` is then its start."""
+    checkout: str | None = None
+    base: str | None = None
+    """If it had a worktree: its repository, and its branch or else the commit that it worked on."""
+    missed: int = 0
+    """How many earlier runs it also stands for."""
+
+    def __bool__(self) -> bool:
+        return bool(self.run_id)
+
+
+NOT_FOLLOWING = Followed()

@@ -56,12 +56,16 @@ class Paused(Event, frozen=True, kw_only=True):
 
     assistant_id: str | None = None
     task_id: str | None = None
+    ends_at: Instant | None = None
 
     def apply(self, state: "State") -> None:
         for task in _tasks_under(state, self):
             if not state.is_paused(task):
                 task.paused_at = self.at
         state.pausable(self.assistant_id, self.task_id).paused = True
+        state.pause_ends.pop(key := self.task_id or self.assistant_id or "", None)
+        if self.ends_at:
+            state.pause_ends[key] = self.ends_at
 
 
 class Resumed(Event, frozen=True, kw_only=True):
@@ -69,6 +73,8 @@ class Resumed(Event, frozen=True, kw_only=True):
     task_id: str | None = None
     next_due_at: dict[str, Instant | None] = {}
     """The recurring tasks that skip what they missed, with their next times."""
+    by_time: bool = False
+    """Whether the pause had reached its end. No back-off or usage limit ends with it."""
 
     def apply(self, state: "State") -> None:
         pausable = state.pausable(self.assistant_id, self.task_id)
@@ -77,8 +83,10 @@ class Resumed(Event, frozen=True, kw_only=True):
                 task.resumed_at = self.at
         pausable.paused = False
         state.restored_at = state.restored_at if state.paused else None
-        state.forget_back_off(self.assistant_id, self.task_id)
-        state.lift_holds(self.assistant_id, self.at)
+        state.pause_ends.pop(self.task_id or self.assistant_id or "", None)
+        if not self.by_time:
+            state.forget_back_off(self.assistant_id, self.task_id)
+            state.lift_holds(self.assistant_id, self.at)
         state.retime(self.next_due_at, self.at)
 
 
@@ -132,7 +140,7 @@ class Erasing(Event, frozen=True, kw_only=True):
     runs: tuple[str, ...] = ()
     """The open runs whose prompt or check output changes."""
     answers: tuple[str, ...] = ()
-    """The open runs whose answer changes."""
+    """The runs whose answer changes, and has yet to be passed on."""
     notes: tuple[str, ...] = ()
     ended: tuple[str, ...] = ()
     """The ended tasks that change, which a corrected clock could bring back."""
@@ -148,6 +156,8 @@ class Erasing(Event, frozen=True, kw_only=True):
             run.requested_at = None  # A run that a person waits for would pass its task's pause.
         for run_id in state.runs.keys() & self.answers:
             state.runs[run_id].passed_on = True
+        for task in state.tasks.values() if self.answers else ():
+            task.owed = tuple(each for each in task.owed if each.run_id not in self.answers)
         for task_id in state.ended.keys() & self.ended:
             state.ended[task_id].task.paused = True
         state.queue_index = None

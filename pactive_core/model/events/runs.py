@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import Struct
 
-from pactive_core.model.events.assistants import Binding, NoteLeft
+from pactive_core.model.events.assistants import Assistant, Binding, NoteLeft
 from pactive_core.model.events.base import Event, add_to_window
+from pactive_core.model.events.following import pass_on
 from pactive_core.model.events.provenance import (
+    NOT_FOLLOWING,
     Conversation,
+    Followed,
     Heard,
     Room,
     Sender,
@@ -23,7 +26,7 @@ from pactive_core.model.events.results import FailedTask, Result
 from pactive_core.model.events.results import Status as Status
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
-from pactive_core.model.events.tasks import Checks, Task
+from pactive_core.model.events.tasks import Checks, Notify, Seen, Task
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.events.worktree import Worktree
 from pactive_core.model.records import Instant, Record
@@ -34,7 +37,7 @@ if TYPE_CHECKING:
 
 Source = Literal["task", "idle", "message", "inbox"]
 Custody = Literal["process", "poll", "deadline"]
-DestinationKind = Literal["target", "session", "outbox"]
+DestinationKind = Literal["target", "session", "outbox", "script"]
 Refusal = Literal["unreachable", "busy", "input-pending"]
 LimitReason = Literal["usage-limit", "overloaded", "offline", "login"]
 Phase = Literal["waiting", "claimed", "delivered", "answered"]
@@ -107,7 +110,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     """The notes that its claim took."""
     artifacts: tuple[Artifact, ...] = ()
     answer: "Answered | None" = None
-    """A message's answer, kept until its sender has been told."""
+    """Its answer, kept for a message's sender and for the tasks that run after its own."""
     is_for_posting: bool = False
     """Whether `State.posts_answer` held at the claim, and so whether the prompt said so."""
     passed_on: bool = False
@@ -125,8 +128,18 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     """What its turns used that a limit ended."""
     plain_folder: str | None = None
     """Its folder, once that was found to be in no git repository."""
+    seen: Seen | None = None
+    difference: str = ""
+    """What its `--on-change` command printed, and how that differs from its task's last."""
+    file_prompt: str = ""
+    must_answer: bool = False
     task_name: str | None = None
     """The name of its task, once that has ended."""
+
+    @property
+    def is_script(self) -> bool:
+        """Whether it is in flight as a script, and so in no agent's hands."""
+        return self.claim is not None and self.claim.destination == "script"
 
     @property
     def is_unsent(self) -> bool:
@@ -148,8 +161,8 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
         self.notes = ()
         state.refresh_room(self)
 
-    def pass_checks(self, at: datetime, output: str) -> None:
-        self.passed, self.check_output = at, output
+    def pass_checks(self, at: datetime) -> None:
+        self.passed = at
         self.requested_at = self.requested_at and at  # The person waited for the checks.
 
     def add_wait_reason(self, reason: str) -> None:
@@ -203,6 +216,10 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     origin: Origin | None = None
     tests: Checks | None = None
     settings: RunSettings = NO_SETTINGS
+    script: StoredCommand | None = None
+    notify: Notify = "always"
+    must_answer: bool = False
+    follows: Followed = NOT_FOLLOWING
     worktree: Worktree | None = None
     """An earlier run's worktree, which is made again so that this run goes on with its branch."""
     continues: Conversation | None = None
@@ -215,6 +232,11 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     preempts: bool = False
     by_hand: bool = False
     """Whether a person waits for it in `pactive run`."""
+
+    @property
+    def answer_of(self) -> str | None:
+        """The run whose answer it holds a copy of."""
+        return self.follows.run_id or None
 
     @property
     def is_from_outside(self) -> bool:
@@ -262,6 +284,8 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
             task.fired_due_at = latest
             task.next_due_at = self.next_due_at
             task.retry_of, task.attempt = None, self.attempt
+            if task.owed and not self.retry_of:
+                task.owed = tuple(each for each in task.owed if each.run_id != self.answer_of)
         elif self.source == "idle" and self.origin and self.origin.session_id in state.sessions:
             state.sessions[self.origin.session_id].idle_runs += 1
 
@@ -315,27 +339,32 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         run.claimed_at = at
         run.deadline = self.deadline
         run.custody = self.custody
-        run.target, run.login_id = assistant.target, assistant.login_id
+        defined = state.definition_of(run)
+        if self.destination == "script":
+            run.target = state.script_of(run)
+        else:
+            run.target, run.login_id = assistant.target, assistant.login_id
+            self._count_toward_limits(state)
         run.conversation_at_claim = run.conversation
         if run.trigger.room and not run.begun:
             run.is_for_posting = state.posts_answer(run.trigger.room, run.trigger.sender)
         if self.notes:  # A repair may have dropped one, and the claim stands without it.
             waiting = state.notes.get(self.assistant_id, {})
             run.notes = tuple(waiting.pop(key) for key in self.notes if key in waiting)
-        add_to_window(state.claims, at, HOUR)
-        add_to_window(assistant.claims, at, HOUR)
-        if self.paced:
-            for paced in (state.paced, assistant.paced):
-                add_to_window(paced, (at, self.task_id or self.assistant_id), HOUR)
         if (task := state.tasks.get(self.task_id or "")) and not run.begun:
             task.handovers += 1
             task.sent_due_at = task.fired_due_at
-        if checks := task.spec.tests if task else run.trigger.tests:
-            run.done = checks.done
+        run.done, run.must_answer = (defined.tests or Checks()).done, defined.must_answer
         if live := state.worktrees.get(run.id):
             live.is_watched = self.by_hand
         if self.session_id and (session := state.sessions.get(self.session_id)):
             session.run_id = self.run_id
+
+    def _count_toward_limits(self, state: "State") -> None:
+        for counted in (state, state.assistants[self.assistant_id]):
+            add_to_window(counted.claims, self.at, HOUR)
+            if self.paced:
+                add_to_window(counted.paced, (self.at, self.task_id or self.assistant_id), HOUR)
 
 
 class Released(RunEvent, frozen=True, kw_only=True):
@@ -348,7 +377,7 @@ class Released(RunEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         run, assistant = state.runs[self.run_id], state.assistants.get(self.assistant_id)
         for counted in (state, assistant) if assistant else (state,):
-            if (at := run.claimed_at) and at in counted.claims:
+            if (at := None if run.is_script else run.claimed_at) and at in counted.claims:
                 counted.claims.remove(at)
             if at and (entry := (at, run.task_id or run.assistant_id)) in counted.paced:
                 counted.paced.remove(entry)
@@ -390,7 +419,7 @@ class Delivered(RunEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
         run.phase, run.conversation = "delivered", self.conversation_id or run.conversation
-        if assistant := state.assistants.get(self.assistant_id):
+        if (assistant := state.assistants.get(self.assistant_id)) and not run.is_script:
             assistant.delivered_at = self.at
         # A person's prompt may have come between the claim and the arrival.
         if run.claim and (session := state.sessions.get(run.claim.session_id or "")):
@@ -413,8 +442,7 @@ class Answered(RunEvent, frozen=True, kw_only=True):
         run.detail, run.denied_tools = self.detail, self.denied_tools
         if self.silent:
             run.silence = "no-reply" if self.text.strip() else "empty"
-        if run.trigger.sender:
-            run.answer = self
+        run.answer = self
         run.custody = run.deadline = None  # Any process may close it now.
         assistant = state.assistants.get(self.assistant_id)
         if assistant and run.target and run.target == assistant.target:
@@ -461,17 +489,23 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             return
         if self.usage:
             spend(state, self, self.usage)
+        if not (run.is_script if run.claim else state.script_of(run)):
+            self._update_limits(state, assistant, run)
+        if self.status in SUCCESSES:
+            state.ended_failing.pop(self.task_id or "", None)
+        if task := state.tasks.get(self.task_id or ""):
+            self._update_task(state, task, run)
+        if self.task_id in state.followers:
+            is_over = self.task_id not in state.tasks and bool(task or run.trigger.retry_of)
+            pass_on(state, run, self, was_last=is_over and self.status in SUCCESSES)
+
+    def _update_limits(self, state: "State", assistant: Assistant, run: Run) -> None:
         if self.reason == RESTORED and not run.claim and self.at - run.latest_due_at < HOUR:
             sent_at = min(self.at, run.latest_due_at)  # If it was sent, it counts toward limits.
             add_to_window(state.claims, sent_at, HOUR)
             add_to_window(assistant.claims, sent_at, HOUR)
-        if self.status in SUCCESSES:
-            assistant.failed_at = None
-            state.ended_failing.pop(self.task_id or "", None)
-        elif self.status in FAILURES:
-            assistant.failed_at = self.at
-        if task := state.tasks.get(self.task_id or ""):
-            self._update_task(state, task, run)
+        if self.status in (*SUCCESSES, *FAILURES):
+            assistant.failed_at = self.at if self.status in FAILURES else None
 
     def _update_task(self, state: "State", task: Task, run: Run) -> None:
         task.last_result = Result(self.status, self.reason, self.at)
@@ -480,9 +514,11 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
                 task.next_due_at = None
             task.failures, task.failed_at, task.is_failing = 0, None, False
             task.succeeded_at = task.succeeded_at and self.at
+            task.seen = run.seen if run.seen and run.claim else task.seen
         elif self.status in FAILURES:
             task.failures, task.failed_at, task.is_failing = task.failures + 1, self.at, True
         task.run_id, task.retry_of = None, self.run_id if self.retry else None
+        task.retry_follows = run.trigger.follows if self.retry else NOT_FOLLOWING
         if task.spent:
             was_too_late = self.status == "stale" or self.reason == CLOCK_CORRECTED
             state.end_task(task, self.at, by_the_clock=was_too_late or task.is_past_its_end)

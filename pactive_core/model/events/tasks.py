@@ -1,16 +1,17 @@
 """Tasks: what to say, and when."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import Struct
 
 from pactive_core.model.events.assistants import DeclaredTask, Declarer
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.provenance import Room, chain_key
+from pactive_core.model.events.provenance import NOT_FOLLOWING, Followed, Room, chain_key
 from pactive_core.model.events.results import Result
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
+from pactive_core.model.events.untimed import After, Manual
 from pactive_core.model.records import Instant, Record
 from pactive_core.model.time.recurrence import Once, Rule
 
@@ -18,11 +19,32 @@ if TYPE_CHECKING:
     from pactive_core.model.state import State
 
 
+Notify = Literal["always", "trouble", "never"]
+
+
 class Checks(Record, frozen=True):
-    """A task's commands: the check before a run is sent, and the done test after its answer."""
+    """What is run or read before a task's run is sent. The done test also follows its answer."""
 
     check: StoredCommand | None = None
     done: StoredCommand | None = None
+    on_change: StoredCommand | None = None
+    prompt_file: str | None = None
+
+    @property
+    def commands(self) -> tuple[StoredCommand, ...]:
+        return tuple(filter(None, (self.check, self.done, self.on_change)))
+
+    @property
+    def watched(self) -> tuple[object, ...]:
+        """What the output of `on_change` depends on, as far as the task says."""
+        return (self.on_change.argv, self.on_change.cwd) if self.on_change else ()
+
+
+class Seen(Record, frozen=True):
+    """What a run's `--on-change` command printed."""
+
+    run_id: str
+    output: str
 
 
 class TaskSpec(Record, frozen=True):
@@ -30,7 +52,7 @@ class TaskSpec(Record, frozen=True):
 
     prompt: str
     when: str
-    rule: Rule
+    rule: Rule | Manual | After
     timezone: str
     name: str | None = None
     grace_seconds: int | None = None
@@ -54,6 +76,19 @@ class TaskSpec(Record, frozen=True):
     awaits: str | None = None
     """Of a follow-up: the message whose answer ends it."""
     settings: RunSettings = NO_SETTINGS
+    script: StoredCommand | None = None
+    """What it runs in place of an agent. With this or a prompt file, `prompt` is empty."""
+    notify: Notify = "always"
+    must_answer: bool = False
+
+    @property
+    def may_skip(self) -> bool:
+        """Whether a command may find that a run has nothing to do."""
+        return bool(self.tests and self.tests.commands)
+
+    @property
+    def has_times(self) -> bool:
+        return not isinstance(self.rule, Manual | After)
 
     @property
     def chain(self) -> str | None:
@@ -71,7 +106,7 @@ class TaskSpec(Record, frozen=True):
     @property
     def is_paced(self) -> bool:
         """Whether it could take much of an hourly limit, all day or in the hours that it runs."""
-        return self.rule.per_hour > 4 or self.rule.frequent
+        return (self.rule.per_hour > 4 or self.rule.frequent) and not self.script
 
     def is_once_after(self, instant: datetime) -> bool:
         return isinstance(self.rule, Once) and self.rule.at > instant
@@ -122,11 +157,25 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     """When a round last found it past its `--expect`, with a run on its way."""
     paused_at: datetime | None = None
     """When its last pause began, unless it was made during that pause."""
+    owed: tuple[Followed, ...] = ()
+    """The runs of the task that it follows for which it has yet to have one, oldest first."""
+    is_owed_from_pause: bool = False
+    """Whether the last of those came while it was paused."""
+    follows_no_more: bool = False
+    """Whether the task that it follows has had its last run."""
+    retry_follows: Followed = NOT_FOLLOWING
+    """What the run in `retry_of` came after."""
+    seen: Seen | None = None
+    """What its last successful run saw."""
 
     @property
     def spent(self) -> bool:
         """Whether no further run will be triggered."""
-        return not self.retry_of and (self.next_due_at is None or self.out_of_times)
+        if self.retry_of or self.out_of_times:
+            return not self.retry_of
+        if self.spec.has_times:
+            return self.next_due_at is None
+        return self.follows_no_more and not self.owed
 
     @property
     def is_past_its_end(self) -> bool:
@@ -168,12 +217,7 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
         names = state.assistants[self.assistant_id].task_ids
         if task := state.tasks.get(self.task_id):
             names.pop(task.spec.name or "", None)
-            if task.spec.tests != self.task.tests:
-                task.quiet_checks = 0
-                if run := state.runs.get(task.run_id or ""):
-                    run.passed, run.check_output = None, ""
-            task.spec, task.runs_early = self.task, False
-            task.next_due_at = self.next_due_at
+            self._redefine(state, task)
         else:
             task = Task(self.task_id, self.assistant_id, self.task, self.next_due_at)
             state.tasks[task.id] = task
@@ -189,14 +233,30 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
                 until.at if until else None,
             )
         if checks := self.task.tests:
-            state.note_env_files(checks.check, checks.done)
-        state.note_env_files(self.task.settings.setup)
+            state.note_env_files(*checks.commands)
+        state.note_env_files(self.task.settings.setup, self.task.script)
+        if isinstance(self.task.rule, After):
+            state.followers.setdefault(self.task.rule.task_id, {})[task.id] = None
         if self.task.name:
             names[self.task.name] = task.id
         if self.task.awaits:
             state.follow_ups[self.task.awaits] = task.id
         if self.chain_runs:
             state.lengthen_chain(self.task.chain, self.chain_runs)
+
+    def _redefine(self, state: "State", task: Task) -> None:
+        old, new = task.spec, self.task
+        if old.tests != new.tests:
+            task.quiet_checks = 0
+            if run := state.runs.get(task.run_id or ""):
+                run.passed, run.check_output = None, ""
+            if (old.tests or Checks()).watched != (new.tests or Checks()).watched:
+                task.seen = None
+        if isinstance(old.rule, After) and old.rule != new.rule:
+            state.unfollow(task)
+            task.owed = task.owed if old.rule.follows_the_same(new.rule) else ()
+            task.follows_no_more = False
+        task.spec, task.runs_early, task.next_due_at = new, False, self.next_due_at
 
 
 class Unscheduled(TaskEvent, frozen=True, kw_only=True):

@@ -8,6 +8,7 @@ from pactive_core.model.events.provenance import (
     heard_key,
 )
 from pactive_core.model.events.runs import RunEvent
+from pactive_core.model.events.tasks import Checks, Seen
 from pactive_core.model.records import Instant
 
 if TYPE_CHECKING:
@@ -99,23 +100,40 @@ class Unreserved(RunEvent, frozen=True, kw_only=True):
 
 class Checked(RunEvent, frozen=True, kw_only=True):
     phases = ("waiting", "answered")
-    test: Literal["check", "done"]
+    test: Literal["check", "done", "on-change", "prompt-file"]
     exit_code: int | None
     passed: bool = False
     """With this result, the run may go on."""
     output: str = ""
     stderr: str = ""
+    difference: str = ""
+    """How the output of `--on-change` differs from what its task's last success saw."""
+
+    @property
+    def found_nothing(self) -> bool:
+        """Whether a check or `--on-change` says that the run has nothing to do."""
+        if self.test == "on-change":
+            return self.exit_code == 0 and not self.difference
+        return self.test == "check" and self.exit_code == 1
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
         run.reserved = None
         state.reserved.pop(run.id, None)
+        if self.test == "check":
+            run.check_output = self.output
+        elif self.test == "on-change":
+            run.seen, run.difference = Seen(run.id, self.output), self.difference
+        elif self.test == "prompt-file":
+            run.file_prompt = self.output
         if self.passed and run.claim:
             run.done, run.denied_tools = None, ()
         elif self.passed:
-            run.pass_checks(self.at, self.output)
-        if self.test == "check" and (task := state.task_of(run)):
-            task.quiet_checks = task.quiet_checks + 1 if self.exit_code == 1 else 0
+            run.pass_checks(self.at)
+        if self.test in ("check", "on-change") and (task := state.task_of(run)):
+            is_last = self.test == "on-change" or not (task.spec.tests or Checks()).on_change
+            if self.found_nothing or is_last or self.exit_code:
+                task.quiet_checks = task.quiet_checks + 1 if self.found_nothing else 0
 
 
 EVENTS = Merged | Appended | Requested | Blocked | Queued | Unreachable | Unreserved | Checked

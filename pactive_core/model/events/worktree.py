@@ -20,3 +20,8 @@ class Worktree(Record, frozen=True):
     """The commit at which the branch began."""
     env: dict[str, str]
     """The variables with which git is found, and finds its settings."""
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Return whether a real path is the folder, or lies under it."""
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")

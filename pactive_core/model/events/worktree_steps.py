@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 from msgspec import Struct
 
+from pactive_core.model.events.following import note_branch
 from pactive_core.model.events.runs import RunEvent
+from pactive_core.model.events.tasks import Notify
 from pactive_core.model.events.worktree import Worktree
 
 if TYPE_CHECKING:
@@ -32,9 +34,9 @@ class WorktreePlanned(RunEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         live = LiveWorktree(self, is_watched=self.run_id not in state.runs)  # As in `open`.
         if task := state.tasks.get(self.task_id or ""):
-            live.task_name = task.spec.name
+            live.task_name, live.notify = task.spec.name, task.spec.notify
         elif run := state.runs.get(self.run_id):
-            live.task_name = run.task_name
+            live.task_name, live.notify = run.task_name, run.trigger.notify
         state.worktrees[self.run_id] = live
 
 
@@ -45,6 +47,7 @@ class LiveWorktree(Struct):
     is_ready: bool = False
     is_watched: bool = False
     """Whether a person waits for it, and so needs no notice."""
+    notify: Notify = "always"
     task_name: str | None = None
     """For its notice, by which time the task may have ended."""
 
@@ -63,7 +66,7 @@ class WorktreeReady(RunEvent, frozen=True, kw_only=True):
         if run := state.runs.get(self.run_id):
             run.reserved = None
             state.reserved.pop(run.id, None)
-            run.pass_checks(self.at, run.check_output)
+            run.pass_checks(self.at)
 
 
 class WorktreeClosed(RunEvent, frozen=True, kw_only=True):
@@ -85,7 +88,9 @@ class WorktreeClosed(RunEvent, frozen=True, kw_only=True):
         return (self.LEFT_WORK,) if self.has_branch or self.kept else ()
 
     def apply(self, state: "State") -> None:
-        del state.worktrees[self.run_id]
+        live = state.worktrees.pop(self.run_id)
+        if self.has_branch:
+            note_branch(state, self.run_id, self.task_id, live.worktree.branch)
 
 
 def worktree_in(steps: Sequence[RunEvent]) -> Worktree | None:

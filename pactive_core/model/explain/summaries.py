@@ -54,6 +54,7 @@ def assistant_views(
             soonest.get(a.id),
             a.delivered_at,
             reason_of(a),
+            paused_until=state.paused_until(a.id),
         )
         for a in assistants
     ]

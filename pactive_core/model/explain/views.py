@@ -1,7 +1,7 @@
 """The views of assistants, tasks, runs and config that the library returns."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.provenance import Room, Sender
 from pactive_core.model.events.runs import Artifact, Run, RunEvent, Source, Status
 from pactive_core.model.events.settings import NO_SETTINGS, Access
-from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.events.tasks import Notify, Task, TaskSpec
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.records import View
 from pactive_core.model.state import State
@@ -45,6 +45,8 @@ class AssistantView(View, frozen=True):
     reason: str | None
     """Why its work waits: `paused`, also under `pause --all`, or why its oldest run waits."""
     warnings: tuple[str, ...] = ()
+    paused_until: datetime | None = None
+    """When the pauses that hold it end, if they all do."""
 
 
 class TaskView(View, frozen=True, kw_only=True):
@@ -74,7 +76,14 @@ class TaskView(View, frozen=True, kw_only=True):
     folder: str | None = None
     check: bool = False
     done: bool = False
+    on_change: bool = False
+    script: bool = False
     """Whether the task has these commands. `pactive export` shows them."""
+    prompt_file: str | None = None
+    notify: Notify = "always"
+    must_answer: bool = False
+    paused_until: datetime | None = None
+    """When the pauses that hold it end, if they all do."""
     retries: int = 0
     expect_seconds: int | None = None
     outbound: bool = False
@@ -167,6 +176,8 @@ def coming_due_at(state: State, task: Task, now: datetime) -> datetime | None:
     due, spec = task.next_due_at, task.spec
     if due is None or (task.run_id and task.spent):
         return None
+    if state.pause_ends and (end := state.paused_until(task.assistant_id, task)) and end > due:
+        return spec.after(end - timedelta.resolution) if spec.recurs else end
     if due > now or not spec.recurs or state.can_fire(task):
         return due
     run = state.runs.get(task.run_id or "")
@@ -211,6 +222,8 @@ def task_view(
         view = replace(
             view, last_status=last.status, last_reason=last.reason, last_closed_at=last.at
         )
+    if is_held and state.pause_ends:
+        view = replace(view, paused_until=state.paused_until(task.assistant_id, task))
     return _with_options(view, spec)
 
 
@@ -226,6 +239,7 @@ def _with_options(view: TaskView, spec: TaskSpec) -> TaskView:
         view = replace(view, session_id=origin.session_id, folder=origin.folder)
     if checks := spec.tests:
         view = replace(view, check=bool(checks.check), done=bool(checks.done))
+        view = replace(view, on_change=bool(checks.on_change), prompt_file=checks.prompt_file)
     if (settings := spec.settings) != NO_SETTINGS:
         view = replace(
             view,
@@ -252,6 +266,9 @@ def _with_options(view: TaskView, spec: TaskSpec) -> TaskView:
         retries=spec.retries,
         expect_seconds=spec.expect_seconds,
         outbound=spec.outbound,
+        script=spec.script is not None,
+        notify=spec.notify,
+        must_answer=spec.must_answer,
         declared_in=spec.declarer and spec.declarer.file,
     )
 

@@ -38,7 +38,7 @@ def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Ite
     elif wait := first_wait_reason(given):
         yield f"it will be held ({wait.reason}): {advice(state, wait, given.assistant, task)}"
     yield from _rate_over_limits(given, task)
-    gap = config.MIN_INTERVAL.of(state, given.assistant)
+    gap = 0 if task.spec.script else config.MIN_INTERVAL.of(state, given.assistant)
     if _recurs_within(task, gap):
         yield f"{config.MIN_INTERVAL.name} keeps its runs {spoken(gap)} apart (min-interval)"
     destination = destination_of(state, task)
@@ -46,7 +46,7 @@ def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Ite
         yield from _about_settings(task.spec.settings, destination)
     if isinstance(destination, WaitReason):
         yield f"it has nowhere to go: {advice(state, destination, given.assistant, task)}"
-    if silence := tick_silence(destination, now, ticks):
+    if task.spec.rule.kind != "manual" and (silence := tick_silence(destination, now, ticks)):
         yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
     if isinstance(destination, Binding) and 0 < (task.spec.grace_seconds or 0) < 60:
         yield "cron ticks once a minute, so with a --grace under that its runs may all be stale"
@@ -105,6 +105,13 @@ def about_disabling(state: State, assistant: Assistant) -> Iterator[str]:
         yield f"{counted(len(running), 'task')} will still run ({named}). To stop that: {pause}"
 
 
+def about_cancelling(state: State, task: Task) -> Iterator[str]:
+    """Yield a warning if tasks run after one that was just cancelled."""
+    if names := [each.spec.name or each.id for each in state.followers_of(task.id)]:
+        again = f", until a task is named {task.spec.name} again" if task.spec.name else ""
+        yield f"what runs after it will have no more runs{again}: {', '.join(names)}"
+
+
 def advice(state: State, wait: WaitReason, assistant: Assistant, task: Task | None) -> str:
     from pactive_core.model.explain.why import in_words  # Most changes need no advice.
 
@@ -114,7 +121,7 @@ def advice(state: State, wait: WaitReason, assistant: Assistant, task: Task | No
 
 def _rate_over_limits(given: GuardInput, task: Task) -> Iterator[str]:
     rule = task.spec.rule
-    if rule.per_hour <= 1 or task.spec.tests:  # A run that a check ends is not counted.
+    if rule.per_hour <= 1 or task.spec.may_skip or task.spec.script:  # Those may not count.
         return
     most = min(rule.per_hour, task.spec.times or rule.per_hour)
     for key, reason in (config.GLOBAL_LIMIT, "global-limit"), (config.HOURLY_LIMIT, "hourly-limit"):

@@ -8,6 +8,7 @@ from pactive_core.model.events.root import RESTORED_IN_WORDS
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
+from pactive_core.model.events.untimed import After
 from pactive_core.model.explain.views import RunView, coming_due_at
 from pactive_core.model.records import ERASED, View
 from pactive_core.model.runs.destination import (
@@ -25,6 +26,9 @@ from pactive_core.model.text.limits import command_line, shell_word, visible
 
 _KEYS = {guard.reason: guard.key for guard in GUARDS if guard.key}
 _SENTENCES = {
+    "after": "it runs after each ok run of the task that it follows",
+    "after-ended": "the task that it follows has ended; schedule or retry that, or cancel this",
+    "manual": "it runs only when a person runs it",
     "assistant-disabled": "no person asked for it, and {name} is disabled",
     "ambiguous": "it may have arrived; it closes on more evidence, or at its deadline",
     "awaiting-session": "nothing holds it; its session takes it next",
@@ -70,7 +74,10 @@ def why_task_waits(state: State, task: Task, now: datetime) -> WaitReason:
     if task.spec.proposed:
         return WaitReason("proposed")
     if state.is_paused(task):
-        return WaitReason("paused")
+        return WaitReason("paused", state.paused_until(task.assistant_id, task))
+    if not (task.spec.has_times or task.owed or task.retry_of):
+        is_stranded = isinstance(rule := task.spec.rule, After) and rule.task_id not in state.tasks
+        return WaitReason("after-ended" if is_stranded else task.spec.rule.kind)
     due = max(now, coming_due_at(state, task, now) or now)
     # A guard that time will lift may well be lifted, or renewed, by the time the task is due.
     if wait := first_wait_reason(GuardInput.for_task(state, task, due)):
@@ -121,9 +128,10 @@ def in_words(
         folder, host = task.spec.origin.folder, task.spec.origin.host
         launch = command_line("--assistant", name, host)
         return f"{detail} ({folder})", f"cd {shell_word(folder)} && {launch}"
-    action = {
+    action: tuple[str, ...] | None = {
         "assistant-disabled": ("assistant", "enable", name, "--confirm"),
         "awaiting-tick": ("tick",),
+        "manual": ("run", task.id if task else ""),
         "no-target": ("assistant", "bind", name, "--host", "claude", "--confirm"),
         "unreachable": ("doctor",),
         "login": ("resume", "--assistant", name),

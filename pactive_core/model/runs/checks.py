@@ -1,10 +1,13 @@
-"""A task's checks: `--check` before the claim, and `--done` before it and after the turn."""
+"""A task's checks, which run before the claim. The done test also runs after the turn."""
 
 from datetime import datetime, timedelta
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from pactive_core.model import config
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Reserved, Run
+from pactive_core.model.events.runs import Reserved, Run, Status
 from pactive_core.model.events.tasks import Checks
 from pactive_core.model.events.waiting import Checked, Unreserved
 from pactive_core.model.runs import outcome
@@ -17,6 +20,36 @@ STDERR_CHARACTERS = 2000
 _FRESH_FOR = timedelta(seconds=90)
 
 
+class Results(Struct, frozen=True):
+    """How a run's checks ended. None is for one that it lacks, or that another made needless."""
+
+    done: Finished | None = None
+    check: Finished | None = None
+    on_change: Finished | None = None
+    difference: str = ""
+    prompt_file: Finished | None = None
+
+    def in_order(self) -> list[tuple[str, Finished]]:
+        tests = "done", "check", "on-change", "prompt-file"
+        results = self.done, self.check, self.on_change, self.prompt_file
+        return [(test, each) for test, each in zip(tests, results, strict=True) if each]
+
+    @property
+    def ending(self) -> tuple[Status, str, str | None] | None:
+        """The status, reason and detail with which they close a waiting run, if they do."""
+        for test, result in reversed(self.in_order()):
+            code = result.exit_code
+            if test == "done" and code is not None:
+                return None if code else ("noop", "already-done", None)
+            if test == "check" and code == 1:
+                return "noop", "nothing-to-do", None
+            if code != 0:
+                return "failed", *ending_of(test, result)
+            if test == "on-change" and not self.difference:
+                return "noop", "nothing-to-do", "nothing has changed"
+        return None
+
+
 def needs_checks(state: State, run: Run, now: datetime) -> bool:
     """Return whether the run's checks must run before it goes. A result holds only briefly."""
     is_fresh = run.passed and abs(now - run.passed) <= _FRESH_FOR
@@ -27,7 +60,7 @@ def needs_checks(state: State, run: Run, now: datetime) -> bool:
 def before_the_turn(state: State, run: Run) -> Checks:
     """Return a waiting run's checks. A worktree has its first done test only once."""
     checks, live = state.checks_of(run) or Checks(), state.worktrees.get(run.id)
-    return Checks(check=checks.check) if live and live.is_ready else checks
+    return replace(checks, done=None) if live and live.is_ready else checks
 
 
 def timeout_of(state: State, run: Run) -> int:
@@ -64,36 +97,39 @@ def reserve_done_tests(change: Change, assistant_id: str | None) -> list[tuple[R
     return [reserve(change, run) for run in over if run.done and not (run.reserved or run.stopping)]
 
 
-def record_results(
-    change: Change,
-    reserved: Reserved,
-    checks: Checks,
-    done: Finished | None,
-    check: Finished | None,
-) -> None:
+def record_results(change: Change, reserved: Reserved, checks: Checks, results: Results) -> None:
     """Record how a run's checks ended, and close the run if that decides it."""
     run = change.state.runs.get(reserved.run_id)
     if run is None or run.reserved != reserved:
         return
     if run.claim:
-        assert done
-        _judge_turn(change, run, done)
+        assert results.done
+        _judge_turn(change, run, results.done)
         return
     if checks != before_the_turn(change.state, run):  # They were edited as they ran.
         change.step(run, Unreserved)
         return
-    if done:
-        _record(change, run, "done", done, passed=check is None and bool(done.exit_code))
-    if check:
-        _record(change, run, "check", check, passed=check.exit_code == 0)
-    if check and check.exit_code == 1:
-        outcome.close_waiting(change, run, "noop", "nothing-to-do")
-    elif check and check.exit_code != 0:
-        outcome.close_waiting(change, run, "failed", *ending_of("check", check))
-    elif done and done.exit_code == 0:
-        outcome.close_waiting(change, run, "noop", "already-done")
-    elif done and done.exit_code is None:
-        outcome.close_waiting(change, run, "failed", *ending_of("done", done))
+    ending, each = results.ending, results.in_order()
+    for nth, (test, result) in enumerate(each, 1):
+        kept = {} if ending else _kept_of(test, result, results.difference)
+        _record(change, run, test, result, passed=nth == len(each) and not ending, **kept)
+    if ending:
+        outcome.close_waiting(change, run, *ending)
+
+
+def _kept_of(test: str, result: Finished, difference: str) -> dict[str, str]:
+    """Return what the run needs of a result. What is watched is kept whole, to compare with."""
+    if test == "on-change":
+        return {"output": result.stdout, "difference": _cut(difference)}
+    if test == "check":
+        return {"output": _cut(result.stdout)}
+    return {"output": result.stdout} if test == "prompt-file" else {}
+
+
+def _cut(output: str) -> str:
+    left_out = len(output) - OUTPUT_CHARACTERS
+    more = f"\n({left_out} more characters are left out)" if left_out > 0 else ""
+    return output[:OUTPUT_CHARACTERS] + more
 
 
 def _judge_turn(change: Change, run: Run, done: Finished) -> None:
@@ -113,12 +149,10 @@ def _judge_turn(change: Change, run: Run, done: Finished) -> None:
         outcome.close(change, run, "failed", "not-done", detail)
 
 
-def _record(change: Change, run: Run, test: str, result: Finished, passed: bool) -> None:
-    output = result.stdout if test == "check" and passed else ""
-    if len(output) > OUTPUT_CHARACTERS:
-        left_out = len(output) - OUTPUT_CHARACTERS
-        output = f"{output[:OUTPUT_CHARACTERS]}\n({left_out} more characters are left out)"
-    fields = {"exit_code": result.exit_code, "output": output, "stderr": _stderr(result)}
+def _record(
+    change: Change, run: Run, test: str, result: Finished, passed: bool, **kept: str
+) -> None:
+    fields = {"exit_code": result.exit_code, "stderr": _stderr(result), **kept}
     change.step(run, Checked, test=test, passed=passed, **fields)
 
 

@@ -1,10 +1,10 @@
-"""Chooses where a run goes: a session, its assistant's target, or else the outbox."""
+"""Chooses where a run goes: its task's script, a session, a target, or else the outbox."""
 
 from datetime import datetime
 
 from msgspec import Struct
 
-from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.assistants import Binding, Script
 from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Origin, Session
@@ -52,7 +52,7 @@ def destination_of(state: State, work: Run | Task) -> Destination:
     if isinstance(work, Run) and (begun := work.begun):
         target = None if begun.session_id else state.assistants[work.assistant_id].target
         return state.sessions.get(begun.session_id or "") or target or NO_SESSION
-    return destination_for(state, *route_of(state, work))
+    return state.script_of(work) or destination_for(state, *route_of(state, work))
 
 
 def _kept_from_sessions(state: State, room: Room, is_message: bool) -> WaitReason | None:
@@ -101,10 +101,20 @@ def destination_for(
 
 def slot_of(run: Run, destination: Destination) -> str:
     """Return the run's slot, which takes one run at a time. A target and its outbox share one."""
+    if isinstance(destination, Script):
+        return run.id
     return destination.id if isinstance(destination, Session) else run.assistant_id
 
 
 def busy_slots(state: State) -> set[str]:
     """Return the slots in use. A run keeps its slot during its check, so the result stays fresh."""
     runs = [state.runs[run_id] for run_id in (*state.in_flight, *state.reserved)]
-    return {it.session_id or it.assistant_id for run in runs if (it := run.claim or run.reserved)}
+    return {
+        run.id if is_script(state, run) else lease.session_id or lease.assistant_id
+        for run in runs
+        if (lease := run.claim or run.reserved)
+    }
+
+
+def is_script(state: State, run: Run) -> bool:
+    return run.is_script if run.claim else bool(state.definition_of(run).script)

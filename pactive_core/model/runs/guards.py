@@ -51,6 +51,8 @@ class Traits(Struct, frozen=True, gc=False, cache_hash=True):
     failed_at: datetime | None = None
     failures: int = 0
     """How many of its task's runs in a row have failed, the last at `failed_at`."""
+    script: bool = False
+    """It runs a script, which only a pause holds, or the back-off before a retry."""
 
     @classmethod
     def of(cls, task: Task | None, trigger: Triggered | None = None) -> "Traits":
@@ -60,10 +62,14 @@ class Traits(Struct, frozen=True, gc=False, cache_hash=True):
             spec = task.spec
             share: Share = "frequent" if spec.is_paced else "whole"
             urgent, paused = urgent or spec.urgent, task.paused or spec.proposed
+            if spec.script:
+                failed_at = task.failed_at if trigger and trigger.attempt else None
+                return cls(paused=paused, failed_at=failed_at, failures=task.failures, script=True)
             return cls(share, urgent, bool(spec.chain_id), paused, task.failed_at, task.failures)
         assert trigger
         unrequested = trigger.source in ("idle", "inbox") or bool(trigger.chain_id)
-        return cls("events" if trigger.is_from_outside else "whole", urgent, unrequested)
+        share = "events" if trigger.is_from_outside else "whole"
+        return cls(share, urgent, unrequested, script=bool(trigger.script))
 
 
 class GuardInput(Struct, frozen=True):
@@ -110,7 +116,7 @@ class GuardInput(Struct, frozen=True):
     def quiet_window(self) -> tuple[time, time] | None:
         """Return the start and end of the quiet hours, if any apply to the run."""
         window = config.QUIET_HOURS.of(self.state, self.assistant)
-        if window is None or self.traits.urgent:
+        if window is None or self.traits.urgent or self.traits.script:
             return None
         return time.fromisoformat(window[:5]), time.fromisoformat(window[6:])
 
@@ -150,7 +156,7 @@ def quiet_hours(given: GuardInput) -> datetime | None:
 def cooldown(given: GuardInput) -> datetime | None:
     seconds = config.COOLDOWN.of(given.state, given.assistant)
     ends = []
-    if seconds and given.assistant.failed_at:
+    if seconds and given.assistant.failed_at and not given.traits.script:
         ends.append(given.assistant.failed_at + timedelta(seconds=seconds))
     if seconds and given.traits.failed_at:
         ends.append(given.traits.failed_at + back_off(seconds, given.traits.failures))
@@ -215,6 +221,8 @@ GUARDS = (
 
 def first_wait_reason(given: GuardInput, guards: Iterable[Guard] = GUARDS) -> WaitReason | None:
     """Return the reason of the first guard that holds the run back."""
+    if given.traits.script:
+        guards = (guard for guard in guards if guard.holds_until in (paused, cooldown))
     for guard in guards:
         until = guard.holds_until(given) if guard.holds_run_by_hand or not given.by_hand else None
         if until and until > given.now:

@@ -36,6 +36,8 @@ def logins_of(state: "State", assistant: Assistant) -> set[str]:
 def login_in_flight(state: "State", run: Run) -> str:
     """Return the login with which a run was sent."""
     assert run.claim
+    if run.is_script:
+        return ""
     if session := state.sessions.get(run.claim.session_id or ""):
         return login_of_session(session)
     target = run.target if run.claim.destination == "target" else None

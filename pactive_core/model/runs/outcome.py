@@ -80,6 +80,8 @@ def close_by_answer(change: Change, run: Run) -> None:
         close(change, run, "ended")
     elif run.denied_tools:
         close_as_denied(change, run)
+    elif run.silence and run.must_answer:
+        close(change, run, "failed", "no-answer", run.detail or "it had to answer, and was silent")
     elif run.silence:
         close(change, run, "noop", run.silence, run.detail)
     else:

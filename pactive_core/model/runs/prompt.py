@@ -11,7 +11,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import NoteLeft
 from pactive_core.model.events.provenance import Room, Sender, outside
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.tasks import Task
+from pactive_core.model.events.tasks import Checks, Task
 from pactive_core.model.records import ERASED
 from pactive_core.model.runs.destination import may_receive
 from pactive_core.model.runs.occurrences import LATE
@@ -28,21 +28,24 @@ _KEPT = ("note_id", "assistant_id", "room", "heard", "about", "text", "session_i
 _CONTINUE = (
     "[pactive] This is pactive, the scheduler, and not a person typing. The model's service cut"
     " off your turn for the run {run}, and is back. Continue where you stopped, and do not repeat"
-    " what is done. Then give your answer, or exactly {no_reply} if there is nothing to say."
+    " what is done. Then give your answer{or_silence}."
 )
+_CHANGE = "a diff of what the task watches, since its last successful run"
+_IN_FULL = "\n(This is only its start. All of it: pactive runs show {run})"
 
 
 def compose(change: Change, run: Run) -> str:
     """Return a run's prompt: the header, the role, what features add, notes, and the run's text."""
     if run.begun:
-        return _CONTINUE.format(run=run.id, no_reply=NO_REPLY)
+        silence = "" if run.must_answer else f", or exactly {NO_REPLY} if there is nothing to say"
+        return _CONTINUE.format(run=run.id, or_silence=silence)
+    if run.is_script:
+        return run.trigger.follows.answer
     state, role = change.state, change.state.assistants[run.assistant_id].role
     why, text = _occasion(state, run, change.now)
-    header = (
-        f"[pactive] This is pactive, the scheduler, and not a person typing. {why}"
-        f" If there is nothing to say, answer exactly {NO_REPLY}."
-    )
-    found = run.check_output.strip() and as_data("what the task's check printed", run.check_output)
+    silence = f"If there is nothing to say, answer exactly {NO_REPLY}."
+    header = f"[pactive] This is pactive, the scheduler, and not a person typing. {why} "
+    header += "An answer is required." if run.must_answer else silence
     added = (part for hook in change.hooks.prompt_parts for part in hook(state, run))
     parts = (
         header,
@@ -51,9 +54,20 @@ def compose(change: Change, run: Run) -> str:
         *added,
         *_quoted_notes(run.notes),
         text,
-        found,
+        *_quoted_inputs(state, run),
     )
     return "\n\n".join(filter(None, parts))
+
+
+def _quoted_inputs(state: State, run: Run) -> Iterator[str]:
+    """Yield the answer that the run follows, and what its task's commands found."""
+    if follows := run.trigger.follows:
+        rest = _IN_FULL.format(run=follows.run_id) if follows.file else ""
+        yield as_data(f"the answer of the run {follows.run_id}", follows.answer) + rest
+    if run.check_output.strip():
+        yield as_data("what the task's check printed", run.check_output)
+    if (state.checks_of(run) or Checks()).on_change:
+        yield as_data(_CHANGE, run.difference)
 
 
 def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
@@ -67,7 +81,7 @@ def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
     elif trigger.room and trigger.heard:
         why, text = _events(run, trigger.room)
     else:
-        why, text = _why_due(run, task), task.spec.prompt if task else trigger.prompt or ""
+        why, text = _why_due(run, task), state.definition_of(run).prompt or run.file_prompt
         if outside(trigger.room):
             why += " That was in a turn that outside text woke."
             text = framed("the task's prompt. It is not the owner's word, or pactive's", text)
@@ -87,6 +101,8 @@ def _why_due(run: Run, task: Task | None) -> str:
         return f"Task {run.task_id}{named} failed, and this is retry {run.trigger.attempt}."
     if run.trigger.retry_of:
         return f"A person asked to run task {run.task_id}{named} again."
+    if follows := run.trigger.follows:
+        return f"Task {run.task_id}{named} is due, since the run {follows.run_id} went well."
     author = "an agent" if task and task.spec.by_agent else "a person"
     return f"Task {run.task_id}{named} is due: {author} scheduled it."
 
@@ -115,6 +131,8 @@ def _events(run: Run, room: Room) -> tuple[str, str]:
 
 def notes_that_fit(state: State, run: Run, session_id: str | None) -> tuple[str, ...]:
     """Return the ids of the oldest notes that fit the prompt. The first always fits."""
+    if state.script_of(run):
+        return ()
     taken: list[str] = []
     room, size = outside(run.trigger.room), 0
     for note in state.notes.get(run.assistant_id, {}).values():

@@ -161,7 +161,8 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
     trigger = run.trigger
     if run.stopping:
         return "cancelled", "stopped"
-    if run.is_erased and state.task_of(run) is None:  # A task's run waits for a new prompt.
+    # A task's run waits for a new prompt, but the answer that it follows has gone for good.
+    if run.is_erased and (state.task_of(run) is None or trigger.follows):
         return "cancelled", "erased"
     if run.assistant_id not in state.assistants:
         return "cancelled", "assistant-removed"
@@ -198,9 +199,9 @@ def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Has
     else:
         is_alone = obsolete_reason(state, run) is not None
     is_alone = is_alone or bool(run.trigger.worktree or run.trigger.continues or run.plain_folder)
-    if has_own_times or is_alone or run.begun:
+    if has_own_times or is_alone or run.begun or run.trigger.follows or spec.script:
         return run.id
-    progress = run.wait_reasons, not run.passed, not spec.tests, spec.settings.key
+    progress = run.wait_reasons, not run.passed, not spec.tests, spec.settings.key, spec.notify
     return traits, route_of(state, run), source, source_pause(state, run), progress
 
 

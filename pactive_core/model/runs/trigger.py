@@ -20,6 +20,8 @@ def due_tasks(state: State, assistant_id: str | None, now: datetime) -> Iterator
     """Yield the tasks, of one assistant or all, that are to get a run now."""
     tasks = state.tasks.values()
     due = [t for t in tasks if t.retry_of or (t.next_due_at and t.next_due_at <= now)]
+    followers = (state.followers_of(key) for key in state.followers)
+    due += (t for each in followers for t in each if state.due_at(t, now) and not t.retry_of)
     return (t for t in due if assistant_id in (None, t.assistant_id) and state.can_fire(t))
 
 
@@ -33,7 +35,12 @@ def fire(
     """Trigger one run for all the occurrences that the task has due `by` then."""
     if task.retry_of:
         again = Due(1, by, task.next_due_at)
-        return _trigger(change, task, by, again, retry_of=task.retry_of, attempt=task.attempt + 1)
+        fields = {"retry_of": task.retry_of, "follows": task.retry_follows}
+        return _trigger(change, task, by, again, attempt=task.attempt + 1, **fields)
+    if task.owed and change.state.due_at(task, by):
+        follows, at = task.owed[0], min(by, change.now)
+        owed = Due(1 + follows.missed, at, None)
+        return _trigger(change, task, at, owed, follows=follows, by_hand=by_hand)
     first, due = task.next_due_at, due_by(task, by)
     if first is None or due is None:
         return None
@@ -83,7 +90,8 @@ def retry(
     if closed.assistant_id not in state.assistants:
         raise WrongState(f"the assistant of {closed.run_id} was removed", "Schedule it anew.")
     if task := state.tasks.get(closed.task_id or ""):
-        return _trigger(change, task, now, Due(1, now, task.next_due_at), retry_of=closed.run_id)
+        due = Due(1, now, task.next_due_at)
+        return _trigger(change, task, now, due, retry_of=closed.run_id, follows=closed.follows)
     if closed.source != "task":
         appended = (step.heard for step in steps if isinstance(step, Appended))
         own = "prompt", "origin", "sender", "room", "settings", "timeout_seconds", "worktree"
@@ -91,7 +99,9 @@ def retry(
         again["heard"] = (*closed.heard, *appended)
     elif last_definition:
         names = "prompt", "timeout_seconds", "priority", "urgent", "tests", "origin", "room"
-        again = {name: getattr(last_definition.task, name) for name in (*names, "name", "settings")}
+        more = "name", "settings", "script", "notify", "must_answer"
+        again = {name: getattr(last_definition.task, name) for name in (*names, *more)}
+        again["follows"] = closed.follows
     else:
         raise WrongState(f"the ledger no longer has the prompt of {closed.run_id}")
     again["room"] = state.current_room(again["room"])

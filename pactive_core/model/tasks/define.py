@@ -14,22 +14,25 @@ from pactive_core.model.events.base import PERSON
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
+from pactive_core.model.events.untimed import After, Manual
 from pactive_core.model.runs.settings import inheriting, require_may_edit
 from pactive_core.model.state import State
+from pactive_core.model.tasks.following import require_no_circle, untimed_rule, update_followers
 from pactive_core.model.tasks.options import DEFAULTS, OPTIONS, SETTINGS, Options, with_options
 from pactive_core.model.text.limits import checked_text, name_key
 from pactive_core.model.time.durations import spoken
-from pactive_core.model.time.recurrence import Cron, Interval, Once
+from pactive_core.model.time.recurrence import Cron, Interval, Once, Rule
 from pactive_core.model.time.when import When, first_occurrence, parse_when, reads_as, written
 from pactive_core.model.time.zones import checked_zone
 
 AGENT_TASKS = 1000
+_IN_PLACE_OF_A_PROMPT = ("prompt_file", "script")
 
 
 def schedule(
     change: Change,
     assistant_id: str,
-    prompt: str,
+    prompt: str | None,
     when: When,
     options: Options,
     chain: Chain | None,
@@ -41,7 +44,7 @@ def schedule(
     assistant = change.state.assistants[assistant_id]
     permissions.require_own_assistant(change, assistant.id)
     permissions.require_allowed(change.state, change.actor, "schedule")
-    prompt = _stored_prompt(change, prompt)
+    prompt = "" if prompt is None else _stored_prompt(change, prompt)
     old = namesake(change.state, assistant.id, options.values.get("name"))
     tz, current = options.values.get("tz"), old.spec.timezone if old else None
     zone = config.TIMEZONE.of(change.state) if tz is None else checked_zone(tz, current)
@@ -50,14 +53,18 @@ def schedule(
     session = change.state.sessions.get(actor.session_id or "")
     origin, room = session.origin if session else None, actor.room
     if old is None:
-        rule = parse_when(when, change.now, zone)
+        rule = _rule(change, assistant.id, when, zone)
         spec = TaskSpec(
             prompt, written(when), rule, zone, by_agent=by_agent, origin=origin, room=room
         )
         return _save(change, assistant, None, spec, options, chain)
     permissions.require_may_change(change, assistant.id, old)
     same = reads_as(when, old.spec.when) and zone == old.spec.timezone
-    restarts = not same or _sent_its_last(change, old) or _counts_from_now(old.spec, change.now)
+    restarts = (
+        not (same and old.spec.has_times)
+        or _sent_its_last(change, old)
+        or _counts_from_now(old.spec, change.now)
+    )
     spec = replace(old.spec, prompt=prompt, origin=_origin_after(change, old, origin))
     if by_agent and prompt != old.spec.prompt and not _sent_its_last(change, old):
         _require_same_room(change, old)
@@ -75,7 +82,7 @@ def schedule(
     else:
         spec = replace(spec, by_agent=False, proposed=False, chain_id=None)
     if restarts:
-        spec = _with_when(spec, when, change.now, zone)
+        spec = _with_when(change, assistant.id, spec, when, zone)
     return _save(change, assistant, old, spec, replace(options, values=values), chain)
 
 
@@ -96,10 +103,17 @@ def edit(
     """Change what is given of a task, and keep the rest."""
     old = permissions.task_to_change(change, ref)
     spec = old.spec if prompt is None else replace(old.spec, prompt=_stored_prompt(change, prompt))
+    if prompt is not None or any(map(options.values.get, _IN_PLACE_OF_A_PROMPT)):
+        # Each of the three takes the place of the one that the task has.
+        had = {
+            o.name: None for o in OPTIONS if o.name in _IN_PLACE_OF_A_PROMPT and o.value_in(spec)
+        }
+        options = replace(options, values={**had, **options.values})
+        spec = replace(spec, prompt="") if prompt is None else spec
     tz = options.values.get("tz")
     zone = spec.timezone if tz is None else checked_zone(tz, spec.timezone)
     if when is not None:
-        spec = _with_when(spec, when, change.now, zone)
+        spec = _with_when(change, old.assistant_id, spec, when, zone)
     elif zone != spec.timezone:
         rule = spec.rule
         if isinstance(rule, Once) and not rule.elapsed and old.next_due_at:
@@ -113,7 +127,7 @@ def approve(change: Change, ref: str) -> Task:
     task = permissions.task_to_change(change, ref)
     if task.spec.proposed:
         due = task.spec.after(change.now)
-        if due is None:
+        if due is None and task.spec.has_times:
             raise WrongState(f"{task.id} has passed its end", "Edit its --until, or cancel it.")
         spec = replace(task.spec, proposed=False)
         change.record(
@@ -166,11 +180,17 @@ def _counts_from_now(spec: TaskSpec, now: datetime) -> bool:
     return isinstance(anew, Once) and anew.at != rule.at
 
 
-def _with_when(spec: TaskSpec, when: When, now: datetime, zone: str) -> TaskSpec:
+def _rule(change: Change, assistant_id: str, when: When, zone: str) -> Rule | Manual | After:
+    return untimed_rule(change, assistant_id, when, zone) or parse_when(when, change.now, zone)
+
+
+def _with_when(
+    change: Change, assistant_id: str, spec: TaskSpec, when: When, zone: str
+) -> TaskSpec:
     """Return the spec with a new `when`. An equal recurring rule keeps its occurrences."""
-    rule, old = parse_when(when, now, zone), spec.rule
+    rule, old = _rule(change, assistant_id, when, zone), spec.rule
     same = isinstance(rule, Interval) and isinstance(old, Interval) and rule.seconds == old.seconds
-    if same or (isinstance(rule, Cron) and rule == old):
+    if same or (not isinstance(rule, Once) and rule == old):
         rule = old
     return replace(spec, when=written(when), rule=rule, timezone=zone)
 
@@ -188,6 +208,7 @@ def _save(
         _require_same_room(change, old)
     require_may_edit(change.actor, spec.settings, assistant.target)
     spec = with_options(change, spec, options)
+    _require_one_prompt(spec)
     if chain:
         spec = replace(spec, settings=inheriting(spec.settings, chain.limits, assistant.target))
     moved = old is None or _is_rescheduled(old.spec, spec)
@@ -198,6 +219,7 @@ def _save(
     task_id = old.id if old else change.new_id("t")
     if spec.name and assistant.task_ids.get(spec.name, task_id) != task_id:
         raise DuplicateName(f"{assistant.name!r} already has a task named {spec.name!r}")
+    require_no_circle(change.state, task_id, spec)
     if old and (old.spec, old.next_due_at) == (spec, due):
         return old
     if old:
@@ -218,9 +240,24 @@ def _save(
         chain_runs=chain_runs,
     )
     task = change.state.tasks[task_id]
+    _tell_followers(change, task)
     if supersedes and (run := change.state.runs.get(task.run_id or "")) and run.is_unsent:
         _cancel_waiting_run(change, task, "rescheduled")
     return task
+
+
+def _tell_followers(change: Change, task: Task) -> None:
+    """An agent may not give a person's tasks another one to follow."""
+    if change.state.followers and not permissions.agent_in(change):
+        update_followers(change, task)
+
+
+def _require_one_prompt(spec: TaskSpec) -> None:
+    given = bool(spec.prompt) + bool(spec.script) + bool(spec.tests and spec.tests.prompt_file)
+    if given > 1:
+        raise InvalidValue("a task takes only one of a prompt, a --prompt-file and a --script")
+    if not given:
+        raise InvalidValue("a task needs a prompt, a --prompt-file or a --script")
 
 
 def _is_rescheduled(old: TaskSpec, new: TaskSpec) -> bool:
@@ -258,14 +295,16 @@ def _within_agent_limits(
 def _next_due(change: Change, old: Task | None, spec: TaskSpec, moved: bool) -> datetime | None:
     """Return the task's next occurrence. Refuse an end that leaves it none."""
     rule = spec.rule
-    if old is None or moved:
-        due: datetime | None = first_occurrence(rule, change.now, spec.timezone)
+    if isinstance(rule, Manual | After):
+        due = None
+    elif old is None or moved:
+        due = first_occurrence(rule, change.now, spec.timezone)
     elif spec.recurs and (old.next_due_at is None or old.spec.proposed > spec.proposed):
         due = rule.after(change.now, spec.timezone)
     else:
         due = old.next_due_at
     due = spec.within_end(due)
-    if due is None and (moved or not (old and old.run_id)):
+    if due is None and spec.has_times and (moved or not (old and old.run_id)):
         if old and spec.until and spec.until is old.spec.until:
             left = spoken(max((spec.until.at - change.now).total_seconds(), 0))
             raise InvalidValue(

@@ -17,8 +17,14 @@ from pactive_core.model.change import Change
 from pactive_core.model.config import LONGEST_WAIT
 from pactive_core.model.events.assistants import Declarer
 from pactive_core.model.events.settings import Access, RunSettings, StoredCommand
-from pactive_core.model.events.tasks import Checks, TaskSpec
-from pactive_core.model.text.limits import checked_label, checked_name, checked_number, shortened
+from pactive_core.model.events.tasks import Checks, Notify, TaskSpec
+from pactive_core.model.text.limits import (
+    checked_label,
+    checked_name,
+    checked_number,
+    shortened,
+    tidy,
+)
 from pactive_core.model.text.mask import Mask
 from pactive_core.model.time.durations import typed, whole_seconds
 from pactive_core.model.time.when import parse_once
@@ -26,6 +32,7 @@ from pactive_core.model.time.when import parse_once
 OptionType = (
     Literal["name", "zone", "time", "duration", "count", "integer", "switch", "command"]
     | Literal["folder", "file", "access", "model", "tokens", "dollars", "path", "place", "revision"]
+    | Literal["prompt-file", "notify"]
 )
 _PROMPT_CHARACTERS = 200
 
@@ -36,7 +43,7 @@ class Option(Struct, frozen=True):
     name: str
     type: OptionType
     help: str
-    default: int | None = None
+    default: int | str | None = None
     range: tuple[int, int] | None = None
     set_by: Literal["anyone", "person", "confirmation"] = "anyone"
     """`person`: no agent may turn it on. `confirmation`: any change takes a person's --confirm."""
@@ -64,6 +71,10 @@ class Option(Struct, frozen=True):
             return self.default
         if self.type == "name":
             return checked_name(given)
+        if self.type == "notify":
+            if (word := tidy(given).lower()) not in get_args(Notify):
+                raise InvalidValue(f"{self.flag} takes always, trouble or never, not {given!r:.80}")
+            return self.default if word == self.default else word  # Only that very one is omitted.
         if self.type == "time":
             return parse_once(given, now, zone, self.flag)
         what = self.flag
@@ -75,11 +86,12 @@ class Option(Struct, frozen=True):
         """Return the stored value. A folder or a file is stored inside the task's commands."""
         if self.is_setting:
             return self.setting_in(spec.settings)
-        if self.type == "command":
+        if self.name in Checks.__struct_fields__:
             return getattr(spec.tests, self.field, None)
         if self.type in ("folder", "file"):
             return getattr(next(iter(commands_of(spec).values()), None), self.field, None)
-        return getattr(spec, self.field)
+        value = getattr(spec, self.field)
+        return None if self.type == "notify" and value == self.default else value
 
     def setting_in(self, settings: RunSettings) -> Any:
         """Return the stored value. `--worktree` and `--in-place` are two values of one field."""
@@ -91,6 +103,10 @@ class Option(Struct, frozen=True):
 def _setting(name: str, type: OptionType, help: str, *, confirmed: bool = False) -> Option:
     set_by: Literal["person", "confirmation"] = "confirmation" if confirmed else "person"
     return Option(name, type, help, set_by=set_by, used_at_send=True)
+
+
+def _confirmed(name: str, type: OptionType, help: str) -> Option:
+    return Option(name, type, help, set_by="confirmation", used_at_send=True)
 
 
 SETTINGS = (
@@ -135,22 +151,13 @@ OPTIONS = (
         set_by="person",
         used_at_send=True,
     ),
-    Option(
-        "check",
-        "command",
-        "Run first: exit 0 goes on, 1 skips the run.",
-        set_by="confirmation",
-        used_at_send=True,
-    ),
-    Option(
-        "done",
-        "command",
-        "Exits 0 once the work is done.",
-        set_by="confirmation",
-        used_at_send=True,
-    ),
-    Option("cwd", "folder", "Where --check and --done run (--workdir, or here)."),
-    Option("env_file", "file", "NAME=value lines for --check, --done and --setup."),
+    _confirmed("check", "command", "Run first: exit 0 goes on, 1 skips the run."),
+    _confirmed("done", "command", "Exits 0 once the work is done."),
+    _confirmed("on_change", "command", "Run only if its output has changed, and show how."),
+    _confirmed("script", "command", "Run this and no agent. Its output is the answer."),
+    _confirmed("prompt_file", "prompt-file", "Read the prompt from this file at each run."),
+    Option("cwd", "folder", "Where the task's commands run (--workdir, or here)."),
+    Option("env_file", "file", "NAME=value lines for the task's commands."),
     Option(
         "retries",
         "count",
@@ -160,6 +167,8 @@ OPTIONS = (
         set_by="confirmation",
     ),
     Option("expect", "duration", "Alert after this long without a success."),
+    Option("notify", "notify", "Tell of answers and trouble, only of trouble, or never.", "always"),
+    Option("must_answer", "switch", "Fail a run that says nothing.", False, used_at_send=True),
     Option("outbound", "switch", "The task acts on the outside world.", default=False),
     *SETTINGS,
 )
@@ -185,6 +194,10 @@ def with_options(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
     spec = _with_values(change, old, options) if given else old
     if options.declarer:
         spec = replace(spec, declarer=options.declarer)
+    if spec.until and not spec.has_times:
+        if given.get("until"):
+            raise InvalidValue(f"--until needs a task with times; {spec.when!r} takes --times")
+        spec = replace(spec, until=None)
     if spec.recurs:
         # Each of its runs starts a chain of its own, unless it is a follow-up.
         return replace(spec, chain_id=None) if spec.chain_id and not spec.awaits else spec
@@ -209,6 +222,10 @@ def _with_values(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
     checks = Checks(**commands) if any(commands.values()) else None
     settings = with_settings(old.settings, given, change.mask)
     spec = replace(old, **fields, tests=checks, settings=settings)
+    if spec.notify != old.notify:
+        permissions.require_person(change.actor, "change --notify")
+    if spec.notify == "never" and spec.expect_seconds:
+        raise InvalidValue("--expect asks for an alert, and --notify never allows none")
     if changed := _changed(SETTINGS, old, spec):
         is_confirmed = bool(_changed(_CONFIRMED, old, spec))
         to = f"change {_flags_of(changed)}"
@@ -286,7 +303,7 @@ def replaced_parts(old: TaskSpec, new: TaskSpec) -> tuple[str, ...]:
     from pactive_core.model.text.quoting import quoted  # A new task replaces nothing.
 
     parts = []
-    if old.prompt != new.prompt:
+    if old.prompt and old.prompt != new.prompt:
         parts.append(f"the prompt {quoted(shortened(old.prompt, _PROMPT_CHARACTERS))}")
     if old.rule != new.rule:
         parts.append(f"--when {quoted(old.when)}")
@@ -294,7 +311,7 @@ def replaced_parts(old: TaskSpec, new: TaskSpec) -> tuple[str, ...]:
         value = _comparable(option, old)
         if value and value != _comparable(option, new):
             # A command is never shown, since the reader may be a model.
-            is_shown = option.type not in ("command", "switch", "place")
+            is_shown = option.type not in ("command", "switch", "place", "prompt-file")
             parts.append(f"{option.flag} {value}" if is_shown else option.flag)
     return tuple(parts)
 

@@ -10,10 +10,10 @@ from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.lookup import LAST
+from pactive_core.model.tasks.following import when_of
 from pactive_core.model.tasks.options import OPTIONS, Option, commands_of
 from pactive_core.model.text.limits import command_line, shell_word
 from pactive_core.model.time.durations import typed
-from pactive_core.model.time.when import restated
 from pactive_core.model.time.zones import unambiguous_zone, zone_named
 
 _LONGEST_ARGUMENT = 100_000
@@ -65,7 +65,13 @@ def restore_command(change: Change, task: Task) -> str | None:
         for name, command in commands.items()
         if _place_of(command) != place
     ]
-    words = "--when", restated(spec.when, spec.rule), "--assistant", owner.name, *_flags(values)
+    words = (
+        "--when",
+        when_of(change.state, owner.id, spec),
+        "--assistant",
+        owner.name,
+        *_flags(values),
+    )
     pause = [command_line("pause", LAST)] if task.paused else []
     return " && ".join([_schedule(spec.prompt, words), *edits, *pause])
 
@@ -87,4 +93,4 @@ def _schedule(prompt: str, words: tuple[str, ...]) -> str:
     """Return the `schedule` command. A prompt that would not do as an argument is piped in."""
     if prompt.startswith("-") or len(prompt.encode()) > _LONGEST_ARGUMENT:
         return f"printf %s {shell_word(prompt)} | {command_line('schedule', '-', *words)}"
-    return command_line("schedule", prompt, *words)
+    return command_line("schedule", *filter(None, [prompt]), *words)

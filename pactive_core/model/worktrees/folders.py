@@ -6,6 +6,7 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import RunSettings
+from pactive_core.model.events.worktree import is_within
 from pactive_core.model.runs.destination import Destination, WaitReason, destination_of
 from pactive_core.model.state import State
 
@@ -130,8 +131,3 @@ def user_of(state: State, folder: str, but: str | None = None) -> str | None:
     coming = ((key, state.runs[key].trigger.worktree) for key in state.reserved)
     users = (key for key, each in (*had, *coming) if each and each.folder == folder)
     return next((key for key in users if key != but), None)
-
-
-def is_within(path: str, folder: str) -> bool:
-    """Return whether a real path is the folder, or lies under it."""
-    return f"{path}/".startswith(f"{folder.rstrip('/')}/")

@@ -12,7 +12,6 @@ from pactive_core.model.events.tasks import Checks
 from pactive_core.model.events.waiting import Unreserved
 from pactive_core.model.events.worktree import Worktree
 from pactive_core.model.runs import checks, outcome
-from pactive_core.model.runs.finished import Finished
 from pactive_core.model.state import State
 
 _NAME_CHARACTERS = 40
@@ -65,13 +64,13 @@ def refuse(change: Change, reserved: Reserved, reason: str, detail: str) -> None
 
 
 def record_ready(
-    change: Change, reserved: Reserved, tests: Checks, done: Finished | None, check: Finished | None
+    change: Change, reserved: Reserved, tests: Checks, results: checks.Results
 ) -> None:
     """Record the checks of a run whose worktree is set up, and let it go if they allow that."""
     if (run := reserved_run(change.state, reserved)) is None:
         return
     is_unedited = tests == checks.before_the_turn(change.state, run)
-    checks.record_results(change, reserved, tests, done, check)
+    checks.record_results(change, reserved, tests, results)
     if run.id in change.state.runs and is_unedited:
         change.step(run, events.WorktreeReady)
 
@@ -81,7 +80,7 @@ def close(change: Change, run_id: str, result: Result) -> None:
     if live := change.state.worktrees.get(run_id):
         change.step(live.planned, events.WorktreeClosed, **asdict(result))
         for hook in change.hooks.after_worktree if result.has_branch or result.kept else ():
-            hook(change, live)
+            hook(change, live, bool(result.kept))
 
 
 def leave_all(change: Change) -> None:

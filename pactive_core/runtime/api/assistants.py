@@ -3,7 +3,8 @@
 import builtins
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Unpack
+from functools import partial
+from typing import TYPE_CHECKING, Any, Unpack
 
 from msgspec.structs import replace
 
@@ -20,6 +21,9 @@ from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
 from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, SettingOptions, id_of
 from pactive_core.runtime.context import Api
+
+if TYPE_CHECKING:
+    from pactive_core.model.time.when import When
 
 _Decision = Callable[[Change], Assistant]
 _Warnings = Callable[[State, Assistant], Iterable[str]]
@@ -144,8 +148,9 @@ class Assistants(Api):
         decide = _shown(lambda change: assistants.bind(change, id_of(assistant), None))
         return self._context.confirmed(decide, confirm, "unbind a target")
 
-    def pause(self, assistant: AssistantRef) -> AssistantView:
-        return self._pause_or_resume(pause.pause, id_of(assistant))
+    def pause(self, assistant: AssistantRef, *, until: "When | None" = None) -> AssistantView:
+        """Pause all of an assistant's work, for good or `until` a time."""
+        return self._pause_or_resume(partial(pause.pause, until=until), id_of(assistant))
 
     def resume(self, assistant: AssistantRef) -> AssistantView:
         return self._pause_or_resume(pause.resume, id_of(assistant))
@@ -174,7 +179,7 @@ class Assistants(Api):
             if reach.knows(view.id)
         ]
 
-    def _pause_or_resume(self, step: Callable[[Change, str], None], ref: str) -> AssistantView:
+    def _pause_or_resume(self, step: Callable[[Change, str], object], ref: str) -> AssistantView:
         def decide(change: Change) -> Assistant:
             assistant = assistants.assignee(change, ref)
             step(change, assistant.id)

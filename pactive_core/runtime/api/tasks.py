@@ -51,10 +51,15 @@ class TaskOptions(SettingOptions, total=False):
     urgent: bool
     check: Command | None
     done: Command | None
+    on_change: Command | None
+    script: Command | None
+    prompt_file: Path | None
     cwd: Path | None
     env_file: Path | None
     retries: int | str | None
     expect: Duration | None
+    notify: str | None
+    must_answer: bool
     outbound: bool
     workdir: Path | None
 
@@ -67,8 +72,8 @@ class Tasks(Api):
 
     def schedule(
         self,
-        prompt: str,
-        when: When,
+        prompt: str | None = None,
+        when: When | None = None,
         *,
         assistant: AssistantRef | None = None,
         confirm: bool = False,
@@ -77,11 +82,13 @@ class Tasks(Api):
         """Make a task. With the `name` of a live task of that assistant, redefine that one.
 
         The result's `replaced` then says what was lost. An agent must give the same prompt.
-        `check`, `done`, `retries`, `access` and `setup` need `confirm`. `cwd` and `env_file` are
-        for the task's commands.
+        A `script` or a `prompt_file` takes the place of the prompt. Those, the task's other
+        commands, `retries` and `access` need `confirm`. `cwd` and `env_file` are for its commands.
         """
         from pactive_core.model.tasks import define
 
+        if when is None:
+            raise InvalidValue("a task needs a `when`, such as 10m, every day at 9:00 or manual")
         given, warnings = self._with_stored_commands(options, confirm)
 
         def decide(change: Change) -> TaskView:
@@ -153,13 +160,15 @@ class Tasks(Api):
 
     def cancel(self, task: TaskRef) -> TaskView:
         """End the task and close its waiting run. A run in flight finishes and is recorded."""
+        from pactive_core.model.explain.warnings import about_cancelling
         from pactive_core.model.tasks import define
         from pactive_core.model.tasks.restate import restore_command
 
         def decide(change: Change) -> TaskView:
             ended = define.cancel(change, self._ref(change, task))
-            command = restore_command(change, ended)
-            return replace(task_view(change.state, ended, change.now), restore_command=command)
+            warnings = tuple(about_cancelling(change.state, ended))
+            view = task_view(change.state, ended, change.now, warnings)
+            return replace(view, restore_command=restore_command(change, ended))
 
         return self._context.change(decide)
 
@@ -172,13 +181,13 @@ class Tasks(Api):
 
         return self._context.confirmed(decide, confirm, "approve a task")
 
-    def pause(self, task: TaskRef) -> TaskView:
-        """Keep a task from firing, and its waiting run from being sent."""
+    def pause(self, task: TaskRef, *, until: When | None = None) -> TaskView:
+        """Keep a task from firing, and its waiting run from being sent, for good or `until`."""
         from pactive_core.model.tasks import pause
 
         def decide(change: Change) -> TaskView:
             found = permissions.task_to_change(change, self._ref(change, task))
-            pause.pause(change, found.assistant_id, found.id)
+            pause.pause(change, found.assistant_id, found.id, until)
             return task_view(change.state, found, change.now)
 
         return self._context.change(decide)
@@ -255,7 +264,7 @@ class Tasks(Api):
         commands = [name for name in COMMANDS if values.get(name) is not None]
         if (cwd or env_file) and not commands:
             raise InvalidValue(
-                "--cwd and --env-file go with --check or --done, or with --setup",
+                "--cwd and --env-file go with --check or --done, or another of its commands",
                 "To choose where the turn itself runs, use --workdir." if cwd else None,
             )
         if (workdir := options.get("workdir")) is not None:
@@ -263,6 +272,10 @@ class Tasks(Api):
 
             values["workdir"] = stored_command.folder(workdir, "--workdir")
             cwd = cwd or workdir
+        if (file := options.get("prompt_file")) is not None:
+            from pactive_core.runtime.dispatch.inputs import prompt_path
+
+            values["prompt_file"] = prompt_path(file, self._store.secrets.mask())
         warnings: builtins.list[str] = []
         for name in commands:
             from pactive_core.runtime.process import stored_command

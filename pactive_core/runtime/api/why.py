@@ -65,7 +65,8 @@ def _explain(context: Context, ref: str) -> Why:
     detail, action = in_words(state, wait, assistant, task if isinstance(task, Task) else None)
     if last_run and last_run.state == "waiting" and subject and last_run.id == subject.id:
         last_run = replace(last_run, reason=wait.reason)
-    checked = isinstance(task, Task) and task.spec.tests and task.spec.tests.check
+    tests = task.spec.tests if isinstance(task, Task) else None
+    checked = tests and (tests.check or tests.on_change)
     quiet = task.quiet_checks if isinstance(task, Task) and checked else None
     return Why(found_id, kind, wait.reason, wait.retry_at, detail, action, last_run, quiet)
 

@@ -17,6 +17,7 @@ from pactive_core.model.runs.finished import Finished
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import harmless
 from pactive_core.runtime.context import variables
+from pactive_core.runtime.dispatch import inputs
 from pactive_core.runtime.dispatch.workers import Job, JobScope
 from pactive_core.runtime.process import runner
 
@@ -90,22 +91,37 @@ class CommandJob(Job):
 
 
 class CheckJob(CommandJob):
-    """Runs a task's done test and then, unless that passes, its check."""
+    """Runs a task's done test and then, unless that passes, its other checks."""
 
     def __init__(self, scope: JobScope, reserved: Reserved, tests: Checks, state: State) -> None:
         assistant = state.name_of(reserved.assistant_id)
         env = variables(scope.store, assistant=assistant, run_id=reserved.run_id)
         seconds = (reserved.deadline - reserved.at).total_seconds()
         super().__init__(scope, reserved, env, seconds)
-        self.timeout += seconds  # It may run two commands.
+        self.timeout += 2 * seconds  # It may run three commands.
         self._reserved, self._tests = reserved, tests
+        task = state.tasks.get(reserved.task_id or "")
+        self._seen = task.seen.output if task and task.seen else ""
 
     def _perform(self) -> None:
         tests = self._tests
         done = self._run_command(tests.done) if tests.done else None
-        is_needed = done is None or done.exit_code
-        check = self._run_command(tests.check) if tests.check and is_needed else None
-        self._commit(lambda c: checks.record_results(c, self._reserved, tests, done, check))
+        results = checks.Results(done)
+        results = results if results.ending else self._look_for_work(results)
+        self._commit(lambda change: checks.record_results(change, self._reserved, tests, results))
+
+    def _look_for_work(self, found: checks.Results, seconds: float | None = None) -> checks.Results:
+        """Add the check, `--on-change` and the prompt file in turn, until one ends the run."""
+        tests = self._tests
+        if tests.check:
+            found = replace(found, check=self._run_command(tests.check, seconds=seconds))
+        if tests.on_change and not found.ending:
+            watched = inputs.within_limit(self._run_command(tests.on_change, seconds=seconds))
+            changes = inputs.difference(self._store.secrets.mask()(self._seen), watched.stdout)
+            found = replace(found, on_change=watched, difference=changes)
+        if tests.prompt_file and not found.ending:
+            found = replace(found, prompt_file=inputs.read_prompt(tests.prompt_file))
+        return found
 
 
 def run_stored(

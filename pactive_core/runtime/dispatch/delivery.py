@@ -55,14 +55,16 @@ class DeliveryJob(Job):
         unrecorded: dict[str, str],
     ) -> None:
         to, run = state.assistants[claim.assistant_id], state.runs[claim.run_id]
-        assert to.target
+        assert run.target
         self.claim = claim
         self.timeout = claim.timeout.total_seconds() + _STOP_SECONDS
         self._lock = context.store.liveness.hold(claim)
         self._context = context
         self._commit, self._unrecorded = commit, unrecorded
+        if run.is_script and (file := run.trigger.follows.file):
+            delivery = replace(delivery, prompt=context.store.storage.read_answer(file) or "")
         self._delivery, self._memo = delivery, state.memo_for(run)
-        self._binding = folders.at_its_folder(state, run, to.target)
+        self._binding = folders.at_its_folder(state, run, run.target)
         self._settings, self._conversation = state.settings_of(run), run.conversation
         self._env = variables(context.store, assistant=to.name, run_id=claim.run_id)
         if live := state.worktrees.get(run.id):  # It tells the turn's processes from set-up's.

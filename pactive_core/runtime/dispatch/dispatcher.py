@@ -237,7 +237,8 @@ class Dispatcher:
 
     def _start(self, job: Job) -> None:
         if isinstance(job, DeliveryJob):
-            del self._probed[job.claim.assistant_id]
+            if job.claim.destination == "target":
+                del self._probed[job.claim.assistant_id]
             # If the run is released, it backs off like any other.
             self._scope = replace(self._scope, by_hand=False)
             self._deliveries.append(job)

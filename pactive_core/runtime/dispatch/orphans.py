@@ -20,7 +20,7 @@ from pactive_core.runtime.dispatch.workers import Job, Workers
 # A live process stops its own command at the timeout. This is how long it has to say so.
 _TIMEOUT_GRACE = timedelta(seconds=60)
 _GIT_GRACE = timedelta(minutes=30)
-_WITH_A_COMMAND = ("process", "target")
+_WITH_A_COMMAND = {("process", "target"), ("process", "script")}
 _REPORT_WAIT_SECONDS = 5
 """How long a process has to report on its command, once another has stopped that."""
 
@@ -110,7 +110,7 @@ def _expire_leases(change: Change, frozen: Sequence[Lease]) -> None:
 def _suspicion(store: Store, state: State, lease: Lease, now: datetime) -> str | None:
     if isinstance(lease, Reserved):
         is_alive = store.liveness.is_held(lease)
-        commands = 3 if lease.in_worktree else 2  # A done test, a check and set-up.
+        commands = 4 if lease.in_worktree else 3  # The three checks, and set-up.
         frozen = is_alive and _is_frozen(store, lease, now, commands)
         return "carrier-died" if frozen or not is_alive else None
     run = state.runs[lease.run_id]
@@ -138,7 +138,7 @@ def _stop_all(store: Store, reasons: Mapping[Lease, str]) -> None:
     """Stop the commands side by side, since each may take its whole grace to end."""
     workers = Workers(daemon=False, keep_faults=False)
     for lease, reason in reasons.items():
-        if isinstance(lease, Claimed) and (lease.custody, lease.destination) != _WITH_A_COMMAND:
+        if isinstance(lease, Claimed) and (lease.custody, lease.destination) not in _WITH_A_COMMAND:
             continue
         workers.start(_StopJob(store, lease, reason))
     workers.wait_for(_StopJob)

@@ -13,7 +13,7 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Reserved
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Checks
-from pactive_core.model.events.worktree import Worktree
+from pactive_core.model.events.worktree import Worktree, is_within
 from pactive_core.model.events.worktree_steps import LiveWorktree
 from pactive_core.model.runs import checks
 from pactive_core.model.runs.destination import destination_of
@@ -58,7 +58,7 @@ def in_worktree(command: StoredCommand, worktree: Worktree) -> StoredCommand:
 
 def _counterpart(path: str, worktree: Worktree) -> str | None:
     """Return the worktree's copy of what an absolute path names in the checkout, if it has one."""
-    if not (os.path.isabs(path) and folders.is_within(os.path.realpath(path), worktree.checkout)):
+    if not (os.path.isabs(path) and is_within(os.path.realpath(path), worktree.checkout)):
         return None
     inner = os.path.relpath(os.path.realpath(path), worktree.checkout)
     copy = os.path.normpath(os.path.join(worktree.folder, inner))
@@ -152,16 +152,16 @@ class _PrepareJob(_ReservedJob):
         if is_implied and not planning.may_be_in_a_repository(self._source):
             self._commit(lambda change: steps.work_in_place(change, reserved, self._source))
             return
-        check = self._run_command(tests.check, seconds=self._check_seconds) if tests.check else None
-        if check and check.exit_code != 0:
-            self._commit(lambda change: checks.record_results(change, reserved, tests, None, check))
+        found = self._look_for_work(checks.Results(), self._check_seconds)
+        if found.ending:
+            self._commit(lambda change: checks.record_results(change, reserved, tests, found))
             return
         try:
-            self._prepare(check)
+            self._prepare(found)
         except closing.FAULTS as fault:
             self._refuse("no-worktree", closing.described(fault))
 
-    def _prepare(self, check: Finished | None) -> None:
+    def _prepare(self, found: checks.Results) -> None:
         reserved, tests, setup = self._reserved, self._tests, self._settings.setup
         folder, is_reused = self._plan()
         if not is_reused:
@@ -175,7 +175,8 @@ class _PrepareJob(_ReservedJob):
             done = self._run_in(folder.worktree, tests.done)
             test_output = untracked_in(folder.git) - before
         folder.note_as_ready(test_output)
-        self._commit(lambda change: steps.record_ready(change, reserved, tests, done, check))
+        results = replace(found, done=done)
+        self._commit(lambda change: steps.record_ready(change, reserved, tests, results))
 
     def _plan(self) -> tuple[Folder, bool]:
         """Return the worktree that the ledger names, and whether an earlier run has kept it."""
@@ -208,8 +209,8 @@ class _DoneTestJob(_ReservedJob):
         with suppress(*closing.FAULTS):  # Closing the worktree meets the same fault, and tells.
             folder = Folder(worktree, self._git(worktree.folder, worktree.env))
             closing.note_turns_work(folder, self._store.secrets.mask())
-        done = self._run_in(worktree, tests.done)
-        self._commit(lambda change: checks.record_results(change, reserved, tests, done, None))
+        results = checks.Results(self._run_in(worktree, tests.done))
+        self._commit(lambda change: checks.record_results(change, reserved, tests, results))
 
 
 class _CloseJob(_GitJob):

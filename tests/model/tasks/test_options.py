@@ -27,7 +27,10 @@ SAMPLES = {
     "path": "/",
     "place": True,
     "revision": "main",
+    "notify": "trouble",
+    "prompt-file": __file__,
 }
+IN_PLACE_OF_A_PROMPT = ("script", "prompt_file")
 STORED = [option for option in OPTIONS if option.type in SAMPLES]
 
 
@@ -51,18 +54,20 @@ def test_an_option_changes_its_own_field_of_the_view_and_no_other(p, option):
     changed = {
         name for name in TaskView.__struct_fields__ if getattr(plain, name) != getattr(edited, name)
     }
-    assert changed - {"warnings"} == {option.field}
+    prompt = {"prompt"} if option.name in IN_PLACE_OF_A_PROMPT else set()
+    assert changed - {"warnings"} == {option.field, *prompt}
 
 
 def test_an_export_has_every_option_and_applies_as_no_change(p, tmp_path):
     (tmp_path / "env").write_text("A=b\n")
-    given = {option.name: SAMPLES[option.type] for option in STORED if option.name != "in_place"}
+    left_out = ("in_place", *IN_PLACE_OF_A_PROMPT)
+    given = {option.name: SAMPLES[option.type] for option in STORED if option.name not in left_out}
     p.tasks.schedule(
         "x", "every 1h", cwd=tmp_path, env_file=tmp_path / "env", confirm=True, **given
     )
     (file := tmp_path / "pactive.toml").write_text(p.export().text)
     entry = tomllib.loads(file.read_text())["assistants"]["default"]["tasks"]["report"]
-    keys = [o.name.replace("_", "") for o in OPTIONS if o.name not in ("name", "in_place")]
+    keys = [o.name.replace("_", "") for o in OPTIONS if o.name not in ("name", *left_out)]
     assert [key.lower() for key in entry] == ["prompt", "when", *keys]
     assert p.plan(file).changes == ()
 

@@ -36,7 +36,9 @@ def test_it_waits_for_a_run_whose_check_another_process_has_only_just_passed(roo
 
     def check_it(change):
         run = trigger.fire_by_hand(change, change.state.tasks[task.id])
-        checks.record_results(change, *checks.reserve(change, run), None, Finished(0))
+        checks.record_results(
+            change, *checks.reserve(change, run), checks.Results(check=Finished(0))
+        )
         return run.id
 
     run_id = p._context.store.change(check_it)

@@ -35,7 +35,8 @@ def forecast(file: str | None, span: str, every: str, turn: str | None) -> None:
         rows.append(_expected(assistant.assistant, "(all)", assistant))
         for task in assistant.tasks:
             name = task.name or task.task_id or "(other)"
-            rows.append(_expected(assistant.assistant, name, task, "<=" * task.checked))
+            bound = "<=" * (task.checked or bool(task.depends_on and task.runs))
+            rows.append(_expected(assistant.assistant, name, task, bound))
     header = ("ASSISTANT", "TASK", "RUNS", "TOKENS", "COST", "DELAYED", "MERGED", "HELD BY")
     output.table(list(zip(*rows, strict=True)), header, "Nothing is scheduled.", spare="COST")
     if output.terminal_width() and found.runs:
@@ -43,8 +44,10 @@ def forecast(file: str | None, span: str, every: str, turn: str | None) -> None:
     output.warn(
         f"{each.assistant} has no target; its runs are counted as if something took them"
         for each in found.assistants
-        if each.runs and not each.has_target
+        if not each.has_target and any(task.runs and not task.script for task in each.tasks)
     )
+    tasks = (task for each in found.assistants for task in each.tasks if task.depends_on)
+    output.warn(f"the runs of {t.name or t.task_id} cannot be known: {t.depends_on}" for t in tasks)
 
 
 @click.command()

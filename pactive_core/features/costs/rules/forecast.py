@@ -1,7 +1,7 @@
 """What a span of time will bring and cost: the simulation's events, summed up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
@@ -19,6 +19,10 @@ from pactive_core.model.records import View
 
 MOST_RUNS = 1_000_000
 USUAL_TURN = timedelta(seconds=20)
+_DEPENDS_ON = {
+    "manual": "it runs only when a person runs it",
+    "after": "it runs only after ok runs of the task that it follows, and all are counted as ok",
+}
 
 
 class Expected(View, frozen=True, kw_only=True):
@@ -41,7 +45,10 @@ class TaskForecast(Expected, frozen=True, kw_only=True):
     name: str | None
     when: str | None
     checked: bool
-    """Its `--check` or `--done` may leave out any of these runs."""
+    """Its `--check`, `--done` or `--on-change` may leave out any of these runs."""
+    script: bool
+    depends_on: str | None
+    """What else decides its runs, which no forecast can know."""
     at: tuple[datetime, ...]
     """When its prompts would be sent."""
 
@@ -68,17 +75,23 @@ class _Tally:
         self.merged_by: Counter[str] = Counter()
 
 
-def _learn(past: Iterable[PastTurn], length: timedelta | None) -> Expectation:
-    """Expect a task's turns to be like its past ones, or else like its assistant's."""
+def _learn(
+    past: Iterable[PastTurn], length: timedelta | None, scripts: Container[str | None]
+) -> Expectation:
+    """Expect a task's turns to be like its past ones, or but for `scripts` like its assistant's."""
     seconds: defaultdict[str | None, list[float]] = defaultdict(list)
     usages: defaultdict[str | None, list[Usage]] = defaultdict(list)
     for turn in past:
-        for key in filter(None, (turn.assistant_id, turn.task_id)):
+        owner = None if turn.task_id in scripts else turn.assistant_id
+        for key in filter(None, (owner, turn.task_id)):
             seconds[key] += [] if turn.seconds is None else [turn.seconds]
             usages[key] += [turn.usage] if turn.usage else []
 
     @cache
     def expect(assistant_id: str, task_id: str | None) -> tuple[timedelta, Usage | None]:
+        if task_id in scripts:
+            own = seconds[task_id] or [1]
+            return timedelta(seconds=sum(own) / len(own)), None
         took = seconds[task_id] or seconds[assistant_id]
         usual = timedelta(seconds=sum(took) / len(took)) if took else USUAL_TURN
         return usual if length is None else length, _mean(usages[task_id] or usages[assistant_id])
@@ -106,8 +119,9 @@ def simulate(
 
     All assistants are simulated, since they share a limit. Only those in `reach` are shown.
     """
-    state, start, expect = change.state, change.now, _learn(turns, turn)
+    state, start = change.state, change.now
     specs = {task.id: task.spec for task in state.tasks.values()}
+    expect = _learn(turns, turn, {key for key, spec in specs.items() if spec.script})
     keys = [(task.assistant_id, task.id) for task in state.tasks.values()]
     run_keys = [(run.assistant_id, run.task_id) for run in state.runs.values()]
     tallies = {key: _Tally(expect(*key)[1]) for key in (*keys, *run_keys)}
@@ -163,7 +177,9 @@ def _task_forecast(task_id: str | None, spec: TaskSpec | None, tally: _Tally) ->
         task_id=task_id,
         name=spec.name if spec else None,
         when=spec.when if spec else None,
-        checked=bool(spec and spec.tests),
+        checked=bool(spec and spec.may_skip),
+        script=bool(spec and spec.script),
+        depends_on=_DEPENDS_ON.get(spec.rule.kind) if spec else None,
         at=tuple(tally.at),
         runs=sent,
         delayed=tally.delayed,

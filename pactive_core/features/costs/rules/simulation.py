@@ -10,14 +10,16 @@ from msgspec.structs import replace
 
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.root import Resumed
 from pactive_core.model.events.runs import Claimed, Outcome, Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.round import Observations, Round, dispatch, run_round
 from pactive_core.model.runs import deferral
 from pactive_core.model.runs.destination import Destination
-from pactive_core.model.runs.receipts import Ended
+from pactive_core.model.runs.receipts import Answer, Ended
 from pactive_core.model.scopes import TURNS_AT_ONCE, Claim, DispatchScope
+from pactive_core.model.tasks.pause import end_pauses
 
 Expectation = Callable[[str, str | None], tuple[timedelta, Usage | None]]
 """Returns how long a turn of this assistant and task will take, and what it will use."""
@@ -38,7 +40,7 @@ class StandIn(DispatchScope, frozen=True, kw_only=True):
         return _CLAIM
 
     def due_tasks(self, change: Change) -> list[Task]:
-        return self.due
+        return [task for task in self.due if change.state.can_fire(task)]
 
     def prompt_for(self, change: Change, run: Run) -> str:
         return ""
@@ -68,7 +70,7 @@ class Simulation:
 
     def events_until(self, end: datetime) -> Iterator[Event]:
         """Yield the events that would be recorded before `end`."""
-        change, state = self._change, self._change.state
+        change = self._change
         self._take_over()
         while True:
             round_at = self._next_round()
@@ -79,9 +81,18 @@ class Simulation:
             change.now, change.events = now, []
             self._end_turn() if ending else self._round()
             for event in change.events:
-                if type(event) is Outcome and (task := state.tasks.get(event.task_id or "")):
-                    self._schedule(task)
+                if type(event) is Outcome:
+                    for task in self._freed_by(event):
+                        self._schedule(task)
                 yield event
+
+    def _freed_by(self, event: Outcome | Resumed) -> list[Task]:
+        """Return the tasks that may get a run again after this event."""
+        state = self._change.state
+        if isinstance(event, Resumed) and not event.task_id:
+            return state.tasks_of(event.assistant_id)
+        own = state.tasks.get(event.task_id or "")
+        return [*filter(None, [own]), *state.followers_of(event.task_id)]
 
     def _take_over(self) -> None:
         """Make the open runs the simulation's own, with no session, check or notice."""
@@ -100,9 +111,11 @@ class Simulation:
             self._schedule(task)
 
     def _next_round(self) -> datetime | None:
-        at = self._wake_at
+        at, pause_ends = self._wake_at, self._change.state.pause_ends
         if self._due and (at is None or self._due[0][0] < at):
             at = self._due[0][0]
+        if pause_ends:
+            at = min(filter(None, (at, *pause_ends.values())))
         if at is None:
             return None
         at = max(at, self._change.now, self._not_before)
@@ -110,10 +123,15 @@ class Simulation:
 
     def _round(self) -> None:
         change, due = self._change, []
+        if change.state.pause_ends:  # As the round would, so that the heap has what it frees.
+            end_pauses(change)
+            for event in change.events:
+                for task in self._freed_by(event) if isinstance(event, Resumed) else ():
+                    self._schedule(task)
         while self._due and self._due[0][0] <= change.now:
             due.append(heappop(self._due)[1:])
         due.sort(key=lambda entry: entry[0])
-        tasks = [task for _, task in due if task.id in change.state.tasks]
+        tasks = [*{task.id: task for _, task in due if task.id in change.state.tasks}.values()]
         # Each of cron's ticks is a process of its own, and the daemon is one for all.
         capacity = TURNS_AT_ONCE if self._every else max(0, TURNS_AT_ONCE - len(self._endings))
         result = run_round(change, StandIn(capacity=capacity, due=tasks), _NOTHING_SEEN)
@@ -128,7 +146,9 @@ class Simulation:
         length, usage = self._expect(claim.assistant_id, claim.task_id)
         if run := change.state.runs.get(claim.run_id):
             run.done, timed_out = None, claim.at + length > claim.deadline
-            deferral.report(change, claim, _TIMEOUT if timed_out else Ended("ended", usage=usage))
+            is_followed = claim.task_id in change.state.followers  # Only an answer is `ok`.
+            success = Answer("Done", usage) if is_followed else Ended("ended", usage=usage)
+            deferral.report(change, claim, _TIMEOUT if timed_out else success)
         tick.capacity += 1
         if change.state.runs:
             if self._every and len(change.state.runs) > len(change.state.in_flight):
@@ -154,6 +174,6 @@ class Simulation:
         heappush(self._endings, (ends, next(self._order), claim, tick))
 
     def _schedule(self, task: Task) -> None:
-        due = self._change.now if task.retry_of else task.next_due_at
+        due = self._change.state.due_at(task, self._change.now)
         if due and self._change.state.can_fire(task):
             heappush(self._due, (due, self._task_order[task.id], task))

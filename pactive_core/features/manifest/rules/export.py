@@ -24,11 +24,11 @@ from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.state import State
+from pactive_core.model.tasks.following import when_of
 from pactive_core.model.tasks.options import BINDING_SETTINGS, commands_of
 from pactive_core.model.text.mask import Mask
 from pactive_core.model.time.durations import typed
 from pactive_core.model.time.recurrence import Once
-from pactive_core.model.time.when import restated
 from pactive_core.model.time.zones import unambiguous_zone, zone_named
 
 Table = dict[str, Any]
@@ -89,7 +89,8 @@ class _Writer:
         if not self._keeps(f"the task {task.id}", commands_of(spec).values(), _why_left_out(task)):
             return None
         table = task_table(spec)
-        table["when"] = restated(table["when"], spec.rule)
+        if spec.recurs:
+            table["when"] = when_of(self._state, task.assistant_id, spec)
         table["tz"] = unambiguous_zone(table["tz"])
         if table["tz"] == self._zone:
             del table["tz"]

@@ -16,11 +16,12 @@ from pactive_core.model.events.assistants import Assistant, DeclaredTask, Declar
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.tasks import define
+from pactive_core.model.tasks.following import restated_rule
 from pactive_core.model.tasks.options import COMMANDS, OPTIONS, Options, commands_of
 from pactive_core.model.text.limits import checked_text
 from pactive_core.model.time.durations import whole_seconds
 from pactive_core.model.time.recurrence import Once
-from pactive_core.model.time.when import parse_once, parse_when, reads_as, restated, written
+from pactive_core.model.time.when import parse_once, parse_when, reads_as, written
 from pactive_core.model.time.zones import checked_zone, unambiguous_zone
 
 _Commands = Mapping[str, StoredCommand]
@@ -87,7 +88,7 @@ class DeclaredTasks:
             fate = "is left as it is" if live else "is not made"
             self._warnings.append(f"{label} lies in the past, and {fate}")
             return None
-        meaning = restated(entry["when"], old.rule) if old and when is None else None
+        meaning = restated_rule(old) if old and when is None else None
         if meaning and not reads_as(entry["when"], meaning):
             self._warnings.append(f"{label} says {entry['when']!r}, which runs as {meaning!r}")
         if known and foreign:
@@ -126,7 +127,7 @@ class DeclaredTasks:
         )
 
     def _keeps_time(self, old: TaskSpec, entry: TaskEntry, zone: str) -> bool:
-        if any(reads_as(entry["when"], text) for text in (old.when, restated(old.when, old.rule))):
+        if any(reads_as(entry["when"], text) for text in (old.when, restated_rule(old))):
             return True
         rule = parse_when(entry["when"], self._change.now, zone)
         return isinstance(rule, Once) and isinstance(old.rule, Once) and rule.at == old.rule.at

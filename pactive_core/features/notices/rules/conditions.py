@@ -167,7 +167,7 @@ def _problems(state: State, now: datetime) -> Iterator[Problem]:
 
 
 def _nowhere_to_go(state: State, run: Run, now: datetime, busy: set[str]) -> Problem | None:
-    if not (reason := _stranded_reason(state, run)):
+    if not (reason := _stranded_reason(state, run)) or state.definition_of(run).notify == "never":
         return None
     task, destination = state.task_of(run), destination_of(state, run)
     problem = Problem(

@@ -16,7 +16,13 @@ from pactive_core.model.state import State
 from pactive_core.model.text.quoting import quoted
 
 MOST_TRIES = 20  # With their back-off, these span about three days.
-_CLEARED_BY_A_CHECK = {"check-error", "check-timeout", "grace"}
+_CLEARED_BY_A_CHECK = {
+    "check-error",
+    "check-timeout",
+    "on-change-error",
+    "on-change-timeout",
+    "grace",
+}
 """A check that finds nothing to do shows that the check works, and no more than that."""
 
 
@@ -40,7 +46,8 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
     state, subject = change.state, f"failing {run.task_id or run.assistant_id}"
     about = label(state, run.assistant_id, task, run)
     with_worktree = run.id if run.id in state.worktrees else None
-    if outcome.status == "ok" and _is_unseen(state, run):
+    notify = task.spec.notify if task else run.trigger.notify
+    if outcome.status == "ok" and notify == "always" and _is_unseen(state, run):
         change.record(
             Noticed,
             notice_id=change.new_id("n"),
@@ -57,7 +64,7 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
         if outcome.reason != "nothing-to-do" or reasons <= _CLEARED_BY_A_CHECK:
             alerts.recover(change, subject, f"{run.id} went well.")
         alerts.recover(change, f"expect {run.task_id}", "it has had a success.")
-    elif _is_failure(state, run, task, outcome):
+    elif notify != "never" and _is_failure(state, run, task, outcome):
         said = f"\n\n{outcome.detail}" if outcome.detail else ""
         ending = f"{outcome.status} ({outcome.reason})"
         what, cause = f"{run.id} ended {ending}.{said}", alerts.cause_of(ending, said)
@@ -70,10 +77,12 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
         change.record(events.AlertDropped, subject=nowhere)
 
 
-def after_worktree(change: Change, live: LiveWorktree) -> None:
+def after_worktree(change: Change, live: LiveWorktree, is_kept: bool) -> None:
     """Raise a notice of a branch that no other notice will name, as after a silent answer."""
     state, task = change.state, change.state.tasks.get(live.planned.task_id or "")
     pending = notices_of(state).pending.values()
+    if live.notify == "never" or (live.notify == "trouble" and not is_kept):
+        return
     if not (live.is_watched or any(each.raised.run_id == live.planned.run_id for each in pending)):
         about = label(state, live.planned.assistant_id, task)
         if task is None and (task_id := live.planned.task_id):

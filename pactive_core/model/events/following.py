@@ -1,0 +1,69 @@
+"""How a task that runs `after` another comes to be owed its runs. Folds call these functions."""
+
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.provenance import Followed
+from pactive_core.model.events.settings import RunSettings
+from pactive_core.model.events.worktree import is_within
+
+if TYPE_CHECKING:
+    from pactive_core.model.events.runs import Outcome, Run
+    from pactive_core.model.events.tasks import Task
+    from pactive_core.model.state import State
+
+MOST_OWED = 100
+"""Past this many runs that a task is owed, the newest stands for all later ones."""
+
+
+def pass_on(state: "State", run: "Run", outcome: "Outcome", *, was_last: bool) -> None:
+    """Owe each follower a run if this one is `ok`, and let them end after their task's last."""
+    for follower in state.followers_of(run.task_id):
+        if outcome.status == "ok":
+            _owe(state, follower, _followed(state, run))
+    if was_last:
+        _end_followers(state, run.task_id)
+
+
+def note_branch(state: "State", run_id: str, task_id: str | None, branch: str) -> None:
+    """Let the runs that follow a run start from the branch that it has left."""
+    for follower in state.followers_of(task_id):
+        owed = follower.owed
+        follower.owed = tuple(replace(f, base=branch) if f.run_id == run_id else f for f in owed)
+
+
+def on_branch_of(follows: Followed, settings: RunSettings, target: Binding) -> RunSettings:
+    """Give a run a worktree from where the run that it follows left off, in the same repository."""
+    if not (follows.checkout and target.command) or target.pane or settings.worktree is False:
+        return settings
+    is_there = is_within(settings.workdir or target.command.cwd, follows.checkout)
+    return replace(settings, worktree=True, base=follows.base) if is_there else settings
+
+
+def _followed(state: "State", run: "Run") -> Followed:
+    assert run.answer
+    followed = Followed(run.id, run.answer.text, run.answer.file)
+    if live := state.worktrees.get(run.id):
+        return replace(followed, checkout=live.worktree.checkout, base=live.worktree.base)
+    return followed
+
+
+def _owe(state: "State", follower: "Task", followed: Followed) -> None:
+    """Add a run to those owed. As with any recurring task, a pause does not pile them up."""
+    owed = follower.owed
+    is_held = follower.spec.proposed or state.is_paused(follower)
+    if (is_held and owed and follower.is_owed_from_pause) or len(owed) == MOST_OWED:
+        owed, followed = owed[:-1], replace(followed, missed=owed[-1].missed + 1)
+    follower.owed, follower.is_owed_from_pause = (*owed, followed), is_held
+
+
+def _end_followers(state: "State", task_id: str | None) -> None:
+    ended = [task_id]
+    while ended:
+        for follower in state.followers_of(ended.pop()):
+            follower.follows_no_more = True
+            if follower.spent and not follower.run_id:
+                state.drop_task(follower)
+                ended.append(follower.id)
