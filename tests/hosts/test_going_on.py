@@ -50,7 +50,8 @@ def test_a_run_is_watched_replied_to_and_opened(request, name, p, cli, model, te
     opened = terminal("pactive", "open", run.id, env={})
     if name == "codex":
         opened.wait_for("Unarchive and resume")
-        opened.press("Enter")
+        # Codex drops a key that comes just as it has drawn the menu.
+        wait_for(lambda: "Unarchive" not in opened.screen() or opened.press("Enter"))
     opened.wait_for("It is added")
     opened.submit("By my hand")
     opened.wait_for("As you wish")
