@@ -14,6 +14,7 @@ def measure(scratch, rounds):
     table.header()
     for tasks in (10, 10_000):
         _commands(scratch / str(tasks), tasks, rounds)
+    _phrases(scratch / "phrases", rounds)
     _in_process(scratch, max(3, rounds // 3))
 
 
@@ -57,6 +58,15 @@ def _commands(folder, tasks, rounds):
     compare(
         "schedule", lambda r: ours(r, "schedule", PROMPT, "--when", "every 30d"), peer("add"), 2
     )
+
+
+def _phrases(root, rounds):
+    roots.with_tasks(root, 10)
+    phrases = ("weekdays at 9am", "每周一上午9点", "every other friday at 16:00")
+    jobs = [roots.pactive(root, "schedule", PROMPT, "--when", w) for w in ("0 9 * * 1-5", *phrases)]
+    cron, *costs = side_by_side(jobs, CLOSE * rounds)
+    for phrase, cost in zip(phrases, costs, strict=True):
+        table.at_most(f"schedule `{phrase}` (peer: a cron rule)", cost.ms, cron.ms, "ms", 1.1)
 
 
 def _in_process(scratch, rounds):

@@ -73,6 +73,7 @@ from pactive_core.runtime.adapters.target import NotReady as NotReady
 from pactive_core.runtime.adapters.target import Target as Target
 from pactive_core.runtime.adapters.tools import Tool as Tool
 from pactive_core.runtime.adapters.tools import ToolReply as ToolReply
+from pactive_core.runtime.api.preview import Preview as Preview
 from pactive_core.runtime.api.sessions import Idleness as Idleness
 from pactive_core.runtime.api.sessions import SessionView as SessionView
 from pactive_core.runtime.api.task_report import TaskReport as TaskReport

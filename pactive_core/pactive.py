@@ -14,9 +14,8 @@ from pactive_core.ledger.reader import Clock
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Listener, Store
 from pactive_core.model.access.permissions import require_person
-from pactive_core.model.config import CALENDAR, TIMEZONE
+from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Actor
-from pactive_core.model.time.zones import checked_zone
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
     Path,
@@ -56,6 +55,7 @@ if TYPE_CHECKING:
     from pactive_core.runtime.api.assistants import Assistants
     from pactive_core.runtime.api.config import Config
     from pactive_core.runtime.api.outbox import Outbox
+    from pactive_core.runtime.api.preview import Preview
     from pactive_core.runtime.api.sessions import Sessions
     from pactive_core.runtime.api.tasks import Tasks
     from pactive_core.runtime.daemon import Daemon
@@ -239,12 +239,22 @@ class Pactive:
         self, expr: When, *, start: When | None = None, count: int = 5, tz: str | None = None
     ) -> list[datetime]:
         """Return the first occurrences that `expr` would have, if it were scheduled at `start`."""
-        from pactive_core.model.time.when import occurrences, zone_in
+        return list(self.preview(expr, start=start, count=count, tz=tz).times)
 
-        with self._context.store.read() as (state, now):
-            zone = zone_in(expr, None if tz is None else checked_zone(tz)) or TIMEZONE.of(state)
-            calendar = CALENDAR.of(state)
-        return occurrences(expr, start, count, now, zone, calendar)
+    def preview(
+        self,
+        expr: When,
+        *,
+        start: When | None = None,
+        count: int = 5,
+        tz: str | None = None,
+        assistant: AssistantRef | None = None,
+    ) -> Preview:
+        """Return what `when` does, with the zone and in words, as it would be for `assistant`."""
+        from pactive_core.runtime.api.arguments import id_of
+        from pactive_core.runtime.api.preview import preview
+
+        return preview(self._context, expr, start, count, tz, id_of(assistant))
 
     def plan(self, file: Path = "pactive.toml") -> FilePlan:
         """Return what applying a manifest would create, change and remove. Nothing is written."""

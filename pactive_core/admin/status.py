@@ -14,6 +14,7 @@ from pactive_core.model.config import TIMEZONE
 from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.warnings import TICK_OVERDUE
 from pactive_core.model.state import State
+from pactive_core.model.tasks.calendars import calendar_findings
 from pactive_core.model.text.limits import command_line
 from pactive_core.runtime.context import Context
 
@@ -37,6 +38,7 @@ def quick_checks(context: Context) -> list[Finding]:
             state = context.reach(state).readable_part(state)
             findings = list(examine(state, now, stamps, install))
             findings += _zone_findings(state, now)
+            findings += calendar_findings(state, state.tasks.values(), now)
             findings += _orphan_findings(context, state) if state.in_flight else ()
             findings += listener_findings(store.storage, state, context.actor.kind == "person")
     except LedgerError as error:

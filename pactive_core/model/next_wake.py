@@ -73,7 +73,8 @@ def _new_reasons(state: State, run: Run, now: datetime) -> Iterator[datetime]:
         yield stale_at + timedelta(microseconds=1)
     is_new = "quiet-hours" not in run.wait_reasons
     if is_new and (window := GuardInput.for_run(state, run, now).quiet_window()):
-        yield next_time_of_day(window[0], now, zone_named(config.TIMEZONE.of(state)))
+        zone = config.TIMEZONE.of(state, state.assistants[run.assistant_id])
+        yield next_time_of_day(window[0], now, zone_named(zone))
 
 
 def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake) -> datetime | None:

@@ -117,7 +117,7 @@ class Tools:
         with self._context.store.read() as (state, _):
             live = state.tasks.get(task.id)
             where = where_in_words(state, live) if live else ""
-        lines = [f"{verb} {_timing(task, self._dates())}.", where]
+        lines = [f"{verb} {_timing(task, self._dates(), task.understood)}.", where]
         lines += [f"It no longer has: {', '.join(task.replaced)}."] if task.replaced else []
         lines += (f"Warning: {warning}" for warning in task.warnings)
         return "\n".join(filter(None, lines))
@@ -140,8 +140,9 @@ class Tools:
             return own.id if own else None
 
     def _dates(self) -> Dates:
+        own = self._own()
         with self._context.store.read() as (state, now):
-            return Dates(now, TIMEZONE.of(state))
+            return Dates(now, TIMEZONE.of(state, state.assistants.get(own or "")))
 
     def _for_a_person(self, command: str) -> str:
         root = self._context.store.root.path
@@ -157,10 +158,10 @@ def _command(verb: str, arguments: dict[str, Any]) -> str:
     return command_line(verb, subject, *words)
 
 
-def _timing(task: TaskView, dates: Dates) -> str:
+def _timing(task: TaskView, dates: Dates, words: str | None = None) -> str:
     parts = [f"{task.id} {quoted(task.name)}" if task.name else task.id]
-    if task.kind != "once":
-        parts.append(task.when)
+    if words or task.kind != "once":
+        parts.append(words or task.when)
     if task.state == "proposed":
         parts.append("waiting for a person's approval")
     elif task.held:

@@ -43,8 +43,8 @@ _PROMPT = _Argument(
 )
 _WHEN = _Argument(
     "when",
-    "Once: 10m, in 2 hours, 18:30, tomorrow 9:00, 2027-07-01T09:00. Recurring: every 30m,"
-    " every weekday at 9:00, or five cron fields. Times are in the person's zone.",
+    "Plain English or Chinese, or cron: 10m, 18:30, friday 5pm, Jul 1 9:00, every 30m,"
+    " weekdays at 9am, every other monday at 9:00. Times are in the person's zone.",
 )
 _UNTIL = _Argument("until", "When a recurring task ends, such as 2h or tomorrow 18:00.")
 _TIMES = _Argument("times", "After how many runs a recurring task ends.", type="integer")

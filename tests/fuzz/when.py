@@ -88,14 +88,19 @@ def check(data, folder):
         assert key.parse(str(value)) == value
 
 
+def _times(text, now, zone, calendar):
+    rule = when.parse_when(text, now, zone, calendar)
+    return when.occurrences(rule, 4, now, when.zone_in(text) or zone)
+
+
 def _check_rule(text, now, zone):
     calendar = "CN" if len(text) % 4 == 0 else None
     try:
-        times = when.occurrences(text, None, 4, now, zone, calendar)
+        times = _times(text, now, zone, calendar)
     except InvalidValue as refusal:
         if offers := re.match(r"Try (.+)\. Accepted", refusal.next_step or ""):
             for offer in literal_eval(f"[{re.sub(_BETWEEN_OFFERS, ',', offers[1])}]"):
-                assert when.occurrences(offer, None, 1, now, zone, calendar)
+                assert _times(offer, now, zone, calendar)
         return
     rule, zone = when.parse_when(text, now, zone, calendar), when.zone_in(text) or zone
     _check_words(rule, times, now, zone)
@@ -118,7 +123,7 @@ def _check_words(rule, times, now, zone):
     if rule.kind == "once":
         assert when.parse_when(words, now, "Asia/Kabul").at == rule.at.replace(microsecond=0), words
     else:
-        assert when.occurrences(words, None, 4, now, "Asia/Kabul") == times, words
+        assert _times(words, now, "Asia/Kabul", None) == times, words
 
 
 def _check_duration(text):

@@ -1,13 +1,15 @@
 """The `tasks` and `when` commands, which show what is to come."""
 
+from typing import Any
+
 import click
 
 from pactive_cli import formatting, output
 from pactive_cli.formatting import Dates
 from pactive_cli.library import library
-from pactive_cli.options import TAKES_TEXT, only_assistant
+from pactive_cli.options import TAKES_TEXT, only_assistant, own_assistant
 from pactive_core.model.text.limits import counted, shell_word
-from pactive_core.model.time.zones import checked_zone, zone_named
+from pactive_core.model.time.zones import zone_named
 
 
 @click.group(invoke_without_command=True)
@@ -72,18 +74,20 @@ def show(task: str) -> None:
 @click.option("--from", "start", metavar="ISO", help="As if EXPR were scheduled at this time.")
 @click.option("--count", default=5, metavar="N", help="How many to show (default: 5).")
 @click.option("--tz", metavar="ZONE", help="The time zone in which to read EXPR.")
-def when(expr: str, start: str | None, count: int, tz: str | None) -> None:
+@own_assistant
+def when(expr: str, **options: Any) -> None:
     """Show when a --when expression would fire.
 
     \b
-    pactive when 'every weekday at 9:00' --tz Europe/Berlin
+    pactive when 'every other friday at 4pm' --tz Europe/Berlin
     pactive when '30 2 * * *' --from 2027-03-13T12:00Z --count 2
     """
     pactive = library()
-    instants = pactive.when(expr, start=start, count=count, tz=tz)
+    preview = pactive.preview(expr, **options)
+    instants, zone = list(preview.times), preview.timezone
     if output.printed_json(instants):
         return
-    zone = checked_zone(tz) if tz else pactive.timezone()
+    output.tell(f"Understood as: {preview.understood}")
     dates = Dates(pactive.now(), zone)
     days = [f"{instant.astimezone(zone_named(zone)):%a}" for instant in instants]
     output.table([days, [dates.show(instant) for instant in instants]])

@@ -109,6 +109,8 @@ class TaskView(View, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
     replaced: tuple[str, ...] = ()
     """From `schedule`: what the task of the same name had, and has no longer."""
+    understood: str | None = None
+    """Its schedule in words, with the zone. A list of tasks leaves this out."""
     restore_command: str | None = None
     """From `cancel` of a recurring task: the shell command that brings it back."""
 

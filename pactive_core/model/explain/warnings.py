@@ -38,6 +38,10 @@ def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Ite
     elif wait := first_wait_reason(given):
         yield f"it will be held ({wait.reason}): {advice(state, wait, given.assistant, task)}"
     yield from _rate_over_limits(given, task)
+    if task.spec.rule.kind == "rrule":
+        from pactive_core.model.tasks.calendars import calendar_findings
+
+        yield from (finding.detail for finding in calendar_findings(state, [task], now))
     gap = 0 if task.spec.script else config.MIN_INTERVAL.of(state, given.assistant)
     if _recurs_within(task, gap):
         yield f"{config.MIN_INTERVAL.name} keeps its runs {spoken(gap)} apart (min-interval)"
@@ -137,7 +141,7 @@ def _recurs_within(task: Task, seconds: int) -> bool:
     rule, due = task.spec.rule, task.next_due_at
     if isinstance(rule, Interval):
         return rule.seconds < seconds
-    for _ in range(_OCCURRENCES_COMPARED if seconds > 60 else 0):  # Cron's finest step.
+    for _ in range(_OCCURRENCES_COMPARED if seconds > 60 else 0):  # The clock's finest step.
         previous, due = due, due and task.spec.after(due)
         if previous and due and (due - previous).total_seconds() < seconds:
             return True

@@ -147,7 +147,7 @@ def quiet_hours(given: GuardInput) -> datetime | None:
     if not (window := given.quiet_window()):
         return None
     start, end = window
-    zone = zone_named(config.TIMEZONE.of(given.state))
+    zone = zone_named(config.TIMEZONE.of(given.state, given.assistant))
     clock = wall_at(given.now, zone).time()
     inside = start <= clock < end if start < end else not end <= clock < start
     return next_time_of_day(end, given.now, zone) if inside else None

@@ -21,8 +21,17 @@ from pactive_core.model.tasks.following import require_no_circle, untimed_rule, 
 from pactive_core.model.tasks.options import DEFAULTS, OPTIONS, SETTINGS, Options, with_options
 from pactive_core.model.text.limits import checked_text, name_key
 from pactive_core.model.time.durations import spoken
-from pactive_core.model.time.recurrence import Cron, Interval, Once, Rule
-from pactive_core.model.time.when import When, first_occurrence, parse_when, reads_as, written
+from pactive_core.model.time.recurrence import ClockRule, Once, Rule
+from pactive_core.model.time.when import (
+    When,
+    continuing,
+    first_occurrence,
+    has_other_calendar,
+    parse_when,
+    reads_as,
+    written,
+    zone_in,
+)
 from pactive_core.model.time.zones import checked_zone
 
 AGENT_TASKS = 1000
@@ -47,7 +56,7 @@ def schedule(
     prompt = "" if prompt is None else _stored_prompt(change, prompt)
     old = namesake(change.state, assistant.id, options.values.get("name"))
     tz, current = options.values.get("tz"), old.spec.timezone if old else None
-    zone = config.TIMEZONE.of(change.state) if tz is None else checked_zone(tz, current)
+    zone = _zone_given(when, tz, current) or config.TIMEZONE.of(change.state, assistant)
     by_agent = permissions.agent_in(change) is not None
     actor = change.actor or PERSON
     session = change.state.sessions.get(actor.session_id or "")
@@ -63,7 +72,7 @@ def schedule(
     restarts = (
         not (same and old.spec.has_times)
         or _sent_its_last(change, old)
-        or _counts_from_now(old.spec, change.now)
+        or _means_other_times(old.spec, change.now, _calendar(change, assistant.id))
     )
     spec = replace(old.spec, prompt=prompt, origin=_origin_after(change, old, origin))
     if by_agent and prompt != old.spec.prompt and not _sent_its_last(change, old):
@@ -111,13 +120,13 @@ def edit(
         options = replace(options, values={**had, **options.values})
         spec = replace(spec, prompt="") if prompt is None else spec
     tz = options.values.get("tz")
-    zone = spec.timezone if tz is None else checked_zone(tz, spec.timezone)
+    zone = _zone_given(spec.when if when is None else when, tz, spec.timezone) or spec.timezone
     if when is not None:
         spec = _with_when(change, old.assistant_id, spec, when, zone)
     elif zone != spec.timezone:
         rule = spec.rule
         if isinstance(rule, Once) and not rule.elapsed and old.next_due_at:
-            rule = parse_when(spec.when, rule.set_at, zone)
+            rule = parse_when(spec.when, rule.set_at, zone, _calendar(change, old.assistant_id))
         spec = replace(spec, rule=rule if rule != spec.rule else spec.rule, timezone=zone)
     return _save(change, change.state.assistants[old.assistant_id], old, spec, options, chain)
 
@@ -171,17 +180,29 @@ def _origin_after(change: Change, old: Task, new: Origin | None) -> Origin | Non
     return new
 
 
-def _counts_from_now(spec: TaskSpec, now: datetime) -> bool:
-    """Say whether the same words, such as `10m` or `tomorrow 9:00`, now mean another instant."""
+def _zone_given(when: When, tz: str | None, current: str | None) -> str | None:
+    """Return the zone that `--when` or `--tz` names."""
+    return zone_in(when, None if tz is None else checked_zone(tz, current))
+
+
+def _calendar(change: Change, assistant_id: str) -> str | None:
+    return config.CALENDAR.of(change.state, change.state.assistants[assistant_id])
+
+
+def _means_other_times(spec: TaskSpec, now: datetime, calendar: str | None) -> bool:
+    """Say whether the same words now mean other times, as `10m` does, or a new calendar's days."""
     rule = spec.rule
+    if has_other_calendar(spec.when, rule, calendar):
+        return True
     if not isinstance(rule, Once) or not (rule.elapsed or rule.at > now):
         return False
-    anew = parse_when(spec.when, now, spec.timezone)
+    anew = parse_when(spec.when, now, spec.timezone, calendar)
     return isinstance(anew, Once) and anew.at != rule.at
 
 
 def _rule(change: Change, assistant_id: str, when: When, zone: str) -> Rule | Manual | After:
-    return untimed_rule(change, assistant_id, when, zone) or parse_when(when, change.now, zone)
+    untimed = untimed_rule(change, assistant_id, when, zone)
+    return untimed or parse_when(when, change.now, zone, _calendar(change, assistant_id))
 
 
 def _with_when(
@@ -189,8 +210,9 @@ def _with_when(
 ) -> TaskSpec:
     """Return the spec with a new `when`. An equal recurring rule keeps its occurrences."""
     rule, old = _rule(change, assistant_id, when, zone), spec.rule
-    same = isinstance(rule, Interval) and isinstance(old, Interval) and rule.seconds == old.seconds
-    if same or (not isinstance(rule, Once) and rule == old):
+    if isinstance(rule, Rule) and isinstance(old, Rule):
+        rule = continuing(rule, when, old, spec.when, change.now)
+    elif rule == old:
         rule = old
     return replace(spec, when=written(when), rule=rule, timezone=zone)
 
@@ -262,7 +284,7 @@ def _require_one_prompt(spec: TaskSpec) -> None:
 
 def _is_rescheduled(old: TaskSpec, new: TaskSpec) -> bool:
     """Say whether the schedule starts afresh. A rule that is kept is the very same object."""
-    rezoned = isinstance(new.rule, Cron) and new.timezone != old.timezone
+    rezoned = isinstance(new.rule, ClockRule) and new.timezone != old.timezone
     return new.rule is not old.rule or rezoned
 
 

@@ -10,8 +10,8 @@ from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.lookup import LAST
-from pactive_core.model.tasks.following import when_of
 from pactive_core.model.tasks.options import OPTIONS, Option, commands_of
+from pactive_core.model.tasks.wording import portable_when
 from pactive_core.model.text.limits import command_line, shell_word
 from pactive_core.model.time.durations import typed
 from pactive_core.model.time.zones import unambiguous_zone, zone_named
@@ -67,7 +67,7 @@ def restore_command(change: Change, task: Task) -> str | None:
     ]
     words = (
         "--when",
-        when_of(change.state, owner.id, spec),
+        portable_when(change.state, task),
         "--assistant",
         owner.name,
         *_flags(values),

@@ -2,6 +2,7 @@
 
 from datetime import date
 from functools import lru_cache
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from pactive_core.errors import InvalidValue
@@ -50,12 +51,17 @@ def days_off(calendar: str, year: int, with_weekends: bool) -> frozenset[date]:
     days = map(date.fromordinal, range(first, last + 1))
     if not country.start_year <= year <= country.end_year:
         return frozenset(day for day in days if with_weekends and day.weekday() in country.weekend)
-    if not with_weekends:
-        return frozenset(day for day in days if day in country)
-    country.get(
-        date(year + (year < country.end_year), 1, 1)
-    )  # Its make-up days may be in this one.
-    return frozenset(day for day in days if not country.is_working_day(day))
+    if year < country.end_year:
+        country.get(date(year + 1, 1, 1))  # Next year's make-up days may lie in this one.
+    off = [day for day in days if not country.is_working_day(day)]
+    if with_weekends:
+        return frozenset(off)
+    if calendar != "CN":
+        return frozenset(day for day in off if day in country)
+    # China's holidays are declared as whole breaks, but the package leaves out their weekends.
+    runs = groupby(enumerate(off), lambda pair: pair[1].toordinal() - pair[0])
+    breaks = ([day for _, day in pairs] for _, pairs in runs)
+    return frozenset(day for each in breaks if any(map(country.get, each)) for day in each)
 
 
 def _country(calendar: str) -> "HolidayBase":

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from pactive_core.model.time.days import MONTHS, WEEKDAYS, Days
 from pactive_core.model.time.recurrence import ClockRule, Cron, Interval, Once, Rule
-from pactive_core.model.time.zones import instants_of, wall_at, zone_named
+from pactive_core.model.time.zones import instants_of, unambiguous_zone, wall_at, zone_named
 
 _UNITS = (("week", 604800), ("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
 _MOST_TIMES_LISTED = 24
@@ -16,6 +16,7 @@ _MONDAY_TO_FRIDAY = (0, 1, 2, 3, 4)
 
 def describe(rule: Rule, zone: str) -> str:
     """Return a rule in words, with its zone: `every Friday at 16:00 (Europe/Berlin)`."""
+    zone = unambiguous_zone(zone)
     if isinstance(rule, Once):
         return f"once on {_instant(rule.at, zone)} ({zone})"
     if isinstance(rule, Interval):
@@ -59,7 +60,7 @@ def _by_the_clock(rule: ClockRule, zone: str) -> str:
     if days.calendar and not days.working:
         text += ", except holidays"
     if days.start:
-        text += f", starting {_date(days.start)}"
+        text += f", starting {_date(days.first_from(days.start) or days.start)}"
     return f"{text} ({zone}, calendar {days.calendar})" if days.calendar else f"{text} ({zone})"
 
 
@@ -93,6 +94,8 @@ def _days(days: Days) -> str | None:
     months = f" in {_ranges(days.months, lambda month: MONTHS[month - 1])}" if days.months else ""
     if days.month_days or days.nth_weekdays or days.positions:
         which = _days_of_period(days)
+        if which and len(days.months) == 1 and (days.unit == "year" or days.every == 1):
+            return f"every {_counted(days.every, 'year')} on the {which} of{months[3:]}"
         return which and f"{period} on the {which}{months}"
     if days.unit in ("month", "year") and days.every > 1:
         return None

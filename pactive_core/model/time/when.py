@@ -13,7 +13,7 @@ from pactive_core.model.time.durations import DAY, folded
 from pactive_core.model.time.reading import Reading, read
 from pactive_core.model.time.recurrence import Cron, Interval, Once, RRule, Rule
 from pactive_core.model.time.refusals import Refusal
-from pactive_core.model.time.zones import wall_at, zone_named
+from pactive_core.model.time.zones import unambiguous_zone, wall_at, zone_named
 
 When = str | datetime | timedelta
 
@@ -55,28 +55,19 @@ def restated(stored: str, rule: Rule) -> str:
     return stored
 
 
-def portable(stored: str, rule: Rule, zone: str) -> str:
-    """Return a recurring rule's text, with its first day if a later reading would lose that."""
-    if not (isinstance(rule, RRule) and rule.days.start):
-        return stored
-    from pactive_core.model.time.describe import describe
-
-    return describe(rule, zone)
-
-
 def zone_in(when: When, given: str | None = None) -> str | None:
     """Return the zone that `when` names, else the `given` one. Refuse two that differ."""
     reading = _reading(written(when))
     named = reading.zone if reading else None
-    if named and given and named != given:
+    if named and given and named != unambiguous_zone(given):
         raise InvalidValue(
             f"{written(when)!r} is in {named}, but --tz is {given}",
             "Name the zone in --when or in --tz, and not in both.",
         )
-    return named or given
+    return given or named
 
 
-def has_other_calendar(stored: str, rule: Rule, calendar: str | None) -> bool:
+def has_other_calendar(stored: str, rule: object, calendar: str | None) -> bool:
     """Say whether a rule depends on the key `calendar`, and was made under another value of it."""
     if (rule.days.calendar if isinstance(rule, RRule) else None) == calendar:
         return False
@@ -160,19 +151,9 @@ def first_occurrence(rule: Rule, now: datetime, zone: str) -> datetime:
     raise InvalidValue("that rule never matches a time that exists", FORMS)
 
 
-def occurrences(
-    when: When,
-    start: When | None,
-    count: int,
-    now: datetime,
-    zone: str,
-    calendar: str | None = None,
-) -> list[datetime]:
-    """Return the first `count` occurrences of `when`, as if scheduled at `start`."""
+def occurrences(rule: Rule, count: int, now: datetime, zone: str) -> list[datetime]:
+    """Return the first `count` occurrences of a rule that is new at `now`."""
     count = checked_number(count, "--count", 1, 10_000)
-    if start is not None:
-        now = parse_once(start, now, zone, "--from").at
-    rule, zone = parse_when(when, now, zone, calendar), zone_in(when) or zone
     found = [first_occurrence(rule, now, zone)]
     while (
         len(found) < count and found[-1].year < LAST_YEAR and (due := rule.after(found[-1], zone))
@@ -181,8 +162,10 @@ def occurrences(
     return found
 
 
-def parse_once(when: When, now: datetime, zone: str, option: str) -> Once:
-    rule = parse_when(when, now, zone)
+def parse_once(
+    when: When, now: datetime, zone: str, option: str, calendar: str | None = None
+) -> Once:
+    rule = parse_when(when, now, zone, calendar)
     if not isinstance(rule, Once):
         raise InvalidValue(f"{option} takes one time, and {written(when)!r} recurs")
     return rule

@@ -18,7 +18,7 @@ from pactive_core.runtime.context import Api
 
 
 class Config(Api):
-    """Reads and changes settings. With `assistant`, a call is about its own `policy.*` value."""
+    """Reads and changes settings. With `assistant`, a call is about its own value."""
 
     def get(self, key: str, *, assistant: AssistantRef | None = None) -> Setting:
         self._context.require_unconfined("read the config")
@@ -60,9 +60,21 @@ class Config(Api):
             concerned = [assistant] if assistant else state.assistants.values()
             budgets = concerned if key in (config.TOKEN_LIMIT, config.COST_LIMIT) else ()
             warnings = tuple(line for each in budgets for line in about_budget(state, each))
+            if key is config.CALENDAR:
+                warnings = _about_calendar(change, assistant)
             return replace(setting(state, key, assistant), warnings=warnings)
 
         return self._context.confirmed(decide, confirm, "change the config")
 
     def _assistant(self, state: State, ref: str | None) -> Assistant | None:
         return state.assistants.get(readable_filter(state, ref, self._context.reach(state)) or "")
+
+
+def _about_calendar(change: Change, assistant: Assistant | None) -> tuple[str, ...]:
+    from pactive_core.model.tasks.calendars import calendar_findings
+
+    tasks = change.state.tasks_of(assistant.id if assistant else None)
+    return tuple(
+        f"{each.detail}; run: {each.next_action}" if each.next_action else each.detail
+        for each in calendar_findings(change.state, tasks, change.now)
+    )

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from pactive_core.model.access import permissions
 from pactive_core.model.events.results import Result
@@ -10,6 +10,7 @@ from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain.views import RunView, TaskView, task_view
 from pactive_core.model.state import State
 from pactive_core.model.tasks.restate import typed_options
+from pactive_core.model.tasks.wording import understood
 from pactive_core.runtime.api.arguments import TaskRef
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.wait_reasons import wait_reasons
@@ -65,4 +66,5 @@ def _report(context: Context, state: State, now: datetime, ref: str) -> TaskRepo
         if actor.kind == "person" or option.type not in ("folder", "file")
     }
     view = task_view(state, task, now, (), wait_reasons(context.store, state, now))
+    view = replace(view, understood=understood(state, task))
     return TaskReport(**asdict(view), options=options, runs=(*runs,))

@@ -139,12 +139,15 @@ class Tasks(Api):
             return [task_view(state, task, now, (), why_waiting) for task in tasks]
 
     def get(self, task: TaskRef) -> TaskView:
+        from pactive_core.model.tasks.wording import understood
+
         with self._store.read() as (state, now):
             actor, reach = self._context.actor_in(state), self._context.reach(state)
             found = task_named(state, self._context.task_ref(state, task), actor.assistant, reach)
             reach.require_reads(found.assistant_id)
             permissions.require_visible(actor, found.spec.room)
-            return task_view(state, found, now, (), self._wait_reasons(state, now))
+            view = task_view(state, found, now, (), self._wait_reasons(state, now))
+            return replace(view, understood=understood(state, found))
 
     def report(self, task: TaskRef) -> TaskReport:
         """Return all of a task, also of one that has ended, with its latest runs."""
@@ -229,13 +232,15 @@ class Tasks(Api):
         self, change: Change, task: Task, more: Sequence[str] = (), given: TaskOptions | None = None
     ) -> TaskView:
         from pactive_core.model.explain.warnings import about_task
+        from pactive_core.model.tasks.wording import understood
 
         if task.spec.settings != NO_SETTINGS:
             from pactive_core.runtime.adapters.settings import check_task
 
             more = *more, *check_task(self._context, change.state, task, given or {})
         warnings = about_task(change.state, task, change.now, self._store.stamps())
-        return task_view(change.state, task, change.now, (*warnings, *more))
+        view = task_view(change.state, task, change.now, (*warnings, *more))
+        return replace(view, understood=understood(change.state, task))
 
     def _with_base_checked(self, task: TaskView) -> TaskView:
         """Add a warning if the task's `--base` is not in its repository."""

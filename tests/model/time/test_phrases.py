@@ -63,6 +63,7 @@ def offers(p, phrase):
         ("biweekly", ["every other week"]),
         ("in a few days", ["in 3 days"]),
         ("every day at 9:00 except holidays", ["every day at 9:00"]),
+        ("非工作日9点", ["明天9点"]),
         ("every wendesday", ["every wednesday at 9:00"]),
     ],
 )

@@ -24,8 +24,8 @@ from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.state import State
-from pactive_core.model.tasks.following import when_of
 from pactive_core.model.tasks.options import BINDING_SETTINGS, commands_of
+from pactive_core.model.tasks.wording import portable_when
 from pactive_core.model.text.mask import Mask
 from pactive_core.model.time.durations import typed
 from pactive_core.model.time.recurrence import Once
@@ -90,9 +90,10 @@ class _Writer:
             return None
         table = task_table(spec)
         if spec.recurs:
-            table["when"] = when_of(self._state, task.assistant_id, spec)
+            table["when"] = portable_when(self._state, task)
         table["tz"] = unambiguous_zone(table["tz"])
-        if table["tz"] == self._zone:
+        owner = self._state.assistants[task.assistant_id]
+        if table["tz"] == unambiguous_zone(config.TIMEZONE.of(self._state, owner)):
             del table["tz"]
         return table | _pause(task)
 

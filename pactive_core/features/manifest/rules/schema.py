@@ -118,6 +118,8 @@ class _AssistantTable(_Table):
     paused: bool = False
     target: dict[str, Any] | None = None
     notify: Any = None
+    timezone: str | None = None
+    calendar: str | None = None
     policy: dict[str, Any] = {}
     tasks: dict[str, Any] = {}
 
@@ -171,10 +173,11 @@ def _assistant(given: object, path: str) -> AssistantEntry:
     if target and "continue" in target.options:
         raise UnknownKey(f"unknown key {path}.target.options.continue", "It is the target's own.")
     tasks = named_tables(table.tasks, f"{path}.tasks")
+    own = {"timezone": table.timezone, "calendar": table.calendar, "policy": table.policy}
     return AssistantEntry(
         {key: value for key in TRAITS if (value := getattr(table, key)) is not None},
         target,
-        _config({"policy": table.policy}, path),
+        _config({key: value for key, value in own.items() if value is not None}, path),
         {
             name: asdict(table_as(task, TaskTable, key_path(path, "tasks", name)))
             for name, task in tasks.items()

@@ -1,7 +1,9 @@
 """Brings one task in line with its entry in a file, and never runs a finished one again."""
 
 from collections.abc import Callable, Container, Mapping
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from operator import eq
 
 from msgspec.structs import replace
@@ -18,10 +20,18 @@ from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.tasks import define
 from pactive_core.model.tasks.following import restated_rule
 from pactive_core.model.tasks.options import COMMANDS, OPTIONS, Options, commands_of
+from pactive_core.model.tasks.wording import portable_when
 from pactive_core.model.text.limits import checked_text
 from pactive_core.model.time.durations import whole_seconds
 from pactive_core.model.time.recurrence import Once
-from pactive_core.model.time.when import parse_once, parse_when, reads_as, written
+from pactive_core.model.time.when import (
+    has_other_calendar,
+    parse_once,
+    parse_when,
+    reads_as,
+    written,
+    zone_in,
+)
 from pactive_core.model.time.zones import checked_zone, unambiguous_zone
 
 _Commands = Mapping[str, StoredCommand]
@@ -70,26 +80,31 @@ class DeclaredTasks:
         live: Task | None,
     ) -> Task | None:
         change, label = self._change, f"the task {name} of {assistant.name}"
-        zone = self._zone(entry, live)
+        zone, calendar = (
+            self._zone(assistant, entry, live),
+            config.CALENDAR.of(self._state, assistant),
+        )
+        instant = partial(_instant_of, now=change.now, zone=zone, calendar=calendar)
         # Without the zone, since a move to another one asks for nothing to be done again.
         timing = f"{written(entry['when']).lower()}|{entry['until']}|{entry['times']}"
         known, old = assistant.declared.get(name), live.spec if live else None
         foreign = known is not None and known.file != self._file
         lost = foreign and ("task", assistant.name, name) in self._before
-        if live is None and known and (lost or self._same_timing(known, timing, entry, zone)):
+        if live is None and known and (lost or self._same_timing(known, timing, entry, instant)):
             return None  # It has run its course, and must not run again.
-        when = None if old and self._keeps_time(old, entry, zone) else entry["when"]
+        keeps_time = live and self._keeps_time(live, entry, zone, calendar)
+        when = None if keeps_time else entry["when"]
         values = {**entry, **_commands(commands, old), "tz": zone}
         if not (live and live.id == name):
             values["name"] = name
-        if old and self._keeps_end(old, entry, known, zone):
+        if old and self._keeps_end(old, entry, known, zone, calendar):
             del values["until"]
-        if self._is_over(when, values.get("until") or None, zone):
+        if any(at and at < change.now for at in map(instant, (when, values.get("until")))):
             fate = "is left as it is" if live else "is not made"
             self._warnings.append(f"{label} lies in the past, and {fate}")
             return None
         meaning = restated_rule(old) if old and when is None else None
-        if meaning and not reads_as(entry["when"], meaning):
+        if old and meaning and meaning != old.when and not reads_as(entry["when"], meaning):
             self._warnings.append(f"{label} says {entry['when']!r}, which runs as {meaning!r}")
         if known and foreign:
             self._warnings.append(f"{label} is taken over from {known.file}")
@@ -104,48 +119,59 @@ class DeclaredTasks:
                 return None
         return define.schedule(change, assistant.id, entry["prompt"], entry["when"], options, None)
 
-    def _zone(self, entry: TaskEntry, live: Task | None) -> str:
+    def _zone(self, assistant: Assistant, entry: TaskEntry, live: Task | None) -> str:
         current = live.spec.timezone if live else None
-        named = entry["tz"] and checked_zone(entry["tz"], current)
-        zone = unambiguous_zone(named or config.TIMEZONE.of(self._state))
+        named = zone_in(entry["when"], entry["tz"] and checked_zone(entry["tz"], current))
+        zone = unambiguous_zone(named or config.TIMEZONE.of(self._state, assistant))
         return current if current and unambiguous_zone(current) == zone else zone
 
-    def _same_timing(self, known: DeclaredTask, timing: str, entry: TaskEntry, zone: str) -> bool:
+    def _same_timing(
+        self,
+        known: DeclaredTask,
+        timing: str,
+        entry: TaskEntry,
+        instant: Callable[[str | None], datetime | None],
+    ) -> bool:
         """Say whether the entry's timing is unchanged, as it was written or as it is exported."""
-
-        def comes_to(text: str | None, instant: datetime | None) -> bool:
-            if text is None or instant is None:
-                return False
-            rule = parse_when(text, self._change.now, zone)
-            return isinstance(rule, Once) and rule.at == instant
-
         when, until, times = map(eq, known.timing.rsplit("|", 2), timing.rsplit("|", 2))
         return bool(
             times
-            and (when or comes_to(entry["when"], known.once_at))
-            and (until or comes_to(entry["until"], known.until_at))
+            and (when or (known.once_at and instant(entry["when"]) == known.once_at))
+            and (until or (known.until_at and instant(entry["until"]) == known.until_at))
         )
 
-    def _keeps_time(self, old: TaskSpec, entry: TaskEntry, zone: str) -> bool:
-        if any(reads_as(entry["when"], text) for text in (old.when, restated_rule(old))):
+    def _keeps_time(self, task: Task, entry: TaskEntry, zone: str, calendar: str | None) -> bool:
+        old, when = task.spec, entry["when"]
+        if has_other_calendar(old.when, old.rule, calendar):
+            return False
+        if reads_as(when, old.when) or reads_as(when, portable_when(self._state, task)):
             return True
-        rule = parse_when(entry["when"], self._change.now, zone)
-        return isinstance(rule, Once) and isinstance(old.rule, Once) and rule.at == old.rule.at
+        at = _instant_of(when, self._change.now, zone, calendar)
+        return isinstance(old.rule, Once) and (at, zone) == (old.rule.at, old.timezone)
 
     def _keeps_end(
-        self, old: TaskSpec, entry: TaskEntry, known: Declarer | None, zone: str
+        self,
+        old: TaskSpec,
+        entry: TaskEntry,
+        known: Declarer | None,
+        zone: str,
+        calendar: str | None,
     ) -> bool:
         """Say whether `until` is unchanged. An end such as `30d` counts from its first apply."""
         if old.until is None or entry["until"] is None:
             return False
         same = known and known.timing.split("|")[-2] == entry["until"]
         since = old.until.set_at if same else self._change.now
-        return parse_once(entry["until"], since, zone, "--until").at == old.until.at
+        return parse_once(entry["until"], since, zone, "--until", calendar).at == old.until.at
 
-    def _is_over(self, when: str | None, until: str | None, zone: str) -> bool:
-        now = self._change.now
-        rules = (parse_when(text, now, zone) for text in (when, until) if text is not None)
-        return any(isinstance(rule, Once) and rule.at < now for rule in rules)
+
+def _instant_of(
+    when: str | None, now: datetime, zone: str, calendar: str | None
+) -> datetime | None:
+    """Return the instant of a one-off's text. A bad text is refused when the task is defined."""
+    with suppress(InvalidValue):
+        return parse_once(when, now, zone, "", calendar).at if when else None
+    return None
 
 
 def _commands(given: _Commands, old: TaskSpec | None) -> dict[str, StoredCommand | None]:

@@ -28,7 +28,7 @@ def once(phrase: Phrase, now: datetime, zone: str, calendar: str | None) -> Once
         raise Refusal("a number of runs is given with --times")
     tz = zone_named(zone) if phrase.offset is None else timezone(timedelta(minutes=phrase.offset))
     if phrase.delay:
-        return _delayed(phrase, now, tz)
+        return _delayed(phrase, now, tz, calendar)
     phrase.require_only("a single time", *DAY_PARTS, *_TIME_PARTS)
     wall = wall_at(now, tz)
     meant = _time(phrase, wall)
@@ -63,17 +63,19 @@ def _instants(wall: datetime, tz: tzinfo) -> tuple[datetime, ...]:
     return instants
 
 
-def _delayed(phrase: Phrase, now: datetime, tz: tzinfo) -> Once:
+def _delayed(phrase: Phrase, now: datetime, tz: tzinfo, calendar: str | None) -> Once:
     """Return the end of a delay. One with months or a time of day goes by the wall clock."""
-    phrase.require_only("a delay", "delay", *_TIME_PARTS)
+    phrase.require_only("a delay", "delay", "start", *_TIME_PARTS)
     months = lengths.months_in(phrase.delay)
     rest = timedelta(seconds=lengths.seconds_in(phrase.delay, "a delay", low=0))
-    if not (months or phrase.times or phrase.same_time or phrase.daypart):
+    needs_time = phrase.times or phrase.same_time or phrase.daypart or phrase.start
+    if not (months or needs_time):
         return Once(now + rest, now, elapsed=True)
     wall = wall_at(now, tz)
-    first, last = _month_after(wall.date(), months)
-    end = datetime.combine(min(first + (wall.day - 1) * DAY, last), wall.time()) + rest
-    if phrase.times or phrase.same_time or phrase.daypart:
+    day = day_of(phrase.start, wall.date(), calendar) if phrase.start else wall.date()
+    first, last = _month_after(day, months)
+    end = datetime.combine(min(first + (day.day - 1) * DAY, last), wall.time()) + rest
+    if needs_time:
         if rest % DAY or any(unit in ("s", "m", "min", "h") for _, unit in phrase.delay):
             raise Refusal("only a delay in days, weeks or months can have a time of day")
         meant = _time(phrase, wall)

@@ -38,9 +38,7 @@ def _left_over(cursor: Cursor) -> Refusal:
     if cursor.take("every|each|in|after? number") and cursor.index == len(cursor.tokens):
         return Refusal(f"{cursor.words_from(cursor.index - 1)!r} has no unit", f"{cursor.text}m")
     cursor.index = start
-    return Refusal(
-        f"{cursor.words_from(start)!r} has no meaning there", cursor.replacing(start, "")
-    )
+    return Refusal(f"{cursor.words_from(start)!r} has no meaning there")
 
 
 def _link(cursor: Cursor, phrase: Phrase) -> bool:

@@ -27,11 +27,18 @@ def times(cursor: Cursor, phrase: Phrase) -> bool:
     if cursor.take("and" if is_between else "to|until") and (last := clock(cursor, True)):
         return phrase.put("span", (first, last))
     found, cursor.index = [first], start
-    while cursor.take("comma? and? at?") and cursor.index > start and (more := clock(cursor, True)):
+    while _takes_link(cursor) and (more := clock(cursor, True)):
         found.append(more)
         start = cursor.index
     cursor.index = start
     return not (is_between or is_from) and phrase.put("times", tuple(found))
+
+
+def _takes_link(cursor: Cursor) -> bool:
+    """Take what joins two times. One that begins with a part of the day needs nothing."""
+    start = cursor.index
+    cursor.take("comma? and? at?")
+    return cursor.index > start or cursor.sees("daypart number oclock")
 
 
 def _is_span_of_hours(cursor: Cursor, phrase: Phrase) -> bool:
@@ -117,6 +124,9 @@ def _with_minutes(cursor: Cursor, hour: Clock) -> Clock:
         return replace(hour, minute=30)
     if has_oclock and (found := cursor.take("number:1|number:3 quarter", unless="unit")):
         return replace(hour, minute=15 * found[0])
+    if has_oclock and cursor.take("short") and (short := _minutes_said(cursor)) in range(1, 60):
+        return replace(hour, minute=-int(short or 0))
+    cursor.index = start + has_oclock
     found = cursor.take("number unit:min") if has_oclock else None
     found = found or cursor.take("number", unless=f"{_NOT_AN_HOUR}|oclock")
     if found and isinstance(found[0], int) and (has_oclock or found[0] >= 10):
@@ -141,7 +151,7 @@ def _before_or_past(cursor: Cursor) -> Clock | None:
 def _minutes_said(cursor: Cursor) -> float | None:
     if cursor.take("half"):
         return 30
-    if cursor.take("a? quarter"):
+    if cursor.take("a|number:1? quarter"):
         return 15
-    found = cursor.take("number unit:m?")
+    found = cursor.take(f"number {_MINUTES}?")
     return found[0] if found else None

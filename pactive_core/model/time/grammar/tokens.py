@@ -92,9 +92,9 @@ def _longest_at(
 ) -> tuple[str, int] | None:
     """Return the meaning and the end of the longest word or figure that begins at `start`."""
     found = [
+        _offset_at(text, start, before),
         _word_at(text, start, words),
         composed and composed(text, start),
-        _offset_at(text, start, before),
         _code_at(text, start),
     ]
     if figure := _FIGURES.match(text, start):

@@ -37,8 +37,9 @@ def zone_at(text: str, start: int, words: Collection[str]) -> tuple[str, int]:
 
     from difflib import get_close_matches
 
-    alike = get_close_matches(word, words, n=1, cutoff=0.7)
+    alike = get_close_matches(word, words, n=1, cutoff=0.8)
+    # Leaving the word out is not offered, since it may be a "not" or a "before".
     raise Refusal(
         f"{word!r} is not a day, a time, a unit or a zone",
-        *(f"{head}{each}{tail}" for each in alike or [""]),
+        *(f"{head}{each}{tail}" for each in alike),
     )
