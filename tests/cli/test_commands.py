@@ -68,7 +68,9 @@ def test_schedule_stores_every_option_and_edit_changes_only_what_is_given(cli, o
     edited = cli.json("edit", "n", "--prompt", "new", "--grace", "none")
 
     assert edited == {**task, "prompt": "new", "graceSeconds": None}
-    assert cli.json("tasks", "--assistant", "ops") == [{**edited, "warnings": []}]
+    assert cli.json("tasks", "--assistant", "ops") == [
+        {**edited, "warnings": [], "understood": None}
+    ]
     has(TASK, cli.json("cancel", "n"), id=task["id"])
     assert ops.tasks.list() == []
 

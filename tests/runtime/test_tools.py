@@ -31,7 +31,7 @@ def test_the_task_tools_come_first_and_schedule_asks_for_a_prompt_that_stands_al
 
 def test_schedule_says_when_where_and_while_what(p, tmp_path, call):
     text = call("schedule", prompt="Check", when="10m", name="deploy")
-    assert text.startswith(f'Scheduled {p.tasks.get("deploy").id} "deploy", due ')
+    assert text.startswith(f'Scheduled {p.tasks.get("deploy").id} "deploy", once on Friday ')
     assert "00:10" in text
     assert "in the conversation in which it was made, while that is open" in text
     assert f"default in {tmp_path}/project" in text

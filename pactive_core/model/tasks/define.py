@@ -229,7 +229,7 @@ def _save(
     if old and spec.prompt != old.spec.prompt:
         _require_same_room(change, old)
     require_may_edit(change.actor, spec.settings, assistant.target)
-    spec = with_options(change, spec, options)
+    spec = with_options(change, spec, options, assistant)
     _require_one_prompt(spec)
     if chain:
         spec = replace(spec, settings=inheriting(spec.settings, chain.limits, assistant.target))

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from pactive_core.errors import InvalidValue
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
-from pactive_core.model.config import LONGEST_WAIT
-from pactive_core.model.events.assistants import Declarer
+from pactive_core.model.config import CALENDAR, LONGEST_WAIT
+from pactive_core.model.events.assistants import Assistant, Declarer
 from pactive_core.model.events.settings import Access, RunSettings, StoredCommand
 from pactive_core.model.events.tasks import Checks, Notify, TaskSpec
 from pactive_core.model.text.limits import (
@@ -65,7 +65,7 @@ class Option(Struct, frozen=True):
             return f"{self.name}_seconds"
         return "timezone" if self.type == "zone" else self.name
 
-    def parse(self, given: Any, now: datetime, zone: str) -> Any:
+    def parse(self, given: Any, now: datetime, zone: str, calendar: str | None) -> Any:
         """Check a given value, and return it as it is stored."""
         if given is None:
             return self.default
@@ -76,7 +76,7 @@ class Option(Struct, frozen=True):
                 raise InvalidValue(f"{self.flag} takes always, trouble or never, not {given!r:.80}")
             return self.default if word == self.default else word  # Only that very one is omitted.
         if self.type == "time":
-            return parse_once(given, now, zone, self.flag)
+            return parse_once(given, now, zone, self.flag, calendar)
         what = self.flag
         if self.type == "duration":
             given, what = whole_seconds(given, what), f"{what}, in seconds,"
@@ -188,10 +188,10 @@ class Options(Struct, frozen=True):
     declarer: Declarer | None = None
 
 
-def with_options(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
+def with_options(change: Change, old: TaskSpec, options: Options, assistant: Assistant) -> TaskSpec:
     """Return the spec with the given options set, if the caller may set them."""
     given = options.values
-    spec = _with_values(change, old, options) if given else old
+    spec = _with_values(change, old, options, assistant) if given else old
     if options.declarer:
         spec = replace(spec, declarer=options.declarer)
     if spec.until and not spec.has_times:
@@ -206,15 +206,16 @@ def with_options(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
     return replace(spec, until=None, times=None, proposed=False)
 
 
-def _with_values(change: Change, old: TaskSpec, options: Options) -> TaskSpec:
+def _with_values(change: Change, old: TaskSpec, options: Options, assistant: Assistant) -> TaskSpec:
     given = options.values
     if any(given.get(option.name) for option in _FOR_PERSONS):
         permissions.require_person(change.actor, f"use {_flags_of(_FOR_PERSONS)}")
     if given.get("name") not in (None, old.name):
         change.mask.refuse_secret(given["name"], "name")
     given = _with_commands_in_workdir(old, given)
+    calendar = CALENDAR.of(change.state, assistant)
     fields = {
-        option.field: option.parse(given[option.name], change.now, old.timezone)
+        option.field: option.parse(given[option.name], change.now, old.timezone, calendar)
         for option in _PARSED_HERE
         if option.name in given
     }

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pactive_core.errors import InvalidValue
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
-from pactive_core.model.config import TIMEZONE
+from pactive_core.model.config import CALENDAR, TIMEZONE
 from pactive_core.model.events.root import Paused, Resumed
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.records import ERASED
@@ -46,10 +46,10 @@ def _end_of_pause(
     if state.pausable(assistant_id, task_id).paused:
         permissions.require_person(change.actor, "give a pause an end")
     _require_prompt(task)
-    zone = (
-        task.spec.timezone if task else TIMEZONE.of(state, state.assistants.get(assistant_id or ""))
-    )
-    return first_occurrence(parse_once(until, change.now, zone, "--until"), change.now, zone)
+    owner = state.assistants.get(task.assistant_id if task else assistant_id or "")
+    zone = task.spec.timezone if task else TIMEZONE.of(state, owner)
+    end = parse_once(until, change.now, zone, "--until", CALENDAR.of(state, owner))
+    return first_occurrence(end, change.now, zone)
 
 
 def end_pauses(change: Change) -> None:

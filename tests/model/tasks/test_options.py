@@ -55,7 +55,7 @@ def test_an_option_changes_its_own_field_of_the_view_and_no_other(p, option):
         name for name in TaskView.__struct_fields__ if getattr(plain, name) != getattr(edited, name)
     }
     prompt = {"prompt"} if option.name in IN_PLACE_OF_A_PROMPT else set()
-    assert changed - {"warnings"} == {option.field, *prompt}
+    assert changed - {"warnings", "understood"} == {option.field, *prompt}
 
 
 def test_an_export_has_every_option_and_applies_as_no_change(p, tmp_path):

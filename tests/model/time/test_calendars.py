@@ -92,6 +92,14 @@ def test_a_file_gives_its_tasks_its_calendar(p, tmp_path):
     assert p.apply(file, confirm=True).changes == ()
 
 
+def test_an_end_goes_by_it_too(p, clock):
+    use(p, "US")
+    clock.set(at("01-15T12:00"))
+    task = p.tasks.schedule("x", "every 1h", until="next working day at 9")
+    assert task.until == at("01-19T09:00")
+    assert p.tasks.pause(task, until="next working day at 9").paused_until == task.until
+
+
 def test_an_assistant_can_have_its_own(p):
     add(p, "ops")
     use(p, "US", assistant="ops")
