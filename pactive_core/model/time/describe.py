@@ -94,7 +94,8 @@ def _days(days: Days) -> str | None:
     months = f" in {_ranges(days.months, lambda month: MONTHS[month - 1])}" if days.months else ""
     if days.month_days or days.nth_weekdays or days.positions:
         which = _days_of_period(days)
-        if which and len(days.months) == 1 and (days.unit == "year" or days.every == 1):
+        is_yearly = days.unit == "year" or (days.unit, days.every) == ("month", 1)
+        if which and is_yearly and len(days.months) == 1:
             return f"every {_counted(days.every, 'year')} on the {which} of{months[3:]}"
         return which and f"{period} on the {which}{months}"
     if days.unit in ("month", "year") and days.every > 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
+from functools import lru_cache
 from itertools import islice
 
 from msgspec.structs import replace
@@ -27,15 +28,20 @@ _MOST_REPAIRS = 4
 
 def written(when: When) -> str:
     """Return `when` as it is stored and shown."""
+    if isinstance(when, str):
+        return _tidied(when)
     if isinstance(when, datetime):
         return when.isoformat()
     if isinstance(when, timedelta):
         return f"{round(when.total_seconds())}s"
-    if not isinstance(when, str):
-        raise InvalidValue(f"{when!r:.80} is no text, datetime or timedelta", FORMS)
-    if len(when) > _LONGEST_TEXT:
+    raise InvalidValue(f"{when!r:.80} is no text, datetime or timedelta", FORMS)
+
+
+@lru_cache(maxsize=1024)  # One definition asks for its text several times.
+def _tidied(text: str) -> str:
+    if len(text) > _LONGEST_TEXT:
         raise InvalidValue(f"a time or a rule has at most {_LONGEST_TEXT} characters", FORMS)
-    return tidy(when)
+    return tidy(text)
 
 
 def reads_as(when: When, stored: str) -> bool:

@@ -70,3 +70,26 @@ def offers(p, phrase):
 def test_the_offer_is_the_nearest_phrase(p, clock, phrase, nearest):
     clock.set(datetime.fromisoformat(f"{MONDAY}Z"))
     assert offers(p, phrase) == nearest
+
+
+@pytest.mark.parametrize(
+    ("released", "meant"),
+    [
+        ("at 2027-7-1T9 am +08", "2027-07-01T01:00Z"),
+        ("2027-07-01 at 6:30pmZ", "2027-07-01T18:30Z"),
+        ("2027-07-01 09:00 -0530", "2027-07-01T14:30Z"),
+        ("today at 23:59:59.5", "2027-01-01T23:59:59.500000Z"),
+        ("1.5 days, and 3 min", "2163m"),
+        ("1H30M", "90m"),
+        ("every d", "every 24h"),
+        ("every week", "every 168h"),
+        ("every day", "every 24h"),
+        ("every day at 5:00", "0 5 * * *"),
+        ("every days 9a.m", "0 9 * * *"),
+        ("every wedn thurs sat 2am", "0 2 * * 3,4,6"),
+        ("every fri to mon 2am", "0 2 * * 0,1,5,6"),
+        ("every weekends & mon-mon at 12am", "0 0 * * 0,1,6"),
+    ],
+)
+def test_a_rare_spelling_that_the_released_version_took_keeps_its_times(p, released, meant):
+    assert p.when(released) == p.when(meant)

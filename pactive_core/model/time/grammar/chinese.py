@@ -101,7 +101,7 @@ _DIGITS = {**{digit: n for n, digit in enumerate("零一二三四五六七八九
 _NUMERALS = "0123456789十百" + "".join(_DIGITS)
 _DAYS = {**{day: n % 7 for n, day in enumerate("一二三四五六日1234567")}, "天": 6}
 
-_NUMBER = re.compile(rf"(倒数第|第)?([0-9]{{1,18}}|[{_NUMERALS[10:]}]+)(月)?")
+_NUMBER = re.compile(rf"(倒数第|第)?([0-9]{{1,18}}|[{_NUMERALS[10:]}]+)(月(?!.次))?")
 # 周一三五 is three days, but 周一三点 is Monday at three, and 周一二十点 could be either.
 _WEEKDAYS = re.compile(
     r"(?:周|星期|礼拜)((?:[一二三四五六日天]|[1-7](?![0-9:]))(?![次点时号])(?!二十)"

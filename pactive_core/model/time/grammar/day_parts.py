@@ -71,7 +71,7 @@ def _shift(cursor: Cursor, phrase: Phrase) -> bool:
     count = found[0] or int(is_next)
     if unit := cursor.take("unit:w|unit:mo|unit:y"):
         return phrase.put("shift", (count, unit[0]))
-    if is_next:
+    if is_next or (count == 1 and cursor.sees("working")):
         return cursor.sees("weekday|working|group") and phrase.put("says_next", True)
     if cursor.sees("daypart|noon"):
         return not count and phrase.put("shift", (0, "d"))

@@ -15,7 +15,8 @@ def length(cursor: Cursor) -> Length:
         start = cursor.index
         if found:
             cursor.take("comma? and?")
-        if not (amount := _amount(cursor)):
+        is_parted = found and cursor.text[cursor.tokens[start - 1].end :].startswith("的")
+        if is_parted or not (amount := _amount(cursor)):
             cursor.index = start
             return tuple(found)
         found.append(amount)

@@ -60,6 +60,8 @@ def _period(cursor: Cursor, phrase: Phrase) -> bool:
         return phrase.put("needs_time", True)
     length = lengths.length(cursor) or _counted_unit(cursor)
     if not length:
+        if cursor.sees("month") and not cursor.words_from(start).isascii():
+            raise Refusal("a month after 每 could be a period or a date; write 每3个月 or 每年3月")
         if cursor.sees("ordinal weekday") and not cursor.sees("ordinal:1"):
             _require_month(cursor, start)
         return cursor.sees(f"{_DAYS}|month|ordinal|nth|last") or cursor.sees("number month")
@@ -131,13 +133,13 @@ def _delay(cursor: Cursor, phrase: Phrase) -> bool:
 
 def _start(cursor: Cursor, phrase: Phrase) -> bool:
     """Take `starting tomorrow`, `from 8 January` or 从明天开始."""
-    if not (cursor.take("starting from?") or cursor.take("from")):
+    leads = cursor.take("starting from?") or cursor.take("from")
+    if not (leads or any(token.kind == "onward" for token in cursor.tokens)):
         return False
     first = Phrase(phrase.text)
     while day_parts.one_day(cursor, first):
         pass
-    cursor.take("onward")
-    return bool(first.said()) and phrase.put("start", first)
+    return bool((cursor.take("onward") or leads) and first.said()) and phrase.put("start", first)
 
 
 def _place(cursor: Cursor, phrase: Phrase) -> bool:

@@ -72,6 +72,8 @@ def _started(
     if phrase.start:
         phrase.start.require_only("a first day", *DAY_PARTS, "count")
         start = day_of(phrase.start, today, calendar)
+        if start == today and phrase.start.said() <= {"weekdays", "count"}:
+            raise Refusal("its first day could be today or a week from today, so give a date")
         if every == 1 and start <= today:
             return rule
         first = rule.days.first_from(start)
@@ -106,6 +108,8 @@ def _days(phrase: Phrase, calendar: str | None) -> Days:
     if not (phrase.month_days or phrase.positions):
         repair = phrase.adding("on the 1st", "1号")
         raise Refusal("it does not say on which day of the month", repair)
+    if phrase.step and phrase.month_days and not (phrase.every or phrase.within):
+        raise Refusal("it does not say whether that day recurs; for one day, use --until")
     if phrase.month_days and has_weekdays:
         raise Refusal("it gives both a day of the month and days of the week")
     if unit == "mo" and not (count > 1 and phrase.months):

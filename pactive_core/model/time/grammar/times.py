@@ -92,7 +92,7 @@ def clock(cursor: Cursor, is_expected: bool) -> Clock | None:
 
 
 def _hour_and_minute(cursor: Cursor, is_expected: bool) -> Clock | None:
-    start = cursor.index
+    start, follows_at = cursor.index, cursor.follows("at")
     if found := cursor.take("clock oclock?"):
         hour, minutes, *seconds = found[0].split(":")
         second = float(seconds[0]) if seconds else 0
@@ -109,7 +109,8 @@ def _hour_and_minute(cursor: Cursor, is_expected: bool) -> Clock | None:
         return None
     figures = written.replace(".", "")
     if figures.isdigit() and (written[-3:-2] == "." or len(written) in (3, 4)):  # 9.30, 0930
-        if "." in written[-2:] or len(figures) > 4:
+        may_be_a_year = len(written) == 4 and written.isdigit() and written[0] != "0"
+        if "." in written[-2:] or len(figures) > 4 or (may_be_a_year and not follows_at):
             return None
         return Clock(*divmod(int(figures), 100), has_minutes=True, is_padded=figures[0] == "0")
     if not isinstance(found[0], int):
