@@ -38,7 +38,7 @@ def task_label(task: TaskView) -> str:
 
 def task_text(task: TaskView) -> str:
     """Return what the task does, for a listing."""
-    return task.prompt
+    return task.prompt or ("(a script)" if task.script else f"(from {task.prompt_file})")
 
 
 def money(cost: float | None) -> str:
@@ -51,11 +51,14 @@ def dollars(cost: float | None, is_estimated: bool) -> str:
 
 def task_timing(task: TaskView, in_list: bool = False) -> str:
     """Say when the task runs next, or why it does not."""
-    if task.held:
-        return task.held
-    if task.next_due_at is None:
-        return f"in flight as {task.open_run_id}" if task.open_run_id else "ended"
-    return (dates().in_list if in_list else dates().show)(task.next_due_at)
+    if held := task.held:
+        end = task.paused_until
+        return f"{held} until {(dates().short if in_list else dates().show)(end)}" if end else held
+    if task.next_due_at:
+        return (dates().in_list if in_list else dates().show)(task.next_due_at)
+    if task.open_run_id:
+        return f"in flight as {task.open_run_id}"
+    return "ended" if task.state == "ended" else "by hand" if task.kind == "manual" else task.when
 
 
 def run_result(run: RunView) -> str:

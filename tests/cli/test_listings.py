@@ -83,3 +83,19 @@ def test_cancel_takes_the_start_of_a_runs_id(cli, live):
 
 def test_an_assistant_that_runs_its_tasks_is_not_listed_as_disabled(cli, ops):
     assert "tasks only" in cli("assistant", "ls").stdout
+
+
+def test_tasks_without_a_time_or_a_prompt_say_what_they_wait_for(cli, ops):
+    ops.tasks.schedule(when="manual", name="first", script="echo 1", confirm=True)
+    ops.tasks.schedule("Go", "after first", assistant="ops", on_change="echo 1", confirm=True)
+    ops.tasks.pause(ops.tasks.schedule("Go", "every 1h"), until="2d")
+    for command in "tasks", "board":
+        shown = cli(command).stdout
+        assert all(words in shown for words in ("by hand", "after first", "paused until"))
+        assert "ended" not in shown
+    run = ops.tasks.run("first")
+    ops.tick()
+    assert "The script finished" in cli("runs", "show", "first").stdout
+    shown = cli("runs", "show", "last").stdout
+    assert f"Started after {run.id}" in shown
+    assert "The watched output had changed" in shown

@@ -84,3 +84,14 @@ def test_there_is_none_for_a_one_off_or_where_an_agent_would_see_a_command(ops):
     agent = ops.as_agent(assistant="ops")
     assert agent.tasks.report(task).options["--check"] is True
     assert agent.tasks.cancel(task).restore_command is None
+
+
+def test_a_script_that_follows_a_task_comes_back_with_the_end_of_its_pause(cli, paste, live):
+    live.tasks.schedule("Look", "manual", name="look")
+    task = live.tasks.schedule(when="after look", script="echo 'a b'", cwd="/usr", confirm=True)
+    live.tasks.edit(task, check="true", cwd="/", confirm=True)
+    end = live.tasks.pause(task, until="3d").paused_until
+    paste(live.tasks.cancel(task).restore_command)
+    back = live.tasks.report("last")
+    assert (back.when, back.paused_until) == ("after look", end)
+    assert (back.options["--script"], back.options["--check"]) == ("echo 'a b'", "true")

@@ -177,6 +177,8 @@ def _state(found: AssistantView) -> str:
 
 
 def _held(found: AssistantView) -> str | None:
+    if found.paused_until:
+        return f"paused until {dates().short(found.paused_until)}"
     return found.reason if found.reason in (None, "paused") else f"waiting ({found.reason})"
 
 

@@ -38,6 +38,7 @@ _INDENT = len("  proposed  ")
 _MOST_OF_A_KIND = 10
 _FEWEST_DAYS, _MOST_SPACED_DAYS = 8, 15
 _NARROWEST_NAME, _WIDEST_NAME = 20, 44
+_WIDEST_NEXT = len("paused until Mon 09:00")
 
 
 @click.command()
@@ -94,7 +95,9 @@ def _table(found: Board, with_owner: bool) -> Iterator[Sequence[Piece]]:
     rows = [row for row in found.rows if id(row) not in hidden]
     names = ["TASK", *(visible(_name(row, with_owner)) for row in rows)]
     cells = [("LAST", "NEXT", "COST"), *map(_cells, rows)]
-    last_width, next_width, cost_width = (max(map(len, each)) for each in zip(*cells, strict=True))
+    last_width, next_width, cost_width = (
+        max(map(width, each)) for each in zip(*cells, strict=True)
+    )
     gap = " " if len(found.days) <= _MOST_SPACED_DAYS else ""
     # The names give way first, and then the oldest days.
     room = (output.terminal_width() or 10_000) - last_width - next_width - cost_width - 8 + len(gap)
@@ -113,7 +116,7 @@ def _table(found: Board, with_owner: bool) -> Iterator[Sequence[Piece]]:
             *((text + gap, colour) for text, colour in days),
             (" " * (2 - len(gap)), None),
             (last.ljust(last_width + 2), result),
-            (coming.ljust(next_width + 2) + cost.rjust(cost_width), style),
+            (padded(coming, next_width + 2) + cost.rjust(cost_width), style),
         ]
 
     yield line(
@@ -158,8 +161,10 @@ def _cells(row: BoardRow) -> tuple[str, str, str]:
     coming = "-"
     if task := row.task:
         coming = task.reason or task.state
-        if task.state == "scheduled" or (task.state == "in-flight" and task.next_due_at):
+        if task.next_due_at and task.state in ("scheduled", "in-flight"):
             coming = dates().short(task.next_due_at)
+        elif task.state in ("scheduled", "paused"):
+            coming = cut(visible(formatting.task_timing(task, in_list=True)), _WIDEST_NEXT)
     return last, coming, formatting.dollars(row.cost, row.cost_estimated)
 
 

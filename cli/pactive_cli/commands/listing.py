@@ -58,7 +58,8 @@ def show(task: str) -> None:
     output.fields(
         ("task", formatting.task_label(found)),
         ("assistant", found.assistant),
-        ("when", output.prose(f"{found.when} ({found.timezone})")),
+        ("when", found.when),
+        ("which is", output.prose(found.understood) if found.understood != found.when else None),
         ("next", formatting.task_timing(found)),
         ("made by", "an agent" if found.by_agent else found.declared_in),
         ("folder", found.folder),

@@ -111,9 +111,9 @@ def approve(task: str, confirm: bool) -> None:
 def _report(task: TaskView, verb: str) -> None:
     if not output.printed_json(task):
         timing = formatting.task_timing(task)
-        rule = "" if task.kind == "once" else f"{task.when}, next "
-        if task.held:
-            rule = f"{task.when}, "
+        rule = f"{task.understood or task.when}, "
+        if not task.held:
+            rule = f"{rule}next " if task.next_due_at and task.kind != "once" else ""
         output.tell(f"{verb} {formatting.task_label(task)} for {task.assistant}: {rule}{timing}")
         if settings := typed_settings((each, getattr(task, each.name)) for each in SETTINGS):
             output.tell(f"It has: {settings}")

@@ -15,33 +15,45 @@ _DESTINATIONS = {
     "target": "Sent to the assistant's target",
     "session": "Sent to a live session",
     "outbox": "Taken from the outbox",
+    "script": "Started its script",
 }
+_FOR_A_SCRIPT = {"delivered": "The script was running", "answered": "The script finished"}
 
 
 def story(steps: Sequence[RunEvent]) -> Iterator[tuple[datetime, str]]:
     """Yield each step's time and sentence. They leave out the answer and the outcome's detail."""
-    has_worktree = is_answered = False
+    has_worktree = is_answered = is_script = False
     for step in steps:
         has_worktree |= isinstance(step, worktree_steps.WorktreePlanned)
         is_answered |= isinstance(step, runs.Answered | runs.TurnEnded)
-        sentence = SENTENCES[step.type](step)
+        is_script |= isinstance(step, runs.Claimed) and step.destination == "script"
+        sentence = (is_script and _FOR_A_SCRIPT.get(step.type)) or SENTENCES[step.type](step)
         if is_answered and isinstance(step, runs.Reserved):
             sentence = "Began its done test"
         # A host that works in a worktree reports the folder from which that was made.
         if isinstance(step, runs.Delivered) and step.folder and not has_worktree:
             sentence += f", in {step.folder}"
-        said = getattr(step, "stderr", "") or getattr(step, "output", "")
-        if not isinstance(step, runs.Outcome | runs.Answered | worktree_steps.WorktreeClosed):
-            said = said or getattr(step, "detail", None)
-        said = shortened(" ".join((said or "").split()), _QUOTED_CHARACTERS)
-        if isinstance(step, runs.Late) and step.text:
-            said = step.text
+        said = _quoted_by(step)
         yield step.at, f"{sentence}: {said}" if said else f"{sentence}."
+
+
+def _quoted_by(step: RunEvent) -> str | None:
+    """Return what a step adds to its sentence, unless the run's view shows that already."""
+    if isinstance(step, runs.Late):
+        return step.text
+    if isinstance(step, runs.Outcome | runs.Answered | worktree_steps.WorktreeClosed):
+        return None
+    said = getattr(step, "detail", None) or ""
+    if isinstance(step, waiting.Checked):
+        said = step.stderr or (step.output if step.test in ("check", "done") else "")
+    return shortened(" ".join(said.split()), _QUOTED_CHARACTERS)
 
 
 def _triggered(step: runs.Triggered) -> str:
     if step.retry_of:
         return f"Started as a retry of {step.retry_of}"
+    if step.follows:
+        return f"Started after {step.follows.run_id}, with its answer"
     if step.continues:
         return f"Started by a reply to {step.continues.run_id}"
     if step.sender:
@@ -60,7 +72,7 @@ def _triggered(step: runs.Triggered) -> str:
 def _claimed(step: runs.Claimed) -> str:
     notes = f"{counted(len(step.notes), 'note')} and " if step.notes else ""
     limit = spoken(step.timeout.total_seconds())
-    return f"{_DESTINATIONS[step.destination]}, with {notes}{limit} to answer"
+    return f"{_DESTINATIONS[step.destination]}, with {notes}{limit} to finish"
 
 
 def _checked(step: waiting.Checked) -> str:
@@ -68,6 +80,12 @@ def _checked(step: waiting.Checked) -> str:
     if step.test == "check":
         found = "found nothing to do" if step.exit_code == 1 else "failed"
         return f"The check {'found work' if step.passed else found} ({code})"
+    if step.test == "prompt-file":
+        return f"The prompt file {'was' if step.exit_code == 0 else 'could not be'} read"
+    if step.test == "on-change":
+        if step.exit_code != 0:
+            return f"The watched command failed ({code})"
+        return f"The watched output had {'not ' * step.found_nothing}changed"
     if step.exit_code is None:
         return "The done test did not finish"
     return f"The done test says that the work is {'not ' * bool(step.exit_code)}done ({code})"

@@ -9,6 +9,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.events.untimed import After
 from pactive_core.model.lookup import LAST
 from pactive_core.model.tasks.options import OPTIONS, Option, commands_of
 from pactive_core.model.tasks.wording import portable_when
@@ -39,14 +40,15 @@ def _typed(option: Option, value: Any, spec: TaskSpec) -> Any:
 
 
 def restore_command(change: Change, task: Task) -> str | None:
-    """Return the shell command that makes a cancelled recurring task again.
+    """Return the shell command that makes a recurring task again, before it is cancelled.
 
     There is none for what no person asked for, and an agent may not see stored commands.
     """
     spec = task.spec
     is_unasked = spec.proposed or spec.chain or spec.room
     is_secret = agent_in(change) and commands_of(spec)
-    if not spec.recurs or task.out_of_times or is_unasked or is_secret:
+    is_stranded = isinstance(spec.rule, After) and spec.rule.task_id not in change.state.tasks
+    if not spec.recurs or task.out_of_times or is_unasked or is_secret or is_stranded:
         return None
     if spec.declarer:
         return command_line("apply", spec.declarer.file, "--confirm")
@@ -59,7 +61,8 @@ def restore_command(change: Change, task: Task) -> str | None:
         values["times"] = spec.times - task.handovers
     # One call gives all its commands the same folder and env file.
     commands = commands_of(spec)
-    place = next(map(_place_of, commands.values()), None)
+    place = _place_of(spec.script) if spec.script else next(map(_place_of, commands.values()), {})
+    values |= place if spec.script else {}
     edits = [
         command_line("edit", LAST, *_flags({name: values.pop(name), **_place_of(command)}))
         for name, command in commands.items()
@@ -72,7 +75,9 @@ def restore_command(change: Change, task: Task) -> str | None:
         owner.name,
         *_flags(values),
     )
-    pause = [command_line("pause", LAST)] if task.paused else []
+    end = change.state.pause_ends.get(task.id)
+    until = ("--until", end.isoformat()) if end else ()
+    pause = [command_line("pause", LAST, *until)] if task.paused else []
     return " && ".join([_schedule(spec.prompt, words), *edits, *pause])
 
 

@@ -168,10 +168,11 @@ class Tasks(Api):
         from pactive_core.model.tasks.restate import restore_command
 
         def decide(change: Change) -> TaskView:
-            ended = define.cancel(change, self._ref(change, task))
+            found = permissions.task_to_change(change, self._ref(change, task))
+            command, ended = restore_command(change, found), define.cancel(change, found.id)
             warnings = tuple(about_cancelling(change.state, ended))
             view = task_view(change.state, ended, change.now, warnings)
-            return replace(view, restore_command=restore_command(change, ended))
+            return replace(view, restore_command=command)
 
         return self._context.change(decide)
 

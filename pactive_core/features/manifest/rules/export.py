@@ -25,9 +25,9 @@ from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.state import State
 from pactive_core.model.tasks.options import BINDING_SETTINGS, commands_of
+from pactive_core.model.tasks.restate import typed_options
 from pactive_core.model.tasks.wording import portable_when
 from pactive_core.model.text.mask import Mask
-from pactive_core.model.time.durations import typed
 from pactive_core.model.time.recurrence import Once
 from pactive_core.model.time.zones import unambiguous_zone, zone_named
 
@@ -160,20 +160,10 @@ def target_table(target: Binding, hosts: Container[str]) -> Table:
 
 
 def task_table(spec: TaskSpec) -> Table:
-    def instant(once: Once) -> str:
-        return once.at.astimezone(zone_named(spec.timezone)).isoformat()
-
-    writers: dict[str, Callable[[Any], object]] = {
-        "time": instant,
-        "duration": typed,
-        "command": lambda command: shlex.join(command.argv),
-    }
-    values: Table = {"when": instant(spec.rule) if isinstance(spec.rule, Once) else spec.when}
-    for option in TASK_OPTIONS:
-        if value := option.value_in(spec):
-            values[option.name] = writers[option.type](value) if option.type in writers else value
-    if values.get("cwd") == spec.settings.workdir:
-        values.pop("cwd", None)
+    values: Table = {o.name: value for o, value in typed_options(spec).items() if o in TASK_OPTIONS}
+    values["when"] = spec.when
+    if isinstance(spec.rule, Once):
+        values["when"] = spec.rule.at.astimezone(zone_named(spec.timezone)).isoformat()
     table: Table = msgspec.to_builtins(TaskTable(prompt=spec.prompt, **values))
     return table
 
