@@ -36,10 +36,10 @@ def schedule(prompt: str | None, **options: Any) -> None:
     --name of a live task, that task is replaced.
 
     \b
-    WHEN is one of:
-      now | 10m | in 2 hours | 18:30 | tomorrow 9:00 | 2027-07-01T09:00[+08:00]
-      every 1h | every 90 minutes
-      every day at 9:00 | every mon,thu at 18:30 | 0 9 * * 1-5 | @daily
+    WHEN is everyday English or Chinese, a cron rule or an RRULE:
+      now | 10m | in 2 hours | 18:30 | friday 5pm | 2027-07-01T09:00[+08:00]
+      every 1h | weekdays at 9am | every other friday at 16:00 | 0 9 * * 1-5
+      明天早上九点 | 每个工作日9点 | 每月最后一天18点
       after TASK | manual
 
     \b
@@ -115,6 +115,8 @@ def _report(task: TaskView, verb: str) -> None:
         if not task.held:
             rule = f"{rule}next " if task.next_due_at and task.kind != "once" else ""
         output.tell(f"{verb} {formatting.task_label(task)} for {task.assistant}: {rule}{timing}")
+        if task.understood not in (None, task.when):
+            output.tell(f"Understood as: {task.understood}")
         if settings := typed_settings((each, getattr(task, each.name)) for each in SETTINGS):
             output.tell(f"It has: {settings}")
         if task.replaced:
