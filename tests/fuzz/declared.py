@@ -12,6 +12,7 @@ from pactive_core.features.manifest.rules.schema import SourceTable, TargetEntry
 from pactive_core.testing import ManualClock
 
 WORDS = [*when.FORMS, "UTC", "Asia/Tokyo", "command", "true", ".", "ops", "none"]
+WORDS += ["manual", "after a", "after ops/b"]
 KEYS = [*TaskTable.__struct_encode_fields__, *TargetEntry.__struct_encode_fields__, "scope"]
 KEYS += [*SourceTable.__struct_encode_fields__, "notify"]
 FILES = [
@@ -55,6 +56,8 @@ FILES = [
     paused = true
     notify.command = ["cat", "-n"]
     tasks.a = { prompt = "A.", when = "@daily", paused = true }
+    tasks.b = { script = "true", when = "after c", notify = "trouble", mustAnswer = true }
+    tasks.c = { prompt = "C.", when = "manual", onChange = "date" }
     [sources.chat]
     assistant = "ops"
     route = "decision"

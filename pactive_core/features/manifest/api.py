@@ -171,7 +171,7 @@ class _CommandResolver:
         self._warnings: dict[object, list[str]] = {}
 
     def resolve(self, declaration: schema.Declaration) -> Commands:
-        """Return the manifest's commands, and make its scopes and workdirs absolute."""
+        """Return the manifest's commands, and make its other paths absolute."""
         targets, tables = {}, [*_command_tables(declaration)]
         stored: dict[Item, dict[str, StoredCommand]] = {}
         # These env files are read first, so that no command may hold one of their secrets.
@@ -189,6 +189,9 @@ class _CommandResolver:
                     with at_key(key_path(at, "tasks", task_name, "workdir")):
                         workdir = task["workdir"] and self._path(task["workdir"])
                         task["workdir"] = stored_command.folder(workdir, "it")
+                if task["prompt_file"] is not None:
+                    with at_key(key_path(at, "tasks", task_name, "promptFile")):
+                        task["prompt_file"] = self._prompt_path(task["prompt_file"])
                 if any(task[key] is not None for key in (*COMMANDS, "cwd", "env_file")):
                     path = key_path(at, "tasks", task_name)
                     stored["task", name, task_name] = self._tests(task, path)
@@ -204,6 +207,11 @@ class _CommandResolver:
             raise InvalidValue("a path cannot hold a NUL")
         return os.path.join(self._folder, os.path.expanduser(given))
 
+    def _prompt_path(self, given: str) -> str:
+        from pactive_core.runtime.dispatch.inputs import prompt_path  # Few files need it.
+
+        return prompt_path(self._path(given), self._context.store.secrets.mask())
+
     def _binding(self, entry: schema.TargetEntry) -> Binding:
         fields: dict[str, Any] = asdict(entry) | {"adapter": entry.adapter or "command"}
         if entry.command or entry.host or entry.acp or entry.cwd:
@@ -214,7 +222,7 @@ class _CommandResolver:
 
     def _tests(self, task: schema.TaskEntry, path: str) -> dict[str, StoredCommand]:
         if all(task[key] is None for key in COMMANDS):
-            raise InvalidValue(f"{path}: cwd and envFile are for a check or done, and it has none")
+            raise InvalidValue(f"{path}: cwd and envFile are for its commands, and it has none")
         template = self._template_at(path, task["cwd"] or task["workdir"], task["env_file"])
         commands = {}
         for key in COMMANDS:

@@ -34,6 +34,11 @@ def untimed_rule(change: Change, assistant_id: str, when: When, zone: str) -> Ma
     return None
 
 
+def may_be_untimed(text: str) -> bool:
+    """Return whether a `--when` has the form of `manual` or `after TASK`."""
+    return text.lower() in _MANUAL or followed_in(text) is not None
+
+
 def followed_in(text: str) -> str | None:
     """Return what a `--when` would name as the task to follow, unless it is a delay."""
     match = re.fullmatch(_AFTER, text) if text[:1] in "aA" or text.endswith("后") else None
@@ -69,10 +74,15 @@ def require_no_circle(state: State, task_id: str, spec: TaskSpec) -> None:
     for first in _chain_before(state, spec):
         names.append(first.spec.name or first.id)
         if first.id == task_id:
-            raise InvalidValue(
-                f"these tasks would run in a circle: {' after '.join(names)}",
-                "Give one of them a time, or --when manual.",
-            )
+            raise circle_of(names)
+
+
+def circle_of(names: list[str]) -> InvalidValue:
+    """Return the refusal of tasks of which each follows the next, and the last is the first."""
+    return InvalidValue(
+        f"these tasks would run in a circle: {' after '.join(names)}",
+        "Give one of them a time, or --when manual.",
+    )
 
 
 def _chain_before(state: State, spec: TaskSpec) -> Iterator[Task]:

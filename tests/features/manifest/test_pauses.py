@@ -48,6 +48,19 @@ def test_a_file_that_still_says_so_pauses_again(p, apply, level):
     assert p.export() == paused
 
 
+def test_a_pause_with_an_end_is_not_exported_and_a_file_takes_its_end_away(p, apply, clock):
+    apply(text("task", ""))
+    p.tasks.pause("job", until="1h")
+    exported = p.export()
+    assert "paused" not in exported.text
+    assert exported.warnings == ("the pause of job is left out, since it has an end",)
+    assert apply(text("task", "")).warnings == ()
+    assert [step.kind for step in apply(text("task")).changes] == ["pause"]
+    clock.advance("2h")
+    p.tick()
+    assert p.runs.list() == []
+
+
 def test_a_source_stays_paused_while_the_file_changes_it(p, apply):
     apply("[assistants.ops]\n[sources.ci]\npaused = true")
     done = apply('[assistants.ops]\n[sources.ci]\nassistant = "ops"')

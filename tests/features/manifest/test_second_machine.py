@@ -23,6 +23,18 @@ def first(p, write, tmp_path):
         p.tasks.schedule("Go", "0 1 * * *", assistant=name, name="nightly")
     p.tasks.pause(p.tasks.schedule("Later", "0 1 * * *", assistant="ops", name="held"))
     p.assistants.pause("away")
+    own = {"assistant": "ops", "notify": "trouble"}
+    p.tasks.schedule(None, "manual", name="fetch", script="echo 3 rows", **own, **here)
+    p.tasks.schedule(
+        None,
+        "after ops/fetch",
+        assistant="away",
+        name="digest",
+        prompt_file=write("Sum it up.", "digest.md"),
+        on_change="date",
+        must_answer=True,
+        **here,
+    )
     p.notify.set(appending_to("all"), env_file=env, **here)
     p.notify.set(appending_to("own"), assistant="ops", **here)
     p.sources.add(

@@ -23,6 +23,7 @@ from pactive_core.model import config
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.events.untimed import After
 from pactive_core.model.state import State
 from pactive_core.model.tasks.options import BINDING_SETTINGS, commands_of
 from pactive_core.model.tasks.restate import typed_options
@@ -54,7 +55,7 @@ class _Writer:
     def document(self) -> Table:
         state = self._state
         document = _nested({**state.config, config.TIMEZONE.name: self._zone})
-        document |= _pause(state) | self._notify("", "the notify command")
+        document |= self._pause("everything") | self._notify("", "the notify command")
         named = sorted(state.assistant_ids.items())
         document["assistants"] = {name: self._assistant(state.assistants[i]) for name, i in named}
         for task in state.tasks.values():
@@ -69,7 +70,9 @@ class _Writer:
 
     def _assistant(self, assistant: Assistant) -> Table:
         name, target = assistant.name, assistant.target
-        table = assistant_table(assistant) | _pause(assistant) | _nested(assistant.config)
+        table = (
+            assistant_table(assistant) | self._pause(name, assistant.id) | _nested(assistant.config)
+        )
         if target and self._in_pane(target):
             self.left_out.append(f"the pane of {name} is left out; `pactive fleet up` makes it")
         elif target:
@@ -86,7 +89,8 @@ class _Writer:
 
     def _task(self, task: Task) -> Table | None:
         spec = task.spec
-        if not self._keeps(f"the task {task.id}", commands_of(spec).values(), _why_left_out(task)):
+        why = _why_left_out(task) or self._why_stranded(task)
+        if not self._keeps(f"the task {task.id}", commands_of(spec).values(), why):
             return None
         table = task_table(spec)
         if spec.recurs:
@@ -95,25 +99,44 @@ class _Writer:
         owner = self._state.assistants[task.assistant_id]
         if table["tz"] == unambiguous_zone(config.TIMEZONE.of(self._state, owner)):
             del table["tz"]
-        return table | _pause(task)
+        return table | self._pause(spec.name or task.id, task.assistant_id, task.id)
+
+    def _pause(
+        self, label: str, assistant_id: str | None = None, task_id: str | None = None
+    ) -> Table:
+        if self._state.is_paused_for_good(assistant_id, task_id):
+            return {"paused": True}
+        if self._state.pausable(assistant_id, task_id).paused:
+            self.left_out.append(f"the pause of {label} is left out, since it has an end")
+        return {}
 
     def _keeps(
         self, label: str, commands: Iterable[StoredCommand | None], why: str | None = None
     ) -> bool:
-        """Say whether a thing is exported, and if not, note why.
-
-        A word of a command may have become known as a secret since the command was stored.
-        """
-        for command in filter(None, commands):
-            if secret := self._mask.sure_secret_in(" ".join(command.argv)):
-                why = why or f"its command holds a secret ({secret})"
-        if why:
+        """Say whether a thing is exported, and if not, note why."""
+        if why := why or self._why_secret(commands):
             self.left_out.append(f"{label} is left out, since {why}")
         return not why
 
+    def _why_secret(self, commands: Iterable[StoredCommand | None]) -> str | None:
+        """A word of a command may have become known as a secret since the command was stored."""
+        for command in filter(None, commands):
+            if secret := self._mask.sure_secret_in(" ".join(command.argv)):
+                return f"its command holds a secret ({secret})"
+        return None
 
-def _pause(pausable: State | Assistant | Task) -> Table:
-    return {"paused": True} if pausable.paused else {}
+    def _why_stranded(self, task: Task) -> str | None:
+        """A file cannot follow a task that it lacks, however far up the pipeline that is."""
+        while isinstance(rule := task.spec.rule, After):
+            first = self._state.tasks.get(rule.task_id)
+            if (
+                not first
+                or _why_left_out(first)
+                or self._why_secret(commands_of(first.spec).values())
+            ):
+                return "it runs after a task that has gone or is left out"
+            task = first
+        return None
 
 
 def command_table(command: StoredCommand) -> Table:
@@ -164,7 +187,7 @@ def task_table(spec: TaskSpec) -> Table:
     values["when"] = spec.when
     if isinstance(spec.rule, Once):
         values["when"] = spec.rule.at.astimezone(zone_named(spec.timezone)).isoformat()
-    table: Table = msgspec.to_builtins(TaskTable(prompt=spec.prompt, **values))
+    table: Table = msgspec.to_builtins(TaskTable(prompt=spec.prompt or None, **values))
     return table
 
 

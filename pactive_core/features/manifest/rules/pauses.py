@@ -16,12 +16,12 @@ def put(
     task: Task | None = None,
 ) -> None:
     """Apply the `paused` key of a task, else of an assistant, else of everything."""
-    is_paused = (task or assistant or change.state).paused
-    if paused == is_paused:
+    ids = assistant.id if assistant else None, task.id if task else None
+    if paused == change.state.is_paused_for_good(*ids):
         return
     owner, name = assistant.name if assistant else "", (task.spec.name or task.id) if task else ""
     if paused:
-        pause(change, assistant.id if assistant else None, task.id if task else None)
+        pause(change, *ids)
         steps.add(("pause", owner, name), None, {})
     elif task:
         warn_of_pause(steps, f"the task {name} of {owner}", "resume", task.id)

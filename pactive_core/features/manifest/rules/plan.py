@@ -7,25 +7,27 @@ from typing import Any
 
 import msgspec
 
-from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.manifest.events import Declared, Item, Kind, manifests_of
 from pactive_core.features.manifest.rules import channels, export, pauses
+from pactive_core.features.manifest.rules.belongings import belongings
 from pactive_core.features.manifest.rules.collisions import collisions
 from pactive_core.features.manifest.rules.export import Table
+from pactive_core.features.manifest.rules.order import Followers
 from pactive_core.features.manifest.rules.schema import TRAITS, AssistantEntry, Declaration
 from pactive_core.features.manifest.rules.steps import Commands, Step, Steps
 from pactive_core.features.manifest.rules.tables import at_key, key_path
 from pactive_core.features.manifest.rules.tasks import DeclaredTasks
-from pactive_core.features.memory.events import memories_of, memory_of
-from pactive_core.features.notices.events import notices_of
+from pactive_core.features.memory.events import memory_of
 from pactive_core.model import assistants, config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.explain.warnings import about_cancelling
 from pactive_core.model.lookup import find_assistant
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.tasks import define
+from pactive_core.model.tasks.following import when_of
 from pactive_core.model.text.limits import command_line
 from pactive_core.model.time.zones import unambiguous_zone
 
@@ -92,7 +94,11 @@ class _Reconciler:
         # A file that was moved or deleted holds nothing in place.
         others = (other for other in declared if other != file and commands.file_exists(other))
         self._theirs = {item for other in others for item in declared[other]}
-        self._tasks = DeclaredTasks(change, file, self._before, self._steps.warnings)
+        self._followers = Followers(change.state, declaration)
+        self._tasks = DeclaredTasks(
+            change, file, self._before, self._followers, self._steps.warnings
+        )
+        self._cancelled: list[Task] = []
 
     def run(self) -> Steps:
         """Apply the manifest.
@@ -112,10 +118,16 @@ class _Reconciler:
         self._notify(None)
         for name, entry in self._declaration.assistants.items():
             self._assistant(name, entry)
+        self._remove_all(gone, "task")  # First, so that none is followed.
+        for key in self._followers.in_order():
+            self._task(*key)
+        for task in self._cancelled:
+            found = about_cancelling(self._state, task)
+            self._steps.warnings += (f"{task.spec.name or task.id} goes: {each}" for each in found)
         for name, source in self._declaration.sources.items():
             commands = self._commands.stored.get(("source", "", name), {})
             channels.put_source(self._change, self._steps, name, source, commands)
-        for kind in ("source", "task", "notify", "target", "assistant"):
+        for kind in ("source", "notify", "target", "assistant"):
             self._remove_all(gone, kind)
         self._declare(items)
         return self._steps
@@ -176,13 +188,21 @@ class _Reconciler:
         self._notify(assistant)
         if target := self._commands.targets.get(name):
             self._bind(assistant, target)
-        for task_name, task in entry.tasks.items():
-            commands = self._commands.stored.get(("task", name, task_name), {})
-            if changed := self._tasks.put(assistant, task_name, task, commands):
-                self._steps.add(("task", name, task_name), *_tables(*changed))
-                self._steps.warn_of(f"the task {task_name} of {name}", *commands.values())
-            if live := self._tasks.live(assistant, task_name):
-                pauses.put(change, self._steps, task["paused"], assistant, live)
+        for task_name in entry.tasks:
+            if (name, task_name) not in self._followers:
+                self._task(name, task_name)
+
+    def _task(self, owner: str, name: str) -> None:
+        item: Item = "task", owner, name
+        state = self._state
+        assistant = state.assistants[state.assistant_ids[owner]]
+        entry = self._declaration.assistants[owner].tasks[name]
+        commands = self._commands.stored.get(item, {})
+        if changed := self._tasks.put(assistant, name, entry, commands):
+            self._steps.add(item, *_tables(state, assistant, *changed))
+            self._steps.warn_of(f"the task {name} of {owner}", *commands.values())
+        if live := self._tasks.live(assistant, name):
+            pauses.put(self._change, self._steps, entry["paused"], assistant, live)
 
     def _notify(self, assistant: Assistant | None) -> None:
         if given := self._commands.stored.get(("notify", assistant.name if assistant else "", "")):
@@ -241,8 +261,8 @@ class _Reconciler:
                     self._steps.warnings.append(
                         f"the summary of the task {name} of {owner} goes with it"
                     )
-                define.cancel(change, task.id)
-        elif kept := _belongings(state, assistant):
+                self._cancelled.append(define.cancel(change, task.id))
+        elif kept := belongings(state, assistant):
             remove = command_line("assistant", "rm", owner, "--confirm")
             self._steps.warnings.append(
                 f"{owner} stays, since it has {', '.join(kept)}. To remove it: {remove}"
@@ -252,32 +272,11 @@ class _Reconciler:
             assistants.remove(change, assistant.id)
 
 
-def _tables(old: TaskSpec | None, new: TaskSpec) -> tuple[Table | None, Table]:
-    if old is None:
-        return None, export.task_table(new)
-    before, after = (export.task_table(spec) | {"name": spec.name} for spec in (old, new))
-    return before, after
+def _tables(
+    state: State, assistant: Assistant, old: TaskSpec | None, new: TaskSpec
+) -> tuple[Table | None, Table]:
+    def table(spec: TaskSpec) -> Table:
+        when = {} if spec.has_times else {"when": when_of(state, assistant.id, spec)}
+        return export.task_table(spec) | when | ({"name": spec.name} if old else {})
 
-
-def _belongings(state: State, assistant: Assistant) -> list[str]:
-    """Name each kind of thing that removing the assistant would drop, cancel or cut off."""
-    own, memory = assistant.id, memory_of(state, assistant.id)
-    has = {
-        "tasks or a target from elsewhere": state.tasks_of(own) or assistant.target,
-        "config keys from elsewhere": assistant.config,
-        "memory": any(memory.scopes.values()) or memory.summaries,
-        "entries in another assistant's memory": any(
-            theirs.scopes.get(f"peer:{own}") or f"peer:{own}" in theirs.summaries
-            for theirs in memories_of(state).values()
-        ),
-        "waiting notes": state.notes.get(own),
-        "waiting messages or events": any(run.phase == "waiting" for run in state.runs_of(own)),
-        "messages that await an answer": any(
-            run.trigger.sender and run.trigger.sender.assistant_id == own
-            for run in state.runs.values()
-        ),
-        "a source": any(source.spec.assistant_id == own for source in sources_of(state).values()),
-        "a notify command": own in notices_of(state).commands,
-        "an open session": any(each.assistant_id == own for each in state.sessions.values()),
-    }
-    return [what for what, found in has.items() if found]
+    return table(old) if old else None, table(new)

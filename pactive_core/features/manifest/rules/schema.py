@@ -52,8 +52,9 @@ def _fields(options: Iterable[Option]) -> list[tuple[str, Any, Any]]:
 TASK_OPTIONS = [option for option in OPTIONS if option.name != "name"]  # The name is its key.
 TaskTable = defstruct(
     "TaskTable",
-    [("prompt", str), ("when", str), *_fields(TASK_OPTIONS), ("paused", bool, False)],
+    [("prompt", str | None, None), ("when", str), *_fields(TASK_OPTIONS), ("paused", bool, False)],
     bases=(_Table,),
+    kw_only=True,
 )
 
 
@@ -178,13 +179,17 @@ def _assistant(given: object, path: str) -> AssistantEntry:
         {key: value for key in TRAITS if (value := getattr(table, key)) is not None},
         target,
         _config({key: value for key, value in own.items() if value is not None}, path),
-        {
-            name: asdict(table_as(task, TaskTable, key_path(path, "tasks", name)))
-            for name, task in tasks.items()
-        },
+        {name: _task(task, key_path(path, "tasks", name)) for name, task in tasks.items()},
         _notify(table.notify, f"{path}.notify"),
         table.paused,
     )
+
+
+def _task(given: object, path: str) -> TaskEntry:
+    entry = asdict(table_as(given, TaskTable, path))
+    if sum(entry[key] is not None for key in ("prompt", "prompt_file", "script")) != 1:
+        raise InvalidValue(f"{path}: it takes exactly one of `prompt`, `promptFile` and `script`")
+    return entry
 
 
 def _notify(given: object, path: str) -> CommandTable | None:

@@ -8,8 +8,9 @@ from operator import eq
 
 from msgspec.structs import replace
 
-from pactive_core.errors import InvalidValue, WrongState
+from pactive_core.errors import InvalidValue, NotFound, WrongState
 from pactive_core.features.manifest.events import Item
+from pactive_core.features.manifest.rules.order import Followers
 from pactive_core.features.manifest.rules.schema import TaskEntry
 from pactive_core.features.manifest.rules.tables import at_key, key_of_flag, key_path
 from pactive_core.model import config
@@ -17,8 +18,9 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, DeclaredTask, Declarer
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.events.untimed import After
 from pactive_core.model.tasks import define
-from pactive_core.model.tasks.following import restated_rule
+from pactive_core.model.tasks.following import may_be_untimed, restated_rule, untimed_rule
 from pactive_core.model.tasks.options import COMMANDS, OPTIONS, Options, commands_of
 from pactive_core.model.tasks.wording import portable_when
 from pactive_core.model.text.limits import checked_text
@@ -41,10 +43,16 @@ class DeclaredTasks:
     """Creates and updates the tasks that one manifest declares."""
 
     def __init__(
-        self, change: Change, file: str, before: Container[Item], warnings: list[str]
+        self,
+        change: Change,
+        file: str,
+        before: Container[Item],
+        followers: Followers,
+        warnings: list[str],
     ) -> None:
         self._change, self._state = change, change.state
         self._file, self._before, self._warnings = file, before, warnings
+        self._followers = followers
         self._renamed = {
             (task.assistant_id, declarer.name): task.id
             for task in change.state.tasks.values()
@@ -65,6 +73,9 @@ class DeclaredTasks:
         old = live.spec if live else None
         try:
             task = self._put(assistant, name, entry, commands, live)
+        except NotFound as error:
+            path = key_path("assistants", assistant.name, "tasks", name, "when")
+            raise InvalidValue(f"{path}: {error.cause}", error.next_step) from None
         except InvalidValue as error:
             key = _mistaken_key(entry, error, self._change.now)
             with at_key(key_path("assistants", assistant.name, "tasks", name, key)):
@@ -90,9 +101,19 @@ class DeclaredTasks:
         known, old = assistant.declared.get(name), live.spec if live else None
         foreign = known is not None and known.file != self._file
         lost = foreign and ("task", assistant.name, name) in self._before
-        if live is None and known and (lost or self._same_timing(known, timing, entry, instant)):
+        has_run = live is None and known and self._same_timing(known, timing, entry, instant)
+        if live is None and (lost or (has_run and not self._follows_anew(assistant, entry, zone))):
             return None  # It has run its course, and must not run again.
-        keeps_time = live and self._keeps_time(live, entry, zone, calendar)
+        try:
+            untimed = untimed_rule(change, assistant.id, entry["when"], zone)
+        except NotFound:
+            if not self._followers.follows_an_entry((assistant.name, name)):
+                raise
+            self._skip(f"{label} runs after a task that has no run to come", live)
+            return None
+        keeps_time = live and (
+            live.spec.rule == untimed if untimed else self._keeps_time(live, entry, zone, calendar)
+        )
         when = None if keeps_time else entry["when"]
         values = {**entry, **_commands(commands, old), "tz": zone}
         if not (live and live.id == name):
@@ -100,8 +121,7 @@ class DeclaredTasks:
         if old and self._keeps_end(old, entry, known, zone, calendar):
             del values["until"]
         if any(at and at < change.now for at in map(instant, (when, values.get("until")))):
-            fate = "is left as it is" if live else "is not made"
-            self._warnings.append(f"{label} lies in the past, and {fate}")
+            self._skip(f"{label} lies in the past", live)
             return None
         meaning = restated_rule(old) if old and when is None else None
         if old and meaning and meaning != old.when and not reads_as(entry["when"], meaning):
@@ -110,14 +130,30 @@ class DeclaredTasks:
             self._warnings.append(f"{label} is taken over from {known.file}")
         options = Options(values, confirm=True, declarer=Declarer(self._file, name, timing))
         if live:
-            try:
-                return define.edit(change, live.id, entry["prompt"], when, options, None)
-            except WrongState as refusal:
-                if not live.spent:
-                    raise
-                self._warnings.append(f"{label} is left as it is: {refusal.cause}")
-                return None
+            return self._edit(live, label, entry["prompt"], when, options)
         return define.schedule(change, assistant.id, entry["prompt"], entry["when"], options, None)
+
+    def _edit(
+        self, task: Task, label: str, prompt: str | None, when: str | None, options: Options
+    ) -> Task | None:
+        try:
+            return define.edit(self._change, task.id, prompt, when, options, None)
+        except WrongState as refusal:
+            if not task.spent:
+                raise
+            self._warnings.append(f"{label} is left as it is: {refusal.cause}")
+            return None
+
+    def _skip(self, cause: str, live: Task | None) -> None:
+        self._warnings.append(f"{cause}, and {'is left as it is' if live else 'is not made'}")
+
+    def _follows_anew(self, assistant: Assistant, entry: TaskEntry, zone: str) -> bool:
+        """Say whether a follower ended along with its first task, which now has runs again."""
+        with suppress(NotFound):
+            rule = untimed_rule(self._change, assistant.id, entry["when"], zone)
+            if isinstance(rule, After) and entry["times"] is None:
+                return not self._state.tasks[rule.task_id].spent
+        return False
 
     def _zone(self, assistant: Assistant, entry: TaskEntry, live: Task | None) -> str:
         current = live.spec.timezone if live else None
@@ -142,7 +178,7 @@ class DeclaredTasks:
 
     def _keeps_time(self, task: Task, entry: TaskEntry, zone: str, calendar: str | None) -> bool:
         old, when = task.spec, entry["when"]
-        if has_other_calendar(old.when, old.rule, calendar):
+        if not old.has_times or has_other_calendar(old.when, old.rule, calendar):
             return False
         if reads_as(when, old.when) or reads_as(when, portable_when(self._state, task)):
             return True
@@ -196,6 +232,8 @@ def _mistaken_key(entry: TaskEntry, error: InvalidValue, now: datetime) -> str:
         "prompt": lambda text: checked_text(text, "prompt"),
         **{o.name: lambda text: whole_seconds(text, "it") for o in OPTIONS if o.type == "duration"},
     }
+    if may_be_untimed(written(entry["when"])):
+        del readers["when"]
     for key, read in readers.items():
         try:
             if (value := entry[key]) is not None:
