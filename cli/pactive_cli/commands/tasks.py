@@ -115,8 +115,6 @@ def _report(task: TaskView, verb: str) -> None:
         if not task.held:
             rule = f"{rule}next " if task.next_due_at and task.kind != "once" else ""
         output.tell(f"{verb} {formatting.task_label(task)} for {task.assistant}: {rule}{timing}")
-        if task.understood not in (None, task.when):
-            output.tell(f"Understood as: {task.understood}")
         if settings := typed_settings((each, getattr(task, each.name)) for each in SETTINGS):
             output.tell(f"It has: {settings}")
         if task.replaced:
