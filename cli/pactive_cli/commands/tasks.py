@@ -112,8 +112,10 @@ def _report(task: TaskView, verb: str) -> None:
     if not output.printed_json(task):
         timing = formatting.task_timing(task)
         rule = f"{task.understood or task.when}, "
-        if not task.held:
-            rule = f"{rule}next " if task.next_due_at and task.kind != "once" else ""
+        if task.next_due_at and not task.held:
+            rule += "due " if task.kind == "once" else "next "
+        elif not (task.held or task.kind == "once"):
+            rule = ""  # The timing of a task with no times is its rule.
         output.tell(f"{verb} {formatting.task_label(task)} for {task.assistant}: {rule}{timing}")
         if settings := typed_settings((each, getattr(task, each.name)) for each in SETTINGS):
             output.tell(f"It has: {settings}")

@@ -37,6 +37,7 @@ def test_the_reply_has_the_schedule_in_words_with_its_zone(p, when, words):
 def test_the_command_and_the_tool_say_it_too(p, cli):
     words = "every Monday at 09:00 (Asia/Tokyo)"
     assert words in cli("schedule", "x", "--when", "mondays 9am Tokyo time").stderr
+    assert "once on Friday " in cli("schedule", "x", "--when", "friday 5pm").stderr
     assert words in cli("when", "每周一9点", "--tz", "Asia/Tokyo").stderr
     made = json.loads(cli("schedule", "x", "--when", "mondays 9am Asia/Tokyo", "--json").stdout)
     assert made["understood"] == words
