@@ -9,9 +9,10 @@ from pactive_cli.library import library
 from pactive_core.features.notices.events import NotifyFailed
 from pactive_core.features.service.api.marker import lost_root
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.logins import Deferred
-from pactive_core.model.events.runs import Answered, Outcome, Released, RunEvent
-from pactive_core.model.events.waiting import Unreachable
+from pactive_core.model.events.runs import Answered, RunEvent
+from pactive_core.model.events.waiting import Released, Unreachable
 from pactive_core.model.text.limits import counted
 from pactive_core.model.time.durations import spoken
 from pactive_core.pactive import Pactive

@@ -19,8 +19,8 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Actor, Event
+from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.root import FORMAT, FORMATS, PROTOCOL, Created, Repaired, Restored
-from pactive_core.model.events.runs import Outcome
 from pactive_core.model.records import View
 from pactive_core.model.time.when import When, parse_since
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, id_of

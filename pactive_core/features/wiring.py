@@ -14,12 +14,12 @@ from pactive_core.features.memory import events as memory
 from pactive_core.features.notices import events as notices
 from pactive_core.features.notices.events import NoticeState
 from pactive_core.model.change import Change, Hooks
-from pactive_core.model.events import runs, tasks
+from pactive_core.model.events import endings, runs, tasks
 from pactive_core.model.schema import CORE_EVENTS, Schema
 from pactive_core.model.state import Reactions, State
 
 if TYPE_CHECKING:
-    from pactive_core.model.events.worktree_steps import LiveWorktree
+    from pactive_core.model.worktrees.events import LiveWorktree
     from pactive_core.runtime.context import Context
     from pactive_core.runtime.daemon import Supervisor
     from pactive_core.runtime.dispatch.workers import Job, JobScope
@@ -86,7 +86,7 @@ def _queue_reply(change: Change, run: runs.Run, status: runs.Status, _reason: st
 
 
 def _raise_notices(
-    change: Change, run: runs.Run, task: tasks.Task | None, outcome: runs.Outcome
+    change: Change, run: runs.Run, task: tasks.Task | None, outcome: endings.Outcome
 ) -> None:
     if notices.notify_command(change.state, run.assistant_id):
         from pactive_core.features.notices.rules.notices import after_outcome

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 from msgspec import Struct
 
 from pactive_core.model.events.base import Actor, Event
-from pactive_core.model.events.runs import Outcome, Run, RunEvent, Status
+from pactive_core.model.events.endings import Outcome
+from pactive_core.model.events.runs import Run, RunEvent, Status
 from pactive_core.model.events.sessions import Session, SessionClosed
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.events.worktree_steps import LiveWorktree
 from pactive_core.model.records import with_texts
 from pactive_core.model.state import State
+from pactive_core.model.worktrees.events import LiveWorktree
 
 if TYPE_CHECKING:
     from pactive_core.model.text.mask import Mask

@@ -11,8 +11,8 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from pactive_core.model.change import Change, Uptime
-from pactive_core.model.events.clock import LONGEST_WRONG
-from pactive_core.model.events.runs import DeadlineMoved, Run
+from pactive_core.model.events.clock import LONGEST_WRONG, DeadlineMoved
+from pactive_core.model.events.runs import Run
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY, MINUTE
 

@@ -11,19 +11,20 @@ from pactive_core.model.change import Change, Hooks
 from pactive_core.model.events import (
     assistants,
     clock,
+    endings,
     logins,
     root,
     runs,
     sessions,
     tasks,
     waiting,
-    worktree_steps,
 )
 from pactive_core.model.records import Record
 from pactive_core.model.state import State
+from pactive_core.model.worktrees import events as worktree_events
 
 CORE_EVENTS = root.EVENTS | assistants.EVENTS | sessions.EVENTS | runs.EVENTS | logins.EVENTS
-CORE_EVENTS |= waiting.EVENTS | worktree_steps.EVENTS
+CORE_EVENTS |= waiting.EVENTS | endings.EVENTS | worktree_events.EVENTS | clock.DeadlineMoved
 CORE_EVENTS |= tasks.Scheduled | tasks.Unscheduled | clock.ClockStepped | clock.ClockRestored
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pactive_core.model.events.assistants import Assistant, ConfigValue, NoteLeft, Script
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, Move, SetBack
-from pactive_core.model.events.following import on_branch_of
+from pactive_core.model.events.following import After, on_branch_of
 from pactive_core.model.events.logins import Fill, Hold
 from pactive_core.model.events.provenance import Heard, Room, Sender, SourcePolicy, outside
 from pactive_core.model.events.results import FailedTask
@@ -19,8 +19,7 @@ from pactive_core.model.events.runs import Claimed, Reserved, Run, Triggered
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import RunSettings, StoredCommand
 from pactive_core.model.events.tasks import Checks, Task, TaskSpec
-from pactive_core.model.events.untimed import After
-from pactive_core.model.events.worktree_steps import LiveWorktree
+from pactive_core.model.worktrees.events import LiveWorktree
 
 if TYPE_CHECKING:
     from pactive_core.model.runs.queue_index import QueueIndex
@@ -311,42 +310,10 @@ class State(Struct, dict=True):
             self.ended[task.id] = EndedTask(task, at)
         self.drop_task(task)
 
-    def revive_task(self, task_id: str) -> None:
-        if (ended := self.ended.get(task_id)) is None:
-            return
-        task, assistant = ended.task, self.assistants[ended.task.assistant_id]
-        self.tasks[task_id] = self.ended.pop(task_id).task
-        self.ended_failing.pop(task_id, None)
-        if task.spec.name:
-            assistant.task_ids[task.spec.name] = task_id
-        for react in self.reactions.task_revived:
-            react(self, task)
-
     def accept(self, room: Room, heard: Heard, new_run_id: str | None = None) -> None:
         """Tell the features that an outside event is getting its run or its note."""
         for react in self.reactions.event_accepted:
             react(self, room, heard, new_run_id)
-
-    def set_source_policy(self, source_id: str, policy: SourcePolicy | None) -> None:
-        """Store or remove a source's policy, and demote each room that it takes from the owner."""
-        old = self.source_policies.get(source_id)
-        if policy:
-            self.source_policies[source_id] = policy
-        else:
-            del self.source_policies[source_id]
-        self.queue_index = None
-        if policy is None or (old and set(old.owner_rooms) - set(policy.owner_rooms)):
-            self._demote_rooms()
-
-    def _demote_rooms(self) -> None:
-        for run in self.runs.values():
-            if run.is_unsent:  # One in flight has had the owner's conversation.
-                self.refresh_room(run)
-        for task in self.tasks.values():
-            if (room := self.current_room(task.spec.room)) is not task.spec.room:
-                task.spec = replace(task.spec, room=room)
-        for notes in self.notes.values():
-            notes.update({k: replace(n, room=self.current_room(n.room)) for k, n in notes.items()})
 
     def refresh_room(self, run: Run) -> None:
         if (room := self.current_room(run.trigger.room)) is not run.trigger.room:

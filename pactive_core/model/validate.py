@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model import config
-from pactive_core.model.events import runs
+from pactive_core.model.events import endings, runs
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.root import ConfigSet, Created
 from pactive_core.model.state import State
@@ -58,7 +58,7 @@ def _fault_in(state: State, event: Event) -> str | None:
         return f"{run.id} belongs to another assistant or task"
     if run.phase not in event.phases:
         return f"{run.id} cannot be {event.type} while it is {run.phase}"
-    if isinstance(event, runs.Outcome) and event.status == "ok" and run.phase != "answered":
+    if isinstance(event, endings.Outcome) and event.status == "ok" and run.phase != "answered":
         return f"{run.id} is ok without an answer"
     return None
 

@@ -24,7 +24,7 @@ from pactive_core.features.wiring import SCHEMA
 from pactive_core.ledger.files.file_storage import FileStorage
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Store
-from pactive_core.model.runs.trigger import fire_by_hand
+from pactive_core.model.runs.by_hand import fire_by_hand
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits, with_recorder
 from support.histories import append, files_in, holding, lay_out, state_of

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from pactive_core.model.events.runs import Delivered, Released
-from pactive_core.model.events.waiting import Queued
+from pactive_core.model.events.runs import Delivered
+from pactive_core.model.events.waiting import Queued, Released
 from support.cli import PACTIVE
 from support.drivers.proxy import proxy_environment
 from support.drivers.terminal import family_of

@@ -6,10 +6,10 @@ from datetime import datetime
 from itertools import takewhile
 
 from pactive_core.admin.board.needs import BoardItem
-from pactive_core.model.events.worktree import Worktree
-from pactive_core.model.events.worktree_steps import WorktreeClosed, WorktreePlanned
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import counted, shell_word
+from pactive_core.model.worktrees.events import WorktreeClosed, WorktreePlanned
+from pactive_core.model.worktrees.worktree import Worktree
 from pactive_core.runtime.context import Context
 
 Left = tuple[WorktreeClosed, Worktree]

@@ -9,8 +9,9 @@ from pactive_core.admin.erase.selection import Read
 from pactive_core.ledger import codec
 from pactive_core.model.events.assistants import NoteLeft
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.provenance import Conversation
-from pactive_core.model.events.runs import Claimed, Delivered, Outcome, RunEvent
+from pactive_core.model.events.runs import Claimed, Delivered, RunEvent
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.records import ERASED
 from pactive_core.runtime.transcripts.files import TranscriptEntry, entry_in, line_of

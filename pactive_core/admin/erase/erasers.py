@@ -20,9 +20,10 @@ from pactive_core.features.memory.rules.edit import slug_of
 from pactive_core.model.config import IDLE_PROMPT
 from pactive_core.model.events.assistants import Binding, Remembered
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.endings import Late
 from pactive_core.model.events.provenance import Heard
 from pactive_core.model.events.root import ConfigSet
-from pactive_core.model.events.runs import Answered, Late, Triggered
+from pactive_core.model.events.runs import Answered, Triggered
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.records import ERASED, Record, with_texts
 from pactive_core.model.state import State

@@ -8,7 +8,8 @@ from pactive_core.errors import NotFound, WrongState
 from pactive_core.model.access.permissions import require_person
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEOUT
-from pactive_core.model.events.runs import Outcome, Run
+from pactive_core.model.events.endings import Outcome
+from pactive_core.model.events.runs import Run
 from pactive_core.model.explain.views import RunView
 from pactive_core.model.records import View
 from pactive_core.model.runs.queue import BY_HAND_TIMEOUT

@@ -7,17 +7,19 @@ from datetime import datetime
 
 from msgspec.structs import asdict
 
+from pactive_core.model.events import endings
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.logins import Deferred
 from pactive_core.model.events.runs import RunEvent
-from pactive_core.model.events.worktree import is_within
-from pactive_core.model.events.worktree_steps import worktree_in
+from pactive_core.model.events.waiting import Released
 from pactive_core.model.explain.steps import claims_in
 from pactive_core.model.explain.views import RunView
+from pactive_core.model.worktrees.events import worktree_in
+from pactive_core.model.worktrees.worktree import is_within
 from pactive_core.runtime.transcripts.files import TranscriptEntry
 from pactive_core.runtime.transcripts.writer import FULL
 
-_TURN_ENDS = events.Answered, events.TurnEnded, events.Outcome, Deferred
+_TURN_ENDS = events.Answered, endings.TurnEnded, endings.Outcome, Deferred
 
 
 class RunReport(RunView, frozen=True, kw_only=True):
@@ -63,7 +65,7 @@ def report_of(
 def _turn_seconds(steps: Sequence[RunEvent], now: datetime) -> Iterator[float]:
     began = None
     for step in steps:
-        if isinstance(step, events.Claimed | events.Released):
+        if isinstance(step, events.Claimed | Released):
             began = step.at if isinstance(step, events.Claimed) else None
         elif began and isinstance(step, _TURN_ENDS):
             yield max(0, (step.at - began).total_seconds())

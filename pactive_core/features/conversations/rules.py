@@ -12,11 +12,11 @@ from pactive_core.model.events.provenance import Conversation, Sender, outside
 from pactive_core.model.events.runs import Delivered, Run, RunEvent, Triggered
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.events.tasks import Scheduled
-from pactive_core.model.events.worktree import Worktree
-from pactive_core.model.events.worktree_steps import worktree_in
 from pactive_core.model.explain.steps import claim_in
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line
+from pactive_core.model.worktrees.events import worktree_in
+from pactive_core.model.worktrees.worktree import Worktree
 
 
 class Continuation(Struct, frozen=True):

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.features.memory.events import forget_threads
+from pactive_core.model.access.rooms import set_source_policy
 from pactive_core.model.events.base import Event, Outgoing, add_to_window
 from pactive_core.model.events.clock import Move
 from pactive_core.model.events.provenance import Allowance, Heard, Room, SourcePolicy, heard_key
@@ -91,7 +92,7 @@ class Source(Struct, array_like=True):
             to_session=spec.to_session,
             posts_replies=spec.reply is not None,
         )
-        state.set_source_policy(self.id, policy)
+        set_source_policy(state, self.id, policy)
 
     def count(self, what: str, number: int = 1) -> None:
         self.counts[what] = self.counts.get(what, 0) + number
@@ -125,7 +126,7 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
 class SourceRemoved(SourceEvent, frozen=True, kw_only=True):
     def apply(self, state: State) -> None:
         del sources_of(state)[self.source_id]
-        state.set_source_policy(self.source_id, None)
+        set_source_policy(state, self.source_id, None)
         rooms = f"room:{self.source_id}/"
         for notes in state.notes.values():
             for key in [k for k, n in notes.items() if n.room and n.room.thread.startswith(rooms)]:

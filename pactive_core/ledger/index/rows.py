@@ -23,8 +23,10 @@ from msgspec import Struct
 from pactive_core.ledger.index.pages import AFTER_ALL_KEYS, Numbers, Range, Row, combined
 from pactive_core.ledger.storage import Log
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.runs import Claimed, Outcome, Released, RunEvent, Status, Triggered
+from pactive_core.model.events.endings import Outcome
+from pactive_core.model.events.runs import Claimed, RunEvent, Status, Triggered
 from pactive_core.model.events.usage import Usage
+from pactive_core.model.events.waiting import Released
 from pactive_core.model.explain.steps import claim_in, usage_in
 from pactive_core.model.runs.totals import Totals
 

@@ -11,7 +11,8 @@ from pactive_core.ledger import checksum, codec, progress
 from pactive_core.ledger.integrity import watermark
 from pactive_core.ledger.storage import Log, Storage, unreadable
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.runs import Outcome, Triggered
+from pactive_core.model.events.endings import Outcome
+from pactive_core.model.events.runs import Triggered
 from pactive_core.model.records import View
 from pactive_core.model.schema import Schema
 from pactive_core.model.validate import fold_checked, implausible

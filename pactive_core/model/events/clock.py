@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.logins import move_login_readings
+from pactive_core.model.events.runs import IN_FLIGHT, RunEvent
 from pactive_core.model.events.tasks import TaskSpec
 from pactive_core.model.records import Instant
 from pactive_core.model.time.durations import DAY
@@ -55,7 +56,7 @@ class ClockStepped(Event, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         for task_id in self.revived:
-            state.revive_task(task_id)
+            _revive(state, task_id)
         state.restorations = []
         if_to_come = shift(self.at + timedelta.resolution, -self.length)
         if self.since:
@@ -103,7 +104,7 @@ class ClockRestored(Event, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         for task_id in self.revived:
-            state.revive_task(task_id)
+            _revive(state, task_id)
         del state.set_backs[-1:]
         at_once = (each for each in state.restorations if each.at == self.at)
         state.restorations = [*at_once, replace(self, next_due_at={})]
@@ -112,6 +113,18 @@ class ClockRestored(Event, frozen=True, kw_only=True):
         move_starts(state, forward)
         _move_due_times(state, lambda at: min(at + self.length, self.at))
         state.retime(self.next_due_at, self.at)
+
+
+def _revive(state: "State", task_id: str) -> None:
+    if (ended := state.ended.get(task_id)) is None:
+        return
+    task, assistant = ended.task, state.assistants[ended.task.assistant_id]
+    state.tasks[task_id] = state.ended.pop(task_id).task
+    state.ended_failing.pop(task_id, None)
+    if task.spec.name:
+        assistant.task_ids[task.spec.name] = task_id
+    for react in state.reactions.task_revived:
+        react(state, task)
 
 
 def shift(since: datetime, by: timedelta, floor: datetime | None = None) -> Move:
@@ -179,3 +192,13 @@ def _with_start_moved(once: Once, move: Move) -> Once:
 def _move_due_times(state: "State", move: Move) -> None:
     for run in state.runs.values():
         run.due_at, run.latest_due_at = move(run.due_at), move(run.latest_due_at)
+
+
+class DeadlineMoved(RunEvent, frozen=True, kw_only=True):
+    """The machine slept or its clock jumped ahead, and neither counts toward the timeout."""
+
+    phases = IN_FLIGHT
+    deadline: Instant
+
+    def apply(self, state: "State") -> None:
+        state.runs[self.run_id].deadline = self.deadline

@@ -1,5 +1,6 @@
-"""How a task that runs `after` another comes to be owed its runs. Folds call these functions."""
+"""The rules that name no time, and how a task that runs `after` another is owed its runs."""
 
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -7,15 +8,53 @@ from msgspec.structs import replace
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.provenance import Followed
 from pactive_core.model.events.settings import RunSettings
-from pactive_core.model.events.worktree import is_within
+from pactive_core.model.records import Record
+from pactive_core.model.worktrees.worktree import is_within
 
 if TYPE_CHECKING:
-    from pactive_core.model.events.runs import Outcome, Run
+    from pactive_core.model.events.endings import Outcome
+    from pactive_core.model.events.runs import Run
     from pactive_core.model.events.tasks import Task
     from pactive_core.model.state import State
 
 MOST_OWED = 100
 """Past this many runs that a task is owed, the newest stands for all later ones."""
+
+
+class _Untimed(Record, frozen=True, tag_field="kind"):
+    """Gives a rule with no times the properties of those that have them."""
+
+    per_hour = 0
+    frequent = False
+
+    def after(self, instant: datetime, zone: str) -> None:
+        return None
+
+
+class Manual(_Untimed, frozen=True, tag="manual"):
+    """Only when a person runs the task."""
+
+    kind = "manual"
+
+
+class After(_Untimed, frozen=True, tag="after"):
+    """Once for each `ok` run of another task."""
+
+    task_id: str
+    assistant_id: str
+    name: str | None = None
+    """Once that task has ended, a new one of its assistant with this name takes its place."""
+
+    kind = "after"
+
+    def follows_the_same(self, other: object) -> bool:
+        """Return whether the other rule follows this task, or one that has taken its place."""
+        return isinstance(other, After) and (
+            other.task_id == self.task_id or self.is_for(other.assistant_id, other.name)
+        )
+
+    def is_for(self, assistant_id: str, name: str | None) -> bool:
+        return bool(name) and (assistant_id, name) == (self.assistant_id, self.name)
 
 
 def pass_on(state: "State", run: "Run", outcome: "Outcome", *, was_last: bool) -> None:

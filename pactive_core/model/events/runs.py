@@ -1,7 +1,8 @@
 """Runs: each is one prompt on its way to one assistant. Its steps are here in their order.
 
 A run is triggered, waits, is claimed, delivered and answered, and ends with one outcome. The
-state holds only the runs that are open. What may happen during the wait is in `waiting.py`.
+state holds only the runs that are open. What may happen during the wait is in `waiting.py`,
+and the outcome in `endings.py`.
 """
 
 from datetime import datetime, timedelta
@@ -9,9 +10,8 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from msgspec import Struct
 
-from pactive_core.model.events.assistants import Assistant, Binding, NoteLeft
+from pactive_core.model.events.assistants import Binding, NoteLeft
 from pactive_core.model.events.base import Event, add_to_window
-from pactive_core.model.events.following import pass_on
 from pactive_core.model.events.provenance import (
     NOT_FOLLOWING,
     Conversation,
@@ -22,15 +22,14 @@ from pactive_core.model.events.provenance import (
     chain_key,
     heard_key,
 )
-from pactive_core.model.events.results import FailedTask, Result
 from pactive_core.model.events.results import Status as Status
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
-from pactive_core.model.events.tasks import Checks, Notify, Seen, Task
+from pactive_core.model.events.tasks import Checks, Notify, Seen
 from pactive_core.model.events.usage import Usage
-from pactive_core.model.events.worktree import Worktree
 from pactive_core.model.records import Instant, Record
 from pactive_core.model.time.durations import DAY, HOUR
+from pactive_core.model.worktrees.worktree import Worktree
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -367,36 +366,6 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
                 add_to_window(counted.paced, (self.at, self.task_id or self.assistant_id), HOUR)
 
 
-class Released(RunEvent, frozen=True, kw_only=True):
-    """The prompt was surely not sent, so the claim is undone and the run waits again."""
-
-    phases = ("claimed",)
-    detail: str
-    reason: Refusal = "unreachable"
-
-    def apply(self, state: "State") -> None:
-        run, assistant = state.runs[self.run_id], state.assistants.get(self.assistant_id)
-        for counted in (state, assistant) if assistant else (state,):
-            if (at := None if run.is_script else run.claimed_at) and at in counted.claims:
-                counted.claims.remove(at)
-            if at and (entry := (at, run.task_id or run.assistant_id)) in counted.paced:
-                counted.paced.remove(entry)
-        run.wait_again(state)
-        run.add_wait_reason(self.reason)
-        run.releases += 1
-        run.released_at, run.refusal = self.at, self.reason
-
-
-class DeadlineMoved(RunEvent, frozen=True, kw_only=True):
-    """The machine slept or its clock jumped ahead, and neither counts toward the timeout."""
-
-    phases = IN_FLIGHT
-    deadline: Instant
-
-    def apply(self, state: "State") -> None:
-        state.runs[self.run_id].deadline = self.deadline
-
-
 class Stopping(RunEvent, frozen=True, kw_only=True):
     """The run's turn is about to be stopped. It stays in flight until all of that has ended."""
 
@@ -451,103 +420,9 @@ class Answered(RunEvent, frozen=True, kw_only=True):
         spend(state, self, self.usage)
 
 
-class TurnEnded(RunEvent, frozen=True, kw_only=True):
-    """A turn ended on a host that shows no answer. Recorded only if a done test is to come."""
-
-    phases = ("delivered",)
-    usage: Usage | None = None
-
-    def apply(self, state: "State") -> None:
-        run = state.runs[self.run_id]
-        run.phase, run.answerless = "answered", True
-        run.custody = run.deadline = None
-        spend(state, self, self.usage)
-
-
-class Outcome(RunEvent, frozen=True, kw_only=True):
-    """The run was closed."""
-
-    phases = ("waiting", *IN_FLIGHT)
-    status: Status
-    reason: str | None = None
-    detail: str | None = None
-    usage: Usage | None = None
-    """What a turn used that gave no answer."""
-    retry: bool = False
-    """Whether its task's `--retries` asks for another run."""
-
-    def apply(self, state: "State") -> None:
-        run = state.runs.pop(self.run_id)
-        if run.reserved:
-            del state.reserved[self.run_id]
-        if run.trigger.room:
-            for react in state.reactions.room_run_closed:
-                react(state, run.trigger.room, run.id)
-        state.in_flight.pop(self.run_id, None)
-        assistant = state.assistants.get(self.assistant_id)
-        if assistant is None:
-            return
-        if self.usage:
-            spend(state, self, self.usage)
-        if not (run.is_script if run.claim else state.script_of(run)):
-            self._update_limits(state, assistant, run)
-        if self.status in SUCCESSES:
-            state.ended_failing.pop(self.task_id or "", None)
-        if task := state.tasks.get(self.task_id or ""):
-            self._update_task(state, task, run)
-        if self.task_id in state.followers:
-            is_over = self.task_id not in state.tasks and bool(task or run.trigger.retry_of)
-            pass_on(state, run, self, was_last=is_over and self.status in SUCCESSES)
-
-    def _update_limits(self, state: "State", assistant: Assistant, run: Run) -> None:
-        if self.reason == RESTORED and not run.claim and self.at - run.latest_due_at < HOUR:
-            sent_at = min(self.at, run.latest_due_at)  # If it was sent, it counts toward limits.
-            add_to_window(state.claims, sent_at, HOUR)
-            add_to_window(assistant.claims, sent_at, HOUR)
-        if self.status in (*SUCCESSES, *FAILURES):
-            assistant.failed_at = self.at if self.status in FAILURES else None
-
-    def _update_task(self, state: "State", task: Task, run: Run) -> None:
-        task.last_result = Result(self.status, self.reason, self.at)
-        if self.status in SUCCESSES:
-            if task.runs_early and run.claim and run.silence != "empty":
-                task.next_due_at = None
-            task.failures, task.failed_at, task.is_failing = 0, None, False
-            task.succeeded_at = task.succeeded_at and self.at
-            task.seen = run.seen if run.seen and run.claim else task.seen
-        elif self.status in FAILURES:
-            task.failures, task.failed_at, task.is_failing = task.failures + 1, self.at, True
-        task.run_id, task.retry_of = None, self.run_id if self.retry else None
-        task.retry_follows = run.trigger.follows if self.retry else NOT_FOLLOWING
-        if task.spent:
-            was_too_late = self.status == "stale" or self.reason == CLOCK_CORRECTED
-            state.end_task(task, self.at, by_the_clock=was_too_late or task.is_past_its_end)
-            if self.status in FAILURES:
-                self._keep_failure(state.ended_failing, task)
-
-    def _keep_failure(self, kept: dict[str, FailedTask], task: Task) -> None:
-        while kept and self.at - next(iter(kept.values())).at > DAY:
-            del kept[next(iter(kept))]
-        kept[task.id] = FailedTask(task.assistant_id, task.spec.name, self.run_id, self.at)
-
-
-class Late(RunEvent, frozen=True, kw_only=True):
-    """Evidence that came after the outcome, which stands. What was spent is still spent."""
-
-    phases = ()
-    evidence: str
-    text: str | None = None
-    file: str | None = None
-    usage: Usage | None = None
-
-    def apply(self, state: "State") -> None:
-        spend(state, self, self.usage)
-
-
 def spend(state: "State", event: RunEvent, usage: Usage | None) -> None:
     if usage and (assistant := state.assistants.get(event.assistant_id)):
         add_to_window(assistant.spent, (event.at, usage.total_tokens, usage.cost or 0.0), DAY)
 
 
-EVENTS = Triggered | Reserved | Claimed | Released | DeadlineMoved | Stopping
-EVENTS |= Delivered | Answered | TurnEnded | Outcome | Late
+EVENTS = Triggered | Reserved | Claimed | Stopping | Delivered | Answered

@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from pactive_core.model.events.assistants import DeclaredTask, Declarer
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.following import After, Manual
 from pactive_core.model.events.provenance import NOT_FOLLOWING, Followed, Room, chain_key
 from pactive_core.model.events.results import Result
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
-from pactive_core.model.events.untimed import After, Manual
 from pactive_core.model.records import Instant, Record
 from pactive_core.model.time.recurrence import Once, Rule
 

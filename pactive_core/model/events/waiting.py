@@ -1,4 +1,4 @@
-"""What can happen to a run while it waits: it grows, is held back, or is checked."""
+"""What can happen to a run while it waits: it grows, is held back, is checked or comes back."""
 
 from typing import TYPE_CHECKING, Literal
 
@@ -7,7 +7,7 @@ from pactive_core.model.events.provenance import (
     Room,
     heard_key,
 )
-from pactive_core.model.events.runs import RunEvent
+from pactive_core.model.events.runs import Refusal, RunEvent
 from pactive_core.model.events.tasks import Checks, Seen
 from pactive_core.model.records import Instant
 
@@ -136,4 +136,25 @@ class Checked(RunEvent, frozen=True, kw_only=True):
                 task.quiet_checks = task.quiet_checks + 1 if self.found_nothing else 0
 
 
+class Released(RunEvent, frozen=True, kw_only=True):
+    """The prompt was surely not sent, so the claim is undone and the run waits again."""
+
+    phases = ("claimed",)
+    detail: str
+    reason: Refusal = "unreachable"
+
+    def apply(self, state: "State") -> None:
+        run, assistant = state.runs[self.run_id], state.assistants.get(self.assistant_id)
+        for counted in (state, assistant) if assistant else (state,):
+            if (at := None if run.is_script else run.claimed_at) and at in counted.claims:
+                counted.claims.remove(at)
+            if at and (entry := (at, run.task_id or run.assistant_id)) in counted.paced:
+                counted.paced.remove(entry)
+        run.wait_again(state)
+        run.add_wait_reason(self.reason)
+        run.releases += 1
+        run.released_at, run.refusal = self.at, self.reason
+
+
 EVENTS = Merged | Appended | Requested | Blocked | Queued | Unreachable | Unreserved | Checked
+EVENTS |= Released

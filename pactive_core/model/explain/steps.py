@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from pactive_core.model.events.runs import Claimed, Released, RunEvent
+from pactive_core.model.events.runs import Claimed, RunEvent
 from pactive_core.model.events.usage import Usage
+from pactive_core.model.events.waiting import Released
 
 
 def claim_in(steps: Sequence[RunEvent]) -> Claimed | None:

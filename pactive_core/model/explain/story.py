@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from pactive_core.model.events import runs, waiting, worktree_steps
+from pactive_core.model.events import endings, runs, waiting
 from pactive_core.model.events.logins import Deferred
 from pactive_core.model.events.runs import RunEvent
 from pactive_core.model.text.limits import counted, shortened
 from pactive_core.model.time.durations import spoken
+from pactive_core.model.worktrees import events as worktree_steps
 
 _QUOTED_CHARACTERS = 200
 _DESTINATIONS = {
@@ -25,7 +26,7 @@ def story(steps: Sequence[RunEvent]) -> Iterator[tuple[datetime, str]]:
     has_worktree = is_answered = is_script = False
     for step in steps:
         has_worktree |= isinstance(step, worktree_steps.WorktreePlanned)
-        is_answered |= isinstance(step, runs.Answered | runs.TurnEnded)
+        is_answered |= isinstance(step, runs.Answered | endings.TurnEnded)
         is_script |= isinstance(step, runs.Claimed) and step.destination == "script"
         sentence = (is_script and _FOR_A_SCRIPT.get(step.type)) or SENTENCES[step.type](step)
         if is_answered and isinstance(step, runs.Reserved):
@@ -39,9 +40,9 @@ def story(steps: Sequence[RunEvent]) -> Iterator[tuple[datetime, str]]:
 
 def _quoted_by(step: RunEvent) -> str | None:
     """Return what a step adds to its sentence, unless the run's view shows that already."""
-    if isinstance(step, runs.Late):
+    if isinstance(step, endings.Late):
         return step.text
-    if isinstance(step, runs.Outcome | runs.Answered | worktree_steps.WorktreeClosed):
+    if isinstance(step, endings.Outcome | runs.Answered | worktree_steps.WorktreeClosed):
         return None
     said = getattr(step, "detail", None) or ""
     if isinstance(step, waiting.Checked):
@@ -96,7 +97,7 @@ def _answered(step: runs.Answered) -> str:
     return ("The agent had nothing to say" if step.silent else "The agent answered") + refused
 
 
-def _closed(step: runs.Outcome) -> str:
+def _closed(step: endings.Outcome) -> str:
     reason = f" ({step.reason})" if step.reason not in (None, step.status) else ""
     return f"Closed as {step.status}{reason}" + (", and will be retried" if step.retry else "")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pactive_core.model.events import endings
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import Run, RunEvent, Triggered
@@ -119,7 +120,7 @@ def _closed(trigger: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
             fields["artifacts"] = (*fields.get("artifacts", ()), artifact)
         elif isinstance(step, events.Answered):
             fields.update(answer=step.text, answer_file=step.file)
-        elif isinstance(step, events.Outcome):
+        elif isinstance(step, endings.Outcome):
             fields.update(status=step.status, reason=step.reason, detail=step.detail)
             fields["closed_at"] = step.at
     return fields

@@ -4,11 +4,11 @@ from datetime import datetime
 from typing import Literal
 
 from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.following import After
 from pactive_core.model.events.root import RESTORED_IN_WORDS
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.events.untimed import After
 from pactive_core.model.explain.views import RunView, coming_due_at
 from pactive_core.model.records import ERASED, View
 from pactive_core.model.runs.destination import (

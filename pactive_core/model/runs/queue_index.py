@@ -16,8 +16,9 @@ from pactive_core.model.events.assistants import AssistantBound, AssistantRemove
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import ClockRestored, ClockStepped
 from pactive_core.model.events.root import Paused, Resumed
-from pactive_core.model.events.runs import Claimed, Released, Run, RunEvent
+from pactive_core.model.events.runs import Claimed, Run, RunEvent
 from pactive_core.model.events.tasks import Scheduled, Unscheduled
+from pactive_core.model.events.waiting import Released
 from pactive_core.model.runs.destination import WaitReason
 from pactive_core.model.runs.guards import GLOBAL_LIMIT, SHARES, Share, Traits
 from pactive_core.model.runs.queue import Rank, is_switched_off, rank, rank_now, shared_key

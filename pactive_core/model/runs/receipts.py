@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.change import Change
+from pactive_core.model.events import endings
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Remembered
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, Run
 from pactive_core.model.events.usage import Usage, UsageLike, checked_usage
-from pactive_core.model.events.waiting import Queued
+from pactive_core.model.events.waiting import Queued, Released
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.queue import obsolete_reason
 from pactive_core.model.text.answers import is_silent
@@ -210,7 +211,7 @@ def _record_end(change: Change, run: Run, end: Ended) -> None:
     if end.status == "ended":
         _record_arrival(change, run)
     if end.status == "ended" and run.done:
-        change.step(run, events.TurnEnded, usage=usage)
+        change.step(run, endings.TurnEnded, usage=usage)
     else:
         outcome.close(change, run, end.status, as_detail(end.reason), as_detail(end.detail), usage)
 
@@ -219,7 +220,7 @@ def _release(change: Change, run: Run, reason: Refusal, detail: str | None) -> N
     if run.phase != "claimed" or "ambiguous" in run.wait_reasons:
         outcome.close_in_flight(change, run, "contradicting-receipts", detail)
         return
-    change.step(run, events.Released, reason=reason, detail=detail or "")
+    change.step(run, Released, reason=reason, detail=detail or "")
     if ending := obsolete_reason(change.state, run):
         outcome.close_waiting(change, run, *ending)
 
@@ -232,14 +233,14 @@ def _record_late(change: Change, claim: Claimed, receipt: Receipt) -> None:
         case Answer(text, usage):
             file = receipt.file if isinstance(receipt, LongAnswer) else None
             fields = {"text": storable(text), "file": file, "usage": checked_usage(usage)}
-            change.step(claim, events.Late, evidence="answered", **fields)
+            change.step(claim, endings.Late, evidence="answered", **fields)
         case Ended(status, _, detail, usage) | Limited(status, _, _, detail, usage):
             fields = {"text": as_detail(detail), "usage": checked_usage(usage)}
-            change.step(claim, events.Late, evidence=as_detail(status), **fields)
+            change.step(claim, endings.Late, evidence=as_detail(status), **fields)
         case Arrived():
-            change.step(claim, events.Late, evidence="delivered")
+            change.step(claim, endings.Late, evidence="delivered")
         case NotSent(detail):
-            change.step(claim, events.Late, evidence="not-sent", text=as_detail(detail))
+            change.step(claim, endings.Late, evidence="not-sent", text=as_detail(detail))
 
 
 def as_detail(text: str | None) -> str | None:

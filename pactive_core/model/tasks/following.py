@@ -9,8 +9,8 @@ from pactive_core.errors import InvalidValue, NotFound
 from pactive_core.model.access import permissions
 from pactive_core.model.access.reach import Reach, reach_of
 from pactive_core.model.change import Change
+from pactive_core.model.events.following import After, Manual
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec
-from pactive_core.model.events.untimed import After, Manual
 from pactive_core.model.lookup import find_assistant, find_task, task_named
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import name_key

@@ -7,9 +7,9 @@ from typing import Any
 from pactive_core.model.access.permissions import agent_in
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
+from pactive_core.model.events.following import After
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
-from pactive_core.model.events.untimed import After
 from pactive_core.model.lookup import LAST
 from pactive_core.model.tasks.options import OPTIONS, Option, commands_of
 from pactive_core.model.tasks.wording import portable_when

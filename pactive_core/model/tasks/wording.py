@@ -1,7 +1,7 @@
 """Puts a task's schedule into words, for a person to read or for another `--when`."""
 
+from pactive_core.model.events.following import After, Manual
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.events.untimed import After, Manual
 from pactive_core.model.state import State
 from pactive_core.model.tasks.following import when_of
 from pactive_core.model.time.describe import describe

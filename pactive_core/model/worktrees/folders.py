@@ -6,9 +6,9 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import RunSettings
-from pactive_core.model.events.worktree import is_within
 from pactive_core.model.runs.destination import Destination, WaitReason, destination_of
 from pactive_core.model.state import State
+from pactive_core.model.worktrees.worktree import is_within
 
 FOLDER_BUSY = "folder-busy"
 

@@ -6,13 +6,13 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from pactive_core.model.change import Change
-from pactive_core.model.events import worktree_steps as events
 from pactive_core.model.events.runs import Reserved, Run
 from pactive_core.model.events.tasks import Checks
 from pactive_core.model.events.waiting import Unreserved
-from pactive_core.model.events.worktree import Worktree
 from pactive_core.model.runs import checks, outcome
 from pactive_core.model.state import State
+from pactive_core.model.worktrees import events
+from pactive_core.model.worktrees.worktree import Worktree
 
 _NAME_CHARACTERS = 40
 _IN_WORDS = "LMN"

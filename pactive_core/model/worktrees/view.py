@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from pactive_core.model.events.runs import RunEvent
-from pactive_core.model.events.worktree_steps import WorktreeClosed, worktree_in
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import counted
+from pactive_core.model.worktrees.events import WorktreeClosed, worktree_in
 
 
 class Workspace(View, frozen=True):

@@ -170,7 +170,8 @@ def _evaluated(annotation: Any, method: Callable[..., object]) -> Any:
         return annotation
     code = compile(source, method.__qualname__, "eval")
     late = {each: _imported(each) for each in code.co_names if each in _MODULE_OF}
-    return eval(code, method.__globals__, late)
+    home = getattr(annotation, "__forward_module__", None)  # That of a TypedDict's key.
+    return eval(code, vars(import_module(home)) if home else method.__globals__, late)
 
 
 def _imported(name: str) -> Any:

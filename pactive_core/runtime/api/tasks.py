@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack
 
 from msgspec.structs import replace
 
@@ -15,12 +15,10 @@ from pactive_core.model.explain.views import RunView, TaskView, task_view
 from pactive_core.model.lookup import readable_filter, task_named
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
-    Command,
-    Path,
-    SettingOptions,
     TaskRef,
     id_of,
 )
+from pactive_core.runtime.api.task_options import TaskOptions, as_stored
 from pactive_core.runtime.context import Api
 
 if TYPE_CHECKING:
@@ -32,36 +30,8 @@ if TYPE_CHECKING:
     from pactive_core.model.events.tasks import Task
     from pactive_core.model.runs.destination import WaitReason
     from pactive_core.model.state import State
-    from pactive_core.model.tasks.options import Options
-    from pactive_core.model.time.durations import Duration
     from pactive_core.model.time.when import When
     from pactive_core.runtime.api.task_report import TaskReport
-
-
-class TaskOptions(SettingOptions, total=False):
-    """The keywords of `schedule` and `edit`. `pactive schedule --help` explains each."""
-
-    name: str | None
-    tz: str | None
-    grace: Duration | None
-    until: When | None
-    times: int | str | None
-    timeout: Duration | None
-    priority: int
-    urgent: bool
-    check: Command | None
-    done: Command | None
-    on_change: Command | None
-    script: Command | None
-    prompt_file: Path | None
-    cwd: Path | None
-    env_file: Path | None
-    retries: int | str | None
-    expect: Duration | None
-    notify: str | None
-    must_answer: bool
-    outbound: bool
-    workdir: Path | None
 
 
 class Tasks(Api):
@@ -89,13 +59,14 @@ class Tasks(Api):
 
         if when is None:
             raise InvalidValue("a task needs a `when`, such as 10m, every day at 9:00 or manual")
-        given, warnings = self._with_stored_commands(options, confirm)
+        given, warnings = as_stored(self._store, options, confirm)
 
         def decide(change: Change) -> TaskView:
             ref = self._context.assignee(change, id_of(assistant))
             old = define.namesake(change.state, ref, options.get("name"))
             before = old.spec if old else None
-            task = define.schedule(change, ref, prompt, when, given, self._context.chain_of(change))
+            rule, chain = self._with_followed_id(change, when), self._context.chain_of(change)
+            task = define.schedule(change, ref, prompt, rule, given, chain)
             view = self._view_with_warnings(change, task, warnings, options)
             if before is None:
                 return view
@@ -117,11 +88,12 @@ class Tasks(Api):
         """Change a task. What is not given stays as it is, and None clears an option."""
         from pactive_core.model.tasks import define
 
-        given, warnings = self._with_stored_commands(options, confirm)
+        given, warnings = as_stored(self._store, options, confirm)
 
         def decide(change: Change) -> TaskView:
             chain = self._context.chain_of(change)
-            edited = define.edit(change, self._ref(change, task), prompt, when, given, chain)
+            rule = None if when is None else self._with_followed_id(change, when)
+            edited = define.edit(change, self._ref(change, task), prompt, rule, given, chain)
             return self._view_with_warnings(change, edited, warnings, options)
 
         return self._with_base_checked(self._context.change(decide))
@@ -209,7 +181,7 @@ class Tasks(Api):
 
     def run(self, task: TaskRef) -> RunView:
         """Run a task now and wait for it. Only a pause or a limit can delay the run."""
-        from pactive_core.model.runs.trigger import fire_by_hand
+        from pactive_core.model.runs.by_hand import fire_by_hand
         from pactive_core.runtime.api.runs import Runs
         from pactive_core.runtime.tick import run_by_hand
 
@@ -221,6 +193,12 @@ class Tasks(Api):
 
     def _ref(self, change: Change, task: TaskRef) -> str:
         return self._context.task_ref(change.state, task)
+
+    def _with_followed_id(self, change: Change, when: When) -> When:
+        """Put the task's id into `after last` and `after t-6d2`, whose meaning would not last."""
+        word, _, ref = when.strip().partition(" ") if isinstance(when, str) else ("", "", "")
+        is_short = word.lower() == "after" and "/" not in ref
+        return f"after {self._ref(change, ref)}" if is_short else when
 
     def _wait_reasons(self, state: State, now: datetime) -> Callable[[Run], WaitReason] | None:
         if not state.runs:
@@ -254,39 +232,3 @@ class Tasks(Api):
             command = owner.target.command if owner and owner.target else None
         more = base_warnings(command, task.workdir or command.cwd, task.base) if command else ()
         return replace(task, warnings=(*task.warnings, *more))
-
-    def _with_stored_commands(
-        self, options: TaskOptions, confirm: bool
-    ) -> tuple[Options, Sequence[str]]:
-        """Return the options with their commands as they will be stored, and warnings of those."""
-        from pactive_core.model.tasks.options import COMMANDS, DEFAULTS, Options
-
-        if not options:
-            return Options({}, confirm), ()
-        values: dict[str, Any] = dict(options)
-        if unknown := values.keys() - DEFAULTS:
-            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
-        cwd, env_file = options.get("cwd"), options.get("env_file")
-        commands = [name for name in COMMANDS if values.get(name) is not None]
-        if (cwd or env_file) and not commands:
-            raise InvalidValue(
-                "--cwd and --env-file go with --check or --done, or another of its commands",
-                "To choose where the turn itself runs, use --workdir." if cwd else None,
-            )
-        if (workdir := options.get("workdir")) is not None:
-            from pactive_core.runtime.process import stored_command
-
-            values["workdir"] = stored_command.folder(workdir, "--workdir")
-            cwd = cwd or workdir
-        if (file := options.get("prompt_file")) is not None:
-            from pactive_core.runtime.dispatch.inputs import prompt_path
-
-            values["prompt_file"] = prompt_path(file, self._store.secrets.mask())
-        warnings: builtins.list[str] = []
-        for name in commands:
-            from pactive_core.runtime.process import stored_command
-
-            stored = stored_command.store(values[name], cwd, env_file, secrets=self._store.secrets)
-            values[name] = stored
-            warnings += stored_command.warnings(stored)
-        return Options(values, confirm), [*dict.fromkeys(warnings)]

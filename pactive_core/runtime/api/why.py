@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from pactive_core.errors import AmbiguousName, NotFound
 from pactive_core.model.access.reach import Reach
 from pactive_core.model.events.assistants import Assistant, Binding
-from pactive_core.model.events.runs import Late, Run
+from pactive_core.model.events.endings import Late
+from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain.views import RunView

@@ -11,9 +11,9 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Triggered
 from pactive_core.model.events.settings import RunSettings
-from pactive_core.model.events.worktree import Worktree
-from pactive_core.model.events.worktree_steps import WorktreePlanned, WorktreeReady
+from pactive_core.model.worktrees.events import WorktreePlanned, WorktreeReady
 from pactive_core.model.worktrees.folders import user_of
+from pactive_core.model.worktrees.worktree import Worktree
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch.command_job import fault_of, run_stored
 from pactive_core.runtime.worktrees import closing, jobs, planning

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from pactive_core.ledger import posix
-from pactive_core.model.events.worktree import Worktree
+from pactive_core.model.worktrees.worktree import Worktree
 from pactive_core.runtime.worktrees.changes import Changes, changes_in
 from pactive_core.runtime.worktrees.git import SECONDS, Git, GitError
 

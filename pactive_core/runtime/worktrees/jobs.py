@@ -13,13 +13,13 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Reserved
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Checks
-from pactive_core.model.events.worktree import Worktree, is_within
-from pactive_core.model.events.worktree_steps import LiveWorktree
 from pactive_core.model.runs import checks
 from pactive_core.model.runs.destination import destination_of
 from pactive_core.model.runs.finished import Finished
 from pactive_core.model.state import State
 from pactive_core.model.worktrees import folders, steps
+from pactive_core.model.worktrees.events import LiveWorktree
+from pactive_core.model.worktrees.worktree import Worktree, is_within
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch.command_job import CheckJob, CommandJob, Stopped
 from pactive_core.runtime.dispatch.workers import Job, JobScope

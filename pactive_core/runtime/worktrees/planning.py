@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pactive_core.model.events.settings import StoredCommand
-from pactive_core.model.events.worktree import Worktree
+from pactive_core.model.worktrees.worktree import Worktree
 from pactive_core.runtime.worktrees.git import Git, GitError
 
 _GIT_VARIABLES = ("PATH", "HOME", "XDG_CONFIG_HOME")

@@ -4,7 +4,7 @@ import pytest
 
 from model.scenes import add, at, configure, drain, fail_next, hold, last_run
 from pactive_core import NotReady, WrongState
-from pactive_core.model.runs import trigger
+from pactive_core.model.runs.by_hand import fire_by_hand
 from pactive_core.model.text.limits import is_run_id
 from support.agents import lift_limits, with_recorder
 from support.jobs import Commands
@@ -14,9 +14,7 @@ from support.sessions import ask_for, carry, switch_idle_on, talk
 
 def request(p, task_id):
     """`pactive run`, up to where it waits for the session."""
-    return p._context.change(
-        lambda change: trigger.fire_by_hand(change, change.state.tasks[task_id])
-    )
+    return p._context.change(lambda change: fire_by_hand(change, change.state.tasks[task_id]))
 
 
 @pytest.mark.parametrize(("waited", "sent"), [(0, "go"), (4, "go"), (5, None)])

@@ -8,7 +8,7 @@ from pactive_core import InvalidValue, RunSettings, TaskView
 from pactive_core.model.events import tasks as events
 from pactive_core.model.tasks.options import BINDING_SETTINGS, OPTIONS
 from pactive_core.runtime.api.arguments import SettingOptions
-from pactive_core.runtime.api.tasks import TaskOptions
+from pactive_core.runtime.api.task_options import TaskOptions
 from pactive_core.tools.table import TOOLS
 
 SAMPLES = {

@@ -7,7 +7,8 @@ from threading import Event
 import pytest
 
 from pactive_core import Answer, Ended, Pactive
-from pactive_core.model.runs import checks, trigger
+from pactive_core.model.runs import checks
+from pactive_core.model.runs.by_hand import fire_by_hand
 from pactive_core.model.runs.finished import Finished
 from support.agents import with_recorder
 from support.ledger import PATIENCE, wait_for
@@ -35,7 +36,7 @@ def test_it_waits_for_a_run_whose_check_another_process_has_only_just_passed(roo
     task = p.tasks.schedule("work", "every 1w", check="true", confirm=True)
 
     def check_it(change):
-        run = trigger.fire_by_hand(change, change.state.tasks[task.id])
+        run = fire_by_hand(change, change.state.tasks[task.id])
         checks.record_results(
             change, *checks.reserve(change, run), checks.Results(check=Finished(0))
         )

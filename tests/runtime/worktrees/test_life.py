@@ -10,8 +10,8 @@ from pactive_core import Answer, Pactive
 from pactive_core.errors import WrongState
 from pactive_core.model.events.runs import Triggered
 from pactive_core.model.events.settings import NO_SETTINGS
-from pactive_core.model.events.worktree_steps import worktree_in
 from pactive_core.model.runs.receipts import Arrived, Limited
+from pactive_core.model.worktrees.events import worktree_in
 from pactive_core.runtime.worktrees.by_hand import opened
 from support.repositories import (
     bytes_of,

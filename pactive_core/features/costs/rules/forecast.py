@@ -11,7 +11,7 @@ from pactive_core.features.costs.rules.simulation import Expectation, Simulation
 from pactive_core.features.costs.rules.usage import PastTurn
 from pactive_core.model.access.reach import Reach
 from pactive_core.model.change import Change
-from pactive_core.model.events import runs
+from pactive_core.model.events import endings, runs
 from pactive_core.model.events.tasks import TaskSpec
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.events.waiting import Blocked, Merged, Queued
@@ -165,7 +165,7 @@ def _count(simulated: Iterable[object], tallies: dict[tuple[str, str | None], _T
             # Occurrences pile up before a trigger during the task's own turn, or between ticks.
             more, missed[event.run_id] = event.missed - missed.get(event.run_id, 0), event.missed
             tally.merged_by[held_by.get(event.run_id, "busy")] += more
-        elif type(event) is runs.Outcome:
+        elif type(event) is endings.Outcome:
             tally.stale += event.status == "stale"
             held_by.pop(event.run_id, None)
             missed.pop(event.run_id, None)

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.root import Resumed
-from pactive_core.model.events.runs import Claimed, Outcome, Run
+from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.round import Observations, Round, dispatch, run_round

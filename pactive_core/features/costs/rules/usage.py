@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from pactive_core.model.events.runs import Answered, Outcome, RunEvent
+from pactive_core.model.events.endings import Outcome
+from pactive_core.model.events.runs import Answered, RunEvent
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.explain.steps import claim_in, usage_in
 from pactive_core.model.records import View

@@ -21,9 +21,9 @@ from pactive_core.features.manifest.rules.schema import (
 from pactive_core.features.notices.events import notices_of
 from pactive_core.model import config
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
+from pactive_core.model.events.following import After
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
-from pactive_core.model.events.untimed import After
 from pactive_core.model.state import State
 from pactive_core.model.tasks.options import BINDING_SETTINGS, commands_of
 from pactive_core.model.tasks.restate import typed_options

@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from pactive_core.features.manifest.rules.schema import Declaration
 from pactive_core.features.manifest.rules.tables import at_key, key_path
-from pactive_core.model.events.untimed import After
+from pactive_core.model.events.following import After
 from pactive_core.model.state import State
 from pactive_core.model.tasks.following import circle_of, followed_in
 from pactive_core.model.text.limits import name_key

@@ -16,9 +16,9 @@ from pactive_core.features.manifest.rules.tables import at_key, key_of_flag, key
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, DeclaredTask, Declarer
+from pactive_core.model.events.following import After
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
-from pactive_core.model.events.untimed import After
 from pactive_core.model.tasks import define
 from pactive_core.model.tasks.following import may_be_untimed, restated_rule, untimed_rule
 from pactive_core.model.tasks.options import COMMANDS, OPTIONS, Options, commands_of

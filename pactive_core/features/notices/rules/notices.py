@@ -7,13 +7,14 @@ from pactive_core.features.notices import events
 from pactive_core.features.notices.events import Notice, Noticed, notices_of
 from pactive_core.features.notices.rules import alerts
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Outcome, Run
+from pactive_core.model.events.endings import Outcome
+from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.events.worktree_steps import LiveWorktree
 from pactive_core.model.runs.guards import FOREVER, GuardInput, quiet_hours
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.state import State
 from pactive_core.model.text.quoting import quoted
+from pactive_core.model.worktrees.events import LiveWorktree
 
 MOST_TRIES = 20  # With their back-off, these span about three days.
 _CLEARED_BY_A_CHECK = {

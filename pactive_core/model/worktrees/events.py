@@ -8,7 +8,7 @@ from msgspec import Struct
 from pactive_core.model.events.following import note_branch
 from pactive_core.model.events.runs import RunEvent
 from pactive_core.model.events.tasks import Notify
-from pactive_core.model.events.worktree import Worktree
+from pactive_core.model.worktrees.worktree import Worktree
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State

@@ -1,0 +1,123 @@
+"""How a run ends: its outcome, what follows from that for its task, and evidence that is late."""
+
+from typing import TYPE_CHECKING
+
+from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.base import add_to_window
+from pactive_core.model.events.following import pass_on
+from pactive_core.model.events.provenance import (
+    NOT_FOLLOWING,
+)
+from pactive_core.model.events.results import FailedTask, Result, Status
+from pactive_core.model.events.runs import (
+    CLOCK_CORRECTED,
+    FAILURES,
+    IN_FLIGHT,
+    RESTORED,
+    SUCCESSES,
+    Run,
+    RunEvent,
+    spend,
+)
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.events.usage import Usage
+from pactive_core.model.time.durations import DAY, HOUR
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+
+class TurnEnded(RunEvent, frozen=True, kw_only=True):
+    """A turn ended on a host that shows no answer. Recorded only if a done test is to come."""
+
+    phases = ("delivered",)
+    usage: Usage | None = None
+
+    def apply(self, state: "State") -> None:
+        run = state.runs[self.run_id]
+        run.phase, run.answerless = "answered", True
+        run.custody = run.deadline = None
+        spend(state, self, self.usage)
+
+
+class Outcome(RunEvent, frozen=True, kw_only=True):
+    """The run was closed."""
+
+    phases = ("waiting", *IN_FLIGHT)
+    status: Status
+    reason: str | None = None
+    detail: str | None = None
+    usage: Usage | None = None
+    """What a turn used that gave no answer."""
+    retry: bool = False
+    """Whether its task's `--retries` asks for another run."""
+
+    def apply(self, state: "State") -> None:
+        run = state.runs.pop(self.run_id)
+        if run.reserved:
+            del state.reserved[self.run_id]
+        if run.trigger.room:
+            for react in state.reactions.room_run_closed:
+                react(state, run.trigger.room, run.id)
+        state.in_flight.pop(self.run_id, None)
+        assistant = state.assistants.get(self.assistant_id)
+        if assistant is None:
+            return
+        if self.usage:
+            spend(state, self, self.usage)
+        if not (run.is_script if run.claim else state.script_of(run)):
+            self._update_limits(state, assistant, run)
+        if self.status in SUCCESSES:
+            state.ended_failing.pop(self.task_id or "", None)
+        if task := state.tasks.get(self.task_id or ""):
+            self._update_task(state, task, run)
+        if self.task_id in state.followers:
+            is_over = self.task_id not in state.tasks and bool(task or run.trigger.retry_of)
+            pass_on(state, run, self, was_last=is_over and self.status in SUCCESSES)
+
+    def _update_limits(self, state: "State", assistant: Assistant, run: Run) -> None:
+        if self.reason == RESTORED and not run.claim and self.at - run.latest_due_at < HOUR:
+            sent_at = min(self.at, run.latest_due_at)  # If it was sent, it counts toward limits.
+            add_to_window(state.claims, sent_at, HOUR)
+            add_to_window(assistant.claims, sent_at, HOUR)
+        if self.status in (*SUCCESSES, *FAILURES):
+            assistant.failed_at = self.at if self.status in FAILURES else None
+
+    def _update_task(self, state: "State", task: Task, run: Run) -> None:
+        task.last_result = Result(self.status, self.reason, self.at)
+        if self.status in SUCCESSES:
+            if task.runs_early and run.claim and run.silence != "empty":
+                task.next_due_at = None
+            task.failures, task.failed_at, task.is_failing = 0, None, False
+            task.succeeded_at = task.succeeded_at and self.at
+            task.seen = run.seen if run.seen and run.claim else task.seen
+        elif self.status in FAILURES:
+            task.failures, task.failed_at, task.is_failing = task.failures + 1, self.at, True
+        task.run_id, task.retry_of = None, self.run_id if self.retry else None
+        task.retry_follows = run.trigger.follows if self.retry else NOT_FOLLOWING
+        if task.spent:
+            was_too_late = self.status == "stale" or self.reason == CLOCK_CORRECTED
+            state.end_task(task, self.at, by_the_clock=was_too_late or task.is_past_its_end)
+            if self.status in FAILURES:
+                self._keep_failure(state.ended_failing, task)
+
+    def _keep_failure(self, kept: dict[str, FailedTask], task: Task) -> None:
+        while kept and self.at - next(iter(kept.values())).at > DAY:
+            del kept[next(iter(kept))]
+        kept[task.id] = FailedTask(task.assistant_id, task.spec.name, self.run_id, self.at)
+
+
+class Late(RunEvent, frozen=True, kw_only=True):
+    """Evidence that came after the outcome, which stands. What was spent is still spent."""
+
+    phases = ()
+    evidence: str
+    text: str | None = None
+    file: str | None = None
+    usage: Usage | None = None
+
+    def apply(self, state: "State") -> None:
+        spend(state, self, self.usage)
+
+
+EVENTS = TurnEnded | Outcome | Late
