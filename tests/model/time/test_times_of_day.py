@@ -24,3 +24,38 @@ def test_the_twelve_hour_clock_has_no_hour_0_or_13(p, text):
 def test_a_time_in_new_york_is_the_first_instant_to_come_that_shows_it(p, clock, now, text, due):
     clock.set(at(now))
     assert p.when(text, tz="America/New_York") == [at(due)]
+
+
+@pytest.mark.parametrize(
+    ("text", "repair"),
+    [
+        ("明天三点二十", "明天下午三点二十"),
+        ("3点30", "下午3点30"),
+        ("每天5点40分", "每天下午5点40分"),
+        ("every day at five thirty", "five thirty pm"),
+        ("every hour from 6pm to 12", "6pm to 12am"),
+        ("每天下午6点到12点每小时", "到晚上12点"),
+        ("every hour from 8 to 8", "8 to 8pm"),
+        ("每天9点到9点每小时", "到晚上9点"),
+        ("every day at 8 and 8", "8 and 8pm"),
+        ("每天8点和8点", "和晚上8点"),
+    ],
+)
+def test_an_hour_that_could_be_in_either_half_of_the_day_is_refused(p, text, repair):
+    with pytest.raises(InvalidValue, match="which part of the day") as refusal:
+        p.when(text)
+    assert repair in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "repair"),
+    [
+        ("两个半月后", "75 days"),
+        ("in 1.5 months", "45 days"),
+        ("every 1.5 months", "every 45 days"),
+    ],
+)
+def test_a_part_of_a_month_is_offered_in_days(p, text, repair):
+    with pytest.raises(InvalidValue) as refusal:
+        p.when(text)
+    assert repair in str(refusal.value)

@@ -43,7 +43,7 @@ def times_of(phrase: Phrase, clocks: Sequence[Clock]) -> list[TimeOfDay]:
         carried = clock.marks[-1:] if clock.leads else carried
         marks += (phrase.daypart,) if phrase.daypart else ()
         found.append(_time_of(phrase, clock, marks))
-        if not (clock.marks or clock.is_padded or not 1 <= clock.hour <= 11):
+        if not (clock.marks or clock.is_padded or not 1 <= clock.hour <= 12):
             is_early = not marks and clock.hour <= 6 and not clock.has_minutes
             if is_early or _reads_either_way(clocks, found, index, marks):
                 raise _either_half(phrase, clock, is_early)
@@ -53,10 +53,10 @@ def times_of(phrase: Phrase, clocks: Sequence[Clock]) -> list[TimeOfDay]:
 def _reads_either_way(
     clocks: Sequence[Clock], found: list[TimeOfDay], index: int, marks: tuple[str, ...]
 ) -> bool:
-    """Say whether its neighbours put an hour in doubt, as in `8 and 10pm` or `9:00 to 5:00`."""
+    """Say whether its neighbours put an hour in doubt, as in `8 and 10pm` or `6pm to 12`."""
     if index and clocks[index - 1].hour <= 12:
         this, last = found[index], found[index - 1]
-        if (this.is_next_day, this.minutes) < (last.is_next_day, last.minutes):
+        if (this.is_next_day, this.minutes) <= (last.is_next_day, last.minutes):
             return True
     later = next((each for each in clocks[index + 1 :] if each.marks), None)
     if marks or later is None or later.leads or not clocks[index].hour < later.hour < 12:
@@ -67,7 +67,10 @@ def _reads_either_way(
 def _either_half(phrase: Phrase, clock: Clock, is_early: bool) -> Refusal:
     start, end = clock.place
     said, text = phrase.text[start:end], phrase.text
-    halves = (f"{said}pm", f"{said}am") if text.isascii() else (f"下午{said}", f"早上{said}")
+    english = ("am", "pm") if clock.hour == 12 else ("pm", "am")
+    chinese = "下午" if clock.hour <= 6 else "晚上", "中午" if clock.hour == 12 else "早上"
+    gap = " " if said[-1].isalpha() else ""
+    halves = [said + gap + m for m in english] if text.isascii() else [m + said for m in chinese]
     cause = "is more often meant for the afternoon" if is_early else "could be in either half of it"
     return Refusal(
         f"{said!r} does not say which part of the day, and {cause}",

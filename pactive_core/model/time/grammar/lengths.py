@@ -41,7 +41,8 @@ def months_in(length: Length) -> int:
     if months >= 1200:
         raise Refusal("a length of time must be under 100 years")
     if months != int(months):
-        raise Refusal("months differ in length, so a part of one is given in days", "in 15 days")
+        cause = "months differ in length, so a part of one is given in days"
+        raise Refusal(cause, f"{max(1, round(months * 30))} days")
     return int(months)
 
 

@@ -21,7 +21,7 @@ class Clock(Struct, frozen=True):
     leads: bool = False
     """Whether its last mark came before it, and so holds for later times too."""
     has_minutes: bool = False
-    """Whether the minutes were given in figures."""
+    """Whether it is written as a digital clock shows it, as `5:40` is and `5点40` is not."""
     is_padded: bool = False
     place: tuple[int, int] = (0, 0)
 

@@ -35,10 +35,10 @@ def interval_seconds(phrase: Phrase) -> int | None:
     """Return the phrase's period, if it says no more than that."""
     length = phrase.every or phrase.step
     is_plain = phrase.said() <= _INTERVAL_PARTS and phrase.count in (None, 1)
-    if not (length and is_plain) or (phrase.every and phrase.step) or lengths.months_in(length):
+    if not (length and is_plain) or (phrase.every and phrase.step):
         return None
     try:
-        return lengths.seconds_in(length, "an interval")
+        return None if lengths.months_in(length) else lengths.seconds_in(length, "an interval")
     except Refusal as refusal:
         raise Refusal(refusal.cause, *(f"every {each}" for each in refusal.repairs)) from None
 

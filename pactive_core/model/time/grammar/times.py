@@ -131,7 +131,7 @@ def _with_minutes(cursor: Cursor, hour: Clock) -> Clock:
     found = cursor.take("number unit:min") if has_oclock else None
     found = found or cursor.take("number", unless=f"{_NOT_AN_HOUR}|oclock")
     if found and isinstance(found[0], int) and (has_oclock or found[0] >= 10):
-        return replace(hour, minute=found[0], has_minutes=True)
+        return replace(hour, minute=found[0])
     cursor.index = start + has_oclock
     return hour
 
