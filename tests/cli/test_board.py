@@ -60,3 +60,11 @@ def test_the_picture_in_the_readme_is_up_to_date(tmp_path):
     subprocess.run([sys.executable, script, tmp_path / "board.svg"], check=True)
     assert (tmp_path / "board.svg").read_bytes() == (TOP / "docs/board.svg").read_bytes(), script
     assert "(docs/board.svg)" in (TOP / "README.md").read_text("utf-8")
+
+
+def test_a_narrow_list_of_tasks_tells_namesakes_apart(ops, terminal):
+    for assistant in ("the-first-assistant", "the-other-assistant"):
+        ops.assistants.add(assistant, confirm=True)
+        ops.tasks.schedule("检查夜间构建", "every 1d", name="每晚检查构建结果", assistant=assistant)
+    shown = terminal("tasks", columns=80, env={"NO_COLOR": "1"})
+    assert "the-other" in shown

@@ -8,6 +8,7 @@ from pactive_cli import formatting, output
 from pactive_cli.formatting import Dates
 from pactive_cli.library import library
 from pactive_cli.options import TAKES_TEXT, only_assistant, own_assistant
+from pactive_core.model.explain.views import TaskView
 from pactive_core.model.text.limits import counted, shell_word
 from pactive_core.model.time.zones import zone_named
 
@@ -20,11 +21,10 @@ def tasks(ctx: click.Context, /, assistant: str | None) -> None:
     if ctx.invoked_subcommand:
         return
     found = library().tasks.list(assistant)
-    is_one_assistants = output.terminal_width() and len({task.assistant for task in found}) == 1
     output.listing(
         found,
         empty=formatting.NO_TASKS,
-        spare="ASSISTANT WHEN" if is_one_assistants else "WHEN ASSISTANT",
+        spare=_spare_columns(found) if output.terminal_width() else "",
         TASK=lambda task: task.id,
         NAME=lambda task: task.name or "-",
         ASSISTANT=lambda task: task.assistant,
@@ -33,6 +33,14 @@ def tasks(ctx: click.Context, /, assistant: str | None) -> None:
         LAST=lambda task: task.last_status or "-",
         PROMPT=lambda task: formatting.preview(formatting.task_text(task)),
     )
+
+
+def _spare_columns(found: list[TaskView]) -> str:
+    """Return the columns that a narrow terminal can do without. Namesakes need their assistant."""
+    if len({task.assistant for task in found}) == 1:
+        return "ASSISTANT WHEN"
+    names = [task.name for task in found if task.name]
+    return "WHEN ASSISTANT" if len(set(names)) == len(names) else "WHEN LAST"
 
 
 @tasks.command()

@@ -46,8 +46,13 @@ def forecast(file: str | None, span: str, every: str, turn: str | None) -> None:
         for each in found.assistants
         if not each.has_target and any(task.runs and not task.script for task in each.tasks)
     )
-    tasks = (task for each in found.assistants for task in each.tasks if task.depends_on)
-    output.warn(f"the runs of {t.name or t.task_id} cannot be known: {t.depends_on}" for t in tasks)
+    output.warn(
+        f"the runs of {task.name or task.task_id} ({each.assistant}) cannot be known:"
+        f" {task.depends_on}"
+        for each in found.assistants
+        for task in each.tasks
+        if task.depends_on
+    )
 
 
 @click.command()
