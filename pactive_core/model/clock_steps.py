@@ -21,6 +21,7 @@ from pactive_core.model.events.runs import CLOCK_CORRECTED
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.state import State
+from pactive_core.model.tasks.pause import restore_pauses
 from pactive_core.model.time.durations import DAY, MINUTE
 from pactive_core.model.time.recurrence import ClockRule, Interval, Once
 
@@ -102,6 +103,8 @@ def _step_back(change: Change, before: datetime, moving: _Moving) -> None:
         revived=tuple(dict.fromkeys([*cancelled, *(t.id for t in ended if t.id in times)])),
         uptime=change.uptime.total,
     )
+    if in_gap:
+        restore_pauses(change)
 
 
 def _readings_to_move(state: State, before: datetime, now: datetime) -> _Moving:

@@ -72,6 +72,8 @@ class State(Struct, dict=True):
     paused: bool = False
     pause_ends: dict[str, datetime] = {}
     """When the pauses with an end do: by a task's or an assistant's id, or "" for everything."""
+    past_pause_ends: dict[str, datetime] = {}
+    """Likewise for those that the clock has lifted, kept in case it was ahead."""
     restored_at: datetime | None = None
     """When the root was found to be restored or copied, until that pause is lifted."""
     claims: list[datetime] = []
@@ -290,9 +292,15 @@ class State(Struct, dict=True):
         self.assistants[task.assistant_id].task_ids.pop(task.spec.name or "", None)
         self.follow_ups.pop(task.spec.awaits or "", None)
         self.pause_ends.pop(task.id, None)
+        if task.id not in self.ended:
+            self.past_pause_ends.pop(task.id, None)
         self.unfollow(task)
         for react in self.reactions.task_dropped:
             react(self, task)
+
+    def follow(self, task: Task) -> None:
+        if isinstance(rule := task.spec.rule, After):
+            self.followers.setdefault(rule.task_id, {})[task.id] = None
 
     def unfollow(self, task: Task) -> None:
         if isinstance(rule := task.spec.rule, After) and rule.task_id in self.followers:
@@ -306,6 +314,7 @@ class State(Struct, dict=True):
             if at - (oldest := next(iter(self.ended.values()))).at <= LONGEST_WRONG:
                 break
             del self.ended[oldest.task.id]
+            self.past_pause_ends.pop(oldest.task.id, None)
         if by_the_clock:
             self.ended[task.id] = EndedTask(task, at)
         self.drop_task(task)

@@ -166,8 +166,10 @@ def _timing(task: TaskView, dates: Dates, words: str | None = None) -> str:
         parts.append("waiting for a person's approval")
     elif task.held:
         parts.append(task.held)
-    else:
-        parts.append(f"due {dates.show(task.next_due_at)}" if task.next_due_at else "in flight")
+    elif task.next_due_at:
+        parts.append(f"due {dates.show(task.next_due_at)}")
+    elif task.kind not in ("after", "manual"):
+        parts.append("in flight")
     if task.until:
         parts.append(f"until {dates.show(task.until)}")
     if task.times:

@@ -107,13 +107,15 @@ class Stopper:
         """Say whether the run's own text changes: its prompt, its events or its check's output."""
         ids = {"run_id": run.id, "assistant_id": run.assistant_id, "task_id": run.task_id}
         would_change = partial(self._would_change, **ids)
+        outputs = {
+            "check": run.check_output,
+            "on-change": run.difference,
+            "prompt-file": run.file_prompt,
+        }
         return (
             self._changes(run.trigger)
             or any(would_change(Appended, room=run.trigger.room, heard=h) for h in run.heard)
-            or any(
-                would_change(Checked, test="check", exit_code=0, output=output)
-                for output in (run.check_output, run.difference, run.file_prompt)
-            )
+            or any(would_change(Checked, test=t, exit_code=0, output=o) for t, o in outputs.items())
         )
 
     def _would_change(self, kind: Callable[..., Event], /, **fields: object) -> bool:

@@ -11,9 +11,11 @@ from pactive_core.features.inbox.events import Decided, Received, sources_of
 from pactive_core.features.notices.events import Noticed
 from pactive_core.model.events.assistants import AssistantAdded, AssistantDescribed, NoteLeft
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.provenance import Followed, Heard
 from pactive_core.model.events.runs import Claimed, RunEvent, Triggered
 from pactive_core.model.events.tasks import Scheduled, Seen
+from pactive_core.model.events.waiting import Checked
 from pactive_core.model.records import Record
 from pactive_core.model.state import State
 
@@ -43,12 +45,16 @@ class OfRun(Selection):
         self._notes = {note_id for claim in claims for note_id in claim.notes}
         self._heard = {key for step in steps for key in _outside_events(step)}
         self._notices: set[str] = set()
+        self._compared: set[str] = set()
+        """The runs whose `--on-change` diff is against its output, and so quotes that."""
         self._prompt = trigger.prompt
         self._retries = {self._id}
         """The runs that repeat it, or that it repeats, and so have a copy of its prompt."""
         words = self._id, self._task_id or self._id, "retryOf", "noteLeft"
         self.needles = {word.encode() for word in words}
         self._follow_copies(read(self.needles), (claims or steps[:1])[-1].seq)
+        if any(isinstance(step, Checked) and step.difference for step in steps):
+            self._follow_diffs(read(self.needles))
         copies = *self._retries, *self._notices, "artifactRegistered"
         self.needles |= {word.encode() for word in copies}
         self.needles |= {b'"heard"', b'"eventId"'} if self._heard else set()
@@ -59,6 +65,8 @@ class OfRun(Selection):
             return is_its_own or event.task.awaits in self._retries
         if isinstance(event, Triggered) and event.prompt and event.prompt == self._prompt:
             return event.run_id in self._retries or event.task_id == (self._task_id or self._id)
+        if isinstance(event, Checked) and event.run_id in self._compared:
+            return event.test == "on-change"
         return (
             self._id in _runs_named_by(event)
             or getattr(event, "note_id", None) in self._notes
@@ -83,6 +91,16 @@ class OfRun(Selection):
                 self._notices.add(event.notice_id)
         first = first_of.get(self._id, self._id)
         self._retries |= {first, *(run_id for run_id, of in first_of.items() if of == first)}
+
+    def _follow_diffs(self, events: Iterable[Event]) -> None:
+        with_a_diff, last_seen_by = set(), None
+        for event in events:
+            if isinstance(event, Checked) and event.task_id == self._task_id and event.difference:
+                with_a_diff.add(event.run_id)
+                if last_seen_by == self._id:
+                    self._compared.add(event.run_id)
+            elif isinstance(event, Outcome) and event.is_success and event.run_id in with_a_diff:
+                last_seen_by = event.run_id
 
 
 class OfAssistant(Selection):

@@ -56,7 +56,7 @@ class References(Struct, frozen=True):
             return _only(ref, ((each.run_id, self._label_of_run(each)) for each in found))
         if (task_id := self._exact_task(self.task(ref))) is None:
             return ref
-        if run_id := self._newest_run([task_id]):
+        if run_id := self._newest_run([task_id]) or self._newest_of_namesakes(task_id):
             return run_id
         raise NotFound(f"the task {ref!r} has had no run yet", command_line("why", task_id))
 
@@ -96,6 +96,15 @@ class References(Struct, frozen=True):
     def _newest_run(self, groups: list[str]) -> str | None:
         triggers = (trigger for trigger, _ in self.history.runs(groups))
         return next((each.run_id for each in triggers if self._sees_run(each)), None)
+
+    def _newest_of_namesakes(self, task_id: str) -> str | None:
+        """Return the last run of an ended task whose name a live one has taken."""
+        if not ((task := self.state.tasks.get(task_id)) and task.spec.name):
+            return None
+        past = self.history.find(Scheduled, Scheduled.key(task.spec.name))
+        own = (each.task_id for each in past if each.assistant_id == task.assistant_id)
+        ended = (each for each in own if each not in self.state.tasks)
+        return next(filter(None, (self._newest_run([each]) for each in ended)), None)
 
     def _sees_task(self, event: Scheduled) -> bool:
         is_readable = self.reach.reads(event.assistant_id)

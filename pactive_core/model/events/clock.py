@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.following import After
 from pactive_core.model.events.logins import move_login_readings
 from pactive_core.model.events.runs import IN_FLIGHT, RunEvent
 from pactive_core.model.events.tasks import TaskSpec
@@ -123,8 +124,26 @@ def _revive(state: "State", task_id: str) -> None:
     state.ended_failing.pop(task_id, None)
     if task.spec.name:
         assistant.task_ids[task.spec.name] = task_id
+    state.follow(task)
     for react in state.reactions.task_revived:
         react(state, task)
+    _revive_followers(state, task_id)
+
+
+def _revive_followers(state: "State", task_id: str) -> None:
+    """Bring back the tasks that ended with this one, unless another has taken their name."""
+    for task in [each.task for each in state.ended.values()]:
+        rule, owner = task.spec.rule, state.assistants.get(task.assistant_id)
+        is_free = owner and task.spec.name not in owner.task_ids
+        if (
+            is_free
+            and isinstance(rule, After)
+            and rule.task_id == task_id
+            and not task.out_of_times
+        ):
+            _revive(state, task.id)
+    for follower in state.followers_of(task_id):
+        follower.follows_no_more = follower.awaits_retry = False
 
 
 def shift(since: datetime, by: timedelta, floor: datetime | None = None) -> Move:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.base import add_to_window
-from pactive_core.model.events.following import pass_on
+from pactive_core.model.events.following import ends_by_the_clock, pass_on
 from pactive_core.model.events.provenance import (
     NOT_FOLLOWING,
 )
@@ -52,6 +52,10 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
     retry: bool = False
     """Whether its task's `--retries` asks for another run."""
 
+    @property
+    def is_success(self) -> bool:
+        return self.status in SUCCESSES
+
     def apply(self, state: "State") -> None:
         run = state.runs.pop(self.run_id)
         if run.reserved:
@@ -67,13 +71,12 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             spend(state, self, self.usage)
         if not (run.is_script if run.claim else state.script_of(run)):
             self._update_limits(state, assistant, run)
-        if self.status in SUCCESSES:
+        if self.is_success:
             state.ended_failing.pop(self.task_id or "", None)
         if task := state.tasks.get(self.task_id or ""):
             self._update_task(state, task, run)
         if self.task_id in state.followers:
-            is_over = self.task_id not in state.tasks and bool(task or run.trigger.retry_of)
-            pass_on(state, run, self, was_last=is_over and self.status in SUCCESSES)
+            pass_on(state, run, self, was_last=bool(task) and self.task_id not in state.tasks)
 
     def _update_limits(self, state: "State", assistant: Assistant, run: Run) -> None:
         if self.reason == RESTORED and not run.claim and self.at - run.latest_due_at < HOUR:
@@ -85,7 +88,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
 
     def _update_task(self, state: "State", task: Task, run: Run) -> None:
         task.last_result = Result(self.status, self.reason, self.at)
-        if self.status in SUCCESSES:
+        if self.is_success:
             if task.runs_early and run.claim and run.silence != "empty":
                 task.next_due_at = None
             task.failures, task.failed_at, task.is_failing = 0, None, False
@@ -97,7 +100,8 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
         task.retry_follows = run.trigger.follows if self.retry else NOT_FOLLOWING
         if task.spent:
             was_too_late = self.status == "stale" or self.reason == CLOCK_CORRECTED
-            state.end_task(task, self.at, by_the_clock=was_too_late or task.is_past_its_end)
+            by_the_clock = was_too_late or task.is_past_its_end or ends_by_the_clock(state, task)
+            state.end_task(task, self.at, by_the_clock=by_the_clock)
             if self.status in FAILURES:
                 self._keep_failure(state.ended_failing, task)
 

@@ -22,10 +22,7 @@ MOST_OWED = 100
 
 
 class _Untimed(Record, frozen=True, tag_field="kind"):
-    """Gives a rule with no times the properties of those that have them."""
-
-    per_hour = 0
-    frequent = False
+    """A rule with no times."""
 
     def after(self, instant: datetime, zone: str) -> None:
         return None
@@ -35,6 +32,8 @@ class Manual(_Untimed, frozen=True, tag="manual"):
     """Only when a person runs the task."""
 
     kind = "manual"
+    per_hour = 0
+    frequent = False
 
 
 class After(_Untimed, frozen=True, tag="after"):
@@ -44,6 +43,9 @@ class After(_Untimed, frozen=True, tag="after"):
     assistant_id: str
     name: str | None = None
     """Once that task has ended, a new one of its assistant with this name takes its place."""
+    per_hour: float = 0
+    frequent: bool = False
+    """Both are those of that task's rule, so that a follower is paced as that task would be."""
 
     kind = "after"
 
@@ -58,17 +60,26 @@ class After(_Untimed, frozen=True, tag="after"):
 
 
 def pass_on(state: "State", run: "Run", outcome: "Outcome", *, was_last: bool) -> None:
-    """Owe each follower a run if this one is `ok`, and let them end after their task's last."""
+    """Owe each follower a run if this one is `ok`, and let them end after their task's last.
+
+    If that last run fails, they wait for a retry that succeeds.
+    """
     for follower in state.followers_of(run.task_id):
         if outcome.status == "ok":
             _owe(state, follower, _followed(state, run))
-    if was_last:
-        _end_followers(state, run.task_id)
+        follower.awaits_retry |= was_last
+        if follower.awaits_retry and outcome.is_success:
+            _follow_no_more(state, follower, outcome.at)
 
 
-def note_branch(state: "State", run_id: str, task_id: str | None, branch: str) -> None:
+def ends_by_the_clock(state: "State", task: "Task") -> bool:
+    """Return whether the task follows one that the clock ended, and so may come back with it."""
+    return isinstance(rule := task.spec.rule, After) and rule.task_id in state.ended
+
+
+def note_branch(state: "State", run_id: str, branch: str) -> None:
     """Let the runs that follow a run start from the branch that it has left."""
-    for follower in state.followers_of(task_id):
+    for follower in (task for task in state.tasks.values() if task.owed):
         owed = follower.owed
         follower.owed = tuple(replace(f, base=branch) if f.run_id == run_id else f for f in owed)
 
@@ -98,11 +109,12 @@ def _owe(state: "State", follower: "Task", followed: Followed) -> None:
     follower.owed, follower.is_owed_from_pause = (*owed, followed), is_held
 
 
-def _end_followers(state: "State", task_id: str | None) -> None:
-    ended = [task_id]
-    while ended:
-        for follower in state.followers_of(ended.pop()):
-            follower.follows_no_more = True
-            if follower.spent and not follower.run_id:
-                state.drop_task(follower)
-                ended.append(follower.id)
+def _follow_no_more(state: "State", first: "Task", at: datetime) -> None:
+    """End a follower unless it has runs to come, and then likewise those that follow it."""
+    followers = [first]
+    while followers:
+        follower = followers.pop()
+        follower.follows_no_more = True
+        if follower.spent and not follower.run_id:
+            state.end_task(follower, at, by_the_clock=ends_by_the_clock(state, follower))
+            followers += state.followers_of(follower.id)

@@ -64,6 +64,7 @@ class Paused(Event, frozen=True, kw_only=True):
                 task.paused_at = self.at
         state.pausable(self.assistant_id, self.task_id).paused = True
         state.pause_ends.pop(key := self.task_id or self.assistant_id or "", None)
+        state.past_pause_ends.pop(key, None)
         if self.ends_at:
             state.pause_ends[key] = self.ends_at
 
@@ -83,8 +84,11 @@ class Resumed(Event, frozen=True, kw_only=True):
                 task.resumed_at = self.at
         pausable.paused = False
         state.restored_at = state.restored_at if state.paused else None
-        state.pause_ends.pop(self.task_id or self.assistant_id or "", None)
+        end = state.pause_ends.pop(key := self.task_id or self.assistant_id or "", None)
+        if end and self.by_time:
+            state.past_pause_ends[key] = end
         if not self.by_time:
+            state.past_pause_ends.pop(key, None)
             state.forget_back_off(self.assistant_id, self.task_id)
             state.lift_holds(self.assistant_id, self.at)
         state.retime(self.next_due_at, self.at)

@@ -87,6 +87,11 @@ class TaskSpec(Record, frozen=True):
         return bool(self.tests and self.tests.commands)
 
     @property
+    def is_irregular(self) -> bool:
+        """Whether it may have far fewer runs than its rule allows, and those in bursts."""
+        return self.may_skip or isinstance(self.rule, After)
+
+    @property
     def has_times(self) -> bool:
         return not isinstance(self.rule, Manual | After)
 
@@ -167,15 +172,16 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     """What the run in `retry_of` came after."""
     seen: Seen | None = None
     """What its last successful run saw."""
+    awaits_retry: bool = False
+    """Whether the task that it follows has ended by itself, so that only a retry can come of it."""
 
     @property
     def spent(self) -> bool:
         """Whether no further run will be triggered."""
         if self.retry_of or self.out_of_times:
             return not self.retry_of
-        if self.spec.has_times:
-            return self.next_due_at is None
-        return self.follows_no_more and not self.owed
+        is_over = self.next_due_at is None if self.spec.has_times else self.follows_no_more
+        return is_over and not self.owed
 
     @property
     def is_past_its_end(self) -> bool:
@@ -235,8 +241,7 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
         if checks := self.task.tests:
             state.note_env_files(*checks.commands)
         state.note_env_files(self.task.settings.setup, self.task.script)
-        if isinstance(self.task.rule, After):
-            state.followers.setdefault(self.task.rule.task_id, {})[task.id] = None
+        state.follow(task)
         if self.task.name:
             names[self.task.name] = task.id
         if self.task.awaits:
@@ -254,8 +259,7 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
                 task.seen = None
         if isinstance(old.rule, After) and old.rule != new.rule:
             state.unfollow(task)
-            task.owed = task.owed if old.rule.follows_the_same(new.rule) else ()
-            task.follows_no_more = False
+            task.follows_no_more = task.awaits_retry = False
         task.spec, task.runs_early, task.next_due_at = new, False, self.next_due_at
 
 

@@ -9,7 +9,7 @@ from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
-from pactive_core.model.events.tasks import Task
+from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.runs.destination import NO_SESSION, Destination, WaitReason, destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
 from pactive_core.model.runs.settings import needing_a_target, unused
@@ -28,14 +28,11 @@ _OCCURRENCES_COMPARED = 60
 def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Iterator[str]:
     """Yield what may keep a task that was just scheduled from running as asked."""
     given = GuardInput.for_task(state, task, max(now, task.next_due_at or now))
-    end = task.spec.until if task.spec.frequent else None
-    # An agent that edits a person's task gives it that end too.
-    if end and (task.spec.by_agent or end == permissions.default_end(task.spec, now)):
-        left = spoken((end.at - now).total_seconds())
-        yield f"it recurs more than hourly, and ends in {left} unless it is given another end"
+    if task.spec.frequent:
+        yield from _about_default_end(task.spec, now)
     if task.spec.proposed:
         yield f"it is only proposed: {advice(state, WaitReason('proposed'), given.assistant, task)}"
-    elif wait := first_wait_reason(given):
+    elif (wait := first_wait_reason(given)) and (task.spec.has_times or not wait.retry_at):
         yield f"it will be held ({wait.reason}): {advice(state, wait, given.assistant, task)}"
     yield from _rate_over_limits(given, task)
     if task.spec.rule.kind == "rrule":
@@ -54,6 +51,15 @@ def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Ite
         yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
     if isinstance(destination, Binding) and 0 < (task.spec.grace_seconds or 0) < 60:
         yield "cron ticks once a minute, so with a --grace under that its runs may all be stale"
+
+
+def _about_default_end(spec: TaskSpec, now: datetime) -> Iterator[str]:
+    # An agent that edits a person's task gives it that end too.
+    if spec.until and (spec.by_agent or spec.until == permissions.default_end(spec, now)):
+        left = spoken((spec.until.at - now).total_seconds())
+        yield f"it recurs more than hourly, and ends in {left} unless it is given another end"
+    elif spec.by_agent and spec.times and not spec.has_times:
+        yield f"it may run more than hourly, and ends after {counted(spec.times, 'run')}"
 
 
 def _about_settings(own: RunSettings, destination: Destination) -> Iterator[str]:
@@ -125,7 +131,7 @@ def advice(state: State, wait: WaitReason, assistant: Assistant, task: Task | No
 
 def _rate_over_limits(given: GuardInput, task: Task) -> Iterator[str]:
     rule = task.spec.rule
-    if rule.per_hour <= 1 or task.spec.may_skip or task.spec.script:  # Those may not count.
+    if rule.per_hour <= 1 or task.spec.is_irregular or task.spec.script:  # They may not count.
         return
     most = min(rule.per_hour, task.spec.times or rule.per_hour)
     for key, reason in (config.GLOBAL_LIMIT, "global-limit"), (config.HOURLY_LIMIT, "hourly-limit"):

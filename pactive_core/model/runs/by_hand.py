@@ -1,9 +1,11 @@
 """Triggers the runs that a person asks for, with `pactive run` or `pactive retry`."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from pactive_core.errors import WrongState
 from pactive_core.model.change import Change
+from pactive_core.model.events.following import After
 from pactive_core.model.events.runs import Run, RunEvent, Triggered
 from pactive_core.model.events.tasks import Scheduled, Task
 from pactive_core.model.events.waiting import Appended, Requested
@@ -11,6 +13,7 @@ from pactive_core.model.runs.destination import WaitReason, destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
 from pactive_core.model.runs.occurrences import Due
 from pactive_core.model.runs.trigger import fire, open_run
+from pactive_core.model.state import State
 
 
 def fire_by_hand(change: Change, task: Task) -> Run:
@@ -32,9 +35,23 @@ def _run_for_now(change: Change, task: Task) -> Run:
     now = change.now
     if run := None if change.state.is_paused(task) else fire(change, task, now, by_hand=True):
         return run
+    if isinstance(rule := task.spec.rule, After):
+        return _with_next_answer(change, task, rule)
     if task.spec.is_once_after(now):
         _require_free_now(change, task)
     return open_run(change, task, now, Due(1, now, task.next_due_at), by_hand=True)
+
+
+def _with_next_answer(change: Change, task: Task, rule: After) -> Run:
+    """Trigger a run that a follower is owed. With no answer and no branch, it would work blind."""
+    if run := fire(change, task, change.now, by_hand=True):
+        return run
+    again = f", or have its last answer again: pactive retry {task.id}" if task.last_run_id else ""
+    raise WrongState(
+        f"{task.spec.name or task.id} runs after {rule.name or rule.task_id}, of which no new"
+        " answer is waiting",
+        f"Run that first: pactive run {rule.task_id}{again}",
+    )
 
 
 def retry(
@@ -44,13 +61,14 @@ def retry(
     state, now = change.state, change.now
     if closed.source == "idle":
         raise WrongState(f"{closed.run_id} was an idle run, which has no task to repeat")
+    task = state.tasks.get(closed.task_id or "") or _made_again(state, last_definition)
     for run in state.runs.values():
-        same_task = run.task_id and run.task_id == closed.task_id
+        same_task = run.task_id and run.task_id in (closed.task_id, task and task.id)
         if same_task or closed.run_id in (run.id, run.trigger.retry_of):
             raise _still_open(run)
     if closed.assistant_id not in state.assistants:
         raise WrongState(f"the assistant of {closed.run_id} was removed", "Schedule it anew.")
-    if task := state.tasks.get(closed.task_id or ""):
+    if task:
         due = Due(1, now, task.next_due_at)
         return open_run(change, task, now, due, retry_of=closed.run_id, follows=closed.follows)
     if closed.source != "task":
@@ -77,6 +95,17 @@ def retry(
         **again,
     )
     return state.runs[triggered.run_id]
+
+
+def _made_again(state: State, ended: Scheduled | None) -> Task | None:
+    """Return the live task with the name and the work of an ended one, which takes its place."""
+    owner = state.assistants.get(ended.assistant_id) if ended else None
+    if not (
+        ended and owner and (task := state.tasks.get(owner.task_ids.get(ended.task.name or "", "")))
+    ):
+        return None
+    work = attrgetter("prompt", "script", "tests", "room")
+    return task if work(task.spec) == work(ended.task) and not task.spec.proposed else None
 
 
 def _require_free_now(change: Change, task: Task) -> None:

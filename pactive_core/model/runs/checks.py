@@ -120,7 +120,7 @@ def record_results(change: Change, reserved: Reserved, checks: Checks, results: 
 def _kept_of(test: str, result: Finished, difference: str) -> dict[str, str]:
     """Return what the run needs of a result. What is watched is kept whole, to compare with."""
     if test == "on-change":
-        return {"output": result.stdout, "difference": _cut(difference)}
+        return {"output": result.stdout, "difference": difference}
     if test == "check":
         return {"output": _cut(result.stdout)}
     return {"output": result.stdout} if test == "prompt-file" else {}

@@ -72,7 +72,7 @@ class Window(Struct, frozen=True):
         evenly = own[-1] + HOUR / rate - _JITTER
         if task and _runs_wanted(task, own) <= rate:
             return _AT_ONCE
-        if task and not task.spec.may_skip:
+        if task and not task.spec.is_irregular:
             return evenly
         # Events, and the work that a check finds, come in bursts. Half a part may go at once.
         soonest = min(evenly, _under(own, ceil(rate / 2)))
@@ -95,7 +95,7 @@ def _under(times: list[datetime], number: int) -> datetime:
 def _demand(state: State, flow: str, runs: int) -> float:
     """Return how many runs an hour a flow wants: by its rule if that tells, else as it had."""
     task = state.tasks.get(flow)
-    return task.spec.rule.per_hour if task and not (task.spec.may_skip or task.paused) else runs
+    return task.spec.rule.per_hour if task and not (task.spec.is_irregular or task.paused) else runs
 
 
 def _runs_wanted(task: Task, recent: list[datetime]) -> float:

@@ -7,7 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.model import config
+from pactive_core.model.access.reach import reach_of
 from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.base import Actor
+from pactive_core.model.events.following import After
 from pactive_core.model.events.runs import Run, Status
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
@@ -141,6 +144,8 @@ def reason_now(
         return AWAITING_TICK
     destination = destination_of(state, run)
     if wait := wait_reason(state, run, destination, now, busy, by_hand):
+        if wait.reason == "paused" and not wait.source:
+            return WaitReason("paused", state.paused_until(run.assistant_id, state.task_of(run)))
         return wait
     if "settings" in run.wait_reasons and isinstance(destination, Binding):
         return WaitReason("settings")
@@ -166,6 +171,8 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
         return "cancelled", "erased"
     if run.assistant_id not in state.assistants:
         return "cancelled", "assistant-removed"
+    if trigger.follows and not run.begun and _is_out_of_reach(state, state.task_of(run)):
+        return "cancelled", "out-of-reach"
     if trigger.heard and trigger.room and not state.source_of(trigger.room):
         return "cancelled", "source-removed"
     if trigger.source == "idle" and trigger.origin:
@@ -179,6 +186,13 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
         return None if _goes_to(state, run, run.begun.adapter) else ("failed", run.begun.reason)
     is_astray = trigger.continues and not _goes_to(state, run, trigger.continues.host)
     return ("failed", "host-changed") if is_astray else None
+
+
+def _is_out_of_reach(state: State, task: Task | None) -> bool:
+    """Return whether an agent made the task to follow one that it may no longer read."""
+    if not (task and task.spec.by_agent and isinstance(rule := task.spec.rule, After)):
+        return False
+    return not reach_of(state, Actor("agent", assistant=task.assistant_id)).reads(rule.assistant_id)
 
 
 def _goes_to(state: State, run: Run, host: str | None) -> bool:

@@ -15,9 +15,8 @@ from pactive_core.model.state import State
 def due_tasks(state: State, assistant_id: str | None, now: datetime) -> Iterator[Task]:
     """Yield the tasks, of one assistant or all, that are to get a run now."""
     tasks = state.tasks.values()
-    due = [t for t in tasks if t.retry_of or (t.next_due_at and t.next_due_at <= now)]
-    followers = (state.followers_of(key) for key in state.followers)
-    due += (t for each in followers for t in each if state.due_at(t, now) and not t.retry_of)
+    maybe = [t for t in tasks if t.retry_of or t.owed or (t.next_due_at and t.next_due_at <= now)]
+    due = (t for t in maybe if (at := state.due_at(t, now)) and at <= now)
     return (t for t in due if assistant_id in (None, t.assistant_id) and state.can_fire(t))
 
 
@@ -33,9 +32,9 @@ def fire(
         again = Due(1, by, task.next_due_at)
         fields = {"retry_of": task.retry_of, "follows": task.retry_follows}
         return open_run(change, task, by, again, attempt=task.attempt + 1, **fields)
-    if task.owed and change.state.due_at(task, by):
+    if task.owed and task.owed[0].run_id not in change.state.worktrees:
         follows, at = task.owed[0], min(by, change.now)
-        owed = Due(1 + follows.missed, at, None)
+        owed = Due(1 + follows.missed, at, task.next_due_at)
         return open_run(change, task, at, owed, follows=follows, by_hand=by_hand)
     first, due = task.next_due_at, due_by(task, by)
     if first is None or due is None:

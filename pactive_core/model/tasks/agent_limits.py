@@ -1,5 +1,8 @@
 """Limits the tasks that agents make: their number, their end, and whose they may change."""
 
+from datetime import datetime
+from math import ceil
+
 from msgspec.structs import replace
 
 from pactive_core.errors import DuplicateName, LimitExceeded, WrongState
@@ -49,15 +52,24 @@ def applied(
                 "Cancel some first.",
             )
     else:
+        if old.spec.script:
+            permissions.require_person(change.actor, "change a task that runs a script")
         same_end = (old.spec.until, old.spec.times) == (spec.until, spec.times)
         if same_end and not timing.is_rescheduled(old.spec, spec):
             return spec, 0
     if chain is None:
         if spec.frequent and not (spec.until or spec.times):
-            return replace(spec, until=permissions.default_end(spec, change.now)), 0
+            return _ending_in_a_day(spec, change.now), 0
         return spec, 0
     if spec.recurs:
         return replace(spec, proposed=True), 0
     if old and old.spec.chain_id and not timing.has_sent_its_last(change, old):
         return spec, 0
     return replace(spec, chain_id=chain.id), chain.with_one_more(change.state, assistant)
+
+
+def _ending_in_a_day(spec: TaskSpec, now: datetime) -> TaskSpec:
+    """Give a frequent task its default end. One that follows another gets a day's worth of runs."""
+    if spec.has_times:
+        return replace(spec, until=permissions.default_end(spec, now))
+    return replace(spec, times=ceil(24 * spec.rule.per_hour))

@@ -198,16 +198,11 @@ def _save(
         chain_runs=chain_runs,
     )
     task = change.state.tasks[task_id]
-    _tell_followers(change, task)
+    if change.state.followers:
+        update_followers(change, task)
     if supersedes and (run := change.state.runs.get(task.run_id or "")) and run.is_unsent:
         _cancel_waiting_run(change, task, "rescheduled")
     return task
-
-
-def _tell_followers(change: Change, task: Task) -> None:
-    """An agent may not give a person's tasks another one to follow."""
-    if change.state.followers and not permissions.agent_in(change):
-        update_followers(change, task)
 
 
 def _require_one_prompt(spec: TaskSpec) -> None:

@@ -17,7 +17,7 @@ from pactive_core.model.text.limits import name_key
 from pactive_core.model.time.when import When, parse_when, restated, written
 
 _MANUAL = ("manual", "manually", "手动")
-_AFTER = r"(?i)after (.+)|(.+?) ?(?:完成|成功)之?后"
+_AFTER = r"(?i)after (.+)|(.+?) ?(?:(?:完成|成功)之?后|之后)"
 
 
 def untimed_rule(change: Change, assistant_id: str, when: When, zone: str) -> Manual | After | None:
@@ -30,7 +30,8 @@ def untimed_rule(change: Change, assistant_id: str, when: When, zone: str) -> Ma
     try:
         parse_when(text, change.now, zone)
     except InvalidValue as as_a_time:
-        return _after(change, assistant_id, ref, as_a_time)
+        may_be_a_delay = ref[:1].isdigit() or text == f"{ref}之后"
+        return _after(change, assistant_id, ref, as_a_time if may_be_a_delay else None)
     return None
 
 
@@ -45,17 +46,22 @@ def followed_in(text: str) -> str | None:
     return (match[1] or match[2]).strip("'\"“”「」") if match else None
 
 
-def _after(change: Change, assistant_id: str, ref: str, as_a_time: InvalidValue) -> After:
+def _after(change: Change, assistant_id: str, ref: str, as_a_time: InvalidValue | None) -> After:
     reach = reach_of(change.state, change.actor)
     try:
         first = _live_task(change.state, ref, assistant_id, reach)
     except NotFound as error:
-        if ref[:1].isdigit():
+        if as_a_time:
             raise as_a_time from None
         raise NotFound(f"there is no live task {ref!r} to run after", error.next_step) from None
     reach.require_reads(first.assistant_id)  # Its answers would go to the caller's assistant.
     permissions.require_visible(change.actor, first.spec.room)
-    return After(first.id, first.assistant_id, first.spec.name)
+    return _rule_after(first)
+
+
+def _rule_after(first: Task) -> After:
+    rule = first.spec.rule
+    return After(first.id, first.assistant_id, first.spec.name, rule.per_hour, rule.frequent)
 
 
 def _live_task(state: State, ref: str, own_assistant: str, reach: Reach) -> Task:
@@ -99,13 +105,19 @@ def is_stranded(state: State, task: Task) -> bool:
 
 
 def update_followers(change: Change, first: Task) -> None:
-    """Tell a task's followers its name, and give it those of an ended task of that name."""
-    state, name = change.state, first.spec.name
-    rule = After(first.id, first.assistant_id, name)
-    ended = state.followers.keys() - state.tasks
-    for task in [each for key in (first.id, *sorted(ended)) for each in state.followers_of(key)]:
-        if task is not first and task.spec.rule != rule and rule.follows_the_same(task.spec.rule):
-            spec = replace(task.spec, rule=rule)
+    """Tell a task's followers its name and rate, and give it those of an ended task of that name.
+
+    An agent may not give a person's tasks another one to follow, so it passes on only the rate.
+    """
+    state, rule = change.state, _rule_after(first)
+    by_agent = permissions.agent_in(change)
+    ended = () if by_agent else sorted(state.followers.keys() - state.tasks)
+    for task in [each for key in (first.id, *ended) for each in state.followers_of(key)]:
+        old = task.spec.rule
+        assert isinstance(old, After)
+        new = replace(rule, name=old.name) if by_agent else rule
+        if task is not first and old != new and rule.follows_the_same(old):
+            spec = replace(task.spec, rule=new)
             spec = replace(spec, when=when_of(state, task.assistant_id, spec))
             require_no_circle(state, task.id, spec)
             change.record(
@@ -115,6 +127,7 @@ def update_followers(change: Change, first: Task) -> None:
                 task=spec,
                 next_due_at=None,
             )
+            update_followers(change, task)
 
 
 def when_of(state: State, assistant_id: str, spec: TaskSpec) -> str:

@@ -71,6 +71,16 @@ def end_pauses(change: Change) -> None:
             )
 
 
+def restore_pauses(change: Change) -> None:
+    """Put back the pauses that were lifted only because the clock was ahead."""
+    state = change.state
+    for key, end in [*state.past_pause_ends.items()]:
+        task = state.tasks.get(key)
+        if change.now < end and (task or not key or key in state.assistants):
+            assistant_id, task_id = (task.assistant_id, key) if task else (key or None, None)
+            change.record(Paused, assistant_id=assistant_id, task_id=task_id, ends_at=end)
+
+
 def resume(change: Change, assistant_id: str | None = None, task_id: str | None = None) -> None:
     """Lift a pause and reset any back-off. Recurring tasks skip what they missed."""
     permissions.require_person(change.actor, "resume")

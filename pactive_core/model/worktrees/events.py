@@ -90,7 +90,7 @@ class WorktreeClosed(RunEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         live = state.worktrees.pop(self.run_id)
         if self.has_branch:
-            note_branch(state, self.run_id, self.task_id, live.worktree.branch)
+            note_branch(state, self.run_id, live.worktree.branch)
 
 
 def worktree_in(steps: Sequence[RunEvent]) -> Worktree | None:

@@ -116,9 +116,12 @@ class CheckJob(CommandJob):
         if tests.check:
             found = replace(found, check=self._run_command(tests.check, seconds=seconds))
         if tests.on_change and not found.ending:
+            from pactive_core.model.text.diffs import difference
+
             watched = inputs.within_limit(self._run_command(tests.on_change, seconds=seconds))
-            changes = inputs.difference(self._store.secrets.mask()(self._seen), watched.stdout)
-            found = replace(found, on_change=watched, difference=changes)
+            changes = difference(self._store.secrets.mask()(self._seen), watched.stdout)
+            watched = replace(watched, stdout=changes.seen)
+            found = replace(found, on_change=watched, difference=changes.diff)
         if tests.prompt_file and not found.ending:
             found = replace(found, prompt_file=inputs.read_prompt(tests.prompt_file))
         return found

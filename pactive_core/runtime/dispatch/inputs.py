@@ -1,8 +1,7 @@
-"""Gets what a run takes from outside the ledger: its prompt file, and what has changed."""
+"""Gets what a run takes from outside the ledger: its prompt file, and what it watches."""
 
 import os
 import stat
-from difflib import unified_diff
 
 from pactive_core.errors import InvalidValue, PactiveError
 from pactive_core.model.runs.finished import Finished
@@ -50,9 +49,3 @@ def within_limit(watched: Finished) -> Finished:
         return watched
     cause = f"it printed over {TEXT_BYTES // 1024} KiB. Print less, or a checksum"
     return Finished(None, stderr=cause, cut="output-limit")
-
-
-def difference(before: str, after: str) -> str:
-    """Return a unified diff of two outputs, without its file names. Empty if they are the same."""
-    lines = unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=2)
-    return "\n".join([*lines][2:])

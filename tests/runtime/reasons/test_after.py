@@ -141,7 +141,7 @@ def test_a_circle_is_refused_by_its_names(p):
 
 
 @pytest.mark.parametrize(
-    "when", ["After  a", "after default/a", "after 'a'", "a完成后", "after last"]
+    "when", ["After  a", "after default/a", "after 'a'", "a完成后", "a之后", "after last"]
 )
 def test_the_followed_task_is_named_as_people_type_it(p, when):
     p.tasks.schedule("First", "manual", name="a")

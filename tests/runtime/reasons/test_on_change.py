@@ -58,6 +58,31 @@ def test_a_command_that_fails_is_no_change(p, agent, script, words):
     assert words in run.detail
 
 
+def test_a_change_too_long_for_one_prompt_is_shown_over_several_runs(p, agent, watch, watched):
+    lines = [f"#{number} is open" for number in range(6000)]
+    watched.write_text("\n".join(lines))
+    assert [p.tasks.run(watch).status for _ in range(4)] == ["ok", "ok", "ok", "noop"]
+    assert [line[1:] for each in agent.received for line in diff_in(each)] == lines
+
+
+def test_the_longest_line_is_shown_whole(p, agent, watch, watched):
+    for letter in "ab":
+        watched.write_text(f'{letter}"' * 128 * 1024)
+        assert p.tasks.run(watch).status == "ok"
+    assert [*map(len, diff_in(agent.received[1]))] == [256 * 1024 + 1] * 2
+
+
+def test_erasing_a_run_erases_the_diff_that_quotes_its_output(p, root, watch, watched):
+    watched.write_text("zebra crossing\n")
+    first = p.tasks.run(watch)
+    for text in ("second\n", "third\n"):
+        watched.write_text(text)
+        p.tasks.run(watch)
+    p.ledger.erase(run=first.id, confirm=True)
+    ledger = (root / "ledger.jsonl").read_text()
+    assert ("zebra" in ledger, "+third" in ledger) == (False, True)
+
+
 def test_a_secret_in_the_output_is_no_change_and_is_not_kept(p, root, watch, watched):
     watched.write_text(f"token ghp_{'a1B2c3D4e5F6' * 3}\n")
     assert [p.tasks.run(watch).status for _ in range(2)] == ["ok", "noop"]

@@ -72,6 +72,25 @@ def test_a_pause_ends_by_itself_and_skips_only_what_fell_in_it(p, clock, agent, 
     assert (run.due_at, run.missed, p.tasks.get("t").state) == (end, 0, "scheduled")
 
 
+def test_a_pause_that_a_wrong_clock_lifted_holds_again(p, clock, agent, pause):
+    p.tasks.schedule("x", "every 1h", name="t")
+    pause(until="3d")
+    now, end = clock(), p.why("t").retry_at
+    clock.advance("365d")
+    p.tick()
+    clock.set(now)
+    p.tick()
+    clock.advance("2d")
+    p.tick()
+    assert (len(agent.received), p.why("t").reason, p.why("t").retry_at) == (1, "paused", end)
+
+
+def test_a_waiting_run_shows_the_end_of_its_pause(p, pause):
+    run = p.runs.retry(p.tasks.run(p.tasks.schedule("x", "every 1h", name="t")))
+    pause(until="3h")
+    assert (p.why(run.id).retry_at - p.now()).total_seconds() == 3 * 3600
+
+
 def test_a_later_pause_with_no_end_holds(p, clock, agent, pause):
     p.tasks.schedule("x", "every 1h", name="t")
     pause(until="2h")
