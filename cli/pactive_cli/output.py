@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import repeat
 from typing import NoReturn, TypeVar
 
 from pactive_cli import progress
@@ -19,6 +20,8 @@ Piece = tuple[str, str | None]
 """A text and its style."""
 
 _CONTROL = f"[{CONTROLS}]"
+_ROWS_AT_ONCE = 128
+"""A table is written in parts, since getting new memory takes longer than filling it."""
 _GAP = 2
 _NARROWEST = 4
 _NARROWEST_LAST = 12
@@ -170,11 +173,16 @@ def table(
     if cells and header:
         titled = [[title, *map(visible, each)] for title, each in zip(header, columns, strict=True)]
         columns = _fitted(titled, cells, spare)
-    last = columns[-1] if _unusual(columns[-1]).isprintable() else map(visible, columns[-1])
-    lines = ["".join(row).rstrip() for row in zip(*map(_padded, columns[:-1]), last, strict=True)]
-    if cells and header:
-        lines[0] = _styled(lines[0], "bold")
-    _write("\n".join(lines) + "\n")
+    padded = [*map(_padded, columns[:-1])]
+    for start in range(0, len(columns[-1]), _ROWS_AT_ONCE):
+        *firsts, last = (each[start : start + _ROWS_AT_ONCE] for each in (*padded, columns[-1]))
+        rows = zip(
+            *firsts, last if _unusual(last).isprintable() else map(visible, last), strict=True
+        )
+        lines = [*map(str.rstrip, map("".join, rows)), ""]
+        if cells and header and not start:
+            lines[0] = _styled(lines[0], "bold")
+        _write("\n".join(lines))
 
 
 def _fitted(columns: list[list[str]], cells: int, spare: str) -> list[Sequence[str]]:
@@ -205,7 +213,7 @@ def _unusual(column: Sequence[str]) -> str:
 def _padded(column: Sequence[str]) -> list[str]:
     if not _unusual(column):
         widest = max(map(len, column)) + _GAP
-        return [cell.ljust(widest) for cell in column]
+        return [*map(str.ljust, column, repeat(widest))]
     shown = {cell: visible(cell) for cell in set(column)}
     widths = {cell: width(text) for cell, text in shown.items()}
     widest = max(widths.values()) + _GAP

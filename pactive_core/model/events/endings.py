@@ -69,10 +69,12 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             return
         if self.usage:
             spend(state, self, self.usage)
-        if not (run.is_script if run.claim else state.script_of(run)):
-            self._update_limits(state, assistant, run)
-        if self.is_success:
+        is_script = run.claim.destination == "script" if run.claim else state.script_of(run)
+        if self.status in SUCCESSES:
+            assistant.failed_at = assistant.failed_at if is_script else None
             state.ended_failing.pop(self.task_id or "", None)
+        elif not is_script:
+            self._update_limits(state, assistant, run)
         if task := state.tasks.get(self.task_id or ""):
             self._update_task(state, task, run)
         if self.task_id in state.followers:
@@ -83,17 +85,20 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             sent_at = min(self.at, run.latest_due_at)  # If it was sent, it counts toward limits.
             add_to_window(state.claims, sent_at, HOUR)
             add_to_window(assistant.claims, sent_at, HOUR)
-        if self.status in (*SUCCESSES, *FAILURES):
-            assistant.failed_at = self.at if self.status in FAILURES else None
+        if self.status in FAILURES:
+            assistant.failed_at = self.at
 
     def _update_task(self, state: "State", task: Task, run: Run) -> None:
         task.last_result = Result(self.status, self.reason, self.at)
-        if self.is_success:
+        if self.status in SUCCESSES:
             if task.runs_early and run.claim and run.silence != "empty":
                 task.next_due_at = None
-            task.failures, task.failed_at, task.is_failing = 0, None, False
-            task.succeeded_at = task.succeeded_at and self.at
-            task.seen = run.seen if run.seen and run.claim else task.seen
+            if task.is_failing:
+                task.failures, task.failed_at, task.is_failing = 0, None, False
+            if task.succeeded_at:
+                task.succeeded_at = self.at
+            if run.seen and run.claim:
+                task.seen = run.seen
         elif self.status in FAILURES:
             task.failures, task.failed_at, task.is_failing = task.failures + 1, self.at, True
         task.run_id, task.retry_of = None, self.run_id if self.retry else None

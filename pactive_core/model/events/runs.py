@@ -271,8 +271,9 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
         assistant.triggered += 1
         assistant.last_run_id = run_id
         run = Run(run_id, self.assistant_id, self.task_id, self, self.due_at, latest, self.missed)
-        state.runs[run_id], run.conversation = run, self.continues.id if self.continues else None
-        run.task_name = self.name
+        state.runs[run_id] = run
+        if self.continues:
+            run.conversation = self.continues.id
         if self.by_hand:
             run.requested_at = self.at
         if task := state.tasks.get(self.task_id or ""):
@@ -282,10 +283,16 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
             task.run_id = task.last_run_id = run_id
             task.fired_due_at = latest
             task.next_due_at = self.next_due_at
-            task.retry_of, task.attempt = None, self.attempt
+            if task.retry_of or task.attempt != self.attempt:
+                task.retry_of, task.attempt = None, self.attempt
             if task.owed and not self.retry_of:
                 task.owed = tuple(each for each in task.owed if each.run_id != self.answer_of)
-        elif self.source == "idle" and self.origin and self.origin.session_id in state.sessions:
+        else:
+            self._open_without_task(state, run)
+
+    def _open_without_task(self, state: "State", run: Run) -> None:
+        run.task_name = self.name
+        if self.source == "idle" and self.origin and self.origin.session_id in state.sessions:
             state.sessions[self.origin.session_id].idle_runs += 1
 
 
@@ -338,12 +345,14 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         run.claimed_at = at
         run.deadline = self.deadline
         run.custody = self.custody
-        defined = state.definition_of(run)
         if self.destination == "script":
             run.target = state.script_of(run)
         else:
             run.target, run.login_id = assistant.target, assistant.login_id
-            self._count_toward_limits(state)
+            add_to_window(state.claims, at, HOUR)
+            add_to_window(assistant.claims, at, HOUR)
+            for counted in (state.paced, assistant.paced) if self.paced else ():
+                add_to_window(counted, (at, self.task_id or self.assistant_id), HOUR)
         run.conversation_at_claim = run.conversation
         if run.trigger.room and not run.begun:
             run.is_for_posting = state.posts_answer(run.trigger.room, run.trigger.sender)
@@ -353,17 +362,14 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         if (task := state.tasks.get(self.task_id or "")) and not run.begun:
             task.handovers += 1
             task.sent_due_at = task.fired_due_at
-        run.done, run.must_answer = (defined.tests or Checks()).done, defined.must_answer
-        if live := state.worktrees.get(run.id):
+        defined = task.spec if task else run.trigger
+        if defined.tests:
+            run.done = defined.tests.done
+        run.must_answer = defined.must_answer
+        if state.worktrees and (live := state.worktrees.get(run.id)):
             live.is_watched = self.by_hand
         if self.session_id and (session := state.sessions.get(self.session_id)):
             session.run_id = self.run_id
-
-    def _count_toward_limits(self, state: "State") -> None:
-        for counted in (state, state.assistants[self.assistant_id]):
-            add_to_window(counted.claims, self.at, HOUR)
-            if self.paced:
-                add_to_window(counted.paced, (self.at, self.task_id or self.assistant_id), HOUR)
 
 
 class Stopping(RunEvent, frozen=True, kw_only=True):
@@ -388,10 +394,12 @@ class Delivered(RunEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
         run.phase, run.conversation = "delivered", self.conversation_id or run.conversation
-        if (assistant := state.assistants.get(self.assistant_id)) and not run.is_script:
+        if (claim := run.claim) is None or claim.destination == "script":
+            return
+        if assistant := state.assistants.get(self.assistant_id):
             assistant.delivered_at = self.at
         # A person's prompt may have come between the claim and the arrival.
-        if run.claim and (session := state.sessions.get(run.claim.session_id or "")):
+        if claim.session_id and (session := state.sessions.get(claim.session_id)):
             session.run_id = run.id
 
 
@@ -414,10 +422,12 @@ class Answered(RunEvent, frozen=True, kw_only=True):
         run.answer = self
         run.custody = run.deadline = None  # Any process may close it now.
         assistant = state.assistants.get(self.assistant_id)
+        usage = self.usage
         if assistant and run.target and run.target == assistant.target:
-            assistant.answer_had_tokens = bool(self.usage and self.usage.total_tokens)
-            assistant.answer_had_cost = bool(self.usage and self.usage.cost)
-        spend(state, self, self.usage)
+            assistant.answer_had_tokens = usage is not None and usage.total_tokens != 0
+            assistant.answer_had_cost = bool(usage and usage.cost)
+        if usage:
+            spend(state, self, usage)
 
 
 def spend(state: "State", event: RunEvent, usage: Usage | None) -> None:

@@ -93,7 +93,7 @@ class TaskSpec(Record, frozen=True):
 
     @property
     def has_times(self) -> bool:
-        return not isinstance(self.rule, Manual | After)
+        return not isinstance(self.rule, (Manual, After))
 
     @property
     def chain(self) -> str | None:
@@ -178,10 +178,9 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     @property
     def spent(self) -> bool:
         """Whether no further run will be triggered."""
-        if self.retry_of or self.out_of_times:
+        if self.retry_of or (self.spec.times and self.out_of_times):
             return not self.retry_of
-        is_over = self.next_due_at is None if self.spec.has_times else self.follows_no_more
-        return is_over and not self.owed
+        return not (self.next_due_at or self.owed) and (self.spec.has_times or self.follows_no_more)
 
     @property
     def is_past_its_end(self) -> bool:

@@ -226,7 +226,8 @@ def task_view(
         )
     if is_held and state.pause_ends:
         view = replace(view, paused_until=state.paused_until(task.assistant_id, task))
-    return _with_options(view, spec)
+    has_options = spec != TaskSpec(spec.prompt, spec.when, spec.rule, spec.timezone, spec.name)
+    return _with_options(view, spec) if has_options else view
 
 
 def _why_waiting(state: State, run: Run, now: datetime) -> "WaitReason":
