@@ -94,7 +94,7 @@ def on_branch_of(follows: Followed, settings: RunSettings, target: Binding) -> R
 
 def _followed(state: "State", run: "Run") -> Followed:
     assert run.answer
-    followed = Followed(run.id, run.answer.text, run.answer.file)
+    followed = Followed(run.id, run.answer.text, run.answer.file, assistant_id=run.assistant_id)
     if live := state.worktrees.get(run.id):
         return replace(followed, checkout=live.worktree.checkout, base=live.worktree.base)
     return followed

@@ -99,6 +99,7 @@ class Followed(Record, frozen=True):
     """If it had a worktree: its repository, and its branch or else the commit that it worked on."""
     missed: int = 0
     """How many earlier runs it also stands for."""
+    assistant_id: str | None = None
 
     def __bool__(self) -> bool:
         return bool(self.run_id)

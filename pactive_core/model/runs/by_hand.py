@@ -98,14 +98,13 @@ def retry(
 
 
 def _made_again(state: State, ended: Scheduled | None) -> Task | None:
-    """Return the live task with the name and the work of an ended one, which takes its place."""
-    owner = state.assistants.get(ended.assistant_id) if ended else None
-    if not (
-        ended and owner and (task := state.tasks.get(owner.task_ids.get(ended.task.name or "", "")))
-    ):
+    """Return the live task that has an ended one's name and work, and any followers that it had."""
+    if not ended or ended.assistant_id not in state.assistants or ended.task_id in state.followers:
         return None
+    task_ids = state.assistants[ended.assistant_id].task_ids
+    task = state.tasks.get(task_ids.get(ended.task.name or "", ""))
     work = attrgetter("prompt", "script", "tests", "room")
-    return task if work(task.spec) == work(ended.task) and not task.spec.proposed else None
+    return task if task and work(task.spec) == work(ended.task) and not task.spec.proposed else None
 
 
 def _require_free_now(change: Change, task: Task) -> None:

@@ -10,7 +10,6 @@ from pactive_core.model import config
 from pactive_core.model.access.reach import reach_of
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.base import Actor
-from pactive_core.model.events.following import After
 from pactive_core.model.events.runs import Run, Status
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
@@ -171,7 +170,7 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
         return "cancelled", "erased"
     if run.assistant_id not in state.assistants:
         return "cancelled", "assistant-removed"
-    if trigger.follows and not run.begun and _is_out_of_reach(state, state.task_of(run)):
+    if trigger.follows and not run.begun and _is_out_of_reach(state, run):
         return "cancelled", "out-of-reach"
     if trigger.heard and trigger.room and not state.source_of(trigger.room):
         return "cancelled", "source-removed"
@@ -188,11 +187,12 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
     return ("failed", "host-changed") if is_astray else None
 
 
-def _is_out_of_reach(state: State, task: Task | None) -> bool:
-    """Return whether an agent made the task to follow one that it may no longer read."""
-    if not (task and task.spec.by_agent and isinstance(rule := task.spec.rule, After)):
+def _is_out_of_reach(state: State, run: Run) -> bool:
+    """Return whether an agent's task would get an answer that the agent may no longer read."""
+    if not ((task := state.task_of(run)) and task.spec.by_agent):
         return False
-    return not reach_of(state, Actor("agent", assistant=task.assistant_id)).reads(rule.assistant_id)
+    reach = reach_of(state, Actor("agent", assistant=task.assistant_id))
+    return not reach.reads(run.trigger.follows.assistant_id)
 
 
 def _goes_to(state: State, run: Run, host: str | None) -> bool:

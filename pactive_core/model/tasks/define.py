@@ -200,7 +200,8 @@ def _save(
     task = change.state.tasks[task_id]
     if change.state.followers:
         update_followers(change, task)
-    if supersedes and (run := change.state.runs.get(task.run_id or "")) and run.is_unsent:
+    run = change.state.runs.get(task.run_id or "")
+    if supersedes and run and run.is_unsent and not run.trigger.follows:
         _cancel_waiting_run(change, task, "rescheduled")
     return task
 

@@ -76,8 +76,9 @@ def restore_pauses(change: Change) -> None:
     state = change.state
     for key, end in [*state.past_pause_ends.items()]:
         task = state.tasks.get(key)
-        if change.now < end and (task or not key or key in state.assistants):
-            assistant_id, task_id = (task.assistant_id, key) if task else (key or None, None)
+        assistant_id, task_id = (task.assistant_id, key) if task else (key or None, None)
+        is_live = assistant_id is None or assistant_id in state.assistants
+        if change.now < end and is_live and not state.pausable(assistant_id, task_id).paused:
             change.record(Paused, assistant_id=assistant_id, task_id=task_id, ends_at=end)
 
 

@@ -50,10 +50,20 @@ def _edits(old: Sequence[str], new: Sequence[str]) -> Iterator[Edit]:
         a, b = old[i : i + _LINES_AT_ONCE], new[j : j + _LINES_AT_ONCE]
         found = SequenceMatcher(None, a, b).get_opcodes()
         is_cut = i + len(a) < len(old) or j + len(b) < len(new)
-        if is_cut and found[1:] and found[-1][0] != "equal":
+        if is_cut and found[-1][0] != "equal":
             found.pop()  # It may be only the cut that makes those lines differ.
+        if not found:
+            gone, come = _nearest_shared_line(old[i:], new[j:])
+            found = [("replace", 0, gone, 0, come)]
         yield from ((kind, i + i1, i + i2, j + j1, j + j2) for kind, i1, i2, j1, j2 in found)
         i, j = i + found[-1][2], j + found[-1][4]
+
+
+def _nearest_shared_line(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+    """Return where two texts that begin differently next agree, or else their ends."""
+    first_in_new = {line: j for j, line in reversed([*enumerate(new)])}
+    shared = ((i, first_in_new[line]) for i, line in enumerate(old) if line in first_in_new)
+    return min(filter(any, shared), key=sum, default=(len(old), len(new)))
 
 
 def _edits_that_fit(old: Sequence[str], new: Sequence[str]) -> Iterator[Edit]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from unittest.mock import patch
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,6 +22,15 @@ def test_a_diff_is_in_the_unified_format():
         *("@@ -2,5 +2,5 @@", " b", " c", "-d", "+X", " e", " f"),
         *("@@ -9,2 +9,3 @@", " i", " j", "+k"),
     ]
+
+
+@pytest.mark.parametrize("sign", "+-")
+def test_a_long_block_of_lines_makes_no_others_look_changed(sign):
+    block, rest = [f"n{n}" for n in range(2100)], [f"line {n}" for n in range(10_000)]
+    texts = text_of(rest), text_of(block + rest)
+    found = diffs.difference(*(texts if sign == "+" else texts[::-1]))
+    changed = [line for line in found.diff.split("\n") if line[0] in "+-("]
+    assert changed == [sign + line for line in block]
 
 
 @given(LINES, LINES, st.integers(1, 40), st.integers(1, 8))

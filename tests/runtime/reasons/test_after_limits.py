@@ -36,13 +36,16 @@ def test_an_agents_follower_of_a_frequent_task_ends_after_a_days_runs(p):
     assert (task.times, "in flight" in said) == (288, False)
 
 
-def test_an_agents_follower_gets_nothing_once_its_reach_is_narrowed(p, agent, ticks):
+@pytest.mark.parametrize("edit", [{"prompt": "y"}, {"when": "manual"}])
+def test_an_agents_follower_gets_nothing_once_its_reach_is_narrowed(p, agent, ticks, edit):
     p.assistants.add("other", confirm=True)
     p.config.set("policy.reach", "all", confirm=True)
     first = p.tasks.schedule(when="manual", assistant="other", script="echo pay", confirm=True)
     task, _ = scheduled_by_an_agent(p, f"after {first.id}")
     p.config.set("policy.reach", "own", assistant="other", confirm=True)
     p.tasks.run(first)
+    with p.sessions.open("s", host="pi", cwd="/") as session:
+        assert not session.tools.call("pactive_edit", {"task": "b", **edit}).is_error
     ticks()
     assert ([run.reason for run in p.runs.list(task=task)], agent.received) == (
         ["out-of-reach"],
@@ -76,10 +79,13 @@ def test_a_new_when_drops_no_run_that_was_owed(p, agent, ticks, when):
     second = p.tasks.schedule("Second", "after a")
     for _ in range(3):
         p.tasks.run(first)
+    p.config.set("policy.hourlyLimit", 0, confirm=True)
+    ticks()
     due = p.tasks.edit(second, when=when)
+    p.config.unset("policy.hourlyLimit", confirm=True)
     ticks(4)
     statuses = [run.status for run in p.runs.list(task=second)]
-    assert (len(statuses), p.tasks.get(second).when) == (3, due.when)
+    assert (statuses, p.tasks.get(second).when) == (["ok"] * 3, due.when)
 
 
 def test_a_retry_of_a_cancelled_task_does_not_end_its_followers(p, ticks):
@@ -117,3 +123,15 @@ def test_a_task_that_is_brought_back_takes_its_old_runs_retry(p, agent, ticks):
     agent.reply = lambda handover: [Answer("done")]
     assert p.runs.get("a").id == old.id
     assert p.runs.retry("a").task_id == new.id
+
+
+def test_a_retry_reaches_the_followers_of_a_task_that_an_agent_made_again(p, agent, ticks):
+    agent.reply = lambda handover: [Ended("failed", "model-error")]
+    first = p.tasks.schedule("x", "now", name="b")
+    second = p.tasks.schedule("Second", "after b")
+    failed = p.tasks.run(first)
+    scheduled_by_an_agent(p, "2d")
+    agent.reply = lambda handover: [Answer("done")]
+    p.runs.retry(failed)
+    ticks(30)
+    assert runs_of(agent, second) == 1

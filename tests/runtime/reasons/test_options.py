@@ -1,6 +1,7 @@
 """`--notify`, `--must-answer` and `pause --until`."""
 
 import shutil
+from datetime import timedelta
 
 import pytest
 
@@ -83,6 +84,19 @@ def test_a_pause_that_a_wrong_clock_lifted_holds_again(p, clock, agent, pause):
     clock.advance("2d")
     p.tick()
     assert (len(agent.received), p.why("t").reason, p.why("t").retry_at) == (1, "paused", end)
+
+
+def test_a_corrected_clock_gives_no_end_to_the_pause_of_an_erasure(p, clock, agent):
+    p.tasks.pause(p.tasks.schedule("Use zebra crossing", "every 1d", until="9d"), until="3d")
+    now = clock()
+    clock.advance("365d")
+    p.tick()
+    p.ledger.erase(text="zebra crossing", confirm=True)
+    for at in (now, now + timedelta(days=5)):
+        clock.set(at)
+        p.tick()
+    assert [task.state for task in p.tasks.list()] == ["paused"]
+    assert not any("[erased]" in each.prompt for each in agent.received)
 
 
 def test_a_waiting_run_shows_the_end_of_its_pause(p, pause):

@@ -54,12 +54,17 @@ def _reads_either_way(
     clocks: Sequence[Clock], found: list[TimeOfDay], index: int, marks: tuple[str, ...]
 ) -> bool:
     """Say whether its neighbours put an hour in doubt, as in `8 and 10pm` or `6pm to 12`."""
-    if index and clocks[index - 1].hour <= 12:
+    is_bare_12 = clocks[index].hour == 12 and not clocks[index].has_minutes
+    if index and (clocks[index - 1].hour <= 12 or is_bare_12):
         this, last = found[index], found[index - 1]
         if (this.is_next_day, this.minutes) <= (last.is_next_day, last.minutes):
             return True
     later = next((each for each in clocks[index + 1 :] if each.marks), None)
-    if marks or later is None or later.leads or not clocks[index].hour < later.hour < 12:
+    if marks or later is None:
+        return False
+    if later.marks[0] in ("am", "dawn", "morning"):
+        return later.hour < clocks[index].hour  # As in `10 to 6am`.
+    if later.leads or not clocks[index].hour < later.hour < 12:
         return False
     return later.marks[0] in ("pm", "afternoon", "evening", "night")
 
