@@ -99,3 +99,9 @@ def task_named(
     if task := find_task(state, ref, own_assistant, reach):
         return task
     raise NotFound(f"there is no live task {ref!r}", "`pactive tasks` lists them.")
+
+
+def namesake(state: State, assistant_id: str, name: str | None) -> Task | None:
+    """Return the live task that has this name among one assistant's tasks."""
+    task_ids = state.assistants[assistant_id].task_ids
+    return state.tasks.get(task_ids.get(name_key(name), "")) if name else None

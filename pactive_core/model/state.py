@@ -13,7 +13,14 @@ from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, Move, SetBack
 from pactive_core.model.events.following import After, on_branch_of
 from pactive_core.model.events.logins import Fill, Hold
-from pactive_core.model.events.provenance import Heard, Room, Sender, SourcePolicy, outside
+from pactive_core.model.events.provenance import (
+    Followed,
+    Heard,
+    Room,
+    Sender,
+    SourcePolicy,
+    outside,
+)
 from pactive_core.model.events.results import FailedTask
 from pactive_core.model.events.runs import Claimed, Reserved, Run, Triggered
 from pactive_core.model.events.sessions import Session
@@ -73,7 +80,7 @@ class State(Struct, dict=True):
     pause_ends: dict[str, datetime] = {}
     """When the pauses with an end do: by a task's or an assistant's id, or "" for everything."""
     past_pause_ends: dict[str, datetime] = {}
-    """Likewise for those that the clock has lifted, kept in case it was ahead."""
+    """The ends of the pauses that have run out, by the same keys, in case the clock was ahead."""
     restored_at: datetime | None = None
     """When the root was found to be restored or copied, until that pause is lifted."""
     claims: list[datetime] = []
@@ -268,10 +275,13 @@ class State(Struct, dict=True):
         has_end = (task_id or assistant_id or "") in self.pause_ends
         return self.pausable(assistant_id, task_id).paused and not has_end
 
+    def next_to_follow(self, task: Task) -> Followed | None:
+        """Return the oldest run that the task has yet to follow, once its worktree is closed."""
+        return task.owed[0] if task.owed and task.owed[0].run_id not in self.worktrees else None
+
     def due_at(self, task: Task, now: datetime) -> datetime | None:
-        """Return when the task is next to get a run. One that it follows must first be closed."""
-        is_owed = task.owed and task.owed[0].run_id not in self.worktrees
-        return now if task.retry_of or is_owed else task.next_due_at
+        """Return when the task is next to get a run."""
+        return now if task.retry_of or self.next_to_follow(task) else task.next_due_at
 
     def can_fire(self, task: Task) -> bool:
         """Return whether the task gets a run as soon as it is due."""

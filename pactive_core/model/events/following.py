@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pactive_core.model.events.runs import Run
     from pactive_core.model.events.tasks import Task
     from pactive_core.model.state import State
+    from pactive_core.model.worktrees.events import LiveWorktree
 
 MOST_OWED = 100
 """Past this many runs that a task is owed, the newest stands for all later ones."""
@@ -67,6 +68,8 @@ def pass_on(state: "State", run: "Run", outcome: "Outcome", *, was_last: bool) -
     for follower in state.followers_of(run.task_id):
         if outcome.status == "ok":
             _owe(state, follower, _followed(state, run))
+            if live := state.worktrees.get(run.id):
+                live.follower_ids += (follower.id,)
         follower.awaits_retry |= was_last
         if follower.awaits_retry and outcome.is_success:
             _follow_no_more(state, follower, outcome.at)
@@ -77,9 +80,10 @@ def ends_by_the_clock(state: "State", task: "Task") -> bool:
     return isinstance(rule := task.spec.rule, After) and rule.task_id in state.ended
 
 
-def note_branch(state: "State", run_id: str, branch: str) -> None:
+def note_branch(state: "State", run_id: str, live: "LiveWorktree") -> None:
     """Let the runs that follow a run start from the branch that it has left."""
-    for follower in (task for task in state.tasks.values() if task.owed):
+    branch = live.worktree.branch
+    for follower in filter(None, map(state.tasks.get, live.follower_ids)):
         owed = follower.owed
         follower.owed = tuple(replace(f, base=branch) if f.run_id == run_id else f for f in owed)
 

@@ -173,7 +173,7 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     seen: Seen | None = None
     """What its last successful run saw."""
     awaits_retry: bool = False
-    """Whether the task that it follows has ended by itself, so that only a retry can come of it."""
+    """Whether the task that it follows has run out, so that its next success is its last."""
 
     @property
     def spent(self) -> bool:

@@ -9,6 +9,7 @@ from pactive_core.model.events.following import After
 from pactive_core.model.events.runs import Run, RunEvent, Triggered
 from pactive_core.model.events.tasks import Scheduled, Task
 from pactive_core.model.events.waiting import Appended, Requested
+from pactive_core.model.lookup import namesake
 from pactive_core.model.runs.destination import WaitReason, destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
 from pactive_core.model.runs.occurrences import Due
@@ -43,14 +44,14 @@ def _run_for_now(change: Change, task: Task) -> Run:
 
 
 def _with_next_answer(change: Change, task: Task, rule: After) -> Run:
-    """Trigger a run that a follower is owed. With no answer and no branch, it would work blind."""
+    """Trigger a follower's run for the oldest answer that waits, or refuse if none does."""
     if run := fire(change, task, change.now, by_hand=True):
         return run
-    again = f", or have its last answer again: pactive retry {task.id}" if task.last_run_id else ""
+    first = rule.name or rule.task_id
+    again = f"\nOr repeat the last run: pactive retry {task.id}" if task.last_run_id else ""
     raise WrongState(
-        f"{task.spec.name or task.id} runs after {rule.name or rule.task_id}, of which no new"
-        " answer is waiting",
-        f"Run that first: pactive run {rule.task_id}{again}",
+        f"{task.spec.name or task.id} needs a new answer from {first}, and there is none",
+        f"Run {first} first: pactive run {rule.task_id}{again}",
     )
 
 
@@ -98,11 +99,13 @@ def retry(
 
 
 def _made_again(state: State, ended: Scheduled | None) -> Task | None:
-    """Return the live task that has an ended one's name and work, and any followers that it had."""
+    """Return the live task that replaces an ended one, by having the same name and work.
+
+    There is none while tasks still follow the ended one, since they would miss its answer.
+    """
     if not ended or ended.assistant_id not in state.assistants or ended.task_id in state.followers:
         return None
-    task_ids = state.assistants[ended.assistant_id].task_ids
-    task = state.tasks.get(task_ids.get(ended.task.name or "", ""))
+    task = namesake(state, ended.assistant_id, ended.task.name)
     work = attrgetter("prompt", "script", "tests", "room")
     return task if task and work(task.spec) == work(ended.task) and not task.spec.proposed else None
 

@@ -118,7 +118,7 @@ def record_results(change: Change, reserved: Reserved, checks: Checks, results: 
 
 
 def _kept_of(test: str, result: Finished, difference: str) -> dict[str, str]:
-    """Return what the run needs of a result. What is watched is kept whole, to compare with."""
+    """Return what the run needs of a result. The next run compares with the watched output."""
     if test == "on-change":
         return {"output": result.stdout, "difference": difference}
     if test == "check":

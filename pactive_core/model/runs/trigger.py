@@ -32,8 +32,8 @@ def fire(
         again = Due(1, by, task.next_due_at)
         fields = {"retry_of": task.retry_of, "follows": task.retry_follows}
         return open_run(change, task, by, again, attempt=task.attempt + 1, **fields)
-    if task.owed and task.owed[0].run_id not in change.state.worktrees:
-        follows, at = task.owed[0], min(by, change.now)
+    if follows := change.state.next_to_follow(task):
+        at = min(by, change.now)
         owed = Due(1 + follows.missed, at, task.next_due_at)
         return open_run(change, task, at, owed, follows=follows, by_hand=by_hand)
     first, due = task.next_due_at, due_by(task, by)

@@ -12,12 +12,12 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.base import PERSON
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
+from pactive_core.model.lookup import namesake
 from pactive_core.model.runs.settings import inheriting, require_may_edit
-from pactive_core.model.state import State
 from pactive_core.model.tasks import agent_limits, timing
 from pactive_core.model.tasks.following import require_no_circle, update_followers
 from pactive_core.model.tasks.options import DEFAULTS, OPTIONS, SETTINGS, Options, with_options
-from pactive_core.model.text.limits import checked_text, name_key
+from pactive_core.model.text.limits import checked_text
 from pactive_core.model.time.recurrence import Once
 from pactive_core.model.time.when import (
     When,
@@ -84,12 +84,6 @@ def schedule(
     if restarts:
         spec = timing.with_when(change, assistant.id, spec, when, zone)
     return _save(change, assistant, old, spec, replace(options, values=values), chain)
-
-
-def namesake(state: State, assistant_id: str, name: str | None) -> Task | None:
-    """Return the live task that scheduling this name would redefine."""
-    task_ids = state.assistants[assistant_id].task_ids
-    return state.tasks.get(task_ids.get(name_key(name), "")) if name else None
 
 
 def edit(

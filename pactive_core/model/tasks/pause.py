@@ -10,6 +10,7 @@ from pactive_core.model.config import CALENDAR, TIMEZONE
 from pactive_core.model.events.root import Paused, Resumed
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.records import ERASED
+from pactive_core.model.state import State
 
 if TYPE_CHECKING:
     from pactive_core.model.time.when import When
@@ -57,11 +58,9 @@ def end_pauses(change: Change) -> None:
     state = change.state
     for key, end in [*state.pause_ends.items()]:
         if end <= change.now and key in state.pause_ends:
-            task = state.tasks.get(key)
-            assistant_id, task_id = (task.assistant_id, key) if task else (key or None, None)
-            skipping = _skipping(
-                [task] if task else state.tasks_of(assistant_id), end, _JUST_BEFORE
-            )
+            assistant_id, task_id = _paused_under(state, key)
+            tasks = [state.tasks[task_id]] if task_id else state.tasks_of(assistant_id)
+            skipping = _skipping(tasks, end, _JUST_BEFORE)
             change.record(
                 Resumed,
                 assistant_id=assistant_id,
@@ -75,11 +74,16 @@ def restore_pauses(change: Change) -> None:
     """Put back the pauses that were lifted only because the clock was ahead."""
     state = change.state
     for key, end in [*state.past_pause_ends.items()]:
-        task = state.tasks.get(key)
-        assistant_id, task_id = (task.assistant_id, key) if task else (key or None, None)
+        assistant_id, task_id = _paused_under(state, key)
         is_live = assistant_id is None or assistant_id in state.assistants
         if change.now < end and is_live and not state.pausable(assistant_id, task_id).paused:
             change.record(Paused, assistant_id=assistant_id, task_id=task_id, ends_at=end)
+
+
+def _paused_under(state: State, key: str) -> tuple[str | None, str | None]:
+    """Return the ids of the assistant and the task that a key of `pause_ends` stands for."""
+    task = state.tasks.get(key)
+    return (task.assistant_id, key) if task else (key or None, None)
 
 
 def resume(change: Change, assistant_id: str | None = None, task_id: str | None = None) -> None:

@@ -50,6 +50,8 @@ class LiveWorktree(Struct):
     notify: Notify = "always"
     task_name: str | None = None
     """For its notice, by which time the task may have ended."""
+    follower_ids: tuple[str, ...] = ()
+    """The tasks that are owed a run after this one, which will start from its branch."""
 
     @property
     def worktree(self) -> Worktree:
@@ -90,7 +92,7 @@ class WorktreeClosed(RunEvent, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         live = state.worktrees.pop(self.run_id)
         if self.has_branch:
-            note_branch(state, self.run_id, live.worktree.branch)
+            note_branch(state, self.run_id, live)
 
 
 def worktree_in(steps: Sequence[RunEvent]) -> Worktree | None:

@@ -10,24 +10,23 @@ from msgspec.structs import replace
 from pactive_core.errors import InvalidValue
 from pactive_core.model.access import permissions
 from pactive_core.model.access.reach import EVERYTHING
-from pactive_core.model.events.settings import NO_SETTINGS
 from pactive_core.model.explain.views import RunView, TaskView, task_view
-from pactive_core.model.lookup import readable_filter, task_named
+from pactive_core.model.lookup import namesake, readable_filter, task_named
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
     TaskRef,
     id_of,
 )
 from pactive_core.runtime.api.task_options import TaskOptions, as_stored
+from pactive_core.runtime.api.task_warnings import view_with_warnings, with_base_checked
 from pactive_core.runtime.context import Api
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable
     from datetime import datetime
 
     from pactive_core.model.change import Change
     from pactive_core.model.events.runs import Run
-    from pactive_core.model.events.tasks import Task
     from pactive_core.model.runs.destination import WaitReason
     from pactive_core.model.state import State
     from pactive_core.model.time.when import When
@@ -63,18 +62,18 @@ class Tasks(Api):
 
         def decide(change: Change) -> TaskView:
             ref = self._context.assignee(change, id_of(assistant))
-            old = define.namesake(change.state, ref, options.get("name"))
+            old = namesake(change.state, ref, options.get("name"))
             before = old.spec if old else None
             rule, chain = self._with_followed_id(change, when), self._context.chain_of(change)
             task = define.schedule(change, ref, prompt, rule, given, chain)
-            view = self._view_with_warnings(change, task, warnings, options)
+            view = view_with_warnings(self._context, change, task, warnings, options)
             if before is None:
                 return view
             from pactive_core.model.tasks.options import replaced_parts
 
             return replace(view, replaced=replaced_parts(before, task.spec))
 
-        return self._with_base_checked(self._context.change(decide))
+        return with_base_checked(self._context, self._context.change(decide))
 
     def edit(
         self,
@@ -94,9 +93,9 @@ class Tasks(Api):
             chain = self._context.chain_of(change)
             rule = None if when is None else self._with_followed_id(change, when)
             edited = define.edit(change, self._ref(change, task), prompt, rule, given, chain)
-            return self._view_with_warnings(change, edited, warnings, options)
+            return view_with_warnings(self._context, change, edited, warnings, options)
 
-        return self._with_base_checked(self._context.change(decide))
+        return with_base_checked(self._context, self._context.change(decide))
 
     def list(self, assistant: AssistantRef | None = None) -> builtins.list[TaskView]:
         """Return the live tasks, in the order in which they were made."""
@@ -153,7 +152,9 @@ class Tasks(Api):
         from pactive_core.model.tasks import define
 
         def decide(change: Change) -> TaskView:
-            return self._view_with_warnings(change, define.approve(change, self._ref(change, task)))
+            return view_with_warnings(
+                self._context, change, define.approve(change, self._ref(change, task))
+            )
 
         return self._context.confirmed(decide, confirm, "approve a task")
 
@@ -175,7 +176,7 @@ class Tasks(Api):
         def decide(change: Change) -> TaskView:
             found = permissions.task_to_change(change, self._ref(change, task))
             pause.resume(change, found.assistant_id, found.id)
-            return self._view_with_warnings(change, found)
+            return view_with_warnings(self._context, change, found)
 
         return self._context.change(decide)
 
@@ -206,29 +207,3 @@ class Tasks(Api):
         from pactive_core.runtime.api.wait_reasons import wait_reasons
 
         return wait_reasons(self._store, state, now)
-
-    def _view_with_warnings(
-        self, change: Change, task: Task, more: Sequence[str] = (), given: TaskOptions | None = None
-    ) -> TaskView:
-        from pactive_core.model.explain.warnings import about_task
-        from pactive_core.model.tasks.wording import understood
-
-        if task.spec.settings != NO_SETTINGS:
-            from pactive_core.runtime.adapters.settings import check_task
-
-            more = *more, *check_task(self._context, change.state, task, given or {})
-        warnings = about_task(change.state, task, change.now, self._store.stamps())
-        view = task_view(change.state, task, change.now, (*warnings, *more))
-        return replace(view, understood=understood(change.state, task))
-
-    def _with_base_checked(self, task: TaskView) -> TaskView:
-        """Add a warning if the task's `--base` is not in its repository."""
-        if not task.base or self._context.actor.kind != "person":
-            return task
-        from pactive_core.runtime.worktrees.planning import base_warnings
-
-        with self._store.read() as (state, _):
-            owner = state.assistants.get(task.assistant_id)
-            command = owner.target.command if owner and owner.target else None
-        more = base_warnings(command, task.workdir or command.cwd, task.base) if command else ()
-        return replace(task, warnings=(*task.warnings, *more))
