@@ -17,7 +17,8 @@ from pactive_core.model.schema import Schema, layout
 LONG_BYTES = 8 * 1024 * 1024
 """Replaying or rewriting this much of the log takes long enough for a person to notice."""
 
-_LEAST_BYTES_BETWEEN_SNAPSHOTS = 64 * 1024
+_LEAST_BYTES_BETWEEN_SNAPSHOTS = 256 * 1024
+"""Folding this much takes less time than saving one snapshot."""
 
 
 class Projection:

@@ -1,7 +1,7 @@
 """The one shape of change: lock, catch up, read the clock, decide, append, sync, release."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -54,12 +54,15 @@ class Store(Reader):
             return self._change(decide, then)
 
     def _change(self, decide: Callable[[Change], T], then: Callable[[], None] | None) -> T:
-        with self._locked() as (projection, appended):
+        def write(projection: Projection, appended: list[Event]) -> tuple[T, int, int]:
             start = projection.end
             result = self._decide_and_append(decide, projection, appended)
             end = projection.end
             if then:
                 then()
+            return result, start, end
+
+        result, start, end = self._under_lock(write)
         self._keep_index_near(start, end)
         return result
 
@@ -83,9 +86,8 @@ class Store(Reader):
             raise
         return result
 
-    @contextmanager
-    def _locked(self) -> Iterator[tuple[Projection, list[Event]]]:
-        """Take the lock and catch up. Yield the projection, and a list for the appended events.
+    def _under_lock(self, work: Callable[[Projection, list[Event]], T]) -> T:
+        """Lock, catch up, and call `work` with the projection and a list for appended events.
 
         The listener gets those once the lock is free, even if a later step has failed.
         """
@@ -96,8 +98,7 @@ class Store(Reader):
                     pass  # Another thread's long read must not keep the lock from other processes.
                 with self.lock(), self._caught_up(only_if_quick=True) as projection:
                     if projection.is_current and self._make_writable(projection, appended):
-                        yield projection, appended
-                        return
+                        return work(projection, appended)
                 with self._caught_up():
                     pass  # A long replay is done without the lock.
         finally:
@@ -120,16 +121,14 @@ class Store(Reader):
         """Make only the change with which a restored root begins, and return its events."""
         if not self.is_restored():
             return []
-        with self._locked() as (_, appended):
-            return appended
+        return self._under_lock(lambda _, appended: appended)
 
     def prepare(self) -> None:
         """Do all the long work that a later call may need: replay, upgrade and index."""
         with self._caught_up() as projection:
             is_format_1 = projection.is_format_1
         if is_format_1:
-            with self._locked():
-                pass
+            self._under_lock(lambda *_: None)
         self._current_history().prepare()
 
     def _make_writable(self, projection: Projection, appended: list[Event]) -> bool:

@@ -157,6 +157,7 @@ def test_the_release_of_format_1_refuses_the_result_by_name(old, root, tmp_path)
     assert files_in(root) == before
 
 
+@pytest.mark.usefixtures("eager_snapshots")
 def test_damage_that_verify_found_is_named_by_its_subject_and_stops_later_commands(root, clock):
     with Pactive(root, clock=clock) as p:
         p.config.set("policy.dailyCostLimit", 2.5, confirm=True)

@@ -53,6 +53,7 @@ def test_an_answer_that_quotes_the_ledger_is_only_text(p, root, clock):
     assert len(p.runs.list()) == 3
 
 
+@pytest.mark.usefixtures("eager_snapshots")
 def test_old_damage_stops_just_the_commands_that_read_its_line(p, root, clock):
     answer_some(p, clock, ["x" * 30_000] * 5)
     lines, seq = lines_of(root), events(root, "answered")[0]["seq"]

@@ -1,10 +1,9 @@
-"""The options of `tasks.schedule` and `tasks.edit`, and how they are made fit to store."""
+"""The options of `tasks.schedule` and `tasks.edit`."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pactive_core.errors import InvalidValue
 from pactive_core.runtime.api.arguments import (
     Command,
     Path,
@@ -12,10 +11,6 @@ from pactive_core.runtime.api.arguments import (
 )
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pactive_core.ledger.store import Store
-    from pactive_core.model.tasks.options import Options
     from pactive_core.model.time.durations import Duration
     from pactive_core.model.time.when import When
 
@@ -44,38 +39,3 @@ class TaskOptions(SettingOptions, total=False):
     must_answer: bool
     outbound: bool
     workdir: Path | None
-
-
-def as_stored(store: Store, options: TaskOptions, confirm: bool) -> tuple[Options, Sequence[str]]:
-    """Return the options with their commands as they will be stored, and warnings of those."""
-    from pactive_core.model.tasks.options import COMMANDS, DEFAULTS, Options
-
-    if not options:
-        return Options({}, confirm), ()
-    values: dict[str, Any] = dict(options)
-    if unknown := values.keys() - DEFAULTS:
-        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
-    cwd, env_file = options.get("cwd"), options.get("env_file")
-    commands = [name for name in COMMANDS if values.get(name) is not None]
-    if (cwd or env_file) and not commands:
-        raise InvalidValue(
-            "--cwd and --env-file go with --check or --done, or another of its commands",
-            "To choose where the turn itself runs, use --workdir." if cwd else None,
-        )
-    if (workdir := options.get("workdir")) is not None:
-        from pactive_core.runtime.process import stored_command
-
-        values["workdir"] = stored_command.folder(workdir, "--workdir")
-        cwd = cwd or workdir
-    if (file := options.get("prompt_file")) is not None:
-        from pactive_core.runtime.dispatch.inputs import prompt_path
-
-        values["prompt_file"] = prompt_path(file, store.secrets.mask())
-    warnings: list[str] = []
-    for name in commands:
-        from pactive_core.runtime.process import stored_command
-
-        stored = stored_command.store(values[name], cwd, env_file, secrets=store.secrets)
-        values[name] = stored
-        warnings += stored_command.warnings(stored)
-    return Options(values, confirm), [*dict.fromkeys(warnings)]

@@ -11,14 +11,13 @@ from pactive_core.errors import InvalidValue
 from pactive_core.model.access import permissions
 from pactive_core.model.access.reach import EVERYTHING
 from pactive_core.model.explain.views import RunView, TaskView, task_view
-from pactive_core.model.lookup import namesake, readable_filter, task_named
+from pactive_core.model.lookup import readable_filter, task_named
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
     TaskRef,
     id_of,
 )
-from pactive_core.runtime.api.task_options import TaskOptions, as_stored
-from pactive_core.runtime.api.task_warnings import view_with_warnings, with_base_checked
+from pactive_core.runtime.api.task_options import TaskOptions
 from pactive_core.runtime.context import Api
 
 if TYPE_CHECKING:
@@ -54,26 +53,11 @@ class Tasks(Api):
         A `script` or a `prompt_file` takes the place of the prompt. Those, the task's other
         commands, `retries` and `access` need `confirm`. `cwd` and `env_file` are for its commands.
         """
-        from pactive_core.model.tasks import define
+        from pactive_core.runtime.api.task_changes import schedule
 
         if when is None:
             raise InvalidValue("a task needs a `when`, such as 10m, every day at 9:00 or manual")
-        given, warnings = as_stored(self._store, options, confirm)
-
-        def decide(change: Change) -> TaskView:
-            ref = self._context.assignee(change, id_of(assistant))
-            old = namesake(change.state, ref, options.get("name"))
-            before = old.spec if old else None
-            rule, chain = self._with_followed_id(change, when), self._context.chain_of(change)
-            task = define.schedule(change, ref, prompt, rule, given, chain)
-            view = view_with_warnings(self._context, change, task, warnings, options)
-            if before is None:
-                return view
-            from pactive_core.model.tasks.options import replaced_parts
-
-            return replace(view, replaced=replaced_parts(before, task.spec))
-
-        return with_base_checked(self._context, self._context.change(decide))
+        return schedule(self._context, prompt, when, id_of(assistant), options, confirm)
 
     def edit(
         self,
@@ -85,17 +69,9 @@ class Tasks(Api):
         **options: Unpack[TaskOptions],
     ) -> TaskView:
         """Change a task. What is not given stays as it is, and None clears an option."""
-        from pactive_core.model.tasks import define
+        from pactive_core.runtime.api.task_changes import edit
 
-        given, warnings = as_stored(self._store, options, confirm)
-
-        def decide(change: Change) -> TaskView:
-            chain = self._context.chain_of(change)
-            rule = None if when is None else self._with_followed_id(change, when)
-            edited = define.edit(change, self._ref(change, task), prompt, rule, given, chain)
-            return view_with_warnings(self._context, change, edited, warnings, options)
-
-        return with_base_checked(self._context, self._context.change(decide))
+        return edit(self._context, task, prompt, when, options, confirm)
 
     def list(self, assistant: AssistantRef | None = None) -> builtins.list[TaskView]:
         """Return the live tasks, in the order in which they were made."""
@@ -150,6 +126,7 @@ class Tasks(Api):
     def approve(self, task: TaskRef, *, confirm: bool = False) -> TaskView:
         """Approve a recurring task that an agent proposed."""
         from pactive_core.model.tasks import define
+        from pactive_core.runtime.api.task_changes import view_with_warnings
 
         def decide(change: Change) -> TaskView:
             return view_with_warnings(
@@ -172,6 +149,7 @@ class Tasks(Api):
     def resume(self, task: TaskRef) -> TaskView:
         """Resume a task from its next occurrence, and reset any back-off."""
         from pactive_core.model.tasks import pause
+        from pactive_core.runtime.api.task_changes import view_with_warnings
 
         def decide(change: Change) -> TaskView:
             found = permissions.task_to_change(change, self._ref(change, task))
@@ -194,12 +172,6 @@ class Tasks(Api):
 
     def _ref(self, change: Change, task: TaskRef) -> str:
         return self._context.task_ref(change.state, task)
-
-    def _with_followed_id(self, change: Change, when: When) -> When:
-        """Put the task's id into `after last` and `after t-6d2`, whose meaning would not last."""
-        word, _, ref = when.strip().partition(" ") if isinstance(when, str) else ("", "", "")
-        is_short = word.lower() == "after" and "/" not in ref
-        return f"after {self._ref(change, ref)}" if is_short else when
 
     def _wait_reasons(self, state: State, now: datetime) -> Callable[[Run], WaitReason] | None:
         if not state.runs:

@@ -1,0 +1,133 @@
+"""`Pactive.tasks.schedule` and `edit`: from their arguments to the view with its warnings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from pactive_core.errors import InvalidValue
+from pactive_core.ledger.store import Store
+from pactive_core.model.change import Change
+from pactive_core.model.events.settings import NO_SETTINGS
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.explain.views import TaskView, task_view
+from pactive_core.model.explain.warnings import about_task
+from pactive_core.model.lookup import namesake
+from pactive_core.model.tasks import define
+from pactive_core.model.tasks.options import COMMANDS, DEFAULTS, Options, replaced_parts
+from pactive_core.model.tasks.wording import understood
+from pactive_core.model.time.when import When
+from pactive_core.runtime.api.arguments import TaskRef
+from pactive_core.runtime.api.task_options import TaskOptions
+from pactive_core.runtime.context import Context
+
+
+def schedule(
+    context: Context,
+    prompt: str | None,
+    when: When,
+    assistant: str | None,
+    options: TaskOptions,
+    confirm: bool,
+) -> TaskView:
+    given, warnings = _as_stored(context.store, options, confirm)
+
+    def decide(change: Change) -> TaskView:
+        ref = context.assignee(change, assistant)
+        old = namesake(change.state, ref, options.get("name"))
+        before = old.spec if old else None
+        rule, chain = _with_followed_id(context, change, when), context.chain_of(change)
+        task = define.schedule(change, ref, prompt, rule, given, chain)
+        view = view_with_warnings(context, change, task, warnings, options)
+        return replace(view, replaced=replaced_parts(before, task.spec)) if before else view
+
+    return _with_base_checked(context, context.change(decide))
+
+
+def edit(
+    context: Context,
+    task: TaskRef,
+    prompt: str | None,
+    when: When | None,
+    options: TaskOptions,
+    confirm: bool,
+) -> TaskView:
+    given, warnings = _as_stored(context.store, options, confirm)
+
+    def decide(change: Change) -> TaskView:
+        chain, ref = context.chain_of(change), context.task_ref(change.state, task)
+        rule = None if when is None else _with_followed_id(context, change, when)
+        edited = define.edit(change, ref, prompt, rule, given, chain)
+        return view_with_warnings(context, change, edited, warnings, options)
+
+    return _with_base_checked(context, context.change(decide))
+
+
+def view_with_warnings(
+    context: Context,
+    change: Change,
+    task: Task,
+    more: Sequence[str] = (),
+    given: TaskOptions | None = None,
+) -> TaskView:
+    """Return a task's view, with its schedule in words and what may keep it from running."""
+    if task.spec.settings != NO_SETTINGS:
+        from pactive_core.runtime.adapters.settings import check_task
+
+        more = *more, *check_task(context, change.state, task, given or {})
+    warnings = about_task(change.state, task, change.now, context.store.stamps())
+    view = task_view(change.state, task, change.now, (*warnings, *more))
+    return replace(view, understood=understood(change.state, task))
+
+
+def _with_followed_id(context: Context, change: Change, when: When) -> When:
+    """Put the task's id into `after last` and `after t-6d2`, whose meaning would not last."""
+    word, _, ref = when.strip().partition(" ") if isinstance(when, str) else ("", "", "")
+    is_short = word.lower() == "after" and "/" not in ref
+    return f"after {context.task_ref(change.state, ref)}" if is_short else when
+
+
+def _with_base_checked(context: Context, task: TaskView) -> TaskView:
+    """Add a warning if the task's `--base` is not in its repository."""
+    if not task.base or context.actor.kind != "person":
+        return task
+    from pactive_core.runtime.worktrees.planning import base_warnings
+
+    with context.store.read() as (state, _):
+        owner = state.assistants.get(task.assistant_id)
+        command = owner.target.command if owner and owner.target else None
+    more = base_warnings(command, task.workdir or command.cwd, task.base) if command else ()
+    return replace(task, warnings=(*task.warnings, *more))
+
+
+def _as_stored(store: Store, options: TaskOptions, confirm: bool) -> tuple[Options, Sequence[str]]:
+    """Return the options with their commands as they will be stored, and warnings of those."""
+    if not options:
+        return Options({}, confirm), ()
+    values: dict[str, Any] = dict(options)
+    if unknown := values.keys() - DEFAULTS:
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+    cwd, env_file = options.get("cwd"), options.get("env_file")
+    commands = [name for name in COMMANDS if values.get(name) is not None]
+    if (cwd or env_file) and not commands:
+        raise InvalidValue(
+            "--cwd and --env-file go with --check or --done, or another of its commands",
+            "To choose where the turn itself runs, use --workdir." if cwd else None,
+        )
+    if (workdir := options.get("workdir")) is not None:
+        from pactive_core.runtime.process import stored_command
+
+        values["workdir"] = stored_command.folder(workdir, "--workdir")
+        cwd = cwd or workdir
+    if (file := options.get("prompt_file")) is not None:
+        from pactive_core.runtime.dispatch.inputs import prompt_path
+
+        values["prompt_file"] = prompt_path(file, store.secrets.mask())
+    warnings: list[str] = []
+    for name in commands:
+        from pactive_core.runtime.process import stored_command
+
+        stored = stored_command.store(values[name], cwd, env_file, secrets=store.secrets)
+        values[name] = stored
+        warnings += stored_command.warnings(stored)
+    return Options(values, confirm), [*dict.fromkeys(warnings)]
