@@ -10,7 +10,7 @@ from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import Run, Triggered
-from pactive_core.model.events.sessions import Prompted, Session, SessionOpened, Settled
+from pactive_core.model.events.sessions import Compacted, Prompted, Session, SessionOpened, Settled
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.runs.destination import WaitReason
 from pactive_core.model.state import State
@@ -38,6 +38,7 @@ def open_session(
     assistant: str | None,
     reports_usage: bool = True,
     pane: str | None = None,
+    repository: str | None = None,
 ) -> Session:
     """Record a new session, for `assistant` or else the one that the folder belongs to."""
     change.mask.refuse_secret(f"{session_id} {host}", "session's id or host")
@@ -52,6 +53,7 @@ def open_session(
         holder=holder,
         reports_usage=reports_usage,
         pane=pane,
+        repository=repository,
     )
     return change.state.sessions[session_id]
 
@@ -63,6 +65,10 @@ def prompted(change: Change, session: Session) -> None:
 
 def settled(change: Change, session: Session) -> None:
     change.record(Settled, session_id=session.id, assistant_id=session.assistant_id)
+
+
+def compacted(change: Change, session: Session) -> None:
+    change.record(Compacted, session_id=session.id, assistant_id=session.assistant_id)
 
 
 class Presence(Struct, frozen=True):

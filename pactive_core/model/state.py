@@ -53,6 +53,8 @@ class Reactions(Struct, frozen=True):
     """An outside event is becoming a note, part of a run, or the new run whose id is given."""
     room_run_closed: Sequence[Callable[["State", Room, str], None]] = ()
     """The run with this id, which belonged to a room, got its outcome."""
+    prompt_arrived: Sequence[Callable[["State", Session, Run], None]] = ()
+    """A run's prompt is in a session's conversation."""
     task_dropped: Sequence[Callable[["State", Task], None]] = ()
     """A task is no longer live. If it is in `State.ended`, it may yet be revived."""
     task_revived: Sequence[Callable[["State", Task], None]] = ()

@@ -6,7 +6,6 @@ import msgspec
 
 from pactive_core.ledger.liveness import LivenessLock, foreign_holder
 from pactive_core.ledger.store import Store
-from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.events.sessions import Session as SessionState
@@ -81,10 +80,9 @@ class HookSession(Session):
 
     def _open(self, change: Change) -> SessionState:
         """Open this session, and close the last one: a host's process has one at a time."""
-        holder, where = self.holder, (self.id, self._host, self._folder)
-        earlier = [each for each in change.state.sessions.values() if each.holder == holder]
+        earlier = [each for each in change.state.sessions.values() if each.holder == self.holder]
         change.close_sessions(earlier, "closed")
-        return sessions.open_session(change, *where, holder, self._assistant, False, self._pane)
+        return self._record_opening(change, self.holder, reports_usage=False)
 
 
 class SessionMonitor:

@@ -38,6 +38,7 @@ from pactive_core.model.runs.receipts import (
 from pactive_core.model.sessions import Presence
 from pactive_core.runtime.api.arguments import RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context, usual_assistant
+from pactive_core.runtime.repository import repository_of
 
 if TYPE_CHECKING:
     from pactive_core.model.round import Delivery
@@ -126,6 +127,11 @@ class Session:
             if self._run and (self._run.turn.sent or self._run.turn.arrived):
                 self._end_run(self._run.turn.ending(stop, detail))
             self._change(sessions.settled)
+
+    def compacted(self) -> None:
+        """Report that the conversation was summarized, so that memory is sent to it again."""
+        with self._mutex:
+            self._change(sessions.compacted)
 
     def show(self, *, busy: bool = False, input_pending: bool = False) -> None:
         """Report what only the host sees: other work (`busy`), or a draft or a dialog."""
@@ -365,15 +371,18 @@ class Session:
 
     def _open(self, change: Change) -> SessionState:
         name = random_text(10)
-        session = sessions.open_session(
-            change, self.id, self._host, self._folder, name, self._assistant, pane=self._pane
-        )
+        session = self._record_opening(change, name, reports_usage=True)
         _release(self._holder)
         with self._store.writing():
             self._holder = self._store.liveness.hold(("session", name))
         self._holder_name = name
         self._note_presence()
         return session
+
+    def _record_opening(self, change: Change, holder: str, *, reports_usage: bool) -> SessionState:
+        where = self.id, self._host, self._folder
+        more = reports_usage, self._pane, repository_of(self._folder)
+        return sessions.open_session(change, *where, holder, self._assistant, *more)
 
     def _note_presence(self) -> None:
         if self._holder:

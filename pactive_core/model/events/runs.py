@@ -34,7 +34,7 @@ from pactive_core.model.worktrees.worktree import Worktree
 if TYPE_CHECKING:
     from pactive_core.model.state import State
 
-Source = Literal["task", "idle", "message", "inbox"]
+Source = Literal["task", "idle", "message", "inbox", "answer"]
 Custody = Literal["process", "poll", "deadline"]
 DestinationKind = Literal["target", "session", "outbox", "script"]
 Refusal = Literal["unreachable", "busy", "input-pending"]
@@ -231,6 +231,10 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     preempts: bool = False
     by_hand: bool = False
     """Whether a person waits for it in `pactive run`."""
+    requested: bool = False
+    """Of a run that brings the answer to a message: whether a person's turn sent that message."""
+    note_id: str | None = None
+    """The note that has that answer."""
 
     @property
     def answer_of(self) -> str | None:
@@ -401,6 +405,8 @@ class Delivered(RunEvent, frozen=True, kw_only=True):
         # A person's prompt may have come between the claim and the arrival.
         if claim.session_id and (session := state.sessions.get(claim.session_id)):
             session.run_id = run.id
+            for react in state.reactions.prompt_arrived:
+                react(state, session, run)
 
 
 class Answered(RunEvent, frozen=True, kw_only=True):

@@ -19,6 +19,16 @@ class Origin(Record, frozen=True):
     folder: str
     host: str
     pane: str | None = None
+    repository: str | None = None
+    """The top folder of the git repository that has `folder`."""
+
+    @property
+    def project(self) -> str:
+        return self.repository or self.folder
+
+    def shares_project(self, session: "Session") -> bool:
+        """Whether the session is in the same folder, or anywhere in the same repository."""
+        return session.folder == self.folder or session.project == self.project
 
 
 class Session(Struct, array_like=True, gc=False):
@@ -40,10 +50,19 @@ class Session(Struct, array_like=True, gc=False):
     run_id: str | None = None
     """The last run that was sent to it in this epoch."""
     login_id: str | None = None
+    repository: str | None = None
+    context_since: int = 0
+    """The `seq` from which its model still has the conversation word for word."""
+    recalled: dict[str, int] = {}
+    """By thread: the `seq` up to which that part of the conversation has the assistant's memory."""
 
     @property
     def origin(self) -> Origin:
-        return Origin(self.id, self.folder, self.host, self.pane)
+        return Origin(self.id, self.folder, self.host, self.pane, self.repository)
+
+    @property
+    def project(self) -> str:
+        return self.repository or self.folder
 
 
 class SessionEvent(Event, frozen=True, kw_only=True):
@@ -59,6 +78,7 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
     holder: str
     reports_usage: bool = True
     pane: str | None = None
+    repository: str | None = None
 
     def apply(self, state: "State") -> None:
         claims = (run.claim for run in state.runs.values() if run.claim)
@@ -73,6 +93,8 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
             self.reports_usage,
             self.pane,
             run_id=next((c.run_id for c in claims if c.session_id == self.session_id), None),
+            repository=self.repository,
+            context_since=self.seq,
         )
 
 
@@ -94,6 +116,14 @@ class Settled(SessionEvent, frozen=True, kw_only=True):
         session.active_at, session.in_turn = self.at, False
 
 
+class Compacted(SessionEvent, frozen=True, kw_only=True):
+    """The host replaced the conversation so far by a summary."""
+
+    def apply(self, state: "State") -> None:
+        session = state.sessions[self.session_id]
+        session.context_since, session.recalled = self.seq, {}
+
+
 class SessionClosed(SessionEvent, frozen=True, kw_only=True):
     reason: str
 
@@ -101,4 +131,4 @@ class SessionClosed(SessionEvent, frozen=True, kw_only=True):
         del state.sessions[self.session_id]
 
 
-EVENTS = SessionOpened | Prompted | Settled | SessionClosed
+EVENTS = SessionOpened | Prompted | Settled | Compacted | SessionClosed

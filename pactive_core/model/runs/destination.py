@@ -81,7 +81,7 @@ def may_receive(state: State, session_id: str | None, room: Room | None) -> bool
 def destination_for(
     state: State, assistant_id: str, origin: Origin | None = None, barred: WaitReason | None = None
 ) -> Destination:
-    """Return the destination of an assistant's work, which stays in the folder of its `origin`.
+    """Return the destination of an assistant's work, which stays in the project of its `origin`.
 
     `barred` keeps the work out of sessions, but for one that is the assistant's target.
     """
@@ -91,12 +91,19 @@ def destination_for(
     own = (s for s in state.sessions.values() if s.assistant_id == assistant_id)
     if target and (origin is None or (origin.pane and origin.pane == target.pane)):
         return max((s for s in own if s.pane == target.pane), key=lambda s: s.used, default=target)
-    sessions = [s for s in own if not origin or s.folder == origin.folder]
-    if sessions and not barred:
-        return max(sessions, key=lambda s: (bool(origin and s.id == origin.session_id), s.used))
-    if origin and target and target.command and target.command.cwd == origin.folder:
+    sessions = [s for s in own if not origin or origin.shares_project(s)]
+    best = max(sessions, key=lambda s: (_nearness(s, origin), s.used)) if sessions else None
+    is_there = origin and target and target.command and target.command.cwd == origin.folder
+    if target and is_there and (barred or not (best and _nearness(best, origin))):
         return target
-    return barred if barred and sessions else NO_SESSION if origin else NO_TARGET
+    return (barred or best) if best else NO_SESSION if origin else NO_TARGET
+
+
+def _nearness(session: Session, origin: Origin | None) -> int:
+    """Rank a session: 2 if it is the origin, 1 in the origin's folder, and 0 anywhere else."""
+    if origin is None or session.folder != origin.folder:
+        return 0
+    return 1 + (session.id == origin.session_id)
 
 
 def slot_of(run: Run, destination: Destination) -> str:
