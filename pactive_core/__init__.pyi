@@ -81,4 +81,5 @@ from pactive_core.runtime.daemon import Daemon as Daemon
 from pactive_core.runtime.session import Session as Session
 from pactive_core.runtime.tick import Tick as Tick
 from pactive_core.runtime.transcripts.files import TranscriptEntry as TranscriptEntry
+from pactive_core.slash.overview import Overview as Overview
 from pactive_core.version import __version__ as __version__

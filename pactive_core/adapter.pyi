@@ -9,6 +9,7 @@ from pactive_core.model.runs.finished import Finished as Finished
 from pactive_core.model.runs.receipts import Stop as Stop
 from pactive_core.model.runs.receipts import Turn as Turn
 from pactive_core.model.sessions import Presence as Presence
+from pactive_core.model.text.answers import is_silent as is_silent
 from pactive_core.model.text.answers import without_reasoning as without_reasoning
 from pactive_core.model.text.limits import checked_label as checked_label
 from pactive_core.model.text.limits import checked_number as checked_number
@@ -30,4 +31,6 @@ from pactive_core.runtime.process.runner import run_command as run_command
 from pactive_core.runtime.process.stored_command import environment as environment
 from pactive_core.runtime.process.stored_command import obstacle as obstacle
 from pactive_core.runtime.process.stored_command import store_command as store_command
+from pactive_core.slash.table import SLASH_COMMANDS as SLASH_COMMANDS
+from pactive_core.tools.table import COMPACT_TOOLS as COMPACT_TOOLS
 from pactive_core.tools.table import TOOLS as TOOLS

@@ -60,6 +60,7 @@ if TYPE_CHECKING:
     from pactive_core.runtime.api.tasks import Tasks
     from pactive_core.runtime.daemon import Daemon
     from pactive_core.runtime.tick import Tick
+    from pactive_core.slash.api import SlashCommands
     from pactive_core.tools.calls import Tools
 
 
@@ -93,6 +94,7 @@ class Pactive:
     config: cached_property[Config] = _part("runtime.api.config.Config")
     ledger: cached_property[Ledger] = _part("admin.ledger.Ledger")
     tools: cached_property[Tools] = _part("tools.calls.Tools")
+    slash_commands: cached_property[SlashCommands] = _part("slash.api.SlashCommands")
 
     service: cached_property[Service] = _part("features.service.api.service.Service")
     notify: cached_property[Notify] = _part("features.notices.api.Notify")

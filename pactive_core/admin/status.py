@@ -10,6 +10,7 @@ from pactive_core.errors import LedgerError, ServiceError
 from pactive_core.features.inbox.api.listener_health import listener_findings
 from pactive_core.features.service.api.service import Service, ServiceView, installed_at
 from pactive_core.ledger.root import Root, default_path
+from pactive_core.model.access import projects
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.warnings import TICK_OVERDUE
@@ -35,6 +36,7 @@ def quick_checks(context: Context) -> list[Finding]:
     try:
         with store.read() as (state, now):
             context.require_unconfined("see how pactive is doing")
+            state = projects.own_part(state, context.actor_in(state))
             state = context.reach(state).readable_part(state)
             findings = list(examine(state, now, stamps, install))
             findings += _zone_findings(state, now)

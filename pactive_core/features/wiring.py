@@ -14,7 +14,7 @@ from pactive_core.features.memory import events as memory
 from pactive_core.features.notices import events as notices
 from pactive_core.features.notices.events import NoticeState
 from pactive_core.model.change import Change, Hooks
-from pactive_core.model.events import endings, runs, tasks
+from pactive_core.model.events import endings, runs, sessions, tasks
 from pactive_core.model.schema import CORE_EVENTS, Schema
 from pactive_core.model.state import Reactions, State
 
@@ -27,9 +27,18 @@ if TYPE_CHECKING:
 _EVENTS = CORE_EVENTS | inbox.EVENTS | memory.EVENTS | notices.EVENTS
 _EVENTS |= artifacts.ArtifactRegistered | manifest.Declared
 
+
+def _note_recalled(state: State, session: sessions.Session, run: runs.Run) -> None:
+    if run.assistant_id in memory.memories_of(state):
+        from pactive_core.features.memory.rules import recall
+
+        recall.prompt_arrived(state, session, run)
+
+
 _REACTIONS = Reactions(
     event_accepted=[inbox.on_event_accepted],
     room_run_closed=[inbox.on_room_run_closed],
+    prompt_arrived=[_note_recalled],
     task_dropped=[memory.on_task_dropped],
     task_revived=[memory.on_task_revived],
     assistant_removed=[

@@ -20,7 +20,8 @@ from pactive_core.model.records import View
 from pactive_core.model.runs import checks, outcome
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import GUARDS, GuardInput
-from pactive_core.model.runs.prompt import notes_that_fit
+from pactive_core.model.runs.notes import notes_that_fit
+from pactive_core.model.runs.prompt import may_be_silent, summary_of
 from pactive_core.model.runs.queue import is_awaited, obsolete_reason, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex, Waits
 from pactive_core.model.runs.trigger import fire
@@ -50,6 +51,10 @@ class Delivery(View, frozen=True):
     task_id: str | None
     prompt: str
     deadline: datetime
+    summary: str
+    """What to show the person in place of the prompt. It is short, and safe for a terminal."""
+    may_be_silent: bool
+    """Whether the prompt offers `NO_REPLY`. That of a reminder does not."""
 
 
 class Round(Struct, frozen=True):
@@ -220,5 +225,8 @@ def _claim(
         paced=GuardInput.for_run(state, run, change.now, by_hand).is_paced,
         notes=() if run.begun else notes_that_fit(state, run, scope.session_id),
     )
-    prompt = scope.prompt_for(change, run)
-    return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline)
+    prompt, shown = (
+        scope.prompt_for(change, run),
+        (summary_of(state, run), may_be_silent(state, run)),
+    )
+    return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline, *shown)

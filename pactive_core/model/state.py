@@ -109,6 +109,8 @@ class State(Struct, dict=True):
     """By assistant id: the notes that wait for a prompt, oldest first."""
     follow_ups: dict[str, str] = {}
     """The ids of the tasks with `TaskSpec.awaits`, by the id of the run that they await."""
+    awaited: dict[str, int] = {}
+    """By the id of each open message from a session: how many runs its chain has had."""
     followers: dict[str, dict[str, None]] = {}
     """By a task's id, even an ended one's: the ids of the live tasks that run after it."""
     env_files: dict[str, None] = {}
@@ -341,7 +343,10 @@ class State(Struct, dict=True):
             run.trigger = replace(run.trigger, room=room)
 
     def lengthen_chain(self, chain_id: str | None, runs: int) -> None:
-        """Give the chain's follow-ups its new number of runs."""
+        """Give the chain's follow-ups and awaited messages its new number of runs."""
+        for run_id in self.awaited:
+            if chain_id in (run_id, self.runs[run_id].trigger.chain_id):
+                self.awaited[run_id] = runs
         for task in map(self.tasks.__getitem__, self.follow_ups.values()):
             if task.spec.chain == chain_id:
                 task.chain_runs = runs

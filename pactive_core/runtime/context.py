@@ -8,13 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.ledger.store import Store
-from pactive_core.model.access import permissions
+from pactive_core.model.access import permissions, projects
 from pactive_core.model.access.permissions import Chain
 from pactive_core.model.access.reach import Reach, reach_of
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor, Event
-from pactive_core.model.events.provenance import UNKNOWN_ROOM, chain_key
+from pactive_core.model.events.provenance import UNKNOWN_ROOM, chain_key, outside
 from pactive_core.model.events.runs import Claimed, Triggered
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_filter, may_be_short
@@ -39,14 +39,15 @@ class Context(Struct, eq=False):
     adapters: "dict[str, Target]"
     job_sources: "Sequence[JobSource]"
     make_tools: "Callable[[Context], ToolSet]"
-    agent: Actor | None = None
+    caller: Actor | None = None
+    """Who is calling, if not whoever started this process."""
 
     @property
     def actor(self) -> Actor:
-        return self.agent or actor_of_process()
+        return self.caller or actor_of_process()
 
-    def acting_as(self, agent: Actor) -> "Context":
-        return replace(self, agent=agent)
+    def acting_as(self, caller: Actor) -> "Context":
+        return replace(self, caller=caller)
 
     def change(self, decide: Callable[[Change], T]) -> T:
         """Make a change as the caller. Its result warns of any text that was masked."""
@@ -72,6 +73,8 @@ class Context(Struct, eq=False):
     def actor_in(self, state: State) -> Actor:
         """Return the caller. An agent's assistant and room come from its session and its run."""
         actor = self.actor
+        if actor.kind == "person":
+            return actor
         if actor.run_id == DECIDER_RUN:
             return replace(actor, room=UNKNOWN_ROOM)
         if actor.run_id == UNKNOWN_RUN:
@@ -100,6 +103,13 @@ class Context(Struct, eq=False):
         """Return a task's id or exact name, given either or a short form."""
         ref = id_of(task)
         return self.references(state).task(ref) if may_be_short(name_key(ref)) else ref
+
+    def task_to_change(self, state: State, task: TaskRef) -> str:
+        """Return what `task_ref` does. In a session, only its id finds another project's task."""
+        ref, actor = self.task_ref(state, task), self.actor_in(state)
+        if actor.session_id and name_key(id_of(task)) not in state.tasks:
+            projects.require_own(state, actor, ref)
+        return ref
 
     def run_id(self, state: State, run: RunRef) -> str:
         """Return a run's id, given that, a short form or its task."""
@@ -143,7 +153,12 @@ class Context(Struct, eq=False):
         runs = last.chain_runs if isinstance(last, Scheduled | Triggered) else 1
         claim = run.claim if (run := change.state.runs.get(run_id)) else None
         claim = claim or self.store.history.last_step(Claimed, run_id)
-        return Chain(chain_id, runs, claim.settings.limits) if claim else Chain(chain_id, runs)
+        if claim is None:
+            return Chain(chain_id, runs)
+        first = self._trigger_of(change.state, chain_id) if claim.session_id else None
+        is_own_task = first and first.source == "task" and first.assistant_id == claim.assistant_id
+        is_requested = bool(is_own_task and claim.task_id and not outside(change.actor.room))
+        return Chain(chain_id, runs, claim.settings.limits, is_requested)
 
     def _trigger_of(self, state: State, run_id: str) -> Triggered | None:
         if run := state.runs.get(run_id):

@@ -10,7 +10,7 @@ from pactive_core.features.messages import api as messages
 from pactive_core.model.access import permissions
 from pactive_core.model.text.quoting import as_word, quoted
 from pactive_core.runtime.context import Context
-from pactive_core.tools.table import listed
+from pactive_core.tools.wording import in_tool_terms, listed
 
 _GIST_CHARACTERS = 200
 _ARGUMENTS = {
@@ -32,13 +32,16 @@ class FeatureTools:
 
     def send(self, to: str, text: str, check_every: str | None = None) -> str:
         sent = messages.send(self._context, to, text, None, check_every)
+        way = (
+            "in a turn of its own" if sent.wakes else "as a note with pactive's next prompt to you"
+        )
         lines = [
-            f"Sent as {sent.id} to {sent.assistant}. Do not wait for it: its answer starts no turn,"
-            f" and comes as a note with pactive's next prompt to you. pactive_why shows it too."
+            f"Sent as {sent.id} to {sent.assistant}. Do not wait for it: its answer comes {way}."
+            " pactive_why shows it too."
         ]
         if sent.follow_up_id:
             lines.append(f"The follow-up {sent.follow_up_id} prompts you until the answer comes.")
-        return "\n".join([*lines, *(f"Warning: {warning}" for warning in sent.warnings)])
+        return "\n".join([*lines, *(f"Warning: {in_tool_terms(each)}" for each in sent.warnings)])
 
     def peers(self) -> str:
         with self._context.store.read() as (state, _):

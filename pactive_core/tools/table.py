@@ -1,12 +1,10 @@
 """The model's tools: the one table of their names, descriptions and arguments.
 
-A host waits for this table before it asks its model, so it imports next to nothing.
+A host waits for this table before it asks its model, so it imports next to nothing. Each character
+of `COMPACT_TOOLS` is paid for in every request.
 """
 
-from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
-
-from pactive_core.errors import InvalidValue
 
 
 class Definition(NamedTuple):
@@ -19,66 +17,65 @@ class Definition(NamedTuple):
 
 class _Argument(NamedTuple):
     name: str
-    help: str
+    help: str = ""
     required: bool = False
     type: str = "string"
+
+    @property
+    def schema(self) -> dict[str, str]:
+        return {"type": self.type, "description": self.help} if self.help else {"type": self.type}
 
 
 def _tool(
     name: str, description: str, *arguments: _Argument, prefix: str = "pactive_"
 ) -> Definition:
-    schema = {
-        "type": "object",
-        "properties": {a.name: {"type": a.type, "description": a.help} for a in arguments},
-        "required": [a.name for a in arguments if a.required],
-        "additionalProperties": False,
-    }
-    return Definition(prefix + name, description, schema)
+    schema = {"type": "object", "properties": {each.name: each.schema for each in arguments}}
+    required = [each.name for each in arguments if each.required]
+    return Definition(
+        prefix + name, description, schema | {"required": required} if required else schema
+    )
 
 
-_PROMPT = _Argument(
-    "prompt",
-    "What you will be told then. Write it to stand on its own, since this conversation may be gone"
-    " by then: name the paths, the commands, what counts as done, and what to tell the person.",
+_OF_A_TASK = (
+    _Argument("prompt", "What you are told then. It must stand without this conversation.", True),
+    _Argument("when", "Such as 10m, 18:30, friday 5pm, every 30m, weekdays at 9am, or cron.", True),
+    _Argument("until", "When a recurring task ends."),
+    _Argument("times", "Or after how many runs.", type="integer"),
+    _Argument("grace", "Drop a run that is this late, such as 1h."),
+    _Argument("timezone", "IANA name, if not the person's."),
+    _Argument("name"),
 )
-_WHEN = _Argument(
-    "when",
-    "Plain English or Chinese, or cron: 10m, 18:30, friday 5pm, Jul 1 9:00, every 30m,"
-    " weekdays at 9am, every other monday at 9:00. Times are in the person's zone.",
-)
-_UNTIL = _Argument("until", "When a recurring task ends, such as 2h or tomorrow 18:00.")
-_TIMES = _Argument("times", "After how many runs a recurring task ends.", type="integer")
-_NAME = _Argument("name", "A short name that no other task has. To change a task, edit it.")
-_TASK = _Argument("task", "The task's id or name.", required=True)
+_TASK = _Argument("task", "Its id or name.", required=True)
 _IF_REV = _Argument(
     "if_rev",
     "The rev that you read. If another has written since, nothing is lost.",
     type="integer",
 )
+_OTHER_THREADS = "folder:/PATH, peer:ASSISTANT or room:SOURCE/ROOM"
 
-TOOLS = (
+_EVERYDAY = (
     _tool(
         "schedule",
-        "Have pactive prompt you later, once or again and again: for a reminder, a follow-up or a"
-        " repeated check. Use it instead of sleeping or promising. Each run costs the person money,"
-        " so choose the longest interval that will do. For 'check until ...', make a recurring task"
-        " whose prompt says to call pactive_cancel once it is so. Pass on the reply's warnings.",
-        _PROMPT._replace(required=True),
-        _WHEN._replace(required=True),
-        _UNTIL,
-        _TIMES,
-        _NAME,
+        "Be prompted later, once or repeatedly: to remind the person (a reminder), follow up or"
+        " keep checking. Use it instead of sleeping or promising. Each run costs money, so choose"
+        " the longest interval that will do. For 'check until ...', have the prompt say to call"
+        " pactive_cancel once it is so. Pass on the reply's warnings.",
+        *_OF_A_TASK,
     ),
     _tool(
         "list",
-        "List your assistant's live pactive tasks, with their next times or what holds them.",
+        "List this folder's pactive tasks and reminders.",
+        _Argument("all", "Other folders' too.", type="boolean"),
     ),
     _tool(
         "edit",
-        "Change a pactive task. Only what you give is changed.",
-        *(_TASK, _PROMPT, _WHEN, _UNTIL, _TIMES, _NAME._replace(help="Its new name.")),
+        "Change a pactive task. Give only what changes, as for pactive_schedule.",
+        _TASK,
+        *(each._replace(help="", required=False) for each in _OF_A_TASK),
     ),
     _tool("cancel", "End a pactive task, also the one that started this turn.", _TASK),
+)
+OTHERS = (
     _tool(
         "why",
         "Explain what holds a pactive task or run back, and how its last run went.",
@@ -87,15 +84,28 @@ TOOLS = (
     _tool("status", "Say whether pactive is working, whether this session is idle, and the time."),
     _tool(
         "config",
-        "Read pactive's limits and settings. Only a person can change them.",
+        "Read pactive's limits and settings. Only a person can change one: with a value, this"
+        " gives the command for them to run.",
         _Argument("key", "One key, such as policy.hourlyLimit. Leave it out for all."),
+        _Argument("value", "The new value."),
+        _Argument("assistant", "Whose setting it is, if not everyone's."),
+    ),
+    _tool(
+        "assistant",
+        "Give the command with which the person can change an assistant, as only they may.",
+        _Argument("action", "add, enable, disable, rename, rm, bind or unbind.", required=True),
+        _Argument("name", "The assistant, if not your own."),
+        _Argument("role", "For add: text that is put before each of its prompts."),
+        _Argument("new_name", "For rename."),
+        _Argument("host", "For bind: claude, codex, pi or another."),
     ),
     _tool(
         "send",
-        "Send a message to another assistant or session. It costs a turn there. The answer starts"
-        " no turn here: it comes as a note with pactive's next prompt to you. To answer a message"
-        " that you got, just answer; do not send.",
-        _Argument("to", "An assistant's name or a session's id, from pactive_peers.", True),
+        "Send a message to another assistant or session. It costs a turn there. Do not wait:"
+        " pactive brings you the answer. To answer a message that you got, just answer.",
+        _Argument(
+            "to", "An assistant's name, or a session's id or folder, from pactive_peers.", True
+        ),
         _Argument("text", "The message. Write it to stand on its own.", True),
         _Argument("check_every", "Be prompted this often, such as 30m, until the answer comes."),
     ),
@@ -103,8 +113,8 @@ TOOLS = (
     _tool(
         "memory",
         "Keep what a later run will need, since that starts with none of this conversation. An"
-        " index of the notes goes with each of pactive's prompts. Keep one fact in a note, and"
-        " correct a note by giving its slug again.",
+        " index of the notes goes with pactive's prompts. Keep one fact in a note, and correct a"
+        " note by giving its slug again.",
         _Argument(
             "action", "note, nothing (was worth saving), ls, show, forget or consolidate.", True
         ),
@@ -113,17 +123,15 @@ TOOLS = (
         _Argument("tags", "Separated by commas. For ls, one to filter by."),
         _Argument("source", "Where you learned it."),
         _Argument("confidence", "From 0 to 1.", type="number"),
-        _Argument("scope", "owner, peer:ASSISTANT or room:SOURCE/ROOM. Best left out."),
+        _Argument("scope", f"Best left out. owner (for all folders), {_OTHER_THREADS}."),
         _Argument("slugs", "For consolidate: the notes to merge, separated by commas."),
     ),
     _tool(
         "summary",
-        "Read a thread's running summary, or with text, replace it. It goes with each of pactive's"
-        " prompts in that thread.",
+        "Read a thread's running summary, or with text, replace it. It goes with pactive's prompts"
+        " in that thread.",
         _Argument("text", "The whole new summary."),
-        _Argument(
-            "thread", "assistant (the default), task:TASK, peer:ASSISTANT or room:SOURCE/ROOM."
-        ),
+        _Argument("thread", f"Best left out. assistant, task:TASK, {_OTHER_THREADS}."),
         _Argument("title", "A few words."),
         _IF_REV,
     ),
@@ -144,31 +152,16 @@ TOOLS = (
         prefix="",
     ),
 )
+CALL = _tool(
+    "call",
+    "Call another pactive tool: why, status, config, assistant, send (message another agent),"
+    " peers, memory (notes for later runs), summary, focus or register_artifact. The tool help"
+    " describes them.",
+    _Argument("tool", required=True),
+    _Argument("arguments", type="object"),
+)
 
-
-def checked_arguments(name: str, given: object) -> dict[str, Any]:
-    """Check a call against its tool's schema, as not every host does. Blanks are dropped."""
-    tool = next((tool for tool in TOOLS if tool.name == name), None)
-    if tool is None:
-        known = ", ".join(tool.name for tool in TOOLS)
-        raise InvalidValue(f"there is no tool {name!r}", f"There are: {known}.")
-    if not isinstance(given, Mapping | None):
-        raise InvalidValue(f"the arguments of {name} are an object")
-    arguments = {key: value for key, value in (given or {}).items() if value not in (None, "")}
-    properties = tool.parameters["properties"]
-    for key, value in arguments.items():
-        if key not in properties:
-            takes = ", ".join(properties) or "no arguments"
-            raise InvalidValue(f"{name} has no argument {key!r}", f"It takes: {takes}.")
-        if properties[key]["type"] == "string" and not isinstance(value, str):
-            raise InvalidValue(f"{key} takes text, not {value!r:.80}")
-    for key in tool.parameters["required"]:
-        if key not in arguments:
-            raise InvalidValue(f"{name} needs the argument {key!r}")
-    return arguments
-
-
-def listed(lines: Sequence[str], most: int = 100) -> str:
-    """Join the first lines and count the rest, since a reply is paid for at every later turn."""
-    more = [f"... and {len(lines) - most} more."] if lines[most:] else []
-    return "\n".join([*lines[:most], *more])
+TOOLS = (*_EVERYDAY, *OTHERS)
+"""Every tool under its own name, for a host that loads a tool only once it is wanted."""
+COMPACT_TOOLS = (*_EVERYDAY, CALL)
+"""The everyday tools and one that reaches the rest, for a host that sends them in each request."""

@@ -5,7 +5,7 @@ SECTIONS = {
     "Schedule prompts": {
         "schedule": "tasks",
         "tasks": "listing",
-        **dict.fromkeys(("edit", "cancel", "approve", "pause", "resume"), "tasks"),
+        **dict.fromkeys(("edit", "snooze", "cancel", "approve", "pause", "resume"), "tasks"),
         "when": "listing",
     },
     "Deliver them": {"tick": "tick", "run": "tick", "retry": "runs", "outbox": "outbox"},

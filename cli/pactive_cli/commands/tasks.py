@@ -1,4 +1,4 @@
-"""The commands that change tasks: `schedule`, `edit`, `cancel`, `approve`, `pause`, `resume`."""
+"""The commands that change tasks, from `schedule` and `edit` to `pause` and `resume`."""
 
 from datetime import datetime
 from typing import Any
@@ -73,6 +73,23 @@ def edit(task: str, **options: Any) -> None:
     if "prompt" in given:
         given["prompt"] = text_or_stdin(given["prompt"], "prompt", TEXT_BYTES)
     _report(library().tasks.edit(task, **given), "Edited")
+
+
+@click.command()
+@click.argument("task")
+@click.argument("when", nargs=-1)
+def snooze(task: str, when: tuple[str, ...]) -> None:
+    """Put a task off, or have one that has just come again.
+
+    WHEN is a time or a delay, by default 10m. A delay counts from now if the task has just come,
+    and otherwise from when it is due. A recurring task then goes on as before.
+
+    \b
+    pactive snooze report tomorrow 9am
+    """
+    snoozed = library().tasks.snooze(task, *([" ".join(when)] if when else []))
+    until = formatting.dates().show(snoozed.next_due_at)
+    output.receipt(snoozed, f"Snoozed {formatting.task_label(snoozed)} until {until}.")
 
 
 @click.command()

@@ -10,7 +10,9 @@ from pactive_core.model.events.tasks import Task
 from pactive_core.model.state import State
 
 OWNER = "owner"
-"""The scope of what the owner's own turns are told. The others are a peer's or a room's thread."""
+"""The scope of what the owner's own turns are told. Each other one is also a thread."""
+FOLDER = "folder:"
+"""What the thread of a project begins with. Its path follows."""
 WHOLE = "assistant"
 """The thread of an assistant as a whole."""
 FOCUS = "focus"

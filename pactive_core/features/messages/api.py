@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 
 from pactive_core.features.messages import rules
+from pactive_core.model.access import projects
 from pactive_core.model.change import Change
 from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.runs import Run
@@ -28,6 +29,8 @@ class Sent(QueuedRun, frozen=True):
     """The assistant that gets the answer as a note."""
     follow_up_id: str | None
     warnings: tuple[str, ...] = ()
+    wakes: bool = False
+    """Whether, as things stand, the answer will start a turn in the session that sent this."""
 
 
 def send(
@@ -40,7 +43,9 @@ def send(
         author = from_ or own or os.environ.get("PACTIVE_ASSISTANT") or None
         if check_every is not None:  # A task with no assistant goes to this one.
             author = author or DEFAULT_ASSISTANT
-        run = rules.send(change, to, text, author, chain := context.chain_of(change))
+        run = rules.send(
+            change, _with_whole_path(change, to), text, author, chain := context.chain_of(change)
+        )
         require_applicable_to(context, change.state, run)
         task = None if check_every is None else rules.follow_up(change, run, check_every, chain)
         state, origin, sender = change.state, run.trigger.origin, run.trigger.sender
@@ -52,9 +57,18 @@ def send(
             state.name_of(sender.assistant_id) if sender and sender.assistant_id else None,
             task.id if task else None,
             tuple(_warnings(change, run, context.store.stamps())),
+            rules.will_wake(state, run),
         )
 
     return context.change(decide)
+
+
+def _with_whole_path(change: Change, to: str) -> str:
+    """Resolve a folder such as `../api` or `~/api`, as seen from the caller's session."""
+    if not (to in (".", "..") or to.startswith(("/", "./", "../", "~/"))) or "\0" in to:
+        return to
+    session = projects.session_of(change.state, change.actor)
+    return os.path.realpath(os.path.join(session.folder if session else "", os.path.expanduser(to)))
 
 
 def _warnings(change: Change, run: Run, stamps: LastTicks) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from pactive_core.errors import LimitExceeded, UnknownAssistant
+from pactive_core.errors import AmbiguousName, LimitExceeded, UnknownAssistant
 from pactive_core.model import config
 from pactive_core.model.access import permissions
 from pactive_core.model.access.permissions import Chain
@@ -10,9 +10,10 @@ from pactive_core.model.access.reach import reach_of
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, NoteLeft
-from pactive_core.model.events.provenance import Sender
+from pactive_core.model.events.base import Actor
+from pactive_core.model.events.provenance import Sender, outside
 from pactive_core.model.events.runs import Run, Status, Triggered
-from pactive_core.model.events.sessions import Origin
+from pactive_core.model.events.sessions import Origin, Session
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant, known_names
@@ -27,10 +28,11 @@ MOST_WAITING = 1000
 """The cap on one assistant's waiting messages, and on the answers that wait for it."""
 ANSWER_CHARACTERS = 16 * 1024
 _QUOTED_CHARACTERS = 500
+_SHORTEST_PREFIX = 4
 
 
 def send(change: Change, to: str, text: str, from_: str | None, chain: Chain | None) -> Run:
-    """Queue a message as a run of an assistant, or of the open session whose id is `to`."""
+    """Queue a message as a run of an assistant, or of the open session that `to` names."""
     state, actor = change.state, change.actor
     permissions.require_allowed(state, actor, "send")
     text = checked_text(text, "message")
@@ -103,13 +105,37 @@ def _receiver(change: Change, to: str) -> tuple[Assistant, Origin | None]:
         return assignee(change, key), None
     permissions.require_unconfined(change.actor, "write to any but an assistant, by its name")
     sessions = {id: each for id, each in state.sessions.items() if reach.knows(each.assistant_id)}
-    if session := sessions.get(key):
+    if session := sessions.get(key) or _session_named(state, change.actor, key):
         return state.assistants[session.assistant_id], session.origin
     raise UnknownAssistant(
         f"there is no assistant or open session {to!r}",
         did_you_mean(to, [*known_names(state, reach), *sessions])
         or "`pactive assistant ls` and `pactive sessions` list them.",
     )
+
+
+def _session_named(state: State, actor: Actor | None, key: str) -> Session | None:
+    """Return the session that the start of its id names, or its folder's path or last names.
+
+    Of several in one folder, it is the one that was used last, and not the caller's own.
+    """
+    reach, own = reach_of(state, actor), actor.session_id if actor else None
+    known = [each for each in state.sessions.values() if reach.knows(each.assistant_id)]
+    found = [each for each in known if len(key) >= _SHORTEST_PREFIX and each.id.startswith(key)]
+    end = f"/{key.strip('/')}"
+    in_folder = [
+        each
+        for each in known
+        if reach.reads(each.assistant_id) and each.id != own
+        if (each.folder == end if key.startswith("/") else each.folder.endswith(end))
+    ]
+    if len({(each.folder, each.assistant_id) for each in in_folder}) == 1:
+        in_folder = [max(in_folder, key=lambda each: each.used)]
+    found += (each for each in in_folder if each not in found)
+    if found[1:]:
+        ids = ", ".join(as_word(each.id) for each in found)
+        raise AmbiguousName(f"{key!r} matches several sessions", f"Give one of them: {ids}")
+    return found[0] if found else None
 
 
 def _sender(change: Change, author: Assistant | None) -> Sender:
@@ -140,7 +166,7 @@ def _require_capacity(state: State, receiver: Assistant, author: Assistant | Non
 
 
 def before_outcome(change: Change, run: Run, status: Status, reason: str | None) -> None:
-    """Leave the sender a note with the answer, or with why there is none, and end the follow-up."""
+    """Give the sender the answer, or why there is none, and end the follow-up."""
     _tell_sender(change, run, status, reason)
     state = change.state
     if task := state.tasks.get(state.follow_ups.get(run.id, "")):
@@ -164,7 +190,8 @@ def _tell_sender(change: Change, run: Run, status: Status, reason: str | None) -
     else:
         ending = f"{status} ({reason})" if reason and reason.replace("-", "").isalnum() else status
         about = f"Your message {run.id} to {name} will get no answer: it closed as {ending}"
-    change.record(
+    asker = _session_to_wake(state, run) if status == "ok" and run.answer else None
+    note = change.record(
         NoteLeft,
         note_id=change.new_id("n"),
         assistant_id=sender.assistant_id,
@@ -173,4 +200,38 @@ def _tell_sender(change: Change, run: Run, status: Status, reason: str | None) -
         text=text,
         answer_of=run.id,
         session_id=sender.session_id,
+        wake_id=change.new_id("r") if asker else None,
     )
+    if asker and note.wake_id:
+        change.record(
+            Triggered,
+            run_id=note.wake_id,
+            assistant_id=asker.assistant_id,
+            source="answer",
+            due_at=change.now,
+            origin=asker.origin,
+            note_id=note.note_id,
+            chain_id=run.trigger.chain_id or run.id,
+            chain_runs=state.awaited[run.id] + 1,
+            requested=not run.trigger.chain_id,
+        )
+
+
+def will_wake(state: State, message: Run) -> bool:
+    """Return whether an answer that came now would start a turn in the sender's session."""
+    asker = _session_to_wake(state, message)
+    return bool(
+        asker and (state.assistants[asker.assistant_id].enabled or not message.trigger.chain_id)
+    )
+
+
+def _session_to_wake(state: State, message: Run) -> Session | None:
+    """Return the open session that sent the message, if its chain has room for one more run."""
+    sender, claim = message.trigger.sender, message.claim
+    session = state.sessions.get(sender.session_id or "") if sender else None
+    if not (sender and session and session.assistant_id == sender.assistant_id):
+        return None
+    if outside(message.trigger.room) or (claim and claim.session_id == session.id):
+        return None  # It may not see the answer, or has given it.
+    limit = config.MAX_CHAIN_RUNS.of(state, state.assistants[session.assistant_id])
+    return session if limit is None or state.awaited[message.id] < limit else None

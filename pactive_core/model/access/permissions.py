@@ -141,6 +141,8 @@ class Chain(Struct, frozen=True):
     runs: int
     limits: RunSettings = NO_SETTINGS
     """Those of the turn that adds to it, which pass to what that turn schedules or sends."""
+    is_requested: bool = False
+    """Whether a person's own task began it, and the turn that adds to it is in their session."""
 
     def with_one_more(self, state: State, assistant: Assistant) -> int:
         """Return the chain's length with one more run, or raise if that passes the limit."""

@@ -198,7 +198,7 @@ class Remembered(AssistantEvent, frozen=True, kw_only=True):
 class NoteLeft(Event, frozen=True, kw_only=True):
     """A note was left: an event from outside, or what came of a message.
 
-    A note starts no turn, and is sent once with the assistant's next prompt.
+    A note starts no turn by itself, and is sent once with the assistant's next prompt.
     """
 
     note_id: str
@@ -213,6 +213,8 @@ class NoteLeft(Event, frozen=True, kw_only=True):
     """While that session is open, the note goes only with a prompt to it."""
     again: bool = False
     """Whether it was sent with a run that is being retried."""
+    wake_id: str | None = None
+    """The run that is to bring it, since it is an answer for which a session waits."""
 
     @property
     def size(self) -> int:

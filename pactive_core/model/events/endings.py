@@ -60,6 +60,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
         run = state.runs.pop(self.run_id)
         if run.reserved:
             del state.reserved[self.run_id]
+        state.awaited.pop(self.run_id, None)
         if run.trigger.room:
             for react in state.reactions.room_run_closed:
                 react(state, run.trigger.room, run.id)

@@ -296,6 +296,8 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
 
     def _open_without_task(self, state: "State", run: Run) -> None:
         run.task_name = self.name
+        if self.sender and self.sender.session_id:
+            state.awaited[run.id] = self.chain_runs or 1
         if self.source == "idle" and self.origin and self.origin.session_id in state.sessions:
             state.sessions[self.origin.session_id].idle_runs += 1
 

@@ -80,6 +80,13 @@ class TaskSpec(Record, frozen=True):
     """What it runs in place of an agent. With this or a prompt file, `prompt` is empty."""
     notify: Notify = "always"
     must_answer: bool = False
+    requested: bool = False
+    """Of a task in a chain: whether a person's own task began that chain, in their session."""
+
+    @property
+    def is_unrequested(self) -> bool:
+        """Whether no person asked for it, so that it runs only while its assistant is enabled."""
+        return bool(self.chain_id) and not self.requested
 
     @property
     def may_skip(self) -> bool:

@@ -63,6 +63,8 @@ def _triggered(step: runs.Triggered) -> str:
         return f"Started by a message from {whose}"
     if step.source == "inbox" and step.room:
         return f"Started by an event from {step.room.source}/{step.room.name}"
+    if step.source == "answer":
+        return "Started by the answer to a message"
     if step.source == "idle":
         return "Started as a check-in, since the session was idle"
     if step.by_hand:

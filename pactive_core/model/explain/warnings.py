@@ -107,7 +107,7 @@ def about_disabling(state: State, assistant: Assistant) -> Iterator[str]:
     running = [
         task.spec.name or task.id
         for task in state.tasks_of(assistant.id)
-        if not (task.spec.chain_id or task.spec.proposed or state.is_paused(task))
+        if not (task.spec.is_unrequested or task.spec.proposed or state.is_paused(task))
     ]
     if running:
         named = ", ".join(running[:_TASKS_NAMED]) + (", ..." if running[_TASKS_NAMED:] else "")

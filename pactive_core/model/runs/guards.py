@@ -65,9 +65,10 @@ class Traits(Struct, frozen=True, gc=False, cache_hash=True):
             if spec.script:
                 failed_at = task.failed_at if trigger and trigger.attempt else None
                 return cls(paused=paused, failed_at=failed_at, failures=task.failures, script=True)
-            return cls(share, urgent, bool(spec.chain_id), paused, task.failed_at, task.failures)
+            return cls(share, urgent, spec.is_unrequested, paused, task.failed_at, task.failures)
         assert trigger
-        unrequested = trigger.source in ("idle", "inbox") or bool(trigger.chain_id)
+        is_in_chain = bool(trigger.chain_id) and not trigger.requested
+        unrequested = trigger.source in ("idle", "inbox") or is_in_chain
         share = "events" if trigger.is_from_outside else "whole"
         return cls(share, urgent, unrequested, script=bool(trigger.script))
 

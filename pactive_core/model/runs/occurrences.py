@@ -45,7 +45,8 @@ def due_since_trigger(state: State, run: Run, now: datetime) -> Due | None:
 def _count(rule: Rule, zone: str, first: datetime, end: datetime) -> Due:
     if isinstance(rule, Interval):
         following = rule.after(end, zone)
-        return Due((following - first) // rule.period, following - rule.period, following)
+        number = -((first - following) // rule.period)  # Rounded up, as `first` may be snoozed.
+        return Due(number, max(first, following - rule.period), following)
     number, latest = 1, first
     while (upcoming := rule.after(latest, zone)) and upcoming <= end:
         if number > EXACT_UP_TO:

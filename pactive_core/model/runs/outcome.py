@@ -6,8 +6,8 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Run, Status, Stopping
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.events.waiting import Merged
+from pactive_core.model.runs.notes import requeue_notes
 from pactive_core.model.runs.occurrences import due_since_trigger
-from pactive_core.model.runs.prompt import requeue_notes
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.state import State
 

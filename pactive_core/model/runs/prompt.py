@@ -1,34 +1,29 @@
 """Writes the prompt that an agent is sent, with the waiting notes that go with it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 
-from msgspec import json
-
-from pactive_core.errors import WrongState
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import NoteLeft
 from pactive_core.model.events.provenance import Room, Sender, outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Checks, Task
-from pactive_core.model.records import ERASED
-from pactive_core.model.runs.destination import may_receive
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.state import State
 from pactive_core.model.text.answers import NO_REPLY
-from pactive_core.model.text.limits import counted, visible
+from pactive_core.model.text.limits import counted, harmless, shortened, visible
 from pactive_core.model.text.quoting import as_data, as_events, as_word, framed, quoted
 from pactive_core.model.time.durations import spoken
+from pactive_core.model.time.zones import Dates
 from pactive_core.model.worktrees.folders import worktree_in_words
 
-NOTES_AT_ONCE = 200
-CHARACTERS_AT_ONCE = 64 * 1024
-_KEPT = ("note_id", "assistant_id", "room", "heard", "about", "text", "session_id")
+_SUMMARY_CHARACTERS = 500
+_ANSWER_HAS_COME = "Tell the person what the answer says, and go on with what waited for it."
 _CONTINUE = (
-    "[pactive] This is pactive, the scheduler, and not a person typing. The model's service cut"
-    " off your turn for the run {run}, and is back. Continue where you stopped, and do not repeat"
-    " what is done. Then give your answer{or_silence}."
+    "[pactive] This is pactive, the scheduler, and not a person typing. It is {now}. The model's"
+    " service cut off your turn for the run {run}, and is back. Continue where you stopped, and do"
+    " not repeat what is done. Then give your answer{or_silence}."
 )
 _CHANGE = "a diff of what the task watches, since its last successful run"
 _IN_FULL = "\n(This is only its start. All of it: pactive runs show {run})"
@@ -36,20 +31,27 @@ _IN_FULL = "\n(This is only its start. All of it: pactive runs show {run})"
 
 def compose(change: Change, run: Run) -> str:
     """Return a run's prompt: the header, the role, what features add, notes, and the run's text."""
-    if run.begun:
-        silence = "" if run.must_answer else f", or exactly {NO_REPLY} if there is nothing to say"
-        return _CONTINUE.format(run=run.id, or_silence=silence)
     if run.is_script:
         return run.trigger.follows.answer
-    state, role = change.state, change.state.assistants[run.assistant_id].role
+    state, assistant = change.state, change.state.assistants[run.assistant_id]
+    task, offers_silence = state.task_of(run), may_be_silent(state, run)
+    zone = task.spec.timezone if task else config.TIMEZONE.of(state, assistant)
+    now = Dates(change.now, zone).dated()
+    if run.begun:
+        silence = f", or exactly {NO_REPLY} if there is nothing to say" if offers_silence else ""
+        return _CONTINUE.format(now=now, run=run.id, or_silence=silence)
     why, text = _occasion(state, run, change.now)
-    silence = f"If there is nothing to say, answer exactly {NO_REPLY}."
-    header = f"[pactive] This is pactive, the scheduler, and not a person typing. {why} "
-    header += "An answer is required." if run.must_answer else silence
+    header = (
+        f"[pactive] This is pactive, the scheduler, and not a person typing. It is {now}. {why}"
+    )
+    if offers_silence:
+        header += f" If there is nothing to say, answer exactly {NO_REPLY}."
+    elif run.must_answer:
+        header += " An answer is required."
     added = (part for hook in change.hooks.prompt_parts for part in hook(state, run))
     parts = (
         header,
-        role,
+        assistant.role,
         worktree_in_words(state, run),
         *added,
         *_quoted_notes(run.notes),
@@ -57,6 +59,35 @@ def compose(change: Change, run: Run) -> str:
         *_quoted_inputs(state, run),
     )
     return "\n\n".join(filter(None, parts))
+
+
+def may_be_silent(state: State, run: Run) -> bool:
+    """Return whether the prompt offers `NO_REPLY`. What a person asked for once does not."""
+    trigger, task = run.trigger, state.task_of(run)
+    if run.must_answer or trigger.source != "task":
+        return not (run.must_answer or trigger.requested)
+    is_one_off = not task.spec.recurs if task else True
+    return not is_one_off or bool(trigger.chain_id or outside(trigger.room))
+
+
+def summary_of(state: State, run: Run) -> str:
+    """Return what a host shows the person in place of the whole prompt."""
+    trigger = run.trigger
+    if trigger.source == "idle":
+        return "Check-in"
+    if trigger.source == "answer":
+        text = "\n".join(f"{_upper_first(n.about)}: {n.text}" for n in run.notes if n.answer_of)
+    elif trigger.room and trigger.heard:
+        text = f"From {trigger.room.source}: " + "\n".join(each.text for each in run.heard[:3])
+    elif trigger.sender and trigger.sender.assistant_id:
+        text = f"Message from {state.name_of(trigger.sender.assistant_id)}: {trigger.prompt}"
+    else:
+        text = state.definition_of(run).prompt or run.file_prompt
+    return harmless(shortened(text.strip(), _SUMMARY_CHARACTERS))
+
+
+def _upper_first(text: str | None) -> str:
+    return text[0].upper() + text[1:] if text else ""
 
 
 def _quoted_inputs(state: State, run: Run) -> Iterator[str]:
@@ -72,19 +103,18 @@ def _quoted_inputs(state: State, run: Run) -> Iterator[str]:
 
 def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
     """Return why pactive speaks, and the run's own text."""
-    trigger, task = run.trigger, state.task_of(run)
+    trigger = run.trigger
     if trigger.source == "idle":
         assistant = state.assistants[run.assistant_id]
         return "This session has been idle.", config.IDLE_PROMPT.of(state, assistant)
+    if trigger.source == "answer":
+        return "The answer to a message that you sent has come.", _ANSWER_HAS_COME
     if trigger.sender:
         why, text = _message(state, run, trigger.sender)
     elif trigger.room and trigger.heard:
         why, text = _events(run, trigger.room)
     else:
-        why, text = _why_due(run, task), state.definition_of(run).prompt or run.file_prompt
-        if outside(trigger.room):
-            why += " That was in a turn that outside text woke."
-            text = framed("the task's prompt. It is not the owner's word, or pactive's", text)
+        why, text = _task(state, run)
     if state.posts_answer(trigger.room, trigger.sender):
         room = "that room" if trigger.heard else "the room that asked for it"
         why += f" Your answer is posted in {room}."
@@ -92,6 +122,19 @@ def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
         why += f" It is {spoken((now - run.due_at).total_seconds())} late."
     if run.missed:
         why += f" This run also stands for {counted(run.missed, 'missed occurrence')}."
+    return why, text
+
+
+def _task(state: State, run: Run) -> tuple[str, str]:
+    task, defined = state.task_of(run), state.definition_of(run)
+    why, text = _why_due(run, task), defined.prompt or run.file_prompt
+    if outside(run.trigger.room):
+        why += " That was in a turn that outside text woke."
+        text = framed("the task's prompt. It is not the owner's word, or pactive's", text)
+    if task and task.spec.recurs and task.spent:
+        why += " This is its last run."
+    if defined.origin and run.claim and run.claim.session_id != defined.origin.session_id:
+        why += " It was made in another conversation, and has moved to this one."
     return why, text
 
 
@@ -127,40 +170,6 @@ def _events(run: Run, room: Room) -> tuple[str, str]:
     why = f"{counted(len(run.heard), 'event')} came from a room of the source {source}."
     events = ((room, heard) for heard in run.heard)
     return why, as_events("what came from outside, and not from the owner", events)
-
-
-def notes_that_fit(state: State, run: Run, session_id: str | None) -> tuple[str, ...]:
-    """Return the ids of the oldest notes that fit the prompt. The first always fits."""
-    if state.script_of(run):
-        return ()
-    taken: list[str] = []
-    room, size = outside(run.trigger.room), 0
-    for note in state.notes.get(run.assistant_id, {}).values():
-        is_other_session = note.session_id in state.sessions and note.session_id != session_id
-        is_other_room = room and note.room != room
-        if is_other_session or is_other_room or not may_receive(state, session_id, note.room):
-            continue
-        size += note.size
-        if taken and (size > CHARACTERS_AT_ONCE or len(taken) == NOTES_AT_ONCE):
-            break
-        taken.append(note.note_id)
-    return tuple(taken)
-
-
-def require_whole(state: State, retry: Run, notes: Iterable[NoteLeft]) -> None:
-    """Refuse a retry whose prompt, commands, events or notes have had text erased."""
-    task = state.task_of(retry)
-    if ERASED.encode() in json.encode([retry.trigger, task and task.spec, *notes]):
-        raise WrongState(
-            f"text of {retry.trigger.retry_of} was erased, so it cannot be sent again",
-            f"Edit {task.id}, then: pactive run {task.id}" if task else "Schedule or send it anew.",
-        )
-
-
-def requeue_notes(change: Change, notes: Iterable[NoteLeft]) -> None:
-    """Put a run's notes back in the queue for its retry. A note's id keeps it from doubling."""
-    for note in change.state.current_notes(notes):
-        change.record(NoteLeft, again=True, **{name: getattr(note, name) for name in _KEPT})
 
 
 def _quoted_notes(notes: tuple[NoteLeft, ...]) -> Iterator[str]:

@@ -174,17 +174,32 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
         return "cancelled", "out-of-reach"
     if trigger.heard and trigger.room and not state.source_of(trigger.room):
         return "cancelled", "source-removed"
-    if trigger.source == "idle" and trigger.origin:
-        session = state.sessions.get(trigger.origin.session_id)
-        if session is None or session.used > trigger.seq:
-            return "stale", "person-returned" if session else "session-closed"
-        return None if config.IDLE_ENABLED.of(state) else ("cancelled", "disabled")
+    if trigger.source == "idle":
+        return _obsolete_check_in(state, run)
+    if trigger.note_id and not run.begun:
+        return _obsolete_answer(state, run, trigger.note_id)
     if trigger.source == "task" and trigger.prompt is None and state.task_of(run) is None:
         return "cancelled", "task-cancelled"
     if run.begun and not isinstance(destination_of(state, run), Session):
         return None if _goes_to(state, run, run.begun.adapter) else ("failed", run.begun.reason)
     is_astray = trigger.continues and not _goes_to(state, run, trigger.continues.host)
     return ("failed", "host-changed") if is_astray else None
+
+
+def _obsolete_check_in(state: State, run: Run) -> tuple[Status, str] | None:
+    origin = run.trigger.origin
+    session = state.sessions.get(origin.session_id) if origin else None
+    if session is None or session.used > run.trigger.seq:
+        return "stale", "person-returned" if session else "session-closed"
+    return None if config.IDLE_ENABLED.of(state) else ("cancelled", "disabled")
+
+
+def _obsolete_answer(state: State, run: Run, note_id: str) -> tuple[Status, str] | None:
+    """Close a run that has no answer left to bring. With its session gone, the note waits on."""
+    if note_id not in state.notes.get(run.assistant_id, ()):
+        return "cancelled", "answer-gone"
+    is_open = run.trigger.origin and run.trigger.origin.session_id in state.sessions
+    return None if is_open else ("cancelled", "session-closed")
 
 
 def _is_out_of_reach(state: State, run: Run) -> bool:
@@ -208,6 +223,7 @@ def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Has
     """
     source, spec = run.trigger.source, task.spec if task else run.trigger
     has_own_times = run.stopping or run.released_at or run.requested_at or source == "idle"
+    has_own_times = has_own_times or source == "answer"
     if task:
         is_alone = task.spec.grace_seconds is not None or PACING in run.wait_reasons
     else:

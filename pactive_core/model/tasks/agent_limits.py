@@ -65,7 +65,8 @@ def applied(
         return replace(spec, proposed=True), 0
     if old and old.spec.chain_id and not timing.has_sent_its_last(change, old):
         return spec, 0
-    return replace(spec, chain_id=chain.id), chain.with_one_more(change.state, assistant)
+    spec = replace(spec, chain_id=chain.id, requested=chain.is_requested)
+    return spec, chain.with_one_more(change.state, assistant)
 
 
 def _ending_in_a_day(spec: TaskSpec, now: datetime) -> TaskSpec:

@@ -138,7 +138,7 @@ def cancel(change: Change, ref: str) -> Task:
     """End a task and close its waiting run. A run in flight finishes and is recorded."""
     task = permissions.task_to_change(change, ref)
     change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
-    _cancel_waiting_run(change, task, "task-cancelled")
+    cancel_waiting_run(change, task, "task-cancelled")
     return task
 
 
@@ -196,7 +196,7 @@ def _save(
         update_followers(change, task)
     run = change.state.runs.get(task.run_id or "")
     if supersedes and run and run.is_unsent and not run.trigger.follows:
-        _cancel_waiting_run(change, task, "rescheduled")
+        cancel_waiting_run(change, task, "rescheduled")
     return task
 
 
@@ -225,7 +225,7 @@ def _require_effect(change: Change, old: Task, spec: TaskSpec, due: datetime | N
         )
 
 
-def _cancel_waiting_run(change: Change, task: Task, reason: str) -> None:
+def cancel_waiting_run(change: Change, task: Task, reason: str) -> None:
     run = change.state.runs.get(task.run_id or "")
     if run and run.phase == "waiting":
         change.record_outcome(run, "cancelled", reason)

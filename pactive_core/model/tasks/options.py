@@ -201,7 +201,7 @@ def with_options(change: Change, old: TaskSpec, options: Options, assistant: Ass
     if spec.recurs:
         # Each of its runs starts a chain of its own, unless it is a follow-up.
         return replace(spec, chain_id=None) if spec.chain_id and not spec.awaits else spec
-    if given.get("until") or given.get("times"):
+    if given.get("until") or (given.get("times") and spec.times != 1):
         raise InvalidValue(f"--until and --times end a recurring task; {spec.when!r} is a one-off")
     return replace(spec, until=None, times=None, proposed=False)
 

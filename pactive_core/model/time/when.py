@@ -82,6 +82,11 @@ def has_other_calendar(stored: str, rule: object, calendar: str | None) -> bool:
     )
 
 
+def is_readable(text: str) -> bool:
+    """Say whether the text has the form of a time or a rule, whatever that then comes to."""
+    return len(text) <= _LONGEST_TEXT and _reading(tidy(text)) is not None
+
+
 def _names_start(text: str) -> bool:
     reading = _reading(text)
     return bool(reading and reading.names_start)

@@ -8,6 +8,7 @@ from pactive_core.errors import InvalidValue
 from pactive_core.model.text.limits import tidy
 from pactive_core.model.time.durations import DAY, MINUTE, spoken
 
+_WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _WINTER_ALL_YEAR = {"EST": "Etc/GMT+5", "MST": "Etc/GMT+7"}
 """To IANA these are fixed offsets. Most people mean a zone with daylight saving by them."""
 
@@ -97,6 +98,22 @@ class Dates:
     def __init__(self, now: datetime, zone: str) -> None:
         self._now = now
         self._zone = zone_named(zone)
+
+    def dated(self, instant: datetime | None = None) -> str:
+        """Format an instant, or else now, as `Wed 2027-03-03 08:10 UTC`. A model gets this."""
+        local = (instant or self._now).astimezone(self._zone)
+        return f"{_WEEKDAYS[local.weekday()]} {local.isoformat(' ')[:16]} {local.tzname()}"
+
+    def in_full(self, instant: datetime) -> str:
+        """Format an instant as `Wed 2027-03-03 08:10 UTC (in 12 min)`."""
+        return f"{self.dated(instant)} ({distance(instant - self._now)})"
+
+    def briefly(self, instant: datetime) -> str:
+        """Format an instant as `08:10` today, `Wed 08:10` within a week, or else with its date."""
+        local = instant.astimezone(self._zone)
+        days = (local.date() - self._now.astimezone(self._zone).date()).days
+        day = _WEEKDAYS[local.weekday()] if 0 < days < 7 else local.date().isoformat()
+        return f"{day} {local:%H:%M}" if days else f"{local:%H:%M}"
 
     def show(self, instant: datetime | None) -> str:
         """Format an instant as `2027-01-02 17:12 CST (in 12 min)`."""

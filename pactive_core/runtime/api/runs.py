@@ -23,9 +23,10 @@ from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.waiting import Checked
 from pactive_core.model.explain.summaries import run_view
 from pactive_core.model.explain.views import RunState, RunView
-from pactive_core.model.runs import outcome, prompt
+from pactive_core.model.runs import outcome
 from pactive_core.model.runs.by_hand import retry
 from pactive_core.model.runs.destination import busy_slots, destination_of
+from pactive_core.model.runs.notes import requeue_notes, require_whole
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.runs.queue import AWAITING_SESSION, BY_HAND_TIMEOUT, reason_now
 from pactive_core.model.state import State
@@ -177,8 +178,8 @@ class Runs(Api):
                 last = self._store.history.last_definition(closed.task_id)
             again = retry(change, closed, steps, last)
             notes = self._store.history.notes_of(steps)
-            prompt.require_whole(change.state, again, notes)
-            prompt.requeue_notes(change, notes)
+            require_whole(change.state, again, notes)
+            requeue_notes(change, notes)
             return run_view(change.state, again.trigger, change.now)
 
         return self._context.change(decide)

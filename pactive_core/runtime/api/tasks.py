@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
-from pactive_core.model.access import permissions
+from pactive_core.model.access import permissions, projects
 from pactive_core.model.access.reach import EVERYTHING
 from pactive_core.model.explain.views import RunView, TaskView, task_view
 from pactive_core.model.lookup import readable_filter, task_named
@@ -74,14 +74,19 @@ class Tasks(Api):
         return edit(self._context, task, prompt, when, options, confirm)
 
     def list(self, assistant: AssistantRef | None = None) -> builtins.list[TaskView]:
-        """Return the live tasks, in the order in which they were made."""
+        """Return the live tasks, in the order in which they were made.
+
+        A caller in a session gets those of other projects only if it names the `assistant`.
+        """
         with self._store.read() as (state, now):
             reach = self._context.reach(state)
             tasks = state.tasks_of(readable_filter(state, id_of(assistant), reach))
             if reach is not EVERYTHING:
                 tasks = [task for task in tasks if reach.reads(task.assistant_id)]
-            if room := permissions.confined_to(self._context.actor_in(state)):
+            if room := permissions.confined_to(actor := self._context.actor_in(state)):
                 tasks = [task for task in tasks if task.spec.room == room]
+            if assistant is None and (session := projects.session_of(state, actor)):
+                tasks = [task for task in tasks if not projects.is_elsewhere(state, session, task)]
             why_waiting = self._wait_reasons(state, now)
             return [task_view(state, task, now, (), why_waiting) for task in tasks]
 
@@ -158,6 +163,17 @@ class Tasks(Api):
 
         return self._context.change(decide)
 
+    def snooze(self, task: TaskRef, when: When = "10m") -> TaskView:
+        """Put a task off, or have one that has just come again. `task` may be its run's id.
+
+        A delay counts from now if the task has just come, and otherwise from when it is due.
+        A recurring task goes on as before once the snoozed run has come.
+        """
+        from pactive_core.runtime.api.task_changes import snooze
+
+        permissions.require_person(self._context.actor, "snooze a task")
+        return snooze(self._context, task, when)
+
     def run(self, task: TaskRef) -> RunView:
         """Run a task now and wait for it. Only a pause or a limit can delay the run."""
         from pactive_core.model.runs.by_hand import fire_by_hand
@@ -171,7 +187,7 @@ class Tasks(Api):
         return Runs(self._context).wait(run_by_hand(self._context, fire))
 
     def _ref(self, change: Change, task: TaskRef) -> str:
-        return self._context.task_ref(change.state, task)
+        return self._context.task_to_change(change.state, task)
 
     def _wait_reasons(self, state: State, now: datetime) -> Callable[[Run], WaitReason] | None:
         if not state.runs:

@@ -13,9 +13,13 @@ from pactive_core.features.memory.rules.edit import TEXT_BYTES
 if TYPE_CHECKING:
     from pactive_core.features.memory.api.summaries import Summary
 
-_scope = click.option("--scope", metavar="SCOPE", help="owner, peer:NAME or room:SOURCE/ROOM.")
+_scope = click.option(
+    "--scope", metavar="SCOPE", help="owner, folder:/PATH, peer:NAME or room:SOURCE/ROOM."
+)
 _thread = click.option(
-    "--thread", metavar="THREAD", help="assistant, task:TASK, peer:NAME or room:SOURCE/ROOM."
+    "--thread",
+    metavar="THREAD",
+    help="assistant, folder:/PATH, task:TASK, peer:NAME or room:SOURCE/ROOM.",
 )
 _if_rev = click.option("--if-rev", type=int, metavar="N", help="Only if the revision is still N.")
 

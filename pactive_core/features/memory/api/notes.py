@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from pactive_core.errors import InvalidValue, NotFound
 from pactive_core.features.memory import events
 from pactive_core.features.memory.events import (
+    FOLDER,
     OWNER,
     MemoryEvent,
     MemoryNoted,
@@ -50,8 +51,10 @@ class MemoryNote(View, frozen=True, kw_only=True):
 
 
 class Memory(Api):
-    """Keeps an assistant's notes. A `scope` is `owner`, `peer:ASSISTANT` or `room:SOURCE/ROOM`.
+    """Keeps an assistant's notes.
 
+    A `scope` is `owner`, `folder:/PATH`, `peer:ASSISTANT` or `room:SOURCE/ROOM`. The default is
+    the project of the caller's session, and otherwise `owner`.
     Without `assistant`, a call is for the caller's own, else `$PACTIVE_ASSISTANT`, else `default`.
     """
 
@@ -72,7 +75,7 @@ class Memory(Api):
         details = slug, words, source, confidence, several(supersedes)
 
         def decide(change: Change) -> MemoryNote:
-            owner, key = self._to_write(change, assistant, scope)
+            owner, key = self._to_write(change, assistant, scope, slug)
             return _view(change.state, edit.note(change, owner, key, text, *details))
 
         return self._context.change(decide)
@@ -100,7 +103,9 @@ class Memory(Api):
         def decide(change: Change) -> MemoryNote:
             owner, _ = self._to_write(change, assistant, scope)
             only = self._to_read(change.state, assistant, scope)[1]
-            gone = edit.forget(change, owner, only or _only_scope(change.state, owner, slug), slug)
+            gone = edit.forget(
+                change, owner, only or self._scope_with(change.state, owner, slug), slug
+            )
             return _view(change.state, gone, "forgotten")
 
         return self._context.change(decide)
@@ -120,10 +125,10 @@ class Memory(Api):
             raise InvalidValue("--into and --text need the slugs of the notes to merge")
 
         def decide(change: Change) -> builtins.list[MemoryNote]:
-            state, where = change.state, self._to_write(change, assistant, scope)
+            state, where = change.state, self._to_write(change, assistant, scope, *slugs[:1])
             groups = [[edit.note_named(state, *where, slug) for slug in slugs]]
             if not slugs:
-                groups = edit.duplicates(_live(state, *self._to_read(state, assistant, scope)))
+                groups = edit.duplicates(self._live(state, *self._to_read(state, assistant, scope)))
             merged = [edit.merge(change, group, into, text) for group in groups]
             return [replace(_view(state, each), warnings=change.warnings) for each in merged]
 
@@ -140,7 +145,7 @@ class Memory(Api):
         """List the live notes, newest first. With `all`, list every entry that was ever made."""
         with self._store.read() as (state, _):
             where = self._to_read(state, assistant, scope)
-            live = (_view(state, note) for note in _live(state, *where))
+            live = (_view(state, note) for note in self._live(state, *where))
             notes = self._ever(state, *where) if all else live
             return [note for note in notes if tag is None or edit.slug_of(tag) in note.tags]
 
@@ -150,7 +155,7 @@ class Memory(Api):
         """Return a note, even a superseded one, with its earlier versions."""
         with self._store.read() as (state, _):
             owner, only = self._to_read(state, assistant, scope)
-            only, key = only or _only_scope(state, owner, slug), edit.slug_of(slug)
+            only, key = only or self._scope_with(state, owner, slug), edit.slug_of(slug)
             live = memory_of(state, owner).scopes.get(only, {}).get(key)
             if live and live.rev == 1 and not live.supersedes:
                 return _view(state, live)
@@ -161,11 +166,21 @@ class Memory(Api):
             return replace(found[0], earlier=tuple(found[1:]))
 
     def _to_write(
-        self, change: Change, assistant: AssistantRef | None, scope: str | None
+        self,
+        change: Change,
+        assistant: AssistantRef | None,
+        scope: str | None,
+        slug: str | None = None,
     ) -> tuple[str, str]:
+        """Return the assistant's id and the scope. A note that all projects share stays shared."""
         permissions.require_allowed(change.state, change.actor, "memory")
         owner = self._context.assignee(change, id_of(assistant))
-        return owner, threads.scope_named(change.state, change.actor, scope)
+        key = threads.scope_named(change.state, change.actor, scope)
+        if slug and scope is None and key.startswith(FOLDER):
+            having = self._scopes_with(change.state, owner, slug)
+            outward = *threads.of_folder(key.removeprefix(FOLDER)), OWNER
+            key = next((each for each in outward if each in having), key)
+        return owner, key
 
     def _to_read(
         self, state: State, assistant: AssistantRef | None, scope: str | None
@@ -191,18 +206,27 @@ class Memory(Api):
                 for slug in (event.slug, *event.supersedes):
                     ends[event.scope, slug] = "superseded", event.slug
 
+    def _live(self, state: State, assistant_id: str, scope: str | None) -> Sequence[MemoryNoted]:
+        scopes = memory_of(state, assistant_id).scopes
+        keys = [scope] if scope else self._scopes_in_sight(state, assistant_id)
+        notes = (note for key in keys for note in scopes.get(key, {}).values())
+        return sorted(notes, key=lambda note: -note.seq)
 
-def _live(state: State, assistant_id: str, scope: str | None) -> Sequence[MemoryNoted]:
-    scopes = memory_of(state, assistant_id).scopes
-    notes = (note for key, own in scopes.items() if scope in (None, key) for note in own.values())
-    return sorted(notes, key=lambda note: -note.seq)
+    def _scope_with(self, state: State, assistant_id: str, slug: str) -> str:
+        """Return the one scope that has such a note, or else the caller's own."""
+        having = self._scopes_with(state, assistant_id, slug)
+        own = threads.scope_named(state, self._context.actor_in(state), None)
+        if len(having) == 1:
+            return having[0]
+        return OWNER if OWNER in having and own not in having else own
 
+    def _scopes_with(self, state: State, assistant_id: str, slug: str) -> builtins.list[str]:
+        scopes, key = memory_of(state, assistant_id).scopes, edit.slug_of(slug)
+        return [each for each in self._scopes_in_sight(state, assistant_id) if key in scopes[each]]
 
-def _only_scope(state: State, assistant_id: str, slug: str) -> str:
-    """Return the one scope that has such a note, or else the owner's."""
-    scopes, key = memory_of(state, assistant_id).scopes, edit.slug_of(slug)
-    having = [scope for scope, notes in scopes.items() if key in notes]
-    return having[0] if len(having) == 1 else OWNER
+    def _scopes_in_sight(self, state: State, assistant_id: str) -> builtins.list[str]:
+        actor, scopes = self._context.actor_in(state), memory_of(state, assistant_id).scopes
+        return [each for each in scopes if threads.is_in_sight(state, actor, each)]
 
 
 def _lineage(newest_first: Iterator[MemoryNote], slug: str) -> Iterator[MemoryNote]:

@@ -35,7 +35,8 @@ class Summary(View, frozen=True):
 class Summaries(Api):
     """Keeps one summary for each thread.
 
-    A `thread` is `assistant`, `task:TASK`, `peer:ASSISTANT` or `room:SOURCE/ROOM`.
+    A `thread` is `assistant`, `folder:/PATH`, `task:TASK`, `peer:ASSISTANT` or `room:SOURCE/ROOM`.
+    The default is the project of the caller's session, and otherwise `assistant`.
     """
 
     def show(self, *, thread: str | None = None, assistant: AssistantRef | None = None) -> Summary:

@@ -6,7 +6,14 @@ from itertools import count
 
 from pactive_core.errors import InvalidValue, LimitExceeded, NotFound, WrongState
 from pactive_core.features.memory import events
-from pactive_core.features.memory.events import FOCUS, OWNER, MemoryNoted, SummarySet, memory_of
+from pactive_core.features.memory.events import (
+    FOCUS,
+    FOLDER,
+    OWNER,
+    MemoryNoted,
+    SummarySet,
+    memory_of,
+)
 from pactive_core.model.change import Change
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import (
@@ -20,7 +27,7 @@ from pactive_core.model.text.limits import (
 
 TEXT_BYTES = 8 * 1024
 MOST_NOTES = 1000
-"""The cap for the owner's scope. All others share as many again, so no room crowds it out."""
+"""The cap for the owner and all folders. Rooms and peers share as many again."""
 MOST_SUMMARIES = 1000
 MOST_TAGS = 16
 _SLUG_WORDS = 6
@@ -188,9 +195,12 @@ def _checked_confidence(value: float | None) -> float | None:
 
 def _require_capacity(state: State, assistant_id: str, scope: str) -> None:
     scopes = memory_of(state, assistant_id).scopes
-    kept = sum(len(notes) for key, notes in scopes.items() if (key == OWNER) == (scope == OWNER))
+    is_owners = scope.startswith((OWNER, FOLDER))
+    kept = sum(len(n) for key, n in scopes.items() if key.startswith((OWNER, FOLDER)) == is_owners)
     if kept >= MOST_NOTES:
-        whose = "the owner's scope" if scope == OWNER else "the scopes of peers and rooms"
+        whose = (
+            "the owner's scope and its folders" if is_owners else "the scopes of peers and rooms"
+        )
         raise LimitExceeded(
             f"an assistant keeps at most {MOST_NOTES} notes in {whose}",
             "Consolidate or forget some first.",

@@ -3,17 +3,18 @@
 from collections.abc import Callable
 
 from pactive_core.errors import InvalidValue
-from pactive_core.features.memory.events import OWNER, WHOLE
-from pactive_core.model.access import permissions
+from pactive_core.features.memory.events import FOLDER, OWNER, WHOLE
+from pactive_core.model.access import permissions, projects
 from pactive_core.model.access.reach import reach_of
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.provenance import Room
 from pactive_core.model.events.runs import Triggered
 from pactive_core.model.lookup import assistant_named, source_named, task_named
 from pactive_core.model.state import State
-from pactive_core.model.text.limits import checked_label
+from pactive_core.model.text.limits import checked_label, checked_text
 
-_OTHERS = "peer:ASSISTANT or room:SOURCE/ROOM"
+_OTHERS = "folder:/PATH, peer:ASSISTANT or room:SOURCE/ROOM"
+_LONGEST_PATH = 4096
 
 
 def thread_of(trigger: Triggered) -> str | None:
@@ -23,6 +24,20 @@ def thread_of(trigger: Triggered) -> str | None:
     if trigger.sender and trigger.sender.assistant_id:
         return f"peer:{trigger.sender.assistant_id}"
     return f"task:{trigger.task_id}" if trigger.task_id else None
+
+
+def of_folder(folder: str | None) -> list[str]:
+    """Return the threads of a folder and of each that it lies in, the innermost first."""
+    parts = folder.rstrip("/").split("/") if folder else []
+    return [FOLDER + ("/".join(parts[:depth]) or "/") for depth in range(len(parts), 0, -1)]
+
+
+def is_in_sight(state: State, actor: Actor | None, scope: str) -> bool:
+    """Return whether a caller that names no scope sees it. Another project's it does not."""
+    session, project = projects.session_of(state, actor), projects.project_of(state, actor)
+    if project is None or not scope.startswith(FOLDER):
+        return True
+    return scope in of_folder(session.folder if session else project)
 
 
 def scope_named(state: State, actor: Actor | None, text: str | None) -> str:
@@ -62,8 +77,13 @@ def _named(state: State, actor: Actor | None, text: str | None, default: str, fo
         if text not in (None, "room", shown(state, room.thread)):
             permissions.require_unconfined(actor, "use another thread or scope than its room's")
         return room.thread
-    kind, _, ref = (default if text is None else text).partition(":")
+    if text is None:
+        project = projects.project_of(state, actor)
+        return FOLDER + project if project else default
+    kind, _, ref = text.partition(":")
     kind = kind.strip().lower()
+    if kind == "folder" and ref.startswith("/"):
+        return of_folder(checked_text(ref, "folder", _LONGEST_PATH))[0]
     if (kind, ref) == (default, ""):
         return default
     if kind == "peer" and ref:

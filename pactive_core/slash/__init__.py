@@ -1,0 +1,1 @@
+"""What a person types and sees in a live session: `/pactive` commands, and the footer."""

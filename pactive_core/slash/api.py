@@ -1,0 +1,72 @@
+"""`Pactive.slash_commands`: runs what a person types after `/pactive` in a live session."""
+
+from msgspec.structs import replace
+
+from pactive_core.errors import InvalidValue, PactiveError, PersonRequired
+from pactive_core.model.text.limits import did_you_mean, harmless
+from pactive_core.runtime.adapters.tools import ToolReply
+from pactive_core.runtime.api.arguments import SessionRef, id_of
+from pactive_core.runtime.context import Api, usual_assistant
+from pactive_core.slash.overview import Overview, overview
+from pactive_core.slash.table import SLASH_COMMANDS
+from pactive_core.slash.wording import in_session_terms
+
+_OTHER_NAMES = {"tasks": "list", "ls": "list", "": "status"}
+_NOT_A_PERSON = (
+    "This host was started by an agent or for a run, so its commands have an agent's rights."
+    " Do it in a terminal of your own."
+)
+
+
+class SlashCommands(Api):
+    """Runs a person's commands in a live session, and sums up its work, with no model turn."""
+
+    def run(self, text: str, session: SessionRef | None = None) -> ToolReply:
+        """Run `/pactive TEXT`, and return what to show, also for an error.
+
+        It has the caller's rights, so call it only with what a person has typed.
+        """
+        word, _, rest = " ".join(text.strip().split(None, 1)).partition(" ")
+        name = _OTHER_NAMES.get(word.lower(), word.lower())
+        try:
+            reply = ToolReply(self._reply(name, rest, id_of(session)))
+        except PersonRequired as refusal:
+            reply = ToolReply(f"[pactive] {refusal.cause}. {_NOT_A_PERSON}", is_error=True)
+        except PactiveError as error:
+            reply = ToolReply(f"[pactive] {in_session_terms(str(error))}", is_error=True)
+        return replace(reply, text=harmless(reply.text))
+
+    def overview(self, session: SessionRef) -> Overview:
+        """Return the session's footer, and the notice for its start."""
+        with self._store.read() as (state, now):
+            found = state.sessions.get(id_of(session))
+            is_readable = found and self._context.reach(state).reads(found.assistant_id)
+            return overview(state, found, now) if found and is_readable else Overview(None, None)
+
+    def _reply(self, name: str, rest: str, session_id: str | None) -> str:
+        from pactive_core.slash.commands import Commands  # A footer needs none of its imports.
+
+        names = [command.name for command in SLASH_COMMANDS]
+        if name in ("help", "--help", "-h", "?"):
+            return f"[pactive] {_usage()}"
+        if name not in names:
+            raise InvalidValue(
+                f"there is no command {name!r:.40}", did_you_mean(name, names) or _usage()
+            )
+        context, caller = self._context, self._context.actor
+        if caller.kind == "person":
+            with self._store.read() as (state, _):
+                session = state.sessions.get(session_id or "")
+            own = session.assistant_id if session else usual_assistant()
+            context = context.acting_as(
+                replace(caller, assistant=own, session_id=session and session.id)
+            )
+        return f"[pactive] {getattr(Commands(context, session_id), name)(rest)}"
+
+
+def _usage() -> str:
+    forms = {f"/pactive {each.name} {each.arguments}": each.help for each in SLASH_COMMANDS}
+    width = max(map(len, forms))
+    lines = (f"  {form:{width}}  {help}" for form, help in forms.items())
+    task = "TASK is a name, the start of an id, or words that only that task's prompt has."
+    return "\n".join(("The commands are:", *lines, task))

@@ -1,0 +1,164 @@
+"""The `/pactive` commands. Each method takes what was typed after its name, and gives the reply."""
+
+import builtins
+from collections.abc import Callable, Iterable
+
+from pactive_core.errors import AmbiguousName, InvalidValue, NotFound
+from pactive_core.model import config
+from pactive_core.model.assistants import set_config, switch
+from pactive_core.model.change import Change
+from pactive_core.model.explain.views import TaskView
+from pactive_core.model.lookup import find_assistant
+from pactive_core.model.tasks import pause
+from pactive_core.model.text.limits import command_line, counted
+from pactive_core.model.time.durations import spoken
+from pactive_core.model.time.recurrence import Once
+from pactive_core.model.time.when import is_readable, parse_when
+from pactive_core.model.time.zones import Dates
+from pactive_core.runtime.api.runs import Runs
+from pactive_core.runtime.api.tasks import Tasks
+from pactive_core.runtime.context import Context, usual_assistant
+from pactive_core.slash import reminders
+from pactive_core.slash.choosing import Chooser
+from pactive_core.slash.wording import REMINDER, in_session_terms, label, table, when_it_runs
+
+_TASKS_LISTED = 30
+_EVERYTHING = ("all", "--all")
+
+
+class Commands:
+    """The commands of one caller, typed in one session."""
+
+    def __init__(self, context: Context, session_id: str | None) -> None:
+        self._context, self._session_id = context, session_id
+        self._tasks, self._choose = Tasks(context), Chooser(context, session_id)
+        with context.store.read() as (state, now):
+            own = find_assistant(state, context.actor_in(state).assistant or usual_assistant())
+            self._own = own.id if own else None
+            self._now, self._zone = now, config.TIMEZONE.of(state, own)
+            self._calendar = config.CALENDAR.of(state, own)
+        self._dates = Dates(now, self._zone)
+
+    def status(self, _: str) -> str:
+        from pactive_core.slash.status import status_in_words
+
+        return status_in_words(self._context, self._session_id)
+
+    def list(self, rest: str) -> str:
+        if rest and rest.lower() not in _EVERYTHING:
+            raise InvalidValue("list takes nothing, or `all`")
+        here, everywhere = self._choose.tasks(), self._tasks.list(self._own) if self._own else []
+        tasks = sorted(everywhere if rest else here, key=lambda t: t.next_due_at or self._now)
+        lines = table(tasks[:_TASKS_LISTED], self._dates, with_folders=bool(rest))
+        if tasks[_TASKS_LISTED:]:
+            lines.append(f"and {len(tasks) - len(lines)} more, which `pactive tasks` lists")
+        if hidden := len(everywhere) - len(tasks):
+            lines.append(f"Other folders have {hidden} more: /pactive list all")
+        heading = f"{counted(len(tasks), 'task')}:" if tasks else "There are no live tasks."
+        return "\n  ".join((heading, *lines))
+
+    def remind(self, rest: str) -> str:
+        when, text = reminders.time_and_text(rest)
+        recurs = not isinstance(parse_when(when, self._now, self._zone, self._calendar), Once)
+        task = self._tasks.schedule(REMINDER + text, when, must_answer=recurs)
+        return self._about("Will remind you of", task)
+
+    def snooze(self, rest: str) -> str:
+        words = rest.split()
+        for count in range(len(words) + 1):
+            ref, when = " ".join(words[:count]), " ".join(words[count:]).removeprefix("for ")
+            if not when or is_readable(when := when.removeprefix("until ")):
+                break
+        chosen = self._choose.task(ref) if ref else self._choose.last_run().id
+        return self._about("Snoozed", self._tasks.snooze(chosen, when or "10m"))
+
+    def cancel(self, rest: str) -> str:
+        task = self._tasks.cancel(self._choose.task(rest) if rest else self._choose.last_task())
+        back = f"\nTo bring it back, in a terminal: {task.restore_command}"
+        return f"Cancelled {label(task)}.{back if task.restore_command else ''}"
+
+    def pause(self, rest: str) -> str:
+        if rest.lower() in _EVERYTHING:
+            self._context.change(pause.pause)
+            return "Paused everything, for all assistants and folders, until: /pactive resume all"
+        if rest:
+            return f"Paused {label(self._tasks.pause(self._choose.task(rest)))}."
+        running = [task for task in self._choose.tasks() if not task.paused]
+        return _for_each(running, self._tasks.pause, "Paused") or "No task here is left to pause."
+
+    def resume(self, rest: str) -> str:
+        if rest.lower() in _EVERYTHING:
+            self._context.change(pause.resume)
+            return "Resumed. Tasks and assistants that were paused one by one stay paused."
+        if rest:
+            return self._about("Resumed", self._tasks.resume(self._choose.task(rest)))
+        paused = [task for task in self._choose.tasks() if task.state == "paused"]
+        if len(paused) == 1:
+            return self._about("Resumed", self._tasks.resume(paused[0]))
+        return _for_each(paused, self._tasks.resume, "Resumed") or "No task here is paused."
+
+    def approve(self, rest: str) -> str:
+        proposed = [task for task in self._choose.tasks() if task.proposed]
+        if not rest and not proposed:
+            raise NotFound("no task here waits for your approval")
+        if not rest and proposed[1:]:
+            lines = "\n  ".join(("Name one:", *table(proposed, self._dates, with_folders=False)))
+            raise AmbiguousName("several tasks wait for your approval", lines)
+        task = self._tasks.approve(self._choose.task(rest) if rest else proposed[0], confirm=True)
+        return f"{self._about('Approved', task)}\nIts prompt is: {task.prompt}"
+
+    def retry(self, rest: str) -> str:
+        chosen = self._choose.run(rest) if rest else self._choose.last_run().id
+        run = Runs(self._context).retry(chosen)
+        return f"{run.retry_of} is sent again, as {run.id}."
+
+    def idle(self, rest: str) -> str:
+        if rest.lower() not in ("on", "off"):
+            raise InvalidValue("idle takes on or off")
+        turn = _idle_on if rest.lower() == "on" else _idle_off
+
+        def decide(change: Change) -> str:
+            return turn(change, self._context.assignee(change, None))
+
+        return self._context.confirmed(decide, True, "change the config")
+
+    def _about(self, verb: str, task: TaskView) -> str:
+        is_timed = task.next_due_at and task.state == "scheduled"
+        due = self._dates.in_full(task.next_due_at) if task.next_due_at else ""
+        rule = "" if task.kind == "once" else f"{task.understood}, next "
+        timing = f"{rule}{due}" if is_timed else when_it_runs(task, self._dates)
+        warnings = (f"Warning: {in_session_terms(warning)}" for warning in task.warnings)
+        return "\n".join((f"{verb} {label(task)}: {timing}", *warnings))
+
+
+def _for_each(
+    tasks: builtins.list[TaskView], change: Callable[[TaskView], TaskView], verb: str
+) -> str | None:
+    """Change each task, and name them all, with each warning once."""
+    changed = [*map(change, tasks)]
+    warnings: Iterable[str] = dict.fromkeys(each for task in changed for each in task.warnings)
+    lines = (
+        f"{verb} {', '.join(map(label, changed))}.",
+        *(f"Warning: {in_session_terms(w)}" for w in warnings),
+    )
+    return "\n".join(lines) if changed else None
+
+
+def _idle_on(change: Change, assistant_id: str) -> str:
+    state, assistant = change.state, change.state.assistants[assistant_id]
+    quiet = spoken(config.IDLE_SECONDS.of(state, assistant))
+    lines = [f"Check-ins are on, after {quiet} of quiet, in the sessions of enabled assistants."]
+    set_config(change, config.IDLE_ENABLED.name, True, None)
+    if not assistant.enabled:
+        switch(change, assistant_id, True)
+        undo = command_line("assistant", "disable", assistant.name, "--confirm")
+        lines.append(
+            f"This has enabled {assistant.name}, which also lets events and other agents prompt"
+            f" it. To undo that: {undo}"
+        )
+    return "\n".join(lines)
+
+
+def _idle_off(change: Change, assistant_id: str) -> str:
+    set_config(change, config.IDLE_ENABLED.name, False, None)
+    return "Check-ins are off, in all sessions."

@@ -1,0 +1,87 @@
+"""Sums up a session's work, for its footer and for the notice at its start."""
+
+from collections import Counter
+from datetime import datetime
+
+from pactive_core.model.access import projects
+from pactive_core.model.config import TIMEZONE
+from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.tasks import Task
+from pactive_core.model.records import View
+from pactive_core.model.runs.destination import destination_of
+from pactive_core.model.runs.guards import GuardInput, first_wait_reason
+from pactive_core.model.runs.occurrences import LATE
+from pactive_core.model.state import State
+from pactive_core.model.text.limits import counted
+from pactive_core.model.time.durations import spoken
+from pactive_core.model.time.zones import Dates
+from pactive_core.slash.wording import title
+
+_FOOTER_TITLE_CHARACTERS = 24
+_NAMED_IN_A_NOTICE = 5
+
+
+class Overview(View, frozen=True):
+    """What a host shows of its session's work. Each is None if there is nothing to say."""
+
+    footer: str | None
+    """One line: how many tasks there are, which is next, and how many are held."""
+    notice: str | None
+    """What is overdue or held, to be shown as the session starts."""
+
+
+def overview(state: State, session: Session, now: datetime) -> Overview:
+    """Sum up the tasks of the session's assistant, but for those of other projects."""
+    dates = Dates(now, TIMEZONE.of(state, state.assistants.get(session.assistant_id)))
+    own = [t for t in state.tasks.values() if t.assistant_id == session.assistant_id]
+    tasks = [t for t in own if not (t.spec.origin and projects.is_elsewhere(state, session, t))]
+    tasks = [t for t in tasks if not (t.spent and t.run_id in state.in_flight)]
+    may_be_held = (
+        t for t in tasks if not state.can_fire(t) or (t.next_due_at and t.next_due_at <= now)
+    )
+    troubles = [(t, *found) for t in may_be_held if (found := _trouble(state, t, now, dates))]
+    lines = [
+        f"  {title(task.spec.name, task.spec.prompt) or task.id}: {words}"
+        for task, _, words in troubles[:_NAMED_IN_A_NOTICE]
+    ]
+    more = [f"  and {len(troubles) - len(lines)} more"] if len(troubles) > len(lines) else []
+    notice = "\n".join(["[pactive] Overdue or held:", *lines, *more]) if lines else None
+    held = Counter(kind for _, kind, _ in troubles)
+    return Overview(_footer(state, tasks, held, dates, now), notice)
+
+
+def _footer(
+    state: State, tasks: list[Task], held: Counter[str], dates: Dates, now: datetime
+) -> str | None:
+    if not tasks:
+        return None
+    parts = [counted(len(tasks), "task")]
+    coming = (t for t in tasks if t.next_due_at and t.next_due_at > now and not t.spec.proposed)
+    unpaused = (t for t in coming if not state.is_paused(t) and not t.out_of_times)
+    if (
+        first := min(unpaused, key=lambda t: t.next_due_at or now, default=None)
+    ) and first.next_due_at:
+        what = title(first.spec.name, first.spec.prompt, _FOOTER_TITLE_CHARACTERS)
+        parts.append(f"next {dates.briefly(first.next_due_at)} {what}".strip())
+    parts += (f"{number} {kind}" for kind, number in held.items())
+    return f"pactive: {' · '.join(parts)}"
+
+
+def _trouble(state: State, task: Task, now: datetime, dates: Dates) -> tuple[str, str] | None:
+    """Return what keeps a task from its time: in a word for the footer, and for the notice."""
+    if task.spec.proposed:
+        return "to approve", f"needs your approval (/pactive approve {task.id})"
+    if state.is_paused(task):
+        end = state.paused_until(task.assistant_id, task)
+        return "paused", f"paused until {dates.briefly(end)}" if end else "paused"
+    run = state.runs.get(task.run_id or "")
+    if run and run.phase != "waiting":
+        return None
+    due = run.due_at if run else task.next_due_at or now
+    if wait := first_wait_reason(GuardInput.for_task(state, task, now)):
+        until = f" until {dates.briefly(wait.retry_at)}" if wait.retry_at else ""
+        return "held", f"held by {wait.reason}{until}"
+    if now - due <= LATE:
+        return None
+    comes = "comes now" if isinstance(destination_of(state, task), Session) else "waits for a tick"
+    return "overdue", f"{spoken((now - due).total_seconds())} overdue, and {comes}"
