@@ -123,7 +123,7 @@ class Commands:
         return self._context.confirmed(decide, True, "change the config")
 
     def _about(self, verb: str, task: TaskView) -> str:
-        is_timed = task.next_due_at and task.state == "scheduled"
+        is_timed = task.next_due_at and not task.held
         due = self._dates.in_full(task.next_due_at) if task.next_due_at else ""
         rule = "" if task.kind == "once" else f"{task.understood}, next "
         timing = f"{rule}{due}" if is_timed else when_it_runs(task, self._dates)

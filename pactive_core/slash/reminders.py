@@ -12,6 +12,8 @@ _ME = r"(?i)^(me\s+|提醒我)"
 _LEAD_IN = r"(?i)^[\s,，]*((me\s+)?(to|that|about|of)\s+|me\s+|提醒我)?"
 _SET_APART = r"""(?s)["“'](.+?)["”']\s*(.+)|(.+?)(?::\s+|：(?!\d))(.+)"""
 _CHINESE = "\u4e00-\u9fff"
+_MAY_BEGIN_THE_TEXT = r"点[\d一二两三四五六七八九十]$"
+"""One figure after the hour, as in 九点一起吃饭, is more likely the text's than a minute."""
 _PART_OF_A_TIME = (
     r"(?:(?:at|on|in|by|from|until|till|and|for|every|next|this|except)\s+(?:the\s+)?)*"
     r"(?:[\d*]|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?s?\b"
@@ -31,6 +33,8 @@ def time_and_text(typed: str) -> tuple[str, str]:
         if is_readable(when):
             return when, _without_lead_in(text)
     for when, text in _splits(line):
+        if re.search(_MAY_BEGIN_THE_TEXT, when):
+            continue
         if is_readable(when) and (text := _without_lead_in(text)):
             if re.match(_PART_OF_A_TIME, text, re.IGNORECASE):
                 raise _unclear(when)

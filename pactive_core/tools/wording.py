@@ -13,6 +13,8 @@ _IN_TOOL_TERMS = {
     "`pactive config get`": "pactive_config",
     "`pactive memory ls --all`": "pactive_memory with the action ls",
     "`pactive runs` lists the latest": "pactive_why with a task gives its latest",
+    "`pactive tasks`, `pactive runs` and `pactive assistant ls` list them": "Try pactive_list",
+    ", or with --run RUN": "",
     "`pactive tasks`": "pactive_list",
     "`pactive source ls` lists them": "Only the person can list them",
     "pactive why": "pactive_why",

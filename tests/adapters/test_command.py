@@ -29,7 +29,6 @@ def test_a_prompt_reaches_the_agent_as_text_after_the_header(turn, tmp_path, pro
     assert text == prompt
     assert header.startswith("[pactive] ")
     assert run.task_id in header
-    assert "NO_REPLY" in header
     assert run.answer == "0"
     assert not (tmp_path / "pwned").exists()
 

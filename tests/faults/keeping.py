@@ -211,6 +211,7 @@ def a_session(story, p):
         chat.settled()
         story.clock.advance("1m")
         chat.answer(story.take(chat), "Said.")
+        chat.compacted()
         story.clock.advance("6m")
         chat.answer(story.take(chat), "NO_REPLY")
 

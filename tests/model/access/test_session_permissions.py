@@ -117,8 +117,26 @@ def test_a_check_until_green_ends_itself(p, clock, session, agent):
     assert (carry(session), p.runs.get(run.id).status) == (None, "ok")
 
 
-def test_a_follow_up_waits_for_the_assistants_switch(p, session, agent):
+def test_follow_ups_of_a_persons_task_run_by_default_up_to_the_chains_cap(p, clock, session, agent):
     our_turn(p, session)
+    runs = 1
+    while agent("schedule", prompt="Check again", when="5m") != "limit_exceeded":
+        session.settled()
+        clock.advance("5m")
+        assert begin_turn(session).summary == "Check again"
+        runs += 1
+    assert (runs, p.assistants.get("default").enabled) == (10, False)
+
+
+def test_a_follow_up_of_a_headless_turn_waits_for_the_assistants_switch(p):
+    p.tasks.schedule("Look around", "now")
+    task = p.as_agent(run_id=p.outbox.take().id).tasks.schedule("Again", "now")
+    assert p.why(task).reason == "assistant-disabled"
+
+
+def test_a_follow_up_of_a_message_waits_for_the_assistants_switch(p, session, agent):
+    p.send(session.id, "Look around")
+    begin_turn(session)
     task = agent("schedule", prompt="Again", when="now")
     session.settled()
     assert (carry(session), p.why(task).reason) == (None, "assistant-disabled")

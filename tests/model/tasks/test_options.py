@@ -41,7 +41,7 @@ def test_the_librarys_keywords_are_the_options():
 
 def test_each_field_of_the_stored_record_is_an_option_or_known_not_to_be():
     others = {"prompt", "when", "rule", "by_agent", "proposed", "chain_id", "origin", "tests"}
-    others |= {"declarer", "room", "awaits", "settings"}
+    others |= {"declarer", "room", "awaits", "settings", "requested"}
     fields = {*events.TaskSpec.__struct_fields__, *events.Checks.__struct_fields__}
     fields |= {*RunSettings.__struct_fields__, "in_place"}
     assert fields - others == {option.field for option in STORED} <= {*TaskView.__struct_fields__}
@@ -89,4 +89,8 @@ def test_an_unknown_keyword_is_refused(p):
 def test_the_tools_offer_only_options_that_anyone_may_set(name):
     (tool,) = (tool for tool in TOOLS if tool.name == name)
     offered = tool.parameters["properties"].keys() - {"task", "prompt", "when"}
-    assert offered <= {option.name for option in OPTIONS if option.set_by == "anyone"}
+    assert offered <= {
+        "timezone" if option.name == "tz" else option.name
+        for option in OPTIONS
+        if option.set_by == "anyone"
+    }

@@ -65,7 +65,7 @@ def test_an_assistants_tasks_and_tools_are_in_its_zone(p):
         "2027-01-01 18:00 JST"
         in tools.call("pactive_schedule", {"prompt": "x", "when": "6pm"}).text
     )
-    assert "It is 2027-01-01 09:00:00 JST" in tools.call("pactive_status").text
+    assert "It is Fri 2027-01-01 09:00 JST" in tools.call("pactive_status").text
 
 
 @pytest.mark.usefixtures("tokyo")

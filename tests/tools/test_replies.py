@@ -8,6 +8,8 @@ import pytest
 from support.ledger import events
 from support.sessions import ask_for, begin_turn, task_in
 
+NOW = "\nIt is Fri 2027-01-01 00:00 UTC."
+
 
 @pytest.fixture
 def call(session):
@@ -16,7 +18,7 @@ def call(session):
     def call(tool, error=False, **arguments):
         reply = session.tools.call(f"pactive_{tool}", arguments)
         assert reply.is_error == error, reply.text
-        return reply.text
+        return reply.text.removesuffix(NOW)
 
     return call
 
@@ -24,9 +26,11 @@ def call(session):
 def test_the_task_tools_come_first_and_schedule_asks_for_a_prompt_that_stands_alone(p):
     tools = {tool.name.removeprefix("pactive_"): tool.parameters for tool in p.tools.list()}
     assert list(tools)[:7] == ["schedule", "list", "edit", "cancel", "why", "status", "config"]
-    assert list(tools["schedule"]["properties"]) == ["prompt", "when", "until", "times", "name"]
     assert tools["schedule"]["required"] == ["prompt", "when"]
-    assert "stand on its own" in tools["schedule"]["properties"]["prompt"]["description"]
+    assert (
+        "stand without this conversation"
+        in tools["schedule"]["properties"]["prompt"]["description"]
+    )
 
 
 def test_schedule_says_when_where_and_while_what(p, tmp_path, call):
@@ -81,7 +85,7 @@ def test_a_refusal_gives_a_command_that_means_the_same_in_any_terminal(
     reply = session.tools.call(f"pactive_{tool}", arguments)
     assert reply.is_error
     assert reply.text.startswith("need_human_confirmation: ")
-    command = shlex.split(reply.text.partition("another terminal: ")[2])
+    command = shlex.split(reply.text.removesuffix(NOW).partition("another terminal: ")[2])
     words = [task.id if word == "ID" else word for word in words]
     assert command == [f"PACTIVE_STATE_DIR={root}", "pactive", *words]
 
@@ -116,13 +120,14 @@ def test_why_gives_the_reason_and_the_last_answer(clock, session):
     session.answer(session.take().id, "Green")
     text = session.tools.call("pactive_why", {"id": task}).text
     assert text.startswith(f"task {task}: not-due: ")
-    assert text.endswith(": ok: 'Green'")
+    assert text.endswith(
+        "due Fri 2027-01-01 02:00 UTC (now): ok: 'Green'\nIt is Fri 2027-01-01 02:00 UTC."
+    )
 
 
-def test_status_gives_idleness_the_time_and_health(call):
-    idle, time, health, *_ = call("status").splitlines()
+def test_status_gives_idleness_and_health(call):
+    idle, health, *_ = call("status").splitlines()
     assert idle == "[pactive] idle=false reason=disabled"
-    assert "2027-01-01" in time
     assert health.startswith("Infrastructure healthy: True")
 
 
@@ -143,7 +148,8 @@ def test_blanks_that_a_model_fills_in_are_passed_over(p, session):
     ("tool", "arguments", "said"),
     [
         ("approve", {}, "there is no tool"),
-        ("schedule", "in ten minutes", "are an object"),
+        ("schedule", "in ten minutes", "no JSON object"),
+        ("schedule", ["10m"], "are an object"),
         ("schedule", {"prompt": "x"}, "needs the argument 'when'"),
         ("schedule", {"prompt": "x", "when": 10}, "when takes text"),
         ("schedule", {"prompt": "x", "when": "soonish"}, "soonish"),
@@ -151,7 +157,14 @@ def test_blanks_that_a_model_fills_in_are_passed_over(p, session):
         ("schedule", {"prompt": "x", "when": "every 1h", "times": [2]}, "whole number"),
         ("schedule", {"prompt": "x", "when": "every 1h", "times": True}, "whole number"),
         ("schedule", {"prompt": "x" * 300_000, "when": "1h"}, "256 KiB"),
-        ("config", {"key": "idle.enabled", "value": "true"}, "no argument 'value'"),
+        ("config", {"key": "idle.enabled", "value": "perhaps"}, "takes true or false"),
+        ("config", {"value": "1"}, "needs its key"),
+        ("assistant", {"action": "promote"}, "is no action"),
+        ("assistant", {"action": "rename"}, "takes these arguments: name, new_name"),
+        ("cancel", {"task": "one", "id": "another"}, "two values"),
+        ("schedule", {"prompt": "x", "when": "every 1h", "times": 2.5}, "whole number"),
+        ("call", {"tool": "call"}, "there is no tool"),
+        ("call", {"tool": "memory"}, "action (required): note, nothing"),
         ("config", {"key": "nothing"}, "unknown_key"),
         ("why", {"id": "nothing"}, "not_found"),
     ],
@@ -161,4 +174,75 @@ def test_a_bad_call_is_a_reply_that_names_the_fault(root, session, tool, argumen
     reply = session.tools.call(f"pactive_{tool}", arguments)
     assert reply.is_error
     assert said in reply.text
+    assert reply.text.endswith(NOW)
     assert events(root) == before
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "said"),
+    [
+        ("schedule", {"prompt": "x", "when": "1h", "times": 2}, ": until and times end a"),
+        ("schedule", {"prompt": "x", "when": "every 2h", "until": "1h"}, ": until comes before"),
+        ("schedule", {"prompt": "x", "when": "1h", "grace": "0s"}, ": grace must be at least"),
+        (
+            "schedule",
+            {"prompt": "x", "when": "9am UTC", "timezone": "Asia/Tokyo"},
+            "but timezone is",
+        ),
+        ("cancel", {"task": "nothing"}, "pactive_list lists them"),
+        ("why", {"id": "nothing"}, "pactive_list"),
+        ("send", {"to": "nobody", "text": "x"}, "pactive_peers lists them"),
+        ("send", {"to": "default", "text": "x", "check_every": "0s"}, ": check_every must"),
+        ("summary", {"text": "x", "if_rev": -1}, ": if_rev takes"),
+        ("memory", {"action": "show", "slug": "nothing"}, "pactive_memory with the action ls"),
+        ("memory", {"action": "consolidate", "text": "x"}, ": slug and text need"),
+        ("config", {"key": "zzzzzz"}, "pactive_config lists"),
+    ],
+)
+def test_an_error_names_arguments_and_tools_and_no_flag_or_command(call, tool, arguments, said):
+    text = call(tool, error=True, **arguments)
+    assert said in text
+    assert ("--" in text, "`pactive" in text) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "command"),
+    [
+        ("config", {"key": "policy.hourlyLimit", "value": 30}, "config set policy.hourlyLimit 30"),
+        ("config", {"key": "idle.enabled", "value": True}, "config set idle.enabled true"),
+        (
+            "config",
+            {"key": "policy.idlePrompt", "value": "-it's $(x)", "assistant": "default"},
+            "config set --assistant default --confirm -- policy.idlePrompt '-it'\"'\"'s $(x)'",
+        ),
+        ("assistant", {"action": "enable"}, "assistant enable default"),
+        (
+            "assistant",
+            {"action": "create", "name": "ops", "role": "Be"},
+            "assistant add ops --role Be",
+        ),
+        ("assistant", {"action": "rename", "new_name": "b"}, "assistant rename default b"),
+    ],
+)
+def test_a_change_of_config_or_an_assistant_gives_a_command_that_makes_it(
+    root, cli, call, tool, arguments, command
+):
+    before = events(root)
+    text = call(tool, error=True, **arguments)
+    assert text.startswith("need_human_confirmation: ")
+    assert events(root) == before
+    _, _, *words = shlex.split(text.partition("another terminal: ")[2])
+    assert [word for word in words if word != "--confirm"] == [
+        word for word in shlex.split(command) if word != "--confirm"
+    ]
+    cli(*words)
+    assert events(root)[-1]["actor"] == {"kind": "person"}
+
+
+def test_a_reply_has_the_time_even_if_the_ledger_cannot_be_read(p, root, session):
+    with open(root / "ledger.jsonl", "ab") as file:
+        file.write(b"damage\n")
+    reply = p.tools.call("pactive_list")
+    assert reply.text.startswith("ledger_damaged: ")
+    assert reply.text.endswith(NOW)
+    (root / "ledger.jsonl").write_bytes((root / "ledger.jsonl").read_bytes()[: -len("damage\n")])

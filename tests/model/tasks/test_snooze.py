@@ -1,0 +1,96 @@
+"""`tasks.snooze`: nothing comes of a task until a later time, and then it comes."""
+
+import pytest
+
+from pactive_core import InvalidValue, PersonRequired, WrongState
+from support.agents import lift_limits
+
+
+@pytest.fixture(autouse=True)
+def _no_limits(p):
+    lift_limits(p)
+
+
+def sent_until(p, clock, end):
+    """The times at which a prompt goes, with a round each five minutes."""
+    times = []
+    while f"{clock.now:%H:%M}" < end:
+        clock.advance("5m")
+        if delivery := p.outbox.take():
+            p.outbox.answer(delivery.id, "done")
+            times.append(f"{clock.now:%H:%M}")
+            assert "missed" not in delivery.prompt
+    return times
+
+
+def test_a_delay_counts_from_when_a_one_off_is_due(p, clock):
+    p.tasks.snooze(p.tasks.schedule("x", "1h"), "30m")
+    assert sent_until(p, clock, "03:00") == ["01:30"]
+
+
+def test_a_time_before_it_is_due_is_refused(p):
+    with pytest.raises(InvalidValue, match="not due until Fri 2027-01-01 02:00 UTC"):
+        p.tasks.snooze(p.tasks.schedule("x", "2h"), "01:00")
+
+
+def test_a_run_that_waits_is_put_off_and_not_doubled(p, clock):
+    task = p.tasks.schedule("x", "now")
+    p.tick()
+    p.tasks.snooze(task)
+    assert [(run.status, run.reason) for run in p.runs.list()] == [("cancelled", "snoozed")]
+    assert sent_until(p, clock, "01:00") == ["00:10"]
+
+
+def test_an_ended_one_off_comes_again_with_its_name_and_options(p, clock):
+    p.tasks.schedule("x", "5m", name="tea", timeout="2m")
+    sent_until(p, clock, "00:05")
+    again = p.tasks.snooze("tea", "15m")
+    assert (again.name, again.timeout_seconds, again.prompt) == ("tea", 120, "x")
+    assert sent_until(p, clock, "01:00") == ["00:20"]
+
+
+@pytest.mark.parametrize("rule", ["every 1h", "0 * * * *"])
+@pytest.mark.parametrize(
+    ("at", "delay", "times"),
+    [
+        ("01:05", "10m", ["01:15", "02:00", "03:00", "04:00"]),
+        ("01:05", "100m", ["02:45", "03:00", "04:00"]),
+        ("01:50", "15m", ["02:15", "03:00", "04:00"]),
+    ],
+)
+def test_a_recurring_task_comes_at_the_snoozed_time_and_goes_on_as_before(
+    p, clock, rule, at, delay, times
+):
+    task = p.tasks.schedule("x", rule)
+    sent_until(p, clock, at)
+    p.tasks.snooze(task, delay)
+    assert sent_until(p, clock, "04:00") == times
+
+
+@pytest.mark.parametrize("end", [{"times": 2}, {"until": "02:05"}])
+def test_a_snoozed_run_takes_none_of_the_tasks_own_away(p, clock, end):
+    task = p.tasks.schedule("x", "every 1h", **end)
+    sent_until(p, clock, "01:00")
+    p.tasks.snooze(task)
+    assert sent_until(p, clock, "02:00") == ["01:10", "02:00"]
+    p.tasks.snooze(task)
+    assert (sent_until(p, clock, "05:00"), p.tasks.list()) == (["02:10"], [])
+
+
+def test_what_cannot_be_snoozed_says_why(p):
+    with pytest.raises(InvalidValue, match="no time to put off"):
+        p.tasks.snooze(p.tasks.schedule("x", "manual"))
+    with pytest.raises(InvalidValue, match="takes one time"):
+        p.tasks.snooze(task := p.tasks.schedule("x", "1h"), "every 1h")
+    with pytest.raises(InvalidValue, match="not a task's run"):
+        p.tasks.snooze(p.send("default", "Hello").id)
+    with pytest.raises(PersonRequired):
+        p.as_agent(session_id="chat").tasks.snooze(task)
+    with pytest.raises(WrongState, match="only proposed"):
+        p.tasks.snooze(p.as_agent(run_id="unknown").tasks.schedule("x", "every 2h"))
+
+
+def test_the_command_takes_its_time_in_several_words(cli):
+    cli("schedule", "x", "--when", "10m", "--name", "tea")
+    assert "(in 20 min)" in cli("snooze", "tea").stderr
+    assert "(in 2 h 20 min)" in cli("snooze", "tea", "in", "2", "hours").stderr

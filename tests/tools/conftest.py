@@ -1,0 +1,1 @@
+from support.sessions import open_session_fixture, session_fixture  # noqa: F401
