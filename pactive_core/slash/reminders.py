@@ -28,24 +28,38 @@ def time_and_text(typed: str) -> tuple[str, str]:
     If more of a time seems to follow, the line is refused, since a part may have been misread.
     """
     line = re.sub(_ME, "", typed.strip())
-    if found := re.fullmatch(_SET_APART, line):
-        when, text = filter(None, found.groups())
-        if is_readable(when):
-            return when, _without_lead_in(text)
-    for when, text in _splits(line):
-        if re.search(_MAY_BEGIN_THE_TEXT, when):
-            continue
-        if is_readable(when) and (text := _without_lead_in(text)):
+    if found := _set_apart(line) or _with_time_first(line) or _with_time_last(line):
+        return found
+    raise InvalidValue("a reminder needs a time and then a text", _EXAMPLES)
+
+
+def _set_apart(line: str) -> tuple[str, str] | None:
+    """Split a line whose time is in quotes, or ends in a colon."""
+    if (found := re.fullmatch(_SET_APART, line)) is None:
+        return None
+    when, text = filter(None, found.groups())
+    return (when, _without_lead_in(text)) if is_readable(when) else None
+
+
+def _with_time_first(line: str) -> tuple[str, str] | None:
+    for when, rest in _splits(line):
+        is_time = not re.search(_MAY_BEGIN_THE_TEXT, when) and is_readable(when)
+        if is_time and (text := _without_lead_in(rest)):
             if re.match(_PART_OF_A_TIME, text, re.IGNORECASE):
                 raise _unclear(when)
             return when, text
-    if found := re.fullmatch(r"(?is)(?:to|that|about|of)\s+(.+)", line):
-        for text, when in _splits(found[1], time_is_last=True):
-            if is_readable(when):
-                if re.match(_PART_OF_A_TIME, text.split()[-1], re.IGNORECASE):
-                    raise _unclear(when)
-                return when, text
-    raise InvalidValue("a reminder needs a time and then a text", _EXAMPLES)
+    return None
+
+
+def _with_time_last(line: str) -> tuple[str, str] | None:
+    """Split a line such as `to call the bank at 3pm`."""
+    found = re.fullmatch(r"(?is)(?:to|that|about|of)\s+(.+)", line)
+    for text, when in _splits(found[1], time_is_last=True) if found else ():
+        if is_readable(when):
+            if re.match(_PART_OF_A_TIME, text.split()[-1], re.IGNORECASE):
+                raise _unclear(when)
+            return when, text
+    return None
 
 
 def _unclear(when: str) -> InvalidValue:
