@@ -5,10 +5,10 @@ from pactive_core.ledger.posix import wait_until as wait_until
 from pactive_core.ledger.storage import Watch as Watch
 from pactive_core.model.events.base import UNKNOWN_RUN as UNKNOWN_RUN
 from pactive_core.model.events.runs import Refusal as Refusal
+from pactive_core.model.idle import Presence as Presence
 from pactive_core.model.runs.finished import Finished as Finished
 from pactive_core.model.runs.receipts import Stop as Stop
 from pactive_core.model.runs.receipts import Turn as Turn
-from pactive_core.model.sessions import Presence as Presence
 from pactive_core.model.text.answers import is_silent as is_silent
 from pactive_core.model.text.answers import without_reasoning as without_reasoning
 from pactive_core.model.text.limits import checked_label as checked_label

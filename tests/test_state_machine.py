@@ -61,6 +61,7 @@ config_values = one_of(
             "policy.dailyTokenLimit": [25, 50, None],
             "policy.quietHours": ["09:00-11:00", "22:00-07:00"],
             "idle.enabled": [True, False],
+            "policy.idleTargets": [True, False],
             "policy.maxPerEpoch": [2],
             "timezone": ["America/New_York"],
         }.items()
@@ -119,6 +120,7 @@ class Promises(RuleBasedStateMachine):
                 self.p.assistants.bind(name, adapter=name, confirm=True)
             self.p.tasks.schedule("check", when, assistant=name)
         self.p.config.set("idle.enabled", True, confirm=True)
+        self.p.config.set("policy.idleTargets", True, confirm=True)
         self.p.assistants.enable("first", confirm=True)
         self.world.open_chat("s-1", "here", "first")
 

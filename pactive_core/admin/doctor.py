@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import chain
 
 from pactive_core.admin.findings import Health
-from pactive_core.admin.status import health, ledger_finding, quick_checks
+from pactive_core.admin.status import health, ledger_finding, npm_findings, quick_checks
 from pactive_core.errors import HostMissing, InvalidValue, LedgerError, PactiveError
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.notices.events import notices_of
@@ -43,9 +43,8 @@ def doctor(context: Context) -> Health:
     findings += _permissions(context.store.root)
     with ThreadPoolExecutor() as pool:
         findings += chain.from_iterable(pool.map(_host, install.host_names()))
-    if os.path.exists(os.path.expanduser("~/.pactive")):
-        detail = "~/.pactive is the state of the npm package named pactive; it is not read"
-        findings.append(Finding("note", "npm-state", detail))
+    if all(finding.reason != "npm-state" for finding in quick):
+        findings += npm_findings(context.store.root, "note")
     return health(context, findings + quick)
 
 

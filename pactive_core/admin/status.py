@@ -1,5 +1,6 @@
 """`Pactive.status`: the model's findings, and those that need a look at the machine."""
 
+import os
 import shlex
 from collections.abc import Iterator
 from datetime import datetime
@@ -12,6 +13,7 @@ from pactive_core.features.service.api.service import Service, ServiceView, inst
 from pactive_core.ledger.root import Root, default_path
 from pactive_core.model.access import projects
 from pactive_core.model.config import TIMEZONE
+from pactive_core.model.explain.idleness import idle_findings
 from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.warnings import TICK_OVERDUE
 from pactive_core.model.state import State
@@ -42,7 +44,11 @@ def quick_checks(context: Context) -> list[Finding]:
             findings += _zone_findings(state, now)
             findings += calendar_findings(state, state.tasks.values(), now)
             findings += _orphan_findings(context, state) if state.in_flight else ()
-            findings += listener_findings(store.storage, state, context.actor.kind == "person")
+            is_person = context.actor.kind == "person"
+            findings += listener_findings(store.storage, state, is_person)
+            findings += idle_findings(state, now) if is_person else ()  # It needs all assistants.
+            is_empty = state.seq <= 1  # A reader sees the first line even before it is written.
+            findings += npm_findings(store.root, "warn") if is_empty else ()
     except LedgerError as error:
         return [ledger_finding(error)]
     if _is_service_new(store.root, now):
@@ -58,6 +64,17 @@ def quick_checks(context: Context) -> list[Finding]:
                 detail = f"something ticks {other}, and not this state root"
                 findings.append(Finding("warn", "ticks-elsewhere", detail, install))
     return findings
+
+
+def npm_findings(root: Root, level: Level) -> Iterator[Finding]:
+    """Yield a finding if the npm package of the same name has left its state on this machine."""
+    folder = os.path.realpath(os.path.expanduser("~/.pactive"))
+    if os.path.exists(folder) and folder != os.path.realpath(root.path):
+        detail = (
+            "~/.pactive is the state of the npm package named pactive; it is not read, so its"
+            " assistants and tasks run here only once you add them again"
+        )
+        yield Finding(level, "npm-state", detail)
 
 
 def _is_service_new(root: Root, now: datetime) -> bool:

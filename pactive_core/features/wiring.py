@@ -146,6 +146,13 @@ def _recall(state: State, run: runs.Run) -> Iterator[str]:
         yield from recall.prompt_parts(state, run)
 
 
+def _warn_of_outbound(change: Change, task: tasks.Task) -> Iterator[str]:
+    if task.spec.outbound:
+        from pactive_core.features.manifest.rules import outbound
+
+        yield from outbound.task_warnings(change, task)
+
+
 _HOOKS = Hooks(
     before_outcome=[_answer_sender, _queue_reply],
     after_outcome=[_raise_notices],
@@ -154,6 +161,7 @@ _HOOKS = Hooks(
     wake_times=[_notice_times, _reply_times],
     has_backlog=[_awaits_triage],
     prompt_parts=[_recall],
+    task_warnings=[_warn_of_outbound],
 )
 
 

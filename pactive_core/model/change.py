@@ -53,6 +53,8 @@ class Hooks(Struct, frozen=True):
     """Return whether work is ready now that another process may be doing, so loops must poll."""
     prompt_parts: Sequence[Callable[[State, Run], Iterable[str]]] = ()
     """Return paragraphs for a run's prompt, which follow the assistant's role."""
+    task_warnings: Sequence[Callable[["Change", Task], Iterable[str]]] = ()
+    """Return warnings for the caller who has just made or changed the task."""
 
 
 class Change:

@@ -178,13 +178,14 @@ REACH = Key(
     "policy.reach", _one_of("own", "send", "all"), "send", "what its agents see of other assistants"
 )
 IDLE_ENABLED = Key("idle.enabled", _switch, False, "let an idle session be woken")
+IDLE_TARGETS = Key("policy.idleTargets", _switch, False, "let an idle target or pane be woken too")
 IDLE_SECONDS = Key("policy.idleSeconds", _seconds(30, 86400), 300, "silence that counts as idle")
 IDLE_PROMPT = Key(
     "policy.idlePrompt",
     _text,
     "The person has been quiet for a while. If there is a useful next step, say it briefly.",
-    "what an idle session is asked",
+    "what an idle session or target is asked",
 )
 MAX_PER_EPOCH: Key[int | None] = Key(
-    "policy.maxPerEpoch", _limit, 1, "idle runs between a person's prompts"
+    "policy.maxPerEpoch", _limit, 1, "idle runs between a person's prompts, or a target's ok runs"
 )

@@ -10,6 +10,7 @@ from pactive_core.model.change import Change, Hooks
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.sessions import Session
+from pactive_core.model.idle import target_check_ins
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import FOREVER, LOGIN_REASONS, GuardInput
@@ -55,6 +56,7 @@ def next_wake(state: State, now: datetime, hooks: Hooks, *, after_round: bool = 
             times.append(_next_try(state, run, now, busy, wake))
     times += (at for wake_times in hooks.wake_times for at in wake_times(state, now))
     times += state.pause_ends.values()
+    times += target_check_ins(state, now).values()
     is_to_be_closed = state.worktrees.keys() - state.runs.keys() if state.worktrees else None
     if is_to_be_closed or any(has_backlog(state) for has_backlog in hooks.has_backlog):
         times.append(now)

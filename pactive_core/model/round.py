@@ -16,6 +16,7 @@ from pactive_core.model.events.runs import Claimed, Custody, Reserved, Run
 from pactive_core.model.events.tasks import Checks
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.events.waiting import Blocked, Queued, Unreachable, Unreserved
+from pactive_core.model.idle import trigger_idle_targets, trigger_if_idle
 from pactive_core.model.records import View
 from pactive_core.model.runs import checks, outcome
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of, slot_of
@@ -26,7 +27,6 @@ from pactive_core.model.runs.queue import is_awaited, obsolete_reason, wait_reas
 from pactive_core.model.runs.queue_index import QueueIndex, Waits
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.scopes import Claim, DispatchScope, Probe, Reserve, SessionScope
-from pactive_core.model.sessions import trigger_if_idle
 from pactive_core.model.tasks.pause import end_pauses
 from pactive_core.model.worktrees import folders
 
@@ -83,6 +83,8 @@ def run_round(change: Change, scope: DispatchScope, seen: Observations) -> Round
     if isinstance(scope, SessionScope):
         idle_at = trigger_if_idle(change, scope.session_id, scope.presence)
         return replace(dispatch(change, scope), idle_at=idle_at)
+    if scope.destination == "target":
+        trigger_idle_targets(change, scope.assistant_id)
     return dispatch(change, scope)
 
 
@@ -179,7 +181,7 @@ def _close_if_unwanted(
     change: Change, run: Run, stale_after: datetime | None, scope: DispatchScope
 ) -> bool:
     """Close a waiting run whose purpose has gone, or that is too late to be of use."""
-    ending = obsolete_reason(change.state, run)
+    ending = obsolete_reason(change.state, run) or scope.obsolete_reason(run)
     is_late = stale_after and stale_after < change.now
     if not ending and is_late and not (scope.by_hand or is_awaited(run, change.now)):
         ending = "stale", "grace"

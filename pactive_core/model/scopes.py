@@ -9,10 +9,11 @@ from msgspec import Struct
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding, Script
 from pactive_core.model.events.logins import LoginSeen
-from pactive_core.model.events.runs import Custody, DestinationKind, Run
+from pactive_core.model.events.runs import Custody, DestinationKind, Run, Status
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import SettingsKey
 from pactive_core.model.events.tasks import Task
+from pactive_core.model.idle import Presence, obsolete_once_free
 from pactive_core.model.runs.checks import needs_checks
 from pactive_core.model.runs.destination import Destination, WaitReason
 from pactive_core.model.runs.guards import LOGIN_REASONS
@@ -20,7 +21,6 @@ from pactive_core.model.runs.logins import to_look_up
 from pactive_core.model.runs.prompt import compose
 from pactive_core.model.runs.queue_index import Waits
 from pactive_core.model.runs.trigger import due_tasks
-from pactive_core.model.sessions import Presence
 
 TURNS_AT_ONCE = 48
 """The most for one process. Each takes four file descriptors, and macOS gives a process 256."""
@@ -79,6 +79,10 @@ class DispatchScope(Struct, frozen=True, kw_only=True):
         """Return what to do with a run that no guard holds."""
         raise NotImplementedError
 
+    def obsolete_reason(self, run: Run) -> tuple[Status, str] | None:
+        """Return the status and reason that close a run, by what only the caller has found out."""
+        return None
+
     def due_tasks(self, change: Change) -> Iterable[Task]:
         """Return the tasks that are to get a run now."""
         return due_tasks(change.state, self.assistant_id, change.now)
@@ -113,11 +117,15 @@ class TargetScope(DispatchScope, frozen=True, kw_only=True):
             return Probe(destination)
         waited = (change.now - run.due_at).total_seconds()
         is_overdue = answer.patience is not None and (self.by_hand or waited >= answer.patience)
-        if answer.wait_reason and not is_overdue:
+        if answer.wait_reason and (not is_overdue or run.trigger.source == "idle"):
             return answer.wait_reason
         if (key := change.state.own_settings(run).key) not in answer.obstacles:
             return Probe(destination)
         return answer.obstacles[key] or _take(change, run, answer.custody)
+
+    def obsolete_reason(self, run: Run) -> tuple[Status, str] | None:
+        answer = self.readiness.get(run.assistant_id)
+        return obsolete_once_free(run) if answer and not answer.wait_reason else None
 
     def note_logins(self, change: Change) -> None:
         for key, answer in self.readiness.items():

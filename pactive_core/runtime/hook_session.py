@@ -9,8 +9,8 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.events.sessions import Session as SessionState
+from pactive_core.model.idle import Presence
 from pactive_core.model.runs.receipts import Ended, Turn
-from pactive_core.model.sessions import Presence
 from pactive_core.model.state import State
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.session import InFlight, Session

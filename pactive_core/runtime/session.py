@@ -24,6 +24,7 @@ from pactive_core.model.events.logins import LoginSeen
 from pactive_core.model.events.runs import Claimed, Custody, Refusal
 from pactive_core.model.events.sessions import Session as SessionState
 from pactive_core.model.events.usage import UsageLike, checked_usage
+from pactive_core.model.idle import Presence, drop_idle_runs
 from pactive_core.model.runs.receipts import (
     Answer,
     Arrived,
@@ -35,7 +36,6 @@ from pactive_core.model.runs.receipts import (
     Turn,
     WindowUsed,
 )
-from pactive_core.model.sessions import Presence
 from pactive_core.runtime.api.arguments import RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context, usual_assistant
 from pactive_core.runtime.repository import repository_of
@@ -310,7 +310,7 @@ class Session:
 
     def _close(self, change: Change) -> None:
         if session := self._own(change):
-            sessions.drop_idle_runs(change, session.id, "session-closed")
+            drop_idle_runs(change, session.id, "session-closed")
             change.close_sessions([session], "closed")
 
     def _in_flight(self, run: RunRef) -> InFlight:

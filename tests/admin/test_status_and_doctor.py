@@ -196,11 +196,18 @@ def test_a_damaged_ledger_is_a_verdict_and_not_a_crash(cli, ops, root):
     assert "Next: pactive ledger verify" in shown
 
 
-def test_doctor_notes_the_npm_packages_state_without_failing(cli, tmp_path):
-    assert "~/.pactive" not in cli("doctor").stdout
+def test_the_npm_packages_state_is_a_warning_until_the_ledger_has_something(cli, tmp_path):
+    def levels(command):
+        return [
+            line.split()[0] for line in cli(command).stdout.splitlines() if "~/.pactive" in line
+        ]
+
+    assert levels("status") == levels("doctor") == []
     (tmp_path / "home" / ".pactive").mkdir()
-    [line] = [line for line in cli("doctor").stdout.splitlines() if "~/.pactive" in line]
-    assert line.startswith("NOTE")
+    cli("tick")
+    assert levels("status") == levels("doctor") == ["WARN"]
+    cli("assistant", "add", "ops", "--confirm")
+    assert (levels("status"), levels("doctor")) == ([], ["NOTE"])
 
 
 def test_taking_from_the_outbox_does_not_hide_a_cron_that_has_stopped(working, clock):

@@ -99,3 +99,8 @@ def test_tasks_without_a_time_or_a_prompt_say_what_they_wait_for(cli, ops):
     shown = cli("runs", "show", "last").stdout
     assert f"Started after {run.id}" in shown
     assert "The watched output had changed" in shown
+
+
+def test_the_list_of_assistants_shows_their_ids(cli):
+    added = cli.json("assistant", "add", "ops", "--confirm")
+    assert cli("assistant", "ls").stdout.split()[:2] == ["ops", added["id"]]

@@ -20,6 +20,7 @@ from support.daemons import (  # noqa: F401
     wall_clock,
 )
 from support.ledger import PATIENCE, events, wait_for
+from support.sessions import switch_idle_on
 
 
 @pytest.fixture
@@ -299,3 +300,18 @@ def test_nothing_of_a_finished_hand_over_stays_in_memory(p):
 
     assert len(p.runs.list(status="closed")) == 3
     wait_for(lambda: couriers() <= before)
+
+
+def test_it_wakes_for_a_targets_check_in_and_then_sleeps(
+    p, root, agent, start_daemon, rounds, set_clock
+):
+    switch_idle_on(p)
+    p.config.set("policy.idleTargets", True, confirm=True)
+    p.tasks.schedule("x", "now")
+    p.tick()
+    set_clock(298.5)
+    start_daemon(p)
+
+    assert statuses(root, 2) == ["ok", "ok"]
+    assert "check-in" in agent.received[1].prompt
+    falls_asleep(rounds)

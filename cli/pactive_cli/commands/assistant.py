@@ -131,8 +131,9 @@ def ls() -> None:
     output.listing(
         library().assistants.list(),
         empty="No assistants. Add one with: pactive assistant add ops --confirm",
-        spare="RUNS",
+        spare="RUNS ID",
         ASSISTANT=lambda each: each.name,
+        ID=lambda each: each.id,
         STATE=_state,
         TASKS=lambda each: "-" if each.tasks is None else str(each.tasks),
         RUNS=lambda each: "-" if each.triggered is None else str(each.triggered),
@@ -187,6 +188,6 @@ def _target(found: AssistantView) -> str:
         return "-"
     if found.target is None:
         return "none (outbox)"
-    if pane := found.target.options.get("paneId"):
+    if pane := found.target.pane_id:
         return f"{found.target.options.get('host')} in the herdr pane {pane}"
     return shlex.join(found.target.command.argv) if found.target.command else found.target.adapter

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.provenance import Heard, Room, heard_key
+from pactive_core.model.events.sessions import Origin, Session
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
 from pactive_core.model.records import Record
 
@@ -30,6 +31,16 @@ class Binding(Record, frozen=True):
     pane: str | None = None
     """A session opened with this as `$PACTIVE_PANE` is the target, and takes its runs."""
     settings: RunSettings = NO_SETTINGS
+
+    @property
+    def pane_id(self) -> str | None:
+        """The id under which its pane was last seen, which an adapter keeps as `paneId`."""
+        found = self.options.get("paneId")
+        return found if isinstance(found, str) else None
+
+    def is_pane_of(self, session: Session | Origin) -> bool:
+        """Return whether the session is this target."""
+        return bool(self.pane) and self.pane == session.pane
 
 
 class Script(Binding, frozen=True):
@@ -84,6 +95,11 @@ class Assistant(Struct, array_like=True):
     """What its target's last answer reported. With ACP, only that shows what an agent reports."""
     login_id: str | None = None
     """Its target's login: None until that was asked for, and empty if it names no credentials."""
+    active_at: datetime | None = None
+    """When its target's last turn or check-in ended."""
+    idle_runs: int | None = None
+    """How many check-ins its target has had in this epoch. None until a run has begun one."""
+    has_had_session: bool = False
 
     @property
     def target_hides_usage(self) -> bool:
@@ -150,6 +166,7 @@ class AssistantBound(AssistantEvent, frozen=True, kw_only=True):
         state.note_env_files(self.target.command if self.target else None)
         assistant.memo, assistant.room_memos = None, {}
         assistant.answer_had_tokens = assistant.answer_had_cost = False
+        assistant.active_at = assistant.idle_runs = None
         state.forget_back_off(assistant.id)
 
 

@@ -165,6 +165,7 @@ def move_readings(state: "State", move: Move) -> None:
         assistant.paced = sorted((move(at), flow) for at, flow in assistant.paced)
         assistant.spent = sorted((move(at), tokens, cost) for at, tokens, cost in assistant.spent)
         assistant.failed_at = moved(assistant.failed_at)
+        assistant.active_at = moved(assistant.active_at)
     for run in state.runs.values():
         run.claimed_at, run.released_at = moved(run.claimed_at), moved(run.released_at)
         if run.deadline and run.claim and run.claimed_at:

@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING
 
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.base import add_to_window
+from pactive_core.model.events.epochs import update_epoch
 from pactive_core.model.events.following import ends_by_the_clock, pass_on
-from pactive_core.model.events.provenance import (
-    NOT_FOLLOWING,
-)
+from pactive_core.model.events.provenance import NOT_FOLLOWING
 from pactive_core.model.events.results import FailedTask, Result, Status
 from pactive_core.model.events.runs import (
     CLOCK_CORRECTED,
@@ -70,18 +69,26 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             return
         if self.usage:
             spend(state, self, self.usage)
-        is_script = run.claim.destination == "script" if run.claim else state.script_of(run)
-        if self.status in SUCCESSES:
-            assistant.failed_at = assistant.failed_at if is_script else None
+        is_at_target = run.claim and run.claim.destination == "target"
+        if is_at_target and run.task_id and self.status == "ok" and run.target is assistant.target:
+            # The usual run of a replay, which is spared the calls of the general case.
+            assistant.active_at, assistant.idle_runs, assistant.failed_at = self.at, 0, None
+        else:
+            self._update_assistant(state, assistant, run)
+        if state.ended_failing and self.status in SUCCESSES:
             state.ended_failing.pop(self.task_id or "", None)
-        elif not is_script:
-            self._update_limits(state, assistant, run)
         if task := state.tasks.get(self.task_id or ""):
             self._update_task(state, task, run)
         if self.task_id in state.followers:
             pass_on(state, run, self, was_last=bool(task) and self.task_id not in state.tasks)
 
-    def _update_limits(self, state: "State", assistant: Assistant, run: Run) -> None:
+    def _update_assistant(self, state: "State", assistant: Assistant, run: Run) -> None:
+        update_epoch(state, assistant, run, self)
+        if run.is_script if run.claim else state.script_of(run):
+            return
+        if self.status in SUCCESSES:
+            assistant.failed_at = None
+            return
         if self.reason == RESTORED and not run.claim and self.at - run.latest_due_at < HOUR:
             sent_at = min(self.at, run.latest_due_at)  # If it was sent, it counts toward limits.
             add_to_window(state.claims, sent_at, HOUR)

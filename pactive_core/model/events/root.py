@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from pactive_core.model.events.assistants import ConfigValue
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.epochs import end_epochs
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.records import Instant
 
@@ -119,6 +120,7 @@ class Repaired(Event, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         _drop_notes(state, self.notes)
+        end_epochs(state)
 
 
 class Restored(Event, frozen=True, kw_only=True):
@@ -134,6 +136,7 @@ class Restored(Event, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         state.restored_at = self.at
         _drop_notes(state, self.notes)
+        end_epochs(state)
 
 
 class Erasing(Event, frozen=True, kw_only=True):

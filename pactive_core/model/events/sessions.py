@@ -81,6 +81,8 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
     repository: str | None = None
 
     def apply(self, state: "State") -> None:
+        if assistant := state.assistants.get(self.assistant_id):
+            assistant.has_had_session = True
         claims = (run.claim for run in state.runs.values() if run.claim)
         state.sessions[self.session_id] = Session(
             self.session_id,

@@ -66,7 +66,7 @@ def _triggered(step: runs.Triggered) -> str:
     if step.source == "answer":
         return "Started by the answer to a message"
     if step.source == "idle":
-        return "Started as a check-in, since the session was idle"
+        return f"Started as a check-in, since the {'session' if step.origin else 'target'} was idle"
     if step.by_hand:
         return "Started by hand"
     return "Fell due" + (f", with {counted(step.missed, 'missed time')}" if step.missed else "")

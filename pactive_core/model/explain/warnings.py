@@ -115,6 +115,15 @@ def about_disabling(state: State, assistant: Assistant) -> Iterator[str]:
         yield f"{counted(len(running), 'task')} will still run ({named}). To stop that: {pause}"
 
 
+def about_pane(state: State, assistant: Assistant) -> Iterator[str]:
+    """Yield a warning if an assistant that is about to lose its target leaves a pane open."""
+    if (target := assistant.target) and target.pane_id:
+        yield (
+            f"the pane {target.pane_id} of {assistant.name} is left open, with its agent;"
+            f" close it in {target.adapter}"
+        )
+
+
 def about_cancelling(state: State, task: Task) -> Iterator[str]:
     """Yield a warning if tasks run after one that was just cancelled."""
     if names := [each.spec.name or each.id for each in state.followers_of(task.id)]:

@@ -10,6 +10,7 @@ from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain.views import RunView, coming_due_at
+from pactive_core.model.idle import target_check_ins
 from pactive_core.model.records import ERASED, View
 from pactive_core.model.runs.destination import (
     NEEDS_TARGET,
@@ -35,6 +36,7 @@ _SENTENCES = {
     "no-session": "its session has closed, and {name} has no session or target in that folder",
     "awaiting-tick": "nothing holds it; the next tick sends it",
     "busy": "{name} has a turn in progress",
+    "check-in": "its target gets an idle check-in, unless other work comes first",
     "checking": "its check, its set-up or its done test is running, or is next",
     "folder-busy": "one turn at a time may write in a folder, or on a branch",
     "in-flight": "it was sent, and its turn has not ended",
@@ -96,8 +98,13 @@ def why_assistant_waits(
         return reason_now(state, run, now, busy_slots(state)), run
     if wait := first_wait_reason(GuardInput(state, assistant, now)):
         return wait, None
-    if tasks := state.tasks_of(assistant.id):
-        task = min(tasks, key=lambda t: (not state.can_fire(t), t.next_due_at or now))
+    tasks = state.tasks_of(assistant.id)
+    task = min(tasks, key=lambda t: (not state.can_fire(t), t.next_due_at or now), default=None)
+    if check_in_at := target_check_ins(state, now).get(assistant.id):
+        due = state.due_at(task, now) if task and state.can_fire(task) else None
+        if due is None or check_in_at < due:
+            return WaitReason("check-in", check_in_at), None
+    if task:
         return why_task_waits(state, task, now), task
     return NO_TARGET if destination_for(state, assistant.id) is NO_TARGET else None, None
 

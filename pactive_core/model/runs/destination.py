@@ -74,7 +74,7 @@ def may_receive(state: State, session_id: str | None, room: Room | None) -> bool
     if session is None or not outside(room):
         return True
     target, source = state.assistants[session.assistant_id].target, state.source_of(room)
-    is_the_target = bool(target and target.pane and target.pane == session.pane)
+    is_the_target = bool(target and target.is_pane_of(session))
     return is_the_target or bool(source and source.to_session)
 
 

@@ -19,6 +19,7 @@ from pactive_core.model.time.zones import Dates
 from pactive_core.model.worktrees.folders import worktree_in_words
 
 _SUMMARY_CHARACTERS = 500
+_TARGET_IS_IDLE = "This is a check-in, since you have had no work for a while."
 _ANSWER_HAS_COME = "Tell the person what the answer says, and go on with what waited for it."
 _CONTINUE = (
     "[pactive] This is pactive, the scheduler, and not a person typing. It is {now}. The model's"
@@ -106,7 +107,8 @@ def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
     trigger = run.trigger
     if trigger.source == "idle":
         assistant = state.assistants[run.assistant_id]
-        return "This session has been idle.", config.IDLE_PROMPT.of(state, assistant)
+        why = "This session has been idle." if trigger.origin else _TARGET_IS_IDLE
+        return why, config.IDLE_PROMPT.of(state, assistant)
     if trigger.source == "answer":
         return "The answer to a message that you sent has come.", _ANSWER_HAS_COME
     if trigger.sender:

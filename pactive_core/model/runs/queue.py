@@ -1,27 +1,25 @@
 """The order in which waiting runs go, and what keeps each of them waiting."""
 
-from collections.abc import Hashable
 from datetime import datetime, timedelta
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pactive_core.model import config
 from pactive_core.model.access.reach import reach_of
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.runs import Run, Status
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
+from pactive_core.model.idle import obsolete_check_in
 from pactive_core.model.runs import guards
 from pactive_core.model.runs.destination import (
     Destination,
     WaitReason,
     destination_of,
-    route_of,
     slot_of,
 )
-from pactive_core.model.runs.guards import PACING, SHARES, GuardInput, Traits, first_wait_reason
+from pactive_core.model.runs.guards import SHARES, GuardInput, Traits, first_wait_reason
 from pactive_core.model.runs.settings import needing_a_target
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import back_off
@@ -175,7 +173,7 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
     if trigger.heard and trigger.room and not state.source_of(trigger.room):
         return "cancelled", "source-removed"
     if trigger.source == "idle":
-        return _obsolete_check_in(state, run)
+        return obsolete_check_in(state, run)
     if trigger.note_id and not run.begun:
         return _obsolete_answer(state, run, trigger.note_id)
     if trigger.source == "task" and trigger.prompt is None and state.task_of(run) is None:
@@ -184,14 +182,6 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
         return None if _goes_to(state, run, run.begun.adapter) else ("failed", run.begun.reason)
     is_astray = trigger.continues and not _goes_to(state, run, trigger.continues.host)
     return ("failed", "host-changed") if is_astray else None
-
-
-def _obsolete_check_in(state: State, run: Run) -> tuple[Status, str] | None:
-    origin = run.trigger.origin
-    session = state.sessions.get(origin.session_id) if origin else None
-    if session is None or session.used > run.trigger.seq:
-        return "stale", "person-returned" if session else "session-closed"
-    return None if config.IDLE_ENABLED.of(state) else ("cancelled", "disabled")
 
 
 def _obsolete_answer(state: State, run: Run, note_id: str) -> tuple[Status, str] | None:
@@ -213,26 +203,6 @@ def _is_out_of_reach(state: State, run: Run) -> bool:
 def _goes_to(state: State, run: Run, host: str | None) -> bool:
     """Return whether the run still goes to the host that has its conversation."""
     return isinstance(to := destination_of(state, run), Binding) and to.adapter == host
-
-
-def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Hashable:
-    """Return what the runs that a round treats alike share: their traits, route and progress.
-
-    A run with times of its own is a group of one. A task's pace is such a time, but only once it
-    has held the run, so that a long group is not broken up early.
-    """
-    source, spec = run.trigger.source, task.spec if task else run.trigger
-    has_own_times = run.stopping or run.released_at or run.requested_at or source == "idle"
-    has_own_times = has_own_times or source == "answer"
-    if task:
-        is_alone = task.spec.grace_seconds is not None or PACING in run.wait_reasons
-    else:
-        is_alone = obsolete_reason(state, run) is not None
-    is_alone = is_alone or bool(run.trigger.worktree or run.trigger.continues or run.plain_folder)
-    if has_own_times or is_alone or run.begun or run.trigger.follows or spec.script:
-        return run.id
-    progress = run.wait_reasons, not run.passed, not spec.tests, spec.settings.key, spec.notify
-    return traits, route_of(state, run), source, source_pause(state, run), progress
 
 
 def _minute_of(at: datetime) -> float:

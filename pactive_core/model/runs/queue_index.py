@@ -17,11 +17,18 @@ from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import ClockRestored, ClockStepped
 from pactive_core.model.events.root import Paused, Resumed
 from pactive_core.model.events.runs import Claimed, Run, RunEvent
-from pactive_core.model.events.tasks import Scheduled, Unscheduled
+from pactive_core.model.events.tasks import Scheduled, Task, Unscheduled
 from pactive_core.model.events.waiting import Released
-from pactive_core.model.runs.destination import WaitReason
-from pactive_core.model.runs.guards import GLOBAL_LIMIT, SHARES, Share, Traits
-from pactive_core.model.runs.queue import Rank, is_switched_off, rank, rank_now, shared_key
+from pactive_core.model.runs.destination import WaitReason, route_of
+from pactive_core.model.runs.guards import GLOBAL_LIMIT, PACING, SHARES, Share, Traits
+from pactive_core.model.runs.queue import (
+    Rank,
+    is_switched_off,
+    obsolete_reason,
+    rank,
+    rank_now,
+    source_pause,
+)
 from pactive_core.model.state import State
 
 # These may change the group or the rank of any number of runs.
@@ -161,6 +168,26 @@ class QueueIndex:
             del self._groups[group.key]
             if old:
                 self._event_groups[old[2].assistant_id].discard(group)
+
+
+def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Hashable:
+    """Return what the runs that a round treats alike share: their traits, route and progress.
+
+    A run with times of its own is a group of one. A task's pace is such a time, but only once it
+    has held the run, so that a long group is not broken up early.
+    """
+    source, spec = run.trigger.source, task.spec if task else run.trigger
+    has_own_times = run.stopping or run.released_at or run.requested_at or source == "idle"
+    has_own_times = has_own_times or source == "answer"
+    if task:
+        is_alone = task.spec.grace_seconds is not None or PACING in run.wait_reasons
+    else:
+        is_alone = obsolete_reason(state, run) is not None
+    is_alone = is_alone or bool(run.trigger.worktree or run.trigger.continues or run.plain_folder)
+    if has_own_times or is_alone or run.begun or run.trigger.follows or spec.script:
+        return run.id
+    progress = run.wait_reasons, not run.passed, not spec.tests, spec.settings.key, spec.notify
+    return traits, route_of(state, run), source, source_pause(state, run), progress
 
 
 def _as_now(state: State, entry: _Entry) -> _Entry:

@@ -11,6 +11,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.events import endings
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Remembered
+from pactive_core.model.events.epochs import target_reached
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, Run
 from pactive_core.model.events.usage import Usage, UsageLike, checked_usage
@@ -179,7 +180,9 @@ def remember(change: Change, run: Run, memo: str | None) -> None:
 def _record_arrival(change: Change, run: Run, seen: Arrived = Arrived()) -> None:  # noqa: B008
     if run.phase == "claimed":
         saved = saved_as(run, seen.conversation) if seen.conversation else {}
-        change.step(run, events.Delivered, pane_id=seen.pane_id, **saved)
+        target = target_reached(change.state, run)
+        pane_id = seen.pane_id or (target and target.pane_id)
+        change.step(run, events.Delivered, pane_id=pane_id, **saved)
 
 
 def _record_answer(change: Change, run: Run, answer: Answer) -> None:

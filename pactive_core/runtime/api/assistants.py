@@ -15,7 +15,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.explain.summaries import assistant_views, name_only
 from pactive_core.model.explain.views import AssistantView
-from pactive_core.model.explain.warnings import about_budget, about_disabling
+from pactive_core.model.explain.warnings import about_budget, about_disabling, about_pane
 from pactive_core.model.lookup import assistant_named, find_assistant
 from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
@@ -66,7 +66,7 @@ class Assistants(Api):
         assistant = id_of(assistant)
 
         def decide(change: Change) -> AssistantView:
-            before = _shown(lambda change: assistant_named(change.state, assistant))(change)
+            before = _shown(lambda c: assistant_named(c.state, assistant), about_pane)(change)
             assistants.remove(change, assistant)
             return before
 
@@ -145,7 +145,13 @@ class Assistants(Api):
 
     def unbind(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
         """Remove an assistant's target, so that its runs wait in the outbox."""
-        decide = _shown(lambda change: assistants.bind(change, id_of(assistant), None))
+
+        def decide(change: Change) -> AssistantView:
+            bound = assistants.assignee(change, id_of(assistant))
+            warnings = tuple(about_pane(change.state, bound))
+            unbound = _shown(lambda change: assistants.bind(change, bound.id, None))(change)
+            return replace(unbound, warnings=warnings)
+
         return self._context.confirmed(decide, confirm, "unbind a target")
 
     def pause(self, assistant: AssistantRef, *, until: "When | None" = None) -> AssistantView:

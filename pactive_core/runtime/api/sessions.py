@@ -15,9 +15,9 @@ from pactive_core.ledger.liveness import foreign_holder
 from pactive_core.ledger.reader import random_text
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.sessions import Session as SessionState
+from pactive_core.model.idle import Presence, why_not_idle
 from pactive_core.model.lookup import find_assistant, readable_filter
 from pactive_core.model.records import View
-from pactive_core.model.sessions import Presence, why_not_idle
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_text
 from pactive_core.runtime.api.arguments import AssistantRef, SessionRef, id_of

@@ -97,6 +97,7 @@ def view_with_warnings(
         from pactive_core.runtime.adapters.settings import check_task
 
         more = *more, *check_task(context, change.state, task, given or {})
+    more = *more, *(each for hook in change.hooks.task_warnings for each in hook(change, task))
     warnings = about_task(change.state, task, change.now, context.store.stamps())
     view = task_view(change.state, task, change.now, (*warnings, *more))
     return replace(view, understood=understood(change.state, task))

@@ -8,7 +8,8 @@ from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
 from pactive_core.model.runs.guards import Traits
-from pactive_core.model.runs.queue import AWAITING_SESSION, reason_now, shared_key
+from pactive_core.model.runs.queue import AWAITING_SESSION, reason_now
+from pactive_core.model.runs.queue_index import shared_key
 from pactive_core.model.state import State
 
 

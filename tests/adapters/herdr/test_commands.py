@@ -287,3 +287,10 @@ def test_a_panes_own_task_stays_in_the_pane_when_its_session_is_replaced(herdr, 
         private.settled()
         assert private.take() is None
         assert second.take().prompt.endswith("The pane's")
+
+
+@pytest.mark.parametrize("verb", ["rm", "unbind"])
+def test_an_assistant_that_loses_its_pane_names_it(herdr, cli, p, verb):
+    [member] = Fleet(p).up(host="codex")
+    said = cli("assistant", verb, "ops", "--confirm").stderr
+    assert f"warning: the pane {member.binding.pane_id} of ops is left open" in said

@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from support.ledger import events
+from support.sessions import ask_for, carry, switch_idle_on
 
 PANE = "w1:p1"
 
@@ -234,3 +235,42 @@ def test_a_pane_gets_no_idle_runs(ops, fake, p, clock):
         after(p, clock, 3600)
 
     assert [run.source for run in p.runs.list()] == ["task"]
+
+
+def test_a_prompt_that_the_panes_session_carries_is_delivered_with_the_panes_id(
+    fake, fleet, p, root, monkeypatch
+):
+    [member] = fleet.up(host="pi")
+    with p.sessions.open("private", assistant="ops") as private:
+        ask_for(private, when="now")
+        carry(private)
+    monkeypatch.setenv("PACTIVE_PANE", member.binding.agent_name)
+    with p.sessions.open("pane", assistant="ops") as session:
+        monkeypatch.delenv("PACTIVE_PANE")
+        send(p)
+        carry(session)
+
+    assert [e.get("paneId") for e in events(root, "delivered")] == [None, PANE]
+
+
+@pytest.mark.parametrize("status", ["working", "blocked"])
+def test_a_pane_gets_one_check_in_once_it_has_been_free_for_long_enough(
+    ops, fake, p, clock, status
+):
+    switch_idle_on(p, "ops")
+    p.config.set("policy.idleTargets", True, confirm=True)
+    send(p)
+    fake.show(PANE, "done")
+    assert after(p, clock, 60).status == "ended"
+    fake.show(PANE, status)
+    assert after(p, clock, 600).state == "waiting"
+    fake.show(PANE, "idle")
+    assert after(p, clock, 60).status == "stale"
+    assert len(fake.typed()) == 1
+
+    assert after(p, clock, 300).state == "in-flight"
+    fake.show(PANE, "done")
+    for _ in range(2):
+        after(p, clock, 600)
+
+    assert ["check-in" in text for _, text in fake.typed()] == [False, True]

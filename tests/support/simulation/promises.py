@@ -14,6 +14,7 @@ DEFAULTS = {
     "policy.maxChainRuns": 10,
     "idle.enabled": False,
     "policy.idleSeconds": 300,
+    "policy.idleTargets": False,
     "policy.maxPerEpoch": 1,
 }
 
@@ -46,6 +47,9 @@ class Auditor:
         self._spent = defaultdict(list)
         self._owed = Counter()
         self._held_until = {}  # By assistant, for its target.
+        self._check_ins = {}  # By assistant: how many its target has had, while it has an epoch.
+        self._quiet_since = {}
+        self._at_target = set()
         self._begun = set()
         self._last_step_seq = 0
         self._occurrences_sent = defaultdict(dict)
@@ -94,6 +98,7 @@ class Auditor:
         self._paused.add(event.get("taskId") or event.get("assistantId"))
 
     def _on_assistantbound(self, event):
+        self._check_ins.pop(event["assistantId"], None)
         self._held_until.clear()
 
     def _on_resumed(self, event):
@@ -147,10 +152,35 @@ class Auditor:
             self._heard.add(key)
 
     def _check_idle(self, event):
-        assistant, session = event["assistantId"], self.sessions[event["origin"]["sessionId"]]
+        assistant = event["assistantId"]
         assert self.setting("idle.enabled", None)
         assert assistant in self._enabled
         assert not self._paused & {None, assistant}
+        if "origin" in event:
+            self._check_idle_session(event, assistant, self.sessions[event["origin"]["sessionId"]])
+        else:
+            self._check_idle_target(event, assistant)
+
+    def _check_idle_target(self, event, assistant):
+        assert self.setting("policy.idleTargets", assistant)
+        assert assistant in self._check_ins, "idle before any ok run"
+        assert self._check_ins[assistant] < self.setting("policy.maxPerEpoch", assistant)
+        assert assistant not in [run["assistantId"] for run in self.open.values()], "it has work"
+        silence = (self._now(event) - self._quiet_since[assistant]).total_seconds()
+        assert silence >= self.setting("policy.idleSeconds", assistant)
+
+    def _note_epoch(self, event):
+        run_id, assistant = event["runId"], event["assistantId"]
+        if run_id not in self._at_target or run_id not in self.in_flight:
+            return
+        self._quiet_since[assistant] = self._now(event)
+        if self.open[run_id]["source"] != "idle":
+            if event["status"] in ("ok", "ended"):
+                self._check_ins[assistant] = 0
+        elif assistant in self._check_ins:
+            self._check_ins[assistant] += 1
+
+    def _check_idle_session(self, event, assistant, session):
         assert session["idleRuns"] is not None, "idle before any turn"
         assert not session["inTurn"]
         silence = (self._now(event) - session["settledAt"]).total_seconds()
@@ -188,7 +218,9 @@ class Auditor:
             assert session["assistantId"] == claim["assistantId"]
             assert not session["inTurn"], "it spoke during a person's turn"
             assert not origin or origin["folder"] == session["folder"], "another folder"
-        if trigger["source"] == "idle":
+        if trigger["source"] == "idle" and not origin:
+            assert claim["destination"] == "target", "a target's check-in went elsewhere"
+        elif trigger["source"] == "idle":
             assert claim["sessionId"] == origin["sessionId"]
             assert session["seq"] < trigger["seq"], "the person had come back"
 
@@ -198,6 +230,7 @@ class Auditor:
         assert slot not in self.in_flight.values(), "two runs in flight"
         self._check_the_place(event, trigger)
         if event["destination"] == "target":
+            self._at_target.add(event["runId"])
             assert now >= self._held_until.get(assistant, now), "it was sent before the reset"
         assert not self._paused & {None, assistant, event["taskId"]}
         is_wanted = (
@@ -301,6 +334,7 @@ class Auditor:
             self._may_be_retried.add(run_id)
         if event["status"] == "stale" and event["taskId"]:
             assert self.tasks[event["taskId"]].get("graceSeconds"), "a run was dropped"
+        self._note_epoch(event)
         self.outcomes[run_id] = event["status"]
         self.in_flight.pop(run_id, None)
         del self.open[run_id]

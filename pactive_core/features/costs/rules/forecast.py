@@ -126,7 +126,7 @@ def simulate(
     run_keys = [(run.assistant_id, run.task_id) for run in state.runs.values()]
     tallies = {key: _Tally(expect(*key)[1]) for key in (*keys, *run_keys)}
     change.actor = None
-    _count(Simulation(change, every, expect).events_until(start + span), tallies)
+    _count(Simulation(change, every, expect).events_until(start + span), tallies, expect)
     by_assistant: defaultdict[str, list[TaskForecast]] = defaultdict(list)
     for (assistant_id, task_id), tally in tallies.items():
         by_assistant[assistant_id].append(_task_forecast(task_id, specs.get(task_id or ""), tally))
@@ -144,14 +144,18 @@ def simulate(
     return Forecast(start=start, end=start + span, assistants=(*assistants,), **_total(assistants))
 
 
-def _count(simulated: Iterable[object], tallies: dict[tuple[str, str | None], _Tally]) -> None:
+def _count(
+    simulated: Iterable[object], tallies: dict[tuple[str, str | None], _Tally], expect: Expectation
+) -> None:
     held_by: dict[str, str] = {}
     missed: dict[str, int] = {}
     sent = 0
     for event in simulated:
         if not isinstance(event, runs.RunEvent):
             continue
-        tally = tallies[event.assistant_id, event.task_id]
+        key = event.assistant_id, event.task_id
+        if (tally := tallies.get(key)) is None:  # A check-in has no task.
+            tally = tallies[key] = _Tally(expect(*key)[1])
         if type(event) is runs.Claimed:
             tally.at.append(event.at)
             if (sent := sent + 1) > MOST_RUNS:

@@ -15,6 +15,7 @@ from pactive_core.model.events.root import Resumed
 from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.events.usage import Usage
+from pactive_core.model.idle import target_check_ins
 from pactive_core.model.round import Observations, Round, dispatch, run_round
 from pactive_core.model.runs import deferral
 from pactive_core.model.runs.destination import Destination
@@ -117,6 +118,8 @@ class Simulation:
             at = self._due[0][0]
         if pause_ends:
             at = min(filter(None, (at, *pause_ends.values())))
+        if check_ins := target_check_ins(self._change.state, self._change.now):
+            at = min(filter(None, (at, *check_ins.values())))
         if at is None:
             return None
         at = max(at, self._change.now, self._not_before)

@@ -1,7 +1,6 @@
 """Brings the state in line with a manifest, and lists the steps. A plan is a dry run of this."""
 
-from collections.abc import Iterator, Mapping
-from datetime import datetime
+from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any
 
@@ -10,9 +9,9 @@ import msgspec
 from pactive_core.features.manifest.events import Declared, Item, Kind, manifests_of
 from pactive_core.features.manifest.rules import channels, export, pauses
 from pactive_core.features.manifest.rules.belongings import belongings
-from pactive_core.features.manifest.rules.collisions import collisions
 from pactive_core.features.manifest.rules.export import Table
 from pactive_core.features.manifest.rules.order import Followers
+from pactive_core.features.manifest.rules.outbound import Problem, problems_in
 from pactive_core.features.manifest.rules.schema import TRAITS, AssistantEntry, Declaration
 from pactive_core.features.manifest.rules.steps import Commands, Step, Steps
 from pactive_core.features.manifest.rules.tables import at_key, key_path
@@ -30,15 +29,6 @@ from pactive_core.model.tasks import define
 from pactive_core.model.tasks.following import when_of
 from pactive_core.model.text.limits import command_line
 from pactive_core.model.time.zones import unambiguous_zone
-
-
-class Problem(View, frozen=True):
-    """A reason not to apply a manifest, such as two outbound tasks that collide."""
-
-    reason: str
-    detail: str
-    tasks: tuple[str, ...]
-    at: datetime | None = None
 
 
 class FilePlan(View, frozen=True):
@@ -60,24 +50,9 @@ def reconcile(change: Change, file: str, declaration: Declaration, commands: Com
     plan_id = sha256(msgspec.json.encode((file, declaration, before, steps.losses))).hexdigest()[
         :12
     ]
-    problems = tuple(_problems(change.state, change.now))
+    problems = tuple(problems_in(change.state, change.now))
     warnings = *steps.warnings, *change.warnings
     return FilePlan(plan_id, file, tuple(steps.taken), problems, warnings)
-
-
-def _problems(state: State, now: datetime) -> Iterator[Problem]:
-    def label(task: Task) -> str:
-        return f"{state.name_of(task.assistant_id)}/{task.spec.name or task.id}"
-
-    outbound = [task for task in state.tasks.values() if task.spec.outbound]
-    for task in outbound:
-        if not (task.spec.tests and task.spec.tests.done):
-            detail = f"{label(task)} is outbound, and has no done test"
-            yield Problem("no-done-test", detail, (label(task),))
-    for at, first, second in collisions(outbound, now):
-        instant = at.isoformat().replace("+00:00", "Z")
-        detail = f"{label(first)} and {label(second)} are both outbound, and both fire at {instant}"
-        yield Problem("collision", detail, (label(first), label(second)), at)
 
 
 class _Reconciler:

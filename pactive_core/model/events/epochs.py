@@ -1,0 +1,41 @@
+"""Keeps a target's epoch: the time from one of its ok runs to the next, which has its check-ins."""
+
+from typing import TYPE_CHECKING
+
+from pactive_core.model.events.assistants import Assistant, Binding
+from pactive_core.model.events.runs import Run
+
+if TYPE_CHECKING:
+    from pactive_core.model.events.endings import Outcome
+    from pactive_core.model.state import State
+
+
+def target_reached(state: "State", run: Run) -> Binding | None:
+    """Return the target that a run in flight was sent to, itself or through its pane's session."""
+    if (claim := run.claim) is None:
+        return None
+    if claim.destination == "target":
+        return run.target
+    session = state.sessions.get(claim.session_id or "")
+    return run.target if run.target and session and run.target.is_pane_of(session) else None
+
+
+def update_epoch(state: "State", assistant: Assistant, run: Run, outcome: "Outcome") -> None:
+    """Fold a closed run into the silence and the epoch of its assistant's target."""
+    if (target := assistant.target) is None:
+        return
+    if run.trigger.source == "idle":
+        origin = run.trigger.origin
+        if assistant.idle_runs is not None and (origin is None or target.is_pane_of(origin)):
+            assistant.active_at = outcome.at
+            assistant.idle_runs += bool(run.begun or outcome.status != "stale")
+    elif target_reached(state, run) == target:
+        assistant.active_at = outcome.at
+        if outcome.status in ("ok", "ended"):  # A pane with no plugin shows no answer.
+            assistant.idle_runs = 0
+
+
+def end_epochs(state: "State") -> None:
+    """End every target's epoch, since the ledger may lack a check-in that was sent in it."""
+    for assistant in state.assistants.values():
+        assistant.idle_runs = None
