@@ -9,6 +9,7 @@ from model.scenes import configure
 from pactive_core import Answer, Binding, Ended, NotReady, Pactive
 from pactive_core.ledger import cache
 from pactive_core.ledger.root import Root
+from pactive_core.model.explain.story import story
 from support.agents import Recorder, lift_limits
 from support.ledger import events
 from support.sessions import carry, outcome, switch_idle_on, talk
@@ -74,6 +75,8 @@ def test_the_check_in_comes_at_the_very_second_and_says_what_it_is(p, clock, age
     header = agent.received[-1].prompt.splitlines()[0]
     assert "This is a check-in" in header
     assert "session" not in header
+    (_, first_step), *_ = story(p.runs.get(agent.received[-1].id).steps)
+    assert "since the target was idle" in first_step
     assert p.next_wake() is None
 
 
