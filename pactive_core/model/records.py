@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cache
 from typing import Annotated, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, json
 from msgspec.structs import fields, replace
 
 Instant = Annotated[datetime, Meta(tz=True)]
@@ -34,9 +34,14 @@ _KEYS = frozenset(
         *("answer_of", "retry_of", "awaits", "room", "heard", "sender", "senders", "owner_rooms"),
         *("file", "original", "folder", "scope", "holder", "host", "pane", "sha256"),
         *("protocol", "timezone", "when", "revived", "selector", "runs", "answers", "ended"),
-        *("worktree", "repository"),
+        *("worktree", "repository", "project", "repeats"),
     }
 )
+
+
+def has_erased_text(*records: object) -> bool:
+    """Return whether an erasure has changed any text of these records, a command's too."""
+    return ERASED.encode() in json.encode(records)
 
 
 def with_texts(record: R, convert: Callable[[str], str], but: frozenset[str] = frozenset()) -> R:

@@ -227,8 +227,12 @@ def _claim(
         paced=GuardInput.for_run(state, run, change.now, by_hand).is_paced,
         notes=() if run.begun else notes_that_fit(state, run, scope.session_id),
     )
-    prompt, shown = (
-        scope.prompt_for(change, run),
-        (summary_of(state, run), may_be_silent(state, run)),
+    return claim, Delivery(
+        id=run.id,
+        assistant_id=run.assistant_id,
+        task_id=run.task_id,
+        prompt=scope.prompt_for(change, run),
+        deadline=deadline,
+        summary=summary_of(state, run),
+        may_be_silent=may_be_silent(state, run),
     )
-    return claim, Delivery(run.id, run.assistant_id, run.task_id, prompt, deadline, *shown)

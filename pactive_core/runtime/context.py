@@ -13,11 +13,18 @@ from pactive_core.model.access.permissions import Chain
 from pactive_core.model.access.reach import Reach, reach_of
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
+from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.base import DECIDER_RUN, PERSON, UNKNOWN_RUN, Actor, Event
 from pactive_core.model.events.provenance import UNKNOWN_ROOM, chain_key, outside
 from pactive_core.model.events.runs import Claimed, Triggered
 from pactive_core.model.events.tasks import Scheduled
-from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_filter, may_be_short
+from pactive_core.model.lookup import (
+    DEFAULT_ASSISTANT,
+    assistant_filter,
+    find_assistant,
+    find_task,
+    may_be_short,
+)
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import is_run_id, name_key
@@ -107,9 +114,18 @@ class Context(Struct, eq=False):
     def task_to_change(self, state: State, task: TaskRef) -> str:
         """Return what `task_ref` does. In a session, only its id finds another project's task."""
         ref, actor = self.task_ref(state, task), self.actor_in(state)
-        if actor.session_id and name_key(id_of(task)) not in state.tasks:
-            projects.require_own(state, actor, ref)
+        if (session := projects.session_of(state, actor)) is None:
+            return ref
+        reach, typed = self.reach(state), name_key(id_of(task))
+        if live := find_task(state, ref, actor.assistant, reach):
+            projects.require_here(session, live.id, None if typed == live.id else live.spec.origin)
+        elif (ended := self.store.history.last_definition(ref, reach)) and typed != ended.task_id:
+            projects.require_here(session, ended.task_id, ended.task.origin)
         return ref
+
+    def own_assistant(self, state: State) -> Assistant | None:
+        """Return the caller's assistant, unless that does not exist yet."""
+        return find_assistant(state, self.actor_in(state).assistant or usual_assistant())
 
     def run_id(self, state: State, run: RunRef) -> str:
         """Return a run's id, given that, a short form or its task."""
@@ -157,8 +173,8 @@ class Context(Struct, eq=False):
             return Chain(chain_id, runs)
         first = self._trigger_of(change.state, chain_id) if claim.session_id else None
         is_own_task = first and first.source == "task" and first.assistant_id == claim.assistant_id
-        is_requested = bool(is_own_task and claim.task_id and not outside(change.actor.room))
-        return Chain(chain_id, runs, claim.settings.limits, is_requested)
+        person_asked = bool(is_own_task and claim.task_id and not outside(change.actor.room))
+        return Chain(chain_id, runs, claim.settings.limits, person_asked)
 
     def _trigger_of(self, state: State, run_id: str) -> Triggered | None:
         if run := state.runs.get(run_id):

@@ -380,9 +380,17 @@ class Session:
         return session
 
     def _record_opening(self, change: Change, holder: str, *, reports_usage: bool) -> SessionState:
-        where = self.id, self._host, self._folder
-        more = reports_usage, self._pane, repository_of(self._folder)
-        return sessions.open_session(change, *where, holder, self._assistant, *more)
+        return sessions.open_session(
+            change,
+            session_id=self.id,
+            host=self._host,
+            folder=self._folder,
+            holder=holder,
+            assistant=self._assistant,
+            reports_usage=reports_usage,
+            pane=self._pane,
+            repository=repository_of(self._folder),
+        )
 
     def _note_presence(self) -> None:
         if self._holder:

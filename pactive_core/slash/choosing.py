@@ -1,76 +1,127 @@
 """Finds the task or the run that a person means in a `/pactive` command."""
 
-from pactive_core.errors import AmbiguousName, NotFound, WrongState
+import re
+from functools import cached_property
+
+from pactive_core.errors import AmbiguousName, InvalidValue, NotFound, WrongState
 from pactive_core.model.events.runs import Claimed
+from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.explain.views import RunView, TaskView
-from pactive_core.model.lookup import find_assistant, is_id_prefix
+from pactive_core.model.lookup import is_id_prefix
+from pactive_core.model.tasks.snoozing import JUST_NOW, repeat_of
 from pactive_core.model.text.limits import is_run_id, tidy
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.tasks import Tasks
-from pactive_core.runtime.context import Context, usual_assistant
-from pactive_core.slash.wording import label
+from pactive_core.runtime.context import Context
+from pactive_core.slash.wording import REMINDER, title
 
 _RUNS_LOOKED_AT = 200
+_WHAT_JUST_CAME = ("", "it", "this", "that")
+_NAME_ONE = "Name one from /pactive list."
 
 
 class Chooser:
     """Chooses among the tasks of one session's assistant and project."""
 
-    def __init__(self, context: Context, session_id: str | None) -> None:
-        self._context, self._session_id = context, session_id
-        with context.store.read() as (state, _):
-            own = find_assistant(state, context.actor_in(state).assistant or usual_assistant())
-            self._own = own.id if own else None
+    def __init__(self, context: Context, session_id: str | None, assistant_id: str | None) -> None:
+        self._context, self._session_id, self._own = context, session_id, assistant_id
 
+    @cached_property
     def tasks(self) -> list[TaskView]:
         return [each for each in Tasks(self._context).list() if each.assistant_id == self._own]
 
     def task(self, typed: str) -> str:
-        """Return the id of the task here with that name, start of an id, or words in its prompt.
+        """Return what names a live task. With no words, it is the one that has just come."""
+        if typed.lower() in _WHAT_JUST_CAME:
+            return self._task_that_just_came()
+        return self._among(typed, {each.id: (each.name, each.prompt) for each in self.tasks})
+
+    def task_or_run(self, typed: str) -> str:
+        """Return the id of a run that has just come if the words fit it, or else name a task."""
+        if typed.lower() in _WHAT_JUST_CAME:
+            return self._last_run().id
+        if is_run_id(typed) or is_id_prefix(typed, "r"):
+            with self._context.store.read() as (state, _):
+                return self._context.run_id(state, typed)
+        runs = {run.task_id or "": run.id for run in reversed(self._just_come)}
+        candidates = {each.id: (each.name, each.prompt) for each in self.tasks}
+        with self._context.store.read() as (state, _):
+            came = self._context.store.history.last_definitions(runs)
+            for key, defined in came.items():
+                candidates[key] = defined.task.name, defined.task.prompt
+                if again := repeat_of(state, key):  # Snoozing the run moves that one.
+                    candidates.pop(again.id, None)
+            for defined in came.values():  # What has come again stands for its original.
+                candidates.pop(defined.task.repeats or "", None)
+            ref = self._among(typed, candidates)
+            return runs.get(ref) or self._context.task_to_change(state, ref)
+
+    def _among(self, typed: str, candidates: dict[str, tuple[str | None, str]]) -> str:
+        """Return the id of the one task with that name, start of an id, or words in its prompt.
 
         Anything else is returned as it is, since it may be a whole id, or a task that has ended.
         """
-        ref, tasks = typed.strip().strip("\"“”'"), self.tasks()
+        ref, each_one = typed.strip("\"“”'"), candidates.items()
         words = tidy(ref).casefold()
         found = (
-            [each for each in tasks if ref in (each.name, each.id)]
-            or [each for each in tasks if is_id_prefix(ref, "t") and each.id.startswith(ref)]
-            or [each for each in tasks if each.name and each.name.casefold() == words]
+            [key for key, (name, _) in each_one if ref in (name, key)]
+            or [key for key in candidates if is_id_prefix(ref, "t") and key.startswith(ref)]
+            or [key for key, (name, _) in each_one if name and name.casefold() == words]
         )
         if not found and not self._is_a_reference(ref):
-            found = [each for each in tasks if f" {words}" in f" {tidy(each.prompt).casefold()}"]
+            if words == "all" or not re.search(r"[^\W\d]", words):
+                raise InvalidValue(f"{ref!r} names no task", _NAME_ONE)
+            found = [key for key, (_, prompt) in each_one if _has_words(prompt, words)]
         if found[1:]:
-            ids = ", ".join(f"{each.id} {label(each)}" for each in found[:10])
+            ids = ", ".join(f'{key} "{title(*candidates[key])}"' for key in found[:10])
             raise AmbiguousName(f"{ref!r} matches several tasks", f"Give one of them: {ids}")
-        return found[0].id if found else ref
-
-    def run(self, typed: str) -> str:
-        """Return what names a run: its id, or a task of this project for its latest."""
-        if is_run_id(typed) or is_id_prefix(typed, "r"):
-            return typed
-        ref = self.task(typed)
-        with self._context.store.read() as (state, _):
-            return self._context.task_to_change(state, ref)
-
-    def last_run(self) -> RunView:
-        """Return the run of a task that last came in this session, unless it said nothing."""
-        runs = Runs(self._context)
-        for run in runs.list(assistant=self._own, limit=_RUNS_LOOKED_AT) if self._own else ():
-            if run.task_id and run.status != "noop":
-                claims = (step for step in runs.get(run).steps if isinstance(step, Claimed))
-                if self._session_id and any(c.session_id == self._session_id for c in claims):
-                    return run
-        raise NotFound("no task has come in this session lately", "Name one from /pactive list.")
-
-    def last_task(self) -> str:
-        """Return the id of the task that last came in this session, if it is still live."""
-        task_id = self.last_run().task_id or ""
-        if not any(each.id == task_id for each in self.tasks()):
-            raise WrongState("the task that came last has ended", "Name one from /pactive list.")
-        return task_id
+        return found[0] if found else ref
 
     def _is_a_reference(self, ref: str) -> bool:
         """Return whether the text names any task, even an ended one or another project's."""
         with self._context.store.read() as (state, _):
             reach, full = self._context.reach(state), self._context.task_ref(state, ref)
-            return not ref or self._context.store.history.last_definition(full, reach) is not None
+            return self._context.store.history.last_definition(full, reach) is not None
+
+    @cached_property
+    def _just_come(self) -> list[RunView]:
+        """The runs of tasks that came here within the hour or since the person's last prompt.
+
+        The newest is first. One that said nothing is left out, as the person has not seen it.
+        """
+        runs, found = Runs(self._context), []
+        with self._context.store.read() as (state, now):
+            if (session := state.sessions.get(self._session_id or "")) is None:
+                return []
+            for run in runs.list(assistant=session.assistant_id, limit=_RUNS_LOOKED_AT):
+                may_be_seen = run.task_id and run.status != "noop"
+                claim = may_be_seen and self._context.store.history.last_step(Claimed, run.id)
+                if claim and claim.session_id == session.id:
+                    found.append((claim, run))
+            recent = [(c, r) for c, r in found if c.seq > session.used or now - c.at <= JUST_NOW]
+        return [run for _, run in sorted(recent, key=lambda each: -each[0].seq)]
+
+    def _last_run(self) -> RunView:
+        if not self._just_come:
+            raise NotFound("no task has just come in this session", _NAME_ONE)
+        return self._just_come[0]
+
+    def _task_that_just_came(self) -> str:
+        """Return the id of the task that has just come, or of the one-off that snoozes it."""
+        run = self._last_run()
+        with self._context.store.read() as (state, _):
+            history = self._context.store.history
+            task = repeat_of(state, run.task_id or "") or state.tasks.get(run.task_id or "")
+            newest = next(history.find(Scheduled, Scheduled.NEW), None)
+            claim = history.last_step(Claimed, run.id)
+        if task is None:
+            raise WrongState("the task that has just come has ended", _NAME_ONE)
+        if newest and claim and newest.seq > claim.seq and newest.task_id != task.id:
+            raise AmbiguousName("a task was made since the last one came", _NAME_ONE)
+        return task.id
+
+
+def _has_words(prompt: str, words: str) -> bool:
+    """Return whether the prompt has these whole words. Chinese sets none apart."""
+    text = tidy(prompt.removeprefix(REMINDER)).casefold()
+    return re.search(rf"(?<![a-z\d]){re.escape(words)}(?![a-z\d])", text) is not None

@@ -8,18 +8,17 @@ from pactive_core.model import config
 from pactive_core.model.assistants import set_config, switch
 from pactive_core.model.change import Change
 from pactive_core.model.explain.views import TaskView
-from pactive_core.model.lookup import find_assistant
 from pactive_core.model.tasks import pause
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.model.time.durations import spoken
 from pactive_core.model.time.recurrence import Once
-from pactive_core.model.time.when import is_readable, parse_when
+from pactive_core.model.time.when import parse_when
 from pactive_core.model.time.zones import Dates
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.tasks import Tasks
-from pactive_core.runtime.context import Context, usual_assistant
-from pactive_core.slash import reminders
+from pactive_core.runtime.context import Context
 from pactive_core.slash.choosing import Chooser
+from pactive_core.slash.times import task_and_time, time_and_text
 from pactive_core.slash.wording import REMINDER, in_session_terms, label, table, when_it_runs
 
 _TASKS_LISTED = 30
@@ -31,13 +30,14 @@ class Commands:
 
     def __init__(self, context: Context, session_id: str | None) -> None:
         self._context, self._session_id = context, session_id
-        self._tasks, self._choose = Tasks(context), Chooser(context, session_id)
         with context.store.read() as (state, now):
-            own = find_assistant(state, context.actor_in(state).assistant or usual_assistant())
+            own = context.own_assistant(state)
+            self._is_in_session = session_id in state.sessions
             self._own = own.id if own else None
             self._now, self._zone = now, config.TIMEZONE.of(state, own)
             self._calendar = config.CALENDAR.of(state, own)
-        self._dates = Dates(now, self._zone)
+        self._dates, self._tasks = Dates(now, self._zone), Tasks(context)
+        self._choose = Chooser(context, session_id, self._own)
 
     def status(self, _: str) -> str:
         from pactive_core.slash.status import status_in_words
@@ -47,7 +47,7 @@ class Commands:
     def list(self, rest: str) -> str:
         if rest and rest.lower() not in _EVERYTHING:
             raise InvalidValue("list takes nothing, or `all`")
-        here, everywhere = self._choose.tasks(), self._tasks.list(self._own) if self._own else []
+        here, everywhere = self._choose.tasks, self._tasks.list(self._own) if self._own else []
         tasks = sorted(everywhere if rest else here, key=lambda t: t.next_due_at or self._now)
         lines = table(tasks[:_TASKS_LISTED], self._dates, with_folders=bool(rest))
         if tasks[_TASKS_LISTED:]:
@@ -58,22 +58,18 @@ class Commands:
         return "\n  ".join((heading, *lines))
 
     def remind(self, rest: str) -> str:
-        when, text = reminders.time_and_text(rest)
+        when, text = time_and_text(rest)
         recurs = not isinstance(parse_when(when, self._now, self._zone, self._calendar), Once)
         task = self._tasks.schedule(REMINDER + text, when, must_answer=recurs)
-        return self._about("Will remind you of", task)
+        where = "" if self._is_in_session else "\nThis is no open session, so it comes elsewhere."
+        return self._about("Will remind you of", task) + where
 
     def snooze(self, rest: str) -> str:
-        words = rest.split()
-        for count in range(len(words) + 1):
-            ref, when = " ".join(words[:count]), " ".join(words[count:]).removeprefix("for ")
-            if not when or is_readable(when := when.removeprefix("until ")):
-                break
-        chosen = self._choose.task(ref) if ref else self._choose.last_run().id
-        return self._about("Snoozed", self._tasks.snooze(chosen, when or "10m"))
+        ref, when = task_and_time(rest)
+        return self._about("Snoozed", self._tasks.snooze(self._choose.task_or_run(ref), when))
 
     def cancel(self, rest: str) -> str:
-        task = self._tasks.cancel(self._choose.task(rest) if rest else self._choose.last_task())
+        task = self._tasks.cancel(self._choose.task(rest))
         back = f"\nTo bring it back, in a terminal: {task.restore_command}"
         return f"Cancelled {label(task)}.{back if task.restore_command else ''}"
 
@@ -83,8 +79,11 @@ class Commands:
             return "Paused everything, for all assistants and folders, until: /pactive resume all"
         if rest:
             return f"Paused {label(self._tasks.pause(self._choose.task(rest)))}."
-        running = [task for task in self._choose.tasks() if not task.paused]
-        return _for_each(running, self._tasks.pause, "Paused") or "No task here is left to pause."
+        running = [task for task in self._choose.tasks if task.folder and not task.paused]
+        return (
+            _for_each(running, self._tasks.pause, "Paused")
+            or "No task of this folder is left to pause."
+        )
 
     def resume(self, rest: str) -> str:
         if rest.lower() in _EVERYTHING:
@@ -92,13 +91,15 @@ class Commands:
             return "Resumed. Tasks and assistants that were paused one by one stay paused."
         if rest:
             return self._about("Resumed", self._tasks.resume(self._choose.task(rest)))
-        paused = [task for task in self._choose.tasks() if task.state == "paused"]
+        paused = [task for task in self._choose.tasks if task.folder and task.state == "paused"]
         if len(paused) == 1:
             return self._about("Resumed", self._tasks.resume(paused[0]))
-        return _for_each(paused, self._tasks.resume, "Resumed") or "No task here is paused."
+        return (
+            _for_each(paused, self._tasks.resume, "Resumed") or "No task of this folder is paused."
+        )
 
     def approve(self, rest: str) -> str:
-        proposed = [task for task in self._choose.tasks() if task.proposed]
+        proposed = [task for task in self._choose.tasks if task.proposed]
         if not rest and not proposed:
             raise NotFound("no task here waits for your approval")
         if not rest and proposed[1:]:
@@ -108,8 +109,7 @@ class Commands:
         return f"{self._about('Approved', task)}\nIts prompt is: {task.prompt}"
 
     def retry(self, rest: str) -> str:
-        chosen = self._choose.run(rest) if rest else self._choose.last_run().id
-        run = Runs(self._context).retry(chosen)
+        run = Runs(self._context).retry(self._choose.task_or_run(rest))
         return f"{run.retry_of} is sent again, as {run.id}."
 
     def idle(self, rest: str) -> str:

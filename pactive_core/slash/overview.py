@@ -1,6 +1,7 @@
 """Sums up a session's work, for its footer and for the notice at its start."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime
 
 from pactive_core.model.access import projects
@@ -33,8 +34,7 @@ class Overview(View, frozen=True):
 def overview(state: State, session: Session, now: datetime) -> Overview:
     """Sum up the tasks of the session's assistant, but for those of other projects."""
     dates = Dates(now, TIMEZONE.of(state, state.assistants.get(session.assistant_id)))
-    own = [t for t in state.tasks.values() if t.assistant_id == session.assistant_id]
-    tasks = [t for t in own if not (t.spec.origin and projects.is_elsewhere(state, session, t))]
+    tasks = projects.tasks_here(session, state.tasks_of(session.assistant_id))
     tasks = [t for t in tasks if not (t.spent and t.run_id in state.in_flight)]
     may_be_held = (
         t for t in tasks if not state.can_fire(t) or (t.next_due_at and t.next_due_at <= now)
@@ -47,24 +47,27 @@ def overview(state: State, session: Session, now: datetime) -> Overview:
     more = [f"  and {len(troubles) - len(lines)} more"] if len(troubles) > len(lines) else []
     notice = "\n".join(["[pactive] Overdue or held:", *lines, *more]) if lines else None
     held = Counter(kind for _, kind, _ in troubles)
-    return Overview(_footer(state, tasks, held, dates, now), notice)
+    parts = [*_coming(state, tasks, dates, now), *(f"{n} {kind}" for kind, n in held.items())]
+    if answers := _answers_waiting(state, session):
+        parts.append(f"{counted(answers, 'answer')} waiting")
+    return Overview(f"pactive: {' · '.join(parts)}" if parts else None, notice)
 
 
-def _footer(
-    state: State, tasks: list[Task], held: Counter[str], dates: Dates, now: datetime
-) -> str | None:
-    if not tasks:
-        return None
-    parts = [counted(len(tasks), "task")]
-    coming = (t for t in tasks if t.next_due_at and t.next_due_at > now and not t.spec.proposed)
-    unpaused = (t for t in coming if not state.is_paused(t) and not t.out_of_times)
-    if (
-        first := min(unpaused, key=lambda t: t.next_due_at or now, default=None)
-    ) and first.next_due_at:
+def _coming(state: State, tasks: list[Task], dates: Dates, now: datetime) -> Iterator[str]:
+    """Yield the number of tasks, and the one that is next."""
+    if tasks:
+        yield counted(len(tasks), "task")
+    timed = (t for t in tasks if t.next_due_at and t.next_due_at > now and not t.spec.proposed)
+    coming = (t for t in timed if not (state.is_paused(t) or t.out_of_times))
+    first = min(coming, key=lambda t: t.next_due_at or now, default=None)
+    if first and first.next_due_at:
         what = title(first.spec.name, first.spec.prompt, _FOOTER_TITLE_CHARACTERS)
-        parts.append(f"next {dates.briefly(first.next_due_at)} {what}".strip())
-    parts += (f"{number} {kind}" for kind, number in held.items())
-    return f"pactive: {' · '.join(parts)}"
+        yield f"next {dates.briefly(first.next_due_at)} {what}".strip()
+
+
+def _answers_waiting(state: State, session: Session) -> int:
+    notes = state.notes.get(session.assistant_id, {}).values()
+    return sum(bool(note.wake_id and note.session_id == session.id) for note in notes)
 
 
 def _trouble(state: State, task: Task, now: datetime, dates: Dates) -> tuple[str, str] | None:

@@ -15,7 +15,7 @@ SLASH_COMMANDS = (
     SlashCommand("remind", "WHEN TEXT", "Set a reminder, as in: remind 10m stretch"),
     SlashCommand("snooze", "[TASK] [WHEN]", "Put off what has just come, by 10m unless you say"),
     SlashCommand("cancel", "[TASK]", "End a task, or the one that has just come"),
-    SlashCommand("pause", "[TASK|all]", "Pause a task, this folder's tasks, or everything"),
+    SlashCommand("pause", "[TASK|all]", "Pause a task, those made in this folder, or everything"),
     SlashCommand("resume", "[TASK|all]", "Lift a pause"),
     SlashCommand("approve", "[TASK]", "Approve a recurring task that the agent proposed"),
     SlashCommand("retry", "[TASK|RUN]", "Send a prompt again"),

@@ -16,6 +16,7 @@ _IN_SESSION_TERMS = {
     r"pactive (approve|resume|retry) ([tr]-[0-9a-z]{10})( --confirm)?": r"/pactive \1 \2",
     r"pactive resume --all": "/pactive resume all",
     r"`pactive tasks`": "/pactive list",
+    r"`pactive runs`": "In a terminal, `pactive runs`",
 }
 
 

@@ -11,7 +11,6 @@ from pactive_core.model.config import TIMEZONE, key_named
 from pactive_core.model.events.base import UNKNOWN_RUN, Actor
 from pactive_core.model.explain.views import TaskView
 from pactive_core.model.explain.why import where_in_words
-from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant
 from pactive_core.model.text.limits import shell_word, shortened
 from pactive_core.model.text.quoting import quoted
 from pactive_core.model.time.zones import Dates
@@ -161,9 +160,7 @@ class Tools:
     def _own(self) -> str | None:
         """Return the id of the caller's assistant, or None if that does not exist yet."""
         with self._context.store.read() as (state, _):
-            own = find_assistant(
-                state, self._context.actor_in(state).assistant or DEFAULT_ASSISTANT
-            )
+            own = self._context.own_assistant(state)
             return own.id if own else None
 
     def _dates(self) -> Dates:

@@ -36,8 +36,8 @@ class FeatureTools:
             "in a turn of its own" if sent.wakes else "as a note with pactive's next prompt to you"
         )
         lines = [
-            f"Sent as {sent.id} to {sent.assistant}. Do not wait for it: its answer comes {way}."
-            " pactive_why shows it too."
+            f"Sent as {sent.id} to {sent.assistant}. Do not wait for it: if it answers, that"
+            f" comes {way}. pactive_why shows it too."
         ]
         if sent.follow_up_id:
             lines.append(f"The follow-up {sent.follow_up_id} prompts you until the answer comes.")

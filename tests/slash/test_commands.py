@@ -59,6 +59,56 @@ def test_a_task_is_named_by_words_that_only_its_prompt_has(p, typed):
     assert [task.prompt for task in p.tasks.list()] == ["Remind me: call mum"]
 
 
+@pytest.mark.parametrize("word", ["all", "it", "1", "1532", "r", "me", "allo"])
+def test_no_stray_word_cancels_a_task(p, typed, word):
+    for text in ("review PR 1532", "allocate all of it"):
+        typed(f"remind 1h: {text}")
+    typed(f"cancel {word}", error=True)
+    assert len(p.tasks.list()) == 2
+
+
+def test_a_reminder_that_has_just_come_is_named_by_its_words(p, clock, session, typed):
+    typed("remind 10m call the bank")
+    typed("remind 3d pay the bank loan")
+    clock.advance("10m")
+    carry(session)
+    assert "matches several" in typed("snooze bank 1h", error=True)
+    assert "01:10 UTC" in typed("snooze call the bank 1h")
+    assert "00:30 UTC" in typed("snooze call 20m")
+    assert "00:40 UTC" in typed("snooze 30m")
+    assert len(p.tasks.list()) == 2
+    assert typed("cancel it") == 'Cancelled "call the bank".'
+    assert "is sent again" in typed("retry call")
+
+
+def test_what_came_long_ago_has_just_come_only_until_the_persons_next_prompt(clock, session, typed):
+    ask_for(session, "Stand up", "every 1d")
+    clock.advance("1d")
+    carry(session)
+    clock.advance("3h")
+    assert "one run more" in typed("snooze")
+    talk(session)
+    assert "no task has just come" in typed("snooze", error=True)
+
+
+def test_cancel_alone_does_not_guess_between_what_came_and_what_was_made_since(
+    clock, session, typed
+):
+    ask_for(session, "Stand up", "every 1d")
+    clock.advance("1d")
+    carry(session)
+    typed("remind 10m typo")
+    assert "a task was made since" in typed("cancel", error=True)
+
+
+def test_pause_and_resume_alone_leave_what_was_made_outside_a_session(p, typed):
+    running, stopped = p.tasks.schedule("Back up", "every 1d"), p.tasks.schedule("Old", "every 1d")
+    p.tasks.pause(stopped)
+    typed("pause")
+    typed("resume")
+    assert [p.tasks.get(each).paused for each in (running, stopped)] == [False, True]
+
+
 def test_the_name_of_an_ended_task_does_not_come_to_mean_another(p, typed):
     p.tasks.cancel(p.tasks.schedule("x", "1h", name="deploy"))
     p.tasks.schedule("Watch the deploy", "1h")
@@ -69,7 +119,7 @@ def test_cancel_alone_ends_what_last_spoke_and_says_how_to_bring_it_back(
     p, cli, clock, session, typed
 ):
     loud, quiet = ask_for(session, "Loud", "every 1h"), ask_for(session, "Quiet", "every 61m")
-    assert "no task has come" in typed("cancel", error=True)
+    assert "no task has just come" in typed("cancel", error=True)
     clock.advance("61m")
     session.answer(session.take().id, "Look!")
     session.answer(session.take().id, "NO_REPLY")
@@ -124,7 +174,7 @@ def test_pause_and_resume_take_a_task_this_folders_tasks_or_everything(p, open_s
     assert p.tasks.get(theirs).state == "paused"
     assert "Next: /pactive resume all" in typed("resume one")
     typed("resume all")
-    assert (typed("resume"), paused()) == ("No task here is paused.", [False] * 3)
+    assert (typed("resume"), paused()) == ("No task of this folder is paused.", [False] * 3)
 
 
 def test_approve_shows_what_it_has_approved_and_does_not_guess_among_several(p, session, typed):

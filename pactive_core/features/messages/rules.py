@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from msgspec.structs import replace
+
 from pactive_core.errors import AmbiguousName, LimitExceeded, UnknownAssistant
 from pactive_core.model import config
 from pactive_core.model.access import permissions
@@ -117,7 +119,7 @@ def _receiver(change: Change, to: str) -> tuple[Assistant, Origin | None]:
 def _session_named(state: State, actor: Actor | None, key: str) -> Session | None:
     """Return the session that the start of its id names, or its folder's path or last names.
 
-    Of several in one folder, it is the one that was used last, and not the caller's own.
+    Of several in one project, it is the one that was used last, and not the caller's own.
     """
     reach, own = reach_of(state, actor), actor.session_id if actor else None
     known = [each for each in state.sessions.values() if reach.knows(each.assistant_id)]
@@ -127,10 +129,13 @@ def _session_named(state: State, actor: Actor | None, key: str) -> Session | Non
         each
         for each in known
         if reach.reads(each.assistant_id) and each.id != own
-        if (each.folder == end if key.startswith("/") else each.folder.endswith(end))
+        if any(
+            path == end if key.startswith("/") else path.endswith(end)
+            for path in (each.folder, each.project)
+        )
     ]
-    if len({(each.folder, each.assistant_id) for each in in_folder}) == 1:
-        in_folder = [max(in_folder, key=lambda each: each.used)]
+    if len({(each.project, each.assistant_id) for each in in_folder}) == 1:
+        in_folder = [max(in_folder, key=lambda each: (each.folder.endswith(end), each.used))]
     found += (each for each in in_folder if each not in found)
     if found[1:]:
         ids = ", ".join(as_word(each.id) for each in found)
@@ -153,8 +158,8 @@ def _sender(change: Change, author: Assistant | None) -> Sender:
         context += [f"task {run.task_id}"] if run.task_id else []
     elif not agent.run_id:
         context.append("a turn that a person started")
-    session_id = session.id if session else None
-    return Sender(True, author.id if author else None, session_id, ", ".join(context) or None)
+    sender = Sender(True, author.id if author else None, context=", ".join(context) or None)
+    return replace(sender, session_id=session.id, project=session.project) if session else sender
 
 
 def _require_capacity(state: State, receiver: Assistant, author: Assistant | None) -> None:
@@ -200,6 +205,7 @@ def _tell_sender(change: Change, run: Run, status: Status, reason: str | None) -
         text=text,
         answer_of=run.id,
         session_id=sender.session_id,
+        project=sender.project,
         wake_id=change.new_id("r") if asker else None,
     )
     if asker and note.wake_id:
@@ -213,7 +219,7 @@ def _tell_sender(change: Change, run: Run, status: Status, reason: str | None) -
             note_id=note.note_id,
             chain_id=run.trigger.chain_id or run.id,
             chain_runs=state.awaited[run.id] + 1,
-            requested=not run.trigger.chain_id,
+            person_asked=not run.trigger.chain_id,
         )
 
 

@@ -141,7 +141,7 @@ class Chain(Struct, frozen=True):
     runs: int
     limits: RunSettings = NO_SETTINGS
     """Those of the turn that adds to it, which pass to what that turn schedules or sends."""
-    is_requested: bool = False
+    person_asked: bool = False
     """Whether a person's own task began it, and the turn that adds to it is in their session."""
 
     def with_one_more(self, state: State, assistant: Assistant) -> int:

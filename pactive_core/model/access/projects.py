@@ -4,15 +4,15 @@ A session's project is its git repository, or else its folder. What was made out
 belongs to all projects.
 """
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from pactive_core.errors import NotFound
-from pactive_core.model.access.reach import reach_of
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import Origin, Session
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.lookup import find_task
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import visible
 
@@ -30,10 +30,13 @@ def project_of(state: State, actor: Actor | None) -> str | None:
     return origin.project if origin else None
 
 
-def is_elsewhere(state: State, session: Session | None, work: Task | Run) -> bool:
-    """Return whether a task or a run belongs to another project than the session's."""
-    origin = state.definition_of(work).origin
-    return bool(session and origin and not origin.shares_project(session))
+def is_here(session: Session, origin: Origin | None) -> bool:
+    """Return whether work with that origin belongs to the session's project, or to all."""
+    return origin is None or origin.shares_project(session)
+
+
+def tasks_here(session: Session, tasks: Iterable[Task]) -> list[Task]:
+    return [task for task in tasks if is_here(session, task.spec.origin)]
 
 
 def own_part(state: State, actor: Actor | None) -> State:
@@ -44,18 +47,17 @@ def own_part(state: State, actor: Actor | None) -> State:
     def keeps(work: Task | Run) -> bool:
         run = work if isinstance(work, Run) else state.runs.get(work.run_id or "")
         is_under_way = run and (run.claim or run.reserved)
-        return bool(is_under_way) or not is_elsewhere(state, session, work)
+        return bool(is_under_way) or is_here(session, state.definition_of(work).origin)
 
     tasks = {key: task for key, task in state.tasks.items() if keeps(task)}
     runs = {key: run for key, run in state.runs.items() if keeps(run)}
     return replace(state, tasks=tasks, runs=runs, followers={})
 
 
-def require_own(state: State, actor: Actor, ref: str) -> None:
-    """Refuse a name or a short form that stands for a task of another project."""
-    task = find_task(state, ref, actor.assistant, reach_of(state, actor))
-    if task and task.spec.origin and is_elsewhere(state, session_of(state, actor), task):
+def require_here(session: Session, task_id: str, origin: Origin | None) -> None:
+    """Refuse a task of another project, which was named by less than its whole id."""
+    if origin and not is_here(session, origin):
         raise NotFound(
-            f"that task belongs to another folder, {visible(task.spec.origin.folder)}",
-            f"To change it from here all the same, give its whole id, {task.id}.",
+            f"that task belongs to another folder, {visible(origin.folder)}",
+            f"To change it from here all the same, give its whole id, {task_id}.",
         )

@@ -228,6 +228,8 @@ class NoteLeft(Event, frozen=True, kw_only=True):
     answer_of: str | None = None
     session_id: str | None = None
     """While that session is open, the note goes only with a prompt to it."""
+    project: str | None = None
+    """That session's project. The note goes with no prompt of another."""
     again: bool = False
     """Whether it was sent with a run that is being retried."""
     wake_id: str | None = None

@@ -62,6 +62,8 @@ class Sender(Record, frozen=True):
     assistant_id: str | None = None
     session_id: str | None = None
     context: str | None = None
+    project: str | None = None
+    """That of its session."""
 
 
 class Conversation(Record, frozen=True):

@@ -231,7 +231,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     preempts: bool = False
     by_hand: bool = False
     """Whether a person waits for it in `pactive run`."""
-    requested: bool = False
+    person_asked: bool = False
     """Of a run that brings the answer to a message: whether a person's turn sent that message."""
     note_id: str | None = None
     """The note that has that answer."""

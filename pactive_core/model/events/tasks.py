@@ -80,13 +80,15 @@ class TaskSpec(Record, frozen=True):
     """What it runs in place of an agent. With this or a prompt file, `prompt` is empty."""
     notify: Notify = "always"
     must_answer: bool = False
-    requested: bool = False
+    person_asked: bool = False
     """Of a task in a chain: whether a person's own task began that chain, in their session."""
+    repeats: str | None = None
+    """Of a one-off that a snooze made: the task whose run it brings again."""
 
     @property
     def is_unrequested(self) -> bool:
         """Whether no person asked for it, so that it runs only while its assistant is enabled."""
-        return bool(self.chain_id) and not self.requested
+        return bool(self.chain_id) and not self.person_asked
 
     @property
     def may_skip(self) -> bool:

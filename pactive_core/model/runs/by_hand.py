@@ -75,7 +75,9 @@ def retry(
     if closed.source != "task":
         appended = (step.heard for step in steps if isinstance(step, Appended))
         own = "prompt", "origin", "sender", "room", "settings", "timeout_seconds", "worktree"
-        again = {name: getattr(closed, name) for name in (*own, "continues")}
+        again = {
+            name: getattr(closed, name) for name in (*own, "continues", "note_id", "person_asked")
+        }
         again["heard"] = (*closed.heard, *appended)
     elif last_definition:
         names = "prompt", "timeout_seconds", "priority", "urgent", "tests", "origin", "room"

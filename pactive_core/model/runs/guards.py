@@ -67,7 +67,7 @@ class Traits(Struct, frozen=True, gc=False, cache_hash=True):
                 return cls(paused=paused, failed_at=failed_at, failures=task.failures, script=True)
             return cls(share, urgent, spec.is_unrequested, paused, task.failed_at, task.failures)
         assert trigger
-        is_in_chain = bool(trigger.chain_id) and not trigger.requested
+        is_in_chain = bool(trigger.chain_id) and not trigger.person_asked
         unrequested = trigger.source in ("idle", "inbox") or is_in_chain
         share = "events" if trigger.is_from_outside else "whole"
         return cls(share, urgent, unrequested, script=bool(trigger.script))

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterable
 
-from msgspec import json
-
 from pactive_core.errors import WrongState
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import NoteLeft
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.runs import Run
-from pactive_core.model.records import ERASED
+from pactive_core.model.records import has_erased_text
 from pactive_core.model.runs.destination import may_receive
 from pactive_core.model.state import State
 
 NOTES_AT_ONCE = 200
 CHARACTERS_AT_ONCE = 64 * 1024
-_KEPT = ("note_id", "assistant_id", "room", "heard", "about", "text", "session_id")
+_KEPT = ("note_id", "assistant_id", "room", "heard", "about", "text", "session_id", "project")
 
 
 def notes_that_fit(state: State, run: Run, session_id: str | None) -> tuple[str, ...]:
@@ -25,13 +23,16 @@ def notes_that_fit(state: State, run: Run, session_id: str | None) -> tuple[str,
     taken: list[str] = []
     room, size = outside(run.trigger.room), 0
     waiting = state.notes.get(run.assistant_id, {})
+    place = state.sessions.get(session_id or "") or state.definition_of(run).origin
     own = waiting.get(run.trigger.note_id or "")
     for note in ({own.note_id: own} | waiting if own else waiting).values():
         if not own and _has_its_own_run(state, note):
             continue
         is_other_session = note.session_id in state.sessions and note.session_id != session_id
+        is_other_project = place and note.project not in (None, place.project)
         is_other_room = room and note.room != room
-        if is_other_session or is_other_room or not may_receive(state, session_id, note.room):
+        is_elsewhere = is_other_session or is_other_project or is_other_room
+        if is_elsewhere or not may_receive(state, session_id, note.room):
             continue
         size += note.size
         if taken and (size > CHARACTERS_AT_ONCE or len(taken) == NOTES_AT_ONCE):
@@ -43,20 +44,21 @@ def notes_that_fit(state: State, run: Run, session_id: str | None) -> tuple[str,
 def _has_its_own_run(state: State, note: NoteLeft) -> bool:
     """Return whether a run is about to bring the note, so that no other prompt should."""
     wake = state.runs.get(note.wake_id or "")
-    return bool(wake and (wake.trigger.requested or state.assistants[wake.assistant_id].enabled))
+    return bool(wake and (wake.trigger.person_asked or state.assistants[wake.assistant_id].enabled))
 
 
 def require_whole(state: State, retry: Run, notes: Iterable[NoteLeft]) -> None:
     """Refuse a retry whose prompt, commands, events or notes have had text erased."""
     task = state.task_of(retry)
-    if ERASED.encode() in json.encode([retry.trigger, task and task.spec, *notes]):
+    if has_erased_text(retry.trigger, task and task.spec, *notes):
         raise WrongState(
             f"text of {retry.trigger.retry_of} was erased, so it cannot be sent again",
             f"Edit {task.id}, then: pactive run {task.id}" if task else "Schedule or send it anew.",
         )
 
 
-def requeue_notes(change: Change, notes: Iterable[NoteLeft]) -> None:
+def requeue_notes(change: Change, notes: Iterable[NoteLeft], wake_id: str | None = None) -> None:
     """Put a run's notes back in the queue for its retry. A note's id keeps it from doubling."""
     for note in change.state.current_notes(notes):
-        change.record(NoteLeft, again=True, **{name: getattr(note, name) for name in _KEPT})
+        kept = {name: getattr(note, name) for name in _KEPT}
+        change.record(NoteLeft, again=True, wake_id=wake_id if note.wake_id else None, **kept)

@@ -66,7 +66,7 @@ def may_be_silent(state: State, run: Run) -> bool:
     """Return whether the prompt offers `NO_REPLY`. What a person asked for once does not."""
     trigger, task = run.trigger, state.task_of(run)
     if run.must_answer or trigger.source != "task":
-        return not (run.must_answer or trigger.requested)
+        return not (run.must_answer or trigger.person_asked)
     is_one_off = not task.spec.recurs if task else True
     return not is_one_off or bool(trigger.chain_id or outside(trigger.room))
 
@@ -77,7 +77,7 @@ def summary_of(state: State, run: Run) -> str:
     if trigger.source == "idle":
         return "Check-in"
     if trigger.source == "answer":
-        text = "\n".join(f"{_upper_first(n.about)}: {n.text}" for n in run.notes if n.answer_of)
+        text = "\n".join(f"{_upper_first(n.about)}: {n.text}" for n in run.notes if n.wake_id)
     elif trigger.room and trigger.heard:
         text = f"From {trigger.room.source}: " + "\n".join(each.text for each in run.heard[:3])
     elif trigger.sender and trigger.sender.assistant_id:

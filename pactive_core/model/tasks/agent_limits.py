@@ -33,7 +33,9 @@ def origin_after(change: Change, old: Task, new: Origin | None) -> Origin | None
     theirs = old.spec.origin
     if theirs is None or new is None or theirs == new:
         return theirs
-    if theirs.folder != new.folder or theirs.session_id in change.state.sessions:
+    if (
+        theirs.folder != new.folder and theirs.project != new.project
+    ) or theirs.session_id in change.state.sessions:
         raise DuplicateName(
             f"another session has a task named {old.spec.name!r}", "Choose another name."
         )
@@ -65,7 +67,7 @@ def applied(
         return replace(spec, proposed=True), 0
     if old and old.spec.chain_id and not timing.has_sent_its_last(change, old):
         return spec, 0
-    spec = replace(spec, chain_id=chain.id, requested=chain.is_requested)
+    spec = replace(spec, chain_id=chain.id, person_asked=chain.person_asked)
     return spec, chain.with_one_more(change.state, assistant)
 
 

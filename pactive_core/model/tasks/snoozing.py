@@ -1,4 +1,7 @@
-"""Snoozes a task: nothing comes of it until a later time, and then it comes."""
+"""Snoozes a task: puts off its next run, or has the run that has just come again.
+
+Nothing here changes a recurring task's definition. A run more is a one-off of its own.
+"""
 
 from datetime import datetime
 
@@ -8,81 +11,98 @@ from pactive_core.errors import InvalidValue, WrongState
 from pactive_core.model.change import Change
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec
 from pactive_core.model.lookup import namesake
-from pactive_core.model.records import ERASED
+from pactive_core.model.records import has_erased_text
+from pactive_core.model.state import State
 from pactive_core.model.tasks import define, timing
+from pactive_core.model.time.durations import HOUR, typed
 from pactive_core.model.time.recurrence import Once
 from pactive_core.model.time.when import When, first_occurrence, parse_once, written
 from pactive_core.model.time.zones import Dates
 
+JUST_NOW = HOUR
+"""For how long a run counts as having just come."""
 
-def snooze(change: Change, task: Task, when: When, *, from_now: bool) -> Task:
-    """Put off a live task's next run, or give one that has just come a run more."""
-    spec, due = task.spec, task.next_due_at
+
+def snooze(change: Change, defined: Scheduled, when: When, *, has_just_come: bool) -> Task:
+    """Snooze the task with that last definition, and return the task that will now come."""
+    state, now = change.state, change.now
+    task = state.tasks.get(defined.task_id)
+    spec = task.spec if task else defined.task
     if spec.proposed:
-        raise WrongState(f"{task.id} is only proposed", f"pactive approve {task.id} --confirm")
-    start = None if from_now or _has_just_come(task, change.now) else due
-    at = _time_meant(change, task.assistant_id, spec, when, start)
-    run = change.state.runs.get(task.run_id or "")
-    replaces_a_run = bool(run and run.is_unsent) or bool(due and due <= at and not task.spent)
-    if not spec.recurs:
-        spec = replace(spec, when=written(at), rule=Once(at, change.now))
-    elif spec.until and spec.until.at < at:
-        spec = replace(spec, until=Once(at, change.now))
-    if spec.times and not replaces_a_run:
-        spec = replace(spec, times=spec.times + 1)
+        approve = f"pactive approve {defined.task_id} --confirm"
+        raise WrongState(f"{defined.task_id} is only proposed", approve)
+    if not spec.has_times:
+        raise InvalidValue(f"the task has no time to put off, since it is {spec.when!r}")
+    calendar = timing.calendar_of(change, defined.assistant_id)
+    rule = parse_once(when, now, spec.timezone, "snooze", calendar)
+    first_occurrence(rule, now, spec.timezone)
+    run = state.runs.get(task.run_id or "") if task else None
+    due = run.due_at if run and run.is_unsent else task and not task.spent and task.next_due_at
+    if task and due and not (has_just_come or _has_just_run(task, now)):
+        return _put_off(change, task, _after(rule, due, spec, now))
+    if task and due and due <= rule.at:
+        return _put_off(change, task, rule)
+    if again := repeat_of(state, defined.task_id):
+        return _put_off(change, again, rule)
+    return _repeat(change, defined, spec, rule)
+
+
+def repeat_of(state: State, task_id: str) -> Task | None:
+    """Return the one-off that is yet to bring a snoozed run of that task again."""
+    repeats = (task for task in state.tasks.values() if task.spec.repeats == task_id)
+    return next((task for task in repeats if not task.handovers), None)
+
+
+def _has_just_run(task: Task, now: datetime) -> bool:
+    last = task.last_result if task.spec.recurs else None
+    return bool(task.run_id or (last and last.status != "cancelled" and now - last.at <= JUST_NOW))
+
+
+def _after(rule: Once, due: datetime, spec: TaskSpec, now: datetime) -> Once:
+    """Count a delay from when the task is due. Refuse a time that comes before that."""
+    if rule.elapsed and due > now:
+        is_a_delay = isinstance(spec.rule, Once) and spec.rule.elapsed
+        return Once(due + (rule.at - now), now, is_a_delay)
+    if rule.at <= due and due > now:
+        raise InvalidValue(
+            f"the task is not due until {Dates(now, spec.timezone).dated(due)}",
+            "Snooze it to a later time, or edit it to have it come sooner.",
+        )
+    return rule
+
+
+def _put_off(change: Change, task: Task, rule: Once) -> Task:
+    spec, run = task.spec, change.state.runs.get(task.run_id or "")
+    if spec.within_end(rule.at) is None:
+        raise InvalidValue("the task ends before that time", "Pause it, or give it a later end.")
+    spec = spec if spec.recurs else _once(spec, rule)
     change.record(
-        Scheduled, task_id=task.id, assistant_id=task.assistant_id, task=spec, next_due_at=at
+        Scheduled, task_id=task.id, assistant_id=task.assistant_id, task=spec, next_due_at=rule.at
     )
     if run and run.is_unsent:
         define.cancel_waiting_run(change, task, "snoozed")
     return task
 
 
-def repeat(change: Change, ended: Scheduled, when: When) -> Task:
-    """Make a one-off that does once more what a task did that has ended."""
-    old, state = ended.task, change.state
-    if ended.assistant_id not in state.assistants:
-        raise WrongState(f"the assistant of {ended.task_id} was removed", "Schedule it anew.")
-    if ERASED in old.prompt or old.awaits or old.proposed:
-        raise WrongState(f"{ended.task_id} has ended, and cannot come again", "Schedule it anew.")
-    at = _time_meant(change, ended.assistant_id, old, when, None)
+def _repeat(change: Change, defined: Scheduled, old: TaskSpec, rule: Once) -> Task:
+    """Make a one-off that does once more what the task did."""
+    state, owner, task_id = change.state, defined.assistant_id, change.new_id("t")
+    if has_erased_text(old) or old.awaits:
+        cause = "its text was erased" if not old.awaits else "it only follows up a message"
+        raise WrongState(f"{defined.task_id} cannot come again, since {cause}", "Schedule it anew.")
     spec = replace(
-        old,
-        when=written(at),
-        rule=Once(at, change.now),
-        name=None if namesake(state, ended.assistant_id, old.name) else old.name,
+        _once(old, rule),
+        name=None if old.declarer or namesake(state, owner, old.name) else old.name,
         room=state.current_room(old.room),
+        repeats=defined.task_id,
         **dict.fromkeys(("until", "times", "expect_seconds", "declarer", "chain_id")),
     )
-    task_id, owner = change.new_id("t"), ended.assistant_id
     change.record(
-        Scheduled, task_id=task_id, assistant_id=owner, task=spec, next_due_at=at, new=True
+        Scheduled, task_id=task_id, assistant_id=owner, task=spec, next_due_at=rule.at, new=True
     )
     return state.tasks[task_id]
 
 
-def _has_just_come(task: Task, now: datetime) -> bool:
-    """Return whether the task's last run is nearer than its next."""
-    last, due = task.last_result, task.next_due_at
-    if task.run_id or due is None or due <= now:
-        return True
-    return bool(task.spec.recurs and last and now - last.at < due - now)
-
-
-def _time_meant(
-    change: Change, assistant_id: str, spec: TaskSpec, when: When, due: datetime | None
-) -> datetime:
-    """Return the time that `when` names. A delay counts from `due`, if that is given."""
-    if not spec.has_times:
-        raise InvalidValue(f"the task has no time to put off, since it is {spec.when!r}")
-    now, calendar = change.now, timing.calendar_of(change, assistant_id)
-    rule = parse_once(when, now, spec.timezone, "snooze", calendar)
-    at = first_occurrence(rule, now, spec.timezone)
-    if due and rule.elapsed:
-        return due + (at - now)
-    if due and at <= due:
-        raise InvalidValue(
-            f"the task is not due until {Dates(now, spec.timezone).dated(due)}",
-            "Snooze it to a later time, or edit it to have it come sooner.",
-        )
-    return at
+def _once(spec: TaskSpec, rule: Once) -> TaskSpec:
+    delay = typed(round((rule.at - rule.set_at).total_seconds())) if rule.elapsed else None
+    return replace(spec, when=delay or written(rule.at), rule=rule)

@@ -179,7 +179,7 @@ class Runs(Api):
             again = retry(change, closed, steps, last)
             notes = self._store.history.notes_of(steps)
             require_whole(change.state, again, notes)
-            requeue_notes(change, notes)
+            requeue_notes(change, notes, again.id if again.trigger.note_id else None)
             return run_view(change.state, again.trigger, change.now)
 
         return self._context.change(decide)

@@ -1,4 +1,4 @@
-"""`Pactive.tasks.schedule`, `edit` and `snooze`: from their arguments to the task's view."""
+"""`Pactive.tasks.schedule` and `edit`: from their arguments to the task's view."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,9 +16,8 @@ from pactive_core.model.lookup import namesake
 from pactive_core.model.tasks import define
 from pactive_core.model.tasks.options import COMMANDS, DEFAULTS, Options, replaced_parts
 from pactive_core.model.tasks.wording import understood
-from pactive_core.model.text.limits import is_run_id
 from pactive_core.model.time.when import When
-from pactive_core.runtime.api.arguments import TaskRef, id_of
+from pactive_core.runtime.api.arguments import TaskRef
 from pactive_core.runtime.api.task_options import TaskOptions
 from pactive_core.runtime.context import Context
 
@@ -62,27 +61,6 @@ def edit(
         return view_with_warnings(context, change, edited, warnings, options)
 
     return _with_base_checked(context, context.change(decide))
-
-
-def snooze(context: Context, task: TaskRef, when: When) -> TaskView:
-    from pactive_core.model.tasks import snoozing
-
-    def decide(change: Change) -> TaskView:
-        state, history, ref = change.state, context.store.history, id_of(task)
-        if is_run := is_run_id(ref):
-            ref = history.readable_run(ref)[0].task_id or ""
-            if not ref:
-                raise InvalidValue(f"{id_of(task)} is not a task's run, so it cannot be snoozed")
-        else:
-            ref = context.task_to_change(state, ref)
-        task_id, _ = history.task_ids(state, ref, context.actor.assistant, context.reach(state))
-        if live := state.tasks.get(task_id):
-            snoozed = snoozing.snooze(change, live, when, from_now=is_run)
-        else:
-            snoozed = snoozing.repeat(change, history.last_definitions([task_id])[task_id], when)
-        return view_with_warnings(context, change, snoozed)
-
-    return context.change(decide)
 
 
 def view_with_warnings(

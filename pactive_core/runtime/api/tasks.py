@@ -86,7 +86,7 @@ class Tasks(Api):
             if room := permissions.confined_to(actor := self._context.actor_in(state)):
                 tasks = [task for task in tasks if task.spec.room == room]
             if assistant is None and (session := projects.session_of(state, actor)):
-                tasks = [task for task in tasks if not projects.is_elsewhere(state, session, task)]
+                tasks = projects.tasks_here(session, tasks)
             why_waiting = self._wait_reasons(state, now)
             return [task_view(state, task, now, (), why_waiting) for task in tasks]
 
@@ -167,12 +167,12 @@ class Tasks(Api):
         """Put a task off, or have one that has just come again. `task` may be its run's id.
 
         A delay counts from now if the task has just come, and otherwise from when it is due.
-        A recurring task goes on as before once the snoozed run has come.
+        What comes again does so as a one-off of its own, which is returned.
         """
-        from pactive_core.runtime.api.task_changes import snooze
+        from pactive_core.runtime.api.task_snooze import snooze
 
         permissions.require_person(self._context.actor, "snooze a task")
-        return snooze(self._context, task, when)
+        return snooze(self._context, id_of(task), when)
 
     def run(self, task: TaskRef) -> RunView:
         """Run a task now and wait for it. Only a pause or a limit can delay the run."""

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pactive_core import AmbiguousName
 from support.outbox import next_prompt
 from support.sessions import ask_for, begin_turn
 
@@ -32,8 +33,8 @@ def test_it_goes_to_a_target_in_that_folder(p, tmp_path, open_session):
     remember(session := open_session(assistant="ops"), text="Tabs here")
     session.close()
     assert "Tabs here" not in next_prompt(p)
-    (tmp_path / "project/src").mkdir(parents=True)
-    p.assistants.bind("ops", command="cat", cwd=tmp_path / "project/src", confirm=True)
+    (tmp_path / "project").mkdir()
+    p.assistants.bind("ops", command="cat", cwd=tmp_path / "project", confirm=True)
     assert "Tabs here" in p.tasks.run(p.tasks.schedule("Go on", "1h", assistant="ops")).answer
 
 
@@ -46,11 +47,37 @@ def test_two_projects_each_have_their_own_note_of_one_slug(p, session, open_sess
     assert [note.text for note in p.memory.list()] == ["Tabs"]
 
 
-def test_a_note_for_all_folders_is_corrected_where_it_is(p, session, open_session):
-    remember(session, slug="vpn", text="Needs the VPN", scope="owner")
-    remember(other := open_session(folder="other"), slug="vpn", text="No VPN now")
-    assert [(note.scope, note.text) for note in p.memory.list()] == [("owner", "No VPN now")]
-    assert ("No VPN now" in prompt_to(session), "VPN" in prompt_to(other)) == (True, False)
+def test_a_projects_note_stands_in_for_the_owners_there_and_leaves_it_whole(p, open_session):
+    p.memory.note("Run make test", slug="tests")
+    remember(open_session(), slug="tests", text="Run pytest")
+    here, there = prompt_to(open_session()), prompt_to(open_session(folder="other"))
+    assert ("pytest" in here, "make test" in here) == (True, False)
+    assert ("pytest" in there, "make test" in there) == (False, True)
+
+
+def test_a_note_from_a_folder_above_stays_there(open_session):
+    remember(open_session(folder="."), text="Private")
+    assert "Private" not in prompt_to(open_session())
+
+
+@pytest.mark.parametrize(
+    "path", ["/x/sk-ant-api03-Zq8Lm2Xv9Rt4Yb7Nc1Kd6Wf", "/a/../b", "/a\nb", "a"]
+)
+@pytest.mark.parametrize("tool", ["memory", "summary"])
+def test_a_folder_that_holds_a_secret_or_could_match_none_is_refused(session, tool, path):
+    place = (
+        {"action": "note", "scope": f"folder:{path}"}
+        if tool == "memory"
+        else {"thread": f"folder:{path}"}
+    )
+    assert session.tools.call(f"pactive_{tool}", {"text": "x", **place}).text.startswith("invalid_")
+
+
+def test_a_person_is_told_which_folders_have_a_note(p, session, open_session):
+    for each in (session, open_session(folder="other")):
+        remember(each, slug="style", text="Tabs")
+    with pytest.raises(AmbiguousName, match="/project, folder:"):
+        p.memory.forget("style")
 
 
 def test_a_conversation_gets_each_note_and_summary_once(p, session, open_session):

@@ -4,7 +4,7 @@ import pytest
 
 from pactive_core import AmbiguousName, UnknownAssistant
 from support.outbox import agent_in_turn, turn
-from support.sessions import begin_turn
+from support.sessions import ask_for, begin_turn
 
 
 def send(session, to="ops"):
@@ -58,6 +58,7 @@ def test_the_guards_hold_the_wake(p, clock, session):
     turn(p)
     p.config.set("policy.quietHours", "00:00-07:00", confirm=True)
     assert (session.take(), p.runs.list()[0].reason) == (None, "quiet-hours")
+    assert p.slash_commands.overview(session.id).footer == "pactive: 1 answer waiting"
     clock.advance("7h")
     assert "| done" in session.take().prompt
 
@@ -92,8 +93,23 @@ def test_an_answer_outlasts_a_session_that_closes_before_its_wake(p, session, op
     session.close()
     later = open_session()
     assert (later.take(), p.runs.list()[0].reason) == (None, "session-closed")
-    p.tasks.schedule("Go on", "now")
+    ask_for(elsewhere := open_session(folder="other"), when="now")
+    assert "Since noon." not in elsewhere.take().prompt
+    ask_for(later, when="now")
     assert "Since noon." in later.take().prompt
+
+
+def test_a_retried_wake_has_the_answer_and_no_other_prompt_does(p, session):
+    ask(session)
+    turn(p, answer="Since noon.")
+    session.fail((wake := session.take()).id, "it broke")
+    p.tasks.schedule("Stretch", "now")
+    p.tick()
+    p.runs.retry(wake.id)
+    session.answer((reminder := session.take()).id, "Stretch!")
+    again = session.take()
+    assert "Since noon" not in reminder.prompt
+    assert (again.summary, again.may_be_silent) == (wake.summary, False)
 
 
 def test_wakes_count_in_the_chain_so_that_asking_again_and_again_ends(p, session):

@@ -45,6 +45,15 @@ def test_only_its_whole_id_changes_another_folders_task(p, session, theirs, ref)
     assert call(session, "cancel", task=theirs).startswith("Cancelled")
 
 
+@pytest.mark.parametrize("command", ["retry", "snooze"])
+def test_another_folders_ended_task_does_not_come_again_by_its_name(
+    p, session, open_session, command
+):
+    ask_for(other := open_session(folder="other"), "Theirs", "now", name="deploy")
+    carry(other)
+    assert "another folder" in p.slash_commands.run(f"{command} deploy", session.id).text
+
+
 @pytest.mark.parametrize(("made_in", "taken_in"), [("repo", "repo/src"), ("repo/a", "repo/b/c")])
 def test_any_session_of_the_repository_takes_a_waiting_task(
     tmp_path, clock, open_session, made_in, taken_in

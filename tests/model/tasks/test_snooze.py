@@ -55,7 +55,7 @@ def test_an_ended_one_off_comes_again_with_its_name_and_options(p, clock):
     [
         ("01:05", "10m", ["01:15", "02:00", "03:00", "04:00"]),
         ("01:05", "100m", ["02:45", "03:00", "04:00"]),
-        ("01:50", "15m", ["02:15", "03:00", "04:00"]),
+        ("00:50", "15m", ["01:15", "02:00", "03:00", "04:00"]),
     ],
 )
 def test_a_recurring_task_comes_at_the_snoozed_time_and_goes_on_as_before(
@@ -68,13 +68,52 @@ def test_a_recurring_task_comes_at_the_snoozed_time_and_goes_on_as_before(
 
 
 @pytest.mark.parametrize("end", [{"times": 2}, {"until": "02:05"}])
-def test_a_snoozed_run_takes_none_of_the_tasks_own_away(p, clock, end):
+def test_a_snoozed_run_takes_none_of_the_tasks_own_away_however_often_it_is_snoozed(p, clock, end):
     task = p.tasks.schedule("x", "every 1h", **end)
     sent_until(p, clock, "01:00")
-    p.tasks.snooze(task)
+    for delay in ("20m", "5m", "10m"):
+        p.tasks.snooze(task, delay)
     assert sent_until(p, clock, "02:00") == ["01:10", "02:00"]
     p.tasks.snooze(task)
     assert (sent_until(p, clock, "05:00"), p.tasks.list()) == (["02:10"], [])
+
+
+def test_a_task_whose_last_run_is_hours_old_gets_no_run_more(p, clock):
+    task = p.tasks.schedule("x", "every day at 1:00")
+    sent_until(p, clock, "03:00")
+    assert f"{p.tasks.snooze(task, '1h').next_due_at:%d %H:%M}" == "02 02:00"
+    assert len(p.tasks.list()) == 1
+
+
+def test_a_declared_task_stays_as_its_file_has_it(p, clock, tmp_path):
+    (file := tmp_path / "pactive.toml").write_text(
+        '[assistants.ops.tasks.a]\nprompt = "x"\nwhen = "every 1h"\ntimes = 2\n'
+    )
+    p.apply(file, confirm=True)
+    for end in ("01:00", "02:00"):
+        sent_until(p, clock, end)
+        p.tasks.snooze("a")
+        assert not p.plan(file).changes
+    assert sent_until(p, clock, "05:00") == ["02:10"]
+
+
+def test_a_snoozed_delay_keeps_its_length_when_the_clock_is_set_back(p, clock):
+    clock.set("2027-01-02T00:00:00Z")
+    p.tasks.snooze(p.tasks.schedule("x", "10m"), "5m")
+    clock.set("2027-01-01T00:00:00Z")
+    p.tick()
+    assert sent_until(p, clock, "01:00") == ["00:15"]
+
+
+def test_what_was_cancelled_or_erased_does_not_come_again(p, tmp_path):
+    p.tasks.cancel(p.tasks.schedule("x", "1h", name="gone"))
+    with pytest.raises(WrongState, match="was cancelled"):
+        p.tasks.snooze("gone")
+    p.tasks.schedule(when="now", name="s", script="echo hunter2hunter2", cwd=tmp_path, confirm=True)
+    p.tick()
+    p.ledger.erase(text="hunter2hunter2", confirm=True)
+    with pytest.raises(WrongState, match="its text was erased"):
+        p.tasks.snooze("s")
 
 
 def test_what_cannot_be_snoozed_says_why(p):
@@ -84,6 +123,8 @@ def test_what_cannot_be_snoozed_says_why(p):
         p.tasks.snooze(task := p.tasks.schedule("x", "1h"), "every 1h")
     with pytest.raises(InvalidValue, match="not a task's run"):
         p.tasks.snooze(p.send("default", "Hello").id)
+    with pytest.raises(InvalidValue, match="ends before that time"):
+        p.tasks.snooze(p.tasks.schedule("x", "every 1h", until="3h"), "1d")
     with pytest.raises(PersonRequired):
         p.as_agent(session_id="chat").tasks.snooze(task)
     with pytest.raises(WrongState, match="only proposed"):

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from pactive_core.errors import InvalidValue, NotFound
+from pactive_core.errors import AmbiguousName, InvalidValue, NotFound
 from pactive_core.features.memory import events
 from pactive_core.features.memory.events import (
     FOLDER,
@@ -22,7 +22,7 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.records import View
 from pactive_core.model.state import State
-from pactive_core.model.text.limits import several
+from pactive_core.model.text.limits import several, visible
 from pactive_core.runtime.api.arguments import AssistantRef, id_of
 from pactive_core.runtime.context import Api
 
@@ -75,7 +75,7 @@ class Memory(Api):
         details = slug, words, source, confidence, several(supersedes)
 
         def decide(change: Change) -> MemoryNote:
-            owner, key = self._to_write(change, assistant, scope, slug)
+            owner, key = self._to_write(change, assistant, scope)
             return _view(change.state, edit.note(change, owner, key, text, *details))
 
         return self._context.change(decide)
@@ -125,7 +125,9 @@ class Memory(Api):
             raise InvalidValue("--into and --text need the slugs of the notes to merge")
 
         def decide(change: Change) -> builtins.list[MemoryNote]:
-            state, where = change.state, self._to_write(change, assistant, scope, *slugs[:1])
+            state, where = change.state, self._to_write(change, assistant, scope)
+            if slugs and scope is None and where[1].startswith(FOLDER):
+                where = where[0], self._scope_with(state, where[0], slugs[0])
             groups = [[edit.note_named(state, *where, slug) for slug in slugs]]
             if not slugs:
                 groups = edit.duplicates(self._live(state, *self._to_read(state, assistant, scope)))
@@ -166,21 +168,12 @@ class Memory(Api):
             return replace(found[0], earlier=tuple(found[1:]))
 
     def _to_write(
-        self,
-        change: Change,
-        assistant: AssistantRef | None,
-        scope: str | None,
-        slug: str | None = None,
+        self, change: Change, assistant: AssistantRef | None, scope: str | None
     ) -> tuple[str, str]:
-        """Return the assistant's id and the scope. A note that all projects share stays shared."""
         permissions.require_allowed(change.state, change.actor, "memory")
         owner = self._context.assignee(change, id_of(assistant))
-        key = threads.scope_named(change.state, change.actor, scope)
-        if slug and scope is None and key.startswith(FOLDER):
-            having = self._scopes_with(change.state, owner, slug)
-            outward = *threads.of_folder(key.removeprefix(FOLDER)), OWNER
-            key = next((each for each in outward if each in having), key)
-        return owner, key
+        edit.refuse_secret_path(change, scope)
+        return owner, threads.scope_named(change.state, change.actor, scope)
 
     def _to_read(
         self, state: State, assistant: AssistantRef | None, scope: str | None
@@ -213,16 +206,19 @@ class Memory(Api):
         return sorted(notes, key=lambda note: -note.seq)
 
     def _scope_with(self, state: State, assistant_id: str, slug: str) -> str:
-        """Return the one scope that has such a note, or else the caller's own."""
-        having = self._scopes_with(state, assistant_id, slug)
-        own = threads.scope_named(state, self._context.actor_in(state), None)
-        if len(having) == 1:
-            return having[0]
-        return OWNER if OWNER in having and own not in having else own
-
-    def _scopes_with(self, state: State, assistant_id: str, slug: str) -> builtins.list[str]:
+        """Return the scope that has such a note. Of several, the caller's own or the owner's."""
         scopes, key = memory_of(state, assistant_id).scopes, edit.slug_of(slug)
-        return [each for each in self._scopes_in_sight(state, assistant_id) if key in scopes[each]]
+        having = [
+            each for each in self._scopes_in_sight(state, assistant_id) if key in scopes[each]
+        ]
+        own = threads.scope_named(state, self._context.actor_in(state), None)
+        found = [each for each in (own, OWNER) if each in having][:1] or having or [own]
+        if found[1:]:
+            names = ", ".join(visible(threads.shown(state, each)) for each in found[:10])
+            raise AmbiguousName(
+                f"several scopes have a note {slug!r}", f"Give one of them: {names}"
+            )
+        return found[0]
 
     def _scopes_in_sight(self, state: State, assistant_id: str) -> builtins.list[str]:
         actor, scopes = self._context.actor_in(state), memory_of(state, assistant_id).scopes

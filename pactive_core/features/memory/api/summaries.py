@@ -59,6 +59,7 @@ class Summaries(Api):
             state = change.state
             permissions.require_allowed(state, change.actor, "memory")
             owner = self._context.assignee(change, id_of(assistant))
+            edit.refuse_secret_path(change, thread)
             key = threads.thread_named(state, change.actor, thread, owner, self._context.task_ref)
             return _view(state, edit.set_summary(change, owner, key, text, title, covers, if_rev))
 

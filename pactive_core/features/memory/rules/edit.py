@@ -145,7 +145,7 @@ def set_summary(
             f"the {what} is at rev {rev}, not {if_rev}, so nothing was written",
             "Read it again, and write it with that change in it.",
         )
-    if old is None and thread.startswith("room:") and len(summaries) >= MOST_SUMMARIES:
+    if old is None and thread.startswith(("room:", FOLDER)) and len(summaries) >= MOST_SUMMARIES:
         raise LimitExceeded(f"an assistant keeps summaries of at most {MOST_SUMMARIES} threads")
     return change.record(
         events.FocusSet if thread == FOCUS else SummarySet,
@@ -156,6 +156,12 @@ def set_summary(
         rev=rev + 1,
         covers=state.seq if covers is None else checked_number(covers, "--covers", 0, state.seq),
     )
+
+
+def refuse_secret_path(change: Change, scope_or_thread: str | None) -> None:
+    """Refuse a folder's path that holds a secret, since a scope is neither masked nor erased."""
+    if scope_or_thread and scope_or_thread.strip().lower().startswith(FOLDER.rstrip(":")):
+        change.mask.refuse_secret(scope_or_thread, "folder's path")
 
 
 def _normalized(text: str) -> str:

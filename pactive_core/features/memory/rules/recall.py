@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from pactive_core.features.memory.events import OWNER, WHOLE, MemoryNoted, SummarySet, memory_of
+from pactive_core.features.memory.events import (
+    FOLDER,
+    OWNER,
+    WHOLE,
+    Memory,
+    MemoryNoted,
+    SummarySet,
+    memory_of,
+)
 from pactive_core.features.memory.rules import threads
 from pactive_core.model import config
 from pactive_core.model.events.provenance import outside
@@ -31,14 +39,15 @@ def threads_for(state: State, run: Run) -> list[str]:
     own = threads.thread_of(run.trigger) or ""
     if outside(run.trigger.room):
         return [own]
-    return [own, *threads.of_folder(_folder_of(state, run)), OWNER, WHOLE]
+    project = _project_of(state, run)
+    return [own, *([FOLDER + project] if project else []), OWNER, WHOLE]
 
 
-def _folder_of(state: State, run: Run) -> str | None:
-    """Return the folder in which the run works: its session's, its task's or its target's."""
+def _project_of(state: State, run: Run) -> str | None:
+    """Return the project of the run's session or task, or else the folder of its target."""
     session = state.sessions.get(run.claim.session_id or "") if run.claim else None
     if place := session or state.definition_of(run).origin:
-        return place.folder
+        return place.project
     command = run.target.command if run.target else None
     return state.own_settings(run).workdir or (command.cwd if command else None)
 
@@ -53,6 +62,17 @@ def _is_new_to(session: Session | None, thread: str, entry: MemoryNoted | Summar
     )
 
 
+def _notes_in(memory: Memory, scopes: list[str]) -> Iterator[MemoryNoted]:
+    """Yield each scope's notes, newest first. A project's note stands in for the owner's."""
+    overridden: set[str] = set()
+    for scope in scopes:
+        notes = memory.scopes.get(scope, {})
+        yield from (
+            n for n in reversed(notes.values()) if scope != OWNER or n.slug not in overridden
+        )
+        overridden.update(notes if scope.startswith(FOLDER) else ())
+
+
 def prompt_parts(state: State, run: Run) -> Iterator[str]:
     """Yield the summaries and the index of notes, less what the run's conversation has had."""
     memory, wanted = memory_of(state, run.assistant_id), threads_for(state, run)
@@ -60,8 +80,7 @@ def prompt_parts(state: State, run: Run) -> Iterator[str]:
     left = config.MEMORY_SIZE.of(state, state.assistants[run.assistant_id])
     written = filter(None, map(memory.summaries.get, reversed(wanted)))
     summaries = [each for each in written if _is_new_to(session, each.thread, each)]
-    scopes = (reversed(memory.scopes.get(each, {}).values()) for each in wanted)
-    notes = [each for each in chain(*scopes) if _is_new_to(session, each.scope, each)]
+    notes = [each for each in _notes_in(memory, wanted) if _is_new_to(session, each.scope, each)]
     for done, summary in enumerate(summaries):
         share = left // (len(summaries) - done + bool(notes))
         text = f"{summary.title}\n{summary.text}" if summary.title else summary.text

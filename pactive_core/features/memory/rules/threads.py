@@ -26,18 +26,10 @@ def thread_of(trigger: Triggered) -> str | None:
     return f"task:{trigger.task_id}" if trigger.task_id else None
 
 
-def of_folder(folder: str | None) -> list[str]:
-    """Return the threads of a folder and of each that it lies in, the innermost first."""
-    parts = folder.rstrip("/").split("/") if folder else []
-    return [FOLDER + ("/".join(parts[:depth]) or "/") for depth in range(len(parts), 0, -1)]
-
-
 def is_in_sight(state: State, actor: Actor | None, scope: str) -> bool:
     """Return whether a caller that names no scope sees it. Another project's it does not."""
-    session, project = projects.session_of(state, actor), projects.project_of(state, actor)
-    if project is None or not scope.startswith(FOLDER):
-        return True
-    return scope in of_folder(session.folder if session else project)
+    project = projects.project_of(state, actor)
+    return project is None or not scope.startswith(FOLDER) or scope == FOLDER + project
 
 
 def scope_named(state: State, actor: Actor | None, text: str | None) -> str:
@@ -83,7 +75,7 @@ def _named(state: State, actor: Actor | None, text: str | None, default: str, fo
     kind, _, ref = text.partition(":")
     kind = kind.strip().lower()
     if kind == "folder" and ref.startswith("/"):
-        return of_folder(checked_text(ref, "folder", _LONGEST_PATH))[0]
+        return FOLDER + _checked_path(ref)
     if (kind, ref) == (default, ""):
         return default
     if kind == "peer" and ref:
@@ -93,3 +85,10 @@ def _named(state: State, actor: Actor | None, text: str | None, default: str, fo
         found = source_named(state, source, reach_of(state, actor))
         return Room(found.id, checked_label(name, "room")).thread
     raise InvalidValue(f"cannot use {text!r}", forms)
+
+
+def _checked_path(text: str) -> str:
+    path = checked_text(text, "folder", _LONGEST_PATH).rstrip("/")
+    if not path.isprintable() or {"", ".", ".."}.intersection(path.split("/")[1:]):
+        raise InvalidValue(f"{text!r:.80} is not a folder's plain path")
+    return path or "/"
