@@ -41,7 +41,7 @@ def woken(p, root, session):
     """A task, and the line that a monitor has printed for it."""
     heartbeat = Liveness(FileStorage(Root(str(root)))).hold(("session", session.holder))
     task = p.tasks.schedule("Check the deploy", "now")
-    yield task, wake_up.line_for(wake_up.take(str(root), session))
+    yield task, wake_up.line_for(wake_up.take(str(root), session).id)
     heartbeat.release()
 
 

@@ -1,12 +1,13 @@
 """A long rebuild of the ledger's state holds up no host, and no person is talked over."""
 
+import json
 import shutil
 from contextlib import closing, contextmanager
 
 import pytest
 
 from pactive_adapters.bridge.serve import Bridge
-from pactive_adapters.hooks import wake_up
+from pactive_adapters.hooks import mod, wake_up
 from pactive_adapters.hooks.events import reply_to
 from pactive_adapters.hooks.monitor import Monitor
 from pactive_adapters.hooks.variants import VARIANTS
@@ -94,6 +95,19 @@ def test_nothing_is_sent_into_a_turn_whose_prompt_was_missed(p, root, host, moni
     hook(host, "Stop")
     monitor._step()
     assert "Check the deploy" in notify(host, run_of(p, task).id)
+
+
+def test_a_command_says_that_it_was_not_done_and_is_no_missed_prompt(p, root, host, monitor):
+    p.tasks.schedule("Check the deploy", "1h", name="mine")
+    command = mod.Command("cancel mine", "one", str(root), typed=True)
+    with rebuilding(root):
+        by_mod = mod.reply_to(Pactive(root), VARIANTS["claude"], host.process.pid, command)
+        by_hook = json.loads(hook(host, "UserPromptSubmit", prompt="/pactive:list"))
+    monitor._step()
+
+    assert "Nothing was done" in by_mod
+    assert (by_hook["decision"], "being rebuilt" in by_hook["reason"]) == ("block", True)
+    assert (events(root, "prompted"), len(p.tasks.list())) == ([], 1)
 
 
 def test_a_run_whose_wake_up_was_missed_waits_again(p, root, host, monitor):

@@ -35,6 +35,9 @@ class Connection:
     def version(self):
         return self._client.protocol_version
 
+    def instructions(self):
+        return self._client.instructions
+
     def tools(self):
         return self._portal.call(self._client.list_tools).tools
 
@@ -42,7 +45,7 @@ class Connection:
         result = self._portal.call(self._client.call_tool, f"pactive_{tool}", arguments)
         [content] = result.content
         assert result.is_error == refused, content.text
-        return content.text
+        return re.sub(r"\nIt is \w{3} \d{4}-.*$", "", content.text)
 
     def refusal(self, tool, /, **arguments):
         return self.call(tool, True, **arguments)
@@ -74,7 +77,7 @@ def test_it_has_the_same_tools_and_a_mistake_is_a_reply_that_writes_nothing(p, r
     assert server.call("list") == "There are no live tasks."
     assert "needs the argument 'when'" in server.refusal("schedule", prompt="x")
     assert "no argument 'urgent'" in server.refusal("schedule", prompt="x", when="1h", urgent=True)
-    assert "no argument 'value'" in server.refusal("config", key="idle.enabled", value="true")
+    assert "need_human_confirmation" in server.refusal("config", key="idle.enabled", value="true")
     assert "there is no tool" in server.refusal("approve", task="x")
     assert not root.exists()
 
@@ -177,6 +180,7 @@ def test_the_sdks_client_is_served_in_each_version(connect, monkeypatch, version
     server = connect(mode="auto" if is_stateless else "legacy")
 
     assert server.version() == version
+    assert "prefer pactive_schedule" in server.instructions()
     assert "pactive_list" in [tool.name for tool in server.tools()]
     assert server.call("list") == "There are no live tasks."
 

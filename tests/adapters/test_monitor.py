@@ -32,16 +32,20 @@ def next_line(monitor):
     return monitor.stdout.readline().decode().removesuffix("\n")
 
 
+def line_of(p, reminder):
+    return wake_up.line_for(run_of(p, reminder).id, may_be_silent=False)
+
+
 def test_it_prints_one_line_for_a_run_and_ends_with_its_host(p, root, host):
     first, second = (p.tasks.schedule(prompt, "now") for prompt in ("first text", "second text"))
     monitor = host.start("monitor")
 
     line = next_line(monitor)
-    assert line == wake_up.line_for(run_of(p, first).id)
+    assert line == line_of(p, first)
     assert len(events(root, "claimed")) == 1
     host.notify(line)
     host.hook("Stop", last_assistant_message="done")
-    assert next_line(monitor) == wake_up.line_for(run_of(p, second).id)
+    assert next_line(monitor) == line_of(p, second)
     host.kill()
 
     assert monitor.communicate(timeout=PATIENCE) == (b"", b"")
@@ -59,7 +63,7 @@ def test_it_waits_while_the_host_shows_that_it_is_not_free(p, root, host, status
     assert event.get("reason") == reason
     host.show("idle")
 
-    assert next_line(monitor) == wake_up.line_for(run_of(p, task).id)
+    assert next_line(monitor) == line_of(p, task)
 
 
 def test_a_run_that_passes_its_timeout_is_unknown_and_its_late_wake_up_is_blocked(p, host):
@@ -84,7 +88,7 @@ def test_it_outlives_a_fault_in_silence_and_then_delivers(p, root, host):
     (root / "prompts").unlink()
     later = p.tasks.schedule("text", "now")
 
-    assert next_line(monitor) == wake_up.line_for(run_of(p, later).id)
+    assert next_line(monitor) == line_of(p, later)
     assert family_of(psutil.Process(monitor.pid)) == family
 
 
@@ -99,7 +103,7 @@ def test_one_that_starts_during_a_stop_hooks_hand_over_does_not_lose_its_answer(
     host.hook("Stop", stop_hook_active=True, last_assistant_message="the answer")
 
     assert run_of(p, task).answer == "the answer"
-    assert next_line(monitor) == wake_up.line_for(run_of(p, later).id)
+    assert next_line(monitor) == line_of(p, later)
 
 
 def test_with_python_gone_it_stays_silent_and_still_ends_with_its_host(host):

@@ -14,8 +14,10 @@ NOTIFICATION = "<task-notification><event>[pactive r-0000000000]</event>"
 WORDS = [
     *("SessionStart", "UserPromptSubmit", "Stop", "StopFailure", "SessionEnd", "fault"),
     *("PreToolUse", "PermissionRequest", "/pactive:status", "NO_REPLY", "other", NOTIFICATION),
+    *("/pactive list", "/pactive cancel all", "compact"),
 ]
 KEYS = ["prompt", "cwd", "error", "reason", "stop_hook_active", "last_assistant_message"]
+KEYS += ["source"]
 PROMPT = "the scheduled words"
 
 
@@ -50,7 +52,8 @@ def check(data, folder):
     }
     with mock.patch.dict(os.environ, env):
         replies = [_checked_reply(line) for line in data.splitlines()]
-    assert sum(PROMPT.encode() in reply for reply in replies) <= 1, "a run was sent twice"
+    sent = [reply for reply in replies if b"This is pactive" in reply and PROMPT.encode() in reply]
+    assert len(sent) <= 1, "a run was sent twice"
     assert p.ledger.verify().ok
 
 
@@ -62,7 +65,7 @@ def _checked_reply(line):
     event, said = json.loads(line), json.loads(reply or "{}")
     if said.get("decision") == "block" and event["hook_event_name"] != "Stop":
         prompt = event["prompt"]
-        assert prompt.strip() == "/pactive:status" or "[pactive r-" in prompt, (
+        assert prompt.strip().startswith("/pactive") or "[pactive r-" in prompt, (
             "a person was blocked"
         )
     if "allow" in said.get("hookSpecificOutput", {}).values():

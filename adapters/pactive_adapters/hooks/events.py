@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from pactive_adapters.hooks import files, missed, wake_up
+from pactive_adapters.hooks import display, files, missed, wake_up
 from pactive_adapters.hooks.background import Background
 from pactive_adapters.hooks.variants import TOOL_PREFIX, Variant
 from pactive_core import InvalidValue, Pactive, PactiveError
@@ -15,9 +15,7 @@ from pactive_core.adapter import HookSession, checked_text, mended_json, shell_w
 
 Reply = dict[str, Any] | None
 
-_SHOWN_CHARACTERS = 300
-_STATUS_COMMAND = "/pactive:status"
-_NO_MONITOR = "No monitor runs, so there is no idle wake-up: prompts follow your turns."
+_TOO_SLOW = "[pactive] The command took too long. Run `pactive doctor` in a terminal."
 _NOT_NOW = "pactive: ignore that notification. Its prompt will come when this turn is over."
 _MISSED: dict[str, missed.Kind] = {
     "SessionStart": "opened",
@@ -60,6 +58,14 @@ class HookEvent(msgspec.Struct):
     """Set in a sub-agent."""
     background_tasks: tuple[_BackgroundTask, ...] = ()
     session_crons: tuple[_Timer, ...] = ()
+    source: str | None = None
+
+    @property
+    def command(self) -> str | None:
+        """What follows `/pactive`, if the prompt is that command and no mod has taken it."""
+        first, *rest = self.prompt.split(maxsplit=1) or [""]
+        plugin, _, name = first.partition(":")
+        return " ".join([name, *rest]).strip() if plugin == "/pactive" else None
 
 
 def reply_to(
@@ -97,21 +103,25 @@ class _Hook:
         self._on_timeout = on_timeout
         self._pactive = Pactive()
         self._state_dir = self._pactive.state_dir
-        is_interactive = variant.variable("CODE_ENTRYPOINT") == "cli"
-        self._attended = is_interactive and not os.environ.get("PACTIVE_RUN_ID")
+        self._attended = variant.is_attended
 
-    def on_SessionStart(self) -> None:
+    def on_SessionStart(self) -> Reply:
         session_id = checked_text(self._event.session_id, "session's id")
         if path := self._variant.variable("ENV_FILE"):
             with open(path, "a", encoding="utf-8") as file:  # The host gives it to its Bash tool.
                 file.write(f"export PACTIVE_SESSION_ID={shell_word(session_id)}\n")
-        if self._attended:
-            self._open()
+        if not self._attended:
+            return None
+        session = self._open()
+        if self._event.source == "compact":
+            session.compacted()
+            return None
+        return display.at_start(self._pactive, session.id)
 
     def on_UserPromptSubmit(self) -> Reply:
         prompt = self._event.prompt
-        if prompt.strip() == _STATUS_COMMAND:
-            return _block(self._status())
+        if (command := self._event.command) is not None:
+            return self._run_command(command)
         if not self._attended:
             return None
         session = self._open()
@@ -137,7 +147,8 @@ class _Hook:
         self._on_timeout(reply)
         if self._event.tool_name == f"{TOOL_PREFIX}pactive_schedule":
             with suppress(PactiveError):  # The tool itself reports an error.
-                if lack := self._lack_of_monitor(self._session()):
+                if (session := self._session()) and not session.has_monitor:
+                    lack = self._variant.lack_of_monitor
                     # Or the model would promise a reminder at a time when none can come.
                     reply["hookSpecificOutput"]["additionalContext"] = f"pactive: {lack}"
                     reply["systemMessage"] = f"[pactive] {lack}"
@@ -164,13 +175,14 @@ class _Hook:
         has_monitor, was_persons = session.has_monitor, session.in_turn
         if session.claim and self._event.stop_hook_active and not has_monitor:
             session.arrived(session.claim.run_id)
-        self._settle_unless_waiting(session, has_monitor)
+        reply = self._settle_unless_waiting(session, has_monitor)
         timers = [timer.prompt for timer in self._event.session_crons]
         files.remember_timers(self._state_dir, self._pid, timers)
         # With no monitor, one prompt follows each of the person's turns.
-        if was_persons and not has_monitor and (run_id := wake_up.take(self._state_dir, session)):
-            return _block(wake_up.text_for(self._state_dir, run_id))
-        return None
+        if was_persons and not has_monitor and (run := wake_up.take(self._state_dir, session)):
+            bell = {} if run.may_be_silent else display.BELL
+            return _block(wake_up.text_for(self._state_dir, run.id)) | bell
+        return reply
 
     def on_StopFailure(self) -> None:
         from pactive_adapters.hooks.limits import live_limit
@@ -198,15 +210,15 @@ class _Hook:
         if self._event.hook_event_name == "SessionStart":
             return {"systemMessage": f"[pactive] nothing is sent for now: {error}"}
         is_ours = self._event.prompt.startswith("<task-") and wake_up.run_in(self._event.prompt)
-        asks_status = self._event.prompt.strip() == _STATUS_COMMAND
-        return _block(f"[pactive] {error}") if is_ours or asks_status else None
+        is_command = self._event.command is not None
+        return _block(f"[pactive] {error}") if is_ours or is_command else None
 
     def put_off(self, error: _Rebuilding) -> Reply:
         """Keep the event for when the ledger is ready."""
         event, kind = self._event, _MISSED.get(self._event.hook_event_name)
         if event.prompt.startswith("<task-notification>"):
             kind = "woken" if wake_up.run_in(event.prompt) else "worked"
-        if kind and event.prompt.strip() != _STATUS_COMMAND:
+        if kind and event.command is None:
             folder = os.path.abspath(event.cwd or ".")
             missed.note(self._state_dir, self._pid, kind, event.session_id, folder)
         if kind == "woken":  # It may have joined a person's turn, which a block would end.
@@ -224,6 +236,7 @@ class _Hook:
             # The line joined a running turn, which a block would end.
             if expected:
                 session.refused(run_id)
+                wake_up.tidy(self._pactive)
             return _output("UserPromptSubmit", additionalContext=_NOT_NOW)
         if not expected:
             return _block(f"[pactive] {run_id} is no longer wanted.")
@@ -232,35 +245,34 @@ class _Hook:
         except OSError as error:
             session.refused(run_id, "unreachable")
             return _block(f"[pactive] {run_id} waits again: {error}")
-        shown = " ".join((text.partition("\n\n")[2] or text).split())[:_SHOWN_CHARACTERS]
-        message = f"[pactive] {''.join(c for c in shown if c.isprintable())}"
-        reply = {"systemMessage": message, **_output("UserPromptSubmit", additionalContext=text)}
+        shown = display.at_wake_up(wake_up.heading_for(self._state_dir, run_id), session.id)
+        reply = shown | _output("UserPromptSubmit", additionalContext=text)
         # A slow disk must not leave a receipt for a prompt that the model did not get.
         self._on_timeout(reply)
         session.arrived(run_id)
         return reply
 
-    def _status(self) -> str:
-        session = self._session()
-        line = self._pactive.sessions.idleness(session.id if session else None).line
-        return "\n".join(filter(None, (line, self._lack_of_monitor(session))))
+    def _run_command(self, text: str) -> Reply:
+        self._on_timeout(_block(_TOO_SLOW))
+        from pactive_adapters.hooks import commands
 
-    def _lack_of_monitor(self, session: HookSession | None) -> str | None:
-        if session is None or session.has_monitor:
-            return None
-        return f"{_NO_MONITOR} {self._variant.update_hint}"
+        shown = commands.run(self._pactive, self._variant, self._session(), text, typed=False)
+        return _block(shown) | _output("UserPromptSubmit", suppressOriginalPrompt=True)
 
-    def _settle_unless_waiting(self, session: HookSession, has_monitor: bool) -> None:
+    def _settle_unless_waiting(self, session: HookSession, has_monitor: bool) -> Reply:
         answer = self._event.last_assistant_message or ""
+        claim = session.claim if session.has_our_turn else None
+        heading = wake_up.heading_for(self._state_dir, claim.run_id) if claim else None
         if session.has_our_turn and (background := self._background(session)):
             if background.answer is not None:
                 answer = background.answer  # What has stopped is a turn about someone else's work.
             running = [task.id for task in self._event.background_tasks]
             if background.waits_after(session.masked(answer), running, can_time_out=has_monitor):
-                return
+                return None
         session.replied(answer)
         session.settled()
         wake_up.tidy(self._pactive)
+        return display.at_answer(heading, answer, session.id) if heading else None
 
     def _background(self, session: HookSession) -> Background | None:
         """Return our turn's background work. With no monitor, the turn shows only at its end."""
@@ -283,7 +295,7 @@ class _Hook:
         return session if session and session.id == self._event.session_id else None
 
 
-def _block(reason: str) -> Reply:
+def _block(reason: str) -> dict[str, Any]:
     return {"decision": "block", "reason": reason}
 
 

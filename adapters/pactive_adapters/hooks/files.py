@@ -26,6 +26,11 @@ def remember_timers(state_dir: str, pid: int, prompts: Sequence[str]) -> None:
             os.unlink(path)
 
 
+def add_timer(state_dir: str, pid: int, prompt: str) -> None:
+    """Keep the digest of one more prompt that is no person's, until `remember_timers` is called."""
+    write_private(os.path.join(state_dir, _TIMERS, str(pid)), b"\n" + _digest(prompt), append=True)
+
+
 def is_from_timer(state_dir: str, pid: int, prompt: str) -> bool:
     try:
         with open(os.path.join(state_dir, _TIMERS, str(pid)), "rb") as file:

@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 
+from pactive_adapters.hooks import rights
 from pactive_adapters.hooks.variants import (
     BACKGROUND_ID_KEYS,
     BACKGROUND_TOOLS,
@@ -14,8 +15,9 @@ from pactive_adapters.hooks.variants import (
     TOOL_PREFIX,
     Variant,
 )
-from pactive_adapters.plugin_files import FolderHost, as_json, differing
+from pactive_adapters.plugin_files import FolderHost, as_json, differing, packaged
 from pactive_core import HostMissing, Plan, __version__
+from pactive_core.adapter import SLASH_COMMANDS
 
 # With any of these, Claude Code before 2.1.310 starts no monitor.
 _WITHOUT_MONITORS = (
@@ -40,7 +42,7 @@ _HOOK_TIMEOUT_SECONDS = 5
 
 _SCRIPT = """\
 #!/bin/sh
-# Runs pactive for {name}: pactive.sh hook|after-tool|monitor|mcp HOST_PID
+# Runs pactive for {name}: pactive.sh hook|after-tool|monitor|mcp HOST_PID, or mod REQUEST
 python={python}
 pid=${{{prefix}_PID:-${{CLAUDE_PID:-$2}}}}
 case $1 in
@@ -62,14 +64,21 @@ monitor)
         while [ $((waited += 1)) -le 30 ] && kill -0 "$pid" 2>/dev/null; do sleep 1; done
     done
     ;;
+mod)
+    # The host starts this with no shell between, and without its pid in the environment.
+    exec "$python" -P -m pactive_adapters.hooks.mod {name} "$PPID" "$2" 2>/dev/null
+    ;;
 mcp) exec "$python" -P -m pactive_cli mcp ;;
 esac
 """
-_STATUS_COMMAND = """\
+# These need no mod. The model gets the text only if the hook that answers them could not run.
+_COMMANDS = {"status": "Say whether pactive is working", "list": "List your scheduled tasks"}
+_COMMAND = """\
 ---
-description: Say whether pactive is working, and whether this session is idle
+description: {description}
+disable-model-invocation: true
 ---
-Call the pactive_status tool, and show its reply unchanged.
+Call the pactive_{name} tool, and show its reply unchanged. If you cannot, say so.
 """
 
 
@@ -94,7 +103,8 @@ class HooksHost(FolderHost):
         """Plan a start with `--plugin-dir`, which overrides an installed plugin."""
         folder = self._launch_folder()
         files = {os.path.join(folder, name): content for name, content in self.manifests().items()}
-        return Plan([self.program(), "--plugin-dir", folder, *args], {}, differing(files))
+        argv = [self.program(), "--plugin-dir", folder, *args]
+        return Plan(argv, rights.launch_variables(self.variant), differing(files))
 
     def folder(self) -> str:
         """The folder from which the host loads a plugin with no marketplace and no setting."""
@@ -119,9 +129,15 @@ class HooksHost(FolderHost):
         python = shlex.quote(sys.executable)
         return {
             f".{self.name}-plugin/plugin.json": as_json(manifest),
-            "hooks/hooks.json": as_json({"hooks": hooks}),
+            "hooks/hooks.json": as_json({"hooks": hooks, "modules": ["./mod.mjs"]}),
+            "hooks/mod.mjs": _packaged("mod.mjs"),
+            "hooks/commands.mjs": b"export const COMMANDS = " + as_json(SLASH_COMMANDS),
+            "skills/scheduling/SKILL.md": _packaged("SKILL.md"),
             "monitors/monitors.json": as_json([monitor]),
-            "commands/status.md": _STATUS_COMMAND.encode(),
+            **{
+                f"commands/{name}.md": _COMMAND.format(name=name, description=description).encode()
+                for name, description in _COMMANDS.items()
+            },
             "pactive.sh": _SCRIPT.format(
                 name=self.name,
                 prefix=self.variant.prefix,
@@ -166,6 +182,11 @@ class Claude(HooksHost):
 class Opcteam(HooksHost):
     variant = OPCTEAM
     name = start = variant.name
+
+
+def _packaged(name: str) -> bytes:
+    with open(packaged(f"hooks/{name}"), "rb") as file:
+        return file.read()
 
 
 def _hook(script: str, event: str) -> dict[str, object]:

@@ -73,11 +73,12 @@ class Monitor:
         presence = self._presence(status)
         self._monitor.show(session, presence)
         self._end_unreported_turn(session, status)
-        if run_id := wake_up.take(self._state_dir, session):
+        if delivery := wake_up.take(self._state_dir, session):
             if missed.any_wait(self._state_dir, self._pid):  # A hook came while `take` waited.
-                session.refused(run_id)
+                session.refused(delivery.id)
                 return 0
-            os.write(1, f"{wake_up.line_for(run_id)}\n".encode())
+            line = wake_up.line_for(delivery.id, may_be_silent=delivery.may_be_silent)
+            os.write(1, f"{line}\n".encode())
         active = session.in_turn or session.claim or presence.busy or presence.input_pending
         return min(session.seconds_to_wake(), _ACTIVE_POLL_SECONDS if active else _POLL_SECONDS)
 

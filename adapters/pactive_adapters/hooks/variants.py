@@ -27,6 +27,18 @@ class Variant(NamedTuple):
         version = ".".join(map(str, self.monitors_since))
         return f"Update {self.name}" + (f" to {version} or later." if version else ".")
 
+    @property
+    def lack_of_monitor(self) -> str:
+        return (
+            "No monitor runs, so there is no idle wake-up: prompts follow your turns."
+            f" {self.update_hint}"
+        )
+
+    @property
+    def is_attended(self) -> bool:
+        """Whether the host that started this process has a person at it."""
+        return self.variable("CODE_ENTRYPOINT") == "cli" and not os.environ.get("PACTIVE_RUN_ID")
+
     def home(self) -> str:
         folder = os.environ.get(self.home_variable) or f"~/.{self.name}"
         return os.path.abspath(os.path.expanduser(folder))

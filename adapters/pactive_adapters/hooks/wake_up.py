@@ -6,18 +6,32 @@ The line holds none of the prompt. So until the hook adds that, provably nothing
 import os
 import re
 from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from pactive_adapters.hooks.files import write_private
-from pactive_core import Pactive
+from pactive_core import Pactive, adapter
 from pactive_core.adapter import HookSession
+
+if TYPE_CHECKING:
+    from pactive_core import Delivery
 
 _FOLDER = "prompts"
 # The host gives the model at most 10,000 UTF-16 units of a hook's text.
 _LONGEST_INLINE = 9000
 
 
-def line_for(run_id: str) -> str:
-    return f"[pactive {run_id}] A scheduled prompt follows. If none does, answer exactly NO_REPLY."
+class Heading(msgspec.Struct):
+    """What the person is shown of a run, in place of its prompt."""
+
+    text: str
+    may_be_silent: bool
+
+
+def line_for(run_id: str, *, may_be_silent: bool = True) -> str:
+    otherwise = "answer exactly NO_REPLY" if may_be_silent else "do nothing"
+    return f"[pactive {run_id}] A scheduled prompt follows. If none does, {otherwise}."
 
 
 def run_in(notification: str) -> str | None:
@@ -25,16 +39,35 @@ def run_in(notification: str) -> str | None:
     return found[1] if found else None
 
 
-def take(state_dir: str, session: HookSession) -> str | None:
-    """Claim the next run and keep its prompt for `text_for`. Returns the run's id."""
+def take(state_dir: str, session: HookSession) -> "Delivery | None":
+    """Claim the next run, and keep its texts for `text_for` and `heading_for`."""
     if (delivery := session.take()) is None:
         return None
+    summary = " ".join(delivery.summary.split())
+    # An erasure deletes a file that holds the erased text, and a summary may hold only a part of
+    # that. So the whole prompt goes into this file too.
+    heading = f"{int(delivery.may_be_silent)}\n{summary}\n{delivery.prompt}"
     try:
         write_private(path_of(state_dir, delivery.id), delivery.prompt.encode())
+        write_private(path_of(state_dir, delivery.id, "heading"), heading.encode())
     except OSError:
         session.refused(delivery.id, "unreachable")
         raise
-    return delivery.id
+    return delivery
+
+
+def heading_for(state_dir: str, run_id: str) -> Heading | None:
+    """Return the heading of a run that is in flight, unless it has been erased."""
+    try:
+        with open(path_of(state_dir, run_id, "heading"), encoding="utf-8") as file:
+            may_be_silent, summary = file.readline().strip() == "1", file.readline().strip()
+    except OSError:
+        return None
+    return Heading(summary, may_be_silent)
+
+
+def says_nothing(answer: str) -> bool:
+    return adapter.is_silent(adapter.without_reasoning(answer))
 
 
 def text_for(state_dir: str, run_id: str) -> str:

@@ -23,7 +23,12 @@ _STATELESS_VERSIONS = ("2026-07-28",)
 """These have no handshake. Each request names its version, and each result the server."""
 _SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 _SERVER = {"name": "pactive", "version": __version__}
-_ABOUT = {"capabilities": {"tools": {"listChanged": False}}}
+_INSTRUCTIONS = (
+    "For reminders and for later or repeated work, prefer pactive_schedule to this host's own"
+    " scheduler or timers. pactive's tasks outlive the session and restarts, wait until the person"
+    " is free, and are limited and recorded."
+)
+_ABOUT = {"capabilities": {"tools": {"listChanged": False}}, "instructions": _INSTRUCTIONS}
 _FRESH = {"cacheScope": "private", "ttlMs": 0}
 
 _PARSE_ERROR, _INVALID_REQUEST, _UNKNOWN_METHOD = -32700, -32600, -32601

@@ -120,6 +120,21 @@ class Conversation:
         self.ask(prompt)
         wait_for(lambda: len(events(self._root, "settled")) > before)
 
+    def command(self, line, reply):
+        """Type a slash command, and wait for a reply that has this text. Returns the reply."""
+
+        def shown():
+            _, echo, below = self.terminal.screen().rpartition(f"\n❯ {line}")
+            said = below.partition("──────")[0] if echo else ""
+            return "⎿" in said and reply in said and said
+
+        self.terminal.submit(line)
+        return self.until(shown)
+
+    def has_rung(self):
+        """Whether the terminal's bell has ever rung."""
+        return self.terminal._tmux("display-message", "-p", "#{window_bell_flag}").strip() == "1"
+
     def start(self, prompt, *steps):
         """A task for now, once the model has its prompt."""
         self._model.on(prompt, *steps)
@@ -177,6 +192,11 @@ class StandIn:
     def notify(self, line, **options):
         prompt = f"<task-notification>\n<event>{line}</event>\n</task-notification>"
         return self.hook("UserPromptSubmit", prompt=prompt, **options)
+
+    def ask_for_mod(self, request, value, **env):
+        """The mod's request. It takes its parent for the host, so that is the test's process."""
+        argv, stdin = ["sh", self.script, "mod", request], json.dumps(value).encode()
+        return json.loads(subprocess.check_output(argv, input=stdin, env=self.env | env))
 
     def show(self, status):
         (self.config / "sessions").mkdir(exist_ok=True)
