@@ -16,8 +16,8 @@ def run(
 ) -> str:
     """Run `/pactive TEXT`, and return what to show.
 
-    `typed` needs the host's own word that a person pressed Enter. The text proves nothing, since
-    a timer that the model has set submits the same.
+    `typed` needs the host's own word that a person typed it. The text proves nothing, since a
+    timer that the model has set submits the same.
     """
     name = (text.split() or ["status"])[0]
     if not (typed and session):

@@ -1,4 +1,7 @@
-"""Handles each of a host's hook events, as calls on its session."""
+"""Handles each of a host's hook events, as calls on its session.
+
+What an ordinary prompt does not need is imported late, since the person waits for its hook.
+"""
 
 import os
 from collections.abc import Callable
@@ -7,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from pactive_adapters.hooks import display, files, missed, wake_up
+from pactive_adapters.hooks import files, missed, wake_up
 from pactive_adapters.hooks.background import Background
 from pactive_adapters.hooks.variants import TOOL_PREFIX, Variant
 from pactive_core import InvalidValue, Pactive, PactiveError
@@ -116,6 +119,8 @@ class _Hook:
         if self._event.source == "compact":
             session.compacted()
             return None
+        from pactive_adapters.hooks import display
+
         return display.at_start(self._pactive, session.id)
 
     def on_UserPromptSubmit(self) -> Reply:
@@ -180,7 +185,9 @@ class _Hook:
         files.remember_timers(self._state_dir, self._pid, timers)
         # With no monitor, one prompt follows each of the person's turns.
         if was_persons and not has_monitor and (run := wake_up.take(self._state_dir, session)):
-            bell = {} if run.may_be_silent else display.BELL
+            from pactive_adapters.hooks.display import BELL
+
+            bell = {} if run.may_be_silent else BELL
             return _block(wake_up.text_for(self._state_dir, run.id)) | bell
         return reply
 
@@ -231,6 +238,8 @@ class _Hook:
         missed.record(self._pactive, self._pid, self._variant.name)
 
     def _woken(self, session: HookSession, run_id: str) -> Reply:
+        from pactive_adapters.hooks import display
+
         expected = session.claim and session.claim.run_id == run_id and not session.has_our_turn
         if session.in_turn or session.has_our_turn:
             # The line joined a running turn, which a block would end.
@@ -272,7 +281,11 @@ class _Hook:
         session.replied(answer)
         session.settled()
         wake_up.tidy(self._pactive)
-        return display.at_answer(heading, answer, session.id) if heading else None
+        if heading is None:
+            return None
+        from pactive_adapters.hooks import display
+
+        return display.at_answer(heading, answer, session.id)
 
     def _background(self, session: HookSession) -> Background | None:
         """Return our turn's background work. With no monitor, the turn shows only at its end."""

@@ -16,6 +16,7 @@ const NO_ANSWER = "[pactive] No answer came, so this may not have been done. Run
 const ANSWERED = "pactive has answered that command. Do not act on it.";
 
 let footer = null;
+let hasTypedCommand = false;
 let isInTurn = false;
 /** pactive's turns, by the id of each of their rows. */
 const turns = new Map();
@@ -52,13 +53,25 @@ async function followFooters($) {
   $.clock.after(RESTART_MS, () => followFooters($));
 }
 
+function noteDraft(text) {
+  hasTypedCommand = text.startsWith("/pactive");
+}
+
+function noteEdit($, e, next) {
+  noteDraft(e.text.slice(0, e.start) + e.inputText + e.text.slice(e.end));
+  return next(e);
+}
+
 async function runCommand($, e) {
+  // The origin rules out timers, peers and plugins, but not a prompt given as an argument, as in
+  // `claude --bg "/pactive approve"`. So the person's keys must also have put it in the box.
+  const typed = e.origin.kind === "composer" && hasTypedCommand;
+  if (typed) hasTypedCommand = false;
   const text = await ask($, "command", {
     text: e.command === "pactive" ? e.args : e.command.replace("pactive:", ""),
     session_id: await $.session.id(),
     cwd: await $.session.cwd(),
-    // The host stamps this on the person's Enter only: not on a timer, a peer or a plugin.
-    typed: e.origin.kind === "composer",
+    typed,
   });
   return replyWith($, e, text);
 }
@@ -146,6 +159,14 @@ export function register(on) {
   on("command.run", { command: OUR_COMMANDS }, runCommand).catch(($, e) =>
     replyWith($, e, NO_ANSWER),
   );
+
+  // The matchers keep the keys of an ordinary prompt from waiting for this.
+  on("prompt.edit", { text: /^\// }, noteEdit);
+  on("prompt.edit", { inputText: /^\// }, noteEdit);
+  on("prompt.change", { origin: { kind: "history" } }, ($, e, next) => {
+    noteDraft(e.text);
+    return next(e);
+  });
 
   on("prompt.autocomplete", { text: /^\/pactive / }, async ($, e, next) => ({
     suggestions: [...completionsFor(e), ...(await next(e)).suggestions],

@@ -87,6 +87,22 @@ def test_a_host_that_an_agent_started_gives_no_persons_rights(
     assert p.tasks.get(proposed).proposed
 
 
+def test_a_command_given_as_an_argument_was_not_typed_but_one_from_the_history_was(
+    p, claude, proposed
+):
+    """A model can give one with `claude --bg`, whose host inherits nothing from it."""
+    host = claude("pactive", "claude", "/pactive approve idea")
+    host.terminal.wait_for("Nothing was done")
+    assert p.tasks.get(proposed).proposed
+
+    host.command("/pactive pause idea", "Paused")
+    p.tasks.resume(proposed)
+    host.terminal.press("Up")
+    wait_for(lambda: host.terminal.screen().count("/pactive pause idea") == 2)
+    host.terminal.press("Enter")
+    host.until(lambda: p.tasks.get(proposed).paused)
+
+
 def test_a_command_that_cannot_run_says_so_and_does_not_go_to_the_model(cli, model, claude):
     host = claude()
     (cli.folder / "home/.claude/pactive-plugin/pactive.sh").write_text("exit 1")
