@@ -1,7 +1,4 @@
-"""Handles each of a host's hook events, as calls on its session.
-
-What an ordinary prompt does not need is imported late, since the person waits for its hook.
-"""
+"""Handles each of a host's hook events, as calls on its session."""
 
 import os
 from collections.abc import Callable
@@ -12,7 +9,7 @@ import msgspec
 
 from pactive_adapters.hooks import files, missed, wake_up
 from pactive_adapters.hooks.background import Background
-from pactive_adapters.hooks.variants import TOOL_PREFIX, Variant
+from pactive_adapters.hooks.variants import TOOL_PREFIX, Variant, command_in
 from pactive_core import InvalidValue, Pactive, PactiveError
 from pactive_core.adapter import HookSession, checked_text, mended_json, shell_word
 
@@ -20,14 +17,6 @@ Reply = dict[str, Any] | None
 
 _TOO_SLOW = "[pactive] The command took too long. Run `pactive doctor` in a terminal."
 _NOT_NOW = "pactive: ignore that notification. Its prompt will come when this turn is over."
-_MISSED: dict[str, missed.Kind] = {
-    "SessionStart": "opened",
-    "UserPromptSubmit": "prompted",
-    "PostToolUse": "worked",
-    "Stop": "settled",
-    "StopFailure": "settled",
-    "SessionEnd": "closed",
-}
 
 
 class _Rebuilding(PactiveError):
@@ -62,13 +51,6 @@ class HookEvent(msgspec.Struct):
     background_tasks: tuple[_BackgroundTask, ...] = ()
     session_crons: tuple[_Timer, ...] = ()
     source: str | None = None
-
-    @property
-    def command(self) -> str | None:
-        """What follows `/pactive`, if the prompt is that command and no mod has taken it."""
-        first, *rest = self.prompt.split(maxsplit=1) or [""]
-        plugin, _, name = first.partition(":")
-        return " ".join([name, *rest]).strip() if plugin == "/pactive" else None
 
 
 def reply_to(
@@ -107,6 +89,7 @@ class _Hook:
         self._pactive = Pactive()
         self._state_dir = self._pactive.state_dir
         self._attended = variant.is_attended
+        self._command = command_in(event.prompt)
 
     def on_SessionStart(self) -> Reply:
         session_id = checked_text(self._event.session_id, "session's id")
@@ -119,14 +102,14 @@ class _Hook:
         if self._event.source == "compact":
             session.compacted()
             return None
-        from pactive_adapters.hooks import display
+        from pactive_adapters.hooks import display  # An ordinary prompt must not wait for this.
 
         return display.at_start(self._pactive, session.id)
 
     def on_UserPromptSubmit(self) -> Reply:
         prompt = self._event.prompt
-        if (command := self._event.command) is not None:
-            return self._run_command(command)
+        if self._command is not None:
+            return self._run_command(self._command)
         if not self._attended:
             return None
         session = self._open()
@@ -217,15 +200,14 @@ class _Hook:
         if self._event.hook_event_name == "SessionStart":
             return {"systemMessage": f"[pactive] nothing is sent for now: {error}"}
         is_ours = self._event.prompt.startswith("<task-") and wake_up.run_in(self._event.prompt)
-        is_command = self._event.command is not None
-        return _block(f"[pactive] {error}") if is_ours or is_command else None
+        return _block(f"[pactive] {error}") if is_ours or self._command is not None else None
 
     def put_off(self, error: _Rebuilding) -> Reply:
         """Keep the event for when the ledger is ready."""
-        event, kind = self._event, _MISSED.get(self._event.hook_event_name)
+        event, kind = self._event, missed.KINDS.get(self._event.hook_event_name)
         if event.prompt.startswith("<task-notification>"):
             kind = "woken" if wake_up.run_in(event.prompt) else "worked"
-        if kind and event.command is None:
+        if kind and self._command is None:
             folder = os.path.abspath(event.cwd or ".")
             missed.note(self._state_dir, self._pid, kind, event.session_id, folder)
         if kind == "woken":  # It may have joined a person's turn, which a block would end.
@@ -262,6 +244,7 @@ class _Hook:
         return reply
 
     def _run_command(self, text: str) -> Reply:
+        """Answer a command that no mod has taken. Nothing tells this hook who typed it."""
         self._on_timeout(_block(_TOO_SLOW))
         from pactive_adapters.hooks import commands
 

@@ -16,6 +16,14 @@ from pactive_core import LedgerError, Pactive, PactiveError
 from pactive_core.adapter import HookSession, started_at
 
 Kind = Literal["opened", "prompted", "woken", "worked", "settled", "closed"]
+KINDS: dict[str, Kind] = {
+    "SessionStart": "opened",
+    "UserPromptSubmit": "prompted",
+    "PostToolUse": "worked",
+    "Stop": "settled",
+    "StopFailure": "settled",
+    "SessionEnd": "closed",
+}
 
 
 def note(state_dir: str, pid: int, kind: Kind, session_id: str, cwd: str) -> None:

@@ -13,8 +13,7 @@ from pactive_adapters.hooks import commands, files, missed, rights, wake_up
 from pactive_adapters.hooks.variants import VARIANTS, Variant
 from pactive_core import Pactive, PactiveError, adapter
 
-_FOOTER_SECONDS = 15.0
-_REBUILD_SECONDS = 2.0
+_POLL_SECONDS = 5.0
 # A busy ledger changes more often than a person can read.
 _LEAST_SECONDS = 0.5
 _REBUILDING = "[pactive] Nothing was done, since the ledger is being rebuilt. Try again soon."
@@ -51,18 +50,16 @@ def _footers(pactive: Pactive, pid: int) -> Iterator[str | None]:
     shown = None
     while host.host_is_alive:
         watch.mark()
-        footer, pause = None, _FOOTER_SECONDS
+        footer = None
         try:
-            if not pactive.prepare(wait=False):
-                pause = _REBUILD_SECONDS
-            elif session := pactive.sessions.of_process(pid):
+            if pactive.prepare(wait=False) and (session := pactive.sessions.of_process(pid)):
                 footer = pactive.slash_commands.overview(session.id).footer
         except (PactiveError, OSError):
             footer = "pactive: nothing is sent for now; see /pactive status"
         if footer != shown:
             yield (shown := footer)
         time.sleep(_LEAST_SECONDS)
-        watch.wait(pause)
+        watch.wait(_POLL_SECONDS)
 
 
 def _answers(variant: Variant, pid: int, request: str, stdin: bytes) -> Iterator[object]:

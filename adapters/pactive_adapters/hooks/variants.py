@@ -9,6 +9,13 @@ BACKGROUND_ID_KEYS = ("backgroundTaskId", "taskId", "agentId")
 """The keys under which those tools' results name the work that they left running."""
 
 
+def command_in(prompt: str) -> str | None:
+    """Return `list all` for the prompt `/pactive list all` or `/pactive:list all`, else None."""
+    first, *rest = prompt.split(maxsplit=1) or [""]
+    plugin, _, name = first.partition(":")
+    return " ".join([name, *rest]).strip() if plugin == "/pactive" else None
+
+
 class Variant(NamedTuple):
     """Claude Code, or a host that is made from it."""
 
