@@ -13,7 +13,18 @@ const SENSE_MS = 250;
 const WAIT_STEP_MS = 250;
 const PASSED_ON =
   /^(PATH|HOME|TZ|TMPDIR|LANG|LC_\w+|XDG_\w+_HOME|PACTIVE_(STATE_DIR|ASSISTANT|RUN_ID|PANE))$/;
-const WITH_TEXT = new Set(["replied", "failed", "settled", "tool"]);
+const WITH_TEXT = new Set(["replied", "failed", "settled", "tool", "command"]);
+const TO_SHOW = ["notice", "footer", "bell", "fold"];
+const INHERITED = Symbol.for("pactive.inheritedSession");
+
+/**
+ * Makes the commands that the host runs an agent's. What the host itself inherited decides the
+ * rights of `/pactive`, and is kept on the process, since a reload may load this file anew.
+ */
+export function markAsAgent(sessionId) {
+  globalThis[INHERITED] ??= process.env.PACTIVE_SESSION_ID ?? "";
+  process.env.PACTIVE_SESSION_ID = sessionId;
+}
 
 /** The bridge's command: from the launcher's variable, or from an install's file beside this. */
 function bridgeCommand() {
@@ -28,9 +39,12 @@ export function textOf(content) {
 
 /**
  * `host` has `name` and `notice(text)`. A session given to `open` has `id`, `cwd`,
- * `sense()` -> {busy, inputPending}, `inject(run, text)` and `abort(run)`.
+ * `sense()` -> {busy, inputPending}, `inject(delivery)` and `abort(run)`. It may have a `display`,
+ * with a method for each type of message in TO_SHOW that the host can show.
  */
 export class Bridge {
+  /** What may follow `/pactive`, each with `name`, `arguments` and `help`. Set by `start`. */
+  commands = [];
   #host;
   #child;
   #timer;
@@ -57,6 +71,7 @@ export class Bridge {
     this.#timer = setInterval(this.guard(() => this.senseAll()), SENSE_MS).unref();
     const hello = await this.#connect();
     if (!hello.tools) this.guard(() => this.#host.notice(`${hello.text} Run: pactive doctor`))();
+    this.commands = hello.commands ?? [];
     return hello.tools ?? [];
   }
 
@@ -77,7 +92,8 @@ export class Bridge {
     this.#finishClosing(session.id);
     this.#sessions.set(session.id, session);
     this.#states.delete(session.id);
-    this.send({ type: "open", session: session.id, cwd: session.cwd });
+    const shows = TO_SHOW.filter((type) => session.display?.[type]);
+    this.send({ type: "open", session: session.id, cwd: session.cwd, shows });
     this.sense(session);
   }
 
@@ -90,7 +106,7 @@ export class Bridge {
     if (this.#sessions.delete(id)) this.#closing.add(id);
     if (!this.#closing.has(id)) return;
     this.send({ type: "state", session: id, busy: true });
-    await this.request({ type: "command", session: id, text: "status" }, EXIT_WAIT_MS);
+    await this.request({ type: "command", session: id, text: "help" }, EXIT_WAIT_MS);
     this.#finishClosing(id);
   }
 
@@ -166,13 +182,15 @@ export class Bridge {
     try {
       const [program, ...args] = bridgeCommand();
       const passedOn = Object.entries(process.env).filter(([name]) => PASSED_ON.test(name));
-      const options = { env: Object.fromEntries(passedOn), stdio: ["pipe", "pipe", "ignore"] };
+      const inherited = globalThis[INHERITED] ?? process.env.PACTIVE_SESSION_ID;
+      const env = { ...Object.fromEntries(passedOn), PACTIVE_SESSION_ID: inherited || undefined };
+      const options = { env, stdio: ["pipe", "pipe", "ignore"] };
       // Detached, so that it learns how the session ends when the terminal is closed.
       this.#listen(spawn(program, args, { ...options, detached: true }));
     } catch (error) {
       return failure(`the bridge cannot start: ${error.message}.`);
     }
-    const greeting = { type: "hello", protocol: PROTOCOL, host: this.#host.name };
+    const greeting = { type: "hello", protocol: PROTOCOL, host: this.#host.name, compact: true };
     const hello = this.request(greeting, HELLO_WAIT_MS);
     this.guard(() => [...this.#sessions.values()].forEach((session) => this.open(session)))();
     return hello;
@@ -203,12 +221,14 @@ export class Bridge {
     const session = this.#sessions.get(message.session);
     if (message.type === "deliver") this.#deliver(session, message);
     else if (message.type === "stop") session?.abort(message.run);
+    else if (session && TO_SHOW.includes(message.type)) session.display[message.type](message);
     else if (message.type === "notice") this.#host.notice(message.text);
     else this.#requests.get(message.id)?.(message);
   }
 
   /** Injects a prompt if the session is free. Both happen in one tick, so nothing comes between. */
-  #deliver(session, { session: id, run, text }) {
+  #deliver(session, delivery) {
+    const { session: id, run } = delivery;
     const state = session ? this.sense(session) : { busy: true };
     if (state.busy || state.inputPending) {
       const reason = state.busy ? "busy" : "input-pending";
@@ -217,7 +237,7 @@ export class Bridge {
     }
     this.send({ type: "sent", session: id, run });
     try {
-      session.inject(run, text);
+      session.inject(delivery);
     } catch (error) {
       this.send({ type: "settled", session: id, stop: "error", detail: String(error) });
     }

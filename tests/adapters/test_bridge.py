@@ -11,6 +11,7 @@ import pytest
 
 from pactive_core import Pactive, Usage
 from support.agents import lift_limits
+from support.drivers.proposals import propose
 from support.histories import append
 from support.ledger import PATIENCE, events, wait_for
 from support.sessions import outcome
@@ -19,11 +20,11 @@ PROTOCOL = "pactive-bridge/1"
 
 
 class Host:
-    def __init__(self, cli, env=None, protocol=PROTOCOL):
+    def __init__(self, cli, env=None, protocol=PROTOCOL, shows=(), **hello):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         self.process = cli.start("bridge", env=env, bufsize=0, **pipes)
-        self.say("hello", protocol=protocol, host="test", id="first")
-        self.say("open", cwd=str(cli.folder))
+        self.say("hello", protocol=protocol, host="test", id="first", **hello)
+        self.say("open", cwd=str(cli.folder), shows=shows)
 
     def say(self, type, session="chat", **fields):
         line = json.dumps({"type": type, "session": session, **fields})
@@ -73,11 +74,11 @@ def test_a_reminder_goes_from_the_tool_call_to_its_outcome(p, cli):
     hello = host.hear("hello")
     assert (hello["id"], hello["protocol"]) == ("first", PROTOCOL)
     assert [tool["name"] for tool in hello["tools"]] == [tool.name for tool in p.tools.list()]
-    assert host.ask(text="status") == ("[pactive] idle=false reason=disabled", False)
+    assert host.ask(text="status")[0].startswith("[pactive] idle=false reason=disabled\n")
     host.say("prompted")
     text, _ = host.ask("tool", name="pactive_schedule", arguments={"prompt": "Look", "when": "1s"})
     assert text.startswith("Scheduled ")
-    assert "'Look'" in host.ask(text="tasks")[0]
+    assert "Look" in host.ask(text="tasks")[0]
     host.say("settled")
     delivery = host.hear("deliver")
     assert (delivery["session"], delivery["text"].splitlines()[-1]) == ("chat", "Look")
@@ -142,7 +143,7 @@ def test_a_bad_line_is_answered_and_harms_nothing(p, host):
     host.say("prompted", "never-opened")
     host.say("state", unknownKey=1)
     assert host.ask("tool", name="pactive_list", arguments=[1])[1] is True
-    assert host.ask(text="dance") == ("[pactive] usage: /pactive status | tasks", True)
+    assert host.ask(text="dance")[1] is True
     assert [each.id for each in p.sessions.list()] == ["chat"]
     host.end()
 
@@ -225,3 +226,82 @@ def test_with_a_run_held_it_goes_to_sleep(p, root, host):
         )
 
     wait_for(has_slept_for_a_while)
+
+
+def test_a_compact_host_is_offered_few_tools_and_the_others_hidden(p, cli):
+    hello = Host(cli, compact=True).hear("hello")
+    offered = [tool["name"] for tool in hello["tools"] if not tool["hidden"]]
+    assert offered == [tool.name for tool in p.tools.list(compact=True)]
+    assert {tool["name"] for tool in hello["tools"]} > {tool.name for tool in p.tools.list()}
+    assert "snooze" in [command["name"] for command in hello["commands"]]
+
+
+@pytest.mark.parametrize(
+    ("inherited", "by_person", "approves"),
+    [
+        (None, True, True),
+        (None, False, False),
+        ("another-agent", True, False),
+        ("test-launched-by-a-person", True, True),
+        ("pi-launched-by-a-person", True, False),
+    ],
+)
+def test_a_command_is_a_persons_only_if_its_host_is_and_says_so(
+    p, cli, inherited, by_person, approves
+):
+    task = propose(p)
+    host = Host(cli, env={"PACTIVE_SESSION_ID": inherited})
+    host.hear("hello")
+    assert host.ask("tool", name=f"/pactive approve {task.id}", byPerson=True)[1] is True
+    assert host.ask(text=f"approve {task.id}", byPerson=by_person)[1] is not approves
+    assert p.tasks.get(task.id).proposed is not approves
+
+
+def test_completions_give_commands_then_their_tasks_and_never_a_whole_line_again(p, host):
+    def values(text):
+        host.say("complete", id=1, text=text)
+        return [item["value"] for item in host.hear("completions")["items"]]
+
+    p.tasks.schedule("Running", "1h")
+    paused = p.tasks.pause(p.tasks.schedule("Paused", "1h"))
+    assert values("re") == ["remind ", "resume ", "retry "]
+    assert values("resume ") == [f"resume {paused.id}", "resume all"]
+    assert values("idle ") == ["idle on", "idle off"]
+    assert values("list") == values("idle on") == values("remind ") == values("dance ") == []
+
+
+def test_the_footer_is_sent_only_when_it_changes(p, cli):
+    host = Host(cli, shows=["footer"])
+    host.hear("hello")
+    task = p.tasks.schedule("Check", "1h")
+    assert host.hear("footer")["text"].startswith("pactive: 1 task · next ")
+    host.say("prompted")
+    host.say("settled")
+    host.ask()
+    host.ask()
+    p.tasks.cancel(task)
+    assert host.hear("footer")["text"] is None
+
+
+@pytest.mark.parametrize(
+    ("answer", "ending", "shown"),
+    [
+        ("It is red", [{"type": "settled"}], "bell"),
+        ("<think>Is it?</think>**NO_REPLY**", [{"type": "settled"}], "fold"),
+        ("", [{"type": "settled", "stop": "error"}], None),
+        ("Let me see", [{"type": "prompted"}, {"type": "settled"}], None),
+    ],
+)
+def test_a_poll_rings_or_is_folded_only_by_its_own_whole_answer(p, cli, answer, ending, shown):
+    host = Host(cli, shows=["bell", "fold"])
+    host.hear("hello")
+    host.ask()
+    lift_limits(p)
+    p.tasks.schedule("Check", "every 1s", times=1)
+    host.begin_turn()
+    host.say("replied", text=answer)
+    for message in ending:
+        host.say(**message)
+    if shown:
+        host.hear(shown)
+    host.ask()

@@ -13,6 +13,7 @@ WORDS = [
     *("open", "close", "state", "prompted", "sent", "refused", "delivered", "replied", "settled"),
     *("chat", "other", "RUN", "aborted", "error", "NO_REPLY", "every 1s", "now", "tasks", "mine"),
     *("ls", "show", "forget", "nothing", "owner", "task:mine", "room:a/b", "default"),
+    *("command", "complete", "compacted", "snooze", "remind 1m x", "pause all", "cancel "),
 ]
 KEYS = ["id", "busy", "inputPending", "byPerson", "detail", "usage", "until", "times", "cost"]
 
@@ -24,7 +25,13 @@ def seeds():
     def tool(name, /, **arguments):
         return say("tool", id=1, name=f"pactive_{name}", arguments=arguments)
 
-    start = [say("hello", protocol=protocol.PROTOCOL, host="test"), say("open", cwd="/")]
+    def typed(text):
+        return say("command", id=2, text=text, byPerson=True)
+
+    start = [
+        say("hello", protocol=protocol.PROTOCOL, host="test", compact=True),
+        say("open", cwd="/", shows=["notice", "footer", "bell", "fold"]),
+    ]
     usage = {"inputTokens": 3, "outputTokens": 4, "totalTokens": 7, "cost": 0.1}
     turn = [say("sent", run="RUN"), say("delivered", run="RUN")]
     stories = [
@@ -46,6 +53,13 @@ def seeds():
             tool("memory", action="consolidate", text="facts", slug="all", slugs="fact"),
             tool("summary", text="so far", thread="peer:ops", title="Ops", if_rev=0),
             tool("focus", text="outages"),
+            tool("call", tool="memory", arguments={"action": "ls"}),
+        ],
+        [*turn, say("replied", text="NO_REPLY"), say("settled"), say("compacted"), typed("retry")],
+        [
+            *map(typed, ("remind in 10 minutes stretch", "snooze stretch 1h", "pause", "list all")),
+            say("complete", id=3, text="resume "),
+            *map(typed, ("resume poll", "approve", "idle on", "cancel stretch")),
         ],
     ]
     return [as_lines(start + story) for story in stories]
@@ -89,10 +103,11 @@ def _over_the_wire(message):
 
 def _check_reply(line, heard):
     """A request has one reply, with its id. So has a bad line, and news has none."""
-    replies = [(e["type"], e.get("id")) for e in heard if e["type"] in ("hello", "result", "error")]
+    kinds = ("hello", "result", "completions", "error")
+    replies = [(each["type"], each.get("id")) for each in heard if each["type"] in kinds]
     if replies == [("error", None)]:
         return None
     message = protocol.decoder.decode(line)
-    kind = "hello" if isinstance(message, protocol.Hello) else "result"
+    kind = {protocol.Hello: "hello", protocol.Complete: "completions"}.get(type(message), "result")
     assert replies == ([] if isinstance(message, protocol.InSession) else [(kind, message.id)])
     return message

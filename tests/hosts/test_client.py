@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pactive_adapters
 from support.cli import PACTIVE
-from support.drivers.pi import TOOLS
+from support.drivers.pi import HIDDEN_TOOLS, TOOLS
 from support.ledger import PATIENCE
 
 CLIENT = Path(pactive_adapters.__file__).with_name("client.mjs")
@@ -28,4 +28,4 @@ def test_a_host_that_is_too_busy_to_read_the_greeting_in_time_still_gets_its_too
 
     done = subprocess.run(argv, env=env, capture_output=True, text=True, timeout=PATIENCE)
 
-    assert (set(json.loads(done.stdout)), done.stderr) == (TOOLS, "")
+    assert (set(json.loads(done.stdout)), done.stderr) == (TOOLS | HIDDEN_TOOLS, "")

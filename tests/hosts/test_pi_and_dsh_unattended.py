@@ -177,7 +177,9 @@ def test_pis_live_session_reports_a_limit_and_a_window(p, root, cli, model, pi_e
     with Rpc(cli, pi_env) as pi:
         task = p.tasks.schedule("Check it", "now")
         wait_for(lambda: pi.seen(type="agent_settled"))
-        [run] = wait_for(lambda: [r for r in p.runs.list(task=task.id) if r.retry_at])
+        [run] = wait_for(
+            lambda: [r for r in p.runs.list(task=task.id) if r.reason == "usage-limit"]
+        )
 
     assert_waits_an_hour(p, run)
     assert [event["percent"] for event in events(root, "windowFilled")] == [91]

@@ -21,6 +21,8 @@ class _Message(msgspec.Struct, tag_field="type", tag=str.lower, rename="camel", 
 class Hello(_Message):
     protocol: str
     host: str
+    compact: bool = False
+    """Whether the host can answer calls to tools that it hides from the model."""
 
 
 class Environment(_Message):
@@ -36,6 +38,16 @@ class CallTool(_Message, tag="tool"):
 
 
 class Command(_Message):
+    """What follows `/pactive`. It has an agent's rights, unless the host vouches for it."""
+
+    text: str = ""
+    session: str | None = None
+    by_person: bool = False
+
+
+class Complete(_Message):
+    """Asks how the text after `/pactive` may go on."""
+
     text: str = ""
     session: str | None = None
 
@@ -55,10 +67,16 @@ class InSession(_Message):
 
 class Open(InSession):
     cwd: str
+    shows: frozenset[str] = frozenset()
+    """Which of `notice`, `footer`, `bell` and `fold` the host wants for this session."""
 
 
 class Close(InSession):
     pass
+
+
+class Compacted(InSession):
+    """The model no longer sees some earlier messages."""
 
 
 class State(InSession):
@@ -121,8 +139,8 @@ class Settled(InSession):
     detail: str | None = None
 
 
-_Request = Hello | CallTool | Command | Retry
-_SessionEvent = Open | Close | State | Prompted | Window | Headers
+_Request = Hello | CallTool | Command | Complete | Retry
+_SessionEvent = Open | Close | Compacted | State | Prompted | Window | Headers
 _TurnEvent = Sent | Refused | Delivered | Replied | Used | Limited | Failed | Settled
 Message = _Request | Environment | _SessionEvent | _TurnEvent
 decoder: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)

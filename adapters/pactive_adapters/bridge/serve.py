@@ -4,29 +4,31 @@ import os
 import signal
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import msgspec
 
 from pactive_adapters.bridge import protocol
-from pactive_adapters.service_errors import windows_in
+from pactive_adapters.bridge.completions import completions
+from pactive_adapters.bridge.display import Display
+from pactive_adapters.bridge.forwarding import forward
+from pactive_adapters.bridge.rights import restore_launchers_rights
+from pactive_adapters.bridge.tools import compact_tools
 from pactive_core import (
     LedgerBusy,
     LedgerError,
-    Limited,
     Pactive,
     PactiveError,
     Session,
-    WindowUsed,
+    ToolReply,
     WrongState,
 )
-from pactive_core.adapter import mended_json
+from pactive_core.adapter import SLASH_COMMANDS, mended_json
 
 _RETRY_SECONDS = 5.0
 _LONGEST_BACKLOG = 10_000
 _LONGEST_LINE = 64 * 1024 * 1024
-_USAGE = "[pactive] usage: /pactive status | tasks"
 
 
 def serve() -> None:
@@ -77,6 +79,7 @@ class Bridge:
         self._variables = dict(os.environ)
         self._run_id = os.environ.get("PACTIVE_RUN_ID") or None
         self._sessions: dict[str, Session] = {}
+        self._displays: dict[str, Display] = {}
         self._backlog: deque[protocol.InSession] = deque(maxlen=_LONGEST_BACKLOG)
         self._error_code: str | None = None
 
@@ -94,13 +97,17 @@ class Bridge:
         elif isinstance(message, protocol.Retry):
             give_up = message.error.outlasts_retries(message.attempts)
             self._send({"type": "retry", "id": message.id, "giveUp": give_up})
+        elif isinstance(message, protocol.Complete):
+            items = completions(self._agent_in(message.session), message.text)
+            self._send({"type": "completions", "id": message.id, "items": items})
         elif isinstance(message, protocol.InSession):
             if not self._run_id:  # A host that was started for a run has tools, and no sessions.
                 self._backlog.append(message)
         else:
             self._guarded(self._drain_backlog)
-            text, is_error = self._answer(message)
-            self._send({"type": "result", "id": message.id, "text": text, "isError": is_error})
+            reply = self._answer(message)
+            fields = {"text": reply.text, "isError": reply.is_error}
+            self._send({"type": "result", "id": message.id, **fields})
 
     def step(self) -> float:
         """Do all that can be done now. Returns how long to sleep, unless something happens."""
@@ -118,10 +125,15 @@ class Bridge:
 
     def _greet(self, hello: protocol.Hello) -> None:
         self._host = hello.host
-        if hello.protocol != protocol.PROTOCOL:
+        restore_launchers_rights(hello.host)
+        tools: Sequence[object] = ()
+        if hello.protocol == protocol.PROTOCOL:
+            tools = compact_tools() if hello.compact else self._pactive.tools.list()
+        else:
             self._notice(f"this plugin is from another version. Run: pactive install {hello.host}")
-        tools = self._pactive.tools.list() if hello.protocol == protocol.PROTOCOL else []
-        self._send({"type": "hello", "id": hello.id, "protocol": protocol.PROTOCOL, "tools": tools})
+        commands = [{"name": n, "arguments": a, "help": h} for n, a, h in SLASH_COMMANDS]
+        fields = {"protocol": protocol.PROTOCOL, "tools": tools, "commands": commands}
+        self._send({"type": "hello", "id": hello.id, **fields})
 
     def _serve(self) -> None:
         # A long wait here would leave the host's messages unread, and its presence out of date.
@@ -130,16 +142,24 @@ class Bridge:
         self._drain_backlog()
         for session in list(self._sessions.values()):
             try:
-                if run_id := session.run_to_stop():
-                    self._send({"type": "stop", "session": session.id, "run": run_id})
-                if delivery := session.take():
-                    fields = {"session": session.id, "run": delivery.id, "text": delivery.prompt}
-                    self._send({"type": "deliver", **fields})
+                self._serve_session(session)
             except LedgerError:
                 raise
             except PactiveError as error:  # Such as that its assistant was removed.
                 self._notice(f"this session gets no more prompts: {error}")
-                self._sessions.pop(session.id).close()
+                self._close(session)
+        # Last, so that no prompt waits for a footer.
+        for display in self._displays.values():
+            display.update_footer()
+
+    def _serve_session(self, session: Session) -> None:
+        if run_id := session.run_to_stop():
+            self._send({"type": "stop", "session": session.id, "run": run_id})
+        if delivery := session.take():
+            fields = {"session": session.id, "run": delivery.id, "text": delivery.prompt}
+            shown = {"summary": delivery.summary, "mayBeSilent": delivery.may_be_silent}
+            self._send({"type": "deliver", **fields, **shown})
+            self._displays[session.id].offered(delivery)
 
     def _drain_backlog(self) -> None:
         while self._backlog:
@@ -157,35 +177,36 @@ class Bridge:
         session = self._sessions.get(message.session)
         if session is None:
             if isinstance(message, protocol.Open):
-                opened = self._pactive.sessions.open(
-                    message.session, host=self._host, cwd=message.cwd
-                )
-                opened.variables = self._variables
-                self._sessions[message.session] = opened
+                self._open(message)
         elif isinstance(message, protocol.Close):
-            self._sessions.pop(message.session).close()
+            self._close(session)
         else:
-            _forward(session, message)
+            forward(session, message)
+            self._displays[session.id].follow(message)
 
-    def _answer(self, request: protocol.CallTool | protocol.Command) -> tuple[str, bool]:
+    def _open(self, message: protocol.Open) -> None:
+        session = self._pactive.sessions.open(message.session, host=self._host, cwd=message.cwd)
+        session.variables = self._variables
+        self._sessions[session.id] = session
+        self._displays[session.id] = Display(self._pactive, message, self._send)
+        self._displays[session.id].start()
+
+    def _close(self, session: Session) -> None:
+        del self._sessions[session.id]
+        self._displays.pop(session.id).end()
+        session.close()
+
+    def _answer(self, request: protocol.CallTool | protocol.Command) -> ToolReply:
         session = self._sessions.get(request.session or "")
-        agent = self._pactive.as_agent(
-            run_id=self._run_id, session_id=request.session or self._host
-        )
-        tools = session.tools if session else agent.tools
+        agent = self._agent_in(request.session)
         if isinstance(request, protocol.CallTool):
-            reply = tools.call(request.name, request.arguments)
-            return reply.text, reply.is_error
-        word = request.text.strip().lower() or "status"
-        if word == "tasks":
-            reply = tools.call("pactive_list")
-            return f"[pactive] {reply.text}", reply.is_error
-        if word != "status":
-            return _USAGE, True
-        try:
-            return self._pactive.sessions.idleness(request.session).line, False
-        except PactiveError as error:
-            return f"[pactive] {error}", True
+            return (session or agent).tools.call(request.name, request.arguments)
+        # This process is an agent too, if its host inherited an agent's variables.
+        caller = self._pactive if request.by_person else agent
+        return caller.slash_commands.run(request.text, request.session)
+
+    def _agent_in(self, session_id: str | None) -> Pactive:
+        return self._pactive.as_agent(run_id=self._run_id, session_id=session_id or self._host)
 
     def _guarded(self, work: Callable[[], None]) -> bool:
         try:
@@ -199,40 +220,3 @@ class Bridge:
 
     def _notice(self, text: str) -> None:
         self._send({"type": "notice", "text": f"[pactive] {text}"})
-
-
-def _forward(session: Session, message: protocol.InSession) -> None:
-    match message:
-        case protocol.State():
-            session.show(busy=message.busy, input_pending=message.input_pending)
-        case protocol.Prompted():
-            session.prompted(by_person=message.by_person)
-        case protocol.Window():
-            session.window_used(WindowUsed(message.name, message.percent, message.resets_at))
-        case protocol.Headers():
-            for window in windows_in(message.headers):
-                session.window_used(window)
-        case protocol.Failed():
-            if limit := message.error.limit(has_worked=message.has_worked):
-                session.limited(limit)
-        case _:
-            _forward_step_of_turn(session, message)
-
-
-def _forward_step_of_turn(session: Session, message: protocol.InSession) -> None:
-    match message:
-        case protocol.Sent():
-            session.sent(message.run)
-        case protocol.Refused():
-            session.refused(message.run, message.reason)
-        case protocol.Delivered():
-            session.arrived(message.run)
-        case protocol.Replied():
-            session.replied(message.text, message.usage)
-        case protocol.Used():
-            session.used(message.usage)
-        case protocol.Limited():
-            reason, detail = message.reason, message.detail
-            session.limited(Limited(reason, message.has_worked, message.resets_at, detail))
-        case protocol.Settled():
-            session.settled(message.stop, message.detail)

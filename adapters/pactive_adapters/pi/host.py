@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 
+from pactive_adapters.bridge.rights import launch_variables
 from pactive_adapters.plugin_files import (
     FolderHost,
     as_json,
@@ -29,11 +30,16 @@ class Pi(FolderHost):
     name = "pi"
     injection = "an extension, by sendMessage"
     start = "pi"
-    shipped = ("client.mjs", EXTENSION, "pi/skills/pactive/SKILL.md")
+    shipped = (
+        *("client.mjs", EXTENSION, "pi/session.mjs", "pi/tools.mjs", "pi/display.mjs"),
+        "pi/skills/pactive/SKILL.md",
+    )
 
     def plan(self, args: Sequence[str]) -> Plan:
         extension = [] if args and args[0] in _SUBCOMMANDS else ["-e", source(EXTENSION)]
-        return Plan([self.program(), *extension, *args], bridge_variable(), {})
+        return Plan(
+            [self.program(), *extension, *args], bridge_variable() | launch_variables(self.name), {}
+        )
 
     def folder(self) -> str:
         return os.path.join(agent_folder(os.environ), "extensions", "pactive")

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pactive_adapters.bindings import conflict_in, home_in, keys_in, options_in
+from pactive_adapters.bridge.tools import compact_tools
 from pactive_adapters.headless import HeadlessTarget
 from pactive_adapters.pi.host import EXTENSION, HOME_VARIABLE, Pi, agent_folder
 from pactive_adapters.pi.reader import READ_TOOLS, PiReader
@@ -20,10 +21,9 @@ from pactive_core import (
     Receipt,
     RunSettings,
     StoredCommand,
-    Tool,
     WrongState,
 )
-from pactive_core.adapter import TOOLS, environment
+from pactive_core.adapter import environment
 
 _ACCESS_ARGS = {
     None: (),
@@ -93,7 +93,7 @@ class PiTarget(HeadlessTarget):
             reader.notes.append(f"it began anew, since {_LOST} {handover.memo}")
         ours = ("--mode", "json", "-e", packaged(EXTENSION), *opening)
         # With these, the extension starts its bridge only once it needs it.
-        tools = msgspec.json.encode([Tool(*each) for each in TOOLS]).decode()
+        tools = msgspec.json.encode(compact_tools()).decode()
         stored = replace(stored, env=stored.env | {"PACTIVE_TOOLS": tools})
         return _with_args(stored, settings, ours), reader
 

@@ -9,7 +9,7 @@ import pytest
 
 from support import hosts
 from support.drivers.model import call, say
-from support.drivers.pi import closed, open_pi
+from support.drivers.pi import drain, open_pi
 from support.ledger import events, wait_for
 
 CHECKOUT = Path(__file__).parents[3]
@@ -27,7 +27,7 @@ def bind(p, cli, pi_env):
     return to_pi
 
 
-def test_one_assistant_asks_another_and_the_answer_rides_exactly_once(
+def test_one_assistant_asks_another_and_the_answer_wakes_it_exactly_once(
     p, cli, root, model, bind, terminal, pi_env
 ):
     bind("ops")
@@ -35,6 +35,7 @@ def test_one_assistant_asks_another_and_the_answer_rides_exactly_once(
     ask = call("pactive_send", to="ops", text="Is the deploy done?", check_every="1h")
     model.on("Ask ops", ask, say("I have asked"))
     model.on("Is the deploy done?", say("Since noon"))
+    model.on("| Since noon", say("Ops says since noon"))
     pi = open_pi(p, terminal, pi_env | {"PACTIVE_ASSISTANT": "lead"})
     pi.submit("Ask ops")
     wait_for(lambda: events(root, "settled"))
@@ -45,12 +46,10 @@ def test_one_assistant_asks_another_and_the_answer_rides_exactly_once(
     [asked] = model.turns("Is the deploy done?")
     assert "The assistant lead sent you" in asked.prompt
     assert "its pi session in" in asked.prompt
-    assert p.tasks.list() == p.runs.list(assistant="lead") == []
-    for marker in "first report", "second report":
-        model.on(marker, say("done"))
-        closed(p, p.tasks.schedule(marker, "now", assistant="lead"))
-    assert "| Since noon" in model.turns("first report")[0].prompt
-    assert "Since noon" not in model.turns("second report")[0].prompt
+    assert p.tasks.list() == []
+    pi.wait_for("Ops says since noon")
+    assert "Since noon" not in drain(p, model, assistant="lead").prompt
+    assert len(model.turns("| Since noon")) == 1
 
 
 def test_an_event_that_imitates_the_frame_stays_data_and_learns_nothing_of_the_owners(

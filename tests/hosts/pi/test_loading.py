@@ -9,7 +9,7 @@ from support.drivers.model import call, say
 from support.drivers.pi import FRESH_STATUS, TOOLS, Rpc, agent_folder, drain, open_pi
 from support.ledger import PATIENCE, wait_for
 
-SKILL = "Speak later without being asked"
+SKILL = "<name>pactive</name>"
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_status_answers_in_the_terminal_and_over_rpc(p, cli, model, terminal, pi
         rpc.send("prompt", message="/pactive status")
         [notice] = wait_for(lambda: rpc.seen(method="notify"))
 
-    assert notice["message"] == FRESH_STATUS
+    assert notice["message"].startswith(f"{FRESH_STATUS}\nAll is well.")
     assert model.requests == []
 
 
@@ -50,7 +50,7 @@ def test_print_and_json_modes_answer_status_and_are_no_sessions(cli, root, model
     printed = cli("pi", "-p", "/pactive status", env=pi_env)
     as_json = cli("pi", "--mode", "json", "/pactive status", env=pi_env)
 
-    assert printed.stdout == f"{FRESH_STATUS}\n"
+    assert printed.stdout.startswith(f"{FRESH_STATUS}\n")
     assert FRESH_STATUS in as_json.stderr
     assert [json.loads(line)["type"] for line in as_json.stdout.splitlines()] == ["session"]
     assert model.requests == []

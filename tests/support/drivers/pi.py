@@ -13,7 +13,8 @@ from support.drivers.terminal import children_with, family_of, wait_until_ended
 from support.hosts import wait_for_session
 from support.ledger import wait_for
 
-TOOLS = {tool.name for tool in table.TOOLS}
+TOOLS = {tool.name for tool in table.COMPACT_TOOLS}
+HIDDEN_TOOLS = {tool.name for tool in table.TOOLS} - TOOLS
 FRESH_STATUS = "[pactive] idle=false reason=disabled"
 
 

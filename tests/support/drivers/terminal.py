@@ -1,5 +1,6 @@
 """A program in a real terminal, under a tmux server of its own."""
 
+import re
 import shlex
 import subprocess
 import tempfile
@@ -52,6 +53,9 @@ class Terminal:
         command = f"exec {shlex.join(argv)}"
         size = ("-x", "200", "-y", "60")
         self._tmux("-f", "/dev/null", "new-session", "-d", *size, "-c", str(cwd), command)
+        self._output = Path(self._folder.name) / "output"
+        self._output.touch()
+        self._tmux("pipe-pane", f"cat >> {shlex.quote(str(self._output))}")
         self.pid = int(self._tmux("display-message", "-p", "#{pane_pid}"))
         self._process = None
         with suppress(psutil.NoSuchProcess):
@@ -59,6 +63,10 @@ class Terminal:
 
     def screen(self):
         return self._tmux("capture-pane", "-p", "-J")
+
+    def bells(self):
+        """How often it has rung. The same byte also ends a title or a link."""
+        return re.sub(rb"\x1b[]_][^\x07\x1b]*\x07", b"", self._output.read_bytes()).count(b"\x07")
 
     def wait_for(self, text):
         try:
