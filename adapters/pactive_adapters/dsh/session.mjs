@@ -1,11 +1,11 @@
-// One live conversation in DSH: senses whether it is free, injects prompts and reports their turns.
+// One live conversation in DSH: senses when it is free, injects prompts and reports their turns.
 
 import { textOf } from "../client.mjs";
 
 const STOPS = { completed: "completed", aborted: "aborted", "max-tokens": "cut-off" };
 const BACKGROUND_REPORTS = ["subagent-settled", "tool-jobs"];
 
-/** Only code in the browser can draw on DSH's page, so these go to the terminal that DSH runs in. */
+/** Only code in a browser can draw on DSH's page, so these go to the terminal that DSH runs in. */
 const TERMINAL = {
   notice: ({ text }) => process.stderr.write(`${text}\n`),
   bell: ({ text }) => process.stderr.isTTY && process.stderr.write(`\x07[pactive] ${text}\n`),

@@ -87,8 +87,8 @@ export class Display {
   }
 
   /**
-   * Hides the replies and tool calls of each turn that had nothing to say. Of a row of such turns
-   * for one task only the last keeps its line. Pi has no call for this, so it is done on its screen.
+   * Hides the replies and tool calls of each turn that had nothing to say. Of such turns in a row
+   * for one task, only the last keeps its line. Pi has no call for this, so it changes the screen.
    */
   #foldTurns() {
     const isExpanded = this.#ctx.ui.getToolsExpanded();
@@ -160,7 +160,7 @@ function quietLine(summary, timestamp, repeats, width) {
 }
 
 function clipped(text, width) {
-  return startOf(text, width) === text ? text : `${startOf(text, width - 1)}…`;
+  return startOf(text, width) === text ? text : `${startOf(text, width - 2)}…`;
 }
 
 /**

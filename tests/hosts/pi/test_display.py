@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from pactive_core import Pactive
 from pactive_core.testing import ManualClock
 from support.drivers.model import call, error, say
@@ -92,11 +94,12 @@ def test_quiet_polls_fold_to_one_line_and_only_news_rings(p, model, terminal, pi
     assert resumed.bells() == 0
 
 
-def test_a_fold_leaves_what_the_person_does_next_in_sight(p, model, terminal, pi_env):
+@pytest.mark.parametrize("mode", ["regular", "fullscreen"])
+def test_a_fold_leaves_what_the_person_does_next_in_sight(p, model, terminal, pi_env, mode):
     model.on("Look at the build", say("NO_REPLY"))
     model.on("how are you", say("Very well"))
-    pi = open_pi(p, terminal, pi_env)
-    poll = p.tasks.schedule("Look at the build", "every 1h")
+    pi = open_pi(p, terminal, pi_env, "--tui-mode", mode)
+    poll = p.tasks.schedule("Look at the build" + " and more" * 40, "every 1h")
 
     run_once_more(p, poll)
     pi.submit("how are you")
