@@ -20,6 +20,7 @@ from pactive_core.model.text.surrogates import mended_json as mended_json
 from pactive_core.runtime.adapters.host import HeadlessHost as HeadlessHost
 from pactive_core.runtime.adapters.install import find_host as find_host
 from pactive_core.runtime.adapters.install import host_names as host_names
+from pactive_core.runtime.adapters.install import restore_rights as restore_rights
 from pactive_core.runtime.adapters.install import write_files as write_files
 from pactive_core.runtime.adapters.metering import Meter as Meter
 from pactive_core.runtime.adapters.transcript import Entry as Entry

@@ -13,8 +13,8 @@ from pactive_core.slash.wording import in_session_terms
 
 _OTHER_NAMES = {"tasks": "list", "ls": "list", "": "status"}
 _NOT_A_PERSON = (
-    "This host was started by an agent or for a run, so its commands have an agent's rights."
-    " Do it in a terminal of your own."
+    "Here commands have an agent's rights, as an agent or a fleet started this host, or nothing"
+    " shows that a person typed this. Do it in a terminal of your own."
 )
 
 
@@ -68,5 +68,5 @@ def _usage() -> str:
     forms = {f"/pactive {each.name} {each.arguments}": each.help for each in SLASH_COMMANDS}
     width = max(map(len, forms))
     lines = (f"  {form:{width}}  {help}" for form, help in forms.items())
-    task = "TASK is a name, the start of an id, or words that only that task's prompt has."
+    task = "TASK is a name, the start of an id, or words of its prompt."
     return "\n".join(("The commands are:", *lines, task))

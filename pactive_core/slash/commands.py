@@ -91,7 +91,11 @@ class Commands:
             return "Resumed. Tasks and assistants that were paused one by one stay paused."
         if rest:
             return self._about("Resumed", self._tasks.resume(self._choose.task(rest)))
-        paused = [task for task in self._choose.tasks if task.folder and task.state == "paused"]
+        paused = [
+            task
+            for task in self._choose.tasks
+            if task.folder and (task.paused or task.state == "paused")
+        ]
         if len(paused) == 1:
             return self._about("Resumed", self._tasks.resume(paused[0]))
         return (

@@ -27,7 +27,9 @@ def by_mod(host, text, typed=True, **env):
     return host.ask_for_mod("command", command, **env)
 
 
-@pytest.mark.parametrize("env", [{}, {"PACTIVE_SESSION_ID": "claude"}], ids=["plain", "launched"])
+@pytest.mark.parametrize(
+    "env", [{}, {"PACTIVE_SESSION_ID": "claude-launched-by-a-person"}], ids=["plain", "launched"]
+)
 def test_a_typed_command_has_a_persons_rights_and_is_no_prompt(p, root, host, env):
     assert "Resumed" in by_mod(host, "resume mine", **env)
     assert (p.tasks.get("mine").paused, events(root, "prompted")) == (False, [])
@@ -38,7 +40,8 @@ def test_a_typed_command_has_a_persons_rights_and_is_no_prompt(p, root, host, en
     [
         {"typed": False},
         {"PACTIVE_SESSION_ID": "of-an-agent"},
-        {"PACTIVE_SESSION_ID": "claude", "CLAUDE_CODE_CHILD_SESSION": "1"},
+        {"PACTIVE_SESSION_ID": "claude"},
+        {"PACTIVE_SESSION_ID": "claude-launched-by-a-person", "CLAUDE_CODE_CHILD_SESSION": "1"},
         {"CLAUDE_CODE_CHILD_SESSION": "1"},
         {"PACTIVE_RUN_ID": "r-0123456789"},
         {"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"},

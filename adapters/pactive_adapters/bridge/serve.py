@@ -13,7 +13,6 @@ from pactive_adapters.bridge import protocol
 from pactive_adapters.bridge.completions import completions
 from pactive_adapters.bridge.display import Display
 from pactive_adapters.bridge.forwarding import forward
-from pactive_adapters.bridge.rights import restore_launchers_rights
 from pactive_adapters.bridge.tools import compact_tools
 from pactive_core import (
     LedgerBusy,
@@ -24,7 +23,7 @@ from pactive_core import (
     ToolReply,
     WrongState,
 )
-from pactive_core.adapter import SLASH_COMMANDS, mended_json
+from pactive_core.adapter import SLASH_COMMANDS, mended_json, restore_rights
 
 _RETRY_SECONDS = 5.0
 _LONGEST_BACKLOG = 10_000
@@ -125,7 +124,7 @@ class Bridge:
 
     def _greet(self, hello: protocol.Hello) -> None:
         self._host = hello.host
-        restore_launchers_rights(hello.host)
+        restore_rights(hello.host)
         tools: Sequence[object] = ()
         if hello.protocol == protocol.PROTOCOL:
             tools = compact_tools() if hello.compact else self._pactive.tools.list()

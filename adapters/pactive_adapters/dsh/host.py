@@ -6,7 +6,6 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from pactive_adapters.bridge.rights import launch_variables
 from pactive_adapters.plugin_files import (
     FolderHost,
     as_json,
@@ -55,7 +54,6 @@ class Dsh(FolderHost):
         if any(arg.partition("=")[0] == "--profile" for arg in args):
             raise InvalidValue("pactive runs DSH under --profile pactive", "Leave out --profile.")
         env = {} if os.environ.get(HOME_VARIABLE, "").strip() else {HOME_VARIABLE: home()}
-        env |= launch_variables(self.name)
         return Plan([self.program(), "--profile", "pactive", *args], env, differing(self.files()))
 
     def folder(self) -> str:

@@ -6,7 +6,6 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from pactive_adapters.hooks import rights
 from pactive_adapters.hooks.variants import (
     BACKGROUND_ID_KEYS,
     BACKGROUND_TOOLS,
@@ -104,7 +103,7 @@ class HooksHost(FolderHost):
         folder = self._launch_folder()
         files = {os.path.join(folder, name): content for name, content in self.manifests().items()}
         argv = [self.program(), "--plugin-dir", folder, *args]
-        return Plan(argv, rights.launch_variables(self.variant), differing(files))
+        return Plan(argv, {}, differing(files))
 
     def folder(self) -> str:
         """The folder from which the host loads a plugin with no marketplace and no setting."""

@@ -3,13 +3,14 @@
 Each answer is a line of JSON on stdout.
 """
 
+import os
 import sys
 import time
 from collections.abc import Iterator
 
 import msgspec
 
-from pactive_adapters.hooks import commands, files, missed, rights, wake_up
+from pactive_adapters.hooks import commands, files, missed, wake_up
 from pactive_adapters.hooks.variants import VARIANTS, Variant
 from pactive_core import Pactive, PactiveError, adapter
 
@@ -44,6 +45,15 @@ def reply_to(pactive: Pactive, variant: Variant, pid: int, command: Command) -> 
         return f"[pactive] {error}"
 
 
+def _take_the_hosts_rights(variant: Variant) -> None:
+    """Give this process the rights of whoever started the host, if it is the mod that asks."""
+    # The host sets this for what its tools and hooks start, but not for what a mod starts.
+    if variant.variable("CODE_CHILD_SESSION"):
+        os.environ["PACTIVE_SESSION_ID"] = os.environ.get("PACTIVE_SESSION_ID") or variant.name
+    else:
+        adapter.restore_rights(variant.name)
+
+
 def _footers(pactive: Pactive, pid: int) -> Iterator[str | None]:
     """Yield the footer of the host's session each time that it changes, until the host has gone."""
     host, watch = pactive.sessions.monitor(pid), pactive.sessions.watch()
@@ -65,7 +75,7 @@ def _footers(pactive: Pactive, pid: int) -> Iterator[str | None]:
 def _answers(variant: Variant, pid: int, request: str, stdin: bytes) -> Iterator[object]:
     match request:
         case "command":
-            rights.take_those_of_the_host(variant)
+            _take_the_hosts_rights(variant)
             yield reply_to(Pactive(), variant, pid, msgspec.json.decode(stdin, type=Command))
         case "footers" if variant.is_attended:
             yield from _footers(Pactive(), pid)

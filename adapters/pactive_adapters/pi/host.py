@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from pactive_adapters.bridge.rights import launch_variables
 from pactive_adapters.plugin_files import (
     FolderHost,
     as_json,
@@ -37,9 +36,7 @@ class Pi(FolderHost):
 
     def plan(self, args: Sequence[str]) -> Plan:
         extension = [] if args and args[0] in _SUBCOMMANDS else ["-e", source(EXTENSION)]
-        return Plan(
-            [self.program(), *extension, *args], bridge_variable() | launch_variables(self.name), {}
-        )
+        return Plan([self.program(), *extension, *args], bridge_variable(), {})
 
     def folder(self) -> str:
         return os.path.join(agent_folder(os.environ), "extensions", "pactive")

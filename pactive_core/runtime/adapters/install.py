@@ -11,6 +11,7 @@ from pactive_core.runtime.adapters import entry_points
 from pactive_core.runtime.adapters.host import HeadlessHost, Host, Plan
 
 ENTRY_POINT_GROUP = "pactive.hosts"
+_BY_A_PERSON = "{host}-launched-by-a-person"
 
 
 class Installation(NamedTuple):
@@ -65,12 +66,23 @@ def named(name: str) -> Host:
 def plan(host: Host, args: Sequence[str], assistant: str | None = None) -> Plan:
     """Plan a launch. All that the host runs is an agent, even before its session has a name."""
     own = host.plan(args)
-    env = {"PACTIVE_SESSION_ID": host.name, **own.env}
+    by_agent = os.environ.get("PACTIVE_SESSION_ID") or os.environ.get("PACTIVE_RUN_ID")
+    session_id = host.name if by_agent else _BY_A_PERSON.format(host=host.name)
+    env = {"PACTIVE_SESSION_ID": session_id, **own.env}
     if assistant is not None:
         env["PACTIVE_ASSISTANT"] = assistant
     if not os.path.isabs(os.environ.get("PACTIVE_STATE_DIR") or "/"):
         env["PACTIVE_STATE_DIR"] = Root().path
     return own._replace(env=env)
+
+
+def restore_rights(host: str) -> None:
+    """Make this process a person's again, if a person launched that host and it started this.
+
+    Call it only in the process that runs what the person types into the host.
+    """
+    if os.environ.get("PACTIVE_SESSION_ID") == _BY_A_PERSON.format(host=host):
+        del os.environ["PACTIVE_SESSION_ID"]
 
 
 def install(host: Host) -> Installation:
