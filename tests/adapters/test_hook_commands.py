@@ -49,6 +49,7 @@ def test_a_typed_command_has_a_persons_rights_and_is_no_prompt(p, root, host, en
     ids=[
         "not typed",
         "an agent's host",
+        "an agent's launch",
         "a launched host's tool",
         "a tool",
         "in a run",
