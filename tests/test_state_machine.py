@@ -242,7 +242,7 @@ class Promises(RuleBasedStateMachine):
     def edit(self, task, when, options):
         self.do(self.p.tasks.edit, self.task(task), when=when, **options)
 
-    @rule(task=index, verb=one_of(["cancel", "pause", "resume", "run"]))
+    @rule(task=index, verb=one_of(["cancel", "pause", "resume", "run", "snooze"]))
     def act_on_a_task(self, task, verb):
         self.do(getattr(self.p.tasks, verb), self.task(task), by_hand=verb == "run")
 

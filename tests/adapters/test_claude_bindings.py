@@ -4,8 +4,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from pactive_adapters.hooks.placeholders import removed_afterwards
-from pactive_adapters.hooks.target import ClaudeTarget, OpcteamTarget
+from pactive_adapters.hooks.headless.placeholders import removed_afterwards
+from pactive_adapters.hooks.headless.target import ClaudeTarget, OpcteamTarget
 from pactive_core import Binding, RunSettings, StoredCommand
 from support.repositories import git, make_repository
 

@@ -9,7 +9,7 @@ import msgspec
 import psutil
 import pytest
 
-from pactive_adapters.hooks.target import ClaudeTarget
+from pactive_adapters.hooks.headless.target import ClaudeTarget
 from pactive_core import Binding, RunSettings
 from pactive_core.adapter import environment
 from support import hosts

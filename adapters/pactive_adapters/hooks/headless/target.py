@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from pactive_adapters.bindings import conflict_in, home_in, keys_in
 from pactive_adapters.headless import HeadlessTarget
-from pactive_adapters.hooks import access, placeholders
+from pactive_adapters.hooks.headless import access, placeholders
+from pactive_adapters.hooks.headless.reader import ClaudeReader
 from pactive_adapters.hooks.host import Claude, HooksHost, Opcteam
-from pactive_adapters.hooks.reader import ClaudeReader
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core import Binding, Ended, Handover, Receipt, RunSettings, StoredCommand
 from pactive_core.adapter import environment

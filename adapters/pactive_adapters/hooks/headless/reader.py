@@ -5,10 +5,9 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from pactive_adapters.headless import TurnReader, with_detail
-from pactive_adapters.hooks.access import WRITING_TOOLS, sandbox_note
 from pactive_adapters.hooks.background import unfinished
-from pactive_adapters.hooks.limits import reason_of
-from pactive_adapters.hooks.stream import (
+from pactive_adapters.hooks.headless.access import WRITING_TOOLS, sandbox_note
+from pactive_adapters.hooks.headless.stream import (
     AnyEvent,
     ApiEvent,
     Assistant,
@@ -23,7 +22,8 @@ from pactive_adapters.hooks.stream import (
     Tokens,
     User,
 )
-from pactive_adapters.hooks.usage import UsageCount
+from pactive_adapters.hooks.headless.usage import UsageCount
+from pactive_adapters.hooks.limits import reason_of
 from pactive_adapters.service_errors import LONGEST_WAIT
 from pactive_adapters.tool_calls import call_entry
 from pactive_core import Answer, Limited, NotSent, Receipt

@@ -5,7 +5,7 @@ from copy import deepcopy
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from pactive_adapters.hooks.stream import Message, Result, Tokens
+from pactive_adapters.hooks.headless.stream import Message, Result, Tokens
 from pactive_core.adapter import Meter
 
 

@@ -1,0 +1,1 @@
+"""Claude Code and its variants as headless targets."""
