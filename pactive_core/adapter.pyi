@@ -9,7 +9,7 @@ from pactive_core.model.idle import Presence as Presence
 from pactive_core.model.runs.finished import Finished as Finished
 from pactive_core.model.runs.receipts import Stop as Stop
 from pactive_core.model.runs.receipts import Turn as Turn
-from pactive_core.model.text.answers import is_silent as is_silent
+from pactive_core.model.text.answers import says_nothing as says_nothing
 from pactive_core.model.text.answers import without_reasoning as without_reasoning
 from pactive_core.model.text.limits import checked_label as checked_label
 from pactive_core.model.text.limits import checked_number as checked_number

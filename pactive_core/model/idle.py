@@ -18,7 +18,7 @@ from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY
 
 LATEST = DAY
-"""How late a target's check-in may be triggered, as when a switch is turned on months later."""
+"""How late a check-in may be, as when a switch is turned on months later."""
 
 
 class Presence(Struct, frozen=True):

@@ -171,10 +171,16 @@ class Context(Struct, eq=False):
         claim = claim or self.store.history.last_step(Claimed, run_id)
         if claim is None:
             return Chain(chain_id, runs)
-        first = self._trigger_of(change.state, chain_id) if claim.session_id else None
+        first = self._trigger_of(change.state, chain_id)
         is_own_task = first and first.source == "task" and first.assistant_id == claim.assistant_id
-        person_asked = bool(is_own_task and claim.task_id and not outside(change.actor.room))
-        return Chain(chain_id, runs, claim.settings.limits, person_asked)
+        is_in_session = claim.session_id and claim.task_id and not outside(change.actor.room)
+        return Chain(
+            chain_id,
+            runs,
+            claim.settings.limits,
+            person_asked=bool(is_own_task and is_in_session),
+            after_check_in=bool(first and first.source == "idle"),
+        )
 
     def _trigger_of(self, state: State, run_id: str) -> Triggered | None:
         if run := state.runs.get(run_id):

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, PactiveError, PersonRequired
+from pactive_core.model.events.base import Actor
 from pactive_core.model.text.limits import did_you_mean, harmless
 from pactive_core.runtime.adapters.tools import ToolReply
 from pactive_core.runtime.api.arguments import SessionRef, id_of
@@ -53,15 +54,16 @@ class SlashCommands(Api):
             raise InvalidValue(
                 f"there is no command {name!r:.40}", did_you_mean(name, names) or _usage()
             )
-        context, caller = self._context, self._context.actor
-        if caller.kind == "person":
-            with self._store.read() as (state, _):
-                session = state.sessions.get(session_id or "")
-            own = session.assistant_id if session else usual_assistant()
-            context = context.acting_as(
-                replace(caller, assistant=own, session_id=session and session.id)
-            )
-        return f"[pactive] {getattr(Commands(context, session_id), name)(rest)}"
+        commands = Commands(self._context.acting_as(self._caller_in(session_id)), session_id)
+        return f"[pactive] {getattr(commands, name)(rest)}"
+
+    def _caller_in(self, session_id: str | None) -> Actor:
+        """Return the caller, with its own rights, as one who works in that session."""
+        with self._store.read() as (state, _):
+            caller, session = self._context.actor_in(state), state.sessions.get(session_id or "")
+        if session:
+            return replace(caller, assistant=session.assistant_id, session_id=session.id)
+        return replace(caller, assistant=caller.assistant or usual_assistant())
 
 
 def _usage() -> str:

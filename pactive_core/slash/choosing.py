@@ -8,7 +8,8 @@ from pactive_core.model.events.runs import Claimed
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.explain.views import RunView, TaskView
 from pactive_core.model.lookup import is_id_prefix
-from pactive_core.model.tasks.snoozing import JUST_NOW, repeat_of
+from pactive_core.model.tasks.repeats import repeat_of
+from pactive_core.model.tasks.snoozing import JUST_NOW
 from pactive_core.model.text.limits import is_run_id, tidy
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.tasks import Tasks
@@ -17,6 +18,7 @@ from pactive_core.slash.wording import REMINDER, title
 
 _RUNS_LOOKED_AT = 200
 _WHAT_JUST_CAME = ("", "it", "this", "that")
+_IN_A_WORD = r"[^\W\u3040-\u9fff]"
 _NAME_ONE = "Name one from /pactive list."
 
 
@@ -34,7 +36,13 @@ class Chooser:
         """Return what names a live task. With no words, it is the one that has just come."""
         if typed.lower() in _WHAT_JUST_CAME:
             return self._task_that_just_came()
-        return self._among(typed, {each.id: (each.name, each.prompt) for each in self.tasks})
+        return self._among(typed, self._live(typed))
+
+    def _live(self, typed: str) -> dict[str, tuple[str | None, str]]:
+        """Return each task's name and prompt, by id. A live task stands for its repeat."""
+        ids = {each.id for each in self.tasks}
+        named = (t for t in self.tasks if t.repeats not in ids or is_id_prefix(typed, "t"))
+        return {each.id: (each.name, each.prompt) for each in named}
 
     def task_or_run(self, typed: str) -> str:
         """Return the id of a run that has just come if the words fit it, or else name a task."""
@@ -44,7 +52,7 @@ class Chooser:
             with self._context.store.read() as (state, _):
                 return self._context.run_id(state, typed)
         runs = {run.task_id or "": run.id for run in reversed(self._just_come)}
-        candidates = {each.id: (each.name, each.prompt) for each in self.tasks}
+        candidates = self._live(typed)
         with self._context.store.read() as (state, _):
             came = self._context.store.history.last_definitions(runs)
             for key, defined in came.items():
@@ -111,17 +119,17 @@ class Chooser:
         run = self._last_run()
         with self._context.store.read() as (state, _):
             history = self._context.store.history
-            task = repeat_of(state, run.task_id or "") or state.tasks.get(run.task_id or "")
+            task = state.tasks.get(run.task_id or "") or repeat_of(state, run.task_id or "")
             newest = next(history.find(Scheduled, Scheduled.NEW), None)
             claim = history.last_step(Claimed, run.id)
         if task is None:
             raise WrongState("the task that has just come has ended", _NAME_ONE)
-        if newest and claim and newest.seq > claim.seq and newest.task_id != task.id:
+        if newest and claim and newest.seq > claim.seq and not newest.task.repeats:
             raise AmbiguousName("a task was made since the last one came", _NAME_ONE)
         return task.id
 
 
 def _has_words(prompt: str, words: str) -> bool:
-    """Return whether the prompt has these whole words. Chinese sets none apart."""
+    """Return whether the prompt has these whole words. Chinese and Japanese set none apart."""
     text = tidy(prompt.removeprefix(REMINDER)).casefold()
-    return re.search(rf"(?<![a-z\d]){re.escape(words)}(?![a-z\d])", text) is not None
+    return re.search(f"(?<!{_IN_A_WORD}){re.escape(words)}(?!{_IN_A_WORD})", text) is not None

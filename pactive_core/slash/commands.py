@@ -65,7 +65,7 @@ class Commands:
         return self._about("Will remind you of", task) + where
 
     def snooze(self, rest: str) -> str:
-        ref, when = task_and_time(rest)
+        ref, when = task_and_time(rest, {task.name for task in self._choose.tasks})
         return self._about("Snoozed", self._tasks.snooze(self._choose.task_or_run(ref), when))
 
     def cancel(self, rest: str) -> str:

@@ -1,7 +1,7 @@
 """Tells the time from the other words that follow `/pactive remind` and `/pactive snooze`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.time.when import is_readable
@@ -16,9 +16,13 @@ _SET_APART = r"""(?s)["“'](.+?)["”']\s*(.+)|(.+?)(?::\s+|：(?!\d))(.+)"""
 _CHINESE = "\u4e00-\u9fff"
 _MAY_BEGIN_THE_TEXT = r"点[\d一二两三四五六七八九十]$"
 """One figure after the hour, as in 九点一起吃饭, is more likely the text's than a minute."""
-_ZONE = r"(?:[A-Z]{1,3}[SD]T|[ECMP]T|[CEW]ET|UTC|GMT)\b"
+_ZONE = (
+    r"(?:[A-Z]{1,3}[SD]T|(?i:[ecmp][sd]?t|[bijk]st|[cew]et|cest|utc|gmt|\w+ time"
+    r"|pacific|eastern|central|mountain))\b"
+)
 _PART_OF_A_TIME = (
-    r"(?:before|after|during|between|or|unless|(?:提|之)前|之?后)(?![a-z])|"
+    r"(?:before|after|during|between|or|unless|until|till"
+    r"|for (?:an?|one|two|three|the next)|(?:提|之)前|之?后)(?![a-z])|"
     r"(?:(?:at|on|in|by|from|until|till|and|for|every|next|this|except)\s+(?:the\s+)?)*"
     r"(?:[\d*]|(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?s?\b"
     r"|(?:[ap]m|noon|midnight|morning|afternoon|evening|night|tonight|tomorrow|week(?:day|end)?s?)\b"
@@ -37,11 +41,17 @@ def time_and_text(typed: str) -> tuple[str, str]:
     raise InvalidValue("a reminder needs a time and then a text", _EXAMPLES)
 
 
-def task_and_time(typed: str) -> tuple[str, str]:
-    """Return the words that name a task, and the time of a snooze, which comes last or first."""
+def task_and_time(typed: str, names: Container[str | None] = ()) -> tuple[str, str]:
+    """Return the words that name a task, and the time of a snooze, which comes last or first.
+
+    A task's name, such as `nightly`, is no time.
+    """
     words = typed.split()
     cuts = [(" ".join(words[:n]), " ".join(words[n:])) for n in range(min(len(words), 100))]
-    for ref, when in (*cuts, *((ref, when) for when, ref in reversed(cuts[1:]))):
+    cuts += [(ref, when) for when, ref in reversed(cuts[1:])]
+    if words and words[0] in names:
+        cuts = [(ref, when) for ref, when in cuts if ref.startswith(words[0])]
+    for ref, when in cuts:
         when = re.sub(_BEFORE_A_SNOOZE, "", when)
         if when.isdigit() and not ref:
             raise InvalidValue(f"{when!r} has no unit", f"Write {when}m for minutes.")

@@ -39,7 +39,7 @@ def label(task: TaskView) -> str:
 
 def when_it_runs(task: TaskView, dates: Dates) -> str:
     """Say when a task is next due or what holds it, and its rule if it recurs."""
-    rule = None if task.kind == "once" else task.when
+    rule = task.when if task.kind != "once" else "snoozed" if task.repeats else None
     if task.state == "proposed":
         now = "needs your approval"
     elif task.state == "in-flight":

@@ -60,6 +60,7 @@ def test_one_assistant_that_can_check_in_is_enough(p):
     bind(p)
     p.assistants.add("ops", confirm=True)
     p.assistants.enable("ops", confirm=True)
+    p.sessions.open(assistant="ops").close()
     assert found(p) == []
 
 
@@ -69,3 +70,13 @@ def test_the_key_for_targets_alone_gets_a_note(p):
     [finding] = found(p)
     assert (finding.level, finding.reason) == ("note", "idle-off")
     assert finding.next_action == "pactive config set idle.enabled true --confirm"
+
+
+def test_neither_an_old_session_nor_an_unused_assistant_hides_the_warning(p, clock):
+    switch_idle_on(p)
+    p.sessions.open("chat").close()
+    bind(p)
+    p.assistants.add("spare", confirm=True)
+    p.assistants.enable("spare", confirm=True)
+    clock.advance("15d")
+    assert [each.reason for each in found(p)] == ["idle-never"]

@@ -157,3 +157,12 @@ def test_dshs_model_cannot_approve(p, model, dsh, proposal, approve):
     wait_for(lambda: heard_from(lambda text: text.startswith(approve)))
     wait_for(lambda: heard_from(lambda text: "SCHEDULE REMINDER" in text and approve in text))
     assert not is_approved(p, proposal)
+
+
+def test_pis_model_cannot_approve_over_rpc(p, cli, model, pi_env, proposal, approve):
+    (relay := cli.folder / "relay.ts").write_text(RELAY)
+    model.on("Go on", call("relay", text=approve), say("Asked"))
+    with Rpc(cli, pi_env, "-e", str(relay)) as pi:
+        closed(p, p.tasks.schedule("Go on", "now"))
+        wait_for(lambda: REFUSAL in str(pi.events))
+    assert not is_approved(p, proposal)

@@ -343,3 +343,25 @@ def test_a_run_in_another_session_begins_no_epoch_of_the_target(p, clock, agent,
     session.settled()
     assert carried(p, clock, session) == ["Mine", CHECK_IN]
     assert agent.texts == []
+
+
+@pytest.mark.parametrize("how", ["schedule", "send"])
+def test_what_a_check_in_leads_to_brings_no_further_check_in(p, clock, agent, monkeypatch, how):
+    def deliver(handover, deliver=agent.deliver):
+        if CHECK_IN in handover.prompt:
+            own = p.as_agent(run_id=handover.id)
+            own.tasks.schedule("Again", "5m") if how == "schedule" else own.send("default", "Again")
+        return deliver(handover)
+
+    monkeypatch.setattr(agent, "deliver", deliver)
+    work(p)
+    ticks(p, clock, 20)
+    assert [run.status for run in p.runs.list()] == ["ok"] * 3
+
+
+def test_a_check_in_that_was_held_for_over_a_day_is_stale(p, clock, held):
+    p.pause()
+    clock.advance("2d")
+    p.resume()
+    p.tick()
+    assert outcome(p, held) == ("stale", "grace")

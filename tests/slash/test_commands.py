@@ -263,3 +263,39 @@ def test_no_tool_reaches_the_commands(p, session):
         assert session.tools.call(name, {"task": task}).is_error
         assert session.tools.call("pactive_call", {"tool": name, "task": task}).is_error
     assert p.tasks.get(task).proposed
+
+
+def test_a_task_that_is_named_like_a_time_is_snoozed_by_its_name(p, typed):
+    p.tasks.schedule("x", "1h", name="nightly")
+    assert "02:00 UTC" in typed("snooze nightly 1h")
+    assert "02:10 UTC" in typed("snooze nightly")
+
+
+@pytest.mark.parametrize(("text", "part"), [("позвонить маме", "он"), ("café order", "caf")])
+def test_part_of_a_word_names_no_task_in_any_alphabet(typed, text, part):
+    typed(f"remind 1h {text}")
+    typed(f"cancel {part}", error=True)
+
+
+def test_a_snoozed_run_is_marked_and_goes_with_its_task(p, clock, session, typed):
+    typed("remind every 1d pills")
+    clock.advance("1d")
+    carry(session)
+    typed("snooze")
+    assert "00:10, snoozed" in typed("list")
+    typed("cancel pills")
+    assert p.tasks.list() == []
+
+
+def test_a_host_that_an_agent_started_acts_in_its_own_session_and_not_that_agents(
+    p, root, clock, session, open_session, monkeypatch
+):
+    ask_for(parent := open_session("parent", folder="other"), "Theirs", "1h", name="theirs")
+    monkeypatch.setenv("PACTIVE_SESSION_ID", parent.id)
+    commands = Pactive(root, clock=clock).slash_commands
+    assert commands.run("cancel theirs", session.id).is_error
+    assert not commands.run("remind 10m stretch", session.id).is_error
+    assert [(task.session_id, task.by_agent) for task in p.tasks.list("default")][1] == (
+        "chat",
+        True,
+    )

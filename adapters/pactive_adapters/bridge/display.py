@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from pactive_adapters.bridge import protocol
 from pactive_core import Delivery, Overview, Pactive
-from pactive_core.adapter import is_silent, without_reasoning
+from pactive_core.adapter import says_nothing
 
 
 class Display:
@@ -55,7 +55,7 @@ class Display:
                 self._ring_or_fold(delivery, self._answer)
 
     def _ring_or_fold(self, delivery: Delivery, answer: str) -> None:
-        if is_silent(without_reasoning(answer)):
+        if says_nothing(answer):
             self._tell("fold", run=delivery.id)
         else:
             self._tell("bell", text=delivery.summary)

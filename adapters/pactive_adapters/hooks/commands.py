@@ -4,7 +4,7 @@ from pactive_adapters.hooks.variants import Variant
 from pactive_core import Pactive
 from pactive_core.adapter import UNKNOWN_RUN, HookSession
 
-_READ_ONLY = ("status", "list", "help")
+_READ_ONLY = ("status", "list", "tasks", "ls", "help")
 _NOT_TYPED = (
     "[pactive] Nothing was done, since {host} does not show that a person typed this command."
     " Here it can only be status, list or help. For the rest, run `pactive` in a terminal."
@@ -19,7 +19,7 @@ def run(
     `typed` needs the host's own word that a person typed it. The text proves nothing, since a
     timer that the model has set submits the same.
     """
-    name = (text.split() or ["status"])[0]
+    name = (text.split() or ["status"])[0].lower()
     if not (typed and session):
         if name not in _READ_ONLY:
             return _NOT_TYPED.format(host=variant.name)

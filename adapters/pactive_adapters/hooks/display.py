@@ -2,8 +2,8 @@
 
 import os
 
-from pactive_adapters.hooks.wake_up import Heading, says_nothing
-from pactive_core import Pactive
+from pactive_adapters.hooks.wake_up import Heading
+from pactive_core import Pactive, adapter
 
 BELL = {"terminalSequence": "\a"}
 
@@ -24,7 +24,7 @@ def at_wake_up(heading: Heading | None, session_id: str) -> dict[str, str]:
 
 def at_answer(heading: Heading, answer: str, session_id: str) -> dict[str, str]:
     """Announce a run that began unannounced, if its answer says something."""
-    if not heading.may_be_silent or says_nothing(answer):
+    if not heading.may_be_silent or adapter.says_nothing(answer):
         return {}
     return _announcement(heading, session_id)
 

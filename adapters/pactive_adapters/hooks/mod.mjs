@@ -54,7 +54,7 @@ async function followFooters($) {
 }
 
 function noteDraft(text) {
-  hasTypedCommand = text.startsWith("/pactive");
+  hasTypedCommand = text.trimStart().startsWith("/pactive");
 }
 
 function noteEdit($, e, next) {
@@ -161,8 +161,8 @@ export function register(on) {
   );
 
   // The matchers keep the keys of an ordinary prompt from waiting for this.
-  on("prompt.edit", { text: /^\// }, noteEdit);
-  on("prompt.edit", { inputText: /^\// }, noteEdit);
+  on("prompt.edit", { text: /^\s*\// }, noteEdit);
+  on("prompt.edit", { inputText: /^\s*\// }, noteEdit);
   on("prompt.change", { origin: { kind: "history" } }, ($, e, next) => {
     noteDraft(e.text);
     return next(e);

@@ -85,7 +85,7 @@ def _answers(variant: Variant, pid: int, request: str, stdin: bytes) -> Iterator
             files.add_timer(Pactive().state_dir, pid, msgspec.json.decode(stdin, type=str))
             yield None
         case "is-silent":
-            yield wake_up.says_nothing(msgspec.json.decode(stdin, type=str))
+            yield adapter.says_nothing(msgspec.json.decode(stdin, type=str))
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from pactive_adapters.hooks.files import write_private
-from pactive_core import Pactive, adapter
+from pactive_core import Pactive
 from pactive_core.adapter import HookSession
 
 if TYPE_CHECKING:
@@ -64,10 +64,6 @@ def heading_for(state_dir: str, run_id: str) -> Heading | None:
     except OSError:
         return None
     return Heading(summary, may_be_silent)
-
-
-def says_nothing(answer: str) -> bool:
-    return adapter.is_silent(adapter.without_reasoning(answer))
 
 
 def text_for(state_dir: str, run_id: str) -> str:

@@ -97,6 +97,8 @@ export class Display {
       if (isReplyOrCall(part)) {
         setHidden(part, hiding);
         if (!hiding) previous = undefined;
+        // The turn ends here, and one that follows may have no prompt on the screen.
+        if (part.lastMessage?.stopReason === "stop") hiding = false;
       } else if (isOurPrompt(part)) {
         const { id, summary } = part.message.details;
         hiding = this.#foldedRuns.has(id) && !isExpanded;

@@ -67,14 +67,15 @@ export class Session {
 
   /**
    * Notes that `/pactive TEXT` has left the editor, and returns whether it was there at all:
-   * another extension can submit a model's text as a command. Over RPC there is no editor to ask.
+   * another extension can submit a model's text as a command. RPC has no editor, so there a
+   * command counts as typed unless a turn is running.
    */
   takeCommand(text) {
     const squeezed = (line) => line.replaceAll(/\s/g, "");
     const wasTyped = squeezed(this.#draft) === squeezed(`/pactive ${text}`);
     [this.#draft, this.#typedAt] = ["", -Infinity];
     this.#bridge.guard(() => this.#bridge.sense(this))();
-    return wasTyped || this.#ctx.mode === "rpc";
+    return wasTyped || (this.#ctx.mode === "rpc" && this.#ctx.isIdle());
   }
 
   compacted() {

@@ -48,20 +48,23 @@ class OfRun(Selection):
         self._compared: set[str] = set()
         """The runs whose `--on-change` diff is against its output, and so quotes that."""
         self._prompt = trigger.prompt
+        self._original = self._task_id
+        """Its task, or the one that a snooze has that task repeat."""
         self._retries = {self._id}
         """The runs that repeat it, or that it repeats, and so have a copy of its prompt."""
-        words = self._id, self._task_id or self._id, "retryOf", "noteLeft"
+        words = self._id, self._task_id or self._id, "retryOf", "noteLeft", '"repeats"'
         self.needles = {word.encode() for word in words}
         self._follow_copies(read(self.needles), (claims or steps[:1])[-1].seq)
         if any(isinstance(step, Checked) and step.difference for step in steps):
             self._follow_diffs(read(self.needles))
-        copies = *self._retries, *self._notices, "artifactRegistered"
+        copies = *self._retries, *self._notices, "artifactRegistered", self._original or self._id
         self.needles |= {word.encode() for word in copies}
         self.needles |= {b'"heard"', b'"eventId"'} if self._heard else set()
 
     def covers(self, event: Event) -> bool:
         if isinstance(event, Scheduled):
-            is_its_own = (event.task_id, event.task.prompt) == (self._task_id, self._prompt)
+            has_its_prompt = event.task.prompt == self._prompt
+            is_its_own = has_its_prompt and (event.task.repeats or event.task_id) == self._original
             return is_its_own or event.task.awaits in self._retries
         if isinstance(event, Triggered) and event.prompt and event.prompt == self._prompt:
             return event.run_id in self._retries or event.task_id == (self._task_id or self._id)
@@ -79,6 +82,7 @@ class OfRun(Selection):
         has_own_prompt = self._prompt is not None
         for event in events:
             if isinstance(event, Scheduled) and event.task_id == self._task_id:
+                self._original = event.task.repeats or event.task_id
                 if event.seq < sent_at_seq and not has_own_prompt:
                     self._prompt = event.task.prompt
             elif isinstance(event, Triggered) and event.retry_of and event.prompt:

@@ -53,6 +53,7 @@ def send(change: Change, to: str, text: str, from_: str | None, chain: Chain | N
         origin=origin,
         chain_id=chain.id if chain else None,
         chain_runs=chain.with_one_more(state, author or receiver) if chain else 0,
+        after_check_in=bool(chain and chain.after_check_in),
         sender=_sender(change, author),
         settings=_limits(chain, receiver),
         room=permissions.confined_to(actor),  # Passing outside text on must not lift its bounds.
@@ -77,6 +78,7 @@ def follow_up(change: Change, message: Run, every: Duration, chain: Chain | None
         config.TIMEZONE.of(state),
         by_agent=True,
         chain_id=trigger.chain_id,
+        after_check_in=trigger.after_check_in,
         origin=session.origin if session else None,
         room=change.actor.room if change.actor else None,
         awaits=message.id,
@@ -219,6 +221,7 @@ def _tell_sender(change: Change, run: Run, status: Status, reason: str | None) -
             note_id=note.note_id,
             chain_id=run.trigger.chain_id or run.id,
             chain_runs=state.awaited[run.id] + 1,
+            after_check_in=run.trigger.after_check_in,
             person_asked=not run.trigger.chain_id,
         )
 

@@ -143,6 +143,8 @@ class Chain(Struct, frozen=True):
     """Those of the turn that adds to it, which pass to what that turn schedules or sends."""
     person_asked: bool = False
     """Whether a person's own task began it, and the turn that adds to it is in their session."""
+    after_check_in: bool = False
+    """Whether a check-in began it."""
 
     def with_one_more(self, state: State, assistant: Assistant) -> int:
         """Return the chain's length with one more run, or raise if that passes the limit."""

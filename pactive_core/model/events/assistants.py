@@ -99,7 +99,8 @@ class Assistant(Struct, array_like=True):
     """When its target's last turn or check-in ended."""
     idle_runs: int | None = None
     """How many check-ins its target has had in this epoch. None until a run has begun one."""
-    has_had_session: bool = False
+    session_at: datetime | None = None
+    """When a session of its last opened."""
 
     @property
     def target_hides_usage(self) -> bool:

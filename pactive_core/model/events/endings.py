@@ -69,7 +69,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             return
         if self.usage:
             spend(state, self, self.usage)
-        is_at_target = run.claim and run.claim.destination == "target"
+        is_at_target = run.claim and run.claim.destination == "target" and not run.trigger.chain_id
         if is_at_target and run.task_id and self.status == "ok" and run.target is assistant.target:
             # The usual run of a replay, which is spared the calls of the general case.
             assistant.active_at, assistant.idle_runs, assistant.failed_at = self.at, 0, None

@@ -31,7 +31,8 @@ def update_epoch(state: "State", assistant: Assistant, run: Run, outcome: "Outco
             assistant.idle_runs += bool(run.begun or outcome.status != "stale")
     elif target_reached(state, run) == target:
         assistant.active_at = outcome.at
-        if outcome.status in ("ok", "ended"):  # A pane with no plugin shows no answer.
+        # A pane with no plugin shows no answer. What a check-in led to would bring the next one.
+        if outcome.status in ("ok", "ended") and not run.trigger.after_check_in:
             assistant.idle_runs = 0
 
 

@@ -231,6 +231,8 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     preempts: bool = False
     by_hand: bool = False
     """Whether a person waits for it in `pactive run`."""
+    after_check_in: bool = False
+    """Whether a check-in began its chain."""
     person_asked: bool = False
     """Of a run that brings the answer to a message: whether a person's turn sent that message."""
     note_id: str | None = None

@@ -82,7 +82,7 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         if assistant := state.assistants.get(self.assistant_id):
-            assistant.has_had_session = True
+            assistant.session_at = self.at
         claims = (run.claim for run in state.runs.values() if run.claim)
         state.sessions[self.session_id] = Session(
             self.session_id,

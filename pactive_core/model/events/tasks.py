@@ -82,6 +82,8 @@ class TaskSpec(Record, frozen=True):
     must_answer: bool = False
     person_asked: bool = False
     """Of a task in a chain: whether a person's own task began that chain, in their session."""
+    after_check_in: bool = False
+    """Of a task in a chain: whether a check-in began that chain."""
     repeats: str | None = None
     """Of a one-off that a snooze made: the task whose run it brings again."""
 

@@ -11,6 +11,9 @@ from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.runs.guards import GUARDS, GuardInput, first_wait_reason
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line
+from pactive_core.model.time.durations import DAY
+
+_RECENT = 14 * DAY
 
 
 def idle_findings(state: State, now: datetime) -> Iterator[Finding]:
@@ -21,15 +24,22 @@ def idle_findings(state: State, now: datetime) -> Iterator[Finding]:
             detail = f"{config.IDLE_TARGETS.name} does nothing while idle.enabled is off"
             yield Finding("note", "idle-off", detail, _turn_on(config.IDLE_ENABLED))
         return
-    obstacles = [_obstacle(state, each, now) for each in everyone if each.enabled]
+    enabled = [each for each in everyone if each.enabled]
+    in_use = [each for each in enabled if each.target or _uses_sessions(state, each, now)]
+    obstacles = [_obstacle(state, each, now) for each in in_use or enabled]
     if all(obstacles):
         why, action = next(filter(None, obstacles), None) or _nobody_enabled(state)
         detail = f"idle is on, but no check-in can come: {why}"
         yield Finding("warn", "idle-never", detail, action)
 
 
+def _uses_sessions(state: State, assistant: Assistant, now: datetime) -> bool:
+    is_recent = assistant.session_at and now - assistant.session_at < _RECENT
+    return bool(is_recent) or any(s.assistant_id == assistant.id for s in state.sessions.values())
+
+
 def _nobody_enabled(state: State) -> tuple[str, str]:
-    likeliest = max(state.assistants.values(), key=lambda each: each.has_had_session, default=None)
+    likeliest = max(state.assistants.values(), key=lambda each: bool(each.session_at), default=None)
     name = likeliest.name if likeliest else DEFAULT_ASSISTANT
     return "no assistant is enabled", command_line("assistant", "enable", name, "--confirm")
 
@@ -40,9 +50,9 @@ def _obstacle(state: State, assistant: Assistant, now: datetime) -> tuple[str, s
         unset = command_line("config", "unset", key.name, *_scope(key, assistant), "--confirm")
         return f"{key.name} is 0 for {assistant.name}", unset
     target, switch = assistant.target, config.IDLE_TARGETS
-    has_only_target = target and not (target.pane or assistant.has_had_session)
+    has_only_target = target and not (target.pane or _uses_sessions(state, assistant, now))
     if has_only_target and not switch.of(state, assistant):
-        why = f"{assistant.name} has a target and has had no session, and {switch.name} is off"
+        why = f"{assistant.name} has a target and no recent session, and {switch.name} is off"
         return why, _turn_on(switch, *_scope(switch, assistant))
     given = GuardInput(state, assistant, now)
     waits = (first_wait_reason(given, [guard]) for guard in GUARDS if guard.key)

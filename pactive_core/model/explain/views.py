@@ -98,6 +98,8 @@ class TaskView(View, frozen=True, kw_only=True):
     setup: bool = False
     """These nine are the task's own settings. Its binding's hold where it has none."""
     declared_in: str | None = None
+    repeats: str | None = None
+    """Of a one-off that `snooze` made: the id of the task whose run it brings again."""
     state: TaskState
     """`paused` also when its assistant or everything is, which the field `paused` leaves out."""
     reason: str | None
@@ -273,6 +275,7 @@ def _with_options(view: TaskView, spec: TaskSpec) -> TaskView:
         notify=spec.notify,
         must_answer=spec.must_answer,
         declared_in=spec.declarer and spec.declarer.file,
+        repeats=spec.repeats,
     )
 
 

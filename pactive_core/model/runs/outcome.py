@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from pactive_core.model import idle
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Run, Status, Stopping
 from pactive_core.model.events.usage import Usage
@@ -98,7 +99,7 @@ def stale_after(state: State, run: Run, now: datetime) -> datetime | None:
     """Return the last instant at which a waiting run is still of use, as known at `now`."""
     task = state.task_of(run)
     if task is None or task.spec.grace_seconds is None or run.begun:
-        return None
+        return run.due_at + idle.LATEST if run.trigger.source == "idle" and not run.begun else None
     grace = timedelta(seconds=task.spec.grace_seconds)
     due = due_since_trigger(state, run, now) if now > run.latest_due_at + grace else None
     return (due.latest if due else run.latest_due_at) + grace

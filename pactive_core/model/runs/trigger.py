@@ -61,6 +61,7 @@ def open_run(change: Change, task: Task, first: datetime, due: Due, **fields: An
         missed=due.number - 1,
         chain_id=task.spec.chain,
         chain_runs=task.chain_runs + 1 if task.spec.awaits else 0,
+        after_check_in=task.spec.after_check_in and bool(task.spec.chain_id),
         room=task.spec.room,
         **fields,
     )

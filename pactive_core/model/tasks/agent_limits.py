@@ -67,7 +67,12 @@ def applied(
         return replace(spec, proposed=True), 0
     if old and old.spec.chain_id and not timing.has_sent_its_last(change, old):
         return spec, 0
-    spec = replace(spec, chain_id=chain.id, person_asked=chain.person_asked)
+    spec = replace(
+        spec,
+        chain_id=chain.id,
+        person_asked=chain.person_asked,
+        after_check_in=chain.after_check_in,
+    )
     return spec, chain.with_one_more(change.state, assistant)
 
 

@@ -17,6 +17,7 @@ from pactive_core.model.runs.settings import inheriting, require_may_edit
 from pactive_core.model.tasks import agent_limits, timing
 from pactive_core.model.tasks.following import require_no_circle, update_followers
 from pactive_core.model.tasks.options import DEFAULTS, OPTIONS, SETTINGS, Options, with_options
+from pactive_core.model.tasks.repeats import repeat_of, update_repeat
 from pactive_core.model.text.limits import checked_text
 from pactive_core.model.time.recurrence import Once
 from pactive_core.model.time.when import (
@@ -135,10 +136,12 @@ def approve(change: Change, ref: str) -> Task:
 
 
 def cancel(change: Change, ref: str) -> Task:
-    """End a task and close its waiting run. A run in flight finishes and is recorded."""
+    """End a task, its waiting run and its repeat. A run in flight finishes and is recorded."""
     task = permissions.task_to_change(change, ref)
     change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
     cancel_waiting_run(change, task, "task-cancelled")
+    if again := repeat_of(change.state, task.id):
+        cancel(change, again.id)
     return task
 
 
@@ -194,6 +197,7 @@ def _save(
     task = change.state.tasks[task_id]
     if change.state.followers:
         update_followers(change, task)
+    update_repeat(change, task)
     run = change.state.runs.get(task.run_id or "")
     if supersedes and run and run.is_unsent and not run.trigger.follows:
         cancel_waiting_run(change, task, "rescheduled")

@@ -11,6 +11,7 @@ from pactive_core.model.events.root import Paused, Resumed
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.records import ERASED
 from pactive_core.model.state import State
+from pactive_core.model.tasks.repeats import repeat_of
 
 if TYPE_CHECKING:
     from pactive_core.model.time.when import When
@@ -35,6 +36,8 @@ def pause(
     end = None if until is None else _end_of_pause(change, assistant_id, task_id, until)
     if end or not change.state.is_paused_for_good(assistant_id, task_id):
         change.record(Paused, assistant_id=assistant_id, task_id=task_id, ends_at=end)
+    if task_id and (again := repeat_of(change.state, task_id)):
+        change.record(Paused, assistant_id=assistant_id, task_id=again.id, ends_at=end)
     return end
 
 
@@ -96,6 +99,8 @@ def resume(change: Change, assistant_id: str | None = None, task_id: str | None 
     skipping = _skipping(tasks, now) if was_paused else {}
     if was_paused or state.assistants:
         change.record(Resumed, assistant_id=assistant_id, task_id=task_id, next_due_at=skipping)
+    if task_id and (again := repeat_of(state, task_id)) and again.paused:
+        resume(change, assistant_id, again.id)
 
 
 def _skipping(

@@ -11,9 +11,10 @@ from pactive_core.errors import InvalidValue, WrongState
 from pactive_core.model.change import Change
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec
 from pactive_core.model.lookup import namesake
-from pactive_core.model.records import has_erased_text
+from pactive_core.model.records import ERASED, has_erased_text
 from pactive_core.model.state import State
 from pactive_core.model.tasks import define, timing
+from pactive_core.model.tasks.repeats import repeat_of, with_work_of
 from pactive_core.model.time.durations import HOUR, typed
 from pactive_core.model.time.recurrence import Once
 from pactive_core.model.time.when import When, first_occurrence, parse_once, written
@@ -36,26 +37,30 @@ def snooze(change: Change, defined: Scheduled, when: When, *, has_just_come: boo
     calendar = timing.calendar_of(change, defined.assistant_id)
     rule = parse_once(when, now, spec.timezone, "snooze", calendar)
     first_occurrence(rule, now, spec.timezone)
-    run = state.runs.get(task.run_id or "") if task else None
-    due = run.due_at if run and run.is_unsent else task and not task.spent and task.next_due_at
-    if task and due and not (has_just_come or _has_just_run(task, now)):
-        return _put_off(change, task, _after(rule, due, spec, now))
-    if task and due and due <= rule.at:
-        return _put_off(change, task, rule)
-    if again := repeat_of(state, defined.task_id):
-        return _put_off(change, again, rule)
+    has_just_come = has_just_come or not task or _has_just_spoken(task, now)
+    again = repeat_of(state, spec.repeats or defined.task_id)
+    if again and (due := _next_time(state, again)):
+        return _put_off(
+            change, again, rule if has_just_come else _after(rule, due, again.spec, now)
+        )
+    if task and (due := _next_time(state, task)) and (due <= rule.at or not has_just_come):
+        return _put_off(change, task, rule if has_just_come else _after(rule, due, spec, now))
+    if task and state.is_paused(task):
+        raise WrongState(f"{task.id} is paused", f"pactive resume {task.id}")
     return _repeat(change, defined, spec, rule)
 
 
-def repeat_of(state: State, task_id: str) -> Task | None:
-    """Return the one-off that is yet to bring a snoozed run of that task again."""
-    repeats = (task for task in state.tasks.values() if task.spec.repeats == task_id)
-    return next((task for task in repeats if not task.handovers), None)
+def _next_time(state: State, task: Task) -> datetime | None:
+    """Return when the task's next run that has not been sent is due, if it has one to come."""
+    if (run := state.runs.get(task.run_id or "")) and run.is_unsent:
+        return run.due_at
+    return None if task.spent else task.next_due_at
 
 
-def _has_just_run(task: Task, now: datetime) -> bool:
+def _has_just_spoken(task: Task, now: datetime) -> bool:
     last = task.last_result if task.spec.recurs else None
-    return bool(task.run_id or (last and last.status != "cancelled" and now - last.at <= JUST_NOW))
+    has_spoken = last and last.status not in ("noop", "cancelled", "stale")
+    return bool(task.run_id or (last and has_spoken and now - last.at <= JUST_NOW))
 
 
 def _after(rule: Once, due: datetime, spec: TaskSpec, now: datetime) -> Once:
@@ -88,15 +93,11 @@ def _repeat(change: Change, defined: Scheduled, old: TaskSpec, rule: Once) -> Ta
     """Make a one-off that does once more what the task did."""
     state, owner, task_id = change.state, defined.assistant_id, change.new_id("t")
     if has_erased_text(old) or old.awaits:
-        cause = "its text was erased" if not old.awaits else "it only follows up a message"
+        cause = f"its text has {ERASED} in it" if not old.awaits else "it only follows up a message"
         raise WrongState(f"{defined.task_id} cannot come again, since {cause}", "Schedule it anew.")
-    spec = replace(
-        _once(old, rule),
-        name=None if old.declarer or namesake(state, owner, old.name) else old.name,
-        room=state.current_room(old.room),
-        repeats=defined.task_id,
-        **dict.fromkeys(("until", "times", "expect_seconds", "declarer", "chain_id")),
-    )
+    name = None if old.declarer or namesake(state, owner, old.name) else old.name
+    own = replace(_once(old, rule), name=name, repeats=old.repeats or defined.task_id)
+    spec = with_work_of(replace(old, room=state.current_room(old.room)), own)
     change.record(
         Scheduled, task_id=task_id, assistant_id=owner, task=spec, next_due_at=rule.at, new=True
     )

@@ -34,6 +34,11 @@ def split_reasoning(text: str) -> tuple[str | None, str]:
     return None, text
 
 
+def says_nothing(text: str) -> bool:
+    """Whether a model's final text is silent, once its reasoning is left out."""
+    return is_silent(without_reasoning(text))
+
+
 def is_silent(text: str) -> bool:
     """Whether the answer is empty, or its last line is `NO_REPLY`, however that is decorated."""
     text = text.strip()

@@ -108,3 +108,24 @@ def test_a_fold_leaves_what_the_person_does_next_in_sight(p, model, terminal, pi
 
     wait_for(lambda: pi.screen().count("nothing to say") == 2)
     assert chat(pi)[1:-1] == ["how are you", "Very well"]
+
+
+def test_a_fold_leaves_a_turn_with_a_hidden_prompt_in_sight(p, cli, model, terminal, pi_env):
+    (extension := cli.folder / "background.mjs").write_text(
+        """export default (pi) => pi.registerCommand("finish", { handler: () => {
+          const message = { customType: "job", content: "job-finished", display: false };
+          pi.sendMessage(message, { triggerTurn: true });
+        } });"""
+    )
+    model.on("Look at the build", say("NO_REPLY"))
+    model.on("job-finished", say("The job has a result"))
+    pi = open_pi(p, terminal, pi_env, "-e", str(extension))
+    poll = p.tasks.schedule("Look at the build", "every 1h")
+
+    run_once_more(p, poll)
+    pi.submit("/finish")
+    pi.wait_for("The job has a result")
+    run_once_more(p, poll)
+
+    wait_for(lambda: pi.screen().count("nothing to say") == 2)
+    assert "The job has a result" in pi.screen()

@@ -41,7 +41,15 @@ def test_the_librarys_keywords_are_the_options():
 
 def test_each_field_of_the_stored_record_is_an_option_or_known_not_to_be():
     others = {"prompt", "when", "rule", "by_agent", "proposed", "chain_id", "origin", "tests"}
-    others |= {"declarer", "room", "awaits", "settings", "person_asked", "repeats"}
+    others |= {
+        "declarer",
+        "room",
+        "awaits",
+        "settings",
+        "person_asked",
+        "after_check_in",
+        "repeats",
+    }
     fields = {*events.TaskSpec.__struct_fields__, *events.Checks.__struct_fields__}
     fields |= {*RunSettings.__struct_fields__, "in_place"}
     assert fields - others == {option.field for option in STORED} <= {*TaskView.__struct_fields__}

@@ -112,7 +112,7 @@ def test_what_was_cancelled_or_erased_does_not_come_again(p, tmp_path):
     p.tasks.schedule(when="now", name="s", script="echo hunter2hunter2", cwd=tmp_path, confirm=True)
     p.tick()
     p.ledger.erase(text="hunter2hunter2", confirm=True)
-    with pytest.raises(WrongState, match="its text was erased"):
+    with pytest.raises(WrongState, match=r"\[erased\] in it"):
         p.tasks.snooze("s")
 
 
@@ -135,3 +135,54 @@ def test_the_command_takes_its_time_in_several_words(cli):
     cli("schedule", "x", "--when", "10m", "--name", "tea")
     assert "(in 20 min)" in cli("snooze", "tea").stderr
     assert "(in 2 h 20 min)" in cli("snooze", "tea", "in", "2", "hours").stderr
+
+
+@pytest.fixture
+def snoozed(p, clock):
+    """A daily task that came at 01:00, and is to come once more at 03:00."""
+    task = p.tasks.schedule("Deploy to prod", "every day at 1:00", name="deploy")
+    sent_until(p, clock, "01:00")
+    assert p.tasks.snooze(task, "2h").repeats == task.id
+    return task
+
+
+def test_a_snoozed_run_is_cancelled_with_its_task(p, snoozed):
+    p.tasks.cancel(snoozed)
+    assert p.tasks.list() == []
+
+
+def test_a_snoozed_run_is_paused_resumed_and_edited_with_its_task(p, clock, snoozed):
+    p.tasks.pause(snoozed)
+    assert sent_until(p, clock, "04:00") == []
+    p.tasks.edit(snoozed, prompt="Deploy to staging")
+    p.tasks.resume(snoozed)
+    assert p.outbox.take().summary == "Deploy to staging"
+
+
+def test_a_later_snooze_moves_the_snoozed_run_and_not_tomorrows(p, clock, snoozed):
+    sent_until(p, clock, "02:30")
+    p.tasks.snooze(snoozed, "30m")
+    assert sent_until(p, clock, "05:00") == ["03:30"]
+    assert f"{p.tasks.get(snoozed).next_due_at:%H:%M}" == "01:00"
+
+
+def test_a_reminder_that_is_snoozed_each_time_it_comes_stays_one_and_is_erased_as_one(
+    p, root, clock
+):
+    p.tasks.schedule("Call the clinic", "5m")
+    sent_until(p, clock, "00:05")
+    p.tasks.snooze((first := p.runs.list()[0]).id)
+    sent_until(p, clock, "00:15")
+    p.tasks.snooze(p.runs.list()[0].id)
+    p.tasks.snooze(first.id, "20m")
+    assert sent_until(p, clock, "01:00") == ["00:35"]
+    p.ledger.erase(run=first.id, confirm=True)
+    assert b"clinic" not in (root / "ledger.jsonl").read_bytes()
+
+
+def test_a_poll_that_said_nothing_gets_no_run_more(p, clock):
+    task = p.tasks.schedule("x", "every 2h")
+    clock.advance("2h")
+    p.outbox.answer(p.outbox.take().id, "NO_REPLY")
+    p.tasks.snooze(task, "1h")
+    assert sent_until(p, clock, "05:30") == ["05:00"]
