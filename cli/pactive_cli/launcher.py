@@ -67,8 +67,8 @@ def _id_of(assistant: str) -> str:
 def _no_such(name: str) -> Host:
     from pactive_core.model.text.limits import did_you_mean
 
-    known = install.host_names()
-    guess = did_you_mean(name, [*MODULES, *known]) or "See `pactive --help` for the commands."
+    known, meant = install.host_names(), "tasks" if name in ("list", "ls") else name
+    guess = did_you_mean(meant, [*MODULES, *known]) or "See `pactive --help` for the commands."
     raise InvalidValue(f"there is no command or host {name!r}", f"{guess} {install.known_hosts()}")
 
 

@@ -13,6 +13,7 @@ from pactive_core.slash.table import SLASH_COMMANDS
 from pactive_core.slash.wording import in_session_terms
 
 _OTHER_NAMES = {"tasks": "list", "ls": "list", "": "status"}
+_MEANT = dict.fromkeys(("delete", "remove", "rm", "stop", "done"), "cancel") | {"why": "status"}
 _NOT_A_PERSON = (
     "Here commands have an agent's rights, as an agent or a fleet started this host, or nothing"
     " shows that a person typed this. Do it in a terminal of your own."
@@ -52,7 +53,8 @@ class SlashCommands(Api):
             return f"[pactive] {_usage()}"
         if name not in names:
             raise InvalidValue(
-                f"there is no command {name!r:.40}", did_you_mean(name, names) or _usage()
+                f"there is no command {name!r:.40}",
+                did_you_mean(_MEANT.get(name, name), names) or _usage(),
             )
         commands = Commands(self._context.acting_as(self._caller_in(session_id)), session_id)
         return f"[pactive] {getattr(commands, name)(rest)}"

@@ -4,17 +4,20 @@ import re
 from functools import cached_property
 
 from pactive_core.errors import AmbiguousName, InvalidValue, NotFound, WrongState
+from pactive_core.model.access import projects
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.explain.views import RunView, TaskView
 from pactive_core.model.lookup import is_id_prefix
+from pactive_core.model.runs.prompt import REMINDER
 from pactive_core.model.tasks.repeats import repeat_of
 from pactive_core.model.tasks.snoozing import JUST_NOW
 from pactive_core.model.text.limits import is_run_id, tidy
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.tasks import Tasks
 from pactive_core.runtime.context import Context
-from pactive_core.slash.wording import REMINDER, title
+from pactive_core.slash.overview import waiting_retries
+from pactive_core.slash.wording import title
 
 _RUNS_LOOKED_AT = 200
 _WHAT_JUST_CAME = ("", "it", "this", "that")
@@ -31,6 +34,20 @@ class Chooser:
     @cached_property
     def tasks(self) -> list[TaskView]:
         return [each for each in Tasks(self._context).list() if each.assistant_id == self._own]
+
+    @cached_property
+    def retries(self) -> dict[str, tuple[str | None, str]]:
+        """The name and the prompt of each waiting retry whose task has ended, by its run's id."""
+        with self._context.store.read() as (state, _):
+            session = state.sessions.get(self._session_id or "")
+            runs = waiting_retries(state, session) if session else []
+            return {run.id: (run.trigger.name, run.trigger.prompt or "") for run in runs}
+
+    def task_or_retry(self, typed: str) -> str:
+        """Return what `task` does, or the id of a waiting retry if that is what is meant."""
+        if typed.lower() in _WHAT_JUST_CAME:
+            return next(reversed(self.retries), None) or self.task(typed)
+        return self._among(typed, self._live(typed) | self.retries)
 
     def task(self, typed: str) -> str:
         """Return what names a live task. With no words, it is the one that has just come."""
@@ -73,17 +90,28 @@ class Chooser:
         words = tidy(ref).casefold()
         found = (
             [key for key, (name, _) in each_one if ref in (name, key)]
-            or [key for key in candidates if is_id_prefix(ref, "t") and key.startswith(ref)]
+            or [key for key in candidates if is_id_prefix(ref, "[tr]") and key.startswith(ref)]
             or [key for key, (name, _) in each_one if name and name.casefold() == words]
         )
         if not found and not self._is_a_reference(ref):
             if words == "all" or not re.search(r"[^\W\d]", words):
                 raise InvalidValue(f"{ref!r} names no task", _NAME_ONE)
-            found = [key for key, (_, prompt) in each_one if _has_words(prompt, words)]
+            found = [key for key, (_, prompt) in each_one if _text_of(prompt) == words] or [
+                key for key, (_, prompt) in each_one if _has_words(prompt, words)
+            ]
+            if not found:
+                self._refuse_another_folders(words)
         if found[1:]:
             ids = ", ".join(f'{key} "{title(*candidates[key])}"' for key in found[:10])
             raise AmbiguousName(f"{ref!r} matches several tasks", f"Give one of them: {ids}")
         return found[0] if found else ref
+
+    def _refuse_another_folders(self, words: str) -> None:
+        with self._context.store.read() as (state, _):
+            session = state.sessions.get(self._session_id or "")
+            for task in state.tasks_of(self._own) if self._own else ():
+                if session and _has_words(task.spec.prompt, words) and not task.spec.room:
+                    projects.require_here(session, task.id, task.spec.origin)
 
     def _is_a_reference(self, ref: str) -> bool:
         """Return whether the text names any task, even an ended one or another project's."""
@@ -129,7 +157,11 @@ class Chooser:
         return task.id
 
 
+def _text_of(prompt: str) -> str:
+    return tidy(prompt.removeprefix(REMINDER)).casefold()
+
+
 def _has_words(prompt: str, words: str) -> bool:
     """Return whether the prompt has these whole words. Chinese and Japanese set none apart."""
-    text = tidy(prompt.removeprefix(REMINDER)).casefold()
+    text = _text_of(prompt)
     return re.search(f"(?<!{_IN_A_WORD}){re.escape(words)}(?!{_IN_A_WORD})", text) is not None

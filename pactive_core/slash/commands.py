@@ -8,6 +8,8 @@ from pactive_core.model import config
 from pactive_core.model.assistants import set_config, switch
 from pactive_core.model.change import Change
 from pactive_core.model.explain.views import TaskView
+from pactive_core.model.runs.guards import GuardInput, first_wait_reason
+from pactive_core.model.runs.prompt import REMINDER
 from pactive_core.model.tasks import pause
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.model.time.durations import spoken
@@ -19,7 +21,14 @@ from pactive_core.runtime.api.tasks import Tasks
 from pactive_core.runtime.context import Context
 from pactive_core.slash.choosing import Chooser
 from pactive_core.slash.times import task_and_time, time_and_text
-from pactive_core.slash.wording import REMINDER, in_session_terms, label, table, when_it_runs
+from pactive_core.slash.wording import (
+    held_in_words,
+    in_session_terms,
+    label,
+    table,
+    title,
+    when_it_runs,
+)
 
 _TASKS_LISTED = 30
 _EVERYTHING = ("all", "--all")
@@ -52,6 +61,7 @@ class Commands:
         lines = table(tasks[:_TASKS_LISTED], self._dates, with_folders=bool(rest))
         if tasks[_TASKS_LISTED:]:
             lines.append(f"and {len(tasks) - len(lines)} more, which `pactive tasks` lists")
+        lines += (f"To come again: {title(*each)}" for each in self._choose.retries.values())
         if hidden := len(everywhere) - len(tasks):
             lines.append(f"Other folders have {hidden} more: /pactive list all")
         heading = f"{counted(len(tasks), 'task')}:" if tasks else "There are no live tasks."
@@ -69,9 +79,12 @@ class Commands:
         return self._about("Snoozed", self._tasks.snooze(self._choose.task_or_run(ref), when))
 
     def cancel(self, rest: str) -> str:
-        task = self._tasks.cancel(self._choose.task(rest))
-        back = f"\nTo bring it back, in a terminal: {task.restore_command}"
-        return f"Cancelled {label(task)}.{back if task.restore_command else ''}"
+        ref = self._choose.task_or_retry(rest)
+        if retry := self._choose.retries.get(ref):
+            Runs(self._context).cancel(ref)
+            return f'"{title(*retry)}" will not come again.'
+        task = self._tasks.cancel(ref)
+        return "\n".join(filter(None, (f"Cancelled {label(task)}.", _way_back(task))))
 
     def pause(self, rest: str) -> str:
         if rest.lower() in _EVERYTHING:
@@ -114,7 +127,14 @@ class Commands:
 
     def retry(self, rest: str) -> str:
         run = Runs(self._context).retry(self._choose.task_or_run(rest))
-        return f"{run.retry_of} is sent again, as {run.id}."
+        with self._context.store.read() as (state, now):
+            again = state.runs.get(run.id)
+            wait = again and first_wait_reason(GuardInput.for_run(state, again, now))
+            spec = state.definition_of(again) if again else None
+        what = f'"{title(spec.name, spec.prompt)}"' if spec and spec.prompt else run.retry_of
+        return f"{what} will come again" + (
+            f", but is {held_in_words(wait, self._dates)}." if wait else "."
+        )
 
     def idle(self, rest: str) -> str:
         if rest.lower() not in ("on", "off"):
@@ -133,6 +153,19 @@ class Commands:
         timing = f"{rule}{due}" if is_timed else when_it_runs(task, self._dates)
         warnings = (f"Warning: {in_session_terms(warning)}" for warning in task.warnings)
         return "\n".join((f"{verb} {label(task)}: {timing}", *warnings))
+
+
+def _way_back(task: TaskView) -> str | None:
+    """Say how to bring back a cancelled task. A terminal's command would lose its project."""
+    if not task.restore_command:
+        return None
+    if not task.folder:
+        return f"To bring it back, in a terminal: {task.restore_command}"
+    if task.prompt.startswith(REMINDER):
+        return (
+            f'To bring it back: /pactive remind "{task.when}" {task.prompt.removeprefix(REMINDER)}'
+        )
+    return f"To bring it back, ask the agent to schedule this {task.when}: {task.prompt}"
 
 
 def _for_each(

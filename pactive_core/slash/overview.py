@@ -6,6 +6,7 @@ from datetime import datetime
 
 from pactive_core.model.access import projects
 from pactive_core.model.config import TIMEZONE
+from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.records import View
@@ -16,7 +17,7 @@ from pactive_core.model.state import State
 from pactive_core.model.text.limits import counted
 from pactive_core.model.time.durations import spoken
 from pactive_core.model.time.zones import Dates
-from pactive_core.slash.wording import title
+from pactive_core.slash.wording import held_in_words, title
 
 _FOOTER_TITLE_CHARACTERS = 24
 _NAMED_IN_A_NOTICE = 5
@@ -50,6 +51,8 @@ def overview(state: State, session: Session, now: datetime) -> Overview:
     parts = [*_coming(state, tasks, dates, now), *(f"{n} {kind}" for kind, n in held.items())]
     if answers := _answers_waiting(state, session):
         parts.append(f"{counted(answers, 'answer')} waiting")
+    if retries := waiting_retries(state, session):
+        parts.append(f"{len(retries)} to come again")
     return Overview(f"pactive: {' · '.join(parts)}" if parts else None, notice)
 
 
@@ -63,6 +66,13 @@ def _coming(state: State, tasks: list[Task], dates: Dates, now: datetime) -> Ite
     if first and first.next_due_at:
         what = title(first.spec.name, first.spec.prompt, _FOOTER_TITLE_CHARACTERS)
         yield f"next {dates.briefly(first.next_due_at)} {what}".strip()
+
+
+def waiting_retries(state: State, session: Session) -> list[Run]:
+    """Return the project's waiting retries of ended tasks, which no list of tasks shows."""
+    runs = (run for run in state.runs_of(session.assistant_id) if run.is_unsent and run.task_id)
+    own = (run for run in runs if run.trigger.retry_of and not state.task_of(run))
+    return [run for run in own if projects.is_here(session, run.trigger.origin)]
 
 
 def _answers_waiting(state: State, session: Session) -> int:
@@ -82,9 +92,7 @@ def _trouble(state: State, task: Task, now: datetime, dates: Dates) -> tuple[str
         return None
     due = run.due_at if run else task.next_due_at or now
     if wait := first_wait_reason(GuardInput.for_task(state, task, now)):
-        until = f" until {dates.briefly(wait.retry_at)}" if wait.retry_at else ""
-        return "held", f"held by {wait.reason}{until}"
-    if now - due <= LATE:
-        return None
-    comes = "comes now" if isinstance(destination_of(state, task), Session) else "waits for a tick"
-    return "overdue", f"{spoken((now - due).total_seconds())} overdue, and {comes}"
+        return "held", held_in_words(wait, dates)
+    if now - due > LATE:
+        return "overdue", f"{spoken((now - due).total_seconds())} overdue"
+    return ("due", "due now") if isinstance(destination_of(state, task), Session) else None

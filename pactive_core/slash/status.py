@@ -4,7 +4,7 @@ from pactive_core.admin.status import status
 from pactive_core.model.explain.views import Finding
 from pactive_core.runtime.api.sessions import Sessions
 from pactive_core.runtime.context import Context
-from pactive_core.slash.overview import overview
+from pactive_core.slash.overview import Overview, overview
 from pactive_core.slash.wording import in_session_terms
 
 _CHECK_INS = {
@@ -22,14 +22,15 @@ def status_in_words(context: Context, session_id: str | None) -> str:
     faults = [each for each in status(context).findings if _matters_here(each)]
     with context.store.read() as (state, now):
         session = state.sessions.get(session_id or "")
-        footer = overview(state, session, now).footer if session else None
+        shown = overview(state, session, now) if session else Overview(None, None)
     lines = [idleness.line.removeprefix("[pactive] ")]
     if faults:
         lines += "Not all is well:", *map(_in_words, faults)
     elif session:
         lines.append("All is well.")
     if session:
-        lines.append(footer.removeprefix("pactive: ") if footer else "Nothing is scheduled here.")
+        lines.append((shown.footer or "Nothing is scheduled here.").removeprefix("pactive: "))
+        lines += (shown.notice or "").splitlines()[1:]
     return "\n".join([*lines, _CHECK_INS.get(idleness.reason or "", "Check-ins are on.")])
 
 

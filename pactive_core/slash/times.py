@@ -4,12 +4,12 @@ import re
 from collections.abc import Container, Iterator
 
 from pactive_core.errors import InvalidValue
+from pactive_core.model.tasks import snoozing
 from pactive_core.model.time.when import is_readable
 
 _LONGEST_TIME = 100
 _EXAMPLES = "Write it as in `remind 10m stretch`, or `remind friday 5pm: send the report`."
 _TIME_FIRST = "Write all of the time first, and then a colon: `remind tomorrow 5pm: call mum`."
-_BEFORE_A_SNOOZE = r"(?i)^((for|by|until|till|to|another)\s+)+"
 _ME = r"(?i)^(me\s+|提醒我)"
 _LEAD_IN = r"(?i)^[\s,，]*((me\s+)?(to|that|about|of)\s+|me\s+|提醒我)?"
 _SET_APART = r"""(?s)["“'](.+?)["”']\s*(.+)|(.+?)(?::\s+|：(?!\d))(.+)"""
@@ -52,7 +52,7 @@ def task_and_time(typed: str, names: Container[str | None] = ()) -> tuple[str, s
     if words and words[0] in names:
         cuts = [(ref, when) for ref, when in cuts if ref.startswith(words[0])]
     for ref, when in cuts:
-        when = re.sub(_BEFORE_A_SNOOZE, "", when)
+        when = snoozing.bare_time(when)
         if when.isdigit() and not ref:
             raise InvalidValue(f"{when!r} has no unit", f"Write {when}m for minutes.")
         if not when.isdigit() and is_readable(when):
@@ -89,14 +89,14 @@ def _may_be_time(end_of_text: str) -> bool:
 
 def _with_time_last(line: str) -> tuple[str, str] | None:
     """Split a line such as `to call the bank at 3pm`."""
-    found = re.fullmatch(r"(?is)(?:to|that|about|of)\s+(.+)", line)
+    found = re.fullmatch(r"(?is)(?:(?:to|that|about|of)\s+|(?=\"))(.+)", line)
     for text, when in _splits(found[1], time_is_last=True) if found else ():
         if is_readable(when):
             last_word = text.split()[-1]
             is_set_apart = last_word.isdigit() and re.match(r"(?i)(in|at|on)\s", when)
             if re.match(_PART_OF_A_TIME, last_word, re.IGNORECASE) and not is_set_apart:
                 raise _unclear(when)
-            return when, text
+            return when, text.strip('"') if text[0] == text[-1] == '"' else text
     return None
 
 

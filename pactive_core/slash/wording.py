@@ -4,14 +4,20 @@ import re
 from collections.abc import Sequence
 
 from pactive_core.model.explain.views import TaskView
+from pactive_core.model.runs.destination import WaitReason
+from pactive_core.model.runs.prompt import REMINDER
 from pactive_core.model.text.limits import harmless, shortened
 from pactive_core.model.time.zones import Dates
 
-REMINDER = "Remind me: "
-"""What a reminder's prompt begins with, so that the model says the text and does not do it."""
-
 _TITLE_CHARACTERS = 48
 _ID_CHARACTERS = len("t-1234")
+_GUARDS = {
+    "pacing": "the hourly limits, which spread frequent tasks out",
+    "min-interval": "the gap between two prompts",
+    "cooldown": "the wait after a failure",
+    "global-limit": "the hourly limit of all assistants",
+    "assistant-disabled": "a disabled assistant",
+}
 _IN_SESSION_TERMS = {
     r"pactive (approve|resume|retry) ([tr]-[0-9a-z]{10})( --confirm)?": r"/pactive \1 \2",
     r"pactive resume --all": "/pactive resume all",
@@ -25,6 +31,11 @@ def in_session_terms(text: str) -> str:
     for pattern, replacement in _IN_SESSION_TERMS.items():
         text = re.sub(rf"(?<![/\w]){pattern}", replacement, text)
     return text
+
+
+def held_in_words(wait: WaitReason, dates: Dates) -> str:
+    until = f" until {dates.briefly(wait.retry_at)}" if wait.retry_at else ""
+    return f"held{until} by {_GUARDS.get(wait.reason, wait.reason.replace('-', ' '))}"
 
 
 def title(name: str | None, prompt: str, most: int = _TITLE_CHARACTERS) -> str:

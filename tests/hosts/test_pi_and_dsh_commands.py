@@ -1,5 +1,7 @@
 """A person's `/pactive` commands in a real Pi and DSH."""
 
+import re
+
 from support.drivers.dsh import converse
 from support.drivers.model import say
 from support.drivers.pi import FRESH_STATUS, change_settings, drain, open_pi
@@ -26,7 +28,7 @@ def try_each_command(p, model, proposal, enter):
 
     enter("/pactive remind 1s stretch", "Will remind you")
     wait_for(lambda: [run for run in p.runs.list() if run.answer == "Time to stretch"])
-    enter("/pactive retry", "is sent again")
+    enter("/pactive retry", "will come again")
     wait_for(lambda: len([run for run in p.runs.list() if run.answer == "Time to stretch"]) == 2)
     enter("/pactive snooze 20m", "Snoozed")
     assert [task.prompt for task in p.tasks.list() if task.id != fern.id] == ["Remind me: stretch"]
@@ -45,6 +47,9 @@ def test_each_command_works_in_pi(p, model, terminal, pi_env):
         pi.wait_for(reply)
 
     try_each_command(p, model, proposal, enter)
+
+    assert " /pactive idle on\n [pactive] Check-ins are on" in re.sub(" +\n", "\n", pi.screen())
+    assert "Will remind you" not in str(model.requests)
 
 
 def test_each_command_works_in_dsh(p, model, dsh):

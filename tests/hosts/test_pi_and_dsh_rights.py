@@ -108,7 +108,7 @@ def test_pis_model_cannot_approve(p, cli, model, terminal, pi_env, proposal, app
     *by_shell, by_tool, _, _ = model.results(approve)
     assert [REFUSAL in result for result in by_shell] == [True] * len(commands)
     assert "there is no tool" in by_tool
-    pi.wait_for("Error: [pactive]")
+    pi.wait_for("an agent may not approve")
     assert not is_approved(p, proposal)
 
 

@@ -78,7 +78,7 @@ def test_a_reminder_that_has_just_come_is_named_by_its_words(p, clock, session, 
     assert "00:40 UTC" in typed("snooze 30m")
     assert len(p.tasks.list()) == 2
     assert typed("cancel it") == 'Cancelled "call the bank".'
-    assert "is sent again" in typed("retry call")
+    assert "will come again" in typed("retry call")
 
 
 def test_what_came_long_ago_has_just_come_only_until_the_persons_next_prompt(clock, session, typed):
@@ -125,9 +125,7 @@ def test_cancel_alone_ends_what_last_spoke_and_says_how_to_bring_it_back(
     session.answer(session.take().id, "NO_REPLY")
     said = typed("cancel")
     assert [task.id for task in p.tasks.list()] == [quiet] != [loud]
-    assert shlex.split(said.partition("terminal: ")[2])[:5] == [
-        *("pactive", "schedule", "Loud", "--when", "every 1h")
-    ]
+    assert said.endswith("ask the agent to schedule this every 1h: Loud")
     assert "has ended" in typed("cancel", error=True)
 
 
@@ -299,3 +297,57 @@ def test_a_host_that_an_agent_started_acts_in_its_own_session_and_not_that_agent
         "chat",
         True,
     )
+
+
+def test_the_way_back_keeps_a_tasks_project(p, typed):
+    typed("remind every 2h 'water' the plants")
+    [before] = p.tasks.list()
+    typed(typed("cancel plants").partition("/pactive ")[2])
+    [after] = p.tasks.list()
+    assert (after.prompt, after.when, after.folder) == (before.prompt, before.when, before.folder)
+
+    p.tasks.schedule("Back up", "every 1d")
+    assert shlex.split(typed("cancel back up").partition("terminal: ")[2])[:3] == [
+        "pactive",
+        "schedule",
+        "Back up",
+    ]
+
+
+@pytest.mark.parametrize("rest", ["", "drink"])
+def test_a_waiting_retry_says_what_holds_it_is_shown_and_can_be_cancelled(
+    p, clock, session, typed, rest
+):
+    p.config.set("policy.cooldownSeconds", 60, confirm=True)
+    typed("remind 1m drink")
+    clock.advance("1m")
+    session.fail(session.take().id, "it broke")
+    assert (
+        typed("retry")
+        == '"drink" will come again, but is held until 00:02 by the wait after a failure.'
+    )
+    assert "To come again: drink" in typed("list")
+    assert p.slash_commands.overview(session.id).footer == "pactive: 1 to come again"
+    assert typed(f"cancel {rest}") == '"drink" will not come again.'
+    clock.advance("1h")
+    assert carry(session) is None
+
+
+def test_status_says_what_holds_a_poll_and_until_when(p, clock, session, typed):
+    p.config.unset("policy.hourlyLimit", confirm=True)
+    ask_for(session, "Check CI", "every 1m")
+    clock.advance("1m")
+    carry(session)
+    clock.advance("2m")
+    assert "  Check CI: held until 00:05 by the hourly limits" in typed("status")
+
+
+def test_a_prompts_whole_text_wins_and_another_folders_words_say_whose_they_are(
+    open_session, typed
+):
+    ask_for(open_session(folder="other"), "Migrate the api")
+    typed("remind 1h standup notes")
+    typed("remind 1h standup")
+    assert typed("cancel standup") == 'Cancelled "standup".'
+    assert "belongs to another folder" in typed("cancel the api", error=True)
+    assert "Did you mean 'cancel'?" in typed("delete notes", error=True)

@@ -39,11 +39,11 @@ def test_a_new_session_is_told_what_is_overdue_or_held(p, clock, session, open_s
     clock.advance("3h")
     assert shown(later := open_session()).notice.splitlines() == [
         "[pactive] Overdue or held:",
-        "  Call the bank: 2 h overdue, and comes now",
+        "  Call the bank: 2 h overdue",
         "  Water the plants: paused",
     ]
     p.config.set("policy.quietHours", "02:00-07:00", confirm=True)
-    assert "Call the bank: held by quiet-hours until 07:00" in shown(later).notice
+    assert "Call the bank: held until 07:00 by quiet hours" in shown(later).notice
     assert shown(later).footer == "pactive: 3 tasks · next Sun 00:00 Not yet · 1 held · 1 paused"
 
 

@@ -19,6 +19,7 @@ from pactive_core.slash.times import task_and_time, time_and_text
         ('"0 9 * * 1-5" 5 push-ups', "0 9 * * 1-5", "5 push-ups"),
         ("10m note: tea\nand  $(cake)", "10m", "note: tea\nand  $(cake)"),
         ("10m monitor the build", "10m", "monitor the build"),
+        ('me "take a break" in 40 min', "in 40 min", "take a break"),
         ("to check PR 12 in 10m", "in 10m", "check PR 12"),
         ("10m review PR 1532", "10m", "review PR 1532"),
         ("5pm: call mum tomorrow", "5pm", "call mum tomorrow"),

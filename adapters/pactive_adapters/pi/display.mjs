@@ -1,6 +1,7 @@
-// What Pi shows of pactive: the footer, the notice, the bell, and its turns in the chat.
+// What Pi shows of pactive: the footer, the notice, the bell, replies, and its turns in the chat.
 
 const FOLDED = "pactive-folded";
+const REPLY = "pactive-reply";
 
 export class Display {
   /** Pi's screen, in a terminal. */
@@ -15,6 +16,7 @@ export class Display {
   constructor(pi) {
     this.#pi = pi;
     pi.registerMessageRenderer("pactive", (...args) => this.#componentFor(...args));
+    pi.registerEntryRenderer(REPLY, replyComponent);
   }
 
   start(ctx) {
@@ -37,6 +39,11 @@ export class Display {
 
   notice({ text }) {
     this.#ctx.ui.notify(text, "warning");
+  }
+
+  /** Shows a command and its reply, which no model sees. A notification would replace the last. */
+  reply(command, { text, isError }) {
+    this.#pi.appendEntry(REPLY, { command, text, isError });
   }
 
   footer({ text }) {
@@ -113,6 +120,19 @@ export class Display {
     }
     this.screen.requestRender();
   }
+}
+
+function replyComponent({ data: { command, text, isError } }, _, theme) {
+  const linesFor = (part, color, width) =>
+    wrapped(part, width - 2).map((line) => ` ${theme.fg(color, line)}`);
+  let drawn = {};
+  const render = (width) => {
+    if (width === drawn.width) return drawn.lines;
+    const reply = linesFor(text, isError ? "error" : "muted", width);
+    drawn = { width, lines: [...linesFor(command, "dim", width), ...reply] };
+    return drawn.lines;
+  };
+  return { render, invalidate() {} };
 }
 
 function isOurPrompt(part) {

@@ -113,7 +113,8 @@ export default function (pi) {
       const byPerson = session?.takeCommand(text) ?? false;
       const id = ctx.sessionManager.getSessionId();
       const reply = await bridge.request({ type: "command", session: id, text, byPerson });
-      say(ctx, reply.text, reply.isError ? "error" : "info");
+      if (ctx.mode === "tui") display.reply(`/pactive ${text}`, reply);
+      else say(ctx, reply.text, reply.isError ? "error" : "info");
     },
   });
 }

@@ -187,6 +187,8 @@ def _tell_sender(change: Change, run: Run, status: Status, reason: str | None) -
     if sender is None or sender.assistant_id not in state.assistants or run.passed_on:
         return
     name, text = as_word(state.name_of(run.assistant_id)), ""
+    if run.trigger.origin and run.assistant_id == sender.assistant_id:
+        name += f" in {as_word(run.trigger.origin.project.rpartition('/')[2])}"
     if status == "ok" and run.answer:
         about = f"the answer of {name} to your message {run.id}"
         text = run.answer.text[:ANSWER_CHARACTERS]

@@ -143,12 +143,14 @@ def _rate_over_limits(given: GuardInput, task: Task) -> Iterator[str]:
     if rule.per_hour <= 1 or task.spec.is_irregular or task.spec.script:  # They may not count.
         return
     most = min(rule.per_hour, task.spec.times or rule.per_hour)
-    for key, reason in (config.GLOBAL_LIMIT, "global-limit"), (config.HOURLY_LIMIT, "hourly-limit"):
-        if (share := given.share_of(key)) and most > share:
-            yield (
-                f"it is due {rule.per_hour:.0f} times an hour, and {key.name} allows it {share}"
-                f" ({reason}); they will be spread evenly, and the rest merged"
-            )
+    limits = (config.GLOBAL_LIMIT, "global-limit"), (config.HOURLY_LIMIT, "hourly-limit")
+    shares = [(share, key.name, reason) for key, reason in limits if (share := given.share_of(key))]
+    if shares and most > min(shares)[0]:
+        share, name, reason = min(shares)
+        yield (
+            f"it is due {rule.per_hour:.0f} times an hour, and {name} allows it {share}"
+            f" ({reason}); it will run about every {spoken(3600 / share)}, and the rest be merged"
+        )
 
 
 def _recurs_within(task: Task, seconds: int) -> bool:

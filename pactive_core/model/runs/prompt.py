@@ -1,5 +1,6 @@
 """Writes the prompt that an agent is sent, with the waiting notes that go with it."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -17,6 +18,9 @@ from pactive_core.model.text.quoting import as_data, as_events, as_word, framed,
 from pactive_core.model.time.durations import spoken
 from pactive_core.model.time.zones import Dates
 from pactive_core.model.worktrees.folders import worktree_in_words
+
+REMINDER = "Remind me: "
+"""What a typed reminder's prompt begins with, so that the model says it and does not do it."""
 
 _SUMMARY_CHARACTERS = 500
 _TARGET_IS_IDLE = "This is a check-in, since you have had no work for a while."
@@ -81,9 +85,13 @@ def summary_of(state: State, run: Run) -> str:
     elif trigger.room and trigger.heard:
         text = f"From {trigger.room.source}: " + "\n".join(each.text for each in run.heard[:3])
     elif trigger.sender and trigger.sender.assistant_id:
-        text = f"Message from {state.name_of(trigger.sender.assistant_id)}: {trigger.prompt}"
+        sender, project = state.name_of(trigger.sender.assistant_id), trigger.sender.project
+        where = f" in {project.rpartition('/')[2]}" if project else ""
+        text = f"Message from {sender}{where}: {trigger.prompt}"
     else:
-        text = state.definition_of(run).prompt or run.file_prompt
+        defined = state.definition_of(run)
+        name = defined.name if may_be_silent(state, run) else None
+        text = name or re.sub(f"^{REMINDER}", "Reminder: ", defined.prompt or run.file_prompt)
     return harmless(shortened(text.strip(), _SUMMARY_CHARACTERS))
 
 

@@ -3,6 +3,7 @@
 Nothing here changes a recurring task's definition. A run more is a one-off of its own.
 """
 
+import re
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -35,6 +36,7 @@ def snooze(change: Change, defined: Scheduled, when: When, *, has_just_come: boo
     if not spec.has_times:
         raise InvalidValue(f"the task has no time to put off, since it is {spec.when!r}")
     calendar = timing.calendar_of(change, defined.assistant_id)
+    when = bare_time(when) if isinstance(when, str) else when
     rule = parse_once(when, now, spec.timezone, "snooze", calendar)
     first_occurrence(rule, now, spec.timezone)
     has_just_come = has_just_come or not task or _has_just_spoken(task, now)
@@ -48,6 +50,11 @@ def snooze(change: Change, defined: Scheduled, when: When, *, has_just_come: boo
     if task and state.is_paused(task):
         raise WrongState(f"{task.id} is paused", f"pactive resume {task.id}")
     return _repeat(change, defined, spec, rule)
+
+
+def bare_time(text: str) -> str:
+    """Return a snooze's time without the word before it, as in `for 1h` or `until 3pm`."""
+    return re.sub(r"(?i)^\s*((for|by|until|till|to|another)\s+)+", "", text)
 
 
 def _next_time(state: State, task: Task) -> datetime | None:

@@ -138,7 +138,7 @@ def test_a_session_is_named_by_a_prefix_or_its_folder(p, tmp_path, session, open
     wanted = open_session("0f3a9c", folder="work/api")
     session.prompted()
     send(session, name.replace("FOLDER", str(tmp_path / "work/api")))
-    assert wanted.take().summary == "Message from default: Is it done?"
+    assert wanted.take().summary == "Message from default in project: Is it done?"
 
 
 def test_a_name_that_fits_several_sessions_or_too_little_is_refused(p, open_session):

@@ -53,7 +53,7 @@ def test_each_command_works_with_no_turn_and_is_no_prompt(p, root, model, claude
     failed = host.start("flaky-task", error(409))
     host.outcome(failed)
     model.on("flaky-task", say("second try"))
-    host.command("/pactive retry", "is sent again")
+    host.command("/pactive retry", "will come again")
     host.until(lambda: run_of(p, failed).answer == "second try")
     host.command("/pactive snooze 30m", "Snoozed")
     assert "[pactive] Cancelled" not in json.dumps(model.requests[-1].body)

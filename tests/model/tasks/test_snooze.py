@@ -134,7 +134,7 @@ def test_what_cannot_be_snoozed_says_why(p):
 def test_the_command_takes_its_time_in_several_words(cli):
     cli("schedule", "x", "--when", "10m", "--name", "tea")
     assert "(in 20 min)" in cli("snooze", "tea").stderr
-    assert "(in 2 h 20 min)" in cli("snooze", "tea", "in", "2", "hours").stderr
+    assert "(in 2 h 20 min)" in cli("snooze", "tea", "for", "2", "hours").stderr
 
 
 @pytest.fixture
