@@ -64,6 +64,15 @@ def test_the_terminal_gets_the_bindings_arguments_but_not_the_headless_ones():
     assert command.argv == ("claude", "--resume=abc", "--model=m", "--add-dir", "a", "b")
 
 
+def test_a_turn_under_way_does_not_keep_another_run_from_its_worktree(p, tmp_path, monkeypatch):
+    monkeypatch.setattr("pactive_core.runtime.worktrees.folder.SECONDS", 1)
+    repo = make_repository(tmp_path / "project")
+    git(repo, "worktree", "add", "--quiet", str(tmp_path / "first"))
+    p.assistants.bind("default", command="cat", cwd=repo, worktree=True, confirm=True)
+    with removed_afterwards(str(tmp_path / "first")):
+        assert p.tasks.run(p.tasks.schedule("Go", "1h")).status == "ok"
+
+
 def test_the_last_turn_to_leave_removes_the_placeholders_and_nothing_of_the_persons(tmp_path):
     repo, worktree = make_repository(tmp_path / "repo"), str(tmp_path / "work")
     git(repo, "worktree", "add", "-q", worktree)

@@ -30,7 +30,8 @@ def removed_afterwards(folder: str) -> Iterator[None]:
         yield
         return
     paths = [Path(repositories[0], name) for name in _PLACEHOLDERS]
-    lock = os.open(repositories[0], os.O_RDONLY)
+    # Not the git folder itself, whose lock other runs need to add and remove their worktrees.
+    lock = os.open(os.path.join(repositories[0], "objects"), os.O_RDONLY)
     with suppress(OSError):  # Not every file system can lock a folder.
         fcntl.flock(lock, fcntl.LOCK_SH)
     absent = [path for path in paths if not os.path.lexists(path)]
