@@ -11,7 +11,7 @@ from pactive_core.features.service.api.marker import lost_root
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.logins import Deferred
-from pactive_core.model.events.runs import Answered, RunEvent
+from pactive_core.model.events.runs import Answered, Claimed, RunEvent
 from pactive_core.model.events.waiting import Released, Unreachable
 from pactive_core.model.text.limits import counted
 from pactive_core.model.time.durations import spoken
@@ -41,14 +41,25 @@ def tick(assistant: str | None = None, dry_run: bool = False, ensure_fleet: bool
 
 def reporting_library() -> Pactive:
     """Open the library so that answers and failures are reported on stderr as they come."""
+    # By run id, from its claim on, since the name of a task that has ended takes longer to find.
+    names: dict[str, str | None] = {}
+
+    def task_of(step: RunEvent) -> str | None:
+        if step.run_id in names or not step.task_id:
+            return names.get(step.run_id)
+        return pactive.tasks.name_of(step.task_id)
 
     def report(event: Event) -> None:
+        if isinstance(event, Claimed):
+            names[event.run_id] = task_of(event)
         if isinstance(event, NotifyFailed):
             output.warn([f"a notification failed: {event.detail}"])
         if isinstance(event, RunEvent) and (line := _report_of(event)):
-            task = event.task_id and pactive.tasks.name_of(event.task_id)
+            task = task_of(event)
             who = pactive.name_of(event.assistant_id) + (f"/{task}" if task else "")
             output.tell(f"{who} {event.run_id} {line}")
+        if isinstance(event, Outcome):
+            names.pop(event.run_id, None)
 
     pactive = library(report)
     return pactive

@@ -1,4 +1,4 @@
-"""`Pactive.tasks.report` and `name_of`, which also know the tasks that have ended."""
+"""`Pactive.tasks.report`, which also knows the tasks that have ended."""
 
 from datetime import datetime
 
@@ -26,18 +26,6 @@ class TaskReport(TaskView, frozen=True, kw_only=True):
     """By flag. For an agent, a stored command is only True."""
     runs: tuple[RunView, ...]
     """The newest first."""
-
-
-def name_of(context: Context, task_id: str) -> str | None:
-    with context.store.read() as (state, _):
-        if live := state.tasks.get(task_id):
-            owner, spec = live.assistant_id, live.spec
-        elif ended := context.store.history.last_definition(task_id):
-            owner, spec = ended.assistant_id, ended.task
-        else:
-            return None
-        is_visible = permissions.may_see(context.actor_in(state), spec.room)
-        return spec.name if is_visible and context.reach(state).reads(owner) else None
 
 
 def report(context: Context, task: TaskRef) -> TaskReport:

@@ -109,9 +109,15 @@ class Tasks(Api):
 
     def name_of(self, task_id: str) -> str | None:
         """Return a task's name, given the id in an event. The task may have ended."""
-        from pactive_core.runtime.api.task_report import name_of
-
-        return name_of(self._context, task_id)
+        with self._store.read() as (state, _):
+            if live := state.tasks.get(task_id):
+                owner, spec = live.assistant_id, live.spec
+            elif ended := self._store.history.last_definition(task_id):
+                owner, spec = ended.assistant_id, ended.task
+            else:
+                return None
+            is_visible = permissions.may_see(self._context.actor_in(state), spec.room)
+            return spec.name if is_visible and self._context.reach(state).reads(owner) else None
 
     def cancel(self, task: TaskRef) -> TaskView:
         """End the task and close its waiting run. A run in flight finishes and is recorded."""
