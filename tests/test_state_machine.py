@@ -401,3 +401,24 @@ def test_the_promises_hold_after_every_step(share):
     run_state_machine_as_test(
         Promises, settings=settings(max_examples=examples, stateful_step_count=40)
     )
+
+
+def test_a_time_far_ahead_in_the_state_is_not_taken_for_the_last_jump():
+    machine, daily, ten_years = Promises(), "every day at 9:00", timedelta(days=3650)
+    try:
+        machine.begin(
+            limit=("globalGuard.hourlyLimit", 3),
+            mood="says nothing",
+            tasks=("every 1h", daily, "10m"),
+        )
+        machine.live_on_a_wrong_clock(error=ten_years, when=daily, pauses=[61] * 3)
+        machine.edit(task=4, when="every 1m", options={"timeout": "1m"})
+        machine.live_on_a_wrong_clock(
+            error=timedelta(hours=7.5), when="every fri at 9:00", pauses=[]
+        )
+        machine.live_on_a_wrong_clock(error=ten_years, when=daily, pauses=[61] * 3)
+        machine.take(seconds=3600)
+        machine.live_on_a_wrong_clock(error=timedelta(days=40), when=daily, pauses=[61])
+        machine.the_promises_hold()
+    finally:
+        machine.teardown()

@@ -11,14 +11,12 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from pactive_core.model.change import Change, Uptime
-from pactive_core.model.events.clock import LONGEST_WRONG, DeadlineMoved
+from pactive_core.model.events.clock import ABOUT_AS_FAR, LONGEST_WRONG, DeadlineMoved
 from pactive_core.model.events.runs import Run
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY, MINUTE
 
 _SHORTEST_SLEEP = timedelta(seconds=5)
-_ABOUT_AS_FAR = 0.9
-"""A clock that a person corrects by hand is not put back exactly."""
 
 
 class LastTicks(Struct, frozen=True):
@@ -85,4 +83,4 @@ def _restoration(
     jump = now - last
     if step.uptime is not None and uptime.total is not None and uptime.total >= step.uptime:
         jump = min(jump, now - step.at - timedelta(seconds=uptime.total - step.uptime))
-    return min(jump, step.length) if jump >= step.length * _ABOUT_AS_FAR else None
+    return min(jump, step.length) if jump >= step.length * ABOUT_AS_FAR else None

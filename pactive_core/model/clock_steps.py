@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from pactive_core.model.change import Change
 from pactive_core.model.events.clock import (
+    ABOUT_AS_FAR,
     LONGEST_WRONG,
     ClockRestored,
     ClockStepped,
@@ -47,12 +48,21 @@ class _Moving(Struct, frozen=True):
     floor: datetime | None = None
     in_gap: bool = False
     """The clock has come back into the gap before `since`."""
+    overshoot: timedelta = timedelta()
+    """How much further the clock went back than that gap is long."""
 
 
 def follow_step_back(change: Change, before: datetime) -> None:
-    """Record that the clock was set back from `before`."""
-    before = _take_back_restorations(change, before)
-    _step_back(change, before, _readings_to_move(change.state, before, change.now))
+    """Record that the clock was set back from `before`.
+
+    A correction that went too far is recorded as the exact correction, and then a second step.
+    """
+    before, now = _take_back_restorations(change, before), change.now
+    while before - now > MINUTE:
+        moving = _readings_to_move(change.state, before, now)
+        change.now = now + moving.overshoot
+        _step_back(change, before, moving)
+        before, change.now = change.now, now
 
 
 def restore(change: Change, set_back: SetBack, last: datetime, length: timedelta) -> None:
@@ -126,6 +136,9 @@ def _readings_to_move(state: State, before: datetime, now: datetime) -> _Moving:
             return _Moving(end, in_gap=now < end)
         if start <= now < end and end - start > LONGEST_WRONG:  # The first of several jumps.
             return _Moving(end, start + timedelta.resolution, in_gap=True)
+        if end <= before and end - start >= (before - now) * ABOUT_AS_FAR:
+            exact = before - (end - start)
+            return _Moving(end, in_gap=exact < end, overshoot=exact - now)
     return _Moving(min(readings))
 
 

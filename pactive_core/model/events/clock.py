@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 LONGEST_WRONG = 7 * DAY
 """How long a clock may be wrong, for its correction still to undo what it did."""
+ABOUT_AS_FAR = 0.9
+"""A clock that a person corrects by hand is not put back exactly."""
 
 Move = Callable[[datetime], datetime]
 

@@ -77,6 +77,26 @@ def test_what_was_spent_counts_again_once_the_clock_is_right(p, clock, error):
     assert hold(p, task) == ("token-limit", at("01-06T09:00"))
 
 
+@pytest.mark.parametrize("too_far", [5, 50, 300], ids="{}s too far".format)
+@pytest.mark.parametrize("seconds_wrong", [0, 61, 600])
+def test_a_correction_that_goes_a_little_too_far_frees_no_limit(p, clock, too_far, seconds_wrong):
+    lift_limits(p)
+    configure(p, dailyTokenLimit=100)
+    clock.set(at("01-09T09:00"))  # An older gap, which is longer than the jump.
+    send(p, usage={"totalTokens": 100})
+
+    with wrong_by(clock, 2 * DAY):
+        p.assistants.add("as the clock jumped", confirm=True)
+        clock.now += timedelta(seconds=seconds_wrong)
+        p.assistants.add("before the correction", confirm=True)
+    clock.now -= timedelta(seconds=too_far)
+    task = p.tasks.schedule("next", "now")
+
+    reason, until = hold(p, task)
+    assert reason == "token-limit"
+    assert at("01-10T09:00") - timedelta(seconds=too_far) <= until <= at("01-10T09:00")
+
+
 def test_a_budget_holds_while_the_clock_is_behind(p, clock):
     configure(p, dailyTokenLimit=100)
     send(p, usage={"totalTokens": 100})
