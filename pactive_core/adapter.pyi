@@ -17,6 +17,13 @@ from pactive_core.model.text.limits import checked_text as checked_text
 from pactive_core.model.text.limits import did_you_mean as did_you_mean
 from pactive_core.model.text.limits import shell_word as shell_word
 from pactive_core.model.text.surrogates import mended_json as mended_json
+from pactive_core.runtime.adapters.channel import Attachment as Attachment
+from pactive_core.runtime.adapters.channel import Channel as Channel
+from pactive_core.runtime.adapters.channel import LoginRefused as LoginRefused
+from pactive_core.runtime.adapters.channel import Message as Message
+from pactive_core.runtime.adapters.channel import Receiver as Receiver
+from pactive_core.runtime.adapters.channel import Refused as Refused
+from pactive_core.runtime.adapters.channel import Upload as Upload
 from pactive_core.runtime.adapters.host import HeadlessHost as HeadlessHost
 from pactive_core.runtime.adapters.install import find_host as find_host
 from pactive_core.runtime.adapters.install import host_names as host_names

@@ -103,6 +103,7 @@ class Pactive:
     memory: cached_property[Memory] = _part("features.memory.api.notes.Memory")
     summaries: cached_property[Summaries] = _part("features.memory.api.summaries.Summaries")
     focus: cached_property[Focus] = _part("features.memory.api.summaries.Focus")
+    approvals: cached_property[Any] = _part("features.approvals.api.Approvals")
     artifacts: cached_property[Artifacts] = _part("features.artifacts.api.Artifacts")
 
     @checked

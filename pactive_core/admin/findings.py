@@ -15,6 +15,7 @@ from pactive_core.model.events.root import RESTORED_IN_WORDS
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain import warnings
+from pactive_core.model.explain.open_runs import AWAITING_TICK, reason_now
 from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.why import in_words
 from pactive_core.model.records import View
@@ -28,7 +29,6 @@ from pactive_core.model.runs.destination import (
     route_of,
 )
 from pactive_core.model.runs.guards import GuardInput, Traits, lasting_wait_reason
-from pactive_core.model.runs.queue import AWAITING_TICK, reason_now
 from pactive_core.model.state import State
 from pactive_core.model.tasks.following import is_stranded
 from pactive_core.model.text.limits import command_line, counted

@@ -119,7 +119,7 @@ class Salvage:
         if isinstance(event, Appended) and event.run_id not in self._ever_triggered:
             self._ever_triggered.add(event.run_id)
             return _trigger(event, event.run_id, event.assistant_id, event.room, event.heard)
-        if isinstance(event, ReplyOwed) and event.event_id:
+        if isinstance(event, ReplyOwed) and event.event_id and event.answer_of:
             room = Room(event.source_id, event.room)
             heard = Heard(event.event_id, _LOST_TEXT, event.sender)
             if event.answer_of not in self._ever_triggered:

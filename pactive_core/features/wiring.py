@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pactive_core.features.artifacts import events as artifacts
 from pactive_core.features.inbox import events as inbox
+from pactive_core.features.inbox.events import sources as inbox_state
 from pactive_core.features.manifest import events as manifest
 from pactive_core.features.memory import events as memory
 from pactive_core.features.notices import events as notices
@@ -36,17 +37,18 @@ def _note_recalled(state: State, session: sessions.Session, run: runs.Run) -> No
 
 
 _REACTIONS = Reactions(
-    event_accepted=[inbox.on_event_accepted],
-    room_run_closed=[inbox.on_room_run_closed],
+    event_accepted=[inbox_state.on_event_accepted],
+    room_run_closed=[inbox_state.on_room_run_closed],
+    post_owed=[notices.on_post_owed],
     prompt_arrived=[_note_recalled],
     task_dropped=[memory.on_task_dropped],
     task_revived=[memory.on_task_revived],
     assistant_removed=[
-        inbox.on_assistant_removed,
+        inbox_state.on_assistant_removed,
         memory.on_assistant_removed,
         notices.on_assistant_removed,
     ],
-    clock_set=[inbox.on_clock_set, notices.on_clock_set],
+    clock_set=[inbox_state.on_clock_set, notices.on_clock_set],
 )
 
 
@@ -139,11 +141,11 @@ def _awaits_triage(state: State) -> bool:
     return triage.has_backlog(state)
 
 
-def _recall(state: State, run: runs.Run) -> Iterator[str]:
-    if run.assistant_id in memory.memories_of(state):
+def _recall(change: Change, run: runs.Run) -> Iterator[str]:
+    if run.assistant_id in memory.memories_of(change.state) or run.trigger.room:
         from pactive_core.features.memory.rules import recall
 
-        yield from recall.prompt_parts(state, run)
+        yield from recall.prompt_parts(change, run)
 
 
 def _warn_of_outbound(change: Change, task: tasks.Task) -> Iterator[str]:

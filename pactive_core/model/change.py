@@ -51,7 +51,7 @@ class Hooks(Struct, frozen=True):
     """Return the times at which a round will have work for the feature."""
     has_backlog: Sequence[Callable[[State], bool]] = ()
     """Return whether work is ready now that another process may be doing, so loops must poll."""
-    prompt_parts: Sequence[Callable[[State, Run], Iterable[str]]] = ()
+    prompt_parts: Sequence[Callable[["Change", Run], Iterable[str]]] = ()
     """Return paragraphs for a run's prompt, which follow the assistant's role."""
     task_warnings: Sequence[Callable[["Change", Task], Iterable[str]]] = ()
     """Return warnings for the caller who has just made or changed the task."""

@@ -142,6 +142,12 @@ GLOBAL_LIMIT: Key[int | None] = Key(
     "globalGuard.hourlyLimit", _limit, 24, "prompts sent in any hour, all assistants together"
 )
 HOURLY_LIMIT: Key[int | None] = Key("policy.hourlyLimit", _limit, 15, "prompts sent in any hour")
+OWNER_LIMIT: Key[int | None] = Key(
+    "policy.hourlyOwnerLimit", _limit, 120, "turns for the owner's messages in any hour"
+)
+DEBOUNCE = Key(
+    "policy.debounceSeconds", _seconds(0, 60), 1, "wait for more of an owner's chat message"
+)
 MIN_INTERVAL = Key(
     "policy.minIntervalSeconds", _seconds(0, LONGEST_WAIT), 30, "gap between two prompts"
 )

@@ -14,13 +14,14 @@ from pactive_core.model.idle import target_check_ins
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import FOREVER, LOGIN_REASONS, GuardInput
-from pactive_core.model.runs.queue import obsolete_reason, wait_reason
+from pactive_core.model.runs.obsolete import obsolete_reason
+from pactive_core.model.runs.queue import wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.model.state import State
 from pactive_core.model.time.zones import next_time_of_day, zone_named
 
 POLL_INTERVAL = timedelta(seconds=30)
-_REFUSALS = {"unreachable", "busy", "input-pending", "no-session", "settings"}
+_REFUSALS = {"unreachable", "busy", "input-pending", "no-session", "settings", "tools"}
 
 
 class Wake(Struct):

@@ -22,9 +22,11 @@ from pactive_core.model.runs import checks, outcome
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import GUARDS, GuardInput
 from pactive_core.model.runs.notes import notes_that_fit
-from pactive_core.model.runs.prompt import may_be_silent, summary_of
-from pactive_core.model.runs.queue import is_awaited, obsolete_reason, wait_reason
+from pactive_core.model.runs.obsolete import obsolete_reason
+from pactive_core.model.runs.prompt import may_be_silent
+from pactive_core.model.runs.queue import is_awaited, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex, Waits
+from pactive_core.model.runs.summary import summary_of
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.scopes import Claim, DispatchScope, Probe, Reserve, SessionScope
 from pactive_core.model.tasks.pause import end_pauses
@@ -225,6 +227,7 @@ def _claim(
         folder=folders.folder_taken_by(state, run),
         settings=replace(folders.settings_at_destination(state, run), setup=None),
         paced=GuardInput.for_run(state, run, change.now, by_hand).is_paced,
+        for_owner=run.trigger.is_from_owner,
         notes=() if run.begun else notes_that_fit(state, run, scope.session_id),
     )
     return claim, Delivery(

@@ -20,6 +20,7 @@ from pactive_core.model.runs.guards import LOGIN_REASONS
 from pactive_core.model.runs.logins import to_look_up
 from pactive_core.model.runs.prompt import compose
 from pactive_core.model.runs.queue_index import Waits
+from pactive_core.model.runs.settings import tools_wait
 from pactive_core.model.runs.trigger import due_tasks
 
 TURNS_AT_ONCE = 48
@@ -58,6 +59,7 @@ class Readiness(Struct, frozen=True):
     login_id: str | None = None
     obstacles: Mapping[SettingsKey, WaitReason | None] = {}
     """What keeps the target from applying each of the settings that it was asked about."""
+    can_withhold_tools: bool = False
 
 
 class DispatchScope(Struct, frozen=True, kw_only=True):
@@ -121,7 +123,8 @@ class TargetScope(DispatchScope, frozen=True, kw_only=True):
             return answer.wait_reason
         if (key := change.state.own_settings(run).key) not in answer.obstacles:
             return Probe(destination)
-        return answer.obstacles[key] or _take(change, run, answer.custody)
+        wait = None if answer.can_withhold_tools else tools_wait(change.state, run)
+        return wait or answer.obstacles[key] or _take(change, run, answer.custody)
 
     def obsolete_reason(self, run: Run) -> tuple[Status, str] | None:
         answer = self.readiness.get(run.assistant_id)

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _ENDED_KEPT = 20
 """This many ended tasks are kept however old they look, since the clock may be ahead."""
-_FOUND_BY_PROBE = "unreachable", "settings"
+_FOUND_BY_PROBE = "unreachable", "settings", "tools"
 
 
 class EndedTask(Struct, array_like=True):
@@ -53,6 +53,8 @@ class Reactions(Struct, frozen=True):
     """An outside event is becoming a note, part of a run, or the new run whose id is given."""
     room_run_closed: Sequence[Callable[["State", Room, str], None]] = ()
     """The run with this id, which belonged to a room, got its outcome."""
+    post_owed: Sequence[Callable[["State", str], None]] = ()
+    """The text with this id is now a source's to post."""
     prompt_arrived: Sequence[Callable[["State", Session, Run], None]] = ()
     """A run's prompt is in a session's conversation."""
     task_dropped: Sequence[Callable[["State", Task], None]] = ()
@@ -231,6 +233,10 @@ class State(Struct, dict=True):
         """Return the policy of the room's source, unless that has been removed."""
         return self.source_policies.get(room.source_id) if room else None
 
+    def source_name(self, room: Room) -> str:
+        source = self.source_of(room)
+        return source.name if source else room.source
+
     def posts_answer(self, room: Room | None, sender: Sender | None = None) -> bool:
         """Return whether a run's answer is posted in its room. A message's goes to its sender."""
         source = self.source_of(room)
@@ -239,7 +245,7 @@ class State(Struct, dict=True):
     def current_room(self, room: Room | None) -> Room | None:
         """Return the room, demoted if its source no longer lists it as the owner's."""
         source = self.source_of(room)
-        if room and room.owner and not (source and room.name in source.owner_rooms):
+        if room and room.owner and not (source and source.trusts(room)):
             return Room(room.source_id, room.name)
         return room
 

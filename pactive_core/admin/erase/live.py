@@ -17,7 +17,7 @@ from pactive_core.model.events.tasks import Scheduled, Task
 from pactive_core.model.events.waiting import Appended, Checked
 from pactive_core.model.records import ERASED, View
 from pactive_core.model.runs import outcome
-from pactive_core.model.runs.queue import obsolete_reason
+from pactive_core.model.runs.obsolete import obsolete_reason
 
 _DETAIL = "its text was erased"
 
@@ -138,17 +138,19 @@ class Stopper:
 
     def _drop_replies_and_events(self) -> Iterator[str]:
         for source in sources_of(self._state).values():
-            for run_id, reply in list(source.replies.items()):
-                if self._changes_answer(run_id):
+            for key, reply in list(source.replies.items()):
+                run_id = reply.owed.answer_of
+                if self._changes(reply.owed) or (run_id and self._changes_answer(run_id)):
                     self._change.record(
                         Replied,
                         source_id=source.id,
                         answer_of=run_id,
+                        post_id=reply.owed.post_id,
                         assistant_id=reply.owed.assistant_id,
                         status="unknown" if reply.sending else "failed",
                         detail=_DETAIL,
                     )
-                    yield f"reply of {run_id}"
+                    yield f"reply of {key}"
             for event_id, received in list(source.undecided.items()):
                 if self._changes(received):
                     self._change.record(

@@ -64,6 +64,8 @@ class Artifacts(Api):
         """Keep a copy of a file for a run in flight, which is the caller's own unless given."""
         with self._store.read() as (state, _):
             found = self._in_flight(state, id_of(run))
+            # Its copy is posted with the answer, so this would let a stranger read any file.
+            permissions.require_allowed(state, self._context.actor_in(state), "tools")
             folder, run_id = _folder_of(state, found), found.id
             command = found.target.command if found.target else None
         env_file = command.env_file if command else None

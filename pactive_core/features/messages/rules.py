@@ -154,7 +154,8 @@ def _sender(change: Change, author: Assistant | None) -> Sender:
     if session:
         context.append(f"its {as_word(session.host)} session in {quoted(session.folder)}")
     if room := permissions.confined_to(agent):
-        context.append(f"a turn that outside text from the source {as_word(room.source)} woke")
+        source = as_word(state.source_name(room))
+        context.append(f"a turn that outside text from the source {source} woke")
     elif run:
         context.append(f"its {run.trigger.source} run {run.id}")
         context += [f"task {run.task_id}"] if run.task_id else []

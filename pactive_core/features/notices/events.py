@@ -8,8 +8,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pactive_core.model.events.base import Event, Outgoing
+from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import Move
+from pactive_core.model.events.outgoing import Outgoing
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.state import State
 
@@ -210,6 +211,11 @@ def owner_of(state: State, assistant_id: str) -> str:
 def given_up_by(state: State, owner: str) -> list[str]:
     """Return the assistants that have lost a notice since the owner's command last took one."""
     return [each for each in notices_of(state).given_up if owner_of(state, each) == owner]
+
+
+def on_post_owed(state: State, post_id: str) -> None:
+    """Hand a notice over to the source that posts it."""
+    notices_of(state).pending.pop(post_id, None)
 
 
 def on_assistant_removed(state: State, assistant_id: str) -> None:

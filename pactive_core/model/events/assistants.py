@@ -101,6 +101,12 @@ class Assistant(Struct, array_like=True):
     """How many check-ins its target has had in this epoch. None until a run has begun one."""
     session_at: datetime | None = None
     """When a session of its last opened."""
+    owner_claims: list[datetime] = []
+    """The times of its claims for the owner's messages, which are not among `claims`."""
+
+    def windows(self, state: "State", for_owner: bool) -> tuple[list[datetime], ...]:
+        """Return the lists of times in which a claim of its counts."""
+        return (self.owner_claims,) if for_owner else (state.claims, self.claims)
 
     @property
     def target_hides_usage(self) -> bool:

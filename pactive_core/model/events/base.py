@@ -6,11 +6,8 @@ from datetime import datetime, timedelta
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from msgspec import Struct
-
 from pactive_core.model.events.provenance import Room
 from pactive_core.model.records import Instant, Record
-from pactive_core.model.time.durations import back_off
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -18,7 +15,6 @@ if TYPE_CHECKING:
 Entry = TypeVar("Entry", datetime, tuple[datetime, str], tuple[datetime, int, float])
 
 _first = itemgetter(0)
-_FIRST_RETRY_SECONDS = 30
 _TRIM_BATCH, _TRIM_EVERY = 32, 16
 """Old entries leave a window in batches, and only some inserts look. That keeps replay cheap."""
 
@@ -95,16 +91,3 @@ def add_to_window(entries: list[Entry], entry: Entry, window: timedelta) -> None
             first_after = entries[bisect_right(entries, left_at, key=time_of)]
             if newest - time_of(first_after) > window:
                 del entries[:_TRIM_BATCH]
-
-
-class Outgoing(Struct, array_like=True, gc=False, kw_only=True):
-    """A text that waits for a command to send it, at most once: a notice or a reply."""
-
-    sending: bool = False
-    failures: int = 0
-    failed_at: datetime | None = None
-
-    def due_at(self, now: datetime) -> datetime:
-        if self.sending or self.failed_at is None or self.failed_at > now:
-            return now
-        return self.failed_at + back_off(_FIRST_RETRY_SECONDS, self.failures)

@@ -164,6 +164,7 @@ def move_readings(state: "State", move: Move) -> None:
     state.paced = sorted((move(at), flow) for at, flow in state.paced)
     for assistant in state.assistants.values():
         assistant.claims = sorted(map(move, assistant.claims))
+        assistant.owner_claims = sorted(map(move, assistant.owner_claims))
         assistant.paced = sorted((move(at), flow) for at, flow in assistant.paced)
         assistant.spent = sorted((move(at), tokens, cost) for at, tokens, cost in assistant.spent)
         assistant.failed_at = moved(assistant.failed_at)

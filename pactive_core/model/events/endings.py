@@ -91,8 +91,8 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
             return
         if self.reason == RESTORED and not run.claim and self.at - run.latest_due_at < HOUR:
             sent_at = min(self.at, run.latest_due_at)  # If it was sent, it counts toward limits.
-            add_to_window(state.claims, sent_at, HOUR)
-            add_to_window(assistant.claims, sent_at, HOUR)
+            for claims in assistant.windows(state, run.trigger.is_from_owner):
+                add_to_window(claims, sent_at, HOUR)
         if self.status in FAILURES:
             assistant.failed_at = self.at
 

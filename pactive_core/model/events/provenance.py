@@ -4,7 +4,7 @@ from typing import Literal
 
 from pactive_core.model.records import Record
 
-Allowance = Literal["memory", "focus", "schedule", "send"]
+Allowance = Literal["memory", "focus", "schedule", "send", "tools"]
 
 
 class Room(Record, frozen=True):
@@ -13,10 +13,13 @@ class Room(Record, frozen=True):
     source_id: str
     name: str
     owner: bool = False
-    """Whether what is written there is the owner's word."""
+    """Whether what was written there is the owner's word."""
+    paired: str | None = None
+    """The paired sender who wrote it, if that is what makes it the owner's."""
 
     @property
     def source(self) -> str:
+        """The source's first name. `State.source_name` gives its present one."""
         return self.source_id.partition("#")[0]
 
     @property
@@ -32,18 +35,21 @@ class SourcePolicy(Record, frozen=True):
     """What the core's decisions read of a source. Only the inbox's folds write it."""
 
     id: str
+    name: str
     assistant_id: str | None
     paused: bool
     owner_rooms: tuple[str, ...]
+    paired: tuple[str, ...]
     allow: tuple[Allowance, ...]
     """What a turn may do that outside text from this source woke."""
     to_session: bool
     """Whether outside text may go to a person's open session."""
     posts_replies: bool
+    is_chat: bool
 
-    @property
-    def name(self) -> str:
-        return self.id.partition("#")[0]
+    def trusts(self, room: Room) -> bool:
+        """Return whether what made the room's text the owner's still holds."""
+        return room.paired in self.paired if room.paired else room.name in self.owner_rooms
 
 
 class Heard(Record, frozen=True):
@@ -53,6 +59,8 @@ class Heard(Record, frozen=True):
     text: str
     sender: str | None = None
     mention: bool = False
+    attachments: str | None = None
+    """The folder under the state root that has its files. Its text names them."""
 
 
 class Sender(Record, frozen=True):

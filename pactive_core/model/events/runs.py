@@ -134,6 +134,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     must_answer: bool = False
     task_name: str | None = None
     """The name of its task, once that has ended."""
+    debounce_until: datetime | None = None
 
     @property
     def is_script(self) -> bool:
@@ -229,6 +230,10 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     room: Room | None = None
     heard: tuple[Heard, ...] = ()
     preempts: bool = False
+    steers: bool = False
+    """Whether it may join its room's running turn."""
+    debounce_until: Instant | None = None
+    """Until when it waits for more messages from its sender."""
     by_hand: bool = False
     """Whether a person waits for it in `pactive run`."""
     after_check_in: bool = False
@@ -244,9 +249,12 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
         return self.follows.run_id or None
 
     @property
+    def is_from_owner(self) -> bool:
+        return self.source == "inbox" and bool(self.room and self.room.owner)
+
+    @property
     def is_from_outside(self) -> bool:
-        """Whether outside events brought it. An owner room's message is none."""
-        return self.source == "inbox" and not (self.room and self.room.owner)
+        return self.source == "inbox" and not self.is_from_owner
 
     @property
     def history_keys(self) -> tuple[str, ...]:
@@ -297,7 +305,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
             self._open_without_task(state, run)
 
     def _open_without_task(self, state: "State", run: Run) -> None:
-        run.task_name = self.name
+        run.task_name, run.debounce_until = self.name, self.debounce_until
         if self.sender and self.sender.session_id:
             state.awaited[run.id] = self.chain_runs or 1
         if self.source == "idle" and self.origin and self.origin.session_id in state.sessions:
@@ -332,6 +340,8 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     """The machine's seconds awake at the claim, from which its timeout counts."""
     paced: bool = False
     """Whether it counts toward the share of the hourly limits for frequent tasks and events."""
+    for_owner: bool = False
+    """Whether it counts toward the limit for the owner's messages, and toward no other."""
     folder: str | None = None
     """The folder that its turn has to itself, since it writes in place."""
     settings: RunSettings = NO_SETTINGS
@@ -357,8 +367,8 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
             run.target = state.script_of(run)
         else:
             run.target, run.login_id = assistant.target, assistant.login_id
-            add_to_window(state.claims, at, HOUR)
-            add_to_window(assistant.claims, at, HOUR)
+            for claims in assistant.windows(state, self.for_owner):
+                add_to_window(claims, at, HOUR)
             for counted in (state.paced, assistant.paced) if self.paced else ():
                 add_to_window(counted, (at, self.task_id or self.assistant_id), HOUR)
         run.conversation_at_claim = run.conversation

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Literal
 
+from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.provenance import (
     Heard,
     Room,
@@ -34,6 +35,7 @@ class Appended(RunEvent, frozen=True, kw_only=True):
 
     room: Room
     heard: Heard
+    debounce_until: Instant | None = None
 
     @property
     def history_keys(self) -> tuple[str, ...]:
@@ -45,6 +47,7 @@ class Appended(RunEvent, frozen=True, kw_only=True):
         run.appended = run.appended or []
         run.appended.append(self.heard)
         run.appended_size += len(self.heard.text)
+        run.debounce_until = self.debounce_until
 
 
 class Requested(RunEvent, frozen=True, kw_only=True):
@@ -145,9 +148,12 @@ class Released(RunEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         run, assistant = state.runs[self.run_id], state.assistants.get(self.assistant_id)
+        at = None if run.is_script else run.claimed_at
+        for_owner = bool(run.claim and run.claim.for_owner)
+        for claims in (assistant or Assistant("", "")).windows(state, for_owner):
+            if at and at in claims:
+                claims.remove(at)
         for counted in (state, assistant) if assistant else (state,):
-            if (at := None if run.is_script else run.claimed_at) and at in counted.claims:
-                counted.claims.remove(at)
             if at and (entry := (at, run.task_id or run.assistant_id)) in counted.paced:
                 counted.paced.remove(entry)
         run.wait_again(state)

@@ -12,11 +12,11 @@ from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import Run, RunEvent, Triggered
 from pactive_core.model.events.waiting import Merged
+from pactive_core.model.explain.open_runs import reason_now
 from pactive_core.model.explain.steps import usage_in
 from pactive_core.model.explain.views import AssistantView, RunView, coming_due_at
 from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.occurrences import due_since_trigger
-from pactive_core.model.runs.queue import reason_now
 from pactive_core.model.state import State
 from pactive_core.model.worktrees.view import workspace_of
 

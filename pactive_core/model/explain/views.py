@@ -233,9 +233,10 @@ def task_view(
 
 
 def _why_waiting(state: State, run: Run, now: datetime) -> "WaitReason":
-    from pactive_core.model.runs import destination, queue  # Most tasks have no waiting run.
+    from pactive_core.model.explain.open_runs import reason_now  # Most tasks have no waiting run.
+    from pactive_core.model.runs import destination
 
-    return queue.reason_now(state, run, now, destination.busy_slots(state))
+    return reason_now(state, run, now, destination.busy_slots(state))
 
 
 def _with_options(view: TaskView, spec: TaskSpec) -> TaskView:

@@ -9,8 +9,10 @@ from pactive_core.model.events.root import RESTORED_IN_WORDS
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
+from pactive_core.model.explain.open_runs import reason_at, reason_now
 from pactive_core.model.explain.views import RunView, coming_due_at
 from pactive_core.model.idle import target_check_ins
+from pactive_core.model.lookup import source_named
 from pactive_core.model.records import ERASED, View
 from pactive_core.model.runs.destination import (
     NEEDS_TARGET,
@@ -21,7 +23,7 @@ from pactive_core.model.runs.destination import (
     destination_of,
 )
 from pactive_core.model.runs.guards import GUARDS, GuardInput, first_wait_reason
-from pactive_core.model.runs.queue import in_order, reason_at, reason_now
+from pactive_core.model.runs.queue import in_order
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, shell_word, visible
 
@@ -38,6 +40,7 @@ _SENTENCES = {
     "busy": "{name} has a turn in progress",
     "check-in": "its target gets an idle check-in, unless other work comes first",
     "checking": "its check, its set-up or its done test is running, or is next",
+    "debounce": "more of the owner's message may follow",
     "folder-busy": "one turn at a time may write in a folder, or on a branch",
     "in-flight": "it was sent, and its turn has not ended",
     "input-pending": "a person is typing there",
@@ -114,9 +117,8 @@ def in_words(
 ) -> tuple[str, str | None]:
     """Return a wait reason as a sentence, and the command that lifts it, if there is one."""
     name = assistant.name
-    if wait.reason == "paused" and wait.source:
-        resume = command_line("source", "resume", wait.source, "--confirm")
-        return f"the source {wait.source} is paused", resume
+    if wait.reason in ("paused", "tools") and wait.source:
+        return _source_in_words(state, wait.reason, wait.source, name)
     if wait.reason in ("paused", "proposed"):
         return _pause_in_words(state, assistant, task)
     if key := _KEYS.get(wait.reason):
@@ -170,6 +172,15 @@ def where_in_words(state: State, task: Task) -> str:
         " during a turn or while the person types. Once that is closed, it goes to another"
         f" session or a target of {whose}, and waits if there is none."
     )
+
+
+def _source_in_words(state: State, reason: str, source: str, assistant: str) -> tuple[str, str]:
+    if reason == "paused":
+        resume = command_line("source", "resume", source, "--confirm")
+        return f"the source {source} is paused", resume
+    allowed = ",".join((*source_named(state, source).allow, "tools"))
+    detail = f"a stranger woke it, and the target of {assistant} cannot run a turn without tools"
+    return detail, command_line("source", "edit", source, "--allow", allowed, "--confirm")
 
 
 def _pause_in_words(state: State, assistant: Assistant, task: Task | None) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from pactive_core.model.events.runs import Claimed, LimitReason, Run
 from pactive_core.model.events.usage import Usage, checked_usage
 from pactive_core.model.runs import outcome, receipts
 from pactive_core.model.runs.logins import login_in_flight
-from pactive_core.model.runs.queue import obsolete_reason
+from pactive_core.model.runs.obsolete import obsolete_reason
 from pactive_core.model.runs.receipts import (
     Answer,
     Ended,

@@ -28,12 +28,13 @@ GLOBAL_LIMIT, PACING = "global-limit", "pacing"
 LIMITS: tuple[LimitReason, ...] = get_args(LimitReason)
 LOGIN_REASONS = (*LIMITS, "reserve")
 
-Share = Literal["whole", "events", "frequent"]
+Share = Literal["whole", "events", "frequent", "owner"]
 """How much of an hourly limit a run may use. The limit treats all runs of one share alike.
 
 Outside events, and tasks that recur more than hourly, could use all of it, so they get a part.
+The owner's messages have a limit of their own.
 """
-SHARES: tuple[Share, ...] = ("whole", "events", "frequent")
+SHARES: tuple[Share, ...] = get_args(Share)
 
 
 class Traits(Struct, frozen=True, gc=False, cache_hash=True):
@@ -69,7 +70,9 @@ class Traits(Struct, frozen=True, gc=False, cache_hash=True):
         assert trigger
         is_in_chain = bool(trigger.chain_id) and not trigger.person_asked
         unrequested = trigger.source in ("idle", "inbox") or is_in_chain
-        share = "events" if trigger.is_from_outside else "whole"
+        share = (
+            "owner" if trigger.is_from_owner else "events" if trigger.is_from_outside else "whole"
+        )
         return cls(share, urgent, unrequested, script=bool(trigger.script))
 
 
@@ -102,7 +105,7 @@ class GuardInput(Struct, frozen=True):
     @property
     def is_paced(self) -> bool:
         """Whether such runs could use up an hourly limit, and so get only a share of each."""
-        return self.traits.share != "whole" and not self.by_hand
+        return self.traits.share in ("events", "frequent") and not self.by_hand
 
     def login_id(self) -> str:
         state, work, assistant = self.state, self.work, self.assistant
@@ -117,7 +120,12 @@ class GuardInput(Struct, frozen=True):
     def quiet_window(self) -> tuple[time, time] | None:
         """Return the start and end of the quiet hours, if any apply to the run."""
         window = config.QUIET_HOURS.of(self.state, self.assistant)
-        if window is None or self.traits.urgent or self.traits.script:
+        if (
+            window is None
+            or self.traits.urgent
+            or self.traits.script
+            or self.traits.share == "owner"
+        ):
             return None
         return time.fromisoformat(window[:5]), time.fromisoformat(window[6:])
 
@@ -173,6 +181,11 @@ def hourly_limit(given: GuardInput) -> datetime | None:
     return _limit_opens(given, config.HOURLY_LIMIT, given.assistant)
 
 
+def owner_limit(given: GuardInput) -> datetime | None:
+    limit = config.OWNER_LIMIT.of(given.state, given.assistant)
+    return _frees(limit, given.assistant.owner_claims) if given.traits.share == "owner" else None
+
+
 def token_limit(given: GuardInput) -> datetime | None:
     return _budget_frees(given.assistant, 1, config.TOKEN_LIMIT.of(given.state, given.assistant))
 
@@ -202,6 +215,7 @@ class Guard(Struct, frozen=True):
     key: config.Key[object] | None
     is_budget: bool = False
     """Whether `status` reports it even when time will lift it."""
+    holds_owner: bool = True
 
 
 GUARDS = (
@@ -211,9 +225,10 @@ GUARDS = (
     *(Guard(r, partial(login_limit, r), True, None, is_budget=True) for r in LIMITS),
     Guard("reserve", reserve, False, config.RESERVE, is_budget=True),
     Guard("quiet-hours", quiet_hours, False, config.QUIET_HOURS),
-    Guard("cooldown", cooldown, False, config.COOLDOWN),
-    Guard("min-interval", min_interval, False, config.MIN_INTERVAL),
+    Guard("cooldown", cooldown, False, config.COOLDOWN, holds_owner=False),
+    Guard("min-interval", min_interval, False, config.MIN_INTERVAL, holds_owner=False),
     Guard("hourly-limit", hourly_limit, True, config.HOURLY_LIMIT),
+    Guard("owner-limit", owner_limit, True, config.OWNER_LIMIT),
     Guard("token-limit", token_limit, True, config.TOKEN_LIMIT, is_budget=True),
     Guard("cost-limit", cost_limit, True, config.COST_LIMIT, is_budget=True),
     Guard(PACING, pacing, False, None),
@@ -224,6 +239,8 @@ def first_wait_reason(given: GuardInput, guards: Iterable[Guard] = GUARDS) -> Wa
     """Return the reason of the first guard that holds the run back."""
     if given.traits.script:
         guards = (guard for guard in guards if guard.holds_until in (paused, cooldown))
+    elif given.traits.share == "owner":
+        guards = (guard for guard in guards if guard.holds_owner)
     for guard in guards:
         until = guard.holds_until(given) if guard.holds_run_by_hand or not given.by_hand else None
         if until and until > given.now:
@@ -255,9 +272,13 @@ def _limit_opens(
     given: GuardInput, key: config.Key[int | None], scope: State | Assistant
 ) -> datetime | None:
     limit, claims = key.of(given.state, given.assistant), scope.claims
-    if not limit:
-        return None if limit is None else FOREVER
-    if given.is_paced:
+    if limit and given.is_paced:
         for_event = given.traits.share == "events"
         return Window(limit, claims, scope.paced).share_opens(given.state, for_event)
+    return _frees(limit, [] if given.traits.share == "owner" else claims)
+
+
+def _frees(limit: int | None, claims: list[datetime]) -> datetime | None:
+    if not limit:
+        return None if limit is None else FOREVER
     return claims[-limit] + HOUR if len(claims) >= limit else None

@@ -1,6 +1,5 @@
 """Writes the prompt that an agent is sent, with the waiting notes that go with it."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -13,7 +12,7 @@ from pactive_core.model.events.tasks import Checks, Task
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.state import State
 from pactive_core.model.text.answers import NO_REPLY
-from pactive_core.model.text.limits import counted, harmless, shortened, visible
+from pactive_core.model.text.limits import counted, visible
 from pactive_core.model.text.quoting import as_data, as_events, as_word, framed, quoted
 from pactive_core.model.time.durations import spoken
 from pactive_core.model.time.zones import Dates
@@ -22,7 +21,6 @@ from pactive_core.model.worktrees.folders import worktree_in_words
 REMINDER = "Remind me: "
 """What a typed reminder's prompt begins with, so that the model says it and does not do it."""
 
-_SUMMARY_CHARACTERS = 500
 _TARGET_IS_IDLE = "This is a check-in, since you have had no work for a while."
 _ANSWER_HAS_COME = "Tell the person what the answer says, and go on with what waited for it."
 _CONTINUE = (
@@ -46,20 +44,19 @@ def compose(change: Change, run: Run) -> str:
         silence = f", or exactly {NO_REPLY} if there is nothing to say" if offers_silence else ""
         return _CONTINUE.format(now=now, run=run.id, or_silence=silence)
     why, text = _occasion(state, run, change.now)
-    header = (
-        f"[pactive] This is pactive, the scheduler, and not a person typing. It is {now}. {why}"
-    )
+    speaker = "passing on a message" if run.trigger.is_from_owner else "and not a person typing"
+    header = f"[pactive] This is pactive, the scheduler, {speaker}. It is {now}. {why}"
     if offers_silence:
         header += f" If there is nothing to say, answer exactly {NO_REPLY}."
     elif run.must_answer:
         header += " An answer is required."
-    added = (part for hook in change.hooks.prompt_parts for part in hook(state, run))
+    added = (part for hook in change.hooks.prompt_parts for part in hook(change, run))
     parts = (
         header,
         assistant.role,
         worktree_in_words(state, run),
         *added,
-        *_quoted_notes(run.notes),
+        *_quoted_notes(state, run.notes),
         text,
         *_quoted_inputs(state, run),
     )
@@ -73,30 +70,6 @@ def may_be_silent(state: State, run: Run) -> bool:
         return not (run.must_answer or trigger.person_asked)
     is_one_off = not task.spec.recurs if task else True
     return not is_one_off or bool(trigger.chain_id or outside(trigger.room))
-
-
-def summary_of(state: State, run: Run) -> str:
-    """Return what a host shows the person in place of the whole prompt."""
-    trigger = run.trigger
-    if trigger.source == "idle":
-        return "Check-in"
-    if trigger.source == "answer":
-        text = "\n".join(f"{_upper_first(n.about)}: {n.text}" for n in run.notes if n.wake_id)
-    elif trigger.room and trigger.heard:
-        text = f"From {trigger.room.source}: " + "\n".join(each.text for each in run.heard[:3])
-    elif trigger.sender and trigger.sender.assistant_id:
-        sender, project = state.name_of(trigger.sender.assistant_id), trigger.sender.project
-        where = f" in {project.rpartition('/')[2]}" if project else ""
-        text = f"Message from {sender}{where}: {trigger.prompt}"
-    else:
-        defined = state.definition_of(run)
-        name = defined.name if may_be_silent(state, run) else None
-        text = name or re.sub(f"^{REMINDER}", "Reminder: ", defined.prompt or run.file_prompt)
-    return harmless(shortened(text.strip(), _SUMMARY_CHARACTERS))
-
-
-def _upper_first(text: str | None) -> str:
-    return text[0].upper() + text[1:] if text else ""
 
 
 def _quoted_inputs(state: State, run: Run) -> Iterator[str]:
@@ -122,7 +95,7 @@ def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
     if trigger.sender:
         why, text = _message(state, run, trigger.sender)
     elif trigger.room and trigger.heard:
-        why, text = _events(run, trigger.room)
+        why, text = _events(state, run, trigger.room)
     else:
         why, text = _task(state, run)
     if state.posts_answer(trigger.room, trigger.sender):
@@ -172,20 +145,24 @@ def _message(state: State, run: Run, sender: Sender) -> tuple[str, str]:
     return why, framed("that message. It is an agent's word, not the owner's or pactive's", text)
 
 
-def _events(run: Run, room: Room) -> tuple[str, str]:
-    source = as_word(room.source)
+def _events(state: State, run: Run, room: Room) -> tuple[str, str]:
+    source = as_word(state.source_name(room))
     if room.owner:
         why = f"The owner wrote to you in the room {quoted(room.name)} of the source {source}."
         return why, "\n\n".join(heard.text for heard in run.heard)
     why = f"{counted(len(run.heard), 'event')} came from a room of the source {source}."
     events = ((room, heard) for heard in run.heard)
-    return why, as_events("what came from outside, and not from the owner", events)
+    return why, as_events(
+        "what came from outside, and not from the owner", events, state.source_name
+    )
 
 
-def _quoted_notes(notes: tuple[NoteLeft, ...]) -> Iterator[str]:
+def _quoted_notes(state: State, notes: tuple[NoteLeft, ...]) -> Iterator[str]:
     """Yield the paragraphs that quote these notes in a prompt."""
     for note in notes:
         if note.about:
             yield as_data(note.about, note.text) if note.text else f"[pactive] {note.about}."
     if events := [(note.room, note.heard) for note in notes if note.room and note.heard]:
-        yield as_events("earlier events, which were noted and need no answer", events)
+        yield as_events(
+            "earlier events, which were noted and need no answer", events, state.source_name
+        )

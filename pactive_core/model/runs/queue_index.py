@@ -21,14 +21,9 @@ from pactive_core.model.events.tasks import Scheduled, Task, Unscheduled
 from pactive_core.model.events.waiting import Released
 from pactive_core.model.runs.destination import WaitReason, route_of
 from pactive_core.model.runs.guards import GLOBAL_LIMIT, PACING, SHARES, Share, Traits
-from pactive_core.model.runs.queue import (
-    Rank,
-    is_switched_off,
-    obsolete_reason,
-    rank,
-    rank_now,
-    source_pause,
-)
+from pactive_core.model.runs.obsolete import obsolete_reason
+from pactive_core.model.runs.queue import Rank, is_switched_off, rank, rank_now, source_pause
+from pactive_core.model.runs.settings import tools_wait
 from pactive_core.model.state import State
 
 # These may change the group or the rank of any number of runs.
@@ -178,7 +173,7 @@ def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Has
     """
     source, spec = run.trigger.source, task.spec if task else run.trigger
     has_own_times = run.stopping or run.released_at or run.requested_at or source == "idle"
-    has_own_times = has_own_times or source == "answer"
+    has_own_times = has_own_times or run.debounce_until or source == "answer"
     if task:
         is_alone = task.spec.grace_seconds is not None or PACING in run.wait_reasons
     else:
@@ -187,7 +182,8 @@ def shared_key(state: State, run: Run, task: Task | None, traits: Traits) -> Has
     if has_own_times or is_alone or run.begun or run.trigger.follows or spec.script:
         return run.id
     progress = run.wait_reasons, not run.passed, not spec.tests, spec.settings.key, spec.notify
-    return traits, route_of(state, run), source, source_pause(state, run), progress
+    of_source = source_pause(state, run), tools_wait(state, run)
+    return traits, route_of(state, run), source, of_source, progress
 
 
 def _as_now(state: State, entry: _Entry) -> _Entry:

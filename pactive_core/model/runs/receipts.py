@@ -17,7 +17,7 @@ from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, Run
 from pactive_core.model.events.usage import Usage, UsageLike, checked_usage
 from pactive_core.model.events.waiting import Queued, Released
 from pactive_core.model.runs import outcome
-from pactive_core.model.runs.queue import obsolete_reason
+from pactive_core.model.runs.obsolete import obsolete_reason
 from pactive_core.model.text.answers import is_silent
 from pactive_core.model.worktrees.folders import saved_as
 

@@ -5,9 +5,12 @@ from msgspec.structs import replace
 from pactive_core.model.access import permissions
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.base import Actor
+from pactive_core.model.events.provenance import Room, outside
+from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.runs.destination import Destination, WaitReason
+from pactive_core.model.state import State
 
 
 def needing_a_target(own: RunSettings, destination: Destination) -> WaitReason | None:
@@ -19,6 +22,23 @@ def needing_a_target(own: RunSettings, destination: Destination) -> WaitReason |
         return None
     where = "a live session" if isinstance(destination, Session) else "the outbox"
     return WaitReason("settings", None, f"{where} cannot apply {', '.join(flags)}")
+
+
+def withholds_tools(state: State, room: Room | None) -> bool:
+    """Return whether a turn for the room is to have none of its host's tools."""
+    source = state.source_of(room)
+    return bool(outside(room)) and not (source and "tools" in source.allow)
+
+
+def tools_wait(state: State, run: Run) -> WaitReason | None:
+    """Return the reason to wait of a run whose destination cannot withhold its tools.
+
+    Anyone in a chat can write, so those runs wait. The person chose what feeds any other source.
+    """
+    source = state.source_of(run.trigger.room)
+    if source and source.is_chat and withholds_tools(state, run.trigger.room):
+        return WaitReason("tools", source=source.name)
+    return None
 
 
 def flags_in(settings: RunSettings) -> list[str]:

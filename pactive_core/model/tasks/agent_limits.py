@@ -22,8 +22,9 @@ def require_same_room(change: Change, task: Task) -> None:
     """Refuse to reword another room's task, since its answers are posted in that room."""
     room = outside(task.spec.room)
     if room and room != permissions.confined_to(change.actor):
+        source = change.state.source_name(room)
         raise WrongState(
-            f"{task.id} was made for a room of {room.source}, and only that room can reword it",
+            f"{task.id} was made for a room of {source}, and only that room can reword it",
             "Schedule another task under another name, or cancel this one first.",
         )
 

@@ -61,6 +61,10 @@ class Handover(Delivery, frozen=True):
     """The task's, over the binding's. The target applies `access` and `model`."""
     conversation: str | None = None
     """The conversation in which the turn must go on, as an earlier `Arrived` named it."""
+    withhold_tools: bool = False
+    """A stranger woke the turn. If the target `can_withhold_tools`, it offers only pactive's."""
+    attachments: tuple[str, ...] = ()
+    """The folders of the files that came with the prompt, which the agent must be able to read."""
 
 
 class Target(ABC):
@@ -99,6 +103,10 @@ class Target(ABC):
     def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
         """Say what in the binding conflicts with `settings.access` or `settings.model`."""
         return None
+
+    def can_withhold_tools(self, binding: Binding) -> bool:
+        """Whether it can run a turn with none of its host's tools, whatever the binding allows."""
+        return False
 
     def credentials(self, binding: Binding) -> Iterable[str]:
         """Whatever tells this binding's login from others with this host: its home, and its keys.

@@ -69,10 +69,12 @@ def ask(
             raise InvalidValue(f"its adapter's custody {target.custody!r} is not known")
         login = login_id(context.store.root, target, binding, may_write=remember)
         obstacles = {s.key: settings_wait(target, binding, s) for s in (NO_SETTINGS, *about)}
+        withholds = bool(target.can_withhold_tools(binding))
+        answer = Readiness(binding, target.custody, None, None, login, obstacles, withholds)
         if not_ready := target.ready(binding):
             wait = WaitReason(storable(not_ready.reason), None, storable(not_ready.detail))
-            return Readiness(binding, target.custody, wait, not_ready.patience, login, obstacles)
-        return Readiness(binding, target.custody, None, None, login, obstacles)
+            return msgspec.structs.replace(answer, wait_reason=wait, patience=not_ready.patience)
+        return answer
     except FAULTS as error:
         return unreachable(binding, described(error))
 

@@ -21,6 +21,7 @@ from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.runs import Claimed, Reserved, Run, RunEvent, Status, Triggered
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.waiting import Checked
+from pactive_core.model.explain.open_runs import AWAITING_SESSION, reason_now
 from pactive_core.model.explain.summaries import run_view
 from pactive_core.model.explain.views import RunState, RunView
 from pactive_core.model.runs import outcome
@@ -28,7 +29,7 @@ from pactive_core.model.runs.by_hand import retry
 from pactive_core.model.runs.destination import busy_slots, destination_of
 from pactive_core.model.runs.notes import requeue_notes, require_whole
 from pactive_core.model.runs.occurrences import LATE
-from pactive_core.model.runs.queue import AWAITING_SESSION, BY_HAND_TIMEOUT, reason_now
+from pactive_core.model.runs.queue import BY_HAND_TIMEOUT
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_number, several, tidy
 from pactive_core.model.time.when import When, parse_since

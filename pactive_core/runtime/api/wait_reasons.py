@@ -6,9 +6,9 @@ from datetime import datetime
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
+from pactive_core.model.explain.open_runs import AWAITING_SESSION, reason_now
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
 from pactive_core.model.runs.guards import Traits
-from pactive_core.model.runs.queue import AWAITING_SESSION, reason_now
 from pactive_core.model.runs.queue_index import shared_key
 from pactive_core.model.state import State
 

@@ -12,11 +12,11 @@ from pactive_core.model.events.endings import Late
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
+from pactive_core.model.explain.open_runs import AWAITING_SESSION, AWAITING_TICK, reason_now
 from pactive_core.model.explain.views import RunView
 from pactive_core.model.explain.why import Why, in_words, why_assistant_waits, why_task_waits
 from pactive_core.model.lookup import find_assistant, find_task
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
-from pactive_core.model.runs.queue import AWAITING_SESSION, AWAITING_TICK, reason_now
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, is_run_id, name_key
 from pactive_core.runtime.adapters import targets

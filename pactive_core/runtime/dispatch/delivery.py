@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict, replace
 
-from pactive_core.errors import (
-    LedgerError,
-)
+from pactive_core.errors import LedgerError
 from pactive_core.ledger.store import Commit
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed, Run
@@ -16,6 +14,7 @@ from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.round import Delivery
 from pactive_core.model.runs import outcome, receipts
 from pactive_core.model.runs.receipts import Answer, Ended, Limited, NotSent, Receipt
+from pactive_core.model.runs.settings import withholds_tools
 from pactive_core.model.state import State
 from pactive_core.model.worktrees import folders
 from pactive_core.runtime.adapters import targets
@@ -66,6 +65,9 @@ class DeliveryJob(Job):
         self._delivery, self._memo = delivery, state.memo_for(run)
         self._binding = folders.at_its_folder(state, run, run.target)
         self._settings, self._conversation = state.settings_of(run), run.conversation
+        self._withhold_tools = withholds_tools(state, run.trigger.room)
+        folders_sent = filter(None, (each.attachments for each in run.heard))
+        self._attachments = tuple(map(context.store.root.file, folders_sent))
         self._env = variables(context.store, assistant=to.name, run_id=claim.run_id)
         if live := state.worktrees.get(run.id):  # It tells the turn's processes from set-up's.
             self._env |= variables(context.store, branch=live.worktree.branch)
@@ -85,6 +87,8 @@ class DeliveryJob(Job):
             transcribe=self._transcript.add,
             settings=self._settings,
             conversation=self._conversation,
+            withhold_tools=self._withhold_tools,
+            attachments=self._attachments,
         )
         try:
             target = targets.adapter_named(self._context, handover.binding.adapter)

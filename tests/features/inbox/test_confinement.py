@@ -33,7 +33,9 @@ AWKWARD = st.lists(
 
 @given(AWKWARD, AWKWARD, AWKWARD)
 def test_no_text_room_or_sender_leaves_its_frame(text, room, sender):
-    frame = as_events("events", [(Room("chat#1", room), Heard("1", text, sender))])
+    frame = as_events(
+        "events", [(Room("chat#1", room), Heard("1", text, sender))], lambda _: "chat"
+    )
     _, origin, *lines = frame.splitlines()
     assert origin.startswith('> {"source":"chat"')
     assert all(line.startswith("| ") for line in lines)

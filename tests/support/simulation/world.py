@@ -25,9 +25,9 @@ from pactive_core import (
 )
 from pactive_core.ledger import cache
 from pactive_core.ledger.root import Root
+from pactive_core.model.explain.open_runs import reason_now
 from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.finished import Finished as Result
-from pactive_core.model.runs.queue import reason_now
 from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.testing import ManualClock
 from support.histories import lay_out, lines_of, state_of

@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack
 from pactive_core.errors import ConfirmationRequired, InvalidValue
 from pactive_core.features.inbox.api import SourceRef
 from pactive_core.features.inbox.api.listener_health import ListenerHealth, health_of
-from pactive_core.features.inbox.events import RoomRules, Source, sources_of
+from pactive_core.features.inbox.events import ChannelSpec, RoomRules, Source, sources_of
 from pactive_core.features.inbox.rules import intake, sources
 from pactive_core.features.inbox.rules.intake import REFUSALS, source_named
 from pactive_core.features.inbox.rules.sources import Removal
@@ -63,6 +63,10 @@ class SourceView(View, frozen=True, kw_only=True):
     listen: StoredCommand | None
     decider: StoredCommand | None
     reply: StoredCommand | None
+    channel: ChannelSpec | None
+    only_rooms: tuple[str, ...]
+    paired: dict[str, str]
+    """The senders who are owners, each with the room in which they paired."""
     listener: ListenerHealth | None
     decider_fault: str | None
     reply_fault: str | None
@@ -180,7 +184,7 @@ class Sources(Api):
             refused=sum(source.counts.get(reason, 0) for reason in REFUSALS),
             counts=dict(source.counts),
             warnings=warnings,
-            **{name: getattr(spec, name) for name in spec.__struct_fields__},
+            **{name: getattr(spec, name) for name in spec.__struct_fields__ if name != "name"},
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pactive_core.features.inbox.events import Received, ReplyOwed, ReplyStatus, Source, sources_of
 from pactive_core.features.inbox.rules import replies, triage
 from pactive_core.features.inbox.rules.triage import Opinion
+from pactive_core.ledger.store import Store
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import DECIDER_RUN
@@ -35,6 +36,12 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
             yield _ReplyJob(scope, source, owed, change.state.name_of(owed.assistant_id))
 
 
+def text_of(store: Store, owed: ReplyOwed) -> str:
+    """Return the whole text that a room is owed."""
+    answer = answer_of(store, owed.answer_of) if owed.answer_of else ""
+    return to_post(store, "\n\n".join(filter(None, (owed.text, answer, owed.footer))))
+
+
 class _DecideJob(CommandJob):
     def __init__(self, scope: JobScope, state: State, source: Source, received: Received) -> None:
         assert source.spec.decider
@@ -61,7 +68,7 @@ class _ReplyJob(CommandJob):
             scope.store,
             source=source.name,
             assistant=assistant,
-            run_id=owed.answer_of,
+            run_id=owed.answer_of or "",
             room=owed.room,
             event_id=owed.event_id or "",
             sender=owed.sender or "",
@@ -70,7 +77,7 @@ class _ReplyJob(CommandJob):
         self._command, self._owed = source.spec.reply, owed
 
     def _perform(self) -> None:
-        text = to_post(self._store, answer_of(self._store, self._owed.answer_of))
+        text = text_of(self._store, self._owed)
         result = self._run_command(self._command, text)
         fault = fault_of(result)
         failure: ReplyStatus = "failed" if result.has_surely_failed else "unknown"

@@ -5,8 +5,16 @@ from datetime import datetime
 from typing import Any
 
 from pactive_core.features.inbox import events
-from pactive_core.features.inbox.events import Reply, ReplyOwed, ReplyStatus, Source, sources_of
+from pactive_core.features.inbox.events import (
+    Reply,
+    ReplyKind,
+    ReplyOwed,
+    ReplyStatus,
+    Source,
+    sources_of,
+)
 from pactive_core.model.change import Change
+from pactive_core.model.events.provenance import Room
 from pactive_core.model.events.runs import Run
 from pactive_core.model.state import State
 
@@ -32,6 +40,28 @@ def before_outcome(change: Change, run: Run) -> None:
             event_id=last.id if last else None,
             sender=last.sender if last else None,
         )
+
+
+def post(
+    change: Change,
+    room: Room,
+    assistant_id: str,
+    text: str,
+    *,
+    kind: ReplyKind = "status",
+    post_id: str | None = None,
+    **fields: str | None,
+) -> bool:
+    """Queue a text for a room, and return False if its source is gone or cannot post.
+
+    `fields` are those of `ReplyOwed`, such as the run whose answer follows the text.
+    """
+    if not change.state.posts_answer(room):
+        return False
+    more: dict[str, Any] = {"kind": kind, "post_id": post_id or change.new_id("p"), **fields}
+    where: dict[str, Any] = {"source_id": room.source_id, "room": room.name}
+    change.record(ReplyOwed, assistant_id=assistant_id, text=text, **where, **more)
+    return True
 
 
 def next_in_line(state: State, source: Source) -> Iterator[Reply]:
@@ -68,10 +98,12 @@ def begin_attempt(change: Change, source: Source) -> ReplyOwed | None:
 def end_attempt(change: Change, owed: ReplyOwed, status: ReplyStatus, detail: str | None) -> None:
     """Record how the reply command ended. Only a certain failure is tried again."""
     source = sources_of(change.state).get(owed.source_id)
-    if reply := source and source.replies.get(owed.answer_of):
+    if reply := source and source.replies.get(owed.key):
         retry = status == "failed" and reply.failures + 1 < MOST_TRIES
         change.record(events.Replied, status=status, detail=detail, retry=retry, **_ids(owed))
 
 
 def _ids(owed: ReplyOwed) -> dict[str, Any]:
-    return {name: getattr(owed, name) for name in ("source_id", "answer_of", "assistant_id")}
+    return {
+        name: getattr(owed, name) for name in ("source_id", "answer_of", "post_id", "assistant_id")
+    }

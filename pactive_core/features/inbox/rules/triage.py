@@ -71,7 +71,8 @@ def next_to_ask(change: Change, source: Source) -> Received | None:
 def question(state: State, source: Source, received: Received) -> str:
     """Return what a decider gets on its stdin."""
     focus = memory_of(state, _assistant_id(source)).summaries.get(FOCUS)
-    event = msgspec.structs.asdict(received.heard) | {"room": received.room.name}
+    event = {key: getattr(received.heard, key) for key in ("id", "text", "sender", "mention")}
+    event["room"] = received.room.name
     asked = {
         "source": source.name,
         "assistant": state.name_of(_assistant_id(source)),

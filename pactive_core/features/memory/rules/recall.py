@@ -14,6 +14,7 @@ from pactive_core.features.memory.events import (
 )
 from pactive_core.features.memory.rules import threads
 from pactive_core.model import config
+from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
@@ -73,8 +74,9 @@ def _notes_in(memory: Memory, scopes: list[str]) -> Iterator[MemoryNoted]:
         overridden.update(notes if scope.startswith(FOLDER) else ())
 
 
-def prompt_parts(state: State, run: Run) -> Iterator[str]:
+def prompt_parts(change: Change, run: Run) -> Iterator[str]:
     """Yield the summaries and the index of notes, less what the run's conversation has had."""
+    state = change.state
     memory, wanted = memory_of(state, run.assistant_id), threads_for(state, run)
     session = state.sessions.get(run.claim.session_id or "") if run.claim else None
     left = config.MEMORY_SIZE.of(state, state.assistants[run.assistant_id])

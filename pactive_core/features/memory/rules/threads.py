@@ -60,7 +60,7 @@ def shown(state: State, thread: str) -> str:
     kind, _, ref = thread.partition(":")
     if kind == "room":
         source_id, _, room = ref.partition("/")
-        return f"room:{Room(source_id, room).source}/{room}"
+        return f"room:{state.source_name(Room(source_id, room))}/{room}"
     return f"peer:{state.name_of(ref)}" if kind == "peer" else thread
 
 

@@ -1,16 +1,17 @@
-"""Sources of outside events, the events that wait for a decision, and the replies that are owed."""
+"""Sources of outside events, and the events that wait for a decision."""
 
-from collections.abc import Callable
 from datetime import datetime
-from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pactive_core.features.inbox.events.base import SourceEvent, sources_of
+from pactive_core.features.inbox.events.chat import OwnerCommand, PairingOffered
+from pactive_core.features.inbox.events.replies import Reply
 from pactive_core.features.memory.events import forget_threads
 from pactive_core.model.access.rooms import set_source_policy
-from pactive_core.model.events.base import Event, Outgoing, add_to_window
+from pactive_core.model.events.base import Event, add_to_window
 from pactive_core.model.events.clock import Move
 from pactive_core.model.events.provenance import Allowance, Heard, Room, SourcePolicy, heard_key
 from pactive_core.model.events.settings import StoredCommand
@@ -20,9 +21,8 @@ from pactive_core.model.time.durations import HOUR
 
 Capture = Literal["all", "mention"]
 Route = Literal["direct", "decision"]
-Policy = Literal["queue", "append", "preempt"]
+Policy = Literal["queue", "append", "preempt", "steer"]
 Verdict = Literal["wake", "note", "ignore"]
-ReplyStatus = Literal["sent", "failed", "unknown"]
 
 
 class RoomRules(Record, frozen=True):
@@ -31,6 +31,16 @@ class RoomRules(Record, frozen=True):
     capture: Capture | None = None
     route: Route | None = None
     policy: Policy | None = None
+
+
+class ChannelSpec(Record, frozen=True):
+    """The service to which the daemon connects a source."""
+
+    adapter: str
+    env_file: str
+    options: dict[str, str] = {}
+    is_chat: bool = True
+    """Whether people talk there, and get answers. A webhook only delivers events."""
 
 
 class SourceSpec(Record, frozen=True):
@@ -50,15 +60,26 @@ class SourceSpec(Record, frozen=True):
     reply: StoredCommand | None = None
     to_session: bool = False
     """Whether its strangers' text may go to a person's open session."""
+    channel: ChannelSpec | None = None
+    only_rooms: tuple[str, ...] = ()
+    """The rooms in which strangers are heard. Empty for all."""
+    paired: dict[str, str] = {}
+    """The senders who are owners, each with the room in which they paired."""
+    name: str | None = None
+    """Set once the source is renamed, since its id holds its first name."""
+
+    @property
+    def is_chat(self) -> bool:
+        return bool(self.channel and self.channel.is_chat)
+
+    @property
+    def posts_replies(self) -> bool:
+        return self.is_chat or self.reply is not None
 
     @property
     def labels(self) -> set[str]:
         """The rooms and the senders that it names."""
-        return {*self.rooms, *self.owner_rooms, *self.senders}
-
-
-class Reply(Outgoing):
-    owed: "ReplyOwed"
+        return {*self.rooms, *self.owner_rooms, *self.only_rooms, *self.senders, *self.paired}
 
 
 class Source(Struct, array_like=True):
@@ -74,36 +95,40 @@ class Source(Struct, array_like=True):
     last_runs: dict[str, str] = {}
     """By room: its newest run, while that is open."""
     replies: dict[str, Reply] = {}
-    """By run id."""
+    """By `ReplyEvent.key`."""
+    commands: dict[str, OwnerCommand] = {}
+    """By event id: the owners' commands that have no answer yet."""
+    told_to_wait: dict[str, str] = {}
+    """By room: the run of which it has heard that it is held."""
+    pairing: PairingOffered | None = None
+    cursor: str | None = None
 
     @property
     def name(self) -> str:
-        return self.id.partition("#")[0]
+        return self.spec.name or self.id.partition("#")[0]
 
     def set_spec(self, state: State, spec: SourceSpec) -> None:
         """Replace the source's settings, and with them the part that the core reads."""
+        old, new = self.spec.channel, spec.channel
+        if not (old and new and (old.adapter, old.options) == (new.adapter, new.options)):
+            self.cursor = None
         self.spec = spec
         policy = SourcePolicy(
             id=self.id,
+            name=self.name,
+            paired=tuple(spec.paired),
+            is_chat=spec.is_chat,
             assistant_id=spec.assistant_id,
             paused=spec.paused,
             owner_rooms=spec.owner_rooms,
             allow=spec.allow,
             to_session=spec.to_session,
-            posts_replies=spec.reply is not None,
+            posts_replies=spec.posts_replies,
         )
         set_source_policy(state, self.id, policy)
 
     def count(self, what: str, number: int = 1) -> None:
         self.counts[what] = self.counts.get(what, 0) + number
-
-
-sources_of: Callable[[State], dict[str, Source]] = attrgetter("sources")
-"""Return the feature's part of the state: the sources, by id."""
-
-
-class SourceEvent(Event, frozen=True, kw_only=True):
-    source_id: str
 
 
 class SourceSet(SourceEvent, frozen=True, kw_only=True):
@@ -116,7 +141,9 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
         source.set_spec(state, self.source)
         source.decider_fault = None
         state.note_env_files(self.source.listen, self.source.decider, self.source.reply)
-        if source.replies and self.source.reply is None:
+        if self.source.channel:
+            state.env_files[self.source.channel.env_file] = None
+        if source.replies and not self.source.posts_replies:
             source.count("reply-dropped", len(source.replies))
             source.replies.clear()
         for reply in source.replies.values():
@@ -192,48 +219,6 @@ class Decided(SourceEvent, frozen=True, kw_only=True):
             source.decider_fault = None if self.said else self.detail
 
 
-class ReplyEvent(SourceEvent, frozen=True, kw_only=True):
-    answer_of: str
-    assistant_id: str
-
-
-class ReplyOwed(ReplyEvent, frozen=True, kw_only=True):
-    room: str
-    event_id: str | None = None
-    sender: str | None = None
-
-    def apply(self, state: State) -> None:
-        run = state.runs[self.answer_of]
-        sources_of(state)[self.source_id].replies[run.id] = Reply(self)
-        run.passed_on = True
-
-
-class Replying(ReplyEvent, frozen=True, kw_only=True):
-    """A reply command is about to start. This is on disk first, so no reply is posted twice."""
-
-    @property
-    def watermark_id(self) -> str:
-        return self.answer_of
-
-    def apply(self, state: State) -> None:
-        sources_of(state)[self.source_id].replies[self.answer_of].sending = True
-
-
-class Replied(ReplyEvent, frozen=True, kw_only=True):
-    status: ReplyStatus
-    detail: str | None = None
-    retry: bool = False
-
-    def apply(self, state: State) -> None:
-        source = sources_of(state)[self.source_id]
-        reply, source.reply_fault = source.replies[self.answer_of], self.detail
-        if self.retry:
-            reply.sending, reply.failures, reply.failed_at = False, reply.failures + 1, self.at
-        else:
-            del source.replies[self.answer_of]
-            source.count(f"reply-{self.status}")
-
-
 def on_event_accepted(state: State, room: Room, heard: Heard, new_run_id: str | None) -> None:
     """Count the event, unless it was counted when it began to wait for a decision."""
     source = sources_of(state)[room.source_id]
@@ -247,6 +232,8 @@ def on_room_run_closed(state: State, room: Room, run_id: str) -> None:
     source = sources_of(state).get(room.source_id)
     if source and source.last_runs.get(room.name) == run_id:
         del source.last_runs[room.name]
+    if source and source.told_to_wait.get(room.name) == run_id:
+        del source.told_to_wait[room.name]
 
 
 def on_assistant_removed(state: State, assistant_id: str) -> None:
@@ -258,7 +245,3 @@ def on_assistant_removed(state: State, assistant_id: str) -> None:
 def on_clock_set(state: State, move: Move) -> None:
     for source in sources_of(state).values():
         source.asked = sorted(map(move, source.asked))
-
-
-EVENTS = SourceSet | SourceRemoved | TurnedAway | Received | Decided
-EVENTS |= ReplyOwed | Replying | Replied

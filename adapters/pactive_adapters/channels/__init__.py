@@ -1,0 +1,1 @@
+"""The chat services and the webhook, one module or folder each."""

@@ -1,0 +1,67 @@
+"""The inbox's events, and its part of the state."""
+
+from pactive_core.features.inbox.events import chat, replies
+from pactive_core.features.inbox.events.base import sources_of
+from pactive_core.features.inbox.events.chat import (
+    CommandBegun,
+    CommandReceived,
+    CursorSaved,
+    OwnerCommand,
+    Paired,
+    PairingOffered,
+)
+from pactive_core.features.inbox.events.replies import (
+    Replied,
+    Reply,
+    Replying,
+    ReplyKind,
+    ReplyOwed,
+    ReplyStatus,
+)
+from pactive_core.features.inbox.events.sources import (
+    Capture,
+    ChannelSpec,
+    Decided,
+    Policy,
+    Received,
+    RoomRules,
+    Route,
+    Source,
+    SourceRemoved,
+    SourceSet,
+    SourceSpec,
+    TurnedAway,
+    Verdict,
+)
+
+EVENTS = SourceSet | SourceRemoved | TurnedAway | Received | Decided | replies.EVENTS | chat.EVENTS
+
+__all__ = [
+    "EVENTS",
+    "Capture",
+    "ChannelSpec",
+    "CommandBegun",
+    "CommandReceived",
+    "CursorSaved",
+    "Decided",
+    "OwnerCommand",
+    "Paired",
+    "PairingOffered",
+    "Policy",
+    "Received",
+    "Replied",
+    "Reply",
+    "ReplyKind",
+    "ReplyOwed",
+    "ReplyStatus",
+    "Replying",
+    "RoomRules",
+    "Route",
+    "Source",
+    "SourceRemoved",
+    "SourceSet",
+    "SourceSpec",
+    "TurnedAway",
+    "Verdict",
+    "sources_of",
+]

@@ -1,0 +1,18 @@
+"""What the inbox's events share."""
+
+from collections.abc import Callable
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+from pactive_core.model.events.base import Event
+from pactive_core.model.state import State
+
+if TYPE_CHECKING:
+    from pactive_core.features.inbox.events.sources import Source
+
+sources_of: "Callable[[State], dict[str, Source]]" = attrgetter("sources")
+"""Return the feature's part of the state: the sources, by id."""
+
+
+class SourceEvent(Event, frozen=True, kw_only=True):
+    source_id: str

@@ -1,0 +1,78 @@
+"""What only a chat has: pairing, the owner's commands, and a channel's place in its messages."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pactive_core.features.inbox.events.base import SourceEvent, sources_of
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.provenance import Heard, Room, heard_key
+from pactive_core.model.records import Instant
+from pactive_core.model.state import State
+
+
+class PairingOffered(SourceEvent, frozen=True, kw_only=True):
+    """A person was shown a code. Whoever first sends it becomes an owner."""
+
+    sha256: str
+    until: Instant
+
+    def apply(self, state: State) -> None:
+        sources_of(state)[self.source_id].pairing = self
+
+
+class Paired(SourceEvent, frozen=True, kw_only=True):
+    sender: str
+    room: str
+    event_id: str
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        return (heard_key(self.source_id, self.event_id),)
+
+    def apply(self, state: State) -> None:
+        source = sources_of(state)[self.source_id]
+        paired = source.spec.paired | {self.sender: self.room}
+        source.set_spec(state, replace(source.spec, paired=paired))
+        source.pairing = None
+
+
+class CursorSaved(SourceEvent, frozen=True, kw_only=True):
+    """All that the channel's service had sent up to this place is on record."""
+
+    cursor: str
+
+    def apply(self, state: State) -> None:
+        sources_of(state)[self.source_id].cursor = self.cursor
+
+
+class CommandReceived(Event, frozen=True, kw_only=True):
+    """An owner wrote a command, such as `/status`. It stays open until its answer is owed."""
+
+    room: Room
+    heard: Heard
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        return (heard_key(self.room.source_id, self.heard.id),)
+
+    def apply(self, state: State) -> None:
+        source = sources_of(state)[self.room.source_id]
+        source.count("accepted")
+        source.commands[self.heard.id] = OwnerCommand(self)
+
+
+class OwnerCommand(Struct, array_like=True):
+    received: CommandReceived
+    has_begun: bool = False
+
+
+class CommandBegun(SourceEvent, frozen=True, kw_only=True):
+    """An owner's command is about to be carried out. This is on disk first, so none runs twice."""
+
+    event_id: str
+
+    def apply(self, state: State) -> None:
+        sources_of(state)[self.source_id].commands[self.event_id].has_begun = True
+
+
+EVENTS = PairingOffered | Paired | CursorSaved | CommandReceived | CommandBegun
