@@ -1,8 +1,7 @@
 """Notices: what a person is told of runs that no one watches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
-from functools import partial
 from operator import attrgetter
 from typing import Literal
 
@@ -11,7 +10,10 @@ from msgspec import Struct
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import Move
 from pactive_core.model.events.outgoing import Outgoing
+from pactive_core.model.events.provenance import Room, outside
+from pactive_core.model.events.runs import Triggered
 from pactive_core.model.events.settings import StoredCommand
+from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.state import State
 
 FLAPPING_WITHIN = timedelta(hours=6)
@@ -24,6 +26,10 @@ class Notice(Outgoing):
     """A notice that has not gone out yet."""
 
     raised: "Noticed"
+    tried: tuple[Room, ...] = ()
+    """The rooms whose sources were handed it, and gave it back."""
+    may_be_posted: bool = False
+    """Whether the last of them may have posted it, so that it must be given up."""
 
 
 class Alert(Struct):
@@ -56,7 +62,11 @@ class NoticeState(Struct):
 
     commands: dict[str, StoredCommand] = {}
     """The notify commands, by assistant id, and under "" for all the other assistants."""
+    rooms: dict[str, Room] = {}
+    """The notify rooms, by the same keys. A room comes before the command of its key."""
     pending: dict[str, Notice] = {}
+    posting: dict[str, Notice] = {}
+    """The notices that a source has yet to post. One that it fails to post is pending again."""
     given_up: dict[str, "NotifyFailed"] = {}
     """By assistant id: its last notice that was given up, until its command takes a later one."""
     alerts: dict[str, Alert] = {}
@@ -66,19 +76,23 @@ class NoticeState(Struct):
 
     @property
     def is_in_use(self) -> bool:
-        return bool(self.commands or self.alerts)
+        return bool(self.commands or self.rooms or self.alerts or self.posting)
 
 
 notices_of: Callable[[State], NoticeState] = attrgetter("notices")
 
 
 class NotifySet(Event, frozen=True, kw_only=True):
-    """A notify command was set: for one assistant, else for all that have none of their own."""
+    """A notify command or room was set: for one assistant, else for all that have neither."""
 
     command: StoredCommand | None
     assistant_id: str | None = None
+    room: Room | None = None
 
     def apply(self, state: State) -> None:
+        notices_of(state).rooms.pop(self.assistant_id or "", None)
+        if self.room:
+            notices_of(state).rooms[self.assistant_id or ""] = self.room
         notices_of(state).commands.pop(self.assistant_id or "", None)
         if self.command:
             notices_of(state).commands[self.assistant_id or ""] = self.command
@@ -110,6 +124,10 @@ class Noticed(NoticeEvent, frozen=True, kw_only=True):
     """Of a flapping problem: how long it must stay away before its all-clear."""
     run_id: str | None = None
     """A run with a worktree. The notice waits until that is closed, and then names the branch."""
+    room: Room | None = None
+    """The room of its task, which comes before the notify room and the notify command."""
+    about_task_id: str | None = None
+    about_run_id: str | None = None
 
     def apply(self, state: State) -> None:
         notices = notices_of(state)
@@ -176,8 +194,7 @@ class Notifying(NoticeEvent, frozen=True, kw_only=True):
 class Notified(NoticeEvent, frozen=True, kw_only=True):
     def apply(self, state: State) -> None:
         notices_of(state).pending.pop(self.notice_id, None)
-        for assistant_id in given_up_by(state, owner_of(state, self.assistant_id)):
-            del notices_of(state).given_up[assistant_id]
+        _forget_losses(state, self.assistant_id)
 
 
 class NotifyFailed(NoticeEvent, frozen=True, kw_only=True):
@@ -203,6 +220,37 @@ def notify_command(state: State, assistant_id: str) -> StoredCommand | None:
     return notices_of(state).commands.get(owner_of(state, assistant_id))
 
 
+def room_for(state: State, assistant_id: str, task: Task | None) -> Room | None:
+    """Return the task's room, else the notify room. One whose source cannot post is passed over."""
+    rooms = rooms_in_order(state, assistant_id, own_room(task.spec) if task else None)
+    return next((room for room in rooms if state.posts_answer(room)), None)
+
+
+def own_room(defined: TaskSpec | Triggered) -> Room | None:
+    """Return a task's `--to` room. A task that is now a stranger's has none."""
+    return None if outside(defined.room) else getattr(defined, "to", None)
+
+
+def rooms_in_order(state: State, assistant_id: str, own: Room | None = None) -> Iterator[Room]:
+    """Yield the rooms that get a notice before the notify command does, the first choice first."""
+    notices = notices_of(state)
+    keys = (assistant_id,) if assistant_id in notices.commands else (assistant_id, "")
+    yield from dict.fromkeys(filter(None, (own, *map(notices.rooms.get, keys))))
+
+
+def is_notified(state: State, assistant_id: str, own: Room | None = None) -> bool:
+    """Return whether an assistant's notices, or those of a task with this room, have a reader."""
+    return bool(
+        notify_command(state, assistant_id) or any(rooms_in_order(state, assistant_id, own))
+    )
+
+
+def are_notices_in_use(state: State) -> bool:
+    if notices_of(state).is_in_use:
+        return True
+    return bool(state.source_policies) and any(task.spec.to for task in state.tasks.values())
+
+
 def owner_of(state: State, assistant_id: str) -> str:
     """Return the key in `NoticeState.commands` of the command for an assistant's notices."""
     return assistant_id if assistant_id in notices_of(state).commands else ""
@@ -215,11 +263,24 @@ def given_up_by(state: State, owner: str) -> list[str]:
 
 def on_post_owed(state: State, post_id: str) -> None:
     """Hand a notice over to the source that posts it."""
-    notices_of(state).pending.pop(post_id, None)
+    if notice := notices_of(state).pending.pop(post_id, None):
+        notices_of(state).posting[post_id] = notice
+
+
+def on_post_ended(state: State, post_id: str, room: Room, status: str) -> None:
+    """Forget a notice that was posted, and take back any other."""
+    notices = notices_of(state)
+    if (notice := notices.posting.pop(post_id, None)) and status == "sent":
+        _forget_losses(state, notice.raised.assistant_id)
+    elif notice:
+        notice.tried, notice.may_be_posted = (*notice.tried, room), status == "unknown"
+        in_order = sorted([*notices.pending.values(), notice], key=attrgetter("raised.seq"))
+        notices.pending = {each.raised.notice_id: each for each in in_order}
 
 
 def on_assistant_removed(state: State, assistant_id: str) -> None:
-    if notices_of(state).commands.pop(assistant_id, None):
+    room = notices_of(state).rooms.pop(assistant_id, None)
+    if notices_of(state).commands.pop(assistant_id, None) or room:
         _drop_undeliverable(state)
 
 
@@ -232,12 +293,21 @@ def on_clock_set(state: State, move: Move) -> None:
     notices.recoveries = {subject: move(at) for subject, at in notices.recoveries.items()}
 
 
+def _forget_losses(state: State, assistant_id: str) -> None:
+    for each in given_up_by(state, owner_of(state, assistant_id)):
+        del notices_of(state).given_up[each]
+
+
 def _drop_undeliverable(state: State) -> None:
-    """Forget the notices and alerts that no command is left for."""
-    notices, served = notices_of(state), partial(notify_command, state)
-    notices.pending = {k: n for k, n in notices.pending.items() if served(n.raised.assistant_id)}
-    notices.alerts = {k: a for k, a in notices.alerts.items() if served(a.raised.assistant_id)}
-    notices.given_up = {key: last for key, last in notices.given_up.items() if served(key)}
+    """Forget the notices and alerts that no command or room is left for."""
+
+    def is_wanted(raised: Noticed) -> bool:
+        return is_notified(state, raised.assistant_id, raised.room)
+
+    notices = notices_of(state)
+    notices.pending = {key: n for key, n in notices.pending.items() if is_wanted(n.raised)}
+    notices.alerts = {key: a for key, a in notices.alerts.items() if is_wanted(a.raised)}
+    notices.given_up = {k: last for k, last in notices.given_up.items() if is_notified(state, k)}
 
 
 EVENTS = NotifySet | Noticed | Notifying | Notified | NotifyFailed

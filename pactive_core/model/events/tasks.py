@@ -86,6 +86,8 @@ class TaskSpec(Record, frozen=True):
     """Of a task in a chain: whether a check-in began that chain."""
     repeats: str | None = None
     """Of a one-off that a snooze made: the task whose run it brings again."""
+    to: Room | None = None
+    """The room that a person chose for its answers and alerts."""
 
     @property
     def is_unrequested(self) -> bool:

@@ -49,6 +49,7 @@ def test_each_field_of_the_stored_record_is_an_option_or_known_not_to_be():
         "person_asked",
         "after_check_in",
         "repeats",
+        "to",
     }
     fields = {*events.TaskSpec.__struct_fields__, *events.Checks.__struct_fields__}
     fields |= {*RunSettings.__struct_fields__, "in_place"}
