@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 from msgspec import Struct
 
 from pactive_core.model.events.following import note_branch
+from pactive_core.model.events.provenance import Room
 from pactive_core.model.events.runs import RunEvent
 from pactive_core.model.events.tasks import Notify
 from pactive_core.model.worktrees.worktree import Worktree
@@ -35,6 +36,7 @@ class WorktreePlanned(RunEvent, frozen=True, kw_only=True):
         live = LiveWorktree(self, is_watched=self.run_id not in state.runs)  # As in `open`.
         if task := state.tasks.get(self.task_id or ""):
             live.task_name, live.notify = task.spec.name, task.spec.notify
+            live.to = task.spec.to
         elif run := state.runs.get(self.run_id):
             live.task_name, live.notify = run.task_name, run.trigger.notify
         state.worktrees[self.run_id] = live
@@ -48,6 +50,7 @@ class LiveWorktree(Struct):
     is_watched: bool = False
     """Whether a person waits for it, and so needs no notice."""
     notify: Notify = "always"
+    to: Room | None = None
     task_name: str | None = None
     """For its notice, by which time the task may have ended."""
     follower_ids: tuple[str, ...] = ()
