@@ -6,6 +6,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from pactive_core.model.events.assistants import AssistantEvent
+from pactive_core.model.events.provenance import Room
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.state import State
 
@@ -106,14 +107,26 @@ class SummarySet(AssistantEvent, frozen=True, kw_only=True):
 
 
 class FocusSet(SummarySet, frozen=True, kw_only=True):
-    """The paragraph that deciders read, which is kept as a summary is."""
+    """The paragraph that deciders read, which is kept as a summary is. An empty one clears it."""
+
+
+def focus_thread(room: Room | None) -> str:
+    """Return the thread under which a room's own focus is kept, or the assistant's."""
+    return f"{FOCUS} {room.thread}" if room else FOCUS
+
+
+def focus_for(state: State, assistant_id: str, room: Room) -> str:
+    """Return the focus by which a room's events are judged: its own, else the assistant's."""
+    found = map(memory_of(state, assistant_id).summaries.get, (focus_thread(room), FOCUS))
+    return next((each.text for each in found if each and each.text), "")
 
 
 def forget_threads(state: State, prefix: str) -> None:
-    """Drop the notes and summaries of the threads that start with `prefix`, in every memory."""
+    """Drop the notes, summary and focus of each thread that starts so, in every memory."""
+    prefixes = prefix, f"{FOCUS} {prefix}"
     for memory in memories_of(state).values():
         for kept in memory.scopes, memory.summaries:
-            for thread in [thread for thread in kept if thread.startswith(prefix)]:
+            for thread in [thread for thread in kept if thread.startswith(prefixes)]:
                 del kept[thread]
 
 

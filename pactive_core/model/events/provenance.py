@@ -26,6 +26,11 @@ class Room(Record, frozen=True):
     def thread(self) -> str:
         return f"room:{self.source_id}/{self.name}"
 
+    @property
+    def owners_group(self) -> str:
+        """The group of the room's runs that are the owner's, which strangers cannot crowd out."""
+        return f"owner in {self.thread}"
+
 
 UNKNOWN_ROOM = Room("", "")
 """The room of a caller that may be reading outside text, with nothing to say from where."""
@@ -72,6 +77,8 @@ class Sender(Record, frozen=True):
     context: str | None = None
     project: str | None = None
     """That of its session."""
+    thread: str | None = None
+    """The name that keeps this exchange apart from its others with the same assistant."""
 
 
 class Conversation(Record, frozen=True):
@@ -90,6 +97,30 @@ def heard_key(source_id: str, event_id: str) -> str:
 def chain_key(chain_id: str | None) -> str:
     """Return the history key of the events that lengthen a chain."""
     return f"chain {chain_id}"
+
+
+def peer_thread(assistant_id: str | None, name: str | None) -> str | None:
+    """Return the thread of the messages with an assistant. A person's have one only if named."""
+    if assistant_id is None:
+        return name and f"person:{name}"
+    return f"peer:{assistant_id}/{name}" if name else f"peer:{assistant_id}"
+
+
+def thread_key(assistant_id: str, thread: str) -> str:
+    """Return the history key, and the group, of the runs in one of an assistant's threads."""
+    return f"thread {assistant_id} {thread}"
+
+
+def thread_keys(assistant_id: str, room: Room | None, sender: Sender | None) -> tuple[str, ...]:
+    """Return the keys of a run's threads. A message is in its receiver's and in its sender's."""
+    if sender is None:
+        owners = (room.owners_group,) if room and room.owner else ()
+        return (thread_key(assistant_id, room.thread), *owners) if room else ()
+    if room:  # It passes outside text on, which must stay out of a peer's history.
+        return ()
+    ends = (assistant_id, sender.assistant_id), (sender.assistant_id, assistant_id)
+    threads = ((own, peer_thread(other, sender.thread)) for own, other in ends)
+    return tuple(thread_key(own, thread) for own, thread in threads if own and thread)
 
 
 def outside(room: Room | None) -> Room | None:
