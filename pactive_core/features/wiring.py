@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 from msgspec import field
 from msgspec.structs import replace
 
+from pactive_core.features.approvals import events as approvals
 from pactive_core.features.artifacts import events as artifacts
 from pactive_core.features.inbox import events as inbox
 from pactive_core.features.inbox.events import sources as inbox_state
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from pactive_core.runtime.dispatch.workers import Job, JobScope
 
 _EVENTS = CORE_EVENTS | inbox.EVENTS | memory.EVENTS | notices.EVENTS
-_EVENTS |= artifacts.ArtifactRegistered | manifest.Declared
+_EVENTS |= artifacts.ArtifactRegistered | manifest.Declared | approvals.EVENTS
 
 
 def _note_recalled(state: State, session: sessions.Session, run: runs.Run) -> None:
@@ -48,7 +49,7 @@ _REACTIONS = Reactions(
         memory.on_assistant_removed,
         notices.on_assistant_removed,
     ],
-    clock_set=[inbox_state.on_clock_set, notices.on_clock_set],
+    clock_set=[inbox_state.on_clock_set, notices.on_clock_set, approvals.on_clock_set],
 )
 
 
@@ -59,6 +60,7 @@ class FullState(State):
     memories: dict[str, memory.Memory] = {}
     notices: NoticeState = field(default_factory=NoticeState)
     manifests: dict[str, tuple[manifest.Item, ...]] = {}
+    requests: dict[str, approvals.Request] = {}
 
     reactions = _REACTIONS
 
@@ -70,6 +72,7 @@ class FullState(State):
         return replace(
             super().restricted_to(reads),
             sources={key: s for key, s in self.sources.items() if reads(s.spec.assistant_id)},
+            requests={key: r for key, r in self.requests.items() if reads(r.asked.assistant_id)},
             notices=replace(
                 self.notices,
                 pending={key: each for key, each in pending if reads(each.raised.assistant_id)},
@@ -94,6 +97,22 @@ def _queue_reply(change: Change, run: runs.Run, status: runs.Status, _reason: st
         from pactive_core.features.inbox.rules import replies
 
         replies.before_outcome(change, run)
+
+
+def _withdraw_requests(
+    change: Change, run: runs.Run, _status: runs.Status, _reason: str | None
+) -> None:
+    if approvals.requests_of(change.state):
+        from pactive_core.features.approvals.rules import requests
+
+        requests.before_outcome(change, run)
+
+
+def _end_requests(change: Change, _has_dispatched: bool) -> None:
+    if approvals.requests_of(change.state):
+        from pactive_core.features.approvals.rules import requests
+
+        requests.each_round(change)
 
 
 def _raise_notices(
@@ -156,10 +175,10 @@ def _warn_of_outbound(change: Change, task: tasks.Task) -> Iterator[str]:
 
 
 _HOOKS = Hooks(
-    before_outcome=[_answer_sender, _queue_reply],
+    before_outcome=[_withdraw_requests, _answer_sender, _queue_reply],
     after_outcome=[_raise_notices],
     after_worktree=[_tell_of_branch],
-    each_round=[_update_alerts],
+    each_round=[_end_requests, _update_alerts],
     wake_times=[_notice_times, _reply_times],
     has_backlog=[_awaits_triage],
     prompt_parts=[_recall],

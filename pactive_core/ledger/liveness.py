@@ -14,7 +14,8 @@ from pactive_core.model.state import State
 
 Lease = Claimed | Reserved
 """The event that gives one process a run: to deliver it, or to run its checks."""
-Work = Lease | tuple[Literal["session", "notify", "decider", "reply", "listener", "worktree"], str]
+_Kind = Literal["session", "notify", "decider", "reply", "listener", "worktree", "request"]
+Work = Lease | tuple[_Kind, str]
 """What a process can be alive for: a lease, or a kind of work and the id that it is done for."""
 
 _COMMANDS_WITHOUT_A_LEASE = ("notify-", "decider-", "reply-", "listener-")

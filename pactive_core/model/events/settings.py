@@ -6,7 +6,8 @@ from msgspec.structs import asdict, replace
 
 from pactive_core.model.records import Record
 
-Access = Literal["read", "write"]
+Access = Literal["read", "ask", "write"]
+"""From the least to the most."""
 
 
 class StoredCommand(Record, frozen=True):
@@ -48,7 +49,7 @@ class RunSettings(Record, frozen=True):
     @property
     def limits(self) -> "RunSettings":
         """Those of the settings that hold an agent back."""
-        access = self.access if self.access == "read" else None
+        access = None if self.access == "write" else self.access
         return RunSettings(access, None, self.max_tokens, self.max_cost)
 
     @property

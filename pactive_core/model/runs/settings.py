@@ -1,5 +1,7 @@
 """Decides which settings a run must wait for, and which an agent's work inherits."""
 
+from typing import get_args
+
 from msgspec.structs import replace
 
 from pactive_core.model.access import permissions
@@ -8,7 +10,7 @@ from pactive_core.model.events.base import Actor
 from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
-from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
+from pactive_core.model.events.settings import NO_SETTINGS, Access, RunSettings
 from pactive_core.model.runs.destination import Destination, WaitReason
 from pactive_core.model.state import State
 
@@ -67,17 +69,22 @@ def inheriting(own: RunSettings, turn: RunSettings, target: Binding | None) -> R
     if turn == NO_SETTINGS:
         return own
     caps = {name: _lowest(getattr(own, name), getattr(turn, name)) for name in _CAPS}
-    return _within(replace(own, access=turn.access or own.access, **caps), target)
+    return _within(replace(own, access=_least(turn.access, own.access), **caps), target)
 
 
 _CAPS = ("max_tokens", "max_cost")
 
 
 def _within(own: RunSettings, target: Binding | None) -> RunSettings:
-    """Lower each cap to the binding's, over which it would win."""
+    """Lower the access and each cap to the binding's, over which they would win."""
     theirs = target.settings if target else NO_SETTINGS
     names = (name for name in _CAPS if getattr(own, name))
-    return replace(own, **{n: _lowest(getattr(own, n), getattr(theirs, n)) for n in names})
+    caps = {name: _lowest(getattr(own, name), getattr(theirs, name)) for name in names}
+    return replace(own, access=own.access and _least(own.access, theirs.access), **caps)
+
+
+def _least(*levels: Access | None) -> Access | None:
+    return min(filter(None, levels), key=get_args(Access).index, default=None)
 
 
 def _lowest(*caps: float | None) -> float | None:

@@ -101,7 +101,9 @@ def folder_taken_by(state: State, run: Run) -> str | None:
     if run.claim:
         return run.claim.folder
     settings = settings_at_destination(state, run)
-    writes = settings.access == "write" or (settings.worktree is False and not settings.access)
+    writes = settings.access == "write" or (
+        settings.worktree is False and settings.access != "read"
+    )
     if not writes or run.assistant_id not in state.assistants or needs_worktree(state, run):
         return None
     return source_folder(state, run, destination_of(state, run))

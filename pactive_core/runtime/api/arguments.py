@@ -49,7 +49,7 @@ Path = str | os.PathLike[str]
 class SettingOptions(TypedDict, total=False):
     """The keywords that a binding and a task share. `pactive schedule --help` explains each."""
 
-    access: Literal["read", "write"] | None
+    access: Literal["read", "ask", "write"] | None
     model: str | None
     max_tokens: int | str | None
     max_cost: float | str | None
