@@ -29,6 +29,10 @@ class ChannelRig(ABC):
     """Whether the service delivers a message again until it is acknowledged."""
     has_bots = True
     """Whether other bots can write to the bot."""
+    constants: Mapping[str, float] = {}
+    """Values for the adapter's timeouts in the daemon, by dotted name, so that tests wait less."""
+    patience_seconds = 120
+    """How long the suite waits for each step."""
 
     @abstractmethod
     def options(self) -> Mapping[str, str]:

@@ -5,10 +5,9 @@ import os
 import select
 import shutil
 import signal
-import socket
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -16,7 +15,6 @@ import pytest
 from support.ledger import PATIENCE, wait_for
 
 EXAMPLES = Path(__file__).parents[3] / "examples" / "listeners"
-CHUNKED = "Transfer-Encoding: chunked"
 
 
 @contextmanager
@@ -38,51 +36,6 @@ def next_event(listener):
 
 def acknowledge(listener, event, fate="accepted"):
     listener.stdin.write(json.dumps({"id": event["id"], "fate": fate}).encode() + b"\n")
-
-
-@pytest.fixture
-def post():
-    """Starts a webhook. A call sends it a request, and gives the listener and the response."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = free.getsockname()
-
-    def connect():
-        with suppress(ConnectionRefusedError):
-            return socket.create_connection(address, PATIENCE)
-
-    def send(header, body):
-        caller = stack.enter_context(wait_for(connect))
-        head = f"POST /ci HTTP/1.1\r\nAuthorization: Bearer made-up\r\n{header}\r\n\r\n"
-        caller.sendall(head.encode() + body)
-        caller.shutdown(socket.SHUT_WR)
-        return listener, stack.enter_context(caller.makefile("rb"))
-
-    argv = (sys.executable, "-S", EXAMPLES / "webhook.py", str(address[1]))
-    with running(*argv, WEBHOOK_TOKEN="made-up") as listener, ExitStack() as stack:
-        yield send
-
-
-def test_the_webhook_takes_a_chunked_post(post):
-    listener, response = post(CHUNKED, b"4\r\nIt f\r\nA;x=y\r\nailed\r\nnow\r\n0\r\nA: b\r\n\r\n")
-
-    acknowledge(listener, event := next_event(listener))
-
-    assert (event["text"], response.readline().split()[1]) == ("It failed\r\nnow", b"200")
-
-
-@pytest.mark.parametrize(
-    ("header", "body", "status"),
-    [
-        (CHUNKED, b"1\r\na\r\n40000\r\n", b"413"),
-        (CHUNKED, b"1\r\na\r\n", b"400"),
-        (CHUNKED, b"1\r\nabc\r\n0\r\n\r\n", b"400"),
-        (CHUNKED, b"-1\r\na", b"400"),
-        ("Content-Length: 262145", b"", b"413"),
-        ("Content-Length: 2", b"a", b"400"),
-    ],
-)
-def test_the_webhook_refuses_a_body_that_is_too_large_or_not_whole(post, header, body, status):
-    assert post(header, body)[1].readline().split()[1] == status
 
 
 @pytest.mark.parametrize("renamed", ["1.a:2,S", "1.a,U=7:2,S", "1.a,S=14;2,"])

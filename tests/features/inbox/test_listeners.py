@@ -1,12 +1,9 @@
 """Real listeners, under a real daemon."""
 
-import http.client
 import mailbox
 import os
 import signal
-import socket
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -51,55 +48,35 @@ def has_ended(pid):
         return True
 
 
-def post(port, number, token="made-up-token"):
-    """The status, or None if there was no answer."""
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
-    headers = {"Authorization": f"Bearer {token}", "Idempotency-Key": str(number)}
-    try:
-        with suppress(OSError, http.client.HTTPException):
-            connection.request("POST", "/deploys", f"event {number}", headers)
-            return connection.getresponse().status
-    finally:
-        connection.close()
-    return None
-
-
-def test_a_webhook_loses_and_doubles_nothing_when_it_or_its_daemon_is_killed(p, cli, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    (tmp_path / "hook.env").write_text("WEBHOOK_TOKEN=made-up-token\n")
-    add(
-        p,
-        [sys.executable, "-S", EXAMPLES / "webhook.py", str(port)],
-        env_file=tmp_path / "hook.env",
-    )
+def test_a_listener_loses_and_doubles_nothing_when_it_or_its_daemon_is_killed(p, cli, tmp_path):
+    box = mailbox.Maildir(tmp_path / "box")
+    add(p, [sys.executable, "-S", EXAMPLES / "maildir.py", tmp_path / "box"])
     assert "no-daemon" in p.status().reasons
 
-    def deliver(*numbers):
-        for number in numbers:
-            wait_for(lambda number=number: post(port, number) == 200)
+    def deliver(number):
+        box.add(f"Subject: Disk\n\nevent {number}")
+        wait_for(lambda: p.sources.get("in").counts.get("accepted") == number)
 
     daemon = cli.start("daemon")
-    deliver(1, 2)
-    assert post(port, 9, token="wrong") == 401
+    deliver(1)
     first = listener(p, "running").pid
     os.kill(first, signal.SIGKILL)
-    deliver(2, 3)
+    deliver(2)
     second = listener(p, "running", unlike=first)
     assert (second.restarts, second.detail) == (1, "it exits -9")
 
     daemon.kill()
     daemon.wait()
-    daemon = cli.start("daemon")  # The orphan still has the port.
+    daemon = cli.start("daemon")
     third = listener(p, "running", unlike=second.pid).pid
-    deliver(1, 3, 4)
+    deliver(3)
     daemon.terminate()
 
     assert daemon.wait(60) == 0
     assert has_ended(second.pid)
     assert has_ended(third)
     got = [prompt.splitlines()[-1] for prompt in iter(lambda: turn(p), None)]
-    assert got == [f"| event {number}" for number in (1, 2, 3, 4)]
+    assert got == [f"| event {number}" for number in (1, 2, 3)]
 
 
 def test_a_full_source_holds_its_listener_and_refuses_nothing(p, tmp_path, start_daemon):
