@@ -58,6 +58,8 @@ class TurnReader(Turn, ABC, Generic[E]):
 
     has_worked = False
     """The model has said something or called a tool, so the prompt must never go out again."""
+    has_no_tools = False
+    """The host's tools were withheld, so a call that it refused is no failure."""
 
     def __init__(self, event_type: type[E], access: str | None = None) -> None:
         super().__init__()
@@ -100,8 +102,9 @@ class TurnReader(Turn, ABC, Generic[E]):
         """How the turn ended, by its events if they say so, and else by how its process did."""
         said = finished.stderr.strip()
         denied = tuple(dict.fromkeys(self.denied_tools))
-        if self.access == "read":
-            self.notes += (f"--access read refused {tool}" for tool in denied)
+        if self.has_no_tools or self.access == "read":
+            who = "a turn that a stranger woke was" if self.has_no_tools else "--access read"
+            self.notes += (f"{who} refused {tool}" for tool in denied)
             denied = ()
         if self.limit:
             has_worked = self.has_worked or self.limit.has_worked
@@ -162,6 +165,7 @@ class EventTarget(CommandTarget):
             interrupt=self.reports_on_interrupt,
             shorten=seen.shorten,
         )
+        seen.has_no_tools = handover.withhold_tools and self.can_withhold_tools(handover.binding)
         last = seen.last_receipt(finished)
         too_long = seen.too_long or _says_too_long(last)
         for note in [_TOO_LONG_BEFORE, *seen.notes] if starts_anew else seen.notes:

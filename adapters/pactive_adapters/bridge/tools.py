@@ -3,6 +3,8 @@
 from pactive_core import Tool
 from pactive_core.adapter import COMPACT_TOOLS, TOOLS
 
+OUR_TOOLS = tuple(dict.fromkeys(name for name, *_ in (*COMPACT_TOOLS, *TOOLS)))
+
 
 def compact_tools() -> list[dict[str, object]]:
     """Return the few tools to offer to the model, and then the others, marked `hidden`."""

@@ -12,6 +12,14 @@ Json = dict[str, Any]
 _READ_PROFILE = "pactive-read"
 # These act outside the sandbox.
 _UNCONFINED = ("hooks", "apps", "plugins", "browser_use", "computer_use", "image_generation")
+_TOOL_FEATURES = (
+    *("shell_tool", "unified_exec", "view_image", "multi_agent", "multi_agent_v2", "memories"),
+    *("standalone_web_search", "tool_suggest", "request_permissions_tool", "sleep_tool"),
+)
+_TOOL_SWITCHES = (
+    *("agents.enabled", "cloud.skills.enabled", "skills.include_instructions"),
+    *("tools.experimental_request_user_input.enabled", "tools.update_plan.enabled"),
+)
 
 
 def apply(access: str | None, settings: Json, ask: Callable[..., Json], home: str) -> str | None:
@@ -22,6 +30,26 @@ def apply(access: str | None, settings: Json, ask: Callable[..., Json], home: st
     if access == "write":
         settings["sandbox"] = "danger-full-access" if fault else "workspace-write"
         return fault and f"it ran without a sandbox, since Codex's does not work here ({fault})"
+    _only_read(settings, ask, home)
+    return fault and f"it could run no command, since Codex's sandbox does not work here ({fault})"
+
+
+def withhold_tools(settings: Json, ask: Callable[..., Json], home: str) -> None:
+    """Switch off the tools that need no machine, and what reaches the model with no tool.
+
+    The shell and the file tools go with the turn's `environments`, which the caller leaves empty.
+    """
+    _only_read(settings, ask, home)
+    listed = ask("skills/list", cwds=[os.getcwd()])["data"]
+    # `$name` in a prompt would bring in that skill's file.
+    skills = [{"path": each["path"], "enabled": False} for of in listed for each in of["skills"]]
+    config = settings["config"]
+    config |= {f"features.{name}": False for name in _TOOL_FEATURES}
+    config |= dict.fromkeys(_TOOL_SWITCHES, False)
+    config |= {"web_search": "disabled", "project_doc_max_bytes": 0, "skills.config": skills}
+
+
+def _only_read(settings: Json, ask: Callable[..., Json], home: str) -> None:
     # A command that one of the user's rules allows leaves the sandbox, unless a path is denied.
     denied = {os.path.join(home, "auth.json"): "deny"}
     servers = ask("config/read", cwd=os.getcwd())["config"].get("mcp_servers") or {}
@@ -34,7 +62,6 @@ def apply(access: str | None, settings: Json, ask: Callable[..., Json], home: st
     config["notify"] = []
     config |= {f"features.{name}": False for name in _UNCONFINED}
     settings["permissions"] = _READ_PROFILE
-    return fault and f"it could run no command, since Codex's sandbox does not work here ({fault})"
 
 
 def for_turn(access: str | None, sandbox: Json) -> Json:

@@ -173,7 +173,11 @@ def _open_thread(server: Server, request: Json) -> tuple[str, Json]:
     home = server.ask("initialize", clientInfo=request["client"], capabilities=can)["codexHome"]
     server.send(method="initialized")
     settings = {"approvalPolicy": "never", "model": request["model"], "config": request["config"]}
-    note = access.apply(request["access"], settings, server.ask, home)
+    withholds = request["withholdTools"]
+    if withholds:
+        access.withhold_tools(settings, server.ask, home)
+    note = None if withholds else access.apply(request["access"], settings, server.ask, home)
+    no_machine: Json = {"environments": []} if withholds else {}
     if thread := request["thread"]:
         with suppress(Refused):  # It is not archived, or the resume will say what is wrong.
             server.ask("thread/unarchive", threadId=thread)
@@ -183,10 +187,10 @@ def _open_thread(server: Server, request: Json) -> tuple[str, Json]:
         server.follow(opened["thread"]["path"])
     else:
         # With a `cwd`, Codex would mark the folder as trusted in the user's own settings.
-        opened = server.ask("thread/start", experimentalRawEvents=True, **settings)
+        opened = server.ask("thread/start", experimentalRawEvents=True, **settings, **no_machine)
     thread, sandbox = opened["thread"]["id"], opened["sandbox"]
     _tell("opened", threadId=thread, model=opened["model"], sandbox=sandbox, message=note)
-    return thread, access.for_turn(request["access"], sandbox)
+    return thread, no_machine or access.for_turn(request["access"], sandbox)
 
 
 def _run_turn(server: Server, request: Json, prompt: str, signals: list[int]) -> None:

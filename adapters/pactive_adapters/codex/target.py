@@ -46,6 +46,9 @@ class CodexTarget(HeadlessTarget):
                 return f"the argument -c {key} conflicts with --access"
         return None
 
+    def can_withhold_tools(self, binding: Binding) -> bool:
+        return True
+
     def credentials(self, binding: Binding) -> list[str]:
         assert binding.command
         env, overrides = environment(binding.command), _overrides(binding.command.argv[1:])
@@ -74,6 +77,7 @@ class CodexTarget(HeadlessTarget):
             "client": {"name": "pactive", "version": __version__},
             "thread": handover.memo,
             "access": handover.settings.access,
+            "withholdTools": handover.withhold_tools,
             "model": handover.settings.model,
             # A goal starts turns that pactive's limits do not cover.
             "config": {"features.goals": False, **_our_tools()},

@@ -11,6 +11,7 @@ export const inject = [
   "sandbox",
   "sandboxPolicy",
   "sessionPersistence",
+  "systemPrompt",
   "tools",
 ];
 
@@ -24,7 +25,9 @@ const GRANTS = {
 };
 
 export async function apply(ctx) {
-  const { sandbox, tools, git, model, conversation } = JSON.parse(process.env.PACTIVE_DSH_SETTINGS);
+  const settings = JSON.parse(process.env.PACTIVE_DSH_SETTINGS);
+  const { sandbox, tools, onlyTools, git, model, conversation } = settings;
+  if (onlyTools) withholdAllBut(ctx, new Set(onlyTools));
   if (tools) allowOnly(ctx, new RegExp(tools));
   if (sandbox) {
     const mode = sandbox === "workspace-write" ? await modeForWriting(ctx, git) : sandbox;
@@ -32,7 +35,7 @@ export async function apply(ctx) {
   }
   if (model) amend(ctx.agentDefaultModel, "currentSelection", (old) => select(ctx, model, old));
   const sessionId = conversation ? await inThisFolder(ctx, conversation) : undefined;
-  ctx.provide("pactiveSettings", { sessionId });
+  ctx.provide("pactiveSettings", { sessionId, isApart: Boolean(onlyTools) });
 }
 
 /** Passes what a service's method returns through `change`. */
@@ -46,6 +49,23 @@ function allowOnly(ctx, allowed) {
     const isUnconfined = name === "bash" && !ctx.get("shell")?.sandboxMode;
     if (allowed.test(name) && !isUnconfined && !args?.sandbox_permissions) return;
     return "[pactive] This run may only read.";
+  });
+}
+
+/** Leaves the model these tools and its prompt: no AGENTS.md, and no skill named by `/name`. */
+function withholdAllBut(ctx, ours) {
+  ctx.tools.guard(({ name }) => (ours.has(name) ? undefined : "[pactive] There is no such tool."));
+  // Amended, since a listener that another plugin adds later could come after one of ours.
+  amend(ctx.systemPrompt, "assemble", async (pending) => {
+    const assembly = await pending;
+    return { ...assembly, tools: assembly.tools.filter(({ name }) => ours.has(name)) };
+  });
+  const onlyThePrompt = async ({ messages }, next) => {
+    const decision = await next();
+    return { ...decision, messages: messages.filter(({ source }) => source.kind === "user") };
+  };
+  ctx.on("agent/created", ({ agent }) => {
+    agent.ctx.on("agent/pre-step", onlyThePrompt, { prepend: true });
   });
 }
 

@@ -6,5 +6,7 @@
   inject: [headlessStartup, pactiveSettings]
   config:
     task: !!js ctx.headlessStartup.task
-    sessionId: !!js ctx.pactiveSettings.sessionId ?? ctx.headlessStartup.sessionId
+    sessionId: !!js >-
+      ctx.pactiveSettings.sessionId
+      ?? (ctx.pactiveSettings.isApart ? undefined : ctx.headlessStartup.sessionId)
     json: !!js ctx.headlessStartup.json

@@ -9,6 +9,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from pactive_adapters.bindings import home_in, keys_in
+from pactive_adapters.bridge.tools import OUR_TOOLS
 from pactive_adapters.dsh.host import HOME_VARIABLE, OVERLAY, Dsh
 from pactive_adapters.dsh.reader import DshReader
 from pactive_adapters.git_folders import git_folders
@@ -25,6 +26,7 @@ _READ_TOOLS = (
     r"|skill|todo_write|working_directory|web_search|web_fetch)$"
 )
 _ACCESS_ROWS = r"\bid\W+(sandbox-policy|approval|permission)(?![\w-])"
+_OUR_ROWS = re.compile(rb"pactive-settings|headless-runner")
 _MODEL_ROWS = r"\bid\W+(agent-default-model)(?![\w-])"
 
 
@@ -46,6 +48,13 @@ class DshTarget(HeadlessTarget):
                     return f"--patch {path} sets {row[1]}, which conflicts with --{flag}"
         return None
 
+    def can_withhold_tools(self, binding: Binding) -> bool:
+        """A patch of the binding's comes after pactive's, and could switch its plugin off."""
+        assert binding.command
+        return not any(
+            _OUR_ROWS.search(content_of(each) or b"") for each in _patches(binding.command)
+        )
+
     def credentials(self, binding: Binding) -> list[str]:
         assert binding.command
         env = _default_home(binding.command) | environment(binding.command)
@@ -58,11 +67,12 @@ class DshTarget(HeadlessTarget):
         access, model = handover.settings.access, handover.settings.model
         ours = ["--profile", "headless", "--patch", packaged(OVERLAY)]
         env = _default_home(stored) | stored.env
-        if access or model or handover.memo:
+        if access or model or handover.memo or handover.withhold_tools:
             reads, writes = git_folders(stored.cwd) if access == "write" else ([], [])
             settings = {
                 "sandbox": _SANDBOX_MODES[access],
                 "tools": _READ_TOOLS if access == "read" else None,
+                "onlyTools": OUR_TOOLS if handover.withhold_tools else None,
                 "git": {"reads": reads, "writes": writes},
                 "model": model,
                 "conversation": handover.memo,

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pactive_adapters.bindings import conflict_in, home_in, keys_in, options_in
-from pactive_adapters.bridge.tools import compact_tools
+from pactive_adapters.bridge.tools import OUR_TOOLS, compact_tools
 from pactive_adapters.headless import HeadlessTarget
 from pactive_adapters.pi.host import EXTENSION, HOME_VARIABLE, Pi, agent_folder
 from pactive_adapters.pi.reader import READ_TOOLS, PiReader
@@ -35,6 +35,11 @@ _TOOL_OPTIONS = (
     *("-t", "-xt", "-nt", "-nbt"),
 )
 _SESSION_OPTIONS = ("--continue", "-c", "--resume", "-r", "--session", "--session-id", "--fork")
+# Extensions, context files and the system prompt's files would all reach the model with no tool.
+_NOTHING_OF_THE_PERSONS = (
+    *("--no-extensions", "--no-mcp", "--no-skills", "--no-prompt-templates", "--no-context-files"),
+    *("--system-prompt", "", "--append-system-prompt", ""),
+)
 _UNSAVED = "--no-session"
 _LOST = "Pi no longer has the conversation"
 
@@ -56,6 +61,9 @@ class PiTarget(HeadlessTarget):
         assert binding.command
         options = options_in(binding.command.argv[1:])
         return conflict_in(options, settings, ("--model",), _TOOL_OPTIONS)
+
+    def can_withhold_tools(self, binding: Binding) -> bool:
+        return True
 
     def credentials(self, binding: Binding) -> list[str]:
         assert binding.command
@@ -82,7 +90,8 @@ class PiTarget(HeadlessTarget):
         settings, options = handover.settings, options_in(stored.argv[1:])
         earlier = _args_to_continue(stored, handover.memo) if handover.memo else ()
         opening = earlier
-        if not (earlier or continues) and any(each in _SESSION_OPTIONS for each in options):
+        is_apart = handover.withhold_tools or not (earlier or continues)
+        if is_apart and any(each in _SESSION_OPTIONS for each in options):
             opening = (_UNSAVED,)  # Or they would open another run's.
         reader = PiReader(
             settings.access,
@@ -92,6 +101,9 @@ class PiTarget(HeadlessTarget):
         if handover.memo and not earlier:
             reader.notes.append(f"it began anew, since {_LOST} {handover.memo}")
         ours = ("--mode", "json", "-e", packaged(EXTENSION), *opening)
+        if handover.withhold_tools:
+            stored, settings = _without_tool_lists(stored), replace(settings, access=None)
+            ours += ("--tools", ",".join(OUR_TOOLS), *_NOTHING_OF_THE_PERSONS)
         # With these, the extension starts its bridge only once it needs it.
         tools = msgspec.json.encode(compact_tools()).decode()
         stored = replace(stored, env=stored.env | {"PACTIVE_TOOLS": tools})
@@ -103,6 +115,12 @@ def _with_args(stored: StoredCommand, settings: RunSettings, more: Sequence[str]
     model = ("--model", settings.model) if settings.model else ()
     ours = ("--session-dir", _sessions_folder(stored), *_ACCESS_ARGS[settings.access], *model)
     return replace(stored, argv=(program, *ours, *more, *args))
+
+
+def _without_tool_lists(stored: StoredCommand) -> StoredCommand:
+    """Drop the binding's `--tools` and its value, since Pi goes by the last one."""
+    pairs = pairwise(("", *stored.argv))
+    return replace(stored, argv=tuple(b for a, b in pairs if not {a, b} & {"--tools", "-t"}))
 
 
 def _sessions_folder(stored: StoredCommand) -> str:
