@@ -36,6 +36,7 @@ from pactive_core.features.conversations.report import RunReport as RunReport
 from pactive_core.features.costs.rules.forecast import Forecast as Forecast
 from pactive_core.features.costs.rules.usage import Spending as Spending
 from pactive_core.features.inbox.api.inbox import Intake as Intake
+from pactive_core.features.inbox.api.sources import Pairing as Pairing
 from pactive_core.features.inbox.api.sources import SourceView as SourceView
 from pactive_core.features.inbox.rules.sources import Removal as Removal
 from pactive_core.features.manifest.rules.plan import FilePlan as FilePlan

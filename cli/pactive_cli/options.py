@@ -1,6 +1,7 @@
 """What the commands share: common options, and reading stdin."""
 
 import sys
+from collections.abc import Callable
 
 import click
 
@@ -17,6 +18,19 @@ limit_option = click.option("--limit", default=20, metavar="N", help="How many (
 since_option = click.option("--since", metavar="WHEN", help="A duration such as 2h, or a time.")
 # For commands that take free text, which may well start with a dash.
 TAKES_TEXT = {"ignore_unknown_options": True}
+
+
+def adapter_options(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Return `--option KEY=VALUE`, which can be repeated, and gives a dict named `options`."""
+
+    def as_dict(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:
+        if not all("=" in pair for pair in pairs):
+            raise click.UsageError("--option takes KEY=VALUE.")
+        return dict(pair.split("=", 1) for pair in pairs)
+
+    return click.option(
+        "--option", "options", multiple=True, metavar="KEY=VALUE", callback=as_dict, help=help
+    )
 
 
 class TakesHostArgs(click.Command):

@@ -12,6 +12,7 @@ from itertools import chain
 from pactive_core.admin.findings import Health
 from pactive_core.admin.status import health, ledger_finding, npm_findings, quick_checks
 from pactive_core.errors import HostMissing, InvalidValue, LedgerError, PactiveError
+from pactive_core.features.inbox.api.channels import login_findings
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.notices.events import notices_of
 from pactive_core.features.service.api.service import was_installed
@@ -37,7 +38,7 @@ def doctor(context: Context) -> Health:
     # The targets are about to be asked, which says more than what a run once met.
     quick = [finding for finding in quick_checks(context) if finding.reason != "unreachable"]
     findings = [*_whole_ledger(context.store)]
-    for check in (_targets, _env_files, _protected_folders):
+    for check in (_targets, login_findings, _env_files, _protected_folders):
         with suppress(LedgerError):  # The quick checks report it.
             findings += check(context)
     findings += _permissions(context.store.root)
@@ -86,6 +87,7 @@ def _env_files(context: Context) -> Iterator[Finding]:
     """Warn of the lines of env files that will not do what they would in a shell."""
     with context.store.read() as (state, _):
         paths = {each.env_file for each in _stored_commands(state) if each and each.env_file}
+        paths |= {s.spec.channel.env_file for s in sources_of(state).values() if s.spec.channel}
     for path in sorted(paths) if context.actor.kind == "person" else ():
         try:
             warnings = [*stored_command.env_file_warnings(path)]

@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping
 from datetime import datetime
 
-from pactive_core.features.inbox.events import Source, sources_of
+from pactive_core.features.inbox.events import CommandBegun, CursorSaved, Source, sources_of
 from pactive_core.features.inbox.rules import replies
 from pactive_core.features.notices.events import Noticed, notices_of, notify_command, owner_of
 from pactive_core.features.notices.rules import conditions, notices
@@ -56,6 +56,7 @@ class Recovery:
         for source in sources_of(state).values():
             for reply in list(source.replies.values()):
                 replies.end_attempt(change, reply.owed, "unknown", self._detail)
+            self._skip_chat_input(source)
         return closed
 
     def close(self, run: Run) -> str:
@@ -81,6 +82,13 @@ class Recovery:
             if (note.seq <= self.gap_after and note.at <= sent_by)
             or note.answer_of in self._maybe_passed_on
         )
+
+    def _skip_chat_input(self, source: Source) -> None:
+        """Keep a command from being carried out again, and a channel from reading on from here."""
+        for event_id in [key for key, each in source.commands.items() if not each.has_begun]:
+            self._change.record(CommandBegun, source_id=source.id, event_id=event_id)
+        if source.cursor:  # The messages after it may have been answered.
+            self._change.record(CursorSaved, source_id=source.id, cursor="")
 
     def _give_runs_to_the_undecided(self, source: Source, bound: str, sent_by: datetime) -> None:
         """Give a run to each event that may have woken a turn, to be closed, seen and retried."""

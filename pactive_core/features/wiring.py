@@ -115,6 +115,26 @@ def _end_requests(change: Change, _has_dispatched: bool) -> None:
         requests.each_round(change)
 
 
+def _tell_of_ending(
+    change: Change, run: runs.Run, _task: tasks.Task | None, outcome: endings.Outcome
+) -> None:
+    if run.trigger.heard and outcome.status != "ok" and _has_chat(change.state):
+        from pactive_core.features.inbox.rules import progress
+
+        progress.after_outcome(change, run, outcome)
+
+
+def _tell_of_holds(change: Change, has_dispatched: bool) -> None:
+    if has_dispatched and _has_chat(change.state):
+        from pactive_core.features.inbox.rules import progress
+
+        progress.each_round(change)
+
+
+def _has_chat(state: State) -> bool:
+    return any(each.is_chat for each in state.source_policies.values())
+
+
 def _raise_notices(
     change: Change, run: runs.Run, task: tasks.Task | None, outcome: endings.Outcome
 ) -> None:
@@ -176,9 +196,9 @@ def _warn_of_outbound(change: Change, task: tasks.Task) -> Iterator[str]:
 
 _HOOKS = Hooks(
     before_outcome=[_withdraw_requests, _answer_sender, _queue_reply],
-    after_outcome=[_raise_notices],
+    after_outcome=[_tell_of_ending, _raise_notices],
     after_worktree=[_tell_of_branch],
-    each_round=[_end_requests, _update_alerts],
+    each_round=[_tell_of_holds, _end_requests, _update_alerts],
     wake_times=[_notice_times, _reply_times],
     has_backlog=[_awaits_triage],
     prompt_parts=[_recall],
@@ -215,6 +235,6 @@ JOB_SOURCES = (_notice_jobs, _inbox_jobs)
 
 def supervisors(context: "Context") -> "list[Supervisor]":
     """Make what keeps the features' commands running under a daemon."""
-    from pactive_core.features.inbox.jobs.listeners import Listeners
+    from pactive_core.features.inbox.jobs.supervisor import Connections
 
-    return [Listeners(context)]
+    return [Connections(context)]

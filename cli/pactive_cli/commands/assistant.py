@@ -9,7 +9,7 @@ import click
 from pactive_cli import output
 from pactive_cli.formatting import dates
 from pactive_cli.library import library
-from pactive_cli.options import TakesHostArgs, confirm_option
+from pactive_cli.options import TakesHostArgs, adapter_options, confirm_option
 from pactive_cli.task_flags import ClearsFlags, flags_for, given_values, typed_settings
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.explain.views import AssistantView
@@ -90,12 +90,10 @@ class _Bind(ClearsFlags, TakesHostArgs):
 @click.option("--cwd", metavar="DIR", help="Where the target runs (default: here).")
 @click.option("--env-file", metavar="FILE", help="NAME=value lines, read at each start.")
 @click.option("--adapter", default="command", metavar="NAME", help="Another installed adapter.")
-@click.option(
-    "--option", "pairs", multiple=True, metavar="KEY=VALUE", help="An option of that adapter."
-)
+@adapter_options("An option of that adapter.")
 @flags_for(BINDING_SETTINGS)
 @confirm_option
-def bind(name: str, pairs: list[str], **given: Any) -> None:
+def bind(name: str, options: dict[str, str], **given: Any) -> None:
     """Give an assistant a target: the agent that gets its prompts.
 
     The command always runs the same way: in this folder, with your shell's basic variables (such
@@ -110,9 +108,6 @@ def bind(name: str, pairs: list[str], **given: Any) -> None:
     pactive assistant bind ops --host pi --model sonnet --confirm -- --thinking low
     pactive assistant bind ops --command ./agent.sh --confirm
     """
-    if not all("=" in pair for pair in pairs):
-        raise click.UsageError("--option takes KEY=VALUE.")
-    options = dict(pair.split("=", 1) for pair in pairs)
     bound = library().assistants.bind(name, options=options, **given_values(given))
     settings = f"\nIt has: {typed}" if bound.target and (typed := _settings(bound.target)) else ""
     output.receipt(bound, f"Bound {bound.name} to {_target(bound)}{settings}")

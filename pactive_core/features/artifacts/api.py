@@ -1,7 +1,6 @@
 """`Pactive.artifacts`: files that runs made, kept by their content."""
 
 import builtins
-import codecs
 import hashlib
 import mimetypes
 import os
@@ -75,7 +74,7 @@ class Artifacts(Api):
         kind = checked_name(kind) if kind else _KINDS.get(mime.partition("/")[0], "file")
         mask = self._store.secrets.mask()
         mask.refuse_secret(f"{name} {kind} {mime}", "file's name, kind or MIME type")
-        if found_in_it := mask.find(_text_in(content)):
+        if found_in_it := mask.find_in_file(content):
             raise InvalidValue(
                 f"{name} holds a secret ({found_in_it[0].secret.name}), which would be stored",
                 "Register a copy without it.",
@@ -184,12 +183,6 @@ def _folder_of(state: State, run: Run) -> str:
     target = run.target if run.claim.destination in ("target", "script") else None
     command = at_its_folder(state, run, target).command if target else None
     return os.path.realpath(command.cwd if command else ".")
-
-
-def _text_in(content: bytes) -> str:
-    """Decode the file, also if it is binary, since a database or an archive may hold text."""
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if is_wide else "utf-8", errors="replace")
 
 
 def _read_inside(folder: str, file: str, env_file: str | None, root: str) -> tuple[str, bytes]:

@@ -1,6 +1,7 @@
 """Finds the conversation that a run has left, and opens a run that goes on with it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,6 +29,16 @@ class Continuation(Struct, frozen=True):
     settings: RunSettings
     worktree: Worktree | None
     timeout_seconds: int | None
+
+    def as_fields(self) -> dict[str, Any]:
+        """Return the fields with which a run's `Triggered` goes on from here."""
+        return {
+            "assistant_id": self.trigger.assistant_id,
+            "continues": self.conversation,
+            "settings": self.settings,
+            "worktree": self.worktree,
+            "timeout_seconds": self.timeout_seconds,
+        }
 
 
 def continuation_of(
@@ -80,17 +91,13 @@ def reply(change: Change, earlier: Continuation, text: str, by_hand: bool) -> Ru
     triggered = change.record(
         Triggered,
         run_id=change.new_id("r"),
-        assistant_id=earlier.trigger.assistant_id,
         source="message",
         due_at=change.now,
         prompt=text,
         sender=Sender(),
-        continues=earlier.conversation,
-        settings=earlier.settings,
-        worktree=earlier.worktree,
-        timeout_seconds=earlier.timeout_seconds,
         # A stranger's text is still in the conversation, so the turn stays confined.
         room=outside(change.state.current_room(earlier.trigger.room)),
         by_hand=by_hand,
+        **earlier.as_fields(),
     )
     return change.state.runs[triggered.run_id]

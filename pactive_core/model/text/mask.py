@@ -4,6 +4,7 @@ Every `schedule` passes here, and compiling all the patterns would slow it by mi
 pattern is compiled only when a text has its hint.
 """
 
+import codecs
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -76,6 +77,11 @@ class Mask:
         """Find all secrets in order. They may overlap, so that no part of one is left over."""
         found = [*self._values_in(text), *_keys_in(text), *_shapes_in(text), *secrets_in_text(text)]
         return sorted(found, key=lambda each: each.start)
+
+    def find_in_file(self, content: bytes) -> list[Found]:
+        """Find the secrets in a file, also if it is binary, since a database may hold text."""
+        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return self.find(content.decode("utf-16" if is_wide else "utf-8", errors="replace"))
 
     def sure_secret_in(self, text: str) -> str | None:
         """The name of a secret in an id, a name or a command, which masking would break."""

@@ -44,6 +44,12 @@ def as_events(
     return "\n".join(lines)
 
 
+def as_code(text: str) -> str:
+    """Return the text as a Markdown code block, which nothing in it can end."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
 def quoted(name: str) -> str:
     """Return the name as a JSON string that stays on one line and ends only at its last quote."""
     return "".join(map(_escaped, json.encode(name).decode()))

@@ -58,12 +58,12 @@ def commit_receipts(
                 record(store, change, claim, receipt, bool(target and target.resumes))
 
     try:
-        batch = _with_retries(lambda: validate_and_spill(store, claim.run_id, given))
-        _with_retries(lambda: commit(decide))
+        batch = with_retries(lambda: validate_and_spill(store, claim.run_id, given))
+        with_retries(lambda: commit(decide))
     except InvalidValue as error:
         shown = store.secrets.mask()(repr(given))
         batch = [Ended("unknown", "adapter-error", f"{shown:.2000}: {error}")]
-        _with_retries(lambda: commit(decide))
+        with_retries(lambda: commit(decide))
 
 
 def validate_and_spill(store: Store, run_id: str, given: Sequence[Receipt]) -> list[Receipt]:
@@ -167,7 +167,8 @@ def _spill(store: Store, run_id: str, answer: Answer) -> Answer:
     )
 
 
-def _with_retries(write: Callable[[], T]) -> T:
+def with_retries(write: Callable[[], T]) -> T:
+    """Call `write`, and again for a while if the ledger is busy or its disk is full."""
     until = time.monotonic() + RETRY_SECONDS
     while True:
         try:

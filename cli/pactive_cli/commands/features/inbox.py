@@ -8,23 +8,34 @@ import click
 
 from pactive_cli import output
 from pactive_cli.library import library
-from pactive_cli.options import TAKES_TEXT, confirm_option, text_or_stdin
+from pactive_cli.options import TAKES_TEXT, adapter_options, confirm_option, text_or_stdin
 from pactive_core.errors import EventsRefused
 from pactive_core.model.text.limits import TEXT_BYTES, command_line, counted
 
 if TYPE_CHECKING:
+    from pactive_core.features.inbox.api.listener_health import ListenerHealth
     from pactive_core.features.inbox.api.sources import SourceView
+    from pactive_core.features.inbox.events import ChannelSpec
 
 _Command = Callable[..., None]
 _RULES = (
     click.option("--capture", metavar="all|mention", help="Which events to keep."),
     click.option("--route", metavar="direct|decision", help="With decision, --decider is asked."),
-    click.option("--policy", metavar="queue|append|preempt", help="How events get their turns."),
+    click.option(
+        "--policy", metavar="queue|append|preempt|steer", help="How events get their turns."
+    ),
 )
 _OPTIONS = (
+    click.option(
+        "--channel", metavar="SERVICE", help="telegram, dingtalk, feishu, wecom, matrix or webhook."
+    ),
+    adapter_options("An option of the channel, such as url=https://..."),
     *_RULES,
     click.option(
         "--sender", "senders", multiple=True, metavar="WHO", help="Accept only these senders."
+    ),
+    click.option(
+        "--room", "only_rooms", multiple=True, metavar="ROOM", help="Accept only these rooms."
     ),
     click.option(
         "--owner-room", "owner_rooms", multiple=True, metavar="ROOM", help="Trust this room as you."
@@ -33,7 +44,7 @@ _OPTIONS = (
         "--allow",
         multiple=True,
         metavar="WHAT",
-        help="Let its turns use memory, focus, schedule or send.",
+        help="Let strangers' turns use tools, memory, focus, schedule or send.",
     ),
     click.option(
         "--to-session/--no-to-session", default=None, help="Let its events into your open session."
@@ -43,7 +54,9 @@ _OPTIONS = (
     click.option("--decider", metavar="COMMAND", help="Judges each event: wake, note or ignore."),
     click.option("--reply", metavar="COMMAND", help="Posts an answer in $PACTIVE_ROOM."),
     click.option("--cwd", metavar="DIR", help="Where those commands run (default: here)."),
-    click.option("--env-file", metavar="FILE", help="NAME=value lines for those commands."),
+    click.option(
+        "--env-file", metavar="FILE", help="NAME=value lines for the channel or commands."
+    ),
 )
 
 
@@ -70,8 +83,10 @@ def _change(*options: Callable[[_Command], _Command]) -> Callable[[_Command], cl
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     """Return the options that were given. An empty value clears what an edit would keep."""
-    given = {key: value for key, value in options.items() if value not in (None, ())}
-    cleared = {key: None for key in ("listen", "decider", "reply") if given.get(key) == ""}
+    given = {key: value for key, value in options.items() if value not in (None, (), {})}
+    cleared = {
+        key: None for key in ("listen", "decider", "reply", "channel") if given.get(key) == ""
+    }
     return given | cleared | {key: () for key, value in given.items() if value == ("",)}
 
 
@@ -82,12 +97,20 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
 def add(name: str, confirm: bool, **options: Any) -> None:
     """Add a source.
 
-    The defaults are --capture all, --route direct and --policy queue.
-    --sender, --owner-room and --allow can be repeated.
+    The defaults are --capture all, --route direct and --policy queue, and in a chat
+    --capture mention and --policy append. --sender, --room, --owner-room and --allow can be
+    repeated.
+
+    \b
+    pactive source add phone --channel telegram --assistant ops --env-file bot.env --confirm
     """
     added = library().sources.add(name, confirm=confirm, **_given(options))
-    put = command_line("inbox", "put", added.name, "Hello")
-    output.receipt(added, f"Added {added.name}. Try it with: {put}")
+    if added.channel and added.channel.is_chat:
+        pairing = command_line("source", "pair", added.name, "--confirm")
+        hint = f"It hears {_heard(added)}. To become its owner: {pairing}"
+    else:
+        hint = f"Try it with: {command_line('inbox', 'put', added.name, 'Hello')}"
+    output.receipt(added, f"Added {added.name}. {hint}")
 
 
 @_change(*_OPTIONS)
@@ -95,6 +118,26 @@ def edit(name: str, confirm: bool, **options: Any) -> None:
     """Change a source's given options. An empty value clears a command or a list."""
     edited = library().sources.edit(name, confirm=confirm, **_given(options))
     output.receipt(edited, f"Edited {edited.name}.")
+
+
+@_change(click.argument("new_name"))
+def rename(name: str, new_name: str, confirm: bool) -> None:
+    """Give a source another name."""
+    renamed = library().sources.rename(name, new_name, confirm=confirm)
+    output.receipt(renamed, f"Renamed {name} to {renamed.name}.")
+
+
+@_change(click.option("--remove", metavar="SENDER", help="Take an owner's rights away instead."))
+def pair(name: str, remove: str | None, confirm: bool) -> None:
+    """Print a one-time code that makes its sender an owner of a chat source."""
+    if remove is not None:
+        edited = library().sources.unpair(name, remove, confirm=confirm)
+        output.receipt(edited, f"{remove} is no longer paired with {edited.name}.")
+        return
+    pairing = library().sources.pair(name, confirm=confirm)
+    output.receipt(pairing, "Within an hour, send this to the bot in a direct chat:")
+    if not output.wants_json():
+        click.echo(f"/pair {pairing.code}")
 
 
 @_change(click.argument("room_name", metavar="ROOM"), *_RULES)
@@ -181,20 +224,42 @@ def show(name: str) -> None:
         ("source", found.name),
         ("assistant", found.assistant),
         ("state", _state(found)),
+        ("channel", found.channel and _channel(found.channel)),
         ("rules", f"capture {found.capture}, route {found.route}, policy {found.policy}"),
         ("rooms", "\n".join(rooms)),
         ("owner rooms", ", ".join(found.owner_rooms)),
-        ("senders", ", ".join(found.senders) or "anyone"),
+        ("paired", "\n".join(f"{who} in {room}" for who, room in found.paired.items())),
+        ("hears", _heard(found)),
+        ("last not heard", found.listener and _unheard(found.listener)),
         ("allows", ", ".join(found.allow) or "nothing"),
         ("to session", "yes" if found.to_session else "no"),
         *((key, command and shlex.join(command.argv)) for key, command in commands.items()),
-        ("listener", found.listener and _listener(found)),
+        ("connection" if found.channel else "listener", found.listener and _listener(found)),
         ("decider fault", found.decider_fault),
         ("reply fault", found.reply_fault),
         ("unsent replies", found.unsent_replies or None),
         ("waiting", f"{found.waiting} of at most {found.max_waiting}"),
         ("counts", ", ".join(f"{number} {what}" for what, number in found.counts.items())),
     )
+
+
+def _channel(channel: "ChannelSpec") -> str:
+    options = (f"{name}={value}" for name, value in channel.options.items())
+    return ", ".join((channel.adapter, *options, f"env file {channel.env_file}"))
+
+
+def _heard(each: "SourceView") -> str:
+    """Say whose events the source takes."""
+    is_chat = each.channel and each.channel.is_chat
+    is_closed = each.only_rooms or (is_chat and not each.senders)
+    rooms = ", ".join((*each.only_rooms, *each.owner_rooms)) if is_closed else ""
+    others = (", ".join(each.senders) or "anyone") + (f" in {rooms}" if rooms else "")
+    heard = ["its owners"] * bool(each.paired) + [others] * bool(rooms or not is_closed)
+    return ", and ".join(heard) or "nobody yet"
+
+
+def _unheard(health: "ListenerHealth") -> str | None:
+    return health.unheard_room and f"{health.unheard_sender} in {health.unheard_room}"
 
 
 def _state(each: "SourceView") -> str:

@@ -4,7 +4,9 @@ import os
 import select
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from pactive_core.errors import EventsRefused, InvalidValue
 from pactive_core.features.inbox.api import SourceRef
@@ -13,13 +15,18 @@ from pactive_core.features.inbox.rules import intake
 from pactive_core.features.inbox.rules.intake import REFUSALS, Fate, source_named
 from pactive_core.features.inbox.rules.parse import Arrival, Lines, arrival, digest_of, masked
 from pactive_core.ledger.index.history import History
+from pactive_core.ledger.store import Store
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
-from pactive_core.model.events.provenance import heard_key
+from pactive_core.model.events.provenance import Room, heard_key
 from pactive_core.model.records import View
+from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.runtime.api.arguments import id_of
 from pactive_core.runtime.context import Api, Context
+
+if TYPE_CHECKING:
+    from pactive_core.features.conversations.rules import Continuation
 
 BATCH_BYTES = 1024 * 1024
 _FLOOD_BYTES = 2 * BATCH_BYTES
@@ -122,14 +129,23 @@ def take(
 
     def decide(change: Change) -> list[Fate]:
         source = source_named(change.state, ref)
-        known = _taken_before(store.history, source.id, ids)
+        known = taken_before(store.history, source.id, ids)
         safe = masked(arrivals, change.mask, source.spec, known)
-        return intake.put(change, source, safe, known, when_full=when_full)
+        answered = partial(_answered_run, store, change.state)
+        return intake.put(change, source, safe, known, when_full=when_full, answered_run=answered)
 
     return store.change(decide) if arrivals else []
 
 
-def _taken_before(history: History, source_id: str, ids: set[str]) -> set[str]:
+def _answered_run(store: Store, state: State, room: Room, event: Arrival) -> "Continuation | None":
+    if not (event.reply_to or event.quote):
+        return None
+    from pactive_core.features.inbox.api.answered import answered_run  # Only channels have replies.
+
+    return answered_run(store.history, state, room, event)
+
+
+def taken_before(history: History, source_id: str, ids: set[str]) -> set[str]:
     """Return those of `ids` that the source has ever taken.
 
     An id that was masked counts too, though its secret may no longer be known as one.
@@ -159,7 +175,8 @@ def _refusal(source: Source, reason: Fate) -> tuple[str, str]:
         resume = command_line("source", "resume", name, "--confirm")
         return f"{name} is paused", f"Resume it with: {resume}"
     if reason == "sender":
-        return f"{name} does not accept that sender", "`pactive source ls --json` has its senders."
+        show = command_line("source", "show", name)
+        return f"{name} does not accept that sender or room", f"See whom it hears with: {show}"
     cap = f"{source.spec.max_waiting} events or {intake.WAITING_CHARACTERS >> 20} Mi characters"
     return (
         f"{name} is full: at most {cap} may wait",

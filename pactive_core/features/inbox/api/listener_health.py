@@ -18,7 +18,7 @@ from pactive_core.model.text.limits import command_line, counted
 
 
 class ListenerHealth(View, frozen=True):
-    """How a source's listener is doing."""
+    """How a source's listener, or its channel's connection, is doing."""
 
     state: Literal["starting", "running", "held", "restarting", "stopped", "no-daemon"]
     """It is `held` while its source is full, and `stopped` while that is paused or unbound."""
@@ -29,6 +29,9 @@ class ListenerHealth(View, frozen=True):
     """Both since the daemon started it."""
     detail: str | None = None
     """How it last ended, or its last bad line."""
+    unheard_sender: str | None = None
+    unheard_room: str | None = None
+    """Who last wrote to a channel that does not hear them, and where."""
 
 
 CACHE_PREFIX = "listener-"
@@ -36,11 +39,12 @@ _LAYOUT = str(ListenerHealth.__struct_fields__)
 
 
 def should_listen(source: Source) -> bool:
-    return bool(source.spec.listen and source.spec.assistant_id and not source.spec.paused)
+    spec = source.spec
+    return bool((spec.listen or spec.channel) and spec.assistant_id and not spec.paused)
 
 
 def health_of(storage: Storage, source: Source) -> ListenerHealth | None:
-    if source.spec.listen is None:
+    if not (source.spec.listen or source.spec.channel):
         return None
     if not should_listen(source):
         return ListenerHealth("stopped")
@@ -54,12 +58,14 @@ def health_of(storage: Storage, source: Source) -> ListenerHealth | None:
 def listener_findings(storage: Storage, state: State, for_a_person: bool) -> Iterator[Finding]:
     """Yield what is wrong with listeners. Only a person sees output, which may quote a command."""
     for source in sources_of(state).values():
-        health, whose = health_of(storage, source), f"the listener of {source.name}"
+        kind = "channel" if source.spec.channel else "listener"
+        health, whose = health_of(storage, source), f"the {kind} of {source.name}"
         if health and health.state == "no-daemon":
             detail = f"{whose} runs only under the daemon, and there is none"
             yield Finding("fail", "no-daemon", detail, command_line("daemon"))
         elif health and health.state == "restarting":
-            detail = f"{whose} has ended" + (f": {health.detail}" if for_a_person else "")
+            fault = "is not connected" if source.spec.channel else "has ended"
+            detail = f"{whose} {fault}" + (f": {health.detail}" if for_a_person else "")
             yield Finding("fail", "listener-down", detail, command_line("source", "ls"))
         elif health and health.bad_lines:
             detail = f"{whose} has printed {counted(health.bad_lines, 'line')} with no event"

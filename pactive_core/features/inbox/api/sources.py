@@ -1,17 +1,17 @@
 """`Pactive.sources`."""
 
 import builtins
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
 from typing import Any, TypedDict, Unpack
 
 from pactive_core.errors import ConfirmationRequired, InvalidValue
 from pactive_core.features.inbox.api import SourceRef
 from pactive_core.features.inbox.api.listener_health import ListenerHealth, health_of
 from pactive_core.features.inbox.events import ChannelSpec, RoomRules, Source, sources_of
-from pactive_core.features.inbox.rules import intake, sources
+from pactive_core.features.inbox.rules import intake, owners, sources
 from pactive_core.features.inbox.rules.intake import REFUSALS, source_named
 from pactive_core.features.inbox.rules.sources import Removal
-from pactive_core.ledger.known_secrets import KnownSecrets
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.settings import StoredCommand
@@ -31,6 +31,7 @@ class RoomOptions(TypedDict, total=False):
 
 class SourceOptions(RoomOptions, total=False):
     senders: Iterable[str]
+    only_rooms: Iterable[str]
     owner_rooms: Iterable[str]
     allow: Iterable[str]
     max_waiting: int | str
@@ -38,9 +39,12 @@ class SourceOptions(RoomOptions, total=False):
     listen: Command | None
     decider: Command | None
     reply: Command | None
+    channel: str | None
+    options: Mapping[str, object] | None
+    """The channel's options, such as `url`."""
     cwd: Path | None
     env_file: Path | None
-    """`env_file` and `cwd` apply to the commands that the same call gives."""
+    """It is for the channel and the commands that the call gives, or else for the channel."""
 
 
 class SourceView(View, frozen=True, kw_only=True):
@@ -79,6 +83,15 @@ class SourceView(View, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
 
 
+class Pairing(View, frozen=True):
+    """A one-time code. Whoever first sends it to the source's chat account becomes an owner."""
+
+    source: str
+    code: str
+    until: datetime
+    warnings: tuple[str, ...] = ()
+
+
 class Sources(Api):
     """Defines the sources of outside events. A `source` argument is a name or an id."""
 
@@ -91,7 +104,7 @@ class Sources(Api):
         **options: Unpack[SourceOptions],
     ) -> SourceView:
         """Add a source. With no `assistant` it is unbound, and refuses events."""
-        fields, warnings = _stored(self._store.secrets, options)
+        fields, warnings = _stored(self._context, options, None)
         owner = id_of(assistant)
         return self._change(lambda c: sources.add(c, name, owner, fields), confirm, *warnings)
 
@@ -99,8 +112,30 @@ class Sources(Api):
         self, source: SourceRef, *, confirm: bool = False, **options: Unpack[SourceOptions]
     ) -> SourceView:
         """Change only what is given. None removes a command, and a list replaces the old one."""
-        fields, warnings = _stored(self._store.secrets, options)
+        permissions.require_person(self._context.actor, "change a source", needs_confirm=True)
+        with self._store.read() as (state, _):
+            channel = source_named(state, id_of(source)).spec.channel
+        fields, warnings = _stored(self._context, options, channel)
         return self._edit(source, fields, confirm, *warnings)
+
+    def rename(self, source: SourceRef, name: str, *, confirm: bool = False) -> SourceView:
+        """Give a source another name. Its id stays, and with it all that belongs to its rooms."""
+        return self._change(lambda c: sources.rename(c, id_of(source), name), confirm)
+
+    def pair(self, source: SourceRef, *, confirm: bool = False) -> Pairing:
+        """Make a code that lasts an hour, in place of any earlier one."""
+
+        def decide(change: Change) -> Pairing:
+            found = source_named(change.state, id_of(source))
+            code, until = owners.offer_pairing(change, found), change.now + owners.PAIRING_LASTS
+            warnings = warnings_of(self._context, change.state, found)
+            return Pairing(found.name, code, until, tuple(warnings))
+
+        return self._context.confirmed(decide, confirm, "let someone become an owner")
+
+    def unpair(self, source: SourceRef, sender: str, *, confirm: bool = False) -> SourceView:
+        """Take an owner's rights from a paired sender."""
+        return self._change(lambda c: sources.unpair(c, id_of(source), sender), confirm)
 
     def room(
         self, source: SourceRef, room: str, *, confirm: bool = False, **rules: Unpack[RoomOptions]
@@ -200,16 +235,17 @@ def warnings_of(context: Context, state: State, source: Source) -> Iterator[str]
         enable = command_line("assistant", "enable", assistant.name, "--confirm")
         yield f"its runs wait while {assistant.name} is disabled. Next: {enable}"
     if assistant.target is None:
-        is_let_in = source.spec.to_session and not source.spec.reply
+        is_let_in = source.spec.to_session and not source.spec.posts_replies
         where = "your open session, else the outbox" if is_let_in else "the outbox"
         yield f"{assistant.name} has no target, so its runs go to {where}"
     elif in_pane(context, assistant.target):
         yield f"{assistant.name} is in a pane, where all rooms share one conversation"
-    if source.spec.to_session and source.spec.reply:
+    if source.spec.to_session and source.spec.posts_replies:
         yield "its answers are posted, so even with --to-session no run of it goes to a session"
     listener = health_of(context.store.storage, source)
     if listener and listener.state == "no-daemon":
-        yield "its listener runs only under `pactive daemon`, which is not running"
+        kind = "channel" if source.spec.channel else "listener"
+        yield f"its {kind} runs only under `pactive daemon`, which is not running"
 
 
 def _require_seen(removal: Removal, plan_id: str | None, confirm: bool) -> None:
@@ -233,14 +269,34 @@ def _require_known(options: Iterable[str], known: frozenset[str]) -> None:
         raise InvalidValue(f"unknown option {min(unknown)!r}", f"There are: {sorted(known)}.")
 
 
-def _stored(secrets: KnownSecrets, options: SourceOptions) -> tuple[dict[str, Any], list[str]]:
-    """Return the options with their commands in stored form, and warnings about those."""
+def _stored(
+    context: Context, options: SourceOptions, old: ChannelSpec | None
+) -> tuple[dict[str, Any], list[str]]:
+    """Return the options with their commands and channel in stored form, and warnings about those.
+
+    `old` is the channel that the source has, whose other settings stay.
+    """
     _require_known(options, SourceOptions.__optional_keys__)
     fields: dict[str, Any] = dict(options)
     cwd, env_file = fields.pop("cwd", None), fields.pop("env_file", None)
+    own = fields.pop("options", None)
     given = [key for key in sources.COMMANDS if fields.get(key) is not None]
-    if (cwd or env_file) and not given:
+    adapter = fields.get("channel", old and old.adapter)
+    if own and not adapter:
+        raise InvalidValue("--option goes with --channel")
+    if not given and (cwd or (env_file and not adapter)):
         raise InvalidValue("--cwd and --env-file go with --listen, --decider or --reply")
     for key in given:
-        fields[key] = stored_command.store(fields[key], cwd, env_file, secrets=secrets)
-    return fields, stored_command.warnings(*(fields[key] for key in given))
+        fields[key] = stored_command.store(
+            fields[key], cwd, env_file, secrets=context.store.secrets
+        )
+    warnings = stored_command.warnings(*(fields[key] for key in given))
+    file = env_file if "channel" in fields or not given else None
+    if adapter and ("channel" in fields or file or own):
+        from pactive_core.features.inbox.api.channels import stored_channel  # It loads an adapter.
+
+        if old and old.adapter == adapter:
+            file, own = file or old.env_file, old.options | dict(own or {})
+        fields["channel"] = channel = stored_channel(context, adapter, file, own)
+        warnings += stored_command.env_file_warnings(channel.env_file)
+    return fields, warnings

@@ -37,12 +37,12 @@ class Paired(SourceEvent, frozen=True, kw_only=True):
 
 
 class CursorSaved(SourceEvent, frozen=True, kw_only=True):
-    """All that the channel's service had sent up to this place is on record."""
+    """All that a channel got up to this place is on record. An empty cursor has it start anew."""
 
     cursor: str
 
     def apply(self, state: State) -> None:
-        sources_of(state)[self.source_id].cursor = self.cursor
+        sources_of(state)[self.source_id].cursor = self.cursor or None
 
 
 class CommandReceived(Event, frozen=True, kw_only=True):

@@ -76,6 +76,12 @@ class SourceSpec(Record, frozen=True):
     def posts_replies(self) -> bool:
         return self.is_chat or self.reply is not None
 
+    def rules_of(self, room: str) -> RoomRules:
+        """Return the room's own rules, with the source's for those that it does not set."""
+        own = self.rooms.get(room) or RoomRules()
+        capture, route = own.capture or self.capture, own.route or self.route
+        return RoomRules(capture, route, own.policy or self.policy)
+
     @property
     def labels(self) -> set[str]:
         """The rooms and the senders that it names."""
@@ -120,7 +126,7 @@ class Source(Struct, array_like=True):
             is_chat=spec.is_chat,
             assistant_id=spec.assistant_id,
             paused=spec.paused,
-            owner_rooms=spec.owner_rooms,
+            owner_rooms=(*spec.owner_rooms, *spec.paired.values()),
             allow=spec.allow,
             to_session=spec.to_session,
             posts_replies=spec.posts_replies,

@@ -30,6 +30,7 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
             yield _DecideJob(scope, change.state, source, received)
         if (
             source.replies
+            and source.spec.reply
             and not scope.store.liveness.is_held(("reply", source.id))
             and (owed := replies.begin_attempt(change, source))
         ):

@@ -1,20 +1,23 @@
-"""Accepts or refuses the events that a source is given, and turns them into runs."""
+"""Accepts or refuses the events that a source is given."""
 
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pactive_core.features.inbox import events
 from pactive_core.features.inbox.events import RoomRules, Source, SourceSpec, sources_of
+from pactive_core.features.inbox.rules import owners, waking
 from pactive_core.model import lookup
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import NoteLeft
 from pactive_core.model.events.provenance import Heard, Room, outside
-from pactive_core.model.events.runs import Run, Triggered
-from pactive_core.model.events.waiting import Appended
+from pactive_core.model.events.runs import Run
 from pactive_core.model.state import State
+from pactive_core.model.text.limits import shortened
+from pactive_core.model.text.quoting import as_data
 
 if TYPE_CHECKING:
+    from pactive_core.features.conversations.rules import Continuation
     from pactive_core.features.inbox.rules.parse import Arrival
 
 Fate = Literal["accepted", "repeated", "skipped", "unbound", "paused", "sender", "full", "invalid"]
@@ -26,8 +29,8 @@ CHATTER_SHARE = 0.9
 """How much of a source may be chatter: events without a mention that wait for its decider."""
 OWNER_SHARE = 1.1
 """A source that strangers have filled still takes the owner's messages."""
-EVENTS_IN_A_RUN = 500
-CHARACTERS_IN_A_RUN = 128 * 1024
+_QUOTE = 2000
+"""How many characters are kept of the message to which an event replies."""
 
 
 class Backlog(NamedTuple):
@@ -47,13 +50,6 @@ class Backlog(NamedTuple):
 def source_named(state: State, ref: str) -> Source:
     """Return the source with that name or id, or raise `UnknownSource`."""
     return sources_of(state)[lookup.source_named(state, ref).id]
-
-
-def rules_of(spec: SourceSpec, room: str) -> RoomRules:
-    """Return the room's own rules, with its source's for those that it does not set."""
-    own = spec.rooms.get(room) or RoomRules()
-    capture, route = own.capture or spec.capture, own.route or spec.route
-    return RoomRules(capture, route, own.policy or spec.policy)
 
 
 def waiting_runs(state: State, source: Source) -> list[Run]:
@@ -98,34 +94,34 @@ def put(
     known_ids: Container[str],
     *,
     when_full: WhenFull = "refuse",
+    answered_run: "Callable[[Room, Arrival], Continuation | None]" = lambda room, event: None,
 ) -> list[Fate]:
     """Accept or refuse each event, and return what became of it. `known_ids` are repeats.
 
     To `hold` when full, the caller keeps the first event that does not fit, and all after it.
     Chatter is refused all the same, or the mentions behind it would wait for ever.
     Notes keep no event out: the oldest are dropped, and counted.
+    `answered_run` finds the run whose post an owner's message replies to.
     """
-    spec, fates, taken = source.spec, list[Fate](), set[str]()
+    fates, taken = list[Fate](), set[str]()
     backlog = backlog_without_notes(change.state, source)
     for each in arrivals:
-        rules = rules_of(spec, each.room)
+        rules, room = source.spec.rules_of(each.room), owners.room_of(source, each)
         is_repeat = each.id is not None and (each.id in taken or each.id in known_ids)
-        fate = "repeated" if is_repeat else _fate(spec, rules, each, backlog)
+        fate = "repeated" if is_repeat else fate_of(source, room, each, backlog)
+        if fate not in ("repeated", "paused") and owners.pair(change, source, each):
+            fates.append("accepted")
+            taken.add(each.id or "")
+            continue
         if fate == "full" and when_full != "refuse" and not _is_chatter(rules, each):
             if when_full == "hold":
                 break
             fate = "accepted"
         fates.append(fate)
-        if fate != "accepted":
-            continue
-        backlog = backlog.with_event(len(each.text))
-        heard = Heard(each.id or change.new_id("e"), each.text, each.sender, each.mention)
-        room = Room(source.id, each.room, each.room in spec.owner_rooms)
-        taken.add(heard.id)
-        if rules.route == "decision":
-            change.record(events.Received, room=room, heard=heard)
-        else:
-            wake(change, source, room, heard)
+        if fate == "accepted":
+            backlog = backlog.with_event(len(each.text))
+            earlier = answered_run(room, each) if room.owner else None
+            taken.add(_accept(change, source, room, each, earlier))
     notes = _displaced(change.state, source, backlog) if taken else ()
     counts = Counter[str](fate for fate in fates if fate != "accepted")
     if counts := counts + Counter(displaced=len(notes)):
@@ -133,47 +129,50 @@ def put(
     return fates
 
 
-def wake(change: Change, source: Source, room: Room, heard: Heard) -> None:
-    """Trigger a run for the event, or append it to its room's run while that still waits."""
-    assert source.spec.assistant_id
-    policy = rules_of(source.spec, room.name).policy
-    run = change.state.runs.get(source.last_runs.get(room.name, ""))
-    if policy == "append" and run and _can_join(run, source, room, heard):
-        change.step(run, Appended, room=room, heard=heard)
-        return
-    change.record(
-        Triggered,
-        run_id=change.new_id("r"),
-        assistant_id=source.spec.assistant_id,
-        source="inbox",
-        due_at=change.now,
-        room=room,
-        heard=(heard,),
-        preempts=policy == "preempt",
-    )
-
-
-def _fate(spec: SourceSpec, rules: RoomRules, each: "Arrival", backlog: Backlog) -> Fate:
+def fate_of(source: Source, room: Room, event: "Arrival", backlog: Backlog) -> Fate:
+    """Return whether the source takes an event that is no repeat, or why not."""
+    spec = source.spec
+    rules = spec.rules_of(event.room)
     if spec.assistant_id is None:
         return "unbound"
     if spec.paused:
         return "paused"
-    if spec.senders and each.sender not in spec.senders:
+    if not owners.is_heard(spec, event):
         return "sender"
-    if rules.capture == "mention" and not each.mention:
+    if rules.capture == "mention" and not event.mention:
         return "skipped"
-    share = CHATTER_SHARE if _is_chatter(rules, each) else 1
-    share = OWNER_SHARE if each.room in spec.owner_rooms else share
-    return "accepted" if backlog.fits(spec, share, each.text) else "full"
+    share = OWNER_SHARE if room.owner else CHATTER_SHARE if _is_chatter(rules, event) else 1
+    has_space = backlog.fits(spec, share, event.text) or _is_command(spec, room, event)
+    return "accepted" if has_space else "full"
+
+
+def _accept(
+    change: Change, source: Source, room: Room, event: "Arrival", earlier: "Continuation | None"
+) -> str:
+    """Record the event as a command, as one for the decider, or in a run. Return its id."""
+    spec, text = source.spec, event.text
+    is_command = _is_command(spec, room, event)
+    if event.quote.strip() and not (earlier or is_command):
+        text += "\n\n" + as_data(
+            "the message to which that replies", shortened(event.quote, _QUOTE)
+        )
+    heard = Heard(
+        event.id or change.new_id("e"), text, event.sender, event.mention, event.attachments
+    )
+    if is_command:
+        change.record(events.CommandReceived, room=room, heard=heard)
+    elif spec.rules_of(room.name).route == "decision" and not waking.is_asked(spec, room, heard):
+        change.record(events.Received, room=room, heard=heard)
+    else:
+        waking.wake(change, source, room, heard, earlier)
+    return heard.id
+
+
+def _is_command(spec: SourceSpec, room: Room, event: "Arrival") -> bool:
+    """Return whether an owner gives a command. In a group it may be meant for another bot."""
+    is_for_us = room.owner and spec.posts_replies and (event.mention or not spec.is_chat)
+    return bool(is_for_us and owners.command_in(event.text))
 
 
 def _is_chatter(rules: RoomRules, each: "Arrival") -> bool:
     return rules.route == "decision" and not each.mention
-
-
-def _can_join(run: Run, source: Source, room: Room, heard: Heard) -> bool:
-    is_same = run.assistant_id == source.spec.assistant_id and run.trigger.room == room
-    if not (run.is_unsent and is_same):
-        return False
-    size = len(run.trigger.heard[0].text) + run.appended_size + len(heard.text)
-    return size <= CHARACTERS_IN_A_RUN and len(run.appended or ()) + 1 < EVENTS_IN_A_RUN

@@ -27,6 +27,12 @@ class Arrival(msgspec.Struct, frozen=True, gc=False):
     sender: str | None
     room: str
     mention: bool
+    is_direct: bool = True
+    is_from_person: bool = True
+    """Only a channel can tell these two. Whoever else gives an event vouches for its room."""
+    reply_to: str | None = None
+    quote: str = ""
+    attachments: str | None = None
 
 
 def arrival(given: object) -> Arrival:
@@ -99,7 +105,8 @@ def masked(
 ) -> Sequence[Arrival]:
     """Return the events without secrets. A label that the ledger has already is kept, to match."""
     # One search of the whole batch is many times as fast as four for each event.
-    if not mask.find("\n".join([f"{e.text}\n{e.id}\n{e.sender}\n{e.room}" for e in arrivals])):
+    texts = [f"{e.text}\n{e.id}\n{e.sender}\n{e.room}\n{e.quote}" for e in arrivals]
+    if not mask.find("\n".join(texts)):
         return arrivals
     named = spec.labels
 
@@ -107,12 +114,13 @@ def masked(
         return digest_of(label) if label not in kept and mask.sure_secret_in(label) else label
 
     return [
-        Arrival(
-            mask(each.text),
-            each.id and stored(each.id, known_ids),
-            each.sender and stored(each.sender, named),
-            stored(each.room, named),
-            each.mention,
+        msgspec.structs.replace(
+            each,
+            text=mask(each.text),
+            id=each.id and stored(each.id, known_ids),
+            sender=each.sender and stored(each.sender, named),
+            room=stored(each.room, named),
+            quote=mask(each.quote),
         )
         for each in arrivals
     ]

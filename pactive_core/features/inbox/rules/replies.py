@@ -65,45 +65,61 @@ def post(
 
 
 def next_in_line(state: State, source: Source) -> Iterator[Reply]:
-    """Yield each room's oldest reply, so that a room gets them in order. A pause holds them."""
+    """Yield each room's oldest reply, so that a room gets them in order.
+
+    A pause holds all but pactive's own words, by which an owner learns of it and lifts it.
+    """
+    if source.spec.paused or state.restored_at:
+        return
     first: dict[str, Reply] = {}
-    for reply in () if state.paused or source.spec.paused else source.replies.values():
-        first.setdefault(reply.owed.room, reply)
-    for reply in first.values():
-        assistant = state.assistants.get(reply.owed.assistant_id)
-        if not (assistant and assistant.paused):
-            yield reply
+    held_rooms = set[str]()
+    for reply in source.replies.values():
+        owed, assistant = reply.owed, state.assistants.get(reply.owed.assistant_id)
+        is_held = state.paused or (assistant and assistant.paused) or owed.room in held_rooms
+        if is_held and owed.kind != "status":
+            held_rooms.add(owed.room)
+        else:
+            first.setdefault(owed.room, reply)
+    yield from first.values()
 
 
 def wake_times(state: State, now: datetime) -> Iterator[datetime]:
-    """Yield when the next reply of each room is due."""
+    """Yield when the next reply of each room is due for its command."""
     for source in sources_of(state).values():
-        yield from (reply.due_at(now) for reply in next_in_line(state, source))
+        if source.spec.reply:
+            yield from (reply.due_at(now) for reply in next_in_line(state, source))
 
 
 def begin_attempt(change: Change, source: Source) -> ReplyOwed | None:
-    """Start the source's next reply. Only one process at a time may call this for a source.
+    """Start the next reply by command. Only one process at a time may call this for a source.
 
     So a reply that is still open was left by a dead process, and is first closed as unknown.
     """
-    for reply in [reply for reply in source.replies.values() if reply.sending]:
-        end_attempt(change, reply.owed, "unknown", "its process ended while the command ran")
+    for reply in list(source.replies.values()):
+        if reply.sending:
+            end_attempt(change, reply.owed, "unknown", "its process ended while the command ran")
+        elif reply.part or reply.unsure_since:
+            end_attempt(change, reply.owed, "unknown", "a channel had begun to post it")
     for reply in next_in_line(change.state, source):
         if reply.due_at(change.now) <= change.now:
-            change.record(events.Replying, **_ids(reply.owed))
+            change.record(events.Replying, **ids_of(reply.owed))
             return reply.owed
     return None
 
 
 def end_attempt(change: Change, owed: ReplyOwed, status: ReplyStatus, detail: str | None) -> None:
     """Record how the reply command ended. Only a certain failure is tried again."""
-    source = sources_of(change.state).get(owed.source_id)
-    if reply := source and source.replies.get(owed.key):
+    if reply := reply_for(change.state, owed):
         retry = status == "failed" and reply.failures + 1 < MOST_TRIES
-        change.record(events.Replied, status=status, detail=detail, retry=retry, **_ids(owed))
+        change.record(events.Replied, status=status, detail=detail, retry=retry, **ids_of(owed))
 
 
-def _ids(owed: ReplyOwed) -> dict[str, Any]:
-    return {
-        name: getattr(owed, name) for name in ("source_id", "answer_of", "post_id", "assistant_id")
-    }
+def reply_for(state: State, owed: ReplyOwed) -> Reply | None:
+    """Return the reply, unless it has ended or its source has gone."""
+    source = sources_of(state).get(owed.source_id)
+    return source.replies.get(owed.key) if source else None
+
+
+def ids_of(owed: ReplyOwed) -> dict[str, Any]:
+    names = "source_id", "answer_of", "post_id", "assistant_id"
+    return {name: getattr(owed, name) for name in names}

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from pactive_core.errors import DuplicateName, InvalidValue
+from pactive_core.errors import DuplicateName, InvalidValue, NotFound
 from pactive_core.features.inbox import events
 from pactive_core.features.inbox.events import Capture, Policy, Route, Source, SourceSpec
 from pactive_core.features.inbox.rules import intake
@@ -23,12 +23,15 @@ from pactive_core.model.text.limits import (
     checked_name,
     checked_number,
     counted,
+    name_key,
     several,
     tidy,
+    visible,
 )
 
 MOST_WAITING = 100_000
 COMMANDS = ("listen", "decider", "reply")
+CHAT_DEFAULTS: dict[str, Any] = {"capture": "mention", "policy": "append"}
 _CHOICES = {"capture": Capture, "route": Route, "policy": Policy, "allow": Allowance}
 
 
@@ -61,14 +64,40 @@ class Removal(View, frozen=True):
 
 def add(change: Change, name: str, assistant: str | None, given: Mapping[str, Any]) -> Source:
     assistant_id = None if assistant is None else assignee(change, assistant).id
+    source_id = f"{_free_name(change, name)}#{change.random_text(6)}"
+    return _save(change, source_id, new_spec(assistant_id, given))
+
+
+def new_spec(assistant_id: str | None, given: Mapping[str, Any]) -> SourceSpec:
+    """Return the given settings, with the defaults for their kind of source."""
+    is_chat = (channel := given.get("channel")) and channel.is_chat
+    return SourceSpec(assistant_id, **(CHAT_DEFAULTS if is_chat else {}) | checked(given))
+
+
+def rename(change: Change, ref: str, name: str) -> Source:
+    source = intake.source_named(change.state, ref)
+    name = source.name if name_key(name) == source.name else _free_name(change, name)
+    return _save(change, source.id, replace(source.spec, name=name))
+
+
+def unpair(change: Change, ref: str, sender: str) -> Source:
+    """Take an owner's rights from a paired sender, and from all that waits of theirs."""
+    source = intake.source_named(change.state, ref)
+    paired = dict(source.spec.paired)
+    if paired.pop(sender, None) is None:
+        known = ", ".join(map(visible, paired)) or "none"
+        raise NotFound(f"{sender!r} has not paired with {source.name}", f"Its owners: {known}.")
+    return _save(change, source.id, replace(source.spec, paired=paired))
+
+
+def _free_name(change: Change, name: str) -> str:
     name = checked_name(name)
     change.mask.refuse_secret(name, "name")
     if "/" in name:
         raise InvalidValue("a source's name cannot hold '/', which sets it apart from a room's")
     if any(source.name == name for source in events.sources_of(change.state).values()):
         raise DuplicateName(f"there is already a source {name!r}", "Change it with `source edit`.")
-    source_id = f"{name}#{change.random_text(6)}"
-    return _save(change, source_id, SourceSpec(assistant_id, **checked(given)))
+    return name
 
 
 def bind(change: Change, ref: str, assistant: str) -> Source:
@@ -130,11 +159,34 @@ def _save(change: Change, source_id: str, spec: SourceSpec) -> Source:
     if "decision" in routes and spec.decider is None:
         raise InvalidValue("the route `decision` needs a decider", "Give --decider COMMAND.")
     old = events.sources_of(change.state).get(source_id)
+    if old and _service_of(old.spec) != _service_of(spec):
+        spec = replace(spec, paired={})  # On another service, the same id is someone else.
+    _check_channel(change.state, source_id, spec)
     for label in spec.labels - old.spec.labels if old else spec.labels:
         change.mask.refuse_secret(label, "room or sender")
     if old is None or old.spec != spec:
         change.record(events.SourceSet, source_id=source_id, source=spec)
     return events.sources_of(change.state)[source_id]
+
+
+def _service_of(spec: SourceSpec) -> str | None:
+    return spec.channel.adapter if spec.channel else None
+
+
+def _check_channel(state: State, source_id: str, spec: SourceSpec) -> None:
+    if spec.channel is None:
+        return
+    if spec.listen or (spec.reply and spec.is_chat):
+        both = "--listen" if spec.listen else "--reply"
+        raise InvalidValue(f"a source with --channel {spec.channel.adapter} takes no {both}")
+    if spec.owner_rooms and not spec.is_chat:
+        raise InvalidValue(f"a {spec.channel.adapter} is no person, so it can have no --owner-room")
+    for other in events.sources_of(state).values():
+        if other.id != source_id and other.spec.channel == spec.channel:
+            raise InvalidValue(
+                f"{other.name} has the same channel, and two would take each other's messages",
+                "Give this one an account and an --env-file of its own.",
+            )
 
 
 def checked(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -146,7 +198,7 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
             fields[key] = tuple(dict.fromkeys(_choice(key, w) for w in words if w.strip()))
         elif key in _CHOICES:
             fields[key] = _choice(key, value)
-        elif key in ("senders", "owner_rooms"):
+        elif key in ("senders", "owner_rooms", "only_rooms"):
             what = "sender" if key == "senders" else "room"
             fields[key] = tuple(dict.fromkeys(checked_label(v, what) for v in several(value)))
         elif key == "max_waiting":

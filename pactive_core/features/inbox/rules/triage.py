@@ -9,7 +9,7 @@ from typing import NamedTuple, cast, get_args
 import msgspec
 
 from pactive_core.features.inbox.events import Decided, Received, Source, Verdict, sources_of
-from pactive_core.features.inbox.rules import intake
+from pactive_core.features.inbox.rules import waking
 from pactive_core.features.memory.events import FOCUS, memory_of
 from pactive_core.model import config
 from pactive_core.model.change import Change
@@ -48,7 +48,7 @@ def can_decide(state: State, source: Source) -> bool:
 
 
 def has_backlog(state: State) -> bool:
-    return any(can_decide(state, source) for source in sources_of(state).values())
+    return any(each.commands or can_decide(state, each) for each in sources_of(state).values())
 
 
 def next_to_ask(change: Change, source: Source) -> Received | None:
@@ -138,6 +138,8 @@ def _decide(
 ) -> None:
     heard, assistant_id = received.heard, _assistant_id(source)
     room = Room(source.id, received.room.name, received.room.name in source.spec.owner_rooms)
+    if source.spec.channel:  # There a room's name does not show who wrote.
+        room = change.state.current_room(received.room) or room
     decision, reason = _ruling(opinion, heard.mention)
     change.record(
         Decided,
@@ -152,7 +154,7 @@ def _decide(
         asked=unasked is None,
     )
     if decision == "wake":
-        intake.wake(change, source, room, heard)
+        waking.wake(change, source, room, heard)
     elif decision == "note":
         note_id = change.new_id("n")
         change.record(NoteLeft, note_id=note_id, assistant_id=assistant_id, room=room, heard=heard)

@@ -1,0 +1,45 @@
+"""Finds the run whose post an owner's message replies to."""
+
+import re
+from itertools import islice
+
+from pactive_core.errors import WrongState
+from pactive_core.features.conversations.rules import Continuation, continuation_of
+from pactive_core.features.inbox.events import Replied, ReplyOwed
+from pactive_core.features.inbox.rules.parse import Arrival
+from pactive_core.ledger.index.history import History
+from pactive_core.model.events.provenance import Room, outside
+from pactive_core.model.state import State
+
+_POSTS_LOOKED_AT = 1000
+_RUN_ID = r"\br-[0-9a-z]{10}\b"
+
+
+def answered_run(history: History, state: State, room: Room, event: Arrival) -> Continuation | None:
+    """Return how to go on with that run, if it has left a conversation of the owner's."""
+    run_id = _run_replied_to(history, room, event)
+    trigger, steps = (history.run(run_id) if run_id else None) or (None, [])
+    if trigger is None or outside(state.current_room(trigger.room)):
+        return None
+    task = history.last_definition(trigger.task_id) if trigger.task_id else None
+    try:
+        return continuation_of(state, trigger, steps, task)
+    except WrongState:
+        return None  # The message gets a turn of its own, which has the room's history.
+
+
+def _run_replied_to(history: History, room: Room, event: Arrival) -> str | None:
+    """Go by the message's id, or where the service gives none, by the run that the quote names."""
+    key = Replied.key_of_message(room.source_id, event.reply_to or "")
+    posted, named = next(history.find(Replied, key), None), _run_named_in(event.quote)
+    posts = history.find(ReplyOwed, ReplyOwed.key_of_room(room)) if posted or named else ()
+    for owed in islice(posts, _POSTS_LOOKED_AT):
+        run_id = owed.answer_of or _run_named_in(owed.text)
+        if owed.key == posted.key if posted else run_id == named:
+            return run_id
+    return None
+
+
+def _run_named_in(text: str) -> str | None:
+    found = re.search(_RUN_ID, text.strip().partition("\n")[0])
+    return found[0] if found else None

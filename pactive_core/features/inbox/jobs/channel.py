@@ -1,0 +1,84 @@
+"""Keeps a source connected to its service. One thread listens, and another posts."""
+
+from contextlib import suppress
+from threading import Thread
+
+from pactive_core.errors import UnknownSource
+from pactive_core.features.inbox.api import channels
+from pactive_core.features.inbox.events import ChannelSpec, CursorSaved
+from pactive_core.features.inbox.jobs import messages
+from pactive_core.features.inbox.jobs.connection import Connection
+from pactive_core.features.inbox.jobs.poster import Poster
+from pactive_core.features.inbox.rules.intake import source_named
+from pactive_core.model.change import Change
+from pactive_core.runtime.adapters.channel import Channel, Fate, Message, Refused
+from pactive_core.runtime.adapters.targets import FAULTS
+
+_LAST_POST_SECONDS = 10
+"""How long a post that is under way has to end, before its connection is closed under it."""
+
+
+class ChannelJob(Connection):
+    """Runs one source's channel, and is its `Receiver`."""
+
+    setting: ChannelSpec
+    _channel: Channel | None = None
+    _poster: Poster | None = None
+
+    def stop(self) -> None:
+        if not self.stopping.is_set():
+            super().stop()
+            Thread(target=self._close, name="pactive-channel", daemon=True).start()
+
+    def on_change(self) -> None:
+        if poster := self._poster:
+            poster.wake()
+
+    @property
+    def cursor(self) -> str | None:
+        with self._store.read() as (state, _):
+            return source_named(state, self.source_id).cursor
+
+    def connected(self) -> None:
+        self.note(state="running", detail=None)
+        if self._channel and self._poster is None and self.setting.is_chat:
+            self._poster = Poster(self._context, self.source_id, self._channel)
+
+    def receive(self, message: Message) -> Fate:
+        fate = messages.take(self._context, self.source_id, message)
+        if fate == "paused" or fate == "unbound":  # The service may keep it for later.
+            raise Refused(f"its source is {fate}")
+        if fate == "sender":
+            self.note(unheard_sender=message.sender, unheard_room=message.room)
+        return fate
+
+    def save_cursor(self, cursor: str) -> None:
+        def decide(change: Change) -> None:
+            if source_named(change.state, self.source_id).cursor != cursor:
+                change.record(CursorSaved, source_id=self.source_id, cursor=cursor)
+
+        self._store.change(decide)
+
+    def _connect(self) -> str:
+        try:
+            self._channel = channels.open_channel(self._context, self.setting)
+            if not self.stopping.is_set():
+                self._channel.listen(self)
+        except UnknownSource:
+            raise
+        except FAULTS as error:
+            self._least_wait = (error.retry_after or 0) if isinstance(error, Refused) else 0
+            return channels.fault_in_words(self._context, error)
+        finally:
+            self._close()
+            poster, self._poster, self._channel = self._poster, None, None
+            if poster:
+                poster.stop()  # The next one takes any open post for a dead process's.
+        return "its connection was closed"
+
+    def _close(self) -> None:
+        if poster := self._poster:
+            poster.stop(_LAST_POST_SECONDS)
+        if channel := self._channel:
+            with suppress(*FAULTS):  # It is given up either way, and `listen` says what it met.
+                channel.close()

@@ -1,0 +1,151 @@
+"""Posts what a chat's rooms are owed, in order and at the service's rate, and shows their turns."""
+
+import time
+from collections import deque
+from contextlib import suppress
+from hashlib import sha256
+from math import inf
+from os.path import basename
+from threading import Event, Thread
+
+from pactive_core.errors import PactiveError
+from pactive_core.features.artifacts.events import ArtifactRegistered
+from pactive_core.features.inbox.api.channels import fault_in_words
+from pactive_core.features.inbox.events import Reply, ReplyOwed
+from pactive_core.features.inbox.jobs.commands import text_of
+from pactive_core.features.inbox.jobs.typing_signs import Typing
+from pactive_core.features.inbox.rules import parts, replies
+from pactive_core.features.inbox.rules.intake import source_named
+from pactive_core.features.inbox.rules.parts import Attempt
+from pactive_core.features.inbox.rules.splitting import split
+from pactive_core.model.events.runs import Artifact
+from pactive_core.runtime.adapters.channel import Channel, Refused, Upload
+from pactive_core.runtime.adapters.targets import FAULTS
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.dispatch.reporting import with_retries
+
+LONGEST_TEXT = 100_000
+"""A longer text is posted as its first part and a file, since it would flood the room."""
+
+_LONGEST_WAIT_SECONDS = 600.0
+_AFTER_A_FAULT_SECONDS = 5.0
+_ABANDONED = Attempt("unknown", "its process ended while it was posted")
+
+Part = str | Upload | Artifact
+
+
+class Poster:
+    """Posts for one connection, on a thread of its own, from now until `stop`."""
+
+    def __init__(self, context: Context, source_id: str, channel: Channel) -> None:
+        self._context, self._store = context, context.store
+        self._source_id, self._channel = source_id, channel
+        self._typing = Typing(context.store, source_id, channel)
+        self._parts: dict[str, list[Part]] = {}
+        """Those of the replies that are under way, by their keys."""
+        self._posted_at: dict[str, deque[float]] = {}
+        self._retry_at: dict[str, float] = {}
+        """Both by room, and by `time.monotonic`."""
+        self._changed, self._is_stopping = Event(), False
+        self._thread = Thread(target=self._run, name="pactive-poster", daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._changed.set()
+
+    def stop(self, seconds: float | None = None) -> None:
+        """Begin no more posts, and wait that long for the one that is under way."""
+        self._is_stopping = True
+        self.wake()
+        self._thread.join(seconds)
+
+    def _run(self) -> None:
+        while not self._is_stopping:
+            self._changed.clear()
+            wait = _AFTER_A_FAULT_SECONDS
+            with suppress(PactiveError):  # The daemon's round meets the same fault, and reports it.
+                wait = min(self._post_what_is_due(), self._typing.show())
+            self._changed.wait(min(wait, _LONGEST_WAIT_SECONDS))
+
+    def _post_what_is_due(self) -> float:
+        """Post one part in each room that may have it. Return the seconds until the next is due."""
+        with self._store.read() as (state, _):
+            source = source_named(state, self._source_id)
+            in_line = [*replies.next_in_line(state, source)]
+            self._parts = {key: each for key, each in self._parts.items() if key in source.replies}
+        waits = [inf]
+        for reply in in_line:
+            wait = self._free_at(reply.owed.room) - time.monotonic()
+            if wait <= 0 and not self._is_stopping:
+                self._post_next_part(reply)
+            waits.append(max(0, wait))
+        return min(waits)
+
+    def _free_at(self, room: str) -> float:
+        times = self._posted_at.get(room, ())
+        rates = self._channel.rates(room)
+        opens = (times[-most] + seconds for most, seconds in rates if len(times) >= most)
+        return max((self._retry_at.get(room, -inf), *opens))
+
+    def _post_next_part(self, reply: Reply) -> None:
+        owed, number, failures = reply.owed, reply.part, reply.failures
+        if owed.key not in self._parts:
+            self._parts[owed.key] = self._parts_of(owed)
+        all_parts, keys_last = self._parts[owed.key], self._channel.key_seconds
+        is_last = number + 1 >= len(all_parts)
+        if reply.sending:
+            attempt = _ABANDONED
+        elif self._store.change(lambda change: parts.begin(change, owed, keys_last, is_last)):
+            has_part = number < len(all_parts)  # A newly known secret may have shortened the text.
+            attempt = self._post(owed, number, all_parts[number]) if has_part else Attempt("sent")
+            self._note_attempt(owed.room, attempt, failures)
+        else:
+            return
+        with_retries(
+            lambda: self._store.change(lambda c: parts.end(c, owed, attempt, keys_last, is_last))
+        )
+
+    def _post(self, owed: ReplyOwed, number: int, part: Part) -> Attempt:
+        key = sha256(f"{self._source_id} {owed.key} {number}".encode()).hexdigest()[:32]
+        try:
+            if isinstance(part, str):
+                message_id = self._channel.send(owed.room, part, key)
+            else:
+                message_id = self._channel.send_file(owed.room, self._upload_of(part), key)
+        except Refused as refusal:
+            return Attempt(
+                "failed", fault_in_words(self._context, refusal), None, refusal.retry_after
+            )
+        except FAULTS as error:
+            return Attempt("unknown", fault_in_words(self._context, error))
+        return Attempt("sent", message_id=str(message_id) if message_id else None)
+
+    def _note_attempt(self, room: str, attempt: Attempt, failures: int) -> None:
+        now = time.monotonic()
+        if rates := self._channel.rates(room):
+            self._posted_at.setdefault(room, deque(maxlen=max(rates)[0])).append(now)
+        if attempt.status == "unknown" or attempt.retry_after is not None:
+            back_off = min(2**failures / 2, _LONGEST_WAIT_SECONDS)
+            self._retry_at[room] = now + max(attempt.retry_after or 0, back_off)
+        else:
+            self._retry_at.pop(room, None)
+
+    def _parts_of(self, owed: ReplyOwed) -> list[Part]:
+        """Return the reply's messages, and then its run's artifacts: the same each time."""
+        text = text_of(self._store, owed)
+        found: list[Part] = [*split(text[:LONGEST_TEXT], self._channel.fits)]
+        if len(text) > LONGEST_TEXT:
+            found[1:] = [Upload("answer.md", "text/markdown", text.encode())]
+        with self._store.read():
+            history = self._store.history
+        _, steps = (history.run(owed.answer_of) if owed.answer_of else None) or (None, [])
+        return found + [each.artifact for each in steps if isinstance(each, ArtifactRegistered)]
+
+    def _upload_of(self, part: Upload | Artifact) -> Upload:
+        if isinstance(part, Upload):
+            return part
+        try:
+            with open(self._store.root.file("artifacts", basename(part.sha256)), "rb") as file:
+                return Upload(basename(part.name), part.mime, file.read())
+        except OSError as error:
+            raise Refused(f"the artifact {part.name} cannot be read: {error.strerror}") from None

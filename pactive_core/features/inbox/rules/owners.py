@@ -1,0 +1,93 @@
+"""Decides whom a source hears, who its owners are, and which of their messages are commands."""
+
+import re
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from pactive_core.errors import InvalidValue
+from pactive_core.features.inbox.events import Paired, PairingOffered, Source, SourceSpec
+from pactive_core.features.inbox.rules import replies
+from pactive_core.model.change import Change
+from pactive_core.model.events.provenance import Room
+from pactive_core.model.text.limits import tidy
+
+if TYPE_CHECKING:
+    from pactive_core.features.inbox.rules.parse import Arrival
+
+COMMANDS = ("status", "tasks", "cancel", "pause", "resume", "approve", "deny", "help")
+PAIRING_LASTS = timedelta(hours=1)
+
+_CODE_CHARACTERS = 12
+"""Too many to guess, so no count of tries is needed, by which a stranger could spoil a code."""
+_LONGEST_COMMAND = 500
+_MEANT = {"start": "help", "pair": "help"}
+_WELCOME = "[pactive] You are now an owner of {assistant}. Write to it here, or send /help."
+
+
+def room_of(source: Source, event: "Arrival") -> Room:
+    """Return the event's room, which is the owner's if an owner wrote the event."""
+    spec = source.spec
+    if not event.is_from_person:
+        return Room(source.id, event.room)
+    paired_in = spec.paired.get(event.sender or "")
+    if event.is_direct and (event.room == paired_in or event.room in spec.owner_rooms):
+        return Room(source.id, event.room, owner=True)
+    return Room(source.id, event.room, bool(paired_in), event.sender if paired_in else None)
+
+
+def is_heard(spec: SourceSpec, event: "Arrival") -> bool:
+    """Return whether the source takes events from that sender in that room."""
+    if event.sender in spec.paired:
+        return True
+    if spec.senders and event.sender not in spec.senders:
+        return False
+    if event.room in spec.owner_rooms or event.room in spec.only_rooms:
+        return True
+    return not spec.only_rooms and bool(spec.senders or not spec.is_chat)
+
+
+def command_in(text: str) -> tuple[str, str] | None:
+    """Return the command that a message is, and the words after it."""
+    if len(text) > _LONGEST_COMMAND:
+        return None
+    word, _, rest = " ".join(text.split()).partition(" ")
+    name = tidy(word).lower()  # A phone's keyboard may give a capital, or a full-width slash.
+    name = _MEANT.get(name[1:], name[1:]) if name.startswith("/") else ""
+    return (name, rest) if name in COMMANDS else None
+
+
+def offer_pairing(change: Change, source: Source) -> str:
+    """Make a one-time code, in place of any earlier one. Only its digest is stored."""
+    if not source.spec.is_chat:
+        raise InvalidValue(
+            f"{source.name} is no chat channel, so no one can pair with it",
+            "For a --listen command, name a room as yours with --owner-room.",
+        )
+    code = change.random_text(_CODE_CHARACTERS).upper()
+    until = change.now + PAIRING_LASTS
+    change.record(PairingOffered, source_id=source.id, sha256=_digest(source, code), until=until)
+    return "-".join(re.findall("....", code))
+
+
+def pair(change: Change, source: Source, event: "Arrival") -> bool:
+    """Make the sender an owner if the event is the code, and return whether it was."""
+    offer, assistant_id = source.pairing, source.spec.assistant_id
+    if not (offer and assistant_id and event.id and event.sender and event.is_from_person):
+        return False
+    if len(event.text) > _LONGEST_COMMAND or not offer.at <= change.now < offer.until:
+        return False
+    typed = re.sub(r"^/?(PAIR|START)\b|[\W_]", "", tidy(event.text).upper().strip("`"))
+    if _digest(source, typed) != offer.sha256:
+        return False
+    change.record(
+        Paired, source_id=source.id, sender=event.sender, room=event.room, event_id=event.id
+    )
+    welcome = _WELCOME.format(assistant=change.state.name_of(assistant_id))
+    return replies.post(change, Room(source.id, event.room), assistant_id, welcome)
+
+
+def _digest(source: Source, code: str) -> str:
+    from hashlib import sha256  # Slow to import, and most sources have no code out.
+
+    alike = code.translate(str.maketrans("OIL", "011"))
+    return sha256(f"{source.id} {alike}".encode()).hexdigest()

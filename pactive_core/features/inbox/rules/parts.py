@@ -1,0 +1,86 @@
+"""Tracks a channel's attempts to post the parts of a reply. No part is posted twice."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from pactive_core.features.inbox import events
+from pactive_core.features.inbox.events import Reply, ReplyOwed, ReplyStatus, sources_of
+from pactive_core.features.inbox.rules import replies
+from pactive_core.model.change import Change
+from pactive_core.model.events.provenance import Room
+
+MOST_TRIES = 30  # With their waits, these span over three hours.
+_KEY_MARGIN = timedelta(minutes=5)
+"""A request takes time, and must arrive before the service has forgotten its key."""
+
+
+class Attempt(NamedTuple):
+    """How one attempt to post a part went."""
+
+    status: ReplyStatus
+    detail: str | None = None
+    message_id: str | None = None
+    retry_after: float | None = None
+    """For a failure that may pass."""
+
+
+def begin(change: Change, owed: ReplyOwed, key_seconds: float, is_last: bool) -> bool:
+    """Record that the reply's next part is about to be posted. Return False if it is not to be."""
+    source = sources_of(change.state).get(owed.source_id)
+    reply = replies.reply_for(change.state, owed)
+    if not (
+        source and reply and any(r is reply for r in replies.next_in_line(change.state, source))
+    ):
+        return False
+    if reply.unsure_since and not _key_holds(reply.unsure_since, change.now, key_seconds):
+        _close(change, reply, Attempt("unknown", "it is too late to ask again"), is_last)
+        return False
+    change.record(events.Replying, **replies.ids_of(owed))
+    return True
+
+
+def end(
+    change: Change, owed: ReplyOwed, attempt: Attempt, key_seconds: float, is_last: bool
+) -> None:
+    """Record how the attempt went. One that may have posted is repeated only under its key."""
+    reply = replies.reply_for(change.state, owed)
+    if not (reply and reply.sending):
+        return
+    if attempt.status == "unknown":
+        may_retry = _key_holds(reply.unsure_since or reply.begun_at, change.now, key_seconds)
+    else:
+        may_retry = attempt.retry_after is not None
+    if may_retry and reply.failures + 1 < MOST_TRIES:
+        ids = replies.ids_of(owed)
+        change.record(
+            events.Replied, status=attempt.status, detail=attempt.detail, retry=True, **ids
+        )
+    elif attempt.status == "failed" and reply.unsure_since:
+        _close(change, reply, attempt._replace(status="unknown"), is_last)
+    else:
+        _close(change, reply, attempt, is_last)
+
+
+def _key_holds(since: datetime | None, now: datetime, key_seconds: float) -> bool:
+    return bool(since and since <= now < since + timedelta(seconds=key_seconds) - _KEY_MARGIN)
+
+
+def _close(change: Change, reply: Reply, attempt: Attempt, is_last: bool) -> None:
+    """End the part. The last one's event speaks for the whole, and the room hears of a loss."""
+    owed, status, detail = reply.owed, attempt.status, attempt.detail
+    if is_last and status == "sent" and reply.loss:
+        status, detail = reply.loss.status, reply.loss.detail
+    change.record(
+        events.Replied,
+        status=status,
+        detail=detail,
+        more=not is_last,
+        message_id=attempt.message_id,
+        **replies.ids_of(owed),
+    )
+    if is_last and status != "sent" and owed.kind != "status":
+        what = "A part of my last message" if reply.part else "My last message"
+        fate = "could not be posted" if status == "failed" else "may not have arrived"
+        where = f" It is kept: `pactive runs show {owed.answer_of}`" if owed.answer_of else ""
+        room = Room(owed.source_id, owed.room)
+        replies.post(change, room, owed.assistant_id, f"[pactive] {what} {fate}.{where}")
