@@ -30,6 +30,8 @@ from pactive_core.errors import UnknownKey as UnknownKey
 from pactive_core.errors import UnknownSource as UnknownSource
 from pactive_core.errors import Upgraded as Upgraded
 from pactive_core.errors import WrongState as WrongState
+from pactive_core.features.approvals.api import Approvals as Approvals
+from pactive_core.features.approvals.api import ApprovalView as ApprovalView
 from pactive_core.features.artifacts.api import ArtifactView as ArtifactView
 from pactive_core.features.conversations.api import Visit as Visit
 from pactive_core.features.conversations.report import RunReport as RunReport

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from pactive_core.errors import InvalidValue, PactiveError
+from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.wiring import JOB_SOURCES, SCHEMA, supervisors
 from pactive_core.ledger.files.file_storage import FileStorage
 from pactive_core.ledger.reader import Clock
@@ -29,12 +30,13 @@ from pactive_core.runtime.api.arguments import (
 from pactive_core.runtime.context import Context, usual_assistant
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Callable, Iterator, Mapping
     from datetime import datetime
 
     from pactive_core.admin.board.api import Board
     from pactive_core.admin.findings import Health
     from pactive_core.admin.ledger import Ledger
+    from pactive_core.features.approvals.api import Approvals
     from pactive_core.features.artifacts.api import Artifacts
     from pactive_core.features.conversations.api import RunsWithConversations
     from pactive_core.features.costs.rules.forecast import Forecast
@@ -48,6 +50,7 @@ if TYPE_CHECKING:
     from pactive_core.features.messages.api import Sent
     from pactive_core.features.notices.api import Notify
     from pactive_core.features.service.api.service import Service
+    from pactive_core.model.change import Change
     from pactive_core.model.explain.why import Why
     from pactive_core.model.time.durations import Duration
     from pactive_core.model.time.when import When
@@ -59,6 +62,7 @@ if TYPE_CHECKING:
     from pactive_core.runtime.api.sessions import Sessions
     from pactive_core.runtime.api.tasks import Tasks
     from pactive_core.runtime.daemon import Daemon
+    from pactive_core.runtime.dispatch.workers import Job, JobScope
     from pactive_core.runtime.tick import Tick
     from pactive_core.slash.api import SlashCommands
     from pactive_core.tools.calls import Tools
@@ -73,6 +77,14 @@ def _loader(path: str) -> Callable[[Context], Any]:
 def _part(path: str) -> cached_property[Any]:
     """Return an attribute that holds one group of the library's calls, made on first use."""
     return cached_property(lambda pactive: _loader(path)(pactive._context))
+
+
+def _chat_command_jobs(scope: JobScope, change: Change) -> Iterator[Job]:
+    """Make the jobs for owners' commands, which are no feature's, since they call on several."""
+    if not scope.is_one_run and any(each.commands for each in sources_of(change.state).values()):
+        from pactive_core.slash import chat_jobs
+
+        yield from chat_jobs.due(scope, change)
 
 
 @checks_arguments
@@ -103,7 +115,7 @@ class Pactive:
     memory: cached_property[Memory] = _part("features.memory.api.notes.Memory")
     summaries: cached_property[Summaries] = _part("features.memory.api.summaries.Summaries")
     focus: cached_property[Focus] = _part("features.memory.api.summaries.Focus")
-    approvals: cached_property[Any] = _part("features.approvals.api.Approvals")
+    approvals: cached_property[Approvals] = _part("features.approvals.api.Approvals")
     artifacts: cached_property[Artifacts] = _part("features.artifacts.api.Artifacts")
 
     @checked
@@ -121,7 +133,8 @@ class Pactive:
             )
         store = Store(FileStorage(Root(state_dir)), SCHEMA, clock, on_event)
         make_tools = _loader("tools.calls.Tools")
-        self._context = Context(store, dict(adapters or {}), JOB_SOURCES, make_tools)
+        job_sources = (*JOB_SOURCES, _chat_command_jobs)
+        self._context = Context(store, dict(adapters or {}), job_sources, make_tools)
 
     def __enter__(self) -> Self:
         return self

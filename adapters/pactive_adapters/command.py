@@ -12,7 +12,7 @@ _HOSTS_THAT_REFUSE_TOOLS = ("claude", "opcteam")
 class CommandTarget(Target):
     needs_command = True
     # A command may do all that its user may, and nothing here can hold it to less.
-    access_levels: tuple[Literal["read", "write"], ...] = ("write",)
+    access_levels: tuple[Literal["read", "ask", "write"], ...] = ("write",)
     home_variables: tuple[str, ...] = (
         "CLAUDE_CONFIG_DIR",
         "CODEX_HOME",

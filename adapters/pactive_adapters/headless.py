@@ -126,7 +126,7 @@ class TurnReader(Turn, ABC, Generic[E]):
 class EventTarget(CommandTarget):
     """A target that judges a turn by the host's events, since hosts exit 0 after errors too."""
 
-    access_levels: tuple[Literal["read", "write"], ...] = ()  # Each host has its own permissions.
+    access_levels: tuple[Literal["read", "ask", "write"], ...] = ()  # Each host has its own.
     reports_usage = True
     continues = True
     reports_on_interrupt = False

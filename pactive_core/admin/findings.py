@@ -34,6 +34,9 @@ from pactive_core.model.tasks.following import is_stranded
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.model.time.durations import DAY
 
+_USUAL_RETRIES = 2
+"""A chat service may well ask a channel to slow down this often."""
+
 
 class Health(View, frozen=True):
     """The result of `status` or `doctor`: two verdicts, and the findings behind them."""
@@ -152,9 +155,11 @@ def _sources(state: State) -> Iterator[Finding]:
         if source.decider_fault is not None:
             detail = f"the decider of {name} fails, so only mentions wake"
             yield Finding("warn", "decider-down", detail, listing)
-        if any(reply.failures for reply in source.replies.values()):
-            yield Finding("fail", "reply-failing", f"the reply command of {name} fails", listing)
-        elif source.spec.reply and source.reply_fault is not None:
+        failures = max((reply.failures for reply in source.replies.values()), default=0)
+        if failures > (_USUAL_RETRIES if source.spec.channel else 0):
+            poster = "channel" if source.spec.channel else "reply command"
+            yield Finding("fail", "reply-failing", f"the {poster} of {name} fails to post", listing)
+        elif source.spec.posts_replies and source.reply_fault is not None and not failures:
             detail = f"the last reply of {name} was given up, or may not have been posted"
             yield Finding("fail", "reply-failing", detail, command_line("source", "show", name))
 

@@ -41,6 +41,7 @@ _REACTIONS = Reactions(
     event_accepted=[inbox_state.on_event_accepted],
     room_run_closed=[inbox_state.on_room_run_closed],
     post_owed=[notices.on_post_owed],
+    post_ended=[notices.on_post_ended],
     prompt_arrived=[_note_recalled],
     task_dropped=[memory.on_task_dropped],
     task_revived=[memory.on_task_revived],
@@ -138,28 +139,28 @@ def _has_chat(state: State) -> bool:
 def _raise_notices(
     change: Change, run: runs.Run, task: tasks.Task | None, outcome: endings.Outcome
 ) -> None:
-    if notices.notify_command(change.state, run.assistant_id):
+    if notices.is_notified(change.state, run.assistant_id, (task.spec if task else run.trigger).to):
         from pactive_core.features.notices.rules.notices import after_outcome
 
         after_outcome(change, run, task, outcome)
 
 
 def _tell_of_branch(change: Change, live: "LiveWorktree", is_kept: bool) -> None:
-    if notices.notify_command(change.state, live.planned.assistant_id):
+    if notices.is_notified(change.state, live.planned.assistant_id, live.to):
         from pactive_core.features.notices.rules.notices import after_worktree
 
         after_worktree(change, live, is_kept)
 
 
 def _update_alerts(change: Change, has_dispatched: bool) -> None:
-    if notices.notices_of(change.state).is_in_use:
+    if notices.are_notices_in_use(change.state):
         from pactive_core.features.notices.rules import conditions
 
         conditions.each_round(change, has_dispatched)
 
 
 def _notice_times(state: State, now: datetime) -> Iterator[datetime]:
-    if notices.notices_of(state).is_in_use:
+    if notices.are_notices_in_use(state):
         from pactive_core.features.notices.rules import conditions
 
         yield from conditions.wake_times(state, now)
@@ -216,7 +217,7 @@ SCHEMA = Schema(_EVENTS, FullState, _HOOKS, _close_restored)
 
 
 def _notice_jobs(scope: "JobScope", change: Change) -> "Iterator[Job]":
-    if notices.notices_of(change.state).pending:
+    if notices.notices_of(change.state).pending or notices.notices_of(change.state).posting:
         from pactive_core.features.notices import jobs
 
         yield from jobs.due(scope, change)

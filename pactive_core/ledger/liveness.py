@@ -14,7 +14,9 @@ from pactive_core.model.state import State
 
 Lease = Claimed | Reserved
 """The event that gives one process a run: to deliver it, or to run its checks."""
-_Kind = Literal["session", "notify", "decider", "reply", "listener", "worktree", "request"]
+_Kind = Literal[
+    "session", "notify", "decider", "reply", "listener", "worktree", "request", "command"
+]
 Work = Lease | tuple[_Kind, str]
 """What a process can be alive for: a lease, or a kind of work and the id that it is done for."""
 

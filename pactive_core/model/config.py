@@ -171,6 +171,9 @@ CHECK_TIMEOUT = Key(
     "how long a check, a done test or a decider may last",
 )
 TIMEOUT = Key("policy.timeoutSeconds", _seconds(1, LONGEST_WAIT), 1800, "how long a turn may last")
+APPROVAL_TIMEOUT = Key(
+    "policy.approvalSeconds", _seconds(1, LONGEST_WAIT), 600, "how long a tool waits for approval"
+)
 MAX_CHAIN_RUNS: Key[int | None] = Key(
     "policy.maxChainRuns", _limit, 10, "a run and all that agents schedule or send from it"
 )

@@ -55,6 +55,8 @@ class Reactions(Struct, frozen=True):
     """The run with this id, which belonged to a room, got its outcome."""
     post_owed: Sequence[Callable[["State", str], None]] = ()
     """The text with this id is now a source's to post."""
+    post_ended: Sequence[Callable[["State", str, Room, str], None]] = ()
+    """The source is done with the text with this id: `sent`, `failed` or `unknown`."""
     prompt_arrived: Sequence[Callable[["State", Session, Run], None]] = ()
     """A run's prompt is in a session's conversation."""
     task_dropped: Sequence[Callable[["State", Task], None]] = ()
@@ -307,7 +309,7 @@ class State(Struct, dict=True):
     def drop_task(self, task: Task) -> None:
         del self.tasks[task.id]
         if run := self.runs.get(task.run_id or ""):
-            run.task_name = task.spec.name
+            run.task_name, run.trigger = task.spec.name, replace(run.trigger, to=task.spec.to)
         task.next_due_at = None
         self.assistants[task.assistant_id].task_ids.pop(task.spec.name or "", None)
         self.follow_ups.pop(task.spec.awaits or "", None)

@@ -67,7 +67,8 @@ class Eraser(ABC):
         """Yield the parts that are to go of a file that is no ledger."""
 
     @abstractmethod
-    def takes_artifact(self, sha256: str, read: Callable[[], bytes]) -> bool: ...
+    def takes_file(self, key: str, read: Callable[[], bytes]) -> bool:
+        """Say whether a file goes whole. Its key is an artifact's hash, or a message's folder."""
 
     def takes_run(self, run_id: str) -> bool:
         return False
@@ -137,7 +138,7 @@ class TextEraser(Eraser):
     def spans_in(self, content: bytes) -> Iterator[tuple[int, int]]:
         return (match.span() for match in self._text.in_bytes.finditer(content))
 
-    def takes_artifact(self, sha256: str, read: Callable[[], bytes]) -> bool:
+    def takes_file(self, key: str, read: Callable[[], bytes]) -> bool:
         return self._text.is_in_file(read())
 
     def may_be_in(self, damaged: bytes) -> bool:
@@ -198,9 +199,10 @@ class SelectionEraser(Eraser):
     def survey(self, events: Iterable[Event], run_ids: Collection[str]) -> None:
         needed, spared_slugs = set[str](), set[tuple[str, str]]()
         for event in events:
-            if isinstance(event, Triggered):
-                if event.run_id in run_ids and self._covers(_bare(event)):
-                    self._runs.add(event.run_id)
+            if folders := [*_attachments_of(event)]:
+                (self._artifacts if self._covers(event) else needed).update(folders)
+            if isinstance(event, Triggered) and event.run_id in run_ids:
+                self._runs.update([event.run_id] if self._covers(_bare(event)) else ())
             elif isinstance(event, ArtifactRegistered):
                 if self._covers(event):
                     self._artifacts.add(event.artifact.sha256)
@@ -230,14 +232,22 @@ class SelectionEraser(Eraser):
                 end = content.find(b"\n", match.end())
                 yield content.rfind(b"\n", 0, match.start()) + 1, len(content) if end < 0 else end
 
-    def takes_artifact(self, sha256: str, read: Callable[[], bytes]) -> bool:
-        return sha256 in self._artifacts and sha256 not in self.shared
+    def takes_file(self, key: str, read: Callable[[], bytes]) -> bool:
+        return key in self._artifacts and key not in self.shared
 
     def takes_run(self, run_id: str) -> bool:
         return run_id in self._runs
 
     def covers(self, event: Event) -> bool:
         return self._covers(event)
+
+
+def _attachments_of(event: Event) -> Iterator[str]:
+    """Yield the folders of the files that came with an event's messages, but for erased ones."""
+    heard = getattr(event, "heard", None) or ()
+    for each in [heard] if isinstance(heard, Heard) else heard:
+        if each.attachments and each.text != ERASED:
+            yield each.attachments
 
 
 def _all_of(text: str) -> str:

@@ -18,7 +18,8 @@ from pactive_core.runtime.transcripts import files as transcripts
 
 _MARK = ERASED.encode()
 _CACHES = "cache"
-_OF_RUNS = ("answers/", "artifacts/", f"{transcripts.FOLDER}/")
+_ATTACHMENTS = "attachments/"
+_OF_RUNS = ("answers/", "artifacts/", _ATTACHMENTS, f"{transcripts.FOLDER}/")
 _LEDGER_START = b'{"type":"created",'
 _COPY = r"torn-[^/]*|[^/]*\.damaged"
 _DRAFT = r"ledger\.new|artifacts/.*\.new|(.*/)?erase\.new"
@@ -71,7 +72,8 @@ class Files:
         """Erase from every file but the caches, and make that durable."""
         for name in self._names(on_link=self._report_link):
             with suppress(FileNotFoundError):  # The process that made it has removed it.
-                self._erase(eraser, name)
+                erase = self._erase_attachment if name.startswith(_ATTACHMENTS) else self._erase
+                erase(eraser, name)
         if self._writes:
             for folder in {os.path.dirname(name) for name in (*self.changed, *self.deleted)}:
                 posix.sync_folder(self._root.file(folder))
@@ -93,6 +95,12 @@ class Files:
                         os.unlink(os.path.join(folder, name))
             posix.sync_folder(folder)
 
+    def _erase_attachment(self, eraser: Eraser, name: str) -> None:
+        folder, _, base = name.rpartition("/")
+        is_named = eraser.without_text(base) != base
+        if is_named or eraser.takes_file(folder, partial(self._read, name)):
+            self._delete(name)
+
     def _erase(self, eraser: Eraser, name: str) -> None:
         folder, _, base = name.rpartition("/")
         if eraser.without_text(name) != name:
@@ -102,7 +110,7 @@ class Files:
         ):
             self._delete(name)
         elif folder == "artifacts":
-            if eraser.takes_artifact(base, partial(self._read, name)):
+            if eraser.takes_file(base, partial(self._read, name)):
                 self._delete(name)
         elif folder == "answers" or transcripts.run_of(name):
             old = self._read(name)

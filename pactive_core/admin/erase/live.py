@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from pactive_core.admin.erase.erasers import Eraser
-from pactive_core.features.inbox.events import Decided, Replied, sources_of
+from pactive_core.features.inbox.events import CommandBegun, Decided, Replied, sources_of
 from pactive_core.features.manifest.events import manifests_of
 from pactive_core.features.memory.events import MemoryForgotten, memories_of
 from pactive_core.features.notices.events import NotifyFailed, notices_of
@@ -84,8 +84,8 @@ class Stopper:
         dropped = (
             *(f"note {note.note_id}" for note in waiting if note.note_id in notes),
             *(f"answer of {run_id}" for run_id in answers),
-            *self._drop_notices(),
             *self._drop_replies_and_events(),
+            *self._drop_notices(),  # A notice that its source gives up is pending again.
             *self._forget_empty_notes(),
         )
         return Stopped(
@@ -151,6 +151,10 @@ class Stopper:
                         detail=_DETAIL,
                     )
                     yield f"reply of {key}"
+            for event_id, command in source.commands.items():
+                if self._changes(command.received) and not command.has_begun:
+                    self._change.record(CommandBegun, source_id=source.id, event_id=event_id)
+                    yield f"command {event_id} of {source.name}"
             for event_id, received in list(source.undecided.items()):
                 if self._changes(received):
                     self._change.record(

@@ -7,7 +7,14 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from pactive_core.features.inbox.events import Decided, Received, sources_of
+from pactive_core.features.inbox.events import (
+    CommandReceived,
+    Decided,
+    Received,
+    ReplyOwed,
+    SourceSet,
+    sources_of,
+)
 from pactive_core.features.notices.events import Noticed
 from pactive_core.model.events.assistants import AssistantAdded, AssistantDescribed, NoteLeft
 from pactive_core.model.events.base import Event
@@ -72,6 +79,7 @@ class OfRun(Selection):
             return event.test == "on-change"
         return (
             self._id in _runs_named_by(event)
+            or (isinstance(event, ReplyOwed) and self._id in event.text)
             or getattr(event, "note_id", None) in self._notes
             or getattr(event, "notice_id", None) in self._notices
             or not self._heard.isdisjoint(_outside_events(event))
@@ -120,8 +128,11 @@ class OfAssistant(Selection):
             for event_id in source.undecided
             if source.spec.assistant_id == assistant_id
         }
-        for event in read([b'"triggered"', b'"noteLeft"', b'"decided"']):
-            if isinstance(event, NoteLeft) and event.answer_of in self._messages:
+        self._sources: set[str] = set()
+        for event in read([b'"triggered"', b'"noteLeft"', b'"decided"', b'"sourceSet"']):
+            if isinstance(event, SourceSet) and event.source.assistant_id == assistant_id:
+                self._sources.add(event.source_id)
+            elif isinstance(event, NoteLeft) and event.answer_of in self._messages:
                 self._notes.add(event.note_id)
             elif isinstance(event, Triggered) and event.assistant_id == assistant_id:
                 self._messages.add(event.run_id)
@@ -135,6 +146,8 @@ class OfAssistant(Selection):
             return event.task.awaits in self._messages
         if isinstance(event, Triggered):
             return event.answer_of in self._messages
+        if isinstance(event, CommandReceived):
+            return event.room.source_id in self._sources
         if isinstance(event, Received):
             return not self._heard.isdisjoint(_outside_events(event))
         return isinstance(event, NoteLeft) and event.note_id in self._notes

@@ -14,9 +14,7 @@ def set_source_policy(state: State, source_id: str, policy: SourcePolicy | None)
     else:
         del state.source_policies[source_id]
     state.queue_index = None
-    if policy is None or (
-        old and (old.owner_rooms, old.paired) != (policy.owner_rooms, policy.paired)
-    ):
+    if policy is None or (old and (old.owner_rooms or old.paired)):
         _demote_rooms(state)
 
 

@@ -15,7 +15,7 @@ class Room(Record, frozen=True):
     owner: bool = False
     """Whether what was written there is the owner's word."""
     paired: str | None = None
-    """The paired sender who wrote it, if that is what makes it the owner's."""
+    """The paired sender who wrote it, if the room is not that owner's own direct chat."""
 
     @property
     def source(self) -> str:
@@ -51,10 +51,15 @@ class SourcePolicy(Record, frozen=True):
     """Whether outside text may go to a person's open session."""
     posts_replies: bool
     is_chat: bool
+    paired_rooms: tuple[str, ...] = ()
+    named_rooms: tuple[str, ...] = ()
+    """The rooms in which its owners paired, and the others that its settings name."""
 
     def trusts(self, room: Room) -> bool:
         """Return whether what made the room's text the owner's still holds."""
-        return room.paired in self.paired if room.paired else room.name in self.owner_rooms
+        if room.paired:
+            return room.paired in self.paired
+        return room.name in self.owner_rooms or room.name in self.paired_rooms
 
 
 class Heard(Record, frozen=True):

@@ -21,6 +21,7 @@ from pactive_core.model.events.provenance import (
     Sender,
     chain_key,
     heard_key,
+    thread_keys,
 )
 from pactive_core.model.events.results import Status as Status
 from pactive_core.model.events.sessions import Origin
@@ -218,6 +219,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     settings: RunSettings = NO_SETTINGS
     script: StoredCommand | None = None
     notify: Notify = "always"
+    to: Room | None = None
     must_answer: bool = False
     follows: Followed = NOT_FOLLOWING
     worktree: Worktree | None = None
@@ -239,7 +241,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     after_check_in: bool = False
     """Whether a check-in began its chain."""
     person_asked: bool = False
-    """Of a run that brings the answer to a message: whether a person's turn sent that message."""
+    """Whether a person waits for it: an owner in a chat, or one whose turn sent a message."""
     note_id: str | None = None
     """The note that has that answer."""
 
@@ -260,7 +262,8 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     def history_keys(self) -> tuple[str, ...]:
         room = self.room
         heard = tuple(heard_key(room.source_id, each.id) for each in self.heard) if room else ()
-        return (*heard, chain_key(self.chain_id)) if self.chain_runs else heard
+        keys = heard + thread_keys(self.assistant_id, room, self.sender)
+        return (*keys, chain_key(self.chain_id)) if self.chain_runs else keys
 
     @property
     def groups(self) -> list[str]:
@@ -268,7 +271,8 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
         sender = self.sender.assistant_id if self.sender else None
         room = self.room.thread if self.room else None
         others = self.task_id, room, self.sent_by(sender) if sender else None
-        return [self.ALL, self.assistant_id, *filter(None, others)]
+        threads = thread_keys(self.assistant_id, self.room, self.sender)
+        return [self.ALL, self.assistant_id, *filter(None, others), *threads]
 
     @staticmethod
     def sent_by(assistant_id: str | None) -> str:

@@ -18,6 +18,12 @@ _DESTINATIONS = {
     "outbox": "Taken from the outbox",
     "script": "Started its script",
 }
+_VERDICTS = {
+    "approved": "was approved",
+    "denied": "was denied",
+    "lapsed": "had no answer in time",
+    "withdrawn": "was withdrawn",
+}
 _FOR_A_SCRIPT = {"delivered": "The script was running", "answered": "The script finished"}
 
 
@@ -148,6 +154,8 @@ SENTENCES: dict[str, Callable[[Any], str]] = {
         f"The machine slept or its clock jumped, so it now times out{_in(step, step.deadline)}"
     ),
     "artifactRegistered": lambda step: f"The agent kept the file {step.artifact.name}",
+    "approvalAsked": lambda step: f"The agent asked to use {step.tool} (request {step.request_id})",
+    "approvalEnded": lambda step: f"Request {step.request_id} {_VERDICTS[step.verdict]}",
     "deferred": _deferred,
     "stopping": lambda step: f"Began to stop the turn ({step.reason})",
     "answered": _answered,

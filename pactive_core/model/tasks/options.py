@@ -110,7 +110,9 @@ def _confirmed(name: str, type: OptionType, help: str) -> Option:
 
 
 SETTINGS = (
-    _setting("access", "access", "Only read, or also edit and run commands.", confirmed=True),
+    _setting(
+        "access", "access", "Only read, ask you first, or edit and run commands.", confirmed=True
+    ),
     _setting("model", "model", "The model, as the host names it."),
     _setting("max_tokens", "tokens", "Stop a turn that uses more, such as 200k."),
     _setting("max_cost", "dollars", "Stop a turn that costs more US dollars."),
@@ -262,7 +264,7 @@ def _parsed_setting(option: Option, given: Any, mask: Mask) -> Any:
     word = given.strip()
     if option.type == "access":
         if word.lower() not in get_args(Access):
-            raise InvalidValue(f"{option.flag} takes read or write, not {given!r:.80}")
+            raise InvalidValue(f"{option.flag} takes read, ask or write, not {given!r:.80}")
         return word.lower()
     # It becomes an argument of a host or of git, which would take a dash for an option.
     if not word or word.startswith("-") or not word.isprintable():

@@ -28,7 +28,7 @@ def due(
     Each holds a lock from now on, so add them to `pending_jobs`.
     """
     store = context.store
-    scope = JobScope(store, commit or store.change, assistant_id, is_one_run)
+    scope = JobScope(context, commit or store.change, assistant_id, is_one_run)
     with store.writing():
         for reservation, tests in (*reserved, *checks.reserve_done_tests(change, assistant_id)):
             yield _job_for(scope, reservation, tests, change.state)

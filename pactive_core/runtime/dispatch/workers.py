@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
+from pactive_core.runtime.context import Context
 
 # A signal that comes just before a wait begins does not end it, and is handled only after it.
 _LONGEST_WAIT_SECONDS = 0.5
@@ -49,11 +50,15 @@ J = TypeVar("J", bound=Job)
 class JobScope(Struct, frozen=True):
     """Which jobs a caller runs, and how they record their results."""
 
-    store: Store
+    context: Context
     commit: Commit
     assistant_id: str | None
     """A caller that serves one assistant neither pays for another's commands nor waits for them."""
     is_one_run: bool
+
+    @property
+    def store(self) -> Store:
+        return self.context.store
 
 
 JobSource = Callable[[JobScope, Change], Iterable[Job]]

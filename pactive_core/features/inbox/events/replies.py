@@ -26,6 +26,20 @@ class Reply(Outgoing):
     loss: "Replied | None" = None
     """What became of the last part that failed, or that may not have been posted."""
 
+    @property
+    def may_be_posted(self) -> bool:
+        """Whether any of it may be in its room."""
+        return bool(self.sending or self.part or self.unsure_since)
+
+    def end(self, state: State, status: ReplyStatus) -> None:
+        """Take it off its source's queue, and tell the features what became of the whole text."""
+        owed = self.owed
+        del sources_of(state)[owed.source_id].replies[owed.key]
+        if self.loss or (status == "failed" and self.may_be_posted):
+            status = "unknown"
+        for react in state.reactions.post_ended:
+            react(state, owed.key, Room(owed.source_id, owed.room), status)
+
 
 class ReplyEvent(SourceEvent, frozen=True, kw_only=True):
     assistant_id: str
@@ -120,7 +134,7 @@ class Replied(ReplyEvent, frozen=True, kw_only=True):
             loss = reply.loss if self.status == "sent" else self
             source.replies[self.key] = Reply(reply.owed, reply.part + 1, loss=loss)
         else:
-            del source.replies[self.key]
+            reply.end(state, self.status)
             source.count(f"reply-{self.status}")
 
 

@@ -124,14 +124,20 @@ class Source(Struct, array_like=True):
             name=self.name,
             paired=tuple(spec.paired),
             is_chat=spec.is_chat,
+            paired_rooms=tuple(dict.fromkeys(spec.paired.values())),
+            named_rooms=(*spec.rooms, *spec.only_rooms),
             assistant_id=spec.assistant_id,
             paused=spec.paused,
-            owner_rooms=(*spec.owner_rooms, *spec.paired.values()),
+            owner_rooms=spec.owner_rooms,
             allow=spec.allow,
             to_session=spec.to_session,
             posts_replies=spec.posts_replies,
         )
         set_source_policy(state, self.id, policy)
+
+    def drop_replies(self, state: State) -> None:
+        for reply in list(self.replies.values()):
+            reply.end(state, "failed")
 
     def count(self, what: str, number: int = 1) -> None:
         self.counts[what] = self.counts.get(what, 0) + number
@@ -151,13 +157,16 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
             state.env_files[self.source.channel.env_file] = None
         if source.replies and not self.source.posts_replies:
             source.count("reply-dropped", len(source.replies))
-            source.replies.clear()
+            source.drop_replies(state)
+        if not self.source.posts_replies:
+            source.commands.clear()
         for reply in source.replies.values():
             reply.failures, reply.failed_at = 0, None
 
 
 class SourceRemoved(SourceEvent, frozen=True, kw_only=True):
     def apply(self, state: State) -> None:
+        sources_of(state)[self.source_id].drop_replies(state)
         del sources_of(state)[self.source_id]
         set_source_policy(state, self.source_id, None)
         rooms = f"room:{self.source_id}/"

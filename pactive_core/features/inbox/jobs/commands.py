@@ -28,13 +28,18 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
             and (received := triage.next_to_ask(change, source))
         ):
             yield _DecideJob(scope, change.state, source, received)
-        if (
-            source.replies
-            and source.spec.reply
-            and not scope.store.liveness.is_held(("reply", source.id))
-            and (owed := replies.begin_attempt(change, source))
-        ):
-            yield _ReplyJob(scope, source, owed, change.state.name_of(owed.assistant_id))
+        yield from reply_due(scope, change, source)
+
+
+def reply_due(scope: JobScope, change: Change, source: Source) -> Iterator[CommandJob]:
+    """Make the job for the next reply of a source with a reply command, if one is due."""
+    if (
+        source.replies
+        and source.spec.reply
+        and not scope.store.liveness.is_held(("reply", source.id))
+        and (owed := replies.begin_attempt(change, source))
+    ):
+        yield _ReplyJob(scope, source, owed, change.state.name_of(owed.assistant_id))
 
 
 def text_of(store: Store, owed: ReplyOwed) -> str:

@@ -10,7 +10,7 @@ import msgspec
 
 from pactive_core.features.inbox.events import Decided, Received, Source, Verdict, sources_of
 from pactive_core.features.inbox.rules import waking
-from pactive_core.features.memory.events import FOCUS, memory_of
+from pactive_core.features.memory.events import focus_for
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import NoteLeft
@@ -70,13 +70,12 @@ def next_to_ask(change: Change, source: Source) -> Received | None:
 
 def question(state: State, source: Source, received: Received) -> str:
     """Return what a decider gets on its stdin."""
-    focus = memory_of(state, _assistant_id(source)).summaries.get(FOCUS)
     event = {key: getattr(received.heard, key) for key in ("id", "text", "sender", "mention")}
     event["room"] = received.room.name
     asked = {
         "source": source.name,
         "assistant": state.name_of(_assistant_id(source)),
-        "focus": focus.text if focus else "",
+        "focus": focus_for(state, _assistant_id(source), received.room),
         "event": event,
     }
     return f"{msgspec.json.encode(asked).decode()}\n"
