@@ -20,8 +20,8 @@ EXAMPLES = Path(__file__).parents[3] / "examples" / "listeners"
 
 @pytest.fixture
 def p(root, monkeypatch):
-    for name in "FIRST_WAIT_SECONDS", "HELD_SECONDS":
-        monkeypatch.setattr(f"pactive_core.features.inbox.jobs.listeners.{name}", 0.02)
+    for name in "connection.FIRST_WAIT_SECONDS", "listeners.HELD_SECONDS":
+        monkeypatch.setattr(f"pactive_core.features.inbox.jobs.{name}", 0.02)
     pactive = Pactive(root)
     lift_limits(pactive)
     pactive.assistants.add("ops", confirm=True)

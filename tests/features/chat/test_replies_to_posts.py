@@ -1,0 +1,43 @@
+"""A report arrives in the chat, and the owner's reply goes on with its run."""
+
+import pytest
+
+from pactive_core import Answer, Arrived
+from support.ledger import events, wait_for
+
+
+@pytest.fixture
+def report(p, service, agent):
+    """The post of a task's answer, whose run has left the conversation `saved`."""
+    agent.resumes = True
+    agent.reply = lambda handover: [Arrived(conversation="saved"), Answer("Two builds failed")]
+    p.tasks.schedule("Report", "now", assistant="ops", to="phone", timeout="7m", confirm=True)
+    post = service.heard("Two builds failed")
+    wait_for(lambda: not p.sources.get("phone").unsent_replies)
+    return post
+
+
+def second_turn(agent):
+    return wait_for(lambda: agent.received[1:])[0]
+
+
+@pytest.mark.parametrize("by", ["reply_to", "quote"])
+def test_a_reply_continues_the_run_and_is_answered_there(service, agent, root, report, by):
+    service.say("which ones?", **{by: {"reply_to": "post1", "quote": report}[by]})
+    assert second_turn(agent).conversation == "saved"
+    assert second_turn(agent).prompt.endswith("which ones?")
+    assert events(root, "triggered")[1]["timeoutSeconds"] == 420
+    wait_for(lambda: len(service.texts()) == 2)
+
+
+def test_a_plain_message_has_the_report_in_its_history(service, agent, report):
+    service.say("which ones?")
+    assert second_turn(agent).conversation is None
+    assert "| Two builds failed" in second_turn(agent).prompt
+
+
+@pytest.mark.parametrize("where", [{"is_from_person": False}, {"room": "group"}])
+def test_it_is_not_continued_by_a_stranger_or_from_another_room(service, agent, p, report, where):
+    p.config.set("policy.minIntervalSeconds", 0, confirm=True)
+    service.say("which ones?", reply_to="post1", quote=report, **where)
+    assert second_turn(agent).conversation is None
