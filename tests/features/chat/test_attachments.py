@@ -47,7 +47,9 @@ def gone(most):
         (file("keys.txt", GITHUB_KEY.encode()), "holds a secret"),
     ],
 )
-def test_the_message_comes_without_a_file_that_is_not_kept(p, service, agent, root, attachment, why):
+def test_the_message_comes_without_a_file_that_is_not_kept(
+    p, service, agent, root, attachment, why
+):
     service.say("look", attachments=(attachment,))
     [handover] = wait_for(lambda: agent.received)
     assert re.search(rf"look\n.+ was not kept: .*{re.escape(why)}", handover.prompt)

@@ -19,7 +19,7 @@ class Service:
         self._ids = itertools.count(1)
 
     def say(self, text, sender="owner", room=None, **fields):
-        """Delivers a message, in the sender's direct chat unless a room is given. Gives its fate."""
+        """Returns the fate of a message, in the sender's direct chat unless a room is given."""
         place = {"room": room, "mention": True} if room else {"room": sender, "is_direct": True}
         fields = {"id": f"m{next(self._ids)}", **place, **fields}
         self.fates.pop(fields["id"], None)

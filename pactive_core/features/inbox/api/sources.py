@@ -101,21 +101,21 @@ class Sources(Api):
         *,
         assistant: AssistantRef | None = None,
         confirm: bool = False,
-        **options: Unpack[SourceOptions],
+        **given: Unpack[SourceOptions],
     ) -> SourceView:
         """Add a source. With no `assistant` it is unbound, and refuses events."""
-        fields, warnings = _stored(self._context, options, None)
+        fields, warnings = _stored(self._context, given, None)
         owner = id_of(assistant)
         return self._change(lambda c: sources.add(c, name, owner, fields), confirm, *warnings)
 
     def edit(
-        self, source: SourceRef, *, confirm: bool = False, **options: Unpack[SourceOptions]
+        self, source: SourceRef, *, confirm: bool = False, **given: Unpack[SourceOptions]
     ) -> SourceView:
         """Change only what is given. None removes a command, and a list replaces the old one."""
         permissions.require_person(self._context.actor, "change a source", needs_confirm=True)
         with self._store.read() as (state, _):
             channel = source_named(state, id_of(source)).spec.channel
-        fields, warnings = _stored(self._context, options, channel)
+        fields, warnings = _stored(self._context, given, channel)
         return self._edit(source, fields, confirm, *warnings)
 
     def rename(self, source: SourceRef, name: str, *, confirm: bool = False) -> SourceView:
