@@ -182,7 +182,8 @@ def _awaits_triage(state: State) -> bool:
 
 
 def _recall(change: Change, run: runs.Run) -> Iterator[str]:
-    if run.assistant_id in memory.memories_of(change.state) or run.trigger.room:
+    trigger = run.trigger
+    if run.assistant_id in memory.memories_of(change.state) or trigger.room or trigger.sender:
         from pactive_core.features.memory.rules import recall
 
         yield from recall.prompt_parts(change, run)

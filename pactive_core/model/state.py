@@ -180,6 +180,10 @@ class State(Struct, dict=True):
     def task_of(self, run: Run) -> Task | None:
         return self.tasks.get(run.task_id or "")
 
+    def request_of(self, run: Run) -> tuple[str, datetime] | None:
+        """Return the id and the end of the oldest request for approval that the turn waits on."""
+        return None
+
     def tasks_of(self, assistant_id: str | None) -> list[Task]:
         """Return the tasks of one assistant, or of all."""
         return [t for t in self.tasks.values() if assistant_id in (None, t.assistant_id)]

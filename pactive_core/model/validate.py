@@ -104,13 +104,13 @@ def _is_cron(expression: str) -> bool:
 
 
 _CHECKS: dict[str, Callable[[Any], object]] = {
-    r"(\w+_)?at|anchor|before|deadline": _is_instant,
+    r"(\w+_)?(at|until)|anchor|before|deadline": _is_instant,
     r"(\w+_)?seconds": lambda seconds: 1 <= seconds <= LONGEST_SECONDS,
     "timezone": lambda zone: _is_setting(config.TIMEZONE.name, zone),
     "expression": _is_cron,
     "calendar": lambda country: _is_setting(config.CALENDAR.name, country),
     "run_id|holder": re.compile(r"[\w.-]{1,64}", re.ASCII).fullmatch,  # They name files.
-    "task|rule|until": implausible,
+    "task|rule": implausible,
 }
 """By the name of the field."""
 

@@ -53,7 +53,7 @@ def test_the_message_comes_without_a_file_that_is_not_kept(
     service.say("look", attachments=(attachment,))
     [handover] = wait_for(lambda: agent.received)
     assert re.search(rf"look\n.+ was not kept: .*{re.escape(why)}", handover.prompt)
-    assert (kept(root), leaks(root, GITHUB_KEY)) == ([], [])
+    assert (kept(root), leaks(root, GITHUB_KEY)) == ([], {})
 
 
 def test_nothing_is_fetched_for_a_turn_with_no_tools_or_an_unheard_sender(p, service, agent, root):

@@ -32,7 +32,7 @@ def test_a_code_serves_once_and_is_not_stored(unpaired, service, agent, root):
     assert service.say(f"/pair {code}", id="first") == "repeated"
     assert service.say(f"/pair {code}", "visitor") == "sender"
     assert unpaired.sources.get("phone").paired == {"owner": "owner"}
-    assert leaks(root, code, code.replace("-", "")) == []
+    assert leaks(root, code, code.replace("-", "")) == {}
     assert agent.received == []
 
 

@@ -156,7 +156,7 @@ def test_a_refused_token_is_named_and_not_stored_and_a_new_one_is_used(
     start_daemon(p)
     wait_for(lambda: "listener-down" in p.status().reasons)
     assert p.sources.get("phone").listener.detail == "401 for [BOT_TOKEN]"
-    assert leaks(root, wrong) == []
+    assert leaks(root, wrong) == {}
     env_file.write_text(f"BOT_TOKEN={TOKEN}\n")
     wait_for(lambda: service.connections)
 
