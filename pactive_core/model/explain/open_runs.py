@@ -25,6 +25,8 @@ def reason_now(
     """Return why an open run is open, as far as the ledger can tell. There is always a reason."""
     if run.reserved or run.phase == "answered":
         return WaitReason("checking")
+    if request := state.request_of(run):
+        return WaitReason("approval", request[1], request[0])
     if run.phase != "waiting":
         reason = "ambiguous" if "ambiguous" in run.wait_reasons else "in-flight"
         return WaitReason(reason, run.deadline)
