@@ -183,9 +183,9 @@ def _due_after_step_back(task: Task, step: Step, *, lost_a_run: bool) -> datetim
     if due and due <= step.now:
         return due
     earliest = step.now if is_owed else _earliest(task, step)
-    if (sent := _last_sent(task)) and _would_come_again(spec, sent, step.now):
-        earliest = max(earliest, sent)
-    return spec.after(max(step.now, earliest))
+    sent = filter(None, (*task.sent_early, _last_sent(task)))
+    again = (each for each in sent if _would_come_again(spec, each, step.now))
+    return spec.after(max(step.now, earliest, *again))
 
 
 def _due_after_restoring(

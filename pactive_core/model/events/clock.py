@@ -23,6 +23,7 @@ LONGEST_WRONG = 7 * DAY
 """How long a clock may be wrong, for its correction still to undo what it did."""
 ABOUT_AS_FAR = 0.9
 """A clock that a person corrects by hand is not put back exactly."""
+_EARLY_KEPT = 8
 
 Move = Callable[[datetime], datetime]
 
@@ -61,6 +62,9 @@ class ClockStepped(Event, frozen=True, kw_only=True):
         for task_id in self.revived:
             _revive(state, task_id)
         state.restorations = []
+        for task in state.tasks.values():
+            if (sent := task.sent_due_at) and sent > self.at and sent not in task.sent_early:
+                task.sent_early = (*task.sent_early, sent)[-_EARLY_KEPT:]
         if_to_come = shift(self.at + timedelta.resolution, -self.length)
         if self.since:
             self._keep_for_undoing(state)

@@ -183,6 +183,8 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     """Whether the task that it follows has had its last run."""
     retry_follows: Followed = NOT_FOLLOWING
     """What the run in `retry_of` came after."""
+    sent_early: tuple[datetime, ...] = ()
+    """The occurrences that were sent before the clock was last set back to before them."""
     seen: Seen | None = None
     """What its last successful run saw."""
     awaits_retry: bool = False

@@ -307,3 +307,19 @@ def test_a_jump_that_undoes_two_steps_back_keeps_what_was_scheduled_after_them(p
     clock.now += 40 * DAY
 
     assert drain(p) == ["daily"]
+
+
+@pytest.mark.parametrize("second", [26 * HOUR, 3 * DAY], ids=str)
+def test_an_occurrence_that_went_out_early_does_not_come_again_after_a_second_jump(
+    p, clock, second
+):
+    lift_limits(p)
+    clock.set(at("01-01T08:00"))
+    p.tasks.schedule("daily", "every day at 9:00")
+    for error in (7.5 * HOUR, second):
+        with wrong_by(clock, error):
+            assert drain(p) == ["daily"]
+        assert drain(p) == []
+
+    assert live_until(p, clock, "01-01T23:00") == []
+    assert live_until(p, clock, "01-05T23:00")[-1] == ("daily", at("01-05T09:00"))
