@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from pactive_core.features.manifest.rules.plan import FilePlan
     from pactive_core.features.memory.api.notes import Memory
     from pactive_core.features.memory.api.summaries import Focus, Summaries
+    from pactive_core.features.memory.api.threads import Threads
     from pactive_core.features.messages.api import Sent
     from pactive_core.features.notices.api import Notify
     from pactive_core.features.service.api.service import Service
@@ -115,6 +116,7 @@ class Pactive:
     memory: cached_property[Memory] = _part("features.memory.api.notes.Memory")
     summaries: cached_property[Summaries] = _part("features.memory.api.summaries.Summaries")
     focus: cached_property[Focus] = _part("features.memory.api.summaries.Focus")
+    threads: cached_property[Threads] = _part("features.memory.api.threads.Threads")
     approvals: cached_property[Approvals] = _part("features.approvals.api.Approvals")
     artifacts: cached_property[Artifacts] = _part("features.artifacts.api.Artifacts")
 
@@ -195,14 +197,16 @@ class Pactive:
         *,
         from_: AssistantRef | None = None,
         check_every: Duration | None = None,
+        thread: str | None = None,
     ) -> Sent:
         """Send a message to an assistant or a session. The answer goes to `from_` as a note.
 
         `check_every` gives the sender a follow-up task, which ends when the answer comes.
+        `thread` is a name that keeps this exchange apart from others with the same assistant.
         """
         from pactive_core.features.messages.api import send
 
-        return send(self._context, id_of(to), text, id_of(from_), check_every)
+        return send(self._context, id_of(to), text, id_of(from_), check_every, thread)
 
     def tick(self, assistant: AssistantRef | None = None, *, dry_run: bool = False) -> Tick:
         """Fire the due tasks and send their prompts. Return once each run has closed or waits."""

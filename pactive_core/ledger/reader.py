@@ -232,7 +232,7 @@ class Reader:
     def _begin(self, state: State, now: datetime) -> Change:
         """Start a change by recording what happened meanwhile: clock steps and dead sessions."""
         change = Change(state, now, random_text, self.hooks, lambda files: self.secrets.mask(files))
-        change.uptime = self.uptime()
+        change.uptime, change.past = self.uptime(), lambda: self.history
         if state.seq == 0:
             begin_ledger(change)
         follow_clock(change)

@@ -17,6 +17,7 @@ from pactive_core.model.state import State
 from pactive_core.model.worktrees.events import LiveWorktree
 
 if TYPE_CHECKING:
+    from pactive_core.model.past import Past
     from pactive_core.model.text.mask import Mask
 
 Fields = ParamSpec("Fields")
@@ -79,6 +80,8 @@ class Change:
         self.uptime = Uptime()
         self.actor: Actor | None = None
         self.events: list[Event] = []
+        self.past: Callable[[], Past] | None = None
+        """Returns the ledger's history, without `events`. A simulation has none."""
         self._mask_of = mask_of
         self._masked: dict[str, None] = {}
         self._last_clean = ""

@@ -183,6 +183,9 @@ DECISION_LIMIT: Key[int | None] = Key(
 MEMORY_SIZE = Key(
     "policy.memoryCharacters", _number(0, 200_000), 12_000, "summaries and index in a prompt"
 )
+HISTORY_SIZE = Key(
+    "policy.historyCharacters", _number(0, 200_000), 8_000, "a thread's last exchanges in a prompt"
+)
 REACH = Key(
     "policy.reach", _one_of("own", "send", "all"), "send", "what its agents see of other assistants"
 )

@@ -30,8 +30,10 @@ class FeatureTools:
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    def send(self, to: str, text: str, check_every: str | None = None) -> str:
-        sent = messages.send(self._context, to, text, None, check_every)
+    def send(
+        self, to: str, text: str, check_every: str | None = None, thread: str | None = None
+    ) -> str:
+        sent = messages.send(self._context, to, text, None, check_every, thread)
         way = (
             "in a turn of its own" if sent.wakes else "as a note with pactive's next prompt to you"
         )
@@ -101,9 +103,24 @@ class FeatureTools:
             return _read(summaries.show(thread=thread))
         return _written(summaries.set(text, thread=thread, **more))
 
-    def focus(self, text: str | None = None, if_rev: int | None = None) -> str:
+    def thread(self, thread: str | None = None, **part: Any) -> str:
+        from pactive_core.tools import thread_replies
+
+        if thread is not None:
+            return thread_replies.history(self._context, thread, **part)
+        if "after" in part:
+            raise InvalidValue("after needs a thread")
+        return thread_replies.listing(self._context, **part)
+
+    def focus(self, text: str | None = None, clear: bool = False, **more: Any) -> str:
         focus = Focus(self._context)
-        return _read(focus.show()) if text is None else _written(focus.set(text, if_rev=if_rev))
+        if clear and text:
+            raise InvalidValue("give either text or clear")
+        if clear:
+            return f"Cleared {focus.clear(**more).thread}."
+        if text is None:
+            return _read(focus.show(room=more.get("room")))
+        return _written(focus.set(text, **more))
 
     def register_artifact(self, path: str, **more: Any) -> str:
         from pactive_core.features.artifacts.api import Artifacts

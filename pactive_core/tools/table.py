@@ -51,7 +51,7 @@ _IF_REV = _Argument(
     "The rev that you read. If another has written since, nothing is lost.",
     type="integer",
 )
-_OTHER_THREADS = "folder:/PATH, peer:ASSISTANT or room:SOURCE/ROOM"
+_OTHER_THREADS = "this (your turn's), folder:/PATH, peer:ASSISTANT[/NAME] or room:SOURCE/ROOM"
 
 _EVERYDAY = (
     _tool(
@@ -108,6 +108,7 @@ OTHERS = (
         ),
         _Argument("text", "The message. Write it to stand on its own.", True),
         _Argument("check_every", "Be prompted this often, such as 30m, until the answer comes."),
+        _Argument("thread", "A name that keeps this topic apart from your others with it."),
     ),
     _tool("peers", "List the assistants and the open sessions that you can send to."),
     _tool(
@@ -136,10 +137,20 @@ OTHERS = (
         _IF_REV,
     ),
     _tool(
+        "thread",
+        "Read what was said in a room, with a peer or by a task. With no thread, list them, with"
+        " how much of each its summary does not cover yet.",
+        _Argument("thread", "this (your turn's), or one from the list."),
+        _Argument("after", "Only entries after this number. By default the last.", type="integer"),
+        _Argument("limit", "How many entries. With 1, a long one comes whole.", type="integer"),
+    ),
+    _tool(
         "focus",
         "Read your focus, or with text, replace it. It is the paragraph by which a decider judges"
         " which outside events are worth waking you for.",
         _Argument("text", "The whole new paragraph."),
+        _Argument("room", "this or SOURCE/ROOM, for the focus that only that room has."),
+        _Argument("clear", "Remove it.", type="boolean"),
         _IF_REV,
     ),
     _tool(
@@ -155,8 +166,8 @@ OTHERS = (
 CALL = _tool(
     "call",
     "Call another pactive tool: why, status, config, assistant, send (message another agent),"
-    " peers, memory (notes for later runs), summary, focus or register_artifact. The tool help"
-    " describes them.",
+    " peers, memory (notes for later runs), summary, thread, focus or register_artifact. The tool"
+    " help describes them.",
     _Argument("tool", required=True),
     _Argument("arguments", type="object"),
 )

@@ -20,6 +20,8 @@ _IN_TOOL_TERMS = {
     "pactive why": "pactive_why",
     "Give --assistant": "You may use only your own, and not that of",
     "--check-every": "check_every",
+    "--after": "after",
+    "--limit": "limit",
     "--if-rev": "if_rev",
     "--into": "slug",
     "--tz": "timezone",

@@ -22,6 +22,7 @@ SECTIONS = {
         "send": "features.messages",
         **dict.fromkeys(("source", "inbox"), "features.inbox"),
         **dict.fromkeys(("memory", "summary", "focus"), "features.memory"),
+        "thread": "features.threads",
         "artifact": "features.artifacts",
     },
     "Work in a live session": dict.fromkeys(

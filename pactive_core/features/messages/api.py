@@ -34,7 +34,12 @@ class Sent(QueuedRun, frozen=True):
 
 
 def send(
-    context: Context, to: str, text: str, from_: str | None, check_every: Duration | None
+    context: Context,
+    to: str,
+    text: str,
+    from_: str | None,
+    check_every: Duration | None,
+    thread: str | None = None,
 ) -> Sent:
     """Queue a message as a run, and with `check_every` a follow-up task for its sender."""
 
@@ -43,9 +48,8 @@ def send(
         author = from_ or own or os.environ.get("PACTIVE_ASSISTANT") or None
         if check_every is not None:  # A task with no assistant goes to this one.
             author = author or DEFAULT_ASSISTANT
-        run = rules.send(
-            change, _with_whole_path(change, to), text, author, chain := context.chain_of(change)
-        )
+        chain = context.chain_of(change)
+        run = rules.send(change, _with_whole_path(change, to), text, author, chain, thread)
         require_applicable_to(context, change.state, run)
         task = None if check_every is None else rules.follow_up(change, run, check_every, chain)
         state, origin, sender = change.state, run.trigger.origin, run.trigger.sender

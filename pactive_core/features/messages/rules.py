@@ -21,7 +21,7 @@ from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unschedul
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant, known_names
 from pactive_core.model.runs.settings import inheriting
 from pactive_core.model.state import State
-from pactive_core.model.text.limits import checked_text, did_you_mean, name_key
+from pactive_core.model.text.limits import checked_text, checked_thread_name, did_you_mean, name_key
 from pactive_core.model.text.quoting import as_word, quoted
 from pactive_core.model.time.durations import Duration, typed, whole_seconds
 from pactive_core.model.time.recurrence import Interval
@@ -33,11 +33,21 @@ _QUOTED_CHARACTERS = 500
 _SHORTEST_PREFIX = 4
 
 
-def send(change: Change, to: str, text: str, from_: str | None, chain: Chain | None) -> Run:
+def send(
+    change: Change,
+    to: str,
+    text: str,
+    from_: str | None,
+    chain: Chain | None,
+    thread: str | None = None,
+) -> Run:
     """Queue a message as a run of an assistant, or of the open session that `to` names."""
     state, actor = change.state, change.actor
     permissions.require_allowed(state, actor, "send")
     text = checked_text(text, "message")
+    if thread is not None:
+        permissions.require_unconfined(actor, "use another thread than its room's")
+        change.mask.refuse_secret(thread := checked_thread_name(thread), "thread's name")
     author = None if from_ is None else assignee(change, from_)
     if author:
         permissions.require_own_assistant(change, author.id)
@@ -54,7 +64,7 @@ def send(change: Change, to: str, text: str, from_: str | None, chain: Chain | N
         chain_id=chain.id if chain else None,
         chain_runs=chain.with_one_more(state, author or receiver) if chain else 0,
         after_check_in=bool(chain and chain.after_check_in),
-        sender=_sender(change, author),
+        sender=replace(_sender(change, author), thread=thread),
         settings=_limits(chain, receiver),
         room=permissions.confined_to(actor),  # Passing outside text on must not lift its bounds.
     )
@@ -190,16 +200,17 @@ def _tell_sender(change: Change, run: Run, status: Status, reason: str | None) -
     name, text = as_word(state.name_of(run.assistant_id)), ""
     if run.trigger.origin and run.assistant_id == sender.assistant_id:
         name += f" in {as_word(run.trigger.origin.project.rpartition('/')[2])}"
+    message = f"{run.id} in the thread {as_word(sender.thread)}" if sender.thread else run.id
     if status == "ok" and run.answer:
-        about = f"the answer of {name} to your message {run.id}"
+        about = f"the answer of {name} to your message {message}"
         text = run.answer.text[:ANSWER_CHARACTERS]
         if run.answer.file or text != run.answer.text:
             about = f"the start of {about} (`pactive runs show {run.id}` has it all)"
     elif status == "noop":
-        about = f"{name} had nothing to say to your message {run.id}"
+        about = f"{name} had nothing to say to your message {message}"
     else:
         ending = f"{status} ({reason})" if reason and reason.replace("-", "").isalnum() else status
-        about = f"Your message {run.id} to {name} will get no answer: it closed as {ending}"
+        about = f"Your message {message} to {name} will get no answer: it closed as {ending}"
     asker = _session_to_wake(state, run) if status == "ok" and run.answer else None
     note = change.record(
         NoteLeft,

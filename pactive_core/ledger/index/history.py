@@ -24,6 +24,7 @@ from pactive_core.model.events.runs import Run, RunEvent, Status, Triggered
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.explain.steps import claims_in
 from pactive_core.model.lookup import find_assistant, find_task, readable_filter
+from pactive_core.model.past import PastRun as PastRun
 from pactive_core.model.runs.totals import Totals
 from pactive_core.model.schema import Schema
 from pactive_core.model.state import State
@@ -31,10 +32,9 @@ from pactive_core.model.text.limits import name_key
 
 E = TypeVar("E", bound=Event)
 Step = TypeVar("Step", bound=RunEvent)
-PastRun = tuple[Triggered, list[RunEvent]]
-"""A run's trigger, and all its steps in order."""
 
 _FIRST_BATCH, _LARGEST_BATCH = 20, 1280
+_LONGEST_KEY = 512
 _ID_LENGTH = len("r-0123456789")
 
 
@@ -80,6 +80,19 @@ class History:
                 if last
                 and key in (event := lines.event_at(rows.offset_in(last[0][0]))).history_keys
             }
+
+    def newest_of_each(self, *starts: str) -> Iterator[Event]:
+        """Yield the newest event of each key that has one of these starts, in no order."""
+        ranges = [rows.starting(s, n) for s in starts for n in range(len(s), _LONGEST_KEY)]
+        with self._open() as lines:
+            while ranges:
+                found = zip(ranges, self._read(lines, ranges, 1), strict=True)
+                ranges = []
+                for (low, _), key in ((each, last[0][0]) for each, last in found if last):
+                    if (offset := rows.offset_in(key)) < lines.end:
+                        yield lines.event_at(offset)
+                        key = key.rpartition(" ")[0]  # This skips the key's older rows.
+                    ranges.append((low, key))
 
     def events(self, since: datetime | None) -> Iterator[Event]:
         """Yield, oldest first, the events after the last one that is earlier than `since`."""
@@ -128,6 +141,14 @@ class History:
                     return
                 steps = self._steps(lines, [each.run_id for each in batch])
                 yield from zip(batch, steps, strict=True)
+
+    def ended_runs(self, group: str) -> Iterator[PastRun]:
+        """Yield the closed runs of a room's or a peer's thread, the last to close first."""
+        outcomes = self.find(RunEvent, rows.ended_key(group))
+        with self._open() as lines:
+            while batch := [each.run_id for each in islice(outcomes, _FIRST_BATCH)]:
+                for steps in self._steps(lines, batch):
+                    yield cast(Triggered, steps[0]), steps
 
     def run(self, run_id: str) -> PastRun | None:
         with self._open() as lines:

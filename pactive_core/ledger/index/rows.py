@@ -6,6 +6,7 @@
 | `opened RUN` | the trigger's offset | the same, if the run had no other step yet |
 | `steps RUN` | the first one's offset | the offsets of some of a run's steps |
 | `closed STATUS GROUP` | the trigger's offset | |
+| `ended GROUP` | the outcome's offset, for a run of a room or a message | |
 | `set back` | the offset of an event that is earlier than the one before it | |
 | `used LENGTH` | such a period, an assistant, a task | the last trigger's offset, and `Totals` |
 | `outcome` | a UTC day, an assistant, a task, a status, a sign | the greatest signed time |
@@ -24,13 +25,14 @@ from pactive_core.ledger.index.pages import AFTER_ALL_KEYS, Numbers, Range, Row,
 from pactive_core.ledger.storage import Log
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.endings import Outcome
+from pactive_core.model.events.provenance import thread_keys
 from pactive_core.model.events.runs import Claimed, RunEvent, Status, Triggered
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.events.waiting import Released
 from pactive_core.model.explain.steps import claim_in, usage_in
 from pactive_core.model.runs.totals import Totals
 
-LAYOUT = 5
+LAYOUT = 6
 """Raise this when the events of an existing ledger would give other rows, as with a new key."""
 SET_BACK = "set back"
 
@@ -62,6 +64,10 @@ def steps_of(run_id: str, end: int) -> tuple[Range, Range]:
 
 def closed_key(status: str, group: str) -> str:
     return f"closed {status} {group}"
+
+
+def ended_key(group: str) -> str:
+    return f"ended {group}"
 
 
 def between(key: str, start: int, end: int) -> Range:
@@ -151,13 +157,21 @@ def _add_run(rows: dict[str, Numbers], old: Steps, new: Steps) -> None:
         _count(rows, claim, (offset, *map(neg, _totals(claim, before))))
     if claim := claim_in(after):
         _count(rows, claim, (offset, *_totals(claim, after)))
-    for _, step in new:
+    for own_offset, step in new:
         if isinstance(step, Outcome) and isinstance(trigger, Triggered):
             for group in trigger.groups:
                 rows[_at(closed_key(step.status, group), offset)] = ()
+            for group in _threads_of(trigger) if trigger.room or trigger.sender else ():
+                rows[_at(ended_key(group), own_offset)] = ()
         elif isinstance(step, Claimed) and step is not claim:
             # Had it been indexed before its release, it would have left its offset too.
             _count(rows, step, (offset, *Totals()))
+
+
+def _threads_of(trigger: Triggered) -> tuple[str, ...]:
+    """Return the groups of the threads in which a run was said. A room's is all assistants'."""
+    keys = thread_keys(trigger.assistant_id, trigger.room, trigger.sender)
+    return (trigger.room.thread, *keys) if trigger.room and keys else keys
 
 
 def _totals(claim: Claimed, steps: list[RunEvent]) -> Totals:

@@ -250,10 +250,17 @@ class NoteLeft(Event, frozen=True, kw_only=True):
     def key(note_id: str) -> str:
         return f"note {note_id}"
 
+    @staticmethod
+    def key_of_room(assistant_id: str, thread: str) -> str:
+        """Return the history key of a room's events that became notes."""
+        return f"noted {assistant_id} {thread}"
+
     @property
     def history_keys(self) -> tuple[str, ...]:
         if self.room and self.heard:
-            return self.key(self.note_id), heard_key(self.room.source_id, self.heard.id)
+            keys = self.key(self.note_id), heard_key(self.room.source_id, self.heard.id)
+            in_room = self.key_of_room(self.assistant_id, self.room.thread)
+            return keys if self.again else (*keys, in_room)
         return (self.key(self.note_id),)
 
     def apply(self, state: "State") -> None:

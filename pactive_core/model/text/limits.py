@@ -54,6 +54,13 @@ def checked_name(text: str) -> str:
     return name
 
 
+def checked_thread_name(text: str) -> str:
+    """Return the name of a thread of messages. It follows its peer's name after a slash."""
+    if "/" in (name := checked_name(text)):
+        raise InvalidValue(f"the name of a thread cannot hold '/': {name!r}")
+    return name
+
+
 def checked_label(text: str, what: str) -> str:
     """Check another system's name, and keep it exactly: a near miss is someone else."""
     label = checked_text(text, what)

@@ -16,7 +16,8 @@ from support.outbox import agent_in_turn, turn
 
 
 def texts(prompt):
-    return [line[2:] for line in prompt.splitlines() if line.startswith("| ")]
+    """The run's own events, which come last."""
+    return [line[2:] for line in prompt.split("\n\n")[-1].splitlines() if line.startswith("| ")]
 
 
 def drain(p):

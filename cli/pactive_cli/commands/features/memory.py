@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from pactive_core.features.memory.api.summaries import Summary
 
 _scope = click.option(
-    "--scope", metavar="SCOPE", help="owner, folder:/PATH, peer:NAME or room:SOURCE/ROOM."
+    "--scope", metavar="SCOPE", help="owner, folder:/PATH, peer:NAME[/THREAD] or room:SOURCE/ROOM."
 )
 _thread = click.option(
     "--thread",
     metavar="THREAD",
-    help="assistant, folder:/PATH, task:TASK, peer:NAME or room:SOURCE/ROOM.",
+    help="assistant, folder:/PATH, task:TASK, peer:NAME[/THREAD] or room:SOURCE/ROOM.",
 )
+_room = click.option("--room", metavar="SOURCE/ROOM", help="The focus that only this room has.")
 _if_rev = click.option("--if-rev", type=int, metavar="N", help="Only if the revision is still N.")
 
 
@@ -177,27 +178,41 @@ def focus() -> None:
 
     \b
     pactive focus set 'Failed builds of main, and anything about billing' --assistant ops
+    pactive focus set 'Only outages' --room chat/general
     """
 
 
 @focus.command("show")
+@_room
 @own_assistant
-def show_focus(assistant: str | None) -> None:
-    """Show an assistant's focus."""
-    _show_summary(library().focus.show(assistant=assistant))
+def show_focus(**where: str | None) -> None:
+    """Show an assistant's focus, or a room's own."""
+    _show_summary(library().focus.show(**where))
 
 
 @focus.command("set", context_settings=TAKES_TEXT)
 @click.argument("text")
 @_if_rev
+@_room
 @own_assistant
 def set_focus(text: str, **more: Any) -> None:
-    """Replace an assistant's focus. A TEXT of - is read from stdin."""
+    """Replace a focus. A TEXT of - is read from stdin."""
     new = library().focus.set(text_or_stdin(text, "focus", TEXT_BYTES), **more)
-    output.receipt(new, f"The focus is at rev {new.rev}.")
+    output.receipt(new, f"The {new.thread} is at rev {new.rev}.")
+
+
+@focus.command("clear")
+@_if_rev
+@_room
+@own_assistant
+def clear_focus(**more: Any) -> None:
+    """Remove a focus. A room then has its assistant's again."""
+    cleared = library().focus.clear(**more)
+    output.receipt(cleared, f"The {cleared.thread} is empty.")
 
 
 @focus.command("log")
+@_room
 @limit_option
 @own_assistant
 def focus_log(**more: Any) -> None:

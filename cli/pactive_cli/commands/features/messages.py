@@ -13,7 +13,8 @@ from pactive_core.model.text.limits import TEXT_BYTES
 @click.argument("text")
 @click.option("--from", "from_", metavar="NAME", help="The assistant that gets the answer.")
 @click.option("--check-every", metavar="D", help="Prompt the sender until the answer comes.")
-def send(to: str, text: str, from_: str | None, check_every: str | None) -> None:
+@click.option("--thread", metavar="NAME", help="Keep this exchange apart from others with TO.")
+def send(to: str, text: str, **options: str | None) -> None:
     """Send a message to an assistant or a session.
 
     The message is a run like any other: it obeys the limits, and waits for the next tick.
@@ -22,9 +23,10 @@ def send(to: str, text: str, from_: str | None, check_every: str | None) -> None
     \b
     pactive send ops 'Is the deploy done?'
     pactive send ops 'Is the deploy done?' --from lead --check-every 30m
+    pactive send ops 'Which ones failed?' --thread deploy
     """
     text = text_or_stdin(text, "message", TEXT_BYTES)
-    sent = library().send(to, text, from_=from_, check_every=check_every)
+    sent = library().send(to, text, **options)
     lines = [f"{sent.id} waits for {sent.assistant}. See its answer with: pactive why {sent.id}"]
     if sent.answer_to:
         lines.append(f"{sent.answer_to} gets that answer with its next prompt.")

@@ -1,9 +1,10 @@
 """`Pactive.summaries` and `Pactive.focus`: texts that are replaced whole, with a history."""
 
+import os
 from datetime import datetime
 from itertools import islice
 
-from pactive_core.features.memory.events import FOCUS, SummarySet, memory_of
+from pactive_core.features.memory.events import SummarySet, focus_thread, memory_of
 from pactive_core.features.memory.rules import edit, threads
 from pactive_core.ledger.store import Store
 from pactive_core.model.access import permissions
@@ -12,7 +13,7 @@ from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_number
 from pactive_core.runtime.api.arguments import AssistantRef, id_of
-from pactive_core.runtime.context import Api
+from pactive_core.runtime.context import Api, Context
 
 
 class Summary(View, frozen=True):
@@ -35,8 +36,8 @@ class Summary(View, frozen=True):
 class Summaries(Api):
     """Keeps one summary for each thread.
 
-    A `thread` is `assistant`, `folder:/PATH`, `task:TASK`, `peer:ASSISTANT` or `room:SOURCE/ROOM`.
-    The default is the project of the caller's session, and otherwise `assistant`.
+    A `thread` is `assistant`, `folder:/PATH`, or one that `Threads` lists. The default is the
+    project of the caller's session, and otherwise `assistant`.
     """
 
     def show(self, *, thread: str | None = None, assistant: AssistantRef | None = None) -> Summary:
@@ -79,29 +80,82 @@ class Summaries(Api):
 
 
 class Focus(Api):
-    """The paragraph by which deciders judge what matters to an assistant."""
+    """The paragraph by which deciders judge what matters to an assistant.
 
-    def show(self, *, assistant: AssistantRef | None = None) -> Summary:
+    A `room`, given as `SOURCE/ROOM`, can have its own, which stands in for the assistant's there.
+    A turn that outside text woke reaches only that of its room.
+    """
+
+    def show(self, *, room: str | None = None, assistant: AssistantRef | None = None) -> Summary:
         with self._store.read() as (state, _):
-            return _current(state, self._to_read(state, id_of(assistant)), FOCUS)
+            return _current(state, *self._to_read(state, assistant, room))
 
     def set(
-        self, text: str, *, if_rev: int | None = None, assistant: AssistantRef | None = None
+        self,
+        text: str,
+        *,
+        room: str | None = None,
+        if_rev: int | None = None,
+        assistant: AssistantRef | None = None,
     ) -> Summary:
+        """Replace a focus, unless `if_rev` is out of date."""
+
         def decide(change: Change) -> Summary:
-            permissions.require_allowed(change.state, change.actor, "focus")
-            owner = self._context.assignee(change, id_of(assistant))
-            return _view(change.state, edit.set_summary(change, owner, FOCUS, text, if_rev=if_rev))
+            where = self._to_write(change, assistant, room)
+            return _view(change.state, edit.set_summary(change, *where, text, if_rev=if_rev))
 
         return self._context.change(decide)
 
-    def log(self, *, assistant: AssistantRef | None = None, limit: int = 20) -> list[Summary]:
-        with self._store.read() as (state, _):
-            return _log(self._store, state, self._to_read(state, id_of(assistant)), FOCUS, limit)
+    def clear(
+        self,
+        *,
+        room: str | None = None,
+        if_rev: int | None = None,
+        assistant: AssistantRef | None = None,
+    ) -> Summary:
+        """Remove a focus. A room then has the assistant's again."""
 
-    def _to_read(self, state: State, assistant: str | None) -> str:
-        permissions.require_allowed(state, self._context.actor_in(state), "focus")
-        return self._context.assistant_id(state, assistant)
+        def decide(change: Change) -> Summary:
+            edit.clear_focus(change, *(where := self._to_write(change, assistant, room)), if_rev)
+            return _current(change.state, *where)
+
+        return self._context.change(decide)
+
+    def log(
+        self, *, room: str | None = None, assistant: AssistantRef | None = None, limit: int = 20
+    ) -> list[Summary]:
+        with self._store.read() as (state, _):
+            return _log(self._store, state, *self._to_read(state, assistant, room), limit)
+
+    def _to_read(
+        self, state: State, assistant: AssistantRef | None, room: str | None
+    ) -> tuple[str, str]:
+        ref, thread = self._named(state, assistant, room)
+        return self._context.assistant_id(state, ref), thread
+
+    def _to_write(
+        self, change: Change, assistant: AssistantRef | None, room: str | None
+    ) -> tuple[str, str]:
+        ref, thread = self._named(change.state, assistant, room)
+        if room:
+            change.mask.refuse_secret(room, "room")
+        return self._context.assignee(change, ref), thread
+
+    def _named(
+        self, state: State, assistant: AssistantRef | None, text: str | None
+    ) -> tuple[str | None, str]:
+        """Return the assistant, which by default is that of the room's source, and the thread."""
+        permissions.require_allowed(state, actor := self._context.actor_in(state), "focus")
+        source = state.source_of(room := threads.room_named(state, actor, text))
+        if source and is_unnamed(self._context, assistant):
+            return source.assistant_id, focus_thread(room)
+        return id_of(assistant), focus_thread(room)
+
+
+def is_unnamed(context: Context, assistant: AssistantRef | None) -> bool:
+    """Return whether a person names no assistant, either in the call or in the environment."""
+    is_named = assistant is not None or os.environ.get("PACTIVE_ASSISTANT")
+    return context.actor.kind == "person" and not is_named
 
 
 def _current(state: State, assistant_id: str, thread: str) -> Summary:

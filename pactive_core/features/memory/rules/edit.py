@@ -136,32 +136,54 @@ def set_summary(
     if_rev: int | None = None,
 ) -> SummarySet:
     """Replace a thread's summary, or the focus. With `if_rev`, refuse if it has changed since."""
-    state, what = change.state, FOCUS if thread == FOCUS else "summary"
+    state, what = change.state, FOCUS if thread.startswith(FOCUS) else "summary"
     summaries = memory_of(state, assistant_id).summaries
     old, text = summaries.get(thread), checked_text(text, what, TEXT_BYTES)
+    rev = _next_rev(old, what, if_rev)
+    if old is None and _is_capped(thread) and len(summaries) >= MOST_SUMMARIES:
+        raise LimitExceeded(f"an assistant keeps summaries of at most {MOST_SUMMARIES} threads")
+    return change.record(
+        events.FocusSet if what == FOCUS else SummarySet,
+        assistant_id=assistant_id,
+        thread=thread,
+        text=text,
+        title=checked_label(title, "title") if title else old.title if old else None,
+        rev=rev,
+        covers=state.seq if covers is None else checked_number(covers, "--covers", 0, state.seq),
+    )
+
+
+def clear_focus(change: Change, assistant_id: str, thread: str, if_rev: int | None) -> None:
+    """Empty a focus. Its revisions go on, so that a writer who read the old one is refused."""
+    old = memory_of(change.state, assistant_id).summaries.get(thread)
+    rev, seq = _next_rev(old, FOCUS, if_rev), change.state.seq
+    if old and old.text:
+        change.record(
+            events.FocusSet, assistant_id=assistant_id, thread=thread, text="", rev=rev, covers=seq
+        )
+
+
+def _next_rev(old: SummarySet | None, what: str, if_rev: int | None) -> int:
     rev = old.rev if old else 0
     if if_rev is not None and checked_number(if_rev, "--if-rev", 0, 10**9) != rev:
         raise WrongState(
             f"the {what} is at rev {rev}, not {if_rev}, so nothing was written",
             "Read it again, and write it with that change in it.",
         )
-    if old is None and thread.startswith(("room:", FOLDER)) and len(summaries) >= MOST_SUMMARIES:
-        raise LimitExceeded(f"an assistant keeps summaries of at most {MOST_SUMMARIES} threads")
-    return change.record(
-        events.FocusSet if thread == FOCUS else SummarySet,
-        assistant_id=assistant_id,
-        thread=thread,
-        text=text,
-        title=checked_label(title, "title") if title else old.title if old else None,
-        rev=rev + 1,
-        covers=state.seq if covers is None else checked_number(covers, "--covers", 0, state.seq),
-    )
+    return rev + 1
+
+
+def _is_capped(thread: str) -> bool:
+    """Return whether callers can make up any number of such threads: all with a free name."""
+    return "/" in thread or thread.startswith("person:")
 
 
 def refuse_secret_path(change: Change, scope_or_thread: str | None) -> None:
-    """Refuse a folder's path that holds a secret, since a scope is neither masked nor erased."""
-    if scope_or_thread and scope_or_thread.strip().lower().startswith(FOLDER.rstrip(":")):
-        change.mask.refuse_secret(scope_or_thread, "folder's path")
+    """Refuse a path or a name that holds a secret, since a scope is neither masked nor erased."""
+    kind = (scope_or_thread or "").partition(":")[0].strip().lower()
+    if scope_or_thread and kind in ("folder", "peer", "person"):
+        what = "folder's path" if kind == "folder" else "thread's name"
+        change.mask.refuse_secret(scope_or_thread, what)
 
 
 def _normalized(text: str) -> str:

@@ -12,7 +12,7 @@ from pactive_core.features.memory.events import (
     SummarySet,
     memory_of,
 )
-from pactive_core.features.memory.rules import threads
+from pactive_core.features.memory.rules import recent, threads
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import outside
@@ -75,8 +75,13 @@ def _notes_in(memory: Memory, scopes: list[str]) -> Iterator[MemoryNoted]:
 
 
 def prompt_parts(change: Change, run: Run) -> Iterator[str]:
+    """Yield what the assistant remembers, and then the last exchanges of the run's thread."""
+    yield from _memory_parts(change.state, run)
+    yield from recent.prompt_parts(change, run)
+
+
+def _memory_parts(state: State, run: Run) -> Iterator[str]:
     """Yield the summaries and the index of notes, less what the run's conversation has had."""
-    state = change.state
     memory, wanted = memory_of(state, run.assistant_id), threads_for(state, run)
     session = state.sessions.get(run.claim.session_id or "") if run.claim else None
     left = config.MEMORY_SIZE.of(state, state.assistants[run.assistant_id])
@@ -117,7 +122,7 @@ def _heading(state: State, summary: SummarySet) -> str:
     is_room = summary.thread.startswith("room:")
     thread = "of this room" if is_room else threads.shown(state, summary.thread)
     kind, _, name = thread.partition(":")
-    if kind in ("peer", "folder"):
+    if kind in ("peer", "person", "folder"):
         thread = f"{kind}:{as_word(name)}"
     return _SUMMARY.format(thread=thread, rev=summary.rev, covers=summary.covers)
 

@@ -1,0 +1,221 @@
+"""Reads what was said in a thread from the ledger's events, and marks who may be shown it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import merge
+from itertools import islice
+from typing import TypeVar, get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pactive_core.features.inbox.events import Replied, ReplyOwed, sources_of
+from pactive_core.features.memory.rules import threads
+from pactive_core.features.memory.rules.entries import Entry
+from pactive_core.model.events.assistants import NoteLeft
+from pactive_core.model.events.endings import Outcome
+from pactive_core.model.events.provenance import Heard, Room, outside, thread_key
+from pactive_core.model.events.runs import Answered, RunEvent, Status, Triggered
+from pactive_core.model.events.waiting import Appended
+from pactive_core.model.explain.steps import claim_in
+from pactive_core.model.past import Past, PastRun
+from pactive_core.model.state import State
+
+Step = TypeVar("Step", bound=RunEvent)
+
+_REMARKS = {"unknown": "perhaps not posted", "failed": "not posted"}
+
+
+class Exchange(Struct, frozen=True):
+    """The entries of one run, post or note. None of them comes after the line `seq`."""
+
+    seq: int
+    entries: list[Entry]
+    run: PastRun | None = None
+
+
+def last_step(kind: type[Step], steps: Sequence[RunEvent]) -> Step | None:
+    return next((step for step in reversed(steps) if isinstance(step, kind)), None)
+
+
+def last_line(run: PastRun) -> int:
+    """Return the line of a run's outcome, or of an open run's latest step."""
+    return (last_step(Outcome, run[1]) or run[1][-1]).seq
+
+
+def projects_in(trigger: Triggered) -> set[tuple[str | None, str | None]]:
+    """Return a message's two ends: each assistant, with the project of its session."""
+    sender, origin = trigger.sender, trigger.origin
+    receiver = trigger.assistant_id, origin.project if origin else None
+    return {receiver, (sender.assistant_id, sender.project)} if sender else set()
+
+
+class Thread(Struct, frozen=True):
+    """One thread of one assistant."""
+
+    state: State
+    past: Past
+    assistant_id: str
+    key: str
+
+    @property
+    def group(self) -> str:
+        """The group in which `History.runs` has its runs. A room's has other assistants' too."""
+        if self.key.startswith("task:"):
+            return self.key.removeprefix("task:")
+        return self.key if threads.room_of(self.key) else thread_key(self.assistant_id, self.key)
+
+    def closed_runs(self) -> Iterator[PastRun]:
+        """Yield its closed runs, the last to close first."""
+        if self.key.startswith("task:"):  # A task has one run at a time.
+            return self.past.runs([self.group], get_args(Status))
+        return self.past.ended_runs(self.group)
+
+    def all_runs(self) -> Iterator[PastRun]:
+        """Yield its runs by `last_line`, the greatest first."""
+        group, still_open = self.group, list[PastRun]()
+        for run in self.state.runs.values():
+            if group in run.trigger.groups:
+                has_steps = run.appended or not run.is_unsent
+                found = self.past.run(run.id) if has_steps else None
+                still_open.append(found or (run.trigger, [run.trigger]))
+        still_open.sort(key=last_line, reverse=True)
+        return merge(still_open, self.closed_runs(), key=last_line, reverse=True)
+
+    def exchanges(
+        self, runs: Iterable[PastRun], most: int | None = None, current: Triggered | None = None
+    ) -> Iterator[Exchange]:
+        """Yield, newest first, these runs of its group, and a room's last `most` posts and notes.
+
+        A message that was retried comes once, and not at all if the `current` run has it.
+        """
+        parts = [self._of_runs(runs, current)]
+        if room := threads.room_of(self.key):
+            owed = self.past.find(ReplyOwed, ReplyOwed.key_of_room(room))
+            noted = self.past.find(NoteLeft, NoteLeft.key_of_room(self.assistant_id, self.key))
+            parts += self._posts(islice(owed, most), room), self._notes(islice(noted, most))
+        for each in merge(*parts, key=lambda each: -each.seq):
+            yield replace(each, entries=[e for e in each.entries if not e.is_erased])
+
+    def _of_runs(self, runs: Iterable[PastRun], current: Triggered | None) -> Iterator[Exchange]:
+        seen = {current.run_id, current.retry_of} if current else set()
+        for trigger, steps in runs:
+            if trigger.room and trigger.sender:  # A message that the room neither wrote nor saw.
+                continue
+            ids = {trigger.run_id, trigger.retry_of or trigger.run_id}
+            entries = [*self._messages(trigger, steps)] if seen.isdisjoint(ids) else []
+            seen |= ids
+            entries += self._answer(trigger, steps)
+            yield Exchange(last_line((trigger, steps)), entries, (trigger, steps))
+
+    def _messages(self, trigger: Triggered, steps: Sequence[RunEvent]) -> Iterator[Entry]:
+        remark = self._failure(steps) or (None if claim_in(steps) else "waiting")
+        if room := trigger.room:
+            if self._is_ours(trigger) or self._posting(room, trigger.run_id) == "sent":
+                later = [(step, step.heard) for step in steps if isinstance(step, Appended)]
+                for step, heard in (*((trigger, each) for each in trigger.heard), *later):
+                    yield replace(self._heard(step, room, heard), run_id=step.run_id, remark=remark)
+        elif sender := trigger.sender:
+            yield Entry(
+                seq=trigger.seq,
+                at=trigger.at,
+                kind="message",
+                by="assistant" if sender.by_agent else "owner",
+                name=self.state.name_of(sender.assistant_id or "") if sender.by_agent else None,
+                text=trigger.prompt or "",
+                run_id=trigger.run_id,
+                remark=remark,
+            )
+
+    def _answer(self, trigger: Triggered, steps: Sequence[RunEvent]) -> Iterator[Entry]:
+        failure, room = self._failure(steps), trigger.room
+        said = last_step(Outcome, steps) if failure else last_step(Answered, steps)
+        if isinstance(said, Answered) and not said.silent:
+            entry = self._said(said, said.text, said.file)
+        elif said and failure and self.key.startswith("task:"):  # It has no message to remark on.
+            entry = replace(self._said(said, ""), remark=failure)
+        else:
+            return
+        if room is None or not threads.room_of(self.key):
+            yield entry
+            return
+        posting, claim = self._posting(room, trigger.run_id), claim_in(steps)
+        if room.owner:
+            is_public = posting == "sent" and room.paired is not None
+        else:  # A confined turn knows only its room, unless it was in a person's session.
+            is_public = posting == "sent" or not (claim and claim.session_id)
+        if posting == "sent" or self._is_ours(trigger):
+            flags = {"is_public": is_public, "is_trusted": self._trusts(room)}
+            yield replace(entry, remark=_REMARKS.get(posting or ""), **flags)
+
+    def _posts(self, all_owed: Iterable[ReplyOwed], room: Room) -> Iterator[Exchange]:
+        """Yield the tasks' answers and the alerts that have reached the room, or may have."""
+        for owed in (each for each in all_owed if each.kind == "notice"):
+            if (posting := self._posting(room, owed.key)) not in ("sent", "begun", "unknown"):
+                continue
+            trigger, steps = (owed.answer_of and self.past.run(owed.answer_of)) or (None, [])
+            answer = last_step(Answered, steps)
+            entry = Entry(
+                seq=owed.seq,
+                at=owed.at,
+                kind="post",
+                by="assistant" if answer else "pactive",
+                name=self.state.name_of(owed.assistant_id) if answer else None,
+                text=answer.text if answer else "",
+                before=owed.text,
+                after=owed.footer,
+                file=answer.file if answer else None,
+                run_id=owed.answer_of,
+                remark=_REMARKS.get(posting),
+                is_public=posting == "sent",
+                is_trusted=self._trusts(trigger.room if trigger else None),
+            )
+            if entry.is_public or owed.assistant_id == self.assistant_id:
+                yield Exchange(owed.seq, [entry])
+
+    def _notes(self, notes: Iterable[NoteLeft]) -> Iterator[Exchange]:
+        for note in notes:
+            if note.room and note.heard:
+                yield Exchange(note.seq, [self._heard(note, note.room, note.heard)])
+
+    def _heard(self, event: RunEvent | NoteLeft, room: Room, heard: Heard) -> Entry:
+        return Entry(
+            seq=event.seq,
+            at=event.at,
+            kind="message",
+            by="owner" if self._trusts(room) else "stranger",
+            name=heard.sender,
+            text=heard.text,
+            is_public=not room.owner or room.paired is not None,
+            is_trusted=self._trusts(room),
+        )
+
+    def _said(self, step: RunEvent, text: str, file: str | None = None) -> Entry:
+        return Entry(
+            seq=step.seq,
+            at=step.at,
+            kind="answer",
+            by="assistant",
+            name=self.state.name_of(step.assistant_id),
+            text=text,
+            file=file,
+            run_id=step.run_id,
+        )
+
+    def _posting(self, room: Room, key: str) -> str | None:
+        """Return how a reply ended, or `begun` if a part of it may be out."""
+        source = sources_of(self.state).get(room.source_id)
+        if reply := source and source.replies.get(key):
+            return "begun" if reply.may_be_posted else None
+        end = self.past.newest([Replied.key_of_end(key)]).get(Replied.key_of_end(key))
+        return end.status if isinstance(end, Replied) else None
+
+    def _is_ours(self, trigger: Triggered) -> bool:
+        return trigger.assistant_id == self.assistant_id
+
+    def _trusts(self, room: Room | None) -> bool:
+        return not outside(self.state.current_room(room))
+
+    @staticmethod
+    def _failure(steps: Sequence[RunEvent]) -> str | None:
+        outcome = last_step(Outcome, steps)
+        return f"no answer: {outcome.status}" if outcome and not outcome.is_success else None
