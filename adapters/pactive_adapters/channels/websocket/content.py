@@ -12,7 +12,7 @@ from pactive_core.adapter import Attachment, Message, Refused, Upload
 _CODE = re.compile(
     r"^[ \t]*(`{3,}|~{3,})[^`\n]*\n(?s:.*?)(?:^[ \t]*\1|\Z)|(?<!`)(`+)(?!`).+?(?<!`)\2(?!`)", re.M
 )
-_IMAGE = re.compile(r"(?<!!)!+(?=\[[^\]]*\][(\[])")
+_IMAGE = re.compile(r"(?<!!)!+(?=\[[^\]]{0,1000}\][(\[])")
 _MENTION = re.compile(r"<(?=\s*(?:@|at\b))", re.I)
 
 
