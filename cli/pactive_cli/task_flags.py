@@ -19,6 +19,7 @@ _METAVARS = {
     **dict.fromkeys(("folder", "path"), "DIR"),
     **dict.fromkeys(("file", "prompt-file"), "FILE"),
     "notify": "always|trouble|never",
+    "room": "SOURCE/ROOM",
     "access": "read|write",
     "model": "NAME",
     "dollars": "USD",

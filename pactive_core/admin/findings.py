@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.inbox.rules.intake import CHATTER_SHARE, backlog_without_notes
-from pactive_core.features.notices.events import notices_of, owner_of
+from pactive_core.features.notices.events import audiences, notices_of, owner_of, setting_key
 from pactive_core.features.notices.rules.conditions import expectation_of
 from pactive_core.features.notices.rules.notices import label, task_label
 from pactive_core.model.clock import LastTicks
@@ -73,7 +73,7 @@ def examine(state: State, now: datetime, ticks: LastTicks, install: str) -> Iter
     yield from _waiting(state, now)
     yield from _stranded_followers(state)
     yield from _expectations(state, now)
-    yield from _notices(state)
+    yield from _notices(state, now)
     yield from _sources(state)
     for assistant in state.assistants.values():
         for warning in warnings.about_budget(state, assistant):
@@ -117,9 +117,9 @@ def _expectations(state: State, now: datetime) -> Iterator[Finding]:
             yield Finding("warn", "no-success", detail, command_line("why", task.id))
 
 
-def _notices(state: State) -> Iterator[Finding]:
+def _notices(state: State, now: datetime) -> Iterator[Finding]:
     def failing(assistant_id: str, detail: str) -> Finding:
-        owner = owner_of(state, assistant_id)
+        owner = setting_key(state, assistant_id)
         whose = ("--assistant", state.name_of(owner)) if owner else ()
         return Finding("fail", "notify-failing", detail, command_line("notify", "test", *whose))
 
@@ -131,7 +131,8 @@ def _notices(state: State) -> Iterator[Finding]:
     for assistant_id, last in notices_of(state).given_up.items():
         fate = "may not have arrived, or not everywhere" if last.maybe_sent else "was given up"
         notice = f"notice {last.notice_id} of {state.name_of(assistant_id)}"
-        yield failing(assistant_id, f"{notice} {fate}, and none has gone through since")
+        if audiences(state, assistant_id) or now - last.at < DAY:  # Or nothing could clear it.
+            yield failing(assistant_id, f"{notice} {fate}, and none has gone through since")
 
 
 def _sources(state: State) -> Iterator[Finding]:

@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 
 from pactive_core.errors import InvalidValue, LimitExceeded, WrongState
 from pactive_core.features.inbox.api.sources import warnings_of
+from pactive_core.features.inbox.events import ChannelSpec
 from pactive_core.features.manifest.events import Item
 from pactive_core.features.manifest.rules import schema
 from pactive_core.features.manifest.rules.bounds import require_bounded
@@ -25,11 +26,13 @@ from pactive_core.model.events.settings import NO_SETTINGS, StoredCommand
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.tasks.options import BINDING_SETTINGS, COMMANDS
+from pactive_core.model.tasks.rooms import parse_room
 from pactive_core.model.text.mask import Mask
 from pactive_core.runtime.adapters import install
 from pactive_core.runtime.adapters.settings import check_task, with_given_settings
 from pactive_core.runtime.adapters.targets import in_pane, make_binding
 from pactive_core.runtime.api.arguments import Path
+from pactive_core.runtime.api.room_warnings import room_warnings
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.process import stored_command
 
@@ -95,9 +98,9 @@ def applier(context: Context, file: Path) -> Callable[[Change], FilePlan]:
         done = reconcile(change, path, declaration, commands)
         with at_key(os.fspath(file)):
             held = [*_check_settings(context, change.state, declaration)]
-        return replace(
-            done, warnings=(*done.warnings, *held, *_source_warnings(context, change.state, done))
-        )
+        of_sources = _source_warnings(context, change.state, done)
+        of_rooms = _room_warnings(context, change, done)
+        return replace(done, warnings=(*done.warnings, *held, *of_sources, *of_rooms))
 
     return decide
 
@@ -107,6 +110,11 @@ def _source_warnings(context: Context, state: State, done: FilePlan) -> Iterator
         if step.kind == "source" and (source := source_called(state, step.name or "")):
             found = warnings_of(context, state, source)
             yield from (f"the source {source.name}: {each}" for each in found)
+
+
+def _room_warnings(context: Context, change: Change, done: FilePlan) -> Iterator[str]:
+    for to in dict.fromkeys(filter(None, (step.after.get("to") for step in done.changes))):
+        yield from room_warnings(context.store, change.state, parse_room(change, to))
 
 
 def _check_settings(context: Context, state: State, declared: schema.Declaration) -> Iterator[str]:
@@ -141,12 +149,12 @@ def _command_tables(
     declaration: schema.Declaration,
 ) -> Iterator[tuple[Item, str, str, schema.CommandTable]]:
     """Yield the commands of notify tables and sources, each with its item, key and path."""
-    if declaration.notify:
-        yield ("notify", "", ""), "command", "notify", declaration.notify
+    if declaration.notify and declaration.notify.command:
+        yield ("notify", "", ""), "command", "notify", declaration.notify.command
     for name, assistant in declaration.assistants.items():
-        if assistant.notify:
+        if assistant.notify and assistant.notify.command:
             path = key_path("assistants", name, "notify")
-            yield ("notify", name, ""), "command", path, assistant.notify
+            yield ("notify", name, ""), "command", path, assistant.notify.command
     for name, source in declaration.sources.items():
         for key, table in source.commands.items():
             yield ("source", "", name), key, key_path("sources", name), table
@@ -175,6 +183,11 @@ class _CommandResolver:
         targets, tables = {}, [*_command_tables(declaration)]
         stored: dict[Item, dict[str, StoredCommand]] = {}
         # These env files are read first, so that no command may hold one of their secrets.
+        channels = {
+            name: self._channel(source.channel, key_path("sources", name))
+            for name, source in declaration.sources.items()
+            if source.channel
+        }
         templates = [self._template_at(path, each.cwd, each.env_file) for *_, path, each in tables]
         for name, assistant in declaration.assistants.items():
             at = key_path("assistants", name)
@@ -200,12 +213,20 @@ class _CommandResolver:
             with at_key(f"{path}.{key}"):
                 command = stored_command.with_words(template, table.command, mask)
             stored.setdefault(item, {})[key] = command
-        return Commands(targets, stored, _Hosts(), os.path.exists, self._warnings_of)
+        return Commands(targets, stored, channels, _Hosts(), os.path.exists, self._warnings_of)
 
     def _path(self, given: str) -> str:
         if "\0" in given:
             raise InvalidValue("a path cannot hold a NUL")
         return os.path.join(self._folder, os.path.expanduser(given))
+
+    def _channel(self, entry: schema.ChannelEntry, path: str) -> ChannelSpec:
+        from pactive_core.features.inbox.api.channels import stored_channel  # Few files need it.
+
+        self._template_at(path, None, entry.env_file)
+        with at_key(f"{path}.channel"):
+            env_file = self._path(entry.env_file)
+            return stored_channel(self._context, entry.adapter, env_file, entry.options)
 
     def _prompt_path(self, given: str) -> str:
         from pactive_core.runtime.dispatch.inputs import prompt_path  # Few files need it.

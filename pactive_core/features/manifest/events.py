@@ -7,9 +7,12 @@ from typing import Literal
 from pactive_core.model.events.base import Event
 from pactive_core.model.state import State
 
-Kind = Literal["config", "assistant", "target", "task", "notify", "source"]
+Kind = Literal["config", "assistant", "target", "task", "notify", "source", "source-id"]
 Item = tuple[Kind, str, str]
-"""One declared thing: its kind, its assistant's name, and its own name or key."""
+"""One declared thing: its kind, its assistant's name, and its own name or key.
+
+A `source-id` has a source's id in place of an assistant, by which it is found once renamed.
+"""
 
 manifests_of: Callable[[State], dict[str, tuple[Item, ...]]] = attrgetter("manifests")
 """Return the feature's part of the state: the declared items, by file."""

@@ -1,11 +1,11 @@
-"""`Pactive.notify`: the command that tells a person of answers and problems."""
+"""`Pactive.notify`: the command or the room that tells a person of answers and problems."""
 
 import builtins
 
-from pactive_core.errors import NotFound, NotifyError
-from pactive_core.features.notices import events, jobs
-from pactive_core.features.notices.events import given_up_by, notices_of, owner_of
-from pactive_core.features.notices.rules.commands import set_command
+from pactive_core.errors import InvalidValue, NotFound, NotifyError
+from pactive_core.features.notices import events, jobs, room_trial
+from pactive_core.features.notices.events import given_up_by, notices_of, setting_key
+from pactive_core.features.notices.rules.commands import set_notify, setting_of
 from pactive_core.model.access import permissions
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
@@ -13,59 +13,78 @@ from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.records import View
 from pactive_core.model.state import State
+from pactive_core.model.tasks.rooms import parse_room, typed_room
 from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, id_of
+from pactive_core.runtime.api.room_warnings import room_warnings
 from pactive_core.runtime.context import Api
 from pactive_core.runtime.process import stored_command
 
 
 class NotifyView(View, frozen=True):
-    """A notify command: one assistant's own, or with no `assistant` that of all the others."""
+    """Where notices go: one assistant's own, or with no `assistant` those of all the others."""
 
     assistant: str | None
     command: StoredCommand | None
     waiting: int
     """Notices that have not gone out."""
     warnings: tuple[str, ...] = ()
+    to: str | None = None
+    """The room, as `SOURCE/ROOM`. The command then gets only what the room cannot take."""
 
 
 class Notify(Api):
-    """Sets the notify command, for the state root or, in its place, for one assistant."""
+    """Sets where notices go, for the state root or, in its place, for one assistant."""
 
     def set(
         self,
-        command: Command,
+        command: Command | None = None,
         *,
+        to: str | None = None,
         assistant: AssistantRef | None = None,
         cwd: Path | None = None,
         env_file: Path | None = None,
         confirm: bool = False,
     ) -> NotifyView:
+        """Set a command, a room, or a room with a command to fall back on."""
+        if command is None:
+            if to is None:
+                raise InvalidValue("notices need a --command, or a room: --to SOURCE/ROOM")
+            if cwd or env_file:
+                raise InvalidValue("--cwd and --env-file go with --command")
+            return self._change(None, to, id_of(assistant), confirm)
         stored = stored_command.store(command, cwd, env_file, secrets=self._store.secrets)
-        return self._change(stored, id_of(assistant), confirm, *stored_command.warnings(stored))
+        return self._change(stored, to, id_of(assistant), confirm, *stored_command.warnings(stored))
 
     def unset(self, *, assistant: AssistantRef | None = None, confirm: bool = False) -> NotifyView:
-        return self._change(None, id_of(assistant), confirm)
+        return self._change(None, None, id_of(assistant), confirm)
 
     def list(self) -> builtins.list[NotifyView]:
         permissions.require_person(self._context.actor, "see stored commands")
         with self._store.read() as (state, _):
-            return [_view(state, owner) for owner in notices_of(state).commands]
+            notices = notices_of(state)
+            return [_view(state, owner) for owner in {**notices.commands, **notices.rooms}]
 
     def test(self, *, assistant: AssistantRef | None = None) -> None:
-        """Send a notice now, and raise if the command fails.
+        """Send a notice now, to the room and to the command, and raise if either fails.
 
-        It is recorded only if it goes through after a notice was given up, which `status` then
-        no longer reports.
+        If it goes through after a notice was given up, `status` no longer reports that.
         """
         permissions.require_person(self._context.actor, "send a notification")
         with self._store.read() as (state, _):
-            owner = owner_of(state, assistant_filter(state, id_of(assistant)) or "")
-            command = notices_of(state).commands.get(owner)
-            was_failing = bool(given_up_by(state, owner))
-        if command is None:
-            raise NotFound("no notify command is set", "See: pactive notify set --help")
-        if (fault := jobs.try_out(self._store, command)) is not None:
-            raise NotifyError(f"the notify command failed: {fault}")
+            owner = setting_key(state, assistant_filter(state, id_of(assistant)) or "")
+            command, room = setting_of(state, owner)
+            where, was_failing = room and typed_room(state, room), bool(given_up_by(state, owner))
+        if command is None and room is None:
+            raise NotFound(
+                "no notify command is set, and no room", "See: pactive notify set --help"
+            )
+        faults = []
+        if room and (fault := room_trial.try_out(self._context, room)) is not None:
+            faults.append(f"nothing was posted in {where}: {fault}")
+        if command and (fault := jobs.try_out(self._store, command)) is not None:
+            faults.append(f"the notify command failed: {fault}")
+        if faults:
+            raise NotifyError("; ".join(faults))
 
         def record(change: Change) -> None:
             if assistant_ids := given_up_by(change.state, owner):
@@ -75,17 +94,31 @@ class Notify(Api):
             self._context.change(record)
 
     def _change(
-        self, command: StoredCommand | None, ref: str | None, confirm: bool, *warnings: str
+        self,
+        command: StoredCommand | None,
+        to: str | None,
+        ref: str | None,
+        confirm: bool,
+        *warnings: str,
     ) -> NotifyView:
         def decide(change: Change) -> NotifyView:
-            owner = None if ref is None else assignee(change, ref).id
-            set_command(change, owner, command)
-            return _view(change.state, owner or "", warnings)
+            state, owner = change.state, None if ref is None else assignee(change, ref).id
+            room = None if to is None else parse_room(change, to)
+            old_command, old_room = setting_of(state, owner or "")
+            set_notify(change, owner, command, room)
+            more = [*room_warnings(self._store, state, room)] if room else []
+            if room and old_command and not command:
+                more.append("this replaces the notify command. To fall back on one, give both")
+            if command and old_room and not room:
+                more.append(f"this replaces --to {typed_room(state, old_room)}")
+            return _view(state, owner or "", (*warnings, *more))
 
         return self._context.confirmed(decide, confirm, "change the notify command")
 
 
 def _view(state: State, owner: str, warnings: tuple[str, ...] = ()) -> NotifyView:
-    notices = notices_of(state)
-    waiting = sum(owner_of(state, n.raised.assistant_id) == owner for n in notices.pending.values())
-    return NotifyView(state.name_of(owner) or None, notices.commands.get(owner), waiting, warnings)
+    notices, (command, room) = notices_of(state), setting_of(state, owner)
+    unsent = *notices.pending.values(), *notices.posting.values()
+    waiting = sum(setting_key(state, each.raised.assistant_id) == owner for each in unsent)
+    to = typed_room(state, room) if room else None
+    return NotifyView(state.name_of(owner) or None, command, waiting, warnings, to)

@@ -76,7 +76,7 @@ class NoticeState(Struct):
 
     @property
     def is_in_use(self) -> bool:
-        return bool(self.commands or self.rooms or self.alerts or self.posting)
+        return bool(self.commands or self.rooms or self.alerts or self.pending or self.posting)
 
 
 notices_of: Callable[[State], NoticeState] = attrgetter("notices")
@@ -127,7 +127,6 @@ class Noticed(NoticeEvent, frozen=True, kw_only=True):
     room: Room | None = None
     """The room of its task, which comes before the notify room and the notify command."""
     about_task_id: str | None = None
-    about_run_id: str | None = None
 
     def apply(self, state: State) -> None:
         notices = notices_of(state)
@@ -228,7 +227,7 @@ def room_for(state: State, assistant_id: str, task: Task | None) -> Room | None:
 
 def own_room(defined: TaskSpec | Triggered) -> Room | None:
     """Return a task's `--to` room. A task that is now a stranger's has none."""
-    return None if outside(defined.room) else getattr(defined, "to", None)
+    return None if outside(defined.room) else defined.to
 
 
 def rooms_in_order(state: State, assistant_id: str, own: Room | None = None) -> Iterator[Room]:
@@ -245,6 +244,17 @@ def is_notified(state: State, assistant_id: str, own: Room | None = None) -> boo
     )
 
 
+def audiences(state: State, assistant_id: str) -> list[Room | None]:
+    """Return who hears of what holds all of an assistant's runs.
+
+    That is None for its notify room or command. If it has neither, it is each of its tasks' rooms.
+    """
+    if is_notified(state, assistant_id):
+        return [None]
+    rooms = (own_room(task.spec) for task in state.tasks_of(assistant_id) if task.spec.to)
+    return [*dict.fromkeys(filter(None, rooms))]
+
+
 def are_notices_in_use(state: State) -> bool:
     if notices_of(state).is_in_use:
         return True
@@ -256,9 +266,16 @@ def owner_of(state: State, assistant_id: str) -> str:
     return assistant_id if assistant_id in notices_of(state).commands else ""
 
 
+def setting_key(state: State, assistant_id: str) -> str:
+    """Return an assistant's id if it has a notify room or command of its own, and else ""."""
+    return (
+        assistant_id if assistant_id in notices_of(state).rooms else owner_of(state, assistant_id)
+    )
+
+
 def given_up_by(state: State, owner: str) -> list[str]:
-    """Return the assistants that have lost a notice since the owner's command last took one."""
-    return [each for each in notices_of(state).given_up if owner_of(state, each) == owner]
+    """Return the assistants that have lost a notice since one for this `setting_key` went out."""
+    return [each for each in notices_of(state).given_up if setting_key(state, each) == owner]
 
 
 def on_post_owed(state: State, post_id: str) -> None:
@@ -294,7 +311,7 @@ def on_clock_set(state: State, move: Move) -> None:
 
 
 def _forget_losses(state: State, assistant_id: str) -> None:
-    for each in given_up_by(state, owner_of(state, assistant_id)):
+    for each in given_up_by(state, setting_key(state, assistant_id)):
         del notices_of(state).given_up[each]
 
 

@@ -1,4 +1,4 @@
-"""The job that gives notices to a notify command, with special care for Apprise."""
+"""Gives notices to their rooms' sources or to a notify command, with special care for Apprise."""
 
 import os
 import re
@@ -8,8 +8,11 @@ from functools import partial
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
+from pactive_core.features.inbox.events import sources_of
+from pactive_core.features.inbox.jobs.commands import reply_due
 from pactive_core.features.notices.events import Noticed, notices_of, owner_of
-from pactive_core.features.notices.rules import notices
+from pactive_core.features.notices.rules import notices, posts
+from pactive_core.ledger.liveness import Work
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.settings import StoredCommand
@@ -22,13 +25,30 @@ from pactive_core.runtime.dispatch.workers import JobScope
 from pactive_core.runtime.process.stored_command import read_env_file
 
 NOTIFY_SECONDS = 60
+TEST_TEXT = "[pactive] This is a test."
 _APPRISE_MAYBE_SENT = (4, 5)
 """Apprise 2's exit codes for when some services took the notice, or one did not answer in time."""
+
+_HANDING_OVER: Work = ("notify", "rooms")
 
 _Run = Callable[[StoredCommand, str, Mapping[str, str]], Finished]
 
 
 def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
+    """Hand over the notices that a room takes, and make the jobs that send notices."""
+    state = change.state
+    posts.hand_over(change, {})
+    run_ids = posts.awaited_workspaces(state)
+    if run_ids and not scope.store.liveness.is_held(_HANDING_OVER):
+        yield _HandOverJob(scope, run_ids)
+    for source in sources_of(state).values():
+        # Even a caller that runs no other reply, as `pactive run` does, sends its notices.
+        if not notices_of(state).posting.keys().isdisjoint(source.replies):
+            yield from reply_due(scope, change, source)
+    yield from _command_jobs(scope, change)
+
+
+def _command_jobs(scope: JobScope, change: Change) -> Iterator[CommandJob]:
     """Make a job for each command that has notices due, unless a process is running it."""
     state, is_held = change.state, scope.store.liveness.is_held
     pending, commands = list(notices_of(state).pending.values()), notices_of(state).commands
@@ -38,44 +58,68 @@ def due(scope: JobScope, change: Change) -> Iterator[CommandJob]:
         if notice.sending and owner_of(state, notice.raised.assistant_id) in free:
             fault = "its process ended while the command ran"
             notices.end_attempt(change, notice.raised, fault, maybe_sent=True)
+    detours: dict[str, str] = {}
     for notice in notices.next_in_line(state):
         owner = owner_of(state, notice.raised.assistant_id)
-        if owner in free and notice.due_at(change.now) <= change.now:
+        room, detour = posts.route_of(state, notice)
+        if owner in free and not room and notice.due_at(change.now) <= change.now:
             free[owner].append(notice.raised)
+            detours[notice.raised.notice_id] = detour
     for owner, raised in free.items():
         if raised:
-            yield _NotifyJob(scope, owner, commands[owner], raised)
+            yield _NotifyJob(scope, owner, commands[owner], raised, detours)
 
 
 def try_out(store: Store, command: StoredCommand) -> str | None:
     """Send a test notice, and return what went wrong."""
     run = partial(command_job.run_stored, store, timeout=NOTIFY_SECONDS)
-    return fault_of(_send(run, store, command, "test", "[pactive] This is a test."))
+    return fault_of(_send(run, store, command, "test", TEST_TEXT))
+
+
+class _HandOverJob(CommandJob):
+    """Hands over the notices that name a branch. That is read from history, outside the lock."""
+
+    def __init__(self, scope: JobScope, run_ids: list[str]) -> None:
+        super().__init__(scope, _HANDING_OVER, {}, NOTIFY_SECONDS)
+        self._run_ids = run_ids
+
+    def _perform(self) -> None:
+        workspaces = {each: _workspace_in_words(self._store, each) for each in self._run_ids}
+        self._commit(lambda change: posts.hand_over(change, workspaces))
 
 
 class _NotifyJob(CommandJob):
     """Sends one command's notices in order, until one times out."""
 
     def __init__(
-        self, scope: JobScope, owner: str, command: StoredCommand, raised: list[Noticed]
+        self,
+        scope: JobScope,
+        owner: str,
+        command: StoredCommand,
+        raised: list[Noticed],
+        detours: Mapping[str, str],
     ) -> None:
         super().__init__(scope, ("notify", owner), variables(scope.store), NOTIFY_SECONDS)
         self.timeout = len(raised) * (NOTIFY_SECONDS + 5)
-        self._command, self._raised = command, raised
+        self._command, self._raised, self._detours = command, raised, detours
 
     def _perform(self) -> None:
         for index, notice in enumerate(self._raised):
-            text = notice.text
-            if notice.answer_of is not None:
-                text += f"\n\n{answer_of(self._store, notice.answer_of)}"
-            if notice.run_id and (summary := _workspace_in_words(self._store, notice.run_id)):
-                text += f"\n\n{summary}"
+            text = self._text_of(notice)
             if not self._begin(notice):
                 continue
             result = _send(self._run_command, self._store, self._command, notice.kind, text)
             self._commit(partial(_record, self._command, result, self._raised[index:]))
             if result.timed_out:
                 return
+
+    def _text_of(self, notice: Noticed) -> str:
+        parts = [notice.text]
+        if notice.answer_of is not None:
+            parts.append(answer_of(self._store, notice.answer_of))
+        if notice.run_id:
+            parts.append(_workspace_in_words(self._store, notice.run_id))
+        return "\n\n".join(filter(None, (*parts, self._detours[notice.notice_id])))
 
     def _begin(self, notice: Noticed) -> bool:
         begun: list[bool] = []

@@ -15,6 +15,7 @@ from pactive_core.model.events.tasks import Notify, Task, TaskSpec
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.records import View
 from pactive_core.model.state import State
+from pactive_core.model.tasks.rooms import typed_room
 from pactive_core.model.worktrees.view import Workspace
 
 if TYPE_CHECKING:
@@ -81,6 +82,8 @@ class TaskView(View, frozen=True, kw_only=True):
     """Whether the task has these commands. `pactive export` shows them."""
     prompt_file: str | None = None
     notify: Notify = "always"
+    to: str | None = None
+    """The room of its answers and alerts, as `SOURCE/ROOM`."""
     must_answer: bool = False
     paused_until: datetime | None = None
     """When the pauses that hold it end, if they all do."""
@@ -228,6 +231,8 @@ def task_view(
         )
     if is_held and state.pause_ends:
         view = replace(view, paused_until=state.paused_until(task.assistant_id, task))
+    if spec.to:
+        view = replace(view, to=typed_room(state, spec.to))
     has_options = spec != TaskSpec(spec.prompt, spec.when, spec.rule, spec.timezone, spec.name)
     return _with_options(view, spec) if has_options else view
 

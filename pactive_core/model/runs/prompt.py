@@ -101,6 +101,8 @@ def _occasion(state: State, run: Run, now: datetime) -> tuple[str, str]:
     if state.posts_answer(trigger.room, trigger.sender):
         room = "that room" if trigger.heard else "the room that asked for it"
         why += f" Your answer is posted in {room}."
+    elif (defined := state.definition_of(run)).to and defined.notify == "always":
+        why += " Your answer is posted in a chat."
     if now - run.due_at > LATE:
         why += f" It is {spoken((now - run.due_at).total_seconds())} late."
     if run.missed:

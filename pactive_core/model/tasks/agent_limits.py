@@ -10,6 +10,7 @@ from pactive_core.model.access import permissions
 from pactive_core.model.access.permissions import Chain
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.following import After
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.tasks import Task, TaskSpec
@@ -57,6 +58,8 @@ def applied(
     else:
         if old.spec.script:
             permissions.require_person(change.actor, "change a task that runs a script")
+        if old.spec.to and _words_of(spec) != _words_of(old.spec):
+            permissions.require_person(change.actor, "reword a task that posts in a room")
         same_end = (old.spec.until, old.spec.times) == (spec.until, spec.times)
         if same_end and not timing.is_rescheduled(old.spec, spec):
             return spec, 0
@@ -75,6 +78,11 @@ def applied(
         after_check_in=chain.after_check_in,
     )
     return spec, chain.with_one_more(change.state, assistant)
+
+
+def _words_of(spec: TaskSpec) -> tuple[str | None, ...]:
+    """Return what decides a task's posts: its prompt, its name, and whose answers it is given."""
+    return spec.prompt, spec.name, spec.rule.task_id if isinstance(spec.rule, After) else None
 
 
 def _ending_in_a_day(spec: TaskSpec, now: datetime) -> TaskSpec:

@@ -16,8 +16,11 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import CALENDAR, LONGEST_WAIT
 from pactive_core.model.events.assistants import Assistant, Declarer
+from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.events.settings import Access, RunSettings, StoredCommand
 from pactive_core.model.events.tasks import Checks, Notify, TaskSpec
+from pactive_core.model.state import State
+from pactive_core.model.tasks.rooms import parse_room, typed_room
 from pactive_core.model.text.limits import (
     checked_label,
     checked_name,
@@ -32,7 +35,7 @@ from pactive_core.model.time.when import parse_once
 OptionType = (
     Literal["name", "zone", "time", "duration", "count", "integer", "switch", "command"]
     | Literal["folder", "file", "access", "model", "tokens", "dollars", "path", "place", "revision"]
-    | Literal["prompt-file", "notify"]
+    | Literal["prompt-file", "notify", "room"]
 )
 _PROMPT_CHARACTERS = 200
 
@@ -170,14 +173,16 @@ OPTIONS = (
     ),
     Option("expect", "duration", "Alert after this long without a success."),
     Option("notify", "notify", "Tell of answers and trouble, only of trouble, or never.", "always"),
+    Option("to", "room", "Post its answers and alerts in this room.", set_by="confirmation"),
     Option("must_answer", "switch", "Fail a run that says nothing.", False, used_at_send=True),
     Option("outbound", "switch", "The task acts on the outside world.", default=False),
     *SETTINGS,
 )
 DEFAULTS = {option.name: option.default for option in OPTIONS}
 COMMANDS = tuple(option.name for option in OPTIONS if option.type == "command")
-# The zone is read with `when`, and a folder or a file with its commands.
-_PARSED_HERE = [o for o in OPTIONS if o.type not in ("zone", "folder", "file") and not o.is_setting]
+# The zone is read with `when`, a folder or a file with its commands, and a room with the state.
+_PARSED_APART = ("zone", "folder", "file", "room")
+_PARSED_HERE = [o for o in OPTIONS if o.type not in _PARSED_APART and not o.is_setting]
 _FOR_PERSONS = [option for option in OPTIONS if option.set_by == "person" and not option.is_setting]
 _CONFIRMED = [option for option in OPTIONS if option.set_by == "confirmation"]
 
@@ -225,6 +230,10 @@ def _with_values(change: Change, old: TaskSpec, options: Options, assistant: Ass
     checks = Checks(**commands) if any(commands.values()) else None
     settings = with_settings(old.settings, given, change.mask)
     spec = replace(old, **fields, tests=checks, settings=settings)
+    if "to" in given:
+        spec = replace(spec, to=None if given["to"] is None else _room(change, spec, given["to"]))
+    if spec.notify == "never" and spec.to:
+        raise InvalidValue("--to asks for answers and alerts, and --notify never allows none")
     if spec.notify != old.notify:
         permissions.require_person(change.actor, "change --notify")
     if spec.notify == "never" and spec.expect_seconds:
@@ -237,6 +246,17 @@ def _with_values(change: Change, old: TaskSpec, options: Options, assistant: Ass
         to = f"change {_flags_of(changed)}"
         permissions.require_confirmation(change.actor, options.confirm, to)
     return spec
+
+
+def _room(change: Change, spec: TaskSpec, text: str) -> Room:
+    permissions.require_person(change.actor, "use --to", needs_confirm=True)
+    if own := outside(spec.room):
+        raise InvalidValue(
+            f"--to is not for a task that was made for {typed_room(change.state, own)},"
+            " whose answers go only there",
+            "Schedule another task under another name.",
+        )
+    return parse_room(change, text)
 
 
 def with_settings(old: RunSettings, given: Mapping[str, Any], mask: Mask) -> RunSettings:
@@ -301,7 +321,7 @@ def _flags_of(options: list[Option]) -> str:
     return f"{', '.join(most)} or {last}" if most else last
 
 
-def replaced_parts(old: TaskSpec, new: TaskSpec) -> tuple[str, ...]:
+def replaced_parts(state: State, old: TaskSpec, new: TaskSpec) -> tuple[str, ...]:
     """Return each part of the old definition that the new one lacks, as it would be typed."""
     from pactive_core.model.text.quoting import quoted  # A new task replaces nothing.
 
@@ -311,15 +331,15 @@ def replaced_parts(old: TaskSpec, new: TaskSpec) -> tuple[str, ...]:
     if old.rule != new.rule:
         parts.append(f"--when {quoted(old.when)}")
     for option in OPTIONS:
-        value = _comparable(option, old)
-        if value and value != _comparable(option, new):
+        value = _comparable(state, option, old)
+        if value and value != _comparable(state, option, new):
             # A command is never shown, since the reader may be a model.
             is_shown = option.type not in ("command", "switch", "place", "prompt-file")
             parts.append(f"{option.flag} {value}" if is_shown else option.flag)
     return tuple(parts)
 
 
-def _comparable(option: Option, spec: TaskSpec) -> object:
+def _comparable(state: State, option: Option, spec: TaskSpec) -> object:
     """Return what a person would have typed for an option that is set."""
     if option.type in ("folder", "file") or not (value := option.value_in(spec)):
         return None
@@ -327,4 +347,6 @@ def _comparable(option: Option, spec: TaskSpec) -> object:
         return value.at.isoformat(timespec="minutes")
     if option.type == "command":
         return value.argv
+    if option.type == "room":
+        return typed_room(state, value)
     return typed(value) if option.type == "duration" else value

@@ -11,7 +11,9 @@ from pactive_core.model.events.following import After
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.lookup import LAST
+from pactive_core.model.state import State
 from pactive_core.model.tasks.options import OPTIONS, Option, commands_of
+from pactive_core.model.tasks.rooms import typed_room
 from pactive_core.model.tasks.wording import portable_when
 from pactive_core.model.text.limits import command_line, shell_word
 from pactive_core.model.time.durations import typed
@@ -21,9 +23,9 @@ _LONGEST_ARGUMENT = 100_000
 """In bytes. Linux passes a program no argument over 128 KiB."""
 
 
-def typed_options(spec: TaskSpec) -> dict[Option, Any]:
+def typed_options(state: State, spec: TaskSpec) -> dict[Option, Any]:
     """Return the options that a task has, each with a value that would set it so."""
-    values = {each: _typed(each, value, spec) for each in OPTIONS if (value := each.value_in(spec))}
+    values = {o: _typed(state, o, value, spec) for o in OPTIONS if (value := o.value_in(spec))}
     return {
         option: value
         for option, value in values.items()
@@ -31,7 +33,9 @@ def typed_options(spec: TaskSpec) -> dict[Option, Any]:
     }
 
 
-def _typed(option: Option, value: Any, spec: TaskSpec) -> Any:
+def _typed(state: State, option: Option, value: Any, spec: TaskSpec) -> Any:
+    if option.type == "room":
+        return typed_room(state, value)
     if option.type == "time":
         return value.at.astimezone(zone_named(spec.timezone)).isoformat()
     if option.type == "duration":
@@ -53,7 +57,9 @@ def restore_command(change: Change, task: Task) -> str | None:
     if spec.declarer:
         return command_line("apply", spec.declarer.file, "--confirm")
     owner = change.state.assistants[task.assistant_id]
-    values = {option.name: value for option, value in typed_options(spec).items()}
+    values = {option.name: value for option, value in typed_options(change.state, spec).items()}
+    if not change.state.posts_answer(spec.to):
+        values.pop("to", None)
     values["tz"] = unambiguous_zone(spec.timezone)
     if spec.timezone == TIMEZONE.of(change.state, owner):
         del values["tz"]

@@ -18,6 +18,7 @@ from pactive_core.model.tasks.options import COMMANDS, DEFAULTS, Options, replac
 from pactive_core.model.tasks.wording import understood
 from pactive_core.model.time.when import When
 from pactive_core.runtime.api.arguments import TaskRef
+from pactive_core.runtime.api.room_warnings import room_warnings
 from pactive_core.runtime.api.task_options import TaskOptions
 from pactive_core.runtime.context import Context
 
@@ -39,7 +40,8 @@ def schedule(
         rule, chain = _with_followed_id(context, change, when), context.chain_of(change)
         task = define.schedule(change, ref, prompt, rule, given, chain)
         view = view_with_warnings(context, change, task, warnings, options)
-        return replace(view, replaced=replaced_parts(before, task.spec)) if before else view
+        replaced = replaced_parts(change.state, before, task.spec) if before else ()
+        return replace(view, replaced=replaced)
 
     return _with_base_checked(context, context.change(decide))
 
@@ -75,6 +77,8 @@ def view_with_warnings(
         from pactive_core.runtime.adapters.settings import check_task
 
         more = *more, *check_task(context, change.state, task, given or {})
+    if task.spec.to and given and given.get("to"):
+        more = *more, *room_warnings(context.store, change.state, task.spec.to)
     more = *more, *(each for hook in change.hooks.task_warnings for each in hook(change, task))
     warnings = about_task(change.state, task, change.now, context.store.stamps())
     view = task_view(change.state, task, change.now, (*warnings, *more))

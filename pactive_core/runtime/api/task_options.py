@@ -36,6 +36,7 @@ class TaskOptions(SettingOptions, total=False):
     retries: int | str | None
     expect: Duration | None
     notify: str | None
+    to: str | None
     must_answer: bool
     outbound: bool
     workdir: Path | None

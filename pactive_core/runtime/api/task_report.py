@@ -50,7 +50,7 @@ def _report(context: Context, state: State, now: datetime, ref: str) -> TaskRepo
     permissions.require_visible(actor, task.spec.room)
     options = {
         option.flag: True if actor.kind == "agent" and option.type == "command" else value
-        for option, value in typed_options(task.spec).items()
+        for option, value in typed_options(state, task.spec).items()
         if actor.kind == "person" or option.type not in ("folder", "file")
     }
     view = task_view(state, task, now, (), wait_reasons(context.store, state, now))

@@ -28,10 +28,16 @@ SAMPLES = {
     "place": True,
     "revision": "main",
     "notify": "trouble",
+    "room": "chat/me",
     "prompt-file": __file__,
 }
 IN_PLACE_OF_A_PROMPT = ("script", "prompt_file")
 STORED = [option for option in OPTIONS if option.type in SAMPLES]
+
+
+@pytest.fixture(autouse=True)
+def _chat(p):
+    p.sources.add("chat", reply="true", confirm=True)
 
 
 def test_the_librarys_keywords_are_the_options():
@@ -49,7 +55,6 @@ def test_each_field_of_the_stored_record_is_an_option_or_known_not_to_be():
         "person_asked",
         "after_check_in",
         "repeats",
-        "to",
     }
     fields = {*events.TaskSpec.__struct_fields__, *events.Checks.__struct_fields__}
     fields |= {*RunSettings.__struct_fields__, "in_place"}

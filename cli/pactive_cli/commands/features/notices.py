@@ -17,18 +17,23 @@ def notify() -> None:
 
     \b
     pactive notify set --command apprise --env-file ~/notify.env --confirm
+    pactive notify set --to phone --confirm
     pactive notify test
     """
 
 
 @notify.command("set")
-@click.option("--command", required=True, metavar="COMMAND", help="Gets each notice on stdin.")
+@click.option("--command", metavar="COMMAND", help="Gets each notice on stdin.")
+@click.option("--to", metavar="SOURCE/ROOM", help="Post each notice in this room.")
 @_assistant
 @click.option("--cwd", metavar="DIR", help="Where the command runs (default: here).")
 @click.option("--env-file", metavar="FILE", help="NAME=value lines. Tokens belong here.")
 @confirm_option
-def set_command(command: str, confirm: bool, **where: str | None) -> None:
-    """Store the command that sends notices."""
+def set_command(command: str | None, confirm: bool, **where: str | None) -> None:
+    """Send notices to a command or a room.
+
+    With both, the command gets what cannot be posted in the room.
+    """
     stored = library().notify.set(command, confirm=confirm, **where)
     output.receipt(stored, "Stored. Try it with: pactive notify test")
 
@@ -37,19 +42,20 @@ def set_command(command: str, confirm: bool, **where: str | None) -> None:
 @_assistant
 @confirm_option
 def unset(assistant: str | None, confirm: bool) -> None:
-    """Remove the command that sends notices."""
+    """Remove the command and the room that get notices."""
     removed = library().notify.unset(assistant=assistant, confirm=confirm)
     output.receipt(removed, "Removed.")
 
 
 @notify.command()
 def ls() -> None:
-    """List the commands, and how many notices wait for each."""
+    """List the commands and rooms, and how many notices wait for each."""
     output.listing(
         library().notify.list(),
         empty="No notify command is set.",
         ASSISTANT=lambda each: each.assistant or "(all)",
         WAITING=lambda each: str(each.waiting),
+        TO=lambda each: each.to or "-",
         COMMAND=lambda each: shlex.join(each.command.argv) if each.command else "-",
     )
 
@@ -57,6 +63,6 @@ def ls() -> None:
 @notify.command()
 @_assistant
 def test(assistant: str | None) -> None:
-    """Send a notice now, and exit 1 if the command fails."""
+    """Send a notice now, and exit 1 if that fails."""
     library().notify.test(assistant=assistant)
-    output.receipt({"sent": True}, "The command took the notice.")
+    output.receipt({"sent": True}, "The notice was sent.")

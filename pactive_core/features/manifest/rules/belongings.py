@@ -26,6 +26,7 @@ def belongings(state: State, assistant: Assistant) -> list[str]:
         ),
         "a source": any(source.spec.assistant_id == own for source in sources_of(state).values()),
         "a notify command": own in notices_of(state).commands,
+        "a notify room": own in notices_of(state).rooms,
         "an open session": any(each.assistant_id == own for each in state.sessions.values()),
     }
     return [what for what, found in has.items() if found]

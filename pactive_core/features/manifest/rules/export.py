@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from pactive_core.features.inbox.events import SourceSpec, sources_of
+from pactive_core.features.inbox.events import RoomRules, Source, SourceSpec, sources_of
 from pactive_core.features.inbox.rules import sources
 from pactive_core.features.manifest.rules.schema import (
     TASK_OPTIONS,
@@ -18,16 +18,19 @@ from pactive_core.features.manifest.rules.schema import (
     TargetTable,
     TaskTable,
 )
-from pactive_core.features.notices.events import notices_of
+from pactive_core.features.notices.rules.commands import setting_of
 from pactive_core.model import config
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.following import After
+from pactive_core.model.events.provenance import Room
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.state import State
 from pactive_core.model.tasks.options import BINDING_SETTINGS, commands_of
 from pactive_core.model.tasks.restate import typed_options
+from pactive_core.model.tasks.rooms import typed_room
 from pactive_core.model.tasks.wording import portable_when
+from pactive_core.model.text.limits import command_line
 from pactive_core.model.text.mask import Mask
 from pactive_core.model.time.recurrence import Once
 from pactive_core.model.time.zones import unambiguous_zone, zone_named
@@ -63,8 +66,7 @@ class _Writer:
                 owner = document["assistants"][state.name_of(task.assistant_id)]
                 owner.setdefault("tasks", {})[task.spec.name or task.id] = table
         for source in sorted(sources_of(state).values(), key=attrgetter("name")):
-            commands = (getattr(source.spec, key) for key in sources.COMMANDS)
-            if self._keeps(f"the source {source.name}", commands):
+            if self._keeps_source(source):
                 document.setdefault("sources", {})[source.name] = source_table(state, source.spec)
         return document
 
@@ -82,17 +84,42 @@ class _Writer:
         return table | self._notify(assistant.id, f"the notify command of {name}")
 
     def _notify(self, owner_id: str, label: str) -> Table:
-        command = notices_of(self._state).commands.get(owner_id)
-        return (
-            {"notify": command_table(command)} if command and self._keeps(label, [command]) else {}
-        )
+        command, room = setting_of(self._state, owner_id)
+        command = command if self._keeps(label, [command]) else None
+        room = room if self._keeps_room(label.replace(" command", " setting", 1), room) else None
+        return {"notify": notify_table(self._state, command, room)} if command or room else {}
+
+    def _keeps_source(self, source: Source) -> bool:
+        label = f"the source {source.name}"
+        if not self._keeps(label, (), self._why_source_is_secret(source)):
+            return False
+        if source.spec.paired:
+            pair = command_line("source", "pair", source.name, "--confirm")
+            self.left_out.append(f"the pairing of {label} is left out. On a new machine: {pair}")
+        return True
+
+    def _why_source_is_secret(self, source: Source) -> str | None:
+        options = source.spec.channel.options if source.spec.channel else {}
+        if secret := self._mask.sure_secret_in(" ".join(options.values())):
+            return f"an option of its channel holds a secret ({secret})"
+        return self._why_secret(getattr(source.spec, key) for key in sources.COMMANDS)
+
+    def _keeps_room(self, label: str, room: Room | None) -> bool:
+        if room is None:
+            return True
+        source = sources_of(self._state).get(room.source_id)
+        is_there = source and source.spec.posts_replies and not self._why_source_is_secret(source)
+        why = None if is_there else "its source has gone, cannot post or is left out"
+        return self._keeps(f"the room of {label}", (), why)
 
     def _task(self, task: Task) -> Table | None:
         spec = task.spec
         why = _why_left_out(task) or self._why_stranded(task)
         if not self._keeps(f"the task {task.id}", commands_of(spec).values(), why):
             return None
-        table = task_table(spec)
+        table = task_table(self._state, spec)
+        if not self._keeps_room(f"the task {task.id}", spec.to):
+            del table["to"]
         if spec.recurs:
             table["when"] = portable_when(self._state, task)
         table["tz"] = unambiguous_zone(table["tz"])
@@ -145,12 +172,25 @@ def command_table(command: StoredCommand) -> Table:
     return table
 
 
+def notify_table(state: State, command: StoredCommand | None, room: Room | None) -> Table:
+    table = command_table(command) if command else {}
+    return table | ({"to": _room_in_table(state, room)} if room else {})
+
+
 def source_table(state: State, spec: SourceSpec) -> Table:
     """Return a source's table. Commands that differ in folder or env file get a table each."""
     table: Table = {"assistant": state.name_of(spec.assistant_id)} if spec.assistant_id else {}
-    table |= msgspec.json.decode(msgspec.json.encode(replace(spec, assistant_id=None)))
+    plain = replace(spec, assistant_id=None, channel=None, paired={}, name=None)
+    table |= msgspec.json.decode(msgspec.json.encode(plain))
+    if channel := spec.channel:
+        table |= {"channel": channel.adapter, "envFile": channel.env_file}
+        table |= {"options": channel.options} if channel.options else {}
+    usual = sources.new_spec(None, {"channel": channel})  # A chat has defaults of its own.
+    for key in RoomRules.__struct_fields__:
+        table.pop(key, None)
+        table |= {key: getattr(spec, key)} if getattr(spec, key) != getattr(usual, key) else {}
     commands = {key: command for key in sources.COMMANDS if (command := getattr(spec, key))}
-    is_shared = len({(each.cwd, each.env_file) for each in commands.values()}) == 1
+    is_shared = len({(each.cwd, each.env_file) for each in commands.values()}) == 1 and not channel
     for key, command in commands.items():
         own = command_table(command)
         table |= {key: own.pop("command"), **own} if is_shared else {key: own}
@@ -182,13 +222,19 @@ def target_table(target: Binding, hosts: Container[str]) -> Table:
     return table
 
 
-def task_table(spec: TaskSpec) -> Table:
-    values: Table = {o.name: value for o, value in typed_options(spec).items() if o in TASK_OPTIONS}
-    values["when"] = spec.when
+def task_table(state: State, spec: TaskSpec) -> Table:
+    typed = typed_options(state, spec)
+    values: Table = {option.name: typed[option] for option in typed if option in TASK_OPTIONS}
+    values["when"], values["to"] = spec.when, spec.to and _room_in_table(state, spec.to)
     if isinstance(spec.rule, Once):
         values["when"] = spec.rule.at.astimezone(zone_named(spec.timezone)).isoformat()
     table: Table = msgspec.to_builtins(TaskTable(prompt=spec.prompt or None, **values))
     return table
+
+
+def _room_in_table(state: State, room: Room) -> str:
+    """Mark a removed source, so that a plan shows the move to a new one of the same name."""
+    return typed_room(state, room) + ("" if state.source_of(room) else " (removed)")
 
 
 def _nested(values: dict[str, ConfigValue]) -> Table:

@@ -1,6 +1,7 @@
 """Brings the state in line with a manifest, and lists the steps. A plan is a dry run of this."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
@@ -12,7 +13,12 @@ from pactive_core.features.manifest.rules.belongings import belongings
 from pactive_core.features.manifest.rules.export import Table
 from pactive_core.features.manifest.rules.order import Followers
 from pactive_core.features.manifest.rules.outbound import Problem, problems_in
-from pactive_core.features.manifest.rules.schema import TRAITS, AssistantEntry, Declaration
+from pactive_core.features.manifest.rules.schema import (
+    TRAITS,
+    AssistantEntry,
+    Declaration,
+    NotifyEntry,
+)
 from pactive_core.features.manifest.rules.steps import Commands, Step, Steps
 from pactive_core.features.manifest.rules.tables import at_key, key_path
 from pactive_core.features.manifest.rules.tasks import DeclaredTasks
@@ -66,6 +72,7 @@ class _Reconciler:
         self._file, self._declaration, self._commands = file, declaration, commands
         declared = manifests_of(change.state)
         self._before = set(declared.get(file, ()))
+        self._source_ids = {name: key for kind, key, name in self._before if kind == "source-id"}
         # A file that was moved or deleted holds nothing in place.
         others = (other for other in declared if other != file and commands.file_exists(other))
         self._theirs = {item for other in others for item in declared[other]}
@@ -74,6 +81,8 @@ class _Reconciler:
             change, file, self._before, self._followers, self._steps.warnings
         )
         self._cancelled: list[Task] = []
+        self._posting: list[Callable[[], None]] = []
+        """The steps for what has a `to`, which wait for the sources."""
 
     def run(self) -> Steps:
         """Apply the manifest.
@@ -85,27 +94,45 @@ class _Reconciler:
         for name in {name for item in items if item not in self._before for name in item[1:]}:
             self._change.mask.refuse_secret(name, "name of an assistant, a task or a source")
         gone = sorted(self._before.difference(items, self._theirs))
+        were_open = channels.open_sources(self._state)
         self._undo_renames()
         self._declare((*self._before.union(items),))
         pauses.put(self._change, self._steps, self._declaration.paused)
         self._remove_all(gone, "config")  # Tasks follow the zone that is left.
         self._configure(None, self._declaration.config)
-        self._notify(None)
+        self._notify(None, self._declaration.notify)
         for name, entry in self._declaration.assistants.items():
             self._assistant(name, entry)
         self._remove_all(gone, "task")  # First, so that none is followed.
+        self._sources(gone)
+        for step in self._posting:
+            step()
         for key in self._followers.in_order():
             self._task(*key)
         for task in self._cancelled:
             found = about_cancelling(self._state, task)
             self._steps.warnings += (f"{task.spec.name or task.id} goes: {each}" for each in found)
-        for name, source in self._declaration.sources.items():
-            commands = self._commands.stored.get(("source", "", name), {})
-            channels.put_source(self._change, self._steps, name, source, commands)
-        for kind in ("source", "notify", "target", "assistant"):
+        for kind in ("notify", "target", "assistant"):
             self._remove_all(gone, kind)
-        self._declare(items)
+        channels.warn_of_closed_rooms(self._state, self._steps, were_open)
+        ids = {each.name: each.id for each in self._state.source_policies.values()}
+        named: list[Item] = [("source-id", ids[name], name) for name in self._declaration.sources]
+        self._declare((*items, *named))
         return self._steps
+
+    def _sources(self, gone: list[Item]) -> None:
+        """Remove the sources that have left first, since a new one may have the same channel."""
+        change, steps, wanted = self._change, self._steps, self._declaration.sources
+        channels.undo_renames(change, steps, {n: self._source_ids.get(n, "") for n in wanted})
+        for name in (name for kind, _, name in gone if kind == "source"):
+            renamed = self._state.source_policies.get(self._source_ids.get(name, ""))
+            present = renamed.name if renamed else name
+            if present not in wanted and ("source", "", present) not in self._theirs:
+                channels.remove_source(change, steps, present)
+        for name, source in wanted.items():
+            commands = self._commands.stored.get(("source", "", name), {})
+            channel = self._commands.channels.get(name)
+            channels.put_source(change, steps, name, source, commands, channel)
 
     def _undo_renames(self) -> None:
         """Give a renamed assistant its declared name back, or its tasks would be made twice."""
@@ -160,12 +187,19 @@ class _Reconciler:
         self._steps.add(("assistant", name, ""), before, export.assistant_table(assistant))
         pauses.put(change, self._steps, entry.paused, assistant)
         self._configure(assistant, entry.config)
-        self._notify(assistant)
+        self._notify(assistant, entry.notify)
         if target := self._commands.targets.get(name):
             self._bind(assistant, target)
-        for task_name in entry.tasks:
+        for task_name, task in entry.tasks.items():
             if (name, task_name) not in self._followers:
-                self._task(name, task_name)
+                self._when_sources_exist(task["to"], partial(self._task, name, task_name))
+
+    def _when_sources_exist(self, to: str | None, step: Callable[[], None]) -> None:
+        """Take a step now, or if it has a `to`, once the file's sources are in place."""
+        if to is None:
+            step()
+        else:
+            self._posting.append(step)
 
     def _task(self, owner: str, name: str) -> None:
         item: Item = "task", owner, name
@@ -179,9 +213,14 @@ class _Reconciler:
         if live := self._tasks.live(assistant, name):
             pauses.put(self._change, self._steps, entry["paused"], assistant, live)
 
-    def _notify(self, assistant: Assistant | None) -> None:
-        if given := self._commands.stored.get(("notify", assistant.name if assistant else "", "")):
-            channels.put_notify(self._change, self._steps, assistant, given["command"])
+    def _notify(self, assistant: Assistant | None, entry: NotifyEntry | None) -> None:
+        if entry:
+            given = self._commands.stored.get(
+                ("notify", assistant.name if assistant else "", ""), {}
+            )
+            setting = assistant, given.get("command"), entry.to
+            put = partial(channels.put_notify, self._change, self._steps, *setting)
+            self._when_sources_exist(entry.to, put)
 
     def _trait(self, assistant: Assistant, entry: AssistantEntry, key: str) -> Any:
         if key in entry.traits:
@@ -219,9 +258,7 @@ class _Reconciler:
             if key.of(state, assistant) != before:
                 self._steps.add((kind, owner, name), {"value": before}, None)
         elif kind == "notify":
-            channels.put_notify(change, self._steps, assistant, None)
-        elif kind == "source":
-            channels.remove_source(change, self._steps, name)
+            channels.put_notify(change, self._steps, assistant)
         elif assistant:
             self._remove_of(assistant, kind, name)
 
@@ -231,7 +268,7 @@ class _Reconciler:
             self._bind(assistant, None)
         elif kind == "task":
             if (task := self._tasks.live(assistant, name)) and task.spec.declarer:
-                self._steps.add((kind, owner, name), export.task_table(task.spec), None)
+                self._steps.add((kind, owner, name), export.task_table(state, task.spec), None)
                 if f"task:{task.id}" in memory_of(state, assistant.id).summaries:
                     self._steps.warnings.append(
                         f"the summary of the task {name} of {owner} goes with it"
@@ -252,6 +289,6 @@ def _tables(
 ) -> tuple[Table | None, Table]:
     def table(spec: TaskSpec) -> Table:
         when = {} if spec.has_times else {"when": when_of(state, assistant.id, spec)}
-        return export.task_table(spec) | when | ({"name": spec.name} if old else {})
+        return export.task_table(state, spec) | when | ({"name": spec.name} if old else {})
 
     return table(old) if old else None, table(new)

@@ -81,6 +81,24 @@ class CommandTable(_Table):
     env_file: str | None = None
 
 
+class NotifyTable(_Table):
+    command: Command | None = None
+    cwd: str | None = None
+    env_file: str | None = None
+    to: str | None = None
+
+
+class NotifyEntry(Struct):
+    command: CommandTable | None
+    to: str | None
+
+
+class ChannelEntry(Struct):
+    adapter: str
+    env_file: str
+    options: dict[str, str | int]
+
+
 class RoomTable(_Table, kw_only=True):
     capture: str | None = None
     route: str | None = None
@@ -90,6 +108,7 @@ class RoomTable(_Table, kw_only=True):
 class SourceTable(RoomTable, kw_only=True):
     assistant: str | None = None
     senders: _Labels | None = None
+    only_rooms: _Labels | None = None
     owner_rooms: _Labels | None = None
     allow: str | list[str] | None = None
     max_waiting: int | str | None = None
@@ -97,6 +116,8 @@ class SourceTable(RoomTable, kw_only=True):
     listen: Command | dict[str, Any] | None = None
     decider: Command | dict[str, Any] | None = None
     reply: Command | dict[str, Any] | None = None
+    channel: str | None = None
+    options: dict[str, str | int] = {}
     cwd: str | None = None
     env_file: str | None = None
     paused: bool = False
@@ -107,8 +128,9 @@ class SourceEntry(Struct):
     assistant: str | None
     paused: bool
     settings: dict[str, Any]
-    """The fields of `SourceSpec` that the file gives, but for its commands."""
+    """The fields of `SourceSpec` that the file gives, but for its commands and its channel."""
     commands: dict[str, CommandTable]
+    channel: ChannelEntry | None
 
 
 class _AssistantTable(_Table):
@@ -131,7 +153,7 @@ class AssistantEntry(Struct):
     target: TargetEntry | None
     config: dict[str, ConfigValue]
     tasks: dict[str, TaskEntry]
-    notify: CommandTable | None
+    notify: NotifyEntry | None
     paused: bool
 
 
@@ -141,7 +163,7 @@ class Declaration(Struct):
     config: dict[str, ConfigValue]
     assistants: dict[str, AssistantEntry]
     sources: dict[str, SourceEntry]
-    notify: CommandTable | None
+    notify: NotifyEntry | None
     paused: bool
 
 
@@ -192,23 +214,41 @@ def _task(given: object, path: str) -> TaskEntry:
     return entry
 
 
-def _notify(given: object, path: str) -> CommandTable | None:
+def _notify(given: object, path: str) -> NotifyEntry | None:
     if isinstance(given, str | list):
         raise InvalidValue(f"{path} must be a table", "Write: notify.command = ...")
-    return None if given is None else table_as(given, CommandTable, path)
+    if given is None:
+        return None
+    table = table_as(given, NotifyTable, path)
+    if table.command is not None:
+        return NotifyEntry(CommandTable(table.command, table.cwd, table.env_file), table.to)
+    if table.to is None or table.cwd or table.env_file:
+        raise InvalidValue(f"{path}: it lacks `command`" + " or `to`" * (table.to is None))
+    return NotifyEntry(None, table.to)
+
+
+def _channel(table: SourceTable, path: str) -> ChannelEntry | None:
+    if table.channel is None:
+        if table.options:
+            raise InvalidValue(f"{path}.options: they are for a channel, and it has none")
+        return None
+    if not table.env_file:
+        raise InvalidValue(f"{path}: a channel needs an envFile, with its token")
+    return ChannelEntry(table.channel, table.env_file, table.options)
 
 
 def _source(given: object, path: str) -> SourceEntry:
     table = table_as(given, SourceTable, path)
-    settings, commands = asdict(table), {}
+    settings, commands, channel = asdict(table), {}, _channel(table, path)
+    env_file = None if channel else table.env_file  # A decider has no need of the channel's token.
     for key in sources.COMMANDS:
         if (command := settings.pop(key)) is not None:
             own = command if isinstance(command, dict) else {"command": command}
-            shared = {"cwd": table.cwd, "envFile": table.env_file}
+            shared = {"cwd": table.cwd, "envFile": env_file}
             commands[key] = table_as(shared | own, CommandTable, f"{path}.{key}")
-    if (table.cwd or table.env_file) and not commands:
+    if (table.cwd or env_file) and not commands:
         raise InvalidValue(f"{path}: cwd and envFile are for listen, decider or reply")
-    for key in "assistant", "paused", "cwd", "env_file", "rooms":
+    for key in "assistant", "paused", "cwd", "env_file", "rooms", "channel", "options":
         del settings[key]
     rooms = {}
     for room, rules in table.rooms.items():
@@ -217,7 +257,7 @@ def _source(given: object, path: str) -> SourceEntry:
         if own_rules := _source_options(asdict(table_as(rules, RoomTable, at)), at):
             rooms[room] = RoomRules(**own_rules)
     settings = _source_options(settings, path) | {"rooms": rooms}
-    return SourceEntry(table.assistant, table.paused, settings, commands)
+    return SourceEntry(table.assistant, table.paused, settings, commands, channel)
 
 
 def _source_options(given: Mapping[str, Any], path: str) -> dict[str, Any]:

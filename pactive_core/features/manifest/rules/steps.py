@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Mapping
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
+from pactive_core.features.inbox.events import ChannelSpec
 from pactive_core.features.manifest.events import Item, Kind
 from pactive_core.features.manifest.rules.export import Table
 from pactive_core.model.events.assistants import Binding
@@ -33,6 +34,8 @@ class Commands(NamedTuple):
     targets: Mapping[str, Binding]
     stored: Mapping[Item, Mapping[str, StoredCommand]]
     """Those of each task, source and notify table, by key."""
+    channels: Mapping[str, ChannelSpec]
+    """By the name of the source."""
     hosts: Container[str]
     file_exists: Callable[[str], bool]
     warnings: Callable[[StoredCommand | Binding], list[str]]

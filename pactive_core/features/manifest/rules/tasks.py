@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from pactive_core.errors import InvalidValue, NotFound, WrongState
 from pactive_core.features.manifest.events import Item
 from pactive_core.features.manifest.rules.order import Followers
+from pactive_core.features.manifest.rules.rooms import to_for_now
 from pactive_core.features.manifest.rules.schema import TaskEntry
 from pactive_core.features.manifest.rules.tables import at_key, key_of_flag, key_path
 from pactive_core.model import config
@@ -128,6 +129,8 @@ class DeclaredTasks:
             self._warnings.append(f"{label} says {entry['when']!r}, which runs as {meaning!r}")
         if known and foreign:
             self._warnings.append(f"{label} is taken over from {known.file}")
+        room = old.to if old else None
+        values["to"] = to_for_now(self._state, entry["to"], room, label, self._warnings)
         options = Options(values, confirm=True, declarer=Declarer(self._file, name, timing))
         if live:
             return self._edit(live, label, entry["prompt"], when, options)

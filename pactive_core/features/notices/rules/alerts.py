@@ -12,6 +12,7 @@ from zlib import crc32
 from pactive_core.features.notices import events
 from pactive_core.features.notices.events import FLAPPING_WITHIN, Alert, Noticed, notices_of
 from pactive_core.model.change import Change
+from pactive_core.model.events.provenance import Room
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY, HOUR, back_off, spoken
 
@@ -57,8 +58,14 @@ def report(
     what: str,
     cause: str | None = None,
     run_id: str | None = None,
+    *,
+    task_id: str | None = None,
+    room: Room | None = None,
 ) -> None:
-    """Record that the problem is present, with an alert unless the person knows of it already."""
+    """Record that the problem is present, with an alert unless the person knows of it already.
+
+    `room` is that of the task that it is about.
+    """
     alert = notices_of(change.state).alerts.get(subject)
     if alert and alert.recovered_at:
         change.record(events.Relapsed, subject=subject)
@@ -81,6 +88,8 @@ def report(
         cause=cause,
         settle_seconds=settle_seconds,
         run_id=run_id,
+        about_task_id=task_id,
+        room=room,
     )
 
 
@@ -118,6 +127,8 @@ def all_clear(change: Change, raised: Noticed, what: str) -> None:
         about=raised.about,
         text=f"[pactive] All clear, {raised.about}: {what}",
         subject=raised.subject,
+        about_task_id=raised.about_task_id,
+        room=raised.room,
     )
 
 

@@ -5,13 +5,14 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from pactive_core.features.notices import events
-from pactive_core.features.notices.events import Alert, notices_of, notify_command
-from pactive_core.features.notices.rules import alerts
+from pactive_core.features.notices.events import Alert, audiences, is_notified, notices_of, own_room
+from pactive_core.features.notices.rules import alerts, posts
 from pactive_core.features.notices.rules.logins import held_logins
-from pactive_core.features.notices.rules.notices import label, next_in_line
+from pactive_core.features.notices.rules.notices import label
 from pactive_core.model import config
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import Binding
+from pactive_core.model.events.assistants import Assistant, Binding
+from pactive_core.model.events.provenance import Room
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs import guards
@@ -51,6 +52,8 @@ class Problem(NamedTuple):
     """The task whose run is waited for from now on, before its problem begins."""
     is_untried: bool = False
     """Its run is free to be tried again, which may show that the problem has gone."""
+    task_id: str | None = None
+    room: Room | None = None
 
 
 class Expectation(NamedTuple):
@@ -75,16 +78,20 @@ def each_round(change: Change, has_dispatched: bool) -> None:
         for each in problems
         if each.begins <= now and (has_dispatched or not each.is_untried)
     }
-    for subject, assistant_id, about, reason, what, *_ in present.values():
-        alerts.report(change, assistant_id, subject, about, reason, f"{what} ({reason}).")
+    for each in present.values():
+        words = each.about, each.reason, f"{each.what} ({each.reason})."
+        alerts.report(
+            change, each.assistant_id, each.subject, *words, task_id=each.task_id, room=each.room
+        )
     for subject, alert in list(notices_of(state).alerts.items()):
         if subject not in present and (at := _closes_at(state, subject, alert, now)) and at <= now:
             _close(change, subject, alert)
+    posts.take_back(change)
 
 
 def wake_times(state: State, now: datetime) -> Iterator[datetime]:
     """Yield the times at which `each_round` will record something, or a notice is due."""
-    yield from (notice.due_at(now) for notice in next_in_line(state))
+    yield from posts.wake_times(state, now)
     latest_first = sorted(_problems(state, now), key=lambda each: each.begins, reverse=True)
     problems = {each.subject: each for each in latest_first}
     for problem in problems.values():
@@ -103,7 +110,7 @@ def wake_times(state: State, now: datetime) -> Iterator[datetime]:
 
 def _closes_at(state: State, subject: str, alert: Alert, now: datetime) -> datetime | None:
     """Return when an alert whose problem is absent takes its next step, if time alone decides."""
-    if _has_gone(state, subject):
+    if _has_gone(state, subject, alert):
         return now
     kind, _, about = subject.partition(" ")
     if (task := state.tasks.get(about)) and (
@@ -125,36 +132,43 @@ def _is_still_stranded(state: State, task: Task) -> bool:
 def _close(change: Change, subject: str, alert: Alert) -> None:
     if alert.recovered_at:
         alerts.all_clear(change, alert.raised, "the trouble has not come back.")
-    elif _has_gone(change.state, subject):
+    elif _has_gone(change.state, subject, alert):
         change.record(events.AlertDropped, subject=subject)
     else:
         alerts.recover(change, subject, f"{_ALL_CLEAR[subject.partition(' ')[0]]}.")
 
 
-def _has_gone(state: State, subject: str) -> bool:
-    """Return whether the task or the assistant that an alert is about no longer exists."""
+def _has_gone(state: State, subject: str, alert: Alert) -> bool:
+    """Return whether what an alert is about no longer exists, or no longer concerns its room."""
     kind, _, about = subject.partition(" ")
+    raised = alert.raised
+    if task := state.tasks.get(raised.about_task_id or ""):
+        return not is_notified(state, task.assistant_id, own_room(task.spec))
+    if raised.room and kind in ("budget", "login"):
+        return raised.room not in audiences(state, raised.assistant_id)
     return not (about in state.tasks or about in state.assistants or kind in ("nowhere", "login"))
 
 
 def _problems(state: State, now: datetime) -> Iterator[Problem]:
     """Yield the present problems, and those that will begin if nothing changes."""
-    watched = {key for key in state.assistants if notify_command(state, key)}
-    for assistant in (each for each in state.assistants.values() if each.id in watched):
+    watched = {key for key in state.assistants if is_notified(state, key)}
+    for assistant in state.assistants.values():
         for holds_until, key, reason in _BUDGETS:
             until = holds_until(GuardInput(state, assistant, now))
             if until and now < until < FOREVER:
-                what = f"{key.name} is spent, so its runs wait{_tasks_of(state, assistant.id)}"
-                subject = f"budget {assistant.id}"
-                yield Problem(subject, assistant.id, assistant.name, reason, what, now, until)
-    yield from (Problem(*each, now) for each in held_logins(state, now))
+                yield from _spent_budget(state, assistant, key.name, reason, now, until)
+    yield from (Problem(*each[:5], now, room=each.room) for each in held_logins(state, now))
     busy = busy_slots(state)
     for run in _possibly_stranded(state):
-        if run.assistant_id in watched and (problem := _nowhere_to_go(state, run, now, busy)):
-            yield problem
+        room = own_room(state.definition_of(run))
+        is_watched = room or run.assistant_id in watched
+        if is_watched and (problem := _nowhere_to_go(state, run, now, busy)):
+            yield problem._replace(task_id=run.task_id, room=room)
     for task in state.tasks.values():
-        seconds = task.spec.expect_seconds
-        if seconds and task.assistant_id in watched and (due := expectation_of(state, task, now)):
+        if not (seconds := task.spec.expect_seconds):
+            continue
+        room = own_room(task.spec)
+        if (room or task.assistant_id in watched) and (due := expectation_of(state, task, now)):
             yield Problem(
                 f"expect {task.id}",
                 task.assistant_id,
@@ -163,7 +177,18 @@ def _problems(state: State, now: datetime) -> Iterator[Problem]:
                 f"no success for {spoken(seconds)}",
                 due.overdue_at,
                 awaits=task.id if due.wait_begins else None,
+                task_id=task.id,
+                room=room,
             )
+
+
+def _spent_budget(
+    state: State, assistant: Assistant, key: str, reason: str, now: datetime, until: datetime
+) -> Iterator[Problem]:
+    for room in audiences(state, assistant.id):
+        what = f"{key} is spent, so its runs wait{_tasks_of(state, assistant.id, room)}"
+        subject = f"budget {assistant.id}" + (f" {room.thread}" if room else "")
+        yield Problem(subject, assistant.id, assistant.name, reason, what, now, until, room=room)
 
 
 def _nowhere_to_go(state: State, run: Run, now: datetime, busy: set[str]) -> Problem | None:
@@ -200,8 +225,8 @@ def _possibly_stranded(state: State) -> Iterator[Run]:
             yield from queue_index.group_of(first) if first.task_id else [first]
 
 
-def _tasks_of(state: State, assistant_id: str) -> str:
-    names = [task.spec.name or task.id for task in state.tasks_of(assistant_id)]
+def _tasks_of(state: State, assistant_id: str, room: Room | None) -> str:
+    names = [t.spec.name or t.id for t in state.tasks_of(assistant_id) if room in (None, t.spec.to)]
     more = ", ..." if names[_TASKS_NAMED:] else ""
     return f": {', '.join(names[:_TASKS_NAMED])}{more}" if names else ""
 
@@ -270,10 +295,10 @@ def _chance(given: GuardInput, task: Task, due: datetime, wait: timedelta) -> Ex
         return Expectation(due)
     if task.awaited_from and task.awaited_from >= due:
         return Expectation(task.awaited_from + wait)
-    # With no notify command, no round records the start of the wait.
+    # With no one to tell, no round records the start of the wait.
     if run and (
         isinstance(destination_of(state, run), WaitReason)
-        or not notify_command(state, task.assistant_id)
+        or not is_notified(state, task.assistant_id, own_room(task.spec))
     ):
         return Expectation(max(due, _free_since(run, task) + wait))
     return Expectation(now + wait, wait_begins=True)

@@ -4,10 +4,18 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from pactive_core.features.notices import events
-from pactive_core.features.notices.events import Notice, Noticed, notices_of
+from pactive_core.features.notices.events import (
+    Notice,
+    Noticed,
+    is_notified,
+    notices_of,
+    own_room,
+    rooms_in_order,
+)
 from pactive_core.features.notices.rules import alerts
 from pactive_core.model.change import Change
 from pactive_core.model.events.endings import Outcome
+from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs.guards import FOREVER, GuardInput, quiet_hours
@@ -47,17 +55,23 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
     state, subject = change.state, f"failing {run.task_id or run.assistant_id}"
     about = label(state, run.assistant_id, task, run)
     with_worktree = run.id if run.id in state.worktrees else None
-    notify = task.spec.notify if task else run.trigger.notify
-    if outcome.status == "ok" and notify == "always" and _is_unseen(state, run):
+    defined = task.spec if task else run.trigger
+    notify, room = defined.notify, own_room(defined)
+    if not is_notified(state, run.assistant_id, room):
+        return
+    if outcome.status == "ok" and notify == "always" and _is_owed(state, run, room):
+        withheld = _why_withheld(state, run)
         change.record(
             Noticed,
             notice_id=change.new_id("n"),
             assistant_id=run.assistant_id,
             kind="answer",
             about=about,
-            text=f"[pactive] {about}:",
-            answer_of=run.id,
+            text=f"[pactive] {about}:{withheld}",
+            answer_of=None if withheld else run.id,
             run_id=with_worktree,
+            about_task_id=run.task_id,
+            room=room,
         )
     if outcome.status in ("ok", "noop", "ended"):
         alert = notices_of(state).alerts.get(subject)
@@ -70,7 +84,16 @@ def after_outcome(change: Change, run: Run, task: Task | None, outcome: Outcome)
         ending = f"{outcome.status} ({outcome.reason})"
         what, cause = f"{run.id} ended {ending}.{said}", alerts.cause_of(ending, said)
         alerts.report(
-            change, run.assistant_id, subject, about, outcome.reason, what, cause, with_worktree
+            change,
+            run.assistant_id,
+            subject,
+            about,
+            outcome.reason,
+            what,
+            cause,
+            with_worktree,
+            task_id=run.task_id,
+            room=room,
         )
     nowhere = f"nowhere {run.task_id}"
     has_expired = outcome.status == "stale" and run.task_id not in state.tasks
@@ -84,7 +107,8 @@ def after_worktree(change: Change, live: LiveWorktree, is_kept: bool) -> None:
     pending = notices_of(state).pending.values()
     if live.notify == "never" or (live.notify == "trouble" and not is_kept):
         return
-    if not (live.is_watched or any(each.raised.run_id == live.planned.run_id for each in pending)):
+    is_seen = live.is_watched and not live.to
+    if not (is_seen or any(each.raised.run_id == live.planned.run_id for each in pending)):
         about = label(state, live.planned.assistant_id, task)
         if task is None and (task_id := live.planned.task_id):
             about = task_label(state, live.planned.assistant_id, task_id, live.task_name)
@@ -96,6 +120,8 @@ def after_worktree(change: Change, live: LiveWorktree, is_kept: bool) -> None:
             about=about,
             text=f"[pactive] {about}: {live.planned.run_id} has left work.",
             run_id=live.planned.run_id,
+            about_task_id=live.planned.task_id,
+            room=live.to,
         )
 
 
@@ -124,6 +150,20 @@ def _was_skipped_on_purpose(state: State, run: Run, task: Task) -> bool:
             return True
 
 
+def _is_owed(state: State, run: Run, room: Room | None) -> bool:
+    """Return whether an answer gets a notice. A task's room gets each, also one that was seen."""
+    if room is None:
+        return _is_unseen(state, run)
+    return not (run.passed_on and run.trigger.room and run.trigger.room.thread == room.thread)
+
+
+def _why_withheld(state: State, run: Run) -> str:
+    """Return what a room is told in place of the answer of a stranger's task, if this is one."""
+    if run.task_id and outside(run.trigger.room) and any(rooms_in_order(state, run.assistant_id)):
+        return f" {run.id} has an answer for another room. See: pactive runs show {run.id}"
+    return ""
+
+
 def _is_unseen(state: State, run: Run) -> bool:
     """Return whether no one has read the answer: not its sender, its room or a person.
 
@@ -137,7 +177,7 @@ def _is_unseen(state: State, run: Run) -> bool:
 
 def next_in_line(state: State) -> Iterator[Notice]:
     """Yield the first notice on each subject, so that an all-clear never overtakes its alert."""
-    ahead: set[str | None] = set()
+    ahead = {notice.raised.subject for notice in notices_of(state).posting.values()}
     for notice in notices_of(state).pending.values():
         is_first = not notice.raised.subject or notice.raised.subject not in ahead
         if is_first and notice.raised.run_id not in state.worktrees:
@@ -150,10 +190,22 @@ def begin_attempt(change: Change, raised: Noticed) -> bool:
 
     Return False if the notice has been given up meanwhile, and is not to be sent.
     """
-    if raised.notice_id not in notices_of(change.state).pending:
+    notice = notices_of(change.state).pending.get(raised.notice_id)
+    if notice is None or notice.may_be_posted:
         return False
     change.record(events.Notifying, notice_id=raised.notice_id, assistant_id=raised.assistant_id)
     return True
+
+
+def give_up(change: Change, raised: Noticed, detail: str, *, maybe_sent: bool = False) -> None:
+    change.record(
+        events.NotifyFailed,
+        notice_id=raised.notice_id,
+        assistant_id=raised.assistant_id,
+        detail=detail,
+        given_up=True,
+        maybe_sent=maybe_sent,
+    )
 
 
 def end_attempt(
@@ -164,8 +216,9 @@ def end_attempt(
         ids = {"notice_id": raised.notice_id, "assistant_id": raised.assistant_id}
         if fault is None:
             change.record(events.Notified, **ids)
+        elif maybe_sent or notice.failures + 1 >= MOST_TRIES:
+            give_up(change, raised, fault, maybe_sent=maybe_sent)
         else:
-            given_up = maybe_sent or notice.failures + 1 >= MOST_TRIES
             change.record(
-                events.NotifyFailed, detail=fault, given_up=given_up, maybe_sent=maybe_sent, **ids
+                events.NotifyFailed, detail=fault, given_up=False, maybe_sent=False, **ids
             )
