@@ -53,6 +53,12 @@ def without_source(state: State, source_id: str) -> Iterator[str]:
             yield f"with nothing posted in {room}, {_consequence(state, use, users)}"
 
 
+def if_closed(state: State, source_id: str) -> Iterator[str]:
+    """Yield what `without_source` does, if the source posts nothing now."""
+    if why_closed(state, Room(source_id, "")):
+        yield from without_source(state, source_id)
+
+
 def _uses(state: State) -> dict[_Use, list[str]]:
     """Return the rooms that get notices, each with whose they are."""
     uses: dict[_Use, list[str]] = {}
