@@ -2,7 +2,8 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
 from typing import IO, Any, Generic, Literal, TypeVar
 
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from pactive_adapters.command import CommandTarget, failure_of
 from pactive_adapters.long_lines import GAP, shortened
 from pactive_adapters.plugin_files import bridge_variable
+from pactive_adapters.steering import Route, Steerer, Steers
 from pactive_core import (
     Answer,
     Arrived,
@@ -72,6 +74,7 @@ class TurnReader(Turn, ABC, Generic[E]):
         self.entries: list[Entry] = []
         self.windows: list[WindowUsed] = []
         """Both are passed on, and emptied, after each event."""
+        self.steers = Steers()
         self._decoder = msgspec.json.Decoder(event_type)
 
     @abstractmethod
@@ -81,6 +84,16 @@ class TurnReader(Turn, ABC, Generic[E]):
     @abstractmethod
     def answer_in(self, event: E) -> str:
         """Return the text of the event that may become the answer, and so must not be cut."""
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.stop or self.limit)
+
+    def note_steer(self, run_id: str, answer: str = "") -> None:
+        """Note that a later message is in the turn, after `answer` if the model had finished."""
+        self.steers.arrive(run_id, answer)
+        # Only this conversation has the message, so a limit must not make the turn start anew.
+        self.text, self.has_worked = "", True
 
     def read_line(self, line: bytes) -> None:
         if (event := self._decode(line)) is not None:
@@ -145,6 +158,10 @@ class EventTarget(CommandTarget):
         line names.
         """
 
+    def route_into(self, seen: TurnReader[Any]) -> Route | None:
+        """Return the way for later messages into this turn, if the host has one."""
+        return None
+
     def deliver(self, handover: Handover) -> list[Receipt]:
         stored, continues = handover.binding.command, bool(handover.binding.options.get("continue"))
         assert stored
@@ -158,15 +175,15 @@ class EventTarget(CommandTarget):
         elif starts_anew or not continues:
             handover = replace(handover, memo=None)
         command, seen = self.prepare(stored, handover, continues)
-        finished = handover.run_command(
-            command,
-            handover.prompt,
-            partial(_pass_on, handover, seen),
-            interrupt=self.reports_on_interrupt,
-            shorten=seen.shorten,
-        )
         seen.has_no_tools = handover.withhold_tools and self.can_withhold_tools(handover.binding)
-        last = seen.last_receipt(finished)
+        run = partial(
+            handover.run_command, interrupt=self.reports_on_interrupt, shorten=seen.shorten
+        )
+        if route := handover.steering and self.route_into(seen):
+            finished, last = _run_steered(run, command, handover, seen, route)
+        else:
+            finished = run(command, handover.prompt, partial(_pass_on, handover, seen))
+            last = seen.last_receipt(finished)
         too_long = seen.too_long or _says_too_long(last)
         for note in [_TOO_LONG_BEFORE, *seen.notes] if starts_anew else seen.notes:
             last = with_detail(last, note)
@@ -208,7 +225,28 @@ def _pass_on(handover: Handover, seen: TurnReader[Any], line: bytes) -> bool:
         handover.report(seen.windows.pop(0))
     if seen.meter.usage() != before:
         handover.note_usage(seen.meter)
-    return bool(seen.stop or seen.limit)
+    return seen.is_over
+
+
+def _run_steered(
+    run: Callable[..., Finished],
+    command: StoredCommand,
+    handover: Handover,
+    seen: TurnReader[Any],
+    route: Route,
+) -> tuple[Finished, Receipt]:
+    """Run a turn that later messages may join. Returns how its process and how the turn ended."""
+
+    def read_line(line: bytes) -> bool:
+        _pass_on(handover, seen, line)
+        route.read_line(line)
+        steerer.report_news(seen.conversation)
+        return seen.is_over and not route.expects_more
+
+    with closing(Steerer(handover, route, seen.steers)) as steerer:
+        more_input = lambda: steerer.more_input(seen.is_over)  # noqa: E731
+        finished = run(*route.start(command, handover.prompt), read_line, more_input=more_input)
+    return finished, steerer.whole(seen.last_receipt(finished))
 
 
 def _says_too_long(receipt: Receipt) -> bool:

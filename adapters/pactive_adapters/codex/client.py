@@ -45,6 +45,19 @@ class Stopped(Exception):
     """The server has gone, or the client was interrupted before the turn began."""
 
 
+class Steering:
+    """The named pipe that `steering.py` writes."""
+
+    def __init__(self, path: str) -> None:
+        self._fd, self._rest = os.open(path, os.O_RDONLY | os.O_NONBLOCK), b""
+
+    def take(self) -> list[Json]:
+        with suppress(BlockingIOError):
+            self._rest += os.read(self._fd, _CHUNK_BYTES)
+        *lines, self._rest = self._rest.split(b"\n")
+        return [json.loads(line) for line in lines]
+
+
 class Server:
     """The app server, whose lines are passed on as they are read."""
 
@@ -83,13 +96,16 @@ class Server:
 
     def read_until(self, is_done: Callable[[], bool]) -> None:
         while not is_done():
-            # A call's saved result must not overtake what the server has said of that call.
-            saved = os.fstat(self._rollout.fileno()).st_size if self._rollout else 0
-            if self._has_output(_POLL_SECONDS):
-                self._read()
-            if saved and not self._has_output(0):
-                self._pass_on_rollout(saved)
-            sys.stdout.buffer.flush()
+            self.read_once()
+
+    def read_once(self) -> None:
+        # A call's saved result must not overtake what the server has said of that call.
+        saved = os.fstat(self._rollout.fileno()).st_size if self._rollout else 0
+        if self._has_output(_POLL_SECONDS):
+            self._read()
+        if saved and not self._has_output(0):
+            self._pass_on_rollout(saved)
+        sys.stdout.buffer.flush()
 
     def close(self) -> int:
         with suppress(BrokenPipeError):
@@ -193,12 +209,29 @@ def _open_thread(server: Server, request: Json) -> tuple[str, Json]:
     return thread, no_machine or access.for_turn(request["access"], sandbox)
 
 
-def _run_turn(server: Server, request: Json, prompt: str, signals: list[int]) -> None:
+def _steer(server: Server, thread: str, steering: Steering) -> None:
+    """Pass on the owner's later messages. Codex refuses one whose turn has just ended."""
+    turn = server.running[thread]
+    for message in steering.take():
+        said = {"input": [{"type": "text", "text": message["text"]}]}
+        ids = {"threadId": thread, "expectedTurnId": turn, "clientUserMessageId": message["id"]}
+        try:
+            server.ask("turn/steer", **ids, **said)
+        except Refused:
+            _tell("unsteered", message=message["id"])
+
+
+def _run_turn(
+    server: Server, request: Json, prompt: str, signals: list[int], steering: Steering | None
+) -> None:
     thread, settings = _open_thread(server, request)
     if signals:
         raise Stopped
     server.ask("turn/start", threadId=thread, input=[{"type": "text", "text": prompt}], **settings)
-    server.read_until(lambda: thread in server.ended or bool(signals and server.running))
+    while not (thread in server.ended or (signals and server.running)):
+        server.read_once()
+        if steering and thread in server.running:
+            _steer(server, thread, steering)
     # Codex counts a request only once its tools have returned, or its turn is interrupted.
     for each, turn in list(server.running.items()):
         with suppress(Refused):
@@ -213,10 +246,11 @@ def main(request: str, *command: str) -> int:
         return 1  # The tick died before it sent anything.
     signals: list[int] = []
     signal.signal(signal.SIGINT, lambda number, frame: signals.append(number))
-    server = Server(command)
+    pipe = os.environ.pop("PACTIVE_STEERING", None)
+    steering, server = Steering(pipe) if pipe else None, Server(command)
     _tell("starting")
     try:
-        _run_turn(server, json.loads(request), prompt, signals)
+        _run_turn(server, json.loads(request), prompt, signals, steering)
     except Refused as refusal:
         _tell("refused", message=str(refusal))
     except Stopped:

@@ -81,6 +81,7 @@ class Item(Struct, rename="camel"):
     name: str | None = None
     input: str = ""
     output: Any = None
+    client_id: str | None = None
 
 
 class SavedRequest(Struct):

@@ -31,6 +31,10 @@ class CodexReader(TurnReader[Event]):
         self._last_windows: list[WindowUsed] = []
         self._reset_minute: float | None = None
         self._refusal: str | None = None
+        self._has_finished = False
+        """Whether the model has called no tool since it last said something."""
+        self._has_failed = False
+        """Codex then still saves the messages that waited, though no request has had them."""
 
     def read(self, event: Event) -> None:
         method, params = event.method, event.params
@@ -47,6 +51,7 @@ class CodexReader(TurnReader[Event]):
         elif method == "error" and params.error:
             self.entries.append(Entry("note", _described(params.error)))
             if params.thread_id == self.conversation:
+                self._has_failed = not params.will_retry
                 self._note_limit(params.error)
         else:
             self._read_usage(params)
@@ -82,6 +87,8 @@ class CodexReader(TurnReader[Event]):
             self.meter.load_prices()  # Codex gives no cost, and says nothing while it starts.
         elif method == "pactive/refused":
             self._refusal = params.message
+        elif method == "pactive/unsteered" and params.message:
+            self.steers.refuse(params.message)
         elif method == "pactive/reset":
             self._reset_minute = params.minute
         elif params.sandbox and params.model:
@@ -120,8 +127,12 @@ class CodexReader(TurnReader[Event]):
         if method == "rawResponseItem/completed":
             self._read_raw(item)
             return
+        if item.client_id and is_own and method == "item/completed" and not self._has_failed:
+            self.note_steer(item.client_id, self.text if self._has_finished else "")
         if item.type in _NOT_THE_MODELS:
             return
+        if is_own and item.type != "reasoning":
+            self._has_finished = item.type == "agentMessage"
         self.has_worked |= item.type != "reasoning"
         if method == "item/started":
             self.limit = None if is_own else self.limit

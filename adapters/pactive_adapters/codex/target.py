@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from pactive_adapters.codex.host import Codex
 from pactive_adapters.codex.reader import CodexReader
 from pactive_adapters.headless import HeadlessTarget
+from pactive_adapters.steering import Pipe
 from pactive_core import Binding, Handover, InvalidValue, RunSettings, StoredCommand, __version__
 from pactive_core.adapter import environment
 
@@ -69,18 +70,24 @@ class CodexTarget(HeadlessTarget):
         where = f"--cd={binding.command.cwd}"
         return replace(binding.command, argv=(program, "resume", conversation, where, *args))
 
+    def route_into(self, seen: object) -> Pipe:
+        return Pipe()
+
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
     ) -> tuple[StoredCommand, CodexReader]:
         program, *args = stored.argv
+        # A goal starts turns that pactive's limits do not cover.
+        config = {"features.goals": False, **_our_tools()}
+        if handover.steering:  # A request that a message cuts short would report no usage.
+            config["features.instant_interrupt"] = False
         request = {
             "client": {"name": "pactive", "version": __version__},
             "thread": handover.memo,
             "access": handover.settings.access,
             "withholdTools": handover.withhold_tools,
             "model": handover.settings.model,
-            # A goal starts turns that pactive's limits do not cover.
-            "config": {"features.goals": False, **_our_tools()},
+            "config": config,
         }
         client = (sys.executable, "-P", "-m", "pactive_adapters.codex.client", json.dumps(request))
         command = replace(stored, argv=(*client, program, "app-server", *args))

@@ -74,6 +74,9 @@ class DshReader(TurnReader[_Event]):
                 self.notes.append(_UNCONFINED)
             case _Event(type="pactive/denied"):
                 self._deny(event.tool)
+            case _Event(type="pactive/steered"):
+                self._has_answer = False
+                self.note_steer(event.text)
             case _Event(type="pactive/jobs"):
                 self._jobs = event.jobs
             case _:

@@ -15,6 +15,7 @@ from pactive_adapters.dsh.reader import DshReader
 from pactive_adapters.git_folders import git_folders
 from pactive_adapters.headless import HeadlessTarget
 from pactive_adapters.plugin_files import content_of, packaged
+from pactive_adapters.steering import Pipe
 from pactive_core import Binding, Handover, RunSettings, StoredCommand
 from pactive_core.adapter import environment
 
@@ -60,6 +61,9 @@ class DshTarget(HeadlessTarget):
         env = _default_home(binding.command) | environment(binding.command)
         return [home_in(env, binding.command.cwd, HOME_VARIABLE, ".dsh"), *keys_in(env)]
 
+    def route_into(self, seen: object) -> Pipe:
+        return Pipe()
+
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
     ) -> tuple[StoredCommand, DshReader]:
@@ -79,6 +83,8 @@ class DshTarget(HeadlessTarget):
             }
             ours += ["--patch", packaged(_SETTINGS_OVERLAY)]
             env["PACTIVE_DSH_SETTINGS"] = json.dumps(settings)
+        if handover.steering:
+            ours += ["--patch", packaged("dsh/steering.json")]
         argv = (program, *ours, *args, "--json", "-")
         return replace(stored, argv=argv, env=env), DshReader(access)
 

@@ -54,6 +54,8 @@ class _Message(Struct, rename="camel"):
     error_message: str | None = None
     tool_name: str = ""
     is_error: bool = False
+    custom_type: str = ""
+    details: Any = None
 
 
 class _Entry(Struct, rename="camel"):
@@ -153,6 +155,9 @@ class PiReader(TurnReader[_Event]):
             self._read_reply(message)
         elif message.role == "toolResult":
             self._read_result(message)
+        elif message.custom_type == "pactive-steer":
+            has_finished = self._last and self._last.stop_reason == "stop"
+            self.note_steer(message.details["id"], self.text if has_finished else "")
 
     def _read_reply(self, message: _Message) -> None:
         self.text, self._last = _text(message), message

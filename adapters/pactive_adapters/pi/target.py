@@ -14,6 +14,7 @@ from pactive_adapters.headless import HeadlessTarget
 from pactive_adapters.pi.host import EXTENSION, HOME_VARIABLE, Pi, agent_folder
 from pactive_adapters.pi.reader import READ_TOOLS, PiReader
 from pactive_adapters.plugin_files import packaged
+from pactive_adapters.steering import Pipe
 from pactive_core import (
     Binding,
     Ended,
@@ -84,6 +85,9 @@ class PiTarget(HeadlessTarget):
             return [Ended("failed", "host-error", f"{_LOST} {conversation}")]
         return super().deliver(handover)
 
+    def route_into(self, seen: object) -> Pipe:
+        return Pipe()
+
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
     ) -> tuple[StoredCommand, PiReader]:
@@ -104,6 +108,8 @@ class PiTarget(HeadlessTarget):
         if handover.withhold_tools:
             stored, settings = _without_tool_lists(stored), replace(settings, access=None)
             ours += ("--tools", ",".join(OUR_TOOLS), *_NOTHING_OF_THE_PERSONS)
+        if handover.steering:
+            ours += ("-e", packaged("pi/steering.mjs"))
         # With these, the extension starts its bridge only once it needs it.
         tools = msgspec.json.encode(compact_tools()).decode()
         stored = replace(stored, env=stored.env | {"PACTIVE_TOOLS": tools})

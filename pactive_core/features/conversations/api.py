@@ -159,9 +159,8 @@ class RunsWithConversations(Runs):
 
 def _most_active(state: State) -> str:
     """Return the id of the run that a person most likely wants to watch."""
-    headless = [
-        r.id for r in state.runs_in_flight() if r.claim and r.claim.destination in _HEADLESS
-    ]
+    claims = filter(None, (run.claim for run in state.runs_in_flight()))
+    headless = [c.run_id for c in claims if c.destination in _HEADLESS and not c.into_run_id]
     for run_id in reversed(headless or state.reserved or state.in_flight or state.runs):
         return run_id
     raise NotFound(

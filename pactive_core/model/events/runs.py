@@ -350,6 +350,8 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     """The folder that its turn has to itself, since it writes in place."""
     settings: RunSettings = NO_SETTINGS
     """Those with which it is sent, without the set-up command."""
+    into_run_id: str | None = None
+    """The run whose running turn it joins."""
 
     @property
     def watermark_id(self) -> str:

@@ -29,7 +29,8 @@ def reason_now(
         return WaitReason("approval", request[1], request[0])
     if run.phase != "waiting":
         reason = "ambiguous" if "ambiguous" in run.wait_reasons else "in-flight"
-        return WaitReason(reason, run.deadline)
+        turn = run.claim.into_run_id if run.claim else None
+        return WaitReason(reason, run.deadline, turn and f"it shares the turn of {turn}")
     if obsolete_reason(state, run):
         return AWAITING_TICK
     destination = destination_of(state, run)

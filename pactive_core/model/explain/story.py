@@ -79,6 +79,8 @@ def _triggered(step: runs.Triggered) -> str:
 
 
 def _claimed(step: runs.Claimed) -> str:
+    if step.into_run_id:
+        return f"Sent into the running turn of {step.into_run_id}"
     notes = f"{counted(len(step.notes), 'note')} and " if step.notes else ""
     limit = spoken(step.timeout.total_seconds())
     return f"{_DESTINATIONS[step.destination]}, with {notes}{limit} to finish"

@@ -30,7 +30,24 @@ class RunCommand(Protocol):
         *,
         interrupt: bool = False,
         shorten: "Shorten | None" = None,
+        more_input: Callable[[], bytes | None] | None = None,
     ) -> "Finished": ...
+
+
+class Steering(Protocol):
+    """The owner's messages that may join a running turn. Those not taken get their own turns."""
+
+    def take(self) -> tuple[str, str] | None:
+        """Claim the next one, if any is due, and return its run's id and the text to send.
+
+        It never waits. None is due before the turn's own `Arrived`.
+        """
+
+    def report(self, run_id: str, receipt: Receipt) -> None:
+        """Record `Arrived` once the host shows the text in the turn, or `NotSent` if it never will.
+
+        With neither, the run closes as `unknown`. The turn's own answer and usage cover it.
+        """
 
 
 class NotReady(Struct, frozen=True):
@@ -65,6 +82,8 @@ class Handover(Delivery, frozen=True):
     """A stranger woke the turn. If the target `can_withhold_tools`, it offers only pactive's."""
     attachments: tuple[str, ...] = ()
     """The folders of the files that came with the prompt, which the agent must be able to read."""
+    steering: Steering | None = None
+    """Set if later messages may join the turn. A target that cannot do that ignores it."""
 
 
 class Target(ABC):

@@ -186,10 +186,13 @@ class Runs(Api):
         return self._context.change(decide)
 
     def cancel(self, run: RunRef) -> RunView:
-        """Stop a run and the processes that it started. Its task goes on."""
+        """Stop a run and the processes that it started. Its task goes on.
+
+        A message that has joined a turn cannot be taken out again, so that turn is stopped.
+        """
         from pactive_core.runtime.dispatch import orphans
 
-        def decide(change: Change) -> tuple[str, Claimed | None, Reserved | None]:
+        def decide(change: Change) -> tuple[str, builtins.list[Claimed], Reserved | None]:
             run_id = self._context.run_id(change.state, run)
             found = change.state.runs.get(run_id)
             if found is None:
@@ -197,17 +200,20 @@ class Runs(Api):
                 self._store.history.readable_run(run_id, reach)
                 raise WrongState(f"{run_id} has closed already", f"pactive why {run_id}")
             permissions.require_may_change(change, found.assistant_id, change.state.task_of(found))
-            if found.claim:
-                outcome.begin_stopping(change, found, "cancelled")
-            else:
+            if not found.claim:
                 outcome.close_waiting(change, found, "cancelled", "stopped")
-            return run_id, found.claim, found.reserved
+                return run_id, [], found.reserved
+            turn = change.state.runs.get(found.claim.into_run_id or "")
+            claims = [each.claim for each in (turn, found) if each and each.claim]
+            for claim in claims:
+                outcome.begin_stopping(change, change.state.runs[claim.run_id], "cancelled")
+            return run_id, claims, found.reserved
 
-        run_id, claim, reserved = self._context.change(decide)
+        run_id, claims, reserved = self._context.change(decide)
         if reserved:
             orphans.stop_command(self._store, reserved)
-        if claim:
-            orphans.finish_stopping(self._store, [claim])
+        if claims:
+            orphans.finish_stopping(self._store, claims)
         return self.get(run_id)
 
     def _for_caller(self, state: State, views: Sequence[RunView]) -> builtins.list[RunView]:

@@ -74,6 +74,11 @@ class DeliveryJob(Job):
         self._pid: int | None = None
         self._transcript = Writer(context.store, claim.run_id, delivery.prompt)
         self._caps = Caps(context.store, commit, claim, run.used)
+        self._steering = None
+        if run.trigger.steers:
+            from pactive_core.runtime.dispatch.steering import TurnSteering  # Few turns have it.
+
+            self._steering = TurnSteering(context, commit, claim)
 
     def run(self) -> None:
         # Not kept on self, to which it refers: the collector does not see through a View.
@@ -89,6 +94,7 @@ class DeliveryJob(Job):
             conversation=self._conversation,
             withhold_tools=self._withhold_tools,
             attachments=self._attachments,
+            steering=self._steering,
         )
         try:
             target = targets.adapter_named(self._context, handover.binding.adapter)
@@ -97,6 +103,8 @@ class DeliveryJob(Job):
             if self._run_now():
                 self._give_up("no-receipt", "the target returned without a last receipt")
         finally:
+            if self._steering:
+                self._steering.close()
             self._lock.release()
             self._caps.close()
 
@@ -158,6 +166,7 @@ class DeliveryJob(Job):
         *,
         interrupt: bool = False,
         shorten: "Shorten | None" = None,
+        more_input: Callable[[], bytes | None] | None = None,
     ) -> "Finished":
         from pactive_core.runtime.process import runner  # It loads subprocess.
 
@@ -179,6 +188,7 @@ class DeliveryJob(Job):
             self._before_stop,
             interrupt=interrupt,
             shorten=shorten,
+            more_input=more_input,
             secrets=self._context.store.secrets,
             on_stdout=self._transcript.add_stdout,
         )

@@ -68,6 +68,7 @@ def run(
     shorten: Shorten | None = None,
     secrets: KnownSecrets | None = None,
     on_stdout: Callable[[bytes], object] = lambda chunk: None,
+    more_input: Callable[[], bytes | None] | None = None,
 ) -> Finished:
     """Run the command to the end of its output, or stop it after `timeout` seconds awake.
 
@@ -77,6 +78,7 @@ def run(
     `before_stop` is told why the command is about to be stopped. With `interrupt`, it then gets
     SIGINT first, and what it prints is still read. With `secrets`, what is kept is masked.
     Without `read_line`, `on_stdout` is also shown each chunk as it comes, unmasked.
+    `more_input` is asked at least ten times a second. Stdin stays open until it returns None.
     """
     deadline = time.monotonic() + timeout
     try:
@@ -90,7 +92,7 @@ def run(
             pipes = Pipes(process, output.add_stdout, output.add_stderr, stdin.encode())
             if not on_start(process.pid):
                 return Finished(None, stderr="its run was stopped first", cut=cut)
-            if cut := _exchange(process, pipes, output, deadline):
+            if cut := _exchange(process, pipes, output, deadline, more_input):
                 before_stop(cut)
         finally:
             if cut:
@@ -180,11 +182,17 @@ class _Lines(_Output):
 
 
 def _exchange(
-    process: "subprocess.Popen[bytes]", pipes: "Pipes", output: _Output, deadline: float
+    process: "subprocess.Popen[bytes]",
+    pipes: "Pipes",
+    output: _Output,
+    deadline: float,
+    more_input: Callable[[], bytes | None] | None,
 ) -> Cut | None:
     """Feed and drain the process until it has exited and its output has ended."""
     short_until = time.monotonic() + _SHORT_COMMAND_SECONDS
     while pipes.are_open and process.poll() is None:
+        if more_input:
+            pipes.add_input(more_input())
         pipes.move_data()
         if time.monotonic() > short_until:
             prepare_to_stop()
@@ -192,6 +200,7 @@ def _exchange(
             return cut
         if time.monotonic() >= deadline and process.poll() is None:
             return "timeout"
+    pipes.add_input(None)
     if pipes.are_open:
         return _drain(pipes, output, deadline)
     posix.wait_until(
@@ -250,6 +259,12 @@ class Pipes:
     @property
     def has_stdout(self) -> bool:
         return self._stdout.fileno() in self._readers
+
+    def add_input(self, more: bytes | None) -> None:
+        """Keep stdin open and send this too, or with None close it once all is sent."""
+        if not self._stdin.closed:
+            self._keeps_stdin = more is not None
+            self.unsent += more or b""
 
     def move_data(self, timeout: float = _EXIT_CHECK_SECONDS) -> bool:
         """Write and read what is ready within `timeout`. Return whether stdout had anything."""

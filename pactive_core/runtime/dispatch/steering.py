@@ -1,0 +1,67 @@
+"""Gives a target the messages that may join its running turn, and records what came of each."""
+
+from contextlib import suppress
+
+from pactive_core.errors import LedgerError
+from pactive_core.ledger.liveness import LivenessLock
+from pactive_core.ledger.store import Commit
+from pactive_core.model.change import Change
+from pactive_core.model.events.runs import Claimed
+from pactive_core.model.runs import receipts, steering
+from pactive_core.model.runs.receipts import NotSent, Receipt
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.dispatch.reporting import commit_receipts
+
+
+class TurnSteering:
+    """The `Steering` of one turn. It holds a liveness lock for each run that it has claimed."""
+
+    def __init__(self, context: Context, commit: Commit, turn: Claimed) -> None:
+        self._context, self._store, self._commit, self._turn = context, context.store, commit, turn
+        self._locks: dict[Claimed, LivenessLock] = {}
+        self._given: dict[str, Claimed] = {}
+        """By run id: the claims whose text the target has had."""
+
+    def take(self) -> tuple[str, str] | None:
+        taken: list[tuple[Claimed, str]] = []
+
+        def decide(change: Change) -> None:
+            if found := steering.claim(change, self._turn):
+                with self._store.writing():
+                    self._locks[found[0]] = self._store.liveness.hold(found[0])
+                taken.append(found)
+
+        with suppress(LedgerError):  # The turn goes on, and the message waits.
+            with self._store.read() as (state, now):
+                is_due = steering.next_to_join(state, self._turn, now) is not None
+            if is_due:
+                self._commit(decide)
+            for claim, text in taken:
+                self._given[claim.run_id] = claim
+                return claim.run_id, text
+        return None
+
+    def report(self, run_id: str, receipt: Receipt) -> None:
+        commit_receipts(self._context, self._commit, self._given[run_id], [receipt])
+
+    def close(self) -> None:
+        """Settle the runs that are still in flight. Call it once the turn's end is recorded."""
+
+        def decide(change: Change) -> None:
+            _, steps = self._store.history.run(self._turn.run_id) or (None, ())
+            for claim in self._locks:
+                run = change.state.runs.get(claim.run_id)
+                if claim in self._given.values():
+                    steering.close(change, claim, steps)
+                elif run and run.claim == claim:
+                    receipts.report(
+                        change, claim, NotSent("its claim could not be written", "busy")
+                    )
+
+        try:
+            if self._locks:
+                with suppress(LedgerError):  # The next round closes them as unknown.
+                    self._commit(decide)
+        finally:
+            for lock in self._locks.values():
+                lock.release()
