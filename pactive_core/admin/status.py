@@ -9,6 +9,7 @@ from typing import get_args
 from pactive_core.admin.findings import Health, examine
 from pactive_core.errors import LedgerError, ServiceError
 from pactive_core.features.inbox.api.listener_health import listener_findings
+from pactive_core.features.notices.rules.closed_rooms import room_findings
 from pactive_core.features.service.api.service import Service, ServiceView, installed_at
 from pactive_core.ledger.root import Root, default_path
 from pactive_core.model.access import projects
@@ -47,6 +48,7 @@ def quick_checks(context: Context) -> list[Finding]:
             is_person = context.actor.kind == "person"
             findings += listener_findings(store.storage, state, is_person)
             findings += idle_findings(state, now) if is_person else ()  # It needs all assistants.
+            findings += room_findings(state) if is_person else ()  # And this all sources.
             is_empty = state.seq <= 1  # A reader sees the first line even before it is written.
             findings += npm_findings(store.root, "warn") if is_empty else ()
     except LedgerError as error:

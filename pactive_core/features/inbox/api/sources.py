@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, TypedDict, Unpack
 
+from msgspec.structs import replace
+
 from pactive_core.errors import ConfirmationRequired, InvalidValue
 from pactive_core.features.inbox.api import SourceRef
 from pactive_core.features.inbox.api.listener_health import ListenerHealth, health_of
@@ -12,6 +14,7 @@ from pactive_core.features.inbox.events import ChannelSpec, RoomRules, Source, s
 from pactive_core.features.inbox.rules import intake, owners, sources
 from pactive_core.features.inbox.rules.intake import REFUSALS, source_named
 from pactive_core.features.inbox.rules.sources import Removal
+from pactive_core.features.notices.rules.closed_rooms import if_closed, without_source
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.settings import StoredCommand
@@ -164,7 +167,7 @@ class Sources(Api):
         """List what `remove` would delete with the source."""
         permissions.require_person(self._context.actor, "remove a source", needs_confirm=True)
         with self._store.read() as (state, _):
-            return sources.removal_of(state, source_named(state, id_of(source)))
+            return _removal(state, source_named(state, id_of(source)))
 
     def remove(
         self, source: SourceRef, *, plan_id: str | None = None, confirm: bool = False
@@ -174,7 +177,7 @@ class Sources(Api):
 
         def decide(change: Change) -> Removal:
             found = source_named(change.state, id_of(source))
-            removal = sources.removal_of(change.state, found)
+            removal = _removal(change.state, found)
             _require_seen(removal, plan_id, confirm)
             sources.remove(change, found)
             return removal
@@ -200,7 +203,8 @@ class Sources(Api):
         def decide(change: Change) -> SourceView:
             source = act(change)
             more = warnings_of(self._context, change.state, source)
-            return self._view(change.state, source, *warnings, *more)
+            of_rooms = if_closed(change.state, source.id)
+            return self._view(change.state, source, *warnings, *more, *of_rooms)
 
         return self._context.confirmed(decide, confirm, "change a source")
 
@@ -248,6 +252,10 @@ def warnings_of(context: Context, state: State, source: Source) -> Iterator[str]
         yield f"its {kind} runs only under `pactive daemon`, which is not running"
 
 
+def _removal(state: State, source: Source) -> Removal:
+    return replace(sources.removal_of(state, source), warnings=(*without_source(state, source.id),))
+
+
 def _require_seen(removal: Removal, plan_id: str | None, confirm: bool) -> None:
     going = removal.in_words or "nothing else"
     if plan_id is not None and plan_id.strip().lower() != removal.plan_id:
@@ -257,7 +265,8 @@ def _require_seen(removal: Removal, plan_id: str | None, confirm: bool) -> None:
         )
     if confirm is not True or (plan_id is None and removal.in_words):
         refusal = ConfirmationRequired(
-            f"it takes a confirmation to remove {removal.source}, and with it {going}",
+            f"it takes a confirmation to remove {removal.source}, and with it {going}"
+            + "".join(f"; {each}" for each in removal.warnings),
             f"Pass plan_id={removal.plan_id!r} and confirm=True.",
         )
         refusal.plan_id = removal.plan_id

@@ -47,6 +47,8 @@ class Removal(View, frozen=True):
     tasks: int
     memory_notes: int
     summaries: int
+    warnings: tuple[str, ...] = ()
+    """What becomes of the answers and alerts that `--to` sends to its rooms."""
 
     @property
     def in_words(self) -> str:
