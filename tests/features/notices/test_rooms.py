@@ -237,6 +237,7 @@ def test_a_strangers_task_answers_in_no_other_room(p, agent, clock, posted):
     assert "for the stranger" not in word
 
 
+@pytest.mark.slow
 def test_the_commands_take_and_show_a_room(cli, tmp_path):
     post = """sh -c 'printf "%s " "$PACTIVE_ROOM" >>posted; tail -n 1 >>posted; echo >>posted'"""
     cli("assistant", "bind", "default", "--command", "echo Green", "--confirm")
