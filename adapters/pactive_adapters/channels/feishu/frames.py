@@ -1,7 +1,7 @@
 """The protobuf frames of Feishu's websocket, and events that come in several of them.
 
-The maker's SDK has a class for them, but importing it loads the whole SDK, which takes a daemon
-past 70 MiB. The tests check this module against the SDK.
+The maker's SDK has a class for them, but importing it loads the whole SDK, which adds 21 MiB to a
+daemon of about 50. The tests check this module against the SDK.
 """
 
 import time
