@@ -67,7 +67,7 @@ class BotApi(HttpService):
         self.sent = defaultdict(list)
         """By chat, each message of the bot's, with the request's fields under `given`."""
         self.typing = set()
-        self.last_update_id = 500
+        self.last_update_id, self.polls = 500, 0
         self._last_ids = Counter()
         self._poller = None
 
@@ -118,7 +118,7 @@ class BotApi(HttpService):
             raise Failure(409, "Conflict: can't use getUpdates method while webhook is active")
         offset = int(given.get("offset", 0))
         self.updates = [each for each in self.updates if each["update_id"] >= offset]
-        self._poller = request
+        self._poller, self.polls = request, self.polls + 1
         self.changed.notify_all()
         seconds = min(int(given.get("timeout", 0)), 50)
         self.hold(request, lambda: self.updates or self._poller is not request, seconds)

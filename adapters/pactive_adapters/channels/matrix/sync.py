@@ -14,7 +14,7 @@ from pactive_adapters.channels.matrix.events import MESSAGE_TYPES, Reader
 from pactive_core.adapter import Receiver, Refused
 
 SAVE_SECONDS = 300
-"""How often at most the place is saved for messages that the source did not take."""
+"""How often at most the place is saved for a room's chatter, which leaves no other line."""
 JOIN_SECONDS = 300
 """The wait after a failed attempt to join, which may have held up all rooms until it timed out."""
 MOST_INVITATIONS = 10
@@ -65,9 +65,8 @@ class Listener:
             since = response.next_batch
             self._is_unsaved |= bool(fates)
             is_due = self._is_unsaved and time.monotonic() - self._saved_at >= SAVE_SECONDS
-            # Once a message is taken, it may have paired an owner, and what was refused before
-            # it must not come again.
-            if is_due or "accepted" in fates:
+            # What was refused must not come again after a restart, when it might be taken.
+            if is_due or fates - {"skipped", "repeated"}:
                 self._save(since)
             self._join()
 
@@ -111,6 +110,7 @@ class Listener:
                 wait = JOIN_SECONDS
             if wait is None:
                 del self._join_at[room]
+                self._is_unsaved = True
             else:
                 self._join_at[room] = time.monotonic() + wait
 
