@@ -26,22 +26,13 @@ def test_an_owner_pairs_asks_and_is_understood_the_second_time(request, host, p,
     model.on("how is the build", say("**Three** tests fail."))
     model.on("which ones", read_the_attachment, say("The parser's."))
     Headless(p, cli, host, request.getfixturevalue(f"{host}_env")).bind()
+    cli("assistant", "enable", "default", "--confirm")
     with MatrixRig() as rig:
         (folder := cli.folder / "bot").mkdir()
         # The rig's proxy is left out, so this is Synapse itself.
         url = f"url=http://127.0.0.1:{rig.server.port}"
-        where = ("--option", url, "--env-file", hosts.env_file(folder, rig.env()))
-        cli(
-            "source",
-            "add",
-            "phone",
-            "--channel",
-            "matrix",
-            "--assistant",
-            "default",
-            *where,
-            "--confirm",
-        )
+        how = ("--channel", "matrix", "--option", url, "--assistant", "default", "--confirm")
+        cli("source", "add", "phone", *how, "--env-file", hosts.env_file(folder, rig.env()))
         code = cli.json("source", "pair", "phone", "--confirm")["code"]
         rig.say("stranger", "stranger", "how is the build? I am nobody")
         cli.start("daemon")

@@ -17,7 +17,6 @@ from support.ledger import wait_for
 @pytest.fixture
 def rig():
     with MatrixRig() as service:
-        service.person("owner")
         yield service
 
 
@@ -265,7 +264,7 @@ def test_a_key_outlasts_a_restart_and_synapses_own_limit_names_its_wait():
     limit = {"per_second": 0.01, "burst_count": 10}
     with Synapse(rc_message=limit) as server, MatrixRig(server) as rig:
         channel = channel_for(rig)
-        rig.bot.join(room := rig.room("team"))
+        rig.bot.join(room := rig.room("group"))
         first = channel.send(room, "once", "key")
         server.restart()
 

@@ -23,7 +23,6 @@ TOPIC = {"is_topic_message": True, "message_thread_id": 7}
 @pytest.fixture
 def rig():
     with TelegramRig() as service:
-        service.sender("owner")
         yield service
 
 
@@ -57,7 +56,7 @@ def test_the_bots_name_is_taken_out_wherever_it_stands(deliver):
         ("/status@other_bot", "/status@other_bot", False),
         ("@pactive_bot2 and a@pactive_bot", "@pactive_bot2 and a@pactive_bot", False),
     ]:
-        message = deliver("team", text=written, entities=entities_in(written))
+        message = deliver("group", text=written, entities=entities_in(written))
 
         assert (message.text, message.mention) == (text, mention)
 
@@ -66,7 +65,7 @@ def test_a_link_behind_words_is_kept(deliver):
     link = {"type": "text_link", "offset": 3, "length": 4, "url": "https://example.com/a"}
     name = {"type": "text_mention", "offset": 8, "length": 3, "user": BOT}
 
-    message = deliver("team", text="\U0001f680 this bot", entities=[link, name])
+    message = deliver("group", text="\U0001f680 this bot", entities=[link, name])
 
     assert (message.text, message.mention) == ("\U0001f680 this (https://example.com/a)", True)
 
@@ -78,7 +77,7 @@ def test_text_that_a_person_did_not_write_is_not_theirs(rig, heard, deliver):
 
     assert not deliver(text="/pause", forward_origin=origin).is_from_person
     assert not deliver(text="/pause", via_bot=BOT).is_from_person
-    admin = deliver("team", text="/pause", **anonymous)
+    admin = deliver("group", text="/pause", **anonymous)
     rig.push(channel_post={"message_id": 1, "date": 1, "chat": CHANNEL, "text": "/pause"})
     post = heard.next()
 
@@ -87,24 +86,24 @@ def test_text_that_a_person_did_not_write_is_not_theirs(rig, heard, deliver):
 
 
 def test_a_topic_is_a_room_and_its_start_is_no_reply(rig, channel, deliver):
-    start = rig.message("owner", "team", forum_topic_created={"name": "a", "icon_color": 1})
+    start = rig.message("owner", "group", forum_topic_created={"name": "a", "icon_color": 1})
 
-    message = deliver("team", text="hello", reply_to_message={**start, "from": BOT}, **TOPIC)
+    message = deliver("group", text="hello", reply_to_message={**start, "from": BOT}, **TOPIC)
     channel.send(message.room, "hi", "key")
 
     assert message.room == f"{rig.room('team')}:7"
     assert (message.reply_to, message.mention) == (None, False)
-    assert rig.sent[int(rig.room("team"))][0]["given"]["message_thread_id"] == "7"
+    assert rig.sent[int(rig.room("group"))][0]["given"]["message_thread_id"] == "7"
 
 
 def test_a_reply_to_the_bot_is_a_mention_with_its_quote(rig, deliver):
-    post = {**rig.message("owner", "team", text="3 failed"), "from": BOT}
-    other = rig.message("owner", "team", text="lunch?")
+    post = {**rig.message("owner", "group", text="3 failed"), "from": BOT}
+    other = rig.message("owner", "group", text="lunch?")
 
-    ours = deliver("team", text="which?", reply_to_message=post, message_thread_id=1)
-    theirs = deliver("team", text="yes", reply_to_message=other)
+    ours = deliver("group", text="which?", reply_to_message=post, message_thread_id=1)
+    theirs = deliver("group", text="yes", reply_to_message=other)
 
-    assert (ours.room, ours.mention, ours.quote) == (rig.room("team"), True, "3 failed")
+    assert (ours.room, ours.mention, ours.quote) == (rig.room("group"), True, "3 failed")
     assert (theirs.mention, theirs.quote) == (False, "lunch?")
 
 
@@ -112,7 +111,7 @@ def test_photos_and_voice_come_as_files_with_their_caption(rig, deliver):
     sizes = [{**rig.new_file(b"x" * n), "width": n, "height": n} for n in (90, 800, 320)]
     caption = "@pactive_bot look"
 
-    photo = deliver("team", photo=sizes, caption=caption, caption_entities=entities_in(caption))
+    photo = deliver("group", photo=sizes, caption=caption, caption_entities=entities_in(caption))
     [voice] = deliver(voice={**rig.new_file(b"ogg"), "duration": 1}).attachments
 
     assert (photo.text, photo.mention) == ("look", True)
@@ -133,7 +132,7 @@ def test_what_cannot_be_read_is_named_and_holds_up_nothing(rig, heard, deliver):
     assert "'location'" in deliver(location={"latitude": 1, "longitude": 2}).unreadable
     assert "cannot parse" in deliver(video={"file_id": "with no other field"}).unreadable
     first = deliver(text="delete a")
-    rig.push(message=rig.message("owner", "team", new_chat_members=[SOMEONE]))
+    rig.push(message=rig.message("owner", "group", new_chat_members=[SOMEONE]))
     edited = {**rig.message("owner", "owner", text="delete b"), "message_id": 3, "edit_date": 5}
     rig.push(edited_message=edited)
 
@@ -176,11 +175,11 @@ def test_a_webhook_is_reported_and_left_alone(rig, channel):
 
 
 def test_a_post_follows_a_group_that_became_a_supergroup(rig, channel):
-    rig.moved[-42] = int(rig.room("team"))
+    rig.moved[-42] = int(rig.room("group"))
 
     posted = channel.send("-42", "hello", "key")
 
-    assert [(post.id, post.text) for post in rig.posts("team")] == [(posted, "hello")]
+    assert [(post.id, post.text) for post in rig.posts("group")] == [(posted, "hello")]
 
 
 def test_a_post_has_no_preview(rig, channel):

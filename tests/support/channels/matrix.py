@@ -16,10 +16,7 @@ _TOO_FAST = {"errcode": "M_LIMIT_EXCEEDED", "error": "Too Many Requests", "retry
 
 
 class MatrixRig(HttpService, ChannelRig):
-    """A chat is a group if it is first used before any person of that name.
-
-    The bot is invited to each, and has to join by itself.
-    """
+    """An account with the chat's name founds it, and invites the bot, which has to join."""
 
     channel = "matrix"
     constants = {f"{_CLASS}.poll_seconds": 1, f"{_CLASS}.request_seconds": 10}
@@ -53,11 +50,8 @@ class MatrixRig(HttpService, ChannelRig):
 
     def room(self, chat):
         if chat not in self._rooms:
-            self._rooms[chat] = self._founder(chat).new_room(self.bot)
+            self._rooms[chat] = self.person(chat).new_room(self.bot)
         return self._rooms[chat]
-
-    def _founder(self, chat):
-        return self._people.get(chat) or self.person("founder")
 
     def say(self, person, chat, text, *, reply_to=None, file=None, as_bot=False):
         author, room = self.person(person), self.room(chat)
@@ -65,7 +59,7 @@ class MatrixRig(HttpService, ChannelRig):
             author.join(room)
             self._joined.add((person, chat))
         content = {"msgtype": "m.notice" if as_bot else "m.text", "body": text}
-        if chat not in self._people:
+        if person != chat:
             content |= {"body": f"{self.bot.id}: {text}", "m.mentions": {"user_ids": [self.bot.id]}}
         if file:
             content |= {"msgtype": "m.file", "filename": file[0], "url": author.upload(file[1])}
@@ -88,12 +82,12 @@ class MatrixRig(HttpService, ChannelRig):
 
     def sent(self, chat):
         """The bot's messages, as events."""
-        events = self._founder(chat).events(self.room(chat))
+        events = self.person(chat).events(self.room(chat))
         return [e for e in events if (e["sender"], e["type"]) == (self.bot.id, "m.room.message")]
 
     def posts(self, chat):
         return [
-            Post(event["event_id"], content["body"], file and self._founder(chat).download(file))
+            Post(event["event_id"], content["body"], file and self.person(chat).download(file))
             for event in self.sent(chat)
             for content in [event["content"]]
             for file in [content.get("url")]

@@ -10,14 +10,14 @@ _CLASS = "pactive_adapters.channels.telegram.TelegramChannel"
 
 
 class TelegramRig(BotApi, ChannelRig):
-    """A chat is a group if it is first used before any person of that name."""
+    """A chat's id shows its kind before anyone writes, so a group's name must start with `group`."""
 
     channel = "telegram"
     constants = {f"{_CLASS}.poll_seconds": 1, f"{_CLASS}.request_seconds": 5}
 
     def __init__(self):
         super().__init__()
-        self._numbers, self._people, self._said = {}, set(), {}
+        self._numbers, self._said = {}, {}
 
     def options(self):
         return {"url": self.url}
@@ -29,14 +29,13 @@ class TelegramRig(BotApi, ChannelRig):
         return [token.partition(":")[2] for token in (TOKEN, WRONG_TOKEN)]
 
     def room(self, chat):
-        is_direct = chat in self._people
+        is_direct = not chat.startswith("group")
         chat_id = self._number(chat) if is_direct else -(10**12) - self._number(chat)
         kind = "private" if is_direct else "supergroup"
         self.chats.setdefault(chat_id, {"id": chat_id, "type": kind})
         return str(chat_id)
 
     def sender(self, person):
-        self._people.add(person)
         return str(self._number(person))
 
     def _number(self, name):
@@ -51,7 +50,7 @@ class TelegramRig(BotApi, ChannelRig):
     def say(self, person, chat, text, *, reply_to=None, file=None, as_bot=False):
         message = self.message(person, chat)
         message["from"]["is_bot"] = as_bot
-        text = text if chat in self._people else f"@{BOT['username']} {text}"
+        text = text if chat == person else f"@{BOT['username']} {text}"
         if text and file:
             message |= {"caption": text, "caption_entities": entities_in(text)}
         elif text:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from pactive_adapters.channels.blocking import Stop
-from pactive_adapters.channels.settings import base_url
+from pactive_adapters.channels.websocket.network import checked_url
 from pactive_adapters.extras import lack_of
 from pactive_core import InvalidValue
 from pactive_core.adapter import Channel, Receiver, Upload
@@ -35,7 +35,7 @@ class MatrixChannel(Channel):
             raise InvalidValue(
                 "Matrix needs its homeserver's address, as in --option url=https://matrix.org"
             )
-        self._url = base_url(options["url"])
+        self._url = checked_url(options["url"], "https://matrix.org")
         self._token = env.get("MATRIX_ACCESS_TOKEN", "")
         if not re.fullmatch("[!-~]+", self._token):
             raise InvalidValue("MATRIX_ACCESS_TOKEN must be one word of ASCII characters")

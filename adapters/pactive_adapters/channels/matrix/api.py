@@ -11,9 +11,13 @@ import aiohttp
 import nio  # type: ignore[import-untyped]
 
 from pactive_adapters.channels.blocking import Connection, Stop, connect, transfer_seconds
+from pactive_adapters.channels.websocket.network import (
+    RETRY_SECONDS,
+    before_posting,
+    without_secrets,
+)
 from pactive_core.adapter import LoginRefused, Refused, Upload
 
-RETRY_SECONDS = 5
 # The daemon does the retrying, and `Connection` keeps the time.
 _CONFIG = nio.AsyncClientConfig(
     max_limit_exceeded=0, max_timeouts=0, request_timeout=0, encryption_enabled=False
@@ -99,6 +103,7 @@ class Session:
         posted = self.call(lambda client: client.room_send(room, "m.room.message", content, key))
         return str(posted.event_id)
 
+    @before_posting()
     def upload(self, file: Upload) -> str:
         """Store a file, and return its address. No room shows it yet."""
         size = len(file.content)
@@ -110,10 +115,7 @@ class Session:
         limit = self.call(lambda client: client.content_repository_config()).upload_size
         if limit and size > limit:  # Synapse would only end the connection.
             raise Refused(f"the homeserver takes no file of more than {limit:,} bytes")
-        try:
-            return str(self.call(request, transfer_seconds(size)).content_uri)
-        except ConnectionError as error:
-            raise Refused(str(error), RETRY_SECONDS) from None
+        return str(self.call(request, transfer_seconds(size)).content_uri)
 
     def download(self, media: str, most: int) -> bytes:
         """Read a file in pieces. The SDK's own call would read all of it."""
@@ -154,4 +156,4 @@ class Session:
         return Refused(detail)
 
     def _masked(self, text: str) -> str:
-        return text.replace(self.api.token, "***")[:300]
+        return without_secrets(text, self.api.token)

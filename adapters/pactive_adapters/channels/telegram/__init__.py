@@ -8,13 +8,15 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from pactive_adapters.channels.blocking import Stop
-from pactive_adapters.channels.settings import base_url
+from pactive_adapters.channels.websocket.network import checked_url
 from pactive_adapters.extras import lack_of
 from pactive_core import InvalidValue
 from pactive_core.adapter import Channel, Receiver, Upload
 
 if TYPE_CHECKING:
     from pactive_adapters.channels.telegram.api import Api
+
+_URL = "https://api.telegram.org"
 
 
 class TelegramChannel(Channel):
@@ -29,7 +31,7 @@ class TelegramChannel(Channel):
 
     def __init__(self, options: Mapping[str, str], env: Mapping[str, str]) -> None:
         super().__init__(options, env)
-        self._url = base_url(options.get("url", "https://api.telegram.org"))
+        self._url = checked_url(options.get("url", _URL), _URL)
         self._token = env.get("TELEGRAM_BOT_TOKEN", "")
         if not re.fullmatch(r"\d+:[\w-]+", self._token, re.ASCII):
             raise InvalidValue(

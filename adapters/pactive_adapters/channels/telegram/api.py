@@ -15,11 +15,11 @@ from telegram.error import TelegramError
 from telegram.request import HTTPXRequest
 
 from pactive_adapters.channels.blocking import Connection, Stop, connect, transfer_seconds
+from pactive_adapters.channels.websocket.network import RETRY_SECONDS
 from pactive_core.adapter import LoginRefused, Refused, Upload
 
 T = TypeVar("T")
 
-RETRY_SECONDS = 5
 # Two pollers end each other's requests, so coming back at once would keep both from working.
 CONFLICT_SECONDS = 30
 _TOKEN_IN_URL = re.compile(r"/bot\d+(:|%3A)[\w-]+")
