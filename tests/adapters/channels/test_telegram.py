@@ -91,7 +91,7 @@ def test_a_topic_is_a_room_and_its_start_is_no_reply(rig, channel, deliver):
     message = deliver("group", text="hello", reply_to_message={**start, "from": BOT}, **TOPIC)
     channel.send(message.room, "hi", "key")
 
-    assert message.room == f"{rig.room('team')}:7"
+    assert message.room == f"{rig.room('group')}:7"
     assert (message.reply_to, message.mention) == (None, False)
     assert rig.sent[int(rig.room("group"))][0]["given"]["message_thread_id"] == "7"
 

@@ -10,7 +10,7 @@ _CLASS = "pactive_adapters.channels.telegram.TelegramChannel"
 
 
 class TelegramRig(BotApi, ChannelRig):
-    """A chat's id shows its kind before anyone writes, so a group's name must start with `group`."""
+    """A chat's id shows its kind from the start, so a group's name must start with `group`."""
 
     channel = "telegram"
     constants = {f"{_CLASS}.poll_seconds": 1, f"{_CLASS}.request_seconds": 5}
