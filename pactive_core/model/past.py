@@ -1,6 +1,6 @@
 """What a decision may ask about the events that the state no longer holds."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Protocol, TypeVar
 
 from pactive_core.model.events.base import Event
@@ -20,7 +20,7 @@ class Past(Protocol):
 
     def ended_runs(self, group: str) -> Iterator[PastRun]: ...
 
-    def run(self, run_id: str) -> PastRun | None: ...
+    def each_run(self, run_ids: Sequence[str]) -> Iterator[PastRun | None]: ...
 
     def runs(
         self, groups: Collection[str], statuses: Collection[str] | None = None

@@ -121,12 +121,16 @@ def focus_for(state: State, assistant_id: str, room: Room) -> str:
     return next((each.text for each in found if each and each.text), "")
 
 
+def is_under(thread: str, prefix: str) -> bool:
+    """Return whether the thread starts so, or is the focus of one that does."""
+    return thread.removeprefix(f"{FOCUS} ").startswith(prefix)
+
+
 def forget_threads(state: State, prefix: str) -> None:
     """Drop the notes, summary and focus of each thread that starts so, in every memory."""
-    prefixes = prefix, f"{FOCUS} {prefix}"
     for memory in memories_of(state).values():
         for kept in memory.scopes, memory.summaries:
-            for thread in [thread for thread in kept if thread.startswith(prefixes)]:
+            for thread in [thread for thread in kept if is_under(thread, prefix)]:
                 del kept[thread]
 
 

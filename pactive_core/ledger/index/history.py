@@ -145,15 +145,18 @@ class History:
     def ended_runs(self, group: str) -> Iterator[PastRun]:
         """Yield the closed runs of a room's or a peer's thread, the last to close first."""
         outcomes = self.find(RunEvent, rows.ended_key(group))
+        while batch := [each.run_id for each in islice(outcomes, _FIRST_BATCH)]:
+            yield from filter(None, self.each_run(batch))
+
+    def each_run(self, run_ids: Sequence[str]) -> Iterator[PastRun | None]:
+        """Yield each of these runs, or None if there is none, at the cost of one lookup."""
         with self._open() as lines:
-            while batch := [each.run_id for each in islice(outcomes, _FIRST_BATCH)]:
-                for steps in self._steps(lines, batch):
-                    yield cast(Triggered, steps[0]), steps
+            for steps in self._steps(lines, run_ids):
+                yield (steps[0], steps) if steps and isinstance(steps[0], Triggered) else None
 
     def run(self, run_id: str) -> PastRun | None:
-        with self._open() as lines:
-            [steps] = self._steps(lines, [run_id])
-        return (steps[0], steps) if steps and isinstance(steps[0], Triggered) else None
+        [found] = self.each_run([run_id])
+        return found
 
     def runs_starting(self, prefix: str) -> Iterator[Triggered]:
         """Yield the triggers of the runs whose id starts so."""

@@ -1,5 +1,6 @@
 """The entries of a thread, and how one is quoted for a model, so that it cannot forge a frame."""
 
+import re
 from datetime import datetime
 from typing import Literal
 
@@ -64,6 +65,11 @@ def quote(entry: ThreadEntry, reader: str, dates: Dates, most: int, is_start: bo
     if is_start or max(len(entry.text), len(body)) > most:
         body = f"{body[:most].rstrip()}\n{_CUT.format(after=entry.seq - 1)}"
     return f"{heading}\n{body}".strip("\n")
+
+
+def lines_quoted_in(prompt: str) -> set[int]:
+    """Return the `seq` of each entry that a prompt quotes."""
+    return set(map(int, re.findall(r"^> #(\d{1,18}) ", prompt, re.MULTILINE)))
 
 
 def is_cut(quotation: str) -> bool:

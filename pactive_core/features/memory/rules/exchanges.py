@@ -22,6 +22,7 @@ from pactive_core.model.state import State
 
 Step = TypeVar("Step", bound=RunEvent)
 
+_RUNS_AT_ONCE, _STEPS_AT_ONCE = 20, 200
 _REMARKS = {"unknown": "perhaps not posted", "failed": "not posted"}
 
 
@@ -72,12 +73,11 @@ class Thread(Struct, frozen=True):
 
     def all_runs(self) -> Iterator[PastRun]:
         """Yield its runs by `last_line`, the greatest first."""
-        group, still_open = self.group, list[PastRun]()
-        for run in self.state.runs.values():
-            if group in run.trigger.groups:
-                has_steps = run.appended or not run.is_unsent
-                found = self.past.run(run.id) if has_steps else None
-                still_open.append(found or (run.trigger, [run.trigger]))
+        group = self.group
+        runs = [run for run in self.state.runs.values() if group in run.trigger.groups]
+        bare = {run.id: run.trigger for run in runs if run.is_unsent and not run.appended}
+        still_open = [*filter(None, self.past.each_run([r.id for r in runs if r.id not in bare]))]
+        still_open += ((trigger, [trigger]) for trigger in bare.values())
         still_open.sort(key=last_line, reverse=True)
         return merge(still_open, self.closed_runs(), key=last_line, reverse=True)
 
@@ -92,28 +92,32 @@ class Thread(Struct, frozen=True):
         if room := threads.room_of(self.key):
             owed = self.past.find(ReplyOwed, ReplyOwed.key_of_room(room))
             noted = self.past.find(NoteLeft, NoteLeft.key_of_room(self.assistant_id, self.key))
-            parts += self._posts(islice(owed, most), room), self._notes(islice(noted, most))
+            parts += self._posts(islice(owed, most)), self._notes(islice(noted, most))
         for each in merge(*parts, key=lambda each: -each.seq):
             yield replace(each, entries=[e for e in each.entries if not e.is_erased])
 
     def _of_runs(self, runs: Iterable[PastRun], current: Triggered | None) -> Iterator[Exchange]:
         seen = {current.run_id, current.retry_of} if current else set()
-        for trigger, steps in runs:
-            if trigger.room and trigger.sender:  # A message that the room neither wrote nor saw.
-                continue
-            ids = {trigger.run_id, trigger.retry_of or trigger.run_id}
-            entries = [*self._messages(trigger, steps)] if seen.isdisjoint(ids) else []
-            seen |= ids
-            entries += self._answer(trigger, steps)
-            yield Exchange(last_line((trigger, steps)), entries, (trigger, steps))
+        # A message that has a room is one that the room neither wrote nor saw.
+        for batch in _batches(each for each in runs if not (each[0].room and each[0].sender)):
+            postings = self._postings([trigger.run_id for trigger, _ in batch])
+            for trigger, steps in batch:
+                posting = postings.get(trigger.run_id)
+                ids = {trigger.run_id, trigger.retry_of or trigger.run_id}
+                entries = [*self._messages(trigger, steps)] if seen.isdisjoint(ids) else []
+                seen |= ids
+                entries += self._answer(trigger, steps, posting)
+                # Of the assistant that had the room before, only what was posted is this one's.
+                is_shown = not trigger.room or self._is_ours(trigger) or posting == "sent"
+                run = trigger, steps
+                yield Exchange(last_line(run), entries if is_shown else [], run)
 
     def _messages(self, trigger: Triggered, steps: Sequence[RunEvent]) -> Iterator[Entry]:
         remark = self._failure(steps) or (None if claim_in(steps) else "waiting")
         if room := trigger.room:
-            if self._is_ours(trigger) or self._posting(room, trigger.run_id) == "sent":
-                later = [(step, step.heard) for step in steps if isinstance(step, Appended)]
-                for step, heard in (*((trigger, each) for each in trigger.heard), *later):
-                    yield replace(self._heard(step, room, heard), run_id=step.run_id, remark=remark)
+            later = [(step, step.heard) for step in steps if isinstance(step, Appended)]
+            for step, heard in (*((trigger, each) for each in trigger.heard), *later):
+                yield replace(self._heard(step, room, heard), run_id=step.run_id, remark=remark)
         elif sender := trigger.sender:
             yield Entry(
                 seq=trigger.seq,
@@ -126,7 +130,9 @@ class Thread(Struct, frozen=True):
                 remark=remark,
             )
 
-    def _answer(self, trigger: Triggered, steps: Sequence[RunEvent]) -> Iterator[Entry]:
+    def _answer(
+        self, trigger: Triggered, steps: Sequence[RunEvent], posting: str | None
+    ) -> Iterator[Entry]:
         failure, room = self._failure(steps), trigger.room
         said = last_step(Outcome, steps) if failure else last_step(Answered, steps)
         if isinstance(said, Answered) and not said.silent:
@@ -138,39 +144,42 @@ class Thread(Struct, frozen=True):
         if room is None or not threads.room_of(self.key):
             yield entry
             return
-        posting, claim = self._posting(room, trigger.run_id), claim_in(steps)
+        claim = claim_in(steps)
         if room.owner:
             is_public = posting == "sent" and room.paired is not None
         else:  # A confined turn knows only its room, unless it was in a person's session.
             is_public = posting == "sent" or not (claim and claim.session_id)
-        if posting == "sent" or self._is_ours(trigger):
-            flags = {"is_public": is_public, "is_trusted": self._trusts(room)}
-            yield replace(entry, remark=_REMARKS.get(posting or ""), **flags)
+        remark = _REMARKS.get(posting or "")
+        yield replace(entry, remark=remark, is_public=is_public, is_trusted=self._trusts(room))
 
-    def _posts(self, all_owed: Iterable[ReplyOwed], room: Room) -> Iterator[Exchange]:
+    def _posts(self, all_owed: Iterable[ReplyOwed]) -> Iterator[Exchange]:
         """Yield the tasks' answers and the alerts that have reached the room, or may have."""
-        for owed in (each for each in all_owed if each.kind == "notice"):
-            if (posting := self._posting(room, owed.key)) not in ("sent", "begun", "unknown"):
-                continue
-            trigger, steps = (owed.answer_of and self.past.run(owed.answer_of)) or (None, [])
-            answer = last_step(Answered, steps)
-            entry = Entry(
-                seq=owed.seq,
-                at=owed.at,
-                kind="post",
-                by="assistant" if answer else "pactive",
-                name=self.state.name_of(owed.assistant_id) if answer else None,
-                text=answer.text if answer else "",
-                before=owed.text,
-                after=owed.footer,
-                file=answer.file if answer else None,
-                run_id=owed.answer_of,
-                remark=_REMARKS.get(posting),
-                is_public=posting == "sent",
-                is_trusted=self._trusts(trigger.room if trigger else None),
-            )
-            if entry.is_public or owed.assistant_id == self.assistant_id:
-                yield Exchange(owed.seq, [entry])
+        notices = (each for each in all_owed if each.kind == "notice")
+        while batch := [*islice(notices, _RUNS_AT_ONCE)]:
+            postings = self._postings([owed.key for owed in batch])
+            runs = self.past.each_run([owed.answer_of or "" for owed in batch])
+            for owed, run in zip(batch, runs, strict=True):
+                posting, is_ours = postings.get(owed.key), owed.assistant_id == self.assistant_id
+                if posting == "sent" or (is_ours and posting in ("begun", "unknown")):
+                    yield Exchange(owed.seq, [self._post(owed, run, posting or "")])
+
+    def _post(self, owed: ReplyOwed, run: PastRun | None, posting: str) -> Entry:
+        answer = last_step(Answered, run[1]) if run else None
+        return Entry(
+            seq=owed.seq,
+            at=owed.at,
+            kind="post",
+            by="assistant" if answer else "pactive",
+            name=self.state.name_of(owed.assistant_id) if answer else None,
+            text=answer.text if answer else "",
+            before=owed.text,
+            after=owed.footer,
+            file=answer.file if answer else None,
+            run_id=owed.answer_of,
+            remark=_REMARKS.get(posting),
+            is_public=posting == "sent",
+            is_trusted=self._trusts(run[0].room if run else None),
+        )
 
     def _notes(self, notes: Iterable[NoteLeft]) -> Iterator[Exchange]:
         for note in notes:
@@ -201,13 +210,15 @@ class Thread(Struct, frozen=True):
             run_id=step.run_id,
         )
 
-    def _posting(self, room: Room, key: str) -> str | None:
-        """Return how a reply ended, or `begun` if a part of it may be out."""
-        source = sources_of(self.state).get(room.source_id)
-        if reply := source and source.replies.get(key):
-            return "begun" if reply.may_be_posted else None
-        end = self.past.newest([Replied.key_of_end(key)]).get(Replied.key_of_end(key))
-        return end.status if isinstance(end, Replied) else None
+    def _postings(self, keys: Sequence[str]) -> dict[str, str]:
+        """Return how each of these replies ended, or `begun` if a part of it may be out."""
+        room = threads.room_of(self.key)
+        if not (source := room and sources_of(self.state).get(room.source_id)):
+            return {}
+        ends = self.past.newest(map(Replied.key_of_end, keys)).values()
+        owed = (source.replies[key] for key in keys if key in source.replies)
+        begun = {reply.owed.key: "begun" for reply in owed if reply.may_be_posted}
+        return begun | {end.key: end.status for end in ends if isinstance(end, Replied)}
 
     def _is_ours(self, trigger: Triggered) -> bool:
         return trigger.assistant_id == self.assistant_id
@@ -219,3 +230,15 @@ class Thread(Struct, frozen=True):
     def _failure(steps: Sequence[RunEvent]) -> str | None:
         outcome = last_step(Outcome, steps)
         return f"no answer: {outcome.status}" if outcome and not outcome.is_success else None
+
+
+def _batches(runs: Iterable[PastRun]) -> Iterator[list[PastRun]]:
+    """Group runs, so that one lookup serves many, but long ones are not read ahead for nothing."""
+    batch: list[PastRun] = []
+    for run in runs:
+        batch.append(run)
+        if len(batch) == _RUNS_AT_ONCE or sum(len(steps) for _, steps in batch) > _STEPS_AT_ONCE:
+            yield batch
+            batch = []
+    if batch:
+        yield batch

@@ -1,11 +1,11 @@
 """Chooses a thread's last exchanges for a prompt, within `policy.historyCharacters`.
 
-This runs between a message and its turn, so it reads a fixed number of runs at most.
+This runs between a message and its turn, so how much it reads depends only on that size.
 """
 
 from collections.abc import Iterable, Iterator
 from heapq import merge
-from itertools import groupby, islice
+from itertools import islice
 
 from pactive_core.features.memory.rules import threads
 from pactive_core.features.memory.rules.entries import FRAME, Entry, is_cut, quote
@@ -28,7 +28,8 @@ from pactive_core.model.text.limits import counted
 from pactive_core.model.text.quoting import as_word
 from pactive_core.model.time.zones import Dates
 
-MOST_RUNS = 20
+_RUNS_READ, _CHARACTERS_FOR_A_RUN = 20, 400
+"""So many runs are read, or for a large size, one for each so many characters."""
 _MOST_WITHHELD = 1000
 _SHORTEST_CUT = 200
 _ENTRY_OVERHEAD = 20
@@ -66,7 +67,8 @@ def _gather(change: Change, run: Run, thread: Thread, size: int) -> tuple[list[E
     """Return the entries for a run, how many messages are withheld, and whether there are more."""
     entries, withheld, runs = list[Entry](), 0, 0
     is_confined = outside(run.trigger.room) is not None
-    for exchange in thread.exchanges(_last_runs(change, run, thread), MOST_RUNS, run.trigger):
+    most = max(_RUNS_READ, size // _CHARACTERS_FOR_A_RUN)
+    for exchange in thread.exchanges(_last_runs(change, run, thread, most), most, run.trigger):
         if _is_in_conversation(change.state, run, exchange):
             return entries, withheld, False
         if size <= 0 or withheld >= _MOST_WITHHELD:
@@ -78,25 +80,33 @@ def _gather(change: Change, run: Run, thread: Thread, size: int) -> tuple[list[E
                 size -= min(len(entry.text), _share(size)) + _ENTRY_OVERHEAD
             elif not is_confined:
                 withheld += entry.kind != "answer"
-    return entries, withheld, runs >= MOST_RUNS
+    return entries, withheld, runs >= most
 
 
-def _last_runs(change: Change, run: Run, thread: Thread) -> Iterator[PastRun]:
+def _last_runs(change: Change, run: Run, thread: Thread, most: int) -> Iterator[PastRun]:
     """Yield the thread's last runs, newest first, but none that waits."""
-    room, past = run.trigger.room, thread.past
-    groups = [thread.group, *([room.owners_group] if room and room.owner else [])]
-    parts = [islice(past.ended_runs(group), MOST_RUNS) for group in groups]
-    others = _not_closed_on_disk(change, run, thread.group, past)
-    found = merge(others, *parts, key=last_line, reverse=True)
-    return (next(same) for _, same in groupby(found, last_line))
+    others = _not_closed_on_disk(change, run, thread.group, thread.past)
+    return merge(others, _last_closed(run, thread, most), key=last_line, reverse=True)
+
+
+def _last_closed(run: Run, thread: Thread, most: int) -> Iterator[PastRun]:
+    """Yield the last closed runs. An owner also gets those of theirs that strangers pushed out."""
+    room, seen, owners = run.trigger.room, set[str](), 0
+    for each in islice(thread.closed_runs(), most):
+        seen.add(each[0].run_id)
+        owners += not outside(each[0].room)
+        yield each
+    if room and room.owner and owners < len(seen) == most:
+        own = islice(thread.past.ended_runs(room.owners_group), most)
+        yield from (each for each in own if each[0].run_id not in seen)
 
 
 def _not_closed_on_disk(change: Change, run: Run, group: str, past: Past) -> list[PastRun]:
     """Return the group's other runs in flight, and those whose turn this very change has closed."""
     steps = [each for each in change.events if isinstance(each, Outcome | Answered)]
     ids = {each.id for each in change.state.runs_in_flight() if group in each.trigger.groups}
-    ids |= {step.run_id for step in steps if _ends_a_turn(step)}
-    found = filter(None, map(past.run, ids - {run.id}))
+    ids = (ids | {step.run_id for step in steps if _ends_a_turn(step)}) - {run.id}
+    found = filter(None, past.each_run([*ids]) if ids else ())
     whole: Iterable[PastRun] = (
         (trigger, [*earlier, *(step for step in steps if step.run_id == trigger.run_id)])
         for trigger, earlier in found
