@@ -141,7 +141,10 @@ def removal_of(state: State, source: Source) -> Removal:
         [summary.seq for summary in summaries],
     ]
     plan_id = sha256(repr((source.id, going)).encode()).hexdigest()[:12]
-    return Removal(source.name, plan_id, *map(len, going))
+    runs, undecided, waiting_notes, unsent, tasks, remembered, summed_up = map(len, going)
+    return Removal(
+        source.name, plan_id, runs, undecided, waiting_notes, unsent, tasks, remembered, summed_up
+    )
 
 
 def remove(change: Change, source: Source) -> None:
