@@ -67,9 +67,10 @@ def quote(entry: ThreadEntry, reader: str, dates: Dates, most: int, is_start: bo
     return f"{heading}\n{body}".strip("\n")
 
 
-def lines_quoted_in(prompt: str) -> set[int]:
-    """Return the `seq` of each entry that a prompt quotes."""
-    return set(map(int, re.findall(r"^> #(\d{1,18}) ", prompt, re.MULTILINE)))
+def lines_quoted_in(prompt: str, *, only_cut: bool = False) -> set[int]:
+    """Return the `seq` of each entry that a prompt quotes, or of each that it has cut."""
+    found = re.finditer(r"^> #(\d{1,18}) .*(?:\n\|.*)*(\n> Cut)?", prompt, re.MULTILINE)
+    return {int(each[1]) for each in found if each[2] or not only_cut}
 
 
 def is_cut(quotation: str) -> bool:
