@@ -10,6 +10,7 @@ from pactive_core import (
     PersonRequired,
     Usage,
 )
+from support.ledger import wait_for
 from support.notices import kinds, reply, tick_after
 from support.repositories import make_repository
 from support.rooms import FAILS, posted_fixture  # noqa: F401
@@ -45,8 +46,7 @@ def test_a_run_by_hand_or_in_a_session_is_posted_too(p, posted, open_session):
     p.assistants.unbind("default", confirm=True)
     job(p)
     assert carry(open_session()) == "Report"
-    p.tick()
-    assert len(posted["team"]) == 2
+    assert wait_for(lambda: posted["team"][1:])  # A session posts on a thread of its own.
 
 
 def test_alerts_and_all_clears_need_no_notify_command(p, agent, clock, posted):
