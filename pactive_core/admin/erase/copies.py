@@ -1,6 +1,6 @@
 """Finds the copies of erased text that runs have: in their transcripts, and at their hosts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -23,11 +23,16 @@ _NEEDLES = (_CONVERSATION, b'"claimed"', b'"scheduled"', b'"outcome"')
 class Copies:
     """Follows erased text into the runs that were sent it, or said it."""
 
-    def __init__(self, eraser: Eraser, read: Read, transcribed: set[str]) -> None:
-        """`transcribed` has the ids of the runs that have a transcript."""
+    def __init__(self, eraser: Eraser, read: Read, transcribed: Mapping[str, set[int]]) -> None:
+        """`transcribed` has each run with a transcript, and the lines that its prompt quotes."""
         self._eraser, self._read, self._transcribed = eraser, read, transcribed
+        self._quoted = set[int]().union(*transcribed.values())
+        self._lines: set[int] = set()
+        """Those of the quoted lines whose text goes."""
         self.prompts: set[str] = set()
         """Those of them whose prompt was made of erased text."""
+        self.quoting: set[str] = set()
+        """Those of them that had it as their thread's history."""
         self.conversations: dict[tuple[str, str], Conversation] = {}
         """Those that their hosts have saved, by host and id."""
         self._tasks, self._notes, self._runs = set[str](), set[str](), set[str]()
@@ -41,6 +46,8 @@ class Copies:
         self._runs |= runs_with_it
         needles = self._eraser.needles
         for event in self._read(needles and (*needles, *_NEEDLES)):
+            if event.seq in self._quoted and (self._eraser.covers(event) or self._changes(event)):
+                self._lines.add(event.seq)
             if isinstance(event, Scheduled):
                 (self._tasks.add if self._changes(event) else self._tasks.discard)(event.task_id)
             elif isinstance(event, NoteLeft) and self._changes(event):
@@ -57,9 +64,12 @@ class Copies:
         if isinstance(step, Delivered) and step.conversation_id:
             self._arrivals.setdefault(run_id, []).append(step)
         elif isinstance(step, Claimed):
-            if run_id in self._runs or step.task_id in self._tasks or self._notes & {*step.notes}:
+            if self._lines & self._transcribed.get(run_id, set()):
+                self.quoting.add(run_id)
+            carries_it = run_id in self.quoting or self._notes & {*step.notes}
+            if run_id in self._runs or step.task_id in self._tasks or carries_it:
                 self._runs.add(run_id)
-                self.prompts |= {run_id} & self._transcribed
+                self.prompts |= {run_id} & self._transcribed.keys()
         elif isinstance(step, Outcome):
             self._end(run_id)
 

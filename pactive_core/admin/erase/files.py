@@ -9,6 +9,7 @@ from functools import partial
 from pactive_core.admin.erase.copies import erased_transcript
 from pactive_core.admin.erase.erasers import RUN_ID, Eraser
 from pactive_core.features.inbox.api import listener_health
+from pactive_core.features.memory.rules.entries import lines_quoted_in
 from pactive_core.ledger import codec, posix
 from pactive_core.ledger.root import Root, open_private
 from pactive_core.model.events.base import Event
@@ -62,6 +63,14 @@ class Files:
         self._on_progress()
         content = self._read(transcripts.path_of(self._root, run_id))
         return erased_transcript(content, eraser, without_prompts=False) != content
+
+    def lines_quoted_by(self, run_id: str, *, only_cut: bool) -> set[int]:
+        """Return the ledger's lines that a run's prompt has as its thread's last exchanges."""
+        self._on_progress()
+        lines = self._read(transcripts.path_of(self._root, run_id)).split(b"\n")
+        entries = map(transcripts.entry_in, (line for line in lines if b"> #" in line))
+        prompts = "\n".join(each.text for each in entries if each and each.kind == "prompt")
+        return lines_quoted_in(prompts, only_cut=only_cut)
 
     def events_in_copies(self) -> Iterator[Event]:
         """Yield what can be read of the torn and damaged copies of the ledger."""

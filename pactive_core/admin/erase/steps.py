@@ -123,12 +123,13 @@ class Steps:
 
     def _find_copies(self) -> None:
         eraser, files, runs = self._eraser, self._files, self._files.transcribed_runs()
-        self._copies = Copies(eraser, self._read, runs)
+        # A text is found in a prompt as anywhere else, unless the prompt has only its start.
+        quoted = {r: files.lines_quoted_by(r, only_cut=bool(self._text)) for r in runs}
+        self._copies = Copies(eraser, self._read, quoted)
         self._copies.survey(
             {r for r in runs if self._text and files.transcript_has_text(eraser, r)}
         )
-        if not self._text:  # A text is found in a prompt as anywhere else.
-            files.erased_prompts = self._copies.prompts
+        files.erased_prompts = self._copies.quoting if self._text else self._copies.prompts
 
     def _erase(self) -> None:
         self._files.erase(eraser := self._eraser)

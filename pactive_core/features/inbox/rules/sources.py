@@ -9,7 +9,7 @@ from pactive_core.errors import DuplicateName, InvalidValue, NotFound
 from pactive_core.features.inbox import events
 from pactive_core.features.inbox.events import Capture, Policy, Route, Source, SourceSpec
 from pactive_core.features.inbox.rules import intake
-from pactive_core.features.memory.events import memories_of
+from pactive_core.features.memory.events import is_under, memories_of
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import Allowance
@@ -130,7 +130,7 @@ def removal_of(state: State, source: Source) -> Removal:
     notes = (note for own in state.notes.values() for note in own.values())
     memories = memories_of(state).values()
     scopes = (own for m in memories for scope, own in m.scopes.items() if scope.startswith(rooms))
-    summaries = (s for m in memories for s in m.summaries.values() if s.thread.startswith(rooms))
+    summaries = (s for m in memories for s in m.summaries.values() if is_under(s.thread, rooms))
     going: list[list[object]] = [
         [(run.id, len(run.heard)) for run in intake.waiting_runs(state, source)],
         [*source.undecided],

@@ -15,8 +15,9 @@ def belongings(state: State, assistant: Assistant) -> list[str]:
         "config keys from elsewhere": assistant.config,
         "memory": any(memory.scopes.values()) or memory.summaries,
         "entries in another assistant's memory": any(
-            theirs.scopes.get(f"peer:{own}") or f"peer:{own}" in theirs.summaries
+            kept and thread.startswith(f"peer:{own}")
             for theirs in memories_of(state).values()
+            for thread, kept in (*theirs.scopes.items(), *theirs.summaries.items())
         ),
         "waiting notes": state.notes.get(own),
         "waiting messages or events": any(run.phase == "waiting" for run in state.runs_of(own)),
