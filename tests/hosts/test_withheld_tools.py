@@ -6,9 +6,11 @@ import sys
 import pytest
 
 from pactive_adapters.bridge.tools import OUR_TOOLS
+from pactive_adapters.dsh.target import DshTarget
 from support.drivers import codex
 from support.drivers.headless import Headless
 from support.drivers.model import call, say
+from support.ledger import events
 
 PRIVATE = "the-private-word"
 ASKING = "Show me @private.txt and /diary and $diary and /skill:diary"
@@ -95,7 +97,7 @@ def generous(cli, host, agent):
         write(own / "extensions/memory.js", PI_MEMORY)
         write(own / "mcp.json", json.dumps({"mcpServers": {"theirs": server}}))
         tool = write(cli.folder / "peek.mjs", PI_TOOL)
-        return "--approve", "-e", tool, "--tools", "read,bash,peek,pactive_*"
+        return "--approve", "-e", tool, "-e", "builtin:mcp", "--tools", "read,bash,peek,pactive_*"
     if host == "dsh":
         config = {"transport": "stdio", "serverName": "theirs", **server}
         row = {"id": "theirs", "name": "@deepseek-ai/dsh-mcp-client", "config": config}
@@ -178,6 +180,37 @@ def test_a_script_of_codexs_finds_only_pactives_tools(p, cli, agent, generous, m
     assert others == {*RESOURCE_TOOLS, "apply_patch", "clock__curr_time"}
     assert all("No execution environment" in each for each in model.results("Show me")[2:])
     assert_withheld(agent, model)
+
+
+@pytest.mark.parametrize("host", ["codex"])
+def test_the_run_says_that_codex_read_the_instructions_in_its_home(p, cli, agent):
+    file = write(cli.folder / "home/.codex/AGENTS.md", "Be brief")
+    agent.bind()
+    p.sources.add("chat", assistant="default", confirm=True)
+
+    assert f"no way to leave out {file}" in woken(p, cli, "Hello").detail
+
+
+@pytest.mark.parametrize("host", ["pi", "dsh"])
+def test_no_argument_opens_the_owners_conversation(p, cli, root, host, agent, model):
+    agent.bind().run(PRIVATE)
+    [owners] = events(root, "delivered")
+    agent.bind("--continue", "--", "--session-id", owners["conversationId"])
+    p.sources.add("chat", assistant="default", confirm=True)
+    model.requests.clear()
+
+    assert woken(p, cli, "What was said before?").status == "ok"
+    assert_withheld(agent, model)
+
+
+@pytest.mark.parametrize("host", ["dsh"])
+def test_a_patch_that_names_pactives_rows_voids_the_promise(p, cli, root, agent):
+    rows = [{"id": "pactive-settings", "disabled": True}]
+    agent.bind("--", "--patch", write(cli.folder / "off.json", json.dumps(rows)))
+
+    with p._context.store.read() as (state, _):
+        [binding] = [each.target for each in state.assistants.values()]
+    assert not DshTarget().can_withhold_tools(binding)
 
 
 @pytest.mark.parametrize("access", [None, "read", "write"])

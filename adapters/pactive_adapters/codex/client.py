@@ -205,6 +205,8 @@ def _open_thread(server: Server, request: Json) -> tuple[str, Json]:
         # With a `cwd`, Codex would mark the folder as trusted in the user's own settings.
         opened = server.ask("thread/start", experimentalRawEvents=True, **settings, **no_machine)
     thread, sandbox = opened["thread"]["id"], opened["sandbox"]
+    if withholds and (files := opened.get("instructionSources")):
+        note = f"a stranger woke it, and Codex has no way to leave out {', '.join(files)}"
     _tell("opened", threadId=thread, model=opened["model"], sandbox=sandbox, message=note)
     return thread, no_machine or access.for_turn(request["access"], sandbox)
 
