@@ -45,6 +45,7 @@ def quick_checks(context: Context) -> list[Finding]:
             findings += _zone_findings(state, now)
             findings += calendar_findings(state, state.tasks.values(), now)
             findings += _orphan_findings(context, state) if state.in_flight else ()
+            findings += _request_findings(context, state, now) if state.in_flight else ()
             is_person = context.actor.kind == "person"
             findings += listener_findings(store.storage, state, is_person)
             findings += idle_findings(state, now) if is_person else ()  # It needs all assistants.
@@ -104,6 +105,14 @@ def _orphan_findings(context: Context, state: State) -> Iterator[Finding]:
         run = f"{run_id} ({task.spec.name})" if task and task.spec.name else run_id
         detail = f"the process that sent {run} has gone, and its agent may still be at work"
         yield Finding("fail", "carrier-died", detail, command_line("tick"))
+
+
+def _request_findings(context: Context, state: State, now: datetime) -> Iterator[Finding]:
+    from pactive_core.features.approvals.api import waiting
+
+    for each in waiting(context.store, state, now):
+        detail = f"{each.run_id} waits for a person to let it use {each.tool} (request {each.id})"
+        yield Finding("warn", "approval", detail, command_line("approve", each.id))
 
 
 def ledger_finding(error: LedgerError) -> Finding:

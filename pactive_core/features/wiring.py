@@ -68,6 +68,10 @@ class FullState(State):
     def counts(self) -> tuple[int, ...]:
         return *super().counts(), sum(len(each.undecided) for each in self.sources.values())
 
+    def request_of(self, run: runs.Run) -> tuple[str, datetime] | None:
+        own = (each for each in self.requests.values() if each.asked.run_id == run.id)
+        return next(((each.asked.request_id, each.until) for each in own), None)
+
     def restricted_to(self, reads: Callable[[str | None], bool]) -> Self:
         pending, given_up = self.notices.pending.items(), self.notices.given_up.items()
         return replace(

@@ -15,7 +15,9 @@ _WRITING_KINDS = ("edit", "delete", "move")
 
 
 @dataclass
-class _Call:
+class Call:
+    """What an agent has told of one call."""
+
     tool: str | None = None
     title: str = ""
     kind: str | None = None
@@ -24,20 +26,26 @@ class _Call:
     output: str = ""
     has_entry: bool = False
     is_over: bool = False
+    changes: tuple[dict[str, str], ...] = ()
+
+    def all_input(self) -> object:
+        """Return what the call would do. Some agents give no arguments, and only describe it."""
+        told = {"title": self.title, "files": self.paths, "text": self.output, "diff": self.changes}
+        return self.arguments or {name: value for name, value in told.items() if value}
 
 
 class Calls:
     """Collects each call's fields, which agents send bit by bit."""
 
     def __init__(self) -> None:
-        self._calls: dict[str, _Call] = {}
+        self._calls: dict[str, Call] = {}
 
     def knows(self, call_id: str) -> bool:
         return call_id in self._calls
 
     def read(self, update: CallUpdate, *, is_asked_for: bool) -> Iterator[Entry]:
         """Yield the call once it starts or needs a permission, and its result once it ends."""
-        call = self._calls.setdefault(update.tool_call_id, _Call())
+        call = self._calls.setdefault(update.tool_call_id, Call())
         if call.is_over:
             return
         _merge(call, update)
@@ -48,18 +56,21 @@ class Calls:
         if update.status in ("completed", "failed"):
             yield self._end(update.tool_call_id, call.output, failed=update.status == "failed")
 
-    def refuse(self, call_id: str) -> tuple[str, Entry]:
+    def get(self, call_id: str) -> Call:
+        return self._calls[call_id]
+
+    def refuse(self, call_id: str, why: str) -> tuple[str, Entry]:
         """End a call that got no permission. Returns its title and its result."""
         title = self._calls[call_id].title or call_id
-        return title, self._end(call_id, "It was given no permission.", failed=True)
+        return title, self._end(call_id, why, failed=True)
 
     def _end(self, call_id: str, text: str, *, failed: bool) -> Entry:
         tool = self._calls[call_id].tool
-        self._calls[call_id] = _Call(tool, is_over=True)  # Its texts can be large.
+        self._calls[call_id] = Call(tool, is_over=True)  # Its texts can be large.
         return Entry("result", text, tool, failed=failed)
 
 
-def _merge(call: _Call, update: CallUpdate) -> None:
+def _merge(call: Call, update: CallUpdate) -> None:
     # Few agents give a tool's name, and a title is often a whole command.
     name = update.name or (update.field_meta or {}).get("toolName")
     kind = None if update.kind == "other" else update.kind
@@ -70,9 +81,11 @@ def _merge(call: _Call, update: CallUpdate) -> None:
     if update.content is not None:
         blocks = (getattr(each, "content", None) for each in update.content)
         call.output = "\n".join(block.text for block in blocks if block and block.type == "text")
+        diffs = (each for each in update.content if each.type == "diff")
+        call.changes = tuple({"file": each.path, "new": each.new_text} for each in diffs)
 
 
-def _text_of(call: _Call) -> str:
+def _text_of(call: Call) -> str:
     command = call.arguments.get("command") if isinstance(call.arguments, dict) else None
     if isinstance(command, str):
         return command

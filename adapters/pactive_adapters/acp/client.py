@@ -41,7 +41,7 @@ async def main(request_json: str, *command: str) -> None:
     if not (prompt := sys.stdin.buffer.read().decode()):
         return  # The tick died before it sent anything.
     request = msgspec.json.decode(request_json, type=Request)
-    dialect = _DIALECTS.get(request.agent, Dialect)()
+    dialect = _DIALECTS.get(request.agent, Dialect)(request)
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         *command, *dialect.prepare(), stdin=pipe, stdout=pipe, limit=_LONGEST_LINE
@@ -54,6 +54,7 @@ async def main(request_json: str, *command: str) -> None:
     agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, messages)
     try:
         session = await open_session(agent, request, dialect)
+        prompt = await dialect.checked(agent, prompt)
         model = session.model or listener.usage.model
         listener.start_turn(session.id, model, is_new=session.id != request.conversation)
         dialect.follow(session.id, listener)

@@ -8,17 +8,13 @@ from typing import Any
 import msgspec
 from acp import schema
 
+from pactive_adapters.acp import permissions
 from pactive_adapters.acp.calls import Calls, CallUpdate
 from pactive_adapters.acp.dialects.plain import Dialect
 from pactive_adapters.acp.protocol import Request, Update
 from pactive_adapters.acp.usage import UsageReader
 from pactive_adapters.service_errors import ServiceError
 from pactive_core.adapter import Entry, mended_json
-
-_HOW_TO_ALLOW = (
-    "To allow all that it asks for, bind with `--access write` or `--option permissions=allow`"
-)
-_NO_SINGLE_GRANT = "The agent offered no way to allow it just once"
 
 
 class Listener:
@@ -30,7 +26,7 @@ class Listener:
         """The error that the agent would only have sat through, and for which it was stopped."""
         self._stop_agent = stop_agent
         self._dialect = dialect
-        self._wanted = "allow_once" if request.allow else "reject_once"
+        self._request = request
         self._prompted: str | None = None
         self._chunks: list[str] = []
         self._calls = Calls()
@@ -97,11 +93,14 @@ class Listener:
         **_: Any,
     ) -> schema.RequestPermissionResponse:
         self._read_call(tool_call, is_asked_for=True)
-        chosen = next((option for option in options if option.kind == self._wanted), None)
-        if chosen is None or chosen.kind == "reject_once":
-            advice = _HOW_TO_ALLOW if self._wanted == "reject_once" else _NO_SINGLE_GRANT
-            title, result = self._calls.refuse(tool_call.tool_call_id)
-            emit(Update(refused=title, note=advice, entry=result))
+        by_kind = {option.kind: option for option in reversed(options)}
+        call = self._calls.get(tool_call.tool_call_id)
+        chosen = by_kind.get("allow_once")
+        if refused := await permissions.decide(self._request, call, can_allow=bool(chosen)):
+            (refusal, note), chosen = refused, by_kind.get("reject_once")
+            title, result = self._calls.refuse(tool_call.tool_call_id, refusal.message)
+            denied = refusal.is_persons
+            emit(Update(refused=None if denied else title, denied=denied, note=note, entry=result))
         if chosen is None:
             return schema.RequestPermissionResponse(
                 outcome=schema.DeniedOutcome(outcome="cancelled")

@@ -2,7 +2,8 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -30,7 +31,9 @@ class _Preset(AcpTarget, HeadlessTarget):
     reports_usage = True
     reports_cost = False
     acp_args: tuple[str, ...] = ("--acp",)
-    write_args: tuple[str, ...] = ()
+    access_args: ClassVar[Mapping[str | None, tuple[str, ...]]] = {}
+    kept_options: tuple[str, ...] = ()
+    """Those of a binding's arguments that a turn without tools keeps, since they give it none."""
     has_model_argument = True
     own_options: tuple[str, ...] = ("--resume", "-r", "--session-id", "--worktree")
     """The options that would take the conversation or the folder out of pactive's hands."""
@@ -58,7 +61,10 @@ class _Preset(AcpTarget, HeadlessTarget):
         self, stored: StoredCommand, handover: Handover, continues: bool
     ) -> tuple[StoredCommand, TurnReader[Update]]:
         settings = handover.settings
-        args = [*self.acp_args, *(self.write_args if settings.access else ())]
+        args = [*self.acp_args, *self.access_args.get(settings.access, ())]
+        if handover.withhold_tools and self.can_withhold_tools(handover.binding):
+            args, kept = [*self.acp_args], _only(stored.argv[1:], self.kept_options)
+            stored = replace(stored, argv=(stored.argv[0], *kept))
         model = settings.model if self.has_model_argument else None
         return super().prepare(_with_args(stored, args, model), handover, continues)
 
@@ -81,6 +87,7 @@ class Gemini(_AcpHost):
 class GeminiTarget(_Preset):
     host = Gemini()
     home_variables = ("GEMINI_CLI_HOME",)
+    access_args = {"ask": ("--approval-mode=default",)}
 
     def _args_to_open(self, conversation: str, stored: StoredCommand) -> list[str]:
         elsewhere = saved_chats.bring_geminis(conversation, stored.cwd, environment(stored))
@@ -110,11 +117,29 @@ class Qwen(_AcpHost):
 class QwenTarget(_Preset):
     host = Qwen()
     home_variables = ("QWEN_HOME", "QWEN_RUNTIME_DIR")
-    write_args = ("--approval-mode=yolo",)  # Its default asks a model about each command.
+    # With neither, it asks a model about each command.
+    access_args = {"ask": ("--approval-mode=default",), "write": ("--approval-mode=yolo",)}
+    kept_options = (
+        *(*_MODEL_OPTIONS, "--fallback-model", "--system-prompt", "--append-system-prompt"),
+        *("--auth-type", "--openai-api-key", "--openai-base-url", "--proxy", "--insecure"),
+        *("--max-session-turns", "--max-wall-time", "--max-tool-calls", "--chat-recording"),
+    )
+
+    def can_withhold_tools(self, binding: Binding) -> bool:
+        return True
 
     def _args_to_open(self, conversation: str, stored: StoredCommand) -> list[str]:
         saved_chats.bring_qwens(conversation, stored.cwd, environment(stored))
         return [f"--resume={conversation}"]
+
+
+def _only(args: Sequence[str], options: Sequence[str]) -> Iterator[str]:
+    """Yield these options, with their values."""
+    is_kept = False
+    for word in args:
+        is_kept = word.partition("=")[0] in options if word.startswith("-") else is_kept
+        if is_kept:
+            yield word
 
 
 def _with_args(stored: StoredCommand, ours: Sequence[str], model: str | None) -> StoredCommand:

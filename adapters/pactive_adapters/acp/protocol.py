@@ -1,5 +1,7 @@
 """What the target asks of the ACP client, and what the client prints, one JSON line at a time."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from pactive_adapters.service_errors import ServiceError
@@ -17,8 +19,8 @@ class Totals(Struct, array_like=True):
 class Request(Struct, frozen=True):
     agent: str
     """The adapter's name, which picks the dialect."""
-    allow: bool
-    """Whether to grant what the agent asks for."""
+    permissions: Literal["refuse", "ask", "allow"]
+    """What to do when the agent asks for one."""
     model: str | None
     has_model_argument: bool
     """The agent's command names the model already, so the protocol need not."""
@@ -27,6 +29,8 @@ class Request(Struct, frozen=True):
     totals: Totals | None
     must_continue: bool
     """The prompt makes no sense in a new conversation."""
+    withhold_tools: bool = False
+    attachments: tuple[str, ...] = ()
 
 
 class Update(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -42,6 +46,8 @@ class Update(Struct, omit_defaults=True, forbid_unknown_fields=True):
     entry: Entry | None = None
     refused: str | None = None
     """The tool call for which a permission was refused."""
+    denied: bool = False
+    """The person said no to a call."""
     note: str | None = None
     error: ServiceError | None = None
     """What ended the turn, or kept it from starting."""

@@ -5,6 +5,7 @@ and a tick never loads the SDK.
 """
 
 import sys
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -17,19 +18,26 @@ from pactive_core import Binding, Ended, Handover, NotReady, Receipt, RunSetting
 from pactive_core.adapter import Entry, Finished, environment
 
 _PERMISSIONS = ("refuse", "allow")
+_BY_ACCESS: dict[str | None, Literal["refuse", "ask", "allow"]] = {
+    **dict.fromkeys((None, "read"), "refuse"),
+    "ask": "ask",
+    "write": "allow",
+}
 
 
 class AcpTarget(EventTarget):
     reports_usage = False  # Some agents do, which their first run shows.
-    access_levels = ("write",)  # An agent need not ask before it writes, so `read` cannot be held.
+    # An agent need not ask before it writes, so `read` cannot be held.
+    access_levels = ("ask", "write")
     takes_model = True
     resumes = True
     has_model_argument = False
     """Whether `--model` goes into the agent's command. If not, it is set through the protocol."""
 
     def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
-        if settings.access and binding.options.get("permissions") == "refuse":
-            return "the option permissions=refuse conflicts with --access"
+        chosen = binding.options.get("permissions")
+        if settings.access and chosen and chosen != _BY_ACCESS[settings.access]:
+            return f"the option permissions={chosen} conflicts with --access"
         return None
 
     def credentials(self, binding: Binding) -> list[str]:
@@ -49,14 +57,17 @@ class AcpTarget(EventTarget):
     ) -> tuple[StoredCommand, TurnReader[Update]]:
         binding, settings = handover.binding, handover.settings
         conversation, _, totals = (handover.memo or "").partition("\n")
+        allows = binding.options.get("permissions") == "allow"
         request = Request(
             agent=binding.adapter,
-            allow=settings.access == "write" or binding.options.get("permissions") == "allow",
+            permissions="allow" if allows else _BY_ACCESS[settings.access],
             model=settings.model,
             has_model_argument=self.has_model_argument,
             conversation=conversation,
             totals=msgspec.json.decode(totals or "null", type=Totals | None),
             must_continue=bool(handover.conversation),
+            withhold_tools=handover.withhold_tools and self.can_withhold_tools(binding),
+            attachments=handover.attachments,
         )
         client = (sys.executable, "-P", "-m", "pactive_adapters.acp")
         argv = (*client, msgspec.json.encode(request).decode(), *stored.argv)
@@ -68,12 +79,14 @@ class _Reader(TurnReader[Update]):
         super().__init__(Update)
         self._memo: str | None = None
         self._unsent: str | None = None
+        self._was_denied = False
 
     def read(self, event: Update) -> None:
         self.conversation = event.conversation or self.conversation
         self._memo, self._unsent = event.memo or self._memo, event.unsent or self._unsent
         self.arrived |= event.arrived
         self.has_worked |= event.worked
+        self._was_denied |= event.denied
         self.meter = event.meter or self.meter
         if event.entry:
             self.entries.append(event.entry)
@@ -95,4 +108,7 @@ class _Reader(TurnReader[Update]):
         self.conversation = self._memo or self.conversation
         if self._unsent:
             return Ended("failed", "host-error", self._unsent)
-        return super().last_receipt(finished)
+        last = super().last_receipt(finished)
+        if self._was_denied and isinstance(last, Ended) and last.reason == "empty":
+            return Ended("interrupted", "denied", None, last.usage)  # Some agents stop at a no.
+        return last

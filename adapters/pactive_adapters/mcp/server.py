@@ -12,6 +12,7 @@ import threading
 from contextlib import suppress
 from typing import Any
 
+from pactive_adapters.mcp import permission
 from pactive_adapters.mcp.caller import Caller
 from pactive_core import __version__
 from pactive_core.adapter import TOOLS, mended_json
@@ -42,13 +43,16 @@ def serve(assistant: str | None = None) -> None:
     for line in sys.stdin.buffer:
         if line.strip():
             server.receive(line)
+    server.is_open = False
 
 
 class _Server:
     """Answers one client. Each call gets a thread, since it may wait for the ledger."""
 
     def __init__(self, caller: Caller) -> None:
+        self.is_open = True
         self._caller = caller
+        self._asks = bool(os.environ.get(permission.VARIABLE))
         self._writing = threading.Lock()
         self._awaited: set[Id] = set()
         """The calls under way. One that is cancelled runs on, and gets no reply."""
@@ -85,7 +89,8 @@ class _Server:
             case "ping", _:
                 self._reply(id, version)
             case "tools/list", _:
-                self._reply(id, version, tools=_listed(), **(_FRESH if version else {}))
+                tools = _listed() + [permission.LISTED] * self._asks
+                self._reply(id, version, tools=tools, **(_FRESH if version else {}))
             case "tools/call", {"name": str(name)}:
                 self._awaited.add(id)
                 call = id, version, name, params.get("arguments")
@@ -97,16 +102,22 @@ class _Server:
 
     def _call(self, id: Id, version: str | None, name: str, arguments: Any) -> None:
         try:
-            reply = self._caller.call(name, arguments)
+            text, is_error = self._result(id, name, arguments)
         except Exception as error:
             self._refuse(id, _INTERNAL_ERROR, f"pactive failed with {type(error).__name__}")
             raise  # The client's log gets the traceback.
         else:
             if id in self._awaited:
-                content = [{"type": "text", "text": reply.text}]
-                self._reply(id, version, content=content, isError=reply.is_error)
+                content = [{"type": "text", "text": text}]
+                self._reply(id, version, content=content, isError=is_error)
         finally:
             self._awaited.discard(id)
+
+    def _result(self, id: Id, name: str, arguments: Any) -> tuple[str, bool]:
+        if self._asks and name == permission.NAME:
+            return permission.answer(arguments, lambda: self.is_open and id in self._awaited), False
+        reply = self._caller.call(name, arguments)
+        return reply.text, reply.is_error
 
     def _reply(self, id: Id, stateless_version: str | None, **result: object) -> None:
         if stateless_version:

@@ -28,6 +28,7 @@ _MARKS: dict[Mark, tuple[str, str, str, str]] = {
 _RESULT_COLOURS = {"ok": "green", "ended": "green", "noop": None, "failed": "red", "unknown": "red"}
 _KINDS = {
     "running": ("running", "cyan"),
+    "request": ("asks", "yellow"),
     "problem": ("problem", "red"),
     "failure": ("failed", "red"),
     "hold": ("held", "yellow"),

@@ -1,11 +1,11 @@
 """The commands that change tasks, from `schedule` and `edit` to `pause` and `resume`."""
 
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from pactive_cli import formatting, output
+from pactive_cli import approvals, formatting, output
 from pactive_cli.library import library
 from pactive_cli.options import TAKES_TEXT, confirm_option, own_assistant, text_or_stdin
 from pactive_cli.task_flags import ClearsFlags, flags_for, given_values, typed_settings
@@ -14,6 +14,9 @@ from pactive_core.model.explain.views import TaskView
 from pactive_core.model.lookup import is_id_prefix
 from pactive_core.model.tasks.options import OPTIONS, SETTINGS
 from pactive_core.model.text.limits import TEXT_BYTES, is_run_id
+
+if TYPE_CHECKING:
+    from pactive_core.features.approvals.api import ApprovalView
 
 _confirm_option = click.option(
     "--confirm",
@@ -118,11 +121,55 @@ def cancel(ref: str) -> None:
 
 
 @click.command()
-@click.argument("task")
+@click.argument("task", metavar="[ID]", required=False)
 @confirm_option
-def approve(task: str, confirm: bool) -> None:
-    """Approve a recurring task that an agent proposed."""
-    _report(library().tasks.approve(task, confirm=confirm), "Approved")
+@click.option("--deny", is_flag=True, help="Refuse the request.")
+def approve(task: str | None, confirm: bool, deny: bool) -> None:
+    """Approve a tool that a turn waits to use, or a task that an agent proposed.
+
+    With no flag it shows the request, and with no ID all that wait. An answer holds for that one
+    call.
+
+    \b
+    pactive approve 48213 --confirm
+    """
+    if confirm and deny:
+        raise click.UsageError("Give --confirm or --deny, not both.")
+    if task is None and (confirm or deny):
+        raise click.UsageError("Give the ID. `pactive approve` lists the requests that wait.")
+    if task is None:
+        _show_requests(library().approvals.list())
+    elif deny or _is_request(task):
+        _answer_request(task, confirm, deny)
+    else:
+        _report(library().tasks.approve(task, confirm=confirm), "Approved")
+
+
+def _is_request(ref: str) -> bool:
+    """A request wins, even one that has ended, since an agent can give a task any name."""
+    try:
+        return ref.strip().isdigit() and bool(library().approvals.get(ref))
+    except NotFound:
+        return False
+
+
+def _show_requests(requests: "list[ApprovalView]") -> None:
+    if output.printed_json(requests):
+        return
+    if requests:
+        output.answer("\n\n".join(map(approvals.in_words, requests)))
+    else:
+        output.tell("No request waits. `pactive board` also lists proposed tasks.")
+
+
+def _answer_request(ref: str, confirm: bool, deny: bool) -> None:
+    calls = library().approvals
+    if confirm or deny:
+        request = calls.deny(ref) if deny else calls.approve(ref, confirm=True)
+        verb = "Denied" if deny else "Approved"
+        output.receipt(request, f"{verb} {request.tool} for {request.run_id}, this once.")
+    elif not output.printed_json(request := calls.get(ref)):
+        output.answer(approvals.in_words(request))
 
 
 def _report(task: TaskView, verb: str) -> None:

@@ -32,7 +32,9 @@ def run(task: str) -> None:
     Only a pause or a limit can delay the run. The command exits 1 unless the run went well.
     A recurring task keeps its schedule; a one-off goes now instead of later.
     """
-    from pactive_cli import formatting
+    from pactive_cli import approvals, formatting
 
     sending.on_stop_signal(sending.unwind)
-    formatting.exit_with_answer(library().tasks.run(task))
+    with approvals.telling_of_requests():
+        ended = library().tasks.run(task)
+    formatting.exit_with_answer(ended)

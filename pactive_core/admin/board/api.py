@@ -21,6 +21,7 @@ from pactive_core.runtime.api.wait_reasons import wait_reasons
 from pactive_core.runtime.context import Context
 
 _MOST_DAYS = 366
+_MOST_URGENT_FIRST = ("request", "problem", "failure", "hold", "proposal", "branch")
 
 
 class Board(View, frozen=True, kw_only=True):
@@ -45,11 +46,10 @@ def board(context: Context, since: When) -> Board:
         start = reached_at(datetime.combine(days[0], time()), zone_named(zone))[0]
         rows = _rows(context, whole, now, start, days)
         running = (*needs.running(context, state),)
+        found += needs.requests(context, state, now)
         found += *needs.failures(context, state, rows), *needs.proposals(rows)
         found += branches.to_review(context, state, branches.left_since(context, whole, start))
-    found.sort(
-        key=lambda each: ("problem", "failure", "hold", "proposal", "branch").index(each.kind)
-    )
+    found.sort(key=lambda each: _MOST_URGENT_FIRST.index(each.kind))
     return Board(since=start, days=days, running=running, needs=(*found,), rows=(*rows,))
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pactive_core.admin.board.rows import BoardRow
 from pactive_core.admin.status import quick_checks
+from pactive_core.features.approvals.api import waiting
 from pactive_core.model.events.runs import FAILURES
 from pactive_core.model.events.tasks import Unscheduled
 from pactive_core.model.records import View
@@ -14,14 +15,14 @@ from pactive_core.model.text.limits import command_line
 from pactive_core.model.text.quoting import quoted
 from pactive_core.runtime.context import Context
 
-_SHOWN_BETTER_HERE = ("failing", "proposed", "no-tasks")
+_SHOWN_BETTER_HERE = ("failing", "proposed", "no-tasks", "approval")
 _ENDINGS = {"unknown": "its end is not known", "stale": "it was never sent"}
 
 
 class BoardItem(View, frozen=True, kw_only=True):
     """Something that is running or needs a person, with the command for it."""
 
-    kind: Literal["running", "problem", "failure", "hold", "proposal", "branch"]
+    kind: Literal["running", "request", "problem", "failure", "hold", "proposal", "branch"]
     detail: str
     command: str | None
     assistant: str | None = None
@@ -29,7 +30,7 @@ class BoardItem(View, frozen=True, kw_only=True):
     task_name: str | None = None
     run_id: str | None = None
     at: datetime | None = None
-    """When the run began, failed or left its branch."""
+    """When the run began, asked, failed or left its branch."""
 
 
 def running(context: Context, state: State) -> Iterator[BoardItem]:
@@ -45,6 +46,23 @@ def running(context: Context, state: State) -> Iterator[BoardItem]:
             task_name=task.spec.name if task else run.task_name,
             run_id=run.id,
             at=run.reserved.at if run.reserved else run.claimed_at,
+        )
+
+
+def requests(context: Context, state: State, now: datetime) -> Iterator[BoardItem]:
+    """Yield the requests for approval. The command shows the whole input, which no line could."""
+    for request in waiting(context.store, state, now):
+        run = state.runs[request.run_id]
+        task = state.task_of(run)
+        yield BoardItem(
+            kind="request",
+            detail=f"waits for you to let it use {request.tool}",
+            command=command_line("approve", request.id),
+            assistant=request.assistant,
+            task_id=run.task_id,
+            task_name=task.spec.name if task else run.task_name,
+            run_id=run.id,
+            at=request.at,
         )
 
 

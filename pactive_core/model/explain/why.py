@@ -34,6 +34,7 @@ _SENTENCES = {
     "manual": "it runs only when a person runs it",
     "assistant-disabled": "no person asked for it, and {name} is disabled",
     "ambiguous": "it may have arrived; it closes on more evidence, or at its deadline",
+    "approval": "its turn waits for a person to answer a request",
     "awaiting-session": "nothing holds it; its session takes it next",
     "no-session": "its session has closed, and {name} has no session or target in that folder",
     "awaiting-tick": "nothing holds it; the next tick sends it",
@@ -139,6 +140,7 @@ def in_words(
         return f"{detail} ({folder})", f"cd {shell_word(folder)} && {launch}"
     action: tuple[str, ...] | None = {
         "assistant-disabled": ("assistant", "enable", name, "--confirm"),
+        "approval": ("approve", wait.detail or ""),
         "awaiting-tick": ("tick",),
         "manual": ("run", task.id if task else ""),
         "no-target": ("assistant", "bind", name, "--host", "claude", "--confirm"),

@@ -23,7 +23,7 @@ from msgspec.structs import replace
 from pactive_adapters.acp.dialects.plain import Dialect
 from pactive_adapters.acp.errors import CannotRun
 from pactive_adapters.acp.listener import Listener
-from pactive_adapters.acp.protocol import Update
+from pactive_adapters.acp.protocol import Request, Update
 from pactive_adapters.service_errors import ServiceError
 
 _LAST_EVENT_SECONDS = 2
@@ -84,7 +84,8 @@ class _Event(Struct):
 
 
 class OpencodeDialect(Dialect):
-    def __init__(self) -> None:
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
         with socket.create_server(("127.0.0.1", 0)) as free:
             self._port = free.getsockname()[1]
         self._password = secrets.token_urlsafe()

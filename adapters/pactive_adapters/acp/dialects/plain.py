@@ -2,14 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from pactive_adapters.acp.protocol import Update
+from pactive_adapters.acp.protocol import Request, Update
 
 if TYPE_CHECKING:
+    from acp.core import ClientSideConnection
+
     from pactive_adapters.acp.listener import Listener
 
 
 class Dialect:
     """The steps at which the client does more for one agent than the protocol asks."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
 
     def prepare(self) -> list[str]:
         """Set the variables that the agent inherits, and return more arguments for it."""
@@ -17,6 +22,10 @@ class Dialect:
 
     async def bring_here(self, session_id: str) -> None:
         """Make a conversation that began in another folder go on in this one."""
+
+    async def checked(self, agent: "ClientSideConnection", prompt: str) -> str:
+        """Return the prompt as it is to be sent, or raise `CannotRun` if it must not be."""
+        return prompt
 
     def follow(self, session_id: str, listener: "Listener") -> None:
         """From now on, tell the listener of the agent's requests to the model."""

@@ -3,14 +3,17 @@
 import asyncio
 import json
 import os
+import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from acp.core import ClientSideConnection
 from msgspec import Struct, field
 
 from pactive_adapters.acp.dialects.plain import Dialect
+from pactive_adapters.acp.errors import CannotRun
 from pactive_adapters.acp.listener import Listener
 from pactive_adapters.acp.protocol import Update
 from pactive_adapters.acp.saved_chats import bring_qwens, qwens_file
@@ -18,9 +21,21 @@ from pactive_adapters.service_errors import ServiceError
 
 _POLL_SECONDS = 0.2
 _DEFAULTS_VARIABLE = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
+_OVERRIDES_VARIABLE = "QWEN_CODE_SYSTEM_SETTINGS_PATH"
 _ADMINS_FOLDERS = ("/etc/qwen-code", "/Library/Application Support/QwenCode")
 _DEFAULTS = {"ui": {"enableFollowupSuggestions": False}}
 """After each turn it would ask the model, uncounted, what a person might type next."""
+_NO_LIST_OF_FILES = {"model": {"skipStartupContext": True}}
+# It takes no list of the only tools to offer, so `checked` looks for any that these leave.
+_TOOLS = """
+    agent artifact ask_user_question create_sub_session cron_create cron_delete cron_list
+    display_image edit enter_plan_mode enter_worktree exec exit_plan_mode exit_worktree get_goal
+    glob grep_search image_gen list_agents list_directory loop_wakeup lsp monitor notebook_edit
+    propose_goal read_file read_mcp_resource record_artifact record_source report_findings
+    request_shutdown run_shell_command save_memory send_message skill task_create task_list
+    task_stop task_update team_create team_delete team_plan_approval todo_write tool_call
+    tool_search update_goal web_fetch web_search workflow write_file zoom_image
+"""
 
 
 class _Event(Struct):
@@ -50,12 +65,29 @@ class QwenDialect(Dialect):
         # Otherwise the first request goes out before pactive's tools are there.
         os.environ.setdefault("QWEN_CODE_LEGACY_MCP_BLOCKING", "1")
         os.environ.setdefault("QWEN_CODE_DISABLE_CRON", "1")  # Its timers would end with the turn.
-        owners = (_DEFAULTS_VARIABLE, "QWEN_CODE_SYSTEM_SETTINGS_PATH")
+        owners = (_DEFAULTS_VARIABLE, _OVERRIDES_VARIABLE)
+        variable, settings = _DEFAULTS_VARIABLE, _DEFAULTS
+        args = ["--allowed-tools=mcp__pactive"]
+        if self.request.withhold_tools:
+            # Safe mode leaves out context files, memory, hooks, skills, extensions and MCP servers.
+            args += "--safe-mode", f"--exclude-tools={','.join(_TOOLS.split())}"
+            variable, settings = _OVERRIDES_VARIABLE, _DEFAULTS | _NO_LIST_OF_FILES
+            os.environ["GIT_DIR"] = os.devnull  # It would show the model the latest commits.
         if not any(map(os.environ.get, owners)) and not any(map(os.path.isdir, _ADMINS_FOLDERS)):
             self._folder = tempfile.TemporaryDirectory(prefix="pactive-qwen-")
-            (file := Path(self._folder.name, "defaults.json")).write_text(json.dumps(_DEFAULTS))
-            os.environ[_DEFAULTS_VARIABLE] = str(file)
-        return ["--allowed-tools=mcp__pactive"]
+            (file := Path(self._folder.name, "settings.json")).write_text(json.dumps(settings))
+            os.environ[variable] = str(file)
+        return args
+
+    async def checked(self, agent: ClientSideConnection, prompt: str) -> str:
+        if not self.request.withhold_tools:
+            return prompt
+        # The SDK's `ext_method` puts an underscore before the name, which Qwen Code does not take.
+        found = await agent._conn.send_request("qwen/status/workspace/tools", {})  # noqa: SLF001
+        if found.get("errors") or found.get("tools") != []:
+            names = ", ".join(tool["name"] for tool in found.get("tools", ())) or "its tools"
+            raise CannotRun(f"a stranger woke the turn, and Qwen Code does not withhold {names}")
+        return re.sub(r"@(?![^\W_])", "@ ", prompt)  # It would attach the image at `@/path`.
 
     async def bring_here(self, session_id: str) -> None:
         bring_qwens(session_id, os.getcwd(), os.environ)

@@ -14,10 +14,11 @@ from typing import NamedTuple
 from zlib import crc32
 
 from pactive_adapters.git_folders import other_checkouts
+from pactive_adapters.mcp import permission
 from pactive_adapters.plugin_files import content_of, differing
 from pactive_core.adapter import write_files
 
-MODES = {"read": "default", "write": "acceptEdits"}
+MODES = {"read": "default", "ask": "default", "write": "acceptEdits"}
 WRITING_TOOLS = ("Bash", "Edit", "Write", "NotebookEdit")
 
 _EITHER = (
@@ -32,6 +33,7 @@ _EITHER = (
 )
 CONFLICTS = {
     "write": (*_EITHER, "--restricted"),
+    "ask": (*_EITHER, "--permission-prompts"),
     "read": (
         *_EITHER,
         *("--allowedTools", "--allowed-tools", "--tools", "--mcp-config", "--chrome"),
@@ -46,6 +48,13 @@ _READ = (
     "--disable-slash-commands",
     '--settings={"disableAllHooks":true}',
 )
+# With someone to ask, the host offers tools that need more of them than a yes or a no.
+_ASK = (
+    f"--permission-prompt-tool=mcp__pactive__{permission.NAME}",
+    "--disallowedTools=AskUserQuestion,EnterPlanMode,ExitPlanMode",
+)
+_LONGEST_CALL_MS = 8 * 86_400_000
+"""No request waits as long, so the person's own limit on MCP calls does not cut one short."""
 # The host would make its worktrees inside the person's checkout.
 _WRITE = ("--allowedTools=Bash", "--disallowedTools=EnterWorktree,Agent(isolation:worktree)")
 _SANDBOX = {"sandbox": {"enabled": True, "allowUnsandboxedCommands": False}}
@@ -65,6 +74,8 @@ class Grant(NamedTuple):
     env: Mapping[str, str] = {}
     sandbox_fault: str | None = None
     """Why the host's sandbox cannot work here."""
+    server: Mapping[str, object] = {}
+    """More settings of pactive's MCP server."""
 
 
 def grant(access: str | None, env: Mapping[str, str], folder: str, home: str) -> Grant:
@@ -74,10 +85,13 @@ def grant(access: str | None, env: Mapping[str, str], folder: str, home: str) ->
     mode = f"--permission-mode={MODES[access]}"
     if access == "read":
         return Grant((mode, *_READ))
+    if access == "ask":
+        server = {"env": {permission.VARIABLE: "1"}, "timeout": _LONGEST_CALL_MS}
+        return Grant((mode, *_ASK), server=server)
     fault = _sandbox_fault(env) if sys.platform == "linux" else None
     # The editing tools run outside the sandbox, and a person's allow rule opens all files to them.
     # An ask rule outranks that. A deny rule would also close the repository to a commit.
-    settings = {"permissions": {"ask": [*map(_edit_rule, other_checkouts(folder))]}}
+    settings = {"permissions": {"ask": [rule("Edit", each) for each in other_checkouts(folder)]}}
     args = (mode, *_WRITE, f"--settings={json.dumps(settings if fault else settings | _SANDBOX)}")
     if fault or sys.platform != "linux":
         return Grant(args, sandbox_fault=fault)
@@ -105,10 +119,10 @@ def mount_points_in(folder: str) -> set[Path]:
     return found
 
 
-def _edit_rule(folder: str) -> str:
+def rule(tool: str, folder: str) -> str:
     """Return the rule for all files in a folder. Signs that a pattern would read match any one."""
     pattern = re.sub(r"[][()*\\]", "?", folder)
-    return f"Edit(/{pattern}/**)"
+    return f"{tool}(/{pattern}/**)"
 
 
 def _sandbox_fault(env: Mapping[str, str]) -> str | None:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
+from pactive_adapters import approvals
 from pactive_adapters.headless import TurnReader, with_detail
 from pactive_adapters.hooks.background import unfinished
 from pactive_adapters.hooks.headless.access import WRITING_TOOLS, sandbox_note
@@ -41,6 +42,8 @@ class _Calls:
         self.offered: list[str] | None = None
         self.unoffered: dict[str, None] = {}
         """The tools that failed because the model did not have them, in order."""
+        self.denied_by_person: set[str] = set()
+        """The ids of the calls to which the person said no."""
         self._entries = entries
         self._running: dict[str, str] = {}
 
@@ -53,6 +56,8 @@ class _Calls:
             tool, said = self._running.pop(result.tool_use_id, None), result.content
             text = said if isinstance(said, str) else "\n".join(part.text for part in said)
             self._entries.append(Entry("result", text, tool, failed=result.is_error))
+            if result.is_error and approvals.DENIED in text:
+                self.denied_by_person.add(result.tool_use_id)
             if result.is_error and tool and self.offered and tool not in self.offered:
                 self.unoffered[tool] = None
 
@@ -116,7 +121,7 @@ class ClaudeReader(TurnReader[AnyEvent]):
         if finished.cut == "lingered" and not self.stop:
             # It may have got through just as it was being stopped for waiting.
             self.limit = self.limit or self._retried_limit
-        if self.access == "read":
+        if self.access == "read" or self.has_no_tools:
             self.denied_tools[:0] = self._calls.unoffered
         last = super().last_receipt(finished)
         if isinstance(last, NotSent):
@@ -130,6 +135,8 @@ class ClaudeReader(TurnReader[AnyEvent]):
     def _advice(self, denied: tuple[str, ...]) -> str:
         if self.access == "write" and all(tool in WRITING_TOOLS for tool in denied):
             return "it may change only its own folder, and only as the host's settings allow"
+        if self.access == "ask":
+            return approvals.UNANSWERED
         flag = shell_word(f"--allowedTools={','.join(denied)}")
         either = "" if self.access else "give it --access write, or "
         return f"To allow that, {either}bind it again and add {flag} after --"
@@ -190,7 +197,11 @@ class ClaudeReader(TurnReader[AnyEvent]):
     def _read_result(self, result: Result) -> None:
         self._count.add_result(result)
         self.meter = self._count.meter()
-        self.denied_tools += [denial.tool_name for denial in result.permission_denials]
+        for denial in result.permission_denials:
+            if denial.tool_use_id not in self._calls.denied_by_person:
+                self.denied_tools.append(denial.tool_name)
+            elif (note := approvals.denied_note(denial.tool_name)) not in self.notes:
+                self.notes.append(note)
         is_aborted = result.terminal_reason.startswith("aborted")
         if not is_aborted:
             self.limit = self._limit_in(result)

@@ -60,6 +60,7 @@ class _ModelUsage(Struct):
 
 class _Denial(Struct):
     tool_name: str
+    tool_use_id: str = ""
 
 
 class _Task(Struct):

@@ -4,16 +4,17 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
 from pactive_adapters.bindings import conflict_in, home_in, keys_in
 from pactive_adapters.headless import HeadlessTarget
-from pactive_adapters.hooks.headless import access, placeholders
+from pactive_adapters.hooks.headless import access, no_tools, placeholders
 from pactive_adapters.hooks.headless.reader import ClaudeReader
 from pactive_adapters.hooks.host import Claude, HooksHost, Opcteam
 from pactive_adapters.plugin_files import pactive_command
-from pactive_core import Binding, Ended, Handover, Receipt, RunSettings, StoredCommand
+from pactive_core import Binding, Ended, Handover, NotSent, Receipt, RunSettings, StoredCommand
 from pactive_core.adapter import environment
 
 # These start turns that pactive's limits do not cover, and their timers die with the process.
@@ -36,7 +37,7 @@ _ONLY_HEADLESS = (
 
 class HooksTarget(HeadlessTarget):
     host: HooksHost
-    access_levels = ("read", "write")
+    access_levels = ("read", "ask", "write")
     takes_model = True
     resumes = True
     reports_on_interrupt = True
@@ -66,7 +67,9 @@ class HooksTarget(HeadlessTarget):
 
     def deliver(self, handover: Handover) -> list[Receipt]:
         assert handover.binding.command
-        if handover.settings.access != "write":
+        if handover.withhold_tools and _own_settings(handover.binding.command) is None:
+            return [NotSent("its --settings cannot be read, so its tools cannot be withheld")]
+        if handover.settings.access != "write" or handover.withhold_tools:
             return super().deliver(handover)
         before = access.mount_points_in(folder := handover.binding.command.cwd)
         with placeholders.removed_afterwards(folder):
@@ -83,15 +86,21 @@ class HooksTarget(HeadlessTarget):
     ) -> tuple[StoredCommand, ClaudeReader]:
         program, *args = stored.argv
         env, level = environment(stored), handover.settings.access
-        grant = access.grant(level, env, stored.cwd, self._home(env, stored.cwd))
         ours = ["-p", "--output-format=stream-json", "--verbose", "--include-partial-messages"]
+        if handover.withhold_tools:
+            grant, level = no_tools.grant(self.host.variant, _own_settings(stored) or {}), None
+            args = _only(args, no_tools.KEPT_OPTIONS)
+        else:
+            grant = access.grant(level, env, stored.cwd, self._home(env, stored.cwd))
+            ours += [f"--allowedTools={access.rule('Read', each)}" for each in handover.attachments]
         ours += [f"--disallowedTools={_TIMER_TOOLS}", *grant.args, *_model_args(handover.settings)]
         if handover.memo:
             # Version 0.1.0 kept a cost after the id.
             ours.append(f"--resume={handover.memo.split()[0]}")
             args = _without(args, _CHOOSE_A_CONVERSATION)
         command, *words = pactive_command("mcp")
-        servers = json.dumps({"mcpServers": {"pactive": {"command": command, "args": words}}})
+        server = {"command": command, "args": words, **grant.server}
+        servers = json.dumps({"mcpServers": {"pactive": server}})
         ours += [f"--mcp-config={servers}", "--allowedTools=mcp__pactive"]
         foreground = dict.fromkeys(self.host.variant.names_of(_FOREGROUND_VARIABLE), "1")
         variables = {**foreground, **stored.env, **grant.env}
@@ -105,6 +114,10 @@ class HooksTarget(HeadlessTarget):
 class ClaudeTarget(HooksTarget):
     host = Claude()
     home_variables = (host.variant.home_variable,)
+
+    def can_withhold_tools(self, binding: Binding) -> bool:
+        """OPCteam is started in the same way, but has never been seen to obey."""
+        return True
 
 
 class OpcteamTarget(HooksTarget):
@@ -125,6 +138,14 @@ def _with_options(args: Sequence[str]) -> Iterator[tuple[str, str]]:
         elif re.match(r"-[a-z]", word):
             option = word[:2]
         yield option, word
+
+
+def _only(args: Sequence[str], options: Sequence[str]) -> list[str]:
+    return [word for option, word in _with_options(args) if option in options]
+
+
+def _own_settings(stored: StoredCommand) -> dict[str, Any] | None:
+    return no_tools.own_settings(_only(stored.argv[1:], ["--settings"]), stored.cwd)
 
 
 def _without(args: Sequence[str], options: Sequence[str]) -> list[str]:

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from pactive_cli import formatting, output, progress, sending
+from pactive_cli import approvals, formatting, output, progress, sending
 from pactive_cli.library import library
 from pactive_cli.options import TAKES_TEXT, text_or_stdin
 from pactive_core.model.explain.views import RunView
@@ -22,13 +22,14 @@ def watch(run: str | None) -> None:
     from pactive_cli import reports
 
     sending.on_stop_signal(sending.unwind)
-    for item in library().runs.watch(run):
-        if output.printed_json(item):
-            continue
-        if isinstance(item, RunView):
-            reports.tell_progress(item)
-        else:
-            reports.show_entry(item)
+    with approvals.telling_of_requests():
+        for item in library().runs.watch(run):
+            if output.printed_json(item):
+                continue
+            if isinstance(item, RunView):
+                reports.tell_progress(item)
+            else:
+                reports.show_entry(item)
     if isinstance(item, RunView) and item.state != "closed":
         output.warn([f"the process that sent {item.id} has died; the next tick closes the run"])
         sys.exit(1)
@@ -49,7 +50,8 @@ def reply(run: str, text: str, no_wait: bool) -> None:
     """
     text = text_or_stdin(text, "reply", TEXT_BYTES)
     sending.on_stop_signal(sending.unwind)
-    new = library().runs.reply(run, text, wait=not no_wait)
+    with approvals.telling_of_requests():
+        new = library().runs.reply(run, text, wait=not no_wait)
     if no_wait:
         output.receipt(
             new, f"{new.id} replies to {new.reply_to}, and is {formatting.run_result(new)}."

@@ -15,8 +15,9 @@ from pactive_core.features.approvals.events import (
 from pactive_core.features.approvals.rules import wording
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.inbox.rules import replies
-from pactive_core.features.notices.events import Noticed, notify_command
+from pactive_core.features.notices.events import Noticed, notify_command, own_room, rooms_in_order
 from pactive_core.model.change import Change
+from pactive_core.model.config import APPROVAL_TIMEOUT
 from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.state import State
@@ -46,7 +47,7 @@ def ask(
     if sum(each.asked.run_id == run.id for each in requests_of(state).values()) >= MOST_OPEN:
         raise LimitExceeded(f"{MOST_OPEN} requests of this turn are waiting already")
     tool, pairs = wording.checked_input(tool, given, change.mask)
-    longest = timedelta(seconds=600)
+    longest = timedelta(seconds=APPROVAL_TIMEOUT.of(state, state.assistants.get(run.assistant_id)))
     asked = change.step(
         run,
         ApprovalAsked,
@@ -87,6 +88,7 @@ def _rooms_for(state: State, run: Run) -> Iterator[Room]:
     sources = [s for s in sources_of(state).values() if s.spec.assistant_id == run.assistant_id]
     for room in (
         own,
+        *rooms_in_order(state, run.assistant_id, own_room(state.definition_of(run))),
         # An owner room is a direct chat. An owner may have paired in a group.
         *(Room(s.id, name, True) for s in sources for name in s.spec.owner_rooms),
         *(Room(s.id, name, True, who) for s in sources for who, name in s.spec.paired.items()),
