@@ -30,6 +30,7 @@ from pactive_core.runtime.adapters.install import host_names as host_names
 from pactive_core.runtime.adapters.install import restore_rights as restore_rights
 from pactive_core.runtime.adapters.install import write_files as write_files
 from pactive_core.runtime.adapters.metering import Meter as Meter
+from pactive_core.runtime.adapters.target import Steering as Steering
 from pactive_core.runtime.adapters.transcript import Entry as Entry
 from pactive_core.runtime.hook_session import HookSession as HookSession
 from pactive_core.runtime.hook_session import SessionMonitor as SessionMonitor

@@ -233,7 +233,7 @@ def test_what_waits_with_the_text_is_stopped_and_named_and_the_rest_is_sent(root
 
     result = erase(p, root, text=MARKER)
     assert (result.paused_tasks, result.cancelled_runs) == ((task.id,), (message.id,))
-    assert [each.split()[0] for each in result.dropped] == ["note", "notice", "reply", "event"]
+    assert [each.split()[0] for each in result.dropped] == ["note", "reply", "event", "notice"]
     agent.received.clear()
     agent.reply = lambda _: [Answer("NO_REPLY")]
     (tmp_path / "up").touch()

@@ -12,6 +12,7 @@ from pactive_core.model.events.runs import Run
 from pactive_core.model.explain.open_runs import reason_now
 from pactive_core.model.explain.why import in_words
 from pactive_core.model.runs.destination import WaitReason, busy_slots
+from pactive_core.model.runs.steering import STEERED
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import shortened
 from pactive_core.model.text.quoting import as_code
@@ -20,7 +21,6 @@ from pactive_core.model.time.zones import Dates
 _WORTH_TELLING = timedelta(minutes=1)
 _BUSY_FOR = timedelta(seconds=10)
 _NO_HOLD = ("debounce", "awaiting-tick", "awaiting-session", "checking")
-_AS_MEANT = ("stopped", "steered")
 _DETAIL_CHARACTERS = 500
 _ENDINGS = {
     "failed": "The turn failed",
@@ -48,9 +48,9 @@ def each_round(change: Change) -> None:
 def after_outcome(change: Change, run: Run, outcome: Outcome) -> None:
     """Tell the room that no answer will come. Only an owner is told why."""
     room, said = waits_for_answer(change.state, run), _ENDINGS.get(outcome.status)
-    is_as_meant = outcome.status in ("cancelled", "ended") and outcome.reason in _AS_MEANT
-    if not (room and said) or is_as_meant:
-        return
+    was_called_off = (outcome.status, outcome.reason) == ("cancelled", "stopped")
+    if not (room and said) or was_called_off or outcome.reason == STEERED:
+        return  # Of a message that joined a turn, the room hears through that turn.
     room = change.state.current_room(room) or room
     if room.owner:
         reason = f", {outcome.reason}" if outcome.reason else ""
