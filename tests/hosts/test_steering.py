@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from support import hosts
+from support.channels.telegram import TelegramRig
 from support.drivers import codex
 from support.drivers.headless import Headless
 from support.drivers.model import call, error, say
@@ -243,3 +245,29 @@ def test_a_turn_that_fails_first_neither_loses_nor_doubles_the_message(cli, chat
     assert "scripted failure" in turn.detail
     times = len(model.turns("Make it blue"))
     assert times == chat.steps(second).count("delivered") == (0 if host == "codex" else 1)
+
+
+def test_from_a_chat_through_the_daemon_and_back(p, cli, root, model, pi_env):
+    agent = Headless(p, cli, "pi", pi_env).bind()
+    p.assistants.enable("default", confirm=True)
+    model.on("Paint it", SHELLS["pi"](WAIT), say("Painted red"))
+    model.on("Make it blue", say("Painted blue"))
+    with TelegramRig() as rig:
+        (folder := cli.folder / "bot").mkdir()
+        how = {"channel": "telegram", "options": rig.options(), "policy": "steer"}
+        file = hosts.env_file(folder, rig.env())
+        p.sources.add("phone", assistant="default", env_file=file, confirm=True, **how)
+        cli.start("daemon")
+        rig.say("owner", "owner", f"/pair {p.sources.pair('phone', confirm=True).code}")
+        wait_for(lambda: rig.posts("owner"))
+        rig.say("owner", "owner", "Paint it")
+        wait_for((agent.project / "began").exists)
+
+        rig.say("owner", "owner", "Make it blue")
+        wait_for(lambda: len(events(root, "claimed")) == 2)
+        (agent.project / "go").touch()
+
+        wait_for(lambda: len(events(root, "outcome")) == 2 and rig.posts("owner")[1:])
+        assert [post.text for post in rig.posts("owner")[1:]] == ["Painted blue"]
+    assert [each["status"] for each in events(root, "outcome")] == ["ok", "ended"]
+    assert len(events(root, "replyOwed")) == 2
