@@ -14,6 +14,7 @@ from msgspec.structs import astuple, replace
 
 from pactive_core.admin.erase.selection import Needles, Selection, live_records
 from pactive_core.admin.erase.text import SHORTEST_BYTES, Text
+from pactive_core.features.approvals.events import ApprovalAsked
 from pactive_core.features.artifacts.events import ArtifactRegistered
 from pactive_core.features.memory.events import MemoryForgotten, MemoryNoted
 from pactive_core.features.memory.rules.edit import slug_of
@@ -117,17 +118,22 @@ class TextEraser(Eraser):
     def __init__(self, text: Text, state: State, token: str) -> None:
         super().__init__(state, token)
         self._text, self._slug = text, slug_of(text.plain)
-        self.needles = {*text.needles, b'{"type":"memory'}
+        self.needles = {*text.needles, b'{"type":"memory', b'Id":"request-'}
+        self._posts: set[str] = set()
+        """Those that quote a request with the text. They fold and escape it, so they go whole."""
         settings = (e for e in live_records(state) if isinstance(e, StoredCommand | Binding))
         self._in_use = set(map(json.encode, settings))
 
     def survey(self, events: Iterable[Event], run_ids: Collection[str]) -> None:
-        for note in events:
-            if isinstance(note, MemoryNoted) and self._has_given_its_slug(note):
-                self._rename(note)
+        for event in events:
+            if isinstance(event, MemoryNoted) and self._has_given_its_slug(event):
+                self._rename(event)
+            elif isinstance(event, ApprovalAsked) and self.erased(event) is not event:
+                self._posts.add(event.post_id)
 
     def erased(self, event: E) -> E:
-        convert = self._text.erased_from
+        post_id = getattr(event, "post_id", None) or getattr(event, "notice_id", None)
+        convert = _all_of if post_id in self._posts else self._text.erased_from
         event = self._with_old_settings_erased(self._without_free_text(event, convert))
         if isinstance(event, ConfigSet) and event.key == IDLE_PROMPT.name:
             return _with(event, value=convert(str(event.value)))

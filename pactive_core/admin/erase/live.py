@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from pactive_core.admin.erase.erasers import Eraser
+from pactive_core.features.approvals.events import requests_of
+from pactive_core.features.approvals.rules import requests
 from pactive_core.features.inbox.events import CommandBegun, Decided, Replied, sources_of
 from pactive_core.features.manifest.events import manifests_of
 from pactive_core.features.memory.events import MemoryForgotten, memories_of
@@ -86,6 +88,7 @@ class Stopper:
             *(f"answer of {run_id}" for run_id in answers),
             *self._drop_replies_and_events(),
             *self._drop_notices(),  # A notice that its source gives up is pending again.
+            *self._withdraw_requests(),
             *self._forget_empty_notes(),
         )
         return Stopped(
@@ -166,6 +169,13 @@ class Stopper:
                         reason="erased",
                     )
                     yield f"event {event_id} of {source.name}"
+
+    def _withdraw_requests(self) -> Iterator[str]:
+        """Withdraw each request for approval that a person could no longer read whole."""
+        for request in list(requests_of(self._state).values()):
+            if self._changes(request.asked):
+                requests.end(self._change, request.asked, "withdrawn")
+                yield f"request {request.asked.request_id}"
 
     def _forget_empty_notes(self) -> Iterator[str]:
         """Forget each note of a memory of which nothing will be left."""
