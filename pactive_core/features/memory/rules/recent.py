@@ -67,10 +67,14 @@ def _gather(change: Change, run: Run, thread: Thread, size: int) -> tuple[list[E
     """Return the entries for a run, how many messages are withheld, and whether there are more."""
     entries, withheld, runs = list[Entry](), 0, 0
     is_confined = outside(run.trigger.room) is not None
+    joined: dict[str | None, str | None] = {}  # By a run's id: the run whose turn it joined.
     most = max(_RUNS_READ, size // _CHARACTERS_FOR_A_RUN)
     for exchange in thread.exchanges(_last_runs(change, run, thread, most), most, run.trigger):
-        if _is_in_conversation(change.state, run, exchange):
-            return entries, withheld, False
+        if exchange.run and _is_in_conversation(change.state, run, exchange.run):
+            turn = exchange.run[0].run_id
+            return [each for each in entries if joined.get(each.run_id) != turn], withheld, False
+        if claim := exchange.run and claim_in(exchange.run[1]):
+            joined[claim.run_id] = claim.into_run_id
         if size <= 0 or withheld >= _MOST_WITHHELD:
             return entries, withheld, True
         runs += bool(exchange.run)
@@ -119,11 +123,11 @@ def _ends_a_turn(step: RunEvent) -> bool:
     return isinstance(step, Outcome) and step.status not in ("cancelled", "stale", "noop")
 
 
-def _is_in_conversation(state: State, run: Run, exchange: Exchange) -> bool:
+def _is_in_conversation(state: State, run: Run, earlier: PastRun) -> bool:
     """Return whether the run goes on where that turn was, whose prompt had all that is older."""
-    trigger, steps = exchange.run or (None, [])
+    trigger, steps = earlier
     arrival, claim = last_step(Delivered, steps), claim_in(steps)
-    if not (trigger and arrival and claim and run.claim and last_step(Answered, steps)):
+    if not (arrival and claim and run.claim and last_step(Answered, steps)):
         return False
     is_alike = outside(trigger.room) == outside(run.trigger.room)
     if not (is_alike and trigger.assistant_id == run.assistant_id):
