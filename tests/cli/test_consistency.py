@@ -43,8 +43,10 @@ def test_a_flag_takes_the_same_kind_of_value_wherever_it_is():
         for flag, option in options(command).items():
             kinds[flag].add(option.metavar)
     # A message is from an assistant and a preview from an instant; folders and notes have scopes.
+    # `send` names a thread with its receiver, and `focus` a room with its source.
     unlike = {flag for flag, metavars in kinds.items() if len(metavars) > 1}
-    assert unlike == {"--from", "--scope", "--text"}  # `erase --text` takes only stdin.
+    # `erase --text` takes only stdin.
+    assert unlike == {"--from", "--room", "--scope", "--text", "--thread"}
 
 
 def test_every_result_has_all_its_keys_in_camel_case():

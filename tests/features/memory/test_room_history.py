@@ -234,6 +234,24 @@ def test_a_continued_conversation_gets_only_what_it_has_not_had(p, chat, root, c
     assert history("five")[:2] == ["one", "done"]
 
 
+@pytest.mark.parametrize(("memo", "expected"), [("c1", []), (None, ["one", "two", "done"])])
+def test_a_message_that_joined_a_turn_is_part_of_that_turn(p, chat, root, clock, memo, expected):
+    def reply(handover):
+        handover.report(Arrived(conversation="c1"))
+        if handover.prompt.endswith("one"):
+            p.inbox.put("chat", "two", room="a")
+            handover.steering.report(handover.steering.take()[0], Arrived())
+        return [Answer("done", memo=memo)]
+
+    p = Pactive(root, clock=clock, adapters={"recorder": (agent := Recorder(reply))})
+    p.assistants.bind("ops", adapter="recorder", confirm=True)
+    chat(owner_rooms=["a"], policy="steer")
+    for text in "one", "three":
+        p.inbox.put("chat", text, room="a")
+        p.tick()
+    assert said(agent.received[1].prompt) == expected
+
+
 def test_a_session_gets_it_again_only_after_a_compaction(p, chat, open_session):
     chat(owner_rooms=["a"])
     session = open_session(assistant="ops")
