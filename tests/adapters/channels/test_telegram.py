@@ -189,6 +189,16 @@ def test_a_post_has_no_preview(rig, channel):
     assert post["given"]["link_preview_options"] == '{"is_disabled": true}'
 
 
+def test_posts_and_downloads_load_the_certificates_no_more(rig, channel, deliver, monkeypatch):
+    loads = []
+    monkeypatch.setattr("ssl.SSLContext.load_verify_locations", lambda *given: loads.append(given))
+
+    channel.send(rig.room("owner"), "hello", "key")
+    deliver(document=rig.new_file(b"a")).attachments[0].fetch(1)
+
+    assert loads == []
+
+
 def test_only_a_refusal_that_may_pass_has_a_time(rig, channel):
     down = TelegramChannel({"url": f"http://127.0.0.1:{free_port()}"}, rig.env())
     huge = Upload("a.bin", "application/octet-stream", bytes(50_000_001))

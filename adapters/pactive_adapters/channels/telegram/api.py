@@ -15,7 +15,7 @@ from telegram.error import TelegramError
 from telegram.request import HTTPXRequest
 
 from pactive_adapters.channels.blocking import Connection, Stop, connect, transfer_seconds
-from pactive_adapters.channels.websocket.network import RETRY_SECONDS
+from pactive_adapters.channels.websocket.network import RETRY_SECONDS, tls
 from pactive_core.adapter import LoginRefused, Refused, Upload
 
 T = TypeVar("T")
@@ -166,7 +166,8 @@ class Api:
         if not address or not address.startswith(self.url):
             raise Refused("Telegram gave no address for the file")
         content = bytearray()
-        with _plain_errors(), httpx.stream("GET", address, timeout=self.seconds) as response:
+        stream = httpx.stream("GET", address, timeout=self.seconds, verify=tls())
+        with _plain_errors(), stream as response:
             if not response.is_success:
                 raise ConnectionError(f"Telegram answered {response.status_code} for the file")
             for chunk in response.iter_bytes():
@@ -200,7 +201,11 @@ class Api:
     @asynccontextmanager
     async def _bot(self) -> AsyncIterator[Bot]:
         """Give a bot that is not initialized, since that step puts the token in its error."""
-        # Connecting times out before the call does, because only then is nothing in doubt.
-        request = _Request(connect_timeout=self.seconds / 2, read_timeout=None, write_timeout=None)
+        request = _Request(
+            connect_timeout=self.seconds / 2,  # Before the call's, which would leave it in doubt.
+            read_timeout=None,
+            write_timeout=None,
+            httpx_kwargs={"verify": tls()},  # A new one for each post would take about 1 MiB.
+        )
         async with request:
             yield Bot(self.token, f"{self.url}/bot", f"{self.url}/file/bot", request, request)
