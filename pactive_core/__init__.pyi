@@ -44,6 +44,9 @@ from pactive_core.features.inbox.rules.sources import Removal as Removal
 from pactive_core.features.manifest.rules.plan import FilePlan as FilePlan
 from pactive_core.features.memory.api.notes import MemoryNote as MemoryNote
 from pactive_core.features.memory.api.summaries import Summary as Summary
+from pactive_core.features.memory.api.threads import ThreadHistory as ThreadHistory
+from pactive_core.features.memory.api.threads import ThreadView as ThreadView
+from pactive_core.features.memory.rules.entries import ThreadEntry as ThreadEntry
 from pactive_core.features.messages.api import Sent as Sent
 from pactive_core.features.service.api.service import ServiceView as ServiceView
 from pactive_core.ledger.integrity.verify import Verification as Verification

@@ -2,6 +2,7 @@
 
 import inspect
 from functools import cached_property
+from typing import Any
 
 import pytest
 
@@ -20,7 +21,7 @@ def methods_of(part):
 def refuses_each_argument(method):
     parameters = inspect.signature(method).parameters.values()
     named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
-    for each in named:
+    for each in (each for each in named if each.annotation is not Any):
         with pytest.raises(InvalidValue, match=f"`{each.name}` takes"):
             method(**{each.name: object()})
 

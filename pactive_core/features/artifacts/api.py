@@ -74,9 +74,9 @@ class Artifacts(Api):
         kind = checked_name(kind) if kind else _KINDS.get(mime.partition("/")[0], "file")
         mask = self._store.secrets.mask()
         mask.refuse_secret(f"{name} {kind} {mime}", "file's name, kind or MIME type")
-        if found_in_it := mask.find_in_file(content):
+        if secret := mask.secret_in_file(content):
             raise InvalidValue(
-                f"{name} holds a secret ({found_in_it[0].secret.name}), which would be stored",
+                f"{name} holds a secret ({secret}), which would be stored",
                 "Register a copy without it.",
             )
         artifact = Artifact(name, hashlib.sha256(content).hexdigest(), len(content), kind, mime)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pactive_core.errors import WrongState
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import NoteLeft
-from pactive_core.model.events.provenance import outside
+from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.records import has_erased_text
 from pactive_core.model.runs.destination import may_receive
@@ -21,7 +21,7 @@ def notes_that_fit(state: State, run: Run, session_id: str | None) -> tuple[str,
     if state.script_of(run):
         return ()
     taken: list[str] = []
-    room, size = outside(run.trigger.room), 0
+    size = 0
     waiting = state.notes.get(run.assistant_id, {})
     place = state.sessions.get(session_id or "") or state.definition_of(run).origin
     own = waiting.get(run.trigger.note_id or "")
@@ -30,8 +30,7 @@ def notes_that_fit(state: State, run: Run, session_id: str | None) -> tuple[str,
             continue
         is_other_session = note.session_id in state.sessions and note.session_id != session_id
         is_other_project = place and note.project not in (None, place.project)
-        is_other_room = room and note.room != room
-        is_elsewhere = is_other_session or is_other_project or is_other_room
+        is_elsewhere = is_other_session or is_other_project or not _fits(note, run.trigger.room)
         if is_elsewhere or not may_receive(state, session_id, note.room):
             continue
         size += note.size
@@ -39,6 +38,13 @@ def notes_that_fit(state: State, run: Run, session_id: str | None) -> tuple[str,
             break
         taken.append(note.note_id)
     return tuple(taken)
+
+
+def _fits(note: NoteLeft, room: Room | None) -> bool:
+    """Return whether a run of that room may have the note. Others read an owner's group."""
+    if room and room.paired:
+        return bool(note.room and note.room.thread == room.thread)
+    return not outside(room) or note.room == room
 
 
 def _has_its_own_run(state: State, note: NoteLeft) -> bool:

@@ -42,6 +42,7 @@ _PRIVATE_KEY = (
     r"|(?:\s|\\[nr]){0,40}(?:[A-Za-z0-9+/=]{16,}+(?:\s|\\[nr]){0,40}){1,200}))"
 )
 _LONGEST_SECRET = 16 * 1024
+_BLOCK_BYTES = 256 * 1024
 _WEBHOOKS = ("hooks.slack.com/services/", "/api/webhooks/", "/bot/v2/hook/")
 # A hint, the secret's name, and a pattern whose one group is the secret.
 _SHAPES = {
@@ -78,10 +79,19 @@ class Mask:
         found = [*self._values_in(text), *_keys_in(text), *_shapes_in(text), *secrets_in_text(text)]
         return sorted(found, key=lambda each: each.start)
 
-    def find_in_file(self, content: bytes) -> list[Found]:
-        """Find the secrets in a file, also if it is binary, since a database may hold text."""
+    def secret_in_file(self, content: bytes) -> str | None:
+        """Name a secret in a file, also if it is binary, since a database may hold text.
+
+        It is searched in overlapping pieces, as a search takes many times the memory of its text.
+        """
         is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return self.find(content.decode("utf-16" if is_wide else "utf-8", errors="replace"))
+        blocks = (content[at : at + _BLOCK_BYTES] for at in range(0, len(content), _BLOCK_BYTES))
+        text = ""
+        for block in codecs.iterdecode(blocks, "utf-16" if is_wide else "utf-8", "replace"):
+            text = text[-_LONGEST_SECRET:] + block
+            if found := self.find(text):
+                return found[0].secret.name
+        return None
 
     def sure_secret_in(self, text: str) -> str | None:
         """The name of a secret in an id, a name or a command, which masking would break."""

@@ -45,6 +45,7 @@ def gone(most):
         (Attachment("film.mp4", lambda most: bytes(most + 1)), "20 MB in all"),
         (Attachment("old.txt", gone), "could not be fetched (404)"),
         (file("keys.txt", GITHUB_KEY.encode()), "holds a secret"),
+        (file("dump.db", bytes(256 * 1024 - 10) + GITHUB_KEY.encode()), "holds a secret"),
     ],
 )
 def test_the_message_comes_without_a_file_that_is_not_kept(

@@ -148,3 +148,14 @@ def test_a_renamed_source_keeps_its_owner_and_its_connection(p, service, agent):
     assert p.sources.add("phone", confirm=True).id != p.sources.get("mobile").id
     with pytest.raises(InvalidValue, match="already a source"):
         p.sources.rename("mobile", "phone", confirm=True)
+
+
+def test_an_answer_in_a_group_draws_on_no_note_from_elsewhere(p, service, agent):
+    p.assistants.add("desk", confirm=True)
+    p.send("desk", "What is the price?", from_="ops")
+    p.outbox.answer(p.outbox.take("desk").id, "A private figure")
+    service.say("one", room="group")
+    service.heard("re: one", "group")
+    service.say("two")
+    service.heard("re: two")
+    assert ["A private figure" in each.prompt for each in agent.received] == [False, True]

@@ -6,7 +6,7 @@ import pytest
 
 from model.scenes import add, configure
 from pactive_core import EventsRefused, LimitExceeded, NotAllowed
-from pactive_core.features.inbox.rules import intake, parse
+from pactive_core.features.inbox.rules import intake, parse, waking
 from pactive_core.model.runs.finished import Finished as Result
 from support.agents import lift_limits
 from support.jobs import Commands
@@ -43,7 +43,7 @@ def test_a_source_is_full_by_its_characters_too(p, chat, monkeypatch):
 
 
 def test_all_that_has_joined_a_run_counts_toward_its_size(p, chat, monkeypatch):
-    monkeypatch.setattr(intake, "CHARACTERS_IN_A_RUN", 9)
+    monkeypatch.setattr(waking, "CHARACTERS_IN_A_RUN", 9)
     chat(policy="append")
     p.inbox.put_many("chat", [{"text": "xyz"}] * 4)
 

@@ -74,8 +74,8 @@ def _fetched(context: Context, file: Attachment, most: int) -> bytes:
             time.sleep(_RETRY_SECONDS)
     if len(content) > most:
         raise InvalidValue(_TOO_LARGE)
-    if found := context.store.secrets.mask().find_in_file(content):
-        raise InvalidValue(f"it holds a secret ({found[0].secret.name}), and those are not stored")
+    if secret := context.store.secrets.mask().secret_in_file(content):
+        raise InvalidValue(f"it holds a secret ({secret}), and those are not stored")
     return content
 
 
