@@ -9,7 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from pactive_adapters.bindings import conflict_in, home_in, keys_in
-from pactive_adapters.headless import HeadlessTarget
+from pactive_adapters.claude_steering import ClaudeStdin
+from pactive_adapters.headless import HeadlessTarget, TurnReader
 from pactive_adapters.hooks.headless import access, no_tools, placeholders
 from pactive_adapters.hooks.headless.reader import ClaudeReader
 from pactive_adapters.hooks.host import Claude, HooksHost, Opcteam
@@ -118,6 +119,9 @@ class ClaudeTarget(HooksTarget):
     def can_withhold_tools(self, binding: Binding) -> bool:
         """OPCteam is started in the same way, but has never been seen to obey."""
         return True
+
+    def route_into(self, seen: TurnReader[Any]) -> ClaudeStdin:
+        return ClaudeStdin(seen)
 
 
 class OpcteamTarget(HooksTarget):
