@@ -1,6 +1,7 @@
 // Reads the owner's later messages from the named pipe that `steering.py` writes.
 
-import { constants, openSync, readSync } from "node:fs";
+import { constants, openSync, readSync, rmdirSync, unlinkSync } from "node:fs";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
 const REFILL_MS = 20;
@@ -11,6 +12,9 @@ export function openSteering() {
   delete process.env.PACTIVE_STEERING; // Or a sub-agent would take them.
   if (!path) return async () => [];
   const pipe = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  // Both ends are open, and a writer that is killed would leave these behind.
+  unlinkSync(path);
+  rmdirSync(dirname(path));
   const chunk = Buffer.alloc(64 * 1024);
   return async () => {
     let text = "";

@@ -50,6 +50,9 @@ class Steering:
 
     def __init__(self, path: str) -> None:
         self._fd, self._rest = os.open(path, os.O_RDONLY | os.O_NONBLOCK), b""
+        # Both ends are open, and a writer that is killed would leave these behind.
+        os.unlink(path)
+        os.rmdir(os.path.dirname(path))
 
     def take(self) -> list[Json]:
         with suppress(BlockingIOError):
