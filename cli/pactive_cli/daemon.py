@@ -5,7 +5,7 @@ import sys
 import threading
 from typing import NoReturn
 
-from pactive_cli import output
+from pactive_cli import interpreter, output
 from pactive_cli.library import library
 from pactive_cli.sending import on_stop_signal, reporting_library
 from pactive_core.errors import Upgraded
@@ -35,6 +35,7 @@ def run_daemon(ensure_fleet: bool = False) -> None:
     if output.terminal_width():
         output.tell(f"The daemon is running for {pactive.state_dir}. Ctrl-C stops it.")
     command = [sys.executable, *sys.orig_argv[1:]]
+    interpreter.keep_small()
     try:
         loop.run(on_upgrade=output.tell, restart_check=[*command, "--help"])
     except Upgraded:

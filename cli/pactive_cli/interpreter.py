@@ -36,6 +36,11 @@ def imports_done() -> None:
     gc.enable()
 
 
+def keep_small() -> None:
+    """Collect often, in a process that stays. A chat SDK's requests would pile up to 8 MiB."""
+    gc.set_threshold(2000)
+
+
 def _skip_teardown() -> None:
     """Exit with success, once threads have ended. Freeing every module would add 2 ms."""
     for stream in filter(None, (sys.stdout, sys.stderr)):

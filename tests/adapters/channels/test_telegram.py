@@ -177,9 +177,9 @@ def test_a_webhook_is_reported_and_left_alone(rig, channel):
 def test_a_post_follows_a_group_that_became_a_supergroup(rig, channel):
     rig.moved[-42] = int(rig.room("group"))
 
-    posted = channel.send("-42", "hello", "key")
+    posted = channel.send_file("-42", Upload("a.txt", "text/plain", b"hello"), "key")
 
-    assert [(post.id, post.text) for post in rig.posts("group")] == [(posted, "hello")]
+    assert rig.posts("group") == [(posted, "a.txt", b"hello")]
 
 
 def test_a_post_has_no_preview(rig, channel):

@@ -109,8 +109,8 @@ class Session:
         size = len(file.content)
 
         async def request(client: Any) -> Any:
-            stream = BytesIO(file.content)
-            return (await client.upload(stream, file.mime, file.name, filesize=size))[0]
+            with BytesIO(file.content) as stream:
+                return (await client.upload(stream, file.mime, file.name, filesize=size))[0]
 
         limit = self.call(lambda client: client.content_repository_config()).upload_size
         if limit and size > limit:  # Synapse would only end the connection.

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
+from io import BytesIO
 from typing import Any, TypeVar
 
 import httpx
@@ -144,15 +145,17 @@ class Api:
         """Post it as a document, since Telegram would compress a photo."""
         if len(file.content) > FileSizeLimit.FILESIZE_UPLOAD:
             raise Refused("Telegram takes no file of more than 50 MB from a bot")
-        document = InputFile(file.content, file.name)
-        document.mimetype = file.mime
-        return self._post(
-            room,
-            lambda bot, chat, topic: bot.send_document(
-                chat, document, message_thread_id=topic, write_timeout=None
-            ),
-            len(file.content),
-        )
+        # The request lives on in a reference cycle, and so would bytes that it was given.
+        with BytesIO(file.content) as stream:
+            document = InputFile(stream, file.name, read_file_handle=False)
+            document.mimetype = file.mime
+            return self._post(
+                room,
+                lambda bot, chat, topic: bot.send_document(
+                    chat, document, message_thread_id=topic, write_timeout=None
+                ),
+                len(file.content),
+            )
 
     def show_typing(self, room: str) -> None:
         self._in_room(
