@@ -75,7 +75,7 @@ def _merge(call: Call, update: CallUpdate) -> None:
     name = update.name or (update.field_meta or {}).get("toolName")
     kind = None if update.kind == "other" else update.kind
     call.tool = call.tool or (name if isinstance(name, str) else kind or update.title)
-    call.title, call.kind = update.title or call.title, update.kind or call.kind
+    call.title, call.kind = update.title or call.title, kind or call.kind
     call.arguments = update.raw_input or call.arguments
     call.paths = tuple(location.path for location in update.locations or ()) or call.paths
     if update.content is not None:

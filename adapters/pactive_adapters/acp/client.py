@@ -54,7 +54,7 @@ async def main(request_json: str, *command: str) -> None:
     agent = acp.connect_to_agent(cast(acp.Client, listener), process.stdin, messages)
     try:
         session = await open_session(agent, request, dialect)
-        prompt = await dialect.checked(agent, prompt)
+        prompt = await dialect.checked(agent, session.id, prompt)
         model = session.model or listener.usage.model
         listener.start_turn(session.id, model, is_new=session.id != request.conversation)
         dialect.follow(session.id, listener)

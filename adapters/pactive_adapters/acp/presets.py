@@ -106,6 +106,12 @@ class OpencodeTarget(_Preset):
     has_model_argument = False
     own_options = ("--port", "--hostname", "--mdns", "--cwd")
 
+    def can_withhold_tools(self, binding: Binding) -> bool:
+        """That takes over two variables, in which a binding may have its provider."""
+        assert binding.command
+        env = environment(binding.command)
+        return not (env.get("OPENCODE_CONFIG_DIR") or env.get("OPENCODE_CONFIG_CONTENT"))
+
     def _args_to_open(self, conversation: str, stored: StoredCommand) -> list[str]:
         return [f"--session={conversation}"]
 

@@ -18,7 +18,9 @@ _LONGEST_BACK_OFF_SECONDS = 40
 
 class GeminiDialect(Dialect):
     def prepare(self) -> list[str]:
-        return ["--allowed-tools=mcp_pactive_*"]
+        # It refuses to read outside its workspace, and does not ask.
+        folders = (f"--include-directories={each}" for each in self.request.attachments)
+        return ["--allowed-tools=mcp_pactive_*", *folders]
 
     async def bring_here(self, session_id: str) -> None:
         bring_geminis(session_id, os.getcwd(), os.environ)

@@ -17,6 +17,7 @@ from http.client import HTTPConnection, HTTPException, HTTPResponse
 from urllib.parse import quote
 
 import msgspec
+from acp.core import ClientSideConnection
 from msgspec import Struct, field
 from msgspec.structs import replace
 
@@ -25,8 +26,14 @@ from pactive_adapters.acp.errors import CannotRun
 from pactive_adapters.acp.listener import Listener
 from pactive_adapters.acp.protocol import Request, Update
 from pactive_adapters.service_errors import ServiceError
+from pactive_core.adapter import TOOLS
 
 _LAST_EVENT_SECONDS = 2
+_ASKING = {**dict.fromkeys(("edit", "bash", "webfetch", "websearch"), "ask"), "task": "deny"}
+"""By itself it asks for next to nothing. A sub-agent's request would never reach the client."""
+_AGENT = "pactive-no-tools"
+_OUR_TOOLS = {f"pactive_{tool.name}": "allow" for tool in TOOLS}
+_SWITCHES = ("OPENCODE_PURE", "OPENCODE_DISABLE_PROJECT_CONFIG", "OPENCODE_DISABLE_CLAUDE_CODE")
 _MOST_ATTEMPTS = 4
 _LONGEST_BACK_OFF_SECONDS = 15
 """Within those attempts, a longer wait is one that the service has asked for."""
@@ -97,7 +104,28 @@ class OpencodeDialect(Dialect):
         # Without a password, any user of the machine could run commands through the server.
         os.environ["OPENCODE_SERVER_USERNAME"] = "pactive"
         os.environ["OPENCODE_SERVER_PASSWORD"] = self._password
+        if self.request.withhold_tools:
+            self._withhold_tools()
+        elif self.request.permissions == "ask":
+            own = os.environ.get("OPENCODE_PERMISSION")
+            os.environ["OPENCODE_PERMISSION"] = own or json.dumps(_ASKING)
         return ["--hostname=127.0.0.1", f"--port={self._port}", "--mdns=false"]
+
+    def _withhold_tools(self) -> None:
+        """Add an agent with only pactive's tools, and leave out plugins and context files."""
+        agent = {"mode": "primary", "permission": {"*": "deny", **_OUR_TOOLS}}
+        os.environ["OPENCODE_CONFIG_CONTENT"] = json.dumps({"agent": {_AGENT: agent}})
+        # It takes the person's own AGENTS.md from there, and their settings also from their home.
+        os.environ["OPENCODE_CONFIG_DIR"] = str(self.scratch_file("AGENTS.md", "").parent)
+        os.environ.update(dict.fromkeys(_SWITCHES, "1"))
+
+    async def checked(self, agent: ClientSideConnection, session_id: str, prompt: str) -> str:
+        if self.request.withhold_tools:
+            if json.load(self._ask("/config")).get("instructions"):
+                why = "OpenCode would show it the files that its setting `instructions` names"
+                raise CannotRun(f"a stranger woke the turn, and {why}")
+            await agent.set_session_mode(session_id=session_id, mode_id=_AGENT)
+        return prompt
 
     async def bring_here(self, session_id: str) -> None:
         """Move the session. Resumed as it is, it would go on working in its old folder."""

@@ -4,9 +4,7 @@ import asyncio
 import json
 import os
 import re
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 from acp.core import ClientSideConnection
@@ -74,12 +72,10 @@ class QwenDialect(Dialect):
             variable, settings = _OVERRIDES_VARIABLE, _DEFAULTS | _NO_LIST_OF_FILES
             os.environ["GIT_DIR"] = os.devnull  # It would show the model the latest commits.
         if not any(map(os.environ.get, owners)) and not any(map(os.path.isdir, _ADMINS_FOLDERS)):
-            self._folder = tempfile.TemporaryDirectory(prefix="pactive-qwen-")
-            (file := Path(self._folder.name, "settings.json")).write_text(json.dumps(settings))
-            os.environ[variable] = str(file)
+            os.environ[variable] = str(self.scratch_file("settings.json", json.dumps(settings)))
         return args
 
-    async def checked(self, agent: ClientSideConnection, prompt: str) -> str:
+    async def checked(self, agent: ClientSideConnection, session_id: str, prompt: str) -> str:
         if not self.request.withhold_tools:
             return prompt
         # The SDK's `ext_method` puts an underscore before the name, which Qwen Code does not take.
