@@ -114,11 +114,8 @@ def test_a_turn_reads_its_attachments_and_no_more_unasked(p, cli, root, host, ag
 
     others = [call(READ[host], file_path=str(root / "ledger.jsonl"))] * (access != "write")
     model.on("Open my note", attached, *others, say("Read"))
-    agent.bind(
-        "--access",
-        access,
-        *["--", "--approval-mode=default"] * ((host, access) == ("qwen", "none")),
-    )
+    reads_anywhere = (host, access) == ("qwen", "none")  # In the mode that it has by itself.
+    agent.bind("--access", access, *["--", "--approval-mode=default"] * reads_anywhere)
     p.assistants.enable("default", confirm=True)
     p.config.set("policy.approvalSeconds", 1, confirm=True)
     source = p.sources.add("chat", assistant="default", allow=["tools"], confirm=True)
