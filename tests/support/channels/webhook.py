@@ -30,7 +30,7 @@ class WebhookRig(ChannelRig):
     def __init__(self):
         self.port = free_port()
         self._events, self._due, self._acknowledged, self._silent = {}, [], set(), []
-        self._is_over = threading.Event()
+        self._is_over, self._has_news = False, threading.Event()
         self._thread = threading.Thread(target=self._deliver, daemon=True)
 
     def __enter__(self):
@@ -38,13 +38,15 @@ class WebhookRig(ChannelRig):
         return self
 
     def __exit__(self, *_):
-        self._is_over.set()
+        self._is_over = True
         self._thread.join()
         for each in self._silent:
             each.close()
 
     def _deliver(self):
-        while not self._is_over.wait(0.02):
+        while not self._is_over:
+            self._has_news.wait(0.02)
+            self._has_news.clear()
             with suppress(OSError, http.client.HTTPException):
                 while self._due and self._post(self._due[0]) == 200:
                     self._acknowledged.add(self._due.pop(0))
@@ -75,6 +77,7 @@ class WebhookRig(ChannelRig):
 
     def repeat(self, handle):
         self._due.append(handle)
+        self._has_news.set()
 
     def is_acknowledged(self, handle):
         return handle in self._acknowledged
