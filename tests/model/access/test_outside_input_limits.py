@@ -47,7 +47,7 @@ def test_all_that_has_joined_a_run_counts_toward_its_size(p, chat, monkeypatch):
     chat(policy="append")
     p.inbox.put_many("chat", [{"text": "xyz"}] * 4)
 
-    assert [turn(p).count("| xyz") for _ in range(2)] == [3, 1]
+    assert [turn(p).rpartition("\n\n")[2].count("| xyz") for _ in range(2)] == [3, 1]
 
 
 def test_a_line_over_the_limit_is_refused_by_its_number_however_it_is_cut(monkeypatch):
