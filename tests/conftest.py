@@ -19,7 +19,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 NO_SKIPS = os.environ.get("PACTIVE_TEST_NO_SKIPS")
 # herdr's schema is not shipped, and the conformance suite leaves out what a target cannot do.
-ALLOWED_SKIPS = "schema|the target takes no model|the rig has no usage limit"
+ALLOWED_SKIPS = "schema|the target takes no model|the rig has no usage limit|the channel is no chat"
 FULL = os.environ.get("PACTIVE_TEST_FULL")
 
 

@@ -2,12 +2,14 @@
 
 import json
 import re
+import shlex
 import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 from subprocess import PIPE
 
 import pytest
+from packaging.requirements import Requirement
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp_types.version import KNOWN_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
@@ -235,4 +237,5 @@ def test_the_line_names_what_the_extra_requires(monkeypatch):
     [requirement] = project["optional-dependencies"]["acp"]
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
 
-    assert extras.lack_of("acp").endswith(f"pip install '{requirement}'")
+    [named] = shlex.split(extras.lack_of("acp").partition("pip install ")[2])
+    assert Requirement(named) == Requirement(requirement)

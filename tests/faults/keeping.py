@@ -26,6 +26,8 @@ from pactive_core import (
     Target,
     WindowUsed,
 )
+from pactive_core.features.inbox.events import ChannelSpec, CursorSaved
+from pactive_core.features.inbox.rules import sources
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits
 from support.histories import append, lay_out
@@ -56,7 +58,7 @@ class Scripted(Target):
     """What it does depends on the word in its prompt."""
 
     reports_usage = True
-    access_levels = ("write",)
+    access_levels = ("ask", "write")
 
     def __init__(self, story):
         self.story = story
@@ -80,6 +82,9 @@ class Scripted(Target):
         words = self.story.receive(handover)
         if "word-writes" in words:
             Path(handover.binding.command.cwd, "code").write_text("fixed\n")
+        if "word-asks" in words:
+            approvals = self.story.p.as_agent(run_id=handover.id).approvals
+            approvals.ask("Bash", {"command": "make"}, is_wanted=lambda: False)
         if "word-raises" in words:
             raise RuntimeError("lost the line")
         if "word-fails" in words:
@@ -301,6 +306,24 @@ def the_inbox(story, p):
     story.tick()
 
 
+def a_chat(story, p):
+    """Its channel never connects, so what the rooms are owed goes when the source does."""
+    def add(change):
+        channel = ChannelSpec("telegram", "/dev/null")
+        source = sources.add(change, "phone", "ops", {"channel": channel})
+        change.record(CursorSaved, source_id=source.id, cursor="s72594")
+
+    p._context.change(add)
+    code = p.sources.pair("phone", confirm=True).code
+    for number, text in enumerate((code, "/tasks", "word-from-the-owner", "word-more-of-it")):
+        p.inbox.put("phone", text, id=number, sender="7", room="7", mention=True)
+    story.tick()
+    story.schedule("word-asks", access="ask", to="phone", confirm=True)
+    story.tick()
+    p.sources.rename("phone", "mobile", confirm=True)
+    p.sources.remove("mobile", plan_id=p.sources.removal("mobile").plan_id, confirm=True)
+
+
 def memory(story, p):
     for slug in ("deploys", "deploys", "mistake"):
         p.memory.note(f"Note {len(events(story.root))}", slug=slug, tags=["ci"], assistant="ops")
@@ -346,6 +369,7 @@ CHAPTERS = [
     sleep_and_a_wrong_clock,
     messages,
     the_inbox,
+    a_chat,
     memory,
     an_erasure,
     what_is_left_open,

@@ -37,7 +37,8 @@ def all_kept():
 
 def words_in(prompt):
     """Each text in these ledgers has a word of its own. Those that recur start `word-every`."""
-    return re.findall(r"word-[a-z-]+", re.sub("The message began: .*", "", prompt))
+    quoted_again = r"The message began: .*|what was last said(.+\n)+"
+    return re.findall(r"word-[a-z-]+", re.sub(quoted_again, "", prompt))
 
 
 class Obliging(Target):

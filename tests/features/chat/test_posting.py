@@ -139,11 +139,12 @@ def test_only_an_owner_alone_hears_why_a_turn_failed(p, service, agent):
     assert service.texts("visitor") == ["[pactive] Sorry, that could not be answered."]
 
 
-def test_a_message_that_cannot_be_read_is_counted_and_its_owner_told(p, service):
-    assert service.say("", unreadable="it is encrypted") == "invalid"
+def test_a_message_that_cannot_be_read_is_counted_and_its_owner_told_once(p, service, root):
+    for _ in range(2):
+        assert service.say("", unreadable="it is encrypted", id="same") == "invalid"
     assert service.say("", "visitor", unreadable="it is encrypted") == "invalid"
     service.heard("cannot be read, since it is encrypted")
-    assert (p.sources.get("phone").counts["invalid"], service.texts("visitor")) == (2, [])
+    assert (p.sources.get("phone").counts["invalid"], len(events(root, "replyOwed"))) == (3, 2)
 
 
 def test_a_refused_token_is_named_and_not_stored_and_a_new_one_is_used(

@@ -9,10 +9,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from pactive_adapters.bindings import conflict_in, home_in, keys_in
-from pactive_adapters.claude_steering import ClaudeStdin
 from pactive_adapters.headless import HeadlessTarget, TurnReader
 from pactive_adapters.hooks.headless import access, no_tools, placeholders
 from pactive_adapters.hooks.headless.reader import ClaudeReader
+from pactive_adapters.hooks.headless.steering import ClaudeStdin
 from pactive_adapters.hooks.host import Claude, HooksHost, Opcteam
 from pactive_adapters.plugin_files import pactive_command
 from pactive_core import Binding, Ended, Handover, NotSent, Receipt, RunSettings, StoredCommand

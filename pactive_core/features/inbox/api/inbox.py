@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from pactive_core.errors import EventsRefused, InvalidValue
 from pactive_core.features.inbox.api import SourceRef
-from pactive_core.features.inbox.events import Source
-from pactive_core.features.inbox.rules import intake
+from pactive_core.features.inbox.events import Replied, Source, sources_of
+from pactive_core.features.inbox.rules import intake, replies
 from pactive_core.features.inbox.rules.intake import REFUSALS, Fate, source_named
 from pactive_core.features.inbox.rules.parse import Arrival, Lines, arrival, digest_of, masked
 from pactive_core.ledger.index.history import History
@@ -153,6 +153,15 @@ def taken_before(history: History, source_id: str, ids: set[str]) -> set[str]:
     keys = [(heard_key(source_id, form), each) for each in ids for form in (each, digest_of(each))]
     in_use = history.keys_in_use(key for key, _ in keys)
     return {each for key, each in keys if key in in_use}
+
+
+def post_once(
+    store: Store, change: Change, room: Room, assistant_id: str, text: str, post_id: str
+) -> None:
+    """Queue pactive's own words for a room, unless a text with this id ever was."""
+    is_owed = post_id in sources_of(change.state)[room.source_id].replies
+    if not (is_owed or store.history.keys_in_use([Replied.key_of_end(post_id)])):
+        replies.post(change, room, assistant_id, text, post_id=post_id)
 
 
 def read_available(fd: int, most: int = BATCH_BYTES) -> bytes:

@@ -69,6 +69,7 @@ def _with_attachments(
 
 def _refuse(context: Context, source_id: str, message: Message, why: str) -> Fate:
     """Count a message that cannot be read, and say so to someone who expects an answer."""
+    store = context.store
 
     def decide(change: Change) -> None:
         source = source_named(change.state, source_id)
@@ -79,10 +80,10 @@ def _refuse(context: Context, source_id: str, message: Message, why: str) -> Fat
             return
         is_pairing = source.pairing and change.now < source.pairing.until and event.is_direct
         expects_answer = event.mention and event.is_from_person
-        is_told = any(each.owed.room == event.room for each in source.replies.values())
-        if (is_pairing or owners.is_heard(source.spec, event)) and expects_answer and not is_told:
+        if (is_pairing or owners.is_heard(source.spec, event)) and expects_answer:
             text = f"[pactive] That message cannot be read, since {why}."
-            replies.post(change, Room(source_id, event.room), source.spec.assistant_id or "", text)
+            room, post_id = Room(source_id, event.room), f"p-{attachments.short_id(source_id, message)}"
+            inbox.post_once(store, change, room, source.spec.assistant_id or "", text, post_id)
 
-    context.store.change(decide)
+    store.change(decide)
     return "invalid"

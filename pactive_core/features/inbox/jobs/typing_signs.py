@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from math import inf
 
+from pactive_core.features.inbox.api.inbox import post_once
 from pactive_core.features.inbox.events import Replied, sources_of
 from pactive_core.features.inbox.rules import replies
 from pactive_core.features.inbox.rules.progress import waits_for_answer
@@ -47,9 +48,5 @@ class Typing:
         return max(0, min(self._due.values(), default=inf) - time.monotonic())
 
     def _say_working(self, run_id: str, change: Change) -> None:
-        run, post_id = change.state.runs.get(run_id), f"p-{run_id}"
-        source = sources_of(change.state).get(self._source_id)
-        if not (run and run.trigger.room and source) or post_id in source.replies:
-            return
-        if not self._store.history.keys_in_use([Replied.key_of_end(post_id)]):
-            replies.post(change, run.trigger.room, run.assistant_id, _WORKING, post_id=post_id)
+        if (run := change.state.runs.get(run_id)) and (room := waits_for_answer(change.state, run)):
+            post_once(self._store, change, room, run.assistant_id, _WORKING, f"p-{run_id}")

@@ -90,6 +90,8 @@ def _hold_in_words(change: Change, run: Run, wait: WaitReason) -> str:
     why, action = in_words(change.state, wait, assistant, None)
     dates = Dates(change.now, config.TIMEZONE.of(change.state, assistant))
     until = f" until {dates.briefly(wait.retry_at)}" if wait.retry_at else ""
+    if wait.reason == "assistant-disabled":
+        why = f"{assistant.name} is disabled"
     if wait.reason == "paused" and not wait.source:
         action = "/resume all" if change.state.paused else "/resume"
     return f"It is held{until}: {why}." + (f" Next: `{action}`" if action else "")
