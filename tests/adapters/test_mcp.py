@@ -9,10 +9,10 @@ from pathlib import Path
 from subprocess import PIPE
 
 import pytest
-from packaging.requirements import Requirement
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp_types.version import KNOWN_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
+from packaging.requirements import Requirement
 
 from pactive_adapters import extras
 from pactive_core import Pactive

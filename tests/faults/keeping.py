@@ -308,6 +308,7 @@ def the_inbox(story, p):
 
 def a_chat(story, p):
     """Its channel never connects, so what the rooms are owed goes when the source does."""
+
     def add(change):
         channel = ChannelSpec("telegram", "/dev/null")
         source = sources.add(change, "phone", "ops", {"channel": channel})

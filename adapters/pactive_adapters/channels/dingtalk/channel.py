@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from pactive_adapters.channels.dingtalk.api import MESSAGE_TOPIC, DingTalkApi
 from pactive_adapters.channels.dingtalk.messages import OUTSIDER, PERSON, read_message
+from pactive_adapters.channels.network import before_posting
 from pactive_adapters.channels.websocket.channel import Delivery, WebSocketChannel
 from pactive_adapters.channels.websocket.connection import Connection
 from pactive_adapters.channels.websocket.content import check_size, harmless, outside_code
 from pactive_adapters.channels.websocket.documents import as_json, parse
-from pactive_adapters.channels.websocket.network import before_posting
 from pactive_adapters.extras import lack_of
 from pactive_core.adapter import Refused, Upload
 

@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from pactive_adapters.channels.network import RETRY_SECONDS
 from pactive_adapters.channels.websocket.documents import Malformed, parse
-from pactive_adapters.channels.websocket.network import RETRY_SECONDS
 from pactive_adapters.channels.websocket.web import Lapsed, TokenApi, read_file, request
 from pactive_core.adapter import LoginRefused, Refused, Upload
 

@@ -12,11 +12,11 @@ from urllib.parse import parse_qs, urlsplit
 from pactive_adapters.channels.feishu import frames
 from pactive_adapters.channels.feishu.api import FeishuApi
 from pactive_adapters.channels.feishu.messages import Reader
+from pactive_adapters.channels.network import before_posting
 from pactive_adapters.channels.websocket.channel import Delivery, WebSocketChannel
 from pactive_adapters.channels.websocket.connection import Connection
 from pactive_adapters.channels.websocket.content import check_size, harmless
 from pactive_adapters.channels.websocket.documents import as_json
-from pactive_adapters.channels.websocket.network import before_posting
 from pactive_adapters.extras import lack_of
 from pactive_core.adapter import Refused, Upload
 

@@ -11,7 +11,7 @@ import aiohttp
 import nio  # type: ignore[import-untyped]
 
 from pactive_adapters.channels.blocking import Connection, Stop, connect, transfer_seconds
-from pactive_adapters.channels.websocket.network import (
+from pactive_adapters.channels.network import (
     RETRY_SECONDS,
     before_posting,
     without_secrets,

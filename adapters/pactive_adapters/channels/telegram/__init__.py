@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from pactive_adapters.channels.blocking import Stop
-from pactive_adapters.channels.websocket.network import checked_url
+from pactive_adapters.channels.network import checked_url
 from pactive_adapters.extras import lack_of
 from pactive_core import InvalidValue
 from pactive_core.adapter import Channel, Receiver, Upload

@@ -16,7 +16,7 @@ from telegram.error import TelegramError
 from telegram.request import HTTPXRequest
 
 from pactive_adapters.channels.blocking import Connection, Stop, connect, transfer_seconds
-from pactive_adapters.channels.websocket.network import RETRY_SECONDS, tls
+from pactive_adapters.channels.network import RETRY_SECONDS, tls
 from pactive_core.adapter import LoginRefused, Refused, Upload
 
 T = TypeVar("T")

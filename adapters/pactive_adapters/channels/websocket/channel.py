@@ -8,8 +8,8 @@ from functools import partial
 from queue import SimpleQueue
 from typing import ClassVar, NamedTuple
 
+from pactive_adapters.channels.network import checked_url
 from pactive_adapters.channels.websocket.connection import CLOSE_SECONDS, Connection
-from pactive_adapters.channels.websocket.network import checked_url
 from pactive_core.adapter import Channel, Message, Receiver
 
 

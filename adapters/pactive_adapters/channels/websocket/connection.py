@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from pactive_adapters.channels.websocket.network import is_loopback, tls
+from pactive_adapters.channels.network import is_loopback, tls
 
 CLOSE_SECONDS = 1
 

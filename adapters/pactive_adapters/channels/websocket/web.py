@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pactive_adapters.channels.websocket.network import (
+from pactive_adapters.channels.network import (
     RETRY_SECONDS,
     before_posting,
     is_loopback,

@@ -11,15 +11,15 @@ from uuid import uuid4
 
 from msgspec import Struct, field
 
-from pactive_adapters.channels.websocket.channel import Delivery, WebSocketChannel
-from pactive_adapters.channels.websocket.connection import Connection
-from pactive_adapters.channels.websocket.content import check_size, harmless
-from pactive_adapters.channels.websocket.documents import as_json, parse
-from pactive_adapters.channels.websocket.network import (
+from pactive_adapters.channels.network import (
     RETRY_SECONDS,
     before_posting,
     without_secrets,
 )
+from pactive_adapters.channels.websocket.channel import Delivery, WebSocketChannel
+from pactive_adapters.channels.websocket.connection import Connection
+from pactive_adapters.channels.websocket.content import check_size, harmless
+from pactive_adapters.channels.websocket.documents import as_json, parse
 from pactive_adapters.channels.wecom.messages import PERSON, read_message
 from pactive_adapters.extras import lack_of
 from pactive_core.adapter import LoginRefused, Refused, Upload

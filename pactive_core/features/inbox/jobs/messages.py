@@ -6,7 +6,7 @@ from pactive_core.errors import InvalidValue
 from pactive_core.features.inbox.api import inbox
 from pactive_core.features.inbox.events import TurnedAway
 from pactive_core.features.inbox.jobs import attachments
-from pactive_core.features.inbox.rules import intake, owners, replies
+from pactive_core.features.inbox.rules import intake, owners
 from pactive_core.features.inbox.rules.intake import Fate, source_named
 from pactive_core.features.inbox.rules.parse import Arrival, arrival
 from pactive_core.model.change import Change
@@ -82,7 +82,10 @@ def _refuse(context: Context, source_id: str, message: Message, why: str) -> Fat
         expects_answer = event.mention and event.is_from_person
         if (is_pairing or owners.is_heard(source.spec, event)) and expects_answer:
             text = f"[pactive] That message cannot be read, since {why}."
-            room, post_id = Room(source_id, event.room), f"p-{attachments.short_id(source_id, message)}"
+            room, post_id = (
+                Room(source_id, event.room),
+                f"p-{attachments.short_id(source_id, message)}",
+            )
             inbox.post_once(store, change, room, source.spec.assistant_id or "", text, post_id)
 
     store.change(decide)

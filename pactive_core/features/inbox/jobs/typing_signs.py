@@ -6,8 +6,6 @@ from functools import partial
 from math import inf
 
 from pactive_core.features.inbox.api.inbox import post_once
-from pactive_core.features.inbox.events import Replied, sources_of
-from pactive_core.features.inbox.rules import replies
 from pactive_core.features.inbox.rules.progress import waits_for_answer
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
