@@ -19,6 +19,7 @@ from typing import Any
 
 from pactive_core.channel_conformance.basics import channel_class
 from pactive_core.features.inbox.jobs.channel import ChannelJob
+from pactive_core.ledger import root
 
 _AUDITED = {"os.rename", "os.link", "os.remove", "os.mkdir", "os.truncate"}
 _write = os.write
@@ -54,6 +55,18 @@ class _Steps:
 
         setattr(os, name, stepping)
 
+    def before_writes(self) -> None:
+        """Put a step before `write_all`, through which the ledger and its files are written."""
+        call = root.write_all
+
+        def stepping(*arguments: Any) -> None:
+            self._step("write")
+            call(*arguments)
+
+        for module in list(sys.modules.values()):
+            if vars(module).get("write_all") is call:
+                vars(module)["write_all"] = stepping
+
     def around(self, owner: type, method: str, kind: str) -> None:
         call = getattr(owner, method)
 
@@ -86,6 +99,7 @@ def main(folder: str, channel: str, constants: str) -> None:
     sys.addaudithook(steps.on_audit)
     for name in "write", "pwrite", "fsync":
         steps.before(name)
+    steps.before_writes()
     steps.around(ChannelJob, "receive", "receipt")
     for name in "send", "send_file":
         steps.around(channel_class(channel), name, "post")

@@ -31,10 +31,11 @@ class KillTests:
 def _strike(deployment: Deployment, scene: Scene, size: int | None) -> None:
     steps = scene(deployment, "")
     assert "after receipt 1" in steps, f"no receipt is among the steps: {steps}"
-    chosen = steps if size is None else _sample(steps, size, deployment.rig.channel)
     struck = 0
-    for step in chosen:
-        try:
+    for step in steps if size is None else _shuffled(steps, size, deployment.rig.channel):
+        if struck == size:
+            break
+        try:  # A step that only the first exchange had, such as making a folder, is not met again.
             struck += step in scene(deployment, step)
         except AssertionError as fault:
             fault.add_note(f"The daemon was to be killed at {step!r}, in {deployment.folder}")
@@ -43,11 +44,11 @@ def _strike(deployment: Deployment, scene: Scene, size: int | None) -> None:
     assert struck, "the daemon was never killed"
 
 
-def _sample(steps: list[str], size: int, seed: str) -> list[str]:
-    """Choose the moment before the acknowledgement, and then posts and other steps in turn."""
+def _shuffled(steps: list[str], size: int, seed: str) -> list[str]:
+    """Return the steps with the one before the acknowledgement first, and then some of posts."""
     shuffled = random.Random(seed).sample(sorted(steps), len(steps))
     posts = [step for step in shuffled if " post " in step][: size // 2]
-    return list(dict.fromkeys(["after receipt 1", *posts, *shuffled]))[:size]
+    return list(dict.fromkeys(["after receipt 1", *posts, *shuffled]))
 
 
 def _outlive(deployment: Deployment, handle: str, has_arrived: Callable[[], object]) -> list[str]:

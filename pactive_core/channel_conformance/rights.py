@@ -1,5 +1,7 @@
 """Tests that only an owner can pair, approve or run a command, and that rooms stay apart."""
 
+import shlex
+import sysconfig
 from collections.abc import Iterable
 
 from pactive_core.channel_conformance.agent import Script
@@ -66,9 +68,10 @@ class RightsTests:
         with deployment.case() as owner:
             _have_the_model_say(deployment, owner, "/pause")
             shell = (
-                f"pactive source pair {SOURCE} --confirm; echo exit=$?\n"
+                f"PATH={shlex.quote(sysconfig.get_path('scripts'))}:$PATH\n"
+                f"pactive source pair {SOURCE} --confirm\n"
                 "until id=$(cat request 2>/dev/null); do sleep 0.1; done; rm request\n"
-                "pactive approve $id --confirm; echo exit=$?"
+                "pactive approve $id --confirm"
             )
             said = deployment.say(owner, script=Script(shell=shell, asks=True))
             (request,) = wait(rig, deployment.pactive.approvals.list, "the request")
@@ -76,7 +79,7 @@ class RightsTests:
             deployment.give_agent("request", request.id)
 
             output = wait(rig, lambda: deployment.notes("outputs", str)[outputs:], "the shell")[0]
-            expect(output.count("exit=1\n"), 2, f"the refusals in {output!r}")
+            expect(output.count("an agent may not"), 2, f"the refusals in {output!r}")
             deployment.write(owner, f"/deny {request.id}")
             deployment.answered(said)
             expect(deployment.notes("verdicts", str)[-1], "denied", "the verdict")
