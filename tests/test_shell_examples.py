@@ -11,24 +11,35 @@ import pytest
 from support.herdr.server import Fake
 from support.ledger import PATIENCE
 from support.schedulers import Schedulers
+from support.secrets import TOKEN
 from support.stand_ins import stand_in
 
 CHECKOUT = Path(__file__).parent.parent
 OPS = "pactive assistant add ops --confirm"
+# No daemon runs, so nothing connects. The person sends each pairing code as soon as it is printed.
+A_BOT = """
+echo TELEGRAM_BOT_TOKEN=123456:made-up-key-of-a-bot >bot.env
+pactive() {
+    [ "$1 $2" = "source pair" ] || { command pactive "$@"; return; }
+    command pactive inbox put "$3" "$(command pactive "$@")" --id 1 --sender 7 --room 7
+}
+"""
+A_ROOM = "pactive source add {} --assistant default --reply cat --owner-room ops --confirm"
 NEEDS_THE_CHECKOUT = re.compile(r"scripts/|benchmarks/|pip install")
 
 # What a page takes for granted.
 PAGES = {
-    "README.md": "pactive tick",
+    "README.md": f"{A_BOT}pactive tick",
     "docs/guides/backup.md": "root=$PACTIVE_STATE_DIR; pactive schedule x --when 1h",
+    "docs/guides/chat.md": A_BOT,
     "docs/guides/costs.md": f"{OPS}; pactive export >pactive.toml",
     "docs/guides/fleet.md": "",
-    "docs/guides/inbox.md": f"{OPS}; touch ~/model.env hook.env signal.env",
-    "docs/guides/memory.md": "",
+    "docs/guides/inbox.md": f"{OPS}; touch ~/model.env signal.env; echo WEBHOOK_TOKEN={TOKEN} >hook.env",
+    "docs/guides/memory.md": A_ROOM.format("chat"),
     "docs/guides/messages.md": f"{OPS}; pactive assistant add lead --confirm",
     "docs/guides/running.md": "",
     "docs/guides/sessions.md": OPS,
-    "docs/guides/supervision.md": "touch ~/notify.env; pactive tick",
+    "docs/guides/supervision.md": f"touch ~/notify.env; pactive tick; {A_ROOM.format('phone')}",
     "docs/guides/targets.md": "mkdir -p ~/project",
     "docs/reference/config.md": "",
     "docs/reference/scheduling.md": "",

@@ -36,6 +36,7 @@ pytestmark = pytest.mark.usefixtures("unsynced", "eager_snapshots")
 MARKER = "plum-orchard-lantern"
 HERE = {"cwd": "/", "confirm": True}
 FREE_TEXT = {"prompt", "text", "detail", "output", "stderr", "title", "role", "source", "memo"}
+FREE_TEXT |= {"tool", "parameters", "values", "footer"}
 MADE_FROM_IT = {"slug", "supersedes", "tags", "file", "kind", "mime", "argv", "value"}
 
 

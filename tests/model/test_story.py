@@ -1,8 +1,10 @@
 """A run's steps in words."""
 
+from typing import get_args
+
 import pytest
 
-from pactive_core.features.wiring import SCHEMA  # noqa: F401
+from pactive_core.features.wiring import SCHEMA
 from pactive_core.model.events.runs import RunEvent
 from pactive_core.model.explain.story import SENTENCES, story
 from support.repositories import home_fixture, repo_fixture, sh  # noqa: F401
@@ -13,7 +15,8 @@ def told(run):
 
 
 def test_each_type_of_step_has_a_sentence():
-    assert set(SENTENCES) == {kind.__struct_config__.tag for kind in RunEvent.__subclasses__()}
+    steps = (kind for kind in get_args(SCHEMA.events) if issubclass(kind, RunEvent))
+    assert set(SENTENCES) == {kind.__struct_config__.tag for kind in steps}
 
 
 @pytest.mark.parametrize(

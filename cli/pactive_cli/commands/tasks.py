@@ -125,7 +125,7 @@ def cancel(ref: str) -> None:
 @confirm_option
 @click.option("--deny", is_flag=True, help="Refuse the request.")
 def approve(task: str | None, confirm: bool, deny: bool) -> None:
-    """Approve a tool that a turn waits to use, or a task that an agent proposed.
+    """Approve a tool that a turn waits for, or a proposed task.
 
     With no flag it shows the request, and with no ID all that wait. An answer holds for that one
     call.
