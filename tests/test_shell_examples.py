@@ -24,6 +24,7 @@ pactive() {
     command pactive inbox put "$3" "$(command pactive "$@")" --id 1 --sender 7 --room 7
 }
 """
+A_HOOK = f"echo WEBHOOK_TOKEN={TOKEN} >hook.env"
 A_ROOM = "pactive source add {} --assistant default --reply cat --owner-room ops --confirm"
 NEEDS_THE_CHECKOUT = re.compile(r"scripts/|benchmarks/|pip install")
 
@@ -34,7 +35,7 @@ PAGES = {
     "docs/guides/chat.md": A_BOT,
     "docs/guides/costs.md": f"{OPS}; pactive export >pactive.toml",
     "docs/guides/fleet.md": "",
-    "docs/guides/inbox.md": f"{OPS}; touch ~/model.env signal.env; echo WEBHOOK_TOKEN={TOKEN} >hook.env",
+    "docs/guides/inbox.md": f"{OPS}; touch ~/model.env signal.env; {A_HOOK}",
     "docs/guides/memory.md": A_ROOM.format("chat"),
     "docs/guides/messages.md": f"{OPS}; pactive assistant add lead --confirm",
     "docs/guides/running.md": "",

@@ -113,6 +113,15 @@ def test_a_huge_answer_goes_as_a_file_and_artifacts_follow(p, service, agent, ro
     assert (chart.name, chart.mime, chart.content) == ("chart.png", "image/png", b"\x89PNG")
 
 
+def test_a_fault_in_the_adapter_is_shown_and_stops_no_reply_for_good(p, service, monkeypatch):
+    monkeypatch.setattr(InMemory, "fits", lambda self, text: 1 / 0)
+    with monkeypatch.context() as for_a_while:
+        for_a_while.setattr(InMemory, "rates", lambda self, room: 1 / 0)
+        service.say("hello")
+        wait_for(lambda: "ZeroDivisionError" in (p.sources.get("phone").listener.detail or ""))
+    assert wait_for(service.texts)[0].content == b"re: hello"
+
+
 def test_the_room_sees_its_turn(p, service, stalled):
     service.say("hello", id="m-1")
     assert wait_for(lambda: service.typing) == [("owner", "m-1")]

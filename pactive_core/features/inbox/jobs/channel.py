@@ -64,6 +64,8 @@ class ChannelJob(Connection):
             self._channel = channels.open_channel(self._context, self.setting)
             if not self.stopping.is_set():
                 self._channel.listen(self)
+            if self._poster and self._poster.fault:
+                return channels.fault_in_words(self._context, self._poster.fault)
         except UnknownSource:
             raise
         except FAULTS as error:

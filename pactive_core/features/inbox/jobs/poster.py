@@ -38,6 +38,8 @@ class Poster:
     """Posts for one connection, on a thread of its own, from now until `stop`."""
 
     def __init__(self, context: Context, source_id: str, channel: Channel) -> None:
+        self.fault: BaseException | None = None
+        """What it could not go on after. It has then closed the channel."""
         self._context, self._store = context, context.store
         self._source_id, self._channel = source_id, channel
         self._typing = Typing(context.store, source_id, channel)
@@ -62,9 +64,14 @@ class Poster:
     def _run(self) -> None:
         while not self._is_stopping:
             self._changed.clear()
-            wait = _AFTER_A_FAULT_SECONDS
-            with suppress(PactiveError):  # The daemon's round meets the same fault, and reports it.
+            try:
                 wait = min(self._post_what_is_due(), self._typing.show())
+            except PactiveError:  # The daemon's round meets the same fault, and reports it.
+                wait = _AFTER_A_FAULT_SECONDS
+            except FAULTS as error:
+                self.fault = error
+                self._channel.close()
+                return
             self._changed.wait(min(wait, _LONGEST_WAIT_SECONDS))
 
     def _post_what_is_due(self) -> float:
@@ -133,8 +140,10 @@ class Poster:
     def _parts_of(self, owed: ReplyOwed) -> list[Part]:
         """Return the reply's messages, and then its run's artifacts: the same each time."""
         text = text_of(self._store, owed)
-        found: list[Part] = [*split(text[:LONGEST_TEXT], self._channel.fits)]
-        if len(text) > LONGEST_TEXT:
+        found = list[Part]()
+        with suppress(*FAULTS):  # A text that the channel cannot measure still goes, as a file.
+            found += split(text[:LONGEST_TEXT], self._channel.fits)
+        if len(text) > LONGEST_TEXT or (text.strip() and not found):
             found[1:] = [Upload("answer.md", "text/markdown", text.encode())]
         with self._store.read():
             history = self._store.history
