@@ -10,6 +10,7 @@ WORK = HERE / ".work"
 
 REQUIREMENTS = {
     "pactive": [str(HERE.parent)],
+    "chat": [f"{HERE.parent}[dingtalk,feishu,matrix,telegram,wecom]", "pytest"],
     "apscheduler": ["apscheduler==3.11.*", "sqlalchemy==2.*"],
     "eventsourcing": ["eventsourcing==9.*"],
     "hermes": ["hermes-agent==0.19.*"],

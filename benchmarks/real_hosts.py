@@ -15,15 +15,19 @@ from support.drivers.model import Model
 from support.hosts import pi_environment
 from support.ledger import wait_for
 
-__all__ = ["Model", "environments", "hosts_path", "wait_for"]
+__all__ = ["Model", "environments", "hosts_folder", "hosts_path", "wait_for"]
 
 environments = {"pi": pi_environment, "claude": claude_environment, "codex": codex_environment}
 
 
 @cache
-def hosts_path():
-    """A PATH with the hosts on it, which are installed if need be."""
+def hosts_folder():
+    """Where the hosts are, which are installed if need be."""
     if not (hosts := os.environ.get("PACTIVE_TEST_HOSTS")):
         subprocess.run([HERE.parent / "scripts/install-hosts"], check=True, capture_output=True)
         hosts = HERE.parent / ".hosts"
-    return f"{hosts}/bin:{os.defpath}"
+    return str(hosts)
+
+
+def hosts_path():
+    return f"{hosts_folder()}/bin:{os.defpath}"
