@@ -9,6 +9,7 @@ from pactive_core.features.notices.events import Noticed, notices_of, notify_com
 from pactive_core.features.notices.rules import conditions, notices
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
+from pactive_core.model.events.provenance import Room
 from pactive_core.model.events.root import HOW_TO_GO_ON, RESTORED_IN_WORDS, Paused, Restored
 from pactive_core.model.events.runs import RESTORED, Run, Triggered
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
@@ -18,6 +19,10 @@ from pactive_core.model.time.durations import MINUTE
 from pactive_core.model.worktrees.steps import leave_all
 
 _RESTORED_DETAIL = "the state root was restored or copied, and does not show whether this was sent"
+_UNREAD = (
+    "[pactive] My ledger was restored or repaired. Messages that were written before this one are"
+    " not read, so send again what has had no answer."
+)
 _RESTORED_NOTICE = f"[pactive] ALERT: {RESTORED_IN_WORDS}. {HOW_TO_GO_ON}"
 
 
@@ -87,8 +92,12 @@ class Recovery:
         """Keep a command from being carried out again, and a channel from reading on from here."""
         for event_id in [key for key, each in source.commands.items() if not each.has_begun]:
             self._change.record(CommandBegun, source_id=source.id, event_id=event_id)
-        if source.cursor:  # The messages after it may have been answered.
+        if source.cursor and source.cursor.seq <= self.gap_after:
+            # The messages after it may have been answered, in lines that are lost.
             self._change.record(CursorSaved, source_id=source.id, cursor="")
+            for name in dict.fromkeys(source.spec.rooms_of_owners):
+                room, assistant_id = Room(source.id, name), source.spec.assistant_id or ""
+                replies.post(self._change, room, assistant_id, _UNREAD)
 
     def _give_runs_to_the_undecided(self, source: Source, bound: str, sent_by: datetime) -> None:
         """Give a run to each event that may have woken a turn, to be closed, seen and retried."""

@@ -185,6 +185,10 @@ def _awaits_triage(state: State) -> bool:
     return triage.has_backlog(state)
 
 
+def _has_commands(state: State) -> bool:
+    return any(each.commands for each in inbox.sources_of(state).values())
+
+
 def _recall(change: Change, run: runs.Run) -> Iterator[str]:
     trigger = run.trigger
     if run.assistant_id in memory.memories_of(change.state) or trigger.room or trigger.sender:
@@ -206,7 +210,7 @@ _HOOKS = Hooks(
     after_worktree=[_tell_of_branch],
     each_round=[_tell_of_holds, _end_requests, _update_alerts],
     wake_times=[_notice_times, _reply_times],
-    has_backlog=[_awaits_triage],
+    has_backlog=[_has_commands, _awaits_triage],
     prompt_parts=[_recall],
     task_warnings=[_warn_of_outbound],
 )

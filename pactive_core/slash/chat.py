@@ -3,20 +3,25 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from math import inf
 
 from pactive_core.admin.status import status
 from pactive_core.errors import InvalidValue, NotFound, PactiveError, WrongState
 from pactive_core.features.approvals.api import Approvals, ApprovalView
+from pactive_core.features.approvals.events import ApprovalAsked
 from pactive_core.features.inbox.events import CommandReceived, Replied
 from pactive_core.features.inbox.rules.intake import source_named
 from pactive_core.features.inbox.rules.owners import command_in
+from pactive_core.ledger.posix import wait_until
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
+from pactive_core.model.events.runs import Run
 from pactive_core.model.explain.views import TaskView
 from pactive_core.model.lookup import is_id_prefix
 from pactive_core.model.runs.guards import FOREVER
 from pactive_core.model.runs.summary import summary_of
+from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
 from pactive_core.model.text.limits import counted, is_run_id, tidy
 from pactive_core.model.time.zones import Dates
@@ -37,6 +42,7 @@ _HELP = """Write to {assistant} here, or send a command:
 
 This room is `{room}`."""
 _TASKS_LISTED = 30
+_POST_SECONDS = 3
 _BESIDE_THE_POINT = ("no-tasks", "never-ticked")
 
 
@@ -75,11 +81,7 @@ class ChatCommands:
         ]
         with self._context.store.read() as (state, _now):
             runs = state.runs_of(self._id)
-            running = [
-                f"- {run.id}: {title(run.task_name, summary_of(state, run))}"
-                for run in runs
-                if run.claim
-            ]
+            running = [f"- {run.id}: {self._about(state, run)}" for run in runs if run.claim]
             is_paused = state.paused or state.assistants[self._id].paused
         coming = [each for each in self._tasks() if each.next_due_at and not each.held]
         lines = ["\n".join(("Not all is well:", *faults)) if faults else "All is well."]
@@ -153,33 +155,62 @@ class ChatCommands:
         """Answer the request that the words name. Return None if they can only name a task."""
         if rest and not tidy(rest).isdecimal():
             return None
-        request = answer(rest or self._the_one_shown())
+        request = self._request(rest) if rest else self._the_one_shown()
+        if verb == "Approved" and request.state == "waiting" and not self._was_shown(request):
+            raise WrongState(
+                f"request {request.id} was not posted whole, so it cannot be approved here",
+                f"Send `/deny {request.id}`, or read it with `pactive approve {request.id}`.",
+            )
+        answer(request.id)
         return f"{verb} {request.tool} (request {request.id})."
 
-    def _the_one_shown(self) -> str:
-        """Return the id of the only request that the sender can have meant without naming it.
+    def _request(self, id: str) -> ApprovalView:
+        if not self._is_ours(request := Approvals(self._context).get(id)):
+            raise NotFound(f"{self._name} has no request {request.id}")
+        return request
+
+    def _was_shown(self, request: ApprovalView, before: float = inf) -> bool:
+        """Return whether all of the request's post was in its room by that line of the ledger."""
+        store, post_id = self._context.store, ApprovalAsked.post_id_of(request.id)
+
+        def end_of_post() -> Replied | None:
+            with store.read():
+                return next(store.history.find(Replied, Replied.key_of_end(post_id)), None)
+
+        if request.room and before == inf:  # A room may see a post before we hear that it has.
+            wait_until(lambda: end_of_post() is not None, _POST_SECONDS)
+        end = end_of_post()
+        return bool(end and end.status == "sent" and end.seq < before)
+
+    def _the_one_shown(self) -> ApprovalView:
+        """Return the only request that the sender can have meant without naming it.
 
         One that the room had not been shown when they wrote is never meant.
         """
         requests = self._requests()
-        if len(requests) == 1 and (room := requests[0].room) and room.thread == self._room.thread:
-            with self._context.store.read():
-                key = Replied.key_of_end(f"request-{requests[0].id}")
-                posted = next(self._context.store.history.find(Replied, key), None)
-            if posted and posted.status == "sent" and posted.seq < self._received.seq:
-                return requests[0].id
+        room = requests[0].room if len(requests) == 1 else None
+        is_here = room and room.thread == self._room.thread
+        if is_here and self._was_shown(requests[0], before=self._received.seq):
+            return requests[0]
         proposed = (f"{label(t)}: `/approve {t.id}`" for t in self._tasks() if t.proposed)
         if lines := [f"- {each}" for each in (*map(self._to_answer, requests), *proposed)]:
             raise InvalidValue("\n".join(("Name the one that you mean:", *lines)))
         raise NotFound("Nothing waits for your approval.")
 
     def _requests(self) -> list[ApprovalView]:
-        return [
-            each
-            for each in Approvals(self._context).list()
-            if each.assistant_id == self._id
-            or (each.room and each.room.source_id == self._room.source_id)
-        ]
+        return [*filter(self._is_ours, Approvals(self._context).list())]
+
+    def _is_ours(self, request: ApprovalView) -> bool:
+        """Return whether it is our assistant's, or the person has it posted through our source."""
+        is_posted_here = request.room and request.room.source_id == self._room.source_id
+        return bool(is_posted_here) or request.assistant_id == self._id
+
+    def _about(self, state: State, run: Run) -> str:
+        """Say what a run is. Others in a group are not shown what was said elsewhere."""
+        is_from_here = run.trigger.room and run.trigger.room.thread == self._room.thread
+        if self._room.shared and not (is_from_here or run.task_id):
+            return "a turn from elsewhere"
+        return title(run.task_name, summary_of(state, run))
 
     def _to_answer(self, request: ApprovalView) -> str:
         return f"{request.tool}: `/approve {request.id}` or `/deny {request.id}`"

@@ -52,10 +52,14 @@ class ApprovalAsked(ApprovalEvent, frozen=True, kw_only=True):
     room: Room | None = None
     """Where the request is posted."""
 
+    @staticmethod
+    def post_id_of(request_id: str) -> str:
+        """Return the id of the post or the alert that shows a request."""
+        return f"request-{request_id}"
+
     @property
     def post_id(self) -> str:
-        """The id of the post or the alert that shows the request."""
-        return f"request-{self.request_id}"
+        return self.post_id_of(self.request_id)
 
     def apply(self, state: State) -> None:
         requests_of(state)[self.request_id] = Request(self, self.until)

@@ -13,7 +13,7 @@ from pactive_core.model.events.outgoing import Outgoing
 from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.events.runs import Triggered
 from pactive_core.model.events.settings import StoredCommand
-from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.events.tasks import TaskSpec
 from pactive_core.model.state import State
 
 FLAPPING_WITHIN = timedelta(hours=6)
@@ -217,12 +217,6 @@ class NotifyFailed(NoticeEvent, frozen=True, kw_only=True):
 def notify_command(state: State, assistant_id: str) -> StoredCommand | None:
     """Return the command that gets the assistant's notices."""
     return notices_of(state).commands.get(owner_of(state, assistant_id))
-
-
-def room_for(state: State, assistant_id: str, task: Task | None) -> Room | None:
-    """Return the task's room, else the notify room. One whose source cannot post is passed over."""
-    rooms = rooms_in_order(state, assistant_id, own_room(task.spec) if task else None)
-    return next((room for room in rooms if state.posts_answer(room)), None)
 
 
 def own_room(defined: TaskSpec | Triggered) -> Room | None:

@@ -15,7 +15,9 @@ class Room(Record, frozen=True):
     owner: bool = False
     """Whether what was written there is the owner's word."""
     paired: str | None = None
-    """The paired sender who wrote it, if the room is not that owner's own direct chat."""
+    """The paired sender who wrote it, if that is what makes it the owner's word."""
+    shared: bool = False
+    """Whether an owner wrote it where others read too."""
 
     @property
     def source(self) -> str:
@@ -54,12 +56,12 @@ class SourcePolicy(Record, frozen=True):
     paired_rooms: tuple[str, ...] = ()
     named_rooms: tuple[str, ...] = ()
     """The rooms in which its owners paired, and the others that its settings name."""
+    former_rooms: tuple[str, ...] = ()
+    """The rooms of those who were owners, and are no longer."""
 
     def trusts(self, room: Room) -> bool:
         """Return whether what made the room's text the owner's still holds."""
-        if room.paired:
-            return room.paired in self.paired
-        return room.name in self.owner_rooms or room.name in self.paired_rooms
+        return room.paired in self.paired if room.paired else room.name in self.owner_rooms
 
 
 class Heard(Record, frozen=True):

@@ -61,7 +61,7 @@ def _kept_from_sessions(state: State, room: Room, is_message: bool) -> WaitReaso
     A session has the person's shell, and a conversation on which no answer for outside may draw.
     """
     if not outside(room):
-        return NEEDS_TARGET if room.paired else None  # Others read the answer.
+        return NEEDS_TARGET if room.shared else None
     source = state.source_of(room)
     if source is None or is_message or state.posts_answer(room):
         return NEEDS_TARGET

@@ -42,7 +42,7 @@ def notes_that_fit(state: State, run: Run, session_id: str | None) -> tuple[str,
 
 def _fits(note: NoteLeft, room: Room | None) -> bool:
     """Return whether a run of that room may have the note. Others read an owner's group."""
-    if room and room.paired:
+    if room and room.shared:
         return bool(note.room and note.room.thread == room.thread)
     return not outside(room) or note.room == room
 

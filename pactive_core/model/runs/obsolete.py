@@ -3,6 +3,7 @@
 from pactive_core.model.access.reach import reach_of
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.base import Actor
+from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.runs import Run, Status
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.idle import obsolete_check_in
@@ -24,8 +25,8 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
         return "cancelled", "assistant-removed"
     if trigger.follows and not run.begun and _is_out_of_reach(state, run):
         return "cancelled", "out-of-reach"
-    if trigger.heard and trigger.room and not state.source_of(trigger.room):
-        return "cancelled", "source-removed"
+    if trigger.heard and (reason := _lost_its_room(state, run)):
+        return "cancelled", reason
     if trigger.source == "idle":
         return obsolete_check_in(state, run)
     if trigger.note_id and not run.begun:
@@ -36,6 +37,14 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
         return None if _goes_to(state, run, run.begun.adapter) else ("failed", run.begun.reason)
     is_astray = trigger.continues and not _goes_to(state, run, trigger.continues.host)
     return ("failed", "host-changed") if is_astray else None
+
+
+def _lost_its_room(state: State, run: Run) -> str | None:
+    """Name what has gone: its source, or the owner's right to go on with a conversation."""
+    trigger = run.trigger
+    if not state.source_of(trigger.room):
+        return "source-removed"
+    return "owner-removed" if trigger.continues and outside(trigger.room) else None
 
 
 def _obsolete_answer(state: State, run: Run, note_id: str) -> tuple[Status, str] | None:

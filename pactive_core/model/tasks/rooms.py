@@ -39,13 +39,15 @@ def typed_room(state: State, room: Room) -> str:
 
 
 def why_closed(state: State, room: Room) -> str | None:
-    """Say what about its source keeps anything from being posted in a room, if something does."""
+    """Say what keeps notices and requests from being posted in a room, if something does."""
     if (source := state.source_of(room)) is None:
         return "its source was removed"
     if not source.posts_replies:
         return "its source can no longer post"
     if source.assistant_id is None:
         return "its source is unbound"
+    if room.name in source.former_rooms:
+        return "its owner was removed"
     return "its source is paused" if source.paused else None
 
 

@@ -115,7 +115,7 @@ class Channel(ABC):
     def log_in(self) -> str:
         """Try the credentials, and say in a few words whose they are.
 
-        Another process may be listening, and must lose neither its connection nor a message.
+        It must take no message from a listener. It is not called while the daemon is connected.
         """
 
     @abstractmethod

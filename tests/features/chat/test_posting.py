@@ -65,7 +65,7 @@ def test_a_part_that_was_refused_as_too_fast_is_posted_after_the_wait(p, service
     ("fault", "status", "posted", "said"),
     [
         ([TimeoutError()], "unknown", THREE_PARTS, "may not have arrived"),
-        (Refused("400"), "failed", THREE_PARTS[::2], "could not be posted"),
+        (Refused("400"), "unknown", THREE_PARTS[::2], "could not be posted"),
     ],
 )
 def test_a_part_that_is_lost_or_unsure_is_not_repeated_and_the_rest_go(
@@ -184,6 +184,7 @@ def test_a_restored_root_connects_only_once_resumed_and_reads_no_old_message(
     copy.resume()
     wait_for(lambda: service.connections == 2)
     assert service.cursors == [None, None]
+    service.heard("send again what has had no answer")
 
 
 @pytest.mark.parametrize(
@@ -204,3 +205,22 @@ def test_settings_with_which_a_channel_could_not_work_are_refused(
     given = {"channel": "memory", "env_file": env_file, "options": {"url": service.url}}
     with pytest.raises(InvalidValue, match=cause):
         set_up().sources.add("second", assistant="ops", confirm=True, **given | options)
+
+
+@pytest.mark.usefixtures("long_answer")
+def test_a_long_report_of_which_nothing_was_posted_goes_to_the_command(p, service, tmp_path):
+    told = tmp_path / "told"
+    p.notify.set(["sh", "-c", f"cat >>{told}"], confirm=True)
+    service.faults = [Refused("chat not found")] * 10
+    p.tasks.schedule("Report", "now", assistant="ops", to="phone/typo", confirm=True)
+    wait_for(lambda: told.exists() and THREE_PARTS[-1] in told.read_text())
+
+
+def test_a_repair_of_an_earlier_line_keeps_the_channels_place(p, service, root):
+    service.say("hello", id="last")
+    assert ended(root) == "sent"
+    p.running.stop()
+    file = root / "ledger.jsonl"
+    file.write_bytes(file.read_bytes().replace(b"debounceSeconds", b"debounceSecondz", 1))
+    Pactive(root).ledger.repair(confirm=True)
+    assert events(root, "cursorSaved")[-1]["cursor"] == "last"

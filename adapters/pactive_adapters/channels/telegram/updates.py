@@ -57,7 +57,7 @@ def _messages_in(update: dict[str, Any], account: User, api: Api) -> Iterator[Me
         given, unreadable = _parsed(raw)
         text, is_named = _text_of(given, account)
         attachments = tuple(_attachments_of(given, api))
-        message_id = id_of(given)
+        message_id = f"{account.id}:{id_of(given)}"  # Another bot numbers the same chat anew.
         if "edited_message" in update:
             if not text:  # A live location, for one, is edited all the time.
                 continue

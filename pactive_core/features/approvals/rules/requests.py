@@ -21,6 +21,7 @@ from pactive_core.model.config import APPROVAL_TIMEOUT
 from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.state import State
+from pactive_core.model.tasks.rooms import why_closed
 
 MOST_OPEN = 10
 """For one turn, whose sub-agents may each wait."""
@@ -89,13 +90,10 @@ def _rooms_for(state: State, run: Run) -> Iterator[Room]:
     for room in (
         own,
         *rooms_in_order(state, run.assistant_id, own_room(state.definition_of(run))),
-        # An owner room is a direct chat. An owner may have paired in a group.
-        *(Room(s.id, name, True) for s in sources for name in s.spec.owner_rooms),
-        *(Room(s.id, name, True, who) for s in sources for who, name in s.spec.paired.items()),
+        *(Room(each.id, name) for each in sources for name in each.spec.rooms_of_owners),
     ):
-        source = state.source_of(room)
         is_strangers = room and own and not own.owner and room.thread == own.thread
-        if room and source and source.posts_replies and not (source.paused or is_strangers):
+        if room and not (why_closed(state, room) or is_strangers):
             yield room
 
 

@@ -1,11 +1,12 @@
-"""Finds the run whose post an owner's message replies to."""
+"""Finds the run whose post a message replies to."""
 
 import re
 from itertools import islice
 
 from pactive_core.errors import WrongState
-from pactive_core.features.conversations.rules import Continuation, continuation_of
+from pactive_core.features.conversations.rules import continuation_of
 from pactive_core.features.inbox.events import Replied, ReplyOwed
+from pactive_core.features.inbox.rules.intake import RepliedTo
 from pactive_core.features.inbox.rules.parse import Arrival
 from pactive_core.ledger.index.history import History
 from pactive_core.model.events.provenance import Room, outside
@@ -15,17 +16,17 @@ _POSTS_LOOKED_AT = 1000
 _RUN_ID = r"\br-[0-9a-z]{10}\b"
 
 
-def answered_run(history: History, state: State, room: Room, event: Arrival) -> Continuation | None:
-    """Return how to go on with that run, if it has left a conversation of the owner's."""
+def answered_run(history: History, state: State, room: Room, event: Arrival) -> RepliedTo:
+    """Return that run. An owner goes on with it, if it has left a conversation of the owner's."""
     run_id = _run_replied_to(history, room, event)
-    trigger, steps = (history.run(run_id) if run_id else None) or (None, [])
+    trigger, steps = (history.run(run_id) if run_id and room.owner else None) or (None, [])
     if trigger is None or outside(state.current_room(trigger.room)):
-        return None
+        return RepliedTo(run_id)
     task = history.last_definition(trigger.task_id) if trigger.task_id else None
     try:
-        return continuation_of(state, trigger, steps, task)
+        return RepliedTo(run_id, continuation_of(state, trigger, steps, task))
     except WrongState:
-        return None  # The message gets a turn of its own, which has the room's history.
+        return RepliedTo(run_id)  # The message gets a turn of its own, with the room's history.
 
 
 def _run_replied_to(history: History, room: Room, event: Arrival) -> str | None:

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from pactive_core.errors import EventsRefused, InvalidValue
 from pactive_core.features.inbox.api import SourceRef
@@ -24,9 +23,6 @@ from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.runtime.api.arguments import id_of
 from pactive_core.runtime.context import Api, Context
-
-if TYPE_CHECKING:
-    from pactive_core.features.conversations.rules import Continuation
 
 BATCH_BYTES = 1024 * 1024
 _FLOOD_BYTES = 2 * BATCH_BYTES
@@ -137,9 +133,7 @@ def take(
     return store.change(decide) if arrivals else []
 
 
-def _answered_run(store: Store, state: State, room: Room, event: Arrival) -> "Continuation | None":
-    if not (event.reply_to or event.quote):
-        return None
+def _answered_run(store: Store, state: State, room: Room, event: Arrival) -> intake.RepliedTo:
     from pactive_core.features.inbox.api.answered import answered_run  # Only channels have replies.
 
     return answered_run(store.history, state, room, event)

@@ -14,7 +14,7 @@ from pactive_core.features.inbox.events import ChannelSpec, RoomRules, Source, s
 from pactive_core.features.inbox.rules import intake, owners, sources
 from pactive_core.features.inbox.rules.intake import REFUSALS, source_named
 from pactive_core.features.inbox.rules.sources import Removal
-from pactive_core.features.notices.rules.closed_rooms import if_closed, without_source
+from pactive_core.features.notices.rules.closed_rooms import without_source
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.settings import StoredCommand
@@ -203,7 +203,7 @@ class Sources(Api):
         def decide(change: Change) -> SourceView:
             source = act(change)
             more = warnings_of(self._context, change.state, source)
-            of_rooms = if_closed(change.state, source.id)
+            of_rooms = without_source(change.state, source.id, only_closed=True)
             return self._view(change.state, source, *warnings, *more, *of_rooms)
 
         return self._context.confirmed(decide, confirm, "change a source")

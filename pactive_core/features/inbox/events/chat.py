@@ -21,6 +21,8 @@ class PairingOffered(SourceEvent, frozen=True, kw_only=True):
 
 
 class Paired(SourceEvent, frozen=True, kw_only=True):
+    """A sender gave the code, and is an owner. `room` is where that owner is written to."""
+
     sender: str
     room: str
     event_id: str
@@ -42,7 +44,7 @@ class CursorSaved(SourceEvent, frozen=True, kw_only=True):
     cursor: str
 
     def apply(self, state: State) -> None:
-        sources_of(state)[self.source_id].cursor = self.cursor or None
+        sources_of(state)[self.source_id].cursor = self if self.cursor else None
 
 
 class CommandReceived(Event, frozen=True, kw_only=True):

@@ -25,17 +25,19 @@ class Reply(Outgoing):
     """When the first attempt began that may have posted it."""
     loss: "Replied | None" = None
     """What became of the last part that failed, or that may not have been posted."""
+    has_reached_room: bool = False
+    """Whether one of the parts that are done with may be in its room."""
 
     @property
     def may_be_posted(self) -> bool:
         """Whether any of it may be in its room."""
-        return bool(self.sending or self.part or self.unsure_since)
+        return bool(self.sending or self.has_reached_room or self.unsure_since)
 
     def end(self, state: State, status: ReplyStatus) -> None:
         """Take it off its source's queue, and tell the features what became of the whole text."""
         owed = self.owed
         del sources_of(state)[owed.source_id].replies[owed.key]
-        if self.loss or (status == "failed" and self.may_be_posted):
+        if status == "failed" and self.may_be_posted:
             status = "unknown"
         for react in state.reactions.post_ended:
             react(state, owed.key, Room(owed.source_id, owed.room), status)
@@ -132,7 +134,9 @@ class Replied(ReplyEvent, frozen=True, kw_only=True):
                 reply.unsure_since = reply.unsure_since or reply.begun_at
         elif self.more:
             loss = reply.loss if self.status == "sent" else self
-            source.replies[self.key] = Reply(reply.owed, reply.part + 1, loss=loss)
+            is_there = reply.has_reached_room or self.status != "failed"
+            rest = Reply(reply.owed, reply.part + 1, loss=loss, has_reached_room=is_there)
+            source.replies[self.key] = rest
         else:
             reply.end(state, self.status)
             source.count(f"reply-{self.status}")

@@ -1,5 +1,6 @@
 """Sources of outside events, and the events that wait for a decision."""
 
+from collections.abc import Container
 from datetime import datetime
 from typing import Literal
 
@@ -7,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pactive_core.features.inbox.events.base import SourceEvent, sources_of
-from pactive_core.features.inbox.events.chat import OwnerCommand, PairingOffered
+from pactive_core.features.inbox.events.chat import CursorSaved, OwnerCommand, PairingOffered
 from pactive_core.features.inbox.events.replies import Reply
 from pactive_core.features.memory.events import forget_threads
 from pactive_core.model.access.rooms import set_source_policy
@@ -73,6 +74,10 @@ class SourceSpec(Record, frozen=True):
         return bool(self.channel and self.channel.is_chat)
 
     @property
+    def rooms_of_owners(self) -> tuple[str, ...]:
+        return (*self.owner_rooms, *self.paired.values())
+
+    @property
     def posts_replies(self) -> bool:
         return self.is_chat or self.reply is not None
 
@@ -107,7 +112,9 @@ class Source(Struct, array_like=True):
     told_to_wait: dict[str, str] = {}
     """By room: the run of which it has heard that it is held."""
     pairing: PairingOffered | None = None
-    cursor: str | None = None
+    cursor: CursorSaved | None = None
+    former_rooms: tuple[str, ...] = ()
+    """Those of a chat's owners who were removed. Nothing of the owner's is posted there."""
 
     @property
     def name(self) -> str:
@@ -118,11 +125,16 @@ class Source(Struct, array_like=True):
         old, new = self.spec.channel, spec.channel
         if not (old and new and (old.adapter, old.options) == (new.adapter, new.options)):
             self.cursor = None
-        self.spec = spec
+        had = (*self.former_rooms, *self.spec.rooms_of_owners) if spec.is_chat else ()
+        named = {*spec.rooms_of_owners, *spec.only_rooms}
+        former = tuple(dict.fromkeys(room for room in had if room not in named))
+        self.drop_replies(state, {*former} - {*self.former_rooms})
+        self.spec, self.former_rooms = spec, former
         policy = SourcePolicy(
             id=self.id,
             name=self.name,
             paired=tuple(spec.paired),
+            former_rooms=former,
             is_chat=spec.is_chat,
             paired_rooms=tuple(dict.fromkeys(spec.paired.values())),
             named_rooms=(*spec.rooms, *spec.only_rooms),
@@ -135,9 +147,12 @@ class Source(Struct, array_like=True):
         )
         set_source_policy(state, self.id, policy)
 
-    def drop_replies(self, state: State) -> None:
+    def drop_replies(self, state: State, rooms: Container[str] | None = None) -> None:
+        """Give up the replies that these rooms are owed, or all."""
         for reply in list(self.replies.values()):
-            reply.end(state, "failed")
+            if rooms is None or reply.owed.room in rooms:
+                reply.end(state, "failed")
+                self.count("reply-dropped")
 
     def count(self, what: str, number: int = 1) -> None:
         self.counts[what] = self.counts.get(what, 0) + number
@@ -155,10 +170,8 @@ class SourceSet(SourceEvent, frozen=True, kw_only=True):
         state.note_env_files(self.source.listen, self.source.decider, self.source.reply)
         if self.source.channel:
             state.env_files[self.source.channel.env_file] = None
-        if source.replies and not self.source.posts_replies:
-            source.count("reply-dropped", len(source.replies))
-            source.drop_replies(state)
         if not self.source.posts_replies:
+            source.drop_replies(state)
             source.commands.clear()
         for reply in source.replies.values():
             reply.failures, reply.failed_at = 0, None

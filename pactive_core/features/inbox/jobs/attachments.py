@@ -29,7 +29,7 @@ def keep(context: Context, source_id: str, message: Message) -> tuple[str | None
     """Fetch and sync the message's files. Return their folder, and a line of text for each."""
     store, left, lines, kept = context.store, LARGEST_BYTES, list[str](), set[str]()
     # A message that comes again after a crash finds its own folder, and leaves no second.
-    folder = f"{FOLDER}/{short_id(source_id, message)}"
+    folder = f"{FOLDER}/{short_id(source_id, message.id)}"
     for number, file in enumerate(message.attachments[:MOST_FILES], 1):
         name = _plain_name(store.secrets.mask()(file.name))
         name = f"{number}-{name}" if name.casefold() in kept else name
@@ -50,9 +50,9 @@ def keep(context: Context, source_id: str, message: Message) -> tuple[str | None
     return folder if kept else None, lines
 
 
-def short_id(source_id: str, message: Message) -> str:
-    """Return a plain word that stands for the message, and is the same if it comes again."""
-    return sha256(f"{source_id} {message.id}".encode()).hexdigest()[:12]
+def short_id(source_id: str, key: str) -> str:
+    """Return a plain word that stands for a key of the source's, such as a message's id."""
+    return sha256(f"{source_id} {key}".encode()).hexdigest()[:12]
 
 
 def named_only(files: Iterable[Attachment]) -> list[str]:

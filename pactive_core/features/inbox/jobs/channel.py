@@ -11,6 +11,7 @@ from pactive_core.features.inbox.jobs.connection import Connection
 from pactive_core.features.inbox.jobs.poster import Poster
 from pactive_core.features.inbox.rules.intake import source_named
 from pactive_core.model.change import Change
+from pactive_core.model.state import State
 from pactive_core.runtime.adapters.channel import Channel, Fate, Message, Refused
 from pactive_core.runtime.adapters.targets import FAULTS
 
@@ -37,7 +38,7 @@ class ChannelJob(Connection):
     @property
     def cursor(self) -> str | None:
         with self._store.read() as (state, _):
-            return source_named(state, self.source_id).cursor
+            return self._cursor_in(state)
 
     def connected(self) -> None:
         self.note(state="running", detail=None)
@@ -54,10 +55,14 @@ class ChannelJob(Connection):
 
     def save_cursor(self, cursor: str) -> None:
         def decide(change: Change) -> None:
-            if source_named(change.state, self.source_id).cursor != cursor:
+            if self._cursor_in(change.state) != cursor:
                 change.record(CursorSaved, source_id=self.source_id, cursor=cursor)
 
         self._store.change(decide)
+
+    def _cursor_in(self, state: State) -> str | None:
+        saved = source_named(state, self.source_id).cursor
+        return saved.cursor if saved else None
 
     def _connect(self) -> str:
         try:

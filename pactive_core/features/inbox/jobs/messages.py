@@ -10,7 +10,6 @@ from pactive_core.features.inbox.rules import intake, owners
 from pactive_core.features.inbox.rules.intake import Fate, source_named
 from pactive_core.features.inbox.rules.parse import Arrival, arrival
 from pactive_core.model.change import Change
-from pactive_core.model.events.provenance import Room
 from pactive_core.model.runs.settings import withholds_tools
 from pactive_core.model.text.surrogates import mended_text
 from pactive_core.runtime.adapters.channel import Message
@@ -82,10 +81,10 @@ def _refuse(context: Context, source_id: str, message: Message, why: str) -> Fat
         expects_answer = event.mention and event.is_from_person
         if (is_pairing or owners.is_heard(source.spec, event)) and expects_answer:
             text = f"[pactive] That message cannot be read, since {why}."
-            room, post_id = (
-                Room(source_id, event.room),
-                f"p-{attachments.short_id(source_id, message)}",
-            )
+            room = owners.room_of(source, event)
+            # Anyone but an owner is told once an hour, since no limit counts these posts.
+            occasion = message.id if room.owner else f"{room.name} {change.now:%F %H}"
+            post_id = f"p-{attachments.short_id(source_id, occasion)}"
             inbox.post_once(store, change, room, source.spec.assistant_id or "", text, post_id)
 
     store.change(decide)

@@ -47,6 +47,13 @@ class Backlog(NamedTuple):
         return Backlog(self.events + 1, self.characters + characters)
 
 
+class RepliedTo(NamedTuple):
+    """The run whose post a message replies to, if any, and how to go on with that."""
+
+    run_id: str | None = None
+    continuation: "Continuation | None" = None
+
+
 def source_named(state: State, ref: str) -> Source:
     """Return the source with that name or id, or raise `UnknownSource`."""
     return sources_of(state)[lookup.source_named(state, ref).id]
@@ -94,14 +101,14 @@ def put(
     known_ids: Container[str],
     *,
     when_full: WhenFull = "refuse",
-    answered_run: "Callable[[Room, Arrival], Continuation | None]" = lambda room, event: None,
+    answered_run: "Callable[[Room, Arrival], RepliedTo]" = lambda room, event: RepliedTo(),
 ) -> list[Fate]:
     """Accept or refuse each event, and return what became of it. `known_ids` are repeats.
 
     To `hold` when full, the caller keeps the first event that does not fit, and all after it.
     Chatter is refused all the same, or the mentions behind it would wait for ever.
     Notes keep no event out: the oldest are dropped, and counted.
-    `answered_run` finds the run whose post an owner's message replies to.
+    `answered_run` finds the run whose post a message replies to.
     """
     fates, taken = list[Fate](), set[str]()
     backlog = backlog_without_notes(change.state, source)
@@ -120,7 +127,7 @@ def put(
         fates.append(fate)
         if fate == "accepted":
             backlog = backlog.with_event(len(each.text))
-            earlier = answered_run(room, each) if room.owner else None
+            earlier = answered_run(room, each) if each.reply_to or each.quote else RepliedTo()
             taken.add(_accept(change, source, room, each, earlier))
     notes = _displaced(change.state, source, backlog) if taken else ()
     counts = Counter[str](fate for fate in fates if fate != "accepted")
@@ -147,15 +154,13 @@ def fate_of(source: Source, room: Room, event: "Arrival", backlog: Backlog) -> F
 
 
 def _accept(
-    change: Change, source: Source, room: Room, event: "Arrival", earlier: "Continuation | None"
+    change: Change, source: Source, room: Room, event: "Arrival", earlier: RepliedTo
 ) -> str:
     """Record the event as a command, as one for the decider, or in a run. Return its id."""
     spec, text = source.spec, event.text
     is_command = _is_command(spec, room, event)
-    if event.quote.strip() and not (earlier or is_command):
-        text += "\n\n" + as_data(
-            "the message to which that replies", shortened(event.quote, _QUOTE)
-        )
+    if not (is_command or earlier.continuation):
+        text += _what_it_replies_to(event, earlier)
     heard = Heard(
         event.id or change.new_id("e"), text, event.sender, event.mention, event.attachments
     )
@@ -164,8 +169,17 @@ def _accept(
     elif spec.rules_of(room.name).route == "decision" and not waking.is_asked(spec, room, heard):
         change.record(events.Received, room=room, heard=heard)
     else:
-        waking.wake(change, source, room, heard, earlier)
+        waking.wake(change, source, room, heard, earlier.continuation)
     return heard.id
+
+
+def _what_it_replies_to(event: "Arrival", earlier: RepliedTo) -> str:
+    """Name our own post, of which a copy would outlive an erasure, or quote any other message."""
+    if earlier.run_id:
+        return f"\n\n[In reply to your post for the run {earlier.run_id}]"
+    if not event.quote.strip():
+        return ""
+    return "\n\n" + as_data("the message to which that replies", shortened(event.quote, _QUOTE))
 
 
 def _is_command(spec: SourceSpec, room: Room, event: "Arrival") -> bool:

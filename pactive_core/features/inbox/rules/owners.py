@@ -29,15 +29,17 @@ def room_of(source: Source, event: "Arrival") -> Room:
     spec = source.spec
     if not event.is_from_person:
         return Room(source.id, event.room)
-    paired_in = spec.paired.get(event.sender or "")
-    if event.is_direct and (event.room == paired_in or event.room in spec.owner_rooms):
+    if event.is_direct and event.room in spec.owner_rooms:
         return Room(source.id, event.room, owner=True)
-    return Room(source.id, event.room, bool(paired_in), event.sender if paired_in else None)
+    if event.sender in spec.paired:
+        return Room(source.id, event.room, True, event.sender, shared=not event.is_direct)
+    return Room(source.id, event.room)
 
 
 def is_heard(spec: SourceSpec, event: "Arrival") -> bool:
     """Return whether the source takes events from that sender in that room."""
-    if event.sender in spec.paired:
+    is_owners_chat = spec.is_chat and event.is_direct and event.room in spec.owner_rooms
+    if is_owners_chat or event.sender in spec.paired:
         return True
     if spec.senders and event.sender not in spec.senders:
         return False
@@ -79,9 +81,8 @@ def pair(change: Change, source: Source, event: "Arrival") -> bool:
     typed = re.sub(r"^/?(PAIR|START)\b|[\W_]", "", tidy(event.text).upper().strip("`"))
     if _digest(source, typed) != offer.sha256:
         return False
-    change.record(
-        Paired, source_id=source.id, sender=event.sender, room=event.room, event_id=event.id
-    )
+    room = event.room if event.is_direct else source.spec.paired.get(event.sender, event.room)
+    change.record(Paired, source_id=source.id, sender=event.sender, room=room, event_id=event.id)
     welcome = _WELCOME.format(assistant=change.state.name_of(assistant_id))
     return replies.post(change, Room(source.id, event.room), assistant_id, welcome)
 

@@ -69,7 +69,10 @@ def _close(change: Change, reply: Reply, attempt: Attempt, is_last: bool) -> Non
     """End the part. The last one's event speaks for the whole, and the room hears of a loss."""
     owed, status, detail = reply.owed, attempt.status, attempt.detail
     if is_last and status == "sent" and reply.loss:
-        status, detail = reply.loss.status, reply.loss.detail
+        status, detail = (
+            "unknown",
+            reply.loss.detail,
+        )  # The room has some of it, and perhaps not all.
     change.record(
         events.Replied,
         status=status,
@@ -78,9 +81,10 @@ def _close(change: Change, reply: Reply, attempt: Attempt, is_last: bool) -> Non
         message_id=attempt.message_id,
         **replies.ids_of(owed),
     )
-    if is_last and status != "sent" and owed.kind != "status":
+    if is_last and status != "sent" and (reply.part or owed.kind != "status"):
         what = "A part of my last message" if reply.part else "My last message"
-        fate = "could not be posted" if status == "failed" else "may not have arrived"
+        is_refused = (reply.loss or attempt).status == "failed"
+        fate = "could not be posted" if is_refused else "may not have arrived"
         where = f" It is kept: `pactive runs show {owed.answer_of}`" if owed.answer_of else ""
         room = Room(owed.source_id, owed.room)
         replies.post(change, room, owed.assistant_id, f"[pactive] {what} {fate}.{where}")

@@ -55,7 +55,7 @@ def after_outcome(change: Change, run: Run, outcome: Outcome) -> None:
     if room.owner:
         reason = f", {outcome.reason}" if outcome.reason else ""
         text = f"{said} ({run.id}{reason})."
-        if outcome.detail and not room.paired:  # It may quote what a group should not see.
+        if outcome.detail and not room.shared:  # It may quote what a group should not see.
             text += "\n" + as_code(shortened(outcome.detail, _DETAIL_CHARACTERS))
     elif outcome.status in ("noop", "ended"):
         return

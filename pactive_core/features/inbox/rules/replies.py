@@ -98,7 +98,7 @@ def begin_attempt(change: Change, source: Source) -> ReplyOwed | None:
     for reply in list(source.replies.values()):
         if reply.sending:
             end_attempt(change, reply.owed, "unknown", "its process ended while the command ran")
-        elif reply.part or reply.unsure_since:
+        elif reply.may_be_posted:
             end_attempt(change, reply.owed, "unknown", "a channel had begun to post it")
     for reply in next_in_line(change.state, source):
         if reply.due_at(change.now) <= change.now:

@@ -1,12 +1,13 @@
 """Splits Markdown into messages of the size that a service takes."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Callable
 
 _FENCE = re.compile(r"^ {0,3}(`{3,20}|~{3,20})([^`\n]{0,40})$", re.MULTILINE)
 _BREAKS = ("\n\n", "\n", ". ", "。", " ")
 _FIRST_TRY = 4096
+_PRECISION = 0.1
+"""A part may fall this much short of the most that fits, as each try parses its Markdown."""
 
 
 def split(text: str, fits: Callable[[str], bool]) -> list[str]:
@@ -28,17 +29,20 @@ def split(text: str, fits: Callable[[str], bool]) -> list[str]:
 
 
 def _longest(opening: str, rest: str, fits: Callable[[str], bool]) -> int:
-    """Return how many characters of `rest` go into the next part, which is at least one."""
+    """Return about how many characters of `rest` go into the next part, which is at least one."""
 
     def is_too_long(size: int) -> bool:
         return not fits(_closed(opening + rest[:size]))
 
-    limit = _FIRST_TRY
+    fitting, limit = 0, min(_FIRST_TRY, len(rest))
     while not is_too_long(limit):
-        if limit >= len(rest):
-            return len(rest)
-        limit *= 2
-    return max(1, bisect_left(range(min(limit, len(rest))), True, key=is_too_long) - 1)
+        if limit == len(rest):
+            return limit
+        fitting, limit = limit, min(2 * limit, len(rest))
+    while limit - fitting > max(1, limit * _PRECISION):
+        middle = (fitting + limit) // 2
+        fitting, limit = (fitting, middle) if is_too_long(middle) else (middle, limit)
+    return max(1, fitting)
 
 
 def _break_before(text: str, most: int) -> int:

@@ -48,7 +48,7 @@ def can_decide(state: State, source: Source) -> bool:
 
 
 def has_backlog(state: State) -> bool:
-    return any(each.commands or can_decide(state, each) for each in sources_of(state).values())
+    return any(can_decide(state, source) for source in sources_of(state).values())
 
 
 def next_to_ask(change: Change, source: Source) -> Received | None:

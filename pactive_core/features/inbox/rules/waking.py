@@ -75,7 +75,7 @@ def _can_join(
     if earlier:
         is_same = trigger.continues == earlier.conversation
     else:
-        is_same = bool(trigger.continues) or run.assistant_id == source.spec.assistant_id
+        is_same = room.owner if trigger.continues else run.assistant_id == source.spec.assistant_id
     if not (run.is_unsent and is_same and trigger.room == room):
         return False
     size = len(trigger.heard[0].text) + run.appended_size + len(heard.text)

@@ -15,7 +15,7 @@ from pactive_core.features.manifest.rules.steps import Steps
 from pactive_core.features.manifest.rules.tables import at_key, key_path
 from pactive_core.features.manifest.rules.tasks import unless_only_env_differs
 from pactive_core.features.notices.events import notices_of
-from pactive_core.features.notices.rules.closed_rooms import if_closed
+from pactive_core.features.notices.rules.closed_rooms import without_source
 from pactive_core.features.notices.rules.commands import set_notify, setting_of
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
@@ -123,7 +123,11 @@ def open_sources(state: State) -> list[str]:
 
 def warn_of_closed_rooms(state: State, steps: Steps, were_open: Iterable[str]) -> None:
     """Warn of the tasks and notify settings whose source has stopped posting with this apply."""
-    steps.warnings += (each for source_id in were_open for each in if_closed(state, source_id))
+    steps.warnings += (
+        each
+        for source_id in were_open
+        for each in without_source(state, source_id, only_closed=True)
+    )
 
 
 def source_called(state: State, name: str) -> Source | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-from pactive_core.errors import InvalidValue, LimitExceeded, NotFound, WrongState
+from pactive_core.errors import InvalidValue, LimitExceeded, NotAllowed, NotFound, WrongState
 from pactive_core.features.memory import events
 from pactive_core.features.memory.events import (
     FOCUS,
@@ -50,6 +50,7 @@ def note(
     supersedes: Iterable[str] = (),
 ) -> MemoryNoted:
     """Save a note. With the slug of an existing note, correct that one."""
+    _refuse_shared_room(change, scope)
     state, text = change.state, change.masked(checked_text(text, "note", TEXT_BYTES))
     notes = memory_of(state, assistant_id).scopes.get(scope, {})
     slug = _free_slug(notes, text) if slug is None else _checked_slug(change, slug)
@@ -136,6 +137,7 @@ def set_summary(
     if_rev: int | None = None,
 ) -> SummarySet:
     """Replace a thread's summary, or the focus. With `if_rev`, refuse if it has changed since."""
+    _refuse_shared_room(change, thread)
     state, what = change.state, FOCUS if thread.startswith(FOCUS) else "summary"
     summaries = memory_of(state, assistant_id).summaries
     old, text = summaries.get(thread), checked_text(text, what, TEXT_BYTES)
@@ -160,6 +162,16 @@ def clear_focus(change: Change, assistant_id: str, thread: str, if_rev: int | No
     if old and old.text:
         change.record(
             events.FocusSet, assistant_id=assistant_id, thread=thread, text="", rev=rev, covers=seq
+        )
+
+
+def _refuse_shared_room(change: Change, thread: str) -> None:
+    """Keep what an owner's turn knows out of a group's memory, which strangers' turns read."""
+    room = change.actor.room if change.actor else None
+    if room and room.shared and thread == room.thread:
+        raise NotAllowed(
+            "others write in this room too, and their turns read its notes and its summary",
+            "Keep this in the owner's memory, by naming no thread or scope.",
         )
 
 

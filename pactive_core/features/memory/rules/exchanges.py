@@ -146,7 +146,7 @@ class Thread(Struct, frozen=True):
             return
         claim = claim_in(steps)
         if room.owner:
-            is_public = posting == "sent" and room.paired is not None
+            is_public = posting == "sent" and room.shared
         else:  # A confined turn knows only its room, unless it was in a person's session.
             is_public = posting == "sent" or not (claim and claim.session_id)
         remark = _REMARKS.get(posting or "")
@@ -194,7 +194,7 @@ class Thread(Struct, frozen=True):
             by="owner" if self._trusts(room) else "stranger",
             name=heard.sender,
             text=heard.text,
-            is_public=not room.owner or room.paired is not None,
+            is_public=not room.owner or room.shared,
             is_trusted=self._trusts(room),
         )
 

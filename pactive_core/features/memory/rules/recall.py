@@ -63,6 +63,11 @@ def _is_new_to(session: Session | None, thread: str, entry: MemoryNoted | Summar
     )
 
 
+def _is_owners(entry: MemoryNoted | SummarySet) -> bool:
+    """Return whether the entry was written outside any turn that a stranger woke."""
+    return not (entry.actor and outside(entry.actor.room))
+
+
 def _notes_in(memory: Memory, scopes: list[str]) -> Iterator[MemoryNoted]:
     """Yield each scope's notes, newest first. A project's note stands in for the owner's."""
     overridden: set[str] = set()
@@ -88,6 +93,8 @@ def _memory_parts(state: State, run: Run) -> Iterator[str]:
     written = filter(None, map(memory.summaries.get, reversed(wanted)))
     summaries = [each for each in written if _is_new_to(session, each.thread, each)]
     notes = [each for each in _notes_in(memory, wanted) if _is_new_to(session, each.scope, each)]
+    if not outside(run.trigger.room):  # An owner and strangers may share a room.
+        summaries, notes = [*filter(_is_owners, summaries)], [*filter(_is_owners, notes)]
     for done, summary in enumerate(summaries):
         share = left // (len(summaries) - done + bool(notes))
         text = f"{summary.title}\n{summary.text}" if summary.title else summary.text

@@ -59,7 +59,7 @@ def prompt_parts(change: Change, run: Run) -> Iterator[str]:
         yield _quoted(change, run, entries, has_more, size)
         if withheld:
             yield _WITHHELD.format(count=counted(withheld, "message"))
-    if room and room.paired and run.is_for_posting:
+    if room and room.shared and run.is_for_posting:
         yield _OTHERS_READ
 
 

@@ -37,7 +37,7 @@ def room_findings(state: State) -> Iterator[Finding]:
     waiting = Counter(
         (room, why)
         for notice in posts.stranded(state)
-        for room in posts.rooms_of(state, notice.raised)[:1]
+        for room in posts.rooms_for(state, notice.raised)[:1]
         if (why := posts.why_held(state, room, notice.raised.assistant_id))
     )
     for (room, why), number in waiting.items():
@@ -45,18 +45,12 @@ def room_findings(state: State) -> Iterator[Finding]:
         yield Finding("fail", "notices-waiting", detail, _remedy(state, room))
 
 
-def without_source(state: State, source_id: str) -> Iterator[str]:
+def without_source(state: State, source_id: str, *, only_closed: bool = False) -> Iterator[str]:
     """Yield, for each room of a source that gets notices, what becomes of them without it."""
     for use, users in _uses(state).items():
-        if use.room.source_id == source_id:
+        if use.room.source_id == source_id and (why_closed(state, use.room) or not only_closed):
             room = typed_room(state, use.room)
             yield f"with nothing posted in {room}, {_consequence(state, use, users)}"
-
-
-def if_closed(state: State, source_id: str) -> Iterator[str]:
-    """Yield what `without_source` does, if the source posts nothing now."""
-    if why_closed(state, Room(source_id, "")):
-        yield from without_source(state, source_id)
 
 
 def _uses(state: State) -> dict[_Use, list[str]]:

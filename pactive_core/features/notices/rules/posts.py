@@ -38,7 +38,7 @@ class Route(NamedTuple):
     """A sentence on the first choice, if that is passed over."""
 
 
-def rooms_of(state: State, raised: Noticed) -> list[Room]:
+def rooms_for(state: State, raised: Noticed) -> list[Room]:
     """Return a notice's rooms in order. While its task lives, it follows that task's `--to`."""
     task = state.tasks.get(raised.about_task_id or "")
     own = own_room(task.spec) if task else raised.room
@@ -57,7 +57,7 @@ def why_held(state: State, room: Room, assistant_id: str) -> str | None:
 
 def route_of(state: State, notice: Notice, *, without: Room | None = None) -> Route:
     detour = ""
-    for room in rooms_of(state, notice.raised):
+    for room in rooms_for(state, notice.raised):
         why = why_held(state, room, notice.raised.assistant_id)
         if why is None and room != without and room not in notice.tried:
             return Route(room, detour)
@@ -136,7 +136,7 @@ def _is_lost(state: State, notice: Notice) -> bool:
         return True
     if notify_command(state, notice.raised.assistant_id):
         return False
-    return all(room in notice.tried for room in rooms_of(state, notice.raised))
+    return all(room in notice.tried for room in rooms_for(state, notice.raised))
 
 
 def _deadlines(state: State, now: datetime) -> Iterator[tuple[Reply, datetime]]:
