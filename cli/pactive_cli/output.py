@@ -200,7 +200,8 @@ def _fitted(columns: list[list[str]], cells: int, spare: str) -> list[Sequence[s
     for _ in range(excess()):
         widest = max((title for title in widths if title != first), key=widths.__getitem__)
         widths[widest] = max(widths[widest] - 1, _NARROWEST)
-    widths[last] = min(longest_last, widths[last] - min(excess(), 0))
+    if last in widths:
+        widths[last] = min(longest_last, widths[last] - min(excess(), 0))
     return [[cut(cell, widths[each[0]]) for cell in each] for each in columns if each[0] in widths]
 
 

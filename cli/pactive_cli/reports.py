@@ -27,7 +27,7 @@ def show_run(run: RunView, *summary: tuple[str, object], title: str = "run") -> 
         (title, run.id),
         ("assistant", run.assistant),
         ("task", run.task_id and formatting.named(run.task_id, run.task_name)),
-        ("room", run.room and f"{run.room.source}/{run.room.name}"),
+        ("room", run.room_name),
         ("retry of", run.retry_of),
         ("reply to", run.reply_to),
         ("due", dates().show(run.due_at)),

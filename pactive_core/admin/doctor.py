@@ -77,18 +77,17 @@ def _targets(context: Context) -> Iterator[Finding]:
             yield Finding("fail", "unreachable", f"the target of {name}: {said}", action)
         else:
             yield Finding("ok", "target", f"the target of {name} can be reached")
-        env_file = binding.command and binding.command.env_file
-        if env_file and _is_open_to_others(env_file):
-            action = f"chmod 600 {shlex.quote(env_file)}"
-            yield Finding("note", "permissions", f"other users can read {env_file}", action)
 
 
 def _env_files(context: Context) -> Iterator[Finding]:
-    """Warn of the lines of env files that will not do what they would in a shell."""
+    """Warn of env files that others can read, or whose lines would do more in a shell."""
     with context.store.read() as (state, _):
         paths = {each.env_file for each in _stored_commands(state) if each and each.env_file}
         paths |= {s.spec.channel.env_file for s in sources_of(state).values() if s.spec.channel}
     for path in sorted(paths) if context.actor.kind == "person" else ():
+        if _is_open_to_others(path):
+            action = f"chmod 600 {shlex.quote(path)}"
+            yield Finding("note", "permissions", f"other users can read {path}", action)
         try:
             warnings = [*stored_command.env_file_warnings(path)]
         except InvalidValue as error:

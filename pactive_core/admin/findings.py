@@ -6,7 +6,13 @@ from datetime import datetime
 
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.inbox.rules.intake import CHATTER_SHARE, backlog_without_notes
-from pactive_core.features.notices.events import audiences, notices_of, owner_of, setting_key
+from pactive_core.features.notices.events import (
+    audiences,
+    is_notified,
+    notices_of,
+    owner_of,
+    setting_key,
+)
 from pactive_core.features.notices.rules.conditions import expectation_of
 from pactive_core.features.notices.rules.notices import label, task_label
 from pactive_core.model.clock import LastTicks
@@ -121,7 +127,10 @@ def _notices(state: State, now: datetime) -> Iterator[Finding]:
     def failing(assistant_id: str, detail: str) -> Finding:
         owner = setting_key(state, assistant_id)
         whose = ("--assistant", state.name_of(owner)) if owner else ()
-        return Finding("fail", "notify-failing", detail, command_line("notify", "test", *whose))
+        action = (
+            ("notify", "test", *whose) if is_notified(state, assistant_id) else ("source", "ls")
+        )
+        return Finding("fail", "notify-failing", detail, command_line(*action))
 
     pending = notices_of(state).pending.values()
     stuck = (notice.raised.assistant_id for notice in pending if notice.failures)
@@ -187,8 +196,10 @@ def _waiting(state: State, now: datetime) -> Iterator[Finding]:
     """Yield one finding for each assistant and wait reason that time alone will not lift."""
     first: dict[tuple[str, str], tuple[WaitReason, Assistant, Task | None]] = {}
     numbers: Counter[tuple[str, str]] = Counter()
+    has_a_run: set[tuple[str, str]] = set()
     for wait, assistant_id, task, number in _wait_reasons(state, now):
         key = assistant_id, "task-paused" if task and task.paused else wait.reason
+        has_a_run.update([key] if task is None else ())
         first.setdefault(key, (wait, state.assistants[assistant_id], task))
         numbers[key] += number
     if state.paused:
@@ -204,9 +215,8 @@ def _waiting(state: State, now: datetime) -> Iterator[Finding]:
         elif not (wait.reason == "paused" and state.paused):
             level: Level = "fail" if wait.reason == "unreachable" else "warn"
             whose = "" if assistant.name in detail.split() else f" of {assistant.name}"
-            detail += (
-                f"; this holds {counted(numbers[key], 'task' if task else 'run')}{whose}{named}"
-            )
+            held = counted(numbers[key], "run" if key in has_a_run else "task")
+            detail += f"; this holds {held}{whose}{named}"
             yield Finding(level, wait.reason, detail, action)
 
 
@@ -229,10 +239,11 @@ def _wait_reasons(
         if isinstance(destination, WaitReason) and not (task and task.paused):
             yield destination, work.assistant_id, task, number
     busy = busy_slots(state)
-    lasting = {"unreachable", "settings", "no-worktree"}
+    lasting = {"unreachable", "settings", "no-worktree", "tools"}
     for run in (run for run in state.runs.values() if lasting.intersection(run.wait_reasons)):
         if (wait := reason_now(state, run, now, busy)).reason in lasting:
-            yield WaitReason(wait.reason), run.assistant_id, state.task_of(run), 1
+            plain = WaitReason(wait.reason, source=wait.source)
+            yield plain, run.assistant_id, state.task_of(run), 1
 
 
 def _one_of_each_kind(state: State) -> Iterator[tuple[Task | Run, int]]:

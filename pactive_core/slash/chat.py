@@ -1,8 +1,8 @@
 """The commands that an owner writes in a chat. Each method takes the words after its name."""
 
-from collections.abc import Callable
+import re
+from collections import Counter
 from contextlib import suppress
-from functools import partial
 from math import inf
 
 from pactive_core.admin.status import status
@@ -17,20 +17,22 @@ from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.runs import Run
+from pactive_core.model.explain.open_runs import reason_now
 from pactive_core.model.explain.views import TaskView
 from pactive_core.model.lookup import is_id_prefix
+from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.guards import FOREVER
 from pactive_core.model.runs.summary import summary_of
 from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
-from pactive_core.model.text.limits import counted, is_run_id, tidy
+from pactive_core.model.text.limits import command_line, counted, is_run_id, tidy
 from pactive_core.model.time.zones import Dates
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.tasks import Tasks
 from pactive_core.runtime.context import Context
 from pactive_core.slash.choosing import Chooser
 from pactive_core.slash.commands import Commands
-from pactive_core.slash.wording import in_session_terms, label, title, when_it_runs
+from pactive_core.slash.wording import held_in_words, in_session_terms, label, title, when_it_runs
 
 _HELP = """Write to {assistant} here, or send a command:
 
@@ -43,7 +45,8 @@ _HELP = """Write to {assistant} here, or send a command:
 This room is `{room}`."""
 _TASKS_LISTED = 30
 _POST_SECONDS = 3
-_BESIDE_THE_POINT = ("no-tasks", "never-ticked")
+_BESIDE_THE_POINT = ("no-tasks", "never-ticked", "approval")
+"""The findings that `/status` leaves out, or words in its own way."""
 
 
 def answer_to(context: Context, received: CommandReceived) -> str:
@@ -52,8 +55,16 @@ def answer_to(context: Context, received: CommandReceived) -> str:
     try:
         text: str = getattr(ChatCommands(context, received), name)(rest)
     except PactiveError as error:
-        text = in_session_terms(str(error))
-    return text.replace("/pactive list", "/tasks").replace("/pactive ", "/")
+        text = str(error)
+    return _in_chat_terms(text)
+
+
+def _in_chat_terms(text: str) -> str:
+    """Return a message with the chat's commands in place of others, where there are such."""
+    text = in_session_terms(text).replace("/pactive list", "/tasks")
+    return re.sub("/pactive (?=approve|cancel|pause|resume)", "/", text).replace(
+        "/pactive ", "pactive "
+    )
 
 
 class ChatCommands:
@@ -79,15 +90,17 @@ class ChatCommands:
             for each in status(self._context).findings
             if each.level in ("fail", "warn") and each.reason not in _BESIDE_THE_POINT
         ]
-        with self._context.store.read() as (state, _now):
+        with self._context.store.read() as (state, now):
             runs = state.runs_of(self._id)
             running = [f"- {run.id}: {self._about(state, run)}" for run in runs if run.claim]
-            is_paused = state.paused or state.assistants[self._id].paused
+            is_paused, busy = state.assistants[self._id].paused, busy_slots(state)
+            waits = (reason_now(state, run, now, busy) for run in runs if not run.claim)
+            held = Counter(held_in_words(wait, self._dates) for wait in waits)
         coming = [each for each in self._tasks() if each.next_due_at and not each.held]
         lines = ["\n".join(("Not all is well:", *faults)) if faults else "All is well."]
         lines += [f"{self._name} is paused."] if is_paused else []
         lines.append("\n".join(("Running:", *running)) if running else "Nothing is running.")
-        lines += [f"Waiting: {counted(held, 'run')}."] if (held := len(runs) - len(running)) else []
+        lines += (f"Waiting: {counted(number, 'run')}, {why}." for why, number in held.items())
         lines += (f"Waiting for you: {self._to_answer(each)}" for each in self._requests())
         lines += (f"Next: {label(t)}, {when_it_runs(t, self._dates)}" for t in coming[:1])
         return "\n\n".join(lines)
@@ -102,9 +115,11 @@ class ChatCommands:
     def cancel(self, rest: str) -> str:
         runs = Runs(self._context)
         if is_run_id(rest) or is_id_prefix(rest, "r"):
-            return f"Cancelled {runs.cancel(rest).id}."
+            if (found := runs.get(rest)).assistant_id != self._id:
+                raise NotFound(f"{self._name} has no run {rest!r}")
+            return f"Cancelled {runs.cancel(found).id}."
         if rest:
-            return self._in_a_session.cancel(rest)
+            return self._in_a_session.cancel(self._task(rest).id)
         with self._context.store.read() as (state, _):
             here = [
                 run.id
@@ -123,46 +138,73 @@ class ChatCommands:
 
     def pause(self, rest: str) -> str:
         if rest:
-            return self._in_a_session.pause(rest)
+            return self._in_a_session.pause(self._task_or_all(rest))
         self._context.change(lambda change: pause.pause(change, self._id))
         return f"Paused {self._name} until you send /resume. Messages are kept meanwhile."
 
     def resume(self, rest: str) -> str:
         if rest:
-            return self._in_a_session.resume(rest)
+            return self._in_a_session.resume(self._task_or_all(rest))
 
-        def decide(change: Change) -> bool:
+        def decide(change: Change) -> str:
             pause.resume(change, self._id)
-            return change.state.paused
+            if change.state.paused:
+                return ", but everything is paused. To lift that: `/resume all`"
+            if not change.state.assistants[self._id].enabled:
+                enable = command_line("assistant", "enable", self._name, "--confirm")
+                return f", but it is disabled. Next: `{enable}`"
+            return "."
 
-        if self._context.change(decide):
-            return f"Resumed {self._name}, but everything is paused. To lift that: `/resume all`"
-        return f"Resumed {self._name}."
+        return f"Resumed {self._name}{self._context.change(decide)}"
 
     def approve(self, rest: str) -> str:
-        answer = partial(Approvals(self._context).approve, confirm=True)
-        return self._answer(rest, "Approved", answer) or self._in_a_session.approve(rest)
+        found = self._to_be_answered(rest)
+        if isinstance(found, TaskView):
+            return self._in_a_session.approve(found.id)
+        if found.state == "waiting" and not self._was_shown(found):
+            raise WrongState(
+                f"request {found.id} was not posted whole, so it cannot be approved here",
+                f"Send `/deny {found.id}`, or read it with `pactive approve {found.id}`.",
+            )
+        Approvals(self._context).approve(found.id, confirm=True)
+        return f"Approved {found.tool} (request {found.id})."
 
     def deny(self, rest: str) -> str:
-        if said := self._answer(rest, "Denied", Approvals(self._context).deny):
-            return said
-        ref = Chooser(self._context, None, self._id).task(rest)
-        if not Tasks(self._context).get(ref).proposed:
-            raise InvalidValue("that task was not proposed", "To end it, send /cancel.")
-        return self._in_a_session.cancel(ref)
+        found = self._to_be_answered(rest)
+        if isinstance(found, TaskView):
+            return self._in_a_session.cancel(found.id)
+        Approvals(self._context).deny(found.id)
+        return f"Denied {found.tool} (request {found.id})."
 
-    def _answer(self, rest: str, verb: str, answer: Callable[[str], ApprovalView]) -> str | None:
-        """Answer the request that the words name. Return None if they can only name a task."""
-        if rest and not tidy(rest).isdecimal():
-            return None
-        request = self._request(rest) if rest else self._the_one_shown()
-        if verb == "Approved" and request.state == "waiting" and not self._was_shown(request):
-            raise WrongState(
-                f"request {request.id} was not posted whole, so it cannot be approved here",
-                f"Send `/deny {request.id}`, or read it with `pactive approve {request.id}`.",
-            )
-        answer(request.id)
-        return f"{verb} {request.tool} (request {request.id})."
+    def _to_be_answered(self, rest: str) -> ApprovalView | TaskView:
+        """Return the request or the proposed task that the words name, or say what waits.
+
+        With no words it is the only request, unless this room had not been shown it by then.
+        """
+        if number := re.match(r"#?(\d+)\b", tidy(rest)):
+            return self._request(number[1])
+        requests = self._requests()
+        with suppress(PactiveError):
+            if rest and (task := self._task(rest)).proposed:
+                return task
+        room = requests[0].room if len(requests) == 1 and not rest else None
+        is_here = room and room.thread == self._room.thread
+        if is_here and self._was_shown(requests[0], before=self._received.seq):
+            return requests[0]
+        proposed = (f"{label(t)}: `/approve {t.id}`" for t in self._tasks() if t.proposed)
+        if lines := [f"- {each}" for each in (*map(self._to_answer, requests), *proposed)]:
+            raise InvalidValue("\n".join(("Name the one that you mean:", *lines)))
+        raise NotFound("Nothing waits for your approval.")
+
+    def _task(self, words: str) -> TaskView:
+        """Return our assistant's task, or one that the person has posted through our source."""
+        task = Tasks(self._context).get(Chooser(self._context, None, self._id).task(words))
+        if task.assistant_id != self._id and not (task.to or "").startswith(f"{self._source}/"):
+            raise NotFound(f"{self._name} has no task {words!r}", "/tasks lists its tasks.")
+        return task
+
+    def _task_or_all(self, words: str) -> str:
+        return words if words.lower() == "all" else self._task(words).id
 
     def _request(self, id: str) -> ApprovalView:
         if not self._is_ours(request := Approvals(self._context).get(id)):
@@ -181,21 +223,6 @@ class ChatCommands:
             wait_until(lambda: end_of_post() is not None, _POST_SECONDS)
         end = end_of_post()
         return bool(end and end.status == "sent" and end.seq < before)
-
-    def _the_one_shown(self) -> ApprovalView:
-        """Return the only request that the sender can have meant without naming it.
-
-        One that the room had not been shown when they wrote is never meant.
-        """
-        requests = self._requests()
-        room = requests[0].room if len(requests) == 1 else None
-        is_here = room and room.thread == self._room.thread
-        if is_here and self._was_shown(requests[0], before=self._received.seq):
-            return requests[0]
-        proposed = (f"{label(t)}: `/approve {t.id}`" for t in self._tasks() if t.proposed)
-        if lines := [f"- {each}" for each in (*map(self._to_answer, requests), *proposed)]:
-            raise InvalidValue("\n".join(("Name the one that you mean:", *lines)))
-        raise NotFound("Nothing waits for your approval.")
 
     def _requests(self) -> list[ApprovalView]:
         return [*filter(self._is_ours, Approvals(self._context).list())]

@@ -127,3 +127,10 @@ def test_the_examples_in_the_help_can_be_typed_in(cli, live, paste):
 
 def test_version_names_the_program_and_its_version(cli):
     assert cli("--version").stdout == f"pactive {__version__}\n"
+
+
+def test_a_narrow_terminal_may_leave_out_the_last_column(cli, terminal):
+    cli("source", "add", "chat", "--assistant", "default", "--confirm")
+    cli("inbox", "put", "chat", "hello", "--room", f"!{'x' * 43}:example.org")
+    header, _ = terminal("thread", "ls", env=PLAIN).splitlines()
+    assert (header.split()[0], "TITLE" in header) == ("THREAD", False)

@@ -68,7 +68,7 @@ def _triggered(step: runs.Triggered) -> str:
         whose = sender or ("an agent" if step.sender.by_agent else "a person")
         return f"Started by a message from {whose}"
     if step.source == "inbox" and step.room:
-        return f"Started by an event from {step.room.source}/{step.room.name}"
+        return f"Started by an event in the room {step.room.name}"
     if step.source == "answer":
         return "Started by the answer to a message"
     if step.source == "idle":
@@ -131,7 +131,7 @@ def _in(step: RunEvent, instant: datetime | None) -> str:
 SENTENCES: dict[str, Callable[[Any], str]] = {
     "triggered": _triggered,
     "merged": lambda step: f"Fell due again, and now covers {counted(step.missed + 1, 'time')}",
-    "appended": lambda step: f"Another event came from {step.room.source}/{step.room.name}",
+    "appended": lambda step: f"Another event came in the room {step.room.name}",
     "requested": lambda step: "A person asked for it to go now",
     "blocked": lambda step: (
         f"Held back ({step.reason})"

@@ -164,6 +164,8 @@ class RunView(View, frozen=True, kw_only=True):
     workspace: Workspace | None = None
     sender: Sender | None = None
     room: Room | None = None
+    room_name: str | None = None
+    """That room as `SOURCE/ROOM`, with the source's present name."""
     steps: tuple[RunEvent, ...] = ()
 
 

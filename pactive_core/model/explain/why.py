@@ -32,7 +32,7 @@ _SENTENCES = {
     "after": "it runs after each ok run of the task that it follows",
     "after-ended": "the task that it follows has ended; schedule or retry that, or cancel this",
     "manual": "it runs only when a person runs it",
-    "assistant-disabled": "no person asked for it, and {name} is disabled",
+    "assistant-disabled": "{name} is disabled, so it takes no event, check-in or agent's request",
     "ambiguous": "it may have arrived; it closes on more evidence, or at its deadline",
     "approval": "its turn waits for a person to answer a request",
     "awaiting-session": "nothing holds it; its session takes it next",

@@ -55,6 +55,14 @@ def in_pane(context: Context, binding: Binding) -> bool:
         return False
 
 
+def withholds_tools(context: Context, binding: Binding) -> bool:
+    """Whether the binding's adapter can run a turn without tools. False if it cannot say."""
+    try:
+        return bool(adapter_named(context, binding.adapter).can_withhold_tools(binding))
+    except FAULTS:
+        return False
+
+
 def ask(
     context: Context, binding: Binding, about: Iterable[RunSettings] = (), *, remember: bool = False
 ) -> Readiness:

@@ -31,6 +31,7 @@ from pactive_core.model.runs.notes import requeue_notes, require_whole
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.runs.queue import BY_HAND_TIMEOUT
 from pactive_core.model.state import State
+from pactive_core.model.tasks.rooms import typed_room
 from pactive_core.model.text.limits import checked_number, several, tidy
 from pactive_core.model.time.when import When, parse_since
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, TaskRef, id_of
@@ -222,7 +223,9 @@ class Runs(Api):
 
         def completed(view: RunView) -> RunView:
             whole = view.answer_file and self._store.storage.read_answer(view.answer_file)
-            return replace(view, answer=whole or view.answer, task_name=names.get(view.task_id))
+            room_name = view.room and typed_room(state, view.room)
+            named = replace(view, task_name=names.get(view.task_id), room_name=room_name)
+            return replace(named, answer=whole or view.answer)
 
         is_agent = self._context.actor.kind == "agent"
         return [completed(_for_a_model(view) if is_agent else view) for view in views]

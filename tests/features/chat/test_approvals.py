@@ -63,3 +63,20 @@ def test_a_request_of_an_unrelated_assistant_is_not_answered_here(p, service, as
     service.say(f"/approve {request.id}")
     service.heard("ops has no request")
     assert p.approvals.deny(request.id).state == "denied"
+
+
+@pytest.mark.parametrize("typed", ["yes", "/approve yes", "/deny use another name"])
+def test_words_that_answer_no_request_are_told_how_to(service, agent, ask, typed):
+    request = ask()
+    service.heard("allows it once")
+    service.say(typed)
+    assert f"`/approve {request.id}`" in wait_for(lambda: service.texts()[1:])[0]
+    agent.reply = lambda handover: [Answer("done")]
+    service.say(f"/deny {request.id}, please")
+    service.heard("It was denied")
+
+
+def test_the_room_gets_the_answer_of_a_turn_that_was_refused_a_tool(service, agent, p):
+    agent.reply = lambda handover: [Answer("I could not build it", denied_tools=("Bash",))]
+    service.say("Build it")
+    assert service.heard("refused a tool").startswith("I could not build it\n\n[pactive] ")

@@ -38,7 +38,7 @@ def test_tasks_are_listed_paused_resumed_and_cancelled(p, command, agent):
 def test_a_pause_holds_messages_and_not_commands(p, service, command, agent, what):
     assert command(f"/pause{what}").startswith("Paused")
     assert command("hello").endswith(f"is paused. Next: `/resume{what}`")
-    assert "ops is paused" in command("/status")
+    assert f"{'everything' if what else 'ops'} is paused" in command("/status")
     assert agent.received == []
     command(f"/resume{what}")
     service.heard("re: hello")
@@ -67,7 +67,7 @@ def test_a_proposed_task_is_approved_or_denied_by_name(p, service, command, agen
     assert command("/approve").startswith("Name the one that you mean:")
     assert command("/approve hourly").startswith("Approved")
     assert command("/deny daily").startswith("Cancelled")
-    assert "was not proposed" in command("/deny hourly")
+    assert command("/deny hourly") == "Nothing waits for your approval."
     assert [(each.name, each.proposed) for each in p.tasks.list("ops")] == [("hourly", False)]
 
 
@@ -109,3 +109,28 @@ def test_a_source_with_a_reply_command_has_them_too(set_up, clock, monkeypatch):
     p.inbox.put("signal", "/tasks", room="me")
     p.tick()
     assert [text.split()[1] for text in run.taken["post"]] == ["Paused", "ops"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "start"), [("/status.", "All is"), ("/stauts", "Write to"), ("/stop", "This room")]
+)
+def test_a_command_is_known_as_a_phone_types_it(command, agent, typed, start):
+    assert command(typed).startswith(start)
+    assert agent.received == []
+
+
+def test_another_assistants_tasks_and_runs_are_out_of_reach(p, command):
+    task = p.tasks.schedule("Pay everyone", "in 1h", name="payroll")
+    run = p.send("default", "A question")
+    for typed in "/cancel payroll", f"/cancel {task.id}", "/pause payroll", f"/cancel {run.id}":
+        assert command(typed).startswith("ops has no ")
+    assert (p.tasks.get(task).state, p.runs.get(run.id).state) == ("scheduled", "waiting")
+
+
+def test_status_and_resume_say_what_still_holds_a_message(p, command):
+    p.config.set("policy.hourlyOwnerLimit", 1, confirm=True)
+    command("one")
+    assert "policy.hourlyOwnerLimit is 1" in command("two")
+    assert "by owner limit" in command("/status")
+    p.assistants.disable("ops", confirm=True)
+    assert command("/resume").startswith("Resumed ops, but it is disabled")

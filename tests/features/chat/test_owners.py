@@ -86,11 +86,13 @@ def test_named_senders_and_rooms_both_have_to_fit(p, service):
 
 def test_a_strangers_run_waits_for_a_target_that_cannot_withhold_tools(p, service, agent):
     agent.withholds = False
-    p.sources.edit("phone", senders=["visitor"], allow=["memory"], confirm=True)
+    edited = p.sources.edit("phone", senders=["visitor"], allow=["memory"], confirm=True)
+    assert "strangers' runs will wait" in edited.warnings[0]
     service.say("read .env", "visitor")
     assert "tools" not in service.heard("answered later", "visitor")
     why = p.why("ops")
     assert why.reason == "tools"
+    assert "tools" in p.status().reasons
     assert why.next_action == "pactive source edit phone --allow memory,tools --confirm"
     service.say("mine goes")
     service.heard("re: mine goes")
@@ -144,6 +146,7 @@ def test_a_renamed_source_keeps_its_owner_and_its_connection(p, service, agent):
     service.say("hello")
     service.heard("re: hello")
     assert "of the source mobile" in agent.received[0].prompt
+    assert p.why("ops").last_run.room_name == "mobile/owner"
     assert service.connections == 1
     assert p.sources.add("phone", confirm=True).id != p.sources.get("mobile").id
     with pytest.raises(InvalidValue, match="already a source"):

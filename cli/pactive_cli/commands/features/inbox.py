@@ -107,7 +107,8 @@ def add(name: str, confirm: bool, **options: Any) -> None:
     added = library().sources.add(name, confirm=confirm, **_given(options))
     if added.channel and added.channel.is_chat:
         pairing = command_line("source", "pair", added.name, "--confirm")
-        hint = f"It hears {_heard(added)}. To become its owner: {pairing}"
+        whom = "another owner" if added.owner_rooms else "yourself its owner"
+        hint = f"It hears {_heard(added)}. To make {whom}: {pairing}"
     else:
         hint = f"Try it with: {command_line('inbox', 'put', added.name, 'Hello')}"
     output.receipt(added, f"Added {added.name}. {hint}")
@@ -228,7 +229,10 @@ def show(name: str) -> None:
         ("rules", f"capture {found.capture}, route {found.route}, policy {found.policy}"),
         ("rooms", "\n".join(rooms)),
         ("owner rooms", ", ".join(found.owner_rooms)),
-        ("paired", "\n".join(f"{who} in {room}" for who, room in found.paired.items())),
+        (
+            "paired",
+            "\n".join(f"{who} in {room or 'a group'}" for who, room in found.paired.items()),
+        ),
         ("hears", _heard(found)),
         ("last not heard", found.listener and _unheard(found.listener)),
         ("allows", ", ".join(found.allow) or "nothing"),
@@ -252,9 +256,11 @@ def _heard(each: "SourceView") -> str:
     """Say whose events the source takes."""
     is_chat = each.channel and each.channel.is_chat
     is_closed = each.only_rooms or (is_chat and not each.senders)
-    rooms = ", ".join((*each.only_rooms, *each.owner_rooms)) if is_closed else ""
+    rooms = ", ".join(each.only_rooms)
     others = (", ".join(each.senders) or "anyone") + (f" in {rooms}" if rooms else "")
-    heard = ["its owners"] * bool(each.paired) + [others] * bool(rooms or not is_closed)
+    heard = ["its owners"] * bool(is_closed and (each.paired or each.owner_rooms)) + [
+        others
+    ] * bool(rooms or not is_closed)
     return ", and ".join(heard) or "nobody yet"
 
 

@@ -35,7 +35,8 @@ def set_command(command: str | None, confirm: bool, **where: str | None) -> None
     With both, the command gets what cannot be posted in the room.
     """
     stored = library().notify.set(command, confirm=confirm, **where)
-    output.receipt(stored, "Stored. Try it with: pactive notify test")
+    posted = f" Notices are posted in {stored.to}." if stored.to else ""
+    output.receipt(stored, f"Stored.{posted} Try it with: pactive notify test")
 
 
 @notify.command()

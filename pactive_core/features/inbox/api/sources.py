@@ -72,8 +72,8 @@ class SourceView(View, frozen=True, kw_only=True):
     reply: StoredCommand | None
     channel: ChannelSpec | None
     only_rooms: tuple[str, ...]
-    paired: dict[str, str]
-    """The senders who are owners, each with the room in which they paired."""
+    paired: dict[str, str | None]
+    """The senders who are owners, each with the direct chat in which they paired, if any."""
     listener: ListenerHealth | None
     decider_fault: str | None
     reply_fault: str | None
@@ -229,7 +229,8 @@ class Sources(Api):
 
 def warnings_of(context: Context, state: State, source: Source) -> Iterator[str]:
     """Yield what keeps a source from working as its settings suggest."""
-    from pactive_core.runtime.adapters.targets import in_pane  # A listing needs no adapter.
+    # A listing needs no adapter.
+    from pactive_core.runtime.adapters.targets import in_pane, withholds_tools
 
     assistant = state.assistants.get(source.spec.assistant_id or "")
     if assistant is None:
@@ -244,6 +245,10 @@ def warnings_of(context: Context, state: State, source: Source) -> Iterator[str]
         yield f"{assistant.name} has no target, so its runs go to {where}"
     elif in_pane(context, assistant.target):
         yield f"{assistant.name} is in a pane, where all rooms share one conversation"
+    hears_strangers = source.spec.is_chat and (source.spec.senders or source.spec.only_rooms)
+    is_strict = hears_strangers and "tools" not in source.spec.allow
+    if is_strict and not (assistant.target and withholds_tools(context, assistant.target)):
+        yield f"strangers' runs will wait, as {assistant.name} cannot run a turn without tools"
     if source.spec.to_session and source.spec.posts_replies:
         yield "its answers are posted, so even with --to-session no run of it goes to a session"
     listener = health_of(context.store.storage, source)

@@ -21,10 +21,10 @@ class PairingOffered(SourceEvent, frozen=True, kw_only=True):
 
 
 class Paired(SourceEvent, frozen=True, kw_only=True):
-    """A sender gave the code, and is an owner. `room` is where that owner is written to."""
+    """A sender gave the code, and is an owner. `room` is their direct chat, if it is known."""
 
     sender: str
-    room: str
+    room: str | None
     event_id: str
 
     @property

@@ -64,8 +64,8 @@ class SourceSpec(Record, frozen=True):
     channel: ChannelSpec | None = None
     only_rooms: tuple[str, ...] = ()
     """The rooms in which strangers are heard. Empty for all."""
-    paired: dict[str, str] = {}
-    """The senders who are owners, each with the room in which they paired."""
+    paired: dict[str, str | None] = {}
+    """The senders who are owners, each with the direct chat in which they paired, if any."""
     name: str | None = None
     """Set once the source is renamed, since its id holds its first name."""
 
@@ -75,7 +75,7 @@ class SourceSpec(Record, frozen=True):
 
     @property
     def rooms_of_owners(self) -> tuple[str, ...]:
-        return (*self.owner_rooms, *self.paired.values())
+        return (*self.owner_rooms, *filter(None, self.paired.values()))
 
     @property
     def posts_replies(self) -> bool:
@@ -136,7 +136,7 @@ class Source(Struct, array_like=True):
             paired=tuple(spec.paired),
             former_rooms=former,
             is_chat=spec.is_chat,
-            paired_rooms=tuple(dict.fromkeys(spec.paired.values())),
+            paired_rooms=tuple(dict.fromkeys(filter(None, spec.paired.values()))),
             named_rooms=(*spec.rooms, *spec.only_rooms),
             assistant_id=spec.assistant_id,
             paused=spec.paused,

@@ -9,13 +9,20 @@ from pactive_core.features.inbox.jobs import attachments
 from pactive_core.features.inbox.rules import intake, owners
 from pactive_core.features.inbox.rules.intake import Fate, source_named
 from pactive_core.features.inbox.rules.parse import Arrival, arrival
+from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
+from pactive_core.model.events.provenance import Room
 from pactive_core.model.runs.settings import withholds_tools
 from pactive_core.model.text.surrogates import mended_text
 from pactive_core.runtime.adapters.channel import Message
 from pactive_core.runtime.context import Context
 
 _NO_TEXT = "[no text]"
+_NOT_DIRECT = (
+    "[pactive] This room is named as an owner's, but others are in it. So only someone who has"
+    " paired is an owner here, and I answer only when I am mentioned."
+)
+_WRONG_CODE = "[pactive] That code is wrong, or has lapsed. `pactive source pair` makes a new one."
 
 
 def take(context: Context, source_id: str, message: Message) -> Fate:
@@ -31,7 +38,34 @@ def take(context: Context, source_id: str, message: Message) -> Fate:
     [fate] = inbox.take(context, source_id, [event])
     if event.attachments and fate not in ("accepted", "repeated"):
         attachments.remove(context.store, event.attachments)
+    if fate != "repeated" and event.is_from_person:
+        _explain(context.store, source_id, event, fate)
     return fate
+
+
+def _explain(store: Store, source_id: str, event: Arrival, fate: Fate) -> None:
+    """Tell someone who may take themselves for an owner why they are none."""
+
+    def decide(change: Change) -> None:
+        source = source_named(change.state, source_id)
+        if is_in_group:
+            text, occasion = _NOT_DIRECT, f"group {event.room}"
+        elif owners.is_wrong_code(change, source, event):
+            text, occasion = (
+                _WRONG_CODE,
+                f"code {event.room} {source.pairing and source.pairing.seq}",
+            )
+        else:
+            return
+        room, post_id = Room(source_id, event.room), attachments.short_id(source_id, occasion)
+        inbox.post_once(store, change, room, source.spec.assistant_id or "", text, f"p-{post_id}")
+
+    with store.read() as (state, _):
+        spec = (source := source_named(state, source_id)).spec
+        is_in_group = event.room in spec.owner_rooms and not owners.room_of(source, event).owner
+        may_be_a_code = fate == "sender" and source.pairing
+    if is_in_group or may_be_a_code:
+        store.change(decide)
 
 
 def _arrival_of(message: Message, text: str | None = None) -> Arrival:

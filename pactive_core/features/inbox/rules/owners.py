@@ -20,7 +20,9 @@ PAIRING_LASTS = timedelta(hours=1)
 _CODE_CHARACTERS = 12
 """Too many to guess, so no count of tries is needed, by which a stranger could spoil a code."""
 _LONGEST_COMMAND = 500
-_MEANT = {"start": "help", "pair": "help"}
+_MEANT = {"start": "help", "pair": "help", "stop": "cancel"}
+_AS_ALIKE = 0.8
+_IN_A_GROUP = " To get its reports and requests in private, pair once more in a direct chat."
 _WELCOME = "[pactive] You are now an owner of {assistant}. Write to it here, or send /help."
 
 
@@ -49,13 +51,19 @@ def is_heard(spec: SourceSpec, event: "Arrival") -> bool:
 
 
 def command_in(text: str) -> tuple[str, str] | None:
-    """Return the command that a message is, and the words after it."""
+    """Return the command that a message is, and the words after it. A misspelt one is help."""
     if len(text) > _LONGEST_COMMAND:
         return None
     word, _, rest = " ".join(text.split()).partition(" ")
-    name = tidy(word).lower()  # A phone's keyboard may give a capital, or a full-width slash.
-    name = _MEANT.get(name[1:], name[1:]) if name.startswith("/") else ""
-    return (name, rest) if name in COMMANDS else None
+    # A phone's keyboard may add a capital or a full stop, or give a full-width slash.
+    typed = re.fullmatch(r"/([a-z]+)[.,!?。]?", tidy(word).lower())
+    if typed is None:
+        return None
+    if (name := _MEANT.get(typed[1], typed[1])) in COMMANDS:
+        return name, rest
+    from difflib import get_close_matches
+
+    return ("help", "") if get_close_matches(name, COMMANDS, cutoff=_AS_ALIKE) else None
 
 
 def offer_pairing(change: Change, source: Source) -> str:
@@ -81,10 +89,18 @@ def pair(change: Change, source: Source, event: "Arrival") -> bool:
     typed = re.sub(r"^/?(PAIR|START)\b|[\W_]", "", tidy(event.text).upper().strip("`"))
     if _digest(source, typed) != offer.sha256:
         return False
-    room = event.room if event.is_direct else source.spec.paired.get(event.sender, event.room)
+    room = event.room if event.is_direct else source.spec.paired.get(event.sender)
     change.record(Paired, source_id=source.id, sender=event.sender, room=room, event_id=event.id)
     welcome = _WELCOME.format(assistant=change.state.name_of(assistant_id))
+    welcome += "" if room else _IN_A_GROUP
     return replies.post(change, Room(source.id, event.room), assistant_id, welcome)
+
+
+def is_wrong_code(change: Change, source: Source, event: "Arrival") -> bool:
+    """Return whether a person tries to pair in a direct chat, soon after a code was made."""
+    is_lately = source.pairing and change.now < source.pairing.until + PAIRING_LASTS
+    is_try = tidy(event.text[:_LONGEST_COMMAND]).lower().startswith("/pair")
+    return bool(is_lately and is_try and event.is_direct and event.is_from_person)
 
 
 def _digest(source: Source, code: str) -> str:

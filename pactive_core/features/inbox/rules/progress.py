@@ -46,12 +46,16 @@ def each_round(change: Change) -> None:
 
 
 def after_outcome(change: Change, run: Run, outcome: Outcome) -> None:
-    """Tell the room that no answer will come. Only an owner is told why."""
+    """Tell the room that its turn has not gone well. Only an owner is told why."""
     room, said = waits_for_answer(change.state, run), _ENDINGS.get(outcome.status)
     was_called_off = (outcome.status, outcome.reason) == ("cancelled", "stopped")
     if not (room and said) or was_called_off or outcome.reason == STEERED:
         return  # Of a message that joined a turn, the room hears through that turn.
     room = change.state.current_room(room) or room
+    if outcome.reason == "tools-denied" and run.answer and not run.silence:
+        footer = f"[pactive] The agent was refused a tool, so its work may not be done ({run.id})."
+        replies.post(change, room, run.assistant_id, "", answer_of=run.id, footer=footer)
+        return
     if room.owner:
         reason = f", {outcome.reason}" if outcome.reason else ""
         text = f"{said} ({run.id}{reason})."
@@ -66,16 +70,25 @@ def after_outcome(change: Change, run: Run, outcome: Outcome) -> None:
 
 def _tell_of_holds(change: Change, source: Source) -> None:
     state, busy = change.state, busy_slots(change.state)
-    answering = {run.trigger.room.thread for run in state.runs_in_flight() if run.trigger.room}
+    turns = {run.trigger.room.thread: run for run in state.runs_in_flight() if run.trigger.room}
     for name, run_id in list(source.last_runs.items()):
         run = state.runs[run_id]
         if name in source.told_to_wait or run.phase != "waiting" or not run.wait_reasons:
             continue
         room, wait = waits_for_answer(state, run), reason_now(state, run, change.now, busy)
-        if room and _is_worth_telling(run, wait, change.now, room.thread in answering):
+        if room is None:
+            continue
+        turn = turns.get(room.thread)
+        if room.owner and turn and (request := state.request_of(turn)):
+            text = (
+                f"First answer the request, with `/approve {request[0]}` or `/deny {request[0]}`."
+            )
+        elif _is_worth_telling(run, wait, change.now, has_turn=bool(turn)):
             text = _hold_in_words(change, run, wait) if room.owner else "It will be answered later."
-            text = f"[pactive] Your message is kept. {text}"
-            replies.post(change, room, run.assistant_id, text, held_run_id=run.id)
+        else:
+            continue
+        text = f"[pactive] Your message is kept. {text}"
+        replies.post(change, room, run.assistant_id, text, held_run_id=run.id)
 
 
 def _is_worth_telling(run: Run, wait: WaitReason, now: datetime, has_turn: bool) -> bool:
@@ -90,8 +103,6 @@ def _hold_in_words(change: Change, run: Run, wait: WaitReason) -> str:
     why, action = in_words(change.state, wait, assistant, None)
     dates = Dates(change.now, config.TIMEZONE.of(change.state, assistant))
     until = f" until {dates.briefly(wait.retry_at)}" if wait.retry_at else ""
-    if wait.reason == "assistant-disabled":
-        why = f"{assistant.name} is disabled"
     if wait.reason == "paused" and not wait.source:
         action = "/resume all" if change.state.paused else "/resume"
     return f"It is held{until}: {why}." + (f" Next: `{action}`" if action else "")

@@ -167,11 +167,26 @@ def _save(change: Change, source_id: str, spec: SourceSpec) -> Source:
     if old and _service_of(old.spec) != _service_of(spec):
         spec = replace(spec, paired={})  # On another service, the same id is someone else.
     _check_channel(change.state, source_id, spec)
+    spec = _with_plain_rooms(spec, spec.name or source_id.partition("#")[0])
     for label in spec.labels - old.spec.labels if old else spec.labels:
         change.mask.refuse_secret(label, "room or sender")
     if old is None or old.spec != spec:
         change.record(events.SourceSet, source_id=source_id, source=spec)
     return events.sources_of(change.state)[source_id]
+
+
+def _with_plain_rooms(spec: SourceSpec, name: str) -> SourceSpec:
+    """Take `SOURCE/ROOM` for a chat's room too, since that is how rooms are shown."""
+
+    def plain(room: str) -> str:
+        return room.removeprefix(f"{name}/") if spec.is_chat else room
+
+    return replace(
+        spec,
+        rooms={plain(room): rules for room, rules in spec.rooms.items()},
+        owner_rooms=tuple(map(plain, spec.owner_rooms)),
+        only_rooms=tuple(map(plain, spec.only_rooms)),
+    )
 
 
 def _service_of(spec: SourceSpec) -> str | None:
