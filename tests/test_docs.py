@@ -59,6 +59,7 @@ def test_every_relative_link_and_anchor_resolves(page):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.slow
 def test_a_python_example_runs(name, tmp_path):
     (tmp_path / "example.py").write_text(EXAMPLES[name], encoding="utf-8")
     runner = ["-m", "pytest", "--basetemp=tmp"] if "def test_" in EXAMPLES[name] else []

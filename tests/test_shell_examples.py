@@ -12,6 +12,7 @@ from support.herdr.server import Fake
 from support.ledger import PATIENCE
 from support.schedulers import Schedulers
 from support.secrets import TOKEN
+from support.slow import slow_after
 from support.stand_ins import stand_in
 
 CHECKOUT = Path(__file__).parent.parent
@@ -67,7 +68,7 @@ def shell(cli):
         yield run
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", slow_after(1, PAGES))
 def test_the_shell_examples_run(shell, page):
     blocks = re.findall(r"```sh\n(.*?)```", (CHECKOUT / page).read_text("utf-8"), re.S)
     examples = [block for block in blocks if not NEEDS_THE_CHECKOUT.search(block)]

@@ -292,6 +292,7 @@ def test_the_footer_is_sent_only_when_it_changes(p, cli):
         ("Let me see", [{"type": "prompted"}, {"type": "settled"}], None),
     ],
 )
+@pytest.mark.slow
 def test_a_poll_rings_or_is_folded_only_by_its_own_whole_answer(p, cli, answer, ending, shown):
     host = Host(cli, shows=["bell", "fold"])
     host.hear("hello")

@@ -56,6 +56,7 @@ def test_a_typed_command_has_a_persons_rights_and_is_no_prompt(p, root, host, en
         "headless",
     ],
 )
+@pytest.mark.slow
 def test_any_other_command_can_read_but_not_resume_a_task(p, host, how):
     assert "mine" in by_mod(host, "list", **how)
     assert "terminal" in by_mod(host, "resume mine", **how)

@@ -86,6 +86,7 @@ def test_a_reminder_rings_once_as_it_comes(p, host, wake, env, shown):
         ("It is green", BELL | {"systemMessage": "[pactive] Watch CI"}),
     ],
 )
+@pytest.mark.slow
 def test_a_poll_rings_only_if_its_answer_says_something(p, host, wake, answer, shown):
     p.tasks.run(p.tasks.schedule("Watch CI", "every 1h"))
 

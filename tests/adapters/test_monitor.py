@@ -13,6 +13,8 @@ from support.drivers.claude import StandIn, closed_run, run_of
 from support.drivers.terminal import children_with, family_of, wait_until_ended
 from support.ledger import PATIENCE, events, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def p(root):
@@ -126,7 +128,6 @@ def leave_work_running(host):
     host.show("shell")
 
 
-@pytest.mark.slow
 def test_a_run_whose_background_work_outlasts_its_timeout_keeps_what_it_said(p, root, host):
     monitor = host.start("monitor")
     task = p.tasks.schedule("text", "now", timeout="8s")

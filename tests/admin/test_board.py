@@ -46,6 +46,7 @@ def test_each_day_has_a_mark_for_its_runs_and_the_row_their_cost(p, clock):
 
 
 @pytest.mark.parametrize("zone", ["Asia/Kathmandu", "America/Santiago", "Europe/London"])
+@pytest.mark.slow
 def test_the_marks_are_those_of_the_runs_in_any_zone_with_or_without_the_index(p, clock, zone):
     clock.set("2027-03-24T00:00:00Z")  # Two of these zones change their clocks within two weeks.
     p.config.set("timezone", zone, confirm=True)

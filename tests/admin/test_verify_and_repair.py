@@ -90,6 +90,7 @@ def test_a_ledger_cut_at_any_byte_sends_nothing_twice(rich, root):
         assert bool(repair) == (size < last_claim_ends), size
 
 
+@pytest.mark.slow
 def test_any_damaged_line_is_named_dropped_and_nothing_is_sent_twice(rich, root):
     for index, line in enumerate(rich.lines):
         spoilt = [*rich.lines[:index], line[: len(line) // 2] + b"\xff\n", *rich.lines[index + 1 :]]
@@ -102,6 +103,7 @@ def test_any_damaged_line_is_named_dropped_and_nothing_is_sent_twice(rich, root)
             assert sorted(set(sent) - {"never taken"}) == ["hourly", "still to come"]
 
 
+@pytest.mark.slow
 def test_any_deleted_line_is_missed_and_nothing_is_sent_twice(rich, root):
     for index in range(len(rich.lines) - 1):
         go_on_from(root, rich, b"".join(rich.lines[:index] + rich.lines[index + 1 :]), index + 1)

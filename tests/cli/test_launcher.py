@@ -102,6 +102,7 @@ def test_a_signal_to_the_launcher_is_the_hosts_to_handle(cli):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_the_environment_gains_only_what_the_plan_lists(cli, host, locale):
     if sys.platform != "linux" and locale.keys() & {"LC_CTYPE", "PYTHONUTF8"}:
         pytest.skip("only Linux keeps the environment that a process was started with")

@@ -20,6 +20,8 @@ from support.histories import files_in, lay_out
 from support.ledger import sealed, unsealed
 from support.turns import lines
 
+pytestmark = pytest.mark.slow
+
 KEPT = all_kept()[-1]
 STARTS = [0, *accumulate(map(len, KEPT.lines))]
 MARKED = json.loads(KEPT.mark)["seq"]

@@ -8,6 +8,8 @@ import pytest
 from fuzz import INPUTS_IN_A_TEST
 from pactive_core.ledger import posix
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _no_syncing(monkeypatch):

@@ -272,6 +272,7 @@ def test_it_sleeps_while_a_run_waits(p, agent, start_daemon, rounds, set_clock, 
         opened.close()
 
 
+@pytest.mark.slow
 def test_threads_and_open_files_do_not_grow_with_the_runs(p, root, start_daemon, rounds):
     def held_after(total):
         for number in range(total - len(events(root, "outcome"))):

@@ -12,6 +12,8 @@ from support.drivers.terminal import children_with
 from support.ledger import PATIENCE, events, wait_for
 from support.stand_ins import tree, without_hosts
 
+pytestmark = pytest.mark.slow
+
 UP = ("fleet", "up", "--host", "codex")
 
 

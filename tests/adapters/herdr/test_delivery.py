@@ -7,6 +7,8 @@ import pytest
 from support.ledger import events
 from support.sessions import ask_for, carry, switch_idle_on
 
+pytestmark = pytest.mark.slow
+
 PANE = "w1:p1"
 
 

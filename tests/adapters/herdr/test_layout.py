@@ -6,6 +6,8 @@ import pytest
 
 from pactive_core import Pactive
 
+pytestmark = pytest.mark.slow
+
 UP = ("fleet", "up", "--host", "codex")
 
 

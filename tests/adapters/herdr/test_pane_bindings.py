@@ -4,6 +4,8 @@ import pytest
 
 from support.stand_ins import stand_in
 
+pytestmark = pytest.mark.slow
+
 
 def told(members):
     [member] = members

@@ -167,6 +167,7 @@ def compare(ticks, root, is_resting, every, turn, span):
 
 
 @pytest.mark.parametrize("share", slow_after(1, [0.5, 1.5]), ids=["some", "all"])
+@pytest.mark.slow
 def test_the_forecast_equals_what_real_ticks_then_do(monkeypatch, share):
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
     is_resting = watch_ticks(monkeypatch)

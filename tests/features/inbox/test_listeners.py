@@ -48,6 +48,7 @@ def has_ended(pid):
         return True
 
 
+@pytest.mark.slow
 def test_a_listener_loses_and_doubles_nothing_when_it_or_its_daemon_is_killed(p, cli, tmp_path):
     box = mailbox.Maildir(tmp_path / "box")
     add(p, [sys.executable, "-S", EXAMPLES / "maildir.py", tmp_path / "box"])

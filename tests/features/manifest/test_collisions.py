@@ -91,6 +91,7 @@ def instants(p, now, task):
 
 
 @pytest.mark.parametrize("seed", slow_after(8, range(24)))
+@pytest.mark.slow
 def test_collisions_are_those_that_listing_every_occurrence_finds(root, tmp_path, seed):
     pick, clock = random.Random(seed).choice, ManualClock(STARTS[seed % len(STARTS)])
     p, tasks = Pactive(root, clock=clock), [any_task(pick) for _ in range(6)]

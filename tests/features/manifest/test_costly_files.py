@@ -21,6 +21,7 @@ def in_little_memory():
 
 
 @pytest.mark.parametrize("kind", COSTLY)
+@pytest.mark.slow
 def test_a_costly_file_is_refused_in_little_memory(cli, write, kind):
     text, said = COSTLY[kind]
     write(text)

@@ -5,6 +5,8 @@ import pytest
 from pactive_core import InvalidValue, Pactive
 from support.histories import lay_out, lines_of
 
+pytestmark = pytest.mark.slow
+
 
 def tasks(**whens):
     """A file of script tasks. `dev_x` is the task `x` of `dev`, and any other is one of `ops`."""

@@ -141,6 +141,7 @@ def test_a_task_that_cannot_run_after_a_sleep_is_overdue_within_an_hour(
     "options", [{"grace": "10m"}, {"expect": "2h"}, {"grace": "10m", "expect": "2h"}], ids=str
 )
 @pytest.mark.parametrize("step", ["30m", "4h"])
+@pytest.mark.slow
 def test_quiet_hours_give_no_alert(p, agent, clock, told, options, step):
     reply(agent, QUIET)
     clock.advance("30m")
@@ -189,6 +190,7 @@ def test_a_run_that_waits_through_a_pause_gives_no_alert(p, clock, told, ticks_m
 
 
 @pytest.mark.parametrize("successes_between", [1, 3, 14])
+@pytest.mark.slow
 def test_a_flapping_task_gives_four_notices_of_which_the_last_is_its_recovery(
     p, agent, clock, told, successes_between
 ):

@@ -67,6 +67,7 @@ def lateness(sent, reminders):
 
 @pytest.mark.parametrize("first", slow_after(3, [1, 2, 7, 26, 49, 57, 62]))
 @pytest.mark.parametrize("apart", [2, 5, 21])
+@pytest.mark.slow
 def test_a_task_over_the_limit_has_even_gaps_and_reminders_are_on_time(p, run_until, first, apart):
     p.tasks.schedule("poll", "every 2m")
     minutes = (first + apart * number for number in range(3))
@@ -113,6 +114,7 @@ def test_nor_is_a_task_that_ends_before_it_could_use_the_share_up(p, run_until, 
 
 
 @pytest.mark.parametrize("flood_is_first", [False, True])
+@pytest.mark.slow
 def test_a_flood_starves_neither_a_frequent_task_nor_reminders(p, run_until, put, flood_is_first):
     put("event", 60)
     start = "01:30" if flood_is_first else "00:00"
@@ -173,6 +175,7 @@ def test_a_busy_hour_does_not_silence_a_frequent_task_for_the_next(p, run_until)
 
 @pytest.mark.parametrize("hourly", slow_after(1, [14, 15, 20]))
 @pytest.mark.parametrize("paced", ["event", "flood", "every 30m", "every 2m"])
+@pytest.mark.slow
 def test_hourly_tasks_that_fill_the_limit_starve_no_paced_run(p, run_until, put, hourly, paced):
     for number in range(hourly):
         p.tasks.schedule(f"hourly {number}", "every 1h")

@@ -84,6 +84,7 @@ WHENS = st.one_of(
     zone=st.sampled_from(["Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "UTC"]),
     hours=st.integers(0, 24 * 366),
 )
+@pytest.mark.slow
 def test_what_was_understood_parses_to_the_same_times(roots, when, zone, hours):
     with_calendar, plain, clock = roots
     clock.set(datetime.fromisoformat("2027-01-01T00:20Z") + timedelta(hours=hours))

@@ -80,6 +80,7 @@ def firings(rule, zone, change):
 
 
 @pytest.mark.parametrize(("zone", "change", "shift"), CHANGES)
+@pytest.mark.slow
 def test_cron_agrees_with_a_clock_watcher_from_any_start(p, zone, change, shift):
     change, tz = at(change), ZoneInfo(zone)
     before, after = (each.astimezone(tz).utcoffset() for each in (change - MINUTE, change))

@@ -9,6 +9,8 @@ from pactive_core.runtime.dispatch.command_job import CommandJob
 from support.ledger import PATIENCE, events
 from support.turns import RECORDS, alive, bind_shell, lines, started
 
+pytestmark = pytest.mark.slow
+
 HANGS_ONCE = "[ -e pids ] || { sleep 600 & echo $! >>pids; echo $$ >>pids; wait; }"
 HANGING = {
     "check": {"check": HANGS_ONCE},

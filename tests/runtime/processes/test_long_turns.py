@@ -4,6 +4,8 @@ import json
 import shlex
 from datetime import timedelta
 
+import pytest
+
 from pactive_core import Pactive
 from support.cli import PACTIVE
 from support.ledger import PATIENCE, wait_for
@@ -39,6 +41,7 @@ def test_a_turn_longer_than_its_interval_never_overlaps_itself(p, cli, root, clo
     assert [run.state for run in ahead.runs.list()] == ["in-flight"]
 
 
+@pytest.mark.slow
 def test_twenty_hung_targets_do_not_hold_up_another_assistant(p, cli, tmp_path):
     for number in range(20):
         bind_shell(p, tmp_path, HANGS, f"hung{number}")

@@ -20,6 +20,7 @@ def schedule_across(p, folder, assistants, tasks):
     return prompts
 
 
+@pytest.mark.slow
 def test_sixteen_racing_ticks_deliver_each_of_200_tasks_exactly_once(p, cli, tmp_path):
     prompts = schedule_across(p, tmp_path, assistants=20, tasks=200)
 
@@ -46,6 +47,7 @@ def test_sixteen_racing_ticks_deliver_exactly_the_limit(p, cli, tmp_path, key, a
     assert runs == {"ok": limit, "waiting": 200 - limit}
 
 
+@pytest.mark.slow
 def test_ticks_killed_at_random_moments_send_nothing_twice_and_lose_no_run(p, cli, root, tmp_path):
     schedule_across(p, tmp_path, assistants=3, tasks=0)
     prompt_of = {}
@@ -79,6 +81,7 @@ def test_ticks_killed_at_random_moments_send_nothing_twice_and_lose_no_run(p, cl
 
 
 @pytest.mark.fresh
+@pytest.mark.slow
 def test_schedules_killed_at_random_moments_lose_nothing_that_they_reported(p, cli, tmp_path):
     bind_shell(p, tmp_path, RECORDS)
     began, chance = time.monotonic(), random.Random(11)

@@ -11,6 +11,8 @@ from pactive_core.runtime.adapters.metering import Meter
 from support.ledger import PATIENCE, events, wait_for
 from support.turns import RECORDS, alive, bind_shell, lines, started, steps
 
+pytestmark = pytest.mark.slow
+
 AGENT = "sh -c 'echo $$ >>pids; exec sleep 600'"
 ESCAPES = {
     "timeout": f"timeout 600 {AGENT}",

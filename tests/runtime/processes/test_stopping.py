@@ -125,6 +125,7 @@ def test_a_frozen_sender_keeps_its_run_until_the_deadline_and_no_longer(
     assert lines(tmp_path / "received") == ["first"]
 
 
+@pytest.mark.slow
 def test_cancelling_a_run_does_not_need_its_frozen_sender(p, cli, root, tmp_path):
     tick, run_id, agents = begin_turn(p, cli, tmp_path)
     freeze(tick, root)

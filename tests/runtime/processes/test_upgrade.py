@@ -20,6 +20,8 @@ from support.ledger import PATIENCE, events, wait_for
 from support.turns import alive, lines, started
 from support.upgrades import change_the_code, send_a_message
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def core(cli, tmp_path):
