@@ -62,9 +62,8 @@ def answer_to(context: Context, received: CommandReceived) -> str:
 def _in_chat_terms(text: str) -> str:
     """Return a message with the chat's commands in place of others, where there are such."""
     text = in_session_terms(text).replace("/pactive list", "/tasks")
-    return re.sub("/pactive (?=approve|cancel|pause|resume)", "/", text).replace(
-        "/pactive ", "pactive "
-    )
+    text = re.sub("/pactive (?=approve|cancel|pause|resume)", "/", text)
+    return text.replace("/pactive ", "pactive ")
 
 
 class ChatCommands:
