@@ -89,6 +89,12 @@ class TurnReader(Turn, ABC, Generic[E]):
     def is_over(self) -> bool:
         return bool(self.stop or self.limit)
 
+    @property
+    def failing_denials(self) -> tuple[str, ...]:
+        """The refused tools that fail the turn, however it goes on."""
+        is_expected = self.has_no_tools or self.access == "read"
+        return () if is_expected else tuple(dict.fromkeys(self.denied_tools))
+
     def note_steer(self, run_id: str, answer: str = "") -> None:
         """Note that a later message is in the turn, after `answer` if the model had finished."""
         self.steers.arrive(run_id, answer)
@@ -114,11 +120,9 @@ class TurnReader(Turn, ABC, Generic[E]):
     def last_receipt(self, finished: Finished) -> Receipt:
         """How the turn ended, by its events if they say so, and else by how its process did."""
         said = finished.stderr.strip()
-        denied = tuple(dict.fromkeys(self.denied_tools))
-        if self.has_no_tools or self.access == "read":
+        if not (denied := self.failing_denials):
             who = "a turn that a stranger woke was" if self.has_no_tools else "--access read"
-            self.notes += (f"{who} refused {tool}" for tool in denied)
-            denied = ()
+            self.notes += (f"{who} refused {tool}" for tool in dict.fromkeys(self.denied_tools))
         if self.limit:
             has_worked = self.has_worked or self.limit.has_worked
             return replace(self.limit, has_worked=has_worked, usage=self.meter.usage(estimate=True))
@@ -246,7 +250,7 @@ def _run_steered(
     with closing(Steerer(handover, route, seen.steers)) as steerer:
         more_input = lambda: steerer.more_input(seen.is_over)  # noqa: E731
         finished = run(*route.start(command, handover.prompt), read_line, more_input=more_input)
-    return finished, steerer.whole(seen.last_receipt(finished))
+    return finished, steerer.whole(seen.last_receipt(finished), seen.failing_denials)
 
 
 def _says_too_long(receipt: Receipt) -> bool:

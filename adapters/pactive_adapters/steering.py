@@ -138,7 +138,7 @@ class Steerer:
         for run_id in self._route.close():
             self._steering.report(run_id, _TOO_LATE)
 
-    def whole(self, last: Receipt) -> Receipt:
+    def whole(self, last: Receipt, denied_tools: tuple[str, ...]) -> Receipt:
         """Return the turn's last receipt, with all that the model has answered.
 
         If the turn went wrong after an answer, that stands, and the later messages bear the fault.
@@ -148,7 +148,8 @@ class Steerer:
             # After a limit one run goes on with the conversation, and answers for all.
             for run_id in unanswered[-1:] if isinstance(last, Limited) else unanswered:
                 self._steering.report(run_id, replace(last, usage=None))
-            last = Answer(earlier[-1], last.usage, "a later message got no answer in this turn")
+            detail = "a later message got no answer in this turn"
+            last = Answer(earlier[-1], last.usage, detail, denied_tools=denied_tools)
             earlier = earlier[:-1]
         if not (earlier and isinstance(last, Answer)):
             return last

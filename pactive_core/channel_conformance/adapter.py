@@ -43,7 +43,7 @@ class Connection:
     def receive(self, message: Message) -> Fate:
         self.on_message(message)
         for each in message.attachments:
-            self.files[each.name] = each.fetch(len(BINARY))
+            self.files[each.full_name()] = each.fetch(len(BINARY))
         is_repeat = any(each.id == message.id for each in self.messages)
         self.messages.append(message)
         return "repeated" if is_repeat else "accepted"

@@ -26,7 +26,7 @@ from pactive_core import (
     Target,
     WindowUsed,
 )
-from pactive_core.features.inbox.events import ChannelSpec, CursorSaved
+from pactive_core.features.inbox.events import ChannelSpec, CursorSaved, RoomSeen
 from pactive_core.features.inbox.rules import sources
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits
@@ -321,6 +321,8 @@ def a_chat(story, p):
     story.tick()
     story.schedule("word-asks", access="ask", to="phone", confirm=True)
     story.tick()
+    where = {"source_id": p.sources.get("phone").id, "room": "7"}
+    p._context.change(lambda change: change.record(RoomSeen, is_direct=False, **where))
     p.sources.rename("phone", "mobile", confirm=True)
     p.sources.remove("mobile", plan_id=p.sources.removal("mobile").plan_id, confirm=True)
 

@@ -156,6 +156,22 @@ def test_an_answer_stands_if_the_later_message_fails(chat, model, host):
     assert turn.usage.total_tokens == sum(model.billed)
 
 
+@pytest.mark.parametrize("host", ["claude"])
+def test_a_refused_tool_still_fails_the_turn_if_the_later_message_fails(chat, model, host):
+    gate = threading.Event()
+    model.on("Make it blue", error(400))
+    outside = call("Write", file_path=str(chat.project.parent / "outside"), content="")
+    model.on("Paint it", outside, say("I could not", gate=gate))
+    first = chat.start("Paint it")
+    wait_for(lambda: model.results("Paint it"))
+    second = chat.steer("Make it blue")
+    gate.set()
+
+    turn, joined = chat.finish(first, second)
+
+    assert (turn.status, turn.reason, joined.status) == ("failed", "tools-denied", "failed")
+
+
 @pytest.mark.parametrize("has_answered", [False, True], ids=["in a tool", "after an answer"])
 def test_a_limit_after_the_message_is_waited_out_in_the_same_conversation(
     cli, chat, model, host, has_answered

@@ -58,6 +58,8 @@ class SourcePolicy(Record, frozen=True):
     """The rooms in which its owners paired, and the others that its settings name."""
     former_rooms: tuple[str, ...] = ()
     """The rooms of those who were owners, and are no longer."""
+    shared_rooms: tuple[str, ...] = ()
+    """Those of its owners' rooms that have turned out to have others in them."""
 
     def trusts(self, room: Room) -> bool:
         """Return whether what made the room's text the owner's still holds."""
@@ -73,6 +75,8 @@ class Heard(Record, frozen=True):
     mention: bool = False
     attachments: str | None = None
     """The folder under the state root that has its files. Its text names them."""
+    reply_to: str | None = None
+    """The key of our own post to which it replies. A copy of that would outlive an erasure."""
 
 
 class Sender(Record, frozen=True):

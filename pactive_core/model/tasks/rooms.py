@@ -48,6 +48,8 @@ def why_closed(state: State, room: Room) -> str | None:
         return "its source is unbound"
     if room.name in source.former_rooms:
         return "its owner was removed"
+    if room.name in source.shared_rooms and not room.shared:
+        return "it is meant for its owner alone, and others are in it"
     return "its source is paused" if source.paused else None
 
 

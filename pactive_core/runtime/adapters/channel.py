@@ -17,6 +17,12 @@ class Attachment(Struct, frozen=True):
     """Returns its content. It stops reading once it has more than the given number of bytes."""
     size: int | None = None
     """Its size, if the service says that beforehand."""
+    fetch_name: Callable[[], str | None] | None = None
+    """Returns a better name, or None, if it takes a request to learn that. It raises nothing."""
+
+    def full_name(self) -> str:
+        """Return its best name, which may take a request."""
+        return (self.fetch_name and self.fetch_name()) or self.name
 
 
 class Message(Struct, frozen=True, kw_only=True):

@@ -253,3 +253,12 @@ print({name}Channel.lacks())
     said = subprocess.check_output([sys.executable, "-c", program], text=True)
 
     assert f"the extra pactive[{name.lower()}] is not installed" in said
+
+
+def test_a_server_on_this_machine_is_reached_with_no_proxy(channel, monkeypatch):
+    """The token is in each address, which has no TLS there."""
+    for name in "no_proxy", "NO_PROXY":
+        monkeypatch.delenv(name, raising=False)
+    for name in "http_proxy", "HTTP_PROXY":
+        monkeypatch.setenv(name, f"http://127.0.0.1:{free_port()}")
+    assert channel.log_in() == "@pactive_bot"

@@ -95,7 +95,9 @@ def test_a_mixed_message_gives_its_words_files_and_quote(listener):
     message = listener.hear("see this", file=("图 1.png", bytes(32)), quote=quote)
 
     assert (message.text, message.quote, message.reply_to) == ("see this", "3 tests failed", None)
-    assert [(a.name, a.fetch(32)) for a in message.attachments] == [("图 1.png", bytes(32))]
+    [file] = message.attachments
+    assert file.name != "图 1.png", "a file is not asked for until it is to be kept"
+    assert (file.full_name(), file.fetch(32)) == ("图 1.png", bytes(32))
 
 
 def test_a_file_that_cannot_be_had_costs_only_itself(rig, listener):

@@ -74,3 +74,9 @@ def test_an_erasure_deletes_them(p, service, agent, root, selector):
     chosen = {"text": "night's first log", "run": agent.received[0].id, "assistant": "ops"}
     p.ledger.erase(confirm=True, **{selector: chosen[selector]})
     assert kept(root) == ([] if selector == "assistant" else ["second.txt"])
+
+
+def test_a_long_name_of_wide_letters_fits_the_file_system(p, service, root):
+    wide = "\U0001d400"
+    assert service.say("", attachments=(file(f"{wide * 90}.{wide * 20}"),)) == "accepted"
+    assert kept(root) == [f"{wide * 50}.{wide * 9}"]

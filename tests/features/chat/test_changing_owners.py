@@ -1,5 +1,7 @@
 """What stays an owner's, and what does not, as people pair and are removed."""
 
+import threading
+
 import pytest
 
 from pactive_core import Answer, Arrived, InvalidValue
@@ -89,3 +91,39 @@ def test_an_owner_room_that_others_have_joined_is_told_once(unpaired, service, r
         assert service.say("/status", room="ours", mention=False) == "skipped"
     service.heard("others are in it", "ours")
     assert len(events(root, "replyOwed")) == 1
+
+
+def test_a_removed_owner_gets_no_answer_of_a_turn_that_was_refused_a_tool(p, service, agent):
+    go = threading.Event()
+    agent.reply = lambda _: go.wait(30) and [Answer("the passwords", denied_tools=("Bash",))]
+    service.say("list my passwords")
+    wait_for(lambda: agent.received)
+    p.sources.unpair("phone", "owner", confirm=True)
+    go.set()
+    service.heard("could not be answered")
+    assert not [text for text in service.texts() if "the passwords" in text]
+
+
+def test_an_owners_chat_gets_no_report_while_others_are_in_it(p, service, agent):
+    p.notify.set(to="phone", confirm=True)
+    service.say("hi all", "colleague", "owner", mention=False)
+    agent.reply = lambda _: [Answer("the salaries")]
+    p.tasks.schedule("Report", "now", assistant="ops", confirm=True)
+    wait_for(lambda: "notices-waiting" in p.doctor().reasons)
+    assert service.texts() == []
+    assert "others are in it" in str(p.status())
+
+    service.say("/tasks")
+
+    service.heard("the salaries")
+
+
+def test_a_group_that_is_named_as_an_owners_room_gets_no_report(unpaired, service, agent):
+    p = unpaired
+    p.sources.edit("phone", owner_rooms=["ours"], confirm=True)
+    service.say("hi", "member", "ours", mention=False)
+    told = service.heard("others are in it", "ours")
+    p.notify.set(to="phone", confirm=True)
+    p.tasks.schedule("Report", "now", assistant="ops", confirm=True)
+    wait_for(lambda: "notices-waiting" in p.doctor().reasons)
+    assert service.texts("ours") == [told]

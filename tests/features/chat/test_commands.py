@@ -119,6 +119,17 @@ def test_a_command_is_known_as_a_phone_types_it(command, agent, typed, start):
     assert agent.received == []
 
 
+def test_a_question_about_a_command_does_not_carry_it_out(p, command):
+    assert command("/pause?").startswith("Write to")
+    assert command("/status?").startswith("All is")
+
+
+def test_stop_ends_no_task_whatever_follows_it(p, command):
+    p.tasks.schedule("Check the deploy", "every day at 8:00", assistant="ops", confirm=True)
+    assert command("/stop the deploy").startswith("This room")
+    assert len(p.tasks.list()) == 1
+
+
 def test_another_assistants_tasks_and_runs_are_out_of_reach(p, command):
     task = p.tasks.schedule("Pay everyone", "in 1h", name="payroll")
     run = p.send("default", "A question")

@@ -224,3 +224,10 @@ def test_a_repair_of_an_earlier_line_keeps_the_channels_place(p, service, root):
     file.write_bytes(file.read_bytes().replace(b"debounceSeconds", b"debounceSecondz", 1))
     Pactive(root).ledger.repair(confirm=True)
     assert events(root, "cursorSaved")[-1]["cursor"] == "last"
+
+
+def test_an_owner_is_told_of_a_message_that_a_full_source_drops(p, service):
+    p.sources.edit("phone", max_waiting=1, confirm=True)
+    p.assistants.pause("ops")
+    assert [service.say(text) for text in "abc"] == ["accepted", "accepted", "full"]
+    service.heard("was not kept")

@@ -98,4 +98,4 @@ def entities_in(text):
 
 
 def _id_of(message):
-    return f"{message['chat']['id']}:{message['message_id']}"
+    return f"{BOT['id']}:{message['chat']['id']}:{message['message_id']}"

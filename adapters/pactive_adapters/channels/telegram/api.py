@@ -16,7 +16,7 @@ from telegram.error import TelegramError
 from telegram.request import HTTPXRequest
 
 from pactive_adapters.channels.blocking import Connection, Stop, connect, transfer_seconds
-from pactive_adapters.channels.network import RETRY_SECONDS, tls
+from pactive_adapters.channels.network import RETRY_SECONDS, is_loopback, tls
 from pactive_core.adapter import LoginRefused, Refused, Upload
 
 T = TypeVar("T")
@@ -95,11 +95,6 @@ def _plain_errors() -> Iterator[None]:
         raise ConnectionError(f"the request to Telegram failed: {detail}") from None
 
 
-def id_of(message: Message) -> str:
-    """Return an id that is unique across chats. Telegram's own is unique only in one."""
-    return f"{message.chat_id}:{message.message_id}"
-
-
 def _address(room: str) -> tuple[int, int | None]:
     if not (match := re.fullmatch(r"(-?\d+)(?::(\d+))?", room, re.ASCII)):
         raise Refused(f"{room!r} is not a Telegram chat's id, such as 12345 or -10012345:7")
@@ -118,6 +113,10 @@ class Api:
     def connected(self, stop: Stop | None = None) -> Iterator[Connection[Bot]]:
         with _plain_errors(), connect(self._bot(), stop) as connection:
             yield connection
+
+    def id_of(self, message: Message) -> str:
+        """Return a unique id. Telegram numbers messages anew for each chat, and for each bot."""
+        return f"{self.token.partition(':')[0]}:{message.chat_id}:{message.message_id}"
 
     def log_in(self) -> str:
         with self.connected() as connection:
@@ -169,7 +168,7 @@ class Api:
         if not address or not address.startswith(self.url):
             raise Refused("Telegram gave no address for the file")
         content = bytearray()
-        stream = httpx.stream("GET", address, timeout=self.seconds, verify=tls())
+        stream = httpx.stream("GET", address, timeout=self.seconds, **self._client_settings)
         with _plain_errors(), stream as response:
             if not response.is_success:
                 raise ConnectionError(f"Telegram answered {response.status_code} for the file")
@@ -179,10 +178,15 @@ class Api:
                     break
         return bytes(content)
 
+    @property
+    def _client_settings(self) -> dict[str, Any]:
+        """Share one TLS context, which takes 1 MiB, and give no proxy an address without TLS."""
+        return {"verify": tls(), "trust_env": not is_loopback(self.url)}
+
     def _post(
         self, room: str, post: Callable[[Bot, int, int | None], Awaitable[Message]], size: int = 0
     ) -> str:
-        return id_of(self._in_room(room, post, size))
+        return self.id_of(self._in_room(room, post, size))
 
     def _in_room(
         self, room: str, request: Callable[[Bot, int, int | None], Awaitable[T]], size: int = 0
@@ -208,7 +212,7 @@ class Api:
             connect_timeout=self.seconds / 2,  # Before the call's, which would leave it in doubt.
             read_timeout=None,
             write_timeout=None,
-            httpx_kwargs={"verify": tls()},  # A new one for each post would take about 1 MiB.
+            httpx_kwargs=self._client_settings,
         )
         async with request:
             yield Bot(self.token, f"{self.url}/bot", f"{self.url}/file/bot", request, request)

@@ -10,7 +10,7 @@ import telegram
 from telegram import Bot, MessageEntity, User
 
 from pactive_adapters.channels.blocking import Stop
-from pactive_adapters.channels.telegram.api import Api, id_of
+from pactive_adapters.channels.telegram.api import Api
 from pactive_core.adapter import Attachment, Message, Receiver
 
 _KINDS = ("message", "edited_message", "channel_post")
@@ -57,7 +57,7 @@ def _messages_in(update: dict[str, Any], account: User, api: Api) -> Iterator[Me
         given, unreadable = _parsed(raw)
         text, is_named = _text_of(given, account)
         attachments = tuple(_attachments_of(given, api))
-        message_id = f"{account.id}:{id_of(given)}"  # Another bot numbers the same chat anew.
+        message_id = api.id_of(given)
         if "edited_message" in update:
             if not text:  # A live location, for one, is edited all the time.
                 continue
@@ -78,7 +78,7 @@ def _messages_in(update: dict[str, Any], account: User, api: Api) -> Iterator[Me
             is_direct=given.chat.type == "private",
             mention=is_named or bool(answered and answered.from_user == account),
             is_from_person=_is_from_person(raw),
-            reply_to=id_of(answered) if answered else None,
+            reply_to=api.id_of(answered) if answered else None,
             quote=(answered.text or answered.caption or "") if answered else "",
             attachments=attachments,
             unreadable=unreadable,

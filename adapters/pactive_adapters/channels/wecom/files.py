@@ -14,7 +14,8 @@ _NAME_SECONDS = 3
 
 
 def attachment(url: str, key: str, default_name: str, timeout: float) -> Attachment:
-    return Attachment(_name(url) or default_name, partial(_fetch, url, key, timeout))
+    fetch = partial(_fetch, url, key, timeout)
+    return Attachment(default_name, fetch, fetch_name=partial(_name, url))
 
 
 def _name(url: str) -> str | None:

@@ -5,40 +5,40 @@ from itertools import islice
 
 from pactive_core.errors import WrongState
 from pactive_core.features.conversations.rules import continuation_of
-from pactive_core.features.inbox.events import Replied, ReplyOwed
+from pactive_core.features.inbox.events import POSTS_LOOKED_AT, Replied, ReplyOwed
 from pactive_core.features.inbox.rules.intake import RepliedTo
 from pactive_core.features.inbox.rules.parse import Arrival
 from pactive_core.ledger.index.history import History
 from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.state import State
 
-_POSTS_LOOKED_AT = 1000
 _RUN_ID = r"\br-[0-9a-z]{10}\b"
 
 
 def answered_run(history: History, state: State, room: Room, event: Arrival) -> RepliedTo:
     """Return that run. An owner goes on with it, if it has left a conversation of the owner's."""
-    run_id = _run_replied_to(history, room, event)
+    post = _post_replied_to(history, room, event)
+    run_id = post.run_id
     trigger, steps = (history.run(run_id) if run_id and room.owner else None) or (None, [])
     if trigger is None or outside(state.current_room(trigger.room)):
-        return RepliedTo(run_id)
+        return post
     task = history.last_definition(trigger.task_id) if trigger.task_id else None
     try:
-        return RepliedTo(run_id, continuation_of(state, trigger, steps, task))
+        return post._replace(continuation=continuation_of(state, trigger, steps, task))
     except WrongState:
-        return RepliedTo(run_id)  # The message gets a turn of its own, with the room's history.
+        return post  # The message gets a turn of its own, with the room's history.
 
 
-def _run_replied_to(history: History, room: Room, event: Arrival) -> str | None:
+def _post_replied_to(history: History, room: Room, event: Arrival) -> RepliedTo:
     """Go by the message's id, or where the service gives none, by the run that the quote names."""
     key = Replied.key_of_message(room.source_id, event.reply_to or "")
     posted, named = next(history.find(Replied, key), None), _run_named_in(event.quote)
     posts = history.find(ReplyOwed, ReplyOwed.key_of_room(room)) if posted or named else ()
-    for owed in islice(posts, _POSTS_LOOKED_AT):
+    for owed in islice(posts, POSTS_LOOKED_AT):
         run_id = owed.answer_of or _run_named_in(owed.text)
         if owed.key == posted.key if posted else run_id == named:
-            return run_id
-    return None
+            return RepliedTo(owed.key, run_id) if run_id else RepliedTo()
+    return RepliedTo()
 
 
 def _run_named_in(text: str) -> str | None:

@@ -9,8 +9,10 @@ from pactive_core.features.inbox.events.chat import (
     OwnerCommand,
     Paired,
     PairingOffered,
+    RoomSeen,
 )
 from pactive_core.features.inbox.events.replies import (
+    POSTS_LOOKED_AT,
     Replied,
     Reply,
     Replying,
@@ -38,6 +40,7 @@ EVENTS = SourceSet | SourceRemoved | TurnedAway | Received | Decided | replies.E
 
 __all__ = [
     "EVENTS",
+    "POSTS_LOOKED_AT",
     "Capture",
     "ChannelSpec",
     "CommandBegun",
@@ -56,6 +59,7 @@ __all__ = [
     "ReplyStatus",
     "Replying",
     "RoomRules",
+    "RoomSeen",
     "Route",
     "Source",
     "SourceRemoved",

@@ -38,6 +38,19 @@ class Paired(SourceEvent, frozen=True, kw_only=True):
         source.pairing = None
 
 
+class RoomSeen(SourceEvent, frozen=True, kw_only=True):
+    """A message showed that an owner's direct chat now has others in it, or no longer has."""
+
+    room: str
+    is_direct: bool
+
+    def apply(self, state: State) -> None:
+        source = sources_of(state)[self.source_id]
+        others = tuple(room for room in source.shared_rooms if room != self.room)
+        source.shared_rooms = others if self.is_direct else (*others, self.room)
+        source.set_spec(state, source.spec)
+
+
 class CursorSaved(SourceEvent, frozen=True, kw_only=True):
     """All that a channel got up to this place is on record. An empty cursor has it start anew."""
 
@@ -77,4 +90,4 @@ class CommandBegun(SourceEvent, frozen=True, kw_only=True):
         sources_of(state)[self.source_id].commands[self.event_id].has_begun = True
 
 
-EVENTS = PairingOffered | Paired | CursorSaved | CommandReceived | CommandBegun
+EVENTS = PairingOffered | Paired | RoomSeen | CursorSaved | CommandReceived | CommandBegun

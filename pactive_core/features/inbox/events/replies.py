@@ -12,6 +12,9 @@ ReplyStatus = Literal["sent", "failed", "unknown"]
 ReplyKind = Literal["answer", "notice", "status"]
 """A turn's answer for its own room; a task's answer or an alert; or a word of pactive's own."""
 
+POSTS_LOOKED_AT = 1000
+"""How far back in a room a reply finds the post that it answers."""
+
 
 class Reply(Outgoing):
     """A text that has not been posted whole. A channel posts a long one in parts."""

@@ -115,6 +115,8 @@ class Source(Struct, array_like=True):
     cursor: CursorSaved | None = None
     former_rooms: tuple[str, ...] = ()
     """Those of a chat's owners who were removed. Nothing of the owner's is posted there."""
+    shared_rooms: tuple[str, ...] = ()
+    """Those of its owners' rooms in which others were at the last message."""
 
     @property
     def name(self) -> str:
@@ -130,11 +132,15 @@ class Source(Struct, array_like=True):
         former = tuple(dict.fromkeys(room for room in had if room not in named))
         self.drop_replies(state, {*former} - {*self.former_rooms})
         self.spec, self.former_rooms = spec, former
+        self.shared_rooms = tuple(
+            each for each in self.shared_rooms if each in spec.rooms_of_owners
+        )
         policy = SourcePolicy(
             id=self.id,
             name=self.name,
             paired=tuple(spec.paired),
             former_rooms=former,
+            shared_rooms=self.shared_rooms,
             is_chat=spec.is_chat,
             paired_rooms=tuple(dict.fromkeys(filter(None, spec.paired.values()))),
             named_rooms=(*spec.rooms, *spec.only_rooms),

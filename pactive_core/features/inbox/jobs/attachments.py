@@ -21,7 +21,8 @@ LARGEST_BYTES = 20_000_000
 MOST_FILES = 10
 
 _TRIES, _RETRY_SECONDS = 3, 1.0
-_STEM_CHARACTERS, _SUFFIX_CHARACTERS = 60, 10
+_STEM_CHARACTERS, _SUFFIX_CHARACTERS = 50, 10
+"""At four bytes to a character, a name stays within the 255 bytes that file systems allow."""
 _TOO_LARGE = f"a message's files may have {LARGEST_BYTES // 10**6} MB in all"
 
 
@@ -31,7 +32,7 @@ def keep(context: Context, source_id: str, message: Message) -> tuple[str | None
     # A message that comes again after a crash finds its own folder, and leaves no second.
     folder = f"{FOLDER}/{short_id(source_id, message.id)}"
     for number, file in enumerate(message.attachments[:MOST_FILES], 1):
-        name = _plain_name(store.secrets.mask()(file.name))
+        name = _plain_name(store.secrets.mask()(file.full_name()))
         name = f"{number}-{name}" if name.casefold() in kept else name
         try:
             content = _fetched(context, file, left)

@@ -15,6 +15,7 @@ _NOT_DIRECT = (
     " paired is an owner here, and I answer only when I am mentioned."
 )
 _WRONG_CODE = "That code is wrong, or has lapsed. `pactive source pair` makes a new one."
+_FULL = "That message was not kept, since too many are waiting. Send it again later."
 
 
 def why_no_owner(store: Store, source_id: str, event: Arrival, fate: Fate) -> None:
@@ -40,14 +41,25 @@ def why_no_owner(store: Store, source_id: str, event: Arrival, fate: Fate) -> No
 def why_unread(store: Store, change: Change, source: Source, event: Arrival, why: str) -> None:
     """Tell someone who expects an answer that their message cannot be read."""
     is_pairing = source.pairing and change.now < source.pairing.until and event.is_direct
-    expects_answer = event.mention and event.is_from_person
-    if (is_pairing or owners.is_heard(source.spec, event)) and expects_answer:
+    if is_pairing or owners.is_heard(source.spec, event):
+        _tell_sender(store, change, source, event, f"That message cannot be read, since {why}.")
+
+
+def why_dropped(store: Store, source_id: str, event: Arrival) -> None:
+    """Tell someone who expects an answer that the source had no space for their message."""
+
+    def decide(change: Change) -> None:
+        _tell_sender(store, change, source_named(change.state, source_id), event, _FULL)
+
+    store.change(decide)
+
+
+def _tell_sender(store: Store, change: Change, source: Source, event: Arrival, text: str) -> None:
+    if event.mention and event.is_from_person:
         room = owners.room_of(source, event)
         # Anyone but an owner is told once an hour, since no limit counts these posts.
         occasion = str(event.id) if room.owner else f"{room.name} {change.now:%F %H}"
-        _tell_once(
-            store, change, source, room, f"That message cannot be read, since {why}.", occasion
-        )
+        _tell_once(store, change, source, room, text, occasion)
 
 
 def _tell_once(

@@ -20,6 +20,7 @@ _NO_TEXT = "[no text]"
 
 def take(context: Context, source_id: str, message: Message) -> Fate:
     """Record the message, and return what became of it."""
+    _note_room(context, source_id, message)
     try:
         event = _arrival_of(message)
     except InvalidValue as fault:
@@ -31,9 +32,21 @@ def take(context: Context, source_id: str, message: Message) -> Fate:
     [fate] = inbox.take(context, source_id, [event])
     if event.attachments and fate not in ("accepted", "repeated"):
         attachments.remove(context.store, event.attachments)
+    if fate == "full":
+        explanations.why_dropped(context.store, source_id, event)
     if fate != "repeated" and event.is_from_person:
         explanations.why_no_owner(context.store, source_id, event, fate)
     return fate
+
+
+def _note_room(context: Context, source_id: str, message: Message) -> None:
+    where = message.room, message.is_direct
+    with context.store.read() as (state, _):
+        if not owners.has_room_changed(source_named(state, source_id), *where):
+            return
+    context.store.change(
+        lambda change: owners.note_room(change, source_named(change.state, source_id), *where)
+    )
 
 
 def _arrival_of(message: Message, text: str | None = None) -> Arrival:

@@ -48,8 +48,9 @@ class Backlog(NamedTuple):
 
 
 class RepliedTo(NamedTuple):
-    """The run whose post a message replies to, if any, and how to go on with that."""
+    """Our post to which a message replies, if any, its run, and how to go on with that."""
 
+    post_key: str | None = None
     run_id: str | None = None
     continuation: "Continuation | None" = None
 
@@ -161,9 +162,8 @@ def _accept(
     is_command = _is_command(spec, room, event)
     if not (is_command or earlier.continuation):
         text += _what_it_replies_to(event, earlier)
-    heard = Heard(
-        event.id or change.new_id("e"), text, event.sender, event.mention, event.attachments
-    )
+    event_id = event.id or change.new_id("e")
+    heard = Heard(event_id, text, event.sender, event.mention, event.attachments, earlier.post_key)
     if is_command:
         change.record(events.CommandReceived, room=room, heard=heard)
     elif spec.rules_of(room.name).route == "decision" and not waking.is_asked(spec, room, heard):
@@ -174,7 +174,7 @@ def _accept(
 
 
 def _what_it_replies_to(event: "Arrival", earlier: RepliedTo) -> str:
-    """Name our own post, of which a copy would outlive an erasure, or quote any other message."""
+    """Name a run's post, which is quoted when the prompt is made, or quote any other message."""
     if earlier.run_id:
         return f"\n\n[In reply to your post for the run {earlier.run_id}]"
     if not event.quote.strip():

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from pactive_core.errors import InvalidValue
-from pactive_core.features.inbox.events import Paired, PairingOffered, Source, SourceSpec
+from pactive_core.features.inbox.events import Paired, PairingOffered, RoomSeen, Source, SourceSpec
 from pactive_core.features.inbox.rules import replies
 from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import Room
@@ -21,6 +21,7 @@ _CODE_CHARACTERS = 12
 """Too many to guess, so no count of tries is needed, by which a stranger could spoil a code."""
 _LONGEST_COMMAND = 500
 _MEANT = {"start": "help", "pair": "help", "stop": "cancel"}
+_QUESTIONS = ("status", "tasks")
 _AS_ALIKE = 0.8
 _IN_A_GROUP = " To get its reports and requests in private, pair once more in a direct chat."
 _WELCOME = "[pactive] You are now an owner of {assistant}. Write to it here, or send /help."
@@ -50,17 +51,30 @@ def is_heard(spec: SourceSpec, event: "Arrival") -> bool:
     return not spec.only_rooms and bool(spec.senders or not spec.is_chat)
 
 
+def has_room_changed(source: Source, room: str, is_direct: bool) -> bool:
+    """Return whether a message shows that others have entered an owner's room, or left it."""
+    return room in source.spec.rooms_of_owners and is_direct == (room in source.shared_rooms)
+
+
+def note_room(change: Change, source: Source, room: str, is_direct: bool) -> None:
+    """Record that change, so that what is for the owner alone is not posted to others."""
+    if has_room_changed(source, room, is_direct):
+        change.record(RoomSeen, source_id=source.id, room=room, is_direct=is_direct)
+
+
 def command_in(text: str) -> tuple[str, str] | None:
     """Return the command that a message is, and the words after it. A misspelt one is help."""
     if len(text) > _LONGEST_COMMAND:
         return None
     word, _, rest = " ".join(text.split()).partition(" ")
     # A phone's keyboard may add a capital or a full stop, or give a full-width slash.
-    typed = re.fullmatch(r"/([a-z]+)[.,!?。]?", tidy(word).lower())
+    typed = re.fullmatch(r"/([a-z]+)([.,!?。]?)", tidy(word).lower())
     if typed is None:
         return None
     if (name := _MEANT.get(typed[1], typed[1])) in COMMANDS:
-        return name, rest
+        if typed[2] == "?" and name not in _QUESTIONS:  # It asks about the command.
+            return "help", ""
+        return name, "" if typed[1] == "stop" else rest  # "/stop the deploy" ends no task.
     from difflib import get_close_matches
 
     return ("help", "") if get_close_matches(name, COMMANDS, cutoff=_AS_ALIKE) else None

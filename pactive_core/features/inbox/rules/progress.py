@@ -51,8 +51,9 @@ def after_outcome(change: Change, run: Run, outcome: Outcome) -> None:
     was_called_off = (outcome.status, outcome.reason) == ("cancelled", "stopped")
     if not (room and said) or was_called_off or outcome.reason == STEERED:
         return  # Of a message that joined a turn, the room hears through that turn.
-    room = change.state.current_room(room) or room
-    if outcome.reason == "tools-denied" and run.answer and not run.silence:
+    asked_in, room = room, change.state.current_room(room) or room
+    has_answer = run.answer and not run.silence and room == asked_in  # Not if its owner has gone.
+    if outcome.reason == "tools-denied" and has_answer:
         footer = f"[pactive] The agent was refused a tool, so its work may not be done ({run.id})."
         replies.post(change, room, run.assistant_id, "", answer_of=run.id, footer=footer)
         return
@@ -70,7 +71,8 @@ def after_outcome(change: Change, run: Run, outcome: Outcome) -> None:
 
 def _tell_of_holds(change: Change, source: Source) -> None:
     state, busy = change.state, busy_slots(change.state)
-    turns = {run.trigger.room.thread: run for run in state.runs_in_flight() if run.trigger.room}
+    own = (run for run in state.runs_in_flight() if not (run.claim and run.claim.into_run_id))
+    turns = {run.trigger.room.thread: run for run in own if run.trigger.room}
     for name, run_id in list(source.last_runs.items()):
         run = state.runs[run_id]
         if name in source.told_to_wait or run.phase != "waiting" or not run.wait_reasons:

@@ -47,7 +47,7 @@ def wake(
         room=room,
         heard=(heard,),
         preempts=policy == "preempt",
-        steers=policy == "steer" and room.owner and not earlier,
+        steers=policy == "steer" and room.owner and not heard.reply_to,
         debounce_until=_debounce_until(change, source, room, change.now),
         person_asked=is_asked(spec, room, heard),
         **where,

@@ -8,7 +8,7 @@ from typing import TypeVar, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pactive_core.features.inbox.events import Replied, ReplyOwed, sources_of
+from pactive_core.features.inbox.events import POSTS_LOOKED_AT, Replied, ReplyOwed, sources_of
 from pactive_core.features.memory.rules import threads
 from pactive_core.features.memory.rules.entries import Entry
 from pactive_core.model.events.assistants import NoteLeft
@@ -95,6 +95,15 @@ class Thread(Struct, frozen=True):
             parts += self._posts(islice(owed, most)), self._notes(islice(noted, most))
         for each in merge(*parts, key=lambda each: -each.seq):
             yield replace(each, entries=[e for e in each.entries if not e.is_erased])
+
+    def posted(self, key: str) -> list[Entry]:
+        """Return what the room was shown in one post: an answer there, or a recent notice."""
+        room, [run] = threads.room_of(self.key), self.past.each_run([key])
+        owed = self.past.find(ReplyOwed, ReplyOwed.key_of_room(room)) if room else ()
+        notices = (each for each in islice(owed, POSTS_LOOKED_AT) if each.key == key)
+        found = self._of_runs([run], None) if run else self._posts(islice(notices, 1))
+        entries = (entry for each in found for entry in each.entries)
+        return [each for each in entries if each.kind != "message" and not each.is_erased]
 
     def _of_runs(self, runs: Iterable[PastRun], current: Triggered | None) -> Iterator[Exchange]:
         seen = {current.run_id, current.retry_of} if current else set()

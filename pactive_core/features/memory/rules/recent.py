@@ -8,7 +8,7 @@ from heapq import merge
 from itertools import islice
 
 from pactive_core.features.memory.rules import threads
-from pactive_core.features.memory.rules.entries import FRAME, Entry, is_cut, quote
+from pactive_core.features.memory.rules.entries import FRAME, Entry, is_cut, lines_quoted_in, quote
 from pactive_core.features.memory.rules.exchanges import (
     Exchange,
     Thread,
@@ -33,8 +33,10 @@ _RUNS_READ, _CHARACTERS_FOR_A_RUN = 20, 400
 _MOST_WITHHELD = 1000
 _SHORTEST_CUT = 200
 _ENTRY_OVERHEAD = 20
+_MOST_REPLIED_TO, _REPLIED_TO_CHARACTERS = 3, 4000
 
 _HEADING = f'[pactive] The lines marked "|" are what was last said {{where}}, {FRAME}.'
+_REPLIED_TO = f'[pactive] The lines marked "|" are the posts to which the message replies, {FRAME}.'
 _HOW = f"pactive_thread (thread: {threads.THIS}), or `pactive thread history {threads.THIS}`"
 _MORE = f"[pactive] There is more: {_HOW}."
 _WITHHELD = (
@@ -53,14 +55,32 @@ def prompt_parts(change: Change, run: Run) -> Iterator[str]:
     if sender and sender.thread:
         yield f"[pactive] This message is in the thread {as_word(threads.shown(state, key))}."
     size = config.HISTORY_SIZE.of(state, state.assistants[run.assistant_id])
-    if size and change.past:
-        thread = Thread(state, change.past(), run.assistant_id, key)
-        entries, withheld, has_more = _gather(change, run, thread, size)
-        yield _quoted(change, run, entries, has_more, size)
-        if withheld:
-            yield _WITHHELD.format(count=counted(withheld, "message"))
+    if change.past and (size or any(each.reply_to for each in run.heard)):
+        yield from _said_before(
+            change, run, Thread(state, change.past(), run.assistant_id, key), size
+        )
     if room and room.shared and run.is_for_posting:
         yield _OTHERS_READ
+
+
+def _said_before(change: Change, run: Run, thread: Thread, size: int) -> Iterator[str]:
+    """Yield the thread's last exchanges, and each older post to which a message replies."""
+    entries, withheld, has_more = _gather(change, run, thread, size) if size else ([], 0, False)
+    where = "in this room" if run.trigger.room else "in this thread"
+    yield (last := _quoted(change, run, entries, has_more, size, _HEADING.format(where=where)))
+    if withheld:
+        yield _WITHHELD.format(count=counted(withheld, "message"))
+    shown = lines_quoted_in(last, only_cut=False)
+    older = [each for each in _replied_to(run, thread) if each.seq not in shown]
+    yield _quoted(change, run, older, False, _REPLIED_TO_CHARACTERS, _REPLIED_TO)
+
+
+def _replied_to(run: Run, thread: Thread) -> Iterator[Entry]:
+    """Yield the posts to which the run's messages reply, unless it goes on where they were made."""
+    keys = dict.fromkeys(each.reply_to for each in run.heard if each.reply_to)
+    is_owners = outside(run.trigger.room) is None
+    for key in () if run.trigger.continues else [*keys][-_MOST_REPLIED_TO:]:
+        yield from (e for e in thread.posted(key) if e.is_public or (is_owners and e.is_trusted))
 
 
 def _gather(change: Change, run: Run, thread: Thread, size: int) -> tuple[list[Entry], int, bool]:
@@ -153,11 +173,12 @@ def _share(left: int) -> int:
     return max(left // 2, _SHORTEST_CUT)
 
 
-def _quoted(change: Change, run: Run, entries: list[Entry], has_more: bool, size: int) -> str:
+def _quoted(
+    change: Change, run: Run, entries: list[Entry], has_more: bool, size: int, heading: str
+) -> str:
     """Quote the newest entries that fit, with all framing, in `size` characters."""
     assistant = change.state.assistants[run.assistant_id]
     dates = Dates(change.now, config.TIMEZONE.of(change.state, assistant))
-    heading = _HEADING.format(where="in this room" if run.trigger.room else "in this thread")
     kept, left = list[str](), size - len(f"{heading}\n{_MORE}")
     for entry in sorted(entries, key=lambda each: -each.seq):
         text = quote(entry.view(), assistant.name, dates, _share(left), is_start=bool(entry.file))
