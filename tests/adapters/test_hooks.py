@@ -15,6 +15,7 @@ from pactive_core.ledger.root import Root
 from support.agents import lift_limits
 from support.drivers.claude import StandIn, history, run_of
 from support.ledger import events
+from support.secrets import all_bytes
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "StopFailure", "SessionEnd")
 
@@ -189,7 +190,7 @@ def test_a_wake_up_that_joins_a_persons_turn_is_released_and_nothing_of_theirs_i
     assert "decision" not in reply
     assert "Check the deploy" not in str(reply)
     assert history(root, run_of(p, task)) == ["claimed", "released"]
-    assert not [f for f in root.rglob("*") if f.is_file() and b"private" in f.read_bytes()]
+    assert b"private" not in all_bytes(root)
 
 
 def test_a_wake_up_that_waits_behind_a_persons_turn_gets_its_own_answer(p, host, woken):

@@ -7,14 +7,10 @@ import pytest
 
 from pactive_core import InvalidValue
 from support.agents import program
-from support.secrets import TOKEN
+from support.secrets import TOKEN, all_bytes
 from support.turns import bind_shell
 
 KEY = "sk-test-0123456789abcdef"
-
-
-def stored_bytes(root):
-    return b"".join(path.read_bytes() for path in root.rglob("*") if path.is_file())
 
 
 def test_a_command_gets_the_basics_of_the_moment_of_binding_and_nothing_else(cli, root, tmp_path):
@@ -40,7 +36,7 @@ def test_a_command_gets_the_basics_of_the_moment_of_binding_and_nothing_else(cli
         "PACTIVE_ASSISTANT": "运维",
         "PACTIVE_RUN_ID": run["id"],
     }
-    assert KEY.encode() not in stored_bytes(root)
+    assert KEY.encode() not in all_bytes(root)
 
 
 def test_a_command_is_split_once_and_runs_in_the_folder_of_binding(p, tmp_path, monkeypatch):
@@ -110,7 +106,7 @@ def test_a_key_that_the_command_prints_is_stored_nowhere(turn, root, tmp_path, s
     run = turn(script, env_file=tmp_path / "env")
 
     assert (run.answer or run.detail).splitlines()[0] == "key: [MY_API_KEY]"
-    assert KEY.encode() not in stored_bytes(root)
+    assert KEY.encode() not in all_bytes(root)
 
 
 def test_an_env_file_cannot_unmark_an_agent(turn, tmp_path):

@@ -172,12 +172,13 @@ def test_a_refused_tool_still_fails_the_turn_if_the_later_message_fails(chat, mo
     assert (turn.status, turn.reason, joined.status) == ("failed", "tools-denied", "failed")
 
 
-@pytest.mark.parametrize("has_answered", [False, True], ids=["in a tool", "after an answer"])
+@pytest.mark.parametrize(
+    ("host", "has_answered"),
+    [*((each, False) for each in SHELLS), *((each, True) for each in GOING_ON)],
+)
 def test_a_limit_after_the_message_is_waited_out_in_the_same_conversation(
     cli, chat, model, host, has_answered
 ):
-    if has_answered and host not in GOING_ON:
-        pytest.skip("the message gets a turn of its own")
     limit = error(429, headers={"retry-after": 3600})
     model.on(
         "Make it blue", codex.usage_limit(int(time.time()) + 3600) if host == "codex" else limit

@@ -7,6 +7,7 @@ import pytest
 from pactive_core import InvalidValue, Usage, WrongState
 from support.agents import lift_limits
 from support.ledger import events
+from support.secrets import all_bytes
 from support.sessions import begin_turn, carry, outcome
 from support.turns import steps
 
@@ -74,7 +75,7 @@ def test_the_ledger_holds_nothing_of_a_persons_own_turns(root, session):
     session.prompted()
     session.replied("private three")
     session.settled()
-    stored = b"".join(path.read_bytes() for path in root.rglob("*") if path.is_file())
+    stored = all_bytes(root)
     assert b"private" not in stored
     for event in events(root, "prompted", "settled"):
         assert event.keys() == {"type", "seq", "at", "sessionId", "assistantId"}

@@ -1,5 +1,7 @@
 """Made-up secrets, and a search for any part of one."""
 
+from contextlib import suppress
+
 PASSWORD = 'Zq7"vR2' + "\\kX9é-tW4pLm8"
 """Only its variable's name shows what it is, and JSON spells it otherwise."""
 TOKEN = "hN4" + "dK8sQ1zVb6TfY3jWc9Lx"
@@ -15,10 +17,23 @@ def parts_in(text, secret):
     return [part for part in parts if part in text]
 
 
+def contents(folder):
+    """Each file under the folder, with its bytes. A running process may remove one meanwhile."""
+    found = {}
+    for path in folder.rglob("*"):
+        with suppress(FileNotFoundError):
+            if path.is_file():
+                found[path] = path.read_bytes()
+    return found
+
+
+def all_bytes(folder):
+    return b"".join(contents(folder).values())
+
+
 def leaks(folder, *secrets):
     """The files under the folder that hold a part of any of the secrets."""
-    files = (path for path in folder.rglob("*") if path.is_file())
-    texts = {path: path.read_bytes().decode(errors="replace") for path in files}
+    texts = {path: data.decode(errors="replace") for path, data in contents(folder).items()}
     return {
         path.name: parts
         for path, text in texts.items()

@@ -4,6 +4,7 @@ import pytest
 
 from pactive_core import Answer, Arrived
 from support.ledger import events, wait_for
+from support.secrets import all_bytes
 
 
 @pytest.fixture
@@ -78,7 +79,7 @@ def test_a_post_that_history_has_left_behind_is_quoted_and_can_be_erased(
     assert "| Builds ALPHA and BETA failed" in second_turn(agent).prompt
     wait_for(lambda: len(p.runs.list(status="ok")) == 2)
     p.ledger.erase(run=agent.received[0].id, confirm=True)
-    assert not [each for each in root.rglob("*") if each.is_file() and b"BETA" in each.read_bytes()]
+    assert b"BETA" not in all_bytes(root)
 
 
 def test_a_post_that_history_still_has_is_quoted_once(p, service, agent, report):

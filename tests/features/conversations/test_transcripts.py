@@ -12,6 +12,7 @@ from pactive_core import Answer, Limited, NotFound, PersonRequired, RunView
 from pactive_core.adapter import Entry
 from pactive_core.runtime.transcripts import files, writer
 from support.ledger import wait_for
+from support.secrets import all_bytes
 
 KEY = "ghp_" + "a1B2c3D4e5" * 4
 PEM = "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n" * 2
@@ -27,7 +28,7 @@ def said(p, run):
 
 
 def everything_in(root):
-    return "".join(f.read_text(errors="replace") for f in root.rglob("*") if f.is_file())
+    return all_bytes(root).decode(errors="replace")
 
 
 def test_a_report_sums_up_all_the_turns_of_a_run(p, clock, host, work, tmp_path):

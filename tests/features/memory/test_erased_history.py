@@ -2,6 +2,8 @@
 
 import pytest
 
+from support.secrets import all_bytes
+
 
 @pytest.mark.parametrize("selector", ["run", "text"])
 @pytest.mark.parametrize("padding", [0, 9000])
@@ -19,7 +21,7 @@ def test_no_transcript_keeps_what_a_later_prompt_quoted(p, chat, root, selector,
     assert "| one swordfish" in prompt_of(runs[1])
     p.ledger.erase(**{selector: runs[0] if selector == "run" else secret}, confirm=True)
 
-    kept = b"".join(path.read_bytes() for path in root.rglob("*") if path.is_file())
+    kept = all_bytes(root)
     assert b"swordfish" not in kept
     assert b"marlins" not in kept
     assert "| Elsewhere" in prompt_of(runs[2])

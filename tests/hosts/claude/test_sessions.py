@@ -8,6 +8,7 @@ from pactive_core import Pactive
 from support.drivers.claude import closed_run, history, run_of, tool_results, use
 from support.drivers.model import call, say
 from support.ledger import PATIENCE, events, wait_for
+from support.secrets import all_bytes
 
 
 def test_a_task_that_the_model_schedules_wakes_the_session(p, root, model, claude):
@@ -24,7 +25,7 @@ def test_a_task_that_the_model_schedules_wakes_the_session(p, root, model, claud
     assert prompt in turn.prompt
     assert "[pactive] This is pactive" in turn.prompt
     assert [(each.host, each.epoch) for each in p.sessions.list()] == [("claude", 1)]
-    stored = b"".join(file.read_bytes() for file in root.rglob("*") if file.is_file())
+    stored = all_bytes(root)
     assert b"my-private-words" not in stored
     assert b"noted" not in stored
 
