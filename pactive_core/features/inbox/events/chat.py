@@ -3,9 +3,8 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pactive_core.features.inbox.events.base import SourceEvent, sources_of
-from pactive_core.model.events.base import Event
-from pactive_core.model.events.provenance import Heard, Room, heard_key
+from pactive_core.features.inbox.events.base import HeardEvent, SourceEvent, sources_of
+from pactive_core.model.events.provenance import heard_key
 from pactive_core.model.records import Instant
 from pactive_core.model.state import State
 
@@ -60,15 +59,8 @@ class CursorSaved(SourceEvent, frozen=True, kw_only=True):
         sources_of(state)[self.source_id].cursor = self if self.cursor else None
 
 
-class CommandReceived(Event, frozen=True, kw_only=True):
+class CommandReceived(HeardEvent, frozen=True, kw_only=True):
     """An owner wrote a command, such as `/status`. It stays open until its answer is owed."""
-
-    room: Room
-    heard: Heard
-
-    @property
-    def history_keys(self) -> tuple[str, ...]:
-        return (heard_key(self.room.source_id, self.heard.id),)
 
     def apply(self, state: State) -> None:
         source = sources_of(state)[self.room.source_id]

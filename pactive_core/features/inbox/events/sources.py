@@ -7,14 +7,14 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pactive_core.features.inbox.events.base import SourceEvent, sources_of
+from pactive_core.features.inbox.events.base import HeardEvent, SourceEvent, sources_of
 from pactive_core.features.inbox.events.chat import CursorSaved, OwnerCommand, PairingOffered
 from pactive_core.features.inbox.events.replies import Reply
 from pactive_core.features.memory.events import forget_threads
 from pactive_core.model.access.rooms import set_source_policy
-from pactive_core.model.events.base import Event, add_to_window
+from pactive_core.model.events.base import add_to_window
 from pactive_core.model.events.clock import Move
-from pactive_core.model.events.provenance import Allowance, Heard, Room, SourcePolicy, heard_key
+from pactive_core.model.events.provenance import Allowance, Heard, Room, SourcePolicy
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.records import Record
 from pactive_core.model.state import State
@@ -214,15 +214,8 @@ class TurnedAway(SourceEvent, frozen=True, kw_only=True):
             source.count(reason, number)
 
 
-class Received(Event, frozen=True, kw_only=True):
+class Received(HeardEvent, frozen=True, kw_only=True):
     """An event came, and waits for its source's decider."""
-
-    room: Room
-    heard: Heard
-
-    @property
-    def history_keys(self) -> tuple[str, ...]:
-        return (heard_key(self.room.source_id, self.heard.id),)
 
     def apply(self, state: State) -> None:
         source = sources_of(state)[self.room.source_id]
