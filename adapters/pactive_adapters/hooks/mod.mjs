@@ -199,8 +199,12 @@ export function register(on) {
     if (e.door === "prompt") runningTurn = await turnFor($, e);
     if (e.origin.kind === "composer") runningTurn = null;
     const calls = e.message.content.filter((block) => block.type === "tool_use");
-    if (runningTurn) addRows(runningTurn, [e.uuid, ...calls.map((call) => call.id)]);
-    return next(e);
+    const turn = runningTurn;
+    if (turn) addRows(turn, [e.uuid, ...calls.map((call) => call.id)]);
+    const appended = await next(e);
+    // The person may quit before the turn's end is seen here.
+    if (turn && e.door === "prompt") await saveForResume($, turn);
+    return appended;
   });
 
   on("turn.start", ($, e, next) => {
@@ -217,8 +221,8 @@ export function register(on) {
       turn.isQuiet = true;
       lastQuietTurn = turn;
       $.ui.invalidate("ui.render");
+      await saveForResume($, turn);
     }
-    if (turn) await saveForResume($, turn);
     return next(e);
   });
 

@@ -1,6 +1,7 @@
 """What a person sees and hears of pactive in Claude Code, and what its model is told."""
 
 import json
+import threading
 
 from pactive_adapters.hooks.variants import TOOL_PREFIX
 from support.drivers.model import call, say
@@ -58,6 +59,20 @@ def test_quiet_polls_fold_to_one_line_also_after_a_resume(p, model, claude):
     host = claude("pactive", "claude", "--continue")
     host.terminal.wait_for("It is green")
     shows_none_of("NO_REPLY", "Monitor event")
+
+
+def test_a_turn_that_the_person_quit_keeps_its_heading_after_a_resume(claude):
+    host = claude()
+    host.chat("persons-turn", say("hello"))
+    host.start("call-the-dentist", say("It is time", gate=(gate := threading.Event())))
+    host.terminal.wait_for("● pactive: call-the-dentist")
+    host.terminal.close()
+    gate.set()
+
+    host = claude("pactive", "claude", "--continue")
+
+    host.terminal.wait_for("● pactive: call-the-dentist")
+    assert "Monitor event" not in host.terminal.screen()
 
 
 def test_a_search_finds_us_and_little_is_added_to_a_request(model, claude, claude_env, terminal):
