@@ -74,7 +74,7 @@ class Reader:
 
     def now(self) -> datetime:
         if self._clock is None:
-            return datetime.now(UTC)
+            return self.storage.now()
         now = self._clock()
         if now.tzinfo is None:
             raise InvalidValue("the clock must return an aware datetime")

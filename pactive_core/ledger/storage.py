@@ -1,17 +1,19 @@
 """The interface to all that the processes of one state root share.
 
 `codec` turns events into lines, a `Storage` keeps the lines, and `Projection` folds them into
-the state. A storage knows nothing of events. `FileStorage` is the only one.
+the state. A storage knows nothing of events. There are two: `FileStorage` and `PostgresStorage`.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from pactive_core.errors import LedgerError
 from pactive_core.ledger.root import Root
 
 TAIL_BYTES = 1024
+FILE_FOLDERS = ("answers", "artifacts")
 
 _BLOCK_BYTES = 128 * 1024
 
@@ -67,14 +69,26 @@ class Watch(Protocol):
     def close(self) -> None: ...
 
 
-class NamedLock(Protocol):
+class Held(Protocol):
+    """Something that this process holds to show that it is alive."""
+
+    def release(self) -> None:
+        """Free it, and remove it. This never fails."""
+
+
+class NamedLock(Held, Protocol):
     """A lock that this process holds to show that it is alive, with a few bytes for others."""
 
     def write(self, content: bytes) -> None:
         """Replace the content at one stroke. It may be padded with spaces, and need not last."""
 
-    def release(self) -> None:
-        """Free the lock, and remove it."""
+
+class Machine(NamedTuple):
+    """A machine that has written to a database, or made a round on it."""
+
+    id: str
+    last_round_at: datetime | None
+    has_daemon: bool
 
 
 class Origin(NamedTuple):
@@ -106,9 +120,11 @@ class Identity(Protocol):
 
 
 class Storage(Protocol):
-    """The log with its lock and its watch, stored answers, and which processes are alive.
+    """The log with its lock and its watch, stored files, and which processes are alive.
 
-    A write is durable when it returns. A method that fails raises `OSError`.
+    A write is durable when it returns. A method that fails raises `OSError` for a fault of this
+    machine's files, and `LedgerError` for one of a database. After `LedgerUnreachable`, the next
+    call connects anew.
     """
 
     root: Root
@@ -116,6 +132,21 @@ class Storage(Protocol):
     name: str
     """What an error calls the log."""
     identity: Identity
+    database: str | None
+    """The database's URL without its password, or None for a file."""
+
+    @property
+    def machine(self) -> str | None:
+        """This machine's id, as `hostname#random`. A file is on one machine, which has none."""
+
+    def now(self) -> datetime:
+        """Read the clock that all who share the storage go by."""
+
+    def close(self) -> None:
+        """Close what is kept open between calls. A later call opens it again."""
+
+    def connects_without_password(self) -> bool:
+        """Whether a child, which gets `database` and no password, can use the storage."""
 
     def pin(self) -> AbstractContextManager[object]:
         """Hold on to the present storage, so that another in its place counts as its loss."""
@@ -163,15 +194,44 @@ class Storage(Protocol):
 
     def watch(self) -> Watch: ...
 
-    # Stored answers
+    # Stored files. A name is `FOLDER/NAME` with one of `FILE_FOLDERS`, or that of a torn line or
+    # an old log that was set aside.
+
+    def save_file(self, name: str, content: bytes) -> None:
+        """Store a file, or replace it at one stroke."""
+
+    def read_file(self, name: str) -> bytes | None: ...
+
+    def file_names(self) -> list[str]:
+        """Return the names of all stored files, in order."""
+
+    def remove_file(self, name: str) -> None:
+        """Remove a stored file, if there is one."""
 
     def save_answer(self, name: str, content: bytes) -> None:
         """Store an answer that is too long for the log. `name` begins with `answers/`."""
+        self.save_file(name, content)
 
     def read_answer(self, name: str) -> str | None:
         """Return a stored answer, or None if the log was copied without it."""
+        content = self.read_file(f"answers/{name.rpartition('/')[2]}")
+        return None if content is None else content.decode(errors="replace")
 
-    # Liveness
+    # Liveness, as every machine sees it
+
+    def hold_worker(self, id: str) -> Held:
+        """Show that an outbox worker is alive. `id` is new, and fit to be a file's name."""
+
+    def live_workers(self) -> set[str]:
+        """Return the workers' ids. On a database, one counts until it has been gone for 30 s."""
+
+    def machines(self) -> list[Machine]:
+        """Return the machines by id. A file has none."""
+
+    def stamp_round(self) -> None:
+        """Note for `machines` that this one has just made a round. This needs no lock."""
+
+    # Liveness of this machine's processes
 
     def hold(self, name: str) -> NamedLock:
         """Take a named lock, if it is free. A dead process's is freed, and keeps its content."""
@@ -187,7 +247,7 @@ class Storage(Protocol):
     def remove_lock(self, name: str) -> None: ...
 
     def lock_daemon(self) -> AbstractContextManager[object]:
-        """Take the lock of the one daemon, or raise `WrongState`."""
+        """Take the lock of this machine's one daemon, or raise `WrongState`."""
 
     def has_daemon(self) -> bool: ...
 

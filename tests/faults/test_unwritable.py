@@ -7,8 +7,7 @@ import pytest
 
 from faults.extent import run_module
 from pactive_core import Answer
-from pactive_core.ledger import posix
-from pactive_core.ledger.files import file_storage
+from pactive_core.ledger import local_locks, posix
 from support.agents import with_recorder
 from support.turns import RECORDS, bind_shell, lines
 
@@ -22,7 +21,7 @@ def test_a_disk_with_no_block_for_the_commands_pid_costs_no_prompt(p, tmp_path, 
     def write(self, text):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(file_storage._LockFile, "write", write)
+    monkeypatch.setattr(local_locks.LockFile, "write", write)
     bind_shell(p, tmp_path, RECORDS)
     p.tasks.schedule("Mend", "now", check="true", cwd=tmp_path, confirm=True)
 

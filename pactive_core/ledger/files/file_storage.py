@@ -1,22 +1,26 @@
 """`Storage` as files in the state root, with the log in `ledger.jsonl`."""
 
 import os
+import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from datetime import UTC, datetime
 from io import FileIO
 
-from pactive_core.errors import LedgerBusy, LedgerGone, WrongState
+from pactive_core.errors import LedgerBusy, LedgerGone
 from pactive_core.ledger import posix
+from pactive_core.ledger.files import workers
 from pactive_core.ledger.files.identity import FileIdentity
+from pactive_core.ledger.local_locks import LOCK_FOLDER, LocalLocks
 from pactive_core.ledger.root import NO_LEDGER, Root, open_private, version_of, write_all
-from pactive_core.ledger.storage import Log, NamedLock, Storage, Watch
+from pactive_core.ledger.storage import FILE_FOLDERS, Held, Log, Machine, Storage, Watch
 
 LOCK_WAIT_SECONDS = 10.0
 
 # One size, within one disk sector: the watermark is overwritten in place, whole or not at all.
 _WATERMARK_BYTES = 512
-_LOCK_FOLDER = "carriers"
+_STORED_FILE = r".+/.+(?<!\.new)|torn-.+|ledger-.+\.damaged"
 _RENEWED_FOR_SECONDS = 3.0
 
 
@@ -40,32 +44,28 @@ class _NoLog(Log):
         return b""
 
 
-class _LockFile(NamedLock):
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._lock = posix.Lock(path, create=True)
-        self._lock.try_acquire()
-        self._size = os.fstat(self._lock.fd).st_size
-
-    def write(self, content: bytes) -> None:
-        self._size = max(self._size, len(content))
-        os.pwrite(self._lock.fd, content.ljust(self._size), 0)
-
-    def release(self) -> None:
-        with suppress(OSError):
-            os.unlink(self._path)
-        self._lock.close()
-
-
-class FileStorage(Storage):
+class FileStorage(LocalLocks, Storage):
     """The storage of one machine. It keeps nothing open between calls."""
 
     def __init__(self, root: Root) -> None:
-        self.root = root
+        super().__init__(root)
+        self.database = None
         self.name = root.ledger
-        self.identity = FileIdentity(root, root.file(_LOCK_FOLDER))
-        self._daemon_lock = root.file("daemon.lock")
+        self.identity = FileIdentity(root, root.file(LOCK_FOLDER))
         self._last_lock: posix.Lock | None = None
+
+    @property
+    def machine(self) -> None:
+        return None
+
+    def now(self) -> datetime:
+        return datetime.now(UTC)
+
+    def close(self) -> None:
+        pass
+
+    def connects_without_password(self) -> bool:
+        return True
 
     @contextmanager
     def pin(self) -> Iterator[None]:
@@ -209,51 +209,47 @@ class FileStorage(Storage):
 
         return FileWatch(self.root)
 
+    def save_file(self, name: str, content: bytes) -> None:
+        self.require_present()
+        folder = os.path.dirname(name)
+        draft = os.path.join(folder, f"{os.urandom(5).hex()}.new")
+        posix.write_durably(self.root, draft, content)
+        os.replace(self.root.file(draft), self.root.file(name))
+        posix.sync_folder(self.root.file(folder))
+
     def save_answer(self, name: str, content: bytes) -> None:
+        """Write in place, which spares a sync: the name is new, and no event has it yet."""
         self.require_present()
         posix.write_durably(self.root, name, content)
 
-    def read_answer(self, name: str) -> str | None:
-        path = self.root.file("answers", os.path.basename(name))
-        with suppress(FileNotFoundError), open(path, "rb") as file:
-            return file.read().decode(errors="replace")
+    def read_file(self, name: str) -> bytes | None:
+        with suppress(FileNotFoundError), open(self.root.file(name), "rb") as file:
+            return file.read()
         return None
 
-    def hold(self, name: str) -> NamedLock:
-        return _LockFile(os.path.join(self.root.folder(_LOCK_FOLDER), name))
+    def file_names(self) -> list[str]:
+        names = []
+        for folder in ("", *FILE_FOLDERS):
+            with suppress(FileNotFoundError), os.scandir(self.root.file(folder)) as entries:
+                names += [os.path.join(folder, each.name) for each in entries if each.is_file()]
+        return sorted(name for name in names if re.fullmatch(_STORED_FILE, name))
 
-    def is_held(self, name: str) -> bool:
-        return posix.is_locked(self.root.file(_LOCK_FOLDER, name))
+    def remove_file(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(self.root.file(name))
+            posix.sync_folder(self.root.file(os.path.dirname(name)))
 
-    def lock_names(self) -> list[str]:
-        with suppress(OSError):
-            return os.listdir(self.root.file(_LOCK_FOLDER))
+    def hold_worker(self, id: str) -> Held:
+        return workers.hold(self.root, id)
+
+    def live_workers(self) -> set[str]:
+        return workers.live(self.root)
+
+    def machines(self) -> list[Machine]:
         return []
 
-    def read_lock(self, name: str) -> bytes:
-        with suppress(OSError), open(self.root.file(_LOCK_FOLDER, name), "rb") as file:
-            return file.read()
-        return b""
-
-    def remove_lock(self, name: str) -> None:
-        os.unlink(self.root.file(_LOCK_FOLDER, name))
-
-    def lock_daemon(self) -> AbstractContextManager[object]:
-        import filelock
-
-        self.root.create()
-        # With its file preserved, the lock is always a `flock`, which `has_daemon` can see.
-        lock = filelock.FileLock(self._daemon_lock, mode=0o600, preserve_lock_file=True)
-        try:
-            return lock.acquire(timeout=0.5)  # `has_daemon` holds it for a moment.
-        except filelock.Timeout:
-            raise WrongState(
-                f"a daemon already runs for {self.root.path}", "One is all that it needs."
-            ) from None
-
-    def has_daemon(self) -> bool:
-        """Probe the lock without `filelock`, which is slow to import and needs write access."""
-        return os.access(self._daemon_lock, os.R_OK) and posix.is_locked(self._daemon_lock)
+    def stamp_round(self) -> None:
+        pass
 
     def _wait_for(self, lock: posix.Lock) -> bool:
         """Wait for as long as others write or renew the lock, which has no queue."""

@@ -1,0 +1,72 @@
+"""The locks that show which of this machine's processes are alive. Every storage has them."""
+
+import os
+from contextlib import AbstractContextManager, suppress
+
+from pactive_core.errors import WrongState
+from pactive_core.ledger import posix
+from pactive_core.ledger.root import Root
+from pactive_core.ledger.storage import NamedLock
+
+LOCK_FOLDER = "carriers"
+
+
+class LockFile(NamedLock):
+    def __init__(self, path: str, *, wait: float = 0) -> None:
+        self._path = path
+        self._lock = posix.Lock(path, create=True)
+        self._lock.acquire(wait)
+        self._size = os.fstat(self._lock.fd).st_size
+
+    def write(self, content: bytes) -> None:
+        self._size = max(self._size, len(content))
+        os.pwrite(self._lock.fd, content.ljust(self._size), 0)
+
+    def release(self) -> None:
+        with suppress(OSError):
+            os.unlink(self._path)
+        self._lock.close()
+
+
+class LocalLocks:
+    """The part of a `Storage` that is `flock`s in its local folder."""
+
+    def __init__(self, root: Root) -> None:
+        self.root = root
+        self._daemon_lock = root.file("daemon.lock")
+
+    def hold(self, name: str) -> NamedLock:
+        return LockFile(os.path.join(self.root.folder(LOCK_FOLDER), name))
+
+    def is_held(self, name: str) -> bool:
+        return posix.is_locked(self.root.file(LOCK_FOLDER, name))
+
+    def lock_names(self) -> list[str]:
+        with suppress(OSError):
+            return os.listdir(self.root.file(LOCK_FOLDER))
+        return []
+
+    def read_lock(self, name: str) -> bytes:
+        with suppress(OSError), open(self.root.file(LOCK_FOLDER, name), "rb") as file:
+            return file.read()
+        return b""
+
+    def remove_lock(self, name: str) -> None:
+        os.unlink(self.root.file(LOCK_FOLDER, name))
+
+    def lock_daemon(self) -> AbstractContextManager[object]:
+        import filelock
+
+        self.root.create()
+        # With its file preserved, the lock is always a `flock`, which `has_daemon` can see.
+        lock = filelock.FileLock(self._daemon_lock, mode=0o600, preserve_lock_file=True)
+        try:
+            return lock.acquire(timeout=0.5)  # `has_daemon` holds it for a moment.
+        except filelock.Timeout:
+            raise WrongState(
+                f"a daemon already runs for {self.root.path}", "One is all that it needs."
+            ) from None
+
+    def has_daemon(self) -> bool:
+        """Probe the lock without `filelock`, which is slow to import and needs write access."""
+        return os.access(self._daemon_lock, os.R_OK) and posix.is_locked(self._daemon_lock)
