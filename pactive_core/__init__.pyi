@@ -17,6 +17,7 @@ from pactive_core.errors import LedgerBusy as LedgerBusy
 from pactive_core.errors import LedgerDamaged as LedgerDamaged
 from pactive_core.errors import LedgerError as LedgerError
 from pactive_core.errors import LedgerGone as LedgerGone
+from pactive_core.errors import LedgerUnreachable as LedgerUnreachable
 from pactive_core.errors import LedgerUnsupported as LedgerUnsupported
 from pactive_core.errors import LimitExceeded as LimitExceeded
 from pactive_core.errors import NotAllowed as NotAllowed

@@ -167,6 +167,14 @@ class LedgerGone(LedgerError):
     code = "ledger_gone"
 
 
+class LedgerUnreachable(LedgerError):
+    """The database cannot be reached, or the connection was lost. The next call connects anew."""
+
+    code = "ledger_unreachable"
+    in_doubt = False
+    """Whether the answer to a commit was lost, so that the change may have been recorded."""
+
+
 class Upgraded(PactiveError):
     """The daemon has stopped, so that its program can restart on a newly installed pactive."""
 
