@@ -1,0 +1,105 @@
+"""How a thread sleeps until the ledger changes, a manual clock moves, or its caller gives up."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from contextvars import ContextVar
+from datetime import datetime
+from math import inf
+from typing import Protocol, cast
+
+from pactive_core.ledger.reader import Reader
+from pactive_core.ledger.storage import Watch
+
+# A watch takes no endless timeout, and each caller looks again after a wait.
+_LONGEST_WAIT_SECONDS = 3600.0
+
+
+class Cancelled(BaseException):
+    """Ends a wait whose caller has given up. No handler of errors may catch it on its way."""
+
+
+class Cancellation:
+    """Lets another thread end the waits of one call, and nothing else that the call does."""
+
+    def __init__(self) -> None:
+        self.is_set = False
+        self.wake: Callable[[], None] = lambda: None
+
+    def set(self) -> None:
+        self.is_set = True
+        self.wake()
+
+
+CANCELLATION: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
+"""That of the call which this thread is making for a coroutine."""
+
+
+class _ManualClock(Protocol):
+    def subscribe(self, on_move: Callable[[], None]) -> Callable[[], None]: ...
+
+
+class Waiter(Watch):
+    """A watch on the ledger that a manual clock, a cancellation or another thread can wake too.
+
+    Call `mark`, look at the state, and then `wait`. A wait may end early, so look again.
+    """
+
+    def __init__(self, store: Reader) -> None:
+        self._mutex = threading.RLock()  # A signal handler may call `wake` in the middle of one.
+        with ExitStack() as opened:
+            self._watch = store.storage.watch()
+            opened.callback(self._watch.close)
+            self._reader, writer = os.pipe()
+            self._writer: int | None = writer
+            opened.callback(os.close, self._reader)
+            opened.callback(os.close, writer)
+            os.set_blocking(writer, False)
+            if clock := _manual_clock(store):
+                opened.callback(clock.subscribe(self.wake))
+            self._opened = opened.pop_all()
+
+    def mark(self) -> None:
+        self._watch.mark()
+
+    def wait(self, seconds: float, readable: Sequence[int] = ()) -> list[int]:
+        """Sleep as a `Watch` does. Raise `Cancelled` if the caller has given up."""
+        cancellation = CANCELLATION.get() or Cancellation()
+        cancellation.wake = self.wake
+        ready = []
+        if not cancellation.is_set:
+            seconds = min(max(0, seconds), _LONGEST_WAIT_SECONDS)
+            ready = self._watch.wait(seconds, [self._reader, *readable])
+        if cancellation.is_set:
+            raise Cancelled
+        if self._reader in ready:
+            ready.remove(self._reader)
+            os.read(self._reader, 65536)
+        return ready
+
+    def wake(self) -> None:
+        """End the present wait, or else the next. Safe in any thread, and in a signal handler."""
+        with self._mutex, suppress(BlockingIOError):  # A full pipe wakes it too.
+            if self._writer is not None:
+                os.write(self._writer, b".")
+
+    def close(self) -> None:
+        with self._mutex:
+            self._writer = None
+        self._opened.close()
+
+
+def seconds_until(store: Reader, instant: datetime | None) -> float:
+    """Return how long a `Waiter` may sleep for an instant on the store's clock, if any.
+
+    Real time brings no instant of a manual clock nearer. That clock wakes the waiter itself.
+    """
+    if instant is None:
+        return inf
+    seconds = (instant - store.now()).total_seconds()
+    return inf if seconds > 0 and _manual_clock(store) else max(0, seconds)
+
+
+def _manual_clock(store: Reader) -> _ManualClock | None:
+    return cast(_ManualClock, store._clock) if hasattr(store._clock, "subscribe") else None
