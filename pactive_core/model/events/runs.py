@@ -221,6 +221,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     notify: Notify = "always"
     to: Room | None = None
     must_answer: bool = False
+    metadata: str | None = None
     follows: Followed = NOT_FOLLOWING
     worktree: Worktree | None = None
     """An earlier run's worktree, which is made again so that this run goes on with its branch."""
