@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar
@@ -88,6 +89,13 @@ class Waiter(Watch):
         with self._mutex:
             self._writer = None
         self._opened.close()
+
+
+def sleep(seconds: float) -> None:
+    """Sleep between two looks at what no watch sees. Raise `Cancelled` as a `Waiter` does."""
+    time.sleep(seconds)
+    if (cancellation := CANCELLATION.get()) and cancellation.is_set:
+        raise Cancelled
 
 
 def seconds_until(store: Reader, instant: datetime | None) -> float:
