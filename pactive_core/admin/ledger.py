@@ -1,16 +1,15 @@
 """`Pactive.ledger`: reads, verifies, repairs and erases from the ledger."""
 
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar, overload
 
 from msgspec.structs import replace
 
+from pactive_core.admin.events import After, Events, Types
 from pactive_core.admin.salvage import Salvage
 from pactive_core.errors import LedgerUnsupported
 from pactive_core.ledger import cache, codec
-from pactive_core.ledger.index.history import History
 from pactive_core.ledger.integrity import restore, rewrite, watermark
 from pactive_core.ledger.integrity.verify import Fault, Line, Verification, read_lines, verify
 from pactive_core.ledger.reader import begin_ledger, random_text
@@ -30,7 +29,7 @@ from pactive_core.runtime.dispatch import orphans
 if TYPE_CHECKING:
     from pactive_core.admin.erase.steps import Erasure
 
-_FOLLOW_SECONDS = 0.1
+E = TypeVar("E", bound=Event)
 
 
 class Repair(View, frozen=True):
@@ -47,26 +46,54 @@ class Repair(View, frozen=True):
 
 
 class Ledger(Api):
+    @overload
     def events(
         self,
         *,
+        after: After | None = None,
+        types: type[E] | Iterable[type[E]],
         assistant: AssistantRef | None = None,
         since: When | None = None,
         follow: bool = False,
-    ) -> Iterator[Event]:
-        """Yield the events, oldest first, and with `follow` also new ones as they come."""
+    ) -> Events[E]: ...
+    @overload
+    def events(
+        self,
+        *,
+        after: After | None = None,
+        types: Types | None = None,
+        assistant: AssistantRef | None = None,
+        since: When | None = None,
+        follow: bool = False,
+    ) -> Events[Event]: ...
+    def events(
+        self,
+        *,
+        after: After | None = None,
+        types: Types | None = None,
+        assistant: AssistantRef | None = None,
+        since: When | None = None,
+        follow: bool = False,
+    ) -> Events[Event]:
+        """Yield the events, oldest first, and with `follow` also new ones as they come.
+
+        `after` is the `cursor` of an earlier iterator, an event, or its `seq`. `types` are event
+        classes, or their names in the ledger.
+        """
         permissions.require_person(
             self._context.actor, "read the ledger, which has stored commands"
         )
         with self._store.read() as (state, now):
             history = self._store.history
-            wanted = history.assistant_id(state, id_of(assistant))
-            start = None if since is None else parse_since(since, now, TIMEZONE.of(state))
-        return (
-            event
-            for event in self._read_on(history, start, follow)
-            if wanted in (None, getattr(event, "assistant_id", None))
-        )
+            return Events(
+                self._store,
+                state.seq,
+                after=after,
+                since=None if since is None else parse_since(since, now, TIMEZONE.of(state)),
+                types=types,
+                assistant_id=history.assistant_id(state, id_of(assistant)),
+                follow=follow,
+            )
 
     def verify(self) -> Verification:
         """Read every line, and check that each run is opened once and closed at most once."""
@@ -109,14 +136,6 @@ class Ledger(Api):
         actor = self._context.actor
         permissions.require_person(actor, "erase from the ledger", needs_confirm=confirm)
         return Steps(self._store, actor, confirm, text, id_of(run), id_of(assistant), before).take()
-
-    def _read_on(self, history: History, since: datetime | None, follow: bool) -> Iterator[Event]:
-        yield from history.events(since)
-        while follow:
-            time.sleep(_FOLLOW_SECONDS)
-            with self._store.read():
-                earlier, history = history, self._store.history
-            yield from history.after(earlier)
 
 
 def _repair(store: Store, actor: Actor) -> Repair:

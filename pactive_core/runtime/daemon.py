@@ -1,20 +1,19 @@
 """The daemon: the tick's round in a loop, which sleeps until there is something to do."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from typing import Protocol
 
 from pactive_core.errors import LedgerError, LedgerGone, PactiveError, Upgraded
 from pactive_core.ledger import posix
-from pactive_core.ledger.storage import Watch
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.scopes import TargetScope
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import orphans
 from pactive_core.runtime.dispatch.dispatcher import Dispatcher
 from pactive_core.runtime.upgrade import Upgrade
+from pactive_core.runtime.waiting import Waiter, seconds_until
 
 NETWORK_SECONDS = 30.0
 """How long after a suspend nothing is sent, since the network may not be back."""
@@ -53,7 +52,7 @@ class Daemon:
         self._context = context
         self._fault: str | None = None
         self._stopping = False
-        self._wakeup_pipe: tuple[int, int] | None = None
+        self._waiter: Waiter | None = None
         self._suspended = posix.suspended_seconds()
         self._offline_until = 0.0
 
@@ -76,14 +75,11 @@ class Daemon:
                 on_exit.enter_context(self._store.storage.lock_daemon())
             dispatcher = Dispatcher(self._context, TargetScope(), self._wake_up, self._is_paused)
             on_exit.enter_context(self._store.storage.pin())
-            self._wakeup_pipe = reader, writer = os.pipe()
-            os.set_blocking(writer, False)
-            on_exit.callback(self._close_pipe)
-            watch = on_exit.enter_context(closing(self._store.storage.watch()))
+            watch = self._waiter = on_exit.enter_context(closing(Waiter(self._store)))
             orphans.stop_strays(self._store)  # A killed daemon leaves its listeners.
             on_exit.callback(self._stop_supervisors)
             try:
-                self._loop(dispatcher, watch, reader)
+                self._loop(dispatcher, watch)
             finally:
                 self._shut_down(dispatcher)
 
@@ -92,7 +88,7 @@ class Daemon:
         self._stopping = True
         self._wake_up()
 
-    def _loop(self, dispatcher: Dispatcher, watch: Watch, wakeup_fd: int) -> None:
+    def _loop(self, dispatcher: Dispatcher, watch: Waiter) -> None:
         rested_at = due_at = 0.0
         while not self._stopping:
             watch.mark()
@@ -119,8 +115,7 @@ class Daemon:
                 if self._upgrade.is_ready() and not self._stopping:
                     raise Upgraded("pactive was upgraded", "Start this program again.")
                 pause = min(pause, self._upgrade.seconds_to_next_try())
-            if watch.wait(max(0, pause), readable=[wakeup_fd]):
-                os.read(wakeup_fd, 65536)
+            watch.wait(pause)
 
     def _shut_down(self, dispatcher: Dispatcher) -> None:
         """Let running turns end, or stop them. Answers that were not recorded go with the fault."""
@@ -154,7 +149,7 @@ class Daemon:
         with store.read() as (state, now):
             wake = next_wake(state, min(at, now), store.hooks, after_round=True)
         pauses = [_WATCHING_SECONDS if wake.watching else _QUIET_SECONDS]
-        pauses += [(wake.at - store.now()).total_seconds()] if wake.at else []
+        pauses += [seconds_until(store, wake.at)]
         offline = self._offline_seconds()  # It may have ended since the round was held back.
         pauses += [offline] if self._offline_until > started else []
         return min(pauses)
@@ -170,11 +165,5 @@ class Daemon:
         return self._offline_until - time.monotonic()
 
     def _wake_up(self) -> None:
-        if pipe := self._wakeup_pipe:
-            with suppress(OSError):  # A full pipe wakes the loop too.
-                os.write(pipe[1], b".")
-
-    def _close_pipe(self) -> None:
-        pipe, self._wakeup_pipe = self._wakeup_pipe, None
-        for fd in pipe or ():
-            os.close(fd)
+        if self._waiter:
+            self._waiter.wake()

@@ -187,8 +187,10 @@ class Session:
 
     def wait(self, timeout: float | None = None) -> "Delivery | None":
         """Block until `take` has a prompt, and return that. Return None after `timeout` seconds."""
+        from pactive_core.runtime.waiting import Waiter
+
         until = time.monotonic() + (3e9 if timeout is None else timeout)
-        with closing(self._store.storage.watch()) as watch:
+        with closing(Waiter(self._store)) as watch:
             while True:
                 watch.mark()
                 presence = self._presence
@@ -200,7 +202,9 @@ class Session:
 
     def seconds_to_wake(self) -> float:
         """Return how long a loop may sleep after `take`, unless the ledger changes."""
-        return max(0, (self.wake_at - self._store.now()).total_seconds()) if self.wake_at else 30
+        from pactive_core.runtime.waiting import seconds_until
+
+        return min(seconds_until(self._store, self.wake_at), 3600) if self.wake_at else 30
 
     def answer(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> None:
         """Report a whole turn at once: the prompt arrived, and this is its answer."""

@@ -95,7 +95,7 @@ def test_wait_notices_a_draft_that_goes_just_after_its_look(p, session, monkeypa
     p.tasks.schedule("Check", "now")
     take, sleeps = session.take, []
     monkeypatch.setattr(session, "take", lambda: (take(), session.show())[0])
-    monkeypatch.setattr(FileWatch, "wait", lambda self, seconds: sleeps.append(seconds))
+    monkeypatch.setattr(FileWatch, "wait", lambda self, seconds, _: sleeps.append(seconds) or [])
     assert session.wait(PATIENCE)
     assert max(sleeps) < 1
 

@@ -24,6 +24,7 @@ from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import tidy
 from pactive_core.runtime.context import Api
+from pactive_core.runtime.waiting import Waiter
 
 _LOOK_SECONDS = 1.0
 """How often a request that waits looks for what the ledger does not show, such as a death."""
@@ -97,7 +98,7 @@ class Approvals(Api):
                 return _view(change.state, request, verdict or "withdrawn")
             return self._view(change.state, change.now, id)
 
-        with closing(self._store.storage.watch()) as watch:
+        with closing(Waiter(self._store)) as watch:
             while is_wanted():
                 watch.mark()
                 with self._store.read() as (state, now):

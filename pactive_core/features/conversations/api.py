@@ -1,6 +1,5 @@
 """The calls of `Pactive.runs` that show what a run did, and go on with its conversation."""
 
-import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -68,6 +67,7 @@ class RunsWithConversations(Runs):
 
     def _follow(self, shown: RunView) -> "Iterator[TranscriptEntry | RunView]":
         from pactive_core.runtime.transcripts.files import Reader
+        from pactive_core.runtime.waiting import sleep
 
         reader, view, seq, was_abandoned = Reader(self._store.root, shown.id), shown, None, False
         if shown.state != "closed":
@@ -90,7 +90,7 @@ class RunsWithConversations(Runs):
             if has_moved_on and view.state != "closed" and view is not shown:
                 yield (shown := view)
             was_abandoned = is_abandoned
-            time.sleep(_POLL_SECONDS)
+            sleep(_POLL_SECONDS)
 
     def _is_abandoned(self, run: Run | None) -> bool:
         if not (run and run.claim and run.custody == "process") or run.claim.session_id:

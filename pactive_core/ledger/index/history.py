@@ -4,7 +4,7 @@ The index says where the events are, and they are then read from the log.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from heapq import merge
 from itertools import chain, islice, pairwise
@@ -94,21 +94,18 @@ class History:
                         key = key.rpartition(" ")[0]  # This skips the key's older rows.
                     ranges.append((low, key))
 
-    def events(self, since: datetime | None) -> Iterator[Event]:
-        """Yield, oldest first, the events after the last one that is earlier than `since`."""
-        with self._open() as lines:
-            offset = 0 if since is None else lines.end
-            for start, end in () if since is None else self._parts_since(lines, since):
-                if end < offset:
-                    break
-                offset = start
-            yield from (event for _, event in lines.events(offset, lines.end))
+    def lines(self) -> AbstractContextManager[Lines]:
+        """Open the log, to read its events in their order."""
+        return self._open()
 
-    def after(self, earlier: "History") -> Iterator[Event]:
-        """Yield, oldest first, the events that an earlier history lacks."""
-        with self._open() as lines:
-            start = lines.offset_of(earlier._last)
-            yield from (event for _, event in lines.events(start, lines.end))
+    def offset_since(self, lines: Lines, since: datetime) -> int:
+        """Return the offset after the last event that is earlier than `since`."""
+        offset = lines.end
+        for start, end in self._parts_since(lines, since):
+            if end < offset:
+                break
+            offset = start
+        return offset
 
     # Runs
 

@@ -110,10 +110,12 @@ class Runs(Api):
 
     def wait(self, run: RunRef) -> RunView:
         """Wait until a run started by hand has closed or is delayed, whichever process sends it."""
+        from pactive_core.runtime.waiting import Waiter
+
         deadline = time.monotonic() + BY_HAND_TIMEOUT.seconds
         coming, steps_seen = {"awaiting-session", "checking"}, None
         closed_by: float | None = None
-        with closing(self._store.storage.watch()) as watch:
+        with closing(Waiter(self._store)) as watch:
             while True:
                 watch.mark()
                 with self._store.read() as (state, now):

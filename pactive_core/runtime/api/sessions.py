@@ -107,7 +107,9 @@ class Sessions(Api):
 
     def watch(self) -> Watch:
         """Return a watch on the ledger, for a loop that sleeps between calls of `take`."""
-        return self._store.storage.watch()
+        from pactive_core.runtime.waiting import Waiter
+
+        return Waiter(self._store)
 
     def run_ids(self) -> frozenset[str]:
         """Return the ids of the runs in flight, whichever assistant's they are."""
