@@ -1,0 +1,61 @@
+"""Machines: which of them owns what, when several share a ledger.
+
+What is set up or leased on a machine has its `machine_id`, and only that machine runs it. A file
+is on one machine, which needs no id, so its lines have none.
+"""
+
+from typing import TYPE_CHECKING, Protocol
+
+from msgspec import Struct
+
+from pactive_core.model.events.base import Event
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
+
+
+class Owned(Protocol):
+    """A target, a command, a channel, a session, a lease or a worktree."""
+
+    @property
+    def machine_id(self) -> str | None: ...
+
+
+class Machines(Struct):
+    """Says whose a thing is. A machine has another id in each database, and none in a file."""
+
+    heirs: dict[str, str] = {}
+    """The ids from before a copy, with "" for none, and the id that each machine has now."""
+    folder_id: str | None = None
+    """In a folder that was copied from a database, the id that its machine keeps."""
+    reader_id: str | None = None
+    """The id that the storage gives this machine. No event sets it, and no fold may read it."""
+
+    @property
+    def here(self) -> str | None:
+        """This machine's id."""
+        return self.reader_id or self.folder_id
+
+    def owner(self, thing: Owned) -> str | None:
+        """Return the present id of the thing's machine."""
+        return self.heirs.get(thing.machine_id or "", thing.machine_id)
+
+    def is_ours(self, thing: Owned | None) -> bool:
+        """Return whether this machine may run the thing. What needs nothing runs anywhere."""
+        return thing is None or self.owner(thing) == self.here
+
+
+class Copied(Event, frozen=True, kw_only=True):
+    """The ledger was copied to here. The machine that did so keeps what was its own."""
+
+    from_id: str | None = None
+    to_id: str | None = None
+    """That machine's id in the old storage, and in this one. A folder gives it none."""
+
+    def apply(self, state: "State") -> None:
+        machines = state.machines
+        old = self.from_id or machines.folder_id
+        machines.folder_id = None if self.to_id else old
+        if new := self.to_id:
+            heirs = {key: new if heir == old else heir for key, heir in machines.heirs.items()}
+            machines.heirs = heirs | {old or "": new, new: new}
