@@ -1,5 +1,7 @@
 """Adds, changes and removes assistants, and sets config."""
 
+from msgspec.structs import replace
+
 from pactive_core.errors import DuplicateName
 from pactive_core.model import config
 from pactive_core.model.access.reach import reach_of
@@ -67,7 +69,9 @@ def switch(change: Change, ref: str, enabled: bool) -> Assistant:
 
 
 def bind(change: Change, ref: str, target: Binding | None) -> Assistant:
+    """Give an assistant a target on this machine, or none."""
     assistant = assignee(change, ref)
+    target = target and replace(target, machine_id=change.state.machines.here)
     if assistant.target != target:
         change.record(events.AssistantBound, assistant_id=assistant.id, target=target)
     return assistant

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from msgspec import Struct, json
+from msgspec import Struct, field, json
 from msgspec.structs import replace
 
 from pactive_core.model.events.assistants import Assistant, ConfigValue, NoteLeft, Script
@@ -13,6 +13,7 @@ from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, Move, SetBack
 from pactive_core.model.events.following import After, on_branch_of
 from pactive_core.model.events.logins import Fill, Hold
+from pactive_core.model.events.machines import Machines
 from pactive_core.model.events.provenance import (
     Followed,
     Heard,
@@ -124,6 +125,7 @@ class State(Struct, dict=True):
     holds: dict[str, Hold] = {}
     fills: dict[str, dict[str, Fill]] = {}
     """Both by login id."""
+    machines: Machines = field(default_factory=Machines)
 
     @cached_property
     def queue_index(self) -> "QueueIndex | None":

@@ -31,6 +31,7 @@ class Binding(Record, frozen=True):
     pane: str | None = None
     """A session opened with this as `$PACTIVE_PANE` is the target, and takes its runs."""
     settings: RunSettings = NO_SETTINGS
+    machine_id: str | None = None
 
     @property
     def pane_id(self) -> str | None:

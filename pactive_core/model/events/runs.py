@@ -325,6 +325,7 @@ class Reserved(RunEvent, frozen=True, kw_only=True):
     session_id: str | None = None
     in_worktree: bool = False
     by_hand: bool = False
+    machine_id: str | None = None
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
@@ -353,6 +354,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     """Those with which it is sent, without the set-up command."""
     into_run_id: str | None = None
     """The run whose running turn it joins."""
+    machine_id: str | None = None
 
     @property
     def watermark_id(self) -> str:
