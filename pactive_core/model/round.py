@@ -223,6 +223,7 @@ def _claim(
         deadline=deadline,
         awake=change.uptime.awake,
         session_id=scope.session_id,
+        worker_id=scope.worker_id,
         by_hand=by_hand,
         folder=folders.folder_taken_by(state, run),
         settings=replace(folders.settings_at_destination(state, run), setup=None),

@@ -71,6 +71,7 @@ class DispatchScope(Struct, frozen=True, kw_only=True):
     """How many runs it may claim or reserve."""
     assistant_id: str | None = None
     session_id: str | None = None
+    worker_id: str | None = None
     run_id: str | None = None
     last_seq: float = inf
     """Runs that were triggered later are left to the next round."""

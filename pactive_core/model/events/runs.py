@@ -353,6 +353,8 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     settings: RunSettings = NO_SETTINGS
     """Those with which it is sent, without the set-up command."""
     into_run_id: str | None = None
+    worker_id: str | None = None
+    """The outbox's worker that has it. The run is closed if that dies."""
     """The run whose running turn it joins."""
     machine_id: str | None = None
 
