@@ -38,6 +38,10 @@ def random_text(length: int) -> str:
     return os.urandom(length).translate(_ID_CHARACTERS).decode()
 
 
+def _to_milliseconds(seconds: float) -> float:
+    return round(seconds * 1000) / 1000  # `round(seconds, 3)` goes through text, and is slower.
+
+
 def begin_ledger(change: Change) -> None:
     """Record a ledger's first line, with the machine's time zone, or UTC if that has no name."""
     import tzlocal
@@ -84,7 +88,7 @@ class Reader:
         """Return the machine's uptime, or what a program's own clock says of it, if anything."""
         if self._clock is None:
             awake = posix.awake_seconds()
-            return Uptime(round(awake, 3), round(awake + posix.suspended_seconds(), 3))
+            return Uptime(_to_milliseconds(awake), _to_milliseconds(awake + posix.suspended_seconds()))
         return getattr(self._clock, "uptime", Uptime)()
 
     def clock_was_set_back(self) -> bool:

@@ -42,7 +42,9 @@ class Key(Generic[T]):
     def of(self, state: State, assistant: Assistant | None = None) -> T:
         """Return the assistant's own value, else the state root's, else the default."""
         own = assistant.config if assistant and self.name in assistant.config else state.config
-        return cast(T, own[self.name]) if self.name in own else self.default(state)
+        if self.name in own:
+            return cast(T, own[self.name])
+        return self.default(state) if self is TIMEZONE else self._default
 
 
 def key_named(name: str, *, per_assistant: bool = False) -> Key[ConfigValue]:
