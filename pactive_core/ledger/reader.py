@@ -88,7 +88,9 @@ class Reader:
         """Return the machine's uptime, or what a program's own clock says of it, if anything."""
         if self._clock is None:
             awake = posix.awake_seconds()
-            return Uptime(_to_milliseconds(awake), _to_milliseconds(awake + posix.suspended_seconds()))
+            return Uptime(
+                _to_milliseconds(awake), _to_milliseconds(awake + posix.suspended_seconds())
+            )
         return getattr(self._clock, "uptime", Uptime)()
 
     def clock_was_set_back(self) -> bool:

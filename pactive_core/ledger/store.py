@@ -31,7 +31,7 @@ class Store(Reader):
         self, storage: Storage, schema: Schema, clock: Clock | None, listener: Listener | None
     ) -> None:
         super().__init__(storage, schema, clock)
-        self._listener = listener
+        self._listener, self._writing = listener, _Writing(storage)
 
     def change(self, decide: Callable[[Change], T], then: Callable[[], None] | None = None) -> T:
         """Call `decide`, make the events that it records durable, and return its result.
@@ -113,7 +113,7 @@ class Store(Reader):
 
     def writing(self) -> "_Writing":
         """Turn an `OSError` into the error to show for a failed write."""
-        return _Writing(self.storage)
+        return self._writing
 
     # What a change seldom meets: a restored root, an old format, or an index that is behind.
 
@@ -166,7 +166,7 @@ class Store(Reader):
 
 
 class _Writing:
-    """What `Store.writing` returns. Each change enters three, and a generator is slower."""
+    """What `Store.writing` returns. Each change enters it thrice, and a generator is slower."""
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
