@@ -60,6 +60,11 @@ class Health(View, frozen=True):
 
 def examine(state: State, now: datetime, ticks: LastTicks, install: str) -> Iterator[Finding]:
     """Yield what the state alone shows, and suggest the `install` command if nothing ticks."""
+    if state.move:
+        yield Finding("warn", "moved", f"{state.move.in_words}. {state.move.next_step}")
+        if state.paused:
+            yield Finding("warn", "paused", "everything is paused")
+        return
     owners = {(task.assistant_id, task.spec.origin) for task in state.tasks.values()}
     owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
     owners |= {(s.assistant_id, None) for s in state.source_policies.values() if s.assistant_id}

@@ -6,6 +6,7 @@ from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.storage import Storage
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.moving import require_in_use
 from pactive_core.model.events.root import SetAside
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.state import State
@@ -21,6 +22,8 @@ def note_torn_line(change: Change, projection: Projection) -> str | None:
 
 def append(storage: Storage, projection: Projection, events: list[Event], torn: str | None) -> None:
     """Append and sync the events. A send among them also moves the watermark and the identity."""
+    if move := projection.state.move:
+        require_in_use(move, events)
     end = projection.end
     lines = checksum.seal(codec.encode(events), projection.tail)
     if end == 0:

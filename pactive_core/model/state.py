@@ -14,6 +14,7 @@ from pactive_core.model.events.clock import LONGEST_WRONG, ClockRestored, Move, 
 from pactive_core.model.events.following import After, on_branch_of
 from pactive_core.model.events.logins import Fill, Hold
 from pactive_core.model.events.machines import Machines
+from pactive_core.model.events.moving import Arriving, Moved
 from pactive_core.model.events.provenance import (
     Followed,
     Heard,
@@ -90,6 +91,7 @@ class State(Struct, dict=True):
     """The ends of the pauses that have run out, by the same keys, in case the clock was ahead."""
     restored_at: datetime | None = None
     """When the root was found to be restored or copied, until that pause is lifted."""
+    move: Arriving | Moved | None = None
     claims: list[datetime] = []
     """The times of all assistants' claims, oldest first, for at least the last hour."""
     paced: list[tuple[datetime, str]] = []

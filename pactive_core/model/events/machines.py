@@ -4,6 +4,7 @@ What is set up or leased on a machine has its `machine_id`, and only that machin
 is on one machine, which needs no id, so its lines have none.
 """
 
+from datetime import datetime
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
@@ -28,6 +29,8 @@ class Machines(Struct):
     """The ids from before a copy, with "" for none, and the id that each machine has now."""
     folder_id: str | None = None
     """In a folder that was copied from a database, the id that its machine keeps."""
+    erasures: dict[str, datetime] = {}
+    """By machine id: its last erasure, after which each other machine clears its local folder."""
     reader_id: str | None = None
     """The id that the storage gives this machine. No event sets it, and no fold may read it."""
 

@@ -189,6 +189,8 @@ def _pause_in_words(state: State, assistant: Assistant, task: Task | None) -> tu
     if task and task.spec.proposed:
         approve = command_line("approve", task.id, "--confirm")
         return "an agent proposed it, and it runs once a person approves", approve
+    if state.move:
+        return state.move.in_words, command_line("status")
     if state.paused:
         detail = RESTORED_IN_WORDS if state.restored_at else "everything is paused"
         return detail, command_line("resume", "--all")

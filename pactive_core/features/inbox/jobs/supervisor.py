@@ -44,7 +44,7 @@ class Connections:
 
 def _setting_of(state: State, source: Source) -> StoredCommand | ChannelSpec | None:
     """Return what the source is to be connected by, if it is."""
-    if source.spec.channel and state.restored_at:
+    if state.move or (source.spec.channel and state.restored_at):
         return None  # A copy would take the original's messages, or throw it off its socket.
     return (source.spec.listen or source.spec.channel) if should_listen(source) else None
 
