@@ -24,6 +24,7 @@ _METAVARS = {
     "model": "NAME",
     "dollars": "USD",
     "revision": "REF",
+    "json": "JSON",
 }
 _CLEARABLE = {o.name for o in OPTIONS if o.type not in ("zone", "folder", "file")}
 _PLACES = {option.flag: option.name for option in OPTIONS if option.type == "place"}
@@ -49,11 +50,16 @@ def flags_for(options: Sequence[Option]) -> Callable[[_Command], _Command]:
 
 def given_values(options: dict[str, Any]) -> dict[str, Any]:
     """Return the options that were given, with None for those that `none` clears."""
-    return {
-        name: None if name in _CLEARABLE and _is_none(value) else value
+    given = {
+        name: None if name in _CLEARABLE and is_none(value) else value
         for name, value in options.items()
         if value is not None
     }
+    if (typed := given.get("metadata")) is not None:
+        from pactive_core.model.metadata import parsed
+
+        given["metadata"] = parsed(typed, "--metadata")
+    return given
 
 
 def typed_settings(values: Iterable[tuple[Option, Any]]) -> str:
@@ -72,11 +78,11 @@ class ClearsFlags(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         own = range(1, args.index("--") if "--" in args else len(args))
-        at = [i for i in own if args[i - 1] in _PLACES and _is_none(args[i])]
+        at = [i for i in own if args[i - 1] in _PLACES and is_none(args[i])]
         rest = super().parse_args(ctx, [word for i, word in enumerate(args) if i not in at])
         ctx.params.update({_PLACES[args[i - 1]]: args[i] for i in at})
         return rest
 
 
-def _is_none(value: object) -> bool:
+def is_none(value: object) -> bool:
     return isinstance(value, str) and value.strip().lower() == "none"

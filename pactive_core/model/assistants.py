@@ -1,5 +1,8 @@
 """Adds, changes and removes assistants, and sets config."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from msgspec.structs import replace
 
 from pactive_core.errors import DuplicateName
@@ -10,6 +13,7 @@ from pactive_core.model.events import assistants as events
 from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.root import ConfigSet, ConfigUnset
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, assistant_named
+from pactive_core.model.records import loaded
 from pactive_core.model.text.limits import checked_name, checked_text, command_line, name_key
 
 
@@ -19,9 +23,11 @@ def add(
     title: str | None = None,
     role: str | None = None,
     scope: str | None = None,
+    metadata: Mapping[str, Any] | None = None,
 ) -> Assistant:
     name = _free_name(change, name)
-    new_id, traits = f"{name}#{change.random_text(6)}", _checked(change, title, role, scope)
+    traits = checked_traits(change, title, role, scope, metadata)
+    new_id = f"{name}#{change.random_text(6)}"
     change.record(events.AssistantAdded, assistant_id=new_id, name=name, **traits)
     return change.state.assistants[new_id]
 
@@ -41,21 +47,34 @@ def rename(change: Change, ref: str, name: str) -> Assistant:
     return assistant
 
 
-def describe(
-    change: Change, ref: str, title: str | None, role: str | None, scope: str | None
-) -> Assistant:
-    assistant = assistant_named(change.state, ref)
-    traits = _checked(change, title, role, scope)
+def describe(change: Change, ref: str, given: Mapping[str, Any]) -> Assistant:
+    """Set those of an assistant's title, role, scope and metadata that are given."""
+    assistant = assignee(change, ref)
+    traits = checked_traits(change, **traits_of(assistant) | dict(given))
     if traits != {what: getattr(assistant, what) for what in traits}:
         change.record(events.AssistantDescribed, assistant_id=assistant.id, **traits)
     return assistant
 
 
-def _checked(
-    change: Change, title: str | None, role: str | None, scope: str | None
+def traits_of(assistant: Assistant) -> dict[str, Any]:
+    """Return what describes an assistant, as a caller would give it."""
+    texts = {"title": assistant.title, "role": assistant.role, "scope": assistant.scope}
+    return texts | {"metadata": loaded(assistant.metadata)}
+
+
+def checked_traits(
+    change: Change,
+    title: str | None,
+    role: str | None,
+    scope: str | None,
+    metadata: Mapping[str, Any] | None,
 ) -> dict[str, str | None]:
+    """Check what describes an assistant, and return it as it is stored."""
+    from pactive_core.model.metadata import stored  # Few changes describe an assistant.
+
     given = {"title": title, "role": role, "scope": scope}
     checked = {what: checked_text(text, what) if text else None for what, text in given.items()}
+    checked["metadata"] = stored(metadata, change.masked)
     return checked | {
         what: change.masked(text) for what in ("title", "role") if (text := given[what])
     }
@@ -97,6 +116,16 @@ def set_config(change: Change, name: str, value: object, ref: str | None) -> Non
     assistant_id = None if ref is None else assignee(change, ref).id
     if (key.name, parsed) not in change.state.config_of(assistant_id).items():
         change.record(ConfigSet, key=key.name, value=parsed, assistant_id=assistant_id)
+
+
+def fill_config(change: Change, assistant: Assistant, values: Mapping[Any, object]) -> None:
+    """Set those of these keys for which the assistant has no value of its own."""
+    for name, value in values.items():
+        key = config.key_named(str(name), per_assistant=True)
+        if key.name in assistant.config:
+            key.parse(value)
+        else:
+            set_config(change, key.name, value, assistant.id)
 
 
 def unset_config(change: Change, name: str, ref: str | None) -> None:

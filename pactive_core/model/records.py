@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct, json
 from msgspec.structs import fields, replace
@@ -39,6 +39,11 @@ _KEYS = frozenset(
 )
 
 
+def loaded(metadata: str | None) -> dict[str, Any]:
+    """Return stored metadata as a new dict."""
+    return json.decode(metadata) if metadata else {}
+
+
 def has_erased_text(*records: object) -> bool:
     """Return whether an erasure has changed any text of these records, a command's too."""
     return ERASED.encode() in json.encode(records)
@@ -51,6 +56,10 @@ def with_texts(record: R, convert: Callable[[str], str], but: frozenset[str] = f
             continue
         if isinstance(old, Record):
             new: object = with_texts(old, convert, but)
+        elif name == "metadata":
+            from pactive_core.model.metadata import converted
+
+            new = converted(old, convert)
         else:
             new = convert(old) if isinstance(old, str) else tuple(map(convert, old))
         if new != old:

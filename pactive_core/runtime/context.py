@@ -24,11 +24,18 @@ from pactive_core.model.lookup import (
     find_assistant,
     find_task,
     may_be_short,
+    readable_filter,
 )
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import is_run_id, name_key
-from pactive_core.runtime.api.arguments import RunRef, TaskRef, checks_arguments, id_of
+from pactive_core.runtime.api.arguments import (
+    AssistantRef,
+    RunRef,
+    TaskRef,
+    checks_arguments,
+    id_of,
+)
 
 if TYPE_CHECKING:
     from pactive_core.ledger.index.references import References
@@ -106,14 +113,24 @@ class Context(Struct, eq=False):
 
         return References(state, self.store.history, self.actor_in(state), self.reach(state))
 
-    def task_ref(self, state: State, task: TaskRef) -> str:
-        """Return a task's id or exact name, given either or a short form."""
+    def task_ref(self, state: State, task: TaskRef, assistant: AssistantRef | None = None) -> str:
+        """Return a task's id or exact name, given either or a short form.
+
+        With `assistant` it returns an id, and any other assistant's task is as if there were none.
+        """
         ref = id_of(task)
+        if assistant is not None:
+            owner = readable_filter(state, id_of(assistant), self.reach(state))
+            own = Reach("own", owner)
+            ref = replace(self.references(state), reach=own).task(ref)
+            return self.store.history.task_ids(state, ref, owner, own)[0]
         return self.references(state).task(ref) if may_be_short(name_key(ref)) else ref
 
-    def task_to_change(self, state: State, task: TaskRef) -> str:
+    def task_to_change(
+        self, state: State, task: TaskRef, assistant: AssistantRef | None = None
+    ) -> str:
         """Return what `task_ref` does. In a session, only its id finds another project's task."""
-        ref, actor = self.task_ref(state, task), self.actor_in(state)
+        ref, actor = self.task_ref(state, task, assistant), self.actor_in(state)
         if (session := projects.session_of(state, actor)) is None:
             return ref
         reach, typed = self.reach(state), name_key(id_of(task))
@@ -180,7 +197,17 @@ class Context(Struct, eq=False):
             claim.settings.limits,
             person_asked=bool(is_own_task and is_in_session),
             after_check_in=bool(first and first.source == "idle"),
+            metadata=self._metadata_of(change, claim),
         )
+
+    def _metadata_of(self, change: Change, claim: Claimed) -> str | None:
+        """Return the metadata of a run's task, unless the run may not be the caller's."""
+        if not (claim.task_id and change.actor and change.actor.assistant == claim.assistant_id):
+            return None
+        if task := change.state.tasks.get(claim.task_id):
+            return task.spec.metadata
+        ended = self.store.history.last_definition(claim.task_id)
+        return ended.task.metadata if ended else None
 
     def _trigger_of(self, state: State, run_id: str) -> Triggered | None:
         if run := state.runs.get(run_id):

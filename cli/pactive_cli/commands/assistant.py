@@ -10,11 +10,18 @@ from pactive_cli import output
 from pactive_cli.formatting import dates
 from pactive_cli.library import library
 from pactive_cli.options import TakesHostArgs, adapter_options, confirm_option
-from pactive_cli.task_flags import ClearsFlags, flags_for, given_values, typed_settings
+from pactive_cli.task_flags import ClearsFlags, flags_for, given_values, is_none, typed_settings
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.explain.views import AssistantView
 from pactive_core.model.tasks.options import BINDING_SETTINGS
 from pactive_core.model.text.limits import command_line, counted
+
+_TRAITS = (
+    ("--title", "TEXT", "A longer name, for people."),
+    ("--role", "TEXT", "Text that is put before each of its prompts."),
+    ("--scope", "GLOB", "Sessions in these folders belong to it."),
+    ("--metadata", "JSON", "Your own JSON object, which no model is sent."),
+)
 
 
 @click.group()
@@ -32,15 +39,34 @@ def _change(command: Callable[..., None]) -> click.Command:
     return assistant.command()(click.argument("name")(confirm_option(command)))
 
 
+def _traits(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the flags for what describes an assistant."""
+    for flag, metavar, help in reversed(_TRAITS):
+        command = click.option(flag, metavar=metavar, help=help)(command)
+    return command
+
+
 @_change
-@click.option("--title", metavar="TEXT", help="A longer name, for people.")
-@click.option("--role", metavar="TEXT", help="Text that is put before each of its prompts.")
-@click.option("--scope", metavar="GLOB", help="Sessions in these folders belong to it.")
+@_traits
 def add(name: str, confirm: bool, **fields: str | None) -> None:
     """Add an assistant. It has no target yet, and runs only your tasks."""
-    added = library().assistants.add(name, confirm=confirm, **fields)
+    added = library().assistants.add(name, confirm=confirm, **given_values(fields))
     bind = command_line("assistant", "bind", added.name, "--host", "claude", "--confirm")
     output.receipt(added, f"Added {added.id}. Give it a target, as in:\n  {bind}")
+
+
+@_change
+@_traits
+def edit(name: str, confirm: bool, **fields: str | None) -> None:
+    """Change an assistant's title, role, scope or metadata.
+
+    What is not given stays as it is, and the value none clears it.
+    """
+    if not (given := given_values(fields)):
+        raise click.UsageError("Give at least one option to change.")
+    given = {key: None if is_none(value) else value for key, value in given.items()}
+    edited = library().assistants.edit(name, confirm=confirm, **given)
+    output.receipt(edited, f"Edited {edited.name}.")
 
 
 @_change
@@ -151,6 +177,7 @@ def show(name: str) -> None:
         ("title", found.title),
         ("role", found.role),
         ("scope", found.scope),
+        ("metadata", output.as_json(found.metadata) if found.metadata else None),
         ("state", _state(found)),
         ("tasks", found.tasks),
         ("runs", found.triggered),

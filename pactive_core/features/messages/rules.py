@@ -93,6 +93,7 @@ def follow_up(change: Change, message: Run, every: Duration, chain: Chain | None
         room=change.actor.room if change.actor else None,
         awaits=message.id,
         settings=_limits(chain, state.assistants[trigger.sender.assistant_id]),
+        metadata=chain.metadata if chain else None,
     )
     scheduled = change.record(
         Scheduled,

@@ -145,6 +145,8 @@ class Chain(Struct, frozen=True):
     """Whether a person's own task began it, and the turn that adds to it is in their session."""
     after_check_in: bool = False
     """Whether a check-in began it."""
+    metadata: str | None = None
+    """That of the turn's task. What the turn schedules gets it, and so is routed the same way."""
 
     def with_one_more(self, state: State, assistant: Assistant) -> int:
         """Return the chain's length with one more run, or raise if that passes the limit."""

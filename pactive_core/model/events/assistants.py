@@ -104,6 +104,8 @@ class Assistant(Struct, array_like=True):
     """When a session of its last opened."""
     owner_claims: list[datetime] = []
     """The times of its claims for the owner's messages, which are not among `claims`."""
+    metadata: str | None = None
+    """A program's own JSON, as text."""
 
     def windows(self, state: "State", for_owner: bool) -> tuple[list[datetime], ...]:
         """Return the lists of times in which a claim of its counts."""
@@ -130,9 +132,11 @@ class AssistantAdded(AssistantEvent, frozen=True, kw_only=True):
     title: str | None = None
     role: str | None = None
     scope: str | None = None
+    metadata: str | None = None
 
     def apply(self, state: "State") -> None:
         assistant = Assistant(self.assistant_id, self.name, self.title, self.role, self.scope)
+        assistant.metadata = self.metadata
         state.assistants[assistant.id] = assistant
         state.assistant_ids[assistant.name] = assistant.id
 
@@ -151,10 +155,12 @@ class AssistantDescribed(AssistantEvent, frozen=True, kw_only=True):
     title: str | None = None
     role: str | None = None
     scope: str | None = None
+    metadata: str | None = None
 
     def apply(self, state: "State") -> None:
         assistant = state.assistants[self.assistant_id]
         assistant.title, assistant.role, assistant.scope = self.title, self.role, self.scope
+        assistant.metadata = self.metadata
 
 
 class AssistantSwitched(AssistantEvent, frozen=True, kw_only=True):

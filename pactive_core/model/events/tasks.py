@@ -88,6 +88,7 @@ class TaskSpec(Record, frozen=True):
     """Of a one-off that a snooze made: the task whose run it brings again."""
     to: Room | None = None
     """The room that a person chose for its answers and alerts."""
+    metadata: str | None = None  # As JSON.
 
     @property
     def is_unrequested(self) -> bool:

@@ -15,6 +15,7 @@ from pactive_core.model.events.waiting import Merged
 from pactive_core.model.explain.open_runs import reason_now
 from pactive_core.model.explain.steps import usage_in
 from pactive_core.model.explain.views import AssistantView, RunView, coming_due_at
+from pactive_core.model.records import loaded
 from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.occurrences import due_since_trigger
 from pactive_core.model.state import State
@@ -56,6 +57,7 @@ def assistant_views(
             a.delivered_at,
             reason_of(a),
             paused_until=state.paused_until(a.id),
+            metadata=loaded(a.metadata),
         )
         for a in assistants
     ]
@@ -64,7 +66,8 @@ def assistant_views(
 def name_only(view: AssistantView) -> AssistantView:
     """Return what an agent sees of an assistant that it may only write to."""
     shown = "id", "name", "title", "enabled", "paused", "warnings"
-    return replace(view, **{key: None for key in view.__struct_fields__ if key not in shown})
+    hidden: dict[str, Any] = {key: None for key in view.__struct_fields__ if key not in shown}
+    return replace(view, **hidden | {"metadata": {}})
 
 
 def run_view(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from pactive_core.model.events.runs import Artifact, Run, RunEvent, Source, Stat
 from pactive_core.model.events.settings import NO_SETTINGS, Access
 from pactive_core.model.events.tasks import Notify, Task, TaskSpec
 from pactive_core.model.events.usage import Usage
-from pactive_core.model.records import View
+from pactive_core.model.records import View, loaded
 from pactive_core.model.state import State
 from pactive_core.model.tasks.rooms import typed_room
 from pactive_core.model.worktrees.view import Workspace
@@ -48,6 +48,10 @@ class AssistantView(View, frozen=True):
     warnings: tuple[str, ...] = ()
     paused_until: datetime | None = None
     """When the pauses that hold it end, if they all do."""
+    metadata: dict[str, Any] = {}
+
+    def __hash__(self) -> int:
+        return hash(self.id)
 
 
 class TaskView(View, frozen=True, kw_only=True):
@@ -100,6 +104,7 @@ class TaskView(View, frozen=True, kw_only=True):
     base: str | None = None
     setup: bool = False
     """These nine are the task's own settings. Its binding's hold where it has none."""
+    metadata: dict[str, Any] = {}
     declared_in: str | None = None
     repeats: str | None = None
     """Of a one-off that `snooze` made: the id of the task whose run it brings again."""
@@ -118,6 +123,9 @@ class TaskView(View, frozen=True, kw_only=True):
     """Its schedule in words, with the zone. A list of tasks leaves this out."""
     restore_command: str | None = None
     """From `cancel` of a recurring task: the shell command that brings it back."""
+
+    def __hash__(self) -> int:
+        return hash(self.id)
 
     @property
     def held(self) -> str | None:
@@ -253,6 +261,8 @@ def _with_options(view: TaskView, spec: TaskSpec) -> TaskView:
     if checks := spec.tests:
         view = replace(view, check=bool(checks.check), done=bool(checks.done))
         view = replace(view, on_change=bool(checks.on_change), prompt_file=checks.prompt_file)
+    if spec.metadata:
+        view = replace(view, metadata=loaded(spec.metadata))
     if (settings := spec.settings) != NO_SETTINGS:
         view = replace(
             view,

@@ -81,7 +81,7 @@ def retry(
         again["heard"] = (*closed.heard, *appended)
     elif last_definition:
         names = "prompt", "timeout_seconds", "priority", "urgent", "tests", "origin", "room"
-        more = "name", "settings", "script", "notify", "to", "must_answer"
+        more = "name", "settings", "script", "notify", "to", "must_answer", "metadata"
         again = {name: getattr(last_definition.task, name) for name in (*names, *more)}
         again["follows"] = closed.follows
     else:

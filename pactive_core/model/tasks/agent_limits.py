@@ -55,6 +55,7 @@ def applied(
                 f"agents have made {AGENT_TASKS} live tasks for {assistant.name!r}, the limit",
                 "Cancel some first.",
             )
+        spec = replace(spec, metadata=chain.metadata) if chain else spec
     else:
         if old.spec.script:
             permissions.require_person(change.actor, "change a task that runs a script")

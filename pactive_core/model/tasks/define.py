@@ -77,8 +77,8 @@ def schedule(
     if by_agent and not old.spec.by_agent:  # What the agent left out, it did not mean to clear.
         kept = (o.name for o in OPTIONS if values[o.name] or o.set_by == "confirmation")
         values = {name: values[name] for name in kept}
-    if by_agent:  # It never clears a setting by leaving it out.
-        left_out = {o.name for o in SETTINGS} - options.values.keys()
+    if by_agent:  # It never clears a setting or the metadata by leaving it out.
+        left_out = {"metadata", *(o.name for o in SETTINGS)} - options.values.keys()
         values = {name: value for name, value in values.items() if name not in left_out}
     else:
         spec = replace(spec, by_agent=False, proposed=False, chain_id=None)

@@ -35,7 +35,7 @@ from pactive_core.model.time.when import parse_once
 OptionType = (
     Literal["name", "zone", "time", "duration", "count", "integer", "switch", "command"]
     | Literal["folder", "file", "access", "model", "tokens", "dollars", "path", "place", "revision"]
-    | Literal["prompt-file", "notify", "room"]
+    | Literal["prompt-file", "notify", "room", "json"]
 )
 _PROMPT_CHARACTERS = 200
 
@@ -176,14 +176,15 @@ OPTIONS = (
     Option("to", "room", "Post its answers and alerts in this room.", set_by="confirmation"),
     Option("must_answer", "switch", "Fail a run that says nothing.", False, used_at_send=True),
     Option("outbound", "switch", "The task acts on the outside world.", default=False),
+    Option("metadata", "json", "Your own JSON object, which no model is sent.", set_by="person"),
     *SETTINGS,
 )
 DEFAULTS = {option.name: option.default for option in OPTIONS}
 COMMANDS = tuple(option.name for option in OPTIONS if option.type == "command")
-# The zone is read with `when`, a folder or a file with its commands, and a room with the state.
-_PARSED_APART = ("zone", "folder", "file", "room")
+# The zone is read with `when`, a folder or a file with its commands, and the rest with the change.
+_PARSED_APART = ("zone", "folder", "file", "room", "json")
 _PARSED_HERE = [o for o in OPTIONS if o.type not in _PARSED_APART and not o.is_setting]
-_FOR_PERSONS = [option for option in OPTIONS if option.set_by == "person" and not option.is_setting]
+_FOR_PERSONS = [option for option in _PARSED_HERE if option.set_by == "person"]
 _CONFIRMED = [option for option in OPTIONS if option.set_by == "confirmation"]
 
 
@@ -232,6 +233,11 @@ def _with_values(change: Change, old: TaskSpec, options: Options, assistant: Ass
     spec = replace(old, **fields, tests=checks, settings=settings)
     if "to" in given:
         spec = replace(spec, to=None if given["to"] is None else _room(change, spec, given["to"]))
+    if given.get("metadata") or ("metadata" in given and old.metadata):
+        from pactive_core.model import metadata
+
+        permissions.require_person(change.actor, "change a task's metadata")
+        spec = replace(spec, metadata=metadata.stored(given["metadata"], change.masked))
     if spec.notify == "never" and spec.to:
         raise InvalidValue("--to asks for answers and alerts, and --notify never allows none")
     if spec.notify != old.notify:
@@ -333,8 +339,8 @@ def replaced_parts(state: State, old: TaskSpec, new: TaskSpec) -> tuple[str, ...
     for option in OPTIONS:
         value = _comparable(state, option, old)
         if value and value != _comparable(state, option, new):
-            # A command is never shown, since the reader may be a model.
-            is_shown = option.type not in ("command", "switch", "place", "prompt-file")
+            # A command or metadata is never shown, since the reader may be a model.
+            is_shown = option.type not in ("command", "json", "switch", "place", "prompt-file")
             parts.append(f"{option.flag} {value}" if is_shown else option.flag)
     return tuple(parts)
 

@@ -46,11 +46,11 @@ def _typed(state: State, option: Option, value: Any, spec: TaskSpec) -> Any:
 def restore_command(change: Change, task: Task) -> str | None:
     """Return the shell command that makes a recurring task again, before it is cancelled.
 
-    There is none for what no person asked for, and an agent may not see stored commands.
+    There is none for what no person asked for, and an agent is not sent commands or metadata.
     """
     spec = task.spec
     is_unasked = spec.proposed or spec.chain or spec.room
-    is_secret = agent_in(change) and commands_of(spec)
+    is_secret = agent_in(change) and (commands_of(spec) or spec.metadata)
     is_stranded = isinstance(spec.rule, After) and spec.rule.task_id not in change.state.tasks
     if not spec.recurs or task.out_of_times or is_unasked or is_secret or is_stranded:
         return None

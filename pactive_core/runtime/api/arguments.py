@@ -26,7 +26,7 @@ from pactive_core.model.records import View
 
 if TYPE_CHECKING:
     from pactive_core.model.explain.views import AssistantView, RunView, TaskView
-    from pactive_core.model.round import Delivery
+    from pactive_core.model.runs.delivery import Delivery
     from pactive_core.runtime.api.sessions import SessionView
 
 
@@ -76,6 +76,7 @@ _IN_WORDS = {
     "int": "a whole number",
     "float": "a number",
     "Sequence": "a list of words",
+    "Mapping": "a dict",
     "NoneType": "None",
     "QueuedRun": "Sent",
 }

@@ -4,7 +4,7 @@ import builtins
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from msgspec.structs import replace
 
@@ -12,13 +12,15 @@ from pactive_core.errors import WrongState
 from pactive_core.model import assistants
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
-from pactive_core.model.events.assistants import Assistant, Binding
+from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.explain.summaries import assistant_views, name_only
 from pactive_core.model.explain.views import AssistantView
 from pactive_core.model.explain.warnings import about_budget, about_disabling, about_pane
+from pactive_core.model.literals import ConfigKey
 from pactive_core.model.lookup import assistant_named, find_assistant
 from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
+from pactive_core.model.text.limits import name_key
 from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, SettingOptions, id_of
 from pactive_core.runtime.context import Api
 
@@ -27,6 +29,15 @@ if TYPE_CHECKING:
 
 _Decision = Callable[[Change], Assistant]
 _Warnings = Callable[[State, Assistant], Iterable[str]]
+
+
+class Traits(TypedDict, total=False):
+    """The keywords of `assistants.edit`."""
+
+    title: str | None
+    role: str | None
+    scope: str | None
+    metadata: Mapping[str, Any] | None
 
 
 class Assistants(Api):
@@ -39,13 +50,41 @@ class Assistants(Api):
         title: str | None = None,
         role: str | None = None,
         scope: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        config: Mapping[ConfigKey, ConfigValue] | None = None,
+        enabled: bool = False,
+        exist_ok: bool = False,
         confirm: bool = False,
     ) -> AssistantView:
-        """Add an assistant, disabled and with no target."""
-        if scope and not scope.startswith("*"):
-            scope = os.path.realpath(os.path.expanduser(scope))
-        decide = _shown(lambda change: assistants.add(change, name, title, role, scope))
-        return self._context.confirmed(decide, confirm, "add an assistant")
+        """Add an assistant with no target, and with its own values of the keys in `config`.
+
+        With `exist_ok`, one of that name is returned as it is. It only gets the keys that it has no
+        value for, so that a crash in the middle of this call leaves nobody without their limits.
+        """
+        traits = title, role, _resolved(scope), metadata
+
+        def decide(change: Change) -> Assistant:
+            state = change.state
+            if exist_ok and (found := state.assistant_ids.get(name_key(name))):
+                assistants.checked_traits(change, *traits)
+                assistants.fill_config(change, state.assistants[found], config or {})
+                return state.assistants[found]
+            added = assistants.add(change, name, *traits)
+            assistants.fill_config(change, added, config or {})
+            return assistants.switch(change, added.id, enabled)
+
+        return self._context.confirmed(_shown(decide), confirm, "add an assistant")
+
+    def edit(
+        self, assistant: AssistantRef, *, confirm: bool = False, **traits: Unpack[Traits]
+    ) -> AssistantView:
+        """Change what describes an assistant. What is not given stays, and None clears it."""
+        if unknown := traits.keys() - Traits.__annotations__.keys():
+            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+        if "scope" in traits:
+            traits["scope"] = _resolved(traits["scope"])
+        decide = _shown(lambda change: assistants.describe(change, id_of(assistant), traits))
+        return self._context.confirmed(decide, confirm, "edit an assistant")
 
     def enable(self, assistant: AssistantRef, *, confirm: bool = False) -> AssistantView:
         """Let an assistant run prompts that no person asked for, such as its own follow-ups."""
@@ -192,6 +231,11 @@ class Assistants(Api):
             return assistant
 
         return self._seen_by_caller([self._context.change(_shown(decide))])[0]
+
+
+def _resolved(scope: str | None) -> str | None:
+    is_path = scope and not scope.startswith("*")
+    return os.path.realpath(os.path.expanduser(scope)) if scope and is_path else scope
 
 
 def _shown(decide: _Decision, about: _Warnings | None = None) -> Callable[[Change], AssistantView]:

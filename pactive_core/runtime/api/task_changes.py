@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger.store import Store
+from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.settings import NO_SETTINGS
 from pactive_core.model.events.tasks import Task
@@ -19,6 +20,7 @@ from pactive_core.model.tasks.wording import understood
 from pactive_core.model.time.when import When
 from pactive_core.runtime.api.arguments import TaskRef
 from pactive_core.runtime.api.room_warnings import room_warnings
+from pactive_core.runtime.api.task_following import with_followed_id
 from pactive_core.runtime.api.task_options import TaskOptions
 from pactive_core.runtime.context import Context
 
@@ -37,7 +39,7 @@ def schedule(
         ref = context.assignee(change, assistant)
         old = namesake(change.state, ref, options.get("name"))
         before = old.spec if old else None
-        rule, chain = _with_followed_id(context, change, when), context.chain_of(change)
+        rule, chain = with_followed_id(context, change, when, ref), context.chain_of(change)
         task = define.schedule(change, ref, prompt, rule, given, chain)
         view = view_with_warnings(context, change, task, warnings, options)
         replaced = replaced_parts(change.state, before, task.spec) if before else ()
@@ -51,14 +53,16 @@ def edit(
     task: TaskRef,
     prompt: str | None,
     when: When | None,
+    assistant: str | None,
     options: TaskOptions,
     confirm: bool,
 ) -> TaskView:
     given, warnings = _as_stored(context.store, options, confirm)
 
     def decide(change: Change) -> TaskView:
-        chain, ref = context.chain_of(change), context.task_to_change(change.state, task)
-        rule = None if when is None else _with_followed_id(context, change, when)
+        chain, ref = context.chain_of(change), context.task_to_change(change.state, task, assistant)
+        owner = permissions.task_to_change(change, ref).assistant_id
+        rule = None if when is None else with_followed_id(context, change, when, owner)
         edited = define.edit(change, ref, prompt, rule, given, chain)
         return view_with_warnings(context, change, edited, warnings, options)
 
@@ -83,13 +87,6 @@ def view_with_warnings(
     warnings = about_task(change.state, task, change.now, context.store.stamps())
     view = task_view(change.state, task, change.now, (*warnings, *more))
     return replace(view, understood=understood(change.state, task))
-
-
-def _with_followed_id(context: Context, change: Change, when: When) -> When:
-    """Put the task's id into `after last` and `after t-6d2`, whose meaning would not last."""
-    word, _, ref = when.strip().partition(" ") if isinstance(when, str) else ("", "", "")
-    is_short = word.lower() == "after" and "/" not in ref
-    return f"after {context.task_ref(change.state, ref)}" if is_short else when
 
 
 def _with_base_checked(context: Context, task: TaskView) -> TaskView:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from pactive_core.runtime.api.arguments import (
     Command,
@@ -39,4 +40,5 @@ class TaskOptions(SettingOptions, total=False):
     to: str | None
     must_answer: bool
     outbound: bool
+    metadata: Mapping[str, Any] | None
     workdir: Path | None

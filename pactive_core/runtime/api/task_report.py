@@ -11,26 +11,27 @@ from pactive_core.model.explain.views import RunView, TaskView, task_view
 from pactive_core.model.state import State
 from pactive_core.model.tasks.restate import typed_options
 from pactive_core.model.tasks.wording import understood
-from pactive_core.runtime.api.arguments import TaskRef
+from pactive_core.runtime.api.arguments import AssistantRef, TaskRef
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.wait_reasons import wait_reasons
 from pactive_core.runtime.context import Context
 
 _RUNS_SHOWN = 5
+_NOT_FOR_AGENTS = ("command", "json")
 
 
 class TaskReport(TaskView, frozen=True, kw_only=True):
     """A task, with its options as they would be typed and its latest runs."""
 
     options: dict[str, str | float | bool]
-    """By flag. For an agent, a stored command is only True."""
+    """By flag. For an agent, a stored command or metadata is only True."""
     runs: tuple[RunView, ...]
     """The newest first."""
 
 
-def report(context: Context, task: TaskRef) -> TaskReport:
+def report(context: Context, task: TaskRef, assistant: AssistantRef | None) -> TaskReport:
     with context.store.read() as (state, now):
-        return _report(context, state, now, context.task_ref(state, task))
+        return _report(context, state, now, context.task_ref(state, task, assistant))
 
 
 def _report(context: Context, state: State, now: datetime, ref: str) -> TaskReport:
@@ -49,7 +50,7 @@ def _report(context: Context, state: State, now: datetime, ref: str) -> TaskRepo
         task.last_result = next(results, None)
     permissions.require_visible(actor, task.spec.room)
     options = {
-        option.flag: True if actor.kind == "agent" and option.type == "command" else value
+        option.flag: True if actor.kind == "agent" and option.type in _NOT_FOR_AGENTS else value
         for option, value in typed_options(state, task.spec).items()
         if actor.kind == "person" or option.type not in ("folder", "file")
     }

@@ -29,6 +29,7 @@ SAMPLES = {
     "revision": "main",
     "notify": "trouble",
     "room": "chat/me",
+    "json": {"chat": 7},
     "prompt-file": __file__,
 }
 IN_PLACE_OF_A_PROMPT = ("script", "prompt_file")
@@ -82,6 +83,7 @@ def test_an_export_has_every_option_and_applies_as_no_change(p, tmp_path):
     (file := tmp_path / "pactive.toml").write_text(p.export().text)
     entry = tomllib.loads(file.read_text())["assistants"]["default"]["tasks"]["report"]
     keys = [o.name.replace("_", "") for o in OPTIONS if o.name not in ("name", *left_out)]
+    keys.sort(key=lambda key: key == "metadata")  # TOML has the tables last.
     assert [key.lower() for key in entry] == ["prompt", "when", *keys]
     assert p.plan(file).changes == ()
 

@@ -20,11 +20,13 @@ from pactive_core.features.manifest.rules.schema import (
 )
 from pactive_core.features.notices.rules.commands import setting_of
 from pactive_core.model import config
+from pactive_core.model.assistants import traits_of
 from pactive_core.model.events.assistants import Assistant, Binding, ConfigValue
 from pactive_core.model.events.following import After
 from pactive_core.model.events.provenance import Room
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.records import loaded
 from pactive_core.model.state import State
 from pactive_core.model.tasks.options import BINDING_SETTINGS, commands_of
 from pactive_core.model.tasks.restate import typed_options
@@ -75,10 +77,11 @@ class _Writer:
         table = (
             assistant_table(assistant) | self._pause(name, assistant.id) | _nested(assistant.config)
         )
+        self._drop_odd_metadata(table, name)
         if target and self._in_pane(target):
             self.left_out.append(f"the pane of {name} is left out; `pactive fleet up` makes it")
         elif target:
-            why = "TOML cannot hold the null in its options" if _has_null(target.options) else None
+            why = None if _fits_toml(target.options) else "TOML cannot hold the null in its options"
             if self._keeps(f"the target of {name}", (target.command, target.settings.setup), why):
                 table["target"] = target_table(target, self._hosts)
         return table | self._notify(assistant.id, f"the notify command of {name}")
@@ -120,6 +123,7 @@ class _Writer:
         table = task_table(self._state, spec)
         if not self._keeps_room(f"the task {task.id}", spec.to):
             del table["to"]
+        self._drop_odd_metadata(table, f"the task {task.id}")
         if spec.recurs:
             table["when"] = portable_when(self._state, task)
         table["tz"] = unambiguous_zone(table["tz"])
@@ -127,6 +131,11 @@ class _Writer:
         if table["tz"] == unambiguous_zone(config.TIMEZONE.of(self._state, owner)):
             del table["tz"]
         return table | self._pause(spec.name or task.id, task.assistant_id, task.id)
+
+    def _drop_odd_metadata(self, table: Table, label: str) -> None:
+        if not _fits_toml(table.get("metadata", {})):
+            self._keeps(f"the metadata of {label}", (), "TOML has no null or number over 64 bits")
+            del table["metadata"]
 
     def _pause(
         self, label: str, assistant_id: str | None = None, task_id: str | None = None
@@ -198,7 +207,8 @@ def source_table(state: State, spec: SourceSpec) -> Table:
 
 
 def assistant_table(assistant: Assistant) -> Table:
-    return {name: value for name in TRAITS if (value := getattr(assistant, name))}
+    traits = traits_of(assistant) | {"enabled": assistant.enabled}
+    return {name: traits[name] for name in TRAITS if traits[name]}
 
 
 def target_table(target: Binding, hosts: Container[str]) -> Table:
@@ -226,6 +236,7 @@ def task_table(state: State, spec: TaskSpec) -> Table:
     typed = typed_options(state, spec)
     values: Table = {option.name: typed[option] for option in typed if option in TASK_OPTIONS}
     values["when"], values["to"] = spec.when, spec.to and _room_in_table(state, spec.to)
+    values["metadata"] = loaded(spec.metadata) or None
     if isinstance(spec.rule, Once):
         values["when"] = spec.rule.at.astimezone(zone_named(spec.timezone)).isoformat()
     table: Table = msgspec.to_builtins(TaskTable(prompt=spec.prompt or None, **values))
@@ -246,10 +257,10 @@ def _nested(values: dict[str, ConfigValue]) -> Table:
     return tables
 
 
-def _has_null(value: object) -> bool:
+def _fits_toml(value: object) -> bool:
     if isinstance(value, dict | list):
-        return any(map(_has_null, value.values() if isinstance(value, dict) else value))
-    return value is None
+        return all(map(_fits_toml, value.values() if isinstance(value, dict) else value))
+    return abs(value) < 2**63 if isinstance(value, int | float) else value is not None
 
 
 def _why_left_out(task: Task) -> str | None:

@@ -181,8 +181,9 @@ class _Reconciler:
         before = export.assistant_table(known) if known else None
         with at_key(key_path("assistants", name)):
             assistant = known or assistants.add(change, name)
-            title, role, scope, enabled = (self._trait(assistant, entry, key) for key in TRAITS)
-            assistants.describe(change, assistant.id, title, role, scope)
+            traits = {key: self._trait(assistant, entry, key) for key in TRAITS}
+            enabled = traits.pop("enabled")
+            assistants.describe(change, assistant.id, traits)
         assistants.switch(change, assistant.id, bool(enabled))
         self._steps.add(("assistant", name, ""), before, export.assistant_table(assistant))
         pauses.put(change, self._steps, entry.paused, assistant)
@@ -227,7 +228,7 @@ class _Reconciler:
             return entry.traits[key] or None
         item: Item = "assistant", assistant.name, key
         dropped = item in self._before and item not in self._theirs
-        return None if dropped else getattr(assistant, key)
+        return None if dropped else export.assistant_table(assistant).get(key)
 
     def _bind(self, assistant: Assistant, target: Binding | None) -> None:
         sides, hosts = (assistant.target, target), self._commands.hosts

@@ -30,7 +30,7 @@ _Labels = str | list[str | int]  # Chat services number their rooms and users.
 TaskEntry = dict[str, Any]
 """A task's `prompt`, `when`, `paused` and options, each under its name in `OPTIONS`."""
 
-TRAITS = ("title", "role", "scope", "enabled")
+TRAITS = ("title", "role", "scope", "metadata", "enabled")
 
 
 class _Table(Struct, rename="camel", omit_defaults=True):
@@ -42,6 +42,7 @@ _TOML_TYPES: dict[str, Any] = {
     **dict.fromkeys(("switch", "place"), bool),
     **dict.fromkeys(("tokens", "dollars"), int | float | str),
     "command": Command,
+    "json": dict[str, Any],
 }
 
 
@@ -137,6 +138,7 @@ class _AssistantTable(_Table):
     title: str | None = None
     role: str | None = None
     scope: str | None = None
+    metadata: dict[str, Any] | None = None
     enabled: bool | None = None
     paused: bool = False
     target: dict[str, Any] | None = None

@@ -227,6 +227,8 @@ def unless_only_env_differs(
 
 def _mistaken_key(entry: TaskEntry, error: InvalidValue, now: datetime) -> str:
     """Return the key that an error is about: the flag that it names, or the first bad value."""
+    if error.cause.startswith(("metadata", "the metadata")):
+        return "metadata"
     if key := key_of_flag(error):
         return "times" if key == "until" and entry["until"] is None else key
     readers: dict[str, Callable[[str], object]] = {
