@@ -63,7 +63,7 @@ from pactive_core.model.explain.views import RunView as RunView
 from pactive_core.model.explain.views import Setting as Setting
 from pactive_core.model.explain.views import TaskView as TaskView
 from pactive_core.model.explain.why import Why as Why
-from pactive_core.model.round import Delivery as Delivery
+from pactive_core.model.runs.delivery import Delivery as Delivery
 from pactive_core.model.runs.receipts import Answer as Answer
 from pactive_core.model.runs.receipts import Arrived as Arrived
 from pactive_core.model.runs.receipts import Ended as Ended

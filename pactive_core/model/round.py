@@ -17,16 +17,15 @@ from pactive_core.model.events.tasks import Checks
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.events.waiting import Blocked, Queued, Unreachable, Unreserved
 from pactive_core.model.idle import trigger_idle_targets, trigger_if_idle
-from pactive_core.model.records import View
 from pactive_core.model.runs import checks, outcome
+from pactive_core.model.runs.delivery import Delivery as Delivery
+from pactive_core.model.runs.delivery import delivery_of
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import GUARDS, GuardInput
 from pactive_core.model.runs.notes import notes_that_fit
 from pactive_core.model.runs.obsolete import obsolete_reason
-from pactive_core.model.runs.prompt import may_be_silent
 from pactive_core.model.runs.queue import is_awaited, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex, Waits
-from pactive_core.model.runs.summary import summary_of
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.scopes import Claim, DispatchScope, Probe, Reserve, SessionScope
 from pactive_core.model.tasks.pause import end_pauses
@@ -43,20 +42,6 @@ class Observations(Struct, frozen=True):
     usage: dict[int, Usage] = {}
     """By `seq`: what the turns of those claims had used."""
     previous_tick_at: datetime | None = None
-
-
-class Delivery(View, frozen=True):
-    """A prompt that has been claimed, and must now be sent."""
-
-    id: str
-    assistant_id: str
-    task_id: str | None
-    prompt: str
-    deadline: datetime
-    summary: str
-    """What to show the person in place of the prompt. It is short, and safe for a terminal."""
-    may_be_silent: bool
-    """Whether the prompt offers `NO_REPLY`. That of a reminder does not."""
 
 
 class Round(Struct, frozen=True):
@@ -231,12 +216,4 @@ def _claim(
         for_owner=run.trigger.is_from_owner,
         notes=() if run.begun else notes_that_fit(state, run, scope.session_id),
     )
-    return claim, Delivery(
-        id=run.id,
-        assistant_id=run.assistant_id,
-        task_id=run.task_id,
-        prompt=scope.prompt_for(change, run),
-        deadline=deadline,
-        summary=summary_of(state, run),
-        may_be_silent=may_be_silent(state, run),
-    )
+    return claim, delivery_of(state, run, scope.prompt_for(change, run))
