@@ -186,7 +186,8 @@ def _awaits_triage(state: State) -> bool:
 
 
 def _has_commands(state: State) -> bool:
-    return any(each.commands for each in inbox.sources_of(state).values())
+    sources = inbox.sources_of(state).values()
+    return any(each.commands and state.machines.is_ours(each.spec.poster) for each in sources)
 
 
 def _recall(change: Change, run: runs.Run) -> Iterator[str]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pactive_core.model.events.base import Actor, Event
 from pactive_core.model.events.endings import Outcome
@@ -61,7 +62,7 @@ class Hooks(Struct, frozen=True):
 class Change:
     """One transaction: a decision reads `state` and `now`, and records events.
 
-    Each event is masked and then folded, so the rest of the decision sees its effect. Whoever makes
+    Each event is masked, given this machine's id if it takes one, and folded at once. Whoever makes
     a Change owns its state, and must throw that state away unless the events reach the ledger.
     """
 
@@ -151,6 +152,8 @@ class Change:
 
     def _add(self, event: E) -> E:
         event = with_texts(event, self.masked)
+        if (here := self.state.machines.here) and "machine_id" in event.__struct_fields__:
+            event = replace(event, machine_id=here)
         self.state.fold(event)
         self.events.append(event)
         return event

@@ -5,7 +5,7 @@ either the correction of such a jump, or itself the mistake. So it is handled in
 in both cases, and is undone if the clock then jumps forward as far.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -25,10 +25,12 @@ class LastTicks(Struct, frozen=True):
     tick: datetime | None
     take: datetime | None
     """An `outbox take` serves the outbox alone, so it must not hide that cron has stopped."""
+    rounds: Mapping[str, datetime | None] = {}
+    """Those of each machine that shares a database, by its id, if they were asked for."""
 
     @property
     def either(self) -> datetime | None:
-        return max(filter(None, (self.tick, self.take)), default=None)
+        return max(filter(None, (self.tick, self.take, *self.rounds.values())), default=None)
 
 
 def was_set_back(state: State, now: datetime) -> bool:
@@ -66,6 +68,8 @@ def _later_deadlines(state: State, now: datetime, uptime: Uptime) -> Iterator[tu
         claim = run.claim
         if not (claim and run.deadline) or claim.awake is None or uptime.awake is None:
             continue
+        if not state.machines.is_ours(claim):
+            continue  # Uptimes compare only on the machine that noted them.
         used = uptime.awake - claim.awake  # Below zero after a restart, which no turn survives.
         if -1 < used < claim.timeout.total_seconds():
             deadline = now + claim.timeout - timedelta(seconds=used)
@@ -80,6 +84,8 @@ def _restoration(
     step = state.set_backs[-1].step if state.set_backs else None
     if not (step and last) or last > min(step.before + DAY, step.at + LONGEST_WRONG):
         return None
+    if not state.machines.is_ours(step):
+        return None  # Without its uptime, a quiet spell would pass for a jump.
     jump = now - last
     if step.uptime is not None and uptime.total is not None and uptime.total >= step.uptime:
         jump = min(jump, now - step.at - timedelta(seconds=uptime.total - step.uptime))

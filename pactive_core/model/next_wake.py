@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import partial
 
 from msgspec import Struct
 
@@ -11,6 +12,7 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.idle import target_check_ins
+from pactive_core.model.machines import runs_here
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of, slot_of
 from pactive_core.model.runs.guards import FOREVER, LOGIN_REASONS, GuardInput
@@ -46,7 +48,7 @@ def next_wake(state: State, now: datetime, hooks: Hooks, *, after_round: bool = 
     busy = busy_slots(state)
     wake = Wake(None, watching=bool(busy or state.sessions), in_outbox=False)
     times: list[datetime | None] = []
-    for run in state.runs_in_flight():
+    for run in filter(partial(runs_here, state), state.runs_in_flight()):
         times.append(run.deadline if run.custody != "process" else None)
         times.append(now if run.phase == "answered" and not run.reserved else None)
     for run in QueueIndex.of(state).heads():
@@ -58,7 +60,8 @@ def next_wake(state: State, now: datetime, hooks: Hooks, *, after_round: bool = 
     times += (at for wake_times in hooks.wake_times for at in wake_times(state, now))
     times += state.pause_ends.values()
     times += target_check_ins(state, now).values()
-    is_to_be_closed = state.worktrees.keys() - state.runs.keys() if state.worktrees else None
+    left = (live.planned for run_id, live in state.worktrees.items() if run_id not in state.runs)
+    is_to_be_closed = any(map(state.machines.is_ours, left))
     if is_to_be_closed or any(has_backlog(state) for has_backlog in hooks.has_backlog):
         times.append(now)
         wake.watching = True
@@ -85,6 +88,8 @@ def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake)
     wait = wait_reason(state, run, destination, now, busy)
     if wait is None and isinstance(destination, WaitReason):
         wait, wake.in_outbox = destination, True
+    if wait is None and not runs_here(state, run):
+        return None
     if wait is None:
         wake.watching = True
         was_refused = _REFUSALS.intersection(run.wait_reasons)

@@ -13,6 +13,7 @@ from pactive_core.model.events import (
     clock,
     endings,
     logins,
+    machines,
     moving,
     root,
     runs,
@@ -27,7 +28,7 @@ from pactive_core.model.worktrees import events as worktree_events
 CORE_EVENTS = root.EVENTS | assistants.EVENTS | sessions.EVENTS | runs.EVENTS | logins.EVENTS
 CORE_EVENTS |= waiting.EVENTS | endings.EVENTS | worktree_events.EVENTS | clock.DeadlineMoved
 CORE_EVENTS |= tasks.Scheduled | tasks.Unscheduled | clock.ClockStepped | clock.ClockRestored
-CORE_EVENTS |= moving.EVENTS
+CORE_EVENTS |= moving.EVENTS | machines.Copied
 
 
 class Schema(Struct, frozen=True, eq=False):

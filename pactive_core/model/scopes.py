@@ -14,6 +14,7 @@ from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import SettingsKey
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.idle import Presence, obsolete_once_free
+from pactive_core.model.machines import place_at
 from pactive_core.model.runs.checks import needs_checks
 from pactive_core.model.runs.destination import Destination, WaitReason
 from pactive_core.model.runs.guards import LOGIN_REASONS
@@ -113,6 +114,8 @@ class TargetScope(DispatchScope, frozen=True, kw_only=True):
     def action_for(self, change: Change, run: Run, destination: Destination) -> Action:
         if not isinstance(destination, Binding):
             return destination if isinstance(destination, WaitReason) else None
+        if not change.state.machines.is_ours(place_at(change.state, run.assistant_id, destination)):
+            return None
         if isinstance(destination, Script):
             return _take(change, run, "process")
         answer = self.readiness.get(run.assistant_id)
@@ -146,7 +149,7 @@ class TargetScope(DispatchScope, frozen=True, kw_only=True):
         return {
             each.id: each.target
             for each in (*users, *to_look_up(state, change.now))
-            if each.target and each.id not in self.readiness
+            if each.target and each.id not in self.readiness and state.machines.is_ours(each.target)
         }
 
 

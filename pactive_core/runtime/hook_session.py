@@ -52,7 +52,8 @@ class HookSession(Session):
         """Take from the ledger what earlier processes knew of this session and its run."""
         self.in_turn, self.epoch = session.in_turn, session.epoch
         for run in state.runs_in_flight():
-            if run.claim and run.claim.session_id == self.id and run.phase != "answered":
+            is_open_here = run.phase != "answered" and state.machines.is_ours(run.claim)
+            if run.claim and run.claim.session_id == self.id and is_open_here:
                 self._run = InFlight(run.claim, None, Turn())
                 self._run.turn.arrived = run.phase != "claimed"
                 self._deadline = run.deadline
@@ -81,7 +82,7 @@ class HookSession(Session):
     def _open(self, change: Change) -> SessionState:
         """Open this session, and close the last one: a host's process has one at a time."""
         earlier = [each for each in change.state.sessions.values() if each.holder == self.holder]
-        change.close_sessions(earlier, "closed")
+        change.close_sessions(filter(change.state.machines.is_ours, earlier), "closed")
         return self._record_opening(change, self.holder, reports_usage=False)
 
 

@@ -371,7 +371,8 @@ class Session:
 
     def _own(self, change: Change) -> SessionState | None:
         session = change.state.sessions.get(self.id)
-        return session if session and session.holder == self._holder_name else None
+        is_ours = session and session.holder == self._holder_name
+        return session if is_ours and change.state.machines.is_ours(session) else None
 
     def _open(self, change: Change) -> SessionState:
         name = random_text(10)

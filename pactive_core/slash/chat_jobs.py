@@ -16,6 +16,7 @@ def due(scope: JobScope, change: Change) -> Iterator[Job]:
     """Make a job for each source's oldest command, so that commands keep their order."""
     for source in sources_of(change.state).values():
         is_ours = scope.assistant_id in (None, source.spec.assistant_id)
+        is_ours = is_ours and change.state.machines.is_ours(source.spec.poster)
         if not is_ours or scope.store.liveness.is_held(("command", source.id)):
             continue
         for command in list(source.commands.values()):

@@ -143,6 +143,8 @@ def _verdict(store: Store, state: State, request: Request, now: datetime) -> Ver
     """Return how the request has ended, also by the death of its own process or its turn's."""
     if verdict := requests.verdict_by_now(state, request, now):
         return verdict
+    if not state.machines.is_ours(request.asked):
+        return None  # Only its own machine sees its processes.
     claim, is_held = state.runs[request.asked.run_id].claim, store.liveness.is_held
     is_carried = claim and (claim.custody != "process" or is_held(claim))
     return None if is_carried and is_held(("request", request.asked.request_id)) else "withdrawn"

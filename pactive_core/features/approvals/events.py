@@ -51,6 +51,7 @@ class ApprovalAsked(ApprovalEvent, frozen=True, kw_only=True):
     """These two are the tool's whole input, pair by pair."""
     room: Room | None = None
     """Where the request is posted."""
+    machine_id: str | None = None
 
     @staticmethod
     def post_id_of(request_id: str) -> str:

@@ -53,7 +53,8 @@ def _command_jobs(scope: JobScope, change: Change) -> Iterator[CommandJob]:
     state, is_held = change.state, scope.store.liveness.is_held
     pending, commands = list(notices_of(state).pending.values()), notices_of(state).commands
     owners = dict.fromkeys(owner_of(state, each.raised.assistant_id) for each in pending)
-    free = {o: list[Noticed]() for o in owners if o in commands and not is_held(("notify", o))}
+    ours = (o for o in owners if o in commands and state.machines.is_ours(commands[o]))
+    free = {o: list[Noticed]() for o in ours if not is_held(("notify", o))}
     for notice in pending:
         if notice.sending and owner_of(state, notice.raised.assistant_id) in free:
             fault = "its process ended while the command ran"

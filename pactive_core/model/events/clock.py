@@ -48,6 +48,8 @@ class ClockStepped(Event, frozen=True, kw_only=True):
     revived: tuple[str, ...] = ()
     """The tasks that had ended, or had lost a run, only because the clock was ahead."""
     uptime: float | None = None
+    machine_id: str | None = None
+    """The machine whose `uptime` that is."""
 
     @property
     def length(self) -> timedelta:

@@ -55,6 +55,7 @@ class Session(Struct, array_like=True, gc=False):
     """The `seq` from which its model still has the conversation word for word."""
     recalled: dict[str, int] = {}
     """By thread: the `seq` up to which that part of the conversation has the assistant's memory."""
+    machine_id: str | None = None
 
     @property
     def origin(self) -> Origin:
@@ -79,6 +80,7 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
     reports_usage: bool = True
     pane: str | None = None
     repository: str | None = None
+    machine_id: str | None = None
 
     def apply(self, state: "State") -> None:
         if assistant := state.assistants.get(self.assistant_id):
@@ -97,6 +99,7 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
             run_id=next((c.run_id for c in claims if c.session_id == self.session_id), None),
             repository=self.repository,
             context_since=self.seq,
+            machine_id=self.machine_id,
         )
 
 

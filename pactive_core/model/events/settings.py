@@ -17,6 +17,8 @@ class StoredCommand(Record, frozen=True):
     cwd: str
     env: dict[str, str]
     env_file: str | None = None
+    machine_id: str | None = None
+    """The machine whose paths and variables these are."""
 
 
 class RunSettings(Record, frozen=True):

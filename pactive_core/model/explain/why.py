@@ -9,6 +9,7 @@ from pactive_core.model.events.root import RESTORED_IN_WORDS
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
+from pactive_core.model.explain.machines import way_out
 from pactive_core.model.explain.open_runs import reason_at, reason_now
 from pactive_core.model.explain.views import RunView, coming_due_at
 from pactive_core.model.idle import target_check_ins
@@ -131,6 +132,8 @@ def in_words(
         set_on = scope if key.name in assistant.config else ()
         lift = command_line("config", "unset", key.name, *set_on, "--confirm")
         return detail, None if wait.retry_at else lift
+    if wait.reason == "machine-away":
+        return wait.detail or "", way_out(state, assistant, task)
     detail = _SENTENCES.get(wait.reason, wait.reason).format(name=name)
     if wait.reason == "no-session" and wait.detail:
         return wait.detail, command_line("fleet", "ls")

@@ -24,7 +24,7 @@ def login_at(assistant: Assistant, destination: object) -> str:
 
 
 def login_of_session(session: Session) -> str:
-    return session.login_id or f"{session.host}:session"
+    return session.login_id or f"{session.host}:{session.machine_id or 'session'}"
 
 
 def logins_of(state: "State", assistant: Assistant) -> set[str]:
@@ -87,4 +87,5 @@ def _login_of(assistant_id: str, target: Binding | None, seen: str | None) -> st
     if seen:
         return seen
     command = target.command and (target.command.argv[0], target.command.env_file)
-    return f"{target.adapter}:{crc32(json.encode((command, target.options), order='sorted')):08x}"
+    alike = json.encode((command, target.options), order="sorted")
+    return f"{target.adapter}:{crc32(alike + (target.machine_id or '').encode()):08x}"

@@ -31,6 +31,7 @@ class WorktreePlanned(RunEvent, frozen=True, kw_only=True):
     worktree: Worktree
     reused: bool = False
     """Whether it is one that an earlier run had to keep."""
+    machine_id: str | None = None
 
     def apply(self, state: "State") -> None:
         live = LiveWorktree(self, is_watched=self.run_id not in state.runs)  # As in `open`.

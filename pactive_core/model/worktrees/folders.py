@@ -6,6 +6,7 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import RunSettings
+from pactive_core.model.machines import place_of
 from pactive_core.model.runs.destination import Destination, WaitReason, destination_of
 from pactive_core.model.state import State
 from pactive_core.model.worktrees.worktree import is_within
@@ -91,6 +92,8 @@ def _obstacle(state: State, run: Run) -> str | None:
             where = "a pane" if destination.pane else f"the {destination.adapter} adapter"
         return f"it goes to {where}, and only a target with a folder can have one"
     live, folder = state.worktrees.get(run.id), source_folder(state, run, destination)
+    if live and (machine := state.machines.owner(live.planned)) != _machine_of(state, run):
+        return f"its worktree is on the machine {machine}, from which its target has moved"
     if live and not run.trigger.worktree and live.worktree.source != folder:
         return f"its worktree is of {live.worktree.source}, and its folder is now {folder}"
     return None
@@ -122,9 +125,15 @@ def folder_wait(state: State, run: Run) -> WaitReason | None:
         return None
     for other in (*state.in_flight, *state.reserved):
         taken = other != run.id and folder_taken_by(state, state.runs[other])
-        if taken and (is_within(folder, taken) or is_within(taken, folder)):
+        overlaps = taken and (is_within(folder, taken) or is_within(taken, folder))
+        if overlaps and _machine_of(state, state.runs[other]) == _machine_of(state, run):
             return WaitReason(FOLDER_BUSY, None, f"{other} writes in {taken}")
     return None
+
+
+def _machine_of(state: State, run: Run) -> str | None:
+    place = place_of(state, run)
+    return state.machines.owner(place) if place else None
 
 
 def user_of(state: State, folder: str, but: str | None = None) -> str | None:

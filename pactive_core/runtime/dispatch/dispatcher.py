@@ -137,7 +137,8 @@ class Dispatcher:
     def poll(self, interval: float = 0) -> None:
         """Ask for news of each turn that outlived its delivery, at most once in `interval`."""
         with self._store.read() as (state, now):
-            polled = [run for run in state.runs_in_flight() if run.custody == "poll"]
+            polled = [r for r in state.runs_in_flight() if r.custody == "poll"]
+            polled = [run for run in polled if state.machines.is_ours(run.claim)]
             # The next round closes an overdue turn as unknown, so each gets one last poll.
             overdue = {r.claim for r in polled if r.claim and r.deadline and r.deadline <= now}
             is_last_chance, self._overdue = not overdue <= self._overdue, overdue

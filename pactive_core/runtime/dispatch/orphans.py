@@ -11,6 +11,7 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed, Reserved
 from pactive_core.model.events.usage import Usage
+from pactive_core.model.machines import place_of, runs_here
 from pactive_core.model.round import Observations, close_finished
 from pactive_core.model.runs import outcome
 from pactive_core.model.state import State
@@ -108,12 +109,19 @@ def _expire_leases(change: Change, frozen: Sequence[Lease]) -> None:
 
 
 def _suspicion(store: Store, state: State, lease: Lease, now: datetime) -> str | None:
+    run, machines = state.runs[lease.run_id], state.machines
     if isinstance(lease, Reserved):
-        is_alive = store.liveness.is_held(lease)
+        if machines.is_ours(lease):
+            is_alive = store.liveness.is_held(lease)
+        elif (place := place_of(state, run)) and machines.owner(place) == machines.owner(lease):
+            return None
+        else:
+            is_alive = True  # The run no longer needs that machine, so its checks may time out.
         commands = 4 if lease.in_worktree else 3  # The three checks, and set-up.
         frozen = is_alive and _is_frozen(store, lease, now, commands)
         return "carrier-died" if frozen or not is_alive else None
-    run = state.runs[lease.run_id]
+    if not runs_here(state, run):
+        return None
     if run.stopping:
         return "stopped"
     if run.custody != "process":

@@ -42,7 +42,8 @@ def closing_jobs(scope: JobScope, state: State) -> Iterator[Job]:
     for run_id, live in state.worktrees.items():
         if run_id not in state.runs and scope.assistant_id in (None, live.planned.assistant_id):
             work: Work = "worktree", run_id
-            if not (liveness.is_held(work) or liveness.progress(work).is_running):
+            is_in_use = liveness.is_held(work) or liveness.progress(work).is_running
+            if state.machines.is_ours(live.planned) and not is_in_use:
                 yield _CloseJob(scope, live)
 
 

@@ -42,6 +42,7 @@ class ChannelSpec(Record, frozen=True):
     options: dict[str, str] = {}
     is_chat: bool = True
     """Whether people talk there, and get answers. A webhook only delivers events."""
+    machine_id: str | None = None
 
 
 class SourceSpec(Record, frozen=True):
@@ -78,8 +79,13 @@ class SourceSpec(Record, frozen=True):
         return (*self.owner_rooms, *filter(None, self.paired.values()))
 
     @property
+    def poster(self) -> ChannelSpec | StoredCommand | None:
+        """What posts its replies, if anything does."""
+        return self.channel if self.is_chat else self.reply
+
+    @property
     def posts_replies(self) -> bool:
-        return self.is_chat or self.reply is not None
+        return self.poster is not None
 
     def rules_of(self, room: str) -> RoomRules:
         """Return the room's own rules, with the source's for those that it does not set."""

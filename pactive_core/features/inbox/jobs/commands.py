@@ -36,6 +36,7 @@ def reply_due(scope: JobScope, change: Change, source: Source) -> Iterator[Comma
     if (
         source.replies
         and source.spec.reply
+        and change.state.machines.is_ours(source.spec.reply)
         and not scope.store.liveness.is_held(("reply", source.id))
         and (owed := replies.begin_attempt(change, source))
     ):

@@ -78,7 +78,8 @@ class Poster:
         """Post one part in each room that may have it. Return the seconds until the next is due."""
         with self._store.read() as (state, _):
             source = source_named(state, self._source_id)
-            in_line = [*replies.next_in_line(state, source)]
+            is_ours = state.machines.is_ours(source.spec.poster)
+            in_line = [*replies.next_in_line(state, source)] if is_ours else []
             self._parts = {key: each for key, each in self._parts.items() if key in source.replies}
         waits = [inf]
         for reply in in_line:

@@ -46,7 +46,8 @@ def _setting_of(state: State, source: Source) -> StoredCommand | ChannelSpec | N
     """Return what the source is to be connected by, if it is."""
     if state.move or (source.spec.channel and state.restored_at):
         return None  # A copy would take the original's messages, or throw it off its socket.
-    return (source.spec.listen or source.spec.channel) if should_listen(source) else None
+    setting = source.spec.listen or source.spec.channel
+    return setting if should_listen(source) and state.machines.is_ours(setting) else None
 
 
 def _kind_for(setting: StoredCommand | ChannelSpec) -> type[Connection]:

@@ -28,9 +28,9 @@ def begin(change: Change, owed: ReplyOwed, key_seconds: float, is_last: bool) ->
     """Record that the reply's next part is about to be posted. Return False if it is not to be."""
     source = sources_of(change.state).get(owed.source_id)
     reply = replies.reply_for(change.state, owed)
-    if not (
-        source and reply and any(r is reply for r in replies.next_in_line(change.state, source))
-    ):
+    if not (source and reply and change.state.machines.is_ours(source.spec.poster)):
+        return False
+    if reply.sending or not any(r is reply for r in replies.next_in_line(change.state, source)):
         return False
     if reply.unsure_since and not _key_holds(reply.unsure_since, change.now, key_seconds):
         _close(change, reply, Attempt("unknown", "it is too late to ask again"), is_last)
@@ -46,6 +46,8 @@ def end(
     reply = replies.reply_for(change.state, owed)
     if not (reply and reply.sending):
         return
+    if not change.state.machines.is_ours(sources_of(change.state)[owed.source_id].spec.poster):
+        return  # The channel has moved, and the attempt that is open may be its new machine's.
     if attempt.status == "unknown":
         may_retry = _key_holds(reply.unsure_since or reply.begun_at, change.now, key_seconds)
     else:

@@ -86,7 +86,7 @@ def next_in_line(state: State, source: Source) -> Iterator[Reply]:
 def wake_times(state: State, now: datetime) -> Iterator[datetime]:
     """Yield when the next reply of each room is due for its command."""
     for source in sources_of(state).values():
-        if source.spec.reply:
+        if source.spec.reply and state.machines.is_ours(source.spec.reply):
             yield from (reply.due_at(now) for reply in next_in_line(state, source))
 
 

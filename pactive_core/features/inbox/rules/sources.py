@@ -202,7 +202,8 @@ def _check_channel(state: State, source_id: str, spec: SourceSpec) -> None:
     if spec.owner_rooms and not spec.is_chat:
         raise InvalidValue(f"a {spec.channel.adapter} is no person, so it can have no --owner-room")
     for other in events.sources_of(state).values():
-        if other.id != source_id and other.spec.channel == spec.channel:
+        theirs = other.spec.channel and replace(other.spec.channel, machine_id=None)
+        if other.id != source_id and theirs == replace(spec.channel, machine_id=None):
             raise InvalidValue(
                 f"{other.name} has the same channel, and two would take each other's messages",
                 "Give this one an account and an --env-file of its own.",

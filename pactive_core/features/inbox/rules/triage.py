@@ -44,6 +44,8 @@ def can_decide(state: State, source: Source) -> bool:
     assistant = state.assistants.get(source.spec.assistant_id or "")
     if not (source.undecided and assistant and assistant.enabled):
         return False
+    if not state.machines.is_ours(source.spec.decider):
+        return False
     return not (state.paused or assistant.paused or source.spec.paused)
 
 

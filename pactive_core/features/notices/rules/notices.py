@@ -193,6 +193,8 @@ def begin_attempt(change: Change, raised: Noticed) -> bool:
     notice = notices_of(change.state).pending.get(raised.notice_id)
     if notice is None or notice.may_be_posted:
         return False
+    if not change.state.machines.is_ours(events.notify_command(change.state, raised.assistant_id)):
+        return False  # The command has moved, and its new machine sends the notice.
     change.record(events.Notifying, notice_id=raised.notice_id, assistant_id=raised.assistant_id)
     return True
 

@@ -117,7 +117,9 @@ def wake_times(state: State, now: datetime) -> Iterator[datetime]:
     for notice in next_in_line(state):
         if route_of(state, notice).room or _is_lost(state, notice):
             yield now
-        elif notify_command(state, notice.raised.assistant_id):
+            continue
+        command = notify_command(state, notice.raised.assistant_id)
+        if command and state.machines.is_ours(command):
             yield notice.due_at(now)
     yield from (max(now, at) for _, at in _deadlines(state, now))
 
