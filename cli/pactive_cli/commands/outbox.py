@@ -105,6 +105,21 @@ def limited(
         output.receipt(view, f"{view.id} waits ({view.reason}): {dates().show(view.retry_at)}.")
 
 
+@outbox.command()
+@click.argument("run")
+@click.option("--claim", type=int, metavar="N", help="The `claim` that `take --json` printed.")
+def release(run: str, claim: int | None) -> None:
+    """Give back a taken run that was not sent.
+
+    It is handed out again at once. A run that was handed out more than once needs --claim.
+    """
+    view = library().outbox.release(run, claim=claim)
+    if view.state == "closed":
+        output.receipt(view, f"{view.id} closed as {formatting.run_result(view)}.")
+    else:
+        output.receipt(view, f"{view.id} waits in the outbox again.")
+
+
 def _read(usage: str | None) -> dict[str, float | None] | None:
     try:
         return msgspec.json.decode(usage, type=dict) if usage else None

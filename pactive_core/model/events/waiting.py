@@ -144,7 +144,7 @@ class Released(RunEvent, frozen=True, kw_only=True):
 
     phases = ("claimed",)
     detail: str
-    reason: Refusal = "unreachable"
+    reason: Literal[Refusal, "given-back"] = "unreachable"
 
     def apply(self, state: "State") -> None:
         run, assistant = state.runs[self.run_id], state.assistants.get(self.assistant_id)
@@ -157,9 +157,10 @@ class Released(RunEvent, frozen=True, kw_only=True):
             if at and (entry := (at, run.task_id or run.assistant_id)) in counted.paced:
                 counted.paced.remove(entry)
         run.wait_again(state)
-        run.add_wait_reason(self.reason)
-        run.releases += 1
-        run.released_at, run.refusal = self.at, self.reason
+        if self.reason != "given-back":  # Which says nothing of where it goes.
+            run.add_wait_reason(self.reason)
+            run.releases += 1
+            run.released_at, run.refusal = self.at, self.reason
 
 
 EVENTS = Merged | Appended | Requested | Blocked | Queued | Unreachable | Unreserved | Checked

@@ -7,26 +7,28 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pactive_core.errors import WrongState
-from pactive_core.model.access import permissions
+from msgspec.structs import replace
+
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
-from pactive_core.model.events.runs import Claimed, LimitReason
+from pactive_core.model.events.base import PERSON
+from pactive_core.model.events.runs import LimitReason
 from pactive_core.model.events.usage import UsageLike, checked_usage
 from pactive_core.model.explain.summaries import run_view
 from pactive_core.model.explain.views import RunView
-from pactive_core.model.lookup import assistant_filter, readable_filter
+from pactive_core.model.lookup import readable_filter
 from pactive_core.model.round import Delivery, Round, dispatch, run_round
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
+from pactive_core.model.runs.outbox import whose_runs
 from pactive_core.model.runs.queue import in_order
-from pactive_core.model.runs.receipts import Answer, Ended, Limited
+from pactive_core.model.runs.receipts import Limited
 from pactive_core.model.scopes import OutboxScope
-from pactive_core.model.state import State
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, id_of
-from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.context import Api
-from pactive_core.runtime.dispatch import jobs, orphans, reporting
+from pactive_core.runtime.dispatch import jobs, orphans
 from pactive_core.runtime.dispatch.workers import pending_jobs
+from pactive_core.runtime.outbox import reports
+from pactive_core.runtime.outbox.reports import Report
 
 if TYPE_CHECKING:
     from pactive_core.model.time.when import When
@@ -60,7 +62,8 @@ class Outbox(Api):
         seen = orphans.observe(self._store)
 
         def decide(change: Change) -> tuple[Round, str | None]:
-            scope = self._scope(change, id_of(assistant))
+            whose = whose_runs(change.state, change.actor or PERSON, id_of(assistant))
+            scope = OutboxScope(capacity=1, assistant_id=whose)
             result = step(change, scope)
             if not result.deliveries:  # A claimed prompt is not kept waiting for anything.
                 due = jobs.due(self._context, change, result.reservations, scope.assistant_id)
@@ -81,11 +84,11 @@ class Outbox(Api):
 
     def answer(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
         """Close a taken run with its answer. After its outcome, the answer is kept as `late`."""
-        return self._report(id_of(run), Answer(text, checked_usage(usage)))
+        return reports.record(self._context, Report.answer(run, text, usage=usage))
 
     def fail(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
         """Close a taken run as `failed`, with what went wrong."""
-        return self._report(id_of(run), Ended("failed", "reported", text, checked_usage(usage)))
+        return reports.record(self._context, Report.fail(run, text, usage=usage))
 
     def limited(
         self,
@@ -107,42 +110,13 @@ class Outbox(Api):
             with self._store.read() as (state, now):
                 resets_at = parse_once(resets_at, now, TIMEZONE.of(state), "--resets-at").at
         limit = Limited(reason, has_worked, resets_at, detail, checked_usage(usage))
-        return self._report(id_of(run), limit)
+        return reports.record(self._context, Report.of(run, limit))
 
-    def _scope(self, change: Change, ref: str | None) -> OutboxScope:
-        permissions.require_unconfined(change.actor, "take from the outbox")
-        ref = ref or (change.actor.assistant if change.actor else None)
-        assistant_id = assistant_filter(change.state, ref, self._context.reach(change.state))
-        if assistant_id in change.state.assistants:
-            permissions.require_own_assistant(change, assistant_id)
-        return OutboxScope(capacity=1, assistant_id=assistant_id)
+    def release(self, run: RunRef, *, claim: int | None = None) -> RunView:
+        """Give back a taken run that was not sent. It is handed out again at once.
 
-    def _report(self, run_id: str, receipt: Answer | Ended | Limited) -> RunView:
-        with self._store.read() as (state, _):
-            run_id = self._context.run_id(state, run_id)
-            claim = self._claim_of(state, run_id)
-            if self._context.actor.kind == "agent":
-                Runs(self._context).get(run_id)  # One that it may not see, it may not close.
-        [checked] = reporting.validate_and_spill(self._store, claim.run_id, [receipt])
-
-        def decide(change: Change) -> None:
-            permissions.require_own_assistant(change, claim.assistant_id)
-            reporting.record(self._store, change, claim, checked)
-            pending.extend(jobs.due(self._context, change, (), claim.assistant_id))
-
-        with pending_jobs() as pending:
-            self._context.change(decide)
-        jobs.run_chain(self._context, pending, claim.assistant_id)
-        return Runs(self._context).get(run_id)
-
-    def _claim_of(self, state: State, run_id: str) -> Claimed:
-        if run := state.runs.get(run_id):
-            claim = run.claim
-        else:
-            _, steps = self._store.history.readable_run(run_id)
-            claim = next((step for step in reversed(steps) if isinstance(step, Claimed)), None)
-        if claim is None or claim.destination != "outbox":
-            raise WrongState(
-                f"{run_id} was not taken from the outbox", "Take a run with: pactive outbox take"
-            )
-        return claim
+        Only its holder may: give the `Delivery`, or for a run that was handed out before, its id
+        with the delivery's `claim`. After the deadline the run stays `unknown`.
+        """
+        report = Report.of(run, None)
+        return reports.record(self._context, replace(report, claim=claim or report.claim))

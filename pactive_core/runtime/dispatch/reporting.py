@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from math import isfinite
-from typing import TypeVar, get_args
+from typing import TYPE_CHECKING, TypeVar, get_args
 
 from msgspec.structs import replace
 
@@ -18,7 +18,8 @@ from pactive_core.errors import (
 from pactive_core.ledger.reader import random_text
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Claimed, LimitReason, Refusal
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, RunEvent
 from pactive_core.model.events.usage import Usage, checked_usage
 from pactive_core.model.explain.steps import usage_in
 from pactive_core.model.runs import receipts
@@ -34,12 +35,16 @@ from pactive_core.model.runs.receipts import (
 from pactive_core.model.text.answers import is_silent, split_reasoning
 from pactive_core.runtime.context import Context
 
+if TYPE_CHECKING:
+    from pactive_core.model.text.mask import Mask
+
 T = TypeVar("T")
 
 RETRY_SECONDS = 60.0
 """An answer is paid for, so it waits this long for the lock, or for space on the disk."""
 INLINE_ANSWER_BYTES = 64 * 1024
 _HEAD_CHARACTERS = 2000
+_SHORT_CHARACTERS = INLINE_ANSWER_BYTES // 8
 _TEXT_FIELDS = ("text", "reason", "detail", "memo", "pane_id", "conversation")
 
 
@@ -66,12 +71,20 @@ def commit_receipts(
         with_retries(lambda: commit(decide))
 
 
-def validate_and_spill(store: Store, run_id: str, given: Sequence[Receipt]) -> list[Receipt]:
+def validate_and_spill(
+    store: Store, run_id: str, given: Sequence[Receipt], mask_of: "Callable[[], Mask] | None" = None
+) -> list[Receipt]:
     """Return the receipts masked, with no reasoning in an answer, and a long one in a file."""
     for receipt in given:
         _check(receipt)
-    masked = (_masked(store, each) for each in given)
+    masked = (_masked(mask_of or store.secrets.mask, each) for each in given)
     return [_spill(store, run_id, each) if isinstance(each, Answer) else each for each in masked]
+
+
+def is_long(receipt: Receipt) -> bool:
+    """Whether a receipt may need a file, and takes too long to mask under the ledger's lock."""
+    texts = (getattr(receipt, field, None) for field in _TEXT_FIELDS)
+    return any(isinstance(text, str) and len(text) > _SHORT_CHARACTERS for text in texts)
 
 
 def record(
@@ -80,7 +93,7 @@ def record(
     """Record a receipt that `validate_and_spill` has returned."""
     run = change.state.runs.get(claim.run_id)
     if not (run and run.claim == claim) and isinstance(receipt, Answer | Ended | Limited):
-        receipt = _less_counted_usage(store, claim, receipt)
+        receipt = _less_counted_usage(store, change, claim, receipt)
     if change.state.holds or isinstance(receipt, Limited | WindowUsed):
         from pactive_core.model.runs import deferral  # Few turns meet a limit.
 
@@ -89,11 +102,16 @@ def record(
         receipts.report(change, claim, receipt)
 
 
-def _less_counted_usage(store: Store, claim: Claimed, receipt: Answer | Ended | Limited) -> Receipt:
+def _less_counted_usage(
+    store: Store, change: Change, claim: Claimed, receipt: Answer | Ended | Limited
+) -> Receipt:
     """Return a late receipt, less the usage that its turn has on record already."""
     total = checked_usage(receipt.usage)
     found = total and store.history.run(claim.run_id)
-    if not (total and found and (counted := usage_in([s for s in found[1] if s.seq > claim.seq]))):
+    if not (total and found):
+        return receipt
+    steps = *found[1], *steps_of(claim.run_id, change.events)
+    if not (counted := usage_in([step for step in steps if step.seq > claim.seq])):
         return receipt
     more = Usage(
         max(0, total.input_tokens - counted.input_tokens),
@@ -103,6 +121,10 @@ def _less_counted_usage(store: Store, claim: Claimed, receipt: Answer | Ended | 
         total.cost_estimated,
     )
     return replace(receipt, usage=more if more.total_tokens or more.cost else None)
+
+
+def steps_of(run_id: str, events: Sequence[Event]) -> list[RunEvent]:
+    return [each for each in events if isinstance(each, RunEvent) and each.run_id == run_id]
 
 
 def _check(receipt: object) -> None:
@@ -134,14 +156,14 @@ def _check_limit(receipt: Limited | WindowUsed) -> None:
         raise InvalidValue(f"a reset is a datetime with a time zone, not {at!r:.200}")
 
 
-def _masked(store: Store, receipt: Receipt) -> Receipt:
+def _masked(mask_of: "Callable[[], Mask]", receipt: Receipt) -> Receipt:
     """Mask a receipt's texts now: the ledger masks only after a detail or an answer is cut."""
     texts = {field: text for field in _TEXT_FIELDS if (text := getattr(receipt, field, None))}
     if isinstance(receipt, NotSent | Limited):
         del texts["reason"]  # One of a few fixed words.
     if not texts:
         return receipt
-    mask = store.secrets.mask()
+    mask = mask_of()
     return replace(receipt, **{field: mask(text) for field, text in texts.items()})
 
 
@@ -167,13 +189,13 @@ def _spill(store: Store, run_id: str, answer: Answer) -> Answer:
     )
 
 
-def with_retries(write: Callable[[], T]) -> T:
-    """Call `write`, and again for a while if the ledger is busy or its disk is full."""
+def with_retries(write: Callable[[], T], after: type[LedgerError] = LedgerError) -> T:
+    """Call `write`, and again for a while if the ledger is busy, full or out of reach."""
     until = time.monotonic() + RETRY_SECONDS
     while True:
         try:
             return write()
-        except LedgerError as fault:
+        except after as fault:
             is_lasting = isinstance(fault, LedgerDamaged | LedgerGone | LedgerUnsupported)
             if is_lasting or time.monotonic() > until:
                 raise

@@ -72,9 +72,13 @@ def pending_jobs() -> Iterator[list[Job]]:
     try:
         yield pending
     except BaseException:
-        for job in pending:
-            job.discard()
+        discard_all(pending)
         raise
+
+
+def discard_all(pending: list[Job]) -> None:
+    while pending:
+        pending.pop().discard()
 
 
 class _Worker(Struct, frozen=True):

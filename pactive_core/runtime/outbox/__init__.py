@@ -1,0 +1,1 @@
+"""What takes runs from the outbox as they fall due, and shares its writes between threads."""

@@ -1,0 +1,186 @@
+"""Records what a program reports of the runs that it took, any number of them in one change."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from datetime import datetime
+from typing import Self
+
+from msgspec import Struct
+
+from pactive_core.errors import LedgerUnreachable, PactiveError, WrongState
+from pactive_core.model.access import permissions
+from pactive_core.model.change import Change
+from pactive_core.model.events.base import Event
+from pactive_core.model.events.runs import Claimed, RunEvent
+from pactive_core.model.events.usage import UsageLike, checked_usage
+from pactive_core.model.explain.views import RunView
+from pactive_core.model.runs import outbox
+from pactive_core.model.runs.receipts import Answer, Ended, Limited, Receipt
+from pactive_core.model.state import State
+from pactive_core.runtime.api.arguments import RunRef, id_of
+from pactive_core.runtime.api.runs import Runs
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.dispatch import jobs, reporting
+from pactive_core.runtime.dispatch.workers import Job, discard_all, pending_jobs
+from pactive_core.runtime.outbox import group_commit, presence
+
+
+class Report(Struct, frozen=True):
+    """What came of a run that was taken. Making one does no I/O."""
+
+    run: str
+    claim: int | None
+    """The `seq` of the claim that it is about, if the caller knows it."""
+    receipt: Answer | Ended | Limited | None
+    """None gives the run back."""
+
+    @classmethod
+    def of(cls, run: RunRef, receipt: Answer | Ended | Limited | None) -> Self:
+        return cls(id_of(run), getattr(run, "claim", None), receipt)
+
+    @classmethod
+    def answer(cls, run: RunRef, text: str, *, usage: UsageLike | None = None) -> Self:
+        return cls.of(run, Answer(text, checked_usage(usage)))
+
+    @classmethod
+    def fail(cls, run: RunRef, text: str, *, usage: UsageLike | None = None) -> Self:
+        return cls.of(run, Ended("failed", "reported", text, checked_usage(usage)))
+
+
+def record(context: Context, report: Report) -> RunView:
+    """Record one report, and return its run."""
+    [result] = record_all(context, [report])
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def record_all(context: Context, reports: Sequence[Report]) -> list[RunView | Exception]:
+    """Record the reports, and return for each its run or its error. All are durable by then.
+
+    A turn is paid for, so its report waits a while for a database that is out of reach.
+    """
+    with ExitStack() as on_exit:
+        each = [_Recording(context, r, on_exit.enter_context(pending_jobs())) for r in reports]
+        try:
+            reporting.with_retries(lambda: _attempt(context, each), LedgerUnreachable)
+        except LedgerUnreachable as fault:
+            for recording in each:
+                recording.give_up(fault)
+        return [recording.finish() for recording in each]
+
+
+def _attempt(context: Context, recordings: list["_Recording"]) -> None:
+    """Write the reports that have no result yet. Raise if the database keeps one out."""
+    left = [each for each in recordings if not each.is_over and each.prepare()]
+    lost = None
+    errors = group_commit.commit_all(context, [each.decide for each in left])
+    for recording, error in zip(left, errors, strict=True):
+        if isinstance(error, LedgerUnreachable):
+            lost = error
+        else:
+            recording.is_over, recording.error = True, error
+    if lost:
+        raise lost
+
+
+class _Recording:
+    """One report on its way into the ledger."""
+
+    def __init__(self, context: Context, report: Report, pending: list[Job]) -> None:
+        self.is_over = False
+        self.error: Exception | None = None
+        self._context, self._store, self._report = context, context.store, report
+        self._pending = pending
+        self._claim: Claimed | None = None
+        self._checked: Receipt | None = None
+        self._tried: RunEvent | None = None
+        """The last step that an attempt has made, which may or may not have been stored."""
+
+    def prepare(self) -> bool:
+        """Store a long answer, without the ledger's lock. Return whether the report may go on."""
+        receipt = self._report.receipt
+        try:
+            if receipt and not self._checked and reporting.is_long(receipt):
+                with self._store.read() as (state, now):
+                    run_id = self._find_claim(state, now).run_id
+                [self._checked] = reporting.validate_and_spill(self._store, run_id, [receipt])
+        except LedgerUnreachable:
+            raise
+        except PactiveError as error:
+            self.give_up(error)
+        return not self.is_over
+
+    def decide(self, change: Change) -> None:
+        store, receipt, start = self._store, self._report.receipt, len(change.events)
+        discard_all(self._pending)
+        claim = self._claim = self._claim or self._find_claim(
+            change.state, change.now, change.events
+        )
+        permissions.require_own_assistant(change, claim.assistant_id)
+        if self._was_stored():
+            pass
+        elif receipt is None:
+            outbox.release(change, claim)
+        else:
+            checked = self._checked
+            if checked is None:
+                given = store, claim.run_id, [receipt]
+                [checked] = reporting.validate_and_spill(*given, lambda: change.mask)
+            reporting.record(store, change, claim, checked)
+        if steps := reporting.steps_of(claim.run_id, change.events[start:]):
+            self._tried = steps[-1]
+        self._pending += jobs.due(self._context, change, (), claim.assistant_id)
+
+    def give_up(self, error: Exception) -> None:
+        if not self.is_over:
+            self.is_over, self.error = True, error
+
+    def finish(self) -> RunView | Exception:
+        """Run what the report has led to, such as a done test, and return the run."""
+        if self.error or not (claim := self._claim):
+            assert self.error
+            discard_all(self._pending)
+            return self.error
+        presence.note_reported(claim)
+        due, self._pending[:] = [*self._pending], []
+        try:
+            jobs.run_chain(self._context, due, claim.assistant_id)
+            runs = Runs(self._context)
+            return reporting.with_retries(lambda: runs.get(claim.run_id), LedgerUnreachable)
+        except PactiveError as error:
+            return error
+
+    def _was_stored(self) -> bool:
+        """Whether an earlier attempt was recorded, though its caller saw it fail."""
+        if not (tried := self._tried):
+            return False
+        _, steps = self._store.history.run(tried.run_id) or (None, [])
+        return any((step.seq, step.type) == (tried.seq, tried.type) for step in steps)
+
+    def _find_claim(self, state: State, now: datetime, unstored: Sequence[Event] = ()) -> Claimed:
+        """Return the claim that the report is about."""
+        context, report = self._context, self._report
+        run_id = context.run_id(state, report.run)
+        run = state.runs.get(run_id)
+        if context.actor.kind == "agent":
+            Runs(context).view_in(state, now, run_id)  # One that it may not see, it may not close.
+        claim = run.claim if run else None
+        is_plain = claim and (report.claim == claim.seq or (report.receipt and not report.claim))
+        if not is_plain and (claim or not run or report.claim):
+            _, steps = self._store.history.readable_run(run_id)
+            steps = [*steps, *reporting.steps_of(run_id, unstored)]
+            claims = [step for step in steps if isinstance(step, Claimed)]
+            if run and not report.claim and len(claims) > 1:
+                raise WrongState(
+                    f"{run_id} was handed out more than once, so its id does not tell who has it",
+                    "Give the number of your claim, which came with the run.",
+                )
+            claim = next((c for c in reversed(claims) if report.claim in (None, c.seq)), None)
+        if claim is None or claim.destination != "outbox":
+            by = f" by the claim {report.claim}" if report.claim else ""
+            raise WrongState(
+                f"{run_id} was not taken from the outbox{by}",
+                "Take a run with: pactive outbox take",
+            )
+        return claim

@@ -1,0 +1,250 @@
+"""The steps of taking runs from the outbox as they fall due, for a thread or an event loop.
+
+A `Worker` lasts as long as a consumer's loop, and a `Take` is one request of that loop.
+"""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from math import inf
+from threading import RLock, Thread
+
+from pactive_core.errors import LedgerBusy, LedgerError, LedgerUnreachable, PactiveError
+from pactive_core.model.change import Change
+from pactive_core.model.events.runs import Claimed
+from pactive_core.model.round import Observations, Round, run_round
+from pactive_core.model.runs import outbox
+from pactive_core.model.runs.delivery import Delivery
+from pactive_core.model.text.limits import checked_number
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.dispatch import jobs, orphans, reporting
+from pactive_core.runtime.dispatch.workers import discard_all
+from pactive_core.runtime.outbox import group_commit, presence
+from pactive_core.runtime.outbox.wakeups import Wakeups
+from pactive_core.runtime.waiting import seconds_until
+
+LOOK_SECONDS = 2.0
+"""How often a worker looks for dead processes, while another has a run or a session."""
+LARGEST_BATCH = 1000
+
+_QUIET_SECONDS = 60.0
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.1, 2.0
+_PASSING_FAULTS = LedgerUnreachable, LedgerBusy
+
+
+class Worker:
+    """Takes the runs of one assistant or all. Threads may share it, each with its own `Take`.
+
+    Making one does no I/O. A fault of the ledger that may pass goes to `on_fault`, once.
+    """
+
+    def __init__(
+        self, context: Context, assistant: str | None, on_fault: Callable[[PactiveError], object]
+    ) -> None:
+        self.is_stopped = False
+        self._context, self._store = context, context.store
+        self._assistant, self._on_fault = assistant, on_fault
+        self._presence = presence.Presence(context.store)
+        self._lock = RLock()
+        self._wakeups: Wakeups | None = None
+        self._owed: list[Claimed] = []
+        """The claims that no consumer has, and that are yet to be released."""
+        self._seen, self._looked_at = Observations(), -inf
+        self._fault: str | None = None
+
+    def take(self, most: int = 1) -> "Take":
+        """Return a request for up to `most` runs. This does no I/O."""
+        return Take(self, min(checked_number(most, "a batch's size", 1, 10**9), LARGEST_BATCH))
+
+    def stop(self) -> None:
+        """End each `Take`, now and to come. Safe in any thread, and in a signal handler."""
+        self.is_stopped = True
+        self._wake()
+
+    def close(self) -> None:
+        """Stop, and let go of all that is held. The runs that were handed out stay in flight."""
+        self.stop()
+        with self._lock:
+            self._wakeups = None
+            self._presence.stop_taking()
+
+    def _wake(self) -> None:
+        if wakeups := self._wakeups:
+            wakeups.wake()
+
+    def _prepare(self) -> tuple[int, Observations] | None:
+        """Do what comes before a round, without the ledger's lock. Return None once stopped."""
+        with self._lock:
+            if self.is_stopped:
+                return None
+            wakeups = self._wakeups = self._wakeups or Wakeups.of(self._store)
+            seen, started = self._seen, time.monotonic()
+            if started - self._looked_at >= LOOK_SECONDS:
+                seen = self._look()
+                self._seen = Observations(previous_tick_at=seen.previous_tick_at)
+                self._looked_at = started
+            return wakeups.mark(), seen
+
+    def _look(self) -> Observations:
+        """Show that this worker is alive, and find the processes that are not."""
+        with self._store.read() as (state, _):
+            assistant_id = outbox.whose_runs(state, self._context.actor_in(state), self._assistant)
+            if assistant_id in state.assistants:
+                self._assistant = assistant_id  # It may be renamed.
+            presence.forget_closed(self._store, state)
+        self._presence.show(assistant_id)
+        seen = orphans.observe(self._store)
+        with suppress(OSError):
+            self._store.stamp("take")
+        return seen
+
+    def _round(self, change: Change, most: int, seen: Observations) -> tuple[Round, str | None]:
+        assert change.actor
+        assistant_id = outbox.whose_runs(change.state, change.actor, self._assistant)
+        self._release(change, self._owed)
+        scope = outbox.WorkerScope(
+            capacity=most, assistant_id=assistant_id, worker_id=self._presence.id
+        )
+        return run_round(change, scope, seen), assistant_id
+
+    def _pause(self, change: Change, assistant_id: str | None, last: Round) -> float:
+        """Return the seconds until the next round, unless the ledger changes first."""
+        state, pauses = change.state, [_QUIET_SECONDS]
+        if at := outbox.wake_at(change, assistant_id, last):
+            pauses.append(seconds_until(self._store, at))
+        if state.sessions or any(map(_may_die, state.leases())):
+            pauses.append(self._looked_at + LOOK_SECONDS - time.monotonic())
+        return min(pauses)
+
+    def _release(self, change: Change, claims: list[Claimed]) -> None:
+        for claim in [*claims]:
+            run = change.state.runs.get(claim.run_id)
+            stored = run and run.claim and (run.claim.seq, run.claim.worker_id)
+            if stored == (claim.seq, claim.worker_id) and self._presence.has(claim):
+                with suppress(PactiveError):  # Someone has reported on it by its id.
+                    outbox.release(change, claim)
+
+    def _settle(self, released: list[Claimed]) -> None:
+        """Forget the owed claims that a durable change has released."""
+        for claim in released:
+            with suppress(ValueError):
+                self._owed.remove(claim)
+        self._presence.forget([claim for claim in released if self._presence.has(claim)])
+
+    def _release_owed(self) -> None:
+        if owed := [*self._owed]:
+            group_commit.commit(self._context, lambda change: self._release(change, owed))
+            self._settle(owed)
+
+    def _release_when_able(self) -> None:
+        with suppress(LedgerError):  # They then end as unknown.
+            reporting.with_retries(self._release_owed)
+
+    def _note_fault(self, fault: PactiveError | None) -> None:
+        last, self._fault = self._fault, fault.code if fault else None
+        if fault and fault.code != last:
+            self._on_fault(fault)
+
+
+class Take:
+    """One request for runs. Only `interrupt` may be called while another step runs."""
+
+    def __init__(self, worker: Worker, most: int) -> None:
+        self._worker, self._most = worker, most
+        self._claims: list[Claimed] = []
+        self._is_interrupted = False
+        self._mark: int | None = None
+        self._seconds, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
+
+    @property
+    def is_over(self) -> bool:
+        """Whether it was interrupted, or its worker stopped."""
+        return self._is_interrupted or self._worker.is_stopped
+
+    def run(self) -> list[Delivery]:
+        """Claim and wait in turn, until there is a run. Return none if it `is_over` first."""
+        try:
+            while not self.is_over:
+                if (deliveries := self.claim()) and not self.is_over:
+                    return deliveries
+                self.wait()
+        except BaseException:
+            self.give_back()
+            raise
+        self.give_back()
+        return []
+
+    def claim(self) -> list[Delivery]:
+        """Run a round, and return what it has claimed: nothing while the ledger is out of reach."""
+        try:
+            deliveries = self._claim()
+        except _PASSING_FAULTS as fault:
+            self._disown()  # The change may have been recorded.
+            self._mark, self._seconds = None, self._retry_seconds
+            self._retry_seconds = min(2 * self._retry_seconds, _LONGEST_RETRY_SECONDS)
+            self._worker._note_fault(fault)
+            return []
+        self._retry_seconds = _FIRST_RETRY_SECONDS
+        self._worker._note_fault(None)
+        return deliveries
+
+    def wait(self) -> None:
+        """Sleep until another `claim` may find a run, or the take `is_over`."""
+        if self._mark is None:  # A ledger that is out of reach cannot be watched.
+            until = time.monotonic() + self._seconds
+            while not self.is_over and time.monotonic() < until:
+                time.sleep(_FIRST_RETRY_SECONDS / 2)
+        elif wakeups := self._worker._wakeups:
+            wakeups.sleep(self._mark, self._seconds, lambda: self.is_over)
+
+    def interrupt(self) -> None:
+        """End `wait` and `run`. This returns at once, and is safe in any thread."""
+        self._is_interrupted = True
+        self._worker._wake()
+
+    def give_back(self) -> None:
+        """Release what was claimed, which no consumer may have. A lost ledger is not waited for."""
+        self.interrupt()
+        self._disown()
+        try:
+            self._worker._release_owed()
+        except LedgerError:
+            Thread(target=self._worker._release_when_able, name="pactive-job", daemon=True).start()
+
+    def _claim(self) -> list[Delivery]:
+        worker = self._worker
+        if (prepared := worker._prepare()) is None:
+            return []
+        self._mark, seen = prepared
+        owed = [*worker._owed]
+
+        def decide(change: Change) -> list[Delivery]:
+            self._disown()  # An earlier call of this function may have claimed.
+            discard_all(pending)
+            if self.is_over:
+                return []
+            result, assistant_id = worker._round(change, self._most, seen)
+            for claim, _ in result.deliveries:
+                worker._presence.add(claim)
+                self._claims.append(claim)
+            pending.extend(jobs.due(worker._context, change, result.reservations, assistant_id))
+            if not result.deliveries:
+                self._seconds = worker._pause(change, assistant_id, result)
+            return [delivery for _, delivery in result.deliveries]
+
+        with jobs.in_background(worker._context) as pending:
+            deliveries = group_commit.commit(worker._context, decide)
+        if owed and not self.is_over:
+            worker._settle(owed)
+        return deliveries
+
+    def _disown(self) -> None:
+        claims, self._claims = self._claims, []
+        self._worker._owed += claims
+
+
+def _may_die(lease: object) -> bool:
+    """Whether a process other than this one may have the lease, and die with it."""
+    if not isinstance(lease, Claimed) or lease.custody == "process":
+        return True
+    return bool(lease.worker_id) and not presence.is_ours(lease.worker_id)
