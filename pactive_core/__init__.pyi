@@ -86,6 +86,7 @@ from pactive_core.runtime.api.sessions import Idleness as Idleness
 from pactive_core.runtime.api.sessions import SessionView as SessionView
 from pactive_core.runtime.api.task_report import TaskReport as TaskReport
 from pactive_core.runtime.daemon import Daemon as Daemon
+from pactive_core.runtime.outbox.deliveries import Deliveries as Deliveries
 from pactive_core.runtime.session import Session as Session
 from pactive_core.runtime.tick import Tick as Tick
 from pactive_core.runtime.transcripts.files import TranscriptEntry as TranscriptEntry

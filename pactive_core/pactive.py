@@ -64,6 +64,7 @@ if TYPE_CHECKING:
     from pactive_core.runtime.api.tasks import Tasks
     from pactive_core.runtime.daemon import Daemon
     from pactive_core.runtime.dispatch.workers import Job, JobScope
+    from pactive_core.runtime.outbox.deliveries import Deliveries
     from pactive_core.runtime.tick import Tick
     from pactive_core.slash.api import SlashCommands
     from pactive_core.tools.calls import Tools
@@ -219,6 +220,21 @@ class Pactive:
         from pactive_core.runtime.daemon import Daemon
 
         return Daemon(self._context, on_fault, supervisors(self._context))
+
+    def deliveries(
+        self,
+        assistant: AssistantRef | None = None,
+        *,
+        on_fault: Callable[[PactiveError], object] = lambda fault: None,
+    ) -> Deliveries:
+        """Return an iterator that waits for each run of the outbox, and claims it.
+
+        A ledger that is busy or out of reach is waited for, and `on_fault` is told once.
+        """
+        from pactive_core.runtime.outbox.deliveries import Deliveries
+        from pactive_core.runtime.outbox.worker import Worker
+
+        return Deliveries(Worker(self._context, id_of(assistant), on_fault))
 
     def prepare(self, *, wait: bool = True) -> bool:
         """Do the long work that a large ledger may need first: rebuild its caches, or upgrade it.

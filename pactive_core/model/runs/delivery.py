@@ -31,6 +31,8 @@ class Delivery(View, frozen=True):
     metadata: dict[str, Any]
     """Its task's. Like its assistant's, it is the caller's own copy, and is not in the prompt."""
     assistant_metadata: dict[str, Any]
+    claim: int
+    """The `seq` of its claim, which tells this delivery from another of the same run."""
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -38,6 +40,7 @@ class Delivery(View, frozen=True):
 
 def delivery_of(state: State, run: Run, prompt: str) -> Delivery:
     """Return the delivery of a run that has just been claimed."""
+    assert run.claim
     assert run.deadline
     assistant, defined = state.assistants[run.assistant_id], state.definition_of(run)
     # The header is the first paragraph. A script gets none, and a turn that goes on nothing else.
@@ -57,4 +60,5 @@ def delivery_of(state: State, run: Run, prompt: str) -> Delivery:
         due_at=run.due_at,
         metadata=loaded(defined.metadata),
         assistant_metadata=loaded(assistant.metadata),
+        claim=run.claim.seq,
     )

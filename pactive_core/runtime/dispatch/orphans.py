@@ -14,6 +14,7 @@ from pactive_core.model.events.usage import Usage
 from pactive_core.model.machines import place_of, runs_here
 from pactive_core.model.round import Observations, close_finished
 from pactive_core.model.runs import outcome
+from pactive_core.model.runs.takers import claims_of_the_dead
 from pactive_core.model.state import State
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch.workers import Job, Workers
@@ -44,6 +45,8 @@ def orphaned_runs(store: Store) -> list[str]:
 def _suspects(store: Store) -> dict[Lease, str]:
     with store.read() as (state, now):
         found = {lease: _suspicion(store, state, lease, now) for lease in state.leases()}
+        for claim in claims_of_the_dead(state, store.storage.live_workers):
+            found[claim] = "carrier-died"
         return {lease: reason for lease, reason in found.items() if reason}
 
 
