@@ -25,6 +25,6 @@ __all__ = _exports.public
 
 
 def __getattr__(name: str) -> object:
-    if name in ("adapter", "errors", "testing"):
+    if name in ("adapter", "errors", "events", "testing"):
         return __import__(f"pactive_core.{name}", fromlist=[name])
     return _exports.load(name)

@@ -15,6 +15,10 @@ class PactiveError(Exception):
     def __str__(self) -> str:
         return f"{self.cause}. {self.next_step}" if self.next_step else self.cause
 
+    def to_dict(self) -> dict[str, str | None]:
+        """Return the error as JSON's own types, as for the body of a response."""
+        return {"code": self.code, "cause": self.cause, "next_step": self.next_step}
+
 
 class InvalidValue(PactiveError):
     """An argument cannot be understood, or is out of range."""

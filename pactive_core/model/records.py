@@ -8,6 +8,8 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Struct, json
 from msgspec.structs import fields, replace
 
+from pactive_core.model.plain import Plain
+
 Instant = Annotated[datetime, Meta(tz=True)]
 
 ERASED = "[erased]"
@@ -15,12 +17,18 @@ ERASED = "[erased]"
 
 
 class Record(
-    Struct, frozen=True, rename="camel", omit_defaults=True, forbid_unknown_fields=True, gc=False
+    Struct,
+    Plain,
+    frozen=True,
+    rename="camel",
+    omit_defaults=True,
+    forbid_unknown_fields=True,
+    gc=False,
 ):
     """A struct in the ledger. Unknown keys are refused, since skipping one could lose a limit."""
 
 
-class View(Struct, frozen=True, rename="camel", gc=False):
+class View(Struct, Plain, frozen=True, rename="camel", gc=False):
     """A struct that callers are given. Its JSON always has every key."""
 
 

@@ -9,6 +9,7 @@ import msgspec
 
 from pactive_core.ledger import codec
 from pactive_core.ledger.root import Root
+from pactive_core.model.plain import Plain
 from pactive_core.model.text.limits import is_run_id
 from pactive_core.runtime.adapters.transcript import Entry
 
@@ -19,7 +20,7 @@ KEPT_BYTES = 1024**3
 _DAY_SECONDS = 86400
 
 
-class TranscriptEntry(Entry, frozen=True, kw_only=True, omit_defaults=False):
+class TranscriptEntry(Entry, Plain, frozen=True, kw_only=True, omit_defaults=False):
     """An entry as it is kept: masked, and with its time."""
 
     at: datetime
