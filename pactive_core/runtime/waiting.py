@@ -91,10 +91,16 @@ class Waiter(Watch):
         self._opened.close()
 
 
+def is_cancelled() -> bool:
+    """Whether the coroutine for which this thread is making a call has given up."""
+    cancellation = CANCELLATION.get()
+    return bool(cancellation and cancellation.is_set)
+
+
 def sleep(seconds: float) -> None:
     """Sleep between two looks at what no watch sees. Raise `Cancelled` as a `Waiter` does."""
     time.sleep(seconds)
-    if (cancellation := CANCELLATION.get()) and cancellation.is_set:
+    if is_cancelled():
         raise Cancelled
 
 

@@ -1,7 +1,7 @@
 """`Target`, the interface through which prompts reach an agent, and what its methods are given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct
@@ -86,11 +86,8 @@ class Handover(Delivery, frozen=True):
     """Set if later messages may join the turn. A target that cannot do that ignores it."""
 
 
-class Target(ABC):
-    """Delivers prompts to one kind of agent. It never touches the ledger.
-
-    `ready`, `deliver` and `poll` are called on threads of their own, with no lock held.
-    """
+class BaseTarget:
+    """What a `Target` and an `AsyncTarget` share: all that needs no I/O."""
 
     custody: Custody = "process"
     """Who ends a turn: `deliver` itself, a later `poll`, or its deadline."""
@@ -140,6 +137,13 @@ class Target(ABC):
         """The command that opens a conversation in the host's own terminal, if it has one."""
         return None
 
+
+class Target(BaseTarget, ABC):
+    """Delivers prompts to one kind of agent. It never touches the ledger.
+
+    `ready`, `deliver` and `poll` are called on threads of their own, with no lock held.
+    """
+
     def ready(self, binding: Binding) -> NotReady | None:
         """Say why not to send now, if so. It is asked before the claim, and must send nothing."""
         return None
@@ -152,5 +156,27 @@ class Target(ABC):
         """
 
     def poll(self, binding: Binding, run_id: str, memo: str | None) -> Iterable[Receipt]:
+        """Return a turn's new receipts. Under `poll` custody, rounds ask until its deadline."""
+        return ()
+
+
+Receipts = Awaitable[Iterable[Receipt]] | AsyncIterable[Receipt]
+
+
+class AsyncTarget(BaseTarget, ABC):
+    """A target for `AsyncPactive`, whose `ready`, `deliver` and `poll` run on the caller's loop."""
+
+    async def ready(self, binding: Binding) -> NotReady | None:
+        """Say why not to send now, if so. It is asked before the claim, and must send nothing."""
+        return None
+
+    @abstractmethod
+    def deliver(self, handover: Handover) -> Receipts:
+        """Send the prompt, once. Write it as a coroutine or as an async generator.
+
+        Its task is cancelled when the run is stopped or times out.
+        """
+
+    async def poll(self, binding: Binding, run_id: str, memo: str | None) -> Iterable[Receipt]:
         """Return a turn's new receipts. Under `poll` custody, rounds ask until its deadline."""
         return ()

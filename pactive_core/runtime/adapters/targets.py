@@ -17,13 +17,15 @@ from pactive_core.model.text.limits import did_you_mean
 from pactive_core.runtime.adapters import entry_points
 from pactive_core.runtime.adapters.abilities import settings_wait, waiting_settings
 from pactive_core.runtime.adapters.logins import login_id
-from pactive_core.runtime.adapters.target import Target
+from pactive_core.runtime.adapters.target import AsyncTarget, Target
 from pactive_core.runtime.context import Context
 
 ENTRY_POINT_GROUP = "pactive.targets"
 
 FAULTS = (Exception, SystemExit)
 """What an adapter's code may raise. It is recorded, and touches only that adapter's runs."""
+
+_ASYNC_FLAGS = 0x80 | 0x200  # inspect.CO_COROUTINE and CO_ASYNC_GENERATOR; it is slow to import.
 
 
 def adapter_named(context: Context, name: str, *, remember: bool = False) -> Target:
@@ -44,7 +46,19 @@ def adapter_named(context: Context, name: str, *, remember: bool = False) -> Tar
                 did_you_mean(name, known) or f"There are: {', '.join(known)}.",
             )
         context.adapters.setdefault(name, target)
+    if is_async(context.adapters[name]):
+        raise InvalidValue(
+            f"the adapter {name!r} is async, and has no event loop here",
+            "Give it to an AsyncPactive, in `adapters=`.",
+        )
     return context.adapters[name]
+
+
+def is_async(target: object, *methods: str) -> bool:
+    """Whether one of these methods of a target, or by default of all three, needs an event loop."""
+    found = (getattr(target, name, None) for name in methods or ("ready", "deliver", "poll"))
+    flags = (each.__code__.co_flags for each in found if each and hasattr(each, "__code__"))
+    return isinstance(target, AsyncTarget) or any(each & _ASYNC_FLAGS for each in flags)
 
 
 def in_pane(context: Context, binding: Binding) -> bool:
