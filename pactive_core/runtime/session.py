@@ -220,6 +220,16 @@ class Session:
             self._in_flight(run)
             self._end_run(NotSent("the session was not free at the moment of sending", reason))
 
+    def release(self, run: RunRef) -> None:
+        """Give back a prompt that was not sent. It is offered again at once."""
+        from pactive_core.model.runs import outbox
+
+        with self._mutex:
+            ours = self._in_flight(run)
+            self._store.change(lambda change: outbox.release(change, ours.claim))
+            _release(ours.lock)
+            self._run = None
+
     def sent(self, run: RunRef) -> None:
         """Report that the host took the prompt, so the next turn to end is that prompt's."""
         self._in_flight(run).turn.sent = True

@@ -20,6 +20,7 @@ from pactive_core.runtime.adapters.abilities import waiting_settings
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import orphans
 from pactive_core.runtime.dispatch.dispatcher import Dispatcher
+from pactive_core.runtime.waiting import is_cancelled
 
 
 class Tick(View, frozen=True):
@@ -36,13 +37,12 @@ def tick(context: Context, assistant: str | None) -> Tick:
 
     def quiet_until(state: State, now: datetime) -> float:
         wake = next_wake(state, now, store.hooks)
-        if wake.watching:
-            return now.timestamp()
-        return wake.at.timestamp() if wake.at else float("inf")
+        until = now if wake.watching else wake.at
+        return until.timestamp() if until else float("inf")
 
     if assistant is None and cache.skip_tick(store.root, store.now().timestamp()):
         return Tick(PROTOCOL, ())
-    dispatcher = Dispatcher(context, _scope(context, assistant))
+    dispatcher = Dispatcher(context, _scope(context, assistant), is_paused=is_cancelled)
     dispatcher.events += store.close_if_restored()  # Or it would poll the original's turns.
     seen = orphans.observe(store)
     with dispatcher.guarded():

@@ -54,7 +54,7 @@ def start_daemon_fixture(monkeypatch):
 class Rounds(list):
     """Gains an item each time that a daemon wakes."""
 
-    dispatcher = None
+    dispatcher = thread = None
     asleep_since = None
 
 
@@ -64,13 +64,13 @@ def rounds_fixture(monkeypatch):
 
     def counted(self):
         rounds.append(None)
-        rounds.dispatcher = self
+        rounds.dispatcher, rounds.thread = self, threading.current_thread()
         collect(self)
 
     class Observed(FileWatch):
         def wait(self, seconds, readable=()):
-            if not readable:  # It is not the daemon's.
-                return super().wait(seconds)
+            if threading.current_thread() is not rounds.thread:
+                return super().wait(seconds, readable)
             # A shorter pause is only a rest before a round that is still to come.
             if seconds > 1 and rounds and not rounds.dispatcher.has_side_jobs:
                 rounds.asleep_since = time.monotonic()
