@@ -47,6 +47,10 @@ class Machines(Struct):
         """Return whether this machine may run the thing. What needs nothing runs anywhere."""
         return thing is None or self.owner(thing) == self.here
 
+    def other(self, thing: Owned | None) -> str | None:
+        """Return the id of the thing's machine, unless that is this one."""
+        return None if thing is None or self.is_ours(thing) else self.owner(thing)
+
 
 class Copied(Event, frozen=True, kw_only=True):
     """The ledger was copied to here. The machine that did so keeps what was its own."""
