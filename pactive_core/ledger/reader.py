@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -32,6 +33,7 @@ T = TypeVar("T")
 Clock = Callable[[], datetime]
 
 _ID_CHARACTERS = b"0123456789abcdefghjkmnpqrstvwxyz" * 8
+_SECONDS_BETWEEN_STAMPS = 15
 
 
 def random_text(length: int) -> str:
@@ -101,9 +103,27 @@ class Reader:
     def stamp(self, of: str) -> None:
         """Note the time of a `tick` or a `take`, which may leave no trace in the ledger."""
         self.root.touch_stamp(self.now().timestamp(), of)
+        self.show_presence()
 
-    def stamps(self) -> LastTicks:
-        return LastTicks(self._stamped("tick"), self._stamped("take"))
+    def show_presence(self) -> None:
+        """Let other machines see, now and then, that this one makes rounds. This never fails."""
+        if self.storage.database and time.monotonic() >= self._next_stamp_at:
+            with suppress(LedgerError, OSError):
+                self.storage.stamp_round()
+                self._next_stamp_at = time.monotonic() + _SECONDS_BETWEEN_STAMPS
+
+    def stamps(self, *, only_own: bool = False) -> LastTicks:
+        rounds = {} if only_own else self.rounds()
+        return LastTicks(self._stamped("tick"), self._stamped("take"), rounds)
+
+    def rounds(self) -> dict[str, datetime | None]:
+        """Return when each machine that shares the storage last made a round."""
+        return {each.id: each.last_round_at for each in self.storage.machines()}
+
+    def machine(self) -> str | None:
+        """Return the id that marks what is set up on this machine."""
+        with self._caught_up() as projection:
+            return projection.state.machines.here
 
     def _stamped(self, of: str) -> datetime | None:
         return None if (at := self.root.stamp(of)) is None else datetime.fromtimestamp(at, UTC)
@@ -194,6 +214,7 @@ class Reader:
                     self._projection.catch_up(only_if_quick=only_if_quick)
                 except OSError as error:
                     raise unreadable(self.storage, error) from error
+                self._projection.state.machines.reader_id = self.storage.machine
                 yield self._projection
             except PactiveError:
                 raise
@@ -233,10 +254,11 @@ class Reader:
         self._projection = Projection(self.storage, self.schema)
         self._secrets = self._index = None
         self._before_long_build = None
-        self._pid = os.getpid()
+        self._pid, self._next_stamp_at = os.getpid(), 0.0
 
     def _begin(self, state: State, now: datetime) -> Change:
         """Start a change by recording what happened meanwhile: clock steps and dead sessions."""
+        state.machines.reader_id = self.storage.machine
         change = Change(state, now, random_text, self.hooks, lambda files: self.secrets.mask(files))
         change.uptime, change.past = self.uptime(), lambda: self.history
         if state.seq == 0:
@@ -247,5 +269,5 @@ class Reader:
         return change
 
     def _dead_sessions(self, state: State) -> list[Session]:
-        sessions = state.sessions.values()
+        sessions = filter(state.machines.is_ours, state.sessions.values())
         return [each for each in sessions if not self.liveness.host_is_alive(each.holder)]

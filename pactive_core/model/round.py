@@ -17,6 +17,7 @@ from pactive_core.model.events.tasks import Checks
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.events.waiting import Blocked, Queued, Unreachable, Unreserved
 from pactive_core.model.idle import trigger_idle_targets, trigger_if_idle
+from pactive_core.model.machines import runs_here
 from pactive_core.model.runs import checks, outcome
 from pactive_core.model.runs.delivery import Delivery as Delivery
 from pactive_core.model.runs.delivery import delivery_of
@@ -82,7 +83,7 @@ def close_finished(change: Change, seen: Observations) -> None:
         if run.reserved and run.reserved.seq in seen.abandoned:
             change.step(run, Unreserved)
     for run in state.runs_in_flight():
-        if (claim := run.claim) is None:
+        if (claim := run.claim) is None or not runs_here(state, run):
             continue
         if claim.seq in seen.abandoned:
             usage = None if run.phase == "answered" else seen.usage.get(claim.seq)

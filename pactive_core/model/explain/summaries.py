@@ -58,6 +58,7 @@ def assistant_views(
             reason_of(a),
             paused_until=state.paused_until(a.id),
             metadata=loaded(a.metadata),
+            other_machine=state.machines.other(a.target),
         )
         for a in assistants
     ]

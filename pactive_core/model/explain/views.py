@@ -49,6 +49,8 @@ class AssistantView(View, frozen=True):
     paused_until: datetime | None = None
     """When the pauses that hold it end, if they all do."""
     metadata: dict[str, Any] = {}
+    other_machine: str | None = None
+    """The machine that has its target, unless that is this one."""
 
     def __hash__(self) -> int:
         return hash(self.id)
