@@ -1,0 +1,1 @@
+"""`AsyncPactive`: the library for asyncio. It makes the blocking calls on threads."""

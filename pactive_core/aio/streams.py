@@ -1,0 +1,77 @@
+"""The async forms of `ledger.events` and `runs.watch`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from functools import partial
+from typing import Self, TypeVar
+
+from pactive_core.admin.events import E, Events
+from pactive_core.aio.threads import Threads, call_soon
+
+T = TypeVar("T")
+
+
+class AsyncEvents(AsyncIterator[E]):
+    """The ledger's events, oldest first. After a cancelled wait it goes on where it was."""
+
+    def __init__(self, begin: Callable[[], Events[E]], threads: Threads) -> None:
+        self._begin, self._threads = begin, threads
+        self._events: Events[E] | None = None
+        self._is_stopped = False
+
+    @property
+    def cursor(self) -> str | None:
+        """What to give as `after=` to go on from here. It is None until an event has passed."""
+        return self._events.cursor if self._events else None
+
+    def stop(self) -> None:
+        """End the iteration, also while a task waits in it. Any thread may call this."""
+        self._is_stopped = True
+        if self._events:
+            self._events.stop()
+
+    async def aclose(self) -> None:
+        """Do as `stop` does."""
+        self.stop()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.stop()
+
+    async def __anext__(self) -> E:
+        events = self._events = self._events or await self._threads.call(self._begin)
+        while (event := None if self._is_stopped else events._next_read()) is None:
+            if self._is_stopped or not await self._threads.call(events._read_more, is_long=True):
+                raise StopAsyncIteration
+        return event
+
+
+class AsyncSteps(AsyncIterator[T]):
+    """A blocking generator. A step whose wait is cancelled goes on, and is kept for the next."""
+
+    def __init__(self, begin: Callable[[], Iterator[T]], threads: Threads) -> None:
+        def steps() -> Iterator[T]:
+            yield from begin()
+
+        self._steps, self._threads = steps(), threads
+        self._step: asyncio.Task[T | None] | None = None
+
+    async def __anext__(self) -> T:
+        if self._step is None:
+            step = self._threads.call(partial(_next_of, self._steps), is_long=True)
+            self._step = asyncio.create_task(step)
+        await asyncio.wait([self._step])
+        done, self._step = self._step, None
+        if (item := done.result()) is None:
+            raise StopAsyncIteration
+        return item
+
+    def __del__(self) -> None:
+        if self._step:
+            call_soon(self._step.get_loop(), asyncio.Task.cancel, self._step)
+
+
+def _next_of(steps: Iterator[T]) -> T | None:
+    return next(steps, None)
