@@ -7,6 +7,11 @@ from pactive_core.admin.erase.steps import Erasure as Erasure
 from pactive_core.admin.events import Events as Events
 from pactive_core.admin.findings import Health as Health
 from pactive_core.admin.ledger import Repair as Repair
+from pactive_core.aio.outbox import AsyncDeliveries as AsyncDeliveries
+from pactive_core.aio.pactive import AsyncDaemon as AsyncDaemon
+from pactive_core.aio.pactive import AsyncPactive as AsyncPactive
+from pactive_core.aio.sessions import AsyncSession as AsyncSession
+from pactive_core.aio.streams import AsyncEvents as AsyncEvents
 from pactive_core.errors import AmbiguousName as AmbiguousName
 from pactive_core.errors import ConfirmationRequired as ConfirmationRequired
 from pactive_core.errors import DuplicateName as DuplicateName
@@ -76,6 +81,7 @@ from pactive_core.model.worktrees.view import Workspace as Workspace
 from pactive_core.pactive import Pactive as Pactive
 from pactive_core.runtime.adapters.host import Host as Host
 from pactive_core.runtime.adapters.host import Plan as Plan
+from pactive_core.runtime.adapters.target import AsyncTarget as AsyncTarget
 from pactive_core.runtime.adapters.target import Handover as Handover
 from pactive_core.runtime.adapters.target import NotReady as NotReady
 from pactive_core.runtime.adapters.target import Target as Target
