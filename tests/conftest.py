@@ -10,6 +10,7 @@ from pactive_core import Pactive
 from pactive_core.testing import ManualClock
 from support.cli import Cli
 from support.forked import Forker
+from support.postgres import Server, programs
 
 # Seeded and quick. HYPOTHESIS_PROFILE=explore searches afresh, and for longer.
 _common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -92,6 +93,23 @@ def clock():
 def p(root, clock):
     """The library on a clock that moves only when told to."""
     return Pactive(root, clock=clock)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A PostgreSQL server. Starting it takes seconds, so mark the tests that use it `slow`."""
+    if programs() is None:
+        pytest.skip("PostgreSQL is not installed; Debian's package is postgresql")
+    with closing(Server()) as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres):
+    """The URL of an empty database."""
+    yield (url := postgres.create_database())
+    postgres.start()  # A test that failed may have left it stopped.
+    postgres.drop_database(url)
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from zlib import crc32
 
-from pactive_core.ledger.root import Root, open_private, write_all
+from pactive_core.ledger.root import DATABASE_URL, Root, open_private, write_all
 from pactive_core.version import __version__
 
 
@@ -39,10 +39,10 @@ def drop(root: Root, *names: str) -> None:
 
 def readers_may_save(root: Root) -> bool:
     """Whether a call that only reads may leave a cache. Under sudo, the owner could not use it."""
-    try:
-        return os.stat(root.ledger).st_uid == os.geteuid() and os.access(root.path, os.W_OK)
-    except OSError:
-        return False
+    for path in (root.ledger, root.database_file):
+        with suppress(OSError):
+            return os.stat(path).st_uid == os.geteuid() and os.access(root.path, os.W_OK)
+    return False
 
 
 def leave_hint(root: Root, version: str, now: float, wake: float) -> None:
@@ -53,7 +53,7 @@ def leave_hint(root: Root, version: str, now: float, wake: float) -> None:
 def skip_tick(root: Root, now: float) -> bool:
     """Stamp the tick and return True, if the hint shows that a round would do nothing."""
     hint = load(root, "hint")
-    if hint is None:
+    if hint is None or os.environ.get(DATABASE_URL):  # Then the tick is not for this root.
         return False
     version, since, wake = str(hint, "ascii").split()
     if version != root.ledger_version() or not float(since) <= now < float(wake):

@@ -1,9 +1,10 @@
 """The locks that show which of this machine's processes are alive. Every storage has them."""
 
 import os
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 
-from pactive_core.errors import WrongState
+from pactive_core.errors import LedgerGone, WrongState
 from pactive_core.ledger import posix
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.storage import NamedLock
@@ -29,30 +30,55 @@ class LockFile(NamedLock):
 
 
 class LocalLocks:
-    """The part of a `Storage` that is `flock`s in its local folder."""
+    """The part of a `Storage` that is about its local folder: the pin, and the `flock`s in it."""
 
-    def __init__(self, root: Root) -> None:
-        self.root = root
+    def __init__(self, root: Root, folder: str = LOCK_FOLDER) -> None:
+        self.root, self._folder = root, folder
         self._daemon_lock = root.file("daemon.lock")
 
+    @contextmanager
+    def pin(self) -> Iterator[None]:
+        """Keep the folder open, if there is one, so that no new folder gets its inode."""
+        try:
+            folder = os.open(self.root.path, os.O_RDONLY)
+        except OSError:
+            folder = None  # There is none yet, or the first read names the fault.
+        if folder is None:
+            yield
+            return
+        self.root.pins.append(pin := os.fstat(folder))
+        try:
+            yield
+        finally:
+            self.root.pins.remove(pin)
+            os.close(folder)
+
+    def require_present(self) -> None:
+        with suppress(OSError):  # Any other fault is named by the read or write that meets it.
+            if self.root.is_gone():
+                raise LedgerGone(
+                    f"the state root {self.root.path} was moved, deleted or replaced while in use",
+                    "Put it back, or set PACTIVE_STATE_DIR to where it is now, and start again.",
+                )
+
     def hold(self, name: str) -> NamedLock:
-        return LockFile(os.path.join(self.root.folder(LOCK_FOLDER), name))
+        return LockFile(os.path.join(self.root.folder(self._folder), name))
 
     def is_held(self, name: str) -> bool:
-        return posix.is_locked(self.root.file(LOCK_FOLDER, name))
+        return posix.is_locked(self.root.file(self._folder, name))
 
     def lock_names(self) -> list[str]:
         with suppress(OSError):
-            return os.listdir(self.root.file(LOCK_FOLDER))
+            return os.listdir(self.root.file(self._folder))
         return []
 
     def read_lock(self, name: str) -> bytes:
-        with suppress(OSError), open(self.root.file(LOCK_FOLDER, name), "rb") as file:
+        with suppress(OSError), open(self.root.file(self._folder, name), "rb") as file:
             return file.read()
         return b""
 
     def remove_lock(self, name: str) -> None:
-        os.unlink(self.root.file(LOCK_FOLDER, name))
+        os.unlink(self.root.file(self._folder, name))
 
     def lock_daemon(self) -> AbstractContextManager[object]:
         import filelock

@@ -10,7 +10,7 @@ import msgspec
 from pactive_core.errors import LedgerDamaged
 from pactive_core.ledger import cache, checksum, codec
 from pactive_core.ledger.integrity import watermark
-from pactive_core.ledger.storage import TAIL_BYTES, Log, Storage
+from pactive_core.ledger.storage import TAIL_BYTES, Log, LogReplaced, Storage
 from pactive_core.model.events.base import Event
 from pactive_core.model.schema import Schema, layout
 
@@ -50,7 +50,7 @@ class Projection:
         try:
             try:
                 self.is_current = self._is_caught_up() or self._read(only_if_quick)
-            except LedgerDamaged:
+            except (LedgerDamaged, LogReplaced):
                 # A reader holds no lock, so a writer may have replaced a torn line under it.
                 self.forget()
                 self.is_current = self._read(only_if_quick)

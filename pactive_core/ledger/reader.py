@@ -59,6 +59,7 @@ class Reader:
     """Reads one ledger. Threads may share it, and a forked child may go on with it."""
 
     _pid: int
+    _next_stamp_at: float
     _before_long_build: Callable[[], None] | None
     _index: "Index | None"
     _secrets: "KnownSecrets | None"
@@ -199,6 +200,8 @@ class Reader:
 
     def leave_hint(self, wake: Callable[[State, datetime], float]) -> None:
         """Let ticks stop early until the time that `wake` gives, or the next write."""
+        if self.storage.database:
+            return  # Nothing local shows that another machine has written.
         with self._caught_up() as projection:
             state, now = projection.state, self.now()
             if projection.size == projection.end and not has_moved(state, now, self.uptime()):
@@ -208,7 +211,7 @@ class Reader:
     def _caught_up(self, *, only_if_quick: bool = False) -> Iterator[Projection]:
         if self._pid != os.getpid():
             self._start_in_this_process()
-        with self._mutex:
+        with self._mutex, self.storage.reading():
             try:
                 try:
                     self._projection.catch_up(only_if_quick=only_if_quick)

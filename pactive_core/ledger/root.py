@@ -4,16 +4,23 @@ import os
 from io import FileIO
 
 NO_LEDGER = "none"
+DATABASE_URL = "PACTIVE_DATABASE_URL"
+DATABASES = "databases"
+"""The folder in a state root that holds the local folders of databases."""
 
 
 class Root:
-    """The folder that holds one ledger: `path`, else `$PACTIVE_STATE_DIR`, else the user's."""
+    """The folder that holds one ledger: `path`, else `$PACTIVE_STATE_DIR`, else the user's.
+
+    A database's local folder is a root too, and holds the database's URL in place of a log.
+    """
 
     def __init__(self, path: "str | os.PathLike[str] | None" = None) -> None:
         chosen = path or os.environ.get("PACTIVE_STATE_DIR") or default_path()
         self.path = os.path.realpath(os.path.expanduser(chosen))
         self.ledger = self.file("ledger.jsonl")
         self.watermark = self.file("mark")
+        self.database_file = self.file("database-url")
         self.had_ledger = os.environ.get("PACTIVE_PARENT_STATE_DIR") == self.path
         """Whether this process, or the pactive that started it, has seen a ledger here."""
         self.pins: list[os.stat_result] = []
@@ -21,6 +28,19 @@ class Root:
 
     def file(self, *parts: str) -> str:
         return os.path.join(self.path, *parts)
+
+    def database(self) -> str | None:
+        """Return the URL of the database whose local folder this is, if it is one."""
+        try:
+            with open(self.database_file, "rb") as file:
+                return file.read().decode(errors="replace").strip()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def is_named_like_a_databases(self) -> bool:
+        parent, name = os.path.split(self.path)
+        is_key = len(name) == 16 and not name.strip("0123456789abcdef")
+        return is_key and os.path.basename(parent) == DATABASES
 
     def create(self) -> None:
         """Make the folder, or take over an empty one. A folder in use keeps its mode."""
@@ -51,7 +71,8 @@ class Root:
             folder = _lstat(self.path)
             if not (folder and all(os.path.samestat(folder, pin) for pin in pins)):
                 return True
-        return self.had_ledger and not (_lstat(self.ledger) or _lstat(self.watermark))
+        traces = self.ledger, self.watermark, self.database_file
+        return self.had_ledger and not any(map(_lstat, traces))
 
     def ledger_version(self) -> str:
         """Return the file's `Log.version`. It is here since an idle tick loads no storage."""

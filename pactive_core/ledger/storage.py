@@ -18,10 +18,14 @@ FILE_FOLDERS = ("answers", "artifacts")
 _BLOCK_BYTES = 128 * 1024
 
 
+class LogReplaced(LedgerError):
+    """Another log took the place of the one that was open, which cannot be read any more."""
+
+
 class Log(Protocol):
     """The log, open for reading: lines that end in LF, found by their offset in bytes.
 
-    An implementation has to supply only the attributes and `read`.
+    An implementation has to supply only the attributes and `read`, which may raise `LogReplaced`.
     """
 
     size: int
@@ -155,6 +159,9 @@ class Storage(Protocol):
         """Raise `LedgerGone` if the pinned storage, or the log that was seen, is there no more."""
 
     # The log
+
+    def reading(self) -> AbstractContextManager[object]:
+        """Group this thread's calls as one read, which may be answered as of its start."""
 
     def open_log(self) -> AbstractContextManager[Log]:
         """Open the log, without the lock. Before the first write it reads as empty.

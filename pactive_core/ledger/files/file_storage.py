@@ -3,12 +3,12 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from datetime import UTC, datetime
 from io import FileIO
 
-from pactive_core.errors import LedgerBusy, LedgerGone
+from pactive_core.errors import LedgerBusy
 from pactive_core.ledger import posix
 from pactive_core.ledger.files import workers
 from pactive_core.ledger.files.identity import FileIdentity
@@ -22,6 +22,7 @@ LOCK_WAIT_SECONDS = 10.0
 _WATERMARK_BYTES = 512
 _STORED_FILE = r".+/.+(?<!\.new)|torn-.+|ledger-.+\.damaged"
 _RENEWED_FOR_SECONDS = 3.0
+_NOTHING = nullcontext()
 
 
 class _FileLog(Log):
@@ -67,30 +68,8 @@ class FileStorage(LocalLocks, Storage):
     def connects_without_password(self) -> bool:
         return True
 
-    @contextmanager
-    def pin(self) -> Iterator[None]:
-        """Keep the folder open, if there is one, so that no new folder gets its inode."""
-        try:
-            folder = os.open(self.root.path, os.O_RDONLY)
-        except OSError:
-            folder = None  # There is none yet, or the first read names the fault.
-        if folder is None:
-            yield
-            return
-        self.root.pins.append(pin := os.fstat(folder))
-        try:
-            yield
-        finally:
-            self.root.pins.remove(pin)
-            os.close(folder)
-
-    def require_present(self) -> None:
-        with suppress(OSError):  # Any other fault is named by the read or write that meets it.
-            if self.root.is_gone():
-                raise LedgerGone(
-                    f"the state root {self.root.path} was moved, deleted or replaced while in use",
-                    "Put it back, or set PACTIVE_STATE_DIR to where it is now, and start again.",
-                )
+    def reading(self) -> AbstractContextManager[object]:
+        return _NOTHING
 
     def open_log(self) -> AbstractContextManager[Log]:
         if self.root.pins:

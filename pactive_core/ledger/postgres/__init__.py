@@ -1,0 +1,1 @@
+"""`PostgresStorage`, and the parts that only it uses."""
