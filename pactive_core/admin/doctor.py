@@ -68,8 +68,11 @@ def _whole_ledger(store: Store) -> Iterator[Finding]:
 def _targets(context: Context) -> Iterator[Finding]:
     with context.store.read() as (state, _):
         assistants = context.reach(state).readable_part(state).assistants.values()
-        bound = [(each.name, each.target) for each in assistants if each.target]
-    for name, binding in bound:
+        bound = [(a.name, a.target, state.machines.other(a.target)) for a in assistants if a.target]
+    for name, binding, other in bound:
+        if other:
+            yield Finding("note", "target", f"the target of {name} is on {other}; check it there")
+            continue
         wait = targets.ask(context, binding).wait_reason
         if wait and wait.reason == "unreachable":
             action = command_line("assistant", "show", name)
@@ -82,8 +85,9 @@ def _targets(context: Context) -> Iterator[Finding]:
 def _env_files(context: Context) -> Iterator[Finding]:
     """Warn of env files that others can read, or whose lines would do more in a shell."""
     with context.store.read() as (state, _):
-        paths = {each.env_file for each in _stored_commands(state) if each and each.env_file}
-        paths |= {s.spec.channel.env_file for s in sources_of(state).values() if s.spec.channel}
+        users = *_stored_commands(state), *(s.spec.channel for s in sources_of(state).values())
+        ours = (each for each in users if each and state.machines.is_ours(each))
+        paths = {each.env_file for each in ours if each.env_file}
     for path in sorted(paths) if context.actor.kind == "person" else ():
         if _is_open_to_others(path):
             action = f"chmod 600 {shlex.quote(path)}"
@@ -109,7 +113,7 @@ def _protected_folders(context: Context) -> Iterator[Finding]:
     paths = [("the state root", context.store.root.path), ("pactive itself", sys.prefix)]
     with context.store.read() as (state, _):
         for what, command in _service_commands(context.reach(state).readable_part(state)):
-            if command:
+            if command and state.machines.is_ours(command):
                 used = (command.cwd, command.env_file, *filter(os.path.isabs, command.argv))
                 paths += ((what, path) for path in used if path)
     for folder in _PROTECTED:
@@ -126,7 +130,7 @@ def _protected_folders(context: Context) -> Iterator[Finding]:
 
 def _service_commands(state: State) -> Iterator[tuple[str, StoredCommand | None]]:
     for assistant in state.assistants.values():
-        if assistant.target:
+        if assistant.target and state.machines.is_ours(assistant.target):
             yield f"the target of {assistant.name}", assistant.target.command
     for source in sources_of(state).values():
         for command in (source.spec.listen, source.spec.decider, source.spec.reply):

@@ -15,18 +15,22 @@ from pactive_core.features.notices.events import (
 )
 from pactive_core.features.notices.rules.conditions import expectation_of
 from pactive_core.features.notices.rules.notices import label, task_label
+from pactive_core.features.ownership import set_up
 from pactive_core.model.clock import LastTicks
-from pactive_core.model.events.assistants import Assistant
+from pactive_core.model.events.assistants import Assistant, Script
 from pactive_core.model.events.root import RESTORED_IN_WORDS
 from pactive_core.model.events.runs import Run
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain import warnings
 from pactive_core.model.explain.open_runs import AWAITING_TICK, reason_now
 from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.why import in_words
+from pactive_core.model.machines import runs_here
 from pactive_core.model.records import View
 from pactive_core.model.runs.destination import (
     NO_TARGET,
+    Destination,
     WaitReason,
     busy_slots,
     destination_for,
@@ -44,6 +48,19 @@ _USUAL_RETRIES = 2
 """A chat service may well ask a channel to slow down this often."""
 
 
+class MachineView(View, frozen=True):
+    """A machine that shares the ledger."""
+
+    id: str
+    is_this: bool
+    away: bool
+    """Whether it is another machine, and has made no round for some minutes."""
+    last_round_at: datetime | None
+    daemon_running: bool
+    owns: tuple[str, ...]
+    """What only it runs, in words."""
+
+
 class Health(View, frozen=True):
     """The result of `status` or `doctor`: two verdicts, and the findings behind them."""
 
@@ -56,6 +73,7 @@ class Health(View, frozen=True):
     findings: tuple[Finding, ...]
     services: tuple[str, ...] = ()
     daemon_running: bool = False
+    machines: tuple[MachineView, ...] = ()
 
 
 def examine(state: State, now: datetime, ticks: LastTicks, install: str) -> Iterator[Finding]:
@@ -74,7 +92,7 @@ def examine(state: State, now: datetime, ticks: LastTicks, install: str) -> Iter
     if not owners:
         example = command_line("schedule", "Check the build", "--when", "10m")
         yield Finding("warn", "no-tasks", "nothing is scheduled", example)
-    to_serve = destinations if owners or state.sessions else [NO_TARGET]
+    to_serve = _served_here(state, destinations) if owners or state.sessions else [NO_TARGET]
     silences = (warnings.tick_silence(destination, now, ticks) for destination in to_serve)
     if silence := next(filter(None, silences), None):
         reason = "tick-stopped" if ticks.tick else "never-ticked"
@@ -90,6 +108,18 @@ def examine(state: State, now: datetime, ticks: LastTicks, install: str) -> Iter
         for warning in warnings.about_budget(state, assistant):
             yield Finding("warn", "budget-not-enforced", warning)
     yield from _failures(state, now)
+
+
+def _served_here(state: State, destinations: list[Destination]) -> list[Destination]:
+    """Return those that need this machine's rounds. One that only schedules needs no tick."""
+    if not state.machines.here:
+        return destinations
+    is_ours = state.machines.is_ours
+    own = (each for _, each in set_up(state) if isinstance(each, StoredCommand) and is_ours(each))
+    scripts = [Script("command", command) for command in own]
+    return [
+        each for each in destinations if isinstance(each, WaitReason) or is_ours(each)
+    ] + scripts
 
 
 def _failures(state: State, now: datetime) -> Iterator[Finding]:
@@ -190,6 +220,7 @@ def _overdue(state: State, now: datetime) -> Iterator[Finding]:
         run.assistant_id
         for run in state.runs.values()
         if run.due_at < then and reason_now(state, run, then, busy) is AWAITING_TICK
+        if runs_here(state, run)
     }
     for assistant in state.assistants.values():
         if assistant.id in late and not (assistant.claims and assistant.claims[-1] > then):

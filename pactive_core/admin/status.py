@@ -3,10 +3,12 @@
 import os
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import get_args
 
-from pactive_core.admin.findings import Health, examine
+from pactive_core.admin.findings import Health, MachineView, examine
+from pactive_core.admin.machines import away_findings, machine_views
 from pactive_core.errors import LedgerError, ServiceError
 from pactive_core.features.inbox.api.listener_health import listener_findings
 from pactive_core.features.notices.rules.closed_rooms import room_findings
@@ -15,6 +17,7 @@ from pactive_core.ledger.root import Root, default_path
 from pactive_core.model.access import projects
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.explain.idleness import idle_findings
+from pactive_core.model.explain.machines import Attendance
 from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.warnings import TICK_OVERDUE
 from pactive_core.model.state import State
@@ -35,19 +38,20 @@ def status(context: Context) -> Health:
 def quick_checks(context: Context) -> list[Finding]:
     """Run the checks that start no program and do not read the whole ledger."""
     store = context.store
-    stamps, install = store.stamps(), _install_command(store.root)
+    install = _install_command(store.root)
     try:
         with store.read() as (state, now):
             context.require_unconfined("see how pactive is doing")
-            state = projects.own_part(state, context.actor_in(state))
-            state = context.reach(state).readable_part(state)
+            state, stamps = _callers_part(context, state), store.stamps()
             findings = list(examine(state, now, stamps, install))
+            if state.machines.here:
+                findings += away_findings(Attendance(state, now, stamps.rounds))
             findings += _zone_findings(state, now)
             findings += calendar_findings(state, state.tasks.values(), now)
             findings += _orphan_findings(context, state) if state.in_flight else ()
             findings += _request_findings(context, state, now) if state.in_flight else ()
             is_person = context.actor.kind == "person"
-            findings += listener_findings(store.storage, state, is_person)
+            findings += listener_findings(store, state, is_person)
             findings += idle_findings(state, now) if is_person else ()  # It needs all assistants.
             findings += room_findings(state) if is_person else ()  # And this all sources.
             is_empty = state.seq <= 1  # A reader sees the first line even before it is written.
@@ -67,6 +71,19 @@ def quick_checks(context: Context) -> list[Finding]:
                 detail = f"something ticks {other}, and not this state root"
                 findings.append(Finding("warn", "ticks-elsewhere", detail, install))
     return findings
+
+
+def _callers_part(context: Context, state: State) -> State:
+    state = projects.own_part(state, context.actor_in(state))
+    return context.reach(state).readable_part(state)
+
+
+def _machines(context: Context) -> tuple[MachineView, ...]:
+    store = context.store
+    with suppress(LedgerError), store.read() as (state, now):  # The findings name a fault.
+        if state.machines.here:
+            return (*machine_views(_callers_part(context, state), now, store.storage.machines()),)
+    return ()
 
 
 def npm_findings(root: Root, level: Level) -> Iterator[Finding]:
@@ -140,11 +157,12 @@ def health(context: Context, found: list[Finding]) -> Health:
         user_ready=not faults,
         reasons=tuple(dict.fromkeys(finding.reason for finding in faults)),
         next_action=next((each.next_action for each in faults if each.next_action), None),
-        last_tick_at=store.stamps().tick,
+        last_tick_at=store.stamps(only_own=True).tick,
         state_dir=store.root.path,
         findings=tuple(findings),
         services=tuple(each.kind for each in services if each.installed),
         daemon_running=store.storage.has_daemon(),
+        machines=_machines(context),
     )
 
 

@@ -181,7 +181,7 @@ class Fleet:
 
     def _members(self, name: str | None) -> Iterator[tuple[AssistantView, PaneBinding, Herdr]]:
         for each in self._chosen(name):
-            if each.target and (binding := binding_of(each)):
+            if each.target and not each.other_machine and (binding := binding_of(each)):
                 yield each, binding, herdr_of(each.target)
 
     @contextmanager

@@ -78,6 +78,9 @@ class Provisioner(Struct):
         if assistant.target and not binding_of(assistant):
             other = f"it has a {assistant.target.adapter} target; unbind that first"
             return Member(assistant.name, assistant.id, "skipped", None, other)
+        if assistant.other_machine:
+            other = f"its pane is on the machine {assistant.other_machine}; unbind that first"
+            return Member(assistant.name, assistant.id, "skipped", None, other)
         try:
             return self._adopt_or_start(assistant, herdr)
         except PactiveError as error:

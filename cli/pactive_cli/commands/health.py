@@ -1,15 +1,19 @@
 """The `status` and `doctor` commands."""
 
 import sys
+from collections.abc import Callable
+from datetime import datetime
 
 import click
 
 from pactive_cli import output
 from pactive_cli.formatting import Dates, dates
 from pactive_cli.library import library
-from pactive_core.admin.findings import Health
+from pactive_core.admin.findings import Health, MachineView
 from pactive_core.errors import LedgerError
 from pactive_core.model.text.limits import visible
+
+_THINGS_SHOWN = 3
 
 
 @click.command()
@@ -30,6 +34,18 @@ def doctor() -> None:
     _show(library().doctor())
 
 
+def _in_words(machine: MachineView, show: Callable[[datetime], str]) -> str:
+    last = machine.last_round_at
+    parts = (
+        "this one" if machine.is_this else "away" if machine.away else None,
+        "daemon running" if machine.daemon_running else None,
+        f"last round {show(last)}" if last else "no round yet",
+        *machine.owns[:_THINGS_SHOWN],
+        f"{more} more" if (more := len(machine.owns[_THINGS_SHOWN:])) else None,
+    )
+    return visible(f"{machine.id}: {', '.join(filter(None, parts))}")
+
+
 def _show(health: Health) -> None:
     if not output.printed_json(health):
         try:
@@ -43,6 +59,7 @@ def _show(health: Health) -> None:
             ("last tick", show(health.last_tick_at) if health.last_tick_at else "never"),
             ("service", ", ".join(health.services) or "none installed"),
             ("daemon", "running" if health.daemon_running else None),
+            *(("machine", _in_words(each, show)) for each in health.machines),
         )
         if health.findings:
             output.answer("")

@@ -1,6 +1,7 @@
 """The calls of `Pactive.runs` that show what a run did, and go on with its conversation."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from pactive_core.errors import NotFound, WrongState
@@ -17,6 +18,7 @@ from pactive_core.model.text.limits import checked_text
 from pactive_core.model.worktrees.view import Workspace
 from pactive_core.runtime.api.arguments import RunRef
 from pactive_core.runtime.api.runs import Runs
+from pactive_core.runtime.machines import is_at_work
 
 if TYPE_CHECKING:
     from pactive_core.features.conversations.report import RunReport
@@ -75,7 +77,7 @@ class RunsWithConversations(Runs):
         while True:
             with self._store.read() as (state, now):
                 # A process reports before it releases its lock, so a second look sees the report.
-                is_abandoned = self._is_abandoned(state.runs.get(view.id))
+                is_abandoned = self._is_abandoned(state, now, state.runs.get(view.id))
                 is_closed = view.id not in state.runs and not self._is_saving(state, view.id)
                 is_over = is_closed or (is_abandoned and was_abandoned)
                 if state.seq != seq:
@@ -92,10 +94,10 @@ class RunsWithConversations(Runs):
             was_abandoned = is_abandoned
             sleep(_POLL_SECONDS)
 
-    def _is_abandoned(self, run: Run | None) -> bool:
+    def _is_abandoned(self, state: State, now: datetime, run: Run | None) -> bool:
         if not (run and run.claim and run.custody == "process") or run.claim.session_id:
             return False
-        return not self._store.liveness.is_held(run.claim)
+        return not is_at_work(self._store, state, now, run.claim)
 
     def _is_saving(self, state: State, run_id: str) -> bool:
         """Say whether the process that has just closed the run is committing what its turn left."""
@@ -139,6 +141,8 @@ class RunsWithConversations(Runs):
         require_person(self._context.actor, "open a run's conversation")
         with self._store.read() as (state, _):
             earlier = self._continuation(state, self._context.run_id(state, run))
+            if other := state.machines.other(earlier.target):
+                raise WrongState(f"the conversation is on the machine {other}", "Open it there.")
             usual = TIMEOUT.of(state, state.assistants[earlier.trigger.assistant_id])
         adapter, run_id = self._adapter_of(earlier), earlier.trigger.run_id
         code = run_host(self._store, adapter, earlier, earlier.timeout_seconds or usual)

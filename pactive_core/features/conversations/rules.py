@@ -63,6 +63,11 @@ def continuation_of(
             f"{bind} --confirm",
         )
     worktree, claim = worktree_in(steps) or trigger.worktree, claim_in(steps)
+    if claim and (machine := state.machines.owner(claim)) != state.machines.owner(target):
+        raise WrongState(
+            f"the conversation of {run_id} is on the machine {machine}, from which the target of"
+            f" {assistant.name} has moved"
+        )
     settings = replace(settings, setup=(task.task if task else trigger).settings.setup)
     if not worktree and settings.asks_for_worktree:  # Its folder was in no repository.
         settings = replace(settings, worktree=False, setup=None)

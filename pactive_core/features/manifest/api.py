@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from pactive_core.errors import InvalidValue, LimitExceeded, WrongState
+from pactive_core.features import ownership
 from pactive_core.features.inbox.api.sources import warnings_of
 from pactive_core.features.inbox.events import ChannelSpec
 from pactive_core.features.manifest.events import Item
@@ -95,12 +96,14 @@ def applier(context: Context, file: Path) -> Callable[[Change], FilePlan]:
         commands = _CommandResolver(context, os.path.dirname(path)).resolve(declaration)
 
     def decide(change: Change) -> FilePlan:
+        elsewhere = ownership.elsewhere(change.state)
         done = reconcile(change, path, declaration, commands)
+        moved = ownership.moves(elsewhere, change.state)
         with at_key(os.fspath(file)):
             held = [*_check_settings(context, change.state, declaration)]
         of_sources = _source_warnings(context, change.state, done)
         of_rooms = _room_warnings(context, change, done)
-        return replace(done, warnings=(*done.warnings, *held, *of_sources, *of_rooms))
+        return replace(done, warnings=(*done.warnings, *moved, *held, *of_sources, *of_rooms))
 
     return decide
 
@@ -270,9 +273,12 @@ class _CommandResolver:
     def _template(self, cwd: str | None, env_file: str | None) -> StoredCommand:
         """Return a stand-in command with this folder and env file, which are slow to check."""
         if (cwd, env_file) not in self._templates:
-            secrets = self._context.store.secrets
-            self._templates[cwd, env_file] = stored_command.store(
-                ["true"], self._path(cwd or "."), env_file and self._path(env_file), secrets=secrets
+            store, paths = (
+                self._context.store,
+                (self._path(cwd or "."), env_file and self._path(env_file)),
             )
-            self._mask = secrets.mask()
+            self._templates[cwd, env_file] = stored_command.store(
+                ["true"], *paths, (), store.secrets, store.machine()
+            )
+            self._mask = store.secrets.mask()
         return self._templates[cwd, env_file]

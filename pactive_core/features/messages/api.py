@@ -8,8 +8,10 @@ from pactive_core.model.access import projects
 from pactive_core.model.change import Change
 from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.runs import Run
+from pactive_core.model.explain.machines import Attendance
 from pactive_core.model.explain.warnings import advice, tick_silence
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
+from pactive_core.model.machines import runs_here
 from pactive_core.model.runs.destination import WaitReason, destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
 from pactive_core.model.runs.settings import needing_a_target
@@ -83,5 +85,7 @@ def _warnings(change: Change, run: Run, stamps: LastTicks) -> Iterator[str]:
         yield f"it has nowhere to go: {advice(state, destination, given.assistant, None)}"
     if wait := needing_a_target(run.trigger.settings, destination):
         yield f"it will be held ({wait.reason}): {wait.detail}"
-    if silence := tick_silence(destination, change.now, stamps):
+    if not runs_here(state, run):
+        yield from Attendance(state, change.now, stamps.rounds).warnings(run)
+    elif silence := tick_silence(destination, change.now, stamps):
         yield f"{silence}; it goes only once `pactive tick` runs, from cron or by hand"

@@ -2,7 +2,7 @@
 
 import builtins
 
-from pactive_core.errors import InvalidValue, NotFound, NotifyError
+from pactive_core.errors import InvalidValue, NotFound, NotifyError, WrongState
 from pactive_core.features.notices import events, jobs, room_trial
 from pactive_core.features.notices.events import given_up_by, notices_of, setting_key
 from pactive_core.features.notices.rules.commands import set_notify, setting_of
@@ -52,8 +52,12 @@ class Notify(Api):
             if cwd or env_file:
                 raise InvalidValue("--cwd and --env-file go with --command")
             return self._change(None, to, id_of(assistant), confirm)
-        stored = stored_command.store(command, cwd, env_file, secrets=self._store.secrets)
-        return self._change(stored, to, id_of(assistant), confirm, *stored_command.warnings(stored))
+        store = self._store
+        stored = stored_command.store(command, cwd, env_file, (), store.secrets, store.machine())
+        warnings = stored_command.warnings(stored)
+        if store.storage.database and not store.stamps(only_own=True).tick:
+            warnings.append("only this machine runs the command, and it has no tick or daemon yet")
+        return self._change(stored, to, id_of(assistant), confirm, *warnings)
 
     def unset(self, *, assistant: AssistantRef | None = None, confirm: bool = False) -> NotifyView:
         return self._change(None, None, id_of(assistant), confirm)
@@ -74,6 +78,8 @@ class Notify(Api):
             owner = setting_key(state, assistant_filter(state, id_of(assistant)) or "")
             command, room = setting_of(state, owner)
             where, was_failing = room and typed_room(state, room), bool(given_up_by(state, owner))
+            if other := state.machines.other(command):
+                raise WrongState(f"the notify command is on the machine {other}", "Test it there.")
         if command is None and room is None:
             raise NotFound(
                 "no notify command is set, and no room", "See: pactive notify set --help"

@@ -13,6 +13,7 @@ from pactive_core.model.events.provenance import Room
 from pactive_core.model.state import State
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch.workers import JobScope, pending_jobs
+from pactive_core.runtime.machines import has_daemon
 
 _POLL_SECONDS = 0.2
 
@@ -25,7 +26,8 @@ def try_out(context: Context, room: Room) -> str | None:
         source, post_id = change.state.source_of(room), change.new_id("p")
         assistant_id = (source and source.assistant_id) or ""
         why = why_held(change.state, room, assistant_id)
-        if not why and source and source.is_chat and not store.storage.has_daemon():
+        channel = source and source.is_chat and sources_of(change.state)[source.id].spec.channel
+        if not why and channel and not has_daemon(store, change.state, channel):
             why = "a channel posts only under `pactive daemon`, which is not running"
         if not why:
             replies.post(change, room, assistant_id, TEST_TEXT, post_id=post_id)

@@ -1,6 +1,6 @@
 """Says when work waits for another machine that is away, and how to go on without it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from msgspec import Struct
@@ -35,11 +35,9 @@ class Attendance(Struct, frozen=True):
 
     def absence(self, thing: Owned | None) -> str | None:
         """Name the thing's machine and say how long it has been away. None unless it is."""
-        machines = self.state.machines
-        if thing is None or machines.is_ours(thing):
+        if (machine := self.state.machines.other(thing)) is None:
             return None
-        machine = machines.owner(thing) or ""
-        if not machines.reader_id:
+        if not self.state.machines.reader_id:
             return f"the machine {machine}, which has no access to this copy of the ledger"
         if (last := self.rounds.get(machine)) is None:
             return f"the machine {machine}, which is away: it has run no tick or daemon"
@@ -49,6 +47,11 @@ class Attendance(Struct, frozen=True):
 
     def is_away(self, thing: Owned) -> bool:
         return self.absence(thing) is not None
+
+    def warnings(self, work: Run | Task) -> Iterator[str]:
+        """Yield a warning if the machine that is to run the work is away."""
+        if absence := self.absence(place_of(self.state, work)):
+            yield f"it will be held (machine-away): it runs on {absence}"
 
     def reason_for(self, work: Run | Task, wait: WaitReason) -> WaitReason:
         """Return the reason to wait, or `machine-away` if only that machine could lift it."""

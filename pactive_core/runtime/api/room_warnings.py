@@ -18,5 +18,9 @@ def room_warnings(store: Store, state: State, room: Room) -> Iterator[str]:
     if room.name not in named and not any(store.history.runs([room.thread])):
         hint = did_you_mean(room.name, named) or "Check its id."
         yield f"no turn has come from a room {room.name!r} of {source.name}. {hint}"
-    if source.is_chat and not store.storage.has_daemon():
+    if source.is_chat and not _has_any_daemon(store):
         yield f"{source.name} posts only under `pactive daemon`, which is not running"
+
+
+def _has_any_daemon(store: Store) -> bool:
+    return store.storage.has_daemon() or any(each.has_daemon for each in store.storage.machines())

@@ -92,7 +92,7 @@ class Sessions(Api):
         holder = foreign_holder(pid)
         with self._store.read() as (state, _):
             for each in state.sessions.values():
-                if each.holder == holder:
+                if each.holder == holder and state.machines.is_ours(each):
                     about = each.id, each.host, each.folder, each.assistant_id
                     session = HookSession(self._context, *about, pid)
                     session.pick_up(state, each)

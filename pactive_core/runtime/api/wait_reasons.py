@@ -11,11 +11,13 @@ from pactive_core.model.runs.destination import WaitReason, busy_slots, destinat
 from pactive_core.model.runs.guards import Traits
 from pactive_core.model.runs.queue_index import shared_key
 from pactive_core.model.state import State
+from pactive_core.runtime.machines import attendance
 
 
 def wait_reasons(store: Store, state: State, now: datetime) -> Callable[[Run], WaitReason]:
     """Return a function that says why a run waits, asking once for runs that are alike."""
     busy, known = busy_slots(state), dict[object, WaitReason]()
+    others = attendance(store, state, now)
 
     def why_waiting(run: Run) -> WaitReason:
         task = state.task_of(run)
@@ -28,6 +30,6 @@ def wait_reasons(store: Store, state: State, now: datetime) -> Callable[[Run], W
                 from pactive_core.runtime.api.sessions import presence_of
 
                 known[key] = presence_of(store, destination).wait_reason or wait
-        return known[key]
+        return others.reason_for(run, known[key]) if state.machines.here else known[key]
 
     return why_waiting

@@ -16,6 +16,7 @@ from pactive_core.model.explain.open_runs import AWAITING_SESSION, AWAITING_TICK
 from pactive_core.model.explain.views import RunView
 from pactive_core.model.explain.why import Why, in_words, why_assistant_waits, why_task_waits
 from pactive_core.model.lookup import find_assistant, find_task
+from pactive_core.model.machines import place_of
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, is_run_id, name_key
@@ -24,6 +25,7 @@ from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.sessions import presence_of
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch.orphans import orphaned_runs
+from pactive_core.runtime.machines import attendance
 
 _Kind = Literal["task", "run", "assistant"]
 _FOUND_BY_PROBE = "unreachable", "settings"
@@ -50,8 +52,11 @@ def _explain(context: Context, ref: str) -> Why:
         if wait is None or assistant is None:
             return _nothing_to_come(kind, found_id, wait, last_run)
         task = state.task_of(subject) if isinstance(subject, Run) else subject
-        destination = None
-        if isinstance(subject, Run | Task) and wait in _DEPENDS_ON_DESTINATION:
+        destination = other = None
+        if isinstance(subject, Run | Task) and state.machines.here:
+            wait = attendance(context.store, state, now).reason_for(subject, wait)
+            other = state.machines.other(place_of(state, subject))
+        if isinstance(subject, Run | Task) and wait in _DEPENDS_ON_DESTINATION and not other:
             destination, own = destination_of(state, subject), state.own_settings(subject)
     if isinstance(subject, Run) and subject.claim and subject.id in orphaned_runs(context.store):
         detail = "the process that sent it has gone; the next tick stops its turn and closes it"
@@ -64,6 +69,9 @@ def _explain(context: Context, ref: str) -> Why:
     if wait.reason in _FOUND_BY_PROBE and context.actor.kind == "agent":
         wait = replace(wait, detail=None)  # It may quote the stored command.
     detail, action = in_words(state, wait, assistant, task if isinstance(task, Task) else None)
+    if other and wait.reason != "machine-away":
+        detail = f"{detail} (on the machine {other})"
+        action = None if wait in _DEPENDS_ON_DESTINATION else action  # It would not help here.
     if last_run and last_run.state == "waiting" and subject and last_run.id == subject.id:
         last_run = replace(last_run, reason=wait.reason)
     tests = task.spec.tests if isinstance(task, Task) else None

@@ -20,6 +20,7 @@ from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch import inputs
 from pactive_core.runtime.dispatch.workers import Job, JobScope
 from pactive_core.runtime.process import runner
+from pactive_core.runtime.process.stored_command import for_here
 
 _START_SECONDS = 10
 _REPORT_SECONDS = 15
@@ -74,7 +75,7 @@ class CommandJob(Job):
         seconds: float | None = None,
     ) -> Finished:
         self._is_running, env = True, {**self._env, **more_env}
-        seconds = seconds or self._seconds
+        command, seconds = self._as_run_here(command), seconds or self._seconds
         try:
             if not self._stopped:
                 result = run_stored(self._store, command, stdin, env, seconds, self._started)
@@ -83,6 +84,9 @@ class CommandJob(Job):
         if self._stopped:
             raise Stopped
         return result
+
+    def _as_run_here(self, command: StoredCommand) -> StoredCommand:
+        return command
 
     def _started(self, pid: int) -> bool:
         self._lock.write_command(pid, self._env)
@@ -102,6 +106,15 @@ class CheckJob(CommandJob):
         self._reserved, self._tests = reserved, tests
         task = state.tasks.get(reserved.task_id or "")
         self._seen = task.seen.output if task and task.seen else ""
+        commands = (*tests.commands, state.settings_of(state.runs[reserved.run_id]).setup)
+        self._env_here = {
+            each.machine_id: for_here(state, reserved.assistant_id, each).env
+            for each in commands
+            if each and not state.machines.is_ours(each)
+        }
+
+    def _as_run_here(self, command: StoredCommand) -> StoredCommand:
+        return replace(command, env=self._env_here.get(command.machine_id, command.env))
 
     def _perform(self) -> None:
         tests = self._tests

@@ -64,7 +64,7 @@ def observations(store: Store, abandoned: dict[Lease, str]) -> Observations:
     """Return what a round must know, given the abandoned leases."""
     by_seq = {lease.seq: reason for lease, reason in abandoned.items()}
     usage = {lease.seq: noted for lease in abandoned if (noted := noted_usage(store, lease))}
-    return Observations(by_seq, usage=usage, previous_tick_at=store.stamps().either)
+    return Observations(by_seq, usage=usage, previous_tick_at=store.stamps(only_own=True).either)
 
 
 def noted_usage(store: Store, lease: Lease) -> Usage | None:

@@ -3,6 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger.known_secrets import KnownSecrets, env_entries
@@ -11,6 +14,9 @@ from pactive_core.model.text.limits import checked_text
 from pactive_core.model.text.mask import Mask
 from pactive_core.model.text.secrets import has_secret_name, is_secret, login_in_command
 from pactive_core.model.text.shapes import is_plain
+
+if TYPE_CHECKING:
+    from pactive_core.model.state import State
 
 # Settings that give no access by themselves, so the ledger may hold them.
 _PASSED_ON = (
@@ -35,19 +41,17 @@ def store(
     env_file: str | os.PathLike[str] | None,
     home_variables: Iterable[str] = (),
     secrets: KnownSecrets | None = None,
+    machine_id: str | None = None,
 ) -> StoredCommand:
     """Return the command to store, unless it holds a secret. `secrets` learns its env file."""
     secrets = secrets or KnownSecrets(env_files=list)
-    env = {
-        name: value
-        for name, value in sorted(os.environ.items())
-        if (re.fullmatch(_PASSED_ON, name) or name in home_variables) and not is_secret(name, value)
-    }
+    env = _variables(home_variables)
     stored = StoredCommand(
         argv=_split(command),
         cwd=os.path.realpath(_absolute(cwd or ".")),
-        env={"PATH": os.defpath} | env,
+        env=env,
         env_file=_absolute(env_file) if env_file else None,
+        machine_id=machine_id,
     )
     texts = {"command": " ".join(stored.argv), "folder": stored.cwd, "env file": stored.env_file}
     for what, text in (texts | {f"variable {name}": env[name] for name in env}).items():
@@ -81,7 +85,19 @@ def folder(path: str | os.PathLike[str], what: str) -> str:
 def with_words(command: StoredCommand, words: str | Sequence[str], mask: Mask) -> StoredCommand:
     """Return another command in the same surroundings."""
     _refuse_secrets(argv := _split(words), mask)
-    return StoredCommand(argv, command.cwd, command.env, command.env_file)
+    return replace(command, argv=argv)
+
+
+def for_here(state: "State", assistant_id: str, command: StoredCommand) -> StoredCommand:
+    """Return a task's command as this machine runs it.
+
+    Another machine's PATH and HOME mean nothing here, so it gets those of its assistant's target.
+    """
+    if state.machines.is_ours(command):
+        return command
+    target = found.target if (found := state.assistants.get(assistant_id)) else None
+    own = target.command if target and state.machines.is_ours(target) else None
+    return replace(command, env=own.env if own else _variables())
 
 
 def refuse_secret_options(options: Mapping[str, object], secrets: KnownSecrets) -> None:
@@ -159,6 +175,15 @@ def read_env_file(command: StoredCommand) -> dict[str, str]:
     """Return the file's variables as written: an expanded `$NAME` would depend on who ticks."""
     entries = env_entries(command.env_file) if command.env_file else ()
     return {entry.name: entry.value for entry in entries if entry.name}
+
+
+def _variables(more: Iterable[str] = ()) -> dict[str, str]:
+    """Return those of this process's variables that a stored command keeps."""
+    return {"PATH": os.defpath} | {
+        name: value
+        for name, value in sorted(os.environ.items())
+        if (re.fullmatch(_PASSED_ON, name) or name in more) and not is_secret(name, value)
+    }
 
 
 def _matters(name: str, value: str) -> bool:

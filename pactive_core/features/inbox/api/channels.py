@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import cast
 
 from pactive_core.errors import InvalidValue
-from pactive_core.features.inbox.api.listener_health import health_of
+from pactive_core.features.inbox.api.listener_health import ListenerHealth, health_of
 from pactive_core.features.inbox.events import ChannelSpec, Source, sources_of
 from pactive_core.ledger.known_secrets import env_entries
 from pactive_core.model.explain.views import Finding
@@ -36,7 +36,8 @@ def stored_channel(
         known = f"It has: {', '.join(kind.option_names)}."
         raise InvalidValue(f"the {adapter} channel has no option {min(unknown)!r}", known)
     path = checked_text(os.path.abspath(os.path.expanduser(env_file)), "env file")
-    spec = ChannelSpec(adapter, path, {k: v for k, v in given.items() if v}, kind.is_chat)
+    kept = {name: value for name, value in given.items() if value}
+    spec = ChannelSpec(adapter, path, kept, kind.is_chat, context.store.machine())
     open_channel(context, spec)
     refuse_secret_options(spec.options, context.store.secrets)
     return spec
@@ -62,15 +63,19 @@ def fault_in_words(context: Context, error: BaseException) -> str:
 def login_findings(context: Context) -> Iterator[Finding]:
     """Try each channel's login. The daemon's connection vouches for one, and is left alone."""
     with context.store.read() as (state, _):
-        sources = list(sources_of(state).values()) if context.actor.kind == "person" else []
-    for source in sources:
-        if source.spec.channel:
-            yield _login_finding(context, source, source.spec.channel)
+        sources = sources_of(state).values() if context.actor.kind == "person" else ()
+        ours = [
+            (source, channel, health_of(context.store, state, source))
+            for source in sources
+            if (channel := source.spec.channel) and state.machines.is_ours(channel)
+        ]
+    return (_login_finding(context, *each) for each in ours)
 
 
-def _login_finding(context: Context, source: Source, spec: ChannelSpec) -> Finding:
+def _login_finding(
+    context: Context, source: Source, spec: ChannelSpec, health: ListenerHealth | None
+) -> Finding:
     whose = f"the {spec.adapter} channel of {source.name}"
-    health = health_of(context.store.storage, source)
     if health and health.state == "running":
         return Finding("ok", "channel", f"{whose} is connected")
     try:

@@ -10,17 +10,18 @@ import msgspec
 from pactive_core.features.inbox.events import Source, sources_of
 from pactive_core.ledger import cache
 from pactive_core.ledger.root import Root
-from pactive_core.ledger.storage import Storage
+from pactive_core.ledger.store import Store
 from pactive_core.model.explain.views import Finding
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
+from pactive_core.runtime.machines import has_daemon
 
 
 class ListenerHealth(View, frozen=True):
     """How a source's listener, or its channel's connection, is doing."""
 
-    state: Literal["starting", "running", "held", "restarting", "stopped", "no-daemon"]
+    state: Literal["starting", "running", "held", "restarting", "stopped", "no-daemon", "elsewhere"]
     """It is `held` while its source is full, and `stopped` while that is paused or unbound."""
     since: datetime | None = None
     pid: int | None = None
@@ -32,6 +33,8 @@ class ListenerHealth(View, frozen=True):
     unheard_sender: str | None = None
     unheard_room: str | None = None
     """Who last wrote to a channel that does not hear them, and where."""
+    other_machine: str | None = None
+    """The machine that runs it, unless that is this one. Only that one knows more."""
 
 
 CACHE_PREFIX = "listener-"
@@ -43,24 +46,30 @@ def should_listen(source: Source) -> bool:
     return bool((spec.listen or spec.channel) and spec.assistant_id and not spec.paused)
 
 
-def health_of(storage: Storage, source: Source) -> ListenerHealth | None:
-    if not (source.spec.listen or source.spec.channel):
+def health_of(store: Store, state: State, source: Source) -> ListenerHealth | None:
+    if not (setting := source.spec.listen or source.spec.channel):
         return None
+    other = state.machines.other(setting)
     if not should_listen(source):
-        return ListenerHealth("stopped")
-    if not storage.has_daemon():
-        return ListenerHealth("no-daemon")
-    content = cache.load(storage.root, _name(source.id), _LAYOUT)
+        return ListenerHealth("stopped", other_machine=other)
+    if not has_daemon(store, state, setting):
+        return ListenerHealth("no-daemon", other_machine=other)
+    if other:
+        return ListenerHealth("elsewhere", other_machine=other)
+    content = cache.load(store.root, _name(source.id), _LAYOUT)
     noted = msgspec.json.decode(content, type=ListenerHealth) if content else None
     return noted if noted and noted.state != "stopped" else ListenerHealth("starting")
 
 
-def listener_findings(storage: Storage, state: State, for_a_person: bool) -> Iterator[Finding]:
+def listener_findings(store: Store, state: State, for_a_person: bool) -> Iterator[Finding]:
     """Yield what is wrong with listeners. Only a person sees output, which may quote a command."""
     for source in sources_of(state).values():
         kind = "channel" if source.spec.channel else "listener"
-        health, whose = health_of(storage, source), f"the {kind} of {source.name}"
-        if health and health.state == "no-daemon":
+        health, whose = health_of(store, state, source), f"the {kind} of {source.name}"
+        if health and health.state == "no-daemon" and health.other_machine:
+            detail = f"{whose} runs only under the daemon of {health.other_machine}, which has none"
+            yield Finding("warn", "no-daemon", detail)
+        elif health and health.state == "no-daemon":
             detail = f"{whose} runs only under the daemon, and there is none"
             yield Finding("fail", "no-daemon", detail, command_line("daemon"))
         elif health and health.state == "restarting":

@@ -214,7 +214,7 @@ class Sources(Api):
             id=source.id,
             name=source.name,
             assistant=state.name_of(owner) if owner else None,
-            listener=health_of(self._store.storage, source),
+            listener=health_of(self._store, state, source),
             decider_fault=source.decider_fault,
             reply_fault=source.reply_fault,
             unsent_replies=len(source.replies),
@@ -251,7 +251,7 @@ def warnings_of(context: Context, state: State, source: Source) -> Iterator[str]
         yield f"strangers' runs will wait, as {assistant.name} cannot run a turn without tools"
     if source.spec.to_session and source.spec.posts_replies:
         yield "its answers are posted, so even with --to-session no run of it goes to a session"
-    listener = health_of(context.store.storage, source)
+    listener = health_of(context.store, state, source)
     if listener and listener.state == "no-daemon":
         kind = "channel" if source.spec.channel else "listener"
         yield f"its {kind} runs only under `pactive daemon`, which is not running"
@@ -302,7 +302,7 @@ def _stored(
         raise InvalidValue("--cwd and --env-file go with --listen, --decider or --reply")
     for key in given:
         fields[key] = stored_command.store(
-            fields[key], cwd, env_file, secrets=context.store.secrets
+            fields[key], cwd, env_file, (), context.store.secrets, context.store.machine()
         )
     warnings = stored_command.warnings(*(fields[key] for key in given))
     file = env_file if "channel" in fields or not given else None

@@ -1,0 +1,65 @@
+"""What this machine knows of the others that share its database."""
+
+from datetime import datetime
+
+from pactive_core.ledger import posix
+from pactive_core.ledger.liveness import Lease
+from pactive_core.ledger.store import Store
+from pactive_core.model import machines
+from pactive_core.model.change import Change
+from pactive_core.model.events.machines import Owned
+from pactive_core.model.events.runs import Run
+from pactive_core.model.explain.machines import Attendance
+from pactive_core.model.state import State
+from pactive_core.model.tasks import pause
+
+_STOP_SECONDS, _POLL_SECONDS = 15, 0.1
+
+
+def attendance(store: Store, state: State, now: datetime) -> Attendance:
+    """Return which machines are making rounds."""
+    return Attendance(state, now, store.rounds())
+
+
+def is_at_work(store: Store, state: State, now: datetime, lease: Lease) -> bool:
+    """Return whether a lease's process lives. Of another machine's, only that machine shows."""
+    if state.machines.is_ours(lease):
+        return store.liveness.is_held(lease)
+    place = machines.place_of(state, state.runs[lease.run_id])
+    return bool(place) and not attendance(store, state, now).is_away(lease)
+
+
+def has_daemon(store: Store, state: State, thing: Owned) -> bool:
+    """Return whether the thing's machine runs a daemon."""
+    if state.machines.is_ours(thing):
+        return store.storage.has_daemon()
+    owner = state.machines.owner(thing)
+    return any(each.has_daemon and each.id == owner for each in store.storage.machines())
+
+
+def give_up(store: Store, change: Change, run: Run) -> bool:
+    """Close a run that is cancelled a second time, if its machine is away. Return whether it is."""
+    others = attendance(store, change.state, change.now)
+    return machines.give_up_run(change, run, others.is_away)
+
+
+def wait_for_stop(store: Store, run_id: str) -> None:
+    """Give another machine a moment to stop a run, if it is at work on it."""
+
+    def is_over() -> bool:
+        with store.read() as (state, now):
+            claim = run.claim if (run := state.runs.get(run_id)) else None
+            is_elsewhere = claim and not state.machines.is_ours(claim)
+            return not (claim and is_elsewhere and is_at_work(store, state, now, claim))
+
+    posix.wait_until(is_over, _STOP_SECONDS, _POLL_SECONDS)
+
+
+def resume(store: Store, change: Change, assistant_id: str) -> None:
+    """Resume an assistant. One that is not paused also gives up on machines that are away."""
+    was_paused = change.state.assistants[assistant_id].paused
+    pause.resume(change, assistant_id)
+    if change.state.machines.here and not was_paused:
+        is_away = attendance(store, change.state, change.now).is_away
+        machines.give_up_sessions(change, assistant_id, is_away)
+        machines.give_up_worktrees(change, assistant_id, is_away)
