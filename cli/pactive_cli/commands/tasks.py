@@ -112,7 +112,8 @@ def cancel(ref: str) -> None:
         task = None
     if task is None:
         run = pactive.runs.cancel(ref)
-        output.receipt(run, f"{formatting.named(run.id, run.task_name)} closed as {run.status}.")
+        fate = f"closed as {run.status}." if run.status else f"is told to stop: {run.detail}"
+        output.receipt(run, f"{formatting.named(run.id, run.task_name)} {fate}")
         return
     run_id = task.open_run_id
     rest = f" Its run is in flight, and will finish unless you run: pactive cancel {run_id}"

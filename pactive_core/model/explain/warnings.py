@@ -10,6 +10,8 @@ from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.explain.machines import Attendance
+from pactive_core.model.machines import runs_here
 from pactive_core.model.runs.destination import NO_SESSION, Destination, WaitReason, destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
 from pactive_core.model.runs.settings import needing_a_target, unused
@@ -47,7 +49,9 @@ def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Ite
         yield from _about_settings(task.spec.settings, destination)
     if isinstance(destination, WaitReason):
         yield f"it has nowhere to go: {advice(state, destination, given.assistant, task)}"
-    if task.spec.rule.kind != "manual" and (silence := tick_silence(destination, now, ticks)):
+    if not runs_here(state, task):
+        yield from Attendance(state, now, ticks.rounds).warnings(task)
+    elif task.spec.rule.kind != "manual" and (silence := tick_silence(destination, now, ticks)):
         yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
     if isinstance(destination, Binding) and 0 < (task.spec.grace_seconds or 0) < 60:
         yield "cron ticks once a minute, so with a --grace under that its runs may all be stale"

@@ -83,7 +83,9 @@ def require_applicable(context: Context, binding: Binding, own: RunSettings) -> 
 def require_applicable_to(context: Context, state: State, work: Run | Task) -> None:
     """Raise if a task or a run has settings that the target to which it would go cannot apply."""
     own = state.own_settings(work)
-    if own != NO_SETTINGS and isinstance(binding := destination_of(state, work), Binding):
+    binding = destination_of(state, work) if own != NO_SETTINGS else None
+    # Another machine's target is asked there, before each run.
+    if isinstance(binding, Binding) and state.machines.is_ours(binding):
         require_applicable(context, binding, own)
 
 

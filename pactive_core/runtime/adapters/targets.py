@@ -162,7 +162,8 @@ def make_binding(
         )
     stored, secrets = None, context.store.secrets
     if command is not None:
-        stored = stored_command.store(command, cwd, env_file, target.home_variables, secrets)
+        variables, here = target.home_variables, context.store.machine()
+        stored = stored_command.store(command, cwd, env_file, variables, secrets, here)
     options = _as_json(options)
     stored_command.refuse_secret_options(options, secrets)
     return Binding(adapter, stored, options, bool(target.reports_usage), bool(target.reports_cost))

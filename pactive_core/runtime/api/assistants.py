@@ -198,7 +198,10 @@ class Assistants(Api):
         return self._pause_or_resume(partial(pause.pause, until=until), id_of(assistant))
 
     def resume(self, assistant: AssistantRef) -> AssistantView:
-        return self._pause_or_resume(pause.resume, id_of(assistant))
+        """Lift a pause and any cooldown. With no pause, close its sessions on absent machines."""
+        from pactive_core.runtime import machines
+
+        return self._pause_or_resume(partial(machines.resume, self._store), id_of(assistant))
 
     def list(self) -> builtins.list[AssistantView]:
         with self._store.read() as (state, now):

@@ -24,6 +24,7 @@ from pactive_core.model.events.waiting import Checked
 from pactive_core.model.explain.open_runs import AWAITING_SESSION, reason_now
 from pactive_core.model.explain.summaries import run_view
 from pactive_core.model.explain.views import RunState, RunView
+from pactive_core.model.machines import runs_here
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.by_hand import retry
 from pactive_core.model.runs.destination import busy_slots, destination_of
@@ -36,6 +37,7 @@ from pactive_core.model.text.limits import checked_number, several, tidy
 from pactive_core.model.time.when import When, parse_since
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, TaskRef, id_of
 from pactive_core.runtime.context import Api
+from pactive_core.runtime.machines import attendance, give_up, is_at_work, wait_for_stop
 
 _OUTCOMES = get_args(Status)
 _STATUSES = (*_OUTCOMES, *get_args(RunState))
@@ -125,9 +127,9 @@ class Runs(Api):
                         view = self._with_wait_reason(state, now, open_run, view)
                         is_running = self._is_running(state, now, open_run)
                         lease = open_run.reserved
-                        if is_being_checked := lease and self._store.liveness.is_held(lease):
+                        if is_being_checked := lease and is_at_work(self._store, state, now, lease):
                             is_running, deadline = True, time.monotonic() + BY_HAND_TIMEOUT.seconds
-                        if is_being_checked or open_run.passed:
+                        if is_being_checked or open_run.passed or not runs_here(state, open_run):
                             coming.add("awaiting-tick")  # The process that checks it sends it next.
                     elif view.id in state.worktrees:
                         # Its workspace is not final, and another process may be about to close it.
@@ -147,7 +149,7 @@ class Runs(Api):
             return False
         if run.claim.session_id in state.sessions:
             return bool(run.deadline and now < run.deadline + LATE)
-        return self._store.liveness.is_held(run.claim)
+        return is_at_work(self._store, state, now, run.claim)
 
     def _with_wait_reason(self, state: State, now: datetime, run: Run, view: RunView) -> RunView:
         from pactive_core.model.explain.why import in_words
@@ -158,6 +160,7 @@ class Runs(Api):
         wait = reason_now(state, run, now, busy_slots(state), by_hand=True)
         if wait is AWAITING_SESSION and isinstance(session := destination_of(state, run), Session):
             wait = presence_of(self._store, session).wait_reason or wait
+        wait = attendance(self._store, state, now).reason_for(run, wait)
         detail, action = in_words(state, wait, assistant, state.task_of(run))
         detail = f"{detail}\nNext: {action}" if action else detail
         return replace(view, reason=wait.reason, retry_at=wait.retry_at, detail=detail)
@@ -191,7 +194,8 @@ class Runs(Api):
     def cancel(self, run: RunRef) -> RunView:
         """Stop a run and the processes that it started. Its task goes on.
 
-        A message that has joined a turn cannot be taken out again, so that turn is stopped.
+        A message that has joined a turn cannot be taken out again, so that turn is stopped. Another
+        machine stops its own turn. If it is away, a second call closes the run as `unknown`.
         """
         from pactive_core.runtime.dispatch import orphans
 
@@ -207,6 +211,8 @@ class Runs(Api):
                 outcome.close_waiting(change, found, "cancelled", "stopped")
                 return run_id, [], found.reserved
             turn = change.state.runs.get(found.claim.into_run_id or "")
+            if give_up(self._store, change, turn or found):
+                return run_id, [], None
             claims = [each.claim for each in (turn, found) if each and each.claim]
             for claim in claims:
                 outcome.begin_stopping(change, change.state.runs[claim.run_id], "cancelled")
@@ -217,7 +223,10 @@ class Runs(Api):
             orphans.stop_command(self._store, reserved)
         if claims:
             orphans.finish_stopping(self._store, claims)
-        return self.get(run_id)
+            wait_for_stop(self._store, run_id)
+        with self._store.read() as (state, now):
+            view, left = self.view_in(state, now, run_id), state.runs.get(run_id)
+            return self._with_wait_reason(state, now, left, view) if left else view
 
     def _for_caller(self, state: State, views: Sequence[RunView]) -> builtins.list[RunView]:
         """Add tasks' names and whole answers, and remove what the caller may not see."""

@@ -1,12 +1,9 @@
 """`Pactive.tasks.schedule` and `edit`: from their arguments to the task's view."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from msgspec.structs import replace
 
-from pactive_core.errors import InvalidValue
-from pactive_core.ledger.store import Store
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.settings import NO_SETTINGS
@@ -15,13 +12,14 @@ from pactive_core.model.explain.views import TaskView, task_view
 from pactive_core.model.explain.warnings import about_task
 from pactive_core.model.lookup import namesake
 from pactive_core.model.tasks import define
-from pactive_core.model.tasks.options import COMMANDS, DEFAULTS, Options, replaced_parts
+from pactive_core.model.tasks.options import replaced_parts
 from pactive_core.model.tasks.wording import understood
 from pactive_core.model.time.when import When
 from pactive_core.runtime.api.arguments import TaskRef
 from pactive_core.runtime.api.room_warnings import room_warnings
 from pactive_core.runtime.api.task_following import with_followed_id
 from pactive_core.runtime.api.task_options import TaskOptions
+from pactive_core.runtime.api.task_paths import as_stored
 from pactive_core.runtime.context import Context
 
 
@@ -33,7 +31,7 @@ def schedule(
     options: TaskOptions,
     confirm: bool,
 ) -> TaskView:
-    given, warnings = _as_stored(context.store, options, confirm)
+    given, warnings = as_stored(context, options, confirm, assistant)
 
     def decide(change: Change) -> TaskView:
         ref = context.assignee(change, assistant)
@@ -57,7 +55,7 @@ def edit(
     options: TaskOptions,
     confirm: bool,
 ) -> TaskView:
-    given, warnings = _as_stored(context.store, options, confirm)
+    given, warnings = as_stored(context, options, confirm, assistant, task)
 
     def decide(change: Change) -> TaskView:
         chain, ref = context.chain_of(change), context.task_to_change(change.state, task, assistant)
@@ -97,39 +95,7 @@ def _with_base_checked(context: Context, task: TaskView) -> TaskView:
 
     with context.store.read() as (state, _):
         owner = state.assistants.get(task.assistant_id)
-        command = owner.target.command if owner and owner.target else None
+        target = owner.target if owner else None
+        command = target.command if target and state.machines.is_ours(target) else None
     more = base_warnings(command, task.workdir or command.cwd, task.base) if command else ()
     return replace(task, warnings=(*task.warnings, *more))
-
-
-def _as_stored(store: Store, options: TaskOptions, confirm: bool) -> tuple[Options, Sequence[str]]:
-    """Return the options with their commands as they will be stored, and warnings of those."""
-    if not options:
-        return Options({}, confirm), ()
-    values: dict[str, Any] = dict(options)
-    if unknown := values.keys() - DEFAULTS:
-        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
-    cwd, env_file = options.get("cwd"), options.get("env_file")
-    commands = [name for name in COMMANDS if values.get(name) is not None]
-    if (cwd or env_file) and not commands:
-        raise InvalidValue(
-            "--cwd and --env-file go with --check or --done, or another of its commands",
-            "To choose where the turn itself runs, use --workdir." if cwd else None,
-        )
-    if (workdir := options.get("workdir")) is not None:
-        from pactive_core.runtime.process import stored_command
-
-        values["workdir"] = stored_command.folder(workdir, "--workdir")
-        cwd = cwd or workdir
-    if (file := options.get("prompt_file")) is not None:
-        from pactive_core.runtime.dispatch.inputs import prompt_path
-
-        values["prompt_file"] = prompt_path(file, store.secrets.mask())
-    warnings: list[str] = []
-    for name in commands:
-        from pactive_core.runtime.process import stored_command
-
-        stored = stored_command.store(values[name], cwd, env_file, secrets=store.secrets)
-        values[name] = stored
-        warnings += stored_command.warnings(stored)
-    return Options(values, confirm), [*dict.fromkeys(warnings)]

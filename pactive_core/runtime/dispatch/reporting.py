@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from math import isfinite
 from typing import TYPE_CHECKING, TypeVar, get_args
 
@@ -13,6 +14,7 @@ from pactive_core.errors import (
     LedgerDamaged,
     LedgerError,
     LedgerGone,
+    LedgerUnreachable,
     LedgerUnsupported,
 )
 from pactive_core.ledger.reader import random_text
@@ -51,8 +53,11 @@ _TEXT_FIELDS = ("text", "reason", "detail", "memo", "pane_id", "conversation")
 def commit_receipts(
     context: Context, commit: Commit, claim: Claimed, given: Sequence[Receipt], polled: bool = False
 ) -> None:
-    """Check a target's receipts and write them, waiting for the lock or for space if need be."""
-    store = context.store
+    """Check a target's receipts and write them, waiting for the lock or for space if need be.
+
+    A lost database is the caller's to wait for, since a turn must go on meanwhile.
+    """
+    store, retried = context.store, partial(with_retries, but=LedgerUnreachable)
 
     def decide(change: Change) -> None:
         run = change.state.runs.get(claim.run_id)
@@ -63,12 +68,12 @@ def commit_receipts(
                 record(store, change, claim, receipt, bool(target and target.resumes))
 
     try:
-        batch = with_retries(lambda: validate_and_spill(store, claim.run_id, given))
-        with_retries(lambda: commit(decide))
+        batch = retried(lambda: validate_and_spill(store, claim.run_id, given))
+        retried(lambda: commit(decide))
     except InvalidValue as error:
         shown = store.secrets.mask()(repr(given))
         batch = [Ended("unknown", "adapter-error", f"{shown:.2000}: {error}")]
-        with_retries(lambda: commit(decide))
+        retried(lambda: commit(decide))
 
 
 def validate_and_spill(
@@ -189,14 +194,18 @@ def _spill(store: Store, run_id: str, answer: Answer) -> Answer:
     )
 
 
-def with_retries(write: Callable[[], T], after: type[LedgerError] = LedgerError) -> T:
+def with_retries(
+    write: Callable[[], T],
+    after: type[LedgerError] = LedgerError,
+    but: type[LedgerError] = LedgerGone,
+) -> T:
     """Call `write`, and again for a while if the ledger is busy, full or out of reach."""
     until = time.monotonic() + RETRY_SECONDS
     while True:
         try:
             return write()
         except after as fault:
-            is_lasting = isinstance(fault, LedgerDamaged | LedgerGone | LedgerUnsupported)
+            is_lasting = isinstance(fault, LedgerDamaged | LedgerGone | LedgerUnsupported | but)
             if is_lasting or time.monotonic() > until:
                 raise
             time.sleep(RETRY_SECONDS / 120)

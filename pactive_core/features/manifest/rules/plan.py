@@ -233,7 +233,8 @@ class _Reconciler:
     def _bind(self, assistant: Assistant, target: Binding | None) -> None:
         sides, hosts = (assistant.target, target), self._commands.hosts
         before, after = (export.target_table(each, hosts) if each else None for each in sides)
-        if before != after:  # Another shell's PATH alone is no change.
+        moves = not self._state.machines.is_ours(assistant.target)
+        if before != after or moves:  # Another shell's PATH alone is no change.
             if assistant.memo or assistant.room_memos:
                 self._steps.warnings.append(
                     f"{assistant.name} will not continue its conversation, since its target changes"
