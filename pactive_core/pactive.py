@@ -7,12 +7,11 @@ from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
-from pactive_core.errors import InvalidValue, PactiveError
+from pactive_core.errors import PactiveError
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.wiring import JOB_SOURCES, SCHEMA, supervisors
-from pactive_core.ledger.files.file_storage import FileStorage
+from pactive_core.ledger.opening import open_storage
 from pactive_core.ledger.reader import Clock
-from pactive_core.ledger.root import Root
 from pactive_core.ledger.store import Listener, Store
 from pactive_core.model.access.permissions import require_person
 from pactive_core.model.config import TIMEZONE
@@ -93,8 +92,9 @@ def _chat_command_jobs(scope: JobScope, change: Change) -> Iterator[Job]:
 class Pactive:
     """A handle on one state root. Threads may share it, and it sees what other processes write.
 
-    `state_dir` defaults to `$PACTIVE_STATE_DIR`, else the user's state folder. `clock` returns an
-    aware datetime. `adapters` are the program's own targets, by name. `on_event` is called with
+    `state_dir` defaults to `$PACTIVE_STATE_DIR`, else the user's state folder. `database` is a
+    PostgreSQL URL, by default `$PACTIVE_DATABASE_URL` if there is no `state_dir`. `clock` returns
+    an aware datetime. `adapters` are the program's own targets, by name. `on_event` is called with
     each event that this object appends, once it is on disk, on the thread that appended it.
     """
 
@@ -126,15 +126,13 @@ class Pactive:
         self,
         state_dir: str | os.PathLike[str] | None = None,
         *,
+        database: str | None = None,
         clock: Clock | None = None,
         adapters: Mapping[str, Target] | None = None,
         on_event: Listener | None = None,
     ) -> None:
-        if clock is not None and not state_dir:
-            raise InvalidValue(
-                "a clock of your own needs a state_dir of its own, as a state root has one clock"
-            )
-        store = Store(FileStorage(Root(state_dir)), SCHEMA, clock, on_event)
+        storage = open_storage(state_dir, database, has_own_clock=clock is not None)
+        store = Store(storage, SCHEMA, clock, on_event)
         make_tools = _loader("tools.calls.Tools")
         job_sources = (*JOB_SOURCES, _chat_command_jobs)
         self._context = Context(store, dict(adapters or {}), job_sources, make_tools)
@@ -143,7 +141,11 @@ class Pactive:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        """Do nothing: no file, lock or thread is held between calls."""
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections to the database, if there is one. A later call connects again."""
+        self._context.store.storage.close()
 
     @property
     def state_dir(self) -> str:

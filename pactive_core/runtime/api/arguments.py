@@ -128,7 +128,8 @@ def _require(annotation: Any, value: object, name: str) -> None:
     plain_first = sorted(kinds, key=lambda kind: isinstance(kind, ForwardRef))
     if not any(_is_a(kind, value) for kind in plain_first):
         expected = " or ".join(map(_name_of, kinds))
-        raise InvalidValue(f"`{name}` takes {expected}, not {value!r:.80}")
+        given = type(value).__name__ if "://" in repr(value) else f"{value!r:.80}"  # A password?
+        raise InvalidValue(f"`{name}` takes {expected}, not {given}")
 
 
 def _is_a(kind: Any, value: object) -> bool:
