@@ -109,6 +109,7 @@ class AsyncPactive(Facade[Pactive]):
         self,
         state_dir: str | os.PathLike[str] | None = None,
         *,
+        database: str | None = None,
         clock: Clock | None = None,
         adapters: Mapping[str, Target | AsyncTarget] | None = None,
         on_event: Listener | None = None,
@@ -121,6 +122,7 @@ class AsyncPactive(Facade[Pactive]):
 
         blocking = Pactive(
             state_dir,
+            database=database,
             clock=clock,
             adapters={name: blocking_form(each) for name, each in (adapters or {}).items()},
             on_event=None if on_event is None else _on_the_loop(threads, on_event),
@@ -131,8 +133,11 @@ class AsyncPactive(Facade[Pactive]):
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        """Wait for the cancelled calls that are still being made, and then do as `Pactive` does."""
-        await self._threads.close(self._blocking.__exit__)
+        await self.close()
+
+    async def close(self) -> None:
+        """Let cancelled calls end, and close any connections. A later call connects again."""
+        await self._threads.close(self._blocking.close)
 
     @property
     def state_dir(self) -> str:

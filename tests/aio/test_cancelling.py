@@ -88,10 +88,10 @@ async def test_a_session_whose_opening_is_cancelled_is_closed(ap, root):
 
 
 async def test_a_wait_that_has_timed_out_claims_nothing_later(p, ap, root):
-    async with ap, ap.deliveries() as deliveries:
+    async with ap.deliveries() as deliveries:
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(anext(deliveries), 0.05)
-        await ap.__aexit__()
+        await ap.close()
         p.tasks.schedule("Check", "now")
         assert p.outbox.take()
     assert len(events(root, "claimed")) == 1
