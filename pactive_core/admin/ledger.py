@@ -1,4 +1,4 @@
-"""`Pactive.ledger`: reads, verifies, repairs and erases from the ledger."""
+"""`Pactive.ledger`: reads, verifies, repairs, moves and erases from the ledger."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -22,11 +22,12 @@ from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.root import FORMAT, FORMATS, PROTOCOL, Created, Repaired, Restored
 from pactive_core.model.records import View
 from pactive_core.model.time.when import When, parse_since
-from pactive_core.runtime.api.arguments import AssistantRef, RunRef, id_of
+from pactive_core.runtime.api.arguments import AssistantRef, Path, RunRef, id_of
 from pactive_core.runtime.context import Api
 from pactive_core.runtime.dispatch import orphans
 
 if TYPE_CHECKING:
+    from pactive_core.admin.copying import Copy
     from pactive_core.admin.erase.steps import Erasure
 
 E = TypeVar("E", bound=Event)
@@ -118,6 +119,17 @@ class Ledger(Api):
             dropped_notes=(*repair.dropped_notes, *notes),
         )
 
+    def copy(self, to: Path, *, confirm: bool = False) -> "Copy":
+        """Move the ledger to a folder or a database's URL, and leave this one paused for good.
+
+        Without `confirm`, return what would be copied. After a crash, the same call finishes.
+        """
+        from pactive_core.admin.copying import copy, storage_at
+
+        actor = self._context.actor
+        permissions.require_person(actor, "move the ledger", needs_confirm=confirm)
+        return copy(self._store, storage_at(to), actor, confirm)
+
     def erase(
         self,
         *,
@@ -179,7 +191,7 @@ def _repair(store: Store, actor: Actor) -> Repair:
         watermark.follow_its_line(storage, schema)
         storage.identity.note_send(repaired.seq, [])
     for claim in () if is_restored else in_flight:
-        if not store.liveness.is_held(claim):
+        if change.state.machines.is_ours(claim) and not store.liveness.is_held(claim):
             orphans.stop_command(store, claim)
     return Repair(True, store.root.file(original), findings, dropped, tuple(closed), notes)
 

@@ -12,7 +12,7 @@ from pactive_cli.library import library
 from pactive_cli.options import confirm_option, only_assistant, since_option
 from pactive_core.errors import InvalidValue
 from pactive_core.model.events.root import HOW_TO_GO_ON
-from pactive_core.model.text.limits import counted
+from pactive_core.model.text.limits import counted, shell_word
 
 if TYPE_CHECKING:
     from pactive_core.admin.erase.steps import Erasure
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _LINES_PER_WRITE = 500
 
 _MOST_CONVERSATIONS = 20
+URL_VARIABLE = "PACTIVE_DATABASE_URL"
 
 
 @click.command()
@@ -46,7 +47,7 @@ def log(assistant: str | None, since: str | None, follow: bool) -> None:
 
 @click.group()
 def ledger() -> None:
-    """Check the ledger, repair it, or erase from it."""
+    """Check the ledger, repair it, move it, or erase from it."""
 
 
 @ledger.command()
@@ -94,6 +95,33 @@ def repair(confirm: bool) -> None:
 
 
 @ledger.command()
+@click.option("--to", required=True, metavar="URL|FOLDER", help="A place that has no ledger.")
+@confirm_option
+def copy(to: str, confirm: bool) -> None:
+    """Move the ledger to a database or a folder, and leave this one paused.
+
+    Without --confirm, it only says what it would do. After a crash, run it again.
+    """
+    result = library().ledger.copy(to, confirm=confirm)
+    if not output.printed_json(result):
+        what = f"{counted(result.events, 'event')} and {counted(result.files, 'file')}"
+        output.answer(f"{'Copied' if result.copied else 'Would copy'} {what} to {result.to}")
+        if result.copied:
+            variable = "PACTIVE_STATE_DIR" if result.to == result.state_dir else URL_VARIABLE
+            paused = ", which is paused as the old one was" if result.paused else ""
+            output.tell(
+                f"The old ledger stays paused. To use the new one{paused}:\n"
+                f"  export {variable}={shell_word(result.to)}"
+            )
+        else:
+            output.tell(
+                "Nothing was changed. To go ahead, add --confirm."
+                " This ledger then stays paused for good."
+            )
+    output.warn(result.warnings)
+
+
+@ledger.command()
 @click.option("--text", metavar="-", help="One text, wherever it is. It is read from stdin.")
 @click.option("--run", metavar="RUN", help="That run's prompt and answer.")
 @click.option("--assistant", metavar="NAME", help="Its prompts, answers and memory.")
@@ -127,6 +155,7 @@ def erase(
             *(f"edit {each}, or `apply` brings the text back" for each in result.declared_in),
             *(f"not erased: {each}" for each in result.left),
             *_saved_by_hosts(result),
+            *_kept_around_a_database(result),
         ]
     )
     sys.exit(1 if result.erased and result.left else 0)
@@ -137,6 +166,13 @@ def _saved_by_hosts(result: "Erasure") -> Iterator[str]:
         yield f"not erased: {each.host}'s own copy of {each.run_id}, the conversation {each.id}"
     if (more := len(result.conversations) - _MOST_CONVERSATIONS) > 0:
         yield f"not erased: {counted(more, 'older conversation')} too. --json lists all"
+
+
+def _kept_around_a_database(result: "Erasure") -> Iterator[str]:
+    for machine in result.machines:
+        yield f"{machine} deletes all its transcripts and local copies when it next connects"
+    if result.database:
+        yield "not erased: PostgreSQL's dead rows, write-ahead log, replicas and backups"
 
 
 def _show_erasure(result: "Erasure") -> None:

@@ -37,6 +37,7 @@ RUN_ID = re.compile(rb"\br-[0-9a-z]{10}\b")
 
 # The mask covers these too, but they are settings, or pactive's own words for what happened.
 _NOT_FREE = frozenset({"about", "cause", "evidence", "denied_tools", "settings"})
+_NOT_FREE |= {"moved_from", "moved_to"}
 _ERASED_SLUG = "erased-"
 
 

@@ -1,17 +1,23 @@
-"""Erases from the files of the state root other than the ledger, also those of an unknown kind."""
+"""Erases from the files of the state root other than the ledger, also those of an unknown kind.
+
+With a database, those are its stored files, and the files in this machine's local folder.
+"""
 
 import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from io import BytesIO
+from typing import BinaryIO
 
 from pactive_core.admin.erase.copies import erased_transcript
 from pactive_core.admin.erase.erasers import RUN_ID, Eraser
 from pactive_core.features.inbox.api import listener_health
 from pactive_core.features.memory.rules.entries import lines_quoted_in
 from pactive_core.ledger import codec, posix
-from pactive_core.ledger.root import Root, open_private
+from pactive_core.ledger.root import open_private
+from pactive_core.ledger.storage import Storage
 from pactive_core.model.events.base import Event
 from pactive_core.model.records import ERASED
 from pactive_core.model.schema import Schema
@@ -25,7 +31,7 @@ _LEDGER_START = b'{"type":"created",'
 _COPY = r"torn-[^/]*|[^/]*\.damaged"
 _DRAFT = r"ledger\.new|artifacts/.*\.new|(.*/)?erase\.new"
 """These are written under the lock, so one that is found under the lock is left from a crash."""
-_NEEDED = r"mark|service-[^/]*|(carriers|identity|timers)/.*"
+_NEEDED = r"mark|cleared|database|machine|service-[^/]*|(carriers|identity|timers|workers)/.*"
 """These hold only ids, numbers, paths and digests, and are needed exactly as they are."""
 
 
@@ -33,9 +39,11 @@ class Files:
     """The files under a state root. With `writes` false, it only says what it would do."""
 
     def __init__(
-        self, root: Root, schema: Schema, writes: bool, on_progress: Callable[[], None]
+        self, storage: Storage, schema: Schema, writes: bool, on_progress: Callable[[], None]
     ) -> None:
-        self._root, self._schema, self._writes = root, schema, writes
+        self._storage, self._root = storage, storage.root
+        self._schema, self._writes = schema, writes
+        self._in_database: set[str] = set()
         self._on_progress = on_progress
         self.needed: set[str] = set()
         """The paths of further files that may not change, such as env files."""
@@ -84,7 +92,8 @@ class Files:
                 erase = self._erase_attachment if name.startswith(_ATTACHMENTS) else self._erase
                 erase(eraser, name)
         if self._writes:
-            for folder in {os.path.dirname(name) for name in (*self.changed, *self.deleted)}:
+            local = {*self.changed, *self.deleted} - self._in_database
+            for folder in set(map(os.path.dirname, local)):
                 posix.sync_folder(self._root.file(folder))
 
     def delete_caches(self, eraser: Eraser) -> None:
@@ -163,7 +172,12 @@ class Files:
 
     def _names(self, on_link: Callable[[str], None] = lambda name: None) -> Iterator[str]:
         """Yield each plain file but the ledger and the caches, by its path under the root."""
-        pending = [""]
+        if self._storage.database:
+            self._in_database.update(stored := self._storage.file_names())
+            for name in stored:
+                self._on_progress()
+                yield name
+        pending = [""] if os.path.isdir(self._root.path) else []
         while pending:
             folder = pending.pop()
             with os.scandir(self._root.file(folder)) as listing:
@@ -189,7 +203,7 @@ class Files:
         return bool(re.fullmatch(_COPY, name)) or self._read(name, 64).startswith(_LEDGER_START)
 
     def _lines(self, name: str) -> Iterator[tuple[bytes, Event | None]]:
-        with open(self._root.file(name), "rb") as file:
+        with self._open(name) as file:
             for line in file:
                 self._on_progress()
                 try:
@@ -198,17 +212,26 @@ class Files:
                     yield line, None
 
     def _read(self, name: str, size: int = -1) -> bytes:
-        with suppress(FileNotFoundError), open(self._root.file(name), "rb") as file:
+        with suppress(FileNotFoundError), self._open(name) as file:
             return file.read(size)
         return b""
 
+    def _open(self, name: str) -> BinaryIO:
+        if name in self._in_database:
+            return BytesIO(self._storage.read_file(name) or b"")
+        return open(self._root.file(name), "rb")
+
     def _delete(self, name: str) -> None:
-        if self._writes:
+        if self._writes and name in self._in_database:
+            self._storage.remove_file(name)
+        elif self._writes:
             os.unlink(self._root.file(name))
         self.deleted.append(name)
 
     def _replace(self, name: str, lines: Iterator[bytes]) -> None:
-        if self._writes:
+        if self._writes and name in self._in_database:
+            self._storage.save_file(name, b"".join(lines))
+        elif self._writes:
             path = self._root.file(name)
             draft = os.path.join(os.path.dirname(path), "erase.new")
             posix.write_synced(draft, lines)

@@ -47,7 +47,7 @@ class Stopper:
         self._change, self._state = change, change.state
         self._eraser, self._changes_answer = eraser, changes_answer
 
-    def stop_all(self, selector: str) -> Stopped:
+    def stop_all(self, selector: str, machine_id: str | None) -> Stopped:
         change, state = self._change, self._state
         tasks = [task for task in state.tasks.values() if self._changes_task(task)]
         for task in tasks:
@@ -79,6 +79,7 @@ class Stopper:
             answers=answers,
             notes=notes,
             ended=tuple(key for key, e in state.ended.items() if self._changes_task(e.task)),
+            machine_id=machine_id,
         )
         cancelled = [r for r in runs.values() if r.phase == "waiting" and obsolete_reason(state, r)]
         for run in cancelled:

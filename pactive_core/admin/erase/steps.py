@@ -49,6 +49,10 @@ class Erasure(Stopped, frozen=True, kw_only=True):
     """Each place that still holds what was to go, in words."""
     conversations: tuple[Conversation, ...] = ()
     """Those that hosts have saved in files of their own, which may hold it and are not changed."""
+    database: str | None = None
+    """The database, if any, whose dead rows, write-ahead log and backups may still hold it."""
+    machines: tuple[str, ...] = ()
+    """The other machines, each of which clears its local folder when it next connects."""
 
 
 class Steps:
@@ -76,7 +80,7 @@ class Steps:
         self._text = None if text is None else Text(text)
         self._run, self._assistant, self._before = run, assistant, before
         keep_lock = partial(progress.Work(store.storage, "erasing from files", 1).reached, 0)
-        self._files = Files(store.root, store.schema, writes, keep_lock)
+        self._files = Files(store.storage, store.schema, writes, keep_lock)
         self._events = 0
         self._left: dict[str, tuple[int, int]] = {}
         """By key: how many lines still hold the text there, and the first of them."""
@@ -91,7 +95,7 @@ class Steps:
             )
         if not verified.events:
             raise NotFound(
-                f"there is no ledger to erase from in {store.root.path}",
+                f"there is no ledger to erase from in {store.storage.database or store.root.path}",
                 "If yours is elsewhere, set PACTIVE_STATE_DIR.",
             )
         try:
@@ -119,7 +123,7 @@ class Steps:
         self._eraser.survey(events, {*self._files.runs_named(), *change.state.in_flight})
         self._find_copies()
         stopper = Stopper(change, self._eraser, cache(self._changes_answer))
-        self._stopped = stopper.stop_all(selector)
+        self._stopped = stopper.stop_all(selector, self._store.storage.machine)
 
     def _find_copies(self) -> None:
         eraser, files, runs = self._eraser, self._files, self._files.transcribed_runs()
@@ -144,7 +148,8 @@ class Steps:
     def _finish(self, change: Change) -> None:
         change.actor, result = self._actor, self._result()
         files = len(result.changed_files) + len(result.deleted_files)
-        change.record(Erased, events=result.events, files=files, left=len(result.left))
+        left, machine = len(result.left), self._store.storage.machine
+        change.record(Erased, events=result.events, files=files, left=left, machine_id=machine)
 
     def _choose(self, change: Change) -> tuple[Eraser, str]:
         """Return the eraser, and the words for it that the ledger may keep."""
@@ -211,7 +216,7 @@ class Steps:
         return self._text.erased_from(string) if self._text else string
 
     def _result(self) -> Erasure:
-        files, eraser = self._files, self._eraser
+        files, eraser, storage = self._files, self._eraser, self._store.storage
         shared = eraser.shared if isinstance(eraser, SelectionEraser) else set()
         left = [
             *(f"{k} in {counted(n, 'line')}, from line {s}" for k, (n, s) in self._left.items()),
@@ -226,6 +231,8 @@ class Steps:
             deleted_files=tuple(map(self._without_text, files.deleted)),
             left=tuple(map(self._without_text, left)),
             conversations=tuple(self._copies.conversations.values()),
+            database=storage.database,
+            machines=tuple(each.id for each in storage.machines() if each.id != storage.machine),
         )
 
 

@@ -12,9 +12,8 @@ from itertools import islice
 from msgspec.structs import asdict
 
 from pactive_core.errors import InvalidValue, LimitExceeded, NotFound, WrongState
+from pactive_core.features.artifacts import files
 from pactive_core.features.artifacts.events import SHORTEST_HASH, ArtifactRegistered
-from pactive_core.ledger import posix
-from pactive_core.ledger.reader import random_text
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Artifact, Run
@@ -37,7 +36,10 @@ _KINDS = {"image": "image", "audio": "audio", "video": "video", "text": "documen
 
 
 class ArtifactView(View, frozen=True, kw_only=True):
-    """A file that a run registered. `path` is where its copy is kept."""
+    """A file that a run registered. `path` is where this machine has its copy.
+
+    With a database, `artifacts.path` fetches that copy.
+    """
 
     sha256: str
     name: str
@@ -88,11 +90,14 @@ class Artifacts(Api):
                 return next(e for e in known if (e.sha256, e.name) == (artifact.sha256, name))
             if len(found.artifacts) >= MOST_IN_A_RUN:
                 raise LimitExceeded(f"a run has at most {MOST_IN_A_RUN} artifacts")
-            self._keep(artifact.sha256, content)
+            with self._store.writing():
+                self._store.storage.save_file(files.name_of(artifact.sha256), content)
             event = change.step(found, ArtifactRegistered, artifact=artifact)
             return self._view(change.state, event)
 
-        return self._context.change(decide)
+        view = self._context.change(decide)
+        files.keep_local_copy(self._store, artifact.sha256, content)
+        return view
 
     def folder(self, run: RunRef | None = None) -> str:
         """Return the run's working folder, inside which its artifacts must be."""
@@ -120,19 +125,21 @@ class Artifacts(Api):
             return list(islice(found, limit))
 
     def path(self, artifact: str, *, run: RunRef | None = None) -> str:
-        """Return the path of the newest artifact with that name, or that start of a hash."""
+        """Return a local path of the newest artifact with that name, or that start of a hash."""
         key = name_key(artifact)
         with self._store.read() as (state, _):
             permissions.require_unconfined(self._context.actor_in(state), "read artifacts")
             keys = ArtifactRegistered.keys_for(key, key.lower())
             for each in self._registered(state, id_of(run), *keys):
                 is_its_hash = len(key) >= SHORTEST_HASH and each.sha256.startswith(key.lower())
-                if not (is_its_hash or key in (each.name, os.path.basename(each.name))):
-                    continue
-                if not os.path.isfile(each.path):
-                    raise NotFound(f"{each.path} was erased, or left out of a copy")
-                return each.path
-        raise NotFound(f"there is no artifact {artifact!r}", "`pactive artifact ls` lists them.")
+                if is_its_hash or key in (each.name, os.path.basename(each.name)):
+                    break
+            else:
+                listing = "`pactive artifact ls` lists them."
+                raise NotFound(f"there is no artifact {artifact!r}", listing)
+        if not os.path.isfile(each.path):
+            files.keep_local_copy(self._store, each.sha256, files.read(self._store, each.sha256))
+        return each.path
 
     def _in_flight(self, state: State, ref: str | None) -> Run:
         actor = self._context.actor_in(state)
@@ -156,17 +163,9 @@ class Artifacts(Api):
             if isinstance(event, ArtifactRegistered) and (run or reach.reads(event.assistant_id))
         )
 
-    def _keep(self, sha256: str, content: bytes) -> None:
-        """Store the copy. It gets its name only once it is whole, so the name can be trusted."""
-        root, draft = self._store.root, f"artifacts/{random_text(10)}.new"
-        with self._store.writing():
-            posix.write_durably(root, draft, content)
-            os.replace(root.file(draft), root.file("artifacts", sha256))
-            posix.sync_folder(root.file("artifacts"))
-
     def _view(self, state: State, event: ArtifactRegistered) -> ArtifactView:
         return ArtifactView(
-            path=self._store.root.file("artifacts", os.path.basename(event.artifact.sha256)),
+            path=files.local_path(self._store, event.artifact.sha256),
             run_id=event.run_id,
             assistant_id=event.assistant_id,
             assistant=state.name_of(event.assistant_id),

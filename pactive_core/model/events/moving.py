@@ -66,7 +66,7 @@ class Arrived(Event, frozen=True, kw_only=True):
         return self.move_id
 
     def apply(self, state: "State") -> None:
-        state.move = None
+        state.move, state.machines.erasures = None, {}  # Each local folder is new.
 
 
 def require_in_use(move: Arriving | Moved, events: Sequence[Event]) -> None:

@@ -134,7 +134,7 @@ class Restored(Event, frozen=True, kw_only=True):
         return self.type
 
     def apply(self, state: "State") -> None:
-        state.restored_at = self.at
+        state.restored_at, state.move = self.at, None  # A copy of a moved ledger is a backup.
         _drop_notes(state, self.notes)
         end_epochs(state)
 
@@ -151,8 +151,10 @@ class Erasing(Event, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     ended: tuple[str, ...] = ()
     """The ended tasks that change, which a corrected clock could bring back."""
+    machine_id: str | None = None
 
     def apply(self, state: "State") -> None:
+        _note_erasure(state, self)
         _drop_notes(state, self.notes)
         notes = set(self.notes)
         for run in state.runs.values():
@@ -177,6 +179,16 @@ class Erased(Event, frozen=True, kw_only=True):
     files: int
     left: int = 0
     """How many places it reported as not erased."""
+    machine_id: str | None = None
+
+    def apply(self, state: "State") -> None:
+        _note_erasure(state, self)
+
+
+def _note_erasure(state: "State", step: Erasing | Erased) -> None:
+    """Both steps count, since another machine may copy a file between the two."""
+    if step.machine_id:
+        state.machines.erasures[step.machine_id] = step.at
 
 
 def _drop_notes(state: "State", note_ids: tuple[str, ...]) -> None:
