@@ -54,7 +54,9 @@ def warnings(old: Store, new: Store, state: State) -> tuple[str, ...]:
     elif _has_daemon(old.storage):
         found.append("a daemon runs for the old ledger: stop it, and start one for the new")
     if state.sessions:
-        found.append(f"the move closes {counted(len(state.sessions), 'session')}: restart each host")
+        found.append(
+            f"the move closes {counted(len(state.sessions), 'session')}: restart each host"
+        )
     if any(heard.attachments for run in state.runs.values() for heard in run.heard):
         found.append(f"keep {old.root.path} for now, since waiting messages name files in it")
     if others := [each.id for each in old.storage.machines() if each.id != old.storage.machine]:

@@ -229,7 +229,9 @@ def _copy_local_file(old: Storage, new: Storage, name: str) -> None:
     folder = ""
     with suppress(FileNotFoundError), open(old.root.file(name), "rb") as file:
         for part in name.split(os.sep)[:-1]:
-            posix.sync_folder(os.path.dirname(new.root.folder(folder := os.path.join(folder, part))))
+            posix.sync_folder(
+                os.path.dirname(new.root.folder(folder := os.path.join(folder, part)))
+            )
         posix.write_synced(new.root.file(name), iter(partial(file.read, _BLOCK_BYTES), b""))
         written_at = os.fstat(file.fileno()).st_mtime
         os.utime(new.root.file(name), (written_at, written_at))

@@ -37,7 +37,7 @@ def test_the_new_ledger_goes_on_where_the_old_one_was(p, root, there, clock):
     assert (result.copied, result.to, result.paused) == (True, str(there), False)
     assert (there / "ledger.jsonl").read_bytes().startswith(old_lines)
     assert shown(new) == before
-    assert new.ledger.verify().ok and p.ledger.verify().ok
+    assert new.ledger.verify().findings == p.ledger.verify().findings == ()
     clock.advance("25h")
     new.tick()
     assert sorted(agent.texts) == ["hourly", "still to come"]
@@ -98,7 +98,8 @@ def test_a_pause_goes_along(p, there, clock):
 
     assert p.ledger.copy(there, confirm=True).paused
 
-    assert (new := Pactive(there, clock=clock)).outbox.take() is None
+    new = Pactive(there, clock=clock)
+    assert new.outbox.take() is None
     new.resume()
     assert new.outbox.take()
 
@@ -120,7 +121,8 @@ def test_without_confirm_nothing_changes(p, root, there):
     result = p.ledger.copy(there)
 
     assert (result.copied, result.events) == (False, len(events(root)))
-    assert files_in(root, but="cache") == before and not there.exists()
+    assert files_in(root, but="cache") == before
+    assert not there.exists()
 
 
 def test_places_that_are_refused(p, root, there, clock, tmp_path):
@@ -198,8 +200,9 @@ def test_the_old_ledger_can_be_erased_from_and_serves_as_a_backup(p, root, there
 @pytest.mark.slow
 def test_memory_does_not_grow_with_the_ledger(p, root, there):
     p.pause()
-    ledger, line = root / "ledger.jsonl", (
-        '{"type":"setAside","seq":%d,"at":"2027-01-01T00:00:00Z","file":"%s","size":1}\n'
+    ledger, line = (
+        root / "ledger.jsonl",
+        ('{"type":"setAside","seq":%d,"at":"2027-01-01T00:00:00Z","file":"%s","size":1}\n'),
     )
     added = "".join(line % (seq, "x" * 4000) for seq in range(3, 10_000)).encode()
     ledger.write_bytes(ledger.read_bytes() + sealed(added, ledger.read_bytes()))
@@ -220,14 +223,16 @@ def test_a_running_daemon_sends_nothing_more(cli, root, there, tmp_path):
     daemon = cli.start("daemon")
     wait_for(lambda: p.status().daemon_running)
     assert "listens to feed" in cli("ledger", "copy", "--to", there, "--confirm", code=None).stderr
-    p.sources.pause("feed")
+    p.sources.pause("feed", confirm=True)
     task = p.tasks.schedule("Soon", "1h")
 
     assert "Would copy" in cli("ledger", "copy", "--to", there).stdout
     done = cli("ledger", "copy", "--to", there, "--confirm")
 
-    assert f"export PACTIVE_STATE_DIR={there}" in done.stderr and "a daemon runs" in done.stderr
-    assert str(there) in cli("run", task.id, code=1).stderr
+    assert f"export PACTIVE_STATE_DIR={there}" in done.stderr
+    assert "a daemon runs" in done.stderr
+    assert "paused" in cli("run", task.id, code=1).stderr
+    assert str(there) in cli("why", task.id).stdout
     assert str(there) in cli("status", code=None).stdout
     cli("run", task.id, env={"PACTIVE_STATE_DIR": str(there)})
     assert lines(tmp_path / "received") == [str(there)]
