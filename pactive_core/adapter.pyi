@@ -34,6 +34,7 @@ from pactive_core.runtime.adapters.target import Steering as Steering
 from pactive_core.runtime.adapters.transcript import Entry as Entry
 from pactive_core.runtime.hook_session import HookSession as HookSession
 from pactive_core.runtime.hook_session import SessionMonitor as SessionMonitor
+from pactive_core.runtime.process.child_environment import child_environment as child_environment
 from pactive_core.runtime.process.lines import LineSplitter as LineSplitter
 from pactive_core.runtime.process.runner import OUTPUT_BYTES as OUTPUT_BYTES
 from pactive_core.runtime.process.runner import run_command as run_command

@@ -3,6 +3,8 @@
 import os
 import subprocess
 
+from pactive_core.adapter import child_environment
+
 _SHARED = ("objects", "refs", "logs", "reftable", "lfs")
 
 
@@ -32,7 +34,9 @@ def other_checkouts(cwd: str) -> list[str]:
 def _git(cwd: str, *args: str) -> list[str]:
     """Return the lines that git prints, or none if it fails."""
     try:
-        printed = subprocess.check_output(["git", *args], cwd=cwd, stderr=subprocess.DEVNULL)
+        printed = subprocess.check_output(
+            ["git", *args], cwd=cwd, env=child_environment(), stderr=subprocess.DEVNULL
+        )
     except (OSError, subprocess.CalledProcessError):
         return []
     return os.fsdecode(printed).splitlines()

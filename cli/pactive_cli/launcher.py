@@ -9,8 +9,10 @@ import sys
 
 from pactive_cli.commands import MODULES
 from pactive_core.errors import HostError, InvalidValue, PactiveError, UnknownAssistant
+from pactive_core.ledger.root import DATABASE_URL
 from pactive_core.runtime.adapters import install
 from pactive_core.runtime.adapters.host import Host, Plan
+from pactive_core.runtime.process.child_environment import without_database_url
 
 
 def launch(args: list[str]) -> None:
@@ -18,6 +20,8 @@ def launch(args: list[str]) -> None:
         assistant, print_plan, name, host_args = _parse(args)
         host = install.find_host(name, remember=not print_plan) or _no_such(name)
         plan = install.plan(host, host_args, None if assistant is None else _id_of(assistant))
+        if os.environ.get(DATABASE_URL):
+            plan = _with_local_folder(plan)
         _print(host, plan) if print_plan else _exec(host, plan)
     except PactiveError as error:
         from pactive_cli.output import exit_with
@@ -64,6 +68,18 @@ def _id_of(assistant: str) -> str:
         return assistant
 
 
+def _with_local_folder(plan: Plan) -> Plan:
+    """Give the host the database's local folder, since it does not get the URL."""
+    from pactive_core.ledger.opening import open_storage
+    from pactive_core.runtime import passfile
+
+    storage = open_storage()
+    for warning in () if os.environ.get("PGPASSWORD") else passfile.warnings(storage):
+        sys.stderr.write(f"warning: {warning}\n")
+    storage.close()
+    return plan._replace(env=plan.env | {"PACTIVE_STATE_DIR": storage.root.path})
+
+
 def _no_such(name: str) -> Host:
     from pactive_core.model.text.limits import did_you_mean
 
@@ -90,7 +106,7 @@ def _exec(host: Host, plan: Plan) -> None:
     binary = host.binary()
     if lack := host.lacks():
         sys.stderr.write(f"warning: {lack}\n")
-    env = _given_environment() | plan.env
+    env = without_database_url(_given_environment()) | plan.env
     # Python ignores these two from its start, and the host would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

@@ -251,23 +251,36 @@ def reporting_errors(args: list[str]) -> Iterator[None]:
 
 
 def exit_with(error: PactiveError, args: list[str]) -> NoReturn:
-    next_step, command = error.next_step, None
+    cause, next_step, command = error.cause, error.next_step, None
+    if args[:2] == ["ledger", "copy"]:
+        cause, args = _without_passwords(cause, args)
     if isinstance(error, ConfirmationRequired):
         command = _command_for_a_person(error, args)
         where = "A person can run this in another terminal"
         next_step = f"{where if isinstance(error, PersonRequired) else 'To go ahead'}:\n  {command}"
     if "--json" in args:
-        fields = {"code": error.code, "message": error.cause, "nextAction": command or next_step}
+        fields = {"code": error.code, "message": cause, "nextAction": command or next_step}
         answers = error.unrecorded if isinstance(error, LedgerError) else {}
         tell(as_json({"error": {**fields, "unrecorded": answers} if answers else fields}))
     else:
         code = f"{error.code}: " if command else ""
-        tell(f"error: {code}{error.cause}", colour="red")
+        tell(f"error: {code}{cause}", colour="red")
         if next_step:
             tell(next_step)
         for line in error.describe_unrecorded() if isinstance(error, LedgerError) else ():
             tell(line)
     sys.exit(error.exit_code)
+
+
+def _without_passwords(cause: str, args: list[str]) -> tuple[str, list[str]]:
+    """Put `URL` in the place of each argument that has a database's password."""
+    from pactive_core.runtime.process.child_environment import has_password
+
+    shown = list(args)
+    for number, argument in enumerate(args):
+        if has_password(url := argument.removeprefix("--to=")):
+            cause, shown[number] = cause.replace(url, "URL"), argument.replace(url, "URL")
+    return cause, shown
 
 
 def _command_for_a_person(error: ConfirmationRequired, args: list[str]) -> str:

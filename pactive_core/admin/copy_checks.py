@@ -11,6 +11,7 @@ from pactive_core.ledger.storage import Storage
 from pactive_core.ledger.store import Store
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import counted
+from pactive_core.runtime import passfile
 
 _MOST_NAMED = 5
 
@@ -64,4 +65,4 @@ def warnings(old: Store, new: Store, state: State) -> tuple[str, ...]:
             f"what was set up on {', '.join(others)} waits until it is set up again,"
             " and their transcripts stay there"
         )
-    return tuple(found)
+    return *found, *passfile.warnings(new.storage)

@@ -10,6 +10,7 @@ command starts again. After 3 it only has to take step 4.
 """
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial
@@ -18,9 +19,8 @@ from pactive_core.admin.copy_checks import require_at_rest, warnings
 from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerGone, NotFound, WrongState
 from pactive_core.features.inbox.jobs import attachments
 from pactive_core.ledger import checksum, codec, posix, progress
-from pactive_core.ledger.files.file_storage import FileStorage
 from pactive_core.ledger.integrity.verify import verify
-from pactive_core.ledger.root import Root
+from pactive_core.ledger.opening import open_storage
 from pactive_core.ledger.storage import Storage, unreadable
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
@@ -51,16 +51,18 @@ class Copy(View, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
 
 
-def storage_at(place: str | os.PathLike[str]) -> Storage:
-    """Return the storage at a database's URL or in a folder."""
+def _storage_at(place: str | os.PathLike[str], beside: Storage) -> Storage:
+    """Return a folder's storage, or a database's, whose local folder is in the same state root."""
     if not (place := os.fspath(place)).strip() or "\0" in place:
         raise InvalidValue("the place to copy to is empty, or holds a NUL")
-    return FileStorage(Root(place))
+    # What only looks like a URL is refused as one, since it may have a password.
+    is_database = re.match(r"\s*([\w+]+:/|\w+\s*=)", place)
+    return open_storage(beside.root.path, place) if is_database else open_storage(place)
 
 
-def copy(old: Store, storage: Storage, actor: Actor, confirm: bool) -> Copy:
-    """Move the ledger to `storage`, or finish a move that was cut short."""
-    with closing(storage):
+def copy(old: Store, to: str | os.PathLike[str], actor: Actor, confirm: bool) -> Copy:
+    """Move the ledger, or finish a move that was cut short."""
+    with closing(_storage_at(to, old.storage)) as storage:
         new = Store(storage, old.schema, None if storage.database else old.now, None)
         return _Steps(old, new, actor).take(confirm)
 

@@ -124,11 +124,11 @@ class Ledger(Api):
 
         Without `confirm`, return what would be copied. After a crash, the same call finishes.
         """
-        from pactive_core.admin.copying import copy, storage_at
+        from pactive_core.admin.copying import copy
 
         actor = self._context.actor
         permissions.require_person(actor, "move the ledger", needs_confirm=confirm)
-        return copy(self._store, storage_at(to), actor, confirm)
+        return copy(self._store, to, actor, confirm)
 
     def erase(
         self,

@@ -16,13 +16,16 @@ _LARGEST_FILE_BYTES = 1024 * 1024
 
 
 class KnownSecrets:
-    """The secrets of this process's environment, and of one state root's env files.
+    """The secrets of this process's environment, and of one state root's env files and login.
 
     A value stays known after it was replaced, since a command that is running still has it.
     """
 
-    def __init__(self, env_files: Callable[[], Iterable[str]]) -> None:
-        self._env_files = env_files
+    def __init__(
+        self, env_files: Callable[[], Iterable[str]], login: Callable[[], Mapping[str, str]] = dict
+    ) -> None:
+        self._env_files, self._login = env_files, login
+        self._last_login: Mapping[str, str] = {}
         self._mutex = threading.RLock()
         self._known: dict[str, Secret] = {}
         self._environment: Mapping[Any, Any] = {}
@@ -44,6 +47,9 @@ class KnownSecrets:
             if (encoded := getattr(os.environ, "_data", os.environ)) != self._environment:
                 self._environment = copy = dict(encoded)
                 self.learn({os.fsdecode(name): os.fsdecode(copy[name]) for name in copy})
+            if (login := self._login()) != self._last_login:
+                self.learn(login)
+                self._last_login = login
             for path in paths:
                 self._read(path)
             return Mask(self._known)

@@ -2,13 +2,16 @@
 
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
 
 import msgspec
 
 from pactive_core.errors import LedgerError
 from pactive_core.ledger import cache, replay_lock
 from pactive_core.ledger.store import Store
+from pactive_core.runtime.process.child_environment import child_environment
 
 _PROGRAM = "import sys, pactive_core; pactive_core.Pactive(sys.argv[1]).prepare()"
 _RETRY_SECONDS = 60
@@ -32,8 +35,18 @@ def start(store: Store) -> None:
         version, at, cause, next_step = msgspec.json.decode(failure)
         if version == store.root.ledger_version() and abs(time.time() - at) < _RETRY_SECONDS:
             raise LedgerError(cause, next_step)
+    if not store.storage.connects_without_password():  # No other process is given that.
+        threading.Thread(target=_run_beside, args=(store,), daemon=True).start()
+        return
     # The shell ends at once, so the process is no child of a host that waits for its children.
     argv = ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", "-c", _PROGRAM, store.root.path]
     null = subprocess.DEVNULL
     with store.writing():
-        subprocess.call(argv, stdin=null, stdout=null, stderr=null, start_new_session=True)
+        env = child_environment()
+        subprocess.call(argv, env=env, stdin=null, stdout=null, stderr=null, start_new_session=True)
+
+
+def _run_beside(store: Store) -> None:
+    """Do the work on a store of its own, so that the caller's is not held up."""
+    with suppress(LedgerError):  # `run` has kept it.
+        run(Store(store.storage, store.schema, None, None))

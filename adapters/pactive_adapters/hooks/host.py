@@ -16,7 +16,7 @@ from pactive_adapters.hooks.variants import (
 )
 from pactive_adapters.plugin_files import FolderHost, as_json, differing, packaged
 from pactive_core import HostMissing, Plan, __version__
-from pactive_core.adapter import SLASH_COMMANDS
+from pactive_core.adapter import SLASH_COMMANDS, child_environment
 
 # With any of these, Claude Code before 2.1.310 starts no monitor.
 _WITHOUT_MONITORS = (
@@ -158,6 +158,7 @@ class HooksHost(FolderHost):
         try:
             printed = subprocess.check_output(
                 [self.binary(), "--version"],
+                env=child_environment(),
                 stdin=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 timeout=_VERSION_SECONDS,

@@ -6,7 +6,9 @@ from pactive_cli import output
 from pactive_cli.formatting import dates
 from pactive_cli.library import library
 from pactive_cli.options import only_assistant
+from pactive_core.ledger.opening import open_storage
 from pactive_core.model.text.limits import counted
+from pactive_core.runtime import passfile
 from pactive_core.runtime.adapters import install as hosts
 
 
@@ -22,7 +24,7 @@ def install(host: str) -> None:
     what = f"wrote {counted(len(done.changed), 'file')}" if done.changed else "nothing to change"
     text = f"Installed for {host} ({what}): {found.present()[0]}\nStart it with: {found.start}"
     output.receipt(done._asdict(), text)
-    output.warn(filter(None, [found.lacks()]))
+    output.warn(filter(None, [found.lacks(), *passfile.warnings(open_storage())]))
 
 
 @click.command()

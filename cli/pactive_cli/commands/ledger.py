@@ -11,6 +11,7 @@ from pactive_cli import formatting, output, progress
 from pactive_cli.library import library
 from pactive_cli.options import confirm_option, only_assistant, since_option
 from pactive_core.errors import InvalidValue
+from pactive_core.ledger.root import DATABASE_URL
 from pactive_core.model.events.root import HOW_TO_GO_ON
 from pactive_core.model.text.limits import counted, shell_word
 
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 _LINES_PER_WRITE = 500
 
 _MOST_CONVERSATIONS = 20
-URL_VARIABLE = "PACTIVE_DATABASE_URL"
 
 
 @click.command()
@@ -107,11 +107,16 @@ def copy(to: str, confirm: bool) -> None:
         what = f"{counted(result.events, 'event')} and {counted(result.files, 'file')}"
         output.answer(f"{'Copied' if result.copied else 'Would copy'} {what} to {result.to}")
         if result.copied:
-            variable = "PACTIVE_STATE_DIR" if result.to == result.state_dir else URL_VARIABLE
+            is_folder = result.to == result.state_dir
+            start = (
+                f"unset {DATABASE_URL}; export PACTIVE_STATE_DIR"
+                if is_folder
+                else f"export {DATABASE_URL}"
+            )
             paused = ", which is paused as the old one was" if result.paused else ""
             output.tell(
                 f"The old ledger stays paused. To use the new one{paused}:\n"
-                f"  export {variable}={shell_word(result.to)}"
+                f"  {start}={shell_word(result.to)}"
             )
         else:
             output.tell(
@@ -155,7 +160,7 @@ def erase(
             *(f"edit {each}, or `apply` brings the text back" for each in result.declared_in),
             *(f"not erased: {each}" for each in result.left),
             *_saved_by_hosts(result),
-            *_kept_around_a_database(result),
+            *_kept_elsewhere(result),
         ]
     )
     sys.exit(1 if result.erased and result.left else 0)
@@ -168,7 +173,9 @@ def _saved_by_hosts(result: "Erasure") -> Iterator[str]:
         yield f"not erased: {counted(more, 'older conversation')} too. --json lists all"
 
 
-def _kept_around_a_database(result: "Erasure") -> Iterator[str]:
+def _kept_elsewhere(result: "Erasure") -> Iterator[str]:
+    for place in result.moved_from:
+        yield f"not erased: the old ledger in {place}, if you have kept it"
     for machine in result.machines:
         yield f"{machine} deletes all its transcripts and local copies when it next connects"
     if result.database:

@@ -16,7 +16,7 @@ from pactive_core.admin.erase.erasers import RUN_ID, Eraser
 from pactive_core.features.inbox.api import listener_health
 from pactive_core.features.memory.rules.entries import lines_quoted_in
 from pactive_core.ledger import codec, posix
-from pactive_core.ledger.root import open_private
+from pactive_core.ledger.root import DATABASES, open_private
 from pactive_core.ledger.storage import Storage
 from pactive_core.model.events.base import Event
 from pactive_core.model.records import ERASED
@@ -31,7 +31,10 @@ _LEDGER_START = b'{"type":"created",'
 _COPY = r"torn-[^/]*|[^/]*\.damaged"
 _DRAFT = r"ledger\.new|artifacts/.*\.new|(.*/)?erase\.new"
 """These are written under the lock, so one that is found under the lock is left from a crash."""
-_NEEDED = r"mark|cleared|database|machine|service-[^/]*|(carriers|identity|timers|workers)/.*"
+_NEEDED = (
+    r"mark|cleared|database-url|machine|passfile|last-send|service-[^/]*"
+    r"|(carriers(-\w+)?|identity|timers|workers)/.*"
+)
 """These hold only ids, numbers, paths and digests, and are needed exactly as they are."""
 
 
@@ -171,7 +174,7 @@ class Files:
         return line if new is event else codec.encode([new])
 
     def _names(self, on_link: Callable[[str], None] = lambda name: None) -> Iterator[str]:
-        """Yield each plain file but the ledger and the caches, by its path under the root."""
+        """Yield each plain file's path, less the ledger, the caches and other ledgers' folders."""
         if self._storage.database:
             self._in_database.update(stored := self._storage.file_names())
             for name in stored:
@@ -184,7 +187,7 @@ class Files:
                 entries = sorted(listing, key=lambda entry: entry.name)
             for entry in entries:
                 name = os.path.join(folder, entry.name)
-                if name == _CACHES or entry.path == self._root.ledger:
+                if name in (_CACHES, DATABASES) or entry.path == self._root.ledger:
                     continue
                 self._on_progress()
                 if entry.is_symlink() and name not in ("answers", "artifacts"):

@@ -31,6 +31,7 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Actor, Event
+from pactive_core.model.events.moving import Arriving
 from pactive_core.model.events.provenance import Conversation
 from pactive_core.model.events.root import Erased
 from pactive_core.model.events.runs import Answered
@@ -49,6 +50,8 @@ class Erasure(Stopped, frozen=True, kw_only=True):
     """Each place that still holds what was to go, in words."""
     conversations: tuple[Conversation, ...] = ()
     """Those that hosts have saved in files of their own, which may hold it and are not changed."""
+    moved_from: tuple[str, ...] = ()
+    """The places that the ledger was moved from, each of which was left with its text."""
     database: str | None = None
     """The database, if any, whose dead rows, write-ahead log and backups may still hold it."""
     machines: tuple[str, ...] = ()
@@ -82,6 +85,7 @@ class Steps:
         keep_lock = partial(progress.Work(store.storage, "erasing from files", 1).reached, 0)
         self._files = Files(store.storage, store.schema, writes, keep_lock)
         self._events = 0
+        self._moved_from: tuple[str, ...] = ()
         self._left: dict[str, tuple[int, int]] = {}
         """By key: how many lines still hold the text there, and the first of them."""
 
@@ -122,6 +126,8 @@ class Steps:
         events = chain(self._read(self._eraser.needles), self._files.events_in_copies())
         self._eraser.survey(events, {*self._files.runs_named(), *change.state.in_flight})
         self._find_copies()
+        moves = (each for each in self._read([b'"arriving"']) if isinstance(each, Arriving))
+        self._moved_from = tuple(each.moved_from for each in moves)
         stopper = Stopper(change, self._eraser, cache(self._changes_answer))
         self._stopped = stopper.stop_all(selector, self._store.storage.machine)
 
@@ -231,6 +237,7 @@ class Steps:
             deleted_files=tuple(map(self._without_text, files.deleted)),
             left=tuple(map(self._without_text, left)),
             conversations=tuple(self._copies.conversations.values()),
+            moved_from=self._moved_from,
             database=storage.database,
             machines=tuple(each.id for each in storage.machines() if each.id != storage.machine),
         )

@@ -48,8 +48,9 @@ class Moved(Event, frozen=True, kw_only=True):
 
     @property
     def next_step(self) -> str:
-        variable = "PACTIVE_DATABASE_URL" if "://" in self.moved_to else "PACTIVE_STATE_DIR"
-        return f"Use that one, by setting {variable}."
+        if "://" in self.moved_to:
+            return "Use that one, by setting PACTIVE_DATABASE_URL."
+        return "Use that one, by setting PACTIVE_STATE_DIR, and no PACTIVE_DATABASE_URL."
 
     def apply(self, state: "State") -> None:
         state.move, state.paused = self, True

@@ -10,6 +10,7 @@ from zlib import crc32
 
 from pactive_core.errors import InvalidValue, ServiceError
 from pactive_core.ledger.root import Root
+from pactive_core.runtime.process.child_environment import child_environment
 
 _TOOL_WAIT_SECONDS = 60
 # Backslashes, control characters, and bytes that are not UTF-8.
@@ -152,7 +153,7 @@ def call(*argv: str, stdin: bytes = b"", unless: bytes | None = None) -> bytes:
             argv,
             input=stdin,
             capture_output=True,
-            env=os.environ | {"LC_ALL": "C"},
+            env=child_environment() | {"LC_ALL": "C"},
             timeout=_TOOL_WAIT_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:

@@ -15,6 +15,7 @@ from pactive_core.features.service.api.systemd import Systemd
 from pactive_core.ledger.root import Root, open_private
 from pactive_core.model.access import permissions
 from pactive_core.model.records import View
+from pactive_core.runtime import passfile
 from pactive_core.runtime.context import Api
 
 _SCHEDULERS: dict[str, type[Scheduler]] = {kind.kind: kind for kind in (Cron, Systemd, Launchd)}
@@ -58,9 +59,8 @@ class Service(Api):
                 scheduler.install()
                 if scheduler.installed() != text:
                     raise ServiceError(f"{scheduler.where} did not read back as written")
-        return ServiceView(
-            scheduler.kind, scheduler.where, text, True, changed, (*scheduler.warnings(),)
-        )
+        warnings = *scheduler.warnings(), *passfile.warnings(self._store.storage)
+        return ServiceView(scheduler.kind, scheduler.where, text, True, changed, warnings)
 
     def uninstall(self, kind: str | None = None) -> builtins.list[ServiceView]:
         """Remove that kind of service, or every kind, and return what was removed."""
