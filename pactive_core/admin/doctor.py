@@ -24,10 +24,12 @@ from pactive_core.model.explain.views import Finding
 from pactive_core.model.state import State
 from pactive_core.model.tasks.options import commands_of
 from pactive_core.model.text.limits import command_line, counted
+from pactive_core.runtime import passfile
 from pactive_core.runtime.adapters import install, targets
 from pactive_core.runtime.adapters.host import HeadlessHost, Host
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.process import stored_command
+from pactive_core.runtime.process.child_environment import child_environment
 
 _VERSION_WAIT_SECONDS = 20
 # macOS grants access to each of these by program, and a service has none of the terminal's.
@@ -42,6 +44,7 @@ def doctor(context: Context) -> Health:
         with suppress(LedgerError):  # The quick checks report it.
             findings += check(context)
     findings += _permissions(context.store.root)
+    findings += (Finding("warn", "passfile", w) for w in passfile.warnings(context.store.storage))
     with ThreadPoolExecutor() as pool:
         findings += chain.from_iterable(pool.map(_host, install.host_names()))
     if all(finding.reason != "npm-state" for finding in quick):
@@ -202,7 +205,7 @@ def _host_findings(host: Host) -> Iterator[Finding]:
 def _version(binary: str, env: dict[str, str]) -> str:
     done = subprocess.run(
         [binary, "--version"],
-        env=os.environ | env,
+        env=child_environment() | env,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

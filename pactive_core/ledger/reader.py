@@ -138,7 +138,7 @@ class Reader:
             if self._secrets is None:
                 from pactive_core.ledger.known_secrets import KnownSecrets
 
-                self._secrets = KnownSecrets(self._env_files)
+                self._secrets = KnownSecrets(self._env_files, self.storage.secrets)
             return self._secrets
 
     @property

@@ -149,6 +149,10 @@ class Storage(Protocol):
     def close(self) -> None:
         """Close what is kept open between calls. A later call opens it again."""
 
+    def secrets(self) -> dict[str, str]:
+        """Return the secrets with which this process logs in, by name, for the mask."""
+        return {}
+
     def connects_without_password(self) -> bool:
         """Whether a child, which gets `database` and no password, can use the storage."""
 

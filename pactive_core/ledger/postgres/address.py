@@ -31,13 +31,24 @@ class Address:
         place = {"port": "5432"} | self._public
         self.key = blake2b(repr([*map(place.get, _PLACE)]).encode(), digest_size=8).hexdigest()
         """A word that is the same for all URLs that differ only in how they connect."""
+        self.usual_passfile: str | None = None
+        """The passfile to read if the URL names none."""
+        self.password_used = ""
+        """The one with which libpq last logged in, wherever it found that."""
 
     def __repr__(self) -> str:
         return f"Address({self.url!r})"
 
     def parameters(self, *, with_secrets: bool = True) -> dict[str, str]:
         """Return libpq's parameters. An empty password keeps it from using `PGPASSWORD`."""
-        return self._public | (self._secrets if with_secrets else {"password": ""})
+        is_usual = self.usual_passfile and "service" not in self._public
+        usual = {"passfile": self.usual_passfile or ""} if is_usual else {}
+        return usual | self._public | (self._secrets if with_secrets else {"password": ""})
+
+    def secrets(self) -> dict[str, str]:
+        """Return the secrets, under the names that take their place in stored text."""
+        known = {"password": self.password_used} | self._secrets
+        return {f"DATABASE_{name.upper()}": value for name, value in known.items()}
 
     def without_secrets(self, text: str) -> str:
         """Return a message of libpq's or the server's, which may quote what it was given."""

@@ -82,6 +82,8 @@ class Connection:
         self._address = address
         self._driver = _connect(address, with_secrets)
         self._pq = self._driver.pgconn
+        if password := self._pq.password:
+            address.password_used = password.decode(errors="replace")
         self.fd = self._pq.socket
         self.is_broken = False
         self.mutex = threading.RLock()

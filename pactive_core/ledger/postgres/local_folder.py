@@ -10,7 +10,7 @@ from pactive_core.ledger import posix
 from pactive_core.ledger.postgres.address import Address
 from pactive_core.ledger.root import DATABASES, Root
 
-_SEED = "machine"
+_SEED, _PASSFILE = "machine", "passfile"
 
 
 def find(base: Root, address: Address) -> Root:
@@ -40,6 +40,17 @@ def set_up(root: Root, address: Address) -> str:
         posix.sync_folder(root.path)
         posix.sync_folder(os.path.dirname(root.path))
     return _machine_id(seed)
+
+
+def usual_passfile(root: Root) -> str:
+    """Return this home's passfile. A child or a service with another home gets the first one's."""
+    own, noted = os.path.expanduser("~/.pgpass"), root.file(_PASSFILE)
+    if not os.path.exists(noted):
+        os.replace(_draft(root, own), noted)
+    if os.path.exists(own):
+        return own
+    with open(noted, encoding="utf-8", errors="replace") as file:
+        return file.read().removesuffix("\n")
 
 
 def _draft(root: Root, line: str) -> str:

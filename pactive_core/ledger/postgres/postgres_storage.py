@@ -42,6 +42,7 @@ class PostgresStorage(LocalLocks, Storage):
         root = local_folder.find(base, address)
         try:
             self._machine = local_folder.set_up(root, address)
+            address.usual_passfile = local_folder.usual_passfile(root)
         except OSError as error:
             raise LedgerError(
                 f"cannot make the database's local folder {root.path}: {error.strerror}",
@@ -65,6 +66,9 @@ class PostgresStorage(LocalLocks, Storage):
 
     def close(self) -> None:
         self._client().close()
+
+    def secrets(self) -> dict[str, str]:
+        return self._address.secrets()
 
     def connects_without_password(self) -> bool:
         try:

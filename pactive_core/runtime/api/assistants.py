@@ -133,6 +133,7 @@ class Assistants(Api):
         An adapter's `options` must fit in JSON. The `settings` hold where a task has none, and
         stay from the last binding unless they are given; None clears one.
         """
+        from pactive_core.runtime import passfile
         from pactive_core.runtime.adapters import targets
         from pactive_core.runtime.adapters.settings import (
             parts_lost,
@@ -153,6 +154,7 @@ class Assistants(Api):
         warnings = [*parts_lost(old, binding)]
         if stored := binding.command:
             warnings += stored_command.differences(stored)
+            warnings += passfile.warnings(self._store.storage)
             warnings += base_warnings(stored, stored.cwd, binding.settings.base)
         warnings += targets.adapter_named(self._context, binding.adapter).warnings(binding)
 

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue
 from pactive_core.ledger.known_secrets import KnownSecrets, env_entries
+from pactive_core.ledger.root import DATABASE_URL
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.text.limits import checked_text
 from pactive_core.model.text.mask import Mask
 from pactive_core.model.text.secrets import has_secret_name, is_secret, login_in_command
 from pactive_core.model.text.shapes import is_plain
+from pactive_core.runtime.process.child_environment import without_database_url
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -116,7 +118,7 @@ def environment(command: StoredCommand) -> dict[str, str]:
     stored = dict(command.env)
     if not os.path.isdir(stored.get("TMPDIR", "/")):
         del stored["TMPDIR"]  # It went with a login or a reboot, and the default will do.
-    return stored | read_env_file(command)
+    return stored | without_database_url(read_env_file(command))
 
 
 def warnings(*commands: StoredCommand) -> list[str]:
@@ -134,7 +136,7 @@ def differences(command: StoredCommand) -> Iterator[str]:
     withheld = [
         name
         for name, value in sorted(os.environ.items())
-        if name not in given and _matters(name, value)
+        if name not in given and name != DATABASE_URL and _matters(name, value)
     ]
     if withheld:
         yield (
