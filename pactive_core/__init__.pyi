@@ -3,6 +3,7 @@
 from pactive_core.admin.board.api import Board as Board
 from pactive_core.admin.board.needs import BoardItem as BoardItem
 from pactive_core.admin.board.rows import BoardRow as BoardRow
+from pactive_core.admin.copying import Copy as Copy
 from pactive_core.admin.erase.steps import Erasure as Erasure
 from pactive_core.admin.events import Events as Events
 from pactive_core.admin.findings import Health as Health

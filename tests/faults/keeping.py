@@ -132,6 +132,15 @@ def a_repair(story, p):
     p.resume()
 
 
+def a_move(story, p):
+    """Move twice, and put the second ledger in the first one's place, to be restored."""
+    second = story.folder / "second"
+    p.ledger.copy(second, confirm=True)
+    opened(second, story.clock, story.agent).ledger.copy(story.folder / "third", confirm=True)
+    for name in ("ledger.jsonl", "mark"):
+        shutil.copy(second / name, story.root)
+
+
 def a_restore(story, p):
     shutil.rmtree(story.root / "identity")
     p.resume()
@@ -358,6 +367,7 @@ def what_is_left_open(story, p):
 
 CHAPTERS = [
     a_repair,
+    a_move,
     a_restore,
     assistants,
     turns,

@@ -8,7 +8,8 @@ from math import inf
 from os.path import basename
 from threading import Event, Thread
 
-from pactive_core.errors import PactiveError
+from pactive_core.errors import LedgerUnreachable, PactiveError
+from pactive_core.features.artifacts import files
 from pactive_core.features.artifacts.events import ArtifactRegistered
 from pactive_core.features.inbox.api.channels import fault_in_words
 from pactive_core.features.inbox.events import Reply, ReplyOwed
@@ -155,7 +156,7 @@ class Poster:
         if isinstance(part, Upload):
             return part
         try:
-            with open(self._store.root.file("artifacts", basename(part.sha256)), "rb") as file:
-                return Upload(basename(part.name), part.mime, file.read())
-        except OSError as error:
-            raise Refused(f"the artifact {part.name} cannot be read: {error.strerror}") from None
+            return Upload(basename(part.name), part.mime, files.read(self._store, part.sha256))
+        except PactiveError as error:
+            wait = 1.0 if isinstance(error, LedgerUnreachable) else None
+            raise Refused(f"the artifact {part.name} cannot be read: {error.cause}", wait) from None
