@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from pactive_core.errors import InvalidValue, LedgerError, PactiveError
-from pactive_core.ledger import cache, codec, posix
+from pactive_core.ledger import cache, codec, erased_elsewhere, posix
 from pactive_core.ledger.integrity import restore
 from pactive_core.ledger.projection import LONG_BYTES, Projection
 from pactive_core.ledger.root import NO_LEDGER
@@ -218,6 +218,8 @@ class Reader:
                 except OSError as error:
                     raise unreadable(self.storage, error) from error
                 self._projection.state.machines.reader_id = self.storage.machine
+                if self._projection.state.machines.erasures and self.storage.database:
+                    erased_elsewhere.follow(self.root, self._projection.state)
                 yield self._projection
             except PactiveError:
                 raise
