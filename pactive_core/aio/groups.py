@@ -92,6 +92,7 @@ class AsyncLedger(Facade[Ledger]):
     repair = long_call(Ledger.repair)
     copy = long_call(Ledger.copy)
     erase = long_call(Ledger.erase)
+    copy = long_call(Ledger.copy)
 
     @overload
     def events(

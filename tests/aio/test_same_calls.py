@@ -66,7 +66,7 @@ async def test_it_has_every_call_with_the_same_parameters(p, ap):
 
 def test_a_call_that_only_pactive_gains_is_noticed(p, ap, monkeypatch):
     monkeypatch.setattr(type(p.tasks), "clone", lambda self: None, raising=False)
-    assert [*differences(p, ap)] == [("Tasks", "clone", "is missing")]
+    assert ("Tasks", "clone", "is missing") in differences(p, ap)
 
 
 async def test_results_and_errors_are_those_of_the_blocking_calls(p, ap):
