@@ -176,7 +176,7 @@ class Projection:
         state = self.state
         events = checksum.follows(block, self.tail) and codec.decode_block(self._schema, block)
         events = events or self._decode_singly(block)
-        seq, last = state.seq, None if state.queue_index else events[-1]
+        seq, last = state.seq, None if state.indexes else events[-1]
         try:
             for seq, event in enumerate(events, state.seq + 1):
                 if event.seq != seq:

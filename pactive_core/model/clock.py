@@ -13,6 +13,7 @@ from msgspec import Struct
 from pactive_core.model.change import Change, Uptime
 from pactive_core.model.events.clock import ABOUT_AS_FAR, LONGEST_WRONG, DeadlineMoved
 from pactive_core.model.events.runs import Run
+from pactive_core.model.indexes.flights import Flights
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY, MINUTE
 
@@ -64,9 +65,12 @@ def _was_set(state: State, now: datetime, uptime: Uptime) -> bool:
 
 def _later_deadlines(state: State, now: datetime, uptime: Uptime) -> Iterator[tuple[Run, datetime]]:
     """Yield the runs whose deadlines move later, since only time awake counts."""
-    for run in state.runs_in_flight():
+    if not state.in_flight or uptime.awake is None:
+        return
+    slept = now.timestamp() - uptime.awake - Flights.of(state).least_lag
+    for run in state.runs_in_flight() if slept >= _SHORTEST_SLEEP.total_seconds() else ():
         claim = run.claim
-        if not (claim and run.deadline) or claim.awake is None or uptime.awake is None:
+        if not (claim and run.deadline) or claim.awake is None:
             continue
         if not state.machines.is_ours(claim):
             continue  # Uptimes compare only on the machine that noted them.

@@ -17,6 +17,7 @@ from pactive_core.model.events.tasks import Checks
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.events.waiting import Blocked, Queued, Unreachable, Unreserved
 from pactive_core.model.idle import trigger_idle_targets, trigger_if_idle
+from pactive_core.model.indexes.flights import may_be_over
 from pactive_core.model.machines import runs_here
 from pactive_core.model.runs import checks, outcome
 from pactive_core.model.runs.delivery import Delivery as Delivery
@@ -82,7 +83,7 @@ def close_finished(change: Change, seen: Observations) -> None:
     for run in [state.runs[run_id] for run_id in state.reserved]:
         if run.reserved and run.reserved.seq in seen.abandoned:
             change.step(run, Unreserved)
-    for run in state.runs_in_flight():
+    for run in state.runs_in_flight() if seen.abandoned else may_be_over(state, change.now):
         if (claim := run.claim) is None or not runs_here(state, run):
             continue
         if claim.seq in seen.abandoned:
@@ -154,7 +155,8 @@ def _candidates(change: Change, scope: DispatchScope, waits: Waits) -> Iterator[
     session = state.sessions.get(scope.session_id or "")
     assistant_id = session.assistant_id if session else scope.assistant_id
     held: dict[Hashable, WaitReason] = {}
-    for run, group in QueueIndex.of(state).candidates(state, assistant_id, scope.last_seq, waits):
+    queue, now = QueueIndex.of(state), change.now if scope.worker_id else None
+    for run, group in queue.candidates(state, assistant_id, scope.last_seq, waits, now):
         if wait := held.get(alike := run.task_id or group):  # Each task has a pace of its own.
             _record_wait(change, run, wait)
             continue

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 from msgspec import Struct, field, json
 from msgspec.structs import replace
@@ -28,10 +28,8 @@ from pactive_core.model.events.runs import Claimed, Reserved, Run, Triggered
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import RunSettings, StoredCommand
 from pactive_core.model.events.tasks import Checks, Task, TaskSpec
+from pactive_core.model.indexes.base import StateIndex, follow_all
 from pactive_core.model.worktrees.events import LiveWorktree
-
-if TYPE_CHECKING:
-    from pactive_core.model.runs.queue_index import QueueIndex
 
 _ENDED_KEPT = 20
 """This many ended tasks are kept however old they look, since the clock may be ahead."""
@@ -130,9 +128,9 @@ class State(Struct, dict=True):
     machines: Machines = field(default_factory=Machines)
 
     @cached_property
-    def queue_index(self) -> "QueueIndex | None":
-        """The index of the waiting runs, if one is built. It is neither stored nor copied."""
-        return None
+    def indexes(self) -> dict[type[StateIndex], StateIndex]:
+        """The indexes that have been built. They are neither stored nor copied."""
+        return {}
 
     def fold(self, event: Event) -> None:
         """Apply the event, and make it the state's last."""
@@ -140,8 +138,8 @@ class State(Struct, dict=True):
         self.seq, self.clock = event.seq, event.at
         if event.actor and (run := self.runs.get(event.actor.run_id or "")) and run.claim:
             run.has_acted = True
-        if self.queue_index and not self.queue_index.follow(self, event):
-            self.queue_index = None
+        if self.indexes:
+            follow_all(self, event)
 
     def copy(self) -> Self:
         """Return a state that events can change apart from this one. Frozen parts are shared."""

@@ -13,7 +13,7 @@ def set_source_policy(state: State, source_id: str, policy: SourcePolicy | None)
         state.source_policies[source_id] = policy
     else:
         del state.source_policies[source_id]
-    state.queue_index = None
+    state.indexes.clear()
     if policy is None or (old and (old.owner_rooms or old.paired)):
         _demote_rooms(state)
 

@@ -169,7 +169,7 @@ class Erasing(Event, frozen=True, kw_only=True):
             task.owed = tuple(each for each in task.owed if each.run_id not in self.answers)
         for task_id in state.ended.keys() & self.ended:
             state.ended[task_id].task.paused = True
-        state.queue_index = None
+        state.indexes.clear()
 
 
 class Erased(Event, frozen=True, kw_only=True):

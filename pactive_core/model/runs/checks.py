@@ -10,6 +10,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Reserved, Run, Status
 from pactive_core.model.events.tasks import Checks
 from pactive_core.model.events.waiting import Checked, Unreserved
+from pactive_core.model.indexes.flights import Flights
 from pactive_core.model.machines import runs_here
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.finished import Finished
@@ -93,7 +94,8 @@ def reserve(
 
 def reserve_done_tests(change: Change, assistant_id: str | None) -> list[tuple[Reserved, Checks]]:
     """Reserve the runs, of one assistant or all, whose turn is over and has a done test."""
-    own = (run for run in change.state.runs_in_flight() if assistant_id in (None, run.assistant_id))
+    watched = Flights.of(change.state).watched() if change.state.in_flight else ()
+    own = (run for run in watched if assistant_id in (None, run.assistant_id))
     over = (run for run in own if run.phase == "answered" and runs_here(change.state, run))
     return [reserve(change, run) for run in over if run.done and not (run.reserved or run.stopping)]
 

@@ -9,6 +9,7 @@ from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Origin, Session
 from pactive_core.model.events.tasks import Task
+from pactive_core.model.indexes.flights import Flights
 from pactive_core.model.state import State
 
 
@@ -115,12 +116,11 @@ def slot_of(run: Run, destination: Destination) -> str:
 
 def busy_slots(state: State) -> set[str]:
     """Return the slots in use. A run keeps its slot during its check, so the result stays fresh."""
-    runs = [state.runs[run_id] for run_id in (*state.in_flight, *state.reserved)]
-    return {
-        run.id if is_script(state, run) else lease.session_id or lease.assistant_id
-        for run in runs
-        if (lease := run.claim or run.reserved)
-    }
+    busy = set(Flights.of(state).slots) if state.in_flight else set()
+    for run in map(state.runs.__getitem__, state.reserved):
+        if (lease := run.reserved) and not run.claim:
+            busy.add(run.id if is_script(state, run) else lease.session_id or lease.assistant_id)
+    return busy
 
 
 def is_script(state: State, run: Run) -> bool:

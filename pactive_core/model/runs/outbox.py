@@ -10,19 +10,30 @@ from pactive_core.model.events.base import Actor
 from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.events.waiting import Released
+from pactive_core.model.indexes.due import DueIndex
+from pactive_core.model.indexes.flights import Flights
+from pactive_core.model.indexes.steps import OpenSteps
 from pactive_core.model.lookup import assistant_filter
-from pactive_core.model.round import Round
+from pactive_core.model.round import Observations, Round, run_round
 from pactive_core.model.runs import outcome, receipts
 from pactive_core.model.runs.destination import Destination
 from pactive_core.model.runs.obsolete import obsolete_reason
+from pactive_core.model.runs.queue_index import QueueIndex
+from pactive_core.model.runs.trigger import due_tasks, fire
 from pactive_core.model.scopes import TURNS_AT_ONCE, Action, OutboxScope, Reserve
 from pactive_core.model.state import State
 
+_MOST_TRIGGERED = 5000
+"""In one change, which has to be short: a database ends one that is silent for 10 s."""
 _DETAIL = "it was given back before it was sent"
 
 
 class WorkerScope(OutboxScope, frozen=True, kw_only=True):
     """The outbox, for a worker that goes on taking while checks run."""
+
+    def due_tasks(self, change: Change) -> list[Task]:
+        state, now = change.state, change.now
+        return [*due_tasks(state, self.assistant_id, now, DueIndex.of(state).maybe_due(state, now))]
 
     def action_for(self, change: Change, run: Run, destination: Destination) -> Action:
         action = super().action_for(change, run, destination)
@@ -39,17 +50,23 @@ def whose_runs(state: State, actor: Actor, ref: str | None) -> str | None:
     return assistant_id
 
 
-def wake_at(change: Change, assistant_id: str | None, last: Round) -> datetime | None:
-    """Return when time alone gives a worker something to do, after a round that claimed nothing."""
-    state, now = change.state, change.now
+def worker_round(change: Change, scope: WorkerScope, seen: Observations) -> Round:
+    """Run a worker's round. It claims nothing before all that is due has its place in the queue."""
+    OpenSteps.of(change.state)
+    if len(tasks := scope.due_tasks(change)) > _MOST_TRIGGERED:
+        for task in tasks[:_MOST_TRIGGERED]:
+            fire(change, task, change.now, seen.previous_tick_at)
+        return Round([], [], {}, change.now)
+    return run_round(change, scope, seen)
 
-    def is_own(task: Task) -> bool:
-        return assistant_id in (None, task.assistant_id) and state.can_fire(task)
 
-    times = [last.retry_at, *state.pause_ends.values()]
-    times += (run.deadline for run in state.runs_in_flight() if run.custody != "process")
+def wake_at(change: Change, last: Round) -> datetime | None:
+    """Return when time alone may give a worker work, after a round that has claimed nothing."""
+    state, now, tasks = change.state, change.now, DueIndex.of(change.state)
+    times = [task.next_due_at for task in tasks.maybe_due(state, now)]
+    times += tasks.next_time(), last.retry_at, QueueIndex.of(state).resting.first_end()
+    times += Flights.of(state).first_deadline, *state.pause_ends.values()
     times += (at for wake_times in change.hooks.wake_times for at in wake_times(state, now))
-    times += (task.next_due_at for task in state.tasks.values() if is_own(task))
     return min((at for at in times if at and at > now), default=None)
 
 

@@ -7,6 +7,7 @@ is, so would the rest. The index is derived from the state, and never stored.
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
+from datetime import datetime
 from heapq import heapify, heappop, heappush
 from itertools import chain
 
@@ -19,10 +20,13 @@ from pactive_core.model.events.root import Paused, Resumed
 from pactive_core.model.events.runs import Claimed, Run, RunEvent
 from pactive_core.model.events.tasks import Scheduled, Task, Unscheduled
 from pactive_core.model.events.waiting import Released
+from pactive_core.model.indexes.base import StateIndex
+from pactive_core.model.indexes.flights import Flights
+from pactive_core.model.indexes.resting import OWN_REASONS, Resting
 from pactive_core.model.runs.destination import WaitReason, route_of
 from pactive_core.model.runs.guards import GLOBAL_LIMIT, PACING, SHARES, Share, Traits
 from pactive_core.model.runs.obsolete import obsolete_reason
-from pactive_core.model.runs.queue import Rank, is_switched_off, rank, rank_now, source_pause
+from pactive_core.model.runs.queue import BUSY, Rank, is_switched_off, rank, rank_now, source_pause
 from pactive_core.model.runs.settings import tools_wait
 from pactive_core.model.state import State
 
@@ -46,38 +50,32 @@ class _Group(Struct, eq=False):
     """The first entry, with its present rank."""
 
 
-class QueueIndex:
+class QueueIndex(StateIndex):
     """The groups of waiting runs, and their heads in order.
 
     The heads that have met the global limit are kept apart, in one list for each `Share`. When
-    that limit holds one of them, it holds all behind it.
+    that limit holds one of them, it holds all behind it. So are those of `resting` groups.
     """
 
     def __init__(self, state: State) -> None:
-        self.seq = state.seq
+        super().__init__(state)
         self._by_run: dict[str, tuple[_Entry, _Group]] = {}
         self._groups: dict[Hashable, _Group] = {}
         self._free_heads: list[_Entry] = []
         self._limited_heads: dict[Share, list[_Entry]] = {share: [] for share in SHARES}
+        self._resting_heads: list[_Entry] = []
+        self.resting: Resting[_Group] = Resting()
         self._event_groups: defaultdict[str, set[_Group]] = defaultdict(set)
         """By assistant: the groups whose rank depends on its claims."""
         self._changed_runs = dict.fromkeys(state.runs)
         self._changed_groups: set[_Group] = set()
 
-    @classmethod
-    def of(cls, state: State) -> "QueueIndex":
-        """Return the state's index, up to date."""
-        index = state.queue_index
-        if index is None or index.seq != state.seq:
-            index = state.queue_index = cls(state)
-        index.catch_up(state)
-        return index
-
     def follow(self, state: State, event: Event) -> bool:
         """Remember what the event changed. Return False if a new index would be cheaper."""
-        if type(event) in _REBUILD_AFTER or event.seq != self.seq + 1:
+        if type(event) in _REBUILD_AFTER:
             return False
-        self.seq += 1
+        if self.resting:
+            self._changed_groups.update(self.resting.stirred_by(event))
         if isinstance(event, RunEvent):
             self._changed_runs[event.run_id] = None
             if self._event_groups and isinstance(event, Claimed | Released):
@@ -101,22 +99,33 @@ class QueueIndex:
 
     def heads(self) -> list[Run]:
         """Return the first run of each group, in order."""
-        return [run for *_, run in sorted(chain(self._free_heads, *self._limited_heads.values()))]
+        lists = self._free_heads, self._resting_heads, *self._limited_heads.values()
+        return [run for *_, run in sorted(chain(*lists))]
 
     def group_of(self, run: Run) -> list[Run]:
         """Return the runs of a waiting run's group, in order."""
         return [entry[2] for entry in self._by_run[run.id][1].entries]
 
     def candidates(
-        self, state: State, assistant_id: str | None, last_seq: float, waits: Waits
+        self,
+        state: State,
+        assistant_id: str | None,
+        last_seq: float,
+        waits: Waits,
+        now: datetime | None = None,
     ) -> Iterator[tuple[Run, Hashable]]:
         """Yield in order the runs, of one assistant or all and up to `last_seq`, that may change.
 
         Each comes with its group, whose next follows only if the caller has recorded an event.
+        With `now`, a group that is held rests, and is left out until it may be free.
         """
+        if now and (stirred := self.resting.over_by(now)):
+            self._changed_groups.update(stirred)
+            self.catch_up(state)
         # Each is an entry, its index in its group, and the index of its group's head.
-        all_heads = self._free_heads, *self._limited_heads.values()
-        ahead = [(heads[0], 0, 0) for heads in all_heads if heads]
+        all_heads = self._free_heads, [] if now else self._resting_heads
+        limited = self._limited_heads.values()
+        ahead = [(heads[0], 0, 0) for heads in (*all_heads, *limited) if heads]
         heapify(ahead)
         while ahead:
             (_, triggered, run), nth, head = heappop(ahead)
@@ -126,12 +135,27 @@ class QueueIndex:
             is_skipped = triggered > last_seq or run.id not in state.runs
             if is_wanted and not is_skipped:
                 yield run, group
+                if now and nth == 0 and state.seq == seq:
+                    self._rest_if_held(state, run, group, waits.get(run.id))
             if is_wanted and (state.seq > seq or is_skipped) and nth + 1 < len(entries):
                 heappush(ahead, (_as_now(state, entries[nth + 1]), nth + 1, head))
-            wait = None if heads is self._free_heads else waits.get(run.id)
+            wait = (
+                None
+                if heads is self._free_heads or heads is self._resting_heads
+                else waits.get(run.id)
+            )
             holds_the_rest = wait and wait.reason == GLOBAL_LIMIT
             if nth == 0 and not holds_the_rest and head + 1 < len(heads):
                 heappush(ahead, (heads[head + 1], 0, head + 1))
+
+    def _rest_if_held(self, state: State, run: Run, group: _Group, wait: WaitReason | None) -> None:
+        """Let a group rest if only its own assistant's events, or the time, can free it."""
+        if wait is None and not state.sessions and BUSY.reason in run.wait_reasons:
+            wait = BUSY if run.assistant_id in Flights.of(state).slots else None
+        is_plain = group.key != run.id and group.heads is self._free_heads
+        if is_plain and wait and wait.reason in OWN_REASONS:
+            self.resting.add(group, run.assistant_id, wait.retry_at)
+            self._changed_groups.add(group)
 
     def _add(self, state: State, run: Run) -> None:
         task = state.task_of(run)
@@ -156,10 +180,13 @@ class QueueIndex:
         """Sort the group's head in among the others, or drop the group if it is empty."""
         if old := group.head:
             _remove(group.heads, old)
+        if group.heads is self._free_heads or group.heads is self._resting_heads:
+            group.heads = self._resting_heads if group in self.resting else self._free_heads
         if group.entries:
             group.head = _as_now(state, group.entries[0])
             insort(group.heads, group.head)
-        else:
+        elif self._groups.get(group.key) is group:
+            group.head = None
             del self._groups[group.key]
             if old:
                 self._event_groups[old[2].assistant_id].discard(group)

@@ -1,6 +1,6 @@
 """Triggers a task's runs: when it falls due, follows another task, or is to be tried again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -12,9 +12,11 @@ from pactive_core.model.runs.occurrences import LATE, Due, due_by
 from pactive_core.model.state import State
 
 
-def due_tasks(state: State, assistant_id: str | None, now: datetime) -> Iterator[Task]:
+def due_tasks(
+    state: State, assistant_id: str | None, now: datetime, among: Iterable[Task] | None = None
+) -> Iterator[Task]:
     """Yield the tasks, of one assistant or all, that are to get a run now."""
-    tasks = state.tasks.values()
+    tasks = state.tasks.values() if among is None else among
     maybe = [t for t in tasks if t.retry_of or t.owed or (t.next_due_at and t.next_due_at <= now)]
     due = (t for t in maybe if (at := state.due_at(t, now)) and at <= now)
     return (t for t in due if assistant_id in (None, t.assistant_id) and state.can_fire(t))

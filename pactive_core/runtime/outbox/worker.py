@@ -12,7 +12,8 @@ from threading import RLock, Thread
 from pactive_core.errors import LedgerBusy, LedgerError, LedgerUnreachable, PactiveError
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed
-from pactive_core.model.round import Observations, Round, run_round
+from pactive_core.model.indexes.flights import Flights
+from pactive_core.model.round import Observations, Round
 from pactive_core.model.runs import outbox
 from pactive_core.model.runs.delivery import Delivery
 from pactive_core.model.text.limits import checked_number
@@ -105,14 +106,15 @@ class Worker:
         scope = outbox.WorkerScope(
             capacity=most, assistant_id=assistant_id, worker_id=self._presence.id
         )
-        return run_round(change, scope, seen), assistant_id
+        return outbox.worker_round(change, scope, seen), assistant_id
 
-    def _pause(self, change: Change, assistant_id: str | None, last: Round) -> float:
+    def _pause(self, change: Change, last: Round) -> float:
         """Return the seconds until the next round, unless the ledger changes first."""
         state, pauses = change.state, [_QUIET_SECONDS]
-        if at := outbox.wake_at(change, assistant_id, last):
+        if at := outbox.wake_at(change, last):
             pauses.append(seconds_until(self._store, at))
-        if state.sessions or any(map(_may_die, state.leases())):
+        has_others = not all(map(presence.is_ours, Flights.of(state).holders))
+        if has_others or state.sessions or state.reserved:
             pauses.append(self._looked_at + LOOK_SECONDS - time.monotonic())
         return min(pauses)
 
@@ -229,7 +231,7 @@ class Take:
                 self._claims.append(claim)
             pending.extend(jobs.due(worker._context, change, result.reservations, assistant_id))
             if not result.deliveries:
-                self._seconds = worker._pause(change, assistant_id, result)
+                self._seconds = worker._pause(change, result)
             return [delivery for _, delivery in result.deliveries]
 
         with jobs.in_background(worker._context) as pending:
@@ -241,10 +243,3 @@ class Take:
     def _disown(self) -> None:
         claims, self._claims = self._claims, []
         self._worker._owed += claims
-
-
-def _may_die(lease: object) -> bool:
-    """Whether a process other than this one may have the lease, and die with it."""
-    if not isinstance(lease, Claimed) or lease.custody == "process":
-        return True
-    return bool(lease.worker_id) and not presence.is_ours(lease.worker_id)

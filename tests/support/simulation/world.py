@@ -26,9 +26,12 @@ from pactive_core import (
 from pactive_core.ledger import cache
 from pactive_core.ledger.root import Root
 from pactive_core.model.explain.open_runs import reason_now
+from pactive_core.model.indexes.due import DueIndex
+from pactive_core.model.indexes.flights import Flights
 from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.finished import Finished as Result
 from pactive_core.model.runs.queue_index import QueueIndex
+from pactive_core.model.runs.trigger import due_tasks
 from pactive_core.testing import ManualClock
 from support.histories import lay_out, lines_of, state_of
 from support.simulation.promises import DAY, HOUR, Auditor
@@ -71,6 +74,18 @@ def check_the_queue_index(state, now):
         if state.runs[group[0]].task_id and len(group) > 1:  # Each leaves it once it is paced.
             holds = {hold for hold in holds if hold.reason != "pacing"}
         assert len(holds) <= 1
+
+
+def check_the_other_indexes(state, now):
+    """Those that followed the events find what a look at every task and every flight finds."""
+    for at in (now, now + HOUR):
+        found = due_tasks(state, None, at, DueIndex.of(state).maybe_due(state, at))
+        assert {task.id for task in found} == {task.id for task in due_tasks(state, None, at)}
+    kept, new = Flights.of(state), Flights(state)
+    new.catch_up(state)
+    assert (kept.slots, kept.holders, kept.watched()) == (new.slots, new.holders, new.watched())
+    assert kept.least_lag <= new.least_lag
+    assert new.first_deadline is None or kept.first_deadline <= new.first_deadline
 
 
 class Received(NamedTuple):
@@ -327,6 +342,7 @@ class World:
         with store._caught_up() as replica:
             assert replica.state == replayed
             check_the_queue_index(replica.state, self.clock.now)
+            check_the_other_indexes(replica.state, self.clock.now)
         wake = self.p.next_wake()
         now = self.clock.now
         just_before = (wake or now + timedelta(days=400)) - timedelta(milliseconds=1)

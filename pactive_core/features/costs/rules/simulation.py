@@ -100,7 +100,7 @@ class Simulation:
         """Make the open runs the simulation's own, with no session, check or notice."""
         change, state = self._change, self._change.state
         change.hooks = replace(change.hooks, each_round=(), after_outcome=())
-        state.queue_index = None
+        state.indexes.clear()
         state.sessions.clear()
         state.reserved.clear()
         state.worktrees.clear()
