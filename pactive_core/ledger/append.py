@@ -34,7 +34,7 @@ def append(storage: Storage, projection: Projection, events: list[Event], torn: 
     last, early = sends[-1], _sent_early(projection.state, sends)
     offset = end + len(lines) - len(lines.split(b"\n", last.seq - events[0].seq)[-1])
     mark = watermark.encode(watermark.read(storage), last, offset, last.at, early)
-    projection.appended(lines, storage.append(lines, end, mark, torn))
+    projection.appended(lines, storage.append(lines, end, mark, torn), mark)
     storage.identity.note_send(last.seq, early)
 
 

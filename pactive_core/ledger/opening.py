@@ -1,6 +1,7 @@
 """Chooses the storage that a `Pactive`'s arguments and the environment name."""
 
 import os
+from contextlib import suppress
 
 from pactive_core.errors import InvalidValue, LedgerError, LedgerGone
 from pactive_core.ledger.files.file_storage import FileStorage
@@ -22,9 +23,11 @@ def open_storage(
     if os.fspath(state_dir or "").startswith(("postgresql:/", "postgres:/")):
         raise InvalidValue("a database's URL is no folder", "Give it as `database=`.")
     root = Root(state_dir)
-    from_variable, stored = os.environ.get(DATABASE_URL) or None, _stored_url(root)
+    variable, stored = os.environ.get(DATABASE_URL) or None, None
+    if database is None and not (state_dir or root.had_ledger):
+        database = variable
     if database is None:
-        database = stored if state_dir or root.had_ledger else from_variable or stored
+        database = stored = _stored_url(root)
     if has_own_clock and database is not None:
         raise InvalidValue("a database has its own clock, so it takes no clock of yours")
     if has_own_clock and not state_dir:
@@ -33,7 +36,7 @@ def open_storage(
         )
     if database is None:
         return FileStorage(root)
-    return _open_database(root, database, from_variable if database is stored else None)
+    return _open_database(root, database, variable, is_stored=bool(stored))
 
 
 def _stored_url(root: Root) -> str | None:
@@ -49,7 +52,7 @@ def _stored_url(root: Root) -> str | None:
     return url
 
 
-def _open_database(root: Root, url: str, with_password: str | None) -> Storage:
+def _open_database(root: Root, url: str, variable: str | None, *, is_stored: bool) -> Storage:
     try:
         from pactive_core.ledger.postgres.address import Address
         from pactive_core.ledger.postgres.postgres_storage import PostgresStorage
@@ -58,7 +61,8 @@ def _open_database(root: Root, url: str, with_password: str | None) -> Storage:
             f"a database needs the extra pactive[postgres], which cannot be loaded: {error}",
             "Install it with: pip install 'pactive[postgres]'",
         ) from None
-    address = Address(url)
-    if with_password and (other := Address(with_password)).key == address.key:
-        address = other
+    address = Address(url, is_stored=is_stored)
+    with suppress(InvalidValue):
+        if is_stored and variable and (with_password := Address(variable)).key == address.key:
+            address = with_password
     return PostgresStorage(root, address)

@@ -39,6 +39,8 @@ class Projection:
         """Whether the last `catch_up` reached the end of the log."""
         self.tail = b""
         """The last bytes before `end`."""
+        self._checked_mark: bytes | None = None
+        """A watermark whose line lies before `end`, which spares reading that line again."""
         self._note_snapshot(0)
 
     @property
@@ -58,10 +60,11 @@ class Projection:
             self.forget()
             raise
 
-    def appended(self, data: bytes, version: str) -> None:
+    def appended(self, data: bytes, version: str, mark: bytes | None = None) -> None:
         """Note that `data`, whose events the state already has, is now in the ledger."""
         self._advance(data)
         self.size, self.version = self.end, version
+        self._checked_mark = mark or self._checked_mark
 
     def save_snapshot_if_due(self) -> None:
         """Save a snapshot once enough lines have paid for it. The caller has the writers' lock."""
@@ -112,7 +115,7 @@ class Projection:
             return is_unchanged and log.tail(self.end) == self.tail
 
     def _read(self, only_if_quick: bool) -> bool:
-        storage, mark = self._storage, watermark.read(self._storage)
+        storage, mark = self._storage, (self._storage.read_watermark() or b"").rstrip()
         with storage.open_log() as log:
             if not (self.end and log.tail(self.end) == self.tail):
                 self._start(log)
@@ -130,8 +133,9 @@ class Projection:
                 codec.check_torn(log.read(self.end, max(0, log.size - self.end)))
             except codec.BadLine as bad:
                 raise bad.at(storage.name, self.state.seq + 1) from None
-            watermark.check(storage, self._schema, mark, log)
-        self.size, self.version = log.size, log.version
+            if mark != self._checked_mark:
+                watermark.check(storage, self._schema, watermark.decode(mark), log)
+        self.size, self.version, self._checked_mark = log.size, log.version, mark
         return True
 
     def _replay(self, log: Log) -> None:

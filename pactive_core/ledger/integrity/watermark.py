@@ -41,7 +41,11 @@ def encode(
 
 
 def read(storage: Storage) -> Mark | None:
-    return codec.decode_or_none(storage.read_watermark() or b"", Mark)
+    return decode(storage.read_watermark() or b"")
+
+
+def decode(content: bytes) -> Mark | None:
+    return codec.decode_or_none(content, Mark)
 
 
 def check(storage: Storage, schema: Schema, mark: Mark | None, log: Log) -> None:

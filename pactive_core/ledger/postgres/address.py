@@ -12,7 +12,8 @@ from psycopg.conninfo import conninfo_to_dict
 from pactive_core.errors import InvalidValue
 
 _SECRETS = "password", "sslpassword", "oauth_client_secret", "scram_client_key", "scram_server_key"
-_PLACE = "service", "host", "hostaddr", "port", "dbname", "user", "options"
+_SERVER = "host", "hostaddr", "port", "dbname", "user", "options"
+_PLACE = "service", *_SERVER
 """What decides which ledger is meant. The user and the options decide the `search_path`."""
 _FILES = "passfile", "sslcert", "sslkey", "sslrootcert"
 _VARIABLES = {name: f"PG{name.upper()}" for name in (*_PLACE, *_FILES, "sslmode")}
@@ -20,12 +21,15 @@ _VARIABLES["dbname"] = "PGDATABASE"
 
 
 class Address:
-    """Where a database is. It takes a URL, or libpq's `name=value` pairs."""
+    """Where a database is. It takes a URL, or libpq's `name=value` pairs.
 
-    def __init__(self, text: str) -> None:
+    One that `is_stored` is complete, so libpq's variables add nothing to it.
+    """
+
+    def __init__(self, text: str, *, is_stored: bool = False) -> None:
         given = _parse(text)
         self._secrets = {name: given.pop(name) for name in _SECRETS if name in given}
-        self._public = _with_environment(given)
+        self._public = given if is_stored else _with_environment(given)
         self.url = _as_url(self._public)
         """The URL without any secret."""
         place = {"port": "5432"} | self._public
@@ -40,9 +44,10 @@ class Address:
         return f"Address({self.url!r})"
 
     def parameters(self, *, with_secrets: bool = True) -> dict[str, str]:
-        """Return libpq's parameters. An empty password keeps it from using `PGPASSWORD`."""
-        is_usual = self.usual_passfile and "service" not in self._public
-        usual = {"passfile": self.usual_passfile or ""} if is_usual else {}
+        """Return libpq's parameters. An empty one keeps it from using its variable."""
+        usual = dict.fromkeys(_SERVER, "") | {"passfile": self.usual_passfile or ""}
+        if "service" in self._public:
+            usual = {}
         return usual | self._public | (self._secrets if with_secrets else {"password": ""})
 
     def secrets(self) -> dict[str, str]:

@@ -15,9 +15,10 @@ _SEED, _PASSFILE = "machine", "passfile"
 
 def find(base: Root, address: Address) -> Root:
     """Return the database's folder: `base` itself, or one under it, or else one beside it."""
-    if (url := base.database()) is None:
+    url = base.database()
+    if url is None and not base.is_named_like_a_databases():
         return Root(base.file(DATABASES, address.key))
-    if Address(url).key == address.key:
+    if url and Address(url, is_stored=True).key == address.key:
         return base
     return Root(os.path.join(os.path.dirname(base.path), address.key))
 

@@ -39,13 +39,13 @@ class PostgresStorage(LocalLocks, Storage):
     """The storage of many machines. `base` is its local folder, or the folder to keep that in."""
 
     def __init__(self, base: Root, address: Address) -> None:
-        root = local_folder.find(base, address)
         try:
+            root = local_folder.find(base, address)
             self._machine = local_folder.set_up(root, address)
             address.usual_passfile = local_folder.usual_passfile(root)
         except OSError as error:
             raise LedgerError(
-                f"cannot make the database's local folder {root.path}: {error.strerror}",
+                f"cannot make the database's local folder in {base.path}: {error.strerror}",
                 "Set PACTIVE_STATE_DIR to a folder that you can write to.",
             ) from error
         # The locks in a folder that was copied here name the processes of another machine.
