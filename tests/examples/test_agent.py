@@ -49,7 +49,10 @@ def test_the_agent_schedules_its_work_and_is_woken_for_it(p, root, clock, capsys
 
     assert offered == {tool.name for tool in p.as_agent(assistant="helper").tools.list()}
     assert heard[1].startswith("Scheduled")
-    assert (heard[2].splitlines()[-1], heard[4].splitlines()[-1]) == ("Check the deploy", "Check again")
+    assert (heard[2].splitlines()[-1], heard[4].splitlines()[-1]) == (
+        "Check the deploy",
+        "Check again",
+    )
     assert printed[:2] == ["I will check.\n", "[ok] Not live yet.\n"]
     assert printed[2].startswith("[failed] ModelHTTPError")
     failed, ok = p.runs.list()
