@@ -107,9 +107,7 @@ class Events(Iterator[E]):
 
     def stop(self) -> None:
         """End the iteration, also while it waits on another thread."""
-        self._is_stopped = True
-        if self._waiter:
-            self._waiter.wake()
+        self._interrupt()
         if not self._mutex.locked():  # Else `_read_more` does this on its way out.
             self._close_waiter()
 
@@ -126,6 +124,12 @@ class Events(Iterator[E]):
             if not self._read_more():
                 raise StopIteration
         return event
+
+    def _interrupt(self) -> None:
+        """Do the part of `stop` that cannot block."""
+        self._is_stopped = True
+        if self._waiter:
+            self._waiter.wake()
 
     def _next_read(self) -> E | None:
         """Return the next wanted event of those that have been read. This does not block."""

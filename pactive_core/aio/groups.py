@@ -90,7 +90,6 @@ class AsyncConfig(Facade[Config]):
 class AsyncLedger(Facade[Ledger]):
     verify = long_call(Ledger.verify)
     repair = long_call(Ledger.repair)
-    copy = long_call(Ledger.copy)
     erase = long_call(Ledger.erase)
     copy = long_call(Ledger.copy)
 

@@ -2,14 +2,13 @@
 
 import builtins
 import threading
-import weakref
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from functools import partial
 from typing import Self
 
 from pactive_core.aio.facade import Facade, call
-from pactive_core.aio.threads import Threads
+from pactive_core.aio.threads import Threads, when_dropped
 from pactive_core.model.events.usage import UsageLike
 from pactive_core.model.explain.views import RunView
 from pactive_core.model.runs.delivery import Delivery
@@ -89,9 +88,7 @@ class AsyncDeliveries(AsyncIterator[Delivery]):
 
     def __init__(self, worker: Worker, threads: Threads) -> None:
         self._worker, self._threads = worker, threads
-        # A `break` leaves it to the garbage collector, which runs on the loop.
-        self._finalizer = weakref.finalize(self, threading.Thread(target=worker.close).start)
-        self._finalizer.atexit = False
+        when_dropped(self, worker.close)
 
     async def __anext__(self) -> Delivery:
         for delivery in await self.next_batch(1):
@@ -115,7 +112,6 @@ class AsyncDeliveries(AsyncIterator[Delivery]):
     async def aclose(self) -> None:
         """Stop, and let go of what was kept open. Turns under way can still be answered."""
         self.stop()
-        self._finalizer.detach()
         await self._threads.close(self._worker.close)
 
     async def __aenter__(self) -> Self:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Self, TypeVar
 
 from pactive_core.admin.events import E, Events
-from pactive_core.aio.threads import Threads, call_soon
+from pactive_core.aio.threads import Threads, call_soon, when_dropped
 
 T = TypeVar("T")
 
@@ -28,20 +28,25 @@ class AsyncEvents(AsyncIterator[E]):
         """End the iteration, also while a task waits in it. Any thread may call this."""
         self._is_stopped = True
         if self._events:
-            self._events.stop()
+            self._events._interrupt()
 
     async def aclose(self) -> None:
-        """Do as `stop` does."""
+        """Stop, and let go of what was kept open."""
         self.stop()
+        if self._events:
+            await self._threads.call(self._events.stop)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        self.stop()
+        await self.aclose()
 
     async def __anext__(self) -> E:
-        events = self._events = self._events or await self._threads.call(self._begin)
+        if self._events is None:
+            self._events = await self._threads.call(self._begin)
+            when_dropped(self, self._events.stop)
+        events = self._events
         while (event := None if self._is_stopped else events._next_read()) is None:
             if self._is_stopped or not await self._threads.call(events._read_more, is_long=True):
                 raise StopAsyncIteration

@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -112,6 +113,11 @@ class Threads:
             release()
 
         await self.call(work, is_long=True)
+
+
+def when_dropped(owner: object, close: Callable[[], object]) -> None:
+    """Call `close` on a thread once `owner` is collected, as after a `break`, on the loop."""
+    weakref.finalize(owner, threading.Thread(target=close, name="pactive").start).atexit = False
 
 
 def _ended(job: Future[Any]) -> asyncio.Future[None]:

@@ -18,7 +18,7 @@ from support.coroutines import cancel, ledger_locked, started, until
 from support.ledger import PATIENCE, events
 
 # Steps that the library's own parts call, and that no program does.
-INTERNAL = {("RunsWithConversations", "view_in"), ("Session", "open")}
+INTERNAL = {"RunsWithConversations": {"view_in"}, "Session": {"open"}}
 RENAMED = {"close": "aclose"}
 WITHOUT_AWAIT = {"as_agent", "daemon", "deliveries", "events", "open", "stop", "watch"}
 
@@ -35,25 +35,26 @@ def parameters(method):
 
 def differences(blocking, twin):
     """What the async twin lacks or has in another form, down through its groups."""
-    for name in public(blocking):
-        where, twin_name = (type(blocking).__name__, name), name
-        if not hasattr(twin, name):
-            twin_name = RENAMED.get(name, name)
-        if where in INTERNAL:
-            continue
+    owner = type(blocking).__name__
+    for name in public(blocking) - INTERNAL.get(owner, set()):
+        twin_name = name if hasattr(twin, name) else RENAMED.get(name, name)
         if not hasattr(twin, twin_name):
-            yield *where, "is missing"
+            yield owner, name, "is missing"
         elif isinstance(found := getattr(twin, twin_name), Facade):
             yield from differences(getattr(blocking, name), found)
         elif inspect.ismethod(method := getattr(blocking, name)):
-            if parameters(method.__func__) != parameters(found.__func__):
-                yield *where, "has other parameters"
-            if method.__doc__ and not found.__doc__:
-                yield *where, "has no docstring"
-            if not (inspect.iscoroutinefunction(found) or name in WITHOUT_AWAIT):
-                yield *where, "blocks"
+            yield from ((owner, name, fault) for fault in faults_of(found, method))
         elif method != found:
-            yield *where, "is another object"
+            yield owner, name, "is another object"
+
+
+def faults_of(twin, method):
+    if parameters(method.__func__) != parameters(twin.__func__):
+        yield "has other parameters"
+    if method.__doc__ and not twin.__doc__:
+        yield "has no docstring"
+    if not (inspect.iscoroutinefunction(twin) or twin.__name__ in WITHOUT_AWAIT):
+        yield "blocks"
 
 
 async def test_it_has_every_call_with_the_same_parameters(p, ap):

@@ -1,6 +1,7 @@
 """Async targets run on the caller's loop, and the record says truly how their turns ended."""
 
 import asyncio
+from contextlib import closing
 
 import pytest
 
@@ -135,6 +136,47 @@ async def test_ready_and_poll_may_be_async(p, bound, clock):
         clock.advance("5m")
         await ap.tick()
     assert endings(p) == [("ok", None)]
+
+
+async def test_a_probe_that_hangs_is_cancelled_and_its_run_waits(p, bound, monkeypatch):
+    class Hanging(Stalling):
+        async def ready(self, binding):
+            await self.let_go.wait()
+
+    monkeypatch.setattr("pactive_core.aio.targets.ANSWER_SECONDS", 0.01)
+    await (await bound(Hanging())).tick()
+    assert endings(p) == [(None, "unreachable")]
+
+
+async def test_a_turn_that_works_on_past_a_cap_is_cancelled(p, bound):
+    async def turn(handover):
+        handover.note_usage(Meter(input_tokens=2000))
+        handover.note_usage(Meter(input_tokens=3000))
+        await asyncio.Event().wait()
+
+    await (await bound(Scripted(turn), max_tokens=1000, confirm=True)).tick()
+    assert endings(p) == [("failed", "budget")]
+    assert p.runs.get("last").usage.total_tokens == 3000
+
+
+@pytest.mark.slow
+def test_a_turn_whose_task_never_began_waits_again(p, root, bound):
+    class ReadyAtOnce(Target):
+        async def deliver(self, handover):
+            raise AssertionError("its loop does not run")
+
+    async def main():
+        ap = await bound(ReadyAtOnce())
+        await started(ap.tick())
+        wait_for(lambda: events(root, "claimed"))
+        loop.stop()
+
+    with closing(asyncio.new_event_loop()) as loop:
+        loop.set_exception_handler(lambda *_: None)  # The tick's task is left pending.
+        loop.create_task(main())
+        loop.run_forever()
+    wait_for(lambda: events(root, "released"))
+    assert endings(p) == [(None, "unreachable")]
 
 
 @pytest.mark.parametrize("last_words", [None, "Half of an answer"])
