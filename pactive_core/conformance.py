@@ -194,10 +194,10 @@ class Conformance:
 
 
 def _set_up(rig: Rig) -> None:
-    for key in ("globalGuard.hourlyLimit", "policy.hourlyLimit"):
-        rig.pactive.config.set(key, None, confirm=True)
-    for key in ("policy.minIntervalSeconds", "policy.cooldownSeconds"):
-        rig.pactive.config.set(key, 0, confirm=True)
+    rig.pactive.config.set("globalGuard.hourlyLimit", None, confirm=True)
+    rig.pactive.config.set("policy.hourlyLimit", None, confirm=True)
+    rig.pactive.config.set("policy.minIntervalSeconds", 0, confirm=True)
+    rig.pactive.config.set("policy.cooldownSeconds", 0, confirm=True)
     rig.connect()
 
 

@@ -24,6 +24,9 @@ const INHERITED = Symbol.for("pactive.inheritedSession");
 export function markAsAgent(sessionId) {
   globalThis[INHERITED] ??= process.env.PACTIVE_SESSION_ID ?? "";
   process.env.PACTIVE_SESSION_ID = sessionId;
+  const root = process.env.PACTIVE_STATE_DIR || "default";
+  // A relative path would name another folder once the agent has moved.
+  process.env.PACTIVE_AGENT_STATE_DIR = root === "default" || root.startsWith("/") ? root : "";
 }
 
 /** The bridge's command: from the launcher's variable, or from an install's file beside this. */

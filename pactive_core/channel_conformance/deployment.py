@@ -24,6 +24,7 @@ from pactive_core.channel_rig import ChannelRig
 from pactive_core.features.inbox.api.sources import SourceView
 from pactive_core.features.inbox.rules.intake import source_named
 from pactive_core.model.explain.views import RunView
+from pactive_core.model.literals import ConfigKey
 from pactive_core.pactive import Pactive
 
 T = TypeVar("T")
@@ -33,8 +34,16 @@ _AGENT = "conformance-agent"
 _WORD = re.compile(r"word(\d{4})n\d+x")
 _AUDITED_CHATS = 6
 """The newest ones: all of a case's own, and some before them."""
-_LIFTED = ("globalGuard.hourlyLimit", "policy.hourlyLimit", "policy.hourlyOwnerLimit")
-_WAITS = ("policy.minIntervalSeconds", "policy.cooldownSeconds", "policy.debounceSeconds")
+_LIFTED: tuple[ConfigKey, ...] = (
+    "globalGuard.hourlyLimit",
+    "policy.hourlyLimit",
+    "policy.hourlyOwnerLimit",
+)
+_WAITS: tuple[ConfigKey, ...] = (
+    "policy.minIntervalSeconds",
+    "policy.cooldownSeconds",
+    "policy.debounceSeconds",
+)
 
 
 class Said(NamedTuple):

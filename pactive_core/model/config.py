@@ -6,6 +6,7 @@ from typing import Generic, TypeVar, cast
 
 from pactive_core.errors import InvalidValue, UnknownKey
 from pactive_core.model.events.assistants import Assistant, ConfigValue
+from pactive_core.model.literals import ConfigKey
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_number, checked_text, did_you_mean, tidy
 from pactive_core.model.time.durations import whole_seconds
@@ -22,8 +23,8 @@ _ON, _OFF = ("true", "on", "yes", "1"), ("false", "off", "no", "0")
 class Key(Generic[T]):
     """A config key. Making one adds it to `KEYS`."""
 
-    def __init__(self, name: str, parser: Parser[T], default: T, help: str) -> None:
-        self.name = name
+    def __init__(self, name: ConfigKey, parser: Parser[T], default: T, help: str) -> None:
+        self.name: ConfigKey = name
         self.help = help
         self._parser = parser
         self._default = default

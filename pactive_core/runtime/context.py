@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pactive_core.ledger.storage import Storage
 from pactive_core.ledger.store import Store
 from pactive_core.model.access import permissions, projects
 from pactive_core.model.access.permissions import Chain
@@ -29,6 +30,7 @@ from pactive_core.model.lookup import (
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import is_run_id, name_key
+from pactive_core.runtime.agent_variables import variable_for
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
     RunRef,
@@ -55,13 +57,27 @@ class Context(Struct, eq=False):
     make_tools: "Callable[[Context], ToolSet]"
     caller: Actor | None = None
     """Who is calling, if not whoever started this process."""
+    shows_commands: bool = False
+    """Whether messages keep their shell commands and flags, as for a tool or a slash command."""
 
     @property
     def actor(self) -> Actor:
-        return self.caller or actor_of_process()
+        return self.caller or actor_of_process(self.store.storage)
+
+    @property
+    def usual_assistant(self) -> str:
+        """The assistant that a call is for when it names none."""
+        return self.variable("PACTIVE_ASSISTANT") or DEFAULT_ASSISTANT
+
+    def variable(self, name: str) -> str | None:
+        """Return a variable that says who is calling, if it speaks of this state root."""
+        return variable_for(self.store.storage, name)
 
     def acting_as(self, caller: Actor) -> "Context":
         return replace(self, caller=caller)
+
+    def showing_commands(self) -> "Context":
+        return replace(self, shows_commands=True)
 
     def change(self, decide: Callable[[Change], T]) -> T:
         """Make a change as the caller. Its result warns of any text that was masked."""
@@ -94,7 +110,7 @@ class Context(Struct, eq=False):
         if actor.run_id == UNKNOWN_RUN:
             return replace(actor, room=permissions.assumed_room(state, actor))
         if in_session := bool(actor.session_id and not actor.run_id):
-            in_pane = bool(os.environ.get("PACTIVE_PANE"))
+            in_pane = bool(self.variable("PACTIVE_PANE"))
             actor = permissions.in_session(state, actor, in_pane)
             if not (in_pane or actor.session_id in state.sessions):
                 return replace(actor, room=permissions.assumed_room(state, actor))
@@ -142,7 +158,7 @@ class Context(Struct, eq=False):
 
     def own_assistant(self, state: State) -> Assistant | None:
         """Return the caller's assistant, unless that does not exist yet."""
-        return find_assistant(state, self.actor_in(state).assistant or usual_assistant())
+        return find_assistant(state, self.actor_in(state).assistant or self.usual_assistant)
 
     def run_id(self, state: State, run: RunRef) -> str:
         """Return a run's id, given that, a short form or its task."""
@@ -158,14 +174,14 @@ class Context(Struct, eq=False):
     def assignee(self, change: Change, ref: str | None) -> str:
         """Return the id of the assistant that a change is for: `ref`, else the caller's own."""
         own = change.actor.assistant if change.actor else None
-        found = assignee(change, (own or usual_assistant()) if ref is None else ref)
+        found = assignee(change, (own or self.usual_assistant) if ref is None else ref)
         permissions.require_own_assistant(change, found.id)
         return found.id
 
     def assistant_id(self, state: State, ref: str | None) -> str:
         """As `assignee`, for a call that only reads."""
         actor = self.actor_in(state)
-        wanted = (actor.assistant or usual_assistant()) if ref is None else ref
+        wanted = (actor.assistant or self.usual_assistant) if ref is None else ref
         found = assistant_filter(state, wanted, reach_of(state, actor))
         assert found
         if found in state.assistants:
@@ -227,14 +243,16 @@ class Api:
         self._context, self._store = context, context.store
 
 
-def actor_of_process() -> Actor:
+def actor_of_process(storage: Storage | None = None) -> Actor:
     """Return a person, unless our runner, a launcher or a plugin set an agent's variables."""
-    run_id, session_id = os.environ.get("PACTIVE_RUN_ID"), os.environ.get("PACTIVE_SESSION_ID")
+    run_id = variable_for(storage, "PACTIVE_RUN_ID")
+    session_id = variable_for(storage, "PACTIVE_SESSION_ID")
     if session_id and session_id.startswith("$"):
         # A host with many sessions in one process names the variable that it sets for each.
         session_id = os.environ.get(session_id[1:]) or session_id
     if run_id or session_id:
-        return Actor("agent", usual_assistant(), run_id or None, session_id or None)
+        assistant = os.environ.get("PACTIVE_ASSISTANT") or DEFAULT_ASSISTANT
+        return Actor("agent", assistant, run_id, session_id)
     return PERSON
 
 

@@ -7,7 +7,7 @@ from pactive_core.model.events.base import Actor
 from pactive_core.model.text.limits import did_you_mean, harmless
 from pactive_core.runtime.adapters.tools import ToolReply
 from pactive_core.runtime.api.arguments import SessionRef, id_of
-from pactive_core.runtime.context import Api, usual_assistant
+from pactive_core.runtime.context import Api
 from pactive_core.slash.overview import Overview, overview
 from pactive_core.slash.table import SLASH_COMMANDS
 from pactive_core.slash.wording import in_session_terms
@@ -56,7 +56,8 @@ class SlashCommands(Api):
                 f"there is no command {name!r:.40}",
                 did_you_mean(_MEANT.get(name, name), names) or _usage(),
             )
-        commands = Commands(self._context.acting_as(self._caller_in(session_id)), session_id)
+        context = self._context.acting_as(self._caller_in(session_id)).showing_commands()
+        commands = Commands(context, session_id)
         return f"[pactive] {getattr(commands, name)(rest)}"
 
     def _caller_in(self, session_id: str | None) -> Actor:
@@ -65,7 +66,7 @@ class SlashCommands(Api):
             caller, session = self._context.actor_in(state), state.sessions.get(session_id or "")
         if session:
             return replace(caller, assistant=session.assistant_id, session_id=session.id)
-        return replace(caller, assistant=caller.assistant or usual_assistant())
+        return replace(caller, assistant=caller.assistant or self._context.usual_assistant)
 
 
 def _usage() -> str:

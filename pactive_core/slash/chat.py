@@ -77,7 +77,8 @@ class ChatCommands:
             self._id, self._name, self._source = assistant.id, assistant.name, source.name
             self._dates = Dates(now, config.TIMEZONE.of(state, assistant))
         self._received, self._room = received, received.room
-        self._context = context.acting_as(Actor("person", assistant.id, room=received.room))
+        owner = Actor("person", assistant.id, room=received.room)
+        self._context = context.acting_as(owner).showing_commands()
         self._in_a_session = Commands(self._context, None)
 
     def help(self, _: str) -> str:

@@ -16,7 +16,7 @@ from pactive_core.model.text.quoting import quoted
 from pactive_core.model.time.zones import Dates
 from pactive_core.runtime.adapters.tools import Tool, ToolReply
 from pactive_core.runtime.api.tasks import Tasks
-from pactive_core.runtime.context import Context, usual_assistant
+from pactive_core.runtime.context import Context
 from pactive_core.tools.arguments import resolved, usage
 from pactive_core.tools.for_a_person import command_for
 from pactive_core.tools.table import COMPACT_TOOLS, OTHERS, TOOLS
@@ -33,9 +33,9 @@ class Tools:
     def __init__(self, context: Context) -> None:
         if context.actor.kind == "person":
             # Nothing says who started the turn, so it counts as one that pactive started.
-            context = context.acting_as(Actor("agent", usual_assistant(), UNKNOWN_RUN))
-        self._context = context
-        self._tasks = Tasks(context)
+            context = context.acting_as(Actor("agent", context.usual_assistant, UNKNOWN_RUN))
+        self._context = context.showing_commands()
+        self._tasks = Tasks(self._context)
 
     def list(self, *, compact: bool = False) -> builtins.list[Tool]:
         """Return all tools, or with `compact` the everyday ones and one that reaches the rest."""
@@ -138,8 +138,9 @@ class Tools:
             if key is None:
                 raise InvalidValue("a value needs its key")
             key_named(key, per_assistant=bool(assistant)).parse(value)
-            config.set(key, value, assistant=assistant)  # It refuses an agent.
-        settings = [config.get(key, assistant=whose)] if key else config.list(assistant=whose)
+            config.set(key_named(key).name, value, assistant=assistant)  # It refuses an agent.
+        settings = config.list(assistant=whose)
+        settings = [each for each in settings if not key or each.key == key_named(key).name]
         return "\n".join(f"{each.key} = {each.value} ({each.help})" for each in settings)
 
     def _assistant(self, action: str, **_: str) -> NoReturn:

@@ -83,3 +83,30 @@ def test_a_grace_that_is_shorter_than_crons_minute_gets_a_warning(ready):
     [warning] = ready.tasks.schedule("x", "1h", grace="59s").warnings
     assert "--grace" in warning
     assert ready.tasks.schedule("x", "1h", grace="1m").warnings == ()
+
+
+def test_a_task_is_told_that_others_due_with_it_will_fill_the_global_limit(ready):
+    ready.config.set("globalGuard.hourlyLimit", 2, confirm=True)
+    ready.tasks.pause(ready.tasks.schedule("paused", "5h"))
+    assert [ready.tasks.schedule("x", when).warnings for when in ("270m", "5h")] == [(), ()]
+
+    [warning] = ready.tasks.schedule("x", "5h").warnings
+
+    assert "(global-limit): globalGuard.hourlyLimit is 2" in warning
+    assert ready.tasks.schedule("earlier", "4h").warnings == ()
+    assert ready.tasks.schedule("an hour on", "6h").warnings == ()
+
+
+def test_runs_that_were_sent_and_runs_that_wait_count_toward_that(ready, clock):
+    ready.config.set("globalGuard.hourlyLimit", 2, confirm=True)
+    for _ in range(2):
+        ready.tasks.schedule("x", "now")
+    ready.tick()
+
+    third = ready.tasks.schedule("x", "10m")
+
+    assert "(global-limit)" in third.warnings[0]
+    for _ in range(2):
+        clock.advance("6m")
+        ready.tick()
+    assert ready.why(third).reason == "global-limit"

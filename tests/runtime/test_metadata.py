@@ -138,6 +138,17 @@ def test_nothing_of_a_removed_assistants_metadata_outlasts_its_erasure(p, root):
     assert p.ledger.verify().ok
 
 
+def test_erasing_what_is_old_takes_old_metadata_and_spares_the_present(p, root, clock):
+    task = p.tasks.schedule("x", "every 30d", metadata={"chat": "kiwi"})
+    p.tasks.edit(task, metadata={"chat": "plum"})
+    clock.advance("2d")
+
+    p.ledger.erase(before="1d", confirm=True)
+
+    assert "kiwi" not in (root / "ledger.jsonl").read_text()
+    assert p.tasks.get(task).metadata == {"chat": "plum"}
+
+
 def test_a_retry_and_a_snooze_of_an_ended_task_keep_it(p, clock):
     p.config.set("policy.cooldownSeconds", 0, confirm=True)
     task = p.tasks.schedule("x", "now", name="walk", metadata=ROUTE)

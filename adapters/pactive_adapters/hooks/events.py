@@ -96,6 +96,7 @@ class _Hook:
         if path := self._variant.variable("ENV_FILE"):
             with open(path, "a", encoding="utf-8") as file:  # The host gives it to its Bash tool.
                 file.write(f"export PACTIVE_SESSION_ID={shell_word(session_id)}\n")
+                file.write(f"export PACTIVE_AGENT_STATE_DIR={shell_word(self._state_dir)}\n")
         if not self._attended:
             return None
         session = self._open()

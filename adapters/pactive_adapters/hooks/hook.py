@@ -32,7 +32,9 @@ def main() -> None:
     try:
         from pactive_adapters.hooks.events import reply_to
         from pactive_adapters.hooks.variants import VARIANTS
+        from pactive_core.adapter import show_commands
 
+        show_commands()
         variant, pid = VARIANTS[sys.argv[1]], int(sys.argv[2])
         _end_with(reply_to(variant, pid, sys.stdin.buffer.read(), _on_timeout))
     except Exception as error:  # noqa: BLE001 - exit 2 would block the person's prompt

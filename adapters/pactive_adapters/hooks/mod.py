@@ -97,4 +97,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    adapter.show_commands()
     main()

@@ -16,7 +16,7 @@ from pactive_adapters.hooks import missed, wake_up
 from pactive_adapters.hooks.background import Background, unfinished
 from pactive_adapters.hooks.variants import VARIANTS, Variant
 from pactive_core import Pactive, PactiveError
-from pactive_core.adapter import HookSession, Presence
+from pactive_core.adapter import HookSession, Presence, show_commands
 
 _ACTIVE_POLL_SECONDS = 0.5
 _POLL_SECONDS = 5.0
@@ -127,4 +127,5 @@ class Monitor:
 
 
 if __name__ == "__main__":
+    show_commands()
     Monitor(VARIANTS[sys.argv[1]], int(sys.argv[2])).run()

@@ -8,6 +8,7 @@ from pactive_cli.options import TAKES_TEXT, confirm_option
 from pactive_cli.widths import cut
 from pactive_core.model.events.assistants import ConfigValue
 from pactive_core.model.explain.views import Setting
+from pactive_core.model.literals import ConfigKey
 
 _assistant = click.option("--assistant", metavar="NAME", help="This assistant's own value.")
 
@@ -26,7 +27,7 @@ def config() -> None:
 @config.command()
 @click.argument("key", required=False)
 @_assistant
-def get(key: str | None, assistant: str | None) -> None:
+def get(key: ConfigKey | None, assistant: str | None) -> None:
     """Print one value, or list every key."""
     settings = library().config
     if key is not None:
@@ -48,7 +49,7 @@ def get(key: str | None, assistant: str | None) -> None:
 @click.argument("value")
 @_assistant
 @confirm_option
-def set_key(key: str, value: str, assistant: str | None, confirm: bool) -> None:
+def set_key(key: ConfigKey, value: str, assistant: str | None, confirm: bool) -> None:
     """Set a key. A limit of 0 allows nothing, and the value none removes the limit."""
     _report(library().config.set(key, value, assistant=assistant, confirm=confirm), assistant)
 
@@ -57,7 +58,7 @@ def set_key(key: str, value: str, assistant: str | None, confirm: bool) -> None:
 @click.argument("key")
 @_assistant
 @confirm_option
-def unset(key: str, assistant: str | None, confirm: bool) -> None:
+def unset(key: ConfigKey, assistant: str | None, confirm: bool) -> None:
     """Reset a key to the value for all assistants, or to its default."""
     _report(library().config.unset(key, assistant=assistant, confirm=confirm), assistant)
 

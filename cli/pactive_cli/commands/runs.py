@@ -6,6 +6,7 @@ from pactive_cli import formatting, output
 from pactive_cli.formatting import dates
 from pactive_cli.library import library
 from pactive_cli.options import limit_option, only_assistant, since_option
+from pactive_core.model.explain.views import RunFilter
 from pactive_core.model.text.limits import checked_number
 
 
@@ -18,7 +19,9 @@ from pactive_core.model.text.limits import checked_number
 @since_option
 @limit_option
 @click.pass_context
-def runs(ctx: click.Context, /, limit: int, status: tuple[str, ...], **filters: str | None) -> None:
+def runs(
+    ctx: click.Context, /, limit: int, status: tuple[RunFilter, ...], **filters: str | None
+) -> None:
     """List the latest runs, newest first.
 
     \b

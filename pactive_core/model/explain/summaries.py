@@ -15,6 +15,7 @@ from pactive_core.model.events.waiting import Merged
 from pactive_core.model.explain.open_runs import reason_now
 from pactive_core.model.explain.steps import usage_in
 from pactive_core.model.explain.views import AssistantView, RunView, coming_due_at
+from pactive_core.model.literals import Reason
 from pactive_core.model.records import loaded
 from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.occurrences import due_since_trigger
@@ -35,7 +36,7 @@ def assistant_views(
     waiting = (run for run in reversed(state.runs.values()) if run.phase == "waiting")
     oldest, busy = {run.assistant_id: run for run in waiting}, busy_slots(state)
 
-    def reason_of(assistant: Assistant) -> str | None:
+    def reason_of(assistant: Assistant) -> Reason | None:
         if state.paused or assistant.paused:
             return "paused"
         run = oldest.get(assistant.id)

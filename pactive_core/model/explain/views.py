@@ -13,6 +13,7 @@ from pactive_core.model.events.runs import Artifact, Run, RunEvent, Source, Stat
 from pactive_core.model.events.settings import NO_SETTINGS, Access
 from pactive_core.model.events.tasks import Notify, Task, TaskSpec
 from pactive_core.model.events.usage import Usage
+from pactive_core.model.literals import ConfigKey, FindingReason, Reason, RunReason
 from pactive_core.model.records import View, loaded
 from pactive_core.model.state import State
 from pactive_core.model.tasks.rooms import typed_room
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 RunState = Literal["waiting", "in-flight", "closed"]
 TaskState = Literal["scheduled", "proposed", "paused", "waiting", "in-flight", "ended"]
+RunFilter = Literal[Status, RunState]
 
 Level = Literal["fail", "warn", "note", "ok"]
 
@@ -43,7 +45,7 @@ class AssistantView(View, frozen=True):
     """Both are None for an agent that may not read this assistant."""
     next_due_at: datetime | None
     last_delivery_at: datetime | None
-    reason: str | None
+    reason: Reason | None
     """Why its work waits: `paused`, also under `pause --all`, or why its oldest run waits."""
     warnings: tuple[str, ...] = ()
     paused_until: datetime | None = None
@@ -112,10 +114,10 @@ class TaskView(View, frozen=True, kw_only=True):
     """Of a one-off that `snooze` made: the id of the task whose run it brings again."""
     state: TaskState
     """`paused` also when its assistant or everything is, which the field `paused` leaves out."""
-    reason: str | None
+    reason: Reason | None
     """Why its run waits, as `why` names it."""
     last_status: Status | None = None
-    last_reason: str | None = None
+    last_reason: RunReason | None = None
     last_closed_at: datetime | None = None
     """These three are of its last run that has closed."""
     warnings: tuple[str, ...] = ()
@@ -141,7 +143,7 @@ class Finding(View, frozen=True):
     """One result of `status` or `doctor`. `fail` means unhealthy, and `warn` means not ready."""
 
     level: Level
-    reason: str
+    reason: FindingReason
     detail: str
     next_action: str | None = None
 
@@ -157,7 +159,7 @@ class RunView(View, frozen=True, kw_only=True):
     task_name: str | None = None
     state: RunState
     status: Status | None = None
-    reason: str | None = None
+    reason: RunReason | None = None
     detail: str | None = None
     due_at: datetime
     missed: int
@@ -182,7 +184,7 @@ class RunView(View, frozen=True, kw_only=True):
 class Setting(View, frozen=True):
     """A config key, with its value and where that was set."""
 
-    key: str
+    key: ConfigKey
     value: ConfigValue
     default: ConfigValue
     set_on: Literal["assistant", "root"] | None

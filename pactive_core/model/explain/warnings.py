@@ -10,6 +10,7 @@ from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.events.tasks import Task, TaskSpec
+from pactive_core.model.explain.crowding import about_crowding
 from pactive_core.model.explain.machines import Attendance
 from pactive_core.model.machines import runs_here
 from pactive_core.model.runs.destination import NO_SESSION, Destination, WaitReason, destination_of
@@ -32,10 +33,7 @@ def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Ite
     given = GuardInput.for_task(state, task, max(now, task.next_due_at or now))
     if task.spec.frequent:
         yield from _about_default_end(task.spec, now)
-    if task.spec.proposed:
-        yield f"it is only proposed: {advice(state, WaitReason('proposed'), given.assistant, task)}"
-    elif (wait := first_wait_reason(given)) and (task.spec.has_times or not wait.retry_at):
-        yield f"it will be held ({wait.reason}): {advice(state, wait, given.assistant, task)}"
+    yield from _about_holding(state, task, now, given)
     yield from _rate_over_limits(given, task)
     if task.spec.rule.kind == "rrule":
         from pactive_core.model.tasks.calendars import calendar_findings
@@ -55,6 +53,15 @@ def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Ite
         yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
     if isinstance(destination, Binding) and 0 < (task.spec.grace_seconds or 0) < 60:
         yield "cron ticks once a minute, so with a --grace under that its runs may all be stale"
+
+
+def _about_holding(state: State, task: Task, now: datetime, given: GuardInput) -> Iterator[str]:
+    if task.spec.proposed:
+        yield f"it is only proposed: {advice(state, WaitReason('proposed'), given.assistant, task)}"
+    elif (wait := first_wait_reason(given)) and (task.spec.has_times or not wait.retry_at):
+        yield f"it will be held ({wait.reason}): {advice(state, wait, given.assistant, task)}"
+    else:
+        yield from about_crowding(state, task, now)
 
 
 def _about_default_end(spec: TaskSpec, now: datetime) -> Iterator[str]:

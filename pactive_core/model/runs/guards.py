@@ -14,6 +14,7 @@ from pactive_core.model import config
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import LimitReason, Run, Triggered
 from pactive_core.model.events.tasks import Task
+from pactive_core.model.literals import GuardReason
 from pactive_core.model.runs import logins
 from pactive_core.model.runs.destination import WaitReason, destination_for, destination_of
 from pactive_core.model.runs.pacing import Window, share_of
@@ -24,7 +25,8 @@ from pactive_core.model.time.zones import next_time_of_day, wall_at, zone_named
 FOREVER = datetime.max.replace(tzinfo=UTC)
 """Held until a person changes something."""
 
-GLOBAL_LIMIT, PACING = "global-limit", "pacing"
+GLOBAL_LIMIT: GuardReason = "global-limit"
+PACING: GuardReason = "pacing"
 LIMITS: tuple[LimitReason, ...] = get_args(LimitReason)
 LOGIN_REASONS = (*LIMITS, "reserve")
 
@@ -209,7 +211,7 @@ def pacing(given: GuardInput) -> datetime | None:
 
 
 class Guard(Struct, frozen=True):
-    reason: str
+    reason: GuardReason
     holds_until: Callable[[GuardInput], datetime | None]
     holds_run_by_hand: bool
     key: config.Key[object] | None

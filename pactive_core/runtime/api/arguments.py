@@ -23,6 +23,7 @@ from typing import (
 
 from pactive_core.errors import InvalidValue
 from pactive_core.model.records import View
+from pactive_core.runtime.api.wording import worded
 
 if TYPE_CHECKING:
     from pactive_core.model.explain.views import AssistantView, RunView, TaskView
@@ -105,7 +106,7 @@ def checks_arguments(cls: Class) -> Class:
 
 
 def checked(method: Method) -> Method:
-    """Make one method raise `InvalidValue` for an argument of a wrong type."""
+    """Make one method raise `InvalidValue` for an argument of a wrong type, and be `worded`."""
     positional = method.__code__.co_varnames[: method.__code__.co_argcount]
     accepted: set[tuple[str, type]] = set()
 
@@ -118,7 +119,7 @@ def checked(method: Method) -> Method:
                     accepted.add((name, type(value)))
         return method(*args, **kwargs)
 
-    return checking  # type: ignore[return-value]
+    return worded(checking)  # type: ignore[return-value]
 
 
 def _require(annotation: Any, value: object, name: str) -> None:
@@ -141,6 +142,8 @@ def _is_a(kind: Any, value: object) -> bool:
         return isinstance(value, int | kind) and not isinstance(value, bool)
     if get_origin(kind) is Literal:
         return isinstance(value, str)  # The method knows better what to say of a wrong word.
+    if get_origin(kind) is Sequence and get_origin(get_args(kind)[0]) is Literal:
+        kind = Sequence[str]
     if kind == Sequence[str] and isinstance(value, Sequence):
         return all(isinstance(word, str | os.PathLike) for word in value)
     return isinstance(value, get_origin(kind) or kind)

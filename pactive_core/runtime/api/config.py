@@ -11,6 +11,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant, ConfigValue
 from pactive_core.model.explain.views import Setting, setting
 from pactive_core.model.explain.warnings import about_budget
+from pactive_core.model.literals import ConfigKey
 from pactive_core.model.lookup import readable_filter
 from pactive_core.model.state import State
 from pactive_core.runtime.api.arguments import AssistantRef, id_of
@@ -20,7 +21,7 @@ from pactive_core.runtime.context import Api
 class Config(Api):
     """Reads and changes settings. With `assistant`, a call is about its own value."""
 
-    def get(self, key: str, *, assistant: AssistantRef | None = None) -> Setting:
+    def get(self, key: ConfigKey, *, assistant: AssistantRef | None = None) -> Setting:
         self._context.require_unconfined("read the config")
         with self._store.read() as (state, _):
             return setting(state, config.key_named(key), self._assistant(state, id_of(assistant)))
@@ -33,7 +34,7 @@ class Config(Api):
 
     def set(
         self,
-        key: str,
+        key: ConfigKey,
         value: ConfigValue,
         *,
         assistant: AssistantRef | None = None,
@@ -44,7 +45,7 @@ class Config(Api):
         return self._change(lambda c: set_config(c, key, value, assistant), key, assistant, confirm)
 
     def unset(
-        self, key: str, *, assistant: AssistantRef | None = None, confirm: bool = False
+        self, key: ConfigKey, *, assistant: AssistantRef | None = None, confirm: bool = False
     ) -> Setting:
         """Reset a key to the value for all assistants, or to its default."""
         assistant = id_of(assistant)

@@ -1,6 +1,5 @@
 """`Pactive.summaries` and `Pactive.focus`: texts that are replaced whole, with a history."""
 
-import os
 from datetime import datetime
 from itertools import islice
 
@@ -154,7 +153,7 @@ class Focus(Api):
 
 def is_unnamed(context: Context, assistant: AssistantRef | None) -> bool:
     """Return whether a person names no assistant, either in the call or in the environment."""
-    is_named = assistant is not None or os.environ.get("PACTIVE_ASSISTANT")
+    is_named = assistant is not None or context.variable("PACTIVE_ASSISTANT")
     return context.actor.kind == "person" and not is_named
 
 

@@ -1,0 +1,80 @@
+"""Puts the messages that leave the library into a program's terms: calls, and no shell commands."""
+
+from collections.abc import Callable, Generator
+from functools import cache, wraps
+from types import GeneratorType
+from typing import Any, ParamSpec, TypeVar
+
+from msgspec.structs import replace
+
+from pactive_core import audience
+from pactive_core.errors import PactiveError
+from pactive_core.model.records import View
+
+Arguments = ParamSpec("Arguments")
+T = TypeVar("T")
+E = TypeVar("E", bound=PactiveError)
+
+_FIELDS = ("warnings", "replaced", "next_action", "findings", "problems")
+
+
+def worded(method: Callable[Arguments, T]) -> Callable[Arguments, T]:
+    """Reword a method's result and errors, unless its context is that of a tool or a chat."""
+
+    @wraps(method)
+    def rewording(*args: Arguments.args, **kwargs: Arguments.kwargs) -> T:
+        context = getattr(args[0], "_context", None)
+        if audience.is_command_line or (context and context.shows_commands):
+            return method(*args, **kwargs)
+        try:
+            result: T = _reworded(method(*args, **kwargs))
+        except PactiveError as error:
+            worded_error(error)
+            raise
+        return result
+
+    return rewording
+
+
+def worded_error(error: E) -> E:
+    """Reword an error in place, and return it."""
+    if not audience.is_command_line:
+        error.cause, error.next_step = (
+            _reworded(error.cause, True),
+            _reworded(error.next_step, True),
+        )
+        error.args = error.cause, error.next_step
+    return error
+
+
+def _reworded(value: Any, is_message: bool = False) -> Any:
+    if isinstance(value, View):
+        for name in _message_fields(type(value)):
+            if (old := getattr(value, name)) and (new := _reworded(old, True)) != old:
+                value = replace(value, **{name: new})
+        return value
+    if type(value) in (list, tuple):
+        return type(value)([_reworded(each, is_message) for each in value])
+    if is_message and isinstance(value, str) and ("pactive " in value or "--" in value):
+        from pactive_core.model.explain.for_programs import for_a_program
+
+        return for_a_program(value)
+    if isinstance(value, PactiveError):
+        return worded_error(value)
+    return _with_worded_errors(value) if isinstance(value, GeneratorType) else value
+
+
+@cache
+def _message_fields(kind: type[View]) -> tuple[str, ...]:
+    """Name the fields in pactive's own words. A run's `detail` is a record, and may be anyone's."""
+    fields = kind.__struct_fields__
+    explains = "reason" in fields and "status" not in fields
+    return tuple(name for name in fields if name in _FIELDS or (explains and name == "detail"))
+
+
+def _with_worded_errors(items: Generator[T, None, None]) -> Generator[T, None, None]:
+    try:
+        yield from items
+    except PactiveError as error:
+        worded_error(error)
+        raise

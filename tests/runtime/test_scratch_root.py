@@ -1,0 +1,96 @@
+"""Inside an agent's session, a scratch root is the agent's to set up, and its own root is not."""
+
+import json
+
+import pytest
+
+from pactive_core import Pactive, PersonRequired
+from pactive_core.ledger.root import default_path
+
+
+@pytest.fixture(params=["PACTIVE_SESSION_ID", "PACTIVE_RUN_ID"])
+def _in_a_session(request, root, monkeypatch):
+    Pactive(root).assistants.add("ops", confirm=True)
+    monkeypatch.delenv("PACTIVE_AGENT_STATE_DIR")
+    monkeypatch.setenv(request.param, "r-0000000000")
+    monkeypatch.setenv("PACTIVE_STATE_DIR", str(root))
+    monkeypatch.setenv("PACTIVE_ASSISTANT", "ops")
+
+
+def is_an_agent(*path, **keywords):
+    try:
+        with Pactive(*path, **keywords) as p:
+            p.require_person("do this")
+    except PersonRequired:
+        return True
+    return False
+
+
+@pytest.mark.usefixtures("_in_a_session")
+def test_a_scratch_root_knows_nothing_of_the_session(tmp_path):
+    p = Pactive(tmp_path / "scratch")
+    p.assistants.add("ann", confirm=True)
+    task = p.tasks.schedule("x", "every 5m")
+
+    assert (task.assistant, task.by_agent) == ("default", False)
+    assert p.as_agent().tasks.schedule("x", "1h").assistant == "default"
+    assert not p.tools.call("pactive_schedule", {"prompt": "x", "when": "1h"}).is_error
+    with p.sessions.open(host="mine"):
+        assert [each.assistant for each in p.sessions.list()] == ["default"]
+
+
+@pytest.mark.usefixtures("_in_a_session")
+def test_its_own_root_stays_its_own_by_any_name(root, tmp_path, monkeypatch):
+    (tmp_path / "link").symlink_to(root)
+    for name, link in ("soft", "symlink_to"), ("hard", "hardlink_to"):
+        (tmp_path / name).mkdir()
+        getattr(tmp_path / name / "ledger.jsonl", link)(root / "ledger.jsonl")
+    monkeypatch.chdir(tmp_path)
+
+    for path in None, root, "state/", "soft/../state", "link", "soft", "hard", default_path():
+        assert is_an_agent(path)
+
+
+@pytest.mark.usefixtures("_in_a_session")
+@pytest.mark.parametrize("variable", ["PACTIVE_AGENT_STATE_DIR", "PACTIVE_PARENT_STATE_DIR"])
+def test_the_variable_names_a_scratch_root_once_its_own_is_known(
+    root, tmp_path, monkeypatch, variable
+):
+    monkeypatch.setenv("PACTIVE_STATE_DIR", str(tmp_path / "scratch"))
+    assert is_an_agent()
+
+    monkeypatch.setenv(variable, str(root))
+
+    assert not is_an_agent()
+    assert is_an_agent(root)
+
+
+@pytest.mark.slow
+def test_an_agent_on_a_database_is_one_under_any_url(database, tmp_path, monkeypatch):
+    respelled = database.replace("postgresql://", "postgres://").replace("127.0.0.1", "localhost")
+    assert respelled != database
+    with Pactive(tmp_path / "own", database=database) as own:
+        own.assistants.add("ops", confirm=True)
+    monkeypatch.setenv("PACTIVE_SESSION_ID", "s")
+    assert not is_an_agent(tmp_path / "other", database=respelled)
+
+    for variable, value in ("PACTIVE_STATE_DIR", own.state_dir), ("PACTIVE_DATABASE_URL", database):
+        with monkeypatch.context() as patch:
+            patch.setenv(variable, value)
+            assert is_an_agent()
+            assert is_an_agent(tmp_path / "other", database=respelled)
+
+
+def test_a_persons_choice_of_assistant_holds_for_any_root(p, monkeypatch):
+    p.assistants.add("ops", confirm=True)
+    monkeypatch.setenv("PACTIVE_ASSISTANT", "ops")
+    assert p.tasks.schedule("x", "1h").assistant == "ops"
+
+
+@pytest.mark.slow
+def test_a_launched_host_can_run_the_command_on_a_scratch_root(cli, tmp_path):
+    env = json.loads(cli("--print-plan", "pi").stdout)["env"]
+    add = "assistant", "add", "ann", "--confirm"
+
+    assert "an agent may not" in cli(*add, env=env, code=2).stderr
+    cli(*add, env=env | {"PACTIVE_STATE_DIR": str(tmp_path / "scratch")})
