@@ -26,7 +26,7 @@ from pactive_core.runtime.api.arguments import (
     checks_arguments,
     id_of,
 )
-from pactive_core.runtime.context import Context, usual_assistant
+from pactive_core.runtime.context import Context
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping
@@ -186,9 +186,8 @@ class Pactive:
 
         Give `run_id` in a turn that pactive started.
         """
-        agent = Actor(
-            "agent", id_of(assistant) or usual_assistant(), id_of(run_id), id_of(session_id)
-        )
+        own = id_of(assistant) or self._context.usual_assistant
+        agent = Actor("agent", own, id_of(run_id), id_of(session_id))
         handle = Pactive.__new__(Pactive)
         handle._context = self._context.acting_as(agent)
         return handle

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from hypothesis import HealthCheck, settings
 
-from pactive_core import Pactive
+from pactive_core import Pactive, audience
 from pactive_core.testing import ManualClock
 from support.cli import Cli
 from support.forked import Forker
@@ -78,9 +78,16 @@ def _away_from_the_machines_own_schedulers(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _in_the_command_lines_words():
+    """Tests read messages as they are written. `test_program_wording.py` covers their rewording."""
+    audience.show_commands()
+
+
 @pytest.fixture
-def root(tmp_path):
-    """A state root that does not exist yet."""
+def root(tmp_path, monkeypatch):
+    """A state root that does not exist yet. An agent's variables that a test sets speak of it."""
+    monkeypatch.setenv("PACTIVE_AGENT_STATE_DIR", str(tmp_path / "state"))
     return tmp_path / "state"
 
 

@@ -3,9 +3,12 @@
 import sys
 import time
 
+from pactive_core.audience import show_commands
+
 
 def main() -> None:
     """Run the command line. What a service or a host starts does without click."""
+    show_commands()
     args = sys.argv[1:]
     if args == ["tick"] and not (sys.stderr and sys.stderr.isatty()):
         if not _skips_tick():

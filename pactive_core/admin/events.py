@@ -17,6 +17,7 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.events.base import Event
 from pactive_core.model.schema import Schema
 from pactive_core.model.text.limits import did_you_mean
+from pactive_core.runtime.api.wording import worded
 from pactive_core.runtime.waiting import Waiter
 
 E = TypeVar("E", bound=Event, covariant=True)
@@ -160,6 +161,7 @@ class Events(Iterator[E]):
             self._waiter = Waiter(self._store)
             self._close_waiter = weakref.finalize(self, self._waiter.close)
 
+    @worded
     def _read(self) -> bool:
         if self._waiter:
             self._waiter.mark()

@@ -26,6 +26,7 @@ from pactive_core.model.explain import warnings
 from pactive_core.model.explain.open_runs import AWAITING_TICK, reason_now
 from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.why import in_words
+from pactive_core.model.literals import FindingReason
 from pactive_core.model.machines import runs_here
 from pactive_core.model.records import View
 from pactive_core.model.runs.destination import (
@@ -95,7 +96,7 @@ def examine(state: State, now: datetime, ticks: LastTicks, install: str) -> Iter
     to_serve = _served_here(state, destinations) if owners or state.sessions else [NO_TARGET]
     silences = (warnings.tick_silence(destination, now, ticks) for destination in to_serve)
     if silence := next(filter(None, silences), None):
-        reason = "tick-stopped" if ticks.tick else "never-ticked"
+        reason: FindingReason = "tick-stopped" if ticks.tick else "never-ticked"
         yield Finding("fail" if owners else "warn", reason, silence, install)
     elif ticks.either and state.clock and ticks.either > state.clock:
         yield from _overdue(state, now)  # Until a round has run since, work may only just be free.
@@ -231,6 +232,7 @@ def _overdue(state: State, now: datetime) -> Iterator[Finding]:
 def _waiting(state: State, now: datetime) -> Iterator[Finding]:
     """Yield one finding for each assistant and wait reason that time alone will not lift."""
     first: dict[tuple[str, str], tuple[WaitReason, Assistant, Task | None]] = {}
+    key: tuple[str, str]
     numbers: Counter[tuple[str, str]] = Counter()
     has_a_run: set[tuple[str, str]] = set()
     for wait, assistant_id, task, number in _wait_reasons(state, now):

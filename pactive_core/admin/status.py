@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import get_args
+from typing import cast, get_args
 
 from pactive_core.admin.findings import Health, MachineView, examine
 from pactive_core.admin.machines import away_findings, machine_views
@@ -20,6 +20,7 @@ from pactive_core.model.explain.idleness import idle_findings
 from pactive_core.model.explain.machines import Attendance
 from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.warnings import TICK_OVERDUE
+from pactive_core.model.literals import FindingReason
 from pactive_core.model.state import State
 from pactive_core.model.tasks.calendars import calendar_findings
 from pactive_core.model.text.limits import command_line
@@ -134,7 +135,7 @@ def _request_findings(context: Context, state: State, now: datetime) -> Iterator
 
 def ledger_finding(error: LedgerError) -> Finding:
     action = command_line("ledger", "verify")
-    return Finding("fail", error.code.replace("_", "-"), error.cause, action)
+    return Finding("fail", cast(FindingReason, error.code.replace("_", "-")), error.cause, action)
 
 
 def _install_command(root: Root) -> str:

@@ -9,6 +9,7 @@ from pactive_core.errors import LedgerError, LedgerGone, PactiveError, Upgraded
 from pactive_core.ledger import posix
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.scopes import TargetScope
+from pactive_core.runtime.api.wording import worded, worded_error
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import orphans
 from pactive_core.runtime.dispatch.dispatcher import Dispatcher
@@ -56,6 +57,7 @@ class Daemon:
         self._suspended = posix.suspended_seconds()
         self._offline_until = 0.0
 
+    @worded
     def run(
         self,
         *,
@@ -136,7 +138,7 @@ class Daemon:
         dispatcher.add_unrecorded(fault)
         if fault.code != self._fault or fault.unrecorded:
             self._fault = fault.code
-            self._on_fault(fault)
+            self._on_fault(worded_error(fault))
 
     def _round(self, dispatcher: Dispatcher) -> float:
         """Run a round. Return the seconds until the next, unless something happens first."""

@@ -37,7 +37,7 @@ from pactive_core.model.runs.receipts import (
     WindowUsed,
 )
 from pactive_core.runtime.api.arguments import RunRef, checks_arguments, id_of
-from pactive_core.runtime.context import Context, usual_assistant
+from pactive_core.runtime.context import Context
 from pactive_core.runtime.repository import repository_of
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Session:
         self._mutex = threading.RLock()
         self._custody: Custody = "process"
         self._runs_jobs = True
-        self._pane = os.environ.get("PACTIVE_PANE") or None
+        self._pane = context.variable("PACTIVE_PANE")
 
     def open(self) -> Self:
         try:
@@ -104,7 +104,7 @@ class Session:
     @cached_property
     def tools(self) -> "ToolSet":
         """The model's tools, with the rights of an agent in this session."""
-        agent = Actor("agent", self._assistant or usual_assistant(), None, self.id)
+        agent = Actor("agent", self._assistant or self._context.usual_assistant, None, self.id)
         return self._context.make_tools(self._context.acting_as(agent))
 
     def __enter__(self) -> Self:

@@ -193,7 +193,14 @@ class Stopper:
             ("assistant", each.name)
             for each in state.assistants.values()
             if self._changes(
-                AssistantDescribed(0, now, assistant_id=each.id, title=each.title, role=each.role)
+                AssistantDescribed(
+                    0,
+                    now,
+                    assistant_id=each.id,
+                    title=each.title,
+                    role=each.role,
+                    metadata=each.metadata,
+                )
             )
         }
         manifests = manifests_of(state).items()

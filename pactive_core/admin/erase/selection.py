@@ -21,7 +21,7 @@ from pactive_core.model.events.base import Event
 from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.provenance import Followed, Heard
 from pactive_core.model.events.runs import Claimed, RunEvent, Triggered
-from pactive_core.model.events.tasks import Scheduled, Seen
+from pactive_core.model.events.tasks import Scheduled, Seen, TaskSpec
 from pactive_core.model.events.waiting import Checked
 from pactive_core.model.records import Record
 from pactive_core.model.state import State
@@ -160,8 +160,7 @@ class Before(Selection):
         self._cutoff = cutoff
         live = [*live_records(state)]
         held = [each for each in live if isinstance(each, Event)]
-        tasks = {task.id: task.spec.prompt for task in state.tasks.values()}
-        self._prompts = set(tasks.items())
+        self._prompts = {_words_of(task.id, task.spec) for task in state.tasks.values()}
         then = type(state)()
         for event in read(None):
             if event.at < cutoff and event.seq == then.seq + 1:
@@ -170,11 +169,11 @@ class Before(Selection):
                 waiting = then.notes.get(event.assistant_id, {})
                 held += (waiting[note_id] for note_id in event.notes if note_id in waiting)
                 if task := then.tasks.get(event.task_id or ""):
-                    self._prompts.add((task.id, task.spec.prompt))
+                    self._prompts.add(_words_of(task.id, task.spec))
         for run in then.runs.values():
             held += run.trigger, *run.notes
             if task := then.task_of(run):
-                self._prompts.add((task.id, task.spec.prompt))
+                self._prompts.add(_words_of(task.id, task.spec))
         self._held = {(event.seq, event.at) for event in held}
         self._runs = {run_id for event in held for run_id in _runs_named_by(event) if run_id}
         self._runs |= {each.run_id for each in live if isinstance(each, Followed | Seen)}
@@ -185,7 +184,7 @@ class Before(Selection):
         if isinstance(event, RunEvent):
             return event.run_id not in self._runs
         if isinstance(event, Scheduled):
-            return (event.task_id, event.task.prompt) not in self._prompts
+            return _words_of(event.task_id, event.task) not in self._prompts
         is_held = (event.seq, event.at) in self._held
         return not is_held and self._runs.isdisjoint(_runs_named_by(event))
 
@@ -203,6 +202,10 @@ def live_records(state: State) -> Iterator[Record]:
             pending += value.values()
         elif isinstance(value, list | tuple):
             pending += value
+
+
+def _words_of(task_id: str, spec: TaskSpec) -> tuple[str, str, str | None]:
+    return task_id, spec.prompt, spec.metadata
 
 
 def _runs_named_by(event: Event) -> tuple[str | None, str | None]:

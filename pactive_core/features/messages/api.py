@@ -47,7 +47,7 @@ def send(
 
     def decide(change: Change) -> Sent:
         own = change.actor and change.actor.assistant
-        author = from_ or own or os.environ.get("PACTIVE_ASSISTANT") or None
+        author = from_ or own or context.variable("PACTIVE_ASSISTANT")
         if check_every is not None:  # A task with no assistant goes to this one.
             author = author or DEFAULT_ASSISTANT
         chain = context.chain_of(change)

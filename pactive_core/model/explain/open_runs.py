@@ -5,6 +5,7 @@ from datetime import datetime
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
+from pactive_core.model.literals import Reason
 from pactive_core.model.runs.destination import (
     Destination,
     WaitReason,
@@ -28,7 +29,7 @@ def reason_now(
     if request := state.request_of(run):
         return WaitReason("approval", request[1], request[0])
     if run.phase != "waiting":
-        reason = "ambiguous" if "ambiguous" in run.wait_reasons else "in-flight"
+        reason: Reason = "ambiguous" if "ambiguous" in run.wait_reasons else "in-flight"
         turn = run.claim.into_run_id if run.claim else None
         return WaitReason(reason, run.deadline, turn and f"it shares the turn of {turn}")
     if obsolete_reason(state, run):

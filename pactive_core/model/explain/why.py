@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+from pactive_core.model.config import Key
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.following import After
 from pactive_core.model.events.root import RESTORED_IN_WORDS
@@ -13,6 +14,7 @@ from pactive_core.model.explain.machines import way_out
 from pactive_core.model.explain.open_runs import reason_at, reason_now
 from pactive_core.model.explain.views import RunView, coming_due_at
 from pactive_core.model.idle import target_check_ins
+from pactive_core.model.literals import Reason
 from pactive_core.model.lookup import source_named
 from pactive_core.model.records import ERASED, View
 from pactive_core.model.runs.destination import (
@@ -28,7 +30,7 @@ from pactive_core.model.runs.queue import in_order
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, shell_word, visible
 
-_KEYS = {guard.reason: guard.key for guard in GUARDS if guard.key}
+_KEYS: dict[str, Key[object]] = {guard.reason: guard.key for guard in GUARDS if guard.key}
 _SENTENCES = {
     "after": "it runs after each ok run of the task that it follows",
     "after-ended": "the task that it follows has ended; schedule or retry that, or cancel this",
@@ -64,7 +66,7 @@ class Why(View, frozen=True):
 
     id: str
     kind: Literal["task", "run", "assistant"]
-    reason: str | None
+    reason: Reason | None
     """None when nothing is open and nothing is to come."""
     retry_at: datetime | None
     detail: str
@@ -83,8 +85,9 @@ def why_task_waits(state: State, task: Task, now: datetime) -> WaitReason:
     if state.is_paused(task):
         return WaitReason("paused", state.paused_until(task.assistant_id, task))
     if not (task.spec.has_times or task.owed or task.retry_of):
-        is_stranded = isinstance(rule := task.spec.rule, After) and rule.task_id not in state.tasks
-        return WaitReason("after-ended" if is_stranded else task.spec.rule.kind)
+        if not isinstance(rule := task.spec.rule, After):
+            return WaitReason("manual")
+        return WaitReason("after" if rule.task_id in state.tasks else "after-ended")
     due = max(now, coming_due_at(state, task, now) or now)
     # A guard that time will lift may well be lifted, or renewed, by the time the task is due.
     if wait := first_wait_reason(GuardInput.for_task(state, task, due)):

@@ -10,13 +10,14 @@ from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Origin, Session
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.indexes.flights import Flights
+from pactive_core.model.literals import Reason
 from pactive_core.model.state import State
 
 
 class WaitReason(Struct, frozen=True):
     """Why a run waits, and until when, if time alone will free it."""
 
-    reason: str
+    reason: Reason
     retry_at: datetime | None = None
     detail: str | None = None
     source: str | None = None

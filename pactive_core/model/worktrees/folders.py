@@ -6,12 +6,13 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import RunSettings
+from pactive_core.model.literals import Reason
 from pactive_core.model.machines import place_of
 from pactive_core.model.runs.destination import Destination, WaitReason, destination_of
 from pactive_core.model.state import State
 from pactive_core.model.worktrees.worktree import is_within
 
-FOLDER_BUSY = "folder-busy"
+FOLDER_BUSY: Reason = "folder-busy"
 
 
 def source_folder(state: State, run: Run, destination: Destination) -> str | None:

@@ -9,6 +9,7 @@ from pactive_core.errors import HostError, InvalidValue
 from pactive_core.ledger.root import Root
 from pactive_core.runtime.adapters import entry_points
 from pactive_core.runtime.adapters.host import HeadlessHost, Host, Plan
+from pactive_core.runtime.agent_variables import own_root
 
 ENTRY_POINT_GROUP = "pactive.hosts"
 _BY_A_PERSON = "{host}-launched-by-a-person"
@@ -68,7 +69,7 @@ def plan(host: Host, args: Sequence[str], assistant: str | None = None) -> Plan:
     own = host.plan(args)
     by_agent = os.environ.get("PACTIVE_SESSION_ID") or os.environ.get("PACTIVE_RUN_ID")
     session_id = host.name if by_agent else _BY_A_PERSON.format(host=host.name)
-    env = {"PACTIVE_SESSION_ID": session_id, **own.env}
+    env = {"PACTIVE_SESSION_ID": session_id, **own_root(), **own.env}
     if assistant is not None:
         env["PACTIVE_ASSISTANT"] = assistant
     if not os.path.isabs(os.environ.get("PACTIVE_STATE_DIR") or "/"):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import msgspec
 
@@ -10,6 +10,7 @@ from pactive_core.errors import InvalidValue
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Custody
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
+from pactive_core.model.literals import Reason
 from pactive_core.model.runs.destination import WaitReason
 from pactive_core.model.runs.receipts import storable
 from pactive_core.model.scopes import Readiness
@@ -94,7 +95,8 @@ def ask(
         withholds = bool(target.can_withhold_tools(binding))
         answer = Readiness(binding, target.custody, None, None, login, obstacles, withholds)
         if not_ready := target.ready(binding):
-            wait = WaitReason(storable(not_ready.reason), None, storable(not_ready.detail))
+            reason = cast(Reason, storable(not_ready.reason))
+            wait = WaitReason(reason, None, storable(not_ready.detail))
             return msgspec.structs.replace(answer, wait_reason=wait, patience=not_ready.patience)
         return answer
     except FAULTS as error:

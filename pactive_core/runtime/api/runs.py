@@ -23,7 +23,7 @@ from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.waiting import Checked
 from pactive_core.model.explain.open_runs import AWAITING_SESSION, reason_now
 from pactive_core.model.explain.summaries import run_view
-from pactive_core.model.explain.views import RunState, RunView
+from pactive_core.model.explain.views import RunFilter, RunState, RunView
 from pactive_core.model.machines import runs_here
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.by_hand import retry
@@ -55,7 +55,7 @@ class Runs(Api):
         *,
         assistant: AssistantRef | None = None,
         task: TaskRef | None = None,
-        status: str | Sequence[str] | None = None,
+        status: RunFilter | Sequence[RunFilter] | None = None,
         since: When | None = None,
         limit: int | None = 20,
     ) -> builtins.list[RunView]:

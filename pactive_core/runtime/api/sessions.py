@@ -16,12 +16,13 @@ from pactive_core.ledger.reader import random_text
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.sessions import Session as SessionState
 from pactive_core.model.idle import Presence, why_not_idle
+from pactive_core.model.literals import Reason
 from pactive_core.model.lookup import find_assistant, readable_filter
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_text
 from pactive_core.runtime.api.arguments import AssistantRef, SessionRef, id_of
-from pactive_core.runtime.context import Api, usual_assistant
+from pactive_core.runtime.context import Api
 
 if TYPE_CHECKING:
     from pactive_core.ledger.storage import Watch
@@ -33,7 +34,7 @@ class Idleness(View, frozen=True):
     """Whether a session is idle, and if not, the first reason why."""
 
     idle: bool
-    reason: str | None
+    reason: Reason | None
     idle_at: datetime | None
     """When it will be idle, if time is all that is lacking."""
 
@@ -133,7 +134,7 @@ class Sessions(Api):
             f"s-{random_text(10)}" if id is None else checked_text(id, "session's id"),
             checked_text(host, "host's name"),
             checked_text(os.path.realpath(folder), "session's folder"),
-            assistant or os.environ.get("PACTIVE_ASSISTANT") or None,
+            assistant or self._context.variable("PACTIVE_ASSISTANT"),
         )
 
     def list(self, assistant: AssistantRef | None = None) -> builtins.list[SessionView]:
@@ -163,7 +164,8 @@ class Sessions(Api):
             return self._idleness(state, now, state.sessions.get(id_of(session) or ""))
 
     def _idleness(self, state: State, now: datetime, session: SessionState | None) -> Idleness:
-        assistant = find_assistant(state, session.assistant_id if session else usual_assistant())
+        ref = session.assistant_id if session else self._context.usual_assistant
+        assistant = find_assistant(state, ref)
         host = presence_of(self._store, session) if session else Presence()
         wait = why_not_idle(state, assistant, session, host, now)
         return Idleness(False, wait.reason, wait.retry_at) if wait else Idleness(True, None, None)

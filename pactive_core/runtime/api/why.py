@@ -15,6 +15,7 @@ from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain.open_runs import AWAITING_SESSION, AWAITING_TICK, reason_now
 from pactive_core.model.explain.views import RunView
 from pactive_core.model.explain.why import Why, in_words, why_assistant_waits, why_task_waits
+from pactive_core.model.literals import Reason
 from pactive_core.model.lookup import find_assistant, find_task
 from pactive_core.model.machines import place_of
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
@@ -28,7 +29,7 @@ from pactive_core.runtime.dispatch.orphans import orphaned_runs
 from pactive_core.runtime.machines import attendance
 
 _Kind = Literal["task", "run", "assistant"]
-_FOUND_BY_PROBE = "unreachable", "settings"
+_FOUND_BY_PROBE: tuple[Reason, ...] = "unreachable", "settings"
 _DEPENDS_ON_DESTINATION = (AWAITING_TICK, AWAITING_SESSION, *map(WaitReason, _FOUND_BY_PROBE))
 
 

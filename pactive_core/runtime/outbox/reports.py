@@ -22,6 +22,7 @@ from pactive_core.model.runs.receipts import Answer, Ended, Limited, Receipt
 from pactive_core.model.state import State
 from pactive_core.runtime.api.arguments import RunRef, id_of
 from pactive_core.runtime.api.runs import Runs
+from pactive_core.runtime.api.wording import worded
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import jobs, reporting
 from pactive_core.runtime.dispatch.workers import Job, discard_all, pending_jobs
@@ -58,6 +59,7 @@ def record(context: Context, report: Report) -> RunView:
     return result
 
 
+@worded
 def record_all(context: Context, reports: Sequence[Report]) -> list[RunView | Exception]:
     """Record the reports, and return for each its run or its error. All are durable by then.
 

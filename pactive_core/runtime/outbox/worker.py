@@ -17,6 +17,7 @@ from pactive_core.model.round import Observations, Round
 from pactive_core.model.runs import outbox
 from pactive_core.model.runs.delivery import Delivery
 from pactive_core.model.text.limits import checked_number
+from pactive_core.runtime.api.wording import worded, worded_error
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import jobs, orphans, reporting
 from pactive_core.runtime.dispatch.workers import discard_all
@@ -145,7 +146,7 @@ class Worker:
     def _note_fault(self, fault: PactiveError | None) -> None:
         last, self._fault = self._fault, fault.code if fault else None
         if fault and fault.code != last:
-            self._on_fault(fault)
+            self._on_fault(worded_error(fault))
 
 
 class Take:
@@ -163,6 +164,7 @@ class Take:
         """Whether it was interrupted, or its worker stopped."""
         return self._is_interrupted or self._worker.is_stopped
 
+    @worded
     def run(self) -> list[Delivery]:
         """Claim and wait in turn, until there is a run. Return none if it `is_over` first."""
         try:
