@@ -4,7 +4,7 @@ import builtins
 import re
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from heapq import merge
 from itertools import islice
@@ -12,7 +12,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from pactive_core.errors import InvalidValue, WrongState
+from pactive_core.errors import InvalidValue, NotFound, UnknownAssistant, WrongState
 from pactive_core.ledger.index.history import PastRun
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
@@ -73,7 +73,7 @@ class Runs(Api):
             own = assistant or actor.assistant
             task_id, owner = None, None
             if task is not None:
-                ref = self._context.task_ref(state, task)
+                ref = self._own_task_first(state, task, assistant_id)
                 task_id, owner = history.task_ids(state, ref, own, reach)
             start = None if since is None else parse_since(since, now, TIMEZONE.of(state))
             if owner and assistant_id not in (None, owner):
@@ -92,6 +92,11 @@ class Runs(Api):
             matching = (each for each in views if not wanted or wanted & {each.status, each.state})
             listed = [replace(view, steps=()) for view in islice(matching, limit)]
             return self._for_caller(state, listed)
+
+    def _own_task_first(self, state: State, task: TaskRef, assistant_id: str | None) -> str:
+        with suppress(NotFound, UnknownAssistant):
+            return self._context.task_ref(state, task, assistant_id)
+        return self._context.task_ref(state, task)
 
     def _candidates(
         self, state: State, groups: Sequence[str], wanted: set[str] | None, start: datetime | None
