@@ -256,11 +256,6 @@ def actor_of_process(storage: Storage | None = None) -> Actor:
     return PERSON
 
 
-def usual_assistant() -> str:
-    """Return the assistant that a call is for when it names none."""
-    return os.environ.get("PACTIVE_ASSISTANT") or DEFAULT_ASSISTANT
-
-
 def variables(store: Store, **values: str) -> dict[str, str]:
     """Return the variables that tell a command what it is for: `run_id` is `PACTIVE_RUN_ID`."""
     named = {f"PACTIVE_{name.upper()}": value for name, value in values.items()}
