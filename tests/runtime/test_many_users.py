@@ -84,6 +84,14 @@ def test_an_ended_task_and_its_run_stay_their_assistants(p, tasks):
     assert p.tasks.get("last", assistant="ann").id == tasks[0].id
 
 
+def test_the_runs_of_users_ended_tasks_of_one_name_stay_apart(p, tasks):
+    for name in "ann", "bob":
+        p.tasks.schedule("x", "now", name="once", assistant=name)
+        p.outbox.answer(p.outbox.take(), name)
+
+    assert [run.answer for run in p.runs.list(task="once", assistant="ann")] == ["ann"]
+
+
 def test_naming_an_assistant_widens_no_agents_reach(p):
     p.assistants.add("bob", confirm=True)
     p.tasks.schedule("x", "1h", name="walk", assistant="bob")
