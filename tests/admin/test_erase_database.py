@@ -1,0 +1,113 @@
+"""Artifacts and `ledger erase` with two machines on one database."""
+
+from pathlib import Path
+
+import pytest
+
+from pactive_core import NotFound, Pactive
+from support.agents import lift_limits
+from support.histories import holding
+from support.turns import bind_shell
+
+pytestmark = pytest.mark.slow
+
+SECRET = "hushed-up"
+
+
+@pytest.fixture
+def machines(database, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    laptop, server = (Pactive(tmp_path / each, database=database) for each in ("laptop", "server"))
+    lift_limits(laptop)
+    return laptop, server
+
+
+@pytest.fixture
+def rows_with(postgres, database):
+    def count(text):
+        query = """
+            SELECT count(*) FROM (
+                SELECT string_agg(lines, '' ORDER BY start) FROM pactive_log GROUP BY generation
+                UNION ALL SELECT content FROM pactive_files
+            ) AS stored (content) WHERE position(%s IN content) > 0"""
+        return postgres.sql(query, [text.encode()], database=database)[0][0]
+
+    return count
+
+
+def answer_with_a_file(p, name, text):
+    Path(name).write_text(text)
+    p.tasks.schedule("Write it down", "now")
+    taken = p.outbox.take()
+    added = p.artifacts.add(name, run=taken.id)
+    assert Path(added.path).read_text() == text
+    return p.outbox.answer(taken.id, "A long answer. " * 10_000 + text)
+
+
+def test_each_machine_reads_an_artifact_from_a_local_copy(machines):
+    laptop, server = machines
+    answer_with_a_file(server, "report.md", "All green")
+
+    path = Path(laptop.artifacts.path("report.md"))
+
+    assert path.read_text() == "All green"
+    assert path.is_relative_to(laptop.state_dir)
+    assert laptop.artifacts.list()[0].path == str(path)
+
+
+def test_a_text_goes_from_the_database_and_from_each_machine(machines, rows_with, tmp_path):
+    laptop, server = machines
+    kept = answer_with_a_file(server, "kept.md", "All green")
+    leaked = answer_with_a_file(server, "leaked.md", f"It is {SECRET}")
+    for name, p in zip(("near", "far"), machines, strict=True):
+        bind_shell(p, tmp_path, "cat", assistant=name)
+        p.tasks.run(p.tasks.schedule(f"Say {SECRET}", "1h", assistant=name))
+        p.artifacts.path("leaked.md")
+        assert len(holding(Path(p.state_dir), SECRET)) == 2
+    assert laptop.ledger.erase(text=SECRET).deleted_files
+    assert rows_with(SECRET) == 3
+
+    result = laptop.ledger.erase(text=SECRET, confirm=True)
+
+    assert (result.left, len(result.machines), rows_with(SECRET)) == ((), 1, 0)
+    assert not holding(Path(laptop.state_dir), SECRET)
+    assert holding(Path(laptop.state_dir, "transcripts"), "Say [erased]")
+    assert holding(Path(server.state_dir), SECRET)
+    assert server.runs.get(leaked.id).answer.endswith("It is [erased]")
+    assert not holding(Path(server.state_dir), SECRET)
+    with pytest.raises(NotFound, match="was erased"):
+        server.artifacts.path("leaked.md")
+    assert Path(server.artifacts.path("kept.md")).read_text() == "All green"
+    assert server.runs.get(kept.id).answer == kept.answer
+    assert server.ledger.verify().findings == ()
+
+    later = server.tasks.run(server.tasks.schedule("Say more", "1h", assistant="far"))
+    Pactive(server.state_dir).status()
+    assert holding(Path(server.state_dir), "Say more") == [f"transcripts/{later.id}.jsonl"]
+
+
+def test_a_run_goes_with_its_stored_files(machines, rows_with):
+    laptop, server = machines
+    run = answer_with_a_file(server, "leaked.md", SECRET)
+
+    result = laptop.ledger.erase(run=run.id, confirm=True)
+
+    assert [name.partition("/")[0] for name in result.deleted_files] == ["answers", "artifacts"]
+    assert rows_with(SECRET) == 0
+    assert server.runs.get(run.id).answer == "[erased]"
+    assert not holding(Path(server.state_dir), SECRET)
+
+
+def test_the_command_says_what_it_cannot_reach(cli, root, database, tmp_path):
+    cli("schedule", f"Say {SECRET}", "--when", "1h")
+    cli("ledger", "copy", "--to", database, "--confirm")
+    Pactive(tmp_path / "server", database=database).tasks.schedule("Other", "1h")
+    erase = "ledger", "erase", "--text", "-", "--confirm"
+
+    said = cli(*erase, input=SECRET, env={"PACTIVE_DATABASE_URL": database}).stderr
+
+    for words in ("write-ahead log", "when it next connects", f"the old ledger in {root}"):
+        assert words in said
+    assert holding(root, SECRET) == ["ledger.jsonl"]
+    cli(*erase, input=SECRET)
+    assert not holding(root, SECRET)
