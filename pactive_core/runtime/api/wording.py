@@ -1,7 +1,7 @@
 """Puts the messages that leave the library into a program's terms: calls, and no shell commands."""
 
 from collections.abc import Callable, Generator
-from functools import cache, wraps
+from functools import cache, lru_cache, wraps
 from types import GeneratorType
 from typing import Any, ParamSpec, TypeVar
 
@@ -55,13 +55,18 @@ def _reworded(value: Any, is_message: bool = False) -> Any:
         return value
     if type(value) in (list, tuple):
         return type(value)([_reworded(each, is_message) for each in value])
-    if is_message and isinstance(value, str) and ("pactive " in value or "--" in value):
-        from pactive_core.model.explain.for_programs import for_a_program
-
-        return for_a_program(value)
+    if is_message and isinstance(value, str):
+        return _message(value) if "pactive " in value or "--" in value else value
     if isinstance(value, PactiveError):
         return worded_error(value)
     return _with_worded_errors(value) if isinstance(value, GeneratorType) else value
+
+
+@lru_cache(maxsize=256)  # Rewording takes as long as a change, and most messages recur.
+def _message(text: str) -> str:
+    from pactive_core.model.explain.for_programs import for_a_program
+
+    return for_a_program(text)
 
 
 @cache
