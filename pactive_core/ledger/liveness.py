@@ -58,6 +58,10 @@ class LivenessLock:
             pid=pid, started_at=started_at, env=identifying(env), interrupt=interrupt
         )
 
+    def renew(self) -> None:
+        """Count its timeout from now. A process that waits for the database is not frozen."""
+        self.write_progress(began=posix.awake_seconds())
+
     def write_usage(self, usage: msgspec.Struct) -> None:
         self.write_progress(usage=msgspec.Raw(msgspec.json.encode(usage)))
 
@@ -78,7 +82,7 @@ class Liveness:
         """Show that this process does the work. Hold a lease before it is on disk."""
         lock = LivenessLock(self._storage.hold(_name(work)))
         if isinstance(work, Lease):
-            lock.write_progress(began=posix.awake_seconds())
+            lock.renew()
         return lock
 
     def is_held(self, work: Work) -> bool:

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import Protocol
 
-from pactive_core.errors import LedgerError, LedgerGone, PactiveError, Upgraded
+from pactive_core.errors import LedgerError, LedgerGone, LedgerUnreachable, PactiveError, Upgraded
 from pactive_core.ledger import posix
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.scopes import TargetScope
@@ -23,6 +23,7 @@ STOP_SECONDS = 10.0
 
 _QUIET_SECONDS = 60.0
 _WATCHING_SECONDS = 10.0
+_RECONNECT_SECONDS = 2.0
 _LEAST_SUSPEND_SECONDS = 5.0
 # After a round, appends wait this many times its length for the next, so rounds never hog a core.
 _REST_FACTOR = 4
@@ -78,7 +79,8 @@ class Daemon:
             dispatcher = Dispatcher(self._context, TargetScope(), self._wake_up, self._is_paused)
             on_exit.enter_context(self._store.storage.pin())
             watch = self._waiter = on_exit.enter_context(closing(Waiter(self._store)))
-            orphans.stop_strays(self._store)  # A killed daemon leaves its listeners.
+            with suppress(LedgerUnreachable):  # Its first round does the same.
+                orphans.stop_strays(self._store)  # A killed daemon leaves its listeners.
             on_exit.callback(self._stop_supervisors)
             try:
                 self._loop(dispatcher, watch)
@@ -111,6 +113,8 @@ class Daemon:
             except LedgerError as fault:
                 pause, due_at = _WATCHING_SECONDS, 0
                 watch.mark()  # A write that failed changed the file, and must not wake us at once.
+                if isinstance(fault, LedgerUnreachable):
+                    pause = _RECONNECT_SECONDS
                 self._store.storage.require_present()
                 self._report(fault, dispatcher)
             if self._upgrade.has_begun and not dispatcher.load():
@@ -135,7 +139,8 @@ class Daemon:
             supervisor.stop(restarting=self._upgrade.has_begun)
 
     def _report(self, fault: LedgerError, dispatcher: Dispatcher) -> None:
-        dispatcher.add_unrecorded(fault)
+        if self._stopping or not isinstance(fault, LedgerUnreachable):  # Else the answers wait.
+            dispatcher.add_unrecorded(fault)
         if fault.code != self._fault or fault.unrecorded:
             self._fault = fault.code
             self._on_fault(worded_error(fault))

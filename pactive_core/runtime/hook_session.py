@@ -13,7 +13,8 @@ from pactive_core.model.idle import Presence
 from pactive_core.model.runs.receipts import Ended, Turn
 from pactive_core.model.state import State
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.session import InFlight, Session
+from pactive_core.runtime.in_flight import InFlight
+from pactive_core.runtime.session import Session
 
 
 class HookSession(Session):
@@ -27,6 +28,7 @@ class HookSession(Session):
     ) -> None:
         super().__init__(context, id, host, folder, assistant)
         self.holder = self._holder_name = foreign_holder(pid)
+        self.pid = pid
         self.in_turn = False
         """A person's turn is under way."""
         self.epoch = 0

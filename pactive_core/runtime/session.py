@@ -7,21 +7,21 @@ import os
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import closing, suppress
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeVar
 
 import msgspec
 
-from pactive_core.errors import WrongState
+from pactive_core.errors import LedgerUnreachable, WrongState
 from pactive_core.ledger.liveness import LivenessLock
 from pactive_core.ledger.reader import random_text
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.logins import LoginSeen
-from pactive_core.model.events.runs import Claimed, Custody, Refusal
+from pactive_core.model.events.runs import Custody, Refusal
 from pactive_core.model.events.sessions import Session as SessionState
 from pactive_core.model.events.usage import UsageLike, checked_usage
 from pactive_core.model.idle import Presence, drop_idle_runs
@@ -38,6 +38,7 @@ from pactive_core.model.runs.receipts import (
 )
 from pactive_core.runtime.api.arguments import RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
+from pactive_core.runtime.in_flight import InFlight
 from pactive_core.runtime.repository import repository_of
 
 if TYPE_CHECKING:
@@ -48,22 +49,6 @@ T = TypeVar("T")
 
 # A change of presence leaves no trace in the ledger, so `wait` has to look for it.
 _PRESENCE_SECONDS = 0.25
-
-
-class InFlight(msgspec.Struct, frozen=True):
-    """The run whose turn is under way in a session."""
-
-    claim: Claimed
-    lock: LivenessLock | None
-    turn: Turn
-
-    def note_usage(self) -> None:
-        """Keep the turn's usage so far, so that it is counted even if this process dies."""
-        from pactive_core.runtime.adapters.metering import Meter
-
-        if self.lock and (usage := self.turn.usage):
-            output = usage.output_tokens
-            self.lock.write_usage(Meter(usage.total_tokens - output, output, usage.cost))
 
 
 @checks_arguments
@@ -87,6 +72,8 @@ class Session:
         self._holder_name: str | None = None
         self._presence = Presence()
         self._run: InFlight | None = None
+        self._unsent: InFlight | None = None
+        """A claim that may have been recorded, though its `take` raised."""
         self._closed = False
         self._mutex = threading.RLock()
         self._custody: Custody = "process"
@@ -151,6 +138,7 @@ class Session:
         from pactive_core.runtime.dispatch import jobs, orphans
 
         seen = orphans.observe(self._store)
+        self._store.show_presence()
 
         def decide(change: Change, session: SessionState) -> "tuple[InFlight, Delivery] | None":
             if change.state.holds or change.state.fills:
@@ -167,26 +155,29 @@ class Session:
             for claim, delivery in result.deliveries:
                 with self._store.writing():
                     lock = self._store.liveness.hold(claim) if self._custody == "process" else None
-                on_fault.callback(_release, lock)
-                taken = InFlight(claim, lock, Turn()), delivery
+                self._unsent = InFlight(claim, lock, Turn())
+                taken = self._unsent, delivery
             if self._runs_jobs:
                 pending.extend(jobs.due(self._context, change, result.reservations))
             ours = taken[0] if taken else self._run
             self.wake_at = session_wake(change, result.idle_at, ours.claim if ours else None)
             return taken
 
-        with self._mutex, ExitStack() as on_fault:
+        with self._mutex:
             self.wake_at = None
+            self._give_back_unsent()
             with jobs.in_background(self._context) as pending:
                 taken = self._change(decide)
-            on_fault.pop_all()
             if taken is None:
                 return None
-            self._run, delivery = taken
+            (self._run, delivery), self._unsent = taken, None
             return delivery
 
     def wait(self, timeout: float | None = None) -> "Delivery | None":
-        """Block until `take` has a prompt, and return that. Return None after `timeout` seconds."""
+        """Block until `take` has a prompt, and return that. Return None after `timeout` seconds.
+
+        A database that is lost is waited for.
+        """
         from pactive_core.runtime.waiting import Waiter
 
         until = time.monotonic() + (3e9 if timeout is None else timeout)
@@ -194,7 +185,10 @@ class Session:
             while True:
                 watch.mark()
                 presence = self._presence
-                delivery, left = self.take(), until - time.monotonic()
+                delivery = None
+                with suppress(LedgerUnreachable):  # The watch wakes when it is back.
+                    delivery = self.take()
+                left = until - time.monotonic()
                 if delivery or left <= 0 or self._closed:
                     return delivery
                 was_held = presence.wait_reason or presence is not self._presence
@@ -227,7 +221,7 @@ class Session:
         with self._mutex:
             ours = self._in_flight(run)
             self._store.change(lambda change: outbox.release(change, ours.claim))
-            _release(ours.lock)
+            ours.release()
             self._run = None
 
     def sent(self, run: RunRef) -> None:
@@ -238,7 +232,7 @@ class Session:
         """Report that the prompt is in the conversation."""
         with self._mutex:
             ours = self._in_flight(run)
-            self._report(ours.claim, Arrived())
+            self._report(ours, Arrived())
             ours.turn.arrived = True
 
     def replied(self, text: str, usage: UsageLike | None = None) -> None:
@@ -300,10 +294,11 @@ class Session:
             try:
                 if self._run:
                     self._end_run(Ended("unknown", "session-closed", None, self._run.turn.usage))
+                self._give_back_unsent()
                 self._store.change(self._close)
             finally:
                 self._closed = True
-                _release(self._holder, self._run.lock if self._run else None)
+                _release(self._holder, self._run, self._unsent)
 
     def _presence_in(self, session: SessionState, now: datetime) -> Presence:
         # Presence is not in the ledger, so a clock that was set back has not moved it.
@@ -327,6 +322,12 @@ class Session:
             drop_idle_runs(change, session.id, "session-closed")
             change.close_sessions([session], "closed")
 
+    def _give_back_unsent(self) -> None:
+        if self._unsent:
+            self._store.change(self._unsent.give_back)
+            self._unsent.release()
+            self._unsent = None
+
     def _in_flight(self, run: RunRef) -> InFlight:
         if self._run is None or self._run.claim.run_id != id_of(run):
             raise WrongState(f"{id_of(run)} is not in flight in this session")
@@ -336,25 +337,28 @@ class Session:
         with self._mutex:
             self._in_flight(run)
             self._end_run(receipt)
-            self._change(sessions.settled)
+            with suppress(
+                LedgerUnreachable
+            ):  # The turn is on record, so the call cannot be repeated.
+                self._change(sessions.settled)
 
-    def _report(self, claim: Claimed, receipt: Receipt) -> None:
+    def _report(self, ours: InFlight, receipt: Receipt) -> None:
         from pactive_core.runtime.dispatch import jobs, reporting
 
-        [checked] = reporting.validate_and_spill(self._store, claim.run_id, [receipt])
-
         def decide(change: Change) -> None:
-            reporting.record(self._store, change, claim, checked)
+            reporting.record(self._store, change, ours.claim, checked)
             if self._runs_jobs:
                 pending.extend(jobs.due(self._context, change))
 
-        with jobs.in_background(self._context) as pending:
-            self._store.change(decide)
+        with ours.reporting(self._store, receipt) as commit:
+            [checked] = reporting.validate_and_spill(self._store, ours.claim.run_id, [receipt])
+            with jobs.in_background(self._context) as pending:
+                commit(decide)
 
     def _end_run(self, receipt: Receipt) -> None:
         assert self._run
-        self._report(self._run.claim, receipt)
-        _release(self._run.lock)
+        self._report(self._run, receipt)
+        self._run.release()
         self._run = None
 
     def _change(
@@ -413,6 +417,6 @@ class Session:
                 self._holder.write(msgspec.json.encode(self._presence))
 
 
-def _release(*locks: LivenessLock | None) -> None:
+def _release(*locks: LivenessLock | InFlight | None) -> None:
     for lock in filter(None, locks):
         lock.release()

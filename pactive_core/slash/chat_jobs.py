@@ -1,11 +1,13 @@
 """The job that carries out an owner's command from a chat, at most once, and queues its answer."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from pactive_core.features.inbox.events import CommandBegun, CommandReceived, sources_of
 from pactive_core.features.inbox.rules import replies
 from pactive_core.model.change import Change
 from pactive_core.model.text.limits import harmless
+from pactive_core.runtime.dispatch.outage import commit_when_back
 from pactive_core.runtime.dispatch.workers import Job, JobScope
 
 _CUT_OFF = "pactive stopped during `{command}`. Look at /status, and send it again if need be."
@@ -43,7 +45,8 @@ class _CommandJob(Job):
 
         try:
             text = answer_to(self._scope.context, self._received)
-            self._scope.commit(lambda change: _answer(change, self._received, text))
+            answer = partial(_answer, received=self._received, text=text)
+            commit_when_back(self._scope.store, self._scope.commit, lambda: True, answer)
         finally:
             self.discard()
 

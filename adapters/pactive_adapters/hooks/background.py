@@ -29,6 +29,13 @@ def unfinished(answer: str) -> str:
     return f"it had said: {answer}\nIts background work had not ended."
 
 
+def left_running(result: object) -> list[str]:
+    """Return the ids of the work that a tool left running. A completed sub-agent has one too."""
+    if not isinstance(result, dict) or result.get("status") == "completed":
+        return []
+    return [str(task) for task in map(result.get, BACKGROUND_ID_KEYS) if task]
+
+
 class Background:
     """The background work of one run, as its file has it."""
 
@@ -49,12 +56,16 @@ class Background:
         """The detail for a run that ends while the model waits."""
         return None if self.answer is None else unfinished(self.answer)
 
+    @property
+    def is_open(self) -> bool:
+        """Whether some work has yet to be reported, or the model has already stopped for some."""
+        return self.answer is not None or bool(self._started - self._reported)
+
     def note_tool_result(self, result: object) -> None:
-        """Note work that was left running. A sub-agent that has completed has an id too."""
+        """Note work that was left running."""
         is_our_turn = self.answer is None
-        if is_our_turn and isinstance(result, dict) and result.get("status") != "completed":
-            for task in filter(None, map(result.get, BACKGROUND_ID_KEYS)):
-                self._append(_Entry(started=str(task)))
+        for task in left_running(result) if is_our_turn else ():
+            self._append(_Entry(started=task))
 
     def note_notification(self, prompt: str) -> None:
         for task in self._started.intersection(re.findall(r"<task-id>(.*?)</task-id>", prompt)):

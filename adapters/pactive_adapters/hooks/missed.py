@@ -1,6 +1,7 @@
-"""The events that a host's hooks could not record, since the ledger was being rebuilt.
+"""The events that a host's hooks could not record, since the ledger was out of use.
 
-They wait in a file, without any text. No prompt is taken until they are in the ledger.
+It was being rebuilt, or its database was lost. They wait in a file, without any text.
+No prompt is taken until they are in the ledger.
 """
 
 import fcntl
@@ -12,6 +13,8 @@ from typing import BinaryIO, Literal
 
 import msgspec
 
+from pactive_adapters.hooks import wake_up
+from pactive_adapters.hooks.background import Background
 from pactive_core import LedgerError, Pactive, PactiveError
 from pactive_core.adapter import HookSession, started_at
 
@@ -60,7 +63,20 @@ def _record_one(pactive: Pactive, pid: int, host: str, kind: Kind, id: str, cwd:
         return  # The session is refused, as it would have been at the time.
     session = pactive.sessions.of_process(pid)
     if session and session.id == id and kind != "opened":
-        _tell(session, kind)
+        if kind == "settled" and (answer := _answer_of(pactive, session)) is not None:
+            session.replied(answer)
+            session.settled()
+            wake_up.tidy(pactive)
+        else:
+            _tell(session, kind)
+
+
+def _answer_of(pactive: Pactive, session: HookSession) -> str | None:
+    """Return the answer that was kept for our turn, if no background work may add to it."""
+    claim = session.claim if session.has_our_turn else None
+    if claim is None or Background(pactive.state_dir, claim.run_id).is_open:
+        return None
+    return wake_up.kept_answer(pactive.state_dir, claim.run_id, session.pid)
 
 
 def _tell(session: HookSession, kind: Kind) -> None:
@@ -69,7 +85,9 @@ def _tell(session: HookSession, kind: Kind) -> None:
             session.refused(session.claim.run_id)
         return
     if session.has_our_turn or (session.claim and not session.has_monitor):
-        session.give_up("lost", "its turn went on while the ledger was being rebuilt")
+        session.give_up(
+            "lost", "its turn went on while the ledger was being rebuilt, or out of reach"
+        )
     if kind == "prompted":
         session.prompted()
     elif kind == "settled":

@@ -50,6 +50,7 @@ def take(state_dir: str, session: HookSession) -> "Delivery | None":
     try:
         write_private(path_of(state_dir, delivery.id), delivery.prompt.encode())
         write_private(path_of(state_dir, delivery.id, "heading"), heading.encode())
+        write_private(_answer_path(state_dir, delivery.id, session.pid), b"")
     except OSError:
         session.refused(delivery.id, "unreachable")
         raise
@@ -82,6 +83,28 @@ def text_for(state_dir: str, run_id: str) -> str:
 def path_of(state_dir: str, run_id: str, suffix: str = "txt") -> str:
     """The file with the run's prompt, or another that is kept while the run is in flight."""
     return os.path.join(state_dir, _FOLDER, f"{run_id}.{suffix}")
+
+
+def keep_answer(state_dir: str, pid: int, answer: str) -> None:
+    """Keep the answer for a lost database, if the host has a run in flight that has none yet."""
+    from glob import escape, glob  # A hook seldom needs it.
+
+    for path in glob(_answer_path(escape(state_dir), "*", pid)):
+        if not os.path.getsize(path):
+            write_private(path, msgspec.json.encode(answer))
+
+
+def kept_answer(state_dir: str, run_id: str, pid: int) -> str | None:
+    with (
+        suppress(OSError, msgspec.DecodeError),
+        open(_answer_path(state_dir, run_id, pid), "rb") as file,
+    ):
+        return msgspec.json.decode(file.read(), type=str)
+    return None
+
+
+def _answer_path(state_dir: str, run_id: str, pid: int) -> str:
+    return path_of(state_dir, run_id, f"answer-{pid}")
 
 
 def tidy(pactive: Pactive) -> None:

@@ -137,6 +137,10 @@ def in_words(
         return detail, None if wait.retry_at else lift
     if wait.reason == "machine-away":
         return wait.detail or "", way_out(state, assistant, task)
+    return _reason_in_words(wait, name, task)
+
+
+def _reason_in_words(wait: WaitReason, name: str, task: Task | None) -> tuple[str, str | None]:
     detail = _SENTENCES.get(wait.reason, wait.reason).format(name=name)
     if wait.reason == "no-session" and wait.detail:
         return wait.detail, command_line("fleet", "ls")

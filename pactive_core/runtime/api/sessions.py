@@ -112,6 +112,10 @@ class Sessions(Api):
 
         return Waiter(self._store)
 
+    def masked(self, text: str) -> str:
+        """Return the text without the secrets that are known, for keeping it outside the ledger."""
+        return self._store.secrets.mask()(text)
+
     def run_ids(self) -> frozenset[str]:
         """Return the ids of the runs in flight, whichever assistant's they are."""
         with self._store.read() as (state, _):

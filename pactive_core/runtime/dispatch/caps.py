@@ -135,7 +135,7 @@ class Caps:
             outcome.begin_stopping(change, run, "failed", "budget")
 
     def _finish_stop(self) -> None:
-        with suppress(LedgerError):  # The next round closes the run.
+        with suppress(LedgerError):  # Its own report, or the next round, closes the run.
             orphans.finish_stopping(self._store, [self._claim])
 
     def _cap_passed_by(self, meter: Meter) -> str | None:

@@ -3,12 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
+from math import inf
 
 from msgspec.structs import replace
 
 from pactive_core.ledger import posix
 from pactive_core.ledger.liveness import Work
-from pactive_core.ledger.store import Store
+from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.events.runs import Answered, Reserved
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.tasks import Checks
@@ -18,6 +20,7 @@ from pactive_core.model.state import State
 from pactive_core.model.text.limits import harmless
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch import inputs
+from pactive_core.runtime.dispatch.outage import commit_when_back
 from pactive_core.runtime.dispatch.workers import Job, JobScope
 from pactive_core.runtime.process import runner
 from pactive_core.runtime.process.stored_command import for_here
@@ -39,7 +42,8 @@ class CommandJob(Job):
     """
 
     def __init__(self, scope: JobScope, work: Work, env: Mapping[str, str], seconds: float) -> None:
-        self._store, self._commit, self._env = scope.store, scope.commit, env
+        self._store, self._env = scope.store, env
+        self._commit: Commit = partial(commit_when_back, scope.store, scope.commit, self._may_wait)
         self._seconds, self.timeout = seconds, seconds + _REPORT_SECONDS
         self._lock = scope.store.liveness.hold(work)
         self._pid: int | None = None
@@ -84,6 +88,12 @@ class CommandJob(Job):
         if self._stopped:
             raise Stopped
         return result
+
+    def _may_wait(self) -> bool:
+        """Keep the job for as long as the database is lost, unless it is stopped."""
+        self.timeout = inf
+        self._lock.renew()
+        return not self._stopped
 
     def _as_run_here(self, command: StoredCommand) -> StoredCommand:
         return command

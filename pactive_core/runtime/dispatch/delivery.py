@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from math import inf
 from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict, replace
 
-from pactive_core.errors import LedgerError
+from pactive_core.errors import LedgerError, LedgerUnreachable
 from pactive_core.ledger.store import Commit
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.round import Delivery
-from pactive_core.model.runs import outcome, receipts
-from pactive_core.model.runs.receipts import Answer, Ended, Limited, NotSent, Receipt
+from pactive_core.model.runs import outcome
+from pactive_core.model.runs.receipts import Ended, Limited, Receipt
 from pactive_core.model.runs.settings import withholds_tools
 from pactive_core.model.state import State
 from pactive_core.model.worktrees import folders
@@ -22,7 +23,7 @@ from pactive_core.runtime.adapters.target import Handover
 from pactive_core.runtime.context import Context, variables
 from pactive_core.runtime.dispatch import orphans
 from pactive_core.runtime.dispatch.caps import Caps
-from pactive_core.runtime.dispatch.reporting import commit_receipts
+from pactive_core.runtime.dispatch.turn_reports import TurnReports
 from pactive_core.runtime.dispatch.workers import Job
 from pactive_core.runtime.transcripts.writer import Writer
 
@@ -56,14 +57,17 @@ class DeliveryJob(Job):
         to, run = state.assistants[claim.assistant_id], state.runs[claim.run_id]
         assert run.target
         self.claim = claim
-        self.timeout = claim.timeout.total_seconds() + _STOP_SECONDS
         self._lock = context.store.liveness.hold(claim)
         self._context = context
-        self._commit, self._unrecorded = commit, unrecorded
+        self._reports = TurnReports(context, commit, claim, self._lock, unrecorded)
         if run.is_script and (file := run.trigger.follows.file):
             delivery = replace(delivery, prompt=context.store.storage.read_answer(file) or "")
         self._delivery, self._memo = delivery, state.memo_for(run)
         self._binding = folders.at_its_folder(state, run, run.target)
+        if run.is_script and (script := self._binding.command):
+            from pactive_core.runtime.process.stored_command import for_here
+
+            self._binding = replace(self._binding, command=for_here(state, to.id, script))
         self._settings, self._conversation = state.settings_of(run), run.conversation
         self._withhold_tools = withholds_tools(state, run.trigger.room)
         folders_sent = filter(None, (each.attachments for each in run.heard))
@@ -73,14 +77,20 @@ class DeliveryJob(Job):
             self._env |= variables(context.store, branch=live.worktree.branch)
         self._pid: int | None = None
         self._transcript = Writer(context.store, claim.run_id, delivery.prompt)
-        self._caps = Caps(context.store, commit, claim, run.used)
+        self._caps = Caps(context.store, self._reports.commit, claim, run.used)
         self._steering = None
         if run.trigger.steers:
             from pactive_core.runtime.dispatch.steering import TurnSteering  # Few turns have it.
 
-            self._steering = TurnSteering(context, commit, claim)
+            self._steering = TurnSteering(context, commit, claim, self._reports)
+
+    @property
+    def timeout(self) -> float:  # type: ignore[override]
+        seconds = self.claim.timeout.total_seconds() + _STOP_SECONDS
+        return inf if self._reports.has_waited else seconds
 
     def run(self) -> None:
+        self._reports.keep_in_touch(self.kill)
         # Not kept on self, to which it refers: the collector does not see through a View.
         handover = Handover(
             **asdict(self._delivery),
@@ -100,12 +110,13 @@ class DeliveryJob(Job):
             target = targets.adapter_named(self._context, handover.binding.adapter)
             for batch in _batches(lambda: target.deliver(self._caps.watching(handover))):
                 self._report(batch)
-            if self._run_now():
+            if self._reports.flush(self._run_now):
                 self._give_up("no-receipt", "the target returned without a last receipt")
+                self._reports.flush(self._run_now)
         finally:
             if self._steering:
                 self._steering.close()
-            self._lock.release()
+            self._reports.close()
             self._caps.close()
 
     def _report(self, batch: Sequence[Receipt]) -> None:
@@ -118,29 +129,14 @@ class DeliveryJob(Job):
             else each
             for each in map(self._caps.noted, batch)
         ]
-        try:
-            commit_receipts(self._context, self._commit, claim, with_usage)
-        except LedgerError:
-            for answer in batch:
-                if isinstance(answer, Answer):
-                    self._unrecorded[claim.run_id] = store.secrets.mask()(answer.text)
-            raise
+        self._reports.add(claim, with_usage)
 
     def on_timeout(self) -> None:
         self._give_up("deadline", "the target did not return by the deadline")
 
     def discard(self) -> None:
         """Release the claim, which may be on disk, since a signal or a fault came before `run`."""
-
-        def decide(change: Change) -> None:
-            if self._run_in(change.state):
-                receipts.report(change, self.claim, NotSent("its tick ended before it was sent"))
-
-        try:
-            with suppress(Exception):  # The caller is already raising the first fault.
-                self._commit(decide)
-        finally:
-            self._lock.release()
+        self._reports.give_back()
 
     def kill(self) -> None:
         """Stop its command without its liveness lock, which may have gone with the state root."""
@@ -156,7 +152,7 @@ class DeliveryJob(Job):
             if (run := self._run_in(change.state)) and run.custody == "process":
                 outcome.close_in_flight(change, run, reason, detail, usage)
 
-        self._commit(decide)
+        self._reports.commit(decide)
 
     def _run_command(
         self,
@@ -175,7 +171,9 @@ class DeliveryJob(Job):
             # reverse, so one of the two always sees the other.
             self._pid = pid
             self._lock.write_command(pid, self._env, interrupt=interrupt)
-            return bool((run := self._run_now()) and not run.stopping)
+            with suppress(LedgerUnreachable):  # The claim stands, so the turn goes on.
+                return bool((run := self._run_now()) and not run.stopping)
+            return True
 
         self._transcript.begin()
         finished = runner.run(
@@ -207,7 +205,7 @@ class DeliveryJob(Job):
 
         if cut != "lingered":  # That turn had ended by itself.
             with suppress(LedgerError):  # It is stopped all the same, and its receipt says why.
-                self._commit(decide)
+                self._reports.commit(decide)
 
     def _run_now(self) -> Run | None:
         with self._context.store.read() as (state, _):

@@ -10,14 +10,16 @@ from pactive_core.model.events.runs import Claimed
 from pactive_core.model.runs import receipts, steering
 from pactive_core.model.runs.receipts import NotSent, Receipt
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.dispatch.reporting import commit_receipts
+from pactive_core.runtime.dispatch.turn_reports import TurnReports
 
 
 class TurnSteering:
     """The `Steering` of one turn. It holds a liveness lock for each run that it has claimed."""
 
-    def __init__(self, context: Context, commit: Commit, turn: Claimed) -> None:
-        self._context, self._store, self._commit, self._turn = context, context.store, commit, turn
+    def __init__(
+        self, context: Context, commit: Commit, turn: Claimed, reports: TurnReports
+    ) -> None:
+        self._store, self._commit, self._turn, self._reports = context.store, commit, turn, reports
         self._locks: dict[Claimed, LivenessLock] = {}
         self._given: dict[str, Claimed] = {}
         """By run id: the claims whose text the target has had."""
@@ -42,7 +44,7 @@ class TurnSteering:
         return None
 
     def report(self, run_id: str, receipt: Receipt) -> None:
-        commit_receipts(self._context, self._commit, self._given[run_id], [receipt])
+        self._reports.add(self._given[run_id], [receipt])
 
     def close(self) -> None:
         """Settle the runs that are still in flight. Call it once the turn's end is recorded."""
@@ -61,7 +63,8 @@ class TurnSteering:
         try:
             if self._locks:
                 with suppress(LedgerError):  # The next round closes them as unknown.
-                    self._commit(decide)
+                    self._reports.commit(decide)
+                    self._reports.flush(lambda: None)
         finally:
             for lock in self._locks.values():
                 lock.release()

@@ -12,6 +12,7 @@ from pactive_core.model.events.base import DECIDER_RUN
 from pactive_core.model.state import State
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch.command_job import CommandJob, answer_of, fault_of, to_post
+from pactive_core.runtime.dispatch.outage import when_back
 from pactive_core.runtime.dispatch.workers import JobScope
 
 REPLY_SECONDS = 60
@@ -84,7 +85,7 @@ class _ReplyJob(CommandJob):
         self._command, self._owed = source.spec.reply, owed
 
     def _perform(self) -> None:
-        text = text_of(self._store, self._owed)
+        text = when_back(lambda: text_of(self._store, self._owed), self._may_wait)
         result = self._run_command(self._command, text)
         fault = fault_of(result)
         failure: ReplyStatus = "failed" if result.has_surely_failed else "unknown"

@@ -2,7 +2,9 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from math import inf
 from os.path import basename
@@ -19,10 +21,12 @@ from pactive_core.features.inbox.rules import parts, replies
 from pactive_core.features.inbox.rules.intake import source_named
 from pactive_core.features.inbox.rules.parts import Attempt
 from pactive_core.features.inbox.rules.splitting import split
+from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Artifact
 from pactive_core.runtime.adapters.channel import Channel, Refused, Upload
 from pactive_core.runtime.adapters.targets import FAULTS
 from pactive_core.runtime.context import Context
+from pactive_core.runtime.dispatch.outage import commit_when_back
 from pactive_core.runtime.dispatch.reporting import with_retries
 
 LONGEST_TEXT = 100_000
@@ -104,15 +108,22 @@ class Poster:
         is_last = number + 1 >= len(all_parts)
         if reply.sending:
             attempt = _ABANDONED
-        elif self._store.change(lambda change: parts.begin(change, owed, keys_last, is_last)):
+        elif self._begin(owed, keys_last, is_last):
             has_part = number < len(all_parts)  # A newly known secret may have shortened the text.
             attempt = self._post(owed, number, all_parts[number]) if has_part else Attempt("sent")
             self._note_attempt(owed.room, attempt, failures)
         else:
             return
-        with_retries(
-            lambda: self._store.change(lambda c: parts.end(c, owed, attempt, keys_last, is_last))
-        )
+        end = partial(self._commit, lambda c: parts.end(c, owed, attempt, keys_last, is_last))
+        with_retries(end, but=LedgerUnreachable)
+
+    def _begin(self, owed: ReplyOwed, keys_last: float, is_last: bool) -> bool:
+        begun: list[bool] = []
+        self._commit(lambda change: begun.append(parts.begin(change, owed, keys_last, is_last)))
+        return begun[-1]
+
+    def _commit(self, decide: Callable[[Change], None]) -> None:
+        commit_when_back(self._store, self._store.change, lambda: not self._is_stopping, decide)
 
     def _post(self, owed: ReplyOwed, number: int, part: Part) -> Attempt:
         key = sha256(f"{self._source_id} {owed.key} {number}".encode()).hexdigest()[:32]

@@ -1,0 +1,66 @@
+"""Keeps what a job has to report until a lost database is back, and then records it once."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from pactive_core.errors import LedgerUnreachable
+from pactive_core.ledger.store import Commit, Store
+from pactive_core.model.change import Change
+from pactive_core.model.events.base import Event
+
+T = TypeVar("T")
+
+RETRY_SECONDS = 0.5
+
+
+class OneChange:
+    """A `Commit` that makes its change once, however often it is tried.
+
+    A connection may be cut between a commit and its answer. The next try then looks in the log.
+    """
+
+    def __init__(self, store: Store, commit: Commit) -> None:
+        self._store, self._commit = store, commit
+        self._in_doubt: Event | None = None
+        """The last event of the try that failed so."""
+
+    def __call__(self, decide: Callable[[Change], object]) -> None:
+        tried: list[Event] = []
+
+        def unless_made(change: Change) -> None:
+            if not (self._in_doubt and self._is_in_log(self._in_doubt)):
+                start = len(change.events)
+                decide(change)
+                tried[:] = change.events[start:]
+
+        try:
+            self._commit(unless_made)
+        except LedgerUnreachable:
+            self._in_doubt = tried[-1] if tried else self._in_doubt
+            raise
+
+    def _is_in_log(self, sought: Event) -> bool:
+        with self._store.history.lines() as lines:
+            offset = lines.first(lambda event: event.seq >= sought.seq, 0, lines.end)
+            found = lines.event_at(offset) if offset < lines.end else None
+        return found is not None and (found.at, found.type) == (sought.at, sought.type)
+
+
+def when_back(call: Callable[[], T], may_wait: Callable[[], bool]) -> T:
+    """Call it, and again while the database is lost, for as long as `may_wait` returns True."""
+    while True:
+        try:
+            return call()
+        except LedgerUnreachable:
+            if not may_wait():
+                raise
+            time.sleep(RETRY_SECONDS)
+
+
+def commit_when_back(
+    store: Store, commit: Commit, may_wait: Callable[[], bool], decide: Callable[[Change], object]
+) -> None:
+    """Make one change, as soon as the database allows."""
+    once = OneChange(store, commit)
+    when_back(lambda: once(decide), may_wait)

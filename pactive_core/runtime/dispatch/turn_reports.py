@@ -1,0 +1,162 @@
+"""Records a turn's receipts in order, and keeps the turn in touch with a database."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from pactive_core.errors import LedgerError, LedgerUnreachable
+from pactive_core.ledger.liveness import LivenessLock
+from pactive_core.ledger.store import Commit
+from pactive_core.model.change import Change
+from pactive_core.model.events.runs import Claimed
+from pactive_core.model.runs import receipts
+from pactive_core.model.runs.receipts import Answer, Ended, Limited, NotSent, Receipt
+from pactive_core.runtime.context import Context
+from pactive_core.runtime.dispatch import orphans
+from pactive_core.runtime.dispatch.outage import OneChange, when_back
+from pactive_core.runtime.dispatch.reporting import commit_receipts
+
+T = TypeVar("T")
+
+_LAST_RECEIPTS = Answer | Ended | Limited | NotSent
+_LOOK_SECONDS = 1.0
+_LINGER_SECONDS = 30.0
+"""How long a process that is done stays, to give back a claim whose prompt it never sent."""
+
+
+class TurnReports:
+    """The reports of one turn. While the database is lost they queue, and the turn goes on.
+
+    An answer is in `unrecorded`, under its run's id, while the ledger has refused it.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        commit: Commit,
+        claim: Claimed,
+        lock: LivenessLock,
+        unrecorded: dict[str, str],
+    ) -> None:
+        self.has_waited = False
+        """Whether the turn is over and waits for the database, which no timeout may cut short."""
+        self._context, self._store, self._commit = context, context.store, commit
+        self._claim, self._lock, self._unrecorded = claim, lock, unrecorded
+        self._queue: deque[Callable[[], None]] = deque()
+        self._writing, self._done = threading.RLock(), threading.Event()
+        self._has_ended = False
+
+    def add(self, claim: Claimed, batch: Sequence[Receipt]) -> None:
+        """Record receipts of the turn's own claim, or of one that has joined the turn."""
+        if claim is self._claim:
+            self._has_ended |= any(isinstance(each, _LAST_RECEIPTS) for each in batch)
+        self._enqueue(partial(self._record, OneChange(self._store, self._commit), claim, batch))
+
+    def commit(self, decide: Callable[[Change], None]) -> None:
+        """Make a change, after the reports so far."""
+        self._enqueue(partial(OneChange(self._store, self._commit), decide))
+
+    def flush(self, then: Callable[[], T]) -> T:
+        """Record all that has queued, and call `then`, however long the database stays away."""
+        self._has_ended = True
+        when_back(self._write_queue, self._keep_waiting)
+        return when_back(then, self._keep_waiting)
+
+    def keep_in_touch(self, kill: Callable[[], None]) -> None:
+        """From now until `close`, record what has queued, and obey other machines' `cancel`."""
+        if self._store.storage.database:
+            threading.Thread(target=self._look_often, args=(kill,), daemon=True).start()
+
+    def close(self) -> None:
+        self._done.set()
+        self._lock.release()
+
+    def give_back(self) -> None:
+        """Release a claim that may be on disk, and whose prompt was never sent, and close."""
+
+        def decide(change: Change) -> None:
+            run = change.state.runs.get(self._claim.run_id)
+            if run and run.claim == self._claim:
+                receipts.report(change, self._claim, NotSent("its tick ended before it was sent"))
+
+        try:
+            with suppress(Exception):  # The caller is already raising the first fault.
+                self.commit(decide)
+        finally:
+            if self._queue:
+                threading.Thread(target=self._flush_and_close).start()
+            else:
+                self.close()
+
+    def _enqueue(self, write: Callable[[], None]) -> None:
+        # A try may take a connection's whole timeout, so the turn makes none once one has failed.
+        if not self._queue:
+            with suppress(LedgerUnreachable):
+                write()
+                return
+        self._queue.append(write)
+
+    def _write_queue(self) -> None:
+        with self._writing:
+            while self._queue:
+                try:
+                    self._queue[0]()
+                except LedgerUnreachable:
+                    raise
+                except BaseException:
+                    self._queue.popleft()
+                    raise
+                self._queue.popleft()
+
+    def _record(self, commit: Commit, claim: Claimed, batch: Sequence[Receipt]) -> None:
+        try:
+            commit_receipts(self._context, commit, claim, batch)
+        except LedgerError:
+            for answer in batch:
+                if isinstance(answer, Answer):
+                    self._unrecorded[claim.run_id] = self._store.secrets.mask()(answer.text)
+            raise
+        self._unrecorded.pop(claim.run_id, None)
+
+    def _keep_waiting(self) -> bool:
+        self.has_waited = True
+        self._lock.renew()
+        return True
+
+    def _look_often(self, kill: Callable[[], None]) -> None:
+        while not self._done.wait(_LOOK_SECONDS):
+            with suppress(LedgerError):
+                if not self._has_ended:  # Then the turn's own thread writes, and raises the faults.
+                    self._write_queue()
+                self._store.show_presence()
+                self._obey(kill)
+
+    def _obey(self, kill: Callable[[], None]) -> None:
+        """Stop the turn if its run was cancelled or given up. This machine may have no rounds."""
+        with self._store.read() as (state, _):
+            run = state.runs.get(self._claim.run_id)
+            is_gone = run is None or run.claim != self._claim
+            is_cancelled = bool(run and run.stopping and run.stopping.status == "cancelled")
+        if self._has_ended:
+            return
+        if is_gone:
+            kill()
+        elif is_cancelled:
+            orphans.stop_command(self._store, self._claim)
+
+    def _flush_and_close(self) -> None:
+        until = time.monotonic() + _LINGER_SECONDS
+
+        def may_wait() -> bool:
+            is_needed = threading.main_thread().is_alive() or time.monotonic() < until
+            return is_needed and self._keep_waiting()
+
+        try:
+            with suppress(LedgerError):  # The next round closes the run as unknown.
+                when_back(self._write_queue, may_wait)
+        finally:
+            self.close()
