@@ -5,11 +5,12 @@ from datetime import datetime
 from pactive_core.ledger import posix
 from pactive_core.ledger.liveness import Lease
 from pactive_core.ledger.store import Store
-from pactive_core.model import machines
+from pactive_core.model import giving_up
 from pactive_core.model.change import Change
 from pactive_core.model.events.machines import Owned
 from pactive_core.model.events.runs import Run
 from pactive_core.model.explain.machines import Attendance
+from pactive_core.model.machines import place_of
 from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
 
@@ -25,7 +26,7 @@ def is_at_work(store: Store, state: State, now: datetime, lease: Lease) -> bool:
     """Return whether a lease's process lives. Of another machine's, only that machine shows."""
     if state.machines.is_ours(lease):
         return store.liveness.is_held(lease)
-    place = machines.place_of(state, state.runs[lease.run_id])
+    place = place_of(state, state.runs[lease.run_id])
     return bool(place) and not attendance(store, state, now).is_away(lease)
 
 
@@ -40,7 +41,7 @@ def has_daemon(store: Store, state: State, thing: Owned) -> bool:
 def give_up(store: Store, change: Change, run: Run) -> bool:
     """Close a run that is cancelled a second time, if its machine is away. Return whether it is."""
     others = attendance(store, change.state, change.now)
-    return machines.give_up_run(change, run, others.is_away)
+    return giving_up.give_up_run(change, run, others.is_away)
 
 
 def wait_for_stop(store: Store, run_id: str) -> None:
@@ -61,5 +62,5 @@ def resume(store: Store, change: Change, assistant_id: str) -> None:
     pause.resume(change, assistant_id)
     if change.state.machines.here and not was_paused:
         is_away = attendance(store, change.state, change.now).is_away
-        machines.give_up_sessions(change, assistant_id, is_away)
-        machines.give_up_worktrees(change, assistant_id, is_away)
+        giving_up.give_up_sessions(change, assistant_id, is_away)
+        giving_up.give_up_worktrees(change, assistant_id, is_away)
