@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from pactive_adapters.hooks import files, missed, wake_up
-from pactive_adapters.hooks.background import Background
+from pactive_adapters.hooks.background import Background, left_running
 from pactive_adapters.hooks.variants import TOOL_PREFIX, Variant, command_in
-from pactive_core import InvalidValue, Pactive, PactiveError
+from pactive_core import InvalidValue, LedgerUnreachable, Pactive, PactiveError
 from pactive_core.adapter import HookSession, checked_text, mended_json, shell_word
 
 Reply = dict[str, Any] | None
@@ -65,6 +65,8 @@ def reply_to(
     handle = getattr(hook, f"on_{event.hook_event_name}", None)
     try:
         reply = handle() if handle else None
+    except LedgerUnreachable as error:
+        reply = hook.outlast(error)
     except _Rebuilding as error:
         reply = hook.put_off(error)
     except PactiveError as error:
@@ -203,7 +205,17 @@ class _Hook:
         is_ours = self._event.prompt.startswith("<task-") and wake_up.run_in(self._event.prompt)
         return _block(f"[pactive] {error}") if is_ours or self._command is not None else None
 
-    def put_off(self, error: _Rebuilding) -> Reply:
+    def outlast(self, error: LedgerUnreachable) -> Reply:
+        """Keep what our turn needs of the event, so that a lost database costs no turn."""
+        event, name = self._event, self._event.hook_event_name
+        if name == "PostToolUse" and (event.agent_id or not left_running(event.tool_response)):
+            return None
+        if name == "Stop":
+            answer = self._pactive.sessions.masked(event.last_assistant_message or "")
+            wake_up.keep_answer(self._state_dir, self._pid, answer)
+        return self.put_off(error)
+
+    def put_off(self, error: PactiveError) -> Reply:
         """Keep the event for when the ledger is ready."""
         event, kind = self._event, missed.KINDS.get(self._event.hook_event_name)
         if event.prompt.startswith("<task-notification>"):
