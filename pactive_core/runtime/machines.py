@@ -3,16 +3,14 @@
 from datetime import datetime
 
 from pactive_core.ledger import posix
-from pactive_core.ledger.liveness import Lease
+from pactive_core.ledger.storage import Storage
 from pactive_core.ledger.store import Store
-from pactive_core.model import giving_up
 from pactive_core.model.change import Change
 from pactive_core.model.events.machines import Owned
-from pactive_core.model.events.runs import Run
+from pactive_core.model.events.runs import Claimed, Reserved, Run
 from pactive_core.model.explain.machines import Attendance
 from pactive_core.model.machines import place_of
 from pactive_core.model.state import State
-from pactive_core.model.tasks import pause
 
 _STOP_SECONDS, _POLL_SECONDS = 15, 0.1
 
@@ -22,7 +20,7 @@ def attendance(store: Store, state: State, now: datetime) -> Attendance:
     return Attendance(state, now, store.rounds())
 
 
-def is_at_work(store: Store, state: State, now: datetime, lease: Lease) -> bool:
+def is_at_work(store: Store, state: State, now: datetime, lease: Claimed | Reserved) -> bool:
     """Return whether a lease's process lives. Of another machine's, only that machine shows."""
     if state.machines.is_ours(lease):
         return store.liveness.is_held(lease)
@@ -38,8 +36,14 @@ def has_daemon(store: Store, state: State, thing: Owned) -> bool:
     return any(each.has_daemon and each.id == owner for each in store.storage.machines())
 
 
+def has_any_daemon(storage: Storage) -> bool:
+    return storage.has_daemon() or any(each.has_daemon for each in storage.machines())
+
+
 def give_up(store: Store, change: Change, run: Run) -> bool:
     """Close a run that is cancelled a second time, if its machine is away. Return whether it is."""
+    from pactive_core.model import giving_up
+
     others = attendance(store, change.state, change.now)
     return giving_up.give_up_run(change, run, others.is_away)
 
@@ -58,6 +62,9 @@ def wait_for_stop(store: Store, run_id: str) -> None:
 
 def resume(store: Store, change: Change, assistant_id: str) -> None:
     """Resume an assistant. One that is not paused also gives up on machines that are away."""
+    from pactive_core.model import giving_up
+    from pactive_core.model.tasks import pause
+
     was_paused = change.state.assistants[assistant_id].paused
     pause.resume(change, assistant_id)
     if change.state.machines.here and not was_paused:

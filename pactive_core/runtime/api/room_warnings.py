@@ -10,6 +10,8 @@ from pactive_core.model.text.limits import did_you_mean
 
 
 def room_warnings(store: Store, state: State, room: Room) -> Iterator[str]:
+    from pactive_core.runtime.machines import has_any_daemon  # Few tasks have a room.
+
     if why := why_closed(state, room):
         yield f"nothing is posted in {typed_room(state, room)}, since {why}"
     if (source := state.source_of(room)) is None:
@@ -18,9 +20,5 @@ def room_warnings(store: Store, state: State, room: Room) -> Iterator[str]:
     if room.name not in named and not any(store.history.runs([room.thread])):
         hint = did_you_mean(room.name, named) or "Check its id."
         yield f"no turn has come from a room {room.name!r} of {source.name}. {hint}"
-    if source.is_chat and not _has_any_daemon(store):
+    if source.is_chat and not has_any_daemon(store.storage):
         yield f"{source.name} posts only under `pactive daemon`, which is not running"
-
-
-def _has_any_daemon(store: Store) -> bool:
-    return store.storage.has_daemon() or any(each.has_daemon for each in store.storage.machines())

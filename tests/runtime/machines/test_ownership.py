@@ -241,3 +241,10 @@ def test_apply_on_another_machine_says_what_it_moves(server, laptop, tmp_path):
     whose = f"moves from the machine {server.id} to this one"
     assert moves == {f"the target of ops {whose}", f"the notify command {whose}"}
     assert server.p.assistants.get("ops").other_machine == laptop.id
+
+
+def test_a_forecast_counts_the_work_of_every_machine(server, laptop):
+    server.bind()
+    server.p.tasks.schedule("Work", "every 6h")
+    here, there = (each.p.forecast(for_="2d").runs for each in (server, laptop))
+    assert here == there > 0

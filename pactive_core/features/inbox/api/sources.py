@@ -254,7 +254,11 @@ def warnings_of(context: Context, state: State, source: Source) -> Iterator[str]
     listener = health_of(context.store, state, source)
     if listener and listener.state == "no-daemon":
         kind = "channel" if source.spec.channel else "listener"
-        yield f"its {kind} runs only under `pactive daemon`, which is not running"
+        where = f" on {listener.other_machine}" if listener.other_machine else ""
+        yield f"its {kind} runs only under `pactive daemon`, which is not running{where}"
+    chat, owner = source.spec.channel if source.spec.is_chat else None, state.machines.owner
+    if chat and assistant.target and owner(chat) != owner(assistant.target):
+        yield f"attachments stay on {owner(chat)}, where the target of {assistant.name} is not"
 
 
 def _removal(state: State, source: Source) -> Removal:

@@ -43,7 +43,7 @@ class ChannelJob(Connection):
     def connected(self) -> None:
         self.note(state="running", detail=None)
         if self._channel and self._poster is None and self.setting.is_chat:
-            self._poster = Poster(self._context, self.source_id, self._channel)
+            self._poster = Poster(self._context, self.source_id, self._channel, self.stopping)
 
     def receive(self, message: Message) -> Fate:
         fate = messages.take(self._context, self.source_id, message)

@@ -4,7 +4,6 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from hashlib import sha256
 from math import inf
 from os.path import basename
@@ -40,20 +39,23 @@ Part = str | Upload | Artifact
 
 
 class Poster:
-    """Posts for one connection, on a thread of its own, from now until `stop`."""
+    """Posts for one connection, on a thread of its own, from now until `stop`.
 
-    def __init__(self, context: Context, source_id: str, channel: Channel) -> None:
+    What came of a post waits for a lost database, unless the daemon is `leaving` the source.
+    """
+
+    def __init__(self, context: Context, source_id: str, channel: Channel, leaving: Event) -> None:
         self.fault: BaseException | None = None
         """What it could not go on after. It has then closed the channel."""
         self._context, self._store = context, context.store
-        self._source_id, self._channel = source_id, channel
+        self._source_id, self._channel, self._leaving = source_id, channel, leaving
         self._typing = Typing(context.store, source_id, channel)
         self._parts: dict[str, list[Part]] = {}
         """Those of the replies that are under way, by their keys."""
         self._posted_at: dict[str, deque[float]] = {}
         self._retry_at: dict[str, float] = {}
         """Both by room, and by `time.monotonic`."""
-        self._changed, self._is_stopping = Event(), False
+        self._changed, self._stop = Event(), Event()
         self._thread = Thread(target=self._run, name="pactive-poster", daemon=True)
         self._thread.start()
 
@@ -62,12 +64,12 @@ class Poster:
 
     def stop(self, seconds: float | None = None) -> None:
         """Begin no more posts, and wait that long for the one that is under way."""
-        self._is_stopping = True
+        self._stop.set()
         self.wake()
         self._thread.join(seconds)
 
     def _run(self) -> None:
-        while not self._is_stopping:
+        while not self._stop.is_set():
             self._changed.clear()
             try:
                 wait = min(self._post_what_is_due(), self._typing.show())
@@ -89,7 +91,7 @@ class Poster:
         waits = [inf]
         for reply in in_line:
             wait = self._free_at(reply.owed.room) - time.monotonic()
-            if wait <= 0 and not self._is_stopping:
+            if wait <= 0 and not self._stop.is_set():
                 self._post_next_part(reply)
             waits.append(max(0, wait))
         return min(waits)
@@ -114,16 +116,19 @@ class Poster:
             self._note_attempt(owed.room, attempt, failures)
         else:
             return
-        end = partial(self._commit, lambda c: parts.end(c, owed, attempt, keys_last, is_last))
-        with_retries(end, but=LedgerUnreachable)
+
+        def end(change: Change) -> None:
+            parts.end(change, owed, attempt, keys_last, is_last)
+
+        with_retries(lambda: self._commit(end, self._leaving), but=LedgerUnreachable)
 
     def _begin(self, owed: ReplyOwed, keys_last: float, is_last: bool) -> bool:
         begun: list[bool] = []
-        self._commit(lambda change: begun.append(parts.begin(change, owed, keys_last, is_last)))
+        self._commit(lambda c: begun.append(parts.begin(c, owed, keys_last, is_last)), self._stop)
         return begun[-1]
 
-    def _commit(self, decide: Callable[[Change], None]) -> None:
-        commit_when_back(self._store, self._store.change, lambda: not self._is_stopping, decide)
+    def _commit(self, decide: Callable[[Change], None], until: Event) -> None:
+        commit_when_back(self._store, self._store.change, lambda: not until.is_set(), decide)
 
     def _post(self, owed: ReplyOwed, number: int, part: Part) -> Attempt:
         key = sha256(f"{self._source_id} {owed.key} {number}".encode()).hexdigest()[:32]
