@@ -7,6 +7,7 @@ from pactive_core.admin.copying import Copy as Copy
 from pactive_core.admin.erase.steps import Erasure as Erasure
 from pactive_core.admin.events import Events as Events
 from pactive_core.admin.findings import Health as Health
+from pactive_core.admin.findings import MachineView as MachineView
 from pactive_core.admin.ledger import Repair as Repair
 from pactive_core.aio.outbox import AsyncDeliveries as AsyncDeliveries
 from pactive_core.aio.pactive import AsyncDaemon as AsyncDaemon
