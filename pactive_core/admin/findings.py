@@ -40,6 +40,7 @@ from pactive_core.model.runs.destination import (
     route_of,
 )
 from pactive_core.model.runs.guards import GuardInput, Traits, lasting_wait_reason
+from pactive_core.model.runs.takers import is_taken
 from pactive_core.model.state import State
 from pactive_core.model.tasks.following import is_stranded
 from pactive_core.model.text.limits import command_line, counted
@@ -87,7 +88,8 @@ def examine(state: State, now: datetime, ticks: LastTicks, install: str) -> Iter
     owners = {(task.assistant_id, task.spec.origin) for task in state.tasks.values()}
     owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
     owners |= {(s.assistant_id, None) for s in state.source_policies.values() if s.assistant_id}
-    destinations = [destination_for(state, *each) for each in owners if each[0] in state.assistants]
+    routes = ((o[0], destination_for(state, *o)) for o in owners if o[0] in state.assistants)
+    destinations = [to for whose, to in routes if not _has_worker(state, whose, to)]
     if state.restored_at:
         yield Finding("warn", "restored", RESTORED_IN_WORDS, command_line("resume", "--all"))
     if not owners:
@@ -109,6 +111,11 @@ def examine(state: State, now: datetime, ticks: LastTicks, install: str) -> Iter
         for warning in warnings.about_budget(state, assistant):
             yield Finding("warn", "budget-not-enforced", warning)
     yield from _failures(state, now)
+
+
+def _has_worker(state: State, assistant_id: str, destination: Destination) -> bool:
+    """Whether the work goes to the outbox, and a worker takes it, which needs no tick."""
+    return isinstance(destination, WaitReason) and is_taken(state, assistant_id)
 
 
 def _served_here(state: State, destinations: list[Destination]) -> list[Destination]:
@@ -274,7 +281,8 @@ def _wait_reasons(
         if wait := WaitReason("proposed") if is_proposed else lasting_wait_reason(given):
             yield wait, work.assistant_id, task, number
         destination = destination_of(state, work)
-        if isinstance(destination, WaitReason) and not (task and task.paused):
+        is_served = (task and task.paused) or _has_worker(state, work.assistant_id, destination)
+        if isinstance(destination, WaitReason) and not is_served:
             yield destination, work.assistant_id, task, number
     busy = busy_slots(state)
     lasting = {"unreachable", "settings", "no-worktree", "tools"}

@@ -17,6 +17,7 @@ from pactive_core.ledger.root import NO_LEDGER
 from pactive_core.ledger.storage import Storage, unreadable
 from pactive_core.model.change import Change, Uptime
 from pactive_core.model.clock import LastTicks, follow_clock, has_moved, was_set_back
+from pactive_core.model.events.machines import LiveWorkers, Machines
 from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, Paused, Restored
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.schema import Schema
@@ -217,7 +218,7 @@ class Reader:
                     self._projection.catch_up(only_if_quick=only_if_quick)
                 except OSError as error:
                     raise unreadable(self.storage, error) from error
-                self._projection.state.machines.reader_id = self.storage.machine
+                self._introduce(self._projection.state.machines)
                 if self._projection.state.machines.erasures and self.storage.database:
                     erased_elsewhere.follow(self.root, self._projection.state)
                 yield self._projection
@@ -263,7 +264,8 @@ class Reader:
 
     def _begin(self, state: State, now: datetime) -> Change:
         """Start a change by recording what happened meanwhile: clock steps and dead sessions."""
-        state.machines.reader_id = self.storage.machine
+        if state is not self._projection.state:
+            self._introduce(state.machines)
         change = Change(state, now, random_text, self.hooks, lambda files: self.secrets.mask(files))
         change.uptime, change.past = self.uptime(), lambda: self.history
         if state.seq == 0:
@@ -272,6 +274,11 @@ class Reader:
         if state.sessions:
             change.close_sessions(self._dead_sessions(state), "host-died")
         return change
+
+    def _introduce(self, machines: Machines) -> None:
+        """Tell a state what only the storage knows: who reads it, and which workers are alive."""
+        machines.reader_id = self.storage.machine
+        machines.workers = LiveWorkers(self.storage.live_workers)
 
     def _dead_sessions(self, state: State) -> list[Session]:
         sessions = filter(state.machines.is_ours, state.sessions.values())

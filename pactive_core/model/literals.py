@@ -55,6 +55,7 @@ Reason = Literal[
     "not-due",
     "awaiting-tick",
     "awaiting-session",
+    "awaiting-worker",
     "manual",
     "after",
     "after-ended",

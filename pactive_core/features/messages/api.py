@@ -15,6 +15,7 @@ from pactive_core.model.machines import runs_here
 from pactive_core.model.runs.destination import WaitReason, destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
 from pactive_core.model.runs.settings import needing_a_target
+from pactive_core.model.runs.takers import is_taken
 from pactive_core.model.time.durations import Duration
 from pactive_core.runtime.adapters.settings import require_applicable_to
 from pactive_core.runtime.api.arguments import QueuedRun
@@ -81,11 +82,13 @@ def _warnings(change: Change, run: Run, stamps: LastTicks) -> Iterator[str]:
     state, given = change.state, GuardInput.for_run(change.state, run, change.now)
     if wait := first_wait_reason(given):
         yield f"it will be held ({wait.reason}): {advice(state, wait, given.assistant, None)}"
-    if isinstance(destination := destination_of(state, run), WaitReason):
+    destination = destination_of(state, run)
+    has_worker = isinstance(destination, WaitReason) and is_taken(state, run.assistant_id)
+    if isinstance(destination, WaitReason) and not has_worker:
         yield f"it has nowhere to go: {advice(state, destination, given.assistant, None)}"
     if wait := needing_a_target(run.trigger.settings, destination):
         yield f"it will be held ({wait.reason}): {wait.detail}"
     if not runs_here(state, run):
         yield from Attendance(state, change.now, stamps.rounds).warnings(run)
-    elif silence := tick_silence(destination, change.now, stamps):
+    elif not has_worker and (silence := tick_silence(destination, change.now, stamps)):
         yield f"{silence}; it goes only once `pactive tick` runs, from cron or by hand"

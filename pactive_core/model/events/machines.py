@@ -4,7 +4,9 @@ What is set up or leased on a machine has its `machine_id`, and only that machin
 is on one machine, which needs no id, so its lines have none.
 """
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
@@ -22,7 +24,20 @@ class Owned(Protocol):
     def machine_id(self) -> str | None: ...
 
 
-class Machines(Struct):
+class LiveWorkers:
+    """The names of the outbox's live workers, which are looked up only once they are asked for."""
+
+    def __init__(self, look_up: Callable[[], set[str]] = set) -> None:
+        self._look_up = look_up
+        self._names: set[str] | None = None
+
+    def names(self) -> set[str]:
+        if self._names is None:
+            self._names = self._look_up()
+        return self._names
+
+
+class Machines(Struct, dict=True):
     """Says whose a thing is. A machine has another id in each database, and none in a file."""
 
     heirs: dict[str, str] = {}
@@ -33,6 +48,11 @@ class Machines(Struct):
     """By machine id: its last erasure, after which each other machine clears its local folder."""
     reader_id: str | None = None
     """The id that the storage gives this machine. No event sets it, and no fold may read it."""
+
+    @cached_property
+    def workers(self) -> LiveWorkers:
+        """Set by each read of the storage, and never stored. No fold may read it."""
+        return LiveWorkers()
 
     @property
     def here(self) -> str | None:

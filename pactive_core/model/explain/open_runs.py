@@ -14,10 +14,12 @@ from pactive_core.model.runs.destination import (
 from pactive_core.model.runs.obsolete import obsolete_reason
 from pactive_core.model.runs.queue import BUSY, wait_reason
 from pactive_core.model.runs.settings import tools_wait
+from pactive_core.model.runs.takers import is_taken
 from pactive_core.model.state import State
 
 AWAITING_TICK = WaitReason("awaiting-tick")
 AWAITING_SESSION = WaitReason("awaiting-session")
+AWAITING_WORKER = WaitReason("awaiting-worker")
 
 
 def reason_now(
@@ -43,13 +45,15 @@ def reason_now(
         return wait
     if "settings" in run.wait_reasons and isinstance(destination, Binding):
         return WaitReason("settings")
-    if isinstance(destination, Session) or "unreachable" not in run.wait_reasons:
-        return reason_at(destination)
-    return destination if isinstance(destination, WaitReason) else WaitReason("unreachable")
+    if isinstance(destination, Binding) and "unreachable" in run.wait_reasons:
+        return WaitReason("unreachable")
+    return reason_at(state, run.assistant_id, destination)
 
 
-def reason_at(destination: Destination) -> WaitReason:
+def reason_at(state: State, assistant_id: str, destination: Destination) -> WaitReason:
     """Return what a run that nothing holds still waits for at its destination."""
     if isinstance(destination, Session):
         return BUSY if destination.in_turn else AWAITING_SESSION
-    return destination if isinstance(destination, WaitReason) else AWAITING_TICK
+    if isinstance(destination, WaitReason):
+        return AWAITING_WORKER if is_taken(state, assistant_id) else destination
+    return AWAITING_TICK

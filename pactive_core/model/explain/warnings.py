@@ -16,6 +16,7 @@ from pactive_core.model.machines import runs_here
 from pactive_core.model.runs.destination import NO_SESSION, Destination, WaitReason, destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
 from pactive_core.model.runs.settings import needing_a_target, unused
+from pactive_core.model.runs.takers import is_taken
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, counted
 from pactive_core.model.time.durations import MINUTE, spoken
@@ -45,8 +46,17 @@ def about_task(state: State, task: Task, now: datetime, ticks: LastTicks) -> Ite
     destination = destination_of(state, task)
     if task.spec.settings != NO_SETTINGS:
         yield from _about_settings(task.spec.settings, destination)
+    yield from _about_getting_there(state, task, destination, now, ticks)
+
+
+def _about_getting_there(
+    state: State, task: Task, destination: Destination, now: datetime, ticks: LastTicks
+) -> Iterator[str]:
     if isinstance(destination, WaitReason):
-        yield f"it has nowhere to go: {advice(state, destination, given.assistant, task)}"
+        if is_taken(state, task.assistant_id) and runs_here(state, task):
+            return  # The worker makes its own rounds.
+        assistant = state.assistants[task.assistant_id]
+        yield f"it has nowhere to go: {advice(state, destination, assistant, task)}"
     if not runs_here(state, task):
         yield from Attendance(state, now, ticks.rounds).warnings(task)
     elif task.spec.rule.kind != "manual" and (silence := tick_silence(destination, now, ticks)):

@@ -27,6 +27,7 @@ from pactive_core.model.runs.destination import (
 )
 from pactive_core.model.runs.guards import GUARDS, GuardInput, first_wait_reason
 from pactive_core.model.runs.queue import in_order
+from pactive_core.model.runs.takers import is_taken
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, shell_word, visible
 
@@ -41,6 +42,7 @@ _SENTENCES = {
     "awaiting-session": "nothing holds it; its session takes it next",
     "no-session": "its session has closed, and {name} has no session or target in that folder",
     "awaiting-tick": "nothing holds it; the next tick sends it",
+    "awaiting-worker": "nothing holds it; a worker takes it from the outbox next",
     "busy": "{name} has a turn in progress",
     "check-in": "its target gets an idle check-in, unless other work comes first",
     "checking": "its check, its set-up or its done test is running, or is next",
@@ -94,7 +96,7 @@ def why_task_waits(state: State, task: Task, now: datetime) -> WaitReason:
         return wait
     if due > now:
         return WaitReason("not-due", due)
-    return reason_at(destination_of(state, task))
+    return reason_at(state, task.assistant_id, destination_of(state, task))
 
 
 def why_assistant_waits(
@@ -114,7 +116,8 @@ def why_assistant_waits(
             return WaitReason("check-in", check_in_at), None
     if task:
         return why_task_waits(state, task, now), task
-    return NO_TARGET if destination_for(state, assistant.id) is NO_TARGET else None, None
+    has_none = destination_for(state, assistant.id) is NO_TARGET
+    return NO_TARGET if has_none and not is_taken(state, assistant.id) else None, None
 
 
 def in_words(
@@ -172,6 +175,8 @@ def where_in_words(state: State, task: Task) -> str:
     destination = destination_of(state, task)
     whose = f"{name} in {visible(origin.folder)}" if origin else name
     if isinstance(destination, WaitReason):
+        if is_taken(state, task.assistant_id):
+            return f"It will run in the program that takes the runs of {name}."
         return f"It has nowhere to run until there is a session or a target of {whose}."
     if not isinstance(destination, Session):
         return (

@@ -1,6 +1,6 @@
 """What the names of the outbox's live workers tell: whose runs are taken, and whose are lost."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.state import State
@@ -11,10 +11,10 @@ def taker_prefix(assistant_id: str | None) -> str:
     return f"takes-{assistant_id.rpartition('#')[2] if assistant_id else ''}-"
 
 
-def is_taken(assistant_id: str, workers: Iterable[str]) -> bool:
-    """Return whether one of these live workers takes the assistant's runs."""
+def is_taken(state: State, assistant_id: str) -> bool:
+    """Return whether a live worker takes the assistant's runs from the outbox."""
     prefixes = taker_prefix(None), taker_prefix(assistant_id)
-    return any(name.startswith(prefixes) for name in workers)
+    return any(name.startswith(prefixes) for name in state.machines.workers.names())
 
 
 def claims_of_the_dead(state: State, live_workers: Callable[[], set[str]]) -> list[Claimed]:

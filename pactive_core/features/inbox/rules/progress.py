@@ -20,7 +20,7 @@ from pactive_core.model.time.zones import Dates
 
 _WORTH_TELLING = timedelta(minutes=1)
 _BUSY_FOR = timedelta(seconds=10)
-_NO_HOLD = ("debounce", "awaiting-tick", "awaiting-session", "checking")
+_NO_HOLD = ("debounce", "awaiting-tick", "awaiting-session", "awaiting-worker", "checking")
 _DETAIL_CHARACTERS = 500
 _ENDINGS = {
     "failed": "The turn failed",

@@ -20,6 +20,7 @@ from pactive_core.model.runs.destination import WaitReason, busy_slots, destinat
 from pactive_core.model.runs.guards import FOREVER, GuardInput
 from pactive_core.model.runs.queue import is_switched_off, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex
+from pactive_core.model.runs.takers import is_taken
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import HOUR, spoken
 
@@ -235,7 +236,7 @@ def _stranded_reason(state: State, run: Run) -> str | None:
     if run.phase not in ("waiting", "claimed"):
         return None
     if isinstance(destination := destination_of(state, run), WaitReason):
-        return None if run.claim else destination.reason
+        return None if run.claim or is_taken(state, run.assistant_id) else destination.reason
     if isinstance(destination, Binding) and destination.pane and "no-session" in run.wait_reasons:
         return "no-session"
     if run.phase == "waiting" and "settings" in run.wait_reasons:
