@@ -24,12 +24,18 @@ class Presence:
     """
 
     def __init__(self, store: Store) -> None:
-        self.id = f"w-{random_text(10)}"
+        self.id = ""
+        self._pid: int | None = None
         self._store = store
         self._lock = RLock()
         self._claims: dict[str, Claimed] = {}
         self._alive: Held | None = None
         self._taking: tuple[str, Held] | None = None
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether it was shown by a process of which this one is a fork."""
+        return self._pid not in (None, os.getpid())
 
     def show(self, assistant_id: str | None) -> None:
         """Show that the worker is alive, and takes the runs of one assistant or all."""
@@ -38,8 +44,10 @@ class Presence:
             if self._taking and self._taking[0] == prefix:
                 return
             with self._store.writing():
-                self._alive = self._alive or self._store.storage.hold_worker(self.id)
-                _ALIVE[self.id] = self
+                if self._alive is None:
+                    self.id, self._pid = f"w-{random_text(10)}", os.getpid()
+                    self._alive = self._store.storage.hold_worker(self.id)
+                    _ALIVE[self.id] = self
                 held = self._store.storage.hold_worker(prefix + random_text(10))
             old, self._taking = self._taking, (prefix, held)
             if old:
@@ -72,7 +80,10 @@ class Presence:
                 _ALIVE.pop(self.id, None)
                 alive.release()
 
-    def _forget_closed(self, state: State) -> None:
+    def forget_closed(self, store: Store, state: State) -> None:
+        """Forget the runs that a deadline or another process has closed, if the store is ours."""
+        if store is not self._store:
+            return
         with self._lock:
             self.forget([c for c in self._claims.values() if c.run_id not in state.in_flight])
 
@@ -89,7 +100,6 @@ def note_reported(claim: Claimed) -> None:
 
 
 def forget_closed(store: Store, state: State) -> None:
-    """Have the store's workers forget the runs that a deadline or another process has closed."""
+    """Let this process's workers go whose last runs were closed with no report from here."""
     for presence in [*_ALIVE.values()]:
-        if presence._store is store:
-            presence._forget_closed(state)
+        presence.forget_closed(store, state)

@@ -9,17 +9,20 @@ from contextlib import suppress
 from math import inf
 from threading import RLock, Thread
 
-from pactive_core.errors import LedgerBusy, LedgerError, LedgerUnreachable, PactiveError
+from msgspec.structs import replace
+
+from pactive_core.errors import LedgerBusy, LedgerError, LedgerUnreachable, PactiveError, WrongState
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.indexes.flights import Flights
 from pactive_core.model.round import Observations, Round
 from pactive_core.model.runs import outbox
 from pactive_core.model.runs.delivery import Delivery
+from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_number
 from pactive_core.runtime.api.wording import worded, worded_error
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.dispatch import jobs, orphans, reporting
+from pactive_core.runtime.dispatch import jobs, orphans
 from pactive_core.runtime.dispatch.workers import discard_all
 from pactive_core.runtime.outbox import group_commit, presence
 from pactive_core.runtime.outbox.wakeups import Wakeups
@@ -65,6 +68,8 @@ class Worker:
 
     def close(self) -> None:
         """Stop, and let go of all that is held. The runs that were handed out stay in flight."""
+        if self._presence.is_inherited:
+            return  # What it holds is the parent's.
         self.stop()
         with self._lock:
             self._wakeups = None
@@ -76,6 +81,10 @@ class Worker:
 
     def _prepare(self) -> tuple[int, Observations] | None:
         """Do what comes before a round, without the ledger's lock. Return None once stopped."""
+        if self._presence.is_inherited:
+            raise WrongState(
+                "these deliveries were begun before a fork", "Call deliveries() in this process."
+            )
         with self._lock:
             if self.is_stopped:
                 return None
@@ -104,6 +113,8 @@ class Worker:
         assert change.actor
         assistant_id = outbox.whose_runs(change.state, change.actor, self._assistant)
         self._release(change, self._owed)
+        if seen.abandoned:  # A database may have taken a worker of this very process for dead.
+            seen = replace(seen, abandoned=_of_others(change.state, seen.abandoned))
         scope = outbox.WorkerScope(
             capacity=most, assistant_id=assistant_id, worker_id=self._presence.id
         )
@@ -140,8 +151,14 @@ class Worker:
             self._settle(owed)
 
     def _release_when_able(self) -> None:
-        with suppress(LedgerError):  # They then end as unknown.
-            reporting.with_retries(self._release_owed)
+        """Try until the deadlines, or a fault that lasts. The runs then end as unknown."""
+        while any(claim.deadline.timestamp() > time.time() for claim in [*self._owed]):
+            time.sleep(_LONGEST_RETRY_SECONDS)
+            try:
+                self._release_owed()
+            except LedgerError as fault:
+                if not isinstance(fault, _PASSING_FAULTS):
+                    return
 
     def _note_fault(self, fault: PactiveError | None) -> None:
         last, self._fault = self._fault, fault.code if fault else None
@@ -228,9 +245,14 @@ class Take:
             if self.is_over:
                 return []
             result, assistant_id = worker._round(change, self._most, seen)
-            for claim, _ in result.deliveries:
+            claims = [claim for claim, _ in result.deliveries]
+            for claim in claims:
                 worker._presence.add(claim)
-                self._claims.append(claim)
+            self._claims = [*claims]
+            if self.is_over:  # Another thread makes this change, and ours may have left by now.
+                worker._release(change, claims)
+                self._disown()
+                return []
             pending.extend(jobs.due(worker._context, change, result.reservations, assistant_id))
             if not result.deliveries:
                 self._seconds = worker._pause(change, result)
@@ -245,3 +267,10 @@ class Take:
     def _disown(self) -> None:
         claims, self._claims = self._claims, []
         self._worker._owed += claims
+
+
+def _of_others(state: State, abandoned: dict[int, str]) -> dict[int, str]:
+    """Return the abandoned leases, without the claims of this process's workers."""
+    claims = (run.claim for run in state.runs_in_flight() if not run.stopping)
+    ours = {claim.seq for claim in claims if claim and presence.is_ours(claim.worker_id)}
+    return {seq: reason for seq, reason in abandoned.items() if seq not in ours}
