@@ -11,6 +11,8 @@ WORK = HERE / ".work"
 REQUIREMENTS = {
     "pactive": [str(HERE.parent)],
     "chat": [f"{HERE.parent}[dingtalk,feishu,matrix,telegram,wecom]", "pytest"],
+    "outbox": [f"{HERE.parent}[postgres]"],
+    "procrastinate": ["procrastinate==3.*", "psycopg[binary,pool]"],
     "apscheduler": ["apscheduler==3.11.*", "sqlalchemy==2.*"],
     "eventsourcing": ["eventsourcing==9.*"],
     "hermes": ["hermes-agent==0.19.*"],

@@ -10,7 +10,7 @@ from roots import SCRATCH
 
 # Each is imported at its turn, since a child's peak memory never reads lower than this process's.
 SUITES = ("spine", "hermes", "turns", "live", "daemon", "foresight", "flood", "history")
-SUITES += ("chat", "year", "features", "tokens")
+SUITES += ("chat", "year", "features", "tokens", "outbox")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; else all")

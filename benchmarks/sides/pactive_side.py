@@ -196,4 +196,5 @@ def replay_rate(folder):
         print(state.seq / (time.perf_counter() - start))
 
 
-globals()[sys.argv[1]](*sys.argv[2:])
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
