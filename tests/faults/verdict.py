@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from itertools import pairwise
 
-from support.ledger import events
 from support.turns import lines
 
 
@@ -32,7 +31,7 @@ def judge(storm, limits):
 
     unsent = storm.accepted - {word for _, _, word in given}
     unknown = {run.id for run in runs.values() if run.status == "unknown"}
-    lost = unsent - _words_of(folder / "state", unknown)
+    lost = unsent - _words_of(p, unknown)
     assert not lost, f"lost without a trace: {lost}"
     posted, notes = lines(folder / "posted"), re.findall(r"to your message (r-\w+)", received)
     assert len(posted) == len(set(posted)), "a reply was posted twice"
@@ -52,9 +51,9 @@ def judge(storm, limits):
     )
 
 
-def _words_of(root, run_ids):
+def _words_of(p, run_ids):
     """The words that these runs were to carry."""
-    triggers = [each for each in events(root, "triggered") if each["runId"] in run_ids]
-    tasks = {each.get("taskId") for each in triggers}
-    scheduled = [each for each in events(root, "scheduled") if each["taskId"] in tasks]
+    triggers = [each for each in p.ledger.events(types="triggered") if each.run_id in run_ids]
+    tasks = {each.task_id for each in triggers}
+    scheduled = [each for each in p.ledger.events(types="scheduled") if each.task_id in tasks]
     return set(re.findall(r"word-\d+", str([*triggers, *scheduled])))
