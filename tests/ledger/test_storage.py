@@ -49,7 +49,7 @@ def test_before_the_first_write_everything_reads_as_empty(storage):
     assert storage.read_file("answers/none") is None
     assert (storage.file_names(), storage.live_workers(), storage.machines()) == ([], set(), [])
     assert not storage.identity.origin().is_original
-    assert not (storage.has_long_writer() or storage.has_daemon())
+    assert (storage.has_long_writer(), storage.has_daemon()) == (False, False)
 
 
 def test_another_process_reads_what_was_appended_with_its_watermark_and_version(storage, another):

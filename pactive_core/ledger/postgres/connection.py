@@ -47,7 +47,9 @@ _SETTINGS = {
     "tcp_keepalives_interval": "2",
     "tcp_keepalives_count": "3",
     "tcp_user_timeout": "15000",
+    "plan_cache_mode": "force_generic_plan",
     "enable_seqscan": "off",  # A plan that was made for a short log is kept as the log grows.
+    "enable_bitmapscan": "off",
     "jit": "off",
     "TimeZone": "UTC",
 }
