@@ -193,7 +193,8 @@ def _repair(store: Store, actor: Actor) -> Repair:
     for claim in () if is_restored else in_flight:
         if change.state.machines.is_ours(claim) and not store.liveness.is_held(claim):
             orphans.stop_command(store, claim)
-    return Repair(True, store.root.file(original), findings, dropped, tuple(closed), notes)
+    kept = f"{original} in pactive_files" if storage.database else store.root.file(original)
+    return Repair(True, kept, findings, dropped, tuple(closed), notes)
 
 
 def _salvage_lines(lines: Iterator[Line], change: Change, salvage: Salvage) -> Iterator[Fault]:
