@@ -36,10 +36,12 @@ def follow(root: Root, state: State) -> None:
 
 
 def _clear(root: Root, state: State, erased_at: datetime) -> None:
+    # The names of a turn's files in `prompts/` begin so. One may have its unreported answer.
+    spared = tuple(f"{run.id}." for run in state.runs_in_flight() if not run.is_erased)
     for top in _FOLDERS:
         for folder, _, names in os.walk(root.file(top)):
             for name in names:
-                if not name.endswith(".lock"):
+                if not (name.endswith(".lock") or (top == "prompts" and name.startswith(spared))):
                     with suppress(FileNotFoundError):
                         os.unlink(os.path.join(folder, name))
             posix.sync_folder(folder)
