@@ -111,3 +111,22 @@ def test_the_command_says_what_it_cannot_reach(cli, root, database, tmp_path):
     assert holding(root, SECRET) == ["ledger.jsonl"]
     cli(*erase, input=SECRET)
     assert not holding(root, SECRET)
+
+
+def test_another_machine_keeps_only_the_files_of_what_is_open(machines):
+    laptop, server = machines
+    laptop.tasks.schedule(f"Say {SECRET}", "1h")
+    server.tasks.schedule("Go on", "now")
+    open_run = server.outbox.take().id
+    kept, gone = (
+        f"prompts/{open_run}.txt",
+        ("prompts/r-over.txt", "attachments/0123/file", "daemon.log"),
+    )
+    for name in (kept, *gone):
+        (path := Path(server.state_dir, name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("Some text")
+
+    laptop.ledger.erase(text=SECRET, confirm=True)
+    server.tasks.list()
+
+    assert holding(Path(server.state_dir), "Some text") == [kept]

@@ -45,8 +45,8 @@ def test_a_flag_takes_the_same_kind_of_value_wherever_it_is():
     # A message is from an assistant and a preview from an instant; folders and notes have scopes.
     # `send` names a thread with its receiver, and `focus` a room with its source.
     unlike = {flag for flag, metavars in kinds.items() if len(metavars) > 1}
-    # `erase --text` takes only stdin.
-    assert unlike == {"--from", "--room", "--scope", "--text", "--thread"}
+    # `erase --text` takes only stdin. Answers go to a room, and a ledger to a place.
+    assert unlike == {"--from", "--room", "--scope", "--text", "--thread", "--to"}
 
 
 def test_every_result_has_all_its_keys_in_camel_case():

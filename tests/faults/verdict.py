@@ -1,7 +1,7 @@
 """Holds what the agents of a storm received against what its commands and its ledger said."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import pairwise
 
 from support.turns import lines
@@ -11,11 +11,7 @@ def judge(storm, limits):
     """Returns the counts, in words."""
     p, folder = storm.p, storm.folder
     received = (folder / "received").read_text()
-    given = [
-        (run_id, assistant, word)
-        for run_id, assistant, text in (line.split(" ", 2) for line in received.splitlines())
-        for word in re.findall(r"word-\d+", text)
-    ]
+    given = [*_words_given(received)]
     runs = {run.id: run for run in p.runs.list(limit=None)}
     reached = {run_id for run_id, _, _ in given}
 
@@ -49,6 +45,16 @@ def judge(storm, limits):
         f" of which {len(unknown - reached)} never arrived;"
         f" {len(posted)} replies posted and {len(notes)} answers told, none twice"
     )
+
+
+def _words_given(received):
+    """Yield each word with its run and assistant, but not where a thread's history quotes it."""
+    texts = defaultdict(str)
+    for run_id, assistant, text in (line.split(" ", 2) for line in received.splitlines()):
+        texts[run_id, assistant] += f" {text}"
+    for key, text in texts.items():
+        for word in re.findall(r"word-\d+", re.sub(r"> #\d+ [^|]*\| word-\d+", "", text)):
+            yield *key, word
 
 
 def _words_of(p, run_ids):
