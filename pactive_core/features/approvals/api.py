@@ -2,11 +2,11 @@
 
 import builtins
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime
 from typing import Any, Literal
 
-from pactive_core.errors import NotAllowed, NotFound, WrongState
+from pactive_core.errors import LedgerUnreachable, NotAllowed, NotFound, WrongState
 from pactive_core.features.approvals.events import (
     ApprovalAsked,
     ApprovalEnded,
@@ -101,7 +101,8 @@ class Approvals(Api):
         with closing(Waiter(self._store)) as watch:
             while is_wanted():
                 watch.mark()
-                with self._store.read() as (state, now):
+                # A lost database withdraws nothing. The turn's timeout bounds the wait.
+                with suppress(LedgerUnreachable), self._store.read() as (state, now):
                     request = requests_of(state).get(id)
                     if request is None or _verdict(self._store, state, request, now):
                         break

@@ -16,6 +16,7 @@ from pactive_core.model.explain.views import RunView, coming_due_at
 from pactive_core.model.idle import target_check_ins
 from pactive_core.model.literals import Reason
 from pactive_core.model.lookup import source_named
+from pactive_core.model.machines import place_of
 from pactive_core.model.records import ERASED, View
 from pactive_core.model.runs.destination import (
     NEEDS_TARGET,
@@ -140,6 +141,9 @@ def in_words(
         return detail, None if wait.retry_at else lift
     if wait.reason == "machine-away":
         return wait.detail or "", way_out(state, assistant, task)
+    place = place_of(state, task) if task else assistant.target
+    if wait.reason == "awaiting-tick" and (other := state.machines.other(place)):
+        return f"nothing holds it; the next tick on the machine {other} sends it", None
     return _reason_in_words(wait, name, task)
 
 

@@ -70,9 +70,8 @@ def _explain(context: Context, ref: str) -> Why:
     if wait.reason in _FOUND_BY_PROBE and context.actor.kind == "agent":
         wait = replace(wait, detail=None)  # It may quote the stored command.
     detail, action = in_words(state, wait, assistant, task if isinstance(task, Task) else None)
-    if other and wait.reason != "machine-away":
+    if other and other not in detail:
         detail = f"{detail} (on the machine {other})"
-        action = None if wait in _DEPENDS_ON_DESTINATION else action  # It would not help here.
     if last_run and last_run.state == "waiting" and subject and last_run.id == subject.id:
         last_run = replace(last_run, reason=wait.reason)
     tests = task.spec.tests if isinstance(task, Task) else None

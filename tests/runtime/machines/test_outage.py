@@ -173,3 +173,33 @@ def test_a_session_waits_out_a_lost_database_and_a_claim_in_doubt(server, laptop
         [(run, was_back)] = taken
         session.answer(run, "done")
     assert (was_back, server.p.runs.get(run).status, laptop.line.lost_answers) == (True, "ok", 1)
+
+
+def test_a_listeners_event_whose_commit_was_in_doubt_is_taken_once(server, laptop, start_daemon):
+    says = f"""{UNTIL_GO}; echo '{{"text":"One"}}'; echo '{{"id":"2","text":"Two"}}'; sleep 600"""
+    listen = {"listen": ["sh", "-c", says], "cwd": server.home, "confirm": True}
+    server.p.sources.add("feed", assistant="default", **listen)
+    start_daemon(server.p)
+    wait_for(lambda: server.p.sources.get("feed").listener.state == "running")
+    server.line.lose_the_answer_to("triggered")
+    (server.home / "go").touch()
+    tries_again(server)
+    server.line.is_up = True
+    wait_for(lambda: server.p.sources.get("feed").listener.state == "running")
+    wait_for(lambda: len(laptop.p.runs.list()) >= 2)
+    assert laptop.p.sources.get("feed").counts["accepted"] == 2
+
+
+def test_a_request_outlasts_a_lost_database_and_is_approved_from_another_machine(server, laptop):
+    def turn(handover):
+        return [Answer(server.p.as_agent(run_id=handover.id).approvals.ask("Bash", {}).state)]
+
+    server.agent.access_levels, server.agent.reply = ("ask",), turn
+    server.p.assistants.bind("default", adapter="agent", access="ask", confirm=True)
+    server.p.tasks.schedule("Work", "now")
+    with meanwhile(server.p.tick):
+        [request] = wait_for(laptop.p.approvals.list)
+        with server.line.down():
+            laptop.p.approvals.approve(request.id, confirm=True)
+            tries_again(server, 8)
+    assert laptop.p.runs.get("last").answer == "approved"

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 import msgspec
+from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, LedgerError
 from pactive_core.features.inbox.api import inbox
@@ -11,6 +12,7 @@ from pactive_core.features.inbox.jobs.connection import Connection
 from pactive_core.features.inbox.rules.intake import source_named
 from pactive_core.features.inbox.rules.parse import Arrival, Lines
 from pactive_core.ledger.liveness import LivenessLock
+from pactive_core.ledger.reader import random_text
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.process import runner
@@ -77,6 +79,9 @@ class ListenerJob(Connection):
         if faults := [each for each in found if isinstance(each, InvalidValue)]:
             self.note(bad_lines=self._health.bad_lines + len(faults), detail=faults[-1].cause)
         waiting = [each for each in found if isinstance(each, Arrival)]
+        with_receipts = {each.id for each in waiting if each.id is not None}
+        if self._store.storage.database:  # A commit in doubt is repeated, which only an id shows.
+            waiting = [replace(each, id=each.id or f"e-{random_text(10)}") for each in waiting]
         while waiting:
             last_try, why = self.stopping.is_set(), "its source is full"
             when_full = self.when_full_at_last if last_try else "hold"
@@ -85,7 +90,7 @@ class ListenerJob(Connection):
             except LedgerError as fault:
                 fates, why = [], fault.cause
             for event, fate in zip(waiting, fates, strict=False):
-                if event.id is not None and len(receipts) < _UNREAD_RECEIPT_BYTES:
+                if event.id in with_receipts and len(receipts) < _UNREAD_RECEIPT_BYTES:
                     receipts += msgspec.json.encode({"id": event.id, "fate": fate}) + b"\n"
             if waiting := [] if last_try else waiting[len(fates) :]:
                 self.note(state="held", detail=why)
