@@ -14,6 +14,8 @@ class Network:
         self.port = self._listener.getsockname()[1]
         self.sent = []
         """What the clients have sent, piece by piece."""
+        self.received = 0
+        """How many bytes the server has answered with."""
         self.is_silent = False
         """Nothing gets through, and no connection is closed."""
         self.is_down = False
@@ -79,6 +81,7 @@ class Network:
     def _pass_answers(self, client, server, doomed):
         with suppress(OSError):
             while (data := server.recv(1 << 20)) and not doomed.is_set():
+                self.received += len(data)
                 if not self.is_silent:
                     client.sendall(data)
         if not self.is_silent:
