@@ -7,11 +7,11 @@ from pactive_core.features.inbox.api.listener_health import should_listen
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.notices.events import notices_of
 from pactive_core.features.service.api.service import installed_at
-from pactive_core.ledger.storage import Storage
 from pactive_core.ledger.store import Store
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import counted
 from pactive_core.runtime import passfile
+from pactive_core.runtime.machines import has_any_daemon
 
 _MOST_NAMED = 5
 
@@ -25,7 +25,7 @@ def require_at_rest(store: Store, state: State) -> None:
             "Copy again when that has ended. On a busy ledger, pause everything first.",
         )
     listening = [each.name for each in sources_of(state).values() if should_listen(each)]
-    if listening and _has_daemon(store.storage):
+    if listening and has_any_daemon(store.storage):
         raise WrongState(
             f"nothing was copied, since a daemon listens to {', '.join(listening)},"
             " and could not record what it hears during the move",
@@ -43,16 +43,12 @@ def _under_way(state: State) -> Iterator[str]:
             yield f"a reply to {source.name}"
 
 
-def _has_daemon(storage: Storage) -> bool:
-    return storage.has_daemon() or any(each.has_daemon for each in storage.machines())
-
-
 def warnings(old: Store, new: Store, state: State) -> tuple[str, ...]:
     """Return what does not follow the ledger to its new place."""
     found = []
     if installed_at(old.root) is not None:
         found.append("the service is the old ledger's: uninstall it there, and install it anew")
-    elif _has_daemon(old.storage):
+    elif has_any_daemon(old.storage):
         found.append("a daemon runs for the old ledger: stop it, and start one for the new")
     if state.sessions:
         found.append(
