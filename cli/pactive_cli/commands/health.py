@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 
 import click
 
@@ -51,7 +51,7 @@ def _show(health: Health) -> None:
         try:
             show = dates().show
         except LedgerError:
-            show = Dates(library().now(), "UTC").show
+            show = Dates(datetime.now(UTC), "UTC").show
         output.fields(
             ("state root", health.state_dir),
             ("infrastructure", "healthy" if health.infrastructure_healthy else "NOT healthy"),

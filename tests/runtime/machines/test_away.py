@@ -133,6 +133,12 @@ def test_a_conversation_stays_on_its_machine(server, laptop):
         laptop.p.runs.reply(run, "More")
 
 
+def test_status_without_the_database_is_a_finding(laptop, cli):
+    with laptop.line.down():
+        printed = cli("status", env={"PACTIVE_STATE_DIR": laptop.p.state_dir}, code=1).stdout
+    assert "FAIL  ledger-unreachable" in printed
+
+
 def test_status_prints_the_machines(server, laptop, cli):
     server.bind()
     server.p.tick()
