@@ -225,7 +225,10 @@ def test_cancel_has_the_runs_own_machine_stop_it_though_that_has_no_daemon(serve
         end_agents(server.home)
 
 
-def test_a_run_by_hand_waits_for_the_daemon_of_the_targets_machine(server, laptop, start_daemon):
+def test_a_run_by_hand_waits_for_the_daemon_of_the_targets_machine(
+    server, laptop, start_daemon, monkeypatch
+):
+    monkeypatch.setattr("pactive_core.runtime.api.runs.BY_HAND_TIMEOUT", timedelta(minutes=2))
     bind_shell(server.p, server.home, "sleep 0.3; echo done")
     start_daemon(server.p)
     wait_for(lambda: any(each.last_round_at for each in laptop.p.status().machines))
