@@ -4,19 +4,17 @@ It is stored as text, with sorted keys. So no caller shares an object with the s
 keeps any number as it is.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from math import isfinite
 from typing import Any
 
 from msgspec import DecodeError, json
 
 from pactive_core.errors import InvalidValue, LimitExceeded
-from pactive_core.model.records import ERASED, loaded
+from pactive_core.model.records import Convert, encoded, json_with_texts
 
 METADATA_BYTES = 16 * 1024
 DEEPEST = 16
-
-Convert = Callable[[str], str]
 
 
 def stored(given: Mapping[str, Any] | None, masked: Convert) -> str | None:
@@ -24,7 +22,7 @@ def stored(given: Mapping[str, Any] | None, masked: Convert) -> str | None:
     if not given:
         return None
     try:
-        text = _encoded(_checked(given, ()))
+        text = encoded(_checked(given, ()))
     except ValueError as error:  # A lone surrogate, or a number of thousands of digits.
         raise InvalidValue(f"the metadata is not JSON: {error}") from None
     if (size := len(text.encode())) > METADATA_BYTES:
@@ -32,7 +30,7 @@ def stored(given: Mapping[str, Any] | None, masked: Convert) -> str | None:
             f"the metadata has {size:,} bytes as JSON, and the limit is {METADATA_BYTES:,}",
             "Keep the bulk elsewhere, and store its id.",
         )
-    return converted(text, masked)
+    return json_with_texts(text, masked)
 
 
 def parsed(text: str, what: str) -> dict[str, Any]:
@@ -41,17 +39,6 @@ def parsed(text: str, what: str) -> dict[str, Any]:
         return json.decode(text, type=dict[str, Any])
     except (DecodeError, RecursionError) as error:
         raise InvalidValue(f'{what} takes a JSON object, such as {{"user": 7}}: {error}') from None
-
-
-def converted(text: str, convert: Convert) -> str:
-    """Mask or erase the keys, strings and numbers of stored metadata, which stays JSON."""
-    old = loaded(text)
-    new = _converted(old, convert)
-    return text if new == old else _encoded(new)
-
-
-def _encoded(value: object) -> str:
-    return json.encode(value, order="sorted").decode()
 
 
 def _checked(value: object, path: tuple[object, ...]) -> object:
@@ -88,19 +75,3 @@ def _not_json(path: tuple[object, ...], fault: str) -> InvalidValue:
         f"metadata{place} {fault}, which JSON cannot hold",
         "Use text, numbers, booleans, None, lists, and dicts whose keys are text.",
     )
-
-
-def _converted(value: Any, convert: Convert, key: str = "") -> Any:
-    if isinstance(value, dict):
-        pairs = ((convert(name), each) for name, each in value.items())
-        return {k: ERASED if k == ERASED else _converted(each, convert, k) for k, each in pairs}
-    if isinstance(value, list):
-        return [_converted(each, convert, key) for each in value]
-    if value is None or isinstance(value, bool):
-        return value
-    text = convert(str(value))
-    before = f'"{key}": "'  # Some secrets are known only by the name before them.
-    pair = convert(f'{before}{text}"')
-    if pair.startswith(before) and pair.endswith('"'):
-        text = pair[len(before) : -1]
-    return value if text == str(value) else text

@@ -11,6 +11,7 @@ from msgspec.structs import fields, replace
 from pactive_core.model.plain import Plain
 
 Instant = Annotated[datetime, Meta(tz=True)]
+Convert = Callable[[str], str]
 
 ERASED = "[erased]"
 """What `ledger erase` leaves in the place of a text."""
@@ -57,7 +58,7 @@ def has_erased_text(*records: object) -> bool:
     return ERASED.encode() in json.encode(records)
 
 
-def with_texts(record: R, convert: Callable[[str], str], but: frozenset[str] = frozenset()) -> R:
+def with_texts(record: R, convert: Convert, but: frozenset[str] = frozenset()) -> R:
     """Return the record with `convert` applied to its free text, as any new string field is."""
     for name in _text_fields(type(record)):
         if name in but or not (old := getattr(record, name)):
@@ -65,14 +66,40 @@ def with_texts(record: R, convert: Callable[[str], str], but: frozenset[str] = f
         if isinstance(old, Record):
             new: object = with_texts(old, convert, but)
         elif name == "metadata":
-            from pactive_core.model.metadata import converted
-
-            new = converted(old, convert)
+            new = json_with_texts(old, convert)
         else:
             new = convert(old) if isinstance(old, str) else tuple(map(convert, old))
         if new != old:
             record = replace(record, **{name: new})
     return record
+
+
+def json_with_texts(text: str, convert: Convert) -> str:
+    """Mask or erase the keys, strings and numbers of stored metadata, which stays JSON."""
+    old = loaded(text)
+    new = _converted(old, convert)
+    return text if new == old else encoded(new)
+
+
+def encoded(value: object) -> str:
+    """Return metadata as it is stored."""
+    return json.encode(value, order="sorted").decode()
+
+
+def _converted(value: Any, convert: Convert, key: str = "") -> Any:
+    if isinstance(value, dict):
+        pairs = ((convert(name), each) for name, each in value.items())
+        return {k: ERASED if k == ERASED else _converted(each, convert, k) for k, each in pairs}
+    if isinstance(value, list):
+        return [_converted(each, convert, key) for each in value]
+    if value is None or isinstance(value, bool):
+        return value
+    text = convert(str(value))
+    before = f'"{key}": "'  # Some secrets are known only by the name before them.
+    pair = convert(f'{before}{text}"')
+    if pair.startswith(before) and pair.endswith('"'):
+        text = pair[len(before) : -1]
+    return value if text == str(value) else text
 
 
 @cache
