@@ -25,6 +25,7 @@ LIMITED = "limited-target", "limited-desk"
 _PATIENCE = 300
 _TURNS_OF_A_PROCESS = 2
 _MOST_OPEN = 3
+_OVER_THE_LIMIT = 2
 
 
 class Storm:
@@ -74,8 +75,9 @@ class Storm:
             machine.network.sent.clear()
 
     def calm_down(self):
-        """With no more faults and no more work, every run must close by itself."""
-        self._until(lambda: not self._open().keys() - {*LIMITED}, writes=False)
+        """With no more faults and no more work, every run within the limits must close."""
+        held = Counter(dict.fromkeys(LIMITED, _OVER_THE_LIMIT))
+        self._until(lambda: self._open() <= held, writes=False)
         self._until(lambda: not self.p.runs.list(status="in-flight"), writes=False)
 
     # Faults that may cost no turn
@@ -165,7 +167,7 @@ class Storm:
         self.limit += 1
         for name in LIMITED:
             self.p.config.set("policy.hourlyLimit", self.limit, assistant=name, confirm=True)
-            for _ in range(3 if self.limit == 1 else 1):
+            for _ in range(1 + _OVER_THE_LIMIT if self.limit == 1 else 1):
                 self.p.tasks.schedule(next(self.words), "now", assistant=name)
 
     def _received(self):
