@@ -41,8 +41,8 @@ def _limits(bench):
     cases = {
         "on PostgreSQL: drain with 2 workers": {"workers": 2},
         "… with 4 workers": {"workers": 4},
-        "… 50,000 runs of 5,000 assistants": {"runs": 50_000, "assistants": 5000},
-        "… 1,000 runs, one at a time": {"runs": 1000, "concurrency": 1},
+        "… 30,000 runs of 3,000 assistants": {"runs": 30_000, "assistants": 3000},
+        "… 500 runs, one at a time": {"runs": 500, "assistants": 50, "concurrency": 1},
     }
     for work, options in cases.items():
         table.note(work, bench.drain("outbox", **options), "/s")

@@ -8,7 +8,7 @@ from pactive_core.model.state import State
 
 
 class OpenSteps(StateIndex):
-    """The steps so far of each open run that was triggered since this index was built."""
+    """The steps so far of each open run whose trigger this index has been shown."""
 
     def __init__(self, state: State) -> None:
         super().__init__(state)

@@ -12,7 +12,6 @@ from pactive_core.model.events.tasks import Task
 from pactive_core.model.events.waiting import Released
 from pactive_core.model.indexes.due import DueIndex
 from pactive_core.model.indexes.flights import Flights
-from pactive_core.model.indexes.steps import OpenSteps
 from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.round import Observations, Round, run_round
 from pactive_core.model.runs import outcome, receipts
@@ -52,7 +51,6 @@ def whose_runs(state: State, actor: Actor, ref: str | None) -> str | None:
 
 def worker_round(change: Change, scope: WorkerScope, seen: Observations) -> Round:
     """Run a worker's round. It claims nothing before all that is due has its place in the queue."""
-    OpenSteps.of(change.state)
     if len(tasks := scope.due_tasks(change)) > _MOST_TRIGGERED:
         for task in tasks[:_MOST_TRIGGERED]:
             fire(change, task, change.now, seen.previous_tick_at)

@@ -1,22 +1,19 @@
 """Records what a program reports of the runs that it took, any number of them in one change."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import datetime
 from typing import Self
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from pactive_core.errors import LedgerUnreachable, PactiveError, WrongState
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.runs import Claimed, RunEvent, Triggered
+from pactive_core.model.events.runs import Claimed, RunEvent
 from pactive_core.model.events.usage import UsageLike, checked_usage
-from pactive_core.model.explain.summaries import run_view
 from pactive_core.model.explain.views import RunView
-from pactive_core.model.indexes.steps import OpenSteps
 from pactive_core.model.runs import outbox
 from pactive_core.model.runs.receipts import Answer, Ended, Limited, Receipt
 from pactive_core.model.state import State
@@ -26,7 +23,7 @@ from pactive_core.runtime.api.wording import worded
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import jobs, reporting
 from pactive_core.runtime.dispatch.workers import Job, discard_all, pending_jobs
-from pactive_core.runtime.outbox import group_commit, presence
+from pactive_core.runtime.outbox import group_commit, presence, views
 
 
 class Report(Struct, frozen=True):
@@ -124,7 +121,7 @@ class _Recording:
             change.state, change.now, change.events
         )
         permissions.require_own_assistant(change, claim.assistant_id)
-        view_after = _viewer(change, claim.run_id)
+        view_after = views.viewer(change, claim.run_id)
         if self._was_stored():
             pass
         elif receipt is None:
@@ -194,25 +191,3 @@ class _Recording:
                 "Take a run with: pactive outbox take",
             )
         return claim
-
-
-def _viewer(change: Change, run_id: str) -> Callable[[], RunView | None] | None:
-    """Return what makes a plain run's view after its report, if a worker has kept its steps.
-
-    Asking the history would cost more than all else that is done for the run.
-    """
-    state, start = change.state, len(change.events)
-    steps = [*OpenSteps.of(state).by_run.get(run_id, ())] if OpenSteps in state.indexes else []
-    if not steps or (change.actor and change.actor.kind == "agent"):
-        return None
-    run = state.runs[run_id]
-    name = task.spec.name if (task := state.task_of(run)) else None
-
-    def view() -> RunView | None:
-        trigger = steps[0]
-        assert isinstance(trigger, Triggered)
-        all_steps = steps + reporting.steps_of(run_id, change.events[start:])
-        made = run_view(state, trigger, change.now, all_steps)
-        return None if made.room or made.answer_file else replace(made, task_name=name)
-
-    return view if task or not run.task_id else None

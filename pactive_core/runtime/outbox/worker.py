@@ -24,7 +24,7 @@ from pactive_core.runtime.api.wording import worded, worded_error
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import jobs, orphans
 from pactive_core.runtime.dispatch.workers import discard_all
-from pactive_core.runtime.outbox import group_commit, presence
+from pactive_core.runtime.outbox import group_commit, presence, views
 from pactive_core.runtime.outbox.wakeups import Wakeups
 from pactive_core.runtime.waiting import seconds_until
 
@@ -103,6 +103,7 @@ class Worker:
             if assistant_id in state.assistants:
                 self._assistant = assistant_id  # It may be renamed.
             presence.forget_closed(self._store, state)
+            views.keep_steps(self._store, state)
         self._presence.show(assistant_id)
         seen = orphans.observe(self._store)
         with suppress(OSError):

@@ -94,6 +94,7 @@ def test_a_listener_may_report(root):
 def test_a_report_returns_what_the_history_has(p):
     p.tasks.schedule("named", "now", assistant="u0", name="named")
     p.tasks.schedule("long", "now", assistant="u1")
+    p.outbox.release(p.outbox.take())  # These steps come before the worker.
     with p.deliveries() as deliveries:
         p.outbox.release(next(deliveries))
         for _ in range(6):
