@@ -32,6 +32,8 @@ class Store(Reader):
     ) -> None:
         super().__init__(storage, schema, clock)
         self._listener, self._writing = listener, _Writing(storage)
+        self.indexer: Callable[[], Callable[[int], None] | None] = lambda: None
+        """Returns what calls `advance_index` in a writer's place, if anything does."""
 
     def change(self, decide: Callable[[Change], T], then: Callable[[], None] | None = None) -> T:
         """Call `decide`, make the events that it records durable, and return its result.
@@ -161,8 +163,11 @@ class Store(Reader):
     def _keep_index_near(self, start: int, end: int) -> None:
         """Now and then, index more than was written, so that no question has much to wait for."""
         if start // _BYTES_BETWEEN_INDEXING < end // _BYTES_BETWEEN_INDEXING:
-            with suppress(LedgerError, OSError):  # The change stands. A question names the fault.
-                self._current_history().advance_index(2 * _BYTES_BETWEEN_INDEXING + end - start)
+            (self.indexer() or self.advance_index)(2 * _BYTES_BETWEEN_INDEXING + end - start)
+
+    def advance_index(self, size: int) -> None:
+        with suppress(LedgerError, OSError):  # The change stands. A question names the fault.
+            self._current_history().advance_index(size)
 
 
 class _Writing:

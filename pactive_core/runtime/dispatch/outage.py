@@ -29,7 +29,7 @@ class OneChange:
         tried: list[Event] = []
 
         def unless_made(change: Change) -> None:
-            if not (self._in_doubt and self._is_in_log(self._in_doubt)):
+            if not (self._in_doubt and is_in_log(self._store, self._in_doubt)):
                 start = len(change.events)
                 decide(change)
                 tried[:] = change.events[start:]
@@ -40,11 +40,14 @@ class OneChange:
             self._in_doubt = tried[-1] if tried else self._in_doubt
             raise
 
-    def _is_in_log(self, sought: Event) -> bool:
-        with self._store.history.lines() as lines:
-            offset = lines.first(lambda event: event.seq >= sought.seq, 0, lines.end)
-            found = lines.event_at(offset) if offset < lines.end else None
-        return found is not None and (found.at, found.type) == (sought.at, sought.type)
+
+def is_in_log(store: Store, sought: Event) -> bool:
+    """Return whether an event was stored, though its change was seen to fail."""
+    with store.history.lines() as lines:
+        offset = lines.first(lambda event: event.seq >= sought.seq, 0, lines.end)
+        found = lines.event_at(offset) if offset < lines.end else None
+    is_of_its_run = getattr(found, "run_id", None) == getattr(sought, "run_id", None)
+    return bool(found and is_of_its_run and (found.at, found.type) == (sought.at, sought.type))
 
 
 def when_back(call: Callable[[], T], may_wait: Callable[[], bool]) -> T:
