@@ -21,7 +21,7 @@ from pactive_core.runtime.api.arguments import RunRef, id_of
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.wording import worded
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.dispatch import jobs, reporting
+from pactive_core.runtime.dispatch import jobs, outage, reporting
 from pactive_core.runtime.dispatch.workers import Job, discard_all, pending_jobs
 from pactive_core.runtime.outbox import group_commit, presence, views
 
@@ -122,8 +122,8 @@ class _Recording:
         )
         permissions.require_own_assistant(change, claim.assistant_id)
         view_after = views.viewer(change, claim.run_id)
-        if self._was_stored():
-            pass
+        if self._tried and outage.is_in_log(store, self._tried):
+            pass  # Only the commit's answer was lost.
         elif receipt is None:
             outbox.release(change, claim)
         else:
@@ -157,13 +157,6 @@ class _Recording:
             return reporting.with_retries(lambda: runs.get(claim.run_id), LedgerUnreachable)
         except PactiveError as error:
             return error
-
-    def _was_stored(self) -> bool:
-        """Whether an earlier attempt was recorded, though its caller saw it fail."""
-        if not (tried := self._tried):
-            return False
-        _, steps = self._store.history.run(tried.run_id) or (None, [])
-        return any((step.seq, step.type) == (tried.seq, tried.type) for step in steps)
 
     def _find_claim(self, state: State, now: datetime, unstored: Sequence[Event] = ()) -> Claimed:
         """Return the claim that the report is about."""

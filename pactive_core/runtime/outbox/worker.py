@@ -25,6 +25,7 @@ from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import jobs, orphans
 from pactive_core.runtime.dispatch.workers import discard_all
 from pactive_core.runtime.outbox import group_commit, presence, views
+from pactive_core.runtime.outbox.indexer import Indexer
 from pactive_core.runtime.outbox.wakeups import Wakeups
 from pactive_core.runtime.waiting import seconds_until
 
@@ -52,6 +53,7 @@ class Worker:
         self._presence = presence.Presence(context.store)
         self._lock = RLock()
         self._wakeups: Wakeups | None = None
+        self._indexer: Indexer | None = None
         self._owed: list[Claimed] = []
         """The claims that no consumer has, and that are yet to be released."""
         self._seen, self._looked_at = Observations(), -inf
@@ -72,8 +74,10 @@ class Worker:
             return  # What it holds is the parent's.
         self.stop()
         with self._lock:
-            self._wakeups = None
+            indexer, self._wakeups, self._indexer = self._indexer, None, None
             self._presence.stop_taking()
+        if indexer:
+            indexer.wait()
 
     def _wake(self) -> None:
         if wakeups := self._wakeups:
@@ -89,6 +93,7 @@ class Worker:
             if self.is_stopped:
                 return None
             wakeups = self._wakeups = self._wakeups or Wakeups.of(self._store)
+            self._indexer = self._indexer or Indexer.of(self._store)
             seen, started = self._seen, time.monotonic()
             if started - self._looked_at >= LOOK_SECONDS:
                 seen = self._look()
@@ -216,7 +221,8 @@ class Take:
             until = time.monotonic() + self._seconds
             while not self.is_over and time.monotonic() < until:
                 time.sleep(_FIRST_RETRY_SECONDS / 2)
-        elif wakeups := self._worker._wakeups:
+        elif (wakeups := self._worker._wakeups) and (indexer := self._worker._indexer):
+            indexer.catch_up()
             wakeups.sleep(self._mark, self._seconds, lambda: self.is_over)
 
     def interrupt(self) -> None:

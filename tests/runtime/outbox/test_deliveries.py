@@ -6,6 +6,7 @@ import time
 import pytest
 
 from pactive_core import InvalidValue, Pactive, PactiveError, UnknownAssistant
+from pactive_core.ledger import store
 from pactive_core.model import round as rounds
 from pactive_core.model.runs import outbox
 from pactive_core.runtime.outbox import worker
@@ -177,6 +178,15 @@ def test_held_runs_cost_a_round_nothing(p, deliveries, monkeypatch):
         p.tasks.schedule("free", "now", assistant="u20")
         last = next(deliveries)
     assert [run.id for run in looked_at] == [last.id]
+
+
+def test_the_history_is_indexed_once_there_is_nothing_to_claim(p, root, deliveries, monkeypatch):
+    monkeypatch.setattr(store, "_BYTES_BETWEEN_INDEXING", 4096)
+    p.tasks.schedule("go", "now")
+    p.outbox.answer(next(deliveries), "x" * 5000)
+    assert not [*root.glob("cache/index*")]
+    with waiting(deliveries):
+        wait_for(lambda: [*root.glob("cache/index*")])
 
 
 def test_nothing_stays_open_after_the_loop(p):
