@@ -33,6 +33,7 @@ def test_it_wakes_when_another_handle_schedules(root, clock, deliveries):
         assert [each.text for each in batch()] == ["go"]
 
 
+@pytest.mark.slow
 def test_it_wakes_when_the_time_comes_on_the_real_clock(root):
     p = Pactive(root)
     p.tasks.schedule("soon", "1s")

@@ -78,6 +78,7 @@ def test_a_run_whose_task_was_cancelled_is_not_handed_out_again(p, taken):
     assert p.outbox.release(taken).status == "cancelled"
 
 
+@pytest.mark.slow
 def test_the_command_takes_the_claim_that_take_printed(cli):
     cli("schedule", "go", "--when", "now")
     first = json.loads(cli("outbox", "take", "--json").stdout)

@@ -13,6 +13,7 @@ def live_workers(p):
     return p._context.store.storage.live_workers()
 
 
+@pytest.mark.slow
 def test_a_restarted_service_closes_the_dead_ones_run_at_once(root):
     with_users(p := Pactive(root), 1)
     p.config.set("policy.cooldownSeconds", 0, confirm=True)
