@@ -105,6 +105,7 @@ class AsyncSessions(Facade[Sessions]):
 
     list = call(Sessions.list)
     idleness = call(Sessions.idleness)
+    masked = call(Sessions.masked)
     run_ids = call(Sessions.run_ids)
     close_finished = call(Sessions.close_finished)
 

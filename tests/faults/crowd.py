@@ -70,7 +70,9 @@ class Host(Command):
     def _read(self):
         *lines, self._unread = self._unread.split(b"\n")
         for message in map(json.loads, lines):
-            assert message["type"] in ("hello", "deliver"), message
+            # On a loaded machine, even a short ledger can take long enough to be called that.
+            is_rebuilding = message["type"] == "notice" and "being rebuilt" in message["text"]
+            assert is_rebuilding or message["type"] in ("hello", "deliver"), message
             if message["type"] == "deliver":
                 self._take(message["run"], message["text"])
 

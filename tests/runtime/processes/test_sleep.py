@@ -84,7 +84,7 @@ def test_the_real_clock_tells_a_sleep_by_the_machines_uptime(p, root, monkeypatc
         now = staticmethod(lambda zone: woken_at)
 
     with monkeypatch.context() as patch:
-        patch.setattr("pactive_core.ledger.reader.datetime", Woken)
+        patch.setattr("pactive_core.ledger.files.file_storage.datetime", Woken)
         assert p.outbox.answer(delivery.id, "done").status == "ok"
     assert len(events(root, "deadlineMoved")) == 1
 
