@@ -29,6 +29,7 @@ class Tick(View, frozen=True):
     protocol: str
     events: tuple[Event, ...]
     """What it appended, or in a dry run would append first."""
+    warnings: tuple[str, ...] = ()
 
 
 def tick(context: Context, assistant: str | None) -> Tick:
@@ -37,8 +38,7 @@ def tick(context: Context, assistant: str | None) -> Tick:
 
     def quiet_until(state: State, now: datetime) -> float:
         wake = next_wake(state, now, store.hooks)
-        until = now if wake.watching else wake.at
-        return until.timestamp() if until else float("inf")
+        return at.timestamp() if (at := now if wake.watching else wake.at) else float("inf")
 
     if assistant is None and cache.skip_tick(store.root, store.now().timestamp()):
         return Tick(PROTOCOL, ())

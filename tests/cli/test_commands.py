@@ -112,7 +112,8 @@ def test_a_tick_gives_the_events_it_appended_and_a_dry_run_appends_none(cli, ops
 
     ticked = cli.json("tick", "--assistant", "ops")
 
-    assert ticked == {"protocol": "pactive/1", "events": events(root)[len(before) :]}
+    assert ticked.pop("events") == events(root)[len(before) :]
+    assert ticked == {"protocol": "pactive/1", "warnings": []}
     assert ticked["events"][-1]["status"] == "ok"
 
 
