@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from pactive_core.errors import InvalidValue, LedgerError, PactiveError
-from pactive_core.ledger import cache, codec, erased_elsewhere, posix
+from pactive_core.ledger import cache, codec, env_files, posix
 from pactive_core.ledger.integrity import restore
 from pactive_core.ledger.projection import LONG_BYTES, Projection
 from pactive_core.ledger.root import NO_LEDGER
@@ -71,6 +71,9 @@ class Reader:
         self.schema = schema
         self.hooks = schema.hooks
         self._clock = clock
+        self.follow_erasures: Callable[[State], None] = lambda state: None
+        """Erases from the local folder what other machines have erased from the ledger."""
+        self._in_local_folder: object = None
         self._start_in_this_process()
 
     @cached_property
@@ -105,11 +108,12 @@ class Reader:
     def stamp(self, of: str) -> None:
         """Note the time of a `tick` or a `take`, which may leave no trace in the ledger."""
         self.root.touch_stamp(self.now().timestamp(), of)
-        self.show_presence()
+        if of == "tick":  # A machine that only takes runs none of the targets that it has.
+            self.show_presence()
 
     def show_presence(self) -> None:
         """Let other machines see, now and then, that this one makes rounds. This never fails."""
-        if self.storage.database and time.monotonic() >= self._next_stamp_at:
+        if self.storage.machine and time.monotonic() >= self._next_stamp_at:
             with suppress(LedgerError, OSError):
                 self.storage.stamp_round()
                 self._next_stamp_at = time.monotonic() + _SECONDS_BETWEEN_STAMPS
@@ -219,8 +223,6 @@ class Reader:
                 except OSError as error:
                     raise unreadable(self.storage, error) from error
                 self._introduce(self._projection.state.machines)
-                if self._projection.state.machines.erasures and self.storage.database:
-                    erased_elsewhere.follow(self.root, self._projection.state)
                 yield self._projection
             except PactiveError:
                 raise
@@ -241,10 +243,20 @@ class Reader:
             return self.history
 
     def _env_files(self) -> list[str]:
-        """Return the env files in use. Without a ledger, the secrets known so far have to do."""
+        """Return the env files in use. Without the ledger, those that were last noted have to do."""
         with suppress(LedgerError), self._caught_up() as projection:
             return [*projection.state.env_files]
-        return []
+        return env_files.noted(self.root)
+
+    def _update_local_folder(self, state: State) -> None:
+        """After a change on a database, bring the local folder into line. This never fails."""
+        facts = [*state.env_files], [*state.machines.erasures]
+        if state.machines.reader_id and facts != self._in_local_folder:
+            with suppress(LedgerError, OSError):  # The change stands, and the next tries again.
+                env_files.note(self.root, facts[0])
+                if state.machines.erasures:
+                    self.follow_erasures(state)
+                self._in_local_folder = facts
 
     def _raise_if_damaged(self) -> None:
         """Raise for the first bad line. Reading checks only types, so a bad value shows in use."""

@@ -60,6 +60,7 @@ class Store(Reader):
             start = projection.end
             result = self._decide_and_append(decide, projection, appended)
             end = projection.end
+            self._update_local_folder(projection.state)
             if then:
                 then()
             return result, start, end

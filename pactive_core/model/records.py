@@ -43,7 +43,7 @@ _KEYS = frozenset(
         *("answer_of", "retry_of", "awaits", "room", "heard", "sender", "senders", "owner_rooms"),
         *("file", "original", "folder", "scope", "holder", "host", "pane", "sha256"),
         *("protocol", "timezone", "when", "revived", "selector", "runs", "answers", "ended"),
-        *("worktree", "repository", "project", "repeats", "cursor"),
+        *("worktree", "repository", "project", "repeats", "cursor", "elsewhere"),
     }
 )
 

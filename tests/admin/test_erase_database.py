@@ -73,6 +73,7 @@ def test_a_text_goes_from_the_database_and_from_each_machine(machines, rows_with
     assert not holding(Path(laptop.state_dir), SECRET)
     assert holding(Path(laptop.state_dir, "transcripts"), "Say [erased]")
     assert holding(Path(server.state_dir), SECRET)
+    server.tick()
     assert server.runs.get(leaked.id).answer.endswith("It is [erased]")
     assert not holding(Path(server.state_dir), SECRET)
     with pytest.raises(NotFound, match="was erased"):
@@ -82,7 +83,7 @@ def test_a_text_goes_from_the_database_and_from_each_machine(machines, rows_with
     assert server.ledger.verify().findings == ()
 
     later = server.tasks.run(server.tasks.schedule("Say more", "1h", assistant="far"))
-    Pactive(server.state_dir).status()
+    Pactive(server.state_dir).tick()
     assert holding(Path(server.state_dir), "Say more") == [f"transcripts/{later.id}.jsonl"]
 
 
@@ -95,6 +96,7 @@ def test_a_run_goes_with_its_stored_files(machines, rows_with):
     assert [name.partition("/")[0] for name in result.deleted_files] == ["answers", "artifacts"]
     assert rows_with(SECRET) == 0
     assert server.runs.get(run.id).answer == "[erased]"
+    server.tick()
     assert not holding(Path(server.state_dir), SECRET)
 
 
@@ -106,27 +108,88 @@ def test_the_command_says_what_it_cannot_reach(cli, root, database, tmp_path):
 
     said = cli(*erase, input=SECRET, env={"PACTIVE_DATABASE_URL": database}).stderr
 
-    for words in ("write-ahead log", "when it next connects", f"the old ledger in {root}"):
+    for words in ("write-ahead log", "Run this command there too", f"the old ledger in {root}"):
         assert words in said
     assert holding(root, SECRET) == ["ledger.jsonl"]
     cli(*erase, input=SECRET)
     assert not holding(root, SECRET)
 
 
-def test_another_machine_keeps_only_the_files_of_what_is_open(machines):
+@pytest.fixture
+def far_runs(machines, tmp_path):
+    """Three runs with a transcript on the server. The last two are those of `ops`."""
+    _, server = machines
+    for name in ("dev", "ops"):
+        bind_shell(server, tmp_path, "cat", assistant=name)
+    work = ("dev", "Say hello"), ("ops", f"Say {SECRET}"), ("ops", "Say more")
+    tasks = (server.tasks.schedule(text, "now", assistant=name) for name, text in work)
+    return [server.tasks.run(task).id for task in tasks]
+
+
+def transcripts_of(p):
+    return {path.stem: path.read_text() for path in Path(p.state_dir, "transcripts").iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("selector", "gone"),
+    [
+        ({"before": "2020-01-01"}, []),
+        ({"text": "nothing like this"}, []),
+        ({"text": SECRET}, [1]),
+        ({"run": 2}, [2]),
+        ({"assistant": "ops"}, [1, 2]),
+    ],
+)
+def test_another_machine_loses_only_what_was_announced(machines, far_runs, selector, gone):
     laptop, server = machines
-    laptop.tasks.schedule(f"Say {SECRET}", "1h")
-    server.tasks.schedule("Go on", "now")
-    open_run = server.outbox.take().id
-    kept, gone = (
-        f"prompts/{open_run}.txt",
-        ("prompts/r-over.txt", "attachments/0123/file", "daemon.log"),
-    )
-    for name in (kept, *gone):
-        (path := Path(server.state_dir, name)).parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("Some text")
+    selector = {"run": far_runs[selector["run"]]} if "run" in selector else selector
+    gone, before = [far_runs[each] for each in gone], transcripts_of(server)
+    (log := Path(server.state_dir, "daemon.log")).write_text("\n".join(far_runs))
+    assert laptop.ledger.erase(**selector).deleted_elsewhere == tuple(sorted(gone))
 
-    laptop.ledger.erase(text=SECRET, confirm=True)
+    laptop.ledger.erase(**selector, confirm=True)
     server.tasks.list()
+    assert transcripts_of(server) == before
+    server.tick()
 
-    assert holding(Path(server.state_dir), "Some text") == [kept]
+    assert transcripts_of(server) == {run: before[run] for run in far_runs if run not in gone}
+    assert [run for run in far_runs if run not in log.read_text()] == gone
+    assert laptop.ledger.erase(**selector).deleted_elsewhere == ()
+
+
+def test_a_machine_follows_each_erasure_that_it_has_missed(machines, far_runs):
+    laptop, server = machines
+    for run in far_runs[:2]:
+        laptop.ledger.erase(run=run, confirm=True)
+    server.tick()
+    assert [*transcripts_of(server)] == far_runs[2:]
+
+
+def test_a_text_that_only_a_transcript_has_goes_when_its_own_machine_erases(machines, far_runs):
+    laptop, server = machines
+    path = Path(server.state_dir, "transcripts", f"{far_runs[0]}.jsonl")
+    path.write_text(path.read_text().replace("hello", "tool output"))
+    for p in (laptop, server):
+        assert holding(Path(server.state_dir), "tool output")
+        p.ledger.erase(text="tool output", confirm=True)
+        server.tick()
+    assert "Say [erased]" in path.read_text()
+
+
+def test_a_prompt_that_quoted_an_erased_message_goes_on_another_machine(machines, tmp_path):
+    laptop, server = machines
+    bind_shell(server, tmp_path, "echo Done")
+    server.assistants.enable("default", confirm=True)
+    server.config.set("policy.debounceSeconds", 0, confirm=True)
+    server.sources.add("chat", assistant="default", allow=["tools"], confirm=True)
+    for text in (f"It is {SECRET}", "And then?"):
+        server.inbox.put("chat", text, room="r", mention=True)
+        server.tick()
+    second, first = server.runs.list()
+    assert len(holding(Path(server.state_dir, "transcripts"), SECRET)) == 2
+
+    laptop.ledger.erase(run=first.id, confirm=True)
+    server.tick()
+
+    assert not holding(Path(server.state_dir), SECRET)
+    assert "Done" in transcripts_of(server)[second.id]

@@ -33,6 +33,8 @@ class Copies:
         """Those of them whose prompt was made of erased text."""
         self.quoting: set[str] = set()
         """Those of them that had it as their thread's history."""
+        self.holding: set[str] = set()
+        """Those of them that were sent erased text, or said it."""
         self.conversations: dict[tuple[str, str], Conversation] = {}
         """Those that their hosts have saved, by host and id."""
         self._tasks, self._notes, self._runs = set[str](), set[str](), set[str]()
@@ -54,7 +56,7 @@ class Copies:
                 self._notes.add(event.note_id)
             elif isinstance(event, RunEvent):
                 self._follow(event)
-        for run_id in [*self._arrivals]:
+        for run_id in [*self._arrivals, *self._runs]:
             self._end(run_id)
 
     def _follow(self, step: RunEvent) -> None:
@@ -79,6 +81,8 @@ class Copies:
             if run_id in self._runs or self._eraser.covers(each):
                 saved = Conversation(run_id, each.host or "", each.conversation_id or "")
                 self.conversations.setdefault((saved.host, saved.id), saved)
+        if run_id in self._runs and run_id in self._transcribed:
+            self.holding.add(run_id)
         self._runs.discard(run_id)
 
     def _changes(self, event: Event) -> bool:

@@ -75,6 +75,10 @@ class Eraser(ABC):
     def takes_run(self, run_id: str) -> bool:
         return False
 
+    def attachments(self) -> Iterable[str]:
+        """Return the folders of messages' files that go whatever they hold."""
+        return ()
+
     def covers(self, event: Event) -> bool:
         """Say whether the event is selected whole, even if it has no text left."""
         return False
@@ -233,11 +237,7 @@ class SelectionEraser(Eraser):
         return self._with_new_slugs(event) if self._slugs else event
 
     def spans_in(self, content: bytes) -> Iterator[tuple[int, int]]:
-        """Yield each line that names a selected run."""
-        for match in RUN_ID.finditer(content):
-            if match[0].decode() in self._runs:
-                end = content.find(b"\n", match.end())
-                yield content.rfind(b"\n", 0, match.start()) + 1, len(content) if end < 0 else end
+        return lines_naming(self._runs, content)
 
     def takes_file(self, key: str, read: Callable[[], bytes]) -> bool:
         return key in self._artifacts and key not in self.shared
@@ -245,8 +245,19 @@ class SelectionEraser(Eraser):
     def takes_run(self, run_id: str) -> bool:
         return run_id in self._runs
 
+    def attachments(self) -> Iterable[str]:
+        return (key for key in self._artifacts - self.shared if "/" in key)
+
     def covers(self, event: Event) -> bool:
         return self._covers(event)
+
+
+def lines_naming(run_ids: Collection[str], content: bytes) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each line that names one of the runs."""
+    for match in RUN_ID.finditer(content):
+        if match[0].decode() in run_ids:
+            end = content.find(b"\n", match.end())
+            yield content.rfind(b"\n", 0, match.start()) + 1, len(content) if end < 0 else end
 
 
 def _attachments_of(event: Event) -> Iterator[str]:

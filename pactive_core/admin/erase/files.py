@@ -32,20 +32,30 @@ _COPY = r"torn-[^/]*|[^/]*\.damaged"
 _DRAFT = r"ledger\.new|artifacts/.*\.new|(.*/)?erase\.new"
 """These are written under the lock, so one that is found under the lock is left from a crash."""
 _NEEDED = (
-    r"mark|cleared|database-url|machine|passfile|last-send|service-[^/]*"
+    r"mark|cleared|env-files|database-url|machine|passfile|last-send|service-[^/]*"
     r"|(carriers(-\w+)?|identity|timers|workers)/.*"
 )
 """These hold only ids, numbers, paths and digests, and are needed exactly as they are."""
 
 
 class Files:
-    """The files under a state root. With `writes` false, it only says what it would do."""
+    """The files under a state root. With `writes` false, it only says what it would do.
+
+    With `only_local`, it leaves out those that a database stores.
+    """
 
     def __init__(
-        self, storage: Storage, schema: Schema, writes: bool, on_progress: Callable[[], None]
+        self,
+        storage: Storage,
+        schema: Schema,
+        writes: bool,
+        on_progress: Callable[[], None],
+        *,
+        only_local: bool = False,
     ) -> None:
         self._storage, self._root = storage, storage.root
         self._schema, self._writes = schema, writes
+        self._has_stored_files = storage.database and not only_local
         self._in_database: set[str] = set()
         self._on_progress = on_progress
         self.needed: set[str] = set()
@@ -175,7 +185,7 @@ class Files:
 
     def _names(self, on_link: Callable[[str], None] = lambda name: None) -> Iterator[str]:
         """Yield each plain file's path, less the ledger, the caches and other ledgers' folders."""
-        if self._storage.database:
+        if self._has_stored_files:
             self._in_database.update(stored := self._storage.file_names())
             for name in stored:
                 self._on_progress()

@@ -13,7 +13,7 @@ from pactive_core.features.notices.events import NotifyFailed, notices_of
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import AssistantDescribed
 from pactive_core.model.events.base import Event
-from pactive_core.model.events.root import Erasing, Paused
+from pactive_core.model.events.root import Elsewhere, Erasing, Paused
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Scheduled, Task
 from pactive_core.model.events.waiting import Appended, Checked
@@ -47,7 +47,7 @@ class Stopper:
         self._change, self._state = change, change.state
         self._eraser, self._changes_answer = eraser, changes_answer
 
-    def stop_all(self, selector: str, machine_id: str | None) -> Stopped:
+    def stop_all(self, selector: str, elsewhere: Elsewhere | None) -> Stopped:
         change, state = self._change, self._state
         tasks = [task for task in state.tasks.values() if self._changes_task(task)]
         for task in tasks:
@@ -79,7 +79,7 @@ class Stopper:
             answers=answers,
             notes=notes,
             ended=tuple(key for key, e in state.ended.items() if self._changes_task(e.task)),
-            machine_id=machine_id,
+            elsewhere=elsewhere,
         )
         cancelled = [r for r in runs.values() if r.phase == "waiting" and obsolete_reason(state, r)]
         for run in cancelled:

@@ -17,6 +17,7 @@ from itertools import chain
 from msgspec.structs import asdict
 
 from pactive_core.admin.erase.copies import Copies
+from pactive_core.admin.erase.elsewhere import runs_elsewhere
 from pactive_core.admin.erase.erasers import Eraser, SelectionEraser, TextEraser
 from pactive_core.admin.erase.files import Files
 from pactive_core.admin.erase.live import Stopped, Stopper
@@ -33,7 +34,7 @@ from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Actor, Event
 from pactive_core.model.events.moving import Arriving
 from pactive_core.model.events.provenance import Conversation
-from pactive_core.model.events.root import Erased
+from pactive_core.model.events.root import Elsewhere, Erased
 from pactive_core.model.events.runs import Answered
 from pactive_core.model.text.limits import counted
 from pactive_core.model.time.when import When, parse_since
@@ -55,7 +56,14 @@ class Erasure(Stopped, frozen=True, kw_only=True):
     database: str | None = None
     """The database, if any, whose dead rows, write-ahead log and backups may still hold it."""
     machines: tuple[str, ...] = ()
-    """The other machines, each of which clears its local folder when it next connects."""
+    """The other machines, each of which follows the erasure with its next tick or change.
+
+    They cannot search their files for a text. To have that done, erase it on each of them too.
+    """
+    deleted_elsewhere: tuple[str, ...] = ()
+    """The runs whose transcripts and other files those machines delete."""
+    changed_elsewhere: tuple[str, ...] = ()
+    """The runs whose transcripts there lose their prompt."""
 
 
 class Steps:
@@ -64,6 +72,7 @@ class Steps:
     _eraser: Eraser
     _stopped: Stopped
     _copies: Copies
+    _elsewhere: Elsewhere
     _last_seq: int
     """The last line before those that the erasure adds."""
 
@@ -124,18 +133,38 @@ class Steps:
         self._files.needed = {os.path.realpath(each) for each in change.state.env_files}
         self._eraser, selector = self._choose(change)
         events = chain(self._read(self._eraser.needles), self._files.events_in_copies())
-        self._eraser.survey(events, {*self._files.runs_named(), *change.state.in_flight})
-        self._find_copies()
+        named, far = self._files.runs_named(), runs_elsewhere(change.state, self._read)
+        self._eraser.survey(events, {*named, *far, *change.state.in_flight})
+        self._find_copies(far)
+        self._elsewhere = self._list_files_of(far, named)
         moves = (each for each in self._read([b'"arriving"']) if isinstance(each, Arriving))
         self._moved_from = tuple(each.moved_from for each in moves)
         stopper = Stopper(change, self._eraser, cache(self._changes_answer))
-        self._stopped = stopper.stop_all(selector, self._store.storage.machine)
+        is_needed = change.state.machines.reader_id and self._elsewhere != Elsewhere()
+        self._stopped = stopper.stop_all(selector, self._elsewhere if is_needed else None)
 
-    def _find_copies(self) -> None:
+    def _list_files_of(self, far: set[str], named: set[str]) -> Elsewhere:
+        """Say what goes on other machines. A transcript that must hold the text goes whole."""
+        if self._text:
+            long_answers = filter(self._changes_answer, far & named)
+            runs = far & {*self._copies.holding, *long_answers}
+        else:
+            runs = set(filter(self._eraser.takes_run, far))
+        return Elsewhere(
+            runs=tuple(sorted(runs)),
+            prompts=tuple(sorted(far & self._copies.prompts - runs)),
+            attachments=tuple(sorted(self._eraser.attachments())),
+            changes_log=bool(far) and self._changes_log(),
+        )
+
+    def _changes_log(self) -> bool:
+        return any(self._eraser.erased(e) is not e for e in self._read(self._eraser.needles))
+
+    def _find_copies(self, far: set[str]) -> None:
         eraser, files, runs = self._eraser, self._files, self._files.transcribed_runs()
         # A text is found in a prompt as anywhere else, unless the prompt has only its start.
         quoted = {r: files.lines_quoted_by(r, only_cut=bool(self._text)) for r in runs}
-        self._copies = Copies(eraser, self._read, quoted)
+        self._copies = Copies(eraser, self._read, {r: set[int]() for r in far} | quoted)
         self._copies.survey(
             {r for r in runs if self._text and files.transcript_has_text(eraser, r)}
         )
@@ -143,7 +172,7 @@ class Steps:
 
     def _erase(self) -> None:
         self._files.erase(eraser := self._eraser)
-        if self._writes and any(eraser.erased(e) is not e for e in self._read(eraser.needles)):
+        if self._writes and self._changes_log():
             rewrite.replace_log(self._store.storage, self._store.schema, self._erased_blocks())
         else:
             for _ in self._erased_blocks():
@@ -154,8 +183,7 @@ class Steps:
     def _finish(self, change: Change) -> None:
         change.actor, result = self._actor, self._result()
         files = len(result.changed_files) + len(result.deleted_files)
-        left, machine = len(result.left), self._store.storage.machine
-        change.record(Erased, events=result.events, files=files, left=left, machine_id=machine)
+        change.record(Erased, events=result.events, files=files, left=len(result.left))
 
     def _choose(self, change: Change) -> tuple[Eraser, str]:
         """Return the eraser, and the words for it that the ledger may keep."""
@@ -240,6 +268,8 @@ class Steps:
             moved_from=self._moved_from,
             database=storage.database,
             machines=tuple(each.id for each in storage.machines() if each.id != storage.machine),
+            deleted_elsewhere=self._elsewhere.runs,
+            changed_elsewhere=self._elsewhere.prompts,
         )
 
 

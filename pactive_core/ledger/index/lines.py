@@ -55,6 +55,11 @@ class Lines:
     def event_at(self, offset: int) -> Event:
         return self._decode(offset, self._rest_of_line(offset))
 
+    def event_numbered(self, seq: int) -> Event | None:
+        """Return the event with this `seq`, if the log is that long."""
+        offset = self.first(lambda event: event.seq >= seq, 0, self.end)
+        return self.event_at(offset) if offset < self.end else None
+
     def next_start(self, offset: int) -> int:
         """Return where the first line after `offset` starts."""
         return offset + len(self._rest_of_line(offset))

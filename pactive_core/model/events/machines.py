@@ -44,8 +44,8 @@ class Machines(Struct, dict=True):
     """The ids from before a copy, with "" for none, and the id that each machine has now."""
     folder_id: str | None = None
     """In a folder that was copied from a database, the id that its machine keeps."""
-    erasures: dict[str, datetime] = {}
-    """By machine id: its last erasure, after which each other machine clears its local folder."""
+    erasures: dict[int, tuple[str, datetime]] = {}
+    """By `seq`: the machine and time of each step of an erasure, which the others follow."""
     reader_id: str | None = None
     """The id that the storage gives this machine. No event sets it, and no fold may read it."""
 

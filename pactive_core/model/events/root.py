@@ -6,7 +6,7 @@ from pactive_core.model.events.assistants import ConfigValue
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.epochs import end_epochs
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.records import Instant
+from pactive_core.model.records import Instant, Record
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -139,6 +139,19 @@ class Restored(Event, frozen=True, kw_only=True):
         end_epochs(state)
 
 
+class Elsewhere(Record, frozen=True, kw_only=True):
+    """What an erasure takes from the local folders of the other machines."""
+
+    runs: tuple[str, ...] = ()
+    """Their transcripts and other files go, and the lines of a log that name them."""
+    prompts: tuple[str, ...] = ()
+    """The runs whose transcript loses its prompt."""
+    attachments: tuple[str, ...] = ()
+    """The folders of messages' files."""
+    changes_log: bool = False
+    """Whether any event loses text, which a prompt may have quoted."""
+
+
 class Erasing(Event, frozen=True, kw_only=True):
     """An erasure has begun. Nothing that it is about to change may be sent from here on."""
 
@@ -151,6 +164,7 @@ class Erasing(Event, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     ended: tuple[str, ...] = ()
     """The ended tasks that change, which a corrected clock could bring back."""
+    elsewhere: Elsewhere | None = None
     machine_id: str | None = None
 
     def apply(self, state: "State") -> None:
@@ -188,7 +202,7 @@ class Erased(Event, frozen=True, kw_only=True):
 def _note_erasure(state: "State", step: Erasing | Erased) -> None:
     """Both steps count, since another machine may copy a file between the two."""
     if step.machine_id:
-        state.machines.erasures[step.machine_id] = step.at
+        state.machines.erasures[step.seq] = step.machine_id, step.at
 
 
 def _drop_notes(state: "State", note_ids: tuple[str, ...]) -> None:

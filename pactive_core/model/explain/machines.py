@@ -58,7 +58,9 @@ class Attendance(Struct, frozen=True):
         if wait.reason not in _UP_TO_THE_MACHINE:
             return wait
         run = self._blocker(work) if wait.reason == "busy" else work
-        place = (isinstance(run, Run) and run.reserved) or place_of(self.state, run)
+        # The outbox needs no machine's tick, and its checks run again elsewhere if they time out.
+        if (place := place_of(self.state, run)) and isinstance(run, Run):
+            place = run.reserved or place
         if not (absence := self.absence(place)):
             return wait
         if isinstance(run, Run) and run.claim:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
+from functools import cache
 from heapq import merge
 from itertools import islice
 from typing import get_args
@@ -236,8 +237,13 @@ class Runs(Api):
     def _for_caller(self, state: State, views: Sequence[RunView]) -> builtins.list[RunView]:
         """Add tasks' names and whole answers, and remove what the caller may not see."""
         names = self._store.history.task_names(state, {view.task_id for view in views})
+        busy = cache(lambda: busy_slots(state))
+        others = cache(lambda: attendance(self._store, state, self._store.now()))
 
         def completed(view: RunView) -> RunView:
+            if (run := state.runs.get(view.id)) and not runs_here(state, run):
+                wait = others().reason_for(run, reason_now(state, run, others().now, busy()))
+                view = replace(view, reason=wait.reason, retry_at=wait.retry_at)
             whole = view.answer_file and self._store.storage.read_answer(view.answer_file)
             room_name = view.room and typed_room(state, view.room)
             named = replace(view, task_name=names.get(view.task_id), room_name=room_name)

@@ -44,8 +44,7 @@ class OneChange:
 def is_in_log(store: Store, sought: Event) -> bool:
     """Return whether an event was stored, though its change was seen to fail."""
     with store.history.lines() as lines:
-        offset = lines.first(lambda event: event.seq >= sought.seq, 0, lines.end)
-        found = lines.event_at(offset) if offset < lines.end else None
+        found = lines.event_numbered(sought.seq)
     is_of_its_run = getattr(found, "run_id", None) == getattr(sought, "run_id", None)
     return bool(found and is_of_its_run and (found.at, found.type) == (sought.at, sought.type))
 

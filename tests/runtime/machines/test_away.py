@@ -57,6 +57,23 @@ def test_everything_names_the_machine_that_is_away(server, laptop):
     assert away in laptop.p.tasks.run(task).detail
 
 
+def test_taking_from_the_outbox_does_not_hide_that_a_machine_never_ticks(server, laptop):
+    server.bind()
+    server.p.assistants.add("other", confirm=True)
+    server.p.outbox.take("other")
+    assert "machine-away" in laptop.p.tasks.schedule("Work", "now").warnings[0]
+
+
+def test_runs_name_the_machine_that_is_away(server, laptop):
+    server.bind()
+    server.p.tick()
+    server.go_away()
+    laptop.p.tasks.schedule("Work", "now")
+    laptop.p.tick()
+    [run] = laptop.p.runs.list()
+    assert (run.reason, laptop.p.runs.get(run).reason) == ("machine-away", "machine-away")
+
+
 def test_why_does_not_ask_another_machines_target(server, laptop):
     server.bind()
     server.p.tick()

@@ -1,5 +1,7 @@
 """A chat channel and a session of hooks stay on their machine, and outlast a lost database."""
 
+from pathlib import Path
+
 import pytest
 
 from features.chat.conftest import env_file, service  # noqa: F401
@@ -66,3 +68,17 @@ def test_the_hooks_keep_a_whole_answer_until_the_database_is_back(
         wait_for(lambda: server.p.runs.get("last").status)
     run = server.p.runs.get("last")
     assert (run.status, run.answer) == (status, answer)
+
+
+def test_a_kept_answer_has_no_secret_of_an_env_file(server, laptop, cli):
+    (path := laptop.home / "env").write_text("API_TOKEN=made-up-0123456789\n")
+    laptop.p.tasks.schedule("Later", "1d", check=["true"], env_file=path, confirm=True)
+    cli.env["PACTIVE_STATE_DIR"] = laptop.p.state_dir
+    with StandIn(cli) as host:
+        host.hook("SessionStart")
+        server.p.tasks.schedule("Work", "now")
+        host.notify(host.start("monitor").stdout.readline().decode().strip())
+        with laptop.line.down():
+            host.hook("Stop", last_assistant_message="It is made-up-0123456789")
+            [kept] = Path(laptop.p.state_dir, "prompts").glob("*.answer-*")
+            assert kept.read_text() == '"It is [API_TOKEN]"'
