@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,6 +16,7 @@ from pactive_core.ledger.store import Listener, Store
 from pactive_core.model.access.permissions import require_person
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import Actor
+from pactive_core.model.state import State
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
     Path,
@@ -73,6 +74,12 @@ def _loader(path: str) -> Callable[[Context], Any]:
     """Return a constructor that imports its class when it is first called."""
     module, _, name = f"pactive_core.{path}".rpartition(".")
     return lambda context: getattr(import_module(module), name)(context)
+
+
+def _follow_erasures(store: Store, state: State) -> None:
+    from pactive_core.admin.erase import elsewhere
+
+    elsewhere.follow(store, state)
 
 
 def _part(path: str) -> cached_property[Any]:
@@ -133,6 +140,7 @@ class Pactive:
     ) -> None:
         storage = open_storage(state_dir, database, has_own_clock=clock is not None)
         store = Store(storage, SCHEMA, clock, on_event)
+        store.follow_erasures = partial(_follow_erasures, store)
         make_tools = _loader("tools.calls.Tools")
         job_sources = (*JOB_SOURCES, _chat_command_jobs)
         self._context = Context(store, dict(adapters or {}), job_sources, make_tools)

@@ -160,7 +160,7 @@ def erase(
             *(f"edit {each}, or `apply` brings the text back" for each in result.declared_in),
             *(f"not erased: {each}" for each in result.left),
             *_saved_by_hosts(result),
-            *_kept_elsewhere(result),
+            *_kept_elsewhere(result, of_text=bool(text)),
         ]
     )
     sys.exit(1 if result.erased and result.left else 0)
@@ -173,11 +173,13 @@ def _saved_by_hosts(result: "Erasure") -> Iterator[str]:
         yield f"not erased: {counted(more, 'older conversation')} too. --json lists all"
 
 
-def _kept_elsewhere(result: "Erasure") -> Iterator[str]:
+def _kept_elsewhere(result: "Erasure", *, of_text: bool) -> Iterator[str]:
     for place in result.moved_from:
         yield f"not erased: the old ledger in {place}, if you have kept it"
     for machine in result.machines:
-        yield f"{machine} deletes all its transcripts and local copies when it next connects"
+        yield f"{machine} follows with its next tick or other change"
+        if of_text:
+            yield f"not searched: the other files of {machine}. Run this command there too"
     if result.database:
         yield "not erased: PostgreSQL's dead rows, write-ahead log, replicas and backups"
 
@@ -186,6 +188,12 @@ def _show_erasure(result: "Erasure") -> None:
     steps = {
         ("changed", "would change"): result.changed_files,
         ("deleted", "would delete"): result.deleted_files,
+        ("another machine deletes the files of", "another machine would delete the files of"): (
+            result.deleted_elsewhere
+        ),
+        ("another machine erases the prompt of", "another machine would erase the prompt of"): (
+            result.changed_elsewhere
+        ),
         ("paused", "would pause"): result.paused_tasks,
         ("cancelled", "would cancel"): result.cancelled_runs,
         ("dropped the", "would drop the"): result.dropped,
