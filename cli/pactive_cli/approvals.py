@@ -33,8 +33,8 @@ def telling_of_requests() -> Iterator[None]:
     pactive, is_over, told = library(), threading.Event(), set[str]()
 
     def look() -> None:
-        with suppress(PactiveError):  # An agent sees none, and the block reports a ledger's fault.
-            while not is_over.wait(_LOOK_SECONDS):
+        while not is_over.wait(_LOOK_SECONDS):
+            with suppress(PactiveError):  # An agent sees none, and the block reports other faults.
                 for request in pactive.approvals.list():
                     if request.id not in told:
                         told.add(request.id)

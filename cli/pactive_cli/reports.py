@@ -28,6 +28,7 @@ def show_run(run: RunView, *summary: tuple[str, object], title: str = "run") -> 
         ("assistant", run.assistant),
         ("task", run.task_id and formatting.named(run.task_id, run.task_name)),
         ("room", run.room_name),
+        ("machine", run.other_machine),
         ("retry of", run.retry_of),
         ("reply to", run.reply_to),
         ("due", dates().show(run.due_at)),
@@ -55,6 +56,8 @@ def show_report(run: RunReport) -> None:
         output.answer("")
         for entry in run.transcript:
             show_entry(entry)
+    elif run.transcript is not None and run.other_machine:
+        output.tell(f"Any transcript of {run.id} is on the machine {run.other_machine}.")
     elif run.transcript is not None:
         output.tell(f"{run.id} has no transcript. Headless turns keep one, for {KEPT_DAYS} days.")
 
@@ -95,6 +98,6 @@ def tell_progress(run: RunView) -> None:
     else:
         waits_until = run.retry_at if run.state == "waiting" else None
         until = f", until {dates().show(waits_until)}" if waits_until else ""
-        output.tell(
-            f"{formatting.named(run.id, run.task_name)} of {run.assistant} is {result}{until}"
-        )
+        where = f" on {run.other_machine}, which has any transcript" if run.other_machine else ""
+        name = formatting.named(run.id, run.task_name)
+        output.tell(f"{name} of {run.assistant} is {result}{until}{where}")

@@ -168,6 +168,15 @@ def test_each_call_that_a_message_names_exists_and_takes_its_keywords(p, message
 
 
 @pytest.mark.slow
+def test_each_command_that_a_message_names_exists(cli, messages):
+    groups = "|".join(for_programs.GROUPS)
+    named = {pair for m in messages for pair in re.findall(rf"pactive ({groups}) ([a-z]{{2,}})", m)}
+    assert len(named) > 15
+    for group, command in named:
+        assert f" {group} {command} " in cli(group, command, "--help").stdout.replace("\n", " ")
+
+
+@pytest.mark.slow
 def test_each_command_has_a_call_or_is_known_to_have_none(p):
     from pactive_cli.commands import MODULES
 

@@ -1,10 +1,11 @@
 """The calls of `Pactive.runs` that show what a run did, and go on with its conversation."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from pactive_core.errors import NotFound, WrongState
+from pactive_core.errors import LedgerUnreachable, NotFound, WrongState
 from pactive_core.model.access.permissions import require_person
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEOUT
@@ -75,13 +76,15 @@ class RunsWithConversations(Runs):
         if shown.state != "closed":
             yield shown
         while True:
-            with self._store.read() as (state, now):
+            is_over = is_abandoned = False
+            # The turn goes on without a database, and so does its transcript.
+            with suppress(LedgerUnreachable), self._store.read() as (state, now):
                 # A process reports before it releases its lock, so a second look sees the report.
                 is_abandoned = self._is_abandoned(state, now, state.runs.get(view.id))
                 is_closed = view.id not in state.runs and not self._is_saving(state, view.id)
-                is_over = is_closed or (is_abandoned and was_abandoned)
                 if state.seq != seq:
                     view, seq = self.view_in(state, now, view.id), state.seq
+                is_over = is_closed or (is_abandoned and was_abandoned)
             has_moved_on = (view.state, view.reason) != (shown.state, shown.reason)
             if has_moved_on and view.reason == "in-flight":
                 yield (shown := view)

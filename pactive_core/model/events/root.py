@@ -16,7 +16,7 @@ RESTORED_IN_WORDS = (
     " and what was due or owed is closed as unknown"
 )
 HOW_TO_GO_ON = (
-    "Look over `pactive tasks`, `pactive config list` and `pactive runs --status unknown`,"
+    "Look over `pactive tasks`, `pactive config get` and `pactive runs --status unknown`,"
     " then: pactive resume --all"
 )
 

@@ -13,7 +13,7 @@ from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import Run, RunEvent, Triggered
 from pactive_core.model.events.waiting import Merged
 from pactive_core.model.explain.open_runs import reason_now
-from pactive_core.model.explain.steps import usage_in
+from pactive_core.model.explain.steps import claim_in, usage_in
 from pactive_core.model.explain.views import AssistantView, RunView, coming_due_at
 from pactive_core.model.literals import Reason
 from pactive_core.model.records import loaded
@@ -84,6 +84,7 @@ def run_view(
         progress = _open(state, run, now, busy_slots(state) if busy is None else busy)
     else:
         progress = _closed(trigger, steps)
+    claim = run.claim if run else claim_in(steps)
     task = state.tasks.get(trigger.task_id or "")
     return RunView(
         id=trigger.run_id,
@@ -99,6 +100,7 @@ def run_view(
         reply_to=trigger.continues.run_id if trigger.continues else None,
         sender=trigger.sender,
         room=trigger.room,
+        other_machine=state.machines.other(claim),
         steps=tuple(steps),
         workspace=workspace_of(state, trigger.run_id, steps),
         **progress,

@@ -178,6 +178,8 @@ class RunView(View, frozen=True, kw_only=True):
     room: Room | None = None
     room_name: str | None = None
     """That room as `SOURCE/ROOM`, with the source's present name."""
+    other_machine: str | None = None
+    """The machine that sent it, if that is not this one. Its transcript is there."""
     steps: tuple[RunEvent, ...] = ()
 
 
