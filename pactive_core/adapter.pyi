@@ -33,6 +33,7 @@ from pactive_core.runtime.adapters.install import write_files as write_files
 from pactive_core.runtime.adapters.metering import Meter as Meter
 from pactive_core.runtime.adapters.target import Steering as Steering
 from pactive_core.runtime.adapters.transcript import Entry as Entry
+from pactive_core.runtime.agent_variables import own_root as own_root
 from pactive_core.runtime.hook_session import HookSession as HookSession
 from pactive_core.runtime.hook_session import SessionMonitor as SessionMonitor
 from pactive_core.runtime.process.child_environment import child_environment as child_environment

@@ -12,10 +12,11 @@ const RESTART_WAIT_MS = 5_000;
 const SENSE_MS = 250;
 const WAIT_STEP_MS = 250;
 const PASSED_ON =
-  /^(PATH|HOME|TZ|TMPDIR|LANG|LC_\w+|XDG_\w+_HOME|PACTIVE_(STATE_DIR|ASSISTANT|RUN_ID|PANE))$/;
+  /^(PATH|HOME|TZ|TMPDIR|LANG|LC_\w+|XDG_\w+_HOME|PACTIVE_(STATE_DIR|ASSISTANT|RUN_ID|PANE|ANCESTORS))$/;
 const WITH_TEXT = new Set(["replied", "failed", "settled", "tool", "command"]);
 const TO_SHOW = ["notice", "footer", "bell", "fold"];
 const INHERITED = Symbol.for("pactive.inheritedSession");
+const KEPT = Symbol.for("pactive.keptAncestor");
 
 /**
  * Makes the commands that the host runs an agent's. What the host itself inherited decides the
@@ -23,10 +24,25 @@ const INHERITED = Symbol.for("pactive.inheritedSession");
  */
 export function markAsAgent(sessionId) {
   globalThis[INHERITED] ??= process.env.PACTIVE_SESSION_ID ?? "";
-  process.env.PACTIVE_SESSION_ID = sessionId;
   const root = process.env.PACTIVE_STATE_DIR || "default";
+  keepAncestor(root);
+  process.env.PACTIVE_SESSION_ID = sessionId;
   // A relative path would name another folder once the agent has moved.
   process.env.PACTIVE_AGENT_STATE_DIR = root === "default" || root.startsWith("/") ? root : "";
+}
+
+/** If an agent on another root started the host, keeps its variables, as `ancestors_for` does. */
+function keepAncestor(root) {
+  const { env } = process;
+  const roots = ["PACTIVE_AGENT_STATE_DIR", "PACTIVE_PARENT_STATE_DIR"];
+  const ids = ["PACTIVE_RUN_ID", "PACTIVE_SESSION_ID"];
+  const isElsewhere = roots.some((name) => env[name] && env[name] !== root);
+  if (globalThis[KEPT] || !isElsewhere || !ids.some((name) => env[name])) return;
+  globalThis[KEPT] = true;
+  const names = [...roots, ...ids, "PACTIVE_ASSISTANT"];
+  const agent = JSON.stringify(Object.fromEntries(names.map((name) => [name, env[name]])));
+  const others = env.PACTIVE_ANCESTORS?.slice(1, -1);
+  env.PACTIVE_ANCESTORS = `[${others ? `${agent},${others}` : agent}]`;
 }
 
 /** The bridge's command: from the launcher's variable, or from an install's file beside this. */

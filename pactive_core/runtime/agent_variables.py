@@ -1,43 +1,89 @@
 """Tells whether the variables that make a process an agent speak of a given state root.
 
 They speak of the agent's own, so it has a person's rights over a scratch root, as in its tests.
+What it starts there gets new variables, and keeps the old ones in `ANCESTORS`.
 """
 
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from pactive_core.ledger.root import Root, default_path
+from msgspec import DecodeError, json
+
+from pactive_core.ledger.root import DATABASE_URL, Root, default_path
 
 if TYPE_CHECKING:
     from pactive_core.ledger.storage import Storage
 
 OWN_ROOT = "PACTIVE_AGENT_STATE_DIR"
 """Names a session's state root, which the agent's changes to `PACTIVE_STATE_DIR` leave alone."""
+ANCESTORS = "PACTIVE_ANCESTORS"
+"""The variables of the agents on other roots that started this process: JSON, the nearest first."""
+
 _DEFAULT = "default"
+_ROOTS = OWN_ROOT, "PACTIVE_PARENT_STATE_DIR"
+_IDS = "PACTIVE_RUN_ID", "PACTIVE_SESSION_ID"
+_HAD_URL = "had_database_url"
+
+_Variables = Mapping[str, str]
 
 
-def own_root() -> dict[str, str]:
-    """Return the variable for a session that starts on this process's state root."""
-    return {OWN_ROOT: Root().path if os.environ.get("PACTIVE_STATE_DIR") else _DEFAULT}
+def own_root(path: str | None = None) -> dict[str, str]:
+    """Return the variables for a session that starts on this state root, or on the process's."""
+    path = path or (Root().path if os.environ.get("PACTIVE_STATE_DIR") else None)
+    return {OWN_ROOT: path or _DEFAULT, **ancestors_for(path or default_path())}
 
 
-def _is_agent() -> bool:
-    return bool(os.environ.get("PACTIVE_RUN_ID") or os.environ.get("PACTIVE_SESSION_ID"))
+def ancestors_for(path: str) -> dict[str, str]:
+    """Return what keeps a child on this state root an agent wherever this process is one."""
+    agents = _ancestors()
+    if _is_agent(os.environ):
+        roots = [root.path for root in _own_roots(os.environ)]
+        if not all(_is_same(each, path) for each in roots):
+            names = (*_IDS, "PACTIVE_ASSISTANT")
+            own = {name: os.environ[name] for name in names if name in os.environ}
+            own |= {_HAD_URL: "yes"} if os.environ.get(DATABASE_URL) else {}
+            agents.insert(0, own | dict(zip(_ROOTS, roots, strict=False)))
+    return {ANCESTORS: json.encode(agents).decode()} if agents else {}
 
 
 def variable_for(storage: "Storage | None", name: str) -> str | None:
-    """Return such a variable's value, unless the storage is an agent's scratch root."""
-    value = os.environ.get(name) or None
-    return None if value and storage and _is_agent() and not _may_be_own(storage) else value
+    """Return such a variable's value, as the nearest agent has it whose root the storage is."""
+    agents = [each for each in (os.environ, *_ancestors()) if _is_agent(each)]
+    if storage is None or not agents:
+        return os.environ.get(name) or None
+    for agent in agents:
+        if _is_among(storage, _own_roots(agent), agent):
+            return agent.get(name) or None
+    # The person's default root is never a scratch root.
+    is_default = _is_among(storage, [Root(default_path())], {})
+    return (agents[-1].get(name) or None) if is_default else None
 
 
-def _may_be_own(storage: "Storage") -> bool:
-    """In doubt a root is the agent's own. The person's default root is never a scratch root."""
-    named = [*filter(None, map(os.environ.get, (OWN_ROOT, "PACTIVE_PARENT_STATE_DIR")))]
-    roots = [Root(each) for each in (*(named or [""]), default_path()) if each != _DEFAULT]
+def _ancestors() -> list[_Variables]:
+    """Read `ANCESTORS`. A value that is not ours counts as none, as unsetting it would."""
+    if text := os.environ.get(ANCESTORS):
+        with suppress(DecodeError):
+            return [*json.decode(text, type=list[dict[str, str]])]
+    return []
+
+
+def _is_agent(variables: _Variables) -> bool:
+    return any(map(variables.get, _IDS))
+
+
+def _own_roots(agent: _Variables) -> list[Root]:
+    """Return the roots that an agent's variables name, or else the one that `Pactive()` opens."""
+    named = [*filter(None, map(agent.get, _ROOTS))] or [""]
+    return [Root(default_path() if each == _DEFAULT else each) for each in named]
+
+
+def _is_among(storage: "Storage", roots: list[Root], agent: _Variables) -> bool:
     if storage.database:
         # One database has many URLs, so only an agent that has none can be given another.
-        return bool(os.environ.get("PACTIVE_DATABASE_URL") or any(r.database() for r in roots))
+        has_url = agent.get(DATABASE_URL) or agent.get(_HAD_URL)
+        return bool(has_url or any(root.database() for root in roots))
     given = storage.root
     return any(_is_same(r.path, given.path) or _is_same(r.ledger, given.ledger) for r in roots)
 

@@ -30,7 +30,7 @@ from pactive_core.model.lookup import (
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import is_run_id, name_key
-from pactive_core.runtime.agent_variables import variable_for
+from pactive_core.runtime.agent_variables import ancestors_for, variable_for
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
     RunRef,
@@ -251,7 +251,7 @@ def actor_of_process(storage: Storage | None = None) -> Actor:
         # A host with many sessions in one process names the variable that it sets for each.
         session_id = os.environ.get(session_id[1:]) or session_id
     if run_id or session_id:
-        assistant = os.environ.get("PACTIVE_ASSISTANT") or DEFAULT_ASSISTANT
+        assistant = variable_for(storage, "PACTIVE_ASSISTANT") or DEFAULT_ASSISTANT
         return Actor("agent", assistant, run_id, session_id)
     return PERSON
 
@@ -259,4 +259,5 @@ def actor_of_process(storage: Storage | None = None) -> Actor:
 def variables(store: Store, **values: str) -> dict[str, str]:
     """Return the variables that tell a command what it is for: `run_id` is `PACTIVE_RUN_ID`."""
     named = {f"PACTIVE_{name.upper()}": value for name, value in values.items()}
-    return dict.fromkeys(("PACTIVE_STATE_DIR", "PACTIVE_PARENT_STATE_DIR"), store.root.path) | named
+    roots = dict.fromkeys(("PACTIVE_STATE_DIR", "PACTIVE_PARENT_STATE_DIR"), store.root.path)
+    return roots | ancestors_for(store.root.path) | named

@@ -1,11 +1,18 @@
 """Inside an agent's session, a scratch root is the agent's to set up, and its own root is not."""
 
 import json
+import os
+import shutil
+import subprocess
+import sys
+from importlib.resources import files
 
 import pytest
 
 from pactive_core import Pactive, PersonRequired
 from pactive_core.ledger.root import default_path
+from pactive_core.runtime.agent_variables import own_root
+from pactive_core.runtime.context import variables
 
 
 @pytest.fixture(params=["PACTIVE_SESSION_ID", "PACTIVE_RUN_ID"])
@@ -94,3 +101,64 @@ def test_a_launched_host_can_run_the_command_on_a_scratch_root(cli, tmp_path):
 
     assert "an agent may not" in cli(*add, env=env, code=2).stderr
     cli(*add, env=env | {"PACTIVE_STATE_DIR": str(tmp_path / "scratch")})
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("_in_a_session")
+def test_a_script_on_a_scratch_root_is_still_the_agent_on_its_own(root, tmp_path):
+    code = f"import pactive_core as c; t = c.Pactive({str(root)!r}).tasks.schedule('x', '1h')"
+    scratch = Pactive(tmp_path / "scratch")
+    scratch.tasks.schedule(None, "now", script=[sys.executable, "-c", code], confirm=True)
+    scratch.tick()
+
+    [task] = Pactive(root).tasks.list()
+    assert (task.by_agent, task.assistant) == (True, "ops")
+
+
+def by_a_run(path):
+    return variables(Pactive(path)._context.store, assistant="default", run_id="r-1111111111")
+
+
+def by_a_notify_command(path):
+    return variables(Pactive(path)._context.store) | {
+        "PACTIVE_RUN_ID": "",
+        "PACTIVE_SESSION_ID": "",
+    }
+
+
+def by_the_launcher(path):
+    return {"PACTIVE_SESSION_ID": "pi", **own_root(str(path))}
+
+
+def by_a_plugin(path):
+    if not shutil.which("node"):
+        pytest.skip("needs node")
+    client = (files("pactive_adapters") / "client.mjs").as_uri()
+    code = f"(await import('{client}')).markAsAgent('s'); console.log(JSON.stringify(process.env))"
+    env = os.environ | {"PACTIVE_STATE_DIR": str(path)}
+    return json.loads(subprocess.check_output(["node", "--input-type=module", "-e", code], env=env))
+
+
+@pytest.mark.usefixtures("_in_a_session")
+@pytest.mark.parametrize(
+    "start",
+    [
+        by_a_run,
+        by_a_notify_command,
+        by_the_launcher,
+        pytest.param(by_a_plugin, marks=pytest.mark.slow),
+    ],
+)
+def test_a_descendant_is_an_agent_wherever_an_ancestor_was(root, tmp_path, monkeypatch, start):
+    monkeypatch.setenv("PACTIVE_AGENT_STATE_DIR", str(root))
+    for step, name in (by_a_run, "first"), (start, "second"), (start, "third"):
+        marks = step(tmp_path / name)
+        monkeypatch.delenv("PACTIVE_AGENT_STATE_DIR", raising=False)
+        monkeypatch.delenv("PACTIVE_PARENT_STATE_DIR", raising=False)
+        for variable, value in marks.items():
+            monkeypatch.setenv(variable, value)
+
+    for path in root, tmp_path / "first", default_path():
+        assert is_an_agent(path)
+    assert not is_an_agent(tmp_path / "another")
+    assert Pactive(root).tasks.schedule("x", "1h").assistant == "ops"

@@ -104,7 +104,7 @@ def _our_tools() -> list[schema.McpServerStdio]:
     names = "PACTIVE_STATE_DIR", "PACTIVE_PARENT_STATE_DIR", "PACTIVE_ASSISTANT", "PACTIVE_RUN_ID"
     env = [
         schema.EnvVariable(name=name, value=os.environ[name])
-        for name in names
+        for name in (*names, "PACTIVE_ANCESTORS")
         if name in os.environ
     ]
     return [schema.McpServerStdio(name="pactive", command=command, args=args, env=env)]

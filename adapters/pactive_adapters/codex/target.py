@@ -19,6 +19,7 @@ _SANDBOXES = {"read": "read-only", "write": "workspace-write"}
 _RUN_VARIABLES = (
     "PACTIVE_STATE_DIR",
     "PACTIVE_PARENT_STATE_DIR",
+    "PACTIVE_ANCESTORS",
     "PACTIVE_ASSISTANT",
     "PACTIVE_RUN_ID",
 )

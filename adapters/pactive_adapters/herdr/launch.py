@@ -14,6 +14,7 @@ from pactive_core.adapter import (
     did_you_mean,
     find_host,
     host_names,
+    own_root,
     store_command,
     wait_until,
 )
@@ -76,7 +77,7 @@ class Launch(NamedTuple):
     ) -> "Launch":
         """Plan the start. `env` tells the agent whose it is, and makes it an agent to pactive."""
         ours, env = find_host(host), {"PACTIVE_SESSION_ID": host, **env}
-        env["PACTIVE_AGENT_STATE_DIR"] = env["PACTIVE_STATE_DIR"]  # Not one that herdr inherited.
+        env |= own_root(env["PACTIVE_STATE_DIR"])  # Not one that herdr inherited.
         if ours is None or isinstance(ours, HeadlessHost):  # It has no plugin to load.
             return cls(host, env, args, {})
         plan = ours.plan(args)

@@ -11,7 +11,7 @@ from pactive_adapters.hooks import files, missed, wake_up
 from pactive_adapters.hooks.background import Background, left_running
 from pactive_adapters.hooks.variants import TOOL_PREFIX, Variant, command_in
 from pactive_core import InvalidValue, LedgerUnreachable, Pactive, PactiveError
-from pactive_core.adapter import HookSession, checked_text, mended_json, shell_word
+from pactive_core.adapter import HookSession, checked_text, mended_json, own_root, shell_word
 
 Reply = dict[str, Any] | None
 
@@ -97,8 +97,8 @@ class _Hook:
         session_id = checked_text(self._event.session_id, "session's id")
         if path := self._variant.variable("ENV_FILE"):
             with open(path, "a", encoding="utf-8") as file:  # The host gives it to its Bash tool.
-                file.write(f"export PACTIVE_SESSION_ID={shell_word(session_id)}\n")
-                file.write(f"export PACTIVE_AGENT_STATE_DIR={shell_word(self._state_dir)}\n")
+                marks = {"PACTIVE_SESSION_ID": session_id, **own_root(self._state_dir)}
+                file.writelines(f"export {name}={shell_word(marks[name])}\n" for name in marks)
         if not self._attended:
             return None
         session = self._open()
