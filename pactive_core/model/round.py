@@ -219,4 +219,4 @@ def _claim(
         for_owner=run.trigger.is_from_owner,
         notes=() if run.begun else notes_that_fit(state, run, scope.session_id),
     )
-    return claim, delivery_of(state, run, scope.prompt_for(change, run))
+    return claim, delivery_of(state, run, *scope.prompt_for(change, run))

@@ -91,8 +91,8 @@ class DispatchScope(Struct, frozen=True, kw_only=True):
         """Return the tasks that are to get a run now."""
         return due_tasks(change.state, self.assistant_id, change.now)
 
-    def prompt_for(self, change: Change, run: Run) -> str:
-        """Return the text to send for a run that has just been claimed."""
+    def prompt_for(self, change: Change, run: Run) -> tuple[str, str]:
+        """Return the `prompt` and the `text` of a run that has just been claimed."""
         return compose(change, run)
 
     def note_logins(self, change: Change) -> None:

@@ -24,11 +24,27 @@ def test_a_delivery_has_what_a_service_routes_by(p, clock):
     assert (got.metadata, got.assistant_metadata) == (ROUTE, {"user": "plum-7"})
     assert (got.assistant, got.task_name, got.source) == ("ann", "walk", "task")
     assert got.due_at == task.next_due_at
-    assert got.text == "Be brief.\n\nOne\n\nTwo"
+    assert got.text == "One\n\nTwo"
     assert got.prompt.startswith("[pactive]")
     assert got.prompt.endswith(got.text)
     assert "kiwi" not in got.prompt
     assert "plum" not in got.prompt
+
+
+def test_the_text_has_the_notes_that_its_claim_took_and_no_role_or_memory(p):
+    p.assistants.add("ann", role="Be brief.", enabled=True, confirm=True)
+    p.memory.note("Likes plums", assistant="ann")
+    p.assistants.add("bob", enabled=True, confirm=True)
+    p.as_agent(assistant="ann").send("bob", "Any post?")
+    p.outbox.answer(p.outbox.take("bob"), "A parcel came")
+    p.tasks.schedule("Walk", "now", assistant="ann")
+
+    got = p.outbox.take()
+
+    assert got.text.endswith("| A parcel came\n\nWalk")
+    for words in "Be brief.", "Likes plums":
+        assert words in got.prompt
+        assert words not in got.text
 
 
 def test_outside_words_stay_quoted_in_the_text(p):

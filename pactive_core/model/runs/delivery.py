@@ -23,7 +23,7 @@ class Delivery(View, frozen=True):
     may_be_silent: bool
     """Whether the prompt offers `NO_REPLY`. That of a reminder does not."""
     text: str
-    """The prompt without pactive's header. Words from outside stay quoted."""
+    """What a person may be shown: no header, role or memory. Notes and inputs stay quoted."""
     assistant: str
     task_name: str | None
     source: Source
@@ -38,13 +38,11 @@ class Delivery(View, frozen=True):
         return hash(self.id)
 
 
-def delivery_of(state: State, run: Run, prompt: str) -> Delivery:
+def delivery_of(state: State, run: Run, prompt: str, text: str) -> Delivery:
     """Return the delivery of a run that has just been claimed."""
     assert run.claim
     assert run.deadline
     assistant, defined = state.assistants[run.assistant_id], state.definition_of(run)
-    # The header is the first paragraph. A script gets none, and a turn that goes on nothing else.
-    text = prompt if run.is_script or run.begun else prompt.partition("\n\n")[2]
     return Delivery(
         id=run.id,
         assistant_id=assistant.id,

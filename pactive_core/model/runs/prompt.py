@@ -32,18 +32,19 @@ _CHANGE = "a diff of what the task watches, since its last successful run"
 _IN_FULL = "\n(This is only its start. All of it: pactive runs show {run})"
 
 
-def compose(change: Change, run: Run) -> str:
-    """Return a run's prompt: the header, the role, what features add, notes, and the run's text."""
+def compose(change: Change, run: Run) -> tuple[str, str]:
+    """Return a run's prompt, and the part after its header, role and memory: notes and its text."""
     if run.is_script:
-        return run.trigger.follows.answer
+        return run.trigger.follows.answer, run.trigger.follows.answer
     state, assistant = change.state, change.state.assistants[run.assistant_id]
     task, offers_silence = state.task_of(run), may_be_silent(state, run)
     zone = task.spec.timezone if task else config.TIMEZONE.of(state, assistant)
     now = Dates(change.now, zone).dated()
+    why, own = _occasion(state, run, change.now)
+    text = _paragraphs(*_quoted_notes(state, run.notes), own, *_quoted_inputs(state, run))
     if run.begun:
         silence = f", or exactly {NO_REPLY} if there is nothing to say" if offers_silence else ""
-        return _CONTINUE.format(now=now, run=run.id, or_silence=silence)
-    why, text = _occasion(state, run, change.now)
+        return _CONTINUE.format(now=now, run=run.id, or_silence=silence), text
     speaker = "passing on a message" if run.trigger.is_from_owner else "and not a person typing"
     header = f"[pactive] This is pactive, the scheduler, {speaker}. It is {now}. {why}"
     if offers_silence:
@@ -51,15 +52,10 @@ def compose(change: Change, run: Run) -> str:
     elif run.must_answer:
         header += " An answer is required."
     added = (part for hook in change.hooks.prompt_parts for part in hook(change, run))
-    parts = (
-        header,
-        assistant.role,
-        worktree_in_words(state, run),
-        *added,
-        *_quoted_notes(state, run.notes),
-        text,
-        *_quoted_inputs(state, run),
-    )
+    return _paragraphs(header, assistant.role, worktree_in_words(state, run), *added, text), text
+
+
+def _paragraphs(*parts: str | None) -> str:
     return "\n\n".join(filter(None, parts))
 
 

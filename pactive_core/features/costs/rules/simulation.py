@@ -44,8 +44,8 @@ class StandIn(DispatchScope, frozen=True, kw_only=True):
     def due_tasks(self, change: Change) -> list[Task]:
         return [task for task in self.due if change.state.can_fire(task)]
 
-    def prompt_for(self, change: Change, run: Run) -> str:
-        return ""
+    def prompt_for(self, change: Change, run: Run) -> tuple[str, str]:
+        return "", ""
 
 
 class _Tick(Struct):
