@@ -119,7 +119,8 @@ class AsyncLedger(Facade[Ledger]):
         `after` is the `cursor` of an earlier iterator, an event, or its `seq`. `types` are event
         classes, or their names in the ledger.
         """
-        return AsyncEvents(partial(self._blocking.events, **filters), self._threads)
+        begin = partial(self._blocking.events, **filters)
+        return AsyncEvents(begin, self._threads, filters.get("after"))
 
 
 class AsyncTools(Facade[Tools]):

@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from typing import Self, TypeVar
 
-from pactive_core.admin.events import E, Events
+from pactive_core.admin.events import After, Cursor, E, Events
 from pactive_core.aio.threads import Threads, call_soon, when_dropped
+from pactive_core.model.events.base import Event
 
 T = TypeVar("T")
 
@@ -14,15 +15,22 @@ T = TypeVar("T")
 class AsyncEvents(AsyncIterator[E]):
     """The ledger's events, oldest first. After a cancelled wait it goes on where it was."""
 
-    def __init__(self, begin: Callable[[], Events[E]], threads: Threads) -> None:
-        self._begin, self._threads = begin, threads
+    def __init__(
+        self, begin: Callable[[], Events[E]], threads: Threads, after: After | None
+    ) -> None:
+        self._begin, self._threads, self._after = begin, threads, after
         self._events: Events[E] | None = None
         self._is_stopped = False
 
     @property
     def cursor(self) -> str | None:
         """What to give as `after=` to go on from here. It is None until an event has passed."""
-        return self._events.cursor if self._events else None
+        if self._events:
+            return self._events.cursor
+        after = self._after
+        if isinstance(after, Event):
+            return str(Cursor.of(after))
+        return after if isinstance(after, str) else None
 
     def stop(self) -> None:
         """End the iteration, also while a task waits in it. Any thread may call this."""

@@ -31,3 +31,10 @@ async def test_it_follows_on_after_a_cancelled_wait_until_it_is_stopped(p, ap):
 async def test_a_bad_argument_is_raised_by_the_first_step(ap):
     with pytest.raises(InvalidValue, match="not a cursor"):
         await anext(ap.ledger.events(after="yesterday"))
+
+
+async def test_before_its_first_step_the_cursor_is_where_it_was_told_to_begin(p, ap):
+    p.tasks.schedule("First", "1h")
+    *_, last = events = p.ledger.events()
+    for after in last, events.cursor:
+        assert ap.ledger.events(after=after).cursor == events.cursor
