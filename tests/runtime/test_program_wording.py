@@ -27,6 +27,8 @@ def _as_a_program(monkeypatch):
         ("Next: pactive why t-1", "Next: why('t-1')"),
         ("`pactive tasks` lists them.", "`tasks.list()` lists them."),
         ("pactive resume --all", "resume()"),
+        ("pactive assistant add NAME --confirm", "assistants.add('NAME', confirm=True)"),
+        ("pactive send TEXT TEXT", "send('TEXT', ...)"),
         ("pactive resume --assistant 'a b'", "assistants.resume('a b')"),
         ("pactive approve 48213 --deny", "approvals.deny('48213')"),
         ("pactive edit t-1 --prompt TEXT", "tasks.edit('t-1', prompt=...)"),
@@ -59,6 +61,16 @@ def test_a_command_becomes_a_call_and_a_flag_a_keyword(message, expected):
 )
 def test_other_peoples_words_stay_as_they_are(message):
     assert for_a_program(message) == message
+
+
+def test_an_argument_that_a_message_repeats_stays_as_it_is(p, tmp_path):
+    path = tmp_path / "no --name dir: pactive tick"
+    with pytest.raises(PactiveError) as refusal:
+        p.tasks.schedule("x", "1h", check="true", cwd=path, confirm=True)
+    assert str(path) in refusal.value.cause
+
+    task = p.tasks.schedule("x", "1h", check=[str(path)], confirm=True)
+    assert any(str(path) in warning for warning in task.warnings)
 
 
 def test_errors_warnings_why_and_findings_name_calls(p):

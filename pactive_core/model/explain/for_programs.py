@@ -46,7 +46,12 @@ KEYWORDS = {
 _VERBS = {"ls": "list", "rm": "remove", "show": "get"}
 _OTHER_CALLS = {"runs.get": "runs.report", "tasks.get": "tasks.report", "memory.get": "memory.show"}
 _SERVICES = ("cron", "systemd", "launchd")
-_PLACEHOLDERS = ("NAME", "TEXT", "ZONE", "N")
+_PLACEHOLDERS = {
+    **dict.fromkeys(("send", "runs.reply", "tasks.edit"), ("TEXT",)),
+    "sources.bind": ("NAME",),
+    "config.set": ("ZONE", "N"),
+}
+"""The words that a message leaves to be filled in, for each call. Elsewhere they are names."""
 
 _WORD = r"(?:\$?'[^']*'|\"'\"|[^\s'`.,;()]|[.,;](?=[^\s`]))++"
 _COMMANDS = "|".join((*GROUPS, *CALLS, *NO_CALL))
@@ -64,8 +69,14 @@ _PART = re.compile(
 )
 
 
-def for_a_program(message: str) -> str:
-    return _PART.sub(_reworded, message)
+def for_a_program(message: str, given: tuple[str, ...] = ()) -> str:
+    """Reword a message, but for the places where it repeats a text that the caller has `given`."""
+    kept = [range(*at.span()) for text in given for at in re.finditer(re.escape(text), message)]
+
+    def reworded(part: re.Match[str]) -> str:
+        return part[0] if any(part.start() in each for each in kept) else _reworded(part)
+
+    return _PART.sub(reworded, message)
 
 
 def _reworded(part: re.Match[str]) -> str:
@@ -105,8 +116,13 @@ def _call(words: list[str]) -> str:
         verb = given.pop(0) if given else "ls"
         verb = "ls" if verb == "get" and not given else verb
         name = f"{GROUPS[command]}.{_VERBS.get(verb, verb)}"
-    pairs = (f"{key}={_literal(value)}" for key, value in keywords.items())
-    return f"{_OTHER_CALLS.get(name, name)}({', '.join((*map(_literal, given), *pairs))})"
+
+    def literal(value: str | bool) -> str:
+        return "..." if value in _PLACEHOLDERS.get(name, ()) else repr(value)
+
+    values = *map(repr, given[:1]), *map(literal, given[1:])  # The first names what it is about.
+    pairs = (f"{key}={literal(value)}" for key, value in keywords.items())
+    return f"{_OTHER_CALLS.get(name, name)}({', '.join((*values, *pairs))})"
 
 
 def _single_call(command: str, given: list[str], keywords: dict[str, str | bool]) -> str:
@@ -138,7 +154,3 @@ def _parsed(words: list[str]) -> tuple[list[str], dict[str, str | bool]]:
         elif not flag:
             plain.append(word)
     return plain, keywords
-
-
-def _literal(value: str | bool) -> str:
-    return "..." if value in _PLACEHOLDERS else repr(value)

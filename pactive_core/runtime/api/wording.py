@@ -1,6 +1,7 @@
 """Puts the messages that leave the library into a program's terms: calls, and no shell commands."""
 
-from collections.abc import Callable, Generator
+import os
+from collections.abc import Callable, Generator, Iterator
 from functools import cache, lru_cache, wraps
 from types import GeneratorType
 from typing import Any, ParamSpec, TypeVar
@@ -26,47 +27,63 @@ def worded(method: Callable[Arguments, T]) -> Callable[Arguments, T]:
         context = getattr(args[0], "_context", None)
         if audience.is_command_line or (context and context.shows_commands):
             return method(*args, **kwargs)
+        given = args, kwargs
         try:
-            result: T = _reworded(method(*args, **kwargs))
+            result: T = _reworded(method(*args, **kwargs), given)
         except PactiveError as error:
-            worded_error(error)
+            worded_error(error, given)
             raise
         return result
 
     return rewording
 
 
-def worded_error(error: E) -> E:
-    """Reword an error in place, and return it."""
+def worded_error(error: E, given: object = None) -> E:
+    """Reword an error in place, and return it. The texts in the arguments `given` stay."""
     if not audience.is_command_line:
         error.cause, error.next_step = (
-            _reworded(error.cause, True),
-            _reworded(error.next_step, True),
+            _reworded(error.cause, given, True),
+            _reworded(error.next_step, given, True),
         )
         error.args = error.cause, error.next_step
     return error
 
 
-def _reworded(value: Any, is_message: bool = False) -> Any:
+def _reworded(value: Any, given: object, is_message: bool = False) -> Any:
     if isinstance(value, View):
         for name in _message_fields(type(value)):
-            if (old := getattr(value, name)) and (new := _reworded(old, True)) != old:
+            if (old := getattr(value, name)) and (new := _reworded(old, given, True)) != old:
                 value = replace(value, **{name: new})
         return value
     if type(value) in (list, tuple):
-        return type(value)([_reworded(each, is_message) for each in value])
+        return type(value)([_reworded(each, given, is_message) for each in value])
     if is_message and isinstance(value, str):
-        return _message(value) if "pactive " in value or "--" in value else value
+        return _message(value, (*_like_commands(given),)) if _has_commands(value) else value
     if isinstance(value, PactiveError):
-        return worded_error(value)
+        return worded_error(value, given)
     return _with_worded_errors(value) if isinstance(value, GeneratorType) else value
 
 
+def _has_commands(text: str) -> bool:
+    return "pactive " in text or "--" in text
+
+
+def _like_commands(given: object) -> Iterator[str]:
+    """Yield the caller's texts that would be reworded. One that is only a flag may be ours too."""
+    if isinstance(given, str | os.PathLike):
+        text = os.fsdecode(given)
+        if _has_commands(text) and not text.startswith(("--", "pactive ")):
+            yield text
+    elif isinstance(given, dict | list | tuple):
+        for each in given.values() if isinstance(given, dict) else given:
+            yield from _like_commands(each)
+
+
 @lru_cache(maxsize=256)  # Rewording takes as long as a change, and most messages recur.
-def _message(text: str) -> str:
+def _message(text: str, given: tuple[str, ...]) -> str:
     from pactive_core.model.explain.for_programs import for_a_program
 
-    return for_a_program(text)
+    return for_a_program(text, given)
 
 
 @cache
