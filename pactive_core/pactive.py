@@ -222,7 +222,12 @@ class Pactive:
         """Fire the due tasks and send their prompts. Return once each run has closed or waits."""
         from pactive_core.runtime import tick
 
-        return (tick.dry_run if dry_run else tick.tick)(self._context, id_of(assistant))
+        result = (tick.dry_run if dry_run else tick.tick)(self._context, id_of(assistant))
+        if not (self._context.store.storage.database and self._context.actor.kind == "person"):
+            return result
+        from pactive_core.admin.machines import tick_warnings
+
+        return tick.Tick(result.protocol, result.events, tick_warnings(self._context.store))
 
     def daemon(self, on_fault: Callable[[PactiveError], object] = lambda fault: None) -> Daemon:
         """Return a loop that sends each prompt when it is due, from its `run` until its `stop`."""

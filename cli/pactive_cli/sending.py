@@ -37,6 +37,7 @@ def tick(assistant: str | None = None, dry_run: bool = False, ensure_fleet: bool
         output.answer_json(result)
     elif is_person and (dry_run or sys.stderr.isatty()):
         _sum_up(pactive, result.events, dry_run)
+    output.warn(result.warnings)
 
 
 def reporting_library() -> Pactive:

@@ -17,7 +17,6 @@ from pactive_core.ledger.root import Root, default_path
 from pactive_core.model.access import projects
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.explain.idleness import idle_findings
-from pactive_core.model.explain.machines import Attendance
 from pactive_core.model.explain.views import Finding, Level
 from pactive_core.model.explain.warnings import TICK_OVERDUE
 from pactive_core.model.literals import FindingReason
@@ -46,7 +45,7 @@ def quick_checks(context: Context) -> list[Finding]:
             state, stamps = _callers_part(context, state), store.stamps()
             findings = list(examine(state, now, stamps, install))
             if state.machines.here:
-                findings += away_findings(Attendance(state, now, stamps.rounds))
+                findings += away_findings(state, now, store.storage.machines())
             findings += _zone_findings(state, now)
             findings += calendar_findings(state, state.tasks.values(), now)
             findings += _orphan_findings(context, state) if state.in_flight else ()

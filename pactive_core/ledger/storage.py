@@ -93,6 +93,10 @@ class Machine(NamedTuple):
     id: str
     last_round_at: datetime | None
     has_daemon: bool
+    folder: str = ""
+    """Its local folder."""
+    take_over: str | None = None
+    """If it may be this machine under an earlier id, the command that gives that id back."""
 
 
 class Origin(NamedTuple):

@@ -117,6 +117,7 @@ def copy(to: str, confirm: bool) -> None:
             output.tell(
                 f"The old ledger stays paused. To use the new one{paused}:\n"
                 f"  {start}={shell_word(result.to)}"
+                + ("" if is_folder else "\nLeave PACTIVE_STATE_DIR as it is, if it is set.")
             )
         else:
             output.tell(

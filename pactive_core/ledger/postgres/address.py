@@ -14,7 +14,7 @@ from pactive_core.errors import InvalidValue
 _SECRETS = "password", "sslpassword", "oauth_client_secret", "scram_client_key", "scram_server_key"
 _SERVER = "host", "hostaddr", "port", "dbname", "user", "options"
 _PLACE = "service", *_SERVER
-"""What decides which ledger is meant. The user and the options decide the `search_path`."""
+"""What may decide which ledger is meant. The user and the options decide the `search_path`."""
 _FILES = "passfile", "sslcert", "sslkey", "sslrootcert"
 _VARIABLES = {name: f"PG{name.upper()}" for name in (*_PLACE, *_FILES, "sslmode")}
 _VARIABLES["dbname"] = "PGDATABASE"
@@ -37,6 +37,8 @@ class Address:
         """A word that is the same for all URLs that differ only in how they connect."""
         self.usual_passfile: str | None = None
         """The passfile to read if the URL names none."""
+        self.schema: str | None = None
+        """The schema in which this machine has seen the ledger, whatever the `search_path`."""
         self.password_used = ""
         """The one with which libpq last logged in, wherever it found that."""
 

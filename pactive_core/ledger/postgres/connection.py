@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from hashlib import blake2b
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakSet
 
 import psycopg
@@ -57,10 +57,15 @@ _SET = "SELECT " + ", ".join(f"set_config('{k}', '{v}', false)" for k, v in _SET
 _BE_DURABLE = """
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') <> 'remote_apply'"""
-# Only the first schema counts, so that a ledger further down the path is never taken for this one.
+_SET_SCHEMA = "SELECT set_config('search_path', quote_ident($1), false) WHERE $1::text IS NOT NULL"
+# A schema that is made later must not hide the ledger. But a path in the URL asks for its first.
 _KEEP_TO_SCHEMA = """
     SELECT name::text, set_config('search_path', quote_ident(name), false)
-    FROM current_schema() name WHERE name IS NOT NULL"""
+    FROM coalesce((
+        SELECT nspname FROM pg_class JOIN pg_namespace schema ON schema.oid = relnamespace
+        WHERE pg_class.oid = to_regclass('pactive_log') AND CASE WHEN nspname <> current_schema()
+            THEN (SELECT source <> 'client' FROM pg_settings WHERE name = 'search_path') END
+    ), current_schema()) name WHERE name IS NOT NULL"""
 # The name of a WAL file begins with the timeline, which a rollback or a failover changes.
 _PLACE = """
     SELECT CASE WHEN NOT pg_is_in_recovery() THEN concat_ws(' ',
@@ -70,6 +75,21 @@ _PLACE = """
 _ENDED_WHILE_IDLE = "57P05", "25P03"
 
 _open: WeakSet["Connection"] = WeakSet()
+
+
+class Location(NamedTuple):
+    """Where a ledger is, by whatever URL it was reached."""
+
+    place: str
+    """The server's id, its timeline and the database's id."""
+    schema: str | None
+    has_ledger: bool = False
+
+    def continues(self, earlier: "Location | None") -> bool:
+        """Whether this is the same schema of the same database, perhaps after a failover."""
+        if earlier is None or self.schema is None or self.schema != earlier.schema:
+            return False
+        return self.place.split()[::2] == earlier.place.split()[::2]
 
 
 class _Driver(psycopg.Connection[Any]):
@@ -166,7 +186,8 @@ class Connection:
                 f"pactive needs version {faults.OLDEST_SERVER} or later.",
             )
         self._pq.enter_pipeline_mode()
-        *_, schema, [(place,)] = self.run((_SET,), (_BE_DURABLE,), (_KEEP_TO_SCHEMA,), (_PLACE,))
+        set_up = (_SET,), (_BE_DURABLE,), (_SET_SCHEMA, self._address.schema)
+        *_, schema, [(place,)] = self.run(*set_up, (_KEEP_TO_SCHEMA,), (_PLACE,))
         if place is None:
             raise LedgerUnreachable(
                 f"{url} is a read-only standby", "Give the URL of the primary server."

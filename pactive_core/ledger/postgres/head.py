@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pactive_core.errors import LedgerError, LedgerUnsupported
 from pactive_core.ledger import posix
 from pactive_core.ledger.postgres import tables
-from pactive_core.ledger.postgres.connection import Connection, Rows, Statement
+from pactive_core.ledger.postgres.connection import Connection, Location, Rows, Statement
 from pactive_core.ledger.postgres.faults import NoTables
 from pactive_core.ledger.root import NO_LEDGER
 from pactive_core.ledger.storage import TAIL_BYTES
@@ -81,6 +81,8 @@ class Head(NamedTuple):
     """The database at one instant."""
 
     clock: Clock
+    place: str
+    schema: str | None
     exists: bool = False
     """False before the first write has made the tables."""
     generation: int = 0
@@ -90,6 +92,10 @@ class Head(NamedTuple):
     """A random word that is new whenever the identity is renewed."""
     is_original: bool = False
     recent: Window = Window()
+
+    @property
+    def location(self) -> Location:
+        return Location(self.place, self.schema, self.size > 0)
 
     @property
     def version(self) -> str:
@@ -113,7 +119,8 @@ def fetch(connection: Connection, url: str, known: int, *before: Statement) -> H
         raise LedgerUnsupported(f"a newer pactive made the tables of {url}", "Upgrade this one.")
     recent = Window.of([*zip(starts or (), parts or (), strict=True)], low, min(high, size))
     is_original = place == connection.place
-    return Head(Clock.read(now), True, generation, size, watermark, epoch, is_original, recent)
+    where = Clock.read(now), connection.place, connection.schema
+    return Head(*where, True, generation, size, watermark, epoch, is_original, recent)
 
 
 def fetch_if_any(connection: Connection, url: str, known: int) -> Head:
@@ -123,4 +130,5 @@ def fetch_if_any(connection: Connection, url: str, known: int) -> Head:
     except NoTables:
         if tables.exist(connection):  # They have just been made, or else some are missing.
             return fetch(connection, url, known)
-        return Head(Clock.read(connection.run(("SELECT clock_timestamp()",))[0][0][0]))
+        [[(now,)]] = connection.run(("SELECT clock_timestamp()",))
+        return Head(Clock.read(now), connection.place, connection.schema)

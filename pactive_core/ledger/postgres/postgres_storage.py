@@ -11,10 +11,11 @@ from pactive_core.ledger.local_locks import LOCK_FOLDER, LocalLocks
 from pactive_core.ledger.postgres import local_folder, locking, log, presence
 from pactive_core.ledger.postgres.address import Address
 from pactive_core.ledger.postgres.client import Client
-from pactive_core.ledger.postgres.connection import Connection
+from pactive_core.ledger.postgres.connection import Connection, Statement
 from pactive_core.ledger.postgres.faults import NoTables
 from pactive_core.ledger.postgres.head import Head
 from pactive_core.ledger.postgres.identity import DatabaseIdentity
+from pactive_core.ledger.postgres.machine_id import MachineId
 from pactive_core.ledger.postgres.session import Interest, Session
 from pactive_core.ledger.postgres.watch import DatabaseWatch
 from pactive_core.ledger.root import Root
@@ -40,20 +41,23 @@ class PostgresStorage(LocalLocks, Storage):
 
     def __init__(self, base: Root, address: Address) -> None:
         try:
-            root = local_folder.find(base, address)
-            self._machine = local_folder.set_up(root, address)
+            root = local_folder.set_up(base, address)
+            self._machine_id, self._location = MachineId(root), local_folder.last_location(root)
             address.usual_passfile = local_folder.usual_passfile(root)
         except OSError as error:
             raise LedgerError(
                 f"cannot make the database's local folder in {base.path}: {error.strerror}",
                 "Set PACTIVE_STATE_DIR to a folder that you can write to.",
             ) from error
+        self._machine = self._machine_id.id
         # The locks in a folder that was copied here name the processes of another machine.
         super().__init__(root, f"{LOCK_FOLDER}-{self._machine.rpartition('#')[2]}")
         self.name = self.database = address.url
         self.identity = DatabaseIdentity(root, self._client)
         self._address = address
         self._had_ledger, root.had_ledger = root.had_ledger, True
+        if self._location and self._location.has_ledger:
+            self._had_ledger, address.schema = True, self._location.schema
         self._is_dropped = self._is_listed = False
         self._by_process: dict[int, tuple[Client, Session]] = {}
 
@@ -83,8 +87,9 @@ class PostgresStorage(LocalLocks, Storage):
         super().require_present()
         if self._is_dropped:
             raise LedgerGone(
-                f"the ledger's tables in {self.name} were dropped while in use",
-                "Restore them, or start again to begin a new ledger.",
+                f"the ledger's tables are gone from {self.name}",
+                "Restore them. To begin a new ledger instead, delete"
+                f" {local_folder.location_file(self.root)} and start again.",
             )
 
     # The log
@@ -116,7 +121,7 @@ class PostgresStorage(LocalLocks, Storage):
     def append(self, lines: bytes, end: int, watermark: bytes | None, torn: str | None) -> str:
         client, also = self._client(), []
         if not self._is_listed:
-            also = presence.show_machine(client.locked, self._machine, made_round=False)
+            also = self._listing(client.locked, made_round=False)
         version = log.append(client, lines, end, watermark, torn, *also)
         self._is_listed = True
         return version
@@ -165,11 +170,18 @@ class PostgresStorage(LocalLocks, Storage):
         return presence.live_workers(self._client())
 
     def machines(self) -> list[Machine]:
-        return presence.machines(self._client())
+        earlier, since = self._machine_id.earlier_ids(), self._machine_id.since
+        return [
+            # One that has made a round since this one came is another host.
+            each
+            if each.last_round_at and each.last_round_at.timestamp() > since
+            else each._replace(take_over=earlier.get(each.id))
+            for each in presence.machines(self._client())
+        ]
 
     def stamp_round(self) -> None:
         def stamp(connection: Connection) -> None:
-            listing = presence.show_machine(connection, self._machine, made_round=True)
+            listing = self._listing(connection, made_round=True)
             connection.run(("SELECT set_config('synchronous_commit', 'off', true)",), *listing)
 
         with suppress(NoTables):  # A round with no ledger creates nothing.
@@ -181,6 +193,10 @@ class PostgresStorage(LocalLocks, Storage):
             shown = Interest(lock=presence.daemon_lock(self._machine))
             held.callback(_Presence(self._session(), shown).release)
             return held.pop_all()
+
+    def _listing(self, connection: Connection, *, made_round: bool) -> list[Statement]:
+        folder = os.fsencode(self.root.path)
+        return presence.show_machine(connection, self._machine, folder, made_round=made_round)
 
     def _client(self) -> Client:
         return self._of_this_process()[0]
@@ -204,3 +220,7 @@ class PostgresStorage(LocalLocks, Storage):
         self._had_ledger |= head.size > 0
         if self._is_dropped:
             self.require_present()
+        if head.location != self._location and (head.size or not self._had_ledger):
+            self._location = head.location
+            self._address.schema = head.schema if head.size else None
+            local_folder.note_location(self.root, head.location)

@@ -1,5 +1,7 @@
 """The statements by which machines and outbox workers show themselves to each other."""
 
+import os
+
 from pactive_core.ledger.postgres.client import Client
 from pactive_core.ledger.postgres.connection import Connection, Statement
 from pactive_core.ledger.postgres.locking import ADVISORY_LOCKS
@@ -22,13 +24,14 @@ _REMOVE = """
     DELETE FROM pactive_heartbeats WHERE id IN (SELECT id FROM gone)"""
 _ADD_WORKER = "INSERT INTO pactive_workers VALUES ($1, $2) ON CONFLICT DO NOTHING"
 _SEE_MACHINE = """
-    INSERT INTO pactive_machines VALUES ($1, $2, now(), CASE WHEN $3 THEN now() END)
-    ON CONFLICT (id) DO UPDATE SET seen_at = now(), daemon_lock = $2,
+    INSERT INTO pactive_machines VALUES ($1, $2, now(), CASE WHEN $3 THEN now() END, $4)
+    ON CONFLICT (id) DO UPDATE SET seen_at = now(), daemon_lock = $2, folder = $4,
         last_round_at = coalesce(excluded.last_round_at, pactive_machines.last_round_at)"""
 # Each container that is started anew is another machine, so the list must not only grow.
 _FORGET_MACHINES = """
     DELETE FROM pactive_machines WHERE seen_at < now() - interval '30 days' AND id <> $1"""
-_MACHINES = f"SELECT id, last_round_at, daemon_lock IN {_HELD} FROM pactive_machines ORDER BY id"
+_MACHINES = f"""
+    SELECT id, last_round_at, daemon_lock IN {_HELD}, folder FROM pactive_machines ORDER BY id"""
 
 
 def show_worker(connection: Connection, id: str) -> list[Statement]:
@@ -52,12 +55,16 @@ def live_workers(client: Client) -> set[str]:
     return {id for id, _, is_live in rows if is_live}
 
 
-def show_machine(connection: Connection, id: str, *, made_round: bool) -> list[Statement]:
-    return [(_SEE_MACHINE, id, connection.key(daemon_lock(id)), made_round), (_FORGET_MACHINES, id)]
+def show_machine(
+    connection: Connection, id: str, folder: bytes, *, made_round: bool
+) -> list[Statement]:
+    lock = connection.key(daemon_lock(id))
+    return [(_SEE_MACHINE, id, lock, made_round, folder), (_FORGET_MACHINES, id)]
 
 
 def machines(client: Client) -> list[Machine]:
-    return [Machine(*row) for row in client.query((_MACHINES,))]
+    rows = client.query((_MACHINES,))
+    return [Machine(id, at, has_daemon, os.fsdecode(folder)) for id, at, has_daemon, folder in rows]
 
 
 def worker_lock(id: str) -> str:

@@ -18,7 +18,7 @@ _TABLES = (
     """TABLE pactive_files (name text COLLATE "C" PRIMARY KEY, content bytea NOT NULL)""",
     """TABLE pactive_machines (
         id text COLLATE "C" PRIMARY KEY, daemon_lock bigint NOT NULL,
-        seen_at timestamptz NOT NULL, last_round_at timestamptz)""",
+        seen_at timestamptz NOT NULL, last_round_at timestamptz, folder bytea NOT NULL)""",
     "TABLE pactive_workers (id text PRIMARY KEY, lock bigint NOT NULL)",
     # The server empties an unlogged table after a crash, which restarts each worker's time.
     "UNLOGGED TABLE pactive_heartbeats (id text PRIMARY KEY, at timestamptz NOT NULL)",

@@ -1,6 +1,5 @@
 """A database that is a copy sends nothing that may have gone, and a damaged one is repaired."""
 
-import shutil
 from contextlib import closing
 
 import pytest
@@ -80,7 +79,6 @@ def test_the_machine_that_sent_notices_older_files_of_the_server(p, due, root, p
         older.start()
         assert p.outbox.take()
         here = Pactive(root, database=older.url(database))
-        shutil.copy(f"{p.state_dir}/last-send", here.state_dir)  # As if it had the same port.
 
         assert_is_a_copy(here)
 

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pactive_core import LedgerBusy, LedgerGone, LedgerUnreachable, Pactive
+from pactive_core import LedgerBusy, LedgerUnreachable, Pactive
 from pactive_core.ledger.opening import open_storage
 from pactive_core.ledger.posix import wait_until
 from pactive_core.ledger.postgres import connection, locking
@@ -254,13 +254,3 @@ def test_the_time_is_the_databases(p, postgres, database):
 
     for at in (p.now(), [*p.ledger.events()][-1].at):
         assert timedelta(days=9) < at - datetime.now(UTC) <= timedelta(days=10)
-
-
-def test_tables_that_were_dropped_are_not_begun_again(p, postgres, database):
-    p.tasks.schedule("one", "in 1h")
-    prompts(p)
-    postgres.sql("DROP OWNED BY app", database=database)
-
-    for call in (p.tasks.list, p.pause):
-        with pytest.raises(LedgerGone):
-            call()

@@ -84,23 +84,6 @@ def test_a_local_folder_that_is_gone_does_not_become_a_file_ledger(p, database):
     assert Pactive(p.state_dir, database=database).state_dir == p.state_dir
 
 
-def test_a_machine_keeps_its_id_and_a_copy_of_its_folder_does_not(root, tmp_path, database):
-    first = open_storage(root, database)
-    shutil.copytree(root, tmp_path / "image")
-
-    assert open_storage(root, f"{database}?connect_timeout=9").machine == first.machine
-    assert open_storage(first.root.path).machine == first.machine
-    assert open_storage(tmp_path / "image", database).machine != first.machine
-
-
-def test_the_same_folder_on_another_host_is_another_machine(root, database, monkeypatch):
-    first = open_storage(root, database).machine
-    monkeypatch.setattr("socket.gethostname", lambda: "replica")
-
-    name, word = open_storage(root, database).machine.split("#")
-    assert (name, word in first) == ("replica", False)
-
-
 def test_a_tick_is_never_skipped_by_a_hint(cli, root, tmp_path, database):
     cli("schedule", "in the file", "--when", "in 1h")
     cli("tick")

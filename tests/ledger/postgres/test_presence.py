@@ -130,7 +130,7 @@ def test_machines_are_listed_with_their_last_round_and_their_daemon(p, here, awa
         away.stamp_round()
         listed = {each.id: each for each in here.machines()}
 
-    assert listed.pop(here.machine)[1:] == (None, False)
+    assert listed.pop(here.machine)[1:] == (None, False, here.root.path, None)
     assert (listed[away.machine].last_round_at >= before, listed[away.machine].has_daemon) == (
         True,
         True,
