@@ -51,7 +51,8 @@ def test_everything_names_the_machine_that_is_away(server, laptop):
     assert (why.reason, away in why.detail) == ("machine-away", True)
     assert laptop.p.tasks.get(task).reason == "machine-away"
     assert [each.detail for each in laptop.p.status().findings] == [
-        f"{away}, has the target of default"
+        f"{away}, has the target of default."
+        f" If that is this machine, set PACTIVE_STATE_DIR={server.p.state_dir}"
     ]
     assert away in str(laptop.p.board())
     assert away in laptop.p.tasks.run(task).detail
