@@ -6,13 +6,14 @@ The line is parsed by hand, since all after HOST is the host's own, and to start
 import os
 import signal
 import sys
+from contextlib import suppress
 
 from pactive_cli.commands import MODULES
 from pactive_core.errors import HostError, InvalidValue, PactiveError, UnknownAssistant
-from pactive_core.ledger.root import DATABASE_URL
+from pactive_core.ledger.root import DATABASE_URL, Root
 from pactive_core.runtime.adapters import install
 from pactive_core.runtime.adapters.host import Host, Plan
-from pactive_core.runtime.process.child_environment import without_database_url
+from pactive_core.runtime.process.child_environment import PASSWORD, without_database_url
 
 
 def launch(args: list[str]) -> None:
@@ -20,7 +21,7 @@ def launch(args: list[str]) -> None:
         assistant, print_plan, name, host_args = _parse(args)
         host = install.find_host(name, remember=not print_plan) or _no_such(name)
         plan = install.plan(host, host_args, None if assistant is None else _id_of(assistant))
-        if os.environ.get(DATABASE_URL):
+        if os.environ.get(DATABASE_URL) or _stored_url():
             plan = _with_local_folder(plan)
         _print(host, plan) if print_plan else _exec(host, plan)
     except PactiveError as error:
@@ -68,13 +69,21 @@ def _id_of(assistant: str) -> str:
         return assistant
 
 
+def _stored_url() -> str:
+    """Return the URL of the local folder that is named, if a password for it may be in use."""
+    with suppress(OSError):
+        if os.environ.get(PASSWORD) and (folder := os.environ.get("PACTIVE_STATE_DIR")):
+            return Root(folder).database() or ""
+    return ""
+
+
 def _with_local_folder(plan: Plan) -> Plan:
     """Give the host the database's local folder, since it does not get the URL."""
     from pactive_core.ledger.opening import open_storage
     from pactive_core.runtime import passfile
 
     storage = open_storage()
-    for warning in () if os.environ.get("PGPASSWORD") else passfile.warnings(storage):
+    for warning in passfile.warnings(storage):
         sys.stderr.write(f"warning: {warning}\n")
     storage.close()
     return plan._replace(env=plan.env | {"PACTIVE_STATE_DIR": storage.root.path})
@@ -106,7 +115,7 @@ def _exec(host: Host, plan: Plan) -> None:
     binary = host.binary()
     if lack := host.lacks():
         sys.stderr.write(f"warning: {lack}\n")
-    env = without_database_url(_given_environment()) | plan.env
+    env = without_database_url(_given_environment(), _stored_url()) | plan.env
     # Python ignores these two from its start, and the host would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

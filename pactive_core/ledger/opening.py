@@ -2,11 +2,15 @@
 
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from pactive_core.errors import InvalidValue, LedgerError, LedgerGone
 from pactive_core.ledger.files.file_storage import FileStorage
 from pactive_core.ledger.root import DATABASE_URL, Root
 from pactive_core.ledger.storage import Storage
+
+if TYPE_CHECKING:
+    from pactive_core.ledger.postgres.address import Address
 
 
 def open_storage(
@@ -36,7 +40,7 @@ def open_storage(
         )
     if database is None:
         return FileStorage(root)
-    return _open_database(root, database, variable, is_stored=bool(stored))
+    return _open_database(root, address_of(database, is_stored=bool(stored)), stored and variable)
 
 
 def _stored_url(root: Root) -> str | None:
@@ -52,17 +56,23 @@ def _stored_url(root: Root) -> str | None:
     return url
 
 
-def _open_database(root: Root, url: str, variable: str | None, *, is_stored: bool) -> Storage:
+def address_of(url: str, *, is_stored: bool = False) -> "Address":
+    """Parse a database's URL, which loads psycopg."""
     try:
         from pactive_core.ledger.postgres.address import Address
-        from pactive_core.ledger.postgres.postgres_storage import PostgresStorage
     except ImportError as error:
         raise LedgerError(
             f"a database needs the extra pactive[postgres], which cannot be loaded: {error}",
             "Install it with: pip install 'pactive[postgres]'",
         ) from None
-    address = Address(url, is_stored=is_stored)
+    return Address(url, is_stored=is_stored)
+
+
+def _open_database(root: Root, address: "Address", variable: str | None) -> Storage:
+    """`variable` may be the same URL with its password."""
+    from pactive_core.ledger.postgres.postgres_storage import PostgresStorage
+
     with suppress(InvalidValue):
-        if is_stored and variable and (with_password := Address(variable)).key == address.key:
+        if variable and (with_password := address_of(variable)).key == address.key:
             address = with_password
     return PostgresStorage(root, address)

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 
 from pactive_core.errors import LedgerError
+from pactive_core.ledger.opening import address_of
 from pactive_core.ledger.storage import Storage
 
 
@@ -16,16 +17,10 @@ def warnings(storage: Storage) -> list[str]:
 
 
 def _what_to_write(database: str) -> str:
-    from urllib.parse import parse_qsl, unquote, urlsplit
-
-    url = urlsplit(database)
-    options = dict(parse_qsl(url.query))
-    path = options.get("passfile") or os.path.expanduser("~/.pgpass")
-    user, _, place = url.netloc.rpartition("@")
-    host, _, port = place.partition(":")  # `hostname` has lower case, and libpq compares exactly.
-    fields = (unquote(each) or "*" for each in (host, port, url.path[1:], user))
-    line = ":".join(each.replace("\\", "\\\\").replace(":", "\\:") for each in fields)
+    address = address_of(database, is_stored=True)
+    path = address.parameters().get("passfile") or os.path.expanduser("~/.pgpass")
     return (
         "services and agents' tools cannot connect to the database, since they get no password:"
-        f" add the line {line}:PASSWORD to the passfile {path}, and give that file mode 0600"
+        f" add the line {address.passfile_line()} to the passfile {path}, and give that file"
+        " mode 0600"
     )

@@ -117,6 +117,34 @@ def test_no_child_of_a_command_gets_the_password(cli, root, url, spy, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("named_by", ["a URL with it", "a URL without it", "the local folder"])
+def test_a_host_gets_the_password_in_no_variable(cli, root, url, spy, named_by):
+    cli.env |= {"PGPASSWORD": PASSWORD, "DB_PASS": PASSWORD, "OTHER_PASS": "made-up-other-41"}
+    cli.env |= {"DATABASE_URL": f"{url}?sslmode=prefer", "PACTIVE_PI_BIN": spy("pi")}
+    if named_by == "a URL without it":
+        cli.env["PACTIVE_DATABASE_URL"] = url.replace(f":{PASSWORD}", "")
+    elif named_by == "the local folder":
+        del cli.env["PACTIVE_DATABASE_URL"]
+        cli.env["PACTIVE_STATE_DIR"] = Pactive(root, database=url).state_dir
+
+    assert "passfile" in cli("pi").stderr
+    assert (holding(spy.seen, PASSWORD), holding(spy.seen, "made-up-other-41")) == ([], ["pi"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("word", ["postgres", "guarded_"])
+def test_a_password_that_the_url_shows_anyway_changes_no_text(
+    word, root, postgres, database, monkeypatch
+):
+    monkeypatch.setenv("PGPASSWORD", "postgres")
+    p = Pactive(root, database=postgres.with_password(database, word))
+    prompt = f"Restart {word} and vacuum /var/lib/postgresql"
+
+    task = p.tasks.schedule(prompt, "1h", check=f"pg_isready -U {word}", confirm=True)
+    assert task.prompt == prompt
+
+
+@pytest.mark.slow
 def test_no_child_of_a_program_gets_the_password(root, url, spy, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("MY_DATABASE", url)

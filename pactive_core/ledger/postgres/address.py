@@ -53,15 +53,24 @@ class Address:
         return usual | self._public | (self._secrets if with_secrets else {"password": ""})
 
     def secrets(self) -> dict[str, str]:
-        """Return the secrets, under the names that take their place in stored text."""
+        """Return the secrets, under the names that take their place in stored text.
+
+        One that the public URL has too, as its user's name, is none: masking it would show it.
+        """
         known = {"password": self.password_used} | self._secrets
-        return {f"DATABASE_{name.upper()}": value for name, value in known.items()}
+        return {f"DATABASE_{k.upper()}": v for k, v in known.items() if v not in self.url}
+
+    def passfile_line(self) -> str:
+        """Return the line for libpq's passfile, with PASSWORD where the password goes."""
+        fields = (self._public.get(name, "*") for name in ("host", "port", "dbname", "user"))
+        # libpq looks up each of several hosts by itself, and may call a socket's folder localhost.
+        fields = ("*" if "," in each or each.startswith("/") else each for each in fields)
+        return ":".join([*(re.sub(r"[\\:]", r"\\\g<0>", each) for each in fields), "PASSWORD"])
 
     def without_secrets(self, text: str) -> str:
         """Return a message of libpq's or the server's, which may quote what it was given."""
-        for secret in filter(None, self._secrets.values()):
-            if secret not in self.url:  # Else the gap would show what the password is.
-                text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
+        for secret in self.secrets().values():
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
         return text
 
 

@@ -1,5 +1,7 @@
 """Turns what libpq and the server report into errors that name the cause and the next step."""
 
+import re
+
 from pactive_core.errors import LedgerBusy, LedgerError, LedgerUnreachable
 
 OLDEST_SERVER = 14
@@ -14,6 +16,11 @@ _NEXT_STEPS_AT_LOGIN = {
     "permission denied": "Grant this user CONNECT on the database.",
     "invalid": "Correct the URL.",
 }
+_IN_ANY_LANGUAGE = "Check the URL's user, password and database, and the server's pg_hba.conf."
+# libpq gives no SQLSTATE for a failed login, and the server may speak any language. But a refusal
+# that lasts quotes the name or the value at fault, and one that passes ("starting up") quotes none.
+_LASTS = r'[^\s:]+ ?:  .*["«»„“”「]|fe_sendauth: no password|(.*: )?invalid [\w" ]*value:? "'
+_PASSES = r"too many connections|not currently accepting"
 _NEXT_STEPS = {
     "42501": "The user needs CREATE on the schema for the first write, and then SELECT, INSERT,"
     " UPDATE and DELETE on the tables pactive_*.",
@@ -33,11 +40,11 @@ class Silent(LedgerUnreachable):
 
 def at_login(url: str, message: str, *, timed_out: bool) -> LedgerError:
     """Return the error for a failed connection. One that waiting may mend is unreachable."""
-    reason = message.partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
-    cause = f"cannot connect to {url}: {reason}"
-    for words, next_step in _NEXT_STEPS_AT_LOGIN.items():
-        if words in reason:
-            return LedgerError(cause, next_step)
+    reason = message.partition("\n")[0].rpartition("failed: ")[2]
+    cause = f"cannot connect to {url}: {reason.removeprefix('FATAL:').strip()}"
+    if re.match(_LASTS, reason) and not re.search(_PASSES, reason):
+        steps = (step for words, step in _NEXT_STEPS_AT_LOGIN.items() if words in reason)
+        return LedgerError(cause, next(steps, _IN_ANY_LANGUAGE))
     kind = Silent if timed_out else LedgerUnreachable
     return kind(cause, "Check the URL, the network, and that the server runs.")
 

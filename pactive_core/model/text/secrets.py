@@ -39,7 +39,7 @@ _SETTING_WORDS = {
 _LOOKUP_KEYS = ("SORT_KEY", "PARTITION_KEY", "CACHE_KEY", "PROJECT_KEY", "CONFIG_KEY", "PUBLIC_KEY")
 _PLACEHOLDERS = {
     *("password", "changeme", "disabled", "required", "optional", "undefined"),
-    *("production", "development"),
+    *("production", "development", "postgres", "postgresql"),
 }
 # Apprise's URLs have their tokens where others have a host and a path.
 _APPRISE_SCHEMES = {
