@@ -136,6 +136,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     task_name: str | None = None
     """The name of its task, once that has ended."""
     debounce_until: datetime | None = None
+    times_claimed: int = 0
 
     @property
     def is_script(self) -> bool:
@@ -353,9 +354,9 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     settings: RunSettings = NO_SETTINGS
     """Those with which it is sent, without the set-up command."""
     into_run_id: str | None = None
+    """The run whose running turn it joins."""
     worker_id: str | None = None
     """The outbox's worker that has it. The run is closed if that dies."""
-    """The run whose running turn it joins."""
     machine_id: str | None = None
 
     @property
@@ -371,6 +372,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
         state.in_flight[run.id] = None
         run.phase = "claimed"
         run.claim = self
+        run.times_claimed += 1
         run.claimed_at = at
         run.deadline = self.deadline
         run.custody = self.custody

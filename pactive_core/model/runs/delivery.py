@@ -32,7 +32,7 @@ class Delivery(View, frozen=True):
     """Its task's. Like its assistant's, it is the caller's own copy, and is not in the prompt."""
     assistant_metadata: dict[str, Any]
     claim: int
-    """The `seq` of its claim, which tells this delivery from another of the same run."""
+    """Which of its run's claims this is, from 1. Unlike a `seq`, that outlasts a repair."""
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -40,7 +40,6 @@ class Delivery(View, frozen=True):
 
 def delivery_of(state: State, run: Run, prompt: str, text: str) -> Delivery:
     """Return the delivery of a run that has just been claimed."""
-    assert run.claim
     assert run.deadline
     assistant, defined = state.assistants[run.assistant_id], state.definition_of(run)
     return Delivery(
@@ -58,5 +57,5 @@ def delivery_of(state: State, run: Run, prompt: str, text: str) -> Delivery:
         due_at=run.due_at,
         metadata=loaded(defined.metadata),
         assistant_metadata=loaded(assistant.metadata),
-        claim=run.claim.seq,
+        claim=run.times_claimed,
     )

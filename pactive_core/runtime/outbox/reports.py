@@ -31,7 +31,7 @@ class Report(Struct, frozen=True):
 
     run: str
     claim: int | None
-    """The `seq` of the claim that it is about, if the caller knows it."""
+    """Which of the run's claims it is about, if the caller knows it."""
     receipt: Answer | Ended | Limited | None
     """None gives the run back."""
 
@@ -166,7 +166,8 @@ class _Recording:
         if context.actor.kind == "agent":
             Runs(context).view_in(state, now, run_id)  # One that it may not see, it may not close.
         claim = run.claim if run else None
-        is_plain = claim and (report.claim == claim.seq or (report.receipt and not report.claim))
+        is_last = run and report.claim == run.times_claimed
+        is_plain = claim and (is_last or (report.receipt and not report.claim))
         if not is_plain and (claim or not run or report.claim):
             _, steps = self._store.history.readable_run(run_id)
             steps = [*steps, *reporting.steps_of(run_id, unstored)]
@@ -176,7 +177,10 @@ class _Recording:
                     f"{run_id} was handed out more than once, so its id does not tell who has it",
                     "Give the number of your claim, which came with the run.",
                 )
-            claim = next((c for c in reversed(claims) if report.claim in (None, c.seq)), None)
+            nth = report.claim or len(claims)
+            if not run:  # A repair may have dropped a claim, and any report is only kept as late.
+                nth = min(nth, len(claims))
+            claim = claims[nth - 1] if 0 < nth <= len(claims) else None
         if claim is None or claim.destination != "outbox":
             by = f" by the claim {report.claim}" if report.claim else ""
             raise WrongState(

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pactive_core import WrongState
+from pactive_core import Pactive, WrongState
 from support.turns import steps
 
 
@@ -32,10 +32,26 @@ def test_a_stale_holder_cannot_give_back_what_another_has(p, taken):
         p.outbox.release(taken)
     with pytest.raises(WrongState, match="more than once"):
         p.outbox.release(taken.id)
-    with pytest.raises(WrongState, match="by the claim 1"):
-        p.outbox.release(taken.id, claim=1)
+    with pytest.raises(WrongState, match="by the claim 3"):
+        p.outbox.release(taken.id, claim=3)
     assert p.outbox.take() is None
     assert p.outbox.release(again.id, claim=again.claim).state == "waiting"
+
+
+@pytest.mark.parametrize("damaged", ['"configSet"', '"released"'])
+def test_an_answer_is_kept_after_a_repair_has_moved_or_dropped_its_claim(p, root, clock, damaged):
+    p.config.set("policy.hourlyLimit", 7, confirm=True)
+    p.tasks.schedule("go", "now")
+    p.outbox.release(p.outbox.take())
+    taken = p.outbox.take()
+    ledger = root / "ledger.jsonl"
+    ledger.write_text(ledger.read_text().replace(damaged, damaged.upper()))
+    Pactive(root, clock=clock).ledger.repair(confirm=True)
+
+    run = p.outbox.answer(taken, "paid for", usage={"input_tokens": 500})
+
+    assert (taken.claim, run.status, run.usage.input_tokens) == (2, "unknown", 500)
+    assert steps(root, taken.id)[-1] == "late"
 
 
 def test_a_stale_holders_answer_does_not_close_anothers_turn(p, taken):
