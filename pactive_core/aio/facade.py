@@ -26,8 +26,13 @@ def call(method: Method[P, R]) -> Method[P, Coroutine[Any, Any, R]]:
     return _on_a_thread(method)
 
 
+def slow_call(method: Method[P, R]) -> Method[P, Coroutine[Any, Any, R]]:
+    """Wrap a method like `call`, but on a thread of its own, since it may run a command."""
+    return _on_a_thread(method, is_long=True)
+
+
 def long_call(method: Method[P, R]) -> Method[P, Coroutine[Any, Any, R]]:
-    """Wrap a method that may run a command or wait. No one waits for it once it is cancelled."""
+    """Wrap a method like `slow_call`, but let no one wait for it once it is cancelled."""
     return _on_a_thread(method, is_long=True, patience=0)
 
 

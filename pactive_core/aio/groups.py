@@ -6,7 +6,7 @@ from typing import Any, TypeVar, overload
 
 from pactive_core.admin.events import After, Types
 from pactive_core.admin.ledger import Ledger
-from pactive_core.aio.facade import Facade, call, like, long_call
+from pactive_core.aio.facade import Facade, call, like, long_call, slow_call
 from pactive_core.aio.streams import AsyncEvents, AsyncSteps
 from pactive_core.features.approvals.api import Approvals
 from pactive_core.features.artifacts.api import Artifacts
@@ -39,7 +39,7 @@ class AsyncAssistants(Facade[Assistants]):
     disable = call(Assistants.disable)
     rename = call(Assistants.rename)
     remove = call(Assistants.remove)
-    bind = call(Assistants.bind)
+    bind = slow_call(Assistants.bind)
     unbind = call(Assistants.unbind)
     set_target = call(Assistants.set_target)
     pause = call(Assistants.pause)
@@ -125,12 +125,12 @@ class AsyncLedger(Facade[Ledger]):
 
 class AsyncTools(Facade[Tools]):
     list = call(Tools.list)
-    call = call(Tools.call)
+    call = slow_call(Tools.call)
 
 
 class AsyncSlashCommands(Facade[SlashCommands]):
-    run = call(SlashCommands.run)
-    overview = call(SlashCommands.overview)
+    run = slow_call(SlashCommands.run)
+    overview = slow_call(SlashCommands.overview)
 
 
 class AsyncService(Facade[Service]):
@@ -206,7 +206,7 @@ class AsyncApprovals(Facade[Approvals]):
 
 
 class AsyncArtifacts(Facade[Artifacts]):
-    add = call(Artifacts.add)
+    add = slow_call(Artifacts.add)
     folder = call(Artifacts.folder)
     list = call(Artifacts.list)
     path = call(Artifacts.path)

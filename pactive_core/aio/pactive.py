@@ -99,8 +99,8 @@ class AsyncPactive(Facade[Pactive]):
     export = call(Pactive.export)
     forecast = long_call(Pactive.forecast)
     usage = call(Pactive.usage)
-    why = call(Pactive.why)
-    board = call(Pactive.board)
+    why = long_call(Pactive.why)
+    board = long_call(Pactive.board)
     status = long_call(Pactive.status)
     doctor = long_call(Pactive.doctor)
 

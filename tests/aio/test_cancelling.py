@@ -10,6 +10,7 @@ import pytest
 from pactive_core import AsyncPactive, WrongState
 from pactive_core.ledger.files.file_storage import FileStorage
 from support.agents import lift_limits
+from pactive_core.runtime.outbox import group_commit
 from support.coroutines import cancel, ledger_locked, started, until
 from support.ledger import events, wait_for
 
@@ -153,7 +154,8 @@ async def test_reports_made_at_once_share_a_change_and_each_has_its_own_result(p
         reports = [ap.outbox.answer(each, each.id) for each in batch[1:]]
         reports += [ap.outbox.answer(waiting, "Red"), ap.outbox.fail(batch[0], "Broken")]
         tasks = [await started(each) for each in reports]
-        await until(lambda: ap.outbox._batch is None)
+        group = group_commit._Group.of(ap._blocking._context.store)
+        await until(lambda: len(group._waiting) == len(reports))
     *answered, refused, failed = await asyncio.gather(*tasks, return_exceptions=True)
 
     assert [run.answer for run in answered] == [each.id for each in batch[1:]]
