@@ -19,6 +19,7 @@ class AsyncOutbox(Facade[Outbox]):
     # Reports that come at once share a write. Each then runs its own done test or notify command.
     answer = slow_call(Outbox.answer)
     fail = slow_call(Outbox.fail)
+    unknown = slow_call(Outbox.unknown)
     limited = slow_call(Outbox.limited)
     release = slow_call(Outbox.release)
 
@@ -71,6 +72,7 @@ class AsyncDeliveries(AsyncIterator[Delivery]):
         await self._threads.close(self._worker.close)
 
     async def __aenter__(self) -> Self:
+        await self._threads.call(self._worker.announce)
         return self
 
     async def __aexit__(self, *exception: object) -> None:

@@ -290,7 +290,12 @@ class Reader:
     def _introduce(self, machines: Machines) -> None:
         """Tell a state what only the storage knows: who reads it, and which workers are alive."""
         machines.reader_id = self.storage.machine
-        machines.workers = LiveWorkers(self.storage.live_workers)
+        machines.workers = LiveWorkers(self._takers)
+
+    def _takers(self) -> set[str]:
+        from pactive_core.ledger import polls
+
+        return self.storage.live_workers() | polls.recent(self.root, self.now)
 
     def _dead_sessions(self, state: State) -> list[Session]:
         sessions = filter(state.machines.is_ours, state.sessions.values())

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pactive_core import audience
+from pactive_core.errors import NotFound
 from pactive_core.ledger.storage import Storage
 from pactive_core.ledger.store import Store
 from pactive_core.model.access import permissions, projects
@@ -33,6 +35,7 @@ from pactive_core.model.text.limits import is_run_id, name_key
 from pactive_core.runtime.agent_variables import ancestors_for, variable_for
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
+    Path,
     RunRef,
     TaskRef,
     checks_arguments,
@@ -59,6 +62,15 @@ class Context(Struct, eq=False):
     """Who is calling, if not whoever started this process."""
     shows_commands: bool = False
     """Whether messages keep their shell commands and flags, as for a tool or a slash command."""
+    folder: str | None = None
+    """The folder whose files a program lets its model register, if it has named one."""
+    only_for: str | None = None
+    """The assistant whose run or session the caller's must be, if a program has named both."""
+
+    @property
+    def is_a_programs_model(self) -> bool:
+        """Whether a program passes on a model's calls, and so has its own files to keep from it."""
+        return bool(self.caller and self.caller.kind == "agent" and not audience.is_command_line)
 
     @property
     def actor(self) -> Actor:
@@ -75,6 +87,9 @@ class Context(Struct, eq=False):
 
     def acting_as(self, caller: Actor) -> "Context":
         return replace(self, caller=caller)
+
+    def with_folder(self, folder: Path | None) -> "Context":
+        return replace(self, folder=os.path.realpath(folder)) if folder else self
 
     def showing_commands(self) -> "Context":
         return replace(self, shows_commands=True)
@@ -102,6 +117,13 @@ class Context(Struct, eq=False):
 
     def actor_in(self, state: State) -> Actor:
         """Return the caller. An agent's assistant and room come from its session and its run."""
+        actor = self._placed_actor(state)
+        if self.only_for and reach_of(state, actor).own != assistant_filter(state, self.only_for):
+            what = f"run {actor.run_id!r}" if actor.run_id else f"session {actor.session_id!r}"
+            raise NotFound(f"{self.only_for!r} has no {what}")
+        return actor
+
+    def _placed_actor(self, state: State) -> Actor:
         actor = self.actor
         if actor.kind == "person":
             return actor
@@ -124,6 +146,13 @@ class Context(Struct, eq=False):
         """Return what the caller may see of the assistants."""
         return reach_of(state, self.actor_in(state))
 
+    def reach_within(self, state: State, assistant: AssistantRef | None) -> Reach:
+        """Return the reach of a call that names an assistant, to which no other then exists."""
+        reach = self.reach(state)
+        if assistant is None:
+            return reach
+        return Reach("own", readable_filter(state, id_of(assistant), reach))
+
     def references(self, state: State) -> "References":
         from pactive_core.ledger.index.references import References
 
@@ -136,10 +165,9 @@ class Context(Struct, eq=False):
         """
         ref = id_of(task)
         if assistant is not None:
-            owner = readable_filter(state, id_of(assistant), self.reach(state))
-            own = Reach("own", owner)
+            own = self.reach_within(state, assistant)
             ref = replace(self.references(state), reach=own).task(ref)
-            return self.store.history.task_ids(state, ref, owner, own)[0]
+            return self.store.history.task_ids(state, ref, own.own, own)[0]
         return self.references(state).task(ref) if may_be_short(name_key(ref)) else ref
 
     def task_to_change(
@@ -160,9 +188,16 @@ class Context(Struct, eq=False):
         """Return the caller's assistant, unless that does not exist yet."""
         return find_assistant(state, self.actor_in(state).assistant or self.usual_assistant)
 
-    def run_id(self, state: State, run: RunRef) -> str:
-        """Return a run's id, given that, a short form or its task."""
+    def run_id(self, state: State, run: RunRef, assistant: AssistantRef | None = None) -> str:
+        """Return a run's id, given that, a short form or its task.
+
+        With `assistant`, any other assistant's run is as if there were none.
+        """
         ref = id_of(run)
+        if assistant is not None:
+            own = self.reach_within(state, assistant)
+            ref = replace(self.references(state), reach=own).run(ref)
+            return self.store.history.readable_run(ref, own)[0].run_id
         return ref if is_run_id(ref) else self.references(state).run(ref)
 
     def require_unconfined(self, to: str) -> None:

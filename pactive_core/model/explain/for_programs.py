@@ -79,6 +79,19 @@ def for_a_program(message: str, given: tuple[str, ...] = ()) -> str:
     return _PART.sub(reworded, message)
 
 
+def without_commands(message: str) -> str:
+    """Return the message up to the first clause that has a shell command."""
+    for part in _PART.finditer(message):
+        if part["host"] or part["quoted"] or part["other"] or _is_command(part["bare"]):
+            ends = [end.start() for end in re.finditer(r"[.;,] |\n", message[: part.start()])]
+            return message[: ends[-1]].rstrip(".") if ends else ""
+    return message
+
+
+def _is_command(words: str | None) -> bool:
+    return bool(words and _for_command(words, in_ticks=False))
+
+
 def _reworded(part: re.Match[str]) -> str:
     if part["host"]:
         return f"open a session of {part['host']} in {part['folder']}"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from pactive_core.ledger import polls
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import PERSON
@@ -22,6 +23,7 @@ from pactive_core.model.runs.destination import WaitReason, busy_slots, destinat
 from pactive_core.model.runs.outbox import whose_runs
 from pactive_core.model.runs.queue import in_order
 from pactive_core.model.runs.receipts import Limited
+from pactive_core.model.runs.takers import taker_prefix
 from pactive_core.model.scopes import OutboxScope
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, id_of
 from pactive_core.runtime.context import Api
@@ -80,6 +82,7 @@ class Outbox(Api):
             step = dispatch  # Or slow checks could make each other's tasks due for ever.
         with suppress(OSError):  # A claim is on disk, and no fault may keep it from the caller.
             self._store.stamp("take")
+            polls.note(self._store.root, self._store.now(), taker_prefix(assistant_id))
         return result.deliveries[0][1] if result.deliveries else None
 
     def answer(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
@@ -89,6 +92,10 @@ class Outbox(Api):
     def fail(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
         """Close a taken run as `failed`, with what went wrong."""
         return reports.record(self._context, Report.fail(run, text, usage=usage))
+
+    def unknown(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
+        """Close a taken run that may or may not have been sent. It is not handed out again."""
+        return reports.record(self._context, Report.unknown(run, text, usage=usage))
 
     def limited(
         self,

@@ -49,6 +49,7 @@ class Runs(Api):
     """Lists, retries and cancels runs.
 
     A `run` argument is an id or its start, a result that has one, `last`, or a task for its latest.
+    With `assistant`, a call finds only that assistant's runs.
     """
 
     def list(
@@ -111,15 +112,16 @@ class Runs(Api):
         still_open: Iterable[PastRun] = ((run.trigger, []) for run in runs)
         return merge(still_open, closed, key=lambda each: -each[0].seq)
 
-    def get(self, run: RunRef) -> RunView:
+    def get(self, run: RunRef, *, assistant: AssistantRef | None = None) -> RunView:
         """Return one run, with its steps."""
         with self._store.read() as (state, now):
-            return self.view_in(state, now, run)
+            return self.view_in(state, now, self._context.run_id(state, run, assistant))
 
-    def wait(self, run: RunRef) -> RunView:
+    def wait(self, run: RunRef, *, assistant: AssistantRef | None = None) -> RunView:
         """Wait until a run started by hand has closed or is delayed, whichever process sends it."""
         from pactive_core.runtime.waiting import Waiter
 
+        run = run if assistant is None else self.get(run, assistant=assistant)
         deadline = time.monotonic() + BY_HAND_TIMEOUT.seconds
         coming, steps_seen = {"awaiting-session", "checking"}, None
         closed_by: float | None = None
@@ -178,13 +180,13 @@ class Runs(Api):
         permissions.require_visible(self._context.actor_in(state), trigger.room)
         return self._for_caller(state, [run_view(state, trigger, now, steps)])[0]
 
-    def retry(self, run: RunRef) -> RunView:
+    def retry(self, run: RunRef, *, assistant: AssistantRef | None = None) -> RunView:
         """Send a closed run's prompt again, as a new run that waits for the next tick."""
         permissions.require_person(self._context.actor, "retry a run")
 
         def decide(change: Change) -> RunView:
             closed, steps = self._store.history.readable_run(
-                self._context.run_id(change.state, run)
+                self._context.run_id(change.state, run, assistant)
             )
             last = None
             if closed.task_id and closed.task_id not in change.state.tasks:
@@ -197,7 +199,7 @@ class Runs(Api):
 
         return self._context.change(decide)
 
-    def cancel(self, run: RunRef) -> RunView:
+    def cancel(self, run: RunRef, *, assistant: AssistantRef | None = None) -> RunView:
         """Stop a run and the processes that it started. Its task goes on.
 
         A message that has joined a turn cannot be taken out again, so that turn is stopped. Another
@@ -206,7 +208,7 @@ class Runs(Api):
         from pactive_core.runtime.dispatch import orphans
 
         def decide(change: Change) -> tuple[str, builtins.list[Claimed], Reserved | None]:
-            run_id = self._context.run_id(change.state, run)
+            run_id = self._context.run_id(change.state, run, assistant)
             found = change.state.runs.get(run_id)
             if found is None:
                 reach = self._context.reach(change.state)

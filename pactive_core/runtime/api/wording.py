@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 from msgspec.structs import replace
 
 from pactive_core import audience
-from pactive_core.errors import PactiveError
+from pactive_core.errors import PactiveError, UnknownAssistant
 from pactive_core.model.records import View
 
 Arguments = ParamSpec("Arguments")
@@ -41,6 +41,8 @@ def worded(method: Callable[Arguments, T]) -> Callable[Arguments, T]:
 def worded_error(error: E, given: object = None) -> E:
     """Reword an error in place, and return it. The texts in the arguments `given` stay."""
     if not audience.is_command_line:
+        if isinstance(error, UnknownAssistant) and (error.next_step or "").startswith("Did you"):
+            error.next_step = "`pactive assistant ls` lists them."  # A near name is another user's.
         error.cause, error.next_step = (
             _reworded(error.cause, given, True),
             _reworded(error.next_step, given, True),

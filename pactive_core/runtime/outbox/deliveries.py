@@ -38,6 +38,7 @@ class Deliveries(Iterator[Delivery]):
         self._close()
 
     def __enter__(self) -> Self:
+        self._worker.announce()
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -47,6 +47,10 @@ class Report(Struct, frozen=True):
     def fail(cls, run: RunRef, text: str, *, usage: UsageLike | None = None) -> Self:
         return cls.of(run, Ended("failed", "reported", text, checked_usage(usage)))
 
+    @classmethod
+    def unknown(cls, run: RunRef, text: str, *, usage: UsageLike | None = None) -> Self:
+        return cls.of(run, Ended("unknown", "reported", text, checked_usage(usage)))
+
 
 def record(context: Context, report: Report) -> RunView:
     """Record one report, and return its run."""

@@ -59,6 +59,14 @@ class Worker:
         self._seen, self._looked_at = Observations(), -inf
         self._fault: str | None = None
 
+    def announce(self) -> None:
+        """Count as a worker from now on. What is wrong is left for the first `Take` to raise."""
+        with self._lock, suppress(PactiveError):
+            if not (self.is_stopped or self._presence.is_inherited):
+                with self._store.read() as (state, _):
+                    whose = outbox.whose_runs(state, self._context.actor_in(state), self._assistant)
+                self._presence.show(whose)
+
     def take(self, most: int = 1) -> "Take":
         """Return a request for up to `most` runs. This does no I/O."""
         return Take(self, min(checked_number(most, "a batch's size", 1, 10**9), LARGEST_BATCH))
