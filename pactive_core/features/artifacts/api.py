@@ -11,7 +11,7 @@ from itertools import islice
 
 from msgspec.structs import asdict
 
-from pactive_core.errors import InvalidValue, LimitExceeded, NotFound, WrongState
+from pactive_core.errors import InvalidValue, LimitExceeded, NotAllowed, NotFound, WrongState
 from pactive_core.features.artifacts import files
 from pactive_core.features.artifacts.events import SHORTEST_HASH, ArtifactRegistered
 from pactive_core.model.access import permissions
@@ -67,10 +67,10 @@ class Artifacts(Api):
             found = self._in_flight(state, id_of(run))
             # Its copy is posted with the answer, so this would let a stranger read any file.
             permissions.require_allowed(state, self._context.actor_in(state), "tools")
-            folder, run_id = _folder_of(state, found), found.id
+            folder, run_id = self._folder_of(state, found), found.id
             command = found.target.command if found.target else None
         env_file = command.env_file if command else None
-        name, content = _read_inside(folder, os.fspath(file), env_file, self._store.root.path)
+        name, content = self._read_inside(folder, os.fspath(file), env_file)
         mime = checked_label(mime, "MIME type") if mime else mimetypes.guess_type(name)[0]
         mime = mime or "application/octet-stream"
         kind = checked_name(kind) if kind else _KINDS.get(mime.partition("/")[0], "file")
@@ -102,7 +102,7 @@ class Artifacts(Api):
     def folder(self, run: RunRef | None = None) -> str:
         """Return the run's working folder, inside which its artifacts must be."""
         with self._store.read() as (state, _):
-            return _folder_of(state, self._in_flight(state, id_of(run)))
+            return self._folder_of(state, self._in_flight(state, id_of(run)))
 
     def list(
         self,
@@ -124,13 +124,19 @@ class Artifacts(Api):
             found = (each for each in registered if wanted in (None, each.assistant_id))
             return list(islice(found, limit))
 
-    def path(self, artifact: str, *, run: RunRef | None = None) -> str:
+    def path(
+        self, artifact: str, *, run: RunRef | None = None, assistant: AssistantRef | None = None
+    ) -> str:
         """Return a local path of the newest artifact with that name, or that start of a hash."""
         key = name_key(artifact)
         with self._store.read() as (state, _):
             permissions.require_unconfined(self._context.actor_in(state), "read artifacts")
             keys = ArtifactRegistered.keys_for(key, key.lower())
-            for each in self._registered(state, id_of(run), *keys):
+            reach = self._context.reach_within(state, assistant)
+            run_id = self._context.run_id(state, run, assistant) if run else None
+            for each in self._registered(state, run_id, *keys):
+                if assistant is not None and not reach.reads(each.assistant_id):
+                    continue
                 is_its_hash = len(key) >= SHORTEST_HASH and each.sha256.startswith(key.lower())
                 if is_its_hash or key in (each.name, os.path.basename(each.name)):
                     break
@@ -153,6 +159,38 @@ class Artifacts(Api):
         permissions.require_visible(actor, run.trigger.room)
         return run
 
+    def _folder_of(self, state: State, run: Run) -> str:
+        """Return the folder that the program named, else the session's, command's or process's.
+
+        A program's own folder holds the files of all its users, so its model never falls into it.
+        """
+        assert run.claim
+        if self._context.folder:
+            return self._context.folder
+        target = run.target if run.claim.destination in ("target", "script") else None
+        if target and (command := at_its_folder(state, run, target).command):
+            return os.path.realpath(command.cwd)
+        if self._context.is_a_programs_model:
+            raise NotAllowed(
+                "this turn has no folder, so it cannot register a file",
+                "The program can name one, with `folder` for `as_agent` or `cwd` for a session.",
+            )
+        session = state.sessions.get(run.claim.session_id or "")
+        return session.folder if session else os.path.realpath(".")
+
+    def _read_inside(self, folder: str, file: str, env_file: str | None) -> tuple[str, bytes]:
+        """Return the file's name under the folder, and its content. A file outside is refused."""
+        given, root = checked_text(file.replace("\0", "?"), "path"), self._store.root.path
+        start = folder if self._context.caller else "."  # A model knows only its run's folder.
+        path = os.path.realpath(os.path.join(start, os.path.expanduser(given)))
+        shown, where = (given, "") if self._context.is_a_programs_model else (path, f", {folder}")
+        if os.path.commonpath([folder, path]) != folder:
+            raise InvalidValue(f"{shown} is outside the run's working folder{where}")
+        is_env_file = env_file and path == os.path.realpath(env_file)
+        if is_env_file or os.path.commonpath([root, path]) == root:
+            raise InvalidValue(f"{shown} is pactive's own state or the target's env file")
+        return checked_text(os.path.relpath(path, folder), "file's name"), _read(path, shown)
+
     def _registered(self, state: State, run: str | None, *keys: str) -> Iterator[ArtifactView]:
         """Yield a run's artifacts, or the readable ones with these keys, newest first."""
         log, reach = self._store.history, self._context.reach(state)
@@ -174,31 +212,14 @@ class Artifacts(Api):
         )
 
 
-def _folder_of(state: State, run: Run) -> str:
-    """Return the folder of the run's session or command, else that of this process."""
-    assert run.claim
-    if session := state.sessions.get(run.claim.session_id or ""):
-        return session.folder
-    target = run.target if run.claim.destination in ("target", "script") else None
-    command = at_its_folder(state, run, target).command if target else None
-    return os.path.realpath(command.cwd if command else ".")
-
-
-def _read_inside(folder: str, file: str, env_file: str | None, root: str) -> tuple[str, bytes]:
-    """Return the file's name under the folder, and its content. A file outside is refused."""
-    path = os.path.realpath(os.path.expanduser(checked_text(file.replace("\0", "?"), "path")))
-    if os.path.commonpath([folder, path]) != folder:
-        raise InvalidValue(f"{path} is outside the run's working folder, {folder}")
-    is_env_file = env_file and path == os.path.realpath(env_file)
-    if is_env_file or os.path.commonpath([root, path]) == root:
-        raise InvalidValue(f"{path} is pactive's own state or the target's env file")
+def _read(path: str, shown: str) -> bytes:
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as opened:
             if not stat.S_ISREG(os.fstat(opened.fileno()).st_mode):
-                raise InvalidValue(f"{path} is not a plain file")
+                raise InvalidValue(f"{shown} is not a plain file")
             content = opened.read(LARGEST_BYTES + 1)
     except OSError as error:
-        raise InvalidValue(f"cannot read {path}: {error.strerror}") from None
+        raise InvalidValue(f"cannot read {shown}: {error.strerror}") from None
     if len(content) > LARGEST_BYTES:
-        raise LimitExceeded(f"{path} is over the limit of 10 MB ({LARGEST_BYTES:,} bytes)")
-    return checked_text(os.path.relpath(path, folder), "file's name"), content
+        raise LimitExceeded(f"{shown} is over the limit of 10 MB ({LARGEST_BYTES:,} bytes)")
+    return content

@@ -75,7 +75,8 @@ class Sessions(Api):
         """
         from pactive_core.runtime.session import Session
 
-        return Session(self._context, *self._about(id, host, cwd, id_of(assistant))).open()
+        about = self._about(id, host, cwd, id_of(assistant))
+        return Session(self._context.with_folder(cwd), *about).open()
 
     def open_for_process(self, pid: int, id: str, *, host: str, cwd: str) -> HookSession:
         """Open a session, for hooks, that lasts while the host's process `pid` lives."""
