@@ -17,7 +17,7 @@ from pactive_core.model.runs.queue import BY_HAND_TIMEOUT
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import checked_text
 from pactive_core.model.worktrees.view import Workspace
-from pactive_core.runtime.api.arguments import RunRef
+from pactive_core.runtime.api.arguments import AssistantRef, RunRef
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.machines import is_at_work
 
@@ -46,18 +46,22 @@ class RunsWithConversations(Runs):
     Transcripts are for people: they hold an assistant's memory, and its commands' error output.
     """
 
-    def report(self, run: RunRef, *, transcript: bool = False) -> "RunReport":
+    def report(
+        self, run: RunRef, *, transcript: bool = False, assistant: AssistantRef | None = None
+    ) -> "RunReport":
         """Return a run with its time, models, tools and files, and if asked its transcript."""
         from pactive_core.features.conversations.report import report_of
         from pactive_core.runtime.transcripts.files import Reader
 
         if transcript:
             require_person(self._context.actor, "read a transcript")
-        view, is_person = self.get(run), self._context.actor.kind == "person"
+        view, is_person = self.get(run, assistant=assistant), self._context.actor.kind == "person"
         entries = Reader(self._store.root, view.id).new_entries() if is_person else []
         return report_of(view, entries, self._store.now(), transcript)
 
-    def watch(self, run: RunRef | None = None) -> "Iterator[TranscriptEntry | RunView]":
+    def watch(
+        self, run: RunRef | None = None, *, assistant: AssistantRef | None = None
+    ) -> "Iterator[TranscriptEntry | RunView]":
         """Yield a run's transcript as it grows, and the run at first and whenever it moves on.
 
         By default it is the run that was sent last of those in flight, else the newest open one.
@@ -65,7 +69,10 @@ class RunsWithConversations(Runs):
         """
         require_person(self._context.actor, "watch a run")
         with self._store.read() as (state, now):
-            first = self.view_in(state, now, _most_active(state) if run is None else run)
+            if run is None:
+                own = self._context.reach_within(state, assistant)
+                run = _most_active(own.readable_part(state))
+            first = self.view_in(state, now, self._context.run_id(state, run, assistant))
         return self._follow(first)
 
     def _follow(self, shown: RunView) -> "Iterator[TranscriptEntry | RunView]":
@@ -110,7 +117,9 @@ class RunsWithConversations(Runs):
         is_new = bool(outcome and abs(self._store.now() - outcome.at) < BY_HAND_TIMEOUT)
         return is_own and (is_new or self._store.liveness.is_held(("worktree", run_id)))
 
-    def reply(self, run: RunRef, text: str, *, wait: bool = True) -> RunView:
+    def reply(
+        self, run: RunRef, text: str, *, wait: bool = True, assistant: AssistantRef | None = None
+    ) -> RunView:
         """Say more in a closed run's conversation, as a new run on its branch, and wait for that.
 
         It has the run's model, access, caps and timeout, and no check or done test. With
@@ -122,7 +131,7 @@ class RunsWithConversations(Runs):
         require_person(self._context.actor, "reply to a run")
         text = checked_text(text, "reply")
         with self._store.read() as (state, _):
-            run_id = self._context.run_id(state, run)
+            run_id = self._context.run_id(state, run, assistant)
             earlier = self._continuation(state, run_id)
         if not self._adapter_of(earlier).resumes:
             raise WrongState(f"{earlier.target.adapter} cannot go on with a conversation")
@@ -134,7 +143,7 @@ class RunsWithConversations(Runs):
             return self.wait(run_by_hand(self._context, trigger))
         return self.get(self._context.change(trigger).id)
 
-    def open(self, run: RunRef) -> Visit:
+    def open(self, run: RunRef, *, assistant: AssistantRef | None = None) -> Visit:
         """Open a closed run's conversation in its host, on this process's terminal, and wait.
 
         If the run had a branch, the host works in a worktree on that, as the run did.
@@ -143,7 +152,7 @@ class RunsWithConversations(Runs):
 
         require_person(self._context.actor, "open a run's conversation")
         with self._store.read() as (state, _):
-            earlier = self._continuation(state, self._context.run_id(state, run))
+            earlier = self._continuation(state, self._context.run_id(state, run, assistant))
             if other := state.machines.other(earlier.target):
                 raise WrongState(f"the conversation is on the machine {other}", "Open it there.")
             usual = TIMEOUT.of(state, state.assistants[earlier.trigger.assistant_id])

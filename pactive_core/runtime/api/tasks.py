@@ -110,7 +110,7 @@ class Tasks(Api):
 
         return report(self._context, task, assistant)
 
-    def name_of(self, task_id: str) -> str | None:
+    def name_of(self, task_id: str, *, assistant: AssistantRef | None = None) -> str | None:
         """Return a task's name, given the id in an event. The task may have ended."""
         with self._store.read() as (state, _):
             if live := state.tasks.get(task_id):
@@ -120,7 +120,8 @@ class Tasks(Api):
             else:
                 return None
             is_visible = permissions.may_see(self._context.actor_in(state), spec.room)
-            return spec.name if is_visible and self._context.reach(state).reads(owner) else None
+            reach = self._context.reach_within(state, assistant)
+            return spec.name if is_visible and reach.reads(owner) else None
 
     def cancel(self, task: TaskRef, *, assistant: AssistantRef | None = None) -> TaskView:
         """End the task and close its waiting run. A run in flight finishes and is recorded."""

@@ -33,10 +33,10 @@ _FOUND_BY_PROBE: tuple[Reason, ...] = "unreachable", "settings"
 _DEPENDS_ON_DESTINATION = (AWAITING_TICK, AWAITING_SESSION, *map(WaitReason, _FOUND_BY_PROBE))
 
 
-def why(context: Context, ref: str) -> Why:
-    """Explain why the task, run or assistant named `ref` is waiting."""
+def why(context: Context, ref: str, assistant: str | None = None) -> Why:
+    """Explain why the task, run or assistant named `ref` is waiting, if it is `assistant`'s."""
     with context.store.read() as (state, _):
-        ref = _in_full(context, state, ref)
+        ref = _in_full(context, state, _own(context, state, ref, assistant) if assistant else ref)
     found = _explain(context, ref)
     with context.store.read() as (state, _):
         if found.kind == "task":
@@ -78,6 +78,15 @@ def _explain(context: Context, ref: str) -> Why:
     checked = tests and (tests.check or tests.on_change)
     quiet = task.quiet_checks if isinstance(task, Task) and checked else None
     return Why(found_id, kind, wait.reason, wait.retry_at, detail, action, last_run, quiet)
+
+
+def _own(context: Context, state: State, ref: str, assistant: str) -> str:
+    """Return the id of the assistant itself, or of a run or a task of its own."""
+    own = context.reach_within(state, assistant)
+    if itself := find_assistant(state, ref, own):
+        return itself.id
+    is_run = replace(context.references(state), reach=own).means_run(ref)
+    return (context.run_id if is_run else context.task_ref)(state, ref, assistant)
 
 
 def _in_full(context: Context, state: State, ref: str) -> str:
