@@ -62,6 +62,7 @@ from pactive_core.features.notices.api import NotifyView as NotifyView
 from pactive_core.features.service.api.service import ServiceView as ServiceView
 from pactive_core.ledger.integrity.verify import Verification as Verification
 from pactive_core.model.events.assistants import Binding as Binding
+from pactive_core.model.events.assistants import ConfigValue as ConfigValue
 from pactive_core.model.events.base import Event as Event
 from pactive_core.model.events.results import Status as Status
 from pactive_core.model.events.runs import LimitReason as LimitReason

@@ -50,7 +50,10 @@ def checked_name(text: str) -> str:
     if "#" in name or re.search(f"[{CONTROLS}]", name):
         raise InvalidValue(f"the name {name!r} holds '#' or a control character")
     if name.startswith("-") or is_run_id(name):
-        raise InvalidValue(f"the name {name!r} would be taken for an option or a run's id")
+        raise InvalidValue(
+            f"the name {name!r} would be taken for an option or a run's id",
+            f"Put a word before it, as in {'id' + name!r}.",
+        )
     return name
 
 

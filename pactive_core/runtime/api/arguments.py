@@ -21,6 +21,7 @@ from typing import (
     overload,
 )
 
+from pactive_core import audience
 from pactive_core.errors import InvalidValue
 from pactive_core.model.records import View
 from pactive_core.runtime.api.wording import worded
@@ -70,6 +71,8 @@ _MODULE_OF = {
     "When": "pactive_core.model.time.when",
 }
 """The types that annotations may name without importing them, since that would slow start-up."""
+_SAY_WHO = frozenset(("assistant", "run_id", "session_id"))
+"""The parameters for which a blank must not pass for None, since that widens a call."""
 _HAS_VAR_KEYWORDS = 0x08  # inspect.CO_VARKEYWORDS; that module is slow to import.
 _IN_WORDS = {
     "str": "text",
@@ -113,6 +116,8 @@ def checked(method: Method) -> Method:
     @wraps(method)
     def checking(*args: object, **kwargs: object) -> object:
         for name, value in (*zip(positional, args, strict=False), *kwargs.items()):
+            if name in _SAY_WHO and isinstance(value, str):
+                require_exact(value, name)
             if (name, type(value)) not in accepted:
                 _require(_annotation_of(method, name), value, name)
                 if not isinstance(value, list | tuple):  # Its items differ from call to call.
@@ -122,13 +127,21 @@ def checked(method: Method) -> Method:
     return worded(checking)  # type: ignore[return-value]
 
 
+def require_exact(text: str, name: str) -> None:
+    """Refuse a blank name, and a program's that is padded, which may be another user's id."""
+    if not text.strip():
+        raise InvalidValue(f"`{name}` is empty")
+    if text != text.strip() and not audience.is_command_line:
+        raise InvalidValue(f"`{name}` has a space before or after it: {text!r:.80}")
+
+
 def _require(annotation: Any, value: object, name: str) -> None:
     is_union = get_origin(annotation) in (Union, UnionType)
     kinds = get_args(annotation) if is_union else (annotation,)
     # Plain types first, so that text or None makes no import.
     plain_first = sorted(kinds, key=lambda kind: isinstance(kind, ForwardRef))
     if not any(_is_a(kind, value) for kind in plain_first):
-        expected = " or ".join(map(_name_of, kinds))
+        expected = " or ".join(dict.fromkeys(map(_name_of, kinds)))
         given = type(value).__name__ if "://" in repr(value) else f"{value!r:.80}"  # A password?
         raise InvalidValue(f"`{name}` takes {expected}, not {given}")
 

@@ -21,7 +21,14 @@ from pactive_core.model.lookup import assistant_named, find_assistant
 from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
 from pactive_core.model.text.limits import name_key
-from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, SettingOptions, id_of
+from pactive_core.runtime.api.arguments import (
+    AssistantRef,
+    Command,
+    Path,
+    SettingOptions,
+    id_of,
+    require_exact,
+)
 from pactive_core.runtime.context import Api
 
 if TYPE_CHECKING:
@@ -51,7 +58,7 @@ class Assistants(Api):
         role: str | None = None,
         scope: str | None = None,
         metadata: Mapping[str, Any] | None = None,
-        config: Mapping[ConfigKey, ConfigValue] | None = None,
+        config: Mapping[ConfigKey, ConfigValue] | Mapping[str, object] | None = None,
         enabled: bool = False,
         exist_ok: bool = False,
         confirm: bool = False,
@@ -61,6 +68,7 @@ class Assistants(Api):
         With `exist_ok`, one of that name is returned as it is. It only gets the keys that it has no
         value for, so that a crash in the middle of this call leaves nobody without their limits.
         """
+        require_exact(name, "name")
         traits = title, role, _resolved(scope), metadata
 
         def decide(change: Change) -> Assistant:
