@@ -20,7 +20,7 @@ from pactive_core.runtime.context import Context
 from pactive_core.tools.arguments import resolved, usage
 from pactive_core.tools.for_a_person import command_for
 from pactive_core.tools.table import COMPACT_TOOLS, OTHERS, TOOLS
-from pactive_core.tools.wording import in_tool_terms, listed, timing
+from pactive_core.tools.wording import for_its_user, in_tool_terms, listed, timing, warnings_of
 
 # A reply is paid for at every later turn of the conversation.
 _TASKS_LISTED = 50
@@ -46,12 +46,17 @@ class Tools:
         try:
             reply = self._reply(*resolved(name, arguments))
         except PactiveError as error:
-            reply = ToolReply(f"{error.code}: {in_tool_terms(str(error))}", is_error=True)
+            reply = ToolReply(f"{error.code}: {self._in_words(error)}", is_error=True)
         try:
             dates = self._dates()
-        except LedgerError:
+        except PactiveError:
             dates = Dates(self._context.store.now(), "UTC")
         return ToolReply(f"{reply.text}\nIt is {dates.dated()}.", reply.is_error)
+
+    def _in_words(self, error: PactiveError) -> str:
+        if isinstance(error, LedgerError) and self._context.is_a_programs_model:
+            return "pactive's storage is out of order, and the call may not have been made"
+        return in_tool_terms(self._context, str(error)) or "the call was refused"
 
     def _reply(self, name: str, arguments: dict[str, Any]) -> ToolReply:
         verb = name.removeprefix("pactive_")
@@ -62,9 +67,9 @@ class Tools:
         try:
             return ToolReply(getattr(self, f"_{verb}")(**arguments))
         except PersonRequired as refusal:
-            command = self._for_a_person(command_for(self._context, verb, arguments, self._own()))
-            cause = in_tool_terms(refusal.cause)
-            text = f"{cause}. The person can run this in another terminal: {command}"
+            command = command_for(self._context, verb, arguments, self._own())
+            step = self._for_a_person(command, "run this in another terminal")
+            text = ". ".join([in_tool_terms(self._context, refusal.cause), *step])
             if verb == "schedule" and "name" in arguments:
                 text = f"that name is taken by a task that you may not edit: {text}"
             return ToolReply(f"{refusal.code}: {text}", is_error=True)
@@ -88,7 +93,7 @@ class Tools:
         tasks, here = self._tasks.list(own) if own else [], {t.id for t in self._tasks.list()}
         lines = [
             timing(task, dates)
-            + ("" if task.id in here else f", in {quoted(task.folder or '')}")
+            + ("" if task.id in here else f", in {quoted(self._shown(task.folder or ''))}")
             + f": {shortened(task.prompt, _CHARACTERS_SHOWN)!r}"
             for task in tasks
             if all or task.id in here
@@ -101,11 +106,12 @@ class Tools:
         from pactive_core.runtime.api.why import why
 
         found, dates = why(self._context, id), self._dates()
-        lines = [f"{found.kind} {found.id}: {found.reason or 'closed'}: {found.detail}."]
+        lines = [
+            f"{found.kind} {found.id}: {found.reason or 'closed'}: {self._shown(found.detail)}."
+        ]
         if found.retry_at:
             lines.append(f"Until {dates.in_full(found.retry_at)}.")
-        if found.next_action:
-            lines.append(f"The person can run: {self._for_a_person(found.next_action)}")
+        lines += self._for_a_person(found.next_action)
         if run := found.last_run:
             result = " ".join(filter(None, (run.status or run.state, run.reason)))
             most = ANSWER_CHARACTERS if run.sender else _CHARACTERS_SHOWN
@@ -121,10 +127,9 @@ class Tools:
         lines = [
             Sessions(self._context).idleness(self._context.actor.session_id).line,
             f"Infrastructure healthy: {health.infrastructure_healthy}. Ready: {health.user_ready}.",
-            *(f"{finding.reason}: {finding.detail}" for finding in health.findings),
+            *(f"{finding.reason}: {self._shown(finding.detail)}" for finding in health.findings),
+            *self._for_a_person(health.next_action),
         ]
-        if health.next_action:
-            lines.append(f"The person can run: {self._for_a_person(health.next_action)}")
         return "\n".join(lines)
 
     def _config(
@@ -150,10 +155,10 @@ class Tools:
     def _about(self, task: TaskView, verb: str) -> str:
         with self._context.store.read() as (state, _):
             live = state.tasks.get(task.id)
-            where = where_in_words(state, live) if live else ""
+            where = self._shown(where_in_words(state, live)) if live else ""
         lines = [f"{verb} {timing(task, self._dates(), task.understood)}.", where]
         lines += [f"It no longer has: {', '.join(task.replaced)}."] if task.replaced else []
-        lines += (f"Warning: {in_tool_terms(warning)}" for warning in task.warnings)
+        lines += warnings_of(self._context, task.warnings)
         if task.proposed and self._context.actor.session_id:
             lines.append(f"In this session, the person can type: /pactive approve {task.id}")
         return "\n".join(filter(None, lines))
@@ -169,10 +174,17 @@ class Tools:
         with self._context.store.read() as (state, now):
             return Dates(now, TIMEZONE.of(state, state.assistants.get(own or "")))
 
-    def _for_a_person(self, command: str) -> str:
+    def _shown(self, text: str) -> str:
+        return for_its_user(self._context, text)
+
+    def _for_a_person(self, command: str | None, do: str = "run") -> builtins.list[str]:
+        """Return the line that gives the person a command, or none for a program's user."""
+        if not command or self._context.is_a_programs_model:
+            return []
         root = self._context.store.root.path
         is_usual = root == Root(default_path()).path or not command.startswith("pactive")
-        return command if is_usual else f"PACTIVE_STATE_DIR={shell_word(root)} {command}"
+        variable = "" if is_usual else f"PACTIVE_STATE_DIR={shell_word(root)} "
+        return [f"The person can {do}: {variable}{command}"]
 
 
 def _as_options(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The tools of the optional features: messages, memory and artifacts."""
 
-import os
 from typing import Any
 
 from pactive_core.errors import InvalidValue
@@ -10,7 +9,7 @@ from pactive_core.features.messages import api as messages
 from pactive_core.model.access import permissions
 from pactive_core.model.text.quoting import as_word, quoted
 from pactive_core.runtime.context import Context
-from pactive_core.tools.wording import in_tool_terms, listed
+from pactive_core.tools.wording import for_its_user, listed, warnings_of
 
 _GIST_CHARACTERS = 200
 _ARGUMENTS = {
@@ -43,7 +42,7 @@ class FeatureTools:
         ]
         if sent.follow_up_id:
             lines.append(f"The follow-up {sent.follow_up_id} prompts you until the answer comes.")
-        return "\n".join([*lines, *(f"Warning: {in_tool_terms(each)}" for each in sent.warnings)])
+        return "\n".join([*lines, *warnings_of(self._context, sent.warnings)])
 
     def peers(self) -> str:
         with self._context.store.read() as (state, _):
@@ -59,12 +58,15 @@ class FeatureTools:
             ]
             lines += (
                 f"session {as_word(each.id)} of {as_word(state.name_of(each.assistant_id))}"
-                + (f", in {quoted(each.folder)}" if reach.reads(each.assistant_id) else "")
+                + (self._in(each.folder) if reach.reads(each.assistant_id) else "")
                 + (" (this one)" if each.id == actor.session_id else "")
                 for each in (() if permissions.confined_to(actor) else state.sessions.values())
                 if reach.knows(each.assistant_id)
             )
         return listed(lines) or "There are no assistants yet."
+
+    def _in(self, folder: str) -> str:
+        return f", in {quoted(for_its_user(self._context, folder))}"
 
     def memory(self, action: str, **given: Any) -> str:
         if action not in _ARGUMENTS:
@@ -125,8 +127,7 @@ class FeatureTools:
     def register_artifact(self, path: str, **more: Any) -> str:
         from pactive_core.features.artifacts.api import Artifacts
 
-        artifacts = Artifacts(self._context)
-        kept = artifacts.add(os.path.join(artifacts.folder(), os.path.expanduser(path)), **more)
+        kept = Artifacts(self._context).add(path, **more)
         return (
             f"Kept {kept.name} ({kept.kind}, {kept.mime}, {kept.size} bytes) as {kept.sha256[:12]}."
             " It is listed with your final answer."

@@ -1,11 +1,14 @@
 """Words the tools' replies: short, with whole dates, and in the tools' terms, not the CLI's."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from pactive_core.model.explain.views import TaskView
 from pactive_core.model.text.quoting import quoted
 from pactive_core.model.time.zones import Dates
+from pactive_core.runtime.context import Context
 
 _IN_TOOL_TERMS = {
     "`pactive assistant ls` and `pactive sessions` list": "pactive_peers lists",
@@ -30,10 +33,31 @@ _IN_TOOL_TERMS = {
 _CLI_TERM = rf"({'|'.join(map(re.escape, _IN_TOOL_TERMS))})(?![\w-])"
 
 
-def in_tool_terms(text: str) -> str:
+def in_tool_terms(context: Context, text: str) -> str:
     """Name arguments and tools in place of flags and commands, up to a command for the person."""
     own, next_step, command = text.partition("Next: ")
-    return re.sub(_CLI_TERM, lambda found: _IN_TOOL_TERMS[found[1]], own) + next_step + command
+    own = re.sub(_CLI_TERM, lambda found: _IN_TOOL_TERMS[found[1]], own)
+    return for_its_user(context, own + next_step + command)
+
+
+def for_its_user(context: Context, text: str) -> str:
+    """Leave commands and the server's paths out for a program's user, who has no shell there."""
+    if not context.is_a_programs_model:
+        return text
+    from pactive_core.model.explain.for_programs import without_commands
+
+    text = without_commands(text)
+    places = {context.store.root.path: "STATE_ROOT"}
+    with suppress(OSError):  # The folder may have been deleted.
+        places[os.getcwd()] = "."
+    for path, stand_in in places.items():
+        text = re.sub(rf"(?<![\w./-]){re.escape(path)}(?![\w-])", stand_in, text)
+    return text
+
+
+def warnings_of(context: Context, warnings: Iterable[str]) -> list[str]:
+    worded = (in_tool_terms(context, each) for each in warnings)
+    return [f"Warning: {each}" for each in worded if each]
 
 
 def timing(task: TaskView, dates: Dates, words: str | None = None) -> str:
