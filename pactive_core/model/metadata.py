@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import DecodeError, json
 
 from pactive_core.errors import InvalidValue, LimitExceeded
-from pactive_core.model.records import Convert, encoded, json_with_texts
+from pactive_core.model.records import Convert, encoded, json_with_texts, loaded
 
 METADATA_BYTES = 16 * 1024
 DEEPEST = 16
@@ -30,7 +30,22 @@ def stored(given: Mapping[str, Any] | None, masked: Convert) -> str | None:
             f"the metadata has {size:,} bytes as JSON, and the limit is {METADATA_BYTES:,}",
             "Keep the bulk elsewhere, and store its id.",
         )
-    return json_with_texts(text, masked)
+    if json_with_texts(text, masked) != text:
+        raise InvalidValue(
+            f"metadata{_place_of_secret(loaded(text), masked)} holds a secret, or what looks like"
+            " one, which would be stored",
+            "Keep it elsewhere, and store its id.",
+        )
+    return text
+
+
+def _place_of_secret(values: dict[str, Any], masked: Convert) -> str:
+    """Return the keys that lead to the first secret. Masking it would break a program's routing."""
+    for key, value in values.items():
+        if json_with_texts(pair := encoded({key: value}), masked) != pair:
+            deeper = _place_of_secret(value, masked) if isinstance(value, dict) else ""
+            return f"[{masked(key)!r:.80}]{deeper}"
+    return ""
 
 
 def parsed(text: str, what: str) -> dict[str, Any]:
