@@ -35,17 +35,19 @@ class Cursor(NamedTuple):
     microseconds: int
     digest: int
     """Of its type and its ids, which no erasure changes."""
+    began: int = 0
+    """When its ledger began, which tells that from another, or 0 if that is not known."""
 
     @classmethod
-    def of(cls, event: Event) -> Self:
+    def of(cls, event: Event, began: int = 0) -> Self:
         names = (name for name in event.__struct_fields__ if name.endswith("_id") or name == "key")
         ids = " ".join(filter(None, (getattr(event, name) for name in names)))
         digest = zlib.crc32(f"{event.type} {ids}".encode())
-        return cls(event.seq, (event.at - _EPOCH) // _MICROSECOND, digest)
+        return cls(event.seq, (event.at - _EPOCH) // _MICROSECOND, digest, began)
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        if not re.fullmatch(r"[0-9a-f]{1,16}(-[0-9a-f]{1,16}){2}", text):
+        if not re.fullmatch(r"[0-9a-f]{1,16}(-[0-9a-f]{1,16}){3}", text):
             raise InvalidValue(
                 f"{text!r:.80} is not a cursor", "Give the `cursor` of an earlier `ledger.events`."
             )
@@ -60,7 +62,7 @@ class Cursor(NamedTuple):
         If it is gone, with a damaged line or a restore, they begin with the first of its instant.
         """
         start = _offset_after(lines, self.seq - 1)
-        if start < lines.end and Cursor.of(lines.event_at(start)) == self:
+        if start < lines.end and Cursor.of(lines.event_at(start), self.began) == self:
             return lines.next_start(start)
         first_as_late = lines.end
         for offset, event in lines.events(0, lines.end):
@@ -68,6 +70,11 @@ class Cursor(NamedTuple):
                 if later_by == 0 and Cursor.of(event).digest == self.digest:
                     return lines.next_start(offset)
                 first_as_late = min(first_as_late, offset)
+        if self.began and self.began != _beginning(lines):
+            raise InvalidValue(
+                f"the cursor {self} is of another ledger",
+                "Leave out `after` to read from the start.",
+            )
         return first_as_late
 
 
@@ -92,6 +99,7 @@ class Events(Iterator[E]):
         self._last_seq = inf if follow else last_seq
         start = Cursor.parse(after) if isinstance(after, str) else after
         self._passed = self._last_read = start
+        self._began = 0
         self._place: tuple[int, bytes] | None = None
         """The offset after `_last_read`, and the bytes before it, which a rewrite changes."""
         self._unread: deque[Event] = deque()
@@ -103,7 +111,8 @@ class Events(Iterator[E]):
     @property
     def cursor(self) -> str | None:
         """What to give as `after=` to go on from here. It is None until an event has passed."""
-        passed = Cursor.of(self._passed) if isinstance(self._passed, Event) else self._passed
+        passed = self._passed
+        passed = Cursor.of(passed, self._began) if isinstance(passed, Event) else passed
         return str(passed) if isinstance(passed, Cursor) else None
 
     def stop(self) -> None:
@@ -174,12 +183,17 @@ class Events(Iterator[E]):
                 offset = _offset_after(lines, self._last_read)
                 if self._since:
                     offset = max(offset, history.offset_since(lines, self._since))
+            self._began = self._began or _beginning(lines)
             found = islice(lines.events(offset, lines.end), _EVENTS_PER_READ)
             if batch := [each for each in found if each[1].seq <= self._last_seq]:
                 offset, self._last_read = lines.next_start(batch[-1][0]), batch[-1][1]
             self._place = offset, lines.log.tail(offset)
         self._unread += [event for _, event in batch]
         return bool(batch)
+
+
+def _beginning(lines: Lines) -> int:
+    return next((Cursor.of(event).microseconds for _, event in lines.events(0, lines.end)), 0)
 
 
 def _offset_after(lines: Lines, last: Event | Cursor | int | None) -> int:
