@@ -71,6 +71,15 @@ def fail(run: str, text: str, usage: str | None) -> None:
     _close(library().outbox.fail, run, text, usage)
 
 
+@outbox.command(context_settings=TAKES_TEXT)
+@click.argument("run")
+@click.argument("text")
+@_usage
+def unknown(run: str, text: str, usage: str | None) -> None:
+    """Close a taken run that may or may not have been sent."""
+    _close(library().outbox.unknown, run, text, usage)
+
+
 @outbox.command()
 @click.argument("run")
 @click.option(

@@ -42,8 +42,10 @@ def checked_usage(given: UsageLike | None) -> Usage | None:
     try:
         usage = convert({camel.get(key, key): value for key, value in fields.items()}, Usage)
     except ValidationError as error:
-        keys = ", ".join(camel.values())
-        raise InvalidValue(f"bad usage: {error}", f"Its keys are {keys}.") from None
+        keys = ", ".join(camel)
+        raise InvalidValue(
+            f"bad usage: {error}", f"Its keys are {keys}, also in camel case."
+        ) from None
     numbers = (usage.input_tokens, usage.output_tokens, usage.total_tokens, usage.cost or 0)
     if not all(0 <= number < 2**53 for number in numbers):
         raise InvalidValue("usage takes numbers from 0 up")
