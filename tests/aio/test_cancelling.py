@@ -9,8 +9,8 @@ import pytest
 
 from pactive_core import AsyncPactive, WrongState
 from pactive_core.ledger.files.file_storage import FileStorage
-from support.agents import lift_limits
 from pactive_core.runtime.outbox import group_commit
+from support.agents import lift_limits
 from support.coroutines import cancel, ledger_locked, started, until
 from support.ledger import events, wait_for
 
