@@ -7,6 +7,9 @@ from functools import cached_property, partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
+from msgspec.structs import replace
+
+from pactive_core import audience
 from pactive_core.errors import PactiveError
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.wiring import JOB_SOURCES, SCHEMA, supervisors
@@ -189,15 +192,22 @@ class Pactive:
         run_id: RunRef | None = None,
         session_id: SessionRef | None = None,
         assistant: AssistantRef | None = None,
+        folder: Path | None = None,
     ) -> Pactive:
         """Return the same state root with only an agent's rights, for calls made by a model.
 
-        Give `run_id` in a turn that pactive started.
+        Give `run_id` in a turn that pactive started. With `assistant` too, the run must be that
+        assistant's. `folder` holds the files that the model may register as artifacts.
         """
         own = id_of(assistant) or self._context.usual_assistant
         agent = Actor("agent", own, id_of(run_id), id_of(session_id))
+        # A host's `--assistant` only stands in for a run's own, where that is not known.
+        is_checked = (run_id or session_id) and not audience.is_command_line
         handle = Pactive.__new__(Pactive)
-        handle._context = self._context.acting_as(agent)
+        handle._context = replace(
+            self._context.acting_as(agent).with_folder(folder),
+            only_for=id_of(assistant) if is_checked else None,
+        )
         return handle
 
     def send(
@@ -349,11 +359,13 @@ class Pactive:
 
         return usage(self._context, since)
 
-    def why(self, id: TaskRef | RunRef | AssistantRef) -> Why:
+    def why(
+        self, id: TaskRef | RunRef | AssistantRef, *, assistant: AssistantRef | None = None
+    ) -> Why:
         """Explain why a task, a run or an assistant is waiting, and show its last run."""
         from pactive_core.runtime.api.why import why
 
-        return why(self._context, id_of(id))
+        return why(self._context, id_of(id), id_of(assistant))
 
     def board(self, since: When = "7d") -> Board:
         """Return what is running, what needs a person, and each task's days since then."""

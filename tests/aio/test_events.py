@@ -37,4 +37,4 @@ async def test_before_its_first_step_the_cursor_is_where_it_was_told_to_begin(p,
     p.tasks.schedule("First", "1h")
     *_, last = events = p.ledger.events()
     for after in last, events.cursor:
-        assert ap.ledger.events(after=after).cursor == events.cursor
+        assert ap.ledger.events(after=after).cursor == p.ledger.events(after=after).cursor

@@ -118,16 +118,21 @@ def test_a_snapshot_keeps_it_whole(p, root, clock, monkeypatch):
     assert (task.metadata, type(task.metadata["one"])) == (odd, float)
 
 
-def test_secrets_are_masked_by_value_and_by_name(p, root):
+def test_secrets_are_refused_by_value_and_by_name(p, root):
     p.add_secrets({"DB_PASSWORD": 'w1nter"Lake99'})
-    given = {"dsn": ['is w1nter"Lake99'], "api_key": "Zq8vN2xLp0Rt5Ws7Yb3K", "chat": 7}
-    task = p.tasks.schedule("x", "1h", name="a", metadata=given)
-    ann = p.assistants.add("ann", metadata=given, confirm=True)
-
-    for view in task, ann:
-        assert view.metadata == {"dsn": ["is [DB_PASSWORD]"], "api_key": "[secret]", "chat": 7}
-        assert "secrets are not stored" in view.warnings[-1]
-    assert not p.tasks.schedule("x", "1h", name="a", metadata=given).replaced
+    p.assistants.add("ann", metadata={"chat": 7}, confirm=True)
+    for place, secret in {
+        "['dsn']": {"dsn": ['is w1nter"Lake99']},
+        "['to']['push_token']": {"to": {"push_token": "Zq8vN2xLp0Rt5Ws7Yb3K"}},
+        "['link']": {"link": "https://x.test/r?token=Zq8vN2xLp0Rt5Ws7Yb3K"},
+        "['[DB_PASSWORD]']": {'w1nter"Lake99': 1},
+    }.items():
+        with pytest.raises(InvalidValue) as of_task:
+            p.tasks.schedule("x", "1h", metadata={"chat": 7} | secret)
+        with pytest.raises(InvalidValue) as of_assistant:
+            p.assistants.edit("ann", metadata=secret, confirm=True)
+        assert of_task.value.cause == of_assistant.value.cause
+        assert of_task.value.cause.startswith(f"metadata{place} holds a secret")
     assert not any(word in (root / "ledger.jsonl").read_text() for word in ("Lake99", "Zq8v"))
 
 

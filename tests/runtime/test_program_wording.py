@@ -99,7 +99,7 @@ def test_a_prompt_and_what_a_turn_reported_are_never_reworded(p):
     assert p.outbox.fail(got, words).detail == p.why(got.id).last_run.detail == words
 
 
-def test_tools_and_slash_commands_say_what_they_say_in_a_terminal(p, monkeypatch):
+def test_slash_commands_keep_their_commands_and_tools_only_in_a_terminal(p, monkeypatch):
     def replies():
         call = p.tools.call("pactive_schedule", {"prompt": "x", "when": "1h", "name": "a"})
         edit = p.tools.call("pactive_edit", {"task": "a", "times": "3"})
@@ -109,8 +109,9 @@ def test_tools_and_slash_commands_say_what_they_say_in_a_terminal(p, monkeypatch
     in_a_program = replies()
     monkeypatch.setattr(audience, "is_command_line", True)
 
-    assert in_a_program == replies()
-    assert "pactive assistant bind default" in in_a_program[0]
+    in_a_terminal = replies()
+    assert in_a_program[2] == in_a_terminal[2]
+    assert ["assistant bind" in each[0] for each in (in_a_program, in_a_terminal)] == [False, True]
 
 
 def test_the_command_keeps_its_commands(cli):
