@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 import pydantic_ai
@@ -27,14 +28,16 @@ def offered(tool: Tool) -> pydantic_ai.Tool[AsyncPactive]:
 
 async def wake(p: AsyncPactive, agent: Helper, delivery: Delivery) -> None:
     """Run one turn for a due prompt. Its tokens count toward the limits, however it ends."""
-    used, report = RunUsage(), p.outbox.answer
+    used = RunUsage()
+    text, report = "The turn was cut short.", p.outbox.unknown
     try:
         turn = agent.run(delivery.prompt, deps=p.as_agent(run_id=delivery), usage=used)
-        text = (await turn).output
+        text, report = (await turn).output, p.outbox.answer
     except pydantic_ai.AgentRunError as error:
         text, report = repr(error), p.outbox.fail
-    usage = {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens}
-    run = await report(delivery, text, usage=usage)
+    finally:  # Also after Ctrl-C or a bug, since an open run holds up the assistant's next.
+        usage = {"input_tokens": used.input_tokens, "output_tokens": used.output_tokens}
+        run = await report(delivery, text, usage=usage)
     if run.status != "noop":  # The model found nothing worth saying.
         print(f"[{run.status}] {text}", flush=True)
 
@@ -45,10 +48,11 @@ async def serve(p: AsyncPactive, model: Model | str, request: str | None) -> Non
     as_helper = p.as_agent(assistant=ASSISTANT)
     tools = [offered(tool) for tool in await as_helper.tools.list()]
     agent = Agent(model, deps_type=AsyncPactive, tools=tools)
-    if request:
-        print((await agent.run(request, deps=as_helper)).output, flush=True)
-    async for delivery in p.deliveries(ASSISTANT):
-        await wake(p, agent, delivery)
+    async with p.deliveries(ASSISTANT) as deliveries:  # From here on, tasks have somewhere to go.
+        if request:
+            print((await agent.run(request, deps=as_helper)).output, flush=True)
+        async for delivery in deliveries:
+            await wake(p, agent, delivery)
 
 
 if __name__ == "__main__":
@@ -56,4 +60,5 @@ if __name__ == "__main__":
     parser.add_argument("model", help="as pydantic-ai names it: PROVIDER:MODEL")
     parser.add_argument("request", nargs="?")
     given = parser.parse_args()
-    asyncio.run(serve(AsyncPactive(), given.model, given.request))
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve(AsyncPactive(), given.model, given.request))

@@ -49,6 +49,7 @@ def test_the_agent_schedules_its_work_and_is_woken_for_it(p, root, clock, capsys
 
     assert offered == {tool.name for tool in p.as_agent(assistant="helper").tools.list()}
     assert heard[1].startswith("Scheduled")
+    assert "nowhere" not in heard[1]
     assert (heard[2].splitlines()[-1], heard[4].splitlines()[-1]) == (
         "Check the deploy",
         "Check again",
@@ -58,3 +59,25 @@ def test_the_agent_schedules_its_work_and_is_woken_for_it(p, root, clock, capsys
     failed, ok = p.runs.list()
     assert failed.usage.total_tokens > 0 < ok.usage.total_tokens
     assert [*p.ledger.events(types="scheduled")][-1].actor.run_id == ok.id
+
+
+def test_a_cancelled_turn_leaves_no_run_open(p, root, clock):
+    from pydantic_ai.models.function import FunctionModel
+
+    async def main():
+        began = asyncio.Event()
+
+        async def hang(messages, info):
+            began.set()
+            await asyncio.Event().wait()
+
+        serve, ap = runpy.run_path(str(EXAMPLE))["serve"], AsyncPactive(root, clock=clock)
+        serving = await started(serve(ap, FunctionModel(hang), None))
+        await began.wait()
+        await cancel(serving)
+
+    p.assistants.add("helper", confirm=True)
+    p.tasks.schedule("Check the deploy", "now", assistant="helper")
+    asyncio.run(asyncio.wait_for(main(), PATIENCE))
+
+    assert [run.status for run in p.runs.list()] == ["unknown"]

@@ -24,12 +24,14 @@ ZONES = {"u1": "Asia/Tokyo", "u2": "Asia/Kolkata"}
 
 @pytest.fixture
 def gateway():
-    """A push gateway that keeps what it gets, and fails on the text `Broken`."""
+    """A push gateway that keeps what it gets, fails on `Broken`, and hangs up on `Lost`."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             push = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.pushes.append(push)
+            if push["text"] == "Lost":
+                return
             self.send_response(500 if push["text"] == "Broken" else 204)
             self.end_headers()
 
@@ -94,7 +96,10 @@ def test_users_get_their_own_reminders_once_and_within_their_limits(replicas, ga
     for call in replicas:
         for user, zone in ZONES.items():
             account = call(user, "POST", "/account", device=f"phone-{user}", timezone=zone)
-            assert account["name"] == user
+            assert account["name"] == f"user-{user}"
+    assert one("u2", "POST", "/account", device="new", timezone=ZONES["u2"])["enabled"]
+    for user, status in ("", 422), (account["id"].removeprefix("user-"), 422), ("default", 403):
+        one(user, "POST", "/reminders", status, text="x", when="1h")
     assert "/reminders" in one("u1", "GET", "/openapi.json")["paths"]
 
     # Each has a zone, and neither they nor their model can touch another's reminders.
@@ -125,5 +130,11 @@ def test_users_get_their_own_reminders_once_and_within_their_limits(replicas, ga
         one.stop()
     other("u2", "POST", "/reminders", text="Broken", when="1s")
     wait_for(lambda: reasons("u2") == ["failed"])
+    [failed] = other("u2", "GET", "/runs")
+    other("u2", "GET", f"/runs/{failed['id']}")
+    other("u1", "GET", f"/runs/{failed['id']}", 404)
+    other("u3", "POST", "/account", device="phone-u3", timezone="UTC")
+    other("u3", "POST", "/reminders", text="Lost", when="now")
+    wait_for(lambda: reasons("u3") == ["unknown"])
     other.stop()
-    assert len(gateway.pushes) == 6
+    assert [push["device"] for push in gateway.pushes[5:]] == ["new", "phone-u3"]

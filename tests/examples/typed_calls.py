@@ -36,6 +36,8 @@ async def calls() -> None:
     p = AsyncPactive(adapters={"returns": Returns(), "yields": Yields()})
     assert_type(await p.tasks.schedule("Check", when="1h", name="check"), TaskView)
     assert_type(await p.as_agent(assistant="a").runs.list(status="ok"), list[RunView])
+    shared = {"timezone": "UTC", "policy.hourlyLimit": 5}
+    await p.assistants.add("a", config=shared, confirm=True)
     async with p.sessions.open(host="mine") as session:
         assert_type(session, AsyncSession)
         assert_type(await session.wait(timeout=1), Delivery | None)
