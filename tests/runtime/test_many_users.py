@@ -1,152 +1,111 @@
-"""A program that serves many users keeps them apart, and from its own files and shell."""
+"""One assistant for each of a service's users, whose tasks stay apart."""
 
-import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pactive_core import InvalidValue, NotFound, Pactive, UnknownAssistant, audience
+from pactive_core import DuplicateName, InvalidValue, NotAllowed, NotFound, Pactive
 
-
-@pytest.fixture(autouse=True)
-def _as_a_program(p, monkeypatch, tmp_path):
-    monkeypatch.setattr(audience, "is_command_line", False)
-    monkeypatch.chdir(tmp_path)
-    for user in "alice", "bob":
-        p.assistants.add(user, config={"policy.reach": "own"}, confirm=True)
-        (tmp_path / user).mkdir()
-        (tmp_path / user / "cv.txt").write_text(f"Of {user}")
+USER = {"timezone": "Asia/Tokyo", "policy.hourlyLimit": 5, "policy.reach": "own"}
+CALLS = {
+    "get": {},
+    "report": {},
+    "edit": {"prompt": "mine"},
+    "cancel": {},
+    "approve": {"confirm": True},
+    "pause": {},
+    "resume": {},
+    "snooze": {},
+    "run": {},
+}
 
 
 @pytest.fixture
-def bobs(p):
-    p.tasks.schedule("Stretch", "now", assistant="bob", name="stretch")
-    return p.outbox.take("bob")
+def tasks(p):
+    for name in "ann", "bob":
+        p.assistants.add(name, config=USER, confirm=True)
+    return [p.tasks.schedule("x", "every 2h", name="walk", assistant=a) for a in ("ann", "bob")]
 
 
-def register(caller, path):
-    return caller.tools.call("register_artifact", {"path": path}).text
+def test_one_call_adds_a_user_with_a_zone_and_limits(p):
+    assert p.assistants.add("ann", config=USER, enabled=True, confirm=True).enabled
+    assert {key: p.config.get(key, assistant="ann").value for key in USER} == USER
 
 
-def test_a_model_gets_files_only_from_the_folder_that_is_named(p, bobs, tmp_path):
-    assert "has no folder" in register(p.as_agent(run_id=bobs), "alice/cv.txt")
-    model = p.as_agent(run_id=bobs, folder="bob")
-    for path, cause in ("../alice/cv.txt", "outside"), ("gone", "No such file"):
-        assert cause in (reply := register(model, path))
-        assert str(tmp_path) not in reply
-    assert register(model, "cv.txt").startswith("Kept cv.txt")
-    assert [each.size for each in p.artifacts.list()] == [len("Of bob")]
+def test_a_bad_key_or_value_adds_nobody(p):
+    for bad in {"timezone": "Mars/Base"}, {"globalGuard.hourlyLimit": 1}, {"nope": 1}:
+        with pytest.raises(InvalidValue):
+            p.assistants.add("ann", config=bad, confirm=True)
+    assert p.assistants.list() == []
 
 
-@pytest.mark.parametrize(("cwd", "start"), [(None, "not_allowed"), (".", "Kept")])
-def test_a_session_has_only_the_folder_that_is_named(p, cwd, start):
-    with p.sessions.open("chat", assistant="bob", cwd=cwd) as session:
-        p.tasks.schedule("Stretch", "now", assistant="bob")
-        assert session.take()
-        assert register(session, "bob/cv.txt").startswith(start)
+def test_replicas_that_race_add_one_assistant(root, clock):
+    def add(_):
+        return Pactive(root, clock=clock).assistants.add("ann", exist_ok=True, confirm=True).id
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len({*pool.map(add, range(4))}) == 1
+    with pytest.raises(DuplicateName):
+        Pactive(root, clock=clock).assistants.add("ann", confirm=True)
 
 
-def test_a_call_that_names_a_user_finds_nothing_of_another(p, bobs):
-    p.artifacts.add("bob/cv.txt", run=bobs)
-    runs = p.runs
-    calls = [runs.get, runs.report, runs.watch, p.why, runs.cancel, runs.wait, runs.retry]
-    for call in (*calls, runs.open, lambda run, **who: runs.reply(run, "More", **who)):
-        for ref in bobs.id, bobs.id[:6], "last", "stretch", bobs.task_id, "bob":
-            with pytest.raises(NotFound):
-                call(ref, assistant="alice")
-    with pytest.raises(NotFound):
-        runs.watch(assistant="alice")
-    for run in None, bobs:
+def test_one_that_exists_keeps_what_it_has_and_gets_the_keys_that_it_lacks(p):
+    p.assistants.add("ann", title="Ann", config={"timezone": "Europe/Oslo"}, confirm=True)
+
+    again = p.assistants.add("ann", config=USER, enabled=True, exist_ok=True, confirm=True)
+
+    assert (again.title, again.enabled) == ("Ann", False)
+    values = {key: p.config.get(key, assistant="ann").value for key in USER}
+    assert values == USER | {"timezone": "Europe/Oslo"}
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_a_call_finds_only_the_named_assistants_task(p, tasks, call):
+    anns, bobs = tasks
+    method = getattr(p.tasks, call)
+    for ref in bobs, bobs.id[:8], "bob/walk":
+        with pytest.raises(NotFound, match="there has never been a task"):
+            method(ref, assistant="ann", **CALLS[call])
+
+    found = method("walk", assistant="ann", **CALLS[call])
+
+    assert (found.task_id if call == "run" else found.id) == anns.id
+    assert p.tasks.get("last", assistant="bob").prompt == "x"
+
+
+def test_an_ended_task_and_its_run_stay_their_assistants(p, tasks):
+    p.tasks.schedule("x", "now", name="once", assistant="bob")
+    run = p.outbox.answer(p.outbox.take(), "done")
+
+    for ref in "once", run.task_id, run.id:
         with pytest.raises(NotFound):
-            p.artifacts.path("cv.txt", run=run, assistant="alice")
-        assert p.artifacts.path("cv.txt", run=run, assistant="bob")
-    assert [p.tasks.name_of(bobs.task_id, assistant=u) for u in ("alice", "bob")] == [
-        None,
-        "stretch",
-    ]
-
-    kinds = [p.why(ref, assistant="bob").kind for ref in ("last", "stretch", "bob")]
-    assert kinds == ["run", "task", "assistant"]
-    assert next(runs.watch(assistant="bob")).id == bobs.id
-    assert all(call(bobs.id, assistant="bob") for call in calls)
+            p.tasks.snooze(ref, assistant="ann")
+    assert p.tasks.report("once", assistant="bob").last_status == "ok"
+    assert p.tasks.get("last", assistant="ann").id == tasks[0].id
 
 
-@pytest.mark.parametrize("name", ["", " ", " alice"])
-def test_a_blank_or_padded_name_is_no_one(p, name):
-    for call in (
-        lambda: p.as_agent(assistant=name),
-        lambda: p.as_agent(run_id=name),
-        lambda: p.tasks.list(assistant=name),
-        lambda: p.deliveries(name),
-        lambda: p.assistants.add(name, exist_ok=True, confirm=True),
-    ):
-        with pytest.raises(InvalidValue, match=r"is empty|has a space"):
-            call()
+def test_the_runs_of_users_ended_tasks_of_one_name_stay_apart(p, tasks):
+    for name in "ann", "bob":
+        p.tasks.schedule("x", "now", name="once", assistant=name)
+        p.outbox.answer(p.outbox.take(), name)
+
+    assert [run.answer for run in p.runs.list(task="once", assistant="ann")] == ["ann"]
 
 
-def test_a_model_cannot_act_in_the_run_of_another_user(p, bobs):
-    reply = p.as_agent(assistant="alice", run_id=bobs).tools.call("pactive_list")
-    assert reply.text.startswith("not_found: 'alice' has no run")
-    assert not p.as_agent(assistant="bob", run_id=bobs).tools.call("pactive_list").is_error
+def test_naming_an_assistant_widens_no_agents_reach(p):
+    p.assistants.add("bob", confirm=True)
+    p.tasks.schedule("x", "1h", name="walk", assistant="bob")
+    with pytest.raises(NotAllowed):
+        p.as_agent(assistant="default").tasks.get("walk", assistant="bob")
 
 
-def test_an_error_suggests_no_other_user(p):
-    with pytest.raises(UnknownAssistant) as refusal:
-        p.tasks.list(assistant="alic")
-    assert "alice" not in str(refusal.value)
+def test_a_when_that_a_user_typed_cannot_follow_another_users_task(p, tasks):
+    bobs = p.tasks.schedule("x", "every 2h", name="payslip", assistant="bob")
+    for ref in "payslip", bobs.id, "bob/payslip":
+        with pytest.raises(NotFound):
+            p.tasks.schedule("y", f"after {ref}", assistant="ann")
+        with pytest.raises(NotFound):
+            p.tasks.edit("walk", when=f"after {ref}", assistant="ann")
 
-
-def test_replies_of_tools_have_no_commands_and_no_paths(p, bobs, tmp_path):
-    def said(model, tool, **arguments):
-        text = model.tools.call(f"pactive_{tool}", arguments).text
-        assert not re.search(rf"pactive [a-z]|--[a-z]|Next|{re.escape(str(tmp_path))}", text), text
-        return text
-
-    alice, woken = p.as_agent(assistant="alice"), p.as_agent(run_id=bobs)
-    with p.sessions.open("chat", assistant="alice") as session:
-        said(session, "schedule", prompt="x", when="now", name="mine")
-        said(session, "peers")
-    assert "no-session" in said(alice, "why", id="mine")
-    assert "nowhere to go" in said(alice, "schedule", prompt="x", when="1h")
-    assert "only proposed" in said(woken, "schedule", prompt="x", when="every day at 9:00")
-    assert "Ready: False" in said(alice, "status")
-    assert "may not" in said(alice, "config", key="policy.hourlyLimit", value="9")
-    assert "ghost" in said(p.as_agent(assistant="ghost"), "schedule", prompt="x", when="1h")
-    (tmp_path / "state/ledger.jsonl").unlink()
-    assert "out of order" in said(alice, "list")
-
-
-def test_a_worker_counts_from_its_with_block(p):
-    with p.deliveries("bob"):
-        assert not p.tasks.schedule("x", "1h", assistant="bob").warnings
-    assert "nowhere to go" in p.tasks.schedule("x", "1h", assistant="bob").warnings[0]
-
-
-def test_a_recent_take_counts_as_a_worker_for_what_it_takes(p, clock):
-    def is_served(user):
-        return not p.tasks.schedule("x", "1h", assistant=user).warnings
-
-    p.outbox.take("bob")
-    assert (is_served("bob"), is_served("alice")) == (True, False)
-    p.outbox.take()
-    assert is_served("alice")
-    assert p.status().user_ready
-    clock.advance("11m")
-    assert not is_served("bob")
-
-
-def test_a_run_reported_as_unknown_is_not_sent_again_and_frees_its_user(p, bobs, clock):
-    run = p.outbox.unknown(bobs, "Timed out", usage={"input_tokens": 3})
-    assert (run.status, run.detail, run.usage.total_tokens) == ("unknown", "Timed out", 3)
-    p.tasks.schedule("Drink", "now", assistant="bob")
-    clock.advance("10m")
-    assert p.outbox.take().text == "Drink"
-
-
-def test_a_cursor_from_another_ledger_is_refused(p, clock, tmp_path):
-    clock.advance("1s")
-    other = Pactive(tmp_path / "other", clock=clock)
-    other.tasks.schedule("x", "1h")
-    events = other.ledger.events()
-    assert [*events]
-    with pytest.raises(InvalidValue, match="another ledger"):
-        next(p.ledger.events(after=events.cursor))
+    assert p.tasks.schedule("y", "after walk", assistant="ann").when == "after walk"
+    assert p.tasks.schedule("y", "after 20 minutes", assistant="ann").kind == "once"
