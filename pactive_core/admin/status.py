@@ -9,7 +9,7 @@ from typing import cast, get_args
 
 from pactive_core.admin.findings import Health, MachineView, examine
 from pactive_core.admin.machines import away_findings, machine_views
-from pactive_core.errors import LedgerError, LedgerUnreachable, ServiceError
+from pactive_core.errors import LedgerDamaged, LedgerError, LedgerUnsupported, ServiceError
 from pactive_core.features.inbox.api.listener_health import listener_findings
 from pactive_core.features.notices.rules.closed_rooms import room_findings
 from pactive_core.features.service.api.service import Service, ServiceView, installed_at
@@ -133,8 +133,11 @@ def _request_findings(context: Context, state: State, now: datetime) -> Iterator
 
 
 def ledger_finding(error: LedgerError) -> Finding:
-    action = None if isinstance(error, LedgerUnreachable) else command_line("ledger", "verify")
-    return Finding("fail", cast(FindingReason, error.code.replace("_", "-")), error.cause, action)
+    """Return the finding for a fault. `ledger verify` helps only if the ledger can be opened."""
+    reason = cast(FindingReason, error.code.replace("_", "-"))
+    if isinstance(error, LedgerDamaged | LedgerUnsupported):
+        return Finding("fail", reason, error.cause, command_line("ledger", "verify"))
+    return Finding("fail", reason, ". ".join(filter(None, (error.cause, error.next_step))))
 
 
 def _install_command(root: Root) -> str:

@@ -145,6 +145,14 @@ def test_a_password_that_the_url_shows_anyway_changes_no_text(
 
 
 @pytest.mark.slow
+def test_status_says_what_to_do_about_a_wrong_password(cli, url):
+    cli.env["PACTIVE_DATABASE_URL"] = url.replace(PASSWORD, "made-up-other-41")
+
+    said = cli("status", code=None)
+    assert ("passfile" in said.stdout, "verify" in said.stdout + said.stderr) == (True, False)
+
+
+@pytest.mark.slow
 def test_no_child_of_a_program_gets_the_password(root, url, spy, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("MY_DATABASE", url)
@@ -199,6 +207,7 @@ def test_a_service_and_an_agents_tools_connect_once_the_warning_is_followed(
     set_ups = [
         ("assistant", "bind", "default", "--command", agent, "--env-file", env_file, "--confirm"),
         ("service", "install", "--cron", "--confirm"),
+        ("service", "install", "--cron", "--print"),
         ("install", "pi"),
     ]
 

@@ -1,8 +1,7 @@
 """Machines for tests: each has a home of its own, and reaches the database through its own line."""
 
-import socket
 import threading
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
 import pytest
@@ -10,27 +9,31 @@ import pytest
 from pactive_core import Pactive
 from support.agents import Recorder, lift_limits
 from support.ledger import PATIENCE
+from support.network import Network
 
 
-class Line:
-    """Passes a machine's connections on to the tests' server, and can be cut."""
+class Line(Network):
+    """One machine's network, which stays down after a fault until it is put up again."""
 
     def __init__(self, database):
-        self._server = ("127.0.0.1", urlsplit(database).port)
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.url = database.replace(f":{self._server[1]}/", f":{self._listener.getsockname()[1]}/")
-        self.is_up, self.refused, self.lost_answers = True, 0, 0
-        self._fatal, self._sockets = None, []
-        threading.Thread(target=self._accept, daemon=True).start()
+        super().__init__(urlsplit(database).port)
+        self.url, self.lost_answers = self.url(database), 0
+
+    @property
+    def is_up(self):
+        return not self.is_down
+
+    @is_up.setter
+    def is_up(self, is_up):
+        self.is_down = not is_up
 
     def lose_the_answer_to(self, event_type):
         """Let the next commit of such an event through, and cut the line before its answer."""
-        self._fatal = f'"type":"{event_type}"'.encode()
+        self.loses_answer_to = f'"type":"{event_type}"'.encode()
 
     def cut(self):
-        self.is_up = False
-        while self._sockets:
-            _hang_up(self._sockets.pop())
+        self.is_down = True
+        super().cut()
 
     @contextmanager
     def down(self):
@@ -38,48 +41,12 @@ class Line:
         try:
             yield
         finally:
-            self.is_up = True
+            self.is_down = False
 
-    def close(self):
+    def _on_lost_answer(self):
+        self.loses_answer_to = None
+        self.lost_answers += 1
         self.cut()
-        _hang_up(self._listener)
-
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                client, _ = self._listener.accept()
-                try:
-                    server = socket.create_connection(self._server) if self.is_up else None
-                except OSError:
-                    server = None
-                if server is None:
-                    self.refused += 1
-                    _hang_up(client)
-                    continue
-                self._sockets += client, server
-                doomed = threading.Event()
-                for ends in ((client, server, True), (server, client, False)):
-                    threading.Thread(target=self._pass, args=(*ends, doomed), daemon=True).start()
-
-    def _pass(self, source, sink, is_asking, doomed):
-        with suppress(OSError):
-            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while data := source.recv(1 << 20):
-                if is_asking and self._fatal and self._fatal in data:
-                    self._fatal = None
-                    doomed.set()
-                if is_asking or not doomed.is_set():
-                    sink.sendall(data)
-                elif b"INSERT" in data:
-                    self.lost_answers += 1
-                    self.cut()
-        _hang_up(source)
-        _hang_up(sink)
-
-
-def _hang_up(connection):
-    with suppress(OSError), connection:
-        connection.shutdown(socket.SHUT_RDWR)
 
 
 class Machine:

@@ -16,6 +16,8 @@ class Network:
         """What the clients have sent, piece by piece."""
         self.received = 0
         """How many bytes the server has answered with."""
+        self.refused = 0
+        """How many connections did not reach the server."""
         self.is_silent = False
         """Nothing gets through, and no connection is closed."""
         self.is_down = False
@@ -49,12 +51,12 @@ class Network:
     def _accept(self):
         with suppress(OSError):
             while client := self._listener.accept()[0]:
-                if self.is_down:
-                    client.close()
-                    continue
-                try:
-                    server = socket.create_connection(("127.0.0.1", self._server_port))
-                except OSError:
+                server = None
+                with suppress(OSError):
+                    if not self.is_down:
+                        server = socket.create_connection(("127.0.0.1", self._server_port))
+                if server is None:
+                    self.refused += 1
                     client.close()
                     continue
                 self._sockets += client, server
@@ -78,12 +80,19 @@ class Network:
         if not self.is_silent:
             _shut(server)
 
+    def _on_lost_answer(self):
+        """Called before the connection whose answer is lost is cut."""
+
     def _pass_answers(self, client, server, doomed):
         with suppress(OSError):
-            while (data := server.recv(1 << 20)) and not doomed.is_set():
-                self.received += len(data)
-                if not self.is_silent:
-                    client.sendall(data)
+            while data := server.recv(1 << 20):
+                if not doomed.is_set():
+                    self.received += len(data)
+                    if not self.is_silent:
+                        client.sendall(data)
+                elif b"Z\0\0\0\5" in data:  # ReadyForQuery, which follows the commit.
+                    self._on_lost_answer()
+                    break
         if not self.is_silent:
             _shut(client, server)
 

@@ -10,13 +10,13 @@ from pactive_core.errors import LedgerError, LedgerGone, LedgerUnreachable
 from pactive_core.ledger.local_locks import LOCK_FOLDER, LocalLocks
 from pactive_core.ledger.postgres import local_folder, locking, log, presence
 from pactive_core.ledger.postgres.address import Address
+from pactive_core.ledger.postgres.background import BackgroundConnection, Subscription
 from pactive_core.ledger.postgres.client import Client
 from pactive_core.ledger.postgres.connection import Connection, Statement
 from pactive_core.ledger.postgres.faults import NoTables
 from pactive_core.ledger.postgres.head import Head
 from pactive_core.ledger.postgres.identity import DatabaseIdentity
 from pactive_core.ledger.postgres.machine_id import MachineId
-from pactive_core.ledger.postgres.session import Interest, Session
 from pactive_core.ledger.postgres.watch import DatabaseWatch
 from pactive_core.ledger.root import Root
 from pactive_core.ledger.storage import Held, Log, Machine, Storage, Watch
@@ -27,9 +27,9 @@ _SAVE_FILE = """
 
 
 class _Presence(Held):
-    def __init__(self, session: Session, interest: Interest) -> None:
-        self._remove, self._pid = partial(session.remove, interest), os.getpid()
-        self.fault = session.add(interest)
+    def __init__(self, background: BackgroundConnection, subscription: Subscription) -> None:
+        self._remove, self._pid = partial(background.remove, subscription), os.getpid()
+        self.fault = background.add(subscription)
 
     def release(self) -> None:
         if self._pid == os.getpid():
@@ -59,7 +59,7 @@ class PostgresStorage(LocalLocks, Storage):
         if self._location and self._location.has_ledger:
             self._had_ledger, address.schema = True, self._location.schema
         self._is_dropped = self._is_listed = False
-        self._by_process: dict[int, tuple[Client, Session]] = {}
+        self._by_process: dict[int, tuple[Client, BackgroundConnection]] = {}
 
     @property
     def machine(self) -> str:
@@ -135,7 +135,7 @@ class PostgresStorage(LocalLocks, Storage):
         log.replace(self._client(), blocks, original)
 
     def watch(self) -> Watch:
-        return DatabaseWatch(self._session, self._last_version)
+        return DatabaseWatch(self._background, self._last_version)
 
     # Stored files
 
@@ -160,7 +160,7 @@ class PostgresStorage(LocalLocks, Storage):
     def hold_worker(self, id: str) -> Held:
         self._client().require_tables()
         self._client().query(presence.remove_dead_workers())
-        held = _Presence(self._session(), Interest(lock=presence.worker_lock(id), worker=id))
+        held = _Presence(self._background(), Subscription(lock=presence.worker_lock(id), worker=id))
         if held.fault:
             held.release()
             raise held.fault
@@ -190,8 +190,8 @@ class PostgresStorage(LocalLocks, Storage):
     def lock_daemon(self) -> AbstractContextManager[object]:
         with ExitStack() as held:
             held.enter_context(super().lock_daemon())
-            shown = Interest(lock=presence.daemon_lock(self._machine))
-            held.callback(_Presence(self._session(), shown).release)
+            shown = Subscription(lock=presence.daemon_lock(self._machine))
+            held.callback(_Presence(self._background(), shown).release)
             return held.pop_all()
 
     def _listing(self, connection: Connection, *, made_round: bool) -> list[Statement]:
@@ -201,13 +201,13 @@ class PostgresStorage(LocalLocks, Storage):
     def _client(self) -> Client:
         return self._of_this_process()[0]
 
-    def _session(self) -> Session:
+    def _background(self) -> BackgroundConnection:
         return self._of_this_process()[1]
 
-    def _of_this_process(self) -> tuple[Client, Session]:
+    def _of_this_process(self) -> tuple[Client, BackgroundConnection]:
         """A forked child starts afresh, since other threads may have been using these."""
         if (pid := os.getpid()) not in self._by_process:
-            new = Client(self._address, self._check), Session(self._address)
+            new = Client(self._address, self._check), BackgroundConnection(self._address)
             self._by_process.setdefault(pid, new)
         return self._by_process[pid]
 

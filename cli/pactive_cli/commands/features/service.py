@@ -62,6 +62,7 @@ def install(ensure_fleet: bool, only_print: bool, confirm: bool, **kinds: bool) 
         shown = pactive.service.show(kind, ensure_fleet=ensure_fleet)
         if not output.printed_json(shown):
             output.answer(shown.text.rstrip("\n"))
+        output.warn(shown.warnings)
         return
     done = pactive.service.install(kind, ensure_fleet=ensure_fleet, confirm=confirm)
     verb = "Installed" if done.changed else "Already installed"

@@ -40,7 +40,8 @@ class Service(Api):
     def show(self, kind: str | None = None, *, ensure_fleet: bool = False) -> ServiceView:
         """Return what `install` would write."""
         scheduler = self._scheduler(kind, ensure_fleet)
-        return ServiceView(scheduler.kind, scheduler.where, scheduler.text(), installed=False)
+        text, warnings = scheduler.text(), (*passfile.warnings(self._store.storage),)
+        return ServiceView(scheduler.kind, scheduler.where, text, False, warnings=warnings)
 
     def install(
         self, kind: str | None = None, *, ensure_fleet: bool = False, confirm: bool = False

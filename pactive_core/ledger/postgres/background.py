@@ -1,4 +1,4 @@
-"""The one lasting session of a process, which listens for writes and shows who is alive.
+"""The one lasting connection of a process, which listens for writes and shows who is alive.
 
 A thread of its own keeps it, so that it is made again after a cut while the program is busy. The
 thread and the connection last only while something is watched or held.
@@ -12,14 +12,14 @@ from typing import NamedTuple
 from pactive_core.errors import LedgerError
 from pactive_core.ledger.postgres import presence
 from pactive_core.ledger.postgres.address import Address
-from pactive_core.ledger.postgres.bell import Bell
 from pactive_core.ledger.postgres.connection import Connection, Statement
+from pactive_core.ledger.wake_pipe import WakePipe
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 1.0
 
 
-class Interest(NamedTuple):
-    """One reason to keep the session."""
+class Subscription(NamedTuple):
+    """One reason to keep the connection."""
 
     on_write: Callable[[str | None], None] | None = None
     """Gets each new version of the log, and None when some may have been missed."""
@@ -27,48 +27,48 @@ class Interest(NamedTuple):
     worker: str | None = None
 
 
-class Session:
+class BackgroundConnection:
     def __init__(self, address: Address) -> None:
         self._address = address
         self._changed = threading.Condition()
-        self._wanted: frozenset[Interest] = frozenset()
+        self._wanted: frozenset[Subscription] = frozenset()
         self._asked = self._answered = 0
         self._fault: LedgerError | None = None
         self._thread: threading.Thread | None = None
-        self._bell: Bell | None = None
+        self._pipe: WakePipe | None = None
 
-    def add(self, interest: Interest) -> LedgerError | None:
-        """Keep the session for this too. Return the fault, if that has to wait for the database."""
+    def add(self, subscription: Subscription) -> LedgerError | None:
+        """Keep the connection for this too. Return the fault, if the database is away."""
         with self._changed:
-            self._wanted |= {interest}
+            self._wanted |= {subscription}
             if self._thread is None:
-                self._bell = bell = Bell()
+                self._pipe = pipe = WakePipe()
                 self._thread = threading.Thread(
-                    target=self._keep, args=[bell], name="pactive-database", daemon=True
+                    target=self._keep, args=[pipe], name="pactive-database", daemon=True
                 )
                 self._thread.start()
             self._ask(wait=True)
             return self._fault
 
-    def remove(self, interest: Interest, *, wait: bool = True) -> None:
+    def remove(self, subscription: Subscription, *, wait: bool = True) -> None:
         with self._changed:
-            if interest in self._wanted:
-                self._wanted -= {interest}
+            if subscription in self._wanted:
+                self._wanted -= {subscription}
                 is_own_thread = threading.current_thread() is self._thread  # By the collector.
                 self._ask(wait=wait and not (self._fault or is_own_thread))
 
     def _ask(self, *, wait: bool) -> None:
         self._asked = asked = self._asked + 1
-        if self._bell:
-            self._bell.ring()
+        if self._pipe:
+            self._pipe.wake()
         if wait:
             self._changed.wait_for(lambda: self._answered >= asked or self._thread is None)
 
-    def _keep(self, bell: Bell) -> None:
+    def _keep(self, pipe: WakePipe) -> None:
         link, pause = _Link(self._address), _FIRST_PAUSE_SECONDS
         try:
             while True:
-                bell.clear()
+                pipe.clear()
                 with self._changed:
                     wanted, asked = self._wanted, self._asked
                 fault = None
@@ -83,30 +83,30 @@ class Session:
                     self._answered, self._fault = asked, fault
                     self._changed.notify_all()
                     if not (wanted or self._wanted):
-                        self._thread = self._bell = None
+                        self._thread = self._pipe = None
                         return
-                bell.wait(pause) if fault else link.wait(bell)
+                pipe.wait(pause) if fault else link.wait(pipe)
         finally:
             link.close()
             with self._changed:
                 if self._thread is threading.current_thread():
-                    self._thread = self._bell = None
+                    self._thread = self._pipe = None
                 self._changed.notify_all()
-            bell.close()
+            pipe.close()
 
 
 class _Link:
-    """The session's connection, and what is in place on it. Only the session's thread uses it."""
+    """The connection, and what is in place on it. Only the background thread uses it."""
 
     def __init__(self, address: Address) -> None:
         self._address = address
         self._connection: Connection | None = None
         self._stale: Connection | None = None
-        self._served: frozenset[Interest] = frozenset()
-        self._known: frozenset[Interest] = frozenset()
+        self._served: frozenset[Subscription] = frozenset()
+        self._known: frozenset[Subscription] = frozenset()
         self._heartbeat_at = 0.0
 
-    def serve(self, wanted: frozenset[Interest]) -> None:
+    def serve(self, wanted: frozenset[Subscription]) -> None:
         """Bring the server up to date with what is wanted, and pass its notifications on."""
         known, self._known = self._known, wanted
         if not (wanted or self._connection):
@@ -125,13 +125,13 @@ class _Link:
         if self._stale:
             self._stale.close()
             self._stale = None
-        for interest in wanted:
-            for version in [None] if is_new and interest in known else versions:
-                if interest.on_write:
-                    interest.on_write(version)
+        for subscription in wanted:
+            for version in [None] if is_new and subscription in known else versions:
+                if subscription.on_write:
+                    subscription.on_write(version)
 
-    def wait(self, bell: Bell) -> None:
-        bell.wait(
+    def wait(self, pipe: WakePipe) -> None:
+        pipe.wait(
             self._heartbeat_at - time.monotonic(), [self._connection.fd] if self._connection else []
         )
 
@@ -155,7 +155,9 @@ class _Link:
             self._connection.close()
         self._stale, self._connection = self._stale or self._connection, None
 
-    def _statements(self, connection: Connection, wanted: frozenset[Interest]) -> list[Statement]:
+    def _statements(
+        self, connection: Connection, wanted: frozenset[Subscription]
+    ) -> list[Statement]:
         """The locks are shared ones, so that an old session of this process is not in the way."""
         statements: list[Statement] = [("SELECT 1",)]
         for each in self._served - wanted:
