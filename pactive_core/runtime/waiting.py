@@ -1,10 +1,8 @@
 """How a thread sleeps until the ledger changes, a manual clock moves, or its caller gives up."""
 
-import os
-import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from contextvars import ContextVar
 from datetime import datetime
 from math import inf
@@ -12,6 +10,7 @@ from typing import Protocol, cast
 
 from pactive_core.ledger.reader import Reader
 from pactive_core.ledger.storage import Watch
+from pactive_core.ledger.wake_pipe import WakePipe
 
 # A watch takes no endless timeout, and each caller looks again after a wait.
 _LONGEST_WAIT_SECONDS = 3600.0
@@ -48,15 +47,11 @@ class Waiter(Watch):
     """
 
     def __init__(self, store: Reader) -> None:
-        self._mutex = threading.RLock()  # A signal handler may call `wake` in the middle of one.
         with ExitStack() as opened:
             self._watch = store.storage.watch()
             opened.callback(self._watch.close)
-            self._reader, writer = os.pipe()
-            self._writer: int | None = writer
-            opened.callback(os.close, self._reader)
-            opened.callback(os.close, writer)
-            os.set_blocking(writer, False)
+            self._pipe = WakePipe()
+            opened.callback(self._pipe.close)
             if clock := _manual_clock(store):
                 opened.callback(clock.subscribe(self.wake))
             self._opened = opened.pop_all()
@@ -71,23 +66,19 @@ class Waiter(Watch):
         ready = []
         if not cancellation.is_set:
             seconds = min(max(0, seconds), _LONGEST_WAIT_SECONDS)
-            ready = self._watch.wait(seconds, [self._reader, *readable])
+            ready = self._watch.wait(seconds, [self._pipe.fd, *readable])
         if cancellation.is_set:
             raise Cancelled
-        if self._reader in ready:
-            ready.remove(self._reader)
-            os.read(self._reader, 65536)
+        if self._pipe.fd in ready:
+            ready.remove(self._pipe.fd)
+            self._pipe.clear()
         return ready
 
     def wake(self) -> None:
         """End the present wait, or else the next. Safe in any thread, and in a signal handler."""
-        with self._mutex, suppress(BlockingIOError):  # A full pipe wakes it too.
-            if self._writer is not None:
-                os.write(self._writer, b".")
+        self._pipe.wake()
 
     def close(self) -> None:
-        with self._mutex:
-            self._writer = None
         self._opened.close()
 
 
