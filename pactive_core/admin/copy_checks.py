@@ -8,6 +8,7 @@ from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.notices.events import notices_of
 from pactive_core.features.service.api.service import installed_at
 from pactive_core.ledger.store import Store
+from pactive_core.model.runs.takers import is_taken
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import counted
 from pactive_core.runtime import passfile
@@ -50,6 +51,8 @@ def warnings(old: Store, new: Store, state: State) -> tuple[str, ...]:
         found.append("the service is the old ledger's: uninstall it there, and install it anew")
     elif has_any_daemon(old.storage):
         found.append("a daemon runs for the old ledger: stop it, and start one for the new")
+    if any(is_taken(state, each) for each in state.assistants):
+        found.append("a program takes deliveries from the old ledger: start it on the new one")
     if state.sessions:
         found.append(
             f"the move closes {counted(len(state.sessions), 'session')}: restart each host"

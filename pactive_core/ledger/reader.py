@@ -243,7 +243,7 @@ class Reader:
             return self.history
 
     def _env_files(self) -> list[str]:
-        """Return the env files in use. Without the ledger, those that were last noted have to do."""
+        """Return the env files in use. Without the ledger, those last noted have to do."""
         with suppress(LedgerError), self._caught_up() as projection:
             return [*projection.state.env_files]
         return env_files.noted(self.root)

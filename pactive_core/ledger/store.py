@@ -12,6 +12,7 @@ from pactive_core.ledger.integrity import restore
 from pactive_core.ledger.projection import Projection
 from pactive_core.ledger.reader import Clock, Reader
 from pactive_core.ledger.storage import Storage
+from pactive_core.ledger.undo import Undos
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.schema import Schema
@@ -32,6 +33,7 @@ class Store(Reader):
     ) -> None:
         super().__init__(storage, schema, clock)
         self._listener, self._writing = listener, _Writing(storage)
+        self.undos = Undos(self._change)
         self.indexer: Callable[[], Callable[[int], None] | None] = lambda: None
         """Returns what calls `advance_index` in a writer's place, if anything does."""
 
@@ -49,6 +51,7 @@ class Store(Reader):
             codec.encode(events)  # This too may refuse.
             with self.writing():
                 self.root.create()
+        self.undos.flush()
         try:
             return self._change(partial(self._without_long_build, decide), then)
         except _IndexFarBehind:

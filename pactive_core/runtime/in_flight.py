@@ -11,10 +11,10 @@ from pactive_core.ledger.liveness import LivenessLock
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed
-from pactive_core.model.runs.receipts import Arrived, NotSent, Receipt, Turn, report
+from pactive_core.model.runs.receipts import Arrived, Receipt, Turn
 
 if TYPE_CHECKING:
-    from pactive_core.runtime.dispatch.outage import OneChange
+    from pactive_core.ledger.outage import OneChange
 
 
 class InFlight(Struct, frozen=True):
@@ -39,7 +39,7 @@ class InFlight(Struct, frozen=True):
         self, store: Store, receipt: Receipt
     ) -> Iterator[Callable[[Callable[[Change], None]], None]]:
         """Yield the commit for a receipt, which a lost database can neither double nor outdate."""
-        from pactive_core.runtime.dispatch.outage import OneChange
+        from pactive_core.ledger.outage import OneChange
 
         step = isinstance(receipt, Arrived)
         try:
@@ -48,11 +48,6 @@ class InFlight(Struct, frozen=True):
             if self.lock:
                 self.lock.renew()
             raise
-
-    def give_back(self, change: Change) -> None:
-        """Let the run wait again, if this claim, whose prompt no one has seen, was recorded."""
-        if (run := change.state.runs.get(self.claim.run_id)) and run.claim == self.claim:
-            report(change, self.claim, NotSent("the database was lost as it was claimed", "busy"))
 
     def release(self) -> None:
         if self.lock:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self, TypeVar
 
 import msgspec
@@ -72,8 +72,6 @@ class Session:
         self._holder_name: str | None = None
         self._presence = Presence()
         self._run: InFlight | None = None
-        self._unsent: InFlight | None = None
-        """A claim that may have been recorded, though its `take` raised."""
         self._closed = False
         self._mutex = threading.RLock()
         self._custody: Custody = "process"
@@ -134,11 +132,13 @@ class Session:
         """
         from pactive_core.model.next_wake import session_wake
         from pactive_core.model.round import run_round
+        from pactive_core.model.runs.outbox import undo_claim
         from pactive_core.model.scopes import SessionScope
         from pactive_core.runtime.dispatch import jobs, orphans
 
         seen = orphans.observe(self._store)
         self._store.show_presence()
+        claimed: list[InFlight] = []
 
         def decide(change: Change, session: SessionState) -> "tuple[InFlight, Delivery] | None":
             if change.state.holds or change.state.fills:
@@ -155,8 +155,8 @@ class Session:
             for claim, delivery in result.deliveries:
                 with self._store.writing():
                     lock = self._store.liveness.hold(claim) if self._custody == "process" else None
-                self._unsent = InFlight(claim, lock, Turn())
-                taken = self._unsent, delivery
+                claimed.append(InFlight(claim, lock, Turn()))
+                taken = claimed[-1], delivery
             if self._runs_jobs:
                 pending.extend(jobs.due(self._context, change, result.reservations))
             ours = taken[0] if taken else self._run
@@ -165,12 +165,16 @@ class Session:
 
         with self._mutex:
             self.wake_at = None
-            self._give_back_unsent()
-            with jobs.in_background(self._context) as pending:
-                taken = self._change(decide)
+            try:
+                with jobs.in_background(self._context) as pending:
+                    taken = self._change(decide)
+            except BaseException:
+                for each in claimed:
+                    self._store.undos.add(partial(undo_claim, each.claim), each.release)
+                raise
             if taken is None:
                 return None
-            (self._run, delivery), self._unsent = taken, None
+            self._run, delivery = taken
             return delivery
 
     def wait(self, timeout: float | None = None) -> "Delivery | None":
@@ -294,11 +298,10 @@ class Session:
             try:
                 if self._run:
                     self._end_run(Ended("unknown", "session-closed", None, self._run.turn.usage))
-                self._give_back_unsent()
                 self._store.change(self._close)
             finally:
                 self._closed = True
-                _release(self._holder, self._run, self._unsent)
+                _release(self._holder, self._run)
 
     def _presence_in(self, session: SessionState, now: datetime) -> Presence:
         # Presence is not in the ledger, so a clock that was set back has not moved it.
@@ -321,12 +324,6 @@ class Session:
         if session := self._own(change):
             drop_idle_runs(change, session.id, "session-closed")
             change.close_sessions([session], "closed")
-
-    def _give_back_unsent(self) -> None:
-        if self._unsent:
-            self._store.change(self._unsent.give_back)
-            self._unsent.release()
-            self._unsent = None
 
     def _in_flight(self, run: RunRef) -> InFlight:
         if self._run is None or self._run.claim.run_id != id_of(run):

@@ -5,9 +5,10 @@ from functools import partial
 
 from pactive_core.features.inbox.events import CommandBegun, CommandReceived, sources_of
 from pactive_core.features.inbox.rules import replies
+from pactive_core.ledger.outage import commit_when_back
 from pactive_core.model.change import Change
+from pactive_core.model.events.outgoing import is_at_work_elsewhere
 from pactive_core.model.text.limits import harmless
-from pactive_core.runtime.dispatch.outage import commit_when_back
 from pactive_core.runtime.dispatch.workers import Job, JobScope
 
 _CUT_OFF = "pactive stopped during `{command}`. Look at /status, and send it again if need be."
@@ -17,12 +18,14 @@ _NO_OWNER = "Only an owner can give commands."
 def due(scope: JobScope, change: Change) -> Iterator[Job]:
     """Make a job for each source's oldest command, so that commands keep their order."""
     for source in sources_of(change.state).values():
-        is_ours = scope.assistant_id in (None, source.spec.assistant_id)
-        is_ours = is_ours and change.state.machines.is_ours(source.spec.poster)
-        if not is_ours or scope.store.liveness.is_held(("command", source.id)):
+        is_in_scope = scope.assistant_id in (None, source.spec.assistant_id)
+        runs_here = is_in_scope and change.state.machines.is_ours(source.spec.poster)
+        if not runs_here or scope.store.liveness.is_held(("command", source.id)):
             continue
         for command in list(source.commands.values()):
             received = command.received
+            if is_at_work_elsewhere(change.state, command, change.now):
+                break
             if command.has_begun:
                 _answer(change, received, _CUT_OFF.format(command=received.heard.text))
             elif change.state.current_room(received.room) != received.room:

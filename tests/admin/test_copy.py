@@ -75,8 +75,10 @@ def test_the_old_ledger_says_where_it_went_and_sends_nothing(root, there, clock)
     for refused in (p.resume, lambda: p.tasks.schedule("Lost", "now")):
         with pytest.raises(LedgerGone, match=f"was moved to {there}"):
             refused()
-    p.tick()
-    assert (p.outbox.take(), agent.texts) == (None, [])
+    for a_round in (p.tick, p.outbox.take):
+        with pytest.raises(LedgerGone, match=f"was moved to {there}"):
+            a_round()
+    assert agent.texts == []
     assert not p.ledger.repair(confirm=True).repaired
     assert p.status().reasons == ("moved", "paused")
     assert str(there) in p.status().findings[0].detail
@@ -88,7 +90,8 @@ def test_a_run_that_was_waiting_is_sent_by_the_new_ledger_only(p, there, clock):
     p.tick()
     p.ledger.copy(there, confirm=True)
 
-    assert p.outbox.take() is None
+    with pytest.raises(LedgerGone):
+        p.outbox.take()
     assert Pactive(there, clock=clock).outbox.take().prompt.endswith("Waiting")
 
 

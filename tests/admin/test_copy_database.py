@@ -34,7 +34,8 @@ def test_a_ledger_goes_on_in_a_database_in_another_and_in_a_folder(
         assert str(place) in old.status().findings[0].detail
         with pytest.raises(LedgerGone):
             old.resume()
-        old.tick()
+        with pytest.raises(LedgerGone):
+            old.tick()
         assert len(lines(tmp_path / "received")) == number
         p.tick()
         assert lines(tmp_path / "received") == [f"word-{each}" for each in range(number + 1)]
@@ -60,7 +61,8 @@ def test_a_database_with_a_ledger_is_refused_by_any_name(root, database, postgre
     ours.ledger.copy(tmp_path / "folder", confirm=True)
     with pytest.raises(LedgerGone):
         ours.ledger.copy(other_name, confirm=True)
-    assert ours.outbox.take() is None
+    with pytest.raises(LedgerGone):
+        ours.outbox.take()
 
 
 def test_another_machines_turn_holds_the_move_and_its_target_is_named(root, database, tmp_path):

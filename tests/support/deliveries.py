@@ -37,12 +37,18 @@ def waiting(deliveries, most=1):
         try:
             thread = pool.submit(get_ident).result()
             batch = pool.submit(deliveries.next_batch, most)
-            wait_for(lambda: batch.done() or is_in(thread, "wait", "worker.py"))
+            wait_for(lambda: batch.done() or is_asleep(thread))
             assert not batch.done(), batch.result()
             yield lambda timeout=PATIENCE: batch.result(timeout)
         finally:
             if not batch.done():
                 deliveries.stop()
+
+
+def is_asleep(thread_id):
+    """Whether a take waits for a run, or pauses between two tries of a lost database."""
+    innermost = sys._current_frames()[thread_id].f_code.co_name
+    return innermost == "when_back" or is_in(thread_id, "wait", "worker.py")
 
 
 def is_in(thread_id, function, file):

@@ -181,13 +181,15 @@ class AlertDropped(AlertEvent, frozen=True, kw_only=True):
 class Notifying(NoticeEvent, frozen=True, kw_only=True):
     """A notify command is about to start. This is on disk first, so no notice is sent twice."""
 
+    machine_id: str | None = None
+
     @property
     def watermark_id(self) -> str:
         return self.notice_id
 
     def apply(self, state: State) -> None:
         if notice := notices_of(state).pending.get(self.notice_id):
-            notice.sending = True
+            notice.sending, notice.begun_at, notice.machine_id = True, self.at, self.machine_id
 
 
 class Notified(NoticeEvent, frozen=True, kw_only=True):

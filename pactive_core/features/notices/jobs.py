@@ -15,6 +15,7 @@ from pactive_core.features.notices.rules import notices, posts
 from pactive_core.ledger.liveness import Work
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
+from pactive_core.model.events.outgoing import is_at_work_elsewhere
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.runs.finished import Finished
 from pactive_core.model.worktrees.view import workspace_of
@@ -56,14 +57,23 @@ def _command_jobs(scope: JobScope, change: Change) -> Iterator[CommandJob]:
     ours = (o for o in owners if o in commands and state.machines.is_ours(commands[o]))
     free = {o: list[Noticed]() for o in ours if not is_held(("notify", o))}
     for notice in pending:
-        if notice.sending and owner_of(state, notice.raised.assistant_id) in free:
+        assistant_id = notice.raised.assistant_id
+        if notice.sending and owner_of(state, assistant_id) in free:
+            # The command that is sending it may since have moved, or have been replaced.
+            is_running = any(is_held(("notify", each)) for each in ("", assistant_id))
+            if is_running or is_at_work_elsewhere(state, notice, change.now):
+                continue
             fault = "its process ended while the command ran"
             notices.end_attempt(change, notice.raised, fault, maybe_sent=True)
     detours: dict[str, str] = {}
     for notice in notices.next_in_line(state):
         owner = owner_of(state, notice.raised.assistant_id)
         room, detour = posts.route_of(state, notice)
-        if owner in free and not room and notice.due_at(change.now) <= change.now:
+        if (
+            owner in free
+            and not (room or notice.sending)
+            and notice.due_at(change.now) <= change.now
+        ):
             free[owner].append(notice.raised)
             detours[notice.raised.notice_id] = detour
     for owner, raised in free.items():

@@ -77,4 +77,10 @@ def require_in_use(move: Arriving | Moved, events: Sequence[Event]) -> None:
         raise LedgerGone(move.in_words, move.next_step)
 
 
+def require_not_moved(state: "State") -> None:
+    """Refuse a round of a ledger that has moved. Its caller would look healthy, and get nothing."""
+    if isinstance(state.move, Moved):
+        raise LedgerGone(state.move.in_words, state.move.next_step)
+
+
 EVENTS = Arriving | Moved | Arrived

@@ -7,6 +7,7 @@ from pactive_core.model.access import permissions
 from pactive_core.model.access.reach import reach_of
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
+from pactive_core.model.events.moving import require_not_moved
 from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.events.waiting import Released
@@ -51,6 +52,7 @@ def whose_runs(state: State, actor: Actor, ref: str | None) -> str | None:
 
 def worker_round(change: Change, scope: WorkerScope, seen: Observations) -> Round:
     """Run a worker's round. It claims nothing before all that is due has its place in the queue."""
+    require_not_moved(change.state)
     if len(tasks := scope.due_tasks(change)) > _MOST_TRIGGERED:
         for task in tasks[:_MOST_TRIGGERED]:
             fire(change, task, change.now, seen.previous_tick_at)
@@ -66,6 +68,16 @@ def wake_at(change: Change, last: Round) -> datetime | None:
     times += Flights.of(state).first_deadline, *state.pause_ends.values()
     times += (at for wake_times in change.hooks.wake_times for at in wake_times(state, now))
     return min((at for at in times if at and at > now), default=None)
+
+
+def undo_claim(claim: Claimed, change: Change) -> None:
+    """Let a run wait again if this claim, whose prompt no one has seen, was recorded."""
+    if (run := change.state.runs.get(claim.run_id)) is None or run.claim != claim:
+        return
+    if run.stopping or (run.deadline and run.deadline <= change.now):
+        receipts.report(change, claim, receipts.NotSent(_DETAIL, "busy"))  # It is not unknown.
+    elif run.phase == "claimed" and not run.has_acted:
+        release(change, claim)
 
 
 def release(change: Change, claim: Claimed) -> None:

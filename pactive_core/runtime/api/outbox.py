@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from pactive_core.errors import LedgerUnreachable
 from pactive_core.ledger import polls
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.base import PERSON
-from pactive_core.model.events.runs import LimitReason
+from pactive_core.model.events.moving import require_not_moved
+from pactive_core.model.events.runs import Claimed, LimitReason
 from pactive_core.model.events.usage import UsageLike, checked_usage
 from pactive_core.model.explain.summaries import run_view
 from pactive_core.model.explain.views import RunView
 from pactive_core.model.lookup import readable_filter
 from pactive_core.model.round import Delivery, Round, dispatch, run_round
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
-from pactive_core.model.runs.outbox import whose_runs
+from pactive_core.model.runs.outbox import undo_claim, whose_runs
 from pactive_core.model.runs.queue import in_order
 from pactive_core.model.runs.receipts import Limited
 from pactive_core.model.runs.takers import taker_prefix
@@ -62,11 +64,14 @@ class Outbox(Api):
         neither, the run ends as `unknown` and is not handed out again.
         """
         seen = orphans.observe(self._store)
+        claims: builtins.list[Claimed] = []
 
         def decide(change: Change) -> tuple[Round, str | None]:
+            require_not_moved(change.state)
             whose = whose_runs(change.state, change.actor or PERSON, id_of(assistant))
             scope = OutboxScope(capacity=1, assistant_id=whose)
             result = step(change, scope)
+            claims[:] = (claim for claim, _ in result.deliveries)
             if not result.deliveries:  # A claimed prompt is not kept waiting for anything.
                 due = jobs.due(self._context, change, result.reservations, scope.assistant_id)
                 pending.extend(due)
@@ -74,8 +79,13 @@ class Outbox(Api):
 
         step: Callable[[Change, OutboxScope], Round] = partial(run_round, seen=seen)
         while True:
-            with pending_jobs() as pending:
-                result, assistant_id = self._context.change(decide)
+            try:
+                with pending_jobs() as pending:
+                    result, assistant_id = self._context.change(decide)
+            except LedgerUnreachable:
+                for claim in claims:
+                    self._store.undos.add(partial(undo_claim, claim))
+                raise
             if not pending:
                 break
             jobs.run_chain(self._context, pending, assistant_id)

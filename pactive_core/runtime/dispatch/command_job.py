@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from pactive_core.ledger import posix
 from pactive_core.ledger.liveness import Work
+from pactive_core.ledger.outage import commit_when_back
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.events.runs import Answered, Reserved
 from pactive_core.model.events.settings import StoredCommand
@@ -20,7 +21,6 @@ from pactive_core.model.state import State
 from pactive_core.model.text.limits import harmless
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch import inputs
-from pactive_core.runtime.dispatch.outage import commit_when_back
 from pactive_core.runtime.dispatch.workers import Job, JobScope
 from pactive_core.runtime.process import runner
 from pactive_core.runtime.process.stored_command import for_here

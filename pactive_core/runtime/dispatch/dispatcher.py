@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from pactive_core.errors import LedgerError
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.moving import require_not_moved
 from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.round import Observations, Round, call_round_hooks, dispatch, run_round
 from pactive_core.model.runs import outcome
@@ -84,6 +85,7 @@ class Dispatcher:
                 del self._probed[assistant_id]
 
         def step(change: Change, scope: TargetScope) -> Round:
+            require_not_moved(change.state)
             result = run_round(change, scope, seen)
             self._store.liveness.sweep(change.state)
             return result

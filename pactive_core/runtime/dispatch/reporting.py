@@ -1,9 +1,7 @@
 """Puts receipts into the ledger: checked, masked, and with no usage counted twice."""
 
-import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import partial
 from math import isfinite
 from typing import TYPE_CHECKING, TypeVar, get_args
 
@@ -17,6 +15,7 @@ from pactive_core.errors import (
     LedgerUnreachable,
     LedgerUnsupported,
 )
+from pactive_core.ledger.outage import for_seconds, when_back
 from pactive_core.ledger.reader import random_text
 from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
@@ -57,7 +56,7 @@ def commit_receipts(
 
     A lost database is the caller's to wait for, since a turn must go on meanwhile.
     """
-    store, retried = context.store, partial(with_retries, but=LedgerUnreachable)
+    store = context.store
 
     def decide(change: Change) -> None:
         run = change.state.runs.get(claim.run_id)
@@ -68,12 +67,12 @@ def commit_receipts(
                 record(store, change, claim, receipt, bool(target and target.resumes))
 
     try:
-        batch = retried(lambda: validate_and_spill(store, claim.run_id, given))
-        retried(lambda: commit(decide))
+        batch = with_retries(lambda: validate_and_spill(store, claim.run_id, given))
+        with_retries(lambda: commit(decide))
     except InvalidValue as error:
         shown = store.secrets.mask()(repr(given))
         batch = [Ended("unknown", "adapter-error", f"{shown:.2000}: {error}")]
-        retried(lambda: commit(decide))
+        with_retries(lambda: commit(decide))
 
 
 def validate_and_spill(
@@ -194,18 +193,12 @@ def _spill(store: Store, run_id: str, answer: Answer) -> Answer:
     )
 
 
-def with_retries(
-    write: Callable[[], T],
-    after: type[LedgerError] = LedgerError,
-    but: type[LedgerError] = LedgerGone,
-) -> T:
-    """Call `write`, and again for a while if the ledger is busy, full or out of reach."""
-    until = time.monotonic() + RETRY_SECONDS
-    while True:
-        try:
-            return write()
-        except after as fault:
-            is_lasting = isinstance(fault, LedgerDamaged | LedgerGone | LedgerUnsupported | but)
-            if is_lasting or time.monotonic() > until:
-                raise
-            time.sleep(RETRY_SECONDS / 120)
+def with_retries(write: Callable[[], T]) -> T:
+    """Call `write`, and again for a while if the ledger is busy or its disk is full."""
+
+    def may_pass(fault: LedgerError) -> bool:
+        return not isinstance(
+            fault, LedgerDamaged | LedgerGone | LedgerUnsupported | LedgerUnreachable
+        )
+
+    return when_back(write, for_seconds(RETRY_SECONDS), may_pass, RETRY_SECONDS / 120)

@@ -1,7 +1,6 @@
 """Records a turn's receipts in order, and keeps the turn in touch with a database."""
 
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,22 +9,20 @@ from typing import TypeVar
 
 from pactive_core.errors import LedgerError, LedgerUnreachable
 from pactive_core.ledger.liveness import LivenessLock
+from pactive_core.ledger.outage import OneChange, when_back
 from pactive_core.ledger.store import Commit
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed
-from pactive_core.model.runs import receipts
+from pactive_core.model.runs.outbox import undo_claim
 from pactive_core.model.runs.receipts import Answer, Ended, Limited, NotSent, Receipt
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import orphans
-from pactive_core.runtime.dispatch.outage import OneChange, when_back
 from pactive_core.runtime.dispatch.reporting import commit_receipts
 
 T = TypeVar("T")
 
 _LAST_RECEIPTS = Answer | Ended | Limited | NotSent
 _LOOK_SECONDS = 1.0
-_LINGER_SECONDS = 30.0
-"""How long a process that is done stays, to give back a claim whose prompt it never sent."""
 
 
 class TurnReports:
@@ -77,20 +74,7 @@ class TurnReports:
 
     def give_back(self) -> None:
         """Release a claim that may be on disk, and whose prompt was never sent, and close."""
-
-        def decide(change: Change) -> None:
-            run = change.state.runs.get(self._claim.run_id)
-            if run and run.claim == self._claim:
-                receipts.report(change, self._claim, NotSent("its tick ended before it was sent"))
-
-        try:
-            with suppress(Exception):  # The caller is already raising the first fault.
-                self.commit(decide)
-        finally:
-            if self._queue:
-                threading.Thread(target=self._flush_and_close).start()
-            else:
-                self.close()
+        self._store.undos.add(partial(undo_claim, self._claim), self.close, now=True)
 
     def _enqueue(self, write: Callable[[], None]) -> None:
         # A try may take a connection's whole timeout, so the turn makes none once one has failed.
@@ -147,16 +131,3 @@ class TurnReports:
             kill()
         elif is_cancelled:
             orphans.stop_command(self._store, self._claim)
-
-    def _flush_and_close(self) -> None:
-        until = time.monotonic() + _LINGER_SECONDS
-
-        def may_wait() -> bool:
-            is_needed = threading.main_thread().is_alive() or time.monotonic() < until
-            return is_needed and self._keep_waiting()
-
-        try:
-            with suppress(LedgerError):  # The next round closes the run as unknown.
-                when_back(self._write_queue, may_wait)
-        finally:
-            self.close()

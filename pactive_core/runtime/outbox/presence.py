@@ -25,6 +25,7 @@ class Presence:
 
     def __init__(self, store: Store) -> None:
         self.id = ""
+        self.is_stopped = False
         self._pid: int | None = None
         self._store = store
         self._lock = RLock()
@@ -88,9 +89,14 @@ class Presence:
             self.forget([c for c in self._claims.values() if c.run_id not in state.in_flight])
 
 
-def is_ours(worker_id: str | None) -> bool:
+def is_in_this_process(worker_id: str | None) -> bool:
     """Whether the worker is one of this process."""
     return worker_id in _ALIVE
+
+
+def is_in_a_loop(run_id: str) -> bool:
+    """Whether a worker of this process has handed out the run, and has not been stopped."""
+    return any(run_id in each._claims and not each.is_stopped for each in [*_ALIVE.values()])
 
 
 def note_reported(claim: Claimed) -> None:

@@ -8,6 +8,7 @@ from typing import Self
 from msgspec import Struct
 
 from pactive_core.errors import LedgerUnreachable, PactiveError, WrongState
+from pactive_core.ledger import outage
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
@@ -21,7 +22,7 @@ from pactive_core.runtime.api.arguments import RunRef, id_of
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.wording import worded
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.dispatch import jobs, outage, reporting
+from pactive_core.runtime.dispatch import jobs, reporting
 from pactive_core.runtime.dispatch.workers import Job, discard_all, pending_jobs
 from pactive_core.runtime.outbox import group_commit, presence, views
 
@@ -64,12 +65,18 @@ def record(context: Context, report: Report) -> RunView:
 def record_all(context: Context, reports: Sequence[Report]) -> list[RunView | Exception]:
     """Record the reports, and return for each its run or its error. All are durable by then.
 
-    A turn is paid for, so its report waits a while for a database that is out of reach.
+    A turn is paid for, so its report waits for a database that is out of reach: for a while, and
+    then for as long as the loop that took the run goes on.
     """
+    is_early = outage.for_seconds(reporting.RETRY_SECONDS)
+
+    def may_wait() -> bool:
+        return is_early() or any(presence.is_in_a_loop(report.run) for report in reports)
+
     with ExitStack() as on_exit:
         each = [_Recording(context, r, on_exit.enter_context(pending_jobs())) for r in reports]
         try:
-            reporting.with_retries(lambda: _attempt(context, each), LedgerUnreachable)
+            outage.when_back(lambda: _attempt(context, each), may_wait)
         except LedgerUnreachable as fault:
             for recording in each:
                 recording.give_up(fault)
@@ -157,8 +164,8 @@ class _Recording:
         due, self._pending[:] = [*self._pending], []
         try:
             jobs.run_chain(self._context, due, claim.assistant_id)
-            runs = Runs(self._context)
-            return reporting.with_retries(lambda: runs.get(claim.run_id), LedgerUnreachable)
+            runs, may_wait = Runs(self._context), outage.for_seconds(reporting.RETRY_SECONDS)
+            return outage.when_back(lambda: runs.get(claim.run_id), may_wait)
         except PactiveError as error:
             return error
 

@@ -6,12 +6,14 @@ A `Worker` lasts as long as a consumer's loop, and a `Take` is one request of th
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from math import inf
-from threading import RLock, Thread
+from threading import RLock
 
 from msgspec.structs import replace
 
-from pactive_core.errors import LedgerBusy, LedgerError, LedgerUnreachable, PactiveError, WrongState
+from pactive_core.errors import LedgerError, PactiveError, WrongState
+from pactive_core.ledger.outage import is_busy_or_lost, when_back
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.indexes.flights import Flights
@@ -34,8 +36,7 @@ LOOK_SECONDS = 2.0
 LARGEST_BATCH = 1000
 
 _QUIET_SECONDS = 60.0
-_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.1, 2.0
-_PASSING_FAULTS = LedgerUnreachable, LedgerBusy
+_RETRY_SECONDS = 0.25
 
 
 class Worker:
@@ -73,7 +74,7 @@ class Worker:
 
     def stop(self) -> None:
         """End each `Take`, now and to come. Safe in any thread, and in a signal handler."""
-        self.is_stopped = True
+        self.is_stopped = self._presence.is_stopped = True
         self._wake()
 
     def close(self) -> None:
@@ -139,7 +140,7 @@ class Worker:
         state, pauses = change.state, [_QUIET_SECONDS]
         if at := outbox.wake_at(change, last):
             pauses.append(seconds_until(self._store, at))
-        has_others = not all(map(presence.is_ours, Flights.of(state).holders))
+        has_others = not all(map(presence.is_in_this_process, Flights.of(state).holders))
         if has_others or state.sessions or state.reserved:
             pauses.append(self._looked_at + LOOK_SECONDS - time.monotonic())
         return min(pauses)
@@ -160,19 +161,15 @@ class Worker:
         self._presence.forget([claim for claim in released if self._presence.has(claim)])
 
     def _release_owed(self) -> None:
+        """Release them now, or else as soon as the ledger allows."""
         if owed := [*self._owed]:
-            group_commit.commit(self._context, lambda change: self._release(change, owed))
-            self._settle(owed)
-
-    def _release_when_able(self) -> None:
-        """Try until the deadlines, or a fault that lasts. The runs then end as unknown."""
-        while any(claim.deadline.timestamp() > time.time() for claim in [*self._owed]):
-            time.sleep(_LONGEST_RETRY_SECONDS)
+            undo = partial(self._release, claims=owed)
             try:
-                self._release_owed()
-            except LedgerError as fault:
-                if not isinstance(fault, _PASSING_FAULTS):
-                    return
+                group_commit.commit(self._context, undo)
+            except LedgerError:
+                self._store.undos.add(undo, partial(self._settle, owed))
+            else:
+                self._settle(owed)
 
     def _note_fault(self, fault: PactiveError | None) -> None:
         last, self._fault = self._fault, fault.code if fault else None
@@ -188,7 +185,7 @@ class Take:
         self._claims: list[Claimed] = []
         self._is_interrupted = False
         self._mark: int | None = None
-        self._seconds, self._retry_seconds = 0.0, _FIRST_RETRY_SECONDS
+        self._seconds = 0.0
 
     @property
     def is_over(self) -> bool:
@@ -210,26 +207,18 @@ class Take:
         return []
 
     def claim(self) -> list[Delivery]:
-        """Run a round, and return what it has claimed: nothing while the ledger is out of reach."""
+        """Run a round once the ledger allows. Return what it has claimed."""
         try:
-            deliveries = self._claim()
-        except _PASSING_FAULTS as fault:
-            self._disown()  # The change may have been recorded.
-            self._mark, self._seconds = None, self._retry_seconds
-            self._retry_seconds = min(2 * self._retry_seconds, _LONGEST_RETRY_SECONDS)
-            self._worker._note_fault(fault)
-            return []
-        self._retry_seconds = _FIRST_RETRY_SECONDS
-        self._worker._note_fault(None)
-        return deliveries
+            return when_back(self._try, lambda: not self.is_over, is_busy_or_lost, _RETRY_SECONDS)
+        except LedgerError as fault:
+            if is_busy_or_lost(fault):
+                return []
+            raise
 
     def wait(self) -> None:
         """Sleep until another `claim` may find a run, or the take `is_over`."""
-        if self._mark is None:  # A ledger that is out of reach cannot be watched.
-            until = time.monotonic() + self._seconds
-            while not self.is_over and time.monotonic() < until:
-                time.sleep(_FIRST_RETRY_SECONDS / 2)
-        elif (wakeups := self._worker._wakeups) and (indexer := self._worker._indexer):
+        wakeups, indexer = self._worker._wakeups, self._worker._indexer
+        if wakeups and indexer and self._mark is not None and not self.is_over:
             indexer.catch_up()
             wakeups.sleep(self._mark, self._seconds, lambda: self.is_over)
 
@@ -242,10 +231,20 @@ class Take:
         """Release what was claimed, which no consumer may have. A lost ledger is not waited for."""
         self.interrupt()
         self._disown()
+        self._worker._release_owed()
+
+    def _try(self) -> list[Delivery]:
+        if self.is_over:
+            return []
         try:
-            self._worker._release_owed()
-        except LedgerError:
-            Thread(target=self._worker._release_when_able, name="pactive-job", daemon=True).start()
+            deliveries = self._claim()
+        except LedgerError as fault:
+            if is_busy_or_lost(fault):
+                self._disown()  # The change may have been recorded.
+                self._worker._note_fault(fault)
+            raise
+        self._worker._note_fault(None)
+        return deliveries
 
     def _claim(self) -> list[Delivery]:
         worker = self._worker
@@ -287,5 +286,5 @@ class Take:
 def _of_others(state: State, abandoned: dict[int, str]) -> dict[int, str]:
     """Return the abandoned leases, without the claims of this process's workers."""
     claims = (run.claim for run in state.runs_in_flight() if not run.stopping)
-    ours = {claim.seq for claim in claims if claim and presence.is_ours(claim.worker_id)}
+    ours = {c.seq for c in claims if c and presence.is_in_this_process(c.worker_id)}
     return {seq: reason for seq, reason in abandoned.items() if seq not in ours}

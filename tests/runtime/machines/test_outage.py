@@ -128,7 +128,53 @@ def test_a_claim_whose_commit_was_in_doubt_is_given_back_and_sent_once(server, l
     assert server.agent.received == []
     server.line.is_up = True
     wait_for(lambda: "released" in types_of(laptop.p, "last"))
+    assert laptop.p.runs.get("last").steps[-1].reason == "given-back"
     assert (server.p.tasks.run(task).status, server.agent.texts) == ("ok", ["Work"])
+
+
+def test_a_take_whose_commit_was_in_doubt_gives_its_run_back(server, laptop):
+    server.p.tasks.schedule("Work", "now")
+    server.line.lose_the_answer_to("claimed")
+    with pytest.raises(LedgerUnreachable):
+        server.p.outbox.take()
+    assert laptop.p.outbox.take() is None
+    server.line.is_up = True
+    wait_for(lambda: "released" in types_of(laptop.p, "last"))
+    assert laptop.p.outbox.take().text == "Work"
+
+
+def test_a_reply_that_was_begun_in_doubt_and_never_sent_is_tried_again(server, laptop):
+    laptop.bind()
+    laptop.p.assistants.enable("default", confirm=True)
+    laptop.p.config.set("policy.debounceSeconds", 0, confirm=True)
+    reply = {"reply": ["touch", "told"], "cwd": server.home}
+    server.p.sources.add("feed", assistant="default", allow=["tools"], confirm=True, **reply)
+    laptop.p.inbox.put("feed", "Hello", mention=True)
+    laptop.p.tick()
+    server.line.lose_the_answer_to("replying")
+    with pytest.raises(LedgerUnreachable):
+        server.p.tick()
+    server.line.is_up = True
+    server.p.tick()
+    [end] = laptop.p.ledger.events(types=["replied"])
+    assert (end.status, end.retry, (server.home / "told").exists()) == ("failed", True, False)
+
+
+def test_a_report_waits_for_as_long_as_its_loop_goes_on(server, laptop, monkeypatch):
+    monkeypatch.setattr(reporting, "RETRY_SECONDS", 0)
+    with server.p.deliveries() as deliveries:
+        server.p.tasks.schedule("First", "now")
+        first = next(deliveries)
+        server.line.cut()
+        with meanwhile(lambda: server.p.outbox.answer(first, "done")):
+            tries_again(server, 6)
+            server.line.is_up = True
+        server.p.tasks.schedule("Second", "now")
+        second = next(deliveries)
+        deliveries.stop()
+        with server.line.down(), pytest.raises(LedgerUnreachable):
+            server.p.outbox.answer(second, "done")
+    assert laptop.p.runs.get(first).answer == "done"
 
 
 @pytest.mark.parametrize("in_doubt", [False, True])

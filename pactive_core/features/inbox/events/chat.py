@@ -1,5 +1,7 @@
 """What only a chat has: pairing, the owner's commands, and a channel's place in its messages."""
 
+from datetime import datetime
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -70,16 +72,23 @@ class CommandReceived(HeardEvent, frozen=True, kw_only=True):
 
 class OwnerCommand(Struct, array_like=True):
     received: CommandReceived
-    has_begun: bool = False
+    begun_at: datetime | None = None
+    machine_id: str | None = None
+
+    @property
+    def has_begun(self) -> bool:
+        return self.begun_at is not None
 
 
 class CommandBegun(SourceEvent, frozen=True, kw_only=True):
     """An owner's command is about to be carried out. This is on disk first, so none runs twice."""
 
     event_id: str
+    machine_id: str | None = None
 
     def apply(self, state: State) -> None:
-        sources_of(state)[self.source_id].commands[self.event_id].has_begun = True
+        command = sources_of(state)[self.source_id].commands[self.event_id]
+        command.begun_at, command.machine_id = self.at, self.machine_id
 
 
 EVENTS = PairingOffered | Paired | RoomSeen | CursorSaved | CommandReceived | CommandBegun

@@ -22,8 +22,6 @@ class Reply(Outgoing):
     owed: "ReplyOwed"
     part: int = 0
     """How many of its parts are done with."""
-    begun_at: datetime | None = None
-    """When the last attempt at the next part began."""
     unsure_since: datetime | None = None
     """When the first attempt began that may have posted it."""
     loss: "Replied | None" = None
@@ -93,13 +91,15 @@ class ReplyOwed(ReplyEvent, frozen=True, kw_only=True):
 class Replying(ReplyEvent, frozen=True, kw_only=True):
     """A reply, or its next part, is about to be posted. This is on disk first, so none is twice."""
 
+    machine_id: str | None = None
+
     @property
     def watermark_id(self) -> str:
         return self.key
 
     def apply(self, state: State) -> None:
         reply = sources_of(state)[self.source_id].replies[self.key]
-        reply.sending, reply.begun_at = True, self.at
+        reply.sending, reply.begun_at, reply.machine_id = True, self.at, self.machine_id
 
 
 class Replied(ReplyEvent, frozen=True, kw_only=True):

@@ -1,10 +1,12 @@
 """The jobs that run a source's decider and its reply command."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from pactive_core.features.inbox.events import Received, ReplyOwed, ReplyStatus, Source, sources_of
 from pactive_core.features.inbox.rules import replies, triage
 from pactive_core.features.inbox.rules.triage import Opinion
+from pactive_core.ledger.outage import when_back
 from pactive_core.ledger.store import Store
 from pactive_core.model import config
 from pactive_core.model.change import Change
@@ -12,7 +14,6 @@ from pactive_core.model.events.base import DECIDER_RUN
 from pactive_core.model.state import State
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch.command_job import CommandJob, answer_of, fault_of, to_post
-from pactive_core.runtime.dispatch.outage import when_back
 from pactive_core.runtime.dispatch.workers import JobScope
 
 REPLY_SECONDS = 60
@@ -83,8 +84,16 @@ class _ReplyJob(CommandJob):
         )
         super().__init__(scope, ("reply", source.id), env, REPLY_SECONDS)
         self._command, self._owed = source.spec.reply, owed
+        self._has_run = False
+
+    def discard(self) -> None:
+        if self._has_run:
+            super().discard()
+        else:  # It keeps its lock, so that no round takes the attempt for a dead process's.
+            self._store.undos.add(partial(replies.undo_attempt, self._owed), super().discard)
 
     def _perform(self) -> None:
+        self._has_run = True
         text = when_back(lambda: text_of(self._store, self._owed), self._may_wait)
         result = self._run_command(self._command, text)
         fault = fault_of(result)

@@ -20,12 +20,13 @@ from pactive_core.features.inbox.rules import parts, replies
 from pactive_core.features.inbox.rules.intake import source_named
 from pactive_core.features.inbox.rules.parts import Attempt
 from pactive_core.features.inbox.rules.splitting import split
+from pactive_core.ledger.outage import commit_when_back
 from pactive_core.model.change import Change
+from pactive_core.model.events.outgoing import is_at_work_elsewhere
 from pactive_core.model.events.runs import Artifact
 from pactive_core.runtime.adapters.channel import Channel, Refused, Upload
 from pactive_core.runtime.adapters.targets import FAULTS
 from pactive_core.runtime.context import Context
-from pactive_core.runtime.dispatch.outage import commit_when_back
 from pactive_core.runtime.dispatch.reporting import with_retries
 
 LONGEST_TEXT = 100_000
@@ -83,13 +84,14 @@ class Poster:
 
     def _post_what_is_due(self) -> float:
         """Post one part in each room that may have it. Return the seconds until the next is due."""
-        with self._store.read() as (state, _):
+        with self._store.read() as (state, now):
             source = source_named(state, self._source_id)
             is_ours = state.machines.is_ours(source.spec.poster)
             in_line = [*replies.next_in_line(state, source)] if is_ours else []
             self._parts = {key: each for key, each in self._parts.items() if key in source.replies}
-        waits = [inf]
-        for reply in in_line:
+            here = [r for r in in_line if not (r.sending and is_at_work_elsewhere(state, r, now))]
+        waits = [inf if len(here) == len(in_line) else _AFTER_A_FAULT_SECONDS]
+        for reply in here:
             wait = self._free_at(reply.owed.room) - time.monotonic()
             if wait <= 0 and not self._stop.is_set():
                 self._post_next_part(reply)
@@ -120,7 +122,7 @@ class Poster:
         def end(change: Change) -> None:
             parts.end(change, owed, attempt, keys_last, is_last)
 
-        with_retries(lambda: self._commit(end, self._leaving), but=LedgerUnreachable)
+        with_retries(lambda: self._commit(end, self._leaving))
 
     def _begin(self, owed: ReplyOwed, keys_last: float, is_last: bool) -> bool:
         begun: list[bool] = []

@@ -46,8 +46,9 @@ def end(
     reply = replies.reply_for(change.state, owed)
     if not (reply and reply.sending):
         return
-    if not change.state.machines.is_ours(sources_of(change.state)[owed.source_id].spec.poster):
-        return  # The channel has moved, and the attempt that is open may be its new machine's.
+    poster = sources_of(change.state)[owed.source_id].spec.poster
+    if not any(map(change.state.machines.is_ours, (reply, poster))):
+        return  # The channel has moved, and the attempt that is open is its new machine's.
     if attempt.status == "unknown":
         may_retry = _key_holds(reply.unsure_since or reply.begun_at, change.now, key_seconds)
     else:

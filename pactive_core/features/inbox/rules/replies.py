@@ -14,6 +14,7 @@ from pactive_core.features.inbox.events import (
     sources_of,
 )
 from pactive_core.model.change import Change
+from pactive_core.model.events.outgoing import is_at_work_elsewhere
 from pactive_core.model.events.provenance import Room
 from pactive_core.model.events.runs import Run
 from pactive_core.model.state import State
@@ -93,15 +94,17 @@ def wake_times(state: State, now: datetime) -> Iterator[datetime]:
 def begin_attempt(change: Change, source: Source) -> ReplyOwed | None:
     """Start the next reply by command. Only one process at a time may call this for a source.
 
-    So a reply that is still open was left by a dead process, and is first closed as unknown.
+    So a reply that this machine has left open is a dead process's, and is first closed as unknown.
     """
     for reply in list(source.replies.values()):
+        if reply.sending and is_at_work_elsewhere(change.state, reply, change.now):
+            continue
         if reply.sending:
             end_attempt(change, reply.owed, "unknown", "its process ended while the command ran")
         elif reply.may_be_posted:
             end_attempt(change, reply.owed, "unknown", "a channel had begun to post it")
     for reply in next_in_line(change.state, source):
-        if reply.due_at(change.now) <= change.now:
+        if not reply.sending and reply.due_at(change.now) <= change.now:
             change.record(events.Replying, **ids_of(reply.owed))
             return reply.owed
     return None
@@ -112,6 +115,13 @@ def end_attempt(change: Change, owed: ReplyOwed, status: ReplyStatus, detail: st
     if reply := reply_for(change.state, owed):
         retry = status == "failed" and reply.failures + 1 < MOST_TRIES
         change.record(events.Replied, status=status, detail=detail, retry=retry, **ids_of(owed))
+
+
+def undo_attempt(owed: ReplyOwed, change: Change) -> None:
+    """Let a reply be tried again if its attempt was recorded, though its command never started."""
+    reply = reply_for(change.state, owed)
+    if reply and reply.sending and change.state.machines.is_ours(reply):
+        end_attempt(change, owed, "failed", "its command was not started")
 
 
 def reply_for(state: State, owed: ReplyOwed) -> Reply | None:

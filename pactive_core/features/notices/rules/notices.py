@@ -188,10 +188,10 @@ def next_in_line(state: State) -> Iterator[Notice]:
 def begin_attempt(change: Change, raised: Noticed) -> bool:
     """Record the attempt before the command starts, so that no notice is sent twice.
 
-    Return False if the notice has been given up meanwhile, and is not to be sent.
+    Return False if the notice has been given up or begun meanwhile, and is not to be sent.
     """
     notice = notices_of(change.state).pending.get(raised.notice_id)
-    if notice is None or notice.may_be_posted:
+    if notice is None or notice.may_be_posted or notice.sending:
         return False
     if not change.state.machines.is_ours(events.notify_command(change.state, raised.assistant_id)):
         return False  # The command has moved, and its new machine sends the notice.

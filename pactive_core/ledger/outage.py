@@ -1,13 +1,15 @@
-"""Keeps what a job has to report until a lost database is back, and then records it once."""
+"""Waits out a ledger that is lost or busy, and repeats a change without making it twice."""
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from pactive_core.errors import LedgerUnreachable
-from pactive_core.ledger.store import Commit, Store
+from pactive_core.errors import LedgerBusy, LedgerError, LedgerUnreachable
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
+
+if TYPE_CHECKING:
+    from pactive_core.ledger.store import Commit, Store
 
 T = TypeVar("T")
 
@@ -20,7 +22,7 @@ class OneChange:
     A connection may be cut between a commit and its answer. The next try then looks in the log.
     """
 
-    def __init__(self, store: Store, commit: Commit) -> None:
+    def __init__(self, store: "Store", commit: "Commit") -> None:
         self._store, self._commit = store, commit
         self._in_doubt: Event | None = None
         """The last event of the try that failed so."""
@@ -41,7 +43,7 @@ class OneChange:
             raise
 
 
-def is_in_log(store: Store, sought: Event) -> bool:
+def is_in_log(store: "Store", sought: Event) -> bool:
     """Return whether an event was stored, though its change was seen to fail."""
     with store.history.lines() as lines:
         found = lines.event_numbered(sought.seq)
@@ -49,19 +51,41 @@ def is_in_log(store: Store, sought: Event) -> bool:
     return bool(found and is_of_its_run and (found.at, found.type) == (sought.at, sought.type))
 
 
-def when_back(call: Callable[[], T], may_wait: Callable[[], bool]) -> T:
-    """Call it, and again while the database is lost, for as long as `may_wait` returns True."""
+def is_lost(fault: LedgerError) -> bool:
+    return isinstance(fault, LedgerUnreachable)
+
+
+def is_busy_or_lost(fault: LedgerError) -> bool:
+    return isinstance(fault, LedgerBusy | LedgerUnreachable)
+
+
+def when_back(
+    call: Callable[[], T],
+    may_wait: Callable[[], bool],
+    may_pass: Callable[[LedgerError], bool] = is_lost,
+    pause: float = RETRY_SECONDS,
+) -> T:
+    """Call it, and again after each fault that `may_pass`, for as long as `may_wait` says so."""
     while True:
         try:
             return call()
-        except LedgerUnreachable:
-            if not may_wait():
+        except LedgerError as fault:
+            if not (may_pass(fault) and may_wait()):
                 raise
-            time.sleep(RETRY_SECONDS)
+        time.sleep(pause)
+
+
+def for_seconds(seconds: float) -> Callable[[], bool]:
+    """Return a `may_wait` that is true from now until that many seconds have passed."""
+    until = time.monotonic() + seconds
+    return lambda: time.monotonic() < until
 
 
 def commit_when_back(
-    store: Store, commit: Commit, may_wait: Callable[[], bool], decide: Callable[[Change], object]
+    store: "Store",
+    commit: "Commit",
+    may_wait: Callable[[], bool],
+    decide: Callable[[Change], object],
 ) -> None:
     """Make one change, as soon as the database allows."""
     once = OneChange(store, commit)
