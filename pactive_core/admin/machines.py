@@ -11,7 +11,7 @@ from pactive_core.features.ownership import set_up, under_way
 from pactive_core.ledger.reader import Reader
 from pactive_core.ledger.storage import Machine
 from pactive_core.model.events.machines import Owned
-from pactive_core.model.explain.machines import AWAY_AFTER, Attendance
+from pactive_core.model.explain.machines import AWAY_AFTER, OtherMachines
 from pactive_core.model.explain.views import Finding
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import command_line, shell_word
@@ -38,10 +38,10 @@ def away_findings(
 
     If it may be this machine under another id, the warning says how to get that id back.
     """
-    attendance = Attendance(state, now, {each.id: each.last_round_at for each in seen})
+    other_machines = OtherMachines(state, now, {each.id: each.last_round_at for each in seen})
     known = {each.id: each for each in seen}
     for key, things in _by_machine(state).items():
-        absence, other = attendance.absence(next(iter(things.values()))), known.get(key)
+        absence, other = other_machines.absence(next(iter(things.values()))), known.get(key)
         named = ", ".join([*things][:_THINGS_NAMED]) + ", ..." * (len(things) > _THINGS_NAMED)
         whose = (getattr(each, "assistant_id", None) for each in things.values())
         stuck = next(filter(None, whose), None)  # A session or a run has a way out.

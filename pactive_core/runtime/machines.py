@@ -8,16 +8,16 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.machines import Owned
 from pactive_core.model.events.runs import Claimed, Reserved, Run
-from pactive_core.model.explain.machines import Attendance
+from pactive_core.model.explain.machines import OtherMachines
 from pactive_core.model.machines import place_of
 from pactive_core.model.state import State
 
 _STOP_SECONDS, _POLL_SECONDS = 15, 0.1
 
 
-def attendance(store: Store, state: State, now: datetime) -> Attendance:
+def other_machines(store: Store, state: State, now: datetime) -> OtherMachines:
     """Return which machines are making rounds."""
-    return Attendance(state, now, store.rounds())
+    return OtherMachines(state, now, store.rounds())
 
 
 def is_at_work(store: Store, state: State, now: datetime, lease: Claimed | Reserved) -> bool:
@@ -25,7 +25,7 @@ def is_at_work(store: Store, state: State, now: datetime, lease: Claimed | Reser
     if state.machines.is_ours(lease):
         return store.liveness.is_held(lease)
     place = place_of(state, state.runs[lease.run_id])
-    return bool(place) and not attendance(store, state, now).is_away(lease)
+    return bool(place) and not other_machines(store, state, now).is_away(lease)
 
 
 def has_daemon(store: Store, state: State, thing: Owned) -> bool:
@@ -44,7 +44,7 @@ def give_up(store: Store, change: Change, run: Run) -> bool:
     """Close a run that is cancelled a second time, if its machine is away. Return whether it is."""
     from pactive_core.model import giving_up
 
-    others = attendance(store, change.state, change.now)
+    others = other_machines(store, change.state, change.now)
     return giving_up.give_up_run(change, run, others.is_away)
 
 
@@ -68,6 +68,6 @@ def resume(store: Store, change: Change, assistant_id: str) -> None:
     was_paused = change.state.assistants[assistant_id].paused
     pause.resume(change, assistant_id)
     if change.state.machines.here and not was_paused:
-        is_away = attendance(store, change.state, change.now).is_away
+        is_away = other_machines(store, change.state, change.now).is_away
         giving_up.give_up_sessions(change, assistant_id, is_away)
         giving_up.give_up_worktrees(change, assistant_id, is_away)

@@ -8,7 +8,7 @@ from pactive_core.model.access import projects
 from pactive_core.model.change import Change
 from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.runs import Run
-from pactive_core.model.explain.machines import Attendance
+from pactive_core.model.explain.machines import OtherMachines
 from pactive_core.model.explain.warnings import advice, tick_silence
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.machines import runs_here
@@ -89,6 +89,6 @@ def _warnings(change: Change, run: Run, stamps: LastTicks) -> Iterator[str]:
     if wait := needing_a_target(run.trigger.settings, destination):
         yield f"it will be held ({wait.reason}): {wait.detail}"
     if not runs_here(state, run):
-        yield from Attendance(state, change.now, stamps.rounds).warnings(run)
+        yield from OtherMachines(state, change.now, stamps.rounds).warnings(run)
     elif not has_worker and (silence := tick_silence(destination, change.now, stamps)):
         yield f"{silence}; it goes only once `pactive tick` runs, from cron or by hand"

@@ -40,7 +40,7 @@ class LiveWorkers:
 class Machines(Struct, dict=True):
     """Says whose a thing is. A machine has another id in each database, and none in a file."""
 
-    heirs: dict[str, str] = {}
+    new_ids: dict[str, str] = {}
     """The ids from before a copy, with "" for none, and the id that each machine has now."""
     folder_id: str | None = None
     """In a folder that was copied from a database, the id that its machine keeps."""
@@ -61,7 +61,7 @@ class Machines(Struct, dict=True):
 
     def owner(self, thing: Owned) -> str | None:
         """Return the present id of the thing's machine."""
-        return self.heirs.get(thing.machine_id or "", thing.machine_id)
+        return self.new_ids.get(thing.machine_id or "", thing.machine_id)
 
     def is_ours(self, thing: Owned | None) -> bool:
         """Return whether this machine may run the thing. What needs nothing runs anywhere."""
@@ -84,5 +84,5 @@ class Copied(Event, frozen=True, kw_only=True):
         old = self.from_id or machines.folder_id
         machines.folder_id = None if self.to_id else old
         if new := self.to_id:
-            heirs = {key: new if heir == old else heir for key, heir in machines.heirs.items()}
-            machines.heirs = heirs | {old or "": new, new: new}
+            new_ids = {key: new if each == old else each for key, each in machines.new_ids.items()}
+            machines.new_ids = new_ids | {old or "": new, new: new}

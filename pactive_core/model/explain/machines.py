@@ -25,7 +25,7 @@ _UP_TO_THE_MACHINE = {
 }
 
 
-class Attendance(Struct, frozen=True):
+class OtherMachines(Struct, frozen=True):
     """Which of the other machines are making rounds."""
 
     state: State

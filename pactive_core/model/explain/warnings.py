@@ -11,7 +11,7 @@ from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.explain.crowding import about_crowding
-from pactive_core.model.explain.machines import Attendance
+from pactive_core.model.explain.machines import OtherMachines
 from pactive_core.model.machines import runs_here
 from pactive_core.model.runs.destination import NO_SESSION, Destination, WaitReason, destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
@@ -58,7 +58,7 @@ def _about_getting_there(
         assistant = state.assistants[task.assistant_id]
         yield f"it has nowhere to go: {advice(state, destination, assistant, task)}"
     if not runs_here(state, task):
-        yield from Attendance(state, now, ticks.rounds).warnings(task)
+        yield from OtherMachines(state, now, ticks.rounds).warnings(task)
     elif task.spec.rule.kind != "manual" and (silence := tick_silence(destination, now, ticks)):
         yield f"{silence}; it runs only once `pactive tick` does, from cron or by hand"
     if isinstance(destination, Binding) and 0 < (task.spec.grace_seconds or 0) < 60:

@@ -38,7 +38,7 @@ from pactive_core.model.text.limits import checked_number, several, tidy
 from pactive_core.model.time.when import When, parse_since
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, TaskRef, id_of
 from pactive_core.runtime.context import Api
-from pactive_core.runtime.machines import attendance, give_up, is_at_work, wait_for_stop
+from pactive_core.runtime.machines import give_up, is_at_work, other_machines, wait_for_stop
 
 _OUTCOMES = get_args(Status)
 _STATUSES = (*_OUTCOMES, *get_args(RunState))
@@ -168,7 +168,7 @@ class Runs(Api):
         wait = reason_now(state, run, now, busy_slots(state), by_hand=True)
         if wait is AWAITING_SESSION and isinstance(session := destination_of(state, run), Session):
             wait = presence_of(self._store, session).wait_reason or wait
-        wait = attendance(self._store, state, now).reason_for(run, wait)
+        wait = other_machines(self._store, state, now).reason_for(run, wait)
         detail, action = in_words(state, wait, assistant, state.task_of(run))
         detail = f"{detail}\nNext: {action}" if action else detail
         return replace(view, reason=wait.reason, retry_at=wait.retry_at, detail=detail)
@@ -240,7 +240,7 @@ class Runs(Api):
         """Add tasks' names and whole answers, and remove what the caller may not see."""
         names = self._store.history.task_names(state, {view.task_id for view in views})
         busy = cache(lambda: busy_slots(state))
-        others = cache(lambda: attendance(self._store, state, self._store.now()))
+        others = cache(lambda: other_machines(self._store, state, self._store.now()))
 
         def completed(view: RunView) -> RunView:
             if (run := state.runs.get(view.id)) and not runs_here(state, run):

@@ -11,13 +11,13 @@ from pactive_core.model.runs.destination import WaitReason, busy_slots, destinat
 from pactive_core.model.runs.guards import Traits
 from pactive_core.model.runs.queue_index import shared_key
 from pactive_core.model.state import State
-from pactive_core.runtime.machines import attendance
+from pactive_core.runtime.machines import other_machines
 
 
 def wait_reasons(store: Store, state: State, now: datetime) -> Callable[[Run], WaitReason]:
     """Return a function that says why a run waits, asking once for runs that are alike."""
     busy, known = busy_slots(state), dict[object, WaitReason]()
-    others = attendance(store, state, now)
+    others = other_machines(store, state, now)
 
     def why_waiting(run: Run) -> WaitReason:
         task = state.task_of(run)

@@ -26,7 +26,7 @@ from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.sessions import presence_of
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch.orphans import orphaned_runs
-from pactive_core.runtime.machines import attendance
+from pactive_core.runtime.machines import other_machines
 
 _Kind = Literal["task", "run", "assistant"]
 _FOUND_BY_PROBE: tuple[Reason, ...] = "unreachable", "settings"
@@ -55,7 +55,7 @@ def _explain(context: Context, ref: str) -> Why:
         task = state.task_of(subject) if isinstance(subject, Run) else subject
         destination = other = None
         if isinstance(subject, Run | Task) and state.machines.here:
-            wait = attendance(context.store, state, now).reason_for(subject, wait)
+            wait = other_machines(context.store, state, now).reason_for(subject, wait)
             other = state.machines.other(place_of(state, subject))
         if isinstance(subject, Run | Task) and wait in _DEPENDS_ON_DESTINATION and not other:
             destination, own = destination_of(state, subject), state.own_settings(subject)
