@@ -60,6 +60,17 @@ def wait_for_stop(store: Store, run_id: str) -> None:
     posix.wait_until(is_over, _STOP_SECONDS, _POLL_SECONDS)
 
 
+def sessions_left(store: Store, assistant_id: str) -> tuple[str, ...]:
+    """Return a warning for each session of the assistant that `resume` cannot close yet."""
+    with store.read() as (state, now):
+        others = other_machines(store, state, now)
+        own = (each for each in state.sessions.values() if each.assistant_id == assistant_id)
+        return tuple(
+            f"its session stays open on {where}. If that has gone for good, resume again then"
+            for where in filter(None, map(others.until_away, own))
+        )
+
+
 def resume(store: Store, change: Change, assistant_id: str) -> None:
     """Resume an assistant. One that is not paused also gives up on machines that are away."""
     from pactive_core.model import giving_up

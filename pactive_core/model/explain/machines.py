@@ -40,10 +40,18 @@ class OtherMachines(Struct, frozen=True):
         if not self.state.machines.reader_id:
             return f"the machine {machine}, which has no access to this copy of the ledger"
         if (last := self.rounds.get(machine)) is None:
-            return f"the machine {machine}, which is away: it has run no tick or daemon"
+            return f"the machine {machine}, which has yet to run a tick or a daemon"
         ago = spoken((self.now - last).total_seconds())
         is_away = self.now - last > AWAY_AFTER
         return f"the machine {machine}, which has been away for {ago}" if is_away else None
+
+    def until_away(self, thing: Owned | None) -> str | None:
+        """Name the thing's machine, if it is another and is not away, and say when it would be."""
+        last = self.rounds.get(machine := self.state.machines.other(thing) or "")
+        if last is None or self.absence(thing):
+            return None
+        left = spoken(max(1, (last + AWAY_AFTER - self.now).total_seconds()))
+        return f"the machine {machine}, which counts as away in {left} if it makes no round"
 
     def is_away(self, thing: Owned) -> bool:
         return self.absence(thing) is not None
@@ -55,7 +63,8 @@ class OtherMachines(Struct, frozen=True):
 
     def reason_for(self, work: Run | Task, wait: WaitReason) -> WaitReason:
         """Return the reason to wait, or `machine-away` if only that machine could lift it."""
-        if wait.reason not in _UP_TO_THE_MACHINE:
+        is_for_good = wait.reason == "not-due" and not self.state.machines.reader_id
+        if wait.reason not in _UP_TO_THE_MACHINE and not is_for_good:
             return wait
         run = self._blocker(work) if wait.reason == "busy" else work
         # The outbox needs no machine's tick, and its checks run again elsewhere if they time out.

@@ -234,6 +234,9 @@ class Runs(Api):
             wait_for_stop(self._store, run_id)
         with self._store.read() as (state, now):
             view, left = self.view_in(state, now, run_id), state.runs.get(run_id)
+            if left and (where := other_machines(self._store, state, now).until_away(left.claim)):
+                again = "If that has gone for good, cancel again then"
+                return replace(view, detail=f"it is up to {where}. {again}")
             return self._with_wait_reason(state, now, left, view) if left else view
 
     def _for_caller(self, state: State, views: Sequence[RunView]) -> builtins.list[RunView]:

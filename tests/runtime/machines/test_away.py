@@ -100,6 +100,16 @@ def test_a_second_cancel_gives_up_the_run_of_a_machine_that_is_away(server, lapt
     assert server.agent.texts == ["Second"]
 
 
+def test_a_cancel_says_when_a_silent_machine_can_be_given_up(server, laptop, monkeypatch):
+    monkeypatch.setattr("pactive_core.runtime.machines._STOP_SECONDS", 0)
+    laptop.agent.custody, laptop.agent.reply = "deadline", lambda handover: [Arrived()]
+    laptop.bind()
+    server.p.tasks.schedule("Work", "now")
+    laptop.p.tick()
+    for _ in range(2):
+        assert f"{laptop.id}, which counts as away in " in server.p.runs.cancel("last").detail
+
+
 def test_a_machine_that_comes_back_stops_the_turn_that_was_given_up(server, laptop):
     bind_shell(laptop.p, laptop.home, HANGS)
     server.p.tasks.schedule("Work", "now")
