@@ -9,7 +9,7 @@ from pactive_core.admin.findings import MachineView
 from pactive_core.errors import LedgerError
 from pactive_core.features.ownership import set_up, under_way
 from pactive_core.ledger.reader import Reader
-from pactive_core.ledger.storage import Machine
+from pactive_core.ledger.storage import Machine, Storage
 from pactive_core.model.events.machines import Owned
 from pactive_core.model.explain.machines import AWAY_AFTER, OtherMachines
 from pactive_core.model.explain.views import Finding
@@ -57,6 +57,17 @@ def away_findings(
             continue
         advice = way_back and f". If that is this machine, {way_back}"
         yield Finding("warn", "machine-away", f"{absence}, has {named}{advice}", action)
+
+
+def daemon_findings(storage: Storage, seen: Sequence[Machine]) -> Iterator[Finding]:
+    """Yield a failure if this machine's daemon runs, but the database does not see it."""
+    is_unseen = any(each.id == storage.machine and not each.has_daemon for each in seen)
+    if is_unseen and storage.has_daemon():
+        detail = (
+            "this machine's daemon has no connection to the database, so it sends and records"
+            " nothing. Its log says why. Stopping it loses the turns that it has yet to record"
+        )
+        yield Finding("fail", "ledger-unreachable", detail)
 
 
 def tick_warnings(store: Reader) -> tuple[str, ...]:

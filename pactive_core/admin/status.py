@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import cast, get_args
 
 from pactive_core.admin.findings import Health, MachineView, examine
-from pactive_core.admin.machines import away_findings, machine_views
+from pactive_core.admin.machines import away_findings, daemon_findings, machine_views
 from pactive_core.errors import LedgerDamaged, LedgerError, LedgerUnsupported, ServiceError
 from pactive_core.features.inbox.api.listener_health import listener_findings
 from pactive_core.features.notices.rules.closed_rooms import room_findings
@@ -45,7 +45,8 @@ def quick_checks(context: Context) -> list[Finding]:
             state, stamps = _callers_part(context, state), store.stamps()
             findings = list(examine(state, now, stamps, install))
             if state.machines.here:
-                findings += away_findings(state, now, store.storage.machines())
+                findings += away_findings(state, now, seen := store.storage.machines())
+                findings += daemon_findings(store.storage, seen)
             findings += _zone_findings(state, now)
             findings += calendar_findings(state, state.tasks.values(), now)
             findings += _orphan_findings(context, state) if state.in_flight else ()

@@ -50,6 +50,7 @@ def test_in_a_folder_another_machines_work_waits_until_it_is_set_up_here(root, c
     p.tick()
     assert (agent.texts, p.next_wake(), p.why(task).reason) == ([], None, "machine-away")
     assert "server#1, which has no access to this copy" in p.why(task).detail
+    assert p.why(p.tasks.schedule("Later", "1h")).reason == "machine-away"
     p.assistants.bind("default", adapter="recorder", confirm=True)
     p.tick()
     assert agent.texts == ["Work"]

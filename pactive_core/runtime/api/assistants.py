@@ -211,7 +211,8 @@ class Assistants(Api):
         """Lift a pause and any cooldown. With no pause, close its sessions on absent machines."""
         from pactive_core.runtime import machines
 
-        return self._pause_or_resume(partial(machines.resume, self._store), id_of(assistant))
+        view = self._pause_or_resume(partial(machines.resume, self._store), id_of(assistant))
+        return replace(view, warnings=machines.sessions_left(self._store, view.id))
 
     def list(self) -> builtins.list[AssistantView]:
         with self._store.read() as (state, now):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pactive_core import Answer, Arrived, WrongState
+from pactive_core import Answer, Arrived, Pactive, WrongState
 from support.ledger import wait_for
 from support.machines import meanwhile, types_of
 from support.turns import HANGS, alive, bind_shell, end_agents, started
@@ -131,7 +131,8 @@ def test_resume_frees_work_from_a_session_only_once_its_machine_is_away(server, 
     with laptop.p.sessions.open("s-1") as session:
         session.take()
         task = server.p.tasks.schedule("Work", "now")
-        server.p.assistants.resume("default")
+        [warning] = server.p.assistants.resume("default").warnings
+        assert f"stays open on the machine {laptop.id}, which counts as away in " in warning
         assert server.p.outbox.take() is None
         laptop.go_away()
         why = server.p.why(task)
@@ -165,6 +166,18 @@ def test_status_without_the_database_is_a_finding(laptop, cli):
     with laptop.line.down():
         printed = cli("status", env={"PACTIVE_STATE_DIR": laptop.p.state_dir}, code=1).stdout
     assert "FAIL  ledger-unreachable" in printed
+
+
+def test_status_fails_while_this_machines_daemon_is_cut_off(server, database, start_daemon):
+    server.bind()
+    server.p.tasks.schedule("Later", "1h")
+    start_daemon(server.p)
+    with Pactive(server.p.state_dir, database=database) as direct:
+        wait_for(lambda: direct.status().user_ready)
+        with server.line.down():
+            wait_for(lambda: "ledger-unreachable" in direct.status().reasons)
+            assert direct.status().daemon_running
+        wait_for(lambda: direct.status().user_ready)
 
 
 def test_status_prints_the_machines(server, laptop, cli):
