@@ -256,9 +256,9 @@ class Pactive:
         A ledger that is busy or out of reach is waited for, and `on_fault` is told once.
         """
         from pactive_core.runtime.outbox.deliveries import Deliveries
-        from pactive_core.runtime.outbox.worker import Worker
+        from pactive_core.runtime.outbox.worker import OutboxWorker
 
-        return Deliveries(Worker(self._context, id_of(assistant), on_fault))
+        return Deliveries(OutboxWorker(self._context, id_of(assistant), on_fault))
 
     def prepare(self, *, wait: bool = True) -> bool:
         """Do the long work that a large ledger may need first: rebuild its caches, or upgrade it.

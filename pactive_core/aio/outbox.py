@@ -9,7 +9,7 @@ from pactive_core.aio.threads import Threads, when_dropped
 from pactive_core.model.runs.delivery import Delivery
 from pactive_core.runtime.api.arguments import AssistantRef
 from pactive_core.runtime.api.outbox import Outbox
-from pactive_core.runtime.outbox.worker import Worker
+from pactive_core.runtime.outbox.worker import OutboxWorker, Take
 
 
 class AsyncOutbox(Facade[Outbox]):
@@ -43,7 +43,7 @@ class AsyncDeliveries(AsyncIterator[Delivery]):
     A cancelled step gives back what it has claimed, and the next step goes on.
     """
 
-    def __init__(self, worker: Worker, threads: Threads) -> None:
+    def __init__(self, worker: OutboxWorker, threads: Threads) -> None:
         self._worker, self._threads = worker, threads
         when_dropped(self, worker.close)
 
@@ -54,9 +54,12 @@ class AsyncDeliveries(AsyncIterator[Delivery]):
 
     async def next_batch(self, most: int) -> list[Delivery]:
         """Wait for a run, and return up to `most`, claimed in one write, or none once stopped."""
-        take = self._worker.take(most)
+        worker, take = self._worker, Take(most)
         batch = await self._threads.call(
-            take.run, is_long=True, interrupt=take.interrupt, undo=lambda _: take.give_back()
+            partial(worker.run, take),
+            is_long=True,
+            interrupt=partial(worker.interrupt, take),
+            undo=lambda _: worker.give_back(take),
         )
         if not batch:
             await self.aclose()

@@ -20,7 +20,7 @@ from pactive_core.runtime.adapters.target import AsyncTarget, Target
 from pactive_core.runtime.adapters.targets import is_async
 from pactive_core.runtime.api.arguments import AssistantRef, checked, id_of
 from pactive_core.runtime.daemon import Daemon
-from pactive_core.runtime.outbox.worker import Worker
+from pactive_core.runtime.outbox.worker import OutboxWorker
 
 F = TypeVar("F", bound=Facade[Any])
 T = TypeVar("T")
@@ -161,7 +161,7 @@ class AsyncPactive(Facade[Pactive]):
         A ledger that is busy or out of reach is waited for, and `on_fault` is told once.
         """
         tell = _on_the_loop(self._threads, on_fault)
-        worker = Worker(self._blocking._context, id_of(assistant), tell)
+        worker = OutboxWorker(self._blocking._context, id_of(assistant), tell)
         return AsyncDeliveries(worker, self._threads)
 
     def daemon(

@@ -48,7 +48,7 @@ def waiting(deliveries, most=1):
 def is_asleep(thread_id):
     """Whether a take waits for a run, or pauses between two tries of a lost database."""
     innermost = sys._current_frames()[thread_id].f_code.co_name
-    return innermost == "when_back" or is_in(thread_id, "wait", "worker.py")
+    return innermost == "when_back" or is_in(thread_id, "sleep", "wakeups.py")
 
 
 def is_in(thread_id, function, file):

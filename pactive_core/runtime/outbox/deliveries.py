@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Self
 
 from pactive_core.model.runs.delivery import Delivery
-from pactive_core.runtime.outbox.worker import Worker
+from pactive_core.runtime.outbox.worker import OutboxWorker, Take
 
 
 class Deliveries(Iterator[Delivery]):
@@ -14,7 +14,7 @@ class Deliveries(Iterator[Delivery]):
     Nothing is claimed ahead of the step that asks for it.
     """
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: OutboxWorker) -> None:
         self._worker = worker
         self._close = weakref.finalize(self, worker.close)
 
@@ -25,7 +25,7 @@ class Deliveries(Iterator[Delivery]):
 
     def next_batch(self, most: int) -> list[Delivery]:
         """Wait for a run, and return up to `most`, claimed in one write, or none once stopped."""
-        if not (batch := self._worker.take(most).run()):
+        if not (batch := self._worker.run(Take(most))):
             self.close()
         return batch
 

@@ -4,7 +4,7 @@ A change costs a lock and a sync, however many events it has. The first caller t
 *leader*, and makes the change for all that are waiting once it has the ledger's lock.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from threading import Lock, get_ident
 from typing import Any, Generic, TypeVar
 
@@ -23,19 +23,10 @@ def commit(context: Context, decide: Callable[[Change], T]) -> T:
     `decide` is called again if another caller spoils the change, which may have been recorded.
     """
     request = _Request(context, decide)
-    _Group.of(context.store).commit([request])
+    _Group.of(context.store).commit(request)
     if request.error:
         raise request.error
     return request.result
-
-
-def commit_all(
-    context: Context, decisions: Sequence[Callable[[Change], None]]
-) -> list[Exception | None]:
-    """Commit several decisions as `commit` does one, and return the error of each, if any."""
-    requests = [_Request(context, decide) for decide in decisions]
-    _Group.of(context.store).commit(requests)
-    return [request.error for request in requests]
 
 
 class _Request(Generic[T]):
@@ -70,22 +61,22 @@ class _Group(Shared):
         self._leader: _Request[Any] | None = None
         self._leader_thread: int | None = None
 
-    def commit(self, requests: Sequence[_Request[Any]]) -> None:
+    def commit(self, request: _Request[Any]) -> None:
         if self._leader_thread == get_ident():  # It is called from `on_event`.
-            _Group(self._store).commit(requests)
+            _Group(self._store).commit(request)
             return
         try:
             with self._lock:
-                self._waiting += requests
+                self._waiting.append(request)
                 self._hand_on()
-            for request in requests:
-                while not request.is_done:
-                    if self._leader is request:
-                        self._lead(request)
-                    else:
-                        request.wakeup.acquire()
+            while not request.is_done:
+                if self._leader is request:
+                    self._lead(request)
+                else:
+                    request.wakeup.acquire()
         finally:
-            self._leave(requests)
+            if not request.is_done:
+                self._leave(request)
 
     def _lead(self, own: _Request[Any]) -> None:
         batch: list[_Request[Any]] = []
@@ -139,15 +130,12 @@ class _Group(Shared):
             self._leader = None
             self._hand_on()
 
-    def _leave(self, requests: Sequence[_Request[Any]]) -> None:
-        """Take out the requests of a caller that was interrupted."""
-        if all(request.is_done for request in requests):
-            return
+    def _leave(self, request: _Request[Any]) -> None:
+        """Take out the request of a caller that was interrupted."""
         with self._lock:
-            for request in requests:
-                request.has_left = True
-            self._waiting = [each for each in self._waiting if not each.has_left]
-            if self._leader in requests:
+            request.has_left = True
+            self._waiting = [each for each in self._waiting if each is not request]
+            if self._leader is request:
                 self._leader = None
             self._hand_on()
 

@@ -1,13 +1,12 @@
-"""Records what a program reports of the runs that it took, any number of them in one change."""
+"""Records what a program reports of the runs that it took. Reports made at once share a change."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from datetime import datetime
 from typing import Self
 
 from msgspec import Struct
 
-from pactive_core.errors import LedgerUnreachable, PactiveError, WrongState
+from pactive_core.errors import WrongState
 from pactive_core.ledger import outage
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
@@ -20,11 +19,10 @@ from pactive_core.model.runs.receipts import Answer, Ended, Limited, Receipt
 from pactive_core.model.state import State
 from pactive_core.runtime.api.arguments import RunRef, id_of
 from pactive_core.runtime.api.runs import Runs
-from pactive_core.runtime.api.wording import worded
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import jobs, reporting
 from pactive_core.runtime.dispatch.workers import Job, discard_all, pending_jobs
-from pactive_core.runtime.outbox import group_commit, presence, views
+from pactive_core.runtime.outbox import claims, group_commit, views
 
 
 class Report(Struct, frozen=True):
@@ -54,78 +52,47 @@ class Report(Struct, frozen=True):
 
 
 def record(context: Context, report: Report) -> RunView:
-    """Record one report, and return its run."""
-    [result] = record_all(context, [report])
-    if isinstance(result, Exception):
-        raise result
-    return result
-
-
-@worded
-def record_all(context: Context, reports: Sequence[Report]) -> list[RunView | Exception]:
-    """Record the reports, and return for each its run or its error. All are durable by then.
+    """Record a report, run what it leads to, such as a done test, and return its run.
 
     A turn is paid for, so its report waits for a database that is out of reach: for a while, and
     then for as long as the loop that took the run goes on.
     """
     is_early = outage.for_seconds(reporting.RETRY_SECONDS)
-
-    def may_wait() -> bool:
-        return is_early() or any(presence.is_in_a_loop(report.run) for report in reports)
-
-    with ExitStack() as on_exit:
-        each = [_Recording(context, r, on_exit.enter_context(pending_jobs())) for r in reports]
-        try:
-            outage.when_back(lambda: _attempt(context, each), may_wait)
-        except LedgerUnreachable as fault:
-            for recording in each:
-                recording.give_up(fault)
-        return [recording.finish() for recording in each]
-
-
-def _attempt(context: Context, recordings: list["_Recording"]) -> None:
-    """Write the reports that have no result yet. Raise if the database keeps one out."""
-    left = [each for each in recordings if not each.is_over and each.prepare()]
-    lost = None
-    errors = group_commit.commit_all(context, [each.decide for each in left])
-    for recording, error in zip(left, errors, strict=True):
-        if isinstance(error, LedgerUnreachable):
-            lost = error
-        else:
-            recording.is_over, recording.error = True, error
-    if lost:
-        raise lost
+    with pending_jobs() as pending:
+        recording = _Recording(context, report, pending)
+        claim, view = outage.when_back(
+            recording.write, lambda: is_early() or claims.is_in_a_loop(report.run)
+        )
+    claims.note_reported(claim)
+    if view:
+        return view
+    jobs.run_chain(context, pending, claim.assistant_id)
+    may_wait = outage.for_seconds(reporting.RETRY_SECONDS)
+    return outage.when_back(lambda: Runs(context).get(claim.run_id), may_wait)
 
 
 class _Recording:
-    """One report on its way into the ledger."""
+    """One report on its way into the ledger, which may take several attempts."""
 
     def __init__(self, context: Context, report: Report, pending: list[Job]) -> None:
-        self.is_over = False
-        self.error: Exception | None = None
         self._context, self._store, self._report = context, context.store, report
         self._pending = pending
         self._claim: Claimed | None = None
         self._checked: Receipt | None = None
-        self._view: RunView | None = None
         self._tried: RunEvent | None = None
         """The last step that an attempt has made, which may or may not have been stored."""
 
-    def prepare(self) -> bool:
-        """Store a long answer, without the ledger's lock. Return whether the report may go on."""
+    def write(self) -> tuple[Claimed, RunView | None]:
+        """Make one attempt. Return the claim, and the run if that is at hand and final."""
         receipt = self._report.receipt
-        try:
-            if receipt and not self._checked and reporting.is_long(receipt):
-                with self._store.read() as (state, now):
-                    run_id = self._find_claim(state, now).run_id
-                [self._checked] = reporting.validate_and_spill(self._store, run_id, [receipt])
-        except LedgerUnreachable:
-            raise
-        except PactiveError as error:
-            self.give_up(error)
-        return not self.is_over
+        if receipt and not self._checked and reporting.is_long(receipt):
+            # A long answer is stored first, without the ledger's lock.
+            with self._store.read() as (state, now):
+                run_id = self._find_claim(state, now).run_id
+            [self._checked] = reporting.validate_and_spill(self._store, run_id, [receipt])
+        return group_commit.commit(self._context, self._decide)
 
-    def decide(self, change: Change) -> None:
+    def _decide(self, change: Change) -> tuple[Claimed, RunView | None]:
         store, receipt, start = self._store, self._report.receipt, len(change.events)
         discard_all(self._pending)
         claim = self._claim = self._claim or self._find_claim(
@@ -146,28 +113,7 @@ class _Recording:
         if steps := reporting.steps_of(claim.run_id, change.events[start:]):
             self._tried = steps[-1]
         self._pending += jobs.due(self._context, change, (), claim.assistant_id)
-        self._view = view_after() if view_after and not self._pending else None
-
-    def give_up(self, error: Exception) -> None:
-        if not self.is_over:
-            self.is_over, self.error = True, error
-
-    def finish(self) -> RunView | Exception:
-        """Run what the report has led to, such as a done test, and return the run."""
-        if self.error or not (claim := self._claim):
-            assert self.error
-            discard_all(self._pending)
-            return self.error
-        presence.note_reported(claim)
-        if self._view:
-            return self._view
-        due, self._pending[:] = [*self._pending], []
-        try:
-            jobs.run_chain(self._context, due, claim.assistant_id)
-            runs, may_wait = Runs(self._context), outage.for_seconds(reporting.RETRY_SECONDS)
-            return outage.when_back(lambda: runs.get(claim.run_id), may_wait)
-        except PactiveError as error:
-            return error
+        return claim, view_after() if view_after and not self._pending else None
 
     def _find_claim(self, state: State, now: datetime, unstored: Sequence[Event] = ()) -> Claimed:
         """Return the claim that the report is about."""
@@ -182,16 +128,16 @@ class _Recording:
         if not is_plain and (claim or not run or report.claim):
             _, steps = self._store.history.readable_run(run_id)
             steps = [*steps, *reporting.steps_of(run_id, unstored)]
-            claims = [step for step in steps if isinstance(step, Claimed)]
-            if run and not report.claim and len(claims) > 1:
+            made = [step for step in steps if isinstance(step, Claimed)]
+            if run and not report.claim and len(made) > 1:
                 raise WrongState(
                     f"{run_id} was handed out more than once, so its id does not tell who has it",
                     "Give the number of your claim, which came with the run.",
                 )
-            nth = report.claim or len(claims)
+            nth = report.claim or len(made)
             if not run:  # A repair may have dropped a claim, and any report is only kept as late.
-                nth = min(nth, len(claims))
-            claim = claims[nth - 1] if 0 < nth <= len(claims) else None
+                nth = min(nth, len(made))
+            claim = made[nth - 1] if 0 < nth <= len(made) else None
         if claim is None or claim.destination != "outbox":
             by = f" by the claim {report.claim}" if report.claim else ""
             raise WrongState(
