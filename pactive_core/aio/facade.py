@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine
 from functools import partial, wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar
 
-from pactive_core.aio.threads import Threads
+from pactive_core.aio.threads import CallThreads
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -14,7 +14,7 @@ S = TypeVar("S")
 class Facade(Generic[S]):
     """The async face of one of the library's objects."""
 
-    def __init__(self, blocking: S, threads: Threads) -> None:
+    def __init__(self, blocking: S, threads: CallThreads) -> None:
         self._blocking, self._threads = blocking, threads
 
 

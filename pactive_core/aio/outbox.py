@@ -5,7 +5,7 @@ from functools import partial
 from typing import Self
 
 from pactive_core.aio.facade import Facade, call, slow_call
-from pactive_core.aio.threads import Threads, when_dropped
+from pactive_core.aio.threads import CallThreads, when_dropped
 from pactive_core.model.runs.delivery import Delivery
 from pactive_core.runtime.api.arguments import AssistantRef
 from pactive_core.runtime.api.outbox import Outbox
@@ -43,7 +43,7 @@ class AsyncDeliveries(AsyncIterator[Delivery]):
     A cancelled step gives back what it has claimed, and the next step goes on.
     """
 
-    def __init__(self, worker: OutboxWorker, threads: Threads) -> None:
+    def __init__(self, worker: OutboxWorker, threads: CallThreads) -> None:
         self._worker, self._threads = worker, threads
         when_dropped(self, worker.close)
 

@@ -11,7 +11,7 @@ from pactive_core.aio.facade import Facade, call, like, long_call
 from pactive_core.aio.outbox import AsyncDeliveries, AsyncOutbox
 from pactive_core.aio.sessions import AsyncSessions
 from pactive_core.aio.targets import LoopTarget
-from pactive_core.aio.threads import Threads
+from pactive_core.aio.threads import CallThreads
 from pactive_core.errors import InvalidValue, PactiveError
 from pactive_core.ledger.reader import Clock
 from pactive_core.ledger.store import Listener
@@ -114,7 +114,7 @@ class AsyncPactive(Facade[Pactive]):
         adapters: Mapping[str, Target | AsyncTarget] | None = None,
         on_event: Listener | None = None,
     ) -> None:
-        threads = Threads()
+        threads = CallThreads()
 
         def blocking_form(target: Target | AsyncTarget) -> Target:
             on_loop = LoopTarget(target, threads, lambda: blocking._context.store)
@@ -172,7 +172,7 @@ class AsyncPactive(Facade[Pactive]):
         return AsyncDaemon(daemon, self._threads)
 
 
-def _on_the_loop(threads: Threads, callback: Callable[[T], object]) -> Callable[[T], None]:
+def _on_the_loop(threads: CallThreads, callback: Callable[[T], object]) -> Callable[[T], None]:
     if inspect.iscoroutinefunction(callback) or not callable(callback):
         raise InvalidValue(
             f"a callback must be a plain function, and {callback!r:.80} is not",

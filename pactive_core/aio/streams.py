@@ -6,7 +6,7 @@ from functools import partial
 from typing import Self, TypeVar
 
 from pactive_core.admin.events import After, Cursor, E, Events
-from pactive_core.aio.threads import Threads, call_soon, when_dropped
+from pactive_core.aio.threads import CallThreads, call_soon, when_dropped
 from pactive_core.model.events.base import Event
 
 T = TypeVar("T")
@@ -16,7 +16,7 @@ class AsyncEvents(AsyncIterator[E]):
     """The ledger's events, oldest first. After a cancelled wait it goes on where it was."""
 
     def __init__(
-        self, begin: Callable[[], Events[E]], threads: Threads, after: After | None
+        self, begin: Callable[[], Events[E]], threads: CallThreads, after: After | None
     ) -> None:
         self._begin, self._threads, self._after = begin, threads, after
         self._events: Events[E] | None = None
@@ -64,7 +64,7 @@ class AsyncEvents(AsyncIterator[E]):
 class AsyncSteps(AsyncIterator[T]):
     """A blocking generator. A step whose wait is cancelled goes on, and is kept for the next."""
 
-    def __init__(self, begin: Callable[[], Iterator[T]], threads: Threads) -> None:
+    def __init__(self, begin: Callable[[], Iterator[T]], threads: CallThreads) -> None:
         def steps() -> Iterator[T]:
             yield from begin()
 

@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
-from pactive_core.aio.threads import Threads, call_soon, resolve
+from pactive_core.aio.threads import CallThreads, call_soon, resolve
 from pactive_core.errors import InvalidValue, LedgerError
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
@@ -37,7 +37,7 @@ _NO_LOOP = "its event loop has ended"
 class LoopTarget:
     """An async target, with the blocking methods of a `Target`."""
 
-    def __init__(self, target: Any, threads: Threads, store: Callable[[], Store]) -> None:
+    def __init__(self, target: Any, threads: CallThreads, store: Callable[[], Store]) -> None:
         self._target, self._threads, self._store = target, threads, store
 
     def __getattr__(self, name: str) -> Any:
@@ -81,7 +81,7 @@ class _Task(Generic[T]):
     """A task on the loop, as the thread that started it sees it."""
 
     def __init__(
-        self, work: Callable[[], Awaitable[T]], threads: Threads, on_end: Callable[[], object]
+        self, work: Callable[[], Awaitable[T]], threads: CallThreads, on_end: Callable[[], object]
     ) -> None:
         self.has_begun = self.has_finished = self._has_ended = False
         self._work, self._threads, self._on_end = work, threads, on_end
@@ -127,7 +127,11 @@ class _Turn:
     """One call of an async `deliver`. Its job's thread does all that would block the loop."""
 
     def __init__(
-        self, deliver: Callable[[Handover], Any], handover: Handover, threads: Threads, store: Store
+        self,
+        deliver: Callable[[Handover], Any],
+        handover: Handover,
+        threads: CallThreads,
+        store: Store,
     ) -> None:
         self._deliver, self._handover = deliver, handover
         self._threads, self._store = threads, store

@@ -26,7 +26,7 @@ _AWAITED: dict[Callable[[], object], bool] = {}
 _is_exiting = threading.Event()
 
 
-class Threads:
+class CallThreads:
     """The threads of one `AsyncPactive`, and their way back to its event loop."""
 
     def __init__(self) -> None:

@@ -70,7 +70,7 @@ class Reader:
         self.root = storage.root
         self.schema = schema
         self.hooks = schema.hooks
-        self._clock = clock
+        self.clock = clock
         self.follow_erasures: Callable[[State], None] = lambda state: None
         """Erases from the local folder what other machines have erased from the ledger."""
         self._in_local_folder: object = None
@@ -84,21 +84,21 @@ class Reader:
         return Liveness(self.storage)
 
     def now(self) -> datetime:
-        if self._clock is None:
+        if self.clock is None:
             return self.storage.now()
-        now = self._clock()
+        now = self.clock()
         if now.tzinfo is None:
             raise InvalidValue("the clock must return an aware datetime")
         return now.astimezone(UTC)
 
     def uptime(self) -> Uptime:
         """Return the machine's uptime, or what a program's own clock says of it, if anything."""
-        if self._clock is None:
+        if self.clock is None:
             awake = posix.awake_seconds()
             return Uptime(
                 _to_milliseconds(awake), _to_milliseconds(awake + posix.suspended_seconds())
             )
-        return getattr(self._clock, "uptime", Uptime)()
+        return getattr(self.clock, "uptime", Uptime)()
 
     def clock_was_set_back(self) -> bool:
         """Whether the next change will record a step back of the clock."""

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from contextvars import ContextVar
 from datetime import datetime
 from math import inf
-from typing import Protocol, cast
+from typing import Protocol, runtime_checkable
 
 from pactive_core.ledger.reader import Reader
 from pactive_core.ledger.storage import Watch
@@ -36,6 +36,7 @@ CANCELLATION: ContextVar[Cancellation | None] = ContextVar("cancellation", defau
 """That of the call which this thread is making for a coroutine."""
 
 
+@runtime_checkable
 class _ManualClock(Protocol):
     def subscribe(self, on_move: Callable[[], None]) -> Callable[[], None]: ...
 
@@ -107,4 +108,4 @@ def seconds_until(store: Reader, instant: datetime | None) -> float:
 
 
 def _manual_clock(store: Reader) -> _ManualClock | None:
-    return cast(_ManualClock, store._clock) if hasattr(store._clock, "subscribe") else None
+    return store.clock if store.clock and isinstance(store.clock, _ManualClock) else None

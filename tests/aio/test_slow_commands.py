@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def gate(tmp_path):
-    """A folder. A `stuck` command notes there that it runs, and ends once there is a file `open`."""
+    """A folder where a `stuck` command notes that it runs, and waits for a file `open`."""
     (folder := tmp_path / "gate").mkdir()
     yield folder
     (folder / "open").touch()

@@ -10,7 +10,7 @@ from pactive_core.model.events.tasks import Scheduled, Unscheduled
 if TYPE_CHECKING:
     from pactive_core.model.state import State
 
-NARROW = RunEvent, Scheduled, Unscheduled, NoteLeft, AssistantAdded
+FREQUENT_EVENTS = RunEvent, Scheduled, Unscheduled, NoteLeft, AssistantAdded
 """The frequent events, which change only what they name. Any other may change anything."""
 
 

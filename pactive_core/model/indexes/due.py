@@ -7,7 +7,7 @@ from itertools import count
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.following import After
 from pactive_core.model.events.tasks import Task
-from pactive_core.model.indexes.base import NARROW, StateIndex
+from pactive_core.model.indexes.base import FREQUENT_EVENTS, StateIndex
 from pactive_core.model.state import State
 
 
@@ -30,7 +30,7 @@ class DueIndex(StateIndex):
             self._changed[task_id] = None
             self._changed |= self._followers.get(task_id, {})
         most = 2 * len(state.tasks) + 1000
-        return isinstance(event, NARROW) and len(self._changed) + len(self._heap) <= most
+        return isinstance(event, FREQUENT_EVENTS) and len(self._changed) + len(self._heap) <= most
 
     def catch_up(self, state: State) -> None:
         for task_id in self._changed:

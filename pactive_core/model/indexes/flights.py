@@ -7,7 +7,7 @@ from math import inf
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.clock import DeadlineMoved
 from pactive_core.model.events.runs import Run, RunEvent
-from pactive_core.model.indexes.base import NARROW, StateIndex
+from pactive_core.model.indexes.base import FREQUENT_EVENTS, StateIndex
 from pactive_core.model.state import State
 
 
@@ -33,7 +33,7 @@ class Flights(StateIndex):
 
     def follow(self, state: State, event: Event) -> bool:
         if not isinstance(event, RunEvent):
-            return isinstance(event, NARROW)
+            return isinstance(event, FREQUENT_EVENTS)
         if event.run_id in state.in_flight or event.run_id in self._entries:
             self._changed[event.run_id] = None
         else:

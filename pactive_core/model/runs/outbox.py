@@ -64,7 +64,7 @@ def wake_at(change: Change, last: Round) -> datetime | None:
     """Return when time alone may give a worker work, after a round that has claimed nothing."""
     state, now, tasks = change.state, change.now, DueIndex.of(change.state)
     times = [task.next_due_at for task in tasks.maybe_due(state, now)]
-    times += tasks.next_time(), last.retry_at, QueueIndex.of(state).resting.first_end()
+    times += tasks.next_time(), last.retry_at, QueueIndex.of(state).held.first_end()
     times += Flights.of(state).first_deadline, *state.pause_ends.values()
     times += (at for wake_times in change.hooks.wake_times for at in wake_times(state, now))
     return min((at for at in times if at and at > now), default=None)

@@ -22,7 +22,7 @@ from pactive_core.model.events.tasks import Scheduled, Task, Unscheduled
 from pactive_core.model.events.waiting import Released
 from pactive_core.model.indexes.base import StateIndex
 from pactive_core.model.indexes.flights import Flights
-from pactive_core.model.indexes.resting import OWN_REASONS, Resting
+from pactive_core.model.indexes.held import OWN_REASONS, HeldGroups
 from pactive_core.model.runs.destination import WaitReason, route_of
 from pactive_core.model.runs.guards import GLOBAL_LIMIT, PACING, SHARES, Share, Traits
 from pactive_core.model.runs.obsolete import obsolete_reason
@@ -54,7 +54,7 @@ class QueueIndex(StateIndex):
     """The groups of waiting runs, and their heads in order.
 
     The heads that have met the global limit are kept apart, in one list for each `Share`. When
-    that limit holds one of them, it holds all behind it. So are those of `resting` groups.
+    that limit holds one of them, it holds all behind it. So are those of `held` groups.
     """
 
     def __init__(self, state: State) -> None:
@@ -63,8 +63,8 @@ class QueueIndex(StateIndex):
         self._groups: dict[Hashable, _Group] = {}
         self._free_heads: list[_Entry] = []
         self._limited_heads: dict[Share, list[_Entry]] = {share: [] for share in SHARES}
-        self._resting_heads: list[_Entry] = []
-        self.resting: Resting[_Group] = Resting()
+        self._held_heads: list[_Entry] = []
+        self.held: HeldGroups[_Group] = HeldGroups()
         self._event_groups: defaultdict[str, set[_Group]] = defaultdict(set)
         """By assistant: the groups whose rank depends on its claims."""
         self._changed_runs = dict.fromkeys(state.runs)
@@ -74,8 +74,8 @@ class QueueIndex(StateIndex):
         """Remember what the event changed. Return False if a new index would be cheaper."""
         if type(event) in _REBUILD_AFTER:
             return False
-        if self.resting:
-            self._changed_groups.update(self.resting.stirred_by(event))
+        if self.held:
+            self._changed_groups.update(self.held.freed_by(event))
         if isinstance(event, RunEvent):
             self._changed_runs[event.run_id] = None
             if self._event_groups and isinstance(event, Claimed | Released):
@@ -99,7 +99,7 @@ class QueueIndex(StateIndex):
 
     def heads(self) -> list[Run]:
         """Return the first run of each group, in order."""
-        lists = self._free_heads, self._resting_heads, *self._limited_heads.values()
+        lists = self._free_heads, self._held_heads, *self._limited_heads.values()
         return [run for *_, run in sorted(chain(*lists))]
 
     def group_of(self, run: Run) -> list[Run]:
@@ -117,13 +117,13 @@ class QueueIndex(StateIndex):
         """Yield in order the runs, of one assistant or all and up to `last_seq`, that may change.
 
         Each comes with its group, whose next follows only if the caller has recorded an event.
-        With `now`, a group that is held rests, and is left out until it may be free.
+        With `now`, a group that is held is left out until it may be free.
         """
-        if now and (stirred := self.resting.over_by(now)):
-            self._changed_groups.update(stirred)
+        if now and (freed := self.held.freed_at(now)):
+            self._changed_groups.update(freed)
             self.catch_up(state)
         # Each is an entry, its index in its group, and the index of its group's head.
-        all_heads = self._free_heads, [] if now else self._resting_heads
+        all_heads = self._free_heads, [] if now else self._held_heads
         limited = self._limited_heads.values()
         ahead = [(heads[0], 0, 0) for heads in (*all_heads, *limited) if heads]
         heapify(ahead)
@@ -136,25 +136,25 @@ class QueueIndex(StateIndex):
             if is_wanted and not is_skipped:
                 yield run, group
                 if now and nth == 0 and state.seq == seq:
-                    self._rest_if_held(state, run, group, waits.get(run.id))
+                    self._skip_if_held(state, run, group, waits.get(run.id))
             if is_wanted and (state.seq > seq or is_skipped) and nth + 1 < len(entries):
                 heappush(ahead, (_as_now(state, entries[nth + 1]), nth + 1, head))
             wait = (
                 None
-                if heads is self._free_heads or heads is self._resting_heads
+                if heads is self._free_heads or heads is self._held_heads
                 else waits.get(run.id)
             )
             holds_the_rest = wait and wait.reason == GLOBAL_LIMIT
             if nth == 0 and not holds_the_rest and head + 1 < len(heads):
                 heappush(ahead, (heads[head + 1], 0, head + 1))
 
-    def _rest_if_held(self, state: State, run: Run, group: _Group, wait: WaitReason | None) -> None:
-        """Let a group rest if only its own assistant's events, or the time, can free it."""
+    def _skip_if_held(self, state: State, run: Run, group: _Group, wait: WaitReason | None) -> None:
+        """Have rounds skip a group if only its own assistant's events, or the time, can free it."""
         if wait is None and not state.sessions and BUSY.reason in run.wait_reasons:
             wait = BUSY if run.assistant_id in Flights.of(state).slots else None
         is_plain = group.key != run.id and group.heads is self._free_heads
         if is_plain and wait and wait.reason in OWN_REASONS:
-            self.resting.add(group, run.assistant_id, wait.retry_at)
+            self.held.add(group, run.assistant_id, wait.retry_at)
             self._changed_groups.add(group)
 
     def _add(self, state: State, run: Run) -> None:
@@ -180,8 +180,8 @@ class QueueIndex(StateIndex):
         """Sort the group's head in among the others, or drop the group if it is empty."""
         if old := group.head:
             _remove(group.heads, old)
-        if group.heads is self._free_heads or group.heads is self._resting_heads:
-            group.heads = self._resting_heads if group in self.resting else self._free_heads
+        if group.heads is self._free_heads or group.heads is self._held_heads:
+            group.heads = self._held_heads if group in self.held else self._free_heads
         if group.entries:
             group.head = _as_now(state, group.entries[0])
             insort(group.heads, group.head)

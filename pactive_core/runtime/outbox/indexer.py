@@ -9,25 +9,25 @@ from weakref import WeakMethod
 from pactive_core.ledger.store import Store
 from pactive_core.runtime.outbox.shared import Shared
 
-MOST_OWED_BYTES = 8 * 1024 * 1024
+MOST_PENDING_BYTES = 8 * 1024 * 1024
 """Writers ask for twice what they wrote. A larger step rewrites fewer pages for each run."""
 
 
 class Indexer(Shared):
-    """Indexes when the worker has nothing to claim, or else once much is owed."""
+    """Indexes when the worker has nothing to claim, or else once it is far behind."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self._lock = Lock()
-        self._owed = 0
+        self._pending = 0
         self._thread: Thread | None = None
-        store.indexer = WeakMethod(self._owe)
+        store.indexer = WeakMethod(self._request)
 
     def catch_up(self) -> None:
-        """Start on what is owed, unless a step is under way."""
+        """Index the bytes that writers have asked for, unless a step is under way."""
         with self._lock:
-            if self._owed and not (self._thread and self._thread.is_alive()):
-                step, size, self._owed = self._store.advance_index, self._owed, 0
+            if self._pending and not (self._thread and self._thread.is_alive()):
+                step, size, self._pending = self._store.advance_index, self._pending, 0
                 self._thread = Thread(target=step, args=(size,), name="pactive-index", daemon=True)
                 self._thread.start()
 
@@ -36,8 +36,8 @@ class Indexer(Shared):
         if thread := self._thread:
             thread.join()
 
-    def _owe(self, size: int) -> None:
+    def _request(self, size: int) -> None:
         with self._lock:
-            self._owed += size
-        if self._owed >= MOST_OWED_BYTES:
+            self._pending += size
+        if self._pending >= MOST_PENDING_BYTES:
             self.catch_up()

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from typing import Generic, TypeVar
 
 from pactive_core.model.events.base import Event
-from pactive_core.model.indexes.base import NARROW
+from pactive_core.model.indexes.base import FREQUENT_EVENTS
 
 Group = TypeVar("Group", bound=Hashable)
 
@@ -15,8 +15,8 @@ OWN_REASONS |= {"hourly-limit", "owner-limit", "token-limit", "cost-limit"}
 """The reasons to wait that no run or task of another assistant can lift."""
 
 
-class Resting(Generic[Group]):
-    """Held groups. An assistant's rest until its next event, or the first time that frees one."""
+class HeldGroups(Generic[Group]):
+    """Groups that rounds skip until their assistant's next event, or a time that frees one."""
 
     def __init__(self) -> None:
         self._groups: set[Group] = set()
@@ -38,23 +38,23 @@ class Resting(Generic[Group]):
             heappush(self._ends, (until, assistant_id))
 
     def first_end(self) -> datetime | None:
-        """Return a time before which no rest ends by itself."""
+        """Return a time before which no group is freed by time alone."""
         return self._ends[0][0] if self._ends else None
 
-    def stirred_by(self, event: Event) -> list[Group]:
-        """End the rests that the event may have to do with, and return their groups."""
-        own = getattr(event, "assistant_id", None) if isinstance(event, NARROW) else None
-        return self._stir([own] if own else [*self._by_assistant])
+    def freed_by(self, event: Event) -> list[Group]:
+        """Take out and return the groups that the event may have to do with."""
+        own = getattr(event, "assistant_id", None) if isinstance(event, FREQUENT_EVENTS) else None
+        return self._free([own] if own else [*self._by_assistant])
 
-    def over_by(self, now: datetime) -> list[Group]:
-        """End the rests whose time has come, and return their groups."""
+    def freed_at(self, now: datetime) -> list[Group]:
+        """Take out and return the groups whose time has come."""
         assistant_ids = []
         while self._ends and self._ends[0][0] <= now:
             self._in_ends.remove(end := heappop(self._ends))
             assistant_ids.append(end[1])
-        return self._stir(assistant_ids)
+        return self._free(assistant_ids)
 
-    def _stir(self, assistant_ids: list[str]) -> list[Group]:
+    def _free(self, assistant_ids: list[str]) -> list[Group]:
         groups = [group for key in assistant_ids for group in self._by_assistant.pop(key, ())]
         self._groups.difference_update(groups)
         return groups
