@@ -112,8 +112,8 @@ def test_a_tick_gives_the_events_it_appended_and_a_dry_run_appends_none(cli, ops
 
     ticked = cli.json("tick", "--assistant", "ops")
 
-    assert ticked.pop("events") == events(root)[len(before) :]
-    assert ticked == {"protocol": "pactive/1", "warnings": []}
+    appended = events(root)[len(before) :]
+    assert ticked == {"protocol": "pactive/1", "events": appended, "warnings": []}
     assert ticked["events"][-1]["status"] == "ok"
 
 
