@@ -16,16 +16,15 @@ const PASSED_ON =
 const WITH_TEXT = new Set(["replied", "failed", "settled", "tool", "command"]);
 const TO_SHOW = ["notice", "footer", "bell", "fold"];
 const INHERITED = Symbol.for("pactive.inheritedSession");
-const KEPT = Symbol.for("pactive.keptAncestor");
 
 /**
  * Makes the commands that the host runs an agent's. What the host itself inherited decides the
  * rights of `/pactive`, and is kept on the process, since a reload may load this file anew.
  */
 export function markAsAgent(sessionId) {
-  globalThis[INHERITED] ??= process.env.PACTIVE_SESSION_ID ?? "";
   const root = process.env.PACTIVE_STATE_DIR || "default";
-  keepAncestor(root);
+  if (globalThis[INHERITED] === undefined) keepAncestor(root);
+  globalThis[INHERITED] ??= process.env.PACTIVE_SESSION_ID ?? "";
   process.env.PACTIVE_SESSION_ID = sessionId;
   // A relative path would name another folder once the agent has moved.
   process.env.PACTIVE_AGENT_STATE_DIR = root === "default" || root.startsWith("/") ? root : "";
@@ -37,8 +36,7 @@ function keepAncestor(root) {
   const roots = ["PACTIVE_AGENT_STATE_DIR", "PACTIVE_PARENT_STATE_DIR"];
   const ids = ["PACTIVE_RUN_ID", "PACTIVE_SESSION_ID"];
   const isElsewhere = roots.some((name) => env[name] && env[name] !== root);
-  if (globalThis[KEPT] || !isElsewhere || !ids.some((name) => env[name])) return;
-  globalThis[KEPT] = true;
+  if (!isElsewhere || !ids.some((name) => env[name])) return;
   const names = [...roots, ...ids, "PACTIVE_ASSISTANT"];
   const agent = JSON.stringify(Object.fromEntries(names.map((name) => [name, env[name]])));
   const others = env.PACTIVE_ANCESTORS?.slice(1, -1);
@@ -49,6 +47,18 @@ function keepAncestor(root) {
 function bridgeCommand() {
   const text = process.env.PACTIVE_BRIDGE ?? readFileSync(new URL("bridge.json", import.meta.url));
   return JSON.parse(text);
+}
+
+/** The bridge's environment. It finds a database's password in libpq's passfile. */
+export function bridgeVariables() {
+  const passedOn = Object.entries(process.env).filter(([name]) => PASSED_ON.test(name));
+  const inherited = globalThis[INHERITED] ?? process.env.PACTIVE_SESSION_ID;
+  const url = process.env.PACTIVE_DATABASE_URL?.replace(/^([^/]*\/\/[^:@/]*):[^/]*@/, "$1@");
+  return {
+    ...Object.fromEntries(passedOn),
+    PACTIVE_SESSION_ID: inherited || undefined,
+    PACTIVE_DATABASE_URL: url?.replace(/(?<=[?&])\w*password=[^&]*&?/g, "").replace(/[?&]$/, ""),
+  };
 }
 
 export function textOf(content) {
@@ -200,10 +210,7 @@ export class Bridge {
   async #connect() {
     try {
       const [program, ...args] = bridgeCommand();
-      const passedOn = Object.entries(process.env).filter(([name]) => PASSED_ON.test(name));
-      const inherited = globalThis[INHERITED] ?? process.env.PACTIVE_SESSION_ID;
-      const env = { ...Object.fromEntries(passedOn), PACTIVE_SESSION_ID: inherited || undefined };
-      const options = { env, stdio: ["pipe", "pipe", "ignore"] };
+      const options = { env: bridgeVariables(), stdio: ["pipe", "pipe", "ignore"] };
       // Detached, so that it learns how the session ends when the terminal is closed.
       this.#listen(spawn(program, args, { ...options, detached: true }));
     } catch (error) {

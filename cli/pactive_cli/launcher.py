@@ -13,6 +13,7 @@ from pactive_core.errors import HostError, InvalidValue, PactiveError, UnknownAs
 from pactive_core.ledger.root import DATABASE_URL, Root
 from pactive_core.runtime.adapters import install
 from pactive_core.runtime.adapters.host import Host, Plan
+from pactive_core.runtime.agent_variables import own_root
 from pactive_core.runtime.process.child_environment import PASSWORD, without_database_url
 
 
@@ -86,7 +87,8 @@ def _with_local_folder(plan: Plan) -> Plan:
     for warning in passfile.warnings(storage):
         sys.stderr.write(f"warning: {warning}\n")
     storage.close()
-    return plan._replace(env=plan.env | {"PACTIVE_STATE_DIR": storage.root.path})
+    folder = storage.root.path
+    return plan._replace(env=plan.env | {"PACTIVE_STATE_DIR": folder, **own_root(folder)})
 
 
 def _no_such(name: str) -> Host:

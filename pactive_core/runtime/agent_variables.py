@@ -9,9 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from msgspec import DecodeError, json
-
-from pactive_core.ledger.root import DATABASE_URL, Root, default_path
+from pactive_core.ledger.root import Root, default_path
 
 if TYPE_CHECKING:
     from pactive_core.ledger.storage import Storage
@@ -24,14 +22,14 @@ ANCESTORS = "PACTIVE_ANCESTORS"
 _DEFAULT = "default"
 _ROOTS = OWN_ROOT, "PACTIVE_PARENT_STATE_DIR"
 _IDS = "PACTIVE_RUN_ID", "PACTIVE_SESSION_ID"
-_HAD_URL = "had_database_url"
 
 _Variables = Mapping[str, str]
 
 
 def own_root(path: str | None = None) -> dict[str, str]:
     """Return the variables for a session that starts on this state root, or on the process's."""
-    path = path or (Root().path if os.environ.get("PACTIVE_STATE_DIR") else None)
+    if path is None and (named := os.environ.get("PACTIVE_STATE_DIR")):
+        path = named if os.path.isabs(named) else Root().path  # A plugin compares the two as text.
     return {OWN_ROOT: path or _DEFAULT, **ancestors_for(path or default_path())}
 
 
@@ -43,9 +41,12 @@ def ancestors_for(path: str) -> dict[str, str]:
         if not all(_is_same(each, path) for each in roots):
             names = (*_IDS, "PACTIVE_ASSISTANT")
             own = {name: os.environ[name] for name in names if name in os.environ}
-            own |= {_HAD_URL: "yes"} if os.environ.get(DATABASE_URL) else {}
             agents.insert(0, own | dict(zip(_ROOTS, roots, strict=False)))
-    return {ANCESTORS: json.encode(agents).decode()} if agents else {}
+    if not agents:
+        return {}
+    import json
+
+    return {ANCESTORS: json.dumps(agents)}
 
 
 def variable_for(storage: "Storage | None", name: str) -> str | None:
@@ -54,18 +55,20 @@ def variable_for(storage: "Storage | None", name: str) -> str | None:
     if storage is None or not agents:
         return os.environ.get(name) or None
     for agent in agents:
-        if _is_among(storage, _own_roots(agent), agent):
+        if _is_among(storage, _own_roots(agent)):
             return agent.get(name) or None
-    # The person's default root is never a scratch root.
-    is_default = _is_among(storage, [Root(default_path())], {})
-    return (agents[-1].get(name) or None) if is_default else None
+    # A database has many URLs and local folders, so none can be told from the person's own.
+    is_scratch = not (storage.database or _is_among(storage, [Root(default_path())]))
+    return None if is_scratch else agents[-1].get(name) or None
 
 
 def _ancestors() -> list[_Variables]:
     """Read `ANCESTORS`. A value that is not ours counts as none, as unsetting it would."""
     if text := os.environ.get(ANCESTORS):
-        with suppress(DecodeError):
-            return [*json.decode(text, type=list[dict[str, str]])]
+        import json
+
+        with suppress(ValueError, TypeError, AttributeError):
+            return [{name: str(value) for name, value in each.items()} for each in json.loads(text)]
     return []
 
 
@@ -79,11 +82,7 @@ def _own_roots(agent: _Variables) -> list[Root]:
     return [Root(default_path() if each == _DEFAULT else each) for each in named]
 
 
-def _is_among(storage: "Storage", roots: list[Root], agent: _Variables) -> bool:
-    if storage.database:
-        # One database has many URLs, so only an agent that has none can be given another.
-        has_url = agent.get(DATABASE_URL) or agent.get(_HAD_URL)
-        return bool(has_url or any(root.database() for root in roots))
+def _is_among(storage: "Storage", roots: list[Root]) -> bool:
     given = storage.root
     return any(_is_same(r.path, given.path) or _is_same(r.ledger, given.ledger) for r in roots)
 

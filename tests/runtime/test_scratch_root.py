@@ -73,13 +73,14 @@ def test_the_variable_names_a_scratch_root_once_its_own_is_known(
 
 
 @pytest.mark.slow
-def test_an_agent_on_a_database_is_one_under_any_url(database, tmp_path, monkeypatch):
+def test_an_agent_is_one_on_a_database_under_any_url(database, tmp_path, monkeypatch):
     respelled = database.replace("postgresql://", "postgres://").replace("127.0.0.1", "localhost")
     assert respelled != database
     with Pactive(tmp_path / "own", database=database) as own:
         own.assistants.add("ops", confirm=True)
     monkeypatch.setenv("PACTIVE_SESSION_ID", "s")
-    assert not is_an_agent(tmp_path / "other", database=respelled)
+    monkeypatch.setenv("PACTIVE_AGENT_STATE_DIR", "default")  # As an installed plugin sets it.
+    assert is_an_agent(tmp_path / "other", database=respelled)
 
     for variable, value in ("PACTIVE_STATE_DIR", own.state_dir), ("PACTIVE_DATABASE_URL", database):
         with monkeypatch.context() as patch:
@@ -131,12 +132,16 @@ def by_the_launcher(path):
 
 
 def by_a_plugin(path):
-    if not shutil.which("node"):
+    return marked_by_a_plugin(os.environ | {"PACTIVE_STATE_DIR": str(path)})
+
+
+def marked_by_a_plugin(env, shown="process.env"):
+    if not (node := shutil.which("node")):
         pytest.skip("needs node")
     client = (files("pactive_adapters") / "client.mjs").as_uri()
-    code = f"(await import('{client}')).markAsAgent('s'); console.log(JSON.stringify(process.env))"
-    env = os.environ | {"PACTIVE_STATE_DIR": str(path)}
-    return json.loads(subprocess.check_output(["node", "--input-type=module", "-e", code], env=env))
+    code = f"const c = await import('{client}'); c.markAsAgent('s');"
+    code += f"console.log(JSON.stringify({shown}))"
+    return json.loads(subprocess.check_output([node, "--input-type=module", "-e", code], env=env))
 
 
 @pytest.mark.usefixtures("_in_a_session")
@@ -162,3 +167,42 @@ def test_a_descendant_is_an_agent_wherever_an_ancestor_was(root, tmp_path, monke
         assert is_an_agent(path)
     assert not is_an_agent(tmp_path / "another")
     assert Pactive(root).tasks.schedule("x", "1h").assistant == "ops"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("host", ["claude", "pi", "dsh", "installed"])
+def test_a_host_started_with_only_a_databases_url_has_an_agent(cli, database, host):
+    del cli.env["PACTIVE_STATE_DIR"]
+    url = {"PACTIVE_DATABASE_URL": database}
+    cli("assistant", "add", "a2", "--confirm", env=url)
+    if host == "installed":
+        env = marked_by_a_plugin(cli.env | url | {"PACTIVE_ASSISTANT": "a2"})
+    else:
+        env = json.loads(cli("--assistant", "a2", "--print-plan", host, env=url).stdout)["env"]
+    if host in ("pi", "dsh"):
+        env = marked_by_a_plugin(cli.env | env)
+
+    lift = "config", "set", "policy.hourlyLimit", "888", "--confirm"
+    assert "an agent may not" in cli(*lift, env=env, code=2).stderr
+    assert cli.json("schedule", "x", "--when", "1h", env=env)["assistant"] == "a2"
+    assert "PACTIVE_ANCESTORS" not in env
+
+
+@pytest.mark.slow
+def test_a_persons_launch_has_no_ancestor_however_the_root_is_spelled(cli, root):
+    spelled = {"PACTIVE_STATE_DIR": f"{root}/"}
+    env = json.loads(cli("--print-plan", "pi", env=spelled).stdout)["env"]
+    assert "PACTIVE_ANCESTORS" not in marked_by_a_plugin(cli.env | spelled | env)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("postgresql://me:pw@db:5/x?sslmode=require", "postgresql://me@db:5/x?sslmode=require"),
+        ("postgresql://db:5/x?password=pw&user=me&sslpassword=pw", "postgresql://db:5/x?user=me"),
+    ],
+)
+def test_an_installed_plugins_bridge_gets_the_database_without_its_password(url, expected):
+    env = marked_by_a_plugin({"PACTIVE_DATABASE_URL": url}, "c.bridgeVariables()")
+    assert env == {"PACTIVE_DATABASE_URL": expected}
