@@ -53,12 +53,21 @@ function bridgeCommand() {
 export function bridgeVariables() {
   const passedOn = Object.entries(process.env).filter(([name]) => PASSED_ON.test(name));
   const inherited = globalThis[INHERITED] ?? process.env.PACTIVE_SESSION_ID;
-  const url = process.env.PACTIVE_DATABASE_URL?.replace(/^([^/]*\/\/[^:@/]*):[^/]*@/, "$1@");
+  const url = process.env.PACTIVE_DATABASE_URL;
   return {
     ...Object.fromEntries(passedOn),
     PACTIVE_SESSION_ID: inherited || undefined,
-    PACTIVE_DATABASE_URL: url?.replace(/(?<=[?&])\w*password=[^&]*&?/g, "").replace(/[?&]$/, ""),
+    PACTIVE_DATABASE_URL: url && withoutPassword(url),
   };
+}
+
+/** Takes the passwords out of a URL, or out of libpq's `key=value` pairs. */
+function withoutPassword(text) {
+  if (!/^postgres(ql)?:\/\//.test(text)) {
+    return text.replace(/\w*password\s*=\s*('(\\.|[^'\\])*'|(\\.|\S)*)\s*/g, "");
+  }
+  const url = text.replace(/^([^/]*\/\/[^:@/]*):[^/]*@/, "$1@");
+  return url.replace(/(?<=[?&])\w*password=[^&]*&?/g, "").replace(/[?&]$/, "");
 }
 
 export function textOf(content) {

@@ -201,6 +201,7 @@ def test_a_persons_launch_has_no_ancestor_however_the_root_is_spelled(cli, root)
     [
         ("postgresql://me:pw@db:5/x?sslmode=require", "postgresql://me@db:5/x?sslmode=require"),
         ("postgresql://db:5/x?password=pw&user=me&sslpassword=pw", "postgresql://db:5/x?user=me"),
+        (r"host=db password = 'p \' w' user=me", "host=db user=me"),
     ],
 )
 def test_an_installed_plugins_bridge_gets_the_database_without_its_password(url, expected):
