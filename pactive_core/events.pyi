@@ -73,6 +73,7 @@ from pactive_core.model.events.provenance import Sender as Sender
 from pactive_core.model.events.root import ConfigSet as ConfigSet
 from pactive_core.model.events.root import ConfigUnset as ConfigUnset
 from pactive_core.model.events.root import Created as Created
+from pactive_core.model.events.root import Elsewhere as Elsewhere
 from pactive_core.model.events.root import Erased as Erased
 from pactive_core.model.events.root import Erasing as Erasing
 from pactive_core.model.events.root import Paused as Paused

@@ -193,7 +193,7 @@ class Events(Iterator[E]):
 
 
 def _beginning(lines: Lines) -> int:
-    return next((Cursor.of(event).microseconds for _, event in lines.events(0, lines.end)), 0)
+    return Cursor.of(lines.event_at(0)).microseconds if lines.end else 0
 
 
 def _offset_after(lines: Lines, last: Event | Cursor | int | None) -> int:

@@ -11,7 +11,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pactive_core.errors import LedgerError
+from pactive_core.errors import LedgerError, LedgerGone
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.moving import require_not_moved
@@ -64,6 +64,7 @@ class Dispatcher:
         self._polled_at = -inf
         self._overdue: set[Claimed] = set()
         self._unrecorded: dict[str, str] = {}
+        self._gone: LedgerGone | None = None
 
     @property
     def has_side_jobs(self) -> bool:
@@ -284,6 +285,12 @@ class Dispatcher:
         orphans.finish_stopping(self._store, stopping)
 
     def _commit(self, decide: Callable[[Change], T]) -> T:
-        result, events = self._store.change(lambda change: (decide(change), change.to_append))
+        if self._gone:  # A job may outlive the pin, and must not write to a root put in its place.
+            raise LedgerGone(self._gone.cause, self._gone.next_step)
+        try:
+            result, events = self._store.change(lambda change: (decide(change), change.to_append))
+        except LedgerGone as fault:
+            self._gone = fault
+            raise
         self.events += events
         return result

@@ -3,13 +3,15 @@
 import json
 import shutil
 import subprocess
+import threading
 
 import pytest
 
-from pactive_core import LedgerGone, Pactive
+from pactive_core import Answer, LedgerGone, Pactive
+from support.agents import with_recorder
 from support.cli import PACTIVE
 from support.daemons import Running
-from support.ledger import PATIENCE, events
+from support.ledger import PATIENCE, events, wait_for
 from support.turns import HANGS, alive, bind_shell, started
 from support.upgrades import WAITS
 
@@ -90,6 +92,30 @@ def test_the_daemon_wakes_and_stops_a_long_turn(p, root, tmp_path, monkeypatch, 
     with pytest.raises(LedgerGone, match=GONE):
         running.stop()
     assert (alive(agents), files(root) and events(root)) == ([], ledger)
+
+
+def test_a_turn_that_outlives_the_daemon_writes_nothing_to_another_root(root, monkeypatch):
+    monkeypatch.setattr("pactive_core.runtime.daemon.STOP_SECONDS", 0)
+    (p, agent), may_end, turns = with_recorder(root, None), threading.Event(), []
+
+    def turn(handover):
+        turns.append(threading.current_thread())
+        may_end.wait(PATIENCE)
+        return [Answer("late")]
+
+    agent.reply = turn
+    p.tasks.schedule("x", "now")
+    running = Running(p)
+    wait_for(lambda: turns)
+    replace_with_a_copy(root)
+    before = events(root)
+    with pytest.raises(LedgerGone):
+        running.stop()
+
+    may_end.set()
+    turns[0].join(PATIENCE)
+
+    assert events(root) == before
 
 
 @pytest.mark.parametrize("lose", [delete, replace_with_an_empty_folder])
