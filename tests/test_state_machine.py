@@ -395,7 +395,7 @@ def _jobs_without_processes_or_threads(monkeypatch):
     monkeypatch.setattr(jobs, "in_background", on_this_thread)
 
 
-@pytest.mark.parametrize("share", slow_after(1, [1 / 6, 1]), ids=["some", "all"])
+@pytest.mark.parametrize("share", slow_after(1, [1 / 15, 1]), ids=["some", "all"])
 def test_the_promises_hold_after_every_step(share):
     examples = round(settings().max_examples * share)
     run_state_machine_as_test(

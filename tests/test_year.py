@@ -15,6 +15,7 @@ def lived(root, days, tasks):
     return year
 
 
+@pytest.mark.slow
 def test_the_promises_hold_through_days_with_every_kind_of_mishap(root):
     year = lived(root, days=9, tasks=150)
     auditor = year.judge()

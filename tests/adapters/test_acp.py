@@ -45,9 +45,8 @@ def heard(folder):
     ]
 
 
-@pytest.mark.parametrize(
-    ("offers", "way"), slow_after(1, [(["load"], "load"), (["load", "resume"], "resume")])
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("offers", "way"), [(["load"], "load"), (["load", "resume"], "resume")])
 def test_continue_uses_what_the_agent_offers_and_replayed_history_is_no_answer(
     p, tmp_path, bind, offers, way
 ):
@@ -135,15 +134,13 @@ def test_a_stop_reason_other_than_end_turn_is_no_success(p, root, bind, stop, st
     assert steps(root, run.id) == ["triggered", "claimed", "delivered", "outcome"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("permissions", "choices", "chosen"),
-    slow_after(
-        1,
-        [
-            ("refuse", "allow_once reject_always reject_once", "reject_once"),
-            ("allow", "allow_always reject_always", "cancelled"),
-        ],
-    ),
+    [
+        ("refuse", "allow_once reject_always reject_once", "reject_once"),
+        ("allow", "allow_always reject_always", "cancelled"),
+    ],
 )
 def test_a_permission_is_never_settled_for_good_and_a_refusal_is_recorded(
     p, bind, permissions, choices, chosen

@@ -24,6 +24,7 @@ def running(p, cli, prompt="ask allow_always allow_once reject_once"):
     return cli.start("run", p.tasks.schedule(prompt, "now").id, **pipes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flag", "chosen"),
     [("--confirm", "allow_once"), pytest.param("--deny", "reject_once", marks=pytest.mark.slow)],

@@ -43,6 +43,7 @@ def sent(folder, method):
     return [each["params"] for each in messages if each.get("method") == f"session/{method}"]
 
 
+@pytest.mark.slow
 def test_write_access_grants_a_call_and_the_model_is_set_and_both_are_in_the_transcript(
     p, cli, tmp_path, bind
 ):
@@ -80,8 +81,9 @@ def test_an_error_of_the_service_makes_the_run_wait(p, tmp_path, bind, message, 
     assert (run.status, run.reason) == (None, reason)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("offers", "status"), slow_after(1, [(["load"], None), ([], "failed")]), ids=["load", "none"]
+    ("offers", "status"), [(["load"], None), ([], "failed")], ids=["load", "none"]
 )
 def test_gemini_is_not_left_to_retry_and_begun_work_waits_only_if_it_can_go_on(
     p, bind, offers, status

@@ -89,12 +89,14 @@ def test_a_reply_in_the_bindings_conversation_is_charged_to_it_and_not_to_the_ne
     assert reply.usage == later.usage == Usage(100, 10, 110, 0.25)
 
 
+@pytest.mark.slow
 def test_numbers_that_make_no_sense_are_passed_over(turn):
     run = turn(total(7, currency="credits"), total(-1), result={"usage": {"totalTokens": -5}})
 
     assert (run.status, run.usage) == ("ok", None)
 
 
+@pytest.mark.slow
 def test_a_turn_that_breaks_off_has_an_estimated_cost_which_is_shown_as_one(p, cli, turn):
     run = turn(REQUEST, prompt="die")
 

@@ -236,6 +236,7 @@ def test_a_compact_host_is_offered_few_tools_and_the_others_hidden(p, cli):
     assert "snooze" in [command["name"] for command in hello["commands"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("inherited", "by_person", "approves"),
     [

@@ -45,6 +45,7 @@ class TestCommand(Conformance):
         return ShellRig(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_manuals_adapter_is_short_and_conforms_when_installed_by_its_entry_point(tmp_path):
     files = dict(re.findall(r"```\w+\n# (\w+\.\w+)\n(.*?)```", MANUAL, re.S))
     for name, content in files.items():

@@ -27,6 +27,7 @@ def install(site, source):
     (info / "entry_points.txt").write_text("[pactive.targets]\nshout = shouting:Shout\n")
 
 
+@pytest.mark.slow
 def test_an_adapter_installed_after_earlier_ticks_is_found_through_its_entry_point(cli, site):
     cli("assistant", "bind", "default", "--command", "tail -n 1", "--confirm")
     task = cli.json("schedule", "hello", "--when", "every 1h")

@@ -96,6 +96,7 @@ def test_a_damaged_ledger_is_told_and_the_command_goes_no_further(root, host):
         assert "pactive ledger" in text
 
 
+@pytest.mark.slow
 def test_a_command_whose_hook_runs_out_of_time_does_not_go_to_the_model(root, host):
     host.hook("SessionStart")
     missed.note(str(root), host.process.pid, "prompted", "one", "/")  # Recording it takes the lock.

@@ -54,6 +54,7 @@ def replies(host, **env):
     return [host.hook(name, env, prompt="hello") for name in EVENTS]
 
 
+@pytest.mark.slow
 def test_a_damaged_ledger_is_told_once_and_stops_only_a_wake_up(root, host, woken):
     with open(root / "ledger.jsonl", "ab") as ledger:
         ledger.write(b"garbage\n")
@@ -131,6 +132,7 @@ def test_an_unknown_assistant_is_named_and_blocks_no_prompt(root, host):
     assert not root.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "env", [{"CLAUDE_CODE_ENTRYPOINT": "sdk-cli"}, {"PACTIVE_RUN_ID": "r-0123456789"}]
 )
@@ -267,6 +269,7 @@ def report(host, task_id):
     host.hook("UserPromptSubmit", prompt=prompt)
 
 
+@pytest.mark.slow
 def test_a_turn_about_the_persons_background_work_is_not_our_answer(p, root, host, woken):
     task, line = woken
     ours, theirs = {"id": "ours"}, {"id": "theirs"}
@@ -294,6 +297,7 @@ def test_scheduling_in_a_session_with_no_monitor_warns_the_person_and_the_model(
         assert "2.1.310" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("version", "env", "warned"),
     [

@@ -160,6 +160,7 @@ def test_a_branch_comes_with_the_command_that_shows_its_changes(p, repo, branch)
     assert "+mended" in git(repo, *need.command.split()[1:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("commands", "remains"),
     [

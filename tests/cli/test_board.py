@@ -55,6 +55,7 @@ def test_with_no_task_it_says_how_to_make_one(cli):
     assert cli.json("board")["rows"] == []
 
 
+@pytest.mark.slow
 def test_the_picture_in_the_readme_is_up_to_date(tmp_path):
     script = TOP / "scripts" / "board_picture.py"
     subprocess.run([sys.executable, script, tmp_path / "board.svg"], check=True)

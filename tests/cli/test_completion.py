@@ -61,6 +61,7 @@ def test_completing_creates_nothing_and_is_silent_on_a_damaged_ledger(offers, ro
     assert offers("why ") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shell", SHELLS)
 def test_tab_completes_in_a_real_shell(cli, ops, shell):
     if not (shutil.which(shell) and shutil.which("tmux")):

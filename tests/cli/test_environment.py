@@ -88,6 +88,7 @@ def test_a_state_root_is_the_same_by_a_relative_path_and_through_a_link(cli, cro
     assert cli.json("status", env=relative)["lastTickAt"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--json",)])
 def test_log_ends_quietly_when_its_reader_has_had_enough(cli, live, flags):
     for _ in range(300):

@@ -60,6 +60,7 @@ def test_the_host_has_the_terminal(cli, terminal):
     assert terminal("pi") == "on a terminal\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP", "KILL", "PIPE", "XFSZ"])
 def test_a_signal_that_ends_the_host_gives_128_plus_its_number(cli, name):
     stand_in(cli, "pi", f"ulimit -c 0; kill -s {name} $$; exit 0")
@@ -134,6 +135,7 @@ def test_a_relative_state_root_is_the_same_from_any_folder(cli):
     assert added["PACTIVE_STATE_DIR"] == str(cli.folder / "kept/here")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("args", "named"),
     [

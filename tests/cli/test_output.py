@@ -57,6 +57,7 @@ def test_an_empty_list_is_empty_in_a_pipe_and_a_hint_on_a_terminal(cli, terminal
     assert "pactive schedule" in terminal("tasks")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [80, 120])
 @pytest.mark.parametrize(
     ("line", "title", "start"),
@@ -116,6 +117,7 @@ def test_help_is_grouped_by_purpose_with_examples_and_fits_80_columns(cli):
     assert "..." not in shown.partition("\n")[2]
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_help_can_be_typed_in(cli, live, paste):
     examples = cli("--help").stdout.partition("Examples:\n")[2].partition("\n\n")[0]
     paste(

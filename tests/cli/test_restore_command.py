@@ -17,6 +17,7 @@ def cancel_and_restore(cli, paste, live, task):
     return before, definition()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "prompt",
     ['It\'s $HOME; `date` "now"!\n第二行\n', "--help", "tab\t\x1b[2J", "-", "x" * 110_000],
@@ -86,6 +87,7 @@ def test_there_is_none_for_a_one_off_or_where_an_agent_would_see_a_command(ops):
     assert agent.tasks.cancel(task).restore_command is None
 
 
+@pytest.mark.slow
 def test_a_script_that_follows_a_task_comes_back_with_the_end_of_its_pause(cli, paste, live):
     live.tasks.schedule("Look", "manual", name="look")
     task = live.tasks.schedule(when="after look", script="echo 'a b'", cwd="/usr", confirm=True)

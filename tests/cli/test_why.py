@@ -78,6 +78,7 @@ def zero(key, assistant=None):
     return lambda p, task: p.config.set(key, 0, assistant=assistant, confirm=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reason", "hold"),
     [

@@ -10,6 +10,7 @@ from faults.hazards import HAZARDS
 OWN_MOUNTS = ("unshare", "--map-root-user", "--mount")
 
 
+@pytest.mark.slow
 def test_a_hazard_at_any_step_sends_nothing_twice_and_loses_nothing_silently(tmp_path):
     run_module("striking", tmp_path, 8, *(name for name in HAZARDS if name != "full-disk"))
 

@@ -12,6 +12,7 @@ from support.agents import with_recorder
 from support.turns import RECORDS, bind_shell, lines
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bar", ["read-only", "frozen-holder"])
 def test_commands_that_read_work_and_those_that_write_name_the_cause(tmp_path, bar):
     run_module("barring", tmp_path.resolve(), bar)

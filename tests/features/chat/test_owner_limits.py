@@ -23,6 +23,7 @@ def say(p, clock):
     return say
 
 
+@pytest.mark.slow
 def test_it_skips_the_gap_the_cooldown_quiet_hours_and_both_hourly_limits(p, say, agent):
     p.config.set("policy.quietHours", "23:00-07:00", confirm=True)
     agent.reply = lambda handover: [Ended("failed", "exit-1")]

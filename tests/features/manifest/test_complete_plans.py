@@ -78,6 +78,7 @@ def test_the_summary_that_goes_with_a_task_is_named(p, apply):
     assert apply("").warnings == ("the summary of the task job of ops goes with it",)
 
 
+@pytest.mark.slow
 def test_the_conversation_that_ends_with_a_target_is_named(p, apply):
     target = (
         f'[assistants.ops.target]\nacp = ["{sys.executable}", "{acp_agent.__file__}", "resume"]\n'

@@ -114,6 +114,7 @@ def test_a_time_in_the_past_is_a_warning_and_stops_nothing_else(p, apply, clock)
     assert done.warnings == ("the task job of ops lies in the past, and is left as it is",)
 
 
+@pytest.mark.slow
 def test_the_next_apply_finishes_one_that_was_cut_off_at_any_line(p, apply, root, clock, tmp_path):
     changed = REPORT.replace("1h", "2h") + task('when = "10m"')
     for version, text in enumerate((TEAM, changed, "")):

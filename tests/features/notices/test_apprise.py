@@ -89,6 +89,7 @@ def files_with_the_token(root):
     return [p for p in root.rglob("*") if p.is_file() and TOKEN.encode() in p.read_bytes()]
 
 
+@pytest.mark.slow
 def test_an_answer_reaches_the_listener_once_that_is_up(live, cli, root, tmp_path, listener):
     url = f"json://127.0.0.1:{listener.server_port}/{TOKEN}"
     (tmp_path / "notify.env").write_text(f"APPRISE_URLS={url}\n")

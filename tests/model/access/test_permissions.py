@@ -238,6 +238,7 @@ def test_a_follow_up_that_a_person_makes_recur_leaves_its_chain(p, clock, turn):
     assert drain_at(p, clock, "01:00") == ["x"]
 
 
+@pytest.mark.slow
 def test_agents_may_keep_a_thousand_live_tasks_for_each_assistant(p):
     add(p, "ops")
     agent = p.as_agent(session_id="s-1")

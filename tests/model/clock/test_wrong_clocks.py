@@ -12,7 +12,6 @@ from pactive_core.ledger import posix
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits, with_recorder
 from support.ledger import events
-from support.slow import slow_after
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 ERRORS = [3 * HOUR, DAY, 26 * HOUR, 2 * DAY, 40 * DAY, 365 * DAY, 3650 * DAY]
@@ -149,7 +148,8 @@ def test_two_jumps_ahead_are_undone_by_one_correction(p, clock):
     assert hold(p, p.tasks.schedule("next", "now"))[0] == "token-limit"
 
 
-@pytest.mark.parametrize("seed", slow_after(15, range(60)))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(60))
 def test_one_tick_on_a_clock_that_is_behind_changes_nothing_sent(tmp_path, seed, monkeypatch):
     monkeypatch.setattr(posix, "sync", lambda fd: None)
 

@@ -148,6 +148,7 @@ def test_the_first_events_do_not_wait_for_a_task_that_has_used_the_share_up(p, r
     assert len(run_until("01:15:30")["event"]) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", ["queue", "preempt"])
 @pytest.mark.parametrize("when", ["00:00", "00:40"])
 def test_an_owner_rooms_message_goes_before_strangers_events(p, run_until, put, policy, when):
@@ -192,6 +193,7 @@ def test_hourly_tasks_that_fill_the_limit_starve_no_paced_run(p, run_until, put,
     assert min(len(sent[f"hourly {number}"]) for number in range(hourly)) >= 3
 
 
+@pytest.mark.slow
 def test_a_flood_and_a_frequent_task_both_get_past_tasks_that_fill_the_limit(p, run_until, put):
     for _ in range(16):
         p.tasks.schedule("hourly", "every 1h")

@@ -236,6 +236,7 @@ def test_ordinary_text_is_left_alone(p, text):
     assert not any("secret" in warning for warning in task.warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "unit",
     [

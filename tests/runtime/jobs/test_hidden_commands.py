@@ -35,6 +35,7 @@ def test_no_tool_shows_a_stored_command(live, root, run_ids):
     assert WORD in events(root, "notifyFailed")[0]["detail"]
 
 
+@pytest.mark.slow
 def test_no_command_shows_a_stored_command_to_an_agent(cli, run_ids):
     queries = ["tasks", "runs", "why checked", "why held", "status", "doctor", "forecast"]
     queries += ["assistant ls", "assistant show default", "usage", f"runs show {run_ids[1]}"]

@@ -39,6 +39,7 @@ def test_there_is_one_for_each_state_root_also_after_a_kill(p, cli, root, tmp_pa
     assert (alive(orphans), lines(tmp_path / "received")) == ([], ["first", "second"])
 
 
+@pytest.mark.slow
 def test_beside_racing_ticks_and_a_session_each_prompt_goes_once(p, cli, root, tmp_path):
     for name in "abc":
         bind_shell(p, tmp_path, RECORDS, assistant=name)

@@ -15,6 +15,7 @@ from support.ledger import PATIENCE, wait_for
 from support.turns import RECORDS, bind_shell, lines
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"check": "true", "confirm": True}], ids=["", "check"])
 def test_it_waits_for_the_answer_also_when_the_daemon_delivers(p, cli, tmp_path, options):
     bind_shell(p, tmp_path, f"sleep 0.1; {RECORDS}")

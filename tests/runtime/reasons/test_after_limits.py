@@ -16,6 +16,7 @@ def scheduled_by_an_agent(p, when, assistant="default"):
     return p.tasks.get("b"), result.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_edited", [False, True])
 def test_the_end_of_a_frequent_pipeline_leaves_other_tasks_their_share(p, agent, ticks, is_edited):
     p.config.set("policy.hourlyLimit", 10, confirm=True)
