@@ -77,6 +77,7 @@ def test_a_blank_or_padded_name_is_no_one(p, name):
         lambda: p.as_agent(run_id=name),
         lambda: p.tasks.list(assistant=name),
         lambda: p.deliveries(name),
+        lambda: p.send("bob", "Hello", from_=name),
         lambda: p.assistants.add(name, exist_ok=True, confirm=True),
     ):
         with pytest.raises(InvalidValue, match=r"is empty|has a space"):

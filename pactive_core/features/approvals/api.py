@@ -20,9 +20,11 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import Room
+from pactive_core.model.lookup import readable_filter
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import tidy
+from pactive_core.runtime.api.arguments import AssistantRef, id_of
 from pactive_core.runtime.context import Api
 from pactive_core.runtime.waiting import Waiter
 
@@ -51,26 +53,30 @@ class ApprovalView(View, frozen=True, kw_only=True):
 class Approvals(Api):
     """Lists and answers the requests of turns that have `--access ask`."""
 
-    def list(self) -> builtins.list[ApprovalView]:
+    def list(self, *, assistant: AssistantRef | None = None) -> builtins.list[ApprovalView]:
         """Return the requests that wait for an answer, oldest first."""
         permissions.require_person(self._context.actor, "see requests for approval")
         with self._store.read() as (state, now):
-            return [*waiting(self._store, state, now)]
+            owner, found = self._owner(state, assistant), waiting(self._store, state, now)
+            return [each for each in found if owner in (None, each.assistant_id)]
 
-    def get(self, id: str) -> ApprovalView:
+    def get(self, id: str, *, assistant: AssistantRef | None = None) -> ApprovalView:
         """Return a request, also one that has ended."""
         permissions.require_person(self._context.actor, "see requests for approval")
         with self._store.read() as (state, now):
-            return self._view(state, now, tidy(id))
+            return self._own_view(state, now, id, assistant)
 
-    def approve(self, id: str, *, confirm: bool = False) -> ApprovalView:
+    def approve(
+        self, id: str, *, assistant: AssistantRef | None = None, confirm: bool = False
+    ) -> ApprovalView:
         """Let the tool run, this once. Raises `WrongState` if the request has ended."""
-        return self._context.confirmed(self._answer(id, "approved"), confirm, "approve a request")
+        decide = self._answer(id, assistant, "approved")
+        return self._context.confirmed(decide, confirm, "approve a request")
 
-    def deny(self, id: str) -> ApprovalView:
+    def deny(self, id: str, *, assistant: AssistantRef | None = None) -> ApprovalView:
         """Refuse the tool. Its turn goes on, and does not fail for that."""
         permissions.require_person(self._context.actor, "deny a request")
-        return self._context.change(self._answer(id, "denied"))
+        return self._context.change(self._answer(id, assistant, "denied"))
 
     def ask(
         self, tool: str, input: Any, *, is_wanted: Callable[[], bool] = lambda: True
@@ -109,9 +115,11 @@ class Approvals(Api):
                 watch.wait(_LOOK_SECONDS)
         return self._store.change(end)
 
-    def _answer(self, id: str, verdict: Verdict) -> Callable[[Change], ApprovalView]:
+    def _answer(
+        self, id: str, assistant: AssistantRef | None, verdict: Verdict
+    ) -> Callable[[Change], ApprovalView]:
         def decide(change: Change) -> ApprovalView:
-            found = self._view(change.state, change.now, tidy(id))
+            found = self._own_view(change.state, change.now, id, assistant)
             if found.state != "waiting":
                 raise WrongState(f"request {found.id} {requests.ENDINGS[found.state]}")
             request = requests_of(change.state)[found.id]
@@ -124,13 +132,29 @@ class Approvals(Api):
         """No id is used twice, so that a late answer cannot reach another request."""
         return bool(self._store.history.keys_in_use([ApprovalEvent.key(id)]))
 
+    def _owner(self, state: State, assistant: AssistantRef | None) -> str | None:
+        return readable_filter(state, id_of(assistant), self._context.reach(state))
+
+    def _own_view(
+        self, state: State, now: datetime, id: str, assistant: AssistantRef | None
+    ) -> ApprovalView:
+        """Return a request. With `assistant`, another's is as if there were none."""
+        owner, found = self._owner(state, assistant), self._view(state, now, tidy(id))
+        if owner not in (None, found.assistant_id):
+            raise _not_found(found.id)
+        return found
+
     def _view(self, state: State, now: datetime, id: str) -> ApprovalView:
         if request := requests_of(state).get(id):
             return _view(state, request, _verdict(self._store, state, request, now))
         match [*self._store.history.find(ApprovalEvent, ApprovalEvent.key(id))]:
             case [ApprovalEnded() as ended, *_, ApprovalAsked() as asked]:
                 return _view(state, Request(asked, asked.until), ended.verdict)
-        raise NotFound(f"there is no request {id!r}", "`pactive approve` lists those that wait.")
+        raise _not_found(id)
+
+
+def _not_found(id: str) -> NotFound:
+    return NotFound(f"there is no request {id!r}", "`pactive approve` lists those that wait.")
 
 
 def waiting(store: Store, state: State, now: datetime) -> Iterator[ApprovalView]:

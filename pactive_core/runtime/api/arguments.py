@@ -71,7 +71,7 @@ _MODULE_OF = {
     "When": "pactive_core.model.time.when",
 }
 """The types that annotations may name without importing them, since that would slow start-up."""
-_SAY_WHO = frozenset(("assistant", "run_id", "session_id"))
+_SAY_WHO = frozenset(("assistant", "from_", "run_id", "session_id"))
 """The parameters for which a blank must not pass for None, since that widens a call."""
 _HAS_VAR_KEYWORDS = 0x08  # inspect.CO_VARKEYWORDS; that module is slow to import.
 _IN_WORDS = {

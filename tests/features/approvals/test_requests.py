@@ -2,10 +2,11 @@
 
 import shutil
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
-from pactive_core import NotAllowed, Pactive, PersonRequired, WrongState
+from pactive_core import NotAllowed, NotFound, Pactive, PersonRequired, WrongState
 from pactive_core.errors import ConfirmationRequired
 from support.ledger import events
 
@@ -37,6 +38,20 @@ def test_only_a_person_who_confirms_approves_and_only_once(p, ask):
     with pytest.raises(WrongState, match="was approved"):
         p.approvals.deny(ended.id)
     assert ask(deny(p)).state == "denied"
+
+
+def test_a_call_that_names_another_assistant_finds_no_request(p, ask):
+    p.assistants.add("other", confirm=True)
+
+    def answer(request):
+        assert p.approvals.list(assistant="other") == []
+        assert p.approvals.list(assistant="default") == [p.approvals.get(request.id)]
+        for call in p.approvals.get, p.approvals.deny, partial(p.approvals.approve, confirm=True):
+            with pytest.raises(NotFound):
+                call(request.id, assistant="other")
+        p.approvals.deny(request.id, assistant="default")
+
+    assert ask(answer).state == "denied"
 
 
 def test_why_status_and_the_board_show_that_it_waits(p, ask):
