@@ -52,6 +52,12 @@ class Address:
             usual = {}
         return usual | self._public | (self._secrets if with_secrets else {"password": ""})
 
+    def borrow_secrets(self, other: "Address") -> None:
+        """Take another URL's secrets, if that gives them to the same server for the same user."""
+        login = "service", "host", "hostaddr", "port", "user"
+        if all(self._public.get(name) == other._public.get(name) for name in login):
+            self._secrets = other._secrets
+
     def secrets(self) -> dict[str, str]:
         """Return the secrets, under the names that take their place in stored text.
 

@@ -14,6 +14,7 @@ from pactive_core.ledger.postgres.client import Client
 from pactive_core.ledger.root import Root, open_private
 from pactive_core.ledger.storage import Identity, Origin
 
+LAST_SEND = "last-send"
 _NOTE_BYTES = 512
 _EARLY_KEPT = 20
 _WRITE = "UPDATE pactive_identity SET epoch = $1, place = $2, written_by = pg_current_xact_id()"
@@ -21,7 +22,7 @@ _WRITE = "UPDATE pactive_identity SET epoch = $1, place = $2, written_by = pg_cu
 
 class DatabaseIdentity(Identity):
     def __init__(self, root: Root, client: Callable[[], Client]) -> None:
-        self._path, self._client = root.file("last-send"), client
+        self._path, self._client = root.file(LAST_SEND), client
 
     def origin(self, *, remember: bool = False) -> Origin:
         client = self._client()
