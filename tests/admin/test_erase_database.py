@@ -193,3 +193,41 @@ def test_a_prompt_that_quoted_an_erased_message_goes_on_another_machine(machines
 
     assert not holding(Path(server.state_dir), SECRET)
     assert "Done" in transcripts_of(server)[second.id]
+
+
+def set_role(p, text):
+    p.assistants.edit("ops", role=text, confirm=True)
+
+
+def set_note(p, text):
+    p.memory.note(text, slug="fact", assistant="ops")
+
+
+def set_summary(p, text):
+    rev = p.summaries.show(assistant="ops").rev
+    p.summaries.set(text, if_rev=rev, assistant="ops")
+
+
+@pytest.mark.parametrize("set_text", [set_role, set_note, set_summary])
+def test_a_prompt_that_had_an_erased_role_or_memory_goes_elsewhere(machines, far_runs, set_text):
+    laptop, server = machines
+
+    def run(name):
+        return server.tasks.run(server.tasks.schedule("Go on", "now", assistant=name)).id
+
+    bind_shell(server, Path.cwd(), "echo Done", assistant="ops")
+    set_text(server, "It is top-secret")
+    given, _ = run("ops"), run("dev")
+    set_text(server, "It is public")
+    run("ops")
+    before = transcripts_of(server)
+    assert "top-secret" in before.pop(given)
+
+    result = laptop.ledger.erase(text="top-secret", confirm=True)
+    server.tick()
+
+    assert (result.changed_elsewhere, result.deleted_elsewhere) == ((given,), ())
+    assert not holding(Path(server.state_dir), "top-secret")
+    after = transcripts_of(server)
+    assert "Done" in after.pop(given)
+    assert after == before

@@ -22,6 +22,7 @@ from pactive_core.admin.erase.erasers import Eraser, SelectionEraser, TextEraser
 from pactive_core.admin.erase.files import Files
 from pactive_core.admin.erase.live import Stopped, Stopper
 from pactive_core.admin.erase.selection import Before, Needles, OfAssistant, OfRun
+from pactive_core.admin.erase.standing import runs_given_it
 from pactive_core.admin.erase.text import Text
 from pactive_core.errors import InvalidValue, LedgerDamaged, LedgerError, NotFound
 from pactive_core.ledger import checksum, codec, progress
@@ -145,14 +146,16 @@ class Steps:
 
     def _list_files_of(self, far: set[str], named: set[str]) -> Elsewhere:
         """Say what goes on other machines. A transcript that must hold the text goes whole."""
+        prompts = far & self._copies.prompts
         if self._text:
+            prompts |= runs_given_it(self._eraser, self._read, far)
             long_answers = filter(self._changes_answer, far & named)
             runs = far & {*self._copies.holding, *long_answers}
         else:
             runs = set(filter(self._eraser.takes_run, far))
         return Elsewhere(
             runs=tuple(sorted(runs)),
-            prompts=tuple(sorted(far & self._copies.prompts - runs)),
+            prompts=tuple(sorted(prompts - runs)),
             attachments=tuple(sorted(self._eraser.attachments())),
             changes_log=bool(far) and self._changes_log(),
         )
