@@ -3,6 +3,7 @@
 import os
 import select
 import threading
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -15,6 +16,8 @@ class WakePipe:
         self._reader, self._writer = open(reader, "rb", 0), open(writer, "wb", 0)  # noqa: SIM115
         os.set_blocking(reader, False)
         os.set_blocking(writer, False)
+        for end in (self._reader, self._writer):  # A watch may be dropped without a `close`.
+            weakref.finalize(self, end.close).atexit = False
         self.fd = reader
         self._mutex = threading.RLock()  # A signal handler may call `wake` in the middle of one.
 
