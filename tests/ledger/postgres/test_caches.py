@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from pactive_core import Pactive
 from support.agents import lift_limits
@@ -23,7 +24,8 @@ def test_a_machine_that_only_reads_builds_caches_and_then_fetches_little(
         other.prepare()
     network.received = 0
     with Pactive(other.state_dir) as again:
-        assert again.runs.get(first.id) == p.runs.get(first.id)
+        there, here = again.runs.get(first.id), p.runs.get(first.id)
+        assert replace(there, other_machine=None) == here
 
     assert "snapshot" in {each.name for each in Path(other.state_dir, "cache").iterdir()}
     assert 0 < network.received < 1_000_000  # The log has twice as much.

@@ -117,12 +117,14 @@ def test_a_lost_answer_to_a_commit_is_in_doubt_and_nothing_is_sent_on_it(root, d
 
     with pytest.raises(LedgerUnreachable, match="may or may not") as failure:
         p.tick()
+    assert failure.value.in_doubt
+    assert agent.received == []
+
     network.loses_answer_to = None
     p.tick()
 
-    assert failure.value.in_doubt
-    assert agent.received == []
-    assert [event.type for event in p.ledger.events()][-2:] == ["claimed", "released"]
+    steps = [event.type for event in p.ledger.events() if event.type in ("claimed", "released")]
+    assert (steps, len(agent.received)) == (["claimed", "released", "claimed"], 1)
     assert p.ledger.verify().ok
 
 
