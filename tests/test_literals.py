@@ -33,7 +33,6 @@ for event in p.ledger.events():
         print(event.status == "stale")
         print(event.status == "okay")  # wrong
 p.config.get("policy.hourlylimit")  # wrong
-p.assistants.add("ann", config={"zone": "UTC"})  # wrong
 p.runs.list(status="done")  # wrong
 print(p.why("x").reason == "quiet")  # wrong
 print(p.status().findings[0].reason == "stuck")  # wrong

@@ -203,7 +203,11 @@ def test_a_lock_that_shows_no_progress_makes_the_ledger_busy(p, root, database, 
         p.pause()
 
 
-def test_an_interrupt_while_waiting_leaves_no_lock_behind(p, root, postgres, database):
+def test_an_interrupt_while_waiting_leaves_no_lock_behind(p, root, postgres, database, request):
+    # A shell's background job starts with this signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def interrupt():
         wait_until(lambda: postgres.sql("SELECT 1 FROM pg_locks WHERE NOT granted"), 60)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
