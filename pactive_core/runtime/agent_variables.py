@@ -51,7 +51,10 @@ def ancestors_for(path: str) -> dict[str, str]:
 
 def variable_for(storage: "Storage | None", name: str) -> str | None:
     """Return such a variable's value, as the nearest agent has it whose root the storage is."""
-    agents = [each for each in (os.environ, *_ancestors()) if _is_agent(each)]
+    candidates = os.environ, *_ancestors()
+    if not any(each.get(name) for each in candidates):
+        return None
+    agents = [*filter(_is_agent, candidates)]
     if storage is None or not agents:
         return os.environ.get(name) or None
     for agent in agents:

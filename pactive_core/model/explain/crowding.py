@@ -34,13 +34,15 @@ def _ahead_of(state: State, task: Task, due: datetime, now: datetime) -> Iterato
     start = due - HOUR
     for run in state.runs.values() if now > start else ():
         other = state.task_of(run)
-        if run.phase == "waiting" and not run.trigger.is_from_owner:
-            yield from [run] if other is None or _competes(state, other, task) else ()
+        is_waiting = run.phase == "waiting" and not run.trigger.is_from_owner
+        if is_waiting and (other is None or _competes(state, other, task)):
+            yield run
     for other in reversed(state.tasks.values()):  # Those made together are often due together.
         at = other.next_due_at
         if at and at <= due and (at > start or now > start) and not other.run_id:
-            yields = at == due and other.spec.priority < task.spec.priority
-            yield from [other] if _competes(state, other, task) and not yields else ()
+            goes_later = at == due and other.spec.priority < task.spec.priority
+            if not goes_later and _competes(state, other, task):
+                yield other
 
 
 def _competes(state: State, other: Task, task: Task) -> bool:

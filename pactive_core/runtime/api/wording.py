@@ -54,8 +54,10 @@ def worded_error(error: E, given: object = None) -> E:
 def _reworded(value: Any, given: object, is_message: bool = False) -> Any:
     if isinstance(value, View):
         for name in _message_fields(type(value)):
-            if (old := getattr(value, name)) and (new := _reworded(old, given, True)) != old:
-                value = replace(value, **{name: new})
+            if old := getattr(value, name):
+                given = (*_like_commands(given),)  # Once, and not for each message.
+                if (new := _reworded(old, given, True)) != old:
+                    value = replace(value, **{name: new})
         return value
     if type(value) in (list, tuple):
         return type(value)([_reworded(each, given, is_message) for each in value])
