@@ -1,6 +1,7 @@
 """Claude Code, left alone: access, model, conversations and limits of the model's service."""
 
 import json
+import os
 import shutil
 import time
 from datetime import UTC, datetime, timedelta
@@ -114,7 +115,8 @@ def test_a_killed_host_leaves_only_its_work_on_the_branch(cli, model, host):
     make_repository(host.project)
     model.on("Begin it", shell("touch made; sleep 600"))
     task, tick = host.bind("--access", "write").start("Begin it")
-    wait_for(lambda: list(cli.folder.glob("home/**/made")))
+    # Unlike `glob`, `walk` passes over the lock folders that the host makes and removes.
+    wait_for(lambda: any("made" in files for _, _, files in os.walk(cli.folder / "home")))
 
     psutil.Process(tick.pid).children()[0].kill()
 
