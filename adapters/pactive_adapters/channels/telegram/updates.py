@@ -54,7 +54,7 @@ async def _poll(offset: int | None, wait: int, bot: Bot) -> list[dict[str, Any]]
 def _messages_in(update: dict[str, Any], account: User, api: Api) -> Iterator[Message]:
     """Yield the update's message, unless it only says that someone joined, or the like."""
     for raw in filter(None, map(update.get, _KINDS)):
-        given, unreadable = _parsed(raw)
+        given, unreadable = _parsed(raw, account)
         text, is_named = _text_of(given, account)
         attachments = tuple(_attachments_of(given, api))
         message_id = api.id_of(given)
@@ -85,10 +85,12 @@ def _messages_in(update: dict[str, Any], account: User, api: Api) -> Iterator[Me
         )
 
 
-def _parsed(raw: dict[str, Any]) -> tuple[telegram.Message, str | None]:
+def _parsed(raw: dict[str, Any], account: User) -> tuple[telegram.Message, str | None]:
     """Return the message, or as much as addresses it, and why its content cannot be had."""
     try:
         given = telegram.Message.de_json(raw)
+        # A fault that came only later would end each connection, and the update would come again.
+        _text_of(given, account)
     except (TypeError, KeyError, ValueError, AttributeError):
         kept = ("message_id", "date", "chat", "from", "message_thread_id", "is_topic_message")
         bare = telegram.Message.de_json({key: raw[key] for key in kept if key in raw})
