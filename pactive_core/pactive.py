@@ -299,7 +299,7 @@ class Pactive:
         self, expr: When, *, start: When | None = None, count: int = 5, tz: str | None = None
     ) -> list[datetime]:
         """Return the first occurrences that `expr` would have, if it were scheduled at `start`."""
-        return list(self.preview(expr, start=start, count=count, tz=tz).times)
+        return list(self.preview(expr, start=start, count=count, tz=tz).occurrences)
 
     def preview(
         self,

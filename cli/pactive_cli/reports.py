@@ -63,12 +63,12 @@ def show_report(run: RunReport) -> None:
 
 
 def _summary(run: RunReport) -> Iterator[tuple[str, object]]:
-    if run.seconds is not None:
+    if (seconds := run.duration_seconds) is not None:
         so_far = " so far" if run.state != "closed" else ""
-        yield "time", (f"{run.seconds:.1f} s" if run.seconds < 60 else spoken(run.seconds)) + so_far
+        yield "time", (f"{seconds:.1f} s" if seconds < 60 else spoken(seconds)) + so_far
     yield "model", ", ".join(run.models)
     if run.tools:
-        calls = ("over " if run.is_partial else "") + counted(sum(run.tools.values()), "call")
+        calls = ("over " if run.partial else "") + counted(sum(run.tools.values()), "call")
         each = ", ".join(f"{tool} {count}" for tool, count in run.tools.items())
         failed = f", {run.failed_calls} failed" if run.failed_calls else ""
         yield "tools", f"{calls} ({each}){failed}"

@@ -20,7 +20,7 @@ _METAVARS = {
     **dict.fromkeys(("file", "prompt-file"), "FILE"),
     "notify": "always|trouble|never",
     "room": "SOURCE/ROOM",
-    "access": "read|write",
+    "access": "read|ask|write",
     "model": "NAME",
     "dollars": "USD",
     "revision": "REF",

@@ -54,7 +54,8 @@ class MachineView(View, frozen=True):
     """A machine that shares the ledger."""
 
     id: str
-    is_this: bool
+    current: bool
+    """Whether it is this machine."""
     away: bool
     """Whether it is another machine, and has made no round for some minutes."""
     last_round_at: datetime | None

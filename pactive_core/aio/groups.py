@@ -188,7 +188,7 @@ class AsyncSummaries(Facade[Summaries]):
 class AsyncFocus(Facade[Focus]):
     show = call(Focus.show)
     set = call(Focus.set)
-    clear = call(Focus.clear)
+    unset = call(Focus.unset)
     log = call(Focus.log)
 
 

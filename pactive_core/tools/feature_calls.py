@@ -114,12 +114,12 @@ class FeatureTools:
             raise InvalidValue("after needs a thread")
         return thread_replies.listing(self._context, **part)
 
-    def focus(self, text: str | None = None, clear: bool = False, **more: Any) -> str:
+    def focus(self, text: str | None = None, unset: bool = False, **more: Any) -> str:
         focus = Focus(self._context)
-        if clear and text:
-            raise InvalidValue("give either text or clear")
-        if clear:
-            return f"Cleared {focus.clear(**more).thread}."
+        if unset and text:
+            raise InvalidValue("give either text or unset")
+        if unset:
+            return f"Cleared {focus.unset(**more).thread}."
         if text is None:
             return _read(focus.show(room=more.get("room")))
         return _written(focus.set(text, **more))

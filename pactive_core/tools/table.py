@@ -150,7 +150,7 @@ OTHERS = (
         " which outside events are worth waking you for.",
         _Argument("text", "The whole new paragraph."),
         _Argument("room", "this or SOURCE/ROOM, for the focus that only that room has."),
-        _Argument("clear", "Remove it.", type="boolean"),
+        _Argument("unset", "Remove it.", type="boolean"),
         _IF_REV,
     ),
     _tool(

@@ -71,7 +71,7 @@ def test_a_failure_stands_until_its_task_succeeds(p, clock):
     run = close(p, task, "fail")
     clock.advance("20d")
     [need] = needs(p, "failure")
-    assert (need.task_name, need.command) == ("look", f"pactive why {run}")
+    assert (need.task_name, need.next_action) == ("look", f"pactive why {run}")
 
     close(p, task, "fine")
     assert needs(p, "failure") == []
@@ -122,9 +122,11 @@ def test_what_runs_is_proposed_or_is_held_comes_with_its_command(p):
     p.pause()
 
     [running] = p.board().running
-    assert (running.task_name, running.command) == ("look", f"pactive watch {run.id}")
-    assert [n.command for n in needs(p, "proposal")] == [f"pactive approve {proposed.id} --confirm"]
-    assert "pactive resume --all" in [need.command for need in needs(p, "hold")]
+    assert (running.task_name, running.next_action) == ("look", f"pactive watch {run.id}")
+    assert [n.next_action for n in needs(p, "proposal")] == [
+        f"pactive approve {proposed.id} --confirm"
+    ]
+    assert "pactive resume --all" in [need.next_action for need in needs(p, "hold")]
 
 
 def test_an_agent_sees_only_what_is_in_its_reach(p):
@@ -157,7 +159,7 @@ def branch(p, repo):
 def test_a_branch_comes_with_the_command_that_shows_its_changes(p, repo, branch):
     [need] = needs(p, "branch")
     assert (need.task_name, need.detail) == ("fix", "1 commit, 1 file changed")
-    assert "+mended" in git(repo, *need.command.split()[1:])
+    assert "+mended" in git(repo, *need.next_action.split()[1:])
 
 
 @pytest.mark.slow

@@ -251,7 +251,7 @@ def test_what_waits_with_the_text_is_stopped_and_named_and_the_rest_is_sent(root
 def test_a_message_that_comes_back_unsent_after_the_erasure_is_cancelled(root, clock):
     def erases_and_refuses(handover):
         result = Pactive(root, clock=clock).ledger.erase(text=MARKER, confirm=True)
-        assert result.in_flight == (handover.id,)
+        assert result.in_flight_runs == (handover.id,)
         return [NotSent("busy")]
 
     p, _ = with_recorder(root, clock, reply=erases_and_refuses)
@@ -369,7 +369,7 @@ def test_a_file_that_would_bring_the_text_back_is_named(p, root, tmp_path):
     file = tmp_path / "pactive.toml"
     file.write_text(f'[assistants.ops.tasks.a]\nprompt = "Use {MARKER}"\nwhen = "every 1h"\n')
     p.apply(file, confirm=True)
-    assert erase(p, root, text=MARKER).declared_in == (str(file),)
+    assert erase(p, root, text=MARKER).declaring_files == (str(file),)
 
 
 def test_a_damaged_ledger_is_left_as_it_is(p, root):

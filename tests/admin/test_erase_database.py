@@ -69,7 +69,7 @@ def test_a_text_goes_from_the_database_and_from_each_machine(machines, rows_with
 
     result = laptop.ledger.erase(text=SECRET, confirm=True)
 
-    assert (result.left, len(result.machines), rows_with(SECRET)) == ((), 1, 0)
+    assert (result.left, len(result.other_machines), rows_with(SECRET)) == ((), 1, 0)
     assert not holding(Path(laptop.state_dir), SECRET)
     assert holding(Path(laptop.state_dir, "transcripts"), "Say [erased]")
     assert holding(Path(server.state_dir), SECRET)

@@ -2,14 +2,19 @@
 
 import re
 from collections import defaultdict
+from types import UnionType
+from typing import Literal, Union, get_args, get_origin
 
 import click
 import msgspec
 import pytest
+from msgspec.structs import fields
 
 import pactive_core
 from pactive_cli.program import pactive
 from pactive_core.model.records import View
+
+NEVER_PRINTED = ("Handover", "ToolReply")
 
 
 def commands(group=pactive, path=()):
@@ -49,17 +54,42 @@ def test_a_flag_takes_the_same_kind_of_value_wherever_it_is():
     assert unlike == {"--from", "--room", "--scope", "--text", "--thread", "--to"}
 
 
-def test_every_result_has_all_its_keys_in_camel_case():
+def results():
+    """Yield the fields of each public result, by JSON key."""
     for name in pactive_core.__all__:
-        getattr(pactive_core, name)
+        kind = getattr(pactive_core, name)
+        if isinstance(kind, type) and issubclass(kind, View) and name not in NEVER_PRINTED:
+            assert not kind.__struct_config__.omit_defaults, kind
+            yield name, {each.encode_name: each.type for each in fields(kind)}
 
-    def views(kind):
-        return [view for each in kind.__subclasses__() for view in (each, *views(each))]
 
-    for view in views(View):
-        assert not view.__struct_config__.omit_defaults, view
-        for key in view.__struct_encode_fields__:
-            assert re.fullmatch("[a-z][a-zA-Z0-9]*", key), (view, key)
+def shape(annotation):
+    """Return `list`, `str` and the like, leaving None aside."""
+    if get_origin(annotation) in (Union, UnionType):
+        return "|".join(sorted({shape(each) for each in get_args(annotation)} - {"NoneType"}))
+    kind = get_origin(annotation) or annotation
+    return {Literal: "str", tuple: "list"}.get(kind) or kind.__name__
+
+
+def test_keys_are_named_by_one_rule():
+    for name, keys in results():
+        for key, annotation in keys.items():
+            assert re.fullmatch("(?!is[A-Z]|seconds)[a-z][a-zA-Z0-9]*", key), (name, key)
+            assert not key.endswith("At") or shape(annotation) == "datetime", (name, key)
+        # These two belong to a state root or a file, where an assistant may have no id yet.
+        if "assistant" in keys and name not in ("NotifyView", "Step"):
+            assert "assistantId" in keys, name
+
+
+def test_a_key_has_one_shape_wherever_it_is():
+    shapes = defaultdict(set)
+    for _, keys in results():
+        for key, annotation in keys.items():
+            shapes[key].add(shape(annotation))
+
+    unlike = {key: each for key, each in shapes.items() if len(each) > 1}
+    unlike = {key for key, each in unlike.items() if key[-1] != "s" or each != {"int", "list"}}
+    assert unlike == set()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ def cancel_and_restore(cli, paste, live, task):
 
     def definition():
         report = live.tasks.report("last")
-        return report.assistant, report.prompt, report.when, report.paused, report.options
+        return report.assistant, report.prompt, report.when, report.paused, report.flags
 
     before = definition()
     command = cli("cancel", task.id).stderr.partition("To bring it back:\n")[2]
@@ -83,7 +83,7 @@ def test_there_is_none_for_a_one_off_or_where_an_agent_would_see_a_command(ops):
     assert ops.tasks.cancel(ops.tasks.schedule("Look", "1h")).restore_command is None
     task = ops.tasks.schedule("Look", "every 1h", assistant="ops", check="true", confirm=True)
     agent = ops.as_agent(assistant="ops")
-    assert agent.tasks.report(task).options["--check"] is True
+    assert agent.tasks.report(task).flags["--check"] is True
     assert agent.tasks.cancel(task).restore_command is None
 
 
@@ -96,4 +96,4 @@ def test_a_script_that_follows_a_task_comes_back_with_the_end_of_its_pause(cli, 
     paste(live.tasks.cancel(task).restore_command)
     back = live.tasks.report("last")
     assert (back.when, back.paused_until) == ("after look", end)
-    assert (back.options["--script"], back.options["--check"]) == ("echo 'a b'", "true")
+    assert (back.flags["--script"], back.flags["--check"]) == ("echo 'a b'", "true")

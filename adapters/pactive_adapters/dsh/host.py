@@ -14,7 +14,7 @@ from pactive_adapters.plugin_files import (
     pactive_command,
     remove_if_empty,
 )
-from pactive_core import HostError, InvalidValue, Plan
+from pactive_core import HostError, InvalidValue, Plan, __version__
 from pactive_core.adapter import write_files
 
 HOME_VARIABLE = "DSH_HOME"
@@ -61,7 +61,7 @@ class Dsh(FolderHost):
 
     def manifests(self) -> dict[str, bytes]:
         bundle = {"bundle": {"patch": f"./{OVERLAY}"}}
-        package = {"name": _BUNDLE, "version": "0.0.0", "type": "module", "dsh": bundle}
+        package = {"name": _BUNDLE, "version": __version__, "type": "module", "dsh": bundle}
         return {"package.json": as_json(package), "bridge.json": as_json(pactive_command("bridge"))}
 
     def files(self) -> dict[str, bytes]:

@@ -72,8 +72,7 @@ def _items(items: Sequence[BoardItem], with_owner: bool) -> Iterator[Sequence[Pi
         for item in own[:_MOST_OF_A_KIND]:
             for number, line in enumerate(wrapped(_in_words(item, with_owner), room)):
                 yield [(f"  {'' if number else word}".ljust(_INDENT), colour), (line, None)]
-            if item.command:
-                yield [(" " * _INDENT, None), (item.command, "bold")]
+            yield [(" " * _INDENT, None), (item.next_action, "bold")]
         if more := len(own[_MOST_OF_A_KIND:]):
             yield [(f"{' ' * _INDENT}and {more} more, which --json lists", "dim")]
 

@@ -37,7 +37,7 @@ def doctor() -> None:
 def _in_words(machine: MachineView, show: Callable[[datetime], str]) -> str:
     last = machine.last_round_at
     parts = (
-        "this one" if machine.is_this else "away" if machine.away else None,
+        "this one" if machine.current else "away" if machine.away else None,
         "daemon running" if machine.daemon_running else None,
         f"last round {show(last)}" if last else "no round yet",
         *machine.owns[:_THINGS_SHOWN],

@@ -157,8 +157,11 @@ def erase(
         _show_erasure(result)
     output.warn(
         [
-            *(f"{each} is in flight: erase again when it has closed" for each in result.in_flight),
-            *(f"edit {each}, or `apply` brings the text back" for each in result.declared_in),
+            *(
+                f"{each} is in flight: erase again when it has closed"
+                for each in result.in_flight_runs
+            ),
+            *(f"edit {each}, or `apply` brings the text back" for each in result.declaring_files),
             *(f"not erased: {each}" for each in result.left),
             *_saved_by_hosts(result),
             *_kept_elsewhere(result, of_text=bool(text)),
@@ -177,7 +180,7 @@ def _saved_by_hosts(result: "Erasure") -> Iterator[str]:
 def _kept_elsewhere(result: "Erasure", *, of_text: bool) -> Iterator[str]:
     for place in result.moved_from:
         yield f"not erased: the old ledger in {place}, if you have kept it"
-    for machine in result.machines:
+    for machine in result.other_machines:
         yield f"{machine} follows with its next tick or other change"
         if of_text:
             yield f"not searched: the other files of {machine}. Run this command there too"

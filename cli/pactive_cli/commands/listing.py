@@ -55,7 +55,7 @@ def show(task: str) -> None:
         return
     options = (
         flag if value is True else f"{flag} {shell_word(str(value))}"
-        for flag, value in found.options.items()
+        for flag, value in found.flags.items()
         if flag not in ("--name", "--tz")
     )
     times = [formatting.dates().in_list(run.due_at) for run in found.runs]
@@ -93,7 +93,7 @@ def when(expr: str, **options: Any) -> None:
     """
     pactive = library()
     preview = pactive.preview(expr, **options)
-    instants, zone = list(preview.times), preview.timezone
+    instants, zone = list(preview.occurrences), preview.timezone
     if output.printed_json(instants):
         return
     output.tell(f"Understood as: {preview.understood}")

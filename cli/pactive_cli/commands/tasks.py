@@ -242,7 +242,7 @@ def resume(task: str | None, assistant: str | None, everything: bool) -> None:
     else:
         pactive.resume()
         text = "Resumed. Tasks and assistants that were paused one by one stay paused."
-        output.receipt({"paused": False}, text)
+        output.receipt({"paused": False, "pausedUntil": None}, text)
 
 
 def _require_one(task: str | None, assistant: str | None, everything: bool) -> None:

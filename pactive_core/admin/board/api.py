@@ -83,6 +83,7 @@ def _rows(
     zone, why_waiting = zone_named(TIMEZONE.of(state)), wait_reasons(context.store, state, now)
     return [
         row_of(
+            owner,
             state.name_of(owner),
             task_view(state, tasks[task_id], now, (), why_waiting) if task_id else None,
             outcomes.get((owner, task_id), ()),

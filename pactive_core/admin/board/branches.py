@@ -53,7 +53,8 @@ def to_review(context: Context, state: State, left: Sequence[Left]) -> Iterator[
         yield BoardItem(
             kind="branch",
             detail=detail,
-            command=" ".join(map(shell_word, ("git", "-C", *words))),
+            next_action=" ".join(map(shell_word, ("git", "-C", *words))),
+            assistant_id=closed.assistant_id,
             assistant=state.name_of(closed.assistant_id),
             task_id=closed.task_id,
             task_name=names.get(closed.task_id),

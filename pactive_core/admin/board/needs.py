@@ -24,7 +24,8 @@ class BoardItem(View, frozen=True, kw_only=True):
 
     kind: Literal["running", "request", "problem", "failure", "hold", "proposal", "branch"]
     detail: str
-    command: str | None
+    next_action: str
+    assistant_id: str | None = None
     assistant: str | None = None
     task_id: str | None = None
     task_name: str | None = None
@@ -40,7 +41,8 @@ def running(context: Context, state: State) -> Iterator[BoardItem]:
         yield BoardItem(
             kind="running",
             detail="checking" if run.reserved else "in flight",
-            command=command_line("watch" if context.actor.kind == "person" else "why", run.id),
+            next_action=command_line("watch" if context.actor.kind == "person" else "why", run.id),
+            assistant_id=run.assistant_id,
             assistant=state.name_of(run.assistant_id),
             task_id=run.task_id,
             task_name=task.spec.name if task else run.task_name,
@@ -57,7 +59,8 @@ def requests(context: Context, state: State, now: datetime) -> Iterator[BoardIte
         yield BoardItem(
             kind="request",
             detail=f"waits for you to let it use {request.tool}",
-            command=command_line("approve", request.id),
+            next_action=command_line("approve", request.id),
+            assistant_id=request.assistant_id,
             assistant=request.assistant,
             task_id=run.task_id,
             task_name=task.spec.name if task else run.task_name,
@@ -73,7 +76,7 @@ def problems_and_holds(context: Context) -> Iterator[BoardItem]:
             yield BoardItem(
                 kind="problem" if found.level == "fail" else "hold",
                 detail=found.detail,
-                command=found.next_action or command_line("status"),
+                next_action=found.next_action or command_line("status"),
             )
 
 
@@ -82,7 +85,8 @@ def proposals(rows: Iterable[BoardRow]) -> Iterator[BoardItem]:
         yield BoardItem(
             kind="proposal",
             detail=f"{task.when}, {quoted(task.prompt)}",
-            command=command_line("approve", task.id, "--confirm"),
+            next_action=command_line("approve", task.id, "--confirm"),
+            assistant_id=task.assistant_id,
             assistant=task.assistant,
             task_id=task.id,
             task_name=task.name,
@@ -96,7 +100,7 @@ def failures(context: Context, state: State, rows: Sequence[BoardRow]) -> Iterat
             from pactive_core.runtime.api.runs import Runs  # Most days have no failure.
 
             task_id = row.task.id if row.task else None
-            group = task_id or state.assistant_ids[row.assistant]
+            group = task_id or row.assistant_id
             found = (trigger for trigger, _ in context.store.history.runs([group], statuses))
             if trigger := next((each for each in found if each.task_id == task_id), None):
                 run = Runs(context).get(trigger.run_id)
@@ -104,7 +108,8 @@ def failures(context: Context, state: State, rows: Sequence[BoardRow]) -> Iterat
                 yield BoardItem(
                     kind="failure",
                     detail=": ".join(filter(None, parts)) or "failed",
-                    command=command_line("why", run.id),
+                    next_action=command_line("why", run.id),
+                    assistant_id=run.assistant_id,
                     assistant=run.assistant,
                     task_id=run.task_id,
                     task_name=run.task_name,

@@ -19,6 +19,7 @@ Outcomes = Sequence[tuple[datetime, Status]]
 class BoardRow(View, frozen=True, kw_only=True):
     """One task on the board, or all of an assistant's runs that have no task."""
 
+    assistant_id: str
     assistant: str
     task: TaskView | None
     marks: tuple[Mark, ...]
@@ -30,6 +31,7 @@ class BoardRow(View, frozen=True, kw_only=True):
 
 
 def row_of(
+    assistant_id: str,
     assistant: str,
     task: TaskView | None,
     outcomes: Outcomes,
@@ -44,6 +46,7 @@ def row_of(
     if task and task.last_status:
         last_at, last_status = task.last_closed_at, task.last_status
     return BoardRow(
+        assistant_id=assistant_id,
         assistant=assistant,
         task=task,
         marks=tuple(_mark(by_day, day) for day in days),

@@ -32,9 +32,9 @@ class Stopped(View, frozen=True):
     """They waited with a prompt of their own, as a message does."""
     dropped: tuple[str, ...] = ()
     """The notes, notices, replies and undecided events, each in a few words."""
-    in_flight: tuple[str, ...] = ()
+    in_flight_runs: tuple[str, ...] = ()
     """Their agents may have the text already, and may repeat it in an answer."""
-    declared_in: tuple[str, ...] = ()
+    declaring_files: tuple[str, ...] = ()
     """The files from which `apply` would bring the text back."""
 
 

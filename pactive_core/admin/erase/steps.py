@@ -56,8 +56,8 @@ class Erasure(Stopped, frozen=True, kw_only=True):
     """The places that the ledger was moved from, each of which was left with its text."""
     database: str | None = None
     """The database, if any, whose dead rows, write-ahead log and backups may still hold it."""
-    machines: tuple[str, ...] = ()
-    """The other machines, each of which follows the erasure with its next tick or change.
+    other_machines: tuple[str, ...] = ()
+    """Each follows the erasure with its next tick or change.
 
     They cannot search their files for a text. To have that done, erase it on each of them too.
     """
@@ -270,7 +270,9 @@ class Steps:
             conversations=tuple(self._copies.conversations.values()),
             moved_from=self._moved_from,
             database=storage.database,
-            machines=tuple(each.id for each in storage.machines() if each.id != storage.machine),
+            other_machines=tuple(
+                each.id for each in storage.machines() if each.id != storage.machine
+            ),
             deleted_elsewhere=self._elsewhere.runs,
             changed_elsewhere=self._elsewhere.prompts,
         )

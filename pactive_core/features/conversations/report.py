@@ -25,7 +25,7 @@ _TURN_ENDS = events.Answered, endings.TurnEnded, endings.Outcome, Deferred
 class RunReport(RunView, frozen=True, kw_only=True):
     """A run, with what its turns did."""
 
-    seconds: float | None
+    duration_seconds: float | None
     """How long its turns took, without waits, set-up and tests. None if it was never sent."""
     models: tuple[str, ...]
     tools: dict[str, int]
@@ -34,7 +34,7 @@ class RunReport(RunView, frozen=True, kw_only=True):
     files: tuple[str, ...]
     """Those that its tools were asked to write. No host says what a shell command writes."""
     has_transcript: bool
-    is_partial: bool
+    partial: bool
     """Whether the transcript reached its cap, so that there were more calls than are counted."""
     transcript: tuple[TranscriptEntry, ...] | None = None
 
@@ -51,13 +51,13 @@ def report_of(
     files = (_from(folder, path) for call in calls for path in call.files)
     return RunReport(
         **asdict(run),
-        seconds=round(sum(turns), 3) if turns else None,
+        duration_seconds=round(sum(turns), 3) if turns else None,
         models=tuple(dict.fromkeys(models)),
         tools=dict(Counter(call.tool or "?" for call in calls).most_common()),
         failed_calls=sum(each.failed for each in entries),
         files=tuple(dict.fromkeys(files)),
         has_transcript=bool(entries),
-        is_partial=any((each.kind, each.text) == (FULL.kind, FULL.text) for each in entries[-1:]),
+        partial=any((each.kind, each.text) == (FULL.kind, FULL.text) for each in entries[-1:]),
         transcript=tuple(entries) if with_transcript else None,
     )
 

@@ -112,5 +112,6 @@ def _repeat(change: Change, defined: Scheduled, old: TaskSpec, rule: Once) -> Ta
 
 
 def _once(spec: TaskSpec, rule: Once) -> TaskSpec:
-    delay = typed(round((rule.at - rule.set_at).total_seconds())) if rule.elapsed else None
-    return replace(spec, when=delay or written(rule.at), rule=rule)
+    delay = round((rule.at - rule.set_at).total_seconds()) if rule.elapsed else 0
+    is_round = delay and (delay < 60 or delay % 60 == 0)  # Nobody can read `691142s`.
+    return replace(spec, when=typed(delay) if is_round else written(rule.at), rule=rule)

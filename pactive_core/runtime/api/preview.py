@@ -16,7 +16,7 @@ class Preview(View, frozen=True):
 
     understood: str
     timezone: str
-    times: tuple[datetime, ...]
+    occurrences: tuple[datetime, ...]
 
 
 def preview(

@@ -23,8 +23,8 @@ _NOT_FOR_AGENTS = ("command", "json")
 class TaskReport(TaskView, frozen=True, kw_only=True):
     """A task, with its options as they would be typed and its latest runs."""
 
-    options: dict[str, str | float | bool]
-    """By flag. For an agent, a stored command or metadata is only True."""
+    flags: dict[str, str | float | bool]
+    """For an agent, a stored command or metadata is only True."""
     runs: tuple[RunView, ...]
     """The newest first."""
 
@@ -49,11 +49,11 @@ def _report(context: Context, state: State, now: datetime, ref: str) -> TaskRepo
         )
         task.last_result = next(results, None)
     permissions.require_visible(actor, task.spec.room)
-    options = {
+    flags = {
         option.flag: True if actor.kind == "agent" and option.type in _NOT_FOR_AGENTS else value
         for option, value in typed_options(state, task.spec).items()
         if actor.kind == "person" or option.type not in ("folder", "file")
     }
     view = task_view(state, task, now, (), wait_reasons(context.store, state, now))
     view = replace(view, understood=understood(state, task))
-    return TaskReport(**asdict(view), options=options, runs=(*runs,))
+    return TaskReport(**asdict(view), flags=flags, runs=(*runs,))

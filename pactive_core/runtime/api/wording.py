@@ -16,7 +16,7 @@ Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
 E = TypeVar("E", bound=PactiveError)
 
-_FIELDS = ("warnings", "replaced", "next_action", "findings", "problems")
+_FIELDS = ("warnings", "replaced", "next_action", "findings", "problems", "needs", "running")
 
 
 def worded(method: Callable[Arguments, T]) -> Callable[Arguments, T]:

@@ -59,7 +59,7 @@ def test_why_status_and_the_board_show_that_it_waits(p, ask):
         command, why = f"pactive approve {request.id}", p.why(request.run_id)
         assert (why.reason, why.retry_at, why.next_action) == ("approval", request.until, command)
         assert command in [each.next_action for each in p.status().findings]
-        assert (p.board().needs[0].kind, p.board().needs[0].command) == ("request", command)
+        assert (p.board().needs[0].kind, p.board().needs[0].next_action) == ("request", command)
         p.approvals.deny(request.id)
         assert p.why(request.run_id).reason == "in-flight"
 

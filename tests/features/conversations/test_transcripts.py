@@ -45,7 +45,7 @@ def test_a_report_sums_up_all_the_turns_of_a_run(p, clock, host, work, tmp_path)
     p.tick()
 
     report = p.runs.report(run)
-    assert (report.status, report.seconds, report.models) == ("ok", 180, ("big",))
+    assert (report.status, report.duration_seconds, report.models) == ("ok", 180, ("big",))
     assert (report.tools, report.failed_calls) == ({"edit": 2}, 1)
     assert (report.files, report.transcript) == (("src/a.py", "/etc/b"), None)
     turns = [("prompt", each.prompt) for each in host.got]
@@ -88,7 +88,7 @@ def test_entries_get_brief_and_then_end(p, root, host, work, monkeypatch):
     report = p.runs.report(work(), transcript=True)
 
     assert [len(each.text) for each in report.transcript[1:5]] == [5000, 5000, 500, 500]
-    assert (report.status, report.is_partial) == ("ok", True)
+    assert (report.status, report.partial) == ("ok", True)
     assert file_of(root, report).stat().st_size < 21_000
 
 
@@ -186,7 +186,7 @@ def test_an_agent_gets_nothing_of_it(p, host, work):
     host.tells(Entry("call", "{}", "edit", ("plans",)))
     run, agent = work(), p.as_agent()
 
-    assert (agent.runs.report(run).files, agent.runs.report(run).seconds) == ((), 0)
+    assert (agent.runs.report(run).files, agent.runs.report(run).duration_seconds) == ((), 0)
     with pytest.raises(PersonRequired):
         agent.runs.report(run, transcript=True)
     with pytest.raises(PersonRequired):

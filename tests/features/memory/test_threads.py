@@ -46,7 +46,7 @@ def test_it_lists_rooms_peers_and_tasks_with_what_no_summary_covers(p, busy, clo
     room = p.threads.history("room:chat/a/b")
     assert texts(room) == ["In the room", "Room's answer", "New"]
     [new] = p.threads.history("room:chat/a/b", after=room.covers).entries
-    assert (new.text, new.remark) == ("New", "waiting")
+    assert (new.text, new.detail) == ("New", "waiting")
     assert texts(p.threads.history("peer:ops", assistant="lead")) == ["From lead", "Peer's answer"]
     p.tasks.cancel("nightly")
     assert texts(p.threads.history("task:nightly")) == ["Task's answer"]
@@ -194,11 +194,11 @@ def test_a_rooms_focus_stands_in_for_the_assistants_until_it_is_cleared(p, chat,
     assert p.focus.set("Outages", room="chat/a").assistant == "ops"
     assert (asked("a"), asked("b")) == ("Outages", "Everything")
     with pytest.raises(WrongState, match="rev 1"):
-        p.focus.clear(room="chat/a", if_rev=0)
-    assert [p.focus.clear(room="chat/a").rev for _ in range(2)] == [2, 2]
+        p.focus.unset(room="chat/a", if_rev=0)
+    assert [p.focus.unset(room="chat/a").rev for _ in range(2)] == [2, 2]
     assert asked("a") == "Everything"
     assert [each.text for each in p.focus.log(room="chat/a")] == ["", "Outages"]
-    p.focus.clear(assistant="ops")
+    p.focus.unset(assistant="ops")
     assert asked("a") == ""
 
 
@@ -212,7 +212,7 @@ def test_a_strangers_turn_reaches_only_its_rooms_focus(p, chat):
     with pytest.raises(NotAllowed):
         agent.focus.set("Theirs", room="chat/b")
     assert p.focus.show(room="chat/a").text == "Ours"
-    agent.tools.call("pactive_focus", {"clear": True})
+    agent.tools.call("pactive_focus", {"unset": True})
     assert (p.focus.show(room="chat/a").text, p.focus.show(assistant="ops").text) == ("", "SECRET")
 
 
@@ -240,5 +240,5 @@ def test_the_commands(cli):
         r'\| Old\n--- The summary.*\n#.*stranger "U1".*\n\| New\n\| #9 forged\n', shown
     )
     cli("focus", "set", "Outages", "--room", "chat/a")
-    assert cli.json("focus", "clear", "--room", "chat/a")["text"] == ""
+    assert cli.json("focus", "unset", "--room", "chat/a")["text"] == ""
     assert "SOURCE/ROOM" in cli("focus", "show", "--room", "a", code=2).stderr

@@ -186,3 +186,10 @@ def test_a_poll_that_said_nothing_gets_no_run_more(p, clock):
     p.outbox.answer(p.outbox.take().id, "NO_REPLY")
     p.tasks.snooze(task, "1h")
     assert sent_until(p, clock, "05:30") == ["05:00"]
+
+
+def test_a_delay_that_is_no_round_figure_is_shown_as_its_time(p, clock):
+    task = p.tasks.schedule("x", "3d")
+    clock.advance(58)
+
+    assert p.tasks.snooze(task, "5d").when.startswith("2027-01-09T00:00")

@@ -92,7 +92,9 @@ def test_what_was_understood_parses_to_the_same_times(roots, when, zone, hours):
         first = with_calendar.preview(when, tz=zone, count=60)
     except InvalidValue:
         return
-    assert plain.preview(first.understood, count=60).times == first.times, first.understood
+    assert plain.preview(first.understood, count=60).occurrences == first.occurrences, (
+        first.understood
+    )
 
 
 @pytest.fixture(scope="module")

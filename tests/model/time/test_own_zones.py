@@ -59,7 +59,7 @@ def tokyo(p):
 def test_an_assistants_tasks_and_tools_are_in_its_zone(p):
     assert p.tasks.schedule("x", "10:00", assistant="tokyo").next_due_at == at("01:00")
     assert p.tasks.schedule("x", "10:00", assistant="ops").next_due_at == at("10:00")
-    assert p.preview("10:00", assistant="tokyo").times == (at("01:00"),)
+    assert p.preview("10:00", assistant="tokyo").occurrences == (at("01:00"),)
     tools = p.as_agent(assistant="tokyo").tools
     assert (
         "2027-01-01 18:00 JST"

@@ -16,7 +16,7 @@ def test_a_laptop_that_only_schedules_is_healthy_without_a_tick(server, laptop):
     assert laptop.p.tasks.schedule("Work", "1h").warnings == ()
     health = laptop.p.doctor()
     assert (health.infrastructure_healthy, health.reasons) == (True, ())
-    assert [(each.id, each.is_this, each.away, each.owns) for each in health.machines] == [
+    assert [(each.id, each.current, each.away, each.owns) for each in health.machines] == [
         (laptop.id, True, False, ()),
         (server.id, False, False, ("the target of default",)),
     ]

@@ -35,7 +35,7 @@ _OPTIONS = (
         "--sender", "senders", multiple=True, metavar="WHO", help="Accept only these senders."
     ),
     click.option(
-        "--room", "only_rooms", multiple=True, metavar="ROOM", help="Accept only these rooms."
+        "--only-room", "only_rooms", multiple=True, metavar="ROOM", help="Accept only these rooms."
     ),
     click.option(
         "--owner-room", "owner_rooms", multiple=True, metavar="ROOM", help="Trust this room as you."
@@ -98,8 +98,8 @@ def add(name: str, confirm: bool, **options: Any) -> None:
     """Add a source.
 
     The defaults are --capture all, --route direct and --policy queue, and in a chat
-    --capture mention and --policy append. --sender, --room, --owner-room and --allow can be
-    repeated.
+    --capture mention and --policy append. --sender, --only-room, --owner-room and --allow can
+    be repeated.
 
     \b
     pactive source add phone --channel telegram --assistant ops --env-file bot.env --confirm

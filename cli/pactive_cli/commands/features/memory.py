@@ -201,13 +201,13 @@ def set_focus(text: str, **more: Any) -> None:
     output.receipt(new, f"The {new.thread} is at rev {new.rev}.")
 
 
-@focus.command("clear")
+@focus.command("unset")
 @_if_rev
 @_room
 @own_assistant
-def clear_focus(**more: Any) -> None:
+def unset_focus(**more: Any) -> None:
     """Remove a focus. A room then has its assistant's again."""
-    cleared = library().focus.clear(**more)
+    cleared = library().focus.unset(**more)
     output.receipt(cleared, f"The {cleared.thread} is empty.")
 
 

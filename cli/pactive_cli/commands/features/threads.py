@@ -71,7 +71,7 @@ def history(name: str, after: int | None, **more: Any) -> None:
 def _in_words(entry: "ThreadEntry") -> str:
     """Quote an entry, since an agent may read this too."""
     name = (quoted if entry.by == "stranger" else as_word)(entry.name) if entry.name else None
-    remarks = filter(None, ("posted" * (entry.kind == "post"), entry.run_id, entry.remark))
+    remarks = filter(None, ("posted" * (entry.kind == "post"), entry.run_id, entry.detail))
     author = " ".join(filter(None, (entry.by, name)))
     heading = ", ".join((f"#{entry.seq} {dates().in_list(entry.at)} {author}", *remarks))
     return "\n".join((heading, *marked(entry.text)))

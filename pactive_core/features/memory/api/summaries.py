@@ -105,7 +105,7 @@ class Focus(Api):
 
         return self._context.change(decide)
 
-    def clear(
+    def unset(
         self,
         *,
         room: str | None = None,

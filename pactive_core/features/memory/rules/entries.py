@@ -25,7 +25,7 @@ class ThreadEntry(View, frozen=True, kw_only=True):
     """The sender's id at its service, or the assistant's name."""
     text: str
     run_id: str | None = None
-    remark: str | None = None
+    detail: str | None = None
     """What went wrong with it, or that it still waits."""
 
 
@@ -59,7 +59,7 @@ def quote(entry: ThreadEntry, reader: str, dates: Dates, most: int, is_start: bo
 
     With `is_start`, its text is known to be incomplete.
     """
-    remark = f" ({entry.remark})" if entry.remark else ""
+    remark = f" ({entry.detail})" if entry.detail else ""
     heading = f"> #{entry.seq} {dates.briefly(entry.at)} {_author(entry, reader)}{remark}"
     body = "\n".join(marked(entry.text[: most + 1]))
     if is_start or max(len(entry.text), len(body)) > most:

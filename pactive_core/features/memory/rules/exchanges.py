@@ -126,7 +126,7 @@ class Thread(Struct, frozen=True):
         if room := trigger.room:
             later = [(step, step.heard) for step in steps if isinstance(step, Appended)]
             for step, heard in (*((trigger, each) for each in trigger.heard), *later):
-                yield replace(self._heard(step, room, heard), run_id=step.run_id, remark=remark)
+                yield replace(self._heard(step, room, heard), run_id=step.run_id, detail=remark)
         elif sender := trigger.sender:
             yield Entry(
                 seq=trigger.seq,
@@ -136,7 +136,7 @@ class Thread(Struct, frozen=True):
                 name=self.state.name_of(sender.assistant_id or "") if sender.by_agent else None,
                 text=trigger.prompt or "",
                 run_id=trigger.run_id,
-                remark=remark,
+                detail=remark,
             )
 
     def _answer(
@@ -147,7 +147,7 @@ class Thread(Struct, frozen=True):
         if isinstance(said, Answered) and not said.silent:
             entry = self._said(said, said.text, said.file)
         elif said and failure and self.key.startswith("task:"):  # It has no message to remark on.
-            entry = replace(self._said(said, ""), remark=failure)
+            entry = replace(self._said(said, ""), detail=failure)
         else:
             return
         if room is None or not threads.room_of(self.key):
@@ -159,7 +159,7 @@ class Thread(Struct, frozen=True):
         else:  # A confined turn knows only its room, unless it was in a person's session.
             is_public = posting == "sent" or not (claim and claim.session_id)
         remark = _REMARKS.get(posting or "")
-        yield replace(entry, remark=remark, is_public=is_public, is_trusted=self._trusts(room))
+        yield replace(entry, detail=remark, is_public=is_public, is_trusted=self._trusts(room))
 
     def _posts(self, all_owed: Iterable[ReplyOwed]) -> Iterator[Exchange]:
         """Yield the tasks' answers and the alerts that have reached the room, or may have."""
@@ -185,7 +185,7 @@ class Thread(Struct, frozen=True):
             after=owed.footer,
             file=answer.file if answer else None,
             run_id=owed.answer_of,
-            remark=_REMARKS.get(posting),
+            detail=_REMARKS.get(posting),
             is_public=posting == "sent",
             is_trusted=self._trusts(run[0].room if run else None),
         )
