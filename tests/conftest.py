@@ -1,6 +1,7 @@
 import gc
 import os
 import re
+from collections import Counter
 from contextlib import closing
 
 import pytest
@@ -22,6 +23,7 @@ NO_SKIPS = os.environ.get("PACTIVE_TEST_NO_SKIPS")
 # herdr's schema is not shipped, and the conformance suite leaves out what a target cannot do.
 ALLOWED_SKIPS = "schema|the target takes no model|the rig has no usage limit|the channel is no chat"
 FULL = os.environ.get("PACTIVE_TEST_FULL")
+REASONS_SHOWN = 4
 
 
 def pytest_collection_modifyitems(items):
@@ -42,7 +44,7 @@ def pytest_collection():
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not FULL:
-        pytest.skip("slow; PACTIVE_TEST_FULL=1 runs it")
+        pytest.skip("slow; set PACTIVE_TEST_FULL=1")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -52,6 +54,22 @@ def pytest_runtest_makereport(item):
     if NO_SKIPS and report.skipped and not re.search(ALLOWED_SKIPS, report.longrepr[2]):
         report.outcome, report.longrepr = "failed", report.longrepr[2]
     return report
+
+
+def pytest_report_teststatus(report):
+    """Print no letter for a skipped test, since the quick run skips thousands."""
+    return ("skipped", "", "SKIPPED") if report.skipped else None
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Say in a few lines why tests were skipped."""
+    skipped = terminalreporter.stats.get("skipped", ())
+    reasons = Counter(each.longrepr[2].removeprefix("Skipped: ") for each in skipped)
+    shown = reasons.most_common(REASONS_SHOWN)
+    if rest := len(skipped) - sum(count for _, count in shown):
+        shown.append(("for other reasons, which -rs lists", rest))
+    for reason, count in shown:
+        terminalreporter.write_line(f"{count:5} skipped: {reason}")
 
 
 @pytest.fixture(autouse=True, scope="session")
