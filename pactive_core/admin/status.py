@@ -13,7 +13,7 @@ from pactive_core.errors import LedgerDamaged, LedgerError, LedgerUnsupported, S
 from pactive_core.features.inbox.api.listener_health import listener_findings
 from pactive_core.features.notices.rules.closed_rooms import room_findings
 from pactive_core.features.service.api.service import Service, ServiceView, installed_at
-from pactive_core.ledger.root import Root, default_path
+from pactive_core.ledger.root import Root, default_path, path_in_home
 from pactive_core.model.access import projects
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.explain.idleness import idle_findings
@@ -25,8 +25,6 @@ from pactive_core.model.tasks.calendars import calendar_findings
 from pactive_core.model.text.limits import command_line
 from pactive_core.runtime.context import Context
 
-# Where platformdirs puts the state root when, as under cron, no XDG variable is set.
-_ROOTS_UNDER_CRON = ("~/.local/state/pactive", "~/Library/Application Support/pactive")
 _SILENCES = ("never-ticked", "tick-stopped")
 _FIRST_TICK_SECONDS = 90
 
@@ -66,7 +64,7 @@ def quick_checks(context: Context) -> list[Finding]:
             for each in findings
         ]
     if any(finding.reason in _SILENCES for finding in findings):
-        for other in {Root(path).path for path in (default_path(), *_ROOTS_UNDER_CRON)}:
+        for other in {Root(path).path for path in (default_path(), path_in_home())}:
             ticked = Root(other).stamp()
             if ticked and abs(now.timestamp() - ticked) < TICK_OVERDUE.total_seconds():
                 detail = f"something ticks {other}, and not this state root"

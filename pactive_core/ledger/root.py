@@ -1,6 +1,7 @@
 """The state root and the files in it. An idle tick loads this, so it imports next to nothing."""
 
 import os
+import sys
 from io import FileIO
 
 NO_LEDGER = "none"
@@ -102,9 +103,20 @@ def _lstat(path: str) -> os.stat_result | None:
 
 
 def default_path() -> str:
-    import platformdirs
+    """Return the user's state root. Importing `platformdirs` would add half to an idle tick."""
+    if os.path.isabs(folder := os.environ.get("XDG_STATE_HOME", "")):
+        return os.path.join(folder, "pactive")
+    return path_in_home()
 
-    return platformdirs.user_state_dir("pactive")
+
+def path_in_home() -> str:
+    """Return the user's state root where no variable names another, as under cron."""
+    if not os.path.isabs(home := os.environ.get("HOME", "")):
+        import pwd
+
+        home = pwd.getpwuid(os.getuid()).pw_dir
+    folder = "Library/Application Support" if sys.platform == "darwin" else ".local/state"
+    return os.path.join(home, folder, "pactive")
 
 
 def version_of(stat: os.stat_result) -> str:

@@ -51,6 +51,8 @@ def ancestors_for(path: str) -> dict[str, str]:
 
 def variable_for(storage: "Storage | None", name: str) -> str | None:
     """Return such a variable's value, as the nearest agent has it whose root the storage is."""
+    if name not in os.environ and ANCESTORS not in os.environ:
+        return None
     candidates = os.environ, *_ancestors()
     if not any(each.get(name) for each in candidates):
         return None

@@ -1,7 +1,7 @@
 """Puts the messages that leave the library into a program's terms: calls, and no shell commands."""
 
 import os
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable
 from functools import cache, lru_cache, wraps
 from types import GeneratorType
 from typing import Any, ParamSpec, TypeVar
@@ -27,7 +27,7 @@ def worded(method: Callable[Arguments, T]) -> Callable[Arguments, T]:
         context = getattr(args[0], "_context", None)
         if audience.is_command_line or (context and context.shows_commands):
             return method(*args, **kwargs)
-        given = args, kwargs
+        given = *args[1:], *kwargs.values()
         try:
             result: T = _reworded(method(*args, **kwargs), given)
         except PactiveError as error:
@@ -38,7 +38,7 @@ def worded(method: Callable[Arguments, T]) -> Callable[Arguments, T]:
     return rewording
 
 
-def worded_error(error: E, given: object = None) -> E:
+def worded_error(error: E, given: Iterable[object] = ()) -> E:
     """Reword an error in place, and return it. The texts in the arguments `given` stay."""
     if not audience.is_command_line:
         if isinstance(error, UnknownAssistant) and (error.next_step or "").startswith("Did you"):
@@ -51,18 +51,18 @@ def worded_error(error: E, given: object = None) -> E:
     return error
 
 
-def _reworded(value: Any, given: object, is_message: bool = False) -> Any:
+def _reworded(value: Any, given: Iterable[object], is_message: bool = False) -> Any:
     if isinstance(value, View):
         for name in _message_fields(type(value)):
-            if old := getattr(value, name):
-                given = (*_like_commands(given),)  # Once, and not for each message.
-                if (new := _reworded(old, given, True)) != old:
-                    value = replace(value, **{name: new})
+            if (old := getattr(value, name)) and (new := _reworded(old, given, True)) != old:
+                value = replace(value, **{name: new})
         return value
+    if is_message and type(value) is tuple and all(type(each) is str for each in value):
+        return _messages(value, _like_commands(given))
     if type(value) in (list, tuple):
         return type(value)([_reworded(each, given, is_message) for each in value])
     if is_message and isinstance(value, str):
-        return _message(value, (*_like_commands(given),)) if _has_commands(value) else value
+        return _messages((value,), _like_commands(given))[0]
     if isinstance(value, PactiveError):
         return worded_error(value, given)
     return _with_worded_errors(value) if isinstance(value, GeneratorType) else value
@@ -72,22 +72,26 @@ def _has_commands(text: str) -> bool:
     return "pactive " in text or "--" in text
 
 
-def _like_commands(given: object) -> Iterator[str]:
-    """Yield the caller's texts that would be reworded. One that is only a flag may be ours too."""
-    if isinstance(given, str | os.PathLike):
-        text = os.fsdecode(given)
-        if _has_commands(text) and not text.startswith(("--", "pactive ")):
-            yield text
-    elif isinstance(given, dict | list | tuple):
-        for each in given.values() if isinstance(given, dict) else given:
-            yield from _like_commands(each)
+def _like_commands(given: Iterable[object]) -> tuple[str, ...]:
+    """Return the caller's texts that would be reworded. One that is only a flag may be ours too."""
+    found: tuple[str, ...] = ()
+    for each in given:
+        if isinstance(each, dict | list | tuple):
+            found += _like_commands(each.values() if isinstance(each, dict) else each)
+        elif isinstance(each, str) or hasattr(each, "__fspath__"):
+            text = os.fsdecode(each)
+            if _has_commands(text) and not text.startswith(("--", "pactive ")):
+                found += (text,)
+    return found
 
 
 @lru_cache(maxsize=256)  # Rewording takes as long as a change, and most messages recur.
-def _message(text: str, given: tuple[str, ...]) -> str:
+def _messages(texts: tuple[str, ...], given: tuple[str, ...]) -> tuple[str, ...]:
+    if not any(map(_has_commands, texts)):
+        return texts
     from pactive_core.model.explain.for_programs import for_a_program
 
-    return for_a_program(text, given)
+    return tuple(for_a_program(text, given) if _has_commands(text) else text for text in texts)
 
 
 @cache
