@@ -25,11 +25,12 @@ def measure(scratch, rounds):
     launched = roots.pactive(root, "pi", PACTIVE_PI_BIN=nothing)
     through, direct = side_by_side([launched, Job([nothing])], rounds)
     table.within("the launcher adds", through.ms - direct.ms, "ms", 100)
-    _hook(scratch, root, rounds)
+    _hook(scratch, roots.with_tasks(scratch / "small", 10), "10 tasks", rounds)
+    _hook(scratch, root, "10,000 tasks, 1,000,000 events", rounds)
     _pi(scratch, root)
 
 
-def _hook(scratch, root, rounds):
+def _hook(scratch, root, size, rounds):
     """This process stands for the host, whose session is open while it lives."""
     roots.pactive(root, "install", "claude").run()
     script = roots.SCRATCH / "home/.claude/skills/pactive/pactive.sh"
@@ -37,10 +38,11 @@ def _hook(scratch, root, rounds):
     (stdin := scratch / "event.json").write_text(json.dumps(event))
     env = {"PACTIVE_STATE_DIR": str(root), "CLAUDE_CODE_ENTRYPOINT": "cli"}
     hook = Job(["/bin/sh", str(script), "hook", str(os.getpid())], env, stdin=stdin)
-    [cost] = side_by_side([hook], rounds)
+    schedule = roots.pactive(root, "schedule", "Look at the deploy.", "--when", "every 30d")
+    cost, other = side_by_side([hook, schedule], rounds)
     [session] = json.loads(roots.pactive(root, "sessions", "--json").run())
     assert session["epoch"] == rounds + 1
-    table.within("a hook adds to a prompt, 10,000 tasks, 1,000,000 events", cost.ms, "ms", 100)
+    table.at_most(f"a hook at a prompt, {size} (peer: schedule)", cost.ms, other.ms, "ms", 1)
 
 
 def _pi(scratch, root):

@@ -42,21 +42,21 @@ def _commands(folder, tasks, rounds):
         )
         return cost, other
 
-    idle, idle_peer = compare("tick, nothing due", lambda root: ours(root, "tick"), peer("idle"), 4)
+    idle, idle_peer = compare("tick, nothing due", lambda r: ours(r, "tick"), peer("idle"), 10)
     table.at_least("… memory", idle.mib, idle_peer.mib, "MiB", 2)
     by_default = ours(new, "tick")
     by_default.env = {"XDG_STATE_HOME": str(new.parent), "HOME": str(folder)}
     found, other = side_by_side([by_default, peer("idle")], rounds)
-    table.at_least("… without PACTIVE_STATE_DIR", found.ms, other.ms, "ms", 4)
+    table.at_least("… without PACTIVE_STATE_DIR", found.ms, other.ms, "ms", 10)
     table.at_least("… without PACTIVE_STATE_DIR, memory", found.mib, other.mib, "MiB", 2)
 
-    compare("tasks", lambda root: ours(root, "tasks"), peer("list_jobs"), 3)
+    compare("tasks", lambda root: ours(root, "tasks"), peer("list_jobs"), 4)
     deliver = peer("deliver")
     deliver.before = peer("add_due").run
-    compare("tick that delivers", delivering, deliver, 2)
+    compare("tick that delivers", delivering, deliver, 4)
     assert int(Job(side("pactive", "answered", old)).run()) == CLOSE * rounds + 1
     compare(
-        "schedule", lambda r: ours(r, "schedule", PROMPT, "--when", "every 30d"), peer("add"), 2
+        "schedule", lambda r: ours(r, "schedule", PROMPT, "--when", "every 30d"), peer("add"), 4
     )
 
 

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 
 @contextmanager
@@ -13,6 +14,7 @@ def tuned() -> Iterator[None]:
     """Run a command with no garbage collection until `imports_done`, and none at its exit."""
     gc.disable()
     atexit.register(_skip_teardown)  # Registered first, it runs after an adapter's own handlers.
+    _import_msgspec_alone()
     try:
         yield
     except BaseException:
@@ -20,6 +22,16 @@ def tuned() -> Iterator[None]:
         raise
     finally:
         gc.freeze()
+
+
+def _import_msgspec_alone() -> None:
+    """Keep msgspec from loading `typing_extensions`, which is optional, and a tenth of a tick."""
+    if "typing_extensions" not in sys.modules:
+        sys.modules["typing_extensions"] = None  # type: ignore[assignment]
+        try:
+            import_module("msgspec")
+        finally:
+            del sys.modules["typing_extensions"]
 
 
 def skip_translations() -> None:
