@@ -51,15 +51,21 @@ def changes_in(git: Git) -> Changes:
             found.repositories[path] = f"{entry[:2]} {_own_work(git, path)}"
         elif is_ignored:
             _add_ignored(git, entry[3:], found)
-        else:
+        elif not (entry.startswith("??") and is_mount_point(os.path.join(git.cwd, path))):
             found.files[path] = _digest(os.path.join(git.cwd, path))
-    # A submodule's commits are kept with the worktree, also once the branch refers to them.
-    for entry in git.fields("ls-files", "--stage"):
-        path = entry.partition("\t")[2]
-        if entry.startswith(_GITLINK) and not (path in found.repositories or path in found.files):
+    for entry in git.fields("ls-files", "--stage", "-v"):
+        flag, path = entry[0], entry.partition("\t")[2]
+        if path in found.repositories or path in found.files:
+            continue
+        # A submodule's commits are kept with the worktree, also once the branch refers to them.
+        if entry.startswith(_GITLINK, 2):
             work = _own_work(git, path) if _is_repository(git, path) else _loose_files(git, path)
             if work:
                 found.repositories[path] = work
+        # `status` does not look at a file that is assumed unchanged (h) or skipped (S, s).
+        # A skipped one that is missing is outside a sparse checkout, and has not been deleted.
+        elif flag == "h" or (flag in "Ss" and os.path.lexists(os.path.join(git.cwd, path))):
+            found.files[path] = _digest(os.path.join(git.cwd, path))
     return found
 
 
@@ -94,6 +100,15 @@ def has_new_secret(git: Git, path: str, mask: Mask) -> bool:
 def is_gone(digest: str) -> bool:
     """Return whether the digest is that of a path at which there is no file."""
     return not digest
+
+
+def is_mount_point(path: str) -> bool:
+    """Return whether it is an empty, read-only file, such as a sandbox makes to mount on."""
+    try:
+        info = os.lstat(path)
+    except OSError:
+        return False
+    return stat.S_ISREG(info.st_mode) and not (info.st_size or info.st_mode & 0o222)
 
 
 def _is_repository(git: Git, path: str) -> bool:
