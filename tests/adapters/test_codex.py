@@ -234,3 +234,12 @@ def test_the_commands_know_it_as_headless_only(cli):
     assert "codex" in cli("--help").stdout.partition("Headless only")[2]
     for args in (["codex"], ["install", "codex"]):
         assert "bind default --host codex" in cli(*args, code=2).stderr
+
+
+def test_a_call_takes_back_the_answer_and_the_end_of_an_earlier_one_does_not():
+    said, (begins, ends) = item("agentMessage", text="said"), item("commandExecution")
+    refused = event("rawResponseItem/completed", item={"type": "function_call", "call_id": "2"})
+
+    assert receipt(*said, begins, ends, ended()).reason == "empty"
+    assert receipt(*said, refused, ended()).reason == "empty"
+    assert receipt(begins, *said, ends, ended()).text == "said"

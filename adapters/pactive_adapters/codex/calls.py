@@ -8,6 +8,7 @@ from pactive_adapters.codex.events import Item, Sandbox
 from pactive_core.adapter import Entry
 
 _REMEMBERED_CALLS = 256
+_RAW_CALLS = ("function_call", "custom_tool_call")
 _SHELL_TOOLS = ("exec_command", "write_stdin", "shell", "shell_command")
 _SCRIPT_TOOLS = ("exec", "wait")
 """Newer models call all other tools from a script."""
@@ -57,7 +58,7 @@ class Calls:
         self._add_result(call, text, failed, is_refused or item.status == "declined")
 
     def read_raw(self, item: Item) -> None:
-        if item.type in ("function_call", "custom_tool_call"):
+        if item.type in _RAW_CALLS:
             self._raw[item.call_id] = _raw_call_of(item)
         elif (call := self._raw.pop(item.call_id, None)) and item.call_id not in self._shown:
             finish = self._finish_script if call.tool in _SCRIPT_TOOLS else self._finish_raw
@@ -89,6 +90,11 @@ class Calls:
             return 0
         words = _SANDBOX_ERRORS + (() if self.sandbox.network_access else _NETWORK_ERRORS)
         return sum(map(output.lower().count, words))
+
+
+def is_call(item: Item) -> bool:
+    """Return whether the item, raw or shown, is a call of a tool."""
+    return item.type in _RAW_CALLS or _call_of(item) is not None
 
 
 def _call_of(item: Item) -> Entry | None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 import msgspec
 
 from pactive_adapters.codex import limits
-from pactive_adapters.codex.calls import Calls
+from pactive_adapters.codex.calls import Calls, is_call
 from pactive_adapters.codex.events import Error, Event, Item, Params, SavedRequest, Tokens, Turn
 from pactive_adapters.codex.usage import TokenCounter
 from pactive_adapters.headless import TurnReader
@@ -31,8 +31,6 @@ class CodexReader(TurnReader[Event]):
         self._last_windows: list[WindowUsed] = []
         self._reset_minute: float | None = None
         self._refusal: str | None = None
-        self._has_finished = False
-        """Whether the model has called no tool since it last said something."""
         self._has_failed = False
         """Codex then still saves the messages that waited, though no request has had them."""
 
@@ -124,15 +122,15 @@ class CodexReader(TurnReader[Event]):
         self.entries.append(Entry("model", model))
 
     def _read_item(self, method: str, item: Item, is_own: bool) -> None:
+        if is_own and is_call(item) and method != "item/completed":
+            self.text = ""  # What the model says before a call is not its answer.
         if method == "rawResponseItem/completed":
             self._read_raw(item)
             return
         if item.client_id and is_own and method == "item/completed" and not self._has_failed:
-            self.note_steer(item.client_id, self.text if self._has_finished else "")
+            self.note_steer(item.client_id, self.text)
         if item.type in _NOT_THE_MODELS:
             return
-        if is_own and item.type != "reasoning":
-            self._has_finished = item.type == "agentMessage"
         self.has_worked |= item.type != "reasoning"
         if method == "item/started":
             self.limit = None if is_own else self.limit
