@@ -20,6 +20,13 @@ _TOOL_SWITCHES = (
     *("agents.enabled", "cloud.skills.enabled", "skills.include_instructions"),
     *("tools.experimental_request_user_input.enabled", "tools.update_plan.enabled"),
 )
+_PLAIN_BASE = {"baseInstructions": "You are a helpful assistant."}
+"""Codex cannot be told to go back to its own."""
+_INSTRUCTIONS = {
+    "developer_instructions": {"developerInstructions": ""},
+    "instructions": _PLAIN_BASE,
+    "model_instructions_file": _PLAIN_BASE,
+}
 
 
 def apply(access: str | None, settings: Json, ask: Callable[..., Json], home: str) -> str | None:
@@ -47,6 +54,11 @@ def withhold_tools(settings: Json, ask: Callable[..., Json], home: str) -> None:
     config |= {f"features.{name}": False for name in _TOOL_FEATURES}
     config |= dict.fromkeys(_TOOL_SWITCHES, False)
     config |= {"web_search": "disabled", "project_doc_max_bytes": 0, "skills.config": skills}
+    # Those that the binding gives are meant for its runs. Those of a config.toml may be private.
+    origins = ask("config/read", cwd=os.getcwd())["origins"]
+    for key, replacement in _INSTRUCTIONS.items():
+        if key in origins and origins[key]["name"]["type"] != "sessionFlags":
+            settings |= replacement
 
 
 def _only_read(settings: Json, ask: Callable[..., Json], home: str) -> None:

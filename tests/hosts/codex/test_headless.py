@@ -229,3 +229,29 @@ def test_a_run_waits_without_sitting_through_the_retries(root, codex, model, rea
 
     assert (run.state, run.reason) == ("waiting", reason)
     assert not events(root, "deferred")[0].get("hasWorked")
+
+
+def test_words_before_a_call_are_not_the_answer(codex, model):
+    looks = shell("true")
+    looks.text = "Let me look first."
+    model.on("go", looks, say(""))
+
+    run = codex.bind().run("go")
+
+    assert (run.status, run.reason) == ("failed", "empty")
+
+
+def test_a_stranger_gets_only_the_instructions_that_the_binding_gives(p, cli, codex, home, model):
+    (home / "base.md").write_text("a private base")
+    own = 'developer_instructions = "a private rule"\nmodel_instructions_file = "base.md"\n'
+    (home / "config.toml").write_text(own + (home / "config.toml").read_text())
+    p.assistants.enable("default", confirm=True)
+    p.sources.add("chat", assistant="default", confirm=True)
+
+    for args in ((), ("--", "-c", 'developer_instructions="a public rule"')):
+        codex.bind(*args)
+        p.inbox.put("chat", f"Hello {len(args)}", room="public")
+        cli("tick")
+
+    sent = [json.dumps(request.body) for request in model.requests]
+    assert [("a private" in each, "a public" in each) for each in sent] == [(0, 0), (0, 1)]
