@@ -7,16 +7,19 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from pactive_core.ledger import posix
 from pactive_core.model.worktrees.worktree import Worktree
-from pactive_core.runtime.worktrees.changes import Changes, changes_in
+from pactive_core.runtime.worktrees.changes import Changes, changes_in, is_mount_point, untracked_in
 from pactive_core.runtime.worktrees.git import SECONDS, Git, GitError
+
+T = TypeVar("T")
 
 
 class TurnsWork(msgspec.Struct):
@@ -76,6 +79,9 @@ class Folder:
         `git worktree prune` would also take the person's own.
         """
         _remove_tree(self.path)
+        # Left by a sandbox that was killed, this would make `git config` fail in every checkout.
+        if is_mount_point(lock := os.path.join(self.worktree.git_dir, "config.lock")):
+            Path(lock).unlink(missing_ok=True)
         if os.path.isdir(self.git_dir):
             with self._list_of_worktrees():
                 _remove_tree(self.git_dir)
@@ -100,6 +106,27 @@ class Folder:
         """Return the notes, which a worktree has from when it is ready for its turn."""
         stored = self.read(self._notes_file)
         return msgspec.convert(json.loads(stored), WorktreeNotes) if stored else None
+
+    def try_out(self, test: Callable[[], T]) -> tuple[T, set[str]]:
+        """Run a test and undo its changes. Return its result, and the files that it had made.
+
+        A test that mends files, as a formatter does, would pass again with nothing to commit.
+        """
+        untracked, edited = untracked_in(self.git), self._edited()
+        result = test()
+        made = untracked_in(self.git) - untracked
+        for path in made:
+            if not path.endswith("/"):  # That is how git lists a nested repository.
+                Path(self.path, path).unlink(missing_ok=True)
+        if listing := "\0".join(self._edited() - edited):
+            git = self.git.at(self.path, GIT_LITERAL_PATHSPECS="1")
+            paths = "--pathspec-from-file=-", "--pathspec-file-nul"
+            git("restore", "--source=HEAD", "--staged", "--worktree", *paths, stdin=listing)
+        return result, made
+
+    def _edited(self) -> set[str]:
+        options = "--name-only", "--no-renames", "--ignore-submodules"
+        return {*self.git.fields("diff", *options, "HEAD", "--")}
 
     def note_as_ready(self, test_output: Collection[str] = ()) -> None:
         """Note that what is here is not the turn's. A kept worktree has such notes already."""

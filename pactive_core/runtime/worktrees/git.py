@@ -14,7 +14,7 @@ SECONDS = 600
 
 _SETTINGS = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "submodule.recurse=false"),
-    *("gc.auto=0", "maintenance.auto=false", "log.showSignature=false"),
+    *("gc.auto=0", "maintenance.auto=false", "log.showSignature=false", "core.ignoreStat=false"),
     "core.fsync=objects,reference",  # A commit must be on disk before its files are removed.
     "core.packedRefsTimeout=10000",
 )

@@ -110,7 +110,7 @@ def sandbox_note(is_on: bool | None, fault: str | None) -> str | None:
 def mount_points_in(folder: str) -> set[Path]:
     """Return the empty, read-only files that the sandbox makes to mount on while a command runs."""
     found = set()
-    for pattern in (*_MOUNT_POINTS.split(), ".claude/*"):
+    for pattern in (*_MOUNT_POINTS.split(), ".claude/*", ".git/config.lock"):
         with suppress(OSError):
             for path in Path(folder).glob(pattern):
                 info = path.lstat()

@@ -1,0 +1,57 @@
+"""Tells the turn's changes from those of a done test or a sandbox, also where git hides them."""
+
+from pathlib import Path
+
+import pytest
+
+from support.repositories import git
+
+pytestmark = pytest.mark.slow
+FIX = "echo fixed > code"
+
+
+def changed(repo, run):
+    assert run.workspace.branch
+    return git(repo, "diff", "--name-only", "main", run.workspace.branch).split()
+
+
+@pytest.mark.parametrize(
+    "mend", [FIX, f"{FIX}; git add code", "echo fixed > '*'", "rm -r src; echo fixed > src"]
+)
+def test_a_done_test_does_not_pass_by_what_it_has_mended_itself(work, mend):
+    run = work("true", done=f"grep -qs fixed * || {{ {mend}; exit 1; }}")
+    assert (run.status, run.reason, run.workspace.kept) == ("failed", "not-done", None)
+
+
+def test_what_a_formatter_mends_in_the_turn_is_committed(work, repo):
+    formatter = f"grep -q fixed code || {{ {FIX}; false; }}"
+    run = work(f"{formatter} || true", done=formatter)
+    assert (run.status, changed(repo, run)) == ("ok", ["code"])
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_a_file_that_git_is_told_to_overlook_is_committed(work, repo, flag):
+    run = work(f"git update-index {flag} code src/part; {FIX}")
+    assert changed(repo, run) == ["code"]
+
+
+def test_a_repository_in_which_git_overlooks_every_file_loses_nothing(work, repo):
+    git(repo, "config", "core.ignoreStat", "true")
+    assert changed(repo, work(f"{FIX}; rm src/part")) == ["code", "src/part"]
+
+
+def test_what_a_sparse_checkout_leaves_out_is_not_deleted(work, repo):
+    git(repo, "sparse-checkout", "set", "other")
+    assert changed(repo, work(f"test ! -e src; {FIX}")) == ["code"]
+
+
+def test_the_files_of_a_killed_sandbox_are_not_committed_and_do_not_lock_the_settings(work, repo):
+    points = f".bashrc .gitmodules {repo}/.git/config.lock"
+    run = work(f"touch empty {points}; chmod 444 {points}; echo x > fixed; chmod 444 fixed")
+    assert changed(repo, run) == ["empty", "fixed"]
+    git(repo, "config", "user.name", "Pat")
+
+
+def test_a_lock_of_gits_own_stays(work, repo):
+    work(f"touch {repo}/.git/config.lock")
+    assert Path(repo, ".git/config.lock").exists()
