@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from math import inf
 
 from msgspec.structs import replace
@@ -25,7 +26,6 @@ from pactive_core.runtime.dispatch.command_job import CheckJob, CommandJob, Stop
 from pactive_core.runtime.dispatch.workers import Job, JobScope
 from pactive_core.runtime.process import kill
 from pactive_core.runtime.worktrees import closing, planning
-from pactive_core.runtime.worktrees.changes import untracked_in
 from pactive_core.runtime.worktrees.folder import Folder
 from pactive_core.runtime.worktrees.git import Git, GitError
 
@@ -172,9 +172,7 @@ class _PrepareJob(_ReservedJob):
             return
         done, test_output = None, set[str]()
         if tests.done:
-            before = untracked_in(folder.git)
-            done = self._run_in(folder.worktree, tests.done)
-            test_output = untracked_in(folder.git) - before
+            done, test_output = folder.try_out(partial(self._run_in, folder.worktree, tests.done))
         folder.note_as_ready(test_output)
         results = replace(found, done=done)
         self._commit(lambda change: steps.record_ready(change, reserved, tests, results))
