@@ -1,6 +1,7 @@
 """What is committed of a turn's work, and when its worktree must stay."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,7 @@ def files_on(repo, run):
     return set(git(repo, "ls-tree", "-rz", "--name-only", run.workspace.branch).split("\0")[:-1])
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="APFS takes only names in UTF-8")
 def test_odd_names_and_kinds_of_file_are_committed(work, repo):
     run = work(
         r"""touch -- -n 'a b' '*' ':(top)x' "$(printf 'new\nline')" "$(printf 'bad\377')"
