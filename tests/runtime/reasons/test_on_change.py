@@ -97,7 +97,7 @@ def test_what_was_seen_outlasts_an_edit_and_old_age_but_not_another_command(
     clock.advance("100d")
     p.ledger.erase(before="90d", confirm=True)
     assert p.tasks.run(watch).status == "noop"
-    p.tasks.edit(watch, on_change=["tac", str(watched)], confirm=True)
+    p.tasks.edit(watch, on_change=["sort", str(watched)], confirm=True)
     assert p.tasks.run(watch).status == "ok"
 
 

@@ -101,7 +101,7 @@ def test_it_reads_the_whole_answer_that_it_follows_and_takes_no_notes(p, agent, 
     p.tasks.schedule("Write", "now", name="a")
     task = script(p, "wc -c", "after a")
     ticks(2)
-    assert p.runs.list(task=task)[0].answer == "100000"
+    assert int(p.runs.list(task=task)[0].answer) == 100_000
 
 
 def test_the_bindings_settings_are_not_its_own_and_a_model_is_refused(p, repo):

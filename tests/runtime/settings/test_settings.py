@@ -248,7 +248,7 @@ def test_binding_again_keeps_the_settings_and_names_what_it_drops(p, tmp_path):
     (file := tmp_path / "env").write_text("A=1\n")
     first = {"access": "write", "model": "big", "setup": "make deps"}
     p.assistants.bind("default", adapter="able", command="cat", confirm=True, **first)
-    again = p.assistants.bind("default", adapter="able", command="tac", env_file=file, confirm=True)
+    again = p.assistants.bind("default", adapter="able", command="wc", env_file=file, confirm=True)
     kept = again.target.settings
     assert (kept.access, kept.model, kept.setup.argv) == ("write", "big", ("make", "deps"))
     assert kept.setup.env_file == str(file)
