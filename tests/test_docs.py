@@ -1,8 +1,6 @@
 """The manual's examples run, its links resolve, and its tables name all that there is."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 from typing import get_args
 
@@ -12,6 +10,7 @@ from pactive_adapters.bridge import protocol
 from pactive_core.features.wiring import SCHEMA
 from pactive_core.model.config import KEYS
 from pactive_core.model.runs.guards import GUARDS
+from support.manual import blocks, run_program
 
 CHECKOUT = Path(__file__).parent.parent
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))]
@@ -19,9 +18,7 @@ LINKING = [*PAGES, CHECKOUT / "BREAKING-CHANGES.md", *sorted(CHECKOUT.glob("exam
 EXAMPLES = {
     f"{page.relative_to(CHECKOUT)}-{number}": source
     for page in PAGES
-    for number, source in enumerate(
-        re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
-    )
+    for number, source in enumerate(blocks(page, "python"))
 }
 
 
@@ -61,11 +58,7 @@ def test_every_relative_link_and_anchor_resolves(page):
 @pytest.mark.parametrize("name", EXAMPLES)
 @pytest.mark.slow
 def test_a_python_example_runs(name, tmp_path):
-    (tmp_path / "example.py").write_text(EXAMPLES[name], encoding="utf-8")
-    runner = ["-m", "pytest", "--basetemp=tmp"] if "def test_" in EXAMPLES[name] else []
-    command = [sys.executable, *runner, "example.py"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    run_program(EXAMPLES[name], tmp_path)
 
 
 def test_the_readmes_table_links_every_page():

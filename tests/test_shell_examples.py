@@ -1,19 +1,12 @@
 """A page's shell examples run, one after the other, with stand-ins for other people's programs."""
 
-import os
-import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from support.herdr.server import Fake
-from support.ledger import PATIENCE
-from support.schedulers import Schedulers
+from support.manual import run_shell_examples
 from support.secrets import TOKEN
 from support.slow import slow_after
-from support.stand_ins import stand_in
 
 CHECKOUT = Path(__file__).parent.parent
 OPS = "pactive assistant add ops --confirm"
@@ -27,7 +20,6 @@ pactive() {
 """
 A_HOOK = f"echo WEBHOOK_TOKEN={TOKEN} >hook.env"
 A_ROOM = "pactive source add {} --assistant default --reply cat --owner-room ops --confirm"
-NEEDS_THE_CHECKOUT = re.compile(r"scripts/|benchmarks/|pip install")
 
 # What a page takes for granted.
 PAGES = {
@@ -48,32 +40,6 @@ PAGES = {
 }
 
 
-@pytest.fixture
-def shell(cli):
-    Schedulers(cli)
-    for name in ("pi", "dsh", "my-agent", "apprise", "curl", "make"):
-        program = stand_in(cli, name, "cat >/dev/null; echo 9.9.9")
-    for name in ("is-red.sh", "is-green.sh", "has-archive.sh"):
-        shutil.copy(program, cli.folder / name)
-    result = '{"type": "result", "is_error": false, "result": "9.9.9"}'
-    stand_in(cli, "claude", f"cat >/dev/null; echo '{result}'")
-    cli.env["PATH"] = f"{program.parent}{os.pathsep}{cli.env['PATH']}"
-    with Fake(cli.env) as herdr:
-
-        def run(script):
-            options = {"cwd": cli.folder, "env": herdr.env, "input": "", "timeout": PATIENCE}
-            done = subprocess.run(["sh", "-exc", script], capture_output=True, text=True, **options)
-            assert done.returncode == 0, done.stdout + done.stderr
-
-        yield run
-
-
 @pytest.mark.parametrize("page", slow_after(1, PAGES))
-def test_the_shell_examples_run(shell, page):
-    blocks = re.findall(r"```sh\n(.*?)```", (CHECKOUT / page).read_text("utf-8"), re.S)
-    examples = [block for block in blocks if not NEEDS_THE_CHECKOUT.search(block)]
-    assert examples
-    if "| jq " in str(examples) and not shutil.which("jq"):
-        pytest.skip("needs jq")
-
-    shell("\n".join([PAGES[page], *(f"(\n{example})" for example in examples)]))
+def test_the_shell_examples_run(cli, page):
+    run_shell_examples(cli, CHECKOUT / page, PAGES[page])

@@ -87,3 +87,12 @@ def _without_wording(value):
     if isinstance(value, dict):
         return {key: _without_wording(each) for key, each in value.items() if key not in WORDING}
     return [_without_wording(each) for each in value] if isinstance(value, list) else value
+
+
+def known_part(shown, like):
+    """Without the keys that were added since."""
+    if isinstance(shown, dict) and isinstance(like, dict):
+        return {key: known_part(shown[key], like[key]) for key in like if key in shown}
+    if isinstance(shown, list) and isinstance(like, list) and len(shown) == len(like):
+        return list(map(known_part, shown, like))
+    return shown

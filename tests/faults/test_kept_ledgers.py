@@ -6,19 +6,10 @@ from typing import get_args
 
 import pytest
 
-from faults.kept import Obliging, all_kept, opened, shown_by
+from faults.kept import Obliging, all_kept, known_part, opened, shown_by
 from pactive_core.features.wiring import SCHEMA
 from pactive_core.testing import ManualClock
 from support.histories import as_original
-
-
-def known_part(shown, like):
-    """Without the keys that were added since."""
-    if isinstance(shown, dict) and isinstance(like, dict):
-        return {key: known_part(shown[key], like[key]) for key in like if key in shown}
-    if isinstance(shown, list) and isinstance(like, list) and len(shown) == len(like):
-        return list(map(known_part, shown, like))
-    return shown
 
 
 @pytest.mark.parametrize("kept", all_kept(), ids=lambda kept: kept.folder.name)

@@ -1,23 +1,19 @@
 """Format 2's checksums, and the step to it from format 1."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from faults.kept import Obliging, all_kept, opened, shown_by
 from pactive_core import LedgerDamaged, Pactive
 from pactive_core.testing import ManualClock
+from support import release
 from support.agents import with_recorder
 from support.histories import append, files_in, lay_out, lines_of, prompts
 from support.ledger import events, sealed, unsealed
 
 FORMAT_1 = all_kept()[0]
-RELEASE_OF_FORMAT_1 = "581083c"
 
 
 @pytest.fixture
@@ -139,17 +135,11 @@ def test_a_ledger_that_is_a_link_stays_one(old, root, tmp_path):
 
 
 def test_the_release_of_format_1_refuses_the_result_by_name(old, root, tmp_path):
-    git = ["git", "-C", Path(__file__).parent.parent.parent, "archive", RELEASE_OF_FORMAT_1]
-    source = subprocess.run([*git, "pactive_core", "cli"], capture_output=True)
-    if source.returncode:
-        pytest.skip("this checkout lacks that commit")
-    subprocess.run(["tar", "-x", "-C", tmp_path], input=source.stdout, check=True)
+    checkout = release.check_out(tmp_path)
     old.pause()
     before = files_in(root)
-    env = {"PYTHONPATH": f"{tmp_path}{os.pathsep}{tmp_path}/cli", "PACTIVE_STATE_DIR": str(root)}
 
-    command = [sys.executable, "-P", "-m", "pactive_cli", "tasks"]
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    done = release.run_on(checkout, "-m", "pactive_cli", "tasks", PACTIVE_STATE_DIR=str(root))
 
     assert done.returncode == 1
     assert "format 2, and this pactive reads pactive/1 format 1" in done.stderr
