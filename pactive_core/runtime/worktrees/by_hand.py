@@ -19,6 +19,7 @@ from pactive_core.runtime.dispatch.command_job import fault_of, run_stored
 from pactive_core.runtime.worktrees import closing, jobs, planning
 from pactive_core.runtime.worktrees.folder import Folder
 from pactive_core.runtime.worktrees.git import Git, GitError
+from pactive_core.runtime.worktrees.own_code import in_worktree
 
 
 class Opened(Struct, frozen=True):
@@ -65,7 +66,7 @@ def opened(
             if not is_reused:
                 folder.make()
             if settings.setup and not is_reused:
-                setup = jobs.in_worktree(settings.setup, earlier)
+                setup = in_worktree(settings.setup, earlier)
                 if fault := fault_of(run_stored(store, setup, "", env, timeout)):
                     raise GitError(f"its set-up failed: {fault}")
             folder.note_as_ready()

@@ -97,6 +97,18 @@ def has_new_secret(git: Git, path: str, mask: Mask) -> bool:
     return any(secret not in before for secret in found)
 
 
+def commits_with_secrets(git: Git, branch: str, base: str, mask: Mask) -> Iterator[str]:
+    """Yield those of the branch's own commits that add a secret. A later one cannot undo that."""
+    own = f"{base}..refs/heads/{branch}", "--not", "--remotes", f"--exclude={branch}", "--branches"
+    plain = "--format=%h", "--no-color", "--no-ext-diff", "--no-textconv", "--find-renames"
+    for commit in git("rev-list", *own, "--").split():
+        name, *lines = git("show", *plain, commit, "--").split("\n")
+        added = "\n".join(line[1:] for line in lines if line.startswith("+"))
+        before = "\n".join(line[1:] for line in lines if not line.startswith("+"))
+        if any(secret not in before for secret in _secrets_in(added, mask)):
+            yield name
+
+
 def is_gone(digest: str) -> bool:
     """Return whether the digest is that of a path at which there is no file."""
     return not digest

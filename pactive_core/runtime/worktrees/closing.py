@@ -10,7 +10,13 @@ from msgspec.structs import replace
 from pactive_core.model.runs.receipts import storable
 from pactive_core.model.text.mask import Mask
 from pactive_core.model.worktrees.steps import Result
-from pactive_core.runtime.worktrees.changes import changes_in, has_new_secret, is_gone, untracked_in
+from pactive_core.runtime.worktrees.changes import (
+    changes_in,
+    commits_with_secrets,
+    has_new_secret,
+    is_gone,
+    untracked_in,
+)
 from pactive_core.runtime.worktrees.folder import Folder, TurnsWork, WorktreeNotes
 from pactive_core.runtime.worktrees.git import GitError
 
@@ -70,7 +76,7 @@ def close(folder: Folder, message: str, mask: Mask, root: str, *, was_ready: boo
     except FAULTS as fault:
         result = result if kept else replace(result, detail=described(fault))
     with suppress(*FAULTS):  # The repository may have gone.
-        return _with_counts(folder, result)
+        return _with_branch(folder, result, mask)
     return result
 
 
@@ -191,12 +197,16 @@ def _note_as_kept(folder: Folder, root: str) -> None:
     folder.save(replace(notes, turn=None, kept_by=root))
 
 
-def _with_counts(folder: Folder, result: Result) -> Result:
+def _with_branch(folder: Folder, result: Result, mask: Mask) -> Result:
+    """Add what is on the branch."""
     git, base = folder.repository, folder.worktree.base
     if (tip := git.commit_of(folder.ref)) is None:
         return replace(result, has_branch=False)
     files = git.fields("diff-tree", "-r", "--name-only", "--find-renames", base, tip)
     commits = int(git("rev-list", "--count", f"{base}..{tip}"))
+    if leaks := [*commits_with_secrets(git, folder.worktree.branch, base, mask)]:
+        warning = f"Do not push it: the agent committed a secret in {_listed(leaks)}."
+        result = replace(result, detail=" ".join(filter(None, (warning, result.detail))))
     return replace(result, commits=commits, files_changed=len(files))
 
 

@@ -20,7 +20,7 @@ from pactive_core.model.runs.finished import Finished
 from pactive_core.model.state import State
 from pactive_core.model.worktrees import folders, steps
 from pactive_core.model.worktrees.events import LiveWorktree
-from pactive_core.model.worktrees.worktree import Worktree, is_within
+from pactive_core.model.worktrees.worktree import Worktree
 from pactive_core.runtime.context import variables
 from pactive_core.runtime.dispatch.command_job import CheckJob, CommandJob, Stopped
 from pactive_core.runtime.dispatch.workers import Job, JobScope
@@ -28,6 +28,7 @@ from pactive_core.runtime.process import kill
 from pactive_core.runtime.worktrees import closing, planning
 from pactive_core.runtime.worktrees.folder import Folder
 from pactive_core.runtime.worktrees.git import Git, GitError
+from pactive_core.runtime.worktrees.own_code import in_worktree
 
 
 def job_for(scope: JobScope, reserved: Reserved, tests: Checks, state: State) -> Job:
@@ -45,25 +46,6 @@ def closing_jobs(scope: JobScope, state: State) -> Iterator[Job]:
             is_in_use = liveness.is_held(work) or liveness.progress(work).is_running
             if state.machines.is_ours(live.planned) and not is_in_use:
                 yield _CloseJob(scope, live)
-
-
-def in_worktree(command: StoredCommand, worktree: Worktree) -> StoredCommand:
-    """Return set-up or a test as it runs in the worktree.
-
-    Its folder, and each word that is a path into the checkout, lead to the worktree's own copy.
-    """
-    argv = tuple(_counterpart(word, worktree) or word for word in command.argv)
-    cwd = _counterpart(command.cwd, worktree)
-    return replace(command, argv=argv, cwd=cwd if cwd and os.path.isdir(cwd) else worktree.workdir)
-
-
-def _counterpart(path: str, worktree: Worktree) -> str | None:
-    """Return the worktree's copy of what an absolute path names in the checkout, if it has one."""
-    if not (os.path.isabs(path) and is_within(os.path.realpath(path), worktree.checkout)):
-        return None
-    inner = os.path.relpath(os.path.realpath(path), worktree.checkout)
-    copy = os.path.normpath(os.path.join(worktree.folder, inner))
-    return copy if os.path.exists(copy) else None
 
 
 def is_reusable(folder: Folder, store: Store) -> bool:

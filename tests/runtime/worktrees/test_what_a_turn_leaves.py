@@ -58,6 +58,19 @@ def test_a_file_with_a_new_secret_stays_out_and_in_its_worktree(work, repo, phon
 
 
 @slow
+def test_a_secret_in_the_agents_own_commit_is_told_of_even_if_it_took_it_out(work, repo, phone):
+    (repo / "sample").write_text("ghp_z9Y8x7W6v5U4t3S2r1Q0p9O8\n")
+    git(repo, "add", "sample")
+    git(repo, "commit", "-qm", "Add a sample")
+    steps = "git mv sample moved", f"echo {KEY} > key; git add key", "git rm -q key"
+    run = work("; ".join(f"{step}; git commit -qm Work" for step in steps))
+    leaking = git(repo, "rev-parse", "--short", f"{run.workspace.branch}^")
+    told = f"Do not push it: the agent committed a secret in {leaking}."
+    assert run.workspace.detail == told
+    assert told in phone()
+
+
+@slow
 def test_ignored_files_go_and_the_run_names_those_that_the_turn_made(work, repo, home):
     script = "echo 'out*' > .gitignore; mkdir out; touch out/a out.kept; git add -f out.kept"
     run = work(f"{script}; chmod 500 out; mkdir -p out.empty/too")
