@@ -183,12 +183,15 @@ def test_a_script_of_codexs_finds_only_pactives_tools(p, cli, agent, generous, m
 
 
 @pytest.mark.parametrize("host", ["codex"])
-def test_the_run_says_that_codex_read_the_instructions_in_its_home(p, cli, agent):
-    file = write(cli.folder / "home/.codex/AGENTS.md", "Be brief")
+def test_codex_gets_no_strangers_prompt_while_its_home_has_instructions(p, cli, agent, model):
+    file = write(cli.folder / "home/.codex/AGENTS.md", PRIVATE)
     agent.bind()
     p.sources.add("chat", assistant="default", confirm=True)
 
-    assert f"no way to leave out {file}" in woken(p, cli, "Hello").detail
+    run = woken(p, cli, "Hello")
+    assert not model.requests
+    assert (run.status, run.reason) == ("failed", "host-error")
+    assert str(file) in run.detail
 
 
 @pytest.mark.parametrize("host", ["pi", "dsh"])

@@ -209,7 +209,10 @@ def _open_thread(server: Server, request: Json) -> tuple[str, Json]:
         opened = server.ask("thread/start", experimentalRawEvents=True, **settings, **no_machine)
     thread, sandbox = opened["thread"]["id"], opened["sandbox"]
     if withholds and (files := opened.get("instructionSources")):
-        note = f"a stranger woke it, and Codex has no way to leave out {', '.join(files)}"
+        raise Refused(
+            f"a stranger woke it, and Codex would show it {', '.join(files)}."
+            " Give the binding a CODEX_HOME of its own"
+        )
     _tell("opened", threadId=thread, model=opened["model"], sandbox=sandbox, message=note)
     return thread, no_machine or access.for_turn(request["access"], sandbox)
 
