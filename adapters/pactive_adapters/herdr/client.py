@@ -54,6 +54,10 @@ class Pane(msgspec.Struct):
     launch_pending: bool | None = None
 
     @property
+    def is_free(self) -> bool:
+        return self.agent_status in ("idle", "done")
+
+    @property
     def address(self) -> str:
         """The agent's name or else the pane's id, since herdr can lose a running agent's name."""
         return self.name or self.pane_id

@@ -31,7 +31,7 @@ class PaneBinding(msgspec.Struct, frozen=True, rename="camel"):
     program: str | None = None
     """The program of a host that herdr does not know, if a person named it."""
     resumed: bool = False
-    """herdr brought the agent back by itself, and so without the plugin and the variables."""
+    """Set by 0.1.0, which adopted an agent that herdr had resumed."""
     root_process: str | None = None
     """What identifies the terminal once a live handoff has renewed its id."""
     tab_label: str | None = None
@@ -43,7 +43,7 @@ class PaneBinding(msgspec.Struct, frozen=True, rename="camel"):
 
     @property
     def has_plugin(self) -> bool:
-        if self.resumed or self.host not in host_names():
+        if self.host not in host_names():
             return False
         try:
             return not isinstance(find_host(self.host), HeadlessHost)
@@ -81,6 +81,10 @@ class PaneBinding(msgspec.Struct, frozen=True, rename="camel"):
         if pane.terminal_id == self.terminal_id:
             return True
         return bool(self.root_process) and herdr.foreground(pane).root_process == self.root_process
+
+    def was_resumed(self, pane: Pane, herdr: Herdr) -> bool:
+        """Whether herdr brought it back, and so without the variables that make it an agent."""
+        return self.resumed or bool(self.terminal_id and not self.has_terminal(pane, herdr))
 
 
 def binding_of(assistant: AssistantView) -> PaneBinding | None:

@@ -93,6 +93,12 @@ class Provisioner(Struct):
         pane = old.locate(herdr)
         if pane and old.host != bound.host:
             raise WrongState(f"its pane is for {old.host}", "Run `pactive fleet down` first.")
+        if pane and old.was_resumed(pane, herdr) and not has_session(self.pactive, old):
+            if pane.focused or (pane.agent and not pane.is_free):
+                why = "herdr resumed it with a person's rights, and its pane may be in use"
+                raise WrongState(why, "Leave the pane, or run `pactive fleet down` first.")
+            herdr.change("pane", "close", pane.pane_id)
+            return self._start(assistant, herdr, bound, None)
         if pane and runs_in(self.pactive, herdr, pane, old):
             return self._adopt(assistant, herdr, old, pane)
         if pane and herdr.foreground(pane).is_a_program:
@@ -120,17 +126,11 @@ class Provisioner(Struct):
     def _adopt(
         self, assistant: AssistantView, herdr: Herdr, bound: PaneBinding, pane: Pane
     ) -> Member:
-        in_session, detail = has_session(self.pactive, bound), None
-        same_terminal = bound.has_terminal(pane, herdr)
-        if bound.terminal_id and not same_terminal:
-            bound = replace(bound, resumed=not in_session)
-        if bound.resumed:
-            detail = "herdr resumed it without pactive's plugin and variables"
-        elif bound.has_plugin and not in_session:
-            detail = "no pactive session is open in it yet"
+        lacks_session = bound.has_plugin and not has_session(self.pactive, bound)
+        detail = "no pactive session is open in it yet" if lacks_session else None
         # A new binding drops the memo by which a turn is followed, so a mere update waits.
         stored = assistant.target and assistant.target.command
-        still_works = same_terminal and stored == herdr.command
+        still_works = bound.has_terminal(pane, herdr) and stored == herdr.command
         runs = self.pactive.runs
         if not (still_works and runs.list(assistant=assistant.id, status="in-flight", limit=1)):
             bound = self._bind(assistant, herdr, bound, pane)
@@ -146,9 +146,8 @@ class Provisioner(Struct):
         }
         launch = Launch.of(bound.host, bound.args, env, bound.program)
         bound = replace(bound, program=launch.program)
-        # A resumed pane has lost its variables. And a start that was typed may yet be read, so
-        # a second one would reach the host as a prompt.
-        if pane and (bound.resumed or bound.host not in KINDS):
+        # A start that was typed may yet be read, so a second one would reach the host as a prompt.
+        if pane and bound.host not in KINDS:
             herdr.change("pane", "close", pane.pane_id)
             pane = None
         if pane is None:

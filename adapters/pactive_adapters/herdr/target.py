@@ -28,7 +28,6 @@ from pactive_core.adapter import Refusal
 LONGEST_PROMPT = 120 * 1024  # A prompt is one argument, which Linux limits to 128 KiB.
 
 _ACTIVE = ("working", "blocked")
-_FREE = ("idle", "done")
 _UNTIL_ACTIVE = ("--wait", "--until", "working", "--until", "blocked", "--timeout", "15000")
 # A pane can keep the focus with no one attached, so this is no reason to wait for ever.
 _FOCUS_WAIT_SECONDS = 120
@@ -136,11 +135,11 @@ def _receipts(herdr: Herdr, bound: PaneBinding, before: _Before) -> list[Receipt
     if agent.terminal_id != before.terminal_id:
         return _after_handoff(herdr, bound, before, agent)
     moved = before.seq is not None and (agent.state_change_seq or 0) > before.seq
-    if not ((moved or before.arrived) and agent.agent_status in _ACTIVE + _FREE):
+    if not ((moved or before.arrived) and (agent.is_free or agent.agent_status in _ACTIVE)):
         return []
     if before.group and herdr.foreground(agent).group not in (None, before.group):
         return [_GONE]
-    if agent.agent_status in _FREE:
+    if agent.is_free:
         return [Arrived(agent.pane_id), Ended("ended")]
     return [before.arrival_at(agent)]
 
@@ -158,14 +157,16 @@ def _after_handoff(herdr: Herdr, bound: PaneBinding, before: _Before, agent: Pan
     noted = replace(before, terminal_id=agent.terminal_id, seq=agent.state_change_seq or 0)
     if agent.agent_status in _ACTIVE:
         return [noted.arrival_at(agent)]
-    return [Receipt(memo=noted.memo)] if agent.agent_status in _FREE else []
+    return [Receipt(memo=noted.memo)] if agent.is_free else []
 
 
 def _free_agent(binding: Binding) -> Pane | NotReady:
     """Return the agent, if it is ours and waits for a prompt."""
-    bound = PaneBinding.of(binding)
+    bound, herdr = PaneBinding.of(binding), herdr_of(binding)
     try:
-        agent = bound.locate(herdr_of(binding))
+        agent = bound.locate(herdr)
+        if agent and bound.was_resumed(agent, herdr):
+            return NotReady("herdr resumed it with a person's rights; run: pactive fleet up")
     except HerdrError as error:
         return NotReady(error.cause)
     if agent is None or (bound.host in KINDS and not bound.holds(agent)):
@@ -174,6 +175,6 @@ def _free_agent(binding: Binding) -> Pane | NotReady:
         return NotReady(f"no session of {bound.host} is open in its pane", "no-session")
     if agent.agent_status == "blocked":
         return NotReady("a dialog in its pane waits for a person", "input-pending")
-    if agent.launch_pending or agent.agent_status not in _FREE:
+    if agent.launch_pending or not agent.is_free:
         return NotReady(f"herdr shows it as {agent.agent_status}", "busy")
     return agent

@@ -83,20 +83,25 @@ def test_another_host_needs_the_pane_gone_and_gets_none_of_the_old_arguments(fak
     assert fake.pane("w2:p1")["front"]["argv"] == ["gemini"]
 
 
-def test_a_host_that_herdr_resumed_without_the_plugin_still_gets_its_runs(fake, fleet, p):
-    fleet.up(host="pi")
+@pytest.mark.parametrize("host", ["pi", "codex"])
+@pytest.mark.parametrize("in_use", [{"focused": True}, {"agent_status": "working"}])
+def test_an_agent_that_herdr_resumed_with_a_persons_rights_gets_no_run_and_is_started_anew(
+    fake, fleet, p, host, in_use
+):
+    fleet.up(host=host)
     fake.restart(resume=True)
-    p.tasks.schedule("Look", "now", assistant="ops")
+    fake.pane("w1:p1", **in_use)
+    assert told(fleet.ensure()) == ("failed", "w1:p1")
 
-    assert told(fleet.ensure()) == ("adopted", "w1:p1")
+    fake.pane("w1:p1", focused=False, agent_status="idle")
+    task = p.tasks.schedule("Look", "now", assistant="ops")
     p.tick()
-    assert [pane for pane, _ in fake.typed()] == ["w1:p1"]
+    assert (fake.typed(), p.why(task.id).reason) == ([], "unreachable")
 
-    fake.end_agent("w1:p1")
     [member] = fleet.ensure()
     assert list(fake.panes()) == ["w2:p1"]
     assert fake.pane("w2:p1")["env"]["PACTIVE_PANE"] == member.binding.agent_name
-    assert p.assistants.get("ops").target.pane == member.binding.agent_name
+    assert bool(p.assistants.get("ops").target.pane) == (host == "pi")
 
 
 def test_a_shell_that_is_still_starting_is_waited_for(fake, fleet):
