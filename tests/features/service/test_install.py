@@ -233,6 +233,15 @@ def test_a_service_that_does_not_start_is_taken_away_again(
     assert live.service.install(kind, confirm=True).changed
 
 
+def test_installing_again_shows_the_edits_that_it_overwrites(live):
+    first = live.service.install("systemd", confirm=True)
+    Path(first.where).write_text(f"{first.text}MemoryMax=2G\n")
+
+    again = live.service.install("systemd", confirm=True)
+
+    assert set(again.warnings) - set(first.warnings) == {"it no longer has the line: MemoryMax=2G"}
+
+
 def test_a_unit_that_cannot_be_read_or_written_is_named_and_is_no_crash(live):
     unit = Path(live.service.install("systemd", confirm=True).where)
     unit.unlink()

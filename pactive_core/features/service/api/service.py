@@ -52,7 +52,8 @@ class Service(Api):
         permissions.require_confirmation(
             self._context.actor, confirm, f"install into {scheduler.where}"
         )
-        changed = scheduler.installed() != text or not scheduler.is_running()
+        before = scheduler.installed() or ""
+        changed = before != text or not scheduler.is_running()
         with self._marking(scheduler.kind):
             if changed:
                 if isinstance(scheduler, Launchd):  # launchd would create the log for all to read.
@@ -60,7 +61,10 @@ class Service(Api):
                 scheduler.install()
                 if scheduler.installed() != text:
                     raise ServiceError(f"{scheduler.where} did not read back as written")
-        warnings = *scheduler.warnings(), *passfile.warnings(self._store.storage)
+        # A person's edits cannot be told from an earlier install's lines.
+        gone = (line.strip() for line in before.splitlines() if line not in text.splitlines())
+        lost = (f"it no longer has the line: {self._store.secrets.mask()(each)}" for each in gone)
+        warnings = *lost, *scheduler.warnings(), *passfile.warnings(self._store.storage)
         return ServiceView(scheduler.kind, scheduler.where, text, True, changed, warnings)
 
     def uninstall(self, kind: str | None = None) -> builtins.list[ServiceView]:
