@@ -62,7 +62,7 @@ class KnownSecrets:
             with open(path, "rb") as file:
                 content = file.read(min(os.fstat(file.fileno()).st_size, _LARGEST_FILE_BYTES))
             if content != self._contents.get(path):
-                text = content.decode(errors="replace").removeprefix("\ufeff").replace("\r\n", "\n")
+                text = content.decode("utf-8-sig", errors="replace")
                 for entry in _entries_in(text):  # One by one, since a name may come twice.
                     self.learn({entry.name or "": entry.value})
                 self._contents[path] = content
@@ -96,7 +96,7 @@ def _entries_in(text: str) -> Iterator[EnvEntry]:
     """The entries of a file's text, and its lines that are at fault."""
     from dotenv.parser import parse_stream
 
-    for name, value, (source, line), is_bad in parse_stream(io.StringIO(text)):
+    for name, value, (source, line), is_bad in parse_stream(io.StringIO(text, None)):
         line += source[: len(source) - len(source.lstrip())].count("\n")
         if is_bad or "\0" in source or (name and (value is None or not name.isidentifier())):
             yield EnvEntry(line, None)

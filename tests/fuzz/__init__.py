@@ -11,4 +11,10 @@ INPUTS_IN_A_TEST = {
     "declared": 100,
     "inbox": 60,
     "ledger": 100,
+    "messages": 2000,
+    "posts": 200,
+    "webhook": 500,
+    "streams": 2000,
+    "secrets": 300,
+    "commands": 30,
 }

@@ -62,7 +62,7 @@ def _checked_reply(line):
         reply = reply_to(CLAUDE, os.getpid(), line, lambda reply: None)
     except InvalidValue:
         return b""
-    event, said = json.loads(line), json.loads(reply or "{}")
+    event, said = json.loads(line.decode(errors="replace")), json.loads(reply or "{}")
     if said.get("decision") == "block" and event["hook_event_name"] != "Stop":
         prompt = event["prompt"]
         assert prompt.strip().startswith("/pactive") or "[pactive r-" in prompt, (

@@ -6,7 +6,7 @@ from zlib import crc32
 
 import msgspec
 
-from fuzz.varying import as_lines, vary_lines, vary_text
+from fuzz.varying import as_lines, vary_bytes, vary_lines
 from pactive_core import Pactive
 from pactive_core.features.inbox.rules.parse import Arrival, Lines
 from pactive_core.features.inbox.rules.triage import opinion_in
@@ -34,7 +34,7 @@ def seeds():
 def vary(data, random):
     if (varied := vary_lines(data, random, WORDS, KEYS)) != data:
         return varied
-    return vary_text(data.decode(errors="replace"), random, WORDS).encode(errors="surrogatepass")
+    return vary_bytes(data, random, WORDS)
 
 
 def check(data, folder):

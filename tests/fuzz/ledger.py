@@ -10,7 +10,7 @@ from pathlib import Path
 from fuzz.varying import as_lines, vary_lines
 from pactive_core import LedgerError, Pactive, PactiveError
 from pactive_core.features.wiring import SCHEMA
-from pactive_core.ledger import codec
+from pactive_core.ledger import checksum, codec
 from pactive_core.testing import ManualClock
 from support.histories import lay_out, lines_of
 from support.ledger import sealed, unsealed
@@ -51,6 +51,8 @@ def check(data, folder):
     except LedgerError:
         assert not sound, "verify passed a ledger that cannot be used"
     assert (root / "ledger.jsonl").read_bytes() == data
+    if sound and checksum.is_sealed(data):
+        assert sealed(data) == data, "verify passed a line that was changed"
     if not sound:
         try:
             p.ledger.repair(confirm=True)

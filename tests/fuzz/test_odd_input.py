@@ -7,7 +7,9 @@ import pytest
 
 from pactive_adapters.hooks.events import reply_to
 from pactive_adapters.hooks.variants import CLAUDE
-from pactive_core import InvalidValue
+from pactive_core import InvalidValue, Pactive
+from pactive_core.adapter import environment
+from support.secrets import TOKEN, all_bytes
 
 TASK = '[assistants.ops.tasks.job]\nprompt = "Do it"\nwhen = "@daily"\ncheck = "true"\n'
 TARGET = '[assistants.ops.target]\ncommand = "cat"\n'
@@ -35,6 +37,25 @@ def test_export_leaves_out_a_target_with_a_null_in_its_options(p):
     export = p.export()
     assert "cat" not in export.text
     assert ["the target of default is left out" in each for each in export.warnings] == [True]
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u3000", "\u2028", "\x1f"])
+def test_a_text_with_any_kind_of_space_is_erased_from_files(p, root, tmp_path, space):
+    p.tasks.schedule("Report", "now")
+    for file in (root / "daemon.log", report := tmp_path / "report"):
+        file.write_text(f"the code{space}is tulip")
+    p.as_agent(run_id=p.outbox.take().id, folder=tmp_path).artifacts.add(report)
+
+    p.ledger.erase(text=f"code{space}is tulip", confirm=True)
+
+    assert b"tulip" not in all_bytes(root)
+
+
+def test_the_mask_and_a_command_read_the_same_values_from_an_env_file(p, tmp_path):
+    (file := tmp_path / "env").write_bytes(f"DB_PASS='{TOKEN[:9]}\r{TOKEN[9:]}'".encode())
+    p.assistants.bind("default", command="true", env_file=file, confirm=True)
+    given = environment(p.assistants.get("default").target.command)["DB_PASS"]
+    assert Pactive(p.state_dir, clock=p.now).tasks.schedule(given, "1h").prompt == "[DB_PASS]"
 
 
 def test_a_duration_with_many_readings_is_refused_without_trying_each(p):

@@ -40,6 +40,10 @@ def vary_text(text, random, words):
     return "".join(pieces)
 
 
+def vary_bytes(data, random, words):
+    return vary_text(data.decode(errors="replace"), random, words).encode(errors="surrogatepass")
+
+
 def vary_tree(tree, random, words, keys=()):
     """Change one place of a JSON or TOML document. `keys` are those that it might also have."""
     places = list(_places(tree))
@@ -78,6 +82,12 @@ def vary_lines(data, random, words, keys=()):
     else:
         vary_tree(lines, random, words, keys)
     return as_lines(lines)
+
+
+def vary_story(data, random, words, keys=()):
+    """Change the JSON lines after a first line, which says whose they are."""
+    first, _, lines = data.partition(b"\n")
+    return first + b"\n" + vary_lines(lines, random, words, keys)
 
 
 def as_lines(values):

@@ -29,7 +29,7 @@ _BY_WORDS: dict[str, Reason] = {
 def reason_of(error: Error) -> Reason | None:
     info = error.codex_error_info
     kind, more = next(iter(info.items()), ("", None)) if isinstance(info, dict) else (info, None)
-    if status := isinstance(more, dict) and more.get("httpStatusCode"):
+    if isinstance(more, dict) and isinstance(status := more.get("httpStatusCode"), int):
         return reason_of_status(status)
     text = error.additional_details or error.message
     by_words = (reason for words, reason in _BY_WORDS.items() if re.match(words, text))

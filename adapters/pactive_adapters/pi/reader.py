@@ -1,10 +1,11 @@
 """Reads the events of a headless turn of Pi."""
 
 import re
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
-from msgspec import Struct, convert, field
+from msgspec import Struct, ValidationError, convert, field
 from msgspec.structs import replace
 
 from pactive_adapters.headless import TurnReader
@@ -140,8 +141,9 @@ class PiReader(TurnReader[_Event]):
         elif entry.custom_type == "pactive-untrusted":
             self.notes.append(_UNTRUSTED)
         elif entry.custom_type == "pactive-response":
-            self._response = convert(entry.data, ServiceError)
-            self.windows += windows_in(self._response.headers)
+            with suppress(ValidationError):
+                self._response = convert(entry.data, ServiceError)
+                self.windows += windows_in(self._response.headers)
 
     def _start_reply(self, model: str | None) -> None:
         if model and model != self._model:
@@ -149,15 +151,16 @@ class PiReader(TurnReader[_Event]):
         self._model, self._counted = model, _Usage()
 
     def _read_message(self, message: _Message) -> None:
-        if message.role == "user":
-            self.arrived = True
-        elif message.role == "assistant":
-            self._read_reply(message)
-        elif message.role == "toolResult":
-            self._read_result(message)
-        elif message.custom_type == "pactive-steer":
-            has_finished = self._last and self._last.stop_reason == "stop"
-            self.note_steer(message.details["id"], self.text if has_finished else "")
+        match message:
+            case _Message(role="user"):
+                self.arrived = True
+            case _Message(role="assistant"):
+                self._read_reply(message)
+            case _Message(role="toolResult"):
+                self._read_result(message)
+            case _Message(custom_type="pactive-steer", details={"id": str(run_id)}):
+                has_finished = self._last and self._last.stop_reason == "stop"
+                self.note_steer(run_id, self.text if has_finished else "")
 
     def _read_reply(self, message: _Message) -> None:
         self.text, self._last = _text(message), message

@@ -14,7 +14,9 @@ SHORTEST_BYTES = 6
 _SHORTEST_CUT = 500
 """pactive cuts no prompt, answer or output to fewer characters."""
 # Between two words: any white space, also escaped, or with the mark that quotes a line in a prompt.
-_GAP = r"(?:\n\| |\s|\\+[nrt])+"
+# In a pattern for bytes, `\s` is only ASCII's, and a class cannot hold the others.
+_SPACES = "|".join(each for each in map(chr, range(0x1C, 0x3001)) if each.isspace())
+_GAP = rf"(?:\n\| |[\t-\r]|{_SPACES}|\\+[nrt])+"
 
 
 class Text:

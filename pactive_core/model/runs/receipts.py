@@ -125,7 +125,7 @@ class Turn:
         """Return the receipt for a turn that stopped in this way."""
         if not self.arrived:
             detail = detail or "the turn ended, and the prompt was not seen in it"
-            return Ended("unknown", "lost", detail)
+            return Ended("unknown", "lost", detail, self.usage)
         if stop == "completed":
             return Answer(self.text, self.usage, detail)
         if stop == "aborted":

@@ -9,6 +9,8 @@ from pactive_core.model.events.usage import Usage
 _PROVIDERS = ("litellm", "aws", "openrouter")
 """Where `genai-prices` looks for a model, in order. `litellm` takes plain names and `maker/name`,
 and `aws` takes Bedrock's ids."""
+_MOST = 2**40
+"""A provider's count may be nonsense, also below 0. That must not cost the run its answer."""
 
 
 class _Requests(Struct, array_like=True):
@@ -42,6 +44,8 @@ class Meter(Struct, array_like=True):
         cost: float | None = None,
     ) -> None:
         """Count one request. `input` is without the tokens read from or written to the cache."""
+        if not all(abs(n) < _MOST for n in (input, cache_read, cache_write, output, cost or 0)):
+            return
         self.input_tokens += input + cache_read + cache_write
         self.output_tokens += output
         if cost is not None:
@@ -58,11 +62,12 @@ class Meter(Struct, array_like=True):
         """The total, or None if nothing was reported. `estimate` prices what has no cost."""
         if not (self.input_tokens or self.output_tokens or self.cost is not None):
             return None
-        tokens = self.input_tokens, self.output_tokens, self.input_tokens + self.output_tokens
+        given, output, cost = max(0, self.input_tokens), max(0, self.output_tokens), self.cost
+        tokens, cost = (given, output, given + output), cost and max(0, cost)
         prices = [_list_price(*each) for each in self.unpriced.items()] if estimate else []
         if known := [price for price in prices if price is not None]:
-            return Usage(*tokens, round((self.cost or 0) + sum(known), 12), cost_estimated=True)
-        return Usage(*tokens, self.cost)
+            return Usage(*tokens, round((cost or 0) + sum(known), 12), cost_estimated=True)
+        return Usage(*tokens, cost)
 
     @staticmethod
     def load_prices() -> None:

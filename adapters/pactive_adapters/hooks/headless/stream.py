@@ -1,8 +1,8 @@
 """The `stream-json` events of a headless Claude Code, as far as pactive reads them."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from pactive_adapters.hooks.limits import RateLimit
 
@@ -81,7 +81,7 @@ class System(Event, tag="system"):
     sandbox_enabled: bool | None = None
     attempt: int = 0
     """This and the next three are of a request that failed, and that the host will try again."""
-    retry_delay_ms: float = 0
+    retry_delay_ms: Annotated[float, Meta(ge=0, lt=2**40)] = 0
     error_status: int | None = None
     error: Any = None
 
