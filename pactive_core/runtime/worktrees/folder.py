@@ -55,6 +55,7 @@ class Folder:
         # Git names it after the folder, whose name is a run's id and so is not taken.
         self.git_dir = os.path.join(worktree.git_dir, "worktrees", os.path.basename(self.path))
         self.repository = git.at(worktree.git_dir, GIT_DIR=worktree.git_dir)
+        self._checkout = git.at(worktree.checkout)
         # With both named, git never looks above the folder, whatever has become of its `.git`.
         self.git = git.at(self.path, GIT_DIR=self.git_dir, GIT_WORK_TREE=self.path)
         self._notes_file = os.path.join(self.git_dir, "pactive.json")
@@ -65,8 +66,10 @@ class Folder:
         os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
         if not self.repository.commit_of(self.ref):
             self.repository("update-ref", "--create-reflog", self.ref, self.worktree.base, "")
+        # Git copies the sparse patterns and the own settings of the checkout that it runs in.
+        git = self._checkout if os.path.lexists(f"{self._checkout.cwd}/.git") else self.repository
         with self._list_of_worktrees():
-            self.repository("worktree", "add", "--no-checkout", self.path, self.worktree.branch)
+            git("worktree", "add", "--no-checkout", self.path, self.worktree.branch)
         self.git("reset", "--hard", "--quiet")
         if not os.path.isdir(self.worktree.workdir):
             lacks = f"the commit that it starts from has no {self.worktree.source}"

@@ -55,3 +55,9 @@ def test_the_files_of_a_killed_sandbox_are_not_committed_and_do_not_lock_the_set
 def test_a_lock_of_gits_own_stays(work, repo):
     work(f"touch {repo}/.git/config.lock")
     assert Path(repo, ".git/config.lock").exists()
+
+
+def test_a_worktree_is_as_sparse_as_the_checkout_that_it_comes_from(work, repo, tmp_path):
+    git(repo, "worktree", "add", "-q", linked := tmp_path / "linked")
+    git(repo, "sparse-checkout", "set", "other")
+    assert changed(repo, work("echo fixed > part", linked / "src")) == ["src/part"]
