@@ -1,5 +1,6 @@
 """The job that delivers a prompt to a target, and records its receipts."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from math import inf
@@ -73,8 +74,11 @@ class DeliveryJob(Job):
         folders_sent = filter(None, (each.attachments for each in run.heard))
         self._attachments = tuple(map(context.store.root.file, folders_sent))
         self._env = variables(context.store, assistant=to.name, run_id=claim.run_id)
+        self._refusal: list[Receipt] = []
         if live := state.worktrees.get(run.id):  # It tells the turn's processes from set-up's.
             self._env |= variables(context.store, branch=live.worktree.branch)
+            if not os.path.isdir(live.worktree.workdir):  # No wait would bring it back.
+                self._refusal = [Ended("failed", "no-worktree", "its worktree has been removed")]
         self._pid: int | None = None
         self._transcript = Writer(context.store, claim.run_id, delivery.prompt)
         self._caps = Caps(context.store, self._reports.commit, claim, run.used)
@@ -108,7 +112,8 @@ class DeliveryJob(Job):
         )
         try:
             target = targets.adapter_named(self._context, handover.binding.adapter)
-            for batch in _batches(lambda: target.deliver(self._caps.watching(handover))):
+            watched = self._caps.watching(handover)
+            for batch in _batches(lambda: self._refusal or target.deliver(watched)):
                 self._report(batch)
             if self._reports.flush(self._run_now):
                 self._give_up("no-receipt", "the target returned without a last receipt")

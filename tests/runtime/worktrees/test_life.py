@@ -169,6 +169,16 @@ def test_a_run_goes_on_in_its_worktree_after_a_limit(p, clock, deferred, agent, 
 
 
 @slow
+def test_a_run_fails_if_its_worktree_is_removed_while_it_waits(p, clock, deferred, agent, repo):
+    git(repo, "worktree", "remove", "--force", deferred.workspace.folder)
+    clock.advance("1d")
+    p.tick()
+    run = p.runs.get(deferred)
+    assert (run.status, run.reason, len(agent.received)) == ("failed", "no-worktree", 1)
+    assert (run.workspace.branch, run.workspace.folder) == (None, None)
+
+
+@slow
 @pytest.mark.parametrize("way", ["cancel", "remove", "repair", "erase"])
 def test_every_way_to_close_a_run_saves_its_work(p, root, deferred, repo, home, way):
     if way == "remove":
