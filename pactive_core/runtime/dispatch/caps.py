@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -10,12 +11,10 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from pactive_core.errors import LedgerError
-from pactive_core.ledger.store import Commit, Store
-from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Claimed
+from pactive_core.ledger.store import Store
+from pactive_core.model.events.runs import Claimed, Status
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.events.usage import Usage
-from pactive_core.model.runs import outcome
 from pactive_core.model.runs.receipts import Answer, Ended, Limited, Receipt
 from pactive_core.runtime.adapters.target import Handover
 from pactive_core.runtime.dispatch import orphans
@@ -37,8 +36,11 @@ class Caps:
     that has passed a cap is stopped once it shows more work, or else after a grace.
     """
 
-    def __init__(self, store: Store, commit: Commit, claim: Claimed, used: Usage | None) -> None:
-        self._store, self._commit, self._claim = store, commit, claim
+    def __init__(
+        self, store: Store, stop: Callable[[Status, str], None], claim: Claimed, used: Usage | None
+    ) -> None:
+        self._store, self._claim = store, claim
+        self._begin_stop = partial(stop, "failed", "budget")
         self._settings, self._used = claim.settings, used or Usage()
         self._lock = threading.RLock()
         self._passed: str | None = None
@@ -105,7 +107,7 @@ class Caps:
         if not self._passed:
             return receipt
         if isinstance(receipt, Limited):  # Or the run would go on once the limit has passed.
-            self._commit(self._begin_stop)
+            self._begin_stop()
         details = (self._passed,) if self._is_stopped else (receipt.detail, self._passed)
         return replace(receipt, detail="; ".join(filter(None, details)))
 
@@ -125,14 +127,8 @@ class Caps:
     def _stop_if_due(self) -> None:
         if self._is_due and not (self._is_over or self._is_stopped):
             self._is_stopped = True
-            with suppress(LedgerError):  # It is stopped all the same, and its receipt says why.
-                self._commit(self._begin_stop)
+            self._begin_stop()
             self._stopper.start()  # This thread must go on reading what the turn prints.
-
-    def _begin_stop(self, change: Change) -> None:
-        run = change.state.runs.get(self._claim.run_id)
-        if run and run.claim == self._claim:
-            outcome.begin_stopping(change, run, "failed", "budget")
 
     def _finish_stop(self) -> None:
         with suppress(LedgerError):  # Its own report, or the next round, closes the run.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict, replace
 
-from pactive_core.errors import LedgerError, LedgerUnreachable
+from pactive_core.errors import LedgerUnreachable
 from pactive_core.ledger.store import Commit
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Claimed, Run
@@ -60,7 +60,9 @@ class DeliveryJob(Job):
         self.claim = claim
         self._lock = context.store.liveness.hold(claim)
         self._context = context
-        self._reports = TurnReports(context, commit, claim, self._lock, unrecorded)
+        self._reports = TurnReports(
+            context, commit, claim, run.target.adapter, self._lock, unrecorded
+        )
         if run.is_script and (file := run.trigger.follows.file):
             delivery = replace(delivery, prompt=context.store.storage.read_answer(file) or "")
         self._delivery, self._memo = delivery, state.memo_for(run)
@@ -81,7 +83,7 @@ class DeliveryJob(Job):
                 self._refusal = [Ended("failed", "no-worktree", "its worktree has been removed")]
         self._pid: int | None = None
         self._transcript = Writer(context.store, claim.run_id, delivery.prompt)
-        self._caps = Caps(context.store, self._reports.commit, claim, run.used)
+        self._caps = Caps(context.store, self._reports.begin_stop, claim, run.used)
         self._steering = None
         if run.trigger.steers:
             from pactive_core.runtime.dispatch.steering import TurnSteering  # Few turns have it.
@@ -138,6 +140,10 @@ class DeliveryJob(Job):
 
     def on_timeout(self) -> None:
         self._give_up("deadline", "the target did not return by the deadline")
+
+    def stop(self) -> None:
+        if self.claim.custody == "process":
+            self._reports.note_stop("interrupted", "stopped")
 
     def discard(self) -> None:
         """Release the claim, which may be on disk, since a signal or a fault came before `run`."""
@@ -202,15 +208,8 @@ class DeliveryJob(Job):
         return finished
 
     def _before_stop(self, cut: "Cut") -> None:
-        """Record why the turn is stopped, so that its exit is not taken for its own end."""
-
-        def decide(change: Change) -> None:
-            if run := self._run_in(change.state):
-                outcome.begin_stopping(change, run, "failed", cut)
-
         if cut != "lingered":  # That turn had ended by itself.
-            with suppress(LedgerError):  # It is stopped all the same, and its receipt says why.
-                self._reports.commit(decide)
+            self._reports.begin_stop("failed", cut)
 
     def _run_now(self) -> Run | None:
         with self._context.store.read() as (state, _):

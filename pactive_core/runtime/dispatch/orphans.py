@@ -52,6 +52,10 @@ def _suspects(store: Store) -> dict[Lease, str]:
 
 def observe(store: Store) -> Observations:
     """Stop all orphans, before their runs free their slots, and return what a round must know."""
+    if store.storage.database:
+        from pactive_core.runtime.dispatch import kept_reports
+
+        kept_reports.record_those_of_the_dead(store, lambda claim: stop_command(store, claim))
     abandoned = find_abandoned(store)
     if frozen := [lease for lease, reason in abandoned.items() if reason == "deadline"]:
         store.change(lambda change: _expire_leases(change, frozen))
@@ -130,7 +134,9 @@ def _suspicion(store: Store, state: State, lease: Lease, now: datetime) -> str |
     if run.custody != "process":
         return None
     if not store.liveness.is_held(lease):
-        return "carrier-died"
+        from pactive_core.runtime.dispatch import kept_reports
+
+        return None if kept_reports.is_kept(store, lease) else "carrier-died"
     return "deadline" if _is_frozen(store, lease, now, commands=1) else None
 
 

@@ -79,10 +79,15 @@ def validate_and_spill(
     store: Store, run_id: str, given: Sequence[Receipt], mask_of: "Callable[[], Mask] | None" = None
 ) -> list[Receipt]:
     """Return the receipts masked, with no reasoning in an answer, and a long one in a file."""
+    masked = validated(given, mask_of or store.secrets.mask)
+    return [_spill(store, run_id, each) if isinstance(each, Answer) else each for each in masked]
+
+
+def validated(given: Sequence[Receipt], mask_of: "Callable[[], Mask]") -> list[Receipt]:
+    """Return the receipts masked, or raise `InvalidValue`."""
     for receipt in given:
         _check(receipt)
-    masked = (_masked(mask_of or store.secrets.mask, each) for each in given)
-    return [_spill(store, run_id, each) if isinstance(each, Answer) else each for each in masked]
+    return [_masked(mask_of, each) for each in given]
 
 
 def is_long(receipt: Receipt) -> bool:

@@ -12,7 +12,8 @@ from pactive_core.ledger.liveness import LivenessLock
 from pactive_core.ledger.outage import OneChange, when_back
 from pactive_core.ledger.store import Commit
 from pactive_core.model.change import Change
-from pactive_core.model.events.runs import Claimed
+from pactive_core.model.events.runs import Claimed, Status
+from pactive_core.model.runs import outcome
 from pactive_core.model.runs.outbox import undo_claim
 from pactive_core.model.runs.receipts import Answer, Ended, Limited, NotSent, Receipt
 from pactive_core.runtime.context import Context
@@ -20,6 +21,7 @@ from pactive_core.runtime.dispatch import orphans
 from pactive_core.runtime.dispatch.reporting import commit_receipts
 
 T = TypeVar("T")
+Stop = tuple[Status, str]
 
 _LAST_RECEIPTS = Answer | Ended | Limited | NotSent
 _LOOK_SECONDS = 1.0
@@ -28,7 +30,8 @@ _LOOK_SECONDS = 1.0
 class TurnReports:
     """The reports of one turn. While the database is lost they queue, and the turn goes on.
 
-    An answer is in `unrecorded`, under its run's id, while the ledger has refused it.
+    Its end then waits on disk too. An answer is in `unrecorded`, under its run's id, while the
+    ledger has refused it.
     """
 
     def __init__(
@@ -36,6 +39,7 @@ class TurnReports:
         context: Context,
         commit: Commit,
         claim: Claimed,
+        adapter: str,
         lock: LivenessLock,
         unrecorded: dict[str, str],
     ) -> None:
@@ -43,15 +47,35 @@ class TurnReports:
         """Whether the turn is over and waits for the database, which no timeout may cut short."""
         self._context, self._store, self._commit = context, context.store, commit
         self._claim, self._lock, self._unrecorded = claim, lock, unrecorded
+        self._adapter = adapter
         self._queue: deque[Callable[[], None]] = deque()
         self._writing, self._done = threading.RLock(), threading.Event()
         self._has_ended = False
+        self._stop: Stop | None = None
+        self._unwritten: list[Receipt] = []
+        """The turn's own receipts that have had to queue."""
 
     def add(self, claim: Claimed, batch: Sequence[Receipt]) -> None:
         """Record receipts of the turn's own claim, or of one that has joined the turn."""
-        if claim is self._claim:
-            self._has_ended |= any(isinstance(each, _LAST_RECEIPTS) for each in batch)
-        self._enqueue(partial(self._record, OneChange(self._store, self._commit), claim, batch))
+        is_own = claim is self._claim
+        is_last = is_own and any(isinstance(each, _LAST_RECEIPTS) for each in batch)
+        self._has_ended |= is_last
+        once = OneChange(self._store, partial(self._commit_after_stop, self._stop))
+        self._enqueue(partial(self._record, once, claim, batch))
+        if is_own and self._queue:
+            self._unwritten += batch
+            if is_last:
+                self._keep()
+
+    def note_stop(self, status: Status, reason: str) -> None:
+        """Note why the turn is stopped, which its receipts take along. The first reason holds."""
+        self._stop = self._stop or (status, reason)
+
+    def begin_stop(self, status: Status, reason: str) -> None:
+        """Record why the turn is stopped, so that its exit is not taken for its own end."""
+        self.note_stop(status, reason)
+        with suppress(LedgerError):  # It is stopped all the same, and its receipt says why.
+            self.commit(partial(self._record_stop, self._stop))
 
     def commit(self, decide: Callable[[Change], None]) -> None:
         """Make a change, after the reports so far."""
@@ -61,6 +85,10 @@ class TurnReports:
         """Record all that has queued, and call `then`, however long the database stays away."""
         self._has_ended = True
         when_back(self._write_queue, self._keep_waiting)
+        if self._unwritten:
+            from pactive_core.runtime.dispatch import kept_reports
+
+            kept_reports.forget(self._store, self._claim)
         return when_back(then, self._keep_waiting)
 
     def keep_in_touch(self, kill: Callable[[], None]) -> None:
@@ -95,6 +123,27 @@ class TurnReports:
                     self._queue.popleft()
                     raise
                 self._queue.popleft()
+
+    def _keep(self) -> None:
+        from pactive_core.runtime.dispatch import kept_reports  # Few turns lose the database.
+
+        target = self._context.adapters.get(self._adapter)
+        resumes = bool(target and target.resumes)
+        kept_reports.keep(self._store, self._claim, self._unwritten, self._stop, resumes)
+
+    def _commit_after_stop(self, stop: Stop | None, decide: Callable[[Change], None]) -> None:
+        """Record the stop first, since the ledger may have refused it when the turn was stopped."""
+
+        def after_stop(change: Change) -> None:
+            self._record_stop(stop, change)
+            decide(change)
+
+        self._commit(after_stop)
+
+    def _record_stop(self, stop: Stop | None, change: Change) -> None:
+        run = change.state.runs.get(self._claim.run_id)
+        if stop and run and run.claim == self._claim and run.phase != "answered":
+            outcome.begin_stopping(change, run, *stop)
 
     def _record(self, commit: Commit, claim: Claimed, batch: Sequence[Receipt]) -> None:
         try:
