@@ -133,7 +133,8 @@ class RunsWithConversations(Runs):
         with self._store.read() as (state, _):
             run_id = self._context.run_id(state, run, assistant)
             earlier = self._continuation(state, run_id)
-        if not self._adapter_of(earlier).resumes:
+            is_here = state.machines.is_ours(earlier.target)  # Only its machine has the adapter.
+        if is_here and not self._adapter_of(earlier).resumes:
             raise WrongState(f"{earlier.target.adapter} cannot go on with a conversation")
 
         def trigger(change: Change) -> Run:

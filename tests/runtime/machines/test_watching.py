@@ -1,10 +1,10 @@
-"""Following a run from any machine, also while the database is lost."""
+"""Following and answering a run from any machine, also while the database is lost."""
 
 import threading
 
 import pytest
 
-from pactive_core import Answer, Arrived
+from pactive_core import Answer, Arrived, Pactive
 from support.ledger import PATIENCE, wait_for
 from support.machines import meanwhile
 
@@ -32,3 +32,14 @@ def test_a_watch_outlasts_a_lost_database_and_names_the_runs_machine(server, lap
 
     assert (seen[-1].answer, {run.other_machine for run in seen}) == ("done", {server.id})
     assert server.p.runs.report("last").other_machine is None
+
+
+def test_a_reply_needs_the_adapter_only_on_the_runs_machine(server, laptop):
+    server.agent.resumes = True
+    server.agent.reply = lambda handover: [Arrived(conversation="c-1"), Answer("done")]
+    server.bind()
+    run = server.p.tasks.run(server.p.tasks.schedule("Work", "1h"))
+    with Pactive(laptop.p.state_dir) as without_it:
+        without_it.runs.reply(run, "More", wait=False)
+    server.p.tick()
+    assert [each.conversation for each in server.agent.received] == [None, "c-1"]
