@@ -74,6 +74,7 @@ class Reader:
         self.follow_erasures: Callable[[State], None] = lambda state: None
         """Erases from the local folder what other machines have erased from the ledger."""
         self._in_local_folder: object = None
+        self._erasures_seen: list[int] = []
         self._start_in_this_process()
 
     @cached_property
@@ -165,6 +166,8 @@ class Reader:
         A restored root shows as paused already, though only its first change will record that.
         """
         with self._caught_up() as projection:
+            if projection.state.machines.erasures:
+                self._follow_as_a_reader(projection)
             is_restored = restore.is_restored(self.storage, projection)
             state, now, uptime = projection.state, self.now(), self.uptime()
             if is_restored:
@@ -249,7 +252,7 @@ class Reader:
         return env_files.noted(self.root)
 
     def _update_local_folder(self, state: State) -> None:
-        """After a change on a database, bring the local folder into line. This never fails."""
+        """Bring a database's local folder into line, under the lock. This never fails."""
         facts = [*state.env_files], [*state.machines.erasures]
         if state.machines.reader_id and facts != self._in_local_folder:
             with suppress(LedgerError, OSError):  # The change stands, and the next tries again.
@@ -257,6 +260,22 @@ class Reader:
                 if state.machines.erasures:
                     self.follow_erasures(state)
                 self._in_local_folder = facts
+
+    def _follow_as_a_reader(self, projection: Projection) -> None:
+        """Follow new erasures if the writers' lock is free, since this machine may never write."""
+        from pactive_core.ledger import erasures
+
+        machines = projection.state.machines
+        if (steps := [*machines.erasures]) == self._erasures_seen or not machines.reader_id:
+            return
+        if cache.readers_may_save(self.root) and erasures.unfollowed(self.root, machines):
+            if not (lock := self.storage.try_lock()):
+                return
+            with lock:
+                projection.catch_up()  # The erasure may have ended only now.
+                self._introduce(projection.state.machines)
+                self._update_local_folder(projection.state)
+        self._erasures_seen = steps
 
     def _raise_if_damaged(self) -> None:
         """Raise for the first bad line. Reading checks only types, so a bad value shows in use."""

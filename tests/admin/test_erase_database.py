@@ -7,6 +7,7 @@ import pytest
 from pactive_core import NotFound, Pactive
 from support.agents import lift_limits
 from support.histories import holding
+from support.ledger import wait_for
 from support.turns import bind_shell
 
 pytestmark = pytest.mark.slow
@@ -73,7 +74,6 @@ def test_a_text_goes_from_the_database_and_from_each_machine(machines, rows_with
     assert not holding(Path(laptop.state_dir), SECRET)
     assert holding(Path(laptop.state_dir, "transcripts"), "Say [erased]")
     assert holding(Path(server.state_dir), SECRET)
-    server.tick()
     assert server.runs.get(leaked.id).answer.endswith("It is [erased]")
     assert not holding(Path(server.state_dir), SECRET)
     with pytest.raises(NotFound, match="was erased"):
@@ -149,12 +149,20 @@ def test_another_machine_loses_only_what_was_announced(machines, far_runs, selec
 
     laptop.ledger.erase(**selector, confirm=True)
     server.tasks.list()
-    assert transcripts_of(server) == before
-    server.tick()
 
     assert transcripts_of(server) == {run: before[run] for run in far_runs if run not in gone}
     assert [run for run in far_runs if run not in log.read_text()] == gone
     assert laptop.ledger.erase(**selector).deleted_elsewhere == ()
+
+
+def test_a_read_waits_for_no_writer_and_the_next_follows(machines, far_runs):
+    laptop, server = machines
+    laptop.ledger.erase(text=SECRET, confirm=True)
+    with laptop._context.store.lock():
+        server.tasks.list()
+    assert far_runs[1] in transcripts_of(server)
+    wait_for(lambda: not server.runs.report(far_runs[1], transcript=True).transcript)
+    assert not holding(Path(server.state_dir), SECRET)
 
 
 def test_a_machine_follows_each_erasure_that_it_has_missed(machines, far_runs):

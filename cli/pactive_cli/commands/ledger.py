@@ -181,7 +181,7 @@ def _kept_elsewhere(result: "Erasure", *, of_text: bool) -> Iterator[str]:
     for place in result.moved_from:
         yield f"not erased: the old ledger in {place}, if you have kept it"
     for machine in result.other_machines:
-        yield f"{machine} follows with its next tick or other change"
+        yield f"{machine} follows with its next command or tick"
         if of_text:
             yield f"not searched: the other files of {machine}. Run this command there too"
     if result.database:

@@ -1,17 +1,16 @@
 """Carries an erasure to the local folders of the other machines that share a database.
 
 The machine that erases lists in `erasing` what it would do to their files, by ids alone. Each of
-them does that with its next change. The ledger never says which text went, so none can search.
+them does that with its next call. The ledger never says which text went, so none can search.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
 from functools import partial
 
 from pactive_core.admin.erase.erasers import E, Eraser, lines_naming
 from pactive_core.admin.erase.files import Files
 from pactive_core.admin.erase.selection import Read
-from pactive_core.ledger import posix, progress
+from pactive_core.ledger import erasures, progress
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.endings import Outcome
@@ -19,9 +18,6 @@ from pactive_core.model.events.root import Elsewhere, Erasing
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.records import ERASED
 from pactive_core.model.state import State
-
-_CLEARED = "cleared"
-"""The file with the time of the last step of an erasure that this machine has followed."""
 
 
 def runs_elsewhere(state: State, read: Read) -> set[str]:
@@ -41,14 +37,7 @@ def runs_elsewhere(state: State, read: Read) -> set[str]:
 
 def follow(store: Store, state: State) -> None:
     """Do to the local folder what other machines' erasures ask for. The caller has the lock."""
-    cleared = 0.0
-    with suppress(FileNotFoundError, ValueError), open(store.root.file(_CLEARED), "rb") as file:
-        cleared = float(file.read())
-    steps = {
-        seq: at.timestamp()
-        for seq, (machine, at) in state.machines.erasures.items()
-        if machine != state.machines.here and at.timestamp() > cleared
-    }
+    steps = erasures.unfollowed(store.root, state.machines)
     if not steps:
         return
     keep_lock = partial(progress.Work(store.storage, "erasing from files", 1).reached, 0)
@@ -61,7 +50,7 @@ def follow(store: Store, state: State) -> None:
     if lists:
         files.erase(eraser)
     files.delete_caches(eraser)
-    posix.write_durably(store.root, _CLEARED, repr(max(steps.values())).encode())
+    erasures.note_followed(store.root, steps)
 
 
 def _lists_at(store: Store, seqs: Iterable[int]) -> Iterator[Elsewhere]:
