@@ -13,6 +13,7 @@ from pactive_core.features.inbox.events.replies import Replied as Replied
 from pactive_core.features.inbox.events.replies import Replying as Replying
 from pactive_core.features.inbox.events.replies import ReplyOwed as ReplyOwed
 from pactive_core.features.inbox.events.sources import ChannelSpec as ChannelSpec
+from pactive_core.features.inbox.events.sources import ConnectionSeen as ConnectionSeen
 from pactive_core.features.inbox.events.sources import Decided as Decided
 from pactive_core.features.inbox.events.sources import Received as Received
 from pactive_core.features.inbox.events.sources import RoomRules as RoomRules

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from pactive_core.errors import WrongState
-from pactive_core.features.inbox.api.listener_health import should_listen
 from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.notices.events import notices_of
 from pactive_core.features.service.api.service import installed_at
@@ -25,7 +24,7 @@ def require_at_rest(store: Store, state: State) -> None:
             f"nothing was copied, since this is under way: {', '.join(busy[:_MOST_NAMED])}{more}",
             "Copy again when that has ended. On a busy ledger, pause everything first.",
         )
-    listening = [each.name for each in sources_of(state).values() if should_listen(each)]
+    listening = [each.name for each in sources_of(state).values() if each.spec.should_listen]
     if listening and has_any_daemon(store.storage):
         raise WrongState(
             f"nothing was copied, since a daemon listens to {', '.join(listening)},"

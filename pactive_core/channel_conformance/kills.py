@@ -10,6 +10,8 @@ from pactive_core.channel_conformance.deployment import Deployment, words_in
 
 Scene = Callable[[Deployment, str], list[str]]
 """Plays one exchange with a kill at the named step, judges it, and returns the steps taken."""
+_GAP = "may have missed messages"
+"""What a new daemon tells the owners where the service keeps no messages."""
 
 
 class KillTests:
@@ -114,7 +116,7 @@ def _command(deployment: Deployment, step: str) -> list[str]:
         steps = _outlive(
             deployment, handle, lambda: deployment.source.counts.get("accepted", 0) > before
         )
-        answers = len(deployment.rig.posts(owner))
+        answers = sum(_GAP not in post.text for post in deployment.rig.posts(owner))
         deployment.answered(deployment.say(owner, script=Script(answer="NO_REPLY")))
 
         assert answers == 1 or (not answers and deployment.has_unknown_post), f"{answers} answers"

@@ -20,8 +20,8 @@ from pactive_core.model.worktrees.steps import leave_all
 
 _RESTORED_DETAIL = "the state root was restored or copied, and does not show whether this was sent"
 _UNREAD = (
-    "[pactive] My ledger was restored or repaired. Messages that were written before this one are"
-    " not read, so send again what has had no answer."
+    "[pactive] My ledger was restored or repaired. I may have missed messages from before this"
+    " one, so send again what has had no answer."
 )
 _RESTORED_NOTICE = f"[pactive] ALERT: {RESTORED_IN_WORDS}. {HOW_TO_GO_ON}"
 
@@ -95,6 +95,7 @@ class Recovery:
         if source.cursor and source.cursor.seq <= self.gap_after:
             # The messages after it may have been answered, in lines that are lost.
             self._change.record(CursorSaved, source_id=source.id, cursor="")
+        if source.spec.is_chat and not source.cursor:
             for name in dict.fromkeys(source.spec.rooms_of_owners):
                 room, assistant_id = Room(source.id, name), source.spec.assistant_id or ""
                 replies.post(self._change, room, assistant_id, _UNREAD)

@@ -8,7 +8,7 @@ from math import inf
 from pactive_core.admin.status import status
 from pactive_core.errors import InvalidValue, NotFound, PactiveError, WrongState
 from pactive_core.features.approvals.api import Approvals, ApprovalView
-from pactive_core.features.approvals.events import ApprovalAsked
+from pactive_core.features.approvals.events import UNANSWERED, ApprovalAsked, ApprovalEnded
 from pactive_core.features.inbox.events import CommandReceived, Replied
 from pactive_core.features.inbox.rules.intake import source_named
 from pactive_core.features.inbox.rules.owners import command_in
@@ -26,6 +26,7 @@ from pactive_core.model.runs.summary import summary_of
 from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
 from pactive_core.model.text.limits import command_line, counted, is_run_id, tidy
+from pactive_core.model.time.durations import HOUR
 from pactive_core.model.time.zones import Dates
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.api.tasks import Tasks
@@ -188,13 +189,19 @@ class ChatCommands:
             if rest and (task := self._task(rest)).proposed:
                 return task
         room = requests[0].room if len(requests) == 1 and not rest else None
-        is_here = room and room.thread == self._room.thread
+        is_here = room and room.thread == self._room.thread and not self._may_be_late()
         if is_here and self._was_shown(requests[0], before=self._received.seq):
             return requests[0]
         proposed = (f"{label(t)}: `/approve {t.id}`" for t in self._tasks() if t.proposed)
         if lines := [f"- {each}" for each in (*map(self._to_answer, requests), *proposed)]:
             raise InvalidValue("\n".join(("Name the one that you mean:", *lines)))
         raise NotFound("Nothing waits for your approval.")
+
+    def _may_be_late(self) -> bool:
+        """Return whether an answer may be meant for a request that has ended, as after a sleep."""
+        with self._context.store.read() as (_, now):
+            last = next(self._context.store.history.find(ApprovalEnded, UNANSWERED), None)
+        return bool(last and now - last.at < HOUR)
 
     def _task(self, words: str) -> TaskView:
         """Return our assistant's task, or one that the person has posted through our source."""

@@ -26,7 +26,7 @@ from pactive_core import (
     Target,
     WindowUsed,
 )
-from pactive_core.features.inbox.events import ChannelSpec, CursorSaved, RoomSeen
+from pactive_core.features.inbox.events import ChannelSpec, ConnectionSeen, CursorSaved, RoomSeen
 from pactive_core.features.inbox.rules import sources
 from pactive_core.testing import ManualClock
 from support.agents import lift_limits
@@ -322,6 +322,7 @@ def a_chat(story, p):
         channel = ChannelSpec("telegram", "/dev/null")
         source = sources.add(change, "phone", "ops", {"channel": channel})
         change.record(CursorSaved, source_id=source.id, cursor="s72594")
+        change.record(ConnectionSeen, source_id=source.id, is_down=True)
 
     p._context.change(add)
     code = p.sources.pair("phone", confirm=True).code

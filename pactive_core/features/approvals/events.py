@@ -15,6 +15,8 @@ from pactive_core.model.state import State
 
 Verdict = Literal["approved", "denied", "lapsed", "withdrawn"]
 """A person's yes or no; no answer in time; or the end of the turn or the call that waited."""
+UNANSWERED = "unanswered requests"
+"""The history key of the requests that no person ended."""
 
 
 class Request(Struct):
@@ -71,6 +73,11 @@ class ApprovalEnded(ApprovalEvent, frozen=True, kw_only=True):
 
     phases = ()
     verdict: Verdict
+
+    @property
+    def history_keys(self) -> tuple[str, ...]:
+        unanswered = (UNANSWERED,) if self.verdict in ("lapsed", "withdrawn") else ()
+        return (self.key(self.request_id), *unanswered)
 
     def apply(self, state: State) -> None:
         requests_of(state).pop(self.request_id, None)

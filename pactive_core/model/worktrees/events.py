@@ -35,10 +35,13 @@ class WorktreePlanned(RunEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         live = LiveWorktree(self, is_watched=self.run_id not in state.runs)  # As in `open`.
+        run = state.runs.get(self.run_id)
+        if (room := run.trigger.room if run else None) and room.owner and state.posts_answer(room):
+            live.to = Room(room.source_id, room.name)  # The answer there names no branch.
         if task := state.tasks.get(self.task_id or ""):
             live.task_name, live.notify = task.spec.name, task.spec.notify
-            live.to = task.spec.to
-        elif run := state.runs.get(self.run_id):
+            live.to = task.spec.to or live.to
+        elif run:
             live.task_name, live.notify = run.task_name, run.trigger.notify
         state.worktrees[self.run_id] = live
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from math import inf
 from typing import ClassVar, Literal, Protocol
 
 from msgspec import Struct
@@ -67,7 +68,11 @@ class Receiver(Protocol):
         """What was last given to `save_cursor`, on any connection."""
 
     def connected(self) -> None:
-        """Say that the login was taken, and that `send` can now be called."""
+        """Say that the login was taken, and that `send` can now be called.
+
+        A channel with `keeps_seconds` says it again whenever the service shows that it still
+        delivers, and at least every 30 s if those are few.
+        """
 
     def receive(self, message: Message) -> Fate:
         """Record a message. Acknowledge it to the service only if this returns."""
@@ -105,6 +110,8 @@ class Channel(ABC):
     """False if it only delivers events. Then it has no owners, and nothing is posted."""
     key_seconds: ClassVar[float] = 0
     """For how long the service drops a second post with the same `key`. 0 if it has no keys."""
+    keeps_seconds: ClassVar[float] = inf
+    """For how long the service surely keeps a message while nothing is connected."""
     typing_seconds: ClassVar[float | None] = None
     """How long `show_typing` lasts. With None, the room gets a short message in its place."""
 
@@ -143,6 +150,13 @@ class Channel(ABC):
     def rates(self, room: str) -> tuple[tuple[int, float], ...]:
         """Return the room's limits, each as so many posts in so many seconds."""
         return ()
+
+    def has_others(self, room: str, owner: str | None) -> bool:
+        """Return whether anyone but that sender, or with None more than one person, reads a room.
+
+        It is asked before each post that is for an owner alone. False also stands for not known.
+        """
+        return False
 
     def send(self, room: str, text: str, key: str) -> str | None:
         """Post Markdown that `fits`, in the service's own dialect, with at most one effect.

@@ -41,7 +41,7 @@ def test_after_disconnect_a_new_socket_opens_before_the_old_one_ends(rig, listen
     assert old.ping().wait(PATIENCE)
     old.close()
     assert listener.hear("after").text == "after"
-    assert (listener.connects, listener.end.done()) == (1, False)
+    assert not listener.end.done()
 
 
 def test_listen_ends_if_the_new_socket_cannot_be_opened(rig, listener):

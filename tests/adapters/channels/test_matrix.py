@@ -272,3 +272,14 @@ def test_a_key_outlasts_a_restart_and_synapses_own_limit_names_its_wait():
         with pytest.raises(Refused, match="M_LIMIT_EXCEEDED") as refusal:
             [channel.send(room, "more", f"key-{number}") for number in range(12)]
         assert 50 < refusal.value.retry_after <= 100
+
+
+def test_a_room_has_others_once_anyone_but_its_owner_can_read_it(rig, heard):
+    channel, room = channel_for(rig), rig.room("owner")
+    owner, guest = rig.person("owner"), rig.person("guest")
+    assert not any(channel.has_others(room, each) for each in (owner.id, None))
+    owner.call("POST", f"/rooms/{room}/invite", {"user_id": guest.id})
+    assert all(channel.has_others(room, each) for each in (owner.id, None))
+    guest.join(room)
+    owner.call("POST", f"/rooms/{room}/leave", {})
+    assert channel.has_others(room, owner.id)

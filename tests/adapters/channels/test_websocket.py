@@ -155,3 +155,10 @@ for name in "dingtalk", "feishu", "wecom":
     assert [line.split()[2] for line in said] == [
         f"pactive[{name}]" for name in ("dingtalk", "feishu", "wecom")
     ]
+
+
+@pytest.mark.slow
+def test_a_quiet_connection_keeps_showing_that_it_works(rig):
+    with listening(rig, heartbeat_seconds=0.05) as listener:
+        assert listener.channel.keeps_seconds == 0
+        wait_for(lambda: listener.connects > 3)

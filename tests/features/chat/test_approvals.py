@@ -80,3 +80,19 @@ def test_the_room_gets_the_answer_of_a_turn_that_was_refused_a_tool(service, age
     agent.reply = lambda handover: [Answer("I could not build it", denied_tools=("Bash",))]
     service.say("Build it")
     assert service.heard("refused a tool").startswith("I could not build it\n\n[pactive] ")
+
+
+@pytest.mark.slow
+def test_a_late_answer_without_an_id_does_not_approve_the_next_request(p, service, ask):
+    first = ask("make")
+    service.heard(f"/approve {first.id}")
+    p.runs.cancel(first.run_id)
+    service.heard(f"Request {first.id} has lapsed")
+    second = ask("rm -rf build")
+    service.heard(f"/approve {second.id}")
+    wait_for(lambda: not p.sources.get("phone").unsent_replies)
+
+    service.say("/approve")
+
+    assert wait_for(lambda: [t for t in service.texts() if "Approved" in t or "Name the one" in t])
+    assert p.approvals.deny(second.id).state == "denied"

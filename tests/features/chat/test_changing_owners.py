@@ -110,7 +110,7 @@ def test_an_owners_chat_gets_no_report_while_others_are_in_it(p, service, agent)
     agent.reply = lambda _: [Answer("the salaries")]
     p.tasks.schedule("Report", "now", assistant="ops", confirm=True)
     wait_for(lambda: "notices-waiting" in p.doctor().reasons)
-    assert service.texts() == []
+    assert [service.heard("Others can read this room")] == service.texts()
     assert "others are in it" in str(p.status())
 
     service.say("/tasks")

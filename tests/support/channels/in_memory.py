@@ -16,6 +16,8 @@ class Service:
         self.url, self.incoming = url, queue.SimpleQueue()
         self.posts, self.typing, self.fates, self.faults = [], [], {}, []
         self.connections, self.cursors, self.keys = 0, [], {}
+        self.joined = set()
+        """The rooms that others are in."""
         self._ids = itertools.count(1)
 
     def say(self, text, sender="owner", room=None, **fields):
@@ -65,6 +67,9 @@ class InMemory(Channel):
 
     def fits(self, text):
         return len(text) <= 1000
+
+    def has_others(self, room, owner):
+        return room in self._service.joined
 
     def send(self, room, text, key):
         """Each of the service's `faults` is None, an exception, or one in a list, after posting."""

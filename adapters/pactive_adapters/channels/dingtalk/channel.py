@@ -75,6 +75,9 @@ class DingTalkChannel(WebSocketChannel):
     def rates(self, room: str) -> tuple[tuple[int, float], ...]:
         return ((20, 60),)  # None is documented for an app's bot. This is a webhook robot's.
 
+    def has_others(self, room: str, owner: str | None) -> bool:
+        return not room.startswith((PERSON, OUTSIDER))
+
     def send(self, room: str, text: str, key: str) -> str | None:
         return self._post(room, "sampleMarkdown", _markdown(text))
 

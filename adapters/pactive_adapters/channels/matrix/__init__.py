@@ -63,6 +63,12 @@ class MatrixChannel(Channel):
 
         return fits(text)
 
+    def has_others(self, room: str, owner: str | None) -> bool:
+        with self._api().connected() as session:
+            readers = session.readers(room)
+        # One is the bot's own account.
+        return readers is None or len(readers - {owner}) > (1 if owner else 2)
+
     def send(self, room: str, text: str, key: str) -> str:
         from pactive_adapters.channels.matrix.dialect import text_content
 

@@ -99,6 +99,18 @@ class Session:
             )
         return str(found.user_id)
 
+    def readers(self, room: str) -> set[str] | None:
+        """Return who is in the room or invited now, or None if anyone can read it."""
+        state = self.look_up(lambda client: client.room_get_state(room))
+        members = set()
+        for event in state.events if state else ():
+            kind, content = event["type"], event["content"]
+            if kind == "m.room.member" and content.get("membership") in ("join", "invite"):
+                members.add(event["state_key"])
+            elif content.get("history_visibility") == "world_readable":
+                return None
+        return members
+
     def post(self, room: str, content: dict[str, object], key: str) -> str:
         posted = self.call(lambda client: client.room_send(room, "m.room.message", content, key))
         return str(posted.event_id)

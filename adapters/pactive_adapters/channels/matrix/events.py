@@ -150,14 +150,7 @@ class Reader:
         """Return who is in the room or invited now, or nobody if more than two can read it."""
         if room in self._groups:
             return set()
-        state = self._session.look_up(lambda client: client.room_get_state(room))
-        members = set()
-        for event in state.events if state else ():
-            kind, content = event["type"], event["content"]
-            if kind == "m.room.member" and content.get("membership") in ("join", "invite"):
-                members.add(event["state_key"])
-            elif content.get("history_visibility") == "world_readable":
-                return set()
+        members = self._session.readers(room) or set()
         if len(members) > 2:
             self._groups.add(room)
         return members

@@ -23,6 +23,7 @@ class TelegramChannel(Channel):
     """One bot. A room is a chat's id, followed in a topic by a colon and the topic's id."""
 
     variables = ("TELEGRAM_BOT_TOKEN",)
+    keeps_seconds = 24 * 3600
     typing_seconds = 5
     poll_seconds: ClassVar[float] = 50
     """How long Telegram may hold a request for updates. It allows no more than this."""
@@ -60,8 +61,10 @@ class TelegramChannel(Channel):
         return fits(text)
 
     def rates(self, room: str) -> tuple[tuple[int, float], ...]:
-        is_group = room.startswith("-")
-        return ((1, 1), (20, 60)) if is_group else ((1, 1),)
+        return ((1, 1), (20, 60)) if self.has_others(room, None) else ((1, 1),)
+
+    def has_others(self, room: str, owner: str | None) -> bool:
+        return room.startswith("-")  # A group's id. Nobody can join a direct chat.
 
     def send(self, room: str, text: str, key: str) -> str:
         from pactive_adapters.channels.telegram.dialect import to_html

@@ -32,8 +32,8 @@ def listen(api: Api, receiver: Receiver, stop: Stop, poll_seconds: float) -> Non
         account = connection.call(Bot.get_me, api.seconds)
         # The first request does not wait. It shows whether a webhook takes the messages.
         updates = connection.call(partial(_poll, None, 0), api.seconds)
-        receiver.connected()
         while True:
+            receiver.connected()
             for update in updates:
                 for message in _messages_in(update, account, api):
                     receiver.receive(message)

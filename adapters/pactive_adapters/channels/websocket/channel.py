@@ -27,6 +27,7 @@ class WebSocketChannel(Channel):
     So a slow `Receiver.receive` holds up neither heartbeats nor the answers to posts.
     """
 
+    keeps_seconds = 0
     default_url: ClassVar[str]
     heartbeat_seconds: ClassVar[float] = 20
     silence_seconds: ClassVar[float] = 60
@@ -38,7 +39,7 @@ class WebSocketChannel(Channel):
         super().__init__(options, env)
         self.url = checked_url(options.get("url", self.default_url), self.default_url)
         self._queue: SimpleQueue[Connection | Delivery | Exception | None] = SimpleQueue()
-        """For `listen`: a login that was taken, a message, a failure, or None from `close`."""
+        """For `listen`: a connection that works, a message, a failure, or None from `close`."""
         self._readers: dict[Connection, threading.Thread] = {}
         self._lock = threading.Lock()
         self._is_closed = False
@@ -71,15 +72,13 @@ class WebSocketChannel(Channel):
         if self._is_closed:
             return
         self.add_connection()
-        is_connected = False
         try:
             while (item := self._queue.get()) is not None:
                 if isinstance(item, Exception):
                     raise item
                 if isinstance(item, Delivery):
                     _record(item, receiver)
-                elif not is_connected:
-                    is_connected = True
+                else:
                     receiver.connected()
         finally:
             self._disconnect()
@@ -110,7 +109,9 @@ class WebSocketChannel(Channel):
             self._queue.put(connection)
             beat = partial(self.heartbeat, connection)
             for frame in connection.frames(beat, self.heartbeat_seconds):
-                self.on_frame(connection, frame)
+                if frame:
+                    self.on_frame(connection, frame)
+                self._queue.put(connection)
         except Exception as error:  # noqa: BLE001 - raised by `listen`
             if not (connection and connection.is_replaced):
                 self._queue.put(error)

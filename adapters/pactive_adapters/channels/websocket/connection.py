@@ -65,7 +65,10 @@ class Connection:
         return None
 
     def frames(self, heartbeat: Callable[[], None], every: float) -> Iterator[bytes]:
-        """Yield each frame, and call `heartbeat` on time, until the service ends or is silent."""
+        """Yield each frame, and call `heartbeat` on time, until the service ends or is silent.
+
+        The answer to a `ping` is an empty frame.
+        """
         heard_at = beat_at = time.monotonic()
         while True:
             if time.monotonic() >= beat_at:
@@ -77,6 +80,7 @@ class Connection:
                 yield frame
             elif self._pong and self._pong.is_set():
                 heard_at, self._pong = time.monotonic(), None
+                yield b""
             elif time.monotonic() - heard_at >= self._silence_seconds:
                 raise ConnectionError(f"the service was silent for {self._silence_seconds:g} s")
 

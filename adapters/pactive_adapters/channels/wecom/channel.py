@@ -105,6 +105,9 @@ class WeComChannel(WebSocketChannel):
     def rates(self, room: str) -> tuple[tuple[int, float], ...]:
         return (30, 60), (1000, 3600)
 
+    def has_others(self, room: str, owner: str | None) -> bool:
+        return not room.startswith(PERSON)
+
     def send(self, room: str, text: str, key: str) -> str | None:
         self._post(room, "markdown", content=harmless(text))
         return None

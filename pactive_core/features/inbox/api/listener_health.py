@@ -41,16 +41,11 @@ CACHE_PREFIX = "listener-"
 _LAYOUT = str(ListenerHealth.__struct_fields__)
 
 
-def should_listen(source: Source) -> bool:
-    spec = source.spec
-    return bool((spec.listen or spec.channel) and spec.assistant_id and not spec.paused)
-
-
 def health_of(store: Store, state: State, source: Source) -> ListenerHealth | None:
     if not (setting := source.spec.listen or source.spec.channel):
         return None
     other = state.machines.other(setting)
-    if not should_listen(source):
+    if not source.spec.should_listen:
         return ListenerHealth("stopped", other_machine=other)
     if not has_daemon(store, state, setting):
         return ListenerHealth("no-daemon", other_machine=other)

@@ -23,6 +23,7 @@ from pactive_core.features.inbox.events.replies import (
 from pactive_core.features.inbox.events.sources import (
     Capture,
     ChannelSpec,
+    ConnectionSeen,
     Decided,
     Policy,
     Received,
@@ -36,7 +37,8 @@ from pactive_core.features.inbox.events.sources import (
     Verdict,
 )
 
-EVENTS = SourceSet | SourceRemoved | TurnedAway | Received | Decided | replies.EVENTS | chat.EVENTS
+EVENTS = SourceSet | SourceRemoved | TurnedAway | Received | Decided | ConnectionSeen
+EVENTS |= replies.EVENTS | chat.EVENTS
 
 __all__ = [
     "EVENTS",
@@ -45,6 +47,7 @@ __all__ = [
     "ChannelSpec",
     "CommandBegun",
     "CommandReceived",
+    "ConnectionSeen",
     "CursorSaved",
     "Decided",
     "OwnerCommand",

@@ -40,7 +40,7 @@ class Paired(SourceEvent, frozen=True, kw_only=True):
 
 
 class RoomSeen(SourceEvent, frozen=True, kw_only=True):
-    """A message showed that an owner's direct chat now has others in it, or no longer has."""
+    """The service showed that an owner's direct chat now has others in it, or no longer has."""
 
     room: str
     is_direct: bool

@@ -66,6 +66,8 @@ class ReplyOwed(ReplyEvent, frozen=True, kw_only=True):
     """These two go before and after the answer, if there is one."""
     held_run_id: str | None = None
     """The run of which it says that it waits."""
+    is_private: bool = False
+    """Whether it is for a chat's owner alone, and so waits while others are in the room."""
 
     @staticmethod
     def key_of_room(room: Room) -> str:

@@ -75,6 +75,14 @@ class SourceSpec(Record, frozen=True):
         return bool(self.channel and self.channel.is_chat)
 
     @property
+    def should_listen(self) -> bool:
+        return bool((self.listen or self.channel) and self.assistant_id and not self.paused)
+
+    def paired_in(self, room: str) -> str | None:
+        """Return the owner whose direct chat the room is, if one paired there."""
+        return {chat: sender for sender, chat in self.paired.items()}.get(room)
+
+    @property
     def rooms_of_owners(self) -> tuple[str, ...]:
         return (*self.owner_rooms, *filter(None, self.paired.values()))
 
@@ -122,7 +130,9 @@ class Source(Struct, array_like=True):
     former_rooms: tuple[str, ...] = ()
     """Those of a chat's owners who were removed. Nothing of the owner's is posted there."""
     shared_rooms: tuple[str, ...] = ()
-    """Those of its owners' rooms in which others were at the last message."""
+    """The owners' direct chats in which others were last seen."""
+    is_down: bool = False
+    """Whether its channel or listener has failed for long enough to tell a person."""
 
     @property
     def name(self) -> str:
@@ -138,15 +148,13 @@ class Source(Struct, array_like=True):
         former = tuple(dict.fromkeys(room for room in had if room not in named))
         self.drop_replies(state, {*former} - {*self.former_rooms})
         self.spec, self.former_rooms = spec, former
-        self.shared_rooms = tuple(
-            each for each in self.shared_rooms if each in spec.rooms_of_owners
-        )
+        self.is_down &= spec.should_listen
         policy = SourcePolicy(
             id=self.id,
             name=self.name,
             paired=tuple(spec.paired),
             former_rooms=former,
-            shared_rooms=self.shared_rooms,
+            shared_rooms=tuple(r for r in self.shared_rooms if r in spec.rooms_of_owners),
             is_chat=spec.is_chat,
             paired_rooms=tuple(dict.fromkeys(filter(None, spec.paired.values()))),
             named_rooms=(*spec.rooms, *spec.only_rooms),
@@ -202,6 +210,15 @@ class SourceRemoved(SourceEvent, frozen=True, kw_only=True):
             memos = assistant.room_memos.items()
             assistant.room_memos = {key: memo for key, memo in memos if not key.startswith(rooms)}
         forget_threads(state, rooms)
+
+
+class ConnectionSeen(SourceEvent, frozen=True, kw_only=True):
+    """A source's channel or listener has stayed down, or works again."""
+
+    is_down: bool
+
+    def apply(self, state: State) -> None:
+        sources_of(state)[self.source_id].is_down = self.is_down
 
 
 class TurnedAway(SourceEvent, frozen=True, kw_only=True):

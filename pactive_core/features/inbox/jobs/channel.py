@@ -1,14 +1,19 @@
 """Keeps a source connected to its service. One thread listens, and another posts."""
 
+import time
 from contextlib import suppress
+from datetime import UTC, datetime
+from math import inf
 from threading import Thread
 
 from pactive_core.errors import UnknownSource
 from pactive_core.features.inbox.api import channels
 from pactive_core.features.inbox.events import ChannelSpec, CursorSaved
 from pactive_core.features.inbox.jobs import messages
+from pactive_core.features.inbox.jobs.attachments import short_id
 from pactive_core.features.inbox.jobs.connection import Connection
 from pactive_core.features.inbox.jobs.poster import Poster
+from pactive_core.features.inbox.rules import owners
 from pactive_core.features.inbox.rules.intake import source_named
 from pactive_core.model.change import Change
 from pactive_core.model.state import State
@@ -17,6 +22,10 @@ from pactive_core.runtime.adapters.targets import FAULTS
 
 _LAST_POST_SECONDS = 10
 """How long a post that is under way has to end, before its connection is closed under it."""
+_SILENT_SECONDS = 120
+"""A connection that has not shown for this long that it works has had a gap, as in a sleep."""
+_BETWEEN_GAPS_SECONDS = 600
+"""The wait before the owners are told of another gap, so that a bad line floods no room."""
 
 
 class ChannelJob(Connection):
@@ -25,6 +34,9 @@ class ChannelJob(Connection):
     setting: ChannelSpec
     _channel: Channel | None = None
     _poster: Poster | None = None
+    _was_cut = True
+    """Whether the connection has ended since the last look for a gap."""
+    _gap_told_at = -inf
 
     def stop(self) -> None:
         if not self.stopping.is_set():
@@ -32,6 +44,7 @@ class ChannelJob(Connection):
             Thread(target=self._close, name="pactive-channel", daemon=True).start()
 
     def on_change(self) -> None:
+        super().on_change()
         if poster := self._poster:
             poster.wake()
 
@@ -42,6 +55,8 @@ class ChannelJob(Connection):
 
     def connected(self) -> None:
         self.note(state="running", detail=None)
+        if self._channel and self._channel.keeps_seconds < inf:
+            self._look_for_gap(self._channel.keeps_seconds)
         if self._channel and self._poster is None and self.setting.is_chat:
             self._poster = Poster(self._context, self.source_id, self._channel, self.stopping)
 
@@ -60,6 +75,20 @@ class ChannelJob(Connection):
 
         self._store.change(decide)
 
+    def _look_for_gap(self, keeps_seconds: float) -> None:
+        """Tell the owners if the service was last heard from longer ago than it keeps messages."""
+        store, stamp = self._store, f"connected-{short_id(self.source_id, 'connected')}"
+        now, last = store.now().timestamp(), store.root.stamp(stamp)
+        if last and now - last > max(keeps_seconds, 0 if self._was_cut else _SILENT_SECONDS):
+            if time.monotonic() - self._gap_told_at < _BETWEEN_GAPS_SECONDS:
+                return  # The stamp stays, so this gap is told later.
+            since, source_id = datetime.fromtimestamp(last, UTC), self.source_id
+            store.change(lambda c: owners.tell_of_gap(c, source_named(c.state, source_id), since))
+            self._gap_told_at = time.monotonic()
+        self._was_cut = False
+        with suppress(OSError):  # At worst, a gap is told that was none.
+            store.root.touch_stamp(now, stamp)
+
     def _cursor_in(self, state: State) -> str | None:
         saved = source_named(state, self.source_id).cursor
         return saved.cursor if saved else None
@@ -77,6 +106,7 @@ class ChannelJob(Connection):
             self._least_wait = (error.retry_after or 0) if isinstance(error, Refused) else 0
             return channels.fault_in_words(self._context, error)
         finally:
+            self._was_cut = True
             self._close()
             poster, self._poster, self._channel = self._poster, None, None
             if poster:

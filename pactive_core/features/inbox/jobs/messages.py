@@ -40,13 +40,18 @@ def take(context: Context, source_id: str, message: Message) -> Fate:
 
 
 def _note_room(context: Context, source_id: str, message: Message) -> None:
-    where = message.room, message.is_direct
+    room = message.room
     with context.store.read() as (state, _):
-        if not owners.has_room_changed(source_named(state, source_id), *where):
+        source = source_named(state, source_id)
+        is_alone = owners.is_alone(source.spec, room, message.sender, message.is_direct)
+        if not owners.has_room_changed(source, room, is_alone):
             return
-    context.store.change(
-        lambda change: owners.note_room(change, source_named(change.state, source_id), *where)
-    )
+        tell = room not in source.spec.owner_rooms  # Such a room has `why_no_owner`.
+
+    def decide(change: Change) -> None:
+        owners.note_room(change, source_named(change.state, source_id), room, is_alone, tell=tell)
+
+    context.store.change(decide)
 
 
 def _arrival_of(message: Message, text: str | None = None) -> Arrival:

@@ -13,10 +13,10 @@ from pactive_core.errors import LedgerUnreachable, PactiveError
 from pactive_core.features.artifacts import files
 from pactive_core.features.artifacts.events import ArtifactRegistered
 from pactive_core.features.inbox.api.channels import fault_in_words
-from pactive_core.features.inbox.events import Reply, ReplyOwed
+from pactive_core.features.inbox.events import Reply, ReplyOwed, sources_of
 from pactive_core.features.inbox.jobs.commands import text_of
 from pactive_core.features.inbox.jobs.typing_signs import Typing
-from pactive_core.features.inbox.rules import parts, replies
+from pactive_core.features.inbox.rules import owners, parts, replies
 from pactive_core.features.inbox.rules.intake import source_named
 from pactive_core.features.inbox.rules.parts import Attempt
 from pactive_core.features.inbox.rules.splitting import split
@@ -35,6 +35,7 @@ LONGEST_TEXT = 100_000
 _LONGEST_WAIT_SECONDS = 600.0
 _AFTER_A_FAULT_SECONDS = 5.0
 _ABANDONED = Attempt("unknown", "its process ended while it was posted")
+_OVERHEARD = Attempt("failed", "others are in the room", retry_after=0)
 
 Part = str | Upload | Artifact
 
@@ -121,6 +122,8 @@ class Poster:
 
         def end(change: Change) -> None:
             parts.end(change, owed, attempt, keys_last, is_last)
+            if attempt is _OVERHEARD and (source := sources_of(change.state).get(owed.source_id)):
+                owners.note_room(change, source, owed.room, is_direct=False, tell=True)
 
         with_retries(lambda: self._commit(end, self._leaving))
 
@@ -135,6 +138,8 @@ class Poster:
     def _post(self, owed: ReplyOwed, number: int, part: Part) -> Attempt:
         key = sha256(f"{self._source_id} {owed.key} {number}".encode()).hexdigest()[:32]
         try:
+            if owed.is_private and self._has_others(owed.room):
+                return _OVERHEARD
             if isinstance(part, str):
                 message_id = self._channel.send(owed.room, part, key)
             else:
@@ -146,6 +151,17 @@ class Poster:
         except FAULTS as error:
             return Attempt("unknown", fault_in_words(self._context, error))
         return Attempt("sent", message_id=str(message_id) if message_id else None)
+
+    def _has_others(self, room: str) -> bool:
+        """Ask the service now, since someone can join a room and write nothing."""
+        try:
+            with self._store.read() as (state, _):
+                owner = source_named(state, self._source_id).spec.paired_in(room)
+            return self._channel.has_others(room, owner)
+        except Refused:
+            raise
+        except FAULTS as error:  # Nothing was posted, so the attempt is not in doubt.
+            raise Refused(fault_in_words(self._context, error), _AFTER_A_FAULT_SECONDS) from None
 
     def _note_attempt(self, room: str, attempt: Attempt, failures: int) -> None:
         now = time.monotonic()

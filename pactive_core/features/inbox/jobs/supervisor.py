@@ -1,6 +1,5 @@
 """Keeps each source's listener or channel running while the daemon does."""
 
-from pactive_core.features.inbox.api.listener_health import should_listen
 from pactive_core.features.inbox.events import ChannelSpec, Source, sources_of
 from pactive_core.features.inbox.jobs.connection import Connection
 from pactive_core.features.inbox.jobs.listeners import ListenerJob
@@ -47,7 +46,7 @@ def _setting_of(state: State, source: Source) -> StoredCommand | ChannelSpec | N
     if state.move or (source.spec.channel and state.restored_at):
         return None  # A copy would take the original's messages, or throw it off its socket.
     setting = source.spec.listen or source.spec.channel
-    return setting if should_listen(source) and state.machines.is_ours(setting) else None
+    return setting if source.spec.should_listen and state.machines.is_ours(setting) else None
 
 
 def _kind_for(setting: StoredCommand | ChannelSpec) -> type[Connection]:

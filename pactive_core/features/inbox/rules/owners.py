@@ -1,15 +1,17 @@
 """Decides whom a source hears, who its owners are, and which of their messages are commands."""
 
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from pactive_core.errors import InvalidValue
 from pactive_core.features.inbox.events import Paired, PairingOffered, RoomSeen, Source, SourceSpec
 from pactive_core.features.inbox.rules import replies
+from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import Room
 from pactive_core.model.text.limits import tidy
+from pactive_core.model.time.zones import Dates
 
 if TYPE_CHECKING:
     from pactive_core.features.inbox.rules.parse import Arrival
@@ -25,6 +27,14 @@ _QUESTIONS = ("status", "tasks")
 _AS_ALIKE = 0.8
 _IN_A_GROUP = " To get its reports and requests in private, pair once more in a direct chat."
 _WELCOME = "[pactive] You are now an owner of {assistant}. Write to it here, or send /help."
+_JOINED = (
+    "[pactive] Others can read this room now, so what is for its owner alone is not posted here."
+    " Once they have gone, write to me."
+)
+_GAP = (
+    "[pactive] I lost my connection after {}, and may have missed messages."
+    " Send again what has had no answer."
+)
 
 
 def room_of(source: Source, event: "Arrival") -> Room:
@@ -51,15 +61,33 @@ def is_heard(spec: SourceSpec, event: "Arrival") -> bool:
     return not spec.only_rooms and bool(spec.senders or not spec.is_chat)
 
 
+def is_alone(spec: SourceSpec, room: str, sender: str | None, is_direct: bool) -> bool:
+    """Return whether a message shows its room to be private. Its owner may have left it."""
+    return is_direct and (spec.paired_in(room) is None or sender in spec.paired)
+
+
 def has_room_changed(source: Source, room: str, is_direct: bool) -> bool:
     """Return whether a message shows that others have entered an owner's room, or left it."""
-    return room in source.spec.rooms_of_owners and is_direct == (room in source.shared_rooms)
+    if room in source.shared_rooms:
+        return is_direct
+    return room in source.spec.rooms_of_owners and not is_direct
 
 
-def note_room(change: Change, source: Source, room: str, is_direct: bool) -> None:
-    """Record that change, so that what is for the owner alone is not posted to others."""
-    if has_room_changed(source, room, is_direct):
+def note_room(change: Change, source: Source, room: str, is_direct: bool, *, tell: bool) -> None:
+    """Record whether others are in an owner's room, since what is for the owner alone waits."""
+    if is_direct == (room in source.shared_rooms):
         change.record(RoomSeen, source_id=source.id, room=room, is_direct=is_direct)
+        if tell and not is_direct:
+            replies.post(change, Room(source.id, room), source.spec.assistant_id or "", _JOINED)
+
+
+def tell_of_gap(change: Change, source: Source, since: datetime) -> None:
+    """Tell the owners that the service may have dropped what they wrote since that time."""
+    assistant = change.state.assistants.get(source.spec.assistant_id or "")
+    dates = Dates(change.now, config.TIMEZONE.of(change.state, assistant))
+    text = _GAP.format(dates.briefly(since))
+    for room in dict.fromkeys(source.spec.rooms_of_owners):
+        replies.post(change, Room(source.id, room), source.spec.assistant_id or "", text)
 
 
 def command_in(text: str) -> tuple[str, str] | None:

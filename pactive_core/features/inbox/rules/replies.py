@@ -40,6 +40,7 @@ def before_outcome(change: Change, run: Run) -> None:
             room=room.name,
             event_id=last.id if last else None,
             sender=last.sender if last else None,
+            is_private=_is_private(change.state, room),
         )
 
 
@@ -61,8 +62,16 @@ def post(
         return False
     more: dict[str, Any] = {"kind": kind, "post_id": post_id or change.new_id("p"), **fields}
     where: dict[str, Any] = {"source_id": room.source_id, "room": room.name}
+    where["is_private"] = _is_private(change.state, room)
     change.record(ReplyOwed, assistant_id=assistant_id, text=text, **where, **more)
     return True
+
+
+def _is_private(state: State, room: Room) -> bool:
+    """Return whether a text for the room is written in the belief that only an owner reads it."""
+    source = sources_of(state)[room.source_id]
+    is_theirs = room.name in source.spec.rooms_of_owners and room.name not in source.shared_rooms
+    return source.spec.is_chat and not room.shared and (room.owner or is_theirs)
 
 
 def next_in_line(state: State, source: Source) -> Iterator[Reply]:
@@ -76,6 +85,8 @@ def next_in_line(state: State, source: Source) -> Iterator[Reply]:
     held_rooms = set[str]()
     for reply in source.replies.values():
         owed, assistant = reply.owed, state.assistants.get(reply.owed.assistant_id)
+        if owed.is_private and owed.room in source.shared_rooms and not reply.sending:
+            continue
         is_held = state.paused or (assistant and assistant.paused) or owed.room in held_rooms
         if is_held and owed.kind != "status":
             held_rooms.add(owed.room)

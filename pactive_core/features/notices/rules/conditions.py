@@ -4,8 +4,17 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from pactive_core.features.inbox.events import sources_of
 from pactive_core.features.notices import events
-from pactive_core.features.notices.events import Alert, audiences, is_notified, notices_of, own_room
+from pactive_core.features.notices.events import (
+    Alert,
+    audiences,
+    is_notified,
+    notices_of,
+    notify_command,
+    own_room,
+    rooms_in_order,
+)
 from pactive_core.features.notices.rules import alerts, posts
 from pactive_core.features.notices.rules.logins import held_logins
 from pactive_core.features.notices.rules.notices import label
@@ -22,6 +31,7 @@ from pactive_core.model.runs.queue import is_switched_off, wait_reason
 from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.model.runs.takers import is_taken
 from pactive_core.model.state import State
+from pactive_core.model.text.limits import command_line
 from pactive_core.model.time.durations import HOUR, spoken
 
 _BUDGETS = (
@@ -35,6 +45,7 @@ _ALL_CLEAR = {
     "budget": "it is within its budget again",
     "nowhere": "its run no longer waits for somewhere to go",
     "login": "its runs no longer wait for a login that was refused",
+    "source": "it works again",
     "expect": "it is no longer overdue",
 }
 
@@ -145,6 +156,9 @@ def _has_gone(state: State, subject: str, alert: Alert) -> bool:
     raised = alert.raised
     if task := state.tasks.get(raised.about_task_id or ""):
         return not is_notified(state, task.assistant_id, own_room(task.spec))
+    if kind == "source":
+        source = sources_of(state).get(about)
+        return not (source and source.spec.should_listen)
     if raised.room and kind in ("budget", "login"):
         return raised.room not in audiences(state, raised.assistant_id)
     return not (about in state.tasks or about in state.assistants or kind in ("nowhere", "login"))
@@ -159,6 +173,7 @@ def _problems(state: State, now: datetime) -> Iterator[Problem]:
             if until and now < until < FOREVER:
                 yield from _spent_budget(state, assistant, key.name, reason, now, until)
     yield from (Problem(*each[:5], now, room=each.room) for each in held_logins(state, now))
+    yield from _sources_that_are_down(state, now)
     busy = busy_slots(state)
     for run in _possibly_stranded(state):
         room = own_room(state.definition_of(run))
@@ -181,6 +196,18 @@ def _problems(state: State, now: datetime) -> Iterator[Problem]:
                 task_id=task.id,
                 room=room,
             )
+
+
+def _sources_that_are_down(state: State, now: datetime) -> Iterator[Problem]:
+    """Yield each source that is down, unless an alert could only go through that source."""
+    for source in sources_of(state).values():
+        if source.is_down and (key := source.spec.assistant_id):
+            rooms = {room.source_id for room in rooms_in_order(state, key)} - {source.id}
+            if rooms or notify_command(state, key):
+                kind = "channel" if source.spec.channel else "listener"
+                show = command_line("source", "show", source.name)
+                about, what = f"the {kind} of {source.name}", f"it keeps failing; `{show}` says why"
+                yield Problem(f"source {source.id}", key, about, "listener-down", what, now)
 
 
 def _spent_budget(

@@ -107,6 +107,7 @@ def after_worktree(change: Change, live: LiveWorktree, is_kept: bool) -> None:
     pending = notices_of(state).pending.values()
     if live.notify == "never" or (live.notify == "trouble" and not is_kept):
         return
+    answers_in_room = task and task.spec.room and not task.spec.to  # It has no `--to` to follow.
     is_seen = live.is_watched and not live.to
     if not (is_seen or any(each.raised.run_id == live.planned.run_id for each in pending)):
         about = label(state, live.planned.assistant_id, task)
@@ -120,7 +121,7 @@ def after_worktree(change: Change, live: LiveWorktree, is_kept: bool) -> None:
             about=about,
             text=f"[pactive] {about}: {live.planned.run_id} has left work.",
             run_id=live.planned.run_id,
-            about_task_id=live.planned.task_id,
+            about_task_id=None if answers_in_room else live.planned.task_id,
             room=live.to,
         )
 

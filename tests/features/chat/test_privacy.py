@@ -1,0 +1,41 @@
+"""An owner's direct chat that someone else joins, without a word."""
+
+import pytest
+
+from pactive_core import Answer
+from support.ledger import events, wait_for
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_report_waits_until_they_have_gone(p, service, agent):
+    service.joined.add("owner")
+    agent.reply = lambda _: [Answer("the salaries")]
+    p.tasks.schedule("Report", "now", assistant="ops", to="phone", confirm=True)
+    told = wait_for(service.texts)
+    assert "Others can read this room" in told[0]
+
+    service.say("/help", room="owner")
+    service.heard("/tasks")
+    assert "salaries" not in str(service.texts())
+
+    service.joined.clear()
+    service.say("/tasks")
+    service.heard("the salaries")
+
+
+@pytest.mark.parametrize("room", ["owner", "second-chat"])
+def test_an_answer_that_was_asked_for_in_private_waits_too(p, service, agent, stalled, room):
+    service.say("my salary?", room=room, is_direct=True)
+    wait_for(lambda: agent.received)
+    service.joined.add(room)
+    stalled.set()
+    wait_for(lambda: service.texts(room))
+    service.say("the time?", room=room)
+    service.heard("re: the time?", room)
+    assert "salary" not in str(service.texts(room))
+
+
+def test_a_chat_that_its_owner_has_left_to_someone_else_is_not_private(p, service, root):
+    service.say("hello", "guest", "owner", is_direct=True)
+    assert [each["isDirect"] for each in events(root, "roomSeen")] == [False]
