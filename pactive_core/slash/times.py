@@ -10,7 +10,7 @@ from pactive_core.model.time.when import is_readable
 _LONGEST_TIME = 100
 _EXAMPLES = "Write it as in `remind 10m stretch`, or `remind friday 5pm: send the report`."
 _TIME_FIRST = "Write all of the time first, and then a colon: `remind tomorrow 5pm: call mum`."
-_ME = r"(?i)^(me\s+|提醒我)"
+_ME = r"(?i)^(me\s+|(提醒)?我)"
 _LEAD_IN = r"(?i)^[\s,，]*((me\s+)?(to|that|about|of)\s+|me\s+|提醒我)?"
 _SET_APART = r"""(?s)["“'](.+?)["”']\s*(.+)|(.+?)(?::\s+|：(?!\d))(.+)"""
 _CHINESE = "\u4e00-\u9fff"

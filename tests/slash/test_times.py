@@ -24,6 +24,7 @@ from pactive_core.slash.times import task_and_time, time_and_text
         ("10m review PR 1532", "10m", "review PR 1532"),
         ("5pm: call mum tomorrow", "5pm", "call mum tomorrow"),
         ("明天早上九点开会", "明天早上九点", "开会"),
+        ("我10分钟后喝水", "10分钟后", "喝水"),
         ("10分钟后提醒我喝水", "10分钟后", "喝水"),
         ("明天早上九点一起吃饭", "明天早上九点", "一起吃饭"),
     ],
