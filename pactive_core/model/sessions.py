@@ -33,6 +33,7 @@ def open_session(
     reports_usage: bool = True,
     pane: str | None = None,
     repository: str | None = None,
+    host_pid: int | None = None,
 ) -> Session:
     """Record a new session, for `assistant` or else the one that the folder belongs to."""
     change.mask.refuse_secret(f"{session_id} {host}", "session's id or host")
@@ -48,6 +49,7 @@ def open_session(
         reports_usage=reports_usage,
         pane=pane,
         repository=repository,
+        host_pid=host_pid,
     )
     return change.state.sessions[session_id]
 
@@ -57,7 +59,11 @@ def prompted(change: Change, session: Session) -> None:
     change.record(Prompted, session_id=session.id, assistant_id=session.assistant_id)
 
 
-def settled(change: Change, session: Session) -> None:
+def settled(change: Change, session: Session, went_through: bool = False) -> None:
+    if went_through and session.in_turn and change.state.holds:
+        from pactive_core.model.runs import deferral  # A hook seldom needs it.
+
+        deferral.free_for(change, session)
     change.record(Settled, session_id=session.id, assistant_id=session.assistant_id)
 
 

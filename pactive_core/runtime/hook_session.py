@@ -28,7 +28,7 @@ class HookSession(Session):
     ) -> None:
         super().__init__(context, id, host, folder, assistant)
         self.holder = self._holder_name = foreign_holder(pid)
-        self.pid = pid
+        self.pid = self._host_pid = pid
         self.in_turn = False
         """A person's turn is under way."""
         self.epoch = 0

@@ -77,6 +77,7 @@ class Session:
         self._custody: Custody = "process"
         self._runs_jobs = True
         self._pane = context.variable("PACTIVE_PANE")
+        self._host_pid = os.getppid()  # A host starts a new bridge for each conversation.
 
     def open(self) -> Self:
         try:
@@ -111,7 +112,7 @@ class Session:
         with self._mutex:
             if self._run and (self._run.turn.sent or self._run.turn.arrived):
                 self._end_run(self._run.turn.ending(stop, detail))
-            self._change(sessions.settled)
+            self._change(partial(sessions.settled, went_through=stop == "completed"))
 
     def compacted(self) -> None:
         """Report that the conversation was summarized, so that memory is sent to it again."""
@@ -406,6 +407,7 @@ class Session:
             reports_usage=reports_usage,
             pane=self._pane,
             repository=repository_of(self._folder),
+            host_pid=self._host_pid,
         )
 
     def _note_presence(self) -> None:

@@ -42,8 +42,10 @@ class SlashCommands(Api):
         """Return the session's footer, and the notice for its start."""
         with self._store.read() as (state, now):
             found = state.sessions.get(id_of(session))
-            is_readable = found and self._context.reach(state).reads(found.assistant_id)
-            return overview(state, found, now) if found and is_readable else Overview(None, None)
+            if found and self._context.reach(state).reads(found.assistant_id):
+                past = self._store.history if found.away_since else None  # Slow to import.
+                return overview(state, found, now, past)
+        return Overview(None, None)
 
     def _reply(self, name: str, rest: str, session_id: str | None) -> str:
         from pactive_core.slash.commands import Commands  # A footer needs none of its imports.

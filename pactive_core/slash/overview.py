@@ -9,6 +9,7 @@ from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.tasks import Task
+from pactive_core.model.past import Past
 from pactive_core.model.records import View
 from pactive_core.model.runs.destination import destination_of
 from pactive_core.model.runs.guards import GuardInput, first_wait_reason
@@ -17,6 +18,7 @@ from pactive_core.model.state import State
 from pactive_core.model.text.limits import counted
 from pactive_core.model.time.durations import spoken
 from pactive_core.model.time.zones import Dates
+from pactive_core.slash.missed import missed
 from pactive_core.slash.wording import held_in_words, title
 
 _FOOTER_TITLE_CHARACTERS = 24
@@ -29,10 +31,10 @@ class Overview(View, frozen=True):
     footer: str | None
     """One line: how many tasks there are, which is next, and how many are held."""
     notice: str | None
-    """What is overdue or held, to be shown as the session starts."""
+    """What was missed, or is overdue or held, to be shown as the session starts."""
 
 
-def overview(state: State, session: Session, now: datetime) -> Overview:
+def overview(state: State, session: Session, now: datetime, past: Past | None) -> Overview:
     """Sum up the tasks of the session's assistant, but for those of other projects."""
     dates = Dates(now, TIMEZONE.of(state, state.assistants.get(session.assistant_id)))
     tasks = projects.tasks_here(session, state.tasks_of(session.assistant_id))
@@ -41,12 +43,9 @@ def overview(state: State, session: Session, now: datetime) -> Overview:
         t for t in tasks if not state.can_fire(t) or (t.next_due_at and t.next_due_at <= now)
     )
     troubles = [(t, *found) for t in may_be_held if (found := _trouble(state, t, now, dates))]
-    lines = [
-        f"  {title(task.spec.name, task.spec.prompt) or task.id}: {words}"
-        for task, _, words in troubles[:_NAMED_IN_A_NOTICE]
-    ]
-    more = [f"  and {len(troubles) - len(lines)} more"] if len(troubles) > len(lines) else []
-    notice = "\n".join(["[pactive] Overdue or held:", *lines, *more]) if lines else None
+    lines = [f"{title(t.spec.name, t.spec.prompt) or t.id}: {words}" for t, _, words in troubles]
+    away = _under("While you were away", [*missed(state, past, session, dates)] if past else [])
+    notice = "\n".join((*away, *_under("Overdue or held", lines))) or None
     held = Counter(kind for _, kind, _ in troubles)
     parts = [*_coming(state, tasks, dates, now), *(f"{n} {kind}" for kind, n in held.items())]
     if answers := _answers_waiting(state, session):
@@ -54,6 +53,14 @@ def overview(state: State, session: Session, now: datetime) -> Overview:
     if retries := waiting_retries(state, session):
         parts.append(f"{len(retries)} to come again")
     return Overview(f"pactive: {' · '.join(parts)}" if parts else None, notice)
+
+
+def _under(heading: str, lines: list[str]) -> Iterator[str]:
+    if lines:
+        yield f"[pactive] {heading}:"
+    yield from (f"  {line}" for line in lines[:_NAMED_IN_A_NOTICE])
+    if more := len(lines[_NAMED_IN_A_NOTICE:]):
+        yield f"  and {more} more"
 
 
 def _coming(state: State, tasks: list[Task], dates: Dates, now: datetime) -> Iterator[str]:

@@ -21,8 +21,8 @@ def status_in_words(context: Context, session_id: str | None) -> str:
     idleness = Sessions(context).idleness(session_id)
     faults = [each for each in status(context).findings if _matters_here(each)]
     with context.store.read() as (state, now):
-        session = state.sessions.get(session_id or "")
-        shown = overview(state, session, now) if session else Overview(None, None)
+        session, past = state.sessions.get(session_id or ""), context.store.history
+        shown = overview(state, session, now, past) if session else Overview(None, None)
     lines = [idleness.line.removeprefix("[pactive] ")]
     if faults:
         lines += "Not all is well:", *map(_in_words, faults)
@@ -30,7 +30,7 @@ def status_in_words(context: Context, session_id: str | None) -> str:
         lines.append("All is well.")
     if session:
         lines.append((shown.footer or "Nothing is scheduled here.").removeprefix("pactive: "))
-        lines += (shown.notice or "").splitlines()[1:]
+        lines += (line for line in (shown.notice or "").splitlines() if line.startswith(" "))
     return "\n".join([*lines, _CHECK_INS.get(idleness.reason or "", "Check-ins are on.")])
 
 

@@ -216,3 +216,14 @@ def test_a_session_whose_opening_a_repair_dropped_opens_again(p, root, session):
     p.ledger.repair(confirm=True)
     session.take()
     assert [each.id for each in p.sessions.list()] == ["chat"]
+
+
+def test_the_next_conversation_of_a_host_inherits_its_tasks(p, tmp_path):
+    def open_in(pid, id):
+        return p.sessions.open_for_process(pid, id, host="claude", cwd=str(tmp_path))
+
+    ask_for(open_in(os.getpid(), "first"), "Stretch", "now")
+    open_in(os.getpid(), "cleared")
+    cleared = open_in(os.getpid(), "cleared again")
+    talk(other_window := open_in(os.getppid(), "other"))
+    assert (carry(other_window), carry(cleared)) == (None, "Stretch")

@@ -9,7 +9,7 @@ from pactive_adapters.bridge.serve import Bridge
 from pactive_core import Limited, Pactive, WindowUsed
 from support.agents import Recorder, lift_limits
 from support.outbox import turn
-from support.sessions import begin_turn
+from support.sessions import ask_for, begin_turn, talk
 
 HOUR = timedelta(hours=1)
 
@@ -108,3 +108,32 @@ def test_the_bridge_passes_on_limits_and_windows(p, tmp_path):
     p.resume()
     assert p.why(task.id).reason == "reserve"
     bridge.close()
+
+
+@pytest.mark.parametrize("reason", ["usage-limit", "login"])
+def test_a_persons_turn_that_goes_through_frees_what_waits_for_their_session(
+    p, clock, session, reason
+):
+    p.tasks.schedule("Take the pills", "now")
+    run = begin_turn(session)
+    session.limited(Limited(reason, False, clock.now + 100 * HOUR))
+    session.settled("error")
+    clock.advance("5m")
+    for stop in ("error", "aborted"):
+        session.prompted()
+        session.settled(stop)
+        session.settled()  # No turn of theirs is under way.
+        assert session.take() is None
+    talk(session)  # As after `/model` or `/login`.
+    assert session.take().id == run.id
+
+
+def test_a_persons_turn_frees_nothing_that_waits_elsewhere(p, clock, session, open_session):
+    ask_for(other := open_session(folder="other"), when="1m")
+    clock.advance("1m")
+    begin_turn(other)
+    other.limited(Limited("usage-limit", False, clock.now + HOUR))
+    clock.advance("5m")
+    assert session.take() is None
+    talk(session)  # It may have another model, with a limit of its own.
+    assert other.take() is None

@@ -106,6 +106,8 @@ class Assistant(Struct, array_like=True):
     """The times of its claims for the owner's messages, which are not among `claims`."""
     metadata: str | None = None
     """A program's own JSON, as text."""
+    unattended: dict[str, tuple[Origin, int]] = {}
+    """By task whose session has closed: its origin, and the `seq` up to which a person was told."""
 
     def windows(self, state: "State", for_owner: bool) -> tuple[list[datetime], ...]:
         """Return the lists of times in which a claim of its counts."""

@@ -21,6 +21,8 @@ class Origin(Record, frozen=True):
     pane: str | None = None
     repository: str | None = None
     """The top folder of the git repository that has `folder`."""
+    host_pid: int | None = None
+    """The host's process, whose next conversation inherits the work, as after `/clear`."""
 
     @property
     def project(self) -> str:
@@ -56,10 +58,13 @@ class Session(Struct, array_like=True, gc=False):
     recalled: dict[str, int] = {}
     """By thread: the `seq` up to which that part of the conversation has the assistant's memory."""
     machine_id: str | None = None
+    host_pid: int | None = None
+    away_since: dict[str, int] = {}
+    """Its project's part of `Assistant.unattended` as it opened. The first prompt empties it."""
 
     @property
     def origin(self) -> Origin:
-        return Origin(self.id, self.folder, self.host, self.pane, self.repository)
+        return Origin(self.id, self.folder, self.host, self.pane, self.repository, self.host_pid)
 
     @property
     def project(self) -> str:
@@ -81,12 +86,11 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
     pane: str | None = None
     repository: str | None = None
     machine_id: str | None = None
+    host_pid: int | None = None
 
     def apply(self, state: "State") -> None:
-        if assistant := state.assistants.get(self.assistant_id):
-            assistant.session_at = self.at
         claims = (run.claim for run in state.runs.values() if run.claim)
-        state.sessions[self.session_id] = Session(
+        state.sessions[self.session_id] = session = Session(
             self.session_id,
             self.assistant_id,
             self.host,
@@ -100,7 +104,15 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
             repository=self.repository,
             context_since=self.seq,
             machine_id=self.machine_id,
+            host_pid=self.host_pid,
         )
+        if assistant := state.assistants.get(self.assistant_id):
+            assistant.session_at = self.at
+            for task_id, (origin, _) in list(assistant.unattended.items()):
+                if origin.shares_project(session):
+                    _, session.away_since[task_id] = assistant.unattended.pop(task_id)
+                    if task_id in state.tasks:
+                        assistant.unattended[task_id] = origin, self.seq
 
 
 class Prompted(SessionEvent, frozen=True, kw_only=True):
@@ -110,7 +122,7 @@ class Prompted(SessionEvent, frozen=True, kw_only=True):
         session = state.sessions[self.session_id]
         session.epoch += 1
         session.used, session.active_at, session.in_turn = self.seq, self.at, True
-        session.idle_runs, session.run_id = 0, None
+        session.idle_runs, session.run_id, session.away_since = 0, None, {}
 
 
 class Settled(SessionEvent, frozen=True, kw_only=True):
@@ -133,7 +145,11 @@ class SessionClosed(SessionEvent, frozen=True, kw_only=True):
     reason: str
 
     def apply(self, state: "State") -> None:
-        del state.sessions[self.session_id]
+        session = state.sessions.pop(self.session_id)
+        if assistant := state.assistants.get(self.assistant_id):
+            for task in state.tasks_of(assistant.id):
+                if (origin := task.spec.origin) and origin.shares_project(session):
+                    assistant.unattended.setdefault(task.id, (origin, self.seq))
 
 
 EVENTS = SessionOpened | Prompted | Settled | Compacted | SessionClosed

@@ -6,9 +6,11 @@ from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.logins import Deferred, Hold, LoginFreed, LoginHeld, WindowFilled
 from pactive_core.model.events.runs import Claimed, LimitReason, Run
+from pactive_core.model.events.sessions import Session
 from pactive_core.model.events.usage import Usage, checked_usage
 from pactive_core.model.runs import outcome, receipts
-from pactive_core.model.runs.logins import login_in_flight
+from pactive_core.model.runs.destination import destination_of
+from pactive_core.model.runs.logins import login_in_flight, login_of_session
 from pactive_core.model.runs.obsolete import obsolete_reason
 from pactive_core.model.runs.receipts import (
     Answer,
@@ -105,6 +107,19 @@ def _free(change: Change, run: Run) -> None:
     login_id = login_in_flight(change.state, run)
     hold = change.state.holds.get(login_id)
     if hold and run.claimed_at and run.claimed_at >= hold.until:
+        change.record(LoginFreed, login_id=login_id)
+
+
+def free_for(change: Change, session: Session) -> None:
+    """End the hold on the login of a session in which a person's turn has just gone through.
+
+    Only if a run waits for that session, since others may use a model that is still at its limit.
+    """
+    state, login_id = change.state, login_of_session(session)
+    waiting = (run for run in state.runs_of(session.assistant_id) if run.phase == "waiting")
+    hold = state.holds.get(login_id)
+    began_after = hold and session.active_at >= hold.renewed_at
+    if began_after and any(destination_of(state, run) is session for run in waiting):
         change.record(LoginFreed, login_id=login_id)
 
 

@@ -102,10 +102,10 @@ def destination_for(
 
 
 def _nearness(session: Session, origin: Origin | None) -> int:
-    """Rank a session: 2 if it is the origin, 1 in the origin's folder, and 0 anywhere else."""
+    """Rank a session: the origin, its host's next one, one in its folder, and 0 for any other."""
     if origin is None or session.folder != origin.folder:
         return 0
-    return 1 + (session.id == origin.session_id)
+    return 3 if session.id == origin.session_id else 1 + (session.host_pid == origin.host_pid)
 
 
 def slot_of(run: Run, destination: Destination) -> str:

@@ -33,7 +33,7 @@ def require_same_room(change: Change, task: Task) -> None:
 def origin_after(change: Change, old: Task, new: Origin | None) -> Origin | None:
     """Return the session that owns a redefined task. None may take a task from another."""
     theirs = old.spec.origin
-    if theirs is None or new is None or theirs == new:
+    if theirs is None or new is None or replace(theirs, host_pid=new.host_pid) == new:
         return theirs
     if (
         theirs.folder != new.folder and theirs.project != new.project
