@@ -16,7 +16,7 @@ from support.drivers.model import call, error, say
 from support.ledger import PATIENCE, wait_for
 from support.repositories import bytes_of, git, leave_unfinished_work, make_repository, worktrees_in
 
-README = Path(__file__).parents[2] / "README.md"
+GUIDE = Path(__file__).parents[2] / "docs/guides/unattended.md"
 FIX = "echo fixed > code"
 
 
@@ -70,9 +70,8 @@ def agent(p, cli, host, env, repo):
 
 
 def recipe(assistant, host):
-    """The arguments of the README's two commands, for that assistant and host."""
-    section = README.read_text().partition("## Use it unattended")[2]
-    bind, schedule = section.partition("```sh\n")[2].partition("```")[0].splitlines()
+    """The arguments of the guide's two commands, for that assistant and host."""
+    bind, schedule = GUIDE.read_text().partition("```sh\n")[2].partition("```")[0].splitlines()
     bind = bind.replace("default --host claude", f"{assistant} --host {host}")
     return shlex.split(bind)[1:], shlex.split(schedule)[1:]
 
@@ -87,7 +86,7 @@ def closed(cli, agent, task):
     return wait_for(tick)
 
 
-def test_the_readmes_recipe_twice_at_once(p, cli, host, env, repo, model):
+def test_the_guides_recipe_twice_at_once(p, cli, host, env, repo, model):
     """One agent commits its fix, and the other leaves it uncommitted."""
     commit = f"{FIX} && git commit --quiet --all --message='Fix the code'"
     commands, both_are_working = [FIX, commit], threading.Barrier(2, timeout=PATIENCE)
