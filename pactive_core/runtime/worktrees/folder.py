@@ -119,8 +119,8 @@ class Folder:
         result = test()
         made = untracked_in(self.git) - untracked
         for path in made:
-            if not path.endswith("/"):  # That is how git lists a nested repository.
-                Path(self.path, path).unlink(missing_ok=True)
+            with suppress(OSError):  # It may be a nested repository, or a container's own file.
+                Path(self.path, path).unlink()
         if listing := "\0".join(self._edited() - edited):
             git = self.git.at(self.path, GIT_LITERAL_PATHSPECS="1")
             paths = "--pathspec-from-file=-", "--pathspec-file-nul"
