@@ -11,6 +11,7 @@ from pactive_core.model.events.provenance import (
 from pactive_core.model.events.runs import Refusal, RunEvent
 from pactive_core.model.events.tasks import Checks, Seen
 from pactive_core.model.records import Instant
+from pactive_core.model.runs.finished import says_no
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -117,7 +118,7 @@ class Checked(RunEvent, frozen=True, kw_only=True):
         """Whether a check or `--on-change` says that the run has nothing to do."""
         if self.test == "on-change":
             return self.exit_code == 0 and not self.difference
-        return self.test == "check" and self.exit_code == 1
+        return self.test == "check" and says_no(self.exit_code, self.stderr)
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]

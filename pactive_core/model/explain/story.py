@@ -89,7 +89,7 @@ def _claimed(step: runs.Claimed) -> str:
 def _checked(step: waiting.Checked) -> str:
     code = "no exit code" if step.exit_code is None else f"exit code {step.exit_code}"
     if step.test == "check":
-        found = "found nothing to do" if step.exit_code == 1 else "failed"
+        found = "found nothing to do" if step.found_nothing else "failed"
         return f"The check {'found work' if step.passed else found} ({code})"
     if step.test == "prompt-file":
         return f"The prompt file {'was' if step.exit_code == 0 else 'could not be'} read"

@@ -13,7 +13,7 @@ from pactive_core.model.events.waiting import Checked, Unreserved
 from pactive_core.model.indexes.flights import Flights
 from pactive_core.model.machines import runs_here
 from pactive_core.model.runs import outcome
-from pactive_core.model.runs.finished import Finished
+from pactive_core.model.runs.finished import Finished, says_no
 from pactive_core.model.state import State
 from pactive_core.model.worktrees import folders
 
@@ -43,7 +43,7 @@ class Results(Struct, frozen=True):
             code = result.exit_code
             if test == "done" and code is not None:
                 return None if code else ("noop", "already-done", None)
-            if test == "check" and code == 1:
+            if test == "check" and says_no(code, _stderr(result)):
                 return "noop", "nothing-to-do", None
             if code != 0:
                 return "failed", *ending_of(test, result)

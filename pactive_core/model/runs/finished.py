@@ -1,10 +1,13 @@
 """The result of any command that pactive runs: a turn, a check, a notice, a decider or a reply."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
 
 Cut = Literal["not-started", "timeout", "output-limit", "lingered"]
+# How Python and Node end their stderr at an uncaught error. A failed `assert` is a meant no.
+_CRASH = r'(?m)^( *File ".*", line \d+.*\n( .*\n)*(?!AssertionError)\S.*|Node\.js v[\d.]+)\Z'
 
 
 class Finished(Struct, frozen=True):
@@ -31,3 +34,8 @@ class Finished(Struct, frozen=True):
     def has_surely_failed(self) -> bool:
         """Whether it did not start, or itself reported a failure. Else it may have acted."""
         return self.cut == "not-started" or (self.exit_code or 0) > 0
+
+
+def says_no(exit_code: int | None, stderr: str) -> bool:
+    """Return whether a check exited 1 on purpose. An interpreter also exits 1 when it crashes."""
+    return exit_code == 1 and not (stderr and re.search(_CRASH, stderr))

@@ -1,6 +1,7 @@
 """Checks, done tests and notices as real programs, under real ticks that race or are killed."""
 
 import signal
+import sys
 import threading
 
 import pytest
@@ -34,6 +35,23 @@ def test_racing_ticks_run_each_test_once_and_send_one_notice(live, cli, root, tm
     assert lines(tmp_path / "ran") == ["done", "check", "done"]
     assert (lines(tmp_path / "received"), lines(tmp_path / "told")) == (["Mend"], ["finished"])
     assert [event["status"] for event in events(root, "outcome")] == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("import missing_module", "check-error"),
+        ("if:", "check-error"),
+        ("assert 0, 'all green'", "nothing-to-do"),
+        ("raise SystemExit('all green')", "nothing-to-do"),
+    ],
+)
+def test_a_check_that_crashes_has_not_found_that_all_is_well(live, code, reason):
+    task = live.tasks.schedule("Mend", "every 1h", check=[sys.executable, "-c", code], confirm=True)
+    live.assistants.bind("default", command="true", confirm=True)
+
+    assert live.tasks.run(task).reason == reason
+    assert bool(live.why(task.id).quiet_checks) == (reason == "nothing-to-do")
 
 
 def test_a_notice_that_is_being_sent_is_left_alone_by_other_ticks(live, cli, root, tmp_path):
