@@ -106,7 +106,7 @@ def _list_price(model: str, requests: _Requests) -> float | None:
     # Claude Code marks a larger context window in the name, as in `claude-opus-4-1[1m]`.
     name = model.partition("[")[0]
     for provider in _PROVIDERS:
-        with suppress(LookupError):
+        with suppress(LookupError, ValueError):  # It refuses more cached tokens than input.
             price = genai_prices.calc_price(average, name, provider_id=provider)
             return float(price.total_price) * count
     return None
