@@ -136,7 +136,10 @@ class Session:
         from pactive_core.model.runs.outbox import undo_claim
         from pactive_core.model.scopes import SessionScope
         from pactive_core.runtime.dispatch import jobs, orphans
+        from pactive_core.runtime.installation import keep_code
 
+        if self._runs_jobs:  # It is no hook, and may outlast an upgrade.
+            keep_code()
         seen = orphans.observe(self._store)
         self._store.show_presence()
         claimed: list[InFlight] = []

@@ -68,6 +68,19 @@ def test_it_waits_while_the_host_shows_that_it_is_not_free(p, root, host, status
     assert next_line(monitor) == line_of(p, task)
 
 
+def test_it_waits_while_the_host_is_suspended(p, root, host):
+    host.show("idle")
+    (process := psutil.Process(host.process.pid)).suspend()
+    task = p.tasks.schedule("text", "now")
+    monitor = host.start("monitor")
+
+    [event] = wait_for(lambda: events(root, "queued", "claimed"))
+    assert event.get("reason") == "busy"
+    process.resume()
+
+    assert next_line(monitor) == line_of(p, task)
+
+
 def test_a_run_that_passes_its_timeout_is_unknown_and_its_late_wake_up_is_blocked(p, host):
     task = p.tasks.schedule("text", "now", timeout="1s")
     monitor = host.start("monitor")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import msgspec
+import psutil
 
 from pactive_adapters.bridge import protocol
 from pactive_adapters.bridge.completions import completions
@@ -26,6 +27,7 @@ from pactive_core import (
 from pactive_core.adapter import SLASH_COMMANDS, mended_json, restore_rights
 
 _RETRY_SECONDS = 5.0
+_SUSPENDED_SECONDS = 1.0
 _LONGEST_BACKLOG = 10_000
 _LONGEST_LINE = 64 * 1024 * 1024
 
@@ -43,7 +45,8 @@ def serve() -> None:
     try:
         while True:
             watch.mark()
-            if not watch.wait(bridge.step(), readable=[0]):
+            pause = _SUSPENDED_SECONDS if _host_is_suspended() else bridge.step()
+            if not watch.wait(pause, readable=[0]):
                 continue
             chunk = os.read(0, 1024 * 1024)
             if not chunk:
@@ -57,6 +60,13 @@ def serve() -> None:
                 unfinished += rest
     finally:
         bridge.close()
+
+
+def _host_is_suspended() -> bool:
+    """Return whether the host is stopped, as by Ctrl+Z. A prompt for it would time out unread."""
+    with suppress(psutil.Error):
+        return psutil.Process(os.getppid()).status() == psutil.STATUS_STOPPED
+    return False
 
 
 def _send(message: dict[str, object]) -> None:

@@ -44,7 +44,8 @@ class Monitor:
         self._pactive = Pactive()
         self._state_dir = self._pactive.state_dir
         self._status_file = os.path.join(variant.home(), "sessions", f"{pid}.json")
-        self._terminal = psutil.Process(pid).terminal()
+        self._process = psutil.Process(pid)
+        self._terminal = self._process.terminal()
         self._monitor = self._pactive.sessions.monitor(pid)
         self._seen: object = None
         self._seen_since = time.monotonic()
@@ -85,9 +86,11 @@ class Monitor:
     def _status(self) -> str | None:
         """Return `busy`, `waiting` (at a dialog), a word for idle, or None if that is unknown."""
         try:
+            if self._process.status() == psutil.STATUS_STOPPED:
+                return "busy"  # After Ctrl+Z its file still says idle, and it starts no turn.
             with open(self._status_file, "rb") as file:
                 return msgspec.json.decode(file.read(), type=_StatusFile).status
-        except (OSError, msgspec.DecodeError):
+        except (OSError, msgspec.DecodeError, psutil.Error):
             return None
 
     def _presence(self, status: str | None) -> Presence:
