@@ -110,7 +110,9 @@ def transaction(path: str, *, write: bool = False) -> Iterator[Database]:
             open_private(path, "xb").close()
     inode = os.stat(path).st_ino
     try:
-        with closing(sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None)) as connection:
+        with closing(
+            sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+        ) as connection:
             if write:
                 # Else a damaged pointer could lead to a page's old content, with a right checksum.
                 connection.execute("PRAGMA secure_delete = ON")

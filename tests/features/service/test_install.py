@@ -99,6 +99,7 @@ def test_two_state_roots_each_have_their_own_entry(cli, live, schedulers, tmp_pa
     ("args", "env"),
     [
         (["install"], {}),
+        (["install", "--launchd"], {}),
         (["install", "--cron", "--systemd", "--confirm"], {}),
         (["install", "--confirm"], {"PACTIVE_RUN_ID": "r-0000000000"}),
         (["install", "--systemd", "--confirm"], {"PACTIVE_SESSION_ID": "s-0000000000"}),

@@ -4,6 +4,7 @@ import plistlib
 import re
 import shutil
 import stat
+import sys
 from pathlib import Path
 
 import pytest
@@ -158,7 +159,7 @@ def test_doctor_names_what_a_launch_agent_may_not_read(cli, live):
         live.assistants.add(name, confirm=True)
         live.assistants.bind(name, command="cat", cwd=home / folder, confirm=True)
     live.sources.add("mail", assistant="d", listen="cat", cwd=home / "Desktop", confirm=True)
-    assert findings(live.doctor(), "protected-folder") == []
+    assert bool(findings(live.doctor(), "protected-folder")) == (sys.platform == "darwin")
     launch_agent(live)
 
     found = findings(live.doctor(), "protected-folder")

@@ -48,11 +48,10 @@ class Service(Api):
     ) -> ServiceView:
         """Write and start the service, unless it already runs as it would be written."""
         scheduler = self._scheduler(kind, ensure_fleet)
-        text = scheduler.text()
         permissions.require_confirmation(
             self._context.actor, confirm, f"install into {scheduler.where}"
         )
-        before = scheduler.installed() or ""
+        text, before = scheduler.text(), scheduler.installed() or ""
         changed = before != text or not scheduler.is_running()
         with self._marking(scheduler.kind):
             if changed:
