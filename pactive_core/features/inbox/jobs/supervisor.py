@@ -1,12 +1,15 @@
 """Keeps each source's listener or channel running while the daemon does."""
 
+from typing import TYPE_CHECKING, cast
+
 from pactive_core.features.inbox.events import ChannelSpec, Source, sources_of
-from pactive_core.features.inbox.jobs.connection import Connection
-from pactive_core.features.inbox.jobs.listeners import ListenerJob
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.state import State
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch.workers import Workers
+
+if TYPE_CHECKING:
+    from pactive_core.features.inbox.jobs.connection import Connection
 
 
 class Connections:
@@ -37,8 +40,8 @@ class Connections:
         while self._workers.jobs:
             self._workers.wait()
 
-    def _running(self) -> list[Connection]:
-        return [job for job in self._workers.jobs if isinstance(job, Connection)]
+    def _running(self) -> "list[Connection]":
+        return cast("list[Connection]", self._workers.jobs)
 
 
 def _setting_of(state: State, source: Source) -> StoredCommand | ChannelSpec | None:
@@ -49,9 +52,12 @@ def _setting_of(state: State, source: Source) -> StoredCommand | ChannelSpec | N
     return setting if source.spec.should_listen and state.machines.is_ours(setting) else None
 
 
-def _kind_for(setting: StoredCommand | ChannelSpec) -> type[Connection]:
+def _kind_for(setting: StoredCommand | ChannelSpec) -> "type[Connection]":
+    """Import the job for such a setting. Most daemons have neither kind, and are spared both."""
     if isinstance(setting, StoredCommand):
+        from pactive_core.features.inbox.jobs.listeners import ListenerJob
+
         return ListenerJob
-    from pactive_core.features.inbox.jobs.channel import ChannelJob  # Most daemons have none.
+    from pactive_core.features.inbox.jobs.channel import ChannelJob
 
     return ChannelJob
