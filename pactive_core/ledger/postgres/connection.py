@@ -28,6 +28,8 @@ Rows = list[tuple[Any, ...]]
 
 SILENCE_SECONDS = 15.0
 """How long the server may send nothing, while an answer is due."""
+_READ_SECONDS = 0.05
+"""An older libpq may leave the end of a large TLS record unread, where no poll sees it."""
 
 _DEFAULTS = {
     "connect_timeout": "5",
@@ -219,9 +221,12 @@ class Connection:
 
     def _receive(self, results: list[PGresult], patience: float) -> None:
         """Add the results of one round trip to `results`."""
+        silent_for = 0.0
         while self._unanswered:
             while (is_sending := self._pq.flush()) or self._pq.is_busy():
-                if not _poll(self.fd, select.POLLIN | (is_sending and select.POLLOUT), patience):
+                events = select.POLLIN | (is_sending and select.POLLOUT)
+                is_ready = _poll(self.fd, events, _READ_SECONDS)
+                if (silent_for := 0 if is_ready else silent_for + _READ_SECONDS) > patience:
                     raise TimeoutError(f"it did not answer for {patience:.0f} s")
                 self._pq.consume_input()
             result = self._pq.get_result()
