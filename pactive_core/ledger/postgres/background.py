@@ -7,6 +7,7 @@ thread and the connection last only while something is watched or held.
 import threading
 import time
 from collections.abc import Callable
+from math import inf
 from typing import NamedTuple
 
 from pactive_core.errors import LedgerError
@@ -14,6 +15,9 @@ from pactive_core.ledger.postgres import presence
 from pactive_core.ledger.postgres.address import Address
 from pactive_core.ledger.postgres.connection import Connection, Statement
 from pactive_core.ledger.wake_pipe import WakePipe
+
+BACK_FOR_SECONDS = 10.0
+"""How long other processes may need to connect again, after an outage that they have shared."""
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 1.0
 
@@ -34,8 +38,14 @@ class BackgroundConnection:
         self._wanted: frozenset[Subscription] = frozenset()
         self._asked = self._answered = 0
         self._fault: LedgerError | None = None
+        self._failed_at = -inf
         self._thread: threading.Thread | None = None
         self._pipe: WakePipe | None = None
+
+    @property
+    def was_just_away(self) -> bool:
+        """Whether this process has just been without the database, as others may still be."""
+        return time.monotonic() - self._failed_at < BACK_FOR_SECONDS
 
     def add(self, subscription: Subscription) -> LedgerError | None:
         """Keep the connection for this too. Return the fault, if the database is away."""
@@ -76,6 +86,7 @@ class BackgroundConnection:
                     link.serve(wanted)
                     pause = _FIRST_PAUSE_SECONDS
                 except LedgerError as error:
+                    self._failed_at = time.monotonic()
                     fault, pause = error, min(2 * pause, _LONGEST_PAUSE_SECONDS)
                 if not wanted:
                     link.close()

@@ -159,7 +159,8 @@ class PostgresStorage(LocalLocks, Storage):
 
     def hold_worker(self, id: str) -> Held:
         self._client().require_tables()
-        self._client().query(presence.remove_dead_workers())
+        if not self._background().was_just_away:
+            self._client().query(presence.remove_dead_workers())
         held = _Presence(self._background(), Subscription(lock=presence.worker_lock(id), worker=id))
         if held.fault:
             held.release()
@@ -167,7 +168,7 @@ class PostgresStorage(LocalLocks, Storage):
         return held
 
     def live_workers(self) -> set[str]:
-        return presence.live_workers(self._client())
+        return presence.live_workers(self._client(), spare_all=self._background().was_just_away)
 
     def machines(self) -> list[Machine]:
         earlier, since = self._machine_id.earlier_ids(), self._machine_id.since

@@ -47,12 +47,12 @@ def remove_dead_workers() -> Statement:
     return _REMOVE.format(f"SELECT id FROM ({_WORKERS}) workers WHERE NOT is_live"), _grace()
 
 
-def live_workers(client: Client) -> set[str]:
+def live_workers(client: Client, *, spare_all: bool) -> set[str]:
     rows = client.query((_WORKERS, _grace()))
     for id, is_unheard, _ in rows:
         if is_unheard:  # The server has crashed, and the worker's time starts now.
             client.query((_HEARTBEAT, id))
-    return {id for id, _, is_live in rows if is_live}
+    return {id for id, _, is_live in rows if is_live or spare_all}
 
 
 def show_machine(

@@ -8,7 +8,8 @@ import pytest
 from pactive_core import LedgerUnreachable
 from pactive_core.ledger.opening import open_storage
 from pactive_core.ledger.posix import wait_until
-from pactive_core.ledger.postgres import presence
+from pactive_core.ledger.postgres import background, presence
+from support.network import Network
 
 pytestmark = pytest.mark.slow
 
@@ -113,6 +114,27 @@ def test_the_time_before_a_restart_does_not_count_against_a_worker(
     monkeypatch.setattr(presence, "GRACE_SECONDS", -presence.HEARTBEAT_SECONDS)
     assert here.live_workers() == set()
     worker.release()
+
+
+def test_the_first_worker_back_from_an_outage_leaves_the_others_time(
+    away, tmp_path, database, postgres, network, cut_off, monkeypatch
+):
+    with closing(Network(postgres.port)) as second, ExitStack() as held:
+        slower = open_storage(tmp_path / "slower", second.url(database))
+        held.callback(away.hold_worker("first").release)
+        held.callback(slower.hold_worker("second").release)
+        second.is_down = True
+        second.cut()
+        cut_off()
+        assert wait_until(lambda: network.refused, 60)
+        monkeypatch.setattr(presence, "GRACE_SECONDS", -presence.HEARTBEAT_SECONDS)
+        monkeypatch.setattr(background, "BACK_FOR_SECONDS", 600)
+        network.is_down = False
+
+        away.hold_worker("sweeps the dead away").release()
+        assert away.live_workers() == {"first", "second"}
+        monkeypatch.setattr(background, "BACK_FOR_SECONDS", 0)
+        assert away.live_workers() == {"first"}
 
 
 def test_a_worker_cannot_begin_without_the_database(p, away, cut_off):
