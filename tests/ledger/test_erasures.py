@@ -11,6 +11,7 @@ def test_an_erasure_is_followed_though_the_clock_was_ahead_at_an_earlier_one(tmp
     root, machines = Root(str(tmp_path)), Machines(reader_id="here")
     for seq, year in enumerate((2099, 2027, 2028)):
         machines.erasures[seq] = "there", datetime(year, 1, 1, tzinfo=UTC)
-        assert [*(steps := erasures.unfollowed(root, machines))] == [seq]
+        steps = erasures.unfollowed(root, machines)
+        assert [*steps] == [seq]
         erasures.note_followed(root, steps)
     assert not erasures.unfollowed(root, machines)

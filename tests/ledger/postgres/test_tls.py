@@ -45,7 +45,17 @@ def serve_one(listener, tls, port):
 
 def test_an_answer_whose_end_is_in_a_large_record_is_read(postgres, database, tmp_path):
     key = tmp_path / "key.pem"
-    new = "openssl req -x509 -nodes -subj /CN=test -newkey rsa:2048 -keyout".split()
+    new = [
+        "openssl",
+        "req",
+        "-x509",
+        "-nodes",
+        "-subj",
+        "/CN=test",
+        "-newkey",
+        "rsa:2048",
+        "-keyout",
+    ]
     subprocess.run([*new, key, "-out", tmp_path / "cert.pem"], check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "cert.pem", key)
