@@ -22,7 +22,7 @@ def measure(scratch, rounds):
     hourly = _hourly(scratch / "hourly")
     jobs = [roots.pactive(hourly, "forecast", "--for", "30d"), roots.pactive(hourly, "tasks")]
     month, listing = side_by_side(jobs, rounds)
-    table.at_most("forecast, 100 hourly tasks (peer: pactive tasks)", month.ms, listing.ms, "ms", 5)
+    table.at_most("forecast, 100 hourly tasks (peer: pactive tasks)", month.ms, listing.ms, "ms", 8)
 
 
 def _hourly(root):

@@ -6,18 +6,16 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
 
-from pactive_core.errors import LimitExceeded
+from pactive_core.features.costs.rules.cycles import Cycles
 from pactive_core.features.costs.rules.simulation import Expectation, Simulation
+from pactive_core.features.costs.rules.tally import Tallies, Tally
 from pactive_core.features.costs.rules.usage import PastTurn
 from pactive_core.model.access.reach import Reach
 from pactive_core.model.change import Change
-from pactive_core.model.events import endings, runs
 from pactive_core.model.events.tasks import TaskSpec
 from pactive_core.model.events.usage import Usage
-from pactive_core.model.events.waiting import Blocked, Merged, Queued
 from pactive_core.model.records import View
 
-MOST_RUNS = 1_000_000
 USUAL_TURN = timedelta(seconds=20)
 _DEPENDS_ON = {
     "manual": "it runs only when a person runs it",
@@ -64,15 +62,6 @@ class Forecast(Expected, frozen=True, kw_only=True):
     start: datetime
     end: datetime
     assistants: tuple[AssistantForecast, ...]
-
-
-class _Tally:
-    def __init__(self, usage: Usage | None) -> None:
-        self.usage = usage
-        self.at: list[datetime] = []
-        self.delayed = self.stale = 0
-        self.delayed_by: Counter[str] = Counter()
-        self.merged_by: Counter[str] = Counter()
 
 
 def _learn(
@@ -124,12 +113,14 @@ def simulate(
     expect = _learn(turns, turn, {key for key, spec in specs.items() if spec.script})
     keys = [(task.assistant_id, task.id) for task in state.tasks.values()]
     run_keys = [(run.assistant_id, run.task_id) for run in state.runs.values()]
-    tallies = {key: _Tally(expect(*key)[1]) for key in (*keys, *run_keys)}
+    tallies = Tallies((*keys, *run_keys))
+    cycles = Cycles(state, start, start + span, tallies.start_counting)
     change.actor = None
-    _count(Simulation(change, every, expect).events_until(start + span), tallies, expect)
+    tallies.count(Simulation(change, every, expect).events_until(start + span, cycles))
     by_assistant: defaultdict[str, list[TaskForecast]] = defaultdict(list)
-    for (assistant_id, task_id), tally in tallies.items():
-        by_assistant[assistant_id].append(_task_forecast(task_id, specs.get(task_id or ""), tally))
+    for (assistant_id, task_id), tally in tallies.by_user.items():
+        spec, (_, usage) = specs.get(task_id or ""), expect(assistant_id, task_id)
+        by_assistant[assistant_id].append(_task_forecast(task_id, spec, tally, usage))
     assistants = [
         AssistantForecast(
             assistant_id=key,
@@ -144,39 +135,10 @@ def simulate(
     return Forecast(start=start, end=start + span, assistants=(*assistants,), **_total(assistants))
 
 
-def _count(
-    simulated: Iterable[object], tallies: dict[tuple[str, str | None], _Tally], expect: Expectation
-) -> None:
-    held_by: dict[str, str] = {}
-    missed: dict[str, int] = {}
-    sent = 0
-    for event in simulated:
-        if not isinstance(event, runs.RunEvent):
-            continue
-        key = event.assistant_id, event.task_id
-        if (tally := tallies.get(key)) is None:  # A check-in has no task.
-            tally = tallies[key] = _Tally(expect(*key)[1])
-        if type(event) is runs.Claimed:
-            tally.at.append(event.at)
-            if (sent := sent + 1) > MOST_RUNS:
-                cause = f"a forecast covers at most {MOST_RUNS:,} runs"
-                raise LimitExceeded(cause, "Shorten --for.")
-        elif isinstance(event, (Blocked, Queued)):
-            tally.delayed += event.run_id not in held_by
-            tally.delayed_by[event.reason] += 1
-            held_by[event.run_id] = event.reason
-        elif isinstance(event, (runs.Triggered, Merged)) and event.missed:
-            # Occurrences pile up before a trigger during the task's own turn, or between ticks.
-            more, missed[event.run_id] = event.missed - missed.get(event.run_id, 0), event.missed
-            tally.merged_by[held_by.get(event.run_id, "busy")] += more
-        elif type(event) is endings.Outcome:
-            tally.stale += event.status == "stale"
-            held_by.pop(event.run_id, None)
-            missed.pop(event.run_id, None)
-
-
-def _task_forecast(task_id: str | None, spec: TaskSpec | None, tally: _Tally) -> TaskForecast:
-    sent, usage = len(tally.at), tally.usage
+def _task_forecast(
+    task_id: str | None, spec: TaskSpec | None, tally: Tally, usage: Usage | None
+) -> TaskForecast:
+    sent = len(tally.at)
     return TaskForecast(
         task_id=task_id,
         name=spec.name if spec else None,

@@ -8,6 +8,7 @@ from itertools import count
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pactive_core.features.costs.rules.cycles import Cycles
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.endings import Outcome
@@ -70,8 +71,8 @@ class Simulation:
         self._wake_at: datetime | None = change.now
         self._not_before = change.now
 
-    def events_until(self, end: datetime) -> Iterator[Event]:
-        """Yield the events that would be recorded before `end`."""
+    def events_until(self, end: datetime, cycles: Cycles) -> Iterator[Event]:
+        """Yield the events that would be recorded before `end`, but for what `cycles` skips."""
         change = self._change
         self._take_over()
         while True:
@@ -81,6 +82,10 @@ class Simulation:
             if now is None or now >= end:
                 return
             change.now, change.events = now, []
+            if not self._endings and (skipped := cycles.skip(now)):
+                change.now, self._due = now + skipped, []
+                for task in change.state.tasks.values():
+                    self._schedule(task)
             self._end_turn() if ending else self._round()
             for event in change.events:
                 if type(event) is Outcome:
@@ -114,6 +119,8 @@ class Simulation:
 
     def _next_round(self) -> datetime | None:
         at, pause_ends = self._wake_at, self._change.state.pause_ends
+        while self._due and self._due[0][2].id not in self._change.state.tasks:
+            heappop(self._due)  # So that the state alone says when the rounds are.
         if self._due and (at is None or self._due[0][0] < at):
             at = self._due[0][0]
         if pause_ends:
