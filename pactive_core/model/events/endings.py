@@ -6,7 +6,6 @@ from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.base import add_to_window
 from pactive_core.model.events.epochs import update_epoch
 from pactive_core.model.events.following import ends_by_the_clock, pass_on
-from pactive_core.model.events.provenance import NOT_FOLLOWING
 from pactive_core.model.events.results import FailedTask, Result, Status
 from pactive_core.model.events.runs import (
     CLOCK_CORRECTED,
@@ -110,7 +109,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
         elif self.status in FAILURES:
             task.failures, task.failed_at, task.is_failing = task.failures + 1, self.at, True
         task.run_id, task.retry_of = None, self.run_id if self.retry else None
-        task.retry_follows = run.trigger.follows if self.retry else NOT_FOLLOWING
+        task.retry_follows = run.trigger.follows if self.retry else None
         if task.spent:
             was_too_late = self.status == "stale" or self.reason == CLOCK_CORRECTED
             by_the_clock = was_too_late or task.is_past_its_end or ends_by_the_clock(state, task)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from pactive_core.model.events.assistants import DeclaredTask, Declarer
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.following import After, Manual
-from pactive_core.model.events.provenance import NOT_FOLLOWING, Followed, Room, chain_key
+from pactive_core.model.events.provenance import Followed, Room, chain_key
 from pactive_core.model.events.results import Result
 from pactive_core.model.events.sessions import Origin
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
@@ -182,7 +182,7 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     """Whether the last of those came while it was paused."""
     follows_no_more: bool = False
     """Whether the task that it follows has had its last run."""
-    retry_follows: Followed = NOT_FOLLOWING
+    retry_follows: Followed | None = None
     """What the run in `retry_of` came after."""
     sent_early: tuple[datetime, ...] = ()
     """The occurrences that were sent before the clock was last set back to before them."""

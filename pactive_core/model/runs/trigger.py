@@ -6,6 +6,7 @@ from typing import Any
 
 from pactive_core.model import config
 from pactive_core.model.change import Change
+from pactive_core.model.events.provenance import NOT_FOLLOWING
 from pactive_core.model.events.runs import Run, Triggered
 from pactive_core.model.events.tasks import Task, Unscheduled
 from pactive_core.model.runs.occurrences import LATE, Due, due_by
@@ -32,7 +33,7 @@ def fire(
     """Trigger one run for all the occurrences that the task has due `by` then."""
     if task.retry_of:
         again = Due(1, by, task.next_due_at)
-        fields = {"retry_of": task.retry_of, "follows": task.retry_follows}
+        fields = {"retry_of": task.retry_of, "follows": task.retry_follows or NOT_FOLLOWING}
         return open_run(change, task, by, again, attempt=task.attempt + 1, **fields)
     if follows := change.state.next_to_follow(task):
         at = min(by, change.now)
