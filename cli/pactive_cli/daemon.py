@@ -11,9 +11,11 @@ from pactive_cli.sending import on_stop_signal, reporting_library
 from pactive_core.errors import Upgraded
 from pactive_core.features.service.api.launchd import rotate_stderr
 from pactive_core.features.service.api.marker import lost_root
+from pactive_core.runtime import allocator
 
 
 def run_daemon(ensure_fleet: bool = False) -> None:
+    allocator.use_one_heap()
     pactive = library(output.answer_json) if output.wants_json() else reporting_library()
     pactive.require_person("run the daemon")
     if gone := lost_root(pactive.state_dir):

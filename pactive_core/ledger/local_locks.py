@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 
 from pactive_core.errors import LedgerGone, WrongState
 from pactive_core.ledger import posix
@@ -81,18 +81,14 @@ class LocalLocks:
         os.unlink(self.root.file(self._folder, name))
 
     def lock_daemon(self) -> AbstractContextManager[object]:
-        import filelock
-
         self.root.create()
-        # With its file preserved, the lock is always a `flock`, which `has_daemon` can see.
-        lock = filelock.FileLock(self._daemon_lock, mode=0o600, preserve_lock_file=True)
-        try:
-            return lock.acquire(timeout=0.5)  # `has_daemon` holds it for a moment.
-        except filelock.Timeout:
+        lock = posix.Lock(self._daemon_lock, create=True)
+        if not lock.acquire(0.5):  # `has_daemon` holds it for a moment.
+            lock.close()
             raise WrongState(
                 f"a daemon already runs for {self.root.path}", "One is all that it needs."
-            ) from None
+            )
+        return closing(lock)
 
     def has_daemon(self) -> bool:
-        """Probe the lock without `filelock`, which is slow to import and needs write access."""
         return os.access(self._daemon_lock, os.R_OK) and posix.is_locked(self._daemon_lock)

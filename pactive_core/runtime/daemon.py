@@ -9,6 +9,7 @@ from pactive_core.errors import LedgerError, LedgerGone, LedgerUnreachable, Pact
 from pactive_core.ledger import posix
 from pactive_core.model.next_wake import next_wake
 from pactive_core.model.scopes import TargetScope
+from pactive_core.runtime import allocator
 from pactive_core.runtime.api.wording import worded, worded_error
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import orphans
@@ -121,6 +122,8 @@ class Daemon:
                 if self._upgrade.is_ready() and not self._stopping:
                     raise Upgraded("pactive was upgraded", "Start this program again.")
                 pause = min(pause, self._upgrade.seconds_to_next_try())
+            if not dispatcher.load():
+                allocator.give_back()
             watch.wait(pause)
 
     def _shut_down(self, dispatcher: Dispatcher) -> None:

@@ -18,7 +18,10 @@ def login_id(root: Root, target: Target, binding: Binding, *, may_write: bool) -
         return ""
     if (key := _key(root, may_write)) is None:
         return None
-    from hashlib import blake2s  # It loads OpenSSL, which a command's target does not need.
+    try:
+        from _blake2 import blake2s  # The same function, without the 4 MiB of hashlib's OpenSSL.
+    except ImportError:
+        from hashlib import blake2s
 
     digest = blake2s(ascii(credentials).encode(), digest_size=6, key=key[:32])
     return f"{binding.adapter}:{digest.hexdigest()}"

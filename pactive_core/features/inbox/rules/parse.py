@@ -1,7 +1,6 @@
 """Parses outside events, one JSON object to a line, and masks the secrets in them."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
-from hashlib import sha256
 from typing import Any
 
 import msgspec
@@ -97,6 +96,8 @@ def _read(line: bytes) -> Arrival | None:
 
 def digest_of(label: str) -> str:
     """Return what is stored for a label that holds a secret, so that two labels stay distinct."""
+    from hashlib import sha256  # It loads OpenSSL, which would add 4 MiB to every daemon.
+
     return DIGEST_PREFIX + sha256(label.encode()).hexdigest()[:20]
 
 

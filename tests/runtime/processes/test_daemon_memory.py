@@ -1,0 +1,24 @@
+"""What `pactive daemon` keeps in memory. `benchmarks/daemon.py` measures how much that is."""
+
+import re
+
+import pytest
+
+from support.ledger import events, wait_for
+from support.turns import RECORDS, bind_shell
+
+
+@pytest.mark.slow
+def test_a_daemon_that_has_sent_a_run_holds_no_large_module_that_it_does_not_need(
+    p, cli, root, tmp_path
+):
+    bind_shell(p, tmp_path, RECORDS)
+    p.tasks.schedule("x", "now")
+    cli.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    with open(tmp_path / "imports", "w") as imports:
+        cli.start("daemon", stderr=imports)
+    wait_for(lambda: events(root, "outcome"))
+
+    loaded = set(re.findall(r"\| +(\S+)", (tmp_path / "imports").read_text()))
+    assert "subprocess" in loaded
+    assert not loaded & {"hashlib", "ssl", "filelock", "importlib.metadata", "click"}
