@@ -68,11 +68,10 @@ class Mask:
 
     def settled(self, text: str) -> str:
         """Return the lines of a growing text that can be masked now, since no secret goes on."""
-        starts = [text.rfind(v.partition("\n")[0]) for v in self._known if _is_cut(text, v)]
-        if "-----END" not in text[(key := text.rfind("-----BEGIN")) : text.rfind("\n")]:
-            starts.append(key)
-        end = min((at for at in starts if at >= max(0, len(text) - _LONGEST_SECRET)), default=None)
-        return text[: text.rfind("\n", 0, end) + 1]
+        end, earliest = text.rfind("\n") + 1, max(0, len(text) - _LONGEST_SECRET)
+        while starts := [at for at in _cut_secrets(text, end, self._known) if at >= earliest]:
+            end = text.rfind("\n", 0, min(starts)) + 1  # That line may end another secret.
+        return text[:end]
 
     def find(self, text: str) -> list[Found]:
         """Find all secrets in order. They may overlap, so that no part of one is left over."""
@@ -122,10 +121,13 @@ def replaced(text: str, found: Iterable[Found]) -> str:
     return "".join((*parts, text[done:]))
 
 
-def _is_cut(text: str, value: str) -> bool:
-    """Whether the text's whole lines end with some, and not all, of a secret's lines."""
-    end = text.rfind("\n") + 1
-    return any(text.endswith(value[: m.end()], 0, end) for m in re.finditer("\n", value[:-1]))
+def _cut_secrets(text: str, end: int, values: Iterable[str]) -> Iterator[int]:
+    """Yield the start of each secret of which some lines, and not all, come before `end`."""
+    for value in values:
+        lengths = (match.end() for match in re.finditer("\n", value[:-1]))
+        yield from (end - n for n in lengths if text.endswith(value[:n], 0, end))
+    if "-----END" not in text[(key := text.rfind("-----BEGIN", 0, end)) : end]:
+        yield key
 
 
 def _keys_in(text: str) -> Iterator[Found]:
