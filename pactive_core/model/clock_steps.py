@@ -58,7 +58,7 @@ def follow_step_back(change: Change, before: datetime) -> None:
     A correction that went too far is recorded as the exact correction, and then a second step.
     """
     before, now = _take_back_restorations(change, before), change.now
-    while before - now > MINUTE:
+    while before > now:
         moving = _readings_to_move(change.state, before, now)
         change.now = now + moving.overshoot
         _step_back(change, before, moving)

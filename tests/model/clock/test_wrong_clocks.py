@@ -96,6 +96,18 @@ def test_a_correction_that_goes_a_little_too_far_frees_no_limit(p, clock, too_fa
     assert at("01-10T09:00") - timedelta(seconds=too_far) <= until <= at("01-10T09:00")
 
 
+def test_what_is_spent_just_below_a_step_back_counts_once_that_is_undone(p, clock):
+    lift_limits(p)
+    configure(p, dailyTokenLimit=100)
+    clock.advance("3h")  # A gap that is about as long as the step.
+    p.assistants.add("after the gap", confirm=True)
+
+    with wrong_by(clock, -3 * HOUR - timedelta(seconds=20)):
+        send(p, usage={"totalTokens": 100})
+
+    assert hold(p, p.tasks.schedule("next", "now")) == ("token-limit", at("01-02T03:00"))
+
+
 def test_a_budget_holds_while_the_clock_is_behind(p, clock):
     configure(p, dailyTokenLimit=100)
     send(p, usage={"totalTokens": 100})
