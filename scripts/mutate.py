@@ -1,6 +1,6 @@
 """Mutation testing of the pure code: prints each small change to it that no test notices.
 
-mutmut supplies the changes. Its own runner starts pytest afresh for each, and picks tests by
+mutmut supplies most changes. Its own runner starts pytest afresh for each, and picks tests by
 function. This one collects once, forks, swaps one function's code in memory, and runs only the
 tests that reach the changed line. No file of the project is written.
 """
@@ -10,10 +10,12 @@ import gc
 import importlib
 import os
 import random
+import re
 import signal
 import sys
 import tempfile
 from collections import Counter, defaultdict
+from functools import partial
 from itertools import pairwise, zip_longest
 from pathlib import Path
 from types import FunctionType
@@ -35,6 +37,7 @@ IN_PROCESS = (
     " or listeners or service or against_ticks or mask_everywhere)"
 )
 CPU_SECONDS_FOR_A_TEST = 3
+RECENT_KILLERS = 4
 
 
 class Mutant(NamedTuple):
@@ -42,6 +45,26 @@ class Mutant(NamedTuple):
     lines: range
     source: str
     name: str
+
+
+def _without_a_keyword(call):
+    for argument in call.args:
+        if argument.keyword:
+            yield call.with_changes(args=[each for each in call.args if each is not argument])
+
+
+def _without_the_call(statement):
+    if isinstance(statement.value, cst.Call):
+        yield cst.Pass()
+
+
+# Most of mutmut's changes drop an argument or make it None, which mypy would already refuse.
+_LEFT_OUT = ("argument.removal", "string.lower", "string.upper")
+OPERATORS = [
+    *((kind, operator) for kind, name, operator in mutation_operators if name not in _LEFT_OUT),
+    (cst.Call, _without_a_keyword),
+    (cst.Expr, _without_the_call),
+]
 
 
 def mutants_of(path):
@@ -58,8 +81,8 @@ def mutants_of(path):
         place = places[node]
         before, after = source[: offset(place.start)], source[offset(place.end) :]
         old = source[len(before) : len(source) - len(after)]
-        for kind, name, operator in mutation_operators:
-            if not isinstance(node, kind) or name in ("string.lower", "string.upper"):
+        for kind, operator in OPERATORS:
+            if not isinstance(node, kind):
                 continue
             for changed in operator(node):
                 if isinstance(node, cst.BaseStatement):
@@ -134,9 +157,9 @@ def in_a_fork(work):
 
 def first_to_fail(tests, before_each=lambda test: None):
     for test, following in pairwise([*tests, None]):
-        before_each(test)
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_FOR_A_TEST)
         signal.alarm(60)
+        before_each(test)
         if any(report.failed for report in runtestprotocol(test, False, following)):
             return test.nodeid
     return "none"
@@ -164,18 +187,30 @@ class Trial:
         return True
 
     def measure_reach(self):
-        data_file = self.scratch / "coverage"
+        """Also drops the tests that are so slow that they could pass for an endless loop."""
+        data_file, too_slow = self.scratch / "coverage", self.scratch / "too slow"
+        too_slow.touch()
+
+        def begin(meter, test):
+            def note(*_):
+                too_slow.write_text(f"{too_slow.read_text()}{test.nodeid}\n")
+
+            signal.signal(signal.SIGPROF, note)
+            signal.alarm(0)
+            meter.switch_context(test.nodeid)
 
         def measure():
             meter = coverage.Coverage(data_file, include=f"{CORE}/*")
             with meter.collect():
                 tests = list(self.tests.values())
-                failed = first_to_fail(tests, lambda test: meter.switch_context(test.nodeid))
+                failed = first_to_fail(tests, partial(begin, meter))
             meter.save()
             return failed
 
         if (failed := in_a_fork(measure)) != "none":
             sys.exit(f"The tests must pass before any change, but {failed or 'one'} did not.")
+        for id in too_slow.read_text().splitlines():
+            del self.tests[id]
         data = coverage.CoverageData(data_file)
         data.read()
         return data
@@ -204,10 +239,15 @@ class Trial:
         print(total, file=self.options.out, flush=True)
 
     def killer_of(self, mutant, reach, bearing, killers):
-        """The last tests to notice a change go first, since the next change is close by."""
-        ids = sorted({id for line in mutant.lines for id in reach.get(line, ()) if id})
-        recency = {id: place for place, id in enumerate(killers, 1)}
-        ids.sort(key=lambda id: (-recency.get(id, 0), -bearing[id]))
+        """The last tests to notice a change go first, and then those named like its lines."""
+        ids = sorted({id for line in mutant.lines for id in reach.get(line, ())} & {*self.tests})
+        recency = {id: place for place, id in enumerate(killers[-RECENT_KILLERS:], 1)}
+        rows = mutant.path.read_text().splitlines()[mutant.lines.start - 1 : mutant.lines.stop - 1]
+        likeness = Counter()
+        for stem in set(re.findall(r"(?<![a-z])[a-z]{3,4}", " ".join(rows).lower())):
+            named = [id for id in ids if f"_{stem}" in id]
+            likeness.update({id: 1 / len(named) for id in named})
+        ids.sort(key=lambda id: (-recency.get(id, 0), -likeness[id], -bearing[id]))
         code = compile(mutant.source, mutant.path, "exec")
 
         def trial():

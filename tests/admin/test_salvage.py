@@ -1,10 +1,10 @@
-"""What a repair does with messages, outside events and replies."""
+"""What a repair does with messages, outside events, replies and the runs of tasks."""
 
 import pytest
 
 from pactive_core import EventsRefused, LedgerDamaged
 from support.agents import lift_limits, with_recorder
-from support.histories import append, lines_of
+from support.histories import append, lines_of, unsealed
 from support.jobs import Commands
 from support.ledger import events
 
@@ -201,3 +201,81 @@ def test_a_note_after_which_no_line_is_lost_still_rides(bound, root):
     p.tick()
 
     assert "the answer of ops" in agent.received[-1].prompt
+
+
+@pytest.mark.parametrize("damage", ["an old backup", "no watermark", "a garbled trigger"])
+def test_a_note_does_not_ride_again_whichever_line_shows_the_loss(bound, root, damage):
+    p, agent = bound
+    p.send("ops", "Is it done?", from_="lead")
+    p.tick()
+    backup = lines_of(root)
+    if damage == "a garbled trigger":
+        p.send("lead", "First")
+        p.tick()
+        lose(root, "triggered", nth=-1)
+    else:
+        p.tasks.schedule("First", "now", assistant="lead")
+        p.tick()
+        rewrite(root, [*backup, b"rubbish\n"])
+    if damage == "no watermark":
+        (root / "mark").unlink()
+
+    go_on(p)
+    p.tasks.schedule("Second", "now", assistant="lead")
+    p.tick()
+
+    assert ["the answer of ops" in each.prompt for each in agent.received] == [False, True, False]
+
+
+@pytest.mark.parametrize(("when", "later"), [("2h", []), ("every 2h", ["x"])])
+def test_a_task_that_was_run_early_and_lost_its_trigger_keeps_only_the_times_to_come(
+    bound, root, clock, when, later
+):
+    p, agent = bound
+    p.tasks.run(p.tasks.schedule("x", when, assistant="ops"))
+    lose(root, "triggered")
+
+    go_on(p)
+    clock.advance("2h")
+    p.tick()
+
+    assert agent.texts == ["x", *later]
+    assert p.runs.list()[-1].status == "ok"
+
+
+def test_a_run_whose_outcome_is_lost_is_closed_before_the_next_of_its_task(bound, root, clock):
+    p, agent = bound
+    p.tasks.schedule("x", "every 1h", assistant="ops")
+    for _ in range(2):
+        clock.advance("1h")
+        p.tick()
+    lose(root, "outcome")
+
+    go_on(p)
+
+    assert ([run.status for run in p.runs.list()], agent.texts) == (["ok", "ok"], ["x", "x"])
+
+
+def test_no_run_that_a_step_was_owed_in_a_backup_goes_again(bound, root):
+    p, agent = bound
+    p.tasks.schedule("first", "manual", assistant="ops", name="first")
+    p.tasks.schedule("second", "after ops/first", assistant="lead")
+    for _ in range(3):
+        p.tasks.run("ops/first")
+    backup = lines_of(root)
+    for _ in range(3):
+        p.tick()
+    rewrite(root, backup)
+
+    assert len(go_on(p).closed_runs) == 3
+    assert len(agent.received) == 6
+
+
+def test_a_first_line_of_an_unknown_protocol_costs_no_other(p, root):
+    task = p.tasks.schedule("x", "2h")
+    lines = lines_of(root)
+    rewrite(root, [unsealed(lines[0]).replace(b"pactive/1", b"pactive/!"), *lines[1:]])
+
+    go_on(p)
+
+    assert [each.id for each in p.tasks.list()] == [task.id]

@@ -1,11 +1,12 @@
 """An owner's commands, which need no model turn."""
 
+import shutil
 import subprocess
 import sys
 
 import pytest
 
-from pactive_core import Answer
+from pactive_core import Answer, Pactive
 from support.jobs import Commands
 from support.ledger import events, wait_for
 
@@ -99,6 +100,18 @@ def test_a_command_that_its_process_left_open_is_not_carried_out_again(set_up, r
     p.tick()
     assert (len(events(root, "commandBegun")), events(root, "paused")) == (1, [])
     assert "stopped during `/pause`" in events(root, "replyOwed")[-1]["text"]
+
+
+def test_a_command_that_waited_in_a_backup_is_not_carried_out_again(set_up, root):
+    p = set_up()
+    p.sources.edit("phone", owner_rooms=["me"], confirm=True)
+    task = p.tasks.schedule("x", "2h", assistant="ops")
+    p.inbox.put("phone", f"/cancel {task.id}", room="me", mention=True)
+    restored = Pactive(copy := shutil.copytree(root, root.with_name("copy")))
+    p.tick()
+    restored.resume()
+    restored.tick()
+    assert [len(events(each, "unscheduled")) for each in (root, copy)] == [1, 0]
 
 
 def test_a_source_with_a_reply_command_has_them_too(set_up, clock, monkeypatch):
